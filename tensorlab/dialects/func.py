@@ -1,0 +1,30 @@
+"""The `func` dialect: functions, calls and returns."""
+
+from __future__ import annotations
+
+from tensorlab.dialects._functions import RETURN_SYNTAX, declare_function, verify_call, verify_return
+from tensorlab.ir import Dialect
+
+func = Dialect("func", "Functions, calls and returns.")
+
+declare_function(func, "A function. Without a body, it is only declared.", "default_dialect", no_inline="flag")
+func.op(
+    "return",
+    "Leaves a function with its results.",
+    operands={"operands*": "any"},
+    traits="returns pure",
+    parents=["func.func"],
+    syntax=RETURN_SYNTAX,
+    verify_in=verify_return,
+)
+func.op(
+    "call",
+    "Calls a function of the same module.",
+    operands={"operands*": "any"},
+    results={"results*": "any"},
+    attrs={"callee": "symbol", "arg_attrs?": "array", "res_attrs?": "array", "no_inline": "flag"},
+    traits="call",
+    syntax="$callee `(` $operands `)` attr-dict `:` functional-type($operands, results)",
+    verify_in=verify_call,
+    run=lambda machine, op, *args: machine.call(op["callee"], *args),
+)

@@ -1,0 +1,1 @@
+"""Programs in: from JAX and from files."""

@@ -1,0 +1,225 @@
+"""The declaration of an op: the one place from which its text, checks, builder and reference derive."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from tensorlab.ir.attr_kinds import NAMED_KINDS, AttrKind, Flag, as_attribute
+from tensorlab.ir.attributes import Attribute, DictAttr
+from tensorlab.ir.constraints import NAMED_CONSTRAINTS, TypeConstraint
+from tensorlab.ir.display import as_type
+from tensorlab.ir.errors import Error, VerifyError, counted, require
+from tensorlab.ir.nodes import Op, Value
+from tensorlab.ir.types import Type
+
+if TYPE_CHECKING:
+    from tensorlab.ir.dialect import Dialect
+    from tensorlab.ir.verifier import Context
+
+SEGMENTS = "operandSegmentSizes"
+"""The attribute in which MLIR records how long each group of operands is, where it cannot be worked out."""
+
+Arity = Literal["", "?", "*"]
+"""Exactly one, at most one, or any number."""
+
+Meaning = Callable[..., Any]
+"""`meaning(machine, op, *operands)` computes an op's result, or a sequence of them. See `Machine`."""
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ValueSlot:
+    """A named operand or result, or a group of them."""
+
+    name: str
+    arity: Arity
+    constraint: TypeConstraint
+
+
+@dataclass(frozen=True)
+class AttrSlot:
+    """A named attribute. One that equals its default is not stored, so that each op has one spelling."""
+
+    name: str
+    kind: AttrKind
+    optional: bool = False
+    default: Attribute | None = None
+
+    def read(self, op: Op) -> Any:
+        attr = op.attrs.get(self.name)
+        if attr is None:
+            attr = self.default
+        if attr is None:
+            return False if isinstance(self.kind, Flag) else None
+        return self.kind.unwrap(attr)
+
+
+@dataclass(frozen=True)
+class RegionSlot:
+    """A named region. With a `terminator`, it is one block ending in that op. An optional one may be empty."""
+
+    name: str
+    arity: Arity
+    terminator: str | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OpDecl:
+    """Made by `Dialect.op`, which documents the fields."""
+
+    name: str
+    dialect: Dialect | None = None
+    doc: str = ""
+    operands: tuple[ValueSlot, ...] = ()
+    results: tuple[ValueSlot, ...] = ()
+    attrs: Mapping[str, AttrSlot] = field(default_factory=dict)
+    regions: tuple[RegionSlot, ...] = ()
+    successors: Mapping[str, str | None] = field(default_factory=dict)
+    traits: frozenset[str] = frozenset()
+    effects: Mapping[str, str] = field(default_factory=dict)
+    parents: tuple[str, ...] = ()
+    syntax: Any = None
+    infer: Callable[[Op], Any] | None = None
+    verify: Callable[[Op], object] | None = None
+    verify_in: Callable[[Op, Context], object] | None = None
+    run: Meaning | None = None
+    safe: Callable[..., bool] | None = None
+    scalars: tuple[str, ...] = ()
+    ranges: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<declaration of {self.name}>"
+
+    def __deepcopy__(self, memo: object) -> OpDecl:
+        return self
+
+    @cached_property
+    def has_segments(self) -> bool:
+        return SEGMENTS in self.attrs and "unknown" not in self.traits
+
+    @cached_property
+    def has_one_result(self) -> bool:
+        """Whether builders and meanings give the result bare, and not in a sequence."""
+        return len(self.results) == 1 and not self.results[0].arity
+
+    def operand_groups(self, op: Op) -> list[tuple[Value, ...]]:
+        """The operands, split into one tuple for each declared slot."""
+        if not self.has_segments:
+            return split(op.operands, self.operands, "operand")
+        sizes = op[SEGMENTS]
+        fits = len(sizes) == len(self.operands) and sum(sizes) == len(op.operands) and min(sizes) >= 0
+        require(fits, f"has {counted(len(op.operands), 'operand')}, which its {SEGMENTS} does not add up to.")
+        return [op.operands[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
+
+    def result_groups(self, op: Op) -> list[tuple[Value, ...]]:
+        return split(op.results, self.results, "result")
+
+    @cached_property
+    def getters(self) -> dict[str, Callable[[Op], Any]]:
+        """How `op[name]` finds each declared part."""
+        getters: dict[str, Callable[[Op], Any]] = {name: slot.read for name, slot in self.attrs.items()}
+        for index, name in enumerate(self.successors):
+            getters[name] = partial(_part, lambda op: [(label,) for label in op.successors], index, "")
+        for index, region in enumerate(self.regions):
+            arity: Arity = "*" if region.arity == "*" else ""  # An optional region is empty, not absent.
+            getters[region.name] = partial(_part, self.region_groups, index, arity)
+        for slots, groups in (self.results, self.result_groups), (self.operands, self.operand_groups):
+            for index, slot in enumerate(slots):
+                getters[slot.name] = partial(_part, groups, index, slot.arity)
+        return getters
+
+    def region_groups(self, op: Op) -> list[tuple[Any, ...]]:
+        slots = [RegionSlot(slot.name, "*" if slot.arity == "*" else "", None) for slot in self.regions]
+        return split(op.regions, slots, "region")
+
+    def wrap_attrs(self, values: Mapping[str, Any]) -> DictAttr:
+        """The attributes for these plain values, less those that are `None` or have their default."""
+        attrs = {}
+        for name, value in values.items():
+            slot = self.attrs.get(name)
+            if value is None or (value is False and slot and isinstance(slot.kind, Flag)):
+                continue
+            attr = value if isinstance(value, Attribute) else self._wrap(name, value)
+            if slot is None or attr is not slot.default:
+                attrs[name] = attr
+        return DictAttr.of(attrs)
+
+    def _wrap(self, name: str, value: Any) -> Attribute:
+        if name not in self.attrs:
+            return as_attribute(value)
+        kind = self.attrs[name].kind
+        try:
+            return kind.wrap(value)
+        except (TypeError, ValueError, AttributeError):
+            raise VerifyError(f"'{self.name}' needs '{name}' to be {kind.description}, not {value!r}.") from None
+
+    def infer_results(self, op: Op) -> tuple[Type, ...] | None:
+        """The result types that follow from the rest of the op, or `None` if they must be given."""
+        if self.infer:
+            inferred = checked(self.infer, op)
+            if inferred is None:
+                return None
+            return (as_type(inferred),) if isinstance(inferred, Type | str) else tuple(map(as_type, inferred))
+        shared = op.operands[0].type if op.operands and "same_type" in self.traits else None
+        types = []
+        for slot in self.results:
+            if slot.arity or (type := slot.constraint.only or shared) is None:
+                return None
+            types.append(type)
+        return tuple(types)
+
+
+def _part(groups: Callable[[Op], Sequence[tuple[Any, ...]]], index: int, arity: Arity, op: Op) -> Any:
+    group = groups(op)[index]
+    return group if arity == "*" else group[0] if group else None
+
+
+def split(items: tuple[T, ...], slots: Sequence[ValueSlot | RegionSlot], noun: str) -> list[tuple[T, ...]]:
+    """One tuple for each slot. The slots of variable length share evenly what the others leave."""
+    variable = sum(1 for slot in slots if slot.arity)
+    spare = len(items) - (len(slots) - variable)
+    if spare < 0 or (spare % variable if variable else spare):
+        wanted = f"{'at least ' if variable else ''}{counted(len(slots) - variable, noun)}"
+        if variable and spare > 0:
+            wanted = f"equally long groups of {noun}s"
+        raise VerifyError(f"takes {wanted}, but has {len(items)}.")
+    sizes = (spare // variable if slot.arity else 1 for slot in slots)
+    return [items[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
+
+
+def checked(hook: Callable[..., T], op: Op, *args: Any) -> T:
+    """Calls a declaration's hook on an op that may be malformed in ways that the hook did not foresee."""
+    try:
+        return hook(op, *args)
+    except Error:
+        raise
+    except Exception as error:
+        raise VerifyError(f"could not be checked: {type(error).__name__}: {error}") from error
+
+
+@lru_cache(maxsize=4096)
+def unknown_decl(name: str, properties: tuple[str, ...] = ()) -> OpDecl:
+    """Stands in for an op of an unknown dialect. `properties` are the attributes written between `<{` and `}>`."""
+    anything = NAMED_CONSTRAINTS["any"]
+    return OpDecl(
+        name,
+        doc="An op of a dialect that tensorlab does not know.",
+        operands=(ValueSlot("operands", "*", anything),),
+        results=(ValueSlot("results", "*", anything),),
+        attrs={name: AttrSlot(name, NAMED_KINDS["any"], optional=True) for name in properties},
+        regions=(RegionSlot("regions", "*", None),),
+        traits=frozenset({"unknown", "no_terminator"}),
+    )
+
+
+def flatten_groups(decl: OpDecl, groups: Iterable[Sequence[Value]], attrs: dict[str, Any]) -> tuple[Value, ...]:
+    """The operands for one group per slot. Records the groups' sizes in `attrs`, if the op needs them."""
+    groups = list(groups)
+    if decl.has_segments:
+        attrs[SEGMENTS] = [len(group) for group in groups]
+    return tuple([value for group in groups for value in group])

@@ -1,0 +1,252 @@
+"""Dialects, and the registry through which their names resolve."""
+
+from __future__ import annotations
+
+import pkgutil
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tensorlab.ir.attr_kinds import NAMED_KINDS, Flag, KindLike, as_kind
+from tensorlab.ir.attributes import Attribute
+from tensorlab.ir.constraints import ConstraintLike, as_constraint
+from tensorlab.ir.declaration import SEGMENTS, Arity, AttrSlot, Meaning, OpDecl, RegionSlot, ValueSlot
+from tensorlab.ir.dialect_attrs import DialectAttrKind
+from tensorlab.ir.display import check_syntax
+from tensorlab.ir.errors import Error, suggestion
+from tensorlab.ir.nodes import Op, Value
+from tensorlab.ir.traits import EFFECTS, IMPLIED_TRAITS, TRAITS
+from tensorlab.ir.types import DialectType, Type
+
+if TYPE_CHECKING:
+    from tensorlab.ir.builder import Builder
+    from tensorlab.ir.verifier import Context
+
+_PACKAGE = "tensorlab.dialects"
+_NAME = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
+_dialects: dict[str, Dialect] = {}
+
+Kind = TypeVar("Kind", bound=DialectAttrKind)
+
+
+class Dialect:
+    """A named family of ops, types and rules.
+
+    Creating one registers it in place of any earlier dialect of that name, so a cell that defines
+    a dialect can run again. Modules made earlier keep the declarations that they were made with.
+    """
+
+    def __init__(self, name: str, doc: str = "") -> None:
+        if not isinstance(name, str) or not name.isidentifier() or not name.isascii():
+            raise Error(f"a dialect's name is one word, such as 'my_ops', not {name!r}.")
+        # Ours register while their module is being imported. At any other time the name is taken.
+        if name in built_in_dialects() and (name in _dialects or f"{_PACKAGE}.{name}" not in sys.modules):
+            raise Error(f"'{name}' is one of tensorlab's own dialects: choose another name.")
+        self.name, self.doc = name, doc
+        self.ops: dict[str, OpDecl] = {}
+        self.types: dict[str, Callable[[DialectType], object] | None] = {}
+        self.attributes: dict[str, DialectAttrKind] = {}
+        self.rules: list[Any] = []
+        """The rules that `canonicalize` applies."""
+        self.make_constant: Callable[[Builder, Any, Type], Value | None] | None = None
+        """Builds a constant from a value and a type, or declines. Without it, `arith.constant` is used."""
+        self.make_cast: Callable[[Builder, Value, Type], Value] | None = None
+        """Converts a value to a type, where inlining a call of this dialect meets a mismatch."""
+        self._jax_rules: dict[str, Meaning] = {}
+        _dialects[name] = self
+
+    def __repr__(self) -> str:
+        return f"<Dialect {self.name}: {', '.join(self.ops) or 'no ops'}>"
+
+    def op(
+        self,
+        name: str,
+        doc: str = "",
+        *,
+        operands: Mapping[str, ConstraintLike] | None = None,
+        results: Mapping[str, ConstraintLike] | None = None,
+        attrs: Mapping[str, KindLike] | None = None,
+        defaults: Mapping[str, Any] | None = None,
+        regions: Mapping[str, str | None] | None = None,
+        successors: Mapping[str, str | None] | None = None,
+        traits: str = "",
+        effects: Mapping[str, str] | None = None,
+        parents: Sequence[str] = (),
+        syntax: Any = None,
+        infer: Callable[[Op], Any] | None = None,
+        verify: Callable[[Op], object] | None = None,
+        verify_in: Callable[[Op, Context], object] | None = None,
+        run: Meaning | None = None,
+        safe: Callable[..., bool] | None = None,
+        scalars: Sequence[str] = (),
+        ranges: Sequence[str] = (),
+    ) -> OpDecl:
+        """Declares an op. In the names of its parts, a final `?` means optional and `*` means any number.
+
+        Args:
+            operands, results: A constraint or a type for each name.
+            attrs: A kind for each name. `defaults` gives values to some, which makes them optional.
+            regions: For each name, the op that ends its single block, or `None` for any blocks.
+            successors: For each name, the group of operands that is passed to that block.
+            traits: Names from `TRAITS`, separated by spaces.
+            effects: What the op does to the memory of each named operand or result: one of `EFFECTS`.
+            parents: The ops that this one may stand directly inside.
+            syntax: The custom form, in MLIR's assembly format. Without it, the op has only the generic form.
+            infer: `infer(op)` gives the result types from the rest of the op. Stated types must be compatible.
+            verify: `verify(op)` raises `VerifyError` if the op is wrong. It may look at types, attributes and regions.
+            verify_in: `verify_in(op, context)` does the same for what lies around the op.
+            run: `run(machine, op, *operands)` is the op's meaning, for folding and for every backend.
+            safe: For `may_trap`: `safe(op, *constants)` says that operands with these constant values cannot trap.
+            scalars: The attributes that a visitor's scalar hook meets.
+            ranges: The start, stop and step attributes that a visitor's range hook meets.
+        """
+        if not isinstance(name, str) or not _NAME.fullmatch(name):
+            raise Error(f"an op's name is a word such as 'scale', not {name!r}.")
+        name = name.removeprefix(f"{self.name}.")
+        operand_slots, all_traits = _value_slots(operands), _traits(traits)
+        attr_slots = _attr_slots(attrs or {}, defaults or {})
+        if sum(1 for slot in operand_slots if slot.arity) > 1 and "same_variadic_size" not in all_traits:
+            attr_slots[SEGMENTS] = AttrSlot(SEGMENTS, NAMED_KINDS["i32s"])
+        decl = OpDecl(
+            name=f"{self.name}.{name}",
+            dialect=self,
+            doc=doc,
+            operands=operand_slots,
+            results=_value_slots(results),
+            attrs=attr_slots,
+            regions=tuple(RegionSlot(*_name_and_arity(key), end) for key, end in (regions or {}).items()),
+            successors=dict(successors or {}),
+            traits=all_traits,
+            effects=dict(effects or {}),
+            parents=tuple(parents),
+            syntax=syntax,
+            infer=infer,
+            verify=verify,
+            verify_in=verify_in,
+            run=run,
+            safe=safe,
+            scalars=tuple(scalars),
+            ranges=tuple(ranges),
+        )
+        _check_names(effects.values() if effects else (), EFFECTS, "effect")
+        _check_names([*decl.effects, *decl.scalars, *decl.ranges], decl.getters, f"part of '{decl.name}'")
+        if self.name not in built_in_dialects():  # Ours are tested, and compile their syntax when first used.
+            check_syntax(decl)
+        self.ops[name] = decl
+        return decl
+
+    def type(self, name: str, verify: Callable[[DialectType], object] | None = None) -> DialectType:
+        """Declares the type `!dialect.name`. With `verify`, which checks them, it takes parameters in `<...>`."""
+        self.types[name] = verify
+        return DialectType(f"{self.name}.{name}")
+
+    def attribute(self, kind: Kind) -> Kind:
+        """Lets the parser read this kind of attribute in its long form."""
+        self.attributes[kind.name.partition(".")[2]] = kind
+        return kind
+
+    def jax(self, *names: str) -> Callable[[Meaning], Meaning]:
+        """Decorates the meaning that these ops have on JAX, where it is not their `run`."""
+
+        def register(meaning: Meaning) -> Meaning:
+            _check_names(names, self.ops, f"op of '{self.name}'")
+            self._jax_rules.update({f"{self.name}.{name}": meaning for name in names})
+            return meaning
+
+        return register
+
+
+def jax_rule(decl: OpDecl) -> Meaning | None:
+    """The op's meaning on JAX, if it has one apart from `run`. Asking imports the dialect's `jax_rules`."""
+    if decl.dialect is None:
+        return None
+    if _has_jax_rules(decl.dialect.name):
+        import_module(f"{_PACKAGE}.{decl.dialect.name}.jax_rules")
+    return decl.dialect._jax_rules.get(decl.name)
+
+
+def _name_and_arity(key: str) -> tuple[str, Arity]:
+    return key.rstrip("?*"), "?" if key.endswith("?") else "*" if key.endswith("*") else ""
+
+
+def _value_slots(slots: Mapping[str, ConstraintLike] | None) -> tuple[ValueSlot, ...]:
+    if not isinstance(slots, Mapping | None):
+        raise Error(f"operands and results are dicts such as {{'x': 'tensor'}}, not {slots!r}.")
+    return tuple(ValueSlot(*_name_and_arity(key), as_constraint(value)) for key, value in (slots or {}).items())
+
+
+def _attr_slots(attrs: Mapping[str, KindLike], defaults: Mapping[str, Any]) -> dict[str, AttrSlot]:
+    slots = {}
+    for key, kind_like in attrs.items():
+        (name, arity), kind = _name_and_arity(key), as_kind(kind_like)
+        default = defaults.get(name)
+        if default is not None and not isinstance(default, Attribute):
+            default = kind.wrap(default)
+        slots[name] = AttrSlot(name, kind, bool(arity) or default is not None or isinstance(kind, Flag), default)
+    _check_names(defaults, slots, "attribute")
+    return slots
+
+
+def _traits(traits: str | Iterable[str]) -> frozenset[str]:
+    names = traits.replace(",", " ").split() if isinstance(traits, str) else list(traits)
+    _check_names(names, TRAITS, "trait")
+    return frozenset(names).union(*(IMPLIED_TRAITS.get(name, ()) for name in names))
+
+
+def _check_names(names: Iterable[str], known: Iterable[str], noun: str) -> None:
+    known = list(known)
+    for name in names:
+        if name not in known:
+            raise Error(f"unknown {noun}: {name!r}.{suggestion(name, known)}")
+
+
+# The registry. One of our dialects is the module of its name in `tensorlab.dialects`, imported on first use.
+
+
+@cache
+def built_in_dialects() -> tuple[str, ...]:
+    modules = pkgutil.iter_modules(import_module(_PACKAGE).__path__)
+    return tuple(module.name for module in modules if not module.name.startswith("_"))
+
+
+@cache
+def _has_jax_rules(name: str) -> bool:
+    folder = Path(import_module(_PACKAGE).__path__[0], name)
+    return name in built_in_dialects() and any(m.name == "jax_rules" for m in pkgutil.iter_modules([str(folder)]))
+
+
+def find_dialect(name: str) -> Dialect | None:
+    if name not in _dialects and name in built_in_dialects():
+        import_module(f"{_PACKAGE}.{name}")
+    return _dialects.get(name)
+
+
+def all_dialects() -> list[Dialect]:
+    return [dialect for name in sorted({*built_in_dialects(), *_dialects}) if (dialect := find_dialect(name))]
+
+
+def find_op(name: str) -> OpDecl | None:
+    dialect_name, _, op_name = name.partition(".")
+    dialect = find_dialect(dialect_name)
+    return dialect.ops.get(op_name) if dialect else None
+
+
+def all_op_decls() -> dict[str, OpDecl]:
+    return {decl.name: decl for dialect in all_dialects() for _, decl in sorted(dialect.ops.items())}
+
+
+def unknown_op_message(name: str) -> str:
+    names = all_op_decls()
+    same_word = [other for other in names if other.partition(".")[2] == name]
+    return f"unknown op '{name}'." + (f" Did you mean '{same_word[0]}'?" if same_word else suggestion(name, names))
+
+
+def op_decl(name: str) -> OpDecl:
+    """The declaration of an op that must exist."""
+    if decl := find_op(name):
+        return decl
+    raise Error(unknown_op_message(name))

@@ -1,0 +1,59 @@
+"""How IR objects show themselves. These late imports are the one exception to the order of the packages."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+from tensorlab.ir.errors import Error
+from tensorlab.ir.types import Type
+
+
+def _syntax() -> Any:
+    return import_module("tensorlab.syntax")
+
+
+def _view() -> Any:
+    return import_module("tensorlab.view")
+
+
+class Displayable:
+    """Draws itself in a notebook."""
+
+    __slots__ = ()
+
+    def graph(self) -> Any:
+        """A diagram, with its DOT in `.source` and its picture in `.svg`."""
+        return _view().graph_of(self)
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        bundle: dict[str, str] = _view().bundle_of(self)
+        return bundle
+
+
+class Printable(Displayable):
+    """A piece of IR, which also has a text."""
+
+    __slots__ = ()
+
+    def text(self, generic: bool = False, locations: bool = False) -> str:
+        """MLIR's text, in the generic form or with locations if asked."""
+        text: str = _syntax().to_text(self, generic=generic, locations=locations)
+        return text
+
+    def __str__(self) -> str:
+        return self.text()
+
+
+def as_type(type: Type | str) -> Type:
+    """Lets users write `"tensor<4xf32>"` wherever a type is expected."""
+    if isinstance(type, str):
+        type = _syntax().parse_type(type)
+    if not isinstance(type, Type):
+        raise Error(f"expected a type or its text, such as 'f32', but got {type!r}.")
+    return type
+
+
+def check_syntax(decl: object) -> None:
+    """Compiles a declaration's custom syntax now, so that a mistake shows in the cell that made it."""
+    _syntax().format_of(decl)

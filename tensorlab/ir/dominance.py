@@ -1,0 +1,68 @@
+"""Which blocks of a region are sure to have run before which."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tensorlab.ir.nodes import Block, Region
+
+
+class Dominance:
+    """The control-flow graph of a region, and its dominator tree.
+
+    The algorithm is from Cooper, Harvey and Kennedy, "A Simple, Fast Dominance Algorithm".
+    """
+
+    def __init__(self, region: Region) -> None:
+        by_label = {block.label: block for block in region.blocks}
+        self.successors = {
+            block: [by_label[label] for label in block.ops[-1].successors if label in by_label] if block.ops else []
+            for block in region.blocks
+        }
+        self.order = self._reverse_postorder(region.entry)
+        """The reachable blocks, each after all those that dominate it."""
+        self.unreachable = [block for block in region.blocks if block not in self._rank]
+        self.parent = self._immediate_dominators()
+        self.children: dict[Block, list[Block]] = {block: [] for block in self.order}
+        for block in self.order[1:]:
+            self.children[self.parent[block]].append(block)
+
+    def _reverse_postorder(self, entry: Block) -> list[Block]:
+        order, seen, stack = [], {entry}, [(entry, reversed(self.successors[entry]))]
+        while stack:
+            _, pending = stack[-1]
+            if following := next((other for other in pending if other not in seen), None):
+                seen.add(following)
+                stack.append((following, reversed(self.successors[following])))
+            else:
+                order.append(stack.pop()[0])
+        self._rank = {block: rank for rank, block in enumerate(reversed(order))}
+        return order[::-1]
+
+    def _immediate_dominators(self) -> dict[Block, Block]:
+        parent = {self.order[0]: self.order[0]}
+
+        def common(a: Block, b: Block) -> Block:
+            while a is not b:
+                a, b = (parent[a], b) if self._rank[a] > self._rank[b] else (a, parent[b])
+            return a
+
+        changed = True
+        while changed:
+            changed = False
+            for block in self.order:
+                for successor in self.successors[block]:
+                    dominator = common(block, parent.get(successor, block))
+                    if parent.get(successor) is not dominator:
+                        parent[successor], changed = dominator, True
+        return parent
+
+    def descend(self) -> Iterator[tuple[Block, bool]]:
+        """Walks the dominator tree, giving `(block, True)` on the way down and `(block, False)` on the way up."""
+        stack = [(self.order[0], True)]
+        while stack:
+            block, entering = stack.pop()
+            yield block, entering
+            if entering:
+                stack.append((block, False))
+                stack += [(child, True) for child in reversed(self.children[block])]

@@ -1,0 +1,55 @@
+"""What running an op can do besides giving its results, and so what a pass may do to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from tensorlab.ir.attributes import Attribute
+from tensorlab.ir.nodes import Op, Value
+from tensorlab.ir.numbers import array_of
+
+ANYTHING = "anything"
+"""The effect of an op that declares none: a call, a print, an assertion, an op of an unknown dialect."""
+
+_WITHOUT_EFFECT = frozenset({"pure", "may_trap", "terminator"})
+
+
+def effects_of(op: Op) -> Iterator[tuple[str, Value | None]]:
+    """Each effect of the op and of what it runs, with the memref that it touches."""
+    decl = op.decl
+    if decl.effects:
+        for name, effect in decl.effects.items():
+            for value in group if isinstance(group := op[name], tuple) else (group,):
+                yield effect, value
+    elif "recursive" not in decl.traits and decl.traits.isdisjoint(_WITHOUT_EFFECT):
+        yield ANYTHING, None
+    if "recursive" in decl.traits:
+        for region in op.regions:
+            for block in region.blocks:
+                for inner in block.ops:
+                    if "pure" not in inner.decl.traits:
+                        yield from effects_of(inner)
+
+
+def has_only(op: Op, *allowed: str) -> bool:
+    """Whether all the op's effects are among these. With none given: whether it has no effect."""
+    return "pure" in op.decl.traits or all(effect in allowed for effect, _ in effects_of(op))
+
+
+def is_removable(op: Op) -> bool:
+    """Whether the op may go if nothing uses its results."""
+    traits = op.decl.traits
+    return "terminator" not in traits and "symbol" not in traits and has_only(op, "read", "allocate")
+
+
+def is_speculatable(op: Op, constant: Callable[[Value], Attribute | None]) -> bool:
+    """Whether the op may run where the program would not have run it. `constant` tells which operands are known."""
+    traits = op.decl.traits
+    if "may_trap" in traits:
+        known = [None if (attr := constant(value)) is None else array_of(attr) for value in op.operands]
+        if not (op.decl.safe and op.decl.safe(op, *known)):
+            return False
+    if "recursive" in traits:
+        inner = (inner for region in op.regions for block in region.blocks for inner in block.ops)
+        return not op.decl.effects and all(is_speculatable(each, constant) for each in inner)
+    return not traits.isdisjoint(_WITHOUT_EFFECT)

@@ -1,0 +1,83 @@
+"""The errors that users see: each says what is wrong, where, and what was probably meant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Self
+
+from tensorlab.ir.locations import Location
+
+
+class Error(Exception):
+    """Something is wrong with a program, a rule, a pipeline or an argument."""
+
+    __module__ = "tensorlab"
+    names_op = False  # Set once the message starts with an op's name, so that enclosing ops do not add theirs.
+
+    def __init__(self, message: str, location: Location | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.location: Location | None = None
+        self.at(location)
+
+    def at(self, location: Location | None) -> Self:
+        """Places the error, unless code closer to the cause already has."""
+        if self.location is None and location is not None and location.line:
+            self.location = location
+        return self
+
+    def __str__(self) -> str:
+        if self.location is None:
+            return self.message
+        return f"{self.location}: {self.message}\n{self.location.quote()}".rstrip()
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback, whose frames would all be ours."""
+        return [f"\x1b[31m{type(self).__name__}\x1b[0m: {self}"]
+
+
+class ParseError(Error):
+    """The text is not a program."""
+
+    __module__ = "tensorlab"
+
+
+class VerifyError(Error):
+    """The program breaks a rule of the IR or of one of its ops."""
+
+    __module__ = "tensorlab"
+
+
+class UnsupportedError(Error):
+    """The program is valid, but tensorlab cannot do what was asked with it."""
+
+    __module__ = "tensorlab"
+
+
+class RunError(Error):
+    """The arguments do not fit, an assertion failed, or the program's behaviour is undefined."""
+
+    __module__ = "tensorlab"
+
+
+def require(condition: object, message: str) -> None:
+    """For verifiers: the message completes a sentence that starts with the op's name."""
+    if not condition:
+        raise VerifyError(message)
+
+
+def suggestion(name: str, known: Iterable[str], prefix: str = "") -> str:
+    """A sentence to append to an error, with the known name nearest to `name`. Empty if none is near."""
+    nearest = get_close_matches(name[:200], [other for other in known if other != name], n=1)
+    return f" Did you mean '{prefix}{nearest[0]}'?" if nearest else ""
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 operand`, `2 operands`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Iterable[object]) -> str:
+    """`(i32, f32)`."""
+    return f"({', '.join(map(str, items))})"

@@ -1,0 +1,30 @@
+"""The limits that keep odd input from exhausting the kernel. `docs/limits.md` lists them."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+MAX_NESTING = 256
+"""Regions within regions, or brackets within brackets."""
+
+MAX_FOLDED_ELEMENTS = 1 << 16
+"""The largest constant that folding creates, splats apart."""
+
+MAX_ALLOCATION_BYTES = 4 << 30
+"""The largest single value that a running program may create."""
+
+# Parsers, printers and passes recurse over regions, taking up to 16 frames for each level.
+sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + 16 * MAX_NESTING))
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Immutable IR has no cycles, so looking for some while building a large module only wastes time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -1,0 +1,285 @@
+"""The program itself: values, ops, blocks, regions and modules.
+
+All of them are immutable and compare by identity. A value knows neither its definition nor its
+users, so two versions of a program can share every part that they have in common.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import FrozenInstanceError, dataclass, field
+from operator import attrgetter, is_
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from tensorlab.ir.attributes import NO_ATTRS, DictAttr, StringAttr
+from tensorlab.ir.display import Printable
+from tensorlab.ir.errors import Error, counted, suggestion
+from tensorlab.ir.locations import UNKNOWN, Location
+from tensorlab.ir.types import Type
+
+if TYPE_CHECKING:
+    from tensorlab.ir.declaration import OpDecl
+
+_type_of = attrgetter("type")
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Value(Printable):
+    """The result of an op, or the argument of a block. The name is only a hint for the printer."""
+
+    type: Type
+    name: str | None = None
+
+    def __repr__(self) -> str:
+        return f"<Value {'%' + self.name + ' ' if self.name else ''}: {self.type}>"
+
+
+def types_of(values: Iterable[Value]) -> tuple[Type, ...]:
+    return tuple(map(_type_of, values))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Label:
+    """What a branch holds in place of its target block: immutable blocks cannot point at each other in a loop."""
+
+    name: str | None = None
+
+
+class Op(Printable):
+    """One operation. `op["name"]` gives an operand, result, region or attribute by its declared name."""
+
+    __slots__ = ("attrs", "decl", "location", "operands", "regions", "results", "successors")
+
+    def __init__(
+        self,
+        decl: OpDecl,
+        operands: tuple[Value, ...] = (),
+        results: tuple[Value, ...] = (),
+        attrs: DictAttr = NO_ATTRS,
+        regions: tuple[Region, ...] = (),
+        successors: tuple[Label, ...] = (),
+        location: Location = UNKNOWN,
+    ) -> None:
+        # Thawing for a moment is five times as fast as the calls that a frozen dataclass makes.
+        object.__setattr__(self, "__class__", _ThawedOp)
+        self.decl = decl
+        self.operands = operands
+        self.results = results
+        self.attrs = attrs
+        self.regions = regions
+        self.successors = successors
+        self.location = location
+        self.__class__ = Op
+
+    if not TYPE_CHECKING:  # A type checker would take these to allow any attribute.
+
+        def __setattr__(self, name, value):
+            raise FrozenInstanceError(f"an op cannot change. Use op.replace({name}=...) to get a new one.")
+
+        def __delattr__(self, name):
+            raise FrozenInstanceError("an op cannot change.")
+
+        __iter__ = None  # Or Python would iterate through __getitem__.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Op, (self.decl, self.operands, self.results, self.attrs, self.regions, self.successors, self.location)
+
+    @property
+    def name(self) -> str:
+        return self.decl.name
+
+    @property
+    def result(self) -> Value:
+        """The only result."""
+        if len(self.results) != 1:
+            raise Error(f"'{self.name}' has {counted(len(self.results), 'result')}: use .results.", self.location)
+        return self.results[0]
+
+    @property
+    def body(self) -> Block:
+        """The entry block of the first region."""
+        return self.regions[0].blocks[0]
+
+    @property
+    def symbol(self) -> str | None:
+        """The name by which other ops refer to this one, as they do to a function."""
+        name = self.attrs.get("sym_name")
+        return name.string if isinstance(name, StringAttr) else None
+
+    @property
+    def signature(self) -> tuple[Any, ...]:
+        """All that an op's own checks and its text depend on, apart from its regions and its values' names."""
+        return (self.decl, self.attrs, *map(_type_of, self.operands), None, *map(_type_of, self.results))
+
+    def __getitem__(self, name: str) -> Any:
+        """A value, a tuple of them for a variadic group, a region, or the plain value of an attribute.
+
+        An optional part that is absent gives `None`, or the attribute's default.
+        """
+        if getter := self.decl.getters.get(name):
+            return getter(self)
+        if (attr := self.attrs.get(name)) is None:
+            hint = suggestion(str(name), [*self.decl.getters, *self.attrs])
+            raise Error(f"'{self.name}' has nothing named {name!r}.{hint}", self.location)
+        return attr.value
+
+    def replace(
+        self,
+        *,
+        operands: Iterable[Value] | None = None,
+        results: Iterable[Value] | None = None,
+        attrs: Mapping[str, Any] | DictAttr | None = None,
+        regions: Iterable[Region] | None = None,
+        successors: Iterable[Label] | None = None,
+        location: Location | None = None,
+    ) -> Op:
+        """A copy with these parts changed. It keeps the result values, so its users need not change.
+
+        A dict of `attrs` updates those named, from plain Python values; `None` removes one.
+        """
+        if attrs is not None and not isinstance(attrs, DictAttr):
+            attrs = self.decl.wrap_attrs({**dict(self.attrs.entries), **attrs})
+        return Op(
+            self.decl,
+            self.operands if operands is None else tuple(operands),
+            self.results if results is None else tuple(results),
+            self.attrs if attrs is None else attrs,
+            self.regions if regions is None else tuple(regions),
+            self.successors if successors is None else tuple(successors),
+            self.location if location is None else location,
+        )
+
+    def with_operands(self, operands: tuple[Value, ...]) -> Op:
+        """Like `replace`, but the op itself if nothing differs."""
+        if operands == self.operands:
+            return self
+        return Op(self.decl, operands, self.results, self.attrs, self.regions, self.successors, self.location)
+
+    def with_regions(self, regions: tuple[Region, ...]) -> Op:
+        """Like `replace`, but the op itself if nothing differs."""
+        if regions == self.regions:
+            return self
+        return Op(self.decl, self.operands, self.results, self.attrs, regions, self.successors, self.location)
+
+    def walk(self) -> Iterator[Op]:
+        """Every op inside, in program order."""
+        return iter(all_ops(op for region in self.regions for block in region.blocks for op in block.ops))
+
+    def __repr__(self) -> str:
+        return f"<Op {self.name}{' @' + self.symbol if self.symbol else ''}>"
+
+
+class _ThawedOp(Op):
+    __slots__ = ()
+    __setattr__ = object.__setattr__
+    __delattr__ = object.__delattr__
+
+
+def all_ops(ops: Iterable[Op], found: list[Op] | None = None) -> list[Op]:
+    """These ops and all the ops inside them, in program order."""
+    found = [] if found is None else found
+    for op in ops:
+        found.append(op)
+        for region in op.regions:
+            for block in region.blocks:
+                all_ops(block.ops, found)
+    return found
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Block(Printable):
+    """Ops that run in order. The last is usually a terminator, which says what happens next."""
+
+    ops: tuple[Op, ...] = ()
+    args: tuple[Value, ...] = ()
+    label: Label | None = None
+
+    @property
+    def terminator(self) -> Op:
+        return self.ops[-1]
+
+    def with_ops(self, ops: Iterable[Op]) -> Block:
+        """The block with these ops: the block itself, if they are the ones it has."""
+        ops = tuple(ops)
+        same = len(ops) == len(self.ops) and all(map(is_, ops, self.ops))
+        return self if same else Block(ops, self.args, self.label)
+
+    def walk(self) -> Iterator[Op]:
+        return iter(all_ops(self.ops))
+
+    def __repr__(self) -> str:
+        return f"<Block of {counted(len(self.ops), 'op')}>"
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Region(Printable):
+    """The blocks inside an op. Control enters at the first."""
+
+    blocks: tuple[Block, ...] = ()
+
+    @property
+    def entry(self) -> Block:
+        return self.blocks[0]
+
+    def with_blocks(self, blocks: Iterable[Block]) -> Region:
+        """The region with these blocks: the region itself, if they are the ones it has."""
+        blocks = tuple(blocks)
+        return self if blocks == self.blocks else Region(blocks)
+
+    def walk(self) -> Iterator[Op]:
+        return iter(all_ops(op for block in self.blocks for op in block.ops))
+
+    def __repr__(self) -> str:
+        return f"<Region of {counted(len(self.blocks), 'block')}>"
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False, weakref_slot=True)
+class Module(Printable):
+    """A whole program: a `builtin.module` op. `module["main"]` finds a symbol.
+
+    `metadata` is what a front end remembers outside the text, such as JAX's pytrees. Passes keep it.
+    """
+
+    op: Op
+    metadata: Mapping[str, Any] = field(default_factory=lambda: MappingProxyType({}))
+
+    @property
+    def ops(self) -> tuple[Op, ...]:
+        """The ops at the top level."""
+        return self.op.body.ops
+
+    @property
+    def symbols(self) -> dict[str, Op]:
+        return symbols_in(self.op)
+
+    def __getitem__(self, name: str) -> Op:
+        symbols = self.symbols
+        if name not in symbols:
+            raise Error(f"the module has no symbol @{name}.{suggestion(str(name), symbols, '@')}")
+        return symbols[name]
+
+    __iter__ = None
+
+    def with_op(self, op: Op) -> Module:
+        return self if op is self.op else Module(op, self.metadata)
+
+    def with_ops(self, ops: Iterable[Op]) -> Module:
+        """The module with these ops at the top level: the module itself, if they are the ones it has."""
+        return self.with_op(self.op.with_regions((self.op.regions[0].with_blocks([self.op.body.with_ops(ops)]),)))
+
+    def walk(self) -> Iterator[Op]:
+        """Every op inside, in program order."""
+        return iter(all_ops(self.ops))
+
+    def __repr__(self) -> str:
+        return f"<Module of {counted(len(all_ops(self.ops)), 'op')}>"
+
+
+Node = Module | Op | Region | Block
+
+
+def symbols_in(table: Op) -> dict[str, Op]:
+    """The ops directly inside a module or another symbol table, by name."""
+    ops = (op for region in table.regions for block in region.blocks for op in block.ops)
+    return {name: op for op in ops if (name := op.symbol) is not None}

@@ -1,0 +1,196 @@
+"""Attributes that hold numbers: one integer, one float, a short list, or a whole tensor."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorlab.ir.attributes import Attribute
+from tensorlab.ir.errors import VerifyError
+from tensorlab.ir.types import FloatType, IndexType, IntegerType, ShapedType, Type, i1
+
+_DECIMAL_ELEMENTS = 100  # Beyond this, MLIR too prints a constant in hexadecimal.
+_BRIEF_ELEMENTS = 16
+
+
+def bits_of(array: Any) -> Any:
+    """The same memory, read as unsigned integers."""
+    return array.view(f"u{array.dtype.itemsize}")
+
+
+def spell_number(number: Any) -> str:
+    """A NumPy scalar as a literal that reads back to the same bits."""
+    kind = number.dtype.kind
+    if kind == "b":
+        return "true" if number else "false"
+    if kind in "iu":
+        return str(number)
+    if kind == "c":
+        return f"({spell_number(number.real)},{spell_number(number.imag)})"
+    with np.errstate(all="ignore"):
+        exact = float(number)
+        if not math.isfinite(exact):
+            return f"0x{int(bits_of(np.asarray(number))):0{2 * number.dtype.itemsize}X}"
+        texts = (f"{exact:.{digits}e}" for digits in range(6, 17))
+        return next(text for text in texts if number.dtype.type(float(text)) == number)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class IntegerAttr(Attribute):
+    number: int
+    type: IntegerType | IndexType
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "number", self.type.wrap(int(self.number)))
+
+    def spell(self) -> str:
+        return str(self.value).lower() if self.type is i1 else f"{self.number} : {self.type}"
+
+    @property
+    def value(self) -> int:
+        return bool(self.number) if self.type is i1 else self.number
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FloatAttr(Attribute):
+    """Held as a bit pattern, so that 0.0 and -0.0 differ and a NaN equals itself."""
+
+    bits: int
+    type: FloatType
+
+    @staticmethod
+    def of(number: Any, type: FloatType) -> FloatAttr:
+        with np.errstate(all="ignore"):
+            return FloatAttr(int(bits_of(np.asarray(number, type.dtype))), type)
+
+    @cached_property
+    def number(self) -> Any:
+        """As a NumPy scalar of the right dtype."""
+        return np.array(self.bits, f"u{self.type.dtype.itemsize}").view(self.type.dtype)[()]
+
+    def spell(self) -> str:
+        return f"{spell_number(self.number)} : {self.type}"
+
+    @property
+    def value(self) -> float:
+        return float(self.number)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DenseArrayAttr(Attribute):
+    """A short list of numbers, such as `array<i64: 1, 2>`."""
+
+    items: tuple[IntegerAttr | FloatAttr, ...]
+    element: Type
+
+    def spell(self) -> str:
+        numbers = ", ".join(str(item).partition(" : ")[0] for item in self.items)
+        return f"array<{self.element}: {numbers}>" if numbers else f"array<{self.element}>"
+
+    @cached_property
+    def value(self) -> tuple[Any, ...]:
+        return tuple(item.value for item in self.items)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DenseAttr(Attribute):
+    """A constant tensor. `data` is a read-only copy, and has no dimensions if all the elements are the same."""
+
+    data: NDArray[Any]
+    type: ShapedType
+
+    def __post_init__(self) -> None:
+        shape, data = self.type.static_shape, np.asarray(self.data)
+        if data.ndim and data.shape != shape:
+            raise VerifyError(f"an array of shape {data.shape} is not a {self.type}.")
+        if 0 in shape:
+            data = np.zeros(())
+        elif data.ndim and not any(data.strides):
+            data = data[(0,) * data.ndim]
+        with np.errstate(all="ignore"):
+            data = np.array(data, self.type.dtype, order="C")
+        elements = data.reshape(-1, 1).view(np.uint8)
+        if (elements[-1] == elements[0]).all() and (elements == elements[0]).all():
+            data = data.reshape(-1)[:1].reshape(()).copy()
+        data.flags.writeable = False
+        object.__setattr__(self, "data", data)
+
+    def _key(self) -> Hashable:
+        return self.type, hashlib.sha256(self.data.reshape(-1).view(np.uint8).data).digest()
+
+    @property
+    def is_splat(self) -> bool:
+        return self.data.ndim == 0
+
+    @property
+    def value(self) -> NDArray[Any]:
+        """In the type's shape. A splat is a view of its one element, and takes no memory."""
+        return np.broadcast_to(self.data, self.type.static_shape)
+
+    def spell(self) -> str:
+        if not self.type.size:
+            return f"dense<> : {self.type}"
+        # Versions of MLIR disagree on how hexadecimal packs booleans.
+        if self.data.size > _DECIMAL_ELEMENTS and self.data.dtype.kind != "b" and self._fills_its_storage():
+            return f'dense<"0x{self.data.tobytes().hex().upper()}"> : {self.type}'
+        return f"dense<{_spell_nested(self.data)}> : {self.type}"
+
+    def _fills_its_storage(self) -> bool:
+        element = self.type.element
+        return not isinstance(element, IntegerType) or element.width == 8 * self.data.itemsize
+
+    def __str__(self) -> str:
+        return self.spell()  # Not cached: the text of a large constant is larger still.
+
+    def brief(self) -> str:
+        return str(self) if self.data.size <= _BRIEF_ELEMENTS else f"dense<...> : {self.type}"
+
+
+def _spell_nested(array: Any) -> str:
+    return f"[{', '.join(map(_spell_nested, array))}]" if array.ndim else spell_number(array[()])
+
+
+def number_attr(value: Any, type: Type) -> IntegerAttr | FloatAttr | DenseAttr:
+    """The constant of this type with this value. One number fills a whole tensor."""
+    if isinstance(type, FloatType):
+        return FloatAttr.of(value, type)
+    if isinstance(type, IntegerType | IndexType):
+        return IntegerAttr(int(value), type)
+    if not isinstance(type, ShapedType) or not type.is_static:
+        raise VerifyError(f"a constant cannot have the type {type}.")
+    if isinstance(value, int) and isinstance(type.element, IntegerType | IndexType):
+        value = type.element.wrap(value)
+    return DenseAttr(value, type)
+
+
+def can_hold(type: Type, number: float) -> bool:
+    """Whether a constant of this type can stand for the number. Floats may round it; integers may not."""
+    scalar = type.scalar
+    if isinstance(scalar, IntegerType | IndexType):
+        return math.isfinite(number) and number == int(number) and scalar.holds(int(number))
+    return scalar.storage is not None
+
+
+def array_of(attr: Attribute) -> Any:
+    """What a constant is while a program runs: a NumPy scalar or array. Other attributes give their `value`."""
+    if isinstance(attr, FloatAttr):
+        return attr.number
+    if isinstance(attr, IntegerAttr):
+        return attr.type.dtype.type(attr.number)
+    return attr.value
+
+
+def single_number(attr: Attribute | None) -> Any:
+    """The one number in a scalar or splat constant, as plain Python. Otherwise `None`."""
+    if isinstance(attr, IntegerAttr | FloatAttr):
+        return attr.value
+    if isinstance(attr, DenseAttr) and attr.is_splat and attr.type.size:
+        return attr.data.item()
+    return None

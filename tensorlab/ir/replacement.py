@@ -1,0 +1,47 @@
+"""Turning what a rule or a mutator's hook returned into the ops and values that take an op's place."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tensorlab.ir.errors import Error, counted
+from tensorlab.ir.nodes import Op, Value
+from tensorlab.ir.substitution import substitute
+from tensorlab.ir.uses import use_counts
+
+
+def replacement(op: Op, built: list[Op], outcome: Any) -> tuple[list[Op], Sequence[Value]]:
+    """`built` are the ops that were added, and `outcome` is an op, a value, or a sequence of values."""
+    if isinstance(outcome, Op):
+        built, outcome = (built if outcome in built else [*built, outcome]), outcome.results
+    values = (outcome,) if isinstance(outcome, Value) else outcome
+    if not isinstance(values, list | tuple) or not all(isinstance(value, Value) for value in values):
+        raise Error(f"'{op.name}' must be replaced by an op or by values, not by {outcome!r}.", op.location)
+    if len(values) != len(op.results):
+        message = f"'{op.name}' has {counted(len(op.results), 'result')}, but was given {len(values)} in their place."
+        raise Error(message, op.location)
+    old = set(op.results)
+    if any(not old.isdisjoint(new.results) for new in built):
+        return built, values
+    if op.results and tuple(values) == op.results:
+        return [op, *built], values
+    if not old.isdisjoint(values) or not old.isdisjoint(use_counts(built)):
+        # The replacement builds on the op. The op stays, with new results, since its old ones are being replaced.
+        fresh = {result: Value(result.type) for result in op.results}
+        built = [op.replace(results=fresh.values()), *(substitute(new, fresh) for new in built)]
+        values = [fresh.get(value, value) for value in values]
+    return _taking_over(op, built, values)
+
+
+def _taking_over(op: Op, built: list[Op], values: Sequence[Value]) -> tuple[list[Op], Sequence[Value]]:
+    """New ops take over the old result values where the types agree, so that names and users stay as they are."""
+    unnamed = {result for new in built for result in new.results if result.name is None}
+    taken = {new: old for old, new in zip(op.results, values, strict=True) if new in unnamed and new.type is old.type}
+    if not taken:
+        return built, values
+    ops = []
+    for new in built:
+        results = tuple(map(taken.get, new.results, new.results))
+        ops.append(substitute(new if results == new.results else new.replace(results=results), taken))
+    return ops, [taken.get(value, value) for value in values]

@@ -1,0 +1,41 @@
+"""The traits that an op may declare. Engines ask for these, and never for an op by name."""
+
+TRAITS = {
+    # Families, from the most specific. A visitor has a hook for each trait, and prefers those listed first.
+    "constant": "Its result is its one attribute.",
+    "broadcast": "Only repeats the elements of its first operand. Patterns see through it.",
+    "cast": "Converts its operand to another type.",
+    "call": "Calls the function that its `callee` attribute names, passing its operands.",
+    "function": "Has a `sym_name`, a `function_type` and a body that can be called.",
+    "loop": "Runs its regions repeatedly.",
+    "returns": "A terminator that hands its operands to the op around it.",
+    "terminator": "Ends a block.",
+    "commutative": "Its two operands can change places.",
+    "elementwise": "Each element of the result depends only on the same element of each operand.",
+    "reduction": "Combines many elements into few.",
+    "contraction": "Sums products, as a matrix product or a convolution does.",
+    "layout": "Moves, selects or reshapes elements without computing with them.",
+    # Effects. An op with none of these, and no declared `effects`, may do anything.
+    "pure": "Has no effect: it can be merged, moved or removed.",
+    "may_trap": "Has no effect, but is undefined for some operands: it can be merged or removed, but not run early.",
+    "recursive": "Has the effects of the ops inside it, and no others.",
+    # Types.
+    "same_type": "All operands and results have one type.",
+    "same_variadic_size": "Its variadic groups of operands are equally long.",
+    # Regions and symbols.
+    "isolated": "Its regions use no value from outside.",
+    "default_dialect": "Ops of its own dialect, directly inside it, are written without the dialect's name.",
+    "implicit_terminator": "A terminator without operands may be left out of its text.",
+    "no_terminator": "Its blocks need no terminator.",
+    "symbol": "Defines the symbol `sym_name`.",
+    "symbol_table": "Holds symbols, which the ops inside it refer to.",
+    "unknown": "Belongs to a dialect that tensorlab does not know.",
+}
+
+IMPLIED_TRAITS = {
+    "constant": ("pure",),
+    "function": ("symbol", "isolated"),
+    "returns": ("terminator",),
+}
+
+EFFECTS = ("read", "write", "allocate", "free")

@@ -1,0 +1,83 @@
+"""Where values are defined and used. Values do not know, since they may be shared between programs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
+from operator import attrgetter
+
+from tensorlab.ir.attributes import Attribute, SymbolRefAttr, nested_attributes
+from tensorlab.ir.nodes import Block, Node, Op, Value, all_ops
+
+_operands = attrgetter("operands")
+
+
+class Uses:
+    """The definition and the users of every value in one module, op, region or block."""
+
+    def __init__(self, root: Node) -> None:
+        self.definitions: dict[Value, Op] = {}
+        self._users: dict[Value, list[Op]] = {}
+        for op in root.walk():
+            for result in op.results:
+                self.definitions[result] = op
+            for operand in op.operands:
+                self._users.setdefault(operand, []).append(op)
+
+    def definition(self, value: Value) -> Op | None:
+        """The op whose result this is. `None` for a block's argument, or a value from outside."""
+        return self.definitions.get(value)
+
+    def users(self, value: Value) -> list[Op]:
+        """In program order, once for each use."""
+        return self._users.get(value, [])
+
+    def constant(self, value: Value) -> Attribute | None:
+        return constant_of(self.definitions.get(value))
+
+
+def constant_of(op: Op | None) -> Attribute | None:
+    """The attribute that a constant op stands for. `None` for any other op."""
+    if op is None or "constant" not in op.decl.traits:
+        return None
+    return op.attrs.get(next(iter(op.decl.attrs)))
+
+
+def use_counts(ops: Iterable[Op]) -> Counter[Value]:
+    """How often these ops, and the ops inside them, use each value."""
+    return Counter(chain.from_iterable(map(_operands, all_ops(ops))))
+
+
+def defined_values(ops: Iterable[Op]) -> set[Value]:
+    """The results of these ops, and all the values defined inside them."""
+    defined: set[Value] = set()
+    for op in all_ops(ops):
+        defined.update(op.results)
+        for region in op.regions:
+            for block in region.blocks:
+                defined.update(block.args)
+    return defined
+
+
+def free_values(op: Op) -> list[Value]:
+    """The values that an op takes from outside, as operands or in its regions, in order of first use."""
+    if not op.regions:
+        return list(dict.fromkeys(op.operands))
+    defined = defined_values([op])
+    return [value for value in use_counts([op]) if value not in defined]
+
+
+def defines_before_use(block: Block) -> bool:
+    """False for a graph region: the block of an unknown op may use a value above its definition."""
+    used: set[Value] = set()
+    for op in block.ops:
+        used.update(use_counts([op]))
+        if not used.isdisjoint(op.results):
+            return False
+    return True
+
+
+def symbols_used(op: Op) -> list[SymbolRefAttr]:
+    """The symbols that an op's own attributes refer to."""
+    return [attr for attr in nested_attributes(op.attrs) if isinstance(attr, SymbolRefAttr)] if op.attrs else []

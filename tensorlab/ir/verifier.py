@@ -1,0 +1,244 @@
+"""Checking a program: SSA form, the shape of regions, symbols, and each op against its declaration."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from tensorlab.ir.declaration import ValueSlot, checked
+from tensorlab.ir.dominance import Dominance
+from tensorlab.ir.errors import Error, VerifyError, counted, listed, require, suggestion
+from tensorlab.ir.limits import MAX_NESTING
+from tensorlab.ir.nodes import Block, Module, Op, Region, Value, symbols_in, types_of
+from tensorlab.ir.types import compatible
+
+
+def verify(module: Module) -> None:
+    """Raises `VerifyError` at the first op that is wrong."""
+    Context().check_block(Block((module.op,)), set())
+
+
+def _blame(op: Op, error: Error) -> Error:
+    """The error as a sentence about the op, at the op's location."""
+    if error.names_op:
+        return error
+    named = VerifyError(f"'{op.name}' {error.message}", error.location).at(op.location)
+    named.names_op, named.__cause__ = True, error.__cause__
+    return named
+
+
+@contextmanager
+def naming(op: Op) -> Iterator[None]:
+    """Errors raised inside complete a sentence that starts with this op's name."""
+    try:
+        yield
+    except Error as error:
+        raise _blame(op, error) from error.__cause__
+
+
+def check_inputs(op: Op) -> None:
+    """Checks attributes and operands against the declaration: all that type inference relies on."""
+    decl = op.decl
+    for name, slot in decl.attrs.items():
+        attr = op.attrs.get(name)
+        if attr is None:
+            require(slot.optional, f"needs the attribute '{name}'.")
+        elif not slot.kind.accepts(attr):
+            raise VerifyError(f"needs '{name}' to be {slot.kind.description}, not {attr!r}.")
+    _check_values(decl.operands, decl.operand_groups(op), "operand")
+    decl.region_groups(op)
+
+
+def _check_values(slots: Sequence[ValueSlot], groups: Sequence[tuple[Value, ...]], noun: str) -> None:
+    for slot, group in zip(slots, groups, strict=True):
+        if slot.arity != "*" and len(group) != 1 and (group or not slot.arity):
+            raise VerifyError(f"takes one {noun} '{slot.name}', but has {len(group)}.")
+        for value in group:
+            if not slot.constraint.accepts(value.type):
+                raise VerifyError(f"needs {noun} '{slot.name}' to be {slot.constraint.description}, not {value.type}.")
+
+
+def _check_declared(op: Op) -> None:
+    decl = op.decl
+    check_inputs(op)
+    _check_values(decl.results, decl.result_groups(op), "result")
+    if "same_type" in decl.traits and len(set(types_of(op.operands + op.results))) > 1:
+        found = f"{listed(types_of(op.operands))} -> {listed(types_of(op.results))}"
+        raise VerifyError(f"needs one type for its operands and results, but has {found}.")
+    if "unknown" not in decl.traits and len(op.successors) != len(decl.successors):
+        raise VerifyError(f"takes {counted(len(decl.successors), 'successor')}, but has {len(op.successors)}.")
+
+
+def _check_hooks(op: Op) -> None:
+    """The op's own checks come after inference, and both may rely on the declared constraints."""
+    decl = op.decl
+    inferred = decl.infer_results(op) if decl.infer else None
+    if decl.verify:
+        checked(decl.verify, op)
+    if inferred is not None:
+        stated = types_of(op.results)
+        if inferred != stated and not (len(inferred) == len(stated) and all(map(compatible, inferred, stated))):
+            raise VerifyError(f"gives {listed(inferred)}, but is written as giving {listed(stated)}.")
+
+
+def check_op(op: Op) -> None:
+    """Checks one op, without looking inside its regions or around it."""
+    with naming(op):
+        _check_declared(op)
+        _check_hooks(op)
+
+
+class Context:
+    """One run of the verifier. A `verify_in` hook asks it about the op's surroundings."""
+
+    def __init__(self) -> None:
+        self.ancestors: list[Op] = []
+        """The ops around the one being checked, from the module inwards."""
+        self.owners: dict[Value, Op] = {}
+        """For each value met so far, the op that has it as a result or as an argument of a block."""
+        self._tables: dict[Op, dict[str, Op]] = {}
+        self._passed: set[tuple[Any, ...]] = set()
+
+    @property
+    def parent(self) -> Op:
+        return self.ancestors[-1]
+
+    def symbol(self, name: str) -> Op:
+        """The op of this name in the nearest symbol table."""
+        table = next(op for op in reversed(self.ancestors) if "symbol_table" in op.decl.traits)
+        symbols = self._tables[table]
+        if name not in symbols:
+            raise VerifyError(f"refers to @{name}, which is not defined.{suggestion(name, symbols, '@')}")
+        return symbols[name]
+
+    def check_block(self, block: Block, visible: set[Value]) -> None:
+        """Checks each op, and adds its results to the values that are visible."""
+        owners, passed, last = self.owners, self._passed, block.ops[-1] if block.ops else None
+        for op in block.ops:
+            decl = op.decl
+            try:
+                if not visible.issuperset(op.operands):
+                    self._explain_invisible(op, visible)
+                if op.regions or op.successors:
+                    self._check_nested(op, visible, op is last)
+                elif (signature := op.signature) not in passed:  # Most ops are like one that came before.
+                    _check_declared(op)
+                    _check_hooks(op)
+                    passed.add(signature)
+                if "terminator" in decl.traits and op is not last:
+                    raise VerifyError("must be the last op of its block.")
+                if decl.parents and self.parent.decl.name not in decl.parents:
+                    raise VerifyError(f"must be directly inside {' or '.join(decl.parents)}, not {self.parent.name}.")
+                if decl.verify_in:
+                    checked(decl.verify_in, op, self)
+                for result in op.results:
+                    if result in owners:
+                        raise VerifyError(f"defines {_shown(result)}, which is already defined.")
+                    owners[result] = op
+                    visible.add(result)
+            except Error as error:
+                raise _blame(op, error) from error.__cause__
+
+    def _explain_invisible(self, op: Op, visible: set[Value]) -> None:
+        value = next(value for value in op.operands if value not in visible)
+        reason = "which is not visible here" if value in self.owners else "before it is defined"
+        raise VerifyError(f"uses {_shown(value)} {reason}.")
+
+    def _check_nested(self, op: Op, visible: set[Value], is_last: bool) -> None:
+        decl = op.decl
+        if (signature := (op.signature, len(op.regions), len(op.successors))) not in self._passed:
+            _check_declared(op)
+            self._passed.add(signature)
+        if op.successors and not is_last:
+            raise VerifyError("branches, so it must be the last op of its block.")
+        if len(self.ancestors) > MAX_NESTING:
+            raise VerifyError(f"is nested more than {MAX_NESTING} regions deep.")
+        if "symbol_table" in decl.traits:
+            self._tables[op] = _unique_symbols(op)
+        self.ancestors.append(op)
+        for position, region in enumerate(op.regions):
+            self._check_layout(op, region, position)
+            self._check_region(op, region, set() if "isolated" in decl.traits else visible)
+        self.ancestors.pop()
+        _check_hooks(op)
+
+    def _check_layout(self, op: Op, region: Region, position: int) -> None:
+        slots, traits = op.decl.regions, op.decl.traits
+        slot = slots[min(position, len(slots) - 1)]
+        if not region.blocks and slot.arity != "?" and "unknown" not in traits:
+            raise VerifyError(f"needs a block in its region '{slot.name}'.")
+        if slot.terminator and len(region.blocks) > 1:
+            raise VerifyError(f"takes one block in its region '{slot.name}', but has {len(region.blocks)}.")
+        for block in region.blocks:
+            end = block.ops[-1] if block.ops else None
+            if slot.terminator:
+                if end is None or end.decl.name != slot.terminator:
+                    raise VerifyError(f"needs its region '{slot.name}' to end with '{slot.terminator}'.")
+            elif "no_terminator" in traits and len(region.blocks) == 1:
+                pass
+            elif end is None or end.decl.traits.isdisjoint(("terminator", "unknown")):
+                message = "has a block that does not end with a terminator, such as a return or a branch."
+                raise VerifyError(message, end.location if end else None)
+
+    def _check_region(self, op: Op, region: Region, visible: set[Value]) -> None:
+        for block in region.blocks:
+            for arg in block.args:
+                if arg in self.owners:
+                    raise VerifyError(f"defines {_shown(arg)}, which is already defined.")
+                self.owners[arg] = op
+        if len(region.blocks) > 1 or (region.blocks and region.entry.ops and region.entry.terminator.successors):
+            self._check_control_flow(region, visible)
+        elif region.blocks:
+            block = region.entry
+            visible.update(block.args)
+            if "unknown" in op.decl.traits:  # It may be a graph region, in which order does not matter.
+                visible.update(_defined_in(block))
+            self.check_block(block, visible)
+            if "isolated" not in op.decl.traits:
+                visible.difference_update(_defined_in(block))
+
+    def _check_control_flow(self, region: Region, visible: set[Value]) -> None:
+        """A block sees the values of the blocks that dominate it. An unreachable block sees them all."""
+        dominance = Dominance(region)
+        for block, entering in dominance.descend():
+            if entering:
+                visible.update(block.args)
+                self.check_block(block, visible)
+            else:
+                visible.difference_update(_defined_in(block))
+        everything = [value for block in region.blocks for value in _defined_in(block)]
+        visible.update(everything)
+        for block in dominance.unreachable:
+            self.check_block(block, visible)
+        visible.difference_update(everything)
+        targets = {block.label: block for block in region.blocks}
+        for block in region.blocks:
+            with naming(block.terminator):
+                _check_branch(block.terminator, targets, region.entry)
+
+
+def _check_branch(op: Op, targets: dict[Any, Block], entry: Block) -> None:
+    for label in op.successors:
+        require(label in targets, "branches to a block outside its region.")
+        require(targets[label] is not entry, "branches to the entry block of its region.")
+    for label, group in zip(op.successors, op.decl.successors.values(), strict=False):
+        passed, taken = types_of(op[group] if group else ()), types_of(targets[label].args)
+        require(passed == taken, f"passes {listed(passed)} to ^{label.name or 'bb'}, which takes {listed(taken)}.")
+
+
+def _defined_in(block: Block) -> list[Value]:
+    return [*block.args, *[result for op in block.ops for result in op.results]]
+
+
+def _unique_symbols(table: Op) -> dict[str, Op]:
+    symbols = symbols_in(table)
+    for op in (op for region in table.regions for block in region.blocks for op in block.ops):
+        if (name := op.symbol) is not None and symbols[name] is not op:
+            first = f", as {op.location} already does" if op.location.line else " again"
+            raise _blame(symbols[name], VerifyError(f"defines @{name}{first}."))
+    return symbols
+
+
+def _shown(value: Value) -> str:
+    return f"%{value.name}" if value.name else f"a value of type {value.type}"

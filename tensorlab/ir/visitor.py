@@ -1,0 +1,60 @@
+"""Reading a program through hooks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tensorlab.ir.hooks import Hooks, as_region, ranges_of, scalars_of
+from tensorlab.ir.nodes import Block, Node, Op, Value
+
+
+class Visitor:
+    """Subclass it, define hooks, and call `visit(node)`. The walk itself is not yours to write, so it misses nothing.
+
+    Each op goes to the most specific hook that exists: `visit_arith_addi`, then a family
+    (`visit_binary`, `visit_unary`, or any trait, such as `visit_elementwise` or `visit_loop`), then
+    its dialect (`visit_arith`), then `visit_op`. A hook that returns `False` skips the op's regions.
+    """
+
+    def visit(self, node: Node) -> None:
+        hooks = Hooks(self, "visit_")
+
+        def visit_op(op: Op) -> None:
+            descend = hooks[op.decl](op) is not False
+            for operand in op.operands:
+                self.visit_value(operand)
+            for _, number in scalars_of(op):
+                self.visit_scalar(number)
+            for span in ranges_of(op):
+                self.visit_range(span)
+            for region in op.regions if descend else ():
+                for block in region.blocks:
+                    visit_block(block)
+            for result in op.results:
+                self.visit_value(result)
+            self.leave_op(op)
+
+        def visit_block(block: Block) -> None:
+            for arg in block.args:
+                self.visit_value(arg)
+            for op in block.ops:
+                visit_op(op)
+
+        for block in as_region(node).blocks:
+            visit_block(block)
+
+    def visit_op(self, op: Op) -> bool | None:
+        """Meets each op that no other hook does, before its operands and regions."""
+        return None
+
+    def leave_op(self, op: Op) -> None:
+        """Meets every op, after all that is inside it."""
+
+    def visit_value(self, value: Value) -> None:
+        """Meets every occurrence of a value: as an operand, a result or a block's argument."""
+
+    def visit_scalar(self, number: Any) -> None:
+        """Meets each number that an op holds as data, such as the value of a constant."""
+
+    def visit_range(self, span: slice) -> None:
+        """Meets each range, such as one dimension of a slice."""

@@ -1,0 +1,37 @@
+"""Text in and out."""
+
+from __future__ import annotations
+
+import os
+from functools import lru_cache
+
+from tensorlab.ir import Module, Node, Type, Value, verify
+from tensorlab.ir.limits import without_collection
+from tensorlab.syntax.attribute_parser import AttributeParser
+from tensorlab.syntax.draft import Draft
+from tensorlab.syntax.elements import Custom
+from tensorlab.syntax.formats import format_of
+from tensorlab.syntax.parser import Parser
+from tensorlab.syntax.printer import Printer
+from tensorlab.syntax.sources import read_text, source_of
+
+
+def parse(text: str, *, filename: str | os.PathLike[str] | None = None) -> Module:
+    """Reads MLIR's text, in custom or generic form, and verifies it. Errors mention `filename`."""
+    with without_collection():
+        module = Parser(source_of(text, filename)).module()
+        verify(module)
+    return module
+
+
+@lru_cache(maxsize=256)
+def parse_type(text: str) -> Type:
+    parser = AttributeParser(source_of(text))
+    type = parser.type()
+    if parser.peek():
+        parser.expected("the end of the type")
+    return type
+
+
+def to_text(node: Node | Value, *, generic: bool = False, locations: bool = False, brief: bool = False) -> str:
+    return Printer(generic=generic, locations=locations, brief=brief).node(node)

@@ -1,0 +1,339 @@
+"""Reading types, attributes and locations, and the aliases that name them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from tensorlab import ir
+from tensorlab.ir import Attribute, Location, Type, suggestion
+from tensorlab.ir.locations import CallSiteLocation, FileLocation, FusedLocation, NameLocation, Source
+from tensorlab.ir.types import FLOATS, NoneType, OpaqueType
+from tensorlab.syntax.literals import dense_literal, scalar_literal
+from tensorlab.syntax.printer import spell_location
+from tensorlab.syntax.scanner import Scanner, is_integer
+
+_INTEGER_TYPE = re.compile(r"([su]?)i(\d{1,7})")
+_SHAPED = re.compile(r"(tensor|memref|vector)\s*<(.*)", re.DOTALL)
+_KEYWORD_TYPES: dict[str, Type] = {"index": ir.index, "none": NoneType(), **{f: ir.FloatType(f) for f in FLOATS}}
+_KEPT_AS_TEXT = ("affine_map", "affine_set", "strided", "sparse", "dense_resource")
+_LAYOUTS = ("affine_map", "strided")
+_MAX_ALIAS_TOKENS = 1_000_000
+
+
+class _Alias(NamedTuple):
+    """What an alias names, and how many tokens and levels it would take written out."""
+
+    meaning: Attribute | Location
+    tokens: int
+    depth: int
+
+
+class AttributeParser(Scanner):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self._aliases: dict[str, _Alias] = {}
+        self._expanded = 0
+        self._types: dict[Any, Type] = dict(_KEYWORD_TYPES)
+        self._literals: dict[tuple[str, Type], Attribute] = {}
+
+    # Types.
+
+    def type(self) -> Type:
+        tokens, position = self.tokens, self.position
+        if known := self._types.get(tokens[position]):
+            self.position += 1
+            return known
+        if known := self._types.get(tuple(tokens[position : position + 3])):
+            self.position += 3
+            return known
+        self.descend()
+        type = self._new_type()
+        self.depth -= 1
+        if self.position == position + 1 and tokens[position][0] != "!":
+            self._types[tokens[position]] = type
+        elif self.position == position + 3 and tokens[position + 2] == ">":
+            self._types[tuple(tokens[position : position + 3])] = type
+        return type
+
+    def types(self) -> list[Type]:
+        """One or more types, with commas between."""
+        return self.separated(self.type)
+
+    def result_types(self) -> list[Type]:
+        """What follows an arrow: one type, or any number in parentheses."""
+        return self.bracketed("(", self.type, ")") if self.peek() == "(" else [self.type()]
+
+    def function_type(self) -> ir.FunctionType:
+        inputs = self.bracketed("(", self.type, ")")
+        self.expect("->")
+        return ir.FunctionType(tuple(inputs), tuple(self.result_types()))
+
+    def at_type(self) -> bool:
+        token = self.peek()
+        known = token in self._types or token in ("(", "complex", "tuple") or token.startswith("!")
+        return known or bool(_INTEGER_TYPE.fullmatch(token) or _SHAPED.match(token))
+
+    def _new_type(self) -> Type:
+        token, start = self.peek(), self.position
+        if token == "(":
+            return self.function_type()
+        if not self.at_type():
+            self.expected("a type", suggestion(token, [*_KEYWORD_TYPES, "i32", "i64", "tensor<", "memref<"]))
+        self.position += 1
+        if match := _INTEGER_TYPE.fullmatch(token):
+            return ir.IntegerType(int(match[2]), "s" if match[1] == "s" else "u" if match[1] else "")
+        if match := _SHAPED.match(token):
+            return self._shaped_type(match[1], match[2].replace("x", " ").split(), start)
+        if token == "tuple":
+            return ir.TupleType(tuple(self.bracketed("<", self.type, ">")))
+        if token == "complex":
+            self.expect("<")
+            part = self.type()
+            if not isinstance(part, ir.IntegerType | ir.FloatType):
+                self.fail(f"the parts of a complex number cannot have the type {part}.", start)
+            self.expect(">")
+            return ir.ComplexType(part)
+        return self._dialect_type(token, start)
+
+    def _shaped_type(self, keyword: str, sizes: list[str], start: int) -> Type:
+        if "*" in sizes and len(sizes) > 1:
+            self.fail("'*' stands for all the dimensions. One dimension of unknown size is written '?'.", start)
+        if any(size.isdigit() and (len(size) > 19 or not ir.index.holds(int(size))) for size in sizes):
+            self.fail("a dimension must fit in 64 bits.", start)
+        dims = None if sizes == ["*"] else tuple(None if size == "?" else int(size) for size in sizes)
+        element, extras = self.type(), []
+        while self.accept(","):
+            extras.append(self.attribute())
+        self.expect(">")
+        nested = isinstance(element, ir.MemRefType) and keyword == "memref"
+        if not nested and isinstance(
+            element, ir.TensorType | ir.MemRefType | ir.FunctionType | ir.TupleType | NoneType
+        ):
+            self.fail(f"the elements of a {keyword} cannot have the type {element}.", start)
+        if keyword == "memref":
+            layout = extras.pop(0) if extras and str(extras[0]).startswith(_LAYOUTS) else None
+            space = extras.pop(0) if extras else None
+            type: Type = ir.MemRefType(dims, element, layout, None if ir.single_number(space) == 0 else space)
+        elif keyword == "tensor":
+            type = ir.TensorType(dims, element, extras.pop(0) if extras else None)
+        elif dims is None or None in dims:
+            self.fail("a vector must have a static shape.", start)
+        else:
+            type = ir.VectorType(dims, element)
+        if extras:
+            self.fail(f"a {keyword} type does not take {extras[0]!r}.", start)
+        return type
+
+    def _dialect_type(self, token: str, start: int) -> Type:
+        if "." not in token and self.peek() != "<":
+            aliased = self._alias(token, start)
+            assert isinstance(aliased, Type)
+            return aliased
+        dialect_name, _, name = token[1:].partition(".")
+        dialect = ir.find_dialect(dialect_name)
+        if dialect is None:
+            return OpaqueType(token + (self.balanced() if self.peek() == "<" else ""))
+        if name not in dialect.types:
+            self.fail(f"unknown type '{token}'.{suggestion(name, dialect.types, f'!{dialect_name}.')}", start)
+        if (verify := dialect.types[name]) is None:
+            return ir.DialectType(token[1:])
+        type = ir.DialectType(token[1:], tuple(self.bracketed("<", self.attribute, ">")))
+        with self.blaming(start):
+            verify(type)
+        return type
+
+    # Attributes.
+
+    def attribute(self) -> Attribute:
+        token, start = self.peek(), self.position
+        if token[:1].isdigit() or token == "-":
+            text = self._literal()
+            type = self.type() if self.accept(":") else ir.i64 if is_integer(text.lstrip("-")) else ir.f64
+            return self._decoded(scalar_literal, text, type, start)
+        if token.startswith("dense") and token.endswith(">"):
+            self.position += 1
+            self.expect(":")
+            return self._decoded(dense_literal, token[token.index("<") + 1 : -1], self.type(), start)
+        if token == "[":
+            return ir.ArrayAttr(tuple(self.bracketed("[", self.attribute, "]")))
+        if token == "{":
+            return ir.DictAttr.of(self.attr_dict())
+        if token.startswith('"'):
+            return ir.StringAttr(self.string(), self._optional_type())
+        if token.startswith("@"):
+            return self._symbol_ref()
+        if token.startswith("#") and token != "#":
+            return self._dialect_attribute(self.next(), start)
+        if token in ("true", "false", "unit"):
+            return ir.UNIT if self.next() == "unit" else ir.IntegerAttr(token == "true", ir.i1)
+        if token == "array":
+            return self._dense_array()
+        if token in _KEPT_AS_TEXT and self.peek(1) == "<":
+            text = self.next() + self.balanced()
+            return ir.OpaqueAttr(text, self._optional_type() if token in ("sparse", "dense_resource") else None)
+        if token == "loc":
+            return ir.OpaqueAttr(f"loc({spell_location(self.stated_location() or ir.UNKNOWN)})")
+        if token == "dense":
+            self.fail("this dense<...> is not closed.")
+        if not self.at_type():
+            self.expected("an attribute, such as 1 : i32 or dense<1.0> : tensor<4xf32>")
+        return self.type()
+
+    def number(self, type: Type) -> Attribute:
+        """A literal whose type is known, and so not written."""
+        start = self.position
+        return self._decoded(scalar_literal, self._literal(), type, start)
+
+    def attr_dict(self) -> dict[str, Attribute]:
+        """`{name = value, flag}`, if it comes next."""
+        attrs: dict[str, Attribute] = {}
+
+        def entry() -> None:
+            start = self.position
+            name = self.string() if self.peek().startswith('"') else self.word("an attribute's name")
+            if name in attrs or not name:
+                self.fail(f"the attribute '{name}' is given twice." if name else "an attribute needs a name.", start)
+            attrs[name] = self.attribute() if self.accept("=") else ir.UNIT
+
+        if self.tokens[self.position] == "{":
+            self.bracketed("{", entry, "}")
+        return attrs
+
+    def _literal(self) -> str:
+        sign = "-" if self.accept("-") else ""
+        if not self.peek()[:1].isdigit() and self.peek() not in ("true", "false"):
+            self.expected("a number")
+        return sign + self.next()
+
+    def _decoded(self, decode: Callable[[str, Type], Attribute], text: str, type: Type, start: int) -> Attribute:
+        key = (text if decode is scalar_literal else f"<{text}", type)
+        if key not in self._literals:
+            with self.blaming(start):
+                self._literals[key] = decode(text, type)
+        return self._literals[key]
+
+    def _optional_type(self) -> Type | None:
+        return self.type() if self.accept(":") else None
+
+    def _symbol_ref(self) -> Attribute:
+        names = [self.symbol()]
+        while self.peek() == self.peek(1) == ":":
+            self.position += 2
+            names.append(self.symbol())
+        return ir.SymbolRefAttr(names[0], tuple(names[1:]))
+
+    def _dense_array(self) -> Attribute:
+        self.expect("array", "<")
+        element = self.type()
+        if not isinstance(element, ir.IntegerType | ir.FloatType) or element.storage is None:
+            self.fail(f"an array<...> holds integers or floats, not {element}.", self.position - 1)
+        items: list[Any] = self.separated(lambda: self.number(element)) if self.accept(":") else []
+        self.expect(">")
+        return ir.DenseArrayAttr(tuple(items), element)
+
+    def _dialect_attribute(self, token: str, start: int) -> Attribute:
+        if "." not in token and self.peek() != "<":
+            aliased = self._alias(token, start)
+            return aliased if isinstance(aliased, Attribute) else ir.OpaqueAttr(f"loc({spell_location(aliased)})")
+        dialect_name, _, name = token[1:].partition(".")
+        dialect = ir.find_dialect(dialect_name)
+        # The name may also stand inside the brackets, as in `#stablehlo<precision HIGH>`.
+        if dialect and (kind := dialect.attributes.get(name or self.peek(1))):
+            self.expect("<")
+            self.position += not name
+            self.descend()
+            with self.blaming(start):
+                attr = kind.parse_body(self)
+            self.depth -= 1
+            self.expect(">")
+            return attr
+        return ir.OpaqueAttr(token + (self.balanced() if self.peek() == "<" else ""), self._optional_type())
+
+    # Locations.
+
+    def stated_location(self) -> Location | None:
+        """`loc(...)`, if it comes next."""
+        if not self.accept("loc"):
+            return None
+        self.expect("(")
+        location = self._location()
+        self.expect(")")
+        return location
+
+    def _location(self) -> Location:
+        self.descend()
+        location = self._new_location()
+        self.depth -= 1
+        return location
+
+    def _new_location(self) -> Location:
+        start = self.position
+        if self.peek().startswith("#"):
+            aliased = self._alias(self.next(), start)
+            return aliased if isinstance(aliased, Location) else self.fail("this alias is not a location.", start)
+        if self.accept("unknown"):
+            return ir.UNKNOWN
+        if self.accept("callsite"):
+            self.expect("(")
+            callee = self._location()
+            self.expect("at")
+            caller = self._location()
+            self.expect(")")
+            return CallSiteLocation(callee, caller)
+        if self.accept("fused"):
+            metadata = self.bracketed("<", self.attribute, ">") if self.peek() == "<" else []
+            return FusedLocation(tuple(self.bracketed("[", self._location, "]")), *metadata[:1])
+        name = self.string()
+        if self.accept(":"):
+            return self._file_location(name)
+        return NameLocation(name, *(self.bracketed("(", self._location, ")")[:1] if self.peek() == "(" else ()))
+
+    def _file_location(self, path: str) -> Location:
+        line, column, end = self.integer(), self.integer() if self.accept(":") else 0, None
+        if self.accept("to"):
+            end_line = line if self.peek() == ":" else self.integer()
+            self.expect(":")
+            end = end_line, self.integer()
+        return FileLocation(path, line, column, end)
+
+    # Aliases.
+
+    def alias_definition(self) -> None:
+        """`#name = attribute`, `#name = loc(...)` or `!name = type`."""
+        start, name = self.position, self.next()
+        if "." in name:
+            self.fail("an alias cannot have a '.' in its name, which is kept for dialects.", start)
+        self.expect("=")
+        if self._definitions[name] != start:
+            self.fail(f"the alias {name} is already defined.", start)
+        expanded, deepest, self.deepest = self._expanded, self.deepest, self.depth
+        meaning = self.type() if name[0] == "!" else self.stated_location() or self.attribute()
+        tokens = self.position - start + self._expanded - expanded
+        if tokens > _MAX_ALIAS_TOKENS + len(self.tokens):
+            self.fail(f"written out, {name} would have more than {_MAX_ALIAS_TOKENS:,} tokens.", start)
+        self._aliases[name] = _Alias(meaning, tokens, self.deepest - self.depth)
+        self._expanded, self.deepest = expanded, max(deepest, self.deepest)
+
+    @cached_property
+    def _definitions(self) -> dict[str, int]:
+        """Where each alias is first defined."""
+        tokens = self.tokens
+        starts = [i - 1 for i, token in enumerate(tokens) if token == "=" and tokens[i - 1][:1] in ("#", "!")]
+        return {tokens[start]: start for start in reversed(starts)}
+
+    def _alias(self, name: str, start: int) -> Attribute | Location:
+        if name not in self._aliases:  # JAX defines the aliases of its locations after their uses.
+            if name not in self._definitions:
+                self.fail(f"the alias {name} is not defined.{suggestion(name, self._definitions)}", start)
+            resume, self.position = self.position, self._definitions[name]
+            self.descend()
+            self.alias_definition()
+            self.position, self.depth = resume, self.depth - 1
+        alias = self._aliases[name]
+        self._expanded += alias.tokens
+        self.descend(alias.depth)
+        self.depth -= alias.depth
+        return alias.meaning

@@ -1,0 +1,74 @@
+"""Choosing the name under which each value is printed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from tensorlab.ir import Value
+
+_FORBIDDEN = re.compile(r"[^\w$.-]|^(?=\d)", re.ASCII)
+
+
+class Names(dict[Value, str]):
+    """A value keeps its own name where that is free. Unnamed and numbered values are numbered afresh, as in MLIR."""
+
+    def __init__(self) -> None:
+        self.taken: dict[str, None] = {}
+        """The names in scope, in the order in which they were taken."""
+        self.results = self.arguments = 0
+        self._reserved: set[str] = set()
+        self._suffixes: dict[str, int] = {}
+
+    def __missing__(self, value: Value) -> str:
+        """A value from outside, or one used above its definition, keeps its name in every scope."""
+        self[value] = name = self._fresh(value.name)
+        self._reserved.add(name)
+        return name
+
+    def _fresh(self, hint: str | None) -> str:
+        taken, reserved = self.taken, self._reserved
+        if not hint or hint.isdigit():
+            name, self.results = f"%{self.results}", self.results + 1
+            return self._fresh(None) if name in reserved else name
+        base = name = "%" + (hint if hint.isidentifier() and hint.isascii() else _FORBIDDEN.sub("_", hint))
+        while name in taken or name in reserved:
+            self._suffixes[base] = suffix = self._suffixes.get(base, -1) + 1
+            name = f"{base}_{suffix}"
+        taken[name] = None
+        return name
+
+    def define(self, value: Value) -> str:
+        if (name := self.get(value)) is None:
+            self[value] = name = self._fresh(value.name)
+        return name
+
+    def define_results(self, values: Sequence[Value]) -> str:
+        """What stands before an op's `=`. Results that share a name are written as a group: `%r:2`."""
+        if len(values) == 1:
+            return self.define(values[0])
+        hints = {None if value.name is None or value.name.isdigit() else value.name for value in values}
+        if len(hints) > 1 or any(value in self for value in values):
+            return ", ".join(map(self.define, values))
+        name = self._fresh(hints.pop())
+        self.update((value, f"{name}#{number}") for number, value in enumerate(values))
+        return f"{name}:{len(values)}"
+
+    def define_arguments(self, values: Sequence[Value]) -> None:
+        for value in values:
+            if value in self:
+                self.taken[self[value]] = None
+            elif value.name is None or value.name.isdigit():
+                self[value], self.arguments = self._fresh(f"arg{self.arguments}"), self.arguments + 1
+            else:
+                self[value] = self._fresh(value.name)
+
+    def release(self, keep: int) -> None:
+        """Frees the names taken since there were this many, on leaving a region."""
+        while len(self.taken) > keep:
+            self.taken.popitem()
+
+    def restart(self, results: int, arguments: int) -> None:
+        """Numbers again from here, after a function."""
+        self.results, self.arguments = results, arguments
+        self._suffixes.clear()

@@ -1,0 +1,206 @@
+"""Writing IR as MLIR's text, in the custom or the generic form."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from tensorlab import ir
+from tensorlab.ir import Attribute, AttrKind, Block, Label, Location, Op, Region, Value
+from tensorlab.ir.attributes import quoted, spell_entry
+from tensorlab.ir.declaration import SEGMENTS
+from tensorlab.ir.locations import (
+    CallSiteLocation,
+    FileLocation,
+    FusedLocation,
+    NameLocation,
+    RewrittenLocation,
+    TextLocation,
+)
+from tensorlab.ir.types import spell_results
+from tensorlab.syntax.formats import format_of
+from tensorlab.syntax.names import Names
+
+_HOLE = "\0"
+
+
+class Printer:
+    """`brief` leaves out large constants, for people to read: that text does not parse back."""
+
+    def __init__(self, *, generic: bool = False, locations: bool = False, brief: bool = False) -> None:
+        self.generic, self.locations, self.brief = generic, locations, brief
+        self.names = Names()
+        self.newline = "\n"
+        """A line break, and the indentation of the op being printed."""
+        self._parent: Op | None = None
+        self._default_prefix = "builtin."
+        self._labels: dict[Label | Block, str] = {}
+        self._templates: dict[tuple[Any, ...], str] = {}
+
+    def node(self, node: ir.Node | Value) -> str:
+        match node:
+            case ir.Module():
+                return self.op(node.op) + "\n"
+            case Op():
+                return self.op(node)
+            case Region():
+                return self.region(node)
+            case Block():
+                return self.region(Region((node,)))
+        return self.argument(node)
+
+    # Ops.
+
+    def op(self, op: Op) -> str:
+        names = self.names
+        operands = tuple(map(names.__getitem__, op.operands))
+        head = f"{names.define_results(op.results)} = " if op.results else ""
+        if op.regions or op.successors:
+            text = self._op_with_regions(op)
+        else:
+            # Most ops differ from an earlier one only in their operands' names.
+            key = (op.signature, self._default_prefix)
+            text = (self._templates.get(key) or self._template(op, key)).format(*operands)
+        return f"{head}{text} loc({spell_location(op.location)})" if self.locations else head + text
+
+    def _template(self, op: Op, key: tuple[Any, ...]) -> str:
+        holes = {Value(value.type): f"{_HOLE}<{number}{_HOLE}>" for number, value in enumerate(op.operands)}
+        self.names.update(holes)
+        text = self._form(op.replace(operands=holes)).replace("{", "{{").replace("}", "}}")
+        self._templates[key] = text.replace(f"{_HOLE}<", "{").replace(f"{_HOLE}>", "}")
+        for hole in holes:
+            del self.names[hole]
+        return self._templates[key]
+
+    def _op_with_regions(self, op: Op) -> str:
+        names = self.names
+        counters, keep = (names.results, names.arguments), len(names.taken)
+        for region in op.regions:  # Named now, since custom forms print them ahead of their regions.
+            if region.blocks:
+                names.define_arguments(region.entry.args)
+                names.release(keep)
+        outer, self._parent = self._parent, op
+        text = self._form(op)
+        self._parent = outer
+        if "isolated" in op.decl.traits:
+            names.restart(*counters)
+        return text
+
+    def _form(self, op: Op) -> str:
+        if not self.generic and (form := format_of(op.decl)):
+            state = self.newline, self._parent, self._default_prefix
+            try:
+                if form.suits(op):
+                    name = op.decl.name
+                    short = name.removeprefix(self._default_prefix) if name.count(".") == 1 else name
+                    return short + form.show(self, op)
+            except (ir.Error, LookupError, AssertionError, AttributeError, TypeError, ValueError):
+                # Only an op that would not verify gets here. The generic form can show anything.
+                self.newline, self._parent, self._default_prefix = state
+        return self._generic_form(op)
+
+    def _generic_form(self, op: Op) -> str:
+        text = f"{quoted(op.name)}({self.values(op.operands)})"
+        if op.successors:
+            text += f"[{', '.join(map(self.label, op.successors))}]"
+        if properties := self.entries((name, attr) for name, attr in op.attrs.items() if name in op.decl.attrs):
+            text += f" <{properties}>"
+        if op.regions:
+            text += f" ({', '.join(self.region(region, generic=True) for region in op.regions)})"
+        return f"{text}{self.attr_dict(op, op.decl.attrs)} : {self.signature(op)}"
+
+    # What custom forms are made of.
+
+    def value(self, value: Value) -> str:
+        return self.names[value]
+
+    def values(self, values: Iterable[Value]) -> str:
+        return ", ".join(map(self.names.__getitem__, values))
+
+    def types(self, values: Iterable[Value]) -> str:
+        return ", ".join([str(value.type) for value in values])
+
+    def argument(self, value: Value) -> str:
+        return f"{self.names[value]}: {value.type}"
+
+    def signature(self, op: Op) -> str:
+        return f"({self.types(op.operands)}) -> {spell_results(ir.types_of(op.results))}"
+
+    def attribute(self, attr: Attribute) -> str:
+        return attr.brief() if self.brief else str(attr)
+
+    def short_form(self, kind: AttrKind, attr: Attribute) -> str:
+        return self.attribute(attr) if type(kind).show is AttrKind.show else kind.show(attr)
+
+    def entries(self, entries: Iterable[tuple[str, Attribute]]) -> str:
+        """`{a = 1, b}`, or nothing if there are no entries."""
+        text = ", ".join([spell_entry(name, attr, self.attribute(attr)) for name, attr in entries])
+        return text and f"{{{text}}}"
+
+    def attr_dict(self, op: Op, covered: Collection[str] = (), keyword: bool = False) -> str:
+        """The attributes that the rest of the form does not cover, after a space. Nothing if there are none."""
+        if op.attrs is ir.NO_ATTRS:
+            return ""
+        implied = SEGMENTS if op.decl.has_segments else None
+        text = self.entries((name, attr) for name, attr in op.attrs.items() if name not in covered and name != implied)
+        return text and f" {'attributes ' if keyword else ''}{text}"
+
+    def label(self, label: Label) -> str:
+        return self._labels.get(label) or f"^{label.name or 'bb'}"
+
+    # Regions.
+
+    def region(self, region: Region, *, args: bool = True, generic: bool = False) -> str:
+        """`{ ... }`. Without `args`, the entry block has no header, because the op's form has named its arguments."""
+        parent, outer, prefix, keep = self._parent, self.newline, self._default_prefix, len(self.names.taken)
+        traits = parent.decl.traits if parent else frozenset()
+        self._default_prefix = f"{parent.name.partition('.')[0]}." if parent and "default_dialect" in traits else " "
+        self.newline = newline = outer + "  "
+        self._name_blocks(region)
+        parts = ["{"]
+        for block in region.blocks:
+            self.names.define_arguments(block.args)
+            ops = block.ops
+            if block is not region.entry or (args and block.args) or (generic and not ops):
+                arguments = f"({', '.join(map(self.argument, block.args))})" if block.args else ""
+                parts.append(f"{outer}{self._labels.get(block, '^bb0')}{arguments}:")
+            if "implicit_terminator" in traits and not generic and self._is_implied(block):
+                ops = ops[:-1]
+            parts += [newline + self.op(op) for op in ops]
+        self.names.release(keep)
+        self.newline, self._default_prefix = outer, prefix
+        return f"{''.join(parts)}{outer}}}"
+
+    def _is_implied(self, block: Block) -> bool:
+        end = block.ops[-1] if block.ops else None
+        return bool(end and "terminator" in end.decl.traits and not (end.operands or end.attrs or end.regions))
+
+    def _name_blocks(self, region: Region) -> None:
+        if len(region.blocks) > 1:
+            taken: set[str] = set()
+            for number, block in enumerate(region.blocks):
+                hint = block.label and block.label.name
+                name = hint if hint and hint.isidentifier() and hint.isascii() else f"bb{number}"
+                while name in taken:
+                    name += f"_{number}"
+                taken.add(name)
+                self._labels[block] = self._labels[block.label or block] = f"^{name}"
+
+
+def spell_location(location: Location) -> str:
+    """What stands inside `loc(...)`."""
+    match location:
+        case TextLocation():
+            return spell_location(location.stated or location.place)
+        case RewrittenLocation():
+            return spell_location(location.original)
+        case FileLocation(path, line, column, end):
+            until = f" to {'' if end[0] == line else end[0]}:{end[1]}" if end else ""
+            return f"{quoted(path)}:{line}:{column}{until}"
+        case NameLocation(name, child):
+            return quoted(name) + ("" if child is ir.UNKNOWN else f"({spell_location(child)})")
+        case CallSiteLocation(callee, caller):
+            return f"callsite({spell_location(callee)} at {spell_location(caller)})"
+        case FusedLocation(parts, metadata):
+            return f"fused{'' if metadata is None else f'<{metadata}>'}[{', '.join(map(spell_location, parts))}]"
+    return "unknown"

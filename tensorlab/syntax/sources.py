@@ -1,0 +1,51 @@
+"""Getting clean text from files and strings, as people save and paste them."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+from pathlib import Path
+
+from tensorlab.ir import Error, ParseError, UnsupportedError
+from tensorlab.ir.locations import Source
+
+_FENCE = re.compile(r"\A\s*(```[\w-]*)[ \t]*\n.*\n[ \t]*(```)\s*\Z", re.DOTALL)
+_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+
+
+def source_of(text: str, name: str | os.PathLike[str] | None = None) -> Source:
+    """The text without a byte-order mark, foreign line ends or a Markdown fence. Line numbers are kept."""
+    if not isinstance(text, str):
+        hint = " To read a file, use tl.load." if isinstance(text, os.PathLike) else ""
+        raise Error(f"expected the text of a program, not {type(text).__name__}.{hint}")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if fence := _FENCE.match(text):
+        text = text[: fence.start(1)] + text[fence.end(1) : fence.start(2)]
+    return Source(os.fspath(name) if name else "", text)
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    try:
+        data = Path(path).expanduser().read_bytes()
+    except (OSError, ValueError, TypeError) as error:
+        raise Error(f"cannot read {str(path)[:200]!r}: {getattr(error, 'strerror', None) or error}.") from None
+    return decode(data, str(path))
+
+
+def decode(data: bytes, name: str) -> str:
+    """UTF-8, or the encoding that a byte-order mark names."""
+    if data.startswith(b"ML\xefR"):
+        raise UnsupportedError(f"{name} is MLIR bytecode. Turn it into text with mlir-opt.")
+    encoding = next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), "utf-8")
+    if encoding == "utf-8" and b"\0" in data[:64]:
+        raise ParseError(f"{name} is not UTF-8 text: it may be binary, or UTF-16 without a byte-order mark.")
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        place = Source(name, data.decode(encoding, "replace")).place(
+            len(data[: error.start].decode(encoding, "replace"))
+        )
+        raise ParseError(
+            f"this is not {encoding.upper()} text. Save the file with the UTF-8 encoding.", place
+        ) from None
