@@ -1,0 +1,5 @@
+"""The dialect itself."""
+
+from tensorlab.ir import Dialect
+
+math = Dialect("math", "Mathematical functions, on numbers and on each element of a tensor.")
