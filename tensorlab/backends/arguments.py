@@ -1,0 +1,101 @@
+"""Turns what a caller passes into a value of an IR type, if that can be done without changing it."""
+
+from __future__ import annotations
+
+import reprlib
+import sys
+from typing import Any
+
+import numpy as np
+
+from tensorlab.backends.program import holds_numbers
+from tensorlab.ir import (
+    ComplexType,
+    FloatType,
+    IntegerType,
+    RunError,
+    ShapedType,
+    TupleType,
+    Type,
+    compatible_shapes,
+    i1,
+)
+
+
+def is_tracer(value: Any) -> bool:
+    """No value is one until JAX is loaded, and a run on the reference backend may never load it."""
+    return "jax" in sys.modules and isinstance(value, sys.modules["jax"].core.Tracer)
+
+
+def convert(value: Any, type: Type) -> Any:
+    """Raises `RunError` with the end of a sentence that starts `the argument has this type, but`."""
+    if isinstance(type, TupleType):
+        if not isinstance(value, tuple | list) or len(value) != len(type.items):
+            raise RunError(f"got {reprlib.repr(value)}.")
+        return tuple(map(convert, value, type.items))
+    if isinstance(type.scalar, IntegerType | FloatType | ComplexType) and not holds_numbers(type):
+        raise RunError(f"NumPy has no dtype for {type.scalar}.")
+    if not holds_numbers(type):
+        return value
+    array = _as_array(value)
+    if not compatible_shapes(array.shape, type.dims if isinstance(type, ShapedType) else ()):
+        raise RunError(f"got {f'the shape {array.shape}' if array.shape else 'a scalar'}.")
+    if is_tracer(array):
+        return _cast_tracer(array, type.dtype)
+    is_odd = isinstance(type.scalar, IntegerType) and type.scalar.width not in (1, 8, 16, 32, 64)
+    return array if array.dtype == type.dtype and not is_odd else cast(np.asarray(array), type.scalar)
+
+
+def _as_array(value: Any) -> Any:
+    if (jax := sys.modules.get("jax")) and isinstance(value, jax.Array):
+        return jax.random.key_data(value) if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key) else value
+    try:
+        array = np.asarray(value)
+        if array.dtype == object and all(isinstance(item, int | float) for item in array.flat):
+            array = array.astype(float)  # Python's integers may be wider than any of NumPy's.
+        if np.can_cast(array.dtype, np.complex128, "same_kind"):
+            return array
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise RunError(f"got {reprlib.repr(value)}, which is not a number or an array of numbers.")
+
+
+def cast(array: Any, scalar: Type) -> Any:
+    """Floats may be rounded. Nothing else may be lost."""
+    if array.dtype.kind == "c" and not isinstance(scalar, ComplexType):
+        _refuse_any(array, array.imag != 0, "is not real")
+        array = array.real
+    with np.errstate(all="ignore"):
+        if isinstance(scalar, FloatType | ComplexType):
+            result = array.astype(scalar.dtype)
+            _refuse_any(array, np.isfinite(array) & ~np.isfinite(result), "is out of range")
+            return result
+        if array.dtype.kind not in "biu":
+            array = array.astype(np.float64)
+            _refuse_any(array, ~np.isfinite(array) | (array != np.trunc(array)), "is not an integer")
+    width = scalar.width if isinstance(scalar, IntegerType) else 64
+    low = 0 if scalar is i1 or scalar.dtype.kind == "u" else -(1 << width) // 2
+    for extreme in (array.min(), array.max()) if array.size else ():
+        _refuse_any(extreme, np.bool_(not low <= int(extreme) < low + (1 << width)), "is out of range")
+    return array.astype(scalar.dtype)
+
+
+def _refuse_any(array: Any, wrong: Any, why: str) -> None:
+    if wrong.any():
+        raise RunError(f"got {np.asarray(array)[wrong][0]}, which {why}.")
+
+
+def _cast_tracer(tracer: Any, dtype: np.dtype[Any]) -> Any:
+    """A tracer's value is not known, so only the dtypes can show that a cast is harmless."""
+    jax = sys.modules["jax"]
+    if tracer.dtype == dtype:
+        return tracer
+    if jax.dtypes.canonicalize_dtype(dtype) != dtype:
+        raise RunError(
+            f"got a traced {tracer.dtype}. JAX's transformations narrow 64-bit arguments: "
+            "call them under `with jax.enable_x64(True):`."
+        )
+    rounds = jax.dtypes.issubdtype(dtype, np.inexact) and tracer.dtype.kind != "c"
+    if not (rounds or np.can_cast(tracer.dtype, dtype)):
+        raise RunError(f"got a traced {tracer.dtype}, which may not fit.")
+    return tracer.astype(dtype)

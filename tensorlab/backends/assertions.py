@@ -1,0 +1,81 @@
+"""Assertions in traced code, where nothing can be raised: the first failure is carried to the end."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tensorlab.backends.faults import blame, fill
+from tensorlab.backends.staging import ARRAYS, Cell, freeze, is_traced, outline, thaw
+from tensorlab.backends.wide import call_host
+from tensorlab.ir import Op, RunError
+
+
+@dataclass(frozen=True)
+class Site:
+    """An assertion that may fail at run time, with zeros in place of its message's details."""
+
+    op: Op
+    message: str
+    outline: Hashable
+    blank: Any = field(compare=False)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Report:
+    """How a run ended. `failed` numbers the sites from 1, and `details` has an entry for each."""
+
+    failed: Any
+    details: Any
+    sites: tuple[Site, ...] = field(metadata={"static": True})
+
+    def check(self) -> None:
+        """Raises the failure, if there was one. Under the caller's own `jit`, arranges for JAX to."""
+        if self.sites and is_traced(self):
+            jax.lax.cond(self.failed != 0, lambda: call_host(Report.check, self), lambda: None)
+        elif self.sites and (failed := int(self.failed)):
+            site, details = self.sites[failed - 1], jax.tree.map(np.asarray, self.details[failed - 1])
+            raise blame(site.op, RunError(fill(site.message, thaw(details))))
+
+
+class Assertions:
+    """The assertions of one trace.
+
+    Loops must carry room for every site from the start, so a trace that finds new ones adds them
+    to `sites` and is done again. A program without any pays nothing.
+    """
+
+    def __init__(self, sites: list[Site]) -> None:
+        self.sites, self.known = sites, tuple(sites)
+        self.failed = Cell(np.int32(0))
+        self.details = [jax.tree.map(Cell, site.blank) for site in sites]
+        self.cells = jax.tree.leaves((self.failed, self.details)) if sites else []
+
+    @property
+    def complete(self) -> bool:
+        return len(self.sites) == len(self.known)
+
+    def holding(self, condition: Any) -> Any:
+        """The condition, made false once an assertion has failed."""
+        return condition & (self.failed.value == 0) if self.known else condition
+
+    def record(self, op: Op, condition: Any, message: str, details: Sequence[Any]) -> None:
+        details = freeze(tuple(details), ARRAYS)
+        site = Site(op, message, outline(details), jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), details))
+        if site not in self.sites:
+            self.sites.append(site)
+        if site in self.known:
+            at, first = self.known.index(site), self.holding(jnp.any(condition))
+            cells = jax.tree.leaves((self.failed, self.details[at]))
+            for cell, value in zip(cells, jax.tree.leaves((np.int32(at + 1), details)), strict=True):
+                cell.value = jnp.where(first, jax.lax.stop_gradient(value), cell.value)
+
+    def report(self) -> Report:
+        failed, details = jax.tree.map(lambda cell: cell.value, (self.failed, self.details))
+        return Report(failed if self.known else None, details, self.known)

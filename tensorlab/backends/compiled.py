@@ -1,0 +1,129 @@
+"""The `jax` backend: a program traced under one `jax.jit`, which specialises it for each set of shapes."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import jax
+import numpy as np
+
+from tensorlab.backends.assertions import Report, Site
+from tensorlab.backends.program import holds_numbers
+from tensorlab.backends.signature import Outcome, Signature
+from tensorlab.backends.staging import ARRAYS, Cell, compact, freeze, is_traced, thaw
+from tensorlab.backends.tracing import Tracing
+from tensorlab.backends.wide import Staged, is_wide, stage
+from tensorlab.ir import Error, Module, Op, RunError, suggestion
+
+PLATFORMS = ("cpu", "gpu", "tpu")
+
+
+def _needs_64_bits(module: Module) -> bool:
+    """A dialect's own type may hold anything."""
+    ops = list(module.walk())
+    types = {value.type for op in ops for value in op.results}
+    types.update(arg.type for op in ops for region in op.regions for block in region.blocks for arg in block.args)
+    return any(not holds_numbers(type) or is_wide(type.dtype) for type in types)
+
+
+def _evaluate(signature: Signature, sites: list[Site], args: Sequence[Any]) -> tuple[Any, dict[int, Any], Report]:
+    machine = Tracing(signature.program, sites)
+    machine.op, values = signature.function, list(thaw(args))
+    for at in signature.memrefs:
+        values[at] = Cell(values[at], read_only=at not in signature.writable)
+    with np.errstate(all="ignore"):
+        results = machine.invoke(signature.function, tuple(values))
+    results = jax.tree.map(lambda leaf: leaf.value if isinstance(leaf, Cell) else compact(leaf), results)
+    written = {at: values[at].value for at in signature.writable if values[at].changed}
+    return freeze(results, ARRAYS), written, machine.assertions.report()
+
+
+def _stage(signature: Signature, args: Sequence[Any], wide: bool) -> Staged:
+    sites: list[Site] = []
+    while True:
+        known = len(sites)
+        staged = stage(partial(_evaluate, signature, sites), args, wide=wide)
+        if len(sites) == known:
+            return staged
+
+
+def _trace(signature: Signature, wide: bool, args: Sequence[Any]) -> Any:
+    if not wide:
+        # A meaning may want 64 bits on its way to a narrow result. JAX only warns as it withholds them.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", "Explicitly requested dtype", UserWarning)
+            try:
+                return _stage(signature, args, wide=False)(args)
+            except RunError as error:
+                if not isinstance(error.__cause__, UserWarning):
+                    raise
+    return _stage(signature, args, wide=True)(args)
+
+
+class Compiled:
+    """One entry of a program, as a JAX function."""
+
+    def __init__(self, signature: Signature) -> None:
+        self.wide = _needs_64_bits(signature.program.module)
+
+        def entry(args: Sequence[Any]) -> Any:
+            return _trace(signature, wide, args)
+
+        wide, entry.__name__ = self.wide, signature.name
+        self.jitted = jax.jit(entry)
+
+    def __call__(self, args: Sequence[Any], device: Any = None) -> Outcome:
+        with jax.enable_x64(self.wide or jax.enable_x64.value):
+            frozen = freeze(list(args), ARRAYS)
+            if device is None:
+                results, written, report = self.jitted(frozen)
+            else:
+                with jax.default_device(device):
+                    results, written, report = self.jitted(jax.device_put(frozen, device))
+        report.check()
+        return Outcome(list(thaw(results)), written)
+
+    def finish(self, args: Sequence[Any], device: Any) -> Outcome:
+        """Runs to the end, prints included."""
+        try:
+            outcome = self(args, device)
+            if is_traced(outcome):
+                return outcome
+            jax.block_until_ready(outcome)
+        except jax.errors.JaxRuntimeError as error:
+            raise RunError(f"XLA could not run the program: {str(error).splitlines()[0]}") from error
+        finally:
+            jax.effects_barrier()
+        # With a JAX array that is wider than JAX's setting, the caller's next operation would lose digits.
+        return outcome if jax.enable_x64.value else jax.tree.map(_widened, outcome)
+
+
+def _widened(leaf: Any) -> Any:
+    return np.array(leaf)[()] if isinstance(leaf, jax.Array) and is_wide(leaf.dtype) else leaf
+
+
+_compiled: WeakKeyDictionary[Module, dict[Op, Compiled]] = WeakKeyDictionary()
+
+
+def compiled(module: Module, signature: Signature) -> Compiled:
+    entries = _compiled.setdefault(module, {})
+    if signature.function not in entries:
+        entries[signature.function] = Compiled(signature)
+    return entries[signature.function]
+
+
+def find_device(device: Any) -> Any:
+    if device is None or isinstance(device, jax.Device):
+        return device
+    if not isinstance(device, str) or device not in PLATFORMS:
+        hint = suggestion(str(device).lower(), PLATFORMS)
+        raise Error(f"a device is 'cpu', 'gpu', 'tpu' or one of jax.devices(), not {device!r}.{hint}")
+    try:
+        return jax.local_devices(backend=device)[0]
+    except RuntimeError:
+        there = ", ".join(map(str, dict.fromkeys([*jax.local_devices(), *jax.local_devices(backend="cpu")])))
+        raise RunError(f"JAX finds no {device} here. It has: {there}.") from None

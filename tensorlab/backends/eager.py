@@ -1,0 +1,63 @@
+"""Lets the reference backend run an op that has only a JAX rule, so that its meaning is written once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from tensorlab.backends.assertions import Site
+from tensorlab.backends.staging import Cell, is_traced
+from tensorlab.backends.tracing import Tracing
+from tensorlab.ir import MemRefType, Value
+
+if TYPE_CHECKING:
+    from tensorlab.backends.reference import Reference
+
+
+class Eager(Tracing):
+    """Computes at once what is not inside a traced region, and tells the reference machine of its faults."""
+
+    def __init__(self, reference: Reference, sites: list[Site]) -> None:
+        super().__init__(reference.program, sites)
+        self.reference, self.op, self.function = reference, reference.op, reference.function
+
+    def _can_tell(self, condition: Any) -> bool:
+        return not self.scopes and not is_traced(condition)
+
+    def undefined_if(self, condition: Any, message: str, *details: Any) -> None:
+        if self._can_tell(condition):
+            self.reference.undefined_if(np.asarray(condition), message, *details)
+
+    def poison_if(self, condition: Any, message: str, *details: Any) -> None:
+        if self._can_tell(condition) and self.op is self.reference.op:
+            self.reference.poison_if(np.asarray(condition), message, *details)
+
+    def write(self, format: Callable[..., str], values: Sequence[Any]) -> None:
+        self.reference.print(format, *values)
+
+
+def run_eagerly(reference: Reference, meaning: Any, operands: Sequence[Any], scope: Mapping[Value, Any]) -> Any:
+    """What the meaning gives for the running op, as NumPy. `scope` has the other values that its regions use."""
+    op = reference.op
+    scope = {**scope, **dict(zip(op.operands, operands, strict=True))}
+    buffers = {buffer for value, buffer in scope.items() if isinstance(value.type, MemRefType)}
+    reference.undefined_if(any(buffer.freed for buffer in buffers), "uses memory that was freed.")
+    sites: list[Site] = []
+    with jax.enable_x64(True):
+        while True:
+            machine, cells = Eager(reference, sites), {buffer: Cell(buffer.array) for buffer in buffers}
+            machine.env = {value: cells[x] if isinstance(value.type, MemRefType) else x for value, x in scope.items()}
+            given = meaning(machine, op, *(machine.env[operand] for operand in op.operands))
+            if machine.assertions.complete:
+                break
+        given = jax.tree.map(lambda x: np.asarray(x)[()] if isinstance(x, jax.Array) else x, given)
+    if machine.prints:
+        jax.effects_barrier()
+    machine.assertions.report().check()
+    for buffer, cell in cells.items():
+        if cell.changed:
+            reference.store(buffer, np.asarray(cell.value))
+    return given

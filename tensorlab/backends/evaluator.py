@@ -1,0 +1,74 @@
+"""The loop that both backends share. It walks a region, and all the variety lives in the ops' meanings."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import Any
+
+from tensorlab.backends.faults import blame
+from tensorlab.backends.program import Plan, Program, Step
+from tensorlab.ir import Block, Machine, Op, Region, RunError, UnsupportedError, Value, Values, suggestion
+
+
+class Evaluator(Machine):
+    """A machine that keeps the values of the running function in `env`."""
+
+    def __init__(self, program: Program) -> None:
+        self.program, self.module = program, program.module
+        self.env: dict[Value, Any] = {}
+        self.op = self.function = program.module.op
+        """The running op, which faults are about, and the function around it."""
+
+    @abstractmethod
+    def apply(self, step: Step, operands: list[Any]) -> Values:
+        """The results of one op."""
+
+    @abstractmethod
+    def choose(self, jump: Step, operands: list[Any]) -> int:
+        """Which of its successors a terminator takes."""
+
+    def enter(self, block: Block) -> Plan:
+        return self.program.plan(block)
+
+    def region(self, region: Region, *args: Any) -> Values:
+        if not region.blocks:
+            return ()
+        around, env, block, apply = self.op, self.env, region.entry, self.apply
+        read = env.__getitem__
+        try:
+            while True:
+                plan = self.enter(block)
+                env.update(zip(block.args, args, strict=True))
+                for step in plan.steps:
+                    self.op = op = step.op
+                    env.update(zip(op.results, apply(step, [*map(read, op.operands)])))  # noqa: B905 (already counted)
+                if plan.jump is None:
+                    return tuple(map(read, plan.last.operands)) if plan.last else ()
+                self.op = op = plan.jump.op
+                taken = self.choose(plan.jump, [*map(read, op.operands)])
+                args = tuple(map(read, plan.passed[taken]))
+                block = next(target for target in region.blocks if target.label is op.successors[taken])
+        except Exception as error:
+            named = blame(self.op, error)
+            raise named.with_traceback(None) from named.__cause__
+        finally:
+            self.op = around
+
+    def symbol(self, name: str) -> Op:
+        table = self.program.neighbours[self.function]
+        if name not in table:
+            raise RunError(f"refers to @{name}, which is not defined.{suggestion(name, table, '@')}")
+        return table[name]
+
+    def call(self, name: str, *args: Any) -> Values:
+        return self.invoke(self.symbol(name), args)
+
+    def invoke(self, function: Op, args: Values) -> Values:
+        if not function.regions[0].blocks:
+            raise UnsupportedError(f"calls @{function.symbol}, which has no body.")
+        caller = self.env, self.function
+        self.env, self.function = {}, function
+        try:
+            return self.region(function.regions[0], *args)
+        finally:
+            self.env, self.function = caller

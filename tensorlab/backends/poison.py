@@ -1,0 +1,77 @@
+"""Poison: a wrong value that does no harm until something depends on it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tensorlab.backends.faults import UndefinedError, blame, fill
+from tensorlab.backends.program import Step, Withheld
+from tensorlab.ir import Error, Op
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """The op that made a poison, and its reason."""
+
+    op: Op
+    message: str
+    details: Sequence[Any]
+
+    def error(self, user: str) -> Error:
+        reason = fill(self.message, self.details)
+        return blame(self.op, UndefinedError(f"{reason} The result is poison, and it reaches {user}."))
+
+
+class Poison(Withheld):
+    """A value whose elements are wrong where `mask` holds. Meanings can hand it on, but looking at it is an error."""
+
+    __slots__ = ("cause", "mask", "value")
+
+    def __init__(self, value: Any, mask: Any, cause: Cause) -> None:
+        self.value, self.mask, self.cause = value, mask, cause
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise self.cause.error("an op that depends on it")
+
+    __array__ = __array_ufunc__ = __bool__ = __int__ = __index__ = __float__ = __getitem__ = __invert__ = _refuse
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __add__ = __sub__ = __mul__ = _refuse
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.value, name) if name in ("dtype", "shape", "ndim") else self._refuse()
+
+
+def bare(value: Any) -> Any:
+    return value.value if type(value) is Poison else value
+
+
+def refuse_poison(values: Sequence[Any], user: str) -> None:
+    for value in values:
+        if type(value) is Poison:
+            raise value.cause.error(user)
+
+
+def poisoned(value: Any, source: Poison | None) -> Any:
+    """The value, with the source's poison: element by element if they are of one shape, otherwise all over."""
+    if source is None:
+        return value
+    fits = np.shape(source.mask) == getattr(value, "shape", None)
+    own = value.mask if type(value) is Poison else False
+    return Poison(bare(value), (source.mask if fits else np.True_) | own, source.cause)
+
+
+def inherited(step: Step, operands: Sequence[Any]) -> Poison | None:
+    """The poison that an op's results get from its operands."""
+    masks = [operand.mask if type(operand) is Poison else np.False_ for operand in operands]
+    if "select" in step.traits:
+        condition = np.asarray(bare(operands[0]))
+        masks[1:] = masks[1] & condition, masks[2] & ~condition
+    sources = [(operand, mask) for operand, mask in zip(operands, masks, strict=True) if mask.any()]
+    if not sources:
+        return None
+    by_element = "elementwise" in step.traits or "select" in step.traits
+    mask = np.any(np.broadcast_arrays(*(mask for _, mask in sources)), axis=0) if by_element else np.True_
+    return Poison(None, mask, sources[0][0].cause)

@@ -1,0 +1,217 @@
+"""The `reference` backend: one op at a time, on NumPy values, watching for undefined behaviour."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import index as as_int
+from typing import Any
+
+import numpy as np
+
+from tensorlab.backends.evaluator import Evaluator
+from tensorlab.backends.faults import BudgetError, UndefinedError, fill
+from tensorlab.backends.poison import Cause, Poison, bare, inherited, poisoned, refuse_poison
+from tensorlab.backends.program import Plan, Program, Step, check_size
+from tensorlab.backends.signature import Outcome, Signature
+from tensorlab.ir import Block, MemRefType, Op, RunError, TensorType, Type, Values, free_values, has_only
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """For tools that watch a run."""
+
+    budget: float = float("inf")
+    """How many ops may run before a `BudgetError`."""
+    observe: Callable[[Op, Sequence[Any], Values], object] | None = None
+    """Called after each op but terminators, with its operands and results. Those may be `Poison` or a `Buffer`."""
+    printed: Callable[[str, Values], object] | None = None
+    """Takes the text and the values of each print, in place of standard output."""
+
+
+class Buffer:
+    """A memref."""
+
+    __slots__ = ("array", "changed", "dtype", "freed", "owned", "read_only", "shape", "unset")
+
+    def __init__(self, array: Any, *, owned: bool = False, read_only: bool = False) -> None:
+        self.array, self.shape, self.dtype = array, array.shape, array.dtype
+        self.owned, self.read_only = owned, read_only
+        self.changed = self.freed = False
+        self.unset: Any = np.ones(array.shape, bool) if owned else None
+        """Which elements were never written, unless none is."""
+
+
+def _holds(condition: Any) -> bool:
+    return bool(condition.any() if type(condition) is np.ndarray else condition)
+
+
+class Reference(Evaluator):
+    xp = np
+
+    def __init__(self, program: Program, hooks: Hooks) -> None:
+        super().__init__(program)
+        self.hooks, self.steps = hooks, 0
+        self.fresh: Poison | None = None
+        """The poison that the running op has just made."""
+        self.careful = hooks.observe is not None
+        """Whether ops must take the slow path. Until the first poison is made, no operand can be one."""
+
+    def enter(self, block: Block) -> Plan:
+        self.steps += len(block.ops)
+        if self.steps > self.hooks.budget:
+            raise BudgetError(f"is still running after {self.hooks.budget:,} steps.")
+        return self.program.plan(block)
+
+    def apply(self, step: Step, operands: list[Any]) -> Values:
+        if self.careful and Poison in map(type, operands):
+            results = self._apply_to_poison(step, operands)
+        else:
+            results = step.results(step.run(self, step.op, *operands) if step.run else self._ask_jax(step, operands))
+        if self.careful:
+            if self.fresh is not None and self.fresh.cause.op is step.op:
+                results, self.fresh = tuple([poisoned(result, self.fresh) for result in results]), None
+            if self.hooks.observe:
+                self.hooks.observe(step.op, operands, results)
+        return results
+
+    def _apply_to_poison(self, step: Step, operands: list[Any]) -> Values:
+        op = step.op
+        if step.run and (op.regions or "call" in step.traits):
+            return step.results(step.run(self, op, *operands))
+        if not has_only(op):
+            refuse_poison(operands, f"'{op.name}'")
+        values = [*map(bare, operands)]
+        try:
+            results = step.results(step.run(self, op, *values) if step.run else self._ask_jax(step, values))
+        except UndefinedError:
+            refuse_poison(operands, f"'{op.name}'")
+            raise
+        poison = inherited(step, operands)
+        return tuple([poisoned(result, poison) for result in results])
+
+    def _ask_jax(self, step: Step, operands: list[Any]) -> Any:
+        meaning = step.jax
+        from tensorlab.backends.eager import run_eagerly
+
+        scope = {value: self.env[value] for value in free_values(step.op) if value not in step.op.operands}
+        refuse_poison([*scope.values()], f"'{step.op.name}'")
+        return run_eagerly(self, meaning, operands, scope)
+
+    def choose(self, jump: Step, operands: list[Any]) -> int:
+        return int((jump.run or jump.jax)(self, jump.op, *operands))
+
+    # Faults.
+
+    def fail_if(self, condition: Any, message: str, *details: Any) -> None:
+        if _holds(condition):
+            raise RunError(fill(message, details))
+
+    def undefined_if(self, condition: Any, message: str, *details: Any) -> None:
+        if _holds(condition):
+            raise UndefinedError(fill(message, details))
+
+    def poison_if(self, condition: Any, message: str, *details: Any) -> None:
+        if not _holds(condition):
+            return
+        self.careful, mask = True, np.asarray(condition, bool)
+        if self.fresh is not None and self.fresh.cause.op is self.op:
+            self.fresh.mask = self.fresh.mask | mask
+        else:
+            self.fresh = Poison(None, mask, Cause(self.op, message, details))
+
+    def concrete(self, value: Any) -> Any:
+        refuse_poison([value], "a size")
+        return value
+
+    # Control flow.
+
+    def branch(self, index: Any, cases: Sequence[Callable[[], Values]]) -> Values:
+        refuse_poison([index], "a branch")
+        return cases[int(index)]()
+
+    def loop(self, start: Any, stop: Any, step: Any, body: Callable[..., Values], carries: Values) -> Values:
+        refuse_poison([start, stop, step], "a loop's bounds")
+        self.undefined_if(step <= 0, "has the step {}, which is not positive.", step)
+        for i in map(np.asarray(start).dtype.type, range(int(start), int(stop), int(step))):
+            carries = body(i, *carries)
+        return tuple(carries)
+
+    def repeat(self, proceed: Callable[..., Any], body: Callable[..., Values], carries: Values) -> Values:
+        while proceed(*carries):
+            carries = body(*carries)
+        return tuple(carries)
+
+    # Memory and output.
+
+    def allocate(self, shape: Sequence[Any], element: Type) -> Buffer:
+        shape = tuple(map(int, shape))
+        self.undefined_if(any(size < 0 for size in shape), "allocates the shape {}, which has a negative size.", shape)
+        check_size(shape, element.dtype)
+        return Buffer(np.zeros(shape, element.dtype), owned=True)
+
+    def free(self, memref: Buffer) -> None:
+        self.undefined_if(memref.freed, "frees memory that was already freed.")
+        self.undefined_if(not memref.owned, "frees memory that the program did not allocate.")
+        memref.freed, memref.array, memref.unset = True, None, None
+
+    def _place(self, memref: Buffer, indices: Sequence[Any], verb: str) -> tuple[int, ...]:
+        if memref.freed:
+            raise UndefinedError(f"{verb} memory that was freed.")
+        place = tuple(map(as_int, indices))
+        for i, size in zip(place, memref.shape):  # noqa: B905 (no indices stand for all the elements)
+            if not 0 <= i < size:
+                raise UndefinedError(f"{verb} {list(place)}, out of bounds of the shape {memref.shape}.")
+        return place
+
+    def load(self, memref: Buffer, indices: Sequence[Any] = ()) -> Any:
+        place = self._place(memref, indices, "reads")
+        if memref.unset is not None:
+            self.poison_if(memref.unset[place].copy(), "reads memory that was never written.")
+        return memref.array[place] if place else memref.array[()].copy()
+
+    def store(self, memref: Buffer, value: Any, indices: Sequence[Any] = ()) -> None:
+        place = self._place(memref, indices, "writes")
+        if memref.read_only:
+            raise RunError("writes to an argument that is marked read-only.")
+        memref.array[place], memref.changed = value, True
+        if memref.unset is not None:
+            memref.unset[place] = False
+        if self.fresh is not None and self.fresh.cause.op is self.op:
+            # The op stores what it has just read. A copy into the program's own memory only moves the gaps.
+            if place or memref.unset is None or self.fresh.mask.shape != memref.shape:
+                raise self.fresh.cause.error("memory")
+            memref.unset, self.fresh = np.array(self.fresh.mask), None
+
+    def print(self, format: Callable[..., str], *values: Any) -> None:
+        refuse_poison([*values, self.fresh], "a print")
+        if self.hooks.printed:
+            self.hooks.printed(format(*values), values)
+        else:
+            sys.stdout.write(format(*values))
+
+    def hand_over(self, value: Any, type: Type) -> Any:
+        """A result as the caller gets it: with no poison, and sharing no memory with the program."""
+        refuse_poison([value], "the caller")
+        if isinstance(type, MemRefType):
+            if value.freed or (value.unset is not None and value.unset.any()):
+                why = "was freed" if value.freed else "was not all written"
+                raise UndefinedError(f"@{self.function.symbol} returns memory that {why}.", self.function.location)
+            return value.array.copy()
+        if isinstance(type, TensorType):
+            return np.array(value)
+        return value[()] if isinstance(value, np.ndarray) and not value.ndim else value
+
+
+def interpret(signature: Signature, args: Sequence[Any], hooks: Hooks = Hooks()) -> Outcome:
+    """Runs the entry on arguments that fit it. They stay as they are: the program writes to copies."""
+    machine = Reference(signature.program, hooks)
+    machine.op = machine.function = signature.function
+    values = [np.asarray(arg)[()] if hasattr(arg, "dtype") else arg for arg in args]
+    for at in signature.memrefs:
+        values[at] = Buffer(np.array(args[at]), read_only=at not in signature.writable)
+    with np.errstate(all="ignore"):
+        results = machine.invoke(signature.function, tuple(values))
+    written = {at: values[at].array for at in signature.writable if values[at].changed}
+    return Outcome([*map(machine.hand_over, results, signature.results)], written)

@@ -1,0 +1,98 @@
+"""The function that a run enters, and the shape in which its arguments and results come and go."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tensorlab.backends.arguments import convert
+from tensorlab.backends.program import program_of
+from tensorlab.ir import Error, MemRefType, Module, Op, RunError, UnsupportedError, counted, listed, suggestion
+
+READ_ONLY = "tensorlab.readonly"
+
+
+class Outcome(NamedTuple):
+    """What a backend gives: the results, and by position the final contents of each memref argument that it wrote."""
+
+    results: list[Any]
+    written: dict[int, Any]
+
+
+def find_entry(module: Module, entry: str | None) -> Op:
+    functions = {name: op for name, op in module.symbols.items() if "function" in op.decl.traits}
+    public = [
+        name
+        for name, op in functions.items()
+        if op.attrs.get("sym_visibility") is None or op["sym_visibility"] == "public"
+    ]
+    if not functions:
+        raise RunError("the module has no function to run.")
+    if entry is None:
+        entry = "main" if "main" in functions else public[0] if len(public) == 1 else None
+    known = ", ".join(f"@{name}" for name in list(functions)[:20])
+    if entry is None:
+        raise RunError(f"the module has no @main, so say which function to run with entry=. It has {known}.")
+    if (name := str(entry).removeprefix("@")) not in functions:
+        raise RunError(f"the module has no function @{name}.{suggestion(name, functions) or f' It has {known}.'}")
+    if not functions[name].regions[0].blocks:
+        raise UnsupportedError(f"@{name} has no body to run.", functions[name].location)
+    return functions[name]
+
+
+class Signature:
+    def __init__(self, module: Module, entry: str | None) -> None:
+        if not isinstance(module, Module):
+            hint = " Read it with tl.parse first." if isinstance(module, str) else ""
+            raise Error(f"only a Module can run, not a {type(module).__name__}.{hint}")
+        self.program, self.function = program_of(module), find_entry(module, entry)
+        self.name = str(self.function.symbol)
+        self.inputs, self.results = self.function["function_type"].inputs, self.function["function_type"].results
+        marks = attr.value if (attr := self.function.attrs.get("arg_attrs")) else [()] * len(self.inputs)
+        self.memrefs = [at for at, type in enumerate(self.inputs) if isinstance(type, MemRefType)]
+        self.writable = [at for at in self.memrefs if READ_ONLY not in marks[at]]
+        self.trees = module.metadata.get("pytrees") if self.name == "main" else None
+        if self.trees and [tree.num_leaves for tree in self.trees] != [len(self.inputs), len(self.results)]:
+            self.trees = None  # A pass changed the signature, so they describe another function.
+
+    def refuse(self, at: int, why: str) -> RunError:
+        """An error about one argument."""
+        name = f" (%{name})" if (name := self.function.body.args[at].name) else ""
+        if self.trees:
+            leaves = self.trees[0].unflatten(range(len(self.inputs)))
+            tree_util = sys.modules["jax"].tree_util
+            name = f" (args{tree_util.keystr(tree_util.tree_leaves_with_path(leaves)[at][0])})"
+        return RunError(f"argument {at}{name} of @{self.name} {why}", self.function.location)
+
+    def leaves(self, args: tuple[Any, ...]) -> Sequence[Any]:
+        """One Python value for each of the function's arguments."""
+        wanted = len(self.trees[0].children()) if self.trees else len(self.inputs)
+        if len(args) != wanted:
+            types = f" {listed(self.inputs)}" if 0 < wanted <= 8 and not self.trees else ""
+            message = f"@{self.name} takes {counted(wanted, 'argument')}{types}, but got {len(args)}."
+            raise RunError(message, self.function.location)
+        try:
+            return self.trees[0].flatten_up_to(args) if self.trees else args
+        except (ValueError, TypeError) as error:
+            message = f"the arguments do not have the structure that @{self.name} was imported with: {error!s:.400}"
+            raise RunError(message, self.function.location) from None
+
+    def convert(self, leaves: Sequence[Any]) -> list[Any]:
+        values = []
+        for at, (leaf, type) in enumerate(zip(leaves, self.inputs, strict=True)):
+            try:
+                values.append(convert(leaf, type))
+            except RunError as error:
+                raise self.refuse(at, f"has the type {type}, but {error.message}") from None
+        return values
+
+    def returned(self, results: Sequence[Any], memory: Sequence[Any] = ()) -> Any:
+        if self.trees and not memory:
+            keys = self.program.module.metadata.get("key_results", {})
+            wrap = sys.modules["jax"].random.wrap_key_data
+            return self.trees[1].unflatten(
+                [wrap(x, dtype=keys[at]) if at in keys else x for at, x in enumerate(results)]
+            )
+        outputs = (*results, *memory)
+        return outputs[0] if len(outputs) == 1 else outputs or None

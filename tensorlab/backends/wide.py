@@ -1,0 +1,139 @@
+"""64-bit values without JAX's global setting.
+
+A bare `jax.enable_x64` scope is not enough: the caller's `jit`, `grad` and `vmap` come back to the
+traced code after the scope has closed. So that code hides in a primitive, each of whose rules
+opens the scope again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Primitive, jaxpr_as_fun
+from jax.interpreters import ad, batching, mlir
+
+
+def is_wide(dtype: Any) -> bool:
+    """Whether JAX narrows this dtype, unless it is told not to."""
+    return np.dtype(dtype).name in ("int64", "uint64", "float64", "complex128")
+
+
+@dataclass(frozen=True, eq=False)
+class Staged:
+    """A function that was traced once, from flat arrays to flat arrays."""
+
+    jaxpr: Any
+    results: Any
+    wide: bool
+
+    def flat(self, *args: Any) -> Any:
+        return jaxpr_as_fun(self.jaxpr)(*args)
+
+    def __call__(self, *args: Any) -> Any:
+        if not self.wide:
+            return self.results.unflatten(self.flat(*jax.tree.leaves(args)))
+        with jax.enable_x64(True):
+            return self.results.unflatten(_wide.bind(*jax.tree.leaves(args), staged=self))
+
+
+def stage(function: Callable[..., Any], *args: Any, wide: bool) -> Staged:
+    with jax.enable_x64(wide or jax.enable_x64.value):
+        jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
+    return Staged(jaxpr, jax.tree.structure(shapes), wide)
+
+
+def _widely(function: Callable[..., Any], *args: Any) -> Any:
+    return stage(function, *args, wide=True)(*args)
+
+
+def _evaluate(*args: Any, staged: Staged) -> Any:
+    with jax.enable_x64(True):
+        return staged.flat(*args)
+
+
+def _lower(context: Any, *args: Any, staged: Staged) -> Any:
+    with jax.enable_x64(True):
+        return mlir.lower_fun(staged.flat, multiple_results=True)(context, *args)
+
+
+def _of_chosen(staged: Staged, args: Sequence[Any], chosen: Sequence[int]) -> Callable[..., Any]:
+    """The function of some of its arguments, the others being held."""
+
+    def function(*values: Any) -> Any:
+        given = dict(zip(chosen, values, strict=True))
+        return staged.flat(*(given.get(at, arg) for at, arg in enumerate(args)))
+
+    return function
+
+
+def _differentiate(primals: Sequence[Any], tangents: Sequence[Any], *, staged: Staged) -> Any:
+    """In two calls, the second linear in the tangents, which is what reverse mode needs in order to transpose it."""
+    moving = [at for at, tangent in enumerate(tangents) if type(tangent) is not ad.Zero]
+    inexact = [jnp.issubdtype(aval.dtype, jnp.inexact) for aval in staged.jaxpr.out_avals]
+
+    def linearize(*primals: Any) -> Any:
+        return jax.linearize(_of_chosen(staged, primals, moving), *(primals[at] for at in moving))
+
+    def push(linear: Any, *tangents: Any) -> Any:
+        return [tangent if has else None for tangent, has in zip(linear(*tangents), inexact, strict=True)]
+
+    results, linear = _widely(linearize, *primals)
+    pushed = _widely(push, linear, *(tangents[at] for at in moving))
+    zeros = [ad.Zero(aval.to_tangent_aval()) for aval in staged.jaxpr.out_avals]
+    return results, [zero if tangent is None else tangent for tangent, zero in zip(pushed, zeros, strict=True)]
+
+
+def _transpose(cotangents: Sequence[Any], *args: Any, staged: Staged) -> Any:
+    linear = [at for at, arg in enumerate(args) if ad.is_undefined_primal(arg)]
+    held = [None if at in linear else arg for at, arg in enumerate(args)]
+    given = [None if type(cotangent) is ad.Zero else cotangent for cotangent in cotangents]
+
+    def pull(held: Sequence[Any], given: Sequence[Any]) -> Any:
+        full = [ad.instantiate_zeros(zero) if x is None else x for x, zero in zip(given, cotangents, strict=True)]
+        zeros = [jnp.zeros(args[at].aval.shape, args[at].aval.dtype) for at in linear]
+        return jax.vjp(_of_chosen(staged, held, linear), *zeros)[1](full)
+
+    pulled = dict(zip(linear, _widely(pull, held, given), strict=True))
+    return [pulled.get(at) for at in range(len(args))]
+
+
+def _batch(_: Any, args: Sequence[Any], axes: Sequence[Any], *, staged: Staged) -> Any:
+    if all(axis is None for axis in axes):
+        results = _wide.bind(*args, staged=staged)
+        return results, [None] * len(results)
+    results = _widely(jax.vmap(staged.flat, in_axes=tuple(axes)), *args)
+    return results, [0] * len(results)
+
+
+_wide = Primitive("tensorlab_x64")
+_wide.multiple_results = True
+_wide.def_impl(_evaluate)
+_wide.def_effectful_abstract_eval(lambda *_, staged: (staged.jaxpr.out_avals, staged.jaxpr.effects))
+mlir.register_lowering(_wide, _lower)
+ad.primitive_jvps[_wide] = _differentiate
+ad.primitive_transposes[_wide] = _transpose
+batching.fancy_primitive_batchers[_wide] = _batch
+
+
+def call_host(function: Callable[..., None], *args: Any, ordered: bool = False) -> None:
+    """Calls a Python function at run time, on NumPy values. JAX would narrow wide ones, so they travel as bytes."""
+    leaves, structure = jax.tree.flatten(args)
+    layouts = [(leaf.dtype, leaf.shape) for leaf in leaves]
+
+    def send(*leaves: Any) -> None:
+        sent = [jnp.ravel(leaf).view(np.uint32) if is_wide(leaf.dtype) else leaf for leaf in leaves]
+        jax.debug.callback(receive, *sent, ordered=ordered)
+
+    def receive(*sent: Any) -> None:
+        arrays = [np.array(x).view(dtype).reshape(shape)[()] for x, (dtype, shape) in zip(sent, layouts, strict=True)]
+        function(*structure.unflatten(arrays))
+
+    if not jax.enable_x64.value and any(is_wide(dtype) for dtype, _ in layouts):
+        _widely(send, *leaves)
+    else:
+        send(*leaves)
