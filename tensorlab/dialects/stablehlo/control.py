@@ -1,0 +1,215 @@
+"""Loops, branches and calls."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NoReturn
+
+from tensorlab.dialects._functions import verify_call, verify_return
+from tensorlab.dialects.stablehlo.checks import require_signature, signature_of
+from tensorlab.dialects.stablehlo.dialect import RETURN, VALUE, stablehlo
+from tensorlab.ir import (
+    Context,
+    Machine,
+    Op,
+    Region,
+    TensorType,
+    Type,
+    UnsupportedError,
+    Value,
+    Values,
+    i1,
+    i32,
+    require,
+    types_of,
+)
+from tensorlab.syntax import Custom, Draft, Parser, Printer
+
+
+def _verify_return(op: Op, context: Context) -> None:
+    """Our own ops check what their regions return."""
+    parent = context.parent.decl
+    if "function" in parent.traits:
+        verify_return(op, context)
+    else:
+        is_expected = "unknown" in parent.traits or any(region.terminator == RETURN for region in parent.regions)
+        require(is_expected, f"cannot end a region of '{parent.name}'.")
+
+
+stablehlo.op(
+    "return",
+    "Leaves a region with its results.",
+    operands={"results*": VALUE},
+    traits="returns pure",
+    syntax="$results attr-dict (`:` type($results)^)?",
+    verify_in=_verify_return,
+)
+
+
+def _parse_while(parser: Parser, draft: Draft) -> None:
+    def carry() -> tuple[str, Value]:
+        name = parser.new_name()
+        parser.expect("=")
+        return name, parser.operand()
+
+    carries = parser.bracketed("(", carry, ")")
+    draft.all_operands, draft.all_results = [value for _, value in carries], []
+    if carries:
+        parser.expect(":")
+        start, draft.all_results = parser.position, parser.types()
+        parser.check_types(draft.all_operands, draft.all_results, start)
+    if parser.accept("attributes"):
+        parser.attributes_into(draft)
+    for keyword in "cond", "do":
+        parser.expect(keyword)
+        draft.regions.append(parser.region([Value(value.type, name) for name, value in carries]))
+
+
+def _show_while(printer: Printer, op: Op) -> str:
+    carries = []
+    for operand, in_cond, in_body in zip(op.operands, op["cond"].entry.args, op["body"].entry.args, strict=True):
+        printer.names[in_body] = printer.names[in_cond]  # One list of names serves both regions.
+        carries.append(f"{printer.value(in_cond)} = {printer.value(operand)}")
+    types = f" : {printer.types(op.operands)}" if carries else ""
+    cond, body = (printer.region(region, args=False) for region in op.regions)
+    return f"({', '.join(carries)}){types}{printer.attr_dict(op, keyword=True)}{printer.newline}cond {cond} do {body}"
+
+
+def _verify_while(op: Op) -> None:
+    carried = types_of(op.operands)
+    require_signature("cond", op["cond"], carried, [TensorType((), i1)])
+    require_signature("body", op["body"], carried, carried)
+
+
+def _while(machine: Machine, op: Op, *carries: Any) -> Values:
+    def proceed(*values: Any) -> Any:
+        return machine.region(op["cond"], *values)[0]
+
+    return machine.repeat(proceed, partial(machine.region, op["body"]), carries)
+
+
+stablehlo.op(
+    "while",
+    "Replaces its carried values by what `body` returns, for as long as `cond` holds.",
+    operands={"operand*": VALUE},
+    results={"results*": VALUE},
+    regions={"cond": RETURN, "body": RETURN},
+    traits="loop recursive",
+    syntax=Custom(_parse_while, _show_while, glued=True),
+    infer=lambda op: types_of(op.operands),
+    verify=_verify_while,
+    run=_while,
+)
+
+
+def _infer_branches(op: Op) -> tuple[Type, ...]:
+    require(op.regions, "needs at least one branch.")
+    slots = op.decl.regions
+    names = [f"branch {n}" for n in range(len(op.regions))] if slots[0].arity else [slot.name for slot in slots]
+    _, returned = signature_of(names[0], op.regions[0])
+    for name, region in zip(names, op.regions, strict=True):
+        require_signature(name, region, (), returned)
+    return returned
+
+
+def _branch(machine: Machine, index: Any, regions: Sequence[Region]) -> Values:
+    return machine.branch(index, [partial(machine.region, region) for region in regions])
+
+
+def _case(machine: Machine, op: Op, index: Any) -> Values:
+    last = len(op.regions) - 1
+    # Arithmetic, unlike `where`, leaves an index that is a NumPy constant as one.
+    return _branch(machine, last + (index - last) * ((index >= 0) & (index < last)), op.regions)
+
+
+stablehlo.op(
+    "case",
+    "Runs the branch at an index, or the last one if the index is out of range.",
+    operands={"index": TensorType((), i32)},
+    results={"results*": VALUE},
+    regions={"branches*": RETURN},
+    traits="recursive",
+    infer=_infer_branches,
+    run=_case,
+)
+stablehlo.op(
+    "if",
+    "Runs one of two branches.",
+    operands={"pred": TensorType((), i1)},
+    results={"results*": VALUE},
+    regions={"true_branch": RETURN, "false_branch": RETURN},
+    traits="recursive",
+    infer=_infer_branches,
+    run=lambda machine, op, pred: _branch(machine, pred, op.regions[::-1]),
+)
+
+
+def _parse_barrier_types(parser: Parser, draft: Draft) -> None:
+    operands, draft.all_results = draft.operand_list(), []
+    if not operands:
+        parser.expect("(", ")")
+        return
+    parser.expect(":")
+    start, draft.all_results = parser.position, parser.types()
+    parser.check_types(operands, draft.all_results, start)
+
+
+# It has no `run`, so that not even a constant is folded through it.
+stablehlo.op(
+    "optimization_barrier",
+    "Returns its operands, and keeps a compiler from moving work across it.",
+    operands={"operand*": VALUE},
+    results={"result*": VALUE},
+    traits="pure",
+    syntax=[
+        "attr-dict $operand",
+        Custom(_parse_barrier_types, lambda printer, op: f": {printer.types(op.operands)}" if op.operands else "()"),
+    ],
+    infer=lambda op: types_of(op.operands),
+)
+
+
+def _verify_composite(op: Op) -> None:
+    namespace, _, name = op["name"].partition(".")
+    require(namespace and name, f'needs a name with a namespace, such as "my.op", not {op.attrs["name"]}.')
+
+
+stablehlo.op(
+    "composite",
+    "A named operation that stays whole, and means what its `decomposition` function computes.",
+    operands={"inputs*": VALUE},
+    results={"results*": VALUE},
+    attrs={"name": "string", "composite_attributes": "dict", "decomposition": "symbol", "version": "i32"},
+    defaults={"composite_attributes": {}, "version": 0},
+    traits="pure",
+    syntax="$name $inputs attr-dict `:` functional-type(operands, results)",
+    verify=_verify_composite,
+    verify_in=partial(verify_call, callee="decomposition"),
+    run=lambda machine, op, *inputs: machine.call(op["decomposition"], *inputs),
+)
+
+
+def _custom_call(machine: Machine, op: Op, *inputs: Any) -> NoReturn:
+    raise UnsupportedError(f"cannot run @{op['call_target_name']}, whose code lies outside the program.")
+
+
+stablehlo.op(
+    "custom_call",
+    "Calls code outside the program, by a name that only the compiler knows.",
+    operands={"inputs*": "any"},
+    results={"results*": "any"},
+    attrs={
+        "call_target_name": "symbol-name",
+        "has_side_effect": "bool",
+        "backend_config?": "any",
+        "api_version": "i32",
+        "called_computations": "array",
+        "operand_layouts?": "array",
+        "result_layouts?": "array",
+        "output_operand_aliases": "array",
+    },
+    defaults={"has_side_effect": False, "api_version": 1, "called_computations": [], "output_operand_aliases": []},
+    syntax="$call_target_name `(` $inputs `)` attr-dict `:` functional-type(operands, results)",
+    run=_custom_call,
+)

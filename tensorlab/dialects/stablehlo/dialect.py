@@ -1,0 +1,64 @@
+"""The dialect itself, and the types that its ops take."""
+
+from __future__ import annotations
+
+from tensorlab.ir import ComplexType, Dialect, FloatType, IntegerType, TensorType, Type, TypeConstraint, i1
+
+stablehlo = Dialect("stablehlo", "Whole-tensor programs, as JAX emits them.")
+
+RETURN = "stablehlo.return"
+
+KINDS = {"b": "booleans", "i": "signed integers", "u": "unsigned integers", "f": "floats", "c": "complex numbers"}
+"""The kinds of element, by NumPy's letters for them. Unlike NumPy, `f` takes in bf16 and the 8-bit floats."""
+
+ALL = "".join(KINDS)
+
+
+def kind_of(type: Type) -> str:
+    """The letter for the type's elements, or `?` if StableHLO has no such elements."""
+    match element := type.scalar:
+        case _ if element is i1:
+            return "b"
+        case IntegerType(width=2 | 4 | 8 | 16 | 32 | 64, sign="" | "u"):
+            return element.sign or "i"
+        case FloatType() | ComplexType() if element.storage is not None:
+            return "f" if isinstance(element, FloatType) else "c"
+    return "?"
+
+
+def bit_width(type: Type) -> int:
+    element = type.scalar
+    if isinstance(element, ComplexType):
+        return 2 * bit_width(element.part)
+    assert isinstance(element, IntegerType | FloatType)
+    return element.width
+
+
+def tensor(kinds: str = ALL, *, dynamic: bool = False) -> TypeConstraint:
+    """Tensors of these kinds of element. Their rank is known, and so are their sizes unless `dynamic`."""
+    *others, last = (KINDS[kind] for kind in kinds)
+    elements = f"{', '.join(others)} or {last}" if others else last
+
+    def accepts(type: Type) -> bool:
+        return (
+            isinstance(type, TensorType) and (type.is_ranked if dynamic else type.is_static) and kind_of(type) in kinds
+        )
+
+    return TypeConstraint(f"a {'ranked' if dynamic else 'statically shaped'} tensor of {elements}", accepts)
+
+
+def scalar(kinds: str = ALL) -> TypeConstraint:
+    """StableHLO's scalars, which are tensors without dimensions."""
+    any_shape = tensor(kinds)
+    description = any_shape.description.replace("statically shaped", "0-dimensional")
+    return TypeConstraint(
+        description, lambda type: isinstance(type, TensorType) and not type.dims and any_shape.accepts(type)
+    )
+
+
+TENSOR = tensor()
+SCALAR = scalar()
+INDICES = tensor("iu")
+
+VALUE = tensor(dynamic=True)
+"""What control flow can carry."""

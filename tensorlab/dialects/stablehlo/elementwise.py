@@ -1,0 +1,355 @@
+"""The ops that compute each element by itself: arithmetic, logic, comparison, selection and conversion."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorlab.dialects.stablehlo import numerics
+from tensorlab.dialects.stablehlo.checks import require_same_elements, shape_of, type_of
+from tensorlab.dialects.stablehlo.dialect import ALL, KINDS, TENSOR, VALUE, bit_width, kind_of, stablehlo, tensor
+from tensorlab.ir import (
+    Attribute,
+    ComplexType,
+    DialectAttrKind,
+    Enum,
+    Op,
+    Record,
+    Type,
+    VerifyError,
+    f32,
+    f64,
+    i1,
+    require,
+    types_of,
+)
+from tensorlab.syntax import Custom, Draft, Parser, Printer
+
+
+def _short_types(count: int, expand: Callable[..., list[Type]], pick: Callable[[Op], list[Type]]) -> Custom:
+    """The types after the colon: a whole signature, or the `count` types from which `expand` makes it."""
+
+    def parse(parser: Parser, draft: Draft) -> None:
+        operands, start = draft.operand_list(), parser.position
+        if parser.peek() == "(":
+            draft.all_results = parser.signature_of(operands)
+            return
+        if len(types := parser.types()) != count:
+            parser.fail(f"'{draft.decl.name}' takes {('one type', 'two types')[count - 1]} here.", start)
+        *inputs, result = expand(len(operands), *types)
+        parser.check_types(operands, inputs, start)
+        draft.all_results = [result]
+
+    def show(printer: Printer, op: Op) -> str:
+        types = pick(op)
+        if expand(len(op.operands), *types) == list(types_of(op.operands + op.results)):
+            return ", ".join(map(str, types))
+        return printer.signature(op)
+
+    return Custom(parse, show)
+
+
+def _part_type(type: Type) -> Type:
+    """The type of the real part."""
+    return type.with_scalar(type.scalar.part) if isinstance(type.scalar, ComplexType) else type
+
+
+_ONE_TYPE = _short_types(1, lambda count, type: [type] * (count + 1), lambda op: [op.result.type])
+_COMPLEX_TYPE = _short_types(1, lambda _, type: [_part_type(type)] * 2 + [type], lambda op: [op.result.type])
+_SELECT_TYPES = _short_types(2, lambda _, pred, type: [pred] + [type] * 3, lambda op: [op["pred"].type, op.result.type])
+_SIGNATURE = "functional-type(operands, results)"
+
+
+class _SpelledInFull(Enum):
+    """`#stablehlo.result_accuracy_mode<HIGHEST>`, which has no short form."""
+
+    spell = DialectAttrKind.spell
+    parse = DialectAttrKind.parse
+
+    def show(self, attr: Attribute) -> str:
+        return self.spell(attr)
+
+
+_ACCURACY_MODE = _SpelledInFull("stablehlo.result_accuracy_mode", ["DEFAULT", "HIGHEST", "TOLERANCE"])
+_ACCURACY = Record(
+    "stablehlo.result_accuracy",
+    {"atol": "f64", "rtol": "f64", "ulps": "i64", "mode": stablehlo.attribute(_ACCURACY_MODE)},
+    {"atol": 0.0, "rtol": 0.0, "ulps": 0},
+)
+stablehlo.attribute(_ACCURACY)
+
+
+class Row(NamedTuple):
+    """An op whose operands and result have one type. Without an `exact` NumPy function, it is not folded."""
+
+    name: str
+    kinds: str
+    doc: str
+    exact: Callable[..., Any] | None = None
+
+
+UNARY = [
+    Row("negate", "iufc", "Changes the sign.", np.negative),
+    Row("sign", "ifc", "-1, 0 or 1; for a complex number, the unit in its direction.", numerics.sign),
+    Row("floor", "f", "Rounds down.", np.floor),
+    Row("ceil", "f", "Rounds up.", np.ceil),
+    Row("round_nearest_afz", "f", "Rounds to nearest, ties away from zero.", numerics.round_away_from_zero),
+    Row("round_nearest_even", "f", "Rounds to nearest, ties to even.", np.rint),
+    Row("not", "biu", "Flips every bit.", np.invert),
+    Row("popcnt", "iu", "Counts the bits that are set.", numerics.count_ones),
+    Row("count_leading_zeros", "iu", "Counts the zeros above the highest bit that is set."),
+]
+APPROXIMATE = [
+    Row("sqrt", "fc", "The square root.", np.sqrt),
+    Row("rsqrt", "fc", "One over the square root."),
+    Row("cbrt", "fc", "The cube root."),
+    Row("exponential", "fc", "e to the power x."),
+    Row("exponential_minus_one", "fc", "exp(x) - 1, accurate near zero."),
+    Row("exp2", "fc", "2 to the power x."),
+    Row("log", "fc", "The natural logarithm."),
+    Row("log_plus_one", "fc", "log(1 + x), accurate near zero."),
+    Row("log2", "fc", "The logarithm to base 2."),
+    Row("logistic", "fc", "The sigmoid, 1 / (1 + exp(-x))."),
+    Row("sine", "fc", "The sine."),
+    Row("cosine", "fc", "The cosine."),
+    Row("tan", "fc", "The tangent."),
+    Row("tanh", "fc", "The hyperbolic tangent."),
+]
+COMMUTATIVE = [
+    Row("add", ALL, "Adds; for booleans, the logical or.", np.add),
+    Row("multiply", ALL, "Multiplies; for booleans, the logical and.", np.multiply),
+    Row("maximum", ALL, "The larger of the two, or NaN if either is.", numerics.maximum),
+    Row("minimum", ALL, "The smaller of the two, or NaN if either is.", numerics.minimum),
+    Row("and", "biu", "The bitwise and.", np.bitwise_and),
+    Row("or", "biu", "The bitwise or.", np.bitwise_or),
+    Row("xor", "biu", "The bitwise exclusive or.", np.bitwise_xor),
+]
+BINARY = [
+    Row("subtract", "iufc", "Subtracts.", np.subtract),
+    Row("divide", "iufc", "Divides; integers round towards zero.", numerics.divide),
+    Row("remainder", "iuf", "What is left after dividing, with the sign of the dividend.", numerics.remainder),
+    Row("power", "iufc", "Raises the first operand to the power of the second."),
+    Row("atan2", "fc", "The angle of the point whose y and x are the operands."),
+    Row("shift_left", "iu", "Shifts bits up, filling with zeros.", np.left_shift),
+    Row("shift_right_logical", "iu", "Shifts bits down, filling with zeros.", numerics.shift_right_logical),
+    Row("shift_right_arithmetic", "iu", "Shifts bits down, copying the top one.", numerics.shift_right_arithmetic),
+]
+TERNARY = [Row("fma", "f", "a * b + c, rounded once.")]
+
+WIDTH_DEPENDENT = ("popcnt", "count_leading_zeros", "shift_right_logical", "shift_right_arithmetic")
+
+
+def _declare(rows: list[Row], operands: list[str], traits: str = "", **more: Any) -> None:
+    for name, kinds, doc, exact in rows:
+        run = numerics.elementwise(exact) if exact else None
+        stablehlo.op(
+            name,
+            doc,
+            operands=dict.fromkeys(operands, tensor(kinds, dynamic=True)),
+            results={"result": tensor(kinds, dynamic=True)},
+            traits=f"elementwise pure same_type {traits}",
+            syntax=[" `,` ".join(f"${operand}" for operand in operands), "attr-dict `:`", _ONE_TYPE],
+            run=numerics.on_bits(run) if run and name in WIDTH_DEPENDENT else run,
+            **more,
+        )
+
+
+_declare(UNARY, ["operand"])
+_declare(APPROXIMATE, ["operand"], attrs={"result_accuracy?": _ACCURACY})
+_declare(COMMUTATIVE, ["lhs", "rhs"], "commutative")
+_declare(BINARY, ["lhs", "rhs"])
+_declare(TERNARY, ["a", "b", "c"])
+
+
+# The ops whose result has other elements than their operands.
+
+for _row in [
+    Row("abs", "ifc", "The magnitude.", np.abs),
+    Row("real", "fc", "The real part.", np.real),
+    Row("imag", "fc", "The imaginary part, which is zero for a float.", np.imag),
+]:
+    stablehlo.op(
+        _row.name,
+        _row.doc,
+        operands={"operand": tensor(_row.kinds, dynamic=True)},
+        results={"result": VALUE},
+        traits="elementwise pure",
+        syntax=["$operand attr-dict `:`", _ONE_TYPE],
+        infer=lambda op: _part_type(op["operand"].type),
+        run=_row.exact and numerics.elementwise(_row.exact),
+    )
+
+
+def _shared_type(op: Op, first: str, second: str) -> Type:
+    a: Type = op[first].type
+    require(a is op[second].type, f"needs '{first}' and '{second}' to have one type, not {a} and {op[second].type}.")
+    return a
+
+
+def _infer_complex(op: Op) -> Type:
+    type = _shared_type(op, "lhs", "rhs")
+    require(type.scalar in (f32, f64), f"needs parts of type f32 or f64, not {type.scalar}.")
+    return type.with_scalar(ComplexType(type.scalar))
+
+
+stablehlo.op(
+    "complex",
+    "A complex number, from its real and imaginary parts.",
+    operands={"lhs": VALUE, "rhs": VALUE},
+    results={"result": VALUE},
+    traits="elementwise pure",
+    syntax=["$lhs `,` $rhs attr-dict `:`", _COMPLEX_TYPE],
+    infer=_infer_complex,
+    run=numerics.elementwise(numerics.make_complex),
+)
+stablehlo.op(
+    "is_finite",
+    "Whether a float is neither infinite nor NaN.",
+    operands={"x": tensor("f", dynamic=True)},
+    results={"y": VALUE},
+    traits="elementwise pure",
+    syntax=f"$x attr-dict `:` {_SIGNATURE}",
+    infer=lambda op: op["x"].type.with_scalar(i1),
+    run=numerics.elementwise(np.isfinite),
+)
+
+_ORDERS = {"b": ["UNSIGNED"], "u": ["UNSIGNED"], "i": ["SIGNED"], "f": ["FLOAT", "TOTALORDER"], "c": ["FLOAT"]}
+_DIRECTION = Enum("stablehlo.comparison_direction", numerics.COMPARISONS)
+_ORDER = Enum("stablehlo.comparison_type", ["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"])
+
+
+def _infer_compare(op: Op) -> Type:
+    type, order = _shared_type(op, "lhs", "rhs"), op["compare_type"]
+    orders = _ORDERS[kind_of(type)]
+    require(
+        order in (None, "NOTYPE", *orders), f"compares {KINDS[kind_of(type)]} as {' or '.join(orders)}, not {order}."
+    )
+    return type.with_scalar(i1)
+
+
+stablehlo.op(
+    "compare",
+    "Compares two tensors; TOTALORDER also tells zeros apart and gives NaN a place.",
+    operands={"lhs": VALUE, "rhs": VALUE},
+    results={"result": VALUE},
+    attrs={"comparison_direction": stablehlo.attribute(_DIRECTION), "compare_type?": stablehlo.attribute(_ORDER)},
+    traits="elementwise pure",
+    syntax=f"$comparison_direction `,` $lhs `,` $rhs (`,` $compare_type^)? attr-dict `:` {_SIGNATURE}",
+    infer=_infer_compare,
+    run=numerics.compare,
+)
+
+
+def _require_scalar_or_like(op: Op, name: str, other: str) -> None:
+    if op[name].type.shape not in ((), op[other].type.shape):
+        raise VerifyError(f"needs '{name}' to be a scalar or have the shape of {op[other].type}, not {op[name].type}.")
+
+
+def _infer_select(op: Op) -> Type:
+    _require_scalar_or_like(op, "pred", "on_true")
+    return _shared_type(op, "on_true", "on_false")
+
+
+def _infer_clamp(op: Op) -> Type:
+    require_same_elements(*op.operands)
+    _require_scalar_or_like(op, "min", "operand")
+    _require_scalar_or_like(op, "max", "operand")
+    return type_of(op["operand"])
+
+
+stablehlo.op(
+    "select",
+    "Takes each element from `on_true` where `pred` holds, and from `on_false` elsewhere.",
+    operands={"pred": tensor("b", dynamic=True), "on_true": VALUE, "on_false": VALUE},
+    results={"result": VALUE},
+    traits="select elementwise pure",
+    syntax=["$pred `,` $on_true `,` $on_false attr-dict `:`", _SELECT_TYPES],
+    infer=_infer_select,
+    run=numerics.elementwise(np.where),
+)
+stablehlo.op(
+    "clamp",
+    "Limits each element to lie between `min` and `max`.",
+    operands={"min": VALUE, "operand": VALUE, "max": VALUE},
+    results={"result": VALUE},
+    traits="elementwise pure",
+    syntax=["$min `,` $operand `,` $max attr-dict `:`", _ONE_TYPE],
+    infer=_infer_clamp,
+    run=numerics.elementwise(numerics.clamp),
+)
+
+
+# Conversions.
+
+
+def _verify_convert(op: Op) -> None:
+    source, target = type_of(op["operand"]), type_of(op.result)
+    require(source.shape == target.shape, f"keeps the shape, so it cannot turn {source} into {target}.")
+
+
+def _verify_bitcast(op: Op) -> None:
+    """An element that splits into several narrower ones gains a last dimension for them."""
+    source, target = op["operand"], op.result
+    problem = f"cannot read {source.type} as {target.type}"
+    require((kind_of(source.type) == "c") == (kind_of(target.type) == "c"), f"{problem}: only one is complex.")
+    narrow, wide = sorted([source, target], key=lambda value: bit_width(value.type))
+    pieces, left_over = divmod(bit_width(wide.type), bit_width(narrow.type))
+    require(not left_over, f"{problem}: one width does not divide the other.")
+    shape = shape_of(wide) if pieces == 1 else (*shape_of(wide), pieces)
+    require(shape_of(narrow) == shape, f"{problem}: {wide.type} has the bits of {type_of(narrow).with_shape(shape)}.")
+
+
+def _parse_float_format(parser: Parser, draft: Draft) -> None:
+    if not (match := re.fullmatch(r"e(\d{1,9})m(\d{1,9})", parser.peek())):
+        parser.expected("the bits of the exponent and the mantissa, such as e5m10")
+    parser.next()
+    draft.attrs.update(exponent_bits=int(match[1]), mantissa_bits=int(match[2]))
+
+
+def _verify_reduce_precision(op: Op) -> None:
+    require(op["exponent_bits"] >= 1, "needs at least one bit for the exponent.")
+    require(op["mantissa_bits"] >= 0, "cannot keep a negative number of bits of the mantissa.")
+
+
+stablehlo.op(
+    "convert",
+    "Converts each element to another type.",
+    operands={"operand": VALUE},
+    results={"result": VALUE},
+    traits="cast elementwise pure",
+    syntax=["$operand attr-dict `:`", _ONE_TYPE],
+    verify=_verify_convert,
+    run=numerics.convert,
+)
+stablehlo.op(
+    "bitcast_convert",
+    "Reads the same bits as elements of another type.",
+    operands={"operand": TENSOR},
+    results={"result": TENSOR},
+    traits="cast pure",
+    syntax=f"$operand attr-dict `:` {_SIGNATURE}",
+    verify=_verify_bitcast,
+    run=numerics.bitcast_convert,
+)
+stablehlo.op(
+    "reduce_precision",
+    "Rounds each float as a type with fewer bits would, keeping its type.",
+    operands={"operand": tensor("f", dynamic=True)},
+    results={"output": tensor("f", dynamic=True)},
+    attrs={"exponent_bits": "i32", "mantissa_bits": "i32"},
+    traits="elementwise pure same_type",
+    syntax=[
+        "$operand `,` `format` `=`",
+        Custom(
+            _parse_float_format,
+            lambda printer, op: f"e{op['exponent_bits']}m{op['mantissa_bits']}",
+            attrs=["exponent_bits", "mantissa_bits"],
+        ),
+        "attr-dict `:`",
+        _ONE_TYPE,
+    ],
+    verify=_verify_reduce_precision,
+)

@@ -1,0 +1,284 @@
+"""The ops that move elements without computing with them: broadcasts, reshapes, slices and padding."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.dialects.stablehlo.checks import (
+    require_at_least,
+    require_dimensions,
+    require_length,
+    require_same_elements,
+    require_slice_fits,
+    shape_of,
+    type_of,
+    without,
+)
+from tensorlab.dialects.stablehlo.dialect import SCALAR, TENSOR, scalar, stablehlo
+from tensorlab.ir import Machine, Op, Type, VerifyError, listed, require, types_of
+from tensorlab.syntax import Custom, Draft, Parser, Printer
+
+_TYPES = "attr-dict `:` functional-type(operands, results)"
+
+
+def _verify_broadcast(op: Op) -> None:
+    source, target, dims = type_of(op["operand"]), type_of(op.result), op["broadcast_dimensions"]
+    require_same_elements(op["operand"], op.result)
+    require_length("dims", dims, source.rank, "dimension of the operand")
+    require_dimensions("'dims'", dims, target.rank, "the result")
+    for axis, (size, dim) in enumerate(zip(source.shape, dims, strict=True)):
+        if size not in (1, target.shape[dim]):
+            raise VerifyError(
+                f"cannot stretch dimension {axis} of {source} to dimension {dim} of {target}: "
+                f"its size must be 1 or {target.shape[dim]}."
+            )
+
+
+def _broadcast(machine: Machine, op: Op, x: Any) -> Any:
+    shape, dims = shape_of(op.result), op["broadcast_dimensions"]
+    ordered = np.transpose(x, sorted(range(len(dims)), key=dims.__getitem__))
+    return np.broadcast_to(np.expand_dims(ordered, without(range(len(shape)), dims)), shape)
+
+
+stablehlo.op(
+    "broadcast_in_dim",
+    "Repeats a tensor to fill a larger shape; `dims` says where each of its dimensions goes.",
+    operands={"operand": TENSOR},
+    results={"result": TENSOR},
+    attrs={"broadcast_dimensions": "i64s"},
+    traits="broadcast layout pure",
+    syntax=f"$operand `,` `dims` `=` $broadcast_dimensions {_TYPES}",
+    verify=_verify_broadcast,
+    run=_broadcast,
+)
+
+
+def _verify_reshape(op: Op) -> None:
+    source, target = type_of(op["operand"]), type_of(op.result)
+    require_same_elements(op["operand"], op.result)
+    require(source.size == target.size, f"cannot turn the {source.size:,} elements of {source} into {target}.")
+
+
+stablehlo.op(
+    "reshape",
+    "Gives the same elements, in row-major order, another shape.",
+    operands={"operand": TENSOR},
+    results={"result": TENSOR},
+    traits="layout pure",
+    syntax=f"$operand {_TYPES}",
+    verify=_verify_reshape,
+    run=lambda machine, op, x: np.reshape(x, shape_of(op.result)),
+)
+
+
+def _infer_transpose(op: Op) -> Type:
+    type, permutation = type_of(op["operand"]), op["permutation"]
+    require_length("dims", permutation, type.rank)
+    require_dimensions("'dims'", permutation, type.rank, "the operand")
+    return type.with_shape(type.shape[dim] for dim in permutation)
+
+
+stablehlo.op(
+    "transpose",
+    "Reorders dimensions: dimension i of the result is dimension `dims[i]` of the operand.",
+    operands={"operand": TENSOR},
+    results={"result": TENSOR},
+    attrs={"permutation": "i64s"},
+    traits="layout pure",
+    syntax=f"$operand `,` `dims` `=` $permutation {_TYPES}",
+    infer=_infer_transpose,
+    run=lambda machine, op, x: np.transpose(x, op["permutation"]),
+)
+stablehlo.op(
+    "reverse",
+    "Reverses the order of the elements along some dimensions.",
+    operands={"operand": TENSOR},
+    results={"result": TENSOR},
+    attrs={"dimensions": "i64s"},
+    traits="layout pure same_type",
+    syntax="$operand `,` `dims` `=` $dimensions attr-dict `:` type($operand)",
+    verify=lambda op: require_dimensions("'dims'", op["dimensions"], op["operand"].type.rank, "the operand"),
+    run=lambda machine, op, x: np.flip(x, op["dimensions"]),
+)
+
+
+# Slices.
+
+_RANGES = ("start_indices", "limit_indices", "strides")
+
+
+def _ranges(op: Op) -> list[tuple[int, int, int]]:
+    return list(zip(*(op[name] for name in _RANGES), strict=True))
+
+
+def _parse_ranges(parser: Parser, draft: Draft) -> None:
+    def one() -> tuple[int, int, int]:
+        start = parser.integer()
+        parser.expect(":")
+        return start, parser.integer(), parser.integer() if parser.accept(":") else 1
+
+    ranges = parser.bracketed("[", one, "]")
+    draft.attrs.update({name: [each[part] for each in ranges] for part, name in enumerate(_RANGES)})
+
+
+def _show_ranges(printer: Printer, op: Op) -> str:
+    return f"[{', '.join(f'{start}:{stop}' + (f':{step}' if step != 1 else '') for start, stop, step in _ranges(op))}]"
+
+
+def _infer_slice(op: Op) -> Type:
+    type = type_of(op["operand"])
+    for name in _RANGES:
+        require_length(name, op[name], type.rank)
+    require_at_least("strides", op["strides"], 1)
+    for axis, ((start, stop, _), size) in enumerate(zip(_ranges(op), type.static_shape, strict=True)):
+        require(0 <= start <= stop <= size, f"cannot take {start}:{stop} from dimension {axis} of {type}.")
+    return type.with_shape(len(range(*each)) for each in _ranges(op))
+
+
+stablehlo.op(
+    "slice",
+    "Takes a fixed range, `start:limit:stride`, of each dimension.",
+    operands={"operand": TENSOR},
+    results={"result": TENSOR},
+    attrs=dict.fromkeys(_RANGES, "i64s"),
+    traits="layout pure",
+    syntax=["$operand", Custom(_parse_ranges, _show_ranges, attrs=_RANGES), _TYPES],
+    infer=_infer_slice,
+    run=lambda machine, op, x: np.asarray(x)[tuple(slice(*each) for each in _ranges(op))],
+    ranges=_RANGES,
+)
+
+
+def _check_start_indices(op: Op) -> None:
+    starts = op["start_indices"]
+    require_length("start_indices", starts, op["operand"].type.rank)
+    require_same_elements(*starts)
+
+
+def _infer_dynamic_slice(op: Op) -> Type:
+    _check_start_indices(op)
+    require_slice_fits(op["slice_sizes"], op["operand"])
+    return type_of(op["operand"]).with_shape(op["slice_sizes"])
+
+
+def _infer_dynamic_update_slice(op: Op) -> Type:
+    whole, part = type_of(op["operand"]), type_of(op["update"])
+    _check_start_indices(op)
+    require_same_elements(op["operand"], op["update"])
+    fits = part.rank == whole.rank and all(a <= b for a, b in zip(part.static_shape, whole.static_shape, strict=True))
+    require(fits, f"cannot fit the update, a {part}, into {whole}.")
+    return whole
+
+
+def _clamped_window(shape: Sequence[int], starts: Sequence[Any], sizes: Sequence[int]) -> tuple[slice, ...]:
+    """A window that would stick out is moved back inside."""
+    moved = [min(max(int(start), 0), whole - size) for start, size, whole in zip(starts, sizes, shape, strict=True)]
+    return tuple(slice(start, start + size) for start, size in zip(moved, sizes, strict=True))
+
+
+def _dynamic_update_slice(machine: Machine, op: Op, x: Any, update: Any, *starts: Any) -> Any:
+    result = np.array(x)
+    result[_clamped_window(result.shape, starts, update.shape)] = update
+    return result
+
+
+stablehlo.op(
+    "dynamic_slice",
+    "Takes a window of fixed size at a computed position, which is clamped to keep it inside.",
+    operands={"operand": TENSOR, "start_indices*": scalar("iu")},
+    results={"result": TENSOR},
+    attrs={"slice_sizes": "i64s"},
+    traits="layout pure",
+    syntax=f"operands `,` `sizes` `=` $slice_sizes {_TYPES}",
+    infer=_infer_dynamic_slice,
+    run=lambda machine, op, x, *starts: np.asarray(x)[_clamped_window(x.shape, starts, op["slice_sizes"])],
+)
+stablehlo.op(
+    "dynamic_update_slice",
+    "Replaces a window at a computed position, which is clamped to keep it inside.",
+    operands={"operand": TENSOR, "update": TENSOR, "start_indices*": scalar("iu")},
+    results={"result": TENSOR},
+    traits="layout pure",
+    syntax=f"operands {_TYPES}",
+    infer=_infer_dynamic_update_slice,
+    run=_dynamic_update_slice,
+)
+
+
+# Growing a tensor.
+
+
+def _infer_concatenate(op: Op) -> Type:
+    inputs, axis = op["inputs"], op["dimension"]
+    require(inputs, "needs at least one operand.")
+    require_same_elements(*inputs)
+    shapes = [shape_of(value) for value in inputs]
+    require_dimensions("'dim'", [axis], min(map(len, shapes)), "an operand")
+    if len({without(shape, [axis]) for shape in shapes}) > 1:
+        raise VerifyError(f"needs shapes that differ only in dimension {axis}, but has {listed(types_of(inputs))}.")
+    first = shapes[0]
+    return type_of(inputs[0]).with_shape([*first[:axis], sum(shape[axis] for shape in shapes), *first[axis + 1 :]])
+
+
+stablehlo.op(
+    "concatenate",
+    "Joins tensors along one dimension.",
+    operands={"inputs*": TENSOR},
+    results={"result": TENSOR},
+    attrs={"dimension": "i64"},
+    traits="layout pure",
+    syntax=f"$inputs `,` `dim` `=` $dimension {_TYPES}",
+    infer=_infer_concatenate,
+    run=lambda machine, op, *inputs: np.concatenate(inputs, op["dimension"]),
+)
+
+_PADDINGS = {"low": "edge_padding_low", "high": "edge_padding_high", "interior": "interior_padding"}
+
+
+def paddings(op: Op) -> list[tuple[int, int, int]]:
+    """Low, high and interior, for each dimension."""
+    return list(zip(*(op[name] for name in _PADDINGS.values()), strict=True))
+
+
+def _infer_pad(op: Op) -> Type:
+    type = type_of(op["operand"])
+    require_same_elements(*op.operands)
+    for keyword, name in _PADDINGS.items():
+        require_length(keyword, op[name], type.rank)
+    require_at_least("interior", op["interior_padding"], 0)
+    shape = [
+        low + size + max(size - 1, 0) * interior + high
+        for size, (low, high, interior) in zip(type.static_shape, paddings(op), strict=True)
+    ]
+    require(min(shape, default=0) >= 0, f"removes more than {type} has, which leaves the sizes {shape}.")
+    return type.with_shape(shape)
+
+
+def _pad(machine: Machine, op: Op, x: Any, fill: Any) -> Any:
+    result = np.full(shape_of(op.result), fill)
+    kept, placed = [], []
+    for size, padded, (low, _, interior) in zip(x.shape, result.shape, paddings(op), strict=True):
+        # Element i lands at low + i * step. Negative padding pushes some off either end.
+        step = interior + 1
+        first = len(range(low, 0, step))
+        stop = max(first, min(size, len(range(low, padded, step))))
+        kept.append(slice(first, stop))
+        placed.append(slice(low + first * step, low + stop * step, step))
+    result[tuple(placed)] = np.asarray(x)[tuple(kept)]
+    return result
+
+
+stablehlo.op(
+    "pad",
+    "Puts a value before, after and between the elements; negative padding removes elements.",
+    operands={"operand": TENSOR, "padding_value": SCALAR},
+    results={"result": TENSOR},
+    attrs=dict.fromkeys(_PADDINGS.values(), "i64s"),
+    traits="layout pure",
+    syntax=f"$operand `,` $padding_value {' '.join(f'`,` `{key}` `=` ${name}' for key, name in _PADDINGS.items())} {_TYPES}",
+    infer=_infer_pad,
+    run=_pad,
+)
