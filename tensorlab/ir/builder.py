@@ -63,7 +63,7 @@ class Builder:
             if not isinstance(operand, Value):
                 hint = " Make it with builder.constant(number, type)." if isinstance(operand, int | float) else ""
                 raise VerifyError(f"an operand of '{decl.name}' must be a Value, not {operand!r}.{hint}")
-        types = self._result_types(op) if results is None else _types(results)
+        types = self._result_types(op) if results is None else as_types(results)
         return self.add(op.replace(results=[Value(type, value_name) for type in types]))
 
     def _result_types(self, op: Op) -> tuple[Type, ...]:
@@ -145,7 +145,7 @@ class _DialectBuilder:
         return list(self._dialect.ops)
 
 
-def _types(types: TypesLike) -> tuple[Type, ...]:
+def as_types(types: TypesLike) -> tuple[Type, ...]:
     return (as_type(types),) if isinstance(types, Type | str) else tuple(map(as_type, types))
 
 

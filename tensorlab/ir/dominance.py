@@ -2,9 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from tensorlab.ir.nodes import Block, Region
+from tensorlab.ir.nodes import Block, Op, Region
+from tensorlab.ir.uses import defines_before_use
+
+
+def blocks_in_order(region: Region, owner: Op) -> Sequence[Block]:
+    """The blocks in an order that has each definition before its uses, less those for which there is none.
+
+    Those are unreachable blocks and graph regions, in which a value may even depend on itself.
+    """
+    if len(region.blocks) > 1:
+        return Dominance(region).order
+    is_graph = "unknown" in owner.decl.traits and not all(map(defines_before_use, region.blocks))
+    return () if is_graph else region.blocks
 
 
 class Dominance:

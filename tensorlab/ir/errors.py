@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
+from sysconfig import get_path
+from traceback import extract_tb
 from typing import Self
 
-from tensorlab.ir.locations import Location
+from tensorlab.ir.locations import FileLocation, Location
+
+_LIBRARIES = (f"{Path(__file__).parents[1]}{os.sep}", get_path("purelib"), get_path("stdlib"))
 
 
 class Error(Exception):
@@ -65,6 +71,15 @@ def require(condition: object, message: str) -> None:
     """For verifiers: the message completes a sentence that starts with the op's name."""
     if not condition:
         raise VerifyError(message)
+
+
+def from_user_code(what: str, error: Exception) -> Error:
+    """An exception from a user's rule or pass, as an error at the line of theirs that raised it."""
+    frames = [frame for frame in extract_tb(error.__traceback__) if not frame.filename.startswith(_LIBRARIES)]
+    place = FileLocation(frames[-1].filename, frames[-1].lineno or 0, (frames[-1].colno or 0) + 1) if frames else None
+    if isinstance(error, Error):
+        return type(error)(f"in {what}: {error.message}", error.location).at(place)
+    return Error(f"{what} raised {type(error).__name__}: {error}", place)
 
 
 def suggestion(name: str, known: Iterable[str], prefix: str = "") -> str:

@@ -11,6 +11,12 @@ MAX_NESTING = 256
 MAX_FOLDED_ELEMENTS = 1 << 16
 """The largest constant that folding creates, splats apart."""
 
+MAX_GENERATIONS = 10_000
+"""How often in a row a rewrite's own result may be rewritten."""
+
+MAX_ADDED_OPS = 1_000_000
+"""How many ops one pass may create, beyond ten for each op that it was given."""
+
 MAX_ALLOCATION_BYTES = 4 << 30
 """The largest single value that a running program may create."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import re
+import sys
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,7 +47,7 @@ class Location:
     def __str__(self) -> str:
         if not self.line:
             return self.scope or "unknown location"
-        return f"{self.file}, line {self.line}" if self.file else f"line {self.line}"
+        return f"{_cell_or_file(self.file)}, line {self.line}" if self.file else f"line {self.line}"
 
     def __repr__(self) -> str:
         return f"<Location {self}>"
@@ -66,6 +67,13 @@ class Location:
 
 
 UNKNOWN = Location()
+
+
+def _cell_or_file(path: str) -> str:
+    """IPython compiles each cell under the name of a temporary file, which means nothing to its user."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    cell = shell.compile.format_code_name(path) if shell else None
+    return f"cell {cell[1].removeprefix('In[').removesuffix(']')}" if cell else path
 
 
 @dataclass(frozen=True, eq=False, repr=False)

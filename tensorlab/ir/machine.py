@@ -14,7 +14,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tensorlab.ir.nodes import Op, Region
+from tensorlab.ir.nodes import Module, Op, Region
 from tensorlab.ir.types import Type
 
 Values = tuple[Any, ...]
@@ -23,6 +23,9 @@ Values = tuple[Any, ...]
 class Machine(ABC):
     xp: Any
     """The array namespace."""
+
+    module: Module
+    """The program that is running."""
 
     # Faults. A condition may be an array, and counts if any element holds. A message is a sentence
     # without the op's name; its `{}` fields are filled from `details`, and only when it is shown.

@@ -31,6 +31,11 @@ class Value(Printable):
     type: Type
     name: str | None = None
 
+    @property
+    def is_named(self) -> bool:
+        """A number, as in `%0`, is not a name: the printer numbers afresh."""
+        return bool(self.name and not self.name.isdigit())
+
     def __repr__(self) -> str:
         return f"<Value {'%' + self.name + ' ' if self.name else ''}: {self.type}>"
 

@@ -36,8 +36,12 @@ def replacement(op: Op, built: list[Op], outcome: Any) -> tuple[list[Op], Sequen
 
 def _taking_over(op: Op, built: list[Op], values: Sequence[Value]) -> tuple[list[Op], Sequence[Value]]:
     """New ops take over the old result values where the types agree, so that names and users stay as they are."""
-    unnamed = {result for new in built for result in new.results if result.name is None}
-    taken = {new: old for old, new in zip(op.results, values, strict=True) if new in unnamed and new.type is old.type}
+    fresh = {result for new in built for result in new.results}
+    taken = {
+        new: old
+        for old, new in zip(op.results, values, strict=True)
+        if new in fresh and new.type is old.type and (old.is_named or not new.is_named)
+    }
     if not taken:
         return built, values
     ops = []

@@ -10,6 +10,7 @@ TRAITS = {
     "loop": "Runs its regions repeatedly.",
     "returns": "A terminator that hands its operands to the op around it.",
     "terminator": "Ends a block.",
+    "select": "Gives its second operand where its first is true, and its third elsewhere.",
     "commutative": "Its two operands can change places.",
     "elementwise": "Each element of the result depends only on the same element of each operand.",
     "reduction": "Combines many elements into few.",

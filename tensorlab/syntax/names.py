@@ -47,7 +47,7 @@ class Names(dict[Value, str]):
         """What stands before an op's `=`. Results that share a name are written as a group: `%r:2`."""
         if len(values) == 1:
             return self.define(values[0])
-        hints = {None if value.name is None or value.name.isdigit() else value.name for value in values}
+        hints = {value.name if value.is_named else None for value in values}
         if len(hints) > 1 or any(value in self for value in values):
             return ", ".join(map(self.define, values))
         name = self._fresh(hints.pop())
@@ -58,7 +58,7 @@ class Names(dict[Value, str]):
         for value in values:
             if value in self:
                 self.taken[self[value]] = None
-            elif value.name is None or value.name.isdigit():
+            elif not value.is_named:
                 self[value], self.arguments = self._fresh(f"arg{self.arguments}"), self.arguments + 1
             else:
                 self[value] = self._fresh(value.name)

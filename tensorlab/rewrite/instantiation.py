@@ -1,0 +1,106 @@
+"""Building the ops that the right-hand side of a rule describes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tensorlab import ir
+from tensorlab.ir import Op, OpDecl, Type, Value
+from tensorlab.ir.numbers import can_hold
+from tensorlab.ir.verifier import check_inputs, naming
+from tensorlab.rewrite.matching import Bindings, Matched
+from tensorlab.rewrite.rewriter import Broadcast, Rewriter
+from tensorlab.rewrite.terms import Call, Number, Term, Variable
+
+
+class _NoSuchConstant(Exception):
+    """The replacement needs a constant that its type cannot hold, such as 0.5 as an integer."""
+
+
+def instantiate(terms: Sequence[Term], root: Op, bound: Bindings, rewriter: Rewriter) -> list[Value] | None:
+    """The values that replace the root's results, or `None` if they would not have the same types."""
+    build = _Instantiation(root, bound, rewriter)
+    try:
+        if len(terms) == 1 and isinstance(terms[0], Call):
+            values = build.call(terms[0], ir.types_of(root.results))
+        else:
+            pairs = zip(terms, root.results, strict=False)
+            values = [value for term, old in pairs for value in build.term(term, old, root.decl)]
+    except _NoSuchConstant:
+        return None
+    if len(values) != len(root.results) or len(terms) > max(1, len(values)):
+        raise ir.Error(f"'{root.name}' has {ir.counted(len(root.results), 'result')}: the replacement must too.")
+    return values if ir.types_of(values) == ir.types_of(root.results) else None
+
+
+def python_value(found: Any, rewriter: Rewriter) -> Any:
+    """What a rule's function is given for a variable."""
+    match found:
+        case Broadcast():
+            return rewriter.stand_in(found)
+        case Matched():
+            return found.value
+        case list():
+            return tuple(map(rewriter.stand_in, found))
+    return found.value if isinstance(found, ir.Attribute) else found
+
+
+class _Instantiation:
+    def __init__(self, root: Op, bound: Bindings, rewriter: Rewriter) -> None:
+        self.root, self.bound, self.rewriter = root, bound, rewriter
+
+    def term(self, term: Term, like: Value | None, user: OpDecl) -> list[Value]:
+        """A number takes the type of `like`, and is made with the constant op of its user's dialect."""
+        if isinstance(term, Call):
+            return self.call(term, None)
+        if isinstance(term, Number):
+            if like is None or not _can_be(term.value, like.type):
+                raise _NoSuchConstant
+            return [self.rewriter.constant_like(term.value, like, user.dialect)]
+        found = self.bound[term.name]
+        found = found.operand if isinstance(found, Matched) else found
+        return [self.rewriter.stand_in(each) for each in (found if isinstance(found, list) else [found])]
+
+    def call(self, call: Call, wanted: tuple[Type, ...] | None) -> list[Value]:
+        decl, terms = ir.op_decl(call.name), call.args or ()
+        groups = [[] if isinstance(term, Number) else self.term(term, None, decl) for term in terms]
+        for position, term in enumerate(terms):
+            if isinstance(term, Number):
+                groups[position] = self.term(term, self._model(decl, position, groups), decl)
+        operands = [value for group in groups for value in group]
+
+        # An op that needs attributes, and that the pattern also matched, keeps those it had there.
+        matched: Op | None = self.bound.get(call.name)
+        inherits = matched is not None and not all(slot.optional for slot in decl.attrs.values())
+        attrs: dict[str, Any] = dict(matched.attrs.items()) if matched and inherits else {}
+        attrs.update((name, self.bound[v.name] if isinstance(v, Variable) else v) for name, v in call.keywords)
+        results = attrs.pop("results", None)
+        regions = [ir.Cloner().region(region) for region in matched.regions] if matched else []
+        if results is None:
+            draft = Op(decl, tuple(operands), (), decl.wrap_attrs(attrs), tuple(regions))
+            with naming(draft):
+                check_inputs(draft)
+                if decl.infer_results(draft) is None:
+                    results = ir.types_of((matched or self.root).results) if wanted is None else wanted
+        return list(self.rewriter.create(decl, operands, attrs=attrs, results=results, regions=regions).results)
+
+    def _model(self, decl: OpDecl, position: int, groups: list[list[Value]]) -> Value | None:
+        """A value of the type that a number has at this position: an operand of the same kind, or the root's result."""
+        constraints = [slot.constraint for slot in decl.operands] or [ir.as_constraint("any")]
+        constraints += constraints[-1:] * len(groups)
+        own = constraints[position]
+        if own.only:
+            return Value(own.only)
+        first = 1 if "select" in decl.traits and position else 0  # A select's condition is unlike its arms.
+        pairs = list(zip(groups, constraints, strict=False))[first:]
+        peers = [group[0] for group, constraint in pairs if group and constraint.description == own.description]
+        return next(iter([*peers, *self.root.results]), None)
+
+
+def _can_be(number: Any, type: Type) -> bool:
+    if isinstance(type, ir.ShapedType) and not type.is_static:
+        return False
+    if isinstance(type, ir.DialectType):
+        return True  # The dialect makes such constants itself.
+    return isinstance(type.scalar, ir.ComplexType) if isinstance(number, complex) else can_hold(type, number)

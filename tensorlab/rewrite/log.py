@@ -1,0 +1,41 @@
+"""The record that a pass keeps of its single rewrites."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tensorlab.ir import Displayable, Op
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Rewrite(Displayable):
+    """One change. `removed` starts with the op that was rewritten, followed by those that it left unused."""
+
+    rule: str
+    removed: tuple[Op, ...]
+    added: tuple[Op, ...]
+
+    def __repr__(self) -> str:
+        removed, added = (", ".join(op.name for op in ops) or "nothing" for ops in (self.removed, self.added))
+        return f"<Rewrite by {self.rule}: {removed} -> {added}>"
+
+
+class Log:
+    """A pass records each change here, and makes no more once the log `is_full`.
+
+    Passes are deterministic, so running one again with a `limit` rebuilds the program as it stood
+    after that many rewrites. No snapshot has to be kept.
+    """
+
+    def __init__(self, *, keep: bool = False, limit: int | None = None) -> None:
+        self.rewrites: list[Rewrite] = []
+        self.count = 0
+        self.is_full = limit == 0
+        self._keep, self._limit = keep, limit
+
+    def record(self, rule: str, removed: Iterable[Op], added: Iterable[Op] = ()) -> None:
+        self.count += 1
+        self.is_full = self.count == self._limit
+        if self._keep:
+            self.rewrites.append(Rewrite(rule, tuple(removed), tuple(added)))

@@ -1,0 +1,158 @@
+"""Matching a pattern against an op and the ops that define its operands."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from tensorlab import ir
+from tensorlab.ir import Op, Value
+from tensorlab.ir.display import as_type
+from tensorlab.ir.numbers import can_hold
+from tensorlab.rewrite.rewriter import Broadcast, Rewriter
+from tensorlab.rewrite.terms import Call, Number, Term, Variable
+
+Bindings = dict[str, Any]
+"""What each variable matched, and under each op's name, the outermost such op that was matched."""
+
+
+class Matched(NamedTuple):
+    """What `const(c)` binds: the operand, and its NumPy value. A splat gives its one element."""
+
+    operand: Broadcast
+    value: Any
+
+
+class Matcher:
+    """Each method yields the bindings of every way to match: a commutative op gives two."""
+
+    def __init__(self, rewriter: Rewriter) -> None:
+        self.definition = rewriter.definition
+
+    def could_match(self, call: Call, op: Op) -> bool:
+        """A quick test that most ops fail: is each op that the pattern needs among those that define the operands?"""
+        for term in call.args or ():
+            if not isinstance(term, Variable):
+                for operand in op.operands:
+                    source = self.definition(operand)
+                    if source and (
+                        "broadcast" in source.decl.traits
+                        or (
+                            source.decl.name == term.name
+                            if isinstance(term, Call)
+                            else "constant" in source.decl.traits
+                        )
+                    ):
+                        break
+                else:
+                    return False
+        return True
+
+    def op(self, call: Call, op: Op, through: tuple[Op, ...], bound: Bindings) -> Iterator[Bindings]:
+        """`through` are the broadcasts between this op and the root of the pattern."""
+        if call.args is None:
+            yield bound
+            return
+        with_keywords = _keywords(call, op, bound) if call.keywords else bound
+        if with_keywords is None:
+            return
+        bound, operands = {call.name: op, **with_keywords}, op.operands
+        yield from self._operands(call.args, operands, op, through, bound)
+        if "commutative" in op.decl.traits and len(operands) == 2 and operands[0] is not operands[1]:
+            yield from self._operands(call.args, operands[::-1], op, through, bound)
+
+    def _operands(
+        self, terms: Sequence[Term], values: tuple[Value, ...], user: Op, through: tuple[Op, ...], bound: Bindings
+    ) -> Iterator[Bindings]:
+        if terms and isinstance(terms[0], Variable) and terms[0].is_rest:
+            yield from self._bind(terms[0].name, [Broadcast(value, through) for value in values], bound)
+        elif terms and values:
+            for more in self._value(terms[0], values[0], user, through, bound):
+                yield from self._operands(terms[1:], values[1:], user, through, more)
+        elif not terms and not values:
+            yield bound
+
+    def _value(
+        self, term: Term, value: Value, user: Op, through: tuple[Op, ...], bound: Bindings
+    ) -> Iterator[Bindings]:
+        if isinstance(term, Variable):
+            yield from self._bind(term.name, Broadcast(value, through), bound)
+            return
+        op, skipped = self.definition(value), through
+        while op and "broadcast" in op.decl.traits and len(op.operands) == 1 and op.name != getattr(term, "name", ""):
+            op, skipped = self.definition(op.operands[0]), (*skipped, op)
+        if op is None:
+            return
+        if isinstance(term, Call):
+            if op.name == term.name and len(op.results) == 1 and (not skipped or _commutes_with_broadcast(op, user)):
+                yield from self.op(term, op, skipped, bound)
+        elif (attr := ir.constant_of(op)) is not None:
+            if isinstance(term, Number):
+                if _is_number(attr, term.value):
+                    yield bound
+            elif (constant := _numpy_value(attr, is_broadcast=bool(skipped))) is not None:
+                yield from self._bind(term.name, Matched(Broadcast(value, through), constant), bound)
+
+    def _bind(self, name: str, found: Any, bound: Bindings) -> Iterator[Bindings]:
+        if name not in bound:
+            yield bound if name == "_" else {**bound, name: found}
+        elif self._identity(found) == self._identity(bound[name]):
+            yield bound
+
+    def _identity(self, found: Any) -> Any:
+        """Equal for two matches of one variable: the same value, or equal constants, broadcast the same way."""
+        if isinstance(found, list):
+            return list(map(self._identity, found))
+        value, through = found.operand if isinstance(found, Matched) else found
+        while (op := self.definition(value)) and "broadcast" in op.decl.traits and len(op.operands) == 1:
+            value, through = op.operands[0], (*through, op)
+        constant = ir.constant_of(op)
+        return value if constant is None else constant, value.type, Broadcast(value, through).way
+
+
+def _commutes_with_broadcast(op: Op, user: Op) -> bool:
+    """Whether `broadcast(op(x))` is `op(broadcast(x))`, in a place where a pattern may say so."""
+    shape = op.result.type.with_scalar(ir.i1)
+    uniform = all(operand.type.with_scalar(ir.i1) is shape for operand in op.operands)
+    return "elementwise" in op.decl.traits and "elementwise" in user.decl.traits and uniform
+
+
+def _keywords(call: Call, op: Op, bound: Bindings) -> Bindings | None:
+    for name, wanted in call.keywords:
+        if name == "results":
+            found = op.results[0].type if len(op.results) == 1 else ir.types_of(op.results)
+        else:
+            slot = op.decl.attrs.get(name)
+            found = op.attrs[name] if name in op.attrs else slot.default if slot else None
+        if isinstance(wanted, Variable):
+            bound = {wanted.name: found, **bound} if wanted.name != "_" else bound
+            if bound.get(wanted.name, found) != found:
+                return None
+        elif name == "results":
+            if found is not as_type(wanted):
+                return None
+        elif op.attrs.get(name) is not op.decl.wrap_attrs({name: wanted}).get(name):
+            return None
+    return bound
+
+
+def _is_number(attr: ir.Attribute, number: Any) -> bool:
+    """The number is read in the constant's type: 0.1 matches the nearest f32, and -1 a true i1. 0 is not -0.0."""
+    found, type = ir.single_number(attr), getattr(attr, "type", None)
+    if found is None or type is None or (not isinstance(number, complex) and not can_hold(type, number)):
+        return False
+    if isinstance(scalar := type.scalar, ir.IntegerType | ir.IndexType):
+        return not isinstance(number, complex) and found == scalar.wrap(int(number))
+    if isinstance(found, complex) or isinstance(number, complex):
+        return repr(complex(found)) == repr(complex(number))
+    rounded = ir.FloatAttr.of(number, scalar).value
+    lost = (rounded == 0) != (number == 0) or math.isfinite(rounded) != math.isfinite(number)
+    return repr(float(found)) == repr(rounded) and not lost
+
+
+def _numpy_value(attr: ir.Attribute, is_broadcast: bool) -> Any:
+    if isinstance(attr, ir.DenseAttr):
+        return attr.data[()] if attr.is_splat else None if is_broadcast else attr.value
+    has_dtype = not isinstance(attr, ir.IntegerAttr) or attr.type.storage is not None
+    return ir.array_of(attr) if has_dtype and not isinstance(attr, ir.OpaqueAttr) else None

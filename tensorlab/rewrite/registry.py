@@ -1,0 +1,93 @@
+"""The passes that have names, and the tables of what is registered."""
+
+from __future__ import annotations
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Generic, TypeVar
+
+from tensorlab.ir import Displayable, Module, OpDecl, all_op_decls, suggestion
+
+T = TypeVar("T")
+PassFunction = TypeVar("PassFunction", bound=Callable[..., Module])
+
+
+@dataclass(frozen=True, repr=False)
+class Pass:
+    """`run(module, log, **options)` gives the new module."""
+
+    name: str
+    doc: str
+    run: Callable[..., Module]
+
+    def __repr__(self) -> str:
+        return f"<Pass {self.name}>"
+
+
+_passes: dict[str, Pass] = {}
+
+
+def register(name: str) -> Callable[[PassFunction], PassFunction]:
+    """Names a function in `tensorlab.transforms` as a pass. Its docstring documents the pass."""
+
+    def decorate(function: PassFunction) -> PassFunction:
+        _passes[name] = Pass(name, inspect.getdoc(function) or "", function)
+        return function
+
+    return decorate
+
+
+@cache
+def _transform_modules() -> tuple[str, ...]:
+    package = import_module("tensorlab.transforms")
+    return tuple(module.name for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."))
+
+
+def find_pass(name: str) -> Pass | None:
+    """Imports transforms until one registers this name, starting with a module that is named after it."""
+    own = f"tensorlab.transforms.{name.replace('-', '_')}"
+    for module in sorted(_transform_modules(), key=own.__ne__):
+        if name in _passes:
+            break
+        import_module(module)
+    return _passes.get(name)
+
+
+class Catalog(Displayable, Mapping[str, T], Generic[T]):
+    """A mapping by name, which displays as a table."""
+
+    def __init__(self, title: str, entries: Mapping[str, T]) -> None:
+        self.title, self._entries = title, dict(sorted(entries.items()))
+
+    def __getitem__(self, name: str) -> T:
+        if name not in self._entries:
+            raise KeyError(f"{name} is not among the {self.title}.{suggestion(str(name), self._entries)}")
+        return self._entries[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} {self.title}>"
+
+
+def passes() -> Catalog[Pass]:
+    """The built-in passes, by name."""
+    for module in _transform_modules():
+        import_module(module)
+    return Catalog("passes", _passes)
+
+
+def ops() -> Catalog[OpDecl]:
+    """The declarations of all ops, those of your own dialects included, by name."""
+    return Catalog("ops", all_op_decls())

@@ -1,0 +1,148 @@
+"""Rules: a pattern, and what replaces the op that it matches."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from tensorlab import ir
+from tensorlab.ir import Op, OpDecl, suggestion
+from tensorlab.rewrite.instantiation import instantiate, python_value
+from tensorlab.rewrite.matching import Bindings, Matcher
+from tensorlab.rewrite.rewriter import Rewriter
+from tensorlab.rewrite.terms import Call, Number, RuleReader, Term
+
+_SPECIAL_PARAMETERS = ("op", "builder")
+
+
+class Rule:
+    """A rewrite of one op. Rules add with `+` into a set that is applied together."""
+
+    name: str
+
+    def suits(self, decl: OpDecl) -> bool:
+        """Whether the rule is worth trying on ops of this kind."""
+        raise NotImplementedError
+
+    def attempt(self, op: Op, rewriter: Rewriter) -> Any:
+        """`None`, or, after `rewriter.start`, the op or the values that replace this op."""
+        raise NotImplementedError
+
+    def __add__(self, other: Rule | RuleSet) -> RuleSet:
+        return RuleSet([self]) + other
+
+    def __repr__(self) -> str:
+        return f"<Rule {self.name}>"
+
+
+class RuleSet:
+    """Rules that are applied together until none matches. Where several match an op, the first wins."""
+
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self.rules = tuple(rules)
+        self.name = " + ".join(rule.name for rule in self.rules)
+
+    def __iter__(self) -> Iterator[Rule]:
+        return iter(self.rules)
+
+    def __add__(self, other: Rule | RuleSet) -> RuleSet:
+        if not isinstance(other, Rule | RuleSet):
+            raise ir.Error(f"only rules can be added to rules, not {other!r}. Put other steps in a list.")
+        return RuleSet([*self.rules, *([other] if isinstance(other, Rule) else other)])
+
+    def __repr__(self) -> str:
+        return f"<Rules {self.name}>"
+
+
+class TraitRule(Rule):
+    """A function `(op, rewriter)` that is tried on every op with a trait."""
+
+    def __init__(self, name: str, trait: str, function: Callable[[Op, Rewriter], Any]) -> None:
+        self.name, self._trait, self._function = name, trait, function
+
+    def suits(self, decl: OpDecl) -> bool:
+        return self._trait in decl.traits
+
+    def attempt(self, op: Op, rewriter: Rewriter) -> Any:
+        rewriter.start(op, self.name)
+        return self._function(op, rewriter)
+
+
+class PatternRule(Rule):
+    """What `rule` makes. `replace(op, bindings, rewriter)` is asked for each way that a pattern matches."""
+
+    def __init__(self, name: str, patterns: list[Call], replace: Callable[[Op, Bindings, Rewriter], Any]) -> None:
+        self.name, self.patterns, self._replace = name, patterns, replace
+
+    def suits(self, decl: OpDecl) -> bool:
+        return any(pattern.name == decl.name for pattern in self.patterns)
+
+    def attempt(self, op: Op, rewriter: Rewriter) -> Any:
+        matcher = Matcher(rewriter)
+        for pattern in self.patterns:
+            if pattern.name == op.decl.name and matcher.could_match(pattern, op):
+                for bound in matcher.op(pattern, op, (), {}):
+                    rewriter.start(op, self.name)
+                    if (outcome := self._replace(op, bound, rewriter)) is not None:
+                        return outcome
+        return None
+
+
+class Pattern:
+    """A rule that still lacks its replacement: call it on the function that gives one."""
+
+    def __init__(self, reader: RuleReader, name: str | None) -> None:
+        self._patterns, self._bound, self._name = reader.patterns(), reader.bound, name
+        self.text = reader.source.text
+
+    def __call__(self, function: Callable[..., Any]) -> Rule:
+        if not inspect.isfunction(function) and not inspect.ismethod(function):
+            raise ir.Error(f"the rule '{self.text}' has no replacement: add '-> ...', or use it as a decorator.")
+        known = [*self._bound, *_SPECIAL_PARAMETERS]
+        parameters = inspect.signature(function).parameters.values()
+        names = [each.name for each in parameters if each.name in known or each.default is each.empty]
+        for name in names:
+            if name not in known:
+                hint = suggestion(name, known) or f" It can take: {', '.join(known)}."
+                raise ir.Error(f"{function.__name__} takes '{name}', which is not in the pattern.{hint}")
+        roles = tuple(self._bound.items())
+
+        def replace(op: Op, bound: Bindings, rewriter: Rewriter) -> Any:
+            special = {"op": op, "builder": rewriter}
+            outcome = function(**{n: python_value(bound[n], rewriter) if n in bound else special[n] for n in names})
+            if isinstance(outcome, str):
+                return instantiate(_replacement(outcome, roles), op, bound, rewriter)
+            if isinstance(outcome, int | float | complex | np.generic | np.ndarray):
+                if np.ndim(outcome):
+                    return rewriter.constant(outcome, op.result.type, op.decl.dialect)
+                return instantiate([Number(np.asarray(outcome).item())], op, bound, rewriter)
+            return outcome
+
+        return PatternRule(self._name or function.__name__, self._patterns, replace)
+
+    def __repr__(self) -> str:
+        return f"<Pattern {self.text}>"
+
+
+@lru_cache(maxsize=1024)
+def _replacement(text: str, roles: tuple[tuple[str, str], ...]) -> list[Term]:
+    return RuleReader(text, dict(roles)).replacement()
+
+
+def rule(text: str, *, name: str | None = None) -> Any:
+    """A rewrite, written as `"arith.addi(x, 0) -> x"`.
+
+    With only a pattern, it decorates a function. That function takes, by name, any of the pattern's
+    variables, the matched `op` and a `builder`. It returns `None` to decline, or the replacement: a
+    value, several, an op, a number, or a string like the right-hand side of a rule.
+    """
+    reader = RuleReader(text)
+    if len(reader.sides) == 1:
+        return Pattern(reader, name)
+    patterns, terms = reader.patterns(), reader.replacement()
+    name = name or " ".join(text.split())
+    return PatternRule(name, patterns, lambda op, bound, rewriter: instantiate(terms, op, bound, rewriter))

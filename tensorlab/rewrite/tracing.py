@@ -1,0 +1,94 @@
+"""Running a pipeline, and the record of what each of its steps did."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from time import perf_counter
+
+from tensorlab import ir
+from tensorlab.ir import Displayable, Error, Module, VerifyError, counted
+from tensorlab.ir.errors import from_user_code
+from tensorlab.ir.limits import without_collection
+from tensorlab.rewrite.log import Log, Rewrite
+from tensorlab.rewrite.pipeline import Pipeline, steps_of
+from tensorlab.rewrite.registry import Pass
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Step(Displayable):
+    """One pass or rule of a pipeline. `after is before` if it changed nothing."""
+
+    name: str
+    before: Module
+    after: Module
+    rewrites: tuple[Rewrite, ...]
+    seconds: float
+    _pass: Pass = field(kw_only=True)
+
+    def at(self, count: int) -> Module:
+        """The program after this many of the step's rewrites, rebuilt on demand."""
+        if not isinstance(count, int) or not 0 <= count <= len(self.rewrites):
+            raise Error(f"'{self.name}' made {counted(len(self.rewrites), 'rewrite')}, so there is no step {count!r}.")
+        if count == 0:
+            return self.before
+        return self.after if count == len(self.rewrites) else _run(self._pass, self.before, Log(limit=count))
+
+    def __repr__(self) -> str:
+        return f"<Step {self.name}: {counted(len(self.rewrites), 'rewrite')}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace(Displayable):
+    """A pipeline's run, from `before` to `module`."""
+
+    before: Module
+    module: Module
+    steps: tuple[Step, ...]
+
+    def __repr__(self) -> str:
+        return f"<Trace of {', '.join(step.name for step in self.steps) or 'no steps'}>"
+
+
+def apply(m: Module, pipeline: Pipeline) -> Module:
+    """The module after a pipeline: `"cse,canonicalize"`, or a list of names, rules and functions."""
+    require_module(m)
+    for step in steps_of(pipeline):
+        m = _run(step, m, Log())
+    return m
+
+
+def trace(m: Module, pipeline: Pipeline) -> Trace:
+    """Like `apply`, but keeps the program before and after each step, and each single rewrite."""
+    require_module(m)
+    before, steps = m, []
+    for step in steps_of(pipeline):
+        log, start = Log(keep=True), perf_counter()
+        after = _run(step, before, log)
+        steps.append(Step(step.name, before, after, tuple(log.rewrites), perf_counter() - start, _pass=step))
+        before = after
+    return Trace(m, before, tuple(steps))
+
+
+def require_module(m: object) -> None:
+    if not isinstance(m, Module):
+        hint = {str: " Parse it first, with tl.parse.", Trace: " A trace's result is its .module."}.get(type(m), "")
+        raise Error(f"expected a module, not {type(m).__name__}.{hint}")
+
+
+def _run(step: Pass, before: Module, log: Log) -> Module:
+    with without_collection():
+        try:
+            after = step.run(before, log)
+        except Error:
+            raise
+        except Exception as error:
+            ir.verify(before)
+            raise from_user_code(f"the pass '{step.name}'", error) from error
+        if after.op is before.op:
+            return before
+        try:
+            ir.verify(after)
+        except Error as error:
+            ir.verify(before)  # A pass is not to blame for what it was given.
+            raise VerifyError(f"'{step.name}' made an invalid program: {error.message}", error.location) from None
+    return after if after.metadata or not before.metadata else before.with_op(after.op)

@@ -1,0 +1,1 @@
+"""Passes that span ops or dialects. Each registers its name when its module is imported."""

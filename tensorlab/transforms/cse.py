@@ -1,0 +1,93 @@
+"""The `cse` pass: common subexpression elimination."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from tensorlab import ir
+from tensorlab.ir import Block, Module, Op, Region, Value
+from tensorlab.ir.dominance import blocks_in_order
+from tensorlab.rewrite import Log, register
+
+Available = dict[Hashable, Op]
+"""The ops whose results can be used here, by what they compute, in the order in which they came."""
+
+
+@register("cse")
+def cse(module: Module, log: Log) -> Module:
+    """Replaces an op by an earlier one that computes the same, and removes ops whose results are never used."""
+    return module.with_op(_Eliminator(module, log).inside(module.op, {}))
+
+
+class _Eliminator:
+    def __init__(self, module: Module, log: Log) -> None:
+        self.log = log
+        self.used = {operand for op in module.walk() for operand in op.operands}
+        self.replacements: dict[Value, Value] = {}
+
+    def inside(self, op: Op, available: Available) -> Op:
+        sees_outside = op.decl.traits.isdisjoint(("isolated", "unknown"))
+        return op.with_regions(tuple([self.region(each, op, available if sees_outside else {}) for each in op.regions]))
+
+    def region(self, region: Region, owner: Op, available: Available) -> Region:
+        """What a block computes is available in the blocks that it dominates."""
+        if len(region.blocks) > 1:
+            walk = list(ir.Dominance(region).descend())
+        else:
+            walk = [(block, entering) for block in blocks_in_order(region, owner) for entering in (True, False)]
+        done, marks = {}, []
+        for block, entering in walk:
+            if entering:
+                marks.append(len(available))
+                done[block] = self.block(block, available)
+            else:
+                for _ in range(len(available) - marks.pop()):
+                    available.popitem()
+        return region.with_blocks([done.get(block) or self.substituted(block) for block in region.blocks])
+
+    def substituted(self, block: Block) -> Block:
+        return block.with_ops([ir.substitute(op, self.replacements) for op in block.ops])
+
+    def block(self, block: Block, available: Available) -> Block:
+        kept, replacements, log = [], self.replacements, self.log
+        reads: Available = {}  # Valid only in this block, and until something may have written to memory.
+        for op in block.ops:
+            op = op.with_operands(tuple(map(replacements.get, op.operands, op.operands)))
+            if op.regions:
+                op = self.inside(op, available)
+            if log.is_full or "terminator" in op.decl.traits:
+                kept.append(op)
+            elif self.used.isdisjoint(op.results) and ir.is_removable(op):
+                log.record("dead-code", [op])
+            elif (earlier := _earlier(op, available, reads)) is op:
+                kept.append(op)
+            else:
+                replacements.update(zip(op.results, earlier.results, strict=True))
+                log.record("cse", [op])
+        return block.with_ops(kept)
+
+
+def _earlier(op: Op, available: Available, reads: Available) -> Op:
+    """An earlier op that computes the same, or else the op itself, which is then remembered."""
+    decl, table = op.decl, available
+    if "pure" not in decl.traits:
+        effects = {effect for effect, _ in ir.effects_of(op)}
+        if not effects <= {"read", "allocate"}:
+            reads.clear()
+        if not effects <= {"read"}:
+            return op
+        table = reads if effects else available
+    if not op.results:
+        return op
+    operands = frozenset(op.operands) if "commutative" in decl.traits and len(op.operands) == 2 else op.operands
+    key: tuple[Hashable, ...] = (decl, op.attrs, operands, ir.types_of(op.results))
+    earlier = table.setdefault(key, op)
+    if earlier is op or not op.regions:
+        return earlier
+    # Regions are costly to compare, so that waits until all else is equal.
+    table.setdefault((key, _contents(earlier)), earlier)
+    return table.setdefault((key, _contents(op)), op)
+
+
+def _contents(op: Op) -> Hashable:
+    return tuple(map(ir.structural_key, op.regions))
