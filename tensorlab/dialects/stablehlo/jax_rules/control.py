@@ -1,0 +1,57 @@
+"""How `while` and `composite` run on JAX, so that what came from JAX has its gradients again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+from jax import lax
+
+from tensorlab.dialects.stablehlo.dialect import stablehlo
+from tensorlab.dialects.stablehlo.jax_rules.derivatives import PREFIX, is_inexact, with_derivative
+from tensorlab.dialects.stablehlo.jax_rules.loops import Scan, as_scan, changing
+from tensorlab.ir import Machine, Op, Values
+
+
+@stablehlo.jax("composite")
+def _composite(machine: Machine, op: Op, *operands: Any) -> Values:
+    """The value always comes from the decomposition, which passes may have rewritten."""
+    varies = [isinstance(operand, jax.core.Tracer) and is_inexact(operand) for operand in operands]
+    if not op["name"].startswith(PREFIX) or not any(varies):
+        return tuple(machine.call(op["decomposition"], *operands))
+    held = [lax.stop_gradient(operand) if hold else operand for operand, hold in zip(operands, varies, strict=True)]
+    return with_derivative(op, machine.module.metadata, operands, machine.call(op["decomposition"], *held))
+
+
+@stablehlo.jax("while")
+def _while(machine: Machine, op: Op, *inits: Any) -> Values:
+    if scan := as_scan(machine, op, inits):
+        return _run_scan(machine, scan, inits)
+    (cond, body), carried = op.regions, changing(op)
+
+    def proceed(*carries: Any) -> Any:
+        return machine.region(cond, *_updated(inits, carried, carries))[0]
+
+    def trip(*carries: Any) -> Values:
+        return _picked(machine.region(body, *_updated(inits, carried, carries)), carried)
+
+    return _updated(inits, carried, machine.repeat(proceed, trip, _picked(inits, carried)))
+
+
+def _run_scan(machine: Machine, scan: Scan, inits: Values) -> Values:
+    def trip(carries: Values, rows: list[Any]) -> tuple[Values, list[Any]]:
+        results = machine.region(scan.body, *_updated(inits, scan.carried, carries), *(row[None] for row in rows))
+        return tuple(results[: len(carries)]), [row[0] for row in results[len(carries) :]]
+
+    carries, written = lax.scan(trip, _picked(inits, scan.carried), scan.read, scan.length, scan.reverse)
+    return _updated(inits, [*scan.carried, *scan.written], [*carries, *written])
+
+
+def _picked(values: Sequence[Any], positions: Sequence[int]) -> Values:
+    return tuple(values[at] for at in positions)
+
+
+def _updated(values: Values, positions: Sequence[int], new: Sequence[Any]) -> Values:
+    changes = dict(zip(positions, new, strict=True))
+    return tuple(changes.get(at, value) for at, value in enumerate(values))

@@ -1,0 +1,121 @@
+"""From a JAX function to a module: trace it, mark its derivative rules, lower it, and read the text."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import takewhile
+from types import MappingProxyType
+from typing import Any
+
+import jax
+from jax.extend import core, source_info_util
+from jax.interpreters import partial_eval
+
+from tensorlab.dialects.stablehlo.jax_rules.derivatives import RULES
+from tensorlab.frontends.jax_marking import Marker, is_key, without_outer_jit
+from tensorlab.frontends.jax_text import read_lowered
+from tensorlab.ir import Error, Module, UnsupportedError
+from tensorlab.ir.limits import without_collection
+
+source_info_util.register_exclusion(os.path.dirname(__file__))  # Keeps our own frames out of locations.
+
+
+def import_function(fn: Callable[..., Any], args: tuple[Any, ...]) -> Module:
+    _check_arguments(fn, args)
+    traced = jax.jit(lambda *args: fn(*args)).trace(*args)
+    program, marker = without_outer_jit(traced.jaxpr), Marker()
+    _check_program(program)
+    text = _lowered_text(marker.mark(program), _name_of(fn), traced.out_tree)
+    with without_collection():
+        op = read_lowered(text, _argument_names(fn, args))
+    metadata = {
+        "pytrees": (jax.tree.structure(args), traced.out_tree),
+        "key_results": MappingProxyType({at: aval.dtype for at, aval in enumerate(program.out_avals) if is_key(aval)}),
+        RULES: MappingProxyType(marker.rules),
+    }
+    return Module(op, MappingProxyType(metadata))
+
+
+def _check_arguments(fn: Callable[..., Any], args: tuple[Any, ...]) -> None:
+    if not callable(fn):
+        raise Error(f"from_jax takes a function, then its arguments, but the first is a {type(fn).__name__}.")
+    for (position, *path), leaf in jax.tree.leaves_with_path(args):
+        where = f"argument {position.idx + 1}{jax.tree_util.keystr(tuple(path))}"
+        try:
+            shape = leaf.shape if isinstance(leaf, jax.ShapeDtypeStruct) else jax.typeof(leaf).shape
+        except (TypeError, OverflowError):
+            raise Error(
+                f"{where} is a {type(leaf).__name__} that JAX cannot take as an array. "
+                "To fix a setting, use functools.partial(fn, name=value)."
+            ) from None
+        if not all(isinstance(size, int) for size in shape):
+            raise UnsupportedError(
+                f"{where} has the symbolic shape {shape}, but from_jax needs a number for each size."
+            )
+
+
+def _check_program(program: Any) -> None:
+    if any(isinstance(array, jax.core.Tracer) for array in program.consts):
+        raise UnsupportedError("the function captures a value that JAX is tracing. Pass it as an argument instead.")
+
+
+def _lowered_text(program: Any, name: str, out_tree: Any) -> str:
+    # JAX drops dead code only together with unused arguments, which we keep.
+    live, _ = partial_eval.dce_jaxpr(program.jaxpr, [True] * len(program.out_avals), instantiate=True)
+
+    def entry(*leaves: Any) -> Any:
+        return out_tree.unflatten(core.jaxpr_as_fun(core.ClosedJaxpr(live, []))(*leaves))
+
+    entry.__name__ = entry.__qualname__ = name
+    try:
+        # For the CPU wherever we are: the other platforms' lowerings call libraries that we have no rules for.
+        lowered = jax.jit(entry, keep_unused=True).trace(*program.in_avals).lower(lowering_platforms=("cpu",))
+    except NotImplementedError as error:
+        raise UnsupportedError(f"JAX cannot lower this function to StableHLO: {error}") from None
+    return str(lowered.as_text(debug_info=True))
+
+
+def _name_of(fn: Any) -> str:
+    """`functools.partial` has no name of its own, and neither has an object that can be called."""
+    return str(getattr(fn, "__name__", None) or (_name_of(fn.func) if hasattr(fn, "func") else type(fn).__name__))
+
+
+# Names for the entry's arguments.
+
+
+def _argument_names(fn: Callable[..., Any], args: tuple[Any, ...]) -> list[str]:
+    """For each leaf, its path without the part that the argument's other leaves share: `Dense_0_kernel`."""
+    parameters = _parameter_names(fn)
+    owned: list[tuple[str, str]] = []
+    for position, arg in enumerate(args):
+        parameter = parameters[position] if position < len(parameters) else f"arg{position}"
+        paths = [[_word(key) for key in path] for path, _ in jax.tree.leaves_with_path(arg)]
+        levels = zip(*(path[:-2] for path in paths), strict=False)
+        shared = len(list(takewhile(lambda words: len(set(words)) == 1, levels)))
+        owned += [(parameter, "_".join(path[shared:])) for path in paths]
+    counts = Counter(name for _, name in owned)
+    return [
+        name if name[:1].isalpha() and counts[name] == 1 else f"{parameter}_{name}".removesuffix("_")
+        for parameter, name in owned
+    ]
+
+
+def _word(key: Any) -> str:
+    return re.sub(r"\W+", "_", jax.tree_util.keystr((key,), simple=True)).strip("_")
+
+
+def _parameter_names(fn: Any) -> list[str]:
+    """A method's `*args` are taken to be those of its object's `__call__`, as they are for Flax's `apply`."""
+    names = []
+    with suppress(TypeError, ValueError):  # Not everything that can be called has a signature.
+        for parameter in inspect.signature(fn).parameters.values():
+            if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
+                names.append(parameter.name)
+            elif parameter.kind is parameter.VAR_POSITIONAL and inspect.ismethod(fn):
+                names += _parameter_names(fn.__self__)
+    return names
