@@ -1,0 +1,198 @@
+"""How `canonicalize` simplifies `scf`: it decides known branches, and removes trips and values that do nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tensorlab.dialects.scf.dialect import YIELD, scf
+from tensorlab.dialects.scf.loops import loop_reading
+from tensorlab.ir import Block, Op, Region, Value, is_removable, single_number, substitute, use_counts
+from tensorlab.rewrite import Rewriter, rule
+
+Values = Sequence[Value]
+
+
+def _picked(values: Values, positions: Iterable[int]) -> tuple[Value, ...]:
+    return tuple(values[position] for position in positions)
+
+
+def _yielding(block: Block, positions: Iterable[int]) -> list[Op]:
+    """The block's ops, with a terminator that hands back only these of its operands."""
+    *ops, end = block.ops
+    return [*ops, end.with_operands(_picked(end.operands, positions))]
+
+
+def _in_place_of(op: Op, removed: dict[int, Value]) -> list[Value]:
+    return [removed.get(position, result) for position, result in enumerate(op.results)]
+
+
+# Branches.
+
+
+@rule("scf.if(const(condition))")
+def constant_if(condition: Any, op: Op, builder: Rewriter) -> Values:
+    taken = op.regions[0 if condition else 1]
+    return builder.inline(taken.entry) if taken.blocks else ()
+
+
+@rule("scf.index_switch(const(key))")
+def constant_switch(key: Any, op: Op, builder: Rewriter) -> Values:
+    default, *regions = op.regions
+    return builder.inline(dict(zip(op["cases"], regions, strict=True)).get(int(key), default).entry)
+
+
+@rule("scf.if(arith.xori(condition, True))")
+def negated_if(condition: Value, op: Op) -> Op | None:
+    has_else = op.regions[1].blocks and (op.results or len(op.regions[1].entry.ops) > 1)
+    return op.replace(operands=[condition], regions=op.regions[::-1]) if has_else else None
+
+
+@rule("scf.if")
+def empty_else(op: Op) -> Op | None:
+    then, otherwise = op.regions
+    is_empty = otherwise.blocks and len(otherwise.entry.ops) == 1 and not op.results
+    return op.with_regions((then, Region())) if is_empty else None
+
+
+def _without_results(op: Op, removed: dict[int, Value], builder: Rewriter) -> Values | None:
+    """Rebuilds an `if` or a switch without some results, and gives the values that stand for all its old ones."""
+    if not removed:
+        return None
+    kept = [position for position in range(len(op.results)) if position not in removed]
+    regions = [Region((region.entry.with_ops(_yielding(region.entry, kept)),)) for region in op.regions]
+    builder.add(op.replace(results=_picked(op.results, kept), regions=regions))
+    return _in_place_of(op, removed)
+
+
+@rule("scf.if | scf.index_switch")
+def unused_results(op: Op, builder: Rewriter) -> Values | None:
+    unused = {position: Value(result.type) for position, result in enumerate(op.results) if not builder.uses(result)}
+    return _without_results(op, unused, builder)
+
+
+@rule("scf.if")
+def if_to_select(op: Op, builder: Rewriter) -> Values | None:
+    """A choice between two values from outside needs no branch."""
+    if not op.results:
+        return None
+    blocks = [region.entry for region in op.regions]
+    inside = {result for block in blocks for inner in block.ops for result in inner.results}
+    pairs = enumerate(zip(*(block.terminator.operands for block in blocks), strict=True))
+    selects = {at: builder.arith.select(op.operands[0], *pair) for at, pair in pairs if inside.isdisjoint(pair)}
+    return _without_results(op, selects, builder)
+
+
+@rule("scf.execute_region")
+def inline_single_block(op: Op, builder: Rewriter) -> Values | None:
+    is_plain = len(op.regions[0].blocks) == 1 and op.body.terminator.name == YIELD
+    return builder.inline(op.body) if is_plain and not op["no_inline"] else None
+
+
+# Loops.
+
+
+@rule("scf.for(const(start), const(stop), _, *inits)")
+def loop_without_trips(start: Any, stop: Any, op: Op) -> Values | None:
+    read = loop_reading(op)
+    return op.operands[3:] if read(start) >= read(stop) else None
+
+
+@rule("scf.for")
+def loop_between_equal_bounds(op: Op) -> Values | None:
+    return op.operands[3:] if op.operands[0] is op.operands[1] else None
+
+
+@rule("scf.for(const(start), const(stop), const(step), *inits)")
+def loop_with_one_trip(start: Any, stop: Any, step: Any, op: Op, builder: Rewriter) -> Values | None:
+    start, stop, step = (int(loop_reading(op)(number)) for number in (start, stop, step))
+    return builder.inline(op.body, [op.operands[0], *op.operands[3:]]) if start < stop <= start + step else None
+
+
+def _without_carries(op: Op, body: Block, removed: list[int], builder: Rewriter) -> Values:
+    """Rebuilds an `scf.for` around this body. Each removed carry is its initial value, inside the loop and after."""
+    inits, (variable, *carries) = op.operands[3:], body.args
+    initial = {position: inits[position] for position in removed}
+    kept = [position for position in range(len(inits)) if position not in initial]
+    substitution = {carries[position]: init for position, init in initial.items()}
+    ops = tuple(substitute(inner, substitution) for inner in _yielding(body, kept))
+    region = Region((Block(ops, (variable, *_picked(carries, kept))),))
+    operands = op.operands[:3] + _picked(inits, kept)
+    builder.add(op.replace(operands=operands, results=_picked(op.results, kept), regions=[region]))
+    return _in_place_of(op, initial)
+
+
+@rule("scf.for")
+def unchanged_carries(op: Op, builder: Rewriter) -> Values | None:
+    rows = enumerate(zip(op.operands[3:], op.body.args[1:], op.body.terminator.operands, strict=True))
+    unchanged = [position for position, (init, carry, yielded) in rows if yielded is carry or yielded is init]
+    return _without_carries(op, op.body, unchanged, builder) if unchanged else None
+
+
+@rule("scf.for")
+def unused_carries(op: Op, builder: Rewriter) -> Values | None:
+    """A carry is needed if its result is used, or if it feeds an effect or another carry that is needed."""
+    if all(map(builder.uses, op.results)):
+        return None
+    (*ops, end), carries = op.body.ops, op.body.args[1:]
+    inputs: dict[Value, Iterable[Value]] = {result: use_counts([inner]) for inner in ops for result in inner.results}
+    inputs.update((carry, [yielded]) for carry, yielded in zip(carries, end.operands, strict=True))
+    effects = {inner for inner in ops if not is_removable(inner)}
+    pending = [
+        *use_counts(effects),
+        *(c for c, result in zip(carries, op.results, strict=True) if builder.uses(result)),
+    ]
+    needed: set[Value] = set()
+    while pending:
+        if (value := pending.pop()) not in needed:
+            needed.add(value)
+            pending += inputs.get(value, ())
+    # What computed these carries is then unused, and goes like any other dead code.
+    unused = [position for position, carry in enumerate(carries) if carry not in needed]
+    return _without_carries(op, op.body, unused, builder) if unused else None
+
+
+@rule("scf.while")
+def while_that_never_repeats(op: Op, builder: Rewriter) -> Values | None:
+    never = single_number(builder.constant_of(op.body.terminator.operands[0])) is False
+    return builder.inline(op.body, op.operands)[1:] if never else None
+
+
+@rule("scf.parallel")
+def parallel_with_few_trips(op: Op, builder: Rewriter) -> Values | None:
+    starts, stops, steps, inits = op.decl.operand_groups(op)
+    trips = [_trips(builder, *bounds) for bounds in zip(starts, stops, steps, strict=True)]
+    if 0 in trips:
+        return inits
+    if set(trips) != {1}:
+        return None
+    *ops, end = [substitute(inner, dict(zip(op.body.args, starts, strict=True))) for inner in op.body.ops]
+    for inner in ops:
+        builder.add(inner)
+    rows = zip(end.regions, inits, end.operands, strict=True)
+    return [builder.inline(combine.entry, [init, value])[0] for combine, init, value in rows]
+
+
+def _trips(builder: Rewriter, *bounds: Value) -> int | None:
+    start, stop, step = (single_number(builder.constant_of(value)) for value in bounds)
+    if bounds[0] is bounds[1]:
+        return 0
+    return None if None in (start, stop, step) or step <= 0 else max(0, -((start - stop) // step))
+
+
+scf.rules += [
+    constant_if,
+    constant_switch,
+    negated_if,
+    empty_else,
+    unused_results,
+    if_to_select,
+    inline_single_block,
+    loop_without_trips,
+    loop_between_equal_bounds,
+    loop_with_one_trip,
+    unchanged_carries,
+    unused_carries,
+    while_that_never_repeats,
+    parallel_with_few_trips,
+]
