@@ -8,6 +8,7 @@ from tensorlab.dialects.stablehlo import (
     indexing,
     layout,
     reductions,
+    rules,
     sources,
 )
 from tensorlab.dialects.stablehlo.dialect import stablehlo

@@ -278,7 +278,7 @@ stablehlo.op(
     results={"result": TENSOR},
     attrs=dict.fromkeys(_PADDINGS.values(), "i64s"),
     traits="layout pure",
-    syntax=f"$operand `,` $padding_value {' '.join(f'`,` `{key}` `=` ${name}' for key, name in _PADDINGS.items())} {_TYPES}",
+    syntax=["$operand `,` $padding_value", *(f"`,` `{word}` `=` ${name}" for word, name in _PADDINGS.items()), _TYPES],
     infer=_infer_pad,
     run=_pad,
 )

@@ -114,27 +114,28 @@ def count_ones(x: Any) -> Any:
 
 
 COMPARISONS = {
-    "EQ": np.equal,
-    "NE": np.not_equal,
-    "GE": np.greater_equal,
-    "GT": np.greater,
-    "LE": np.less_equal,
-    "LT": np.less,
+    "EQ": "equal",
+    "NE": "not_equal",
+    "GE": "greater_equal",
+    "GT": "greater",
+    "LE": "less_equal",
+    "LT": "less",
 }
 
 
-def total_order_key(x: Any) -> Any:
+def _total_order_key(x: Any) -> Any:
     """Integers ordered as IEEE 754 orders these NumPy or JAX floats: -NaN, -inf, -0.0, 0.0, inf, NaN."""
     bits = x.view(f"i{x.dtype.itemsize}")
     return bits ^ ((bits >> (8 * x.dtype.itemsize - 1)) & np.iinfo(bits.dtype).max)
 
 
 def compare(machine: Machine, op: Op, *operands: Any) -> Any:
+    """This also serves JAX, where `jax.numpy` can order complex numbers and `lax` cannot."""
     require_equal_shapes(op, operands)
     if op["compare_type"] == "TOTALORDER":
         require_whole_bytes(op["lhs"].type)
-        operands = tuple(total_order_key(np.asarray(x)) for x in operands)
-    return COMPARISONS[op["comparison_direction"]](*operands)
+        operands = tuple(map(_total_order_key, operands))
+    return getattr(machine.xp, COMPARISONS[op["comparison_direction"]])(*operands)
 
 
 def integer_range(type: Type) -> tuple[int, int]:

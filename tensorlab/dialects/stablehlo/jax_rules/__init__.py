@@ -1,0 +1,11 @@
+"""What StableHLO's ops mean on JAX. Each calls the `jax.lax` function that emits it, and so has its gradient."""
+
+from tensorlab.dialects.stablehlo.jax_rules import (
+    contractions,
+    control,
+    elementwise,
+    indexing,
+    layout,
+    reductions,
+    sorting,
+)

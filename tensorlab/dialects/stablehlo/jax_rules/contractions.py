@@ -1,0 +1,89 @@
+"""Matrix products and convolutions on JAX."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from tensorlab.dialects.stablehlo import stablehlo
+from tensorlab.dialects.stablehlo.checks import shape_of
+from tensorlab.dialects.stablehlo.contractions import paired_dimensions
+from tensorlab.dialects.stablehlo.convolution import convolution_window, layout_of
+from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
+from tensorlab.dialects.stablehlo.jax_rules.elementwise import converted
+from tensorlab.ir import Machine, Op, UnsupportedError, i32, types_of
+
+_CPU_ALGORITHMS = ("F16_F16_F16", "F32_F32_F32", "F64_F64_F64", "BF16_BF16_F32", "BF16_BF16_F32_X3", "BF16_BF16_F32_X6")
+_GENERALITY = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
+
+
+def _contract(op: Op, function: Callable[..., Any], *operands: Any) -> Any:
+    """StableHLO lets all three element types differ. JAX accumulates only in a wider type of the same kind."""
+    result = op.result.type
+    if not all(x.size for x in operands) or 0 in shape_of(op.result):
+        return jnp.zeros(shape_of(op.result), result.dtype)
+    left, right = (type.scalar for type in types_of(op.operands))
+    widest = max(result.scalar, left, right, key=lambda type: (_GENERALITY[kind_of(type)], bit_width(type)))
+    if kind_of(widest) == "b":
+        widest = i32
+    is_widening = left is right and kind_of(left) == kind_of(widest) and bit_width(left) < bit_width(widest)
+    if not is_widening:
+        operands = tuple(converted(x, widest) for x in operands)
+    return converted(function(*operands, preferred_element_type=widest.dtype), result)
+
+
+def _precision(op: Op) -> Any:
+    return tuple(lax.Precision[name] for name in op["precision_config"] or ()) or None
+
+
+def _preset(algorithm: Mapping[str, Any]) -> Any:
+    """JAX names each algorithm after its three types and its number of passes."""
+    types = [str(algorithm[name]).upper() for name in ("lhs_precision_type", "rhs_precision_type", "accumulation_type")]
+    passes = algorithm["num_primitive_operations"]
+    name = "_".join(["ANY_F8" if type.startswith("F8") else type for type in types])
+    name += (f"_X{passes}" if passes > 1 else "") + ("_FAST_ACCUM" if algorithm["allow_imprecise_accumulation"] else "")
+    if name not in lax.DotAlgorithmPreset.__members__:
+        raise UnsupportedError(f"asks for the algorithm {name}, which JAX does not have.")
+    return lax.DotAlgorithmPreset[name]
+
+
+@stablehlo.jax("dot_general")
+def _dot_general(machine: Machine, op: Op, lhs: Any, rhs: Any) -> Any:
+    numbers = paired_dimensions(op, "contracting"), paired_dimensions(op, "batching")
+
+    def product(precision: Any) -> Callable[..., Any]:
+        return partial(_contract, op, partial(lax.dot_general, dimension_numbers=numbers, precision=precision))
+
+    if not op["algorithm"]:
+        return product(_precision(op))(lhs, rhs)
+    preset = _preset(op["algorithm"])
+    if preset.name in _CPU_ALGORITHMS:
+        return product(preset)(lhs, rhs)
+    return lax.platform_dependent(lhs, rhs, cpu=product(lax.Precision.HIGHEST), default=product(preset))
+
+
+@stablehlo.jax("convolution")
+def _convolution(machine: Machine, op: Op, lhs: Any, rhs: Any) -> Any:
+    window = convolution_window(op)
+    layouts = lax.ConvDimensionNumbers(
+        *(layout_of(op["dimension_numbers"], of) for of in ("input", "kernel", "output"))
+    )
+    if any(op["window_reversal"] or ()):
+        rhs = lax.rev(rhs, np.compress(op["window_reversal"], layouts.rhs_spec[2:]).tolist())
+    convolve = partial(
+        lax.conv_general_dilated,
+        window_strides=window.strides,
+        padding=window.padding,
+        lhs_dilation=window.base_dilations,
+        rhs_dilation=window.dilations,
+        dimension_numbers=layouts,
+        feature_group_count=op["feature_group_count"],
+        batch_group_count=op["batch_group_count"],
+        precision=_precision(op),
+    )
+    return _contract(op, convolve, lhs, rhs)

@@ -1,0 +1,140 @@
+"""The element-wise ops on JAX."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from tensorlab.dialects.stablehlo import numerics, stablehlo
+from tensorlab.dialects.stablehlo.dialect import kind_of
+from tensorlab.dialects.stablehlo.elementwise import WIDTH_DEPENDENT
+from tensorlab.ir import Machine, Op, Type
+from tensorlab.ir.declaration import Meaning
+
+
+def _power(x: Any, y: Any) -> Any:
+    """`lax.pow` takes no integers. For them, square and multiply."""
+    if x.dtype.kind not in "iu":
+        return lax.pow(x, y)
+
+    def step(_: Any, state: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
+        product, square, bits = state
+        return jnp.where(bits & 1, product * square, product), square * square, bits >> 1
+
+    product, _, _ = lax.fori_loop(0, 8 * x.dtype.itemsize, step, (jnp.ones_like(x), x, y))
+    return jnp.where((y < 0) & (jnp.abs(x) != 1), 0, product)
+
+
+def _clamp(low: Any, x: Any, high: Any) -> Any:
+    return lax.min(lax.max(x, low), high) if x.dtype.kind in "bc" else lax.clamp(low, x, high)
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "abs": lax.abs,
+    "add": lambda x, y: lax.bitwise_or(x, y) if x.dtype == bool else lax.add(x, y),
+    "and": lax.bitwise_and,
+    "atan2": lax.atan2,
+    "cbrt": lambda x, **options: x ** (1 / 3) if x.dtype.kind == "c" else lax.cbrt(x, **options),
+    "ceil": lax.ceil,
+    "clamp": _clamp,
+    "complex": lax.complex,
+    "cosine": lax.cos,
+    "count_leading_zeros": lax.clz,
+    "divide": lax.div,
+    "exp2": lax.exp2,
+    "exponential": lax.exp,
+    "exponential_minus_one": lax.expm1,
+    "floor": lax.floor,
+    "fma": getattr(lax, "fma", None) or jax.jit(lambda a, b, c: a * b + c),  # Where JAX has none, XLA fuses these.
+    "imag": jnp.imag,
+    "is_finite": lax.is_finite,
+    "log": lax.log,
+    "log2": getattr(lax, "log2", None) or (lambda x, **_: jnp.log2(x)),
+    "log_plus_one": lax.log1p,
+    "logistic": lax.logistic,
+    "maximum": lax.max,
+    "minimum": lax.min,
+    "multiply": lambda x, y: lax.bitwise_and(x, y) if x.dtype == bool else lax.mul(x, y),
+    "negate": lax.neg,
+    "not": lax.bitwise_not,
+    "or": lax.bitwise_or,
+    "popcnt": lax.population_count,
+    "power": _power,
+    "real": jnp.real,
+    "remainder": lax.rem,
+    "round_nearest_afz": partial(lax.round, rounding_method=lax.RoundingMethod.AWAY_FROM_ZERO),
+    "round_nearest_even": partial(lax.round, rounding_method=lax.RoundingMethod.TO_NEAREST_EVEN),
+    "rsqrt": lax.rsqrt,
+    "select": lax.select,
+    "shift_left": lax.shift_left,
+    "shift_right_arithmetic": lax.shift_right_arithmetic,
+    "shift_right_logical": lax.shift_right_logical,
+    "sign": lax.sign,
+    "sine": lax.sin,
+    "sqrt": lax.sqrt,
+    "subtract": lax.sub,
+    "tan": lax.tan,
+    "tanh": lax.tanh,
+    "xor": lax.bitwise_xor,
+}
+
+
+def _accuracy(op: Op) -> dict[str, Any]:
+    if "result_accuracy" not in op.attrs or "result_accuracy" not in op.decl.attrs:
+        return {}
+    wanted = op["result_accuracy"]
+    if wanted["mode"] == "TOLERANCE":
+        return {"accuracy": lax.Tolerance(wanted["atol"], wanted["rtol"], wanted["ulps"])}
+    return {"accuracy": lax.AccuracyMode[wanted["mode"]]}
+
+
+def elementwise(function: Callable[..., Any]) -> Meaning:
+    """The meaning of an op that applies a JAX function."""
+
+    def meaning(machine: Machine, op: Op, *operands: Any) -> Any:
+        numerics.require_equal_shapes(op, operands)
+        return numerics.wrapped(function(*operands, **_accuracy(op)), op.result.type)
+
+    return meaning
+
+
+for _name, _function in FUNCTIONS.items():
+    _meaning = elementwise(_function)
+    stablehlo.jax(_name)(numerics.on_bits(_meaning) if _name in WIDTH_DEPENDENT else _meaning)
+
+
+def converted(x: Any, type: Type) -> Any:
+    """The array with the type's elements, as `stablehlo.convert` gives it."""
+    if x.dtype.kind == "c" and kind_of(type) != "c":
+        x = lax.real(x)
+    result = x if x.dtype == type.dtype else lax.convert_element_type(x, type.dtype)
+    if numerics.spare_bits(type) and x.dtype.kind not in "biu":
+        return jnp.clip(result, *numerics.integer_range(type))
+    return numerics.wrapped(result, type)
+
+
+@stablehlo.jax("convert")
+def _convert(machine: Machine, op: Op, x: Any) -> Any:
+    return converted(x, op.result.type)
+
+
+@stablehlo.jax("bitcast_convert")
+def _bitcast_convert(machine: Machine, op: Op, x: Any) -> Any:
+    source, target = op["operand"].type, op["result"].type
+    numerics.require_whole_bytes(source)
+    numerics.require_whole_bytes(target)
+    if source.scalar is target.scalar:
+        return x
+    if kind_of(source) == "c":
+        return jnp.ravel(x).view(target.dtype).reshape(target.shape)
+    return lax.bitcast_convert_type(x, target.dtype)
+
+
+@stablehlo.jax("reduce_precision")
+def _reduce_precision(machine: Machine, op: Op, x: Any) -> Any:
+    return lax.reduce_precision(x, op["exponent_bits"], op["mantissa_bits"])

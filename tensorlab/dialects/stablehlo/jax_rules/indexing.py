@@ -1,0 +1,89 @@
+"""`gather` and `scatter` on JAX."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from tensorlab.dialects.stablehlo import stablehlo
+from tensorlab.dialects.stablehlo.checks import shape_of
+from tensorlab.dialects.stablehlo.indexing import Indexing
+from tensorlab.dialects.stablehlo.jax_rules.elementwise import converted
+from tensorlab.dialects.stablehlo.jax_rules.regions import Function
+from tensorlab.ir import Machine, Op
+
+_SCATTERS: dict[str | None, Callable[..., Any]] = {
+    "replace": lax.scatter,
+    "add": lax.scatter_add,
+    "subtract": lax.scatter_sub,
+    "multiply": lax.scatter_mul,
+    "maximum": lax.scatter_max,
+    "minimum": lax.scatter_min,
+}
+_BOOLEAN_SCATTERS = {**_SCATTERS, "or": lax.scatter_max, "and": lax.scatter_min}
+
+
+def _vectors_last(dims: Indexing, indices: Any) -> tuple[tuple[tuple[int, ...], ...], Any]:
+    """JAX's dimension numbers and indices. It wants each index vector to lie along the last dimension."""
+    if dims.vector == indices.ndim:
+        indices = lax.expand_dims(indices, [dims.vector])
+    elif dims.vector != indices.ndim - 1:
+        indices = jnp.moveaxis(indices, dims.vector, -1)
+    indices_batch = tuple(dim - (dim > dims.vector) for dim in dims.indices_batch)
+    return (dims.window, dims.collapsed, dims.indexed, dims.operand_batch, indices_batch), indices
+
+
+@stablehlo.jax("gather")
+def _gather(machine: Machine, op: Op, x: Any, indices: Any) -> Any:
+    if 0 in op["slice_sizes"]:
+        return jnp.zeros(shape_of(op.result), x.dtype)
+    numbers, indices = _vectors_last(Indexing(*op["dimension_numbers"].values()), indices)
+    return lax.gather(
+        x,
+        indices,
+        lax.GatherDimensionNumbers(*numbers),
+        op["slice_sizes"],
+        indices_are_sorted=op["indices_are_sorted"],
+        mode="clip",
+    )
+
+
+@stablehlo.jax("scatter")
+def _scatter(machine: Machine, op: Op, *operands: Any) -> Sequence[Any]:
+    count, update = len(op.results), Function(machine, op, "update_computation")
+    inputs, updates = (
+        [converted(x, result.type) for x, result in zip(group, op.results, strict=True)]
+        for group in (operands[:count], operands[count + 1 :])
+    )
+    if not inputs[0].size or not updates[0].size:
+        return inputs
+    dims = Indexing(*op["scatter_dimension_numbers"].values())
+    numbers, indices = _vectors_last(dims, operands[count])
+    if scatter := (_BOOLEAN_SCATTERS if inputs[0].dtype == bool else _SCATTERS).get(update.kind):
+        promises = {name: op[name] for name in ("indices_are_sorted", "unique_indices")}
+        return [scatter(inputs[0], indices, updates[0], lax.ScatterDimensionNumbers(*numbers), mode="drop", **promises)]
+
+    # The mirror-image gather, from a tensor of positions, tells where each element of the updates goes.
+    sizes = [updates[0].shape[dim] for dim in dims.window]
+    for dim in sorted(dims.collapsed + dims.operand_batch):
+        sizes.insert(dim, 1)
+    positions = jnp.arange(inputs[0].size, dtype=np.int32).reshape(inputs[0].shape)
+    targets = lax.gather(positions, indices, lax.GatherDimensionNumbers(*numbers), sizes, mode="fill", fill_value=-1)
+    return combine_at(update, inputs, targets, updates)
+
+
+def combine_at(combine: Function, inputs: Sequence[Any], targets: Any, updates: Sequence[Any]) -> list[Any]:
+    """Combines the updates, one at a time, into the elements at these row-major positions. -1 drops an update."""
+
+    def step(flat: list[Any], item: tuple[Any, list[Any]]) -> tuple[list[Any], None]:
+        target, new = item
+        combined = combine(*(x[target] for x in flat), *new)
+        at = jnp.where(target < 0, flat[0].size, target)
+        return [x.at[at].set(value, mode="drop") for x, value in zip(flat, combined, strict=True)], None
+
+    results, _ = lax.scan(step, list(map(jnp.ravel, inputs)), (jnp.ravel(targets), list(map(jnp.ravel, updates))))
+    return [result.reshape(inputs[0].shape) for result in results]

@@ -1,0 +1,74 @@
+"""The ops that make or move elements, on JAX."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from jax import lax
+
+from tensorlab.dialects.stablehlo import stablehlo
+from tensorlab.dialects.stablehlo.checks import shape_of
+from tensorlab.dialects.stablehlo.layout import paddings
+from tensorlab.dialects.stablehlo.numerics import wrapped
+from tensorlab.ir import Machine, Op
+
+
+@stablehlo.jax("iota")
+def _iota(machine: Machine, op: Op) -> Any:
+    type = op.result.type
+    return wrapped(lax.broadcasted_iota(type.dtype, shape_of(op.result), op["iota_dimension"]), type)
+
+
+@stablehlo.jax("broadcast_in_dim")
+def _broadcast_in_dim(machine: Machine, op: Op, x: Any) -> Any:
+    dims = op["broadcast_dimensions"]
+    if list(dims) != sorted(dims):  # StableHLO's broadcast can also transpose.
+        x = lax.transpose(x, np.argsort(dims).tolist())
+    return lax.broadcast_in_dim(x, shape_of(op.result), sorted(dims))
+
+
+@stablehlo.jax("reshape")
+def _reshape(machine: Machine, op: Op, x: Any) -> Any:
+    return lax.reshape(x, shape_of(op.result))
+
+
+@stablehlo.jax("transpose")
+def _transpose(machine: Machine, op: Op, x: Any) -> Any:
+    return lax.transpose(x, op["permutation"])
+
+
+@stablehlo.jax("reverse")
+def _reverse(machine: Machine, op: Op, x: Any) -> Any:
+    return lax.rev(x, op["dimensions"])
+
+
+@stablehlo.jax("slice")
+def _slice(machine: Machine, op: Op, x: Any) -> Any:
+    is_strided = any(stride != 1 for stride in op["strides"])
+    return lax.slice(x, op["start_indices"], op["limit_indices"], op["strides"] if is_strided else None)
+
+
+@stablehlo.jax("dynamic_slice")
+def _dynamic_slice(machine: Machine, op: Op, x: Any, *starts: Any) -> Any:
+    return lax.dynamic_slice(x, starts, op["slice_sizes"], allow_negative_indices=False)
+
+
+@stablehlo.jax("dynamic_update_slice")
+def _dynamic_update_slice(machine: Machine, op: Op, x: Any, update: Any, *starts: Any) -> Any:
+    return lax.dynamic_update_slice(x, update, starts, allow_negative_indices=False)
+
+
+@stablehlo.jax("concatenate")
+def _concatenate(machine: Machine, op: Op, *inputs: Any) -> Any:
+    return lax.concatenate(inputs, op["dimension"])
+
+
+@stablehlo.jax("pad")
+def _pad(machine: Machine, op: Op, x: Any, fill: Any) -> Any:
+    return lax.pad(x, fill, paddings(op))
+
+
+@stablehlo.jax("optimization_barrier")
+def _optimization_barrier(machine: Machine, op: Op, *operands: Any) -> Any:
+    return lax.optimization_barrier(operands)

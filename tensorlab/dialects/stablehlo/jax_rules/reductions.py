@@ -1,0 +1,133 @@
+"""Reductions and pooling on JAX."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from tensorlab.dialects.stablehlo import stablehlo
+from tensorlab.dialects.stablehlo.checks import shape_of
+from tensorlab.dialects.stablehlo.jax_rules.elementwise import converted
+from tensorlab.dialects.stablehlo.jax_rules.indexing import combine_at
+from tensorlab.dialects.stablehlo.jax_rules.regions import Function
+from tensorlab.dialects.stablehlo.windows import Window, pooling_window
+from tensorlab.ir import Machine, Op, Values
+
+
+def _extreme(sign: int, dtype: Any) -> Any:
+    """The lowest or the highest value. Some small floats have no infinity."""
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min if sign < 0 else np.iinfo(dtype).max
+    return sign * (math.inf if np.isinf(dtype.type(math.inf)) else float(jnp.finfo(dtype).max))
+
+
+class Monoid(NamedTuple):
+    """A way of combining elements for which JAX has primitives of its own."""
+
+    combine: Callable[..., Any]
+    identity: Callable[[Any], Any]
+    reduce: Callable[..., Any] | None
+    accumulate: Callable[..., Any] | None = None
+
+    def pool(self, x: Any, window: Window) -> Any:
+        """JAX picks its differentiable primitive only if it sees the `lax` function and a NumPy identity."""
+        return lax.reduce_window(x, x.dtype.type(self.identity(x.dtype)), self.combine, *window)
+
+    def starting_from(self, init: Any, result: Any) -> Any:
+        is_identity = not isinstance(init, jax.core.Tracer) and init == init.dtype.type(self.identity(init.dtype))
+        return result if is_identity else self.combine(result, init)
+
+
+_MONOIDS: dict[str | None, Monoid] = {
+    "add": Monoid(lax.add, lambda dtype: 0, lax.reduce_sum, lax.cumsum),
+    "multiply": Monoid(lax.mul, lambda dtype: 1, lax.reduce_prod, lax.cumprod),
+    "maximum": Monoid(lax.max, partial(_extreme, -1), lax.reduce_max, lax.cummax),
+    "minimum": Monoid(lax.min, partial(_extreme, 1), lax.reduce_min, lax.cummin),
+    "and": Monoid(lax.bitwise_and, lambda dtype: ~dtype.type(0), lax.reduce_and),
+    "or": Monoid(lax.bitwise_or, lambda dtype: 0, lax.reduce_or),
+    "xor": Monoid(lax.bitwise_xor, lambda dtype: 0, lax.reduce_xor),
+    "log_add_exp": Monoid(jnp.logaddexp, partial(_extreme, -1), None, lax.cumlogsumexp),
+}
+
+
+def _inputs_and_inits(op: Op, operands: Values) -> tuple[Values, Values]:
+    """In the element types of the results, which may be wider."""
+    widened = tuple(converted(x, result.type) for x, result in zip(operands, op.results * 2, strict=True))
+    return widened[: len(op.results)], widened[len(op.results) :]
+
+
+@stablehlo.jax("reduce")
+def _reduce(machine: Machine, op: Op, *operands: Any) -> Sequence[Any]:
+    (inputs, inits), body = _inputs_and_inits(op, operands), Function(machine, op, "body")
+    if not inputs[0].size:
+        return [lax.broadcast(init, shape_of(op.results[0])) for init in inits]
+    if (monoid := _MONOIDS.get(body.kind)) and monoid.reduce:
+        return [monoid.starting_from(inits[0], monoid.reduce(inputs[0], op["dimensions"]))]
+    results: Values = lax.reduce(inputs, inits, body.combine, op["dimensions"])
+    return results
+
+
+def _as_cumulative(window: Window, shape: Sequence[int]) -> dict[str, Any] | None:
+    """The arguments of `lax.cumsum`, if the window is the one that it lowers to."""
+    axes = [axis for axis, size in enumerate(window.sizes) if size > 1 or any(window.padding[axis])]
+    if len(axes) != 1 or max(*window.strides, *window.base_dilations, *window.dilations) > 1:
+        return None
+    axis = axes[0]
+    if window.sizes[axis] != shape[axis] or sorted(window.padding[axis]) != [0, shape[axis] - 1]:
+        return None
+    return {"axis": axis, "reverse": window.padding[axis][0] == 0}
+
+
+@stablehlo.jax("reduce_window")
+def _reduce_window(machine: Machine, op: Op, *operands: Any) -> Sequence[Any]:
+    (inputs, inits), body = _inputs_and_inits(op, operands), Function(machine, op, "body")
+    window, shape = pooling_window(op), shape_of(op.results[0])
+    if not inputs[0].size or 0 in shape:
+        return [lax.broadcast(init, shape) for init in inits]
+    if monoid := _MONOIDS.get(body.kind):
+        if monoid.accumulate and (along := _as_cumulative(window, inputs[0].shape)):
+            return [monoid.starting_from(inits[0], monoid.accumulate(inputs[0], **along))]
+        return [monoid.starting_from(inits[0], monoid.pool(inputs[0], window))]
+    results: Values = lax.reduce_window(inputs, inits, body.combine, *window)
+    return results
+
+
+_POOLINGS: dict[str | None, Monoid] = {"GE": _MONOIDS["maximum"], "LE": _MONOIDS["minimum"]}
+
+
+@stablehlo.jax("select_and_scatter")
+def _select_and_scatter(machine: Machine, op: Op, x: Any, source: Any, init: Any) -> Any:
+    window, select, scatter = pooling_window(op), Function(machine, op, "select"), Function(machine, op, "scatter")
+    source, init = converted(source, op.result.type), converted(init, op.result.type)
+    if not x.size or not source.size:
+        return lax.broadcast(init, x.shape)
+    # JAX pads with an infinity, which unlike true padding could be selected.
+    is_plain = x.dtype == source.dtype and jnp.issubdtype(x.dtype, jnp.floating) and not np.any(window.padding)
+    if is_plain and select.kind in _POOLINGS and scatter.kind == "add":
+        _, pull_back = jax.vjp(partial(_POOLINGS[select.kind].pool, window=window), x)
+        return _MONOIDS["add"].starting_from(init, *pull_back(source))
+    chosen = _selected_positions(select, x, window, source.shape)
+    return combine_at(scatter, [lax.broadcast(init, x.shape)], chosen, [source])[0]
+
+
+def _selected_positions(select: Function, x: Any, window: Window, shape: Sequence[int]) -> Any:
+    """For each window, the row-major position in `x` of the element that wins, or -1 if it holds only padding."""
+    numbered = jnp.arange(x.size, dtype=np.int32).reshape(x.shape)
+    positions = lax.pad(numbered, np.int32(-1), [(low, high, 0) for low, high in window.padding])
+    spans = [(count - 1) * stride + 1 for count, stride in zip(shape, window.strides, strict=True)]
+    flat = jnp.ravel(lax.stop_gradient(x))
+
+    def challenge(step: Any, best: Any) -> Any:
+        shifted = lax.dynamic_slice(positions, jnp.unravel_index(step, window.sizes), spans)
+        rival = lax.slice(shifted, [0] * x.ndim, spans, window.strides)
+        (keeps,) = select.mapped(flat[best], flat[rival])
+        return jnp.where((rival < 0) | ((best >= 0) & keeps), best, rival)
+
+    return lax.fori_loop(0, math.prod(window.sizes), challenge, jnp.full(shape, -1, np.int32))

@@ -1,0 +1,109 @@
+"""The small function in a region of `reduce`, `scatter` or `sort`: calling it, and recognising the usual ones.
+
+JAX has a fast, differentiable primitive for a sum or a maximum, but not for an arbitrary region. To
+tell which it is, a region is spelled as nested tuples: `("add", 0, 1)` adds its two arguments.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tensorlab.dialects.stablehlo.dialect import RETURN, kind_of
+from tensorlab.dialects.stablehlo.numerics import spare_bits
+from tensorlab.ir import (
+    Block,
+    Machine,
+    Op,
+    Region,
+    UnsupportedError,
+    Value,
+    Values,
+    array_of,
+    constant_of,
+    free_values,
+    op_decl,
+)
+
+Term = Any
+"""An argument's position, a constant as text, or an op's name followed by the terms of its operands."""
+
+_DIFFERENCE = ("subtract", 0, 1)
+_LOG_ADD_EXP = (
+    "select",
+    ("NE", _DIFFERENCE, _DIFFERENCE),
+    ("add", 0, 1),
+    ("add", ("maximum", 0, 1), ("log_plus_one", ("exponential", ("negate", ("abs", _DIFFERENCE))))),
+)
+_COMMUTATIVE = ("add", "multiply", "maximum", "minimum", "and", "or", "xor")
+_FOR_BOOLEANS = {"add": "or", "maximum": "or", "multiply": "and", "minimum": "and"}
+_MIRRORED = {"GE": "LE", "LE": "GE"}
+
+
+class Function:
+    """A region of the running op."""
+
+    def __init__(self, machine: Machine, op: Op, name: str) -> None:
+        self.machine, self.region = machine, op[name]
+        self.block: Block = self.region.entry
+        # Passes may move a region's constants out of it, so ask for the values that it takes from outside.
+        outer = tuple(free_values(op.replace(operands=(), regions=[self.region])))
+        values = machine.region(Region((Block((Op(op_decl(RETURN), outer),)),))) if outer else ()
+        self._captured = dict(zip(outer, values, strict=True))
+        self.terms = self._spelled()
+        """What the region returns. Empty if it may also have effects."""
+
+    def __call__(self, *scalars: Any) -> Values:
+        return self.machine.region(self.region, *scalars)
+
+    def mapped(self, *arrays: Any) -> Values:
+        """Calls it on each element of arrays that have one shape."""
+        return tuple(result.reshape(arrays[0].shape) for result in jax.vmap(self)(*map(jnp.ravel, arrays)))
+
+    def combine(self, accumulators: Values, elements: Values) -> Values:
+        """Calls it as `lax.reduce` does, which like XLA lets the region use only constants from outside."""
+        if any(isinstance(value, jax.core.Tracer) for value in self._captured.values()):
+            raise UnsupportedError("has a region that uses a computed value from outside, which XLA does not allow.")
+        return tuple(self(*accumulators, *elements))
+
+    @property
+    def kind(self) -> str | None:
+        """What the region does to two elements, if that is something usual."""
+        type = self.block.args[0].type
+        if len(self.block.args) != 2 or spare_bits(type):
+            return None
+        match self.terms:
+            case [1]:
+                return "replace"
+            case [(name, 0, 1)]:
+                pass
+            case [(name, 1, 0)] if name in (*_COMMUTATIVE, *_MIRRORED):
+                name = _MIRRORED.get(name, name)
+            case _:
+                return "log_add_exp" if self.terms == [_LOG_ADD_EXP] else None
+        return str(_FOR_BOOLEANS.get(name, name) if kind_of(type) == "b" else name)
+
+    def _spelled(self) -> list[Term]:
+        terms: dict[Value, Term] = {value: _constant_term(known) for value, known in self._captured.items()}
+        terms.update((arg, position) for position, arg in enumerate(self.block.args))
+        for op in self.block.ops[:-1]:
+            if "pure" not in op.decl.traits or len(op.results) != 1:
+                return []
+            if (constant := constant_of(op)) is not None:
+                terms[op.result] = _constant_term(array_of(constant))
+            else:
+                terms[op.result] = (_label(op), *(terms[operand] for operand in op.operands))
+        return [terms[value] for value in self.block.terminator.operands]
+
+
+def _constant_term(value: Any) -> str:
+    return repr(value.item()) if isinstance(value, np.ndarray | np.generic) and not value.ndim else "?"
+
+
+def _label(op: Op) -> str:
+    if op.name != "stablehlo.compare":
+        return op.name.removeprefix("stablehlo.")
+    return str(op["comparison_direction"]) + (" TOTALORDER" if op["compare_type"] == "TOTALORDER" else "")
