@@ -37,7 +37,7 @@ def convert(value: Any, type: Type) -> Any:
         raise RunError(f"NumPy has no dtype for {type.scalar}.")
     if not holds_numbers(type):
         return value
-    array = _as_array(value)
+    array = _as_array(value, rounds=isinstance(type.scalar, FloatType | ComplexType))
     if not compatible_shapes(array.shape, type.dims if isinstance(type, ShapedType) else ()):
         raise RunError(f"got {f'the shape {array.shape}' if array.shape else 'a scalar'}.")
     if is_tracer(array):
@@ -46,13 +46,13 @@ def convert(value: Any, type: Type) -> Any:
     return array if array.dtype == type.dtype and not is_odd else cast(np.asarray(array), type.scalar)
 
 
-def _as_array(value: Any) -> Any:
+def _as_array(value: Any, rounds: bool) -> Any:
     if (jax := sys.modules.get("jax")) and isinstance(value, jax.Array):
         return jax.random.key_data(value) if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key) else value
     try:
         array = np.asarray(value)
         if array.dtype == object and all(isinstance(item, int | float) for item in array.flat):
-            array = array.astype(float)  # Python's integers may be wider than any of NumPy's.
+            return array.astype(float) if rounds else array  # Python's integers may be wider than any of NumPy's.
         if np.can_cast(array.dtype, np.complex128, "same_kind"):
             return array
     except (TypeError, ValueError, OverflowError):
@@ -71,12 +71,13 @@ def cast(array: Any, scalar: Type) -> Any:
             _refuse_any(array, np.isfinite(array) & ~np.isfinite(result), "is out of range")
             return result
         if array.dtype.kind not in "biu":
-            array = array.astype(np.float64)
-            _refuse_any(array, ~np.isfinite(array) | (array != np.trunc(array)), "is not an integer")
+            array = array if array.dtype == object else array.astype(np.float64)
+            _refuse_any(array, np.asarray(array % 1 != 0, bool), "is not an integer")
     width = scalar.width if isinstance(scalar, IntegerType) else 64
     low = 0 if scalar is i1 or scalar.dtype.kind == "u" else -(1 << width) // 2
     for extreme in (array.min(), array.max()) if array.size else ():
-        _refuse_any(extreme, np.bool_(not low <= int(extreme) < low + (1 << width)), "is out of range")
+        if not low <= int(extreme) < low + (1 << width):
+            raise RunError(f"got {extreme}, which is out of range.")
     return array.astype(scalar.dtype)
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from functools import partial
+from threading import Thread
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -16,7 +18,7 @@ from tensorlab.backends.program import holds_numbers
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.backends.staging import ARRAYS, Cell, compact, freeze, is_traced, thaw
 from tensorlab.backends.tracing import Tracing
-from tensorlab.backends.wide import Staged, is_wide, stage
+from tensorlab.backends.wide import Staged, is_wide, stage, x64_if
 from tensorlab.ir import Error, Module, Op, RunError, suggestion
 
 PLATFORMS = ("cpu", "gpu", "tpu")
@@ -68,38 +70,60 @@ class Compiled:
     """One entry of a program, as a JAX function."""
 
     def __init__(self, signature: Signature) -> None:
-        self.wide = _needs_64_bits(signature.program.module)
+        module = signature.program.module
+        self.wide = wide = _needs_64_bits(module)
+        self.loops = any("loop" in op.decl.traits for op in module.walk())
 
         def entry(args: Sequence[Any]) -> Any:
             return _trace(signature, wide, args)
 
-        wide, entry.__name__ = self.wide, signature.name
+        entry.__name__ = signature.name
         self.jitted = jax.jit(entry)
 
-    def __call__(self, args: Sequence[Any], device: Any = None) -> Outcome:
-        with jax.enable_x64(self.wide or jax.enable_x64.value):
-            frozen = freeze(list(args), ARRAYS)
-            if device is None:
-                results, written, report = self.jitted(frozen)
-            else:
-                with jax.default_device(device):
-                    results, written, report = self.jitted(jax.device_put(frozen, device))
+    def __call__(self, args: Sequence[Any]) -> Outcome:
+        return self._call(self.jitted, freeze(args, ARRAYS))
+
+    def _call(self, function: Callable[..., Any], args: Any) -> Outcome:
+        with x64_if(self.wide):
+            results, written, report = function(args)
         report.check()
         return Outcome(list(thaw(results)), written)
 
-    def finish(self, args: Sequence[Any], device: Any) -> Outcome:
-        """Runs to the end, prints included."""
+    def _wait(self, function: Callable[..., Any], args: Any) -> Any:
         try:
-            outcome = self(args, device)
-            if is_traced(outcome):
-                return outcome
-            jax.block_until_ready(outcome)
-        except jax.errors.JaxRuntimeError as error:
-            raise RunError(f"XLA could not run the program: {str(error).splitlines()[0]}") from error
+            return jax.block_until_ready(self._call(function, args))
         finally:
             jax.effects_barrier()
+
+    def run(self, args: Sequence[Any], device: Any) -> Any:
+        """Runs to the end, prints included."""
+        if is_traced(args):
+            return self(args)
+        try:
+            with x64_if(self.wide), jax.default_device(device or jax.default_device.value):
+                args = jax.device_put(freeze(args, ARRAYS), device) if device else freeze(args, ARRAYS)
+                if self.loops:  # Compiled here, under the caller's settings, which another thread would not have.
+                    outcome = _interruptibly(partial(self._wait, self.jitted.lower(args).compile(), args))
+                else:
+                    outcome = self._wait(self.jitted, args)
+        except jax.errors.JaxRuntimeError as error:
+            raise RunError(f"XLA could not run the program: {str(error).splitlines()[0]}") from error
         # With a JAX array that is wider than JAX's setting, the caller's next operation would lose digits.
-        return outcome if jax.enable_x64.value else jax.tree.map(_widened, outcome)
+        return outcome if jax.enable_x64.value or is_traced(outcome) else jax.tree.map(_widened, outcome)
+
+
+def _interruptibly(job: Callable[[], Any]) -> Any:
+    """XLA hears no Ctrl-C, so it gets a thread that can be left behind. An executor's would be joined at exit."""
+    future: Future[Any] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(job())
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=work, name="tensorlab.run", daemon=True).start()
+    return future.result()
 
 
 def _widened(leaf: Any) -> Any:

@@ -36,7 +36,7 @@ def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", d
         device = find_device(device)
         if backend == "reference" and device.platform != "cpu":
             raise UnsupportedError(f"the reference backend runs on the CPU, not on {device}.")
-        outcome = compiled(m, signature).finish(values, device) if backend == "jax" else _interpret(signature, values)
+        outcome = compiled(m, signature).run(values, device) if backend == "jax" else _interpret(signature, values)
     _write_back(signature, leaves, outcome.written)
     return signature.returned(outcome.results)
 

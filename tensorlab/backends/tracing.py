@@ -49,13 +49,18 @@ class Tracing(Evaluator):
         self.assertions = Assertions(sites)
         self.scopes: list[Op] = []
         """The traced loops and branches around the running op."""
+        self.scratch: list[Cell] = []
+        """What the running op has allocated, which no value names yet."""
         self.calls: list[Op] = []
         self.jumps, self.unrolling, self.prints = 0, False, False
 
     def apply(self, step: Step, operands: list[Any]) -> Values:
         if step.run and step.computes and _stays_small(step) and is_small_and_known(operands):
             return step.results(self._in_numpy(step.run, step.op, operands))
-        return step.results(step.jax(self, step.op, *map(compact, operands)))
+        around, self.scratch = self.scratch, []
+        results = step.results(step.jax(self, step.op, *map(compact, operands)))
+        self.scratch = around
+        return results
 
     def _in_numpy(self, meaning: Callable[..., Any], op: Op, operands: list[Any]) -> Any:
         self.xp = np
@@ -107,13 +112,15 @@ class Tracing(Evaluator):
 
     @contextmanager
     def _threading(self) -> Iterator[_Thread]:
-        reached = jax.tree.leaves([self.env[value] for value in free_values(self.op)])
+        scratch = [*self.scratch]
+        reached = jax.tree.leaves([scratch, *(self.env[value] for value in free_values(self.op))])
         cells = dict.fromkeys(leaf for leaf in reached if isinstance(leaf, Cell) and not leaf.read_only)
         self.scopes.append(self.op)
         try:
             yield _Thread([*cells, *self.assertions.cells])
         finally:
             self.scopes.pop()
+            self.scratch = scratch
 
     def branch(self, index: Any, cases: Sequence[Callable[[], Values]]) -> Values:
         if not is_traced(index):
@@ -177,7 +184,8 @@ class Tracing(Evaluator):
         shape = tuple(map(int, self.concrete(shape)))
         self.fail_if(any(size < 0 for size in shape), "allocates the shape {}, which has a negative size.", shape)
         check_size(shape, element.dtype)
-        return Cell(jnp.zeros(shape, element.dtype))
+        self.scratch.append(Cell(jnp.zeros(shape, element.dtype)))
+        return self.scratch[-1]
 
     def free(self, memref: Cell) -> None:
         pass

@@ -23,6 +23,10 @@ def is_wide(dtype: Any) -> bool:
     return np.dtype(dtype).name in ("int64", "uint64", "float64", "complex128")
 
 
+def x64_if(wide: bool) -> Any:
+    return jax.enable_x64(wide or jax.enable_x64.value)
+
+
 @dataclass(frozen=True, eq=False)
 class Staged:
     """A function that was traced once, from flat arrays to flat arrays."""
@@ -42,7 +46,7 @@ class Staged:
 
 
 def stage(function: Callable[..., Any], *args: Any, wide: bool) -> Staged:
-    with jax.enable_x64(wide or jax.enable_x64.value):
+    with x64_if(wide):
         jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
     return Staged(jaxpr, jax.tree.structure(shapes), wide)
 
