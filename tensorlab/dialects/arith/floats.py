@@ -57,7 +57,7 @@ declare_uniform(arith, "negf", "Flips the sign of a float.", "float-like", _nega
 
 
 # An ordered comparison fails if an operand is NaN, as Python's do. An unordered one is the opposite of one of those.
-PREDICATES: dict[str, Callable[[Any, Any], Any]] = {
+_PREDICATES: dict[str, Callable[[Any, Any], Any]] = {
     "false": lambda a, b: (a < b) & False,
     "oeq": operator.eq,
     "ogt": operator.gt,
@@ -75,8 +75,8 @@ PREDICATES: dict[str, Callable[[Any, Any], Any]] = {
     "uno": lambda a, b: (a != a) | (b != b),
     "true": lambda a, b: (a < b) | True,
 }
-_PREDICATE = Choice(PREDICATES)
-_COMPARISONS = {_PREDICATE.wrap(predicate): holds for predicate, holds in PREDICATES.items()}
+_PREDICATE = Choice(_PREDICATES)
+_COMPARISONS = {_PREDICATE.wrap(predicate): holds for predicate, holds in _PREDICATES.items()}
 
 
 def _compare(machine: Machine, op: Op, a: Any, b: Any) -> Any:

@@ -228,7 +228,7 @@ arith.op(
 
 # Comparison.
 
-PREDICATES: dict[str, tuple[Reading, Binary]] = {
+_PREDICATES: dict[str, tuple[Reading, Binary]] = {
     "eq": (SIGNED, operator.eq),
     "ne": (SIGNED, operator.ne),
     "slt": (SIGNED, operator.lt),
@@ -240,8 +240,8 @@ PREDICATES: dict[str, tuple[Reading, Binary]] = {
     "ugt": (UNSIGNED, operator.gt),
     "uge": (UNSIGNED, operator.ge),
 }
-_PREDICATE = Choice(PREDICATES)
-_COMPARISONS = {_PREDICATE.wrap(predicate): row for predicate, row in PREDICATES.items()}
+_PREDICATE = Choice(_PREDICATES)
+_COMPARISONS = {_PREDICATE.wrap(predicate): row for predicate, row in _PREDICATES.items()}
 
 
 def _compare(machine: Machine, op: Op, a: Any, b: Any) -> Any:

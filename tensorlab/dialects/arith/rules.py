@@ -6,7 +6,6 @@ from typing import Any
 
 from tensorlab.dialects._integers import integers
 from tensorlab.dialects.arith.dialect import arith
-from tensorlab.dialects.arith.integers import PREDICATES
 from tensorlab.ir import Op, Value
 from tensorlab.rewrite import Rewriter, rule
 
@@ -139,8 +138,8 @@ def compare_with_itself(op: Op) -> bool:
 
 
 @rule("arith.xori(arith.cmpi(x, y, predicate=p), True)")
-def negate_comparison(p: int) -> str:
-    return f"arith.cmpi(x, y, predicate='{_NEGATED[list(PREDICATES)[p]]}')"
+def negate_comparison(p: str) -> str:
+    return f"arith.cmpi(x, y, predicate='{_NEGATED[p]}')"
 
 
 def _has_constant_first(op: Op, builder: Rewriter) -> bool:

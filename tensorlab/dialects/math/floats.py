@@ -32,7 +32,7 @@ Function = Callable[..., Any]
 
 def widened(function: Function | str) -> Function:
     """Computes in at least 32 bits, so that a narrow result is rounded only once. A string names a function of `xp`."""
-    compute = (lambda xp, *operands: getattr(xp, function)(*operands)) if isinstance(function, str) else function
+    compute: Function = (lambda xp, *args: getattr(xp, function)(*args)) if isinstance(function, str) else function
 
     def apply(xp: Any, *operands: Any) -> Any:
         dtype = operands[0].dtype
@@ -46,12 +46,17 @@ def widened(function: Function | str) -> Function:
 def _from_python(function: Callable[..., float]) -> Function:
     """For what NumPy lacks. These ops have a JAX rule of their own."""
     each = np.vectorize(function, otypes=[np.float64])
-    return lambda xp, *operands: each(*operands).astype(operands[0].dtype)[()]
+    return lambda xp, *operands: each(*[x.astype(np.float64) for x in operands]).astype(operands[0].dtype)[()]
 
 
 def _round_half_away(xp: Any, x: Any) -> Any:
     whole = xp.trunc(x)
     return whole + xp.copysign((abs(x - whole) >= 0.5).astype(x.dtype), x)
+
+
+def _power(xp: Any, x: Any, y: Any) -> Any:
+    """NumPy may take a square root for the power 0.5, and that differs at -0.0 and at -inf."""
+    return xp.power(choose(xp, (y == 0.5) & ((x == 0) | (x == -inf)), abs(x), x), y)
 
 
 def _fused_multiply_add(a: float, b: float, c: float) -> float:
@@ -101,7 +106,7 @@ _UNARY_OPS: list[tuple[str, str, Function | str]] = [
 _OTHER_OPS: list[tuple[str, str, Function | str, tuple[str, ...]]] = [
     ("atan2", "The angle of the point whose y is the first operand and whose x is the second.", "arctan2", BINARY),
     ("copysign", "The first operand's magnitude with the second's sign.", "copysign", BINARY),
-    ("powf", "Raises a float to a power that is a float.", "power", BINARY),
+    ("powf", "Raises a float to a power that is a float.", _power, BINARY),
     ("fma", "a * b + c, without rounding the product.", _from_python(_fused_multiply_add), ("a", "b", "c")),
 ]
 for name, doc, function, operands in [*((*row, UNARY) for row in _UNARY_OPS), *_OTHER_OPS]:
@@ -164,7 +169,7 @@ math.op(
 
 
 def _is_normal(xp: Any, x: Any) -> Any:
-    return xp.isfinite(x) & (abs(x) >= ml_dtypes.finfo(x.dtype).smallest_normal)
+    return xp.isfinite(x) & (abs(x) >= ml_dtypes.finfo(x.dtype).smallest_normal)  # type: ignore[no-untyped-call]
 
 
 _TESTS: list[tuple[str, str, Function]] = [
