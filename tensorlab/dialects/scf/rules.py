@@ -20,7 +20,7 @@ def _picked(values: Values, positions: Iterable[int]) -> tuple[Value, ...]:
 def _yielding(block: Block, positions: Iterable[int]) -> list[Op]:
     """The block's ops, with a terminator that hands back only these of its operands."""
     *ops, end = block.ops
-    return [*ops, end.with_operands(_picked(end.operands, positions))]
+    return [*ops, end.replace(operands=_picked(end.operands, positions))]
 
 
 def _in_place_of(op: Op, removed: dict[int, Value]) -> list[Value]:
