@@ -9,7 +9,7 @@ from typing import Any
 from tensorlab.ir.attributes import DictAttr
 from tensorlab.ir.declaration import OpDecl, flatten_groups
 from tensorlab.ir.dialect import Dialect, all_dialects, find_dialect, op_decl
-from tensorlab.ir.display import as_type
+from tensorlab.ir.display import as_type, as_types
 from tensorlab.ir.errors import Error, VerifyError, counted, suggestion
 from tensorlab.ir.locations import UNKNOWN, Location
 from tensorlab.ir.nodes import Block, Label, Module, Op, Region, Value, types_of
@@ -17,7 +17,7 @@ from tensorlab.ir.numbers import can_hold, number_attr
 from tensorlab.ir.types import FunctionType, Type
 from tensorlab.ir.verifier import check_inputs, naming, verify
 
-TypesLike = Type | str | Iterable[Type | str]
+TypesLike = Type | str | Sequence[Type | str]
 
 
 class Builder:
@@ -96,8 +96,8 @@ class Builder:
     def constant(self, value: Any, type: Type | str, dialect: str | Dialect | None = None) -> Value:
         """A constant, made with the op that `dialect` prefers. One number fills a whole tensor."""
         type = as_type(type)
-        if isinstance(value, int | float) and type.scalar.storage is not None and not can_hold(type, value):
-            raise VerifyError(f"{value!r} does not fit in {type}.")
+        if type.scalar.storage is not None and not can_hold(type, value):
+            raise VerifyError(f"{repr(value)[:80]} does not fit in {type}.")
         dialect = find_dialect(dialect) if isinstance(dialect, str) else dialect
         if dialect and dialect.make_constant and (made := dialect.make_constant(self, value, type)):
             return made
@@ -143,10 +143,6 @@ class _DialectBuilder:
 
     def __dir__(self) -> list[str]:
         return list(self._dialect.ops)
-
-
-def as_types(types: TypesLike) -> tuple[Type, ...]:
-    return (as_type(types),) if isinstance(types, Type | str) else tuple(map(as_type, types))
 
 
 def _groups(decl: OpDecl, operands: Sequence[Any]) -> list[Sequence[Value]]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from tensorlab.ir.attr_kinds import NAMED_KINDS, AttrKind, Flag, as_attribute
 from tensorlab.ir.attributes import Attribute, DictAttr
 from tensorlab.ir.constraints import NAMED_CONSTRAINTS, TypeConstraint
-from tensorlab.ir.display import as_type
+from tensorlab.ir.display import as_types
 from tensorlab.ir.errors import Error, VerifyError, counted, require
 from tensorlab.ir.nodes import Op, Value
 from tensorlab.ir.types import Type
@@ -51,9 +51,7 @@ class AttrSlot:
     default: Attribute | None = None
 
     def read(self, op: Op) -> Any:
-        attr = op.attrs.get(self.name)
-        if attr is None:
-            attr = self.default
+        attr = op.attr(self.name)
         if attr is None:
             return False if isinstance(self.kind, Flag) else None
         return self.kind.unwrap(attr)
@@ -95,8 +93,9 @@ class OpDecl:
     def __repr__(self) -> str:
         return f"<declaration of {self.name}>"
 
-    def __deepcopy__(self, memo: object) -> OpDecl:
-        return self
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled by name, since it holds functions."""
+        return (self.dialect.find, (self.name,)) if self.dialect else (unknown_decl, (self.name, tuple(self.attrs)))
 
     @cached_property
     def has_segments(self) -> bool:
@@ -162,9 +161,7 @@ class OpDecl:
         """The result types that follow from the rest of the op, or `None` if they must be given."""
         if self.infer:
             inferred = checked(self.infer, op)
-            if inferred is None:
-                return None
-            return (as_type(inferred),) if isinstance(inferred, Type | str) else tuple(map(as_type, inferred))
+            return None if inferred is None else as_types(inferred)
         shared = op.operands[0].type if op.operands and "same_type" in self.traits else None
         types = []
         for slot in self.results:

@@ -62,6 +62,13 @@ class Dialect:
     def __repr__(self) -> str:
         return f"<Dialect {self.name}: {', '.join(self.ops) or 'no ops'}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return find_dialect, (self.name,)
+
+    def find(self, name: str) -> OpDecl | None:
+        """The declaration for an op's full name."""
+        return self.ops.get(name.partition(".")[2])
+
     def op(
         self,
         name: str,
@@ -146,6 +153,7 @@ class Dialect:
 
     def attribute(self, kind: Kind) -> Kind:
         """Lets the parser read this kind of attribute in its long form."""
+        kind.dialect = self
         self.attributes[kind.name.partition(".")[2]] = kind
         return kind
 
@@ -230,9 +238,8 @@ def all_dialects() -> list[Dialect]:
 
 
 def find_op(name: str) -> OpDecl | None:
-    dialect_name, _, op_name = name.partition(".")
-    dialect = find_dialect(dialect_name)
-    return dialect.ops.get(op_name) if dialect else None
+    dialect = find_dialect(name.partition(".")[0])
+    return dialect.find(name) if dialect else None
 
 
 def all_op_decls() -> dict[str, OpDecl]:

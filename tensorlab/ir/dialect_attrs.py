@@ -13,6 +13,7 @@ from tensorlab.ir.attributes import Attribute
 from tensorlab.ir.errors import VerifyError, suggestion
 
 if TYPE_CHECKING:
+    from tensorlab.ir.dialect import Dialect
     from tensorlab.syntax.attribute_parser import AttributeParser
 
 
@@ -35,6 +36,10 @@ class DialectAttrKind(AttrKind):
     def __init__(self, name: str) -> None:
         self.name = name
         self.description = f"a #{name} attribute"
+        self.dialect: Dialect | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _declared, (self.dialect, self.name)
 
     def parse_body(self, parser: AttributeParser) -> Attribute:
         raise NotImplementedError
@@ -61,6 +66,10 @@ class DialectAttrKind(AttrKind):
 
     def show(self, attr: Attribute) -> str:
         return f"<{self.show_body(attr)}>"
+
+
+def _declared(dialect: Dialect, name: str) -> DialectAttrKind:
+    return dialect.attributes[name.partition(".")[2]]
 
 
 class Enum(DialectAttrKind):

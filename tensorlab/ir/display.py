@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 from tensorlab.ir.errors import Error
 from tensorlab.ir.types import Type
@@ -47,11 +48,16 @@ class Printable(Displayable):
 
 def as_type(type: Type | str) -> Type:
     """Lets users write `"tensor<4xf32>"` wherever a type is expected."""
-    if isinstance(type, str):
-        type = _syntax().parse_type(type)
-    if not isinstance(type, Type):
+    if isinstance(type, Type):
+        return type
+    if not isinstance(type, str):
         raise Error(f"expected a type or its text, such as 'f32', but got {type!r}.")
-    return type
+    parsed: Type = _syntax().parse_type(type)
+    return parsed
+
+
+def as_types(types: Type | str | Sequence[Type | str]) -> tuple[Type, ...]:
+    return tuple(map(as_type, types)) if isinstance(types, (tuple, list)) else (as_type(cast(Type, types)),)
 
 
 def check_syntax(decl: object) -> None:

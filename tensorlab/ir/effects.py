@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from tensorlab.ir.attributes import Attribute
 from tensorlab.ir.nodes import Op, Value
-from tensorlab.ir.numbers import array_of
+from tensorlab.ir.numbers import known_array
 
 ANYTHING = "anything"
 """The effect of an op that declares none: a call, a print, an assertion, an op of an unknown dialect."""
@@ -46,7 +46,7 @@ def is_speculatable(op: Op, constant: Callable[[Value], Attribute | None]) -> bo
     """Whether the op may run where the program would not have run it. `constant` tells which operands are known."""
     traits = op.decl.traits
     if "may_trap" in traits:
-        known = [None if (attr := constant(value)) is None else array_of(attr) for value in op.operands]
+        known = [known_array(constant(value)) for value in op.operands]
         if not (op.decl.safe and op.decl.safe(op, *known)):
             return False
     if "recursive" in traits:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from pathlib import Path
 from sysconfig import get_path
 from traceback import extract_tb
@@ -84,8 +84,14 @@ def from_user_code(what: str, error: Exception) -> Error:
 
 def suggestion(name: str, known: Iterable[str], prefix: str = "") -> str:
     """A sentence to append to an error, with the known name nearest to `name`. Empty if none is near."""
-    nearest = get_close_matches(name[:200], [other for other in known if other != name], n=1)
-    return f" Did you mean '{prefix}{nearest[0]}'?" if nearest else ""
+
+    def closeness(other: str) -> tuple[float, bool]:
+        """Of equally similar names, one made of the same letters is the likelier slip."""
+        return SequenceMatcher(None, other, name).ratio(), set(other) == set(name)
+
+    name = name[:200]
+    near = get_close_matches(name, sorted(set(known) - {name}), n=8)
+    return f" Did you mean '{prefix}{max(sorted(near), key=closeness)}'?" if near else ""
 
 
 def counted(number: int, noun: str) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tensorlab.ir.attributes import Attribute
 from tensorlab.ir.declaration import OpDecl
 from tensorlab.ir.dialect import all_dialects
 from tensorlab.ir.errors import Error, suggestion
@@ -50,12 +49,8 @@ class Hooks(dict[OpDecl, Callable[[Op], Any]]):
 def scalars_of(op: Op) -> Iterator[tuple[str, Any]]:
     """The declared scalars of an op that hold one number, defaults included."""
     for name in op.decl.scalars:
-        if (number := single_number(declared_attr(op, name))) is not None:
+        if (number := single_number(op.attr(name))) is not None:
             yield name, number
-
-
-def declared_attr(op: Op, name: str) -> Attribute | None:
-    return op.attrs[name] if name in op.attrs else op.decl.attrs[name].default
 
 
 def ranges_of(op: Op) -> list[slice]:

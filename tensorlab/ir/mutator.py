@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from tensorlab.ir.builder import Builder
 from tensorlab.ir.errors import Error, counted
-from tensorlab.ir.hooks import Hooks, as_region, declared_attr, ranges_of, scalars_of
+from tensorlab.ir.hooks import Hooks, as_region, ranges_of, scalars_of
 from tensorlab.ir.locations import RewrittenLocation
 from tensorlab.ir.nodes import Block, Module, Op, Region, Value, types_of
 from tensorlab.ir.numbers import DenseAttr, FloatAttr, IntegerAttr, can_hold, number_attr
@@ -98,7 +98,7 @@ class _Mutation:
         outside = tuple(dict.fromkeys(value for value in original.operands if value not in self.defined))
         self.defined.update(outside)
         self.define(outside)
-        op = original.with_operands(tuple(map(self.replacements.get, original.operands, original.operands)))
+        op = original.using(self.replacements)
         op = self.data(op)
         op = op.with_regions(tuple(self.region(region, "unknown" not in op.decl.traits) for region in op.regions))
         results = op.results
@@ -115,8 +115,8 @@ class _Mutation:
         changes: dict[str, Any] = {}
         for name, number in scalars_of(op):
             if (new := _kept(self.mutator.mutate_scalar(number), number)) is not number:
-                old = cast(IntegerAttr | FloatAttr | DenseAttr, declared_attr(op, name))
-                if not isinstance(new, complex) and not can_hold(old.type, new):
+                old = cast(IntegerAttr | FloatAttr | DenseAttr, op.attr(name))
+                if not can_hold(old.type, new):
                     raise Error(f"mutate_scalar gave {new!r}, which does not fit in {old.type}.", op.location)
                 changes[name] = number_attr(new, old.type)
         spans = ranges_of(op)

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import FrozenInstanceError, dataclass, field
-from operator import attrgetter, is_
+from operator import is_
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from tensorlab.ir.attributes import NO_ATTRS, DictAttr, StringAttr
+from tensorlab.ir.attributes import NO_ATTRS, Attribute, DictAttr, StringAttr
 from tensorlab.ir.display import Printable
 from tensorlab.ir.errors import Error, counted, suggestion
 from tensorlab.ir.locations import UNKNOWN, Location
@@ -20,8 +20,6 @@ from tensorlab.ir.types import Type
 
 if TYPE_CHECKING:
     from tensorlab.ir.declaration import OpDecl
-
-_type_of = attrgetter("type")
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -41,7 +39,10 @@ class Value(Printable):
 
 
 def types_of(values: Iterable[Value]) -> tuple[Type, ...]:
-    return tuple(map(_type_of, values))
+    types = []
+    for value in values:  # Twice as fast as a comprehension, for so few.
+        types.append(value.type)
+    return tuple(types)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -115,7 +116,7 @@ class Op(Printable):
     @property
     def signature(self) -> tuple[Any, ...]:
         """All that an op's own checks and its text depend on, apart from its regions and its values' names."""
-        return (self.decl, self.attrs, *map(_type_of, self.operands), None, *map(_type_of, self.results))
+        return self.decl, self.attrs, len(self.operands), types_of(self.operands + self.results)
 
     def __getitem__(self, name: str) -> Any:
         """A value, a tuple of them for a variadic group, a region, or the plain value of an attribute.
@@ -128,6 +129,11 @@ class Op(Printable):
             hint = suggestion(str(name), [*self.decl.getters, *self.attrs])
             raise Error(f"'{self.name}' has nothing named {name!r}.{hint}", self.location)
         return attr.value
+
+    def attr(self, name: str) -> Attribute | None:
+        """The attribute itself, or its default, where `op[name]` gives its plain value."""
+        slot = self.decl.attrs.get(name)
+        return slot.default if slot and name not in self.attrs else self.attrs.get(name)
 
     def replace(
         self,
@@ -155,11 +161,17 @@ class Op(Printable):
             self.location if location is None else location,
         )
 
+    def using(self, replacements: Mapping[Value, Value]) -> Op:
+        """The op with those of its operands replaced that have a replacement: the op itself, if none has."""
+        for operand in self.operands:
+            if operand in replacements:
+                operands = tuple(map(replacements.get, self.operands, self.operands))
+                return Op(self.decl, operands, self.results, self.attrs, self.regions, self.successors, self.location)
+        return self
+
     def with_operands(self, operands: tuple[Value, ...]) -> Op:
         """Like `replace`, but the op itself if nothing differs."""
-        if operands == self.operands:
-            return self
-        return Op(self.decl, operands, self.results, self.attrs, self.regions, self.successors, self.location)
+        return self if operands == self.operands else self.replace(operands=operands)
 
     def with_regions(self, regions: tuple[Region, ...]) -> Op:
         """Like `replace`, but the op itself if nothing differs."""
@@ -265,6 +277,12 @@ class Module(Printable):
         return symbols[name]
 
     __iter__ = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Module, (self.op, dict(self.metadata))
+
+    def __deepcopy__(self, memo: object) -> Module:
+        return self
 
     def with_op(self, op: Op) -> Module:
         return self if op is self.op else Module(op, self.metadata)

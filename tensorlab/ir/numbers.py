@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from tensorlab.ir.attributes import Attribute
 from tensorlab.ir.errors import VerifyError
-from tensorlab.ir.types import FloatType, IndexType, IntegerType, ShapedType, Type, i1
+from tensorlab.ir.types import ComplexType, FloatType, IndexType, IntegerType, ShapedType, Type, i1
 
 _DECIMAL_ELEMENTS = 100  # Beyond this, MLIR too prints a constant in hexadecimal.
 _BRIEF_ELEMENTS = 16
@@ -119,6 +119,9 @@ class DenseAttr(Attribute):
         elements = data.reshape(-1, 1).view(np.uint8)
         if (elements[-1] == elements[0]).all() and (elements == elements[0]).all():
             data = data.reshape(-1)[:1].reshape(()).copy()
+        if isinstance(element := self.type.element, IntegerType) and element is not i1:
+            spare = 8 * data.itemsize - element.width
+            data = np.asarray(data << spare >> spare) if spare else data
         data.flags.writeable = False
         object.__setattr__(self, "data", data)
 
@@ -165,17 +168,33 @@ def number_attr(value: Any, type: Type) -> IntegerAttr | FloatAttr | DenseAttr:
         return IntegerAttr(int(value), type)
     if not isinstance(type, ShapedType) or not type.is_static:
         raise VerifyError(f"a constant cannot have the type {type}.")
-    if isinstance(value, int) and isinstance(type.element, IntegerType | IndexType):
-        value = type.element.wrap(value)
+    if isinstance(type.element, IntegerType | IndexType) and np.ndim(value) == 0:
+        value = type.element.wrap(int(value))
     return DenseAttr(value, type)
 
 
-def can_hold(type: Type, number: float) -> bool:
-    """Whether a constant of this type can stand for the number. Floats may round it; integers may not."""
-    scalar = type.scalar
-    if isinstance(scalar, IntegerType | IndexType):
-        return math.isfinite(number) and number == int(number) and scalar.holds(int(number))
-    return scalar.storage is not None
+def can_hold(type: Type, value: Any) -> bool:
+    """Whether a constant of this type can stand for a number or an array. Floats may round; integers may not."""
+    scalar, is_integer = type.scalar, isinstance(value, int)
+    try:
+        array = np.asarray(0 if is_integer else value)
+    except ValueError:
+        return False
+    if array.dtype.kind in "OSUMm" or (array.dtype.kind == "c" and not isinstance(scalar, ComplexType)):
+        return False
+    if not isinstance(scalar, IntegerType | IndexType):
+        return scalar.storage is not None
+    if is_integer or not array.size:
+        return not is_integer or scalar.holds(value)
+    array = array[tuple(slice(None if stride else 1) for stride in array.strides)]  # A splat is looked at once.
+    is_whole = array.dtype.kind in "biu" or bool((np.isfinite(array) & (array == np.floor(array))).all())
+    return is_whole and scalar.holds(int(array.min())) and scalar.holds(int(array.max()))
+
+
+def known_array(attr: Attribute | None) -> Any:
+    """Like `array_of`, but `None` for anything that NumPy cannot hold."""
+    is_number = isinstance(attr, IntegerAttr | FloatAttr | DenseAttr) and attr.type.scalar.storage is not None
+    return array_of(attr) if attr is not None and is_number else None
 
 
 def array_of(attr: Attribute) -> Any:

@@ -10,7 +10,7 @@ from tensorlab.ir.nodes import Block, Label, Op, Region, Value
 
 def substitute(op: Op, replacements: Mapping[Value, Value]) -> Op:
     """The op using the replacements, in its regions too. Parts that use none of them are kept by identity."""
-    op = op.with_operands(tuple(map(replacements.get, op.operands, op.operands)))
+    op = op.using(replacements)
     if op.regions:
         return op.with_regions(tuple(substitute_region(region, replacements) for region in op.regions))
     return op

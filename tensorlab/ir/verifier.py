@@ -228,7 +228,10 @@ def _check_branch(op: Op, targets: dict[Any, Block], entry: Block) -> None:
 
 
 def _defined_in(block: Block) -> list[Value]:
-    return [*block.args, *[result for op in block.ops for result in op.results]]
+    values = list(block.args)
+    for op in block.ops:
+        values += op.results
+    return values
 
 
 def _unique_symbols(table: Op) -> dict[str, Op]:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Literal, NoReturn
+from typing import Literal
 
 from tensorlab import ir
 from tensorlab.ir import Block, Module, Op, OpDecl, Region, Value
@@ -70,7 +70,7 @@ class _Driver:
     def inside(self, op: Op) -> Op:
         self.depth += 1
         if self.depth > MAX_NESTING + 1:
-            self.give_up(op)
+            raise self.endless(op)
         if is_table := "symbol_table" in op.decl.traits:
             self.facts.tables.append(ir.symbols_in(op))
         op = op.with_regions(tuple([self.region(region, op) for region in op.regions]))
@@ -95,8 +95,7 @@ class _Driver:
         pending = [(op, 0) for op in reversed(ops)]
         while pending:
             op, generation = pending.pop()
-            if replacements:
-                op = op.with_operands(tuple(map(replacements.get, op.operands, op.operands)))
+            op = op.using(replacements)
             if op.regions:
                 op = self.inside(op)
             if (added := None if self.log.is_full else self.rewrite(op)) is None:
@@ -104,7 +103,7 @@ class _Driver:
                 for result in op.results:
                     definitions[result] = op
             elif generation > MAX_GENERATIONS or self.budget < 0:
-                self.give_up(op)
+                raise self.endless(op)
             else:
                 pending += [(new, generation + 1) for new in reversed(added)]
         return settled
@@ -174,9 +173,9 @@ class _Driver:
                     orphans.append(source)
         return orphans[1:]
 
-    def give_up(self, op: Op) -> NoReturn:
+    def endless(self, op: Op) -> ir.Error:
         names = " and ".join(f"'{name}'" for name in dict.fromkeys(self.recent))
-        raise ir.Error(
+        return ir.Error(
             f"rewriting does not come to an end: {names} can be applied again and again."
             " A rule's replacement must not match the rule's own pattern, or undo another rule.",
             op.location,

@@ -39,11 +39,9 @@ def python_value(found: Any, rewriter: Rewriter) -> Any:
     match found:
         case Broadcast():
             return rewriter.stand_in(found)
-        case Matched():
-            return found.value
         case list():
             return tuple(map(rewriter.stand_in, found))
-    return found.value if isinstance(found, ir.Attribute) else found
+    return found.value
 
 
 class _Instantiation:
@@ -74,7 +72,7 @@ class _Instantiation:
         matched: Op | None = self.bound.get(call.name)
         inherits = matched is not None and not all(slot.optional for slot in decl.attrs.values())
         attrs: dict[str, Any] = dict(matched.attrs.items()) if matched and inherits else {}
-        attrs.update((name, self.bound[v.name] if isinstance(v, Variable) else v) for name, v in call.keywords)
+        attrs.update((name, self.bound[v.name].attr if isinstance(v, Variable) else v) for name, v in call.keywords)
         results = attrs.pop("results", None)
         regions = [ir.Cloner().region(region) for region in matched.regions] if matched else []
         if results is None:
@@ -103,4 +101,4 @@ def _can_be(number: Any, type: Type) -> bool:
         return False
     if isinstance(type, ir.DialectType):
         return True  # The dialect makes such constants itself.
-    return isinstance(type.scalar, ir.ComplexType) if isinstance(number, complex) else can_hold(type, number)
+    return can_hold(type, number)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from tensorlab import ir
 from tensorlab.ir import Op, Value
-from tensorlab.ir.display import as_type
-from tensorlab.ir.numbers import can_hold
+from tensorlab.ir.display import as_types
+from tensorlab.ir.numbers import can_hold, known_array
 from tensorlab.rewrite.rewriter import Broadcast, Rewriter
 from tensorlab.rewrite.terms import Call, Number, Term, Variable
 
@@ -21,6 +21,13 @@ class Matched(NamedTuple):
     """What `const(c)` binds: the operand, and its NumPy value. A splat gives its one element."""
 
     operand: Broadcast
+    value: Any
+
+
+class Setting(NamedTuple):
+    """What a keyword binds: the attribute, or the result types, and the same as plain Python."""
+
+    attr: Any
     value: Any
 
 
@@ -81,7 +88,8 @@ class Matcher:
             return
         op, skipped = self.definition(value), through
         while op and "broadcast" in op.decl.traits and len(op.operands) == 1 and op.name != getattr(term, "name", ""):
-            op, skipped = self.definition(op.operands[0]), (*skipped, op)
+            skipped = (*skipped, op)
+            op = self.definition(op.operands[0])
         if op is None:
             return
         if isinstance(term, Call):
@@ -120,31 +128,34 @@ def _commutes_with_broadcast(op: Op, user: Op) -> bool:
 
 def _keywords(call: Call, op: Op, bound: Bindings) -> Bindings | None:
     for name, wanted in call.keywords:
-        if name == "results":
-            found = op.results[0].type if len(op.results) == 1 else ir.types_of(op.results)
-        else:
-            slot = op.decl.attrs.get(name)
-            found = op.attrs[name] if name in op.attrs else slot.default if slot else None
         if isinstance(wanted, Variable):
-            bound = {wanted.name: found, **bound} if wanted.name != "_" else bound
-            if bound.get(wanted.name, found) != found:
+            found = _setting(op, name)
+            bound = bound if wanted.name == "_" else {wanted.name: found, **bound}
+            if bound.get(wanted.name, found).attr != found.attr:
                 return None
         elif name == "results":
-            if found is not as_type(wanted):
+            if ir.types_of(op.results) != as_types(wanted):
                 return None
         elif op.attrs.get(name) is not op.decl.wrap_attrs({name: wanted}).get(name):
             return None
     return bound
 
 
+def _setting(op: Op, name: str) -> Setting:
+    if name == "results":
+        types = ir.types_of(op.results)
+        return Setting(types, types[0] if len(types) == 1 else types)
+    return Setting(op.attr(name), op[name] if name in op.decl.attrs or name in op.attrs else None)
+
+
 def _is_number(attr: ir.Attribute, number: Any) -> bool:
     """The number is read in the constant's type: 0.1 matches the nearest f32, and -1 a true i1. 0 is not -0.0."""
     found, type = ir.single_number(attr), getattr(attr, "type", None)
-    if found is None or type is None or (not isinstance(number, complex) and not can_hold(type, number)):
+    if found is None or type is None or not can_hold(type, number):
         return False
     if isinstance(scalar := type.scalar, ir.IntegerType | ir.IndexType):
-        return not isinstance(number, complex) and found == scalar.wrap(int(number))
-    if isinstance(found, complex) or isinstance(number, complex):
+        return bool(found == scalar.wrap(int(number)))
+    if isinstance(found, complex):
         return repr(complex(found)) == repr(complex(number))
     rounded = ir.FloatAttr.of(number, scalar).value
     lost = (rounded == 0) != (number == 0) or math.isfinite(rounded) != math.isfinite(number)
@@ -154,5 +165,4 @@ def _is_number(attr: ir.Attribute, number: Any) -> bool:
 def _numpy_value(attr: ir.Attribute, is_broadcast: bool) -> Any:
     if isinstance(attr, ir.DenseAttr):
         return attr.data[()] if attr.is_splat else None if is_broadcast else attr.value
-    has_dtype = not isinstance(attr, ir.IntegerAttr) or attr.type.storage is not None
-    return ir.array_of(attr) if has_dtype and not isinstance(attr, ir.OpaqueAttr) else None
+    return known_array(attr)

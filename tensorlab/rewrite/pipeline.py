@@ -46,7 +46,8 @@ def steps_of(pipeline: Pipeline, namespace: Mapping[str, Any] | None = None) -> 
 
 def _call(name: str, function: Callable[..., Any], module: Module, log: Log) -> Module:
     try:
-        result = (function() if isinstance(function, type) and issubclass(function, ir.Mutator) else function)(module)
+        is_mutator_class = inspect.isclass(function) and issubclass(function, ir.Mutator)
+        result = (function() if is_mutator_class else function)(module)
     except Exception as error:
         raise from_user_code(f"the pass '{name}'", error) from error
     if not isinstance(result, Module):

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from tensorlab import ir
 from tensorlab.ir import Attribute, Block, Builder, Op, OpDecl, ShapedType, Type, Value
-from tensorlab.ir.builder import TypesLike, as_types
+from tensorlab.ir.builder import TypesLike
+from tensorlab.ir.display import as_types
 from tensorlab.ir.locations import RewrittenLocation
 
 
@@ -113,7 +114,9 @@ class Rewriter(Builder):
 
     def add(self, op: Op) -> Op:
         if self._stand_ins:
-            op = ir.substitute(op, {value: self.real(value) for value in ir.free_values(op)})
+            op = ir.substitute(
+                op, {value: self.real(value) for value in ir.free_values(op) if value in self._stand_ins}
+            )
         return super().add(op)
 
     def create(

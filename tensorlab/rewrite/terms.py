@@ -123,7 +123,8 @@ class RuleReader:
         return Variable(name, role == "list of operands")
 
     def _call(self, node: ast.Call) -> Call:
-        name, args = self._op_name(node.func), []
+        name = self._op_name(node.func)
+        args: list[Term] = []
         for arg in node.args:
             if isinstance(arg, ast.Starred) and isinstance(arg.value, ast.Name):
                 if self._in_pattern and arg is not node.args[-1]:

@@ -15,7 +15,7 @@ from tensorlab.syntax.literals import dense_literal, scalar_literal
 from tensorlab.syntax.printer import spell_location
 from tensorlab.syntax.scanner import Scanner, is_integer
 
-_INTEGER_TYPE = re.compile(r"([su]?)i(\d{1,7})")
+_INTEGER_TYPE = re.compile(r"([su]?)i(\d{1,8})")
 _SHAPED = re.compile(r"(tensor|memref|vector)\s*<(.*)", re.DOTALL)
 _KEYWORD_TYPES: dict[str, Type] = {"index": ir.index, "none": NoneType(), **{f: ir.FloatType(f) for f in FLOATS}}
 _KEPT_AS_TEXT = ("affine_map", "affine_set", "strided", "sparse", "dense_resource")

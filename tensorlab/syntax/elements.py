@@ -182,7 +182,7 @@ class Attr(Element):
         draft.attrs[self.slot.name] = UNIT if isinstance(kind, Flag) else kind.parse(parser)
 
     def show(self, printer: Printer, op: Op) -> str:
-        attr = op.attrs[self.slot.name] if self.is_present(op) else self.slot.default
+        attr = op.attr(self.slot.name)
         assert attr is not None
         return "" if isinstance(self.slot.kind, Flag) else printer.short_form(self.slot.kind, attr)
 

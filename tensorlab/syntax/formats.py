@@ -37,6 +37,9 @@ class Format:
 
     def show(self, printer: Printer, op: Op) -> str:
         """Spaced as MLIR spaces it: brackets hug what is inside them, and an opening one hugs the word before it."""
+        if len(self.elements) == 1 and isinstance(whole := self.elements[0], e.Custom):
+            text = whole.show(printer, op)
+            return f" {text}" if text and not whole.glued else text
         text, glue, after_punctuation = "", False, False
         for element, piece in [piece for each in self.elements for piece in each.pieces(printer, op)]:
             literal = isinstance(element, e.Literal)

@@ -92,8 +92,6 @@ def _from_hexadecimal(literal: str, type: ShapedType) -> NDArray[Any]:
     if raw.size not in (type.dtype.itemsize, size * type.dtype.itemsize):
         raise ParseError(f"{raw.size:,} bytes are neither one element of {type} nor all of them.")
     elements = raw.view(type.dtype)
-    if isinstance(element, IntegerType) and element is not i1 and (spare := 8 * type.dtype.itemsize - element.width):
-        elements = elements << spare >> spare
     return elements.reshape(type.static_shape if elements.size == size else ())
 
 

@@ -45,8 +45,9 @@ class Names(dict[Value, str]):
 
     def define_results(self, values: Sequence[Value]) -> str:
         """What stands before an op's `=`. Results that share a name are written as a group: `%r:2`."""
-        if len(values) == 1:
-            return self.define(values[0])
+        if len(values) == 1 and (value := values[0]) not in self:
+            self[value] = name = self._fresh(value.name)
+            return name
         hints = {value.name if value.is_named else None for value in values}
         if len(hints) > 1 or any(value in self for value in values):
             return ", ".join(map(self.define, values))

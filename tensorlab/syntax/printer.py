@@ -53,7 +53,9 @@ class Printer:
 
     def op(self, op: Op) -> str:
         names = self.names
-        operands = tuple(map(names.__getitem__, op.operands))
+        operands = []
+        for operand in op.operands:
+            operands.append(names[operand])
         head = f"{names.define_results(op.results)} = " if op.results else ""
         if op.regions or op.successors:
             text = self._op_with_regions(op)

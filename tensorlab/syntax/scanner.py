@@ -163,7 +163,13 @@ class Scanner:
         raise ParseError(message, self.location(position))
 
     def expected(self, what: str, hint: str = "") -> NoReturn:
-        self.fail(f"expected {what}, but found {_described(self.peek())}.{hint}")
+        """Where a line ends too soon, the fault is at its end, and not with whatever starts the next."""
+        message, last = f"expected {what}, but found {_described(self.peek())}.{hint}", self.position - 1
+        if last >= 0 and self.peek() and self.peek().isascii() and what != "an op" and not hint:
+            end = self.offsets[last] + len(self.tokens[last])
+            if "\n" in self.source.text[end : self.offsets[self.position]]:
+                raise ParseError(message, TextLocation(self.source, end))
+        self.fail(message)
 
     @contextmanager
     def blaming(self, position: int) -> Iterator[None]:

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from tensorlab import ir
 from tensorlab.ir import Block, Module, Op, Region, Value
-from tensorlab.ir.dominance import blocks_in_order
+from tensorlab.ir.dominance import dominator_walk
 from tensorlab.rewrite import Log, register
 
 Available = dict[Hashable, Op]
@@ -31,17 +31,14 @@ class _Eliminator:
 
     def region(self, region: Region, owner: Op, available: Available) -> Region:
         """What a block computes is available in the blocks that it dominates."""
-        if len(region.blocks) > 1:
-            walk = list(ir.Dominance(region).descend())
-        else:
-            walk = [(block, entering) for block in blocks_in_order(region, owner) for entering in (True, False)]
         done, marks = {}, []
-        for block, entering in walk:
+        for block, entering in dominator_walk(region, owner):
             if entering:
                 marks.append(len(available))
                 done[block] = self.block(block, available)
             else:
-                for _ in range(len(available) - marks.pop()):
+                keep = marks.pop()
+                while len(available) > keep:
                     available.popitem()
         return region.with_blocks([done.get(block) or self.substituted(block) for block in region.blocks])
 
@@ -52,7 +49,7 @@ class _Eliminator:
         kept, replacements, log = [], self.replacements, self.log
         reads: Available = {}  # Valid only in this block, and until something may have written to memory.
         for op in block.ops:
-            op = op.with_operands(tuple(map(replacements.get, op.operands, op.operands)))
+            op = op.using(replacements)
             if op.regions:
                 op = self.inside(op, available)
             if log.is_full or "terminator" in op.decl.traits:
@@ -71,7 +68,7 @@ def _earlier(op: Op, available: Available, reads: Available) -> Op:
     """An earlier op that computes the same, or else the op itself, which is then remembered."""
     decl, table = op.decl, available
     if "pure" not in decl.traits:
-        effects = {effect for effect, _ in ir.effects_of(op)}
+        effects = dict(ir.effects_of(op)).keys()
         if not effects <= {"read", "allocate"}:
             reads.clear()
         if not effects <= {"read"}:

@@ -1,0 +1,38 @@
+# Every target sets up what it needs in .venv, from nothing but Python 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+TOUR := notebooks/01-tour.ipynb
+
+.PHONY: lab test test-slow lint bench notebooks
+
+lab: $(VENV)/.tutorials ## Opens the first tutorial in JupyterLab, on loopback and with a token.
+	$(BIN)/jupyter lab $(TOUR) --ip=127.0.0.1 --allow-root --ServerApp.root_dir=. \
+		$(if $(or $(DISPLAY),$(WAYLAND_DISPLAY),$(filter Darwin,$(shell uname))),,--no-browser) $(LAB_FLAGS)
+
+test: $(VENV)/.test ## The tests, and the tutorials against their saved outputs.
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadscope --nbval --nbval-current-env -m "not oracle and not browser"
+
+test-slow: $(VENV)/.dev ## The tests that need mlir-opt 22, Chromium or TENSORLAB_CORPUS. Here, a skip fails.
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-skips -m "oracle or browser" tests
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.dev ## The figures in docs/performance.md.
+	$(BIN)/python benchmarks/core.py
+
+notebooks: $(VENV)/.test ## Runs the tutorials and saves their outputs.
+	PATH="$(abspath $(BIN)):$$PATH" jupyter nbconvert --execute --inplace \
+		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False notebooks/*.ipynb
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tensorlab needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@

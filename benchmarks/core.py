@@ -1,0 +1,129 @@
+"""The speed of the core beside xDSL and mlir-opt, in one run. Prints the tables in docs/performance.md.
+
+Each figure is the least processor time of several turns, and every turn gets a fresh program.
+"""
+
+import gc
+import io
+import random
+import resource
+import shutil
+import subprocess
+import sys
+import time
+import tracemalloc
+from importlib.metadata import version
+
+from xdsl.context import Context
+from xdsl.dialects import arith, builtin, func, scf
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.transforms.canonicalize import CanonicalizePass
+from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
+
+import tensorlab as tl
+
+OPS, TURNS = 10_000, 5
+TARGETS = {"parse and verify": 10, "print": 5, "cse": 5, "canonicalize": 3}
+MAX_GROWTH, MAX_BYTES = 13, 700
+
+# Ten ops, with one duplicate for cse and one multiplication by 1 for canonicalize.
+STANZA = """
+  %one{n} = arith.constant 1 : i64
+  %p{n} = arith.{op} %v{m}, %key : i64
+  %q{n} = arith.{op} %v{m}, %key : i64
+  %same{n} = arith.muli %p{n}, %one{n} : i64
+  %sum{n} = scf.for %i{n} = %start to %stop step %step iter_args(%acc{n} = %same{n}) -> (i64) {{
+    %t{n} = arith.muli %acc{n}, %key : i64
+    %u{n} = arith.subi %t{n}, %q{n} : i64
+    scf.yield %u{n} : i64
+  }}
+  %w{n} = arith.xori %sum{n}, %q{n} : i64
+  %v{n} = arith.muli %w{n}, %key : i64"""
+
+
+def program(ops: int) -> str:
+    """Functions of 1,000 ops each."""
+
+    def function() -> str:
+        body = "".join(STANZA.format(n=n, m=n - 1, op=random.choice(["divui", "remui"])) for n in range(1, 101))
+        parameters = "%v0: i64, %key: i64, %start: index, %stop: index, %step: index"
+        return f"func.func @f{random.getrandbits(64)}({parameters}) -> i64 {{{body}\n  func.return %v100 : i64\n}}"
+
+    return "\n".join(function() for _ in range(ops // 1000))
+
+
+def timed(job):
+    def clock() -> float:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.process_time() + children.ru_utime + children.ru_stime
+
+    gc.collect()
+    start = clock()
+    result = job()
+    return clock() - start, result
+
+
+def tensorlab_times(ops: int = OPS) -> list[float]:
+    text = program(ops)
+    parse, module = timed(lambda: tl.parse(text))
+    jobs = lambda: str(module), lambda: tl.apply(module, "cse"), lambda: tl.apply(module, "canonicalize")
+    return [parse, *(timed(job)[0] for job in jobs)]
+
+
+def xdsl_times() -> list[float]:
+    text, context = program(OPS), Context()
+    for dialect in builtin.Builtin, arith.Arith, func.Func, scf.Scf:
+        context.load_dialect(dialect)
+    parse, module = timed(lambda: Parser(context, text).parse_module())
+    copy = module.clone()
+    return [
+        parse + timed(module.verify)[0],
+        timed(lambda: Printer(stream=io.StringIO()).print_op(module))[0],
+        timed(lambda: CommonSubexpressionElimination().apply(context, copy))[0],
+        timed(lambda: CanonicalizePass().apply(context, module))[0],
+    ]
+
+
+def mlir_opt_times() -> list[float]:
+    """From its own report, which leaves out the start of the process."""
+    tool = shutil.which("mlir-opt-22") or shutil.which("mlir-opt") or sys.exit("mlir-opt is not installed")
+    text, seconds = program(OPS), {}
+    for flag in "--cse", "--canonicalize":
+        command = [tool, flag, "--mlir-timing", "--mlir-timing-display=list", "--mlir-disable-threading"]
+        report = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stderr
+        seconds |= {words[-1]: float(words[0]) for words in map(str.split, report.splitlines()) if "%)" in str(words)}
+    return [seconds[name] for name in ("Parser", "Output", "CSE", "Canonicalizer")]
+
+
+def bytes_per_op() -> float:
+    text = program(OPS)
+    tracemalloc.start()
+    module = tl.parse(text)
+    gc.collect()
+    size = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return size / len(list(module.walk()))
+
+
+def main() -> None:
+    random.seed(0)
+    contenders = tensorlab_times, xdsl_times, mlir_opt_times, lambda: tensorlab_times(10 * OPS)
+    turns = [[contender() for contender in contenders] for _ in range(TURNS)]
+    ours, xdsl, mlir, large = ([min(times) for times in zip(*each, strict=True)] for each in zip(*turns, strict=True))
+
+    print(f"Python {sys.version.split()[0]}, xDSL {version('xdsl')}, {OPS:,} ops\n")
+    print("| | tensorlab | xDSL | mlir-opt | Faster than xDSL (target) | Ten times the ops cost |")
+    print("|---|--:|--:|--:|--:|--:|")
+    met = []
+    for (name, target), a, b, c, d in zip(TARGETS.items(), ours, xdsl, mlir, large, strict=True):
+        times = " | ".join(f"{1000 * seconds:,.0f} ms" for seconds in (a, b, c))
+        print(f"| {name} | {times} | {b / a:.1f}x ({target}x) | {d / a:.1f}x |")
+        met.append(b / a >= target and d / a <= MAX_GROWTH)
+    size = bytes_per_op()
+    print(f"\n{size:.0f} bytes per op (target: at most {MAX_BYTES})")
+    sys.exit(0 if all(met) and size <= MAX_BYTES else "a target was missed")
+
+
+if __name__ == "__main__":
+    main()
