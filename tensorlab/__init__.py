@@ -3,9 +3,11 @@
 The names in `__all__` are the public interface. The subpackages are private.
 """
 
-from importlib import import_module
-from typing import Any
+from importlib import import_module as _import_module
 
+from tensorlab.analysis.diff import diff
+from tensorlab.backends import run, to_jax
+from tensorlab.frontends import from_jax
 from tensorlab.frontends.files import load
 from tensorlab.ir import (
     Builder,
@@ -26,14 +28,35 @@ from tensorlab.ir import (
 from tensorlab.rewrite import apply, ops, passes, rule, trace
 from tensorlab.syntax import parse
 
+__all__ = [
+    "Builder",
+    "Dialect",
+    "Error",
+    "Module",
+    "Mutator",
+    "Op",
+    "ParseError",
+    "RunError",
+    "UnsupportedError",
+    "Value",
+    "VerifyError",
+    "Visitor",
+    "apply",
+    "diff",
+    "from_jax",
+    "load",
+    "ops",
+    "parse",
+    "passes",
+    "rule",
+    "run",
+    "structural_equal",
+    "structural_hash",
+    "to_jax",
+    "trace",
+]
 
-def __getattr__(name: str) -> Any:
-    late = {"run": "backends", "to_jax": "backends", "from_jax": "frontends", "diff": "analysis.diff"}
-    if name in late:
-        return getattr(import_module(f"tensorlab.{late[name]}"), name)
-    raise AttributeError(name)
 
-
-def load_ipython_extension(shell: Any) -> None:
+def load_ipython_extension(shell: object) -> None:
     """What `%load_ext tensorlab` calls."""
-    import_module("tensorlab.notebook").load_ipython_extension(shell)
+    _import_module("tensorlab.notebook").load_ipython_extension(shell)

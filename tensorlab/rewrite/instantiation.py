@@ -97,7 +97,7 @@ class _Instantiation:
 
 
 def _can_be(number: Any, type: Type) -> bool:
-    if isinstance(type, ir.ShapedType) and not type.is_static:
+    if isinstance(type, ir.ShapedType) and (not type.is_static or type.element.storage is None):
         return False
     if isinstance(type, ir.DialectType):
         return True  # The dialect makes such constants itself.

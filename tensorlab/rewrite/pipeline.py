@@ -33,11 +33,11 @@ def steps_of(pipeline: Pipeline, namespace: Mapping[str, Any] | None = None) -> 
         return [step for item in pipeline for step in steps_of(item, namespace)]
     if isinstance(pipeline, Pass):
         return [pipeline]
+    if isinstance(pipeline, Pattern):
+        raise pipeline.incomplete()
     if isinstance(pipeline, Rule | RuleSet):
         rules = [pipeline] if isinstance(pipeline, Rule) else pipeline
         return [Pass(pipeline.name, "", lambda module, log: rewrite_greedily(module, rules, log))]
-    if isinstance(pipeline, Pattern):
-        raise Error(f"the rule '{pipeline.text}' has no replacement: add '-> ...', or use it as a decorator.")
     if callable(pipeline):
         name = getattr(pipeline, "__name__", type(pipeline).__name__)
         return [Pass(name, "", partial(_call, name, pipeline))]

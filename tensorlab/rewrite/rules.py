@@ -32,6 +32,10 @@ class Rule:
         """`None`, or, after `rewriter.start`, the op or the values that replace this op."""
         raise NotImplementedError
 
+    def __call__(self, function: Callable[..., Any]) -> Rule:
+        """Only a rule that is still a bare pattern can decorate a function."""
+        raise ir.Error(f"the rule '{self.name}' already has its replacement. To apply it: tl.apply(module, [rule]).")
+
     def __add__(self, other: Rule | RuleSet) -> RuleSet:
         return RuleSet([self]) + other
 
@@ -92,16 +96,22 @@ class PatternRule(Rule):
         return None
 
 
-class Pattern:
+class Pattern(Rule):
     """A rule that still lacks its replacement: call it on the function that gives one."""
 
     def __init__(self, reader: RuleReader, name: str | None) -> None:
         self._patterns, self._bound, self._name = reader.patterns(), reader.bound, name
-        self.text = reader.source.text
+        self.name = name or reader.source.text
+
+    def suits(self, decl: OpDecl) -> bool:
+        raise self.incomplete()
+
+    def incomplete(self) -> ir.Error:
+        return ir.Error(f"the rule '{self.name}' has no replacement: add '-> ...', or use it as a decorator.")
 
     def __call__(self, function: Callable[..., Any]) -> Rule:
         if not inspect.isfunction(function) and not inspect.ismethod(function):
-            raise ir.Error(f"the rule '{self.text}' has no replacement: add '-> ...', or use it as a decorator.")
+            raise self.incomplete()
         known = [*self._bound, *_SPECIAL_PARAMETERS]
         parameters = inspect.signature(function).parameters.values()
         names = [each.name for each in parameters if each.name in known or each.default is each.empty]
@@ -124,16 +134,13 @@ class Pattern:
 
         return PatternRule(self._name or function.__name__, self._patterns, replace)
 
-    def __repr__(self) -> str:
-        return f"<Pattern {self.text}>"
-
 
 @lru_cache(maxsize=1024)
 def _replacement(text: str, roles: tuple[tuple[str, str], ...]) -> list[Term]:
     return RuleReader(text, dict(roles)).replacement()
 
 
-def rule(text: str, *, name: str | None = None) -> Any:
+def rule(text: str, *, name: str | None = None) -> Rule:
     """A rewrite, written as `"arith.addi(x, 0) -> x"`.
 
     With only a pattern, it decorates a function. That function takes, by name, any of the pattern's

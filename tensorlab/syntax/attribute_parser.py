@@ -84,6 +84,8 @@ class AttributeParser(Scanner):
             self.expected("a type", suggestion(token, [*_KEYWORD_TYPES, "i32", "i64", "tensor<", "memref<"]))
         self.position += 1
         if match := _INTEGER_TYPE.fullmatch(token):
+            if int(match[2]) >> 24:
+                self.fail("an integer type has fewer than 2**24 bits.", start)
             return ir.IntegerType(int(match[2]), "s" if match[1] == "s" else "u" if match[1] else "")
         if match := _SHAPED.match(token):
             return self._shaped_type(match[1], match[2].replace("x", " ").split(), start)
