@@ -50,7 +50,7 @@ class Matching:
 
 def shape_of(op: Op) -> Hashable:
     """All that an op is, apart from what it refers to and the ops inside it."""
-    entries = op.regions and tuple(region.blocks and types_of(region.entry.args) for region in op.regions)
+    entries = tuple([types_of(region.entry.args) if region.blocks else None for region in op.regions])
     return op.decl.name, op.attrs, types_of(op.results), len(op.operands), len(op.successors), entries
 
 

@@ -1,0 +1,61 @@
+"""Graphs, diffs and HTML.
+
+A `Listing` is a program's text, and `Dataflow` makes a `Picture` of it; a `Comparison` has both for the two sides
+of a diff. `dot` and `layout` draw a picture, `texts` and `highlight` set a text, and a `View` puts them on a page.
+"""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from tensorlab.analysis.diff import Diff
+from tensorlab.ir import Block, Error, Module, Op, Region, Value
+from tensorlab.ir.limits import without_collection
+from tensorlab.rewrite import Catalog, Rewrite, Step, Trace
+from tensorlab.view import markup
+from tensorlab.view.catalogs import CatalogView
+from tensorlab.view.changes import DiffView, RewriteView
+from tensorlab.view.graph import Graph
+from tensorlab.view.picture import Picture
+from tensorlab.view.programs import ProgramView
+from tensorlab.view.traces import TraceView
+
+
+class View(Protocol):
+    def picture(self) -> Picture: ...
+
+    def text(self) -> str:
+        """The same on every run and every machine: no times, addresses or layout."""
+
+    def html(self) -> str: ...
+
+
+def view_of(subject: object) -> View:
+    match subject:
+        case ProgramView():
+            return subject
+        case Module() | Op() | Region() | Block() | Value():
+            return ProgramView(subject)
+        case Diff():
+            return DiffView(subject)
+        case Trace():
+            return TraceView(subject.before, subject.module, subject.steps)
+        case Step():
+            return TraceView(subject.before, subject.after, [subject])
+        case Rewrite():
+            return RewriteView(subject)
+        case Catalog():
+            return CatalogView(subject)
+    raise Error(f"there is no view of a {type(subject).__name__}.")
+
+
+def graph_of(subject: object) -> Graph:
+    with without_collection():
+        return Graph(view_of(subject).picture())
+
+
+def bundle_of(subject: object) -> dict[str, str]:
+    """What a notebook stores for the subject, by MIME type."""
+    with without_collection():
+        view = view_of(subject)
+        return {"text/plain": view.text(), "text/html": markup.page(view.html())}

@@ -1,0 +1,64 @@
+"""The diagram that `.graph()` returns."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from tensorlab.ir import Error, counted
+from tensorlab.view import markup
+from tensorlab.view.dot import to_dot
+from tensorlab.view.layout import to_svg
+from tensorlab.view.picture import Picture
+
+_POINTS = re.compile(r'="([\d.]+)pt"')
+_PIXELS_PER_POINT = 1.15
+_SCROLLING_SCALE = 0.88
+_SMALLEST_SCALE = 0.68  # Below this, scrolling is better than shrinking.
+
+
+class Graph:
+    """A diagram, which displays itself. Layout happens when it is first needed."""
+
+    def __init__(self, picture: Picture) -> None:
+        self.picture = picture
+
+    @cached_property
+    def source(self) -> str:
+        """In Graphviz's DOT."""
+        return to_dot(self.picture)
+
+    @cached_property
+    def svg(self) -> str:
+        return to_svg(self.source)
+
+    def __repr__(self) -> str:
+        nodes, edges = len(self.picture.root.nodes()), len(self.picture.edges)
+        return f"<Graph of {counted(nodes, 'node')} and {counted(edges, 'edge')}> {self.picture.note}".strip()
+
+    def html(self, height: int) -> str:
+        return images([self], height)[0]
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": markup.page(self.html(height=900))}
+
+
+def images(graphs: Sequence[Graph], height: int) -> list[str]:
+    """At one scale, in boxes that scroll beyond `height`. Images, since an untrusted notebook loses inline SVG."""
+    try:
+        sizes = [[float(points) * _PIXELS_PER_POINT for points in _POINTS.findall(each.svg)[:2]] for each in graphs]
+    except Error as error:
+        return [markup.note(f"No picture: {error}")] * len(graphs)
+    fitting = (height - 2) / max(tall for _, tall in sizes)
+    scale = min(1, fitting) if fitting >= _SMALLEST_SCALE else _SCROLLING_SCALE
+    boxes = []
+    for graph, (width, _) in zip(graphs, sizes, strict=True):
+        style = f"display:block;margin:0 auto;width:{width * scale:.0f}px"
+        style += f";max-width:100%;min-width:{width * _SMALLEST_SCALE:.0f}px"
+        data = base64.b64encode(graph.svg.encode()).decode()
+        image = f'<img alt="A dataflow graph" style="{style}" src="data:image/svg+xml;base64,{data}">'
+        note = graph.picture.note or ("" if graph.picture.root.members else "Nothing to draw.")
+        boxes.append(markup.scrolling(image, height) + markup.note(note))
+    return boxes

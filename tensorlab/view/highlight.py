@@ -1,0 +1,67 @@
+"""Colouring MLIR's text."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import ClassVar
+
+from pygments.lexer import RegexLexer
+from pygments.token import Comment, Keyword, Name, Number, String, Text, _TokenType
+
+from tensorlab.view import markup
+from tensorlab.view.palette import MUTED
+
+_STRING = r'"(?:[^"\\\n]|\\.)*"?'
+_SCALAR = r"(?:[su]?i\d+|b?f\d+\w*|index|none)"
+
+# Of middling lightness, so that each has a contrast of about 4 on white and on a dark theme.
+_COLOURS = {
+    Name.Variable: "#2f81d6",
+    Name.Function: "#b8690f",
+    Name.Label: "#b8690f",
+    Name.Builtin: "#9863e0",
+    Keyword.Type: MUTED,
+    Number: "#16917f",
+    String: "#16917f",
+    Comment: MUTED,
+}
+
+
+class MlirLexer(RegexLexer):
+    """Needs no more than one line to work on, since views show excerpts."""
+
+    name = "MLIR"
+    tokens: ClassVar = {
+        "root": [
+            (r"//.*", Comment),
+            (r"%[\w$.-]+(?:[#:]\d+)?", Name.Variable),
+            (rf"@(?:[\w$.]+|{_STRING})", Name.Function),
+            (r"\^[\w$.-]+", Name.Label),
+            (r"^[ \t]*[a-z_][\w.]*", Name.Builtin),
+            (r'"\w+\.[\w.]+"(?=\()', Name.Builtin),
+            (_STRING, String),
+            (r"(?:tensor|memref|vector|complex|tuple)<(?:[^<>\n]|<[^<>\n]*>)*>?", Keyword.Type),
+            (rf"{_SCALAR}\b|![\w.]+", Keyword.Type),
+            (r"-?(?:0x[\dA-Fa-f]+|\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)|(?:true|false)\b", Number),
+            (r"(?<== )(?:[a-z_]\w*\.[\w.]+|call\b)", Name.Builtin),
+            (r"#?[\w.$]+|\s+|.", Text),
+        ]
+    }
+
+
+_LEXER = MlirLexer()
+
+
+def tokens_of(text: str) -> list[tuple[_TokenType, str]]:
+    return [(kind, token) for _, kind, token in _LEXER.get_tokens_unprocessed(text)]
+
+
+def highlight(tokens: Iterable[tuple[_TokenType, str]], marked: Collection[int] = (), mark: str = "") -> str:
+    """HTML for one line. The tokens at the `marked` positions get the background colour `mark`."""
+    parts = []
+    for position, (kind, token) in enumerate(tokens):
+        styles = [f"color:{_COLOURS[kind]}"] if kind in _COLOURS else []
+        if position in marked:
+            styles.append(f"background-color:{mark}")
+        parts.append(markup.span(";".join(styles), token) if styles else markup.escape(token))
+    return "".join(parts)

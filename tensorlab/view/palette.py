@@ -1,0 +1,71 @@
+"""The colours of every view. They read on white and on black, since a notebook's theme is unknown to the kernel."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from tensorlab.ir import Op
+
+MUTED = "#7d8590"
+INK = "#1f2328"
+FAINT_INK = "#4d5560"
+RULE = "rgba(125,133,144,0.3)"
+WASH = "rgba(125,133,144,0.08)"
+
+
+class Paint(NamedTuple):
+    fill: str
+    line: str
+
+
+# Tints of Okabe and Ito's hues, which stay apart under the common kinds of colour blindness.
+KINDS = {
+    "value": Paint("#ffffff", "#8c959f"),
+    "constant": Paint("#f3f0e4", "#a39c80"),
+    "elementwise": Paint("#d3eafa", "#3f97cc"),
+    "contraction": Paint("#fbcf86", "#c58500"),
+    "reduction": Paint("#f1c6df", "#b9638f"),
+    "layout": Paint("#e6e9ed", "#8c959f"),
+    "memory": Paint("#b4e6d4", "#009e73"),
+    "control": Paint("#faf3b0", "#b0a300"),
+    "other": Paint("#d9d4f5", "#8478cf"),
+}
+
+_KIND_OF_TRAIT = {
+    "constant": "constant",
+    "contraction": "contraction",
+    "reduction": "reduction",
+    "broadcast": "layout",
+    "layout": "layout",
+    "cast": "layout",
+    "elementwise": "elementwise",
+    "call": "control",
+    "function": "control",
+    "loop": "control",
+    "terminator": "control",
+}
+
+Change = Literal["removed", "added", "kept"]
+
+# A sign and a kind of border say the same as the colour.
+CHANGES: dict[Change, Paint] = {
+    "removed": Paint("#ffd5c7", "#e0532b"),
+    "added": Paint("#b9f0dc", "#0f9d76"),
+    "kept": Paint("#eef0f3", "#9aa2ac"),
+}
+SIGNS: dict[Change, str] = {"removed": "\N{MINUS SIGN}", "added": "+", "kept": ""}
+
+
+def kind_of(op: Op) -> str:
+    """One of `KINDS`, from what the op declares."""
+    if kind := next((kind for trait, kind in _KIND_OF_TRAIT.items() if trait in op.decl.traits), None):
+        return kind
+    if op.decl.effects:
+        return "memory"
+    return "control" if op.regions and "recursive" in op.decl.traits else "other"
+
+
+def translucent(colour: str, alpha: float) -> str:
+    """For backgrounds under the theme's own text colour."""
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{alpha})"

@@ -1,0 +1,83 @@
+"""What a diagram contains: nodes, edges and nested clusters, with no word on how they are drawn."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal
+
+from tensorlab.ir import Op
+from tensorlab.view.palette import Change
+
+
+@dataclass(eq=False)
+class Node:
+    """An op, or a value that no op in the picture defines. All its strings are plain text."""
+
+    title: str
+    kind: str
+    """One of `palette.KINDS`."""
+    name: str = ""
+    """The value that it defines, as the text calls it."""
+    detail: str = ""
+    change: Change | None = None
+    """`None` outside a diff."""
+    op: Op | None = None
+
+
+@dataclass(eq=False)
+class Cluster:
+    """A box around a function, a region or a block."""
+
+    title: str = ""
+    members: list[Node | Cluster] = field(default_factory=list)
+    change: Change | None = None
+    op: Op | None = None
+
+    def nodes(self) -> list[Node]:
+        """Those in nested clusters too, in program order."""
+        return [node for each in self.members for node in (each.nodes() if isinstance(each, Cluster) else [each])]
+
+
+@dataclass(eq=False)
+class Edge:
+    """An end that is a cluster lies on its border."""
+
+    source: Node | Cluster
+    target: Node | Cluster
+    label: str = ""
+    kind: Literal["data", "branch", "nesting", "gap"] = "data"
+    change: Change | None = None
+
+
+@dataclass(eq=False)
+class Picture:
+    root: Cluster = field(default_factory=Cluster)
+    edges: list[Edge] = field(default_factory=list)
+    note: str = ""
+    """What was left out."""
+
+    def stack(self) -> None:
+        """Joins parts that no edge connects, so that they stand below each other in program order."""
+        nodes = self.root.nodes()
+        parts = {node: [node] for node in nodes}
+        for edge in self.edges:
+            first, second = (
+                parts[end.nodes()[0] if isinstance(end, Cluster) else end] for end in (edge.source, edge.target)
+            )
+            if first is not second:
+                first += second
+                parts.update(dict.fromkeys(second, first))
+        ordered: dict[Node, list[Node]] = {}
+        for node in nodes:
+            if node.op:
+                ordered.setdefault(parts[node][0], []).append(node)
+        self.edges += [Edge(above[-1], below[0], kind="gap") for above, below in pairwise(ordered.values())]
+
+
+def side_by_side(pictures: dict[str, Picture]) -> Picture:
+    """One picture, with a titled box for each of these."""
+    boxes: list[Node | Cluster] = [Cluster(title, picture.root.members) for title, picture in pictures.items()]
+    edges = [edge for picture in pictures.values() for edge in picture.edges]
+    notes = [f"{title}: {picture.note}" for title, picture in pictures.items() if picture.note]
+    return Picture(Cluster(members=boxes), edges, " ".join(notes))

@@ -1,0 +1,118 @@
+import shutil
+from xml.etree.ElementTree import fromstring
+
+import pytest
+
+import tensorlab as tl
+from tensorlab.view import layout
+from tensorlab.view.picture import Cluster
+
+SCALED = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %half = stablehlo.constant dense<0.5> : tensor<f32>
+  %halves = stablehlo.broadcast_in_dim %half, dims = [] : (tensor<f32>) -> tensor<4xf32>
+  %t = stablehlo.tanh %x : tensor<4xf32>
+  %y = stablehlo.multiply %t, %halves : tensor<4xf32>
+  return %y : tensor<4xf32>
+}"""
+NEST = """func.func @main(%n: index, %x: f32) -> f32 {
+  %c = arith.constant 1 : index
+  %r = scf.for %i = %c to %n step %c iter_args(%a = %x) -> f32 {
+    %s = scf.for %j = %c to %i step %c iter_args(%b = %a) -> f32 {
+      %next = arith.addf %b, %x : f32
+      scf.yield %next : f32
+    }
+    scf.yield %s : f32
+  }
+  return %r : f32
+}"""
+BRANCHES = """"demo.function"() ({
+^start(%x: i32):
+  "demo.jump"(%x)[^head] : (i32) -> ()
+^head(%i: i32):
+  "demo.choose"(%i)[^head, ^exit] : (i32) -> ()
+^exit:
+  "demo.stop"() : () -> ()
+}) : () -> ()"""
+
+
+def words(graph):
+    return [
+        "".join(text.itertext()).replace("\xa0", " ").strip() for text in fromstring(graph.svg).iterfind(".//{*}text")
+    ]
+
+
+def test_edges_follow_values_and_carry_their_types():
+    edges = tl.parse(SCALED).graph().picture.edges
+    assert [(edge.source.title, edge.target.title, edge.label) for edge in edges] == [
+        ("%x", "tanh", "f32[4]"),
+        ("tanh", "multiply", "f32[4]"),
+        ("multiply", "return", "f32[4]"),
+    ]
+
+
+def test_constants_and_their_broadcasts_fold_into_their_users():
+    shown = words(tl.parse(SCALED).graph())
+    assert "%t, 0.5" in shown
+    assert not any("constant" in word or "broadcast" in word for word in shown)
+
+
+def test_boxes_show_attributes_and_the_order_of_operands():
+    module = tl.parse("""func.func @main(%x: tensor<4xf32>, %y: tensor<4xf32>) {
+      %a = stablehlo.add %x, %y : tensor<4xf32>
+      %b = stablehlo.subtract %y, %x : tensor<4xf32>
+      %c = stablehlo.broadcast_in_dim %a, dims = [1] : (tensor<4xf32>) -> tensor<2x4xf32>
+      %d = stablehlo.tanh %x {my.file = "a.txt"} : tensor<4xf32>
+      return
+    }""")
+    details = [node.detail for node in module.graph().picture.root.nodes() if node.op]
+    assert details == ["", "%y, %x", "dims = [1]", '%x {my.file = "a.txt"}']
+
+
+def test_regions_nest_as_clusters():
+    cluster, titles = tl.parse(NEST).graph().picture.root, []
+    while cluster := next((member for member in cluster.members if isinstance(member, Cluster)), None):
+        titles.append(cluster.op.name)
+    assert titles == ["func.func", "scf.for", "scf.for"]
+
+
+def test_branches_join_blocks():
+    graph = tl.parse(BRANCHES).graph()
+    branches = [(edge.source.title, edge.target.title) for edge in graph.picture.edges if edge.kind == "branch"]
+    assert branches == [("demo.jump", "^head"), ("demo.choose", "^head"), ("demo.choose", "^exit")]
+    assert "^exit" in words(graph)
+
+
+def test_every_part_of_a_program_has_a_graph():
+    main = tl.parse(SCALED)["main"]
+    tanh = main.body.ops[2]
+    for part in main, main.regions[0], main.body, tanh:
+        assert {"%t = tanh", "%x"} <= set(words(part.graph()))
+    assert words(tanh.result.graph()) == ["%t", "f32[4]"]
+
+
+def test_names_stay_text():
+    module = tl.parse(r"""func.func @"<b>&amp;\\N\0A\FF]]>"() { "<i>.\\G"() : () -> ()  return }""")
+    assert words(module.graph()) == ["@<b>&amp;\\N\ufffd\ufffd]]>", "<i>.\\G"]
+
+
+def test_deep_nests_are_cut_off_and_say_so():
+    module = tl.parse('"demo.nest"() ({' * 200 + '"demo.leaf"() : () -> ()' + "}) : () -> ()" * 200)
+    graph = module.graph()
+    assert graph.picture.note == f"{201 - words(graph).count('demo.nest')} more ops not drawn."
+
+
+def test_layout_needs_no_system_graphviz(monkeypatch, capfd):
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    layout.to_svg.cache_clear()
+    assert "%t = tanh" in words(tl.parse(SCALED).graph())
+    assert capfd.readouterr().err == ""
+
+
+def test_a_layout_that_runs_out_of_time_leaves_the_text(monkeypatch):
+    monkeypatch.setattr(layout, "TIMEOUT_SECONDS", 0)
+    layout.to_svg.cache_clear()
+    module = tl.parse(SCALED)
+    with pytest.raises(tl.Error, match="did not finish"):
+        _ = module.graph().svg
+    html = module._repr_mimebundle_()["text/html"]
+    assert "No picture" in html and "stablehlo.tanh" in html
