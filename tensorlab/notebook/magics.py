@@ -1,0 +1,140 @@
+"""`%%tensorir` and `%tensorir`: get a program, apply passes, run it, and show what happened."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from IPython import display as ipython
+from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
+
+from tensorlab.frontends.files import load
+from tensorlab.ir import Error, Module, suggestion
+from tensorlab.notebook.cells import locate
+from tensorlab.notebook.options import Options, Word, read_options, require_variable_name
+from tensorlab.rewrite import Trace, steps_of, trace
+from tensorlab.syntax import parse
+from tensorlab.view import ProgramView, bundle_of
+
+Namespace = dict[str, Any]
+display: Callable[..., object] = ipython.display
+
+
+@magics_class
+class TensorMagics(Magics):
+    @no_var_expand
+    @line_cell_magic
+    def tensorir(self, line: str, cell: str | None = None) -> None:
+        """Shows a program, and what passes do to it.
+
+        Usage::
+
+            %%tensorir [NAME] [options]                     the cell is the program
+            %tensorir MODULE_OR_FILE [-o NAME] [options]
+
+        NAME receives the module after the passes, if everything succeeds.
+
+        Options::
+
+            -p PIPELINE       passes, and variables that hold rules or passes: canonicalize,my_rule,cse
+            --show WHAT       graph, text, diff or none
+            --run [ARG ...]   runs the result; each argument is a variable or a Python expression
+            --backend NAME    jax or reference
+            --device NAME     a kind of device, such as cpu, or a variable that holds one
+        """
+        assert self.shell is not None
+        namespace = self.shell.user_ns
+        call = locate(self.shell, line, cell)
+        options = read_options(call.source, call.start, call.end)
+        name = _name_to_bind(options, is_cell=cell is not None)
+        if cell is not None:
+            module = parse(call.body, filename=call.source.name)
+        elif options.subject:
+            module = _module_named(options.subject, namespace)
+        else:
+            raise Error("%tensorir needs a module or a file. For a program in the cell, write %%tensorir.")
+
+        run = None
+        if options.pipeline:
+            with _blaming(options.pipeline):
+                steps = steps_of(options.pipeline.text, namespace)
+            run = trace(module, steps)
+            module = run.module
+        results = None if options.arguments is None else _run(module, options, namespace)
+
+        _show(module, run, options.show and options.show.text)
+        if results is not None:
+            display(results)
+        if name:
+            namespace[name.text] = module
+
+
+@contextmanager
+def _blaming(word: Word) -> Iterator[None]:
+    """An error that has no place of its own gets the word's."""
+    try:
+        yield
+    except Error as error:
+        error.at(word.location)
+        raise
+
+
+def _name_to_bind(options: Options, is_cell: bool) -> Word | None:
+    if is_cell and options.subject and options.name:
+        raise Error(f"the module is already called {options.subject.text!r}.", options.name.location)
+    name = options.name or (options.subject if is_cell else None)
+    if name:
+        require_variable_name(name)
+    return name
+
+
+def _evaluate(word: Word, namespace: Namespace) -> Any:
+    try:
+        return eval(word.text, namespace)
+    except NameError as error:
+        hint = suggestion(error.name or "", [name for name in namespace if not name.startswith("_")])
+        raise Error(f"there is no variable {error.name!r}.{hint}", word.location) from None
+    except SyntaxError:
+        hint = "Put an expression with spaces in parentheses."
+        raise Error(f"{word.text!r} is not a Python expression. {hint}", word.location) from None
+    except Error as error:
+        raise error.at(word.location) from None
+    except Exception as error:
+        raise Error(f"{word.text} raised {type(error).__name__}: {error}", word.location) from None
+
+
+def _module_named(word: Word, namespace: Namespace) -> Module:
+    """From a file, or from a variable or an expression that gives a module, a trace or a path."""
+    is_file = word.text.endswith(".mlir") or os.path.isfile(os.path.expanduser(word.text))
+    found = word.text if is_file and word.text not in namespace else _evaluate(word, namespace)
+    if isinstance(found, str | os.PathLike):
+        with _blaming(word):
+            return load(found)
+    if isinstance(found, Trace):
+        return found.module
+    if not isinstance(found, Module):
+        raise Error(f"{word.text} is a {type(found).__name__}, not a module or a file.", word.location)
+    return found
+
+
+def _run(module: Module, options: Options, namespace: Namespace) -> Any:
+    from tensorlab.backends import run  # Loads JAX, which a cell that only shows a program does not need.
+
+    arguments = [_evaluate(word, namespace) for word in options.arguments or ()]
+    settings: dict[str, Any] = {}
+    if options.backend:
+        settings["backend"] = options.backend.text
+    if options.device:
+        is_variable = options.device.text.partition("[")[0].partition(".")[0] in namespace
+        settings["device"] = _evaluate(options.device, namespace) if is_variable else options.device.text
+    return run(module, *arguments, **settings)
+
+
+def _show(module: Module, run: Trace | None, show: str | None) -> None:
+    """Passes show as before and after, unless the result's graph or text alone is asked for."""
+    if show in ("graph", "text"):
+        display(bundle_of(ProgramView(module, only=show)), raw=True)
+    elif show != "none":
+        display(bundle_of(run or module), raw=True)

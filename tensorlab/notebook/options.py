@@ -1,0 +1,123 @@
+"""Reading the line of a magic. Every word keeps its place, so that an error can point at it."""
+
+from __future__ import annotations
+
+import keyword
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tensorlab.ir import Error, Location, suggestion
+from tensorlab.ir.locations import Source
+
+SHOWS = ("graph", "text", "diff", "none")
+
+# Each option, the field that it sets, and what it takes.
+OPTIONS = {
+    "-p": ("pipeline", "a pipeline, such as canonicalize,cse"),
+    "-o": ("name", "the name of a variable"),
+    "--show": ("show", f"one of {', '.join(SHOWS)}"),
+    "--backend": ("backend", "the name of a backend"),
+    "--device": ("device", "the name of a device"),
+    "--run": ("arguments", "the program's arguments"),
+}
+
+
+class Word(NamedTuple):
+    text: str
+    location: Location
+
+
+@dataclass
+class Options:
+    subject: Word | None = None
+    """The one word that belongs to no option."""
+    name: Word | None = None
+    pipeline: Word | None = None
+    show: Word | None = None
+    backend: Word | None = None
+    device: Word | None = None
+    arguments: list[Word] | None = None
+    """`None` without `--run`."""
+
+
+def read_options(source: Source, start: int, end: int) -> Options:
+    """The options that stand between two offsets of a cell."""
+    options = Options()
+    words = list(_split(source, start, end))[::-1]
+    while words:
+        word = words.pop()
+        if _is_option(word, options):
+            _read_option(word, words, options)
+        elif options.subject is None:
+            options.subject = word
+        else:
+            hint = " A pipeline with spaces in it needs quotes." if options.pipeline else ""
+            raise Error(f"did not expect {word.text!r} here.{hint}", word.location)
+    if options.show and options.show.text not in SHOWS:
+        hint = suggestion(options.show.text, SHOWS)
+        raise Error(f"--show takes {OPTIONS['--show'][1]}.{hint}", options.show.location)
+    if options.show and options.show.text == "diff" and not options.pipeline:
+        raise Error("--show diff needs passes to compare: add -p PIPELINE.", options.show.location)
+    if options.arguments is None and (unused := options.backend or options.device):
+        raise Error("--backend and --device say how to run the program: add --run.", unused.location)
+    return options
+
+
+def require_variable_name(word: Word) -> None:
+    if not word.text.isidentifier() or keyword.iskeyword(word.text):
+        raise Error(f"{word.text!r} cannot be the name of a Python variable.", word.location)
+
+
+def _is_option(word: Word, options: Options) -> bool:
+    """Among arguments, `-1` and `-x` are Python."""
+    if options.arguments is None:
+        return word.text.startswith("-")
+    return word.text.startswith("--") or word.text.partition("=")[0] in OPTIONS
+
+
+def _read_option(word: Word, following: list[Word], options: Options) -> None:
+    flag, equals, attached = word.text.partition("=")
+    if flag not in OPTIONS:
+        hint = suggestion(flag, OPTIONS) or f" The options are {', '.join(OPTIONS)}."
+        raise Error(f"unknown option {flag!r}.{hint}", word.location)
+    name, wanted = OPTIONS[flag]
+    if getattr(options, name) is not None:
+        raise Error(f"{flag} is given twice.", word.location)
+    if equals:
+        following.append(Word(_unquoted(attached), word.location))
+    if name == "arguments":
+        options.arguments = []
+        while following and not _is_option(following[-1], options):
+            options.arguments.append(following.pop())
+    elif following and not following[-1].text.startswith("-"):
+        setattr(options, name, following.pop())
+    else:
+        raise Error(f"{flag} needs {wanted}.", word.location)
+
+
+def _split(source: Source, start: int, end: int) -> Iterator[Word]:
+    """Spaces separate words, except within quotes and brackets. A `#` that starts a word starts a comment."""
+    text, position = source.text, start
+    while position < end and text[position] != "#":
+        if text[position].isspace():
+            position += 1
+            continue
+        first, opened = position, list[int]()
+        while position < end and (opened or not text[position].isspace()):
+            character, innermost = text[position], text[opened[-1]] if opened else ""
+            if innermost and character == _CLOSERS[innermost]:
+                opened.pop()
+            elif character in _CLOSERS and innermost not in ("'", '"'):
+                opened.append(position)
+            position += 1
+        if opened:
+            raise Error(f"this {text[opened[-1]]} is never closed.", source.place(opened[-1]))
+        yield Word(_unquoted(text[first:position]), source.place(first))
+
+
+_CLOSERS = {"(": ")", "[": "]", "{": "}", "'": "'", '"': '"'}
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text

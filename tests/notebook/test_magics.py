@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from support import op_names
+from traitlets.config import Config
+
+import tensorlab as tl
+
+PROGRAM = """func.func @main(%x: i32, %y: tensor<2xi32>) -> (i32, tensor<2xi32>) {
+  %a = arith.muli %x, %x : i32
+  %b = arith.muli %x, %x : i32
+  %sum = arith.addi %a, %b : i32
+  return %sum, %y : i32, tensor<2xi32>
+}"""
+
+
+class Notebook:
+    def __init__(self, shell):
+        self.shell, self.variables = shell, shell.user_ns
+
+    def execute(self, cell):
+        with capture_output() as captured:
+            result = self.shell.run_cell(cell, store_history=True)
+        assert captured.stderr == ""
+        return result, captured
+
+    def run(self, cell):
+        result, captured = self.execute(cell)
+        result.raise_error()
+        return [output.data for output in captured.outputs]
+
+    def fail(self, cell):
+        """The error's text, with the cell's own number as N."""
+        result, captured = self.execute(cell)
+        assert isinstance(result.error_in_exec, tl.Error)
+        assert not captured.outputs and ".py" not in captured.stdout
+        return str(result.error_in_exec).replace(f"cell {result.execution_count},", "cell N,")
+
+
+@pytest.fixture
+def notebook(tmp_path):
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}), ipython_dir=str(tmp_path))
+    shell.user_ns.update(np=np, tl=tl, m=tl.parse(PROGRAM), ys=np.array([7, 9], np.int32))
+    shell.run_cell("%load_ext tensorlab", store_history=True).raise_error()
+    yield Notebook(shell)
+    shell.restore_sys_module_state()
+    InteractiveShell.clear_instance()
+
+
+def test_the_name_receives_the_module_after_the_passes(notebook):
+    (output,) = notebook.run(f"%%tensorir smaller -p cse\n{PROGRAM}")
+    assert op_names(notebook.variables["smaller"]) == ["arith.muli", "arith.addi"]
+    assert output["text/plain"].startswith("cse: 5 → 4 ops") and output["text/html"].count("<img") == 2
+
+
+@pytest.mark.parametrize(("show", "pictures", "has_text"), [("graph", 1, False), ("text", 0, True), ("diff", 2, True)])
+def test_show_chooses_the_view(notebook, show, pictures, has_text):
+    (output,) = notebook.run(f"%tensorir m -p cse --show={show}")
+    assert (output["text/html"].count("<img"), "arith.addi" in output["text/html"]) == (pictures, has_text)
+
+
+def test_a_pipeline_may_name_variables(notebook):
+    notebook.run("subtract = tl.rule('arith.addi(x, y) -> arith.subi(x, y)')")
+    assert notebook.run("%tensorir m -o new -p 'subtract, cse' --show none  # it's a comment") == []
+    assert op_names(notebook.variables["new"]) == ["arith.muli", "arith.subi"]
+
+
+def test_a_file_is_read_and_its_name_is_not_expanded(notebook, tmp_path):
+    path = notebook.variables["path"] = tmp_path / "$m {m}.mlir"
+    path.write_text(PROGRAM)
+    for subject in f'"{path}"', "path":
+        notebook.run(f"%tensorir {subject} -o loaded --show none")
+        assert tl.structural_equal(notebook.variables.pop("loaded"), notebook.variables["m"])
+
+
+@pytest.mark.parametrize("arguments", ["-3 ys", "(1 + 2) np.array([7, 9], 'int32')", "'1 + 2' ys"])
+def test_run_takes_variables_and_expressions(notebook, arguments):
+    (output,) = notebook.run(f"%tensorir m --run {arguments} --backend reference --show none")
+    assert "18" in output["text/plain"] and "[7, 9]" in output["text/plain"]
+
+
+@pytest.mark.parametrize(("above", "line"), [("", 3), ("\n\n", 5)])
+def test_an_error_counts_lines_as_the_cell_does(notebook, above, line):
+    message = notebook.fail(f"{above}%%tensorir m\n{PROGRAM.replace('muli', 'mulli', 1)}").splitlines()
+    assert message[0].startswith(f"cell N, line {line}: unknown op 'arith.mulli'. Did you mean 'arith.muli'?")
+    assert message[1:] == ["  %a = arith.mulli %x, %x : i32", "       ^^^^^^^^^^^"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message", "culprit"),
+    [
+        ("m --shwo text", "Did you mean '--show'", "--shwo"),
+        ("m --show grahp", "Did you mean 'graph'", "grahp"),
+        ("m --show diff", "add -p", "diff"),
+        ("m -p", "needs a pipeline", "-p"),
+        ("m -p canonicalise", "Did you mean 'canonicalize'", "canonicalise"),
+        ("m -p cse inline", "needs quotes", "inline"),
+        ("m -p cse -p inline", "twice", "-p inline"),
+        ("m -p 'cse", "never closed", "'cse"),
+        ("m --backend reference", "add --run", "reference"),
+        ("m --run 1 yss", "Did you mean 'ys'", "yss"),
+        ("m --run 1/0", "ZeroDivisionError", "1/0"),
+        ("m --run 1 + 2", "not a Python expression", "+"),
+        ("m -o class", "Python variable", "class"),
+        ("ys", "not a module", "ys"),
+        ("missing.mlir", "cannot read", "missing"),
+    ],
+)
+def test_a_bad_option_is_pointed_at(notebook, options, message, culprit):
+    first, quoted, carets = notebook.fail(f"pass\n%tensorir {options}").splitlines()
+    assert first.startswith("cell N, line 2: ") and message in first
+    assert quoted[carets.index("^") :].startswith(culprit)
+
+
+@pytest.mark.parametrize("options", ["-p nothing", "-p cse --run 1 --backend reference"])
+def test_a_failed_cell_leaves_its_variable_alone(notebook, options):
+    earlier = notebook.variables["m"]
+    notebook.fail(f"%%tensorir m {options}\n{PROGRAM}")
+    assert notebook.variables["m"] is earlier
+
+
+def test_a_magic_called_from_a_function_still_quotes_its_line(notebook):
+    notebook.run("def later():\n    %tensorir m --shwo")
+    assert notebook.fail("later()").splitlines()[1] == "%tensorir m --shwo"
