@@ -20,11 +20,11 @@ class Evaluator(Machine):
         """The running op, which faults are about, and the function around it."""
 
     @abstractmethod
-    def apply(self, step: Step, operands: list[Any]) -> Values:
+    def apply(self, step: Step, operands: Values) -> Values:
         """The results of one op."""
 
     @abstractmethod
-    def choose(self, jump: Step, operands: list[Any]) -> int:
+    def choose(self, jump: Step, operands: Values) -> int:
         """Which of its successors a terminator takes."""
 
     def enter(self, block: Block) -> Plan:
@@ -34,19 +34,22 @@ class Evaluator(Machine):
         if not region.blocks:
             return ()
         around, env, block, apply = self.op, self.env, region.entry, self.apply
-        read = env.__getitem__
         try:
             while True:
                 plan = self.enter(block)
                 env.update(zip(block.args, args, strict=True))
                 for step in plan.steps:
                     self.op = op = step.op
-                    env.update(zip(op.results, apply(step, [*map(read, op.operands)])))  # noqa: B905 (already counted)
+                    results = apply(step, step.read(env))
+                    if len(results) == 1:
+                        env[op.results[0]] = results[0]
+                    elif results:
+                        env.update(zip(op.results, results, strict=True))
                 if plan.jump is None:
-                    return tuple(map(read, plan.last.operands)) if plan.last else ()
+                    return plan.read(env)
                 self.op = op = plan.jump.op
-                taken = self.choose(plan.jump, [*map(read, op.operands)])
-                args = tuple(map(read, plan.passed[taken]))
+                taken = self.choose(plan.jump, plan.read(env))
+                args = tuple([env[value] for value in plan.passed[taken]])
                 block = next(target for target in region.blocks if target.label is op.successors[taken])
         except Exception as error:
             named = blame(self.op, error)

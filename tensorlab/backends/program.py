@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -19,6 +20,7 @@ from tensorlab.ir import (
     ShapedType,
     Type,
     UnsupportedError,
+    Value,
     Values,
     compatible_shapes,
     counted,
@@ -52,11 +54,19 @@ def _check_result(value: Any, type: Type) -> None:
         check_size(value.shape, type.dtype)
 
 
+def _reader(values: Sequence[Value]) -> Callable[[Mapping[Value, Any]], Values]:
+    """Looks these values up in an environment. `itemgetter` is the quickest way, but gives a single value bare."""
+    if len(values) > 1:
+        return itemgetter(*values)
+    return (lambda env: (env[values[0]],)) if values else (lambda env: ())
+
+
 class Step:
     """An op, with what every run of it needs."""
 
     def __init__(self, op: Op) -> None:
         self.op, self.run, self.traits = op, op.decl.run, op.decl.traits
+        self.read = _reader(op.operands)
         self.computes = not self.traits.isdisjoint(("pure", "may_trap")) and not op.regions
         """Whether the results follow from the operands alone."""
         self.scalar: type | None = None
@@ -83,7 +93,8 @@ class Step:
         """What a meaning gave, as one value for each result, once it is seen to fit their types."""
         if given.__class__ is self.scalar:
             return (given,)
-        results = self.op.results
+        if not (results := self.op.results) and given is None:
+            return ()
         if self.op.decl.has_one_result:
             given = (given,)
         elif given is None:
@@ -108,12 +119,11 @@ class Plan:
     """A block: the steps before its terminator, and where that can lead."""
 
     def __init__(self, block: Block) -> None:
-        self.last = block.terminator if block.ops and "terminator" in block.terminator.decl.traits else None
-        self.steps = [_step(op) for op in block.ops if op is not self.last]
-        self.jump = Step(self.last) if self.last and self.last.successors else None
-        self.passed = (
-            [self.last[group] if group else () for group in self.last.decl.successors.values()] if self.last else []
-        )
+        last = block.terminator if block.ops and "terminator" in block.terminator.decl.traits else None
+        self.steps = [_step(op) for op in block.ops if op is not last]
+        self.read = _reader(last.operands if last else ())
+        self.jump = Step(last) if last and last.successors else None
+        self.passed = [last[group] if group else () for group in last.decl.successors.values()] if last else []
         """The values that go to each successor."""
 
 

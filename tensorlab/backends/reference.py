@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import index as as_int
+from operator import lt
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ class Reference(Evaluator):
             raise BudgetError(f"is still running after {self.hooks.budget:,} steps.")
         return self.program.plan(block)
 
-    def apply(self, step: Step, operands: list[Any]) -> Values:
+    def apply(self, step: Step, operands: Values) -> Values:
         if self.careful and Poison in map(type, operands):
             results = self._apply_to_poison(step, operands)
         else:
@@ -76,13 +77,13 @@ class Reference(Evaluator):
                 self.hooks.observe(step.op, operands, results)
         return results
 
-    def _apply_to_poison(self, step: Step, operands: list[Any]) -> Values:
+    def _apply_to_poison(self, step: Step, operands: Values) -> Values:
         op = step.op
         if step.run and (op.regions or "call" in step.traits):
             return step.results(step.run(self, op, *operands))
         if not has_only(op):
             refuse_poison(operands, f"'{op.name}'")
-        values = [*map(bare, operands)]
+        values = tuple(map(bare, operands))
         try:
             results = step.results(step.run(self, op, *values) if step.run else self._ask_jax(step, values))
         except UndefinedError:
@@ -91,7 +92,7 @@ class Reference(Evaluator):
         poison = inherited(step, operands)
         return tuple([poisoned(result, poison) for result in results])
 
-    def _ask_jax(self, step: Step, operands: list[Any]) -> Any:
+    def _ask_jax(self, step: Step, operands: Values) -> Any:
         meaning = step.jax
         from tensorlab.backends.eager import run_eagerly
 
@@ -99,7 +100,7 @@ class Reference(Evaluator):
         refuse_poison([*scope.values()], f"'{step.op.name}'")
         return run_eagerly(self, meaning, operands, scope)
 
-    def choose(self, jump: Step, operands: list[Any]) -> int:
+    def choose(self, jump: Step, operands: Values) -> int:
         return int((jump.run or jump.jax)(self, jump.op, *operands))
 
     # Faults.
@@ -160,9 +161,8 @@ class Reference(Evaluator):
         if memref.freed:
             raise UndefinedError(f"{verb} memory that was freed.")
         place = tuple(map(as_int, indices))
-        for i, size in zip(place, memref.shape):  # noqa: B905 (no indices stand for all the elements)
-            if not 0 <= i < size:
-                raise UndefinedError(f"{verb} {list(place)}, out of bounds of the shape {memref.shape}.")
+        if place and (min(place) < 0 or not all(map(lt, place, memref.shape))):
+            raise UndefinedError(f"{verb} {list(place)}, out of bounds of the shape {memref.shape}.")
         return place
 
     def load(self, memref: Buffer, indices: Sequence[Any] = ()) -> Any:
@@ -208,7 +208,7 @@ def interpret(signature: Signature, args: Sequence[Any], hooks: Hooks = Hooks())
     """Runs the entry on arguments that fit it. They stay as they are: the program writes to copies."""
     machine = Reference(signature.program, hooks)
     machine.op = machine.function = signature.function
-    values = [np.asarray(arg)[()] if hasattr(arg, "dtype") else arg for arg in args]
+    values: list[Any] = [np.asarray(arg)[()] if hasattr(arg, "dtype") else arg for arg in args]
     for at in signature.memrefs:
         values[at] = Buffer(np.array(args[at]), read_only=at not in signature.writable)
     with np.errstate(all="ignore"):

@@ -34,6 +34,9 @@ from tensorlab.ir import Op, RunError, Type, Values, free_values
 MAX_JUMPS = 1000
 """Branches between blocks are followed while tracing, so a loop made of them is unrolled."""
 
+MAX_DEPTH = 32
+"""Traced loops and branches inside one another. XLA's compile time grows steeply with their depth."""
+
 MAX_UNROLLED = 16
 """A loop this short, such as one over the dimensions of a shape, is unrolled for as long as its carries are known."""
 
@@ -54,7 +57,7 @@ class Tracing(Evaluator):
         self.calls: list[Op] = []
         self.jumps, self.unrolling, self.prints = 0, False, False
 
-    def apply(self, step: Step, operands: list[Any]) -> Values:
+    def apply(self, step: Step, operands: Values) -> Values:
         if step.run and step.computes and _stays_small(step) and is_small_and_known(operands):
             return step.results(self._in_numpy(step.run, step.op, operands))
         around, self.scratch = self.scratch, []
@@ -62,14 +65,14 @@ class Tracing(Evaluator):
         self.scratch = around
         return results
 
-    def _in_numpy(self, meaning: Callable[..., Any], op: Op, operands: list[Any]) -> Any:
+    def _in_numpy(self, meaning: Callable[..., Any], op: Op, operands: Values) -> Any:
         self.xp = np
         try:
             return meaning(self, op, *operands)
         finally:
             self.xp = jnp
 
-    def choose(self, jump: Step, operands: list[Any]) -> int:
+    def choose(self, jump: Step, operands: Values) -> int:
         self.jumps += 1
         if self.jumps > MAX_JUMPS:
             raise needs_reference(f"branches more than {MAX_JUMPS:,} times")
@@ -112,6 +115,8 @@ class Tracing(Evaluator):
 
     @contextmanager
     def _threading(self) -> Iterator[_Thread]:
+        if len(self.scopes) >= MAX_DEPTH:
+            raise needs_reference(f"is inside {MAX_DEPTH} loops and branches")
         scratch = [*self.scratch]
         reached = jax.tree.leaves([scratch, *(self.env[value] for value in free_values(self.op))])
         cells = dict.fromkeys(leaf for leaf in reached if isinstance(leaf, Cell) and not leaf.read_only)

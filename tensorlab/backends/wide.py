@@ -135,7 +135,7 @@ def call_host(function: Callable[..., None], *args: Any, ordered: bool = False) 
 
     def receive(*sent: Any) -> None:
         arrays = [np.array(x).view(dtype).reshape(shape)[()] for x, (dtype, shape) in zip(sent, layouts, strict=True)]
-        function(*structure.unflatten(arrays))
+        function(*jax.tree.unflatten(structure, arrays))
 
     if not jax.enable_x64.value and any(is_wide(dtype) for dtype, _ in layouts):
         _widely(send, *leaves)

@@ -161,6 +161,15 @@ def test_an_endless_loop_of_blocks_is_refused():
         tl.run(main("()", '"kit.br"()[^a] : () -> () ^a: "kit.br"()[^a] : () -> ()'))
 
 
+def test_a_nest_too_deep_for_xla_is_left_to_the_reference_backend(capsys):
+    loops = "".join(f"scf.for %k{level} = %c0 to %n step %c1 {{" for level in range(200))
+    module = main("(%n: index)", f"{loops} kit.print %n : (index) -> () {'}' * 200} return")
+    with pytest.raises(tl.UnsupportedError, match="is inside 32 loops"):
+        tl.run(module, 1)
+    tl.run(module, 1, backend="reference")
+    assert capsys.readouterr().out == "1\n"
+
+
 def test_a_module_is_traced_once_for_each_shape_and_then_forgotten():
     traced = []
 

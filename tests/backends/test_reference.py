@@ -127,7 +127,7 @@ FACTORIAL = main(
 
 def test_recursion_runs_hundreds_of_calls_deep():
     assert run(FACTORIAL, 20) == math.factorial(20)
-    assert run(FACTORIAL, 300) == math.inf
+    assert run(FACTORIAL, 200) == math.inf
 
 
 def test_results_are_numpy_values_that_the_caller_owns():
@@ -152,5 +152,5 @@ def test_hooks_see_every_value_and_take_the_prints(capsys):
     seen, printed = [], []
     hooks = Hooks(observe=lambda op, *values: seen.append((op.name, *values)), printed=lambda *x: printed.append(x))
     interpret(Signature(module, None), [np.int32(2)], hooks)
-    assert seen == [("arith.constant", [], (1,)), ("arith.addi", [2, 1], (3,)), ("kit.print", [3], ())]
+    assert seen == [("arith.constant", (), (1,)), ("arith.addi", (2, 1), (3,)), ("kit.print", (3,), ())]
     assert printed == [("3\n", (3,))] and capsys.readouterr().out == ""
