@@ -29,7 +29,7 @@ def import_function(fn: Callable[..., Any], args: tuple[Any, ...]) -> Module:
     _check_arguments(fn, args)
     traced = jax.jit(lambda *args: fn(*args)).trace(*args)
     program, marker = without_outer_jit(traced.jaxpr), Marker()
-    _check_program(program)
+    _check_program(program, len(jax.tree.leaves(args)))
     text = _lowered_text(marker.mark(program), _name_of(fn), traced.out_tree)
     with without_collection():
         op = read_lowered(text, _argument_names(fn, args))
@@ -59,8 +59,12 @@ def _check_arguments(fn: Callable[..., Any], args: tuple[Any, ...]) -> None:
             )
 
 
-def _check_program(program: Any) -> None:
-    if any(isinstance(array, jax.core.Tracer) for array in program.consts):
+def _check_program(program: Any, leaves: int) -> None:
+    if any(isinstance(array, jax.Ref) for array in program.consts) or not all(
+        isinstance(aval, jax.core.ShapedArray) for aval in program.in_avals
+    ):
+        raise UnsupportedError("the function takes or captures a Ref, but the arrays of a program cannot change.")
+    if len(program.in_avals) > leaves or any(isinstance(array, jax.core.Tracer) for array in program.consts):
         raise UnsupportedError("the function captures a value that JAX is tracing. Pass it as an argument instead.")
 
 

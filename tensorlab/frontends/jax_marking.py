@@ -17,7 +17,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.extend import core, linear_util
-from jax.extend.mlir.dialects import stablehlo
+from jax.extend.mlir.dialects import chlo, stablehlo
 from jax.interpreters import ad, mlir
 
 from tensorlab.dialects.stablehlo.jax_rules import derivatives
@@ -27,14 +27,14 @@ from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, is_inex
 _FAITHFUL = frozenset(
     """
     abs add add_any atan2 cbrt ceil clamp complex conj cos div exp expm1 floor fma fmuladd imag log log1p max min mul
-    neg real reduce_precision rem round rsqrt select_n sign sin sqrt square sub tanh
+    neg polynomial real reduce_precision rem round rsqrt select_n sign sin sqrt square sub tanh
     bitcast_convert_type broadcast_in_dim concatenate convert_element_type copy dynamic_slice dynamic_update_slice
     gather pad reshape rev slice split squeeze stack tile transpose unstack
     scatter scatter-add scatter-max scatter-min scatter-mul scatter-sub select_and_scatter_add
     conv_general_dilated dot_general fft sort top_k
     reduce reduce_max reduce_min reduce_prod reduce_sum reduce_window reduce_window_max reduce_window_min
     reduce_window_sum
-    cond custom_vmap_call eval_jaxpr jit remat2 scan while
+    composite cond custom_vmap_call eval_jaxpr jit remat2 scan while
     device_put name optimization_barrier reshard sharding_constraint stage
     """.split()  # noqa: SIM905
 )
@@ -56,10 +56,23 @@ _constant = core.Primitive("constant")
 _constant.def_abstract_eval(lambda captured: captured.aval)
 mlir.register_lowering(_constant, lambda context, captured: [mlir.ir_constant(captured.array, aval=captured.aval)])
 
-# StableHLO has this op, but JAX lowers its own primitive to a quotient whose derivative overflows.
-_logistic = core.Primitive("logistic")
-_logistic.def_abstract_eval(lambda x: x)
-mlir.register_lowering(_logistic, lambda context, x: [stablehlo.logistic(x)])
+
+def _lowering_to(dialect: Any, name: str) -> core.Primitive:
+    primitive = core.Primitive(name)
+    primitive.def_abstract_eval(lambda x: x)
+    mlir.register_lowering(primitive, lambda context, x: [getattr(dialect, name)(x)])
+    return primitive
+
+
+# Each has an op of its own, which runs as the same primitive. JAX may lower to a formula with another derivative.
+_ONE_OP = {
+    getattr(core.primitives, f"{name}_p"): _lowering_to(dialect, name)
+    for dialect, names in [
+        (stablehlo, "logistic tan"),
+        (chlo, "asin acos atan asinh acosh atanh sinh cosh erf erfc erf_inv lgamma digamma"),
+    ]
+    for name in names.split()
+}
 
 
 class Marker:
@@ -91,8 +104,8 @@ class Marker:
         return core.ClosedJaxpr(item.jaxpr.replace(constvars=[], eqns=eqns), [])
 
     def _equation(self, eqn: core.JaxprEqn) -> core.JaxprEqn:
-        if eqn.primitive is core.primitives.logistic_p:
-            return eqn.replace(primitive=_logistic, params={})
+        if eqn.primitive in _ONE_OP and all(value is None for value in eqn.params.values()):
+            return eqn.replace(primitive=_ONE_OP[eqn.primitive], params={})
         if not _has_own_rule(eqn):
             return self._marked_inside(eqn)
         name, attributes = _known_function(eqn) or _known_primitive(eqn) or self._remember(eqn)

@@ -35,6 +35,8 @@ _PRIVATE_FUNCTION = re.compile(r' *func.func private (@"[^"]*"|@[^(]*)')
 
 def read_lowered(text: str, argument_names: Sequence[str]) -> Op:
     """The verified `builtin.module` op."""
+    if "jax.token = true" in text:
+        raise UnsupportedError("cannot import a function with ordered effects, such as a print with ordered=True.")
     source = Source("", text)
     try:
         parsed = Parser(source).module()
@@ -59,8 +61,6 @@ class _Tidier:
 
     def module(self, module: Module) -> Op:
         main = module["main"]
-        if len(main.body.args) != len(self._argument_names):
-            raise UnsupportedError("cannot import a function with ordered effects, or one that changes an outer Ref.")
         self._values = {
             arg: Value(arg.type, name) for arg, name in zip(main.body.args, self._argument_names, strict=True)
         }

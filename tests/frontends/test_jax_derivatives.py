@@ -89,7 +89,7 @@ def test_kinks_and_extremes_survive_passes_and_text():
         (jnp, "arccos arccosh arcsinh arctan arctanh cbrt cosh exp2 expm1 log10 log1p log2 sinh tan tanh square"),
         (jnp, "reciprocal sign sort sqrt prod max min var i0"),
         (lax, "cummax cummin cumlogsumexp erf erfc erf_inv lgamma digamma bessel_i0e bessel_i1e rsqrt"),
-        (special, "logit entr expit ndtr ndtri"),
+        (special, "logit entr expit ndtr ndtri log_ndtr i1"),
     ],
 )
 def test_each_function_of_jax_keeps_its_gradient_in_text(library, names):

@@ -169,6 +169,8 @@ def test_bad_arguments_are_named():
         tl.from_jax(jnp.sin, jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), jnp.float32))
     with pytest.raises(tl.UnsupportedError, match="captures a value that JAX is tracing"):
         jax.jit(lambda w: tl.from_jax(lambda x: w * x, X))(X)
+    with pytest.raises(tl.UnsupportedError, match="a Ref"):
+        tl.from_jax(lambda ref: ref[...], jax.new_ref(X))
 
 
 def test_ordered_effects_are_refused():

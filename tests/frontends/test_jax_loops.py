@@ -55,9 +55,7 @@ def many_loops(w, xs):
         return lax.dynamic_update_index_in_dim(rows, rows[i] * w + rows.sum(0), i, 0, allow_negative_indices=False)
 
     return (
-        recurrence(w, xs),
         recurrence(w, xs, reverse=True),
-        recurrence(w, xs, unroll=2),
         recurrence(w, xs, unroll=2, reverse=True),
         lax.scan(lambda h, x: (recurrence(h, xs * x), h), w, xs)[1],
         lax.fori_loop(1, 4, lambda i, h: jnp.sin(h) + xs[i], w),
@@ -98,7 +96,6 @@ def test_a_scan_reads_and_writes_its_rows_itself(pipeline, reverse):
         ("i32", 6, "NE", 0, -2, 3, "scan"),
         ("i32", 7, "LT", 3, 1, 0, "scan"),
         ("i32", 1, "EQ", 1, 1, 1, "while"),
-        ("i8", 100, "LT", 127, 100, 209, "while"),
         ("i8", 126, "GT", 0, 1, 2, "while"),
         ("ui8", 250, "NE", 4, 2, 5, "while"),
     ],

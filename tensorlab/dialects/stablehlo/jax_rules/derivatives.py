@@ -24,7 +24,9 @@ RULES = "derivative_rules"
 """The entry of a module's metadata that holds a function for each composite's `(name, rule)`."""
 
 
-def _softmax(x: Any, where: Any = None, *, axes: tuple[int, ...]) -> Any:
+def _softmax(x: Any, *rest: Any, axes: tuple[int, ...]) -> Any:
+    """Besides a mask, some versions of JAX pass the start of the maximum, which cancels out."""
+    where = next((each for each in rest if each.dtype == bool), None)
     with jax.softmax_custom_jvp(True):
         return jax.nn.softmax(x, axes, where)
 
@@ -48,9 +50,8 @@ def _rows(module: Any, prefix: str, names: str) -> dict[str, Function]:
 PRIMITIVES: dict[str, Function] = {
     **_rows(lax, "jax.lax", "stop_gradient integer_pow pow exp2 exp2m1 log2 log2p1 one_minus_square"),
     **_rows(lax, "jax.lax", "cumsum cumprod cummax cummin cumlogsumexp"),
-    **_rows(lax, "jax.lax", "asin acos atan asinh acosh atanh sinh cosh tan"),
     **_rows(lax, "jax.lax", "sinpi cospi tanpi asinpi acospi atanpi atan2pi"),
-    **_rows(lax, "jax.lax", "erf erfc erf_inv lgamma digamma polygamma igamma igammac bessel_i0e bessel_i1e"),
+    **_rows(lax, "jax.lax", "polygamma igamma igammac bessel_i0e bessel_i1e"),
     **_rows(lax.linalg, "jax.lax", "lu triangular_solve"),
     "jax.lax.cholesky": partial(lax.linalg.cholesky, symmetrize_input=False),
     "jax.lax.regularized_incomplete_beta": lax.betainc,
@@ -61,7 +62,7 @@ ELEMENTWISE: dict[str, Function] = {
     **_rows(jax.nn, "jax.nn", "relu relu6 log1mexp"),
     **_rows(jnp, "jax.numpy", "logaddexp logaddexp2 i0 frexp"),
     **_rows(special, "jax.scipy.special", "logit xlogy xlog1py zeta expi expn sici poch hyp1f1 hyp2f1 fresnel"),
-    **_rows(special, "jax.scipy.special", "erfcx dawsn wofz erfcinv ndtr ndtri ndtri_exp"),
+    **_rows(special, "jax.scipy.special", "erfcx dawsn wofz erfcinv i1 log_ndtr ndtr ndtri ndtri_exp"),
     "jax.scipy.special.xlogx": lambda x: -special.entr(x),
     "jax.nn.soft_sign_and_scale": lambda x: (jax.nn.soft_sign(x), 1 / (1 + jnp.abs(x))),
     "jax.numpy.hypot": partial(_with_slopes, jnp.hypot),

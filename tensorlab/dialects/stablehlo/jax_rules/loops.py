@@ -67,7 +67,7 @@ def as_scan(machine: Machine, op: Op, inits: Values) -> Scan | None:
     if not _only_computes(machine, op, set()):
         return None
     cond, body = op.regions[0].entry, _with_row_helpers_inlined(machine, op.regions[1].entry)
-    outside = free_values(op.with_operands(()))
+    outside = free_values(op.replace(operands=()))
     known = dict(zip(outside, machine.region(_region((), (), outside)), strict=True))
     moving = changing(op)
     for at, init in enumerate(inits):
