@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TOUR := notebooks/01-tour.ipynb
 
-.PHONY: lab test test-slow lint bench notebooks
+.PHONY: lab test test-slow lint bench notebooks pictures
 
 lab: $(VENV)/.tutorials ## Opens the first tutorial in JupyterLab, on loopback and with a token.
 	$(BIN)/jupyter lab $(TOUR) --ip=127.0.0.1 --allow-root --ServerApp.root_dir=. \
@@ -28,6 +28,9 @@ bench: $(VENV)/.dev ## The figures in docs/performance.md.
 notebooks: $(VENV)/.test ## Runs the tutorials and saves their outputs.
 	PATH="$(abspath $(BIN)):$$PATH" jupyter nbconvert --execute --inplace \
 		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False notebooks/*.ipynb
+
+pictures: $(VENV)/.dev ## The README's pictures. Needs Chromium.
+	$(BIN)/python docs/pictures/make.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tensorlab needs Python 3.11 or later: make PYTHON=...")'

@@ -1,0 +1,106 @@
+"""Real JupyterLab in headless Chromium, for the browser tests and for the manual's pictures."""
+
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+
+import nbformat
+
+_SETTINGS = {
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "docmanager-extension/plugin": {"autosave": False},
+}
+_CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+class Lab:
+    """A running server, whose files are in `folder`, and a browser."""
+
+    def __init__(self, folder, address, token, browser):
+        self.folder, self._address, self._token, self._browser = folder, address, token, browser
+
+    def write_notebook(self, name, *sources):
+        kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+        cells = [nbformat.v4.new_code_cell(source) for source in sources]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), self.folder / name)
+
+    @contextmanager
+    def open(self, name, theme="Light", width=1200, height=900, scale=1):
+        """The page of a notebook whose kernel is ready. `page.errors` collects what the page's scripts throw."""
+        page = self._browser.new_page(viewport={"width": width, "height": height}, device_scale_factor=scale)
+        page.set_default_timeout(120_000)
+        page.errors = []
+        page.on("pageerror", lambda error: page.errors.append(str(error)))
+        _write_setting(self.folder, "apputils-extension/themes", {"theme": f"JupyterLab {theme}"})
+        page.goto(f"{self._address}/doc/tree/{name}?reset&token={self._token}")
+        page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
+        )
+        page.evaluate("jupyterapp.shell.collapseLeft()")
+        page.wait_for_selector("#jupyterlab-splash", state="detached")
+        try:
+            yield page
+        finally:
+            page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+            page.close()
+
+
+def run_all(page):
+    page.evaluate("async () => { await jupyterapp.commands.execute('notebook:run-all-cells') }")
+
+
+def _write_setting(folder, name, values):
+    path = folder / ".settings/@jupyterlab" / f"{name}.jupyterlab-settings"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(values))
+
+
+def _wait_for(address, server):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    for _ in range(600):
+        assert server.poll() is None, "JupyterLab stopped"
+        try:
+            return opener.open(f"{address}/api").close()
+        except OSError:
+            time.sleep(0.2)
+    raise TimeoutError("JupyterLab did not start")
+
+
+@contextmanager
+def start(folder: Path):
+    from playwright.sync_api import sync_playwright
+
+    for name, values in _SETTINGS.items():
+        _write_setting(folder, name, values)
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    token, address = secrets.token_hex(16), f"http://127.0.0.1:{port}"
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}"]
+    command += ["--expose-app-in-browser", "--LabApp.extension_manager=readonly", "--LabApp.news_url=None"]
+    environment = os.environ | {
+        "JUPYTER_TOKEN": token,
+        "JUPYTERLAB_SETTINGS_DIR": str(folder / ".settings"),
+        "JUPYTERLAB_WORKSPACES_DIR": str(folder / ".workspaces"),
+        "JUPYTER_DATA_DIR": str(folder / ".data"),
+        "IPYTHONDIR": str(folder / ".ipython"),
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    }
+    with (folder / ".log").open("w") as log, sync_playwright() as playwright:
+        server = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        try:
+            _wait_for(address, server)
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_CHROMIUM_FLAGS)
+            yield Lab(folder, address, token, browser)
+        finally:
+            server.terminate()
+            server.wait()
