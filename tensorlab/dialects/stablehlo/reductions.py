@@ -16,7 +16,21 @@ from tensorlab.dialects.stablehlo.checks import (
 )
 from tensorlab.dialects.stablehlo.dialect import RETURN, SCALAR, TENSOR, stablehlo
 from tensorlab.dialects.stablehlo.windows import PADDING, pooling_window
-from tensorlab.ir import Builder, Op, Region, TensorType, Type, Value, VerifyError, counted, i1, require, types_of
+from tensorlab.ir import (
+    Builder,
+    Op,
+    Region,
+    TensorType,
+    Type,
+    Value,
+    VerifyError,
+    counted,
+    find_op,
+    i1,
+    require,
+    types_of,
+)
+from tensorlab.ir.dialect import unknown_op_message
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 _TRUTH = TensorType((), i1)
@@ -61,9 +75,10 @@ def _applying(parser: Parser, position: int, inputs: Sequence[Value]) -> Region:
     """The region that `applies stablehlo.add` stands for."""
     if len(inputs) > 1:
         parser.fail("'applies' reduces one input. Several need a reducer(...) { ... }.", position)
-    builder = Builder(parser.location(position))
+    name, builder = parser.tokens[position], Builder(parser.location(position))
+    if not find_op(name):
+        parser.fail(unknown_op_message(name), position)
     with parser.blaming(position):
-        name = parser.tokens[position]
         return builder.region(scalars_like(inputs) * 2, lambda *args: builder.create(name, args).results, RETURN)
 
 

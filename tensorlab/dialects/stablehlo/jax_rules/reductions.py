@@ -13,7 +13,8 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects.stablehlo import stablehlo
-from tensorlab.dialects.stablehlo.checks import shape_of
+from tensorlab.dialects.stablehlo.checks import shape_of, without
+from tensorlab.dialects.stablehlo.dialect import kind_of
 from tensorlab.dialects.stablehlo.jax_rules.elementwise import converted
 from tensorlab.dialects.stablehlo.jax_rules.indexing import combine_at
 from tensorlab.dialects.stablehlo.jax_rules.regions import Function
@@ -25,7 +26,8 @@ def _extreme(sign: int, dtype: Any) -> Any:
     """The lowest or the highest value. Some small floats have no infinity."""
     if dtype.kind in "iu":
         return np.iinfo(dtype).min if sign < 0 else np.iinfo(dtype).max
-    return sign * (math.inf if np.isinf(dtype.type(math.inf)) else float(jnp.finfo(dtype).max))
+    has_infinity = np.isinf(dtype.type(math.inf))
+    return sign * (math.inf if has_infinity else float(jnp.finfo(dtype).max))  # type: ignore[no-untyped-call]
 
 
 class Monoid(NamedTuple):
@@ -70,8 +72,25 @@ def _reduce(machine: Machine, op: Op, *operands: Any) -> Sequence[Any]:
         return [lax.broadcast(init, shape_of(op.results[0])) for init in inits]
     if (monoid := _MONOIDS.get(body.kind)) and monoid.reduce:
         return [monoid.starting_from(inits[0], monoid.reduce(inputs[0], op["dimensions"]))]
-    results: Values = lax.reduce(inputs, inits, body.combine, op["dimensions"])
-    return results
+    if not body.is_closed:
+        return _pairwise(body, inputs, inits, op["dimensions"])
+    if len(inputs) == 1 or not any(isinstance(x, jax.core.Tracer) for x in inputs):
+        return tuple(lax.reduce(inputs, inits, body.combine, op["dimensions"]))
+    # JAX cannot differentiate a reduction of values along with their indices, so only the integer results come
+    # from it. An argmax uses no others, and XLA drops them.
+    fast = lax.reduce(*lax.stop_gradient((inputs, inits)), body.combine, op["dimensions"])
+    differentiable = _pairwise(body, inputs, inits, op["dimensions"])
+    return [a if a.dtype.kind in "biu" else b for a, b in zip(fast, differentiable, strict=True)]
+
+
+def _pairwise(body: Function, inputs: Values, inits: Values, dimensions: Sequence[int]) -> Values:
+    """Reduces by combining neighbours until one element is left."""
+    kept = without(inputs[0].shape, dimensions)
+    rows = [jnp.moveaxis(x, sorted(dimensions), range(len(dimensions))).reshape(-1, *kept) for x in inputs]
+    while paired := len(rows[0]) // 2 * 2:
+        combined = body.mapped(*(x[0:paired:2] for x in rows), *(x[1:paired:2] for x in rows))
+        rows = [jnp.concatenate([head, x[paired:]]) for head, x in zip(combined, rows, strict=True)]
+    return body.mapped(*(lax.broadcast(init, kept) for init in inits), *(x[0] for x in rows))
 
 
 def _as_cumulative(window: Window, shape: Sequence[int]) -> dict[str, Any] | None:
@@ -108,8 +127,8 @@ def _select_and_scatter(machine: Machine, op: Op, x: Any, source: Any, init: Any
     source, init = converted(source, op.result.type), converted(init, op.result.type)
     if not x.size or not source.size:
         return lax.broadcast(init, x.shape)
-    # JAX pads with an infinity, which unlike true padding could be selected.
-    is_plain = x.dtype == source.dtype and jnp.issubdtype(x.dtype, jnp.floating) and not np.any(window.padding)
+    # JAX pads with an infinity, which unlike true padding could be selected. XLA aborts on a scalar.
+    is_plain = x.ndim and not np.any(window.padding) and x.dtype == source.dtype and kind_of(op.result.type) == "f"
     if is_plain and select.kind in _POOLINGS and scatter.kind == "add":
         _, pull_back = jax.vjp(partial(_POOLINGS[select.kind].pool, window=window), x)
         return _MONOIDS["add"].starting_from(init, *pull_back(source))

@@ -53,6 +53,8 @@ class Function:
         outer = tuple(free_values(op.replace(operands=(), regions=[self.region])))
         values = machine.region(Region((Block((Op(op_decl(RETURN), outer),)),))) if outer else ()
         self._captured = dict(zip(outer, values, strict=True))
+        self.is_closed = not any(isinstance(value, jax.core.Tracer) for value in values)
+        """Whether all those are constants."""
         self.terms = self._spelled()
         """What the region returns. Empty if it may also have effects."""
 
@@ -65,7 +67,7 @@ class Function:
 
     def combine(self, accumulators: Values, elements: Values) -> Values:
         """Calls it as `lax.reduce` does, which like XLA lets the region use only constants from outside."""
-        if any(isinstance(value, jax.core.Tracer) for value in self._captured.values()):
+        if not self.is_closed:
             raise UnsupportedError("has a region that uses a computed value from outside, which XLA does not allow.")
         return tuple(self(*accumulators, *elements))
 
