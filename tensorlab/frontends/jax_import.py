@@ -30,8 +30,8 @@ def import_function(fn: Callable[..., Any], args: tuple[Any, ...]) -> Module:
     traced = jax.jit(lambda *args: fn(*args)).trace(*args)
     program, marker = without_outer_jit(traced.jaxpr), Marker()
     _check_program(program, len(jax.tree.leaves(args)))
-    text = _lowered_text(marker.mark(program), _name_of(fn), traced.out_tree)
     with without_collection():
+        text = _lowered_text(marker.mark(program), _name_of(fn), traced.out_tree)
         op = read_lowered(text, _argument_names(fn, args))
     metadata = {
         "pytrees": (jax.tree.structure(args), traced.out_tree),

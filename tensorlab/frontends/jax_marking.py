@@ -23,6 +23,9 @@ from jax.interpreters import ad, mlir
 from tensorlab.dialects.stablehlo.jax_rules import derivatives
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, is_inexact
 
+Equation = Any
+"""A `JaxprEqn`, whose parts JAX leaves untyped."""
+
 # Running what these primitives lower to differentiates just as they do. Any other, such as a user's, is wrapped.
 _FAITHFUL = frozenset(
     """
@@ -81,7 +84,7 @@ class Marker:
     def __init__(self) -> None:
         self.rules: dict[tuple[str, int], Function] = {}
         self._jaxprs: dict[Any, Any] = {}  # JAX makes one function of a jaxpr, so what was shared must stay so.
-        self._composites: dict[Hashable, core.JaxprEqn] = {}
+        self._composites: dict[Hashable, Equation] = {}
 
     def mark(self, item: Any) -> Any:
         """A jaxpr, or any parameter of an equation, with the equations inside it rewritten."""
@@ -103,7 +106,7 @@ class Marker:
         eqns = [*constants, *map(self._equation, item.jaxpr.eqns)]
         return core.ClosedJaxpr(item.jaxpr.replace(constvars=[], eqns=eqns), [])
 
-    def _equation(self, eqn: core.JaxprEqn) -> core.JaxprEqn:
+    def _equation(self, eqn: Equation) -> Equation:
         if eqn.primitive in _ONE_OP and all(value is None for value in eqn.params.values()):
             return eqn.replace(primitive=_ONE_OP[eqn.primitive], params={})
         if not _has_own_rule(eqn):
@@ -114,11 +117,11 @@ class Marker:
             self._composites[key] = self._composite(eqn, name, attributes)
         return eqn.replace(primitive=self._composites[key].primitive, params=self._composites[key].params)
 
-    def _marked_inside(self, eqn: core.JaxprEqn) -> core.JaxprEqn:
+    def _marked_inside(self, eqn: Equation) -> Equation:
         params = {name: self.mark(value) for name, value in eqn.params.items()}
         return eqn if all(params[name] is value for name, value in eqn.params.items()) else eqn.replace(params=params)
 
-    def _remember(self, eqn: core.JaxprEqn) -> tuple[str, dict[str, Any]]:
+    def _remember(self, eqn: Equation) -> tuple[str, dict[str, Any]]:
         if kind := _CUSTOM.get(eqn.primitive.name):
             name = f"{kind}.{_source_of(eqn.params['call_jaxpr'].jaxpr)[0]}"
         else:
@@ -127,15 +130,14 @@ class Marker:
         self.rules[name, number] = partial(_bind_to_data, _with_present_precision(eqn))
         return name, {"rule": number}
 
-    def _composite(self, eqn: core.JaxprEqn, name: str, attributes: dict[str, Any]) -> core.JaxprEqn:
+    def _composite(self, eqn: Equation, name: str, attributes: dict[str, Any]) -> Equation:
         avals = _avals(eqn.invars)
         if eqn.primitive.name in _CUSTOM:
             body = self.mark(without_outer_jit(eqn.params["call_jaxpr"]))
         else:
             body = jax.make_jaxpr(partial(_bind, self._marked_inside(eqn)))(*avals)
         composite = lax.composite(lambda *args, **_: core.jaxpr_as_fun(body)(*args), name)
-        made: core.JaxprEqn = jax.make_jaxpr(partial(composite, **attributes))(*avals).jaxpr.eqns[-1]
-        return made
+        return jax.make_jaxpr(partial(composite, **attributes))(*avals).jaxpr.eqns[-1]
 
 
 def without_outer_jit(closed: Any) -> Any:
@@ -147,7 +149,7 @@ def without_outer_jit(closed: Any) -> Any:
     return closed
 
 
-def equations_in(jaxpr: Any) -> Iterator[core.JaxprEqn]:
+def equations_in(jaxpr: Any) -> Iterator[Equation]:
     """At any depth."""
     for eqn in jaxpr.eqns:
         yield eqn
@@ -163,12 +165,12 @@ def _avals(variables: Sequence[Any]) -> list[Any]:
     return [var.aval for var in variables]
 
 
-def _bind(eqn: core.JaxprEqn, *args: Any) -> list[Any]:
+def _bind(eqn: Equation, *args: Any) -> list[Any]:
     results = eqn.primitive.bind(*args, **eqn.primitive.get_bind_params(eqn.params))
     return list(results) if eqn.primitive.multiple_results else [results]
 
 
-def _bind_to_data(eqn: core.JaxprEqn, *args: Any) -> list[Any]:
+def _bind_to_data(eqn: Equation, *args: Any) -> list[Any]:
     """A program holds a typed random key as its raw data."""
     pairs = zip(args, _avals(eqn.invars), strict=True)
     return _bind(
@@ -176,16 +178,17 @@ def _bind_to_data(eqn: core.JaxprEqn, *args: Any) -> list[Any]:
     )
 
 
-def _with_present_precision(eqn: core.JaxprEqn) -> core.JaxprEqn:
+def _with_present_precision(eqn: Equation) -> Equation:
     """A rule's Python code runs much later, perhaps for a program that needs 64 bits for its random numbers."""
     x64 = jax.enable_x64.value
     rules = {
-        name: _in_scope(rule, x64) for name, rule in eqn.params.items() if isinstance(rule, linear_util.WrappedFun)
+        name: linear_util.transformation2(_in_scope)(rule, x64)
+        for name, rule in eqn.params.items()
+        if isinstance(rule, linear_util.WrappedFun)
     }
     return eqn.replace(params={**eqn.params, **rules})
 
 
-@linear_util.transformation2
 def _in_scope(function: Function, x64: bool, *args: Any) -> Any:
     with jax.enable_x64(x64):
         return function(*args)
@@ -194,7 +197,7 @@ def _in_scope(function: Function, x64: bool, *args: Any) -> Any:
 # Which equations need a rule, and which of those have a name.
 
 
-def _has_own_rule(eqn: core.JaxprEqn) -> bool:
+def _has_own_rule(eqn: Equation) -> bool:
     name = eqn.primitive.name
     if name in _FAITHFUL or not all(any(map(is_inexact, _avals(side))) for side in (eqn.invars, eqn.outvars)):
         return False
@@ -205,7 +208,7 @@ def _has_own_rule(eqn: core.JaxprEqn) -> bool:
     return name in _CUSTOM or (eqn.primitive in ad.primitive_jvps and not eqn.effects)
 
 
-def _known_primitive(eqn: core.JaxprEqn) -> tuple[str, dict[str, Any]] | None:
+def _known_primitive(eqn: Equation) -> tuple[str, dict[str, Any]] | None:
     name = f"jax.lax.{eqn.primitive.name}"
     is_jax_own = getattr(core.primitives, f"{eqn.primitive.name}_p", None) is eqn.primitive
     params = {key: value for key, value in eqn.params.items() if value is not None}
@@ -213,7 +216,7 @@ def _known_primitive(eqn: core.JaxprEqn) -> tuple[str, dict[str, Any]] | None:
     return (name, params) if is_jax_own and is_plain and name in derivatives.PRIMITIVES else None
 
 
-def _known_function(eqn: core.JaxprEqn) -> tuple[str, dict[str, Any]] | None:
+def _known_function(eqn: Equation) -> tuple[str, dict[str, Any]] | None:
     if eqn.primitive is not core.primitives.custom_jvp_call_p:
         return None
     body = eqn.params["call_jaxpr"].jaxpr

@@ -33,7 +33,7 @@ def _softmax(x: Any, *rest: Any, axes: tuple[int, ...]) -> Any:
 
 def _logsumexp(x: Any, *rest: Any, axes: tuple[int, ...], keepdims: bool, return_sign: bool) -> Any:
     named = {"where" if each.dtype == bool else "b": each for each in rest}
-    return special.logsumexp(x, axes, keepdims=keepdims, return_sign=return_sign, **named)  # type: ignore[call-overload]
+    return special.logsumexp(x, axes, keepdims=keepdims, return_sign=return_sign, **named)
 
 
 def _with_slopes(function: Function, *xs: Any) -> Values:
@@ -96,7 +96,7 @@ def _original(op: Op, metadata: Mapping[str, Any], operands: Values) -> Values |
     except Exception:  # A text can give any name to any operands, and JAX refuses misfits in many ways.
         return None
     fits = len(results) == len(op.results) and all(
-        (got.shape, got.dtype) == (wanted.type.shape, wanted.type.dtype)
+        (got.shape, got.dtype) == (getattr(wanted.type, "shape", ()), wanted.type.dtype)
         for got, wanted in zip(results, op.results, strict=True)
         if is_inexact(wanted.type)
     )

@@ -157,7 +157,7 @@ def _trip_count(cond: Block, lines: dict[Value, Line]) -> int | None:
     if direction == "EQ" or speed <= 0 or (direction == "NE" and gap % speed):
         return None
     length = max(0, -(-gap // speed))
-    element = test.operands[0].type.scalar
+    element = test["lhs"].type.scalar
     ends = [line.start + line.step * trip for line in (low, high) for trip in (0, length)]
     limits = np.iinfo(element.dtype)
     wraps = element.width != limits.bits or not all(limits.min <= end <= limits.max for end in ends)
@@ -196,7 +196,7 @@ def _direction(op: Op, length: int, lines: dict[Value, Line]) -> bool | None:
     if op.name not in _ROW_OPS:
         return None
     is_read = op.name == "stablehlo.dynamic_slice"
-    whole, row = op.operands[0].type.shape, (op.result if is_read else op.operands[1]).type.shape
+    whole, row = op["operand"].type.shape, (op.result if is_read else op["update"]).type.shape
     if not whole or whole[0] != length or row != (1, *whole[1:]):
         return None
     # The other indices do not matter: they are clamped to 0, where a whole row fits.
