@@ -17,8 +17,8 @@ from jax.extend import core, source_info_util
 from jax.interpreters import partial_eval
 
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import RULES
-from tensorlab.frontends.jax_marking import Marker, is_key, without_outer_jit
-from tensorlab.frontends.jax_text import read_lowered
+from tensorlab.frontends.jax_marking import Marker, is_key
+from tensorlab.frontends.jax_text import BODY, read_lowered
 from tensorlab.ir import Error, Module, UnsupportedError
 from tensorlab.ir.limits import without_collection
 
@@ -27,12 +27,13 @@ source_info_util.register_exclusion(os.path.dirname(__file__))  # Keeps our own 
 
 def import_function(fn: Callable[..., Any], args: tuple[Any, ...]) -> Module:
     _check_arguments(fn, args)
-    traced = jax.jit(lambda *args: fn(*args)).trace(*args)
-    program, marker = without_outer_jit(traced.jaxpr), Marker()
+    # Lowering the marked program traces its top level again, which costs nothing if that is one call.
+    traced = jax.jit(jax.jit(_named(fn, BODY))).trace(*args)
+    program, marker, name = traced.jaxpr, Marker(), _name_of(fn)
     _check_program(program, len(jax.tree.leaves(args)))
     with without_collection():
-        text = _lowered_text(marker.mark(program), _name_of(fn), traced.out_tree)
-        op = read_lowered(text, _argument_names(fn, args))
+        text = _lowered_text(marker.mark(program), name, traced.out_tree)
+        op = read_lowered(text, name, _argument_names(fn, args))
     metadata = {
         "pytrees": (jax.tree.structure(args), traced.out_tree),
         "key_results": MappingProxyType({at: aval.dtype for at, aval in enumerate(program.out_avals) if is_key(aval)}),
@@ -60,9 +61,8 @@ def _check_arguments(fn: Callable[..., Any], args: tuple[Any, ...]) -> None:
 
 
 def _check_program(program: Any, leaves: int) -> None:
-    if any(isinstance(array, jax.Ref) for array in program.consts) or not all(
-        isinstance(aval, jax.core.ShapedArray) for aval in program.in_avals
-    ):
+    takes_ref = not all(isinstance(aval, jax.core.ShapedArray) for aval in program.in_avals)
+    if takes_ref or any(isinstance(array, jax.Ref) for array in program.consts):
         raise UnsupportedError("the function takes or captures a Ref, but the arrays of a program cannot change.")
     if len(program.in_avals) > leaves or any(isinstance(array, jax.core.Tracer) for array in program.consts):
         raise UnsupportedError("the function captures a value that JAX is tracing. Pass it as an argument instead.")
@@ -75,13 +75,21 @@ def _lowered_text(program: Any, name: str, out_tree: Any) -> str:
     def entry(*leaves: Any) -> Any:
         return out_tree.unflatten(core.jaxpr_as_fun(core.ClosedJaxpr(live, []))(*leaves))
 
-    entry.__name__ = entry.__qualname__ = name
+    jitted = jax.jit(_named(entry, name), keep_unused=True)
     try:
         # For the CPU wherever we are: the other platforms' lowerings call libraries that we have no rules for.
-        lowered = jax.jit(entry, keep_unused=True).trace(*program.in_avals).lower(lowering_platforms=("cpu",))
+        lowered = jitted.trace(*program.in_avals).lower(lowering_platforms=("cpu",))
     except NotImplementedError as error:
         raise UnsupportedError(f"JAX cannot lower this function to StableHLO: {error}") from None
     return str(lowered.as_text(debug_info=True))
+
+
+def _named(fn: Callable[..., Any], name: str) -> Callable[..., Any]:
+    def call(*args: Any) -> Any:
+        return fn(*args)
+
+    call.__name__ = call.__qualname__ = name
+    return call
 
 
 def _name_of(fn: Any) -> str:

@@ -133,14 +133,14 @@ class Marker:
     def _composite(self, eqn: Equation, name: str, attributes: dict[str, Any]) -> Equation:
         avals = _avals(eqn.invars)
         if eqn.primitive.name in _CUSTOM:
-            body = self.mark(without_outer_jit(eqn.params["call_jaxpr"]))
+            body = self.mark(_without_outer_jit(eqn.params["call_jaxpr"]))
         else:
             body = jax.make_jaxpr(partial(_bind, self._marked_inside(eqn)))(*avals)
         composite = lax.composite(lambda *args, **_: core.jaxpr_as_fun(body)(*args), name)
         return jax.make_jaxpr(partial(composite, **attributes))(*avals).jaxpr.eqns[-1]
 
 
-def without_outer_jit(closed: Any) -> Any:
+def _without_outer_jit(closed: Any) -> Any:
     """What a jaxpr calls, if calling it is all that it does."""
     match closed.jaxpr.eqns:
         case [eqn] if eqn.primitive is core.primitives.jit_p:
@@ -149,12 +149,12 @@ def without_outer_jit(closed: Any) -> Any:
     return closed
 
 
-def equations_in(jaxpr: Any) -> Iterator[Equation]:
+def _equations_in(jaxpr: Any) -> Iterator[Equation]:
     """At any depth."""
     for eqn in jaxpr.eqns:
         yield eqn
         for inner in core.jaxprs_in_params(eqn.params):
-            yield from equations_in(inner)
+            yield from _equations_in(inner)
 
 
 def is_key(aval: Any) -> bool:
@@ -224,7 +224,7 @@ def _known_function(eqn: Equation) -> tuple[str, dict[str, Any]] | None:
     name = _FUNCTIONS.get(function.removeprefix("_").removesuffix("_impl"))
     if name is None or not all(f.startswith(_JAX_FOLDER) for f in (file, _source_of(eqn.params["jvp_jaxpr_fun"])[1])):
         return None
-    inside = list(equations_in(body))
+    inside = list(_equations_in(body))
     if any(
         each.primitive is eqn.primitive and _source_of(each.params["call_jaxpr"].jaxpr) == source for each in inside
     ):

@@ -6,6 +6,7 @@ import re
 import site
 import sysconfig
 from collections.abc import Hashable, Sequence
+from functools import cache
 
 from tensorlab.ir import (
     UNKNOWN,
@@ -24,6 +25,9 @@ from tensorlab.ir import (
 from tensorlab.ir.locations import CallSiteLocation, NameLocation, Source, TextLocation
 from tensorlab.syntax import Parser
 
+BODY = "tensorlab_body"
+"""The function that `@main` calls to do all its work. Here it is inlined."""
+
 _LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 _NO_DEVICES = "empty_mesh"
 """JAX constrains every typed random key to this mesh, which says nothing."""
@@ -33,8 +37,8 @@ _OWN_LOCATION = re.compile(r"loc\(#\w+\)$")
 _PRIVATE_FUNCTION = re.compile(r' *func.func private (@"[^"]*"|@[^(]*)')
 
 
-def read_lowered(text: str, argument_names: Sequence[str]) -> Op:
-    """The verified `builtin.module` op."""
+def read_lowered(text: str, name: str, argument_names: Sequence[str]) -> Op:
+    """The verified `builtin.module` op of the function with this name."""
     if "jax.token = true" in text:
         raise UnsupportedError("cannot import a function with ordered effects, such as a print with ordered=True.")
     source = Source("", text)
@@ -42,7 +46,7 @@ def read_lowered(text: str, argument_names: Sequence[str]) -> Op:
         parsed = Parser(source).module()
     except Error as error:
         raise _unsupported(error, source) from None
-    op = _Tidier(argument_names).module(parsed)
+    op = _Tidier(parsed, name, argument_names).module()
     try:
         verify(Module(op))
     except Error as error:
@@ -53,39 +57,56 @@ def read_lowered(text: str, argument_names: Sequence[str]) -> Op:
 class _Tidier:
     """Copies a parsed module with the locations that JAX stated, and without what only repeats itself."""
 
-    def __init__(self, argument_names: Sequence[str]) -> None:
-        self._argument_names = argument_names
-        self._values: dict[Value, Value] = {}
-        self._locations: dict[Location | None, Location] = {}
-        self._shared: dict[str, str] = {}
-
-    def module(self, module: Module) -> Op:
-        main = module["main"]
-        self._values = {
-            arg: Value(arg.type, name) for arg, name in zip(main.body.args, self._argument_names, strict=True)
-        }
+    def __init__(self, module: Module, name: str, argument_names: Sequence[str]) -> None:
+        self._module, self._symbols, self._scope = module, module.symbols, f"jit({name})/"
+        arguments = zip(module["main"].body.args, argument_names, strict=True)
+        self._values = {arg: Value(arg.type, name) for arg, name in arguments}
         self._shared = _equal_decompositions(module)
-        kept = [op for op in module.ops if op.symbol not in self._shared and op.symbol != _NO_DEVICES]
-        return self._op(module.with_ops(kept).op)
+        self._inlined = _wrappers(module)
+        self._locate = cache(_python_location)
 
-    def _op(self, op: Op) -> Op:
+    def module(self) -> Op:
+        dropped = {*self._shared, *self._inlined, _NO_DEVICES}
+        return self._op(self._module.with_ops(op for op in self._module.ops if op.symbol not in dropped).op, "")
+
+    def _op(self, op: Op, scope: str) -> Op:
         assert isinstance(op.location, TextLocation)
-        if (stated := op.location.stated) not in self._locations:
-            self._locations[stated] = _python_location(stated)
+        location = self._locate(op.location.stated, scope)
         if op.name == "stablehlo.composite" and op["decomposition"] in self._shared:
             op = op.replace(attrs={"decomposition": self._shared[op["decomposition"]]})
-        operands = tuple(map(self._values.get, op.operands, op.operands))
-        regions = tuple(Region(tuple(map(self._block, region.blocks))) for region in op.regions)
-        return Op(op.decl, operands, op.results, op.attrs, regions, op.successors, self._locations[stated])
+        regions = tuple(Region(tuple(self._block(block, scope) for block in region.blocks)) for region in op.regions)
+        return Op(op.decl, self._current(op.operands), op.results, op.attrs, regions, op.successors, location)
 
-    def _block(self, block: Block) -> Block:
-        ops = []
-        for op in map(self._op, block.ops):
+    def _block(self, block: Block, scope: str) -> Block:
+        ops: list[Op] = []
+        for op in block.ops:
             if op.name == "sdy.sharding_constraint" and f"<@{_NO_DEVICES}," in str(op["sharding"]):
-                self._values[op.result] = op["input"]
+                self._replace(op.results, op.operands)
+            elif op.name == "func.call" and op["callee"] in self._inlined:
+                callee = self._symbols[op["callee"]].body
+                self._replace(callee.args, op.operands)
+                *inner, end = self._block(callee, self._scope).ops
+                self._replace(op.results, end.operands)
+                ops += inner
             else:
-                ops.append(op)
-        return Block(tuple(ops), tuple(map(self._values.get, block.args, block.args)), block.label)
+                ops.append(self._op(op, scope))
+        return Block(tuple(ops), self._current(block.args), block.label)
+
+    def _current(self, values: Sequence[Value]) -> tuple[Value, ...]:
+        return tuple(map(self._values.get, values, values))
+
+    def _replace(self, old: Sequence[Value], new: Sequence[Value]) -> None:
+        self._values.update(zip(old, self._current(new), strict=True))
+
+
+def _wrappers(module: Module) -> list[str]:
+    """The functions that hold the whole program: ours, and the user's own if that was already jitted."""
+    match module[BODY].body.ops if BODY in module.symbols else None:
+        case None:
+            return []
+        case [call, _] if call.name == "func.call":
+            return [BODY, call["callee"]]
+    return [BODY]
 
 
 def _equal_decompositions(module: Module) -> dict[str, str]:
@@ -99,15 +120,15 @@ def _equal_decompositions(module: Module) -> dict[str, str]:
     return shared
 
 
-def _python_location(stated: Location | None) -> Location:
+def _python_location(stated: Location | None, outer_scope: str = "") -> Location:
     """JAX states a name stack around a Python call stack. We start the latter at the user's own code."""
     scope, stack = "", stated or UNKNOWN
     if isinstance(stack, NameLocation) and stack.name.endswith(":"):  # The primitive, which the name stack repeats.
         stack = stack.child
     if isinstance(stack, NameLocation) and isinstance(stack.child, CallSiteLocation | NameLocation):
-        scope, stack = stack.name, stack.child
+        scope, stack = outer_scope + stack.name, stack.child
     elif isinstance(stack, NameLocation) and not stack.line:
-        return stack
+        return NameLocation(outer_scope + stack.name)
     frames = stack
     while isinstance(frames, CallSiteLocation) and frames.file.startswith(_LIBRARIES):
         frames = frames.caller

@@ -196,7 +196,7 @@ def _direction(op: Op, length: int, lines: dict[Value, Line]) -> bool | None:
     if op.name not in _ROW_OPS:
         return None
     is_read = op.name == "stablehlo.dynamic_slice"
-    whole, row = op["operand"].type.shape, (op.result if is_read else op["update"]).type.shape
+    whole, row = op["operand"].type.shape, op["result" if is_read else "update"].type.shape
     if not whole or whole[0] != length or row != (1, *whole[1:]):
         return None
     # The other indices do not matter: they are clamped to 0, where a whole row fits.
