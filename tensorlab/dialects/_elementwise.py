@@ -25,7 +25,7 @@ FASTMATH_FLAGS = Flags("arith.fastmath", ["reassoc", "nnan", "ninf", "nsz", "arc
 OVERFLOW_FLAGS = Flags("arith.overflow", ["nsw", "nuw"])
 
 PLAIN = Option()
-EXACT = Option("(`exact` $isExact^)?", {"isExact": "flag"})
+EXACT = Option("(`exact` $isExact^)?", {"isExact": "promise"})
 FASTMATH = Option("(`fastmath` `` $fastmath^)?", {"fastmath": FASTMATH_FLAGS}, {"fastmath": "none"})
 OVERFLOW = Option("(`overflow` `` $overflowFlags^)?", {"overflowFlags": OVERFLOW_FLAGS}, {"overflowFlags": "none"})
 

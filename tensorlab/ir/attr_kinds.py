@@ -58,6 +58,8 @@ class AttrKind:
     """Any attribute, with no short form. Subclasses narrow it."""
 
     description = "an attribute"
+    is_promise = False
+    """Whether it only promises something of the operands, as `nsw` does. A rule's replacement does not inherit it."""
 
     def accepts(self, attr: Attribute) -> bool:
         return True
@@ -188,6 +190,10 @@ class Flag(AttrKind):
         return UNIT
 
 
+class Promise(Flag):
+    is_promise = True
+
+
 class SymbolUse(AttrKind):
     description = "a symbol, such as @main"
 
@@ -259,6 +265,7 @@ NAMED_KINDS: dict[str, AttrKind] = {
     "i32s": Numbers(i32),
     "i64s": Numbers(i64),
     "flag": Flag(),
+    "promise": Promise(),
     "string": Instance("a string", StringAttr),
     "symbol": SymbolUse(),
     "symbol-name": SymbolName(),

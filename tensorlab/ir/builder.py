@@ -12,7 +12,7 @@ from tensorlab.ir.dialect import Dialect, all_dialects, find_dialect, op_decl
 from tensorlab.ir.display import as_type, as_types
 from tensorlab.ir.errors import Error, VerifyError, counted, suggestion
 from tensorlab.ir.locations import UNKNOWN, Location
-from tensorlab.ir.nodes import Block, Label, Module, Op, Region, Value, types_of
+from tensorlab.ir.nodes import Block, Label, Module, Op, Region, Value, require_values, types_of
 from tensorlab.ir.numbers import can_hold, number_attr
 from tensorlab.ir.types import FunctionType, Type
 from tensorlab.ir.verifier import check_inputs, naming, verify
@@ -59,11 +59,10 @@ class Builder:
         decl = op_decl(name) if isinstance(name, str) else name
         attrs = attrs if isinstance(attrs, DictAttr) else decl.wrap_attrs(attrs or {})
         op = Op(decl, tuple(operands), (), attrs, tuple(regions), tuple(successors), self.location)
-        for operand in op.operands:
-            if not isinstance(operand, Value):
-                hint = " Make it with builder.constant(number, type)." if isinstance(operand, int | float) else ""
-                raise VerifyError(f"an operand of '{decl.name}' must be a Value, not {operand!r}.{hint}")
+        require_values(op.operands, f"an operand of '{decl.name}'")
         types = self._result_types(op) if results is None else as_types(results)
+        if "elementwise" in decl.traits and op.operands:  # An element type will do for a tensor.
+            types = tuple(op.operands[-1].type.with_scalar(type) if type.scalar is type else type for type in types)
         return self.add(op.replace(results=[Value(type, value_name) for type in types]))
 
     def _result_types(self, op: Op) -> tuple[Type, ...]:
@@ -108,12 +107,14 @@ class Builder:
 
         With `end`, the name of a terminator, the values that `body` returns become that op's operands.
         """
+        args = [args] if isinstance(args, str | Type | Value) else args
         values = tuple(arg if isinstance(arg, Value) else Value(as_type(arg)) for arg in args)
         outer, self.ops = self.ops, []
         try:
             returned = body(*values)
             if end:
-                self.create(end, () if returned is None else [returned] if isinstance(returned, Value) else returned)
+                is_many = isinstance(returned, list | tuple)
+                self.create(end, returned if is_many else () if returned is None else [returned])
             return Region((Block(tuple(self.ops), values),))
         finally:
             self.ops = outer

@@ -107,7 +107,7 @@ class Dialect:
             verify: `verify(op)` raises `VerifyError` if the op is wrong. It may look at types, attributes and regions.
             verify_in: `verify_in(op, context)` does the same for what lies around the op.
             run: `run(machine, op, *operands)` is the op's meaning, for folding and for every backend.
-            safe: For `may_trap`: `safe(op, *constants)` says that operands with these constant values cannot trap.
+            safe: `safe(op, *constants)` says that, with these constant operands, the op cannot trap or loop for ever.
             scalars: The attributes that a visitor's scalar hook meets.
             ranges: The start, stop and step attributes that a visitor's range hook meets.
         """

@@ -108,6 +108,8 @@ class Enum(DialectAttrKind):
 class Flags(DialectAttrKind):
     """`#arith.fastmath<nnan,ninf>`. Its value is a set of keywords. `every` is a keyword for all of them."""
 
+    is_promise = True
+
     def __init__(self, name: str, cases: Iterable[str], every: str | None = None) -> None:
         super().__init__(name)
         self.cases, self.every = tuple(cases), every

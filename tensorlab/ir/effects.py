@@ -45,7 +45,7 @@ def is_removable(op: Op) -> bool:
 def is_speculatable(op: Op, constant: Callable[[Value], Attribute | None]) -> bool:
     """Whether the op may run where the program would not have run it. `constant` tells which operands are known."""
     traits = op.decl.traits
-    if "may_trap" in traits:
+    if "may_trap" in traits or "loop" in traits:  # A loop may never end.
         known = [known_array(constant(value)) for value in op.operands]
         if not (op.decl.safe and op.decl.safe(op, *known)):
             return False

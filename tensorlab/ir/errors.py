@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from difflib import SequenceMatcher, get_close_matches
+from operator import eq
 from pathlib import Path
 from sysconfig import get_path
 from traceback import extract_tb
@@ -85,12 +86,14 @@ def from_user_code(what: str, error: Exception) -> Error:
 def suggestion(name: str, known: Iterable[str], prefix: str = "") -> str:
     """A sentence to append to an error, with the known name nearest to `name`. Empty if none is near."""
 
-    def closeness(other: str) -> tuple[float, bool]:
-        """Of equally similar names, one made of the same letters is the likelier slip."""
-        return SequenceMatcher(None, other, name).ratio(), set(other) == set(name)
+    def closeness(other: str) -> tuple[float, bool, int]:
+        """Of equally similar names, one with the same letters, or with more of them in place, is the likelier."""
+        return SequenceMatcher(None, other, name).ratio(), set(other) == set(name), sum(map(eq, other, name))
 
-    name = name[:200]
-    near = get_close_matches(name, sorted(set(known) - {name}), n=8)
+    name, known = name[:200], set(known) - {name}
+    if 2 <= len(completions := sorted(other for other in known if other.startswith(name))) <= 3:
+        return f" Did you mean {' or '.join(repr(prefix + other) for other in completions)}?"
+    near = get_close_matches(name, sorted(known), n=8)
     return f" Did you mean '{prefix}{max(sorted(near), key=closeness)}'?" if near else ""
 
 

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tensorlab.ir.declaration import OpDecl
-from tensorlab.ir.dialect import all_dialects
+from tensorlab.ir.dialect import all_dialects, find_dialect
 from tensorlab.ir.errors import Error, suggestion
 from tensorlab.ir.nodes import Block, Module, Node, Op, Region
 from tensorlab.ir.numbers import single_number
 from tensorlab.ir.traits import TRAITS
+
+_GENERAL_HOOKS = ("op", "unary", "binary", "value", "scalar", "range")
 
 
 def _hook_names(decl: OpDecl) -> Iterator[str]:
@@ -29,17 +31,26 @@ class Hooks(dict[OpDecl, Callable[[Op], Any]]):
 
     def __init__(self, owner: object, prefix: str) -> None:
         self.owner, self.prefix = owner, prefix
-        names = [name.removeprefix(prefix) for name in dir(owner) if name.startswith(prefix)]
-        for name in names:  # A misspelt hook would otherwise never be called, in silence.
-            if "_" in name and name not in TRAITS:
-                self._check_spelling(name)
+        for method in dir(owner):  # A misnamed hook would otherwise never be called, in silence.
+            if method.startswith(("visit_", "mutate_")) and (meant := self._meant(method)) is not None:
+                raise Error(f"{type(owner).__name__}.{method} would never be called.{meant}")
 
-    def _check_spelling(self, name: str) -> None:
+    def _meant(self, method: str) -> str | None:
+        """A hint, if the method looks like a hook but is none."""
+        name = method.partition("_")[2]
+        if not method.startswith(self.prefix):
+            is_both = hasattr(self.owner, "visit") and hasattr(self.owner, "mutate")
+            return None if is_both else f" Did you mean '{self.prefix}{name}'?"
+        if name in (*TRAITS, *_GENERAL_HOOKS) or find_dialect(name):
+            return None
         dialects = [dialect for dialect in all_dialects() if name.startswith(f"{dialect.name}_")]
         known = [next(_hook_names(decl)) for dialect in dialects for decl in dialect.ops.values()]
-        if dialects and name not in known:
-            hint = suggestion(name, known, self.prefix)
-            raise Error(f"{type(self.owner).__name__}.{self.prefix}{name} is a hook for no op.{hint}")
+        if dialects:
+            return None if name in known else suggestion(name, known, self.prefix)
+        owners = [dialect.name for dialect in all_dialects() if name in dialect.ops]
+        return (
+            f" Did you mean {' or '.join(repr(f'{self.prefix}{each}_{name}') for each in owners)}?" if owners else None
+        )
 
     def __missing__(self, decl: OpDecl) -> Callable[[Op], Any]:
         self[decl] = next(filter(None, (getattr(self.owner, self.prefix + name, None) for name in _hook_names(decl))))

@@ -11,7 +11,7 @@ MAX_NESTING = 256
 MAX_FOLDED_ELEMENTS = 1 << 16
 """The largest constant that folding creates, splats apart."""
 
-MAX_GENERATIONS = 10_000
+MAX_GENERATIONS = 1_000
 """How often in a row a rewrite's own result may be rewritten."""
 
 MAX_ADDED_OPS = 1_000_000

@@ -9,7 +9,7 @@ from tensorlab.ir.builder import Builder
 from tensorlab.ir.errors import Error, counted
 from tensorlab.ir.hooks import Hooks, as_region, ranges_of, scalars_of
 from tensorlab.ir.locations import RewrittenLocation
-from tensorlab.ir.nodes import Block, Module, Op, Region, Value, types_of
+from tensorlab.ir.nodes import Block, Module, Op, Region, Value, require_values, types_of
 from tensorlab.ir.numbers import DenseAttr, FloatAttr, IntegerAttr, can_hold, number_attr
 from tensorlab.ir.replacement import replacement
 from tensorlab.ir.substitution import resolve_chains, substitute_region
@@ -31,8 +31,7 @@ class Mutator:
     builder: Builder
 
     def mutate(self, node: N) -> N:
-        mutation = _Mutation(self)
-        region = mutation.region(as_region(node))
+        region = _Mutation(self, as_region(node)).result()
         match node:
             case Module():
                 return node.with_ops(region.entry.ops)
@@ -65,20 +64,20 @@ class Mutator:
 class _Mutation:
     """One run of a mutator."""
 
-    def __init__(self, mutator: Mutator) -> None:
-        self.mutator = mutator
+    def __init__(self, mutator: Mutator, root: Region) -> None:
+        self.mutator, self.root = mutator, root
         self.hooks = Hooks(mutator, "mutate_")
         self.replacements: dict[Value, Value] = {}
-        self.defined: set[Value] | None = None
+        self.defined = defined_values([op for block in root.blocks for op in block.ops])
+        self.defined.update(arg for block in root.blocks for arg in block.args)
 
-    def region(self, region: Region, in_order: bool = True) -> Region:
-        if self.defined is None:
-            self.defined = defined_values([op for block in region.blocks for op in block.ops])
-            self.defined.update(arg for block in region.blocks for arg in block.args)
-        region = region.with_blocks([self.block(block) for block in region.blocks])
-        if len(region.blocks) > 1 or not in_order:  # A use may stand above its definition.
-            return substitute_region(region, resolve_chains(self.replacements))
-        return region
+    def result(self) -> Region:
+        """Substitutes once more at the end, since a use may stand above its definition."""
+        region = self.region(self.root)
+        return substitute_region(region, resolve_chains(self.replacements)) if self.replacements else region
+
+    def region(self, region: Region) -> Region:
+        return region.with_blocks([self.block(block) for block in region.blocks])
 
     def block(self, block: Block) -> Block:
         args = self.define(block.args)
@@ -86,25 +85,28 @@ class _Mutation:
         return block.with_ops(ops) if args == block.args else Block(tuple(ops), args, block.label)
 
     def define(self, values: tuple[Value, ...]) -> tuple[Value, ...]:
-        mutated = tuple(_kept(self.mutator.mutate_value(value), value) for value in values)
+        mutated = self.values(values)
         self.replace(values, mutated)
         return mutated
+
+    def values(self, values: tuple[Value, ...]) -> tuple[Value, ...]:
+        mutated = [_kept(self.mutator.mutate_value(value), value) for value in values]
+        return require_values(mutated, "what mutate_value returns")
 
     def replace(self, old: Sequence[Value], new: Sequence[Value]) -> None:
         self.replacements.update((a, b) for a, b in zip(old, new, strict=True) if a is not b)
 
     def op(self, original: Op) -> list[Op]:
-        assert self.defined is not None
         outside = tuple(dict.fromkeys(value for value in original.operands if value not in self.defined))
         self.defined.update(outside)
         self.define(outside)
         op = original.using(self.replacements)
         op = self.data(op)
-        op = op.with_regions(tuple(self.region(region, "unknown" not in op.decl.traits) for region in op.regions))
+        op = op.with_regions(tuple([self.region(region) for region in op.regions]))
         results = op.results
         if op.attrs is not original.attrs or types_of(op.operands) != types_of(original.operands):
             results = _retyped(op)
-        results = tuple(_kept(self.mutator.mutate_value(value), value) for value in results)
+        results = self.values(results)
         op = op if results == op.results else op.replace(results=results)
         ops, values = self.hook(op)
         self.replace(original.results, values)

@@ -38,6 +38,15 @@ class Value(Printable):
         return f"<Value {'%' + self.name + ' ' if self.name else ''}: {self.type}>"
 
 
+def require_values(values: Iterable[Any], role: str) -> tuple[Value, ...]:
+    values = tuple(values)
+    for value in values:
+        if not isinstance(value, Value):
+            hint = " Make it with builder.constant(number, type)." if isinstance(value, int | float) else ""
+            raise Error(f"{role} must be a Value, not {value!r}.{hint}")
+    return values
+
+
 def types_of(values: Iterable[Value]) -> tuple[Type, ...]:
     types = []
     for value in values:  # Twice as fast as a comprehension, for so few.
@@ -153,8 +162,8 @@ class Op(Printable):
             attrs = self.decl.wrap_attrs({**dict(self.attrs.entries), **attrs})
         return Op(
             self.decl,
-            self.operands if operands is None else tuple(operands),
-            self.results if results is None else tuple(results),
+            self.operands if operands is None else require_values(operands, "an operand"),
+            self.results if results is None else require_values(results, "a result"),
             self.attrs if attrs is None else attrs,
             self.regions if regions is None else tuple(regions),
             self.successors if successors is None else tuple(successors),
@@ -168,10 +177,6 @@ class Op(Printable):
                 operands = tuple(map(replacements.get, self.operands, self.operands))
                 return Op(self.decl, operands, self.results, self.attrs, self.regions, self.successors, self.location)
         return self
-
-    def with_operands(self, operands: tuple[Value, ...]) -> Op:
-        """Like `replace`, but the op itself if nothing differs."""
-        return self if operands == self.operands else self.replace(operands=operands)
 
     def with_regions(self, regions: tuple[Region, ...]) -> Op:
         """Like `replace`, but the op itself if nothing differs."""

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
 from operator import attrgetter
 
-from tensorlab.ir.attributes import Attribute, SymbolRefAttr, nested_attributes
+from tensorlab.ir.attributes import Attribute, OpaqueAttr, SymbolRefAttr, nested_attributes
+from tensorlab.ir.dialect_attrs import DialectAttr
 from tensorlab.ir.nodes import Block, Node, Op, Value, all_ops
 
+_SYMBOL = re.compile(r'@(?:([\w$.]+)|"([^"]*)")')
 _operands = attrgetter("operands")
 
 
@@ -79,5 +82,11 @@ def defines_before_use(block: Block) -> bool:
 
 
 def symbols_used(op: Op) -> list[SymbolRefAttr]:
-    """The symbols that an op's own attributes refer to."""
-    return [attr for attr in nested_attributes(op.attrs) if isinstance(attr, SymbolRefAttr)] if op.attrs else []
+    """The symbols that an op's own attributes refer to, also where we know those only as text."""
+    symbols = []
+    for attr in nested_attributes(op.attrs):
+        if isinstance(attr, SymbolRefAttr):
+            symbols.append(attr)
+        elif isinstance(attr, OpaqueAttr | DialectAttr):
+            symbols += [SymbolRefAttr(bare or quoted) for bare, quoted in _SYMBOL.findall(str(attr))]
+    return symbols

@@ -82,13 +82,6 @@ def _check_hooks(op: Op) -> None:
             raise VerifyError(f"gives {listed(inferred)}, but is written as giving {listed(stated)}.")
 
 
-def check_op(op: Op) -> None:
-    """Checks one op, without looking inside its regions or around it."""
-    with naming(op):
-        _check_declared(op)
-        _check_hooks(op)
-
-
 class Context:
     """One run of the verifier. A `verify_in` hook asks it about the op's surroundings."""
 
@@ -130,6 +123,8 @@ class Context:
                     raise VerifyError("must be the last op of its block.")
                 if decl.parents and self.parent.decl.name not in decl.parents:
                     raise VerifyError(f"must be directly inside {' or '.join(decl.parents)}, not {self.parent.name}.")
+                if "symbol" in decl.traits and self.parent.decl.traits.isdisjoint(("symbol_table", "unknown")):
+                    raise VerifyError(f"defines a symbol, so it belongs in a module, not in {self.parent.name}.")
                 if decl.verify_in:
                     checked(decl.verify_in, op, self)
                 for result in op.results:

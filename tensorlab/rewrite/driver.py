@@ -70,7 +70,7 @@ class _Driver:
     def inside(self, op: Op) -> Op:
         self.depth += 1
         if self.depth > MAX_NESTING + 1:
-            raise self.endless(op)
+            raise ir.Error(f"{self.culprits()} would nest regions more than {MAX_NESTING} deep.", op.location)
         if is_table := "symbol_table" in op.decl.traits:
             self.facts.tables.append(ir.symbols_in(op))
         op = op.with_regions(tuple([self.region(region, op) for region in op.regions]))
@@ -173,10 +173,12 @@ class _Driver:
                     orphans.append(source)
         return orphans[1:]
 
+    def culprits(self) -> str:
+        return " and ".join(f"'{name}'" for name in dict.fromkeys(self.recent))
+
     def endless(self, op: Op) -> ir.Error:
-        names = " and ".join(f"'{name}'" for name in dict.fromkeys(self.recent))
         return ir.Error(
-            f"rewriting does not come to an end: {names} can be applied again and again."
+            f"rewriting does not come to an end: {self.culprits()} can be applied again and again."
             " A rule's replacement must not match the rule's own pattern, or undo another rule.",
             op.location,
         )

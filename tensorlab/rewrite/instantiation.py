@@ -14,8 +14,8 @@ from tensorlab.rewrite.rewriter import Broadcast, Rewriter
 from tensorlab.rewrite.terms import Call, Number, Term, Variable
 
 
-class _NoSuchConstant(Exception):
-    """The replacement needs a constant that its type cannot hold, such as 0.5 as an integer."""
+class _DoesNotApply(Exception):
+    """The replacement needs a number that its type cannot hold, or the attributes of matched ops that differ."""
 
 
 def instantiate(terms: Sequence[Term], root: Op, bound: Bindings, rewriter: Rewriter) -> list[Value] | None:
@@ -27,7 +27,7 @@ def instantiate(terms: Sequence[Term], root: Op, bound: Bindings, rewriter: Rewr
         else:
             pairs = zip(terms, root.results, strict=False)
             values = [value for term, old in pairs for value in build.term(term, old, root.decl)]
-    except _NoSuchConstant:
+    except _DoesNotApply:
         return None
     if len(values) != len(root.results) or len(terms) > max(1, len(values)):
         raise ir.Error(f"'{root.name}' has {ir.counted(len(root.results), 'result')}: the replacement must too.")
@@ -54,34 +54,37 @@ class _Instantiation:
             return self.call(term, None)
         if isinstance(term, Number):
             if like is None or not _can_be(term.value, like.type):
-                raise _NoSuchConstant
+                raise _DoesNotApply
             return [self.rewriter.constant_like(term.value, like, user.dialect)]
         found = self.bound[term.name]
         found = found.operand if isinstance(found, Matched) else found
         return [self.rewriter.stand_in(each) for each in (found if isinstance(found, list) else [found])]
 
     def call(self, call: Call, wanted: tuple[Type, ...] | None) -> list[Value]:
-        decl, terms = ir.op_decl(call.name), call.args or ()
+        matches: tuple[Op, ...] = self.bound.get(call.name, ())
+        decl, terms = self._declaration(call.name, matches), call.args or ()
         groups = [[] if isinstance(term, Number) else self.term(term, None, decl) for term in terms]
         for position, term in enumerate(terms):
             if isinstance(term, Number):
                 groups[position] = self.term(term, self._model(decl, position, groups), decl)
         operands = [value for group in groups for value in group]
 
-        # An op that needs attributes, and that the pattern also matched, keeps those it had there.
-        matched: Op | None = self.bound.get(call.name)
-        inherits = matched is not None and not all(slot.optional for slot in decl.attrs.values())
-        attrs: dict[str, Any] = dict(matched.attrs.items()) if matched and inherits else {}
-        attrs.update((name, self.bound[v.name].attr if isinstance(v, Variable) else v) for name, v in call.keywords)
-        results = attrs.pop("results", None)
-        regions = [ir.Cloner().region(region) for region in matched.regions] if matched else []
+        given = {name: self.bound[v.name].attr if isinstance(v, Variable) else v for name, v in call.keywords}
+        results = given.pop("results", None)
+        attrs, regions = _inherited(matches, given)
+        attrs.update(given)
         if results is None:
             draft = Op(decl, tuple(operands), (), decl.wrap_attrs(attrs), tuple(regions))
             with naming(draft):
                 check_inputs(draft)
                 if decl.infer_results(draft) is None:
-                    results = ir.types_of((matched or self.root).results) if wanted is None else wanted
+                    results = ir.types_of((*matches, self.root)[0].results) if wanted is None else wanted
         return list(self.rewriter.create(decl, operands, attrs=attrs, results=results, regions=regions).results)
+
+    def _declaration(self, name: str, matches: tuple[Op, ...]) -> OpDecl:
+        """From the dialect that the matched ops were made with, which a cell may since have replaced."""
+        dialect = (*matches, self.root)[0].decl.dialect
+        return (dialect and name.startswith(f"{dialect.name}.") and dialect.find(name)) or ir.op_decl(name)
 
     def _model(self, decl: OpDecl, position: int, groups: list[list[Value]]) -> Value | None:
         """A value of the type that a number has at this position: an operand of the same kind, or the root's result."""
@@ -94,6 +97,19 @@ class _Instantiation:
         pairs = list(zip(groups, constraints, strict=False))[first:]
         peers = [group[0] for group, constraint in pairs if group and constraint.description == own.description]
         return next(iter([*peers, *self.root.results]), None)
+
+
+def _inherited(matches: tuple[Op, ...], given: dict[str, Any]) -> tuple[dict[str, Any], list[ir.Region]]:
+    """An op that the pattern also matched keeps its attributes and regions, but not its promises about operands."""
+    if not matches:
+        return {}, []
+    first = matches[0]
+    names = [name for name, slot in first.decl.attrs.items() if name not in given and not slot.kind.is_promise]
+    for other in matches[1:]:
+        same_regions = list(map(ir.structural_key, other.regions)) == list(map(ir.structural_key, first.regions))
+        if not same_regions or any(other.attrs.get(name) is not first.attrs.get(name) for name in names):
+            raise _DoesNotApply
+    return {name: first.attrs.get(name) for name in names}, [ir.Cloner().region(region) for region in first.regions]
 
 
 def _can_be(number: Any, type: Type) -> bool:

@@ -14,7 +14,7 @@ from tensorlab.rewrite.rewriter import Broadcast, Rewriter
 from tensorlab.rewrite.terms import Call, Number, Term, Variable
 
 Bindings = dict[str, Any]
-"""What each variable matched, and under each op's name, the outermost such op that was matched."""
+"""What each variable matched, and under each op's name, the ops of that name that were matched."""
 
 
 class Matched(NamedTuple):
@@ -58,13 +58,14 @@ class Matcher:
 
     def op(self, call: Call, op: Op, through: tuple[Op, ...], bound: Bindings) -> Iterator[Bindings]:
         """`through` are the broadcasts between this op and the root of the pattern."""
+        bound = {**bound, call.name: (*bound.get(call.name, ()), op)}
         if call.args is None:
             yield bound
             return
         with_keywords = _keywords(call, op, bound) if call.keywords else bound
         if with_keywords is None:
             return
-        bound, operands = {call.name: op, **with_keywords}, op.operands
+        bound, operands = with_keywords, op.operands
         yield from self._operands(call.args, operands, op, through, bound)
         if "commutative" in op.decl.traits and len(operands) == 2 and operands[0] is not operands[1]:
             yield from self._operands(call.args, operands[::-1], op, through, bound)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import inspect
 import re
 from collections.abc import Callable, Mapping
@@ -23,6 +22,12 @@ Pipeline = Any
 
 _ITEM = re.compile(r"\s*(?:(?P<anchor>[\w.]+)\s*\(|(?P<name>[\w-]+)\s*(?:\{(?P<options>[^{}]*)\})?|(?P<mark>[,)]))\s*")
 _OPTION = re.compile(r"""([\w-]+)(?:=("[^"]*"|'[^']*'|\S*))?""")
+_OPTION_READERS: dict[str, Callable[[str], Any]] = {
+    "str": str,
+    "int": int,
+    "float": float,
+    "bool": {"": True, "true": True, "1": True, "false": False, "0": False}.__getitem__,
+}
 
 
 def steps_of(pipeline: Pipeline, namespace: Mapping[str, Any] | None = None) -> list[Pass]:
@@ -41,7 +46,8 @@ def steps_of(pipeline: Pipeline, namespace: Mapping[str, Any] | None = None) -> 
     if callable(pipeline):
         name = getattr(pipeline, "__name__", type(pipeline).__name__)
         return [Pass(name, "", partial(_call, name, pipeline))]
-    raise Error(f"a pipeline is made of pass names, rules and functions, not of {type(pipeline).__name__} objects.")
+    kind = "visitors, which only read" if isinstance(pipeline, ir.Visitor) else f"{type(pipeline).__name__} objects"
+    raise Error(f"a pipeline is made of pass names, rules, mutators and functions, not of {kind}.")
 
 
 def _call(name: str, function: Callable[..., Any], module: Module, log: Log) -> Module:
@@ -100,15 +106,16 @@ def _named(name: str, options: str, namespace: Mapping[str, Any]) -> list[Pass]:
 
 
 def _options(found: Pass, text: str) -> dict[str, Any]:
-    """`{key=1 flag}`, as keyword arguments."""
+    """`{key=1 flag}`, as keyword arguments of the types that the pass's parameters are annotated with."""
     parameters = inspect.signature(found.run).parameters.values()
-    known = {each.name.replace("_", "-"): each.name for each in parameters if each.kind is each.KEYWORD_ONLY}
+    known = {each.name.replace("_", "-"): each for each in parameters if each.kind is each.KEYWORD_ONLY}
     options = {}
     for key, value in _OPTION.findall(text):
         if key not in known:
             raise Error(f"the pass '{found.name}' has no option '{key}'.{suggestion(key, known)}")
+        kind = str(known[key].annotation).partition(" |")[0]
         try:
-            options[known[key]] = ast.literal_eval({"": "True", "true": "True", "false": "False"}.get(value, value))
-        except (ValueError, SyntaxError):
-            options[known[key]] = value
+            options[known[key].name] = _OPTION_READERS[kind](value.strip("\"'"))
+        except (KeyError, ValueError):
+            raise Error(f"the option '{key}' of '{found.name}' takes a value of type {kind}, not {value!r}.") from None
     return options

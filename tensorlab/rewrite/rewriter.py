@@ -63,15 +63,20 @@ class Rewriter(Builder):
 
     def definition(self, value: Value) -> Op | None:
         """The op whose result this is. `None` for a block's argument."""
-        return self._facts.definitions.get(value)
+        return self._facts.definitions.get(self._source(value) if self._stand_ins else value)
 
     def constant_of(self, value: Value) -> Attribute | None:
-        return ir.constant_of(self._facts.definitions.get(value))
+        return ir.constant_of(self.definition(value))
 
     def uses(self, value: Value) -> int:
         """How many operands are this value."""
+        value = self._source(value)
         self._facts.consulted[value] = count = self._facts.uses[value]
         return count
+
+    def _source(self, value: Value) -> Value:
+        """A question about a stand-in is about the small value behind it."""
+        return self._stand_ins[value].source if value in self._stand_ins else value
 
     def symbol(self, name: str) -> Op:
         """The op of this name in the nearest symbol table, as it was when the sweep began."""

@@ -126,6 +126,8 @@ class Pattern(Rule):
             outcome = function(**{n: python_value(bound[n], rewriter) if n in bound else special[n] for n in names})
             if isinstance(outcome, str):
                 return instantiate(_replacement(outcome, roles), op, bound, rewriter)
+            if isinstance(outcome, bool | np.bool_) and any(value.type.scalar is not ir.i1 for value in op.results):
+                raise ir.Error(f"{outcome} cannot replace '{op.name}'. To decline, return None.")
             if isinstance(outcome, int | float | complex | np.generic | np.ndarray):
                 if np.ndim(outcome):
                     return rewriter.constant(outcome, op.result.type, op.decl.dialect)

@@ -88,7 +88,8 @@ def _run(step: Pass, before: Module, log: Log) -> Module:
             return before
         try:
             ir.verify(after)
-        except Error as error:
+        except Exception as error:
             ir.verify(before)  # A pass is not to blame for what it was given.
-            raise VerifyError(f"'{step.name}' made an invalid program: {error.message}", error.location) from None
+            fault = error if isinstance(error, Error) else Error(f"it holds something that is not IR ({error}).")
+            raise VerifyError(f"'{step.name}' made an invalid program: {fault.message}", fault.location) from None
     return after if after.metadata or not before.metadata else before.with_op(after.op)

@@ -18,11 +18,15 @@ class Names(dict[Value, str]):
         """The names in scope, in the order in which they were taken."""
         self.results = self.arguments = 0
         self._reserved: set[str] = set()
+        self._promised: set[str] = set()  # Arguments are named before their blocks come into scope.
         self._suffixes: dict[str, int] = {}
 
     def __missing__(self, value: Value) -> str:
         """A value from outside, or one used above its definition, keeps its name in every scope."""
-        self[value] = name = self._fresh(value.name)
+        name = self._fresh(value.name)
+        while name in self._promised:
+            name = self._fresh(value.name)
+        self[value] = name
         self._reserved.add(name)
         return name
 
@@ -63,6 +67,7 @@ class Names(dict[Value, str]):
                 self[value], self.arguments = self._fresh(f"arg{self.arguments}"), self.arguments + 1
             else:
                 self[value] = self._fresh(value.name)
+            self._promised.add(self[value])
 
     def release(self, keep: int) -> None:
         """Frees the names taken since there were this many, on leaving a region."""

@@ -9,8 +9,9 @@ from tensorlab import ir
 from tensorlab.ir import Location, Module, Op, Region, Type, Value
 from tensorlab.ir.limits import MAX_ADDED_OPS
 from tensorlab.ir.locations import CallSiteLocation
+from tensorlab.ir.uses import symbols_used
 from tensorlab.rewrite import Log, Rewriter, TraitRule, register, rewrite_greedily
-from tensorlab.transforms.symbol_dce import symbol_dce
+from tensorlab.transforms.symbol_dce import is_private, symbol_dce
 
 _MAX_CALL_SITES = 32
 
@@ -23,13 +24,27 @@ def inline(module: Module, log: Log) -> Module:
     """
     tables = [op for op in ir.all_ops([module.op]) if "symbol_table" in op.decl.traits]
     inlinable = {function for table in tables for function in _inlinable(ir.symbols_in(table))}
+    # A private function that is only ever inlined will go, so the calls in its own body are not worth the work.
+    kept = {symbol.name for op in module.walk() if not _is_plain_call(op) for symbol in symbols_used(op)}
+    doomed = {op for each in inlinable if is_private(each) and each.symbol not in kept for op in each.walk()}
 
     def inline_call(call: Op, rewriter: Rewriter) -> Sequence[Value] | None:
         function = rewriter.symbol(call["callee"])
-        return _body_for(call, function, rewriter) if function in inlinable and "no_inline" not in call.attrs else None
+        is_wanted = function in inlinable and _is_plain_call(call) and call not in doomed
+        return _body_for(call, function, rewriter) if is_wanted else None
 
     rule = TraitRule("inline", "call", inline_call)
     return symbol_dce(rewrite_greedily(module, [rule], log, erase="nothing"), log)
+
+
+def _is_plain_call(op: Op) -> bool:
+    return "call" in op.decl.traits and "no_inline" not in op.attrs
+
+
+def _returns_plainly(function: Op) -> bool:
+    """False without a body, or if an op of an unknown dialect may leave the function."""
+    ends = [block.terminator for block in function.regions[0].blocks]
+    return bool(ends) and all(end.successors or "returns" in end.decl.traits for end in ends)
 
 
 def _inlinable(symbols: dict[str, Op]) -> list[Op]:
@@ -37,7 +52,7 @@ def _inlinable(symbols: dict[str, Op]) -> list[Op]:
     callees = {
         name: [op["callee"] for op in function.walk() if "call" in op.decl.traits]
         for name, function in symbols.items()
-        if "function" in function.decl.traits and function.regions[0].blocks and "no_inline" not in function.attrs
+        if "function" in function.decl.traits and _returns_plainly(function) and "no_inline" not in function.attrs
     }
     order = _callees_first(callees)
     sizes: dict[str, int] = {}
@@ -72,10 +87,8 @@ def _body_for(call: Op, function: Op, rewriter: Rewriter) -> Sequence[Value] | N
     args = converted(call.operands, ir.types_of(body.entry.args))
     if len(body.blocks) > 1:
         results = _as_nested_region(body, args, function["function_type"].results, rewriter)
-    elif "returns" in body.entry.terminator.decl.traits:
-        results = rewriter.inline(body.entry, args)
     else:
-        return None
+        results = rewriter.inline(body.entry, args)
     return converted(results, ir.types_of(call.results)) if len(results) == len(call.results) else None
 
 

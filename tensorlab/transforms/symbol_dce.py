@@ -24,7 +24,7 @@ def symbol_dce(module: Module, log: Log) -> Module:
     return module.with_op(pruned(module.op) or module.op)
 
 
-def _is_private(op: Op) -> bool:
+def is_private(op: Op) -> bool:
     visibility = op.attrs.get("sym_visibility")
     return "symbol" in op.decl.traits and visibility is not None and visibility.value == "private"
 
@@ -40,7 +40,7 @@ def _unused_symbols(module: Module) -> set[Op]:
             used.add(name)
             live += waiting.pop(name, ())
         for inner in (inner for region in op.regions for block in region.blocks for inner in block.ops):
-            if _is_private(inner) and inner.symbol not in used and "symbol_table" in op.decl.traits:
+            if is_private(inner) and inner.symbol not in used and "symbol_table" in op.decl.traits:
                 waiting.setdefault(inner.symbol, []).append(inner)
             else:
                 live.append(inner)

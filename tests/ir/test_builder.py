@@ -38,6 +38,7 @@ def test_attributes_are_plain_values_and_result_types_are_inferred():
         (lambda b, x: b.arith.adi(x, x), "Did you mean 'arith.addi'"),
         (lambda b, x: b.arith.addi(x), "takes 2 operands"),
         (lambda b, x: b.arith.addi(x, 1), "builder.constant"),
+        (lambda b, x: 1.0, "builder.constant"),
         (lambda b, x: b.arith.addf(x, x), "to be a float"),
         (lambda b, x: b.arith.cmpi(x, x, predicat="eq"), "Did you mean 'predicate'"),
         (lambda b, x: b.arith.cmpi(x, x, predicate="less"), "one of eq, ne"),

@@ -56,7 +56,8 @@ def test_declaring_again_replaces_the_dialect_and_older_modules_keep_theirs():
     declare(run=lambda machine, op, x: x + op["factor"])
     np.testing.assert_array_equal(tl.run(tl.parse(PROGRAM), X, backend="reference"), [4, 5])
     np.testing.assert_array_equal(tl.run(older, X, backend="reference"), [2, 4])
-    assert op_names(tl.apply(older, [tl.rule("mine.scale(x) -> x")])) == []
+    rewritten = tl.apply(older, [tl.rule("mine.scale(x, factor=2.0) -> mine.scale(x, factor=3.0)")])
+    np.testing.assert_array_equal(tl.run(rewritten, X, backend="reference"), [3, 6])
 
 
 def test_a_users_verifier_completes_a_sentence_about_the_op():

@@ -15,6 +15,7 @@ def function(body):
         ("%a = arith.addi %a, %x : i32\nreturn %a : i32", 2, "before it is defined"),
         ("return %x : i32\nreturn %x : i32", 2, "must be the last op"),
         ("%a = arith.addi %x, %x : i32", 2, "does not end with a terminator"),
+        ("func.func private @g()\nreturn %x : i32", 2, "belongs in a module"),
         ("return %c : i1", 2, r"returns \(i1\), but @f is declared to return \(i32\)"),
         ("%a = call @g(%x) : (i32) -> i32\nreturn %a : i32", 2, "@g, which is not defined"),
         ("%a = call @f(%x) : (i32) -> i32\nreturn %a : i32", 2, r"passes \(i32\) to @f"),

@@ -79,12 +79,10 @@ def test_returning_false_skips_the_regions():
     assert "math.tanh" not in visitor.left
 
 
-def test_a_misspelt_hook_is_an_error():
-    class Typo(tl.Visitor):
-        def visit_arith_adf(self, op): ...
-
+@pytest.mark.parametrize("name", ["visit_arith_adf", "visit_addf", "mutate_arith_addf"])
+def test_a_misnamed_hook_is_an_error(name):
     with pytest.raises(tl.Error, match="Did you mean 'visit_arith_addf'"):
-        Typo().visit(tl.parse(PROGRAM))
+        type("Typo", (tl.Visitor,), {name: lambda self, op: None})().visit(tl.parse(PROGRAM))
 
 
 def test_a_mutator_returns_what_it_did_not_change_by_identity():

@@ -104,7 +104,7 @@ def test_a_rule_that_nests_for_ever_is_stopped():
         body = builder.region([], lambda: builder.arith.subi(*op.operands), end="scf.yield")
         return builder.scf.execute_region(region=body, results=[op.result.type])
 
-    with pytest.raises(tl.Error, match="'wrap' can be applied again and again"):
+    with pytest.raises(tl.Error, match="'wrap' would nest regions more than 256 deep"):
         tl.apply(tl.parse(PROGRAM), [wrap])
 
 

@@ -227,3 +227,34 @@ def test_an_exception_in_a_rule_points_at_the_users_line():
 
     with pytest.raises(tl.Error, match=r"(?s)rule 'broken' raised AttributeError.*return x\.nothing"):
         tl.apply(tl.parse(integers("%r = arith.addi %x, %y : i32")), [broken])
+
+
+def test_optional_attributes_are_inherited_but_promises_are_not():
+    mine = tl.Dialect("mine")
+    mine.op("scale", operands={"x": "f32"}, results={"y": "f32"}, attrs={"by": "f32"}, defaults={"by": 1.0})
+    scaled = '%r = "mine.scale"(%n) {by = 3.0 : f32} : (f32) -> f32'
+    module = tl.parse(floats(f"%n = arith.negf %x fastmath<nnan> : f32\n{scaled}"))
+    after = tl.apply(module, [tl.rule("mine.scale(arith.negf(x)) -> arith.negf(mine.scale(x))")])
+    scale, negate, _ = after["main"].body.ops
+    assert (scale["by"], negate["fastmath"]) == (3, frozenset())
+
+
+def test_a_rule_does_not_choose_between_the_attributes_of_two_matched_ops():
+    def both(second):
+        compare = f"%a = arith.cmpi slt, %x, %y : i32\n%b = arith.cmpi {second}, %x, %y : i32\n"
+        return integers(compare + "%c = arith.andi %a, %b : i1\n%r = arith.extui %c : i1 to i32")
+
+    merge = "arith.andi(arith.cmpi(a, b), arith.cmpi(a, b)) -> arith.cmpi(a, b)"
+    assert fires(merge, both("slt"))
+    assert not fires(merge, both("eq"))
+
+
+def test_an_element_type_will_do_for_the_result_of_an_elementwise_op():
+    narrow = "stablehlo.sqrt(x) -> stablehlo.convert(stablehlo.cbrt(stablehlo.convert(x, results='bf16')))"
+    assert "stablehlo.cbrt %0 : tensor<2xbf16>" in str(tl.apply(tl.parse(NORMALISE), [tl.rule(narrow)]))
+
+
+def test_false_is_not_a_way_to_decline():
+    one = tl.rule("arith.muli(x, y)")(lambda x, y: x is y and x)
+    with pytest.raises(tl.Error, match="To decline, return None"):
+        tl.apply(tl.parse(integers("%r = arith.muli %x, %y : i32")), [one])

@@ -50,6 +50,20 @@ def test_clashing_and_unprintable_names_are_mended():
     assert_round_trips(b.module())
 
 
+def test_a_use_above_its_definition_does_not_take_the_name_of_a_later_argument():
+    module = tl.parse("""func.func @f() {
+      "t.jump"()[^define] : () -> ()
+    ^use:
+      "t.two"() ({ "t.use"(%w) : (i1) -> () }, { ^bb0(%v: i1): "t.use"(%v, %w) : (i1, i1) -> () }) : () -> ()
+      return
+    ^define:
+      %w = "t.make"() : () -> i1
+      "t.jump"()[^use] : () -> ()
+    }""")
+    same_names = type("Rename", (tl.Mutator,), {"mutate_value": lambda self, value: tl.Value(value.type, "v")})
+    assert_round_trips(tl.apply(module, [same_names]))
+
+
 def test_an_op_that_would_not_verify_still_prints():
     loop = next(op for op in tl.parse(PROGRAM).walk() if op.name == "scf.for")
     assert str(loop.replace(operands=[])).startswith('"scf.for"()')

@@ -53,6 +53,14 @@ def test_a_body_with_branches_is_inlined_as_a_region():
     assert op_names(after) == ["scf.execute_region", "other.jump", "scf.yield", "arith.addi"]
 
 
+def test_a_body_that_an_unknown_op_leaves_stays():
+    text = (
+        'func.func private @f(%x: i32) -> i32 { "other.jump"()[^end] : () -> ()\n^end: "other.ret"(%x) : (i32) -> () }'
+    )
+    module = tl.parse(text + calling("main", "f", visibility=""))
+    assert tl.apply(module, "inline") is module
+
+
 def test_a_long_chain_of_calls_is_inlined():
     text = "".join(calling(f"f{n}", f"f{n + 1}") for n in range(300)) + calling("f300")
     after = tl.apply(tl.parse(calling("main", "f0", visibility="") + text), "inline")
@@ -73,5 +81,5 @@ def test_symbol_dce_keeps_what_public_symbols_reach():
 
 
 def test_symbol_dce_follows_references_in_any_attribute():
-    live = '"other.table"() {entries = [{target = @f}]} : () -> ()\n' + calling("f")
+    live = '"other.table"() {entries = [{target = @f}, #other.to<@h>]} : () -> ()\n' + calling("f") + calling("h")
     assert_text(tl.apply(tl.parse(live + calling("g")), "symbol-dce"), live)

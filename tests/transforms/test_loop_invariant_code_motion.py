@@ -43,9 +43,17 @@ def test_a_division_that_may_trap_stays_in_a_loop_that_may_not_run():
     "inside",
     [
         '%v = "other.next"() : () -> i32',
+        """%t = stablehlo.constant dense<true> : tensor<i1>
+           %w = stablehlo.while(%go = %t) : tensor<i1>
+           cond { stablehlo.return %go : tensor<i1> } do { stablehlo.return %go : tensor<i1> }
+           %v = "other.use"(%w) : (tensor<i1>) -> i32""",
         "%v = scf.execute_region -> i32 { %w = arith.addi %inner, %x : i32  scf.yield %w : i32 }",
     ],
 )
-def test_effects_and_ops_whose_regions_vary_stay(inside):
+def test_effects_endless_loops_and_ops_whose_regions_vary_stay(inside):
+    def innermost(module):
+        loop = [op for op in module.walk() if op.name == "scf.for"][-1]
+        return [op.name for op in loop.body.ops if op.name != "stablehlo.constant"]
+
     module = tl.parse(nest(inside=inside))
-    assert tl.apply(module, PASS) is module
+    assert innermost(tl.apply(module, PASS)) == innermost(module)
