@@ -1,0 +1,4 @@
+"""The `shape` dialect: computing with the shapes of tensors, and stating what must hold of them."""
+
+from tensorlab.dialects.shape import constants, constraints, conversions, libraries, shapes, sizes
+from tensorlab.dialects.shape.dialect import SHAPE, SIZE, VALUE_SHAPE, WITNESS, extent_tensor, is_extent_tensor, shape

@@ -1,0 +1,71 @@
+"""The dialect itself, its types, and the typing rules that its ops share.
+
+Shapes come in two spellings. `!shape.shape` and `!shape.size` can hold an error in place of a
+value. Their plain twins, the extent tensor `tensor<?xindex>` and `index`, cannot.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tensorlab.ir import Dialect, Op, ShapedType, TensorType, Type, TypeConstraint, exactly, index, require, types_of
+
+shape = Dialect("shape", "Computing with the shapes of tensors, and stating what must hold of them.")
+
+SHAPE, SIZE, VALUE_SHAPE, WITNESS = map(shape.type, ("shape", "size", "value_shape", "witness"))
+
+
+def extent_tensor(rank: int | None = None) -> TensorType:
+    """The plain type of the shapes that have this rank."""
+    return TensorType((rank,), index)
+
+
+def is_extent_tensor(type: Type) -> bool:
+    return isinstance(type, TensorType) and type.element is index and len(type.dims or ()) == 1
+
+
+def stated_rank(type: Type) -> int | None:
+    """The rank of every shape of this type, if the type tells."""
+    return type.shape[0] if isinstance(type, TensorType) and is_extent_tensor(type) else None
+
+
+def holds_errors(type: Type) -> bool:
+    return type in (SHAPE, SIZE, VALUE_SHAPE)
+
+
+EXTENTS = TypeConstraint("an extent tensor such as tensor<?xindex>", is_extent_tensor)
+SHAPED = TypeConstraint("a tensor or a memref", lambda type: isinstance(type, ShapedType))
+ANY_SHAPE = exactly(SHAPE) | EXTENTS
+ANY_SIZE = exactly(SIZE) | exactly(index)
+SHAPE_OR_SIZE = exactly(SHAPE) | exactly(SIZE)
+
+
+def typed(*operands: str, result: str | None = "result") -> str:
+    """The syntax that most ops have: `%a, %b : type, type -> type`."""
+    names, types = (" `,` ".join(form.format(name) for name in operands) for form in ("${}", "type(${})"))
+    return f"{names} attr-dict `:` {types}" + (f" `->` type(${result})" if result else "")
+
+
+def by_default(infer: Callable[[Op], Any]) -> Callable[[Op], Any]:
+    """Inference for an op that may state either spelling of its result, which its verifier then checks."""
+    return lambda op: None if op.results else infer(op)
+
+
+def takes_errors(op: Op) -> bool:
+    return any(map(holds_errors, types_of(op.operands)))
+
+
+infer_size = by_default(lambda op: SIZE if takes_errors(op) else index)
+infer_shape = by_default(lambda op: SHAPE if takes_errors(op) else extent_tensor())
+
+
+def verify_propagates(op: Op) -> None:
+    wanted = SIZE if op.result.type is index else SHAPE
+    message = f"has an operand that may be an error, so it must give {wanted} to pass that on, not {op.result.type}."
+    require(holds_errors(op.result.type) or not takes_errors(op), message)
+
+
+def gives_errors(op: Op, *_: Any) -> bool:
+    """An op whose results can all hold an error never traps."""
+    return all(map(holds_errors, types_of(op.results)))

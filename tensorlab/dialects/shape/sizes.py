@@ -1,0 +1,142 @@
+"""Ops that give sizes: arithmetic, measuring a shape, and reducing over its extents."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tensorlab.dialects._functions import RETURN_SYNTAX
+from tensorlab.dialects._integers import choose
+from tensorlab.dialects.shape.dialect import (
+    ANY_SHAPE,
+    ANY_SIZE,
+    SHAPE,
+    SHAPED,
+    SIZE,
+    gives_errors,
+    infer_size,
+    shape,
+    typed,
+    verify_propagates,
+)
+from tensorlab.dialects.shape.values import Computation, as_extents, as_size, meaning
+from tensorlab.ir import Machine, Op, TypeConstraint, VerifyError, index, listed, types_of
+from tensorlab.syntax import Custom, Draft, Parser, Printer
+
+
+def _div(c: Computation, lhs: Any, rhs: Any) -> Any:
+    lhs, rhs = as_size(lhs), as_size(rhs)
+    c.error_if(rhs == 0, "divides {} by zero.", lhs)
+    return lhs // rhs
+
+
+def _get_extent(c: Computation, value: Any, position: Any) -> Any:
+    extents, position, found = as_extents(value), as_size(position), np.int64(0)
+    c.error_if((position < 0) | (position >= len(extents)), "finds no extent {} in the shape {}.", position, extents)
+    for at, extent in enumerate(extents):
+        found = choose(c.xp, position == at, extent, found)
+    return found
+
+
+def _size_op(
+    name: str,
+    doc: str,
+    operands: dict[str, TypeConstraint],
+    traits: str,
+    compute: Callable[..., Any],
+    result: str = "result",
+    verify: Callable[[Op], None] | None = verify_propagates,
+) -> None:
+    shape.op(
+        name,
+        doc,
+        operands=operands,
+        results={result: ANY_SIZE},
+        traits=traits,
+        syntax=typed(*operands, result=result),
+        infer=infer_size,
+        verify=verify,
+        run=meaning(compute),
+        safe=gives_errors,
+    )
+
+
+_TWO_SIZES, _ONE_SHAPE = {"lhs": ANY_SIZE, "rhs": ANY_SIZE}, {"shape": ANY_SHAPE}
+
+_size_op("add", "The sum of two sizes.", _TWO_SIZES, "pure commutative", lambda c, a, b: as_size(a) + as_size(b))
+_size_op("mul", "The product of two sizes.", _TWO_SIZES, "pure commutative", lambda c, a, b: as_size(a) * as_size(b))
+_size_op("div", "The quotient of two sizes, rounded down.", _TWO_SIZES, "may_trap", _div)
+_size_op("rank", "How many extents a shape has.", _ONE_SHAPE, "pure", lambda c, s: np.int64(len(as_extents(s))), "rank")
+_size_op(
+    "num_elements",
+    "The product of a shape's extents.",
+    _ONE_SHAPE,
+    "pure",
+    lambda c, value: as_size(math.prod(as_extents(value))),
+)
+_size_op("get_extent", "One extent of a shape.", {**_ONE_SHAPE, "dim": ANY_SIZE}, "may_trap", _get_extent, "extent")
+_size_op(
+    "dim",
+    "One extent of a tensor or a memref.",
+    {"value": SHAPED, "index": ANY_SIZE},
+    "may_trap",
+    lambda c, value, position: _get_extent(c, value.shape, position),
+    "extent",
+    verify=None,
+)
+
+
+def _parse_reduce(parser: Parser, draft: Draft) -> None:
+    draft.all_operands = operands = parser.bracketed("(", parser.operand, ")")
+    parser.expect(":")
+    start, type = parser.position, parser.type()
+    draft.all_results = parser.result_types() if parser.accept("->") else []
+    parser.check_types(operands, [type, *draft.all_results], start)
+
+
+def _show_reduce(printer: Printer, op: Op) -> str:
+    results = printer.types(op.results) if len(op.results) == 1 else f"({printer.types(op.results)})"
+    return f"({printer.values(op.operands)}) : {op.operands[0].type}" + (f" -> {results}" if op.results else "")
+
+
+def _verify_reduce(op: Op) -> None:
+    carried, end = types_of(op["initVals"]), op.body.terminator
+    wanted, taken = (index, SIZE if op["shape"].type is SHAPE else index, *carried), types_of(op.body.args)
+    if taken != wanted:
+        what = f"a position, an extent and the accumulators, {listed(wanted)}"
+        raise VerifyError(f"needs its body to take {what}, not {listed(taken)}.")
+    if (given := types_of(end.operands)) != carried:
+        raise VerifyError(f"needs its body to yield {listed(carried)}, not {listed(given)}.", end.location)
+
+
+def _reduce(machine: Machine, op: Op, value: Any, *accumulators: Any) -> list[Any]:
+    c = Computation(machine, op, [value])
+    for position, extent in enumerate(as_extents(value)):
+        accumulators = machine.region(op.regions[0], np.int64(position), extent, *accumulators)
+    return [c.result(each, result.type) for each, result in zip(accumulators, op.results, strict=True)]
+
+
+shape.op(
+    "reduce",
+    "Runs its body for each extent of a shape, carrying accumulators from one to the next.",
+    operands={"shape": ANY_SHAPE, "initVals*": "any"},
+    results={"result*": "any"},
+    regions={"region": "shape.yield"},
+    traits="recursive may_trap",
+    syntax=[Custom(_parse_reduce, _show_reduce, glued=True), "$region attr-dict"],
+    infer=lambda op: types_of(op["initVals"]),
+    verify=_verify_reduce,
+    run=_reduce,
+    safe=gives_errors,
+)
+shape.op(
+    "yield",
+    "Ends the body of a `shape.reduce`, with the next values of the accumulators.",
+    operands={"operands*": "any"},
+    traits="returns pure",
+    parents=["shape.reduce"],
+    syntax=RETURN_SYNTAX,
+)
