@@ -24,6 +24,7 @@ from tensorlab.ir.types import DialectType, Type
 
 if TYPE_CHECKING:
     from tensorlab.ir.builder import Builder
+    from tensorlab.ir.machine import Machine
     from tensorlab.ir.verifier import Context
 
 _PACKAGE = "tensorlab.dialects"
@@ -56,6 +57,12 @@ class Dialect:
         """Builds a constant from a value and a type, or declines. Without it, `arith.constant` is used."""
         self.make_cast: Callable[[Builder, Value, Type], Value] | None = None
         """Converts a value to a type, where inlining a call of this dialect meets a mismatch."""
+        self.from_python: Callable[[Any, Type], Any] | None = None
+        """Checks and converts what a caller passes for one of the dialect's types."""
+        self.to_python: Callable[[Machine, Any, Type], Any] | None = None
+        """Gives a result of one of the dialect's types as the caller gets it."""
+        self.verify_attribute: Callable[[Op, str], object] | None = None
+        """Checks an attribute whose name starts with the dialect's, on any op."""
         self._jax_rules: dict[str, Meaning] = {}
         _dialects[name] = self
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from tensorlab.ir.declaration import ValueSlot, checked
+from tensorlab.ir.dialect import find_dialect
 from tensorlab.ir.dominance import Dominance
 from tensorlab.ir.errors import Error, VerifyError, counted, listed, require, suggestion
 from tensorlab.ir.limits import MAX_NESTING
@@ -76,6 +77,9 @@ def _check_hooks(op: Op) -> None:
     inferred = decl.infer_results(op) if decl.infer else None
     if decl.verify:
         checked(decl.verify, op)
+    for name, _ in op.attrs.entries:
+        if "." in name and (owner := find_dialect(name.partition(".")[0])) and owner.verify_attribute:
+            checked(owner.verify_attribute, op, name)
     if inferred is not None:
         stated = types_of(op.results)
         if inferred != stated and not (len(inferred) == len(stated) and all(map(compatible, inferred, stated))):
