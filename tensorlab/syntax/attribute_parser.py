@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 from tensorlab import ir
 from tensorlab.ir import Attribute, Location, Type, suggestion
+from tensorlab.ir.affine import AffineMap
 from tensorlab.ir.locations import CallSiteLocation, FileLocation, FusedLocation, NameLocation, Source
 from tensorlab.ir.types import FLOATS, NoneType, OpaqueType
+from tensorlab.syntax.affine import parse_affine_map, parse_integer_set
 from tensorlab.syntax.literals import dense_literal, scalar_literal
 from tensorlab.syntax.printer import spell_location
 from tensorlab.syntax.scanner import Scanner, is_integer
@@ -18,7 +20,7 @@ from tensorlab.syntax.scanner import Scanner, is_integer
 _INTEGER_TYPE = re.compile(r"([su]?)i(\d{1,8})")
 _SHAPED = re.compile(r"(tensor|memref|vector)\s*<(.*)", re.DOTALL)
 _KEYWORD_TYPES: dict[str, Type] = {"index": ir.index, "none": NoneType(), **{f: ir.FloatType(f) for f in FLOATS}}
-_KEPT_AS_TEXT = ("affine_map", "affine_set", "strided", "sparse", "dense_resource")
+_KEPT_AS_TEXT = ("strided", "sparse", "dense_resource")
 _LAYOUTS = ("affine_map", "strided")
 _MAX_ALIAS_TOKENS = 1_000_000
 
@@ -117,6 +119,10 @@ class AttributeParser(Scanner):
             self.fail(f"the elements of a {keyword} cannot have the type {element}.", start)
         if keyword == "memref":
             layout = extras.pop(0) if extras and str(extras[0]).startswith(_LAYOUTS) else None
+            if isinstance(layout, AffineMap):
+                if dims is None or layout.dims != len(dims):
+                    self.fail("a memref's layout must have a dimension for each of the memref's.", start)
+                layout = None if layout.is_identity and not layout.symbols else layout
             space = extras.pop(0) if extras else None
             type: Type = ir.MemRefType(dims, element, layout, None if ir.single_number(space) == 0 else space)
         elif keyword == "tensor":
@@ -173,6 +179,9 @@ class AttributeParser(Scanner):
             return ir.UNIT if self.next() == "unit" else ir.IntegerAttr(token == "true", ir.i1)
         if token == "array":
             return self._dense_array()
+        if token in ("affine_map", "affine_set"):
+            with self.blaming(start):
+                return parse_affine_map(self) if token == "affine_map" else parse_integer_set(self)
         if token in _KEPT_AS_TEXT and self.peek(1) == "<":
             text = self.next() + self.balanced()
             return ir.OpaqueAttr(text, self._optional_type() if token in ("sparse", "dense_resource") else None)
