@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from jax.extend.mlir.dialects import chlo, stablehlo
 from jax.interpreters import ad, mlir
 
 from tensorlab.dialects.stablehlo.jax_rules import derivatives
-from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, is_inexact
+from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, equations_in, is_inexact
 
 Equation = Any
 """A `JaxprEqn`, whose parts JAX leaves untyped."""
@@ -149,14 +149,6 @@ def _without_outer_jit(closed: Any) -> Any:
     return closed
 
 
-def _equations_in(jaxpr: Any) -> Iterator[Equation]:
-    """At any depth."""
-    for eqn in jaxpr.eqns:
-        yield eqn
-        for inner in core.jaxprs_in_params(eqn.params):
-            yield from _equations_in(inner)
-
-
 def is_key(aval: Any) -> bool:
     return hasattr(aval, "dtype") and bool(jnp.issubdtype(aval.dtype, jax.dtypes.prng_key))
 
@@ -224,7 +216,7 @@ def _known_function(eqn: Equation) -> tuple[str, dict[str, Any]] | None:
     name = _FUNCTIONS.get(function.removeprefix("_").removesuffix("_impl"))
     if name is None or not all(f.startswith(_JAX_FOLDER) for f in (file, _source_of(eqn.params["jvp_jaxpr_fun"])[1])):
         return None
-    inside = list(_equations_in(body))
+    inside = list(equations_in(body))
     if any(
         each.primitive is eqn.primitive and _source_of(each.params["call_jaxpr"].jaxpr) == source for each in inside
     ):

@@ -140,9 +140,28 @@ def test_transformations_compose():
     assert_close(*(jax.jit(partial(transformed, f))(np.stack([X, -X], 1)) for f in (tl.to_jax(tl.from_jax(fn, X)), fn)))
 
 
-def test_the_value_is_the_rewritten_one_and_the_derivative_the_rules():
-    module = tl.apply(tl.from_jax(partial(rounded, 2.0), X), [tl.rule("stablehlo.round_nearest_even(x) -> x")])
-    assert_close(jax.jvp(tl.to_jax(module), (X,), (np.ones_like(X),)), (X, 2 * X))
+def test_a_rewritten_function_of_jax_has_the_derivative_of_what_it_has_become():
+    module = tl.apply(tl.from_jax(jax.nn.relu, X), [tl.rule("stablehlo.maximum(x, 0) -> stablehlo.multiply(x, x)")])
+    for each in module, tl.parse(str(module)):
+        assert_close(tl.to_jax(each)(X), X * X)
+        assert_close(jax.jit(jax.grad(total(tl.to_jax(each))))(X), 2 * X)
+
+
+def test_a_users_rule_outlives_a_rewrite_only_if_the_value_does():
+    module = tl.from_jax(clipped, X)
+    same = tl.to_jax(tl.apply(module, [tl.rule("stablehlo.multiply(x, 2) -> stablehlo.add(x, x)")]))
+    assert_close(jax.grad(total(same))(X), jax.grad(total(clipped))(X))
+    other = tl.to_jax(tl.apply(module, [tl.rule("stablehlo.multiply(x, 2) -> x")]))
+    assert_close(other(X), X)
+    with pytest.raises(tl.UnsupportedError, match="a rewrite changed what it computes"):
+        jax.grad(total(other))(X)
+
+
+def test_a_stopped_gradient_is_no_tangent_at_all():
+    def fn(x):
+        return x + jnp.sqrt(jnp.abs(lax.stop_gradient(x)))
+
+    assert_close(jax.jvp(tl.to_jax(tl.from_jax(fn, X)), (X,), (X + 1,))[1], X + 1)
 
 
 def test_a_lost_rule_still_runs_but_refuses_to_differentiate():

@@ -9,7 +9,8 @@ import jax
 from jax import lax
 
 from tensorlab.dialects.stablehlo.dialect import stablehlo
-from tensorlab.dialects.stablehlo.jax_rules.derivatives import PREFIX, is_inexact, with_derivative
+from tensorlab.dialects.stablehlo.jax_rules.derivatives import PREFIX, is_inexact
+from tensorlab.dialects.stablehlo.jax_rules.grafting import with_own_derivative
 from tensorlab.dialects.stablehlo.jax_rules.loops import Scan, as_scan, changing
 from tensorlab.ir import Machine, Op, Values
 
@@ -17,11 +18,9 @@ from tensorlab.ir import Machine, Op, Values
 @stablehlo.jax("composite")
 def _composite(machine: Machine, op: Op, *operands: Any) -> Values:
     """The value always comes from the decomposition, which passes may have rewritten."""
-    varies = [isinstance(operand, jax.core.Tracer) and is_inexact(operand) for operand in operands]
-    if not op["name"].startswith(PREFIX) or not any(varies):
-        return tuple(machine.call(op["decomposition"], *operands))
-    held = [lax.stop_gradient(operand) if hold else operand for operand, hold in zip(operands, varies, strict=True)]
-    return with_derivative(op, machine.module.metadata, operands, machine.call(op["decomposition"], *held))
+    if op["name"].startswith(PREFIX) and any(isinstance(x, jax.core.Tracer) and is_inexact(x) for x in operands):
+        return with_own_derivative(machine, op, operands)
+    return machine.call(op["decomposition"], *operands)
 
 
 @stablehlo.jax("while")

@@ -6,16 +6,17 @@ finds one of JAX's functions in the table here. With a `rule` number, it finds o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.extend.core import jaxprs_in_params
 from jax.scipy import special
 
-from tensorlab.ir import Op, UnsupportedError, Values
+from tensorlab.ir import Op, Values
 
 Function = Callable[..., Any]
 
@@ -73,13 +74,13 @@ REDUCTIONS: dict[str, Function] = {"jax.nn.softmax": _softmax, "jax.nn.logsumexp
 _BY_NAME = PRIMITIVES | ELEMENTWISE | REDUCTIONS
 
 
-def with_derivative(op: Op, metadata: Mapping[str, Any], operands: Values, values: Values) -> Values:
-    """These values of a composite, with the derivatives that the function it stands for has at the operands."""
-    stand_ins = _original(op, metadata, operands)
-    if stand_ins is None:
-        return _without_derivative(op, operands, values)
-    pairs = zip(values, stand_ins, strict=True)
-    return tuple(_graft(value, stand_in) if is_inexact(value) else value for value, stand_in in pairs)
+def original_of(op: Op, metadata: Mapping[str, Any]) -> Function | None:
+    """The function that a composite stands for, unless that was lost."""
+    keywords = dict(op["composite_attributes"])
+    if "rule" not in keywords:
+        return partial(_BY_NAME[op["name"]], **keywords) if op["name"] in _BY_NAME else None
+    rules: Mapping[tuple[str, int], Function] = metadata.get(RULES, {})
+    return rules.get((op["name"], keywords["rule"])) if isinstance(keywords["rule"], int) else None
 
 
 def is_inexact(value: Any) -> bool:
@@ -87,39 +88,9 @@ def is_inexact(value: Any) -> bool:
     return hasattr(value, "dtype") and bool(jnp.issubdtype(value.dtype, jnp.inexact))
 
 
-def _original(op: Op, metadata: Mapping[str, Any], operands: Values) -> Values | None:
-    """The original function's results. Only their derivatives are used, so XLA never computes them for a plain run."""
-    keywords = dict(op["composite_attributes"])
-    try:
-        function = metadata[RULES][op["name"], keywords.pop("rule")] if "rule" in keywords else _BY_NAME[op["name"]]
-        results = tuple(jax.tree.leaves(function(*map(jnp.asarray, operands), **keywords)))
-    except Exception:  # A text can give any name to any operands, and JAX refuses misfits in many ways.
-        return None
-    fits = len(results) == len(op.results) and all(
-        (got.shape, got.dtype) == (getattr(wanted.type, "shape", ()), wanted.type.dtype)
-        for got, wanted in zip(results, op.results, strict=True)
-        if is_inexact(wanted.type)
-    )
-    return results if fits else None
-
-
-@jax.custom_jvp
-def _graft(value: Any, stand_in: Any) -> Any:
-    """The first, with the derivative of the second."""
-    return value
-
-
-_graft.defjvp(lambda primals, tangents: (_graft(*primals), tangents[1]))
-
-
-def _without_derivative(op: Op, operands: Values, values: Values) -> Values:
-    def refuse(*_: Any) -> Any:
-        raise UnsupportedError(
-            f"cannot differentiate '{op['name']}': its derivative rule is Python code, which a program's text does "
-            "not keep. Use the module that from_jax gave, or import the gradient: tl.from_jax(jax.grad(f), ...).",
-            op.location,
-        )
-
-    guarded = jax.custom_jvp(lambda values, operands: values)
-    guarded.defjvp(refuse)
-    return tuple(guarded(values, operands))
+def equations_in(jaxpr: Any) -> Iterator[Any]:
+    """At any depth."""
+    for eqn in jaxpr.eqns:
+        yield eqn
+        for inner in jaxprs_in_params(eqn.params):
+            yield from equations_in(inner)

@@ -1,0 +1,117 @@
+"""Giving a composite the value of its decomposition, and the derivative of the function that it stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.custom_derivatives import SymbolicZero
+from jax.extend.core import jaxpr_as_fun
+
+from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, equations_in, is_inexact, original_of
+from tensorlab.ir import Machine, Module, Op, UnsupportedError, Values
+
+_LOST = (
+    "its derivative rule is Python code, which a program's text does not keep. "
+    "Use the module that from_jax gave, or import the gradient: tl.from_jax(jax.grad(f), ...)."
+)
+_CHANGED = (
+    "a rewrite changed what it computes, so its derivative rule no longer belongs to it. "
+    "Rewrite the gradient instead: tl.from_jax(jax.grad(f), ...)."
+)
+_RANGES = [(-2, 2), (0, 1), (-10, 10), (1, 4)]
+"""Of the samples on which a decomposition must agree with its original. Some functions take only positive numbers."""
+
+_agreements: WeakKeyDictionary[Module, dict[tuple[str, str], bool]] = WeakKeyDictionary()
+
+
+def with_own_derivative(machine: Machine, op: Op, operands: Values) -> Values:
+    operands = tuple(map(jnp.asarray, operands))
+    decomposition = jaxpr_as_fun(jax.make_jaxpr(partial(machine.call, op["decomposition"]))(*operands))
+    values = decomposition(*map(lax.stop_gradient, operands))
+    original = original_of(op, machine.module.metadata)
+    # Only the derivatives of these are used, so XLA never computes them for a plain run.
+    stand_ins = _results_if_fitting(original, operands, values)
+    agreements, key = _agreements.setdefault(machine.module, {}), (op["name"], op["decomposition"])
+
+    def tangents(operands: Values, of_operands: Values, of_stand_ins: list[Any]) -> list[Any]:
+        if original is None or stand_ins is None:
+            raise UnsupportedError(f"cannot differentiate '{op['name']}': {_LOST}", op.location)
+        if key not in agreements:
+            agreements[key] = _agree(decomposition, original, [jax.typeof(operand) for operand in operands])
+        if agreements[key]:
+            return of_stand_ins
+        if "rule" in op["composite_attributes"]:
+            raise UnsupportedError(f"cannot differentiate '{op['name']}': {_CHANGED}", op.location)
+        # JAX's rules are true derivatives, so the rewritten function should have its own.
+        return list(jax.jvp(_inexact_results(decomposition), operands, tuple(map(_filled, of_operands)))[1])
+
+    grafted = iter(_graft(tangents, list(filter(is_inexact, values)), stand_ins, operands))
+    return tuple(next(grafted) if is_inexact(value) else value for value in values)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _graft(tangents: Callable[..., list[Any]], values: list[Any], stand_ins: Any, operands: Values) -> list[Any]:
+    return values
+
+
+def _graft_jvp(tangents: Callable[..., list[Any]], primals: Values, given: Values) -> tuple[list[Any], list[Any]]:
+    return _graft(tangents, *primals), tangents(primals[2], given[2], given[1])
+
+
+_graft.defjvp(_graft_jvp, symbolic_zeros=True)  # Zeros written out would turn an infinite slope further on into NaN.
+
+
+def _filled(tangent: Any) -> Any:
+    return np.zeros(tangent.shape, tangent.dtype) if isinstance(tangent, SymbolicZero) else tangent
+
+
+def _inexact_results(function: Function) -> Function:
+    return lambda *args: list(filter(is_inexact, jax.tree.leaves(function(*args))))
+
+
+def _results_if_fitting(original: Function | None, operands: Values, values: Sequence[Any]) -> list[Any] | None:
+    if original is None:
+        return None
+    try:
+        results: list[Any] = _inexact_results(original)(*operands)
+    except Exception:  # A text can give any name to any operands, and JAX refuses misfits in many ways.
+        return None
+    got, wanted = ([(x.shape, x.dtype) for x in each if is_inexact(x)] for each in (results, values))
+    return results if got == wanted else None
+
+
+# Has a pass changed what the decomposition computes?
+
+
+def _agree(decomposition: Function, original: Function, avals: Sequence[Any]) -> bool:
+    specs = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in avals]
+    traced = jax.jit(lambda *args: [_inexact_results(f)(*args) for f in (decomposition, original)]).trace(*specs)
+    if any(eqn.primitive.name == "while" for eqn in equations_in(traced.jaxpr.jaxpr)):
+        return True  # It might never end on numbers that it was not meant for.
+    with jax.ensure_compile_time_eval():
+        both = traced.lower().compile()
+        return all(all(map(_close, *both(*sample))) for sample in _samples(specs))
+
+
+def _samples(specs: Sequence[Any]) -> Iterator[list[Any]]:
+    random = np.random.default_rng(0)
+    for low, high in _RANGES:
+        drawn = (
+            random.uniform(low, high, x.shape) if is_inexact(x) else random.integers(2, size=x.shape) for x in specs
+        )
+        yield [np.asarray(array).astype(spec.dtype) for array, spec in zip(drawn, specs, strict=True)]
+
+
+def _close(got: Any, wanted: Any) -> bool:
+    """To half the digits, where the original is finite."""
+    tolerance = float(jnp.finfo(wanted.dtype).eps) ** 0.5
+    got, wanted = (np.asarray(array).astype(complex) for array in (got, wanted))
+    got, wanted = got[np.isfinite(wanted)], wanted[np.isfinite(wanted)]
+    return not wanted.size or bool(np.allclose(got, wanted, tolerance, tolerance * np.abs(wanted).mean()))
