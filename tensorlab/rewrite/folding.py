@@ -44,7 +44,7 @@ class Fold(Rule):
     name = "fold"
 
     def suits(self, decl: OpDecl) -> bool:
-        has_no_effect = not decl.traits.isdisjoint(("pure", "may_trap"))
+        has_no_effect = not decl.traits.isdisjoint(("pure", "may_trap")) and "no_fold" not in decl.traits
         return has_no_effect and bool(decl.operands and decl.results) and not decl.regions
 
     def attempt(self, op: Op, rewriter: Rewriter) -> Any:

@@ -40,10 +40,11 @@ _MAX_DIGITS = 4000
 class Scanner:
     """A cursor over tokens, which are plain strings. The empty string marks the end."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, token: re.Pattern[str] = _TOKEN) -> None:
+        """`token` has two groups: what is skipped before a token, and the token."""
         self.source = source
         # Splitting gives nothing, then what was skipped, then a token, and so on: all in C.
-        pieces = _TOKEN.split(source.text)
+        pieces = token.split(source.text)
         self.tokens: list[str] = [*pieces[2::3], "", "", ""]
         self.offsets = list(accumulate(map(len, pieces)))[1::3]
         self.position = 0
