@@ -6,6 +6,7 @@ from tensorlab.dialects._functions import RETURN_SYNTAX, declare_function, verif
 from tensorlab.ir import Dialect
 
 func = Dialect("func", "Functions, calls and returns.")
+func.is_partial = True
 
 declare_function(func, "A function. Without a body, it is only declared.", "default_dialect", no_inline="flag")
 func.op(

@@ -11,6 +11,7 @@ from tensorlab.ir import Dialect, Op, OpaqueAttr, require
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 sdy = Dialect("sdy", "How arrays are spread over devices.")
+sdy.is_partial = True
 
 
 def _bare(name: str) -> Custom:

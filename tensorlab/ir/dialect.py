@@ -6,6 +6,7 @@ import pkgutil
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -51,6 +52,8 @@ class Dialect:
         self.ops: dict[str, OpDecl] = {}
         self.types: dict[str, Callable[[DialectType], object] | None] = {}
         self.attributes: dict[str, DialectAttrKind] = {}
+        self.is_partial = False
+        """Whether MLIR's dialect of this name has more ops. Those are kept, in generic form, as unknown ops."""
         self.rules: list[Any] = []
         """The rules that `canonicalize` applies."""
         self.make_constant: Callable[[Builder, Any, Type], Value | None] | None = None
@@ -251,6 +254,15 @@ def find_op(name: str) -> OpDecl | None:
 
 def all_op_decls() -> dict[str, OpDecl]:
     return {decl.name: decl for dialect in all_dialects() for _, decl in sorted(dialect.ops.items())}
+
+
+def is_foreign(name: str) -> bool:
+    """Whether an undeclared op may well exist elsewhere, and is not just a slip for one of ours."""
+    dialect_name, dot, short = name.partition(".")
+    if not dot or (dialect := find_dialect(dialect_name)) is None:
+        return bool(name)
+    is_slip = any(sorted(short) == sorted(own) for own in dialect.ops) or get_close_matches(short, dialect.ops, 1, 0.9)
+    return dialect.is_partial and not is_slip
 
 
 def unknown_op_message(name: str) -> str:

@@ -173,7 +173,8 @@ class Context:
             end = block.ops[-1] if block.ops else None
             if slot.terminator:
                 if end is None or end.decl.name != slot.terminator:
-                    raise VerifyError(f"needs its region '{slot.name}' to end with '{slot.terminator}'.")
+                    place = end.location if end and "terminator" in end.decl.traits else None
+                    raise VerifyError(f"needs its region '{slot.name}' to end with '{slot.terminator}'.", place)
             elif "no_terminator" in traits and len(region.blocks) == 1:
                 pass
             elif end is None or end.decl.traits.isdisjoint(("terminator", "unknown")):

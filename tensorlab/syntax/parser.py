@@ -10,7 +10,7 @@ from typing import NoReturn
 from tensorlab import ir
 from tensorlab.ir import Block, Label, Op, OpDecl, ParseError, Region, Type, Value, counted, suggestion
 from tensorlab.ir.declaration import unknown_decl
-from tensorlab.ir.dialect import unknown_op_message
+from tensorlab.ir.dialect import is_foreign, unknown_op_message
 from tensorlab.ir.locations import Source, TextLocation
 from tensorlab.ir.types import OpaqueType
 from tensorlab.ir.verifier import check_inputs, naming
@@ -107,15 +107,15 @@ class Parser(AttributeParser):
         for dialect_name in *around, "func", "builtin":
             if decl := ir.find_op(f"{dialect_name}.{name}"):
                 return decl
-        message, dialect_name = unknown_op_message(name), name.partition(".")[0]
-        if "." in name and not ir.find_dialect(dialect_name):
-            message += f' An op of an unknown dialect is read only in generic form: "{name}"(...) : (...) -> (...).'
+        message = unknown_op_message(name)
+        if "." in name and is_foreign(name):
+            message += " An op that tensorlab lacks is read only in generic form (mlir-opt --mlir-print-op-generic)."
         raise ParseError(message, self.location())
 
     def _generic_form(self) -> Draft:
         start, name = self.position, self.string()
         decl = ir.find_op(name)
-        if not name or (decl is None and "." in name and ir.find_dialect(name.partition(".")[0])):
+        if decl is None and not is_foreign(name):
             self.fail(unknown_op_message(name), start)
         operands = self.bracketed("(", self.operand, ")")
         successors = self.bracketed("[", self.successor, "]") if self.peek() == "[" else []

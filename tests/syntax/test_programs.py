@@ -42,6 +42,12 @@ def test_mlir_reads_every_form_that_we_print():
     assert tl.structural_equal(tl.parse(mlir_opt(PROGRAM, "--mlir-print-debuginfo")), module)
 
 
+def test_an_op_that_only_mlir_has_is_kept_in_generic_form():
+    module = tl.parse(PROGRAM.replace("other.op", "scf.forall"))
+    assert "scf.forall" in [op.name for op in module.walk()]
+    assert_round_trips(module)
+
+
 def test_clashing_and_unprintable_names_are_mended():
     b = tl.Builder()
     for name in "x", "x", "x_0", "two words", "1st", "größe":
@@ -102,6 +108,7 @@ def test_an_error_quotes_the_line_and_suggests_a_name():
         ("arith.addi", "addi", 7, "Did you mean 'arith.addi'"),
         ("arith.addi", "linalg.add", 7, "only in generic form"),
         ('"other.jump"', '"arith.jump"', 15, "unknown op"),
+        ('"other.jump"', '"scf.fro"', 15, "Did you mean 'scf.for'"),
         ('"in"', '"in', 2, "not closed"),
         ("%one =", "\u200b%one =", 5, r"U\+200B \(zero width space\)"),
         ("  }\n}\n", "", 17, "the end of the text"),

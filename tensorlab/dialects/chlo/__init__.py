@@ -7,6 +7,7 @@ from tensorlab.dialects.stablehlo.dialect import TENSOR, VALUE, tensor
 from tensorlab.ir import Dialect, Op, TensorType, Type, i1, i32, require
 
 chlo = Dialect("chlo", "Special functions and top-k, which JAX emits beside StableHLO.")
+chlo.is_partial = True
 
 # A name, the kinds of element, and what it computes.
 UNARY = [

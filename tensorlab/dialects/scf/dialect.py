@@ -9,6 +9,7 @@ from tensorlab.ir import Block, Dialect, Op, Region, Type, Value, VerifyError, l
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 scf = Dialect("scf", "Structured control flow: loops and branches that hold their bodies as regions.")
+scf.is_partial = True
 
 YIELD = "scf.yield"
 

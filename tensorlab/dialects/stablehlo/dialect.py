@@ -5,6 +5,7 @@ from __future__ import annotations
 from tensorlab.ir import ComplexType, Dialect, FloatType, IntegerType, TensorType, Type, TypeConstraint, i1
 
 stablehlo = Dialect("stablehlo", "Whole-tensor programs, as JAX emits them.")
+stablehlo.is_partial = True
 
 RETURN = "stablehlo.return"
 
