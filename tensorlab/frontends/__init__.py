@@ -1,10 +1,11 @@
-"""Programs in: from JAX and from files."""
+"""Programs in: from JAX, from Toy and from files."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
 
+from tensorlab.frontends.toy import from_toy
 from tensorlab.ir import Module
 
 

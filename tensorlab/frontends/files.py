@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 
+from tensorlab.frontends.toy import from_toy
 from tensorlab.ir import Module
 from tensorlab.syntax import parse, read_text
 
+READERS = {"mlir": parse, "toy": from_toy}
+"""By the name of the language, which is also the suffix of its files."""
+
 
 def load(path: str | os.PathLike[str]) -> Module:
-    """The verified module in an `.mlir` file."""
-    return parse(read_text(path), filename=path)
+    """The verified module in an `.mlir` or a `.toy` file. Any other file is taken for MLIR."""
+    text = read_text(path)
+    return READERS.get(Path(path).suffix[1:].lower(), parse)(text, filename=path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,16 +11,19 @@ from typing import Any
 from IPython import display as ipython
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 
-from tensorlab.frontends.files import load
-from tensorlab.ir import Error, Module, suggestion
-from tensorlab.notebook.cells import locate
+from tensorlab.frontends.files import READERS, load
+from tensorlab.ir import Error, Module, ParseError, suggestion
+from tensorlab.notebook.cells import Call, locate
 from tensorlab.notebook.options import Options, Word, read_options, require_variable_name
 from tensorlab.rewrite import Trace, steps_of, trace
-from tensorlab.syntax import parse
+from tensorlab.syntax import read_text
 from tensorlab.view import ProgramView, bundle_of
 
 Namespace = dict[str, Any]
 display: Callable[..., object] = ipython.display
+
+_PATH = re.compile(rf"\A(?:[~/]|\.\.?[/\\]|[A-Za-z]:[/\\]|[\w.-]+/[\w./-]*\Z)|\.(?:{'|'.join(READERS)})\Z")
+_TOY = re.compile(r"^\s*(?:def|struct)\s+\w+\s*[({]", re.MULTILINE)
 
 
 @magics_class
@@ -39,7 +43,8 @@ class TensorMagics(Magics):
         Options::
 
             -p PIPELINE       passes, and variables that hold rules or passes: canonicalize,my_rule,cse
-            --show WHAT       graph, text, diff or none
+            --lang LANGUAGE   mlir or toy. By default a cell is MLIR, and a file is what its suffix says
+            --show WHAT       graph, text, diff, ast (of a Toy program) or none
             --run [ARG ...]   runs the result; each argument is a variable or a Python expression
             --backend NAME    jax or reference
             --device NAME     a kind of device, such as cpu, or a variable that holds one
@@ -49,12 +54,15 @@ class TensorMagics(Magics):
         call = locate(self.shell, line, cell)
         options = read_options(call.source, call.start, call.end)
         name = _name_to_bind(options, is_cell=cell is not None)
+        language = options.language.text if options.language else None
         if cell is not None:
-            module = parse(call.body, filename=call.source.name)
+            module = _module_in_cell(call, language)
         elif options.subject:
-            module = _module_named(options.subject, namespace)
+            module = _module_named(options.subject, namespace, language)
         else:
             raise Error("%tensorir needs a module or a file. For a program in the cell, write %%tensorir.")
+        if options.show and options.show.text == "ast" and "ast" not in module.metadata:
+            raise Error("--show ast needs a program that was written in Toy.", options.show.location)
 
         run = None
         if options.pipeline:
@@ -105,13 +113,22 @@ def _evaluate(word: Word, namespace: Namespace) -> Any:
         raise Error(f"{word.text} raised {type(error).__name__}: {error}", word.location) from None
 
 
-def _module_named(word: Word, namespace: Namespace) -> Module:
+def _module_in_cell(call: Call, language: str | None) -> Module:
+    try:
+        return READERS[language or "mlir"](call.body, filename=call.source.name)
+    except ParseError as error:
+        if language is None and _TOY.search(call.body):
+            raise ParseError("this is not MLIR. For a Toy program, add --lang toy.", error.location) from None
+        raise
+
+
+def _module_named(word: Word, namespace: Namespace, language: str | None) -> Module:
     """From a file, or from a variable or an expression that gives a module, a trace or a path."""
-    is_file = word.text.endswith(".mlir") or os.path.isfile(os.path.expanduser(word.text))
+    is_file = _PATH.search(word.text) or os.path.exists(os.path.expanduser(word.text))
     found = word.text if is_file and word.text not in namespace else _evaluate(word, namespace)
     if isinstance(found, str | os.PathLike):
         with _blaming(word):
-            return load(found)
+            return READERS[language](read_text(found), filename=found) if language else load(found)
     if isinstance(found, Trace):
         return found.module
     if not isinstance(found, Module):
@@ -136,5 +153,7 @@ def _show(module: Module, run: Trace | None, show: str | None) -> None:
     """Passes show as before and after, unless the result's graph or text alone is asked for."""
     if show in ("graph", "text"):
         display(bundle_of(ProgramView(module, only=show)), raw=True)
+    elif show == "ast":
+        display(bundle_of(module.metadata["ast"]), raw=True)
     elif show != "none":
         display(bundle_of(run or module), raw=True)

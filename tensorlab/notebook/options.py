@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tensorlab.frontends.files import READERS
 from tensorlab.ir import Error, Location, suggestion
 from tensorlab.ir.locations import Source
 
-SHOWS = ("graph", "text", "diff", "none")
+SHOWS = ("graph", "text", "diff", "ast", "none")
 
 # Each option, the field that it sets, and what it takes.
 OPTIONS = {
     "-p": ("pipeline", "a pipeline, such as canonicalize,cse"),
     "-o": ("name", "the name of a variable"),
+    "--lang": ("language", f"one of {', '.join(READERS)}"),
     "--show": ("show", f"one of {', '.join(SHOWS)}"),
     "--backend": ("backend", "the name of a backend"),
     "--device": ("device", "the name of a device"),
@@ -34,6 +36,7 @@ class Options:
     """The one word that belongs to no option."""
     name: Word | None = None
     pipeline: Word | None = None
+    language: Word | None = None
     show: Word | None = None
     backend: Word | None = None
     device: Word | None = None
@@ -54,9 +57,9 @@ def read_options(source: Source, start: int, end: int) -> Options:
         else:
             hint = " A pipeline with spaces in it needs quotes." if options.pipeline else ""
             raise Error(f"did not expect {word.text!r} here.{hint}", word.location)
-    if options.show and options.show.text not in SHOWS:
-        hint = suggestion(options.show.text, SHOWS)
-        raise Error(f"--show takes {OPTIONS['--show'][1]}.{hint}", options.show.location)
+    for flag, choice, known in ("--show", options.show, SHOWS), ("--lang", options.language, tuple(READERS)):
+        if choice and choice.text not in known:
+            raise Error(f"{flag} takes {OPTIONS[flag][1]}.{suggestion(choice.text, known)}", choice.location)
     if options.show and options.show.text == "diff" and not options.pipeline:
         raise Error("--show diff needs passes to compare: add -p PIPELINE.", options.show.location)
     if options.arguments is None and (unused := options.backend or options.device):

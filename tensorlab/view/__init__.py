@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Protocol
 
 from tensorlab.analysis.diff import Diff
+from tensorlab.frontends.toy import ast
 from tensorlab.ir import Block, Error, Module, Op, Region, Value
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite import Catalog, Rewrite, Step, Trace
@@ -18,6 +19,7 @@ from tensorlab.view.changes import DiffView, RewriteView
 from tensorlab.view.graph import Graph
 from tensorlab.view.picture import Picture
 from tensorlab.view.programs import ProgramView
+from tensorlab.view.syntax_trees import SyntaxTreeView
 from tensorlab.view.traces import TraceView
 
 
@@ -46,6 +48,8 @@ def view_of(subject: object) -> View:
             return RewriteView(subject)
         case Catalog():
             return CatalogView(subject)
+        case ast.Node():
+            return SyntaxTreeView(subject)
     raise Error(f"there is no view of a {type(subject).__name__}.")
 
 

@@ -19,6 +19,7 @@ _EDGE_KINDS = {
     "nesting": {"style": "dotted", "arrowhead": "none"},
     "gap": {"style": "dotted", "arrowhead": "none", "minlen": "2"},
 }
+_TREE = {"rankdir": "LR", "ordering": "out", "nodesep": "0.07", "ranksep": "0.22"}
 _HURRIED = {"nslimit": "1", "nslimit1": "1", "mclimit": "0.1", "splines": "line"}
 _HURRY_ABOVE_EDGES = 700
 
@@ -30,6 +31,9 @@ def to_dot(picture: Picture) -> str:
         node_attr=_FONT | _NODE,
         edge_attr=_FONT | _EDGE,
     )
+    if picture.is_tree:
+        graph.graph_attr.update(_TREE)
+        graph.edge_attr.update(arrowhead="none", tailport="e", headport="w")
     if len(picture.edges) > _HURRY_ABOVE_EDGES:
         graph.graph_attr.update(_HURRIED)
     numbers: dict[Node | Cluster, int] = {}

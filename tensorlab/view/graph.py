@@ -58,7 +58,8 @@ def images(graphs: Sequence[Graph], height: int) -> list[str]:
         style = f"display:block;margin:0 auto;width:{width * scale:.0f}px"
         style += f";max-width:100%;min-width:{width * _SMALLEST_SCALE:.0f}px"
         data = base64.b64encode(graph.svg.encode()).decode()
-        image = f'<img alt="A dataflow graph" style="{style}" src="data:image/svg+xml;base64,{data}">'
+        subject = "A syntax tree" if graph.picture.is_tree else "A dataflow graph"
+        image = f'<img alt="{subject}" style="{style}" src="data:image/svg+xml;base64,{data}">'
         note = graph.picture.note or ("" if graph.picture.root.members else "Nothing to draw.")
         boxes.append(markup.scrolling(image, height) + markup.note(note))
     return boxes

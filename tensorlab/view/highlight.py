@@ -1,4 +1,4 @@
-"""Colouring MLIR's text."""
+"""Colouring MLIR's text, and Toy's."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import ClassVar
 from pygments.lexer import RegexLexer
 from pygments.token import Comment, Keyword, Name, Number, String, Text, _TokenType
 
+from tensorlab.frontends.toy.parser import KEYWORDS, NUMBER
 from tensorlab.view import markup
 from tensorlab.view.palette import MUTED
 
@@ -49,11 +50,24 @@ class MlirLexer(RegexLexer):
     }
 
 
-_LEXER = MlirLexer()
+class ToyLexer(RegexLexer):
+    name = "Toy"
+    tokens: ClassVar = {
+        "root": [
+            (r"#.*", Comment),
+            (rf"(?:{'|'.join(KEYWORDS)})\b", Name.Builtin),
+            (NUMBER, Number),
+            (r"\w+(?=\()", Name.Function),
+            (r"\w+|\s+|.", Text),
+        ]
+    }
 
 
-def tokens_of(text: str) -> list[tuple[_TokenType, str]]:
-    return [(kind, token) for _, kind, token in _LEXER.get_tokens_unprocessed(text)]
+MLIR = MlirLexer()
+
+
+def tokens_of(text: str, lexer: RegexLexer = MLIR) -> list[tuple[_TokenType, str]]:
+    return [(kind, token) for _, kind, token in lexer.get_tokens_unprocessed(text)]
 
 
 def highlight(tokens: Iterable[tuple[_TokenType, str]], marked: Collection[int] = (), mark: str = "") -> str:

@@ -54,5 +54,11 @@ def halves(left: str, right: str, style: str = "") -> str:
     return div("display:flex", div(half, left), div(half, right))
 
 
+def beside(graph: str, listing: str) -> str:
+    """The graph takes the width that it needs, up to about half."""
+    left = div("max-width:52%;min-width:0;flex-shrink:0;margin-right:16px", graph)
+    return div("display:flex;align-items:flex-start", left, div("flex:1;min-width:0", listing))
+
+
 def details(summary: str, content: str) -> str:
     return f'<details><summary style="cursor:pointer">{summary}</summary>{content}</details>'

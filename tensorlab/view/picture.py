@@ -56,6 +56,8 @@ class Picture:
     edges: list[Edge] = field(default_factory=list)
     note: str = ""
     """What was left out."""
+    is_tree: bool = False
+    """A tree grows from left to right, and keeps its children in order, so that it reads as its source does."""
 
     def stack(self) -> None:
         """Joins parts that no edge connects, so that they stand below each other in program order."""

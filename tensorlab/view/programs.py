@@ -51,11 +51,7 @@ class ProgramView:
         if self.only == "graph":
             return heading + Graph(self.picture()).html(900) + self._legend()
         graph = Graph(self.picture(_OPS_BESIDE_TEXT)).html(_HEIGHT)
-        columns = (
-            markup.div("max-width:52%;min-width:0;flex-shrink:0;margin-right:16px", graph),
-            markup.div("flex:1;min-width:0", listing_html(self.lines, _TEXT_SIZE, _HEIGHT)),
-        )
-        return heading + markup.div("display:flex;align-items:flex-start", *columns) + self._legend()
+        return heading + markup.beside(graph, listing_html(self.lines, _TEXT_SIZE, _HEIGHT)) + self._legend()
 
     def _title(self) -> str:
         title = self.program.name if isinstance(self.program, Op) else type(self.program).__name__

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from pygments.lexer import RegexLexer
+
 from tensorlab.analysis.alignment import align
 from tensorlab.ir import counted
 from tensorlab.view import markup
 from tensorlab.view.comparison import Row
-from tensorlab.view.highlight import highlight, tokens_of
+from tensorlab.view.highlight import MLIR, highlight, tokens_of
 from tensorlab.view.listing import Line, shortened
 from tensorlab.view.palette import CHANGES, MUTED, RULE, SIGNS, Change, translucent
 
@@ -20,11 +22,11 @@ _PLAIN_WIDTH = 240
 _CELL = "width:50%;min-width:0;box-sizing:border-box;padding:0 6px"
 
 
-def listing_html(lines: Sequence[Line], size: int, height: int) -> str:
+def listing_html(lines: Sequence[Line], size: int, height: int, lexer: RegexLexer = MLIR) -> str:
     """As many lines as take about `size` characters of HTML."""
     shown = []
     for line in lines:
-        shown.append(highlight(tokens_of(shortened(line.text, _LINE_WIDTH))))
+        shown.append(highlight(tokens_of(shortened(line.text, _LINE_WIDTH), lexer)))
         if (size := size - len(shown[-1])) < 0:
             break
     text = markup.div(f"{markup.MONOSPACE};white-space:pre;padding:8px 10px", "\n".join(shown))

@@ -123,3 +123,43 @@ def test_a_failed_cell_leaves_its_variable_alone(notebook, options):
 def test_a_magic_called_from_a_function_still_quotes_its_line(notebook):
     notebook.run("def later():\n    %tensorir m --shwo")
     assert notebook.fail("later()").splitlines()[1] == "%tensorir m --shwo"
+
+
+TOY = "def main() {\n  var a<2, 1> = [1, 2.5];\n  print(a * transpose([[3, 4]]));\n}"
+
+
+def test_a_toy_cell_shows_its_syntax_tree(notebook):
+    (shown,) = notebook.run(f"%%tensorir toy --lang toy --show ast\n{TOY}")
+    assert shown["text/plain"].split("\n") == [
+        "program",
+        "  def main()",
+        "    var a<2, 1>",
+        "      [1, 2.5]",
+        "    print()",
+        "      *",
+        "        a",
+        "        transpose()",
+        "          [[3, 4]]",
+    ]
+    assert 'alt="A syntax tree"' in shown["text/html"] and "a&lt;" in shown["text/html"]
+    assert "toy.mul" in op_names(notebook.variables["toy"])
+
+
+def test_toy_errors_count_the_lines_of_the_cell(notebook):
+    error = notebook.fail(f"%%tensorir --lang toy\n{TOY.replace('(a *', '(b *')}")
+    assert error.startswith("cell N, line 4: unknown variable 'b'.")
+    assert "add --lang toy" in notebook.fail(f"%%tensorir\n{TOY}")
+    assert "Did you mean 'toy'?" in notebook.fail(f"%%tensorir --lang tyo\n{TOY}")
+    assert "written in Toy" in notebook.fail("%tensorir m --show ast")
+
+
+@pytest.mark.parametrize(("name", "options"), [("a.toy", ""), ("a.txt", "--lang toy")])
+def test_a_toy_file_is_known_by_its_suffix_or_by_an_option(notebook, tmp_path, name, options):
+    (tmp_path / name).write_text(TOY)
+    notebook.run(f"%tensorir {tmp_path / name} -o toy --show none {options}")
+    assert "toy.mul" in op_names(notebook.variables["toy"])
+
+
+@pytest.mark.parametrize("path", [".", "/no/such/file", "./missing", "models/missing", "~/missing", "missing.toy"])
+def test_a_path_that_cannot_be_read_says_so(notebook, path):
+    assert f"cannot read {path!r}" in notebook.fail(f"%tensorir {path}")
