@@ -183,6 +183,7 @@ def test_a_missing_op_is_named_at_its_python_line(monkeypatch, name):
     def fn(x):
         return jnp.sort(jnp.sin(x))
 
+    assert f"stablehlo.{name}" in op_names(tl.from_jax(fn, X))
     monkeypatch.delitem(tl.ops()[f"stablehlo.{name}"].dialect.ops, name)
     with pytest.raises(tl.UnsupportedError, match=f"'stablehlo.{name}', an op that tensorlab does not have") as caught:
         tl.from_jax(fn, X)
