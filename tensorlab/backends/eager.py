@@ -44,12 +44,15 @@ def run_eagerly(reference: Reference, meaning: Any, operands: Sequence[Any], sco
     op = reference.op
     scope = {**scope, **dict(zip(op.operands, operands, strict=True))}
     buffers = {buffer for value, buffer in scope.items() if isinstance(value.type, MemRefType)}
+    shared = {symbol: reference.memory_of(symbol) for symbol in reference.program.globals_of(op, reference.function)}
+    buffers.update(shared.values())
     reference.undefined_if(any(buffer.freed for buffer in buffers), "uses memory that was freed.")
     sites: list[Site] = []
     with jax.enable_x64(True):
         while True:
             machine, cells = Eager(reference, sites), {buffer: Cell(buffer.array) for buffer in buffers}
             machine.env = {value: cells[x] if isinstance(value.type, MemRefType) else x for value, x in scope.items()}
+            machine.variables = {symbol: cells[buffer] for symbol, buffer in shared.items()}
             given = meaning(machine, op, *(machine.env[operand] for operand in op.operands))
             if machine.assertions.complete:
                 break

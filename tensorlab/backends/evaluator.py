@@ -6,8 +6,9 @@ from abc import abstractmethod
 from typing import Any
 
 from tensorlab.backends.faults import blame
-from tensorlab.backends.program import Plan, Program, Step
+from tensorlab.backends.program import Plan, Program, Step, check_size
 from tensorlab.ir import Block, Machine, Op, Region, RunError, UnsupportedError, Value, Values, suggestion
+from tensorlab.ir.machine import Variable
 
 
 class Evaluator(Machine):
@@ -18,6 +19,8 @@ class Evaluator(Machine):
         self.env: dict[Value, Any] = {}
         self.op = self.function = program.module.op
         """The running op, which faults are about, and the function around it."""
+        self.variables: dict[Op, Any] = {}
+        """The memory of each global that the run has used."""
 
     @abstractmethod
     def apply(self, step: Step, operands: Values) -> Values:
@@ -26,6 +29,10 @@ class Evaluator(Machine):
     @abstractmethod
     def choose(self, jump: Step, operands: Values) -> int:
         """Which of its successors a terminator takes."""
+
+    @abstractmethod
+    def hold(self, variable: Variable) -> Any:
+        """New memory for a global."""
 
     def enter(self, block: Block) -> Plan:
         return self.program.plan(block)
@@ -50,7 +57,7 @@ class Evaluator(Machine):
                 self.op = op = plan.jump.op
                 taken = self.choose(plan.jump, plan.read(env))
                 args = tuple([env[value] for value in plan.passed[taken]])
-                block = next(target for target in region.blocks if target.label is op.successors[taken])
+                block = self.program.target(region, op.successors[taken])
         except Exception as error:
             named = blame(self.op, error)
             raise named.with_traceback(None) from named.__cause__
@@ -62,6 +69,18 @@ class Evaluator(Machine):
         if name not in table:
             raise RunError(f"refers to @{name}, which is not defined.{suggestion(name, table, '@')}")
         return table[name]
+
+    def variable(self, name: str) -> Any:
+        return self.memory_of(self.symbol(name))
+
+    def memory_of(self, symbol: Op) -> Any:
+        if symbol not in self.variables:
+            if symbol.decl.run is None:
+                raise RunError(f"uses @{symbol.symbol}, which is not a global.")
+            variable = symbol.decl.run(self, symbol)
+            check_size(variable.type.static_shape, variable.type.dtype)
+            self.variables[symbol] = self.hold(variable)
+        return self.variables[symbol]
 
     def call(self, name: str, *args: Any) -> Values:
         return self.invoke(self.symbol(name), args)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -34,6 +34,11 @@ class Poison(Withheld):
     def __init__(self, value: Any, mask: Any, cause: Cause) -> None:
         self.value, self.mask, self.cause = value, mask, cause
 
+    @property
+    def has_shape(self) -> bool:
+        """Whether only elements are wrong. One mask for a whole array says that its shape may be wrong too."""
+        return bool(np.shape(self.mask) == getattr(self.value, "shape", None))
+
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise self.cause.error("an op that depends on it")
 
@@ -61,6 +66,17 @@ def poisoned(value: Any, source: Poison | None) -> Any:
     fits = np.shape(source.mask) == getattr(value, "shape", None)
     own = value.mask if type(value) is Poison else False
     return Poison(bare(value), (source.mask if fits else np.True_) | own, source.cause)
+
+
+def moved(function: Callable[..., Any], values: Sequence[Any]) -> Any:
+    """What a function that only moves elements gives, with poison wherever it puts a poisoned one."""
+    result = function(*map(bare, values))
+    sources = [value for value in values if type(value) is Poison]
+    if not sources:
+        return result
+    masks = [value.mask if type(value) is Poison else np.broadcast_to(False, value.shape) for value in values]
+    mask = np.asarray(function(*masks))
+    return Poison(result, mask, sources[0].cause) if mask.any() else result
 
 
 def inherited(step: Step, operands: Sequence[Any]) -> Poison | None:

@@ -14,8 +14,11 @@ import numpy as np
 from tensorlab.backends.faults import blame
 from tensorlab.ir import (
     Block,
+    Label,
+    MemRefType,
     Module,
     Op,
+    Region,
     RunError,
     ShapedType,
     Type,
@@ -29,6 +32,7 @@ from tensorlab.ir import (
     symbols_in,
     verify,
 )
+from tensorlab.ir.uses import symbols_used
 
 
 def check_size(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
@@ -73,6 +77,9 @@ class Step:
         """The class of the only result, if that is a number. Knowing it makes the commonest check quick."""
         self.elements: float = 0
         """How many elements the largest result has. Infinite where that is known only at run time."""
+        for value in op.operands + op.results:
+            if isinstance(value.type, MemRefType) and value.type.layout is not None:
+                raise UnsupportedError(f"uses {value.type}, but only a memref with the default layout can run.")
         for result in op.results:
             if isinstance(shaped := result.type, ShapedType):
                 self.elements = max(self.elements, shaped.size if shaped.is_static else math.inf)
@@ -134,6 +141,10 @@ def _step(op: Op) -> Step:
         raise blame(op, error) from None
 
 
+def _is_global(op: Op) -> bool:
+    return "symbol" in op.decl.traits and op.decl.run is not None and not op.regions
+
+
 class Program:
     """What the backends keep for a module, for as long as the module lives."""
 
@@ -147,6 +158,26 @@ class Program:
             if "symbol_table" in op.decl.traits:
                 table = symbols_in(op)
                 self.neighbours.update(dict.fromkeys(table.values(), table))
+        self._targets: dict[Region, dict[Label | None, Block]] = {}
+        self._globals: dict[Op, list[Op]] = {}
+        self._has_globals = any(map(_is_global, self.neighbours))
+
+    def target(self, region: Region, label: Label) -> Block:
+        if region not in self._targets:
+            self._targets[region] = {block.label: block for block in region.blocks}
+        return self._targets[region][label]
+
+    def globals_of(self, op: Op, function: Op) -> list[Op]:
+        """The globals that an op of this function can reach, in its regions and through calls."""
+        if not self._has_globals:
+            return []
+        if op not in self._globals:
+            table, reached = self.neighbours[function], [op]
+            for user in reached:
+                names = {use.name: None for inner in (user, *user.walk()) for use in symbols_used(inner)}
+                reached += [table[name] for name in names if name in table and table[name] not in reached]
+            self._globals[op] = list(filter(_is_global, reached))
+        return self._globals[op]
 
     def plan(self, block: Block) -> Plan:
         if (plan := self.plans.get(block)) is None:

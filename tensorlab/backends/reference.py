@@ -7,16 +7,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import index as as_int
 from operator import lt
-from typing import Any
+from typing import Any, Literal
+from weakref import WeakSet
 
 import numpy as np
 
 from tensorlab.backends.evaluator import Evaluator
 from tensorlab.backends.faults import BudgetError, UndefinedError, fill
-from tensorlab.backends.poison import Cause, Poison, bare, inherited, poisoned, refuse_poison
+from tensorlab.backends.poison import Cause, Poison, bare, inherited, moved, poisoned, refuse_poison
 from tensorlab.backends.program import Plan, Program, Step, check_size
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.ir import Block, MemRefType, Op, RunError, TensorType, Type, Values, free_values, has_only
+from tensorlab.ir.machine import Variable
 
 
 @dataclass(frozen=True)
@@ -31,17 +33,23 @@ class Hooks:
     """Takes the text and the values of each print, in place of standard output."""
 
 
+Home = Literal["caller", "heap", "stack", "global"]
+
+
 class Buffer:
     """A memref."""
 
-    __slots__ = ("array", "changed", "dtype", "freed", "owned", "read_only", "shape", "unset")
+    __slots__ = ("__weakref__", "array", "changed", "dtype", "freed", "home", "read_only", "shape", "unset")
 
-    def __init__(self, array: Any, *, owned: bool = False, read_only: bool = False) -> None:
+    def __init__(self, array: Any, home: Home = "caller", *, unset: bool = False, read_only: bool = False) -> None:
         self.array, self.shape, self.dtype = array, array.shape, array.dtype
-        self.owned, self.read_only = owned, read_only
+        self.home, self.read_only = home, read_only
         self.changed = self.freed = False
-        self.unset: Any = np.ones(array.shape, bool) if owned else None
+        self.unset: Any = np.ones(array.shape, bool) if unset else None
         """Which elements were never written, unless none is."""
+
+    def release(self) -> None:
+        self.freed, self.array, self.unset = True, None, None
 
 
 def _holds(condition: Any) -> bool:
@@ -58,6 +66,10 @@ class Reference(Evaluator):
         """The poison that the running op has just made."""
         self.careful = hooks.observe is not None
         """Whether ops must take the slow path. Until the first poison is made, no operand can be one."""
+        self.explained = 0
+        """How many of the running op's first operands its meaning has accounted for, poison included."""
+        self.stack: WeakSet[Buffer] | None = None
+        """The memory that goes when the running function returns."""
 
     def enter(self, block: Block) -> Plan:
         self.steps += len(block.ops)
@@ -83,13 +95,13 @@ class Reference(Evaluator):
             return step.results(step.run(self, op, *operands))
         if not has_only(op):
             refuse_poison(operands, f"'{op.name}'")
-        values = tuple(map(bare, operands))
+        values, self.explained = tuple(map(bare, operands)), 0
         try:
             results = step.results(step.run(self, op, *values) if step.run else self._ask_jax(step, values))
         except UndefinedError:
             refuse_poison(operands, f"'{op.name}'")
             raise
-        poison = inherited(step, operands)
+        poison = inherited(step, operands[self.explained :])
         return tuple([poisoned(result, poison) for result in results])
 
     def _ask_jax(self, step: Step, operands: Values) -> Any:
@@ -126,7 +138,30 @@ class Reference(Evaluator):
         refuse_poison([value], "a size")
         return value
 
+    def move(self, function: Callable[..., Any], *values: Any) -> Any:
+        if not self.careful:
+            return function(*values)
+        self.explained = len(values)
+        given = [self.env[operand] for operand in self.op.operands[: len(values)]]
+        for value in given:
+            if type(value) is Poison and not value.has_shape:
+                return poisoned(function(*values), Poison(None, np.True_, value.cause))
+        return moved(function, given) if Poison in map(type, given) else function(*values)
+
+    def shape_of(self, value: Any) -> tuple[int, ...]:
+        given = self.env[self.op.operands[0]]
+        self.explained = int(type(given) is not Poison or given.has_shape)
+        return tuple(value.shape)
+
     # Control flow.
+
+    def invoke(self, function: Op, args: Values) -> Values:
+        around, self.stack = self.stack, None
+        results = super().invoke(function, args)
+        for buffer in self.stack or ():
+            buffer.release()
+        self.stack = around
+        return results
 
     def branch(self, index: Any, cases: Sequence[Callable[[], Values]]) -> Values:
         refuse_poison([index], "a branch")
@@ -146,16 +181,27 @@ class Reference(Evaluator):
 
     # Memory and output.
 
-    def allocate(self, shape: Sequence[Any], element: Type) -> Buffer:
+    def allocate(self, shape: Sequence[Any], element: Type, scoped: bool = False) -> Buffer:
         shape = tuple(map(int, shape))
         self.undefined_if(any(size < 0 for size in shape), "allocates the shape {}, which has a negative size.", shape)
         check_size(shape, element.dtype)
-        return Buffer(np.zeros(shape, element.dtype), owned=True)
+        buffer = Buffer(np.zeros(shape, element.dtype), "stack" if scoped else "heap", unset=True)
+        if scoped:
+            self.stack = self.stack or WeakSet()
+            self.stack.add(buffer)
+        return buffer
+
+    def hold(self, variable: Variable) -> Buffer:
+        type, contents, constant = variable
+        if contents is None:
+            return Buffer(np.zeros(type.static_shape, type.dtype), "global", unset=True, read_only=constant)
+        return Buffer(contents if constant else np.array(contents), "global", read_only=constant)
 
     def free(self, memref: Buffer) -> None:
         self.undefined_if(memref.freed, "frees memory that was already freed.")
-        self.undefined_if(not memref.owned, "frees memory that the program did not allocate.")
-        memref.freed, memref.array, memref.unset = True, None, None
+        self.undefined_if(memref.home == "stack", "frees memory that lasts until its function returns.")
+        self.undefined_if(memref.home != "heap", "frees memory that the program did not allocate.")
+        memref.release()
 
     def _place(self, memref: Buffer, indices: Sequence[Any], verb: str) -> tuple[int, ...]:
         if memref.freed:
@@ -174,6 +220,7 @@ class Reference(Evaluator):
     def store(self, memref: Buffer, value: Any, indices: Sequence[Any] = ()) -> None:
         place = self._place(memref, indices, "writes")
         if memref.read_only:
+            self.undefined_if(memref.home == "global", "writes to a constant global.")
             raise RunError("writes to an argument that is marked read-only.")
         memref.array[place], memref.changed = value, True
         if memref.unset is not None:

@@ -30,6 +30,7 @@ from tensorlab.backends.staging import (
 )
 from tensorlab.backends.wide import call_host
 from tensorlab.ir import Op, RunError, Type, Values, free_values
+from tensorlab.ir.machine import Variable
 
 MAX_JUMPS = 1000
 """Branches between blocks are followed while tracing, so a loop made of them is unrolled."""
@@ -118,7 +119,8 @@ class Tracing(Evaluator):
         if len(self.scopes) >= MAX_DEPTH:
             raise needs_reference(f"is inside {MAX_DEPTH} loops and branches")
         scratch = [*self.scratch]
-        reached = jax.tree.leaves([scratch, *(self.env[value] for value in free_values(self.op))])
+        shared = [*map(self.memory_of, self.program.globals_of(self.op, self.function))]
+        reached = jax.tree.leaves([scratch, shared, *(self.env[value] for value in free_values(self.op))])
         cells = dict.fromkeys(leaf for leaf in reached if isinstance(leaf, Cell) and not leaf.read_only)
         self.scopes.append(self.op)
         try:
@@ -185,12 +187,18 @@ class Tracing(Evaluator):
 
     # Memory and output.
 
-    def allocate(self, shape: Sequence[Any], element: Type) -> Cell:
+    def allocate(self, shape: Sequence[Any], element: Type, scoped: bool = False) -> Cell:
         shape = tuple(map(int, self.concrete(shape)))
         self.fail_if(any(size < 0 for size in shape), "allocates the shape {}, which has a negative size.", shape)
         check_size(shape, element.dtype)
         self.scratch.append(Cell(jnp.zeros(shape, element.dtype)))
         return self.scratch[-1]
+
+    def hold(self, variable: Variable) -> Cell:
+        type, contents, constant = variable
+        if contents is None:
+            contents = np.broadcast_to(type.dtype.type(0), type.static_shape)
+        return Cell(contents, read_only=constant)
 
     def free(self, memref: Cell) -> None:
         pass
@@ -204,7 +212,7 @@ class Tracing(Evaluator):
 
     def store(self, memref: Cell, value: Any, indices: Sequence[Any] = ()) -> None:
         if memref.read_only:
-            raise RunError("writes to an argument that is marked read-only.")
+            raise RunError("writes to a constant global, or to an argument that is marked read-only.")
         memref.changed, value = True, jnp.asarray(value, memref.dtype)
         if not indices:
             memref.value = jnp.broadcast_to(value, memref.shape)

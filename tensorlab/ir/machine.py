@@ -12,12 +12,22 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from tensorlab.ir.errors import UnsupportedError
 from tensorlab.ir.nodes import Module, Op, Region
-from tensorlab.ir.types import Type
+from tensorlab.ir.types import MemRefType, Type
 
 Values = tuple[Any, ...]
+
+
+class Variable(NamedTuple):
+    """What the meaning of a global gives: the memref that a run starts with."""
+
+    type: MemRefType
+    contents: Any
+    """A NumPy array, or `None` if they are undefined."""
+    constant: bool
 
 
 class Machine(ABC):
@@ -45,6 +55,16 @@ class Machine(ABC):
     @abstractmethod
     def concrete(self, value: Any) -> Any:
         """The value as NumPy, for a size that shapes depend on. JAX refuses one that depends on data."""
+
+    # An op's results are poison if any element of an operand is, unless its meaning says how it uses that operand.
+
+    def move(self, function: Callable[..., Any], *values: Any) -> Any:
+        """`function(*values)`, which only moves the elements of the op's first operands. Poison moves with them."""
+        return function(*values)
+
+    def shape_of(self, value: Any) -> tuple[int, ...]:
+        """The shape of the op's first operand, whose elements do not matter."""
+        return tuple(value.shape)
 
     # Control flow.
 
@@ -75,8 +95,12 @@ class Machine(ABC):
     # Memory and output.
 
     @abstractmethod
-    def allocate(self, shape: Sequence[Any], element: Type) -> Any:
-        """A new memref, whose contents are undefined."""
+    def allocate(self, shape: Sequence[Any], element: Type, scoped: bool = False) -> Any:
+        """A new memref, whose contents are undefined. If `scoped`, it is freed when the running function returns."""
+
+    def variable(self, name: str) -> Any:
+        """The memref of a global, which is a symbol whose meaning gives a `Variable`. Each run has its own."""
+        raise UnsupportedError(f"uses the global @{name}, which exists only while the program runs.")
 
     @abstractmethod
     def free(self, memref: Any) -> None: ...

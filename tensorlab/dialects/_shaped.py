@@ -1,0 +1,162 @@
+"""What tensors and memrefs have in common: sizes, indices, and the ops that ask about a shape or cast it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.ir import (
+    Dialect,
+    Machine,
+    Op,
+    RunError,
+    Shape,
+    ShapedType,
+    Type,
+    Value,
+    VerifyError,
+    compatible,
+    compatible_shapes,
+    counted,
+    index,
+    limits,
+    require,
+    single_number,
+)
+from tensorlab.rewrite import Rewriter
+
+
+def shaped(value: Value) -> ShapedType:
+    """The type of a value that its op's declaration requires to be a tensor or a memref."""
+    assert isinstance(value.type, ShapedType)
+    return value.type
+
+
+def verify_sizes(type: ShapedType, sizes: Sequence[Value]) -> None:
+    if len(sizes) != (wanted := type.shape.count(None)):
+        raise VerifyError(f"needs {counted(wanted, 'size')}, one for each ? in {type}, but has {len(sizes)}.")
+
+
+def verify_indices(type: ShapedType, indices: Sequence[Value]) -> None:
+    if len(indices) != type.rank:
+        raise VerifyError(f"needs an index for each of the {type.rank} dimensions of {type}, but has {len(indices)}.")
+
+
+def verify_element(type: ShapedType, element: Value) -> None:
+    require(element.type is type.element, f"has a value of type {element.type}, which is not an element of {type}.")
+
+
+def with_sizes(dims: Shape, sizes: Sequence[Any]) -> list[Any]:
+    """The dimensions, with the next of the sizes in place of each unknown one."""
+    rest = iter(sizes)
+    return [next(rest) if size is None else size for size in dims]
+
+
+def known_shape(machine: Machine, sizes: Sequence[Any], type: Type) -> tuple[int, ...]:
+    """The shape of a new value of this type, once it is seen to be one that can exist."""
+    shape = tuple([int(machine.concrete(size)) for size in sizes])
+    misfit_if(machine, any(size < 0 for size in shape), f"makes the shape {shape}, which has a negative size.")
+    needed, limit = math.prod(filter(None, shape)) * type.dtype.itemsize, limits.MAX_ALLOCATION_BYTES
+    if needed > limit:
+        raise RunError(f"needs {needed:,} bytes for a value of shape {shape}, and the limit is {limit:,}.")
+    return shape
+
+
+def misfit_if(machine: Machine, condition: bool, message: str) -> None:
+    """Undefined behaviour of shapes. Every backend knows those, and none could carry on with the wrong one."""
+    if condition:
+        machine.undefined_if(True, message)
+        raise RunError(message)
+
+
+def knows_as_much(type: ShapedType, other: ShapedType) -> bool:
+    """Whether the first type says all that the other does about a shape."""
+    if type.dims is None or other.dims is None:
+        return other.dims is None
+    return compatible(type, other) and all(b is None or a == b for a, b in zip(type.dims, other.dims, strict=True))
+
+
+def _verify_dim(op: Op) -> None:
+    type = shaped(op.operands[0])
+    require(type.dims != (), f"asks for a dimension of {type}, which has none.")
+
+
+def _dim(machine: Machine, op: Op, source: Any, axis: Any) -> Any:
+    shape = machine.shape_of(source)
+    machine.undefined_if((axis < 0) | (axis >= len(shape)), "asks for dimension {} of the shape {}.", axis, shape)
+    return machine.xp.take(np.array(shape or [0], np.int64), axis, mode="clip")
+
+
+def _has_axis(op: Op, source: Any, axis: Any) -> bool:
+    return axis is not None and bool(0 <= axis < len(shaped(op.operands[0]).dims or ()))
+
+
+def declare_queries(dialect: Dialect) -> None:
+    """`dim` and `rank`, for the type that has the dialect's name."""
+    kind = dialect.name
+    dialect.op(
+        "dim",
+        f"The size of a {kind} in one dimension.",
+        operands={"source": kind, "index": "index"},
+        results={"result": "index"},
+        traits="may_trap",
+        syntax="attr-dict $source `,` $index `:` type($source)",
+        verify=_verify_dim,
+        run=_dim,
+        safe=_has_axis,
+    )
+    dialect.op(
+        "rank",
+        f"How many dimensions a {kind} has.",
+        operands={kind: kind},
+        results={"result": "index"},
+        traits="pure",
+        syntax=f"${kind} attr-dict `:` type(${kind})",
+        run=lambda machine, op, source: np.int64(len(machine.shape_of(source))),
+    )
+
+
+CAST_SYNTAX = "$source attr-dict `:` type($source) `to` type($dest)"
+
+
+def verify_cast(op: Op) -> None:
+    source, dest = op.operands[0].type, op.result.type
+    require(compatible(source, dest), f"cannot cast {source} to {dest}: only what is known of the shape may change.")
+
+
+def run_cast(machine: Machine, op: Op, source: Any) -> Any:
+    if not compatible_shapes(source.shape, shaped(op.result).dims):
+        misfit_if(machine, True, f"casts a value of shape {source.shape} to {op.result.type}.")
+    return machine.move(lambda same: same, source)
+
+
+def only_forgets(cast: Op, *constants: Any) -> bool:
+    return knows_as_much(shaped(cast.operands[0]), shaped(cast.result))
+
+
+# Pieces of canonical rules.
+
+
+def static_dim(source: Value, axis: int) -> int | None:
+    dims = shaped(source).dims or ()
+    return dims[axis] if 0 <= axis < len(dims) else None
+
+
+def size_operand(type: ShapedType, sizes: Sequence[Value], axis: int) -> Value | None:
+    """Which of the sizes that an op was given for this type is that of the axis."""
+    return with_sizes(type.shape, sizes)[axis] if 0 <= axis < type.rank and type.shape[axis] is None else None
+
+
+def known_size(builder: Rewriter, value: Value) -> int | None:
+    number = single_number(builder.constant_of(value))
+    return number if value.type is index and number is not None and number >= 0 else None
+
+
+def refined(type: ShapedType, sizes: Sequence[Value], builder: Rewriter) -> tuple[ShapedType, list[Value]]:
+    """The type with the sizes that are constants written into it, and the sizes that are left."""
+    known = [known_size(builder, size) for size in sizes]
+    left = [size for size, number in zip(sizes, known, strict=True) if number is None]
+    return type.with_shape(with_sizes(type.shape, known)), left

@@ -1,0 +1,91 @@
+"""How `canonicalize` simplifies `memref`: it moves what is known of shapes into types, and looks through casts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tensorlab.dialects._shaped import knows_as_much, refined, shaped, size_operand, static_dim
+from tensorlab.dialects.memref.dialect import memref, memref_type
+from tensorlab.ir import Op, Value, compatible
+from tensorlab.rewrite import Rewriter, rule
+
+_ALLOCATIONS = ("memref.alloc", "memref.alloca")
+
+
+@rule("memref.dim(source, const(axis))")
+def known_dim(source: Value, axis: Any, builder: Rewriter) -> Value | int | None:
+    if (size := static_dim(source, int(axis))) is not None:
+        return size
+    made = builder.definition(source)
+    return size_operand(shaped(source), made["dynamicSizes"], int(axis)) if made and made.name in _ALLOCATIONS else None
+
+
+@rule("memref.rank(source)")
+def known_rank(source: Value) -> int | None:
+    return shaped(source).rank if shaped(source).is_ranked else None
+
+
+@rule("memref.cast(source)")
+def identity_cast(source: Value, op: Op) -> Value | None:
+    return source if source.type is op.result.type else None
+
+
+@rule("memref.cast(memref.cast(source))")
+def cast_chain(source: Value, op: Op) -> Op | None:
+    """The type in the middle may go if it claims nothing that the two ends do not."""
+    first, middle, last = memref_type(source), memref_type(op.operands[0]), memref_type(op.result)
+    is_castable = compatible(first, last) and first.layout is last.layout and (first.is_ranked or last.is_ranked)
+    claims_nothing = knows_as_much(first, middle) or knows_as_much(last, middle)
+    return op.replace(operands=[source]) if is_castable and claims_nothing else None
+
+
+@rule("memref.load | memref.store | memref.dim | memref.rank | memref.dealloc | memref.copy")
+def through_casts(op: Op, builder: Rewriter) -> Op | None:
+    """A cast that only forgets is no help to an op that takes a memref of any shape."""
+
+    def uncast(value: Value) -> Value:
+        cast = builder.definition(value)
+        if cast is None or cast.name != "memref.cast" or (op.name == "memref.store" and value is op["value"]):
+            return value
+        source = memref_type(cast.operands[0])
+        is_usable = knows_as_much(source, shaped(value)) and (op.name != "memref.dim" or source.dims != ())
+        return cast.operands[0] if is_usable else value
+
+    operands = tuple(map(uncast, op.operands))
+    if op.name == "memref.copy" and not compatible(operands[0].type, operands[1].type):
+        return None
+    return op.with_operands(operands)
+
+
+@rule("memref.alloc | memref.alloca")
+def constant_sizes(op: Op, builder: Rewriter) -> Value | None:
+    type, sizes = refined(shaped(op.result), op["dynamicSizes"], builder)
+    if type is op.result.type or memref_type(op.result).layout:
+        return None
+    attrs = {**dict(op.attrs.items()), "operandSegmentSizes": [len(sizes), 0]}
+    made = builder.create(op.decl, sizes, attrs=attrs, results=type)
+    return builder.create("memref.cast", made.results, results=op.result.type).result
+
+
+@rule("memref.dealloc(memory)")
+def memory_that_is_only_freed(memory: Value, builder: Rewriter) -> Sequence[Value] | None:
+    made = builder.definition(memory)
+    return () if made and made.name == "memref.alloc" and builder.uses(memory) == 1 else None
+
+
+@rule("memref.copy(memory, memory)")
+def copy_onto_itself() -> Sequence[Value]:
+    return ()
+
+
+memref.rules += [
+    known_dim,
+    known_rank,
+    identity_cast,
+    cast_chain,
+    through_casts,
+    constant_sizes,
+    memory_that_is_only_freed,
+    copy_onto_itself,
+]

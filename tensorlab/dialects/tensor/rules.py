@@ -1,0 +1,175 @@
+"""How `canonicalize` simplifies `tensor`: it finds sizes and elements where they were made, and looks through casts."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tensorlab.dialects._shaped import known_size, knows_as_much, refined, shaped, size_operand, static_dim
+from tensorlab.dialects.tensor import sources  # noqa: F401  A rule can only name ops that are declared.
+from tensorlab.dialects.tensor.dialect import tensor
+from tensorlab.dialects.tensor.slices import box
+from tensorlab.ir import Cloner, DenseAttr, Op, Value, compatible, has_only, single_number
+from tensorlab.ir.numbers import known_array
+from tensorlab.rewrite import Rewriter, rule
+
+_SIZES = {"tensor.empty": "dynamicSizes", "tensor.splat": "dynamicSizes", "tensor.generate": "dynamicExtents"}
+"""The ops that are given a size for each `?` in their type, and the name of those operands."""
+
+# Shapes.
+
+
+@rule("tensor.dim(source, const(axis))")
+def known_dim(source: Value, axis: Any, op: Op, builder: Rewriter) -> Op | Value | int | None:
+    if (size := static_dim(source, int(axis))) is not None:
+        return size
+    if (made := builder.definition(source)) is None:
+        return None
+    if made.name in _SIZES:
+        return size_operand(shaped(source), made[_SIZES[made.name]], int(axis))
+    if made.name == "tensor.extract_slice":
+        return size_operand(shaped(source), made["sizes"], int(axis))
+    if made.name in ("tensor.insert", "tensor.insert_slice"):
+        return op.replace(operands=[made["dest"], op["index"]])
+    return None
+
+
+@rule("tensor.rank(source)")
+def known_rank(source: Value) -> int | None:
+    return shaped(source).rank if shaped(source).is_ranked else None
+
+
+@rule(" | ".join(_SIZES))
+def constant_sizes(op: Op, builder: Rewriter) -> Value | None:
+    sizes = op[_SIZES[op.name]]
+    type, left = refined(shaped(op.result), sizes, builder)
+    if type is op.result.type:
+        return None
+    made = builder.add(op.replace(operands=[*op.operands[: -len(sizes)], *left], results=[Value(type)]))
+    return builder.create("tensor.cast", made.results, results=op.result.type).result
+
+
+# Casts.
+
+
+@rule("tensor.cast(source)")
+def identity_cast(source: Value, op: Op) -> Value | None:
+    return source if source.type is op.result.type else None
+
+
+@rule("tensor.cast(tensor.cast(source))")
+def cast_chain(source: Value, op: Op) -> Op | None:
+    """The type in the middle may go if it claims nothing that the two ends do not."""
+    first, middle, last = shaped(source), shaped(op.operands[0]), shaped(op.result)
+    if not compatible(first, last):
+        return None
+    both = first if last.dims is None else last
+    if first.dims and last.dims:
+        both = first.with_shape(b if a is None else a for a, b in zip(first.dims, last.dims, strict=True))
+    return op.replace(operands=[source]) if knows_as_much(both, middle) else None
+
+
+@rule("tensor.dim(tensor.cast(source), axis)")
+def dim_of_cast(source: Value, axis: Value, op: Op) -> Op | None:
+    return op.replace(operands=[source, axis]) if shaped(source).dims != () else None
+
+
+@rule("tensor.rank(tensor.cast(source))")
+def rank_of_cast(source: Value, op: Op) -> Op:
+    return op.replace(operands=[source])
+
+
+@rule("tensor.extract(tensor.cast(source), *indices)")
+def extract_of_cast(source: Value, op: Op) -> Op | None:
+    return op.replace(operands=[source, *op["indices"]]) if shaped(source).is_ranked else None
+
+
+# Elements.
+
+
+@rule("tensor.splat(const(element))")
+def constant_splat(element: Any, op: Op, builder: Rewriter) -> Value:
+    return builder.constant(element, op.result.type)
+
+
+@rule("tensor.extract(source, *indices)")
+def known_element(source: Value, op: Op, builder: Rewriter) -> Value | None:
+    made, constant, type = builder.definition(source), builder.constant_of(source), shaped(source)
+    if made and made.name == "tensor.splat":
+        return made.operands[0]
+    if made and made.name == "tensor.insert" and made["indices"] == op["indices"]:
+        return made.operands[0]
+    if isinstance(constant, DenseAttr) and single_number(constant) is not None and _has_constants(op):
+        return builder.constant(constant.data[()], op.result.type)
+    place = [known_size(builder, i) for i in op["indices"]]
+    if not all(i is not None and size is not None and i < size for i, size in zip(place, type.shape, strict=True)):
+        return None
+    if made and made.name == "tensor.from_elements":
+        return made.operands[int(np.arange(type.size).reshape(type.static_shape)[tuple(place)])]
+    if (array := known_array(constant)) is not None and _has_constants(op):
+        return builder.constant(array[tuple(place)], op.result.type)
+    return None
+
+
+def _has_constants(op: Op) -> bool:
+    """`arith.constant` has no complex numbers, and no integers with a sign."""
+    return op.result.type.dtype.kind != "c" and not getattr(op.result.type, "sign", "")
+
+
+@rule("tensor.extract(source, *indices)")
+def generated_element(source: Value, op: Op, builder: Rewriter) -> Value | None:
+    made = builder.definition(source)
+    if made is None or made.name != "tensor.generate" or not has_only(made):
+        return None
+    return builder.inline(Cloner().region(made.regions[0]).entry, op["indices"])[0]
+
+
+# Slices.
+
+
+def _is_whole(op: Op, whole: Value, part: Value) -> bool:
+    offsets, _, strides = (op[f"static_{name}"] for name in ("offsets", "sizes", "strides"))
+    return whole.type is part.type and shaped(whole).is_static and not any(offsets) and set(strides) <= {1}
+
+
+@rule("tensor.extract_slice(source, *entries)")
+def whole_slice(source: Value, op: Op) -> Value | None:
+    return source if _is_whole(op, source, op.result) else None
+
+
+@rule("tensor.insert_slice(source, dest, *entries)")
+def whole_insertion(source: Value, dest: Value, op: Op) -> Value | None:
+    return source if _is_whole(op, dest, source) else None
+
+
+@rule("tensor.extract_slice(source, *entries)")
+def slice_just_inserted(source: Value, op: Op, builder: Rewriter) -> Value | None:
+    made = builder.definition(source)
+    if made is None or made.name != "tensor.insert_slice" or made["source"].type is not op.result.type:
+        return None
+    return made.operands[0] if box(made, made.operands[2:]) == box(op, op.operands[1:]) else None
+
+
+@rule("tensor.concat(only)")
+def concat_of_one(only: Value, op: Op) -> Value | None:
+    return only if only.type is op.result.type else None
+
+
+tensor.rules += [
+    known_dim,
+    known_rank,
+    constant_sizes,
+    identity_cast,
+    cast_chain,
+    dim_of_cast,
+    rank_of_cast,
+    extract_of_cast,
+    constant_splat,
+    known_element,
+    generated_element,
+    whole_slice,
+    whole_insertion,
+    slice_just_inserted,
+    concat_of_one,
+]
