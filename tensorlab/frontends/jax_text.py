@@ -44,6 +44,9 @@ def read_lowered(text: str, name: str, argument_names: Sequence[str]) -> Op:
     source = Source("", text)
     try:
         parsed = Parser(source).module()
+        for op in parsed.walk():
+            if "unknown" in op.decl.traits:  # The parser keeps these if they are in generic form.
+                raise UnsupportedError("it is unknown.", op.location)
     except Error as error:
         raise _unsupported(error, source) from None
     op = _Tidier(parsed, name, argument_names).module()

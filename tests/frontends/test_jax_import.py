@@ -13,6 +13,7 @@ from jax import lax
 from support import assert_round_trips, op_names
 
 import tensorlab as tl
+from tensorlab.ir import find_dialect
 from tensorlab.ir.locations import Source
 
 X = np.linspace(-1, 2, 6, dtype=np.float32)
@@ -184,7 +185,7 @@ def test_a_missing_op_is_named_at_its_python_line(monkeypatch, name):
         return jnp.sort(jnp.sin(x))
 
     assert f"stablehlo.{name}" in op_names(tl.from_jax(fn, X))
-    monkeypatch.delitem(tl.ops()[f"stablehlo.{name}"].dialect.ops, name)
+    monkeypatch.delitem(find_dialect("stablehlo").ops, name)
     with pytest.raises(tl.UnsupportedError, match=f"'stablehlo.{name}', an op that tensorlab does not have") as caught:
         tl.from_jax(fn, X)
     assert source_line(caught.value.location) == "return jnp.sort(jnp.sin(x))"
