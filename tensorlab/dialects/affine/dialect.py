@@ -1,0 +1,29 @@
+"""The dialect itself, `affine.yield`, and the checks that its ops share."""
+
+from __future__ import annotations
+
+from tensorlab.dialects._functions import RETURN_SYNTAX
+from tensorlab.ir import Dialect, Instance, Op, counted, require
+from tensorlab.ir.affine import AffineFunction, AffineMap, IntegerSet
+
+affine = Dialect("affine", "Loops, conditions and memory accesses whose indices are affine in the loops' variables.")
+
+YIELD = "affine.yield"
+MAP = Instance("an affine map", AffineMap)
+SET = Instance("an integer set", IntegerSet)
+
+affine.op(
+    "yield",
+    "Ends a region, handing values to the op around it.",
+    operands={"operands*": "any"},
+    traits="returns pure",
+    parents=["affine.for", "affine.if", "affine.parallel"],
+    syntax=RETURN_SYNTAX,
+)
+
+
+def verify_inputs(op: Op, group: str, *functions: AffineFunction) -> None:
+    """The group has an operand for each dimension and symbol of these maps."""
+    wanted, given = sum(function.inputs for function in functions), len(op[group])
+    shown = " and ".join(map(str, functions))
+    require(wanted == given, f"needs {counted(wanted, 'operand')} for {shown}, but has {given}.")
