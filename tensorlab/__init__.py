@@ -7,7 +7,7 @@ from importlib import import_module as _import_module
 
 from tensorlab.analysis.diff import diff
 from tensorlab.backends import run, to_jax
-from tensorlab.frontends import from_jax
+from tensorlab.frontends import from_jax, from_toy
 from tensorlab.frontends.files import load
 from tensorlab.ir import (
     Builder,
@@ -44,6 +44,7 @@ __all__ = [
     "apply",
     "diff",
     "from_jax",
+    "from_toy",
     "load",
     "ops",
     "parse",

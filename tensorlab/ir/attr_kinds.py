@@ -194,6 +194,21 @@ class Promise(Flag):
     is_promise = True
 
 
+class String(AttrKind):
+    """The short form has no type, so that a `:` after it belongs to the op."""
+
+    description = "a string"
+
+    def accepts(self, attr: Attribute) -> bool:
+        return isinstance(attr, StringAttr)
+
+    def parse(self, parser: AttributeParser) -> Attribute:
+        return StringAttr(parser.string())
+
+    def comes_next(self, parser: AttributeParser) -> bool:
+        return parser.peek().startswith('"')
+
+
 class SymbolUse(AttrKind):
     description = "a symbol, such as @main"
 
@@ -266,7 +281,7 @@ NAMED_KINDS: dict[str, AttrKind] = {
     "i64s": Numbers(i64),
     "flag": Flag(),
     "promise": Promise(),
-    "string": Instance("a string", StringAttr),
+    "string": String(),
     "symbol": SymbolUse(),
     "symbol-name": SymbolName(),
     "type": Instance("a type", Type, as_type),

@@ -22,6 +22,7 @@ _SHAPED = re.compile(r"(tensor|memref|vector)\s*<(.*)", re.DOTALL)
 _KEYWORD_TYPES: dict[str, Type] = {"index": ir.index, "none": NoneType(), **{f: ir.FloatType(f) for f in FLOATS}}
 _KEPT_AS_TEXT = ("strided", "sparse", "dense_resource")
 _LAYOUTS = ("affine_map", "strided")
+_PRETTY = re.compile(r"<[A-Za-z][\w.]*(?:<[^<>]*>)?>", re.ASCII)
 _MAX_ALIAS_TOKENS = 1_000_000
 
 
@@ -31,6 +32,8 @@ class _Alias(NamedTuple):
     meaning: Attribute | Location
     tokens: int
     depth: int
+    end: int
+    """The position after its definition."""
 
 
 class AttributeParser(Scanner):
@@ -143,7 +146,7 @@ class AttributeParser(Scanner):
         dialect_name, _, name = token[1:].partition(".")
         dialect = ir.find_dialect(dialect_name)
         if dialect is None:
-            return OpaqueType(token + (self.balanced() if self.peek() == "<" else ""))
+            return OpaqueType(self._as_written(token))
         if name not in dialect.types:
             self.fail(f"unknown type '{token}'.{suggestion(name, dialect.types, f'!{dialect_name}.')}", start)
         if (verify := dialect.types[name]) is None:
@@ -261,7 +264,12 @@ class AttributeParser(Scanner):
             self.depth -= 1
             self.expect(">")
             return attr
-        return ir.OpaqueAttr(token + (self.balanced() if self.peek() == "<" else ""), self._optional_type())
+        return ir.OpaqueAttr(self._as_written(token), self._optional_type())
+
+    def _as_written(self, token: str) -> str:
+        """A type or an attribute that we do not know. As in MLIR, `!other<name>` is the same as `!other.name`."""
+        body = self.balanced() if self.peek() == "<" else ""
+        return f"{token}.{body[1:-1]}" if "." not in token and _PRETTY.fullmatch(body) else token + body
 
     # Locations.
 
@@ -320,12 +328,15 @@ class AttributeParser(Scanner):
         self.expect("=")
         if self._definitions[name] != start:
             self.fail(f"the alias {name} is already defined.", start)
+        if name in self._aliases:  # It was read when it was first used.
+            self.position = self._aliases[name].end
+            return
         expanded, deepest, self.deepest = self._expanded, self.deepest, self.depth
         meaning = self.type() if name[0] == "!" else self.stated_location() or self.attribute()
         tokens = self.position - start + self._expanded - expanded
         if tokens > _MAX_ALIAS_TOKENS + len(self.tokens):
             self.fail(f"written out, {name} would have more than {_MAX_ALIAS_TOKENS:,} tokens.", start)
-        self._aliases[name] = _Alias(meaning, tokens, self.deepest - self.depth)
+        self._aliases[name] = _Alias(meaning, tokens, self.deepest - self.depth, self.position)
         self._expanded, self.deepest = expanded, max(deepest, self.deepest)
 
     @cached_property

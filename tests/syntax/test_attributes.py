@@ -48,6 +48,7 @@ ATTRIBUTES = [
     "!other.type<tensor<4xf32>, (a) -> [b]>",
     '#other.attr<"}" {x = 1}> : i32',
     '#other<"anything">',
+    "!other<pretty<1>>",
 ]
 
 

@@ -1,0 +1,68 @@
+"""Which memrefs may be the same memory, and which elements an affine access touches."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from tensorlab import ir
+from tensorlab.dialects.affine.bindings import bindings_of
+from tensorlab.ir import Module, Op, Value
+from tensorlab.ir.uses import symbols_used
+
+
+class Aliasing:
+    """Allocations are distinct from each other, and so are the arguments of a function that only `run` calls."""
+
+    def __init__(self, module: Module) -> None:
+        ops = list(module.walk())
+        called = {symbol.name for op in ops for symbol in symbols_used(op)}
+        functions = [op for op in ops if "function" in op.decl.traits and op.regions[0].blocks]
+        self._arguments = {arg for function in functions for arg in function.body.args}
+        self._distinct = {arg for each in functions if each.symbol not in called for arg in each.body.args}
+        self.allocations = {op[name] for op in ops for name, effect in op.decl.effects.items() if effect == "allocate"}
+
+    def may_alias(self, a: Value | None, b: Value | None) -> bool:
+        """`None` stands for any memory."""
+        if a is b or a is None or b is None:
+            return True
+        if a in self.allocations or b in self.allocations:
+            return not all(value in self.allocations or value in self._arguments for value in (a, b))
+        return not (a in self._distinct and b in self._distinct)
+
+
+class Subscript(NamedTuple):
+    """`constant + sum(coefficient * value)`."""
+
+    terms: frozenset[tuple[Value, int]]
+    constant: int
+
+
+class Access(NamedTuple):
+    """One element of a memref. A subscript is `None` where it is not linear."""
+
+    memref: Value
+    subscripts: tuple[Subscript | None, ...]
+
+    def surely_differs_from(self, other: Access) -> bool:
+        pairs = zip(self.subscripts, other.subscripts, strict=True) if self.memref is other.memref else ()
+        return any(a and b and a.terms == b.terms and a.constant != b.constant for a, b in pairs)
+
+
+def access_of(op: Op) -> Access | None:
+    """What an op reads or writes, if a map picks the element."""
+    if op.decl.effects.get("memref") not in ("read", "write") or not (bindings := bindings_of(op)):
+        return None
+    subscripts = []
+    for expr in bindings[0].function.results:
+        linear = expr.linear()
+        terms: dict[Value, int] = {}
+        for variable, coefficient in linear.coefficients.items() if linear else ():
+            value = bindings[0].operand(variable)
+            terms[value] = terms.get(value, 0) + coefficient
+        subscripts.append(linear and Subscript(frozenset(term for term in terms.items() if term[1]), linear.constant))
+    return Access(op["memref"], tuple(subscripts))
+
+
+def changed_by(op: Op) -> list[Value | None]:
+    """The memrefs that the op may write or free. `None` stands for any."""
+    return [memref for effect, memref in ir.effects_of(op) if effect not in ("read", "allocate")]

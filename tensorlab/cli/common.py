@@ -1,0 +1,66 @@
+"""What the commands share: reading a program, taking passes as flags, and reporting errors."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+from collections.abc import Sequence
+
+from tensorlab.frontends.files import READERS
+from tensorlab.ir import Error, Module, suggestion
+from tensorlab.rewrite import Pass, passes, steps_of
+from tensorlab.rewrite.registry import find_pass
+from tensorlab.syntax.sources import decode, read_text
+
+_FLAG = re.compile(r"--?([a-z][\w-]+)(?:=(.*))?", re.DOTALL)
+
+
+def add_program_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", default="-", help="an .mlir or .toy file; by default, standard input")
+    parser.add_argument("--lang", choices=READERS, help="the language, if the file's name does not say")
+    parser.add_argument(
+        "-p", "--pass-pipeline", action="append", default=[], metavar="PIPELINE", help="passes to apply"
+    )
+    parser.epilog = "Each pass is also a flag: --cse, or --pass='key=value' with options. They run in the order given."
+
+
+def read_arguments(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
+    """Like `mlir-opt`, this takes a pass as a flag, and any long flag with one dash or two."""
+    known = {flag for action in parser._actions for flag in action.option_strings}
+    spelled = []
+    for word in words:
+        flag = _FLAG.fullmatch(word)
+        if flag is None or word in ("-inf", "-nan"):
+            spelled.append(word)
+        elif f"--{flag[1]}" in known:
+            spelled.append(f"--{word.lstrip('-')}")
+        elif find_pass(flag[1]):
+            spelled.append(f"--pass-pipeline={flag[1]}{{{flag[2] or ''}}}")
+        else:
+            names = [*passes(), *(name.lstrip("-") for name in known)]
+            parser.error(f"unknown option or pass '{word}'.{suggestion(flag[1], names, '--')}")
+    return parser.parse_intermixed_args(spelled)
+
+
+def read_input(options: argparse.Namespace) -> tuple[str, str]:
+    """The program's text, and the name under which errors mention it."""
+    if options.file == "-":
+        return decode(sys.stdin.buffer.read(), "<stdin>"), "<stdin>"
+    return read_text(options.file), options.file
+
+
+def read_program(text: str, name: str, options: argparse.Namespace) -> Module:
+    language = options.lang or name.rpartition(".")[2].lower()
+    return READERS.get(language, READERS["mlir"])(text, filename=name)
+
+
+def pipeline_of(options: argparse.Namespace) -> list[Pass]:
+    return steps_of(options.pass_pipeline)
+
+
+def report(error: Error) -> None:
+    """In the form that compilers use, and that editors can follow."""
+    place = error.location
+    where = f"{place.file}:{place.line}:{place.column}" if place else "tensorlab"
+    print(f"{where}: error: {error.message}\n{place.quote() if place else ''}".rstrip(), file=sys.stderr)

@@ -1,0 +1,79 @@
+"""`tensorlab opt`: apply passes to a program and print it, as mlir-opt does."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tensorlab.cli import common
+from tensorlab.cli.expectations import unmet_expectations
+from tensorlab.ir import Error
+from tensorlab.rewrite import apply
+from tensorlab.syntax import source_of
+
+_MARKER = "// -----"
+_DEFAULTS = {"split-input-file": _MARKER, "verify-diagnostics": "all"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    common.add_program_arguments(parser)
+    add = parser.add_argument
+    add("-o", dest="output", default="-", metavar="FILE", help="where to write; by default, standard output")
+    add("--split-input-file", metavar="[=MARKER]", help=f"treat the parts between lines of '{_MARKER}' separately")
+    add(
+        "--verify-diagnostics",
+        choices=["all", "lines"],
+        metavar="[=lines]",
+        help="succeed if the errors are those that expected-error comments announce; 'lines' ignores their wording",
+    )
+    add("--mlir-print-op-generic", action="store_true", help="print the generic form")
+    add("--mlir-print-debuginfo", action="store_true", help="print locations")
+    for flag in "--allow-unregistered-dialect", "--mlir-print-local-scope":
+        add(flag, action="store_true", help="always on; accepted so that commands for mlir-opt work")
+
+
+def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
+    # These flags take a value only after `=`, so that a file's name may follow them.
+    words = [
+        f"{word}={_DEFAULTS[word.lstrip('-')]}" if word[:1] == "-" and word.lstrip("-") in _DEFAULTS else word
+        for word in words
+    ]
+    options = common.read_arguments(parser, words)
+    steps, (text, name) = common.pipeline_of(options), common.read_input(options)
+    outputs, failed = [], False
+    for part in _parts(source_of(text).text, options.split_input_file):
+        output, errors = "", []
+        try:
+            module = apply(common.read_program(part, name, options), steps)
+            output = module.text(options.mlir_print_op_generic, options.mlir_print_debuginfo)
+        except Error as error:
+            errors = [error]
+        if options.verify_diagnostics:
+            errors = unmet_expectations(source_of(part, name), errors, options.verify_diagnostics == "all")
+        for each in errors:
+            common.report(each)
+        outputs.append(output)
+        failed |= bool(errors)
+    if options.output == "-":
+        sys.stdout.write(f"{options.split_input_file}\n".join(outputs))
+    elif not failed:  # A failed run leaves an earlier output as it was.
+        _write(Path(options.output), f"{options.split_input_file}\n".join(outputs))
+    return int(failed)
+
+
+def _parts(text: str, marker: str | None) -> Iterator[str]:
+    """Each part comes after as many empty lines as stood before it, so that errors have the file's line numbers."""
+    lines = 0
+    for part in re.split(rf"^[ \t]*{re.escape(marker)}[ \t]*$", text, flags=re.MULTILINE) if marker else [text]:
+        yield "\n" * lines + part
+        lines += part.count("\n")
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror}.") from None

@@ -1,0 +1,60 @@
+"""`tensorlab run`: apply passes to a program, run it, and print its results."""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.backends import run
+from tensorlab.backends.signature import Signature
+from tensorlab.cli import common
+from tensorlab.ir import Error
+from tensorlab.rewrite import apply
+
+_WORDS = {"true": True, "false": False, "inf": np.inf, "-inf": -np.inf, "nan": np.nan}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    common.add_program_arguments(parser)
+    add = parser.add_argument
+    add("arguments", nargs="*", metavar="ARG", help="a number, a list such as '[1, 2]', or a .npy file")
+    add("--entry", help="the function to run; by default main, or the only public one")
+    add("--backend", default="jax", help="jax or reference")
+    add("--device", help="cpu, gpu or tpu")
+
+
+def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
+    # After a space, argparse no longer takes a negative number or a list for a flag.
+    options = common.read_arguments(parser, [f" {word}" if _is_negative_number(word) else word for word in words])
+    module = apply(common.read_program(*common.read_input(options), options), common.pipeline_of(options))
+    args = [_argument(word.strip()) for word in options.arguments]
+    signature = Signature(module, options.entry)
+    args = signature.convert(signature.leaves(tuple(args)))
+    for at in signature.writable:  # Only an array of the right dtype can be updated in place.
+        args[at] = np.array(args[at])
+    results = run(module, *args, entry=options.entry, backend=options.backend, device=options.device)
+    results = () if results is None else results if len(signature.results) > 1 else (results,)
+    with np.printoptions(threshold=sys.maxsize):
+        for value in *results, *(args[at] for at in signature.writable):
+            print(np.array2string(np.asarray(value), separator=", ") if hasattr(value, "dtype") else value)
+    return 0
+
+
+def _is_negative_number(word: str) -> bool:
+    return word == "-inf" or (word[:1] == "-" and word[1:].lstrip(".")[:1].isdigit())
+
+
+def _argument(word: str) -> Any:
+    try:
+        if word.endswith(".npy"):
+            return np.load(word, allow_pickle=False)
+        return _WORDS[word] if word in _WORDS else ast.literal_eval(word)
+    except OSError as error:
+        raise Error(f"cannot read {word}: {error.strerror or error}.") from None
+    except (ValueError, SyntaxError, EOFError, RecursionError, MemoryError):
+        raise Error(f"{word[:80]!r} is not a number, a list of numbers or a .npy file of them.") from None

@@ -1,0 +1,146 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import assert_text
+
+import tensorlab as tl
+from tensorlab.cli import main
+
+PROGRAM = """\
+func.func @main(%x: i32) -> i32 {
+  %zero = arith.constant 0 : i32
+  %a = arith.addi %x, %zero : i32
+  %b = arith.muli %a, %x : i32
+  %c = arith.muli %x, %x : i32
+  %d = arith.addi %b, %c : i32
+  return %d : i32
+}
+"""
+WRONG = "func.func @f() {\n  %0 = arith.constnat 1 : i32\n}\n"
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    def call(*words, stdin=PROGRAM):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as exit:
+            status = exit.code
+        return status, *capsys.readouterr()
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--canonicalize", "--cse"],
+        ["-canonicalize", "-cse", "-"],
+        ["--pass-pipeline=builtin.module(func.func(canonicalize,cse))"],
+        ["-p", "canonicalize", "--allow-unregistered-dialect", "--cse"],
+    ],
+)
+def test_opt_takes_passes_as_flags_or_as_a_pipeline(command, flags):
+    assert command("opt", *flags) == (0, str(tl.apply(tl.parse(PROGRAM), "canonicalize,cse")), "")
+
+
+def test_passes_run_in_the_order_given(command):
+    assert command("opt", "--cse", "--canonicalize")[1].count("muli") == 2
+
+
+def test_opt_reads_and_writes_files_in_generic_form(command, tmp_path):
+    (tmp_path / "in.mlir").write_text(PROGRAM)
+    assert command("opt", tmp_path / "in.mlir", "-o", tmp_path / "out.mlir", "-mlir-print-op-generic") == (0, "", "")
+    assert '"arith.muli"(' in (tmp_path / "out.mlir").read_text()
+    assert_text(tl.load(tmp_path / "out.mlir"), PROGRAM)
+
+
+def test_an_error_is_located_and_leaves_the_output_alone(command, tmp_path):
+    (tmp_path / "out.mlir").write_text("earlier")
+    status, out, err = command("opt", "-o", tmp_path / "out.mlir", stdin=WRONG)
+    assert (status, out, (tmp_path / "out.mlir").read_text()) == (1, "", "earlier")
+    assert err.startswith("<stdin>:2:8: error: unknown op 'arith.constnat'. Did you mean 'arith.constant'?\n  %0 =")
+
+
+def test_the_parts_of_a_split_file_fail_separately_at_the_files_lines(command, tmp_path):
+    (tmp_path / "parts.mlir").write_text("// -----\n".join([PROGRAM, WRONG, PROGRAM]))
+    status, out, err = command("opt", "--split-input-file", tmp_path / "parts.mlir")
+    assert (status, out.count("@main"), out.count("// -----\n")) == (1, 2, 2)
+    assert "parts.mlir:11:8: error" in err
+
+
+@pytest.mark.parametrize(
+    ("comment", "flag", "complaint"),
+    [
+        ("expected-error @+1 {{unknown op}}", "", ""),
+        ("expected-error@below {{}}", "", ""),
+        ("expected-error-re @+1 {{op '{{[a-z.]+}}'. Did}}", "", ""),
+        ("expected-error @+1 {{in other words}}", "=lines", ""),
+        ("expected-error @+1 {{in other words}}", "", "unexpected error"),
+        ("expected-error @+2 {{unknown op}}", "=lines", "not produced at line 4"),
+        ("no expectation", "", "unexpected error"),
+    ],
+)
+def test_verify_diagnostics_compares_errors_with_comments(command, comment, flag, complaint):
+    text = WRONG.replace("  %0", f"  // {comment}\n  %0") + "// -----\n" + PROGRAM
+    status, _, err = command("opt", "-split-input-file", f"-verify-diagnostics{flag}", stdin=text)
+    assert (status, bool(err)) == (bool(complaint), bool(complaint))
+    assert complaint in err
+
+
+def test_an_expected_error_that_does_not_come_is_a_failure(command):
+    assert command("opt", "--verify-diagnostics", stdin="// expected-error @+1 {{x}}\n" + PROGRAM)[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        (["opt", "--canonicalise"], 2, "Did you mean '--canonicalize'"),
+        (["opt", "--cse=fast"], 1, "has no option 'fast'"),
+        (["opt", "absent.mlir"], 1, "cannot read"),
+        (["optimise"], 2, "invalid choice"),
+        ([], 2, "COMMAND"),
+        (["run", "-", "1", "2"], 1, "takes 1 argument"),
+        (["run", "-", "one"], 1, "is not a number"),
+        (["run", "-", "absent.npy"], 1, "cannot read"),
+        (["run", "-", "1", "--backend", "jaxx"], 1, "Did you mean 'jax'"),
+    ],
+)
+def test_a_wrong_command_is_explained(command, words, status, message):
+    got, out, err = command(*words)
+    assert (got, out) == (status, "")
+    assert message in err
+
+
+def test_run_prints_the_results(command):
+    assert command("run", "-", "-3", "--cse", "--backend=reference") == (0, "18\n", "")
+
+
+def test_run_prints_the_memory_that_was_written(command, tmp_path):
+    text = """func.func @main(%from: memref<2xf32>, %to: memref<2xf32>) {
+      memref.copy %from, %to : memref<2xf32> to memref<2xf32>
+      return
+    }"""
+    np.save(tmp_path / "from.npy", np.array([1.5, -2]))
+    assert command("run", "-", tmp_path / "from.npy", "[0, 0]", stdin=text) == (0, "[ 1.5, -2. ]\n" * 2, "")
+
+
+def test_run_reads_toy(command):
+    source = "def main() { print(transpose([[1, 2]])); }"
+    assert command("run", "--lang", "toy", "--backend", "reference", stdin=source)[1].split() == [
+        "1.000000",
+        "2.000000",
+    ]
+
+
+def test_the_installed_opt_does_not_load_jax():
+    tool = Path(sys.executable).with_name("tensorlab")
+    command = [sys.executable, "-X", "importtime", tool, "opt", "--inline", "--canonicalize"]
+    done = subprocess.run(command, input=PROGRAM, capture_output=True, text=True, check=True)
+    assert "arith.muli" in done.stdout
+    assert " jax\n" not in done.stderr

@@ -1,0 +1,82 @@
+import random
+
+import numpy as np
+import pytest
+from support import assert_pass, assert_same_results, op_names
+
+import tensorlab as tl
+
+TYPE = "memref<6xi32>"
+
+
+def function(body, name="main"):
+    return f"func.func @{name}(%a: {TYPE}, %b: {TYPE}) {{\n{body}\nreturn\n}}\n".replace(": M", f": {TYPE}")
+
+
+def loop(*statements):
+    return "affine.for %i = 1 to 5 {\n" + "\n".join(statements) + "\n}\n"
+
+
+def copy(name, source, target):
+    return f"%{name} = affine.load {source} : M\naffine.store %{name}, {target} : M"
+
+
+def arrays():
+    return np.arange(6, dtype=np.int32), np.arange(10, 16, dtype=np.int32)
+
+
+def test_fusion_and_scalrep_remove_a_temporary_buffer():
+    loops = loop(copy("x", "%a[%i]", "%t[%i]")) + loop(copy("y", "%t[%i]", "%b[%i]"))
+    before = function(f"%t = memref.alloc() : M\n{loops}memref.dealloc %t : M")
+    assert_pass("affine-loop-fusion,affine-scalrep", before, function(loop(copy("x", "%a[%i]", "%b[%i]"))), *arrays())
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        loop(copy("y", "%b[%i + 1]", "%a[%i]")),
+        loop(copy("y", "%b[4]", "%a[%i]")),
+        loop(copy("y", "%b[%i]", "%a[%i]")).replace("to 5", "to 6"),
+        loop('"other.effect"() : () -> ()'),
+        copy("z", "%b[4]", "%a[0]") + "\n" + loop(copy("y", "%b[%i]", "%a[%i]")),
+    ],
+    ids=["a later trip", "a fixed element", "other bounds", "unknown effects", "an access between"],
+)
+def test_loops_stay_apart_where_fusing_could_change_the_result(second):
+    module = tl.parse(function(loop(copy("x", "%a[%i]", "%b[%i]")) + second))
+    assert tl.apply(module, "affine-loop-fusion") is module
+
+
+def test_a_store_to_another_element_does_not_hide_a_known_one():
+    body = [copy("x", "%a[0]", "%b[0]"), copy("y", "%a[1]", "%b[1]"), copy("z", "%b[0]", "%a[2]")]
+    module = tl.parse(function("\n".join(body)))
+    after = tl.apply(module, "affine-scalrep")
+    assert op_names(after).count("affine.load") == 2
+    assert_same_results(module, after, *arrays())
+
+
+def test_the_arguments_of_a_called_function_may_be_the_same_memory():
+    body = [copy("x", "%a[0]", "%a[1]"), copy("y", "%a[2]", "%b[1]"), copy("z", "%a[1]", "%a[3]")]
+    module = tl.parse(function("\n".join(body), "f") + function(f"call @f(%a, %a) : ({TYPE}, {TYPE}) -> ()"))
+    assert tl.apply(module, "affine-scalrep") is module
+
+
+@pytest.mark.parametrize("pipeline", ["affine-loop-fusion", "affine-scalrep", "affine-loop-fusion,affine-scalrep"])
+def test_random_loops_keep_their_meaning(pipeline):
+    rng, changed = random.Random(0), 0
+
+    def place(subscripts):
+        return f"%{rng.choice('ab')}[{rng.choice(subscripts)}]"
+
+    def statements(subscripts, tag):
+        return [copy(f"{tag}{n}", place(subscripts), place(subscripts)) for n in range(rng.randint(1, 2))]
+
+    for _ in range(120):
+        inner = ["%i"] * 16 + ["%i + 1", "%i - 1", "2", "5 - %i", "%i floordiv 2"]
+        parts = [loop(*statements(inner, "v")) if rng.random() < 0.8 else "\n".join(statements("012", f"s{n}"))
+                 for n in range(3)]  # fmt: skip
+        module = tl.parse(function("\n".join(parts)))
+        after = tl.apply(module, pipeline)
+        changed += after is not module
+        assert_same_results(module, after, *arrays())
+    assert changed > 20
