@@ -13,6 +13,8 @@ from tensorlab.ir import Dialect, Op, ShapedType, TensorType, Type, TypeConstrai
 
 shape = Dialect("shape", "Computing with the shapes of tensors, and stating what must hold of them.")
 
+shape.is_partial = True  # As in MLIR, ops that the dialect does not declare may be written in generic form.
+
 SHAPE, SIZE, VALUE_SHAPE, WITNESS = map(shape.type, ("shape", "size", "value_shape", "witness"))
 
 
