@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate, pairwise
@@ -214,9 +214,11 @@ def unknown_decl(name: str, properties: tuple[str, ...] = ()) -> OpDecl:
     )
 
 
-def flatten_groups(decl: OpDecl, groups: Iterable[Sequence[Value]], attrs: dict[str, Any]) -> tuple[Value, ...]:
+def flatten_groups(decl: OpDecl, groups: Sequence[Sequence[Value]], attrs: dict[str, Any]) -> tuple[Value, ...]:
     """The operands for one group per slot. Records the groups' sizes in `attrs`, if the op needs them."""
-    groups = list(groups)
     if decl.has_segments:
         attrs[SEGMENTS] = [len(group) for group in groups]
-    return tuple([value for group in groups for value in group])
+    operands: list[Value] = []
+    for group in groups:
+        operands += group
+    return tuple(operands)

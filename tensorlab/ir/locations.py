@@ -117,7 +117,7 @@ class FileLocation(Location):
         return linecache.getline(self.path, self.row).rstrip("\n") if known else ""
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@dataclass(slots=True, eq=False, repr=False)  # Not frozen, which would cost a twentieth of the time to parse.
 class TextLocation(Location):
     """An offset in a parsed text. `stated` is the `loc(...)` written there, which is what prints."""
 

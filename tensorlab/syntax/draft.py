@@ -29,7 +29,10 @@ class Draft:
     def operand_list(self) -> tuple[Value, ...]:
         if self.all_operands is not None:
             return tuple(self.all_operands)
-        return flatten_groups(self.decl, [self.operands.get(slot.name, ()) for slot in self.decl.operands], self.attrs)
+        groups = []
+        for slot in self.decl.operands:
+            groups.append(self.operands.get(slot.name, ()))
+        return flatten_groups(self.decl, groups, self.attrs)
 
     def result_list(self, operands: tuple[Value, ...]) -> list[Type] | None:
         """The result types, or `None` if the declaration's `infer` has to be asked."""

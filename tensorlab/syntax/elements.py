@@ -66,7 +66,7 @@ class Literal(Element):
     text: str
 
     def parse(self, parser: Parser, draft: Draft) -> None:
-        if self.text.strip() and not parser.accept(self.text):
+        if not parser.accept(self.text or " ") and self.text.strip():
             parser.expected(f"'{self.text}' in '{draft.decl.name}'")
 
     def pieces(self, printer: Printer, op: Op) -> Iterator[tuple[Element, str]]:

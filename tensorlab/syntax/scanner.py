@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
+from operator import add
 from typing import NoReturn, TypeVar
 
 from tensorlab.ir import Error, ParseError, suggestion
@@ -18,7 +19,7 @@ T = TypeVar("T")
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _SUFFIX = r"(?:\d++|[A-Za-z_$.-][\w$.-]*+)"
 _TOKEN = re.compile(
-    rf"""((?:(?u:\s)++|//[^\n]*+)*+)(
+    rf"""([ \n]*+(?:(?u:\s)++|//[^\n]*+)*+)(
       %{_SUFFIX}(?:\#\d+)?
     | [:,=(){{}}\[\]<>]
     | (?:tensor|memref|vector)\s*<\s*(?:(?:\d++|[?*])\s*x\s*)*+   # With its dimensions, which are not tokens.
@@ -45,8 +46,9 @@ class Scanner:
         self.source = source
         # Splitting gives nothing, then what was skipped, then a token, and so on: all in C.
         pieces = token.split(source.text)
-        self.tokens: list[str] = [*pieces[2::3], "", "", ""]
-        self.offsets = list(accumulate(map(len, pieces)))[1::3]
+        skipped, tokens = pieces[1::3], pieces[2::3]
+        self.offsets = list(accumulate(map(add, map(len, skipped), map(len, ["", *tokens]))))
+        self.tokens: list[str] = [*tokens, "", "", ""]
         self.position = 0
         self.depth = self.deepest = 0
 
