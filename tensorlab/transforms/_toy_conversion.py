@@ -1,12 +1,12 @@
-"""What the conversions from Toy share: checking that a module is ready, and turning each function into a `func.func`."""
+"""What the conversions from Toy share: checking that a module is ready, and making a `func.func` of each function."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
 from tensorlab import ir
-from tensorlab.dialects.toy import is_struct
-from tensorlab.ir import Block, Module, Op, Region, TensorType, UnsupportedError
+from tensorlab.dialects.toy import STATIC_TENSOR, is_struct
+from tensorlab.ir import Block, Module, Op, Region, UnsupportedError
 from tensorlab.ir.locations import RewrittenLocation
 from tensorlab.rewrite import Log
 
@@ -46,6 +46,10 @@ def _check_ready(functions: list[Op], name: str) -> None:
     for function in functions:
         if len(function.regions[0].blocks) != 1:
             raise refuse(function, f"@{function.symbol}", "It needs a body of one block.")
+        type = function["function_type"]
+        is_entry = function["sym_visibility"] != "private"
+        if is_entry and (not all(map(STATIC_TENSOR.accepts, type.inputs)) or any(map(is_struct, type.results))):
+            raise refuse(function, f"@{function.symbol}", "It must take tensors of static shape, and return no struct.")
     for op in ops:
         if not op.name.startswith("toy.") or (op.regions and op not in functions):
             raise refuse(op, f"'{op.name}' inside a Toy function", "It takes only Toy's own ops.")
@@ -53,7 +57,5 @@ def _check_ready(functions: list[Op], name: str) -> None:
             raise refuse(op, f"the call to @{op['callee']}", prepare)
     defined = [(op, value.type) for op in ops for value in (op.body.args if op.regions else op.results)]
     for op, type in sorted(defined, key=lambda each: not is_struct(each[1])):
-        if not (isinstance(type, TensorType) and type.is_static and type.element is ir.f64):
-            what = "a struct" if is_struct(type) else f"a value of type {type}: it needs static shapes"
-            is_entry = op.regions and op["sym_visibility"] != "private"
-            raise refuse(op, what, f"Nothing tells the shapes of @{op.symbol}'s parameters." if is_entry else prepare)
+        if not STATIC_TENSOR.accepts(type):
+            raise refuse(op, "a struct" if is_struct(type) else f"a value of type {type}", prepare)

@@ -16,6 +16,7 @@ from tensorlab.view.picture import Picture
 
 _CONTEXT_LINES = 2
 _CONTEXT_USERS = 2
+_REWIRED = 3
 
 
 class Row(NamedTuple):
@@ -94,6 +95,10 @@ class Comparison:
             if (olds or news) and max(len(olds | more_olds), len(news | more_news)) > most * 0.6:
                 break
             olds, news = olds | more_olds, news | more_news
+        if not (olds and news):  # One side has only the ops that take other operands to show for the changes.
+            rewired = [row.old.op for row in self.rows if row.old and row.differs and not row.changed]
+            olds.update([op for op in rewired if op in forward][:_REWIRED])
+            news.update(forward[op] for op in olds if op in forward)
         pictures = old_flow.picture(olds), new_flow.picture(news)
         for picture, left_out, word in zip(
             pictures, (self.removed - olds, self.added - news), ("removed", "added"), strict=True

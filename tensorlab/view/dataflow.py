@@ -22,7 +22,7 @@ _VALUE = re.compile(r"%[\w$.-]+(?:#\d+)?")
 _RESULTS_AND_NAME = re.compile(r'(?:%[^=]*= )?(?:"[^"]*"|[\w.$]+)')
 _OPERAND_LIST = re.compile(rf"^(?:{_VALUE.pattern}, )+(?=[^%\d-])|\(%[^()=]*\)")
 _DIALECT = re.compile(r'("(?:[^"\\]|\\.)*")|(?<![\w%@.])#?[a-z]+\.(?=[a-z]\w*\b(?! =))')
-_TYPES = re.compile(r" : (?![^{(]*[})] ?:).*| -> .*| *\(?\{$")
+_TYPES = re.compile(r"^\((?=%\S+ : [^()]*\) to )| : (?![^{(]*[})] ?:).*| -> .*| *\(?\{$")
 
 
 class Dataflow:
@@ -96,9 +96,9 @@ class Dataflow:
 
 def short_type(type: ir.Type) -> str:
     """A tensor's type as JAX writes it, `f32[4,8]`, since edges have little room."""
-    if not isinstance(type, ir.TensorType | ir.MemRefType) or type.dims is None:
+    if not isinstance(type, ir.TensorType | ir.MemRefType):
         return shortened(str(type), _DETAIL_WIDTH)
-    sizes = ",".join("?" if size is None else str(size) for size in type.dims)
+    sizes = "*" if type.dims is None else ",".join("?" if size is None else str(size) for size in type.dims)
     return shortened(f"{'&' if isinstance(type, ir.MemRefType) else ''}{type.element}[{sizes}]", _DETAIL_WIDTH)
 
 

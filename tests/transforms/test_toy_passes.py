@@ -82,6 +82,12 @@ def test_parameters_of_known_shape_convert(conversion):
     assert_same_results(module, tl.apply(module, conversion), X)
 
 
+@pytest.mark.parametrize("source", ["def main(x) { print(x); }", "def main() { return {1, 2}; }"])
+def test_no_pass_is_suggested_where_none_would_help(source):
+    with pytest.raises(tl.UnsupportedError, match="must take tensors of static shape, and return no struct"):
+        tl.apply(tl.from_toy(source), [OPTIMISE, "convert-toy-to-affine"])
+
+
 def test_every_buffer_is_freed_unless_it_is_returned():
     names = op_names(tl.apply(tl.from_toy(PROGRAM), [OPTIMISE, "convert-toy-to-affine"]))
     assert names.count("memref.dealloc") == names.count("memref.alloc") - 1

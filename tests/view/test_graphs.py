@@ -5,6 +5,7 @@ import pytest
 
 import tensorlab as tl
 from tensorlab.view import layout
+from tensorlab.view.comparison import Comparison
 from tensorlab.view.picture import Cluster
 
 SCALED = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
@@ -116,3 +117,15 @@ def test_a_layout_that_runs_out_of_time_leaves_the_text(monkeypatch):
         _ = module.graph().svg
     html = module._repr_mimebundle_()["text/html"]
     assert "No picture" in html and "stablehlo.tanh" in html
+
+
+def test_unranked_tensors_and_typed_operands_read_briefly():
+    source = tl.from_toy("def main() { print(transpose([1, 2])); }").graph().source
+    assert "f64[*&#93;" in source and ">const f64[2&#93;<" in source
+
+
+def test_a_diff_that_only_removes_still_draws_what_is_left():
+    source = "def main() { var a = transpose([[1, 2], [3, 4]]) + [[1, 2], [3, 4]]; print(a * a); }"
+    loops = tl.apply(tl.from_toy(source), "toy-shape-inference,cse,convert-toy-to-affine,cse")
+    _, after = Comparison(tl.diff(loops, tl.apply(loops, "affine-loop-fusion,affine-scalrep"))).pictures(18)
+    assert "mulf" in [node.title for node in after.root.nodes()]

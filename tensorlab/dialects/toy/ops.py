@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -38,7 +38,7 @@ toy.op(
     attrs={"value": "dense"},
     traits="constant",
     syntax="attr-dict $value",
-    infer=lambda op: op.attr("value").type,
+    infer=lambda op: cast(DenseAttr, op.attr("value")).type,
     run=lambda machine, op: op["value"],
 )
 
