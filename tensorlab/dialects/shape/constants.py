@@ -79,10 +79,10 @@ shape.op(
 
 def _make_constant(builder: Builder, value: Any, type: Type) -> Value | None:
     """No constant stands for an error. Nor has one the type `tensor<?xindex>`, so that takes a cast."""
-    made = None
     if isinstance(value, Faulty):
-        pass
-    elif type is SIZE:
+        return None
+    made = None
+    if type is SIZE:
         made = builder.shape.const_size(value=int(value))
     elif type is WITNESS:
         made = builder.shape.const_witness(passing=bool(value))

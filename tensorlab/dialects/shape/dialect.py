@@ -70,4 +70,4 @@ def verify_propagates(op: Op) -> None:
 
 def gives_errors(op: Op, *_: Any) -> bool:
     """An op whose results can all hold an error never traps."""
-    return all(map(holds_errors, types_of(op.results)))
+    return bool(op.results) and all(map(holds_errors, types_of(op.results)))

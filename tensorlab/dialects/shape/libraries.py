@@ -54,10 +54,10 @@ def libraries_of(table: Op) -> list[Op]:
 
 def shape_functions(table: Op) -> dict[str, Op]:
     """For the name of each op that a module's libraries map, its shape function."""
-    functions = {}
+    functions: dict[str, Op] = {}
     for library in libraries_of(table):
-        symbols = symbols_in(library)
-        functions |= {name: symbols[target] for name, target in library["mapping"].items() if target in [*symbols]}
+        symbols, pairs = symbols_in(library), library["mapping"].items()
+        functions |= {name: symbols[target] for name, target in pairs if isinstance(target, str) and target in symbols}
     return functions
 
 

@@ -42,6 +42,11 @@ def _size(number: int | None, op: Op, builder: Rewriter) -> Value | None:
     return None if number is None else builder.constant(number, op.result.type, shape)
 
 
+@rule("shape.add(x, ub.poison()) | shape.mul(x, ub.poison())")
+def poison_spreads(op: Op, builder: Rewriter) -> Op:
+    return builder.create("ub.poison", results=op.result.type)
+
+
 # What types tell.
 
 
@@ -178,6 +183,7 @@ def extract_from_shape_of(x: Value, position: Value, builder: Rewriter) -> Op | 
 
 shape.rules += [
     *IDENTITIES,
+    poison_spreads,
     forgetful_casts,
     static_shape,
     known_rank,

@@ -22,7 +22,7 @@ from tensorlab.dialects.shape.dialect import (
     typed,
     verify_propagates,
 )
-from tensorlab.dialects.shape.values import Computation, as_extents, as_size, meaning
+from tensorlab.dialects.shape.values import Computation, as_extents, as_size, is_known, meaning
 from tensorlab.ir import Machine, Op, TypeConstraint, VerifyError, index, listed, types_of
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
@@ -114,7 +114,8 @@ def _verify_reduce(op: Op) -> None:
 
 def _reduce(machine: Machine, op: Op, value: Any, *accumulators: Any) -> list[Any]:
     c = Computation(machine, op, [value])
-    for position, extent in enumerate(as_extents(value)):
+    is_error = any(is_known(fault.occurs) and fault.occurs for fault in c.faults)
+    for position, extent in enumerate(() if is_error else as_extents(value)):
         accumulators = machine.region(op.regions[0], np.int64(position), extent, *accumulators)
     return [c.result(each, result.type) for each, result in zip(accumulators, op.results, strict=True)]
 

@@ -10,13 +10,23 @@ from __future__ import annotations
 import operator
 import reprlib
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorlab.dialects.shape.dialect import SHAPE, SIZE, VALUE_SHAPE, holds_errors, shape, stated_rank
-from tensorlab.ir import Machine, Op, RunError, Type, UnsupportedError, i64
+from tensorlab.dialects.shape.dialect import (
+    SHAPE,
+    SIZE,
+    VALUE_SHAPE,
+    WITNESS,
+    gives_errors,
+    holds_errors,
+    shape,
+    stated_rank,
+)
+from tensorlab.ir import Machine, Op, RunError, TensorType, Type, UnsupportedError
 from tensorlab.ir.declaration import Meaning
 
 Extents = tuple[Any, ...]
@@ -108,7 +118,7 @@ class Computation:
     def __init__(self, machine: Machine, op: Op, operands: Sequence[Any]) -> None:
         self.machine, self.op, self.xp = machine, op, machine.xp
         self.faults = [fault for operand in operands for fault in faults_of(operand)]
-        self.propagates = all(holds_errors(result.type) for result in op.results)
+        self.propagates = gives_errors(op)
         if not self.propagates:
             surface(machine, operands)
 
@@ -131,7 +141,7 @@ class Computation:
         """The value in the spelling that the type asks for."""
         if holds_errors(type):
             return with_faults(value, self.faults)
-        if not isinstance(value, tuple):
+        if not (isinstance(value, tuple) and isinstance(type, TensorType)):
             return value
         if (rank := stated_rank(type)) is not None:
             self.error_if(len(value) != rank, f"gives the shape {{}}, but its type is for rank {rank}.", value)
@@ -152,28 +162,33 @@ def meaning(compute: Callable[..., Any]) -> Meaning:
     return run
 
 
+def _size_from(number: Any) -> int:
+    if isinstance(number, bool) or not 0 <= operator.index(number) < 1 << 63:
+        raise ValueError
+    return int(number)
+
+
+_WANTED: dict[Type, str] = {
+    SHAPE: "a tuple of sizes",
+    SIZE: "an integer of 0 or more",
+    VALUE_SHAPE: "an array",
+    WITNESS: "True or False",
+}
+
+
 def _from_python(value: Any, type: Type) -> Any:
     """Python's own integers are constants to JAX, so a shape that is passed in is known while tracing."""
-
-    def size(number: Any) -> int:
-        if isinstance(number, bool) or not i64.holds(number := operator.index(number)) or number >> 63:
-            raise ValueError
-        return int(number)
-
-    try:
-        if type is SHAPE:
-            return tuple(map(size, value if hasattr(value, "ndim") or isinstance(value, tuple | list) else [None]))
-        if type is SIZE:
-            return size(value)
+    with suppress(TypeError, ValueError):
         array = value if hasattr(value, "dtype") else np.asarray(value)
+        if type is SHAPE and array.ndim == 1:
+            return tuple(map(_size_from, value))
+        if type is SIZE:
+            return _size_from(value)
         if type is VALUE_SHAPE and array.dtype.kind not in "OSUMm":
             return array
-        if array.dtype == bool and not array.shape:
+        if type is WITNESS and array.dtype == bool and not array.ndim:
             return array[()]
-    except (TypeError, ValueError):
-        pass
-    wanted = {SHAPE: "a tuple of sizes", SIZE: "an integer of 0 or more", VALUE_SHAPE: "an array"}
-    raise RunError(f"got {reprlib.repr(value)}, which is not {wanted.get(type, 'True or False')}.")
+    raise RunError(f"got {reprlib.repr(value)}, which is not {_WANTED[type]}.")
 
 
 def _to_python(machine: Machine, value: Any, type: Type) -> Any:
