@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.program import holds_numbers
+from tensorlab.backends.program import dialect_of, holds_numbers
 from tensorlab.ir import (
     ComplexType,
     FloatType,
@@ -36,7 +36,8 @@ def convert(value: Any, type: Type) -> Any:
     if isinstance(type.scalar, IntegerType | FloatType | ComplexType) and not holds_numbers(type):
         raise RunError(f"NumPy has no dtype for {type.scalar}.")
     if not holds_numbers(type):
-        return value
+        dialect = dialect_of(type)
+        return dialect.from_python(value, type) if dialect and dialect.from_python else value
     array = _as_array(value, rounds=isinstance(type.scalar, FloatType | ComplexType))
     if not compatible_shapes(array.shape, type.dims if isinstance(type, ShapedType) else ()):
         raise RunError(f"got {f'the shape {array.shape}' if array.shape else 'a scalar'}.")

@@ -39,6 +39,7 @@ def _evaluate(signature: Signature, sites: list[Site], args: Sequence[Any]) -> t
         values[at] = Cell(values[at], read_only=at not in signature.writable)
     with np.errstate(all="ignore"):
         results = machine.invoke(signature.function, tuple(values))
+        results = tuple(map(machine.to_python, results, signature.results))
     results = jax.tree.map(lambda leaf: leaf.value if isinstance(leaf, Cell) else compact(leaf), results)
     written = {at: values[at].value for at in signature.writable if values[at].changed}
     return freeze(results, ARRAYS), written, machine.assertions.report()

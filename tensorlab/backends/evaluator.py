@@ -6,8 +6,8 @@ from abc import abstractmethod
 from typing import Any
 
 from tensorlab.backends.faults import blame
-from tensorlab.backends.program import Plan, Program, Step, check_size
-from tensorlab.ir import Block, Machine, Op, Region, RunError, UnsupportedError, Value, Values, suggestion
+from tensorlab.backends.program import Plan, Program, Step, check_size, dialect_of
+from tensorlab.ir import Block, Machine, Op, Region, RunError, Type, UnsupportedError, Value, Values, suggestion
 from tensorlab.ir.machine import Variable
 
 
@@ -84,6 +84,14 @@ class Evaluator(Machine):
 
     def call(self, name: str, *args: Any) -> Values:
         return self.invoke(self.symbol(name), args)
+
+    def to_python(self, value: Any, type: Type) -> Any:
+        """A result of the entry, which is `self.op` by now, in the form that its type's dialect gives to callers."""
+        dialect = dialect_of(type)
+        try:
+            return dialect.to_python(self, value, type) if dialect and dialect.to_python else value
+        except Exception as error:
+            raise blame(self.op, error) from None
 
     def invoke(self, function: Op, args: Values) -> Values:
         if not function.regions[0].blocks:

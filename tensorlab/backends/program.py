@@ -14,6 +14,8 @@ import numpy as np
 from tensorlab.backends.faults import blame
 from tensorlab.ir import (
     Block,
+    Dialect,
+    DialectType,
     Label,
     MemRefType,
     Module,
@@ -27,6 +29,7 @@ from tensorlab.ir import (
     Values,
     compatible_shapes,
     counted,
+    find_dialect,
     jax_rule,
     limits,
     symbols_in,
@@ -44,6 +47,10 @@ def check_size(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
 def holds_numbers(type: Type) -> bool:
     """Whether the type's values are scalars, arrays or memrefs. Those of other types are a dialect's own affair."""
     return type.scalar.storage is not None
+
+
+def dialect_of(type: Type) -> Dialect | None:
+    return find_dialect(type.name.partition(".")[0]) if isinstance(type, DialectType) else None
 
 
 def _check_result(value: Any, type: Type) -> None:

@@ -248,7 +248,7 @@ class Reference(Evaluator):
             return value.array.copy()
         if isinstance(type, TensorType):
             return np.array(value)
-        return value[()] if isinstance(value, np.ndarray) and not value.ndim else value
+        return self.to_python(value[()] if isinstance(value, np.ndarray) and not value.ndim else value, type)
 
 
 def interpret(signature: Signature, args: Sequence[Any], hooks: Hooks = Hooks()) -> Outcome:

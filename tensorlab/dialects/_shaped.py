@@ -16,23 +16,30 @@ from tensorlab.ir import (
     Shape,
     ShapedType,
     Type,
+    UnsupportedError,
     Value,
     VerifyError,
     compatible,
     compatible_shapes,
     counted,
-    index,
     limits,
     require,
     single_number,
 )
 from tensorlab.rewrite import Rewriter
 
+_MAX_RANK = 64
+
 
 def shaped(value: Value) -> ShapedType:
     """The type of a value that its op's declaration requires to be a tensor or a memref."""
     assert isinstance(value.type, ShapedType)
     return value.type
+
+
+def is_known(value: Any) -> bool:
+    """Whether the value is there already, and not one that JAX is tracing."""
+    return isinstance(value, np.generic | np.ndarray)
 
 
 def verify_sizes(type: ShapedType, sizes: Sequence[Value]) -> None:
@@ -59,6 +66,8 @@ def known_shape(machine: Machine, sizes: Sequence[Any], type: Type) -> tuple[int
     """The shape of a new value of this type, once it is seen to be one that can exist."""
     shape = tuple([int(machine.concrete(size)) for size in sizes])
     misfit_if(machine, any(size < 0 for size in shape), f"makes the shape {shape}, which has a negative size.")
+    if len(shape) > _MAX_RANK:
+        raise UnsupportedError(f"makes {len(shape)} dimensions, and NumPy allows {_MAX_RANK}.")
     needed, limit = math.prod(filter(None, shape)) * type.dtype.itemsize, limits.MAX_ALLOCATION_BYTES
     if needed > limit:
         raise RunError(f"needs {needed:,} bytes for a value of shape {shape}, and the limit is {limit:,}.")
@@ -87,7 +96,8 @@ def _verify_dim(op: Op) -> None:
 def _dim(machine: Machine, op: Op, source: Any, axis: Any) -> Any:
     shape = machine.shape_of(source)
     machine.undefined_if((axis < 0) | (axis >= len(shape)), "asks for dimension {} of the shape {}.", axis, shape)
-    return machine.xp.take(np.array(shape or [0], np.int64), axis, mode="clip")
+    xp = np if is_known(axis) else machine.xp  # A size stays known, even if the elements are traced.
+    return xp.take(np.array(shape or [0], np.int64), axis, mode="clip")
 
 
 def _has_axis(op: Op, source: Any, axis: Any) -> bool:
@@ -152,7 +162,7 @@ def size_operand(type: ShapedType, sizes: Sequence[Value], axis: int) -> Value |
 
 def known_size(builder: Rewriter, value: Value) -> int | None:
     number = single_number(builder.constant_of(value))
-    return number if value.type is index and number is not None and number >= 0 else None
+    return number if number is not None and number >= 0 else None
 
 
 def refined(type: ShapedType, sizes: Sequence[Value], builder: Rewriter) -> tuple[ShapedType, list[Value]]:

@@ -10,6 +10,7 @@ from tensorlab.ir import Block, Dialect, Dominance, Op, Region, Value, require, 
 from tensorlab.rewrite import Rewriter, rule
 
 cf = Dialect("cf", "Unstructured control flow: branches between blocks, and assertions.")
+cf.is_partial = True
 
 
 def _target(label: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from tensorlab.ir import Attribute, AttrKind, Dialect, Machine, MemRefType, Op, OpaqueAttr, ShapedType
 
 ub = Dialect("ub", "Undefined behaviour, as a value.")
+ub.is_partial = True
 
 _POISON = OpaqueAttr("#ub.poison")
 

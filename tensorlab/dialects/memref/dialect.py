@@ -22,6 +22,7 @@ from tensorlab.dialects._shaped import (
 from tensorlab.ir import Context, Dialect, Machine, MemRefType, Op, Value, compatible, counted, require
 
 memref = Dialect("memref", "Arrays that can be written to, and the memory that holds them.")
+memref.is_partial = True
 declare_queries(memref)
 
 
@@ -65,7 +66,7 @@ for _name, _doc, _scoped in [
         results={"memref": "ranked-memref"},
         attrs={"alignment?": "i64"},
         effects={"memref": "allocate"},
-        syntax="`(` $dynamicSizes `)` (`` `[` $symbolOperands^ `]`)? attr-dict `:` type($memref)",
+        syntax="`(` $dynamicSizes `)` (`[` $symbolOperands^ `]`)? attr-dict `:` type($memref)",
         verify=_verify_allocation,
         verify_in=_verify_scope if _scoped else None,
         run=partial(_allocate, scoped=_scoped),

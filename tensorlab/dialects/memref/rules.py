@@ -55,7 +55,7 @@ def through_casts(op: Op, builder: Rewriter) -> Op | None:
     operands = tuple(map(uncast, op.operands))
     if op.name == "memref.copy" and not compatible(operands[0].type, operands[1].type):
         return None
-    return op.with_operands(operands)
+    return None if operands == op.operands else op.replace(operands=operands)
 
 
 @rule("memref.alloc | memref.alloca")

@@ -68,11 +68,6 @@ def _verify_global(op: Op) -> None:
         require(fits, f"cannot start a {type} with the value {value!r}.")
 
 
-def _verify_place(op: Op, context: Context) -> None:
-    is_listed = not context.parent.decl.traits.isdisjoint(("symbol_table", "unknown"))
-    require(is_listed, f"must be directly inside a module, not {context.parent.name}.")
-
-
 def _global(machine: Machine, op: Op) -> Variable:
     value = op.attr("initial_value")
     if value is not UNIT and not isinstance(value, DenseAttr):
@@ -99,7 +94,6 @@ memref.op(
         "attr-dict",
     ],
     verify=_verify_global,
-    verify_in=_verify_place,
     run=_global,
 )
 

@@ -11,6 +11,7 @@ import numpy as np
 from tensorlab.dialects._shaped import (
     CAST_SYNTAX,
     declare_queries,
+    is_known,
     known_shape,
     misfit_if,
     only_forgets,
@@ -37,6 +38,7 @@ from tensorlab.ir import (
 )
 
 tensor = Dialect("tensor", "Making, reading and rearranging immutable arrays.")
+tensor.is_partial = True
 declare_queries(tensor)
 
 tensor.op(
@@ -143,14 +145,10 @@ def _verify_reshape(op: Op) -> None:
 
 def _reshape(machine: Machine, op: Op, source: Any, sizes: Any) -> Any:
     type = shaped(op.result)
-    shape = known_shape(machine, type.shape if type.is_static and _is_traced(sizes) else sizes, type)
+    shape = known_shape(machine, type.shape if type.is_static and not is_known(sizes) else sizes, type)
     misfit_if(machine, math.prod(shape) != source.size, f"cannot give the shape {source.shape} the shape {shape}.")
     misfit_if(machine, not compatible_shapes(shape, type.dims), f"gives the shape {shape}, which is not a {type}.")
     return machine.move(lambda source: source.reshape(shape), source)
-
-
-def _is_traced(value: Any) -> bool:
-    return not isinstance(value, np.ndarray)
 
 
 tensor.op(

@@ -100,7 +100,7 @@ def _grid(xp: Any, dims: Sequence[int], offsets: Any, shape: Sequence[int], stri
     return tuple(xp.ix_(*((offset + stride * np.arange(size)) % dim for dim, offset, size, stride in rows)))
 
 
-def _extract_slice(machine: Machine, op: Op, source: Any, *operands: Any) -> Any:
+def extract_slice(machine: Machine, op: Op, source: Any, *operands: Any) -> Any:
     offsets, shape, strides = checked_box(machine, op, source, operands)
     xp, reduced = machine.xp, slice_shape(op, op.result, shape)
     if 0 in shape or 0 in source.shape:
@@ -109,7 +109,7 @@ def _extract_slice(machine: Machine, op: Op, source: Any, *operands: Any) -> Any
     return machine.move(lambda source: xp.asarray(source)[grid].reshape(reduced), source)
 
 
-def _insert_slice(machine: Machine, op: Op, source: Any, dest: Any, *operands: Any) -> Any:
+def insert_slice(machine: Machine, op: Op, source: Any, dest: Any, *operands: Any) -> Any:
     offsets, shape, strides = checked_box(machine, op, dest, operands)
     is_other = source.shape != slice_shape(op, op["source"], shape)
     misfit_if(machine, is_other, f"puts a value of shape {source.shape} into a slice of shape {shape}.")
@@ -137,7 +137,7 @@ tensor.op(
     traits="may_trap layout",
     syntax=["$source", *_SYNTAX, "attr-dict `:` type($source) `to` type($result)"],
     verify=lambda op: _verify_box(op, shaped(op["source"]), shaped(op.result)),
-    run=_extract_slice,
+    run=extract_slice,
     safe=_is_safe,
 )
 tensor.op(
@@ -150,6 +150,6 @@ tensor.op(
     syntax=["$source `into` $dest", *_SYNTAX, "attr-dict `:` type($source) `into` type($dest)"],
     infer=lambda op: op.operands[1].type,
     verify=_verify_insert_slice,
-    run=_insert_slice,
+    run=insert_slice,
     safe=_is_safe,
 )

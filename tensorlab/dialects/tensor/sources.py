@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.dialects._shaped import known_shape, shaped, verify_element, verify_sizes, with_sizes
+from tensorlab.dialects._shaped import is_known, known_shape, shaped, verify_element, verify_sizes, with_sizes
 from tensorlab.dialects.tensor.dialect import tensor
 from tensorlab.ir import Machine, Op, Values, VerifyError, counted, index, listed, require, types_of
 
@@ -79,7 +79,7 @@ def _verify_elements(op: Op) -> None:
 def _gathered(machine: Machine, elements: Sequence[Any], shape: Sequence[int], op: Op) -> Any:
     if not elements:
         return np.zeros(shape, op.result.type.dtype)
-    xp = np if all(isinstance(element, np.generic | np.ndarray) for element in elements) else machine.xp
+    xp = np if all(map(is_known, elements)) else machine.xp
     return xp.asarray(elements).reshape(shape)
 
 
