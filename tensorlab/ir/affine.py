@@ -88,7 +88,7 @@ class AffineExpr(metaclass=Interned):
 
     @property
     def terms(self) -> list[AffineExpr]:
-        """What it is the sum of, from the left. None of them is a sum."""
+        """What it is the sum of, from the left. Inside a map or a set, none of them is a sum."""
         rest, terms = self, []
         while isinstance(rest, Binary) and rest.operator == "+":
             terms.append(rest.right)
@@ -263,14 +263,12 @@ def _add(left: AffineExpr, right: AffineExpr) -> AffineExpr:
     match left, right:
         case Binary("+", rest, Constant() as constant), _:
             return rest + right + constant
-        case _, Binary("+"):
-            return total([left, *right.terms])
         case _, Binary("*", Binary("*", Binary("floordiv", x, q), r), Constant(-1)) if x is left and q is r:
             return x % q
         case _, Binary("*", Binary("floordiv", x, Constant(a)), Constant(b)) if x is left and a == -b > 0:
             return x % a
-        case Binary("+", rest, last), Binary("*", Binary("floordiv")) if not _is(merged := last + right, "+"):
-            return rest + merged
+        case Binary("+", rest, last), Binary("*", Binary("floordiv")) if last + right is not Binary("+", last, right):
+            return rest + (last + right)
     return Binary("+", left, right)
 
 
@@ -326,6 +324,24 @@ def _modulo(left: AffineExpr, right: AffineExpr) -> AffineExpr:
     return Binary("mod", left, right)
 
 
+def _flattened(expr: AffineExpr) -> AffineExpr:
+    """Without any `a + (b + c)`, which MLIR prints without brackets, and so reads back as `(a + b) + c`."""
+    while any(isinstance(part, Binary) and part.operator == "+" and _is(part.right, "+") for part in expr.walk()):
+        expr = _reread(expr)
+    return expr
+
+
+def _reread(expr: AffineExpr) -> AffineExpr:
+    if not isinstance(expr, Binary):
+        return expr
+    if expr.operator != "+":
+        return combined(expr.operator, _reread(expr.left), _reread(expr.right))
+    terms = expr.terms
+    while any(_is(term, "+") for term in terms):
+        terms = [inner for term in terms for inner in term.terms]
+    return total(map(_reread, terms))
+
+
 # Printing.
 
 
@@ -361,7 +377,7 @@ class AffineFunction(Attribute):
     results: tuple[AffineExpr, ...]
 
     def __post_init__(self) -> None:
-        vars(self).update(results=tuple(map(as_expr, self.results)))
+        vars(self).update(results=tuple(_flattened(as_expr(expr)) for expr in self.results))
         for variable in self.variables:
             if not 0 <= variable.position < (self.symbols if variable.is_symbolic else self.dims):
                 has = f"{counted(self.dims, 'dimension')} and {counted(self.symbols, 'symbol')}"

@@ -7,6 +7,7 @@ from tensorlab.ir import Dialect, Instance, Op, counted, require
 from tensorlab.ir.affine import AffineFunction, AffineMap, IntegerSet
 
 affine = Dialect("affine", "Loops, conditions and memory accesses whose indices are affine in the loops' variables.")
+affine.is_partial = True
 
 YIELD = "affine.yield"
 MAP = Instance("an affine map", AffineMap)

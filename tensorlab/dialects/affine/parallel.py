@@ -38,12 +38,13 @@ from tensorlab.ir import (
     types_of,
 )
 from tensorlab.ir.affine import AffineExpr
+from tensorlab.ir.attr_kinds import KindLike
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 T = TypeVar("T")
 
 _SIDES = ("=", "lower", "max"), ("to", "upper", "min")
-_ATTRS = {
+_ATTRS: dict[str, KindLike] = {
     "reductions": ArrayOf(Choice(REDUCTIONS)),
     "lowerBoundsMap": MAP,
     "lowerBoundsGroups": "dense",

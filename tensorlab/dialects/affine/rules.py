@@ -9,7 +9,7 @@ from itertools import product
 from tensorlab.dialects.affine.bindings import Binding, Inputs, bindings_of, with_bindings
 from tensorlab.dialects.affine.dialect import affine
 from tensorlab.dialects.affine.parallel import grouped
-from tensorlab.ir import Error, Op, Region, Value, single_number
+from tensorlab.ir import Error, Mutator, Op, Region, Value, single_number
 from tensorlab.ir.affine import AffineExpr, Constant, Variable, total
 from tensorlab.rewrite import Rewriter, rule
 
@@ -33,14 +33,14 @@ def _absorbed(binding: Binding, builder: Rewriter, symbols_are_valid: bool) -> B
             (inner,) = bindings_of(source)
             (expr,) = inner.function.results
             # What a valid symbol is computed from are symbols too. Otherwise, a dimension must stay one.
-            if expr.size <= _MAX_COMPOSED_SIZE and (symbols_are_valid or not is_symbol or not inner.dims):
-                dims = [inputs.variable(operand, is_symbol) for operand in inner.dims]
+            if expr.size <= _MAX_COMPOSED_SIZE:
+                dims = [inputs.variable(operand, is_symbol and symbols_are_valid) for operand in inner.dims]
                 return expr.substitute(dims, [inputs.variable(operand, True) for operand in inner.symbols])
         return inputs.variable(value, is_symbol)
 
     try:
         return _collected(binding.rewritten(meaning).tidied()).tidied()
-    except Error:  # A constant would overflow, or the expression would be too deep.
+    except Error:  # A constant would overflow, or the expression would be too deep, or not affine.
         return binding
 
 
@@ -65,6 +65,27 @@ def simplify_maps(op: Op, builder: Rewriter) -> Op | None:
     old = bindings_of(op)
     new = [_absorbed(binding, builder, symbols_are_valid=op.name != "affine.apply") for binding in old]
     return None if new == old else with_bindings(op, new)
+
+
+class _Demotion(Mutator):
+    def __init__(self, variables: Values) -> None:
+        self.variables = frozenset(variables)
+
+    def is_needed(self, op: Op) -> bool:
+        return op.name == "affine.apply" and not self.variables.isdisjoint(bindings_of(op)[0].symbols)
+
+    def mutate_affine_apply(self, op: Op) -> Op | None:
+        def meaning(value: Value, is_symbol: bool, inputs: Inputs) -> AffineExpr:
+            return inputs.variable(value, is_symbol and value not in self.variables)
+
+        return with_bindings(op, [bindings_of(op)[0].rewritten(meaning)]) if self.is_needed(op) else None
+
+
+@rule("affine.for | affine.parallel")
+def variables_are_dimensions(op: Op) -> Op | None:
+    """`affine.apply` may take `%i + 0` as a symbol, but not the `%i` that this simplifies to."""
+    demotion = _Demotion(op.body.args[: 1 if op.name == "affine.for" else None])
+    return op.with_regions((demotion.mutate(op.regions[0]),)) if any(map(demotion.is_needed, op.walk())) else None
 
 
 def _contenders(binding: Binding, sign: int) -> Binding:
@@ -156,6 +177,7 @@ def parallel_without_trips(op: Op) -> Values | None:
 
 affine.rules += [
     simplify_maps,
+    variables_are_dimensions,
     dominated_results,
     trivial_map,
     decided_if,
