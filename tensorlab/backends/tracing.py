@@ -212,7 +212,8 @@ class Tracing(Evaluator):
 
     def store(self, memref: Cell, value: Any, indices: Sequence[Any] = ()) -> None:
         if memref.read_only:
-            raise RunError("writes to a constant global, or to an argument that is marked read-only.")
+            is_global = memref in self.variables.values()
+            raise RunError(f"writes to {'a constant global' if is_global else 'an argument that is marked read-only'}.")
         memref.changed, value = True, jnp.asarray(value, memref.dtype)
         if not indices:
             memref.value = jnp.broadcast_to(value, memref.shape)

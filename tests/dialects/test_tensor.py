@@ -159,6 +159,13 @@ GENERATE = "%a = tensor.generate %n { ^bb0(%i: index): %x = arith.muli %i, %n : 
         (f"%b = arith.constant dense<[5, 6]> : tensor<2xindex> {FORGET} {EXTRACT}", ["arith.constant"]),
         (f"%a = tensor.splat %n[%n] : tensor<?xindex> {EXTRACT}", []),
         (f"%a = tensor.splat %c3[%c2] : tensor<?xindex> {EXTRACT}", ["arith.constant"]),
+        (
+            f"""%flat = tensor.from_elements %c3 : tensor<1xindex>
+            %row = tensor.from_elements %c1, %c3 : tensor<2xindex>
+            %b = tensor.reshape %t(%row) : (tensor<?xindex>, tensor<2xindex>) -> tensor<?x?xindex>
+            %a = tensor.reshape %b(%flat) : (tensor<?x?xindex>, tensor<1xindex>) -> tensor<?xindex> {EXTRACT}""",
+            ["arith.constant", "tensor.extract"],
+        ),
         (f"{GENERATE} : tensor<?xindex> {EXTRACT}", []),
         (f"%a = tensor.insert %n into %t[%c1] : tensor<?xindex> {EXTRACT}", []),
         ("%a = tensor.empty(%n) : tensor<2x?xf32> %r = tensor.dim %a, %c1 : tensor<2x?xf32>", []),

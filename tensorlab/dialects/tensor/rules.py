@@ -85,12 +85,30 @@ def extract_of_cast(source: Value, op: Op) -> Op | None:
     return op.replace(operands=[source, *op["indices"]]) if shaped(source).is_ranked else None
 
 
+# Reshapes.
+
+
+@rule("tensor.reshape(tensor.reshape(source, _), shape)")
+def reshape_chain(source: Value, shape: Value, op: Op) -> Op | None:
+    first, last = shaped(source), shaped(op.result)
+    cannot_fit = first.is_static and last.is_static and first.size != last.size
+    return None if cannot_fit else op.replace(operands=[source, shape])
+
+
+@rule("tensor.reshape(source, _)")
+def identity_reshape(source: Value, op: Op) -> Value | None:
+    """With at most one unknown size, the number of elements leaves only one shape, unless there are none."""
+    dims = shaped(source).dims
+    has_one_shape = dims is not None and dims.count(None) <= (0 not in dims)
+    return source if source.type is op.result.type and has_one_shape else None
+
+
 # Elements.
 
 
 @rule("tensor.splat(const(element))")
-def constant_splat(element: Any, op: Op, builder: Rewriter) -> Value:
-    return builder.constant(element, op.result.type)
+def constant_splat(element: Any, op: Op, builder: Rewriter) -> Value | None:
+    return None if op.result.type.scalar.storage is None else builder.constant(element, op.result.type)
 
 
 @rule("tensor.extract(source, *indices)")
@@ -165,6 +183,8 @@ tensor.rules += [
     dim_of_cast,
     rank_of_cast,
     extract_of_cast,
+    reshape_chain,
+    identity_reshape,
     constant_splat,
     known_element,
     generated_element,
