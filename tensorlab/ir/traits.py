@@ -26,6 +26,7 @@ TRAITS = {
     "same_variadic_size": "Its variadic groups of operands are equally long.",
     # Regions and symbols.
     "isolated": "Its regions use no value from outside.",
+    "scoped": "Needs some operands to be defined at the top level of a function, so it is inlined only there.",
     "default_dialect": "Ops of its own dialect, directly inside it, are written without the dialect's name.",
     "implicit_terminator": "A terminator without operands may be left out of its text.",
     "no_terminator": "Its blocks need no terminator.",

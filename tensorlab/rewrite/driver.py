@@ -53,7 +53,6 @@ class _Driver:
         """Ops that were found to be unused after they had been placed in their blocks."""
         self.budget = MAX_ADDED_OPS + 10 * len(self.facts.uses)
         self.recent: deque[str] = deque(maxlen=100)
-        self.depth = 0
 
     def sweep(self, root: Op) -> Op:
         for table in self.facts.definitions, self.facts.consulted, self.replacements, self.replaced_by, self.erased:
@@ -68,15 +67,15 @@ class _Driver:
     # Walking.
 
     def inside(self, op: Op) -> Op:
-        self.depth += 1
-        if self.depth > MAX_NESTING + 1:
+        self.facts.ancestors.append(op)
+        if len(self.facts.ancestors) > MAX_NESTING + 1:
             raise ir.Error(f"{self.culprits()} would nest regions more than {MAX_NESTING} deep.", op.location)
         if is_table := "symbol_table" in op.decl.traits:
             self.facts.tables.append(ir.symbols_in(op))
         op = op.with_regions(tuple([self.region(region, op) for region in op.regions]))
         if is_table:
             self.facts.tables.pop()
-        self.depth -= 1
+        self.facts.ancestors.pop()
         return op
 
     def region(self, region: Region, owner: Op) -> Region:

@@ -21,6 +21,7 @@ class Facts:
     uses: Counter[Value]
     definitions: dict[Value, Op] = field(default_factory=dict)
     """For the values met so far: those above the op being rewritten, and inside it."""
+    ancestors: list[Op] = field(default_factory=list)
     tables: list[Mapping[str, Op]] = field(default_factory=list)
     consulted: dict[Value, int] = field(default_factory=dict)
     """The counts of uses that rules have asked for. If one changes, those rules deserve another try."""
@@ -77,6 +78,11 @@ class Rewriter(Builder):
     def _source(self, value: Value) -> Value:
         """A question about a stand-in is about the small value behind it."""
         return self._stand_ins[value].source if value in self._stand_ins else value
+
+    @property
+    def parent(self) -> Op:
+        """The op around the one being rewritten, with its regions as they were when the sweep entered them."""
+        return self._facts.ancestors[-1]
 
     def symbol(self, name: str) -> Op:
         """The op of this name in the nearest symbol table, as it was when the sweep began."""

@@ -20,10 +20,12 @@ _MAX_CALL_SITES = 32
 def inline(module: Module, log: Log) -> Module:
     """Replaces calls by the bodies of their functions, then removes the private symbols that are no longer used.
 
-    Recursive functions, and calls and functions marked `no_inline`, stay as they are.
+    Recursive functions, and calls and functions marked `no_inline`, stay as they are. So does a call
+    inside a loop or a branch, if its function has affine ops, whose symbols would no longer be valid there.
     """
     tables = [op for op in ir.all_ops([module.op]) if "symbol_table" in op.decl.traits]
     inlinable = {function for table in tables for function in _inlinable(ir.symbols_in(table))}
+    scoped = {each for each in inlinable if any("scoped" in op.decl.traits for op in each.walk())}
     # A private function that is only ever inlined will go, so the calls in its own body are not worth the work.
     kept = {symbol.name for op in module.walk() if not _is_plain_call(op) for symbol in symbols_used(op)}
     doomed = {op for each in inlinable if is_private(each) and each.symbol not in kept for op in each.walk()}
@@ -31,7 +33,8 @@ def inline(module: Module, log: Log) -> Module:
     def inline_call(call: Op, rewriter: Rewriter) -> Sequence[Value] | None:
         function = rewriter.symbol(call["callee"])
         is_wanted = function in inlinable and _is_plain_call(call) and call not in doomed
-        return _body_for(call, function, rewriter) if is_wanted else None
+        is_top_level = "isolated" in rewriter.parent.decl.traits and len(function.regions[0].blocks) == 1
+        return _body_for(call, function, rewriter) if is_wanted and (is_top_level or function not in scoped) else None
 
     rule = TraitRule("inline", "call", inline_call)
     return symbol_dce(rewrite_greedily(module, [rule], log, erase="nothing"), log)

@@ -61,6 +61,28 @@ def test_a_body_that_an_unknown_op_leaves_stays():
     assert tl.apply(module, "inline") is module
 
 
+def test_affine_code_is_inlined_only_where_its_symbols_stay_valid():
+    module = tl.parse("""func.func private @sum_below(%n: index) -> index {
+      %r = affine.for %j = 0 to %n iter_args(%s = %n) -> index {
+        %t = arith.addi %s, %j : index
+        affine.yield %t : index
+      }
+      return %r : index
+    }
+    func.func @main(%n: index) -> index {
+      %first = call @sum_below(%n) : (index) -> index
+      %last = affine.for %i = 0 to 4 iter_args(%s = %first) -> index {
+        %t = func.call @sum_below(%i) : (index) -> index
+        %u = arith.addi %s, %t : index
+        affine.yield %u : index
+      }
+      return %last : index
+    }""")
+    after = tl.apply(module, "inline")
+    assert op_names(after).count("func.call") == 1
+    assert_same_results(module, after, 3)
+
+
 def test_a_long_chain_of_calls_is_inlined():
     text = "".join(calling(f"f{n}", f"f{n + 1}") for n in range(300)) + calling("f300")
     after = tl.apply(tl.parse(calling("main", "f0", visibility="") + text), "inline")
