@@ -268,3 +268,11 @@ def test_the_builder_infers_a_type_that_can_hold_errors_only_where_needed():
     made = builder.function("main", ["tensor<?x3xf32>", "!shape.shape"], body)
     assert " ".join(map(str, made["function_type"].results)) == "tensor<2xindex> !shape.shape index !shape.size"
     assert tl.run(builder.module(), np.zeros((1, 3)), (5, 1), backend="reference")[1:] == ((5, 3), 2, 2)
+
+
+def test_a_tensor_without_contents_still_has_a_shape():
+    body = """%x = tensor.empty(%n) : tensor<?x3xf32>
+      %s = shape.shape_of %x : tensor<?x3xf32> -> !S
+      %last = shape.dim %x, %n : tensor<?x3xf32>, index -> index
+      return %s, %last : !S, index"""
+    assert tl.run(function("%n: index", "!S, index", body), 1, backend="reference") == ((1, 3), 3)

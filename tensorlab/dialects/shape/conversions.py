@@ -108,7 +108,7 @@ shape.op(
     syntax=typed("arg"),
     infer=by_default(lambda op: SHAPE if takes_errors(op) else extent_tensor(_rank_of(op["arg"].type))),
     verify=_verify_shape_of,
-    run=meaning(lambda c, value: as_extents(value.shape)),
+    run=meaning(lambda c, value: as_extents(c.machine.shape_of(value))),
     safe=lambda op, _: stated_rank(op.result.type) in (None, _rank_of(op["arg"].type)),
 )
 shape.op(

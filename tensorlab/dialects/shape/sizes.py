@@ -83,7 +83,7 @@ _size_op(
     "One extent of a tensor or a memref.",
     {"value": SHAPED, "index": ANY_SIZE},
     "may_trap",
-    lambda c, value, position: _get_extent(c, value.shape, position),
+    lambda c, value, position: _get_extent(c, c.machine.shape_of(value), position),
     "extent",
     verify=None,
 )
