@@ -117,3 +117,12 @@ def test_a_division_that_may_be_undefined_stays_in_its_loop():
     after = tl.apply(before, "loop-invariant-code-motion")
     assert op_names(after)[:3] == ["affine.apply", "affine.for", "affine.apply"]
     assert_same_results(before, after, np.arange(20), 0)
+
+
+def test_a_function_with_symbols_is_inlined_only_at_the_top_level():
+    call = "func.call @g(%a, {}) : (memref<20xindex>, index) -> ()"
+    callee = function(f"affine.for %j = 0 to %n {{ {put('%n', '%j')} }}").replace("@f", "private @g")
+    before = tl.parse(callee + function(f"affine.for %i = 0 to 9 {{ {call.format('%i')} }} {call.format('%n')}"))
+    after = tl.apply(before, "inline")
+    assert op_names(after["f"]) == ["affine.for", "func.call", "affine.yield", *op_names(after["g"])]
+    assert_same_results(before, after, *ARGS)

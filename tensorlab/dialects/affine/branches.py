@@ -46,7 +46,7 @@ affine.op(
     results={"results*": "any"},
     attrs={"condition": SET},
     regions={"thenRegion": YIELD, "elseRegion?": YIELD},
-    traits="recursive may_trap implicit_terminator",
+    traits="recursive may_trap implicit_terminator scoped",
     syntax=[
         Custom(_parse_condition, lambda printer, op: show_applied(printer, *bindings_of(op)), ["condition"]),
         RESULTS,

@@ -155,7 +155,7 @@ affine.op(
     results={"results*": "any"},
     attrs=_ATTRS,
     regions={"region": YIELD},
-    traits="loop recursive may_trap implicit_terminator",
+    traits="loop recursive may_trap implicit_terminator scoped",
     syntax=[Custom(_parse, _show, list(_ATTRS)), "attr-dict"],
     infer=lambda op: yielded_types(op.regions[0]),
     verify=_verify,
