@@ -158,10 +158,13 @@ class Reference(Evaluator):
     def invoke(self, function: Op, args: Values) -> Values:
         around, self.stack = self.stack, None
         results = super().invoke(function, args)
+        self._unwind(around)
+        return results
+
+    def _unwind(self, callers: WeakSet[Buffer] | None) -> None:
         for buffer in self.stack or ():
             buffer.release()
-        self.stack = around
-        return results
+        self.stack = callers
 
     def branch(self, index: Any, cases: Sequence[Callable[[], Values]]) -> Values:
         refuse_poison([index], "a branch")
