@@ -27,6 +27,10 @@ class Displayable:
         """A diagram, with its DOT in `.source` and its picture in `.svg`."""
         return _view().graph_of(self)
 
+    def widget(self, *inputs: Any) -> Any:
+        """An interactive view. A program that is given inputs also shows the values that it computes."""
+        return import_module("tensorlab.view.widgets").widget_of(self, *inputs)
+
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         bundle: dict[str, str] = _view().bundle_of(self)
         return bundle

@@ -86,6 +86,13 @@ def _check_hooks(op: Op) -> None:
             raise VerifyError(f"gives {listed(inferred)}, but is written as giving {listed(stated)}.")
 
 
+def check_op(op: Op) -> None:
+    """Checks one op, without looking inside its regions or around it."""
+    with naming(op):
+        _check_declared(op)
+        _check_hooks(op)
+
+
 class Context:
     """One run of the verifier. A `verify_in` hook asks it about the op's surroundings."""
 
