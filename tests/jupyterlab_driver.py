@@ -35,11 +35,12 @@ class Lab:
 
     @contextmanager
     def open(self, name, theme="Light", width=1200, height=900, scale=1):
-        """The page of a notebook whose kernel is ready. `page.errors` collects what the page's scripts throw."""
+        """The page of a notebook whose kernel is ready. `page.errors` collects what its scripts throw or log."""
         page = self._browser.new_page(viewport={"width": width, "height": height}, device_scale_factor=scale)
         page.set_default_timeout(120_000)
         page.errors = []
         page.on("pageerror", lambda error: page.errors.append(str(error)))
+        page.on("console", lambda line: line.type == "error" and page.errors.append(f"{line.text} {line.location}"))
         _write_setting(self.folder, "apputils-extension/themes", {"theme": f"JupyterLab {theme}"})
         page.goto(f"{self._address}/doc/tree/{name}?reset&token={self._token}")
         page.wait_for_function(

@@ -45,6 +45,7 @@ class TensorMagics(Magics):
             -p PIPELINE       passes, and variables that hold rules or passes: canonicalize,my_rule,cse
             --lang LANGUAGE   mlir or toy. By default a cell is MLIR, and a file is what its suffix says
             --show WHAT       graph, text, diff, ast (of a Toy program) or none
+            --widget          an explorer of the program, or with -p a stepper through the passes
             --run [ARG ...]   runs the result; each argument is a variable or a Python expression
             --backend NAME    jax or reference
             --device NAME     a kind of device, such as cpu, or a variable that holds one
@@ -70,9 +71,13 @@ class TensorMagics(Magics):
                 steps = steps_of(options.pipeline.text, namespace)
             run = trace(module, steps)
             module = run.module
-        results = None if options.arguments is None else _run(module, options, namespace)
+        arguments = [_evaluate(word, namespace) for word in options.arguments or ()]
+        results = None if options.arguments is None else _run(module, arguments, options, namespace)
 
-        _show(module, run, options.show and options.show.text)
+        if options.widget:
+            display(run.widget() if run else module.widget(*arguments))
+        else:
+            _show(module, run, options.show and options.show.text)
         if results is not None:
             display(results)
         if name:
@@ -136,10 +141,9 @@ def _module_named(word: Word, namespace: Namespace, language: str | None) -> Mod
     return found
 
 
-def _run(module: Module, options: Options, namespace: Namespace) -> Any:
+def _run(module: Module, arguments: list[Any], options: Options, namespace: Namespace) -> Any:
     from tensorlab.backends import run  # Loads JAX, which a cell that only shows a program does not need.
 
-    arguments = [_evaluate(word, namespace) for word in options.arguments or ()]
     settings: dict[str, Any] = {}
     if options.backend:
         settings["backend"] = options.backend.text

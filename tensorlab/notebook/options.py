@@ -19,6 +19,7 @@ OPTIONS = {
     "-o": ("name", "the name of a variable"),
     "--lang": ("language", f"one of {', '.join(READERS)}"),
     "--show": ("show", f"one of {', '.join(SHOWS)}"),
+    "--widget": ("widget", "no value"),
     "--backend": ("backend", "the name of a backend"),
     "--device": ("device", "the name of a device"),
     "--run": ("arguments", "the program's arguments"),
@@ -38,6 +39,7 @@ class Options:
     pipeline: Word | None = None
     language: Word | None = None
     show: Word | None = None
+    widget: Word | None = None
     backend: Word | None = None
     device: Word | None = None
     arguments: list[Word] | None = None
@@ -62,6 +64,8 @@ def read_options(source: Source, start: int, end: int) -> Options:
             raise Error(f"{flag} takes {OPTIONS[flag][1]}.{suggestion(choice.text, known)}", choice.location)
     if options.show and options.show.text == "diff" and not options.pipeline:
         raise Error("--show diff needs passes to compare: add -p PIPELINE.", options.show.location)
+    if options.show and options.widget:
+        raise Error("--show chooses among the static views, so it cannot go with --widget.", options.widget.location)
     if options.arguments is None and (unused := options.backend or options.device):
         raise Error("--backend and --device say how to run the program: add --run.", unused.location)
     return options
@@ -87,9 +91,13 @@ def _read_option(word: Word, following: list[Word], options: Options) -> None:
     name, wanted = OPTIONS[flag]
     if getattr(options, name) is not None:
         raise Error(f"{flag} is given twice.", word.location)
+    if equals and name == "widget":
+        raise Error(f"{flag} takes {wanted}.", word.location)
     if equals:
         following.append(Word(_unquoted(attached), word.location))
-    if name == "arguments":
+    if name == "widget":
+        options.widget = word
+    elif name == "arguments":
         options.arguments = []
         while following and not _is_option(following[-1], options):
             options.arguments.append(following.pop())
