@@ -1,0 +1,92 @@
+"""What all widgets share: a picture to leave behind, a way for the browser to ask questions, and a bounded life."""
+
+from __future__ import annotations
+
+import re
+from collections import OrderedDict
+from importlib.resources import files
+from typing import Any
+
+import anywidget
+
+from tensorlab.ir import Error
+from tensorlab.view import bundle_of
+
+MOST_OPEN = 24
+"""ipywidgets keeps a widget, and so its program, until it is closed. Beyond this many, the least used one is."""
+
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
+_open: OrderedDict[Widget, None] = OrderedDict()
+
+
+def _read(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def script(name: str) -> str:
+    """A module of this folder, after those that it imports. They share one scope, so their names must differ."""
+    parts: dict[str, str] = {}
+
+    def include(name: str) -> None:
+        if name not in parts:
+            text = _read(name)
+            for imported in _IMPORT.findall(text):
+                include(imported)
+            parts[name] = _IMPORT.sub("", text)
+
+    include(name)
+    return "\n".join(parts.values())
+
+
+def styles(*names: str) -> str:
+    """The shared style sheet, and then these."""
+    return "\n".join(map(_read, ("base.css", *names)))
+
+
+def describe(error: Exception) -> str:
+    """An exception as a widget shows it."""
+    return f"{type(error).__name__}: {error}"
+
+
+class Widget(anywidget.AnyWidget):
+    """A subclass sets `_esm = script(...)` and `_css = styles(...)`.
+
+    Its script calls `ask("name", {...})`, of `base.js`, and gets what the method `answer_name(**...)` returns.
+    Answers are messages, not state, so a saved notebook holds none of them.
+    """
+
+    def __init__(self, subject: object, **traits: Any) -> None:
+        self.subject = subject
+        super().__init__(**traits)
+        self.on_msg(self._reply)
+        _open[self] = None
+        while len(_open) > MOST_OPEN:
+            next(iter(_open)).close()
+
+    def still(self) -> dict[str, str]:
+        """The `text/plain` and `text/html` that stand for the widget where it cannot run."""
+        return bundle_of(self.subject)
+
+    def close(self) -> None:
+        _open.pop(self, None)
+        super().close()
+
+    def _reply(self, _: object, question: dict[str, Any], buffers: object) -> None:
+        if "ask" not in question:
+            return
+        if self in _open:
+            _open.move_to_end(self)
+        try:
+            reply = {"answer": getattr(self, f"answer_{question['ask']}")(**question["arguments"])}
+        except KeyboardInterrupt:
+            reply = {"error": describe(Error("interrupted."))}
+        except Exception as error:  # No cell is running, so a traceback would go to a log that nobody reads.
+            reply = {"error": describe(error).encode(errors="replace").decode()}
+        self.send({"id": question["id"], **reply})
+
+    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+        return data | self.still(), metadata
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
