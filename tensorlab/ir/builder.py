@@ -14,7 +14,7 @@ from tensorlab.ir.errors import Error, VerifyError, counted, suggestion
 from tensorlab.ir.locations import UNKNOWN, Location
 from tensorlab.ir.nodes import Block, Label, Module, Op, Region, Value, require_values, types_of
 from tensorlab.ir.numbers import can_hold, number_attr
-from tensorlab.ir.types import FunctionType, Type
+from tensorlab.ir.types import FunctionType, IntegerType, Type
 from tensorlab.ir.verifier import check_inputs, naming, verify
 
 TypesLike = Type | str | Sequence[Type | str]
@@ -100,6 +100,8 @@ class Builder:
         dialect = find_dialect(dialect) if isinstance(dialect, str) else dialect
         if dialect and dialect.make_constant and (made := dialect.make_constant(self, value, type)):
             return made
+        if isinstance(type.scalar, IntegerType) and type.scalar.sign:
+            raise VerifyError(f"arith has no constants of type {type}: name a dialect that has, such as 'stablehlo'.")
         return self.create("arith.constant", attrs={"value": number_attr(value, type)}, results=type).result
 
     def region(self, args: Iterable[Type | str | Value], body: Callable[..., Any], end: str | None = None) -> Region:

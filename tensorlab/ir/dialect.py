@@ -52,7 +52,7 @@ class Dialect:
         self.ops: dict[str, OpDecl] = {}
         self.types: dict[str, Callable[[DialectType], object] | None] = {}
         self.attributes: dict[str, DialectAttrKind] = {}
-        self.is_partial = False
+        self.is_partial: bool = False
         """Whether MLIR's dialect of this name has more ops. Those are kept, in generic form, as unknown ops."""
         self.rules: list[Any] = []
         """The rules that `canonicalize` applies."""

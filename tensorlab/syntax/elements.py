@@ -251,9 +251,11 @@ class OptionalGroup(Element):
 
     elements: list[Element]
     anchor: Element
+    first: Element
+    """The first element that is not mere spacing."""
 
     def parse(self, parser: Parser, draft: Draft) -> None:
-        if self.elements[0].comes_next(parser):
+        if self.first.comes_next(parser):
             for element in self.elements:
                 element.parse(parser, draft)
         elif isinstance(self.anchor, Regions) and self.anchor.slot.arity != "*":

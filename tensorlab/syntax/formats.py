@@ -156,9 +156,10 @@ class _Compiler:
         self.expect("?")
         if not isinstance(anchor, e.Operands | e.Types | e.Attr | e.Regions):
             self.fail("an optional group needs an operand, attribute, region or type marked with ^.")
-        if not isinstance(elements[0], e.Literal | e.Operands | e.Types | e.Attr | e.Regions):
+        first = next(each for each in elements if not isinstance(each, e.Literal) or each.text.strip())
+        if not isinstance(first, e.Literal | e.Operands | e.Types | e.Attr | e.Regions):
             self.fail("an optional group must start with a literal, operand, attribute, region or type.")
-        return e.OptionalGroup(elements, anchor)
+        return e.OptionalGroup(elements, anchor, first)
 
     def accept(self, token: str) -> bool:
         return self.tokens[-1] == token and bool(self.tokens.pop())

@@ -66,7 +66,7 @@ for _name, _doc, _scoped in [
         results={"memref": "ranked-memref"},
         attrs={"alignment?": "i64"},
         effects={"memref": "allocate"},
-        syntax="`(` $dynamicSizes `)` (`[` $symbolOperands^ `]`)? attr-dict `:` type($memref)",
+        syntax="`(` $dynamicSizes `)` (`` `[` $symbolOperands^ `]`)? attr-dict `:` type($memref)",
         verify=_verify_allocation,
         verify_in=_verify_scope if _scoped else None,
         run=partial(_allocate, scoped=_scoped),
