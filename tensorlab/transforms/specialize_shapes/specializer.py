@@ -136,7 +136,7 @@ class Specializer:
 
     def evaluate_shape_function(self, op: Op, definition: Definition) -> tuple[Block, bool]:
         """What is left of an op's shape function after folding, and whether shapes conflicted on the way."""
-        shape_function, conflicts = self.shape_functions[op.name], []
+        shape_function, conflicts = self.shape_functions[op.name], list[Conflict | None]()
 
         def note(inner: Op, builder: Rewriter) -> None:
             if inner.result.type is not ir.i1 and origin(inner.location) in certain:
