@@ -17,22 +17,23 @@ export function button(label, title, onclick) {
  * Joins a view to its Python object.
  *
  * `ask(name, arguments)` resolves to what `answer_name` returns. If that raises, the error appears in the element
- * `alert`, which the view must place, and the promise resolves to `undefined`. While a question is open, `root` has
- * the class `tl-busy`. Call `close` when the view goes.
+ * `alert`, which the view must place, and the promise resolves to `undefined`. The error stays until that question
+ * gets an answer. While a question is open, `root` has the class `tl-busy`. Call `close` when the view goes.
  */
 export function connect(model, root) {
   const alert = element("div.tl-alert", { hidden: true, role: "alert" });
   const waiting = new Map();
   const view = Math.random().toString(36).slice(2); // Every view of a widget hears every answer.
   let asked = 0;
+  let failed = null;
 
   function hear({ id, answer, error }) {
-    const resolve = waiting.get(id);
-    if (!resolve) return;
+    if (!waiting.has(id)) return;
+    const { name, resolve } = waiting.get(id);
     waiting.delete(id);
     root.classList.toggle("tl-busy", waiting.size > 0);
-    alert.hidden = !error;
-    alert.textContent = error ?? "";
+    if (error) failed = name;
+    if (name === failed) Object.assign(alert, { hidden: !error, textContent: error ?? "" });
     resolve(answer);
   }
 
@@ -40,7 +41,7 @@ export function connect(model, root) {
     const id = `${view}-${asked++}`;
     root.classList.add("tl-busy");
     return new Promise((resolve) => {
-      waiting.set(id, resolve);
+      waiting.set(id, { name, resolve });
       model.send({ id, ask: name, arguments: parameters });
     });
   }

@@ -15,6 +15,7 @@ from tensorlab.view import bundle_of
 MOST_OPEN = 24
 """ipywidgets keeps a widget, and so its program, until it is closed. Beyond this many, the least used one is."""
 
+_OURS = "application/vnd.tensorlab.widget+json"  # Tells our JupyterLab extension that there is a still picture.
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 _open: OrderedDict[Widget, None] = OrderedDict()
 
@@ -86,7 +87,7 @@ class Widget(anywidget.AnyWidget):
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
-        return data | self.still(), metadata
+        return data | self.still() | {_OURS: {}}, metadata
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
