@@ -10,6 +10,7 @@ from tensorlab.rewrite import Rewrite
 from tensorlab.view import markup
 from tensorlab.view.comparison import Comparison, complete_names, facing
 from tensorlab.view.dataflow import Dataflow
+from tensorlab.view.drawing import excerpt
 from tensorlab.view.graph import Graph, images
 from tensorlab.view.listing import Listing, shortened
 from tensorlab.view.palette import CHANGES, SIGNS, Change
@@ -66,7 +67,8 @@ class RewriteView:
 
     def _pictures(self, most: int) -> tuple[Picture, Picture]:
         removed = Dataflow(self.before, self.before.heads, "removed")
-        return removed.opening(most), Dataflow(self.after, self.after.heads, "added").opening(most)
+        added = Dataflow(self.after, self.after.heads, "added")
+        return excerpt(removed, removed.ops[:most]), excerpt(added, added.ops[:most])
 
     def picture(self) -> Picture:
         return _joined(self._pictures(_OPS_ALONE))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tensorlab.analysis.alignment import align
 from tensorlab.analysis.diff import Diff
 from tensorlab.ir import Op, Value, all_ops, counted
+from tensorlab.view import drawing
 from tensorlab.view.dataflow import Dataflow
 from tensorlab.view.listing import Line, Listing, blocks_in
 from tensorlab.view.picture import Picture
@@ -83,7 +84,7 @@ class Comparison:
         old_flow = Dataflow(self.before, self.removed, "removed")
         new_flow = Dataflow(self.after, self.added, "added")
         if max(len(old_flow.ops), len(new_flow.ops)) <= most:
-            return old_flow.picture(old_flow.ops), new_flow.picture(new_flow.ops)
+            return drawing.excerpt(old_flow, old_flow.ops), drawing.excerpt(new_flow, new_flow.ops)
         forward, backward = self.diff.pairs, {new: old for old, new in self.diff.pairs.items()}
         olds: set[Op] = set()
         news: set[Op] = set()
@@ -99,7 +100,7 @@ class Comparison:
             rewired = [row.old.op for row in self.rows if row.old and row.differs and not row.changed]
             olds.update([op for op in rewired if op in forward][:_REWIRED])
             news.update(forward[op] for op in olds if op in forward)
-        pictures = old_flow.picture(olds), new_flow.picture(news)
+        pictures = drawing.excerpt(old_flow, olds), drawing.excerpt(new_flow, news)
         for picture, left_out, word in zip(
             pictures, (self.removed - olds, self.added - news), ("removed", "added"), strict=True
         ):

@@ -1,22 +1,24 @@
-"""Turning ops into a picture: values become edges, regions become clusters, and constants fold into their users."""
+"""What there is to draw of some ops: which are worth a node, which fold into their users, and what each node says."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from functools import cached_property
 from itertools import islice
 
 from tensorlab import ir
-from tensorlab.ir import Block, Label, Op, Value, all_ops, constant_of, counted, single_number
+from tensorlab.analysis.memory import Aliasing
+from tensorlab.ir import Block, Module, Op, Region, Value, all_ops, constant_of, single_number
+from tensorlab.ir.declaration import unknown_decl
+from tensorlab.view.groups import scope_of, title_of
 from tensorlab.view.listing import Listing, blocks_in, shortened
-from tensorlab.view.palette import Change, kind_of
-from tensorlab.view.picture import Cluster, Edge, Node, Picture
+from tensorlab.view.palette import Change
 
+MAX_INPUTS = 12
 _MAX_DEPTH = 12
-_MAX_INPUTS = 12
-_MAX_BRANCHES = 32
 _DETAIL_WIDTH = 36
-_TITLE_WIDTH = 40
+_LINE_WIDTH = 44
 
 _VALUE = re.compile(r"%[\w$.-]+(?:#\d+)?")
 _RESULTS_AND_NAME = re.compile(r'(?:%[^=]*= )?(?:"[^"]*"|[\w.$]+)')
@@ -43,6 +45,8 @@ class Dataflow:
         for op in ops:
             depths[op] = depths[listing.parents.get(op)] + 1
         self.ops = [op for op in listing.heads if depths[op] <= _MAX_DEPTH and self._is_worth_a_node(op)]
+        self.drawable = set(self.ops)
+        self.positions = {op: position for position, op in enumerate(ops)}
         self.too_deep = sum(depths[op] > _MAX_DEPTH for op in ops)
 
     def literal(self, op: Op) -> str | None:
@@ -67,31 +71,102 @@ class Dataflow:
         return not (op.regions and "symbol_table" in op.decl.traits and op is self.listing.ops[0])
 
     def producers(self, op: Op) -> list[Op]:
-        found = (self.uses.definition(value) for value in op.operands[:_MAX_INPUTS] if value not in self.folded)
+        found = (self.uses.definition(value) for value in op.operands[:MAX_INPUTS] if value not in self.folded)
         return [each for each in found if each]
 
     def consumers(self, op: Op, most: int) -> list[Op]:
         return list(islice((user for result in op.results for user in self.uses.users(result)), most))
 
-    def picture(self, shown: Iterable[Op]) -> Picture:
-        """These ops, inside the ops around them."""
-        wanted: set[Op] = set()
-        for each in shown:
-            op: Op | None = each
-            while op is not None and op not in wanted:
-                wanted.add(op)
-                op = self.listing.parents.get(op)
-        drawn = wanted.intersection(self.ops)
-        picture = _Drawing(self, drawn, wanted).picture
-        if hidden := len(self.ops) - len(drawn) + self.too_deep:
-            picture.note = f"{counted(hidden, 'more op')} not drawn. {picture.note}".strip()
-        return picture
+    def folded_into(self, op: Op) -> Op | None:
+        return self.uses.users(op.results[0])[0] if op.results and op.results[0] in self.folded else None
 
-    def opening(self, most: int) -> Picture:
-        """As much as fits, from the start of the first public function."""
-        private = {op for op in self.ops if op.symbol and str(op.attrs.get("sym_visibility")) == '"private"'}
-        last = set(all_ops(private))
-        return self.picture(sorted(self.ops, key=last.__contains__)[:most])
+    # What an SVG calls each op and value.
+
+    def id_of(self, subject: Op | Value) -> str:
+        if isinstance(subject, Op):
+            return f"op{self.positions[subject]}"
+        definition = self.uses.definition(subject)
+        return self.id_of(definition) if definition else f"value{self._arguments[subject]}"
+
+    def find(self, id: str) -> Op | Value | None:
+        found = re.fullmatch(r"(op|value)([0-9]{1,9})", id)
+        return found and next(
+            islice(self.positions if found[1] == "op" else self._arguments, int(found[2]), None), None
+        )
+
+    @cached_property
+    def _arguments(self) -> dict[Value, int]:
+        """With the values from outside the listing."""
+        values = [value for op in self.positions if op.regions for block in blocks_in(op) for value in block.args]
+        values += [value for op in self.positions for value in op.operands if value not in self.uses.definitions]
+        return {value: number for number, value in enumerate(dict.fromkeys(values))}
+
+    # Arguments and memory.
+
+    @cached_property
+    def parameters(self) -> set[Value]:
+        """The arguments that are weights rather than data.
+
+        They are named after a scope that uses them. Failing that, weights are many and come before the data.
+        """
+        found: set[Value] = set()
+        for function in (op for op in self.ops if "function" in op.decl.traits and op.regions[0].blocks):
+            arguments = function.body.args
+            named = [value for value in arguments if self._is_named_after_scope(value)]
+            found.update(named or (arguments[:-1] if len(arguments) > MAX_INPUTS else ()))
+        return found
+
+    def _is_named_after_scope(self, value: Value) -> bool:
+        scopes = (name for user in self.uses.users(value)[:4] for name in scope_of(user))
+        return any(f"_{name}_" in f"_{value.name}" for name in scopes)
+
+    @cached_property
+    def uses_memory(self) -> bool:
+        return any(op.decl.effects for op in self.ops)
+
+    @cached_property
+    def aliasing(self) -> Aliasing:
+        body = Region((Block(tuple(self.listing.ops)),))
+        return Aliasing(Module(Op(unknown_decl("module"), regions=(body,))))
+
+    # Words.
+
+    def detail(self, op: Op) -> str:
+        """The op's own text, without what the node and its edges already say."""
+        names, folded = self.listing.names, self.folded
+        text = _TYPES.sub("", _RESULTS_AND_NAME.sub("", self.listing.heads[op][:1000], count=1)).strip()
+        literals = {names[value]: folded[value] for value in op.operands if value in folded}
+        order_is_moot = len(op.operands) <= 1 or ("commutative" in op.decl.traits and len(set(op.operands)) > 1)
+        if order_is_moot and not literals and not _VALUE.sub("", text).strip("(), "):
+            return ""
+        if "constant" in op.decl.traits and single_number(constant_of(op)) is not None:
+            return self.literal(op) or ""
+        text = _VALUE.sub(lambda name: literals.get(name[0], name[0]), " ".join(text.split()))
+        width = _DETAIL_WIDTH + (8 if op.regions else 0)
+        if len(text) > width or len(op.operands) == 1:
+            text = _DIALECT.sub(r"\1", _OPERAND_LIST.sub("", text, count=1)).removeprefix(" <{").strip() or text
+        return shortened(text, width)
+
+    def heading(self, op: Op) -> str:
+        return f"{title_of(op)} {self.detail(op)}".strip()
+
+    def summary(self, block: Block, most: int) -> list[str]:
+        """A block in a few short lines, of which the last is its terminator."""
+        ops = [op for op in block.ops if op in self.drawable]
+        lines = []
+        for op in ops if len(ops) <= most else [*ops[: most - 2], ops[-1]]:
+            name = f"{self.listing.names[op.results[0]].partition('#')[0]} = " if op.results else ""
+            operands = ", ".join(self.listing.names[value] for value in op.operands[:MAX_INPUTS])
+            lines.append(shortened(f"{name}{title_of(op)} {self.detail(op) or operands}".strip(), _LINE_WIDTH))
+        return lines if len(ops) <= most else [*lines[:-1], f"… {len(ops) - most + 1:,} more", lines[-1]]
+
+
+def is_private(op: Op) -> bool:
+    return op.symbol is not None and str(op.attrs.get("sym_visibility")) == '"private"'
+
+
+def names_in(text: str) -> set[str]:
+    return set(_VALUE.findall(text))
 
 
 def short_type(type: ir.Type) -> str:
@@ -100,137 +175,3 @@ def short_type(type: ir.Type) -> str:
         return shortened(str(type), _DETAIL_WIDTH)
     sizes = "*" if type.dims is None else ",".join("?" if size is None else str(size) for size in type.dims)
     return shortened(f"{'&' if isinstance(type, ir.MemRefType) else ''}{type.element}[{sizes}]", _DETAIL_WIDTH)
-
-
-class _Drawing:
-    """One picture in the making. Nodes come first, since a value may be used above its definition."""
-
-    def __init__(self, flow: Dataflow, drawn: set[Op], entered: set[Op]) -> None:
-        self.flow, self.drawn, self.entered = flow, drawn, entered
-        self.picture = Picture()
-        self.nodes: dict[Op, Node] = {}
-        self.sources: dict[Value, Node | Cluster] = {}
-        self.blocks: dict[Label, Cluster] = {}
-        self.used = {value for op in drawn for value in self._inputs(op)}
-        self.is_whole = len(drawn) == len(flow.ops)
-        self._add_ops(flow.listing.ops, self.picture.root)
-        self._connect()
-
-    def _change(self, op: Op | None) -> Change | None:
-        return self.flow.change and (self.flow.change if op in self.flow.changed else "kept")
-
-    def _inputs(self, op: Op) -> list[Value]:
-        return [value for value in dict.fromkeys(op.operands) if value not in self.flow.folded][:_MAX_INPUTS]
-
-    # Nodes and clusters.
-
-    def _add_ops(self, ops: Iterable[Op], into: Cluster) -> None:
-        for op in filter(self.entered.__contains__, ops):
-            if op not in self.drawn:
-                for block in blocks_in(op):
-                    self._add_ops(block.ops, into)
-            elif any(inner in self.drawn for block in blocks_in(op) for inner in block.ops):
-                into.members.append(self._holder(op))
-            else:
-                into.members.append(node := self._node(op))
-                self.sources.update(dict.fromkeys(op.results, node))
-
-    def _node(self, op: Op) -> Node:
-        title = op.name if "unknown" in op.decl.traits else op.name.partition(".")[2]
-        name = self.flow.listing.names[op.results[0]].partition("#")[0] if op.results else ""
-        title, name = shortened(title, _TITLE_WIDTH), shortened(name, _TITLE_WIDTH)
-        self.nodes[op] = node = Node(title, kind_of(op), name, self._detail(op), self._change(op), op)
-        return node
-
-    def _detail(self, op: Op) -> str:
-        """The op's own text, without what the node and its edges already say."""
-        names, folded = self.flow.listing.names, self.flow.folded
-        text = _TYPES.sub("", _RESULTS_AND_NAME.sub("", self.flow.listing.heads[op][:1000], count=1)).strip()
-        literals = {names[value]: folded[value] for value in op.operands if value in folded}
-        order_is_moot = len(op.operands) <= 1 or ("commutative" in op.decl.traits and len(set(op.operands)) > 1)
-        if order_is_moot and not literals and not _VALUE.sub("", text).strip("(), "):
-            return ""
-        if "constant" in op.decl.traits and single_number(constant_of(op)) is not None:
-            return self.flow.literal(op) or ""
-        text = _VALUE.sub(lambda name: literals.get(name[0], name[0]), " ".join(text.split()))
-        width = _DETAIL_WIDTH + (8 if op.regions else 0)
-        if len(text) > width or len(op.operands) == 1:
-            text = _DIALECT.sub(r"\1", _OPERAND_LIST.sub("", text, count=1)).removeprefix(" <{").strip() or text
-        return shortened(text, width)
-
-    def _holder(self, op: Op) -> Cluster:
-        """A function is a titled box. Any other op heads its box as a node, and its results leave from the box."""
-        box = Cluster(change=self._change(op), op=op)
-        head = None
-        if op.symbol is not None and not op.operands:
-            box.title = shortened(f"@{op.symbol}", _TITLE_WIDTH)
-        else:
-            box.members.append(head := self._node(op))
-        self.sources.update(dict.fromkeys(op.results, box))
-        slots = [slot.name.removesuffix("Region") for slot in op.decl.regions]
-        titles = slots if len(slots) == len(op.regions) else [f"region {n}" for n in range(len(op.regions))]
-        for region, title in zip(op.regions, titles, strict=True):
-            inside = box if len(op.regions) == 1 else Cluster(title)
-            for number, block in enumerate(region.blocks):
-                if len(region.blocks) > 1:
-                    self._add_block(block, number, inside)
-                else:
-                    self._add_arguments(block, inside, head if inside is box else None)
-                    self._add_ops(block.ops, inside)
-            if inside is not box and inside.members:
-                box.members.append(inside)
-            if head and inside is not box and inside.members:
-                self.picture.edges.append(Edge(head, inside, kind="nesting"))
-        return box
-
-    def _add_block(self, block: Block, number: int, into: Cluster) -> None:
-        if any(op in self.drawn for op in block.ops):
-            box = Cluster(shortened(self.flow.listing.label(block.label), _TITLE_WIDTH) if block.label else "")
-            box.title = box.title or ("entry" if number == 0 else f"^bb{number}")
-            self._add_arguments(block, box, None)
-            self._add_ops(block.ops, box)
-            into.members.append(box)
-            if block.label:
-                self.blocks[block.label] = box
-
-    def _add_arguments(self, block: Block, into: Cluster, head: Node | None) -> None:
-        """A head that shows the arguments in its text, as a loop shows its counter, stands for them."""
-        named_by_head = set(_VALUE.findall(head.detail)) if head else set()
-        for argument in block.args:
-            if head and self.flow.listing.names[argument] in named_by_head:
-                self.sources[argument] = head
-            elif argument in self.used or (self.is_whole and len(block.args) <= _MAX_INPUTS):
-                node = self._add_value(argument, into)
-                if head:
-                    self.picture.edges.append(Edge(head, node, kind="nesting"))
-
-    def _add_value(self, value: Value, into: Cluster) -> Node:
-        self.sources[value] = node = Node(shortened(self.flow.listing.names[value], _TITLE_WIDTH), "value")
-        into.members.append(node)
-        return node
-
-    # Edges.
-
-    def _connect(self) -> None:
-        flow, edges = self.flow, self.picture.edges
-        inner = {argument for op in self.entered for block in blocks_in(op) for argument in block.args}
-        labelled: set[Value] = set()
-        for op, node in self.nodes.items():
-            for value in self._inputs(op):
-                definition = flow.uses.definition(value)
-                if value not in self.sources and definition is None and value not in inner:
-                    self._add_value(value, self.picture.root)
-                if source := self.sources.get(value):
-                    label = "" if value in labelled else short_type(value.type)
-                    change = self._change(op if op in flow.changed else definition)
-                    edges.append(Edge(source, node, label, change=change))
-                    labelled.add(value)
-            slots = list(op.decl.successors) if len(op.decl.successors) == len(op.successors) > 1 else []
-            for number, target in enumerate(op.successors[:_MAX_BRANCHES]):
-                if target in self.blocks:
-                    edges.append(Edge(node, self.blocks[target], slots[number] if slots else "", "branch"))
-            if (
-                sum(value not in flow.folded for value in set(op.operands)) > _MAX_INPUTS
-                or len(op.successors) > _MAX_BRANCHES
-            ):
-                self.picture.note = "Ops with very many operands or branches have edges for the first few."

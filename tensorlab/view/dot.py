@@ -6,22 +6,26 @@ import html
 
 from graphviz import Digraph
 
-from tensorlab.view.palette import CHANGES, FAINT_INK, INK, KINDS, MUTED, SIGNS
+from tensorlab.view.palette import BOX, CHANGES, FAINT_INK, INK, KINDS, MUTED, SIGNS
 from tensorlab.view.picture import Cluster, Edge, Node, Picture
 
 _FONT = {"fontname": "Arial,Helvetica,sans-serif"}
 _GRAPH = {"bgcolor": "transparent", "compound": "true", "newrank": "true", "nodesep": "0.2", "ranksep": "0.16"}
 _NODE = {"shape": "box", "fontsize": "11", "fontcolor": INK, "height": "0.28", "width": "0.4", "margin": "0.11,0.05"}
 _EDGE = {"color": MUTED, "fontcolor": MUTED, "fontsize": "9", "arrowsize": "0.55"}
-_EDGE_KINDS = {
+_EDGE_KINDS: dict[str, dict[str, str]] = {
     "data": {},
     "branch": {"penwidth": "2", "color": KINDS["control"].line},
+    "memory": {"style": "dashed", "color": KINDS["memory"].line, "penwidth": "1.3"},
+    "placement": {"style": "invis"},
     "nesting": {"style": "dotted", "arrowhead": "none"},
     "gap": {"style": "dotted", "arrowhead": "none", "minlen": "2"},
 }
 _TREE = {"rankdir": "LR", "ordering": "out", "nodesep": "0.07", "ranksep": "0.22"}
 _HURRIED = {"nslimit": "1", "nslimit1": "1", "mclimit": "0.1", "splines": "line"}
-_HURRY_ABOVE_EDGES = 700
+_HURRY_ABOVE_EDGES = 500
+_STRIP_WIDTH = 84
+_PLAIN_TABLE = 'border="0" cellspacing="0" cellpadding="0"'
 
 
 def to_dot(picture: Picture) -> str:
@@ -38,8 +42,8 @@ def to_dot(picture: Picture) -> str:
         graph.graph_attr.update(_HURRIED)
     numbers: dict[Node | Cluster, int] = {}
     _write_members(graph, picture.root, numbers)
-    for edge in picture.edges:
-        _write_edge(graph, edge, numbers)
+    for number, edge in enumerate(picture.edges):
+        _write_edge(graph, edge, f"edge{number}", numbers)
     return str(graph.source)
 
 
@@ -53,9 +57,11 @@ def _write_members(graph: Digraph, cluster: Cluster, numbers: dict[Node | Cluste
     for member in cluster.members:
         numbers[member] = number = len(numbers)
         if isinstance(member, Node):
-            graph.node(f"n{number}", **_node_attributes(member))
+            attributes = _box_attributes(member) if member.group else _node_attributes(member)
+            graph.node(f"n{number}", id=member.id or f"n{number}", **attributes)
         else:
             inner = Digraph(f"cluster{number}", graph_attr=_cluster_attributes(member))
+            inner.graph_attr["id"] = member.id or f"cluster{number}"
             _write_members(inner, member, numbers)
             graph.subgraph(inner)
 
@@ -88,14 +94,39 @@ def _node_attributes(node: Node) -> dict[str, str]:
     return attributes
 
 
-def _write_edge(graph: Digraph, edge: Edge, numbers: dict[Node | Cluster, int]) -> None:
+def _box_attributes(box: Node) -> dict[str, str]:
+    """A collapsed group: its name and size above a strip that shows the kinds of its ops, or above a block's text."""
+    size = "" if box.lines else f'&#160;&#160;<font point-size="9" color="{FAINT_INK}">{_text(box.detail)}</font>'
+    title = f'<tr><td align="{"left" if box.lines else "center"}"><b>{_text(box.title) or " "}</b>{size}</td></tr>'
+    lines = "".join(f'{_text(line)}<br align="left"/>' for line in box.lines)
+    text = lines and f'<tr><td align="left"><font point-size="9.5" color="{FAINT_INK}">{lines}</font></td></tr>'
+    total = sum(box.mix.values())
+    shares = [(paint.line, box.mix[kind] / total) for kind, paint in KINDS.items() if kind in box.mix]
+    cells = "".join(
+        f'<td bgcolor="{colour}" fixedsize="true" width="{max(2, round(_STRIP_WIDTH * share))}" height="3"></td>'
+        for colour, share in shares
+    )
+    strip = f"<tr><td><table {_PLAIN_TABLE}><tr><td></td>{cells}<td></td></tr></table></td></tr>"
+    return {
+        "label": f"<<table {_PLAIN_TABLE}>{title}{text or strip}</table>>",
+        "style": "filled" if box.is_stack else "rounded,filled",
+        "shape": "box3d" if box.is_stack else "box",
+        "fillcolor": BOX.fill,
+        "color": BOX.line,
+        "margin": "0.14,0.1" if box.is_stack else "0.11,0.045",
+    }
+
+
+def _write_edge(graph: Digraph, edge: Edge, id: str, numbers: dict[Node | Cluster, int]) -> None:
     """Graphviz joins only nodes. It clips an edge from a cluster's last node, or to its first, at the border."""
-    attributes = dict(_EDGE_KINDS[edge.kind])
+    attributes = _EDGE_KINDS[edge.kind] | {"id": id}
     source, target = edge.source, edge.target
     if isinstance(source, Cluster):
         for inner in source.members[:-1]:  # What uses the result stands below all the regions, not just the last.
             if isinstance(inner, Cluster) and isinstance(target, Node) and isinstance(source.members[-1], Cluster):
-                graph.edge(f"n{numbers[inner.nodes()[-1]]}", f"n{numbers[target]}", style="invis", weight="0")
+                graph.edge(
+                    f"n{numbers[inner.nodes()[-1]]}", f"n{numbers[target]}", id=f"{id}-order", style="invis", weight="0"
+                )
         attributes["ltail"], source = f"cluster{numbers[source]}", source.nodes()[-1]
     if isinstance(target, Cluster):
         attributes["lhead"], target = f"cluster{numbers[target]}", target.nodes()[0]

@@ -7,9 +7,12 @@ from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
-from tensorlab.ir import Block, Op, Value, all_ops
+from tensorlab.ir import Block, Module, Node, Op, Region, Value, all_ops
+from tensorlab.ir.declaration import unknown_decl
 from tensorlab.syntax import Printer
 from tensorlab.syntax.names import Names
+
+Program = Node | Value
 
 _PLACEHOLDER = "\0"
 
@@ -41,6 +44,20 @@ class Listing:
     @cached_property
     def parents(self) -> dict[Op, Op]:
         return {inner: op for op in all_ops(self.ops) for block in blocks_in(op) for inner in block.ops}
+
+
+def outermost(program: Program) -> list[Op]:
+    """Only ops are listed and drawn, so a region or a block is given one to stand in."""
+    match program:
+        case Module():
+            return [program.op]
+        case Op():
+            return [program]
+        case Region():
+            return [Op(unknown_decl("region"), regions=(program,))]
+        case Block():
+            return [Op(unknown_decl("block"), regions=(Region((program,)),))]
+    return []
 
 
 def blocks_in(op: Op) -> list[Block]:

@@ -31,6 +31,9 @@ KINDS = {
     "other": Paint("#d9d4f5", "#8478cf"),
 }
 
+BOX = Paint("#f8fafc", "#66707c")
+"""Of a collapsed group."""
+
 _KIND_OF_TRAIT = {
     "constant": "constant",
     "contraction": "contraction",

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
-from tensorlab.ir import Op
+from tensorlab.ir import Op, Value
 from tensorlab.view.palette import Change
 
 
 @dataclass(eq=False)
 class Node:
-    """An op, or a value that no op in the picture defines. All its strings are plain text."""
+    """An op, a collapsed group, or a value that no op in the picture defines. All its strings are plain text."""
 
     title: str
     kind: str
@@ -23,16 +24,29 @@ class Node:
     change: Change | None = None
     """`None` outside a diff."""
     op: Op | None = None
+    value: Value | None = None
+    id: str = ""
+    """Its id in the SVG."""
+    group: str = ""
+    """The id of the collapsed group that it stands for."""
+    mix: Mapping[str, int] = field(default_factory=dict)
+    """How many ops of each kind that group has."""
+    is_stack: bool = False
+    """Whether that group is many copies of what stands above it."""
+    lines: Sequence[str] = ()
+    """The ops of a collapsed block."""
 
 
 @dataclass(eq=False)
 class Cluster:
-    """A box around a function, a region or a block."""
+    """A frame around a function, a region, a block or a scope."""
 
     title: str = ""
     members: list[Node | Cluster] = field(default_factory=list)
     change: Change | None = None
     op: Op | None = None
+    id: str = ""
+    group: str = ""
 
     def nodes(self) -> list[Node]:
         """Those in nested clusters too, in program order."""
@@ -46,7 +60,7 @@ class Edge:
     source: Node | Cluster
     target: Node | Cluster
     label: str = ""
-    kind: Literal["data", "branch", "nesting", "gap"] = "data"
+    kind: Literal["data", "memory", "branch", "nesting", "gap", "placement"] = "data"
     change: Change | None = None
 
 
@@ -58,6 +72,15 @@ class Picture:
     """What was left out."""
     is_tree: bool = False
     """A tree grows from left to right, and keeps its children in order, so that it reads as its source does."""
+
+    def shapes(self) -> dict[str, Node | Cluster | Edge]:
+        """By their ids in the SVG."""
+        found: dict[str, Node | Cluster | Edge] = {f"edge{number}": edge for number, edge in enumerate(self.edges)}
+        waiting = list(self.root.members)
+        for shape in waiting:
+            found.update({shape.id: shape} if shape.id else {})
+            waiting += shape.members if isinstance(shape, Cluster) else []
+        return found
 
     def stack(self) -> None:
         """Joins parts that no edge connects, so that they stand below each other in program order."""

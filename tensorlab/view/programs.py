@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 
-from tensorlab import ir
-from tensorlab.ir import Block, Module, Op, Region, Value, counted
-from tensorlab.ir.declaration import unknown_decl
+from tensorlab.ir import Module, Op, Value, counted
 from tensorlab.syntax import to_text
 from tensorlab.view import markup
-from tensorlab.view.dataflow import Dataflow, short_type
+from tensorlab.view.dataflow import short_type
 from tensorlab.view.graph import Graph
-from tensorlab.view.listing import Line, Listing, shortened
+from tensorlab.view.listing import Line, Listing, Program, outermost, shortened
+from tensorlab.view.outline import Outline
 from tensorlab.view.palette import KINDS, kind_of
 from tensorlab.view.picture import Cluster, Node, Picture
 from tensorlab.view.texts import listing_html, listing_text
 
-Program = ir.Node | Value
-
 _OPS_BESIDE_TEXT = 48
-_OPS_ALONE = 300
+_OPS_ALONE = 120
 _TEXT_SIZE = 300_000
 _HEIGHT = 620
 
@@ -29,7 +26,7 @@ class ProgramView:
 
     def __init__(self, program: Program, only: str | None = None) -> None:
         self.program, self.only = program, only
-        self.listing = Listing(_outermost(program))
+        self.listing = Listing(outermost(program))
         self.lines = self.listing.lines
         if not isinstance(program, Module | Op):
             self.lines = [Line(text, None) for text in to_text(program, brief=True).split("\n")]
@@ -39,7 +36,8 @@ class ProgramView:
         if isinstance(self.program, Value):
             name = shortened(self.lines[0].text.partition(":")[0], 40)
             return Picture(Cluster(members=[Node(name, "value", detail=short_type(self.program.type))]))
-        return Dataflow(self.listing).opening(most)
+        outline = Outline(self.listing, most)
+        return outline.picture(outline.opening())
 
     def text(self) -> str:
         return listing_text(self.lines)
@@ -69,17 +67,3 @@ class ProgramView:
             if counts[kind]
         ]
         return markup.div("font-size:12px;margin-top:6px", *entries)
-
-
-def _outermost(program: Program) -> list[Op]:
-    """Only ops are listed and drawn, so a region or a block is given one to stand in."""
-    match program:
-        case Module():
-            return [program.op]
-        case Op():
-            return [program]
-        case Region():
-            return [Op(unknown_decl("region"), regions=(program,))]
-        case Block():
-            return [Op(unknown_decl("block"), regions=(Region((program,)),))]
-    return []

@@ -132,7 +132,7 @@ def test_large_programs_are_cropped_and_say_so():
     for subject, remark in (module, "more lines not shown"), (trace, "more changed lines not shown"):
         assert len(html(subject)) + len(plain(subject)) < 1_000_000
         assert remark in visible(subject)
-    assert "more ops not drawn" in visible(module)
+    assert "ops collapsed into" in visible(module)
 
 
 def test_catalogs_are_tables():

@@ -1,0 +1,165 @@
+"""Dividing a long row of ops and groups, so that any one group can be taken in at a glance.
+
+What repeats, as the layers of a network do, is shown once and then counted. The rest is cut where few values cross.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+from functools import cached_property
+from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab.ir import Op, counted
+from tensorlab.view.dataflow import Dataflow, is_private
+from tensorlab.view.groups import Group, Member, first_op, is_function, title_of
+from tensorlab.view.palette import kind_of
+
+WIDEST = 20
+"""The most members that a group is left with."""
+
+_PARTS = 10
+_SHORTEST_RUN = 3
+_PERIODS_TRIED = 8
+_NUMBER = re.compile(r"\d+")
+
+
+class _Repeat(NamedTuple):
+    start: int
+    length: int
+    period: int
+
+
+def likeness(member: Member) -> str:
+    """Equal for `Dense_0` and `Dense_7`."""
+    return member.name if isinstance(member, Op) else _NUMBER.sub("", member.title)
+
+
+class Divider:
+    def __init__(self, flow: Dataflow) -> None:
+        self.flow, positions = flow, flow.positions
+        changes = [0] * (len(positions) + 1)
+        for op in flow.ops:
+            for result in op.results:
+                if users := flow.uses.users(result):
+                    changes[positions[op] + 1] += 1
+                    changes[positions[users[-1]] + 1] -= 1
+        self._crossing = list(accumulate(changes))
+        """For each op, how many values are defined above it and used in it or below."""
+
+    def divide(self, group: Group) -> None:
+        for member in group.members:
+            if isinstance(member, Group):
+                self.divide(member)
+        helpers: list[Member] = [each for each in group.members if group.kind == "program" and _is_helper(each)]
+        if 1 < len(helpers) < len(group.members):
+            public = self._divided([member for member in group.members if not _is_helper(member)])
+            group.members = [*public, Group("run", counted(len(helpers), "private function"), self._divided(helpers))]
+        else:
+            group.members = self._divided(group.members)
+
+    def _divided(self, members: list[Member]) -> list[Member]:
+        if len(members) <= WIDEST:
+            return members
+        if _are_blocks(members):
+            return self._cut(members)
+        members = self._with_repeats(members, len(members) // 4)
+        if len(members) > WIDEST and any(isinstance(each, Group) and each.kind == "scope" for each in members):
+            members = self._with_runs(members)
+        return self._cut(members)
+
+    def _cost_of_cut(self, before: Member) -> int:
+        return self._crossing[self.flow.positions[first_op(before)]]
+
+    def _with_repeats(self, members: list[Member], shortest: int) -> list[Member]:
+        repeat = _longest_repeat(list(map(likeness, members))) if len(members) >= shortest else None
+        if repeat is None or repeat.length < shortest:
+            return members
+        start, length, period = repeat
+        times, slack = divmod(length, period)
+        start = min(range(start, start + slack + 1), key=lambda start: self._cost_of_cut(members[start + period]))
+        end = start + times * period
+        turns = members[start:end]
+        title = f"{title_of(turns[1])} … {title_of(turns[-1])}"
+        if period > 1:
+            turns = [
+                Group(
+                    "turn", f"repeat {turn + 1} of {times:,}", self._divided(turns[turn * period : (turn + 1) * period])
+                )
+                for turn in range(times)
+            ]
+        if period > 1 or title_of(turns[1]) == title_of(turns[-1]):
+            title = f"{times - 1:,} more like it"
+        rest = [Group("repeats", title, self._cut(turns[1:]))] if times > 2 else turns[1:]
+        above, below = (self._with_repeats(part, shortest) for part in (members[:start], members[end:]))
+        return [*above, turns[0], *rest, *below]
+
+    def _with_runs(self, members: list[Member]) -> list[Member]:
+        """The loose ops between two scopes become one group."""
+        found: list[Member] = []
+        for is_loose, each in groupby(members, lambda each: isinstance(each, Op) and bool(each.results)):
+            run = list(each)
+            found += [self._run(run)] if is_loose and len(run) >= _SHORTEST_RUN else run
+        return found
+
+    def _cut(self, members: list[Member]) -> list[Member]:
+        if len(members) <= WIDEST:
+            return members
+        parts = min(_PARTS, -(-len(members) // _PARTS))
+        leeway = len(members) // parts // 4
+        cuts = [
+            min(
+                range(even - leeway, even + leeway + 1),
+                key=lambda cut: (self._cost_of_cut(members[cut]), abs(cut - even)),
+            )
+            for even in (len(members) * part // parts for part in range(1, parts))
+        ]
+        return [self._run(members[start:end]) for start, end in pairwise([0, *cuts, len(members)])]
+
+    def _run(self, members: list[Member]) -> Group:
+        """Named for its ends if they have names, or else for its most telling ops."""
+        named = [each for each in members if isinstance(each, Group) and (not each.op or is_function(each.op))]
+        if named:
+            ends = named[0].title.partition(" … ")[0], named[-1].title.rpartition(" … ")[2]
+            return Group("run", " … ".join(dict.fromkeys(ends)), self._cut(members))
+        ops = list(map(first_op, members))
+        names = Counter(title_of(op) for op in [op for op in ops if kind_of(op) != "layout"] or ops)
+        rarest = sorted(names, key=lambda name: (self._commonness[name], -names[name]))
+        return Group("run", ", ".join(rarest[:2]) + ", …" * (len(names) > 2), self._cut(members))
+
+    @cached_property
+    def _commonness(self) -> Counter[str]:
+        return Counter(map(title_of, self.flow.ops))
+
+
+def _is_helper(member: Member) -> bool:
+    return is_private(first_op(member))
+
+
+def _are_blocks(members: list[Member]) -> bool:
+    return isinstance(members[0], Group) and members[0].kind in ("block", "region")
+
+
+def _longest_repeat(names: list[str]) -> _Repeat | None:
+    """The stretch with the most items that equal the item one period before them."""
+    numbers: dict[str, int] = {}
+    keys = [numbers.setdefault(name, len(numbers)) for name in names]
+    distances: Counter[int] = Counter()
+    for width in 1, 4, 16:  # A period shows as the distance between equal windows that are rare within it.
+        last: dict[Hashable, int] = {}
+        for position, window in enumerate(zip(*(keys[skip:] for skip in range(width)), strict=False)):
+            if window in last:
+                distances[position - last[window]] += 1
+            last[window] = position
+    found, array = [], np.array(keys)
+    for period, _ in distances.most_common(_PERIODS_TRIED):
+        breaks = np.flatnonzero(np.concatenate([[True], array[period:] != array[:-period], [True]]))
+        best = int(np.diff(breaks).argmax())
+        length = int(breaks[best + 1] - breaks[best]) - 1 + period
+        if length >= max(2 * period, period + _SHORTEST_RUN):
+            found.append(_Repeat(int(breaks[best]), length, period))
+    return max(found, key=lambda repeat: repeat.length - repeat.period, default=None)
