@@ -4,6 +4,7 @@ The names in `__all__` are the public interface. The subpackages are private.
 """
 
 from importlib import import_module as _import_module
+from typing import Any as _Any
 
 from tensorlab.analysis.diff import diff
 from tensorlab.backends import run, to_jax
@@ -49,6 +50,7 @@ __all__ = [
     "ops",
     "parse",
     "passes",
+    "playground",
     "rule",
     "run",
     "structural_equal",
@@ -56,6 +58,11 @@ __all__ = [
     "to_jax",
     "trace",
 ]
+
+
+def playground(program: Module | str = "", pipeline: _Any = "canonicalize,cse", *, lang: str = "mlir") -> _Any:
+    """A widget in which to edit a program, switch and reorder passes, and see the result at once."""
+    return _import_module("tensorlab.view.widgets.playground").Playground(program, pipeline, lang=lang)
 
 
 def load_ipython_extension(shell: object) -> None:

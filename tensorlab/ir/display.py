@@ -64,6 +64,10 @@ def as_types(types: Type | str | Sequence[Type | str]) -> tuple[Type, ...]:
     return tuple(map(as_type, types)) if isinstance(types, (tuple, list)) else (as_type(cast(Type, types)),)
 
 
+def save_report(trace: object, path: object, rewrites: int) -> None:
+    import_module("tensorlab.view.report").save(trace, path, rewrites=rewrites)
+
+
 def check_syntax(decl: object) -> None:
     """Compiles a declaration's custom syntax now, so that a mistake shows in the cell that made it."""
     _syntax().format_of(decl)

@@ -92,7 +92,9 @@ def _named(name: str, options: str, namespace: Mapping[str, Any]) -> list[Pass]:
     """A user's rule or function hides a built-in pass of the same name. Their other variables do not."""
     found = None if _is_step(namespace.get(name)) else find_pass(name)
     if found:
-        return [replace(found, run=partial(found.run, **_options(found, options))) if options.strip() else found]
+        if not options.strip():
+            return [found]
+        return [replace(found, run=partial(found.run, **_options(found, options)), options=options.strip())]
     if name not in namespace:
         known = [*passes(), *(key for key, value in namespace.items() if _is_step(value))]
         raise Error(f"unknown pass '{name}'.{suggestion(name, known) or ' tl.passes() lists them.'}")

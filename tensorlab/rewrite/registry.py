@@ -23,6 +23,12 @@ class Pass:
     name: str
     doc: str
     run: Callable[..., Module]
+    options: str = ""
+
+    @property
+    def spelling(self) -> str:
+        """As in a pipeline: `name{key=value}`."""
+        return f"{self.name}{{{self.options}}}" if self.options else self.name
 
     def __repr__(self) -> str:
         return f"<Pass {self.name}>"

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from os import PathLike
 from time import perf_counter
 
 from tensorlab import ir
 from tensorlab.ir import Displayable, Error, Module, VerifyError, counted
+from tensorlab.ir.display import save_report
 from tensorlab.ir.errors import from_user_code
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite.log import Log, Rewrite
@@ -24,6 +26,11 @@ class Step(Displayable):
     rewrites: tuple[Rewrite, ...]
     seconds: float
     _pass: Pass = field(kw_only=True)
+
+    @property
+    def spelling(self) -> str:
+        """The name with the pass's options, as in a pipeline."""
+        return self._pass.spelling
 
     def at(self, count: int) -> Module:
         """The program after this many of the step's rewrites, rebuilt on demand."""
@@ -44,6 +51,10 @@ class Trace(Displayable):
     before: Module
     module: Module
     steps: tuple[Step, ...]
+
+    def save(self, path: str | PathLike[str], rewrites: int = 100) -> None:
+        """Writes one self-contained HTML file that steps through the passes, and this many single rewrites."""
+        save_report(self, path, rewrites)
 
     def __repr__(self) -> str:
         return f"<Trace of {', '.join(step.name for step in self.steps) or 'no steps'}>"
