@@ -1,0 +1,172 @@
+"""What the explorer says about one op or argument: its values, attributes, source and origin, all as plain text."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.ir import Block, Location, MemRefType, Op, Uses, Value, all_ops, counted, symbols_in
+from tensorlab.ir.locations import CallSiteLocation, FusedLocation, NameLocation, RewrittenLocation, TextLocation
+from tensorlab.ir.uses import symbols_used
+from tensorlab.view.dataflow import short_type
+from tensorlab.view.listing import Listing, blocks_in, shortened
+from tensorlab.view.widgets.values import Recording, Summary
+
+Thing = Op | Value
+"""What can be selected. The value is a block's argument, since a result is selected as its op."""
+
+_MOST_LISTED = 12
+_WIDTH = 300
+
+
+class Index:
+    """The ops and arguments of a listing. The browser knows each by its position in `things`."""
+
+    def __init__(self, listing: Listing) -> None:
+        self.listing = listing
+        self.uses = Uses(Block(tuple(listing.ops)))
+        self.things: list[Thing] = []
+        self.owners: dict[Value, Op] = {}
+        for op in all_ops(listing.ops):
+            self.things.append(op)
+            if op.regions:
+                arguments = [argument for block in blocks_in(op) for argument in block.args]
+                self.things += arguments
+                self.owners.update(dict.fromkeys(arguments, op))
+        self.numbers = {thing: number for number, thing in enumerate(self.things)}
+        self._lines = {line.op: number for number, line in reversed(list(enumerate(listing.lines)))}
+
+    def op_of(self, thing: Thing) -> Op:
+        return thing if isinstance(thing, Op) else self.owners[thing]
+
+    def line_of(self, thing: Thing) -> int:
+        """An op that its parent's syntax implies has the parent's line."""
+        op = self.op_of(thing)
+        return self._lines[op] if op in self._lines else self.line_of(self.listing.parents[op])
+
+    def name_of(self, value: Value) -> str:
+        return shortened(self.listing.names.get(value) or f"%{value.name or '?'}", 60)
+
+    def title_of(self, thing: Thing) -> str:
+        if isinstance(thing, Value):
+            return self.name_of(thing)
+        results = f"{self.name_of(thing.results[0]).partition('#')[0]} = " if thing.results else ""
+        return shortened(f"{results}{thing.name}{f' @{thing.symbol}' if thing.symbol else ''}", 100)
+
+    def search(self, query: str) -> list[Thing]:
+        """`%name` finds the values of that name. Otherwise each word must be in an op's first line or its scope."""
+        words = query.lower().split()
+        if len(words) == 1 and words[0].startswith("%"):
+            name = query.strip()
+            named = [value for value, each in self.listing.names.items() if name in (each, each.partition("#")[0])]
+            found = {self.uses.definition(value) or value for value in named}
+            if exact := sorted(found & self.numbers.keys(), key=self.numbers.__getitem__):
+                return exact
+        texts = ((op, f"{op.name} {head} {op.location.scope}".lower()) for op, head in self.listing.heads.items())
+        return [op for op, text in texts if all(word in text for word in words)] if words else []
+
+    def about(self, thing: Thing, recording: Recording | None) -> dict[str, Any]:
+        """The contents of the panel, which `inspector.js` lays out."""
+        op, is_op = self.op_of(thing), isinstance(thing, Op)
+        results = thing.results if isinstance(thing, Op) else (thing,)
+        operands = list(dict.fromkeys(op.operands)) if is_op else []
+        users = list(dict.fromkeys(user for value in results for user in self.uses.users(value)))
+        attributes = [f"{name} = {attr.brief()}" for name, attr in op.attrs.entries] if is_op else []
+        place = op.location.place
+        return {
+            "title": self.title_of(thing),
+            "scope": shortened(op.location.scope, _WIDTH) if is_op else f"argument of {self.title_of(op)}",
+            "results": _capped(results, lambda value: self._value(value, recording) | {"target": None}),
+            "operands": _capped(operands, lambda value: self._value(value, recording)),
+            "users": _capped(users, self._link),
+            "callees": [self._link(callee) for callee in self._callees(op)] if is_op else [],
+            "attributes": _texts(attributes),
+            "source": _texts([str(op.location), place.source_line().strip()] if place and place.row else []),
+            "origin": _texts(list(_origin(op.location))),
+        }
+
+    def _link(self, thing: Thing) -> dict[str, Any]:
+        return {"text": self.title_of(thing), "target": self.numbers[thing]}
+
+    def _callees(self, op: Op) -> list[Op]:
+        """The symbols that the op names, in the nearest table around it."""
+        names = {symbol.name for symbol in symbols_used(op)}
+        table = self.listing.parents.get(op) if names else None
+        while table and "symbol_table" not in table.decl.traits:
+            table = self.listing.parents.get(table)
+        return [each for name, each in symbols_in(table).items() if name in names][:_MOST_LISTED] if table else []
+
+    def _value(self, value: Value, recording: Recording | None) -> dict[str, Any]:
+        target = self.numbers.get(self.uses.definition(value) or value)
+        card = {"text": self.name_of(value), "target": target, "type": short_type(value.type)}
+        if recording is None:
+            return card
+        if (summary := recording.summaries.get(value)) is None:
+            return card | {"remark": "not recorded"}
+        remark = "when the run ended" if isinstance(value.type, MemRefType) else ""
+        if summary.runs > 1:
+            remark = f"over {counted(summary.runs, 'run')}"
+        faults = {"NaN": summary.nans, "infinite": summary.infinities, "undefined": summary.undefined}
+        return card | {
+            "range": range_of(summary, mean=True),
+            "faults": [f"{count:,} of {summary.count:,} {fault}" for fault, count in faults.items() if count],
+            "remark": remark,
+            "map": _heat_map(summary),
+        }
+
+
+def range_of(summary: Summary, mean: bool = False) -> str:
+    """Of the finite elements."""
+    if not summary.finite:
+        return ""
+    if summary.low == summary.high:
+        return _number(summary.low)
+    span = f"{_number(summary.low)} … {_number(summary.high)}"
+    return f"{span}, mean {_number(summary.total / summary.finite)}" if mean else span
+
+
+def _number(number: float) -> str:
+    return str(number) if isinstance(number, int) else f"{number:.3g}"
+
+
+def _heat_map(summary: Summary) -> dict[str, Any] | None:
+    """Cells run from -1 to 1. JSON has no NaN or infinity, so those are strings."""
+    if summary.sample is None or summary.sample.size == 1:
+        return None
+    sample = summary.sample.astype(float)
+    largest = float(np.abs(sample[np.isfinite(sample)]).max(initial=0)) or 1
+    cells = [[round(x / largest, 2) if math.isfinite(x) else str(x) for x in row] for row in sample.tolist()]
+    run = f"Run {summary.sampled_run:,}, of shape" if summary.runs > 1 else "Shape"
+    key = "Orange is positive, blue negative, magenta NaN."
+    return {"cells": cells, "caption": f"{run} {list(summary.shape)}, with the last axis across. {key}"}
+
+
+def _capped(items: Sequence[Any], show: Callable[[Any], dict[str, Any]]) -> list[dict[str, Any]]:
+    shown = [show(item) for item in items[:_MOST_LISTED]]
+    hidden = len(items) - len(shown)
+    return [*shown, {"text": f"and {hidden:,} more", "target": None}] if hidden else shown
+
+
+def _texts(texts: list[str]) -> list[str]:
+    shown = [shortened(text, _WIDTH) for text in texts[: 2 * _MOST_LISTED] if text]
+    return [*shown, f"and {hidden:,} more"] if (hidden := len(texts) - 2 * _MOST_LISTED) > 0 else shown
+
+
+def _origin(location: Location) -> Iterator[str]:
+    """The rewrites and the calls that led to an op, the latest and the innermost first."""
+    match location:
+        case RewrittenLocation(original, steps):
+            yield from (f"{rule} made it from {name}" for rule, name in reversed(steps))
+            yield from _origin(original)
+        case CallSiteLocation(callee, caller):
+            yield from _origin(callee)
+            if caller.line:
+                yield f"called from {caller}"
+            yield from _origin(caller)
+        case NameLocation(child=inner) | TextLocation(stated=Location() as inner):
+            yield from _origin(inner)
+        case FusedLocation(parts):
+            yield from (f"fused with {part}" for part in parts[1:])

@@ -1,0 +1,47 @@
+"""One picture of an outline, and where in it each op is to be found."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from tensorlab.ir import Op, Value
+from tensorlab.view.graph import Graph
+from tensorlab.view.outline import Outline
+from tensorlab.view.palette import KINDS
+from tensorlab.view.picture import Cluster, Edge, Node
+
+
+class Scene:
+    """A *part* is the id, in the SVG, of a node, a frame or an edge."""
+
+    def __init__(self, outline: Outline, expanded: frozenset[str]) -> None:
+        self.outline, self.picture = outline, outline.picture(expanded)
+        self.shapes = self.picture.shapes()
+        self.nodes = self.picture.root.nodes()
+        self.expanded = frozenset(part for part in expanded if isinstance(self.shapes.get(part), Cluster))
+        """The groups for which there was room."""
+
+    @cached_property
+    def svg(self) -> str:
+        return Graph(self.picture).svg
+
+    def part_of(self, thing: Op | Value, op: Op) -> str | None:
+        """The thing's own node, or else the box that hides `op`, which is the thing or the op that has it."""
+        if (part := self.outline.id_of(thing)) in self.shapes:
+            return part
+        boxes = (part for part in self.outline.groups_around(op) if isinstance(self.shapes.get(part), Node))
+        return next(boxes, None)
+
+    def parts_with(self, ops: Iterable[Op]) -> list[str]:
+        """The nodes of these ops, and the boxes that hide any."""
+        wanted, groups = set(ops), self.outline.groups
+        return [n.id for n in self.nodes if not wanted.isdisjoint(groups[n.group].ops if n.group else [n.op])]
+
+    def edges_at(self, part: str | None) -> list[str]:
+        edges = ((id, shape) for id, shape in self.shapes.items() if isinstance(shape, Edge))
+        return [id for id, edge in edges if part in (edge.source.id, edge.target.id)]
+
+    def legend(self) -> list[dict[str, str]]:
+        kinds = {kind for node in self.nodes for kind in (node.mix or [node.kind])} - {"value"}
+        return [{"kind": kind, **paint._asdict()} for kind, paint in KINDS.items() if kind in kinds]
