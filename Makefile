@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TOUR := notebooks/01-tour.ipynb
 
-.PHONY: lab test test-slow lint bench notebooks pictures
+.PHONY: lab test test-slow lint bench notebooks pictures extension
 
 lab: $(VENV)/.tutorials ## Opens the first tutorial in JupyterLab, on loopback and with a token.
 	$(BIN)/jupyter lab $(TOUR) --ip=127.0.0.1 --allow-root --ServerApp.root_dir=. \
@@ -32,10 +32,14 @@ notebooks: $(VENV)/.test ## Runs the tutorials and saves their outputs.
 pictures: $(VENV)/.dev ## The README's pictures. Needs Chromium.
 	$(BIN)/python docs/pictures/make.py
 
+extension: ## Rebuilds the JupyterLab extension after a change to its source. Needs Node.
+	$(PYTHON) extensions/jupyterlab/build.py
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tensorlab needs Python 3.11 or later: make PYTHON=...")'
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.%: pyproject.toml | $(BIN)/python
+# Even an editable install copies the extension, so a new build of it needs a new install.
+$(VENV)/.%: pyproject.toml extensions/jupyterlab/prebuilt/source.sha256 | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
 	@touch $@

@@ -119,6 +119,8 @@ def _evaluate(word: Word, namespace: Namespace) -> Any:
 
 
 def _module_in_cell(call: Call, language: str | None) -> Module:
+    if not call.body.strip():
+        raise Error("this cell has no program: write one below the %%tensorir line.")
     try:
         return READERS[language or "mlir"](call.body, filename=call.source.name)
     except ParseError as error:

@@ -94,6 +94,8 @@ def test_an_error_counts_lines_as_the_cell_does(notebook, above, line):
         ("m --show grahp", "Did you mean 'graph'", "grahp"),
         ("m --show diff", "add -p", "diff"),
         ("m -p", "needs a pipeline", "-p"),
+        ("m --widget=yes", "takes no value", "--widget"),
+        ("m --show text --widget", "cannot go with --widget", "--widget"),
         ("m -p canonicalise", "Did you mean 'canonicalize'", "canonicalise"),
         ("m -p cse inline", "needs quotes", "inline"),
         ("m -p cse -p inline", "twice", "-p inline"),
@@ -163,3 +165,15 @@ def test_a_toy_file_is_known_by_its_suffix_or_by_an_option(notebook, tmp_path, n
 @pytest.mark.parametrize("path", [".", "/no/such/file", "./missing", "models/missing", "~/missing", "missing.toy"])
 def test_a_path_that_cannot_be_read_says_so(notebook, path):
     assert f"cannot read {path!r}" in notebook.fail(f"%tensorir {path}")
+
+
+def test_a_cell_of_blank_lines_is_an_error(notebook):
+    assert "no program" in notebook.fail("%%tensorir m\n\n  \n\n")
+
+
+@pytest.mark.parametrize(("options", "kind"), [("", "Explorer"), ("--run 3 ys", "Explorer"), ("-p cse", "Stepper")])
+def test_widget_shows_an_explorer_or_with_passes_a_stepper(notebook, monkeypatch, options, kind):
+    shown = []
+    monkeypatch.setattr("tensorlab.notebook.magics.display", shown.append)
+    notebook.run(f"%tensorir m {options} --widget")
+    assert type(shown[0]).__name__ == kind and len(shown) == 1 + ("--run" in options)
