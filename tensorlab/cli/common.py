@@ -40,23 +40,31 @@ def read_arguments(parser: argparse.ArgumentParser, words: Sequence[str]) -> arg
         else:
             names = [*passes(), *(name.lstrip("-") for name in known)]
             parser.error(f"unknown option or pass '{word}'.{suggestion(flag[1], names, '--')}")
-    return parser.parse_intermixed_args(spelled)
+    options = parser.parse_intermixed_args(spelled)
+    try:
+        options.steps = steps_of(options.pass_pipeline)
+    except Error as error:
+        parser.error(error.message.replace("tl.passes() lists them.", f"The passes are: {', '.join(passes())}."))
+    return options
 
 
 def read_input(options: argparse.Namespace) -> tuple[str, str]:
     """The program's text, and the name under which errors mention it."""
     if options.file == "-":
-        return decode(sys.stdin.buffer.read(), "<stdin>"), "<stdin>"
+        return decode(sys.stdin.buffer.read() if sys.stdin else b"", "<stdin>"), "<stdin>"
     return read_text(options.file), options.file
 
 
 def read_program(text: str, name: str, options: argparse.Namespace) -> Module:
     language = options.lang or name.rpartition(".")[2].lower()
+    if language not in READERS and re.search(r"^def \w+\(", text, re.MULTILINE):
+        language = "toy"
     return READERS.get(language, READERS["mlir"])(text, filename=name)
 
 
 def pipeline_of(options: argparse.Namespace) -> list[Pass]:
-    return steps_of(options.pass_pipeline)
+    steps: list[Pass] = options.steps
+    return steps
 
 
 def report(error: Error) -> None:

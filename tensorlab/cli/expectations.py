@@ -19,14 +19,14 @@ class _Expectation(NamedTuple):
     place: TextLocation
 
 
-def unmet_expectations(source: Source, errors: list[Error], compare_wording: bool) -> list[Error]:
+def unmet_expectations(source: Source, errors: list[Error], mode: str) -> list[Error]:
     """The errors that nothing announced, and an error for each announcement that nothing met."""
     waiting, unmet = list(_expectations(source)), []
     for error in errors:
         here = [each for each in waiting if error.location and each.line == error.location.line]
-        if met := [each for each in here if not compare_wording or re.search(each.pattern, error.message)]:
+        if met := [each for each in here if mode == "lines" or re.search(each.pattern, error.message)]:
             waiting.remove(met[0])
-        else:
+        elif mode != "only-expected":
             unmet.append(Error(f"unexpected error: {error.message}", error.location))
     return unmet + [Error(f"this error was not produced at line {each.line}.", each.place) for each in waiting]
 

@@ -25,13 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--split-input-file", metavar="[=MARKER]", help=f"treat the parts between lines of '{_MARKER}' separately")
     add(
         "--verify-diagnostics",
-        choices=["all", "lines"],
+        choices=["all", "only-expected", "lines"],
         metavar="[=lines]",
         help="succeed if the errors are those that expected-error comments announce; 'lines' ignores their wording",
     )
     add("--mlir-print-op-generic", action="store_true", help="print the generic form")
     add("--mlir-print-debuginfo", action="store_true", help="print locations")
-    for flag in "--allow-unregistered-dialect", "--mlir-print-local-scope":
+    for flag in "--allow-unregistered-dialect", "--mlir-print-local-scope", "--mlir-disable-threading":
         add(flag, action="store_true", help="always on; accepted so that commands for mlir-opt work")
 
 
@@ -52,7 +52,7 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
         except Error as error:
             errors = [error]
         if options.verify_diagnostics:
-            errors = unmet_expectations(source_of(part, name), errors, options.verify_diagnostics == "all")
+            errors = unmet_expectations(source_of(part, name), errors, options.verify_diagnostics)
         for each in errors:
             common.report(each)
         outputs.append(output)

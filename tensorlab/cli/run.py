@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import ast
+import cmath
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.backends import run
+from tensorlab.backends.running import BACKENDS
 from tensorlab.backends.signature import Signature
 from tensorlab.cli import common
 from tensorlab.ir import Error
@@ -24,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("arguments", nargs="*", metavar="ARG", help="a number, a list such as '[1, 2]', or a .npy file")
     add("--entry", help="the function to run; by default main, or the only public one")
-    add("--backend", default="jax", help="jax or reference")
+    add("--backend", default="jax", choices=BACKENDS)
     add("--device", help="cpu, gpu or tpu")
 
 
@@ -39,7 +41,7 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
         args[at] = np.array(args[at])
     results = run(module, *args, entry=options.entry, backend=options.backend, device=options.device)
     results = () if results is None else results if len(signature.results) > 1 else (results,)
-    with np.printoptions(threshold=sys.maxsize):
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
         for value in *results, *(args[at] for at in signature.writable):
             print(np.array2string(np.asarray(value), separator=", ") if hasattr(value, "dtype") else value)
     return 0
@@ -53,8 +55,19 @@ def _argument(word: str) -> Any:
     try:
         if word.endswith(".npy"):
             return np.load(word, allow_pickle=False)
-        return _WORDS[word] if word in _WORDS else ast.literal_eval(word)
+        return _value(ast.parse(word, mode="eval").body)
     except OSError as error:
         raise Error(f"cannot read {word}: {error.strerror or error}.") from None
-    except (ValueError, SyntaxError, EOFError, RecursionError, MemoryError):
+    except (ValueError, TypeError, SyntaxError, EOFError, RecursionError, MemoryError):
         raise Error(f"{word[:80]!r} is not a number, a list of numbers or a .npy file of them.") from None
+
+
+def _value(node: ast.expr) -> Any:
+    if isinstance(node, ast.List | ast.Tuple):
+        return [_value(item) for item in node.elts]
+    if (text := ast.unparse(node)) in _WORDS:
+        return _WORDS[text]
+    number = ast.literal_eval(node)
+    if not isinstance(number, int) and not cmath.isfinite(number):  # Only `inf` means infinity.
+        raise ValueError
+    return number

@@ -7,8 +7,11 @@ from tensorlab.rewrite import Fold, Log, Rule, register, rewrite_greedily
 
 
 @register("canonicalize")
-def canonicalize(module: Module, log: Log) -> Module:
-    """Folds constants, applies the simplifying rules of the dialects in use, and removes unused ops."""
+def canonicalize(module: Module, log: Log, *, top_down: bool = True, test_convergence: bool = True) -> Module:
+    """Folds constants, applies the simplifying rules of the dialects in use, and removes unused ops.
+
+    It always goes from the top down, and always either converges or fails. MLIR's options for those change nothing.
+    """
     # The dialects come from the ops, and not from the registry, where a cell may since have replaced them.
     in_use = dict.fromkeys(decl.dialect for decl in dict.fromkeys([op.decl for op in module.walk()]))
 

@@ -42,6 +42,7 @@ def command(monkeypatch, capsys):
         ["--canonicalize", "--cse"],
         ["-canonicalize", "-cse", "-"],
         ["--pass-pipeline=builtin.module(func.func(canonicalize,cse))"],
+        ["--canonicalize=test-convergence top-down=0", "--cse", "--mlir-disable-threading"],
         ["-p", "canonicalize", "--allow-unregistered-dialect", "--cse"],
     ],
 )
@@ -83,6 +84,7 @@ def test_the_parts_of_a_split_file_fail_separately_at_the_files_lines(command, t
         ("expected-error @+1 {{in other words}}", "=lines", ""),
         ("expected-error @+1 {{in other words}}", "", "unexpected error"),
         ("expected-error @+2 {{unknown op}}", "=lines", "not produced at line 4"),
+        ("no expectation", "=only-expected", ""),
         ("no expectation", "", "unexpected error"),
     ],
 )
@@ -101,14 +103,17 @@ def test_an_expected_error_that_does_not_come_is_a_failure(command):
     ("words", "status", "message"),
     [
         (["opt", "--canonicalise"], 2, "Did you mean '--canonicalize'"),
-        (["opt", "--cse=fast"], 1, "has no option 'fast'"),
+        (["opt", "-p", "nope"], 2, "The passes are: "),
+        (["run", "-", "{[1]: 2}"], 1, "is not a number"),
+        (["run", "-", "1e999"], 1, "is not a number"),
+        (["opt", "--cse=fast"], 2, "has no option 'fast'"),
         (["opt", "absent.mlir"], 1, "cannot read"),
         (["optimise"], 2, "invalid choice"),
         ([], 2, "COMMAND"),
         (["run", "-", "1", "2"], 1, "takes 1 argument"),
         (["run", "-", "one"], 1, "is not a number"),
         (["run", "-", "absent.npy"], 1, "cannot read"),
-        (["run", "-", "1", "--backend", "jaxx"], 1, "Did you mean 'jax'"),
+        (["run", "-", "1", "--backend", "jaxx"], 2, "invalid choice"),
     ],
 )
 def test_a_wrong_command_is_explained(command, words, status, message):
@@ -119,6 +124,12 @@ def test_a_wrong_command_is_explained(command, words, status, message):
 
 def test_run_prints_the_results(command):
     assert command("run", "-", "-3", "--cse", "--backend=reference") == (0, "18\n", "")
+
+
+def test_run_reads_and_prints_every_digit_and_every_special_value(command):
+    text = "func.func @main(%x: tensor<?xf64>) -> tensor<?xf64> { return %x : tensor<?xf64> }"
+    printed = command("run", "-", "[1.0000000001, -inf, nan, true]", "--backend=reference", stdin=text)[1]
+    assert printed.replace(" ", "") == "[1.0000000001,-inf,nan,1.]\n"
 
 
 def test_run_prints_the_memory_that_was_written(command, tmp_path):
@@ -132,7 +143,7 @@ def test_run_prints_the_memory_that_was_written(command, tmp_path):
 
 def test_run_reads_toy(command):
     source = "def main() { print(transpose([[1, 2]])); }"
-    assert command("run", "--lang", "toy", "--backend", "reference", stdin=source)[1].split() == [
+    assert command("run", "--backend", "reference", stdin=source)[1].split() == [
         "1.000000",
         "2.000000",
     ]
