@@ -1,12 +1,13 @@
 """Graphs, diffs and HTML.
 
-A `Listing` is a program's text, and `Dataflow` makes a `Picture` of it; a `Comparison` has both for the two sides
-of a diff. `dot` and `layout` draw a picture, `texts` and `highlight` set a text, and a `View` puts them on a page.
+A `Listing` is a program's text, an `Outline` groups its ops, and a `Drawing` makes a `Picture` of the groups; a
+`Comparison` has text and pictures for the two sides of a diff.
+`dot` and `layout` draw a picture, `texts` and `highlight` set a text, and a `View` puts them on a page.
 """
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import Any, Protocol
 
 from tensorlab.analysis.diff import Diff
 from tensorlab.frontends.toy import ast
@@ -53,9 +54,16 @@ def view_of(subject: object) -> View:
     raise Error(f"there is no view of a {type(subject).__name__}.")
 
 
-def graph_of(subject: object) -> Graph:
+def graph_of(subject: object, **options: Any) -> Graph:
+    """The options are those of `ProgramView.picture`."""
     with without_collection():
-        return Graph(view_of(subject).picture())
+        view = view_of(subject)
+        known = ("kind", "expand") if isinstance(view, ProgramView) else ()
+        for name in options:
+            if name not in known:
+                offer = "Its options are kind and expand." if known else "Only a program's graph has options."
+                raise Error(f"graph() has no option {name!r}. {offer}")
+        return Graph(view.picture(**options))
 
 
 def bundle_of(subject: object) -> dict[str, str]:

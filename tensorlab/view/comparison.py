@@ -18,6 +18,7 @@ from tensorlab.view.picture import Picture
 _CONTEXT_LINES = 2
 _CONTEXT_USERS = 2
 _REWIRED = 3
+_DULL = {"constant", "broadcast"}
 
 
 class Row(NamedTuple):
@@ -127,7 +128,7 @@ class Comparison:
         longest = most // 2
 
         def dullness(edit: tuple[list[Op], list[Op]]) -> tuple[bool, bool]:
-            return all("constant" in op.decl.traits for op in chain(*edit)), max(map(len, edit)) > longest
+            return all(op.decl.traits & _DULL for op in chain(*edit)), max(map(len, edit)) > longest
 
         return ((removed[-longest:], added[-longest:]) for removed, added in sorted(edits, key=dullness))
 
@@ -168,20 +169,25 @@ def _line_keys(lines: list[Line], stand_ins: dict[Op, Op]) -> list[Hashable]:
 def _carried_names(diff: Diff, before: Listing) -> dict[Value, str]:
     """A value keeps its name from before, a replacement takes over the name it frees, and the rest get new ones."""
     names = {new: before.names[old] for old, new in diff.values.items() if old in before.names}
+    # An op that took over a result is no counterpart of the old op, but the value is the same.
+    for value in (value for op in diff.added for value in op.results):
+        if value in before.names and value not in diff.values:
+            names.setdefault(value, before.names[value])
     for old, new in diff.replacements.items():
-        if old not in diff.values and "#" not in before.names.get(old, "#"):
+        if old not in diff.values and old not in names and "#" not in before.names.get(old, "#"):
             names.setdefault(new, before.names[old])
     return complete_names(names, [diff.after.op], before)
 
 
 def complete_names(names: dict[Value, str], ops: Iterable[Op], before: Listing) -> dict[Value, str]:
-    """Adds a name that `before` does not use for each other value of these ops."""
+    """Adds a name for each other value of these ops: its own if that is free, or a number that `before` lacks."""
+    given = {name.partition("#")[0] for name in names.values()}
     taken = {name.partition("#")[0] for name in before.names.values()}
     numbers = (name for number in count() if (name := f"%{number}") not in taken)
     for op in all_ops(ops):
         for value in chain(op.operands, op.results, *(block.args for block in blocks_in(op))):
             if value not in names:
                 own = f"%{value.name}" if value.name and value.name.isidentifier() else None
-                names[value] = own if own and own not in taken else next(numbers)
-                taken.add(names[value])
+                names[value] = own if own and own not in given else next(numbers)
+                given.add(names[value])
     return names

@@ -24,6 +24,7 @@ _VALUE = re.compile(r"%[\w$.-]+(?:#\d+)?")
 _RESULTS_AND_NAME = re.compile(r'(?:%[^=]*= )?(?:"[^"]*"|[\w.$]+)')
 _OPERAND_LIST = re.compile(rf"^(?:{_VALUE.pattern}, )+(?=[^%\d-])|\(%[^()=]*\)")
 _DIALECT = re.compile(r'("(?:[^"\\]|\\.)*")|(?<![\w%@.])#?[a-z]+\.(?=[a-z]\w*\b(?! =))')
+_BRANCH_TYPES = re.compile(r" : [^():]*\)")
 _TYPES = re.compile(r"^\((?=%\S+ : [^()]*\) to )| : (?![^{(]*[})] ?:).*| -> .*| *\(?\{$")
 
 
@@ -134,7 +135,8 @@ class Dataflow:
     def detail(self, op: Op) -> str:
         """The op's own text, without what the node and its edges already say."""
         names, folded = self.listing.names, self.folded
-        text = _TYPES.sub("", _RESULTS_AND_NAME.sub("", self.listing.heads[op][:1000], count=1)).strip()
+        text = _RESULTS_AND_NAME.sub("", self.listing.heads[op][:1000], count=1)
+        text = _TYPES.sub("", _BRANCH_TYPES.sub(")", text) if op.successors else text).strip()
         literals = {names[value]: folded[value] for value in op.operands if value in folded}
         order_is_moot = len(op.operands) <= 1 or ("commutative" in op.decl.traits and len(set(op.operands)) > 1)
         if order_is_moot and not literals and not _VALUE.sub("", text).strip("(), "):

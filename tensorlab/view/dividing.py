@@ -23,8 +23,9 @@ WIDEST = 20
 """The most members that a group is left with."""
 
 _PARTS = 10
-_SHORTEST_RUN = 3
+_FEWEST_REPEATED = 3
 _PERIODS_TRIED = 8
+_COMPUTING = ("elementwise", "contraction", "reduction", "memory")
 _NUMBER = re.compile(r"\d+")
 
 
@@ -67,16 +68,19 @@ class Divider:
             return members
         if _are_blocks(members):
             return self._cut(members)
-        members = self._with_repeats(members, len(members) // 4)
-        if len(members) > WIDEST and any(isinstance(each, Group) and each.kind == "scope" for each in members):
+        if any(isinstance(each, Group) and each.kind == "scope" for each in members):
             members = self._with_runs(members)
-        return self._cut(members)
+            # Only scopes are compared, since a pass such as cse leaves the loose ops of the first layer unlike others.
+            names = [likeness(each) if isinstance(each, Group) and each.kind == "scope" else "" for each in members]
+        else:
+            names = list(map(likeness, members))
+        return self._cut(self._with_repeats(members, names, len(members) // 4) if len(members) > WIDEST else members)
 
     def _cost_of_cut(self, before: Member) -> int:
         return self._crossing[self.flow.positions[first_op(before)]]
 
-    def _with_repeats(self, members: list[Member], shortest: int) -> list[Member]:
-        repeat = _longest_repeat(list(map(likeness, members))) if len(members) >= shortest else None
+    def _with_repeats(self, members: list[Member], names: list[str], shortest: int) -> list[Member]:
+        repeat = _longest_repeat(names) if len(members) >= shortest else None
         if repeat is None or repeat.length < shortest:
             return members
         start, length, period = repeat
@@ -95,7 +99,8 @@ class Divider:
         if period > 1 or title_of(turns[1]) == title_of(turns[-1]):
             title = f"{times - 1:,} more like it"
         rest = [Group("repeats", title, self._cut(turns[1:]))] if times > 2 else turns[1:]
-        above, below = (self._with_repeats(part, shortest) for part in (members[:start], members[end:]))
+        above = self._with_repeats(members[:start], names[:start], shortest)
+        below = self._with_repeats(members[end:], names[end:], shortest)
         return [*above, turns[0], *rest, *below]
 
     def _with_runs(self, members: list[Member]) -> list[Member]:
@@ -103,7 +108,10 @@ class Divider:
         found: list[Member] = []
         for is_loose, each in groupby(members, lambda each: isinstance(each, Op) and bool(each.results)):
             run = list(each)
-            found += [self._run(run)] if is_loose and len(run) >= _SHORTEST_RUN else run
+            if is_loose and len(run) > 1:
+                found.append(Group("run", self._gist(run), self._divided(run)))
+            else:
+                found += run
         return found
 
     def _cut(self, members: list[Member]) -> list[Member]:
@@ -118,18 +126,24 @@ class Divider:
             )
             for even in (len(members) * part // parts for part in range(1, parts))
         ]
-        return [self._run(members[start:end]) for start, end in pairwise([0, *cuts, len(members)])]
+        return [self._part(members[start:end]) for start, end in pairwise([0, *cuts, len(members)])]
 
-    def _run(self, members: list[Member]) -> Group:
-        """Named for its ends if they have names, or else for its most telling ops."""
+    def _part(self, members: list[Member]) -> Group:
+        """Named for the groups at its ends, or else for the values there and for what it does."""
         named = [each for each in members if isinstance(each, Group) and (not each.op or is_function(each.op))]
+        named = [each for each in named if each.kind in ("scope", "op", "block")] or named
         if named:
-            ends = named[0].title.partition(" … ")[0], named[-1].title.rpartition(" … ")[2]
+            ends = [named[0].title.partition(" … ")[0], named[-1].title.rpartition(" … ")[2]]
             return Group("run", " … ".join(dict.fromkeys(ends)), self._cut(members))
-        ops = list(map(first_op, members))
-        names = Counter(title_of(op) for op in [op for op in ops if kind_of(op) != "layout"] or ops)
-        rarest = sorted(names, key=lambda name: (self._commonness[name], -names[name]))
-        return Group("run", ", ".join(rarest[:2]) + ", …" * (len(names) > 2), self._cut(members))
+        values = [op.results[0] for op in map(first_op, members) if op.results]
+        span = " … ".join(self.flow.listing.names[value] for value in values[:1] + values[1:][-1:])
+        return Group("run", ": ".join(filter(None, [span, self._gist(members)])), self._cut(members))
+
+    def _gist(self, members: list[Member]) -> str:
+        """The ops that the rest of the program has least of tell the most, as `tanh` does of a GELU."""
+        ops = [first_op(member) for member in reversed(members)]
+        names = dict.fromkeys(map(title_of, [op for op in ops if kind_of(op) in _COMPUTING or op.regions] or ops))
+        return ", ".join(sorted(names, key=self._commonness.__getitem__)[:2]) + ", …" * (len(names) > 2)
 
     @cached_property
     def _commonness(self) -> Counter[str]:
@@ -160,6 +174,6 @@ def _longest_repeat(names: list[str]) -> _Repeat | None:
         breaks = np.flatnonzero(np.concatenate([[True], array[period:] != array[:-period], [True]]))
         best = int(np.diff(breaks).argmax())
         length = int(breaks[best + 1] - breaks[best]) - 1 + period
-        if length >= max(2 * period, period + _SHORTEST_RUN):
+        if length >= max(2 * period, period + _FEWEST_REPEATED):
             found.append(_Repeat(int(breaks[best]), length, period))
     return max(found, key=lambda repeat: repeat.length - repeat.period, default=None)

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import html
+import math
+import textwrap
+from collections.abc import Mapping
+from itertools import pairwise
 
 from graphviz import Digraph
 
+from tensorlab.view.legend import legend_rows
 from tensorlab.view.palette import BOX, CHANGES, FAINT_INK, INK, KINDS, MUTED, SIGNS
 from tensorlab.view.picture import Cluster, Edge, Node, Picture
 
@@ -15,7 +20,7 @@ _NODE = {"shape": "box", "fontsize": "11", "fontcolor": INK, "height": "0.28", "
 _EDGE = {"color": MUTED, "fontcolor": MUTED, "fontsize": "9", "arrowsize": "0.55"}
 _EDGE_KINDS: dict[str, dict[str, str]] = {
     "data": {},
-    "branch": {"penwidth": "2", "color": KINDS["control"].line},
+    "branch": {"penwidth": "1.6", "color": KINDS["control"].line},
     "memory": {"style": "dashed", "color": KINDS["memory"].line, "penwidth": "1.3"},
     "placement": {"style": "invis"},
     "nesting": {"style": "dotted", "arrowhead": "none"},
@@ -25,16 +30,31 @@ _TREE = {"rankdir": "LR", "ordering": "out", "nodesep": "0.07", "ranksep": "0.22
 _HURRIED = {"nslimit": "1", "nslimit1": "1", "mclimit": "0.1", "splines": "line"}
 _HURRY_ABOVE_EDGES = 500
 _STRIP_WIDTH = 84
+_NOTE_WIDTH = 50
 _PLAIN_TABLE = 'border="0" cellspacing="0" cellpadding="0"'
 
 
-def to_dot(picture: Picture) -> str:
+_Line = set[tuple[Node | Cluster, Node | Cluster]]
+"""The neighbours in a picture of collapsed groups. Edges between them run straight, and shortcuts bend around.
+
+Their labels are placed by hand: Graphviz would give each a row of its own, and make the picture a fifth taller.
+"""
+
+
+def to_dot(picture: Picture, standalone: bool = False) -> str:
+    """A standalone diagram has its legend and its note in it."""
     graph = Digraph(
         "program",
         graph_attr=_FONT | _GRAPH | {"fontcolor": MUTED, "fontsize": "11", "pad": "0.05"},
         node_attr=_FONT | _NODE,
         edge_attr=_FONT | _EDGE,
     )
+    if standalone:
+        graph.graph_attr.update(label=_caption(picture), fontsize="9", pad="0.15")
+    nodes = picture.root.nodes()
+    main_line: _Line | None = set(pairwise(nodes)) if any(node.mix and not node.lines for node in nodes) else None
+    if main_line is not None:
+        graph.graph_attr.update(ranksep="0.23")
     if picture.is_tree:
         graph.graph_attr.update(_TREE)
         graph.edge_attr.update(arrowhead="none", tailport="e", headport="w")
@@ -43,8 +63,15 @@ def to_dot(picture: Picture) -> str:
     numbers: dict[Node | Cluster, int] = {}
     _write_members(graph, picture.root, numbers)
     for number, edge in enumerate(picture.edges):
-        _write_edge(graph, edge, f"edge{number}", numbers)
+        _write_edge(graph, edge, f"edge{number}", numbers, main_line)
     return str(graph.source)
+
+
+def _caption(picture: Picture) -> str:
+    rows = legend_rows(picture)
+    rows += [f'<td colspan="6" align="left">{_text(line)}</td>' for line in textwrap.wrap(picture.note, _NOTE_WIDTH)]
+    table = "".join(f"<tr>{row}</tr>" for row in rows)
+    return table and f'<<table border="0" cellspacing="3" cellpadding="0">{table}</table>>'
 
 
 def _text(text: str) -> str:
@@ -57,7 +84,7 @@ def _write_members(graph: Digraph, cluster: Cluster, numbers: dict[Node | Cluste
     for member in cluster.members:
         numbers[member] = number = len(numbers)
         if isinstance(member, Node):
-            attributes = _box_attributes(member) if member.group else _node_attributes(member)
+            attributes = _box_attributes(member) if member.mix else _node_attributes(member)
             graph.node(f"n{number}", id=member.id or f"n{number}", **attributes)
         else:
             inner = Digraph(f"cluster{number}", graph_attr=_cluster_attributes(member))
@@ -72,6 +99,7 @@ def _cluster_attributes(cluster: Cluster) -> dict[str, str]:
     return {
         "label": f"<<b>{_text(title)}</b>>" if title.strip() else "",
         "labeljust": "l",
+        "fontsize": "11",
         "style": "rounded,filled",
         "fillcolor": f"{MUTED}10",
         "color": CHANGES[changed].line if changed else f"{MUTED}70",
@@ -100,15 +128,8 @@ def _box_attributes(box: Node) -> dict[str, str]:
     title = f'<tr><td align="{"left" if box.lines else "center"}"><b>{_text(box.title) or " "}</b>{size}</td></tr>'
     lines = "".join(f'{_text(line)}<br align="left"/>' for line in box.lines)
     text = lines and f'<tr><td align="left"><font point-size="9.5" color="{FAINT_INK}">{lines}</font></td></tr>'
-    total = sum(box.mix.values())
-    shares = [(paint.line, box.mix[kind] / total) for kind, paint in KINDS.items() if kind in box.mix]
-    cells = "".join(
-        f'<td bgcolor="{colour}" fixedsize="true" width="{max(2, round(_STRIP_WIDTH * share))}" height="3"></td>'
-        for colour, share in shares
-    )
-    strip = f"<tr><td><table {_PLAIN_TABLE}><tr><td></td>{cells}<td></td></tr></table></td></tr>"
     return {
-        "label": f"<<table {_PLAIN_TABLE}>{title}{text or strip}</table>>",
+        "label": f"<<table {_PLAIN_TABLE}>{title}{text or _strip(box.mix)}</table>>",
         "style": "filled" if box.is_stack else "rounded,filled",
         "shape": "box3d" if box.is_stack else "box",
         "fillcolor": BOX.fill,
@@ -117,7 +138,26 @@ def _box_attributes(box: Node) -> dict[str, str]:
     }
 
 
-def _write_edge(graph: Digraph, edge: Edge, id: str, numbers: dict[Node | Cluster, int]) -> None:
+def _strip(mix: Mapping[str, int]) -> str:
+    total = sum(mix.values())
+    widths = {KINDS[kind].line: max(2, round(_STRIP_WIDTH * mix[kind] / total)) for kind in KINDS if kind in mix}
+    cells = "".join(f'<td bgcolor="{colour}" width="{width}" height="3"></td>' for colour, width in widths.items())
+    size = f'fixedsize="true" width="{sum(widths.values())}" height="3"'
+    return f"<tr><td><table {_PLAIN_TABLE} {size}><tr>{cells}</tr></table></td></tr>"
+
+
+def _beside_head(label: str) -> dict[str, str]:
+    """Graphviz wants the label's centre in polar coordinates, in tens of points."""
+    right, up = 7 + 2.3 * len(label), 8.5
+    return {
+        "labelangle": f"{-math.degrees(math.atan2(right, up)):.1f}",
+        "labeldistance": f"{math.hypot(right, up) / 10:.2f}",
+    }
+
+
+def _write_edge(
+    graph: Digraph, edge: Edge, id: str, numbers: dict[Node | Cluster, int], main_line: _Line | None
+) -> None:
     """Graphviz joins only nodes. It clips an edge from a cluster's last node, or to its first, at the border."""
     attributes = _EDGE_KINDS[edge.kind] | {"id": id}
     source, target = edge.source, edge.target
@@ -131,10 +171,17 @@ def _write_edge(graph: Digraph, edge: Edge, id: str, numbers: dict[Node | Cluste
     if isinstance(target, Cluster):
         attributes["lhead"], target = f"cluster{numbers[target]}", target.nodes()[0]
         attributes["minlen"] = "2"
+    is_straight = main_line is not None and edge.kind == "data" and (edge.source, edge.target) in main_line
+    if is_straight:
+        attributes["weight"] = "8"
+    if edge.kind == "memory":
+        attributes["minlen"] = "2"
     if edge.kind == "branch" and numbers[target] <= numbers[source]:
         attributes["constraint"] = "false"  # A loop's way back must not pull its header down.
     if edge.change in ("removed", "added"):
         attributes["color"] = CHANGES[edge.change].line
     if edge.label:
-        attributes["label"] = f"<&#160;{_text(edge.label)}&#160;>"
+        key = "label" if main_line is None else "headlabel" if is_straight else "xlabel"
+        attributes[key] = f"<&#160;{_text(edge.label)}&#160;>"
+        attributes |= _beside_head(edge.label) if is_straight else {}
     graph.edge(f"n{numbers[source]}", f"n{numbers[target]}", **attributes)

@@ -16,6 +16,7 @@ from tensorlab.view.picture import Cluster, Edge, Node, Picture
 
 _MAX_BOX_INPUTS = 4
 _MAX_BRANCHES = 32
+_MAX_UNUSED = 4
 _MAX_VALUES = 100
 _MAX_EDGES = 800
 _BLOCK_LINES = 8
@@ -127,7 +128,8 @@ class Drawing:
             self.targets.update({block.label: box} if block.label else {})
         if group.kind == "block" and group.block:
             box.lines = self.flow.summary(group.block, _BLOCK_LINES)
-            if arguments := ", ".join(self.flow.listing.names[value] for value in group.block.args[:MAX_INPUTS]):
+            arguments = ", ".join(self.flow.listing.names[value] for value in group.block.args[:MAX_INPUTS])
+            if arguments and group.block.label:
                 box.title = shortened(f"{group.title}({arguments})", _TITLE_WIDTH)
         return box
 
@@ -139,7 +141,7 @@ class Drawing:
             self.homes[argument] = frame
             if head and self.flow.listing.names[argument] in named_by_head:
                 self.sources[argument] = head
-            elif self.is_whole and len(block.args) <= MAX_INPUTS and not self.flow.uses.users(argument):
+            elif self.is_whole and len(block.args) <= _MAX_UNUSED and not self.flow.uses.users(argument):
                 self._add_value(argument, frame)
 
     def _add_value(self, value: Value, home: Cluster) -> None:

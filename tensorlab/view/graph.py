@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import base64
+import os
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 
 from tensorlab.ir import Error, counted
 from tensorlab.view import markup
 from tensorlab.view.dot import to_dot
-from tensorlab.view.layout import to_svg
+from tensorlab.view.layout import render, to_svg
+from tensorlab.view.legend import legend_html
 from tensorlab.view.picture import Picture
 
 _POINTS = re.compile(r'="([\d.]+)pt"')
@@ -34,15 +37,32 @@ class Graph:
     def svg(self) -> str:
         return to_svg(self.source)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a `.svg`, `.png` or `.dot` file, with the legend in it."""
+        file, source = Path(path), to_dot(self.picture, standalone=True)
+        match file.suffix.lower():
+            case ".dot":
+                content = source.encode()
+            case ".svg":
+                content = to_svg(source).encode()
+            case ".png":
+                content = render(source, "png")
+            case _:
+                raise Error(f"a graph is saved as .svg, .png or .dot, and {str(file)!r} is none of these.")
+        try:
+            file.write_bytes(content)
+        except OSError as error:
+            raise Error(f"cannot write {str(file)!r}: {error.strerror}.") from None
+
     def __repr__(self) -> str:
-        nodes, edges = len(self.picture.root.nodes()), len(self.picture.edges)
+        nodes, edges = len(self.picture.root.nodes()), sum(edge.kind != "placement" for edge in self.picture.edges)
         return f"<Graph of {counted(nodes, 'node')} and {counted(edges, 'edge')}> {self.picture.note}".strip()
 
     def html(self, height: int) -> str:
         return images([self], height)[0]
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        return {"text/plain": repr(self), "text/html": markup.page(self.html(height=900))}
+        return {"text/plain": repr(self), "text/html": markup.page(self.html(height=1000), legend_html(self.picture))}
 
 
 def images(graphs: Sequence[Graph], height: int) -> list[str]:

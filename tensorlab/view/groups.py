@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise, takewhile
 from typing import Literal
@@ -64,14 +64,14 @@ def is_function(op: Op) -> bool:
 def tree_of(listing: Listing, drawn: Collection[Op]) -> Group:
     """The tree of those ops of a listing that are to be drawn."""
 
-    def members(ops: Iterable[Op]) -> list[Member]:
+    def members(ops: Sequence[Op]) -> list[Member]:
         found: list[Member] = []
         for op in ops:
             if op in drawn:
                 found.append(holder(op) if op.regions else op)
             elif op in listing.ops:  # A module has no frame.
-                found += members(inner for block in blocks_in(op) for inner in block.ops)
-        return _in_scopes(found)
+                found += members([inner for block in blocks_in(op) for inner in block.ops])
+        return _in_scopes(found, ops)
 
     def holder(op: Op) -> Member:
         slots = [slot.name.removesuffix("Region") for slot in op.decl.regions]
@@ -102,7 +102,7 @@ def scope_of(op: Op) -> Path:
     return tuple(scope.split("/")[:-1]) if "/" in scope else ()
 
 
-def _in_scopes(members: list[Member]) -> list[Member]:
+def _in_scopes(members: list[Member], siblings: Sequence[Op]) -> list[Member]:
     """Only neighbours share a group, so that no two groups depend on each other."""
     paths = [scope_of(first_op(member)) for member in members]
     named = [position for position, path in enumerate(paths) if path]
@@ -111,7 +111,8 @@ def _in_scopes(members: list[Member]) -> list[Member]:
     for above, below in pairwise(named):  # An op without a name goes with those around it.
         if below > above + 1:
             paths[above + 1 : below] = [_shared([paths[above], paths[below]])] * (below - above - 1)
-    start = len(_shared(list(filter(None, paths))))
+    everywhere = [*paths, *(scope_of(op) for op in siblings if "constant" not in op.decl.traits)]
+    start = len(_shared(list(filter(None, everywhere))))  # What all share, such as `jit(f)`, tells nothing.
     return _nested([(path[start : start + _MAX_SCOPE_DEPTH], each) for path, each in zip(paths, members, strict=True)])
 
 
@@ -123,7 +124,7 @@ def _nested(placed: list[tuple[Path, Member]]) -> list[Member]:
             continue
         inside = list(run)
         shared = _shared([path for path, _ in inside])  # A scope that only holds another shares its frame.
-        title = "/".join(dict.fromkeys(shared))
+        title = "/".join(dict.fromkeys([shared[0], *(each for each in shared if not each.startswith("jit("))]))
         members.append(Group("scope", title, _nested([(path[len(shared) :], member) for path, member in inside])))
     return members
 

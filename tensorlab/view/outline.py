@@ -96,6 +96,13 @@ class Outline:
             raise Error(f"there is no function, block or scope named {name!r}.{hint}")
         return frozenset(each.id for group in found for each in _lineage(group))
 
+    def control_flow(self) -> frozenset[str]:
+        """The ids to expand to see blocks and the branches between them."""
+        blocks = [group for group in self.groups.values() if group.kind == "block"]
+        if not blocks:
+            raise Error("there are no branches to draw. Passes such as convert-scf-to-cf turn loops into blocks.")
+        return frozenset(each.id for block in blocks for each in _lineage(block) if each is not block)
+
     def opening(self) -> frozenset[str]:
         """The ids that are expanded at first: the largest groups, for as long as the picture fits a screen."""
         if self._is_small:

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 
-from tensorlab.ir import Module, Op, Value, counted
+from tensorlab.ir import Error, Module, Op, Value, counted
 from tensorlab.syntax import to_text
 from tensorlab.view import markup
+from tensorlab.view.calls import call_graph
 from tensorlab.view.dataflow import short_type
 from tensorlab.view.graph import Graph
+from tensorlab.view.legend import legend_html
 from tensorlab.view.listing import Line, Listing, Program, outermost, shortened
 from tensorlab.view.outline import Outline
-from tensorlab.view.palette import KINDS, kind_of
+from tensorlab.view.palette import kind_of
 from tensorlab.view.picture import Cluster, Node, Picture
 from tensorlab.view.texts import listing_html, listing_text
 
 _OPS_BESIDE_TEXT = 48
 _OPS_ALONE = 120
 _TEXT_SIZE = 300_000
-_HEIGHT = 620
+_OPS_IN_HEIGHT = 16
+_HEIGHT, _HEIGHT_OF_LARGE, _HEIGHT_ALONE = 620, 820, 1000
+_KINDS = ("dataflow", "blocks", "calls")
 
 
 class ProgramView:
@@ -32,12 +37,25 @@ class ProgramView:
             self.lines = [Line(text, None) for text in to_text(program, brief=True).split("\n")]
         self.ops = [] if isinstance(program, Value) else list(program.walk())
 
-    def picture(self, most: int = _OPS_ALONE) -> Picture:
+    def picture(self, kind: str = "dataflow", expand: str | Iterable[str] = ()) -> Picture:
+        if kind not in _KINDS:
+            raise Error(f"a graph's kind is 'dataflow', 'blocks' or 'calls', not {kind!r}.")
+        names = list(expand) if isinstance(expand, Iterable) and not isinstance(expand, str) else [expand]
+        if not all(isinstance(name, str) for name in names):
+            raise Error(f"expand takes the name of a function, a block or a scope, or several, not {expand!r}.")
+        if kind == "calls":
+            if names:
+                raise Error("a call graph has nothing to expand.")
+            return call_graph(self.listing.ops)
+        outline = Outline(self.listing, _OPS_ALONE)
+        expanded = outline.control_flow() if kind == "blocks" else outline.opening()
+        return self._picture(outline, expanded.union(*(outline.groups_named(str(name)) for name in names)))
+
+    def _picture(self, outline: Outline, expanded: frozenset[str]) -> Picture:
         if isinstance(self.program, Value):
             name = shortened(self.lines[0].text.partition(":")[0], 40)
             return Picture(Cluster(members=[Node(name, "value", detail=short_type(self.program.type))]))
-        outline = Outline(self.listing, most)
-        return outline.picture(outline.opening())
+        return outline.picture(expanded)
 
     def text(self) -> str:
         return listing_text(self.lines)
@@ -46,24 +64,17 @@ class ProgramView:
         heading = markup.heading(self._title(), markup.muted(counted(len(self.ops), "op")) if self.ops else "")
         if self.only == "text":
             return heading + listing_html(self.lines, 2 * _TEXT_SIZE, _HEIGHT)
+        outline = Outline(self.listing, _OPS_ALONE if self.only else _OPS_BESIDE_TEXT)
+        picture = self._picture(outline, outline.opening())
+        legend = legend_html(picture, Counter(map(kind_of, self.ops)))
         if self.only == "graph":
-            return heading + Graph(self.picture()).html(900) + self._legend()
-        graph = Graph(self.picture(_OPS_BESIDE_TEXT)).html(_HEIGHT)
-        return heading + markup.beside(graph, listing_html(self.lines, _TEXT_SIZE, _HEIGHT)) + self._legend()
+            return heading + Graph(picture).html(_HEIGHT_ALONE) + legend
+        height = _HEIGHT if len(outline.flow.ops) <= _OPS_IN_HEIGHT else _HEIGHT_OF_LARGE
+        return (
+            heading + markup.beside(Graph(picture).html(height), listing_html(self.lines, _TEXT_SIZE, height)) + legend
+        )
 
     def _title(self) -> str:
         title = self.program.name if isinstance(self.program, Op) else type(self.program).__name__
         symbol = next((op.symbol for op in self.listing.ops), None)
         return shortened(f"{title} @{symbol}" if symbol else title, 100)
-
-    def _legend(self) -> str:
-        """What the colours mean, and how many ops of each kind there are, drawn or not."""
-        counts = Counter(map(kind_of, self.ops))
-        entries = [
-            f'<span style="margin-right:14px;white-space:nowrap"><span style="display:inline-block;width:10px;'
-            f'height:10px;border-radius:3px;background-color:{paint.fill};border:1px solid {paint.line}"></span> '
-            f"{kind} {markup.muted(f'{counts[kind]:,}')}</span> "
-            for kind, paint in KINDS.items()
-            if counts[kind]
-        ]
-        return markup.div("font-size:12px;margin-top:6px", *entries)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import html
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
 
 from tensorlab.analysis.diff import diff
 from tensorlab.ir import Module, counted
@@ -20,6 +23,8 @@ _MAX_STEPS = 40
 _MAX_OPS_IN_STEP_DIFFS = 40_000
 _MAX_STEP_DIFFS = 6
 _STEP_DIFFS_SIZE = 200_000
+_ROW = f"display:flex;align-items:center;padding:2px 0;border-bottom:1px solid {RULE}"
+_DIALECT = re.compile(r"\b[a-z_]+\.(?=\w+\()")
 
 
 class TraceView:
@@ -41,7 +46,11 @@ class TraceView:
         return "\n".join(filter(None, [*lines, self.more, self.whole.text()]))
 
     def html(self) -> str:
-        table = markup.div(f"border-top:1px solid {RULE};margin:4px 0 8px 0", *map(self._step_html, self.steps))
+        rows = []
+        for idle, run in groupby(self.steps, _is_idle):
+            steps = list(run)
+            rows += [self._idle_html(steps)] if idle and len(steps) > 1 else map(self._step_html, steps)
+        table = markup.div(f"border-top:1px solid {RULE};margin:4px 0 8px 0", *rows)
         table += markup.note(self.more)
         if not self.whole.diff:
             return table + markup.note("The program is as it was.") + self._result.html()
@@ -53,25 +62,26 @@ class TraceView:
         before, after = self.sizes[step.before], self.sizes[step.after]
         return size_change(before, after) + (f" ({after - before:+,})" if after != before else "")
 
+    def _idle_html(self, steps: Sequence[Step]) -> str:
+        names = shortened(", ".join(dict.fromkeys(step.name for step in steps)), 80)
+        summary = markup.muted(f"{len(steps)} passes changed nothing: {names}")
+        return markup.div(_ROW + ";display:block", markup.details(summary, "".join(map(self._step_html, steps))))
+
     def _step_html(self, step: Step) -> str:
-        """Its name, a bar as long as the program it leaves, its op count, and its busiest rules."""
-        idle = step.after is step.before
+        """Its name, a bar as long as the program it leaves, its op count, its time, and its busiest rules."""
         share = 100 * self.sizes[step.after] / max(1, *self.sizes.values())
-        colour = translucent(MUTED, 0.4) if idle else KINDS["elementwise"].line
+        colour = translucent(MUTED, 0.4) if _is_idle(step) else KINDS["elementwise"].line
         bar = markup.div(f"width:{share:.1f}%;height:8px;border-radius:4px;background-color:{colour}")
         rules = Counter(rewrite.rule for rewrite in step.rewrites)
-        busiest = ", ".join(f"{number:,} \N{MULTIPLICATION SIGN} {rule}" for rule, number in rules.most_common(3))
-        remark = (
-            counted(len(step.rewrites), "rewrite") if list(rules) == [step.name] else busiest + ", …" * (len(rules) > 3)
-        )
-        one_line = "white-space:nowrap;overflow:hidden;text-overflow:ellipsis;flex-shrink:0"
+        busiest = [f"{number:,} \N{MULTIPLICATION SIGN} {_brief(rule)}" for rule, number in rules.most_common(3)]
+        remark = counted(len(step.rewrites), "rewrite") if list(rules) == [step.name] else ", ".join(busiest)
         return markup.div(
-            f"display:flex;align-items:center;padding:2px 0;border-bottom:1px solid {RULE}"
-            + (f";color:{MUTED}" if idle else ""),
-            markup.div(f"{markup.MONOSPACE};font-weight:600;width:30%;{one_line}", _name(step)),
-            markup.div("width:12%;margin:0 14px;flex-shrink:0", bar),
-            markup.div(f"width:21%;{one_line}", markup.escape(self._outcome(step))),
-            markup.div(f"flex:1;min-width:0;font-size:12px;{one_line}", markup.muted(shortened(remark, 200))),
+            _ROW + (f";color:{MUTED}" if _is_idle(step) else ""),
+            _cell(f"{markup.MONOSPACE};font-weight:600;width:27%", _brief(step.name), step.name),
+            markup.div("width:10%;margin:0 14px;flex-shrink:0", bar),
+            _cell("width:21%", self._outcome(step)),
+            _cell(f"width:56px;margin-right:16px;text-align:right;color:{MUTED}", _duration(step.seconds)),
+            _cell(f"flex:1;min-width:0;font-size:12px;color:{MUTED}", remark + ", …" * (len(rules) > 3), *rules),
         )
 
     def _each_step(self) -> str:
@@ -94,5 +104,25 @@ class TraceView:
         return markup.div("margin-top:6px", *folds)
 
 
+def _is_idle(step: Step) -> bool:
+    return step.after is step.before
+
+
 def _name(step: Step) -> str:
-    return markup.escape(shortened(step.name, 120))
+    return markup.escape(_brief(step.name))
+
+
+def _brief(rule: str) -> str:
+    """A rule that is named by its pattern reads well without the dialects."""
+    return shortened(_DIALECT.sub("", rule), 80)
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.{0 if seconds >= 0.01 else 1}f} ms"
+
+
+def _cell(style: str, text: str, *in_full: str) -> str:
+    """One line, whatever its length. Pointing at it shows more."""
+    tip = html.escape(shortened("\n".join(in_full or [text]), 600).encode(errors="replace").decode())
+    one_line = "white-space:nowrap;overflow:hidden;text-overflow:ellipsis;flex-shrink:0"
+    return f'<div title="{tip}" style="{style};{one_line}">{markup.escape(text)}</div>'

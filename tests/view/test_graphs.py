@@ -1,10 +1,13 @@
+import contextlib
+import os
 import shutil
+import signal
 from xml.etree.ElementTree import fromstring
 
 import pytest
 
 import tensorlab as tl
-from tensorlab.view import layout
+from tensorlab.view import graph_of, layout
 from tensorlab.view.comparison import Comparison
 from tensorlab.view.picture import Cluster
 
@@ -129,3 +132,88 @@ def test_a_diff_that_only_removes_still_draws_what_is_left():
     loops = tl.apply(tl.from_toy(source), "toy-shape-inference,cse,convert-toy-to-affine,cse")
     _, after = Comparison(tl.diff(loops, tl.apply(loops, "affine-loop-fusion,affine-scalrep"))).pictures(18)
     assert "mulf" in [node.title for node in after.root.nodes()]
+
+
+def memory_order(body):
+    module = tl.parse(f"func.func @main(%a: memref<f32>, %b: memref<f32>, %x: f32) {{ {body} return }}")
+    ops = module["main"].body.ops
+    edges = [edge for edge in module.graph().picture.edges if edge.kind == "memory"]
+    return sorted((ops.index(edge.source.op), ops.index(edge.target.op)) for edge in edges)
+
+
+@pytest.mark.parametrize(
+    ("accesses", "order"),
+    [
+        ("store a, load a", [(0, 1)]),
+        ("load a, load a, store a", [(0, 2), (1, 2)]),
+        ("store a, store a, store a", [(0, 1), (1, 2)]),
+        ("store a, load b", []),
+    ],
+)
+def test_accesses_that_may_meet_are_ordered(accesses, order):
+    spellings = {"store": "memref.store %x, %{1}[] : memref<f32>", "load": "%{0} = memref.load %{1}[] : memref<f32>"}
+    steps = [access.split() for access in accesses.split(", ")]
+    assert memory_order("\n".join(spellings[verb].format(n, name) for n, (verb, name) in enumerate(steps))) == order
+
+
+def test_order_that_values_already_give_is_not_drawn_again():
+    assert memory_order("%0 = memref.load %a[] : memref<f32>  memref.store %0, %a[] : memref<f32>") == []
+
+
+def test_loops_are_ordered_by_what_happens_inside_them():
+    loop = "affine.for %i = 0 to 4 { memref.store %x, %a[] : memref<f32> }"
+    assert memory_order(f"{loop} {loop.replace('%a', '%b')} {loop}") == [(0, 2)]
+
+
+def test_blocks_make_a_control_flow_graph():
+    picture = graph_of(tl.apply(tl.parse(NEST), "convert-scf-to-cf"), kind="blocks").picture
+    blocks = picture.root.nodes()
+    assert len(blocks) == 7 and {edge.kind for edge in picture.edges} == {"branch"}
+    assert sum(blocks.index(edge.target) < blocks.index(edge.source) for edge in picture.edges) == 2
+    assert any("addf" in line for block in blocks for line in block.lines)
+
+
+def test_a_call_graph_counts_calls_and_survives_recursion():
+    module = tl.parse("""
+      func.func private @f() { call @f() : () -> ()  return }
+      func.func @main() { call @f() : () -> ()  call @f() : () -> ()  return }""")
+    graph = graph_of(module, kind="calls")
+    edges = [(edge.source.title, edge.target.title, edge.label[:1]) for edge in graph.picture.edges]
+    assert edges == [("@main", "@f", "2"), ("@f", "@f", "")] and "@main" in words(graph)
+
+
+@pytest.mark.parametrize("has_dot", [True, False])
+def test_saved_files_have_a_legend(tmp_path, monkeypatch, has_dot):
+    if not has_dot:
+        monkeypatch.setattr(shutil, "which", lambda name: None)
+    layout.to_svg.cache_clear()
+    graph = tl.parse(SCALED).graph()
+    for suffix, start in ("svg", b"<svg"), ("dot", b"digraph"), ("png", b"\x89PNG"):
+        graph.save(tmp_path / f"x.{suffix}")
+        content = (tmp_path / f"x.{suffix}").read_bytes()
+        assert content.startswith(start) and (suffix == "png" or b"elementwise" in content)
+
+
+def test_saving_explains_a_wrong_path(tmp_path):
+    graph = tl.parse(SCALED).graph()
+    with pytest.raises(tl.Error, match=r"\.svg, \.png or \.dot"):
+        graph.save(tmp_path / "x.gif")
+    with pytest.raises(tl.Error, match="cannot write"):
+        graph.save(tmp_path / "missing" / "x.dot")
+
+
+def test_an_interrupt_stops_the_layout_and_its_process(tmp_path, monkeypatch):
+    slow = tmp_path / "dot"
+    slow.write_text(f"#!/bin/sh\ncat > /dev/null\necho $$ > {tmp_path}/pid\nkill -INT {os.getpid()}\nexec sleep 60\n")
+    slow.chmod(0o755)
+    monkeypatch.setattr(shutil, "which", lambda name: str(slow))
+    layout.to_svg.cache_clear()
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            _ = tl.parse(SCALED).graph().svg
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    with contextlib.suppress(ChildProcessError):  # It may have been waited for already.
+        _, status = os.waitpid(int((tmp_path / "pid").read_text()), 0)
+        assert os.WTERMSIG(status) == signal.SIGKILL

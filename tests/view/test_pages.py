@@ -140,3 +140,19 @@ def test_catalogs_are_tables():
         start = " ".join(catalog[name].doc.split()[:3])
         assert re.search(rf"^{name} +{re.escape(start)}", plain(catalog), re.MULTILINE)
         assert name + start in visible(catalog)
+
+
+def test_a_value_that_another_op_took_over_keeps_its_name():
+    module = tl.parse("""func.func @main(%x: i32) -> i32 {
+      %first = arith.muli %x, %x : i32
+      %second = arith.muli %first, %first : i32
+      return %second : i32
+    }""")
+    shown = plain(tl.trace(module, [tl.rule("arith.muli(x, y) -> arith.addi(arith.xori(x, y), y)")]))
+    assert "%first = arith.addi" in shown and "%second = arith.addi" in shown
+
+
+def test_a_trace_folds_idle_passes_and_keeps_times_out_of_its_text():
+    trace = tl.trace(chain(4, special=[1]), [SHIFT, "cse", "cse"])
+    assert "2 passes changed nothing: cse" in visible(trace)
+    assert re.search(r"\d m?s", visible(trace)) and not re.search(r"\d m?s\b", plain(trace))
