@@ -23,9 +23,12 @@ class Displayable:
 
     __slots__ = ()
 
-    def graph(self) -> Any:
-        """A diagram, with its DOT in `.source` and its picture in `.svg`."""
-        return _view().graph_of(self)
+    def graph(self, **options: Any) -> Any:
+        """A diagram, with its DOT in `.source` and its picture in `.svg`.
+
+        A program takes `kind="dataflow"`, `"blocks"` or `"calls"`, and `expand=` the names of functions or scopes.
+        """
+        return _view().graph_of(self, **options)
 
     def widget(self, *inputs: Any) -> Any:
         """An interactive view. A program that is given inputs also shows the values that it computes."""
