@@ -54,6 +54,15 @@ class Lab:
             page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
             page.close()
 
+    @contextmanager
+    def show(self, html):
+        """A page that holds this HTML, and can fetch nothing."""
+        with self._browser.new_context(offline=True) as context:
+            page = context.new_page()
+            page.route("**/*", lambda route: route.abort())
+            page.set_content(html)
+            yield page
+
 
 def run_all(page):
     page.evaluate("async () => { await jupyterapp.commands.execute('notebook:run-all-cells') }")
