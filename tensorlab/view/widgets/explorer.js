@@ -46,14 +46,19 @@ function render({ model, el }) {
   let drawn = null; // The number of the scene that the canvas shows.
   let anchor = null; // Where on the screen the group was that the user opened or closed.
 
-  const canvas = new Canvas((part) => {
+  function pick(part) {
     anchor = part && canvas.placeOf(part);
     ask("pick", { part });
-  });
+  }
+  const crumb = ({ part, text }) => element("button", { title: `Close ${text}`, onclick: () => pick(part) }, text);
+
+  const canvas = new Canvas(pick);
   const lines = new Lines(
     (start, stop) => ask("lines", { start, stop }),
     (line) => ask("pick_line", { line }),
   );
+  const path = element("div.tl-path");
+  canvas.element.append(path);
   const title = element("span.tl-title");
   const verdict = element("span");
   const failure = element("div.tl-alert", { hidden: true });
@@ -75,6 +80,7 @@ function render({ model, el }) {
     drawn = scene.number;
     title.replaceChildren(element("strong", {}, scene.title), element("span.tl-muted", {}, scene.size));
     legend.replaceChildren(...scene.legend.map(legendEntry));
+    if (scene.marks.nan.length) legend.append(element("span", {}, element("span.tl-swatch.tl-nan"), "has NaN"));
     note.textContent = scene.note;
     overview.disabled = scene.isAsOpened;
     failure.hidden = !scene.failure;
@@ -96,6 +102,8 @@ function render({ model, el }) {
     const hint = element("div.tl-hint.tl-muted", {}, "Click a box or a line to inspect it.");
     inspector.replaceChildren(...(selection ? inspection(selection.about, go) : [hint]));
     inspector.scrollTop = 0;
+    root.classList.toggle("tl-inspecting", Boolean(selection));
+    path.replaceChildren(...(selection?.path.length > 1 ? selection.path.map(crumb) : []));
     canvas.mark("tl-selected", selection ? [selection.part] : []);
     canvas.mark("tl-linked", selection?.edges ?? []);
     if (scene?.toggled && anchor) canvas.keep(scene.toggled, anchor);

@@ -37,7 +37,7 @@ class Explorer(Widget):
             self._index = Index(self._outline.listing)
         self._kept = self._outline.opening()
         """The groups that stay open when the selection leaves them."""
-        self._scene, self._scenes = Scene(self._outline, self._kept), 0
+        self._scene, self._scenes = self._scene_of(self._kept), 0
         self._toggled: str | None = None
         super().__init__(program)
         self.selected = program if isinstance(program, Value) else self._trouble()
@@ -47,7 +47,7 @@ class Explorer(Widget):
     def run(self, *inputs: Any) -> None:
         """Runs the module on these inputs, shows the values, and selects the op that failed or gave the first NaN."""
         self._recording = _record(self.subject, inputs)
-        self._show(self._scene)
+        self._show(self._scene_of(self._scene.expanded))
         self.selected = self._trouble() or self.selected
 
     @property
@@ -95,8 +95,11 @@ class Explorer(Widget):
 
     def _open(self, groups: frozenset[str], toggled: str | None = None) -> None:
         """If there is no room for these beside the groups that are open, those give way."""
-        scene = Scene(self._outline, self._kept | groups)
-        self._show(scene if groups <= scene.expanded else Scene(self._outline, groups), toggled)
+        scene = self._scene_of(self._kept | groups)
+        self._show(scene if groups <= scene.expanded else self._scene_of(groups), toggled)
+
+    def _scene_of(self, expanded: frozenset[str]) -> Scene:
+        return Scene(self._outline, expanded, self.values)
 
     def _show(self, scene: Scene, toggled: str | None = None) -> None:
         self._scene, self._toggled = scene, toggled
@@ -134,7 +137,7 @@ class Explorer(Widget):
             self.selected = found if found in self._index.numbers else None
             return
         if part in self._scene.expanded:
-            self._show(Scene(self._outline, self._scene.expanded - {part}), part)
+            self._show(self._scene_of(self._scene.expanded - {part}), part)
         else:
             group, lineage = self._outline.groups[part], set()
             while group.parent:
@@ -146,7 +149,7 @@ class Explorer(Widget):
 
     def answer_reset(self) -> None:
         self._kept = self._outline.opening()
-        self._show(Scene(self._outline, self._kept))
+        self._show(self._scene_of(self._kept))
 
     def answer_find(self, query: str, step: int) -> dict[str, int]:
         hits = self._index.search(query)
@@ -179,6 +182,7 @@ class Explorer(Widget):
         return {
             "part": part,
             "edges": self._scene.edges_at(part),
+            "path": self._scene.path_to(self._index.op_of(thing)),
             "line": self._index.line_of(thing),
             "about": self._index.about(thing, self._recording),
         }

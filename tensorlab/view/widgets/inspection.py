@@ -75,23 +75,22 @@ class Index:
         operands = list(dict.fromkeys(op.operands)) if is_op else []
         users = list(dict.fromkeys(user for value in results for user in self.uses.users(value)))
         attributes = [f"{name} = {attr.brief()}" for name, attr in op.attrs.entries] if is_op else []
-        place = op.location.place
         return {
             "title": self.title_of(thing),
             "scope": shortened(op.location.scope, _WIDTH) if is_op else f"argument of {self.title_of(op)}",
             "results": _capped(results, lambda value: self._value(value, recording) | {"target": None}),
             "operands": _capped(operands, lambda value: self._value(value, recording)),
             "users": _capped(users, self._link),
-            "callees": [self._link(callee) for callee in self._callees(op)] if is_op else [],
+            "symbols": [self._link(symbol) for symbol in self._symbols(op)] if is_op else [],
             "attributes": _texts(attributes),
-            "source": _texts([str(op.location), place.source_line().strip()] if place and place.row else []),
-            "origin": _texts(list(_origin(op.location))),
+            "source": [_quoted("", op.location)] if op.location.line else [],
+            "origin": _capped(list(_origin(op.location)), dict),
         }
 
     def _link(self, thing: Thing) -> dict[str, Any]:
         return {"text": self.title_of(thing), "target": self.numbers[thing]}
 
-    def _callees(self, op: Op) -> list[Op]:
+    def _symbols(self, op: Op) -> list[Op]:
         """The symbols that the op names, in the nearest table around it."""
         names = {symbol.name for symbol in symbols_used(op)}
         table = self.listing.parents.get(op) if names else None
@@ -110,9 +109,11 @@ class Index:
         if summary.runs > 1:
             remark = f"over {counted(summary.runs, 'run')}"
         faults = {"NaN": summary.nans, "infinite": summary.infinities, "undefined": summary.undefined}
+        found = ", ".join(f"{count:,} {fault}" for fault, count in faults.items() if count)
         return card | {
             "range": range_of(summary, mean=True),
-            "faults": [f"{count:,} of {summary.count:,} {fault}" for fault, count in faults.items() if count],
+            "faults": found and f"{found} of {summary.count:,}",
+            "hasNans": summary.nans > 0,
             "remark": remark,
             "map": _heat_map(summary),
         }
@@ -155,18 +156,23 @@ def _texts(texts: list[str]) -> list[str]:
     return [*shown, f"and {hidden:,} more"] if (hidden := len(texts) - 2 * _MOST_LISTED) > 0 else shown
 
 
-def _origin(location: Location) -> Iterator[str]:
+def _quoted(preface: str, location: Location) -> dict[str, str]:
+    line = location.place.source_line().strip() if location.place and location.line else ""
+    return {"text": shortened(f"{preface}{location}", _WIDTH), "quote": shortened(line, _WIDTH)}
+
+
+def _origin(location: Location) -> Iterator[dict[str, str]]:
     """The rewrites and the calls that led to an op, the latest and the innermost first."""
     match location:
         case RewrittenLocation(original, steps):
-            yield from (f"{rule} made it from {name}" for rule, name in reversed(steps))
+            yield from ({"text": shortened(f"made from {name} by {rule}", _WIDTH)} for rule, name in reversed(steps))
             yield from _origin(original)
         case CallSiteLocation(callee, caller):
             yield from _origin(callee)
             if caller.line:
-                yield f"called from {caller}"
+                yield _quoted("called from ", caller)
             yield from _origin(caller)
         case NameLocation(child=inner) | TextLocation(stated=Location() as inner):
             yield from _origin(inner)
         case FusedLocation(parts):
-            yield from (f"fused with {part}" for part in parts[1:])
+            yield from (_quoted("fused with ", part) for part in parts[1:])

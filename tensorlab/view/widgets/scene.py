@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from tensorlab.ir import Op, Value
 from tensorlab.view.graph import Graph
+from tensorlab.view.listing import shortened
 from tensorlab.view.outline import Outline
 from tensorlab.view.palette import KINDS
 from tensorlab.view.picture import Cluster, Edge, Node
+from tensorlab.view.widgets.inspection import range_of
+from tensorlab.view.widgets.values import Summary
 
 
 class Scene:
     """A *part* is the id, in the SVG, of a node, a frame or an edge."""
 
-    def __init__(self, outline: Outline, expanded: frozenset[str]) -> None:
+    def __init__(self, outline: Outline, expanded: frozenset[str], values: Mapping[Value, Summary]) -> None:
         self.outline, self.picture = outline, outline.picture(expanded)
         self.shapes = self.picture.shapes()
         self.nodes = self.picture.root.nodes()
         self.expanded = frozenset(part for part in expanded if isinstance(self.shapes.get(part), Cluster))
         """The groups for which there was room."""
+        for node in self.nodes:
+            value = node.op.results[0] if node.op and len(node.op.results) == 1 else node.value
+            if value and value in values and not node.group:
+                node.detail = "  ·  ".join(filter(None, [shortened(node.detail, 24), _remark(values[value])]))
 
     @cached_property
     def svg(self) -> str:
@@ -42,6 +49,19 @@ class Scene:
         edges = ((id, shape) for id, shape in self.shapes.items() if isinstance(shape, Edge))
         return [id for id, edge in edges if part in (edge.source.id, edge.target.id)]
 
+    def path_to(self, op: Op) -> list[dict[str, str]]:
+        """The open frames around an op, outermost first."""
+        around = self.outline.groups_around(op) & self.expanded
+        groups = (group for part, group in self.outline.groups.items() if part in around)
+        return [{"part": group.id, "text": shortened(group.title, 24)} for group in groups]
+
     def legend(self) -> list[dict[str, str]]:
         kinds = {kind for node in self.nodes for kind in (node.mix or [node.kind])} - {"value"}
         return [{"kind": kind, **paint._asdict()} for kind, paint in KINDS.items() if kind in kinds]
+
+
+def _remark(summary: Summary) -> str:
+    """The one thing most worth knowing about a value."""
+    if summary.nans:
+        return f"{summary.nans:,} NaN"
+    return f"{summary.infinities:,} inf" if summary.infinities else f"[{range_of(summary)}]" if summary.finite else ""

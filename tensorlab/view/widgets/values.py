@@ -132,7 +132,7 @@ class Recording:
         return next(iter(self.with_nans), None)
 
     def _observe(self, op: Op, operands: Sequence[Any], results: Values) -> None:
-        for value, data in zip(op.operands, operands, strict=True):
+        for value, data in dict(zip(op.operands, operands, strict=True)).items():
             # A block's argument is seen only as an operand. One of its users speaks for all.
             if type(data) is Buffer or (value not in self._results and self._readers.setdefault(value, op) is op):
                 self._note(value, data)

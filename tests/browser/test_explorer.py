@@ -1,0 +1,172 @@
+"""The explorer in real JupyterLab. One page and one kernel serve all the tests, each of which has its own widget."""
+
+import re
+
+import jupyterlab_driver
+import pytest
+
+expect = pytest.importorskip("playwright.sync_api").expect
+pytestmark = pytest.mark.browser
+
+HOSTILE = "<img src=x onerror=alert(1)></text><script>alert(2)</script>"
+
+SETUP = '''
+import ipywidgets
+import tensorlab as tl
+
+small = tl.parse("""func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %log = math.log %x : tensor<4xf32>
+  %y = arith.mulf %x, %log : tensor<4xf32>
+  %z = arith.addf %y, %x fastmath<contract> : tensor<4xf32>
+  return %z : tensor<4xf32>
+}""")
+lines = [f'%v{n + 1} = math.sin %v{n} : f32 loc("f/Layer_{n // 200}/Part_{n // 20 % 10}/sin")' for n in range(2000)]
+large = tl.parse("func.func @main(%v0: f32) -> f32 {\\n" + "\\n".join(lines) + "\\nreturn %v2000 : f32 }")
+'''
+CELLS = {
+    "linked": """
+explorer, label, choose = small.widget(), ipywidgets.Label(), ipywidgets.Button(description="Choose")
+explorer.observe(lambda change: setattr(label, "value", repr(change.new)), "selected")
+choose.on_click(lambda _: setattr(explorer, "selected", small["main"].body.ops[0]))
+ipywidgets.HBox([explorer, ipywidgets.VBox([label, choose])])""",
+    "camera": "small.widget()",
+    "groups": "large.widget()",
+    "search": "large.widget()",
+    "values": "small.widget([0, 1, 2, 3])",
+    "failed": """tl.parse('func.func @main(%ok: i1) { cf.assert %ok, "it is not ok"\\n return }').widget(False)""",
+    "raising": """
+raising = small.widget()
+raising.observe(lambda change: 1 / 0, "selected")
+raising""",
+    "hostile": f"""
+tl.parse('''func.func @"{HOSTILE}"() {{
+  "odd.op"() {{note = "{HOSTILE}"}} : () -> () loc("{HOSTILE}/op")
+  return
+}}''').widget()""",
+}
+
+
+@pytest.fixture(scope="module")
+def page(lab):
+    lab.write_notebook("explorer.ipynb", SETUP, *CELLS.values())
+    with lab.open("explorer.ipynb", width=1400) as page:
+        page.on("dialog", lambda dialog: (page.errors.append(dialog.message), dialog.dismiss()))
+        jupyterlab_driver.run_all(page)
+        expect(page.locator(".tl-explorer.tl-widget")).to_have_count(len(CELLS), timeout=60_000)
+        page.set_default_timeout(20_000)
+        expect.set_options(timeout=20_000)
+        yield page
+
+
+@pytest.fixture
+def cell(page):
+    yield lambda name: page.locator(".jp-CodeCell").nth(1 + list(CELLS).index(name)).locator(".jp-OutputArea")
+    assert page.errors == []
+    assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count() == 0
+
+
+def is_inside(inner, outer):
+    a, b = inner.bounding_box(), outer.bounding_box()
+    return all(b[at] <= a[at] and a[at] + a[size] <= b[at] + b[size] for at, size in (("x", "width"), ("y", "height")))
+
+
+def test_the_node_the_line_and_python_share_one_selection(cell):
+    view = cell("linked")
+    view.locator(".node", has_text="addf").click()
+    expect(view.locator(".tl-chosen")).to_contain_text("%z = arith.addf")
+    expect(view.locator(".widget-label").first).to_have_text("<Op arith.addf>")
+    expect(view.locator(".tl-inspector")).to_contain_text(re.compile(r"f32\[4\].*fastmath.*line 4"))
+    view.locator(".tl-line", has_text="mulf").click()
+    expect(view.locator(".tl-selected")).to_contain_text("mulf")
+    view.page.keyboard.press("ArrowDown")
+    expect(view.locator(".tl-selected")).to_contain_text("addf")
+    view.get_by_role("button", name="Choose").click()
+    expect(view.locator(".tl-chosen")).to_contain_text("math.log")
+    view.locator(".tl-link", has_text="%x").click()
+    expect(view.locator(".widget-label").first).to_have_text("<Value %x : tensor<4xf32>>")
+
+
+def test_the_graph_pans_zooms_and_fits(cell, page):
+    view = cell("camera")
+    node = view.locator(".node", has_text="mulf")
+    node.hover()
+    start = node.bounding_box()
+    page.mouse.down()
+    page.mouse.move(start["x"] + start["width"] / 2 + 70, start["y"], steps=3)
+    page.mouse.up()
+    assert node.bounding_box()["x"] == pytest.approx(start["x"] + 70, abs=2)
+    expect(view.locator(".tl-selected")).to_have_count(0)
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -100)
+    page.keyboard.up("Control")
+    view.get_by_role("button", name="Zoom in").click()
+    assert node.bounding_box()["width"] > 1.5 * start["width"]
+    view.get_by_role("button", name="Fit").click()
+    assert [node.bounding_box()[key] for key in ("x", "width")] == pytest.approx([start["x"], start["width"]], abs=1)
+
+
+def test_groups_open_and_close(cell):
+    view = cell("groups")
+    box, frame = view.locator(".node", has_text="Layer_0"), view.locator(".cluster", has_text="Layer_0")
+    box.click()
+    expect(view.locator(".node", has_text="Part_0")).to_have_count(1)
+    frame.locator(".tl-closer").click()
+    expect(frame).to_have_count(0)
+    box.click()
+    view.get_by_text("Overview").click()
+    expect(frame).to_have_count(0)
+
+
+def test_search_reveals_its_hits_and_the_text_is_windowed(cell):
+    view = cell("search")
+    search, selected = view.get_by_role("searchbox"), view.locator(".tl-selected")
+    search.fill("%v1500")
+    expect(view.locator(".tl-chosen")).to_contain_text("%v1500 = math.sin")
+    expect(selected).to_contain_text("%v1500")
+    assert is_inside(selected, view.locator(".tl-viewport"))
+    assert view.locator(".tl-line").count() <= 200
+    search.fill("layer_2/part_3")
+    expect(view.locator(".tl-hits")).to_have_text("1 of 20")
+    search.press("Enter")
+    expect(selected).to_contain_text("%v462")
+    view.locator(".tl-path").get_by_text("Part_3").click()
+    expect(selected).to_contain_text("Part_3")
+    search.fill("no such thing")
+    expect(view.locator(".tl-hits")).to_have_text("none")
+    view.locator(".tl-lines").evaluate("text => text.scrollTo(0, text.scrollHeight)")
+    expect(view.locator(".tl-line", has_text="return %v2000")).to_be_visible()
+
+
+def test_values_show_where_the_first_nan_is(cell):
+    view = cell("values")
+    expect(view.locator(".tl-first")).to_contain_text("mulf")
+    expect(view.locator(".node.tl-nan")).to_have_count(2)
+    expect(view.locator(".tl-value").first).to_contain_text("1 NaN of 4")
+    expect(view.locator(".tl-range").first).to_contain_text("0 … 3.3")
+    pixel = "canvas => [...canvas.getContext('2d').getImageData(0, 0, 1, 1).data]"
+    assert view.locator(".tl-heat").first.evaluate(pixel) == [0xE0, 0x21, 0x8A, 255]
+
+
+def test_errors_appear_in_the_widget(cell):
+    expect(cell("failed").locator(".tl-alert:visible")).to_contain_text("it is not ok")
+    view = cell("raising")
+    view.locator(".node", has_text="mulf").click()
+    expect(view.locator(".tl-chosen")).to_contain_text("mulf")
+    expect(view.locator(".tl-alert:visible")).to_contain_text("ZeroDivisionError")
+
+
+def test_hostile_names_stay_text(cell):
+    view = cell("hostile").locator(".tl-explorer")
+    view.locator(".node", has_text="odd.op").click()
+    expect(view.locator(".tl-heading")).to_contain_text(HOSTILE)
+    expect(view.locator(".tl-chosen")).to_contain_text(HOSTILE)
+    expect(view.locator(".cluster").first).to_contain_text("<img src=x")
+    assert view.locator("img, script").count() == 0
+
+
+def test_the_colours_follow_the_theme(cell, page):
+    root = cell("values").locator(".tl-explorer")
+    expect(root).to_have_css("background-color", "rgb(255, 255, 255)")
+    page.evaluate("jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})")
+    expect(root).to_have_css("background-color", "rgb(17, 17, 17)")
+    expect(root).to_have_css("color", re.compile(r"255, 255, 255"))
