@@ -7,11 +7,11 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tensorlab.cli import opt, run
+from tensorlab.cli import opt, run, view
 from tensorlab.cli.common import report
 from tensorlab.ir import Error
 
-_COMMANDS = {"opt": opt, "run": run}
+_COMMANDS = {"opt": opt, "run": run, "view": view}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -35,5 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        report(Error(f"cannot write the output: {error.strerror}."))
         return 1
     return status

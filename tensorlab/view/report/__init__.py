@@ -1,0 +1,110 @@
+"""A trace as one HTML file that needs no kernel and no network: the stepper, with its pictures drawn in advance."""
+
+from __future__ import annotations
+
+import html
+import json
+import os
+import platform
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+
+from tensorlab.ir import Error, counted
+from tensorlab.rewrite import Trace
+from tensorlab.view import markup
+from tensorlab.view.widgets.base import script, styles
+from tensorlab.view.widgets.timeline import Failure, Position, Timeline
+
+MOST_REWRITES = 100
+MOST_BYTES = 10_000_000
+"""Of pictures. The input is always whole, since a bug cannot be reproduced without it."""
+
+_PACKAGES = ("tensorlab", "jax", "jaxlib", "numpy")
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+
+
+def save(
+    trace: Trace,
+    path: str | os.PathLike[str],
+    *,
+    rewrites: int = MOST_REWRITES,
+    failure: Failure | None = None,
+    title: str = "Trace",
+    text: str | None = None,
+    pipeline: str | None = None,
+) -> None:
+    """`text` and `pipeline` are what the user wrote, where that is known."""
+    if not isinstance(path, str | os.PathLike):
+        raise Error(f"a report is saved under a file's name, not {type(path).__name__}.")
+    if not isinstance(rewrites, int) or rewrites < 0:
+        raise Error(f"the number of rewrites to draw is 0 or more, not {rewrites!r}.")
+    timeline = Timeline(trace, failure)
+    pictures = _pictures(timeline, rewrites)
+    facts = {
+        "Pipeline": pipeline or ",".join(step.spelling for step in trace.steps) or "none",
+        "Versions": _versions(),
+        "Left out": _left_out(timeline, pictures),
+    }
+    data = {"outline": timeline.outline(), "pictures": {json.dumps(key): each for key, each in pictures.items()}}
+    page = _page(title, facts, trace.before.text() if text is None else text, data)
+    try:
+        Path(path).expanduser().write_text(page, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror}.") from None
+
+
+def _pictures(timeline: Timeline, rewrites: int) -> dict[Position, str]:
+    """Whole passes have the first claim on the room, and then the earliest rewrites."""
+    wholes = [position for position in timeline.positions() if position.rewrite is None]
+    singles = [position for position in timeline.positions() if position.rewrite is not None]
+    pictures, room = {}, MOST_BYTES
+    for position in wholes + singles[:rewrites]:
+        try:
+            picture = timeline.html(position)
+        except Error as error:  # Rebuilding a rewrite runs its pass again, and a faulty one may fail this time.
+            picture = markup.note(f"No picture: {error}")
+        if (room := room - len(picture)) < 0:
+            break
+        pictures[position] = picture
+    return pictures
+
+
+def _left_out(timeline: Timeline, pictures: dict[Position, str]) -> str:
+    missing = [position for position in timeline.positions() if position not in pictures]
+    steps = sum(position.rewrite is None for position in missing)
+    parts = [counted(number, noun) for number, noun in ((steps, "step"), (len(missing) - steps, "rewrite")) if number]
+    return f"The pictures of the last {' and '.join(parts)}" if parts else ""
+
+
+def _versions() -> str:
+    packages = ", ".join(f"{name} {version(name)}" for name in _PACKAGES)
+    return f"{packages}, Python {platform.python_version()} on {platform.system()} {platform.machine()}"
+
+
+def _page(title: str, facts: dict[str, str], text: str, data: object) -> str:
+    rows = "".join(f"<dt>{name}</dt><dd>{html.escape(value)}</dd>" for name, value in facts.items() if value)
+    payload = json.dumps(data).replace("<", "\\u003c")  # So that nothing in it can end the script.
+    lines = counted(len(text.splitlines()), "line")
+    return f"""\
+<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{html.escape(title)} · tensorlab</title>
+<style>{styles("stepper.css")}{_read("page.css")}</style>
+<header><h1>{html.escape(title)}</h1><button id="theme" type="button">Light / dark</button></header>
+<dl>{rows}</dl>
+<details><summary>Input <span class="tl-muted">{lines}</span></summary><pre id="input">
+{html.escape(text)}</pre></details>
+<noscript>Stepping through the passes needs JavaScript.</noscript>
+<main></main>
+<script type="application/json" id="trace">{payload}</script>
+<script type="module">{script("stepper.js")}{_read("page.js")}</script>
+</html>
+"""
+
+
+def _read(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")

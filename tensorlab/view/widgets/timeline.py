@@ -1,0 +1,139 @@
+"""A trace as a row of positions, each of which has a program and a picture of the change that led to it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from tensorlab.analysis.diff import diff
+from tensorlab.ir import Error, Module, counted, suggestion
+from tensorlab.ir.limits import without_collection
+from tensorlab.rewrite import Pass, Step, Trace, trace
+from tensorlab.view import markup
+from tensorlab.view.changes import DiffView, RewriteView, size_of
+from tensorlab.view.listing import shortened
+from tensorlab.view.programs import ProgramView
+
+_TEXT_SIZE = 120_000
+_NAME_WIDTH = 200
+
+
+class Position(NamedTuple):
+    """Stands for `trace.steps[step].rewrites[rewrite]`. `None` means all of them together."""
+
+    step: int | None = None
+    rewrite: int | None = None
+
+
+class Failure(NamedTuple):
+    """The pass that came after the last step of a trace, and raised."""
+
+    name: str
+    error: Error
+
+
+def trace_until_failure(module: Module, steps: Iterable[Pass]) -> tuple[Trace, Failure | None]:
+    done: list[Step] = []
+    after, failure = module, None
+    for step in steps:
+        try:
+            done += trace(after, step).steps
+        except Error as error:
+            failure = Failure(step.spelling, error)
+            break
+        after = done[-1].after
+    return Trace(module, after, tuple(done)), failure
+
+
+class Timeline:
+    def __init__(self, trace: Trace, failure: Failure | None = None) -> None:
+        self.trace, self.failure = trace, failure
+        # One rewrite's after is the next one's before, and rebuilding it means running the pass.
+        self._at = lru_cache(maxsize=4)(Step.at)
+        self.html = lru_cache(maxsize=32)(self._html)
+
+    def positions(self) -> Iterator[Position]:
+        """The whole pipeline, then each step followed by its rewrites."""
+        yield Position()
+        for number, step in enumerate(self.trace.steps):
+            yield Position(number)
+            yield from (Position(number, rewrite) for rewrite in range(len(step.rewrites)))
+
+    def locate(self, given: object) -> Position:
+        """From `(step, rewrite)` or a step alone. A step may be named, and a negative index counts from the end."""
+        parts = given if isinstance(given, tuple | list) else (given, None)
+        if len(parts) != 2 or (parts[0] is None and parts[1] is not None):
+            raise Error(f"a position is a step, or a pair of a step and a rewrite, not {given!r}.")
+        step, rewrite = parts
+        if step is None:
+            return Position()
+        names = [each.name for each in self.trace.steps]
+        if isinstance(step, str):
+            if step not in names:
+                raise Error(f"the trace has no step '{step}'.{suggestion(step, names)}")
+            step = names.index(step)
+        step = _index(step, len(names), "the trace", "step")
+        if rewrite is None:
+            return Position(step)
+        return Position(step, _index(rewrite, len(self.trace.steps[step].rewrites), f"'{names[step]}'", "rewrite"))
+
+    def sides(self, position: Position) -> tuple[Module, Module]:
+        """The program before and after the change."""
+        if position.step is None:
+            return self.trace.before, self.trace.module
+        step = self.trace.steps[position.step]
+        if position.rewrite is None:
+            return step.before, step.after
+        return self._at(step, position.rewrite), self._at(step, position.rewrite + 1)
+
+    def outline(self) -> dict[str, Any]:
+        """What `stepper.js` needs to lay out its controls, and to name any position without asking."""
+        steps, failure = self.trace.steps, self.failure
+        sizes = {module: size_of(module) for module in {self.trace.before, *(step.after for step in steps)}}
+        return {
+            "before": sizes[self.trace.before],
+            "after": sizes[self.trace.module],
+            "steps": [_outline_of(step, sizes[step.before], sizes[step.after]) for step in steps],
+            "failure": failure and {"name": label(failure.name), "error": describe_failure(failure.error)},
+        }
+
+    def _html(self, position: Position) -> str:
+        with without_collection():
+            before, after = self.sides(position)
+            if change := diff(before, after):
+                return DiffView(change).sides(_TEXT_SIZE)
+            if position.step is not None and position.rewrite is not None:
+                rewrite = self.trace.steps[position.step].rewrites[position.rewrite]
+                return markup.note("This rewrite left an equal program.") + RewriteView(rewrite).html()
+            return markup.note("The program is as it was.") + ProgramView(after).html()
+
+
+def label(name: str) -> str:
+    """Short, and fit for UTF-8, which a lone surrogate is not."""
+    return shortened(name, _NAME_WIDTH).encode(errors="replace").decode()
+
+
+def describe_failure(error: Error) -> str:
+    return shortened(f"{type(error).__name__}: {error}", 4000).encode(errors="replace").decode()
+
+
+def _outline_of(step: Step, before: int, after: int) -> dict[str, Any]:
+    rules: dict[str, int] = {}
+    rewrites = [rules.setdefault(rewrite.rule, len(rules)) for rewrite in step.rewrites]
+    return {
+        "name": label(step.spelling),
+        "before": before,
+        "after": after,
+        "idle": step.after is step.before,
+        "seconds": step.seconds,
+        "rules": list(map(label, rules)),
+        "rewrites": rewrites,
+    }
+
+
+def _index(given: object, length: int, owner: str, noun: str) -> int:
+    if not isinstance(given, Integral) or not -length <= int(given) < length:
+        raise Error(f"{owner} has {counted(length, noun)}, so there is no {noun} {given!r}. They count from 0.")
+    return int(given) % length
