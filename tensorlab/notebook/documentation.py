@@ -16,7 +16,7 @@ def explain(cursor: Cursor) -> str | None:
     """`None` among the options unless it is on a built-in pass, since IPython knows the magic and the variables."""
     if cursor.part == "options":
         found = find_pass(cursor.word(r"\w-")) if is_in_pipeline(cursor) else None
-        return found and _describe_pass(found)
+        return _describe_pass(found) if found else None
     if cursor.part == "toy":
         word = cursor.word(r"\w") or cursor.typed(r"\w(").rstrip("(").rpartition("(")[2]
         decl = op_named(f"toy.{word}") if word in TOY_FUNCTIONS else None

@@ -51,7 +51,7 @@ def _answer_first(kernel: Any, name: str, answer: Answer) -> None:
 
 def _offers(shell: Any, cell: str, position: int) -> Offers | None:
     cursor = cursor_at(cell, position)
-    return cursor and complete(cursor, shell.user_ns)
+    return complete(cursor, shell.user_ns) if cursor else None
 
 
 def _completion_reply(shell: Any, cell: str, position: int) -> Reply | None:
@@ -70,7 +70,7 @@ def _completion_reply(shell: Any, cell: str, position: int) -> Reply | None:
 
 def _inspection_reply(cell: str, position: int) -> Reply | None:
     cursor = cursor_at(cell, position)
-    if (text := cursor and explain(cursor)) is None:
+    if cursor is None or (text := explain(cursor)) is None:
         return None
     return {"status": "ok", "found": bool(text), "data": {"text/plain": text} if text else {}, "metadata": {}}
 
