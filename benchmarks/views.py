@@ -1,11 +1,11 @@
 """The cost of showing a program: beside the cost of importing it, and for very large ones. Prints a table.
 
-Times are wall-clock, since layout runs in another process, and the least of a few turns.
+Each figure is the least processor time of a few turns, with that of Graphviz's process.
 """
 
 import functools
+import os
 import random
-import time
 
 import flax.linen as nn
 import jax
@@ -67,9 +67,9 @@ def timed(action):
     for _ in range(TURNS):
         jax.clear_caches()
         layout.to_svg.cache_clear()
-        start = time.perf_counter()
+        start = sum(os.times()[:4])
         result = action()
-        least = min(least, time.perf_counter() - start)
+        least = min(least, sum(os.times()[:4]) - start)
     return result, least
 
 

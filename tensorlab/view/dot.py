@@ -31,14 +31,8 @@ _HURRIED = {"nslimit": "1", "nslimit1": "1", "mclimit": "0.1", "splines": "line"
 _HURRY_ABOVE_EDGES = 500
 _STRIP_WIDTH = 84
 _NOTE_WIDTH = 50
+_CHAIN_SHARE = 0.75
 _PLAIN_TABLE = 'border="0" cellspacing="0" cellpadding="0"'
-
-
-_Line = set[tuple[Node | Cluster, Node | Cluster]]
-"""The neighbours in a picture of collapsed groups. Edges between them run straight, and shortcuts bend around.
-
-Their labels are placed by hand: Graphviz would give each a row of its own, and make the picture a fifth taller.
-"""
 
 
 def to_dot(picture: Picture, standalone: bool = False) -> str:
@@ -51,9 +45,7 @@ def to_dot(picture: Picture, standalone: bool = False) -> str:
     )
     if standalone:
         graph.graph_attr.update(label=_caption(picture), fontsize="9", pad="0.15")
-    nodes = picture.root.nodes()
-    main_line: _Line | None = set(pairwise(nodes)) if any(node.mix and not node.lines for node in nodes) else None
-    if main_line is not None:
+    if main_line := _main_line(picture):
         graph.graph_attr.update(ranksep="0.23")
     if picture.is_tree:
         graph.graph_attr.update(_TREE)
@@ -65,6 +57,21 @@ def to_dot(picture: Picture, standalone: bool = False) -> str:
     for number, edge in enumerate(picture.edges):
         _write_edge(graph, edge, f"edge{number}", numbers, main_line)
     return str(graph.source)
+
+
+def _main_line(picture: Picture) -> set[Edge]:
+    """The edges that run straight down a picture that is mostly a chain of collapsed groups. Shortcuts bend around.
+
+    Their labels are placed by hand: Graphviz would give each a row of its own, and make the picture a fifth taller.
+    """
+    nodes, edges = picture.root.nodes(), [edge for edge in picture.edges if edge.kind == "data"]
+    neighbours = set(pairwise(nodes))
+    line = {edge for edge in edges if (edge.source, edge.target) in neighbours}
+    if not any(node.mix for node in nodes) or len(line) < _CHAIN_SHARE * len(edges):
+        return set()
+    on_line = {edge.source for edge in line}
+    junctions = {edge.target for edge in edges if edge.source not in on_line}
+    return {edge for edge in line if edge.target not in junctions}
 
 
 def _caption(picture: Picture) -> str:
@@ -155,9 +162,7 @@ def _beside_head(label: str) -> dict[str, str]:
     }
 
 
-def _write_edge(
-    graph: Digraph, edge: Edge, id: str, numbers: dict[Node | Cluster, int], main_line: _Line | None
-) -> None:
+def _write_edge(graph: Digraph, edge: Edge, id: str, numbers: dict[Node | Cluster, int], main_line: set[Edge]) -> None:
     """Graphviz joins only nodes. It clips an edge from a cluster's last node, or to its first, at the border."""
     attributes = _EDGE_KINDS[edge.kind] | {"id": id}
     source, target = edge.source, edge.target
@@ -171,8 +176,7 @@ def _write_edge(
     if isinstance(target, Cluster):
         attributes["lhead"], target = f"cluster{numbers[target]}", target.nodes()[0]
         attributes["minlen"] = "2"
-    is_straight = main_line is not None and edge.kind == "data" and (edge.source, edge.target) in main_line
-    if is_straight:
+    if is_straight := edge in main_line:
         attributes["weight"] = "8"
     if edge.kind == "memory":
         attributes["minlen"] = "2"
@@ -181,7 +185,7 @@ def _write_edge(
     if edge.change in ("removed", "added"):
         attributes["color"] = CHANGES[edge.change].line
     if edge.label:
-        key = "label" if main_line is None else "headlabel" if is_straight else "xlabel"
+        key = "headlabel" if is_straight else "xlabel" if main_line else "label"
         attributes[key] = f"<&#160;{_text(edge.label)}&#160;>"
         attributes |= _beside_head(edge.label) if is_straight else {}
     graph.edge(f"n{numbers[source]}", f"n{numbers[target]}", **attributes)

@@ -66,6 +66,7 @@ class Drawing:
             del self.picture.edges[_MAX_EDGES:]
             self.picture.note = "Where very many edges meet, only a few are drawn."
         self._hang_from_heads()
+        self._stack_frames()
 
     def _change(self, op: Op | None) -> Change | None:
         return self.flow.change and (self.flow.change if op in self.flow.changed else "kept")
@@ -225,6 +226,17 @@ class Drawing:
             led_to = {edge.target for edge in self.picture.edges if _top(edge.source) in inside}
             loose = [each for each in frame.members[1:] if each not in led_to and _top(each) not in led_to]
             self.picture.edges += [Edge(head, _top(each), kind="placement") for each in loose]
+
+    def _stack_frames(self) -> None:
+        """A scope's parameters start below what feeds the scope, or its frame would be pushed aside to fit them."""
+        for edge in list(self.picture.edges):
+            frame = self.homes.get(edge.target) if isinstance(edge.target, Node) else None
+            if frame and not frame.op and isinstance(edge.source, Node) and not edge.source.value:
+                parameters = [
+                    each for each in frame.members if isinstance(each, Node) and each.value in self.flow.parameters
+                ]
+                if parameters and edge.kind == "data" and edge.source not in frame.nodes():
+                    self.picture.edges += [Edge(edge.source, each, kind="placement") for each in parameters]
 
 
 def _top(shape: Node | Cluster) -> Node:

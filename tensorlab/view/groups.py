@@ -98,7 +98,7 @@ def tree_of(listing: Listing, drawn: Collection[Op]) -> Group:
 
 def scope_of(op: Op) -> Path:
     """JAX ends the name of each op with its primitive, which is no scope."""
-    scope = op.location.scope
+    scope = "" if "terminator" in op.decl.traits else op.location.scope
     return tuple(scope.split("/")[:-1]) if "/" in scope else ()
 
 

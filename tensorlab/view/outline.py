@@ -19,7 +19,7 @@ __all__ = ["Group", "Outline"]
 _SCREENFUL = 26
 _MOST_NODES = 300
 _BLOCKS_AS_DATAFLOW_UP_TO = 12
-_SMALLEST_SHARE = 0.03
+_SMALLEST_SHARE, _SMALLEST_PRIVATE_SHARE = 0.06, 0.3
 _NAMED = ("op", "block", "scope")
 
 
@@ -114,7 +114,8 @@ class Outline:
             waiting.sort(key=lambda groups: (not is_private(first_op(groups[0])), len(groups[0].ops)))
             groups = waiting.pop()
             growth = sum(len(group.members) - 1 for group in groups)
-            is_major = sum(len(group.ops) for group in groups) >= _SMALLEST_SHARE * len(self.root.ops)
+            share = sum(len(group.ops) for group in groups) / len(self.root.ops)
+            is_major = share >= (_SMALLEST_PRIVATE_SHARE if is_private(first_op(groups[0])) else _SMALLEST_SHARE)
             if nodes + growth <= _SCREENFUL and (is_major or not expanded):
                 nodes += growth
                 expanded.update(group.id for group in groups)

@@ -66,7 +66,7 @@ class ProgramView:
             return heading + listing_html(self.lines, 2 * _TEXT_SIZE, _HEIGHT)
         outline = Outline(self.listing, _OPS_ALONE if self.only else _OPS_BESIDE_TEXT)
         picture = self._picture(outline, outline.opening())
-        legend = legend_html(picture, Counter(map(kind_of, self.ops)))
+        legend = legend_html(picture, Counter(map(kind_of, self.ops))) + markup.note(_advice(outline, picture))
         if self.only == "graph":
             return heading + Graph(picture).html(_HEIGHT_ALONE) + legend
         height = _HEIGHT if len(outline.flow.ops) <= _OPS_IN_HEIGHT else _HEIGHT_OF_LARGE
@@ -78,3 +78,12 @@ class ProgramView:
         title = self.program.name if isinstance(self.program, Op) else type(self.program).__name__
         symbol = next((op.symbol for op in self.listing.ops), None)
         return shortened(f"{title} @{symbol}" if symbol else title, 100)
+
+
+def _advice(outline: Outline, picture: Picture) -> str:
+    boxes = [outline.groups[node.group] for node in picture.root.nodes() if node.group and not node.lines]
+    scopes = [group for group in boxes if group.kind == "scope"]
+    if not scopes:
+        return ".widget() opens any box." if boxes else ""
+    largest = max(scopes, key=lambda group: len(group.ops))
+    return f".graph(expand={shortened(largest.title, 60)!r}) opens that box, and .widget() opens any."
