@@ -27,6 +27,7 @@ from tensorlab.ir import (
     UnsupportedError,
     Value,
     Values,
+    VerifyError,
     compatible_shapes,
     counted,
     find_dialect,
@@ -36,6 +37,7 @@ from tensorlab.ir import (
     verify,
 )
 from tensorlab.ir.uses import symbols_used
+from tensorlab.transforms.specialize_shapes.refinement import same_shaped
 
 
 def check_size(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
@@ -72,12 +74,39 @@ def _reader(values: Sequence[Value]) -> Callable[[Mapping[Value, Any]], Values]:
     return (lambda env: (env[values[0]],)) if values else (lambda env: ())
 
 
+def _operand_reader(op: Op) -> Callable[[Mapping[Value, Any]], Values]:
+    """Also compares the dynamic shapes of an element-wise op's operands, where NumPy and JAX would broadcast."""
+    read, together = _reader(op.operands), same_shaped(op)
+    alike = {value: value.type for value in op.operands if value in together and isinstance(value.type, ShapedType)}
+    if len(alike) < 2 or all(type.is_static for type in alike.values()):
+        return read
+
+    def read_alike(env: Mapping[Value, Any]) -> Values:
+        shapes = {value: env[value].shape for value in alike}
+        if len(set(shapes.values())) > 1:
+            raise _mismatch(op, {value: type.with_shape(shapes[value]) for value, type in alike.items()})
+        return read(env)
+
+    return read_alike
+
+
+def _mismatch(op: Op, found: Mapping[Value, ShapedType]) -> RunError:
+    """In the op's own words, if its inference refuses operands of these types."""
+    try:
+        if op.decl.infer:
+            op.decl.infer(op.replace(operands=[Value(found.get(value, value.type)) for value in op.operands]))
+    except VerifyError as error:
+        return RunError(error.message)
+    shapes = " and ".join(dict.fromkeys(str(type.shape) for type in found.values()))
+    return RunError(f"needs operands of one shape, but was given {shapes}.")
+
+
 class Step:
     """An op, with what every run of it needs."""
 
     def __init__(self, op: Op) -> None:
         self.op, self.run, self.traits = op, op.decl.run, op.decl.traits
-        self.read = _reader(op.operands)
+        self.read = _operand_reader(op)
         self.computes = not self.traits.isdisjoint(("pure", "may_trap")) and not op.regions
         """Whether the results follow from the operands alone."""
         self.scalar: type | None = None

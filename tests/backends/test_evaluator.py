@@ -288,3 +288,37 @@ except KeyboardInterrupt:
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
     assert done.stdout == "interrupted 9.0\n", done.stderr
+
+
+@pytest.mark.parametrize("sizes", [(1, 3), (2, 3)])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "arith.addf %x, %y : tensor<?xf32>",
+        "arith.cmpf olt, %x, %y : tensor<?xf32>",
+        "math.fma %x, %x, %y : tensor<?xf32>",
+        "stablehlo.add %x, %y : tensor<?xf32>",
+        "kit.hypot %x, %y : (tensor<?xf32>, tensor<?xf32>) -> tensor<3xf32>",
+    ],
+)
+def test_elementwise_ops_do_not_broadcast_dynamic_shapes(backend, line, sizes):
+    module = tl.parse(f"func.func @main(%x: tensor<?xf32>, %y: tensor<?xf32>) {{\n%r = {line}\nreturn }}")
+    with pytest.raises(tl.RunError, match=r"line 2: .* needs operands of one shape, but .* \(\d,\) and \(3,\)"):
+        tl.run(module, *(np.ones(size, np.float32) for size in sizes), backend=backend)
+
+
+def test_an_elementwise_op_takes_scalars_beside_dynamic_shapes(backend):
+    module = tl.parse("""func.func @main(%x: tensor<?xf32>, %low: tensor<f32>, %y: tensor<?xf32>) -> tensor<?xf32> {
+      %r = stablehlo.clamp %low, %x, %y : (tensor<f32>, tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
+      return %r : tensor<?xf32> }""")
+    assert tl.run(module, np.float32([0, 5]), np.float32(1), np.float32([3, 3]), backend=backend).tolist() == [1, 3]
+
+
+def test_a_select_on_one_condition_chooses_between_shapes_and_never_broadcasts():
+    module = tl.parse("""func.func @main(%c: i1, %x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {
+      %r = arith.select %c, %x, %y : tensor<?xf32>
+      return %r : tensor<?xf32> }""")
+    x, y = np.float32([7]), np.float32([1, 2, 3])
+    assert [tl.run(module, c, x, y, backend="reference").tolist() for c in (True, False)] == [[7], [1, 2, 3]]
+    with pytest.raises(tl.Error, match="depends on the path taken"):
+        tl.run(module, np.True_, x, y, backend="jax")

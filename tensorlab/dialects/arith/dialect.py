@@ -98,7 +98,7 @@ def _verify_select(op: Op) -> None:
 
 def _select(machine: Machine, op: Op, condition: Any, if_true: Any, if_false: Any) -> Any:
     type = op.results[0].type
-    if isinstance(type, MemRefType) or type.scalar.storage is None:
+    if isinstance(type, MemRefType) or type.scalar.storage is None or if_true.shape != if_false.shape:
         return machine.branch(condition, [lambda: (if_false,), lambda: (if_true,)])[0]
     return choose(machine.xp, condition, if_true, if_false)
 

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.dialects.stablehlo.checks import type_of
 from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
-from tensorlab.ir import Machine, Op, RunError, Type, UnsupportedError, listed
+from tensorlab.ir import Machine, Op, Type, UnsupportedError
 from tensorlab.ir.declaration import Meaning
 
 
@@ -30,17 +29,10 @@ def require_whole_bytes(type: Type) -> None:
         raise UnsupportedError(f"cannot yet work on the bits of {type.scalar}, which is narrower than a byte.")
 
 
-def require_equal_shapes(op: Op, operands: tuple[Any, ...]) -> None:
-    """Dynamic sizes can disagree only at run time, where broadcasting would hide it."""
-    if not type_of(op.results[0]).is_static and len({x.shape for x in operands} - {()}) > 1:
-        raise RunError(f"needs operands of one shape, but was given {listed(x.shape for x in operands)}.")
-
-
 def elementwise(function: Callable[..., Any]) -> Meaning:
     """The meaning of an op that applies a NumPy function."""
 
     def run(machine: Machine, op: Op, *operands: Any) -> Any:
-        require_equal_shapes(op, operands)
         type = op.results[0].type
         return wrapped(np.asarray(function(*map(np.asarray, operands)), type.dtype), type)
 
@@ -131,7 +123,6 @@ def _total_order_key(x: Any) -> Any:
 
 def compare(machine: Machine, op: Op, *operands: Any) -> Any:
     """This also serves JAX, where `jax.numpy` can order complex numbers and `lax` cannot."""
-    require_equal_shapes(op, operands)
     if op["compare_type"] == "TOTALORDER":
         require_whole_bytes(op["lhs"].type)
         operands = tuple(map(_total_order_key, operands))

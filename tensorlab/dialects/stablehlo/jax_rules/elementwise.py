@@ -97,7 +97,6 @@ def elementwise(function: Callable[..., Any]) -> Meaning:
     """The meaning of an op that applies a JAX function."""
 
     def meaning(machine: Machine, op: Op, *operands: Any) -> Any:
-        numerics.require_equal_shapes(op, operands)
         return numerics.wrapped(function(*operands, **_accuracy(op)), op.result.type)
 
     return meaning
