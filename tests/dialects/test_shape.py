@@ -276,3 +276,37 @@ def test_a_tensor_without_contents_still_has_a_shape():
       %last = shape.dim %x, %n : tensor<?x3xf32>, index -> index
       return %s, %last : !S, index"""
     assert tl.run(function("%n: index", "!S, index", body), 1, backend="reference") == ((1, 3), 3)
+
+
+@pytest.mark.parametrize(("name", "oracle"), [("add", int.__add__), ("mul", int.__mul__)])
+def test_arithmetic_on_indices_is_exact_or_undefined(name, oracle):
+    module = binary(name, "index", "index")
+    for a, b in itertools.product([0, 1, -1, 3, 2**31, 2**32, -(2**32), 2**62, -(2**62), 2**63 - 1], repeat=2):
+        if abs(oracle(a, b)) < 2**63:
+            assert tl.run(module, a, b, backend="reference") == oracle(a, b)
+        else:
+            with pytest.raises(tl.RunError, match="overflows"):
+                tl.run(module, a, b, backend="reference")
+
+
+@on_both
+@pytest.mark.parametrize(
+    ("number", "result", "body", "message"),
+    [
+        (2**62, "!Z", "%r = shape.add %n, %n : index, index -> !Z", "overflows"),
+        (2**32, "!Z", "%r = shape.mul %n, %n : index, index -> !Z", "overflows"),
+        (
+            2**32,
+            "!Z",
+            "%s = shape.from_extents %n, %n : index, index %r = shape.num_elements %s : !S -> !Z",
+            "overflows",
+        ),
+        (-3, "!S", "%r = shape.from_extents %n : index", "negative extent"),
+    ],
+)
+def test_a_size_out_of_range_is_an_error_and_is_not_folded(backend, number, result, body, message):
+    body += f"\nreturn %r : {result}"
+    constant = function("", result, f"%n = arith.constant {number} : index\n{body}")
+    for module, *args in [function("%n: index", result, body), np.int64(number)], [tl.apply(constant, "canonicalize")]:
+        with pytest.raises(tl.RunError, match=f"returns an error: .*{message}"):
+            tl.run(module, *args, backend=backend)

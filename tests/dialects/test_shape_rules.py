@@ -157,7 +157,37 @@ def test_canonicalize_keeps_the_results_of_random_programs_and_their_failing_con
         if not isinstance(before, tl.RunError):
             ran += 1
             assert after == before, module
-        elif "fails:" in before.message:
+        elif "fails:" in before.message or "'shape.cstr_" in before.message.partition(" is given")[0]:
             failed += 1
             assert isinstance(after, tl.RunError), module
     assert ran > 100 and failed > 10
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "%bad = shape.meet %a, %b : !S, !S -> !S",
+        "%m = shape.meet %a, %b : !S, !S -> !S %bad = shape.concat %m, %c : !S, !S -> !S",
+        "%n = arith.constant -3 : index %bad = shape.from_extents %n : index",
+        "%n = arith.constant -3 : index %m = arith.muli %i, %n : index %bad = shape.from_extents %m : index",
+    ],
+)
+@pytest.mark.parametrize(
+    ("result", "use"),
+    [
+        ("!W", "%s = shape.const_shape [] : !S %r = shape.cstr_broadcastable %bad, %s : !S, !S"),
+        ("!W", "%r = shape.cstr_eq %bad, %bad : !S, !S"),
+        ("i1", "%r = shape.is_broadcastable %bad, %bad : !S, !S"),
+        ("!S", "%s = shape.const_shape [2] : !S %r = shape.any %bad, %s : !S, !S -> !S"),
+        ("!Z", "%r = shape.rank %bad : !S -> !Z"),
+        (
+            "i1",
+            """%t = shape.to_extent_tensor %bad : !S -> !E %s = shape.from_extent_tensor %t : !E
+            %r = shape.shape_eq %s, %a : !S, !S""",
+        ),
+    ],
+)
+def test_canonicalize_does_not_swallow_an_error(source, result, use):
+    module = tl.parse(function(result, f"{source}\n{use}"))
+    for stage in module, tl.apply(module, "canonicalize"):
+        assert "an error: 'shape." in outcome(stage).message

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tensorlab.dialects.shape.dialect import WITNESS, shape
 from tensorlab.dialects.shape.rules import surely_broadcastable
-from tensorlab.dialects.shape.static import known_extents
+from tensorlab.dialects.shape.static import known_extents, may_be_error
 from tensorlab.ir import Block, Op, Region, Value, single_number
 from tensorlab.rewrite import Rewriter, TraitRule, rule
 
@@ -35,7 +35,7 @@ def broadcastable_holds(op: Op, builder: Rewriter) -> Value | None:
 def equality_holds(op: Op, builder: Rewriter) -> Value | None:
     shapes = {value: known_extents(value, builder) for value in op.operands}
     distinct = {value if extents is None or None in extents else extents for value, extents in shapes.items()}
-    return _passing(builder) if len(distinct) < 2 else None
+    return _passing(builder) if len(distinct) < 2 and not may_be_error(op.operands, builder) else None
 
 
 @rule("shape.cstr_require(condition)")

@@ -26,7 +26,7 @@ from tensorlab.dialects.shape.dialect import (
     verify_propagates,
 )
 from tensorlab.dialects.shape.shapes import are_equal
-from tensorlab.dialects.shape.values import Computation, Extents, as_extents, as_size, faults_of, meaning, plain
+from tensorlab.dialects.shape.values import Computation, Extents, as_extents, as_size, faults_of, meaning, plain, some
 from tensorlab.ir import (
     IndexType,
     IntegerType,
@@ -64,11 +64,17 @@ def _verify_shape_of(op: Op) -> None:
     require(None in (rank, stated) or rank == stated, f"gives {extent_tensor(rank)}, not {op.result.type}.")
 
 
+def _new_shape(c: Computation, sizes: Any) -> Extents:
+    extents = as_extents(sizes)
+    c.error_if(some(extent < 0 for extent in extents), "makes the shape {}, which has a negative extent.", extents)
+    return extents
+
+
 def _value_as_shape(c: Computation, value: Any) -> Extents:
     if len(value.shape) != 1 or value.dtype.kind not in "biu" or not hasattr(value, "astype"):
         c.error_if(True, f"needs a list of integers, not {value.dtype} of the shape {{}}.", value.shape)
         return ()
-    return as_extents(value.astype(np.int64))
+    return _new_shape(c, value.astype(np.int64))
 
 
 def _with_shape(c: Computation, value: Any, stated: Any) -> Any:
@@ -147,7 +153,7 @@ shape.op(
     results={"shape": SHAPE},
     traits="pure",
     syntax=typed("extents", result=None),
-    run=meaning(lambda c, *extents: as_extents(extents)),
+    run=meaning(lambda c, *extents: _new_shape(c, extents)),
 )
 shape.op(
     "from_extent_tensor",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tensorlab.dialects.shape.dialect import SHAPE, extent_tensor, is_extent_tensor, shape, stated_rank
-from tensorlab.dialects.shape.static import known_extents, known_size, surely_broadcast
+from tensorlab.dialects.shape.static import known_extents, known_integer, may_be_error, surely_broadcast
 from tensorlab.ir import Op, Shape, ShapedType, TensorType, Type, Value, compatible, index
 from tensorlab.rewrite import Rewriter, rule
 
@@ -17,8 +17,6 @@ IDENTITIES = [
     rule("shape.size_to_index(x) -> x"),  # Like all of these, only where that keeps the type.
     rule("shape.to_extent_tensor(x) -> x"),
     rule("shape.size_to_index(shape.index_to_size(x)) -> x"),
-    rule("shape.index_to_size(shape.size_to_index(x)) -> x"),
-    rule("shape.from_extent_tensor(shape.to_extent_tensor(x)) -> x"),
 ]
 
 
@@ -47,6 +45,12 @@ def poison_spreads(op: Op, builder: Rewriter) -> Op:
     return builder.create("ub.poison", results=op.result.type)
 
 
+@rule("shape.index_to_size(shape.size_to_index(x)) | shape.from_extent_tensor(shape.to_extent_tensor(x))")
+def plain_and_back(x: Value, op: Op, builder: Rewriter) -> Value | None:
+    """The way through the plain type is where an error would be raised."""
+    return x if x.type is op.result.type and not may_be_error([x], builder) else None
+
+
 # What types tell.
 
 
@@ -64,13 +68,15 @@ def known_rank(x: Value, op: Op, builder: Rewriter) -> Value | None:
 
 @rule("shape.get_extent | shape.dim")
 def known_extent(op: Op, builder: Rewriter) -> Value | None:
-    source, position = op.operands[0], known_size(op.operands[1], builder)
+    source, position = op.operands[0], known_integer(op.operands[1], builder)
     extents = (op["value"].type.dims if op.name == "shape.dim" else known_extents(source, builder)) or ()
     return _size(extents[position], op, builder) if position is not None and 0 <= position < len(extents) else None
 
 
 @rule("shape.any")
 def any_known(op: Op, builder: Rewriter) -> Value | None:
+    if may_be_error(op.operands, builder):
+        return None
     constants = (_constant(known_extents(value, builder), op.result.type, builder) for value in op.operands)
     return next(filter(None, constants), None)
 
@@ -94,7 +100,7 @@ def telling_operands(op: Op, builder: Rewriter) -> list[Value]:
 
 def surely_broadcastable(op: Op, builder: Rewriter) -> bool:
     shapes = [known_extents(value, builder) for value in telling_operands(op, builder)]
-    return len(shapes) < 2 or surely_broadcast(shapes) is not None
+    return not may_be_error(op.operands, builder) and (len(shapes) < 2 or surely_broadcast(shapes) is not None)
 
 
 @rule("shape.is_broadcastable")
@@ -184,6 +190,7 @@ def extract_from_shape_of(x: Value, position: Value, builder: Rewriter) -> Op | 
 shape.rules += [
     *IDENTITIES,
     poison_spreads,
+    plain_and_back,
     forgetful_casts,
     static_shape,
     known_rank,

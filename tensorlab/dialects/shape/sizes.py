@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tensorlab.dialects._functions import RETURN_SYNTAX
-from tensorlab.dialects._integers import choose
+from tensorlab.dialects._integers import choose, integers
 from tensorlab.dialects.shape.dialect import (
     ANY_SHAPE,
     ANY_SIZE,
@@ -22,14 +21,46 @@ from tensorlab.dialects.shape.dialect import (
     typed,
     verify_propagates,
 )
-from tensorlab.dialects.shape.values import Computation, as_extents, as_size, is_known, meaning
+from tensorlab.dialects.shape.values import UNKNOWN, Computation, as_extents, as_size, is_known, meaning, some
 from tensorlab.ir import Machine, Op, TypeConstraint, VerifyError, index, listed, types_of
 from tensorlab.syntax import Custom, Draft, Parser, Printer
+
+
+def _add(c: Computation, lhs: Any, rhs: Any) -> Any:
+    lhs, rhs = as_size(lhs), as_size(rhs)
+    total = lhs + rhs
+    c.error_if(((total < lhs) != (rhs < 0)) | (total == UNKNOWN), "overflows when it adds {} and {}.", lhs, rhs)
+    return total
+
+
+def _product(factors: Sequence[Any]) -> tuple[Any, Any]:
+    """The product, and whether it overflows on the way. It fits while its high half only repeats its sign."""
+    product, *others = factors or [np.int64(1)]
+    overflows = []
+    for factor in others:
+        high, product = integers(index).signed_high(product, factor), product * factor
+        overflows.append((high != product >> 63) | (product == UNKNOWN))
+    return product, some(overflows)
+
+
+def _mul(c: Computation, lhs: Any, rhs: Any) -> Any:
+    factors = as_size(lhs), as_size(rhs)
+    product, overflows = _product(factors)
+    c.error_if(overflows, "overflows when it multiplies {} by {}.", *factors)
+    return product
+
+
+def _num_elements(c: Computation, value: Any) -> Any:
+    extents = as_extents(value)
+    product, overflows = _product(extents)
+    c.error_if(overflows, "overflows when it counts the elements of the shape {}.", extents)
+    return product
 
 
 def _div(c: Computation, lhs: Any, rhs: Any) -> Any:
     lhs, rhs = as_size(lhs), as_size(rhs)
     c.error_if(rhs == 0, "divides {} by zero.", lhs)
+    c.error_if((lhs == UNKNOWN) & (rhs == -1), "overflows when it divides {} by {}.", lhs, rhs)
     return lhs // rhs
 
 
@@ -66,17 +97,11 @@ def _size_op(
 
 _TWO_SIZES, _ONE_SHAPE = {"lhs": ANY_SIZE, "rhs": ANY_SIZE}, {"shape": ANY_SHAPE}
 
-_size_op("add", "The sum of two sizes.", _TWO_SIZES, "pure commutative", lambda c, a, b: as_size(a) + as_size(b))
-_size_op("mul", "The product of two sizes.", _TWO_SIZES, "pure commutative", lambda c, a, b: as_size(a) * as_size(b))
+_size_op("add", "The sum of two sizes.", _TWO_SIZES, "may_trap commutative", _add)
+_size_op("mul", "The product of two sizes.", _TWO_SIZES, "may_trap commutative", _mul)
 _size_op("div", "The quotient of two sizes, rounded down.", _TWO_SIZES, "may_trap", _div)
 _size_op("rank", "How many extents a shape has.", _ONE_SHAPE, "pure", lambda c, s: np.int64(len(as_extents(s))), "rank")
-_size_op(
-    "num_elements",
-    "The product of a shape's extents.",
-    _ONE_SHAPE,
-    "pure",
-    lambda c, value: as_size(math.prod(as_extents(value))),
-)
+_size_op("num_elements", "The product of a shape's extents.", _ONE_SHAPE, "may_trap", _num_elements)
 _size_op("get_extent", "One extent of a shape.", {**_ONE_SHAPE, "dim": ANY_SIZE}, "may_trap", _get_extent, "extent")
 _size_op(
     "dim",

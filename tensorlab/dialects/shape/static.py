@@ -6,11 +6,21 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Protocol
 
-from tensorlab.dialects.shape.dialect import SIZE, is_extent_tensor, stated_rank
+from tensorlab.dialects.shape.dialect import holds_errors, is_extent_tensor, stated_rank
 from tensorlab.dialects.shape.values import MAX_RANK, UNKNOWN
 from tensorlab.ir import DenseAttr, IntegerAttr, Op, Shape, ShapedType, Value, constant_of
 
 _SAME_EXTENTS = ("tensor.cast", "shape.from_extent_tensor", "shape.to_extent_tensor")
+
+_ONLY_PASS_ERRORS_ON = (
+    "shape.shape_of",
+    "shape.concat",
+    "shape.rank",
+    "shape.from_extent_tensor",
+    "shape.index_to_size",
+    "shape.debug_print",
+)
+_MEASURES = ("tensor.dim", "memref.dim", "shape.dim", "shape.rank")
 
 
 class Definitions(Protocol):
@@ -19,13 +29,43 @@ class Definitions(Protocol):
     def definition(self, value: Value) -> Op | None: ...
 
 
-def known_size(value: Value, program: Definitions) -> int | None:
+def known_integer(value: Value, program: Definitions) -> int | None:
     attr = constant_of(program.definition(value))
     return attr.number if isinstance(attr, IntegerAttr) else None
 
 
+def may_be_error(values: Sequence[Value], program: Definitions) -> bool:
+    """Whether an op may have made any of these an error. Arguments, and the results of unknown ops, are trusted."""
+    pending, seen = list(values), set()
+    while pending:
+        value = pending.pop()
+        if value in seen or not holds_errors(value.type):
+            continue
+        seen.add(value)
+        if (op := program.definition(value)) and op.decl.traits.isdisjoint(("constant", "unknown")):
+            if _may_make_error(op, program):
+                return True
+            pending += op.operands
+    return False
+
+
+def _may_make_error(op: Op, program: Definitions) -> bool:
+    if op.name == "shape.from_extents":
+        return any(_may_be_negative(operand, program) for operand in op.operands)
+    return op.name not in _ONLY_PASS_ERRORS_ON
+
+
+def _may_be_negative(size: Value, program: Definitions) -> bool:
+    if (number := known_integer(size, program)) is not None:
+        return number < 0
+    source = program.definition(size)
+    return source is None or source.name not in _MEASURES
+
+
 def known_extents(value: Value, program: Definitions) -> Shape | None:
     """The extents, with `None` for each that is not known. `None` if the rank is not, or if it may be an error."""
+    if may_be_error([value], program):
+        return None
     ranks, source = {stated_rank(value.type)}, program.definition(value)
     while source and source.name in _SAME_EXTENTS:
         ranks.add(stated_rank(source.operands[0].type))
@@ -44,8 +84,8 @@ def _extents_made_by(op: Op, program: Definitions) -> Shape | None:
     if op.name == "shape.shape_of" and isinstance(type := op["arg"].type, ShapedType):
         return type.dims
     if op.name in ("shape.from_extents", "tensor.from_elements"):
-        sizes = [(known_size(operand, program), operand.type) for operand in op.operands]
-        return None if (None, SIZE) in sizes else tuple(size for size, _ in sizes)
+        sizes = tuple(known_integer(operand, program) for operand in op.operands)
+        return None if any(size is not None and size < 0 for size in sizes) else sizes
     return None
 
 
