@@ -26,9 +26,10 @@ from tensorlab.ir import (
     require,
     single_number,
 )
-from tensorlab.rewrite import Rewriter
+from tensorlab.rewrite import Rewriter, Rule, rule
 
-_MAX_RANK = 64
+MAX_RANK = 64
+"""NumPy's limit."""
 
 
 def shaped(value: Value) -> ShapedType:
@@ -66,8 +67,8 @@ def known_shape(machine: Machine, sizes: Sequence[Any], type: Type) -> tuple[int
     """The shape of a new value of this type, once it is seen to be one that can exist."""
     shape = tuple([int(machine.concrete(size)) for size in sizes])
     misfit_if(machine, any(size < 0 for size in shape), f"makes the shape {shape}, which has a negative size.")
-    if len(shape) > _MAX_RANK:
-        raise UnsupportedError(f"makes {len(shape)} dimensions, and NumPy allows {_MAX_RANK}.")
+    if len(shape) > MAX_RANK:
+        raise UnsupportedError(f"makes {len(shape)} dimensions, and NumPy allows {MAX_RANK}.")
     needed, limit = math.prod(filter(None, shape)) * type.dtype.itemsize, limits.MAX_ALLOCATION_BYTES
     if needed > limit:
         raise RunError(f"needs {needed:,} bytes for a value of shape {shape}, and the limit is {limit:,}.")
@@ -150,6 +151,20 @@ def only_forgets(cast: Op, *constants: Any) -> bool:
 # Pieces of canonical rules.
 
 
+def shared_rules(dialect: Dialect) -> list[Rule]:
+    """The rules that read the same for tensors and for memrefs."""
+
+    @rule(f"{dialect.name}.rank(source)")
+    def known_rank(source: Value) -> int | None:
+        return shaped(source).rank if shaped(source).is_ranked else None
+
+    @rule(f"{dialect.name}.cast(source)")
+    def identity_cast(source: Value, op: Op) -> Value | None:
+        return source if source.type is op.result.type else None
+
+    return [known_rank, identity_cast]
+
+
 def static_dim(source: Value, axis: int) -> int | None:
     dims = shaped(source).dims or ()
     return dims[axis] if 0 <= axis < len(dims) else None
@@ -160,13 +175,13 @@ def size_operand(type: ShapedType, sizes: Sequence[Value], axis: int) -> Value |
     return with_sizes(type.shape, sizes)[axis] if 0 <= axis < type.rank and type.shape[axis] is None else None
 
 
-def known_size(builder: Rewriter, value: Value) -> int | None:
+def known_size(value: Value, builder: Rewriter) -> int | None:
     number = single_number(builder.constant_of(value))
     return number if number is not None and number >= 0 else None
 
 
 def refined(type: ShapedType, sizes: Sequence[Value], builder: Rewriter) -> tuple[ShapedType, list[Value]]:
     """The type with the sizes that are constants written into it, and the sizes that are left."""
-    known = [known_size(builder, size) for size in sizes]
+    known = [known_size(size, builder) for size in sizes]
     left = [size for size, number in zip(sizes, known, strict=True) if number is None]
     return type.with_shape(with_sizes(type.shape, known)), left

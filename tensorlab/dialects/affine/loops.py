@@ -12,8 +12,8 @@ from tensorlab.dialects.affine.dialect import MAP, YIELD, affine, verify_inputs
 from tensorlab.dialects.affine.evaluation import divides_safely, evaluate, largest, smallest
 from tensorlab.dialects.affine.scopes import verify_roles
 from tensorlab.dialects.affine.text import parse_applied, parse_index, show_applied
-from tensorlab.dialects.scf.dialect import parse_assignments, show_assignments, verify_takes, verify_yields
-from tensorlab.ir import Machine, Op, Value, Values, counted, index, listed, require, types_of
+from tensorlab.dialects.scf.dialect import parse_iter_args, show_assignments, verify_takes, verify_yields
+from tensorlab.ir import Machine, Op, Value, Values, index, listed, require, types_of
 from tensorlab.ir.affine import AffineMap, Constant, Symbol
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
@@ -48,17 +48,8 @@ def _parse(parser: Parser, draft: Draft) -> None:
         draft.attrs[f"{side}BoundMap"], operands = _parse_bound(parser, keyword)
         draft.operands[f"{side}BoundOperands"] = list(operands)
     draft.attrs["step"] = parser.number(index) if parser.accept("step") else 1
-    args, draft.all_results = [variable], []
-    if parser.accept("iter_args"):
-        names, inits = parse_assignments(parser)
-        parser.expect("->")
-        start, types = parser.position, parser.result_types()
-        if len(types) != len(inits):
-            parser.fail(f"the loop carries {counted(len(inits), 'value')}, but has types for {len(types)}.", start)
-        parser.check_types(inits, types, start)
-        draft.operands["inits"], draft.all_results = inits, types
-        args += map(Value, types, names)
-    draft.regions = [parser.region(args, YIELD)]
+    carries, draft.operands["inits"] = parse_iter_args(parser)
+    draft.all_results, draft.regions = [*types_of(carries)], [parser.region([variable, *carries], YIELD)]
 
 
 def _show(printer: Printer, op: Op) -> str:

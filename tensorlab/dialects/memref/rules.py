@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tensorlab.dialects._shaped import knows_as_much, refined, shaped, size_operand, static_dim
+from tensorlab.dialects._shaped import knows_as_much, refined, shaped, shared_rules, size_operand, static_dim
 from tensorlab.dialects.memref.dialect import memref, memref_type
 from tensorlab.ir import Op, Value, compatible
 from tensorlab.rewrite import Rewriter, rule
@@ -19,16 +19,6 @@ def known_dim(source: Value, axis: Any, builder: Rewriter) -> Value | int | None
         return size
     made = builder.definition(source)
     return size_operand(shaped(source), made["dynamicSizes"], int(axis)) if made and made.name in _ALLOCATIONS else None
-
-
-@rule("memref.rank(source)")
-def known_rank(source: Value) -> int | None:
-    return shaped(source).rank if shaped(source).is_ranked else None
-
-
-@rule("memref.cast(source)")
-def identity_cast(source: Value, op: Op) -> Value | None:
-    return source if source.type is op.result.type else None
 
 
 @rule("memref.cast(memref.cast(source))")
@@ -81,8 +71,7 @@ def copy_onto_itself() -> Sequence[Value]:
 
 memref.rules += [
     known_dim,
-    known_rank,
-    identity_cast,
+    *shared_rules(memref),
     cast_chain,
     through_casts,
     constant_sizes,

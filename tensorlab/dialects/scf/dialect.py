@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tensorlab.dialects._functions import RETURN_SYNTAX
-from tensorlab.ir import Block, Dialect, Op, Region, Type, Value, VerifyError, listed, types_of
+from tensorlab.ir import Block, Dialect, Op, Region, Type, Value, VerifyError, counted, listed, types_of
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 scf = Dialect("scf", "Structured control flow: loops and branches that hold their bodies as regions.")
@@ -49,6 +49,19 @@ def parse_assignments(parser: Parser) -> tuple[list[str], list[Value]]:
 
     pairs = parser.bracketed("(", assignment, ")")
     return [name for name, _ in pairs], [value for _, value in pairs]
+
+
+def parse_iter_args(parser: Parser) -> tuple[list[Value], list[Value]]:
+    """`iter_args(%carry = %initial, ...) -> types`, if it is there: the body's new arguments, and the operands."""
+    if not parser.accept("iter_args"):
+        return [], []
+    names, inits = parse_assignments(parser)
+    parser.expect("->")
+    start, types = parser.position, parser.result_types()
+    if len(types) != len(inits):
+        parser.fail(f"the loop carries {counted(len(inits), 'value')}, but has types for {len(types)}.", start)
+    parser.check_types(inits, types, start)
+    return [*map(Value, types, names)], inits
 
 
 def show_assignments(printer: Printer, args: Sequence[Value], values: Sequence[Value]) -> str:

@@ -10,13 +10,14 @@ from tensorlab.dialects._integers import choose, integers
 from tensorlab.dialects.scf.dialect import (
     YIELD,
     parse_assignments,
+    parse_iter_args,
     scf,
     show_assignments,
     verify_takes,
     verify_yields,
     yielded_types,
 )
-from tensorlab.ir import Machine, Op, Type, Value, Values, VerifyError, counted, index, listed, types_of
+from tensorlab.ir import Machine, Op, Type, Value, Values, VerifyError, index, listed, types_of
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 
@@ -27,20 +28,11 @@ def _parse_for(parser: Parser, draft: Draft) -> None:
     for keyword in "=", "to", "step":
         parser.expect(keyword)
         bounds.append(parser.operand())
-    names: list[str] = []
-    inits: list[Value] = []
-    types: list[Type] = []
-    if parser.accept("iter_args"):
-        names, inits = parse_assignments(parser)
-        parser.expect("->")
-        start, types = parser.position, parser.result_types()
-        if len(types) != len(inits):
-            parser.fail(f"the loop carries {counted(len(inits), 'value')}, but has types for {len(types)}.", start)
-        parser.check_types(inits, types, start)
+    carries, inits = parse_iter_args(parser)
     type = parser.type() if parser.accept(":") else index
     parser.check_types(bounds, [type] * 3, first)
-    args = [Value(type, variable), *map(Value, types, names)]
-    draft.all_operands, draft.all_results, draft.regions = bounds + inits, types, [parser.region(args, YIELD)]
+    draft.all_operands, draft.all_results = bounds + inits, [*types_of(carries)]
+    draft.regions = [parser.region([Value(type, variable), *carries], YIELD)]
     parser.attributes_into(draft)
 
 

@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.dialects._shaped import known_size, knows_as_much, refined, shaped, size_operand, static_dim
+from tensorlab.dialects._shaped import (
+    known_size,
+    knows_as_much,
+    refined,
+    shaped,
+    shared_rules,
+    size_operand,
+    static_dim,
+)
 from tensorlab.dialects.tensor import sources  # noqa: F401  A rule can only name ops that are declared.
 from tensorlab.dialects.tensor.dialect import tensor
 from tensorlab.dialects.tensor.slices import box
@@ -35,11 +43,6 @@ def known_dim(source: Value, axis: Any, op: Op, builder: Rewriter) -> Op | Value
     return None
 
 
-@rule("tensor.rank(source)")
-def known_rank(source: Value) -> int | None:
-    return shaped(source).rank if shaped(source).is_ranked else None
-
-
 @rule(" | ".join(_SIZES))
 def constant_sizes(op: Op, builder: Rewriter) -> Value | None:
     sizes = op[_SIZES[op.name]]
@@ -51,11 +54,6 @@ def constant_sizes(op: Op, builder: Rewriter) -> Value | None:
 
 
 # Casts.
-
-
-@rule("tensor.cast(source)")
-def identity_cast(source: Value, op: Op) -> Value | None:
-    return source if source.type is op.result.type else None
 
 
 @rule("tensor.cast(tensor.cast(source))")
@@ -120,7 +118,7 @@ def known_element(source: Value, op: Op, builder: Rewriter) -> Value | None:
         return made.operands[0]
     if isinstance(constant, DenseAttr) and single_number(constant) is not None and _has_constants(op):
         return builder.constant(constant.data[()], op.result.type)
-    place = [known_size(builder, i) for i in op["indices"]]
+    place = [known_size(i, builder) for i in op["indices"]]
     if not all(i is not None and size is not None and i < size for i, size in zip(place, type.shape, strict=True)):
         return None
     if made and made.name == "tensor.from_elements":
@@ -176,9 +174,8 @@ def concat_of_one(only: Value, op: Op) -> Value | None:
 
 tensor.rules += [
     known_dim,
-    known_rank,
+    *shared_rules(tensor),
     constant_sizes,
-    identity_cast,
     cast_chain,
     dim_of_cast,
     rank_of_cast,
