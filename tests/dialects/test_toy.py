@@ -110,3 +110,16 @@ def test_inlining_casts_ranked_arguments():
     module = tl.apply(tl.from_toy("def f(x) { return x * x; } def main() { return f([3]); }"), "inline")
     assert op_names(module) == ["toy.func", "toy.constant", "toy.cast", "toy.mul", "toy.return"]
     assert tl.run(module, backend="reference").tolist() == [9]
+
+
+def test_a_reshape_too_large_to_exist_is_not_folded():
+    module = tl.apply(tl.from_toy("def main() { var a<99999999999, 99999999999> = 1; print(a); }"), "canonicalize")
+    assert "toy.reshape" in op_names(module)
+    assert_round_trips(module)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_shapes_that_differ_at_run_time_are_reported_as_toy_writes_them(backend):
+    module = tl.from_toy("def f(a, b) { return a * b; } def main() { print(f([1], [1, 2, 3])); }")
+    with pytest.raises(tl.RunError, match=r"line 1: 'toy.mul' needs two operands of one shape, but has <1> and <3>"):
+        tl.run(module, backend=backend)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+from tensorlab.dialects._shaped import MAX_RANK
 from tensorlab.dialects.toy.dialect import STATIC_TENSOR, toy
-from tensorlab.ir import ArrayAttr, Builder, DenseAttr, Op, Type, Value, number_attr
+from tensorlab.ir import ArrayAttr, Builder, DenseAttr, Op, Type, Value, limits, number_attr
 from tensorlab.rewrite import Rewriter, rule
 
 
@@ -33,6 +35,8 @@ def reshape_constant(x: Value, op: Op, builder: Rewriter) -> Any:
     literal, type = builder.constant_of(x), op["result"].type
     if not isinstance(literal, DenseAttr) or (literal.type.rank and literal.type.size != type.size):
         return None
+    if type.rank > MAX_RANK or math.prod(filter(None, type.shape)) * type.dtype.itemsize > limits.MAX_ALLOCATION_BYTES:
+        return None  # No such value can exist, and the reshape will say so if it runs.
     return _constant(builder, literal.data if literal.is_splat else literal.data.reshape(type.shape), type)
 
 
