@@ -8,6 +8,7 @@ from typing import Any as _Any
 
 from tensorlab.analysis.diff import diff
 from tensorlab.backends import run, to_jax
+from tensorlab.experiment import check, trace
 from tensorlab.frontends import from_jax, from_toy
 from tensorlab.frontends.files import load
 from tensorlab.ir import (
@@ -26,7 +27,7 @@ from tensorlab.ir import (
     structural_equal,
     structural_hash,
 )
-from tensorlab.rewrite import apply, ops, passes, rule, trace
+from tensorlab.rewrite import apply, ops, passes, rule
 from tensorlab.syntax import parse
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "VerifyError",
     "Visitor",
     "apply",
+    "check",
     "diff",
     "from_jax",
     "from_toy",

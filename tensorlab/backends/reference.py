@@ -264,4 +264,4 @@ def interpret(signature: Signature, args: Sequence[Any], hooks: Hooks = Hooks())
     with np.errstate(all="ignore"):
         results = machine.invoke(signature.function, tuple(values))
     written = {at: values[at].array for at in signature.writable if values[at].changed}
-    return Outcome([*map(machine.hand_over, results, signature.results)], written)
+    return Outcome([*map(machine.hand_over, results, signature.results)], written, machine.steps)

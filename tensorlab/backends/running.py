@@ -53,7 +53,7 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
 
     def function(*args: Any) -> Any:
         values = signature.convert(signature.leaves(args))
-        results, written = compiled(m, signature)(values) if backend == "jax" else _interpret(signature, values)
+        results, written, _ = compiled(m, signature)(values) if backend == "jax" else _interpret(signature, values)
         return signature.returned(
             results, [written[at] if at in written else values[at].copy() for at in signature.writable]
         )

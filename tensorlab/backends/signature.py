@@ -18,6 +18,8 @@ class Outcome(NamedTuple):
 
     results: list[Any]
     written: dict[int, Any]
+    steps: int = 0
+    """How many ops ran, where the backend counts them."""
 
 
 def find_entry(module: Module, entry: str | None) -> Op:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from os import PathLike
 from time import perf_counter
+from typing import Any
 
 from tensorlab import ir
 from tensorlab.ir import Displayable, Error, Module, VerifyError, counted
@@ -32,6 +33,10 @@ class Step(Displayable):
         """The name with the pass's options, as in a pipeline."""
         return self._pass.spelling
 
+    def applied_to(self, module: Module) -> Module:
+        """What the same pass makes of another module."""
+        return _run(self._pass, module, Log())
+
     def at(self, count: int) -> Module:
         """The program after this many of the step's rewrites, rebuilt on demand."""
         if not isinstance(count, int) or not 0 <= count <= len(self.rewrites):
@@ -51,6 +56,10 @@ class Trace(Displayable):
     before: Module
     module: Module
     steps: tuple[Step, ...]
+    verdict: Any = None
+    """If the trace was checked: whether `module` computes what `before` does."""
+    blame: Any = None
+    """If it does not: the step and the rewrite that went wrong."""
 
     def save(self, path: str | PathLike[str], rewrites: int = 100) -> None:
         """Writes one self-contained HTML file that steps through the passes, and this many single rewrites."""

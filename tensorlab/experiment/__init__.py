@@ -1,0 +1,5 @@
+"""Experiments on programs: whether two agree, which rewrite is to blame, and which is faster."""
+
+from tensorlab.experiment.blame import Blame, trace
+from tensorlab.experiment.equivalence import check
+from tensorlab.experiment.verdict import Verdict

@@ -1,0 +1,136 @@
+"""Finding the pass, and then the single rewrite, that made a program wrong."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tensorlab import rewrite
+from tensorlab.analysis.diff import diff
+from tensorlab.backends.signature import find_entry
+from tensorlab.experiment.equivalence import OPTIONS, Experiment
+from tensorlab.experiment.reduction import reduced
+from tensorlab.experiment.verdict import Verdict
+from tensorlab.ir import Displayable, Error, Module, Op, suggestion
+from tensorlab.rewrite import Pipeline, Step, Trace
+
+_REDUCING_EFFORT = 0.1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Blame(Displayable):
+    """The first change after which a pipeline's program is wrong."""
+
+    step: Step
+    rewrite: int | None
+    """The guilty rewrite's position in `step.rewrites`. `None` for a step that does not record its rewrites."""
+    rule: str
+    verdict: Verdict
+    """On the whole program, just before and just after the change."""
+    reproducer: Module
+    """A few ops on which the step goes wrong."""
+    example: Verdict
+    """On the reproducer, before and after the step."""
+    trace: Trace
+    """The pipeline's run, which the stepper needs."""
+
+    def __repr__(self) -> str:
+        return f"<Blame on {self.rule}: {self.example.reason}>"
+
+
+def trace(m: Module, pipeline: Pipeline, *, check: bool | Mapping[str, Any] = False) -> Trace:
+    """Like `apply`, but keeps the program before and after each step, and each single rewrite.
+
+    With `check=True`, or a dict of `tl.check`'s options, `.verdict` compares the result with `m`.
+    If they differ, `.blame` holds the guilty step and rule, and a reproducer.
+    """
+    options = _options(check)
+    record = rewrite.trace(m, pipeline)
+    return record if options is None else checked(record, options)
+
+
+def _options(check: object) -> dict[str, Any] | None:
+    if not isinstance(check, bool | Mapping):
+        raise Error(f"check is True, False or a dict of options such as {{'floats': 'strict'}}, not {check!r}.")
+    for name in check if isinstance(check, Mapping) else ():
+        if name not in OPTIONS:
+            raise Error(f"a check has no option {name!r}.{suggestion(str(name), OPTIONS)}")
+    return dict(check) if isinstance(check, Mapping) else {} if check else None
+
+
+def checked(record: Trace, options: Mapping[str, Any]) -> Trace:
+    """The trace with its verdict, and its blame if there is any."""
+    inquiry = _Inquiry(record, dict(options))
+    verdict = inquiry.verdict(record.before, record.module)
+    changes = [step for step in record.steps if step.after is not step.before]
+    if verdict.status == "differ":
+        guilty = changes[_first(len(changes), lambda at: inquiry.is_wrong(changes[at].after, verdict))]
+        return replace(record, verdict=verdict, blame=inquiry.blame(guilty, verdict))
+    # The first or the last program may not run at all, while those of a step between them do.
+    for step in changes if verdict.status == "inconclusive" and len(changes) > 1 else ():
+        if (own := inquiry.verdict(step.before, step.after)).status == "differ":
+            return replace(record, verdict=own, blame=inquiry.blame(step, own))
+    return replace(record, verdict=verdict)
+
+
+def _first(count: int, is_wrong: Callable[[int], bool]) -> int:
+    """By bisection, a position that is wrong while the one before it is right. The last is known to be wrong."""
+    return bisect_left(range(count - 1), True, key=is_wrong)
+
+
+class _Inquiry:
+    def __init__(self, record: Trace, options: dict[str, Any]) -> None:
+        self.record, self.inputs, self.options = record, options.pop("inputs", None), options
+
+    def verdict(self, a: Module, b: Module) -> Verdict:
+        """With the first counterexample found: a shrunk one is degenerate, and may hide the earliest fault."""
+        Experiment(a, a, **self.options)  # Raises if the options are wrong, or there is nothing to run.
+        try:
+            experiment = Experiment(a, b, **self.options, shrinks=False)
+        except Error as error:  # A pass may change a signature on purpose.
+            return Verdict("inconclusive", error.message, a, b)
+        return experiment.run(self.inputs)
+
+    def again(self, verdict: Verdict, a: Module, b: Module, shrinks: bool = False) -> Verdict:
+        """The verdict on two other programs, on the same counterexample."""
+        assert verdict.trial
+        return Experiment(a, b, **self.options, shrinks=shrinks).repeat(verdict.trial)
+
+    def is_wrong(self, module: Module, overall: Verdict) -> bool:
+        return self.again(overall, overall.before, module).status == "differ"
+
+    def blame(self, step: Step, overall: Verdict) -> Blame:
+        position, before, after = None, step.before, step.after
+        if step.rewrites:
+            position = _first(len(step.rewrites), lambda at: self.is_wrong(step.at(at + 1), overall))
+            before, after = step.at(position), step.at(position + 1)
+        verdict = self.again(overall, before, after, shrinks=True)
+        if verdict.status != "differ":  # Small errors added up, and this change took them over the tolerance.
+            verdict = self.again(overall, overall.before, after, shrinks=True)
+        rule = step.name if position is None else step.rewrites[position].rule
+        reproducer = reduced(
+            before,
+            find_entry(before, self.options.get("entry")),
+            _suspects(verdict, before, after),
+            self.failure_of(step),
+        )
+        example = verdict if reproducer is before else self.attempt(step, reproducer, shrinks=True)
+        return Blame(step, position, rule, verdict, reproducer, example, self.record)
+
+    def failure_of(self, step: Step) -> Callable[[Module], bool]:
+        return lambda module: self.attempt(step, module, shrinks=False).status == "differ"
+
+    def attempt(self, step: Step, module: Module, shrinks: bool) -> Verdict:
+        after = step.applied_to(module)
+        if after is module:
+            return Verdict("agree", "the step changes nothing.", module, after)
+        options = self.options | {"entry": None}
+        return Experiment(module, after, **options, effort=_REDUCING_EFFORT, shrinks=shrinks).run()
+
+
+def _suspects(verdict: Verdict, before: Module, after: Module) -> list[Op]:
+    """The op where the programs part, then those that were removed, users first."""
+    parting = verdict.parting
+    return [*([parting.counterpart] if parting and parting.counterpart else []), *reversed(diff(before, after).removed)]

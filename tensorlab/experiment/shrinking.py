@@ -1,0 +1,62 @@
+"""Making a counterexample as plain as it can be, so that a person can see what matters in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tensorlab.experiment.tolerance import is_inexact
+from tensorlab.experiment.trials import Judge, Trial
+
+_BUDGET = 150_000
+_MAX_ATTEMPTS = 600
+
+
+def shrunk(trial: Trial, judge: Judge) -> Trial:
+    """Tries simpler values for one argument at a time, and keeps each that still shows a difference."""
+    # If the difference is gross it must stay so, and not dwindle to one that barely exceeds the tolerance.
+    gross = trial if trial.edgy else judge(trial.args, edgy=True)
+    trial = gross if gross.outcome == "differ" else trial
+    limit, attempts, improved = judge.cost + _BUDGET, 0, True
+    while improved:
+        improved = False
+        for at in range(len(trial.args)):
+            for simpler in _simpler(trial.args[at]):
+                if judge.cost > limit or (attempts := attempts + 1) > _MAX_ATTEMPTS:
+                    return trial
+                attempt = judge((*trial.args[:at], simpler, *trial.args[at + 1 :]), trial.edgy)
+                if attempt.outcome == "differ":
+                    trial, improved = attempt, True
+                    break
+    return trial
+
+
+def _simpler(value: Any) -> Iterator[Any]:
+    """Candidates, from the boldest. Each is strictly plainer than the value, so that shrinking ends."""
+    if not isinstance(value, np.ndarray | np.generic) or not value.size:
+        return
+    array = np.asarray(value)
+    with np.errstate(all="ignore"):
+        zeros, ones = np.zeros_like(array), np.ones_like(array)
+        wholes = [zeros, ones, ones + ones]
+        if is_inexact(array):
+            wholes += [np.sign(array), np.round(array) + zeros, np.round(array.astype(complex).real, 1)]
+        elif array.dtype.kind != "b":
+            wholes += [np.sign(array), array % 64, array // 2, array - np.sign(array)]
+        candidates = [np.asarray(whole).astype(array.dtype) for whole in wholes]
+        places = np.flatnonzero(array)
+        for parts in (2, 4, 8) if array.ndim else ():
+            for part in np.array_split(places, parts) if len(places) >= parts else ():
+                candidates.append(array.copy())
+                candidates[-1].flat[part] = 0
+        plainer = [each[()] for each in candidates if _complexity(each) < _complexity(array)]
+    yield from plainer
+
+
+def _complexity(array: Any) -> tuple[float, ...]:
+    numbers = array.astype(np.complex128).ravel()
+    digits = sum(np.count_nonzero(np.abs(np.round(numbers, places) - numbers) > 1e-6) for places in (0, 1))
+    negative = np.count_nonzero(np.signbit(numbers.real))
+    return np.count_nonzero(~np.isfinite(numbers)), digits, np.abs(np.nan_to_num(numbers)).sum(), negative
