@@ -8,7 +8,7 @@ from typing import Any as _Any
 
 from tensorlab.analysis.diff import diff
 from tensorlab.backends import run, to_jax
-from tensorlab.experiment import check, trace
+from tensorlab.experiment import check, external_pass, load_trace, trace
 from tensorlab.frontends import from_jax, from_toy
 from tensorlab.frontends.files import load
 from tensorlab.ir import (
@@ -46,9 +46,11 @@ __all__ = [
     "apply",
     "check",
     "diff",
+    "external_pass",
     "from_jax",
     "from_toy",
     "load",
+    "load_trace",
     "ops",
     "parse",
     "passes",

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from tensorlab.analysis.elementwise import same_shaped
 from tensorlab.backends.faults import blame
 from tensorlab.ir import (
     Block,
@@ -37,7 +38,6 @@ from tensorlab.ir import (
     verify,
 )
 from tensorlab.ir.uses import symbols_used
-from tensorlab.transforms.specialize_shapes.refinement import same_shaped
 
 
 def check_size(shape: Sequence[int], dtype: np.dtype[Any]) -> None:

@@ -2,4 +2,5 @@
 
 from tensorlab.experiment.blame import Blame, trace
 from tensorlab.experiment.equivalence import check
+from tensorlab.experiment.foreign import external_pass, load_trace
 from tensorlab.experiment.verdict import Verdict

@@ -46,12 +46,12 @@ def trace(m: Module, pipeline: Pipeline, *, check: bool | Mapping[str, Any] = Fa
     With `check=True`, or a dict of `tl.check`'s options, `.verdict` compares the result with `m`.
     If they differ, `.blame` holds the guilty step and rule, and a reproducer.
     """
-    options = _options(check)
+    options = check_options(check)
     record = rewrite.trace(m, pipeline)
     return record if options is None else checked(record, options)
 
 
-def _options(check: object) -> dict[str, Any] | None:
+def check_options(check: object) -> dict[str, Any] | None:
     if not isinstance(check, bool | Mapping):
         raise Error(f"check is True, False or a dict of options such as {{'floats': 'strict'}}, not {check!r}.")
     for name in check if isinstance(check, Mapping) else ():
@@ -131,6 +131,7 @@ class _Inquiry:
 
 
 def _suspects(verdict: Verdict, before: Module, after: Module) -> list[Op]:
-    """The op where the programs part, then those that were removed, users first."""
+    """The op where the programs part, then those that were removed, users first. Ops with regions are large."""
     parting = verdict.parting
-    return [*([parting.counterpart] if parting and parting.counterpart else []), *reversed(diff(before, after).removed)]
+    ops = [*([parting.counterpart] if parting and parting.counterpart else []), *reversed(diff(before, after).removed)]
+    return sorted(ops, key=lambda op: bool(op.regions))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 
 from tensorlab.ir.nodes import Block, Op, Region
 from tensorlab.ir.uses import defines_before_use
@@ -66,14 +67,18 @@ class Dominance:
                 a, b = (parent[a], b) if self._rank[a] > self._rank[b] else (a, parent[b])
             return a
 
+        # The latest predecessors go first, so that the walk up from many branches to one block is made only once.
+        predecessors: dict[Block, list[Block]] = {block: [] for block in self.order}
+        for block in reversed(self.order):
+            for successor in self.successors[block]:
+                predecessors[successor].append(block)
         changed = True
         while changed:
             changed = False
-            for block in self.order:
-                for successor in self.successors[block]:
-                    dominator = common(block, parent.get(successor, block))
-                    if parent.get(successor) is not dominator:
-                        parent[successor], changed = dominator, True
+            for block in self.order[1:]:
+                dominator = reduce(common, [each for each in predecessors[block] if each in parent])
+                if parent.get(block) is not dominator:
+                    parent[block], changed = dominator, True
         return parent
 
     def descend(self) -> Iterator[tuple[Block, bool]]:

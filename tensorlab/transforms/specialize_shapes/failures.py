@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorlab import ir
+from tensorlab.analysis.elementwise import same_shaped
 from tensorlab.ir import Block, Op
 from tensorlab.transforms.specialize_shapes.conflicts import Conflict, Origins, origin, shapes_of
 from tensorlab.transforms.specialize_shapes.knowledge import Definition, best_type, equality_conflict, is_cast, number
-from tensorlab.transforms.specialize_shapes.refinement import same_shaped
 from tensorlab.transforms.specialize_shapes.specializer import Specializer
 
 _REQUIREMENTS = ("shape.cstr_require", "cf.assert")

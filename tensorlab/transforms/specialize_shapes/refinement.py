@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any
 
 from tensorlab import ir
+from tensorlab.analysis.elementwise import chooses_whole, same_shaped
 from tensorlab.dialects.shape import is_extent_tensor
 from tensorlab.dialects.tensor.slices import DYNAMIC
 from tensorlab.ir import Op, OpDecl, Region, ShapedType, Type, Value
@@ -62,23 +63,11 @@ def retyped(
     return all_converted(builder, builder.add(new).results, ir.types_of(op.results))
 
 
-def _chooses_whole(op: Op) -> bool:
-    """A select on one condition is a branch, between values of one type that need not have one shape."""
-    return "select" in op.decl.traits and not isinstance(op.operands[0].type, ShapedType)
-
-
-def same_shaped(op: Op) -> list[Value]:
-    """The operands and results that must have one shape. An element-wise op may also take scalars."""
-    if "elementwise" not in op.decl.traits or _chooses_whole(op):
-        return []
-    return [value for value in op.operands + op.results if isinstance(value.type, ShapedType) and value.type.dims != ()]
-
-
 def inferred_types(op: Op, builder: Rewriter) -> tuple[list[Value], list[Type]]:
     """The operands at their best types, and the result types that the op's declaration gives for them."""
     together = same_shaped(op)
     shared = best_types(together, builder)
-    alike = op.operands[1:] if _chooses_whole(op) else op.operands if "same_type" in op.decl.traits else ()
+    alike = op.operands[1:] if chooses_whole(op) else op.operands if "same_type" in op.decl.traits else ()
 
     def best(value: Value) -> Type:
         if value in together:

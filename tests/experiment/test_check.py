@@ -1,0 +1,192 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from support import observe
+
+import tensorlab as tl
+
+
+def scalar(type, *lines, result=None):
+    """`@main(%x, %y)`, in which `T` stands for the type."""
+    text = "func.func @main(%x: T, %y: T) -> R {\n" + "\n".join(lines) + "\nreturn %r : R\n}"
+    return tl.parse(text.replace("R", result or "T").replace("T", type))
+
+
+def refuted(a, b, **options):
+    """The verdict, once its counterexample is seen to be one."""
+    verdict = tl.check(a, b, **options)
+    assert (verdict.status, bool(verdict)) == ("differ", False), verdict.reason
+    if not verdict.trial.fault:
+        wanted, got = (observe(module, *verdict.inputs, backend="reference") for module in (a, b))
+        assert [x.tobytes() for x in wanted] != [x.tobytes() for x in got]
+    return verdict
+
+
+def test_a_swap_of_operands_is_found_with_a_small_counterexample_and_its_op():
+    def program(operands):
+        return scalar(
+            "i32", "%s = arith.addi %x, %y : T", f"%d = arith.subi {operands} : T", "%r = arith.muli %d, %s : T"
+        )
+
+    verdict = refuted(program("%x, %y"), program("%y, %x"))
+    assert sorted(map(abs, verdict.inputs)) == [0, 1]
+    assert (verdict.parting.op.name, verdict.parting.op.location.line) == ("arith.subi", 3)
+    assert verdict.parting.got == -verdict.parting.expected
+
+
+def test_few_inputs_are_all_tried():
+    rare = scalar("i5", "%p = arith.muli %x, %y : T", "%r = arith.addi %p, %y : T")
+    same = scalar("i5", "%c = arith.constant 1 : T", "%p = arith.addi %x, %c : T", "%r = arith.muli %p, %y : T")
+    verdict = tl.check(rare, same)
+    assert verdict
+    assert "on every input" in verdict.reason
+
+
+def test_overflow_at_the_edge_of_a_type_is_found():
+    halved = ["%two = arith.constant 2 : T", "%d = arith.muli %x, %two FLAGS : T", "%r = arith.divsi %d, %two : T"]
+    same = scalar("i64", "%r = arith.ori %x, %x : T")
+    refuted(scalar("i64", *(line.replace("FLAGS", "") for line in halved)), same)
+    verdict = tl.check(scalar("i64", *(line.replace("FLAGS", "overflow<nsw>") for line in halved)), same)
+    assert verdict
+    assert verdict.discarded["the first is undefined"] > 0
+
+
+def test_undefined_behaviour_counts_only_against_the_second_program():
+    quotient, one = scalar("i32", "%r = arith.divui %x, %x : T"), scalar("i32", "%r = arith.constant 1 : T")
+    assert tl.check(quotient, one)
+    assert "divides by zero" in refuted(one, quotient).reason
+
+
+def test_a_threshold_that_moved_by_nothing_is_found():
+    def above(predicate):
+        return scalar("f32", "%c = arith.constant 0.7 : T", f"%r = arith.cmpf {predicate}, %x, %c : T", result="i1")
+
+    assert refuted(above("ogt"), above("oge")).inputs[0] == np.float32(0.7)
+
+
+def test_only_strict_floats_want_the_sign_of_zero_and_nan():
+    a = scalar("f32", "%z = arith.constant 0.0 : T", "%r = arith.mulf %x, %z : T")
+    b = scalar("f32", "%r = arith.constant 0.0 : T")
+    assert tl.check(a, b)
+    refuted(a, b, floats="strict")
+    assert tl.check(a, a, floats="strict")
+
+
+@pytest.mark.parametrize("type", ["f16", "f32", "f64"])
+def test_reassociation_raises_no_alarm_but_a_small_factor_does(type):
+    def total(first, second, factor):
+        lines = [f"%k = arith.constant {factor} : T", "%p = arith.mulf %x, %y : T", f"%s = arith.addf {first} : T"]
+        return scalar(type, *lines, f"%t = arith.addf %s, {second} : T", "%r = arith.mulf %t, %k : T")
+
+    assert tl.check(total("%p, %x", "%y", 1.0), total("%x, %y", "%p", 1.0))
+    off = {"f16": 1.1, "f32": 1.0005, "f64": 1.000000005}[type]
+    refuted(total("%p, %x", "%y", 1.0), total("%x, %y", "%p", off))
+    assert tl.check(total("%p, %x", "%y", 1.0), total("%x, %y", "%p", off), rtol=0.2)
+
+
+def test_a_sensitive_network_raises_no_alarm_and_gives_its_counterexample_as_a_pytree():
+    def attention(scale, weights, x):
+        h = x / jnp.sqrt((x * x).mean(-1, keepdims=True) + 1e-5)
+        return jax.nn.softmax(scale * (h @ weights["q"]) @ (h @ weights["k"]).T) @ x
+
+    args = {"q": jnp.ones((8, 8)), "k": jnp.ones((8, 8))}, jnp.ones((4, 8))
+    model, other = (tl.from_jax(lambda *args, s=s: attention(s, *args), *args) for s in (0.5, 0.51))
+    rsqrt = tl.rule("stablehlo.divide(x, stablehlo.sqrt(y)) -> stablehlo.multiply(x, stablehlo.rsqrt(y))")
+    assert tl.check(model, tl.apply(model, [rsqrt, "inline,canonicalize,cse"]))
+    verdict = tl.check(model, other)
+    assert not np.allclose(*(tl.run(m, *verdict.inputs, backend="reference") for m in (model, other)), 1e-5, 0)
+
+
+GATHER = """func.func @main(%data: memref<?xf32>, %at: memref<?xindex>, %n: index, %out: memref<?xf32>) {
+  affine.for %i = 0 to BOUND {
+    %j = affine.load %at[%i] : memref<?xindex>
+    %v = memref.load %data[%j] : memref<?xf32>
+    affine.store %v, %out[%i] : memref<?xf32>
+  }
+  return
+}"""
+
+
+def test_sizes_and_indices_come_to_respect_the_accesses():
+    whole = tl.parse(GATHER.replace("BOUND", "%n"))
+    assert tl.check(whole, tl.apply(whole, "lower-affine,convert-scf-to-cf")).trials > 100
+    at_most_eight = tl.parse(GATHER.replace("BOUND", "min affine_map<()[s0] -> (s0, 8)>()[%n]"))
+    assert refuted(whole, at_most_eight).inputs[2] > 8
+
+
+def test_a_result_may_stand_against_a_final_memref():
+    value = tl.parse("func.func @main(%x: tensor<2xi32>) -> tensor<2xi32> { return %x : tensor<2xi32> }")
+    passing = "func.func @main(%x: memref<2xi32>, %out: memref<2xi32>) { COPY\nreturn }"
+    assert tl.check(value, tl.parse(passing.replace("COPY", "memref.copy %x, %out : memref<2xi32> to memref<2xi32>")))
+    assert tl.check(value, tl.parse(passing.replace("COPY", ""))).status == "differ"
+
+
+def test_prints_are_compared_across_levels_and_not_shown(capsys):
+    source = "def main() { var a = [[1, 2], [3, 4]]; print(transpose(a) * a); print(a); }"
+    program = tl.from_toy(source)
+    assert tl.check(program, tl.apply(program, "inline,toy-shape-inference,convert-toy-to-affine"))
+    assert (
+        tl.check(program, tl.from_toy(source.replace("transpose(a)", "a"))).reason == "print 0[1, 0] is 9.0, not 6.0."
+    )
+    assert "print 1 is missing" in tl.check(program, tl.from_toy(source.replace("print(a);", ""))).reason
+    assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize(
+    ("program", "reason"),
+    [
+        (lambda: scalar("f32", "%r = arith.constant 0x7FC00000 : T"), "nothing but NaN"),
+        (lambda: scalar("i32", "%z = arith.constant 0 : T", "%r = arith.divsi %x, %z : T"), "is undefined"),
+        (lambda: scalar("i32", '%r = "other.op"() : () -> T'), "cannot run"),
+        (lambda: tl.parse("func.func @main(%x: i32) { return }"), "nothing to compare"),
+    ],
+)
+def test_a_check_never_passes_vacuously(program, reason):
+    verdict = tl.check(program(), program())
+    assert (verdict.status, bool(verdict)) == ("inconclusive", False)
+    assert reason in verdict.reason
+
+
+@pytest.mark.oracle
+def test_a_program_that_never_ends_is_inconclusive():
+    loop = "%r = scf.while (%i = %x) : (T) -> T { %t = arith.constant true  scf.condition(%t) %i : T }"
+    endless, quick = (
+        scalar("i32", loop, "do { ^b(%j: T): scf.yield %j : T }"),
+        scalar("i32", "%r = arith.ori %x, %x : T"),
+    )
+    assert "the first does not finish" in tl.check(endless, quick).reason
+    assert "still running" in tl.check(quick, endless).reason
+
+
+def test_given_inputs_are_the_only_ones_tried():
+    total, either = scalar("i32", "%r = arith.addi %x, %y : T"), scalar("i32", "%r = arith.ori %x, %y : T")
+    assert tl.check(total, either, inputs=[(1, 2), (4, 8)]).trials == 2
+    assert tl.check(total, either, inputs=(3, 1)).status == "differ"
+
+
+def test_a_seed_gives_the_same_verdict_each_time():
+    a, b = scalar("f32", "%r = arith.subf %x, %y : T"), scalar("f32", "%r = arith.divf %x, %y : T")
+    assert tl.check(a, b, seed=5).reason == tl.check(a, b, seed=5).reason
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"floats": "strct"}, "Did you mean 'strict'"),
+        ({"rtol": -1}, "not negative"),
+        ({"seed": "one"}, "whole number"),
+        ({"inputs": 3}, r"write \(x,\)"),
+        ({"inputs": (1,)}, "takes 2 arguments"),
+        ({"entry": "mian"}, "Did you mean"),
+    ],
+)
+def test_wrong_options_are_explained(options, message):
+    program = scalar("i32", "%r = arith.addi %x, %y : T")
+    with pytest.raises(tl.Error, match=message):
+        tl.check(program, program, **options)
+
+
+def test_programs_that_take_other_arguments_cannot_be_checked():
+    with pytest.raises(tl.Error, match="no arguments suit both"):
+        tl.check(*(scalar(type, "%r = arith.addi %x, %y : T") for type in ("i32", "i64")))
