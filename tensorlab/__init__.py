@@ -8,7 +8,7 @@ from typing import Any as _Any
 
 from tensorlab.analysis.diff import diff
 from tensorlab.backends import run, to_jax
-from tensorlab.experiment import check, external_pass, load_trace, trace
+from tensorlab.experiment import benchmark, check, compare, external_pass, load_trace, trace
 from tensorlab.frontends import from_jax, from_toy
 from tensorlab.frontends.files import load
 from tensorlab.ir import (
@@ -44,7 +44,9 @@ __all__ = [
     "VerifyError",
     "Visitor",
     "apply",
+    "benchmark",
     "check",
+    "compare",
     "diff",
     "external_pass",
     "from_jax",
