@@ -3,6 +3,7 @@
 from tensorlab.rewrite.driver import rewrite_greedily
 from tensorlab.rewrite.folding import Fold
 from tensorlab.rewrite.log import Log, Rewrite
+from tensorlab.rewrite.misses import Miss
 from tensorlab.rewrite.pipeline import Pipeline, steps_of
 from tensorlab.rewrite.registry import Catalog, Pass, ops, passes, register
 from tensorlab.rewrite.rewriter import Rewriter

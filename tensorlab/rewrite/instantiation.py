@@ -15,11 +15,11 @@ from tensorlab.rewrite.terms import Call, Number, Term, Variable
 
 
 class _DoesNotApply(Exception):
-    """The replacement needs a number that its type cannot hold, or the attributes of matched ops that differ."""
+    """The replacement cannot be built for this match. The message says why."""
 
 
 def instantiate(terms: Sequence[Term], root: Op, bound: Bindings, rewriter: Rewriter) -> list[Value] | None:
-    """The values that replace the root's results, or `None` if they would not have the same types."""
+    """The values that replace the root's results, or `None`, with the reason left in `rewriter.objection`."""
     build = _Instantiation(root, bound, rewriter)
     try:
         if len(terms) == 1 and isinstance(terms[0], Call):
@@ -27,11 +27,16 @@ def instantiate(terms: Sequence[Term], root: Op, bound: Bindings, rewriter: Rewr
         else:
             pairs = zip(terms, root.results, strict=False)
             values = [value for term, old in pairs for value in build.term(term, old, root.decl)]
-    except _DoesNotApply:
+    except _DoesNotApply as objection:
+        rewriter.objection = str(objection)
         return None
     if len(values) != len(root.results) or len(terms) > max(1, len(values)):
         raise ir.Error(f"'{root.name}' has {ir.counted(len(root.results), 'result')}: the replacement must too.")
-    return values if ir.types_of(values) == ir.types_of(root.results) else None
+    for new, old in zip(values, root.results, strict=True):
+        if new.type is not old.type:
+            rewriter.objection = f"the replacement would have type {new.type}, not {old.type}"
+            return None
+    return values
 
 
 def python_value(found: Any, rewriter: Rewriter) -> Any:
@@ -54,7 +59,8 @@ class _Instantiation:
             return self.call(term, None)
         if isinstance(term, Number):
             if like is None or not _can_be(term.value, like.type):
-                raise _DoesNotApply
+                fault = f"which {like.type} cannot hold" if like else "and nothing gives it a type"
+                raise _DoesNotApply(f"the replacement needs the constant {term.value}, {fault}")
             return [self.rewriter.constant_like(term.value, like, user.dialect)]
         found = self.bound[term.name]
         found = found.operand if isinstance(found, Matched) else found
@@ -107,8 +113,10 @@ def _inherited(matches: tuple[Op, ...], given: dict[str, Any]) -> tuple[dict[str
     names = [name for name, slot in first.decl.attrs.items() if name not in given and not slot.kind.is_promise]
     for other in matches[1:]:
         same_regions = list(map(ir.structural_key, other.regions)) == list(map(ir.structural_key, first.regions))
-        if not same_regions or any(other.attrs.get(name) is not first.attrs.get(name) for name in names):
-            raise _DoesNotApply
+        differing = [f"'{name}'" for name in names if other.attrs.get(name) is not first.attrs.get(name)]
+        if differing or not same_regions:
+            part = " and ".join(differing) or "their regions"
+            raise _DoesNotApply(f"the matched {first.name} ops differ in {part}, so a new one cannot inherit from them")
     return {name: first.attrs.get(name) for name in names}, [ir.Cloner().region(region) for region in first.regions]
 
 

@@ -62,39 +62,34 @@ class Matcher:
         if call.args is None:
             yield bound
             return
-        with_keywords = _keywords(call, op, bound) if call.keywords else bound
+        with_keywords = match_keywords(call, op, bound) if call.keywords else bound
         if with_keywords is None:
             return
         bound, operands = with_keywords, op.operands
-        yield from self._operands(call.args, operands, op, through, bound)
+        yield from self.operands(call.args, operands, op, through, bound)
         if "commutative" in op.decl.traits and len(operands) == 2 and operands[0] is not operands[1]:
-            yield from self._operands(call.args, operands[::-1], op, through, bound)
+            yield from self.operands(call.args, operands[::-1], op, through, bound)
 
-    def _operands(
+    def operands(
         self, terms: Sequence[Term], values: tuple[Value, ...], user: Op, through: tuple[Op, ...], bound: Bindings
     ) -> Iterator[Bindings]:
         if terms and isinstance(terms[0], Variable) and terms[0].is_rest:
             yield from self._bind(terms[0].name, [Broadcast(value, through) for value in values], bound)
         elif terms and values:
-            for more in self._value(terms[0], values[0], user, through, bound):
-                yield from self._operands(terms[1:], values[1:], user, through, more)
+            for more in self.value(terms[0], values[0], user, through, bound):
+                yield from self.operands(terms[1:], values[1:], user, through, more)
         elif not terms and not values:
             yield bound
 
-    def _value(
-        self, term: Term, value: Value, user: Op, through: tuple[Op, ...], bound: Bindings
-    ) -> Iterator[Bindings]:
+    def value(self, term: Term, value: Value, user: Op, through: tuple[Op, ...], bound: Bindings) -> Iterator[Bindings]:
         if isinstance(term, Variable):
             yield from self._bind(term.name, Broadcast(value, through), bound)
             return
-        op, skipped = self.definition(value), through
-        while op and "broadcast" in op.decl.traits and len(op.operands) == 1 and op.name != getattr(term, "name", ""):
-            skipped = (*skipped, op)
-            op = self.definition(op.operands[0])
+        op, skipped = self.source(term, value, through)
         if op is None:
             return
         if isinstance(term, Call):
-            if op.name == term.name and len(op.results) == 1 and (not skipped or _commutes_with_broadcast(op, user)):
+            if op.name == term.name and len(op.results) == 1 and (not skipped or commutes_with_broadcast(op, user)):
                 yield from self.op(term, op, skipped, bound)
         elif (attr := ir.constant_of(op)) is not None:
             if isinstance(term, Number):
@@ -102,6 +97,14 @@ class Matcher:
                     yield bound
             elif (constant := _numpy_value(attr, is_broadcast=bool(skipped))) is not None:
                 yield from self._bind(term.name, Matched(Broadcast(value, through), constant), bound)
+
+    def source(self, term: Term, value: Value, through: tuple[Op, ...]) -> tuple[Op | None, tuple[Op, ...]]:
+        """The op that a term is compared with, and the broadcasts from the root down to it."""
+        op = self.definition(value)
+        while op and "broadcast" in op.decl.traits and len(op.operands) == 1 and op.name != getattr(term, "name", ""):
+            through = (*through, op)
+            op = self.definition(op.operands[0])
+        return op, through
 
     def _bind(self, name: str, found: Any, bound: Bindings) -> Iterator[Bindings]:
         if name not in bound:
@@ -120,17 +123,17 @@ class Matcher:
         return value if constant is None else constant, value.type, Broadcast(value, through).way
 
 
-def _commutes_with_broadcast(op: Op, user: Op) -> bool:
+def commutes_with_broadcast(op: Op, user: Op) -> bool:
     """Whether `broadcast(op(x))` is `op(broadcast(x))`, in a place where a pattern may say so."""
     shape = op.result.type.with_scalar(ir.i1)
     uniform = all(operand.type.with_scalar(ir.i1) is shape for operand in op.operands)
     return "elementwise" in op.decl.traits and "elementwise" in user.decl.traits and uniform
 
 
-def _keywords(call: Call, op: Op, bound: Bindings) -> Bindings | None:
+def match_keywords(call: Call, op: Op, bound: Bindings) -> Bindings | None:
     for name, wanted in call.keywords:
         if isinstance(wanted, Variable):
-            found = _setting(op, name)
+            found = setting(op, name)
             bound = bound if wanted.name == "_" else {wanted.name: found, **bound}
             if bound.get(wanted.name, found).attr != found.attr:
                 return None
@@ -142,7 +145,7 @@ def _keywords(call: Call, op: Op, bound: Bindings) -> Bindings | None:
     return bound
 
 
-def _setting(op: Op, name: str) -> Setting:
+def setting(op: Op, name: str) -> Setting:
     if name == "results":
         types = ir.types_of(op.results)
         return Setting(types, types[0] if len(types) == 1 else types)

@@ -41,8 +41,8 @@ def steps_of(pipeline: Pipeline, namespace: Mapping[str, Any] | None = None) -> 
     if isinstance(pipeline, Pattern):
         raise pipeline.incomplete()
     if isinstance(pipeline, Rule | RuleSet):
-        rules = [pipeline] if isinstance(pipeline, Rule) else pipeline
-        return [Pass(pipeline.name, "", lambda module, log: rewrite_greedily(module, rules, log))]
+        rules = (pipeline,) if isinstance(pipeline, Rule) else pipeline.rules
+        return [Pass(pipeline.name, "", lambda module, log: rewrite_greedily(module, rules, log), rules=rules)]
     if callable(pipeline):
         name = getattr(pipeline, "__name__", type(pipeline).__name__)
         return [Pass(name, "", partial(_call, name, pipeline))]

@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import Generic, TypeVar
 
 from tensorlab.ir import Displayable, Module, OpDecl, all_op_decls, suggestion
+from tensorlab.rewrite.rules import Rule
 
 T = TypeVar("T")
 PassFunction = TypeVar("PassFunction", bound=Callable[..., Module])
@@ -24,6 +25,8 @@ class Pass:
     doc: str
     run: Callable[..., Module]
     options: str = ""
+    rules: tuple[Rule, ...] = ()
+    """Those that it applies, if it was given as rules."""
 
     @property
     def spelling(self) -> str:

@@ -54,10 +54,12 @@ class Rewriter(Builder):
         super().__init__()
         self._facts = facts
         self._stand_ins: dict[Value, Broadcast] = {}
+        self.objection = ""
+        """Why the latest replacement could not be built, if it could not."""
 
     def start(self, op: Op, rule: str) -> None:
         """Forgets whatever an earlier rule built."""
-        self.ops, self._stand_ins = [], {}
+        self.ops, self._stand_ins, self.objection = [], {}, ""
         self.location = RewrittenLocation.after(op.location, rule, op.name)
 
     # Questions.

@@ -80,7 +80,7 @@ class PatternRule(Rule):
     """What `rule` makes. `replace(op, bindings, rewriter)` is asked for each way that a pattern matches."""
 
     def __init__(self, name: str, patterns: list[Call], replace: Callable[[Op, Bindings, Rewriter], Any]) -> None:
-        self.name, self.patterns, self._replace = name, patterns, replace
+        self.name, self.patterns, self.replace = name, patterns, replace
 
     def suits(self, decl: OpDecl) -> bool:
         return any(pattern.name == decl.name for pattern in self.patterns)
@@ -91,7 +91,7 @@ class PatternRule(Rule):
             if pattern.name == op.decl.name and matcher.could_match(pattern, op):
                 for bound in matcher.op(pattern, op, (), {}):
                     rewriter.start(op, self.name)
-                    if (outcome := self._replace(op, bound, rewriter)) is not None:
+                    if (outcome := self.replace(op, bound, rewriter)) is not None:
                         return outcome
         return None
 

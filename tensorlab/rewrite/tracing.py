@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from time import perf_counter
 from typing import Any
@@ -13,6 +14,7 @@ from tensorlab.ir.display import save_report
 from tensorlab.ir.errors import from_user_code
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite.log import Log, Rewrite
+from tensorlab.rewrite.misses import Miss, nearest_misses
 from tensorlab.rewrite.pipeline import Pipeline, steps_of
 from tensorlab.rewrite.registry import Pass
 
@@ -32,6 +34,11 @@ class Step(Displayable):
     def spelling(self) -> str:
         """The name with the pass's options, as in a pipeline."""
         return self._pass.spelling
+
+    @cached_property
+    def misses(self) -> tuple[Miss, ...]:
+        """If the step is made of pattern rules and none fired: where they failed, the nearest first."""
+        return () if self.rewrites else nearest_misses(self.before, self._pass.rules)
 
     def applied_to(self, module: Module) -> Module:
         """What the same pass makes of another module."""
