@@ -102,7 +102,8 @@ class ModuleRunner(JitRunner):
 
     def first_results(self) -> Any:
         """As `run` does it, which raises a failed assertion and lets Ctrl-C out of an endless loop."""
-        return self.compiled.run(self.values, self.device)
+        outcome = self.compiled.run(self.values, self.device)
+        return outcome.results, outcome.written
 
 
 class _Sink(io.StringIO):
