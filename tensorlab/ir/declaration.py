@@ -106,6 +106,11 @@ class OpDecl:
         """Whether builders and meanings give the result bare, and not in a sequence."""
         return len(self.results) == 1 and not self.results[0].arity
 
+    @cached_property
+    def minds_its_place(self) -> bool:
+        """Whether the verifier has to look at what is around the op."""
+        return bool(self.parents or self.verify_in or self.traits & {"terminator", "symbol"})
+
     def operand_groups(self, op: Op) -> list[tuple[Value, ...]]:
         """The operands, split into one tuple for each declared slot."""
         if not self.has_segments:

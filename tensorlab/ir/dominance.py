@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 
 from tensorlab.ir.nodes import Block, Op, Region
@@ -18,13 +18,6 @@ def blocks_in_order(region: Region, owner: Op) -> Sequence[Block]:
         return Dominance(region).order
     is_graph = "unknown" in owner.decl.traits and not all(map(defines_before_use, region.blocks))
     return () if is_graph else region.blocks
-
-
-def dominator_walk(region: Region, owner: Op) -> Iterable[tuple[Block, bool]]:
-    """`Dominance.descend` over the blocks that `blocks_in_order` gives."""
-    if len(region.blocks) > 1:
-        return Dominance(region).descend()
-    return ((region.blocks[0], True), (region.blocks[0], False)) if blocks_in_order(region, owner) else ()
 
 
 class Dominance:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import FrozenInstanceError, dataclass, field
-from operator import is_
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -125,7 +124,13 @@ class Op(Printable):
     @property
     def signature(self) -> tuple[Any, ...]:
         """All that an op's own checks and its text depend on, apart from its regions and its values' names."""
-        return self.decl, self.attrs, len(self.operands), types_of(self.operands + self.results)
+        parts: list[Any] = [self.decl, self.attrs]
+        for operand in self.operands:  # The verifier and the printer ask this of every op, and loops are quickest.
+            parts.append(operand.type)
+        parts.append(None)
+        for result in self.results:
+            parts.append(result.type)
+        return tuple(parts)
 
     def __getitem__(self, name: str) -> Any:
         """A value, a tuple of them for a variadic group, a region, or the plain value of an attribute.
@@ -174,9 +179,13 @@ class Op(Printable):
         """The op with those of its operands replaced that have a replacement: the op itself, if none has."""
         for operand in self.operands:
             if operand in replacements:
-                operands = tuple(map(replacements.get, self.operands, self.operands))
-                return Op(self.decl, operands, self.results, self.attrs, self.regions, self.successors, self.location)
-        return self
+                break
+        else:
+            return self
+        operands = []
+        for operand in self.operands:
+            operands.append(replacements.get(operand, operand))
+        return Op(self.decl, tuple(operands), self.results, self.attrs, self.regions, self.successors, self.location)
 
     def with_regions(self, regions: tuple[Region, ...]) -> Op:
         """Like `replace`, but the op itself if nothing differs."""
@@ -203,9 +212,10 @@ def all_ops(ops: Iterable[Op], found: list[Op] | None = None) -> list[Op]:
     found = [] if found is None else found
     for op in ops:
         found.append(op)
-        for region in op.regions:
-            for block in region.blocks:
-                all_ops(block.ops, found)
+        if op.regions:
+            for region in op.regions:
+                for block in region.blocks:
+                    all_ops(block.ops, found)
     return found
 
 
@@ -224,8 +234,7 @@ class Block(Printable):
     def with_ops(self, ops: Iterable[Op]) -> Block:
         """The block with these ops: the block itself, if they are the ones it has."""
         ops = tuple(ops)
-        same = len(ops) == len(self.ops) and all(map(is_, ops, self.ops))
-        return self if same else Block(ops, self.args, self.label)
+        return self if ops == self.ops else Block(ops, self.args, self.label)
 
     def walk(self) -> Iterator[Op]:
         return iter(all_ops(self.ops))

@@ -122,22 +122,18 @@ class Context:
         for op in block.ops:
             decl = op.decl
             try:
-                if not visible.issuperset(op.operands):
-                    self._explain_invisible(op, visible)
+                for operand in op.operands:
+                    if operand not in visible:
+                        reason = "which is not visible here" if operand in owners else "before it is defined"
+                        raise VerifyError(f"uses {_shown(operand)} {reason}.")
                 if op.regions or op.successors:
                     self._check_nested(op, visible, op is last)
                 elif (signature := op.signature) not in passed:  # Most ops are like one that came before.
                     _check_declared(op)
                     _check_hooks(op)
                     passed.add(signature)
-                if "terminator" in decl.traits and op is not last:
-                    raise VerifyError("must be the last op of its block.")
-                if decl.parents and self.parent.decl.name not in decl.parents:
-                    raise VerifyError(f"must be directly inside {' or '.join(decl.parents)}, not {self.parent.name}.")
-                if "symbol" in decl.traits and self.parent.decl.traits.isdisjoint(("symbol_table", "unknown")):
-                    raise VerifyError(f"defines a symbol, so it belongs in a module, not in {self.parent.name}.")
-                if decl.verify_in:
-                    checked(decl.verify_in, op, self)
+                if decl.minds_its_place:
+                    self._check_place(op, op is last)
                 for result in op.results:
                     if result in owners:
                         raise VerifyError(f"defines {_shown(result)}, which is already defined.")
@@ -146,10 +142,16 @@ class Context:
             except Error as error:
                 raise _blame(op, error) from error.__cause__
 
-    def _explain_invisible(self, op: Op, visible: set[Value]) -> None:
-        value = next(value for value in op.operands if value not in visible)
-        reason = "which is not visible here" if value in self.owners else "before it is defined"
-        raise VerifyError(f"uses {_shown(value)} {reason}.")
+    def _check_place(self, op: Op, is_last: bool) -> None:
+        decl = op.decl
+        if "terminator" in decl.traits and not is_last:
+            raise VerifyError("must be the last op of its block.")
+        if decl.parents and self.parent.decl.name not in decl.parents:
+            raise VerifyError(f"must be directly inside {' or '.join(decl.parents)}, not {self.parent.name}.")
+        if "symbol" in decl.traits and self.parent.decl.traits.isdisjoint(("symbol_table", "unknown")):
+            raise VerifyError(f"defines a symbol, so it belongs in a module, not in {self.parent.name}.")
+        if decl.verify_in:
+            checked(decl.verify_in, op, self)
 
     def _check_nested(self, op: Op, visible: set[Value], is_last: bool) -> None:
         decl = op.decl
@@ -171,7 +173,7 @@ class Context:
 
     def _check_layout(self, op: Op, region: Region, position: int) -> None:
         slots, traits = op.decl.regions, op.decl.traits
-        slot = slots[min(position, len(slots) - 1)]
+        slot = slots[position] if position < len(slots) else slots[-1]
         if not region.blocks and slot.arity != "?" and "unknown" not in traits:
             raise VerifyError(f"needs a block in its region '{slot.name}'.")
         if slot.terminator and len(region.blocks) > 1:

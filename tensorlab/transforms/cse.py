@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from tensorlab import ir
 from tensorlab.ir import Block, Module, Op, Region, Value
-from tensorlab.ir.dominance import dominator_walk
+from tensorlab.ir.dominance import blocks_in_order
 from tensorlab.rewrite import Log, register
 
 Available = dict[Hashable, Op]
@@ -31,15 +31,17 @@ class _Eliminator:
 
     def region(self, region: Region, owner: Op, available: Available) -> Region:
         """What a block computes is available in the blocks that it dominates."""
+        if len(region.blocks) == 1 and blocks_in_order(region, owner):
+            keep, block = len(available), self.block(region.blocks[0], available)
+            _forget_since(keep, available)
+            return region.with_blocks((block,))
         done, marks = {}, []
-        for block, entering in dominator_walk(region, owner):
+        for block, entering in ir.Dominance(region).descend() if len(region.blocks) > 1 else ():
             if entering:
                 marks.append(len(available))
                 done[block] = self.block(block, available)
             else:
-                keep = marks.pop()
-                while len(available) > keep:
-                    available.popitem()
+                _forget_since(marks.pop(), available)
         return region.with_blocks([done.get(block) or self.substituted(block) for block in region.blocks])
 
     def substituted(self, block: Block) -> Block:
@@ -59,25 +61,34 @@ class _Eliminator:
             elif (earlier := _earlier(op, available, reads)) is op:
                 kept.append(op)
             else:
-                replacements.update(zip(op.results, earlier.results, strict=True))
+                for position, result in enumerate(op.results):
+                    replacements[result] = earlier.results[position]
                 log.record("cse", [op])
         return block.with_ops(kept)
+
+
+def _forget_since(size: int, available: Available) -> None:
+    while len(available) > size:
+        available.popitem()
 
 
 def _earlier(op: Op, available: Available, reads: Available) -> Op:
     """An earlier op that computes the same, or else the op itself, which is then remembered."""
     decl, table = op.decl, available
     if "pure" not in decl.traits:
-        effects = dict(ir.effects_of(op)).keys()
-        if not effects <= {"read", "allocate"}:
-            reads.clear()
-        if not effects <= {"read"}:
+        for effect, _ in ir.effects_of(op):
+            if effect == "read":
+                table = reads
+                continue
+            if not ir.has_only(op, "read", "allocate"):
+                reads.clear()
             return op
-        table = reads if effects else available
     if not op.results:
         return op
-    operands = frozenset(op.operands) if "commutative" in decl.traits and len(op.operands) == 2 else op.operands
-    key: tuple[Hashable, ...] = (decl, op.attrs, operands, ir.types_of(op.results))
+    operands: Hashable = op.operands
+    if "commutative" in decl.traits and len(op.operands) == 2:
+        operands = frozenset(op.operands)
+    key = (decl, op.attrs, operands, op.results[0].type if len(op.results) == 1 else ir.types_of(op.results))
     earlier = table.setdefault(key, op)
     if earlier is op or not op.regions:
         return earlier
