@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -73,7 +74,7 @@ class Experiment:
         _check_settings(a, b, floats, rtol, atol, seed)
         self.first, self.second = Subject(a, entry), Subject(b, entry)
         self.types = common_inputs(self.first, self.second)
-        self.seed, self.effort, self.shrinks = seed, effort, shrinks
+        self.floats, self.seed, self.effort, self.shrinks = floats, seed, effort, shrinks
         terms = max((type.size for type in self.types if isinstance(type, ShapedType) and type.is_static), default=1)
         epsilon = precision_of(a, [type.scalar for type in self.types])
         tolerance = Tolerance(epsilon, terms, floats == "strict", rtol, atol)
@@ -92,7 +93,7 @@ class Experiment:
 
     def _judged(self, trials: Iterable[Trial]) -> Verdict:
         try:
-            return self.verdict(trials)
+            return replace(self.verdict(trials), floats=self.floats)
         except UnsupportedError as error:
             return Verdict("inconclusive", str(error), self.first.module, self.second.module)
 
@@ -164,8 +165,7 @@ class Experiment:
         if doubt := self.doubt(agreed, discarded):
             return verdict("inconclusive", doubt, trial=example)
         scope = "on every input" if self.is_exhaustive else f"in {counted(agreed, 'trial')}"
-        closeness = f", with a relative error of at most {error:.1e}" if error else ""
-        return verdict("agree", f"the programs agree {scope}{closeness}.", error=error)
+        return verdict("agree", f"the programs agree {scope}.", error=error)
 
     def doubt(self, agreed: int, discarded: dict[str, int]) -> str:
         """Why the trials that agreed are not enough, if they are not."""

@@ -22,6 +22,8 @@ class Verdict(Displayable):
     reason: str
     before: Module
     after: Module
+    floats: str = "close"
+    """As `check` was given it."""
     trials: int = 0
     """How many trials agreed."""
     error: float = 0
