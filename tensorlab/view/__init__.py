@@ -1,7 +1,7 @@
 """Graphs, diffs and HTML.
 
 A `Listing` is a program's text, an `Outline` groups its ops, and a `Drawing` makes a `Picture` of the groups; a
-`Comparison` has text and pictures for the two sides of a diff.
+`comparison.Comparison` has text and pictures for the two sides of a diff.
 `dot` and `layout` draw a picture, `texts` and `highlight` set a text, and a `View` puts them on a page.
 """
 
@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import Any, Protocol
 
 from tensorlab.analysis.diff import Diff
+from tensorlab.experiment import Blame, Comparison, Timings, Verdict
 from tensorlab.frontends.toy import ast
 from tensorlab.ir import Block, Error, Module, Op, Region, Value
 from tensorlab.ir.limits import without_collection
@@ -21,7 +22,9 @@ from tensorlab.view.graph import Graph
 from tensorlab.view.picture import Picture
 from tensorlab.view.programs import ProgramView
 from tensorlab.view.syntax_trees import SyntaxTreeView
+from tensorlab.view.timings import ComparisonView, TimingsView
 from tensorlab.view.traces import TraceView
+from tensorlab.view.verdicts import BlameView, VerdictView
 
 
 class View(Protocol):
@@ -42,11 +45,19 @@ def view_of(subject: object) -> View:
         case Diff():
             return DiffView(subject)
         case Trace():
-            return TraceView(subject.before, subject.module, subject.steps)
+            return TraceView(subject)
         case Step():
-            return TraceView(subject.before, subject.after, [subject])
+            return TraceView(Trace(subject.before, subject.after, (subject,)))
         case Rewrite():
             return RewriteView(subject)
+        case Verdict():
+            return VerdictView(subject, stands_alone=True)
+        case Blame():
+            return BlameView(subject)
+        case Timings():
+            return TimingsView(subject)
+        case Comparison():
+            return ComparisonView(subject)
         case Catalog():
             return CatalogView(subject)
         case ast.Node():

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from tensorlab.analysis.diff import Diff
+from tensorlab.analysis.diff import Diff, diff
+from tensorlab.experiment import Blame, Comparison, Verdict
 from tensorlab.ir import Block, Error, Module, Op, Region, Value
 from tensorlab.rewrite import Rewrite, Step, Trace
 from tensorlab.view.widgets.base import Widget
@@ -16,10 +17,20 @@ def widget_of(subject: object, *inputs: Any) -> Widget:
         from tensorlab.view.widgets.explorer import Explorer
 
         return Explorer(subject, *inputs)
-    if not isinstance(subject, Trace | Step | Rewrite | Diff):
+    if not isinstance(subject, Trace | Step | Rewrite | Diff | Verdict | Blame | Comparison):
         raise Error(f"a {type(subject).__name__} has no widget. Programs, traces and diffs do.")
     if inputs:
         raise Error(f"the widget of a {type(subject).__name__} takes no inputs. That of a module does.")
     from tensorlab.view.widgets.stepper import Stepper
 
-    return Stepper(subject)
+    if isinstance(subject, Verdict):
+        return Stepper(diff(subject.before, subject.after))
+    if isinstance(subject, Comparison):
+        return Stepper(subject.diff)
+    if isinstance(subject, Blame):
+        return Stepper(subject.trace, _position_of(subject))
+    return Stepper(subject, _position_of(subject.blame) if isinstance(subject, Trace) and subject.blame else None)
+
+
+def _position_of(blame: Blame) -> tuple[int, int | None]:
+    return blame.trace.steps.index(blame.step), blame.rewrite

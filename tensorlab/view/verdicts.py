@@ -1,0 +1,314 @@
+"""The views of what a check found: a verdict, and the rewrite that is to blame."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from tensorlab.analysis.diff import diff
+from tensorlab.experiment import Blame, Verdict
+from tensorlab.ir import FloatType, Location, Module, Op, counted
+from tensorlab.rewrite.registry import find_pass
+from tensorlab.view import arrays, markup
+from tensorlab.view.changes import DiffView, size_of
+from tensorlab.view.comparison import Comparison
+from tensorlab.view.highlight import highlight, tokens_of
+from tensorlab.view.listing import Line, Listing, shortened
+from tensorlab.view.palette import CHANGES, KINDS, MUTED, translucent
+from tensorlab.view.picture import Picture
+from tensorlab.view.programs import ProgramView
+from tensorlab.view.texts import excerpt_html, excerpt_text, listing_html, listing_text
+
+RIGHT, WRONG, UNSURE = CHANGES["added"].line, CHANGES["removed"].line, KINDS["contraction"].line
+
+# A sign and a word say the same as the colour.
+_STATUSES = {"agree": ("✓", RIGHT), "differ": ("✗", WRONG), "inconclusive": ("?", UNSURE)}
+
+_GIVE_INPUTS = "Give inputs that suit the program: inputs=(x, y), or --run x y in a magic."
+_GIVE_SMALL_INPUTS = "Give inputs that keep the loops short: inputs=(x, y), or --run x y in a magic."
+_CANNOT_RUN = "Check a stage at which both programs run on the reference backend, and take the same arguments."
+_TRY_STRICT = 'Infinities, NaN and signed zeros count only with floats="strict", or --check strict.'
+_ADVICE = {
+    "the first does not finish": _GIVE_SMALL_INPUTS,
+    "the second does not finish": f"It may loop for ever. {_GIVE_SMALL_INPUTS}",
+    "the first leaves the range of its floats": 'Give smaller inputs, or compare infinities too with floats="strict".',
+    "the result is mostly rounding error": "Say what error you accept with rtol= and atol=, or use wider floats.",
+    "there is nothing to compare": "Choose a function that returns, writes or prints something, with entry=.",
+}
+_ERROR = re.compile(r", with a relative error.*")  # It varies by machine, so it is a note in the HTML.
+_MOST_INPUTS = 8
+_SMALL = 10
+_WIDTH = 400
+_REPRODUCER_LINES, _REPRODUCER_WIDTH = 150, 1000
+_TEXT_SIZE, _HEIGHT = 120_000, 320
+_CODE = f"{markup.MONOSPACE};white-space:pre-wrap;overflow-wrap:anywhere"
+
+
+def banner(sign: str, title: str, sentence: str, colour: str) -> str:
+    """The line that a reader sees first."""
+    style = f"border-left:4px solid {colour};background-color:{translucent(colour, 0.13)};border-radius:4px"
+    return markup.div(
+        f"{style};padding:6px 10px;margin:4px 0;overflow-wrap:anywhere",
+        markup.span(f"color:{colour};font-weight:700;margin-right:6px", sign),
+        markup.span("font-weight:700;margin-right:12px", title),
+        markup.escape(sentence),
+    )
+
+
+class _Pair(NamedTuple):
+    """What the two programs computed, and the element to look at, unless they differ as a whole."""
+
+    first: Any
+    second: Any
+    index: arrays.Index | None
+
+    @property
+    def digits(self) -> int:
+        return arrays.DIGITS if self.index is None else arrays.digits_to_tell(self.first, self.second, self.index)
+
+    def describe(self, name: str) -> str:
+        if self.index is None:
+            first, second = (arrays.type_text(each) or arrays.one_line(each) for each in (self.first, self.second))
+        else:
+            first, second = (arrays.element_text(each, self.index, self.digits) for each in (self.first, self.second))
+        return f"{name}{list(self.index or ()) or ''} is {second}, not {first}."
+
+    def windows(self) -> tuple[str, str]:
+        return (
+            arrays.window_html(self.first, self.index, self.digits, RIGHT),
+            arrays.window_html(self.second, self.index, self.digits, WRONG),
+        )
+
+
+class _Section(NamedTuple):
+    """A part of a view, in both of its forms."""
+
+    title: str
+    lines: list[str]
+    body: str
+    remark: str = ""
+
+    def text(self) -> str:
+        return "\n".join([f"{self.title}:", *(f"  {line}" for line in self.lines)])
+
+    def html(self) -> str:
+        return markup.div("margin-top:10px", markup.heading(self.title, markup.muted(self.remark)), self.body)
+
+
+class VerdictView:
+    """Where it stands alone, it also shows small programs that differ, which the user may never have seen."""
+
+    def __init__(self, verdict: Verdict, stands_alone: bool = False) -> None:
+        self.verdict, self.stands_alone = verdict, stands_alone
+        self.mismatch = verdict.trial.mismatch if verdict.trial and verdict.status == "differ" else None
+        self.fault = verdict.trial.fault if verdict.trial else None
+
+    def picture(self) -> Picture:
+        return _picture_of_change(self.verdict.before, self.verdict.after)
+
+    def text(self) -> str:
+        title = f"{self.verdict.status.capitalize()}: {self._reason()}"
+        return "\n".join([title, *(section.text() for section in self._sections()), *self._notes()])
+
+    def html(self) -> str:
+        sign, colour = _STATUSES[self.verdict.status]
+        notes = self._notes()
+        if self.verdict.error:
+            notes.insert(0, f"The largest relative error was {self.verdict.error:.1e}.")
+        return (
+            banner(sign, self.verdict.status.capitalize(), self._reason(), colour)
+            + "".join(section.html() for section in self._sections())
+            + markup.note(" ".join(notes))
+        )
+
+    def _reason(self) -> str:
+        if found := self.mismatch:
+            return _Pair(found.expected, found.got, found.index).describe(found.name)
+        return shortened(_ERROR.sub(".", self.verdict.reason), _WIDTH)
+
+    def _notes(self) -> list[str]:
+        verdict = self.verdict
+        if verdict.status == "differ":
+            return []
+        notes = [f"{counted(count, 'trial')} discarded: {why}." for why, count in verdict.discarded.items()]
+        if verdict.status == "agree":
+            notes.append(f"{counted(verdict.trials, 'trial')} agreed. That is evidence, not proof.")
+            return [*notes, _TRY_STRICT] if _has_floats(verdict.before) else notes
+        # One endless run of the second program decides. Otherwise the commonest reason does, which comes first.
+        cause = max(verdict.discarded, key=lambda why: why == "the second does not finish", default=None)
+        return [*notes, _ADVICE.get(cause, _GIVE_INPUTS) if cause else _CANNOT_RUN]
+
+    def _sections(self) -> Iterator[_Section]:
+        if self.verdict.status == "differ":
+            yield from self._programs()
+            yield self._inputs()
+            yield from self._results()
+            yield from self._parting()
+        elif self.fault:
+            message = shortened(self.fault.message, _WIDTH)
+            source_lines, source_html = _source(self.fault.location)
+            yield _Section("In one trial", [message, *source_lines], markup.escape(message) + source_html)
+
+    def _programs(self) -> Iterator[_Section]:
+        before, after = self.verdict.before, self.verdict.after
+        if self.stands_alone and max(size_of(before), size_of(after)) <= _SMALL and (change := diff(before, after)):
+            rows = list(Comparison(change).excerpt())
+            yield _Section("Programs", excerpt_text(rows).split("\n"), excerpt_html(rows, _TEXT_SIZE, _HEIGHT))
+
+    def _inputs(self) -> _Section:
+        """Of very many, those that shrinking could not make uniform say the most."""
+        inputs = self.verdict.named_inputs
+        chosen = set(sorted(inputs, key=lambda name: arrays.is_uniform(inputs[name]))[:_MOST_INPUTS])
+        rows = [
+            (shortened(name, 60), arrays.type_text(value), arrays.one_line(value))
+            for name, value in inputs.items()
+            if name in chosen
+        ]
+        more = f"{counted(len(inputs) - len(rows), 'more input')}, in .inputs." if len(inputs) > len(rows) else ""
+        more = more if inputs else "The programs take no inputs."
+        columns = [
+            markup.div(f"margin-right:14px;{style}", markup.escape("\n".join(column)))
+            for column, style in zip(zip(*rows, strict=True), ("font-weight:600", f"color:{MUTED}", ""), strict=False)
+        ]
+        style = f"display:flex;overflow:auto;white-space:pre;padding:6px 10px;{markup.MONOSPACE};{markup.PANEL}"
+        lines = [f"{name}{type and ': '}{type} = {value}" for name, type, value in rows]
+        table = markup.div(style, *columns) if rows else ""
+        return _Section("Counterexample", [*lines, more] if more else lines, table + markup.note(more))
+
+    def _results(self) -> Iterator[_Section]:
+        if not (found := self.mismatch):
+            return
+        pair = _Pair(found.expected, found.got, found.index)
+        lines = _labelled(arrays.one_line(pair.first, pair.digits), arrays.one_line(pair.second, pair.digits))
+        remark = (
+            f"{arrays.type_text(found.expected)}, wrong in {counted(found.count, 'element')}" if found.index else ""
+        )
+        yield _Section(found.name.capitalize(), lines, _sides(*pair.windows()), remark.removeprefix(", "))
+
+    def _parting(self) -> Iterator[_Section]:
+        parting = self.verdict.parting
+        if parting is None:
+            if self.fault and (source := _source(self.fault.location))[0]:
+                yield _Section("Where the second program fails", *source)
+            return
+        second = _head(self.verdict.after, parting.op)
+        source_lines, source_html = _source(parting.op.location)
+        if parting.counterpart is None:
+            title = "Where the second program fails" if self.fault else "The first suspect in the second program"
+            remark = "" if self.fault else "No value that the programs share differs."
+            body = markup.div(f"{markup.PANEL};padding:6px 10px", _code(second))
+            yield _Section(title, [second, *source_lines], body + source_html, remark)
+            return
+        first = _head(self.verdict.before, parting.counterpart)
+        pair = _Pair(parting.expected, parting.got, arrays.farthest(parting.expected, parting.got))
+        left, right = pair.windows()
+        lines = [*_labelled(first, second), pair.describe("value"), *source_lines]
+        yield _Section("Where they part", lines, _sides(_code(first) + left, _code(second) + right) + source_html)
+
+
+class BlameView:
+    def __init__(self, blame: Blame) -> None:
+        self.blame, self.example = blame, VerdictView(blame.example)
+
+    @cached_property
+    def _change(self) -> DiffView:
+        step, rewrite = self.blame.step, self.blame.rewrite
+        sides = (step.before, step.after) if rewrite is None else (step.at(rewrite), step.at(rewrite + 1))
+        return DiffView(diff(*sides))
+
+    def picture(self) -> Picture:
+        return self._change.picture()
+
+    def text(self) -> str:
+        reproducer, _ = self._reproducer
+        parts = [f"Blame: {self._culprit()}", self._place(), self._change.text(), ""]
+        return "\n".join([*parts, "Reproducer:", listing_text(reproducer), "", self.example.text()])
+
+    def html(self) -> str:
+        return self.headline() + self.evidence()
+
+    def headline(self) -> str:
+        hint = ".widget() opens the stepper there."
+        return banner("✗", "Blame", self._culprit(), WRONG) + markup.note(f"{self._place()} {hint}")
+
+    def evidence(self) -> str:
+        """The change, the reproducer, and how that goes wrong."""
+        reproducer, advice = self._reproducer
+        remark = f"{counted(size_of(self.blame.reproducer), 'op')}. {advice}"
+        listing = markup.div("user-select:all", listing_html(reproducer, _TEXT_SIZE, _HEIGHT))
+        return (
+            self._change.sides(_TEXT_SIZE)
+            + _Section("Reproducer", [], listing, remark).html()
+            + markup.div("margin-top:10px", self.example.html())
+        )
+
+    def _culprit(self) -> str:
+        return shortened(self.blame.rule, _WIDTH)
+
+    def _place(self) -> str:
+        step, steps, rewrite = self.blame.step, self.blame.trace.steps, self.blame.rewrite
+        place = f"step {steps.index(step) + 1} of {len(steps)}"
+        if step.name != self.blame.rule:
+            place += f" ({shortened(step.name, 80)})"
+        if rewrite is not None:
+            place += f", at rewrite {rewrite + 1:,} of {len(step.rewrites):,}"
+        return f"The program goes wrong in {place}."
+
+    @cached_property
+    def _reproducer(self) -> tuple[list[Line], str]:
+        """The lines of a cell, and what to do with them."""
+        module, step = self.blame.reproducer, self.blame.step
+        lines = str(module).splitlines()
+        if len(lines) > _REPRODUCER_LINES or max(map(len, lines)) > _REPRODUCER_WIDTH:
+            return Listing([module.op]).lines, "It is too large to paste; the module is .reproducer."
+        check = "--check"
+        if find_pass(step.name):
+            options, advice = f"-p {step.spelling} {check}", "Paste it into a cell."
+        elif step.name.isidentifier():
+            options, advice = f"-p {step.name} {check}", f"Paste it into a cell, where {step.name} is a variable."
+        else:
+            options, advice = f" # add -p YOUR_VARIABLE {check}", "Paste it into a cell, and name the step's variable."
+        return [Line(text, None) for text in (f"%%tensorir reproducer {options}", *lines)], advice
+
+
+def _picture_of_change(before: Module, after: Module) -> Picture:
+    change = diff(before, after)
+    return DiffView(change).picture() if change else ProgramView(after).picture()
+
+
+def _has_floats(module: Module) -> bool:
+    return any(isinstance(value.type.scalar, FloatType) for op in module.walk() for value in op.operands)
+
+
+def _head(module: Module, op: Op) -> str:
+    """The op's first line, with the names that the whole program gives its values."""
+    return shortened(Listing([module.op]).heads.get(op, op.name), _WIDTH)
+
+
+def _code(text: str) -> str:
+    return markup.div(f"{_CODE};margin-bottom:2px", highlight(tokens_of(text)))
+
+
+def _labelled(first: str, second: str) -> list[str]:
+    return [f"first:  {first}", f"second: {second}"]
+
+
+def _sides(first: str, second: str) -> str:
+    def side(title: str, content: str, margin: str) -> str:
+        caption = markup.div(f"color:{MUTED};font-size:11px", title)
+        style = f"{markup.PANEL};padding:4px 10px 6px 10px;width:50%;min-width:0;box-sizing:border-box;{margin}"
+        return markup.div(style, caption, content)
+
+    return markup.div("display:flex", side("First", first, "margin-right:8px"), side("Second", second, ""))
+
+
+def _source(location: Location | None) -> tuple[list[str], str]:
+    """The line that an op came from. The plain text leaves out the file, whose path varies by machine."""
+    if location is None or not (place := location.place):
+        return [], ""
+    text = shortened(place.source_line().strip(), _WIDTH)
+    where = markup.span(f"color:{MUTED};font-size:12px;margin-right:10px", f"From {shortened(str(location), _WIDTH)}")
+    html = markup.div("margin-top:4px", where, markup.span(_CODE, text))
+    return [f"from line {location.line}{text and ': '}{text}"], html
