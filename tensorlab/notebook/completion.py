@@ -13,7 +13,7 @@ from tensorlab.frontends.toy.parser import KEYWORDS
 from tensorlab.ir import Module, Mutator, all_dialects, all_op_decls
 from tensorlab.ir.types import FLOATS
 from tensorlab.notebook.cursor import Cursor
-from tensorlab.notebook.options import OPTIONS, SHOWS
+from tensorlab.notebook.options import CHECKS, OPTIONS, SHOWS
 from tensorlab.notebook.scopes import BARE_OPS, symbols_defined, values_in_scope
 from tensorlab.rewrite import Trace
 from tensorlab.rewrite.registry import Pass, find_pass, passes
@@ -89,7 +89,9 @@ def _choices(flag: str) -> Iterable[str] | None:
         from tensorlab.backends.running import BACKENDS  # Slow to load, and few cells need it.
 
         return BACKENDS
-    return {"--show": SHOWS, "--lang": READERS, "--device": ("cpu", "gpu", "tpu"), "-o": ()}.get(flag)
+    return {"--show": SHOWS, "--lang": READERS, "--check": CHECKS, "--device": ("cpu", "gpu", "tpu"), "-o": ()}.get(
+        flag
+    )
 
 
 def _in_pipeline(cursor: Cursor, namespace: Mapping[str, Any]) -> Offers:

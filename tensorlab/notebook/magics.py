@@ -1,4 +1,4 @@
-"""`%%tensorir` and `%tensorir`: get a program, apply passes, run it, and show what happened."""
+"""`%%tensorir` and `%tensorir`: get a program, apply passes, check, time and run it, and show what happened."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ from typing import Any
 from IPython import display as ipython
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 
+from tensorlab.experiment import Comparison, Timings, benchmark, compare, trace
 from tensorlab.frontends.files import READERS, load
 from tensorlab.ir import Error, Module, ParseError, suggestion
 from tensorlab.notebook.cells import Call, locate
 from tensorlab.notebook.options import Options, Word, read_options, require_variable_name
-from tensorlab.rewrite import Trace, steps_of, trace
+from tensorlab.rewrite import Trace, steps_of
 from tensorlab.syntax import read_text
 from tensorlab.view import ProgramView, bundle_of
 
@@ -46,7 +47,10 @@ class TensorMagics(Magics):
             --lang LANGUAGE   mlir or toy. By default a cell is MLIR, and a file is what its suffix says
             --show WHAT       graph, text, diff, ast (of a Toy program) or none
             --widget          an explorer of the program, or with -p a stepper through the passes
-            --run [ARG ...]   runs the result; each argument is a variable or a Python expression
+            --check [strict]  whether the passes keep the program's meaning, and if not, which rewrite is to blame
+            --time            times the program, or with -p compares it before and after
+            --run [ARG ...]   runs the result; each argument is a variable or a Python expression.
+                              --check and --time then use these arguments in place of generated ones
             --backend NAME    jax or reference
             --device NAME     a kind of device, such as cpu, or a variable that holds one
         """
@@ -65,19 +69,31 @@ class TensorMagics(Magics):
         if options.show and options.show.text == "ast" and "ast" not in module.metadata:
             raise Error("--show ast needs a program that was written in Toy.", options.show.location)
 
+        arguments = tuple(_evaluate(word, namespace) for word in options.arguments or ())
+        device = _device(options, namespace)
+        checking = {"inputs": arguments or None, "floats": options.check.text if options.check else "close"}
         run = None
         if options.pipeline:
             with _blaming(options.pipeline):
                 steps = steps_of(options.pipeline.text, namespace)
-            run = trace(module, steps)
+            run = trace(module, steps, check=checking if options.check else False)
             module = run.module
-        arguments = [_evaluate(word, namespace) for word in options.arguments or ()]
-        results = None if options.arguments is None else _run(module, arguments, options, namespace)
+        timed: Comparison | Timings | None = None
+        if options.time and run:
+            timed = compare(run.before, module, device=device, **checking)
+        elif options.time:
+            timed = benchmark({name.text if name else "module": module}, inputs=arguments or None, device=device)
 
+        try:
+            results = None if options.arguments is None else _run(module, arguments, options, device)
+        except Error:
+            if run and run.blame:  # It says why the program fails.
+                display(bundle_of(run), raw=True)
+            raise
         if options.widget:
             display(run.widget() if run else module.widget(*arguments))
-        else:
-            _show(module, run, options.show and options.show.text)
+        for subject in _subjects(module, run, timed, options):
+            display(bundle_of(subject), raw=True)
         if results is not None:
             display(results)
         if name:
@@ -143,23 +159,33 @@ def _module_named(word: Word, namespace: Namespace, language: str | None) -> Mod
     return found
 
 
-def _run(module: Module, arguments: list[Any], options: Options, namespace: Namespace) -> Any:
+def _device(options: Options, namespace: Namespace) -> Any:
+    if not options.device:
+        return None
+    is_variable = options.device.text.partition("[")[0].partition(".")[0] in namespace
+    return _evaluate(options.device, namespace) if is_variable else options.device.text
+
+
+def _run(module: Module, arguments: tuple[Any, ...], options: Options, device: Any) -> Any:
     from tensorlab.backends import run  # Loads JAX, which a cell that only shows a program does not need.
 
-    settings: dict[str, Any] = {}
-    if options.backend:
-        settings["backend"] = options.backend.text
-    if options.device:
-        is_variable = options.device.text.partition("[")[0].partition(".")[0] in namespace
-        settings["device"] = _evaluate(options.device, namespace) if is_variable else options.device.text
-    return run(module, *arguments, **settings)
+    return run(module, *arguments, backend=options.backend.text if options.backend else "jax", device=device)
 
 
-def _show(module: Module, run: Trace | None, show: str | None) -> None:
-    """Passes show as before and after, unless the result's graph or text alone is asked for."""
+def _subjects(
+    module: Module, run: Trace | None, timed: Comparison | Timings | None, options: Options
+) -> Iterator[object]:
+    """What the cell shows. Passes show as before and after, unless one view of the result is asked for."""
+    show = options.show.text if options.show else "none" if options.widget else "diff"
     if show in ("graph", "text"):
-        display(bundle_of(ProgramView(module, only=show)), raw=True)
+        yield ProgramView(module, only=show)
     elif show == "ast":
-        display(bundle_of(module.metadata["ast"]), raw=True)
-    elif show != "none":
-        display(bundle_of(run or module), raw=True)
+        yield module.metadata["ast"]
+    if show == "diff":
+        # A comparison has the verdict and the diff, but neither a blame nor why a rule did not fire.
+        if run is None or timed is None or run.blame or any(step.misses for step in run.steps):
+            yield run or module
+    elif run and (run.blame or (options.check and timed is None)):
+        yield run.blame or run.verdict
+    if timed is not None:
+        yield timed

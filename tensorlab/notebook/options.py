@@ -12,6 +12,7 @@ from tensorlab.ir import Error, Location, suggestion
 from tensorlab.ir.locations import Source
 
 SHOWS = ("graph", "text", "diff", "ast", "none")
+CHECKS = ("close", "strict")
 
 # Each option, the field that it sets, and what it takes.
 OPTIONS = {
@@ -20,10 +21,13 @@ OPTIONS = {
     "--lang": ("language", f"one of {', '.join(READERS)}"),
     "--show": ("show", f"one of {', '.join(SHOWS)}"),
     "--widget": ("widget", "no value"),
+    "--check": ("check", f"no value, or one of {', '.join(CHECKS)}"),
+    "--time": ("time", "no value"),
     "--backend": ("backend", "the name of a backend"),
     "--device": ("device", "the name of a device"),
     "--run": ("arguments", "the program's arguments"),
 }
+_SWITCHES = ("--widget", "--time")
 
 
 class Word(NamedTuple):
@@ -40,6 +44,9 @@ class Options:
     language: Word | None = None
     show: Word | None = None
     widget: Word | None = None
+    check: Word | None = None
+    """How floats are compared."""
+    time: Word | None = None
     backend: Word | None = None
     device: Word | None = None
     arguments: list[Word] | None = None
@@ -59,15 +66,20 @@ def read_options(source: Source, start: int, end: int) -> Options:
         else:
             hint = " A pipeline with spaces in it needs quotes." if options.pipeline else ""
             raise Error(f"did not expect {word.text!r} here.{hint}", word.location)
-    for flag, choice, known in ("--show", options.show, SHOWS), ("--lang", options.language, tuple(READERS)):
+    choices = ("--show", options.show, SHOWS), ("--lang", options.language, READERS), ("--check", options.check, CHECKS)
+    for flag, choice, known in choices:
         if choice and choice.text not in known:
             raise Error(f"{flag} takes {OPTIONS[flag][1]}.{suggestion(choice.text, known)}", choice.location)
     if options.show and options.show.text == "diff" and not options.pipeline:
         raise Error("--show diff needs passes to compare: add -p PIPELINE.", options.show.location)
+    if options.check and not options.pipeline:
+        raise Error("--check compares the program before and after passes: add -p PIPELINE.", options.check.location)
     if options.show and options.widget:
         raise Error("--show chooses among the static views, so it cannot go with --widget.", options.widget.location)
-    if options.arguments is None and (unused := options.backend or options.device):
+    if options.arguments is None and (unused := options.backend or (None if options.time else options.device)):
         raise Error("--backend and --device say how to run the program: add --run.", unused.location)
+    if options.time and options.backend and options.backend.text != "jax":
+        raise Error("--time measures the jax backend only.", options.backend.location)
     return options
 
 
@@ -91,18 +103,20 @@ def _read_option(word: Word, following: list[Word], options: Options) -> None:
     name, wanted = OPTIONS[flag]
     if getattr(options, name) is not None:
         raise Error(f"{flag} is given twice.", word.location)
-    if equals and name == "widget":
+    if equals and flag in _SWITCHES:
         raise Error(f"{flag} takes {wanted}.", word.location)
     if equals:
         following.append(Word(_unquoted(attached), word.location))
-    if name == "widget":
-        options.widget = word
+    if flag in _SWITCHES:
+        setattr(options, name, word)
     elif name == "arguments":
         options.arguments = []
         while following and not _is_option(following[-1], options):
             options.arguments.append(following.pop())
     elif following and not following[-1].text.startswith("-"):
         setattr(options, name, following.pop())
+    elif name == "check":
+        options.check = Word(CHECKS[0], word.location)
     else:
         raise Error(f"{flag} needs {wanted}.", word.location)
 

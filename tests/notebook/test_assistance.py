@@ -70,10 +70,12 @@ def offers(cell):
     ("line", "expected"),
     [
         ("--s‸", "--show"),
-        ("m -p cse -o x --lang mlir --run --backend jax ‸", "--show --widget --device"),
+        ("m -p cse -o x --lang mlir --run --backend jax ‸", "--show --widget --check --time --device"),
         ("m --run x --b‸", "--backend"),
         ("m -p cse --w‸", "--widget"),
         ("m --show ‸", "graph text diff ast none"),
+        ("m -p cse --check s‸", "strict"),
+        ("m -p cse --check --t‸", "--time"),
         ("m --lang=t‸", "toy"),
         ("m --run --backend r‸", "reference"),
         ("m --run --device c‸", "cpu"),

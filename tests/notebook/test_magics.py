@@ -177,3 +177,57 @@ def test_widget_shows_an_explorer_or_with_passes_a_stepper(notebook, monkeypatch
     monkeypatch.setattr("tensorlab.notebook.magics.display", shown.append)
     notebook.run(f"%tensorir m {options} --widget")
     assert type(shown[0]).__name__ == kind and len(shown) == 1 + ("--run" in options)
+
+
+def test_check_blames_a_rule_and_its_reproducer_can_be_pasted(notebook):
+    notebook.run("subtract = tl.rule('arith.addi(x, y) -> arith.subi(x, y)')")
+    (output,) = notebook.run("%tensorir m -p cse,subtract --check")
+    assert output["text/plain"].startswith("Blame: ") and "✗ guilty" in output["text/plain"]
+    cell = output["text/plain"].partition("Reproducer:\n")[2].partition("\n\n")[0]
+    (again,) = notebook.run(cell)
+    assert again["text/plain"].startswith("Blame: ") and notebook.variables["reproducer"] is not None
+
+
+def test_check_uses_the_arguments_of_run(notebook):
+    notebook.run("subtract = tl.rule('arith.addi(x, y) -> arith.subi(x, y)')")
+    verdict, _ = notebook.run("%tensorir m -p subtract --check --show none --run 0 ys --backend reference")
+    assert verdict["text/plain"].startswith("Agree: the programs agree in 1 trial.")
+
+
+def test_check_strict_keeps_signed_zeros(notebook):
+    notebook.run("drop = tl.rule('arith.addf(x, 0.0) -> x')")
+    body = (
+        "func.func @f(%x: f32) -> f32 {\n%z = arith.constant 0.0 : f32\n%r = arith.addf %x, %z : f32\nreturn %r : f32}"
+    )
+    (close,) = notebook.run(f"%%tensorir -p drop --check\n{body}")
+    (strict,) = notebook.run(f"%%tensorir --check strict -p drop\n{body}")
+    assert close["text/plain"].startswith("Agree") and "Blame: " in strict["text/plain"]
+
+
+def test_a_blame_is_shown_although_the_result_cannot_run(notebook):
+    notebook.run("divide = tl.rule('arith.addi(x, y) -> arith.divui(x, y)')")
+    result, captured = notebook.execute("%tensorir m -p divide --check --run 0 ys --backend reference")
+    assert isinstance(result.error_in_exec, tl.RunError)
+    assert captured.outputs[0].data["text/plain"].startswith("Blame: ")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--check", "add -p PIPELINE"),
+        ("-p cse --check strcit", "Did you mean 'strict'?"),
+        ("--time=1", "--time takes no value"),
+        ("--time --run 1 ys --backend reference", "the jax backend only"),
+    ],
+)
+def test_check_and_time_refuse_what_they_cannot_do(notebook, options, message):
+    assert message in notebook.fail(f"%tensorir m {options}")
+
+
+def test_time_shows_a_benchmark_or_with_passes_a_comparison(notebook):
+    def texts(options):
+        return [output["text/plain"] for output in notebook.run(f"%tensorir m {options}") if output]
+
+    assert texts("--time --show none --device cpu")[-1].startswith("Timed module on 2 generated arguments")
+    *_, comparison, _ = texts("-p cse --time --run 3 ys")
+    assert comparison.startswith("Agree") and "Timed before, after on 2 given arguments" in comparison
