@@ -126,7 +126,7 @@ class _Inquiry:
         after = step.applied_to(module)
         if after is module:
             return Verdict("agree", "the step changes nothing.", module, after)
-        options = self.options | {"entry": None}
+        options: dict[str, Any] = self.options | {"entry": None}
         return Experiment(module, after, **options, effort=_REDUCING_EFFORT, shrinks=shrinks).run()
 
 

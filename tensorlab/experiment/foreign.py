@@ -47,7 +47,7 @@ def external_pass(command: Sequence[PathLike], *, timeout: float = 60, name: str
         raise Error(f"a command is a list of words, such as ['mlir-opt', '--cse'], not {command!r}.")
     if not isinstance(timeout, int | float) or not 0 < timeout <= 86_400:
         raise Error(f"timeout is a positive number of seconds, of at most a day, not {timeout!r}.")
-    words = list(map(os.fspath, command))
+    words = [os.fspath(word) for word in command]
     name = name or shlex.join([Path(words[0]).name, *words[1:]])
     return Pass(name, f"Runs {shlex.join(words)}.", partial(_through, words, timeout, name))
 

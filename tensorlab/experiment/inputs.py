@@ -107,7 +107,7 @@ class Generator:
     # One argument.
 
     def _pick(self, options: Sequence[Any]) -> Any:
-        return options[self.rng.integers(len(options))]
+        return options[int(self.rng.integers(len(options)))]
 
     def _shapes(self, size: int, alike: bool) -> list[tuple[int, ...]]:
         """Sizes that are left open are often meant to be equal, to each other or to one that is stated."""

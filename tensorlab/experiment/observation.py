@@ -46,7 +46,8 @@ class Subject:
 
     @property
     def inputs(self) -> Sequence[Type]:
-        return self.signature.inputs[: len(self.signature.inputs) - len(self.destinations)]
+        inputs: Sequence[Type] = self.signature.inputs
+        return inputs[: len(inputs) - len(self.destinations)]
 
     def observe(self, args: Arguments, budget: float, observer: Observer | None = None) -> Observation:
         printed: list[Values] = []

@@ -37,7 +37,7 @@ def _simpler(value: Any) -> Iterator[Any]:
     """Candidates, from the boldest. Each is strictly plainer than the value, so that shrinking ends."""
     if not isinstance(value, np.ndarray | np.generic) or not value.size:
         return
-    array = np.asarray(value)
+    array: Any = np.asarray(value)
     with np.errstate(all="ignore"):
         zeros, ones = np.zeros_like(array), np.ones_like(array)
         wholes = [zeros, ones, ones + ones]
@@ -55,7 +55,7 @@ def _simpler(value: Any) -> Iterator[Any]:
     yield from plainer
 
 
-def _complexity(array: Any) -> tuple[float, ...]:
+def _complexity(array: Any) -> tuple[Any, ...]:
     numbers = array.astype(np.complex128).ravel()
     digits = sum(np.count_nonzero(np.abs(np.round(numbers, places) - numbers) > 1e-6) for places in (0, 1))
     negative = np.count_nonzero(np.signbit(numbers.real))

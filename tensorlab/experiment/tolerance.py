@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -12,7 +13,8 @@ import numpy as np
 from tensorlab.ir import ComplexType, FloatType, Module
 
 
-class Mismatch(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Mismatch:
     """An output that differs, and the index of its worst element, unless it differs as a whole."""
 
     name: str

@@ -131,7 +131,7 @@ class Judge:
         slack: dict[str, Any] = {}
         for moved in self._nudged_outputs(args, nudge):
             for name, output in moved.items():
-                if is_inexact(output) and np.shape(output) == np.shape(expected.get(name)):
+                if is_inexact(output) and name in expected and np.shape(output) == np.shape(expected[name]):
                     with np.errstate(all="ignore"):
                         change = np.nan_to_num(np.abs(widened(output) - widened(expected[name])), nan=0, posinf=0)
                     slack[name] = np.maximum(slack.get(name, 0), change * min(tolerance.rtol / nudge, 0.25))
