@@ -98,7 +98,7 @@ class Benchmark:
             runner.prepare()
             calls.append(calls_per_sample(runner.sample))
         samples = interleaved([runner.sample for runner in runners], calls, self.seconds, progress)
-        entries = tuple(runner.timing(*each) for runner, *each in zip(runners, samples, calls, strict=True))
+        entries = tuple(runner.timing(samples[at], calls[at]) for at, runner in enumerate(runners))
         return Timings(entries, device_name(self.device), arguments)
 
 

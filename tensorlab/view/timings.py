@@ -74,7 +74,7 @@ class ComparisonView:
 
 def _verdict(speed: Speed) -> str:
     style = f"font-weight:600;color:{_COLOURS.get(speed.status, 'inherit')}"
-    remark = "Any gap below is noise." if speed.status == "same program" else ""
+    remark = "Any gap between them is noise." if speed.status == "same program" else ""
     if speed.interval:
         is_slower = speed.status == "slower"
         low, high = sorted(1 / end if is_slower else end for end in speed.interval)

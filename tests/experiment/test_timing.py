@@ -9,7 +9,7 @@ import tensorlab as tl
 
 ONE_ROUND = 1e-9
 X = np.linspace(1, 2, 64, dtype=np.float32)
-RSQRT = tl.rule("stablehlo.divide(x, stablehlo.sqrt(y)) -> stablehlo.multiply(x, stablehlo.rsqrt(y))")
+RECIPROCAL = tl.rule("stablehlo.divide(x, 64.0) -> stablehlo.multiply(x, 0.015625)")
 
 
 def norm(x):
@@ -23,9 +23,9 @@ def binary(op, type="tensor<4xf32>"):
     }}""")
 
 
-def test_xla_already_makes_the_rsqrt_rewrite():
+def test_a_rewrite_that_xla_already_makes_gives_the_same_program():
     before = tl.from_jax(norm, X)
-    comparison = tl.compare(before, tl.apply(before, [RSQRT]), inputs=(X,), seconds=ONE_ROUND)
+    comparison = tl.compare(before, tl.apply(before, [RECIPROCAL]), inputs=(X,), seconds=ONE_ROUND)
     assert comparison.diff
     assert comparison.verdict
     assert comparison.speed.status == "same program"
