@@ -71,7 +71,8 @@ class TensorMagics(Magics):
 
         arguments = tuple(_evaluate(word, namespace) for word in options.arguments or ())
         device = _device(options, namespace)
-        checking = {"inputs": arguments or None, "floats": options.check.text if options.check else "close"}
+        floats = options.check.text if options.check else "close"
+        checking: dict[str, Any] = {"inputs": arguments or None, "floats": floats}
         run = None
         if options.pipeline:
             with _blaming(options.pipeline):

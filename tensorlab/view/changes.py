@@ -78,10 +78,14 @@ class RewriteView:
 
     def html(self) -> str:
         return (
-            markup.heading("Rewrite", markup.span(markup.MONOSPACE, shortened(self.rewrite.rule, 200)))
-            + _captions(len(all_ops(self.rewrite.removed)), len(all_ops(self.rewrite.added)))
+            markup.heading("Rewrite", markup.span(markup.MONOSPACE, shortened(self.rewrite.rule, 200))) + self.sides()
+        )
+
+    def sides(self, text_size: int = _TEXT_SIZE) -> str:
+        return (
+            _captions(len(all_ops(self.rewrite.removed)), len(all_ops(self.rewrite.added)))
             + _graphs(self._pictures(_OPS_ABOVE_TEXT))
-            + excerpt_html(self.rows, _TEXT_SIZE, _HEIGHT)
+            + excerpt_html(self.rows, text_size, _HEIGHT)
         )
 
 

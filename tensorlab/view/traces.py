@@ -71,7 +71,7 @@ class TraceView:
         return top + self.whole.sides() + self._each_step()
 
     def _table(self) -> str:
-        rows = []
+        rows: list[str] = []
         for idle, run in groupby(self.steps, lambda step: _is_idle(step) and step not in self._explained):
             steps = list(run)
             rows += [self._idle_html(steps)] if idle and len(steps) > 1 else map(self._step_html, steps)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from tensorlab.experiment import Blame, Verdict
 from tensorlab.ir import FloatType, Location, Module, Op, counted
 from tensorlab.rewrite.registry import find_pass
 from tensorlab.view import arrays, markup
-from tensorlab.view.changes import DiffView, size_of
+from tensorlab.view.changes import DiffView, RewriteView, size_of
 from tensorlab.view.comparison import Comparison
 from tensorlab.view.highlight import highlight, tokens_of
 from tensorlab.view.listing import Line, Listing, shortened
@@ -37,7 +37,6 @@ _ADVICE = {
     "the result is mostly rounding error": "Say what error you accept with rtol= and atol=, or use wider floats.",
     "there is nothing to compare": "Choose a function that returns, writes or prints something, with entry=.",
 }
-_ERROR = re.compile(r", with a relative error.*")  # It varies by machine, so it is a note in the HTML.
 _MOST_INPUTS = 8
 _SMALL = 10
 _WIDTH = 400
@@ -57,7 +56,8 @@ def banner(sign: str, title: str, sentence: str, colour: str) -> str:
     )
 
 
-class _Pair(NamedTuple):
+@dataclass(frozen=True)
+class _Pair:
     """What the two programs computed, and the element to look at, unless they differ as a whole."""
 
     first: Any
@@ -126,7 +126,7 @@ class VerdictView:
     def _reason(self) -> str:
         if found := self.mismatch:
             return _Pair(found.expected, found.got, found.index).describe(found.name)
-        return shortened(_ERROR.sub(".", self.verdict.reason), _WIDTH)
+        return shortened(self.verdict.reason, _WIDTH)
 
     def _notes(self) -> list[str]:
         verdict = self.verdict
@@ -135,7 +135,7 @@ class VerdictView:
         notes = [f"{counted(count, 'trial')} discarded: {why}." for why, count in verdict.discarded.items()]
         if verdict.status == "agree":
             notes.append(f"{counted(verdict.trials, 'trial')} agreed. That is evidence, not proof.")
-            return [*notes, _TRY_STRICT] if _has_floats(verdict.before) else notes
+            return [*notes, _TRY_STRICT] if verdict.floats != "strict" and _has_floats(verdict.before) else notes
         # One endless run of the second program decides. Otherwise the commonest reason does, which comes first.
         cause = max(verdict.discarded, key=lambda why: why == "the second does not finish", default=None)
         return [*notes, _ADVICE.get(cause, _GIVE_INPUTS) if cause else _CANNOT_RUN]
@@ -197,13 +197,15 @@ class VerdictView:
         source_lines, source_html = _source(parting.op.location)
         if parting.counterpart is None:
             title = "Where the second program fails" if self.fault else "The first suspect in the second program"
-            remark = "" if self.fault else "No value that the programs share differs."
+            remark = "" if self.fault else "There is no counterpart to compare it with."
             body = markup.div(f"{markup.PANEL};padding:6px 10px", _code(second))
             yield _Section(title, [second, *source_lines], body + source_html, remark)
             return
         first = _head(self.verdict.before, parting.counterpart)
         pair = _Pair(parting.expected, parting.got, arrays.farthest(parting.expected, parting.got))
-        left, right = pair.windows()
+        left, right = windows = pair.windows()
+        if (found := self.mismatch) and windows == _Pair(found.expected, found.got, found.index).windows():
+            left = right = ""  # These are the results, which are just above.
         lines = [*_labelled(first, second), pair.describe("value"), *source_lines]
         yield _Section("Where they part", lines, _sides(_code(first) + left, _code(second) + right) + source_html)
 
@@ -213,17 +215,17 @@ class BlameView:
         self.blame, self.example = blame, VerdictView(blame.example)
 
     @cached_property
-    def _change(self) -> DiffView:
+    def _change(self) -> DiffView | RewriteView:
         step, rewrite = self.blame.step, self.blame.rewrite
-        sides = (step.before, step.after) if rewrite is None else (step.at(rewrite), step.at(rewrite + 1))
-        return DiffView(diff(*sides))
+        return DiffView(diff(step.before, step.after)) if rewrite is None else RewriteView(step.rewrites[rewrite])
 
     def picture(self) -> Picture:
         return self._change.picture()
 
     def text(self) -> str:
         reproducer, _ = self._reproducer
-        parts = [f"Blame: {self._culprit()}", self._place(), self._change.text(), ""]
+        change = excerpt_text(self._change.rows) if isinstance(self._change, RewriteView) else self._change.text()
+        parts = [f"Blame: {self._culprit()}", self._place(), change, ""]
         return "\n".join([*parts, "Reproducer:", listing_text(reproducer), "", self.example.text()])
 
     def html(self) -> str:
@@ -263,7 +265,7 @@ class BlameView:
         lines = str(module).splitlines()
         if len(lines) > _REPRODUCER_LINES or max(map(len, lines)) > _REPRODUCER_WIDTH:
             return Listing([module.op]).lines, "It is too large to paste; the module is .reproducer."
-        check = "--check"
+        check = "--check strict" if self.blame.example.floats == "strict" else "--check"
         if find_pass(step.name):
             options, advice = f"-p {step.spelling} {check}", "Paste it into a cell."
         elif step.name.isidentifier():

@@ -201,7 +201,7 @@ def test_check_strict_keeps_signed_zeros(notebook):
     )
     (close,) = notebook.run(f"%%tensorir -p drop --check\n{body}")
     (strict,) = notebook.run(f"%%tensorir --check strict -p drop\n{body}")
-    assert close["text/plain"].startswith("Agree") and "Blame: " in strict["text/plain"]
+    assert close["text/plain"].startswith("Agree") and "-p drop --check strict" in strict["text/plain"]
 
 
 def test_a_blame_is_shown_although_the_result_cannot_run(notebook):

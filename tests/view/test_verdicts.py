@@ -65,7 +65,7 @@ def test_a_difference_shows_its_inputs_its_results_and_where_the_programs_part()
         "  value is 1, not -1.",
         "  from line 5: %gap = arith.subi %b, %y : i32",
     ]
-    assert visible(verdict).startswith("✗Differ") and marked(verdict) == ["-1", "1", "-1", "1"]
+    assert visible(verdict).startswith("✗Differ") and marked(verdict) == ["-1", "1"]
 
 
 def test_the_wrong_element_of_a_large_array_is_marked_in_a_small_view():
@@ -92,6 +92,11 @@ def test_of_hundreds_of_inputs_those_that_matter_are_shown():
     assert "%p151: int32[16] = all 0 but [5] = 1" in text and "192 more inputs" in text and len(text) < 1000
 
 
+def test_values_are_shown_where_the_programs_part_before_their_results():
+    module = function("%c = arith.constant 3 : i32\n%gap = arith.subi %x, %c : i32\n%r = arith.muli %gap, %c : i32")
+    assert marked(tl.check(module, tl.apply(module, swap), inputs=(0,))) == ["-9", "9", "-3", "3"]
+
+
 def test_a_fault_of_the_second_program_is_shown_at_its_op():
     verdict = tl.check(function("%r = arith.constant 1 : i32"), function("%r = arith.divui %x, %x : i32"))
     assert "only the second program fails" in plain(verdict)
@@ -110,7 +115,7 @@ def test_agreement_is_evidence_and_its_error_stays_out_of_the_plain_text():
     verdict = tl.check(a, b)
     assert verdict.error and f"{verdict.error:.1e}" in visible(verdict) and "e-0" not in plain(verdict)
     assert f"{verdict.trials:,} trials agreed. That is evidence, not proof." in plain(verdict)
-    assert "strict" in plain(verdict) and "signed zeros" in plain(verdict)
+    assert "strict" in plain(verdict) and "strict" not in plain(tl.check(a, a, floats="strict"))
     for why, count in verdict.discarded.items():
         assert re.search(rf"{count} trials? discarded: {why}", visible(verdict))
 
@@ -132,14 +137,14 @@ def test_a_program_s_strings_stay_text():
 def test_a_blame_names_the_rewrite_and_gives_a_reproducer(blamed):
     text = plain(blamed.blame)
     assert text.startswith("Blame: swap\nThe program goes wrong in step 2 of 3, at rewrite 2 of 2.")
-    assert re.search(r"^- +%gap = arith.subi.*\n\+ +%gap = arith.addi", text, re.MULTILINE)
+    assert re.search(r"^- +%\w+ = arith.subi.*\n\+ +%\w+ = arith.addi", text, re.MULTILINE)
     cell = f"%%tensorir reproducer -p swap --check\n{blamed.blame.reproducer}".rstrip()
     assert cell in text and cell in visible(blamed.blame) and "\n\nDiffer: result 0" in text
 
 
 def test_a_step_that_records_no_rewrites_is_blamed_as_a_whole():
     trace = tl.trace(tl.parse(PROGRAM), lambda module: tl.apply(module, swap), check={"floats": "strict"})
-    assert "goes wrong in step 1 of 1." in plain(trace) and "# add -p YOUR_VARIABLE --check" in plain(trace)
+    assert "goes wrong in step 1 of 1." in plain(trace) and "# add -p YOUR_VARIABLE --check strict" in plain(trace)
     assert trace.widget().position == (0, None)
 
 
