@@ -30,9 +30,9 @@ class Displayable:
         """
         return _view().graph_of(self, **options)
 
-    def widget(self, *inputs: Any) -> Any:
-        """An interactive view. A program that is given inputs also shows the values that it computes."""
-        return import_module("tensorlab.view.widgets").widget_of(self, *inputs)
+    def widget(self, *inputs: Any, entry: str | None = None) -> Any:
+        """An interactive view. A program that is given inputs, or an `entry`, also shows the values that it computes."""
+        return import_module("tensorlab.view.widgets").widget_of(self, *inputs, entry=entry)
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         bundle: dict[str, str] = _view().bundle_of(self)
@@ -69,6 +69,10 @@ def as_types(types: Type | str | Sequence[Type | str]) -> tuple[Type, ...]:
 
 def save_report(trace: object, path: object, rewrites: int) -> None:
     import_module("tensorlab.view.report").save(trace, path, rewrites=rewrites)
+
+
+def check_rules(rules: object, options: dict[str, Any]) -> Any:
+    return import_module("tensorlab.experiment.rule_check").check_rules(rules, **options)
 
 
 def check_syntax(decl: object) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from tensorlab import ir
 from tensorlab.ir import Op, OpDecl, suggestion
+from tensorlab.ir.display import check_rules
 from tensorlab.rewrite.instantiation import instantiate, python_value
 from tensorlab.rewrite.matching import Bindings, Matcher
 from tensorlab.rewrite.rewriter import Rewriter
@@ -32,6 +33,14 @@ class Rule:
         """`None`, or, after `rewriter.start`, the op or the values that replace this op."""
         raise NotImplementedError
 
+    def check(self, **options: Any) -> Any:
+        """A verdict on the rule, from generated programs that match it. `.before` and `.after` are one of them.
+
+        It takes `floats`, `rtol`, `atol` and `seed` as `tl.check` does, the element `types` to try,
+        and how many `programs` to try for each pattern.
+        """
+        return check_rules([self], options)
+
     def __call__(self, function: Callable[..., Any]) -> Rule:
         """Only a rule that is still a bare pattern can decorate a function."""
         raise ir.Error(f"the rule '{self.name}' already has its replacement. To apply it: tl.apply(module, [rule]).")
@@ -52,6 +61,10 @@ class RuleSet:
 
     def __iter__(self) -> Iterator[Rule]:
         return iter(self.rules)
+
+    def check(self, **options: Any) -> Any:
+        """The worst of the verdicts that `Rule.check` gives on these rules."""
+        return check_rules(self.rules, options)
 
     def __add__(self, other: Rule | RuleSet) -> RuleSet:
         if not isinstance(other, Rule | RuleSet):
