@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tensorlab.dialects.shape.dialect import SHAPE, extent_tensor, is_extent_tensor, shape, stated_rank
 from tensorlab.dialects.shape.static import known_extents, known_integer, may_be_error, surely_broadcast
-from tensorlab.ir import Op, Shape, ShapedType, TensorType, Type, Value, compatible, index
+from tensorlab.ir import Op, Shape, ShapedType, TensorType, Type, Value, compatible, i1, index
 from tensorlab.rewrite import Rewriter, rule
 
 IDENTITIES = [
@@ -171,7 +171,8 @@ def extents_and_back(x: Value, op: Op, builder: Rewriter) -> Value | None:
 @rule("shape.shape_of(tensor.reshape(x, extents))")
 def shape_of_reshape(extents: Value, op: Op, builder: Rewriter) -> Value | None:
     if extents.type.scalar is not index:
-        extents = builder.arith.index_cast(extents, results=extents.type.with_scalar(index))
+        cast = "arith.index_castui" if extents.type.scalar is i1 else "arith.index_cast"  # True is 1, not -1.
+        extents = builder.create(cast, [extents], results=index).result
     return _converted(extents, op.result.type, builder)
 
 
@@ -184,7 +185,8 @@ def cast_of_shape_of(x: Value, op: Op, builder: Rewriter) -> Op | None:
 
 @rule("tensor.extract(shape.shape_of(x), position)")
 def extract_from_shape_of(x: Value, position: Value, builder: Rewriter) -> Op | None:
-    return builder.create("tensor.dim", [x, position]) if isinstance(x.type, TensorType) else None
+    has_dims = isinstance(x.type, TensorType) and x.type.dims != ()
+    return builder.create("tensor.dim", [x, position]) if has_dims else None
 
 
 shape.rules += [

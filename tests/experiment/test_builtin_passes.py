@@ -1,0 +1,115 @@
+"""Every registered pass keeps the meaning of seeded random programs, as `tl.check` judges it."""
+
+import random
+
+import numpy as np
+import pytest
+from random_programs import integer_program
+from shape_programs import shape_program, tensor_program
+
+import tensorlab as tl
+from tensorlab.experiment.equivalence import Experiment
+
+# Each maker gives a module, and the arguments that it is valid for, or `None` if any will do.
+
+
+def integers(seed):
+    return tl.parse(integer_program(seed)), None
+
+
+def shapes(seed):
+    text, args = shape_program(seed)
+    return tl.parse(text), tuple(args)
+
+
+def tensors(seed):
+    text, args = tensor_program(seed)
+    return tl.parse(text), tuple(args)
+
+
+def loops(seed):
+    """Loops that add elements of two arrays into either of them."""
+    rng, lines = random.Random(seed), []
+
+    def place():
+        return f"%{rng.choice('ab')}[{rng.choice(['%i'] * 12 + ['%i + 1', '%i - 1', '2'])}] : memref<6xf32>"
+
+    for _ in range(3):
+        body = [f"%x = affine.load {place()}", f"%y = affine.load {place()}", "%z = arith.addf %x, %y : f32"]
+        lines += ["affine.for %i = 1 to 5 {", *body, f"affine.store %z, {place()}", "}"]
+    return tl.parse("\n".join(["func.func @main(%a: memref<6xf32>, %b: memref<6xf32>) {", *lines, "return }"])), None
+
+
+def annotated(seed):
+    """A chain of ops, each of which says how its shape is computed."""
+    rng, type, lines = random.Random(seed), "tensor<?x2xf32>", []
+    for n in range(3):
+        lines += [
+            f"%s{n} = shape.shape_of %v{rng.randint(0, n)} : {type} -> tensor<2xindex>",
+            f"%r{n} = math.{rng.choice(['sin', 'absf', 'tanh'])} %v{rng.randint(0, n)} : {type}",
+            f"%w{n} = shape.with_shape %r{n}, %s{n} : {type}, tensor<2xindex>",
+            f"%v{n + 1} = shape.value_of %w{n} : {type}",
+        ]
+    return tl.parse("\n".join([f"func.func @main(%v0: {type}) -> {type} {{", *lines, f"return %v3 : {type} }}"])), None
+
+
+def toy(*passes):
+    def make(seed):
+        rng, names, lines = random.Random(seed), ["a", "b"], []
+        for n in range(4):
+            x, y = rng.choices(names, k=2)
+            forms = [f"{x} + {y}", f"{x} * {y}", f"transpose(f({x}, {y}))", f"transpose(transpose({x}))"]
+            lines.append(f"var v{n} = {rng.choice(forms)};")
+            names.append(f"v{n}")
+        a, b = np.random.default_rng(seed).integers(1, 9, (2, 6)).tolist()
+        source = f"""def f(x, y) {{ return transpose(x) * transpose(y); }}
+            def main() {{ var a<2, 3> = {a}; var b<2, 3> = {b}; {" ".join(lines)} print(f(v2, v3)); return v3; }}"""
+        return tl.apply(tl.from_toy(source), passes), None
+
+    return make
+
+
+SHAPED_TOY = toy("inline", "canonicalize", "toy-shape-inference")
+MAKERS = {
+    "affine-loop-fusion": [loops],
+    "affine-scalrep": [loops],
+    "canonicalize": [integers, shapes, tensors, toy()],
+    "convert-scf-to-cf": [integers, tensors],
+    "convert-shape-constraints": [tensors],
+    "convert-shape-to-std": [shapes],
+    "convert-toy-to-affine": [SHAPED_TOY],
+    "convert-toy-to-stablehlo": [SHAPED_TOY],
+    "cse": [integers, loops, tensors],
+    "inline": [integers, tensors, toy()],
+    "loop-invariant-code-motion": [integers],
+    "lower-affine": [loops],
+    "outline-shape-computation": [annotated],
+    "remove-shape-constraints": [tensors],
+    "shape-to-shape-lowering": [shapes],
+    "specialize-shapes": [shapes, tensors],
+    "symbol-dce": [integers],
+    "toy-shape-inference": [toy("inline")],
+}
+
+
+@pytest.mark.parametrize("wanted", [1, pytest.param(8, marks=pytest.mark.oracle)])
+@pytest.mark.parametrize("name", tl.passes())
+def test_a_pass_keeps_the_meaning_of_the_programs_that_it_changes(name, wanted):
+    for make in MAKERS[name]:
+        agreed = 0
+        for seed in range(30 * wanted):
+            before, args = make(seed)
+            after = tl.apply(before, spelled(name, args))
+            if after is not before:
+                verdict = Experiment(before, after, entry="main", floats="strict", effort=0.02).run(args)
+                assert verdict.status != "differ", f"{verdict.reason}\n{before}"
+                if (agreed := agreed + bool(verdict)) == wanted:
+                    break
+        assert agreed == wanted
+
+
+def spelled(name, args):
+    if name != "specialize-shapes":
+        return name
+    sizes = ["x".join(map(str, arg.shape)) or "scalar" for arg in args if isinstance(arg, np.ndarray)]
+    return f"{name}{{shapes={','.join(sizes)}}}"
