@@ -7,7 +7,6 @@ import os
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 
 from tensorlab.ir import Error, counted
 from tensorlab.view import markup
@@ -15,6 +14,7 @@ from tensorlab.view.dot import to_dot
 from tensorlab.view.layout import render, to_svg
 from tensorlab.view.legend import legend_html
 from tensorlab.view.picture import Picture
+from tensorlab.view.saving import destination, write
 
 _POINTS = re.compile(r'="([\d.]+)pt"')
 _PIXELS_PER_POINT = 1.15
@@ -39,7 +39,7 @@ class Graph:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a `.svg`, `.png` or `.dot` file, with the legend in it."""
-        file, source = Path(path), to_dot(self.picture, standalone=True)
+        file, source = destination(path, "graph"), to_dot(self.picture, standalone=True)
         match file.suffix.lower():
             case ".dot":
                 content = source.encode()
@@ -49,10 +49,7 @@ class Graph:
                 content = render(source, "png")
             case _:
                 raise Error(f"a graph is saved as .svg, .png or .dot, and {str(file)!r} is none of these.")
-        try:
-            file.write_bytes(content)
-        except OSError as error:
-            raise Error(f"cannot write {str(file)!r}: {error.strerror}.") from None
+        write(file, content)
 
     def __repr__(self) -> str:
         nodes, edges = len(self.picture.root.nodes()), sum(edge.kind != "placement" for edge in self.picture.edges)

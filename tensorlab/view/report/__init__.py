@@ -8,11 +8,11 @@ import os
 import platform
 from importlib.metadata import version
 from importlib.resources import files
-from pathlib import Path
 
 from tensorlab.ir import Error, counted
 from tensorlab.rewrite import Trace
 from tensorlab.view import markup
+from tensorlab.view.saving import destination, write
 from tensorlab.view.widgets.base import script, styles
 from tensorlab.view.widgets.timeline import Failure, Position, Timeline
 
@@ -35,8 +35,7 @@ def save(
     pipeline: str | None = None,
 ) -> None:
     """`text` and `pipeline` are what the user wrote, where that is known."""
-    if not isinstance(path, str | os.PathLike):
-        raise Error(f"a report is saved under a file's name, not {type(path).__name__}.")
+    file = destination(path, "report")
     if not isinstance(rewrites, int) or rewrites < 0:
         raise Error(f"the number of rewrites to draw is 0 or more, not {rewrites!r}.")
     timeline = Timeline(trace, failure)
@@ -48,10 +47,7 @@ def save(
     }
     data = {"outline": timeline.outline(), "pictures": {json.dumps(key): each for key, each in pictures.items()}}
     page = _page(title, facts, trace.before.text() if text is None else text, data)
-    try:
-        Path(path).expanduser().write_text(page, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise Error(f"cannot write {path}: {error.strerror}.") from None
+    write(file, page.encode(errors="replace"))
 
 
 def _pictures(timeline: Timeline, rewrites: int) -> dict[Position, str]:
