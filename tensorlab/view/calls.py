@@ -3,45 +3,77 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from tensorlab.ir import Op, all_ops, counted
+from tensorlab.ir import Op, counted
 from tensorlab.ir.uses import symbols_used
 from tensorlab.view.dataflow import is_private
-from tensorlab.view.listing import shortened
+from tensorlab.view.groups import is_composite
+from tensorlab.view.listing import blocks_in, shortened
 from tensorlab.view.palette import kind_of
 from tensorlab.view.picture import Edge, Node, Picture
 
 _MOST_FUNCTIONS = 150
 _MOST_EDGES = 500
 
+Path = tuple[str, ...]
+"""The names of the symbol tables around a symbol, and then its own."""
+
 
 def call_graph(ops: Sequence[Op]) -> Picture:
     """Where there are too many functions, those nearest to the public ones are drawn."""
-    functions = {op.symbol: op for op in all_ops(ops) if "function" in op.decl.traits}
-    boxes: dict[Op, Node] = {}
-    calls: Counter[tuple[Op, Op]] = Counter()
-    for start in sorted(functions.values(), key=is_private):
+    symbols = dict(_symbols(ops))
+    functions = {path: op for path, op in symbols.items() if "function" in op.decl.traits}
+    boxes: dict[Path, Node] = {}
+    calls: Counter[tuple[Path, Path]] = Counter()
+    for start in sorted(functions, key=lambda path: is_private(functions[path])):
         reached = [start]
-        for function in reached:
-            if function not in boxes and len(boxes) < _MOST_FUNCTIONS:
-                boxes[function] = _box(function, f"function{len(boxes)}")
-                names = (symbol.name for op in function.walk() for symbol in symbols_used(op))
-                callees = [functions[name] for name in names if name in functions]
-                calls.update((function, callee) for callee in callees)
+        for path in reached:
+            if path not in boxes and len(boxes) < _MOST_FUNCTIONS:
+                boxes[path] = _box(path, functions.get(path), f"function{len(boxes)}")
+                callees = list(_callees(path, symbols)) if path in functions else []
+                calls.update((path, callee) for callee in callees)
                 reached += dict.fromkeys(callees)
+    total = len(functions.keys() | {callee for _, callee in calls})
     picture = Picture()
     picture.root.members += boxes.values()
     drawn = [(caller, callee) for caller, callee in calls if callee in boxes][:_MOST_EDGES]
     for caller, callee in drawn:
         times = calls[caller, callee]
         picture.edges.append(Edge(boxes[caller], boxes[callee], f"{times:,} \N{MULTIPLICATION SIGN}" * (times > 1)))
-    if len(boxes) < len(functions) or len(drawn) < len(calls):
-        picture.note = f"Only {len(boxes):,} of {counted(len(functions), 'function')}, and {len(drawn):,} arrows."
+    if len(boxes) < total or len(drawn) < len(calls):
+        picture.note = f"Only {len(boxes):,} of {counted(total, 'function')}, and {len(drawn):,} arrows."
     return picture
 
 
-def _box(function: Op, id: str) -> Node:
+def _symbols(ops: Sequence[Op]) -> Iterator[tuple[Path, Op]]:
+    """A table without a name gets a number, unless it holds all there is."""
+    waiting: list[tuple[Op, Path]] = [(op, ()) for op in ops]
+    for number, (op, around) in enumerate(waiting):
+        if "symbol_table" not in op.decl.traits and op.symbol is not None:
+            yield (*around, op.symbol), op
+        elif "symbol_table" in op.decl.traits and op not in ops:
+            around = (*around, op.symbol or f"<{number}>")
+        waiting += [(inner, around) for block in blocks_in(op) for inner in block.ops]
+
+
+def _callees(caller: Path, symbols: dict[Path, Op]) -> Iterator[Path]:
+    """A symbol that is out of sight counts if it is called. Any other might as well be a global."""
+    for op in symbols[caller].walk():
+        for symbol in symbols_used(op):
+            path = (*caller[:-1], symbol.name, *symbol.nested)
+            if "function" in symbols[path].decl.traits if path in symbols else _calls(op):
+                yield path
+
+
+def _calls(op: Op) -> bool:
+    return "call" in op.decl.traits or is_composite(op)
+
+
+def _box(path: Path, function: Op | None, id: str) -> Node:
+    title = shortened("::".join(f"@{name}" for name in path), 40)
+    if function is None:
+        return Node(title, "value", detail="defined elsewhere", id=id)
     mix = Counter(map(kind_of, function.walk()))
     size = counted(mix.total(), "op") if mix else "declared only"
-    return Node(shortened(f"@{function.symbol}", 40), "value", detail=size, op=function, id=id, mix=mix)
+    return Node(title, "value", detail=size, op=function, id=id, mix=mix)

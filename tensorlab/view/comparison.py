@@ -98,7 +98,7 @@ class Comparison:
                 break
             olds, news = olds | more_olds, news | more_news
         if not (olds and news):  # One side has only the ops that take other operands to show for the changes.
-            rewired = [row.old.op for row in self.rows if row.old and row.differs and not row.changed]
+            rewired = [row.old.op for row in self.rows if row.old and row.old.op and row.differs and not row.changed]
             olds.update([op for op in rewired if op in forward][:_REWIRED])
             news.update(forward[op] for op in olds if op in forward)
         pictures = drawing.excerpt(old_flow, olds), drawing.excerpt(new_flow, news)

@@ -6,24 +6,31 @@ import re
 from collections.abc import Collection
 from functools import cached_property
 from itertools import islice
+from typing import Any
+
+import numpy as np
 
 from tensorlab import ir
 from tensorlab.analysis.memory import Aliasing
 from tensorlab.ir import Block, Module, Op, Region, Value, all_ops, constant_of, single_number
 from tensorlab.ir.declaration import unknown_decl
-from tensorlab.view.groups import scope_of, title_of
+from tensorlab.view.groups import is_composite, scope_of, title_of
 from tensorlab.view.listing import Listing, blocks_in, shortened
 from tensorlab.view.palette import Change
 
 MAX_INPUTS = 12
 _MAX_DEPTH = 12
 _DETAIL_WIDTH = 36
+_ROOM_FOR_OPERANDS = 12
 _LINE_WIDTH = 44
+_WHOLE_BELOW = 1e16  # From here on, Python writes a float with an exponent.
 
 _VALUE = re.compile(r"%[\w$.-]+(?:#\d+)?")
 _RESULTS_AND_NAME = re.compile(r'(?:%[^=]*= )?(?:"[^"]*"|[\w.$]+)')
 _OPERAND_LIST = re.compile(rf"^(?:{_VALUE.pattern}, )+(?=[^%\d-])|\(%[^()=]*\)")
 _DIALECT = re.compile(r'("(?:[^"\\]|\\.)*")|(?<![\w%@.])#?[a-z]+\.(?=[a-z]\w*\b(?! =))')
+_DEFAULTS = re.compile(r",? \w+ = \[DEFAULT(?:, DEFAULT)*\]")
+_COMPOSITE = re.compile(r'^ *"[^"]*"|composite_attributes = |(?:, )?decomposition = @(?:"[^"]*"|[\w$.]+)')
 _BRANCH_TYPES = re.compile(r" : [^():]*\)")
 _TYPES = re.compile(r"^\((?=%\S+ : [^()]*\) to )| : (?![^{(]*[})] ?:).*| -> .*| *\(?\{$")
 
@@ -61,7 +68,7 @@ class Dataflow:
         number = single_number(attr)
         if number is None:
             return f"const {short_type(op.result.type)}"
-        return str(float(f"{number:.5g}")) if isinstance(number, float) else str(number).lower()
+        return _shortest(number, op.result.type.scalar)
 
     def _is_worth_a_node(self, op: Op) -> bool:
         if op.results:
@@ -132,13 +139,15 @@ class Dataflow:
 
     # Words.
 
-    def detail(self, op: Op) -> str:
+    def detail(self, op: Op, has_edges: bool = True) -> str:
         """The op's own text, without what the node and its edges already say."""
         names, folded = self.listing.names, self.folded
         text = _RESULTS_AND_NAME.sub("", self.listing.heads[op][:1000], count=1)
         text = _TYPES.sub("", _BRANCH_TYPES.sub(")", text) if op.successors else text).strip()
+        text = _DEFAULTS.sub("", _COMPOSITE.sub("", text).removesuffix("{}") if is_composite(op) else text)
         literals = {names[value]: folded[value] for value in op.operands if value in folded}
         order_is_moot = len(op.operands) <= 1 or ("commutative" in op.decl.traits and len(set(op.operands)) > 1)
+        order_is_moot &= has_edges
         if order_is_moot and not literals and not _VALUE.sub("", text).strip("(), "):
             return ""
         if "constant" in op.decl.traits and single_number(constant_of(op)) is not None:
@@ -146,7 +155,12 @@ class Dataflow:
         text = _VALUE.sub(lambda name: literals.get(name[0], name[0]), " ".join(text.split()))
         width = _DETAIL_WIDTH + (8 if op.regions else 0)
         if len(text) > width or len(op.operands) == 1:
-            text = _DIALECT.sub(r"\1", _OPERAND_LIST.sub("", text, count=1)).removeprefix(" <{").strip() or text
+            # Beside one arrow, a constant that starts a reduction has no order to show.
+            if order_is_moot or (op.regions and sum(value not in folded for value in op.operands) <= 1):
+                text = _OPERAND_LIST.sub("", text, count=1).removeprefix(" <{").strip() or text
+            else:
+                text, width = text.replace("_dims = ", " "), width + _ROOM_FOR_OPERANDS
+            text = _DIALECT.sub(r"\1", text)
         return shortened(text, width)
 
     def heading(self, op: Op) -> str:
@@ -158,9 +172,19 @@ class Dataflow:
         lines = []
         for op in ops if len(ops) <= most else [*ops[: most - 2], ops[-1]]:
             name = f"{self.listing.names[op.results[0]].partition('#')[0]} = " if op.results else ""
-            operands = ", ".join(self.listing.names[value] for value in op.operands[:MAX_INPUTS])
-            lines.append(shortened(f"{name}{title_of(op)} {self.detail(op) or operands}".strip(), _LINE_WIDTH))
+            lines.append(shortened(f"{name}{title_of(op)} {self.detail(op, has_edges=False)}".strip(), _LINE_WIDTH))
         return lines if len(ops) <= most else [*lines[:-1], f"… {len(ops) - most + 1:,} more", lines[-1]]
+
+
+def _shortest(number: Any, type: ir.Type) -> str:
+    """The fewest digits that read back as this number in this type. A whole number keeps all its digits."""
+    if isinstance(number, complex) and isinstance(type, ir.ComplexType):
+        return f"({_shortest(number.real, type.part)},{_shortest(number.imag, type.part)})"
+    if not isinstance(number, float) or (number.is_integer() and abs(number) < _WHOLE_BELOW):
+        return str(number).lower()
+    with np.errstate(all="ignore"):
+        rounded = (float(f"{number:.{digits}g}") for digits in range(1, 17))
+        return str(next((each for each in rounded if float(type.dtype.type(each)) == number), number))
 
 
 def is_private(op: Op) -> bool:

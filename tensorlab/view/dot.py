@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import math
 import textwrap
+from collections import Counter
 from collections.abc import Mapping
 from itertools import pairwise
 
@@ -54,9 +55,25 @@ def to_dot(picture: Picture, standalone: bool = False) -> str:
         graph.graph_attr.update(_HURRIED)
     numbers: dict[Node | Cluster, int] = {}
     _write_members(graph, picture.root, numbers)
+    for left, right in _paired_arguments(picture):
+        with graph.subgraph(graph_attr={"rank": "same"}) as row:
+            row.edge(f"n{numbers[left]}", f"n{numbers[right]}", style="invis")
     for number, edge in enumerate(picture.edges):
         _write_edge(graph, edge, f"edge{number}", numbers, main_line)
     return str(graph.source)
+
+
+def _paired_arguments(picture: Picture) -> list[tuple[Node, Node]]:
+    """Arguments that Graphviz would mirror. They share a frame and their one user, so ordering them costs nothing."""
+    frames = [shape for shape in picture.shapes().values() if isinstance(shape, Cluster)]
+    homes = {member: frame for frame in frames for member in frame.members}
+    edges = [edge for edge in picture.edges if edge.kind == "data"]
+    uses = Counter(edge.source for edge in edges)
+    rows: dict[tuple[Node | Cluster, Cluster], list[Node]] = {}
+    for edge in edges:
+        if isinstance(source := edge.source, Node) and source.value and source in homes and uses[source] == 1:
+            rows.setdefault((edge.target, homes[source]), []).append(source)
+    return [pair for row in rows.values() for pair in pairwise(row)]
 
 
 def _main_line(picture: Picture) -> set[Edge]:
@@ -184,7 +201,9 @@ def _write_edge(graph: Digraph, edge: Edge, id: str, numbers: dict[Node | Cluste
         attributes["constraint"] = "false"  # A loop's way back must not pull its header down.
     if edge.change in ("removed", "added"):
         attributes["color"] = CHANGES[edge.change].line
-    if edge.label:
+    if edge.label and edge.kind == "branch":
+        attributes |= {"taillabel": f"<&#160;{_text(edge.label)}&#160;>", "minlen": "2"}
+    elif edge.label:
         key = "headlabel" if is_straight else "xlabel" if main_line else "label"
         attributes[key] = f"<&#160;{_text(edge.label)}&#160;>"
         attributes |= _beside_head(edge.label) if is_straight else {}

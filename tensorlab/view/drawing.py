@@ -130,7 +130,7 @@ class Drawing:
         if group.kind == "block" and group.block:
             box.lines = self.flow.summary(group.block, _BLOCK_LINES)
             arguments = ", ".join(self.flow.listing.names[value] for value in group.block.args[:MAX_INPUTS])
-            if arguments and group.block.label:
+            if arguments:
                 box.title = shortened(f"{group.title}({arguments})", _TITLE_WIDTH)
         return box
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise, takewhile
@@ -11,6 +12,7 @@ from tensorlab.ir import Block, Op
 from tensorlab.view.listing import Listing, blocks_in
 
 _MAX_SCOPE_DEPTH = 8
+_NAMELESS = re.compile(r"(?:\w+\()+\)+")
 
 Path = tuple[str, ...]
 
@@ -53,7 +55,14 @@ def first_op(member: Member) -> Op:
 def title_of(member: Member) -> str:
     if isinstance(member, Group):
         return member.title
+    if is_composite(member):
+        return str(member["name"]).rpartition(".")[2]
     return member.name if "unknown" in member.decl.traits else member.name.partition(".")[2]
+
+
+def is_composite(op: Op) -> bool:
+    """It carries the name of the operation that it stands for, and a function that computes it."""
+    return "unknown" not in op.decl.traits and "decomposition" in op.decl.attrs and "name" in op.decl.attrs
 
 
 def is_function(op: Op) -> bool:
@@ -97,9 +106,9 @@ def tree_of(listing: Listing, drawn: Collection[Op]) -> Group:
 
 
 def scope_of(op: Op) -> Path:
-    """JAX ends the name of each op with its primitive, which is no scope."""
+    """JAX ends the name of each op with its primitive, which is no scope. Nor is a transform of nothing: `jvp()`."""
     scope = "" if "terminator" in op.decl.traits else op.location.scope
-    return tuple(scope.split("/")[:-1]) if "/" in scope else ()
+    return tuple(name for name in scope.split("/")[:-1] if not _NAMELESS.fullmatch(name)) if "/" in scope else ()
 
 
 def _in_scopes(members: list[Member], siblings: Sequence[Op]) -> list[Member]:

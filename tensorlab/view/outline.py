@@ -19,12 +19,13 @@ __all__ = ["Group", "Outline"]
 _SCREENFUL = 26
 _MOST_NODES = 300
 _BLOCKS_AS_DATAFLOW_UP_TO = 12
+_LAYERS_OPEN_UP_TO = 32
 _SMALLEST_SHARE, _SMALLEST_PRIVATE_SHARE = 0.06, 0.3
 _NAMED = ("op", "block", "scope")
 
 
 class Outline:
-    """A program that has no more than `whole_up_to` ops to draw opens whole.
+    """A program that has no more than `whole_up_to` ops to draw opens whole, but for its blocks and its layers.
 
     Each node and cluster of its pictures has an `id`, in the SVG too, which `find` looks up.
     """
@@ -107,7 +108,8 @@ class Outline:
         """The ids that are expanded at first: the largest groups, for as long as the picture fits a screen."""
         if self._is_small:
             whole = len(self.flow.ops) <= _BLOCKS_AS_DATAFLOW_UP_TO
-            return frozenset(id for id, group in self.groups.items() if whole or group.kind != "block")
+            closed = _layers(self.root) if len(self.flow.ops) > _LAYERS_OPEN_UP_TO else set()
+            return frozenset(id for id, group in self.groups.items() if whole or group.kind != "block") - closed
         expanded: set[str] = set()
         nodes, waiting = len(self.root.members), _alike(self.root)
         while waiting:
@@ -156,6 +158,13 @@ def _lineage(group: Group) -> Iterable[Group]:
 def _path(group: Group) -> str:
     names = [each.title.removeprefix("@") for each in _lineage(group) if each.kind in _NAMED]
     return "".join(f"/{name}" for name in reversed(names))
+
+
+def _layers(root: Group) -> set[str]:
+    """The ids of the scopes that stand beside others like them, and of all that is inside those."""
+    rows = [row for parent in root.groups() for row in _alike(parent) if row[0].kind == "scope"]
+    layers = [layer for row in rows if len({each.title for each in row}) > 1 for layer in row]
+    return {group.id for layer in layers for group in layer.groups()}
 
 
 def _alike(parent: Group) -> list[list[Group]]:

@@ -217,3 +217,88 @@ def test_an_interrupt_stops_the_layout_and_its_process(tmp_path, monkeypatch):
     with contextlib.suppress(ChildProcessError):  # It may have been waited for already.
         _, status = os.waitpid(int((tmp_path / "pid").read_text()), 0)
         assert os.WTERMSIG(status) == signal.SIGKILL
+
+
+def details(text):
+    return [node.detail for node in tl.parse(text).graph().picture.root.nodes() if node.op]
+
+
+@pytest.mark.parametrize(
+    ("type", "number"),
+    [
+        ("f32", "123456.0"),
+        ("f32", "1.000001"),
+        ("f32", "0.1"),
+        ("f32", "-0.0"),
+        ("f32", "3.4028235e+38"),
+        ("f64", "0.30000000000000004"),
+        ("f16", "0.1"),
+        ("bf16", "4096.0"),
+        ("i64", "9007199254740993"),
+        ("complex<f32>", "(0.1,-2.0)"),
+    ],
+)
+def test_a_constant_has_the_fewest_digits_that_read_back(type, number):
+    assert details(f"""func.func @main(%x: tensor<{type}>) {{
+      %c = stablehlo.constant dense<{number}> : tensor<{type}>
+      %y = stablehlo.add %x, %c : tensor<{type}>
+      return }}""") == [f"%x, {number}"]
+
+
+@pytest.mark.parametrize("operands", ["%a, %b", "%b, %a"])
+def test_a_product_shows_its_operands_in_order(operands):
+    text = f"""func.func @main(%a: tensor<4x4xf32>, %b: tensor<4x4xf32>) {{
+      %0 = stablehlo.dot_general {operands}, contracting_dims = [1] x [0], precision = [DEFAULT, DEFAULT]
+        : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
+      return }}"""
+    assert details(text) == [f"{operands}, contracting_dims = [1] x [0]"]
+    assert details(text.replace("DEFAULT", "HIGHEST"))[0].startswith(f"{operands}, contracting [1] x [0], precision")
+    texts = fromstring(tl.parse(text).graph().svg).iterfind(".//{*}text")
+    across = {each.text: float(each.get("x")) for each in texts}
+    assert sorted(["%a", "%b"], key=across.get) == operands.split(", ")
+
+
+def test_a_composite_is_titled_by_its_name():
+    module = tl.parse("""
+      func.func private @f(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }
+      func.func @main(%x: tensor<f32>) {
+        %y = stablehlo.composite "jax.nn.relu" %x {decomposition = @f} : (tensor<f32>) -> tensor<f32>
+        return }""")
+    assert [(node.title, node.detail) for node in module["main"].graph().picture.root.nodes()][1:] == [("relu", "")]
+
+
+def calls(subject):
+    return [(edge.source.title, edge.target.title) for edge in subject.graph(kind="calls").picture.edges]
+
+
+def test_a_call_graph_keeps_nested_modules_apart():
+    inner = "func.func @f() { func.call @g() : () -> ()  return }  func.func @g() { return }"
+    module = tl.parse(f"module @a {{ {inner} }} module @b {{ {inner} }} module {{ {inner} }} {inner}")
+    assert {("@a::@f", "@a::@g"), ("@b::@f", "@b::@g"), ("@f", "@g")} < set(calls(module))
+    assert len(module.graph(kind="calls").picture.root.nodes()) == 8
+
+
+def test_a_callee_outside_the_subject_is_a_stub():
+    main = tl.parse("func.func private @w()  func.func @main() { call @w() : () -> ()  return }")["main"]
+    assert calls(main) == [("@main", "@w")] and "defined elsewhere" in words(main.graph(kind="calls"))
+
+
+def test_blocks_name_their_arguments_and_all_operands():
+    graph = tl.parse("""func.func private @ext(i32) -> i32
+      func.func @main(%n: i32, %c: i1) -> i32 {
+        %t = call @ext(%n) : (i32) -> i32
+        cf.cond_br %c, ^b, ^e
+      ^b: return %t : i32
+      ^e: return %n : i32 }""").graph(kind="blocks")
+    assert {"entry(%n, %c)", "%t = call @ext(%n)", "cond_br %c, ^b, ^e", "return %t"} <= set(words(graph))
+    assert graph.source.count("taillabel") == 2
+
+
+def test_saving_expands_the_home_folder_and_refuses_what_is_no_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    graph = tl.parse(SCALED).graph()
+    graph.save("~/x.dot")
+    assert (tmp_path / "x.dot").exists()
+    for path in 3, None, "~/\0.dot":
+        with pytest.raises(tl.Error, match=r"a file's name|cannot write"):
+            graph.save(path)

@@ -117,3 +117,22 @@ def test_a_diff_says_in_which_scope_the_change_is():
     before = model(20, nested=True)
     after = tl.apply(before, [tl.rule("stablehlo.negate(x) -> stablehlo.abs(x)")])
     assert ">Head<" in tl.diff(before, after).graph().svg
+
+
+def test_a_small_model_opens_whole_and_a_larger_one_as_its_layers():
+    assert titles(model(2, nested=True).graph().picture).count("tanh") == 6
+    assert titles(model(6, nested=True).graph().picture) == [
+        "%x",
+        *(f"Block_{n}" for n in range(6)),
+        "negate",
+        "return",
+    ]
+
+
+def test_a_transform_of_nothing_is_no_scope():
+    module = tl.parse("""func.func @main(%x: f32) {
+      %a = math.sin %x : f32 loc("jit(f)/jvp(Net)/sin")
+      %b = math.sin %a : f32 loc("jit(f)/jvp()/sin")
+      %c = math.sin %b : f32 loc("jit(f)/transpose(jvp())/sin")
+      return }""")
+    assert [group.title for group in Outline(module).groups.values()] == ["@main", "jvp(Net)"]
