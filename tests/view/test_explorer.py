@@ -2,9 +2,12 @@ import gc
 import json
 import weakref
 
+import ipywidgets
+import jax.numpy as jnp
 import ml_dtypes
 import numpy as np
 import pytest
+from IPython.core.formatters import DisplayFormatter
 
 import tensorlab as tl
 from tensorlab.view.widgets import base
@@ -181,3 +184,50 @@ def test_old_explorers_let_go_of_their_modules():
         m.widget()
     gc.collect()
     assert watched() is None
+
+
+@pytest.mark.parametrize(
+    ("body", "x", "verdict"),
+    [
+        ("%y = arith.negf %nan : f32", 1.0, "First NaN: %y = arith.negf"),
+        ("%y = arith.negf %x : f32", np.nan, "The input %x has a NaN"),
+        ("%y = arith.constant 0x7FC00000 : f32", 1.0, "A constant NaN reaches the results"),
+        ("%y = arith.negf %x : f32", 1.0, "No op gave a NaN"),
+        (
+            '%no = arith.constant false  cf.assert %no, "stop"  %y = arith.negf %nan : f32',
+            1.0,
+            "No NaN before the run stopped",
+        ),
+    ],
+)
+def test_the_verdict_says_where_a_nan_came_from(body, x, verdict):
+    nan = "%nan = arith.constant 0x7FC00000 : f32"
+    m = tl.parse(f"func.func @main(%x: f32) -> f32 {{ {nan}  {body}  return %y : f32 }}")
+    assert state(m.widget(x))["scene"]["verdict"]["text"] == verdict
+
+
+def test_the_fill_of_a_where_is_no_nan_until_it_is_picked():
+    m = tl.from_jax(lambda x: jnp.where(x > 0, x, jnp.nan), np.ones(2, np.float32))
+    assert m.widget([1, 2]).first_nan is None and m.widget([1, -2]).first_nan.name == "stablehlo.select"
+
+
+def test_a_closed_widget_shows_its_picture_and_refuses_to_be_composed():
+    m = tl.parse(X_LOG_X)
+    explorer = m.widget()
+    for _ in range(base.MOST_OPEN):
+        m.widget()
+    data, _ = DisplayFormatter().format(explorer)
+    assert data.keys() == {"text/plain", "text/html"}
+    assert "<img" in data["text/html"] and "widget is closed" in data["text/html"]
+    with pytest.raises(tl.Error, match="widget is closed"):
+        ipywidgets.VBox([explorer])
+
+
+def test_an_entry_chooses_the_function_and_is_kept_for_later_runs():
+    m = tl.parse(X_LOG_X.replace("@main", "@f") + X_LOG_X.replace("@main", "@g"))
+    explorer = m.widget([0, 1, 2, 3], entry="g")
+    assert explorer.first_nan is named(m["g"], "arith.mulf")
+    explorer.run([-1, 1, 2, 3])
+    assert explorer.first_nan is named(m["g"], "math.log")
+    with pytest.raises(tl.Error, match="no function @h"):
+        m.widget(entry="h")

@@ -90,3 +90,15 @@ def test_the_notebooks_rules_mutators_and_functions_are_offered_and_can_be_added
 def test_wrong_arguments_are_errors(arguments, message):
     with pytest.raises(tl.Error, match=message):
         tl.playground(**arguments)
+
+
+def test_a_wrong_text_is_refused_and_the_browser_is_told_of_its_own():
+    playground, long = tl.playground(PROGRAM), " " * (implementation.MOST_CHARACTERS + 1)
+    for text in 3, None, long:
+        with pytest.raises(tl.Error, match=r"is a string|edits up to"):
+            playground.text = text
+    assert playground.text == PROGRAM
+    playground.set_state({"text": long})
+    assert "edits up to" in playground.answer_result()["error"]
+    with pytest.raises(tl.Error, match="unknown language"):
+        tl.playground(lang=[])

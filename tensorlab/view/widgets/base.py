@@ -10,12 +10,13 @@ from typing import Any
 import anywidget
 
 from tensorlab.ir import Error
-from tensorlab.view import bundle_of
+from tensorlab.view import bundle_of, markup
 
 MOST_OPEN = 24
 """ipywidgets keeps a widget, and so its program, until it is closed. Beyond this many, the least used one is."""
 
 _OURS = "application/vnd.tensorlab.widget+json"  # Tells our JupyterLab extension that there is a still picture.
+_CLOSED = f"widget is closed, as all are but the {MOST_OPEN} that were used last. Make a new one to go on."
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 _open: OrderedDict[Widget, None] = OrderedDict()
 
@@ -71,6 +72,14 @@ class Widget(anywidget.AnyWidget):
     def close(self) -> None:
         _open.pop(self, None)
         super().close()
+        vars(self).pop("_repr_mimebundle_", None)  # ipywidgets has just hidden it, but there is still a picture.
+
+    @property
+    def model_id(self) -> str:
+        """What a box asks of each widget that is put into it."""
+        if self.comm is None:
+            raise Error(f"this {_CLOSED}")
+        return str(self.comm.comm_id)
 
     def _reply(self, _: object, question: dict[str, Any], buffers: object) -> None:
         if "ask" not in question:
@@ -86,6 +95,9 @@ class Widget(anywidget.AnyWidget):
         self.send({"id": question["id"], **reply})
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        if self.comm is None:
+            still = self.still()
+            return still | {"text/html": still["text/html"] + markup.page(markup.note(f"This {_CLOSED}"))}, {}
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         return data | self.still() | {_OURS: {}}, metadata
 

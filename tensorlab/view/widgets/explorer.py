@@ -30,8 +30,9 @@ class Explorer(Widget):
 
     selected = traitlets.Any(None, help="The op or the block's argument that is selected, or None.")
 
-    def __init__(self, program: Program, *inputs: Any) -> None:
-        self._recording = _record(program, inputs) if inputs else None
+    def __init__(self, program: Program, *inputs: Any, entry: str | None = None) -> None:
+        self._entry = entry
+        self._recording = _record(program, inputs, entry) if inputs or entry is not None else None
         with without_collection():
             self._outline = Outline(Block(args=(program,)) if isinstance(program, Value) else program)
             self._index = Index(self._outline.listing)
@@ -44,9 +45,13 @@ class Explorer(Widget):
 
     # Values.
 
-    def run(self, *inputs: Any) -> None:
-        """Runs the module on these inputs, shows the values, and selects the op that failed or gave the first NaN."""
-        self._recording = _record(self.subject, inputs)
+    def run(self, *inputs: Any, entry: str | None = None) -> None:
+        """Runs the module on these inputs, shows the values, and selects the op that failed or gave the first NaN.
+
+        Without an `entry`, it enters the function that the last run did.
+        """
+        entry = self._entry if entry is None else entry
+        self._recording, self._entry = _record(self.subject, inputs, entry), entry
         self._show(self._scene_of(self._scene.expanded))
         self.selected = self._trouble() or self.selected
 
@@ -215,12 +220,18 @@ class Explorer(Widget):
         }
 
     def _verdict(self) -> dict[str, Any]:
+        if self._recording is None:
+            return {"text": "", "target": None}
+        if value := self._recording.input_with_nan:
+            return {"text": f"The input {self._index.title_of(value)} has a NaN", "target": self._index.numbers[value]}
         if op := self.first_nan:
             return {"text": f"First NaN: {self._index.title_of(op)}", "target": self._index.numbers[op]}
-        return {"text": "No op gave a NaN" if self._recording else "", "target": None}
+        if self._recording.ends_with_nan:
+            return {"text": "A constant NaN reaches the results", "target": None}
+        return {"text": "No NaN before the run stopped" if self.error else "No op gave a NaN", "target": None}
 
 
-def _record(program: object, inputs: tuple[Any, ...]) -> Recording:
+def _record(program: object, inputs: tuple[Any, ...], entry: str | None) -> Recording:
     if not isinstance(program, Module):
         raise Error(f"only a whole module can be given inputs, and this is one {type(program).__name__} of it.")
-    return Recording(program, inputs)
+    return Recording(program, inputs, entry)

@@ -52,13 +52,19 @@ Stage = dict[str, Any]
 """A pass in the list: its `name`, whether it is `on`, and for one that came from Python, its index in `_given`."""
 
 
+def _check_size(text: str) -> None:
+    if len(text) > MOST_CHARACTERS:
+        limit = f"a playground edits up to {MOST_CHARACTERS:,} characters, and this program has {len(text):,}."
+        raise Error(f"{limit} To see what passes do to it, use tl.trace(module, pipeline).widget().")
+
+
 class Playground(Widget):
     """`module` and `trace` are the last good result, and `error` says why they are not the current one."""
 
     _esm = script("playground.js")
     _css = styles("playground.css")
 
-    text = traitlets.Unicode().tag(sync=True)
+    text = traitlets.TraitType[str, str]("").tag(sync=True)
     module = traitlets.Instance(Module, allow_none=True, read_only=True)
     trace = traitlets.Instance(Trace, allow_none=True, read_only=True)
     error = traitlets.Instance(Error, allow_none=True, read_only=True)
@@ -66,14 +72,12 @@ class Playground(Widget):
     _runs = traitlets.Int().tag(sync=True)
 
     def __init__(self, program: Module | str, pipeline: Pipeline, *, lang: str) -> None:
-        if lang not in READERS:
+        if not isinstance(lang, str) or lang not in READERS:
             raise Error(f"unknown language {lang!r}.{suggestion(str(lang), READERS) or ' It is mlir or toy.'}")
         if not isinstance(program, Module | str):
             raise Error(f"a playground starts from a module or its text, not {type(program).__name__}.")
         text = program.text() if isinstance(program, Module) else program.strip("\n") or _EXAMPLES[lang]
-        if len(text) > MOST_CHARACTERS:
-            limit = f"a playground edits up to {MOST_CHARACTERS:,} characters, and this program has {len(text):,}."
-            raise Error(f"{limit} To see what passes do to it, use tl.trace(module, pipeline).widget().")
+        _check_size(text)
         self._read = READERS["mlir" if isinstance(program, Module) else lang]
         # Until its text is edited, a module is used as it is: it knows its origins and its Python signature.
         self._parsed = {text: program} if isinstance(program, Module) else {}
@@ -98,6 +102,14 @@ class Playground(Widget):
         message = describe_failure(self.error)
         html = markup.div(f"{markup.MONOSPACE};white-space:pre-wrap", markup.escape(message))
         return {"text/plain": message, "text/html": markup.page(html)}
+
+    @traitlets.validate("text")
+    def _check_text(self, proposal: Any) -> str:
+        if not isinstance(text := proposal.value, str):
+            raise Error(f"a playground's text is a string, not {type(text).__name__}.")
+        if "text" not in self._property_lock:  # No cell would show an error about the browser's text, so the run does.
+            _check_size(text)
+        return text
 
     # Running.
 
@@ -129,6 +141,7 @@ class Playground(Widget):
             self._runs += 1
 
     def _parse(self) -> Module:
+        _check_size(self.text)
         if self.text not in self._parsed:
             self._parsed = {self.text: self._read(self.text, filename=_FILENAME)}
         return self._parsed[self.text]
@@ -191,7 +204,7 @@ def _text_html(module: Module) -> str:
 
 
 def _user_namespace() -> Mapping[str, Any]:
-    shell = get_ipython()  # type: ignore[no-untyped-call]
+    shell = get_ipython()
     return shell.user_ns if shell else {}
 
 

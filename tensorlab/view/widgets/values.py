@@ -16,6 +16,7 @@ from tensorlab.ir import Error, Module, Op, Value, Values, all_ops
 
 MOST_STEPS = 500_000
 _MAP_SHAPE = 16, 32
+_SPREADING = frozenset({"broadcast", "layout", "cast"})
 
 
 @dataclass(slots=True)
@@ -101,15 +102,24 @@ def _as_numbers(data: Any) -> Any:
     return array.astype(np.float32) if np.can_cast(array.dtype, np.float32) else None
 
 
+def _has_nan(data: Any) -> bool:
+    array = _as_numbers(data)
+    return array is not None and bool(np.isnan(array).any())
+
+
 class Recording:
     """Runs a module on the reference backend. Arguments that do not fit raise; any later error is kept in `error`."""
 
-    def __init__(self, module: Module, inputs: tuple[Any, ...]) -> None:
-        signature = Signature(module, None)
+    def __init__(self, module: Module, inputs: tuple[Any, ...], entry: str | None) -> None:
+        signature = Signature(module, entry)
         arguments = signature.convert(signature.leaves(inputs))
         self.summaries: dict[Value, Summary] = {}
         self.with_nans: dict[Op, None] = {}
         """The ops that gave a NaN, in the order in which they first did."""
+        given = zip(signature.function.body.args, arguments, strict=True)
+        self.input_with_nan = next((value for value, data in given if _has_nan(data)), None)
+        self.ends_with_nan = False
+        """Whether a result has one, or a memref argument that was written."""
         self.error: Error | None = None
         self._results = {result for op in all_ops([module.op]) for result in op.results}
         self._readers: dict[Value, Op | None] = dict.fromkeys(signature.function.body.args)
@@ -119,7 +129,8 @@ class Recording:
             for at, (value, data) in enumerate(zip(signature.function.body.args, arguments, strict=True)):
                 self._note(value, Buffer(data) if at in signature.memrefs else data)
             try:
-                interpret(signature, arguments, Hooks(budget=MOST_STEPS, observe=self._observe))
+                outcome = interpret(signature, arguments, Hooks(budget=MOST_STEPS, observe=self._observe))
+                self.ends_with_nan = any(map(_has_nan, [*outcome.results, *outcome.written.values()]))
             except Error as error:
                 self.error = type(error)(error.message, error.location)  # Its traceback would hold every array.
             for value, buffer in self._buffers.items():
@@ -140,7 +151,8 @@ class Recording:
         if not any(nans):
             return
         # JAX spreads a constant NaN into a fill for reads out of bounds. It counts only once an op picks it.
-        if "constant" in op.decl.traits or (len(operands) == 1 and any(operands[0] is x for x in self._fills.values())):
+        spreads = len(operands) == 1 and not _SPREADING.isdisjoint(op.decl.traits)
+        if "constant" in op.decl.traits or (spreads and any(operands[0] is x for x in self._fills.values())):
             self._fills[op] = results[0]
         else:
             self.with_nans[op] = None
