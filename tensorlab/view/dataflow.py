@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -98,9 +98,10 @@ class Dataflow:
 
     def find(self, id: str) -> Op | Value | None:
         found = re.fullmatch(r"(op|value)([0-9]{1,9})", id)
-        return found and next(
-            islice(self.positions if found[1] == "op" else self._arguments, int(found[2]), None), None
-        )
+        if found is None:
+            return None
+        subjects: Iterable[Op | Value] = self.positions if found[1] == "op" else self._arguments
+        return next(islice(subjects, int(found[2]), None), None)
 
     @cached_property
     def _arguments(self) -> dict[Value, int]:

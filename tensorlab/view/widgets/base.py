@@ -72,7 +72,7 @@ class Widget(anywidget.AnyWidget):
     def close(self) -> None:
         _open.pop(self, None)
         super().close()
-        vars(self).pop("_repr_mimebundle_", None)  # ipywidgets has just hidden it, but there is still a picture.
+        self.__dict__.pop("_repr_mimebundle_", None)  # ipywidgets has just hidden it, but there is still a picture.
 
     @property
     def model_id(self) -> str:
