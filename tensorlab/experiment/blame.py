@@ -96,7 +96,11 @@ class _Inquiry:
     def again(self, verdict: Verdict, a: Module, b: Module, shrinks: bool = False) -> Verdict:
         """The verdict on two other programs, on the same counterexample."""
         assert verdict.trial
-        return Experiment(a, b, **self.options, shrinks=shrinks).repeat(verdict.trial)
+        try:
+            experiment = Experiment(a, b, **self.options, shrinks=shrinks)
+        except Error as error:  # A step in the middle has another signature.
+            return Verdict("inconclusive", error.message, a, b)
+        return experiment.repeat(verdict.trial)
 
     def is_wrong(self, module: Module, overall: Verdict) -> bool:
         return self.again(overall, overall.before, module).status == "differ"

@@ -14,7 +14,7 @@ import numpy as np
 from tensorlab.experiment.inputs import Generator
 from tensorlab.experiment.observation import Arguments, Subject, common_inputs
 from tensorlab.experiment.shrinking import shrunk
-from tensorlab.experiment.tolerance import Tolerance, precision_of
+from tensorlab.experiment.tolerance import Tolerance, precisions_of
 from tensorlab.experiment.trials import MAX_STEPS, Judge, Trial
 from tensorlab.experiment.verdict import Verdict
 from tensorlab.ir import Error, Module, ShapedType, UnsupportedError, counted, suggestion
@@ -76,8 +76,9 @@ class Experiment:
         self.types = common_inputs(self.first, self.second)
         self.floats, self.seed, self.effort, self.shrinks = floats, seed, effort, shrinks
         terms = max((type.size for type in self.types if isinstance(type, ShapedType) and type.is_static), default=1)
-        epsilon = precision_of(a, [type.scalar for type in self.types])
-        tolerance = Tolerance(epsilon, terms, floats == "strict", rtol, atol)
+        sums = any(op.regions or "contraction" in op.decl.traits for top in a.ops for op in top.walk())
+        precisions = precisions_of(a, self.first.signature.function)
+        tolerance = Tolerance(precisions, terms if sums else 1, floats == "strict", rtol, atol)
         self.judge = Judge(self.first, self.second, tolerance, _FIRST_STEPS, seed)
         self.outcomes: Counter[str] = Counter()
         self.valid: list[Arguments] = []
@@ -134,7 +135,7 @@ class Experiment:
                 return
             if outcomes["the second does not finish"] or (unfinished > 2 * _MAX_UNFINISHED):
                 return
-            if not agreed and unfinished >= 2:  # The program may just be large.
+            if not agreed and unfinished > max(1, number / 2):  # The program may just be large.
                 if judge.steps == MAX_STEPS:
                     return
                 judge.steps = min(5 * judge.steps, MAX_STEPS)

@@ -16,7 +16,7 @@ from tensorlab.ir import ComplexType, FloatType, IndexType, IntegerType, Module,
 
 MAX_EXHAUSTIVE_BITS = 16
 
-_SIZES = (3, 2, 5, 1, 4, 8, 7, 16, 0, 17, 33)
+_SIZES = (3, 2, 5, 1, 4, 8, 7, 16, 0, 17, 33, 65, 130)
 _INTEGER_MOODS = ("index", "any index", "small", "index", "sorted", "full", "sparse", "medium")
 _FLOAT_MOODS = ("normal", "scaled", "positive", "normal", "negative", "scaled", "wide", "narrow")
 _FLOAT_EDGES = (
@@ -59,6 +59,10 @@ class Generator:
         numbers = (ir.single_number(attr) for op in ops for _, attr in op.attrs.items())
         self.constants = [n for n in dict.fromkeys(numbers) if isinstance(n, int | float) and math.isfinite(n)]
         del self.constants[_MAX_CONSTANTS:]
+        self.tiles = [number for number in self.constants if isinstance(number, int) and 2 <= number <= 1024]
+        """Numbers that may be the size of a tile, around which an open size is worth trying."""
+        if any(map(_makes_a_float_whole, ops)):
+            self.constants += [300.5, 70000.5, 5e9]  # A float beyond each width of integer.
         self.drawn = 0
 
     # Whole sets of arguments.
@@ -114,10 +118,12 @@ class Generator:
         rank = self._pick((1, 2, 2, 0, 3))
         if self.extents and self.rng.random() < 0.25:
             size = min(self._pick(self.extents), 64)
+        elif self.tiles and self.drawn > len(_SIZES) and self.rng.random() < 0.25:
+            size = self._pick(self.tiles) * self._pick((1, 1, 2)) + self._pick((-1, 0, 1))
         shapes = []
         for type in self.types:
             dims = ((None,) * rank if type.dims is None else type.dims) if isinstance(type, ShapedType) else ()
-            most = round(4096 ** (1 / max(1, dims.count(None))))
+            most = round(5000 ** (1 / max(1, dims.count(None))))
             shapes.append(tuple(min(size if alike else self._pick(_SIZES), most) if n is None else n for n in dims))
         return shapes
 
@@ -186,6 +192,11 @@ class Generator:
 
 def _is_integer(type: Type) -> bool:
     return isinstance(type.scalar, IntegerType | IndexType)
+
+
+def _makes_a_float_whole(op: ir.Op) -> bool:
+    is_cast = "cast" in op.decl.traits and len(op.operands) == len(op.results) == 1
+    return is_cast and isinstance(op.operands[0].type.scalar, FloatType) and _is_integer(op.result.type)
 
 
 def _width(scalar: Type) -> int:

@@ -12,6 +12,7 @@ from tensorlab.experiment.trials import Judge, Trial
 
 _BUDGET = 150_000
 _MAX_ATTEMPTS = 600
+_MAX_ELEMENTS = 1 << 15
 
 
 def shrunk(trial: Trial, judge: Judge) -> Trial:
@@ -27,10 +28,16 @@ def shrunk(trial: Trial, judge: Judge) -> Trial:
                 if judge.cost > limit or (attempts := attempts + 1) > _MAX_ATTEMPTS:
                     return trial
                 attempt = judge((*trial.args[:at], simpler, *trial.args[at + 1 :]), trial.edgy)
-                if attempt.outcome == "differ":
+                if attempt.outcome == "differ" and _nans(attempt) <= _nans(trial):
                     trial, improved = attempt, True
                     break
     return trial
+
+
+def _nans(trial: Trial) -> int:
+    """Zeros are plain, but not if they fill the results with 0/0."""
+    outputs = (trial.mismatch.expected, trial.mismatch.got) if trial.mismatch else ()
+    return sum(int(np.isnan(output).sum()) for output in outputs if is_inexact(output))
 
 
 def _simpler(value: Any) -> Iterator[Any]:
@@ -38,9 +45,12 @@ def _simpler(value: Any) -> Iterator[Any]:
     if not isinstance(value, np.ndarray | np.generic) or not value.size:
         return
     array: Any = np.asarray(value)
+    if array.size > _MAX_ELEMENTS:
+        yield from [np.zeros_like(array), np.ones_like(array)] if (array != array.flat[0]).any() else ()
+        return
     with np.errstate(all="ignore"):
         zeros, ones = np.zeros_like(array), np.ones_like(array)
-        wholes = [zeros, ones, ones + ones]
+        wholes = [zeros, ones, ones + ones, np.full_like(array, array.flat[0])]
         if is_inexact(array):
             wholes += [np.sign(array), np.round(array) + zeros, np.round(array.astype(complex).real, 1)]
         elif array.dtype.kind != "b":
@@ -59,4 +69,10 @@ def _complexity(array: Any) -> tuple[Any, ...]:
     numbers = array.astype(np.complex128).ravel()
     digits = sum(np.count_nonzero(np.abs(np.round(numbers, places) - numbers) > 1e-6) for places in (0, 1))
     negative = np.count_nonzero(np.signbit(numbers.real))
-    return np.count_nonzero(~np.isfinite(numbers)), digits, np.abs(np.nan_to_num(numbers)).sum(), negative
+    return (
+        np.count_nonzero(~np.isfinite(numbers)),
+        digits,
+        min(len(np.unique(numbers)), 3),
+        np.abs(np.nan_to_num(numbers)).sum(),
+        negative,
+    )

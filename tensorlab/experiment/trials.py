@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import ml_dtypes
@@ -34,6 +34,7 @@ _ENDINGS: dict[str, Outcome] = {
     "unfinished": "the first does not finish",
 }
 MAX_STEPS = 5_000_000
+_NOTHING: Outcome = "there is nothing to compare"
 _PROBES = 2
 
 
@@ -83,12 +84,12 @@ class Judge:
             if not edgy:
                 self.tolerance.learn(expected)
                 self._agreeing = args if compared and self._agreeing is None else self._agreeing
-            nothing: Outcome = "there is nothing but NaN" if expected else "there is nothing to compare"
+            nothing: Outcome = "there is nothing but NaN" if any(map(np.size, expected.values())) else _NOTHING
             return Trial(args, edgy, "agree" if compared else nothing, error)
-        outcome = self._unless_out_of_range(args, edgy)
-        if outcome == "differ" and self.tolerance.atol is None and self._is_rounding(args, edgy, expected, got):
-            outcome = "the result is mostly rounding error"
-        return Trial(args, edgy, outcome, mismatch=mismatch)
+        trial = Trial(args, edgy, self._unless_out_of_range(args, edgy), mismatch=mismatch)
+        if trial.outcome == "differ" and self.tolerance.atol is None and self._is_rounding(trial, expected, got):
+            return replace(trial, outcome="the result is mostly rounding error")
+        return trial
 
     def parting(self, trial: Trial) -> Parting | None:
         """The first op of the second program that goes wrong in a trial."""
@@ -121,38 +122,59 @@ class Judge:
         self.a.observe(args, self.steps, watch)
         return "the first leaves the range of its floats" if culprits else "differ"
 
-    def _is_rounding(self, args: Arguments, edgy: bool, expected: dict[str, Any], got: dict[str, Any]) -> bool:
-        """Whether the first program is so sensitive here that its own result is no more certain than the difference."""
-        tolerance = self.tolerance
-        if not tolerance.rtol or not any(map(is_inexact, args)):
+    def _is_rounding(self, trial: Trial, expected: dict[str, Any], got: dict[str, Any]) -> bool:
+        """Whether the results are so sensitive here that they are no more certain than their difference."""
+        tolerance, (args, edgy, mismatch) = self.tolerance, (trial.args, trial.edgy, trial.mismatch)
+        if tolerance.is_exact or not any(map(is_inexact, args)) or mismatch is None or mismatch.index is None:
             return False
-        # Cancellation. A large nudge is scaled down to the tolerance, so that a jump at a threshold allows little.
-        nudge = tolerance.epsilon ** (1 / 3)
-        slack: dict[str, Any] = {}
-        for moved in self._nudged_outputs(args, nudge):
+        epsilon = tolerance.epsilon_of(mismatch.name)
+
+        def agree_within(slack: dict[str, Any]) -> bool:
+            return tolerance.compare(expected, got, edgy, slack).mismatch is None
+
+        def is_unstable(subject: Subject, outputs: dict[str, Any], probes: int) -> bool:
+            nearby = self._nudged_outputs(subject, args, 8 * epsilon, probes)
+            return any(tolerance.compare(outputs, outputs | each, edgy).mismatch for each in nearby)
+
+        if agree_within(self._cancellation(args, expected, epsilon)):
+            return True
+        # A result that is zero but for rounding, as a sum of centred values is, moves at the slightest nudge.
+        bound = 4 * epsilon * sum(np.nansum(np.abs(widened(arg))) for arg in args if is_inexact(arg))
+        is_float = is_inexact(mismatch.expected)
+        is_minute = is_float and np.abs(widened(mismatch.expected)[mismatch.index]) <= bound
+        if is_minute and agree_within(dict.fromkeys(expected, bound)):
+            return is_unstable(self.a, expected, 8 * _PROBES) or is_unstable(self.b, got, 8 * _PROBES)
+        # A jump, as in a softmax of huge numbers. It is an excuse only if a rounding error, and no fault, set it off.
+        if not is_unstable(self.a, expected, _PROBES):
+            return False
+        if self.both.are_unrelated:
+            return edgy and is_float and any(op.regions for op in self.a.signature.function.walk())
+        first = next(self._differences(args), None)
+        return first is not None and not self._is_gross(first, edgy)
+
+    def _cancellation(self, args: Arguments, expected: dict[str, Any], epsilon: float) -> dict[str, Any]:
+        """How far each element of the first program's outputs moves when its inputs move by the tolerance.
+
+        A much larger nudge is scaled down to that, so that a jump at a threshold allows little.
+        """
+        nudge = epsilon ** (1 / 3)
+        slack: dict[str, Any] = dict.fromkeys(expected, 0)
+        for moved in self._nudged_outputs(self.a, args, nudge, _PROBES):
             for name, output in moved.items():
                 if is_inexact(output) and name in expected and np.shape(output) == np.shape(expected[name]):
                     with np.errstate(all="ignore"):
                         change = np.nan_to_num(np.abs(widened(output) - widened(expected[name])), nan=0, posinf=0)
-                    slack[name] = np.maximum(slack.get(name, 0), change * min(tolerance.rtol / nudge, 0.25))
-        if (mismatch := tolerance.compare(expected, got, edgy, slack).mismatch) is None:
-            return True
-        # A jump, as in a softmax of huge numbers. It is an excuse only if a rounding error, and no fault, set it off.
-        nearby = self._nudged_outputs(args, 8 * tolerance.epsilon)
-        if mismatch.index is None or not any(tolerance.compare(expected, expected | each, edgy)[0] for each in nearby):
-            return False
-        if self.both.are_unrelated:
-            return edgy and is_inexact(mismatch.expected) and any(op.regions for op in self.a.signature.function.walk())
-        first = next(self._differences(args), None)
-        return first is not None and not self._is_gross(first, edgy)
+                    scale = min(self.tolerance.rtol_of(name, edgy=False) / nudge, 0.25)
+                    slack[name] = np.maximum(slack[name], change * scale)
+        return slack
 
-    def _nudged_outputs(self, args: Arguments, nudge: float) -> Iterator[dict[str, Any]]:
-        """What the first program gives when its inputs move at random by up to this fraction."""
+    def _nudged_outputs(self, subject: Subject, args: Arguments, by: float, probes: int) -> Iterator[dict[str, Any]]:
+        """What a program gives when its inputs move at random by up to this fraction."""
         rng = np.random.default_rng(self._seed)
-        for _ in range(_PROBES):
+        for _ in range(probes):
             with np.errstate(all="ignore"):
-                moved = tuple(_nudged(arg, nudge, rng) if is_inexact(arg) else arg for arg in args)
-            yield self._run(self.a, moved).outputs
+                moved = tuple(_nudged(arg, by, rng) if is_inexact(arg) else arg for arg in args)
+            yield self._run(subject, moved).outputs
 
 
 def _nudged(array: Any, by: float, rng: np.random.Generator) -> Any:

@@ -31,7 +31,7 @@ class Displayable:
         return _view().graph_of(self, **options)
 
     def widget(self, *inputs: Any, entry: str | None = None) -> Any:
-        """An interactive view. A program that is given inputs, or an `entry`, also shows the values that it computes."""
+        """An interactive view. Given inputs, or an `entry`, a program also shows the values that it computes."""
         return import_module("tensorlab.view.widgets").widget_of(self, *inputs, entry=entry)
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:

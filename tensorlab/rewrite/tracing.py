@@ -50,7 +50,11 @@ class Step(Displayable):
             raise Error(f"'{self.name}' made {counted(len(self.rewrites), 'rewrite')}, so there is no step {count!r}.")
         if count == 0:
             return self.before
-        return self.after if count == len(self.rewrites) else _run(self._pass, self.before, Log(limit=count))
+        if count == len(self.rewrites):
+            return self.after
+        # Not verified: a pass may break a rule of the IR with one rewrite, and mend it with the next.
+        with without_collection():
+            return self._pass.run(self.before, Log(limit=count))
 
     def __repr__(self) -> str:
         return f"<Step {self.name}: {counted(len(self.rewrites), 'rewrite')}>"

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tensorlab.analysis.diff import diff
 from tensorlab.experiment import Blame, Verdict
 from tensorlab.ir import FloatType, Location, Module, Op, counted
@@ -158,9 +160,11 @@ class VerdictView:
             yield _Section("Programs", excerpt_text(rows).split("\n"), excerpt_html(rows, _TEXT_SIZE, _HEIGHT))
 
     def _inputs(self) -> _Section:
-        """Of very many, those that shrinking could not make uniform say the most."""
+        """Of very many, those that shrinking could not make zero or uniform say the most."""
         inputs = self.verdict.named_inputs
-        chosen = set(sorted(inputs, key=lambda name: arrays.is_uniform(inputs[name]))[:_MOST_INPUTS])
+        chosen = set(
+            sorted(inputs, key=lambda name: (not np.any(inputs[name]), arrays.is_uniform(inputs[name])))[:_MOST_INPUTS]
+        )
         rows = [
             (shortened(name, 60), arrays.type_text(value), arrays.one_line(value))
             for name, value in inputs.items()

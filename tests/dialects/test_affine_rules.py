@@ -103,7 +103,8 @@ def test_composing_stops_before_an_expression_grows_out_of_bounds(link):
     after = tl.apply(before, "canonicalize")
     assert len(str(after)) < 10 * len(str(before))
     assert_round_trips(after)
-    assert_same_results(before, after, *ARGS)
+    # Any other index would overflow in the product, which is undefined.
+    assert_same_results(before, after, *(0 if "*" in link and np.ndim(arg) == 0 else arg for arg in ARGS))
 
 
 def test_a_division_that_may_be_undefined_stays_in_its_loop():

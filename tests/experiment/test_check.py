@@ -190,3 +190,54 @@ def test_wrong_options_are_explained(options, message):
 def test_programs_that_take_other_arguments_cannot_be_checked():
     with pytest.raises(tl.Error, match="no arguments suit both"):
         tl.check(*(scalar(type, "%r = arith.addi %x, %y : T") for type in ("i32", "i64")))
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "dtype"),
+    [
+        (lambda x: jnp.where(jnp.tri(8, k=-1), x, -1e9), lambda x: jnp.where(jnp.tri(8, k=-1), -x, -1e9), "float32"),
+        (lambda x: (x / 64, x.astype("bfloat16")), lambda x: (x / 63, x.astype("bfloat16")), "float32"),
+        (lambda x: jnp.tanh(x) * 5e-5, lambda x: x * 0, "float16"),
+        (jnp.trunc, lambda x: x.astype("int32").astype("float32"), "float32"),
+    ],
+    ids=["a large mask", "a narrow neighbour", "tiny results", "through an integer"],
+)
+def test_the_tolerance_does_not_hide_a_fault(right, wrong, dtype):
+    x = jnp.ones((8, 8), dtype)
+    assert tl.check(tl.from_jax(right, x), tl.from_jax(wrong, x)).status == "differ"
+
+
+def test_the_tolerance_of_a_large_array_stays_useful():
+    def times(factor):
+        return scalar("tensor<512x1024xbf16>", f"%c = arith.constant dense<{factor}> : T", "%r = arith.mulf %x, %c : T")
+
+    assert tl.check(times(2.0), times(2.5)).status == "differ"
+
+
+def test_a_sum_that_is_zero_but_for_rounding_raises_no_alarm():
+    def centred(first, second):
+        lines = ["%h = arith.constant 0.5 : T", "%s = arith.addf %x, %y : T", "%m = arith.mulf %s, %h : T"]
+        lines += ["%a = arith.subf %x, %m : T", f"%t = arith.{first} : T", f"%r = arith.{second} : T"]
+        return scalar("f32", *lines)
+
+    assert tl.check(centred("subf %y, %m", "addf %a, %t"), centred("addf %a, %y", "subf %t, %m")).status != "differ"
+
+
+def test_sizes_reach_beyond_the_first_tile():
+    capped = "%c = arith.constant 256 : index\n%m = arith.minsi %n, %c : index\naffine.for %i = 0 to %m"
+    text = GATHER.replace("affine.for %i = 0 to BOUND", "LOOP")
+    assert (
+        refuted(*(tl.parse(text.replace("LOOP", loop)) for loop in ("affine.for %i = 0 to %n", capped))).inputs[2] > 256
+    )
+
+
+def test_empty_results_are_no_evidence():
+    a, b = (scalar("tensor<0xi32>", f"%r = arith.{op} %x, %y : T") for op in ("addi", "subi"))
+    assert "nothing to compare" in tl.check(a, b).reason
+
+
+def test_affine_rules_may_assume_that_indices_do_not_overflow():
+    module = scalar("index", "%r = affine.min affine_map<(d0) -> (d0 + 1, d0 - 1)>(%x)")
+    simpler = tl.apply(module, "canonicalize")
+    assert simpler is not module
+    assert tl.check(module, simpler).discarded["the first is undefined"]

@@ -16,13 +16,22 @@ from tensorlab.ir.affine import ARITHMETIC, AffineExpr, AffineFunction, Binary, 
 
 Compiled = Callable[[Sequence[Any]], Any]
 
+_SURELY_SMALL = 1 << 31
+"""Only with a larger input is it worth computing a map a second time, in exact integers, to see if it overflowed."""
+
 
 def evaluate(machine: Machine, function: AffineFunction, inputs: Sequence[Any]) -> list[Any]:
     results, divisors = _compile(function)
     for compiled in divisors:
         divisor = compiled(inputs)
         machine.undefined_if(divisor <= 0, "divides by {}, but an affine divisor must be positive.", divisor)
-    return [result(inputs) for result in results]
+    values = [result(inputs) for result in results]
+    for value in inputs[: function.inputs] if machine.xp is np else ():
+        if not -_SURELY_SMALL < value < _SURELY_SMALL:
+            exact = function.evaluate(*map(int, inputs[: function.inputs]))
+            machine.poison_if(exact != tuple(map(int, values)), "overflows in its affine arithmetic.")
+            break
+    return values
 
 
 def smallest(machine: Machine, values: Iterable[Any]) -> Any:

@@ -169,7 +169,7 @@ math.op(
 
 
 def _is_normal(xp: Any, x: Any) -> Any:
-    return xp.isfinite(x) & (abs(x) >= ml_dtypes.finfo(x.dtype).smallest_normal)  # type: ignore[no-untyped-call]
+    return xp.isfinite(x) & (abs(x) >= ml_dtypes.finfo(x.dtype).smallest_normal)
 
 
 _TESTS: list[tuple[str, str, Function]] = [

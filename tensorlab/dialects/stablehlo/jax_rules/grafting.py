@@ -111,7 +111,7 @@ def _samples(specs: Sequence[Any]) -> Iterator[list[Any]]:
 
 def _close(got: Any, wanted: Any) -> bool:
     """To half the digits, where the original is finite."""
-    tolerance = float(jnp.finfo(wanted.dtype).eps) ** 0.5  # type: ignore[no-untyped-call]
+    tolerance = float(jnp.finfo(wanted.dtype).eps) ** 0.5
     got, wanted = (np.asarray(array).astype(complex) for array in (got, wanted))
     got, wanted = got[np.isfinite(wanted)], wanted[np.isfinite(wanted)]
     return not wanted.size or bool(np.allclose(got, wanted, tolerance, tolerance * np.abs(wanted).mean()))

@@ -27,7 +27,7 @@ def _extreme(sign: int, dtype: Any) -> Any:
     if dtype.kind in "iu":
         return np.iinfo(dtype).min if sign < 0 else np.iinfo(dtype).max
     has_infinity = np.isinf(dtype.type(math.inf))
-    return sign * (math.inf if has_infinity else float(jnp.finfo(dtype).max))  # type: ignore[no-untyped-call]
+    return sign * (math.inf if has_infinity else float(jnp.finfo(dtype).max))
 
 
 class Monoid(NamedTuple):
