@@ -20,7 +20,6 @@ NAMES = {
 
 PROGRAMS = {}
 
-# The affine rules take it that index arithmetic does not overflow, so %n is kept small.
 PROGRAMS["affine"] = """
 func.func @main(%a: memref<4xi32>, %small: i8, %x: i32) -> (index, index, i32, i32) {
   %n = arith.index_cast %small : i8 to index
