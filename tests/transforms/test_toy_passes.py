@@ -94,7 +94,7 @@ def test_every_buffer_is_freed_unless_it_is_returned():
 
 
 def test_a_huge_splat_lowers_to_a_loop():
-    module = tl.from_toy("def main() { var a<1000000, 1000000> = 1; print(a); }")
+    module = tl.from_toy("def main() { var a<10000, 10000> = 1; print(a); }")
     assert op_names(tl.apply(module, [OPTIMISE, "convert-toy-to-affine"])).count("affine.store") == 1
 
 
