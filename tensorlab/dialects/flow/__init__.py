@@ -1,0 +1,3 @@
+"""The `flow` dialect: the control flow of Python and PyPTO that `scf` lacks."""
+
+from tensorlab.dialects.flow.dialect import flow
