@@ -109,7 +109,7 @@ class OpDecl:
     @cached_property
     def minds_its_place(self) -> bool:
         """Whether the verifier has to look at what is around the op."""
-        return bool(self.parents or self.verify_in or self.traits & {"terminator", "symbol"})
+        return bool(self.parents or self.verify_in or self.traits & {"terminator", "symbol", "drop"})
 
     def operand_groups(self, op: Op) -> list[tuple[Value, ...]]:
         """The operands, split into one tuple for each declared slot."""

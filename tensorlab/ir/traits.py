@@ -8,6 +8,8 @@ TRAITS = {
     "call": "Calls the function that its `callee` attribute names, passing its operands.",
     "function": "Has a `sym_name`, a `function_type` and a body that can be called.",
     "loop": "Runs its regions repeatedly.",
+    "fused": "Runs its one region once, as one kernel: only what it reads and gives is in memory.",
+    "drop": "Ends the life of its operand, which no later op may use.",
     "returns": "A terminator that hands its operands to the op around it.",
     "terminator": "Ends a block.",
     "select": "Gives its second operand where its first is true, and its third elsewhere.",

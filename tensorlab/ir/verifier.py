@@ -103,6 +103,8 @@ class Context:
         """For each value met so far, the op that has it as a result or as an argument of a block."""
         self._tables: dict[Op, dict[str, Op]] = {}
         self._passed: set[tuple[Any, ...]] = set()
+        self._drops: dict[Value, Op] = {}
+        self._locals: dict[Block, set[Value]] = {}
 
     @property
     def parent(self) -> Op:
@@ -124,8 +126,7 @@ class Context:
             try:
                 for operand in op.operands:
                     if operand not in visible:
-                        reason = "which is not visible here" if operand in owners else "before it is defined"
-                        raise VerifyError(f"uses {_shown(operand)} {reason}.")
+                        raise VerifyError(f"uses {_shown(operand)} {self._why_invisible(operand)}.")
                 if op.regions or op.successors:
                     self._check_nested(op, visible, op is last)
                 elif (signature := op.signature) not in passed:  # Most ops are like one that came before.
@@ -134,6 +135,8 @@ class Context:
                     passed.add(signature)
                 if decl.minds_its_place:
                     self._check_place(op, op is last)
+                    if "drop" in decl.traits:
+                        self._drop(op, block, visible)
                 for result in op.results:
                     if result in owners:
                         raise VerifyError(f"defines {_shown(result)}, which is already defined.")
@@ -141,6 +144,20 @@ class Context:
                     visible.add(result)
             except Error as error:
                 raise _blame(op, error) from error.__cause__
+
+    def _why_invisible(self, value: Value) -> str:
+        if drop := self._drops.get(value):
+            return f"after it was dropped{f' in line {drop.location.line}' if drop.location.line else ''}"
+        return "which is not visible here" if value in self.owners else "before it is defined"
+
+    def _drop(self, op: Op, block: Block, visible: set[Value]) -> None:
+        """In any other block than its value's, a drop might run twice, or not at all."""
+        if block not in self._locals:
+            self._locals[block] = set(_defined_in(block))
+        for value in op.operands:
+            require(value in self._locals[block], f"must be in the block that defines {_shown(value)}.")
+            self._drops[value] = op
+            visible.discard(value)
 
     def _check_place(self, op: Op, is_last: bool) -> None:
         decl = op.decl

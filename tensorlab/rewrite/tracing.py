@@ -11,6 +11,7 @@ from typing import Any
 from tensorlab import ir
 from tensorlab.ir import Displayable, Error, Module, VerifyError, counted
 from tensorlab.ir.display import save_report
+from tensorlab.ir.drops import without_stale_drops
 from tensorlab.ir.errors import from_user_code
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite.log import Log, Rewrite
@@ -106,6 +107,16 @@ def require_module(m: object) -> None:
         raise Error(f"expected a module, not {type(m).__name__}.{hint}")
 
 
+def _verified(module: Module) -> Module:
+    """Merging two values can leave a drop above a use. That is rare, so it is looked for only if something is wrong."""
+    try:
+        ir.verify(module)
+    except VerifyError:
+        module = module.with_op(without_stale_drops(module.op))
+        ir.verify(module)
+    return module
+
+
 def _run(step: Pass, before: Module, log: Log) -> Module:
     with without_collection():
         try:
@@ -118,7 +129,7 @@ def _run(step: Pass, before: Module, log: Log) -> Module:
         if after.op is before.op:
             return before
         try:
-            ir.verify(after)
+            after = _verified(after)
         except Exception as error:
             ir.verify(before)  # A pass is not to blame for what it was given.
             fault = error if isinstance(error, Error) else Error(f"it holds something that is not IR ({error}).")
