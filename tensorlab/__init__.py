@@ -7,6 +7,7 @@ from importlib import import_module as _import_module
 from typing import Any as _Any
 
 from tensorlab.analysis.diff import diff
+from tensorlab.analysis.lifetimes import lifetimes
 from tensorlab.backends import run, to_jax
 from tensorlab.experiment import benchmark, check, compare, external_pass, load_trace, trace
 from tensorlab.frontends import from_jax, from_toy
@@ -51,6 +52,7 @@ __all__ = [
     "external_pass",
     "from_jax",
     "from_toy",
+    "lifetimes",
     "load",
     "load_trace",
     "ops",

@@ -6,9 +6,10 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tensorlab.analysis.entries import find_entry
 from tensorlab.backends.arguments import convert
 from tensorlab.backends.program import program_of
-from tensorlab.ir import Error, MemRefType, Module, Op, RunError, UnsupportedError, counted, listed, suggestion
+from tensorlab.ir import Error, MemRefType, Module, RunError, counted, listed
 
 READ_ONLY = "tensorlab.readonly"
 
@@ -20,27 +21,6 @@ class Outcome(NamedTuple):
     written: dict[int, Any]
     steps: int = 0
     """How many ops ran, where the backend counts them."""
-
-
-def find_entry(module: Module, entry: str | None) -> Op:
-    functions = {name: op for name, op in module.symbols.items() if "function" in op.decl.traits}
-    public = [
-        name
-        for name, op in functions.items()
-        if op.attrs.get("sym_visibility") is None or op["sym_visibility"] == "public"
-    ]
-    if not functions:
-        raise RunError("the module has no function to run.")
-    if entry is None:
-        entry = "main" if "main" in functions else public[0] if len(public) == 1 else None
-    known = ", ".join(f"@{name}" for name in list(functions)[:20])
-    if entry is None:
-        raise RunError(f"the module has no @main, so say which function to run with entry=. It has {known}.")
-    if (name := str(entry).removeprefix("@")) not in functions:
-        raise RunError(f"the module has no function @{name}.{suggestion(name, functions) or f' It has {known}.'}")
-    if not functions[name].regions[0].blocks:
-        raise UnsupportedError(f"@{name} has no body to run.", functions[name].location)
-    return functions[name]
 
 
 class Signature:

@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import Any, Protocol
 
 from tensorlab.analysis.diff import Diff
+from tensorlab.analysis.lifetimes import Lifetimes
 from tensorlab.experiment import Blame, Comparison, Timings, Verdict
 from tensorlab.frontends.toy import ast
 from tensorlab.ir import Block, Error, Module, Op, Region, Value
@@ -19,6 +20,7 @@ from tensorlab.view import markup
 from tensorlab.view.catalogs import CatalogView
 from tensorlab.view.changes import DiffView, RewriteView
 from tensorlab.view.graph import Graph
+from tensorlab.view.lifetimes import LifetimesView
 from tensorlab.view.picture import Picture
 from tensorlab.view.programs import ProgramView
 from tensorlab.view.syntax_trees import SyntaxTreeView
@@ -58,6 +60,8 @@ def view_of(subject: object) -> View:
             return TimingsView(subject)
         case Comparison():
             return ComparisonView(subject)
+        case Lifetimes():
+            return LifetimesView(subject)
         case Catalog():
             return CatalogView(subject)
         case ast.Node():

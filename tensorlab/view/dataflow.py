@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from tensorlab import ir
+from tensorlab.analysis.lifetimes import amount, traffic_saved
+from tensorlab.analysis.liveness import Liveness, Status
 from tensorlab.analysis.memory import Aliasing
 from tensorlab.ir import Block, Module, Op, Region, Value, all_ops, constant_of, single_number
 from tensorlab.ir.declaration import unknown_decl
@@ -138,11 +140,25 @@ class Dataflow:
         body = Region((Block(tuple(self.listing.ops)),))
         return Aliasing(Module(Op(unknown_decl("module"), regions=(body,))))
 
+    @cached_property
+    def _liveness(self) -> Liveness | None:
+        """Lifetimes are drawn for the dialects in which a program can end one, and not in a diff."""
+        dialects = filter(None, {op.decl.dialect for op in self.ops})
+        if self.change or not any("drop" in decl.traits for dialect in dialects for decl in dialect.ops.values()):
+            return None
+        return Liveness(Op(unknown_decl("module"), regions=(Region((Block(tuple(self.listing.ops)),)),)))
+
+    def status(self, op: Op, operand: Value) -> Status | None:
+        return self._liveness and self._liveness.status(op, operand)
+
     # Words.
 
     def detail(self, op: Op, has_edges: bool = True) -> str:
         """The op's own text, without what the node and its edges already say."""
         names, folded = self.listing.names, self.folded
+        if "fused" in op.decl.traits:
+            kind = "".join(f"{op[name]}, " for name in op.decl.attrs)
+            return f"{kind}saves {amount(traffic_saved(op))}"
         text = _RESULTS_AND_NAME.sub("", self.listing.heads[op][:1000], count=1)
         text = _TYPES.sub("", _BRANCH_TYPES.sub(")", text) if op.successors else text).strip()
         text = _DEFAULTS.sub("", _COMPOSITE.sub("", text).removesuffix("{}") if is_composite(op) else text)

@@ -199,6 +199,10 @@ def _write_edge(graph: Digraph, edge: Edge, id: str, numbers: dict[Node | Cluste
         attributes["minlen"] = "2"
     if edge.kind == "branch" and numbers[target] <= numbers[source]:
         attributes["constraint"] = "false"  # A loop's way back must not pull its header down.
+    if edge.status == "read-only":
+        attributes |= {"arrowhead": "onormal", "arrowsize": "0.75"}
+    if edge.is_fresh:
+        attributes |= {"dir": "both", "arrowtail": "odot"}
     if edge.change in ("removed", "added"):
         attributes["color"] = CHANGES[edge.change].line
     if edge.label and edge.kind == "branch":

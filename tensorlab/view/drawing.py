@@ -175,7 +175,9 @@ class Drawing:
                 label = short_type(values[0].type) + f" +{len(values) - 1}" * (len(values) > 1) if is_new else ""
                 op = inputs[values[0]]
                 change = self._change(op if op in flow.changed else flow.uses.definition(values[0]))
-                self.picture.edges.append(Edge(source, node, label, change=change))
+                status = None if node.group or len(values) > 1 else flow.status(op, values[0])
+                is_fresh = bool(status) and values[0] in flow.uses.definitions
+                self.picture.edges.append(Edge(source, node, label, change=change, status=status, is_fresh=is_fresh))
                 labelled.update(values)
 
     def _by_source(self, node: Node, inputs: dict[Value, Op]) -> list[tuple[Node | Cluster, list[Value]]]:

@@ -12,6 +12,7 @@ from tensorlab.view.picture import Picture
 
 _PER_ROW = 3
 _LINES = {"memory": ("memory order", "dashed", KINDS["memory"]), "branch": ("branch", "solid", KINDS["control"])}
+_MARKS = {"not initialised": "○", "read-only": "▽", "last use": "▼"}
 
 
 class _Entry(NamedTuple):
@@ -32,6 +33,12 @@ def _entries(picture: Picture) -> list[_Entry]:
     ]
 
 
+def _statuses(picture: Picture) -> list[str]:
+    """What the ends of the edges say about lifetimes."""
+    found = {edge.status for edge in picture.edges} | {"not initialised" for edge in picture.edges if edge.is_fresh}
+    return [f"{mark} {status}" for status, mark in _MARKS.items() if status in found]
+
+
 def legend_html(picture: Picture, counts: Mapping[str, int] | None = None) -> str:
     """`counts` says how many ops of each kind there are, drawn or not."""
     entries = []
@@ -42,6 +49,7 @@ def legend_html(picture: Picture, counts: Mapping[str, int] | None = None) -> st
         count = f" {markup.muted(f'{counts[name]:,}')}" if counts and name in counts else ""
         entry = f'<span style="display:inline-block;{swatch}"></span> {name}{count}'
         entries.append(f'<span style="margin-right:14px;white-space:nowrap">{entry}</span> ')
+    entries += [markup.span("margin-right:14px;white-space:nowrap", status) for status in _statuses(picture)]
     return markup.div("font-size:12px;margin-top:6px", *entries) if entries else ""
 
 
@@ -53,4 +61,5 @@ def legend_rows(picture: Picture) -> list[str]:
         if line:
             swatch = f'<td><font color="{paint.line}"><b>{"- -" if line == "dashed" else "&#8212;"}</b></font>'
         cells.append(f'{swatch}</td><td align="left"><font color="{MUTED}">{name}&#160;&#160;</font></td>')
+    cells += [f'<td colspan="2" align="left"><font color="{MUTED}">{each}</font></td>' for each in _statuses(picture)]
     return ["".join(cells[start : start + _PER_ROW]) for start in range(0, len(cells), _PER_ROW)]

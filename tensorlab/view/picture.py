@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
+from tensorlab.analysis.liveness import Status
 from tensorlab.ir import Op, Value
 from tensorlab.view.palette import Change
 
@@ -62,6 +63,10 @@ class Edge:
     label: str = ""
     kind: Literal["data", "memory", "branch", "nesting", "gap", "placement"] = "data"
     change: Change | None = None
+    status: Status | None = None
+    """Of the use at its head, where the dialect has lifetimes."""
+    is_fresh: bool = False
+    """Whether its tail is the op that fills the value, which until then is not initialised."""
 
 
 @dataclass(eq=False)

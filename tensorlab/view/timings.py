@@ -106,7 +106,7 @@ def chart(timings: Timings) -> str:
     names = [shortened(name, _LONGEST_NAME) for name in timings]
     left, bottom = round(_LETTER * max(map(len, names))) + 14, _ROW * len(names)
     # One interrupted sample must not squeeze all the others against the edge.
-    ticks = _ticks(max(min(max(each.samples), 1.5 * np.quantile(each.samples, 0.75)) for each in timings.entries))
+    ticks = round_ticks(max(min(max(each.samples), 1.5 * np.quantile(each.samples, 0.75)) for each in timings.entries))
     parts, speeds = [], timings.speeds
     for tick in ticks:
         x = left + _PLOT * tick / ticks[-1]
@@ -135,8 +135,8 @@ def _spread(places: Sequence[float], colour: str) -> str:
     )
 
 
-def _ticks(longest: float) -> list[float]:
-    """Round times, from zero to beyond the longest."""
+def round_ticks(longest: float) -> list[float]:
+    """Round numbers, from zero to beyond the longest."""
     power = 10.0 ** math.floor(math.log10(longest / 6))
     step = next(power * by for by in (1, 2, 5, 10, 20) if 6 * power * by >= longest)
     return [step * at for at in range(math.ceil(longest / step) + 1)]

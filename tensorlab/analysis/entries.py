@@ -1,0 +1,27 @@
+"""Which function of a module is meant by `entry=`."""
+
+from __future__ import annotations
+
+from tensorlab.ir import Module, Op, RunError, UnsupportedError, suggestion
+
+
+def find_entry(module: Module, entry: str | None, verb: str = "run") -> Op:
+    """`verb` says what is to be done with the function, for the errors."""
+    functions = {name: op for name, op in module.symbols.items() if "function" in op.decl.traits}
+    public = [
+        name
+        for name, op in functions.items()
+        if op.attrs.get("sym_visibility") is None or op["sym_visibility"] == "public"
+    ]
+    if not functions:
+        raise RunError(f"the module has no function to {verb}.")
+    if entry is None:
+        entry = "main" if "main" in functions else public[0] if len(public) == 1 else None
+    known = ", ".join(f"@{name}" for name in list(functions)[:20])
+    if entry is None:
+        raise RunError(f"the module has no @main, so say which function to {verb} with entry=. It has {known}.")
+    if (name := str(entry).removeprefix("@")) not in functions:
+        raise RunError(f"the module has no function @{name}.{suggestion(name, functions) or f' It has {known}.'}")
+    if not functions[name].regions[0].blocks:
+        raise UnsupportedError(f"@{name} has no body to {verb}.", functions[name].location)
+    return functions[name]
