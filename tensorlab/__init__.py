@@ -9,6 +9,7 @@ from typing import Any as _Any
 from tensorlab.analysis.diff import diff
 from tensorlab.analysis.lifetimes import lifetimes
 from tensorlab.backends import run, to_jax
+from tensorlab.dialects._implementations import implement
 from tensorlab.experiment import benchmark, check, compare, external_pass, load_trace, trace
 from tensorlab.frontends import from_jax, from_toy
 from tensorlab.frontends.files import load
@@ -52,6 +53,7 @@ __all__ = [
     "external_pass",
     "from_jax",
     "from_toy",
+    "implement",
     "lifetimes",
     "load",
     "load_trace",

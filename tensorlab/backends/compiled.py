@@ -19,6 +19,7 @@ from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.backends.staging import ARRAYS, Cell, compact, freeze, is_traced, thaw
 from tensorlab.backends.tracing import Tracing
 from tensorlab.backends.wide import Staged, is_wide, stage, x64_if
+from tensorlab.dialects._implementations import on_change
 from tensorlab.ir import Error, Module, Op, RunError, suggestion
 
 PLATFORMS = ("cpu", "gpu", "tpu")
@@ -132,6 +133,7 @@ def _widened(leaf: Any) -> Any:
 
 
 _compiled: WeakKeyDictionary[Module, dict[Op, Compiled]] = WeakKeyDictionary()
+on_change.append(_compiled.clear)
 
 
 def compiled(module: Module, signature: Signature) -> Compiled:

@@ -234,6 +234,22 @@ class Reference(Evaluator):
                 raise self.fresh.cause.error("memory")
             memref.unset, self.fresh = np.array(self.fresh.mask), None
 
+    def load_at(self, memref: Buffer, where: Any) -> Any:
+        self._place(memref, (), "reads")
+        if memref.unset is not None:
+            self.poison_if(np.array(memref.unset[where]), "reads memory that was never written.")
+        return np.array(memref.array[where])
+
+    def store_at(self, memref: Buffer, value: Any, where: Any) -> None:
+        self._place(memref, (), "writes")
+        if memref.read_only:
+            self.store(memref, value)  # Which refuses, and says why.
+        if self.fresh is not None and self.fresh.cause.op is self.op:
+            raise self.fresh.cause.error("memory")
+        memref.array[where], memref.changed = value, True
+        if memref.unset is not None:
+            memref.unset[where] = False
+
     def print(self, format: Callable[..., str], *values: Any) -> None:
         refuse_poison([*values, self.fresh], "a print")
         if self.hooks.printed:

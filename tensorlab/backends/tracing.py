@@ -221,6 +221,12 @@ class Tracing(Evaluator):
             element = value.reshape((1,) * len(indices))
             memref.value = lax.dynamic_update_slice(memref.value, element, indices, allow_negative_indices=False)
 
+    def load_at(self, memref: Cell, where: Any) -> Any:
+        return jnp.asarray(memref.value).at[where].get(mode="clip")
+
+    def store_at(self, memref: Cell, value: Any, where: Any) -> None:
+        self.store(memref, jnp.asarray(memref.value).at[where].set(value))
+
     def print(self, format: Callable[..., str], *values: Any) -> None:
         op, self.prints = self.op, True
 

@@ -51,6 +51,8 @@ class Dialect:
         self.name, self.doc = name, doc
         self.ops: dict[str, OpDecl] = {}
         self.types: dict[str, Callable[[DialectType], object] | None] = {}
+        self.type_readers: dict[str, Callable[[str], Type]] = {}
+        """For the types whose parameters are not attributes: each reads the text between its `<` and `>`."""
         self.attributes: dict[str, DialectAttrKind] = {}
         self.is_partial: bool = False
         """Whether MLIR's dialect of this name has more ops. Those are kept, in generic form, as unknown ops."""

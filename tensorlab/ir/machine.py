@@ -113,6 +113,14 @@ class Machine(ABC):
     def store(self, memref: Any, value: Any, indices: Sequence[Any] = ()) -> None:
         """Writes one element, or all of them if there are no indices."""
 
+    def load_at(self, memref: Any, where: Any) -> Any:
+        """`elements[where]`, for a NumPy index that the meaning has checked to be in bounds."""
+        raise UnsupportedError("reads memory, which exists only while the program runs.")
+
+    def store_at(self, memref: Any, value: Any, where: Any) -> None:
+        """`elements[where] = value`, on the same terms."""
+        raise UnsupportedError("writes memory, which exists only while the program runs.")
+
     @abstractmethod
     def print(self, format: Callable[..., str], *values: Any) -> None:
         """Writes `format(*values)` to standard output, in program order. `format` is given NumPy values."""

@@ -147,8 +147,13 @@ class AttributeParser(Scanner):
         dialect = ir.find_dialect(dialect_name)
         if dialect is None:
             return OpaqueType(self._as_written(token))
+        if read := dialect.type_readers.get(name):
+            parameters = self.balanced()[1:-1] if self.peek() == "<" else ""
+            with self.blaming(start):
+                return read(parameters)
         if name not in dialect.types:
-            self.fail(f"unknown type '{token}'.{suggestion(name, dialect.types, f'!{dialect_name}.')}", start)
+            hint = suggestion(name, [*dialect.types, *dialect.type_readers], f"!{dialect_name}.")
+            self.fail(f"unknown type '{token}'.{hint}", start)
         if (verify := dialect.types[name]) is None:
             return ir.DialectType(token[1:])
         type = ir.DialectType(token[1:], tuple(self.bracketed("<", self.attribute, ">")))

@@ -1,0 +1,43 @@
+"""Labelled regions, and the attributes that say what kind of function a function is."""
+
+from __future__ import annotations
+
+from tensorlab.dialects.flow.dialect import YIELD, flow
+from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields, yielded_types
+from tensorlab.ir import Op, StringAttr, require, suggestion, types_of
+
+UNITS = ("vector", "cube", "vf")
+"""For element-wise work, for matrix products, and for work on registers."""
+
+KIND, UNIT = "flow.kind", "flow.unit"
+FUNCTION_ATTRS = {KIND: ("opaque", "orchestration", "kernel", "helper", "inline", "simt", "simt_helper"), UNIT: UNITS}
+
+
+def _verify_section(op: Op) -> None:
+    verify_takes(op.body, (), "its body")
+    verify_yields(op.body, types_of(op.results), "its body")
+
+
+flow.op(
+    "section",
+    "Runs its body once, and names the execution unit that it is meant for.",
+    results={"results*": "any"},
+    attrs={"kind": UNITS},
+    regions={"region": YIELD},
+    traits="recursive implicit_terminator",
+    syntax=["$kind", RESULTS, "$region attr-dict"],
+    infer=lambda op: yielded_types(op.regions[0]),
+    verify=_verify_section,
+    run=lambda machine, op: machine.region(op.regions[0]),
+)
+
+
+def _verify_attribute(op: Op, name: str) -> None:
+    require(name in FUNCTION_ATTRS, f"has the unknown attribute '{name}'.{suggestion(name, FUNCTION_ATTRS)}")
+    require("function" in op.decl.traits, f"is not a function, so it cannot have '{name}'.")
+    attr, cases = op.attrs[name], FUNCTION_ATTRS[name]
+    is_known = isinstance(attr, StringAttr) and attr.string in cases
+    require(is_known, f"needs '{name}' to be one of the strings {', '.join(cases)}, not {attr!r}.")
+
+
+flow.verify_attribute = _verify_attribute

@@ -1,0 +1,42 @@
+"""Tokens: values without content, which make the order of effects a part of the data flow."""
+
+from __future__ import annotations
+
+from tensorlab.dialects.flow.dialect import YIELD, flow
+from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields, yielded_types
+from tensorlab.ir import Op, TypeConstraint, has_only, require, types_of
+
+PLAIN, READ, WRITE = (flow.type(name) for name in ("token", "read_token", "write_token"))
+
+_TOKEN = TypeConstraint("a token", lambda type: type in (PLAIN, READ, WRITE))
+_AFTER = "(`after` `(` $awaited^ `:` type($awaited) `)`)?"
+
+
+def _verify_ordered(op: Op) -> None:
+    verify_takes(op.body, (), "its body")
+    verify_yields(op.body, types_of(op["results"]), "its body")
+    only_reads = has_only(op, "read", "allocate")
+    require(only_reads or op["done"].type is not READ, f"may do more than read, so it cannot give a {READ}.")
+
+
+flow.op(
+    "token",
+    "A token that is done when all the awaited ones are.",
+    operands={"awaited*": _TOKEN},
+    results={"done": PLAIN},
+    traits="pure no_fold",
+    syntax=f"{_AFTER} attr-dict",
+    run=lambda machine, op, *awaited: (),
+)
+flow.op(
+    "ordered",
+    "Runs its body after the awaited tokens, and gives what that yields, followed by a token of its own.",
+    operands={"awaited*": _TOKEN},
+    results={"results*": "any", "done": _TOKEN},
+    regions={"region": YIELD},
+    traits="recursive implicit_terminator",
+    syntax=[_AFTER, RESULTS, "$region attr-dict"],
+    infer=lambda op: (*(yielded_types(op.regions[0]) or ()), *(types_of(op.results[-1:]) or [PLAIN])),
+    verify=_verify_ordered,
+    run=lambda machine, op, *awaited: (*machine.region(op.regions[0]), ()),
+)
