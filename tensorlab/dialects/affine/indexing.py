@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.affine.bindings import Inputs, bindings_of
 from tensorlab.dialects.affine.dialect import MAP, affine, verify_inputs
 from tensorlab.dialects.affine.evaluation import divides_safely, evaluate, largest, smallest
@@ -66,14 +67,15 @@ def _show_subscripts(printer: Printer, op: Op) -> str:
     return f"[{', '.join(show_inline(printer, *bindings_of(op)))}]"
 
 
-def _verify_access(op: Op, element: Value) -> None:
-    type, count = op["memref"].type, len(op["map"].results)
+def verify_access(op: Op, memref: Value, element: Value) -> None:
+    type, count = shaped(memref), len(op["map"].results)
     require(element.type is type.element, f"needs a value of type {type.element} for {type}, not {element.type}.")
-    require(count == len(type.dims), f"needs {counted(len(type.dims), 'subscript')} for {type}, but has {count}.")
+    require(count == type.rank, f"needs {counted(type.rank, 'subscript')} for {type}, but has {count}.")
     verify_inputs(op, "indices", op["map"])
 
 
-_ACCESS = ["$memref", Custom(_parse_subscripts, _show_subscripts, ["map"], glued=True), "attr-dict `:` type($memref)"]
+SUBSCRIPTS = Custom(_parse_subscripts, _show_subscripts, ["map"], glued=True)
+_ACCESS = ["$memref", SUBSCRIPTS, "attr-dict `:` type($memref)"]
 
 affine.op(
     "load",
@@ -85,7 +87,7 @@ affine.op(
     effects={"memref": "read"},
     syntax=_ACCESS,
     infer=lambda op: op["memref"].type.element,
-    verify=lambda op: _verify_access(op, op.result),
+    verify=lambda op: verify_access(op, op["memref"], op.result),
     verify_in=verify_roles,
     run=lambda machine, op, memref, *inputs: machine.load(memref, _results(machine, op, inputs)),
 )
@@ -97,7 +99,7 @@ affine.op(
     traits="scoped",
     effects={"memref": "write"},
     syntax=["$value `,`", *_ACCESS],
-    verify=lambda op: _verify_access(op, op["value"]),
+    verify=lambda op: verify_access(op, op["memref"], op["value"]),
     verify_in=verify_roles,
     run=lambda machine, op, value, memref, *inputs: machine.store(memref, value, _results(machine, op, inputs)),
 )
