@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from random_programs import integer_program
 from shape_programs import shape_program, tensor_program
+from stablehlo_programs import product_program
 
 import tensorlab as tl
 from tensorlab.experiment.equivalence import Experiment
@@ -53,6 +54,15 @@ def annotated(seed):
     return tl.parse("\n".join([f"func.func @main(%v0: {type}) -> {type} {{", *lines, f"return %v3 : {type} }}"])), None
 
 
+def integer_products(seed):
+    return product_program(seed, tl.ir.i32)
+
+
+def short_float_products(seed):
+    """So short that bf16 holds every value."""
+    return product_program(seed, tl.ir.f32, steps=1)
+
+
 def toy(*passes):
     def make(seed):
         rng, names, lines = random.Random(seed), ["a", "b"], []
@@ -87,6 +97,11 @@ MAKERS = {
     "remove-shape-constraints": [tensors],
     "shape-to-shape-lowering": [shapes],
     "specialize-shapes": [shapes, tensors],
+    "stablehlo-dots-to-bf16": [short_float_products],
+    "stablehlo-fold-layout": [integer_products],
+    "stablehlo-merge-dots": [integer_products],
+    "stablehlo-reorder-dots": [integer_products],
+    "stablehlo-simplify": [integer_products],
     "symbol-dce": [integers],
     "toy-shape-inference": [toy("inline")],
 }

@@ -6,7 +6,7 @@ from typing import Any
 
 from tensorlab.dialects.stablehlo.dialect import ALL, kind_of, stablehlo
 from tensorlab.ir import Op, Value, single_number
-from tensorlab.rewrite import Rewriter, rule
+from tensorlab.rewrite import Rewriter, Rule, rule
 
 INTEGERS, REALS = "biu", "biuf"
 
@@ -36,7 +36,8 @@ IDENTITIES = [
 ]
 
 
-def _only_for(kinds: str, text: str) -> Any:
+def only_for(kinds: str, text: str) -> Rule:
+    """A rule that fires only where the result has one of these kinds of element."""
     pattern, replacement = text.split(" -> ")
     return rule(pattern, name=text)(lambda op: replacement if kind_of(op.result.type) in kinds else None)
 
@@ -85,7 +86,7 @@ def constant_if(op: Op, builder: Rewriter) -> Any:
 
 
 stablehlo.rules += [
-    *(_only_for(kinds, text) for kinds, text in IDENTITIES),
+    *(only_for(kinds, text) for kinds, text in IDENTITIES),
     *UNCHANGED_TYPES,
     dimensions_stay_in_place,
     merge_reshapes,
