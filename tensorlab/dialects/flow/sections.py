@@ -22,7 +22,7 @@ flow.op(
     "section",
     "Runs its body once, and names the execution unit that it is meant for.",
     results={"results*": "any"},
-    attrs={"kind": UNITS},
+    attrs={"kind": list(UNITS)},
     regions={"region": YIELD},
     traits="recursive implicit_terminator",
     syntax=["$kind", RESULTS, "$region attr-dict"],
