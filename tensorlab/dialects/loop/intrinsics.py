@@ -1,0 +1,59 @@
+"""Intrinsics: templates of target code, which run as the Python functions that `tl.implement` gives them."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+
+from tensorlab.dialects._implementations import implementation
+from tensorlab.dialects.loop.dialect import loop
+from tensorlab.ir import Machine, MemRefType, Op, TypeConstraint, UnsupportedError, counted, require
+
+_NUMBERS = TypeConstraint(
+    "a number or a tensor", lambda type: type.scalar.storage is not None and not isinstance(type, MemRefType)
+)
+
+
+def _verify(op: Op) -> None:
+    holes, given = re.findall("%%?", op["template"]).count("%"), len(op.operands)
+    require(holes == given, f"has {counted(given, 'operand')}, but {holes} '%' in its template. '%%' is a literal.")
+
+
+def _call(machine: Machine, op: Op, *operands: Any) -> Any:
+    given = implementation(op["template"])(*operands)
+    if given is None:
+        raise UnsupportedError(f"gives {op.result.type}, but its function returned nothing.")
+    return machine.xp.asarray(given).astype(op.result.type.dtype)[()]
+
+
+def _evaluate(machine: Machine, op: Op, *operands: Any) -> Any:
+    function = implementation(op["template"])
+    if op.results:
+        if machine.xp is not np:  # Traced, it would run once, and not each time that the program does.
+            raise UnsupportedError('has both an effect and a result, which JAX cannot trace. Use backend="reference".')
+        return (_call(machine, op, *operands),)
+
+    def perform(*values: Any) -> str:
+        function(*values)
+        return ""
+
+    return machine.print(perform, *operands)  # Prints are the effects that every backend keeps in order.
+
+
+for _name, _doc, _result, _traits, _run in [
+    ("intrinsic", "A template of target code without effects, with a % for each operand.", "", "pure no_fold", _call),
+    ("eval", "A template of target code that runs for its effect, and is never moved or removed.", "?", "", _evaluate),
+]:
+    loop.op(
+        _name,
+        _doc,
+        operands={"operands*": _NUMBERS},
+        results={f"result{_result}": _NUMBERS},
+        attrs={"template": "string"},
+        traits=_traits,
+        syntax="$template `(` $operands `)` attr-dict `:` functional-type($operands, results)",
+        verify=_verify,
+        run=_run,
+    )

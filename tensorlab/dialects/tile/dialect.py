@@ -1,0 +1,89 @@
+"""The dialect itself, its memory spaces, and its two types."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+from functools import partial
+
+from tensorlab.ir import Dialect, Type, TypeConstraint, Value, VerifyError, limits, require, suggestion
+from tensorlab.ir.display import as_type
+
+tile = Dialect("tile", "Blocks of a tensor in on-chip memory, with explicit loads, stores and addresses.")
+
+SPACES = {
+    "vec": 192 << 10,
+    "mat": 512 << 10,
+    "left": 64 << 10,
+    "right": 64 << 10,
+    "acc": 128 << 10,
+    "bias": 1 << 10,
+    **dict.fromkeys(["scale", "left_scale", "right_scale"], 4 << 10),
+}
+"""Each on-chip space, and the bytes that it holds unless a pass is told otherwise. Global memory is a `memref`."""
+
+_ELEMENTS = ("i1", "i8", "i16", "i32", "i64", "ui8", "ui16", "ui32", "ui64", "f16", "bf16", "f32", "f64")
+_PARAMETERS = re.compile(r"\s*((?:\d{1,9}x)*)(\w+)\s*,\s*(\w+)\s*")
+_MAX_RANK = 16
+
+
+def is_element(type: Type) -> bool:
+    """Whether a tile can hold numbers of this type."""
+    return str(type) in _ELEMENTS
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TileType(Type):
+    """`!tile.tile<16x32xf32, vec>` is a value. `!tile.memref<16x32xf32, vec>` refers to storage for one."""
+
+    shape: tuple[int, ...]
+    element: Type
+    space: str
+    is_memref: bool = False
+
+    def spell(self) -> str:
+        dims = "".join(f"{size}x" for size in self.shape)
+        return f"!tile.{'memref' if self.is_memref else 'tile'}<{dims}{self.element}, {self.space}>"
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * self.element.dtype.itemsize
+
+
+def tile_type(value: Value) -> TileType:
+    assert isinstance(value.type, TileType)
+    return value.type
+
+
+def is_tile(value: Value) -> bool:
+    return isinstance(value.type, TileType) and not value.type.is_memref
+
+
+def is_memref(value: Value) -> bool:
+    return isinstance(value.type, TileType) and value.type.is_memref
+
+
+TILE = TypeConstraint("a !tile.tile", lambda type: isinstance(type, TileType) and not type.is_memref)
+MEMREF = TypeConstraint("a !tile.memref", lambda type: isinstance(type, TileType) and type.is_memref)
+SOURCE = TILE | MEMREF
+"""An op reads a tile as a value, or from its storage."""
+
+
+def _read_type(text: str, is_memref: bool) -> Type:
+    if not (match := _PARAMETERS.fullmatch(text)):
+        raise VerifyError("a tile's type has a fixed shape, an element type and a space, as in <16x32xf32, vec>.")
+    shape, element, space = tuple(map(int, match[1].split("x")[:-1])), match[2], match[3]
+    require(0 not in shape and len(shape) <= _MAX_RANK, f"a tile has at most {_MAX_RANK} dimensions, none of size 0.")
+    require(element in _ELEMENTS, f"a tile holds {', '.join(_ELEMENTS)}, and not {element}.")
+    require(space in SPACES, f"unknown space '{space}'.{suggestion(space, SPACES) or f' They are {list(SPACES)}.'}")
+    type = TileType(shape, as_type(element), space, is_memref)
+    require(type.bytes <= limits.MAX_ALLOCATION_BYTES, f"a tile of {type.bytes:,} bytes is too large.")
+    return type
+
+
+tile.type_readers.update(tile=partial(_read_type, is_memref=False), memref=partial(_read_type, is_memref=True))

@@ -1,0 +1,34 @@
+"""How tiles become bytes on JAX, where a slice at a computed address needs `lax`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from tensorlab.dialects.tile.values import Reference
+from tensorlab.ir import Machine, UnsupportedError
+
+
+@jax.custom_jvp
+def _bytes(data: Any) -> Any:
+    flat = data.reshape(-1)
+    return flat.astype(np.int8) if data.dtype == bool else flat.view(np.int8)
+
+
+@_bytes.defjvp
+def _refuse_derivative(primals: Any, tangents: Any) -> Any:
+    """Left to itself, JAX would give bytes a derivative of zero."""
+    raise UnsupportedError("tiles in storage are bytes, which have no derivative. Use the program before its storage.")
+
+
+def load_bytes(machine: Machine, source: Reference, size: int) -> Any:
+    return lax.dynamic_slice(machine.load(source.memory), [source.address], [size], allow_negative_indices=False)
+
+
+def store_bytes(machine: Machine, data: Any, target: Reference) -> None:
+    raw, memory = _bytes(jnp.asarray(data)), machine.load(target.memory)
+    machine.store(target.memory, lax.dynamic_update_slice(memory, raw, [target.address], allow_negative_indices=False))

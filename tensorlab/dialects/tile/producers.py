@@ -1,0 +1,165 @@
+"""What the ops that make a tile share. Each gives it as a value, or writes it `into` storage."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensorlab.dialects._shaped import with_sizes
+from tensorlab.dialects.tensor.slices import DYNAMIC
+from tensorlab.dialects.tile.dialect import MEMREF, SOURCE, TILE, TileType, is_memref, tile, tile_type
+from tensorlab.dialects.tile.values import Reference, Tile, read, sizes, write
+from tensorlab.ir import Machine, Op, Value, Values, counted, i64, require
+from tensorlab.ir.declaration import flatten_groups
+from tensorlab.syntax import Custom, Draft, Parser, Printer
+
+_IN_PLACE: dict[str, Sequence[str]] = {}
+
+
+def is_producer(op: Op) -> bool:
+    return op.name in _IN_PLACE
+
+
+def made_type(op: Op) -> TileType:
+    """The type of the tile that a producer makes, as a value."""
+    return replace(tile_type((*op.results, *op["into"])[0]), is_memref=False)
+
+
+def writing_into(op: Op, target: Value) -> Op:
+    """A producer with storage in place of its result."""
+    attrs: dict[str, Any] = {}
+    operands = flatten_groups(op.decl, [*op.decl.operand_groups(op)[:-1], (target,)], attrs)
+    return op.replace(operands=operands, results=(), attrs=attrs)
+
+
+def overwritable(op: Op) -> set[Value]:
+    """The inputs whose very bytes a producer may write: it reads each element only to make the one in its place."""
+    safe: set[Value] = set()
+    unsafe: set[Value] = set()
+    for slot, group in zip(op.decl.operands[:-1], op.decl.operand_groups(op), strict=False):
+        for value in filter(is_memref, group):
+            is_safe = slot.name in _IN_PLACE[op.name] and tile_type(value).bytes == made_type(op).bytes
+            (safe if is_safe else unsafe).add(value)
+    return safe - unsafe
+
+
+def _check_overlap(machine: Machine, op: Op, inputs: Values, target: Reference) -> None:
+    for value, source in zip(op.operands, inputs, strict=False):
+        if isinstance(source, Reference) and source.memory is target.memory:
+            gap = target.address - source.address
+            overlaps = (gap < tile_type(value).bytes) & (-gap < made_type(op).bytes)
+            message = "writes at address {} over its own input at {}, which it has yet to read."
+            is_wrong = overlaps & (gap != 0) if value in overwritable(op) else overlaps
+            machine.undefined_if(is_wrong, message, target.address, source.address)
+
+
+def declare_producer(
+    name: str,
+    doc: str,
+    *,
+    operands: Mapping[str, Any],
+    syntax: Sequence[Any],
+    verify: Callable[[Op, TileType], object],
+    make: Callable[..., Tile],
+    attrs: Mapping[str, Any] | None = None,
+    traits: str = "",
+    in_place: Sequence[str] = (),
+    reads: Sequence[str] = (),
+) -> None:
+    """`make(machine, op, *operands)` is given tiles as values. `in_place` names the operands that it may overwrite."""
+
+    def verify_one(op: Op) -> None:
+        require(len(op.results) + len(op["into"]) == 1, "needs either one result or one memref to write into.")
+        verify(op, made_type(op))
+
+    def run(machine: Machine, op: Op, *given: Any) -> Values:
+        inputs = given if op.results else given[:-1]
+        pairs = zip(inputs, op.operands, strict=False)
+        made = make(machine, op, *(read(machine, x, tile_type(value)) if is_memref(value) else x for x, value in pairs))
+        if op.results:
+            return (made,)
+        _check_overlap(machine, op, inputs, given[-1])
+        write(machine, made, given[-1])
+        return ()
+
+    sources = [*reads, *(key.rstrip("*") for key, constraint in operands.items() if constraint is SOURCE)]
+    decl = tile.op(
+        name,
+        doc,
+        operands={**operands, "into*": MEMREF},
+        results={"result?": TILE},
+        attrs=attrs,
+        traits=traits,
+        effects={**dict.fromkeys(sources, "read"), "into": "write"},
+        syntax=[*syntax, "attr-dict", _DESTINATION],
+        verify=verify_one,
+        run=run,
+    )
+    _IN_PLACE[decl.name] = in_place
+
+
+def _parse_destination(parser: Parser, draft: Draft) -> None:
+    if parser.choice([":", "into"]) == ":":
+        draft.all_results = [parser.type()]
+    else:
+        draft.operands["into"], draft.all_results = [parser.operand()], []
+
+
+def _show_destination(printer: Printer, op: Op) -> str:
+    return f": {op.result.type}" if op.results else f"into {printer.values(op['into'])}"
+
+
+_DESTINATION = Custom(_parse_destination, _show_destination)
+
+
+# The valid shape of a new tile: numbers in `static_valid`, and operands for the entries that are `DYNAMIC`.
+
+VALID_OPERANDS, VALID_ATTRS = {"valid*": "index"}, {"static_valid?": "i64s"}
+
+
+def valid_parts(valid: Sequence[Value | int], shape: Sequence[int]) -> tuple[list[Value], dict[str, Any]]:
+    """The operands and the attributes that state a valid shape. A full tile needs neither."""
+    numbers = [DYNAMIC if isinstance(size, Value) else size for size in valid]
+    attrs = {} if numbers == list(shape) else {"static_valid": numbers}
+    return [size for size in valid if isinstance(size, Value)], attrs
+
+
+def _stated(op: Op) -> tuple[int | None, ...]:
+    return tuple([None if size == DYNAMIC else size for size in op["static_valid"] or ()])
+
+
+def verify_valid(op: Op, made: TileType) -> None:
+    stated = _stated(op)
+    require(stated.count(None) == len(op["valid"]), "needs an operand for each of its dynamic valid sizes.")
+    if op["static_valid"] is not None:
+        require(len(stated) == made.rank, f"needs {counted(made.rank, 'valid size')} for {made}, not {len(stated)}.")
+        for size, limit in zip(stated, made.shape, strict=True):
+            require(size is None or 1 <= size <= limit, f"needs a valid size from 1 to {limit}, not {size}.")
+
+
+def valid_shape(machine: Machine, op: Op, operands: Sequence[Any]) -> Any:
+    shape = made_type(op).shape
+    valid = sizes(machine, with_sizes(_stated(op) or shape, operands))
+    message = f"needs valid sizes from 1 up to its shape {list(shape)}, not {{}}."
+    machine.undefined_if((valid < 1) | (valid > np.array(shape, np.int64)), message, valid)
+    return valid
+
+
+def _parse_valid(parser: Parser, draft: Draft) -> None:
+    def entry() -> Value | int:
+        return parser.operand() if parser.peek().startswith("%") else parser.number(i64).value
+
+    if parser.accept("valid"):
+        draft.operands["valid"], attrs = valid_parts(parser.bracketed("[", entry, "]"), ())
+        draft.attrs.update(attrs)
+
+
+def _show_valid(printer: Printer, op: Op) -> str:
+    entries = with_sizes(_stated(op), [printer.value(value) for value in op["valid"]])
+    return f"valid [{', '.join(map(str, entries))}]" if entries else ""
+
+
+VALID = Custom(_parse_valid, _show_valid, attrs=["static_valid"])
