@@ -60,6 +60,8 @@ class AttrKind:
     description = "an attribute"
     is_promise = False
     """Whether it only promises something of the operands, as `nsw` does. A rule's replacement does not inherit it."""
+    is_weak = False
+    """Whether it is a number whose type does not matter, so that a mutator may put any other in its place."""
 
     def accepts(self, attr: Attribute) -> bool:
         return True

@@ -219,6 +219,23 @@ def unknown_decl(name: str, properties: tuple[str, ...] = ()) -> OpDecl:
     )
 
 
+def sizes_in_order(decl: OpDecl, operands: Sequence[Value]) -> list[int]:
+    """The size of each group, if an optional slot is passed over only where its constraint refuses the operand."""
+    sizes: list[int] = []
+    spare = len(operands) - sum(not slot.arity for slot in decl.operands)
+    for at, slot in enumerate(decl.operands):
+        is_filled = not slot.arity
+        if slot.arity and spare > 0:
+            later = sum(bool(each.arity) for each in decl.operands[at + 1 :])
+            is_filled = spare > later or slot.constraint.accepts(operands[sum(sizes)].type)
+            spare -= is_filled
+        sizes.append(int(is_filled))
+    if sum(sizes) != len(operands):
+        names = ", ".join(slot.name + slot.arity for slot in decl.operands)
+        raise VerifyError(f"'{decl.name}' takes the operands {names}, but has {len(operands)}.")
+    return sizes
+
+
 def flatten_groups(decl: OpDecl, groups: Sequence[Sequence[Value]], attrs: dict[str, Any]) -> tuple[Value, ...]:
     """The operands for one group per slot. Records the groups' sizes in `attrs`, if the op needs them."""
     if decl.has_segments:

@@ -65,6 +65,9 @@ def scalars_of(op: Op) -> Iterator[tuple[str, Any]]:
 
 
 def ranges_of(op: Op) -> list[slice]:
+    """They are one attribute that holds slices, or three: their starts, their stops and their steps."""
+    if len(op.decl.ranges) == 1:
+        return list(op[op.decl.ranges[0]])
     return [slice(*bounds) for bounds in zip(*(op[name] for name in op.decl.ranges), strict=True)]
 
 

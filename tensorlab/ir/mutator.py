@@ -117,6 +117,9 @@ class _Mutation:
         changes: dict[str, Any] = {}
         for name, number in scalars_of(op):
             if (new := _kept(self.mutator.mutate_scalar(number), number)) is not number:
+                if op.decl.attrs[name].kind.is_weak:
+                    changes[name] = new
+                    continue
                 old = cast(IntegerAttr | FloatAttr | DenseAttr, op.attr(name))
                 if not can_hold(old.type, new):
                     raise Error(f"mutate_scalar gave {new!r}, which does not fit in {old.type}.", op.location)
@@ -124,7 +127,7 @@ class _Mutation:
         spans = ranges_of(op)
         if (mutated := [_kept(self.mutator.mutate_range(span), span) for span in spans]) != spans:
             columns = zip(*((span.start or 0, span.stop, span.step or 1) for span in mutated), strict=True)
-            changes.update(zip(op.decl.ranges, columns, strict=True))
+            changes.update(zip(op.decl.ranges, columns if op.decl.ranges[1:] else [mutated], strict=True))
         changed = op.replace(attrs=changes) if changes else op
         return op if changed.attrs is op.attrs else changed
 

@@ -15,6 +15,7 @@ TRAITS = {
     "select": "Gives its second operand where its first is true, and its third elsewhere.",
     "commutative": "Its two operands can change places.",
     "elementwise": "Each element of the result depends only on the same element of each operand.",
+    "collective": "What it gives depends on which device runs it, or on what the other devices hold.",
     "reduction": "Combines many elements into few.",
     "contraction": "Sums products, as a matrix product or a convolution does.",
     "layout": "Moves, selects or reshapes elements without computing with them.",
@@ -26,6 +27,8 @@ TRAITS = {
     # Types.
     "same_type": "All operands and results have one type.",
     "same_variadic_size": "Its variadic groups of operands are equally long.",
+    "optional_in_order": "Its text need not say which optional operands it has: each goes to the first that takes it.",
+    "extra_results": "Its text may name only its first results, since the others are rarely used.",
     # Regions and symbols.
     "isolated": "Its regions use no value from outside.",
     "scoped": "Needs some operands to be defined at the top level of a function, so it is inlined only there.",
@@ -39,6 +42,7 @@ TRAITS = {
 
 IMPLIED_TRAITS = {
     "constant": ("pure",),
+    "collective": ("may_trap", "no_fold"),
     "function": ("symbol", "isolated"),
     "returns": ("terminator",),
 }

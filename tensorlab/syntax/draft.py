@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tensorlab.ir import Label, OpDecl, Region, Type, Value
-from tensorlab.ir.declaration import flatten_groups
+from tensorlab.ir.declaration import SEGMENTS, flatten_groups, sizes_in_order
 
 
 class Draft:
@@ -28,6 +28,8 @@ class Draft:
 
     def operand_list(self) -> tuple[Value, ...]:
         if self.all_operands is not None:
+            if self.decl.has_segments and SEGMENTS not in self.attrs and "optional_in_order" in self.decl.traits:
+                self.attrs[SEGMENTS] = sizes_in_order(self.decl, self.all_operands)
             return tuple(self.all_operands)
         groups = []
         for slot in self.decl.operands:

@@ -256,7 +256,9 @@ class Parser(AttributeParser):
             return (self._define(names[0][0], types[0], position),)
         if not names:
             return tuple([Value(type) for type in types])
-        if (named := sum(count for _, count in names)) != len(types):
+        if (named := sum(count for _, count in names)) < len(types) and "extra_results" in decl.traits:
+            return (*self._define_results(names, types[:named], decl, position), *map(Value, types[named:]))
+        if named != len(types):
             self.fail(f"'{decl.name}' has {counted(len(types), 'result')}, but {named} named.", position)
         keys = [f"{name}#{number}" if number else name for name, count in names for number in range(count)]
         return tuple([self._define(key, type, position) for key, type in zip(keys, types, strict=True)])

@@ -1,0 +1,16 @@
+"""The `nn` dialect: the graph of a neural network. Each module declares one family of ops."""
+
+from tensorlab.dialects.nn import (
+    backward,
+    elementwise,
+    indexing,
+    layout,
+    norms,
+    products,
+    quantization,
+    reductions,
+    sampling,
+    signals,
+    sources,
+)
+from tensorlab.dialects.nn.dialect import nn

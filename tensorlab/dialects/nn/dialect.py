@@ -1,0 +1,83 @@
+"""The dialect, the tensors that its ops take, and the way in which each op is declared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from tensorlab import ir
+from tensorlab.dialects.nn.attributes import SCALAR
+from tensorlab.dialects.nn.text import SYNTAX, unknown_attribute
+from tensorlab.ir import Dialect, IntegerType, Op, OpDecl, TensorType, Type, TypeConstraint, VerifyError
+
+nn = Dialect("nn", "The graph of a neural network: layers, their backward ops, and the tensor ops around them.")
+nn.make_constant = lambda builder, value, type: builder.constant(value, type, "stablehlo")
+
+_KINDS = {"b": "booleans", "i": "integers", "f": "floats"}
+
+
+def kind_of(type: Type) -> str:
+    """`b`, `i` or `f` for the type's elements, or `?` if `nn` does not compute with them."""
+    match element := type.scalar:
+        case IntegerType(width=8 | 16 | 32 | 64, sign="" | "u"):
+            return "i"
+    return "b" if element is ir.i1 else "f" if element in (ir.f16, ir.bf16, ir.f32, ir.f64) else "?"
+
+
+def tensor(kinds: str, rank: int | None = None) -> TypeConstraint:
+    def accepts(type: Type) -> bool:
+        return isinstance(type, TensorType) and type.is_static and kind_of(type) in kinds and rank in (None, type.rank)
+
+    elements = " or ".join(_KINDS[kind] for kind in kinds)
+    return TypeConstraint(f"a {f'{rank}-D ' if rank else ''}tensor of {elements} with a static shape", accepts)
+
+
+ANY, NUMERIC, FLOAT, INTEGER, BOOL = map(tensor, ("bif", "if", "f", "i", "b"))
+
+Operands = Mapping[str, TypeConstraint]
+Inference = Callable[..., Any]
+"""`infer(op, *types)` checks an op, and gives its result types. It takes a type for each declared operand."""
+
+
+def declare(
+    name: str,
+    doc: str,
+    operands: Operands,
+    infer: Inference | None,
+    attrs: Mapping[str, Any] | None = None,
+    *,
+    results: str | Operands = "y",
+    traits: str = "pure",
+    **rest: Any,
+) -> OpDecl:
+    """Declares an op. Each of `attrs` is a kind, or a kind and a default. `results` may be just their names."""
+    given = attrs or {}
+    kinds = {key: spec[0] if isinstance(spec, tuple) else spec for key, spec in given.items()}
+
+    def inferred(op: Op) -> Any:
+        for key in op.attrs:
+            if key not in op.decl.attrs and "." not in key:
+                raise VerifyError(unknown_attribute(op.decl, key))
+        return infer(op, *by_slot(op, ir.types_of(op.operands))) if infer else None
+
+    return nn.op(
+        name,
+        doc,
+        operands=operands,
+        results=dict.fromkeys(results.split(), ANY) if isinstance(results, str) else results,
+        attrs=kinds,
+        defaults={key: spec[1] for key, spec in given.items() if isinstance(spec, tuple)},
+        traits=f"{traits} optional_in_order",
+        syntax=SYNTAX,
+        infer=inferred,
+        scalars=[key.rstrip("?") for key, kind in kinds.items() if kind is SCALAR],
+        **rest,
+    )
+
+
+def by_slot(op: Op, items: Any) -> list[Any]:
+    """An item for each operand, as one for each declared operand: `None` if it is absent, a list if variadic."""
+    rest = iter(items)
+    groups = [[next(rest) for _ in group] for group in op.decl.operand_groups(op)]
+    slots = zip(op.decl.operands, groups, strict=True)
+    return [group if slot.arity == "*" else group[0] if group else None for slot, group in slots]

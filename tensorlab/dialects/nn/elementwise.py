@@ -1,0 +1,122 @@
+"""The element-wise ops. Operands broadcast, and the right one of a binary op may be a scalar."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from tensorlab.dialects.nn.attributes import SCALAR
+from tensorlab.dialects.nn.checks import broadcast, fits, same_dtype, stated
+from tensorlab.dialects.nn.dialect import ANY, BOOL, FLOAT, INTEGER, NUMERIC, declare, kind_of
+from tensorlab.ir import Op, TensorType, i1, require
+
+UNARY = [
+    ("abs", NUMERIC, "The magnitude."),
+    ("exp", FLOAT, "e to the power x."),
+    ("log", FLOAT, "The natural logarithm."),
+    ("log1p", FLOAT, "log(1 + x), accurate for small x."),
+    ("erf", FLOAT, "The error function."),
+    ("sqrt", FLOAT, "The square root."),
+    ("rsqrt", FLOAT, "1 / sqrt(x)."),
+    ("recip", FLOAT, "1 / x."),
+    ("sin", FLOAT, "The sine."),
+    ("cos", FLOAT, "The cosine."),
+    ("tan", FLOAT, "The tangent."),
+    ("sinh", FLOAT, "The hyperbolic sine."),
+    ("cosh", FLOAT, "The hyperbolic cosine."),
+    ("tanh", FLOAT, "The hyperbolic tangent."),
+    ("asin", FLOAT, "The inverse sine."),
+    ("acos", FLOAT, "The inverse cosine."),
+    ("atan", FLOAT, "The inverse tangent."),
+    ("asinh", FLOAT, "The inverse hyperbolic sine."),
+    ("acosh", FLOAT, "The inverse hyperbolic cosine."),
+    ("atanh", FLOAT, "The inverse hyperbolic tangent."),
+    ("round", FLOAT, "The nearest whole number. Ties go to the even one."),
+    ("floor", FLOAT, "The whole number at or below x."),
+    ("ceil", FLOAT, "The whole number at or above x."),
+    ("trunc", FLOAT, "The whole number towards zero."),
+    ("not", BOOL, "Logical negation."),
+    ("bit_not", INTEGER, "Flips every bit."),
+]
+PREDICATES = [("is_nan", "Whether x is NaN."), ("is_inf", "Whether x is an infinity of either sign.")]
+BINARY = [
+    ("add", NUMERIC, "a + b."),
+    ("sub", NUMERIC, "a - b."),
+    ("mul", NUMERIC, "a * b."),
+    ("div", NUMERIC, "a / b. Integers truncate."),
+    ("rem", NUMERIC, "The remainder of a / b, with the sign of b."),
+    ("pow", NUMERIC, "a to the power b. A float may have an integer exponent."),
+    ("atan2", FLOAT, "The angle of the point whose y is a and whose x is b."),
+    ("and", BOOL, "Logical and."),
+    ("or", BOOL, "Logical or."),
+    ("bit_and", INTEGER, "The bits set in both."),
+    ("bit_or", INTEGER, "The bits set in either."),
+    ("bit_xor", INTEGER, "The bits set in just one."),
+    ("shl", INTEGER, "a, shifted left by b bits."),
+    ("shr", INTEGER, "a, shifted right by b bits. A signed integer keeps its sign."),
+]
+COMPARISONS = [
+    ("eq", ANY, "a == b."),
+    ("gt", NUMERIC, "a > b."),
+    ("ge", NUMERIC, "a >= b."),
+    ("lt", NUMERIC, "a < b."),
+    ("le", NUMERIC, "a <= b."),
+]
+_COMMUTATIVE = {"add", "mul", "and", "or", "bit_and", "bit_or", "bit_xor", "eq"}
+
+declare_elementwise = partial(declare, traits="pure elementwise")
+
+
+def _with_second(op: Op, first: TensorType, second: TensorType | None, name: str) -> TensorType:
+    require((second is None) != (op["scalar"] is None), f"needs either a tensor or a scalar as {name}.")
+    fits(op, "scalar", first)
+    return first.with_shape(broadcast(first.static_shape, second.static_shape)) if second else first
+
+
+def _binary(op: Op, a: TensorType, b: TensorType | None) -> TensorType:
+    if not (op.name == "nn.pow" and b and (kind_of(a), kind_of(b)) == ("f", "i")):
+        same_dtype(a=a, b=b)
+    return _with_second(op, a, b, "its second operand")
+
+
+def _where(op: Op, x: TensorType, mask: TensorType, value: TensorType | None) -> TensorType:
+    same_dtype(x=x, value=value)
+    return _with_second(op, x.with_shape(broadcast(x.static_shape, mask.static_shape)), value, "its value")
+
+
+def _clamp(op: Op, x: TensorType) -> TensorType:
+    fits(op, "min", x)
+    fits(op, "max", x)
+    return x
+
+
+def _cast(op: Op, x: TensorType) -> TensorType:
+    target = op["dtype"] or stated(op)
+    require(target, "needs a dtype, as in {dtype = f16}, or its result type.")
+    return x.with_scalar(target.scalar)
+
+
+for _name, _takes, _doc in UNARY:
+    declare_elementwise(_name, _doc, {"x": _takes}, lambda op, x: x)
+for _name, _doc in PREDICATES:
+    declare_elementwise(_name, _doc, {"x": FLOAT}, lambda op, x: x.with_scalar(i1))
+for _rows, _infer in (BINARY, _binary), (COMPARISONS, lambda *parts: _binary(*parts).with_scalar(i1)):
+    for _name, _takes, _doc in _rows:
+        _traits = "pure elementwise" + " commutative" * (_name in _COMMUTATIVE)
+        declare(_name, _doc, {"a": _takes, "b?": _takes}, _infer, {"scalar?": SCALAR}, traits=_traits)
+
+declare_elementwise("clamp", "x, kept between two scalars.", {"x": NUMERIC}, _clamp, {"min": SCALAR, "max": SCALAR})
+declare_elementwise(
+    "where",
+    "The value where the mask is true, and x elsewhere.",
+    {"x": ANY, "mask": BOOL, "value?": ANY},
+    _where,
+    {"scalar?": SCALAR},
+)
+declare(
+    "cast",
+    "x in another dtype. A float truncates to an integer, and is true unless it is zero.",
+    {"x": ANY},
+    _cast,
+    {"dtype?": "type"},
+    traits="pure elementwise cast",
+)

@@ -1,0 +1,108 @@
+"""Softmax, the norms and the activations. All compute in at least f32, and round once at the end."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from tensorlab.dialects.nn.attributes import SCALAR, SWITCH
+from tensorlab.dialects.nn.checks import at_least, axis_of, has_layout, has_shape, resized, spelled, working
+from tensorlab.dialects.nn.dialect import FLOAT, declare, tensor
+from tensorlab.ir import Op, TensorType, require
+
+VECTOR = tensor("f", 1)
+SOFTMAX_ATTRS = {"dim": ("i64", -1), "log": (SWITCH, False)}
+EPS = {"eps": (SCALAR, 1e-5)}
+
+ACTIVATIONS: list[tuple[str, str, dict[str, Any]]] = [
+    (
+        "gelu",
+        "x times the normal distribution's CDF, or its tanh form if `approximate`.",
+        {"approximate": (SWITCH, False)},
+    ),
+    ("silu", "x times the sigmoid of x.", {}),
+    ("leaky_relu", "x, or slope * x where that is negative. A slope of 0 gives ReLU.", {"slope": (SCALAR, 0.01)}),
+    (
+        "elu",
+        "x where it is positive, and elsewhere alpha * expm1(x), or alpha * expm1(x / alpha) if `continuous`.",
+        {"alpha": (SCALAR, 1.0), "continuous": (SWITCH, False)},
+    ),
+]
+
+
+def softmax(op: Op, x: TensorType) -> list[TensorType]:
+    require(x.shape[axis_of(op, x.rank)], f"needs elements along dim = {op['dim']}, and x is {spelled(x.shape)}.")
+    return [x, x.with_scalar(working(x))]
+
+
+def row_statistic(x: TensorType, gamma: TensorType, beta: TensorType | None = None) -> TensorType:
+    """The type of a mean or an rstd over the last axis."""
+    has_layout("x", x, "[..., features]", 1)
+    for name, type in ("gamma", gamma), ("beta", beta):
+        has_shape(name, type, x.shape[-1:], "one for each feature on the last axis")
+    return resized(x, x.rank - 1, 1).with_scalar(working(x, gamma, beta))
+
+
+def group_statistic(op: Op, x: TensorType, gamma: TensorType | None, beta: TensorType | None = None) -> TensorType:
+    has_layout("x", x, "[batch, channels, ...]", 2)
+    (batch, channels, *_), groups = x.static_shape, at_least(op, "groups", 1)
+    require(channels % groups == 0, f"cannot share {channels} channels among {groups} groups.")
+    for name, type in ("gamma", gamma), ("beta", beta):
+        has_shape(name, type, [channels], "one for each channel")
+    return TensorType((batch, groups), working(x, gamma, beta))
+
+
+def activation(op: Op, x: TensorType) -> TensorType:
+    require("continuous" not in op.attrs or op["alpha"] or not op["continuous"], "divides by alpha, which is 0.")
+    return x
+
+
+def prelu(op: Op, x: TensorType, alpha: TensorType) -> TensorType:
+    if alpha.size != 1:
+        has_layout("x", x, "[batch, channels, ...]", 2)
+        has_shape("alpha", alpha, x.shape[1:2], "one for each channel, or [1]")
+    return x
+
+
+_declare = partial(declare, traits="pure reduction extra_results")
+_declare(
+    "softmax",
+    "The softmax along `dim`, or its logarithm. `working` is the same before it is rounded.",
+    {"x": FLOAT},
+    softmax,
+    SOFTMAX_ATTRS,
+    results="y working",
+)
+_declare(
+    "layer_norm",
+    "(x - mean) * rstd * gamma + beta over the last axis, where rstd is 1 / sqrt(variance + eps).",
+    {"x": FLOAT, "gamma": VECTOR, "beta?": VECTOR},
+    lambda op, x, *affine: [x, *[row_statistic(x, *affine)] * 2],
+    EPS,
+    results="y mean rstd",
+)
+_declare(
+    "rms_norm",
+    "x * rstd * gamma over the last axis, where rstd is 1 / sqrt(mean(x * x) + eps).",
+    {"x": FLOAT, "gamma": VECTOR},
+    lambda op, x, gamma: [x, row_statistic(x, gamma)],
+    EPS,
+    results="y rstd",
+)
+_declare(
+    "group_norm",
+    "Normalises each group of channels of each sample, then scales and shifts each channel.",
+    {"x": FLOAT, "gamma?": VECTOR, "beta?": VECTOR},
+    lambda op, x, *affine: [x, *[group_statistic(op, x, *affine)] * 2],
+    {"groups": "i64", **EPS},
+    results="y mean rstd",
+)
+
+for _name, _doc, _attrs in ACTIVATIONS:
+    declare(_name, _doc, {"x": FLOAT}, activation, _attrs, traits="pure elementwise")
+declare(
+    "prelu",
+    "x, or alpha * x where that is negative. alpha is one value, or one for each channel.",
+    {"x": FLOAT, "alpha": VECTOR},
+    prelu,
+)

@@ -1,0 +1,69 @@
+"""The ops on sequences: real Fourier transforms, and the loss of connectionist temporal classification."""
+
+from __future__ import annotations
+
+from tensorlab.dialects.nn.checks import axis_of, has_shape, resized, same_dtype
+from tensorlab.dialects.nn.dialect import FLOAT, declare, tensor
+from tensorlab.ir import Op, TensorType, require
+
+
+def _length(op: Op, default: int) -> int:
+    length: int = default if op["n"] is None else op["n"]
+    require(length > 0, f"needs a signal of at least one sample, not {length}.")
+    return length
+
+
+def _rfft(op: Op, x: TensorType) -> list[TensorType]:
+    axis = axis_of(op, x.rank)
+    return [resized(x, axis, _length(op, x.static_shape[axis]) // 2 + 1)] * 2
+
+
+def _irfft(op: Op, re: TensorType, im: TensorType) -> TensorType:
+    same_dtype(re=re, im=im)
+    has_shape("im", im, re.shape, "like re")
+    axis = axis_of(op, re.rank)
+    return resized(re, axis, _length(op, 2 * (re.static_shape[axis] - 1)))
+
+
+def ctc_loss(op: Op, log_probs: TensorType, targets: TensorType, *lengths: TensorType) -> TensorType:
+    _, batch, classes = log_probs.static_shape
+    reason = "since log_probs is [time, batch, classes]"
+    has_shape("targets", targets, (batch, targets.shape[1]), reason)
+    for name, type in zip(("input_lengths", "target_lengths"), lengths, strict=True):
+        has_shape(name, type, [batch], reason)
+    require(0 <= op["blank"] < classes, f"has blank = {op['blank']}, which is not one of its {classes} classes.")
+    return log_probs.with_shape([batch])
+
+
+_FFT = {"dim": ("i64", -1), "n?": "i64"}
+CTC_ATTRS = {"blank": ("i64", 0)}
+CTC_OPERANDS = {
+    "log_probs": tensor("f", 3),
+    "targets": tensor("i", 2),
+    "input_lengths": tensor("i", 1),
+    "target_lengths": tensor("i", 1),
+}
+
+declare(
+    "rfft",
+    "The n / 2 + 1 bins of a real signal, cut or padded to n samples.",
+    {"x": FLOAT},
+    _rfft,
+    _FFT,
+    results="re im",
+)
+declare(
+    "irfft",
+    "The real signal of n samples, by default 2 * (bins - 1), with these bins.",
+    {"re": FLOAT, "im": FLOAT},
+    _irfft,
+    _FFT,
+)
+declare(
+    "ctc_loss",
+    "For each sequence of log_probs [T, N, C], minus the log-probability of all alignments with its target.",
+    CTC_OPERANDS,
+    ctc_loss,
+    CTC_ATTRS,
+    traits="may_trap",
+)

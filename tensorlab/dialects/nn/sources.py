@@ -1,0 +1,117 @@
+"""Where tensors come from and go: data, fills, random numbers, drops, custom ops and all-reduce."""
+
+from __future__ import annotations
+
+import math
+
+from tensorlab import ir
+from tensorlab.dialects.nn.attributes import INTEGERS, PARAMETER, SCALAR, Keyword
+from tensorlab.dialects.nn.checks import fits, listed, spelled, stated
+from tensorlab.dialects.nn.dialect import ANY, NUMERIC, declare, kind_of
+from tensorlab.dialects.nn.quantization import QUANTIZED
+from tensorlab.ir import DenseAttr, IntegerType, Op, TensorType, Type, exactly, require
+
+KEY = TensorType((2,), IntegerType(32, "u"))
+"""What `jax.random.key_data` gives."""
+
+DISTRIBUTIONS: dict[str, dict[str, float]] = {
+    "uniform": {"lo": 0.0, "hi": 1.0},
+    "normal": {"mean": 0.0, "std": 1.0},
+    "bernoulli": {"p": 0.5},
+}
+"""The parameters of each, and their defaults."""
+
+_MADE = {"shape?": INTEGERS, "dtype?": "type"}
+
+
+def _made(op: Op, *_: Type) -> TensorType | None:
+    """The result's type is written out, or follows from `shape` and `dtype`."""
+    written = stated(op)
+    if op["shape"] is None:
+        return written and written.with_scalar(op["dtype"] or written.element)
+    shape = listed(op, "shape")
+    require(min(shape, default=0) >= 0, f"has a negative size in shape = {spelled(shape)}.")
+    return TensorType(shape, op["dtype"] or (written.element if written else ir.f32))
+
+
+def _init(op: Op) -> Type | None:
+    data = op.attr("data")
+    return data.type if isinstance(data, DenseAttr) else None
+
+
+def _verify_random(op: Op) -> None:
+    name, type = op["distribution"], op.result.type
+    for other, parameters in DISTRIBUTIONS.items():
+        for parameter in parameters:
+            require(
+                other == name or parameter not in op.attrs, f"has {parameter}, which belongs to distribution = {other}."
+            )
+            require(math.isfinite(op[parameter]), f"needs {parameter} to be finite.")
+    require(op["lo"] < op["hi"], f"needs lo < hi, but has {op['lo']} and {op['hi']}.")
+    require(op["std"] >= 0, f"needs std to be at least 0, not {op['std']}.")
+    require(0 <= op["p"] <= 1, f"needs p between 0 and 1, not {op['p']}.")
+    require(kind_of(type) != "b" or name == "bernoulli", "draws booleans only with distribution = bernoulli.")
+    if kind_of(type) == "i" and name == "uniform":
+        require(op["lo"] % 1 == op["hi"] % 1 == 0, "needs whole numbers for lo and hi to draw integers.")
+        fits(op, "lo", type)
+        fits(op.replace(attrs={"hi": int(op["hi"]) - 1}), "hi", type)
+
+
+# An op that allocates its result is removed if that is unused, but is never merged with another.
+declare(
+    "init",
+    "A tensor whose data comes from outside the graph. It counts as an input.",
+    {},
+    _init,
+    {"data?": "dense"},
+    traits="",
+    effects={"y": "allocate"},
+)
+declare("empty", "A tensor whose contents are unspecified.", {}, _made, _MADE)
+declare(
+    "full",
+    "A tensor filled with one value.",
+    {},
+    _made,
+    {"value": SCALAR, **_MADE},
+    verify=lambda op: fits(op, "value", op.result.type),
+)
+declare(
+    "random",
+    "Draws from a distribution: uniform in [lo, hi), normal or bernoulli. Equal keys give equal numbers.",
+    {"key": exactly(KEY)},
+    _made,
+    {
+        "distribution": (Keyword(DISTRIBUTIONS), "uniform"),
+        **{name: (PARAMETER, default) for each in DISTRIBUTIONS.values() for name, default in each.items()},
+        **_MADE,
+    },
+    traits="",
+    effects={"y": "allocate"},
+    verify=_verify_random,
+)
+declare(
+    "drop",
+    "Ends a tensor's life. Any later use is an error.",
+    {"x": ANY | QUANTIZED},
+    None,
+    results="",
+    traits="drop",
+    run=lambda machine, op, x: (),
+)
+declare(
+    "custom",
+    "Calls the function that `tl.implement` registered under this id. No pass looks inside it.",
+    {"inputs*": ANY},
+    None,
+    {"id": "string"},
+    results="outputs*",
+)
+declare(
+    "all_reduce",
+    "The sum or mean of a tensor over the devices of the `jax.shard_map` around it, or over one named axis.",
+    {"x": NUMERIC},
+    lambda op, x: x,
+    {"kind": (Keyword(["sum", "mean"]), "sum"), "axis?": "string"},
+    traits="",  # Every device must reach it, whether or not it uses the result.
+)
