@@ -15,14 +15,13 @@ import numpy as np
 
 from tensorlab.backends.assertions import Report, Site
 from tensorlab.backends.program import holds_numbers
+from tensorlab.backends.sharding import Placement
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.backends.staging import ARRAYS, Cell, compact, freeze, is_traced, thaw
 from tensorlab.backends.tracing import Tracing
 from tensorlab.backends.wide import Staged, is_wide, stage, x64_if
 from tensorlab.dialects._implementations import on_change
-from tensorlab.ir import Error, Module, Op, RunError, suggestion
-
-PLATFORMS = ("cpu", "gpu", "tpu")
+from tensorlab.ir import Module, Op, RunError
 
 
 def _needs_64_bits(module: Module) -> bool:
@@ -75,9 +74,10 @@ class Compiled:
         module = signature.program.module
         self.wide = wide = _needs_64_bits(module)
         self.loops = any("loop" in op.decl.traits for op in module.walk())
+        self.placement = placement = Placement(signature)
 
         def entry(args: Sequence[Any]) -> Any:
-            return _trace(signature, wide, args)
+            return placement.trace(partial(_trace, signature, wide), args)
 
         entry.__name__ = signature.name
         self.jitted = jax.jit(entry)
@@ -103,7 +103,7 @@ class Compiled:
             return self(args)
         try:
             with x64_if(self.wide), jax.default_device(device or jax.default_device.value):
-                args = jax.device_put(freeze(args, ARRAYS), device) if device else freeze(args, ARRAYS)
+                args = self.placement.put(freeze(args, ARRAYS), device)
                 if self.loops:  # Compiled here, under the caller's settings, which another thread would not have.
                     outcome = _interruptibly(partial(self._wait, self.jitted.lower(args).compile(), args))
                 else:
@@ -129,7 +129,8 @@ def _interruptibly(job: Callable[[], Any]) -> Any:
 
 
 def _widened(leaf: Any) -> Any:
-    return np.array(leaf)[()] if isinstance(leaf, jax.Array) and is_wide(leaf.dtype) else leaf
+    is_here = isinstance(leaf, jax.Array) and (leaf.is_fully_addressable or leaf.is_fully_replicated)
+    return np.array(leaf)[()] if is_here and is_wide(leaf.dtype) else leaf
 
 
 _compiled: WeakKeyDictionary[Module, dict[Op, Compiled]] = WeakKeyDictionary()
@@ -141,16 +142,3 @@ def compiled(module: Module, signature: Signature) -> Compiled:
     if signature.function not in entries:
         entries[signature.function] = Compiled(signature)
     return entries[signature.function]
-
-
-def find_device(device: Any) -> Any:
-    if device is None or isinstance(device, jax.Device):
-        return device
-    if not isinstance(device, str) or device not in PLATFORMS:
-        hint = suggestion(str(device).lower(), PLATFORMS)
-        raise Error(f"a device is 'cpu', 'gpu', 'tpu' or one of jax.devices(), not {device!r}.{hint}")
-    try:
-        return jax.local_devices(backend=device)[0]
-    except RuntimeError:
-        there = ", ".join(map(str, dict.fromkeys([*jax.local_devices(), *jax.local_devices(backend="cpu")])))
-        raise RunError(f"JAX finds no {device} here. It has: {there}.") from None

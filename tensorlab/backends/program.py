@@ -108,6 +108,7 @@ class Step:
         self.op, self.run, self.traits = op, op.decl.run, op.decl.traits
         self.read = _operand_reader(op)
         self.computes = not self.traits.isdisjoint(("pure", "may_trap")) and not op.regions
+        self.computes &= "collective" not in self.traits
         """Whether the results follow from the operands alone."""
         self.scalar: type | None = None
         """The class of the only result, if that is a number. Knowing it makes the commonest check quick."""

@@ -31,7 +31,8 @@ def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", d
     if backend == "reference" and device in (None, "cpu"):
         outcome = _interpret(signature, values)
     else:
-        from tensorlab.backends.compiled import compiled, find_device
+        from tensorlab.backends.compiled import compiled
+        from tensorlab.backends.devices import find_device
 
         device = find_device(device)
         if backend == "reference" and device.platform != "cpu":

@@ -30,7 +30,7 @@ from tensorlab.backends.staging import (
 )
 from tensorlab.backends.wide import call_host
 from tensorlab.ir import Op, RunError, Type, Values, free_values
-from tensorlab.ir.machine import Variable
+from tensorlab.ir.machine import Box, Variable
 
 MAX_JUMPS = 1000
 """Branches between blocks are followed while tracing, so a loop made of them is unrolled."""
@@ -56,6 +56,7 @@ class Tracing(Evaluator):
         self.scratch: list[Cell] = []
         """What the running op has allocated, which no value names yet."""
         self.calls: list[Op] = []
+        self.is_apart = False
         self.jumps, self.unrolling, self.prints = 0, False, False
 
     def apply(self, step: Step, operands: Values) -> Values:
@@ -99,6 +100,8 @@ class Tracing(Evaluator):
             return
         if known and not self.scopes and not is_traced(details):
             raise RunError(fill(message, details))
+        if self.is_apart:
+            raise needs_reference("asserts something on each device")
         self.assertions.record(self.op, condition, message, details)
 
     def undefined_if(self, condition: Any, message: str, *details: Any) -> None:
@@ -185,6 +188,14 @@ class Tracing(Evaluator):
             )
             return thread.unpack(state)
 
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        around, self.is_apart = self.is_apart, True
+        try:
+            yield
+        finally:
+            self.is_apart = around
+
     # Memory and output.
 
     def allocate(self, shape: Sequence[Any], element: Type, scoped: bool = False) -> Cell:
@@ -227,7 +238,21 @@ class Tracing(Evaluator):
     def store_at(self, memref: Cell, value: Any, where: Any) -> None:
         self.store(memref, jnp.asarray(memref.value).at[where].set(value))
 
+    def load_box(self, memref: Cell, box: Box, shape: Sequence[int]) -> Any:
+        if _is_moving_block(box):
+            return lax.dynamic_slice(memref.value, _corner(box), box.sizes, allow_negative_indices=False).reshape(shape)
+        return jnp.asarray(memref.value)[box.selection(jnp)].reshape(shape)
+
+    def store_box(self, memref: Cell, value: Any, box: Box) -> None:
+        if _is_moving_block(box):
+            contents = lax.dynamic_update_slice(memref.value, value, _corner(box), allow_negative_indices=False)
+        else:
+            contents = jnp.asarray(memref.value).at[box.selection(jnp)].set(value)
+        self.store(memref, contents)
+
     def print(self, format: Callable[..., str], *values: Any) -> None:
+        if self.is_apart:
+            raise needs_reference("prints on each device")
         op, self.prints = self.op, True
 
         def show(live: Any, values: Values) -> None:
@@ -267,6 +292,14 @@ class _Thread:
         for cell, value in zip(self.cells, contents, strict=True):
             cell.value = value
         return tuple(thaw(frozen))
+
+
+def _is_moving_block(box: Box) -> bool:
+    return is_traced(box.offsets) and not is_traced(box.strides) and all(stride == 1 for stride in box.strides)
+
+
+def _corner(box: Box) -> list[Any]:
+    return [offset if is_traced(offset) else np.int64(offset) for offset in box.offsets]
 
 
 def _stays_small(step: Step) -> bool:

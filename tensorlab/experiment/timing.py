@@ -47,7 +47,7 @@ def benchmark(
 
 class Benchmark:
     def __init__(self, subjects: Mapping[str, Any], entry: str | None, device: Any, seconds: float) -> None:
-        from tensorlab.backends.compiled import find_device
+        from tensorlab.backends.devices import find_device
 
         if not (isinstance(seconds, int | float | np.number) and 0 < seconds < math.inf):
             raise Error(f"seconds must be a positive number, but is {seconds!r}.")

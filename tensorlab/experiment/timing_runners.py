@@ -100,6 +100,9 @@ class ModuleRunner(JitRunner):
         self.compiled, self.values = Compiled(signature), signature.convert(leaves)
         super().__init__(name, self.compiled.jitted, [freeze(self.values, ARRAYS)], device, self.compiled.wide)
 
+    def placed(self, leaf: Any) -> Any:
+        return self.compiled.placement.put(jax.device_put(leaf), self.device)
+
     def first_results(self) -> Any:
         """As `run` does it, which raises a failed assertion and lets Ctrl-C out of an endless loop."""
         outcome = self.compiled.run(self.values, self.device)

@@ -32,7 +32,7 @@ def import_function(fn: Callable[..., Any], args: tuple[Any, ...]) -> Module:
     program, marker, name = traced.jaxpr, Marker(), _name_of(fn)
     _check_program(program, len(jax.tree.leaves(args)))
     with without_collection():
-        text = _lowered_text(marker.mark(program), name, traced.out_tree)
+        text = _lowered_text(marker.mark(program), name, traced.out_tree, jax.tree.leaves(args))
         op = read_lowered(text, name, _argument_names(fn, args))
     metadata = {
         "pytrees": (jax.tree.structure(args), traced.out_tree),
@@ -68,7 +68,7 @@ def _check_program(program: Any, leaves: int) -> None:
         raise UnsupportedError("the function captures a value that JAX is tracing. Pass it as an argument instead.")
 
 
-def _lowered_text(program: Any, name: str, out_tree: Any) -> str:
+def _lowered_text(program: Any, name: str, out_tree: Any, leaves: list[Any]) -> str:
     # JAX drops dead code only together with unused arguments, which we keep.
     live, _ = partial_eval.dce_jaxpr(program.jaxpr, [True] * len(program.out_avals), instantiate=True)
 
@@ -78,10 +78,18 @@ def _lowered_text(program: Any, name: str, out_tree: Any) -> str:
     jitted = jax.jit(_named(entry, name), keep_unused=True)
     try:
         # For the CPU wherever we are: the other platforms' lowerings call libraries that we have no rules for.
-        lowered = jitted.trace(*program.in_avals).lower(lowering_platforms=("cpu",))
+        lowered = jitted.trace(*map(_placed, program.in_avals, leaves)).lower(lowering_platforms=("cpu",))
     except NotImplementedError as error:
         raise UnsupportedError(f"JAX cannot lower this function to StableHLO: {error}") from None
     return str(lowered.as_text(debug_info=True))
+
+
+def _placed(aval: Any, leaf: Any) -> Any:
+    """An argument's type, with how it lies on a mesh, which the type alone does not say."""
+    sharding = None if isinstance(leaf, jax.core.Tracer) else getattr(leaf, "sharding", None)
+    if not isinstance(sharding, jax.sharding.NamedSharding) or sharding.mesh.size <= 1:
+        return aval
+    return jax.ShapeDtypeStruct(aval.shape, aval.dtype, sharding=sharding, weak_type=aval.weak_type)
 
 
 def _named(fn: Callable[..., Any], name: str) -> Callable[..., Any]:

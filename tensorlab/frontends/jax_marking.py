@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -39,6 +39,8 @@ _FAITHFUL = frozenset(
     reduce_window_sum
     composite cond custom_vmap_call eval_jaxpr jit remat2 scan while
     device_put name optimization_barrier reshard sharding_constraint stage
+    shard_map shard_alike mesh_cast pvary pbroadcast psum psum_invariant pmax pmin ppermute reduce_scatter all_to_all
+    all_gather all_gather_invariant all_gather_reduced unreduced_psum unreduced_reduce_scatter
     """.split()  # noqa: SIM905
 )
 _CUSTOM = {"custom_jvp_call": "custom_jvp", "custom_vjp_call": "custom_vjp"}
@@ -109,6 +111,8 @@ class Marker:
     def _equation(self, eqn: Equation) -> Equation:
         if eqn.primitive in _ONE_OP and all(value is None for value in eqn.params.values()):
             return eqn.replace(primitive=_ONE_OP[eqn.primitive], params={})
+        if eqn.primitive.name == "shard_map":
+            return _on_each_device(eqn, partial(self._marked_inside, eqn))
         if not _has_own_rule(eqn):
             return self._marked_inside(eqn)
         name, attributes = _known_function(eqn) or _known_primitive(eqn) or self._remember(eqn)
@@ -138,6 +142,16 @@ class Marker:
             body = jax.make_jaxpr(partial(_bind, self._marked_inside(eqn)))(*avals)
         composite = lax.composite(lambda *args, **_: core.jaxpr_as_fun(body)(*args), name)
         return jax.make_jaxpr(partial(composite, **attributes))(*avals).jaxpr.eqns[-1]
+
+
+def _on_each_device(eqn: Equation, job: Callable[[], Equation]) -> Equation:
+    """Does a job inside a `shard_map` like this one, the only place where JAX can trace values of its body's types."""
+    done, params = [], eqn.params
+    axes = params.get("newly_manual_axes") or params["manual_axes"]
+    options = {"mesh": params["mesh"], "axis_names": axes, "check_vma": params["check_vma"]}
+    with eqn.ctx.manager:
+        jax.make_jaxpr(jax.shard_map(lambda: done.append(job()), in_specs=(), out_specs=None, **options))()
+    return done[0]
 
 
 def _without_outer_jit(closed: Any) -> Any:

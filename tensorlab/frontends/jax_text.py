@@ -8,6 +8,7 @@ import sysconfig
 from collections.abc import Hashable, Sequence
 from functools import cache
 
+from tensorlab.dialects.sdy.meshes import Sharding
 from tensorlab.ir import (
     UNKNOWN,
     Block,
@@ -83,7 +84,7 @@ class _Tidier:
     def _block(self, block: Block, scope: str) -> Block:
         ops: list[Op] = []
         for op in block.ops:
-            if op.name == "sdy.sharding_constraint" and f"<@{_NO_DEVICES}," in str(op["sharding"]):
+            if op.name == "sdy.sharding_constraint" and _says_nothing(op["sharding"]):
                 self._replace(op.results, op.operands)
             elif op.name == "func.call" and op["callee"] in self._inlined:
                 callee = self._symbols[op["callee"]].body
@@ -100,6 +101,11 @@ class _Tidier:
 
     def _replace(self, old: Sequence[Value], new: Sequence[Value]) -> None:
         self._values.update(zip(old, self._current(new), strict=True))
+
+
+def _says_nothing(sharding: Sharding) -> bool:
+    """JAX constrains even scalars, where that would hide a loop's counter or what a reduction does."""
+    return sharding.mesh == _NO_DEVICES or (not sharding.axes and all(split.is_open for split in sharding.dimensions))
 
 
 def _wrappers(module: Module) -> list[str]:

@@ -28,6 +28,7 @@ KINDS = {
     "layout": Paint("#e6e9ed", "#8c959f"),
     "memory": Paint("#b4e6d4", "#009e73"),
     "control": Paint("#faf3b0", "#b0a300"),
+    "collective": Paint("#ffc2a1", "#d55e00"),
     "other": Paint("#d9d4f5", "#8478cf"),
 }
 
@@ -36,6 +37,7 @@ BOX = Paint("#f8fafc", "#66707c")
 
 _KIND_OF_TRAIT = {
     "constant": "constant",
+    "collective": "collective",
     "contraction": "contraction",
     "reduction": "reduction",
     "broadcast": "layout",

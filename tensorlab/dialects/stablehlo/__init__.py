@@ -1,14 +1,19 @@
 """The `stablehlo` dialect: the tensor programs that JAX emits. Each module declares one family of ops."""
 
 from tensorlab.dialects.stablehlo import (
+    collectives,
     contractions,
     control,
     convolution,
+    dynamic,
+    dynamic_rules,
     elementwise,
     indexing,
     layout,
+    linear_algebra,
     reductions,
     rules,
     sources,
+    tuples,
 )
 from tensorlab.dialects.stablehlo.dialect import stablehlo

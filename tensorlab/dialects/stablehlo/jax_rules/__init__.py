@@ -1,11 +1,16 @@
 """What StableHLO's ops mean on JAX. Each calls the `jax.lax` function that emits it, and so has its gradient."""
 
 from tensorlab.dialects.stablehlo.jax_rules import (
+    collectives,
     contractions,
     control,
+    custom_calls,
+    dynamic,
     elementwise,
     indexing,
     layout,
+    linear_algebra,
+    random,
     reductions,
     sorting,
 )
