@@ -23,7 +23,7 @@ def verify(module: Module) -> None:
 def _blame(op: Op, error: Error) -> Error:
     """The error as a sentence about the op, at the op's location."""
     if error.names_op:
-        return error
+        return error.at(op.location)
     named = VerifyError(f"'{op.name}' {error.message}", error.location).at(op.location)
     named.names_op, named.__cause__ = True, error.__cause__
     return named

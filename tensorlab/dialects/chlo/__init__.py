@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from tensorlab.dialects.stablehlo.checks import type_of
-from tensorlab.dialects.stablehlo.dialect import TENSOR, VALUE, tensor
-from tensorlab.ir import Dialect, Op, TensorType, Type, i1, i32, require
+from tensorlab.dialects.stablehlo.dialect import VALUE, tensor
+from tensorlab.dialects.stablehlo.sizes import TensorDialect
+from tensorlab.ir import Op, TensorType, Type, i1, i32, require
 
-chlo = Dialect("chlo", "Special functions and top-k, which JAX emits beside StableHLO.")
+chlo = TensorDialect("chlo", "Special functions and top-k, which JAX emits beside StableHLO.")
 chlo.is_partial = True
 
 # A name, the kinds of element, and what it computes.
@@ -73,16 +74,16 @@ for _name, _doc in PREDICATES:
 def _infer_top_k(op: Op) -> list[Type]:
     type, k = type_of(op["operand"]), op["k"]
     require(type.rank, f"needs an operand with a dimension to search, not {type}.")
-    *others, last = type.static_shape
-    require(0 <= k <= last, f"cannot take {k} elements from the last dimension of {type}.")
+    *others, last = type.shape
+    require(k >= 0 and (last is None or k <= last), f"cannot take {k} elements from the last dimension of {type}.")
     return [TensorType((*others, k), element) for element in (type.element, i32)]
 
 
-chlo.op(
+chlo.sized_op(
     "top_k",
     "The k largest elements along the last dimension, largest first, and their indices.",
-    operands={"operand": tensor("biuf")},
-    results={"values": TENSOR, "indices": TENSOR},
+    operands={"operand": tensor("biuf", dynamic=True)},
+    results={"values": VALUE, "indices": VALUE},
     attrs={"k": "i64", "is_stable": "bool"},
     defaults={"is_stable": True},
     traits="pure",

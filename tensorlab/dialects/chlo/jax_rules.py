@@ -10,7 +10,7 @@ from jax import lax
 
 from tensorlab.dialects.chlo import chlo
 from tensorlab.dialects.stablehlo.jax_rules.elementwise import elementwise
-from tensorlab.dialects.stablehlo.numerics import on_bits
+from tensorlab.dialects.stablehlo.numerics import for_any_width
 from tensorlab.ir import Machine, Op
 
 # The other element-wise ops have the names of their functions in `lax`.
@@ -23,8 +23,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 for _name, _decl in chlo.ops.items():
     if "elementwise" in _decl.traits and (_function := _FUNCTIONS.get(_name) or getattr(lax, _name, None)):
-        _meaning = elementwise(_function)
-        chlo.jax(_name)(on_bits(_meaning) if _name == "mulhi" else _meaning)
+        chlo.jax(_name)(for_any_width(_name, elementwise(_function)))
 
 
 @chlo.jax("top_k")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 from tensorlab.dialects.stablehlo.dialect import SCALAR, bit_width, kind_of
+from tensorlab.dialects.stablehlo.sizes import OpenSize
 from tensorlab.ir import Op, Region, TensorType, Type, Value, VerifyError, counted, listed, require, types_of
 
 
@@ -15,7 +17,11 @@ def type_of(value: Value) -> TensorType:
 
 
 def shape_of(value: Value) -> tuple[int, ...]:
-    return type_of(value).static_shape
+    """An open size fails when it is first used, so checks that need only the rank come first."""
+    type = type_of(value)
+    if type.is_static:
+        return type.static_shape
+    return tuple(cast(int, OpenSize()) if size is None else size for size in type.shape)
 
 
 def scalars_like(values: Iterable[Value]) -> tuple[TensorType, ...]:
@@ -54,7 +60,7 @@ def require_same_elements(*values: Value) -> None:
 def common_shape(name: str, values: Sequence[Value]) -> tuple[int, ...]:
     """The one shape of a group of operands, which may not be empty."""
     require(values, f"needs at least one operand in '{name}'.")
-    if len(set(map(shape_of, values))) > 1:
+    if any(shape_of(value) != shape_of(values[0]) for value in values[1:]):
         raise VerifyError(f"needs its {name} to have one shape, but has {listed(types_of(values))}.")
     return shape_of(values[0])
 

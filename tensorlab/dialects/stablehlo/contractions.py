@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tensorlab.dialects.stablehlo.checks import require_dimensions, shape_of, without
-from tensorlab.dialects.stablehlo.dialect import TENSOR, stablehlo
+from tensorlab.dialects.stablehlo.dialect import VALUE, stablehlo
 from tensorlab.ir import ArrayOf, Enum, Numbers, Op, Record, TensorType, Type, VerifyError, i64, require
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
@@ -89,11 +89,11 @@ def _show(printer: Printer, op: Op) -> str:
     return ", ".join(parts)
 
 
-stablehlo.op(
+stablehlo.sized_op(
     "dot_general",
     "A batched matrix product: the result has the batching dimensions, then the free ones of each operand.",
-    operands={"lhs": TENSOR, "rhs": TENSOR},
-    results={"result": TENSOR},
+    operands={"lhs": VALUE, "rhs": VALUE},
+    results={"result": VALUE},
     attrs={"dot_dimension_numbers": _DIMENSIONS, "precision_config?": PRECISIONS, "algorithm?": _ALGORITHM},
     traits="contraction pure",
     syntax=[

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 from tensorlab.dialects._functions import verify_call, verify_return
 from tensorlab.dialects.stablehlo.checks import require_signature, signature_of
-from tensorlab.dialects.stablehlo.dialect import RETURN, VALUE, stablehlo
+from tensorlab.dialects.stablehlo.dialect import CARRIED, RETURN, stablehlo
 from tensorlab.ir import (
+    ArrayOf,
     Context,
     Machine,
     Op,
     Region,
     TensorType,
     Type,
-    UnsupportedError,
     Value,
     Values,
     i1,
@@ -24,6 +24,7 @@ from tensorlab.ir import (
     require,
     types_of,
 )
+from tensorlab.ir.attr_kinds import SymbolUse
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 
@@ -40,7 +41,7 @@ def _verify_return(op: Op, context: Context) -> None:
 stablehlo.op(
     "return",
     "Leaves a region with its results.",
-    operands={"results*": VALUE},
+    operands={"results*": CARRIED},
     traits="returns pure",
     syntax="$results attr-dict (`:` type($results)^)?",
     verify_in=_verify_return,
@@ -92,8 +93,8 @@ def _while(machine: Machine, op: Op, *carries: Any) -> Values:
 stablehlo.op(
     "while",
     "Replaces its carried values by what `body` returns, for as long as `cond` holds.",
-    operands={"operand*": VALUE},
-    results={"results*": VALUE},
+    operands={"operand*": CARRIED},
+    results={"results*": CARRIED},
     regions={"cond": RETURN, "body": RETURN},
     traits="loop recursive",
     syntax=Custom(_parse_while, _show_while, glued=True),
@@ -127,7 +128,7 @@ stablehlo.op(
     "case",
     "Runs the branch at an index, or the last one if the index is out of range.",
     operands={"index": TensorType((), i32)},
-    results={"results*": VALUE},
+    results={"results*": CARRIED},
     regions={"branches*": RETURN},
     traits="recursive",
     infer=_infer_branches,
@@ -137,7 +138,7 @@ stablehlo.op(
     "if",
     "Runs one of two branches.",
     operands={"pred": TensorType((), i1)},
-    results={"results*": VALUE},
+    results={"results*": CARRIED},
     regions={"true_branch": RETURN, "false_branch": RETURN},
     traits="recursive",
     infer=_infer_branches,
@@ -159,8 +160,8 @@ def _parse_barrier_types(parser: Parser, draft: Draft) -> None:
 stablehlo.op(
     "optimization_barrier",
     "Returns its operands, and keeps a compiler from moving work across it.",
-    operands={"operand*": VALUE},
-    results={"result*": VALUE},
+    operands={"operand*": CARRIED},
+    results={"result*": CARRIED},
     traits="pure",
     syntax=[
         "attr-dict $operand",
@@ -178,8 +179,8 @@ def _verify_composite(op: Op) -> None:
 stablehlo.op(
     "composite",
     "A named operation that stays whole, and means what its `decomposition` function computes.",
-    operands={"inputs*": VALUE},
-    results={"results*": VALUE},
+    operands={"inputs*": CARRIED},
+    results={"results*": CARRIED},
     attrs={"name": "string", "composite_attributes": "dict", "decomposition": "symbol", "version": "i32"},
     defaults={"composite_attributes": {}, "version": 0},
     traits="pure",
@@ -190,13 +191,9 @@ stablehlo.op(
 )
 
 
-def _custom_call(machine: Machine, op: Op, *inputs: Any) -> NoReturn:
-    raise UnsupportedError(f"cannot run @{op['call_target_name']}, whose code lies outside the program.")
-
-
 stablehlo.op(
     "custom_call",
-    "Calls code outside the program, by a name that only the compiler knows.",
+    "Calls code outside the program, by name. Those that JAX emits for a CPU run, apart from callbacks.",
     operands={"inputs*": "any"},
     results={"results*": "any"},
     attrs={
@@ -204,12 +201,11 @@ stablehlo.op(
         "has_side_effect": "bool",
         "backend_config?": "any",
         "api_version": "i32",
-        "called_computations": "array",
+        "called_computations": ArrayOf(SymbolUse()),
         "operand_layouts?": "array",
         "result_layouts?": "array",
         "output_operand_aliases": "array",
     },
     defaults={"has_side_effect": False, "api_version": 1, "called_computations": [], "output_operand_aliases": []},
     syntax="$call_target_name `(` $inputs `)` attr-dict `:` functional-type(operands, results)",
-    run=_custom_call,
 )

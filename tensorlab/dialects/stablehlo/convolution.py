@@ -7,7 +7,7 @@ from typing import Any
 
 from tensorlab.dialects.stablehlo.checks import require_length, shape_of
 from tensorlab.dialects.stablehlo.contractions import PRECISIONS, contraction_type
-from tensorlab.dialects.stablehlo.dialect import TENSOR, stablehlo
+from tensorlab.dialects.stablehlo.dialect import VALUE, stablehlo
 from tensorlab.dialects.stablehlo.windows import PADDING, Window, read_window
 from tensorlab.ir import Attribute, Op, Record, Type, VerifyError, i64, require
 from tensorlab.syntax import AttributeParser, Custom, Draft, Parser, Printer
@@ -138,11 +138,11 @@ def _infer(op: Op) -> Type:
     return contraction_type(op, [size for _, size in placed])
 
 
-stablehlo.op(
+stablehlo.sized_op(
     "convolution",
     "Slides a kernel over an input, and sums the products in each window.",
-    operands={"lhs": TENSOR, "rhs": TENSOR},
-    results={"result": TENSOR},
+    operands={"lhs": VALUE, "rhs": VALUE},
+    results={"result": VALUE},
     attrs={
         "dimension_numbers": _LAYOUTS,
         "window_strides?": "i64s",

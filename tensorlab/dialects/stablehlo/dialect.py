@@ -2,12 +2,29 @@
 
 from __future__ import annotations
 
-from tensorlab.ir import ComplexType, Dialect, FloatType, IntegerType, TensorType, Type, TypeConstraint, i1
+from tensorlab.dialects.stablehlo.sizes import TensorDialect
+from tensorlab.ir import (
+    ComplexType,
+    FloatType,
+    IntegerType,
+    TensorType,
+    TupleType,
+    Type,
+    TypeConstraint,
+    UnsupportedError,
+    i1,
+    index,
+)
+from tensorlab.ir.types import OpaqueType
 
-stablehlo = Dialect("stablehlo", "Whole-tensor programs, as JAX emits them.")
+stablehlo = TensorDialect("stablehlo", "Whole-tensor programs, as JAX emits them.")
 stablehlo.is_partial = True
 
 RETURN = "stablehlo.return"
+TOKEN = stablehlo.type("token")
+
+TYPES = "attr-dict `:` functional-type(operands, results)"
+"""How the text of most ops ends."""
 
 KINDS = {"b": "booleans", "i": "signed integers", "u": "unsigned integers", "f": "floats", "c": "complex numbers"}
 """The kinds of element, by NumPy's letters for them. Unlike NumPy, `f` takes in bf16 and the 8-bit floats."""
@@ -35,12 +52,21 @@ def bit_width(type: Type) -> int:
     return element.width
 
 
+def _refuse_quantised(element: Type) -> None:
+    """These are valid StableHLO, so it would be wrong to say that the program is at fault."""
+    if isinstance(element, OpaqueType) and element.text.startswith("!quant."):
+        error = UnsupportedError(f"tensorlab does not support quantised types, such as {element}.")
+        error.names_op = True
+        raise error
+
+
 def tensor(kinds: str = ALL, *, dynamic: bool = False) -> TypeConstraint:
     """Tensors of these kinds of element. Their rank is known, and so are their sizes unless `dynamic`."""
     *others, last = (KINDS[kind] for kind in kinds)
     elements = f"{', '.join(others)} or {last}" if others else last
 
     def accepts(type: Type) -> bool:
+        _refuse_quantised(type.scalar)
         return (
             isinstance(type, TensorType) and (type.is_ranked if dynamic else type.is_static) and kind_of(type) in kinds
         )
@@ -59,7 +85,21 @@ def scalar(kinds: str = ALL) -> TypeConstraint:
 
 TENSOR = tensor()
 SCALAR = scalar()
-INDICES = tensor("iu")
+INDICES = tensor("iu", dynamic=True)
+SIZES = TypeConstraint(
+    "a statically shaped tensor of integers",
+    lambda type: isinstance(type, TensorType) and type.is_static and (type.element is index or kind_of(type) in "iu"),
+)
 
 VALUE = tensor(dynamic=True)
+"""A tensor whose sizes may be open."""
+
+
+def _can_be_carried(type: Type) -> bool:
+    return (
+        all(map(_can_be_carried, type.items)) if isinstance(type, TupleType) else type is TOKEN or VALUE.accepts(type)
+    )
+
+
+CARRIED = TypeConstraint(f"{VALUE.description}, a token or a tuple", _can_be_carried)
 """What control flow can carry."""

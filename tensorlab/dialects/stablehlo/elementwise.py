@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorlab.dialects.stablehlo import numerics
 from tensorlab.dialects.stablehlo.checks import require_same_elements, shape_of, type_of
-from tensorlab.dialects.stablehlo.dialect import ALL, KINDS, TENSOR, VALUE, bit_width, kind_of, stablehlo, tensor
+from tensorlab.dialects.stablehlo.dialect import ALL, KINDS, VALUE, bit_width, kind_of, stablehlo, tensor
 from tensorlab.ir import (
     Attribute,
     ComplexType,
@@ -52,13 +52,13 @@ def _short_types(count: int, expand: Callable[..., list[Type]], pick: Callable[[
     return Custom(parse, show)
 
 
-def _part_type(type: Type) -> Type:
+def part_type(type: Type) -> Type:
     """The type of the real part."""
     return type.with_scalar(type.scalar.part) if isinstance(type.scalar, ComplexType) else type
 
 
-_ONE_TYPE = _short_types(1, lambda count, type: [type] * (count + 1), lambda op: [op.result.type])
-_COMPLEX_TYPE = _short_types(1, lambda _, type: [_part_type(type)] * 2 + [type], lambda op: [op.result.type])
+ONE_TYPE = _short_types(1, lambda count, type: [type] * (count + 1), lambda op: [op.result.type])
+_COMPLEX_TYPE = _short_types(1, lambda _, type: [part_type(type)] * 2 + [type], lambda op: [op.result.type])
 _SELECT_TYPES = _short_types(2, lambda _, pred, type: [pred] + [type] * 3, lambda op: [op["pred"].type, op.result.type])
 _SIGNATURE = "functional-type(operands, results)"
 
@@ -139,8 +139,6 @@ BINARY = [
 ]
 TERNARY = [Row("fma", "f", "a * b + c, rounded once.")]
 
-WIDTH_DEPENDENT = ("popcnt", "count_leading_zeros", "shift_right_logical", "shift_right_arithmetic")
-
 
 def _declare(rows: list[Row], operands: list[str], traits: str = "", **more: Any) -> None:
     for name, kinds, doc, exact in rows:
@@ -151,8 +149,8 @@ def _declare(rows: list[Row], operands: list[str], traits: str = "", **more: Any
             operands=dict.fromkeys(operands, tensor(kinds, dynamic=True)),
             results={"result": tensor(kinds, dynamic=True)},
             traits=f"elementwise pure same_type {traits}",
-            syntax=[" `,` ".join(f"${operand}" for operand in operands), "attr-dict `:`", _ONE_TYPE],
-            run=numerics.on_bits(run) if run and name in WIDTH_DEPENDENT else run,
+            syntax=[" `,` ".join(f"${operand}" for operand in operands), "attr-dict `:`", ONE_TYPE],
+            run=run and numerics.for_any_width(name, run),
             **more,
         )
 
@@ -177,8 +175,8 @@ for _row in [
         operands={"operand": tensor(_row.kinds, dynamic=True)},
         results={"result": VALUE},
         traits="elementwise pure",
-        syntax=["$operand attr-dict `:`", _ONE_TYPE],
-        infer=lambda op: _part_type(op["operand"].type),
+        syntax=["$operand attr-dict `:`", ONE_TYPE],
+        infer=lambda op: part_type(op["operand"].type),
         run=_row.exact and numerics.elementwise(_row.exact),
     )
 
@@ -276,7 +274,7 @@ stablehlo.op(
     operands={"min": VALUE, "operand": VALUE, "max": VALUE},
     results={"result": VALUE},
     traits="elementwise pure",
-    syntax=["$min `,` $operand `,` $max attr-dict `:`", _ONE_TYPE],
+    syntax=["$min `,` $operand `,` $max attr-dict `:`", ONE_TYPE],
     infer=_infer_clamp,
     run=numerics.elementwise(numerics.clamp),
 )
@@ -288,6 +286,14 @@ stablehlo.op(
 def _verify_convert(op: Op) -> None:
     source, target = type_of(op["operand"]), type_of(op.result)
     require(source.shape == target.shape, f"keeps the shape, so it cannot turn {source} into {target}.")
+
+
+def _infer_bitcast(op: Op) -> Type | None:
+    """The element type is always stated, so this only fills in open sizes."""
+    if not op.results or type_of(op.result).is_static:
+        return None
+    shape, pieces = type_of(op["operand"]).shape, bit_width(op["operand"].type) / bit_width(op.result.type)
+    return type_of(op.result).with_shape(shape if pieces == 1 else (*shape, int(pieces)) if pieces > 1 else shape[:-1])
 
 
 def _verify_bitcast(op: Op) -> None:
@@ -320,17 +326,18 @@ stablehlo.op(
     operands={"operand": VALUE},
     results={"result": VALUE},
     traits="cast elementwise pure",
-    syntax=["$operand attr-dict `:`", _ONE_TYPE],
+    syntax=["$operand attr-dict `:`", ONE_TYPE],
     verify=_verify_convert,
     run=numerics.convert,
 )
-stablehlo.op(
+stablehlo.sized_op(
     "bitcast_convert",
     "Reads the same bits as elements of another type.",
-    operands={"operand": TENSOR},
-    results={"result": TENSOR},
+    operands={"operand": VALUE},
+    results={"result": VALUE},
     traits="cast pure",
     syntax=f"$operand attr-dict `:` {_SIGNATURE}",
+    infer=_infer_bitcast,
     verify=_verify_bitcast,
     run=numerics.bitcast_convert,
 )
@@ -349,7 +356,7 @@ stablehlo.op(
             attrs=["exponent_bits", "mantissa_bits"],
         ),
         "attr-dict `:`",
-        _ONE_TYPE,
+        ONE_TYPE,
     ],
     verify=_verify_reduce_precision,
 )

@@ -19,7 +19,7 @@ from tensorlab.dialects.stablehlo.checks import (
     type_of,
     without,
 )
-from tensorlab.dialects.stablehlo.dialect import INDICES, RETURN, TENSOR, stablehlo
+from tensorlab.dialects.stablehlo.dialect import INDICES, RETURN, VALUE, stablehlo
 from tensorlab.ir import Op, Record, TensorType, Type, Value, VerifyError, counted, require
 
 
@@ -85,11 +85,11 @@ def _infer_gather(op: Op) -> Type:
     return type_of(op["operand"]).with_shape(shape)
 
 
-stablehlo.op(
+stablehlo.sized_op(
     "gather",
     "Reads a window at each index, clamped to lie inside the operand.",
-    operands={"operand": TENSOR, "start_indices": INDICES},
-    results={"result": TENSOR},
+    operands={"operand": VALUE, "start_indices": INDICES},
+    results={"result": VALUE},
     attrs={
         "dimension_numbers": _dimension_numbers(
             "stablehlo.gather",
@@ -124,11 +124,11 @@ def _infer_scatter(op: Op) -> list[Type]:
     return [TensorType(shape, element) for element in combined_elements(op, "update_computation", inputs)]
 
 
-stablehlo.op(
+stablehlo.sized_op(
     "scatter",
     "Combines a window of updates into the input at each index, dropping those that do not fit.",
-    operands={"inputs*": TENSOR, "scatter_indices": INDICES, "updates*": TENSOR},
-    results={"results*": TENSOR},
+    operands={"inputs*": VALUE, "scatter_indices": INDICES, "updates*": VALUE},
+    results={"results*": VALUE},
     attrs={
         "scatter_dimension_numbers": _dimension_numbers(
             "stablehlo.scatter",

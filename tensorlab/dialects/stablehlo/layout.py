@@ -17,11 +17,9 @@ from tensorlab.dialects.stablehlo.checks import (
     type_of,
     without,
 )
-from tensorlab.dialects.stablehlo.dialect import SCALAR, TENSOR, scalar, stablehlo
+from tensorlab.dialects.stablehlo.dialect import SCALAR, TENSOR, TYPES, VALUE, scalar, stablehlo
 from tensorlab.ir import Machine, Op, Type, VerifyError, listed, require, types_of
 from tensorlab.syntax import Custom, Draft, Parser, Printer
-
-_TYPES = "attr-dict `:` functional-type(operands, results)"
 
 
 def _verify_broadcast(op: Op) -> None:
@@ -30,7 +28,7 @@ def _verify_broadcast(op: Op) -> None:
     require_length("dims", dims, source.rank, "dimension of the operand")
     require_dimensions("'dims'", dims, target.rank, "the result")
     for axis, (size, dim) in enumerate(zip(source.shape, dims, strict=True)):
-        if size not in (1, target.shape[dim]):
+        if size not in (None, 1, target.shape[dim]):
             raise VerifyError(
                 f"cannot stretch dimension {axis} of {source} to dimension {dim} of {target}: "
                 f"its size must be 1 or {target.shape[dim]}."
@@ -43,14 +41,14 @@ def _broadcast(machine: Machine, op: Op, x: Any) -> Any:
     return np.broadcast_to(np.expand_dims(ordered, without(range(len(shape)), dims)), shape)
 
 
-stablehlo.op(
+stablehlo.sized_op(
     "broadcast_in_dim",
     "Repeats a tensor to fill a larger shape; `dims` says where each of its dimensions goes.",
-    operands={"operand": TENSOR},
+    operands={"operand": VALUE},
     results={"result": TENSOR},
     attrs={"broadcast_dimensions": "i64s"},
     traits="broadcast layout pure",
-    syntax=f"$operand `,` `dims` `=` $broadcast_dimensions {_TYPES}",
+    syntax=f"$operand `,` `dims` `=` $broadcast_dimensions {TYPES}",
     verify=_verify_broadcast,
     run=_broadcast,
 )
@@ -62,13 +60,13 @@ def _verify_reshape(op: Op) -> None:
     require(source.size == target.size, f"cannot turn the {source.size:,} elements of {source} into {target}.")
 
 
-stablehlo.op(
+stablehlo.sized_op(
     "reshape",
     "Gives the same elements, in row-major order, another shape.",
-    operands={"operand": TENSOR},
+    operands={"operand": VALUE},
     results={"result": TENSOR},
     traits="layout pure",
-    syntax=f"$operand {_TYPES}",
+    syntax=f"$operand {TYPES}",
     verify=_verify_reshape,
     run=lambda machine, op, x: np.reshape(x, shape_of(op.result)),
 )
@@ -81,22 +79,22 @@ def _infer_transpose(op: Op) -> Type:
     return type.with_shape(type.shape[dim] for dim in permutation)
 
 
-stablehlo.op(
+stablehlo.sized_op(
     "transpose",
     "Reorders dimensions: dimension i of the result is dimension `dims[i]` of the operand.",
-    operands={"operand": TENSOR},
-    results={"result": TENSOR},
+    operands={"operand": VALUE},
+    results={"result": VALUE},
     attrs={"permutation": "i64s"},
     traits="layout pure",
-    syntax=f"$operand `,` `dims` `=` $permutation {_TYPES}",
+    syntax=f"$operand `,` `dims` `=` $permutation {TYPES}",
     infer=_infer_transpose,
     run=lambda machine, op, x: np.transpose(x, op["permutation"]),
 )
-stablehlo.op(
+stablehlo.sized_op(
     "reverse",
     "Reverses the order of the elements along some dimensions.",
-    operands={"operand": TENSOR},
-    results={"result": TENSOR},
+    operands={"operand": VALUE},
+    results={"result": VALUE},
     attrs={"dimensions": "i64s"},
     traits="layout pure same_type",
     syntax="$operand `,` `dims` `=` $dimensions attr-dict `:` type($operand)",
@@ -138,14 +136,14 @@ def _infer_slice(op: Op) -> Type:
     return type.with_shape(len(range(*each)) for each in _ranges(op))
 
 
-stablehlo.op(
+stablehlo.sized_op(
     "slice",
     "Takes a fixed range, `start:limit:stride`, of each dimension.",
-    operands={"operand": TENSOR},
-    results={"result": TENSOR},
+    operands={"operand": VALUE},
+    results={"result": VALUE},
     attrs=dict.fromkeys(_RANGES, "i64s"),
     traits="layout pure",
-    syntax=["$operand", Custom(_parse_ranges, _show_ranges, attrs=_RANGES), _TYPES],
+    syntax=["$operand", Custom(_parse_ranges, _show_ranges, attrs=_RANGES), TYPES],
     infer=_infer_slice,
     run=lambda machine, op, x: np.asarray(x)[tuple(slice(*each) for each in _ranges(op))],
     ranges=_RANGES,
@@ -185,24 +183,24 @@ def _dynamic_update_slice(machine: Machine, op: Op, x: Any, update: Any, *starts
     return result
 
 
-stablehlo.op(
+stablehlo.sized_op(
     "dynamic_slice",
     "Takes a window of fixed size at a computed position, which is clamped to keep it inside.",
-    operands={"operand": TENSOR, "start_indices*": scalar("iu")},
-    results={"result": TENSOR},
+    operands={"operand": VALUE, "start_indices*": scalar("iu")},
+    results={"result": VALUE},
     attrs={"slice_sizes": "i64s"},
     traits="layout pure",
-    syntax=f"operands `,` `sizes` `=` $slice_sizes {_TYPES}",
+    syntax=f"operands `,` `sizes` `=` $slice_sizes {TYPES}",
     infer=_infer_dynamic_slice,
     run=lambda machine, op, x, *starts: np.asarray(x)[_clamped_window(x.shape, starts, op["slice_sizes"])],
 )
-stablehlo.op(
+stablehlo.sized_op(
     "dynamic_update_slice",
     "Replaces a window at a computed position, which is clamped to keep it inside.",
-    operands={"operand": TENSOR, "update": TENSOR, "start_indices*": scalar("iu")},
-    results={"result": TENSOR},
+    operands={"operand": VALUE, "update": VALUE, "start_indices*": scalar("iu")},
+    results={"result": VALUE},
     traits="layout pure",
-    syntax=f"operands {_TYPES}",
+    syntax=f"operands {TYPES}",
     infer=_infer_dynamic_update_slice,
     run=_dynamic_update_slice,
 )
@@ -223,14 +221,14 @@ def _infer_concatenate(op: Op) -> Type:
     return type_of(inputs[0]).with_shape([*first[:axis], sum(shape[axis] for shape in shapes), *first[axis + 1 :]])
 
 
-stablehlo.op(
+stablehlo.sized_op(
     "concatenate",
     "Joins tensors along one dimension.",
-    operands={"inputs*": TENSOR},
-    results={"result": TENSOR},
+    operands={"inputs*": VALUE},
+    results={"result": VALUE},
     attrs={"dimension": "i64"},
     traits="layout pure",
-    syntax=f"$inputs `,` `dim` `=` $dimension {_TYPES}",
+    syntax=f"$inputs `,` `dim` `=` $dimension {TYPES}",
     infer=_infer_concatenate,
     run=lambda machine, op, *inputs: np.concatenate(inputs, op["dimension"]),
 )
@@ -271,14 +269,14 @@ def _pad(machine: Machine, op: Op, x: Any, fill: Any) -> Any:
     return result
 
 
-stablehlo.op(
+stablehlo.sized_op(
     "pad",
     "Puts a value before, after and between the elements; negative padding removes elements.",
-    operands={"operand": TENSOR, "padding_value": SCALAR},
-    results={"result": TENSOR},
+    operands={"operand": VALUE, "padding_value": SCALAR},
+    results={"result": VALUE},
     attrs=dict.fromkeys(_PADDINGS.values(), "i64s"),
     traits="layout pure",
-    syntax=["$operand `,` $padding_value", *(f"`,` `{word}` `=` ${name}" for word, name in _PADDINGS.items()), _TYPES],
+    syntax=["$operand `,` $padding_value", *(f"`,` `{word}` `=` ${name}" for word, name in _PADDINGS.items()), TYPES],
     infer=_infer_pad,
     run=_pad,
 )

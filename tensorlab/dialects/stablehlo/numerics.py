@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
-from tensorlab.ir import Machine, Op, Type, UnsupportedError
+from tensorlab.ir import Machine, Op, Type
 from tensorlab.ir.declaration import Meaning
 
 
@@ -23,12 +24,6 @@ def wrapped(value: Any, type: Type) -> Any:
     return (value << spare) >> spare if spare else value
 
 
-def require_whole_bytes(type: Type) -> None:
-    """For the ops that would see the bits which pad a narrow element."""
-    if bit_width(type) % 8:
-        raise UnsupportedError(f"cannot yet work on the bits of {type.scalar}, which is narrower than a byte.")
-
-
 def elementwise(function: Callable[..., Any]) -> Meaning:
     """The meaning of an op that applies a NumPy function."""
 
@@ -39,14 +34,34 @@ def elementwise(function: Callable[..., Any]) -> Meaning:
     return run
 
 
-def on_bits(meaning: Meaning) -> Meaning:
-    """The meaning of an op whose result depends on the width of its elements."""
+def _own_bits(value: Any, type: Type) -> Any:
+    """A narrow integer without the copies of its sign that pad it."""
+    return value & ((1 << bit_width(type)) - 1)
+
+
+def _sign_extended(value: Any, type: Type) -> Any:
+    return (value.astype(np.int8) << spare_bits(type) >> spare_bits(type)).astype(value.dtype)
+
+
+_ON_NARROW_INTEGERS: dict[str, Callable[..., Any]] = {
+    "popcnt": lambda run, type, x: run(_own_bits(x, type)),
+    "count_leading_zeros": lambda run, type, x: run(_own_bits(x, type)) - spare_bits(type),
+    "shift_right_logical": lambda run, type, x, amount: run(_own_bits(x, type), amount),
+    "shift_right_arithmetic": lambda run, type, x, amount: run(_sign_extended(x, type), amount),
+    "mulhi": lambda run, type, x, y: (x * y) >> bit_width(type),
+}
+"""The ops that would see the bits which pad a 2-bit or 4-bit integer, each in terms of the op on whole bytes."""
+
+
+def for_any_width(name: str, meaning: Meaning) -> Meaning:
+    """The meaning of the op with this name, given its meaning on whole bytes."""
 
     def run(machine: Machine, op: Op, *operands: Any) -> Any:
-        require_whole_bytes(op.results[0].type)
-        return meaning(machine, op, *operands)
+        if not spare_bits(type := op.result.type):
+            return meaning(machine, op, *operands)
+        return wrapped(_ON_NARROW_INTEGERS[name](partial(meaning, machine, op), type, *operands), type)
 
-    return run
+    return run if name in _ON_NARROW_INTEGERS else meaning
 
 
 def divide(x: Any, y: Any) -> Any:
@@ -124,7 +139,8 @@ def _total_order_key(x: Any) -> Any:
 def compare(machine: Machine, op: Op, *operands: Any) -> Any:
     """This also serves JAX, where `jax.numpy` can order complex numbers and `lax` cannot."""
     if op["compare_type"] == "TOTALORDER":
-        require_whole_bytes(op["lhs"].type)
+        if bit_width(op["lhs"].type) < 8:  # The sign of a narrower float is not the top bit of its byte.
+            operands = tuple(x.astype(np.float32) for x in operands)
         operands = tuple(map(_total_order_key, operands))
     return getattr(machine.xp, COMPARISONS[op["comparison_direction"]])(*operands)
 
@@ -148,7 +164,21 @@ def convert(machine: Machine, op: Op, x: Any) -> Any:
     return wrapped(x.astype(target.dtype), target)
 
 
+def regrouped(xp: Any, bits: Any, op: Op) -> Any:
+    """The bits of a `bitcast_convert`'s operand, as unsigned integers of its result's width. The lowest come first."""
+    source, target = bit_width(op["operand"].type), bit_width(op.result.type)
+    storage = np.dtype(f"u{-(-max(source, target) // 8)}")
+    shifts, bits = np.arange(0, max(source, target), min(source, target), storage), bits.astype(storage)
+    bits &= storage.type((1 << source) - 1)
+    if source > target:
+        bits = (bits[..., None] >> shifts) & storage.type((1 << target) - 1)
+    elif source < target:
+        bits = xp.sum(bits << shifts, axis=-1, dtype=storage)
+    return bits.astype(f"u{op.result.type.dtype.itemsize}")
+
+
 def bitcast_convert(machine: Machine, op: Op, x: Any) -> Any:
-    require_whole_bytes(op["operand"].type)
-    require_whole_bytes(op.result.type)
-    return np.ravel(x).view(op.result.type.dtype).reshape(op["result"].type.shape)
+    target = op["result"].type
+    if bit_width(op["operand"].type) % 8 or bit_width(target) % 8:
+        return wrapped(np.asarray(regrouped(np, _unsigned(np.asarray(x)), op)).view(target.dtype), target)
+    return np.ravel(x).view(target.dtype).reshape(target.shape)

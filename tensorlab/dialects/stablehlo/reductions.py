@@ -12,9 +12,10 @@ from tensorlab.dialects.stablehlo.checks import (
     require_signature,
     scalars_like,
     shape_of,
+    signature_of,
     without,
 )
-from tensorlab.dialects.stablehlo.dialect import RETURN, SCALAR, TENSOR, stablehlo
+from tensorlab.dialects.stablehlo.dialect import RETURN, SCALAR, VALUE, stablehlo
 from tensorlab.dialects.stablehlo.windows import PADDING, pooling_window
 from tensorlab.ir import (
     Builder,
@@ -123,11 +124,11 @@ def _show_reduce(printer: Printer, op: Op) -> str:
     return f"{head} {tail}{printer.newline} reducer{reducer} {printer.region(op['body'], args=False)}"
 
 
-stablehlo.op(
+stablehlo.sized_op(
     "reduce",
     "Combines all the elements along some dimensions, starting from an initial value.",
-    operands={"inputs*": TENSOR, "init_values*": SCALAR},
-    results={"results*": TENSOR},
+    operands={"inputs*": VALUE, "init_values*": SCALAR},
+    results={"results*": VALUE},
     attrs={"dimensions": "i64s"},
     regions={"body": RETURN},
     traits="reduction recursive same_variadic_size",
@@ -143,11 +144,11 @@ def _infer_reduce_window(op: Op) -> list[Type]:
 
 _WINDOW = {"window_dimensions": "i64s", "window_strides?": "i64s"}
 
-stablehlo.op(
+stablehlo.sized_op(
     "reduce_window",
     "Combines the elements in each position of a sliding window, as pooling and cumulative sums do.",
-    operands={"inputs*": TENSOR, "init_values*": SCALAR},
-    results={"results*": TENSOR},
+    operands={"inputs*": VALUE, "init_values*": SCALAR},
+    results={"results*": VALUE},
     attrs={**_WINDOW, "base_dilations?": "i64s", "window_dilations?": "i64s", "padding?": PADDING},
     regions={"body": RETURN},
     traits="reduction recursive same_variadic_size",
@@ -166,11 +167,11 @@ def _infer_select_and_scatter(op: Op) -> Type:
     return TensorType(shape_of(operand), *combined_elements(op, "scatter", [source]))
 
 
-stablehlo.op(
+stablehlo.sized_op(
     "select_and_scatter",
     "Picks one element in each window and sends it that window's `source`: the gradient of max pooling.",
-    operands={"operand": TENSOR, "source": TENSOR, "init_value": SCALAR},
-    results={"result": TENSOR},
+    operands={"operand": VALUE, "source": VALUE, "init_value": SCALAR},
+    results={"result": VALUE},
     attrs={**_WINDOW, "padding?": PADDING},
     regions={"select": RETURN, "scatter": RETURN},
     traits="recursive",
@@ -187,14 +188,35 @@ def _infer_sort(op: Op) -> tuple[Type, ...]:
     return types_of(inputs)
 
 
-stablehlo.op(
+stablehlo.sized_op(
     "sort",
     "Sorts tensors together along one dimension; the comparator says whether one element comes before another.",
-    operands={"inputs*": TENSOR},
-    results={"results*": TENSOR},
+    operands={"inputs*": VALUE},
+    results={"results*": VALUE},
     attrs={"dimension": "i64", "is_stable": "bool"},
     defaults={"dimension": -1, "is_stable": False},
     regions={"comparator": RETURN},
     traits="recursive",
     infer=_infer_sort,
+)
+
+
+def _infer_map(op: Op) -> Type:
+    shape, dimensions = common_shape("inputs", op["inputs"]), list(op["dimensions"])
+    require(dimensions == list(range(len(shape))), f"must map over all dimensions in order, not {dimensions}.")
+    _, returned = signature_of("computation", op["computation"])
+    require(len(returned) == 1 and SCALAR.accepts(returned[0]), "needs its region to return one scalar tensor.")
+    require_signature("computation", op["computation"], scalars_like(op["inputs"]), returned)
+    return TensorType(shape, returned[0].scalar)
+
+
+stablehlo.sized_op(
+    "map",
+    "Applies a function to the elements at each position.",
+    operands={"inputs*": VALUE},
+    results={"result": VALUE},
+    attrs={"dimensions": "i64s"},
+    regions={"computation": RETURN},
+    traits="recursive",
+    infer=_infer_map,
 )

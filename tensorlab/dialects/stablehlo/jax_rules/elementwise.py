@@ -11,8 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from tensorlab.dialects.stablehlo import numerics, stablehlo
-from tensorlab.dialects.stablehlo.dialect import kind_of
-from tensorlab.dialects.stablehlo.elementwise import WIDTH_DEPENDENT
+from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.ir import Machine, Op, Type
 from tensorlab.ir.declaration import Meaning
 
@@ -103,8 +102,7 @@ def elementwise(function: Callable[..., Any]) -> Meaning:
 
 
 for _name, _function in FUNCTIONS.items():
-    _meaning = elementwise(_function)
-    stablehlo.jax(_name)(numerics.on_bits(_meaning) if _name in WIDTH_DEPENDENT else _meaning)
+    stablehlo.jax(_name)(numerics.for_any_width(_name, elementwise(_function)))
 
 
 def converted(x: Any, type: Type) -> Any:
@@ -125,10 +123,14 @@ def _convert(machine: Machine, op: Op, x: Any) -> Any:
 @stablehlo.jax("bitcast_convert")
 def _bitcast_convert(machine: Machine, op: Op, x: Any) -> Any:
     source, target = op["operand"].type, op["result"].type
-    numerics.require_whole_bytes(source)
-    numerics.require_whole_bytes(target)
     if source.scalar is target.scalar:
         return x
+    if bit_width(source) % 8 or bit_width(target) % 8:
+        is_float = kind_of(source) == "f"
+        bits = numerics.regrouped(jnp, lax.bitcast_convert_type(x, f"uint{bit_width(source)}") if is_float else x, op)
+        if kind_of(target) == "f":
+            return lax.bitcast_convert_type(bits.astype(f"uint{bit_width(target)}"), target.dtype)
+        return numerics.wrapped(bits.astype(target.dtype), target)
     if kind_of(source) == "c":
         return jnp.ravel(x).view(target.dtype).reshape(target.shape)
     return lax.bitcast_convert_type(x, target.dtype)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tensorlab.dialects.stablehlo.jax_rules.regions import values_of
 from tensorlab.ir import (
     Block,
     Cloner,
@@ -68,7 +69,7 @@ def as_scan(machine: Machine, op: Op, inits: Values) -> Scan | None:
         return None
     cond, body = op.regions[0].entry, _with_row_helpers_inlined(machine, op.regions[1].entry)
     outside = free_values(op.replace(operands=()))
-    known = dict(zip(outside, machine.region(_region((), (), outside)), strict=True))
+    known = dict(zip(outside, values_of(machine, list(outside)), strict=True))
     moving = changing(op)
     for at, init in enumerate(inits):
         if at not in moving:
@@ -86,7 +87,10 @@ def as_scan(machine: Machine, op: Op, inits: Values) -> Scan | None:
 def _only_computes(machine: Machine, around: Op, called: set[str]) -> bool:
     """Memory, prints and assertions can only cross the machine's own loops."""
     for op in around.walk():
-        if "call" not in op.decl.traits:
+        if op.name == "stablehlo.custom_call":
+            if op["has_side_effect"] or not op.results:
+                return False
+        elif "call" not in op.decl.traits:
             if "recursive" not in op.decl.traits and not has_only(op):
                 return False
         elif op["callee"] not in called:

@@ -150,3 +150,8 @@ def _selected_positions(select: Function, x: Any, window: Window, shape: Sequenc
         return jnp.where((rival < 0) | ((best >= 0) & keeps), best, rival)
 
     return lax.fori_loop(0, math.prod(window.sizes), challenge, jnp.full(shape, -1, np.int32))
+
+
+@stablehlo.jax("map")
+def _map(machine: Machine, op: Op, *inputs: Any) -> Any:
+    return Function(machine, op, "computation").mapped(*inputs)[0]

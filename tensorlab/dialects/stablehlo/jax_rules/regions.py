@@ -6,6 +6,7 @@ tell which it is, a region is spelled as nested tuples: `("add", 0, 1)` adds its
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -43,6 +44,11 @@ _FOR_BOOLEANS = {"add": "or", "maximum": "or", "multiply": "and", "minimum": "an
 _MIRRORED = {"GE": "LE", "LE": "GE"}
 
 
+def values_of(machine: Machine, values: Sequence[Value]) -> Values:
+    """What these values of the running function hold."""
+    return machine.region(Region((Block((Op(op_decl(RETURN), tuple(values)),)),)))
+
+
 class Function:
     """A region of the running op."""
 
@@ -51,7 +57,7 @@ class Function:
         self.block: Block = self.region.entry
         # Passes may move a region's constants out of it, so ask for the values that it takes from outside.
         outer = tuple(free_values(op.replace(operands=(), regions=[self.region])))
-        values = machine.region(Region((Block((Op(op_decl(RETURN), outer),)),))) if outer else ()
+        values = values_of(machine, outer) if outer else ()
         self._captured = dict(zip(outer, values, strict=True))
         self.is_closed = not any(isinstance(value, jax.core.Tracer) for value in values)
         """Whether all those are constants."""

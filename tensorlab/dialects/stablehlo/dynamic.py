@@ -1,0 +1,176 @@
+"""The ops that take sizes as operands. Once those are known, each is the static op that it is named after."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorlab.dialects.stablehlo import convolution, indexing, layout, sources  # noqa: F401  (They declare the twins.)
+from tensorlab.dialects.stablehlo.checks import require_dimensions, require_length, require_same_elements, type_of
+from tensorlab.dialects.stablehlo.dialect import SCALAR, SIZES, TYPES, VALUE, stablehlo, tensor
+from tensorlab.ir import (
+    Op,
+    TensorType,
+    TypeConstraint,
+    Value,
+    i32,
+    require,
+)
+
+_RESULT = "result"
+
+
+class Twin(NamedTuple):
+    """The static op that a dynamic one stands for."""
+
+    name: str
+    sizes: dict[str, str]
+    """For each of the last operands, the attribute that it becomes, or `result` if it is the result's shape."""
+
+
+TWINS: dict[str, Twin] = {}
+
+
+def static_twin(op: Op, sizes: Sequence[Any]) -> Op:
+    """The static op for these values of the last operands. It is not checked, and its result's sizes may be open."""
+    twin, type = TWINS[op.name], type_of(op.result)
+    decl = stablehlo.ops[twin.name]
+    attrs = {name: np.asarray(size).tolist() for name, size in zip(twin.sizes.values(), sizes, strict=True)}
+    if _RESULT in attrs:
+        shape = attrs.pop(_RESULT)
+        require(min(shape, default=0) >= 0, f"is given the shape {shape}, which has a negative size.")
+        type = type.with_shape(shape)
+    attrs.update({name: attr for name, attr in op.attrs.items() if name in decl.attrs})
+    return Op(decl, op.operands[: -len(sizes)], (Value(type),), decl.wrap_attrs(attrs), location=op.location)
+
+
+def _declare(
+    name: str,
+    doc: str,
+    twin: Twin,
+    operands: dict[str, TypeConstraint],
+    syntax: str | None = f"operands {TYPES}",
+    verify: Callable[[Op], object] = lambda op: None,
+    more_attrs: Sequence[str] = (),
+) -> None:
+    """The op has its twin's attributes, less those that are operands now."""
+    static, TWINS[f"stablehlo.{name}"] = stablehlo.ops[twin.name], twin
+    slots = [slot for slot in static.attrs.values() if slot.name not in twin.sizes.values()]
+
+    def verify_sizes(op: Op) -> None:
+        rank = type_of(op.result if _RESULT in twin.sizes.values() else op.operands[0]).rank
+        shape = (rank - 2, 2) if "padding" in twin.sizes else (rank,)
+        for size in twin.sizes:
+            require(op[size].type.shape == shape, f"needs '{size}' to be a {op[size].type.with_shape(shape)}.")
+        if "contraction" not in static.traits:
+            require_same_elements(*op.operands[:1][: len(operands)], op.result)
+        verify(op)
+
+    stablehlo.op(
+        name,
+        doc,
+        operands=operands | dict.fromkeys(twin.sizes, SIZES),
+        results={"result": tensor("iufc", dynamic=True) if twin.name == "iota" else VALUE},
+        attrs={
+            **{slot.name + "?" * slot.optional: slot.kind for slot in slots},
+            **dict.fromkeys(more_attrs, "i64s"),
+        },
+        defaults={slot.name: slot.default for slot in slots if slot.default is not None},
+        traits="may_trap",
+        syntax=syntax,
+        verify=verify_sizes,
+    )
+
+
+def _verify_broadcast(op: Op) -> None:
+    source, target, dims = type_of(op["operand"]), type_of(op.result), op["broadcast_dimensions"]
+    require_length("dims", dims, source.rank, "dimension of the operand")
+    require_dimensions("'dims'", dims, target.rank, "the result")
+    hints = (op["known_expanding_dimensions"] or ()) + (op["known_nonexpanding_dimensions"] or ())
+    require_dimensions("its known dimensions", hints, source.rank, "the operand")
+    for size, dim in zip(source.shape, dims, strict=True):
+        fits = size in (None, 1) or target.shape[dim] in (None, size)
+        require(fits, f"cannot stretch a dimension of size {size} to dimension {dim} of {target}.")
+
+
+def _verify_same_rank(op: Op) -> None:
+    source = type_of(op.operands[0])
+    require(
+        source.rank == type_of(op.result).rank, f"keeps the rank, so it cannot turn {source} into {op.result.type}."
+    )
+
+
+def _verify_pad(op: Op) -> None:
+    require_same_elements(op["operand"], op["padding_value"])
+    _verify_same_rank(op)
+
+
+_declare(
+    "dynamic_broadcast_in_dim",
+    "`broadcast_in_dim`, to a computed shape.",
+    Twin("broadcast_in_dim", {"output_dimensions": _RESULT}),
+    {"operand": VALUE},
+    f"$operand `,` $output_dimensions `,` `dims` `=` $broadcast_dimensions {TYPES}",
+    _verify_broadcast,
+    ["known_expanding_dimensions?", "known_nonexpanding_dimensions?"],
+)
+_declare(
+    "dynamic_reshape", "`reshape`, to a computed shape.", Twin("reshape", {"output_shape": _RESULT}), {"operand": VALUE}
+)
+_declare(
+    "dynamic_iota",
+    "`iota`, of a computed shape.",
+    Twin("iota", {"output_shape": _RESULT}),
+    {},
+    f"$output_shape `,` `dim` `=` $iota_dimension {TYPES}",
+    lambda op: require_dimensions("'dim'", [op["iota_dimension"]], type_of(op.result).rank, "the result"),
+)
+_declare(
+    "dynamic_pad",
+    "`pad`, by computed amounts.",
+    Twin("pad", {name: name for name in ("edge_padding_low", "edge_padding_high", "interior_padding")}),
+    {"operand": VALUE, "padding_value": SCALAR},
+    verify=_verify_pad,
+)
+_declare(
+    "real_dynamic_slice",
+    "`slice`, of computed ranges.",
+    Twin("slice", {name: name for name in ("start_indices", "limit_indices", "strides")}),
+    {"operand": VALUE},
+    verify=_verify_same_rank,
+)
+_declare(
+    "dynamic_gather",
+    "`gather`, of windows of a computed size.",
+    Twin("gather", {"slice_sizes": "slice_sizes"}),
+    {"operand": VALUE, "start_indices": tensor("iu", dynamic=True)},
+    None,
+)
+_declare(
+    "dynamic_conv",
+    "`convolution`, with computed padding.",
+    Twin("convolution", {"padding": "padding"}),
+    {"lhs": VALUE, "rhs": VALUE},
+    None,
+    _verify_same_rank,
+)
+
+stablehlo.op(
+    "get_dimension_size",
+    "The size of one dimension.",
+    operands={"operand": VALUE},
+    results={"result": TensorType((), i32)},
+    attrs={"dimension": "i64"},
+    traits="pure",
+    syntax=f"$operand `,` `dim` `=` $dimension {TYPES}",
+    verify=lambda op: require_dimensions("'dim'", [op["dimension"]], op["operand"].type.rank, "the operand"),
+    run=lambda machine, op, x: np.int32(machine.shape_of(x)[op["dimension"]]),
+)
+
+
+def has_result_shapes(call: Op) -> bool:
+    """Whether the last operands of a `custom_call` are the shapes of its results."""
+    attr, count = call.attrs.get("indices_of_shape_operands"), len(call.operands)
+    return attr is not None and np.ravel(attr.value).tolist() == list(range(count - len(call.results), count))

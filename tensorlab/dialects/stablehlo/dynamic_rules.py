@@ -1,0 +1,89 @@
+"""What `canonicalize` and `specialize-shapes` do to the dynamic ops, once their sizes are constants."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tensorlab.dialects.stablehlo import control, elementwise  # noqa: F401  (They declare the ops in the patterns.)
+from tensorlab.dialects.stablehlo.checks import type_of
+from tensorlab.dialects.stablehlo.dialect import kind_of, stablehlo
+from tensorlab.dialects.stablehlo.dynamic import TWINS, has_result_shapes, static_twin
+from tensorlab.dialects.stablehlo.sizes import with_inferred_results
+from tensorlab.ir import Error, Op, TensorType, Type, Value, array_of, compatible, single_number, types_of
+from tensorlab.rewrite import Rewriter, rule
+
+
+def _constants(values: Sequence[Value], builder: Rewriter) -> list[Any] | None:
+    attrs = [attr for value in values if (attr := builder.constant_of(value)) is not None]
+    return list(map(array_of, attrs)) if len(attrs) == len(values) else None
+
+
+def _as_types(values: Sequence[Value], types: Sequence[Type], builder: Rewriter) -> list[Value]:
+    return [
+        value if value.type is type else builder.tensor.cast(value, results=type)
+        for value, type in zip(values, types, strict=True)
+    ]
+
+
+@rule("stablehlo.get_dimension_size(x)")
+def known_dimension(x: Value, op: Op, builder: Rewriter) -> Any:
+    size = type_of(x).shape[op["dimension"]]
+    return None if size is None else builder.constant(size, op.result.type, stablehlo)
+
+
+@rule(" | ".join(TWINS))
+def constant_sizes(op: Op, builder: Rewriter) -> Any:
+    """An op that must fail is left to do so when it runs."""
+    if (sizes := _constants(op.operands[-len(TWINS[op.name].sizes) :], builder)) is None:
+        return None
+    try:
+        twin = with_inferred_results(static_twin(op, sizes))
+    except Error:
+        return None
+    if not compatible(twin.result.type, op.result.type):
+        return None
+    return _as_types(builder.add(twin.replace(location=builder.location)).results, [op.result.type], builder)
+
+
+@rule("stablehlo.real_dynamic_slice(x, start, stablehlo.add(start, sizes), 1)")
+def window_of_constant_size(x: Value, start: Value, sizes: Value, op: Op, builder: Rewriter) -> Any:
+    """This is how JAX writes a `dynamic_slice` whose sizes are symbolic."""
+    whole = type_of(x)
+    if (known := _constants([sizes], builder)) is None or not whole.is_static or kind_of(start.type) == "?":
+        return None
+    shape, scalar = known[0].tolist(), type_of(start).with_shape(())
+    fits = all(0 <= size <= limit for size, limit in zip(shape, whole.static_shape, strict=True))
+    if not fits or not compatible(whole.with_shape(shape), op.result.type):
+        return None
+    parts = [
+        builder.stablehlo.slice(start, start_indices=[n], limit_indices=[n + 1], strides=[1]) for n in range(whole.rank)
+    ]
+    starts = [builder.stablehlo.reshape(part, results=scalar) for part in parts]
+    return _as_types([builder.stablehlo.dynamic_slice(x, starts, slice_sizes=shape)], [op.result.type], builder)
+
+
+@rule("stablehlo.custom_call")
+def assertion_holds(op: Op, builder: Rewriter) -> Any:
+    is_assertion = op["call_target_name"] == "shape_assertion" and op.operands and not op.results
+    return [] if is_assertion and single_number(builder.constant_of(op.operands[0])) else None
+
+
+@rule("stablehlo.custom_call")
+def constant_result_shapes(op: Op, builder: Rewriter) -> Any:
+    """A call with results of open size ends its operands with their shapes."""
+    count, declared = len(op.results), types_of(op.results)
+    if not has_result_shapes(op) or (shapes := _constants(op.operands[-count:], builder)) is None:
+        return None
+    types = [TensorType(tuple(shape.ravel()), type.scalar) for shape, type in zip(shapes, declared, strict=True)]
+    if any((shape < 0).any() for shape in shapes) or not all(map(compatible, types, declared)):
+        return None
+    attrs = {
+        "indices_of_shape_operands": None,
+        "operand_layouts": op["operand_layouts"] and op.attrs["operand_layouts"].items[:-count],
+    }
+    call = op.replace(operands=op.operands[:-count], results=map(Value, types), attrs=attrs, location=builder.location)
+    return _as_types(builder.add(call).results, declared, builder)
+
+
+stablehlo.rules += [known_dimension, constant_sizes, window_of_constant_size, assertion_holds, constant_result_shapes]

@@ -1,0 +1,44 @@
+"""The tests of StableHLO's reference interpreter, which state their own answers in the `check` dialect."""
+
+import re
+
+import pytest
+from support import BACKENDS, assert_round_trips, corpus
+
+import tensorlab as tl
+
+pytestmark = pytest.mark.oracle
+
+# Those that need the interpreter's own dialect or command line, or what the manual lists as left out.
+OUT_OF_SCOPE = re.compile(r"interpreter\.|--args|!quant\.|stablehlo\.(infeed|outfeed|send|recv)\b")
+KNOWN_FAILURES = {"reference": set(), "jax": set()}
+
+
+def cases():
+    for path in sorted(corpus("stablehlo/interpret").glob("*.mlir")):
+        if "--args" not in (whole := path.read_text()):
+            for number, text in enumerate(re.split(r"^// -----+$", whole, flags=re.MULTILINE)):
+                if "func.func" in text and not OUT_OF_SCOPE.search(text):
+                    yield f"{path.stem}:{number}", text
+
+
+def run_case(text, backend):
+    module = tl.parse(text)
+    assert_round_trips(module)
+    for name, function in module.symbols.items():
+        if not function.body.args:
+            tl.run(module, entry=name, backend=backend)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_programs_compute_what_they_expect(backend):
+    failures, count = {}, 0
+    for name, text in cases():
+        count += 1
+        try:
+            run_case(text, backend)
+        except tl.Error as error:
+            failures[name] = error.message
+    print(f"{count - len(failures)} of {count} pass on {backend}")
+    assert count > 300
+    assert failures.keys() <= KNOWN_FAILURES[backend], "\n".join(f"{name}: {why}" for name, why in failures.items())
