@@ -6,7 +6,7 @@ A product is written as for `einsum`: each dimension has a label, and the labels
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import prod
 from typing import NamedTuple, TypeAlias
 
@@ -20,7 +20,7 @@ Order: TypeAlias = "int | Pair"
 class Pair(NamedTuple):
     left: Order
     right: Order
-    kept: frozenset[int]
+    kept: Labels
     """The labels that the result or a later factor needs. The others are summed over here."""
 
 
@@ -41,20 +41,28 @@ def cheapest_plan(factors: tuple[Labels, ...], result: Labels, sizes: tuple[int,
     Batch dimensions let any two factors meet, so this searches subsets, as bit masks, and not only ranges of a chain.
     """
     everything = (1 << len(factors)) - 1
-    inside = [frozenset[int]()]
-    for factor in factors:
-        inside += [labels.union(factor) for labels in inside]
-    kept = [inside[subset] & inside[everything ^ subset].union(result) for subset in range(everything + 1)]
+    inside = [0]  # For each subset of the factors, their labels.
+    for factor in map(_mask, factors):
+        inside += [labels | factor for labels in inside]
+    kept = [inside[subset] & (inside[everything ^ subset] | _mask(result)) for subset in range(everything + 1)]
+    cost_of = cache(lambda labels: multiplications(_members(labels), sizes))
 
     plans = {1 << position: Plan(0, position) for position in range(len(factors))}
     for subset in range(1, everything + 1):
         if subset not in plans:
             cost, left, right = min(
-                (plans[a].cost + plans[b].cost + multiplications(kept[a] | kept[b], sizes), a, b)
-                for a, b in _halves(subset)
+                (plans[a].cost + plans[b].cost + cost_of(kept[a] | kept[b]), a, b) for a, b in _halves(subset)
             )
-            plans[subset] = Plan(cost, Pair(plans[left].order, plans[right].order, kept[subset]))
+            plans[subset] = Plan(cost, Pair(plans[left].order, plans[right].order, _members(kept[subset])))
     return plans[everything]
+
+
+def _mask(members: Iterable[int]) -> int:
+    return sum(1 << member for member in members)
+
+
+def _members(mask: int) -> Labels:
+    return tuple([member for member in range(mask.bit_length()) if mask >> member & 1])
 
 
 def _halves(subset: int) -> Iterator[tuple[int, int]]:

@@ -57,6 +57,18 @@ def test_xla_computes_the_same_for_a_random_program_before_during_and_after(seed
     assert_random_program_is_kept(seed)
 
 
+@pytest.mark.parametrize("name", [*EXACT_ON_WHOLE_NUMBERS, BF16])
+def test_a_program_with_open_sizes_is_kept_right(name):
+    def function(x, w):
+        return (2 * (x @ x.T).T @ x / 4 + 0) @ w.T, x @ (w + w @ w), (x @ w)[:, :1]
+
+    x, w = np.ones((5, 3), np.float32), np.eye(3, dtype=np.float32)
+    open_x = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 3"), x.dtype)
+    module = tl.parse(jax.export.export(jax.jit(function))(open_x, w).mlir_module())
+    for got, want in zip(tl.run(tl.apply(module, ["inline", name]), x, w), function(x, w), strict=True):
+        np.testing.assert_array_equal(got, want)
+
+
 # Simplifying.
 
 
@@ -243,7 +255,7 @@ class Attention(nn.Module):
 class Convolutional(nn.Module):
     @nn.compact
     def __call__(self, x):
-        return nn.Dense(3)(nn.avg_pool(nn.tanh(nn.Conv(4, [3], strides=2)(x)), [2]).reshape(2, -1))
+        return nn.Dense(3)(nn.avg_pool(nn.tanh(nn.Conv(4, [3], strides=2)(x)), (2,)).reshape(2, -1))
 
 
 @pytest.mark.oracle

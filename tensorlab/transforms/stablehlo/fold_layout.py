@@ -10,6 +10,7 @@ from tensorlab.dialects.stablehlo.checks import shape_of, without
 from tensorlab.ir import Module, Op
 from tensorlab.rewrite import Log, Rewriter, Rule, register, rewrite_greedily, rule
 from tensorlab.transforms.stablehlo import layout_rules
+from tensorlab.transforms.stablehlo.guards import Sharing, where_sizes_are_known
 from tensorlab.transforms.stablehlo.layout_rules import (
     ranges_of,
     reshaped,
@@ -26,7 +27,6 @@ from tensorlab.transforms.stablehlo.products import (
     product_labels,
     treats_operands_alike,
 )
-from tensorlab.transforms.stablehlo.sharing import Sharing
 
 
 def _operands_from(name: str, dot: Op, builder: Rewriter) -> Iterator[tuple[list[Factor], int, Op]]:
@@ -113,4 +113,4 @@ def fold_layout(module: Module, log: Log) -> Module:
     A product then no longer computes what a slice would drop, or the same thing for each copy in a broadcast.
     """
     products = [dot_of_transpose, dot_of_broadcast, dot_of_reshape, *_result_rules(Sharing(module))]
-    return rewrite_greedily(module, [*stablehlo.rules, *layout_rules.RULES, *products], log)
+    return rewrite_greedily(module, [*stablehlo.rules, *where_sizes_are_known(layout_rules.RULES + products)], log)

@@ -12,11 +12,12 @@ from typing import Any
 
 from tensorlab.dialects.stablehlo.checks import shape_of
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
+from tensorlab.dialects.stablehlo.sizes import is_static
 from tensorlab.ir import Block, Module, Op, Value
 from tensorlab.rewrite import Log, Rewriter, register, rewrite_greedily, rule
+from tensorlab.transforms.stablehlo.guards import blocks_in
 from tensorlab.transforms.stablehlo.layout_rules import reshaped, sliced
 from tensorlab.transforms.stablehlo.products import DOT, Factor, factors_of, free_dimensions, labelled, multiply
-from tensorlab.transforms.stablehlo.sharing import blocks_in
 
 _MAX_MOVED = 8
 """How many ops that prepare one operand, such as a constant and its conversion, may move up to the merged product."""
@@ -52,7 +53,7 @@ class _Planner:
         for side in 0, 1:
             latest: dict[tuple[Any, ...], _Group] = {}
             for dot in self.ops:
-                if dot.name == DOT and dot not in taken:
+                if dot.name == DOT and dot not in taken and is_static(dot):
                     group = latest.get(key := _key(dot, side))
                     if not group or not self.join(group, dot):
                         latest[key] = _Group(side, [dot])

@@ -14,6 +14,7 @@ from tensorlab.dialects.stablehlo.checks import shape_of, type_of
 from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.ir import Module, Op, Value, single_number
 from tensorlab.rewrite import Log, Rewriter, register, rewrite_greedily, rule
+from tensorlab.transforms.stablehlo.guards import Sharing, where_sizes_are_known
 from tensorlab.transforms.stablehlo.layout_rules import reshaped
 from tensorlab.transforms.stablehlo.products import (
     DOT,
@@ -24,7 +25,6 @@ from tensorlab.transforms.stablehlo.products import (
     product_labels,
     treats_operands_alike,
 )
-from tensorlab.transforms.stablehlo.sharing import Sharing
 
 MAX_FACTORS = 8
 """The search is exponential. A longer chain is improved this many factors at a time."""
@@ -63,7 +63,7 @@ def _as_scaling(op: Op, builder: Rewriter) -> tuple[Value, _Scaling] | None:
         while (source := builder.definition(by)) and source.name == "stablehlo.broadcast_in_dim":
             by = source["operand"]
         number = single_number(builder.constant_of(by))
-        if number is not None or type_of(by).size == 1:
+        if number is not None or (type_of(by).is_static and type_of(by).size == 1):
             return op.operands[1 - side], _Scaling(op.name, by if number is None else number)
     return None
 
@@ -121,7 +121,7 @@ class _Tree:
     def compute(self, order: Order) -> Factor:
         if isinstance(order, int):
             return self.factors[order]
-        lhs, rhs, kept = self.compute(order.left), self.compute(order.right), tuple(sorted(order.kept))
+        lhs, rhs, kept = self.compute(order.left), self.compute(order.right), order.kept
         if product_labels(rhs, lhs, kept) < product_labels(lhs, rhs, kept):  # Nearer to the order of the result.
             lhs, rhs = rhs, lhs
         return multiply(lhs, rhs, kept, self.root, self.builder)
@@ -162,4 +162,4 @@ def reorder_dots(module: Module, log: Log) -> Module:
                     return builder.create(total.name, [tree.rebuild() for tree in trees])
         return None
 
-    return rewrite_greedily(module, [reassociate, distribute], log)
+    return rewrite_greedily(module, where_sizes_are_known([reassociate, distribute]), log)

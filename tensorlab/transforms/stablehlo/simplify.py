@@ -15,6 +15,7 @@ from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.dialects.stablehlo.rules import only_for
 from tensorlab.ir import Module, Op, Value, single_number
 from tensorlab.rewrite import Fold, Log, Rewriter, TraitRule, register, rewrite_greedily, rule
+from tensorlab.transforms.stablehlo.guards import where_sizes_are_known
 
 IDENTITIES = [
     ("f", "stablehlo.add(x, 0) -> x"),
@@ -33,8 +34,6 @@ IDENTITIES = [
     ("f", "stablehlo.power(x, 0.5) -> stablehlo.sqrt(x)"),
     ("f", "stablehlo.power(x, -0.5) -> stablehlo.rsqrt(x)"),
     ("f", "stablehlo.log(stablehlo.exponential(x)) -> x"),
-    ("f", "stablehlo.log(stablehlo.add(x, 1)) -> stablehlo.log_plus_one(x)"),
-    ("f", "stablehlo.subtract(stablehlo.exponential(x), 1) -> stablehlo.exponential_minus_one(x)"),
     ("iuf", "stablehlo.maximum(x, x) -> x"),
     ("iuf", "stablehlo.minimum(x, x) -> x"),
     ("f", "stablehlo.maximum(x, -inf) -> x"),
@@ -106,4 +105,4 @@ def simplify(module: Module, log: Log) -> Module:
 
     Unlike `canonicalize`, whose StableHLO rules it includes, it may change rounding, NaN, infinity and a zero's sign.
     """
-    return rewrite_greedily(module, [Fold(), *stablehlo.rules, *RULES, _SINK_BROADCASTS], log)
+    return rewrite_greedily(module, [Fold(), *stablehlo.rules, *where_sizes_are_known([*RULES, _SINK_BROADCASTS])], log)
