@@ -105,16 +105,16 @@ class Compiled:
             with x64_if(self.wide), jax.default_device(device or jax.default_device.value):
                 args = self.placement.put(freeze(args, ARRAYS), device)
                 if self.loops:  # Compiled here, under the caller's settings, which another thread would not have.
-                    outcome = _interruptibly(partial(self._wait, self.jitted.lower(args).compile(), args))
+                    outcome = interruptibly(partial(self._wait, self.jitted.lower(args).compile(), args))
                 else:
                     outcome = self._wait(self.jitted, args)
         except jax.errors.JaxRuntimeError as error:
             raise RunError(f"XLA could not run the program: {str(error).splitlines()[0]}") from error
         # With a JAX array that is wider than JAX's setting, the caller's next operation would lose digits.
-        return outcome if jax.enable_x64.value or is_traced(outcome) else jax.tree.map(_widened, outcome)
+        return outcome if jax.enable_x64.value or is_traced(outcome) else jax.tree.map(widened, outcome)
 
 
-def _interruptibly(job: Callable[[], Any]) -> Any:
+def interruptibly(job: Callable[[], Any], stop: Callable[[Future[Any]], None] | None = None) -> Any:
     """XLA hears no Ctrl-C, so it gets a thread that can be left behind. An executor's would be joined at exit."""
     future: Future[Any] = Future()
 
@@ -125,10 +125,14 @@ def _interruptibly(job: Callable[[], Any]) -> Any:
             future.set_exception(error)
 
     Thread(target=work, name="tensorlab.run", daemon=True).start()
-    return future.result()
+    try:
+        return future.result()
+    finally:
+        if stop and not future.done():
+            stop(future)
 
 
-def _widened(leaf: Any) -> Any:
+def widened(leaf: Any) -> Any:
     is_here = isinstance(leaf, jax.Array) and (leaf.is_fully_addressable or leaf.is_fully_replicated)
     return np.array(leaf)[()] if is_here and is_wide(leaf.dtype) else leaf
 

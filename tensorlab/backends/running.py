@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from tensorlab.backends.reference import interpret
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.ir import Error, Module, RunError, UnsupportedError, suggestion
 
-BACKENDS = ("jax", "reference")
+BACKENDS = ("jax", "reference", "native")
 
 
 def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", device: Any = None) -> Any:
@@ -22,6 +23,7 @@ def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", d
         args: Numbers, lists or arrays. A NumPy array passed for a memref is updated in place.
         entry: The function's name. By default `main`, or the only public function.
         backend: `"jax"` is fast. `"reference"` runs one op at a time, and reports undefined behaviour.
+            `"native"` compiles loop nests for this CPU, exactly as they are scheduled.
         device: `"cpu"`, `"gpu"`, `"tpu"` or one of `jax.devices()`.
     """
     _check_backend(backend)
@@ -31,13 +33,15 @@ def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", d
     if backend == "reference" and device in (None, "cpu"):
         outcome = _interpret(signature, values)
     else:
-        from tensorlab.backends.compiled import compiled
         from tensorlab.backends.devices import find_device
 
         device = find_device(device)
         if backend == "reference" and device.platform != "cpu":
             raise UnsupportedError(f"the reference backend runs on the CPU, not on {device}.")
-        outcome = compiled(m, signature).run(values, device) if backend == "jax" else _interpret(signature, values)
+        if backend == "reference":
+            outcome = _interpret(signature, values)
+        else:
+            outcome = _compiled(m, signature, backend).run(values, device)
     _write_back(signature, leaves, outcome.written)
     return signature.returned(outcome.results)
 
@@ -50,11 +54,11 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
     """
     _check_backend(backend)
     signature = Signature(m, entry)
-    from tensorlab.backends.compiled import compiled
 
     def function(*args: Any) -> Any:
         values = signature.convert(signature.leaves(args))
-        results, written, _ = compiled(m, signature)(values) if backend == "jax" else _interpret(signature, values)
+        call = partial(_interpret, signature) if backend == "reference" else _compiled(m, signature, backend)
+        results, written, _ = call(values)
         return signature.returned(
             results, [written[at] if at in written else values[at].copy() for at in signature.writable]
         )
@@ -67,6 +71,17 @@ def _check_backend(backend: str) -> None:
     if not isinstance(backend, str) or backend not in BACKENDS:
         hint = suggestion(str(backend), BACKENDS) or f" There are: {', '.join(BACKENDS)}."
         raise Error(f"unknown backend {backend!r}.{hint}")
+
+
+def _compiled(m: Module, signature: Signature, backend: str) -> Any:
+    """JAX and LLVM are loaded only when a program needs them."""
+    if backend == "native":
+        from tensorlab.backends.native.calling import native
+
+        return native(m, signature)
+    from tensorlab.backends.compiled import compiled
+
+    return compiled(m, signature)
 
 
 def _interpret(signature: Signature, values: Sequence[Any]) -> Outcome:

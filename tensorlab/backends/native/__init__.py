@@ -1,0 +1,1 @@
+"""The `native` backend: loop nests compiled with LLVM, exactly as scheduled, and called from JAX."""

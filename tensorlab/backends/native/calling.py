@@ -1,0 +1,110 @@
+"""Calls a kernel from JAX. It is compiled once for each set of shapes, when `jax.jit` traces it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import jax
+import numpy as np
+
+from tensorlab.backends.arguments import is_tracer
+from tensorlab.backends.compiled import interruptibly, widened
+from tensorlab.backends.native.engine import engine
+from tensorlab.backends.native.failures import error_of
+from tensorlab.backends.native.kernels import Kernel, generate
+from tensorlab.backends.native.preparation import lowered, sizing_arguments, specialised
+from tensorlab.backends.signature import Outcome, Signature
+from tensorlab.backends.staging import is_traced
+from tensorlab.backends.wide import is_wide, stage, x64_if
+from tensorlab.ir import Module, Op, RunError, UnsupportedError
+
+Fixed = tuple[tuple[int, int], ...]
+"""The position and the value of each argument that the shape of a result depends on."""
+
+_STOP_SECONDS = 2.0
+"""How long an interrupted kernel is given to notice. After that it is left to finish on its own."""
+
+
+class Native:
+    """One entry of a program, as a JAX function."""
+
+    def __init__(self, signature: Signature) -> None:
+        self.name, self.location = signature.name, signature.function.location
+        self.read_only = [at for at in signature.memrefs if at not in signature.writable]
+        self.module = lowered(signature.program.module, signature.name)
+        self.sizing = sizing_arguments(self.module, self.name)
+        types = (*signature.inputs, *signature.results)
+        self.wide = any(type.scalar.storage is not None and is_wide(type.dtype) for type in types)
+        self.jitted = jax.jit(partial(Native._trace, self), static_argnums=1)
+
+    def fixed(self, args: Sequence[Any]) -> Fixed:
+        """Under `jit` their values are not known, and the kernel refuses."""
+        return tuple((at, args[at].item()) for at in self.sizing if not is_tracer(args[at]))
+
+    def kernel(self, args: Sequence[Any], fixed: Fixed) -> Kernel:
+        try:
+            kernel = generate(self.module, specialised(self.module, self.name, [x.shape for x in args], dict(fixed)))
+        except UnsupportedError as error:
+            raise error.at(self.location) from None
+        if marked := set(kernel.written).intersection(self.read_only):
+            raise RunError(f"@{self.name} writes to argument {min(marked)}, which is marked read-only.", self.location)
+        return kernel
+
+    def _trace(self, args: Sequence[Any], fixed: Fixed) -> tuple[list[Any], dict[int, Any], Any]:
+        """The last output has no meaning. It is there to wait for, even if there is no other."""
+        kernel = self.kernel(args, fixed)
+        count = len(kernel.outputs) - len(kernel.written)
+        call = jax.ffi.ffi_call(
+            engine().register(kernel.source),
+            [jax.ShapeDtypeStruct(*output) for output in kernel.outputs or [((), np.dtype(np.bool_))]],
+            input_output_aliases={at: count + number for number, at in enumerate(kernel.written)},
+            vmap_method="sequential",
+        )
+        outputs = stage(call, *args, wide=self.wide)(*args)
+        return outputs[:count], dict(zip(kernel.written, outputs[count:], strict=False)), outputs[count:][-1:]
+
+    def __call__(self, args: Sequence[Any], device: Any = None) -> Outcome:
+        """Runs to the end, unless the caller is tracing. Then a failure will be JAX's runtime error."""
+        if device is not None and device.platform != "cpu":
+            raise UnsupportedError(f"the native backend runs on the CPU, not on {device}.")
+        fixed, device = self.fixed(args), device or jax.local_devices(backend="cpu")[0]
+        with x64_if(self.wide), jax.default_device(device):
+            if is_traced(args) or is_traced(placed := jax.device_put(list(args), device)):
+                outputs = self.jitted(list(args), fixed)
+            else:
+                outputs = interruptibly(partial(self._wait, self.jitted.lower(placed, fixed).compile(), placed), _stop)
+        return Outcome(*outputs[:2])
+
+    def _wait(self, executable: Callable[..., Any], args: Sequence[Any]) -> Any:
+        try:
+            with x64_if(self.wide):
+                return jax.block_until_ready(executable(args))
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            raise error_of(error) from None
+
+    def run(self, args: Sequence[Any], device: Any) -> Any:
+        """Gives NumPy arrays for what is wider than JAX's setting, of which the next operation would lose digits."""
+        outcome = self(args, device)
+        return outcome if jax.enable_x64.value or is_traced(outcome) else jax.tree.map(widened, outcome)
+
+
+def _stop(running: Future[Any]) -> None:
+    engine().stop.value = 1
+    try:
+        wait([running], _STOP_SECONDS)
+    finally:
+        engine().stop.value = 0
+
+
+_natives: WeakKeyDictionary[Module, dict[Op, Native]] = WeakKeyDictionary()
+
+
+def native(module: Module, signature: Signature) -> Native:
+    entries = _natives.setdefault(module, {})
+    if signature.function not in entries:
+        entries[signature.function] = Native(signature)
+    return entries[signature.function]

@@ -1,0 +1,140 @@
+"""What the code generator knows at one point of a kernel, and how the kernel gives up there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from tensorlab.analysis.nests import Buffer, Expr, Var
+from tensorlab.analysis.nests.arithmetic import compare
+from tensorlab.analysis.nests.facts import Facts
+from tensorlab.backends.native import proofs
+from tensorlab.backends.native.engine import vector_bits
+from tensorlab.backends.native.failures import message_of
+from tensorlab.backends.native.writer import Function, Register, Unit, constant
+from tensorlab.ir import Location, Type, Value
+
+TRUE = constant(1, "i1")
+RUN = Register("%run", "ptr")
+"""Every routine's first argument: the state of this call, which only `runtime.ll` looks into."""
+
+
+class Routine(Function):
+    """The kernel, or a parallel loop's body. It leaves through `%exit`, failed or not, which frees its memory."""
+
+    def __init__(self, unit: Unit, header: str) -> None:
+        width = f'"prefer-vector-width"="{vector_bits()}" "min-legal-vector-width"="{vector_bits()}"'
+        super().__init__(unit, f"{header} nounwind {width}")
+        self.holders: list[Register] = []
+        self.stack_bytes = 0
+        self.failures = 0
+
+    def fail_if(self, condition: Register, message: str, location: Location, *details: Register) -> None:
+        """The message has a `{}` for each detail. Of vectors, the first lane that fails is reported."""
+        self.failures += 1
+        failure, onwards = self.fresh("fail"), self.fresh("ok")
+        self.do(f"br {self.any(condition)}, label {failure}, label {onwards}")
+        self.start(failure)
+        if condition.lanes > 1 and details:
+            bits = self.let(f"bitcast {condition} to i{condition.lanes}", f"i{condition.lanes}")
+            first = self.call(f"llvm.cttz.{bits.suffix}", bits.element, bits, TRUE)
+            details = tuple(self.lane(detail, first) for detail in details)
+        text = self.unit.data(message_of(message, location, len(details)))
+        self.service("fail", "void", text, *[*details, constant(0), constant(0)][:2], attributes="cold")
+        self.jump("%exit", then=onwards)
+
+    def stop_if_asked(self, location: Location) -> None:
+        self.unit.declarations["@tensorlab_stop = external global i32"] = None
+        asked = self.let("load volatile i32, ptr @tensorlab_stop", "i32")
+        self.fail_if(self.compare("ne", asked, 0), "the run was interrupted.", location)
+
+    def service(self, name: str, element: str, *args: Register, attributes: str = "") -> Register:
+        return self.call(f"tensorlab_{name}", element, RUN, *args, attributes=attributes)
+
+    def finish(self) -> None:
+        self.jump("%exit")
+        for holder in self.holders:
+            self.call("tensorlab_free", "void", holder)
+        self.do("ret void")
+
+
+class Place(NamedTuple):
+    """Where a buffer's elements are, row by row."""
+
+    pointer: Register
+    shape: tuple[Expr, ...]
+    tag: str
+    """Alias metadata, which differs from that of every other buffer."""
+    lanes: int = 1
+    """A local of a vectorised loop has a vector for each element."""
+    atomic: bool = False
+    """Whether other threads may be reducing into the same elements."""
+    holder: Register | None = None
+    """The block and the size of heap memory."""
+
+
+@dataclass
+class Context:
+    f: Routine
+    facts: Facts = field(default_factory=Facts)
+    known: dict[Expr, Register] = field(default_factory=dict)
+    """What has been computed, and still holds. A bounds check that has passed is a condition known to be true."""
+    places: dict[Buffer, Place] = field(default_factory=dict)
+    depth: int = 0
+    """How many loops are around."""
+    copies: int = 1
+    """How often unrolling repeats this code."""
+    is_threaded: bool = False
+    is_cold: bool = False
+    """Whether this is the copy of a loop that runs when a subscript may be out of bounds."""
+
+    # Inside a vectorised loop.
+    lanes: int = 1
+    varying: frozenset[Buffer] = frozenset()
+    """The locals that hold another value in each lane."""
+    uniform: frozenset[Buffer] = frozenset()
+    """The loop's other locals, of which one serves all lanes."""
+    ramp: tuple[Expr, Register, int] | None = None
+    """The loop's variable, its value in the first lane, and its step."""
+    mask: Register | None = None
+    """The lanes that take part, unless all do. There is always at least one."""
+
+    def nested(self) -> Context:
+        """For code that may not run, whose registers are of no use afterwards."""
+        return replace(self, known=dict(self.known), places=dict(self.places))
+
+    def forget(self, written: frozenset[Buffer]) -> None:
+        self.facts = self.facts.despite(written)
+        self.known = {expr: x for expr, x in self.known.items() if expr.reads.isdisjoint(written)}
+
+    def bind(self, x: Register, type: Type) -> Expr:
+        """An expression that stands for a register."""
+        self.known[expr := Var(Value(type))] = x
+        return expr
+
+    def is_natural(self, index: Expr) -> bool:
+        return self.known.get(compare("sge", index, 0)) is TRUE or proofs.proves(self.facts, index)
+
+    def is_within(self, index: Expr, size: Expr) -> bool:
+        if self.known.get(compare("ult", index, size)) is TRUE:
+            return True
+        return proofs.proves(self.facts, index) and proofs.proves(self.facts, size - index - 1)
+
+    def active(self, condition: Register) -> Register:
+        return self.f.binary("and", condition, self.mask) if self.mask else condition
+
+    def fail_if(self, condition: Register, message: str, location: Location, *details: Register) -> None:
+        self.f.fail_if(self.active(condition) if condition.lanes > 1 else condition, message, location, *details)
+
+    @contextmanager
+    def where(self, condition: Register, fact: Expr | None = None, holds: bool = True) -> Iterator[Context]:
+        """For code that runs only if the condition holds, or only in the lanes in which it does."""
+        inner = self.nested()
+        if fact is not None:
+            inner.facts = proofs.given(self.facts, fact, holds)
+        if condition.lanes > 1:
+            inner.mask = condition = self.active(condition)
+        with self.f.when(self.f.any(condition)):
+            yield inner

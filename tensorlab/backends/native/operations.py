@@ -1,0 +1,257 @@
+"""The LLVM instructions for each op of `arith` and `math`, on one number or on a vector of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import ml_dtypes
+
+from tensorlab.backends.native import elementary
+from tensorlab.backends.native.numbers import in_memory, in_register, pack, rounded, unpack
+from tensorlab.backends.native.writer import Function, Register, constant
+from tensorlab.ir import FloatType, Op, UnsupportedError
+
+
+class Site(NamedTuple):
+    """An op being compiled. `fail_if(condition, message)` ends the run with an error about it."""
+
+    op: Op
+    fail_if: Callable[[Register, str], None]
+
+
+Rule = Callable[..., Any]
+"""`rule(function, site, *operands)` gives a register, or a tuple of them."""
+
+
+def _instruction(opcode: str) -> Rule:
+    return lambda f, site, a, b: f.binary(opcode, a, b)
+
+
+def _shift(opcode: str) -> Rule:
+    return lambda f, site, a, b: f.freeze(f.binary(opcode, a, b))
+
+
+def _intrinsic(name: str) -> Rule:
+    return lambda f, site, *operands: f.intrinsic(name, *operands)
+
+
+def _total(name: str) -> Rule:
+    """These intrinsics ask whether an edge case may give poison."""
+    return lambda f, site, x: f.call(f"llvm.{name}.{x.suffix}", x.element, x, constant(0, "i1"), lanes=x.lanes)
+
+
+def _library(name: str) -> Rule:
+    """A function of the C library, a lane at a time."""
+
+    def rule(f: Function, site: Site, *operands: Register) -> Register:
+        result, *_ = spread = f.alike(*operands)
+        for lane in range(result.lanes):
+            x = f.call(name + "f" * (result.element == "float"), result.element, *(f.lane(y, lane) for y in spread))
+            result = (
+                f.let(f"insertelement {result}, {x}, i64 {lane}", x.element, result.lanes) if result.lanes > 1 else x
+            )
+        return result
+
+    return rule
+
+
+# Integers.
+
+
+def divide(f: Function, a: Register, b: Register, rounding: str, signed: bool = True) -> Register:
+    """Rounds `down`, `up` or towards `zero`, for a divisor that cannot trap."""
+    quotient = f.binary("sdiv" if signed else "udiv", a, b)
+    if rounding == "zero":
+        return quotient
+    rest = f.binary("srem" if signed else "urem", a, b)
+    is_off = f.compare("ne", rest, 0)
+    if signed:
+        is_off = f.binary("and", is_off, f.compare("slt" if rounding == "down" else "sge", f.binary("xor", rest, b), 0))
+    return f.binary("sub" if rounding == "down" else "add", quotient, f.cast("zext", is_off, a.element))
+
+
+def _division(rounding: str | None, signed: bool) -> Rule:
+    """Without a rounding, the remainder. A lane that is masked off may hold anything, so it divides by one."""
+
+    def rule(f: Function, site: Site, a: Register, b: Register) -> Register:
+        traps = f.compare("eq", b, 0)
+        site.fail_if(traps, "divides by zero.")
+        if signed:
+            lowest = -(1 << a.bits - 1)
+            overflows = f.binary("and", f.compare("eq", a, lowest), f.compare("eq", b, -1))
+            if rounding:
+                site.fail_if(overflows, f"overflows, dividing {lowest} by -1.")
+            traps = f.binary("or", traps, overflows)
+        b = f.select(traps, 1, b)
+        return divide(f, a, b, rounding, signed) if rounding else f.binary("srem" if signed else "urem", a, b)
+
+    return rule
+
+
+def _extended_product(signed: bool) -> Rule:
+    def rule(f: Function, site: Site, a: Register, b: Register) -> tuple[Register, Register]:
+        whole = f.binary("mul", *(f.resize(x, f"i{2 * a.bits}", signed) for x in (a, b)))
+        return f.resize(whole, a.element), f.resize(f.binary("lshr", whole, a.bits), a.element)
+
+    return rule
+
+
+def _extended_sum(f: Function, site: Site, a: Register, b: Register) -> tuple[Register, Register]:
+    total = f.binary("add", a, b)
+    return total, f.compare("ult", total, a)
+
+
+def _integer_power(f: Function, site: Site, base: Register, exponent: Register) -> Register:
+    """By repeated squaring. A negative power is a fraction, unless the base is 1 or -1."""
+    is_negative = f.compare("slt", exponent, 0)
+    site.fail_if(
+        f.binary("and", is_negative, f.compare("eq", base, 0)),
+        "raises zero to a negative power, which divides by zero.",
+    )
+    known, result, square = exponent.number, constant(1, base.element), base
+    for bit in range(known.bit_length() if known and known > 0 else base.bits):
+        is_set = f.cast("trunc", f.binary("lshr", exponent, bit), "i1")
+        result, square = f.select(is_set, f.binary("mul", result, square), result), f.binary("mul", square, square)
+    is_unit = f.binary("or", f.compare("eq", base, 1), f.compare("eq", base, -1))
+    return f.select(is_negative, f.select(is_unit, result, 0), result)
+
+
+# Floats.
+
+
+def _float_power(f: Function, site: Site, base: Register, exponent: Register) -> Register:
+    """The sign is found apart, because a large exponent loses its lowest bit on becoming a float."""
+    size = f.intrinsic("pow", f.intrinsic("fabs", base), f.cast("sitofp", exponent, base.element))
+    return f.select(f.cast("trunc", exponent, "i1"), f.intrinsic("copysign", size, base), size)
+
+
+def _size_test(predicate: str) -> Rule:
+    return lambda f, site, x: f.compare(predicate, f.intrinsic("fabs", x), math.inf)
+
+
+def _is_normal(f: Function, site: Site, x: Register) -> Register:
+    size, least = f.intrinsic("fabs", x), float(ml_dtypes.finfo(site.op.operands[0].type.dtype).smallest_normal)
+    return f.binary("and", f.compare("olt", size, math.inf), f.compare("oge", size, least))
+
+
+# Casts.
+
+
+def _target(site: Site) -> str:
+    return in_register(site.op.results[0].type.scalar)
+
+
+def _resize(signed: bool) -> Rule:
+    return lambda f, site, x: f.resize(x, _target(site), signed)
+
+
+def _convert(opcode: str) -> Rule:
+    return lambda f, site, x: f.cast(opcode, x, _target(site))
+
+
+def _to_integer(opcode: str) -> Rule:
+    return lambda f, site, x: f.freeze(f.cast(opcode, x, _target(site)))
+
+
+def _narrow_float(f: Function, site: Site, x: Register) -> Register:
+    if site.op["roundingmode"] not in (None, "to_nearest_even"):
+        raise UnsupportedError(f"rounds {site.op['roundingmode']}, which the native backend cannot compile.")
+    return f.cast("fptrunc", x, _target(site))
+
+
+def _bitcast(f: Function, site: Site, x: Register) -> Register:
+    source, target = site.op.operands[0].type.scalar, site.op.results[0].type.scalar
+    return unpack(f, f.cast("bitcast", pack(f, x, source), in_memory(target)), target)
+
+
+def _compare(f: Function, site: Site, a: Register, b: Register) -> Register:
+    return f.compare(site.op["predicate"], a, b)
+
+
+_INSTRUCTIONS = {
+    **{f"{name}i": name for name in ("add", "sub", "mul", "and", "or", "xor")},
+    **{f"{name}f": f"f{name} contract" for name in ("add", "sub", "mul")},  # Allows a fused multiply-add.
+    "divf": "fdiv",
+    "remf": "frem",
+}
+_INTRINSICS = {
+    "arith.maxsi": "smax",
+    "arith.minsi": "smin",
+    "arith.maxui": "umax",
+    "arith.minui": "umin",
+    "arith.maximumf": "maximum",
+    "arith.minimumf": "minimum",
+    "arith.maxnumf": "maximumnum",
+    "arith.minnumf": "minimumnum",
+    "math.absf": "fabs",
+    "math.powf": "pow",
+    **{
+        f"math.{name}": name
+        for name in ["ceil", "floor", "trunc", "round", "roundeven", "sqrt", "copysign", "fma", "ctpop"]
+    },
+    **{
+        f"math.{name}": name
+        for name in ["exp2", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh"]
+    },
+}
+_LIBRARY = ("cbrt", "expm1", "log1p", "asinh", "acosh", "atanh", "erf", "erfc")
+
+RULES: dict[str, Rule] = {
+    **{f"arith.{name}": _instruction(opcode) for name, opcode in _INSTRUCTIONS.items()},
+    **{name: _intrinsic(intrinsic) for name, intrinsic in _INTRINSICS.items()},
+    **{f"math.{name}": _library(name) for name in _LIBRARY},
+    "arith.shli": _shift("shl"),
+    "arith.shrsi": _shift("ashr"),
+    "arith.shrui": _shift("lshr"),
+    "arith.divsi": _division("zero", signed=True),
+    "arith.floordivsi": _division("down", signed=True),
+    "arith.ceildivsi": _division("up", signed=True),
+    "arith.remsi": _division(None, signed=True),
+    "arith.divui": _division("zero", signed=False),
+    "arith.ceildivui": _division("up", signed=False),
+    "arith.remui": _division(None, signed=False),
+    "arith.mulsi_extended": _extended_product(signed=True),
+    "arith.mului_extended": _extended_product(signed=False),
+    "arith.addui_extended": _extended_sum,
+    "arith.cmpi": _compare,
+    "arith.cmpf": _compare,
+    "arith.select": lambda f, site, condition, a, b: f.select(condition, a, b),
+    "arith.negf": lambda f, site, x: f.let(f"fneg {x}", x.element, x.lanes),
+    "arith.extsi": _resize(signed=True),
+    "arith.extui": _resize(signed=False),
+    "arith.trunci": _resize(signed=True),
+    "arith.index_cast": _resize(signed=True),
+    "arith.index_castui": _resize(signed=False),
+    "arith.extf": _convert("fpext"),
+    "arith.truncf": _narrow_float,
+    "arith.sitofp": _convert("sitofp"),
+    "arith.uitofp": _convert("uitofp"),
+    "arith.fptosi": _to_integer("fptosi"),
+    "arith.fptoui": _to_integer("fptoui"),
+    "arith.bitcast": _bitcast,
+    "math.absi": _total("abs"),
+    "math.ctlz": _total("ctlz"),
+    "math.cttz": _total("cttz"),
+    "math.ipowi": _integer_power,
+    "math.fpowi": _float_power,
+    "math.exp": lambda f, site, x: elementary.exp(f, x),
+    "math.log": lambda f, site, x: elementary.log(f, x),
+    "math.tanh": lambda f, site, x: elementary.tanh(f, x),
+    "math.rsqrt": lambda f, site, x: f.binary("fdiv", 1, f.intrinsic("sqrt", x)),
+    "math.sincos": lambda f, site, x: (f.intrinsic("sin", x), f.intrinsic("cos", x)),
+    "math.clampf": lambda f, site, x, low, high: f.intrinsic("maximum", f.intrinsic("minimum", x, high), low),
+    "math.isnan": lambda f, site, x: f.compare("uno", x, x),
+    "math.isinf": _size_test("oeq"),
+    "math.isfinite": _size_test("olt"),
+    "math.isnormal": _is_normal,
+}
+
+
+def compute(f: Function, site: Site, operands: list[Register], result: int = 0) -> Register:
+    if site.op.name not in RULES:
+        raise UnsupportedError('cannot be compiled by the native backend. Use backend="jax".')
+    results = RULES[site.op.name](f, site, *operands)
+    x, type = results if isinstance(results, Register) else results[result], site.op.results[result].type.scalar
+    return rounded(f, x, type) if isinstance(type, FloatType) else x

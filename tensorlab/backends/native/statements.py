@@ -1,0 +1,177 @@
+"""Code for statements. A loop runs as its marks say, and is otherwise left to LLVM's optimiser."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from tensorlab.analysis.nests import Body, Declare, Effect, If, Loop, Scope, Statement, Store, While, Whole, walk
+from tensorlab.backends.faults import blame
+from tensorlab.backends.native import checks, memory, proofs, threads, vectors
+from tensorlab.backends.native.context import Context
+from tensorlab.backends.native.operations import RULES
+from tensorlab.backends.native.reductions import carries_a_value
+from tensorlab.backends.native.values import evaluate, locate, run, store
+from tensorlab.backends.native.writer import Register, constant
+from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
+from tensorlab.ir import UnsupportedError
+
+MAX_UNROLLED = 4096
+"""The most statements that unrolling makes of one nest. Beyond it, a marked loop stays a loop."""
+
+_BRIEF = 1 << 24
+"""A nest that runs fewer statements than this is over too soon to be worth interrupting."""
+
+
+def emit(c: Context, body: Body) -> None:
+    """Heap memory outside all loops is freed after its last use, since nothing would reuse its block."""
+    last_uses = {buffer: each for each in body for buffer in each.reads | each.writes} if not c.depth else {}
+    freed = {each.buffer for each in body if isinstance(each, Declare) and each.freed}
+    for statement in body:
+        try:
+            _statement(c, statement)
+        except UnsupportedError as error:
+            raise error.at(statement.location) from None
+        c.forget(statement.writes)
+        for buffer in freed.intersection(statement.reads | statement.writes):
+            if last_uses.get(buffer) is statement and (holder := c.places[buffer].holder):
+                c.f.call("tensorlab_free", "void", holder)
+
+
+def _statement(c: Context, statement: Statement) -> None:
+    match statement:
+        case Declare(buffer):
+            if buffer not in c.places:  # A result has its place from the start.
+                memory.declare(c, buffer, statement.location)
+        case Store(buffer, indices, value, reduction):
+            x, at = evaluate(c, value), locate(c, buffer, indices, "writes", statement.location)
+            if reduction:
+                memory.reduce(c, at, reduction, c.f.spread(x, c.lanes) if _is_per_lane(c, statement) else x)
+            else:
+                store(c, at, x)
+        case If(condition, then, otherwise):
+            holds = evaluate(c, condition)
+            with c.where(holds, condition) as inner:
+                emit(inner, then)
+            if otherwise:
+                fails = c.f.binary("xor", holds, 1)
+                with c.where(fails, condition, False) as inner:
+                    inner.forget(
+                        statement.writes if holds.lanes > 1 else frozenset()
+                    )  # Other lanes have run the first side.
+                    emit(inner, otherwise)
+        case Loop():
+            _loop(c, statement)
+        case While():
+            _while(c, statement)
+        case Scope():
+            emit(c.nested(), statement.body)
+        case Effect():
+            _effect(c, statement)
+
+
+def _is_per_lane(c: Context, statement: Store) -> bool:
+    """A reduction into memory that the lanes share happens once for each lane, even if they all add the same."""
+    return c.lanes > 1 and statement.buffer not in c.uniform
+
+
+def _while(c: Context, loop: While) -> None:
+    inner = replace(c.nested(), depth=c.depth + 1)
+    inner.forget(loop.writes)
+    with c.f.repeating("while") as done:
+        c.f.stop_if_asked(loop.location)
+        emit(inner, loop.before)
+        c.f.leave_unless(evaluate(inner, loop.condition), done)
+        inner.facts = proofs.given(inner.facts, loop.condition)
+        emit(inner, loop.body)
+
+
+def _loop(c: Context, loop: Loop) -> None:
+    f, start, stop, step = c.f, *(evaluate(c, bound) for bound in loop.expressions)
+    if (step.number or 0) <= 0:
+        c.fail_if(f.compare("sle", step, 0), "this loop has the step {}, which is not positive.", loop.location, step)
+    if loop.trips == 0:
+        return
+    with c.where(f.compare("slt", start, stop)) as inner:
+        inner.forget(loop.writes)
+        if loop.trips is not None:
+            count = constant(loop.trips)
+        else:
+            length = f.binary("sub", stop, start)
+            count = (
+                length if step.number == 1 else f.binary("add", f.binary("udiv", f.binary("sub", length, 1), step), 1)
+            )
+        is_alone = c.is_threaded or c.lanes > 1 or count.number == 1
+        if PARALLEL in loop.marks and not is_alone and not carries_a_value(loop):
+            threads.parallelize(inner, loop, start, count, _trips)
+        else:
+            _trips(inner, loop, start, count)
+
+
+def _trips(c: Context, loop: Loop, first: Register, count: Register) -> None:
+    """Code for `count` trips, at least one."""
+    is_innermost = not _has_loops(loop) or VECTORIZE in loop.marks
+    if is_innermost and not c.is_cold and (hoisted := checks.hoist_checks(c, loop, first, count)):
+        passes, claims = hoisted
+        with c.where(passes) as fast:
+            checks.grant(fast, claims)
+            _as_marked(fast, loop, first, count)
+        with c.where(c.f.binary("xor", passes, 1)) as slow:
+            _serially(replace(slow, is_cold=True), loop, first, count)
+    else:
+        _as_marked(c, loop, first, count)
+
+
+def _as_marked(c: Context, loop: Loop, first: Register, count: Register) -> None:
+    can_vectorize = VECTORIZE in loop.marks and c.lanes == 1 and loop.step.number and not c.is_cold
+    if can_vectorize and (varying := vectors.varying_locals(loop)) is not None:
+        vectors.vectorize(c, loop, varying, first, count, emit)
+    elif UNROLL in loop.marks and count.number and c.copies * count.number * len([*walk(loop.body)]) <= MAX_UNROLLED:
+        for trip in range(count.number):
+            _trip(replace(c, copies=c.copies * count.number), loop, first, constant(trip))
+    else:
+        _serially(c, loop, first, count)
+
+
+def _serially(c: Context, loop: Loop, first: Register, count: Register) -> None:
+    with c.f.counting(0, count, hint=loop.variable.name, is_cold=c.is_cold) as trip:
+        if _has_loops(loop) and c.depth < 2 and _work(loop) > _BRIEF:
+            c.f.stop_if_asked(loop.location)
+        _trip(c, loop, first, trip)
+
+
+def _trip(c: Context, loop: Loop, first: Register, trip: Register) -> None:
+    inner = replace(c.nested(), facts=proofs.inside(c.facts, loop), depth=c.depth + 1)
+    inner.known[loop.var] = c.f.binary("add", first, c.f.binary("mul", trip, evaluate(c, loop.step)))
+    emit(inner, loop.body)
+
+
+def _has_loops(loop: Loop) -> bool:
+    return any(isinstance(statement, Loop | While) for statement in walk(loop.body))
+
+
+def _work(statement: Statement) -> int:
+    trips = statement.trips if isinstance(statement, Loop) else 1
+    inside = sum(_work(inner) for body in statement.bodies for inner in body)
+    return 1 + (_BRIEF if trips is None else trips) * inside
+
+
+def _effect(c: Context, effect: Effect) -> None:
+    op, f = effect.op, c.f
+    match op.name, effect.args:
+        case "cf.assert", [condition]:
+            c.fail_if(f.binary("xor", evaluate(c, condition), 1), f"'cf.assert' failed: {op['msg']}", op.location)
+            c.facts = proofs.given(c.facts, condition)
+        case "loop.assume" | "loop.no_deps" | "memref.dealloc", _:
+            pass  # No bounds check rests on an assumption, and memory goes when its routine ends.
+        case "memref.copy", [Whole(source), Whole(target)]:
+            message = "'memref.copy' copies a dimension of size {} to one of size {}."
+            for pair in zip(c.places[source].shape, c.places[target].shape, strict=True):
+                sizes = [evaluate(c, size) for size in pair]
+                c.fail_if(f.compare("ne", *sizes), message, op.location, *sizes)
+            memory.copy(c, c.places[source].pointer, c.places[target].pointer, source)
+        case name, args if name in RULES:
+            for at, result in enumerate(effect.results):
+                store(c, locate(c, result, (), "writes", op.location), run(c, op, args, at))
+        case name, _:
+            why = "calls itself, which" if "call" in op.decl.traits else "is an op that"
+            raise blame(op, UnsupportedError(f'{why} the native backend cannot compile. Use backend="reference".'))

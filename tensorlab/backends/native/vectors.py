@@ -1,0 +1,104 @@
+"""Code for a loop marked `loop.vectorize`: its trips run side by side as lanes, and its branches become masks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from tensorlab.analysis.nests import Body, Buffer, Declare, Effect, Expr, If, Loop, Statement, Store, While, walk
+from tensorlab.analysis.nests.statements import buffers_in
+from tensorlab.backends.native.context import Context
+from tensorlab.backends.native.engine import vector_bits
+from tensorlab.backends.native.proofs import inside
+from tensorlab.backends.native.reductions import (
+    carries_a_value,
+    finish_partials,
+    locals_of,
+    start_partials,
+    with_partials,
+)
+from tensorlab.backends.native.writer import Register, constant, vector
+from tensorlab.ir import FloatType
+
+Emit = Callable[[Context, Body], None]
+
+_IN_FLIGHT = 4
+"""How many vectors a reduction sums side by side, since each addition must wait for the one before."""
+_STRAIGHT = 8
+"""A loop of no more vectors than this is written out, so that a local which it indexes can stay in registers."""
+_SMALL_BODY = 40
+
+
+def varying_locals(loop: Loop) -> frozenset[Buffer] | None:
+    """The locals that differ between lanes, or `None` if the loop has something that lanes cannot do."""
+    own, varying = locals_of(loop), set[Buffer]()
+
+    def varies(expressions: Iterable[Expr]) -> bool:
+        return any(loop.variable in expr.values or not varying.isdisjoint(expr.reads) for expr in expressions)
+
+    def visit(statement: Statement, is_masked: bool) -> bool:
+        differs = varies(statement.expressions)
+        if isinstance(statement, Store | Effect) and (differs or is_masked):
+            varying.update(statement.writes & own)
+        if isinstance(statement, Loop | Declare | While) and differs:
+            return False
+        if isinstance(statement, Effect) and buffers_in(statement.args):
+            return False
+        is_masked |= isinstance(statement, If) and differs
+        return all(visit(inner, is_masked) for body in statement.bodies for inner in body)
+
+    while not carries_a_value(loop):
+        before = len(varying)
+        if not all(visit(statement, False) for statement in loop.body):
+            break
+        if len(varying) == before:
+            return frozenset(varying)
+    return None
+
+
+def _lanes_for(loop: Loop) -> int:
+    """As many as fill a register with the widest element that the loop stores, or the widest float that it reads."""
+    types = [each.element for each in loop.writes if each.shape or isinstance(each.element, FloatType)]
+    types += [each.element for each in loop.reads if isinstance(each.element, FloatType)]
+    lanes = vector_bits() // max([32, *(8 * type.dtype.itemsize for type in types)])
+    return lanes if loop.trips is None else min(lanes, 1 << max(loop.trips - 1, 1).bit_length())
+
+
+def vectorize(c: Context, loop: Loop, varying: frozenset[Buffer], first: Register, count: Register, emit: Emit) -> None:
+    """Whole vectors, and then the remaining trips under a mask."""
+    f, lanes, step, trips = c.f, _lanes_for(loop), loop.step.number or 1, count.number
+    loop, partials = with_partials(c, loop)
+    body, uniform = loop.body, frozenset(locals_of(loop) - varying)
+    size = len({part for statement in walk(body) for expr in statement.expressions for part in expr.walk()})
+    is_small = size <= _SMALL_BODY and not any(isinstance(statement, Loop) for statement in walk(body))
+
+    def stretch(lanes: int, start: Register, stop: Register, is_masked: bool) -> None:
+        outer = replace(c.nested(), lanes=lanes, varying=varying.union(partials), uniform=uniform)
+        start_partials(outer, partials)
+        known = None if start.number is None or stop.number is None else range(start.number, stop.number, lanes)
+        if known is not None and (len(known) == 1 or (is_small and len(known) <= _STRAIGHT)):
+            for trip in known:
+                group(outer, constant(trip), is_masked)
+        else:
+            with f.counting(start, stop, lanes, loop.variable.name) as at:
+                group(outer, at, is_masked)
+        finish_partials(outer, partials)
+
+    def group(outer: Context, trip: Register, is_masked: bool) -> None:
+        inner, start = outer.nested(), f.binary("add", first, f.binary("mul", trip, step))
+        inner.facts, inner.ramp, inner.depth = inside(c.facts, loop), (loop.var, start, step), c.depth + 1
+        inner.known[loop.var] = f.binary("add", start, vector(range(0, inner.lanes * step, step)))
+        if is_masked:
+            left = f.resize(f.intrinsic("smin", f.binary("sub", count, trip), inner.lanes), "i32")
+            inner.mask = f.compare("slt", vector(range(inner.lanes), "i32"), left)
+        emit(inner, body)
+
+    is_long = bool(partials) and is_small and (trips is None or trips >= 2 * _IN_FLIGHT * lanes)
+    width = lanes * _IN_FLIGHT if is_long else lanes
+    whole = f.binary("and", count, -width)
+    if whole.number != 0:
+        with f.when(f.compare("sgt", whole, 0)):
+            stretch(width, constant(0), whole, is_masked=False)
+    if trips is None or trips % width:
+        with f.when(f.compare("slt", whole, count)):
+            stretch(lanes, whole, count, is_masked=trips is None or trips % lanes > 0)
