@@ -1,0 +1,18 @@
+"""What the `nn` ops mean: one JAX function each, which runs the op on every backend and is traced to lower it."""
+
+from tensorlab.dialects.nn.jax_rules import (
+    backward,
+    domains,
+    elementwise,
+    indexing,
+    layout,
+    norms,
+    pools,
+    products,
+    quantization,
+    reductions,
+    sampling,
+    signals,
+    sources,
+)
+from tensorlab.dialects.nn.jax_rules.registry import compute

@@ -1,0 +1,83 @@
+"""The rules for pools."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from tensorlab.dialects.nn.checks import per_axis
+from tensorlab.dialects.nn.jax_rules.registry import Array, along, rule, widened
+from tensorlab.dialects.nn.sampling import pool_windows
+from tensorlab.ir import Op
+
+
+def _slide(op: Op, shape: tuple[int, ...], operands: Any, start: Any, combine: Callable[..., Any]) -> Any:
+    """Reduces each window. What `ceil_mode` lets overhang is more padding at the end."""
+    slides, edges = pool_windows(op, len(shape)), [(0, 0), (0, 0)]
+    for size, each in zip(shape[2:], slides, strict=True):
+        covered = (each.count(size, op["ceil_mode"]) - 1) * each.stride + each.reach
+        edges.append((each.padding, max(each.padding, covered - size - each.padding)))
+    kernel, stride, _, dilation = ((1, 1, *column) for column in zip(*slides, strict=True))
+    return lax.reduce_window(operands, start, combine, kernel, stride, edges, window_dilation=dilation)
+
+
+@rule("avg_pool")
+def _avg_pool(op: Op, x: Array) -> Array:
+    wide, divisor = widened(x), np.ones([1] * x.ndim)
+    total = _slide(op, x.shape, wide, wide.dtype.type(0), lax.add)
+    for axis, window in enumerate(pool_windows(op, x.ndim), 2):
+        starts = np.arange(total.shape[axis]) * window.stride - window.padding
+        margin = window.padding if op["count_include_pad"] else 0
+        counts = np.minimum(starts + window.kernel, x.shape[axis] + margin) - np.maximum(starts, -margin)
+        divisor = divisor * along(counts[:1] if np.ptp(counts) == 0 else counts, axis, x.ndim).clip(1)
+    return (total / divisor.astype(wide.dtype)).astype(x.dtype)
+
+
+def _earlier_maximum(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
+    """Of two elements with their indices. A NaN beats any number."""
+    (x, i), (y, j) = a, b
+    keeps = jnp.where(y != y, (x != x) & (i < j), (x != x) | (x > y) | ((x == y) & (i < j)))
+    return jnp.where(keeps, x, y), jnp.where(keeps, i, j)
+
+
+def _places_of_maxima(op: Op, x: Array) -> Array:
+    """A window that holds nothing but padding gets -1."""
+    nowhere = np.int32(np.iinfo(np.int32).max)
+    places = jnp.broadcast_to(lax.iota(np.int32, math.prod(x.shape[2:])).reshape(x.shape[2:]), x.shape)
+    _, found = _slide(op, x.shape, (lax.stop_gradient(x), places), (x.dtype.type(-np.inf), nowhere), _earlier_maximum)
+    return jnp.where(found == nowhere, -1, found)
+
+
+def planes(x: Array) -> Array:
+    return x.reshape(*x.shape[:2], math.prod(x.shape[2:]))
+
+
+@rule("max_pool")
+def _max_pool(op: Op, x: Array) -> list[Array]:
+    indices = _places_of_maxima(op, x)
+    if max(per_axis(op, "dilation", x.ndim - 2)) == 1:
+        y = _slide(op, x.shape, x, x.dtype.type(-np.inf), lax.max)
+    else:  # JAX cannot differentiate the maximum of a dilated window.
+        y = jnp.take_along_axis(planes(x), planes(indices).clip(0), 2, mode="clip").reshape(indices.shape)
+        y = jnp.where(indices < 0, -np.inf, y)
+    return [y, indices.astype(op["indices"].type.dtype)] if op["with_indices"] else [y]
+
+
+@rule("adaptive_avg_pool")
+def _adaptive_avg_pool(op: Op, x: Array) -> Array:
+    y, counts = widened(x), per_axis(op, "output_size", x.ndim - 2)
+    if all(size % count == 0 for size, count in zip(x.shape[2:], counts, strict=True)):
+        split = [each for size, count in zip(x.shape[2:], counts, strict=True) for each in (count, size // count)]
+        return y.reshape(*x.shape[:2], *split).mean(range(3, 2 + len(split), 2)).astype(x.dtype)
+    for axis, count in enumerate(counts, 2):
+        bins, size = np.arange(count)[:, None], x.shape[axis]
+        starts, ends = bins * size // count, -(-(bins + 1) * size // count)
+        places = starts + np.arange((ends - starts).max())
+        read = jnp.take(jnp.moveaxis(y, axis, -1), places.astype(np.int32), -1, mode="clip")
+        y = jnp.moveaxis(jnp.sum(read, -1, where=places < ends) / (ends - starts)[:, 0].astype(y.dtype), -1, axis)
+    return y.astype(x.dtype)

@@ -1,0 +1,85 @@
+"""The table of rules, and the small steps that many of them take."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tensorlab.dialects.nn.dialect import by_slot, nn
+from tensorlab.ir import DictAttr, Machine, Op, OpDecl, Type, Value
+
+Array = Any
+Rule = Callable[..., Any]
+"""`rule(op, *operands)` takes an array for each declared operand, or `None` where an optional one is absent."""
+
+RULES: dict[str, Rule] = {}
+DOMAINS: dict[str, Callable[..., Iterable[tuple[Any, str]]]] = {}
+"""For an op that is undefined on some operands: given NumPy arrays, each fault's condition and message."""
+
+
+def rule(*names: str, reads_outside: bool = False) -> Callable[[Rule], Rule]:
+    """A rule's trace is shared by all ops of one signature, unless it `reads_outside` of the op and its operands."""
+
+    def register(function: Rule) -> Rule:
+        RULES.update({f"nn.{name}": function for name in names})
+        nn.jax(*names)(_run_afresh if reads_outside else _run)
+        return function
+
+    return register
+
+
+def compute(op: Op, *operands: Array) -> Any:
+    """The op's result, or a tuple of them, given its operands in a flat list."""
+    results = RULES[op.name](op, *by_slot(op, operands))
+    return results if op.decl.has_one_result else tuple(results)
+
+
+def _run_afresh(machine: Machine, op: Op, *operands: Array) -> Any:
+    return compute(op, *operands)
+
+
+def _run(machine: Machine, op: Op, *operands: Array) -> Any:
+    if op.name in DOMAINS and all(isinstance(operand, np.ndarray | np.generic) for operand in operands):
+        for condition, message in DOMAINS[op.name](op, *by_slot(op, operands)):
+            machine.undefined_if(condition, message)
+    return _jitted(*op.signature)(*operands)
+
+
+@lru_cache(maxsize=512)
+def _jitted(decl: OpDecl, attrs: DictAttr, *types: Type | None) -> Callable[..., Any]:
+    """The reference backend then compiles once for an op, and not for each step of its rule."""
+    values, end = [Value(type) for type in types if type], types.index(None)
+    return jax.jit(partial(compute, Op(decl, tuple(values[:end]), tuple(values[end:]), attrs)), inline=True)
+
+
+def scalar(op: Op, name: str, like: Array) -> Array:
+    """One of the op's scalars, in the dtype of a tensor."""
+    number = op[name]
+    with np.errstate(over="ignore"):
+        return np.asarray(int(number) if jnp.issubdtype(like.dtype, jnp.integer) else number, like.dtype)
+
+
+def is_float(x: Array) -> bool:
+    return bool(jnp.issubdtype(x.dtype, jnp.floating))
+
+
+def widened(x: Array, *others: Array | None) -> Array:
+    """A float in working precision: f32, or f64 if it or one of the others is."""
+    if not is_float(x):
+        return x
+    is_double = any(each is not None and each.dtype == np.float64 for each in (x, *others))
+    return x.astype(np.float64 if is_double else np.float32)
+
+
+def along(vector: Array, axis: int, rank: int) -> Array:
+    """A vector, shaped to broadcast along one axis."""
+    return vector.reshape([vector.size if each == axis else 1 for each in range(rank)])
+
+
+def all_but(axis: int, rank: int) -> tuple[int, ...]:
+    return tuple(each for each in range(rank) if each != axis)
