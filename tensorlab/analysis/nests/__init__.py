@@ -18,6 +18,8 @@ from tensorlab.analysis.nests.expressions import (
     as_expr,
     total,
 )
+from tensorlab.analysis.nests.facts import Facts
+from tensorlab.analysis.nests.reading import read
 from tensorlab.analysis.nests.statements import (
     Body,
     Declare,
@@ -31,3 +33,4 @@ from tensorlab.analysis.nests.statements import (
     While,
     walk,
 )
+from tensorlab.analysis.nests.writing import write
