@@ -9,6 +9,7 @@ from typing import Any as _Any
 from tensorlab.analysis.diff import diff
 from tensorlab.analysis.lifetimes import lifetimes
 from tensorlab.backends import run, to_jax
+from tensorlab.backends.native.code import native_code
 from tensorlab.dialects._implementations import implement
 from tensorlab.experiment import benchmark, check, compare, external_pass, load_trace, trace
 from tensorlab.frontends import from_jax, from_toy
@@ -57,6 +58,8 @@ __all__ = [
     "lifetimes",
     "load",
     "load_trace",
+    "memory_plan",
+    "native_code",
     "ops",
     "parse",
     "passes",
@@ -68,6 +71,11 @@ __all__ = [
     "to_jax",
     "trace",
 ]
+
+
+def memory_plan(module: Module, *, entry: str | None = None) -> _Any:
+    """The addresses and lifetimes of a function's tiles, which display as a map of address against time."""
+    return _import_module("tensorlab.analysis.memory_plan").memory_plan(module, entry=entry)
 
 
 def playground(program: Module | str = "", pipeline: _Any = "canonicalize,cse", *, lang: str = "mlir") -> _Any:

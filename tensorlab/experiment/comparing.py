@@ -41,6 +41,7 @@ def compare(
     *,
     inputs: Any = None,
     entry: str | None = None,
+    backend: str = "jax",
     device: Any = None,
     seconds: float = SECONDS,
     **options: Any,
@@ -49,14 +50,16 @@ def compare(
 
     Args:
         inputs: A tuple of arguments to check and time on. Of a list of such tuples, the first is timed.
-        entry, device, seconds: As for `benchmark`.
+        entry, backend, device, seconds: As for `benchmark`.
         options: `floats`, `rtol`, `atol` and `seed`, as for `check`.
     """
     for name in options:
         if name not in OPTIONS:
-            raise Error(f"compare has no option {name!r}.{suggestion(name, [*OPTIONS, 'device', 'seconds'])}")
+            raise Error(
+                f"compare has no option {name!r}.{suggestion(name, [*OPTIONS, 'backend', 'device', 'seconds'])}"
+            )
     experiment = Experiment(a, b, entry=entry, **options)
-    bench = Benchmark({"before": a, "after": b}, entry, device, seconds)
+    bench = Benchmark({"before": a, "after": b}, entry, device, seconds, backend)
     with showing_progress() as progress:
         progress.report("Checking that the programs agree")
         verdict, changes = experiment.run(inputs), diff(a, b)

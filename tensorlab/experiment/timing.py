@@ -29,28 +29,39 @@ Sampler = Callable[[int], float]
 
 
 def benchmark(
-    *subjects: Any, inputs: Any = None, entry: str | None = None, device: Any = None, seconds: float = SECONDS
+    *subjects: Any,
+    inputs: Any = None,
+    entry: str | None = None,
+    backend: str = "jax",
+    device: Any = None,
+    seconds: float = SECONDS,
 ) -> Timings:
     """Times modules and callables, and judges each against the first. Their results are not compared.
 
     Args:
-        subjects: Modules, which run on the `jax` backend, and callables, which run as they are. A dict names them.
+        subjects: Modules, and callables, which run as they are. A dict names them.
         inputs: A tuple of arguments for all of them. By default they are generated for the first module.
         entry: The modules' function to time. By default `main`, or the only public function.
+        backend: What runs the modules: `"jax"`, or `"native"`, on which a schedule shows.
         device: `"cpu"`, `"gpu"`, `"tpu"` or one of `jax.devices()`.
         seconds: The most time to spend on samples. Compiling, warming up and one round always happen.
     """
-    bench = Benchmark(_named(subjects), entry, device, seconds)
+    bench = Benchmark(_named(subjects), entry, device, seconds, backend)
     with showing_progress() as progress:
         return bench.run(inputs, progress)
 
 
 class Benchmark:
-    def __init__(self, subjects: Mapping[str, Any], entry: str | None, device: Any, seconds: float) -> None:
+    def __init__(
+        self, subjects: Mapping[str, Any], entry: str | None, device: Any, seconds: float, backend: str = "jax"
+    ) -> None:
         from tensorlab.backends.devices import find_device
 
         if not (isinstance(seconds, int | float | np.number) and 0 < seconds < math.inf):
             raise Error(f"seconds must be a positive number, but is {seconds!r}.")
+        if backend not in ("jax", "native"):
+            raise Error(f"only the backends jax and native can be timed, not {backend!r}.")
+        self.backend = backend
         self.subjects, self.device, self.seconds = subjects, find_device(device), float(seconds)
         self.programs = {name: Subject(each, entry) for name, each in subjects.items() if isinstance(each, Module)}
         programs = list(self.programs.values())
@@ -80,7 +91,7 @@ class Benchmark:
             raise
 
     def _measure(self, inputs: Sequence[Any], leaves: Sequence[Any], arguments: str, progress: Progress) -> Timings:
-        from tensorlab.experiment.timing_runners import ModuleRunner, Runner, device_name, runner_of
+        from tensorlab.experiment.timing_runners import ModuleRunner, NativeRunner, Runner, device_name, runner_of
 
         runners: list[Runner] = []
         for name, subject in self.subjects.items():
@@ -89,7 +100,8 @@ class Benchmark:
                 if len(args) != len(program.signature.inputs):
                     wanted = counted(len(program.signature.inputs), "argument")
                     raise Error(f"all subjects get the same {counted(len(args), 'argument')}; {name} takes {wanted}.")
-                runners.append(ModuleRunner(name, program.signature, args, self.device))
+                runner_class = NativeRunner if self.backend == "native" else ModuleRunner
+                runners.append(runner_class(name, program.signature, args, self.device))
             else:
                 runners.append(runner_of(name, subject, inputs, self.device))
         calls = []
@@ -99,7 +111,7 @@ class Benchmark:
             calls.append(calls_per_sample(runner.sample))
         samples = interleaved([runner.sample for runner in runners], calls, self.seconds, progress)
         entries = tuple(runner.timing(samples[at], calls[at]) for at, runner in enumerate(runners))
-        return Timings(entries, device_name(self.device), arguments)
+        return Timings(entries, device_name(runners[0].device), arguments)
 
 
 def calls_per_sample(sample: Sampler) -> int:

@@ -6,6 +6,7 @@ import hashlib
 import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -107,6 +108,20 @@ class ModuleRunner(JitRunner):
         """As `run` does it, which raises a failed assertion and lets Ctrl-C out of an endless loop."""
         outcome = self.compiled.run(self.values, self.device)
         return outcome.results, outcome.written
+
+
+class NativeRunner(JitRunner):
+    """A module on the native backend. LLVM's time counts only the first time that it meets a kernel."""
+
+    def __init__(self, name: str, signature: Signature, leaves: Sequence[Any], device: Any) -> None:
+        from tensorlab.backends.native.calling import Native, cpu
+
+        self.native, self.values = Native(signature), signature.convert(leaves)
+        function = jax.jit(partial(self.native.jitted, fixed=self.native.fixed(self.values)))
+        super().__init__(name, function, [self.values], cpu(device), self.native.wide)
+
+    def first_results(self) -> Any:
+        return self.native.run(self.values, self.device)[:2]
 
 
 class _Sink(io.StringIO):

@@ -51,7 +51,7 @@ class TensorMagics(Magics):
             --time            times the program, or with -p compares it before and after
             --run [ARG ...]   runs the result; each argument is a variable or a Python expression.
                               --check and --time then use these arguments in place of generated ones
-            --backend NAME    jax or reference
+            --backend NAME    jax, reference or native
             --device NAME     a kind of device, such as cpu, or a variable that holds one
         """
         assert self.shell is not None
@@ -80,10 +80,11 @@ class TensorMagics(Magics):
             run = trace(module, steps, check=checking if options.check else False)
             module = run.module
         timed: Comparison | Timings | None = None
+        where: dict[str, Any] = {"backend": options.backend.text if options.backend else "jax", "device": device}
         if options.time and run:
-            timed = compare(run.before, module, device=device, **checking)
+            timed = compare(run.before, module, **where, **checking)
         elif options.time:
-            timed = benchmark({name.text if name else "module": module}, inputs=arguments or None, device=device)
+            timed = benchmark({name.text if name else "module": module}, inputs=arguments or None, **where)
 
         try:
             results = None if options.arguments is None else _run(module, arguments, options, device)

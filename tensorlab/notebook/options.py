@@ -76,10 +76,10 @@ def read_options(source: Source, start: int, end: int) -> Options:
         raise Error("--check compares the program before and after passes: add -p PIPELINE.", options.check.location)
     if options.show and options.widget:
         raise Error("--show chooses among the static views, so it cannot go with --widget.", options.widget.location)
-    if options.arguments is None and (unused := options.backend or (None if options.time else options.device)):
-        raise Error("--backend and --device say how to run the program: add --run.", unused.location)
-    if options.time and options.backend and options.backend.text != "jax":
-        raise Error("--time measures the jax backend only.", options.backend.location)
+    if options.arguments is None and not options.time and (unused := options.backend or options.device):
+        raise Error("--backend and --device say how to run the program: add --run or --time.", unused.location)
+    if options.time and options.backend and options.backend.text not in ("jax", "native"):
+        raise Error("--time measures the jax and native backends only.", options.backend.location)
     return options
 
 

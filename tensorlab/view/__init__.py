@@ -11,6 +11,8 @@ from typing import Any, Protocol
 
 from tensorlab.analysis.diff import Diff
 from tensorlab.analysis.lifetimes import Lifetimes
+from tensorlab.analysis.memory_plan import MemoryPlan
+from tensorlab.backends.native.code import NativeCode
 from tensorlab.experiment import Blame, Comparison, Timings, Verdict
 from tensorlab.frontends.toy import ast
 from tensorlab.ir import Block, Error, Module, Op, Region, Value
@@ -21,6 +23,8 @@ from tensorlab.view.catalogs import CatalogView
 from tensorlab.view.changes import DiffView, RewriteView
 from tensorlab.view.graph import Graph
 from tensorlab.view.lifetimes import LifetimesView
+from tensorlab.view.memory_plans import MemoryPlanView
+from tensorlab.view.native_code import NativeCodeView
 from tensorlab.view.picture import Picture
 from tensorlab.view.programs import ProgramView
 from tensorlab.view.syntax_trees import SyntaxTreeView
@@ -56,12 +60,16 @@ def view_of(subject: object) -> View:
             return VerdictView(subject, stands_alone=True)
         case Blame():
             return BlameView(subject)
+        case MemoryPlan():
+            return MemoryPlanView(subject)
         case Timings():
             return TimingsView(subject)
         case Comparison():
             return ComparisonView(subject)
         case Lifetimes():
             return LifetimesView(subject)
+        case NativeCode():
+            return NativeCodeView(subject)
         case Catalog():
             return CatalogView(subject)
         case ast.Node():

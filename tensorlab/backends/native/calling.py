@@ -39,7 +39,7 @@ class Native:
         self.sizing = sizing_arguments(self.module, self.name)
         types = (*signature.inputs, *signature.results)
         self.wide = any(type.scalar.storage is not None and is_wide(type.dtype) for type in types)
-        self.jitted = jax.jit(partial(Native._trace, self), static_argnums=1)
+        self.jitted = jax.jit(partial(Native._trace, self), static_argnames="fixed")
 
     def fixed(self, args: Sequence[Any]) -> Fixed:
         """Under `jit` their values are not known, and the kernel refuses."""
@@ -69,9 +69,7 @@ class Native:
 
     def __call__(self, args: Sequence[Any], device: Any = None) -> Outcome:
         """Runs to the end, unless the caller is tracing. Then a failure will be JAX's runtime error."""
-        if device is not None and device.platform != "cpu":
-            raise UnsupportedError(f"the native backend runs on the CPU, not on {device}.")
-        fixed, device = self.fixed(args), device or jax.local_devices(backend="cpu")[0]
+        fixed, device = self.fixed(args), cpu(device)
         with x64_if(self.wide), jax.default_device(device):
             if is_traced(args) or is_traced(placed := jax.device_put(list(args), device)):
                 outputs = self.jitted(list(args), fixed)
@@ -90,6 +88,12 @@ class Native:
         """Gives NumPy arrays for what is wider than JAX's setting, of which the next operation would lose digits."""
         outcome = self(args, device)
         return outcome if jax.enable_x64.value or is_traced(outcome) else jax.tree.map(widened, outcome)
+
+
+def cpu(device: Any) -> Any:
+    if device is not None and getattr(device, "platform", None) != "cpu":
+        raise UnsupportedError(f"the native backend runs on one CPU device, not on {device}.")
+    return device or jax.local_devices(backend="cpu")[0]
 
 
 def _stop(running: Future[Any]) -> None:

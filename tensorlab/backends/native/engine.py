@@ -38,6 +38,10 @@ define void @kernel(ptr %run) {
 """
 
 
+def cpu_name() -> str:
+    return str(llvm.get_host_cpu_name())
+
+
 @cache
 def vector_bits() -> int:
     features = llvm.get_host_cpu_features()
@@ -62,7 +66,7 @@ class Engine:
 
     @staticmethod
     def _machine(level: int) -> Any:
-        cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+        cpu, features = cpu_name(), llvm.get_host_cpu_features().flatten()
         target = llvm.Target.from_default_triple()
         return target.create_target_machine(cpu, features, opt=level, reloc="pic", codemodel="small")
 
