@@ -237,6 +237,11 @@ def test_operands_are_rounded_but_sums_are_not():
     np.testing.assert_allclose(tl.run(tl.apply(before, BF16), a, b), rounded[0] @ rounded[1], atol=1e-3)
 
 
+def test_a_narrowed_product_runs_under_a_transpose():
+    before, args = imported(lambda a, b: (a @ b).T, (256, 64), (64, 1024))
+    np.testing.assert_allclose(tl.run(tl.apply(before, BF16), *args), tl.run(before, *args), atol=0.2)
+
+
 def test_a_product_that_asks_for_precision_keeps_it():
     module, _ = imported(lambda a: jnp.matmul(a, a, precision="highest"), (2, 2))
     assert tl.apply(module, BF16) is module

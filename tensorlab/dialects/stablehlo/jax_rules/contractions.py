@@ -16,7 +16,7 @@ from tensorlab.dialects.stablehlo.contractions import paired_dimensions
 from tensorlab.dialects.stablehlo.convolution import convolution_window, layout_of
 from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.dialects.stablehlo.jax_rules.elementwise import converted
-from tensorlab.ir import Machine, Op, UnsupportedError, i32, types_of
+from tensorlab.ir import Machine, Op, UnsupportedError, bf16, f32, i32, types_of
 
 _CPU_ALGORITHMS = ("F16_F16_F16", "F32_F32_F32", "F64_F64_F64", "BF16_BF16_F32", "BF16_BF16_F32_X3", "BF16_BF16_F32_X6")
 _GENERALITY = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
@@ -60,7 +60,11 @@ def _dot_general(machine: Machine, op: Op, lhs: Any, rhs: Any) -> Any:
         return partial(_contract, op, partial(lax.dot_general, dimension_numbers=numbers, precision=precision))
 
     if not op["algorithm"]:
-        return product(_precision(op))(lhs, rhs)
+        plain = product(_precision(op))
+        if [value.type.scalar for value in op.operands + op.results] != [bf16, bf16, f32]:
+            return plain(lhs, rhs)
+        # On a CPU, XLA fails on this once it has folded a transpose into it. In f32, the values are the same.
+        return lax.platform_dependent(lhs, rhs, cpu=lambda *xs: plain(*(converted(x, f32) for x in xs)), default=plain)
     preset = _preset(op["algorithm"])
     if preset.name in _CPU_ALGORITHMS:
         return product(preset)(lhs, rhs)
