@@ -23,6 +23,13 @@ class Outcome(NamedTuple):
     """How many ops ran, where the backend counts them."""
 
 
+def _restored(array: Any, dtype: Any) -> Any:
+    """A result of an imported function, in a dtype that programs hold as another: a random key or a narrow integer."""
+    jax = sys.modules["jax"]
+    is_key = jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key)
+    return jax.random.wrap_key_data(array, dtype=dtype) if is_key else array.astype(dtype)
+
+
 class Signature:
     def __init__(self, module: Module, entry: str | None) -> None:
         if not isinstance(module, Module):
@@ -71,10 +78,9 @@ class Signature:
 
     def returned(self, results: Sequence[Any], memory: Sequence[Any] = ()) -> Any:
         if self.trees and not memory:
-            keys = self.program.module.metadata.get("key_results", {})
-            wrap = sys.modules["jax"].random.wrap_key_data
+            dtypes = self.program.module.metadata.get("result_dtypes", {})
             return self.trees[1].unflatten(
-                [wrap(x, dtype=keys[at]) if at in keys else x for at, x in enumerate(results)]
+                [_restored(x, dtypes[at]) if at in dtypes else x for at, x in enumerate(results)]
             )
         outputs = (*results, *memory)
         return outputs[0] if len(outputs) == 1 else outputs or None

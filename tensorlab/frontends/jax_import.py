@@ -13,9 +13,11 @@ from types import MappingProxyType
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax.extend import core, source_info_util
 from jax.interpreters import partial_eval
 
+from tensorlab.dialects.stablehlo.jax_rules.custom_calls import TARGETS
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import RULES
 from tensorlab.frontends.jax_marking import Marker, is_key
 from tensorlab.frontends.jax_text import BODY, read_lowered
@@ -29,17 +31,25 @@ def import_function(fn: Callable[..., Any], args: tuple[Any, ...]) -> Module:
     _check_arguments(fn, args)
     # Lowering the marked program traces its top level again, which costs nothing if that is one call.
     traced = jax.jit(jax.jit(_named(fn, BODY))).trace(*args)
-    program, marker, name = traced.jaxpr, Marker(), _name_of(fn)
+    program, name = traced.jaxpr, _name_of(fn)
     _check_program(program, len(jax.tree.leaves(args)))
+    marker = Marker(_is_symbolic(program))
     with without_collection():
         text = _lowered_text(marker.mark(program), name, traced.out_tree, jax.tree.leaves(args))
         op = read_lowered(text, name, _argument_names(fn, args))
     metadata = {
         "pytrees": (jax.tree.structure(args), traced.out_tree),
-        "key_results": MappingProxyType({at: aval.dtype for at, aval in enumerate(program.out_avals) if is_key(aval)}),
+        "result_dtypes": MappingProxyType(
+            {at: aval.dtype for at, aval in enumerate(program.out_avals) if is_key(aval) or _is_narrow(aval)}
+        ),
         RULES: MappingProxyType(marker.rules),
     }
     return Module(op, MappingProxyType(metadata))
+
+
+def _is_narrow(aval: Any) -> bool:
+    """A running program holds a 2-bit or 4-bit integer in a byte."""
+    return hasattr(aval, "dtype") and bool(jnp.issubdtype(aval.dtype, jnp.integer)) and jnp.iinfo(aval.dtype).bits < 8
 
 
 def _check_arguments(fn: Callable[..., Any], args: tuple[Any, ...]) -> None:
@@ -48,16 +58,17 @@ def _check_arguments(fn: Callable[..., Any], args: tuple[Any, ...]) -> None:
     for (position, *path), leaf in jax.tree.leaves_with_path(args):
         where = f"argument {position.idx + 1}{jax.tree_util.keystr(tuple(path))}"
         try:
-            shape = leaf.shape if isinstance(leaf, jax.ShapeDtypeStruct) else jax.typeof(leaf).shape
+            if not isinstance(leaf, jax.ShapeDtypeStruct):
+                jax.typeof(leaf)
         except (TypeError, OverflowError):
             raise Error(
                 f"{where} is a {type(leaf).__name__} that JAX cannot take as an array. "
                 "To fix a setting, use functools.partial(fn, name=value)."
             ) from None
-        if not all(isinstance(size, int) for size in shape):
-            raise UnsupportedError(
-                f"{where} has the symbolic shape {shape}, but from_jax needs a number for each size."
-            )
+
+
+def _is_symbolic(program: Any) -> bool:
+    return any(jax.export.is_symbolic_dim(size) for aval in program.in_avals for size in aval.shape)
 
 
 def _check_program(program: Any, leaves: int) -> None:
@@ -77,6 +88,8 @@ def _lowered_text(program: Any, name: str, out_tree: Any, leaves: list[Any]) -> 
 
     jitted = jax.jit(_named(entry, name), keep_unused=True)
     try:
+        if _is_symbolic(program):
+            return _exported_text(jitted, program.in_avals)
         # For the CPU wherever we are: the other platforms' lowerings call libraries that we have no rules for.
         lowered = jitted.trace(*map(_placed, program.in_avals, leaves)).lower(lowering_platforms=("cpu",))
     except NotImplementedError as error:
@@ -90,6 +103,16 @@ def _placed(aval: Any, leaf: Any) -> Any:
     if not isinstance(sharding, jax.sharding.NamedSharding) or sharding.mesh.size <= 1:
         return aval
     return jax.ShapeDtypeStruct(aval.shape, aval.dtype, sharding=sharding, weak_type=aval.weak_type)
+
+
+def _exported_text(jitted: Any, avals: Any) -> str:
+    """An export reads the value of each symbol from the arguments' shapes, and asserts that they agree."""
+    specs = [jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type) for aval in avals]
+    allowed = [jax.export.DisabledSafetyCheck.custom_call(name) for name in TARGETS]
+    try:
+        return str(jax.export.export(jitted, platforms=["cpu"], disabled_checks=allowed)(*specs).mlir_module())
+    except ValueError as error:
+        raise UnsupportedError(f"JAX cannot export this function with symbolic shapes: {error}") from None
 
 
 def _named(fn: Callable[..., Any], name: str) -> Callable[..., Any]:

@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import partial
 from typing import Any
 
@@ -17,11 +18,13 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.extend import core, linear_util
+from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import chlo, stablehlo
 from jax.interpreters import ad, mlir
 
 from tensorlab.dialects.stablehlo.jax_rules import derivatives
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, equations_in, is_inexact
+from tensorlab.ir import UnsupportedError
 
 Equation = Any
 """A `JaxprEqn`, whose parts JAX leaves untyped."""
@@ -50,16 +53,33 @@ _FUNCTIONS = {name.rpartition(".")[2]: name for name in derivatives.ELEMENTWISE 
 
 @dataclass(frozen=True, eq=False)
 class _Captured:
-    """An array, as a parameter that JAX can hash."""
+    """An array or an equation, and its type or types, as a parameter that JAX can hash."""
 
-    array: Any
+    held: Any
     aval: Any
 
 
 # Some versions of JAX turn captured arrays into extra arguments, but not those hidden in this primitive.
 _constant = core.Primitive("constant")
 _constant.def_abstract_eval(lambda captured: captured.aval)
-mlir.register_lowering(_constant, lambda context, captured: [mlir.ir_constant(captured.array, aval=captured.aval)])
+mlir.register_lowering(_constant, lambda context, captured: [mlir.ir_constant(captured.held, aval=captured.aval)])
+
+
+def _lower_with_sizes(context: Any, *args: Any, call: _Captured) -> Any:
+    """With symbolic shapes, each function first takes the symbols' values, which JAX does not pass to a composite."""
+    bare = mlir.lower_fun(partial(_bind, call.held))(context, *args)[0].owner
+    sizes, parts = context.dim_var_values, {name: bare.attributes[name] for name in ("name", "decomposition")}
+    attributes = {each.name: each.attr for each in ir.DictAttr(bare.attributes["composite_attributes"])}
+    attributes = ir.DictAttr.get({**attributes, derivatives.SIZES: mlir.ir_attribute(len(sizes))})
+    whole = stablehlo.CompositeOp(bare.results.types, [*sizes, *args], composite_attributes=attributes, **parts)
+    bare.erase()
+    return whole.results
+
+
+_composite_with_sizes = core.Primitive("composite_with_sizes")
+_composite_with_sizes.multiple_results = True
+_composite_with_sizes.def_abstract_eval(lambda *args, call: call.aval)
+mlir.register_lowering(_composite_with_sizes, _lower_with_sizes)
 
 
 def _lowering_to(dialect: Any, name: str) -> core.Primitive:
@@ -83,7 +103,8 @@ _ONE_OP = {
 class Marker:
     """Rewrites the jaxprs of one program, and collects in `rules` the functions that no name stands for."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_symbolic: bool) -> None:
+        self._is_symbolic = is_symbolic
         self.rules: dict[tuple[str, int], Function] = {}
         self._jaxprs: dict[Any, Any] = {}  # JAX makes one function of a jaxpr, so what was shared must stay so.
         self._composites: dict[Hashable, Equation] = {}
@@ -131,7 +152,9 @@ class Marker:
         else:
             name = f"primitive.{eqn.primitive.name}"
         name, number = derivatives.PREFIX + re.sub(r"[^\w.]", "", name, flags=re.ASCII), len(self.rules)
-        self.rules[name, number] = partial(_bind_to_data, _with_present_precision(eqn))
+        rule = partial(_bind_to_data, _with_present_precision(eqn))
+        is_lost = _crosses_devices(eqn) or (self._is_symbolic and not _suits_any_size(eqn))
+        self.rules[name, number] = _refuse if is_lost else partial(_with_its_axes, eqn, rule)
         return name, {"rule": number}
 
     def _composite(self, eqn: Equation, name: str, attributes: dict[str, Any]) -> Equation:
@@ -141,7 +164,10 @@ class Marker:
         else:
             body = jax.make_jaxpr(partial(_bind, self._marked_inside(eqn)))(*avals)
         composite = lax.composite(lambda *args, **_: core.jaxpr_as_fun(body)(*args), name)
-        return jax.make_jaxpr(partial(composite, **attributes))(*avals).jaxpr.eqns[-1]
+        call = jax.make_jaxpr(partial(composite, **attributes))(*avals).jaxpr.eqns[-1]
+        if self._is_symbolic:
+            return call.replace(primitive=_composite_with_sizes, params={"call": _Captured(call, _avals(call.outvars))})
+        return call
 
 
 def _on_each_device(eqn: Equation, job: Callable[[], Equation]) -> Equation:
@@ -182,6 +208,28 @@ def _bind_to_data(eqn: Equation, *args: Any) -> list[Any]:
     return _bind(
         eqn, *(jax.random.wrap_key_data(arg, dtype=aval.dtype) if is_key(aval) else arg for arg, aval in pairs)
     )
+
+
+def _with_its_axes(eqn: Equation, rule: Function, *args: Any) -> Any:
+    """A program runs with no explicit mesh axes, but a rule that was traced with some needs them back."""
+    shardings = [aval.sharding for aval in _avals(eqn.invars)]
+    if not (axes := next((each.mesh.explicit_axes for each in shardings if each.mesh.explicit_axes), None)):
+        return rule(*args)
+    return jax.sharding.explicit_axes(rule, axes=axes, in_sharding=tuple(each.spec for each in shardings))(*args)
+
+
+def _crosses_devices(eqn: Equation) -> bool:
+    """Whether only some of its values vary between devices. Its rule then counts on JAX tracking which."""
+    return len({aval.mat.varying for aval in _avals([*eqn.invars, *eqn.outvars]) if is_inexact(aval)}) > 1
+
+
+def _suits_any_size(eqn: Equation) -> bool:
+    """Whether none of its parameters can mention a symbolic size, as the code of a user's rule does."""
+    return all(isinstance(leaf, int | float | str | Enum) for leaf in jax.tree.leaves(eqn.params))
+
+
+def _refuse(*args: Any) -> Any:
+    raise UnsupportedError("its rule cannot be run.")
 
 
 def _with_present_precision(eqn: Equation) -> Equation:

@@ -70,7 +70,10 @@ class _Tidier:
         self._locate = cache(_python_location)
 
     def module(self) -> Op:
-        dropped = {*self._shared, *self._inlined, _NO_DEVICES}
+        dropped = {*self._shared, *self._inlined}
+        users = (op for op in self._module.walk() if op.name == "sdy.manual_computation")
+        if _NO_DEVICES in self._symbols and not any(f"@{_NO_DEVICES}" in str(op.attrs) for op in users):
+            dropped.add(_NO_DEVICES)
         return self._op(self._module.with_ops(op for op in self._module.ops if op.symbol not in dropped).op, "")
 
     def _op(self, op: Op, scope: str) -> Op:
@@ -78,6 +81,9 @@ class _Tidier:
         location = self._locate(op.location.stated, scope)
         if op.name == "stablehlo.composite" and op["decomposition"] in self._shared:
             op = op.replace(attrs={"decomposition": self._shared[op["decomposition"]]})
+        if op.name == "sdy.manual_computation":  # A device's part of an array is named after the whole.
+            wholes = zip(op.body.args, self._current(op.operands), strict=True)
+            self._values.update({part: Value(part.type, f"{x.name}_part") for part, x in wholes if x.name[:1].isalpha()})
         regions = tuple(Region(tuple(self._block(block, scope) for block in region.blocks)) for region in op.regions)
         return Op(op.decl, self._current(op.operands), op.results, op.attrs, regions, op.successors, location)
 

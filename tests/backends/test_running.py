@@ -166,7 +166,7 @@ def test_what_cannot_be_traced_says_so():
 def test_remembered_pytrees_shape_the_arguments_and_results(backend):
     flat = main("(%w: f32, %key: tensor<2xui32>) -> (tensor<2xui32>, f32)", "return %key, %w : tensor<2xui32>, f32")
     key, trees = jax.random.key(5), (jax.tree.structure(({"w": 0}, 0)), jax.tree.structure({"key": 0, "y": [0]}))
-    module = tl.Module(flat.op, {"pytrees": trees, "key_results": {0: key.dtype}})
+    module = tl.Module(flat.op, {"pytrees": trees, "result_dtypes": {0: key.dtype}})
     assert tl.run(module, {"w": 2}, key, backend=backend) == {"key": key, "y": [2]}
     assert tl.run(flat, 2, key, backend=backend)[0].tolist() == [0, 5]
     with pytest.raises(tl.RunError, match="do not have the structure"):

@@ -9,9 +9,11 @@ import jax.numpy as jnp
 from jax import lax
 
 from tensorlab.dialects.chlo import chlo
+from tensorlab.dialects.chlo.broadcasting import PLAIN, placements, plain_op
+from tensorlab.dialects.stablehlo.checks import shape_of
 from tensorlab.dialects.stablehlo.jax_rules.elementwise import elementwise
 from tensorlab.dialects.stablehlo.numerics import for_any_width
-from tensorlab.ir import Machine, Op
+from tensorlab.ir import Machine, Op, jax_rule
 
 # The other element-wise ops have the names of their functions in `lax`.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -29,3 +31,21 @@ for _name, _decl in chlo.ops.items():
 @chlo.jax("top_k")
 def _top_k(machine: Machine, op: Op, x: Any) -> Any:
     return lax.top_k(x, op["k"])
+
+
+@chlo.jax(*PLAIN)
+def _broadcasting(machine: Machine, op: Op, *operands: Any) -> Any:
+    shape = shape_of(op.result)
+    plain = plain_op(op, shape)
+    meaning = jax_rule(plain.decl) or plain.decl.run
+    assert meaning
+    stretched = (lax.broadcast_in_dim(x, shape, dims) for x, dims in zip(operands, placements(op), strict=True))
+    return meaning(machine, plain, *stretched)
+
+
+@chlo.jax("ragged_dot")
+def _ragged_dot(machine: Machine, op: Op, *operands: Any) -> Any:
+    lhs_batch, rhs_batch, lhs_summed, rhs_summed, ragged, group = op["ragged_dot_dimension_numbers"].values()
+    numbers = lax.RaggedDotDimensionNumbers(((lhs_summed, rhs_summed), (lhs_batch, rhs_batch)), ragged, group)
+    precision = tuple(lax.Precision[name] for name in op["precision_config"] or ()) or None
+    return lax.ragged_dot_general(*operands, numbers, precision, preferred_element_type=op.result.type.dtype)

@@ -9,14 +9,18 @@ import numpy as np
 
 from tensorlab.dialects.stablehlo import convolution, indexing, layout, sources  # noqa: F401  (They declare the twins.)
 from tensorlab.dialects.stablehlo.checks import require_dimensions, require_length, require_same_elements, type_of
-from tensorlab.dialects.stablehlo.dialect import SCALAR, SIZES, TYPES, VALUE, stablehlo, tensor
+from tensorlab.dialects.stablehlo.dialect import RETURN, SCALAR, SIZES, TYPES, VALUE, stablehlo, tensor
 from tensorlab.ir import (
+    Cloner,
     Op,
+    Region,
     TensorType,
     TypeConstraint,
     Value,
     i32,
+    op_decl,
     require,
+    types_of,
 )
 
 _RESULT = "result"
@@ -33,19 +37,6 @@ class Twin(NamedTuple):
 TWINS: dict[str, Twin] = {}
 
 
-def static_twin(op: Op, sizes: Sequence[Any]) -> Op:
-    """The static op for these values of the last operands. It is not checked, and its result's sizes may be open."""
-    twin, type = TWINS[op.name], type_of(op.result)
-    decl = stablehlo.ops[twin.name]
-    attrs = {name: np.asarray(size).tolist() for name, size in zip(twin.sizes.values(), sizes, strict=True)}
-    if _RESULT in attrs:
-        shape = attrs.pop(_RESULT)
-        require(min(shape, default=0) >= 0, f"is given the shape {shape}, which has a negative size.")
-        type = type.with_shape(shape)
-    attrs.update({name: attr for name, attr in op.attrs.items() if name in decl.attrs})
-    return Op(decl, op.operands[: -len(sizes)], (Value(type),), decl.wrap_attrs(attrs), location=op.location)
-
-
 def _declare(
     name: str,
     doc: str,
@@ -56,7 +47,7 @@ def _declare(
     more_attrs: Sequence[str] = (),
 ) -> None:
     """The op has its twin's attributes, less those that are operands now."""
-    static, TWINS[f"stablehlo.{name}"] = stablehlo.ops[twin.name], twin
+    static, TWINS[f"stablehlo.{name}"] = op_decl(twin.name), twin
     slots = [slot for slot in static.attrs.values() if slot.name not in twin.sizes.values()]
 
     def verify_sizes(op: Op) -> None:
@@ -72,7 +63,7 @@ def _declare(
         name,
         doc,
         operands=operands | dict.fromkeys(twin.sizes, SIZES),
-        results={"result": tensor("iufc", dynamic=True) if twin.name == "iota" else VALUE},
+        results={"result": tensor("iufc", dynamic=True) if twin.name == "stablehlo.iota" else VALUE},
         attrs={
             **{slot.name + "?" * slot.optional: slot.kind for slot in slots},
             **dict.fromkeys(more_attrs, "i64s"),
@@ -110,19 +101,22 @@ def _verify_pad(op: Op) -> None:
 _declare(
     "dynamic_broadcast_in_dim",
     "`broadcast_in_dim`, to a computed shape.",
-    Twin("broadcast_in_dim", {"output_dimensions": _RESULT}),
+    Twin("stablehlo.broadcast_in_dim", {"output_dimensions": _RESULT}),
     {"operand": VALUE},
     f"$operand `,` $output_dimensions `,` `dims` `=` $broadcast_dimensions {TYPES}",
     _verify_broadcast,
     ["known_expanding_dimensions?", "known_nonexpanding_dimensions?"],
 )
 _declare(
-    "dynamic_reshape", "`reshape`, to a computed shape.", Twin("reshape", {"output_shape": _RESULT}), {"operand": VALUE}
+    "dynamic_reshape",
+    "`reshape`, to a computed shape.",
+    Twin("stablehlo.reshape", {"output_shape": _RESULT}),
+    {"operand": VALUE},
 )
 _declare(
     "dynamic_iota",
     "`iota`, of a computed shape.",
-    Twin("iota", {"output_shape": _RESULT}),
+    Twin("stablehlo.iota", {"output_shape": _RESULT}),
     {},
     f"$output_shape `,` `dim` `=` $iota_dimension {TYPES}",
     lambda op: require_dimensions("'dim'", [op["iota_dimension"]], type_of(op.result).rank, "the result"),
@@ -130,28 +124,28 @@ _declare(
 _declare(
     "dynamic_pad",
     "`pad`, by computed amounts.",
-    Twin("pad", {name: name for name in ("edge_padding_low", "edge_padding_high", "interior_padding")}),
+    Twin("stablehlo.pad", {name: name for name in ("edge_padding_low", "edge_padding_high", "interior_padding")}),
     {"operand": VALUE, "padding_value": SCALAR},
     verify=_verify_pad,
 )
 _declare(
     "real_dynamic_slice",
     "`slice`, of computed ranges.",
-    Twin("slice", {name: name for name in ("start_indices", "limit_indices", "strides")}),
+    Twin("stablehlo.slice", {name: name for name in ("start_indices", "limit_indices", "strides")}),
     {"operand": VALUE},
     verify=_verify_same_rank,
 )
 _declare(
     "dynamic_gather",
     "`gather`, of windows of a computed size.",
-    Twin("gather", {"slice_sizes": "slice_sizes"}),
+    Twin("stablehlo.gather", {"slice_sizes": "slice_sizes"}),
     {"operand": VALUE, "start_indices": tensor("iu", dynamic=True)},
     None,
 )
 _declare(
     "dynamic_conv",
     "`convolution`, with computed padding.",
-    Twin("convolution", {"padding": "padding"}),
+    Twin("stablehlo.convolution", {"padding": "padding"}),
     {"lhs": VALUE, "rhs": VALUE},
     None,
     _verify_same_rank,
@@ -174,3 +168,38 @@ def has_result_shapes(call: Op) -> bool:
     """Whether the last operands of a `custom_call` are the shapes of its results."""
     attr, count = call.attrs.get("indices_of_shape_operands"), len(call.operands)
     return attr is not None and np.ravel(attr.value).tolist() == list(range(count - len(call.results), count))
+
+
+# Where StableHLO has no dynamic op, JAX emits a `custom_call`.
+
+_WINDOW = ("window_dimensions", "window_strides", "base_dilations", "window_dilations", "padding")
+CALLED_TWINS = {
+    "stablehlo.dynamic_reduce_window": Twin("stablehlo.reduce_window", {name: name for name in _WINDOW}),
+    "stablehlo.dynamic_rng_bit_generator": Twin("stablehlo.rng_bit_generator", {"output_shape": _RESULT}),
+    "stablehlo.dynamic_top_k": Twin("chlo.top_k", {"k": "k"}),
+}
+
+
+def twin_of(op: Op) -> Twin | None:
+    return CALLED_TWINS.get(op["call_target_name"]) if op.name == "stablehlo.custom_call" else TWINS.get(op.name)
+
+
+def static_twin(op: Op, twin: Twin, sizes: Sequence[Any], symbol: Callable[[str], Op]) -> Op:
+    """The static op for these values of the last operands. It is not checked, and its results' sizes may be open."""
+    decl, types = op_decl(twin.name), list(types_of(op.results))
+    require(len(sizes) == len(twin.sizes), f"needs its last operands to be: {', '.join(twin.sizes)}.")
+    attrs = {name: np.asarray(size).tolist() for name, size in zip(twin.sizes.values(), sizes, strict=True)}
+    if _RESULT in attrs:
+        shape = attrs.pop(_RESULT)
+        require(np.ndim(shape) == 1 and min(shape, default=0) >= 0, f"cannot give a result of the shape {shape}.")
+        types[-1:] = [TensorType(shape, type.scalar) for type in types[-1:]]
+    attrs.update({name: attr for name, attr in op.attrs.items() if name in decl.attrs})
+    regions = tuple(_as_region(symbol(name)) for name in op["called_computations"]) if decl.regions else ()
+    operands, results = op.operands[: -len(sizes)], tuple(map(Value, types))
+    return Op(decl, operands, results, decl.wrap_attrs(attrs), regions, location=op.location)
+
+
+def _as_region(function: Op) -> Region:
+    require(len(function.regions[0].blocks) == 1, f"needs @{function.symbol} to be one block.")
+    block = Cloner().region(function.regions[0]).entry
+    return Region((block.with_ops([*block.ops[:-1], Op(op_decl(RETURN), block.terminator.operands)]),))

@@ -8,9 +8,10 @@ from typing import Any
 from tensorlab.dialects.stablehlo import control, elementwise  # noqa: F401  (They declare the ops in the patterns.)
 from tensorlab.dialects.stablehlo.checks import type_of
 from tensorlab.dialects.stablehlo.dialect import kind_of, stablehlo
-from tensorlab.dialects.stablehlo.dynamic import TWINS, has_result_shapes, static_twin
+from tensorlab.dialects.stablehlo.dynamic import TWINS, has_result_shapes, static_twin, twin_of
 from tensorlab.dialects.stablehlo.sizes import with_inferred_results
 from tensorlab.ir import Error, Op, TensorType, Type, Value, array_of, compatible, single_number, types_of
+from tensorlab.ir.verifier import check_op
 from tensorlab.rewrite import Rewriter, rule
 
 
@@ -32,18 +33,20 @@ def known_dimension(x: Value, op: Op, builder: Rewriter) -> Any:
     return None if size is None else builder.constant(size, op.result.type, stablehlo)
 
 
-@rule(" | ".join(TWINS))
+@rule(" | ".join([*TWINS, "stablehlo.custom_call"]))
 def constant_sizes(op: Op, builder: Rewriter) -> Any:
     """An op that must fail is left to do so when it runs."""
-    if (sizes := _constants(op.operands[-len(TWINS[op.name].sizes) :], builder)) is None:
+    twin, declared = twin_of(op), types_of(op.results)
+    if twin is None or (sizes := _constants(op.operands[-len(twin.sizes) :], builder)) is None:
         return None
     try:
-        twin = with_inferred_results(static_twin(op, sizes))
+        static = with_inferred_results(static_twin(op, twin, sizes, builder.symbol))
+        check_op(static)
     except Error:
         return None
-    if not compatible(twin.result.type, op.result.type):
+    if len(static.results) != len(declared) or not all(map(compatible, types_of(static.results), declared)):
         return None
-    return _as_types(builder.add(twin.replace(location=builder.location)).results, [op.result.type], builder)
+    return _as_types(builder.add(static.replace(location=builder.location)).results, declared, builder)
 
 
 @rule("stablehlo.real_dynamic_slice(x, start, stablehlo.add(start, sizes), 1)")

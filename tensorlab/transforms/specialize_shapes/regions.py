@@ -93,5 +93,24 @@ def refine_loop(preview: Preview, op: Op, builder: Rewriter) -> Any:
     return None
 
 
+def refine_while(preview: Preview, op: Op, builder: Rewriter) -> Any:
+    """A loop whose first region only tests the carried values, and whose second gives the next ones."""
+    blocks, declared = _single_blocks(op), ir.types_of(op.operands)
+    if len(blocks) != 2 or len(blocks[0].terminator.operands) != 1:
+        return None
+    if {ir.types_of(values) for values in (op.results, *(block.args for block in blocks))} != {declared}:
+        return None
+    (test, body), carried = op.regions, best_types(op.operands, builder)
+    while tuple(carried) != declared:
+        ops = preview(taking(body, carried, op.location).entry, builder)
+        lasting = list(map(widest, carried, common_types(ops[-1:], ir.Uses(Block(tuple(ops))).definition)))
+        if lasting == carried:
+            test, body = (taking(region, carried, op.location) for region in op.regions)
+            regions = [test, Region((giving(body.entry, carried),))]
+            return retyped(op, builder, all_converted(builder, op.operands, carried), carried, regions)
+        carried = lasting
+    return None
+
+
 def _last_types(values: Sequence[Value], count: int) -> tuple[Type, ...]:
     return ir.types_of(values[-count:])

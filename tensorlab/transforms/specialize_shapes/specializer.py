@@ -29,6 +29,9 @@ _MAX_COPIES = 1_000
 _MAX_CALL_DEPTH = 32
 _MAX_PREVIEW_DEPTH = 4
 
+_JAX_SIZES = {ir.TensorType((), element) for element in (ir.i1, ir.i32, ir.i64)}
+"""The types in which JAX computes with symbolic sizes, partly in functions of their own."""
+
 
 @dataclass
 class Specialized:
@@ -54,12 +57,14 @@ class Specializer:
             *RULES,
             TraitRule("refine-branch", "recursive", regions.refine_branch),
             TraitRule("refine-loop", "loop", lambda op, builder: regions.refine_loop(self._preview, op, builder)),
+            TraitRule("refine-loop", "loop", lambda op, builder: regions.refine_while(self._preview, op, builder)),
         ]
         self._function_rules = [
             Refinement("note-conflict", lambda decl: decl.name in CONFLICTS, self._note_conflict),
             Refinement("shape-function", lambda decl: decl.name in self.shape_functions, self._use_shape_function),
             *self._rules,
             TraitRule("specialize-call", "call", self._specialize_call),
+            Refinement("specialize-call", lambda decl: "decomposition" in decl.attrs, self._specialize_call),
         ]
 
     # Functions.
@@ -94,7 +99,11 @@ class Specializer:
         return function
 
     def _settled(self, ops: Iterable[Op], rules: Sequence[Rule], log: Log) -> tuple[Op, ...]:
-        return rewrite_greedily(self.module.with_ops(ops), rules, log, erase="all").ops
+        """The functions that a custom call takes as its regions come along, so that rules can look at them."""
+        ops = tuple(ops)
+        names = {name for op in ir.all_ops(ops) if "called_computations" in op.attrs for name in _symbols_used([op])}
+        helpers = [self.symbols[name] for name in sorted(names & self.symbols.keys() - {op.symbol for op in ops})]
+        return rewrite_greedily(self.module.with_ops([*helpers, *ops]), rules, log, erase="all").ops[len(helpers) :]
 
     def _copy(self, function: Op, suffix: str) -> Op:
         names = chain([f"{function.symbol}_{suffix}"], (f"{function.symbol}_{suffix}_{n}" for n in count(1)))
@@ -102,26 +111,39 @@ class Specializer:
         return ir.Cloner().ops([function.replace(attrs={"sym_name": name, "sym_visibility": "private"})])[0]
 
     def _specialize_call(self, call: Op, builder: Rewriter) -> Any:
-        callee = self.symbols.get(call["callee"])  # A copy is not among these, so it is not copied again.
-        if callee is None or not callee.regions[0].blocks or any(each.original is callee for each in self._active):
-            return None
+        link = "callee" if "call" in call.decl.traits else "decomposition"
         types = best_types(call.operands, builder)
+        current = callee = self.symbols.get(call[link])
+        if callee is None and call[link] in self.results and tuple(types) != ir.types_of(call.operands):
+            # It calls a copy, and the loop around it has been refined since.
+            current, callee = self.results[call[link]].function, self.results[call[link]].original
+        if (
+            not callee
+            or not current
+            or not callee.regions[0].blocks
+            or any(each.original is callee for each in self._active)
+        ):
+            return None
         constants = {n: op for n, value in enumerate(call.operands) if (op := _constant_size(value, builder))}
         key = (callee, *types, *((n, op.attrs) for n, op in constants.items()))
+        gives_sizes = len(constants) == len(types) and _JAX_SIZES.issuperset(ir.types_of(call.results))
         if key not in self._copies:
             is_dynamic = any(is_open(value.type) for op in callee.walk() for value in op.operands)
-            is_news = tuple(types) != callee["function_type"].inputs or (constants and is_dynamic)
+            is_news = tuple(types) != callee["function_type"].inputs or (constants and (is_dynamic or gives_sizes))
             if not is_news or len(self._copies) >= _MAX_COPIES or len(self._active) > _MAX_CALL_DEPTH:
                 return None
-            if ir.types_of(call.operands) != callee["function_type"].inputs:
+            if ir.types_of(call.operands) != current["function_type"].inputs:
                 return None
             copy = self._copy(callee, "_".join(map(_spelled, filter(_is_shaped, types))) or "static")
             self._copies[key] = str(copy.symbol)
             self._specialize(callee, copy, types, constants, Log())
         copy = self.results[self._copies[key]].function
+        *inner, end = copy.body.ops
+        if gives_sizes and "returns" in end.decl.traits and all("constant" in op.decl.traits for op in inner):
+            return builder.inline(ir.Cloner().region(copy.regions[0]).entry, call.operands)
         results = map(Value, copy["function_type"].results, (result.name for result in call.results))
         operands = all_converted(builder, call.operands, types)
-        new = call.replace(operands=operands, results=results, attrs={"callee": copy.symbol}, location=builder.location)
+        new = call.replace(operands=operands, results=results, attrs={link: copy.symbol}, location=builder.location)
         return all_converted(builder, builder.add(new).results, ir.types_of(call.results))
 
     # Looking ahead.
@@ -179,7 +201,7 @@ def _spelled(type: Type) -> str:
 
 def _constant_size(value: Value, builder: Rewriter) -> Op | None:
     """The op that makes this a constant, if it is of the kind that shapes are made of."""
-    is_size = value.type.scalar is ir.index or isinstance(value.type, ir.DialectType)
+    is_size = value.type.scalar is ir.index or isinstance(value.type, ir.DialectType) or value.type in _JAX_SIZES
     op = builder.definition(value)
     while op and op.name == "tensor.cast":
         op = builder.definition(op.operands[0])

@@ -12,11 +12,11 @@ from jax import lax
 
 from tensorlab.dialects.check import FROM_CUSTOM_CALLS
 from tensorlab.dialects.stablehlo import stablehlo
-from tensorlab.dialects.stablehlo.dynamic import has_result_shapes
+from tensorlab.dialects.stablehlo.dynamic import CALLED_TWINS, has_result_shapes
+from tensorlab.dialects.stablehlo.jax_rules.dynamic import run_as_static
 from tensorlab.dialects.stablehlo.jax_rules.lapack import ROUTINES
-from tensorlab.dialects.stablehlo.jax_rules.random import random_bits
-from tensorlab.dialects.stablehlo.sizes import check_allocation, sized_for
-from tensorlab.ir import Machine, Op, RunError, TensorType, UnsupportedError, Values, jax_rule
+from tensorlab.dialects.stablehlo.sizes import check_allocation
+from tensorlab.ir import Machine, Op, RunError, TensorType, UnsupportedError, Values
 from tensorlab.ir.declaration import Meaning
 
 
@@ -65,23 +65,6 @@ def _approximate_top_k(machine: Machine, op: Op, values: Any, companions: Any, *
     return best, jnp.take_along_axis(companions, positions, settings["reduction_dim"])
 
 
-def _dynamic_reduce_window(machine: Machine, op: Op, *operands: Any) -> Any:
-    names = "window_dimensions", "window_strides", "base_dilations", "window_dilations", "padding"
-    arrays, sizes = operands[: -len(names)], machine.concrete(operands[-len(names) :])
-    decl, body = stablehlo.ops["reduce_window"], machine.symbol(*op["called_computations"]).regions[0]
-    attrs = decl.wrap_attrs({name: size.tolist() for name, size in zip(names, sizes, strict=True)})
-    static = sized_for(Op(decl, op.operands[: len(arrays)], op.results, attrs, (body,)), arrays)
-    meaning = jax_rule(decl)
-    assert meaning
-    return meaning(machine, static, *arrays)
-
-
-def _dynamic_random_bits(machine: Machine, op: Op, state: Any, sizes: Any) -> Values:
-    type = TensorType(machine.concrete(sizes).tolist(), op.results[1].type.scalar)
-    check_allocation(type)
-    return random_bits(state, type.static_shape, type, op.attrs["rng_algorithm"].value)
-
-
 def _expectation(check: Callable[..., None], machine: Machine, op: Op, got: Any, wanted: Any) -> Values:
     check(machine, got, wanted)
     return ()
@@ -101,9 +84,7 @@ TARGETS: dict[str, Meaning] = {
     "shape_assertion": _shape_assertion,
     "ApproxTopK": _approximate_top_k,
     "stablehlo.dynamic_approx_top_k": _approximate_top_k,
-    "stablehlo.dynamic_top_k": lambda machine, op, x, k: lax.top_k(x, int(machine.concrete(k))),
-    "stablehlo.dynamic_reduce_window": _dynamic_reduce_window,
-    "stablehlo.dynamic_rng_bit_generator": _dynamic_random_bits,
+    **dict.fromkeys(CALLED_TWINS, run_as_static),
 }
 """Each gives a sequence of results, with `None` for one whose contents are undefined."""
 

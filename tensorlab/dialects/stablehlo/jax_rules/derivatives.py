@@ -23,6 +23,8 @@ Function = Callable[..., Any]
 PREFIX = "jax."
 RULES = "derivative_rules"
 """The entry of a module's metadata that holds a function for each composite's `(name, rule)`."""
+SIZES = "sizes"
+"""The attribute that says how many of a composite's first operands are the values of symbolic sizes."""
 
 
 def _softmax(x: Any, *rest: Any, axes: tuple[int, ...]) -> Any:
@@ -76,7 +78,7 @@ _BY_NAME = PRIMITIVES | ELEMENTWISE | REDUCTIONS
 
 def original_of(op: Op, metadata: Mapping[str, Any]) -> Function | None:
     """The function that a composite stands for, unless that was lost."""
-    keywords = dict(op["composite_attributes"])
+    keywords = {name: value for name, value in op["composite_attributes"].items() if name != SIZES}
     if "rule" not in keywords:
         return partial(_BY_NAME[op["name"]], **keywords) if op["name"] in _BY_NAME else None
     rules: Mapping[tuple[str, int], Function] = metadata.get(RULES, {})

@@ -11,22 +11,23 @@ from jax import lax
 
 from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.checks import type_of
-from tensorlab.dialects.stablehlo.dynamic import TWINS, static_twin
+from tensorlab.dialects.stablehlo.dynamic import TWINS, static_twin, twin_of
 from tensorlab.dialects.stablehlo.jax_rules.regions import values_of
 from tensorlab.dialects.stablehlo.sizes import sized_for
 from tensorlab.ir import Machine, Op, jax_rule
 
 
 @stablehlo.jax(*(name.partition(".")[2] for name in TWINS))
-def _as_static(machine: Machine, op: Op, *operands: Any) -> Any:
-    count = len(TWINS[op.name].sizes)
-    arrays, sizes = operands[:-count], operands[-count:]
+def run_as_static(machine: Machine, op: Op, *operands: Any) -> Any:
+    twin = twin_of(op)
+    assert twin
+    arrays, sizes = operands[: -len(twin.sizes)], operands[-len(twin.sizes) :]
     if op.name == "stablehlo.real_dynamic_slice" and any(isinstance(bound, jax.core.Tracer) for bound in sizes[:2]):
         return _moving_window(machine, op, *operands)
-    twin = sized_for(static_twin(op, machine.concrete(sizes)), arrays)
-    meaning = jax_rule(twin.decl)
+    static = sized_for(static_twin(op, twin, machine.concrete(sizes), machine.symbol), arrays)
+    meaning = jax_rule(static.decl)
     assert meaning
-    return meaning(machine, twin, *arrays)
+    return meaning(machine, static, *arrays)
 
 
 def _moving_window(machine: Machine, op: Op, x: Any, start: Any, limit: Any, strides: Any) -> Any:

@@ -14,12 +14,16 @@ from jax import lax
 from jax.custom_derivatives import SymbolicZero
 from jax.extend.core import jaxpr_as_fun
 
-from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, equations_in, is_inexact, original_of
+from tensorlab.dialects.stablehlo.jax_rules.derivatives import SIZES, Function, equations_in, is_inexact, original_of
 from tensorlab.ir import Machine, Module, Op, UnsupportedError, Values
 
 _LOST = (
-    "its derivative rule is Python code, which a program's text does not keep. "
+    "its derivative rule is Python code, which a program's text does not keep, nor an import with symbolic shapes. "
     "Use the module that from_jax gave, or import the gradient: tl.from_jax(jax.grad(f), ...)."
+)
+_APART = (
+    "its derivative rule is lost with the text, or relies on knowing which values vary between devices. "
+    "Import the gradient instead: tl.from_jax(jax.grad(f), ...)."
 )
 _CHANGED = (
     "a rewrite changed what it computes, so its derivative rule no longer belongs to it. "
@@ -32,17 +36,19 @@ _agreements: WeakKeyDictionary[Module, dict[tuple[str, str], bool]] = WeakKeyDic
 
 
 def with_own_derivative(machine: Machine, op: Op, operands: Values) -> Values:
-    operands = tuple(map(jnp.asarray, operands))
-    decomposition = jaxpr_as_fun(jax.make_jaxpr(partial(machine.call, op["decomposition"]))(*operands))
+    count = op["composite_attributes"].get(SIZES, 0)
+    sizes, operands = operands[:count], tuple(map(jnp.asarray, operands[count:]))
+    decomposition = jaxpr_as_fun(jax.make_jaxpr(partial(machine.call, op["decomposition"], *sizes))(*operands))
     values = decomposition(*map(lax.stop_gradient, operands))
     original = original_of(op, machine.module.metadata)
     # Only the derivatives of these are used, so XLA never computes them for a plain run.
     stand_ins = _results_if_fitting(original, operands, values)
     agreements, key = _agreements.setdefault(machine.module, {}), (op["name"], op["decomposition"])
+    lost = _APART if jax.sharding.get_abstract_mesh().manual_axes else _LOST
 
     def tangents(operands: Values, of_operands: Values, of_stand_ins: list[Any]) -> list[Any]:
         if original is None or stand_ins is None:
-            raise UnsupportedError(f"cannot differentiate '{op['name']}': {_LOST}", op.location)
+            raise UnsupportedError(f"cannot differentiate '{op['name']}': {lost}", op.location)
         if key not in agreements:
             agreements[key] = _agree(decomposition, original, [jax.typeof(operand) for operand in operands])
         if agreements[key]:
@@ -95,6 +101,8 @@ def _agree(decomposition: Function, original: Function, avals: Sequence[Any]) ->
     traced = jax.jit(lambda *args: [_inexact_results(f)(*args) for f in (decomposition, original)]).trace(*specs)
     if any(eqn.primitive.name == "while" for eqn in equations_in(traced.jaxpr.jaxpr)):
         return True  # It might never end on numbers that it was not meant for.
+    if traced.jaxpr.effects:
+        return True  # It has a collective, which cannot run without the other devices.
     with jax.ensure_compile_time_eval():
         both = traced.lower().compile()
         return all(all(map(_close, *both(*sample))) for sample in _samples(specs))

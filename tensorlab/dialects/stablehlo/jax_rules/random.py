@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -10,10 +9,9 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects.stablehlo import stablehlo
-from tensorlab.dialects.stablehlo.checks import shape_of
 from tensorlab.dialects.stablehlo.dialect import bit_width
 from tensorlab.dialects.stablehlo.sizes import check_allocation
-from tensorlab.ir import Machine, Op, TensorType, Type, UnsupportedError, Values
+from tensorlab.ir import Machine, Op, TensorType, UnsupportedError, Values
 
 
 @stablehlo.jax("rng")
@@ -29,17 +27,12 @@ def _rng(machine: Machine, op: Op, a: Any, b: Any, sizes: Any) -> Any:
     return lax.rng_uniform(a, b, shape)
 
 
-def random_bits(state: Any, shape: Sequence[int], type: Type, algorithm: str) -> Values:
-    """The next state, and elements of this type."""
+@stablehlo.jax("rng_bit_generator")
+def _rng_bit_generator(machine: Machine, op: Op, state: Any) -> Values:
+    type, algorithm = op["output"].type, lax.RandomAlgorithm[f"RNG_{op['rng_algorithm']}"]
     if (state.shape, state.dtype) not in (((2,), np.uint64), ((4,), np.uint32)):
         raise UnsupportedError("needs its state to be a tensor<2xui64> or a tensor<4xui32>, which are what JAX takes.")
     if bit_width(type) < 8:
         raise UnsupportedError(f"cannot draw elements of type {type.scalar}, which is narrower than a byte.")
-    unsigned = np.dtype(f"uint{bit_width(type)}")
-    state, bits = lax.rng_bit_generator(state, shape, unsigned, lax.RandomAlgorithm[f"RNG_{algorithm}"])
+    state, bits = lax.rng_bit_generator(state, type.static_shape, np.dtype(f"uint{bit_width(type)}"), algorithm)
     return state, lax.bitcast_convert_type(bits, type.dtype)
-
-
-@stablehlo.jax("rng_bit_generator")
-def _rng_bit_generator(machine: Machine, op: Op, state: Any) -> Values:
-    return random_bits(state, shape_of(op["output"]), op["output"].type, op["rng_algorithm"])

@@ -1,0 +1,90 @@
+"""The special functions, and `top_k`."""
+
+from __future__ import annotations
+
+from tensorlab.dialects.chlo.dialect import chlo
+from tensorlab.dialects.stablehlo.checks import type_of
+from tensorlab.dialects.stablehlo.dialect import VALUE, tensor
+from tensorlab.ir import Op, TensorType, Type, i1, i32, require
+
+# A name, the kinds of element, and what it computes.
+UNARY = [
+    ("acos", "fc", "The inverse cosine."),
+    ("asin", "fc", "The inverse sine."),
+    ("atan", "fc", "The inverse tangent."),
+    ("acosh", "fc", "The inverse hyperbolic cosine."),
+    ("asinh", "fc", "The inverse hyperbolic sine."),
+    ("atanh", "fc", "The inverse hyperbolic tangent."),
+    ("cosh", "fc", "The hyperbolic cosine."),
+    ("sinh", "fc", "The hyperbolic sine."),
+    ("tan", "fc", "The tangent."),
+    ("conj", "fc", "The complex conjugate."),
+    ("square", "iufc", "x * x."),
+    ("erf", "f", "The error function."),
+    ("erfc", "f", "1 - erf(x), accurate for large x."),
+    ("erf_inv", "f", "The inverse of the error function."),
+    ("lgamma", "f", "The logarithm of the gamma function's magnitude."),
+    ("digamma", "f", "The derivative of lgamma."),
+    ("bessel_i1e", "f", "The modified Bessel function of order 1, scaled by exp(-|x|)."),
+]
+# These also name their operands.
+BINARY = [
+    ("next_after", "f", "The float next to x in the direction of y.", "x", "y"),
+    ("polygamma", "f", "The nth derivative of digamma.", "n", "x"),
+    ("zeta", "f", "The Hurwitz zeta function.", "x", "q"),
+    ("mulhi", "iu", "The upper half of the product, taken at twice the width.", "lhs", "rhs"),
+]
+PREDICATES = [
+    ("is_inf", "Whether a float is infinite."),
+    ("is_pos_inf", "Whether a float is plus infinity."),
+    ("is_neg_inf", "Whether a float is minus infinity."),
+]
+
+
+def _syntax(*operands: str) -> str:
+    values, types = (" `,` ".join(form.format(name) for name in operands) for form in ("${}", "type(${})"))
+    return f"{values} attr-dict `:` {types} `->` type($result)"
+
+
+for _name, _kinds, _doc, *_operands in [*((*row, "operand") for row in UNARY), *BINARY]:
+    chlo.op(
+        _name,
+        _doc,
+        operands=dict.fromkeys(_operands, tensor(_kinds, dynamic=True)),
+        results={"result": VALUE},
+        traits="elementwise pure same_type",
+        syntax=_syntax(*_operands),
+    )
+
+for _name, _doc in PREDICATES:
+    chlo.op(
+        _name,
+        _doc,
+        operands={"operand": tensor("f", dynamic=True)},
+        results={"result": VALUE},
+        traits="elementwise pure",
+        syntax=_syntax("operand"),
+        infer=lambda op: op["operand"].type.with_scalar(i1),
+    )
+
+
+def _infer_top_k(op: Op) -> list[Type]:
+    type, k = type_of(op["operand"]), op["k"]
+    require(type.rank, f"needs an operand with a dimension to search, not {type}.")
+    *others, last = type.shape
+    require(k >= 0 and (last is None or k <= last), f"cannot take {k} elements from the last dimension of {type}.")
+    return [TensorType((*others, k), element) for element in (type.element, i32)]
+
+
+chlo.sized_op(
+    "top_k",
+    "The k largest elements along the last dimension, largest first, and their indices.",
+    operands={"operand": tensor("biuf", dynamic=True)},
+    results={"values": VALUE, "indices": VALUE},
+    attrs={"k": "i64", "is_stable": "bool"},
+    defaults={"is_stable": True},
+    traits="pure",
+    syntax="`(` $operand `,` `k` `=` $k (`,` `is_stable` `=` $is_stable^)? `)` attr-dict "
+    "`:` type($operand) `->` ` ` `(` type($values) `,` type($indices) `)`",
+    infer=_infer_top_k,
+)
