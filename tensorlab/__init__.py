@@ -8,11 +8,12 @@ from typing import Any as _Any
 
 from tensorlab.analysis.diff import diff
 from tensorlab.analysis.lifetimes import lifetimes
+from tensorlab.analysis.relative import relative
 from tensorlab.backends import run, to_jax
 from tensorlab.backends.native.code import native_code
 from tensorlab.dialects._implementations import implement
 from tensorlab.experiment import benchmark, check, compare, external_pass, load_trace, trace
-from tensorlab.frontends import from_jax, from_toy
+from tensorlab.frontends import from_jax, from_toy, record
 from tensorlab.frontends.files import load
 from tensorlab.ir import (
     Builder,
@@ -32,6 +33,7 @@ from tensorlab.ir import (
 )
 from tensorlab.rewrite import apply, ops, passes, rule
 from tensorlab.syntax import parse
+from tensorlab.transforms.differentiation import grad
 
 __all__ = [
     "Builder",
@@ -54,6 +56,7 @@ __all__ = [
     "external_pass",
     "from_jax",
     "from_toy",
+    "grad",
     "implement",
     "lifetimes",
     "load",
@@ -64,6 +67,8 @@ __all__ = [
     "parse",
     "passes",
     "playground",
+    "record",
+    "relative",
     "rule",
     "run",
     "structural_equal",

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 from tensorlab.ir import Dialect, Type, TypeConstraint, Value, VerifyError, limits, require, suggestion
 from tensorlab.ir.display import as_type
@@ -50,7 +50,15 @@ class TileType(Type):
     def rank(self) -> int:
         return len(self.shape)
 
+    @cached_property
+    def _as_value(self) -> TileType:
+        return replace(self, is_memref=False)
+
     @property
+    def as_value(self) -> TileType:
+        return self._as_value if self.is_memref else self
+
+    @cached_property
     def bytes(self) -> int:
         return math.prod(self.shape) * self.element.dtype.itemsize
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ def is_producer(op: Op) -> bool:
 
 def made_type(op: Op) -> TileType:
     """The type of the tile that a producer makes, as a value."""
-    return replace(tile_type((*op.results, *op["into"])[0]), is_memref=False)
+    return tile_type(op.results[0] if op.results else op.operands[-1]).as_value
 
 
 def writing_into(op: Op, target: Value) -> Op:
