@@ -13,7 +13,7 @@ from tensorlab.backends import run, to_jax
 from tensorlab.backends.native.code import native_code
 from tensorlab.dialects._implementations import implement
 from tensorlab.experiment import benchmark, check, compare, external_pass, load_trace, trace
-from tensorlab.frontends import from_jax, from_toy, record
+from tensorlab.frontends import from_jax, from_python, from_toy, section, record
 from tensorlab.frontends.files import load
 from tensorlab.ir import (
     Builder,
@@ -55,6 +55,7 @@ __all__ = [
     "diff",
     "external_pass",
     "from_jax",
+    "from_python",
     "from_toy",
     "grad",
     "implement",
@@ -71,6 +72,7 @@ __all__ = [
     "relative",
     "rule",
     "run",
+    "section",
     "structural_equal",
     "structural_hash",
     "to_jax",

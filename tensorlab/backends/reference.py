@@ -18,7 +18,7 @@ from tensorlab.backends.poison import Cause, Poison, bare, inherited, moved, poi
 from tensorlab.backends.program import Plan, Program, Step, check_size
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.ir import Block, MemRefType, Op, RunError, TensorType, Type, Values, free_values, has_only
-from tensorlab.ir.machine import Box, Variable
+from tensorlab.ir.machine import Variable
 
 
 @dataclass(frozen=True)
@@ -226,20 +226,7 @@ class Reference(Evaluator):
         return memref.array[place] if place else memref.array[()].copy()
 
     def store(self, memref: Buffer, value: Any, indices: Sequence[Any] = ()) -> None:
-        self._write(memref, value, self._place(memref, indices, "writes"))
-
-    def load_box(self, memref: Buffer, box: Box, shape: Sequence[int]) -> Any:
-        self._place(memref, (), "reads")
-        place = box.selection(np)
-        if memref.unset is not None:
-            self.poison_if(np.array(memref.unset[place]).reshape(shape), "reads memory that was never written.")
-        return np.array(memref.array[place]).reshape(shape)
-
-    def store_box(self, memref: Buffer, value: Any, box: Box) -> None:
-        self._place(memref, (), "writes")
-        self._write(memref, value, box.selection(np))
-
-    def _write(self, memref: Buffer, value: Any, place: tuple[Any, ...]) -> None:
+        place = self._place(memref, indices, "writes")
         if memref.read_only:
             self.undefined_if(memref.home == "global", "writes to a constant global.")
             raise RunError("writes to an argument that is marked read-only.")

@@ -30,7 +30,7 @@ from tensorlab.backends.staging import (
 )
 from tensorlab.backends.wide import call_host
 from tensorlab.ir import Op, RunError, Type, Values, free_values
-from tensorlab.ir.machine import Box, Variable
+from tensorlab.ir.machine import Variable
 
 MAX_JUMPS = 1000
 """Branches between blocks are followed while tracing, so a loop made of them is unrolled."""
@@ -238,18 +238,6 @@ class Tracing(Evaluator):
     def store_at(self, memref: Cell, value: Any, where: Any) -> None:
         self.store(memref, jnp.asarray(memref.value).at[where].set(value))
 
-    def load_box(self, memref: Cell, box: Box, shape: Sequence[int]) -> Any:
-        if _is_moving_block(box):
-            return lax.dynamic_slice(memref.value, _corner(box), box.sizes, allow_negative_indices=False).reshape(shape)
-        return jnp.asarray(memref.value)[box.selection(jnp)].reshape(shape)
-
-    def store_box(self, memref: Cell, value: Any, box: Box) -> None:
-        if _is_moving_block(box):
-            contents = lax.dynamic_update_slice(memref.value, value, _corner(box), allow_negative_indices=False)
-        else:
-            contents = jnp.asarray(memref.value).at[box.selection(jnp)].set(value)
-        self.store(memref, contents)
-
     def print(self, format: Callable[..., str], *values: Any) -> None:
         if self.is_apart:
             raise needs_reference("prints on each device")
@@ -292,14 +280,6 @@ class _Thread:
         for cell, value in zip(self.cells, contents, strict=True):
             cell.value = value
         return tuple(thaw(frozen))
-
-
-def _is_moving_block(box: Box) -> bool:
-    return is_traced(box.offsets) and not is_traced(box.strides) and all(stride == 1 for stride in box.strides)
-
-
-def _corner(box: Box) -> list[Any]:
-    return [offset if is_traced(offset) else np.int64(offset) for offset in box.offsets]
 
 
 def _stays_small(step: Step) -> bool:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from tensorlab.dialects._functions import verify_visibility
-from tensorlab.ir import Block, Dialect, Op, Region, require
+from tensorlab.ir import Block, Dialect, IntegerType, Machine, Op, Region, UnsupportedError, Values, require
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 builtin = Dialect("builtin", "The module, and the cast that stands between two type systems.")
@@ -33,6 +35,17 @@ builtin.op(
     syntax=["($sym_name^)? attr-dict-with-keyword", Custom(_parse_body, _show_body)],
     verify=_verify_module,
 )
+
+
+def _cast(machine: Machine, op: Op, *inputs: Any) -> Values:
+    """Only a change of sign has a meaning: it is how `arith`, which is signless, computes with `ui8`."""
+    types = [value.type for value in op.operands + op.results]
+    widths = {type.width if isinstance(type, IntegerType) else None for type in types}
+    if len(inputs) != 1 or len(types) != 2 or widths not in ({8}, {16}, {32}, {64}):
+        raise UnsupportedError("cannot run, unless it only changes the sign of an integer type.")
+    return (inputs[0].astype(types[1].dtype),)
+
+
 builtin.op(
     "unrealized_conversion_cast",
     "Changes types without saying how, while a conversion between dialects is under way.",
@@ -41,4 +54,5 @@ builtin.op(
     traits="pure cast",
     syntax="($inputs^ `:` type($inputs))? `to` type($outputs) attr-dict",
     verify=lambda op: require(op.results, "needs at least one result."),
+    run=_cast,
 )

@@ -1,12 +1,16 @@
-"""Programs in: from JAX, from Toy and from files."""
+"""Programs in: from JAX, from Python, from Toy and from files."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from tensorlab.frontends.toy import from_toy
-from tensorlab.ir import Module
+from tensorlab.ir import Module, UnsupportedError
+from tensorlab.rewrite import apply
+
+PYTHON_PIPELINE = "remove-break-continue,convert-to-ssa,canonicalize,simplify-bounds,raise-to-affine"
 
 
 def from_jax(fn: Callable[..., Any], *args: Any) -> Module:
@@ -17,3 +21,36 @@ def from_jax(fn: Callable[..., Any], *args: Any) -> Module:
     from tensorlab.frontends.jax_import import import_function  # Loads JAX.
 
     return import_function(fn, args)
+
+
+def record(fn: Callable[..., Any], *args: Any) -> Module:
+    """The `nn` graph of a function, which is called on tensors with an operator or a method for each op.
+
+    Arguments are example arrays or types such as `"tensor<4xf32>"`, alone or in lists and dicts. The entry takes one
+    argument for each leaf. Arrays that the function captures become `nn.init` ops.
+    """
+    from tensorlab.frontends.recording import record_function  # Loads JAX.
+
+    return record_function(fn, args)
+
+
+def from_python(fn: Callable[..., Any], *args: Any, ssa: bool = True) -> Module:
+    """The program of a plain Python function that loops over NumPy arrays, for arguments like these examples.
+
+    Args:
+        args: Numbers and arrays, or their types as text. In `"memref<?x4xf32>"` the first size is symbolic.
+        ssa: If false, gives the program before any pass: with its variables in memory, and its `break`s.
+    """
+    from tensorlab.frontends.python.entry import read_function  # Loads several dialects.
+
+    module = read_function(fn, args)
+    return apply(module, PYTHON_PIPELINE) if ssa else module
+
+
+def section(kind: str) -> AbstractContextManager[None]:
+    """Marks a `with` block as a kernel for the `"vector"`, `"cube"` or `"vf"` unit. In plain Python it does nothing."""
+    from tensorlab.dialects.flow.sections import UNITS
+
+    if not isinstance(kind, str) or kind not in UNITS:
+        raise UnsupportedError(f"a section is one of {', '.join(map(repr, UNITS))}, not {kind!r:.60}.")
+    return nullcontext()

@@ -12,8 +12,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from numbers import Integral
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from tensorlab.ir.errors import UnsupportedError
@@ -30,22 +28,6 @@ class Variable(NamedTuple):
     contents: Any
     """A NumPy array, or `None` if they are undefined."""
     constant: bool
-
-
-class Box(NamedTuple):
-    """A part of a memref, which is not empty and lies within its bounds."""
-
-    offsets: Sequence[Any]
-    sizes: Sequence[int]
-    strides: Sequence[Any]
-
-    def selection(self, xp: Any) -> tuple[Any, ...]:
-        """What indexes an array for the box: slices if they are known, since XLA does far better with those."""
-        rows = list(zip(*self, strict=True))
-        if all(isinstance(each, Integral) for each in (*self.offsets, *self.strides)) and all(self.strides):
-            spans = [range(offset, offset + size * stride, stride) for offset, size, stride in rows]
-            return tuple(slice(span.start, span.stop if span.stop >= 0 else None, span.step) for span in spans)
-        return tuple(xp.ix_(*(offset + stride * xp.arange(size) for offset, size, stride in rows)))
 
 
 class Machine(ABC):
@@ -154,14 +136,6 @@ class Machine(ABC):
 
     def store_at(self, memref: Any, value: Any, where: Any) -> None:
         """`elements[where] = value`, on the same terms."""
-        raise UnsupportedError("writes memory, which exists only while the program runs.")
-
-    def load_box(self, memref: Any, box: Box, shape: Sequence[int]) -> Any:
-        """The elements in a box, as an array of this shape."""
-        raise UnsupportedError("reads memory, which exists only while the program runs.")
-
-    def store_box(self, memref: Any, value: Any, box: Box) -> None:
-        """Writes an array of the box's shape."""
         raise UnsupportedError("writes memory, which exists only while the program runs.")
 
     @abstractmethod

@@ -43,12 +43,12 @@ def _show_list(name: str, printer: Printer, op: Op) -> str:
     return f"[{', '.join(map(str, with_sizes(_static(op, name), [printer.value(value) for value in op[name]])))}]"
 
 
-_SYNTAX = [
+BOX_SYNTAX = [
     Custom(partial(_parse_list, name), partial(_show_list, name), attrs=[f"static_{name}"], glued=name == LISTS[0])
     for name in LISTS
 ]
-_OPERANDS = {f"{name}*": "index" for name in LISTS}
-_ATTRS = {f"static_{name}": "i64s" for name in LISTS}
+BOX_OPERANDS = {f"{name}*": "index" for name in LISTS}
+BOX_ATTRS = {f"static_{name}": "i64s" for name in LISTS}
 
 
 def kept_axes(sizes: Shape, dims: Shape) -> list[int] | None:
@@ -62,7 +62,7 @@ def kept_axes(sizes: Shape, dims: Shape) -> list[int] | None:
     return kept if len(kept) == len(dims) else None
 
 
-def _verify_box(op: Op, whole: ShapedType, part: ShapedType) -> None:
+def verify_box(op: Op, whole: ShapedType, part: ShapedType) -> None:
     for name in LISTS:
         static = _static(op, name)
         require(len(static) == whole.rank, f"needs {counted(whole.rank, name[:-1])} for {whole}, not {len(static)}.")
@@ -80,7 +80,7 @@ def _verify_box(op: Op, whole: ShapedType, part: ShapedType) -> None:
 def checked_box(machine: Machine, op: Op, whole: Any, operands: Sequence[Any]) -> tuple[Any, tuple[int, ...], Any]:
     """The box of a running op, which must lie inside the whole tensor."""
     offsets, sizes, strides = box(op, operands)
-    shape = known_shape(machine, sizes, op.result.type)
+    shape = known_shape(machine, sizes, op.operands[0].type)
     for axis, (dim, offset, size, stride) in enumerate(zip(whole.shape, offsets, shape, strides, strict=True)):
         if size:
             reach = (size - 1) * (stride * 1.0)  # As a float, which cannot wrap around into bounds.
@@ -125,29 +125,29 @@ def _is_safe(op: Op, *constants: Any) -> bool:
 
 def _verify_insert_slice(op: Op) -> None:
     verify_gives_dest(op)
-    _verify_box(op, shaped(op["dest"]), shaped(op["source"]))
+    verify_box(op, shaped(op["dest"]), shaped(op["source"]))
 
 
 tensor.op(
     "extract_slice",
     "The part of a tensor at these offsets, sizes and strides. The result may leave out dimensions of size 1.",
-    operands={"source": "ranked-tensor", **_OPERANDS},
+    operands={"source": "ranked-tensor", **BOX_OPERANDS},
     results={"result": "ranked-tensor"},
-    attrs=_ATTRS,
+    attrs=BOX_ATTRS,
     traits="may_trap layout",
-    syntax=["$source", *_SYNTAX, "attr-dict `:` type($source) `to` type($result)"],
-    verify=lambda op: _verify_box(op, shaped(op["source"]), shaped(op.result)),
+    syntax=["$source", *BOX_SYNTAX, "attr-dict `:` type($source) `to` type($result)"],
+    verify=lambda op: verify_box(op, shaped(op["source"]), shaped(op.result)),
     run=extract_slice,
     safe=_is_safe,
 )
 tensor.op(
     "insert_slice",
     "A tensor with the part at these offsets, sizes and strides replaced by another tensor.",
-    operands={"source": "ranked-tensor", "dest": "ranked-tensor", **_OPERANDS},
+    operands={"source": "ranked-tensor", "dest": "ranked-tensor", **BOX_OPERANDS},
     results={"result": "ranked-tensor"},
-    attrs=_ATTRS,
+    attrs=BOX_ATTRS,
     traits="may_trap layout",
-    syntax=["$source `into` $dest", *_SYNTAX, "attr-dict `:` type($source) `into` type($dest)"],
+    syntax=["$source `into` $dest", *BOX_SYNTAX, "attr-dict `:` type($source) `into` type($dest)"],
     infer=lambda op: op.operands[1].type,
     verify=_verify_insert_slice,
     run=insert_slice,

@@ -1,0 +1,130 @@
+"""Leaving a region early: `break`, `continue` and `return`, the `if` that guards them and the `scope` that ends one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from tensorlab.dialects._functions import RETURN_SYNTAX
+from tensorlab.dialects.flow.dialect import YIELD, flow
+from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields
+from tensorlab.ir import Block, Context, Machine, Op, Region, Values, VerifyError, listed, op_decl, require, types_of
+
+BREAK, CONTINUE, RETURN = "flow.break", "flow.continue", "flow.return"
+FOR, LOOP, IF, SCOPE = "flow.for", "flow.loop", "flow.if", "flow.scope"
+
+TARGETS = {BREAK: (FOR, LOOP), CONTINUE: (FOR, LOOP), RETURN: (SCOPE,)}
+"""For each exit, the ops that it can leave. It leaves the innermost one."""
+
+_CROSSED = {BREAK: (IF,), CONTINUE: (IF,), RETURN: (IF, FOR, LOOP)}
+"""What may stand in between. These ops declare no effects, so no pass moves or removes one."""
+
+
+def exits_in(op: Op) -> Iterator[Op]:
+    """The exits inside an op that leave it, whether they stop there or go further."""
+    for block in (block for region in op.regions for block in region.blocks):
+        for inner in block.ops:
+            if inner.name in TARGETS:
+                yield inner
+            elif inner.name in _CROSSED[RETURN]:
+                yield from (each for each in exits_in(inner) if inner.name in _CROSSED[each.name])
+
+
+def as_scf_if(op: Op) -> Op:
+    """The `scf.if` that stands for a `flow.if` without exits."""
+
+    def restated(block: Block) -> Block:
+        *ops, end = block.ops
+        return block.with_ops([*ops, Op(op_decl("scf.yield"), end.operands, location=end.location)])
+
+    regions = tuple(region.with_blocks(map(restated, region.blocks)) for region in op.regions)
+    return Op(op_decl("scf.if"), op.operands, op.results, op.attrs, regions, (), op.location)
+
+
+class Leaving(BaseException):
+    """Carries a running exit to its target. It is not an `Exception`, which the evaluator would take for a fault."""
+
+    def __init__(self, name: str, values: Values) -> None:
+        self.name, self.values = name, values
+
+
+def run_region(machine: Machine, region: Region, *args: Any) -> Values:
+    values = machine.region(region, *args)
+    if region.blocks and (end := region.entry.terminator.name) != YIELD:
+        raise Leaving(end, values)
+    return values
+
+
+def verify_region(op: Op, region: Region, what: str) -> None:
+    """The region is one block, which exits or else yields the op's results."""
+    require(len(region.blocks) == 1, f"takes one block in {what}, but has {len(region.blocks)}.")
+    end = region.entry.terminator
+    if end.name == YIELD:
+        verify_yields(region.entry, types_of(op.results), what)
+    elif end.name not in TARGETS:
+        raise VerifyError(f"needs {what} to end with flow.yield, break, continue or return.", end.location)
+
+
+def _verify_exit(op: Op, context: Context) -> None:
+    target = next(around for around in reversed(context.ancestors) if around.name not in _CROSSED[op.name])
+    if target.name not in TARGETS[op.name]:
+        wanted, between = " or ".join(TARGETS[op.name]), ", ".join(_CROSSED[op.name])
+        raise VerifyError(f"must be inside {wanted} with only {between} in between, but is inside {target.name}.")
+    given, taken = types_of(op.operands), types_of(target.results)
+    require(given == taken, f"carries {listed(given)}, but its {target.name} needs {listed(taken)}.")
+
+
+for _name, _doc in [
+    (BREAK, "Leaves the innermost loop, with these values as its results."),
+    (CONTINUE, "Ends a trip of the innermost loop, carrying these values to the next."),
+    (RETURN, "Leaves the innermost `flow.scope`, with these values as its results."),
+]:
+    flow.op(_name, _doc, operands={"values*": "any"}, traits="terminator", syntax=RETURN_SYNTAX, verify_in=_verify_exit)
+
+
+def _verify_if(op: Op) -> None:
+    require(op.regions[1].blocks or not op.results, "gives results, so it needs an else region.")
+    for region, what in zip(op.regions, ["its then region", "its else region"], strict=True):
+        if region.blocks:
+            verify_region(op, region, what)
+            verify_takes(region.entry, (), what)
+
+
+def _if(machine: Machine, op: Op, condition: Any) -> Values:
+    return machine.branch(condition, [partial(run_region, machine, region) for region in reversed(op.regions)])
+
+
+flow.op(
+    "if",
+    "Like `scf.if`, but a region may end with `flow.break`, `flow.continue` or `flow.return`.",
+    operands={"condition": "i1"},
+    results={"results*": "any"},
+    regions={"thenRegion": None, "elseRegion?": None},
+    syntax=["$condition", RESULTS, "$thenRegion (`else` $elseRegion^)? attr-dict"],
+    verify=_verify_if,
+    run=_if,
+)
+
+
+def _verify_scope(op: Op) -> None:
+    verify_region(op, op.regions[0], "its body")
+    verify_takes(op.body, (), "its body")
+
+
+def _scope(machine: Machine, op: Op) -> Values:
+    try:
+        return machine.region(op.regions[0])
+    except Leaving as leaving:
+        return leaving.values
+
+
+flow.op(
+    "scope",
+    "Runs its region once, or until a `flow.return`: the body of a function that returns early.",
+    results={"results*": "any"},
+    regions={"region": None},
+    syntax=[RESULTS, "$region attr-dict"],
+    verify=_verify_scope,
+    run=_scope,
+)

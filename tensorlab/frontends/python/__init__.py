@@ -1,0 +1,1 @@
+"""Reading a Python function's source. Start at `entry.py`, then `statements.py`."""

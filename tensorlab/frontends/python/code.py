@@ -1,0 +1,155 @@
+"""Where the ops go. Blocks stay open until the whole function is read, since a later path can add to an earlier one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tensorlab.dialects.flow.exits import as_scf_if, exits_in
+from tensorlab.frontends.python.copies import Copies
+from tensorlab.frontends.python.values import Buffer, Kind, Shape, numpy_kind, static
+from tensorlab.ir import (
+    Block,
+    Builder,
+    Location,
+    MemRefType,
+    Op,
+    Region,
+    TensorType,
+    UnsupportedError,
+    Value,
+    number_attr,
+    op_decl,
+    type_of_dtype,
+)
+
+MAX_OPS = 100_000
+"""Helpers are inlined and loops over tuples are unrolled, so a short source can stand for a long program."""
+
+
+@dataclass(eq=False)
+class Draft:
+    """A block that can still grow before its terminator."""
+
+    parent: Draft | None = None
+    args: tuple[Value, ...] = ()
+    ops: list[Op] = field(default_factory=list)
+    end: Op | None = None
+    """Without one, it ends with an empty yield."""
+
+    def sees(self, value: Value) -> bool:
+        """Whether an op that is added now can use this value."""
+        is_here = value in self.args or any(value in op.results for op in self.ops)
+        return is_here or (self.parent is not None and self.parent.sees(value))
+
+
+class Code(Builder):
+    def __init__(self, location: Location) -> None:
+        super().__init__(location)
+        self.entry = self.block = Draft(ops=self.ops)
+        self.prologue = Draft()
+        """Comes first in the function: the sizes of its arguments, and the arrays that it captures."""
+        self.slots: list[Op] = []
+        """The allocations of the scalar variables, which come next."""
+        self.sizes: set[Value] = set()
+        """The symbolic sizes. Like constants, they need no variable, which lets shapes be seen to be equal."""
+        self.assignee: str | None = None
+        """The variable that is being assigned, after which a new array is named."""
+        self.copies = Copies()
+        self.clock = 0
+        """How many ops were added."""
+        self.globals: list[Op] = []
+        self._captured: dict[int, tuple[Any, Buffer]] = {}
+        self._drafts: dict[Op, tuple[Draft, ...]] = {}
+
+    def add(self, op: Op) -> Op:
+        self.clock += 1
+        if self.clock > MAX_OPS:
+            raise UnsupportedError(f"the function needs more than {MAX_OPS:,} ops once its helpers are inlined.")
+        return super().add(op)
+
+    def emit(self, op: str, *operands: Any, **parts: Any) -> Value:
+        """Adds an op of one result."""
+        result: Value = self.build(op, *operands, **parts)
+        return result
+
+    @contextmanager
+    def inside(self, block: Draft) -> Iterator[Draft]:
+        outer, self.block, self.ops = self.block, block, block.ops
+        try:
+            yield block
+        finally:
+            self.block, self.ops = outer, outer.ops
+
+    @contextmanager
+    def at(self, location: Location) -> Iterator[None]:
+        outer, self.location = self.location, location
+        try:
+            yield
+        except UnsupportedError as error:
+            raise error.at(location) from None
+        finally:
+            self.location = outer
+
+    def sees(self, value: Value) -> bool:
+        return self.block.sees(value) or self.prologue.sees(value)
+
+    def capture(self, name: str, x: Any) -> Any:
+        """What a Python object from outside stands for. An array becomes a constant, with the contents that it has."""
+        if isinstance(x, list) or x.__class__ is tuple:
+            return tuple(self.capture(name, item) for item in x)
+        if not isinstance(x, np.ndarray):
+            return x
+        if id(x) not in self._captured:
+            kind = numpy_kind(x.dtype)
+            type, symbol = MemRefType(x.shape, type_of_dtype(kind.dtype)), f"{name}_{len(self.globals)}"
+            contents = number_attr(x.astype(kind.dtype), TensorType(x.shape, type.element))
+            attrs = {
+                "sym_name": symbol,
+                "sym_visibility": "private",
+                "type": type,
+                "initial_value": contents,
+                "constant": True,
+            }
+            self.globals.append(Builder(self.location).create("memref.global", attrs=attrs))
+            with self.inside(self.prologue):
+                memref = self.create("memref.get_global", attrs={"name": symbol}, results=type, value_name=name).result
+            self._captured[id(x)] = x, Buffer(memref, kind, x.shape, is_captured=True)
+        return self._captured[id(x)][1].whole
+
+    def note_copy(self, source: Buffer, target: Buffer, is_shared: bool) -> None:
+        self.copies.record(source, target, is_shared, self.clock, self.location)
+
+    def child(self, *args: Value) -> Draft:
+        return Draft(self.block, args)
+
+    def finish(self, block: Draft, name: str, *operands: Value) -> None:
+        block.end = Op(op_decl(name), operands, location=self.location)
+
+    def nest(self, name: str, operands: list[Value], *blocks: Draft, **attrs: Any) -> None:
+        """Adds an op without results, whose regions will be these blocks."""
+        decl = op_decl(name)
+        op = self.add(Op(decl, tuple(operands), (), decl.wrap_attrs(attrs), location=self.location))
+        self._drafts[op] = blocks
+
+    def allocate(self, kind: Kind, shape: Shape, name: str | None = None) -> Buffer:
+        type = MemRefType(static(shape), type_of_dtype(kind.dtype))
+        memref = self.emit("memref.alloc", [size for size in shape if isinstance(size, Value)], results=type, name=name)
+        return Buffer(memref, Kind(kind.dtype), shape, self.clock)
+
+    def close(self, block: Draft, location: Location, end: str = "flow.yield") -> Region:
+        """The finished block. Loops and branches that no exit leaves are stated in `scf`."""
+        ops = [self._close_op(op) if op in self._drafts else op for op in block.ops]
+        return Region((Block((*ops, block.end or Op(op_decl(end), location=location)), block.args),))
+
+    def _close_op(self, op: Op) -> Op:
+        blocks, end = self._drafts[op], "scf.yield" if op.name.startswith("scf.") else "flow.yield"
+        regions = [self.close(block, op.location, end) for block in blocks]
+        if op.name == "flow.if" and not (blocks[1].ops or blocks[1].end):
+            regions[1] = Region()
+        op = op.replace(regions=regions)
+        return as_scf_if(op) if op.name == "flow.if" and not any(exits_in(op)) else op

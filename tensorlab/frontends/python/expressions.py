@@ -1,0 +1,326 @@
+"""Reading expressions."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import operator
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import count
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from tensorlab.frontends.python import arrays
+from tensorlab.frontends.python.arithmetic import apply_operator, truth
+from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.library import ATTRIBUTES, FUNCTIONS, METHODS, QUERIES, SCALAR_FUNCTIONS, holding
+from tensorlab.frontends.python.primitives import convert
+from tensorlab.frontends.python.source import Function
+from tensorlab.frontends.python.values import KNOWN_NUMBERS, Number, View, describe, is_array, is_known, kind_of
+from tensorlab.frontends.python.variables import HIDDEN, Names, Path, Variables
+from tensorlab.frontends.python.views import in_memory, read, subscript
+from tensorlab.ir import Location, UnsupportedError, suggestion
+from tensorlab.ir.locations import CallSiteLocation
+
+_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: operator.invert,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+
+_LIBRARIES = {*sys.stdlib_module_names, "jax", "numpy", "scipy", "tensorlab"}
+"""Their functions are not helpers to be read."""
+
+_CONSTRUCTS = {
+    **dict.fromkeys(["ListComp", "SetComp", "DictComp", "GeneratorExp"], "a comprehension"),
+    **dict.fromkeys(["Import", "ImportFrom"], "an import inside a function"),
+    **dict.fromkeys(["Try", "TryStar"], "'try'"),
+    "ClassDef": "a class",
+    "Delete": "'del'",
+    "Dict": "a dict",
+    "FunctionDef": "a function inside a function",
+    "JoinedStr": "an f-string",
+    "Lambda": "a lambda",
+    "NamedExpr": "':='",
+    "Set": "a set",
+    "Starred": "'*' here",
+}
+
+
+def unsupported(node: ast.AST) -> UnsupportedError:
+    name = type(node).__name__
+    return UnsupportedError(f"{_CONSTRUCTS.get(name, repr(name.lower()))} is not supported by from_python.")
+
+
+@dataclass(frozen=True)
+class _Method:
+    name: str
+    owner: Any
+
+
+class Expressions(ABC):
+    """The part of reading one call of a function that gives values."""
+
+    def __init__(self, code: Code, function: Function, call_site: Location | None) -> None:
+        self.code, self.function, self.call_site = code, function, call_site
+        self.variables = Variables(code)
+        self.names: Names = {}
+        self._numbers = count()
+
+    @abstractmethod
+    def inline(self, function: FunctionType, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        """What a call of a helper function gives."""
+
+    def at(self, node: ast.stmt | ast.expr) -> AbstractContextManager[None]:
+        place = self.function.place(node)
+        return self.code.at(CallSiteLocation(place, self.call_site) if self.call_site else place)
+
+    def hidden(self, name: str) -> str:
+        return f"{HIDDEN}{name}#{next(self._numbers)}"
+
+    def evaluate(self, node: ast.expr) -> Any:
+        with self.at(node):
+            return self._evaluate(node)
+
+    def _evaluate(self, node: ast.expr) -> Any:
+        code = self.code
+        match node:
+            case ast.Constant(value):
+                return value
+            case ast.Name(name):
+                return self._look_up(name)
+            case ast.Tuple(items) | ast.List(items):
+                return self.items(items)
+            case ast.Slice(lower, upper, step):
+                return slice(*(part and self.evaluate(part) for part in (lower, upper, step)))
+            case ast.Attribute(owner, name):
+                return self._attribute(self.evaluate(owner), name)
+            case ast.Subscript(owner, key):
+                return self.item(self.evaluate(owner), self.key(key))
+            case ast.UnaryOp(ast.Not(), operand):
+                return apply_operator(code, operator.xor, self.test(operand), True)
+            case ast.UnaryOp(op, operand):
+                return apply_operator(code, _OPERATORS[type(op)], self.evaluate(operand))
+            case ast.BinOp(left, op, right):
+                return self.binary(op, self.evaluate(left), self.evaluate(right))
+            case ast.Compare(left, ops, others):
+                return self._chain(self.evaluate(left), ops, others)
+            case ast.BoolOp(op, operands):
+                return self._short_circuit(op, operands, self.evaluate)
+            case ast.IfExp(test, body, orelse):
+                return self.choose(self.test(test), partial(self.evaluate, body), partial(self.evaluate, orelse))
+            case ast.Call():
+                return self._call(node)
+        raise unsupported(node)
+
+    def items(self, nodes: Sequence[ast.expr]) -> tuple[Any, ...]:
+        items: list[Any] = []
+        for node in nodes:
+            items += (
+                self.unpacked(self.evaluate(node.value)) if isinstance(node, ast.Starred) else [self.evaluate(node)]
+            )
+        return tuple(items)
+
+    def unpacked(self, x: Any) -> tuple[Any, ...]:
+        if isinstance(x, tuple):
+            return x
+        if not (is_array(x) and x.shape and isinstance(x.shape[0], int)):
+            raise UnsupportedError(f"cannot unpack {describe(x)}.")
+        view = in_memory(self.code, x)
+        return tuple(self.item(view, at) for at in range(x.shape[0]))
+
+    # Names and their parts.
+
+    def _look_up(self, name: str) -> Any:
+        if name in self.names:
+            return self.variables.value(self.names[name])
+        if name in self.function.locals:
+            raise UnsupportedError(f"'{name}' is read before it is assigned.")
+        return self.code.capture(name, self.function.captured(name))
+
+    def _attribute(self, owner: Any, name: str) -> Any:
+        if isinstance(owner, Number | View):
+            if name in ATTRIBUTES:
+                return ATTRIBUTES[name](self.code, owner)
+            if name in METHODS:
+                return _Method(name, owner)
+            raise UnsupportedError(
+                f"'.{name}' is not supported by from_python.{suggestion(name, [*ATTRIBUTES, *METHODS], '.')}"
+            )
+        if not hasattr(owner, name):
+            raise UnsupportedError(f"{describe(owner)} has no attribute '{name}'.{suggestion(name, dir(owner))}")
+        return self.code.capture(name, getattr(owner, name))
+
+    def key(self, node: ast.expr) -> Any:
+        for part in node.elts if isinstance(node, ast.Tuple) else [node]:
+            if isinstance(part, ast.List):
+                raise UnsupportedError("a list as a subscript is not supported. Write a loop over its elements.")
+        return self.evaluate(node)
+
+    def item(self, owner: Any, key: Any) -> Any:
+        if (
+            isinstance(owner, tuple)
+            and isinstance(key, Number)
+            and all(isinstance(x, (Number, *KNOWN_NUMBERS)) for x in owner)
+        ):
+            return self._pick(owner, key)
+        if isinstance(owner, tuple | dict | range):
+            try:
+                return self.code.capture("item", owner[key])
+            except (LookupError, TypeError, ValueError):
+                raise UnsupportedError(f"{describe(owner)} has no item {describe(key)}.") from None
+        view = subscript(self.code, in_memory(self.code, owner), key)
+        keeps_view = view.axes or any(part is ... for part in (key if isinstance(key, tuple) else [key]))
+        return view if keeps_view else read(self.code, view)
+
+    def _pick(self, numbers: tuple[Any, ...], at: Number) -> Number:
+        kind = holding(list(numbers))
+        return convert(self.code, self.item(arrays.array(self.code, numbers, kind.dtype), at), kind)
+
+    # Operators.
+
+    def binary(self, op: ast.operator, left: Any, right: Any) -> Any:
+        if isinstance(op, ast.MatMult):
+            return arrays.matmul(self.code, left, right)
+        if isinstance(op, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
+            return left + right
+        return apply_operator(self.code, _OPERATORS[type(op)], left, right)
+
+    def _compare(self, op: ast.cmpop, left: Any, right: Any) -> Any:
+        apply = partial(apply_operator, self.code)
+        if isinstance(op, ast.IsNot | ast.NotIn):
+            return apply(
+                operator.xor, self._compare(ast.Is() if isinstance(op, ast.IsNot) else ast.In(), left, right), True
+            )
+        if isinstance(op, ast.Is):
+            if left is not None and right is not None:
+                raise UnsupportedError("'is' is supported only with None. Use ==.")
+            return left is right
+        if isinstance(op, ast.In):
+            tests = (truth(self.code, self._compare(ast.Eq(), left, each)) for each in self.unpacked(right))
+            return reduce(partial(apply, operator.or_), tests, False)
+        if isinstance(op, ast.Eq | ast.NotEq) and isinstance(left, tuple) and isinstance(right, tuple):
+            tests = (truth(self.code, self._compare(ast.Eq(), a, b)) for a, b in zip(left, right, strict=False))
+            equal = reduce(partial(apply, operator.and_), tests, len(left) == len(right))
+            return equal if isinstance(op, ast.Eq) else apply(operator.xor, equal, True)
+        if is_known((left, right)) and isinstance(op, ast.Eq | ast.NotEq):
+            return _OPERATORS[type(op)](left, right)
+        return apply(_OPERATORS[type(op)], left, right)
+
+    def _chain(self, left: Any, ops: Sequence[ast.cmpop], others: Sequence[ast.expr]) -> Any:
+        right = self.evaluate(others[0])
+        holds = self._compare(ops[0], left, right)
+        if len(ops) == 1:
+            return holds
+        rest = partial(self._chain, right, ops[1:], others[1:])
+        return self._unless(ast.And(), holds, rest, all(map(self._is_harmless, others[1:])))
+
+    def test(self, node: ast.expr) -> bool | Number:
+        """A condition. Only its truth matters, so the operands of `and` and `or` need no common type."""
+        with self.at(node):
+            if isinstance(node, ast.BoolOp):
+                return truth(self.code, self._short_circuit(node.op, node.values, self.test))
+            return truth(self.code, self.evaluate(node))
+
+    def _short_circuit(self, op: ast.boolop, operands: Sequence[ast.expr], evaluate: Callable[..., Any]) -> Any:
+        result = evaluate(operands[0])
+        for operand in operands[1:]:
+            is_plain = isinstance(operand, ast.Compare) and self._is_harmless(operand)
+            result = self._unless(op, result, partial(evaluate, operand), is_plain)
+        return result
+
+    def _unless(self, op: ast.boolop, first: Any, second: Callable[[], Any], is_plain: bool) -> Any:
+        """`first and second()`, or `first or second()`. It needs no branch if the second is a plain comparison."""
+        is_and, holds = isinstance(op, ast.And), truth(self.code, first)
+        if isinstance(holds, Number) and kind_of(first).dtype == bool and is_plain:
+            return apply_operator(
+                self.code, operator.and_ if is_and else operator.or_, first, truth(self.code, second())
+            )
+        decided = (not is_and) if isinstance(first, Number) and first.kind.dtype == bool else first
+        return self.choose(holds, second, lambda: decided) if is_and else self.choose(holds, lambda: decided, second)
+
+    def _is_harmless(self, node: ast.expr) -> bool:
+        """Whether it can be computed where Python would skip it: it only adds and compares what is surely assigned."""
+        match node:
+            case ast.Name(name):
+                return not getattr(self.names.get(name), "may_be_unset", False)
+            case ast.Compare(left, _, others):
+                return all(map(self._is_harmless, [left, *others]))
+            case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult(), right):
+                return self._is_harmless(left) and self._is_harmless(right)
+            case ast.UnaryOp(_, operand):
+                return self._is_harmless(operand)
+        return isinstance(node, ast.Constant)
+
+    def choose(self, condition: bool | Number, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+        if not isinstance(condition, Number):
+            return if_true() if condition else if_false()
+        name, paths = self.hidden("choice"), []
+        for arm in if_true, if_false:
+            with self.code.inside(self.code.child()) as block:
+                paths.append(Path(block, {name: arm()}))
+        home = self.variables.home(name, [path.names[name] for path in paths])
+        for path in paths:
+            self.variables.move(Path(path.block, self.names | path.names), {name: home}, self.names.keys())
+        self.code.nest("flow.if", [condition.value], *(path.block for path in paths))
+        return self.variables.value(home)
+
+    # Calls.
+
+    def _call(self, node: ast.Call) -> Any:
+        callee, args, keywords = self.evaluate(node.func), self.items(node.args), {}
+        for keyword in node.keywords:
+            if keyword.arg is None:
+                raise UnsupportedError("'**' in a call is not supported by from_python.")
+            keywords[keyword.arg] = self.evaluate(keyword.value)
+        name = ast.unparse(node.func)
+        if isinstance(callee, _Method):
+            return self._call_builtin(name, METHODS[callee.name], (callee.owner, *args), keywords)
+        callee = getattr(callee, "py_func", callee)  # What Numba's decorators wrap.
+        is_pure = any(callee is each for each in (*SCALAR_FUNCTIONS, *QUERIES))
+        if is_pure and is_known((*args, *keywords.values())):
+            try:
+                with np.errstate(all="ignore"):
+                    return callee(*args, **keywords)
+            except (ArithmeticError, TypeError, ValueError) as error:
+                if isinstance(error, TypeError) or callee in QUERIES or isinstance(callee, type):
+                    raise UnsupportedError(f"{name} fails: {error}") from None
+        if builtin := next((function for each, function in FUNCTIONS.items() if callee is each), None):
+            return self._call_builtin(name, builtin, args, keywords)
+        if isinstance(callee, FunctionType) and (callee.__module__ or "").partition(".")[0] not in _LIBRARIES:
+            return self.inline(callee, args, keywords)
+        raise UnsupportedError(f"calling {name} is not supported by from_python{' with run-time arguments' * is_pure}.")
+
+    def _call_builtin(
+        self, name: str, builtin: Callable[..., Any], args: Sequence[Any], keywords: dict[str, Any]
+    ) -> Any:
+        try:
+            inspect.signature(builtin).bind(self.code, *args, **keywords)
+        except TypeError as error:
+            raise UnsupportedError(f"{name} is not supported with these arguments: {error}.") from None
+        return builtin(self.code, *args, **keywords)

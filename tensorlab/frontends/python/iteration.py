@@ -1,0 +1,101 @@
+"""What a `for` loop goes through: ranges, arrays, and `enumerate`, `zip` and `reversed` of those."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+from tensorlab.frontends.python.arithmetic import apply_operator
+from tensorlab.frontends.python.arrays import range_of
+from tensorlab.frontends.python.expressions import Expressions
+from tensorlab.frontends.python.values import INDEX, Number, Size, View, describe, is_natural, shape_of
+from tensorlab.frontends.python.views import compute, in_memory
+from tensorlab.ir import UnsupportedError, Value
+
+
+class Counted(NamedTuple):
+    """A range, and what the loop makes of each of its numbers."""
+
+    start: Size
+    stop: Size
+    step: Size
+    item: Callable[[Size], Any]
+    arrays: tuple[View, ...] = ()
+    """Those that the items come from."""
+
+
+def iterated(reader: Expressions, node: ast.expr) -> Counted | tuple[Any, ...]:
+    """A tuple is left as it is: its items may differ in type, so the loop over it is unrolled."""
+    with reader.at(node):
+        if isinstance(node, ast.Call) and not node.keywords:
+            callee = reader.evaluate(node.func)
+            if callee is range or (
+                getattr(callee, "__module__", "").startswith("numba") and callee.__name__ == "prange"
+            ):
+                return _range(reader, reader.items(node.args))
+            if callee is zip and node.args:
+                return _zip(reader, [iterated(reader, each) for each in node.args])
+            if callee is reversed and len(node.args) == 1:
+                return _reversed(reader, iterated(reader, node.args[0]))
+            if callee is enumerate and len(node.args) in (1, 2):
+                return _enumerate(reader, iterated(reader, node.args[0]), *reader.items(node.args[1:]))
+        x = reader.evaluate(node)
+        if isinstance(x, range):
+            return _range(reader, (x.start, x.stop, x.step))
+        if isinstance(x, tuple):
+            return x
+        if not shape_of(x):
+            raise UnsupportedError(f"a loop can go through a range, an array or a tuple, but not {describe(x)}.")
+        view = in_memory(reader.code, x)
+        return Counted(0, view.shape[0], 1, lambda at: reader.item(view, _number(at, True)), (view,))
+
+
+def _number(at: Size, natural: bool) -> int | Number:
+    return Number(at, INDEX, is_natural=natural) if isinstance(at, Value) else at
+
+
+def _range(reader: Expressions, bounds: tuple[Any, ...]) -> Counted:
+    start, stop, step = range_of(reader.code, bounds)
+    rises = (len(bounds) == 1 or is_natural(bounds[0])) and (len(bounds) < 3 or is_natural(bounds[2]))
+    falls = isinstance(step, int) and step < 0 and (stop == -1 or is_natural(bounds[1]))
+    return Counted(start, stop, step, partial(_number, natural=rises or falls))
+
+
+def _from_zero(reader: Expressions, counted: Counted | tuple[Any, ...]) -> Counted:
+    """The same items, numbered 0, 1, 2."""
+    if not isinstance(counted, Counted):
+        return Counted(0, len(counted), 1, lambda at: reader.item(counted, _number(at, True)))
+    start, stop, step, item, arrays = counted
+    do = partial(compute, reader.code)
+    length = do("ceildivsi", do("subi", stop, start), step)
+    return Counted(0, length, 1, lambda at: item(do("addi", start, do("muli", at, step))), arrays)
+
+
+def _zip(reader: Expressions, parts: list[Any]) -> Counted | tuple[Any, ...]:
+    if not any(isinstance(part, Counted) for part in parts):
+        return tuple(zip(*parts, strict=False))
+    parts = [_from_zero(reader, part) for part in parts]
+    length = reduce(partial(compute, reader.code, "minsi"), [part.stop for part in parts])
+    arrays = tuple(array for part in parts for array in part.arrays)
+    return Counted(0, length, 1, lambda at: tuple(part.item(at) for part in parts), arrays)
+
+
+def _reversed(reader: Expressions, counted: Counted | tuple[Any, ...]) -> Counted | tuple[Any, ...]:
+    if not isinstance(counted, Counted):
+        return counted[::-1]
+    start, stop, _, item, arrays = counted if counted.step == 1 else _from_zero(reader, counted)
+    return Counted(compute(reader.code, "subi", stop, 1), compute(reader.code, "subi", start, 1), -1, item, arrays)
+
+
+def _enumerate(reader: Expressions, counted: Counted | tuple[Any, ...], first: Any = 0) -> Counted | tuple[Any, ...]:
+    def number(at: Size) -> Any:
+        is_zero = isinstance(first, int) and first == 0
+        return _number(at, True) if is_zero else apply_operator(reader.code, operator.add, _number(at, True), first)
+
+    if not isinstance(counted, Counted):
+        return tuple((number(at), item) for at, item in enumerate(counted))
+    plain = _from_zero(reader, counted)
+    return plain._replace(item=lambda at: (number(at), plain.item(at)))

@@ -1,0 +1,264 @@
+"""The functions and methods that a kernel may call. Each takes the `Code` first, and then Python's arguments."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from tensorlab.frontends.python import arrays
+from tensorlab.frontends.python.arithmetic import MATH, RECIPES, apply_operator, apply_ufunc, truth, where
+from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.primitives import Primitives, convert, fits
+from tensorlab.frontends.python.values import (
+    BOOL,
+    FLOAT,
+    IEEE,
+    INT,
+    Kind,
+    Number,
+    View,
+    as_number,
+    common_kind,
+    describe,
+    is_known,
+    is_natural,
+    kind_of,
+    numpy_kind,
+    shape_of,
+)
+from tensorlab.frontends.python.views import in_memory, read, write
+from tensorlab.ir import UnsupportedError
+
+Builtin = Callable[..., Any]
+
+
+def _scalar(code: Code, x: Any) -> Any:
+    if shape_of(x) or not kind_of(x):
+        raise UnsupportedError(f"needs a single number, not {describe(x)}.")
+    return read(code, x)
+
+
+def _cast(kind: Kind, code: Code, x: Any) -> Any:
+    x = _scalar(code, x) if kind.weak else read(code, x)
+    if kind_of(x).is_index and kind == INT:
+        return x
+    return convert(code, x, IEEE if kind == FLOAT and kind_of(x) == IEEE else kind)
+
+
+def holding(values: list[Any]) -> Kind:
+    """The kind of what may be any one of these numbers."""
+    kind = common_kind(values)
+    return kind if all(fits(x, kind) for x in values if is_known(x)) else Kind(INT.dtype, kind.weak)
+
+
+# Python's own.
+
+
+def _extremum(better: Callable[..., Any], name: str, code: Code, *values: Any) -> Any:
+    """Keeps the earlier of two, unless the later is better. With a NaN, it never is."""
+    if len(values) == 1 and len(shape_of(values[0])) == 1:
+        return arrays.fold(name, code, values[0])
+    values = values[0] if len(values) == 1 and isinstance(values[0], tuple) else values
+    if len(values) < 2:
+        raise UnsupportedError("needs several numbers, or a vector.")
+
+    def choose(a: Any, b: Any) -> Number:
+        kind, natural = holding([a, b]), (any if name == "maximum" else all)(map(is_natural, (a, b)))
+        if kind.dtype.kind != "f" and any(kind_of(x).weak and not is_known(x) for x in (a, b)) and not kind.weak:
+            kind = common_kind([np.int64(0), a, b])  # The Python integer may win, and may not fit.
+        a, b = convert(code, a, kind), convert(code, b, kind)
+        if kind.dtype.kind == "f":
+            return where(code, apply_operator(code, better, b, a), b, a, kind)
+        return Number(Primitives(code, kind, ())(name, a.value, b.value), kind, is_natural=natural)
+
+    return reduce(choose, [_scalar(code, x) for x in values])
+
+
+def _len(code: Code, x: Any) -> Any:
+    if not (isinstance(x, tuple) or shape_of(x)):
+        raise UnsupportedError(f"{describe(x)} has no length.")
+    return len(x) if isinstance(x, tuple) else as_number(x.shape[0])
+
+
+def _sum(code: Code, x: Any) -> Any:
+    if isinstance(x, tuple):
+        return reduce(partial(apply_operator, code, operator.add), x, 0)
+    return arrays.fold("add", code, x, 0, common_kind([0, x]).dtype)
+
+
+def _of_vector(name: str, code: Code, x: Any) -> Any:
+    if len(shape_of(x)) != 1:
+        raise UnsupportedError(f"needs a vector, not {describe(x)}.")
+    return _cast(BOOL, code, arrays.fold(name, code, x))
+
+
+def _to_integer(ufunc: np.ufunc, code: Code, x: Any) -> Any:
+    x = _scalar(code, x)
+    return _cast(INT, code, apply_ufunc(code, ufunc, x) if kind_of(x).dtype.kind == "f" else x)
+
+
+def _round_array(code: Code, a: Any) -> Any:
+    return apply_ufunc(code, np.rint, a) if kind_of(a).dtype.kind == "f" else read(code, a)
+
+
+# `math` computes in 64 bits, whatever it is given.
+
+
+def _math(ufunc: np.ufunc, code: Code, *operands: Any) -> Number:
+    result: Number = apply_ufunc(code, ufunc, *(convert(code, _scalar(code, x), Kind(FLOAT.dtype)) for x in operands))
+    return replace(result, kind=IEEE if result.kind.dtype.kind == "f" else BOOL)
+
+
+def _math_op(name: str, code: Code, x: Any) -> Number:
+    return Number(Primitives(code, IEEE, ())(name, convert(code, _scalar(code, x), IEEE).value), IEEE)
+
+
+def _log(code: Code, x: Any, base: Any = None) -> Any:
+    logarithm = _math(np.log, code, x)
+    return logarithm if base is None else apply_operator(code, operator.truediv, logarithm, _math(np.log, code, base))
+
+
+# NumPy.
+
+
+def _clip(code: Code, a: Any, low: Any = None, high: Any = None) -> Any:
+    a = a if low is None else apply_ufunc(code, np.maximum, a, low)
+    return read(code, a) if high is None else apply_ufunc(code, np.minimum, a, high)
+
+
+def _norm(code: Code, x: Any, *, axis: Any = None, keepdims: Any = False) -> Any:
+    x = x if kind_of(x).dtype.kind == "f" else arrays.astype(code, x, float)
+    return apply_ufunc(
+        code, np.sqrt, arrays.fold("add", code, apply_ufunc(code, np.square, x), axis, keepdims=keepdims)
+    )
+
+
+def _std(code: Code, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return apply_ufunc(code, np.sqrt, arrays.variance(code, a, axis, keepdims=keepdims))
+
+
+def _without_dtype(name: str) -> Builtin:
+    return lambda code, a, axis=None, *, keepdims=False: arrays.fold(name, code, a, axis, keepdims=keepdims)
+
+
+def _reshape(code: Code, a: Any, *shape: Any) -> View | Number:
+    """NumPy's result may share memory with `a`. The copy stands for it as long as neither is written."""
+    copy = arrays.reshaped(code, a, *shape)
+    if not (isinstance(a, View) and copy.shape):
+        return copy
+    view = in_memory(code, copy, code.assignee)
+    code.note_copy(a.buffer, view.buffer, is_shared=True)
+    return view
+
+
+METHODS: dict[str, Builtin] = {
+    "all": _without_dtype("and"),
+    "any": _without_dtype("or"),
+    "argmax": partial(arrays.position, "maximum"),
+    "argmin": partial(arrays.position, "minimum"),
+    "clip": _clip,
+    "copy": lambda code, a: arrays.astype(code, a, kind_of(a).dtype),
+    "dot": arrays.dot,
+    "max": _without_dtype("maximum"),
+    "mean": arrays.mean,
+    "min": _without_dtype("minimum"),
+    "prod": partial(arrays.fold, "multiply"),
+    "ravel": lambda code, a: _reshape(code, a, -1),
+    "reshape": _reshape,
+    "round": _round_array,
+    "std": _std,
+    "sum": partial(arrays.fold, "add"),
+    "transpose": arrays.permute,
+    "var": arrays.variance,
+}
+_NUMPY = {getattr(np, name): function for name, function in METHODS.items()}
+METHODS |= {
+    "astype": arrays.astype,
+    "fill": lambda code, a, value: write(code, in_memory(code, a), _scalar(code, value)),
+    "flatten": lambda code, a: arrays.reshaped(code, a, -1),
+    "item": lambda code, a: _cast({"b": BOOL, "f": FLOAT}.get(kind_of(a).dtype.kind, INT), code, a),
+}
+
+ATTRIBUTES: dict[str, Builtin] = {
+    "T": arrays.permute,
+    "dtype": lambda code, a: a.kind.dtype,
+    "ndim": lambda code, a: len(a.shape),
+    "shape": lambda code, a: tuple(map(as_number, a.shape)),
+    "size": lambda code, a: as_number(arrays.size_of(code, a.shape)),
+}
+
+SCALAR_FUNCTIONS: dict[Any, Builtin] = {
+    abs: lambda code, x: apply_operator(code, operator.abs, x),
+    bool: truth,
+    divmod: lambda code, a, b: tuple(apply_operator(code, each, a, b) for each in (operator.floordiv, operator.mod)),
+    float: partial(_cast, FLOAT),
+    int: partial(_cast, INT),
+    len: _len,
+    max: partial(_extremum, operator.gt, "maximum"),
+    min: partial(_extremum, operator.lt, "minimum"),
+    round: partial(_to_integer, np.rint),
+    **{getattr(math, name): partial(_math, ufunc) for name, ufunc in MATH.items()},
+    **{
+        getattr(math, name): partial(_math, getattr(np, name))
+        for name in ["fabs", "fmod", "hypot", "isfinite", "isinf", "isnan"]
+    },
+    **{getattr(math, name): partial(_to_integer, getattr(np, name)) for name in ("ceil", "floor", "trunc")},
+    math.erf: partial(_math_op, "erf"),
+    math.erfc: partial(_math_op, "erfc"),
+    math.log: _log,
+    math.pow: partial(_math, np.power),
+    **{np.dtype(letter).type: partial(_cast, numpy_kind(letter)) for letter in "?bBhHiIlLqQefd"},
+}
+"""Python itself computes these where their arguments are known."""
+
+FUNCTIONS: dict[Any, Builtin] = {
+    **SCALAR_FUNCTIONS,
+    **_NUMPY,
+    **{ufunc: lambda code, *operands, _ufunc=ufunc: apply_ufunc(code, _ufunc, *operands) for ufunc in RECIPES},
+    all: partial(_of_vector, "and"),
+    any: partial(_of_vector, "or"),
+    pow: lambda code, base, exp: apply_operator(code, operator.pow, base, exp),
+    sum: _sum,
+    np.amax: METHODS["max"],
+    np.amin: METHODS["min"],
+    np.arange: arrays.arange,
+    np.array: arrays.array,
+    np.empty: arrays.empty,
+    np.empty_like: lambda code, a, dtype=None: arrays.empty(code, **arrays.like(a, dtype)),
+    np.eye: lambda code, n, *, dtype=None: arrays.eye(code, n, dtype),
+    np.full: arrays.full,
+    np.full_like: lambda code, a, fill_value, dtype=None: arrays.full(
+        code, fill_value=fill_value, **arrays.like(a, dtype)
+    ),
+    np.identity: arrays.eye,
+    np.linalg.norm: _norm,
+    np.matmul: arrays.matmul,
+    np.ones: lambda code, shape, dtype=None: arrays.full(code, shape, 1.0, dtype),
+    np.ones_like: lambda code, a, dtype=None: arrays.full(code, fill_value=1, **arrays.like(a, dtype)),
+    np.outer: arrays.outer,
+    np.where: lambda code, condition, x, y: where(code, condition, x, y),
+    np.zeros: lambda code, shape, dtype=None: arrays.full(code, shape, 0.0, dtype),
+    np.zeros_like: lambda code, a, dtype=None: arrays.full(code, fill_value=0, **arrays.like(a, dtype)),
+}
+
+QUERIES = (
+    np.dtype,
+    np.finfo,
+    np.iinfo,
+    np.result_type,
+    np.promote_types,
+    math.gcd,
+    math.isqrt,
+    math.prod,
+    math.radians,
+    math.degrees,
+    range,
+    tuple,
+)
+"""Functions that need known arguments."""

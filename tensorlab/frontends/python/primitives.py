@@ -1,0 +1,249 @@
+"""The ops that arithmetic is made of: `arith` and `math` on scalars, `stablehlo` on tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.values import (
+    BOOL,
+    Kind,
+    Number,
+    Shape,
+    Size,
+    is_known,
+    kind_of,
+    shape_of,
+    spell,
+    static,
+)
+from tensorlab.ir import TensorType, Type, UnsupportedError, Value, i64, index, type_of_dtype
+
+# For each primitive: its op on floats, on signed integers, on unsigned ones and booleans, and on tensors.
+_ROWS = """
+add       arith.addf      arith.addi   arith.addi   stablehlo.add
+subtract  arith.subf      arith.subi   arith.subi   stablehlo.subtract
+multiply  arith.mulf      arith.muli   arith.muli   stablehlo.multiply
+divide    arith.divf      arith.divsi  arith.divui  stablehlo.divide
+remainder arith.remf      arith.remsi  arith.remui  stablehlo.remainder
+power     math.powf       math.ipowi   -            stablehlo.power
+maximum   arith.maximumf  arith.maxsi  arith.maxui  stablehlo.maximum
+minimum   arith.minimumf  arith.minsi  arith.minui  stablehlo.minimum
+abs       math.absf       math.absi    -            stablehlo.abs
+negate    arith.negf      -            -            stablehlo.negate
+and       -               arith.andi   arith.andi   stablehlo.and
+or        -               arith.ori    arith.ori    stablehlo.or
+xor       -               arith.xori   arith.xori   stablehlo.xor
+left      -               arith.shli   arith.shli   stablehlo.shift_left
+right     -               arith.shrsi  -            stablehlo.shift_right_arithmetic
+down      -               -            arith.shrui  stablehlo.shift_right_logical
+select    arith.select    arith.select arith.select stablehlo.select
+"""
+_PRIMITIVES = {name: ops for name, *ops in map(str.split, _ROWS.strip().splitlines())}
+
+_ON_TENSORS = {
+    **{name: f"stablehlo.{name}" for name in ["atan2", "cbrt", "ceil", "floor", "log", "sqrt", "tan", "tanh"]},
+    **{
+        name: f"chlo.{name}"
+        for name in ["acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "erf", "erfc", "sinh"]
+    },
+    "cos": "stablehlo.cosine",
+    "exp": "stablehlo.exponential",
+    "expm1": "stablehlo.exponential_minus_one",
+    "log1p": "stablehlo.log_plus_one",
+    "roundeven": "stablehlo.round_nearest_even",
+    "sin": "stablehlo.sine",
+}
+"""The counterparts of `math` ops. The others take tensors as they are."""
+
+
+def type_for(kind: Kind, shape: Shape) -> Type:
+    return TensorType(static(shape), type_of_dtype(kind.dtype)) if shape else kind.type
+
+
+class Primitives:
+    """Builds ops on values of one kind and one shape. A Python number among the operands becomes a constant."""
+
+    def __init__(self, code: Code, kind: Kind, shape: Shape) -> None:
+        self.code, self.kind, self.shape = code, kind, shape
+        self.letter = kind.dtype.kind
+        """`b`, `i`, `u` or `f`."""
+
+    def value(self, x: Any) -> Value:
+        return x if isinstance(x, Value) else convert(self.code, x, self.kind, self.shape).value
+
+    def __call__(self, name: str, *operands: Any) -> Value:
+        """A row of the table, or else the name of a `math` op."""
+        if name in _PRIMITIVES:
+            op = _PRIMITIVES[name][3 if self.shape else {"f": 0, "i": 1}.get(self.letter, 2)]
+        else:
+            op = _ON_TENSORS[name] if self.shape and name in _ON_TENSORS else f"math.{name}"
+        return self.code.emit(op, *map(self.value, operands))
+
+    def compare(self, relation: str, a: Any, b: Any) -> Value:
+        """`relation` is `eq`, `ne`, `lt`, `le`, `gt` or `ge`."""
+        operands = self.value(a), self.value(b)
+        if self.shape:
+            return self.code.emit("stablehlo.compare", *operands, comparison_direction=relation.upper())
+        if self.letter == "f":
+            return self.code.emit("arith.cmpf", *operands, predicate="une" if relation == "ne" else f"o{relation}")
+        sign = "" if relation in ("eq", "ne") else "s" if self.letter == "i" else "u"
+        return self.code.emit("arith.cmpi", *operands, predicate=sign + relation)
+
+    @property
+    def logic(self) -> Primitives:
+        """For the results of comparisons."""
+        return Primitives(self.code, BOOL, self.shape)
+
+
+# Conversions.
+
+
+def convert(code: Code, x: Any, kind: Kind, shape: Shape | None = None) -> Number:
+    """A number or a tensor as NumPy casts it to this kind, and then broadcasts it to this shape."""
+    if is_known(x):
+        number = _cast_known(x, kind)
+        if shape:
+            is_static = None not in static(shape)
+            constant = code.constant(
+                number, TensorType(static(shape) * is_static, type_of_dtype(kind.dtype)), "stablehlo"
+            )
+            return Number(constant if is_static else _spread(code, constant, [], shape), kind, shape)
+        stored = number.view(f"i{kind.dtype.itemsize}") if kind.dtype.kind == "u" else number
+        return Number(code.constant(stored.item(), kind.type), kind)
+    if x.shape:
+        type = type_for(kind, x.shape)
+        value = x.value if x.value.type is type else code.emit("stablehlo.convert", x.value, results=type)
+    else:
+        value = _cast_scalar(code, x.value, x.kind, kind)
+    cast = Number(value, kind, x.shape)
+    return cast if shape is None else broadcast(code, cast, shape)
+
+
+def fits(x: Any, kind: Kind) -> bool:
+    """NumPy refuses a Python integer that is out of its dtype's range."""
+    if kind.dtype.kind not in "iu" or isinstance(x, np.integer | np.bool_):
+        return True
+    limits = np.iinfo(kind.dtype)
+    return bool(limits.min - 1 < x < limits.max + 1)
+
+
+def _cast_known(x: Any, kind: Kind) -> Any:
+    kind_of(x)
+    if not fits(x, kind) or (isinstance(x, int) and x.bit_length() > 1023):
+        raise UnsupportedError(f"{x if abs(x) < 1e100 or x != x else 'the number'} does not fit in {kind.dtype}.")
+    with np.errstate(all="ignore"):
+        return x.astype(kind.dtype) if isinstance(x, np.generic) else kind.dtype.type(x)
+
+
+def _cast_scalar(code: Code, value: Value, source: Kind, target: Kind) -> Value:
+    if value.type is target.type:
+        return value
+    before, after = source.dtype.kind, target.dtype.kind
+    if after == "b":
+        return Primitives(code, source, ()).compare("ne", value, 0)
+    if source.is_index:
+        return _cast_scalar(code, code.emit("arith.index_cast", value, results=i64), Kind(source.dtype, True), target)
+    if target.is_index:
+        if before == "f":
+            value, before = _cast_scalar(code, value, source, Kind(target.dtype)), "i"
+        return code.emit("arith.index_cast" if before == "i" else "arith.index_castui", value, results=index)
+    sign, widens, flags = "s" if before == "i" else "u", target.dtype.itemsize >= source.dtype.itemsize, {}
+    if "f" in (before, after):
+        to_float = ("extf" if widens else "truncf") if before == "f" else f"{sign}itofp"
+        name = to_float if after == "f" else "fptosi" if after == "i" else "fptoui"
+    else:
+        name = f"ext{sign}i" if widens else "trunci"
+        if source.weak and not widens:  # NumPy raises OverflowError, and the reference backend sees poison.
+            flags = {"overflowFlags": "nsw" if after == "i" else "nuw"}
+    return code.emit(f"arith.{name}", value, results=target.type, **flags)
+
+
+def with_sign(code: Code, x: Number) -> Value:
+    """A scalar as an array, a tensor or a caller holds it: unsigned if its dtype is."""
+    return _resign(code, convert(code, x, Kind(x.kind.dtype)).value, type_of_dtype(x.kind.dtype))
+
+
+def without_sign(code: Code, value: Value, kind: Kind) -> Number:
+    return Number(_resign(code, value, kind.type), kind)
+
+
+def _resign(code: Code, value: Value, type: Type) -> Value:
+    if value.type is type:
+        return value
+    return code.create("builtin.unrealized_conversion_cast", [value], results=type).result
+
+
+# Shapes.
+
+
+def size_value(code: Code, size: Size) -> Value:
+    return size if isinstance(size, Value) else code.constant(size, index)
+
+
+def same_size(code: Code, a: Size, b: Size, message: str) -> Size:
+    """One of two sizes that must be equal. If they are not both known, the program checks that."""
+    if a != b:
+        if isinstance(a, int) and isinstance(b, int):
+            raise UnsupportedError(f"{message}.")
+        code.cf.assert_(code.arith.cmpi(size_value(code, a), size_value(code, b), predicate="eq"), msg=message)
+    return b if isinstance(b, int) else a
+
+
+def common_shape(code: Code, operands: Sequence[Any]) -> Shape:
+    """NumPy's broadcasting, except that a size is stretched only if it is known to be 1."""
+    shapes = [shape for shape in map(shape_of, operands) if shape]
+    result: list[Size] = [1] * max(map(len, shapes), default=0)
+    message = f"the shapes {' and '.join(map(spell, shapes))} cannot be broadcast together"
+    for shape in shapes:
+        for at, size in enumerate(shape, len(result) - len(shape)):
+            result[at] = (
+                size if result[at] == 1 else result[at] if size == 1 else same_size(code, result[at], size, message)
+            )
+    return tuple(result)
+
+
+def shape_tensor(code: Code, shape: Shape) -> Value:
+    sizes = [size_value(code, size) for size in shape]
+    return code.emit("tensor.from_elements", sizes, results=TensorType((len(shape),), index))
+
+
+def _spread(code: Code, tensor: Value, dims: Sequence[int], shape: Shape) -> Value:
+    type = TensorType(static(shape), tensor.type.scalar)
+    if type.is_static and isinstance(tensor.type, TensorType) and tensor.type.is_static:
+        return code.emit("stablehlo.broadcast_in_dim", tensor, broadcast_dimensions=dims, results=type)
+    sizes = shape_tensor(code, shape)
+    return code.emit("stablehlo.dynamic_broadcast_in_dim", tensor, sizes, broadcast_dimensions=dims, results=type)
+
+
+def broadcast(code: Code, x: Number, shape: Shape) -> Number:
+    if not x.shape and shape:
+        element = with_sign(code, x)
+        tensor = code.emit("tensor.from_elements", element, results=TensorType((), element.type))
+        return Number(_spread(code, tensor, [], shape), x.kind, shape)
+    if static(x.shape) == static(shape):
+        return Number(x.value, x.kind, shape)
+    return Number(_spread(code, x.value, range(len(shape) - len(x.shape), len(shape)), shape), x.kind, shape)
+
+
+def reshape(code: Code, x: Number, shape: Shape) -> Number:
+    """The tensor in another shape of as many elements. In the empty shape, it is a scalar."""
+    value, type = x.value, TensorType(static(shape), x.value.type.scalar)
+    if value.type is not type:
+        if None in static(shape + x.shape):
+            value = code.emit("tensor.reshape", value, shape_tensor(code, shape), results=type)
+        else:
+            value = code.emit("stablehlo.reshape", value, results=type)
+    return Number(value, x.kind, shape) if shape else without_sign(code, code.emit("tensor.extract", value), x.kind)
+
+
+def transpose(code: Code, x: Number, order: Sequence[int]) -> Number:
+    if list(order) == sorted(order):
+        return x
+    shape = tuple(x.shape[axis] for axis in order)
+    return Number(
+        code.emit("stablehlo.transpose", x.value, permutation=order, results=type_for(x.kind, shape)), x.kind, shape
+    )

@@ -1,0 +1,99 @@
+"""Finding a Python function's syntax tree, the places of its nodes, and the hints in its comments."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import inspect
+import io
+import linecache
+import tokenize
+from functools import lru_cache
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from tensorlab.ir import Location, UnsupportedError, suggestion
+from tensorlab.ir.locations import FileLocation, Source
+
+
+class Hint(NamedTuple):
+    """A comment such as `#! no_deps: t`."""
+
+    key: str
+    value: str
+    location: Location
+
+
+class _File(NamedTuple):
+    source: Source
+    functions: dict[tuple[str, int], ast.FunctionDef]
+    """By name and first line, which is that of the first decorator."""
+    hints: dict[int, list[Hint]]
+    """By the line that they stand on or above."""
+
+
+@lru_cache(maxsize=16)
+def _read(path: str, text: str) -> _File:
+    source, functions = Source(path, text), {}
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.FunctionDef):
+            functions[node.name, min(each.lineno for each in [node, *node.decorator_list])] = node
+    hints: dict[int, list[Hint]] = {}
+    waiting: list[Hint] = []
+    for token in tokenize.generate_tokens(io.StringIO(text).readline) if "#!" in text else ():
+        row, column = token.start
+        if token.type == tokenize.COMMENT and token.string.startswith("#!"):
+            key, _, value = token.string[2:].partition(":")
+            place = FileLocation(path, row, column + 1, source=source)
+            is_alone = not token.line[:column].strip()
+            (waiting if is_alone else hints.setdefault(row, [])).append(Hint(key.strip(), value.strip(), place))
+        elif waiting and token.type == tokenize.NAME:
+            hints[row], waiting = waiting, []
+    return _File(source, functions, hints)
+
+
+class Function:
+    """A Python function with its source."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self.function, code = function, function.__code__
+        self.name = code.co_name
+        here = FileLocation(code.co_filename, code.co_firstlineno, 1)
+        if self.name == "<lambda>":
+            raise UnsupportedError("a lambda cannot be read. Define the function with def.", here)
+        if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+            raise UnsupportedError(f"'{self.name}' is a generator or a coroutine, not a plain function.", here)
+        linecache.checkcache(code.co_filename)
+        if not (text := "".join(linecache.getlines(code.co_filename, function.__globals__))):
+            raise UnsupportedError(f"the source of '{self.name}' is not at hand. Define it in a file or in a cell.")
+        try:
+            self._file = _read(code.co_filename, text)
+            self.node = self._file.functions[self.name, code.co_firstlineno]
+        except (SyntaxError, KeyError):
+            raise self._stale() from None
+        self.locals = {*code.co_varnames, *code.co_cellvars}
+
+    def _stale(self) -> UnsupportedError:
+        path = self.function.__code__.co_filename
+        return UnsupportedError(f"{path} has changed since '{self.name}' was defined. Import or define it again.")
+
+    def place(self, node: ast.stmt | ast.expr | ast.arg) -> FileLocation:
+        source = self._file.source
+        column = len(source.line(node.lineno).encode()[: node.col_offset].decode())  # Python counts bytes.
+        return FileLocation(source.name, node.lineno, column + 1, source=source)
+
+    def hints(self, node: ast.stmt) -> list[Hint]:
+        """Those of the first statement on a line."""
+        is_first = not self._file.source.line(node.lineno)[: node.col_offset].strip()
+        return self._file.hints.get(node.lineno, []) if is_first else []
+
+    def captured(self, name: str) -> Any:
+        """What a name that is not local stands for now: in a closure, in the module, or among the built-ins."""
+        function = self.function
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        scopes = vars(builtins) | function.__globals__
+        try:
+            return cells[name].cell_contents if name in cells else scopes[name]
+        except (KeyError, ValueError):
+            hint = suggestion(name, [*self.locals, *cells, *map(str, scopes)])
+            raise UnsupportedError(f"the name '{name}' is not defined.{hint}") from None

@@ -1,0 +1,234 @@
+"""Reading statements, and the calls of functions that they make up."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from tensorlab.frontends import section
+from tensorlab.frontends.python.arrays import array
+from tensorlab.frontends.python.code import Code, Draft
+from tensorlab.frontends.python.expressions import Expressions, unsupported
+from tensorlab.frontends.python.liveness import Liveness
+from tensorlab.frontends.python.loops import Exits, read_loop
+from tensorlab.frontends.python.primitives import convert
+from tensorlab.frontends.python.source import Function
+from tensorlab.frontends.python.values import BOOL, Number, View, describe, is_array, kind_of, shape_of
+from tensorlab.frontends.python.variables import HIDDEN, Names, Path
+from tensorlab.frontends.python.views import in_memory, read, subscript, write
+from tensorlab.ir import UnsupportedError, counted
+
+RESULT = f"{HIDDEN}result"
+MAX_CALL_DEPTH = 50
+
+
+class Call(Expressions):
+    """Reads one call of a function into the present block. A statement's method tells whether the next one can run."""
+
+    def __init__(self, code: Code, function: Function, caller: Call | None = None) -> None:
+        super().__init__(code, function, code.location if caller else None)
+        self.callers: list[Function] = [*caller.callers, caller.function] if caller else []
+        self.liveness = Liveness(function.node)
+        self.returns: list[Path] = []
+        self.exits: Exits | None = None
+        """Those of the innermost loop."""
+        self.barrier = ""
+        """What stands between here and the function's top that a `return` cannot leave."""
+        self.widened: dict[tuple[ast.stmt, str], list[Any]] = {}
+        """The kinds that each loop was found to give to each variable, which saves finding them again."""
+
+    def run(self, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        """What the function returns."""
+        code, (*body, last) = self.code, self.function.node.body
+        try:
+            bound = inspect.signature(self.function.function, follow_wrapped=False).bind(*args, **keywords)
+        except TypeError as error:
+            raise UnsupportedError(f"'{self.function.name}' cannot take these arguments: {error}.") from None
+        bound.apply_defaults()
+        for name, value in bound.arguments.items():
+            self.names[name] = self.variables.bind(name, code.capture(name, value))
+        if not any(isinstance(node, ast.Return) and node is not last for node in ast.walk(self.function.node)):
+            if self.block(body) and isinstance(last, ast.Return):
+                return last.value and self.evaluate(last.value)
+            self.block([last] if not isinstance(last, ast.Return) else [])
+            return None
+        with code.inside(code.child()) as scope:
+            if self.block([*body, last]):
+                self.returns.append(Path(scope, {RESULT: None}))
+        with self.at(last):
+            names = self.variables.join(self.returns, set())
+        code.nest("flow.scope", [], scope)
+        return names and self.variables.value(names[RESULT])
+
+    def inline(self, function: FunctionType, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        active = [*self.callers, self.function]
+        if any(each.function is function for each in active):
+            cycle = " -> ".join([*(each.name for each in active), function.__name__])
+            raise UnsupportedError(f"recursion is not supported, since helpers are inlined: {cycle}.")
+        if len(active) > MAX_CALL_DEPTH:
+            raise UnsupportedError(f"helpers call each other more than {MAX_CALL_DEPTH} deep.")
+        assignee = self.code.assignee
+        result = Call(self.code, Function(function), self).run(args, keywords)
+        self.code.assignee = assignee
+        return result
+
+    def block(self, body: Sequence[ast.stmt]) -> bool:
+        for node in body:
+            with self.at(node):
+                if not self._statement(node):
+                    return False
+        return True
+
+    def _statement(self, node: ast.stmt) -> bool:
+        self.code.assignee = None
+        if (hints := self.function.hints(node)) and not isinstance(node, ast.For):
+            raise UnsupportedError("a hint belongs on a 'for' loop, or on the line above one.", hints[0].location)
+        match node:
+            case ast.Assign(targets, value):
+                self._assign_all(targets, value)
+            case ast.AnnAssign(target, _, value):
+                if value:
+                    self._assign_all([target], value)
+            case ast.AugAssign():
+                self._update(node)
+            case ast.Expr(value):
+                self.evaluate(value)
+            case ast.Assert(test, message):
+                is_text = isinstance(message, ast.Constant)
+                self._require(self.test(test), str(message.value) if is_text else ast.unparse(test))
+            case ast.Raise(exception):
+                self._require(False, ast.unparse(exception) if exception else "raise")
+            case ast.If():
+                return self._if(node)
+            case ast.For() | ast.While():
+                return read_loop(self, node)
+            case ast.With():
+                return self._with(node)
+            case ast.Break() | ast.Continue():
+                self._leave_trip(node)
+                return False
+            case ast.Return(value):
+                self._return(value and self.evaluate(value))
+                return False
+            case ast.Pass():
+                pass
+            case _:
+                raise unsupported(node)
+        return True
+
+    def _require(self, holds: Any, message: str) -> None:
+        if holds is not True:
+            self.code.cf.assert_(convert(self.code, holds, BOOL).value, msg=message)
+
+    # Assignments.
+
+    def _assign_all(self, targets: Sequence[ast.expr], node: ast.expr) -> None:
+        self.code.assignee = targets[0].id if isinstance(targets[0], ast.Name) else None
+        value = self.evaluate(node)
+        if len(targets) > 1 and isinstance(value, Number) and value.shape:  # They all name one array.
+            value = in_memory(self.code, value, self.code.assignee)
+        for target in targets:
+            self.assign(target, value)
+
+    def assign(self, target: ast.expr, value: Any) -> None:
+        with self.at(target):
+            match target:
+                case ast.Name(name):
+                    self.names[name] = self.variables.bind(name, value)
+                case ast.Tuple(targets) | ast.List(targets):
+                    items = self.unpacked(value)
+                    if len(items) != len(targets) and not any(isinstance(each, ast.Starred) for each in targets):
+                        raise UnsupportedError(f"cannot unpack {counted(len(items), 'value')} into {len(targets)}.")
+                    for each, item in zip(targets, items, strict=False):
+                        self.assign(each, item)
+                case ast.Subscript():
+                    write(
+                        self.code, self._place(target), array(self.code, value) if isinstance(value, tuple) else value
+                    )
+                case ast.Attribute():
+                    raise UnsupportedError("assigning an attribute is not supported by from_python.")
+                case _:
+                    raise unsupported(target)
+
+    def _place(self, target: ast.Subscript) -> View:
+        if not is_array(owner := self.evaluate(target.value)):
+            raise UnsupportedError(f"only an array's items can be assigned, and this is {describe(owner)}.")
+        return subscript(self.code, in_memory(self.code, owner), self.key(target.slice))
+
+    def _update(self, node: ast.AugAssign) -> None:
+        code, target = self.code, node.target
+        place = self._place(target) if isinstance(target, ast.Subscript) else self.evaluate(target)
+        old = place if shape_of(place) else read(code, place)
+        if isinstance(old, tuple):
+            raise UnsupportedError("a tuple or a list cannot be changed. Use an array.")
+        new = self.binary(node.op, old, self.evaluate(node.value))
+        if not isinstance(place, View):
+            self.assign(target, new)
+        elif place.axes and not np.can_cast(kind_of(new).dtype, place.kind.dtype, "same_kind"):
+            raise UnsupportedError(f"cannot update an array of {place.kind.dtype} in place with {kind_of(new).dtype}.")
+        else:
+            write(code, place, new)
+
+    # Branches and exits.
+
+    def branch(self, body: Sequence[ast.stmt]) -> tuple[Draft, list[Path]]:
+        """Reads statements into a new block, and gives that with the path that reaches its end, if there is one."""
+        names, self.names = self.names, dict(self.names)
+        with self.code.inside(self.code.child()) as block:
+            paths = [Path(block, self.names)] if self.block(body) else []
+        self.names = names
+        return block, paths
+
+    def resume(self, names: Names | None) -> bool:
+        self.names = names or {}
+        return names is not None
+
+    def _if(self, node: ast.If) -> bool:
+        condition = self.test(node.test)
+        if not isinstance(condition, Number):
+            return self.block(node.body if condition else node.orelse)
+        (then, first), (otherwise, second) = self.branch(node.body), self.branch(node.orelse)
+        names = self.variables.join(first + second, self.liveness.after[node])
+        self.code.nest("flow.if", [condition.value], then, otherwise)
+        return self.resume(names)
+
+    def _with(self, node: ast.With) -> bool:
+        match node.items:
+            case [ast.withitem(ast.Call(callee, [argument], []), None)] if self.evaluate(callee) is section:
+                kind = self.evaluate(argument)
+            case _:
+                raise UnsupportedError("'with' is supported only as in: with tl.section(\"cube\"):")
+        section(kind)
+        *body, last = node.body
+        if returns := isinstance(last, ast.Return):  # The result is computed inside, and returned outside.
+            name = ast.copy_location(ast.Name(RESULT, ast.Store()), last)
+            last = ast.copy_location(
+                ast.Assign([name], last.value or ast.copy_location(ast.Constant(None), last)), last
+            )
+        around, self.exits, self.barrier = (self.exits, self.barrier), None, "a section"
+        block, paths = self.branch([*body, last])
+        self.exits, self.barrier = around
+        names = self.variables.join(paths, self.liveness.after[node])
+        self.code.nest("flow.section", [], block, kind=kind)
+        if self.resume(names) and returns:
+            self._return(self.variables.value(self.names.pop(RESULT)))
+            return False
+        return names is not None
+
+    def _leave_trip(self, node: ast.Break | ast.Continue) -> None:
+        keyword = type(node).__name__.lower()
+        if self.exits is None:
+            raise UnsupportedError(f"'{keyword}' cannot leave a section, or a loop over a tuple.")
+        (self.exits.breaks if keyword == "break" else self.exits.continues).append(Path(self.code.block, self.names))
+        self.code.finish(self.code.block, f"flow.{keyword}")
+
+    def _return(self, value: Any) -> None:
+        if self.barrier:
+            raise UnsupportedError(f"'return' can leave {self.barrier} only as its last statement.")
+        self.returns.append(Path(self.code.block, {RESULT: value}))
+        self.code.finish(self.code.block, "flow.return")

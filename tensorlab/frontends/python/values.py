@@ -1,0 +1,177 @@
+"""What a Python expression stands for while its function is read.
+
+What is known already, such as a literal, a dtype or a function, stands for itself, and a tuple for
+a tuple. The rest is a `Number`, which the program computes, or a `View` of memory.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorlab.ir import IntegerType, Location, Type, UnsupportedError, Value, index, type_of_dtype
+
+Size = int | Value
+"""A size, an offset or a stride: known, or a value of type `index`."""
+Shape = tuple[Size, ...]
+
+KNOWN_NUMBERS = (bool, int, float, np.bool_, np.integer, np.floating)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The type of a number, as NumPy 2 promotes it."""
+
+    dtype: np.dtype[Any]
+    weak: bool = False
+    """Python's own `bool`, `int` or `float`, which takes the dtype of a NumPy number that it meets."""
+    is_index: bool = False
+    """An `int` that is held as an `index`, as what comes of loop variables and sizes is."""
+    is_ieee: bool = False
+    """A `float` that came from `math`. As those functions do, arithmetic on it gives inf or NaN and never raises."""
+
+    @property
+    def type(self) -> Type:
+        """The type of a scalar, which is signless as `arith` needs it."""
+        if self.dtype.kind == "u":
+            return IntegerType(8 * self.dtype.itemsize)
+        return index if self.is_index else type_of_dtype(self.dtype)
+
+    @property
+    def example(self) -> Any:
+        """What stands for this kind in `np.result_type`."""
+        return self.dtype.type(0).item() if self.weak else self.dtype
+
+
+BOOL, INT, FLOAT = (Kind(np.dtype(each), weak=True) for each in (np.bool_, np.int64, np.float64))
+INDEX, IEEE = replace(INT, is_index=True), replace(FLOAT, is_ieee=True)
+
+
+def numpy_kind(dtype: Any) -> Kind:
+    try:
+        dtype = np.dtype(dtype)
+    except TypeError:
+        raise UnsupportedError(f"needs a dtype, not {describe(dtype)}.") from None
+    if dtype.kind not in "biuf" or dtype.itemsize > 8:
+        raise UnsupportedError(f"the dtype {dtype} is not supported: only booleans, integers and real floats are.")
+    return Kind(dtype.newbyteorder("="))
+
+
+@dataclass(frozen=True, eq=False)
+class Number:
+    """A scalar that the program computes or, if it has a shape, a tensor."""
+
+    value: Value
+    kind: Kind
+    shape: Shape = ()
+    is_natural: bool = False
+    """Whether it is evidently not negative."""
+
+
+@dataclass(eq=False)
+class Buffer:
+    """The memory behind an array and its views."""
+
+    memref: Value
+    kind: Kind
+    shape: Shape
+    born: int = 0
+    """When it was allocated, on the clock of `Code`. Arguments and captured arrays are older than that."""
+    has_gaps: bool = False
+    """Whether some elements may be undefined."""
+    is_captured: bool = False
+    writes: list[tuple[int, Location]] = field(default_factory=list)
+
+    @property
+    def whole(self) -> View:
+        axes = tuple(Axis(size, 1, along) for along, size in enumerate(self.shape))
+        return View(self, (0,) * len(self.shape), axes)
+
+
+class Axis(NamedTuple):
+    size: Size
+    stride: int
+    along: int | None
+    """Which of the buffer's dimensions it follows. One that `None` added to a subscript follows none."""
+
+
+@dataclass(frozen=True)
+class View:
+    """An array: the elements of a buffer that start at these offsets and go along these axes."""
+
+    buffer: Buffer
+    offsets: Shape
+    axes: tuple[Axis, ...]
+
+    @property
+    def kind(self) -> Kind:
+        return self.buffer.kind
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(axis.size for axis in self.axes)
+
+
+def kind_of(x: Any) -> Kind:
+    if isinstance(x, Number | View):
+        return x.kind
+    if isinstance(x, np.generic):
+        return numpy_kind(x.dtype)
+    if isinstance(x, bool | int | float):
+        return BOOL if isinstance(x, bool) else INT if isinstance(x, int) else FLOAT
+    raise UnsupportedError(f"needs a number or an array, not {describe(x)}.")
+
+
+def shape_of(x: Any) -> Shape:
+    return x.shape if isinstance(x, Number | View) else ()
+
+
+def is_array(x: Any) -> bool:
+    return isinstance(x, View) or bool(shape_of(x))
+
+
+def is_known(x: Any) -> bool:
+    return all(map(is_known, x)) if isinstance(x, tuple) else not isinstance(x, Number | View)
+
+
+def is_natural(x: Any) -> bool:
+    kind = kind_of(x).dtype.kind
+    return kind in "bu" or (kind == "i" and (x.is_natural if isinstance(x, Number) else is_known(x) and x >= 0))
+
+
+def common_kind(values: Iterable[Any]) -> Kind:
+    """The kind that NumPy would give to a sum of these numbers, or Python if they are all its own."""
+    values = list(values)
+    kinds = [*map(kind_of, values)]
+    dtype = np.result_type(*(kind.example for kind in kinds))
+    if not all(kind.weak for kind in kinds):
+        return Kind(dtype)
+    computed = [kind for kind, value in zip(kinds, values, strict=True) if not is_known(value)]
+    is_index = dtype.kind == "i" and bool(computed) and all(kind.is_index for kind in computed)
+    return Kind(dtype, True, is_index, any(kind.is_ieee for kind in kinds))
+
+
+def as_number(size: Size) -> int | Number:
+    """A size as the program sees it."""
+    return Number(size, INDEX, is_natural=True) if isinstance(size, Value) else size
+
+
+def static(shape: Shape) -> tuple[int | None, ...]:
+    return tuple(None if isinstance(size, Value) else size for size in shape)
+
+
+def spell(shape: Shape) -> str:
+    return str(static(shape)).replace("None", "?")
+
+
+def describe(x: Any) -> str:
+    """For errors."""
+    if isinstance(x, Number | View):
+        dtype = type(x.kind.example).__name__ if x.kind.weak else x.kind.dtype
+        return f"an array of {dtype} with the shape {spell(x.shape)}" if is_array(x) else f"a run-time {dtype}"
+    if isinstance(x, tuple):
+        return f"a tuple of {len(x)}"
+    return f"'{x.__name__}'" if isinstance(getattr(x, "__name__", None), str) else f"{x!r:.60}"

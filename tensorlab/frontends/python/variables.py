@@ -1,0 +1,233 @@
+"""Where a function's variables live, and what becomes of them where paths meet.
+
+A scalar variable is a `memref.alloca` for each type that it has. Where paths meet, each of them moves
+the variable to one home, of the type that NumPy would promote theirs to. An array that depends on
+the path is copied to a buffer of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorlab.frontends.python.code import Code, Draft
+from tensorlab.frontends.python.library import holding
+from tensorlab.frontends.python.primitives import convert
+from tensorlab.frontends.python.values import (
+    BOOL,
+    KNOWN_NUMBERS,
+    Buffer,
+    Kind,
+    Number,
+    View,
+    describe,
+    is_array,
+    is_natural,
+    static,
+)
+from tensorlab.frontends.python.views import in_memory, put, read
+from tensorlab.ir import Builder, MemRefType, Type, UnsupportedError, Value
+
+Names = dict[str, Any]
+"""What each name is bound to: a `Slot`, a `View`, a `Number` that never changes, something known, or a tuple."""
+
+HIDDEN = "."
+"""Starts the name of a variable that the source does not have. Such a variable counts as live."""
+
+
+@dataclass(frozen=True)
+class Slot:
+    memref: Value
+    kind: Kind
+    is_natural: bool = False
+    may_be_unset: bool = False
+
+
+class Path(NamedTuple):
+    """The end of a block, and how the names are bound there."""
+
+    block: Draft
+    names: Names
+
+
+def leaves(binding: Any) -> Iterator[Any]:
+    if isinstance(binding, tuple):
+        for item in binding:
+            yield from leaves(item)
+    else:
+        yield binding
+
+
+def is_same(a: Any, b: Any) -> bool:
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        return len(a) == len(b) and all(map(is_same, a, b))
+    if type(a) is not type(b) or not isinstance(a, (Slot, View, str, np.dtype, *KNOWN_NUMBERS)):
+        return a is b
+    return bool(a == b) and not (isinstance(a, float | np.floating) and np.signbit(a) != np.signbit(b))
+
+
+def _example(binding: Any) -> Any:
+    """Something of the binding's kind."""
+    return Number(binding.memref, binding.kind) if isinstance(binding, Slot) else binding
+
+
+class Variables:
+    """Those of one call of a function."""
+
+    def __init__(self, code: Code) -> None:
+        self.code, self.born = code, code.clock
+        self.homes: set[Buffer] = set()
+        self._slots: dict[tuple[str, Type], Value] = {}
+
+    def slot(self, name: str, kind: Kind) -> Slot:
+        if (key := (name, kind.type)) not in self._slots:
+            b = Builder(self.code.location)
+            self._slots[key] = b.memref.alloca(results=MemRefType((), kind.type), name=_shown(name))
+            self.code.slots += b.ops
+        return Slot(self._slots[key], kind)
+
+    def bind(self, name: str, x: Any) -> Any:
+        """Assigns a value, and gives what the name is then bound to."""
+        if isinstance(x, tuple):
+            return tuple(self.bind(f"{name}.{at}", item) for at, item in enumerate(x))
+        if not isinstance(x, Number) or x.value in self.code.sizes:
+            return x
+        if x.shape:
+            return in_memory(self.code, x, _shown(name))
+        slot = self.slot(name, x.kind)
+        self.code.memref.store(x.value, slot.memref)
+        return replace(slot, is_natural=is_natural(x))
+
+    def value(self, binding: Any) -> Any:
+        if isinstance(binding, Slot):
+            return Number(self.code.emit("memref.load", binding.memref), binding.kind, is_natural=binding.is_natural)
+        return tuple(map(self.value, binding)) if isinstance(binding, tuple) else binding
+
+    # Where paths meet.
+
+    def join(self, paths: Sequence[Path], live: Set[str]) -> Names | None:
+        """The names after the paths have met in the present block, before the op that holds them is added."""
+        if not paths:
+            return None
+        names, homes = {}, {}
+        for name in dict.fromkeys(name for path in paths for name in path.names):
+            if name in live or name.startswith(HIDDEN):
+                bindings = [path.names[name] for path in paths if name in path.names]
+                is_sure = len(bindings) == len(paths)
+                if is_sure and all(is_same(each, bindings[0]) for each in bindings) and self._lasts(bindings[0]):
+                    names[name] = bindings[0]
+                else:
+                    homes[name] = self.home(name, bindings, is_sure)
+        for path in paths:
+            self.move(path, homes, live)
+        return names | homes
+
+    def _lasts(self, binding: Any) -> bool:
+        """Whether all that it refers to is visible in the present block."""
+        values: list[Any] = []
+        for leaf in leaves(binding):
+            if isinstance(leaf, View):
+                values += [leaf.buffer.memref] * bool(leaf.buffer.born) + [*leaf.offsets, *leaf.shape]
+            elif isinstance(leaf, Number):
+                values.append(leaf.value)
+        return all(self.code.sees(value) for value in values if isinstance(value, Value))
+
+    def home(self, name: str, bindings: Sequence[Any], is_sure: bool = True) -> Any:
+        """A place that can hold any of these. Without any, it is for the kind that gives way to all others."""
+        first = bindings[0] if bindings else False
+        if all(
+            isinstance(each, (Slot, *KNOWN_NUMBERS)) or (isinstance(each, Number) and not each.shape)
+            for each in bindings
+        ):
+            slot = self.slot(name, holding([*map(_example, bindings)]) if bindings else BOOL)
+            return replace(
+                slot, may_be_unset=not is_sure or any(getattr(each, "may_be_unset", False) for each in bindings)
+            )
+        if all(isinstance(each, tuple) and len(each) == len(first) for each in bindings):
+            return tuple(
+                self.home(f"{name}.{at}", items, is_sure) for at, items in enumerate(zip(*bindings, strict=True))
+            )
+        if all(is_same(each, first) for each in bindings) and self._lasts(first):
+            return first
+        if all(is_array(each) and static(each.shape) == static(first.shape) for each in bindings):
+            return self._buffer(name, bindings).whole
+        shown = " on one path and ".join(list(dict.fromkeys(describe(_example(each)) for each in bindings))[:2])
+        raise UnsupportedError(f"{_subject(name)} is {shown} on another, and no type holds both.")
+
+    def _buffer(self, name: str, arrays: Sequence[View]) -> Buffer:
+        shapes = (array.shape for array in arrays)
+        shape = next((shape for shape in shapes if all(isinstance(n, int) or self.code.sees(n) for n in shape)), None)
+        if shape is None:
+            raise UnsupportedError(f"{_subject(name)} is needed after the block in which its shape is computed.")
+        buffer = self.code.allocate(Kind(np.result_type(*(array.kind.dtype for array in arrays))), shape, _shown(name))
+        buffer.has_gaps = any(isinstance(array, View) and array.buffer.has_gaps for array in arrays)
+        self.homes.add(buffer)
+        return buffer
+
+    def suits(self, home: Any, binding: Any) -> bool:
+        """Whether `move` can put this there."""
+        if isinstance(home, tuple):
+            return isinstance(binding, tuple) and len(home) == len(binding) and all(map(self.suits, home, binding))
+        if isinstance(home, Slot):
+            is_scalar = isinstance(binding, (Slot, Number, *KNOWN_NUMBERS)) and not is_array(binding)
+            return is_scalar and holding([_example(home), _example(binding)]) == home.kind
+        if isinstance(home, View) and isinstance(binding, View) and home.buffer in self.homes:
+            is_wide = (
+                np.can_cast(binding.kind.dtype, home.kind.dtype) and home.buffer.has_gaps >= binding.buffer.has_gaps
+            )
+            return is_wide and static(home.shape) == static(binding.shape)
+        return is_same(home, binding)
+
+    def move(self, path: Path, homes: Mapping[str, Any], live: Set[str]) -> None:
+        """Adds to the path what puts its variables in their homes. They all move at once, so all are read first."""
+        kept = [binding for name, binding in path.names.items() if name in live or name.startswith(HIDDEN)]
+        buffers = [leaf.buffer for binding in kept for leaf in leaves(binding) if isinstance(leaf, View)]
+        pairs = [
+            pair
+            for name, home in homes.items()
+            if name in path.names and (name in live or name.startswith(HIDDEN))
+            for pair in zip(leaves(path.names[name]), leaves(home), strict=True)
+            if isinstance(pair[1], Slot | View) and not is_same(*pair)
+        ]
+        with self.code.inside(path.block):
+            for value, (source, home) in zip([self._fetch(*pair) for pair in pairs], pairs, strict=True):
+                self._deposit(value, home)
+                if isinstance(source, View):
+                    is_shared = buffers.count(source.buffer) > 1 or source.buffer.born <= self.born
+                    self.code.note_copy(source.buffer, home.buffer, is_shared)
+
+    def _fetch(self, source: Any, home: Slot | View) -> Any:
+        code = self.code
+        if isinstance(home, Slot):
+            is_there = isinstance(source, Slot) and source.memref is home.memref
+            return None if is_there else convert(code, self.value(source), home.kind)
+        if (
+            isinstance(source, View)
+            and source.buffer.has_gaps
+            and source == source.buffer.whole
+            and source.kind == home.kind
+        ):
+            spare = code.allocate(source.kind, source.shape)  # A tensor cannot take undefined elements to memory.
+            code.memref.copy(source.buffer.memref, spare.memref)
+            return spare
+        return read(code, source)
+
+    def _deposit(self, value: Any, home: Slot | View) -> None:
+        if isinstance(home, Slot):
+            if value:
+                self.code.memref.store(value.value, home.memref)
+        elif isinstance(value, Buffer):
+            self.code.memref.copy(value.memref, home.buffer.memref)
+        else:
+            put(self.code, home, value)
+
+
+def _shown(name: str) -> str:
+    return name.removeprefix(HIDDEN).partition("#")[0].replace(".", "_")
+
+
+def _subject(name: str) -> str:
+    return f"the {_shown(name).partition('_')[0]}" if name.startswith(HIDDEN) else f"'{name.partition('.')[0]}'"

@@ -1,0 +1,227 @@
+"""Subscripts, and the loads and stores that they come to. A view exists only here: the IR indexes its buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.dialects.loop.slices import read_slice, write_slice
+from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.primitives import (
+    convert,
+    reshape,
+    same_size,
+    size_value,
+    transpose,
+    with_sign,
+    without_sign,
+)
+from tensorlab.frontends.python.values import (
+    INDEX,
+    Axis,
+    Number,
+    Shape,
+    Size,
+    View,
+    describe,
+    is_array,
+    is_known,
+    is_natural,
+    kind_of,
+    shape_of,
+    spell,
+    static,
+)
+from tensorlab.ir import TensorType, UnsupportedError, Value, counted, index
+
+_ON_SIZES = {
+    "addi": lambda a, b: a + b,
+    "subi": lambda a, b: a - b,
+    "muli": lambda a, b: a * b,
+    "ceildivsi": lambda a, b: -(-a // b),
+    "maxsi": max,
+    "minsi": min,
+}
+_NEUTRAL = {"addi": 0, "subi": 0, "muli": 1, "ceildivsi": 1}
+
+
+def compute(code: Code, name: str, a: Size, b: Size) -> Size:
+    """An `arith` op on sizes, or its answer if that is known."""
+    if isinstance(a, int) and isinstance(b, int):
+        return int(_ON_SIZES[name](a, b))
+    if b == _NEUTRAL.get(name):
+        return a
+    if name == "addi" and a == 0:
+        return b
+    return code.emit(f"arith.{name}", size_value(code, a), size_value(code, b))
+
+
+def as_size(code: Code, x: Any, role: str) -> Size:
+    if not isinstance(x, int | np.integer | Number | View) or shape_of(x) or kind_of(x).dtype.kind == "f":
+        raise UnsupportedError(f"{role} must be an integer, not {describe(x)}.")
+    if is_known(x):
+        if not index.holds(int(x)):
+            raise UnsupportedError(f"{role} must fit in 64 bits.")
+        return int(x)
+    return convert(code, read(code, x), INDEX).value
+
+
+# Subscripts.
+
+
+def _from_either_end(code: Code, x: Any, size: Size, role: str) -> Size:
+    at = as_size(code, x, role)
+    if isinstance(at, int):
+        return at if at >= 0 else compute(code, "addi", size, at)
+    return at if is_natural(x) else code.emit("loop.wrap", at, size_value(code, size))
+
+
+def _position(code: Code, view: View, axis: Axis, x: Any) -> Size:
+    if shape_of(x) or isinstance(x, tuple):
+        raise UnsupportedError("an array or a list as a subscript is not supported. Write a loop over its elements.")
+    if isinstance(x, bool | np.bool_ | Number) and kind_of(x).dtype.kind == "b":
+        raise UnsupportedError("a boolean as a subscript is not supported. Convert it with int().")
+    at = _from_either_end(code, x, axis.size, "a subscript")
+    if axis.along is None or axis != view.buffer.whole.axes[axis.along]:  # The buffer's bounds are not the view's.
+        if not (isinstance(at, int) and isinstance(axis.size, int) and 0 <= at < axis.size):
+            is_inside = code.arith.cmpi(size_value(code, at), size_value(code, axis.size), predicate="ult")
+            code.loop.assume(is_inside)
+    return at
+
+
+def _span(code: Code, part: slice, size: Size) -> tuple[Size, Size, int]:
+    """The start, the length and the step of a slice, which Python clips to the array."""
+    step = 1 if part.step is None else as_size(code, part.step, "a slice's step")
+    if not isinstance(step, int) or not step:
+        raise UnsupportedError("a slice's step must be a constant, and not 0.")
+    low, high = (0, size) if step > 0 else (-1, compute(code, "subi", size, 1))
+
+    def bound(x: Any, default: Size) -> Size:
+        if x is None:
+            return default
+        at = _from_either_end(code, x, size, "a slice's bound")
+        return (
+            at
+            if at == 0 and step > 0
+            else compute(code, "minsi", at if is_natural(x) else compute(code, "maxsi", at, low), high)
+        )
+
+    start, stop = bound(part.start, low if step > 0 else high), bound(part.stop, high if step > 0 else low)
+    length = compute(code, "ceildivsi", compute(code, "subi", stop, start), step)
+    return start, length if length is size else compute(code, "maxsi", length, 0), step
+
+
+def subscript(code: Code, view: View, key: Any) -> View:
+    """`view[key]`. A single element is a view without axes."""
+    parts = list(key) if isinstance(key, tuple) else [key]
+    used = sum(part is not None and part is not ... for part in parts)
+    if used > len(view.axes) or sum(part is ... for part in parts) > 1:
+        raise UnsupportedError(f"has {counted(used, 'subscript')} for an array of the shape {spell(view.shape)}.")
+    rest = next((at for at, part in enumerate(parts) if part is ...), len(parts))
+    parts[rest : rest + 1] = [slice(None)] * (len(view.axes) - used)
+    offsets, axes, old = list(view.offsets), [], iter(view.axes)
+    for part in parts:
+        if part is None:
+            axes.append(Axis(1, 1, None))
+            continue
+        axis = next(old)
+        if isinstance(part, slice):
+            start, length, step = _span(code, part, axis.size)
+            if axis.along is None and length != 1:
+                raise UnsupportedError("a dimension that None has added cannot be sliced.")
+            start = 0 if length == 0 else start
+            axes.append(Axis(length, axis.stride * step if length not in (0, 1) else 1, axis.along))
+        else:
+            start = _position(code, view, axis, part)
+        if axis.along is not None:
+            offsets[axis.along] = compute(code, "addi", offsets[axis.along], compute(code, "muli", start, axis.stride))
+    return View(view.buffer, tuple(offsets), tuple(axes))
+
+
+# Reading and writing.
+
+
+def _box(code: Code, view: View) -> tuple[list[list[Size]], Shape, list[int]]:
+    """The view's offsets, sizes and strides in its buffer; the shape of that slice; and the axes that it has."""
+    sizes: list[Size] = [1] * len(view.offsets)
+    strides: list[Size] = [1] * len(view.offsets)
+    followed = sorted((axis.along, at) for at, axis in enumerate(view.axes) if axis.along is not None)
+    for along, at in followed:
+        sizes[along], strides[along], _ = view.axes[at]
+    # A constant out of bounds is an error only if the program gets there, so the verifier must not see it.
+    pairs = zip(view.offsets, view.buffer.shape, strict=True)
+    offsets = [
+        at if isinstance(at, int) and at >= 0 and (isinstance(n, Value) or at < n) else size_value(code, at)
+        for at, n in pairs
+    ]
+    return [offsets, sizes, strides], tuple(sizes[along] for along, _ in followed), [at for _, at in followed]
+
+
+def read(code: Code, x: Any) -> Any:
+    """What a view holds now, as a scalar or a tensor. Anything else is left as it is."""
+    if not isinstance(x, View):
+        return x
+    memref = x.buffer.memref
+    if all(axis.along is None for axis in x.axes):
+        element = code.emit("memref.load", memref, [size_value(code, at) for at in x.offsets])
+        return convert(code, without_sign(code, element, x.kind), x.kind, x.shape)
+    box, shape, axes = _box(code, x)
+    tensor = Number(read_slice(code, memref, box, TensorType(static(shape), memref.type.scalar)), x.kind, shape)
+    return reshape(code, transpose(code, tensor, np.argsort(axes).tolist()), x.shape)
+
+
+def write(code: Code, view: View, x: Any) -> None:
+    """`view[...] = x`, as the program's own statement."""
+    if view.buffer.is_captured:
+        raise UnsupportedError("a captured array is a constant, and cannot be written. Pass it as an argument.")
+    put(code, view, read(code, x))
+    view.buffer.writes.append((code.clock, code.location))
+
+
+def put(code: Code, view: View, x: Any) -> None:
+    kind_of(x)
+    memref, given = view.buffer.memref, shape_of(x)
+    message = f"a value of the shape {spell(given)} cannot be written to one of the shape {spell(view.shape)}"
+    for at, size in enumerate(given, len(view.shape) - len(given)):
+        if size != 1:
+            same_size(code, size, view.shape[at] if at >= 0 else 1, message)
+    if len(given) > len(view.shape):
+        x = reshape(code, x, given[len(given) - len(view.shape) :])
+    if all(axis.along is None for axis in view.axes):
+        element = with_sign(code, convert(code, reshape(code, x, ()) if shape_of(x) else x, view.kind))
+        code.memref.store(element, memref, [size_value(code, at) for at in view.offsets])
+    elif not shape_of(x):
+        _fill(code, view, with_sign(code, convert(code, x, view.kind)))
+    else:
+        box, _, axes = _box(code, view)
+        tensor = convert(code, x, view.kind, view.shape)
+        tensor = reshape(code, tensor, tuple(view.shape[at] for at in sorted(axes)))
+        write_slice(code, transpose(code, tensor, np.argsort(np.argsort(axes)).tolist()).value, memref, box)
+
+
+def _fill(code: Code, view: View, element: Value, offsets: Sequence[Size] | None = None, depth: int = 0) -> None:
+    """A nest of loops. Their variables have no name, so that the function's own loops keep theirs as labels."""
+    offsets = list(view.offsets if offsets is None else offsets)
+    if depth == len(view.axes):
+        code.memref.store(element, view.buffer.memref, [size_value(code, at) for at in offsets])
+        return
+    size, stride, along = view.axes[depth]
+    bounds, body = [size_value(code, each) for each in (0, size, 1)], code.child(Value(index, "fill"))
+    with code.inside(body):
+        if along is not None:
+            offsets[along] = compute(code, "addi", offsets[along], compute(code, "muli", body.args[0], stride))
+        _fill(code, view, element, offsets, depth + 1)
+    code.nest("scf.for", bounds, body)
+
+
+def in_memory(code: Code, x: Any, name: str | None = None) -> View:
+    """An array that can be indexed and written: a view as it is, or a tensor in a new buffer."""
+    if isinstance(x, View):
+        return x
+    if not is_array(x):
+        raise UnsupportedError(f"needs an array, not {describe(x)}.")
+    view = code.allocate(x.kind, x.shape, name).whole
+    put(code, view, x)
+    return view
