@@ -3,6 +3,7 @@
 from tensorlab.dialects.nn import (
     backward,
     elementwise,
+    fused,
     indexing,
     layout,
     norms,

@@ -1,0 +1,153 @@
+"""What softmax, the norms, attention and grid sampling are made of, in simpler `nn` ops."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from tensorlab.dialects.nn.checks import working
+from tensorlab.dialects.nn.tensors import Tensor
+from tensorlab.ir import Builder, Op, Value
+from tensorlab.ir.declaration import SEGMENTS
+
+_CUBIC = -0.75
+
+
+class Parts:
+    """An op's operands and results as tensors, and its attributes as plain values, by name: `conv.w`, `conv.stride`."""
+
+    def __init__(self, op: Op, builder: Builder) -> None:
+        self.op, self.builder = op, builder
+        self.attrs = {name: attr for name, attr in op.attrs.items() if name in op.decl.attrs and name != SEGMENTS}
+
+    def __getattr__(self, name: str) -> Any:
+        part = self.op[name]
+        if isinstance(part, tuple) and name not in self.op.decl.attrs:
+            return [Tensor(self.builder, value) for value in part]
+        return Tensor(self.builder, part) if isinstance(part, Value) else part
+
+    def widened(self, *names: str) -> list[Any]:
+        """These operands in the precision that the op computes in."""
+        tensors = [getattr(self, name) for name in names]
+        element = working(*(each.type for each in tensors if each is not None))
+        return [None if each is None else each.astype(element) for each in tensors]
+
+
+def _softmax(op: Parts) -> list[Tensor]:
+    (x,) = op.widened("x")
+    shifted = x - x.max(op.dim)
+    powers = shifted.exp()
+    y = shifted - powers.sum(op.dim).log() if op.log else powers / powers.sum(op.dim)
+    return [y, y]
+
+
+def _normalised(x: Tensor, eps: float) -> tuple[Tensor, Tensor]:
+    rstd = ((x * x).mean(-1) + eps).rsqrt()
+    return x * rstd, rstd
+
+
+def _layer_norm(op: Parts) -> list[Tensor]:
+    x, gamma, beta = op.widened("x", "gamma", "beta")
+    mean = x.mean(-1)
+    y, rstd = _normalised(x - mean, op.eps)
+    return [y * gamma if beta is None else y * gamma + beta, mean, rstd]
+
+
+def _rms_norm(op: Parts) -> list[Tensor]:
+    x, gamma = op.widened("x", "gamma")
+    y, rstd = _normalised(x, op.eps)
+    return [y * gamma, rstd]
+
+
+def _group_norm(op: Parts) -> list[Tensor]:
+    x, gamma, beta = op.widened("x", "gamma", "beta")
+    batch, channels, *rest = x.shape
+    rows = x.reshape((batch, op.groups, channels // op.groups * math.prod(rest)))
+    mean = rows.mean(-1)
+    y, rstd = _normalised(rows - mean, op.eps)
+    y, per_channel = y.reshape(x.shape), (1, channels, *[1] * len(rest))
+    y = y if gamma is None else y * gamma.reshape(per_channel)
+    y = y if beta is None else y + beta.reshape(per_channel)
+    return [y, mean.reshape((batch, op.groups)), rstd.reshape((batch, op.groups))]
+
+
+def causal_mask(queries: int, keys: int) -> Any:
+    return np.triu(np.ones((1, 1, queries, keys), bool), 1 + keys - queries)
+
+
+def _attention(op: Parts) -> list[Tensor]:
+    q, k, v, bias = op.widened("q", "k", "v", "bias")
+    queries, keys = q.shape[2], k.shape[2]
+    if not keys:
+        return [op.y.full(0)]
+    scores = q @ k.mT * (max(q.shape[3], 1) ** -0.5 if op.scale is None else op.scale)
+    if op.softcap is not None:
+        scores = (scores / op.softcap).tanh() * op.softcap
+    if op.mask is not None:
+        scores = scores.where(op.mask, -math.inf)
+    if op.causal:
+        scores = scores.where(causal_mask(queries, keys), -math.inf)
+    if bias is not None:
+        scores = scores + bias
+    if op.mask is None and bias is None and not (op.causal and queries > keys):
+        return [scores.softmax() @ v]
+    is_blind = scores.max(-1) == -math.inf  # Such a row gives 0. Its scores go too, or its gradient would be NaN.
+    return [scores.where(is_blind, 0).softmax().where(is_blind, 0) @ v]
+
+
+def _padded(op: Parts, place: Tensor, size: int) -> Tensor:
+    """Brings a coordinate into the image, unless what lies outside counts as zero."""
+    if op.padding_mode == "zeros":
+        return place
+    low, span = (0, size - 1) if op.align_corners else (-0.5, size)
+    if op.padding_mode == "reflection" and span:
+        place = -abs((place - low) % (2 * span) - span) + (span + low)
+    return place.where(place <= 0, 0).where(place >= size - 1, size - 1)  # type: ignore[no-any-return]
+
+
+def _taps(op: Parts, unit: Tensor, size: int) -> list[tuple[Tensor, Tensor]]:
+    """Along one axis: the index and the weight of each pixel that a point reads."""
+    place = (unit + 1) * ((size - 1) / 2) if op.align_corners else (unit + 1) * (size / 2) - 0.5
+    place = place if op.mode == "bicubic" else _padded(op, place, size)
+    below = place.floor()
+    t = place - below
+    if op.mode == "nearest":
+        taps = [(place.round(), place.full(1))]
+    elif op.mode == "bilinear":
+        taps = [(below, 1 - t), (below + 1, t)]
+    else:
+        near = [(d * (_CUBIC + 2) - (_CUBIC + 3)) * d * d + 1 for d in (t, 1 - t)]
+        far = [(((d - 5) * d + 8) * d - 4) * _CUBIC for d in (t + 1, 2 - t)]
+        taps = [(_padded(op, below + (at - 1), size), each) for at, each in enumerate([far[0], *near, far[1]])]
+    return [(at.clamp(0, size - 1).cast("i32"), weight.where((at < 0) | (at > size - 1), 0)) for at, weight in taps]
+
+
+def _grid_sample(op: Parts) -> list[Tensor]:
+    x, grid = op.widened("x", "grid")
+    (batch, channels, height, width), points = x.shape, grid.shape[1] * grid.shape[2]
+    planes, grid = x.reshape((batch, channels, height * width)), grid.reshape((batch, 1, points, 2))
+    terms = [
+        planes.gather((row * width + column).expand((batch, channels, points)), dim=2) * (down * across)
+        for (row, down), (column, across) in product(_taps(op, grid[..., 1], height), _taps(op, grid[..., 0], width))
+    ]
+    return [sum(terms[1:], terms[0]).reshape(op.y.shape)]
+
+
+DECOMPOSITIONS: dict[str, Callable[[Parts], list[Tensor]]] = {
+    "nn.softmax": _softmax,
+    "nn.layer_norm": _layer_norm,
+    "nn.rms_norm": _rms_norm,
+    "nn.group_norm": _group_norm,
+    "nn.attention": _attention,
+    "nn.grid_sample": _grid_sample,
+}
+
+
+def decompose(op: Op, builder: Builder) -> list[Value]:
+    """Adds the op's parts, and gives the values that stand for its results."""
+    results = DECOMPOSITIONS[op.name](Parts(op, builder))
+    return [new.astype(old.type.scalar).value for new, old in zip(results, op.results, strict=True)]

@@ -1,0 +1,35 @@
+"""The region in which fused ops stand."""
+
+from __future__ import annotations
+
+from tensorlab.dialects._functions import RETURN_SYNTAX
+from tensorlab.dialects.nn.attributes import Keyword
+from tensorlab.dialects.nn.dialect import nn
+from tensorlab.ir import Op, Type, require, types_of
+
+
+def _yielded(op: Op) -> tuple[Type, ...] | None:
+    blocks = op.regions[0].blocks
+    return types_of(op.body.terminator.operands) if blocks and op.body.ops else None
+
+
+nn.op(
+    "fused",
+    "Ops that could run as one kernel. They read the values around them, and store only what they yield.",
+    results={"results*": "any"},
+    attrs={"kind": Keyword(["elementwise", "matmul", "reduce"])},
+    regions={"region": "nn.yield"},
+    traits="fused recursive",
+    syntax="$kind $region attr-dict (`:` type($results)^)?",
+    infer=_yielded,
+    verify=lambda op: require(not op.body.args, "takes no block arguments: its ops use the values around it."),
+    run=lambda machine, op: machine.region(op.regions[0]),
+)
+nn.op(
+    "yield",
+    "Ends a fused region, with the values that outlive it.",
+    operands={"values*": "any"},
+    traits="returns pure",
+    parents=["nn.fused"],
+    syntax=RETURN_SYNTAX,
+)

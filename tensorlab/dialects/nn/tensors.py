@@ -1,0 +1,225 @@
+"""A tensor that computes nothing: its operators and methods add `nn` ops to a builder.
+
+`tl.record` hands these to the user's function, and gradients and decompositions are written with them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from tensorlab import ir
+from tensorlab.dialects.nn.dialect import nn
+from tensorlab.dialects.nn.quantization import Quantized, is_quantized
+from tensorlab.ir import Builder, Error, Op, OpDecl, TensorType, Type, Value, suggestion
+from tensorlab.ir.declaration import SEGMENTS
+from tensorlab.ir.display import as_type
+from tensorlab.ir.verifier import check_op
+
+Operator = Callable[["Tensor", Any], "Tensor"]
+
+
+def _operator(name: str, reflected: bool = False) -> Operator:
+    """As in NumPy, the operand of lower rank gains leading dimensions. `&` and `|` are logical on booleans."""
+
+    def apply(self: Tensor, other: Any) -> Tensor:
+        chosen = name.removeprefix("bit_") if self.dtype == bool and name in ("bit_and", "bit_or") else name
+        if _is_number(other) and (not reflected or "commutative" in nn.ops[chosen].traits):
+            return self.apply(chosen, other)  # type: ignore[no-any-return]
+        other = self.full(other, (1,) * self.ndim) if _is_number(other) else self.constant(other)
+        rank = max(self.ndim, other.ndim)
+        a, b = (each.reshaped((1,) * (rank - each.ndim) + each.shape) for each in (self, other))
+        return b.apply(chosen, a) if reflected else a.apply(chosen, b)  # type: ignore[no-any-return]
+
+    return apply
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real | np.generic)
+
+
+class Tensor:
+    """Each `nn` op is a method, with the tensor as its first operand: `x.conv(w, bias, stride=2)`.
+
+    Further tensors or arrays are its other operands. Numbers, lists and words fill its attributes in the order of
+    their declaration, as in `x.sum(1)` and `x.clamp(0, 6)`. `name=` names the result. Softmax and the norms give
+    their first result, or all with `all_results=True`. A Python keyword takes an underscore: `mask.not_()`.
+    """
+
+    __array_ufunc__ = None  # So that `array * tensor` comes to us.
+
+    def __init__(self, builder: Builder, value: Value) -> None:
+        self.builder, self.value = builder, value
+        type = Quantized.of(value.type).real if is_quantized(value.type) else value.type
+        if not isinstance(type, TensorType):
+            raise ir.UnsupportedError(f"an nn graph computes with tensors, not with {type}.")
+        self.type = type
+        self.shape, self.ndim, self.dtype = type.static_shape, type.rank, type.dtype
+
+    def __repr__(self) -> str:
+        return f"<Tensor {self.value.type}>"
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *(name for name, decl in nn.ops.items() if _is_method(decl))]
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        decl = None if name.startswith("_") else nn.ops.get(name.removesuffix("_"))
+        if decl is None or not _is_method(decl):
+            raise AttributeError(f"there is no op 'nn.{name}'.{suggestion(name, nn.ops)}")
+
+        def method(*args: Any, **options: Any) -> Any:
+            return self.apply(name.removesuffix("_"), *args, **options)
+
+        method.__name__, method.__doc__ = name, decl.doc
+        return method
+
+    def apply(self, op: str, /, *args: Any, all_results: bool = False, **options: Any) -> Any:
+        """Adds the op of this name. One without operands, such as `full`, takes the tensor's shape and dtype."""
+        decl = nn.ops[op]
+        operands, rest = self._operands(decl, args, options)
+        names = [name for name in decl.attrs if name != SEGMENTS]
+        if len(rest) > len(names) or not options.keys().isdisjoint(names[: len(rest)]):
+            parts = ", ".join([*(slot.name for slot in decl.operands), *names])
+            raise Error(f"'{decl.name}' takes {parts}, each once, but was given more.")
+        options.update(zip(names, rest, strict=False))
+        if not decl.operands and "shape" in names:
+            options = {"shape": self.shape, "dtype": self.type.element, **options}
+        options.update({key: _element(value) for key, value in options.items() if key.endswith("dtype")})
+        self.builder.build(decl, *operands, **options, **({} if decl.results else {"results": ()}))
+        made = self.builder.ops[-1] = without_result_attrs(self.builder.ops[-1])
+        check_op(made)
+        results = tuple(Tensor(self.builder, value) for value in made.results)
+        is_single = len(results) == 1 or "extra_results" in decl.traits
+        return results[0] if is_single and not all_results else results or None
+
+    def _operands(self, decl: OpDecl, args: tuple[Any, ...], options: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+        """A value, `None` or a list for each declared operand, and the arguments that are left."""
+        rest, operands = [self, *args] if decl.operands else list(args), list[Any]()
+        for slot in decl.operands:
+            given = [options.pop(slot.name)] if slot.name in options and not _is_number(options[slot.name]) else []
+            while rest and _is_operand(rest[0]) and (not given or slot.arity == "*"):
+                given.append(rest.pop(0))
+            flat = [each for item in given for each in (item if isinstance(item, list | tuple) else [item])]
+            operands.append([self.constant(each).value for each in flat if each is not None])
+        return operands, rest
+
+    def constant(self, data: Any) -> Tensor:
+        """An array as a tensor of the same graph. NumPy's default, `float64`, gives way to a narrower float."""
+        if isinstance(data, Tensor):
+            if data.builder is not self.builder:
+                raise Error("a tensor of another recording cannot be used in this one. Pass it as an argument.")
+            return data
+        if not hasattr(data, "__array__"):
+            raise Error(f"expected a tensor or an array, not {data!r:.80}.")
+        array = np.asarray(data)
+        if array.dtype == np.float64 and self.type.element in (ir.f16, ir.bf16, ir.f32):
+            array = array.astype(self.dtype)
+        attr = ir.DenseAttr(array, TensorType(array.shape, _element(array.dtype)))
+        return Tensor(self.builder, self.builder.nn.init(data=attr))
+
+    # Shorthands that add no op where there is nothing to do.
+
+    def reshaped(self, shape: tuple[int, ...]) -> Tensor:
+        return self if shape == self.shape else self.apply("reshape", shape)  # type: ignore[no-any-return]
+
+    def astype(self, dtype: Any) -> Tensor:
+        return self if _element(dtype) is self.type.element else self.apply("cast", dtype)  # type: ignore[no-any-return]
+
+    @property
+    def mT(self) -> Tensor:
+        """With the last two dimensions swapped."""
+        return self.apply("permute", (*range(self.ndim - 2), self.ndim - 1, self.ndim - 2))  # type: ignore[no-any-return]
+
+    # Operators.
+
+    __add__, __radd__ = _operator("add"), _operator("add", True)
+    __sub__, __rsub__ = _operator("sub"), _operator("sub", True)
+    __mul__, __rmul__ = _operator("mul"), _operator("mul", True)
+    __truediv__, __rtruediv__ = _operator("div"), _operator("div", True)
+    __mod__, __rmod__ = _operator("rem"), _operator("rem", True)
+    __pow__, __rpow__ = _operator("pow"), _operator("pow", True)
+    __matmul__, __rmatmul__ = _operator("matmul"), _operator("matmul", True)
+    __and__, __rand__ = _operator("bit_and"), _operator("bit_and", True)
+    __or__, __ror__ = _operator("bit_or"), _operator("bit_or", True)
+    __xor__, __rxor__ = _operator("bit_xor"), _operator("bit_xor", True)
+    __lshift__, __rlshift__ = _operator("shl"), _operator("shl", True)
+    __rshift__, __rrshift__ = _operator("shr"), _operator("shr", True)
+    __lt__, __le__, __gt__, __ge__ = _operator("lt"), _operator("le"), _operator("gt"), _operator("ge")
+    __eq__: Operator = _operator("eq")  # type: ignore[assignment]
+    __hash__ = object.__hash__
+
+    def __ne__(self, other: Any) -> Tensor:  # type: ignore[override]
+        return ~(self == other)
+
+    def __neg__(self) -> Tensor:
+        return self * -1
+
+    def __abs__(self) -> Tensor:
+        return self.apply("abs")  # type: ignore[no-any-return]
+
+    def __invert__(self) -> Tensor:
+        return self.apply("not" if self.dtype == bool else "bit_not")  # type: ignore[no-any-return]
+
+    def __getitem__(self, index: Any) -> Tensor:
+        """Integers, slices, `...` and `None`, which mean what they do in NumPy."""
+        items = list(index) if isinstance(index, tuple) else [index]
+        for item in items:
+            if isinstance(item, bool) or not (item is None or item is ... or isinstance(item, Integral | slice)):
+                raise Error(f"a tensor is indexed by integers and slices, not by {item!r:.80}. Use select or gather.")
+        try:
+            shape = np.broadcast_to(0, self.shape)[index].shape
+        except (IndexError, TypeError, ValueError) as error:
+            raise Error(f"cannot index a tensor of shape {list(self.shape)}: {error}.") from None
+        items = [item for item in items if item is not None]
+        if ... in items:
+            items[items.index(...) : items.index(...) + 1] = [slice(None)] * (self.ndim - len(items) + 1)
+        ranges = [_range(item, size) for item, size in zip(items, self.shape, strict=False)]
+        picked: Tensor = self if all(span == slice(None) for span in ranges) else self.apply("slice", ranges)
+        return picked.reshaped(shape)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[at] for at in range(len(self)))
+
+    def __len__(self) -> int:
+        return len(np.broadcast_to(0, self.shape))
+
+    def __bool__(self) -> bool:
+        raise Error("a tensor has no value while it is recorded, so Python cannot branch on it. Use x.where(mask, y).")
+
+    def __array__(self, *args: Any, **options: Any) -> Any:
+        raise Error("a tensor has no value while it is recorded, so NumPy and JAX cannot take it. Use its methods.")
+
+
+def without_result_attrs(op: Op) -> Op:
+    """`shape` and `dtype` only say what the result's type says, and would pin the op to one size."""
+    return op.replace(attrs={"shape": None, "dtype": None}) if "shape" in op.attrs or "dtype" in op.attrs else op
+
+
+def _is_method(decl: OpDecl) -> bool:
+    return not decl.regions and "terminator" not in decl.traits
+
+
+def _is_operand(item: Any) -> bool:
+    if isinstance(item, list | tuple):
+        return any(isinstance(each, Tensor | np.ndarray) for each in item)
+    return item is None or (hasattr(item, "__array__") and not isinstance(item, np.generic | type))
+
+
+def _element(dtype: Any) -> Type:
+    """From `np.float16`, `"float16"` or `"f16"`."""
+    if isinstance(dtype, Type) or (isinstance(dtype, str) and dtype not in np.sctypeDict):
+        return as_type(dtype)
+    return as_type(dtype) if dtype in ("i1", "i8", "f16") else ir.type_of_dtype(np.dtype(dtype))
+
+
+def _range(item: Any, size: int) -> slice:
+    """`nn.slice` picks [start, end) before it walks backwards, so Python's negative steps need other bounds."""
+    if not isinstance(item, slice):
+        return slice(item % size, item % size + 1)
+    if (item.step or 1) > 0:
+        return item
+    picked = range(size)[item]
+    return slice(picked[-1], picked[0] + 1, picked.step) if picked else slice(0, 0)

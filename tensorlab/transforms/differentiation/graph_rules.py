@@ -1,0 +1,56 @@
+"""What the backward rules of `nn` ops share.
+
+A rule takes the forward op and the gradient of each of its results, which is `None` if that result does not matter.
+It gives the gradient of each declared operand, in a list unless only the first has one. A gradient may have the shape
+that its operand was broadcast to. What nobody asked for is removed afterwards, so a rule need not care.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from tensorlab.dialects.nn.checks import axis_of
+from tensorlab.dialects.nn.decompositions import Parts
+from tensorlab.dialects.nn.tensors import Tensor
+from tensorlab.ir import Builder, Op, Value
+
+Rule = Callable[..., Any]
+
+
+class Forward(Parts):
+    def __init__(self, op: Op, builder: Builder, active: Collection[Value]) -> None:
+        super().__init__(op, builder)
+        self._active = active
+
+    def wants(self, operand: str) -> bool:
+        return self.op[operand] in self._active
+
+    @property
+    def axis(self) -> int:
+        return axis_of(self.op, self.op["y" if self.op.name == "nn.cat" else self.op.decl.operands[0].name].type.rank)
+
+    @property
+    def second(self) -> Any:
+        """Of a binary op: a tensor or a scalar."""
+        return self.scalar if self.b is None else self.b
+
+
+def summed_to(g: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """The transpose of a broadcast from this shape."""
+    padded = (1,) * (g.ndim - len(shape)) + shape
+    for axis, size in enumerate(padded):
+        g = g if g.shape[axis] == size else g.sum(axis)
+    return g.reshaped(shape)
+
+
+def along(axis: int, start: int, stop: int) -> tuple[slice, ...]:
+    return (*[slice(None)] * axis, slice(start, stop))
+
+
+def with_size(x: Tensor, axis: int, size: int) -> Tensor:
+    """Cut, or padded with zeros, at the end of one axis."""
+    if size <= x.shape[axis]:
+        return x if size == x.shape[axis] else x[along(axis, 0, size)]
+    padding = x.full(0, (*x.shape[:axis], size - x.shape[axis], *x.shape[axis + 1 :]))
+    return x.cat(padding, dim=axis)  # type: ignore[no-any-return]
