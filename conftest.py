@@ -1,16 +1,35 @@
 """Settings for all tests, the tutorials included."""
 
+from collections import defaultdict
+
 import pytest
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+    parser.addoption("--lower-tutorials", action="store_true", help="end each tutorial by lowering it for cuda and tpu")
 
 
 def pytest_collectstart(collector):
     # Layout depends on the machine's fonts, so nbval compares the plain text of each output instead.
     if hasattr(collector, "skip_compare"):
         collector.skip_compare += ("text/html", "image/svg+xml")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """The lowering is one more cell, in the kernel that already holds the tutorial's programs."""
+    report = yield
+    if hasattr(collector, "nb") and report.result and collector.config.getoption("--lower-tutorials"):
+        from nbformat.v4 import new_code_cell
+
+        script, last = str(collector.config.rootpath / "tests" / "lowering.py"), report.result[-1]
+        cell = new_code_cell(f"__import__('runpy').run_path({script!r})['lower_all'](globals())")
+        options = defaultdict(bool, check=False)
+        report.result.append(
+            type(last).from_parent(collector, name="lowering", cell_num=last.cell_num + 1, cell=cell, options=options)
+        )
+    return report
 
 
 @pytest.hookimpl(wrapper=True)

@@ -80,7 +80,7 @@ class Compiled:
             return placement.trace(partial(_trace, signature, wide), args)
 
         entry.__name__ = signature.name
-        self.jitted = jax.jit(entry)
+        self.jitted = jax.jit(entry, keep_unused=bool(placement.meshes))  # An argument may say which devices to use.
 
     def __call__(self, args: Sequence[Any]) -> Outcome:
         return self._call(self.jitted, freeze(args, ARRAYS))

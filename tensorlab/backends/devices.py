@@ -55,7 +55,7 @@ def devices_for(mesh: Op) -> list[Any]:
             if device.platform == "cpu"
             else "To add other machines, call jax.distributed.initialize before JAX starts."
         )
-        message = f'@{mesh.symbol} needs {count} devices, but JAX has {_inventory()}. {more} Or use backend="reference", which simulates them.'
-        raise RunError(message, mesh.location)
+        lack = f"@{mesh.symbol} needs {count} devices, but JAX has {_inventory()}."
+        raise RunError(f'{lack} {more} Or use backend="reference", which simulates them.', mesh.location)
     start = min(there.index(device) // count * count, len(there) - count)
     return there[start : start + count]

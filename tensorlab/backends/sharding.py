@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -61,10 +62,8 @@ class Placement:
                 )
         with jax.sharding.use_abstract_mesh(callers):
             outputs = (tuple(specs), PartitionSpec(), PartitionSpec())
-            return jax.sharding.auto_axes(self._bound(entry), axes=callers.explicit_axes, out_sharding=outputs)(args)
-
-    def _bound(self, entry: Entry) -> Entry:
-        return lambda args: self._trace_on_mesh(entry, args)
+            inside = partial(self._trace_on_mesh, entry)
+            return jax.sharding.auto_axes(inside, axes=callers.explicit_axes, out_sharding=outputs)(args)
 
     def _trace_on_mesh(self, entry: Entry, args: Sequence[Any]) -> Any:
         if self.first is None:
@@ -76,7 +75,8 @@ class Placement:
             message = f"@{self.first.symbol} needs {own.size} devices, but the caller's mesh has {callers.size}."
             raise RunError(message, self.first.location)
         devices = None if callers else devices_for(self.first)
-        with jax.sharding.use_abstract_mesh(abstract(own)):
+        known = self._on(devices, abstract(own)).abstract_mesh if devices else callers  # It says what kind they are.
+        with jax.sharding.use_abstract_mesh(known), jax.sharding.use_abstract_mesh(abstract(own)):
             results, *others = entry(self._constrained(args, "arg_attrs", devices))
             return self._constrained(results, "res_attrs", devices), *others
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
@@ -24,7 +25,7 @@ from jax.interpreters import ad, mlir
 
 from tensorlab.dialects.stablehlo.jax_rules import derivatives
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, equations_in, is_inexact
-from tensorlab.ir import UnsupportedError
+from tensorlab.frontends.jax_varying import untracked
 
 Equation = Any
 """A `JaxprEqn`, whose parts JAX leaves untyped."""
@@ -105,7 +106,7 @@ class Marker:
 
     def __init__(self, is_symbolic: bool) -> None:
         self._is_symbolic = is_symbolic
-        self.rules: dict[tuple[str, int], Function] = {}
+        self.rules: dict[tuple[str, int], Function | None] = {}
         self._jaxprs: dict[Any, Any] = {}  # JAX makes one function of a jaxpr, so what was shared must stay so.
         self._composites: dict[Hashable, Equation] = {}
 
@@ -152,9 +153,8 @@ class Marker:
         else:
             name = f"primitive.{eqn.primitive.name}"
         name, number = derivatives.PREFIX + re.sub(r"[^\w.]", "", name, flags=re.ASCII), len(self.rules)
-        rule = partial(_bind_to_data, _with_present_precision(eqn))
-        is_lost = _crosses_devices(eqn) or (self._is_symbolic and not _suits_any_size(eqn))
-        self.rules[name, number] = _refuse if is_lost else partial(_with_its_axes, eqn, rule)
+        is_lost = self._is_symbolic and not _suits_any_size(eqn)
+        self.rules[name, number] = None if is_lost else _rule_of(eqn, kind)
         return name, {"rule": number}
 
     def _composite(self, eqn: Equation, name: str, attributes: dict[str, Any]) -> Equation:
@@ -210,26 +210,21 @@ def _bind_to_data(eqn: Equation, *args: Any) -> list[Any]:
     )
 
 
+def _rule_of(eqn: Equation, kind: str | None) -> Function | None:
+    ins, outs = _avals(eqn.invars), _avals(eqn.outvars)
+    if not (kind and any(aval.mat.varying for aval in ins + outs if is_inexact(aval))):
+        return partial(_with_its_axes, eqn, partial(_bind_to_data, _with_present_precision(eqn)))
+    with suppress(Exception):  # A rule that fails to trace is no reason to refuse the value.
+        return untracked(partial(_bind, eqn), ins, outs, is_vjp=kind == "custom_vjp")
+    return None
+
+
 def _with_its_axes(eqn: Equation, rule: Function, *args: Any) -> Any:
     """A program runs with no explicit mesh axes, but a rule that was traced with some needs them back."""
     shardings = [aval.sharding for aval in _avals(eqn.invars)]
     if not (axes := next((each.mesh.explicit_axes for each in shardings if each.mesh.explicit_axes), None)):
         return rule(*args)
     return jax.sharding.explicit_axes(rule, axes=axes, in_sharding=tuple(each.spec for each in shardings))(*args)
-
-
-def _crosses_devices(eqn: Equation) -> bool:
-    """Whether only some of its values vary between devices. Its rule then counts on JAX tracking which."""
-    return len({aval.mat.varying for aval in _avals([*eqn.invars, *eqn.outvars]) if is_inexact(aval)}) > 1
-
-
-def _suits_any_size(eqn: Equation) -> bool:
-    """Whether none of its parameters can mention a symbolic size, as the code of a user's rule does."""
-    return all(isinstance(leaf, int | float | str | Enum) for leaf in jax.tree.leaves(eqn.params))
-
-
-def _refuse(*args: Any) -> Any:
-    raise UnsupportedError("its rule cannot be run.")
 
 
 def _with_present_precision(eqn: Equation) -> Equation:

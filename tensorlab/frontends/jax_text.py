@@ -24,6 +24,7 @@ from tensorlab.ir import (
     verify,
 )
 from tensorlab.ir.locations import CallSiteLocation, NameLocation, Source, TextLocation
+from tensorlab.ir.uses import symbols_used
 from tensorlab.syntax import Parser
 
 BODY = "tensorlab_body"
@@ -71,8 +72,10 @@ class _Tidier:
 
     def module(self) -> Op:
         dropped = {*self._shared, *self._inlined}
-        users = (op for op in self._module.walk() if op.name == "sdy.manual_computation")
-        if _NO_DEVICES in self._symbols and not any(f"@{_NO_DEVICES}" in str(op.attrs) for op in users):
+        users = (op for op in self._module.walk() if op.name != "sdy.sharding_constraint")
+        if _NO_DEVICES in self._symbols and not any(
+            use.name == _NO_DEVICES for op in users for use in symbols_used(op)
+        ):
             dropped.add(_NO_DEVICES)
         return self._op(self._module.with_ops(op for op in self._module.ops if op.symbol not in dropped).op, "")
 
@@ -83,7 +86,7 @@ class _Tidier:
             op = op.replace(attrs={"decomposition": self._shared[op["decomposition"]]})
         if op.name == "sdy.manual_computation":  # A device's part of an array is named after the whole.
             wholes = zip(op.body.args, self._current(op.operands), strict=True)
-            self._values.update({part: Value(part.type, f"{x.name}_part") for part, x in wholes if x.name[:1].isalpha()})
+            self._values.update({part: Value(part.type, f"{x.name}_part") for part, x in wholes if x.name})
         regions = tuple(Region(tuple(self._block(block, scope) for block in region.blocks)) for region in op.regions)
         return Op(op.decl, self._current(op.operands), op.results, op.attrs, regions, op.successors, location)
 

@@ -33,6 +33,7 @@ _OPERAND_LIST = re.compile(rf"^(?:{_VALUE.pattern}, )+(?=[^%\d-])|\(%[^()=]*\)")
 _DIALECT = re.compile(r'("(?:[^"\\]|\\.)*")|(?<![\w%@.])#?[a-z]+\.(?=[a-z]\w*\b(?! =))')
 _DEFAULTS = re.compile(r",? \w+ = \[DEFAULT(?:, DEFAULT)*\]")
 _COMPOSITE = re.compile(r'^ *"[^"]*"|composite_attributes = |(?:, )?decomposition = @(?:"[^"]*"|[\w$.]+)')
+_DEVICES = re.compile(r"dense<(\[.*?\]\])>|axes = (\[.*?\])")
 _BRANCH_TYPES = re.compile(r" : [^():]*\)")
 _TYPES = re.compile(r"^\((?=%\S+ : [^()]*\) to )| : (?![^{(]*[})] ?:).*| -> .*| *\(?\{$")
 
@@ -160,6 +161,8 @@ class Dataflow:
             kind = "".join(f"{op[name]}, " for name in op.decl.attrs)
             return f"{kind}saves {amount(traffic_saved(op))}"
         text = _RESULTS_AND_NAME.sub("", self.listing.heads[op][:1000], count=1)
+        if "collective" in op.decl.traits and (devices := _DEVICES.search(text)):
+            return shortened(devices[1] or "along " + ", ".join(re.findall('"[^"]*"', devices[2])), _DETAIL_WIDTH)
         text = _TYPES.sub("", _BRANCH_TYPES.sub(")", text) if op.successors else text).strip()
         text = _DEFAULTS.sub("", _COMPOSITE.sub("", text).removesuffix("{}") if is_composite(op) else text)
         literals = {names[value]: folded[value] for value in op.operands if value in folded}

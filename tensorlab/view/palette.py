@@ -28,7 +28,7 @@ KINDS = {
     "layout": Paint("#e6e9ed", "#8c959f"),
     "memory": Paint("#b4e6d4", "#009e73"),
     "control": Paint("#faf3b0", "#b0a300"),
-    "collective": Paint("#ffc2a1", "#d55e00"),
+    "collective": Paint("#c4e85c", "#628a00"),
     "other": Paint("#d9d4f5", "#8478cf"),
 }
 

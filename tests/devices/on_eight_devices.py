@@ -17,6 +17,7 @@ import tensorlab as tl
 GRID = jax.make_mesh((4, 2), ("x", "y"), (AxisType.Auto,) * 2)
 LINE = jax.make_mesh((8,), ("i",), (AxisType.Auto,))
 EXPLICIT = jax.make_mesh((4, 2), ("x", "y"), (AxisType.Explicit,) * 2)
+TILES = P("x", "y")
 X = floats(8, 8)
 
 
@@ -24,7 +25,7 @@ def on(mesh, *spec):
     return jax.device_put(X, NamedSharding(mesh, P(*spec)))
 
 
-def mapped(body, ins=P("x", "y"), outs=P("x", "y"), mesh=GRID, **options):
+def mapped(body, ins=TILES, outs=TILES, mesh=GRID, **options):
     return jax.shard_map(body, mesh=mesh, in_specs=ins, out_specs=outs, **options)
 
 
@@ -83,6 +84,22 @@ def total(a):
 total.defvjp(lambda a: (total(a), None), lambda _, slope: (lax.pcast(slope, "x", to="varying") * 3,))
 
 
+@jax.custom_vjp
+def scaled(a, w):
+    return a * w
+
+
+scaled.defvjp(lambda a, w: (a * w, (a, w)), lambda kept, g: (g * kept[1], 2 * lax.psum((g * kept[0]).sum(0), "x")))
+
+
+@jax.custom_jvp
+def leaky(a):
+    return jnp.where(a > 0, a, 0)
+
+
+leaky.defjvps(lambda slope, _, a: jnp.where(a > 0, slope, slope / 4))
+
+
 def noisy(a):
     return a * jax.random.uniform(jax.random.fold_in(jax.random.key(0), lax.axis_index("x")), a.shape)
 
@@ -97,7 +114,6 @@ PROGRAMS = {
 MORE = {
     "sharded input": (lambda a: jnp.tanh(a @ a.T), on(GRID, "x", "y")),
     "ring": (mapped(ring, P("i"), P("i"), LINE), X),
-    "nested": (mapped(nested, P("x"), P("x"), axis_names={"x"}), X),
     "half manual": (mapped(half_manual, P("x"), P("x"), axis_names={"x"}), X),
     "two meshes": (lambda a: a + mapped(ring, P("i"), P("i"), LINE)(mapped(lambda b: b * lax.psum(b, "y"))(a)), X),
     "explicit map": (mapped(lambda a: jax.nn.softplus(lax.psum(a, "x")), mesh=EXPLICIT), on(EXPLICIT, "x", "y")),
@@ -105,6 +121,10 @@ MORE = {
     "alike": (lambda a: shard_alike(a, a * a)[1], on(GRID, "x")),
     "own derivative": (mapped(steep), X),
     "own derivative of a collective": (mapped(total, P("x"), P()), X),
+    "own derivative of shared weights": (lambda a: mapped(scaled, (P("x"), P()), P("x"))(a, a[0]), X),
+    "own forward derivative": (mapped(leaky), X),
+    "own derivative on explicit axes": (steep, on(EXPLICIT, "x")),
+    "own derivative on automatic axes": (steep, on(GRID, "x")),
     "random": (mapped(noisy), X),
     "groups": (
         mapped(lambda a: lax.all_gather(a, "i", axis_index_groups=[[0, 5, 2, 1], [7, 3, 4, 6]]), P("i"), P("i"), LINE),
@@ -141,6 +161,15 @@ def test_a_program_over_a_mesh_computes_what_jax_does(function, x):
 def test_jax_agrees_with_the_simulation_on_groups_that_follow_no_axis(name):
     module, x = tl.parse(ODD_COLLECTIVES[name][0]), np.arange(32, dtype=np.float32).reshape(8, 4)
     assert_close(tl.run(module, x), ODD_COLLECTIVES[name][1](x))
+
+
+@pytest.mark.oracle
+def test_one_shard_map_inside_another_is_like_one_over_both_axes():
+    module = tl.from_jax(mapped(nested, P("x"), P("x"), axis_names={"x"}), X)
+    flat = mapped(lambda b: lax.psum(b * b, ("x", "y")) + b * lax.axis_index("y"))
+    assert_close(tl.run(module, X), flat(X))
+    assert_close(tl.run(module, X, backend="reference"), flat(X))
+    assert_close(gradient(tl.to_jax(module))(X), gradient(flat)(X))
 
 
 def test_shardings_are_kept_and_obeyed():

@@ -19,7 +19,8 @@ from tensorlab.ir.uses import symbols_used
 
 def abstract(mesh: Mesh) -> AbstractMesh:
     """All its axes are left to XLA. A program states the shardings that explicit axes implied as constraints."""
-    return AbstractMesh(tuple(mesh.shape.values()), tuple(mesh.shape), (AxisType.Auto,) * len(mesh.axes))
+    types, device = (AxisType.Auto,) * len(mesh.axes), jax.sharding.get_abstract_mesh().abstract_device
+    return AbstractMesh(tuple(mesh.shape.values()), tuple(mesh.shape), types, abstract_device=device)
 
 
 def spec_of(sharding: Sharding, manual: Sequence[str] = ()) -> PartitionSpec:

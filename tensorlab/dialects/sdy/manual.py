@@ -53,7 +53,8 @@ def _parse(parser: Parser, draft: Draft) -> None:
 def _show(printer: Printer, op: Op) -> str:
     attrs = " ".join(f"{name}={kind.show(op.attrs[name])}" for name, kind in _ATTRS.items())
     args, body = ", ".join(map(printer.argument, op.body.args)), printer.region(op["body"], args=False)
-    return f"({printer.values(op.operands)}) {attrs} ({args}) {body}{printer.attr_dict(op, _ATTRS)} : {printer.signature(op)}"
+    tail = f"{printer.attr_dict(op, _ATTRS)} : {printer.signature(op)}"
+    return f"({printer.values(op.operands)}) {attrs} ({args}) {body}{tail}"
 
 
 def _mesh_name(op: Op) -> str:

@@ -22,7 +22,7 @@ _LOST = (
     "Use the module that from_jax gave, or import the gradient: tl.from_jax(jax.grad(f), ...)."
 )
 _APART = (
-    "its derivative rule is lost with the text, or relies on knowing which values vary between devices. "
+    "its derivative rule is lost with the text, or cannot run without JAX tracking what varies between devices. "
     "Import the gradient instead: tl.from_jax(jax.grad(f), ...)."
 )
 _CHANGED = (

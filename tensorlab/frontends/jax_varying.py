@@ -1,0 +1,86 @@
+"""Custom derivative rules inside a `shard_map` that tracks which values vary between devices.
+
+StableHLO forgets that, so a program runs untracked. There the cotangent of a value that all devices share is not
+held by each of them: each holds a term of it. A rule is traced in its own world, and translated to that one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+from jax import lax
+from jax.extend import core
+
+from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, is_inexact
+from tensorlab.ir import UnsupportedError
+
+
+def _replay(closed: Any, *args: Any) -> list[Any]:
+    """Evaluates a jaxpr without its casts between varying and shared."""
+    jaxpr = closed.jaxpr
+    env = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*closed.consts, *args], strict=True))
+
+    def read(variables: Sequence[Any]) -> list[Any]:
+        return [var.val if isinstance(var, core.Literal) else env[var] for var in variables]
+
+    for eqn in jaxpr.eqns:
+        results = read(eqn.invars)
+        if eqn.primitive.name == "psum_invariant":
+            results = lax.psum(results, eqn.params["axes"])
+        elif eqn.primitive is core.primitives.jit_p:
+            results = _replay(eqn.params["jaxpr"], *results)
+        elif eqn.primitive.name != "pvary":
+            given = eqn.primitive.bind(*results, **eqn.primitive.get_bind_params(eqn.params))
+            results = given if eqn.primitive.multiple_results else [given]
+        env.update(zip(eqn.outvars, results, strict=True))
+    if any(jax.typeof(result).mat.varying for result in read(jaxpr.outvars)):
+        raise UnsupportedError("the rule has control flow whose types say what varies.")
+    return read(jaxpr.outvars)
+
+
+def untracked(rule: Function, ins: Sequence[Any], outs: Sequence[Any], is_vjp: bool) -> Function:
+    """The rule's inexact results, for an untracked `shard_map`. Call this inside the tracked one."""
+    moving, outs = [at for at, aval in enumerate(ins) if is_inexact(aval)], list(filter(is_inexact, outs))
+    varying = {axis for aval in (*ins, *outs) for axis in aval.mat.varying}
+
+    def shared(aval: Any) -> tuple[str, ...]:
+        return tuple(sorted(varying - aval.mat.varying))
+
+    def of_moving(args: Sequence[Any]) -> Function:
+        def function(*values: Any) -> list[Any]:
+            given = dict(zip(moving, values, strict=True))
+            return list(filter(is_inexact, rule(*(given.get(at, arg) for at, arg in enumerate(args)))))
+
+        return function
+
+    def derivative(args: Sequence[Any], seeds: list[Any]) -> Any:
+        primals = [args[at] for at in moving]
+        return jax.vjp(of_moving(args), *primals)[1](seeds) if is_vjp else jax.jvp(of_moving(args), primals, seeds)[1]
+
+    seeds = outs if is_vjp else [ins[at] for at in moving]
+    value = jax.make_jaxpr(lambda *args: list(filter(is_inexact, rule(*args))))(*ins)
+    slopes = jax.make_jaxpr(derivative)(ins, seeds)
+
+    def pull(args: Sequence[Any], terms: list[Any]) -> tuple[Any, ...]:
+        wholes = [lax.psum(term, shared(aval)) for term, aval in zip(terms, outs, strict=True)]
+        pulled = dict(zip(moving, _replay(slopes, *args, *wholes), strict=True))
+        return tuple(pulled[at] / lax.axis_size(shared(x)) if at in pulled else None for at, x in enumerate(ins))
+
+    def push(args: Sequence[Any], tangents: Sequence[Any]) -> Any:
+        return function(*args), _replay(slopes, *args, *(tangents[at] for at in moving))
+
+    function: Any = (jax.custom_vjp if is_vjp else jax.custom_jvp)(lambda *args: _replay(value, *args))
+    if is_vjp:
+        function.defvjp(lambda *args: (function(*args), args), pull)
+    else:
+        function.defjvp(push)
+
+    def checked(*args: Any) -> Any:
+        """A rule that cannot be translated fails here, and not in the middle of a gradient."""
+        results = function(*args)
+        jax.make_jaxpr(_replay, static_argnums=0)(slopes, *args, *(results if is_vjp else [args[at] for at in moving]))
+        return results
+
+    return checked
