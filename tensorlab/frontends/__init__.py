@@ -10,7 +10,7 @@ from tensorlab.frontends.toy import from_toy
 from tensorlab.ir import Module, UnsupportedError
 from tensorlab.rewrite import apply
 
-PYTHON_PIPELINE = "remove-break-continue,convert-to-ssa,canonicalize,simplify-bounds,raise-to-affine"
+PYTHON_PIPELINE = "remove-break-continue,convert-to-ssa,canonicalize,narrow-math,simplify-bounds,raise-to-affine"
 
 
 def from_jax(fn: Callable[..., Any], *args: Any) -> Module:
