@@ -227,6 +227,11 @@ def _with_its_axes(eqn: Equation, rule: Function, *args: Any) -> Any:
     return jax.sharding.explicit_axes(rule, axes=axes, in_sharding=tuple(each.spec for each in shardings))(*args)
 
 
+def _suits_any_size(eqn: Equation) -> bool:
+    """Whether none of its parameters can mention a symbolic size, as the code of a user's rule does."""
+    return all(isinstance(leaf, int | float | str | Enum) for leaf in jax.tree.leaves(eqn.params))
+
+
 def _with_present_precision(eqn: Equation) -> Equation:
     """A rule's Python code runs much later, perhaps for a program that needs 64 bits for its random numbers."""
     x64 = jax.enable_x64.value

@@ -7,6 +7,7 @@ held by each of them: each holds a term of it. A rule is traced in its own world
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -31,6 +32,8 @@ def _replay(closed: Any, *args: Any) -> list[Any]:
             results = lax.psum(results, eqn.params["axes"])
         elif eqn.primitive is core.primitives.jit_p:
             results = _replay(eqn.params["jaxpr"], *results)
+        elif eqn.primitive.name in ("custom_jvp_call", "custom_vjp_call"):
+            results = _value_only(eqn.params["call_jaxpr"], *results)
         elif eqn.primitive.name != "pvary":
             given = eqn.primitive.bind(*results, **eqn.primitive.get_bind_params(eqn.params))
             results = given if eqn.primitive.multiple_results else [given]
@@ -38,6 +41,17 @@ def _replay(closed: Any, *args: Any) -> list[Any]:
     if any(jax.typeof(result).mat.varying for result in read(jaxpr.outvars)):
         raise UnsupportedError("the rule has control flow whose types say what varies.")
     return read(jaxpr.outvars)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _value_only(closed: Any, *args: Any) -> list[Any]:
+    """A function with a rule of its own, inside a rule. Only a second derivative would need the inner one."""
+    return _replay(closed, *args)
+
+
+@_value_only.defjvp
+def _refuse(*_: Any) -> Any:
+    raise UnsupportedError("cannot differentiate a custom rule twice inside a shard_map. Import the gradient instead.")
 
 
 def untracked(rule: Function, ins: Sequence[Any], outs: Sequence[Any], is_vjp: bool) -> Function:

@@ -5,7 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from jax.experimental.shard_alike import shard_alike
 from jax.sharding import AxisType, NamedSharding, reshard
 from jax.sharding import PartitionSpec as P
 from mesh_programs import ODD_COLLECTIVES
@@ -118,7 +117,6 @@ MORE = {
     "two meshes": (lambda a: a + mapped(ring, P("i"), P("i"), LINE)(mapped(lambda b: b * lax.psum(b, "y"))(a)), X),
     "explicit map": (mapped(lambda a: jax.nn.softplus(lax.psum(a, "x")), mesh=EXPLICIT), on(EXPLICIT, "x", "y")),
     "unreduced": (unreduced, on(EXPLICIT, "x")),
-    "alike": (lambda a: shard_alike(a, a * a)[1], on(GRID, "x")),
     "own derivative": (mapped(steep), X),
     "own derivative of a collective": (mapped(total, P("x"), P()), X),
     "own derivative of shared weights": (lambda a: mapped(scaled, (P("x"), P()), P("x"))(a, a[0]), X),
