@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from nn_programs import random_graph
 from random_programs import integer_program
 from shape_programs import shape_program, tensor_program
 from stablehlo_programs import product_program
@@ -79,6 +80,21 @@ def toy(*passes):
     return make
 
 
+def network(*passes):
+    def make(seed):
+        module, args = random_graph(seed, length=4)
+        return tl.apply(module, passes), args
+
+    return make
+
+
+def whole_weights(seed):
+    """Quantising keeps only those weights that lie on its grid."""
+    w = np.random.default_rng(seed).integers(-127, 128, (4, 4)).astype(np.float32)
+    w[0, 0] = 127
+    return tl.record(lambda x: x.linear(w), w), (w / 100,)
+
+
 SHAPED_TOY = toy("inline", "canonicalize", "toy-shape-inference")
 MAKERS = {
     "affine-loop-fusion": [loops],
@@ -93,6 +109,13 @@ MAKERS = {
     "inline": [integers, tensors, toy()],
     "loop-invariant-code-motion": [integers],
     "lower-affine": [loops],
+    "nn-decompose": [network()],
+    "nn-fold-chains": [network()],
+    "nn-fuse": [network("nn-insert-drops")],
+    "nn-insert-drops": [network("nn-fuse")],
+    "nn-quantize-weights": [whole_weights],
+    "nn-recognize": [network("nn-decompose")],
+    "nn-unfuse": [network("nn-fuse")],
     "outline-shape-computation": [annotated],
     "remove-shape-constraints": [tensors],
     "shape-to-shape-lowering": [shapes],
