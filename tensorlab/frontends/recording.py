@@ -48,6 +48,8 @@ def record_function(fn: Callable[..., Any], args: tuple[Any, ...]) -> Module:
         try:
             returned = fn(*taken.unflatten([Tensor(recorder, value) for value in values]))
         except Error as error:
+            if not (error.location and error.location.file):  # A place in the text of a type says little.
+                error.location = None
             raise error.at(from_user_code("", error).location) from None
         except Exception as error:
             raise from_user_code("the recorded function", error) from error

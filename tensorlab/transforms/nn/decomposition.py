@@ -16,10 +16,13 @@ _RULES = {
 
 @register("nn-decompose")
 def decompose_ops(module: Module, log: Log, *, ops: str = "") -> Module:
-    """Replaces softmax, the norms, attention and grid sampling by their parts. `ops=a,b` chooses among those."""
+    """Replaces softmax, the norms, attention and grid sampling by their parts, and removes unused ops.
+
+    `ops=softmax,layer_norm` chooses among them.
+    """
     names = [name.removeprefix("nn.") for name in ops.split(",") if name] or list(_RULES)
     for name in names:
         if name not in _RULES:
             hint = suggestion(name, _RULES) or f" It knows {', '.join(_RULES)}."
             raise Error(f"nn-decompose has no parts for '{name}'.{hint}")
-    return rewrite_greedily(module, [_RULES[name] for name in names], log)
+    return rewrite_greedily(module, [_RULES[name] for name in names], log, erase="all")

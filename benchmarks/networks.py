@@ -1,0 +1,172 @@
+"""A ResNet-18 and a transformer block as `nn` graphs, beside the same networks in plain JAX and in PyTorch.
+
+It checks results and gradients against PyTorch, then prints the table in docs/performance.md. Each network is written
+once, over a few layers that each of the three supplies in its own usual way.
+"""
+
+import math
+import sys
+import time
+from functools import partial
+from types import SimpleNamespace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import torch
+import torch.nn.functional as F
+from jax import lax
+
+import tensorlab as tl
+
+TARGET, TURNS = 1.10, 9
+
+NN = SimpleNamespace(
+    conv=lambda x, w, stride: x.conv(w, stride=stride, padding=w.shape[-1] // 2),
+    relu=lambda x: x.leaky_relu(0.0),
+    max_pool=lambda x: x.max_pool(3, stride=2, padding=1),
+    average=lambda x: x.adaptive_avg_pool(1).reshape(x.shape[:2]),
+    linear=lambda x, w, b: x.linear(w, b),
+    norm=lambda x, gamma, beta: x.layer_norm(gamma, beta),
+    gelu=lambda x: x.gelu(),
+    swap=lambda x: x.permute((0, 2, 1, 3)),
+    attention=lambda q, k, v: q.attention(k, v, causal=True),
+)
+TORCH = SimpleNamespace(
+    conv=lambda x, w, stride: F.conv2d(x, w, stride=stride, padding=w.shape[-1] // 2),
+    relu=F.relu,
+    max_pool=lambda x: F.max_pool2d(x, 3, 2, 1),
+    average=lambda x: x.mean((2, 3)),
+    linear=lambda x, w, b: F.linear(x, w.T, b),
+    norm=lambda x, gamma, beta: F.layer_norm(x, gamma.shape, gamma, beta),
+    gelu=F.gelu,
+    swap=lambda x: x.transpose(1, 2),
+    attention=partial(F.scaled_dot_product_attention, is_causal=True),
+)
+
+
+def jax_attention(q, k, v):
+    scores = q @ k.mT / math.sqrt(q.shape[-1])
+    return jax.nn.softmax(jnp.where(np.tri(q.shape[2], dtype=bool), scores, -jnp.inf)) @ v
+
+
+JAX = SimpleNamespace(
+    conv=lambda x, w, stride: lax.conv_general_dilated(x, w, (stride, stride), [(w.shape[-1] // 2,) * 2] * 2),
+    relu=jax.nn.relu,
+    max_pool=lambda x: lax.reduce_window(x, -np.inf, lax.max, (1, 1, 3, 3), (1, 1, 2, 2), [(0, 0)] * 2 + [(1, 1)] * 2),
+    average=lambda x: x.mean((2, 3)),
+    linear=lambda x, w, b: x @ w + b,
+    norm=lambda x, gamma, beta: jax.nn.standardize(x) * gamma + beta,
+    gelu=partial(jax.nn.gelu, approximate=False),
+    swap=lambda x: x.swapaxes(1, 2),
+    attention=jax_attention,
+)
+
+
+def resnet(layers, weight, x, width=64, classes=1000):
+    """Four stages of two residual blocks. Each batch norm has fixed statistics, so it is a scale and a shift."""
+
+    def conv(x, channels, kernel, stride):
+        w = weight((channels, x.shape[1], kernel, kernel), (x.shape[1] * kernel**2) ** -0.5)
+        return layers.conv(x, w, stride) * weight((1, channels, 1, 1), 0.1, 1) + weight((1, channels, 1, 1), 0.1)
+
+    x = layers.max_pool(layers.relu(conv(x, width, 7, 2)))
+    for channels in [width << stage for stage in range(4) for _ in range(2)]:
+        stride = channels // x.shape[1]
+        y = conv(layers.relu(conv(x, channels, 3, stride)), channels, 3, 1)
+        x = layers.relu(y + (x if stride == 1 else conv(x, channels, 1, stride)))
+    return layers.linear(layers.average(x), weight((x.shape[1], classes), 0.05), weight((classes,), 0.1))
+
+
+def transformer(layers, weight, x, heads=8):
+    """One causal block, with its norms first."""
+    batch, length, width = x.shape
+
+    def linear(x, size):
+        return layers.linear(x, weight((x.shape[-1], size), x.shape[-1] ** -0.5), weight((size,), 0.1))
+
+    def norm(x):
+        return layers.norm(x, weight((width,), 0.1, 1), weight((width,), 0.1))
+
+    y = norm(x)
+    q, k, v = (layers.swap(linear(y, width).reshape((batch, length, heads, width // heads))) for _ in range(3))
+    x = x + linear(layers.swap(layers.attention(q, k, v)).reshape((batch, length, width)), width)
+    return x + linear(layers.gelu(linear(norm(x), 4 * width)), width)
+
+
+class Network:
+    """A network with seeded weights. Its graph, its gradient and its plain functions all take `x, *weights`."""
+
+    def __init__(self, definition, shape):
+        self.definition, rng = definition, np.random.default_rng(0)
+        self.args = [rng.standard_normal(shape, np.float32)]
+
+        def draw(shape, deviation, mean=0):
+            self.args.append(mean + np.float32(deviation) * rng.standard_normal(shape, np.float32))
+            return self.args[-1]
+
+        result = jax.eval_shape(partial(definition, JAX, draw), self.args[0])
+        self.cotangent = rng.standard_normal(result.shape, np.float32)
+        self.graph = tl.record(self.function(NN), *self.args)
+        self.gradient = tl.grad(self.graph, wrt=range(len(self.args)))
+
+    def function(self, layers):
+        def call(x, *weights):
+            rest = iter(weights)
+            return self.definition(layers, lambda *_: next(rest), x)
+
+        return call
+
+    def errors(self):
+        """Against PyTorch: the result's, and the worst gradient's, each relative to the norm of what it should be."""
+        leaves = [torch.tensor(each, requires_grad=True) for each in self.args]
+        result = self.function(TORCH)(*leaves)
+        theirs = [result.detach(), *torch.autograd.grad(result, leaves, torch.tensor(self.cotangent))]
+        ours = [tl.run(self.graph, *self.args), *tl.run(self.gradient, *self.args, self.cotangent)]
+        # The gradient of the keys' bias is zero but for rounding, since softmax ignores a shift.
+        floor = 1e-2 * np.median([each.norm() for each in theirs])
+        errors = [np.linalg.norm(a - b.numpy()) / max(b.norm(), floor) for a, b in zip(ours, theirs, strict=True)]
+        return float(errors[0]), float(max(errors[1:]))
+
+    def races(self):
+        """For each direction: ours, plain JAX's, and their arguments."""
+        plain, args = self.function(JAX), jax.device_put(self.args)
+        yield "forward", tl.to_jax(self.graph), plain, args
+        yield (
+            "backward",
+            tl.to_jax(self.gradient),
+            lambda *a: jax.vjp(plain, *a[:-1])[1](a[-1]),
+            [*args, self.cotangent],
+        )
+
+
+def least_times(functions, args):
+    """Processor time, of all threads. The functions take turns."""
+    compiled, times = [jax.jit(each).lower(*args).compile() for each in functions], [math.inf] * len(functions)
+    for _ in range(TURNS):
+        for at, function in enumerate(compiled):
+            start = time.process_time()
+            jax.block_until_ready(function(*args))
+            times[at] = min(times[at], time.process_time() - start)
+    return times
+
+
+def main():
+    networks = {
+        "ResNet-18, 2 x 3 x 112 x 112": (resnet, (2, 3, 112, 112)),
+        "Transformer block, 2 x 128 x 512": (transformer, (2, 128, 512)),
+    }
+    print("| Network | | `nn` | Plain JAX | Ratio | Error against PyTorch |\n|---|---|--:|--:|--:|--:|")
+    is_met = True
+    for name, parts in networks.items():
+        network = Network(*parts)
+        for (direction, *functions, args), error in zip(network.races(), network.errors(), strict=True):
+            ours, plain = least_times(functions, args)
+            cells = f"{1e3 * ours:.0f} ms | {1e3 * plain:.0f} ms | {ours / plain:.2f} | {error:.0e}"
+            print(f"| {name} | {direction} | {cells} |", flush=True)
+            is_met &= ours <= TARGET * plain and error < 1e-2
+    sys.exit(0 if is_met else f"A ratio is above {TARGET}, or a result differs from PyTorch's.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+"""`tl.grad` on `nn` graphs: what it builds, what it refuses, and its values beside JAX's."""
+
+import jax
+import numpy as np
+import pytest
+from support import assert_round_trips, op_names
+
+import tensorlab as tl
+
+RNG = np.random.default_rng(0)
+X, W, B = (RNG.standard_normal(shape).astype(np.float32) for shape in [(4, 3), (3, 3), (3,)])
+G = RNG.standard_normal((4, 3)).astype(np.float32)
+
+
+def layer(x, w, b):
+    return x.linear(w, b).tanh().layer_norm(b, b)
+
+
+def assert_matches_jax(derived, module, args, cotangent, wrt):
+    wanted = jax.vjp(tl.to_jax(module), *args)[1](cotangent)
+    got = tl.run(derived, *args, cotangent)
+    for each, at in zip(got if len(wrt) > 1 else [got], wrt, strict=True):
+        np.testing.assert_allclose(each, wanted[at], rtol=1e-4, atol=1e-5)
+
+
+def test_only_the_gradients_asked_for_are_computed():
+    module = tl.record(layer, X, W, B)
+    derived = tl.grad(module, wrt=1)
+    assert [name for name in op_names(derived) if "backward" in name] == [
+        "nn.layer_norm_backward",
+        "nn.linear_backward_weight",
+    ]
+    (norm,) = (op for op in derived.walk() if op.name == "nn.layer_norm_backward")
+    assert list(norm["wanted"]) == [True, False, False]
+    assert derived["main"].body.terminator.operands[0].name == "dw"
+    assert_round_trips(derived)
+    assert_matches_jax(derived, module, (X, W, B), G, [1])
+
+
+@pytest.mark.parametrize("pipeline", ["nn-fuse", "nn-insert-drops,nn-fuse", "nn-decompose"])
+def test_fused_regions_drops_and_parts_give_the_same_gradients(pipeline):
+    module = tl.record(layer, X, W, B)
+    assert_matches_jax(tl.grad(tl.apply(module, pipeline), wrt=[2, 0]), module, (X, W, B), G, [2, 0])
+
+
+CALLS = """
+func.func private @square(%x: tensor<3xf32>) -> tensor<3xf32> attributes {no_inline} {
+  %y = nn.mul %x, %x
+  nn.drop %x
+  return %y : tensor<3xf32>
+}
+func.func @fourth(%x: tensor<3xf32>, %unused: tensor<2xf32>) -> (tensor<3xf32>, tensor<3xi1>, tensor<3xf32>) {
+  %y = call @square(%x) : (tensor<3xf32>) -> tensor<3xf32>
+  %z = call @square(%y) : (tensor<3xf32>) -> tensor<3xf32>
+  %sign = nn.gt %x, 0
+  return %z, %sign, %x : tensor<3xf32>, tensor<3xi1>, tensor<3xf32>
+}"""
+
+
+def test_calls_several_results_and_unused_arguments():
+    ones = np.ones(3, np.float32)
+    dx, dunused = tl.run(tl.grad(tl.parse(CALLS), wrt=(0, 1)), B, B[:2], ones, B > 0, 2 * ones, backend="reference")
+    np.testing.assert_allclose(dx, 4 * B**3 + 2, rtol=1e-5)
+    assert dunused.tolist() == [0, 0]
+
+
+def test_half_precision_gradients_have_the_dtype_of_their_arguments():
+    def mixed(x, gamma):
+        return x.softmax().rms_norm(gamma).cast("f32")
+
+    derived = tl.grad(tl.record(mixed, "tensor<4x3xbf16>", B), wrt=[0, 1])
+    assert [str(each) for each in derived["main"]["function_type"].results] == ["tensor<4x3xbf16>", "tensor<3xf32>"]
+
+
+def test_products_and_running_products_have_gradients_at_zeros():
+    x = np.float32([[2, 0, 3, 5], [0, 4, 0, 7]])
+    products = tl.grad(tl.record(lambda x: x.prod(1), x), wrt=0)
+    assert tl.run(products, x, np.ones((2, 1), np.float32)).tolist() == [[0, 30, 0, 0], [0, 0, 0, 0]]
+    running = tl.grad(tl.record(lambda x: x.cumprod(1), x), wrt=0)
+    assert tl.run(running, x, np.ones_like(x)).tolist() == [[1, 38, 0, 0], [5, 0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"wrt": []}, "one or more arguments"),
+        ({"wrt": "x"}, "one or more arguments"),
+        ({"wrt": [3]}, "takes 2 arguments, numbered from 0"),
+        ({"wrt": [1]}, "only floats have gradients"),
+        ({"wrt": 0, "tape": "some"}, "tape is 'auto'"),
+        ({"wrt": 0, "entry": "mian"}, "Did you mean 'main'"),
+    ],
+)
+def test_bad_options_are_explained(options, message):
+    with pytest.raises(tl.Error, match=message):
+        tl.grad(tl.record(lambda x, at: x.select(at, 0), X, "tensor<2xi32>"), **options)
+
+
+def test_an_op_without_a_gradient_is_refused_only_on_the_way_to_a_result():
+    module = tl.record(lambda x, w: x.custom(id="mine", results=[x.type]) @ w, X, W)
+    assert "nn.custom" in op_names(tl.grad(module, wrt=1))
+    with pytest.raises(tl.UnsupportedError, match=r"'nn.custom' has no gradient.*jax.grad") as caught:
+        tl.grad(module, wrt=0)
+    assert caught.value.location.file == __file__
+
+
+def test_other_programs_and_endless_calls_are_refused():
+    with pytest.raises(tl.UnsupportedError, match=r"jax.grad\(tl.to_jax"):
+        tl.grad(tl.from_jax(jax.numpy.sin, X), wrt=0)
+    with pytest.raises(tl.UnsupportedError, match="too many"):
+        tl.grad(tl.parse(CALLS.replace("nn.mul %x, %x", ENDLESS)), wrt=0)
+
+
+ENDLESS = "call @square(%x) : (tensor<3xf32>) -> tensor<3xf32>"
