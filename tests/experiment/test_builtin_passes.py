@@ -103,6 +103,7 @@ MAKERS = {
     "convert-scf-to-cf": [integers, tensors],
     "convert-shape-constraints": [tensors],
     "convert-shape-to-std": [shapes],
+    "convert-stablehlo-to-affine": [integer_products],
     "convert-toy-to-affine": [SHAPED_TOY],
     "convert-toy-to-stablehlo": [SHAPED_TOY],
     "cse": [integers, loops, tensors],

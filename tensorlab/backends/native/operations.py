@@ -246,6 +246,7 @@ RULES: dict[str, Rule] = {
     "math.isinf": _size_test("oeq"),
     "math.isfinite": _size_test("olt"),
     "math.isnormal": _is_normal,
+    "ub.poison": lambda f, site: constant(0, _target(site)),
 }
 
 

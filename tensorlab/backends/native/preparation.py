@@ -11,15 +11,19 @@ from tensorlab.analysis.nests.arithmetic import args_of, constant
 from tensorlab.analysis.nests.rewriting import Copier, expand
 from tensorlab.ir import Module
 from tensorlab.rewrite import apply as apply_passes
+from tensorlab.transforms.convert_stablehlo_to_affine import has_tensors
 
 
 def lowered(module: Module, name: str) -> Module:
-    """The module after the passes that the function needs. They remove what is private, so it is made public."""
-    entry = module[name]
-    module = module.with_ops(op.replace(attrs={"sym_visibility": None}) if op is entry else op for op in module.ops)
+    """The module after the passes that the function needs. It alone is made public, so that they drop the rest."""
+    module = module.with_ops(
+        op.replace(attrs={"sym_visibility": None if op.symbol == name else "private"}) if op.name == "func.func" else op
+        for op in module.ops
+    )
     ops = list(module.walk())
     passes = ["inline"] * any("call" in op.decl.traits for op in ops)
     passes += ["remove-break-continue"] * any(op.name in ("flow.for", "flow.while") for op in ops)
+    passes += ["symbol-dce", "convert-stablehlo-to-affine"] * any(map(has_tensors, module.ops))
     return apply_passes(module, passes) if passes else module
 
 

@@ -1,0 +1,182 @@
+"""A tensor as a formula for its elements, and the ops that only choose another element of their operand."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tensorlab.analysis.nests import Buffer, Expr, Load, as_expr, total
+from tensorlab.analysis.nests.arithmetic import (
+    all_of,
+    apply,
+    as_index,
+    choice,
+    compare,
+    constant,
+    floordiv,
+    maximum,
+    minimum,
+    mod,
+    times,
+)
+from tensorlab.dialects._shaped import shaped
+from tensorlab.dialects.tensor.slices import box, kept_axes
+from tensorlab.ir import FloatType, Op, UnsupportedError, i64
+
+Indices = tuple[Expr, ...]
+Formula = Callable[[Indices], Expr]
+
+
+class View(NamedTuple):
+    shape: tuple[int, ...]
+    at: Formula
+    is_cheap: bool = True
+    """Whether an element costs so little that it can be found again for each use."""
+    buffer: Buffer | None = None
+    """The buffer that holds exactly this tensor, if one does."""
+
+
+def view_of(buffer: Buffer) -> View:
+    return View(buffer.type.static_shape, lambda at: Load(buffer, at), buffer=buffer)
+
+
+def everywhere(element: Expr) -> Formula:
+    return lambda at: element
+
+
+def _broadcast(op: Op, x: View) -> Formula:
+    pairs = list(zip(op["broadcast_dimensions"], x.shape, strict=True))
+    return lambda at: x.at(tuple(as_expr(0) if size == 1 else at[axis] for axis, size in pairs))
+
+
+def _transpose(op: Op, x: View) -> Formula:
+    return lambda at: x.at(tuple(at[op["permutation"].index(axis)] for axis in range(len(at))))
+
+
+def _reshape(op: Op, x: View) -> Formula:
+    """Dimensions are matched in runs of equal size, so that only those that are merged need a division."""
+    new = shaped(op.result).static_shape
+    old_strides, strides = ([math.prod(shape[axis + 1 :]) for axis in range(len(shape))] for shape in (x.shape, new))
+    boundaries = {1, math.prod(new), *set(old_strides).intersection(strides)}
+
+    def index_on(size: int, stride: int, at: Indices) -> Expr:
+        low, high = max(n for n in boundaries if n <= stride), min(n for n in boundaries if n >= stride * size)
+        index = floordiv(total((i, step) for i, step in zip(at, strides, strict=True) if low <= step < high), stride)
+        return as_expr(0) if size == 1 else index if high == stride * size else mod(index, size)
+
+    return lambda at: x.at(tuple(index_on(*pair, at) for pair in zip(x.shape, old_strides, strict=True)))
+
+
+def _slice(op: Op, x: View) -> Formula:
+    rows = list(zip(op["start_indices"], op["strides"], strict=True))
+    return lambda at: x.at(tuple(i * stride + start for i, (start, stride) in zip(at, rows, strict=True)))
+
+
+def _reverse(op: Op, x: View) -> Formula:
+    return lambda at: x.at(tuple(x.shape[n] - 1 - i if n in op["dimensions"] else i for n, i in enumerate(at)))
+
+
+def _iota(op: Op) -> Formula:
+    type = op.result.type.scalar
+
+    def formula(at: Indices) -> Expr:
+        count = apply("arith.index_cast", at[op["iota_dimension"]], type=i64 if isinstance(type, FloatType) else type)
+        return apply("arith.sitofp", count, type=type) if isinstance(type, FloatType) else count
+
+    return formula
+
+
+def padded(x: View, at: Sequence[Expr], pads: Sequence[tuple[int, int, int]], filler: Expr) -> Expr:
+    """An element of `x` with, on each axis, so many fillers before it, after it and between its elements."""
+    if 0 in x.shape:
+        return filler
+    tests, indices = [], []
+    for index, size, (low, high, between) in zip(at, x.shape, pads, strict=True):
+        shifted = index - low
+        tests += [compare("sge", shifted, 0)] * (low > 0)
+        tests += [compare("sle", shifted, (size - 1) * (between + 1))] * (high > 0)
+        tests += [compare("eq", mod(shifted, between + 1), 0)] * (between > 0)
+        indices.append(floordiv(shifted, between + 1))
+    return choice(all_of(tests), x.at(tuple(indices)), filler)
+
+
+def _pad(op: Op, x: View, filler: View) -> Formula:
+    pads = list(zip(op["edge_padding_low"], op["edge_padding_high"], op["interior_padding"], strict=True))
+    return lambda at: padded(x, at, pads, filler.at(()))
+
+
+def clamped(start: Expr, whole: int, part: int) -> Expr:
+    return maximum(minimum(as_index(start), whole - part), 0)
+
+
+def _dynamic_slice(op: Op, x: View, *starts: View) -> Formula:
+    offsets = [clamped(start.at(()), *sizes) for start, *sizes in zip(starts, x.shape, op["slice_sizes"], strict=True)]
+    return lambda at: x.at(tuple(i + offset for i, offset in zip(at, offsets, strict=True)))
+
+
+def _gather(op: Op, x: View, starts: View) -> Formula:
+    numbers = op["dimension_numbers"]
+    offset_dims, collapsed, mapped, operand_batch, starts_batch = (
+        tuple(numbers.get(name) or ())
+        for name in (
+            "offset_dims",
+            "collapsed_slice_dims",
+            "start_index_map",
+            "operand_batching_dims",
+            "start_indices_batching_dims",
+        )
+    )
+    vector_axis = numbers.get("index_vector_dim") or 0
+    kept = [axis for axis in range(len(x.shape)) if axis not in collapsed + operand_batch]
+
+    def formula(at: Indices) -> Expr:
+        batch = [i for axis, i in enumerate(at) if axis not in offset_dims]
+        indices = [as_expr(0)] * len(x.shape)
+        for number, axis in enumerate(mapped):
+            where = [*batch[:vector_axis], as_expr(number), *batch[vector_axis:]][: len(starts.shape)]
+            indices[axis] = clamped(starts.at(tuple(where)), x.shape[axis], op["slice_sizes"][axis])
+        for axis, other in zip(operand_batch, starts_batch, strict=True):
+            indices[axis] = batch[other - (other > vector_axis)]
+        for axis, other in zip(kept, offset_dims, strict=True):
+            indices[axis] += at[other]
+        return x.at(tuple(indices))
+
+    return formula
+
+
+def in_box(op: Op, shape: tuple[int, ...], operands: Sequence[View]) -> Callable[[Indices], Indices]:
+    """From the indices of a strided slice of this shape, to those of the whole."""
+    offsets, sizes, strides = ([*map(as_expr, row)] for row in box(op, [each.at(()) for each in operands]))
+    axes = kept_axes(tuple(size.number for size in sizes), shape)
+    if axes is None:
+        raise UnsupportedError("needs static sizes to become loops.")
+
+    def whole(at: Indices) -> Indices:
+        steps = dict(zip(axes, at, strict=True))
+        return tuple(offset + times(steps.get(n, as_expr(0)), strides[n]) for n, offset in enumerate(offsets))
+
+    return whole
+
+
+def _extract_slice(op: Op, x: View, *operands: View) -> Formula:
+    whole = in_box(op, shaped(op.result).static_shape, operands)
+    return lambda at: x.at(whole(at))
+
+
+RULES: dict[str, Callable[..., Formula]] = {
+    "stablehlo.broadcast_in_dim": _broadcast,
+    "stablehlo.dynamic_slice": _dynamic_slice,
+    "stablehlo.gather": _gather,
+    "stablehlo.iota": _iota,
+    "stablehlo.pad": _pad,
+    "stablehlo.reshape": _reshape,
+    "stablehlo.reverse": _reverse,
+    "stablehlo.slice": _slice,
+    "stablehlo.transpose": _transpose,
+    "tensor.cast": lambda op, x: x.at,
+    "tensor.empty": lambda op: everywhere(constant(0, op.result.type.scalar)),
+    "tensor.extract_slice": _extract_slice,
+    "tensor.splat": lambda op, x: everywhere(x.at(())),
+}
+"""`rule(op, *views)`, where a scalar operand is a view without dimensions."""
