@@ -37,7 +37,7 @@ class MemoryPlan(Displayable):
             if memory not in bases:
                 bases[memory] = self.sizes.get(type.space, 0)
                 self.sizes[type.space] = bases[memory] + (extent_of(memory)[0] if alloc["memory"] else type.bytes)
-            runs = groupby(range(len(self.ops)), key=lambda at: memref in conflicts.occupied[self.ops[at]])  # noqa: B023
+            runs = groupby(range(len(self.ops)), key=lambda at: memref in conflicts.occupied[self.ops[at]])
             lives = tuple(range(run[0], run[-1] + 1) for run in [list(run) for is_live, run in runs if is_live])
             self.tiles.append(Placement(memref, type.space, bases[memory] + (alloc["address"] or 0), type.bytes, lives))
         self.sizes = {space: self.sizes[space] for space in SPACES if space in self.sizes}

@@ -42,6 +42,7 @@ class Subject:
         """Trailing memref arguments that stand for the other program's results."""
         types = [[value.type for value in op.results if isinstance(value.type, ShapedType)] for op in module.walk()]
         sizes = [sum(type.size for type in each if type.is_static) for each in types if each]
+        sizes += [0 for op in module.walk() if op.name.startswith("tile.")]  # Each costs what a small tensor op does.
         self.cost_per_step = 1 + sum(_TENSOR_OP_COST + size / _ELEMENTS_PER_STEP for size in sizes) / len(types)
 
     @property

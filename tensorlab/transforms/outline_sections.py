@@ -5,7 +5,19 @@ from __future__ import annotations
 from itertools import count
 
 from tensorlab.dialects.flow.sections import KIND, UNIT
-from tensorlab.ir import Builder, Cloner, Module, Op, StringAttr, Uses, Value, constant_of, free_values, types_of
+from tensorlab.ir import (
+    Builder,
+    Cloner,
+    Module,
+    Op,
+    StringAttr,
+    Uses,
+    Value,
+    constant_of,
+    free_values,
+    types_of,
+    use_counts,
+)
 from tensorlab.rewrite import Log, register
 from tensorlab.transforms._editing import edited
 
@@ -45,7 +57,10 @@ def _outline(function: Op, taken: set[str], log: Log) -> list[Op]:
         log.record("outline-section", [section], [*calls[section], kernel])
     if not calls:
         return [function]
-    return [edited(function, calls).replace(attrs={KIND: StringAttr("orchestration")}), *kernels]
+    caller = edited(function, calls)
+    unused = {value for section in calls for value in free_values(section)} - use_counts([caller]).keys()
+    moved = [uses.definitions[value] for value in unused]  # The constants that only kernels needed.
+    return [edited(caller, dict.fromkeys(moved, ())).replace(attrs={KIND: StringAttr("orchestration")}), *kernels]
 
 
 def _kernel(section: Op, name: str, uses: Uses) -> tuple[Op, list[Value]]:

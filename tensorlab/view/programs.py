@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
+from tensorlab.analysis.memory_plan import MemoryPlan, planned_functions
 from tensorlab.ir import Error, Module, Op, Value, counted
 from tensorlab.syntax import to_text
 from tensorlab.view import markup
@@ -13,6 +14,7 @@ from tensorlab.view.dataflow import short_type
 from tensorlab.view.graph import Graph
 from tensorlab.view.legend import legend_html
 from tensorlab.view.listing import Line, Listing, Program, outermost, shortened
+from tensorlab.view.memory_plans import MemoryPlanView
 from tensorlab.view.outline import Outline
 from tensorlab.view.palette import kind_of
 from tensorlab.view.picture import Cluster, Node, Picture
@@ -20,6 +22,7 @@ from tensorlab.view.texts import listing_html, listing_text
 
 _OPS_BESIDE_TEXT = 48
 _OPS_ALONE = 120
+_MAPS = 3
 _TEXT_SIZE = 300_000
 _OPS_IN_HEIGHT = 16
 _HEIGHT, _HEIGHT_OF_LARGE, _HEIGHT_ALONE = 620, 820, 1000
@@ -61,6 +64,10 @@ class ProgramView:
         return listing_text(self.lines)
 
     def html(self) -> str:
+        planned = planned_functions(list(self.listing.ops)) if not self.only else []
+        return self._program() + "".join(MemoryPlanView(MemoryPlan(each)).html() for each in planned[:_MAPS])
+
+    def _program(self) -> str:
         heading = markup.heading(self._title(), markup.muted(counted(len(self.ops), "op")) if self.ops else "")
         if self.only == "text":
             return heading + listing_html(self.lines, 2 * _TEXT_SIZE, _HEIGHT)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,8 @@ def writing_into(op: Op, target: Value) -> Op:
     return op.replace(operands=operands, results=(), attrs=attrs)
 
 
-def overwritable(op: Op) -> set[Value]:
+@lru_cache(maxsize=1024)
+def overwritable(op: Op) -> frozenset[Value]:
     """The inputs whose very bytes a producer may write: it reads each element only to make the one in its place."""
     safe: set[Value] = set()
     unsafe: set[Value] = set()
@@ -42,7 +44,7 @@ def overwritable(op: Op) -> set[Value]:
         for value in filter(is_memref, group):
             is_safe = slot.name in _IN_PLACE[op.name] and tile_type(value).bytes == made_type(op).bytes
             (safe if is_safe else unsafe).add(value)
-    return safe - unsafe
+    return frozenset(safe - unsafe)
 
 
 def _check_overlap(machine: Machine, op: Op, inputs: Values, target: Reference) -> None:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 from tensorlab.analysis.memory import Aliasing, changed_by
+from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.loop.slices import read_slice
-from tensorlab.dialects.tensor.slices import box
-from tensorlab.ir import Error, MemRefType, Module, Op, OpDecl, TensorType, Value
+from tensorlab.ir import Error, MemRefType, Module, Op, OpDecl, TensorType, Value, index
+from tensorlab.ir.uses import symbols_used
 from tensorlab.rewrite import Log, Rewriter, Rule, register, rewrite_greedily
-from tensorlab.transforms.tiles.fusion import READ, WRITE, Fusion, shape_of, slice_axes
-from tensorlab.transforms.tiles.nests import Nest, Place, Sizes
+from tensorlab.transforms.tiles.extents import READ, WRITE, Extent, SizeOf, slice_axes, slice_box
+from tensorlab.transforms.tiles.fusion import Fusion, has_no_gaps, inputs_of
+from tensorlab.transforms.tiles.loops import Place, Size, Sizes
+from tensorlab.transforms.tiles.nests import Nest
 
 
 @register("convert-tensor-to-tile")
@@ -20,25 +22,24 @@ def convert_tensor_to_tile(module: Module, log: Log, *, rows: int = 16, columns:
 
     A tile has `rows` by `columns` elements, and `depth` along an axis that is reduced. Other ops stay as they are.
     """
-    if min(sizes := Sizes(rows, columns, depth)) < 1:
-        raise Error(f"a tile needs at least 1 for its rows, columns and depth, not {rows}, {columns} and {depth}.")
-    return rewrite_greedily(module, [_Tiling(module, sizes)], log)
+    if not all(1 <= size <= 4096 for size in (rows, columns, depth)):
+        raise Error(f"a tile's rows, columns and depth go from 1 to 4096, and are {rows}, {columns} and {depth}.")
+    return rewrite_greedily(module, [_Tiling(module, Sizes(rows, columns, depth))], log)
 
 
 def _place_of_slice(op: Op) -> Place:
-    offsets = box(op, [*op["offsets"], *op["sizes"], *op["strides"]])[0]
-    return Place(op["memref"], offsets, slice_axes(op) or ())
+    return Place(op["memref"], slice_box(op)[0], slice_axes(op))
 
 
-def _all_of(whole: Value, rank: int) -> Place:
-    return Place(whole, [0] * rank, range(rank))
+def _all_of(whole: Value) -> Place:
+    return Place(whole, [0] * shaped(whole).rank, [*range(shaped(whole).rank)])
 
 
 class _Tiling(Rule):
     name = "tile"
 
     def __init__(self, module: Module, sizes: Sizes) -> None:
-        self.fusion, self.aliasing, self.sizes = Fusion(module), Aliasing(module), sizes
+        self.fusion, self.aliasing, self.sizes = Fusion(module), _KernelAliasing(module), sizes
         self.buffers: dict[Value, Value] = {}
         """The global memory that holds each root's result."""
 
@@ -49,30 +50,79 @@ class _Tiling(Rule):
         if op not in self.fusion.roots:
             return None
         rewriter.start(op, self.name)
-        nest = Nest(rewriter, self.sizes, partial(self._inlined, op), partial(self._place, op))
+        ops = self._ops_of(op)
+        computed = {result: each for each in ops for result in each.results}
+        tensors = dict.fromkeys(value for each in ops for value in inputs_of(each) + each.results)
+        places = {value: self._place(op, value) for value in tensors if value not in computed}
+        nest = Nest(rewriter, self.sizes, computed, places, self._shapes(ops, [*tensors], rewriter))
         if op.name == WRITE:
             nest.fill(_place_of_slice(op), op["value"])
             return ()
-        value, shape = op.result, shape_of(op.result)
-        name = value.name if value.is_named else op.name.partition(".")[2].partition("_")[0]
-        buffer = rewriter.memref.alloc(results=MemRefType(shape, value.type.scalar), name=f"{name}_buffer")
-        nest.fill(_all_of(buffer, len(shape)), value)
+        value, type = op.result, TensorType(shaped(op.result).shape, op.result.type.scalar)
+        sizes = [size or nest.index(extent) for size, extent in zip(type.shape, nest.shapes[value], strict=True)]
+        name = value.name if value.is_named else op.name.partition(".")[2].removeprefix("dynamic_").partition("_")[0]
+        dynamic = [size for size in sizes if isinstance(size, Value)]
+        buffer = rewriter.memref.alloc(dynamic, results=MemRefType(type.shape, type.element), name=f"{name}_buffer")
         self.buffers[value] = buffer
-        whole = [[0] * len(shape), shape, [1] * len(shape)]
-        return read_slice(rewriter, buffer, whole, TensorType(shape, value.type.scalar))
+        nest.fill(_all_of(buffer), value)
+        return read_slice(rewriter, buffer, [[0] * type.rank, sizes, [1] * type.rank], type)
 
-    def _inlined(self, root: Op, value: Value) -> Op | None:
-        op = self.fusion.uses.definition(value)
-        return op if op is root or op in self.fusion.inlined else None
+    def _ops_of(self, root: Op) -> list[Op]:
+        ops = [root]
+        for op in ops:
+            sources = dict.fromkeys(map(self.fusion.uses.definition, inputs_of(op)))
+            ops += [source for source in sources if source and source in self.fusion.inlined and source not in ops]
+        return ops
+
+    def _shapes(self, ops: list[Op], tensors: list[Value], builder: Rewriter) -> dict[Value, list[Size]]:
+        """Adds what it takes to know the sizes, and to compare those that the ops themselves would have compared."""
+        extents, asked = self.fusion.extents, dict[SizeOf, Value]()
+
+        def size(extent: Extent) -> Size:
+            if isinstance(extent, SizeOf) and extent not in asked:
+                asked[extent] = builder.tensor.dim(extent.tensor, builder.constant(extent.axis, index))
+            return asked[extent] if isinstance(extent, SizeOf) else extent
+
+        for pair in dict.fromkeys(pair for op in ops for pair in extents.promised(op) if pair[0] != pair[1]):
+            a, b = (builder.constant(each, index) if isinstance(each, int) else each for each in map(size, pair))
+            builder.cf.assert_(builder.arith.cmpi(a, b, predicate="eq"), msg="the sizes of two tensors differ")
+        return {tensor: [*map(size, extents.of(tensor))] for tensor in tensors}
 
     def _place(self, root: Op, value: Value) -> Place:
-        op = self.fusion.uses.definition(value)
-        if op and op.name == READ and slice_axes(op) is not None and self._is_unchanged(op, root):
-            return _place_of_slice(op)
-        return _all_of(self.buffers.get(value, value), len(shape_of(value)))
-
-    def _is_unchanged(self, read: Op, root: Op) -> bool:
-        """Whether the memory still holds what was read for as long as the root's loops run."""
+        """A slice is loaded straight from its memref, if that holds the same for as long as the root's loops run."""
+        read, copy = self.fusion.uses.definition(value), _all_of(self.buffers.get(value, value))
+        if not (read and read.name == READ and has_no_gaps(read)):
+            return copy
         (block, start), (roots_block, stop) = self.fusion.places[read], self.fusion.places[root]
-        changes = (memref for op in block.ops[start : stop + 1] for memref in changed_by(op))
-        return block is roots_block and not any(self.aliasing.may_alias(read["memref"], each) for each in changes)
+
+        def is_changed_by(op: Op) -> bool:
+            return any(self.aliasing.may_alias(read["memref"], memref) for memref in changed_by(op))
+
+        if block is not roots_block or any(map(is_changed_by, block.ops[start:stop])):
+            return copy
+        return _place_of_slice(read)._replace(snapshot=copy if is_changed_by(root) else None)
+
+
+class _KernelAliasing(Aliasing):
+    """Two arguments of a function are also distinct if they are so at each of its calls."""
+
+    def __init__(self, module: Module) -> None:
+        super().__init__(module)
+        uses = [(symbol.name, op) for op in module.walk() for symbol in symbols_used(op)]
+        self._passed: dict[Value, dict[Op, Value]] = {}
+        for name, function in module.symbols.items():
+            calls = [op for used, op in uses if used == name]
+            if (
+                function.name == "func.func"
+                and function.regions[0].blocks
+                and {op.name for op in calls} == {"func.call"}
+            ):
+                for position, arg in enumerate(function.body.args):
+                    self._passed[arg] = {call: call.operands[position] for call in calls}
+
+    def may_alias(self, a: Value | None, b: Value | None) -> bool:
+        if a in self._passed and b in self._passed and a and b and self._passed[a].keys() == self._passed[b].keys():
+            return any(
+                Aliasing.may_alias(self, passed, self._passed[b][call]) for call, passed in self._passed[a].items()
+            )
+        return super().may_alias(a, b)

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-import math
-
+from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
-from tensorlab.dialects.tensor.slices import DYNAMIC, kept_axes
 from tensorlab.dialects.tile.compute import can_accumulate, is_mappable
 from tensorlab.dialects.tile.dialect import is_element
-from tensorlab.ir import Block, Module, Op, TensorType, Uses, Value, constant_of, single_number
-
-BROADCAST, TRANSPOSE, RESHAPE = "stablehlo.broadcast_in_dim", "stablehlo.transpose", "stablehlo.reshape"
-DOT, REDUCE = "stablehlo.dot_general", "stablehlo.reduce"
-READ, WRITE = "loop.read_slice", "loop.write_slice"
+from tensorlab.ir import Block, Module, Op, Uses, Value, constant_of, single_number
+from tensorlab.transforms.tiles.extents import (
+    BROADCASTS,
+    DOT,
+    REDUCE,
+    RESHAPES,
+    TRANSPOSE,
+    WRITE,
+    Extent,
+    Extents,
+    SizeOf,
+    free_axes,
+    is_ranked,
+)
 
 MAX_DEPTH = 100
 """Of the ops in one nest. A longer chain is cut."""
@@ -30,61 +37,32 @@ COMBINERS = {
 }
 
 
-def shape_of(value: Value) -> tuple[int, ...]:
-    assert isinstance(value.type, TensorType)
-    return value.type.static_shape
-
-
-def _has_tiles(value: Value) -> bool:
-    type = value.type
-    return isinstance(type, TensorType) and type.is_static and 0 not in type.shape and is_element(type.element)
+def inputs_of(op: Op) -> tuple[Value, ...]:
+    """The operands that hold data, and not a shape or a place."""
+    return op.operands[:1] if op.name in (*BROADCASTS, *RESHAPES, WRITE) else op.operands
 
 
 def combiner_of(op: Op) -> str | None:
     """The one op in the region of a reduction, if `tile.reduce` knows it."""
-    if len(op.body.ops) != 2 or len(op.results) != 1 or op.operands[0].type.scalar is not op.result.type.scalar:
+    if len(op.body.ops) != 2 or op.operands[0].type.scalar is not op.result.type.scalar:
         return None
     inner, end = op.body.ops
     is_plain = set(inner.operands) == set(op.body.args) and end.operands == inner.results
     return inner.name if is_plain and inner.name in COMBINERS else None
 
 
-def slice_axes(op: Op) -> list[int] | None:
-    """For a slice without gaps, the axes of its memref that its tensor has."""
-    tensor, sizes = op.result if op.results else op["value"], op["static_sizes"]
-    is_plain = _has_tiles(tensor) and set(op["static_strides"]) <= {1} and DYNAMIC not in sizes
-    return kept_axes(sizes, shape_of(tensor)) if is_plain else None
+def has_no_gaps(slice: Op) -> bool:
+    return set(slice["static_strides"]) <= {1}
 
 
-def is_layout(op: Op) -> bool:
-    """These cost nothing to repeat, so each user makes its own tiles of them."""
-    if not all(map(_has_tiles, op.operands + op.results)):
-        return False
-    if op.name == RESHAPE:
-        before, after = ([size for size in shape_of(value) if size > 1] for value in (op.operands[0], op.result))
-        return before == after
-    return op.name in (BROADCAST, TRANSPOSE) or single_number(constant_of(op)) is not None
-
-
-def is_computation(op: Op) -> bool:
-    if not (op.operands and all(map(_has_tiles, op.operands + op.results))):
-        return False
+def _is_computation(op: Op) -> bool:
     if op.name == DOT:
         left, right, total = (value.type.scalar for value in (*op.operands, op.result))
         return left is right and can_accumulate(left, total) and op["algorithm"] is None
     if op.name == REDUCE:
         return combiner_of(op) is not None
-    return is_mappable(op.decl) and all(shape_of(value) in ((), shape_of(op.result)) for value in op.operands)
-
-
-def is_tileable(op: Op) -> bool:
-    return len(op.results) == 1 and (is_layout(op) or is_computation(op))
-
-
-def free_axes(op: Op, side: int) -> list[int]:
-    """Those axes of a product's left or right operand that are neither batched nor contracted."""
-    paired = paired_dimensions(op, "batching")[side] + paired_dimensions(op, "contracting")[side]
-    return [axis for axis in range(len(shape_of(op.operands[side]))) if axis not in paired]
+    ranks = {shaped(value).rank for value in op.operands}
+    return is_mappable(op.decl) and shaped(op.result).rank in ranks and ranks <= {0, shaped(op.result).rank}
 
 
 def _fits_any_tile(op: Op) -> bool:
@@ -94,23 +72,15 @@ def _fits_any_tile(op: Op) -> bool:
     return not paired_dimensions(op, "batching")[0] and len(free_axes(op, 0)) <= 1 and len(free_axes(op, 1)) <= 1
 
 
-def _size(value: Value) -> int:
-    return math.prod(shape_of(value))
-
-
-def _repeats(op: Op, operand: Value) -> bool:
-    """Whether the op needs one tile of the operand for several of its own."""
-    return op.name == DOT or (op.name != WRITE and _size(operand) < _size(op.result))
-
-
 class Fusion:
     """Each root gets a nest of loops, and its result lives in global memory.
 
-    A computation goes into a root's nest if no other needs it, and if the nest needs each of its tiles only once.
+    A computation goes into a root's nest if no other needs it, and if the nest does not repeat its tiles.
     """
 
     def __init__(self, module: Module) -> None:
         self.uses = Uses(module)
+        self.extents = Extents(module, self.uses)
         self.roots: set[Op] = set()
         self.inlined: dict[Op, dict[Op, bool]] = {}
         """For each op that has no loops of its own, the roots that compute it, and whether they do so repeatedly."""
@@ -124,9 +94,9 @@ class Fusion:
             for op in reversed(block.ops):
                 if op.name == WRITE:
                     source = self.uses.definition(op["value"])
-                    if source and self._beside(op, source) and is_tileable(source) and slice_axes(op) is not None:
+                    if source and self._beside(op, source) and self._is_tileable(source) and has_no_gaps(op):
                         self.roots.add(op)
-                elif is_tileable(op):
+                elif self._is_tileable(op):
                     self._decide(op)
                 elif op.regions and (op.name in _CONTROL or not op.name.startswith(_WHOLE_TENSOR)):
                     self._visit(op)
@@ -134,16 +104,41 @@ class Fusion:
     def _beside(self, op: Op, other: Op) -> bool:
         return op in self.places and other in self.places and self.places[op][0] is self.places[other][0]
 
+    def _long(self, tensor: Value) -> list[Extent]:
+        return [size for size in self.extents.of(tensor) if size != 1]
+
+    def _is_tileable(self, op: Op) -> bool:
+        tensors = inputs_of(op) + op.results
+        if len(op.results) != 1 or not all(is_ranked(each) and is_element(each.type.scalar) for each in tensors):
+            return False
+        if any(size in (0, SizeOf(op.result, axis)) for x in tensors for axis, size in enumerate(self.extents.of(x))):
+            return False
+        return self._is_layout(op) or _is_computation(op)
+
+    def _is_layout(self, op: Op) -> bool:
+        """These cost nothing to repeat, so each user makes its own tiles of them."""
+        if op.name in RESHAPES:
+            return self._long(op.operands[0]) == self._long(op.result)
+        if op.name in BROADCASTS:  # Which axes it repeats must be known before the program runs.
+            pairs = zip(self.extents.of(op.operands[0]), op["broadcast_dimensions"], strict=True)
+            return all(size in (1, self.extents.of(op.result)[dim]) for size, dim in pairs)
+        return op.name == TRANSPOSE or single_number(constant_of(op)) is not None
+
+    def _repeats(self, op: Op, operand: Value) -> bool:
+        """Whether the op needs one tile of the operand for several of its own."""
+        return op.name == DOT or (op.name != WRITE and len(self._long(operand)) < len(self._long(op.result)))
+
     def _decide(self, op: Op) -> None:
         users = self.uses.users(op.result)
         tiled = [user for user in users if self._beside(op, user) and (user in self.roots or user in self.inlined)]
         nests: dict[Op, bool] = {}
         for user in tiled:
             for root, is_repeated in self.inlined.get(user, {user: False}).items():
-                nests[root] = nests.get(root, False) or is_repeated or _repeats(user, op.result)
+                nests[root] = nests.get(root, False) or is_repeated or self._repeats(user, op.result)
         depth = 1 + max((self._depths.get(user, 0) for user in tiled), default=0)
-        is_cheap = is_layout(op) or (list(nests.values()) == [False] and _fits_any_tile(op))
-        if users and len(tiled) == len(users) and is_cheap and depth < MAX_DEPTH:
+        is_cheap = self._is_layout(op) or (list(nests.values()) == [False] and _fits_any_tile(op))
+        is_data = all(op.result in inputs_of(user) for user in tiled)
+        if users and len(tiled) == len(users) and is_data and is_cheap and depth < MAX_DEPTH:
             self.inlined[op], self._depths[op] = nests, depth
-        elif users and op.operands and max(map(_size, op.operands + op.results)) > 1:
+        elif users and op.operands and any(map(self._long, inputs_of(op) + op.results)):
             self.roots.add(op)
