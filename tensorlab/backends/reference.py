@@ -247,7 +247,13 @@ class Reference(Evaluator):
 
     def store_at(self, memref: Buffer, value: Any, where: Any) -> None:
         self._place(memref, (), "writes")
-        self._write(memref, value, where)
+        if memref.read_only:
+            self.store(memref, value)  # Which refuses, and says why.
+        if self.fresh is not None and self.fresh.cause.op is self.op:
+            raise self.fresh.cause.error("memory")
+        memref.array[where], memref.changed = value, True
+        if memref.unset is not None:
+            memref.unset[where] = False
 
     def print(self, format: Callable[..., str], *values: Any) -> None:
         refuse_poison([*values, self.fresh], "a print")

@@ -64,7 +64,7 @@ class ProgramView:
         return listing_text(self.lines)
 
     def html(self) -> str:
-        planned = planned_functions(list(self.listing.ops)) if not self.only else []
+        planned = planned_functions([*self.listing.ops, *self.ops]) if not self.only else []
         return self._program() + "".join(MemoryPlanView(MemoryPlan(each)).html() for each in planned[:_MAPS])
 
     def _program(self) -> str:
