@@ -64,6 +64,12 @@ def short_float_products(seed):
     return product_program(seed, tl.ir.f32, steps=1)
 
 
+def layers(seed):
+    forms, type = ["gelu {}", "mul {}, 0.5", "flip {} {{axes = 1}}", "clamp {}, -1, 1"], "tensor<2x3xf32>"
+    lines = [f"%v{n + 1} = nn.{form.format(f'%v{n}')}" for n, form in enumerate(random.Random(seed).sample(forms, 2))]
+    return tl.parse("\n".join([f"func.func @main(%v0: {type}) -> {type} {{", *lines, f"return %v2 : {type} }}"])), None
+
+
 def toy(*passes):
     def make(seed):
         rng, names, lines = random.Random(seed), ["a", "b"], []
@@ -100,6 +106,7 @@ MAKERS = {
     "affine-loop-fusion": [loops],
     "affine-scalrep": [loops],
     "canonicalize": [integers, shapes, tensors, toy()],
+    "convert-nn-to-stablehlo": [layers],
     "convert-scf-to-cf": [integers, tensors],
     "convert-shape-constraints": [tensors],
     "convert-shape-to-std": [shapes],
