@@ -11,7 +11,8 @@ NAMES = {
         while_that_never_repeats parallel_with_few_trips""",
     "shape": """shape.max shape.min poison_spreads plain_and_back forgetful_casts known_extent needless_operands
         merge_constants broadcastable_holds implied_constraints assuming_true unused_results""",
-    "stablehlo": "constant_case constant_if",
+    "stablehlo": "known_dimension constant_sizes window_of_constant_size assertion_holds constant_result_shapes "
+    "constant_case constant_if",
     "tensor": """constant_sizes reshape_chain identity_reshape generated_element whole_slice whole_insertion
         slice_just_inserted""",
     "toy": "member_of_constant",
@@ -215,6 +216,23 @@ func.func @main(%x: tensor<2xf32>, %y: tensor<2xf32>) -> (tensor<2xf32>, tensor<
   %b = "stablehlo.case"(%outside) ({ stablehlo.return %x : tensor<2xf32> }, { stablehlo.return %y : tensor<2xf32> })
     : (tensor<i32>) -> tensor<2xf32>
   return %a, %b : tensor<2xf32>, tensor<2xf32>
+}"""
+
+PROGRAMS["stablehlo sizes"] = """
+func.func @main(%x: tensor<4xf32>, %at: tensor<1xi32>) -> (tensor<?xf32>, tensor<?xf32>, tensor<?xf32>) {
+  %size = stablehlo.get_dimension_size %x, dim = 0 : (tensor<4xf32>) -> tensor<i32>
+  %holds = stablehlo.compare EQ, %size, %size : (tensor<i32>, tensor<i32>) -> tensor<i1>
+  stablehlo.custom_call @shape_assertion(%holds) {error_message = "No.", has_side_effect = true} : (tensor<i1>) -> ()
+  %shape = stablehlo.reshape %size : (tensor<i32>) -> tensor<1xi32>
+  %a = stablehlo.dynamic_iota %shape, dim = 0 : (tensor<1xi32>) -> tensor<?xf32>
+  %one = stablehlo.constant dense<1> : tensor<1xi32>
+  %start = stablehlo.and %at, %one : tensor<1xi32>
+  %limit = stablehlo.add %start, %one : tensor<1xi32>
+  %b = stablehlo.real_dynamic_slice %x, %start, %limit, %one
+    : (tensor<4xf32>, tensor<1xi32>, tensor<1xi32>, tensor<1xi32>) -> tensor<?xf32>
+  %c = stablehlo.custom_call @mhlo.erf(%x, %shape) {indices_of_shape_operands = dense<1> : tensor<1xi64>}
+    : (tensor<4xf32>, tensor<1xi32>) -> tensor<?xf32>
+  return %a, %b, %c : tensor<?xf32>, tensor<?xf32>, tensor<?xf32>
 }"""
 
 PROGRAMS["tensor"] = """

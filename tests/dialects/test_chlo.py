@@ -1,18 +1,27 @@
-"""CHLO's special functions and top_k."""
+"""CHLO's special functions, top_k, broadcasting ops and ragged products."""
 
+import jax
 import numpy as np
 import pytest
 from jax import lax
-from xla_oracle import assert_lowering_matches, assert_matches_xla, assert_rejected, assert_same_gradients, floats
+from xla_oracle import (
+    assert_gives,
+    assert_lowering_matches,
+    assert_matches_xla,
+    assert_rejected,
+    assert_same_gradients,
+    floats,
+    parsed_as_jaxlib_does,
+)
 
-from tensorlab.dialects import chlo
+from tensorlab.dialects.chlo import functions
 
 
 @pytest.mark.oracle
 def test_every_elementwise_op_matches_xla():
-    lines = [f"%r_{name} = chlo.{name} %x : T(x) -> T(x)" for name, *_ in chlo.UNARY]
-    lines += [f"%r_{name} = chlo.{name} %x : T(x) -> tensor<5xi1>" for name, _ in chlo.PREDICATES]
-    for name, kinds, *_ in chlo.BINARY:
+    lines = [f"%r_{name} = chlo.{name} %x : T(x) -> T(x)" for name, *_ in functions.UNARY]
+    lines += [f"%r_{name} = chlo.{name} %x : T(x) -> tensor<5xi1>" for name, _ in functions.PREDICATES]
+    for name, kinds, *_ in functions.BINARY:
         a, b = ("n", "x") if kinds == "f" else ("i", "i")
         lines.append(f"%r_{name} = chlo.{name} %{a}, %{b} : T({a}), T({b}) -> T({b})")
     x, n = np.float32([0.25, -0.75, 2.5, np.inf, -np.inf]), np.float32([2, 2, 3, 2, 2])
@@ -29,12 +38,34 @@ def test_top_k_keeps_its_text_ties_and_gradient():
     assert_same_gradients(largest, module, x)
 
 
+def test_broadcasting_ops_match_xla():
+    assert_matches_xla(
+        """%r0 = chlo.broadcast_subtract %x, %v {broadcast_dimensions = array<i64: 1>} : (T(x), T(v)) -> T(x)
+           %r1 = chlo.broadcast_compare %c, %v {comparison_direction = #chlo<comparison_direction LT>}
+             : (T(c), T(v)) -> tensor<2x3xi1>
+           %k = "chlo.constant_like"(%v) {value = 2.0 :f32} : (T(v)) -> T(v)
+           %r2 = chlo.broadcast_select %r1, %k, %c : (tensor<2x3xi1>, T(v), T(c)) -> T(x)""",
+        x=floats(2, 3),
+        v=floats(3),
+        c=floats(2, 1),
+    )
+
+
+def test_a_ragged_product_lowered_for_a_tpu_runs_here():
+    args = floats(4, 3), floats(2, 3, 5), np.int32([1, 3])
+    text = jax.jit(lax.ragged_dot).trace(*args).lower(lowering_platforms=("tpu",)).as_text()
+    assert "chlo.ragged_dot" in text
+    x, weights, _ = args
+    assert_gives(parsed_as_jaxlib_does(text), args, [np.concatenate([x[:1] @ weights[0], x[1:] @ weights[1]])])
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ("%r:2 = chlo.top_k(%x, k = 4) : T(x) -> (T(x), T(i))", "cannot take 4 elements"),
         ("%r:2 = chlo.top_k(%x, k = 2) : T(x) -> (T(x), T(i))", "gives (tensor<2xf32>, tensor<2xi32>)"),
         ("%r:2 = chlo.top_k(%s, k = 1) : f32 -> (f32, i32)", "a dimension to search"),
+        ("%r = chlo.broadcast_add %x, %i : (T(x), T(i)) -> T(x)", "same element type"),
         ("%r = chlo.erf %i : T(i) -> T(i)", "tensor of floats"),
         ("%r = chlo.erf %x : T(x) -> T(i)", "needs one type"),
     ],

@@ -122,8 +122,24 @@ def test_four_bit_integers_wrap_and_saturate():
               %r3 = stablehlo.not %r2 : tensor<3xui4>"""
     wanted = [np.int8([-2, 0, -8]), np.int8([7, -8, 3]), np.uint8([7, 8, 4]), np.uint8([8, 7, 11])]
     assert_gives(tl.parse(program(body, x=x, y=y)), [x, y], wanted)
-    with pytest.raises(tl.UnsupportedError, match="narrower than a byte"):
-        tl.run(tl.parse(program(body + "\n%r4 = stablehlo.popcnt %a : tensor<3xi4>", x=x, y=y)), x, y)
+
+
+def test_the_bits_of_four_bit_integers_exclude_their_padding():
+    lines = [f"%{name}4 = stablehlo.convert %{name} : (T(x)) -> tensor<4xi4>" for name in "xy"]
+    uses = ["popcnt %x4", "count_leading_zeros %y4", "shift_right_logical %x4, %y4", "shift_right_arithmetic %x4, %y4"]
+    for n, use in enumerate(uses):
+        lines += [
+            f"%v{n} = stablehlo.{use} : tensor<4xi4>",
+            f"%r{n} = stablehlo.convert %v{n} : (tensor<4xi4>) -> T(x)",
+        ]
+    lines += [
+        "%halves = stablehlo.bitcast_convert %x : (T(x)) -> tensor<4x2xi4>",
+        "%r_halves = stablehlo.convert %halves : (tensor<4x2xi4>) -> tensor<4x2xi8>",
+        "%r_whole = stablehlo.bitcast_convert %halves : (tensor<4x2xi4>) -> T(x)",
+    ]
+    x, y = np.int8([7, -8, -3, 0]), np.int8([1, 2, 0, 3])
+    wanted = [[3, 1, 3, 0], [3, 2, 4, 2], [3, 2, -3, 0], [3, -2, -3, 0], [[7, 0], [-8, -1], [-3, -1], [0, 0]], x]
+    assert_gives(tl.parse(program("\n".join(lines), x=x, y=y)), [x, y], list(map(np.int8, wanted)))
 
 
 @pytest.mark.parametrize("backend", ["reference", "jax"])

@@ -166,12 +166,16 @@ def test_bad_arguments_are_named():
         tl.from_jax(X)
     with pytest.raises(tl.Error, match=r"argument 2\['mode'\] is a str"):
         tl.from_jax(lambda x, options: x, X, {"mode": "fast"})
-    with pytest.raises(tl.UnsupportedError, match="symbolic shape"):
-        tl.from_jax(jnp.sin, jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), jnp.float32))
     with pytest.raises(tl.UnsupportedError, match="captures a value that JAX is tracing"):
         jax.jit(lambda w: tl.from_jax(lambda x: w * x, X))(X)
     with pytest.raises(tl.UnsupportedError, match="a Ref"):
         tl.from_jax(lambda ref: ref[...], jax.new_ref(X))
+
+
+def test_four_bit_integers_go_in_and_come_out_as_such():
+    x = jnp.array([7, -8], jnp.int4)
+    result = jax.jit(tl.to_jax(tl.from_jax(lambda x: x + x, x)))(x)
+    assert (result.dtype, result.tolist()) == (jnp.int4, [-2, 0])
 
 
 def test_ordered_effects_are_refused():

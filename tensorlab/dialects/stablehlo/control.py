@@ -8,7 +8,7 @@ from typing import Any
 
 from tensorlab.dialects._functions import verify_call, verify_return
 from tensorlab.dialects.stablehlo.checks import require_signature, signature_of
-from tensorlab.dialects.stablehlo.dialect import CARRIED, RETURN, stablehlo
+from tensorlab.dialects.stablehlo.dialect import CARRIED, ITEM, RETURN, stablehlo
 from tensorlab.ir import (
     ArrayOf,
     Context,
@@ -179,8 +179,8 @@ def _verify_composite(op: Op) -> None:
 stablehlo.op(
     "composite",
     "A named operation that stays whole, and means what its `decomposition` function computes.",
-    operands={"inputs*": CARRIED},
-    results={"results*": CARRIED},
+    operands={"inputs*": ITEM},
+    results={"results*": ITEM},
     attrs={"name": "string", "composite_attributes": "dict", "decomposition": "symbol", "version": "i32"},
     defaults={"composite_attributes": {}, "version": 0},
     traits="pure",

@@ -94,12 +94,12 @@ SIZES = TypeConstraint(
 VALUE = tensor(dynamic=True)
 """A tensor whose sizes may be open."""
 
-
-def _can_be_carried(type: Type) -> bool:
-    return (
-        all(map(_can_be_carried, type.items)) if isinstance(type, TupleType) else type is TOKEN or VALUE.accepts(type)
-    )
-
-
-CARRIED = TypeConstraint(f"{VALUE.description}, a token or a tuple", _can_be_carried)
+CARRIED = TypeConstraint(f"{VALUE.description}, or a token", lambda type: type is TOKEN or VALUE.accepts(type))
 """What control flow can carry."""
+
+
+def _is_item(type: Type) -> bool:
+    return all(map(_is_item, type.items)) if isinstance(type, TupleType) else CARRIED.accepts(type)
+
+
+ITEM = TypeConstraint(f"{CARRIED.description}, or a tuple of them", _is_item)

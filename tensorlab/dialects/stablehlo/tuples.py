@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from tensorlab.dialects.stablehlo.dialect import CARRIED, TOKEN, TYPES, VALUE, stablehlo
+from tensorlab.dialects.stablehlo.dialect import ITEM, TOKEN, TYPES, VALUE, stablehlo
 from tensorlab.ir import Machine, Op, TupleType, Type, UnsupportedError, counted, require, types_of
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
@@ -26,7 +26,7 @@ def _infer_element(op: Op) -> Type:
 stablehlo.op(
     "tuple",
     "Groups values into one.",
-    operands={"val*": CARRIED},
+    operands={"val*": ITEM},
     results={"result": "tuple"},
     traits="pure no_fold",
     syntax=["$val attr-dict `:`", Custom(_parse_tuple_type, lambda printer, op: str(op.result.type))],
@@ -37,7 +37,7 @@ stablehlo.op(
     "get_tuple_element",
     "Takes one item from a tuple.",
     operands={"operand": "tuple"},
-    results={"result": CARRIED},
+    results={"result": ITEM},
     attrs={"index": "i32"},
     traits="pure",
     syntax=f"$operand `[` $index `]` {TYPES}",
