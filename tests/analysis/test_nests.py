@@ -77,7 +77,7 @@ def test_a_function_that_chooses_between_memrefs_is_left_alone():
       return %x : f32
     }""")
     assert tl.apply(module, "raise-to-affine") is module
-    with pytest.raises(tl.UnsupportedError, match="line 2: 'arith.select' gives a memref that depends on data"):
+    with pytest.raises(tl.UnsupportedError, match=r"line 2: 'arith\.select' gives a memref that depends on data"):
         read(module["f"])
 
 

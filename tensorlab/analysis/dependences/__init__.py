@@ -81,15 +81,16 @@ class Dependence:
         def event(access: Access, point: Iteration, adverb: str) -> str:
             names = [str(loop.var) if isinstance(loop, Loop) else "trip" for loop in access.site.loops]
             where = f" at ({', '.join(map('{}={}'.format, names, point))})" if point else ""
-            return f"{access} is {adverb}{'updated' if access.reduction else 'written' if access.writes else 'read'}{where}"
+            verb = "updated" if access.reduction else "written" if access.writes else "read"
+            return f"{access} is {adverb}{verb}{where}"
 
         first, second = pair or self.example
         return f"{event(self.source, first, '')}, and {event(self.target, second, 'then ')}"
 
 
 def _evaluated(expr: Expr, access: Access, point: Iteration) -> int | None:
-    values = {loop.var: as_expr(n) for loop, n in zip(access.site.loops, point, strict=True) if isinstance(loop, Loop)}
-    return substitute(expr, values).number
+    pairs = zip(access.site.loops, point, strict=True)
+    return substitute(expr, {loop.var: as_expr(n) for loop, n in pairs if isinstance(loop, Loop)}).number
 
 
 def _first_pair(relation: Any) -> tuple[Iteration, Iteration]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Literal
 
 from tensorlab.analysis.nests.arithmetic import apply, as_index, compare, constant, maximum, minimum
 from tensorlab.analysis.nests.expressions import Buffer, Expr, Load, Size, Var, Whole, as_expr
@@ -189,7 +190,7 @@ class _Reader(Values):
                 self.save(size)
         sizes = iter(self.of(op["dynamicSizes"]))
         shape = tuple(next(sizes) if size is None else as_expr(size) for size in type.shape)
-        home = "heap" if op.name == "memref.alloc" else "stack"
+        home: Literal["heap", "stack"] = "heap" if op.name == "memref.alloc" else "stack"
         buffer = Buffer(name, type.element, shape, home, type.space, type if op["dynamicSizes"] else None)
         self.statements.append(Declare(buffer, location=op.location))
         self.env[op.result] = Whole(buffer)

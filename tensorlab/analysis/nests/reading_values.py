@@ -81,8 +81,9 @@ class Values:
                     op["name"], type.element, tuple(map(as_expr, type.static_shape)), "global", declared=type
                 )
                 return Whole(self.globals.setdefault(op["name"], fresh))
-            case "memref.dim" if (axis := args[1].number) in range(len(shape := self.buffer(op.operands[0]).shape)):
-                return shape[axis]
+            case "memref.dim" if (axis := args[1].number) is not None:
+                if 0 <= axis < len(shape := self.buffer(op.operands[0]).shape):
+                    return shape[axis]
             case "arith.index_cast" if type is index:
                 return as_index(args[0])
         return applied(op.decl, args, type, op.attrs, **source)

@@ -22,7 +22,8 @@ from tensorlab.ir import IndexType, IntegerType, i1, i64, index
 
 def simplify(body: Body, facts: Facts | None = None) -> Body:
     """Statements that do not change are kept by identity."""
-    facts, simplified = facts or Facts(), []
+    facts = facts or Facts()
+    simplified: list[Statement] = []
     for statement in body:
         simplified += _statement(statement, facts)
         facts = facts.after(statement)

@@ -133,8 +133,8 @@ class Values:
             operand = scaled(addend[0], 1 if is_negative else addend[1])
             return self.create("arith.subi" if is_negative else "arith.addi", [total, operand]).result
 
-        first, *others = [*expr.terms, *([(Sum((), expr.constant), 1)] if expr.constant else [])]
-        return reduce(add, others, scaled(*first))
+        addends = (*expr.terms, (Sum((), expr.constant), 1)) if expr.constant else expr.terms
+        return reduce(add, addends[1:], scaled(*addends[0]))
 
     def binding(self, indices: Iterable[Expr], of_anything: bool = False) -> Binding | None:
         """A map for these indices. There is none if one of their terms is neither a dimension nor a symbol."""
