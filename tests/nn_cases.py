@@ -155,8 +155,14 @@ def _(name, d):
 TORCH_NAMES = {
     **{f"bit_{name}": f"bitwise_{name}" for name in ("and", "or", "xor", "not")},
     **{name: f"logical_{name}" for name in ("and", "or", "not")},
-    **{"recip": "reciprocal", "is_nan": "isnan", "is_inf": "isinf", "rem": "remainder"},
-    **{"shl": "bitwise_left_shift", "shr": "bitwise_right_shift", "max": "amax", "min": "amin"},
+    "recip": "reciprocal",
+    "is_nan": "isnan",
+    "is_inf": "isinf",
+    "rem": "remainder",
+    "shl": "bitwise_left_shift",
+    "shr": "bitwise_right_shift",
+    "max": "amax",
+    "min": "amin",
 }
 DOMAINS = {
     **dict.fromkeys(["log", "log1p", "sqrt", "rsqrt", "recip"], (0.1, 4)),

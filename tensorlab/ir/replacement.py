@@ -39,7 +39,7 @@ def _taking_over(op: Op, built: list[Op], values: Sequence[Value]) -> tuple[list
     fresh = {result for new in built for result in new.results}
     taken = {
         new: old
-        for old, new in zip(op.results, values, strict=True)
+        for old, new in zip(op.results[::-1], values[::-1], strict=True)  # Of two with one value, the first wins.
         if new in fresh and new.type is old.type and (old.is_named or not new.is_named)
     }
     if not taken:

@@ -6,7 +6,7 @@ scales. Those have one element for each block, or the shape [1] for the whole te
 
 from __future__ import annotations
 
-from typing import NamedTuple, TypeGuard
+from typing import Any, NamedTuple, TypeGuard
 
 from tensorlab import ir
 from tensorlab.dialects.nn.attributes import INTEGERS, Keyword
@@ -68,7 +68,17 @@ def _verify_type(type: DialectType) -> None:
     require(scales.shape == (1,) or divides, f"cannot divide {shapes}, one for each scale.")
 
 
+def _from_python(value: Any, type: Type) -> tuple[Any, ...]:
+    """A caller passes what a run gives: the values and the scales."""
+    parts, given = Quantized.of(type), value if isinstance(value, tuple | list) else [value]
+    wanted = [(each.shape, each.dtype) for each in (parts.values, parts.scales)]
+    if [(getattr(each, "shape", None), getattr(each, "dtype", None)) for each in given] != wanted:
+        raise ir.RunError(f"did not get a pair of arrays: values as {parts.values}, and scales as {parts.scales}.")
+    return tuple(given)
+
+
 nn.type("quantized", _verify_type)
+nn.from_python = _from_python
 QUANTIZED = TypeConstraint("a quantised tensor", is_quantized)
 
 

@@ -57,6 +57,13 @@ def _verify_random(op: Op) -> None:
         fits(op.replace(attrs={"hi": int(op["hi"]) - 1}), "hi", type)
 
 
+def _all_reduce_alone(machine: ir.Machine, op: Op, x: object) -> object:
+    """The reference backend knows its devices by number, and not by mesh axis."""
+    if machine.device_count > 1 or op["axis"]:
+        raise ir.UnsupportedError("combines devices only on the jax backend, or after convert-nn-to-stablehlo.")
+    return x
+
+
 # An op that allocates its result is removed if that is unused, but is never merged with another.
 declare(
     "init",
@@ -109,9 +116,10 @@ declare(
 )
 declare(
     "all_reduce",
-    "The sum or mean of a tensor over the devices of the `jax.shard_map` around it, or over one named axis.",
+    "The sum or mean of a tensor over the devices of the manual computation around it, or along one named axis.",
     {"x": NUMERIC},
     lambda op, x: x,
     {"kind": (Keyword(["sum", "mean"]), "sum"), "axis?": "string"},
-    traits="",  # Every device must reach it, whether or not it uses the result.
+    traits="collective",
+    run=_all_reduce_alone,
 )
