@@ -1,5 +1,7 @@
 """Lowering programs for accelerators, which takes none. `pytest --lower-tutorials` ends each tutorial with this."""
 
+from unittest.mock import patch
+
 import jax
 
 import tensorlab as tl
@@ -18,6 +20,12 @@ def _example(type):
     return jax.ShapeDtypeStruct(sizes, type.dtype)
 
 
+def _opaque_print(function, *values, ordered):
+    """An export cannot hold a call to Python. This stands in for one, and keeps alive what is printed."""
+    jax.ffi.ffi_call("print", (), has_side_effect=True)(*values)
+
+
+@patch("jax.debug.callback", _opaque_print)
 def lower(module, entry):
     """False if the function does not run on JAX at all, as those that show an error or a dialect's own type."""
     try:
@@ -26,16 +34,13 @@ def lower(module, entry):
             return False
         compiled, args = Compiled(signature), [_example(type) for type in signature.inputs]
         with x64_if(compiled.wide):
-            traced = compiled.jitted.trace(args)
+            compiled.jitted.trace(args)
     except tl.Error:
         return False
     with x64_if(compiled.wide):
-        if traced.jaxpr.effects:  # An export cannot hold a call to Python, as a print is. This is its first step.
-            for platform in PLATFORMS:
-                traced.lower(lowering_platforms=(platform,))
-        else:
-            assert jax.export.export(compiled.jitted, platforms=PLATFORMS)(args).platforms == PLATFORMS
-    return True
+        allowed = [jax.export.DisabledSafetyCheck.custom_call("print")]
+        exported = jax.export.export(compiled.jitted, platforms=PLATFORMS, disabled_checks=allowed)(args)
+    return exported.platforms == PLATFORMS
 
 
 def lower_all(namespace):

@@ -74,9 +74,12 @@ class Placement:
         if callers is not None and callers.size != own.size:
             message = f"@{self.first.symbol} needs {own.size} devices, but the caller's mesh has {callers.size}."
             raise RunError(message, self.first.location)
-        devices = None if callers else devices_for(self.first)
-        known = self._on(devices, abstract(own)).abstract_mesh if devices else callers  # It says what kind they are.
-        with jax.sharding.use_abstract_mesh(known), jax.sharding.use_abstract_mesh(abstract(own)):
+        devices = None
+        if callers is None:
+            devices = devices_for(self.first)
+            callers = self._on(devices, abstract(own)).abstract_mesh
+        # The outer mesh tells the inner what kind of devices these are.
+        with jax.sharding.use_abstract_mesh(callers), jax.sharding.use_abstract_mesh(abstract(own)):
             results, *others = entry(self._constrained(args, "arg_attrs", devices))
             return self._constrained(results, "res_attrs", devices), *others
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -107,6 +107,7 @@ def _combined(machine: Machine, op: Op, arrays: Sequence[Any]) -> Any:
     block, dtype = op.body, op.body.args[0].type.dtype
     first, *rest = block.ops
     is_one_op = len(rest) == 1 and first.operands == block.args and rest[0].operands == first.results
+    combine: Callable[..., Any]
     if is_one_op and first.decl.run and "elementwise" in first.decl.traits:
         combine = partial(first.decl.run, machine, first)
     else:
