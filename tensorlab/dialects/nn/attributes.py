@@ -119,7 +119,8 @@ class Ranges(AttrKind):
 
     def show(self, attr: Attribute) -> str:
         def shown(span: slice) -> str:
-            return f"{span.start or ''}:{'' if span.stop is None else span.stop}" + f":{span.step}" * (span.step != 1)
+            step = "" if span.step == 1 else f":{span.step}"
+            return f"{span.start or ''}:{'' if span.stop is None else span.stop}{step}"
 
         return f"[{', '.join(map(shown, self.unwrap(attr)))}]"
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 from tensorlab import ir
 from tensorlab.dialects.nn import indexing, norms, products, sampling, signals
 from tensorlab.dialects.nn.checks import has_layout, has_shape, same_dtype, spelled, working
-from tensorlab.dialects.nn.dialect import FLOAT, INTEGER, Inference, declare
-from tensorlab.dialects.nn.norms import VECTOR
-from tensorlab.dialects.nn.products import MATRIX
+from tensorlab.dialects.nn.dialect import FLOAT, INTEGER, MATRIX, VECTOR, Inference, Operands, declare
 from tensorlab.ir import Op, TensorType, require
 
 
@@ -82,8 +81,8 @@ def _chosen(op: Op, types: Sequence[TensorType]) -> list[TensorType]:
 
 def _norm(op: Op, x: TensorType, gamma: TensorType | None, g: TensorType, *saved: TensorType) -> list[TensorType]:
     _check_upstream(g, x)
-    is_grouped = gamma is None or "groups" in op.decl.attrs
-    statistic = norms.row_statistic(x, gamma) if gamma and not is_grouped else norms.group_statistic(op, x, gamma)
+    by_rows = "groups" not in op.attrs
+    statistic = norms.row_statistic(x, gamma) if gamma and by_rows else norms.group_statistic(op, x, gamma)
     for name, type in zip(("rstd", "mean"), saved[::-1], strict=False):
         has_shape(name, type, statistic.shape, "as the forward op gives it")
     affine = gamma or x.with_shape(x.shape[1:2])
@@ -106,7 +105,7 @@ _XG, _XWG = {"x": FLOAT, "g": FLOAT}, {"x": FLOAT, "w": FLOAT, "g": FLOAT}
 _of_x = partial(partial, _like, 0)
 
 # The op, what it gives the gradient of, its operands, inference and attributes, and its family.
-for _name, _of, _operands, _infer, _attrs, _family in [
+_SINGLE: list[tuple[str, str, Operands, Inference, Mapping[str, Any], str]] = [
     ("linear_backward_x", "x", {"w": MATRIX, "g": FLOAT}, _linear_x, {}, "contraction"),
     ("linear_backward_weight", "w", _XG, _linear_weight, {}, "contraction"),
     ("linear_backward_bias", "bias", {"g": FLOAT}, _linear_bias, {}, "reduction"),
@@ -129,17 +128,19 @@ for _name, _of, _operands, _infer, _attrs, _family in [
         (f"{name}_backward", "x", _XG, _of_x(norms.activation), attrs, "elementwise")
         for name, _, attrs in norms.ACTIVATIONS
     ),
-]:
+]
+for _name, _of, _operands, _infer, _attrs, _family in _SINGLE:
     _doc = f"The gradient of `{_name.partition('_backward')[0]}` with respect to its {_of}."
     declare(_name, _doc, _operands, _infer, _attrs, results=f"d{_of}", traits=f"pure {_family}")
 
 _SAVED = {"g": FLOAT, "mean": FLOAT, "rstd": FLOAT}
-for _name, _operands, _infer, _attrs in [
+_SELECTIVE: list[tuple[str, Operands, Inference, Mapping[str, Any]]] = [
     ("layer_norm_backward", {"x": FLOAT, "gamma": VECTOR, **_SAVED}, _norm, {}),
     ("rms_norm_backward", {"x": FLOAT, "gamma": VECTOR, "g": FLOAT, "rstd": FLOAT}, _norm, {}),
     ("group_norm_backward", {"x": FLOAT, "gamma?": VECTOR, **_SAVED}, _norm, {"groups": "i64"}),
     ("prelu_backward", {**_XG, "alpha": VECTOR}, _prelu, {}),
-]:
+]
+for _name, _operands, _infer, _attrs in _SELECTIVE:
     _doc = f"Those of {', '.join(GRADIENTS[_name])} that are `wanted`. The others are never computed."
     _attrs = {**_attrs, "wanted?": ir.ArrayOf(ir.Number(ir.i1))}
     declare(_name, _doc, _operands, _infer, _attrs, results="gradients*", traits="pure reduction")

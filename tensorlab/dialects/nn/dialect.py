@@ -33,6 +33,7 @@ def tensor(kinds: str, rank: int | None = None) -> TypeConstraint:
 
 
 ANY, NUMERIC, FLOAT, INTEGER, BOOL = map(tensor, ("bif", "if", "f", "i", "b"))
+VECTOR, MATRIX, IMAGES = (tensor("f", rank) for rank in (1, 2, 4))
 
 Operands = Mapping[str, TypeConstraint]
 Inference = Callable[..., Any]

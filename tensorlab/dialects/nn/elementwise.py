@@ -7,7 +7,7 @@ from functools import partial
 from tensorlab.dialects.nn.attributes import SCALAR
 from tensorlab.dialects.nn.checks import broadcast, fits, same_dtype, stated
 from tensorlab.dialects.nn.dialect import ANY, BOOL, FLOAT, INTEGER, NUMERIC, declare, kind_of
-from tensorlab.ir import Op, TensorType, i1, require
+from tensorlab.ir import Op, TensorType, VerifyError, i1, require
 
 UNARY = [
     ("abs", NUMERIC, "The magnitude."),
@@ -91,7 +91,8 @@ def _clamp(op: Op, x: TensorType) -> TensorType:
 
 def _cast(op: Op, x: TensorType) -> TensorType:
     target = op["dtype"] or stated(op)
-    require(target, "needs a dtype, as in {dtype = f16}, or its result type.")
+    if target is None:
+        raise VerifyError("needs a dtype, as in {dtype = f16}, or its result type.")
     return x.with_scalar(target.scalar)
 
 

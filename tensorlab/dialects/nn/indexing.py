@@ -7,7 +7,7 @@ from functools import partial
 
 from tensorlab.dialects.nn.attributes import Keyword
 from tensorlab.dialects.nn.checks import axis_of, has_layout, has_shape, resized, same_dtype, spelled
-from tensorlab.dialects.nn.dialect import ANY, INTEGER, declare, tensor
+from tensorlab.dialects.nn.dialect import ANY, INTEGER, MATRIX, declare, tensor
 from tensorlab.ir import Op, TensorType, require
 
 
@@ -39,6 +39,7 @@ def _update(
 
 
 def embedding(op: Op, w: TensorType, indices: TensorType) -> TensorType:
+    require(w.shape[0], "has no rows to look up.")
     return w.with_shape((*indices.shape, w.shape[1]))
 
 
@@ -48,7 +49,7 @@ _READS = [
     ("select", "The slices of x at these indices of one dimension.", _LISTED, _select, _DIM),
     ("gather", "For each index, the element of x at that position along one dimension.", _PLACED, _gather, _DIM),
     ("gather_nd", "The last axis of the indices addresses the first dimensions of x.", _PLACED, _gather_nd, {}),
-    ("embedding", "The rows of w at these indices.", {"w": tensor("f", 2), "indices": INTEGER}, embedding, {}),
+    ("embedding", "The rows of w at these indices.", {"w": MATRIX, "indices": INTEGER}, embedding, {}),
 ]
 for _row in _READS:
     declare(*_row, traits="may_trap layout")

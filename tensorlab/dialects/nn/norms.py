@@ -7,10 +7,9 @@ from typing import Any
 
 from tensorlab.dialects.nn.attributes import SCALAR, SWITCH
 from tensorlab.dialects.nn.checks import at_least, axis_of, has_layout, has_shape, resized, spelled, working
-from tensorlab.dialects.nn.dialect import FLOAT, declare, tensor
+from tensorlab.dialects.nn.dialect import FLOAT, VECTOR, declare
 from tensorlab.ir import Op, TensorType, require
 
-VECTOR = tensor("f", 1)
 SOFTMAX_ATTRS = {"dim": ("i64", -1), "log": (SWITCH, False)}
 EPS = {"eps": (SCALAR, 1e-5)}
 
@@ -53,7 +52,8 @@ def group_statistic(op: Op, x: TensorType, gamma: TensorType | None, beta: Tenso
 
 
 def activation(op: Op, x: TensorType) -> TensorType:
-    require("continuous" not in op.attrs or op["alpha"] or not op["continuous"], "divides by alpha, which is 0.")
+    if "continuous" in op.attrs and op["continuous"]:
+        require(op["alpha"], "divides by alpha, which is 0.")
     return x
 
 

@@ -17,7 +17,7 @@ from tensorlab.dialects.nn.checks import (
     spelled,
     stretches_to,
 )
-from tensorlab.dialects.nn.dialect import FLOAT, NUMERIC, declare, tensor
+from tensorlab.dialects.nn.dialect import FLOAT, IMAGES, MATRIX, NUMERIC, VECTOR, declare, tensor
 from tensorlab.ir import Op, TensorType, require
 
 _declare = partial(declare, traits="pure contraction")
@@ -138,27 +138,26 @@ def _attention(
 
 
 _SLIDING = {"stride": (INTEGERS, 1), "padding": (INTEGERS, 0), "dilation": (INTEGERS, 1)}
-_VECTOR, MATRIX, IMAGES = (tensor("f", rank) for rank in (1, 2, 4))
 CONV_ATTRS = {**_SLIDING, "groups": ("i64", 1)}
 DEFORM_ATTRS = {**_SLIDING, "weight_groups": ("i64", 1), "offset_groups": ("i64", 1)}
-DEFORM_OPERANDS = {"x": IMAGES, "offset": IMAGES, "w": IMAGES, "mask?": IMAGES, "bias?": _VECTOR}
+DEFORM_OPERANDS = {"x": IMAGES, "offset": IMAGES, "w": IMAGES, "mask?": IMAGES, "bias?": VECTOR}
 
 _declare("matmul", "The matrix product. Batch dimensions broadcast.", {"a": NUMERIC, "b": NUMERIC}, _matmul)
 declare(
     "cross", "The cross product of vectors along `dim`.", {"a": NUMERIC, "b": NUMERIC}, _cross, {"dim": ("i64", -1)}
 )
-_declare("linear", "x @ w + bias, with w as [in, out].", {"x": FLOAT, "w": MATRIX, "bias?": _VECTOR}, linear)
+_declare("linear", "x @ w + bias, with w as [in, out].", {"x": FLOAT, "w": MATRIX, "bias?": VECTOR}, linear)
 _declare(
     "conv",
     "Cross-correlates x [N, C, ...] with w [O, C / groups, ...], over 1 to 3 spatial dimensions.",
-    {"x": FLOAT, "w": FLOAT, "bias?": _VECTOR},
+    {"x": FLOAT, "w": FLOAT, "bias?": VECTOR},
     conv,
     CONV_ATTRS,
 )
 _declare(
     "conv_transpose",
     "The transpose of a convolution, with w as [C, O / groups, ...].",
-    {"x": FLOAT, "w": FLOAT, "bias?": _VECTOR},
+    {"x": FLOAT, "w": FLOAT, "bias?": VECTOR},
     _conv_transpose,
     {**CONV_ATTRS, "padding_out": (INTEGERS, 0)},
 )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tensorlab.dialects.nn.attributes import INTEGERS, SWITCH, Keyword
 from tensorlab.dialects.nn.checks import has_layout, has_shape, index_type, per_axis, same_dtype, spelled
-from tensorlab.dialects.nn.dialect import FLOAT, declare
-from tensorlab.dialects.nn.products import IMAGES, Window, windows
+from tensorlab.dialects.nn.dialect import FLOAT, IMAGES, declare
+from tensorlab.dialects.nn.products import Window, windows
 from tensorlab.ir import Op, TensorType, require
 
 

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.nn.backward import wanted
 from tensorlab.dialects.nn.jax_rules.norms import channel_axis, grouped
 from tensorlab.dialects.nn.jax_rules.pools import planes
@@ -33,7 +34,7 @@ def _sum_except(axis: int, g: Array) -> Array:
 
 def _unknown(op: Op) -> Array:
     """Stands in for the operand whose gradient is wanted, where the forward op is linear in it."""
-    return jnp.zeros(op.results[0].type.static_shape, op.result.type.dtype)  # type: ignore[attr-defined]
+    return jnp.zeros(shaped(op.result).shape, op.result.type.dtype)
 
 
 for _name in "avg_pool", "adaptive_avg_pool", "interpolate", "gelu", "silu", "leaky_relu", "elu":

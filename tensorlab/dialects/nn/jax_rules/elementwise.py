@@ -53,7 +53,7 @@ def _apply(function: Callable[..., Array], op: Op, first: Array, *rest: Array | 
     return function(first, *(scalar(op, "scalar", first) if each is None else each for each in rest))
 
 
-for _name, *_ in [*UNARY, *PREDICATES, *BINARY, *COMPARISONS]:
+for _name in [*(name for name, _, _ in UNARY + BINARY + COMPARISONS), *dict(PREDICATES)]:
     rule(_name)(partial(_apply, _FUNCTIONS.get(_name) or getattr(jnp, _name, None) or getattr(lax, _name)))
 rule("where")(partial(_apply, lambda x, mask, value: jnp.where(mask, value, x)))
 

@@ -38,7 +38,7 @@ for _name, _function in {
     "min": jnp.min,
     "max_abs": lambda x, axis: jnp.max(jnp.abs(x), axis),
 }.items():
-    rule(_name)(partial(_reduce, _function))  # type: ignore[arg-type]
+    rule(_name)(partial(_reduce, _function))
 
 
 def _first(search: Callable[..., Array], op: Op, x: Array) -> Array:

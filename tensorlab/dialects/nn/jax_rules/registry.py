@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
@@ -18,8 +18,7 @@ Rule = Callable[..., Any]
 """`rule(op, *operands)` takes an array for each declared operand, or `None` where an optional one is absent."""
 
 RULES: dict[str, Rule] = {}
-DOMAINS: dict[str, Callable[..., Iterable[tuple[Any, str]]]] = {}
-"""For an op that is undefined on some operands: given NumPy arrays, each fault's condition and message."""
+_DOMAINS: dict[str, Rule] = {}
 
 
 def rule(*names: str, reads_outside: bool = False) -> Callable[[Rule], Rule]:
@@ -28,6 +27,16 @@ def rule(*names: str, reads_outside: bool = False) -> Callable[[Rule], Rule]:
     def register(function: Rule) -> Rule:
         RULES.update({f"nn.{name}": function for name in names})
         nn.jax(*names)(_run_afresh if reads_outside else _run)
+        return function
+
+    return register
+
+
+def domain(*names: str) -> Callable[[Rule], Rule]:
+    """For ops that are undefined on some operands: given NumPy arrays, it yields each fault's condition and message."""
+
+    def register(function: Rule) -> Rule:
+        _DOMAINS.update({f"nn.{name}": function for name in names})
         return function
 
     return register
@@ -44,8 +53,8 @@ def _run_afresh(machine: Machine, op: Op, *operands: Array) -> Any:
 
 
 def _run(machine: Machine, op: Op, *operands: Array) -> Any:
-    if op.name in DOMAINS and all(isinstance(operand, np.ndarray | np.generic) for operand in operands):
-        for condition, message in DOMAINS[op.name](op, *by_slot(op, operands)):
+    if op.name in _DOMAINS and all(isinstance(operand, np.ndarray | np.generic) for operand in operands):
+        for condition, message in _DOMAINS[op.name](op, *by_slot(op, operands)):
             machine.undefined_if(condition, message)
     return _jitted(*op.signature)(*operands)
 
