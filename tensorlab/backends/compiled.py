@@ -14,7 +14,7 @@ import jax
 import numpy as np
 
 from tensorlab.backends.assertions import Report, Site
-from tensorlab.backends.program import holds_numbers
+from tensorlab.backends.program import holds_numbers, refuse_six_bit_floats
 from tensorlab.backends.sharding import Placement
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.backends.staging import ARRAYS, Cell, compact, freeze, is_traced, thaw
@@ -22,6 +22,8 @@ from tensorlab.backends.tracing import Tracing
 from tensorlab.backends.wide import Staged, is_wide, stage, x64_if
 from tensorlab.dialects._implementations import on_change
 from tensorlab.ir import Module, Op, RunError
+from tensorlab.rewrite import apply
+from tensorlab.transforms.remove_break_continue import has_exits
 
 
 def _needs_64_bits(module: Module) -> bool:
@@ -72,6 +74,8 @@ class Compiled:
 
     def __init__(self, signature: Signature) -> None:
         module = signature.program.module
+        for op in module.walk():
+            refuse_six_bit_floats(op)
         self.wide = wide = _needs_64_bits(module)
         self.loops = any("loop" in op.decl.traits for op in module.walk())
         self.placement = placement = Placement(signature)
@@ -144,5 +148,7 @@ on_change.append(_compiled.clear)
 def compiled(module: Module, signature: Signature) -> Compiled:
     entries = _compiled.setdefault(module, {})
     if signature.function not in entries:
-        entries[signature.function] = Compiled(signature)
+        # JAX's loops and branches cannot be left early.
+        plain = Signature(apply(module, "remove-break-continue"), signature.name) if has_exits(module) else signature
+        entries[signature.function] = Compiled(plain)
     return entries[signature.function]

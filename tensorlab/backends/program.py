@@ -17,6 +17,7 @@ from tensorlab.ir import (
     Block,
     Dialect,
     DialectType,
+    FloatType,
     Label,
     MemRefType,
     Module,
@@ -49,6 +50,13 @@ def check_size(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
 def holds_numbers(type: Type) -> bool:
     """Whether the type's values are scalars, arrays or memrefs. Those of other types are a dialect's own affair."""
     return type.scalar.storage is not None
+
+
+def refuse_six_bit_floats(op: Op) -> None:
+    """XLA ends the process when it meets one."""
+    for value in op.operands + op.results:
+        if isinstance(element := value.type.scalar, FloatType) and element.width == 6:
+            raise blame(op, UnsupportedError(f"needs XLA to hold values of type {element}, which it cannot."))
 
 
 def dialect_of(type: Type) -> Dialect | None:
@@ -128,6 +136,7 @@ class Step:
     @cached_property
     def jax(self) -> Any:
         """The op's meaning on JAX. Asking for it imports the dialect's rules, and JAX with them."""
+        refuse_six_bit_floats(self.op)
         if meaning := jax_rule(self.op.decl) or self.run:
             return meaning
         why = "its dialect is unknown" if "unknown" in self.traits else "it is declared without a meaning"

@@ -70,8 +70,8 @@ def _lower_with_sizes(context: Any, *args: Any, call: _Captured) -> Any:
     """With symbolic shapes, each function first takes the symbols' values, which JAX does not pass to a composite."""
     bare = mlir.lower_fun(partial(_bind, call.held))(context, *args)[0].owner
     sizes, parts = context.dim_var_values, {name: bare.attributes[name] for name in ("name", "decomposition")}
-    attributes = {each.name: each.attr for each in ir.DictAttr(bare.attributes["composite_attributes"])}
-    attributes = ir.DictAttr.get({**attributes, derivatives.SIZES: mlir.ir_attribute(len(sizes))})
+    stated = {each.name: each.attr for each in bare.attributes["composite_attributes"]}
+    attributes = ir.DictAttr.get({**stated, derivatives.SIZES: mlir.ir_attribute(len(sizes))})
     whole = stablehlo.CompositeOp(bare.results.types, [*sizes, *args], composite_attributes=attributes, **parts)
     bare.erase()
     return whole.results

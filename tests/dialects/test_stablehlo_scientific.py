@@ -184,3 +184,12 @@ def test_what_jaxlib_refuses_is_explained(line, message):
     head = ", ".join(f"%{name}: {type_of(array)}" for name, array in arrays.items())
     with pytest.raises(ir.MLIRError, match=r'"-":1:\d+: (?!expected|custom op)'):
         as_jaxlib_reads(f"func.func @main({head}) {{ %r = {line}  return }}")
+
+
+def test_six_bit_floats_never_reach_xla():
+    module = tl.parse(program("%r = stablehlo.constant dense<[1.5, 2.0]> : tensor<2xf6E2M3FN>"))
+    assert tl.run(module, backend="reference").tolist() == [1.5, 2]
+    with pytest.raises(tl.UnsupportedError, match="f6E2M3FN"):
+        tl.run(module)
+    with pytest.raises(tl.UnsupportedError, match="f6E2M3FN"):
+        tl.run(tl.parse(program("%r = stablehlo.iota dim = 0 : tensor<2xf6E2M3FN>")), backend="reference")

@@ -44,8 +44,8 @@ def _broadcasting(machine: Machine, op: Op, *operands: Any) -> Any:
 
 
 @chlo.jax("ragged_dot")
-def _ragged_dot(machine: Machine, op: Op, *operands: Any) -> Any:
+def _ragged_dot(machine: Machine, op: Op, lhs: Any, rhs: Any, sizes: Any) -> Any:
     lhs_batch, rhs_batch, lhs_summed, rhs_summed, ragged, group = op["ragged_dot_dimension_numbers"].values()
     numbers = lax.RaggedDotDimensionNumbers(((lhs_summed, rhs_summed), (lhs_batch, rhs_batch)), ragged, group)
-    precision = tuple(lax.Precision[name] for name in op["precision_config"] or ()) or None
-    return lax.ragged_dot_general(*operands, numbers, precision, preferred_element_type=op.result.type.dtype)
+    precision: Any = tuple(lax.Precision[name] for name in op["precision_config"] or ()) or None
+    return lax.ragged_dot_general(lhs, rhs, sizes, numbers, precision, preferred_element_type=op.result.type.dtype)

@@ -10,7 +10,7 @@ from tensorlab.dialects.stablehlo.checks import type_of
 from tensorlab.dialects.stablehlo.dialect import kind_of, stablehlo
 from tensorlab.dialects.stablehlo.dynamic import TWINS, has_result_shapes, static_twin, twin_of
 from tensorlab.dialects.stablehlo.sizes import with_inferred_results
-from tensorlab.ir import Error, Op, TensorType, Type, Value, array_of, compatible, single_number, types_of
+from tensorlab.ir import ArrayAttr, Error, Op, TensorType, Type, Value, array_of, compatible, single_number, types_of
 from tensorlab.ir.verifier import check_op
 from tensorlab.rewrite import Rewriter, rule
 
@@ -81,10 +81,9 @@ def constant_result_shapes(op: Op, builder: Rewriter) -> Any:
     types = [TensorType(tuple(shape.ravel()), type.scalar) for shape, type in zip(shapes, declared, strict=True)]
     if any((shape < 0).any() for shape in shapes) or not all(map(compatible, types, declared)):
         return None
-    attrs = {
-        "indices_of_shape_operands": None,
-        "operand_layouts": op["operand_layouts"] and op.attrs["operand_layouts"].items[:-count],
-    }
+    layouts = op.attrs.get("operand_layouts")
+    kept = layouts.items[:-count] if isinstance(layouts, ArrayAttr) else None
+    attrs = {"indices_of_shape_operands": None, "operand_layouts": kept}
     call = op.replace(operands=op.operands[:-count], results=map(Value, types), attrs=attrs, location=builder.location)
     return _as_types(builder.add(call).results, declared, builder)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tensorlab.dialects.stablehlo.checks import (
     require_dimensions,
     require_same_elements,
@@ -95,7 +97,7 @@ stablehlo.sized_op(
 )
 
 
-def _infer_batch_norm(op: Op) -> list[Type]:
+def _infer_batch_norm(op: Op) -> Sequence[Type]:
     """The first result is like the operand. The others, and most operands, have one number for each feature."""
     whole, axis = type_of(op["operand"]), op["feature_index"]
     require_dimensions("'feature_index'", [axis], whole.rank, "the operand")

@@ -168,7 +168,7 @@ def regrouped(xp: Any, bits: Any, op: Op) -> Any:
     """The bits of a `bitcast_convert`'s operand, as unsigned integers of its result's width. The lowest come first."""
     source, target = bit_width(op["operand"].type), bit_width(op.result.type)
     storage = np.dtype(f"u{-(-max(source, target) // 8)}")
-    shifts, bits = np.arange(0, max(source, target), min(source, target), storage), bits.astype(storage)
+    shifts, bits = np.arange(0, max(source, target), min(source, target), dtype=storage), bits.astype(storage)
     bits &= storage.type((1 << source) - 1)
     if source > target:
         bits = (bits[..., None] >> shifts) & storage.type((1 << target) - 1)

@@ -20,7 +20,7 @@ def _parse_tuple_type(parser: Parser, draft: Draft) -> None:
 def _infer_element(op: Op) -> Type:
     items: tuple[Type, ...] = op["operand"].type.items
     require(0 <= op["index"] < len(items), f"cannot take item {op['index']} of {counted(len(items), 'item')}.")
-    return items[op["index"]]
+    return items[int(op["index"])]
 
 
 stablehlo.op(

@@ -106,7 +106,7 @@ def _gees(a: Any, *, mode: int, sort: int) -> Values:
         above, below = (jnp.diagonal(form, offset, -2, -1) for offset in (1, -1))
         parts, none = jnp.sqrt(jnp.abs(above * below)), jnp.zeros_like(values[..., :1])
         values += 1j * (jnp.concatenate([parts, none], -1) - jnp.concatenate([none, parts], -1))
-    return form, *(vectors or [None]), *_eigenvalues(values, a), _success(a), _info(form)
+    return form, vectors[0] if vectors else None, *_eigenvalues(values, a), _success(a), _info(form)
 
 
 def _gehrd(a: Any, *, low: int, high: int) -> Values:
