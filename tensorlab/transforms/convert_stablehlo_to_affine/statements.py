@@ -77,7 +77,7 @@ class Conversion(Loops):
         self._convert(nest.body)
         results: list[Expr] = []
         for result in nest.results:
-            results.append(self._result(result, results) if _is_tensor(result.type) else self.scalar(result))
+            results.append(self._result(result, results) if _is_tensor(result.type) else self.saved(result))
         old = [each.entries for each in attr.items] if (attr := function.attrs.get("arg_attrs")) else None
         marks = [dict(old[at] if old else ()) for at in range(len(arguments))]
         for mark, before, after in zip(marks, nest.arguments, arguments, strict=True):
@@ -147,7 +147,7 @@ class Conversion(Loops):
                     self._effect(op, statement.args, [self.buffers.get(each[()], each) for each in statement.results])
             case While(before, condition, body):
                 tests: list[Expr] = []
-                before = self._nested(before, lambda: tests.append(self.scalar(condition)))
+                before = self._nested(before, lambda: tests.append(self.saved(condition)))
                 self.statements.append(statement.replace(before=before, condition=tests[0], body=self._nested(body)))
             case _:
                 converted = with_bodies(with_expressions(statement, self.scalar), self._nested)
@@ -184,6 +184,13 @@ class Conversion(Loops):
 
     def scalar(self, expr: Expr) -> Expr:
         return expr if isinstance(expr, Whole) else self.view(expr).at(())
+
+    def saved(self, expr: Expr) -> Expr:
+        """A scalar that is needed after the end of its body, where the buffers that it reads are freed."""
+        if isinstance(x := self.scalar(expr), Whole) or all(buffer.is_variable for buffer in x.reads):
+            return x
+        self.fill(variable := self.local(None, x.type, ()), everywhere(x))
+        return variable[()]
 
     def view(self, expr: Expr) -> View:
         if expr not in self.views:
