@@ -32,6 +32,11 @@ def remove_break_continue(module: Module, log: Log) -> Module:
     return rewrite_greedily(module, [plain_if, scope_without_returns, loop_without_exits], log, erase="nothing")
 
 
+def has_exits(module: Module) -> bool:
+    """Whether the pass has anything to do."""
+    return any(op.name in (FOR, IF, LOOP, SCOPE) for op in module.walk())
+
+
 # Blocks.
 
 

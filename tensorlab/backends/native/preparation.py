@@ -12,6 +12,7 @@ from tensorlab.analysis.nests.rewriting import Copier, expand
 from tensorlab.ir import Module
 from tensorlab.rewrite import apply as apply_passes
 from tensorlab.transforms.convert_stablehlo_to_affine import has_tensors
+from tensorlab.transforms.remove_break_continue import has_exits
 
 
 def lowered(module: Module, name: str) -> Module:
@@ -22,7 +23,7 @@ def lowered(module: Module, name: str) -> Module:
     )
     ops = list(module.walk())
     passes = ["inline"] * any("call" in op.decl.traits for op in ops)
-    passes += ["remove-break-continue"] * any(op.name in ("flow.for", "flow.while") for op in ops)
+    passes += ["remove-break-continue"] * has_exits(module)
     passes += ["symbol-dce", "convert-stablehlo-to-affine"] * any(map(has_tensors, module.ops))
     return apply_passes(module, passes) if passes else module
 
