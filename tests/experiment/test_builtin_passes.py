@@ -1,13 +1,16 @@
 """Every registered pass keeps the meaning of seeded random programs, as `tl.check` judges it."""
 
 import random
+import re
 
 import numpy as np
 import pytest
+from nest_programs import memory_program
 from nn_programs import random_graph
 from random_programs import integer_program
 from shape_programs import shape_program, tensor_program
 from stablehlo_programs import product_program
+from tile_programs import carry_program, sectioned, tensor_chain
 
 import tensorlab as tl
 from tensorlab.experiment.equivalence import Experiment
@@ -17,6 +20,10 @@ from tensorlab.experiment.equivalence import Experiment
 
 def integers(seed):
     return tl.parse(integer_program(seed)), None
+
+
+def memory(seed):
+    return tl.parse(memory_program(seed, depth=2)[0]), None
 
 
 def shapes(seed):
@@ -40,6 +47,10 @@ def loops(seed):
         body = [f"%x = affine.load {place()}", f"%y = affine.load {place()}", "%z = arith.addf %x, %y : f32"]
         lines += ["affine.for %i = 1 to 5 {", *body, f"affine.store %z, {place()}", "}"]
     return tl.parse("\n".join(["func.func @main(%a: memref<6xf32>, %b: memref<6xf32>) {", *lines, "return }"])), None
+
+
+def marked(seed):
+    return tl.parse(re.sub(r"(?m)^    }$", "} {loop.unroll}", str(loops(seed)[0]))), None
 
 
 def annotated(seed):
@@ -101,9 +112,18 @@ def whole_weights(seed):
     return tl.record(lambda x: x.linear(w), w), (w / 100,)
 
 
+def tiles(*passes):
+    def make(seed):
+        module, args = carry_program(seed)
+        return tl.apply(module, passes), args
+
+    return make
+
+
 SHAPED_TOY = toy("inline", "canonicalize", "toy-shape-inference")
 MAKERS = {
     "affine-loop-fusion": [loops],
+    "affine-loop-unroll": [loops],
     "affine-scalrep": [loops],
     "canonicalize": [integers, shapes, tensors, toy()],
     "convert-nn-to-stablehlo": [layers],
@@ -111,6 +131,7 @@ MAKERS = {
     "convert-shape-constraints": [tensors],
     "convert-shape-to-std": [shapes],
     "convert-stablehlo-to-affine": [integer_products],
+    "convert-tensor-to-tile": [tensor_chain],
     "convert-toy-to-affine": [SHAPED_TOY],
     "convert-toy-to-stablehlo": [SHAPED_TOY],
     "cse": [integers, loops, tensors],
@@ -124,9 +145,13 @@ MAKERS = {
     "nn-quantize-weights": [whole_weights],
     "nn-recognize": [network("nn-decompose")],
     "nn-unfuse": [network("nn-fuse")],
+    "outline-sections": [sectioned],
     "outline-shape-computation": [annotated],
+    "prune-carries": [tiles()],
+    "raise-to-affine": [memory],
     "remove-shape-constraints": [tensors],
     "shape-to-shape-lowering": [shapes],
+    "simplify-bounds": [memory],
     "specialize-shapes": [shapes, tensors],
     "stablehlo-dots-to-bf16": [short_float_products],
     "stablehlo-fold-layout": [integer_products],
@@ -134,7 +159,11 @@ MAKERS = {
     "stablehlo-reorder-dots": [integer_products],
     "stablehlo-simplify": [integer_products],
     "symbol-dce": [integers],
+    "tile-allocate-addresses": [tiles("tile-assign-storage")],
+    "tile-assign-storage": [tiles()],
+    "tile-reuse-memory": [tiles("tile-assign-storage")],
     "toy-shape-inference": [toy("inline")],
+    "unroll-loops": [marked],
 }
 
 
