@@ -14,7 +14,7 @@ from tensorlab.view.listing import shortened
 from tensorlab.view.palette import CHANGES, INK, KINDS, MUTED, kind_of
 from tensorlab.view.picture import Picture
 
-_LEFT, _WIDTH, _GAP, _AXIS, _LETTER, _LINE = 64, 760, 30, 78, 6.2, 12
+_LEFT, _WIDTH, _GAP, _AXIS, _LETTER, _LINE = 64, 860, 30, 58, 5.8, 12
 _MAX_LINES = 200
 
 
@@ -70,7 +70,7 @@ class MemoryPlanView:
     def _band(self, space: str) -> tuple[str, float]:
         """One space, with addresses growing downwards, and its height. Each space has a scale of its own."""
         tiles, size = [tile for tile in self.plan.tiles if tile.space == space], self.plan.sizes[space]
-        height = min(max(34 * len({tile.address for tile in tiles}), 34), 300)
+        height = min(44 * len({tile.address for tile in tiles}), 300)
         scale, width = height / size, self.step * len(self.plan.ops)
         parts = [
             f'<text y="-6"><tspan font-weight="bold">{space}</tspan>, {size:,} bytes</text>',
@@ -97,7 +97,7 @@ class MemoryPlanView:
         box = f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" rx="2" {style}/>'
         if height < _LINE or (letters := int((width - 4) / _LETTER)) < 3:
             return box
-        label = _label(self.name(tile.memref), letters)
+        label = _label(self.name(tile.memref)[1:], letters)
         return f'{box}<text x="{x + 3:.1f}" y="{y + height / 2 + 4:.1f}" fill="{INK}">{label}</text>'
 
 
