@@ -108,9 +108,8 @@ class Liveness:
 
     def _before(self, op: Op, after: Set[Value], exits: Mapping[str, Set[Value]]) -> Set[Value]:
         if op.name in LOOPS:
-            if (
-                op not in self._exposed
-            ):  # What a trip reads before it writes. Kept, or nests would take exponential time.
+            # What a trip reads before it writes is kept, or nests would take exponential time.
+            if op not in self._exposed:
                 self._exposed[op] = self._any_region(op, set(), {})
             head = after | self._exposed[op] | (exits.get(RETURN, set()) if op.name in TARGETS[BREAK] else set())
             self._any_region(op, head, {**exits, BREAK: head, CONTINUE: head})

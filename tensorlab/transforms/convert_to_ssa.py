@@ -36,27 +36,29 @@ def _contents(variable: Value) -> Type:
     return TensorType(variable.type.dims, variable.type.element) if variable.type.dims else variable.type.element
 
 
-def _new_versions(variables: Iterable[Value]) -> tuple[Value, ...]:
-    return tuple(Value(_contents(variable), variable.name) for variable in variables)
-
-
 class _Renaming:
     def __init__(self, module: Module, variables: Variables, chosen: Sequence[Value]) -> None:
         self.chosen, self.assigned = set(chosen), variables.assigned
         self.live = Liveness(module, self.chosen)
         self.replacements: dict[Value, Value] = {}
-        self.names = {
-            op.operands[0]: variable.name for variable in chosen for op in variables.accesses[variable] if stored(op)
-        }
+        stores = [(op, variable) for variable in chosen for op in variables.accesses[variable] if stored(op)]
+        self.names = {op.operands[0]: variable.name for op, variable in stores if variable.is_named}
+        """For each value that is assigned to a variable, that variable's name."""
+        for variable in chosen:  # A variable without a name takes that of one to which it is copied.
+            copies = (self.names.get(op.result) for op in variables.accesses[variable] if loaded(op))
+            self.names[variable] = variable.name if variable.is_named else next(filter(None, copies), None)
         self.handed: dict[Op, list[Value]] = {}
         """The variables whose versions a terminator of this name hands to this op."""
+
+    def new_versions(self, variables: Iterable[Value]) -> tuple[Value, ...]:
+        return tuple(Value(_contents(variable), self.names[variable]) for variable in variables)
 
     def read(self, b: Builder, variable: Value, versions: Versions) -> Value:
         return versions[variable] or b.create("ub.poison", results=_contents(variable), value_name=variable.name).result
 
     def block(self, block: Block, versions: Versions, around: list[Op], taken: Sequence[Value] = ()) -> Block:
         """`taken` are the variables that the block gets as new arguments."""
-        b, args = Builder(), _new_versions(taken)
+        b, args = Builder(), self.new_versions(taken)
         versions = versions | dict(zip(taken, args, strict=True))
         for op in block.ops:
             b.location = op.location
@@ -106,7 +108,7 @@ class _Renaming:
             # A branch without an else region now needs one, which yields the old versions.
             block = region.entry if region.blocks else Block((Builder(op.location).create(end),))
             regions.append(Region((self.block(block, versions, [*around, op], changed if is_loop else ()),)))
-        results = _new_versions(changed)
+        results = self.new_versions(changed)
         versions.update(zip(changed, results, strict=True))
         attrs = None
         if segments := op.attrs.get(SEGMENTS):

@@ -5,9 +5,8 @@ from __future__ import annotations
 from tensorlab.ir import Module, Op, Value, f32
 from tensorlab.rewrite import Log, Rewriter, register, rewrite_greedily, rule
 
-_FUNCTIONS = (
-    "absf acos acosh asin asinh atan atanh cbrt cos cosh erf erfc exp exp2 expm1 log log10 log1p log2 sin sinh sqrt tan tanh"
-)
+_FUNCTIONS = """absf acos acosh asin asinh atan atanh cbrt cos cosh erf erfc exp exp2 expm1
+    log log10 log1p log2 sin sinh sqrt tan tanh"""
 
 
 @rule(" | ".join(f"arith.truncf(math.{name}(arith.extf(x)))" for name in _FUNCTIONS.split()))

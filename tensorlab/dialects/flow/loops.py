@@ -70,7 +70,7 @@ def _for(machine: Machine, op: Op, start: Any, stop: Any, step: Any, *inits: Any
 
 flow.op(
     "for",
-    "Counts up or down as Python's `range` does, carrying values from trip to trip, until it ends or an exit leaves it.",
+    "Counts up or down as Python's `range` does, carrying values from trip to trip, unless an exit leaves it.",
     operands={**dict.fromkeys(["start", "stop", "step"], "index"), "inits*": "any"},
     results={"results*": "any"},
     regions={"region": None},

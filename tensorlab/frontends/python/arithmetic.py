@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.primitives import Primitives, common_shape, convert, fits
+from tensorlab.frontends.python.primitives import Primitives, common_shape, convert, holding
 from tensorlab.frontends.python.values import (
     BOOL,
     FLOAT,
@@ -131,13 +131,12 @@ def _sign(p: Primitives, x: Any) -> Value:
 
 
 def _hypot(p: Primitives, a: Any, b: Any) -> Value:
-    """Scaled, so that no square overflows."""
+    """Scaled, so that no square overflows. An infinity wins even over a NaN."""
     a, b = p("abs", a), p("abs", b)
     large, small = p("maximum", a, b), p("minimum", a, b)
-    ratio = p(
-        "select", p.compare("eq", large, small), 1, p("divide", small, p("select", p.compare("eq", large, 0), 1, large))
-    )
-    return p("multiply", large, p("sqrt", p("add", 1, p("multiply", ratio, ratio))))
+    ratio = p("divide", small, p("select", p.compare("eq", large, 0), 1, large))
+    length = p("multiply", large, p("sqrt", p("add", 1, p("multiply", ratio, ratio))))
+    return p("select", p.logic("or", p.compare("eq", a, np.inf), p.compare("eq", b, np.inf)), np.inf, length)
 
 
 def _test(relation: str) -> Recipe:
@@ -250,13 +249,13 @@ def _compute(code: Code, recipe: Recipe, operands: Sequence[Any], kind: Kind, re
 
 def _compare_integers(code: Code, ufunc: np.ufunc, a: Any, b: Any) -> Number:
     """NumPy compares integers exactly, even where no dtype holds both."""
-    kind = common_kind([a, b])
-    if kind.dtype.kind != "f" and all(fits(x, kind) if is_known(x) else kind.weak or not x.kind.weak for x in (a, b)):
-        return _compute(code, RECIPES[ufunc], [a, b], kind, Kind(BOOL.dtype, kind.weak))
-    result, unsigned = Kind(BOOL.dtype, kind.weak), Kind(np.dtype(np.uint64))
-    if not (is_large := [kind_of(x) == unsigned for x in (a, b)]).count(True):
-        return _compute(code, RECIPES[ufunc], [a, b], INT, result)
-    signed = (b if is_large[0] else a) if not is_known(b if is_large[0] else a) else np.int64(b if is_large[0] else a)
+    kind, result, unsigned = holding([a, b]), Kind(BOOL.dtype), Kind(np.dtype(np.uint64))
+    if any(kind_of(x).weak and not is_known(x) for x in (a, b)):
+        kind = INT
+    is_large = [kind_of(x) == unsigned for x in (a, b)]
+    if kind == unsigned or not any(is_large):
+        return _compute(code, RECIPES[ufunc], [a, b], kind, result)
+    signed = convert(code, b if is_large[0] else a, Kind(INT.dtype))
     as_bits = _compute(code, RECIPES[ufunc], [a, signed] if is_large[0] else [signed, b], unsigned, result)
     return where(code, apply_ufunc(code, np.less, signed, 0), ufunc(*is_large), as_bits)
 
@@ -272,7 +271,7 @@ def apply_ufunc(code: Code, ufunc: np.ufunc, *operands: Any) -> Any:
             with np.errstate(all="ignore"):
                 return ufunc(*operands)
         if ufunc in COMPARISONS and all(kind.dtype.kind in "iu" for kind in kinds):
-            return replace(_compare_integers(code, ufunc, *operands), kind=Kind(BOOL.dtype))
+            return _compare_integers(code, ufunc, *operands)
         *inputs, output = ufunc.resolve_dtypes((*given, None))
     except (TypeError, ValueError, OverflowError):
         raise UnsupportedError(
@@ -311,9 +310,11 @@ def _apply_as_python(code: Code, ufunc: np.ufunc, operands: Sequence[Any]) -> Nu
         kind = INT
     if kind.dtype.kind == "f" and ufunc in (*_BITWISE, np.invert, np.left_shift, np.right_shift):
         raise UnsupportedError("needs integers, but has a float.")
-    if ufunc in _DIVISIONS and not kind.is_ieee and not (is_known(last) and last):
-        code.cf.assert_(convert(code, last, BOOL).value, msg="division by zero")
-    if kind.dtype.kind == "i" and (ufunc is np.true_divide or (ufunc is np.power and is_known(last) and last < 0)):
+    is_reciprocal = ufunc is np.power and is_known(last) and last < 0
+    divisor = operands[0] if is_reciprocal else last if ufunc in _DIVISIONS else 1
+    if not kind.is_ieee and not (is_known(divisor) and divisor):
+        code.cf.assert_(convert(code, divisor, BOOL).value, msg="division by zero")
+    if kind.dtype.kind == "i" and (ufunc is np.true_divide or is_reciprocal):
         kind = FLOAT
     result = _compute(code, RECIPES[ufunc], operands, kind, BOOL if ufunc in COMPARISONS else kind)
     keeps_sign = ufunc in (np.add, np.multiply, np.floor_divide) and all(map(is_natural, operands))

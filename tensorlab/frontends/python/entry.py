@@ -74,9 +74,8 @@ def _signature(name: str, example: Any) -> tuple[Kind, ir.Shape | None]:
         return kind_of(example), None
     if hasattr(example, "shape") and hasattr(example, "dtype"):
         return numpy_kind(example.dtype), tuple(size if isinstance(size, int) else None for size in example.shape)
-    raise UnsupportedError(
-        f"the example for '{name}' must be a number, an array or a type such as \"memref<?x4xf32>\", not {describe(example)}."
-    )
+    wanted = 'a number, an array or a type such as "memref<?x4xf32>"'
+    raise UnsupportedError(f"the example for '{name}' must be {wanted}, not {describe(example)}.")
 
 
 def _argument(code: Code, name: str, example: Any) -> Number | View:

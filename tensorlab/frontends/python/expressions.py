@@ -20,8 +20,8 @@ import numpy as np
 from tensorlab.frontends.python import arrays
 from tensorlab.frontends.python.arithmetic import apply_operator, truth
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.library import ATTRIBUTES, FUNCTIONS, METHODS, QUERIES, SCALAR_FUNCTIONS, holding
-from tensorlab.frontends.python.primitives import convert
+from tensorlab.frontends.python.library import ATTRIBUTES, FUNCTIONS, METHODS, QUERIES, SCALAR_FUNCTIONS
+from tensorlab.frontends.python.primitives import convert, holding
 from tensorlab.frontends.python.source import Function
 from tensorlab.frontends.python.values import KNOWN_NUMBERS, Number, View, describe, is_array, is_known, kind_of
 from tensorlab.frontends.python.variables import HIDDEN, Names, Path, Variables
@@ -280,7 +280,7 @@ class Expressions(ABC):
     def choose(self, condition: bool | Number, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
         if not isinstance(condition, Number):
             return if_true() if condition else if_false()
-        name, paths = self.hidden("choice"), []
+        name, paths = self.hidden("value"), []
         for arm in if_true, if_false:
             with self.code.inside(self.code.child()) as block:
                 paths.append(Path(block, {name: arm()}))

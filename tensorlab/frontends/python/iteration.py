@@ -30,7 +30,7 @@ class Counted(NamedTuple):
 def iterated(reader: Expressions, node: ast.expr) -> Counted | tuple[Any, ...]:
     """A tuple is left as it is: its items may differ in type, so the loop over it is unrolled."""
     with reader.at(node):
-        if isinstance(node, ast.Call) and not node.keywords:
+        if isinstance(node, ast.Call) and all(ast.unparse(each) == "strict=False" for each in node.keywords):
             callee = reader.evaluate(node.func)
             if callee is range or (
                 getattr(callee, "__module__", "").startswith("numba") and callee.__name__ == "prange"

@@ -14,18 +14,20 @@ import numpy as np
 from tensorlab.frontends.python import arrays
 from tensorlab.frontends.python.arithmetic import MATH, RECIPES, apply_operator, apply_ufunc, truth, where
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.primitives import Primitives, convert, fits
+from tensorlab.frontends.python.primitives import Primitives, convert, holding
 from tensorlab.frontends.python.values import (
     BOOL,
     FLOAT,
     IEEE,
     INT,
+    KNOWN_NUMBERS,
     Kind,
     Number,
     View,
     as_number,
     common_kind,
     describe,
+    is_array,
     is_known,
     is_natural,
     kind_of,
@@ -39,7 +41,7 @@ Builtin = Callable[..., Any]
 
 
 def _scalar(code: Code, x: Any) -> Any:
-    if shape_of(x) or not kind_of(x):
+    if shape_of(x) or not isinstance(x, (Number, View, *KNOWN_NUMBERS)):
         raise UnsupportedError(f"needs a single number, not {describe(x)}.")
     return read(code, x)
 
@@ -49,12 +51,6 @@ def _cast(kind: Kind, code: Code, x: Any) -> Any:
     if kind_of(x).is_index and kind == INT:
         return x
     return convert(code, x, IEEE if kind == FLOAT and kind_of(x) == IEEE else kind)
-
-
-def holding(values: list[Any]) -> Kind:
-    """The kind of what may be any one of these numbers."""
-    kind = common_kind(values)
-    return kind if all(fits(x, kind) for x in values if is_known(x)) else Kind(INT.dtype, kind.weak)
 
 
 # Python's own.
@@ -229,6 +225,7 @@ FUNCTIONS: dict[Any, Builtin] = {
     np.amin: METHODS["min"],
     np.arange: arrays.arange,
     np.array: arrays.array,
+    np.asarray: lambda code, a: a if is_array(a) else arrays.array(code, a),
     np.empty: arrays.empty,
     np.empty_like: lambda code, a, dtype=None: arrays.empty(code, **arrays.like(a, dtype)),
     np.eye: lambda code, n, *, dtype=None: arrays.eye(code, n, dtype),

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ast
+import operator
+from collections.abc import Set
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from tensorlab.dialects.loop.dialect import LABEL, UNROLL
+from tensorlab.frontends.python.arithmetic import apply_operator
 from tensorlab.frontends.python.code import Draft
 from tensorlab.frontends.python.iteration import Counted, iterated
 from tensorlab.frontends.python.liveness import assigned, rebound
@@ -23,9 +26,14 @@ _MAX_READINGS = 100
 
 
 @dataclass
-class Exits:
-    """The paths that leave a trip early."""
+class Trip:
+    """One reading of a loop's body."""
 
+    test: Draft
+    body: Draft
+    condition: bool | Number | None = None
+    """That of a `while` loop, which `test` computes."""
+    ends: list[Path] = field(default_factory=list)
     breaks: list[Path] = field(default_factory=list)
     continues: list[Path] = field(default_factory=list)
 
@@ -39,14 +47,14 @@ def read_loop(call: Call, node: ast.For | ast.While) -> bool:
 
 
 def _unroll(call: Call, node: ast.For, items: tuple[Any, ...]) -> bool:
-    around, call.exits, held = call.exits, None, call.hidden("items")
+    around, call.trip, held = call.trip, None, call.hidden("items")
     call.names[held] = tuple(leaf for leaf in leaves(items) if isinstance(leaf, View))
     for item in items:
         call.assign(node.target, item)
         if not call.block(node.body):
-            call.exits = around
+            call.trip = around
             return False
-    call.exits = around
+    call.trip = around
     del call.names[held]
     return call.block(node.orelse)
 
@@ -60,70 +68,70 @@ class _Loop:
         """Whether no `break` was taken, which is when the `else` block runs."""
 
     def read(self) -> bool:
-        call, code, node = self.call, self.code, self.node
+        call, code = self.call, self.code
         call.names[self.held] = self.items.arrays if self.items else ()
         if self.finished:
             call.names[self.finished] = True
-        before, marks = call.names, (len(code.ops), len(call.returns), code.copies.count)
-        changed = [name for name in assigned(node) if name in self.head or name in self.after]
-        rebinds = rebound(node)
-        changed = [name for name in changed if name in rebinds or not isinstance(before.get(name), View)]
-        seen = {name: [*call.widened.get((node, name), ())] for name in [*changed, *filter(None, [self.finished])]}
-        for _ in range(_MAX_READINGS):
-            homes = {
-                name: call.variables.home(name, [before[name], *more] if name in before else more, name in before)
-                for name, more in seen.items()
-            }
-            call.variables.move(Path(code.block, before), homes, self.head | self.after)
-            code.copies.loops.append(code.clock)
-            test, body, ends, exits = self.trip(before | homes)
-            paths = [(path, self.head) for path in ends + exits.continues] + [
-                (path, self.after) for path in exits.breaks
-            ]
-            misfits = [
-                (name, path.names[name])
-                for path, live in paths
-                for name, home in homes.items()
-                if name in live and name in path.names and not call.variables.suits(home, path.names[name])
-            ]
-            if not misfits:
-                break
-            code.copies.loops.pop()
-            del code.ops[marks[0] :], call.returns[marks[1] :]
-            code.copies.forget(marks[2])
-            for name, binding in misfits:
-                seen[name].append(binding)
-                call.widened.setdefault((node, name), []).extend([binding] * isinstance(binding, Slot))
-        else:
-            raise UnsupportedError(f"no type was found for '{misfits[0][0]}' that holds on every trip.")
-        for path in exits.breaks if self.finished else ():
+        before, returns = call.names, len(call.returns)
+        homes, trip = self.settle(before)
+        for path in trip.breaks if self.finished else ():
             path.names[self.finished] = False
-        for path, live in paths:
+        for path, live in self.paths(trip):
             call.variables.move(path, homes, live)
         code.copies.loops.pop()
-        may_end = self.add(test, body, bool(exits.breaks or exits.continues or len(call.returns) > marks[1]))
+        self.add(trip, has_exits=bool(trip.breaks or trip.continues or call.returns[returns:]))
         call.names = before | homes
         del call.names[self.held]
-        return self.otherwise(bool(exits.breaks), may_end)
+        return self.otherwise(bool(trip.breaks), may_end=trip.condition is not True)
 
-    def trip(self, names: Names) -> tuple[Draft | None, Draft, list[Path], Exits]:
-        """The block that tests a `while` loop's condition, the body, the path through that, and its exits."""
+    def paths(self, trip: Trip) -> list[tuple[Path, Set[str]]]:
+        """Those that end a trip, each with the names that are live there."""
+        return [(path, self.head) for path in trip.ends + trip.continues] + [(path, self.after) for path in trip.breaks]
+
+    def settle(self, before: Names) -> tuple[Names, Trip]:
+        """Finds homes for the variables that the loop changes, moves them there, and reads a trip that suits them."""
+        call, code, node, variables = self.call, self.code, self.node, self.call.variables
+        live, rebinds = self.head | self.after, rebound(node)
+        changed = [name for name in assigned(node) if name in rebinds or not isinstance(before.get(name), View)]
+        changed = [name for name in changed if name in live] + ([self.finished] if self.finished else [])
+        seen = {name: [before[name]] if name in before else [] for name in changed}
+        for name in changed:
+            seen[name] += call.widened.get((node, name), ())
+        ops, returns, copies, since = len(code.ops), len(call.returns), code.copies.count, code.clock
+        for _ in range(_MAX_READINGS):
+            homes = {name: variables.home(name, bindings, name in before) for name, bindings in seen.items()}
+            variables.move(Path(code.block, before), homes, live)
+            code.copies.loops.append(code.clock)
+            trip = self.trip(before | homes)
+            ending = [
+                (name, path.names[name]) for path, names in self.paths(trip) for name in path.names if name in names
+            ]
+            misfits = [(name, x) for name, x in ending if name in homes and not variables.suits(homes[name], x, since)]
+            if not misfits:
+                return homes, trip
+            del code.ops[ops:], call.returns[returns:], code.copies.loops[-1]
+            code.copies.forget(copies)
+            for name, binding in misfits:
+                seen[name].append(binding)
+                if isinstance(binding, Slot):
+                    call.widened.setdefault((node, name), []).append(binding)
+        raise UnsupportedError(f"no type was found for '{misfits[0][0]}' that holds on every trip.")
+
+    def trip(self, names: Names) -> Trip:
         call, code, node = self.call, self.code, self.node
-        around, call.names = call.exits, dict(names)
-        exits = call.exits = Exits()
-        test = None
+        counters = [Value(index, next(iter(assigned(node.target)), None))] if isinstance(node, ast.For) else []
+        trip = Trip(code.child(), code.child(*counters))
+        around, call.trip, call.names = call.trip, trip, names
         if isinstance(node, ast.While):
-            with code.inside(code.child()) as test:
-                self.condition = call.test(node.test)
-        with code.inside(code.child(*[Value(index, self.counter_name())] * bool(self.items))) as body:
+            with code.inside(trip.test):
+                trip.condition = call.test(node.test)
+        with code.inside(trip.body):
             if isinstance(node, ast.For) and self.items:
-                self.begin(node, self.items.item(body.args[0]), body.args[0])
-            ends = [Path(body, call.names)] if call.block(node.body) else []
-        call.exits = around
-        return test, body, ends, exits
-
-    def counter_name(self) -> str | None:
-        return next(iter(assigned(self.node.target)), None) if isinstance(self.node, ast.For) else None
+                self.begin(node, self.items.item(*counters), *counters)
+            if call.block(node.body):
+                trip.ends.append(Path(trip.body, call.names))
+        call.trip = around
+        return trip
 
     def begin(self, node: ast.For, item: Any, counter: Value) -> None:
         call = self.call
@@ -140,35 +148,26 @@ class _Loop:
                     raise UnsupportedError(f"no_deps needs an array, which '{name.strip()}' is not.", hint.location)
                 self.code.loop.no_deps(view.buffer.memref)
 
-    def add(self, test: Draft | None, body: Draft, has_exits: bool) -> bool:
-        """Adds the loop's op, and tells whether it can end without an exit."""
+    def add(self, trip: Trip, has_exits: bool) -> None:
         code = self.code
         if self.items:
             start, stop, step = self.items[:3]
             hints = {hint.key: hint.value for hint in self.call.function.hints(self.node)}
-            attrs = {LABEL: hints["label"]} if hints.get("label") else {}
+            attrs = {LABEL: hints.get("label") or None, UNROLL: UNIT if "unroll" in hints else None}
             name = "scf.for" if isinstance(step, int) and step > 0 and not has_exits else "flow.for"
-            bounds = [size_value(code, each) for each in (start, stop, step)]
-            code.nest(name, bounds, body, **attrs, **({UNROLL: UNIT} if "unroll" in hints else {}))
-            return True
-        assert test
-        with code.inside(test):
-            if not has_exits:
-                code.finish(test, "scf.condition", convert(code, self.condition, BOOL).value)
-            elif self.condition is not True:
-                code.finish(leave := code.child(), "flow.break")
-                code.nest(
-                    "flow.if",
-                    [code.arith.xori(convert(code, self.condition, BOOL).value, code.constant(True, "i1"))],
-                    leave,
-                    code.child(),
-                )
-        if has_exits:
-            body.ops[:0] = test.ops
-            code.nest("flow.loop", [], body)
+            code.nest(name, [size_value(code, each) for each in (start, stop, step)], trip.body, **attrs)
+        elif has_exits:
+            with code.inside(trip.test):
+                if trip.condition is not True:
+                    code.finish(leave := code.child(), "flow.break")
+                    fails = apply_operator(code, operator.xor, convert(code, trip.condition, BOOL), True)
+                    code.nest("flow.if", [fails.value], leave, code.child())
+            trip.body.ops[:0] = trip.test.ops
+            code.nest("flow.loop", [], trip.body)
         else:
-            code.nest("scf.while", [], test, body)
-        return self.condition is not True
+            with code.inside(trip.test):
+                code.finish(trip.test, "scf.condition", convert(code, trip.condition, BOOL).value)
+            code.nest("scf.while", [], trip.test, trip.body)
 
     def otherwise(self, has_breaks: bool, may_end: bool) -> bool:
         call = self.call

@@ -10,10 +10,12 @@ import numpy as np
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.values import (
     BOOL,
+    INDEX,
     Kind,
     Number,
     Shape,
     Size,
+    common_kind,
     is_known,
     kind_of,
     shape_of,
@@ -131,6 +133,12 @@ def fits(x: Any, kind: Kind) -> bool:
     return bool(limits.min - 1 < x < limits.max + 1)
 
 
+def holding(values: Sequence[Any]) -> Kind:
+    """The kind of what may be any one of these numbers."""
+    kind = common_kind(values)
+    return kind if all(fits(x, kind) for x in values if is_known(x)) else Kind(np.dtype(np.int64), kind.weak)
+
+
 def _cast_known(x: Any, kind: Kind) -> Any:
     kind_of(x)
     if not fits(x, kind) or (isinstance(x, int) and x.bit_length() > 1023):
@@ -193,16 +201,27 @@ def same_size(code: Code, a: Size, b: Size, message: str) -> Size:
     return b if isinstance(b, int) else a
 
 
+def stretched(code: Code, a: Size, b: Size, message: str) -> Size:
+    """The size that two sizes broadcast to. If they are not both known, the program checks that there is one."""
+    if a in (b, 1) or b == 1:
+        return b if a == 1 else a
+    if isinstance(a, int) and isinstance(b, int):
+        raise UnsupportedError(f"{message}.")
+    p = Primitives(code, INDEX, ())
+    size = a if isinstance(a, int) else b if isinstance(b, int) else p("select", p.compare("eq", a, 1), b, a)
+    other = a if size is b else b
+    code.cf.assert_(p.logic("or", p.compare("eq", other, size), p.compare("eq", other, 1)), msg=message)
+    return size
+
+
 def common_shape(code: Code, operands: Sequence[Any]) -> Shape:
-    """NumPy's broadcasting, except that a size is stretched only if it is known to be 1."""
+    """NumPy's broadcasting."""
     shapes = [shape for shape in map(shape_of, operands) if shape]
     result: list[Size] = [1] * max(map(len, shapes), default=0)
     message = f"the shapes {' and '.join(map(spell, shapes))} cannot be broadcast together"
     for shape in shapes:
         for at, size in enumerate(shape, len(result) - len(shape)):
-            result[at] = (
-                size if result[at] == 1 else result[at] if size == 1 else same_size(code, result[at], size, message)
-            )
+            result[at] = stretched(code, result[at], size, message)
     return tuple(result)
 
 
@@ -224,8 +243,8 @@ def broadcast(code: Code, x: Number, shape: Shape) -> Number:
         element = with_sign(code, x)
         tensor = code.emit("tensor.from_elements", element, results=TensorType((), element.type))
         return Number(_spread(code, tensor, [], shape), x.kind, shape)
-    if static(x.shape) == static(shape):
-        return Number(x.value, x.kind, shape)
+    if x.shape == shape:
+        return x
     return Number(_spread(code, x.value, range(len(shape) - len(x.shape), len(shape)), shape), x.kind, shape)
 
 

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import ast
 import builtins
+import dis
 import inspect
 import io
 import linecache
 import tokenize
+import warnings
+from collections import ChainMap
 from functools import lru_cache
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from tensorlab.ir import Location, UnsupportedError, suggestion
@@ -30,12 +33,16 @@ class _File(NamedTuple):
     """By name and first line, which is that of the first decorator."""
     hints: dict[int, list[Hint]]
     """By the line that they stand on or above."""
+    compiled: dict[tuple[str, int], CodeType]
 
 
 @lru_cache(maxsize=16)
 def _read(path: str, text: str) -> _File:
     source, functions = Source(path, text), {}
-    for node in ast.walk(ast.parse(text)):
+    with warnings.catch_warnings(action="ignore"):  # Python has given them already.
+        tree = ast.parse(text)
+        codes = [compile(tree, path, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)]
+    for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
             functions[node.name, min(each.lineno for each in [node, *node.decorator_list])] = node
     hints: dict[int, list[Hint]] = {}
@@ -49,7 +56,25 @@ def _read(path: str, text: str) -> _File:
             (waiting if is_alone else hints.setdefault(row, [])).append(Hint(key.strip(), value.strip(), place))
         elif waiting and token.type == tokenize.NAME:
             hints[row], waiting = waiting, []
-    return _File(source, functions, hints)
+    for code in codes:
+        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+    return _File(source, functions, hints, {(code.co_name, code.co_firstlineno): code for code in codes})
+
+
+def _gist(code: CodeType) -> list[str]:
+    """The names, numbers and operators of compiled code. Those do not depend on what was compiled along with it."""
+    kept = (
+        "BINARY_OP",
+        "COMPARE_OP",
+        "LOAD_ATTR",
+        "LOAD_CONST",
+        "LOAD_FAST",
+        "LOAD_GLOBAL",
+        "LOAD_METHOD",
+        "LOAD_SMALL",
+    )
+    used = (each.argval for each in dis.get_instructions(code) if each.opname.startswith(kept))
+    return [repr(each) for each in used if isinstance(each, str | int | float)]
 
 
 class Function:
@@ -71,6 +96,9 @@ class Function:
             self.node = self._file.functions[self.name, code.co_firstlineno]
         except (SyntaxError, KeyError):
             raise self._stale() from None
+        has_asserts = any(isinstance(node, ast.Assert) for node in ast.walk(self.node))  # pytest rewrites those.
+        if not has_asserts and _gist(code) != _gist(self._file.compiled.get((self.name, code.co_firstlineno), code)):
+            raise self._stale()
         self.locals = {*code.co_varnames, *code.co_cellvars}
 
     def _stale(self) -> UnsupportedError:
@@ -91,7 +119,7 @@ class Function:
         """What a name that is not local stands for now: in a closure, in the module, or among the built-ins."""
         function = self.function
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        scopes = vars(builtins) | function.__globals__
+        scopes = ChainMap(function.__globals__, vars(builtins))
         try:
             return cells[name].cell_contents if name in cells else scopes[name]
         except (KeyError, ValueError):

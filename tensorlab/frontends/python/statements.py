@@ -14,8 +14,8 @@ from tensorlab.frontends import section
 from tensorlab.frontends.python.arrays import array
 from tensorlab.frontends.python.code import Code, Draft
 from tensorlab.frontends.python.expressions import Expressions, unsupported
-from tensorlab.frontends.python.liveness import Liveness
-from tensorlab.frontends.python.loops import Exits, read_loop
+from tensorlab.frontends.python.liveness import Liveness, assigned
+from tensorlab.frontends.python.loops import Trip, read_loop
 from tensorlab.frontends.python.primitives import convert
 from tensorlab.frontends.python.source import Function
 from tensorlab.frontends.python.values import BOOL, Number, View, describe, is_array, kind_of, shape_of
@@ -35,8 +35,8 @@ class Call(Expressions):
         self.callers: list[Function] = [*caller.callers, caller.function] if caller else []
         self.liveness = Liveness(function.node)
         self.returns: list[Path] = []
-        self.exits: Exits | None = None
-        """Those of the innermost loop."""
+        self.trip: Trip | None = None
+        """That of the innermost loop."""
         self.barrier = ""
         """What stands between here and the function's top that a `return` cannot leave."""
         self.widened: dict[tuple[ast.stmt, str], list[Any]] = {}
@@ -50,15 +50,18 @@ class Call(Expressions):
         except TypeError as error:
             raise UnsupportedError(f"'{self.function.name}' cannot take these arguments: {error}.") from None
         bound.apply_defaults()
+        changed = assigned(self.function.node)
         for name, value in bound.arguments.items():
-            self.names[name] = self.variables.bind(name, code.capture(name, value))
+            value = code.capture(name, value)
+            is_fixed = name not in changed and isinstance(value, Number) and not value.shape
+            self.names[name] = value if is_fixed else self.variables.bind(name, value)
         if not any(isinstance(node, ast.Return) and node is not last for node in ast.walk(self.function.node)):
             if self.block(body) and isinstance(last, ast.Return):
                 return last.value and self.evaluate(last.value)
             self.block([last] if not isinstance(last, ast.Return) else [])
             return None
         with code.inside(code.child()) as scope:
-            if self.block([*body, last]):
+            if self.block([*body, last]) and not (self.returns and _never_ends([last])):
                 self.returns.append(Path(scope, {RESULT: None}))
         with self.at(last):
             names = self.variables.join(self.returns, set())
@@ -210,9 +213,9 @@ class Call(Expressions):
             last = ast.copy_location(
                 ast.Assign([name], last.value or ast.copy_location(ast.Constant(None), last)), last
             )
-        around, self.exits, self.barrier = (self.exits, self.barrier), None, "a section"
+        around, self.trip, self.barrier = (self.trip, self.barrier), None, "a section"
         block, paths = self.branch([*body, last])
-        self.exits, self.barrier = around
+        self.trip, self.barrier = around
         names = self.variables.join(paths, self.liveness.after[node])
         self.code.nest("flow.section", [], block, kind=kind)
         if self.resume(names) and returns:
@@ -222,9 +225,9 @@ class Call(Expressions):
 
     def _leave_trip(self, node: ast.Break | ast.Continue) -> None:
         keyword = type(node).__name__.lower()
-        if self.exits is None:
+        if self.trip is None:
             raise UnsupportedError(f"'{keyword}' cannot leave a section, or a loop over a tuple.")
-        (self.exits.breaks if keyword == "break" else self.exits.continues).append(Path(self.code.block, self.names))
+        (self.trip.breaks if keyword == "break" else self.trip.continues).append(Path(self.code.block, self.names))
         self.code.finish(self.code.block, f"flow.{keyword}")
 
     def _return(self, value: Any) -> None:
@@ -232,3 +235,11 @@ class Call(Expressions):
             raise UnsupportedError(f"'return' can leave {self.barrier} only as its last statement.")
         self.returns.append(Path(self.code.block, {RESULT: value}))
         self.code.finish(self.code.block, "flow.return")
+
+
+def _never_ends(body: Sequence[ast.stmt]) -> bool:
+    """Whether every path returns or raises. A `raise` is an assertion, after which the IR still goes on."""
+    match body:
+        case [*_, ast.If(_, then, otherwise)]:
+            return _never_ends(then) and _never_ends(otherwise)
+    return bool(body) and isinstance(body[-1], ast.Return | ast.Raise)

@@ -7,6 +7,7 @@ the path is copied to a buffer of its own.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -14,8 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorlab.frontends.python.code import Code, Draft
-from tensorlab.frontends.python.library import holding
-from tensorlab.frontends.python.primitives import convert
+from tensorlab.frontends.python.primitives import convert, holding, same_size
 from tensorlab.frontends.python.values import (
     BOOL,
     KNOWN_NUMBERS,
@@ -69,6 +69,10 @@ def is_same(a: Any, b: Any) -> bool:
     return bool(a == b) and not (isinstance(a, float | np.floating) and np.signbit(a) != np.signbit(b))
 
 
+def _is_scalar(binding: Any) -> bool:
+    return isinstance(binding, (Slot, Number, *KNOWN_NUMBERS)) and not is_array(binding)
+
+
 def _example(binding: Any) -> Any:
     """Something of the binding's kind."""
     return Number(binding.memref, binding.kind) if isinstance(binding, Slot) else binding
@@ -79,7 +83,6 @@ class Variables:
 
     def __init__(self, code: Code) -> None:
         self.code, self.born = code, code.clock
-        self.homes: set[Buffer] = set()
         self._slots: dict[tuple[str, Type], Value] = {}
 
     def slot(self, name: str, kind: Kind) -> Slot:
@@ -138,10 +141,7 @@ class Variables:
     def home(self, name: str, bindings: Sequence[Any], is_sure: bool = True) -> Any:
         """A place that can hold any of these. Without any, it is for the kind that gives way to all others."""
         first = bindings[0] if bindings else False
-        if all(
-            isinstance(each, (Slot, *KNOWN_NUMBERS)) or (isinstance(each, Number) and not each.shape)
-            for each in bindings
-        ):
+        if all(map(_is_scalar, bindings)):
             slot = self.slot(name, holding([*map(_example, bindings)]) if bindings else BOOL)
             return replace(
                 slot, may_be_unset=not is_sure or any(getattr(each, "may_be_unset", False) for each in bindings)
@@ -164,21 +164,18 @@ class Variables:
             raise UnsupportedError(f"{_subject(name)} is needed after the block in which its shape is computed.")
         buffer = self.code.allocate(Kind(np.result_type(*(array.kind.dtype for array in arrays))), shape, _shown(name))
         buffer.has_gaps = any(isinstance(array, View) and array.buffer.has_gaps for array in arrays)
-        self.homes.add(buffer)
         return buffer
 
-    def suits(self, home: Any, binding: Any) -> bool:
-        """Whether `move` can put this there."""
+    def suits(self, home: Any, binding: Any, since: int) -> bool:
+        """Whether `move` can put this there. A buffer that is older than `since` is not the variable's own."""
         if isinstance(home, tuple):
-            return isinstance(binding, tuple) and len(home) == len(binding) and all(map(self.suits, home, binding))
+            is_alike = isinstance(binding, tuple) and len(home) == len(binding)
+            return is_alike and all(self.suits(a, b, since) for a, b in zip(home, binding, strict=True))
         if isinstance(home, Slot):
-            is_scalar = isinstance(binding, (Slot, Number, *KNOWN_NUMBERS)) and not is_array(binding)
-            return is_scalar and holding([_example(home), _example(binding)]) == home.kind
-        if isinstance(home, View) and isinstance(binding, View) and home.buffer in self.homes:
-            is_wide = (
-                np.can_cast(binding.kind.dtype, home.kind.dtype) and home.buffer.has_gaps >= binding.buffer.has_gaps
-            )
-            return is_wide and static(home.shape) == static(binding.shape)
+            return _is_scalar(binding) and holding([_example(home), _example(binding)]) == home.kind
+        if isinstance(home, View) and isinstance(binding, View) and home.buffer.born > since:
+            is_alike = np.can_cast(binding.kind.dtype, home.kind.dtype) and static(home.shape) == static(binding.shape)
+            return is_alike and home.buffer.has_gaps >= binding.buffer.has_gaps
         return is_same(home, binding)
 
     def move(self, path: Path, homes: Mapping[str, Any], live: Set[str]) -> None:
@@ -204,6 +201,8 @@ class Variables:
         if isinstance(home, Slot):
             is_there = isinstance(source, Slot) and source.memref is home.memref
             return None if is_there else convert(code, self.value(source), home.kind)
+        for size, room in zip(source.shape, home.shape, strict=True):
+            same_size(code, size, room, "an array that is assigned on several paths must keep its shape")
         if (
             isinstance(source, View)
             and source.buffer.has_gaps
@@ -225,9 +224,12 @@ class Variables:
             put(self.code, home, value)
 
 
-def _shown(name: str) -> str:
-    return name.removeprefix(HIDDEN).partition("#")[0].replace(".", "_")
+def _shown(name: str) -> str | None:
+    """The value of a conditional expression has no name, so that it can take that of its variable."""
+    shown = name.removeprefix(HIDDEN).partition("#")[0].replace(".", "_")
+    return None if shown == "value" else shown
 
 
 def _subject(name: str) -> str:
-    return f"the {_shown(name).partition('_')[0]}" if name.startswith(HIDDEN) else f"'{name.partition('.')[0]}'"
+    word = re.split("[.#]", name.removeprefix(HIDDEN))[0]
+    return f"the {word}" if name.startswith(HIDDEN) else f"'{word}'"

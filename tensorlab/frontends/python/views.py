@@ -14,6 +14,7 @@ from tensorlab.frontends.python.primitives import (
     reshape,
     same_size,
     size_value,
+    stretched,
     transpose,
     with_sign,
     without_sign,
@@ -84,10 +85,10 @@ def _position(code: Code, view: View, axis: Axis, x: Any) -> Size:
     if isinstance(x, bool | np.bool_ | Number) and kind_of(x).dtype.kind == "b":
         raise UnsupportedError("a boolean as a subscript is not supported. Convert it with int().")
     at = _from_either_end(code, x, axis.size, "a subscript")
-    if axis.along is None or axis != view.buffer.whole.axes[axis.along]:  # The buffer's bounds are not the view's.
-        if not (isinstance(at, int) and isinstance(axis.size, int) and 0 <= at < axis.size):
-            is_inside = code.arith.cmpi(size_value(code, at), size_value(code, axis.size), predicate="ult")
-            code.loop.assume(is_inside)
+    is_own = axis.along is not None and axis == view.buffer.whole.axes[axis.along]
+    if not (is_own or (isinstance(at, int) and isinstance(axis.size, int) and 0 <= at < axis.size)):
+        # The buffer's bounds are not the view's, so the access would not notice a subscript outside those.
+        code.loop.assume(code.arith.cmpi(size_value(code, at), size_value(code, axis.size), predicate="ult"))
     return at
 
 
@@ -185,8 +186,8 @@ def put(code: Code, view: View, x: Any) -> None:
     memref, given = view.buffer.memref, shape_of(x)
     message = f"a value of the shape {spell(given)} cannot be written to one of the shape {spell(view.shape)}"
     for at, size in enumerate(given, len(view.shape) - len(given)):
-        if size != 1:
-            same_size(code, size, view.shape[at] if at >= 0 else 1, message)
+        room = view.shape[at] if at >= 0 else 1
+        same_size(code, stretched(code, room, size, message), room, message)
     if len(given) > len(view.shape):
         x = reshape(code, x, given[len(given) - len(view.shape) :])
     if all(axis.along is None for axis in view.axes):
@@ -202,7 +203,7 @@ def put(code: Code, view: View, x: Any) -> None:
 
 
 def _fill(code: Code, view: View, element: Value, offsets: Sequence[Size] | None = None, depth: int = 0) -> None:
-    """A nest of loops. Their variables have no name, so that the function's own loops keep theirs as labels."""
+    """A nest of loops. Their variables are all `%fill`, so that the function's own loops keep their names as labels."""
     offsets = list(view.offsets if offsets is None else offsets)
     if depth == len(view.axes):
         code.memref.store(element, view.buffer.memref, [size_value(code, at) for at in offsets])
