@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from nest_programs import memory_program
 from nn_programs import random_graph
+from python_programs import define, random_arguments, random_source
 from random_programs import integer_program
 from shape_programs import shape_program, tensor_program
 from stablehlo_programs import product_program
@@ -81,6 +82,16 @@ def layers(seed):
     return tl.parse("\n".join([f"func.func @main(%v0: {type}) -> {type} {{", *lines, f"return %v2 : {type} }}"])), None
 
 
+def python(seed):
+    function = define(random_source(seed, depth=1).replace("def kernel", "def main"))
+    return tl.from_python(function, *random_arguments(seed), ssa=False), random_arguments(seed)
+
+
+def python_math(seed):
+    function = define(f"def main(x): x[0] = math.{random.Random(seed).choice(['exp', 'sqrt', 'tanh'])}(x[1])")
+    return tl.from_python(function, "memref<2xf32>", ssa=False), None
+
+
 def toy(*passes):
     def make(seed):
         rng, names, lines = random.Random(seed), ["a", "b"], []
@@ -132,6 +143,7 @@ MAKERS = {
     "convert-shape-to-std": [shapes],
     "convert-stablehlo-to-affine": [integer_products],
     "convert-tensor-to-tile": [tensor_chain],
+    "convert-to-ssa": [python],
     "convert-toy-to-affine": [SHAPED_TOY],
     "convert-toy-to-stablehlo": [SHAPED_TOY],
     "cse": [integers, loops, tensors],
@@ -146,9 +158,11 @@ MAKERS = {
     "nn-recognize": [network("nn-decompose")],
     "nn-unfuse": [network("nn-fuse")],
     "outline-sections": [sectioned],
+    "narrow-math": [python_math],
     "outline-shape-computation": [annotated],
     "prune-carries": [tiles()],
     "raise-to-affine": [memory],
+    "remove-break-continue": [python],
     "remove-shape-constraints": [tensors],
     "shape-to-shape-lowering": [shapes],
     "simplify-bounds": [memory],
