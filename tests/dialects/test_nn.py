@@ -263,7 +263,7 @@ def test_all_reduce_combines_what_a_named_axis_holds():
 
 
 def test_all_reduce_combines_the_devices_of_a_shard_map():
-    mesh = jax.sharding.AbstractMesh((4,), ("devices",))
+    mesh = jax.sharding.AbstractMesh((4,), ("devices",), (jax.sharding.AxisType.Auto,))
     function = tl.to_jax(program("nn.all_reduce %a", ones(2)))
     mapped = jax.shard_map(function, mesh=mesh, in_specs=jax.P("devices"), out_specs=jax.P())
     assert "psum" in str(jax.make_jaxpr(mapped)(ones(8)))
