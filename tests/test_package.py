@@ -9,7 +9,7 @@ def test_importing_and_rewriting_load_nothing_heavy():
     code = """
 import sys, tensorlab as tl
 tl.ops(), tl.passes(), tl.apply(tl.parse("%c = stablehlo.constant dense<1> : tensor<i32>"), "canonicalize")
-print(*(name for name in ("jax", "graphviz", "pygraphviz", "IPython", "ipywidgets") if name in sys.modules))"""
+print(*(name for name in ("jax", "llvmlite", "graphviz", "pygraphviz", "IPython", "ipywidgets") if name in sys.modules))"""
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split() == []
 
 
