@@ -16,7 +16,6 @@ from tensorlab.backends.faults import blame
 from tensorlab.ir import (
     Block,
     Dialect,
-    DialectType,
     FloatType,
     Label,
     MemRefType,
@@ -60,7 +59,8 @@ def refuse_six_bit_floats(op: Op) -> None:
 
 
 def dialect_of(type: Type) -> Dialect | None:
-    return find_dialect(type.name.partition(".")[0]) if isinstance(type, DialectType) else None
+    spelling = str(type)
+    return find_dialect(spelling[1:].partition(".")[0]) if spelling.startswith("!") else None
 
 
 def _check_result(value: Any, type: Type) -> None:

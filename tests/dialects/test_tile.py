@@ -127,6 +127,11 @@ def test_a_wrong_op_is_refused(line, message):
     assert caught.value.location.line == 5
 
 
+def test_a_tile_cannot_come_from_python():
+    with pytest.raises(tl.RunError, match="between Python and the chip"):
+        tl.run(tl.parse(f"func.func @main(%t: {T}) {{ return }}"), DATA, backend="reference")
+
+
 def test_tiles_have_derivatives_until_they_are_bytes():
     x = np.arange(15, dtype=np.float32).reshape(3, 5)
     tiled = tl.apply(tl.from_jax(lambda x: (x * x).sum(), x), "convert-tensor-to-tile{rows=2 depth=2}")

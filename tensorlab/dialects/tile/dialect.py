@@ -6,8 +6,9 @@ import math
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import NoReturn
 
-from tensorlab.ir import Dialect, Type, TypeConstraint, Value, VerifyError, limits, require, suggestion
+from tensorlab.ir import Dialect, RunError, Type, TypeConstraint, Value, VerifyError, limits, require, suggestion
 from tensorlab.ir.display import as_type
 
 tile = Dialect("tile", "Blocks of a tensor in on-chip memory, with explicit loads, stores and addresses.")
@@ -94,4 +95,9 @@ def _read_type(text: str, is_memref: bool) -> Type:
     return type
 
 
+def _stay_on_chip(*_: object) -> NoReturn:
+    raise RunError("cannot pass a tile between Python and the chip. Use a memref, with tile.load and tile.store.")
+
+
+tile.from_python = tile.to_python = _stay_on_chip
 tile.type_readers.update(tile=partial(_read_type, is_memref=False), memref=partial(_read_type, is_memref=True))

@@ -77,7 +77,7 @@ class TileBuilder:
             return [*self.loops(dims, sizes, names, body, carries, (*window, span))]
 
         # A size that is computed inside another loop cannot bound an affine one.
-        bounds = [*map(self.index, (0, dim, size))] if isinstance(dim, Value) else []
+        bounds = [self.index(0), dim, self.index(size)] if isinstance(dim, Value) else []
         outside, self.known = self.known, dict(self.known)
         args = [Value(index, names[len(window) % len(names)]), *(Value(init.type, "total") for init in inits)]
         region, self.known = builder.region(args, trip, "scf.yield" if bounds else "affine.yield"), outside
