@@ -16,7 +16,7 @@ from tensorlab.view.programs import ProgramView
 from tensorlab.view.timings import round_ticks
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 64, 22, 660, 170
-_MOST_BARS, _MOST_LABELS, _LABEL_WIDTH, _WIDEST_BAR = 330, 55, 16, 44
+_MOST_BARS, _MOST_LABELS, _LABEL_WIDTH, _WIDEST_BAR = 330, 55, 24, 44
 _ARGUMENTS = "#c9ced6"
 
 
@@ -65,7 +65,7 @@ class LifetimesView:
             if moment is self.highest:
                 place = f'x="{middle:.1f}" y="{bottom - moment.live * scale - 5:.1f}"'
                 parts.append(f'<text {place} text-anchor="middle" font-weight="bold">{amount(moment.live)}</text>')
-        size = f'width="{_LEFT + step * len(moments) + 30:.0f}" height="{bottom + (88 if has_labels else 8)}"'
+        size = f'width="{_LEFT + step * len(moments) + 30:.0f}" height="{bottom + (118 if has_labels else 8)}"'
         font = f'font-family="Helvetica,Arial,sans-serif" font-size="11" fill="{MUTED}"'
         return f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>{"".join(parts)}</svg>'
 

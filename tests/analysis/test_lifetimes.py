@@ -88,7 +88,7 @@ def test_drops_follow_the_last_uses():
 
 
 def test_a_use_after_a_drop_is_an_error_at_the_use():
-    with pytest.raises(tl.VerifyError, match="'nn.add' uses %a after it was dropped in line 5") as caught:
+    with pytest.raises(tl.VerifyError, match=r"'nn.add' uses %a after it was dropped in line 5") as caught:
         tl.parse(GRAPH.replace("%c =", "nn.drop %a\n%c ="))
     assert caught.value.location.line == 6
 

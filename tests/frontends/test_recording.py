@@ -70,6 +70,7 @@ def test_every_op_is_a_method():
         (lambda x: x.cast("f33"), "f33"),
         (lambda x: x if x > 0 else -x, "cannot branch"),
         (lambda x: np.asarray(x), "no value while it is recorded"),
+        (lambda x: x.cast("i32") * 0.5, "would be truncated"),
         (lambda x: x[5], "cannot index"),
         (lambda x: x[x > 0], "select or gather"),
         (lambda x: x + "1", "expected a tensor or an array"),

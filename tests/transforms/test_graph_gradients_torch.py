@@ -1,10 +1,12 @@
 """`tl.grad` of every differentiable `nn` op gives what `torch.autograd` does."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.transforms.differentiation.graphs import RULES
+from tensorlab.transforms.differentiation.graphs import PARTS, RULES
 
 torch = pytest.importorskip("torch")
 cases = pytest.importorskip("nn_cases")
@@ -12,15 +14,17 @@ pytestmark = pytest.mark.oracle
 
 DISCRETE = "eq gt ge lt le is_nan is_inf not and or bit_and bit_or bit_xor bit_not shl shr argmax argmin argtopk"
 WITHOUT_GRADIENT = {*DISCRETE.split(), "init", "empty", "full", "random", "drop", "custom", "fused", "yield"}
-BY_THEIR_PARTS = {"attention", "grid_sample"}
-DIFFERENTIABLE = {name.removeprefix("nn.") for name in RULES} | BY_THEIR_PARTS
-COMPARED = sorted(DIFFERENTIABLE - {"quantize", "all_reduce"})  # The case of dequantize quantises first.
-COUNTS = {"grid_sample": 9, "scatter_nd": 5, "attention": 4, "conv_transpose": 3, "group_norm": 4}
+WITHOUT_GRADIENT |= {"deform_conv_backward", "ctc_loss_backward"}
+DIFFERENTIABLE = {name.removeprefix("nn.") for name in RULES | PARTS}
+BACKWARD = sorted(name for name in DIFFERENTIABLE if "backward" in name)
+COMPARED = sorted(DIFFERENTIABLE - {"quantize", "all_reduce", *BACKWARD})  # The case of dequantize quantises first.
+COUNTS = {"grid_sample": 7, "scatter_nd": 5, "attention": 4, "conv_transpose": 3, "group_norm": 4}
 
 
-def test_no_forward_op_is_left_out():
-    forward = {name.removeprefix("nn.") for name in tl.ops() if name.startswith("nn.") and "backward" not in name}
-    assert forward == DIFFERENTIABLE | WITHOUT_GRADIENT
+def test_no_op_is_left_out():
+    assert {
+        name.removeprefix("nn.") for name in tl.ops() if name.startswith("nn.")
+    } == DIFFERENTIABLE | WITHOUT_GRADIENT
 
 
 def differentiable_cases(name, count, first=0):
@@ -37,7 +41,7 @@ def differentiable_cases(name, count, first=0):
 
 
 def by_torch(case, wrt, rng):
-    """Cotangents, and the gradients for them. Results after the first take part in every other case."""
+    """Cotangents, and the gradients for them."""
     tensors = cases.tensors_of(case.operands)
     leaves = [[each for each in tensors if each is not None][at].requires_grad_() for at in wrt]
     results = cases.as_tuple(case.oracle(*tensors))
@@ -67,3 +71,33 @@ def compare(name, count, first=0):
 @pytest.mark.parametrize("name", COMPARED)
 def test_a_gradient_is_that_of_pytorch(name):
     compare(name, COUNTS.get(name, 2))
+
+
+def compare_second(name, seeds):
+    """The gradient of a gradient, with respect to the float operands and the cotangent."""
+    for seed in seeds:
+        case, rng = cases.case(name, seed), np.random.default_rng(seed)
+        arrays, tensors = cases.arrays_of(case), cases.tensors_of(case.operands)
+        wrt = [at for at, array in enumerate(arrays) if array.dtype.kind == "f"]
+        leaves = [[each for each in tensors if each is not None][at].requires_grad_() for at in wrt]
+        first = cases.expected(case)[0]
+        g, *hs = (rng.standard_normal(each.shape, np.float32) for each in [first, *(arrays[at] for at in wrt)])
+        upstream = torch.tensor(g, requires_grad=True)
+        gradients = torch.autograd.grad(cases.as_tuple(case.oracle(*tensors))[0], leaves, upstream, create_graph=True)
+        total = sum((each * torch.tensor(h)).sum() for each, h in zip(gradients, hs, strict=True))
+        wanted = torch.autograd.grad(total, [*leaves, upstream], materialize_grads=True)
+        once = tl.grad(tl.record(partial(first_result, case), *arrays), wrt=wrt)
+        got = tl.run(tl.grad(once, wrt=[*wrt, len(arrays)]), *arrays, g, *hs)
+        for ours, theirs in zip(got, wanted, strict=True):
+            np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-4 * max(1, theirs.abs().max().item()))
+
+
+def first_result(case, *tensors):
+    rest = iter(tensors)
+    first, *others = (None if array is None else next(rest) for array in case.operands)
+    return first.apply(case.op, *others, all_results=True, **case.attrs)[0]
+
+
+@pytest.mark.parametrize("name", sorted({name.partition("_backward")[0] for name in BACKWARD}))
+def test_a_second_gradient_is_that_of_pytorch(name):
+    compare_second(name, range(2 if name in ("gelu", "elu", "softmax") else 1))

@@ -137,7 +137,8 @@ def _grid_sample(op: Parts) -> list[Tensor]:
     return [sum(terms[1:], terms[0]).reshape(op.y.shape)]
 
 
-DECOMPOSITIONS: dict[str, Callable[[Parts], list[Tensor]]] = {
+Decompositions = dict[str, Callable[[Parts], list[Tensor]]]
+DECOMPOSITIONS: Decompositions = {
     "nn.softmax": _softmax,
     "nn.layer_norm": _layer_norm,
     "nn.rms_norm": _rms_norm,
@@ -147,7 +148,7 @@ DECOMPOSITIONS: dict[str, Callable[[Parts], list[Tensor]]] = {
 }
 
 
-def decompose(op: Op, builder: Builder) -> list[Value]:
+def decompose(op: Op, builder: Builder, table: Decompositions = DECOMPOSITIONS) -> list[Value]:
     """Adds the op's parts, and gives the values that stand for its results."""
-    results = DECOMPOSITIONS[op.name](Parts(op, builder))
+    results = table[op.name](Parts(op, builder))
     return [new.astype(old.type.scalar).value for new, old in zip(results, op.results, strict=True)]

@@ -27,6 +27,10 @@ def _operator(name: str, reflected: bool = False) -> Operator:
 
     def apply(self: Tensor, other: Any) -> Tensor:
         chosen = name.removeprefix("bit_") if self.dtype == bool and name in ("bit_and", "bit_or") else name
+        if _is_number(other) and self.dtype.kind in "iu" and other % 1:
+            raise Error(
+                f"{other} would be truncated to the tensor's dtype, {self.type.element}. Cast the tensor first."
+            )
         if _is_number(other) and (not reflected or "commutative" in nn.ops[chosen].traits):
             return self.apply(chosen, other)  # type: ignore[no-any-return]
         other = self.full(other, (1,) * self.ndim) if _is_number(other) else self.constant(other)

@@ -5,24 +5,27 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tensorlab import ir
-from tensorlab.dialects.nn.decompositions import decompose
+from tensorlab.dialects.nn.decompositions import DECOMPOSITIONS, decompose
 from tensorlab.dialects.nn.quantization import is_quantized
 from tensorlab.dialects.nn.tensors import Tensor
 from tensorlab.ir import Block, Builder, Module, Op, UnsupportedError, Value
 from tensorlab.ir.limits import MAX_ADDED_OPS, MAX_NESTING
 from tensorlab.ir.locations import RewrittenLocation
 from tensorlab.ir.uses import symbols_used
-from tensorlab.transforms.differentiation import layer_rules, tensor_rules
+from tensorlab.transforms.differentiation import layer_rules, second_rules, tensor_rules
 from tensorlab.transforms.differentiation.graph_rules import Forward, summed_to
 
-RULES = tensor_rules.RULES | layer_rules.RULES
-_BY_THEIR_PARTS = ("nn.attention", "nn.grid_sample")
+RULES = tensor_rules.RULES | layer_rules.RULES | second_rules.RULES
+PARTS = DECOMPOSITIONS | second_rules.PARTS
+"""An op that has no rule is differentiated through its parts."""
 _NORMS = ("nn.layer_norm", "nn.rms_norm", "nn.group_norm")
 
 
 def is_graph(module: Module, function: Op) -> bool:
     types = (*function["function_type"].inputs, *function["function_type"].results)
-    is_plain = len(function.regions[0].blocks) == 1 and all(isinstance(type, ir.TensorType) for type in types)
+    is_plain = len(function.regions[0].blocks) == 1 and all(
+        isinstance(type, ir.TensorType) and type.is_static for type in types
+    )
     return is_plain and (len(function.body.ops) == 1 or any(op.name.startswith("nn.") for op in module.walk()))
 
 
@@ -80,9 +83,10 @@ class _Flattener:
             return results
         (copy,) = cloner.ops([op])
         # A norm's backward op takes no gradient of the statistics.
-        if op.name in _BY_THEIR_PARTS or (op.name in _NORMS and not self.used.isdisjoint(op.results[1:])):
+        lacks_rule = op.name not in RULES or (op.name in _NORMS and not self.used.isdisjoint(op.results[1:]))
+        if lacks_rule and op.name in PARTS:
             self.builder.location = RewrittenLocation.after(op.location, "grad", op.name)
-            return decompose(copy, self.builder)
+            return decompose(copy, self.builder, PARTS)
         if op.name == "nn.max_pool" and not op["with_indices"]:
             indices = Value(copy.result.type.with_scalar(ir.i32))
             copy = copy.replace(attrs={"with_indices": True}, results=[copy.result, indices])
