@@ -25,6 +25,7 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev ## The figures in docs/performance.md.
 	$(BIN)/python benchmarks/core.py
 	$(BIN)/python benchmarks/views.py
+	$(BIN)/python benchmarks/networks.py
 	$(BIN)/python benchmarks/passes.py
 
 notebooks: $(VENV)/.test ## Runs the tutorials and saves their outputs.

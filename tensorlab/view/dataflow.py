@@ -150,7 +150,7 @@ class Dataflow:
         return Liveness(Op(unknown_decl("module"), regions=(Region((Block(tuple(self.listing.ops)),)),)))
 
     def status(self, op: Op, operand: Value) -> Status | None:
-        return self._liveness and self._liveness.status(op, operand)
+        return self._liveness.status(op, operand) if self._liveness else None
 
     # Words.
 
