@@ -16,7 +16,7 @@ from tensorlab.backends.compiled import interruptibly, widened
 from tensorlab.backends.native.engine import engine
 from tensorlab.backends.native.failures import error_of
 from tensorlab.backends.native.kernels import Kernel, generate
-from tensorlab.backends.native.preparation import lowered, sizing_arguments, specialised
+from tensorlab.backends.native.preparation import flattened, sizing_arguments, specialised, without_tensors
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.backends.staging import is_traced
 from tensorlab.backends.wide import is_wide, stage, x64_if
@@ -35,8 +35,8 @@ class Native:
     def __init__(self, signature: Signature) -> None:
         self.name, self.location = signature.name, signature.function.location
         self.read_only = [at for at in signature.memrefs if at not in signature.writable]
-        self.module = lowered(signature.program.module, signature.name)
-        self.sizing = sizing_arguments(self.module, self.name)
+        self.module = flattened(signature.program.module, signature.name)
+        self.sizing = sizing_arguments(self.module[self.name])
         types = (*signature.inputs, *signature.results)
         self.wide = any(type.scalar.storage is not None and is_wide(type.dtype) for type in types)
         self.jitted = jax.jit(partial(Native._trace, self), static_argnames="fixed")
@@ -46,8 +46,10 @@ class Native:
         return tuple((at, args[at].item()) for at in self.sizing if not is_tracer(args[at]))
 
     def kernel(self, args: Sequence[Any], fixed: Fixed) -> Kernel:
+        shapes = [np.shape(x) for x in args]
         try:
-            kernel = generate(self.module, specialised(self.module, self.name, [x.shape for x in args], dict(fixed)))
+            module = without_tensors(self.module, self.name, shapes)
+            kernel = generate(module, specialised(module, self.name, shapes, dict(fixed)))
         except UnsupportedError as error:
             raise error.at(self.location) from None
         if marked := set(kernel.written).intersection(self.read_only):
@@ -55,7 +57,7 @@ class Native:
         return kernel
 
     def _trace(self, args: Sequence[Any], fixed: Fixed) -> tuple[list[Any], dict[int, Any], Any]:
-        """The last output has no meaning. It is there to wait for, even if there is no other."""
+        """The results, the written arguments, and an output to wait for even if there are none of those."""
         kernel = self.kernel(args, fixed)
         count = len(kernel.outputs) - len(kernel.written)
         call = jax.ffi.ffi_call(

@@ -67,6 +67,8 @@ class Engine:
     @staticmethod
     def _machine(level: int) -> Any:
         cpu, features = cpu_name(), llvm.get_host_cpu_features().flatten()
+        if "+avx2" in features:  # x86's gather instructions measure slower than a load for each lane.
+            features += ",+prefer-no-gather,+prefer-no-scatter"
         target = llvm.Target.from_default_triple()
         return target.create_target_machine(cpu, features, opt=level, reloc="pic", codemodel="small")
 

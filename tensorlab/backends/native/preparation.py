@@ -9,23 +9,32 @@ from tensorlab.analysis import nests
 from tensorlab.analysis.nests import Body, Buffer, Declare, Effect, Expr, Nest, Statement, Store, Var, Whole, as_expr
 from tensorlab.analysis.nests.arithmetic import args_of, constant
 from tensorlab.analysis.nests.rewriting import Copier, expand
-from tensorlab.ir import Module
+from tensorlab.ir import Module, Op, ShapedType
 from tensorlab.rewrite import apply as apply_passes
 from tensorlab.transforms.convert_stablehlo_to_affine import has_tensors
 from tensorlab.transforms.remove_break_continue import has_exits
 
 
-def lowered(module: Module, name: str) -> Module:
-    """The module after the passes that the function needs. It alone is made public, so that they drop the rest."""
+def flattened(module: Module, name: str) -> Module:
+    """The function without calls or early exits. It alone is made public, so that the passes drop the rest."""
     module = module.with_ops(
         op.replace(attrs={"sym_visibility": None if op.symbol == name else "private"}) if op.name == "func.func" else op
         for op in module.ops
     )
-    ops = list(module.walk())
-    passes = ["inline"] * any("call" in op.decl.traits for op in ops)
+    passes = ["symbol-dce"] + ["inline"] * any("call" in op.decl.traits for op in module.walk())
     passes += ["remove-break-continue"] * has_exits(module)
-    passes += ["symbol-dce", "convert-stablehlo-to-affine"] * any(map(has_tensors, module.ops))
-    return apply_passes(module, passes) if passes else module
+    return apply_passes(module, passes)
+
+
+def without_tensors(module: Module, name: str, shapes: Sequence[Sequence[int]]) -> Module:
+    if not any(map(has_tensors, module.ops)):
+        return module
+    pairs = [(arg.type, shape) for arg, shape in zip(module[name].body.args, shapes, strict=True)]
+    shaped = [(type, shape) for type, shape in pairs if isinstance(type, ShapedType)]
+    if not all(type.is_static for type, _ in shaped):
+        sizes = ",".join("x".join(map(str, shape)) or "scalar" for _, shape in shaped)
+        module = apply_passes(module, f"specialize-shapes{{shapes={sizes}}}")
+    return apply_passes(module, "convert-stablehlo-to-affine")
 
 
 def specialised(module: Module, name: str, shapes: Sequence[Sequence[int]], fixed: Mapping[int, int]) -> Nest:
@@ -45,9 +54,9 @@ def specialised(module: Module, name: str, shapes: Sequence[Sequence[int]], fixe
     return Nest(nest.function, arguments, body, tuple(_uncast(copier.expr(result)) for result in nest.results))
 
 
-def sizing_arguments(module: Module, name: str) -> list[int]:
+def sizing_arguments(function: Op) -> list[int]:
     """The integer arguments on which the shapes of the results depend."""
-    nest = nests.read(module[name])
+    nest = nests.read(function)
     sizes = [size for result in map(_uncast, nest.results) if isinstance(result, Whole) for size in result.buffer.shape]
     used = frozenset().union(*(size.values for size in sizes))
     return [at for at, argument in enumerate(nest.arguments) if isinstance(argument, Var) and argument.value in used]

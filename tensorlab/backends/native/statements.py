@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tensorlab.analysis.nests import Body, Declare, Effect, If, Loop, Scope, Statement, Store, While, Whole, walk
+from tensorlab.analysis.nests import Body, Declare, Effect, Expr, If, Loop, Scope, Statement, Store, While, Whole, walk
 from tensorlab.backends.faults import blame
 from tensorlab.backends.native import checks, memory, proofs, threads, vectors
 from tensorlab.backends.native.context import Context
@@ -133,10 +133,22 @@ def _as_marked(c: Context, loop: Loop, first: Register, count: Register) -> None
 
 
 def _serially(c: Context, loop: Loop, first: Register, count: Register) -> None:
+    guard, end = _guard_of(loop), c.f.fresh("break")
     with c.f.counting(0, count, hint=loop.variable.name, is_cold=c.is_cold) as trip:
+        if guard is not None and c.lanes == 1:
+            c.f.leave_unless(evaluate(c.nested(), guard), end)
         if _has_loops(loop) and c.depth < 2 and _work(loop) > _BRIEF:
             c.f.stop_if_asked(loop.location)
         _trip(c, loop, first, trip)
+    c.f.jump(end)
+
+
+def _guard_of(loop: Loop) -> Expr | None:
+    """A condition that, once it fails, fails on every later trip, since nothing runs to change it. `break` is one."""
+    match loop.body:
+        case [If(condition, _, ())] if loop.variable not in condition.values:
+            return condition
+    return None
 
 
 def _trip(c: Context, loop: Loop, first: Register, trip: Register) -> None:

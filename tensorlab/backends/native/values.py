@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 from tensorlab.analysis.nests import Apply, Buffer, Choice, Expr, Load, Number, Sum, as_expr
@@ -131,8 +130,6 @@ def locate(c: Context, buffer: Buffer, indices: tuple[Expr, ...], verb: str, loc
     offsets = f.spread(evaluate(c, position * place.lanes), c.lanes)
     if place.lanes > 1:
         offsets = f.binary("add", offsets, vector(range(c.lanes)))
-    if math.prod(size.number or 1 << 31 for size in place.shape) * place.lanes < 1 << 31:
-        offsets = f.resize(offsets, "i32")  # One instruction gathers twice as many by these.
     return Element(buffer, place, f.offset(place.pointer, element, offsets), c.lanes, is_linear or place.lanes > 1)
 
 
