@@ -46,7 +46,7 @@ def record_function(fn: Callable[..., Any], args: tuple[Any, ...]) -> Module:
 
     def body(*values: Value) -> list[Value]:
         try:
-            returned = fn(*taken.unflatten([Tensor(recorder, value) for value in values]))
+            returned = fn(*jax.tree.unflatten(taken, [Tensor(recorder, value) for value in values]))
         except Error as error:
             if not (error.location and error.location.file):  # A place in the text of a type says little.
                 error.location = None

@@ -65,9 +65,9 @@ class LifetimesView:
             if moment is self.highest:
                 place = f'x="{middle:.1f}" y="{bottom - moment.live * scale - 5:.1f}"'
                 parts.append(f'<text {place} text-anchor="middle" font-weight="bold">{amount(moment.live)}</text>')
-        size = f'width="{_LEFT + step * len(moments) + 30:.0f}" height="{bottom + (118 if has_labels else 8)}"'
+        extent = f'width="{_LEFT + step * len(moments) + 30:.0f}" height="{bottom + (118 if has_labels else 8)}"'
         font = f'font-family="Helvetica,Arial,sans-serif" font-size="11" fill="{MUTED}"'
-        return f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>{"".join(parts)}</svg>'
+        return f'<svg xmlns="http://www.w3.org/2000/svg" {extent} {font}>{"".join(parts)}</svg>'
 
 
 def _thinned(moments: Sequence[Moment]) -> list[Moment]:

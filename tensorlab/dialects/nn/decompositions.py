@@ -22,7 +22,8 @@ class Parts:
 
     def __init__(self, op: Op, builder: Builder) -> None:
         self.op, self.builder = op, builder
-        self.attrs = {name: attr for name, attr in op.attrs.items() if name in op.decl.attrs and name != SEGMENTS}
+        names = op.decl.attrs.keys() - {SEGMENTS}
+        self.attrs: dict[str, Any] = {name: attr for name, attr in op.attrs.items() if name in names}
 
     def __getattr__(self, name: str) -> Any:
         part = self.op[name]

@@ -32,11 +32,11 @@ def _operator(name: str, reflected: bool = False) -> Operator:
                 f"{other} would be truncated to the tensor's dtype, {self.type.element}. Cast the tensor first."
             )
         if _is_number(other) and (not reflected or "commutative" in nn.ops[chosen].traits):
-            return self.apply(chosen, other)  # type: ignore[no-any-return]
+            return self._one(chosen, other)
         other = self.full(other, (1,) * self.ndim) if _is_number(other) else self.constant(other)
         rank = max(self.ndim, other.ndim)
         a, b = (each.reshaped((1,) * (rank - each.ndim) + each.shape) for each in (self, other))
-        return b.apply(chosen, a) if reflected else a.apply(chosen, b)  # type: ignore[no-any-return]
+        return b._one(chosen, a) if reflected else a._one(chosen, b)
 
     return apply
 
@@ -99,6 +99,10 @@ class Tensor:
         is_single = len(results) == 1 or "extra_results" in decl.traits
         return results[0] if is_single and not all_results else results or None
 
+    def _one(self, op: str, *args: Any) -> Tensor:
+        result: Tensor = self.apply(op, *args)
+        return result
+
     def _operands(self, decl: OpDecl, args: tuple[Any, ...], options: dict[str, Any]) -> tuple[list[Any], list[Any]]:
         """A value, `None` or a list for each declared operand, and the arguments that are left."""
         rest, operands = [self, *args] if decl.operands else list(args), list[Any]()
@@ -127,15 +131,15 @@ class Tensor:
     # Shorthands that add no op where there is nothing to do.
 
     def reshaped(self, shape: tuple[int, ...]) -> Tensor:
-        return self if shape == self.shape else self.apply("reshape", shape)  # type: ignore[no-any-return]
+        return self if shape == self.shape else self._one("reshape", shape)
 
     def astype(self, dtype: Any) -> Tensor:
-        return self if _element(dtype) is self.type.element else self.apply("cast", dtype)  # type: ignore[no-any-return]
+        return self if _element(dtype) is self.type.element else self._one("cast", dtype)
 
     @property
     def mT(self) -> Tensor:
         """With the last two dimensions swapped."""
-        return self.apply("permute", (*range(self.ndim - 2), self.ndim - 1, self.ndim - 2))  # type: ignore[no-any-return]
+        return self._one("permute", (*range(self.ndim - 2), self.ndim - 1, self.ndim - 2))
 
     # Operators.
 
@@ -156,16 +160,16 @@ class Tensor:
     __hash__ = object.__hash__
 
     def __ne__(self, other: Any) -> Tensor:  # type: ignore[override]
-        return ~(self == other)
+        return ~_operator("eq")(self, other)
 
     def __neg__(self) -> Tensor:
         return self * -1
 
     def __abs__(self) -> Tensor:
-        return self.apply("abs")  # type: ignore[no-any-return]
+        return self._one("abs")
 
     def __invert__(self) -> Tensor:
-        return self.apply("not" if self.dtype == bool else "bit_not")  # type: ignore[no-any-return]
+        return self._one("not" if self.dtype == bool else "bit_not")
 
     def __getitem__(self, index: Any) -> Tensor:
         """Integers, slices, `...` and `None`, which mean what they do in NumPy."""
@@ -181,7 +185,7 @@ class Tensor:
         if ... in items:
             items[items.index(...) : items.index(...) + 1] = [slice(None)] * (self.ndim - len(items) + 1)
         ranges = [_range(item, size) for item, size in zip(items, self.shape, strict=False)]
-        picked: Tensor = self if all(span == slice(None) for span in ranges) else self.apply("slice", ranges)
+        picked = self if all(span == slice(None) for span in ranges) else self._one("slice", ranges)
         return picked.reshaped(shape)
 
     def __iter__(self) -> Iterator[Tensor]:

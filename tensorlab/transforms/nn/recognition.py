@@ -67,7 +67,7 @@ def _log_softmax(graph: Graph, op: Parts) -> Any:
     logarithm = graph.made_by(op.b, "log")
     summed, axis = _reduces(graph, logarithm.x, "sum") if logarithm else (None, 0)
     powers = graph.made_by(summed, "exp")
-    is_found = powers and summed.shape[axis] and graph.same(powers.x, op.a)
+    is_found = powers and powers.x.shape[axis] and graph.same(powers.x, op.a)
     return _unshifted(graph, op.a, axis).softmax(axis, log=True) if is_found else None
 
 
@@ -219,7 +219,9 @@ def _attention_parts(graph: Graph, scores: Tensor) -> dict[str, Any] | None:
 @graph_rule("matmul")
 def _attention(graph: Graph, op: Parts) -> Any:
     scores = _scores_behind(graph, op.a) if op.a.ndim <= 4 else None
-    for unbiased, bias in [] if scores is None else [(scores, None), *both_ways(graph.made_by(scores, "add"))]:
+    if scores is None:
+        return None
+    for unbiased, bias in [(scores, None), *both_ways(graph.made_by(scores, "add"))]:
         parts = _attention_parts(graph, unbiased) if unbiased.shape == scores.shape else None
         if parts and parts["q"].shape[:-2] == parts["k"].shape[:-2] == op.b.shape[:-2]:
             parts = {name: _lifted(part) for name, part in {**parts, "v": op.b, "bias": bias}.items()}
