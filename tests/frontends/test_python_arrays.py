@@ -102,6 +102,18 @@ def sliding(a, v):
         a[i, i : i + 2] += v[i + 1 : i + 3]
 
 
+def blocks(t):
+    for i in range(0, 4, 2):
+        for j in range(1, 3):
+            stop = i + 2
+            t[0, i:stop, j - 1 : j + 1] += t[1, i:stop, :2].max()
+
+
+def substitution(a, v):
+    for i in range(3):
+        v[i] -= a[i, :i] @ v[:i] + a[i, i + 1 :].sum()
+
+
 @pytest.mark.parametrize(
     ("function", "args"),
     [
@@ -110,10 +122,24 @@ def sliding(a, v):
         (chosen_rows, (A, 1)),
         (softmax_in_sections, (A,)),
         (sliding, (A, V)),
+        (blocks, (T,)),
+        (substitution, (A, V)),
     ],
 )
 def test_arrays_that_depend_on_the_path_run_on_jax_too(function, args):
     assert_like_python(function, *args, backends=("reference", "jax"))
+
+
+def test_a_moving_window_has_a_static_shape():
+    assert "?" not in str(tl.from_python(blocks, T))
+
+
+@pytest.mark.parametrize("loop", ["4", "3, -3, -2", "-2, 6, 3", "n, 4", "len(v) - 1"])
+@pytest.mark.parametrize("part", ["i : i + 2", "i - 1 : i + 1", "3 - i : 1 : -1", "2 * i :", ": n - i : 2"])
+def test_a_slice_is_clipped_as_python_clips_it(loop, part):
+    function = define(f"def f(v, n):\n for i in range({loop}): v[{part}] += v[{part}].sum() + len(v[{part}])")
+    for example in V, "memref<?xf32>":
+        assert_matches(tl.from_python(function, example, 1, ssa=False), function, V, 1)
 
 
 def test_whole_array_temporaries_stay_tensors():

@@ -39,7 +39,7 @@ from tensorlab.frontends.python.values import (
     static,
 )
 from tensorlab.frontends.python.views import as_size, compute, put, read, subscript
-from tensorlab.ir import TensorType, UnsupportedError, i64, type_of_dtype
+from tensorlab.ir import TensorType, UnsupportedError, Value, i64, index, type_of_dtype
 
 # Making arrays.
 
@@ -72,7 +72,8 @@ def array(code: Code, object: Any, dtype: Any = None) -> Any:
     """A copy of an array, or a new one from nested lists."""
     if not isinstance(object, tuple):
         return astype(code, object, kind_of(object).dtype if dtype is None else dtype)
-    shape, leaves = (), [object]
+    shape: tuple[int, ...] = ()
+    leaves: list[Any] = [object]
     while leaves and all(isinstance(leaf, tuple) and len(leaf) == len(leaves[0]) for leaf in leaves):
         shape, leaves = (*shape, len(leaves[0])), [item for leaf in leaves for item in leaf]
     if dtype is None:
@@ -137,7 +138,10 @@ def eye(code: Code, n: Any, dtype: Any = None) -> Any:
 
 
 def size_of(code: Code, shape: Sequence[Size]) -> Size:
-    return reduce(partial(compute, code, "muli"), shape, 1)
+    product: Size = 1
+    for size in shape:
+        product = compute(code, "muli", size, product)
+    return product
 
 
 def _axes(axis: Any, rank: int) -> list[int]:
@@ -189,8 +193,27 @@ def _extreme(dtype: np.dtype[Any], highest: bool) -> Any:
     return highest if dtype.kind == "b" else math.inf if highest else -math.inf
 
 
+def _is_varying(code: Code, a: Any) -> bool:
+    """Whether it is a vector whose length changes as the program runs, which no tensor's can on JAX."""
+    is_vector = isinstance(a, View) and len(a.axes) == 1 and a.kind.dtype != np.float16
+    return is_vector and isinstance(a.shape[0], Value) and a.shape[0] not in code.bounds.sizes
+
+
+def _sum_in_a_loop(code: Code, kind: Kind, length: Size, *factors: View) -> Number:
+    total, body = full(code, (), 0, kind.dtype), code.child(Value(index, "term"))
+    code.bounds.count(body.args[0], 0, length, 1)
+    with code.inside(body):
+        elements = [subscript(code, factor, as_number(body.args[0])) for factor in factors]
+        put(code, total, apply_ufunc(code, np.add, total, reduce(partial(apply_ufunc, code, np.multiply), elements)))
+    code.nest("scf.for", [size_value(code, each) for each in (0, length, 1)], body)
+    result: Number = read(code, total)
+    return result
+
+
 def fold(name: str, code: Code, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Number:
     """`name` is the `stablehlo` op that combines two elements."""
+    if name == "add" and axis is dtype is None and keepdims is False and _is_varying(code, a):
+        return _sum_in_a_loop(code, numpy_kind(np.zeros(1, a.kind.dtype).sum().dtype), a.shape[0], a)
     a = _tensor(code, a)
     axes, is_extremum = sorted(_axes(axis, len(a.shape))), name in ("maximum", "minimum")
     if not is_known(keepdims):
@@ -248,10 +271,14 @@ def position(name: str, code: Code, a: Any, axis: Any = None) -> Number:
 
 
 def matmul(code: Code, a: Any, b: Any) -> Number:
+    if _is_varying(code, a) and _is_varying(code, b):
+        length = same_size(code, a.shape[0], b.shape[0], "vectors of different lengths cannot be multiplied")
+        return _sum_in_a_loop(code, common_kind([a, b]), length, a, b)
     a, b = _tensor(code, a), _tensor(code, b)
     kind, message = common_kind([a, b]), f"the shapes {spell(a.shape)} and {spell(b.shape)} cannot be multiplied"
     depth = same_size(code, a.shape[-1], b.shape[-2:][0], message)
-    rows, columns, batch = a.shape[-2:-1], b.shape[1:][-1:], ()
+    rows, columns = a.shape[-2:-1], b.shape[1:][-1:]
+    batch: Shape = ()
     if len(a.shape) > 2 and len(b.shape) > 2:
         batch = common_shape(code, [Number(x.value, kind, x.shape[:-2]) for x in (a, b)])
         shapes = (*batch, *rows, depth), (*batch, depth, *columns)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.dialects.flow.exits import as_scf_if, exits_in
+from tensorlab.frontends.python.bounds import Bounds
 from tensorlab.frontends.python.copies import Copies
 from tensorlab.frontends.python.values import Buffer, Kind, Shape, numpy_kind, static
 from tensorlab.ir import (
@@ -55,8 +56,7 @@ class Code(Builder):
         """Comes first in the function: the sizes of its arguments, and the arrays that it captures."""
         self.slots: list[Op] = []
         """The allocations of the scalar variables, which come next."""
-        self.sizes: set[Value] = set()
-        """The symbolic sizes. Like constants, they need no variable, which lets shapes be seen to be equal."""
+        self.bounds = Bounds()
         self.assignee: str | None = None
         """The variable that is being assigned, after which a new array is named."""
         self.copies = Copies()
@@ -70,6 +70,7 @@ class Code(Builder):
         self.clock += 1
         if self.clock > MAX_OPS:
             raise UnsupportedError(f"the function needs more than {MAX_OPS:,} ops once its helpers are inlined.")
+        self.bounds.learn(op)
         return super().add(op)
 
     def emit(self, op: str, *operands: Any, **parts: Any) -> Value:

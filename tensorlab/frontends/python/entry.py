@@ -88,7 +88,7 @@ def _argument(code: Code, name: str, example: Any) -> Number | View:
     shape: list[Size] = []
     for axis, size in enumerate(dims):
         shape.append(code.emit("memref.dim", value, code.constant(axis, index)) if size is None else size)
-    code.sizes.update(size for size in shape if isinstance(size, Value))
+    code.bounds.sizes.update(size for size in shape if isinstance(size, Value))
     return Buffer(value, kind, tuple(shape)).whole
 
 

@@ -40,10 +40,10 @@ class Trip:
 
 def read_loop(call: Call, node: ast.For | ast.While) -> bool:
     """Tells whether the statement after the loop can run."""
-    items = iterated(call, node.iter) if isinstance(node, ast.For) else None
-    if isinstance(node, ast.For) and not isinstance(items, Counted):
-        return _unroll(call, node, items or ())
-    return _Loop(call, node, items).read()
+    if isinstance(node, ast.While):
+        return _Loop(call, node, None).read()
+    items = iterated(call, node.iter)
+    return _Loop(call, node, items).read() if isinstance(items, Counted) else _unroll(call, node, items)
 
 
 def _unroll(call: Call, node: ast.For, items: tuple[Any, ...]) -> bool:
@@ -74,8 +74,9 @@ class _Loop:
             call.names[self.finished] = True
         before, returns = call.names, len(call.returns)
         homes, trip = self.settle(before)
-        for path in trip.breaks if self.finished else ():
-            path.names[self.finished] = False
+        if self.finished:
+            for path in trip.breaks:
+                path.names[self.finished] = False
         for path, live in self.paths(trip):
             call.variables.move(path, homes, live)
         code.copies.loops.pop()
@@ -127,6 +128,7 @@ class _Loop:
                 trip.condition = call.test(node.test)
         with code.inside(trip.body):
             if isinstance(node, ast.For) and self.items:
+                code.bounds.count(counters[0], self.items.start, self.items.stop, self.items.step)
                 self.begin(node, self.items.item(*counters), *counters)
             if call.block(node.body):
                 trip.ends.append(Path(trip.body, call.names))

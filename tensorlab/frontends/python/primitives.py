@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -194,7 +195,7 @@ def size_value(code: Code, size: Size) -> Value:
 
 def same_size(code: Code, a: Size, b: Size, message: str) -> Size:
     """One of two sizes that must be equal. If they are not both known, the program checks that."""
-    if a != b:
+    if code.bounds.difference(a, b) != 0:
         if isinstance(a, int) and isinstance(b, int):
             raise UnsupportedError(f"{message}.")
         code.cf.assert_(code.arith.cmpi(size_value(code, a), size_value(code, b), predicate="eq"), msg=message)
@@ -203,7 +204,7 @@ def same_size(code: Code, a: Size, b: Size, message: str) -> Size:
 
 def stretched(code: Code, a: Size, b: Size, message: str) -> Size:
     """The size that two sizes broadcast to. If they are not both known, the program checks that there is one."""
-    if a in (b, 1) or b == 1:
+    if 1 in (a, b) or code.bounds.difference(a, b) == 0:
         return b if a == 1 else a
     if isinstance(a, int) and isinstance(b, int):
         raise UnsupportedError(f"{message}.")
@@ -238,13 +239,17 @@ def _spread(code: Code, tensor: Value, dims: Sequence[int], shape: Shape) -> Val
     return code.emit("stablehlo.dynamic_broadcast_in_dim", tensor, sizes, broadcast_dimensions=dims, results=type)
 
 
+def _differ(code: Code, a: Size, b: Size) -> bool:
+    return isinstance(a, int) != isinstance(b, int) or code.bounds.difference(a, b) != 0
+
+
 def broadcast(code: Code, x: Number, shape: Shape) -> Number:
     if not x.shape and shape:
         element = with_sign(code, x)
         tensor = code.emit("tensor.from_elements", element, results=TensorType((), element.type))
         return Number(_spread(code, tensor, [], shape), x.kind, shape)
-    if x.shape == shape:
-        return x
+    if len(x.shape) == len(shape) and not any(map(partial(_differ, code), x.shape, shape)):
+        return Number(x.value, x.kind, shape)
     return Number(_spread(code, x.value, range(len(shape) - len(x.shape), len(shape)), shape), x.kind, shape)
 
 

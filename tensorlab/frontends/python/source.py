@@ -44,7 +44,7 @@ def _read(path: str, text: str) -> _File:
         codes = [compile(tree, path, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)]
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
-            functions[node.name, min(each.lineno for each in [node, *node.decorator_list])] = node
+            functions[node.name, (node.decorator_list[0] if node.decorator_list else node).lineno] = node
     hints: dict[int, list[Hint]] = {}
     waiting: list[Hint] = []
     for token in tokenize.generate_tokens(io.StringIO(text).readline) if "#!" in text else ():

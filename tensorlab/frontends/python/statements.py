@@ -102,8 +102,8 @@ class Call(Expressions):
             case ast.Expr(value):
                 self.evaluate(value)
             case ast.Assert(test, message):
-                is_text = isinstance(message, ast.Constant)
-                self._require(self.test(test), str(message.value) if is_text else ast.unparse(test))
+                text = str(message.value) if isinstance(message, ast.Constant) else ast.unparse(test)
+                self._require(self.test(test), text)
             case ast.Raise(exception):
                 self._require(False, ast.unparse(exception) if exception else "raise")
             case ast.If():

@@ -44,6 +44,8 @@ class Slot:
     kind: Kind
     is_natural: bool = False
     may_be_unset: bool = False
+    source: Value | None = None
+    """What was stored, if only one assignment reaches here."""
 
 
 class Path(NamedTuple):
@@ -96,17 +98,20 @@ class Variables:
         """Assigns a value, and gives what the name is then bound to."""
         if isinstance(x, tuple):
             return tuple(self.bind(f"{name}.{at}", item) for at, item in enumerate(x))
-        if not isinstance(x, Number) or x.value in self.code.sizes:
-            return x
+        if not isinstance(x, Number) or x.value in self.code.bounds.sizes:
+            return x  # Like a constant, a symbolic size needs no variable, which lets shapes be seen to be equal.
         if x.shape:
             return in_memory(self.code, x, _shown(name))
         slot = self.slot(name, x.kind)
         self.code.memref.store(x.value, slot.memref)
-        return replace(slot, is_natural=is_natural(x))
+        return replace(slot, is_natural=is_natural(x), source=x.value)
 
     def value(self, binding: Any) -> Any:
         if isinstance(binding, Slot):
-            return Number(self.code.emit("memref.load", binding.memref), binding.kind, is_natural=binding.is_natural)
+            loaded = self.code.emit("memref.load", binding.memref)
+            if binding.source:
+                self.code.bounds.equate(loaded, binding.source)
+            return Number(loaded, binding.kind, is_natural=binding.is_natural)
         return tuple(map(self.value, binding)) if isinstance(binding, tuple) else binding
 
     # Where paths meet.
@@ -140,7 +145,7 @@ class Variables:
 
     def home(self, name: str, bindings: Sequence[Any], is_sure: bool = True) -> Any:
         """A place that can hold any of these. Without any, it is for the kind that gives way to all others."""
-        first = bindings[0] if bindings else False
+        first: Any = bindings[0] if bindings else None
         if all(map(_is_scalar, bindings)):
             slot = self.slot(name, holding([*map(_example, bindings)]) if bindings else BOOL)
             return replace(

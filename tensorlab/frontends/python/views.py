@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,6 @@ from tensorlab.frontends.python.values import (
     View,
     describe,
     is_array,
-    is_known,
     is_natural,
     kind_of,
     shape_of,
@@ -37,7 +36,7 @@ from tensorlab.frontends.python.values import (
 )
 from tensorlab.ir import TensorType, UnsupportedError, Value, counted, index
 
-_ON_SIZES = {
+_ON_SIZES: dict[str, Callable[[int, int], int]] = {
     "addi": lambda a, b: a + b,
     "subi": lambda a, b: a - b,
     "muli": lambda a, b: a * b,
@@ -51,7 +50,7 @@ _NEUTRAL = {"addi": 0, "subi": 0, "muli": 1, "ceildivsi": 1}
 def compute(code: Code, name: str, a: Size, b: Size) -> Size:
     """An `arith` op on sizes, or its answer if that is known."""
     if isinstance(a, int) and isinstance(b, int):
-        return int(_ON_SIZES[name](a, b))
+        return _ON_SIZES[name](a, b)
     if b == _NEUTRAL.get(name):
         return a
     if name == "addi" and a == 0:
@@ -62,7 +61,7 @@ def compute(code: Code, name: str, a: Size, b: Size) -> Size:
 def as_size(code: Code, x: Any, role: str) -> Size:
     if not isinstance(x, int | np.integer | Number | View) or shape_of(x) or kind_of(x).dtype.kind == "f":
         raise UnsupportedError(f"{role} must be an integer, not {describe(x)}.")
-    if is_known(x):
+    if isinstance(x, int | np.integer):
         if not index.holds(int(x)):
             raise UnsupportedError(f"{role} must fit in 64 bits.")
         return int(x)
@@ -76,7 +75,7 @@ def _from_either_end(code: Code, x: Any, size: Size, role: str) -> Size:
     at = as_size(code, x, role)
     if isinstance(at, int):
         return at if at >= 0 else compute(code, "addi", size, at)
-    return at if is_natural(x) else code.emit("loop.wrap", at, size_value(code, size))
+    return at if is_natural(x) or code.bounds.is_ordered(0, at) else code.emit("loop.wrap", at, size_value(code, size))
 
 
 def _position(code: Code, view: View, axis: Axis, x: Any) -> Size:
@@ -86,7 +85,7 @@ def _position(code: Code, view: View, axis: Axis, x: Any) -> Size:
         raise UnsupportedError("a boolean as a subscript is not supported. Convert it with int().")
     at = _from_either_end(code, x, axis.size, "a subscript")
     is_own = axis.along is not None and axis == view.buffer.whole.axes[axis.along]
-    if not (is_own or (isinstance(at, int) and isinstance(axis.size, int) and 0 <= at < axis.size)):
+    if not (is_own or (code.bounds.is_ordered(0, at) and code.bounds.is_ordered(at, axis.size, 1))):
         # The buffer's bounds are not the view's, so the access would not notice a subscript outside those.
         code.loop.assume(code.arith.cmpi(size_value(code, at), size_value(code, axis.size), predicate="ult"))
     return at
@@ -98,20 +97,19 @@ def _span(code: Code, part: slice, size: Size) -> tuple[Size, Size, int]:
     if not isinstance(step, int) or not step:
         raise UnsupportedError("a slice's step must be a constant, and not 0.")
     low, high = (0, size) if step > 0 else (-1, compute(code, "subi", size, 1))
+    is_ordered = code.bounds.is_ordered
 
     def bound(x: Any, default: Size) -> Size:
         if x is None:
             return default
         at = _from_either_end(code, x, size, "a slice's bound")
-        return (
-            at
-            if at == 0 and step > 0
-            else compute(code, "minsi", at if is_natural(x) else compute(code, "maxsi", at, low), high)
-        )
+        at = at if is_natural(x) or is_ordered(low, at) else compute(code, "maxsi", at, low)
+        return at if is_ordered(at, high) else compute(code, "minsi", at, high)
 
     start, stop = bound(part.start, low if step > 0 else high), bound(part.stop, high if step > 0 else low)
-    length = compute(code, "ceildivsi", compute(code, "subi", stop, start), step)
-    return start, length if length is size else compute(code, "maxsi", length, 0), step
+    distance = code.bounds.difference(stop, start)
+    length = compute(code, "ceildivsi", compute(code, "subi", stop, start) if distance is None else distance, step)
+    return start, length if is_ordered(0, length) else compute(code, "maxsi", length, 0), step
 
 
 def subscript(code: Code, view: View, key: Any) -> View:

@@ -1,0 +1,68 @@
+"""What is evident about the integers of a function while it is read, which lets `x[i : i + 3]` have a static shape."""
+
+from __future__ import annotations
+
+from tensorlab.frontends.python.values import Size
+from tensorlab.ir import Op, Value, i64, index
+
+Sum = dict[Value | None, int]
+"""The factor of each value that is not a sum itself. `None` stands for the number 1."""
+
+
+def _plus(a: Sum, b: Sum, factor: int = 1) -> Sum:
+    total = {term: a.get(term, 0) + factor * b.get(term, 0) for term in a | b}
+    return {term: each for term, each in total.items() if each}
+
+
+def _constant(a: Sum) -> int | None:
+    return a.get(None, 0) if a.keys() <= {None} else None
+
+
+class Bounds:
+    def __init__(self) -> None:
+        self.sizes: set[Value] = set()
+        """The symbolic sizes, which are not negative."""
+        self._sums: dict[Value, Sum] = {}
+        self._counters: dict[Value, tuple[Sum, Sum]] = {}
+        """The lowest and the highest value of each loop variable, from the outermost."""
+
+    def _sum(self, x: Size) -> Sum:
+        return self._sums.get(x, {x: 1}) if isinstance(x, Value) else _plus({}, {None: x})
+
+    def learn(self, op: Op) -> None:
+        if not op.name.startswith("arith.") or any(x.type not in (index, i64) for x in op.operands + op.results):
+            return
+        match op.name.removeprefix("arith."), *map(self._sum, op.operands):
+            case ("constant",):
+                self._sums[op.result] = self._sum(int(op["value"]))
+            case "index_cast", a:
+                self._sums[op.result] = a
+            case "addi" | "subi" as name, a, b:
+                self._sums[op.result] = _plus(a, b, 1 if name == "addi" else -1)
+            case "muli", a, b:
+                for factor, other in (_constant(a), b), (_constant(b), a):
+                    if factor is not None:
+                        self._sums[op.result] = _plus({}, other, factor)
+
+    def equate(self, value: Value, original: Value) -> None:
+        self._sums[value] = self._sum(original)
+
+    def count(self, counter: Value, start: Size, stop: Size, step: Size) -> None:
+        """Notes a loop variable, which is in scope only where its loop makes a trip."""
+        if isinstance(step, int):
+            first, last = self._sum(start), _plus(self._sum(stop), {None: -1 if step > 0 else 1})
+            if (distance := _constant(_plus(last, first, -1))) is not None:
+                last = _plus(first, {None: distance // step * step})
+            self._counters[counter] = (first, last) if step > 0 else (last, first)
+
+    def difference(self, a: Size, b: Size) -> int | None:
+        """`a - b`, if that is a constant."""
+        return _constant(_plus(self._sum(a), self._sum(b), -1))
+
+    def is_ordered(self, low: Size, high: Size, gap: int = 0) -> bool:
+        """Whether `low + gap <= high` holds even with each loop variable at its worse end."""
+        slack = _plus(_plus(self._sum(high), self._sum(low), -1), {None: -gap})
+        for counter, (lowest, highest) in reversed(self._counters.items()):
+            if factor := slack.pop(counter, 0):
+                slack = _plus(slack, lowest if factor > 0 else highest, factor)
+        return all(factor > 0 and (term is None or term in self.sizes) for term, factor in slack.items())
