@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -11,7 +11,7 @@ import numpy as np
 from tensorlab.backends.assertions import Site
 from tensorlab.backends.staging import Cell, is_traced
 from tensorlab.backends.tracing import Tracing
-from tensorlab.ir import MemRefType, Value
+from tensorlab.ir import MemRefType, Op, TensorType, Value, free_values, is_speculatable, structural_key
 
 if TYPE_CHECKING:
     from tensorlab.backends.reference import Reference
@@ -39,9 +39,36 @@ class Eager(Tracing):
         self.reference.print(format, *values)
 
 
+_MAX_EXECUTABLES = 256
+_executables: dict[Hashable, Callable[..., Any]] = {}
+
+
+def _only_computes(op: Op) -> bool:
+    types = [value.type for value in (*op.operands, *op.results)]
+    is_static = all(isinstance(type, TensorType) and type.is_static for type in types)
+    is_plain = all("pure" in inner.decl.traits and inner.decl.dialect is op.decl.dialect for inner in op.walk())
+    is_closed = not free_values(op.replace(operands=()))
+    return is_static and is_plain and is_closed and is_speculatable(op, lambda value: None)
+
+
+def _executable(reference: Reference, meaning: Any, operands: Sequence[Any]) -> Callable[..., Any]:
+    """JAX would compile an op with a region anew each time that it ran, and keep every copy."""
+    op = reference.op
+    key = op.signature, *map(structural_key, op.regions)
+    if key not in _executables:
+        if len(_executables) == _MAX_EXECUTABLES:
+            del _executables[next(iter(_executables))]
+        machine = Eager(reference, [])
+        _executables[key] = jax.jit(lambda *args: meaning(machine, op, *args)).lower(*operands).compile()
+    return _executables[key]
+
+
 def run_eagerly(reference: Reference, meaning: Any, operands: Sequence[Any], scope: Mapping[Value, Any]) -> Any:
     """What the meaning gives for the running op, as NumPy. `scope` has the other values that its regions use."""
     op = reference.op
+    if op.regions and _only_computes(op):
+        with jax.enable_x64(True):
+            return jax.tree.map(lambda x: np.asarray(x)[()], _executable(reference, meaning, operands)(*operands))
     scope = {**scope, **dict(zip(op.operands, operands, strict=True))}
     buffers = {buffer for value, buffer in scope.items() if isinstance(value.type, MemRefType)}
     shared = {symbol: reference.memory_of(symbol) for symbol in reference.program.globals_of(op, reference.function)}

@@ -2,6 +2,7 @@
 
 import math
 
+import jax
 import numpy as np
 import pytest
 from backends.kit import main
@@ -154,3 +155,18 @@ def test_hooks_see_every_value_and_take_the_prints(capsys):
     interpret(Signature(module, None), [np.int32(2)], hooks)
     assert seen == [("arith.constant", (), (1,)), ("arith.addi", (2, 1), (3,)), ("kit.print", (3,), ())]
     assert printed == [("3\n", (3,))] and capsys.readouterr().out == ""
+
+
+def test_an_op_with_a_region_is_compiled_once_however_often_it_runs(caplog):
+    text = """func.func @main(%x: tensor<3xf32>, %init: tensor<f32>) -> tensor<f32> {
+      %r = stablehlo.reduce(%x init: %init) across dimensions = [0] : (tensor<3xf32>, tensor<f32>) -> tensor<f32>
+       reducer(%a: tensor<f32>, %b: tensor<f32>) {
+        %negated = stablehlo.negate %b : tensor<f32>
+        %sum = stablehlo.subtract %a, %negated : tensor<f32>
+        stablehlo.return %sum : tensor<f32>
+      }
+      return %r : tensor<f32>
+    }"""
+    with jax.log_compiles():
+        assert [tl.run(tl.parse(text), [1, 2, n], 0, backend="reference") for n in range(3)] == [3, 4, 5]
+    assert caplog.text.count("Finished XLA compilation") == 1
