@@ -48,6 +48,11 @@ def recurrent(x, w):
     return lax.scan(lambda h, row: (jnp.tanh(w @ h[::-1] + row), h.sum()), np.float32([1, 2, 3]), x)
 
 
+def branching(x, n):
+    chosen = [lax.switch(each, [jnp.sin, jnp.cos, lambda y: y[::-1]], x) for each in (n, n + 1)]
+    return *chosen, lax.cond(x[0] > 0, jnp.exp, jnp.abs, x)
+
+
 def products(x, y):
     narrow = jnp.dot(x[0].astype(jnp.bfloat16), y[0].astype(jnp.bfloat16).T, preferred_element_type=np.float32)
     return jnp.einsum("bik,bjk->bij", x, y), jnp.einsum("bik,bjk->ji", x, y), narrow, x[:, :0].sum(1), x.min()
@@ -60,6 +65,7 @@ CASES = [
     (integers, np.int32([7, -7, 5, -(2**31), 0, 3]), np.int32([2, 2, 0, -1, 40, -3])),
     (indexing, floats(4, 3), np.int32([1, 9, -1, 0])),
     (recurrent, floats(4, 3), floats(3, 3)),
+    (branching, floats(3), np.int32(1)),
     (products, floats(2, 3, 4), floats(2, 5, 4)),
 ]
 

@@ -17,6 +17,7 @@ from tensorlab.backends.native.engine import engine
 from tensorlab.backends.native.failures import error_of
 from tensorlab.backends.native.kernels import Kernel, generate
 from tensorlab.backends.native.preparation import flattened, sizing_arguments, specialised, without_tensors
+from tensorlab.backends.program import holds_numbers
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.backends.staging import is_traced
 from tensorlab.backends.wide import is_wide, stage, x64_if
@@ -35,6 +36,9 @@ class Native:
     def __init__(self, signature: Signature) -> None:
         self.name, self.location = signature.name, signature.function.location
         self.read_only = [at for at in signature.memrefs if at not in signature.writable]
+        for type in signature.inputs:
+            if not holds_numbers(type):
+                raise UnsupportedError(f"the native backend cannot take an argument of type {type}.", self.location)
         self.module = flattened(signature.program.module, signature.name)
         self.sizing = sizing_arguments(self.module[self.name])
         types = (*signature.inputs, *signature.results)

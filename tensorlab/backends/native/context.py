@@ -16,6 +16,9 @@ from tensorlab.backends.native.failures import message_of
 from tensorlab.backends.native.writer import Function, Register, Unit, constant
 from tensorlab.ir import Location, Type, Value
 
+MAX_OPTIMISED_DEPTH = 32
+"""LLVM's time grows as about the cube of how deep loops are nested, so beyond this it is told not to optimise."""
+
 TRUE = constant(1, "i1")
 RUN = Register("%run", "ptr")
 """Every routine's first argument: the state of this call, which only `runtime.ll` looks into."""
@@ -30,6 +33,7 @@ class Routine(Function):
         self.holders: list[Register] = []
         self.stack_bytes = 0
         self.failures = 0
+        self.deepest = 0
 
     def fail_if(self, condition: Register, message: str, location: Location, *details: Register) -> None:
         """The message has a `{}` for each detail. Of vectors, the first lane that fails is reported."""
@@ -54,6 +58,8 @@ class Routine(Function):
         return self.call(f"tensorlab_{name}", element, RUN, *args, attributes=attributes)
 
     def finish(self) -> None:
+        if self.deepest > MAX_OPTIMISED_DEPTH:
+            self.header += " noinline optnone"
         self.jump("%exit")
         for holder in self.holders:
             self.call("tensorlab_free", "void", holder)

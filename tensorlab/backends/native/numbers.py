@@ -15,7 +15,7 @@ def in_register(type: Type) -> str:
     if isinstance(type, IntegerType | IndexType) and 0 < type.width <= 64:
         return f"i{type.width}"
     if type not in (f16, bf16, f32, f64):
-        raise UnsupportedError(f"has a value of type {type}, which the native backend cannot compile.")
+        raise UnsupportedError(f"the native backend cannot compute with values of type {type}.")
     return "double" if type is f64 else "float"
 
 

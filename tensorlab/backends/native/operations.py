@@ -157,7 +157,7 @@ def _to_integer(opcode: str) -> Rule:
 
 def _narrow_float(f: Function, site: Site, x: Register) -> Register:
     if site.op["roundingmode"] not in (None, "to_nearest_even"):
-        raise UnsupportedError(f"rounds {site.op['roundingmode']}, which the native backend cannot compile.")
+        raise UnsupportedError(f"the native backend rounds only to the nearest float, not {site.op['roundingmode']}.")
     return f.cast("fptrunc", x, _target(site))
 
 
@@ -252,7 +252,7 @@ RULES: dict[str, Rule] = {
 
 def compute(f: Function, site: Site, operands: list[Register], result: int = 0) -> Register:
     if site.op.name not in RULES:
-        raise UnsupportedError('cannot be compiled by the native backend. Use backend="jax".')
+        raise UnsupportedError(f"'{site.op.name}' is an op that the native backend cannot compile.")
     results = RULES[site.op.name](f, site, *operands)
     x, type = results if isinstance(results, Register) else results[result], site.op.results[result].type.scalar
     return rounded(f, x, type) if isinstance(type, FloatType) else x

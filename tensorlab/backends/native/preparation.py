@@ -75,7 +75,7 @@ def _without_calls(module: Module, body: Body, callers: tuple[str, ...]) -> Body
         if not isinstance(statement, Effect):
             return (statement,)
         op, args = statement.op, tuple(map(_uncast, statement.args))
-        if op.name != "func.call" or op["callee"] in callers:
+        if op.name != "func.call" or op["callee"] in callers or not module[op["callee"]].regions[0].blocks:
             return (statement.replace(args=args),)
         callee = nests.read(module[op["callee"]])
         before: list[Statement] = []

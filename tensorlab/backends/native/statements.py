@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tensorlab.analysis.nests import Body, Declare, Effect, Expr, If, Loop, Scope, Statement, Store, While, Whole, walk
-from tensorlab.backends.faults import blame
 from tensorlab.backends.native import checks, memory, proofs, threads, vectors
 from tensorlab.backends.native.context import Context
 from tensorlab.backends.native.operations import RULES
@@ -24,6 +23,7 @@ _BRIEF = 1 << 24
 
 def emit(c: Context, body: Body) -> None:
     """Heap memory outside all loops is freed after its last use, since nothing would reuse its block."""
+    c.f.deepest = max(c.f.deepest, c.depth)
     last_uses = {buffer: each for each in body for buffer in each.reads | each.writes} if not c.depth else {}
     freed = {each.buffer for each in body if isinstance(each, Declare) and each.freed}
     for statement in body:
@@ -185,5 +185,5 @@ def _effect(c: Context, effect: Effect) -> None:
             for at, result in enumerate(effect.results):
                 store(c, locate(c, result, (), "writes", op.location), run(c, op, args, at))
         case name, _:
-            why = "calls itself, which" if "call" in op.decl.traits else "is an op that"
-            raise blame(op, UnsupportedError(f'{why} the native backend cannot compile. Use backend="reference".'))
+            why = "is recursive or has no body to call, which" if name == "func.call" else "is an op that"
+            raise UnsupportedError(f"'{name}' {why} the native backend cannot compile.")

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from tensorlab.analysis.nests import Apply, Buffer, Choice, Expr, Load, Number, Sum, as_expr
 from tensorlab.analysis.nests.arithmetic import args_of, compare, is_speculatable, known, times
-from tensorlab.backends.faults import blame
 from tensorlab.backends.native.context import TRUE, Context, Place
 from tensorlab.backends.native.numbers import in_memory, in_register, literal, pack, unpack
 from tensorlab.backends.native.operations import Site, compute
@@ -42,7 +41,7 @@ def _evaluate(c: Context, expr: Expr) -> Register:
         case Apply():
             operands = tuple(Value(arg.type) for arg in expr.args)
             return run(c, Op(expr.decl, operands, (Value(expr.type),), expr.attrs, location=expr.location), expr.args)
-    raise UnsupportedError(f"the native backend cannot compute with a value of type {expr.type}.")
+    raise UnsupportedError(f"the native backend cannot compute with values of type {expr.type}.")
 
 
 def run(c: Context, op: Op, args: tuple[Expr, ...], result: int = 0) -> Register:
@@ -53,7 +52,7 @@ def run(c: Context, op: Op, args: tuple[Expr, ...], result: int = 0) -> Register
         in_register(op.results[result].type)
         return compute(c.f, Site(op, fail_if), [evaluate(c, arg) for arg in args], result)
     except UnsupportedError as error:
-        raise blame(op, error) from None
+        raise error.at(op.location) from None
 
 
 def _sum(c: Context, expr: Sum) -> Register:

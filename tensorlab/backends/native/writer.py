@@ -200,7 +200,9 @@ class Function:
         name = self.fresh(hint)
         self.prologue.append(f"  {name} = alloca {type}, align {align}")
         if zeroed:
-            self.prologue.append(f"  store {type} zeroinitializer, ptr {name}")
+            size = f"ptrtoint (ptr getelementptr ({type}, ptr null, i64 1) to i64)"
+            self.unit.declarations["declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)"] = None
+            self.prologue.append(f"  call void @llvm.memset.p0.i64(ptr {name}, i8 0, i64 {size}, i1 false)")
         return Register(name, "ptr")
 
     def offset(self, pointer: Register, element: str, by: Operand) -> Register:

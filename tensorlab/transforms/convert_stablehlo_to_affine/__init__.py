@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from tensorlab import ir
 from tensorlab.analysis import nests
@@ -23,7 +24,8 @@ def convert_stablehlo_to_affine(module: Module, log: Log) -> Module:
     """
     if not any(map(has_tensors, module.ops)):
         return module
-    module = inline(rewrite_greedily(module, [composite_as_call, structured_while], log, erase="nothing"), log)
+    rules = [composite_as_call, structured_branch, structured_while]
+    module = inline(rewrite_greedily(module, rules, log, erase="nothing"), log)
     called = {op["callee"]: op for op in module.walk() if "call" in op.decl.traits}
     ops, taken = [], set(module.symbols)
     for op in module.ops:
@@ -53,6 +55,20 @@ def composite_as_call(op: Op, builder: Rewriter) -> Op:
     return builder.create(
         "func.call", op.operands, attrs={"callee": op["decomposition"]}, results=ir.types_of(op.results)
     )
+
+
+@rule("stablehlo.if | stablehlo.case")
+def structured_branch(op: Op, builder: Rewriter) -> Op:
+    """An index that is out of range chooses the last case, so that one is the default."""
+    chosen = builder.create("tensor.extract", op.operands, results=op.operands[0].type.scalar).result
+    regions = [builder.region([], partial(builder.inline, region.entry), "scf.yield") for region in op.regions]
+    types = ir.types_of(op.results)
+    if op.name == "stablehlo.if":
+        return builder.create("scf.if", [chosen], regions=regions, results=types)
+    *cases, default = regions
+    number = builder.create("arith.index_cast", [chosen], results=ir.index).result
+    attrs = {"cases": list(range(len(cases)))}
+    return builder.create("scf.index_switch", [number], attrs=attrs, regions=[default, *cases], results=types)
 
 
 @rule("stablehlo.while")

@@ -109,7 +109,7 @@ def test_allocations_have_a_limit():
     ("line", "reason"),
     [
         ('"test.unknown"() : () -> ()', "'test.unknown' is an op that the native backend cannot compile"),
-        ("%y = func.call @main(%x) : (f32) -> f32", "calls itself"),
+        ("%y = func.call @main(%x) : (f32) -> f32", "is recursive"),
         ("%y = arith.truncf %x : f32 to f8E5M2 // here\n %z = arith.extf %y : f8E5M2 to f32", "f8E5M2"),
     ],
 )

@@ -84,6 +84,21 @@ def test_a_result_may_take_its_size_from_an_argument_that_is_not_traced():
         jax.jit(tl.to_jax(module, backend="native"))(3)
 
 
+def test_tensors_are_specialised_to_their_shapes():
+    module = tl.parse("""func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
+      %y = stablehlo.add %x, %x : tensor<?xf32>
+      return %y : tensor<?xf32>
+    }""")
+    assert [tl.run(module, [1.0] * n, backend="native").tolist() for n in (1, 2)] == [[2], [2, 2]]
+
+
+def test_a_nest_too_deep_to_optimise_still_runs():
+    heads = "".join(f"affine.for %i{level} = 0 to %n {{\n" for level in range(60))
+    body = "loop.reduce add %by into %m[0] : memref<1xi32>\n" + "} {loop.vectorize}\n" * 60
+    text = f"func.func @main(%m: memref<1xi32>, %n: index, %by: i32) {{ {heads}{body} return }}"
+    assert_native(text, np.int32([1]), 1, 2)
+
+
 def test_a_global_starts_afresh_in_each_run():
     module = tl.parse("""memref.global @counts : memref<2xi32> = dense<[5, 7]>
     func.func @main(%by: i32) -> memref<2xi32> {
