@@ -161,5 +161,5 @@ def test_tab_offers_only_the_magics_words(page, typed, menu, completed):
 def test_shift_tab_documents_an_op_or_a_pass(page, typed, shown):
     edit(page, 4, typed)
     page.keyboard.press("Shift+Tab")
-    assert shown in page.locator(".jp-Tooltip").inner_text()
+    page.locator(".jp-Tooltip", has_text=shown).wait_for()
     page.keyboard.press("Escape")
