@@ -1,5 +1,6 @@
 """The Python examples in the manual run, in order, page by page."""
 
+import linecache
 import re
 from pathlib import Path
 
@@ -17,8 +18,10 @@ def examples(page):
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
-    for example in examples(page):
-        exec(compile(example, page.name, "exec"), namespace)
+    for number, example in enumerate(examples(page)):
+        path = f"<{page.name}, example {number + 1}>"  # Kept as a notebook keeps a cell, for `from_python` to read.
+        linecache.cache[path] = (len(example), None, example.splitlines(keepends=True), path)
+        exec(compile(example, path, "exec"), namespace)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import combinations, groupby
+from collections import defaultdict
 from typing import NamedTuple
 
 from tensorlab.analysis.entries import find_entry
@@ -32,16 +32,19 @@ class MemoryPlan(Displayable):
         """The bytes that it takes in each space."""
         self.tiles: list[Placement] = []
         bases: dict[Value, int] = {}
+        times: dict[Value, list[int]] = defaultdict(list)
+        for position, op in enumerate(self.ops):
+            for memref in conflicts.occupied[op]:
+                times[memref].append(position)
         for memref, alloc in conflicts.allocs.items():
             type, memory = tile_type(memref), alloc["memory"] or memref
             if memory not in bases:
                 bases[memory] = self.sizes.get(type.space, 0)
                 self.sizes[type.space] = bases[memory] + (extent_of(memory)[0] if alloc["memory"] else type.bytes)
-            runs = groupby(range(len(self.ops)), key=lambda at: memref in conflicts.occupied[self.ops[at]])
-            lives = tuple(range(run[0], run[-1] + 1) for run in [list(run) for is_live, run in runs if is_live])
-            self.tiles.append(Placement(memref, type.space, bases[memory] + (alloc["address"] or 0), type.bytes, lives))
+            address = bases[memory] + (alloc["address"] or 0)
+            self.tiles.append(Placement(memref, type.space, address, type.bytes, _runs(times[memref])))
         self.sizes = {space: self.sizes[space] for space in SPACES if space in self.sizes}
-        self.clashes = [(a, b) for a, b in combinations(self.tiles, 2) if _overlap(a, b) and _clash(conflicts, a, b)]
+        self.clashes = _clashes(self.tiles, conflicts)
         """The pairs of tiles that share bytes although one may overwrite what the other still needs."""
 
     def __repr__(self) -> str:
@@ -54,10 +57,22 @@ def _overlap(a: Placement, b: Placement) -> bool:
     return a.space == b.space and a.address < b.address + b.size and b.address < a.address + a.size
 
 
-def _clash(conflicts: Conflicts, a: Placement, b: Placement) -> bool:
-    """Working in place is safe only at the very same address."""
-    meet = any(x.start < y.stop and y.start < x.stop for x in a.lives for y in b.lives)
-    return b.memref in conflicts.of[a.memref] or (meet and a.address != b.address)
+def _clashes(tiles: list[Placement], conflicts: Conflicts) -> list[tuple[Placement, Placement]]:
+    """Two tiles that one op touches may share bytes only at the very same address, where it works in place."""
+    order = {tile.memref: position for position, tile in enumerate(tiles)}
+    pairs = {(order[a], order[b]) for a, others in conflicts.of.items() for b in others}
+    for op in conflicts.accesses:
+        touched = [order[value] for value in op.operands if value in order]
+        pairs.update((a, b) for a in touched for b in touched if tiles[a].address != tiles[b].address)
+    return [(tiles[a], tiles[b]) for a, b in sorted(pairs) if a < b and _overlap(tiles[a], tiles[b])]
+
+
+def _runs(positions: list[int]) -> tuple[range, ...]:
+    runs: list[range] = []
+    for position in positions:
+        start = runs.pop().start if runs and runs[-1].stop == position else position
+        runs.append(range(start, position + 1))
+    return tuple(runs)
 
 
 def planned_functions(ops: list[Op]) -> list[Op]:

@@ -24,13 +24,13 @@ Values = Sequence[Value]
 def affine_loop_unroll(module: Module, log: Log, *, unroll_factor: int = 4, unroll_full_threshold: int = 0) -> Module:
     """Repeats the body of each innermost `affine.for` `unroll-factor` times a trip, or for all its trips if that is -1.
 
-    With `unroll-full-threshold`, it instead expands every `affine.for` that has at most so many trips.
+    With -1 and `unroll-full-threshold`, it instead expands every `affine.for` that has at most so many trips.
     """
 
     def factor(op: Op, trips: range | None) -> int:
         if op.name != _AFFINE:
             return 1
-        if unroll_full_threshold:
+        if unroll_full_threshold and unroll_factor == _FULL:
             return _FULL if trips is not None and not trips[unroll_full_threshold:] else 1
         return unroll_factor if op.body.args[0] in innermost else 1
 

@@ -66,7 +66,10 @@ def test_unrolling_refuses(header, pipeline, message):
 
 
 @pytest.mark.oracle
-@pytest.mark.parametrize("options", ["", "unroll-factor=-1", "unroll-factor=5", "unroll-full-threshold=10"])
+@pytest.mark.parametrize(
+    "options",
+    ["", "unroll-factor=-1", "unroll-factor=5", *(f"unroll-factor=-1 unroll-full-threshold={n}" for n in (9, 10))],
+)
 def test_affine_unrolling_makes_as_many_loops_and_copies_as_mlir(options):
     module = hashing("%i = 0 to 10", "affine")
     pipeline = f"builtin.module(func.func(affine-loop-unroll{{{options}}}))"
