@@ -28,7 +28,7 @@ from tensorlab.ir import (
     type_of_dtype,
 )
 
-MAX_OPS = 100_000
+MAX_OPS = 30_000
 """Helpers are inlined and loops over tuples are unrolled, so a short source can stand for a long program."""
 
 
@@ -61,15 +61,18 @@ class Code(Builder):
         """The variable that is being assigned, after which a new array is named."""
         self.copies = Copies()
         self.clock = 0
-        """How many ops were added."""
+        """How many ops were added, and statements read."""
         self.globals: list[Op] = []
         self._captured: dict[int, tuple[Any, Buffer]] = {}
         self._drafts: dict[Op, tuple[Draft, ...]] = {}
 
-    def add(self, op: Op) -> Op:
+    def tick(self) -> None:
         self.clock += 1
         if self.clock > MAX_OPS:
-            raise UnsupportedError(f"the function needs more than {MAX_OPS:,} ops once its helpers are inlined.")
+            raise UnsupportedError(f"the function has over {MAX_OPS:,} ops and statements, its helpers included.")
+
+    def add(self, op: Op) -> Op:
+        self.tick()
         self.bounds.learn(op)
         return super().add(op)
 

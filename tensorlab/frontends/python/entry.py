@@ -7,7 +7,7 @@ from types import FunctionType
 from typing import Any
 
 from tensorlab import ir
-from tensorlab.frontends.python.code import Code, Draft
+from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.primitives import convert, with_sign, without_sign
 from tensorlab.frontends.python.source import Function
 from tensorlab.frontends.python.statements import Call
@@ -56,12 +56,14 @@ def read_function(fn: Any, examples: Sequence[Any]) -> Module:
             results = [] if returned is None else [_result(code, leaf) for leaf in leaves(returned)]
             code.finish(code.entry, "func.return", *results)
     code.copies.check()
-    body = Draft(None, code.prologue.args, [*code.prologue.ops, *code.slots, *code.entry.ops], code.entry.end)
+    ops = code.close(code.entry, place).entry.ops
+    used = ir.use_counts(ops)  # A loop that was read again has left slots of narrower types behind.
+    body = ir.Block((*code.prologue.ops, *(op for op in code.slots if op.result in used), *ops), code.prologue.args)
     marks = [{READ_ONLY: ir.UNIT} if isinstance(arg, View) and not arg.buffer.writes else {} for arg in args]
     attrs = {"sym_name": function.name, "function_type": ir.FunctionType(ir.types_of(body.args), ir.types_of(results))}
     b = Builder(place)
     b.ops += code.globals
-    b.create("func.func", attrs=attrs | ({"arg_attrs": marks} if any(marks) else {}), regions=[code.close(body, place)])
+    b.create("func.func", attrs=attrs | ({"arg_attrs": marks} if any(marks) else {}), regions=[ir.Region((body,))])
     return b.module()
 
 

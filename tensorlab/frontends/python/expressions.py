@@ -7,7 +7,7 @@ import inspect
 import operator
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -302,7 +302,9 @@ class Expressions(ABC):
         if isinstance(callee, _Method):
             return self._call_builtin(name, METHODS[callee.name], (callee.owner, *args), keywords)
         callee = getattr(callee, "py_func", callee)  # What Numba's decorators wrap.
-        is_pure = any(callee is each for each in (*SCALAR_FUNCTIONS, *QUERIES))
+        if not (callable(callee) and isinstance(callee, Hashable)):
+            raise UnsupportedError(f"{describe(callee)} cannot be called.")
+        is_pure = callee in SCALAR_FUNCTIONS or callee in QUERIES
         if is_pure and is_known((*args, *keywords.values())):
             try:
                 with np.errstate(all="ignore"):
@@ -310,7 +312,7 @@ class Expressions(ABC):
             except (ArithmeticError, TypeError, ValueError) as error:
                 if isinstance(error, TypeError) or callee in QUERIES or isinstance(callee, type):
                     raise UnsupportedError(f"{name} fails: {error}") from None
-        if builtin := next((function for each, function in FUNCTIONS.items() if callee is each), None):
+        if builtin := FUNCTIONS.get(callee):
             return self._call_builtin(name, builtin, args, keywords)
         if isinstance(callee, FunctionType) and (callee.__module__ or "").partition(".")[0] not in _LIBRARIES:
             return self.inline(callee, args, keywords)

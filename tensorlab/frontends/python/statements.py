@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from types import FunctionType
 from typing import Any
 
@@ -33,6 +34,7 @@ class Call(Expressions):
     def __init__(self, code: Code, function: Function, caller: Call | None = None) -> None:
         super().__init__(code, function, code.location if caller else None)
         self.callers: list[Function] = [*caller.callers, caller.function] if caller else []
+        self.helpers: Callable[[FunctionType], Function] = caller.helpers if caller else cache(Function)
         self.liveness = Liveness(function.node)
         self.returns: list[Path] = []
         self.trip: Trip | None = None
@@ -75,8 +77,9 @@ class Call(Expressions):
             raise UnsupportedError(f"recursion is not supported, since helpers are inlined: {cycle}.")
         if len(active) > MAX_CALL_DEPTH:
             raise UnsupportedError(f"helpers call each other more than {MAX_CALL_DEPTH} deep.")
+        self.code.tick()
         assignee = self.code.assignee
-        result = Call(self.code, Function(function), self).run(args, keywords)
+        result = Call(self.code, self.helpers(function), self).run(args, keywords)
         self.code.assignee = assignee
         return result
 
@@ -88,6 +91,7 @@ class Call(Expressions):
         return True
 
     def _statement(self, node: ast.stmt) -> bool:
+        self.code.tick()
         self.code.assignee = None
         if (hints := self.function.hints(node)) and not isinstance(node, ast.For):
             raise UnsupportedError("a hint belongs on a 'for' loop, or on the line above one.", hints[0].location)
