@@ -84,7 +84,8 @@ def marked_program(seed):
     """The text of a function, and arguments for it."""
     writer, rng = _Writer(seed), np.random.default_rng(seed)
     writer.nest([])
-    head = f"""func.func @main(%in: {_TABLE}, %where: {_ROW}, %out: {_TABLE}, %sums: {_ROW}, %n: index, %shift: index) {{
+    head = f"""func.func @main(%in: {_TABLE}, %where: {_ROW}, %out: {_TABLE}, %sums: {_ROW},
+        %n: index, %shift: index) {{
       %zero = arith.constant 0 : i32
       %width = arith.constant 80 : index"""
     constants = [f"%c{n} = arith.constant {n} : index" for n in (0, 1, 3)]

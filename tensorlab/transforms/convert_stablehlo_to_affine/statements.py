@@ -30,10 +30,13 @@ from tensorlab.analysis.nests.rewriting import with_bodies, with_expressions, wi
 from tensorlab.analysis.nests.statements import inputs
 from tensorlab.dialects._shaped import shaped
 from tensorlab.ir import (
+    NO_ATTRS,
     UNIT,
+    ArrayAttr,
     Attribute,
     Builder,
     DenseAttr,
+    DictAttr,
     Location,
     MemRefType,
     Op,
@@ -78,8 +81,9 @@ class Conversion(Loops):
         results: list[Expr] = []
         for result in nest.results:
             results.append(self._result(result, results) if _is_tensor(result.type) else self.saved(result))
-        old = [each.entries for each in attr.items] if (attr := function.attrs.get("arg_attrs")) else None
-        marks = [dict(old[at] if old else ()) for at in range(len(arguments))]
+        old = function.attrs.get("arg_attrs")
+        items = old.items if isinstance(old, ArrayAttr) else [NO_ATTRS] * len(arguments)
+        marks = [dict(each.entries) for each in items if isinstance(each, DictAttr)]
         for mark, before, after in zip(marks, nest.arguments, arguments, strict=True):
             mark.update({} if before is after else {"tensorlab.readonly": UNIT})
         if any(marks):
@@ -217,10 +221,10 @@ class Conversion(Loops):
         if op.name == "tensor.extract":
             x, *indices = self.operands(op, expr.args, is_reread=bool(shaped(op.operands[0]).rank))
             return View((), everywhere(x.at(tuple(index.at(()) for index in indices))))
-        if op.name == "tensor.dim" and (axis := expr.args[1].number) in range(
-            len(sizes := _parts(expr.args[0].type)[1])
-        ):
-            return View((), everywhere(as_expr(sizes[axis])))
+        if op.name == "tensor.dim":
+            sizes, axis = _parts(expr.args[0].type)[1], expr.args[1].number
+            if axis is not None and 0 <= axis < len(sizes):
+                return View((), everywhere(as_expr(sizes[axis])))
         if not _is_tensor(expr.type):
             raise UnsupportedError("cannot become loops.")
         element, shape = _parts(expr.type)
