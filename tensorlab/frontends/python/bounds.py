@@ -32,14 +32,14 @@ class Bounds:
     def learn(self, op: Op) -> None:
         if not op.name.startswith("arith.") or any(x.type not in (index, i64) for x in op.operands + op.results):
             return
-        match op.name.removeprefix("arith."), *map(self._sum, op.operands):
-            case ("constant",):
+        match op.name.removeprefix("arith."), [*map(self._sum, op.operands)]:
+            case "constant", []:
                 self._sums[op.result] = self._sum(int(op["value"]))
-            case "index_cast", a:
+            case "index_cast", [a]:
                 self._sums[op.result] = a
-            case "addi" | "subi" as name, a, b:
+            case "addi" | "subi" as name, [a, b]:
                 self._sums[op.result] = _plus(a, b, 1 if name == "addi" else -1)
-            case "muli", a, b:
+            case "muli", [a, b]:
                 for factor, other in (_constant(a), b), (_constant(b), a):
                     if factor is not None:
                         self._sums[op.result] = _plus({}, other, factor)

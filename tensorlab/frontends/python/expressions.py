@@ -7,7 +7,7 @@ import inspect
 import operator
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -302,7 +302,7 @@ class Expressions(ABC):
         if isinstance(callee, _Method):
             return self._call_builtin(name, METHODS[callee.name], (callee.owner, *args), keywords)
         callee = getattr(callee, "py_func", callee)  # What Numba's decorators wrap.
-        if not (callable(callee) and isinstance(callee, Hashable)):
+        if not callable(callee) or type(callee).__hash__ is None:
             raise UnsupportedError(f"{describe(callee)} cannot be called.")
         is_pure = callee in SCALAR_FUNCTIONS or callee in QUERIES
         if is_pure and is_known((*args, *keywords.values())):
