@@ -4,7 +4,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 TOUR := notebooks/01-tour.ipynb
 
-.PHONY: lab test test-slow lint bench notebooks pictures extension
+# The newest JAX needs a newer Python than tensorlab does, so it gets an environment of its own.
+NEWEST_VENV ?= .venv-newest
+NEWEST_PYTHON ?= $(shell for python in python3.12 "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.12*/bin/python3.12; \
+	do "$$python" -V >/dev/null 2>&1 && echo "$$python" && break; done)
+JAX_TESTS := tests/frontends/test_jax_*.py tests/dialects/test_stablehlo_*.py tests/dialects/test_chlo.py \
+	tests/dialects/test_sdy.py tests/backends/test_compiled.py tests/backends/test_running.py tests/devices
+
+.PHONY: lab test test-slow test-newest lint bench notebooks pictures extension
 
 lab: $(VENV)/.tutorials ## Opens the first tutorial in JupyterLab, on loopback and with a token.
 	$(BIN)/jupyter lab $(TOUR) --ip=127.0.0.1 --allow-root --ServerApp.root_dir=. \
@@ -15,6 +22,12 @@ test: $(VENV)/.test ## The tests, and the tutorials against their saved outputs.
 
 test-slow: $(VENV)/.dev ## The tests that need mlir-opt 22, Chromium or TENSORLAB_CORPUS. Here, a skip fails.
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-skips -m "oracle or browser" tests
+
+test-newest: ## The tests that face JAX, on Python 3.12 with the newest JAX.
+	@test -n "$(NEWEST_PYTHON)" || { echo "No Python 3.12 was found: make test-newest NEWEST_PYTHON=..."; exit 1; }
+	$(MAKE) VENV=$(NEWEST_VENV) PYTHON="$(NEWEST_PYTHON)" $(NEWEST_VENV)/.test
+	$(NEWEST_VENV)/bin/pip install --quiet --disable-pip-version-check --upgrade jax
+	$(NEWEST_VENV)/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile -m "not oracle" $(JAX_TESTS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -114,7 +114,7 @@ def test_a_device_is_a_name_or_a_jax_device():
         assert tl.run(identity("f64"), 0.1, device=device) == 0.1
         assert tl.run(identity("f32"), 1, device=device, backend="reference") == 1
     missing = "gpu" if jax.default_backend() == "tpu" else "tpu"
-    with pytest.raises(tl.RunError, match=f"no {missing} here. It has: .*{cpu}"):
+    with pytest.raises(tl.RunError, match=f"no {missing} here. It has: .*cpu device"):
         tl.run(identity("f32"), 1, device=missing)
 
 
