@@ -24,6 +24,7 @@ from tensorlab.ir import (
     Op,
     ParseError,
     RunError,
+    ScheduleError,
     UnsupportedError,
     Value,
     VerifyError,
@@ -32,6 +33,7 @@ from tensorlab.ir import (
     structural_hash,
 )
 from tensorlab.rewrite import apply, ops, passes, rule
+from tensorlab.scheduling import Schedule
 from tensorlab.syntax import parse
 from tensorlab.transforms.differentiation import grad
 
@@ -44,6 +46,8 @@ __all__ = [
     "Op",
     "ParseError",
     "RunError",
+    "Schedule",
+    "ScheduleError",
     "UnsupportedError",
     "Value",
     "VerifyError",
@@ -77,6 +81,7 @@ __all__ = [
     "structural_hash",
     "to_jax",
     "trace",
+    "vectorization",
 ]
 
 
@@ -88,6 +93,14 @@ def memory_plan(module: Module, *, entry: str | None = None) -> _Any:
 def playground(program: Module | str = "", pipeline: _Any = "canonicalize,cse", *, lang: str = "mlir") -> _Any:
     """A widget in which to edit a program, switch and reorder passes, and see the result at once."""
     return _import_module("tensorlab.view.widgets.playground").Playground(program, pipeline, lang=lang)
+
+
+def vectorization(m: Module, *args: _Any, entry: str | None = None) -> _Any:
+    """What the `jax` backend makes of each loop of a function, or which dependence keeps it a loop.
+
+    `args` are as for `run`. They are needed only if the function's type leaves some sizes open.
+    """
+    return _import_module("tensorlab.backends.vectorising").report_for(m, args, entry)
 
 
 def load_ipython_extension(shell: object) -> None:

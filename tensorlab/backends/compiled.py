@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from threading import Thread
 from typing import Any
@@ -12,6 +13,7 @@ from weakref import WeakKeyDictionary
 
 import jax
 import numpy as np
+from jax.custom_derivatives import SymbolicZero
 
 from tensorlab.backends.assertions import Report, Site
 from tensorlab.backends.program import holds_numbers, refuse_six_bit_floats
@@ -19,9 +21,10 @@ from tensorlab.backends.sharding import Placement
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.backends.staging import ARRAYS, Cell, compact, freeze, is_traced, thaw
 from tensorlab.backends.tracing import Tracing
+from tensorlab.backends.vectorising import Versions
 from tensorlab.backends.wide import Staged, is_wide, stage, x64_if
 from tensorlab.dialects._implementations import on_change
-from tensorlab.ir import Module, Op, RunError
+from tensorlab.ir import Module, Op, RunError, UnsupportedError
 from tensorlab.rewrite import apply
 from tensorlab.transforms.remove_break_continue import has_exits
 
@@ -69,6 +72,29 @@ def _trace(signature: Signature, wide: bool, args: Sequence[Any]) -> Any:
     return _stage(signature, args, wide=True)(args)
 
 
+def _trace_vectorised(versions: Versions, wide: bool, for_gradient: bool, args: Sequence[Any]) -> Any:
+    if (raised := versions.pick(args, for_gradient).signature) is not versions.original:
+        with suppress(RunError, UnsupportedError):  # The loops may do better, and else give the error in their terms.
+            return _trace(raised, _needs_64_bits(raised.program.module), args)
+    return _trace(versions.original, wide, args)
+
+
+def _with_derivative_of(function: Callable[..., Any], twin: Callable[..., Any]) -> Callable[..., Any]:
+    """The function, which JAX is to differentiate as if it were its twin."""
+
+    def push(primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+        moving = {at: tangent for at, tangent in enumerate(tangents) if not isinstance(tangent, SymbolicZero)}
+
+        def of_moving(moved: dict[int, Any]) -> Any:
+            return twin(*(moved.get(at, primal) for at, primal in enumerate(primals)))
+
+        return jax.jvp(of_moving, [{at: primals[at] for at in moving}], [moving])
+
+    wrapped = jax.custom_jvp(function)
+    wrapped.defjvp(push, symbolic_zeros=True)
+    return wrapped
+
+
 class Compiled:
     """One entry of a program, as a JAX function."""
 
@@ -79,15 +105,29 @@ class Compiled:
         self.wide = wide = _needs_64_bits(module)
         self.loops = any("loop" in op.decl.traits for op in module.walk())
         self.placement = placement = Placement(signature)
+        self.versions = versions = Versions(signature)
 
-        def entry(args: Sequence[Any]) -> Any:
-            return placement.trace(partial(_trace, signature, wide), args)
+        def jitted(for_gradient: bool) -> Any:
+            def entry(args: Sequence[Any]) -> Any:
+                return placement.trace(partial(_trace_vectorised, versions, wide, for_gradient), args)
 
-        entry.__name__ = signature.name
-        self.jitted = jax.jit(entry, keep_unused=bool(placement.meshes))  # An argument may say which devices to use.
+            entry.__name__ = signature.name
+            return jax.jit(entry, keep_unused=bool(placement.meshes))  # An argument may say which devices to use.
+
+        self.jitted, self.reversible = jitted(False), jitted(True)
 
     def __call__(self, args: Sequence[Any]) -> Outcome:
-        return self._call(self.jitted, freeze(args, ARRAYS))
+        if not (self.loops and is_traced(args) and self.versions.pick(args).has_open_loops):
+            return self._call(self.jitted, freeze(args, ARRAYS))
+        # JAX cannot reverse a loop of unknown length, so it differentiates a version that has none.
+        leaves, structure = jax.tree.flatten(freeze(args, ARRAYS))
+
+        def call(function: Callable[..., Any], *leaves: Any) -> Any:
+            return freeze(self._call(function, structure.unflatten(leaves))[:2], ARRAYS)
+
+        with x64_if(self.wide):
+            function = _with_derivative_of(partial(call, self.jitted), partial(call, self.reversible))
+            return Outcome(*thaw(function(*leaves)))
 
     def _call(self, function: Callable[..., Any], args: Any) -> Outcome:
         with x64_if(self.wide):

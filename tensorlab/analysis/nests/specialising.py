@@ -1,0 +1,69 @@
+"""Reading a function for one particular call: with known shapes, and with the functions that it calls in place."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from tensorlab.analysis.nests.arithmetic import args_of, constant
+from tensorlab.analysis.nests.expressions import Buffer, Expr, Whole, as_expr
+from tensorlab.analysis.nests.reading import read
+from tensorlab.analysis.nests.rewriting import Copier, expand
+from tensorlab.analysis.nests.statements import Body, Declare, Effect, Nest, Statement, Store
+from tensorlab.ir import Module
+
+
+def read_for(
+    module: Module, name: str, shapes: Sequence[Sequence[int]] | None = None, fixed: Mapping[int, int] | None = None
+) -> Nest:
+    """The function for these shapes, and for these values of some of its integer arguments. Its type stays."""
+    nest = read(module[name])
+    numbers: dict[Expr, Expr] = {}
+    buffers: dict[Buffer, Buffer] = {}
+    for at, argument in enumerate(nest.arguments):
+        if isinstance(argument, Buffer) and shapes is not None:
+            numbers.update(zip(argument.shape, map(as_expr, shapes[at]), strict=True))
+            buffers[argument] = replace(argument, shape=tuple(map(as_expr, shapes[at])))
+        elif fixed and at in fixed and not isinstance(argument, Buffer):
+            numbers[argument] = constant(fixed[at], argument.type)
+    copier = Copier(numbers, buffers)
+    body = _without_calls(module, copier.body(nest.body), (name,))
+    arguments = tuple(buffers.get(each, each) if isinstance(each, Buffer) else each for each in nest.arguments)
+    return Nest(nest.function, arguments, body, tuple(map(copier.expr, nest.results)))
+
+
+def uncast(expr: Expr) -> Expr:
+    while sources := args_of(expr, "memref.cast"):
+        expr = sources[0]
+    return expr
+
+
+def _without_calls(module: Module, body: Body, callers: tuple[str, ...]) -> Body:
+    """Inlines the calls that `inline` leaves: those in loops, whose functions have affine ops. Recursion stays."""
+
+    def change(statement: Statement) -> Body:
+        if not isinstance(statement, Effect):
+            return (statement,)
+        op, args = statement.op, tuple(map(uncast, statement.args))
+        if op.name != "func.call" or op["callee"] in callers or not module[op["callee"]].regions[0].blocks:
+            return (statement,)
+        callee = read(module[op["callee"]])
+        before: list[Statement] = []
+        copier = Copier(fresh=True)
+        for parameter, arg in zip(callee.arguments, args, strict=True):
+            if isinstance(parameter, Buffer):
+                assert isinstance(arg, Whole)
+                copier.buffers[parameter] = arg.buffer
+                sizes = zip(parameter.shape, arg.buffer.shape, strict=True)
+                copier.replacements.update({size: actual for size, actual in sizes if size.number is None})
+            elif arg.reads:  # The callee may change what it reads.
+                saved = Buffer(parameter.value.name, arg.type)
+                before += [Declare(saved, location=op.location), Store(saved, (), arg, location=op.location)]
+                copier.replacements[parameter] = saved[()]
+            else:
+                copier.replacements[parameter] = arg
+        inside = _without_calls(module, copier.body(callee.body), (*callers, op["callee"]))
+        pairs = zip(statement.results, callee.results, strict=True)
+        return (*before, *inside, *(Store(to, (), copier.expr(result), location=op.location) for to, result in pairs))
+
+    return expand(body, change)

@@ -1,0 +1,62 @@
+"""Loops whose trips each write their own row, and also read that of one particular trip, the pivot.
+
+In Floyd-Warshall, trip `i` reads row `k`, which trip `k` rewrites. The trips before the pivot see the old row and
+those after it the new one. So the old row is saved and the pivot runs first. The others are then independent.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, If, Load, Loop, Statement, Store, walk
+from tensorlab.analysis.nests.arithmetic import all_of, choice, compare
+from tensorlab.analysis.nests.rewriting import Copier
+from tensorlab.transforms.vectorize_loops.distribution import Graph
+from tensorlab.transforms.vectorize_loops.locals import counter, looped
+from tensorlab.transforms.vectorize_loops.memory import fits_a_tensor
+
+
+def around_pivot(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) -> Body | None:
+    inside = list(walk(loop.body))
+    counters = {loop.variable, *(each.variable for each in inside if isinstance(each, Loop))}
+    stores = [each for each in inside if isinstance(each, Store)]
+    parts = dict.fromkeys(part for each in inside for expr in each.expressions for part in expr.walk())
+
+    def is_fixed(at: Expr) -> bool:
+        return counters.isdisjoint(at.values) and loop.writes.isdisjoint(at.reads)
+
+    for buffer in filter(fits_a_tensor, dict.fromkeys(store.buffer for store in stores)):
+        for dim in range(len(buffer.shape)):
+            if any(store.indices[dim] is not loop.var for store in stores if store.buffer is buffer):
+                continue
+            loads = [x for x in parts if isinstance(x, Load) and x.buffer is buffer and is_fixed(x.indices[dim])]
+            if len({load.indices[dim] for load in loads}) != 1:
+                continue
+            pivot, (saving, old) = loads[0].indices[dim], _saved(loads, is_fixed, loop)
+            graph = graph_of(loop.replace(body=Copier(old).body(loop.body)))
+            is_carried = any(each.carrier is graph.loop for _, _, each in graph.dependences)
+            if not is_carried and not any(verdict.obstacle for _, verdict in graph.groups()):
+                return *saving, *_pivot_first(loop, pivot, old)
+    return None
+
+
+def _saved(loads: list[Load], is_fixed: Callable[[Expr], bool], loop: Loop) -> tuple[Body, dict[Expr, Expr]]:
+    """Copies all that the loads can reach. Also gives, for each of them, the load from its copy."""
+    statements: list[Statement] = []
+    old: dict[Expr, Expr] = {}
+    for load in loads:
+        free = {dim: counter("copy") for dim, at in enumerate(load.indices) if not is_fixed(at)}
+        saved = Buffer("old", load.type, tuple(load.buffer.shape[dim] for dim in free))
+        source = load.buffer[[free.get(dim, at) for dim, at in enumerate(load.indices)]]
+        store = Store(saved, tuple(free.values()), source, location=loop.location)
+        statements += Declare(saved), looped(list(zip(free.values(), saved.shape, strict=True)), store)
+        old[load] = saved[[load.indices[dim] for dim in free]]
+    return tuple(statements), old
+
+
+def _pivot_first(loop: Loop, pivot: Expr, old: dict[Expr, Expr]) -> Body:
+    is_a_trip = all_of([compare("sge", pivot, loop.start), compare("slt", pivot, loop.stop)])
+    first = If(is_a_trip, Copier({loop.var: pivot}, fresh=True).body(loop.body), location=loop.location)
+    seen = {load: choice(compare("slt", loop.var, pivot), saved, load) for load, saved in old.items()}
+    others = If(compare("ne", loop.var, pivot), Copier(seen).body(loop.body), location=loop.location)
+    return first, loop.replace(body=(others,))

@@ -1,0 +1,109 @@
+"""Bringing a function into the form that planning expects, in which fewer things depend on each other."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+from tensorlab.analysis.nests import (
+    Apply,
+    Body,
+    Buffer,
+    Declare,
+    Effect,
+    Expr,
+    If,
+    Loop,
+    Nest,
+    Scope,
+    Statement,
+    Store,
+    as_expr,
+    walk,
+)
+from tensorlab.analysis.nests.arithmetic import ceildiv, constant
+from tensorlab.analysis.nests.rewriting import Copier, expand, transform, with_bodies, with_expressions
+from tensorlab.analysis.nests.simplifying import simplify
+from tensorlab.analysis.nests.statements import buffers_in
+from tensorlab.ir import UnsupportedError, i1
+from tensorlab.transforms.vectorize_loops.locals import forwarded, pinned, privatised, without_dead_stores
+from tensorlab.transforms.vectorize_loops.ranges import Ranges, hull, longest, within
+from tensorlab.transforms.vectorize_loops.report import Notes
+from tensorlab.transforms.vectorize_loops.tensors import is_element
+
+_MAX_UNROLLED_TRIPS = 4
+_MAX_UNROLLED_STATEMENTS = 48
+_TRANSPARENT = ("loop.matmul", "flow.section", "scf.execute_region", "memref.alloca_scope")
+"""The scopes that mean no more than their bodies do."""
+
+
+def prepared(nest: Nest, notes: Notes) -> Nest:
+    body = expand(simplify(expand(nest.body, _opened)), _without_hints)
+    body = expand(body, lambda statement: _unrolled(statement, notes))
+    needed = {*buffers_in(nest.results), *(buffer for result in nest.results for buffer in result.reads)}
+    kept = pinned(body) | set(buffers_in(nest.results))
+    body = without_dead_stores(forwarded(privatised(body, kept), kept), needed)
+    return replace(nest, body=expand(_rebased(simplify(body), {}), _with_lasting_condition))
+
+
+def _opened(statement: Statement) -> Body:
+    if not isinstance(statement, Scope):
+        return (statement,)
+    if statement.op.name not in _TRANSPARENT:
+        raise UnsupportedError(f"'{statement.op.name}' may give its region a meaning of its own.", statement.location)
+    return statement.body
+
+
+def _without_hints(statement: Statement) -> Body:
+    """Assumptions have been used by now. Poison becomes zero, since every lane is computed."""
+
+    def defined(expr: Expr) -> Expr:
+        is_poison = isinstance(expr, Apply) and expr.name == "ub.poison" and is_element(expr.type)
+        return constant(0, expr.type) if is_poison else expr
+
+    if isinstance(statement, Effect) and statement.op.name == "loop.assume":
+        return ()
+    return (with_expressions(statement, lambda expr: transform(expr, defined)),)
+
+
+def _unrolled(loop: Statement, notes: Notes) -> Body:
+    """A short loop that only updates variables. XLA fuses its trips, where a reduction would need a temporary."""
+    if not isinstance(loop, Loop) or not 0 < (loop.trips or 0) <= _MAX_UNROLLED_TRIPS:
+        return (loop,)
+    inside, trips = list(walk(loop.body)), range(loop.trips or 0)
+    is_plain = all(isinstance(each, Declare | If) or (isinstance(each, Store) and not each.indices) for each in inside)
+    if not is_plain or len(inside) * len(trips) > _MAX_UNROLLED_STATEMENTS:
+        return (loop,)
+    notes.became(loop, "unrolled")
+    copiers = (Copier({loop.var: loop.start + loop.step * trip}, fresh=True) for trip in trips)
+    return tuple(statement for copier in copiers for statement in copier.body(loop.body))
+
+
+def _rebased(body: Body, ranges: Ranges) -> Body:
+    """Counts a loop's trips from zero if it has a step, or if it is a short window that slides a long way."""
+    done = []
+    for statement in body:
+        inside = ranges
+        if isinstance(loop := statement, Loop):
+            step, lanes = loop.step.number or 0, hull(loop, ranges)
+            if step > 1 or (step == 1 and longest(loop, ranges) < (len(lanes) if lanes is not None else 1 << 32)):
+                shifted = Copier({loop.var: loop.start + loop.var * step}).body(loop.body)
+                stop = ceildiv(loop.stop - loop.start, step)
+                loop = loop.replace(start=as_expr(0), stop=stop, step=as_expr(1), body=shifted)
+            statement, inside = loop, within(loop, ranges)
+        done.append(with_bodies(statement, partial(_rebased, ranges=inside)))
+    return tuple(done)
+
+
+def _with_lasting_condition(branch: Statement) -> Body:
+    """Each statement in a branch will test the condition for itself, so none may change what that reads."""
+    if not isinstance(branch, If) or branch.writes.isdisjoint(branch.condition.reads):
+        return (branch,)
+    if len(list(walk([branch]))) == 2:
+        return (branch,)
+    holds = Buffer("holds", i1)
+    return (
+        Declare(holds),
+        Store(holds, (), branch.condition, location=branch.location),
+        branch.replace(condition=holds[()]),
+    )

@@ -1,0 +1,155 @@
+"""Loops that carry one running value: a sum, a product or an extreme so far, or `v = c * v + e` with `|c| <= 1`.
+
+The terms are computed first, then all the values that it will have, by a scan, and then whatever uses those.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from math import copysign
+from typing import NamedTuple
+
+import ml_dtypes
+
+from tensorlab.analysis.nests import Apply, Body, Buffer, Declare, Expr, If, Load, Loop, Statement, Store, as_expr, walk
+from tensorlab.analysis.nests.arithmetic import apply, choice, compare, constant, known, maximum, minimum
+from tensorlab.analysis.nests.reductions import assignment, combined, identity
+from tensorlab.analysis.nests.rewriting import splice, substitute
+from tensorlab.ir import FloatType, Location
+from tensorlab.transforms.vectorize_loops.distribution import Graph
+from tensorlab.transforms.vectorize_loops.locals import (
+    counter,
+    forwarded,
+    looped,
+    pinned,
+    redirect,
+    without_dead_stores,
+)
+from tensorlab.transforms.vectorize_loops.statements import can_be_raised
+
+_RADIX = 2
+"""How many shifted copies each round of a decaying scan adds up."""
+
+
+class Update(NamedTuple):
+    """`v = decay * v + term`, or another kind of reduction, without decay."""
+
+    kind: str
+    term: Expr
+    decay: float = 1
+
+
+def as_scan(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) -> Body | None:
+    if loop.start.number is None or len(lanes) < 2:
+        return None
+    before, loop = _with_carry(loop)
+    inside = list(walk(loop.body))
+    private = {each.buffer for each in inside if isinstance(each, Declare)} | pinned([loop])
+    nested = {each for inner in inside if inner.bodies and not isinstance(inner, If) for each in walk([inner])}
+    for store in inside:
+        if not isinstance(store, Store) or store.indices or store.buffer in private or store in nested:
+            continue
+        is_alone = sum(store.buffer in each.writes for each in inside if not each.bodies) == 1
+        update = _update(store) if is_alone and store.buffer in loop.reads and can_be_raised(store) else None
+        is_steady = update and (update.decay == 1 or store in loop.body)
+        if update and is_steady and (body := _scanned(loop, lanes, store, update, graph_of)):
+            return *before, *body
+    return None
+
+
+def _with_carry(loop: Loop) -> tuple[Body, Loop]:
+    """Passes on in a variable what each trip stores for the next, as in `x[i] = x[i - 1] + e`."""
+    if len(loop.body) != 1 or not isinstance(store := loop.body[0], Store) or not store.indices:
+        return (), loop
+    value = combined(store.reduction, store.target, store.value) if store.reduction else store.value
+    last = substitute(store.target, {loop.var: loop.var - 1})
+    if last is store.target or last not in value.walk() or any(at.reads & loop.writes for at in store.indices):
+        return (), loop
+    carry = Buffer(store.buffer.name, value.type)
+    first = Store(carry, (), substitute(last, {loop.var: loop.start}), location=store.location)
+    update = assignment(carry, (), substitute(value, {last: carry[()]}), store.location)
+    return (Declare(carry), first), loop.replace(body=(*update, store.replace(value=carry[()], reduction=None)))
+
+
+def _update(store: Store) -> Update | None:
+    if store.reduction:
+        return None if store.reduction in ("and", "or") else Update(store.reduction, store.value)
+    if not isinstance(store.value.type, FloatType) or not (line := _as_line(store.value, store.target)):
+        return None
+    # With a factor above 1, its powers might overflow where the loop's own values do not.
+    return Update("add", line[1], line[0]) if line[1] and 0 < abs(line[0]) <= 1 else None
+
+
+def _as_line(expr: Expr, v: Load) -> tuple[float, Expr | None] | None:
+    """`c` and `e`, if the expression is `c * v + e` for a constant `c`."""
+    if expr is v or v.buffer not in expr.reads:
+        return (1.0, None) if expr is v else (0.0, expr)
+    if not isinstance(expr, Apply) or sum(v.buffer in arg.reads for arg in expr.args) != 1:
+        return None
+    side = int(v.buffer not in expr.args[0].reads)
+    if not (line := _as_line(expr.args[side], v)):
+        return None
+    (slope, rest), other = line, expr.args[side - 1]
+    number = known(other)
+    if expr.name == "arith.addf":
+        return slope, apply(expr.name, rest, other) if rest else other
+    if expr.name == "arith.subf" and side:
+        return -slope, apply(expr.name, other, rest) if rest else other
+    if expr.name == "arith.subf":
+        return slope, apply(expr.name, rest, other) if rest else apply("arith.negf", other)
+    if expr.name in ("arith.mulf", "arith.divf") and number and (expr.name == "arith.mulf" or not side):
+        factor = float(number) if expr.name == "arith.mulf" else 1 / float(number)
+        return slope * factor, rest and apply(expr.name, rest, other)
+    return None
+
+
+def _scanned(loop: Loop, lanes: range, store: Store, update: Update, graph_of: Callable[[Loop], Graph]) -> Body | None:
+    variable, at, trip = store.buffer, store.location, loop.var - lanes.start
+    terms = Buffer("terms", variable.element, (as_expr(len(lanes) + 1),))
+    graph = graph_of(loop.replace(body=splice(loop.body, store, [Store(terms, (trip + 1,), update.term, location=at)])))
+    (leaf,) = (each for each in graph.leaves if terms in each.writes)
+    computing = graph.only([leaf])
+    if variable in computing.reads or any(to is leaf and each.source.writes for _, to, each in graph.dependences):
+        return None
+    n = counter("scan")
+    blank = looped([(n, terms.shape[0])], Store(terms, (n,), identity(update.kind, variable.element), location=at))
+    first = Store(terms, (as_expr(0),), variable[()], location=at)
+    scan, values = (_running if update.decay == 1 else _decaying)(terms, update, at)
+    own = Buffer(variable.name, variable.element)
+    body = redirect(splice(loop.body, store, [Store(variable, (), values[trip + 1], location=at)]), variable, own)
+    using = (Declare(own), Store(own, (), values[trip], location=at), *body)
+    using = without_dead_stores(forwarded(using, ()), loop.writes)
+    final = Store(variable, (), values[minimum(maximum(loop.stop - lanes.start, 0), len(lanes))], location=at)
+    return Declare(terms), blank, first, computing, *scan, loop.replace(body=using), final
+
+
+def _running(terms: Buffer, update: Update, at: Location) -> tuple[Body, Buffer]:
+    """Each value as a reduction of its own over the terms so far, which is the pattern that becomes one scan."""
+    values, i, j = Buffer("running", terms.element, terms.shape), counter("scan"), counter("scan")
+    size, start = terms.shape[0], identity(update.kind, terms.element)
+    if update.kind in ("min", "max"):  # A NaN stays if the variable starts with it, and is otherwise passed over.
+        start = terms[0]
+    blank = looped([(i, size)], Store(values, (i,), start, location=at))
+    scan = looped([(i, size), (j, i + 1)], Store(values, (i,), terms[j], update.kind, location=at))
+    return (Declare(values), blank, scan), values
+
+
+def _decaying(values: Buffer, update: Update, at: Location) -> tuple[Body, Buffer]:
+    """After each round, a value takes in `_RADIX` times as many of the terms before it."""
+    statements: list[Statement] = []
+    type, size, reach = values.element, values.shape[0], 1
+    while reach < (size.number or 0):
+        i, total = counter("scan"), Buffer("running", type, values.shape)
+        addends: list[Expr] = [values[i]]
+        for shift in range(reach, min(reach * _RADIX, size.number or 0), reach):
+            # A weight of zero would turn an infinity into NaN.
+            weight = copysign(
+                max(abs(update.decay) ** shift, float(ml_dtypes.finfo(type.dtype).tiny)), update.decay**shift
+            )
+            earlier = choice(compare("sge", i, shift), values[i - shift], constant(0, type))
+            addends.append(apply("arith.mulf", earlier, constant(weight, type)))
+        value = reduce(lambda a, b: apply("arith.addf", a, b), addends)
+        statements += Declare(total), looped([(i, size)], Store(total, (i,), value, location=at))
+        values, reach = total, reach * _RADIX
+    return tuple(statements), values

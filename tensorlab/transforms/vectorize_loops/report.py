@@ -1,0 +1,90 @@
+"""What each loop became, or what kept it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tensorlab.analysis.dependences import Dependence
+from tensorlab.analysis.nests import Body, Loop, While
+from tensorlab.analysis.nests.text import heading
+from tensorlab.ir import Displayable, Location
+
+FORMS = {
+    "unrolled": "unrolled",
+    "pivot": "split at the trip that the others read",
+    "axis": "an axis",
+    "segments": "segments",
+    "dot_general": "a dot_general",
+    "reduce": "a reduce",
+    "scan": "a scan",
+    "gather": "with a gather",
+    "scatter": "with a scatter",
+    "mask": "masked",
+    "chunked": "in chunks",
+}
+"""The words for each, in the order in which they are listed."""
+
+
+class Fate(NamedTuple):
+    """Of one loop. If it was distributed, its parts may have met several."""
+
+    loop: str
+    depth: int
+    location: Location
+    forms: tuple[str, ...]
+    """Keys of `FORMS`."""
+    obstacle: str | None
+    """Why the loop, or a part of it, remains."""
+
+    @property
+    def words(self) -> str:
+        kept = [f"kept{' in part' if self.forms else ''}: {self.obstacle}"] if self.obstacle else []
+        return "; ".join([*filter(None, [", ".join(FORMS[form] for form in self.forms)]), *kept]) or "removed"
+
+
+@dataclass(frozen=True, repr=False)
+class Vectorization(Displayable):
+    """The fate of each loop of a function, in the order of the program."""
+
+    function: str
+    loops: tuple[Fate, ...]
+
+    def __repr__(self) -> str:
+        heads = ["  " * fate.depth + fate.loop for fate in self.loops]
+        width = max(map(len, heads), default=0)
+        lines = [f"{head:{width}}  {fate.words}" for head, fate in zip(heads, self.loops, strict=True)]
+        return "\n".join(lines) or f"@{self.function} has no loops."
+
+
+class Notes:
+    """Loops are copied and split on the way, so one is known by its place in the source and its variable's name."""
+
+    def __init__(self) -> None:
+        self.forms: dict[tuple[Location, str | None], set[str]] = {}
+        self.obstacles: dict[tuple[Location, str | None], Dependence | str] = {}
+
+    def became(self, loop: Loop, *forms: str) -> None:
+        self.forms.setdefault((loop.location, loop.variable.name), set()).update(forms)
+
+    def kept(self, loop: Loop, why: Dependence | str) -> None:
+        self.obstacles.setdefault((loop.location, loop.variable.name), why)
+
+    @property
+    def raised_any(self) -> bool:
+        return any(forms - {"unrolled"} for forms in self.forms.values())
+
+    def fates(self, body: Body, depth: int = 0) -> Iterator[Fate]:
+        for statement in body:
+            head = heading(statement).removesuffix(":") if statement.bodies else ""
+            if isinstance(statement, Loop):
+                key = statement.location, statement.variable.name
+                forms, why = tuple(form for form in FORMS if form in self.forms.get(key, ())), self.obstacles.get(key)
+                yield Fate(
+                    head, depth, statement.location, forms, why.describe() if isinstance(why, Dependence) else why
+                )
+            elif isinstance(statement, While):
+                yield Fate("while", depth, statement.location, (), "only running it tells how many trips it makes")
+            for inner in statement.bodies:
+                yield from self.fates(inner, depth + isinstance(statement, Loop | While))
