@@ -18,7 +18,7 @@ from tensorlab.experiment.tolerance import Tolerance, precisions_of
 from tensorlab.experiment.trials import MAX_STEPS, Judge, Trial
 from tensorlab.experiment.verdict import Verdict
 from tensorlab.ir import Error, Module, ShapedType, UnsupportedError, counted, suggestion
-from tensorlab.rewrite import require_module
+from tensorlab.rewrite import Trace, require_module
 from tensorlab.syntax.names import Names
 
 OPTIONS = ("entry", "inputs", "floats", "rtol", "atol", "seed")
@@ -32,8 +32,8 @@ _MAX_UNFINISHED = 6
 
 
 def check(
-    a: Module,
-    b: Module,
+    a: Module | Trace,
+    b: Module | Trace | None = None,
     *,
     entry: str | None = None,
     inputs: Any = None,
@@ -44,7 +44,8 @@ def check(
 ) -> Verdict:
     """Runs both programs on many inputs, and compares their results, the memory they write and what they print.
 
-    Agreement is evidence, not proof. Inputs on which `a` is undefined do not count.
+    Agreement is evidence, not proof. Inputs on which `a` is undefined do not count. A trace or a schedule stands
+    for its `.module`, and on its own is checked against the program that it started from.
 
     Args:
         entry: The function to compare. By default `main`, or the only public function.
@@ -52,6 +53,11 @@ def check(
         floats: `"close"` allows rounding errors. `"strict"` also wants infinities, NaN and signed zeros kept.
         rtol, atol: By default, the tolerance scales with the dtype and with the magnitude of each result.
     """
+    if b is None:
+        if not isinstance(a, Trace):
+            raise Error("check takes two programs, or one trace or schedule.")
+        a, b = a.before, a
+    a, b = (each.module if isinstance(each, Trace) else each for each in (a, b))
     return Experiment(a, b, entry=entry, floats=floats, rtol=rtol, atol=atol, seed=seed).run(inputs)
 
 

@@ -24,6 +24,7 @@ from tensorlab.ir.errors import (
     Error,
     ParseError,
     RunError,
+    ScheduleError,
     UnsupportedError,
     VerifyError,
     counted,

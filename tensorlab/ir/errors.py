@@ -68,6 +68,12 @@ class RunError(Error):
     __module__ = "tensorlab"
 
 
+class ScheduleError(Error):
+    """A step of a schedule could change the program's result, or does not fit its loops."""
+
+    __module__ = "tensorlab"
+
+
 def require(condition: object, message: str) -> None:
     """For verifiers: the message completes a sentence that starts with the op's name."""
     if not condition:

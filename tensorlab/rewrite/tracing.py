@@ -103,7 +103,8 @@ def trace(m: Module, pipeline: Pipeline) -> Trace:
 
 def require_module(m: object) -> None:
     if not isinstance(m, Module):
-        hint = {str: " Parse it first, with tl.parse.", Trace: " A trace's result is its .module."}.get(type(m), "")
+        hints = {str: " Parse it first, with tl.parse.", Trace: " A trace's result is its .module."}
+        hint = "".join(text for kind, text in hints.items() if isinstance(m, kind))
         raise Error(f"expected a module, not {type(m).__name__}.{hint}")
 
 

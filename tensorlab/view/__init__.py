@@ -18,6 +18,7 @@ from tensorlab.frontends.toy import ast
 from tensorlab.ir import Block, Error, Module, Op, Region, Value
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite import Catalog, Rewrite, Step, Trace
+from tensorlab.scheduling import Schedule
 from tensorlab.view import markup
 from tensorlab.view.catalogs import CatalogView
 from tensorlab.view.changes import DiffView, RewriteView
@@ -27,6 +28,7 @@ from tensorlab.view.memory_plans import MemoryPlanView
 from tensorlab.view.native_code import NativeCodeView
 from tensorlab.view.picture import Picture
 from tensorlab.view.programs import ProgramView
+from tensorlab.view.schedules import ScheduleView
 from tensorlab.view.syntax_trees import SyntaxTreeView
 from tensorlab.view.timings import ComparisonView, TimingsView
 from tensorlab.view.traces import TraceView
@@ -50,6 +52,8 @@ def view_of(subject: object) -> View:
             return ProgramView(subject)
         case Diff():
             return DiffView(subject)
+        case Schedule():
+            return ScheduleView(subject)
         case Trace():
             return TraceView(subject)
         case Step():

@@ -14,6 +14,8 @@ from tensorlab.ir import UNKNOWN, Location, Op, Value, effects_of, free_values
 @dataclass(frozen=True, eq=False, repr=False)
 class Statement:
     location: Location = field(default=UNKNOWN, kw_only=True)
+    label: str | None = field(default=None, kw_only=True)
+    """What a schedule calls it. It is not written to the IR."""
 
     EXPRESSIONS: ClassVar[tuple[str, ...]] = ()
     """The fields that hold an expression, or a tuple of them."""

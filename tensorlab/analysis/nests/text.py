@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from tensorlab.analysis.nests.arithmetic import known
 from tensorlab.analysis.nests.expressions import Apply, Choice, Expr, Load, Size, Sum, Var, Whole
@@ -87,16 +87,19 @@ def heading(statement: Statement) -> str:
     return f"{results}{statement.op.name}({', '.join(map(repr, statement.args))})"
 
 
-def listing(body: Iterable[Statement]) -> str:
-    return "\n".join(_lines(body))
+def listing(body: Iterable[Statement], note: Callable[[Statement], str] | None = None) -> str:
+    """With what `note` says of each statement in the left margin."""
+    lines = [(note(statement) if note and statement else "", text) for statement, text in _lines(body)]
+    width = max([len(margin) + 2 for margin, _ in lines if margin], default=0)
+    return "\n".join(margin.ljust(width) + text for margin, text in lines)
 
 
-def _lines(body: Iterable[Statement]) -> Iterator[str]:
+def _lines(body: Iterable[Statement]) -> Iterator[tuple[Statement | None, str]]:
     for statement in body:
         headings = [heading(statement), "else"] if not isinstance(statement, While) else ["do", heading(statement)]
         if not statement.bodies:
-            yield headings[0]
+            yield statement, headings[0]
         for title, inner in zip(headings, statement.bodies, strict=False):
             if inner or title not in ("else", "do"):
-                yield f"{title}:"
-                yield from (f"    {line}" for line in _lines(inner))
+                yield None if title in ("else", "do") else statement, f"{title}:"
+                yield from ((each, f"    {line}") for each, line in _lines(inner))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from tensorlab.analysis.nests import Buffer, Expr, Var
 from tensorlab.analysis.nests.arithmetic import compare
 from tensorlab.analysis.nests.facts import Facts
+from tensorlab.analysis.processor import vector_bits
 from tensorlab.backends.native import proofs
-from tensorlab.backends.native.engine import vector_bits
 from tensorlab.backends.native.failures import message_of
 from tensorlab.backends.native.writer import Function, Register, Unit, constant
 from tensorlab.ir import Location, Type, Value

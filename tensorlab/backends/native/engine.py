@@ -42,12 +42,6 @@ def cpu_name() -> str:
     return str(llvm.get_host_cpu_name())
 
 
-@cache
-def vector_bits() -> int:
-    features = llvm.get_host_cpu_features()
-    return 512 if features.get("avx512f") else 256 if features.get("avx") else 128
-
-
 class Engine:
     """The process's one JIT. XLA never forgets a target, so no code is ever unloaded."""
 

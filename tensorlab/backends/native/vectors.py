@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from tensorlab.analysis.nests import Body, Buffer, Declare, Effect, Expr, If, Loop, Statement, Store, While, walk
 from tensorlab.analysis.nests.statements import buffers_in
+from tensorlab.analysis.processor import vector_bits
 from tensorlab.backends.native.context import Context
-from tensorlab.backends.native.engine import vector_bits
 from tensorlab.backends.native.proofs import inside
 from tensorlab.backends.native.reductions import (
     carries_a_value,

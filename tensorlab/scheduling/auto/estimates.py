@@ -1,0 +1,78 @@
+"""Guesses at what a loop costs, from its text alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from tensorlab.analysis.nests import Apply, Expr, Load, Loop, Statement, Store, While, walk
+from tensorlab.analysis.nests.arithmetic import args_of
+from tensorlab.dialects.loop.dialect import UNROLL, VECTORIZE
+from tensorlab.ir import index
+from tensorlab.scheduling.draft import Draft
+from tensorlab.scheduling.ranges import extreme, loops_in, window
+from tensorlab.scheduling.redirection import declared_in
+
+UNKNOWN_TRIPS = 512
+"""For a size that is known only at run time."""
+_ROW_TRIPS = 16
+"""For a range that depends on data, such as a row of a sparse matrix."""
+_MATH_COST, _VECTOR_GAIN = 20, 8
+
+
+def trips(draft: Draft, loop: Loop) -> int:
+    """The most, if that is known."""
+    if loop.trips is not None:
+        return loop.trips
+    length = extreme(window(loop.start, loop.stop)[1], loops_in(draft.around(loop)), 1)
+    if length is not None and length.number is not None:
+        return max(1, length.number // (loop.step.number or 1))
+    return _ROW_TRIPS if any(buffer.shape for buffer in loop.start.reads | loop.stop.reads) else UNKNOWN_TRIPS
+
+
+def work(draft: Draft, statement: Statement) -> float:
+    """In units of about one instruction."""
+    parts = [part for expr in statement.expressions for part in expr.walk() if part.type is not index]
+    inside = sum(work(draft, inner) for body in statement.bodies for inner in body)
+    if isinstance(statement, Loop):
+        inside *= trips(draft, statement) / (_VECTOR_GAIN if VECTORIZE in statement.marks else 1)
+    return inside * (_ROW_TRIPS if isinstance(statement, While) else 1) + sum(
+        _MATH_COST if is_math(x) else 1 for x in parts
+    )
+
+
+def is_math(expr: Expr) -> bool:
+    return isinstance(expr, Apply) and expr.name.startswith("math.") and expr.name != "math.absf"
+
+
+def is_innermost(loop: Loop) -> bool:
+    """Loops that are unrolled do not count."""
+    inner = [each for each in walk(loop.body) if isinstance(each, Loop | While)]
+    return all(isinstance(each, Loop) and UNROLL in each.marks and VECTORIZE not in each.marks for each in inner)
+
+
+def elements(loop: Loop) -> set[Load]:
+    """What a loop reads and writes of the arrays from outside it."""
+    statements, own = list(walk(loop.body)), declared_in(loop.body)
+    parts = [part for statement in statements for expr in statement.expressions for part in expr.walk()]
+    parts += [statement.target for statement in statements if isinstance(statement, Store)]
+    return {part for part in parts if isinstance(part, Load) and part.indices and part.buffer not in own}
+
+
+def is_in_row(element: Load, loop: Loop) -> bool:
+    """Whether one trip after another touches one element after another, forwards or backwards."""
+    *rows, last = element.indices
+    last = (args_of(last, "loop.wrap") or [last])[0]
+    scale = last.linear[0].get(loop.var, 0)
+    others = [*rows, last - loop.var * scale]
+    return abs(scale) == loop.step.number == 1 and not any(loop.variable in each.values for each in others)
+
+
+def jumps(touched: Iterable[Load], loop: Loop) -> int:
+    """How many of the elements move with the loop, and not along a row."""
+    return sum(loop.variable in element.values and not is_in_row(element, loop) for element in touched)
+
+
+def loops_around(draft: Draft, statement: Statement) -> list[Loop]:
+    """From the outermost, as far out as there is nothing but loops."""
+    around = draft.around(statement)
+    return loops_in(around[max([at + 1 for at, x in enumerate(around) if not isinstance(x, Loop)], default=0) :])

@@ -1,0 +1,167 @@
+"""Heuristics for any loop: walk along rows, join producers to their users, and use the lanes and the threads."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from tensorlab.analysis.nests import Declare, Effect, Loop, walk
+from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
+from tensorlab.ir import ScheduleError
+from tensorlab.scheduling.auto import estimates
+from tensorlab.scheduling.auto.estimates import elements, is_in_row, is_innermost, jumps, trips, work
+from tensorlab.scheduling.draft import Draft, label_of
+from tensorlab.scheduling.legality import obstacle
+from tensorlab.scheduling.ranges import loops_in
+from tensorlab.scheduling.redirection import declared_in
+
+if TYPE_CHECKING:
+    from tensorlab.scheduling.schedule import Schedule
+
+_SHORT = 4
+"""A loop with no more trips than this is unrolled, so that the one around it can take the lanes."""
+_MAX_UNROLLED = 64
+_WORTH_THREADS = 40_000
+"""The work that pays for waking the threads."""
+_ENOUGH_TRIPS = 8
+"""With fewer trips, threads would be idle, so a loop further in is better if it has the work."""
+
+
+def _is_in_lanes(draft: Draft, loop: Loop) -> bool:
+    return any(VECTORIZE in each.marks for each in (*loops_in(draft.around(loop)), loop))
+
+
+def _is_scheduled(loop: Loop) -> bool:
+    return any(VECTORIZE in each.marks or PARALLEL in each.marks for each in loops_in(walk([loop])))
+
+
+def unroll(s: Schedule) -> Schedule:
+    for label in reversed(s.loops):
+        loop = s.draft.loop(label)
+        size = math.prod(each.trips or 1 for each in loops_in(walk([loop]))) * len(list(walk(loop.body)))
+        is_short = 1 <= (loop.trips or 0) <= _SHORT and size <= _MAX_UNROLLED
+        if is_short and is_innermost(loop) and not loop.marks and loops_in(s.draft.around(loop)):
+            s = s.unroll(label)
+    return s
+
+
+def interchange(s: Schedule) -> Schedule:
+    """Makes innermost the loop along which the fewest accesses jump."""
+    for label in s.loops:
+        draft = s.draft
+        if (loop := draft.loops.get(label)) is None or loop.marks or not is_innermost(loop):
+            continue
+        nest, touched = [*estimates.loops_around(draft, loop), loop], elements(loop)
+        better = [
+            each
+            for at, each in enumerate(nest)
+            if jumps(touched, each) < jumps(touched, loop)
+            and any(is_in_row(element, each) for element in touched)
+            and trips(draft, each) > _SHORT
+            and not any(inner.marks or inner.start.reads or inner.stop.reads for inner in nest[at:])
+        ]
+        for best in sorted(better[::-1], key=lambda each: jumps(touched, each)):
+            with suppress(ScheduleError):
+                s = s.reorder(*map(label_of, [*nest[nest.index(best) + 1 :], best]))
+                break
+    return s
+
+
+def fuse(s: Schedule) -> Schedule:
+    """Joins a loop to the next if that uses what it writes, unless the two then lose their independence."""
+    for label in s.loops:
+        while label in s.draft.loops and (fused := _fused_with_next(s, label)):
+            s = fused
+    return s
+
+
+def _fused_with_next(s: Schedule, label: str) -> Schedule | None:
+    first = s.draft.loop(label)
+    body = s.draft.siblings(first)
+    second = next((each for each in body[body.index(first) + 1 :] if not isinstance(each, Declare)), None)
+    if not isinstance(second, Loop) or first.writes.isdisjoint(second.reads | second.writes):
+        return None
+    if is_innermost(first) != is_innermost(second) or first.marks or _is_scheduled(first) or _is_scheduled(second):
+        return None
+    with suppress(ScheduleError):
+        fused = s.fuse(label, label_of(second))
+        if not obstacle(fused.draft, fused.draft.loop(label)):
+            return fused
+    return None
+
+
+def vectorize(s: Schedule) -> Schedule:
+    for label in s.loops:
+        if (loop := s.draft.loops.get(label)) and _suits_lanes(s.draft, loop):
+            s = _vectorized(s, [label]) or _vectorized_in_parts(s, loop) or s
+    return s
+
+
+def _suits_lanes(draft: Draft, loop: Loop) -> bool:
+    if UNROLL in loop.marks or not is_innermost(loop) or _is_in_lanes(draft, loop) or trips(draft, loop) < _SHORT:
+        return False
+    statements, touched = list(walk(loop.body)), elements(loop)
+    if any(isinstance(each, Effect) and each.op.name != "cf.assert" for each in statements):
+        return False
+    is_costly = any(estimates.is_math(part) for x in statements for expr in x.expressions for part in expr.walk())
+    return is_costly or jumps(touched, loop) <= sum(is_in_row(element, loop) for element in touched)
+
+
+def _vectorized(s: Schedule, labels: list[str]) -> Schedule | None:
+    """With as many of these loops in lanes as can be, if any can."""
+    marked = s
+    for label in labels:
+        if _suits_lanes(marked.draft, marked.draft.loop(label)):
+            with suppress(ScheduleError):
+                marked = marked.vectorize(label)
+    return None if marked is s else marked
+
+
+def _vectorized_in_parts(s: Schedule, loop: Loop) -> Schedule | None:
+    """Frees part of a loop from what it carries: by taking out a pivot's trip, or by cutting off a recurrence."""
+    label, found = label_of(loop), obstacle(s.draft, loop)
+    ends = [end.indices or () for end in (found.source, found.target)] if found else [(), ()]
+    pairs = [{a, b} for a, b in zip(*ends, strict=False)]
+    pivots = [each for each in loops_in(s.draft.around(loop)) if {each.var, loop.var} in pairs]
+    cuts = [label_of(each) for each in loop.body if not isinstance(each, Declare)][1:] * (len(loop.body) <= _SHORT)
+    for at in [*pivots, *cuts]:
+        with suppress(ScheduleError):
+            cut = s.peel(label, label_of(at)) if isinstance(at, Loop) else s.fission(label, before=at)
+            if marked := _vectorized(cut, [each for each in cut.loops if each == label or each not in s.loops]):
+                return marked
+    return None
+
+
+def parallelize(s: Schedule) -> Schedule:
+    """Gives the threads the outermost loop of each nest that has enough work."""
+
+    def visit(s: Schedule, label: str) -> Schedule:
+        draft, loop = s.draft, s.draft.loop(label)
+        amount, count = work(draft, loop), trips(draft, loop)
+        if amount < _WORTH_THREADS or PARALLEL in loop.marks or UNROLL in loop.marks:
+            return s
+        inner = [each for each in loops_in(walk(loop.body)) if loops_in(draft.around(each))[-1] is loop]
+        has_choice = (
+            len(inner) == 1 and trips(draft, inner[0]) >= _ENOUGH_TRIPS and amount >= 4 * count * _WORTH_THREADS
+        )
+        if count < _ENOUGH_TRIPS and has_choice and (deeper := visit(s, label_of(inner[0]))) is not s:
+            return deeper
+        if count > 1 and _suits_threads(draft, loop, amount):
+            return s.parallelize(label)
+        for each in inner:
+            s = visit(s, label_of(each))
+        return s
+
+    for label in [label for label, loop in s.draft.loops.items() if not loops_in(s.draft.around(loop))]:
+        s = visit(s, label)
+    return s
+
+
+def _suits_threads(draft: Draft, loop: Loop, amount: float) -> bool:
+    """Each thread needs its own copy of what the trips reduce into together, so that must be small beside the work."""
+    if obstacle(draft, loop) or any(PARALLEL in each.marks for each in loops_in(walk(loop.body))):
+        return False
+    shared = {each.buffer for each in draft.dependences.carried_by(loop)} - declared_in(loop.body)
+    sizes = [math.prod(math.inf if size.number is None else size.number for size in each.shape) for each in shared]
+    return shared.isdisjoint(loop.reads) and 16 * sum(sizes) < amount

@@ -1,0 +1,140 @@
+"""Gives a contraction the loops of a BLAS kernel: a tile of sums in registers, fed from a packed panel.
+
+In `c[i, j] += a[i, k] * b[k, j]`, a few rows of `c` by a few vectors stay in registers for the whole of `k`. Each
+vector of `b` is then loaded once for all the rows, from a copy that lies in the order in which it is needed.
+"""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from itertools import dropwhile, pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+from tensorlab.analysis.nests import Load, Loop, Store, walk
+from tensorlab.analysis.processor import vector_bits
+from tensorlab.ir import ScheduleError
+from tensorlab.scheduling.auto.estimates import is_in_row, loops_around, trips
+from tensorlab.scheduling.draft import Draft, label_of
+from tensorlab.scheduling.ranges import loops_in
+from tensorlab.scheduling.redirection import declared_in
+
+if TYPE_CHECKING:
+    from tensorlab.scheduling.schedule import Schedule
+
+_PANEL_BYTES = 256 << 10
+"""A packed panel should stay in the second-level cache."""
+_MIN_TRIPS, _MIN_DEPTH = 4, 8
+
+
+class _Roles(NamedTuple):
+    batches: list[Loop]
+    column: Loop
+    """Runs along a row of the result, and so takes the lanes."""
+    rows: list[Loop]
+    """They move through the result, and use the same panel again and again."""
+    sums: list[Loop]
+    panels: list[Load]
+    """The reads that move with the column."""
+
+
+def tile_products(s: Schedule) -> Schedule:
+    for label in s.statements:
+        update = s.draft.statement(label) if label in s.draft.paths else None
+        if isinstance(update, Store) and update.reduction:
+            loops = loops_around(s.draft, update)
+            for at in range(len(loops)):
+                if roles := _roles(s.draft, update, loops[at:]):
+                    with suppress(ScheduleError):
+                        s = _tiled(*_alone(s, label, [*dropwhile(roles.batches.__contains__, loops[at:])]))
+                        break
+    return s
+
+
+def _alone(s: Schedule, label: str, loops: list[Loop]) -> tuple[Schedule, Store, _Roles]:
+    """What else is in these loops gets loops of its own, which are then not tiled."""
+    for side, end in ("after", -1), ("before", 0):
+        path = s.draft.paths[label][-len(loops) - 1 :]
+        if any(outer.bodies[0][end] is not inner for outer, inner in pairwise(path)):
+            s = s.fission(label_of(path[0]), **{side: label})
+    *around, update = s.draft.paths[label][-len(loops) - 1 :]
+    assert isinstance(update, Store)
+    if roles := _roles(s.draft, update, loops_in(around)):
+        return s, update, roles
+    raise ScheduleError("the nest is no contraction once it is cut.")
+
+
+def _roles(draft: Draft, update: Store, loops: list[Loop]) -> _Roles | None:
+    reads = [part for part in update.value.walk() if isinstance(part, Load)]
+    is_direct = not any(at.reads for element in (*reads, update.target) for at in element.indices)
+    changing = loops[0].writes & update.value.reads
+    if not is_direct or any(not x.shape or x is update.buffer for x in changing) or any(x.marks for x in loops):
+        return None
+    # A local that each trip has to itself gains a dimension when the loop is cut.
+    owners = [loop for loop in loops if update.buffer in declared_in(loop.body)]
+    moving = [loop for loop in loops if loop in owners or loop.variable in update.target.values]
+    sums = [loop for loop in loops if loop not in moving]
+    columns = [loop for loop in moving if is_in_row(update.target, loop)] if update.indices else owners[-1:]
+    if not columns or not sums or any(loop.variable not in update.value.values for loop in sums):
+        return None
+    panels = [read for read in reads if columns[0].variable in read.values]
+    batches = [x for x in moving if x is not columns[0] and any(x.variable in read.values for read in panels)]
+    rows = sorted(
+        (x for x in moving if x is not columns[0] and x not in batches), key=lambda x: min(trips(draft, x), 8)
+    )
+    if not panels or not rows or min(trips(draft, rows[-1]), trips(draft, columns[0])) < _MIN_TRIPS:
+        return None
+    is_deep = math.prod(trips(draft, loop) for loop in sums) >= _MIN_DEPTH
+    return _Roles(batches, columns[0], rows, sums, panels) if is_deep else None
+
+
+def _tile_shape(columns: int, itemsize: int) -> tuple[int, int]:
+    """Half of AVX-512's 32 registers hold sums, or 12 of the 16 that others have. The width wastes the least."""
+    lanes = max(1, vector_bits() // 8 // itemsize)
+    sums, widths = (16, (4, 3, 2, 1)) if vector_bits() == 512 else (12, (2, 1))
+    vectors = min(widths, key=lambda n: -(-columns // (n * lanes)) * (n + 0.5))
+    return min(8, sums // vectors), vectors * lanes
+
+
+def _split(s: Schedule, label: str, factor: int) -> tuple[Schedule, str, str]:
+    after = s.split(label, factor)
+    outer, inner = (each for each in after.loops if each not in s.loops)
+    return after, outer, inner
+
+
+def _tiled(s: Schedule, update: Store, roles: _Roles) -> Schedule:
+    draft, itemsize = s.draft, update.buffer.element.dtype.itemsize
+    height, width = _tile_shape(trips(draft, roles.column), itemsize)
+    batches, (*rows, row), (first, *sums) = ([*map(label_of, x)] for x in (roles.batches, roles.rows, roles.sums))
+    s, j_outer, j_inner = _split(s, label_of(roles.column), width)
+    s, i_outer, i_inner = _split(s, row, height)
+    outside = [*batches, j_outer]
+    rest = math.prod(trips(draft, loop) for loop in roles.sums[1:])
+    block, depth = max(1, _PANEL_BYTES // (width * itemsize * rest * len(roles.panels))), trips(draft, roles.sums[0])
+    if depth > 2 * block or (roles.sums[0].trips is None and not roles.sums[0].stop.values):
+        s, k_outer, first = _split(s, first, block)
+        outside.append(k_outer)
+    s = s.reorder(*outside, *rows, i_outer, first, *sums, i_inner, j_inner)
+
+    def name(buffer: object) -> str:
+        return next(key for key, each in s.draft.arrays.items() if each is buffer)
+
+    def current() -> Store:
+        statement = s.draft.statement(update.label)
+        assert isinstance(statement, Store)
+        return statement
+
+    column = s.draft.loop(j_inner).variable
+    panels = [part.buffer for part in current().value.walk() if isinstance(part, Load) and column in part.values]
+    for buffer in dict.fromkeys(panels):
+        s = s.pack([*rows, i_outer][0], name(buffer), along=j_inner)
+    before, s = s, s.cache_reduction(first, name(current().buffer))
+    for label in j_inner, i_inner:
+        with suppress(ScheduleError):
+            s = s.pad(label) if s.draft.loop(label).trips is None else s
+    s = s.vectorize(j_inner)
+    copies = [loop for label, loop in s.draft.loops.items() if label not in before.loops]
+    for loop in [s.draft.loop(i_inner), *copies]:
+        if loop.trips is not None and loop.trips <= height and loops_in(walk(loop.body)):
+            s = s.unroll(label_of(loop))
+    return s

@@ -1,0 +1,185 @@
+"""A nest in the middle of a schedule, whose loops, statements and arrays are found by name."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+from typing import Any
+
+from tensorlab.analysis.dependences import Dependences
+from tensorlab.analysis.nests import Body, Buffer, Declare, Facts, If, Loop, Nest, Scope, Statement, While, walk
+from tensorlab.analysis.nests.rewriting import Copier, expand, with_bodies
+from tensorlab.analysis.nests.simplifying import simplify
+from tensorlab.analysis.nests.text import listing
+from tensorlab.dialects.loop.dialect import LABEL, PARALLEL, UNROLL, VECTORIZE
+from tensorlab.ir import ScheduleError, Value, index, suggestion
+
+_MARKS = {PARALLEL: "parallel", VECTORIZE: "vectorized", UNROLL: "unrolled"}
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """Every statement but a declaration has a label of its own."""
+
+    nest: Nest
+
+    @classmethod
+    def of(cls, nest: Nest) -> Draft:
+        def named(statement: Statement) -> Body:
+            if not isinstance(statement, Loop) or LABEL not in statement.marks:
+                return (statement,)
+            return (statement.replace(label=str(getattr(statement.marks[LABEL], "string", "")) or None),)
+
+        return cls(replace(nest, body=_labelled(simplify(_labelled(expand(nest.body, named), ())), ())))
+
+    @cached_property
+    def dependences(self) -> Dependences:
+        return Dependences(self.nest.body)
+
+    @cached_property
+    def paths(self) -> dict[str, Body]:
+        """For each label: the statements around, from the outermost, and last the one that has it."""
+
+        def visit(body: Body, around: Body) -> Iterator[tuple[str, Body]]:
+            for statement in body:
+                if statement.label:
+                    yield statement.label, (*around, statement)
+                for inner in statement.bodies:
+                    yield from visit(inner, (*around, statement))
+
+        return dict(visit(self.nest.body, ()))
+
+    @cached_property
+    def loops(self) -> dict[str, Loop]:
+        return {label: path[-1] for label, path in self.paths.items() if isinstance(path[-1], Loop)}
+
+    @cached_property
+    def arrays(self) -> dict[str, Buffer]:
+        accessed = [access.buffer for access in self.dependences.accesses if access.buffer.home == "global"]
+        declared = [each.buffer for each in walk(self.nest.body) if isinstance(each, Declare)]
+        arrays: dict[str, Buffer] = {}
+        for buffer in dict.fromkeys([*self.nest.arguments, *declared, *accessed]):
+            if isinstance(buffer, Buffer):
+                arrays[unused(repr(buffer), arrays)] = buffer
+        return arrays
+
+    # Finding.
+
+    def statement(self, label: object) -> Statement:
+        return self.paths[_known(label, self.paths, "loop or statement")][-1]
+
+    def loop(self, label: object) -> Loop:
+        return self.loops[_known(label, self.loops, "loop")]
+
+    def array(self, name: object) -> Buffer:
+        return self.arrays[_known(name, self.arrays, "array")]
+
+    def around(self, statement: Statement) -> Body:
+        return self.paths[label_of(statement)][:-1]
+
+    def siblings(self, statement: Statement) -> Body:
+        """The body that it is in."""
+        around = self.around(statement)
+        return next(body for body in around[-1].bodies if statement in body) if around else self.nest.body
+
+    def facts(self, statement: Statement) -> Facts:
+        """What holds just before it."""
+        facts, path = Facts(), self.paths[label_of(statement)]
+        for outer, inner in zip((None, *path), path, strict=False):
+            body = self.siblings(inner)
+            if isinstance(outer, Loop):
+                facts = facts.inside(outer)
+            elif isinstance(outer, If):
+                facts = facts.given(outer.condition, body is outer.then)
+            elif isinstance(outer, While):
+                facts = facts.despite(outer.writes)
+            for earlier in body[: body.index(inner)]:
+                facts = facts.after(earlier)
+        return facts
+
+    # Changing.
+
+    def replaced(self, old: Statement, new: Iterable[Statement], simplified: bool = False) -> Draft:
+        """With some statements in place of one. If `simplified`, what their bounds and guards decide is decided."""
+        body, new = self.siblings(old), simplify(tuple(new), self.facts(old)) if simplified else new
+        return self.with_siblings(old, (*body[: body.index(old)], *new, *body[body.index(old) + 1 :]))
+
+    def with_siblings(self, member: Statement, new: Sequence[Statement]) -> Draft:
+        """With another body in place of the one that a statement is in."""
+        old, around = self.siblings(member), self.around(member)
+        if not around:
+            return self.with_body(new)
+        parent = around[-1]
+        changed = with_bodies(parent, lambda body: new if body is old else body)
+        is_product = isinstance(parent, Scope) and parent.op.name == "loop.matmul"
+        return self.replaced(parent, new if is_product and changed.writes != parent.writes else [changed])
+
+    def with_body(self, body: Sequence[Statement]) -> Draft:
+        return Draft(replace(self.nest, body=_labelled(tuple(body), set(walk(self.nest.body)))))
+
+    def outline(self) -> str:
+        """The nest as Python, with the labels and the marks in the margin."""
+
+        def note(statement: Statement) -> str:
+            marks = statement.marks if isinstance(statement, Loop) else {}
+            return " ".join([statement.label or "", *(f"({word})" for mark, word in _MARKS.items() if mark in marks)])
+
+        return listing(self.nest.body, note)
+
+
+def label_of(statement: Statement) -> str:
+    assert statement.label
+    return statement.label
+
+
+def derived(loop: Loop, suffix: str) -> Loop:
+    """A loop like this one, with a new variable, and named after it. Its body still uses the old variable."""
+    marks = {name: attr for name, attr in loop.marks.items() if name != LABEL}
+    name = label_of(loop) if LABEL in loop.marks else loop.variable.name or "loop"
+    variable = Value(index, f"{name}_{suffix}" if suffix else name)
+    return loop.replace(variable=variable, marks=marks, label=f"{loop.label}_{suffix}" if suffix else None)
+
+
+def copied(body: Iterable[Statement], copier: Copier | None = None) -> Body:
+    """A copy that can stand beside the original: it has its own loop variables and locals, and will get new labels."""
+    return expand((copier or Copier(fresh=True)).body(body), lambda statement: [statement.replace(label=None)])
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    return name if name not in taken else next(new for n in count(2) if (new := f"{name}#{n}") not in taken)
+
+
+def whole_number(value: Any, what: str, least: int = 1, most: int = 1 << 30) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= operator.index(value) <= most:
+        raise ScheduleError(f"{what} must be an integer from {least} to {most:,}, not {value!r}.")
+    return operator.index(value)
+
+
+def _known(name: object, known: Iterable[str], noun: str) -> str:
+    names = list(known)
+    if isinstance(name, str) and name.removeprefix("%") in names:
+        return name.removeprefix("%")
+    offer = f" There are: {', '.join(names[:30])}{', ...' * (len(names) > 30)}." if names else " There are none."
+    raise ScheduleError(f"no {noun} is called {name!r}.{suggestion(str(name), names)}{offer}")
+
+
+def _labelled(body: Body, settled: Container[Statement]) -> Body:
+    """Gives each statement a label of its own. One that is `settled` has first claim to the label that it has."""
+    owners: dict[str, Statement] = {}
+    for statement in sorted(walk(body), key=lambda each: each not in settled):
+        if statement.label:
+            owners.setdefault(statement.label, statement)
+    numbered = (label for n in count(1) if (label := f"S{n}") not in owners)
+
+    def visit(statement: Statement) -> Statement:
+        label = statement.label
+        if not isinstance(statement, Declare) and owners.get(label or "") is not statement:
+            name = label or statement.variable.name or "loop" if isinstance(statement, Loop) else next(numbered)
+            label = unused(name, owners)
+            owners[label] = statement
+        return with_bodies(statement, lambda inner: map(visit, inner)).replace(label=label)
+
+    return tuple(map(visit, body))

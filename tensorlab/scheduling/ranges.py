@@ -1,0 +1,179 @@
+"""The ranges of loops and subscripts: how far they reach, and the bounds of a nest whose loops have changed places."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+
+from tensorlab.analysis.nests import Apply, Expr, Facts, If, Loop, Statement, as_expr, total
+from tensorlab.analysis.nests.arithmetic import (
+    all_of,
+    alternatives,
+    args_of,
+    ceildiv,
+    compare,
+    floordiv,
+    maximum,
+    minimum,
+    times,
+)
+from tensorlab.analysis.nests.rewriting import Copier, with_parts
+from tensorlab.analysis.nests.simplifying import simplify_expr
+from tensorlab.ir import ScheduleError, Value
+
+MIN, MAX = "arith.minsi", "arith.maxsi"
+ZERO, ONE = as_expr(0), as_expr(1)
+_MAX_INEQUALITIES = 400
+
+
+def loops_in(statements: Iterable[Statement]) -> list[Loop]:
+    return [statement for statement in statements if isinstance(statement, Loop)]
+
+
+def from_zero(loop: Loop) -> Loop:
+    """The same loop, with a variable that counts its trips."""
+    if loop.start is ZERO and loop.step is ONE:
+        return loop
+    body = Copier({loop.var: loop.start + times(loop.var, loop.step)}).body(loop.body)
+    return loop.replace(start=ZERO, stop=parts_of(loop.stop - loop.start, loop.step), step=ONE, body=body)
+
+
+def unit_stepped(loop: Loop) -> Loop:
+    return loop if loop.step is ONE else from_zero(loop)
+
+
+def parts_of(length: Expr, size: Expr | int) -> Expr:
+    """How many parts of a size cover a length. A `min` stays outermost, where `affine.for` can hold it."""
+    return length if as_expr(size) is ONE else minimum(*[ceildiv(each, size) for each in alternatives(length, MIN)])
+
+
+def is_within(at: Expr, start: Expr | int, stop: Expr) -> Expr:
+    lower = [compare("sge", at, each) for each in alternatives(as_expr(start), MAX)]
+    return all_of([*lower, *(compare("slt", at, each) for each in alternatives(stop, MIN))])
+
+
+def natural(size: Expr, facts: Facts) -> Expr:
+    return simplify_expr(size if facts.proves(size) else maximum(0, size), facts)
+
+
+def extreme(expr: Expr, loops: Sequence[Loop], sign: int) -> Expr | None:
+    """A bound on an index over all trips of some nested loops: from above if `sign` is 1, and from below if -1."""
+    if not loops:
+        return expr
+    loop, terms, offset = loops[-1], *expr.linear
+
+    def bound(term: Expr, direction: int) -> Expr | None:
+        if loop.variable not in term.values:
+            return term if loop.writes.isdisjoint(term.reads) else None
+        if term is loop.var:
+            return loop.stop - 1 if direction > 0 else loop.start
+        if isinstance(term, Apply) and (term.name in (MIN, MAX) or _divisor(term)):
+            parts = [found for part in term.parts if (found := extreme(part, [loop], direction))]
+            return with_parts(term, tuple(parts)) if len(parts) == len(term.parts) else None
+        return None
+
+    bounds = [(found, scale) for term, scale in terms.items() if (found := bound(term, sign * scale))]
+    return extreme(total(bounds, offset), loops[:-1], sign) if len(bounds) == len(terms) else None
+
+
+def window(start: Expr, stop: Expr) -> tuple[Expr, Expr]:
+    """The start and the length of a range that covers this one. The length is a constant if it can be."""
+    pairs = product(alternatives(start, MAX), alternatives(stop, MIN))
+    fixed = [(low, max(0, length)) for low, high in pairs if (length := (high - low).number) is not None]
+    if not fixed:
+        return start, stop - start
+    low, size = min(fixed, key=lambda pair: pair[1])
+    return low, as_expr(size)
+
+
+def full_range(loop: Loop) -> Loop:
+    """The loop over a range of constant length that covers its own, such as the whole of a tile that is cut short."""
+    loop = loop if loop.trips is not None else unit_stepped(loop)
+    start, size = window(loop.start, loop.stop)
+    if size.number is None:
+        message = f"'{loop.label}' runs from {loop.start} to {loop.stop}, which is no constant length. Split it first."
+        raise ScheduleError(message, loop.location)
+    return loop.replace(start=start, stop=start + size)
+
+
+def with_constant_trips(loop: Loop) -> Loop:
+    """The same trips, in a loop of constant length whose body is guarded."""
+    if loop.trips is not None:
+        return loop
+    loop = unit_stepped(loop)
+    guard = If(is_within(loop.var, loop.start, loop.stop), loop.body, location=loop.location)
+    return full_range(loop).replace(body=(guard,))
+
+
+def inequalities(loop: Loop) -> list[Expr]:
+    """What is not negative on any trip."""
+    return [loop.var - loop.start, loop.stop - 1 - loop.var]
+
+
+def linearised(expr: Expr, variables: frozenset[Value]) -> Iterator[Expr]:
+    """Inequalities that together say `expr >= 0`, without `min` and, where it can go, the division of a variable."""
+    for each in alternatives(expr, MIN):
+        for term, scale in each.linear[0].items():
+            if abs(scale) == 1 and (divisor := _divisor(term)) and term.values & variables:
+                rest = (each - term * scale) * divisor + (divisor - 1) * (scale < 0)
+                yield from linearised(rest + term.parts[0] * scale, variables)
+                break
+        else:
+            yield each
+
+
+def solved(inequality: Expr, var: Expr) -> tuple[int, Expr] | None:
+    """Its coefficient of a variable, and the start that it gives if that is positive, or else the stop."""
+    scale = inequality.linear[0].get(var, 0)
+    rest = inequality - var * scale
+    if not scale or rest.values & var.values:
+        return None
+    return scale, ceildiv(-rest, scale) if scale > 0 else floordiv(rest - scale, -scale)
+
+
+def bounded(loops: Sequence[Loop], domain: Iterable[Expr], facts: Facts) -> list[Loop]:
+    """The loops, outermost first, with bounds that scan the points where nothing in `domain` is negative.
+
+    This is Fourier-Motzkin elimination: a loop takes the inequalities on its variable, and leaves their consequences.
+    """
+    variables = frozenset(loop.variable for loop in loops)
+    left = [each for expr in domain for each in linearised(expr, variables)]
+    levels: list[dict[Expr, tuple[int, Expr]]] = []
+    for loop in reversed(loops):
+        mine = [each for each in left if loop.variable in each.values]
+        bounds = {each: found for each in mine if (found := solved(each, loop.var))}
+        lower, upper = ([each for each in bounds if sign * bounds[each][0] > 0] for sign in (1, -1))
+        if len(bounds) < len(set(mine)) or not lower or not upper or len(lower) * len(upper) > _MAX_INEQUALITIES:
+            raise ScheduleError(f"the bounds of the loops are not affine in '{loop.label}'.", loop.location)
+        implied = [low * -bounds[high][0] + high * bounds[low][0] for low, high in product(lower, upper)]
+        left = [each for each in left if each not in bounds] + [each for each in implied if not each.reads]
+        levels.insert(0, bounds)
+    placed = []
+    for loop, bounds in zip(loops, levels, strict=True):
+        start, stop = (
+            pick(*_tightest([bound for scale, bound in bounds.values() if scale * sign > 0], sign, facts))
+            for pick, sign in ((maximum, 1), (minimum, -1))
+        )
+        placed.append(loop.replace(start=start, stop=stop))
+        facts = facts.inside(placed[-1])
+    return placed
+
+
+def tightened(loop: Loop, facts: Facts) -> Loop:
+    """Without the sides of a `max` or a `min` in its bounds that never count."""
+    start = maximum(*_tightest(alternatives(loop.start, MAX), 1, facts))
+    return loop.replace(start=start, stop=minimum(*_tightest(alternatives(loop.stop, MIN), -1, facts)))
+
+
+def _tightest(bounds: Sequence[Expr], sign: int, facts: Facts) -> list[Expr]:
+    """Those that may be the greatest, or with a `sign` of -1 the least. Of two equal ones, the simpler stays."""
+    kept = list(dict.fromkeys(bounds))
+    for bound in sorted(kept[::-1], key=lambda each: -each.depth - len(each.values)):
+        if any(other is not bound and facts.proves((other - bound) * sign) for other in kept):
+            kept.remove(bound)
+    return kept
+
+
+def _divisor(term: Expr) -> int:
+    """The positive constant that it divides by, or 0."""
+    return max(0, sides[1].number or 0) if (sides := args_of(term, "arith.floordivsi")) else 0

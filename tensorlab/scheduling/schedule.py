@@ -1,0 +1,217 @@
+"""`Schedule`: a chain of steps, which is also their trace and prints as the Python that replays them."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from time import perf_counter
+from typing import Any, Concatenate, ParamSpec
+
+import numpy as np
+
+from tensorlab.analysis import nests
+from tensorlab.analysis.entries import find_entry
+from tensorlab.analysis.nests.text import heading
+from tensorlab.ir import Module, Op, ScheduleError, verify
+from tensorlab.rewrite import Log, Rewrite, Step, Trace, require_module, trace
+from tensorlab.rewrite.registry import Pass
+from tensorlab.scheduling import caching, distribution, inlining, marks, ordering, padding, products, splitting, storage
+from tensorlab.scheduling.auto import auto
+from tensorlab.scheduling.draft import Draft
+from tensorlab.scheduling.legality import require_marks_hold
+
+Arguments = ParamSpec("Arguments")
+
+
+@dataclass(frozen=True)
+class Call:
+    """A step, with its arguments."""
+
+    primitive: Callable[..., Draft]
+    args: tuple[Any, ...]
+    options: Mapping[str, Any]
+    keeps_marks: bool = False
+    """Whether the step can never make a parallel loop carry a dependence."""
+
+    def __call__(self, draft: Draft) -> Draft:
+        try:
+            after = self.primitive(draft, *self.args, **self.options)
+            if not self.keeps_marks:
+                require_marks_hold(draft, after)
+        except ScheduleError as error:
+            raise ScheduleError(f"cannot {self}: {error.message}", error.location) from None
+        return after
+
+    def __str__(self) -> str:
+        options = [f"{name}={value!r}" for name, value in self.options.items()]
+        return f"{self.primitive.__name__}({', '.join([*map(repr, self.args), *options])})"
+
+
+def _plain(value: Any) -> Any:
+    """An argument as a value that prints as Python, and that its owner cannot change afterwards."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return [*map(_plain, value)] if isinstance(value, list | tuple | range) else value
+
+
+def _step(
+    primitive: Callable[Concatenate[Draft, Arguments], Draft], keeps_marks: bool = False
+) -> Callable[Concatenate[Schedule, Arguments], Schedule]:
+    signature = inspect.signature(primitive)
+
+    @wraps(primitive)
+    def method(schedule: Schedule, /, *args: Any, **options: Any) -> Schedule:
+        try:
+            signature.bind(schedule, *args, **options)
+        except TypeError as error:
+            names = ", ".join(str(each).partition(":")[0] for each in list(signature.parameters.values())[1:])
+            raise ScheduleError(f"{primitive.__name__}({names}): {error}.") from None
+        plain = {name: _plain(value) for name, value in options.items()}
+        return schedule._then(Call(primitive, tuple(map(_plain, args)), plain, keeps_marks))
+
+    return method
+
+
+def _preparation(module: Module, function: Op) -> list[str]:
+    """The passes that make a function into loops. They are imported late, since they load whole dialects."""
+    from tensorlab.transforms.convert_stablehlo_to_affine import has_tensors
+    from tensorlab.transforms.remove_break_continue import has_exits
+
+    return ["remove-break-continue"] * has_exits(module) + ["convert-stablehlo-to-affine"] * has_tensors(function)
+
+
+class Schedule(Trace):
+    """Reorders the loops of a function step by step, and refuses any step that could change its result.
+
+    Each step gives a new schedule: `tl.Schedule(m).split("i", 32).parallelize("i_outer").module`. A loop is named after
+    its variable (`"j#2"` is the second of that name) and other statements are `"S1"`, `"S2"`, ...: see `.outline`.
+    Ops on tensors are first converted to loops.
+    """
+
+    __module__ = "tensorlab"
+
+    _entry: str | None
+    _name: str
+    _start: Trace
+    """The passes that made loops of the program."""
+    draft: Draft
+    """The nest as the steps see it. Not public."""
+    _last: tuple[Schedule, Call, float] | None
+    """The schedule before the last step, that step, and the seconds that it took."""
+
+    def __init__(self, m: Module, *, entry: str | None = None) -> None:
+        require_module(m)
+        function = find_entry(m, entry, "schedule")
+        start, name = trace(m, _preparation(m, function)), str(function.symbol)
+        draft = Draft.of(nests.read(start.module[name]))
+        vars(self).update(before=m, _entry=entry, _name=name, _start=start, draft=draft, _last=None)
+
+    def _then(self, call: Call) -> Schedule:
+        began = perf_counter()
+        draft, after = call(self.draft), object.__new__(Schedule)
+        vars(after).update({name: vars(self)[name] for name in ("before", "_entry", "_name", "_start")})
+        vars(after).update(draft=draft, _last=(self, call, perf_counter() - began))
+        return after
+
+    def _history(self) -> list[tuple[Schedule, Call, float, Schedule]]:
+        history, schedule = [], self
+        while schedule._last:
+            history.append((*schedule._last, schedule))
+            schedule = schedule._last[0]
+        return history[::-1]
+
+    # What it has made.
+
+    @cached_property
+    def module(self) -> Module:  # type: ignore[override]
+        """The program after all the steps."""
+        if self._last is None:
+            return self._start.module
+        if self._last[0].draft is self.draft:
+            return self._last[0].module
+        start, function = self._start.module, nests.write(self.draft.nest)
+        module = start.with_ops([function if op.symbol == self._name else op for op in start.ops])
+        verify(module)
+        return module
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:  # type: ignore[override]
+        return (*self._start.steps, *(self._as_step(*each) for each in self._history()))
+
+    def _as_step(self, before: Schedule, call: Call, seconds: float, after: Schedule) -> Step:
+        def run(module: Module, log: Log) -> Module:
+            return (after if module is before.module else Schedule(module, entry=self._name)._then(call)).module
+
+        name, old, new = str(call), before.module, after.module
+        rewrites = () if new is old else (Rewrite(call.primitive.__name__, (old[self._name],), (new[self._name],)),)
+        return Step(name, old, new, rewrites, seconds, _pass=Pass(name, "", run))
+
+    @property
+    def loops(self) -> list[str]:
+        """The labels of the loops, in program order."""
+        return list(self.draft.loops)
+
+    @property
+    def statements(self) -> dict[str, str]:
+        """The labels of the other statements, each with its text."""
+        return {label: heading(path[-1]) for label, path in self.draft.paths.items() if label not in self.draft.loops}
+
+    @property
+    def arrays(self) -> list[str]:
+        """The names of the arrays and the scalar variables."""
+        return list(self.draft.arrays)
+
+    @property
+    def outline(self) -> str:
+        """The nest as Python, with each label beside its loop or statement."""
+        return self.draft.outline()
+
+    def __repr__(self) -> str:
+        start = f"tl.Schedule(module{'' if self._entry is None else f', entry={self._entry!r}'})"
+        calls = [f".{call}" for _, call, _, _ in self._history()]
+        if len(line := start + "".join(calls)) <= 100:
+            return line
+        return "\n    ".join(["(", start, *calls]) + "\n)"
+
+    # The steps.
+
+    split = _step(splitting.split, keeps_marks=True)
+    merge = _step(splitting.merge, keeps_marks=True)
+    separate_tail = _step(splitting.separate_tail, keeps_marks=True)
+    peel = _step(splitting.peel, keeps_marks=True)
+    pad = _step(padding.pad)
+    reorder = _step(ordering.reorder)
+    tile = _step(ordering.tile)
+    fission = _step(distribution.fission, keeps_marks=True)
+    fuse = _step(distribution.fuse, keeps_marks=True)
+    swap = _step(distribution.swap, keeps_marks=True)
+    move_to = _step(distribution.move_to, keeps_marks=True)
+    parallelize = _step(marks.parallelize, keeps_marks=True)
+    vectorize = _step(marks.vectorize, keeps_marks=True)
+    unroll = _step(marks.unroll, keeps_marks=True)
+    blend = _step(marks.blend)
+    cache = _step(caching.cache)
+    cache_reduction = _step(caching.cache_reduction)
+    pack = _step(caching.pack, keeps_marks=True)
+    set_mem_type = _step(storage.set_mem_type, keeps_marks=True)
+    var_split = _step(storage.var_split, keeps_marks=True)
+    var_merge = _step(storage.var_merge, keeps_marks=True)
+    var_reorder = _step(storage.var_reorder, keeps_marks=True)
+    var_squeeze = _step(storage.var_squeeze, keeps_marks=True)
+    var_unsqueeze = _step(storage.var_unsqueeze, keeps_marks=True)
+    inline = _step(inlining.inline)
+    as_matmul = _step(products.as_matmul, keeps_marks=True)
+
+    @wraps(ordering.permute, assigned=["__doc__"])
+    def permute(self, loops: list[str], map: Callable[..., Any]) -> Schedule:
+        printable = ordering.Remapping.of(map, loops) if isinstance(loops, list | tuple) else map
+        return self._then(Call(ordering.permute, (_plain(loops), printable), {}))
+
+    def auto(self) -> Schedule:
+        """Adds the steps that heuristics pick for this processor, which print and replay as any others do.
+
+        They tile and pack contractions, unroll short loops, walk along rows, fuse, vectorise and use threads.
+        """
+        return auto(self)
