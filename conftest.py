@@ -10,6 +10,16 @@ def pytest_addoption(parser):
     parser.addoption("--lower-tutorials", action="store_true", help="end each tutorial by lowering it for cuda and tpu")
 
 
+@pytest.fixture
+def quick_compiles():
+    """For tests of many tiny programs, in which XLA's optimisations would take most of the time."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 def pytest_collectstart(collector):
     # Layout depends on the machine's fonts, so nbval compares the plain text of each output instead.
     if hasattr(collector, "skip_compare"):

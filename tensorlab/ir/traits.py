@@ -28,7 +28,7 @@ TRAITS = {
     "same_type": "All operands and results have one type.",
     "same_variadic_size": "Its variadic groups of operands are equally long.",
     "optional_in_order": "Its text need not say which optional operands it has: each goes to the first that takes it.",
-    "extra_results": "Its text may name only its first results, since the others are rarely used.",
+    "extra_results": "Its text may name and type only its first results, since the others are rarely used.",
     # Regions and symbols.
     "isolated": "Its regions use no value from outside.",
     "scoped": "Needs some operands to be defined at the top level of a function, so it is inlined only there.",

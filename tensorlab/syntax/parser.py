@@ -68,6 +68,8 @@ class Parser(AttributeParser):
             types = draft.result_list(operands)
             if types is None or _NOT_YET_KNOWN in types:
                 types = self._inferred(Op(decl, operands, (), attrs, regions, successors, location))
+            elif "extra_results" in decl.traits and 0 < len(types) < len(decl.results):
+                types = [*types, *self._inferred(Op(decl, operands, (), attrs, location=location))[len(types) :]]
             results = self._define_results(names, types, decl, first)
         except ir.Error as error:
             raise error.at(self.location(start)) from error.__cause__

@@ -211,3 +211,25 @@ def test_a_program_over_a_mesh_can_be_mapped_and_timed():
     assert "stablehlo.all_reduce" in op_names(module)
     assert_close(jax.vmap(tl.to_jax(module))(np.stack([X, -X]))[1], function(-X))
     assert len(tl.benchmark({"a": module}, device="cpu", seconds=0.01).items()) == 1
+
+
+def test_an_nn_gradient_stays_on_its_device_until_it_is_all_reduced():
+    def layers(x, w):
+        return x.reshape([1, 1, 8]).conv(w.reshape([1, 1, 3])).gelu().linear(w.repeat(0, 2).reshape([6, 1])).sum()
+
+    w, one = floats(3), np.ones(1, np.float32)
+    gradient = tl.to_jax(tl.grad(tl.record(layers, X[:1], w), wrt=1))
+    total = tl.to_jax(tl.record(lambda dw: dw.all_reduce(), w))
+    step = mapped(lambda x, w: total(gradient(x, w, one)), (P("i"), P()), P(), LINE)
+    np.testing.assert_allclose(jax.jit(step)(X, w), sum(gradient(row[None], w, one) for row in X), 1e-4, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "collective"),
+    [({}, lambda a: 2 * lax.psum(a, "x")), ({"kind": "mean", "axis": "x"}, lambda a: lax.pmean(a, "x"))],
+)
+def test_nn_all_reduce_and_its_gradient_are_those_of_jax(options, collective):
+    module, rows = tl.record(lambda a: a.all_reduce(**options) * a, X[:2]), P("x")
+    ours = jax.jit(mapped(lambda a: (tl.to_jax(module)(a), tl.to_jax(tl.grad(module, wrt=0))(a, a)), rows, rows))(X)
+    result, pull_back = jax.vjp(jax.jit(mapped(lambda a: collective(a) * a, rows, rows)), X)
+    np.testing.assert_allclose(ours, [result, *pull_back(X)], 1e-5, 1e-5)

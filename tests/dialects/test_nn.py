@@ -12,6 +12,7 @@ from support import BACKENDS, assert_round_trips, assert_same_results, op_names
 import tensorlab as tl
 from tensorlab.ir import TensorType, type_of_dtype
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
 f32, i32 = partial(np.array, dtype=np.float32), partial(np.array, dtype=np.int32)
 inf, nan = np.inf, np.nan
 KEY = np.array([1, 2], np.uint32)
@@ -70,6 +71,22 @@ def test_the_generic_form_places_optional_operands_by_their_types():
     op = module["main"].body.ops[0]
     assert (op["mask"], op["bias"], op["causal"]) == (None, op["q"], True)
     assert_round_trips(module)
+
+
+@pytest.mark.parametrize(
+    ("name", "attrs", "result", "want"),
+    [
+        ("sum", "dim = 2 : i32", "1x1x1xf32", [4]),
+        ("max_pool", "kernel = array<i32: 1>, stride = dense<2> : tensor<1xi64>, ceil_mode = 0", "1x1x1xf32", [1]),
+        ("interpolate", 'size = [3 : index], mode = "Linear"', "1x1x3xf32", [1, 2, 3]),
+        ("softmax", "dim = 0 : ui64", "1x1x2xf32", [1, 1]),
+    ],
+)
+def test_the_generic_form_may_spell_attributes_otherwise_and_leave_out_statistics(name, attrs, result, want):
+    x = f32([[[1, 3]]])
+    module = program(f'%y = "nn.{name}"(%a) {{{attrs}}} : (tensor<1x1x2xf32>) -> tensor<{result}>\nnn.abs %y', x)
+    assert tl.run(module, x).ravel().tolist() == want
+    assert tl.run(tl.parse(str(module)), x).ravel().tolist() == want
 
 
 @pytest.mark.parametrize(
@@ -167,6 +184,9 @@ LINE = f32([[[1, 2, 3, 4, 5]]])
         ("nn.pow %a, %b", [i32([2, -1, 1, 3]), i32([64, -3, -2, -1])], i32([0, -1, 1, 0])),
         ("nn.pow %a, -1", [i32([2, -1, 1])], i32([0, -1, 1])),
         ("nn.mean %a", [np.int8([1] * 100 + [0] * 100)], np.int8([0])),
+        ("nn.sub %a, %b", [f32([[1, 2]]), f32(3)], f32([[-2, -1]])),
+        ("%y = nn.softmax %a : tensor<1xf32>\nnn.abs %y", [ones(1)], ones(1)),
+        ("nn.prelu_backward %a, %b, %b {wanted = array<i1: true, false>}", [f32([0]), f32([3])], f32([9])),
         ("nn.mean %a", [i32([-3, -4])], i32([-3])),
         ("nn.shr %a, 1", [np.uint8([128])], np.uint8([64])),
         ("nn.max %a", [f32([1, nan, 3])], f32([nan])),
@@ -192,7 +212,7 @@ LINE = f32([[[1, 2, 3, 4, 5]]])
         ("%y = nn.rms_norm %a, %b\nnn.abs %y", [np.float16([6e4, -6e4]), ones(2)], np.float16([1, 1])),
         ("%y, %w = nn.softmax %a\nnn.abs %w", [np.float16([7, 7, 7])], f32([1 / 3] * 3)),
         ("%q = nn.quantize %a\nnn.dequantize %q", [f32([0, 0])], f32([0, 0])),
-        ("%q = nn.quantize %a {scheme = q4f}\nnn.dequantize %q", [f32([7.5, -3.2])], f32([7, -3])),
+        ("%q = nn.quantize %a {scheme = Q4F}\nnn.dequantize %q", [f32([7.5, -3.2])], f32([7, -3])),
         ("%q = nn.quantize %a {scheme = e2m1}\nnn.dequantize %q", [f32([12, 1.2, -7])], f32([12, 1, -8])),
         ("nn.interpolate %a {size = 3, mode = linear}", [f32([[[0, 1]]])], f32([[[0, 0.5, 1]]])),
         ("%e = nn.empty : tensor<2xi32>\nnn.bit_and %e, 0", [], i32([0, 0])),
@@ -260,13 +280,6 @@ def test_all_reduce_combines_what_a_named_axis_holds():
     assert run("nn.all_reduce %a", xs[0]).tolist() == [1, 2]
     with pytest.raises(tl.RunError, match="an axis named 'i'"):
         run('nn.all_reduce %a {axis = "i"}', xs[0])
-
-
-def test_all_reduce_combines_the_devices_of_a_shard_map():
-    mesh = jax.sharding.AbstractMesh((4,), ("devices",), (jax.sharding.AxisType.Auto,))
-    function = tl.to_jax(program("nn.all_reduce %a", ones(2)))
-    mapped = jax.shard_map(function, mesh=mesh, in_specs=jax.P("devices"), out_specs=jax.P())
-    assert "psum" in str(jax.make_jaxpr(mapped)(ones(8)))
 
 
 def test_a_quantised_tensor_leaves_and_enters_a_program_as_values_and_scales():

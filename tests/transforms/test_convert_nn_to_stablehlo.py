@@ -59,10 +59,16 @@ def test_new_ops_keep_the_line_and_the_name_of_the_old():
 def test_lowering_keeps_the_derivative_at_kinks_and_extremes(op):
     module = function_of(f"%y = nn.{op}")
     before, after = (
-        jax.grad(lambda x, each=each: tl.to_jax(each)(x).sum())(X)
+        jax.jit(jax.grad(lambda x, each=each: tl.to_jax(each)(x).sum()))(X)
         for each in (module, tl.apply(module, "convert-nn-to-stablehlo"))
     )
     np.testing.assert_allclose(after, before, atol=1e-6, equal_nan=False)
+
+
+def test_a_lowered_pool_that_finds_its_maxima_can_be_differentiated():
+    x = np.float32([[[-0.0, -1, 0, -3, 2, -2]]])
+    lowered = tl.apply(tl.record(lambda x: x.max_pool(2, stride=1, dilation=2), x), "convert-nn-to-stablehlo")
+    assert jax.jit(jax.grad(lambda x: tl.to_jax(lowered)(x).sum()))(x).tolist() == [[[1, 1, 0, 0, 1, 1]]]
 
 
 def test_an_op_that_cannot_be_traced_is_reported_at_its_line():

@@ -7,6 +7,7 @@ from support import assert_round_trips, op_names
 
 import tensorlab as tl
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
 RNG = np.random.default_rng(0)
 X, W, B = (RNG.standard_normal(shape).astype(np.float32) for shape in [(4, 3), (3, 3), (3,)])
 G = RNG.standard_normal((4, 3)).astype(np.float32)
@@ -17,7 +18,7 @@ def layer(x, w, b):
 
 
 def assert_matches_jax(derived, module, args, cotangent, wrt):
-    wanted = jax.vjp(tl.to_jax(module), *args)[1](cotangent)
+    wanted = jax.jit(lambda *args: jax.vjp(tl.to_jax(module), *args)[1](cotangent))(*args)
     got = tl.run(derived, *args, cotangent)
     for each, at in zip(got if len(wrt) > 1 else [got], wrt, strict=True):
         np.testing.assert_allclose(each, wanted[at], rtol=1e-4, atol=1e-5)
@@ -70,6 +71,18 @@ def test_half_precision_gradients_have_the_dtype_of_their_arguments():
 
     derived = tl.grad(tl.record(mixed, "tensor<4x3xbf16>", B), wrt=[0, 1])
     assert [str(each) for each in derived["main"]["function_type"].results] == ["tensor<4x3xbf16>", "tensor<3xf32>"]
+
+
+def test_an_operand_of_rank_0_gets_the_sum_of_its_gradients():
+    args = np.abs(X), np.array(1.5, np.float32)
+    module = tl.record(lambda x, s: x.pow(s).div(s).where(x > 1, s), *args)
+    assert_matches_jax(tl.grad(module, wrt=[0, 1]), module, args, G, [0, 1])
+
+
+def test_prelu_keeps_its_slope_at_zero_when_differentiated_twice():
+    zero, one = np.zeros(1, np.float32), np.ones(1, np.float32)
+    once = tl.grad(tl.record(lambda x: x.prelu(one / 4), zero), wrt=0)
+    assert tl.run(once, zero, one) == tl.run(tl.grad(once, wrt=1), zero, one, one) == 0.25
 
 
 def test_products_and_running_products_have_gradients_at_zeros():

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 _U64 = ir.IntegerType(64, "u")
 
 
-def _is_i64(attr: Attribute) -> bool:
-    return isinstance(attr, IntegerAttr) and attr.type is ir.i64
+def _is_integer(attr: Attribute) -> bool:
+    return isinstance(attr, IntegerAttr) and attr.type is not ir.i1
 
 
 class Scalar(AttrKind):
@@ -37,6 +37,17 @@ class Scalar(AttrKind):
         if not isinstance(value, int | float):
             raise TypeError
         return ir.as_attribute(value)
+
+
+class Integer(ir.Number):
+    """An integer, in whatever width it is written."""
+
+    def __init__(self) -> None:
+        super().__init__(ir.i64)
+        self.description = "an integer"
+
+    def accepts(self, attr: Attribute) -> bool:
+        return _is_integer(attr)
 
 
 class Switch(AttrKind):
@@ -62,25 +73,43 @@ class Integers(AttrKind):
     description = "an integer or a list of integers"
 
     def accepts(self, attr: Attribute) -> bool:
-        return all(map(_is_i64, attr.items if isinstance(attr, ArrayAttr | ir.DenseArrayAttr) else [attr]))
+        if isinstance(attr, ir.DenseAttr):
+            return attr.type.rank == 1 and attr.type.dtype.kind in "iu"
+        return all(map(_is_integer, attr.items if isinstance(attr, ArrayAttr | ir.DenseArrayAttr) else [attr]))
+
+    def unwrap(self, attr: Attribute) -> Any:
+        return tuple(attr.value.tolist()) if isinstance(attr, ir.DenseAttr) else attr.value
 
     def wrap(self, value: Any) -> Attribute:
         is_list = isinstance(value, Iterable)
         return ir.as_attribute([*map(operator.index, value)] if is_list else operator.index(value))
 
 
-class Keyword(ir.Choice):
-    """One of some words. It is a string in the generic form, so that the order of the words means nothing."""
+class Switches(ir.ArrayOf):
+    """`[true, false]`, or `array<i1: true, false>`."""
 
     def accepts(self, attr: Attribute) -> bool:
-        return isinstance(attr, StringAttr) and attr.string in self.cases
+        return isinstance(attr, ArrayAttr | ir.DenseArrayAttr) and all(map(self.item.accepts, attr.items))
+
+    def unwrap(self, attr: Attribute) -> tuple[bool, ...]:
+        return tuple(map(bool, attr.value))
+
+
+class Keyword(ir.Choice):
+    """One of some words, in any case. It is a string in the generic form, so that their order means nothing."""
+
+    def accepts(self, attr: Attribute) -> bool:
+        return isinstance(attr, StringAttr) and attr.string.lower() in self.cases
 
     def wrap(self, value: str) -> Attribute:
-        super().wrap(value)
-        return StringAttr(value)
+        super().wrap(value.lower())
+        return StringAttr(value.lower())
 
     def unwrap(self, attr: Attribute) -> str:
-        return str(attr.value)
+        return str(attr.value).lower()
+
+    def parse(self, parser: AttributeParser) -> Attribute:
+        return self.wrap(parser.string() if parser.peek().startswith('"') else parser.word(self.description))
 
 
 class Ranges(AttrKind):
@@ -92,7 +121,7 @@ class Ranges(AttrKind):
         def is_range(item: Attribute) -> bool:
             match item:
                 case ArrayAttr((start, end, step)):
-                    return _is_i64(start) and _is_i64(step) and (end is ir.UNIT or _is_i64(end))
+                    return _is_integer(start) and _is_integer(step) and (end is ir.UNIT or _is_integer(end))
             return False
 
         return isinstance(attr, ArrayAttr) and all(map(is_range, attr.items))
@@ -125,7 +154,8 @@ class Ranges(AttrKind):
         return f"[{', '.join(map(shown, self.unwrap(attr)))}]"
 
 
-SCALAR, SWITCH, INTEGERS, RANGES = Scalar(), Switch(), Integers(), Ranges()
+SCALAR, SWITCH, INT, INTEGERS, RANGES = Scalar(), Switch(), Integer(), Integers(), Ranges()
+SWITCHES = Switches(SWITCH)
 
 PARAMETER = Scalar()
 """Written like a scalar, but a setting of the op: the scalar hook does not meet it."""

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from tensorlab import ir
 from tensorlab.dialects.nn import indexing, norms, products, sampling, signals
+from tensorlab.dialects.nn.attributes import INT, SWITCHES
 from tensorlab.dialects.nn.checks import has_layout, has_shape, same_dtype, spelled, working
 from tensorlab.dialects.nn.dialect import FLOAT, INTEGER, MATRIX, VECTOR, Inference, Operands, declare
 from tensorlab.ir import Op, TensorType, require
@@ -137,12 +137,12 @@ _SAVED = {"g": FLOAT, "mean": FLOAT, "rstd": FLOAT}
 _SELECTIVE: list[tuple[str, Operands, Inference, Mapping[str, Any]]] = [
     ("layer_norm_backward", {"x": FLOAT, "gamma": VECTOR, **_SAVED}, _norm, {}),
     ("rms_norm_backward", {"x": FLOAT, "gamma": VECTOR, "g": FLOAT, "rstd": FLOAT}, _norm, {}),
-    ("group_norm_backward", {"x": FLOAT, "gamma?": VECTOR, **_SAVED}, _norm, {"groups": "i64"}),
+    ("group_norm_backward", {"x": FLOAT, "gamma?": VECTOR, **_SAVED}, _norm, {"groups": INT}),
     ("prelu_backward", {**_XG, "alpha": VECTOR}, _prelu, {}),
 ]
 for _name, _operands, _infer, _attrs in _SELECTIVE:
     _doc = f"Those of {', '.join(GRADIENTS[_name])} that are `wanted`. The others are never computed."
-    _attrs = {**_attrs, "wanted?": ir.ArrayOf(ir.Number(ir.i1))}
+    _attrs = {**_attrs, "wanted?": SWITCHES}
     declare(_name, _doc, _operands, _infer, _attrs, results="gradients*", traits="pure reduction")
 
 declare(

@@ -1,4 +1,4 @@
-"""The element-wise ops. Operands broadcast, and the right one of a binary op may be a scalar."""
+"""The element-wise ops. Operands broadcast, and the right one of a binary op may be a scalar or have rank 0."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ declare_elementwise = partial(declare, traits="pure elementwise")
 def _with_second(op: Op, first: TensorType, second: TensorType | None, name: str) -> TensorType:
     require((second is None) != (op["scalar"] is None), f"needs either a tensor or a scalar as {name}.")
     fits(op, "scalar", first)
-    return first.with_shape(broadcast(first.static_shape, second.static_shape)) if second else first
+    return first.with_shape(broadcast(first.static_shape, second.static_shape)) if second and second.rank else first
 
 
 def _binary(op: Op, a: TensorType, b: TensorType | None) -> TensorType:

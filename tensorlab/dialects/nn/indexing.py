@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from tensorlab.dialects.nn.attributes import Keyword
+from tensorlab.dialects.nn.attributes import INT, Keyword
 from tensorlab.dialects.nn.checks import axis_of, has_layout, has_shape, resized, same_dtype, spelled
 from tensorlab.dialects.nn.dialect import ANY, INTEGER, MATRIX, declare, tensor
 from tensorlab.ir import Op, TensorType, require
@@ -43,7 +43,7 @@ def embedding(op: Op, w: TensorType, indices: TensorType) -> TensorType:
     return w.with_shape((*indices.shape, w.shape[1]))
 
 
-_DIM, _ADDS = {"dim": "i64"}, {"dim": "i64", "update": (Keyword(["add"]), "add")}
+_DIM, _ADDS = {"dim": INT}, {"dim": INT, "update": (Keyword(["add"]), "add")}
 _LISTED, _PLACED = {"x": ANY, "indices": tensor("i", 1)}, {"x": ANY, "indices": INTEGER}
 _READS = [
     ("select", "The slices of x at these indices of one dimension.", _LISTED, _select, _DIM),

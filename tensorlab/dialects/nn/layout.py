@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from tensorlab.dialects.nn.attributes import INTEGERS, RANGES
+from tensorlab.dialects.nn.attributes import INT, INTEGERS, RANGES
 from tensorlab.dialects.nn.checks import at_least, axis_of, has_shape, listed, resized, same_dtype, spelled
 from tensorlab.dialects.nn.dialect import ANY, declare
 from tensorlab.ir import Op, TensorType, counted, require
@@ -131,7 +131,7 @@ _declare(
     "Sliding windows along one dimension. The window is a new last axis.",
     _X,
     _unfold,
-    {"dim": "i64", "size": "i64", "step": ("i64", 1)},
+    {"dim": INT, "size": INT, "step": (INT, 1)},
 )
 _declare(
     "slice",
@@ -149,5 +149,5 @@ _declare(
     {"ranges": RANGES},
     ranges=["ranges"],
 )
-_declare("repeat", "Tiles x along one dimension: abab, not aabb.", _X, _repeat, {"dim": "i64", "times": "i64"})
-_declare("cat", "Joins tensors along an existing dimension.", {"tensors*": ANY}, _cat, {"dim": "i64"})
+_declare("repeat", "Tiles x along one dimension: abab, not aabb.", _X, _repeat, {"dim": INT, "times": INT})
+_declare("cat", "Joins tensors along an existing dimension.", {"tensors*": ANY}, _cat, {"dim": INT})

@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from tensorlab.dialects.nn.attributes import SCALAR, SWITCH
+from tensorlab.dialects.nn.attributes import INT, SCALAR, SWITCH
 from tensorlab.dialects.nn.checks import at_least, axis_of, has_layout, has_shape, resized, spelled, working
 from tensorlab.dialects.nn.dialect import FLOAT, VECTOR, declare
 from tensorlab.ir import Op, TensorType, require
 
-SOFTMAX_ATTRS = {"dim": ("i64", -1), "log": (SWITCH, False)}
+SOFTMAX_ATTRS = {"dim": (INT, -1), "log": (SWITCH, False)}
 EPS = {"eps": (SCALAR, 1e-5)}
 
 ACTIVATIONS: list[tuple[str, str, dict[str, Any]]] = [
@@ -94,7 +94,7 @@ _declare(
     "Normalises each group of channels of each sample, then scales and shifts each channel.",
     {"x": FLOAT, "gamma?": VECTOR, "beta?": VECTOR},
     lambda op, x, *affine: [x, *[group_statistic(op, x, *affine)] * 2],
-    {"groups": "i64", **EPS},
+    {"groups": INT, **EPS},
     results="y mean rstd",
 )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import NamedTuple
 
-from tensorlab.dialects.nn.attributes import INTEGERS, SCALAR, SWITCH
+from tensorlab.dialects.nn.attributes import INT, INTEGERS, SCALAR, SWITCH
 from tensorlab.dialects.nn.checks import (
     at_least,
     axis_of,
@@ -138,14 +138,12 @@ def _attention(
 
 
 _SLIDING = {"stride": (INTEGERS, 1), "padding": (INTEGERS, 0), "dilation": (INTEGERS, 1)}
-CONV_ATTRS = {**_SLIDING, "groups": ("i64", 1)}
-DEFORM_ATTRS = {**_SLIDING, "weight_groups": ("i64", 1), "offset_groups": ("i64", 1)}
+CONV_ATTRS = {**_SLIDING, "groups": (INT, 1)}
+DEFORM_ATTRS = {**_SLIDING, "weight_groups": (INT, 1), "offset_groups": (INT, 1)}
 DEFORM_OPERANDS = {"x": IMAGES, "offset": IMAGES, "w": IMAGES, "mask?": IMAGES, "bias?": VECTOR}
 
 _declare("matmul", "The matrix product. Batch dimensions broadcast.", {"a": NUMERIC, "b": NUMERIC}, _matmul)
-declare(
-    "cross", "The cross product of vectors along `dim`.", {"a": NUMERIC, "b": NUMERIC}, _cross, {"dim": ("i64", -1)}
-)
+declare("cross", "The cross product of vectors along `dim`.", {"a": NUMERIC, "b": NUMERIC}, _cross, {"dim": (INT, -1)})
 _declare("linear", "x @ w + bias, with w as [in, out].", {"x": FLOAT, "w": MATRIX, "bias?": VECTOR}, linear)
 _declare(
     "conv",

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
+from tensorlab.dialects.nn.attributes import INT
 from tensorlab.dialects.nn.checks import axis_of, index_type, resized, spelled
 from tensorlab.dialects.nn.dialect import NUMERIC, declare
 from tensorlab.ir import Op, TensorType, require
 
 _declare = partial(declare, traits="pure reduction")
-_X, _DIM = {"x": NUMERIC}, {"dim": "i64"}
+_X, _DIM = {"x": NUMERIC}, {"dim": INT}
 
 
 def _reduced(op: Op, x: TensorType) -> TensorType:
@@ -42,7 +43,7 @@ for _name, _what, _infer in [
     ("max_abs", "largest magnitude", _extreme),
 ]:
     _declare(
-        _name, f"The {_what} along `dim`. Without one, of all elements, in the shape [1].", _X, _infer, {"dim?": "i64"}
+        _name, f"The {_what} along `dim`. Without one, of all elements, in the shape [1].", _X, _infer, {"dim?": INT}
     )
 
 for _name, _what in ("max", "largest"), ("min", "smallest"):
@@ -62,13 +63,13 @@ for _name, _what in ("max", "largest"), ("min", "smallest"):
         results="y indices",
     )
 
-_declare("topk", "The k largest elements along `dim`, largest first.", _X, _top, {**_DIM, "k": "i64"})
+_declare("topk", "The k largest elements along `dim`, largest first.", _X, _top, {**_DIM, "k": INT})
 _declare(
     "argtopk",
     "The indices of the k largest elements along `dim`. Of equal ones, the lowest comes first.",
     _X,
     lambda op, x: index_type(op, _top(op, x)),
-    {**_DIM, "k": "i64"},
+    {**_DIM, "k": INT},
 )
 
 for _name, _what in ("cumsum", "sum"), ("cumprod", "product"), ("cummin", "minimum"), ("cummax", "maximum"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tensorlab.dialects.nn.attributes import INT
 from tensorlab.dialects.nn.checks import axis_of, has_shape, resized, same_dtype
 from tensorlab.dialects.nn.dialect import FLOAT, declare, tensor
 from tensorlab.ir import Op, TensorType, require
@@ -35,8 +36,8 @@ def ctc_loss(op: Op, log_probs: TensorType, targets: TensorType, *lengths: Tenso
     return log_probs.with_shape([batch])
 
 
-_FFT = {"dim": ("i64", -1), "n?": "i64"}
-CTC_ATTRS = {"blank": ("i64", 0)}
+_FFT = {"dim": (INT, -1), "n?": INT}
+CTC_ATTRS = {"blank": (INT, 0)}
 CTC_OPERANDS = {
     "log_probs": tensor("f", 3),
     "targets": tensor("i", 2),

@@ -103,7 +103,7 @@ def _norm_parts(op: Parts) -> list[Tensor]:
 def _prelu_parts(op: Parts) -> list[Tensor]:
     x, g, alpha = op.widened("x", "g", "alpha")
     slopes = _along(alpha, 1, x)
-    gradients = g.where(x < 0, g * slopes), summed_to((g * x).where(x >= 0, 0), slopes.shape).reshaped(alpha.shape)
+    gradients = g.where(x <= 0, g * slopes), summed_to((g * x).where(x >= 0, 0), slopes.shape).reshaped(alpha.shape)
     return list(compress(gradients, wanted(op.op)))
 
 

@@ -54,7 +54,7 @@ def _pow(op: Forward, g: Tensor) -> Any:
     a = op.a
     if op.b is None:
         return g * op.scalar * (a if op.scalar == 2 else a ** (op.scalar - 1)) if op.scalar else None
-    b = op.b.astype(a.type.element)
+    b = op.b.astype(a.type.element).reshaped(op.b.shape or (1,) * a.ndim)
     return [(g * b * a ** (b - 1)).where(b == 0, 0), (g * op.y * a.log()).where((a == 0) & (b >= 0), 0)]
 
 

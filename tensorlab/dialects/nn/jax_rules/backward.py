@@ -14,12 +14,14 @@ from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.nn.backward import wanted
 from tensorlab.dialects.nn.jax_rules.norms import channel_axis, grouped
 from tensorlab.dialects.nn.jax_rules.pools import planes
-from tensorlab.dialects.nn.jax_rules.registry import RULES, Array, all_but, along, rule, widened
+from tensorlab.dialects.nn.jax_rules.registry import RULES, Array, all_but, along, rule, varying_alike, widened
 from tensorlab.ir import Op
 
 
 def _pull_back(op: Op, operands: list[Array | None], g: Array) -> tuple[Array, ...]:
     """The gradient of each operand of the forward op, which has this op's attributes. XLA drops the unused ones."""
+    # JAX would sum the gradient of a replicated operand over the devices, and that is for `all_reduce` to do.
+    g, *operands = varying_alike(g, *operands)
     gradients: tuple[Array, ...] = jax.vjp(partial(RULES[op.name.partition("_backward")[0]], op), *operands)[1](g)
     return gradients
 
@@ -84,7 +86,7 @@ def _norm(op: Op, x: Array, gamma: Array | None, g: Array, *saved: Array) -> lis
 @rule("ctc_loss_backward")
 def _ctc_loss(op: Op, log_probs: Array, targets: Array, input_lengths: Array, lengths: Array, g: Array) -> Array:
     """The plain derivative of the loss is minus the posterior."""
-    wide = widened(log_probs)
+    wide, g, *_ = varying_alike(widened(log_probs), g, targets, input_lengths, lengths)
     loss, pull_back = jax.vjp(lambda each: RULES["nn.ctc_loss"](op, each, targets, input_lengths, lengths), wide)
     gradient = widened(g)[:, None] * jnp.exp(wide) + pull_back(widened(g))[0]
     counts = (lax.iota(np.int32, len(wide))[:, None] < input_lengths.astype(np.int32)) & (loss != np.inf)

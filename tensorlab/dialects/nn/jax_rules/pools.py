@@ -38,19 +38,25 @@ def _avg_pool(op: Op, x: Array) -> Array:
     return (total / divisor.astype(wide.dtype)).astype(x.dtype)
 
 
+def _ranks(x: Array) -> Array:
+    """Integers in the order of these floats, with NaN on top. Unlike a stopped gradient, they survive lowering."""
+    whole = np.dtype(f"i{x.dtype.itemsize}")
+    bits, top = lax.bitcast_convert_type(x, whole), whole.type(np.iinfo(whole).max)
+    return jnp.where(jnp.isnan(x), top, jnp.where(bits < 0, -(bits & top), bits))
+
+
 def _earlier_maximum(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
-    """Of two elements with their indices. A NaN beats any number."""
     (x, i), (y, j) = a, b
-    keeps = jnp.where(y != y, (x != x) & (i < j), (x != x) | (x > y) | ((x == y) & (i < j)))
+    keeps = (x > y) | ((x == y) & (i < j))
     return jnp.where(keeps, x, y), jnp.where(keeps, i, j)
 
 
 def _places_of_maxima(op: Op, x: Array) -> Array:
     """A window that holds nothing but padding gets -1."""
-    nowhere = np.int32(np.iinfo(np.int32).max)
+    ranks = _ranks(x)
     places = jnp.broadcast_to(lax.iota(np.int32, math.prod(x.shape[2:])).reshape(x.shape[2:]), x.shape)
-    _, found = _slide(op, x.shape, (lax.stop_gradient(x), places), (x.dtype.type(-np.inf), nowhere), _earlier_maximum)
-    return jnp.where(found == nowhere, -1, found)
+    padding = ranks.dtype.type(np.iinfo(ranks.dtype).min), np.int32(-1)
+    return _slide(op, x.shape, (ranks, places), padding, _earlier_maximum)[1]
 
 
 def planes(x: Array) -> Array:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from tensorlab.dialects.nn.dialect import by_slot, nn
 from tensorlab.ir import DictAttr, Machine, Op, OpDecl, Type, Value
@@ -83,6 +84,21 @@ def widened(x: Array, *others: Array | None) -> Array:
         return x
     is_double = any(each is not None and each.dtype == np.float64 for each in (x, *others))
     return x.astype(np.float64 if is_double else np.float32)
+
+
+def varying_alike(*arrays: Array | None, also: Iterable[str] = ()) -> list[Array]:
+    """Inside a `jax.shard_map`: each array, typed as differing along every mesh axis along which one of them does."""
+    axes = {*also, *(axis for each in arrays if each is not None for axis in _varying(each))}
+
+    def widely(x: Array) -> Array:
+        missing = tuple(sorted(axes - _varying(x)))
+        return lax.pcast(x, missing, to="varying") if missing else x
+
+    return [None if each is None else widely(each) for each in arrays]
+
+
+def _varying(x: Array) -> frozenset[str]:
+    return frozenset(jax.typeof(x).manual_axis_type.varying)
 
 
 def along(vector: Array, axis: int, rank: int) -> Array:

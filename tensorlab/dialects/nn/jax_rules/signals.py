@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from tensorlab.dialects.nn.jax_rules.registry import Array, rule, widened
+from tensorlab.dialects.nn.jax_rules.registry import Array, rule, varying_alike, widened
 from tensorlab.ir import Op
 
 
@@ -48,5 +48,5 @@ def _ctc_loss(op: Op, log_probs: Array, targets: Array, input_lengths: Array, ta
         return jnp.where(frame[1], _log_sum(jnp.stack(ways), 0) + frame[0], alpha), None
 
     start = jnp.where(states == 0, jnp.zeros((batch, 1), emitted.dtype), -np.inf)
-    alpha, _ = lax.scan(step, start, (emitted, is_live))
+    alpha, _ = lax.scan(step, varying_alike(start, emitted)[0], (emitted, is_live))
     return -_log_sum(jnp.where((states == last) | (states == last - 1), alpha, -np.inf), 1).astype(log_probs.dtype)

@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects._implementations import implementation
-from tensorlab.dialects.nn.jax_rules.registry import Array, is_float, rule, scalar
+from tensorlab.dialects.nn.jax_rules.registry import Array, is_float, rule, scalar, varying_alike
 from tensorlab.ir import Op, RunError, TensorType, UnsupportedError, listed, type_of_dtype, types_of
 
 
@@ -60,9 +60,11 @@ def _custom(op: Op, inputs: list[Array]) -> list[Array]:
 
 @rule("all_reduce", reads_outside=True)
 def _all_reduce(op: Op, x: Array) -> Array:
-    axes = op["axis"] or tuple(jax.sharding.get_abstract_mesh().manual_axes)
+    manual = jax.sharding.get_abstract_mesh().manual_axes
+    axes = op["axis"] or tuple(manual)
     if not axes:
         return x
+    (x,) = varying_alike(x, also=[each for each in manual if op["axis"] in (None, each)])
     try:
         total, count = lax.psum(x, axes), lax.axis_size(axes)
     except NameError:
