@@ -123,7 +123,7 @@ class _Abstraction(Visitor):
         attrs = _structural_attrs(op)
         blocks = [[block.label for block in region.blocks] for region in self.open[-1][0].regions] if self.open else []
         targets = [labels.index(label) for label in op.successors for labels in blocks if label in labels]
-        self.key.append((op.name, *attrs.items(), *targets))
+        self.key.append((op.name, *attrs.items(), *dict(scalars_of(op)), *targets))
         words = [f"{name}={getattr(attr, 'brief', attr.__str__)()}" for name, attr in attrs.items()]
         self.lines.append("  " * len(self.open) + " ".join([op.name, *words]))
         self.open.append((op, len(self.lines) - 1))

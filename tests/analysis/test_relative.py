@@ -72,3 +72,9 @@ def test_a_shape_attribute_and_a_splat_follow_the_sizes():
 def test_tables_that_do_not_fit_are_refused(tables, message):
     with pytest.raises(tl.Error, match=message):
         tl.relative(graph()).bind(**tables)
+
+
+def test_it_matters_which_optional_scalar_an_op_has():
+    scaled = tl.record(lambda q: q.attention(q, q, scale=2.0), "tensor<1x1x2x2xf32>")
+    capped = tl.record(lambda q: q.attention(q, q, softcap=2.0), "tensor<1x1x2x2xf32>")
+    assert tl.relative(scaled) != tl.relative(capped)
