@@ -11,7 +11,7 @@ NEWEST_PYTHON ?= $(shell for python in python3.12 "$${PYENV_ROOT:-$$HOME/.pyenv}
 JAX_TESTS := tests/frontends/test_jax_*.py tests/dialects/test_stablehlo_*.py tests/dialects/test_chlo.py \
 	tests/dialects/test_sdy.py tests/backends/test_compiled.py tests/backends/test_running.py tests/devices
 
-.PHONY: lab test test-slow test-newest lint bench notebooks pictures extension
+.PHONY: lab test test-slow test-newest lint docs binder bench notebooks pictures extension
 
 lab: $(VENV)/.tutorials ## Opens the first tutorial in JupyterLab, on loopback and with a token.
 	$(BIN)/jupyter lab $(TOUR) --ip=127.0.0.1 --allow-root --ServerApp.root_dir=. \
@@ -34,6 +34,13 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.docs ## The site, in build/site. A warning is an error.
+	rm -rf build/site
+	$(BIN)/sphinx-build -q -W --keep-going -E -c docs/site -d build/doctrees . build/site
+
+binder: ## Replays Binder's install steps on the last commit, and measures each tutorial there.
+	$(PYTHON) benchmarks/binder.py
 
 bench: $(VENV)/.dev ## The figures in docs/performance.md.
 	$(BIN)/python benchmarks/core.py

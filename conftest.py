@@ -1,5 +1,6 @@
 """Settings for all tests, the tutorials included."""
 
+import os
 from collections import defaultdict
 
 import pytest
@@ -42,9 +43,14 @@ def pytest_make_collect_report(collector):
     return report
 
 
+def _is_excused(reason):
+    """An empty `TENSORLAB_CORPUS` says that this machine has no corpus. An unset one may be an oversight."""
+    return os.environ.get("TENSORLAB_CORPUS") == "" and "TENSORLAB_CORPUS" in reason
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and item.config.getoption("--no-skips"):
+    if report.skipped and item.config.getoption("--no-skips") and not _is_excused(report.longrepr[2]):
         report.outcome, report.longrepr = "failed", f"skipped: {report.longrepr[2]}"
     return report

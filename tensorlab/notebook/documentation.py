@@ -32,9 +32,9 @@ def _describe_pass(found: Pass) -> str:
     return f"{found.name}{options and f'{{{options}}}'}\n\n{found.doc}"
 
 
-def _describe_op(decl: OpDecl) -> str:
-    operands, results = (", ".join(slot.name + slot.arity for slot in each) for each in (decl.operands, decl.results))
-    sections = {
+def parts_of(decl: OpDecl) -> dict[str, list[str]]:
+    """Under each title, a line for each part that the op declares."""
+    return {
         "Operands": list(map(_value, decl.operands)),
         "Attributes": [_attribute(slot) for slot in decl.attrs.values() if slot.name != SEGMENTS],
         "Regions": list(map(_region, decl.regions)),
@@ -44,7 +44,11 @@ def _describe_op(decl: OpDecl) -> str:
         "Traits": [", ".join(sorted(decl.traits))] if decl.traits else [],
         "Syntax": [decl.syntax] if isinstance(decl.syntax, str) and decl.syntax else [],
     }
-    table = [f"{'' if at else title:12}{row}" for title, rows in sections.items() for at, row in enumerate(rows)]
+
+
+def _describe_op(decl: OpDecl) -> str:
+    operands, results = (", ".join(slot.name + slot.arity for slot in each) for each in (decl.operands, decl.results))
+    table = [f"{'' if at else title:12}{row}" for title, rows in parts_of(decl).items() for at, row in enumerate(rows)]
     signature = f"{decl.name}({operands}){results and f' -> {results}'}"
     return "\n\n".join(filter(None, [signature, decl.doc, "\n".join(table)]))
 
