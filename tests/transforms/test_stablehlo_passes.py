@@ -239,7 +239,15 @@ def test_operands_are_rounded_but_sums_are_not():
 
 def test_a_narrowed_product_runs_under_a_transpose():
     before, args = imported(lambda a, b: (a @ b).T, (256, 64), (64, 1024))
-    np.testing.assert_allclose(tl.run(tl.apply(before, BF16), *args), tl.run(before, *args), atol=0.2)
+    narrowed = tl.parse(str(tl.apply(before, BF16)))
+    np.testing.assert_allclose(tl.run(narrowed, *args), tl.run(before, *args), atol=0.2)
+    assert "narrowed" in str(tl.apply(narrowed, FOLD))
+
+
+def test_a_models_own_bf16_product_reaches_xla_without_a_copy_in_f32():
+    x = np.ones((2, 2), jnp.bfloat16)
+    module = tl.from_jax(lambda a: jnp.dot(a, a, preferred_element_type=jnp.float32), x)
+    assert "stablehlo.convert" not in jax.jit(tl.to_jax(module)).lower(x).as_text()
 
 
 def test_a_product_that_asks_for_precision_keeps_it():

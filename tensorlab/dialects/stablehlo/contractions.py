@@ -9,6 +9,9 @@ from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 PRECISIONS = ArrayOf(stablehlo.attribute(Enum("stablehlo.precision", ["DEFAULT", "HIGH", "HIGHEST"])))
 
+NARROWED = "tensorlab.narrowed"
+"""Marks a product whose operands a pass, and not the program's author, has rounded to bf16."""
+
 _FIELDS = [f"{side}_{role}_dimensions" for role in ("batching", "contracting") for side in ("lhs", "rhs")]
 _DIMENSIONS = stablehlo.attribute(Record("stablehlo.dot", dict.fromkeys(_FIELDS, "i64s"), dict.fromkeys(_FIELDS, ())))
 _COUNTS = ("lhs_component_count", "rhs_component_count", "num_primitive_operations")

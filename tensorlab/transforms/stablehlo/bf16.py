@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from tensorlab.dialects.stablehlo.checks import type_of
-from tensorlab.ir import Module, Op, Value, bf16, f32
+from tensorlab.dialects.stablehlo.contractions import NARROWED
+from tensorlab.ir import UNIT, Module, Op, Value, bf16, f32
 from tensorlab.ir.uses import symbols_used
 from tensorlab.rewrite import Log, Rewriter, register, rewrite_greedily, rule
 
@@ -43,6 +44,7 @@ def dots_to_bf16(module: Module, log: Log) -> Module:
         is_exacting = "algorithm" in op.attrs or set(op["precision_config"] or ()) - {"DEFAULT"}
         if not is_f32 or is_exacting or op.result in protected:
             return None
-        return op.replace(operands=[_narrowed(value, builder) for value in op.operands], location=builder.location)
+        operands = [_narrowed(value, builder) for value in op.operands]
+        return op.replace(operands=operands, attrs={NARROWED: UNIT}, location=builder.location)
 
     return rewrite_greedily(module, [narrow_operands], log)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tensorlab.analysis.cost import Labels
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of, without
-from tensorlab.dialects.stablehlo.contractions import paired_dimensions
+from tensorlab.dialects.stablehlo.contractions import NARROWED, paired_dimensions
 from tensorlab.ir import Builder, Op, Value
 
 DOT = "stablehlo.dot_general"
@@ -84,9 +84,9 @@ def multiply(lhs: Factor, rhs: Factor, kept: Labels, like: Op, builder: Builder)
     sizes = dict(zip(lhs.labels + rhs.labels, shape_of(lhs.value) + shape_of(rhs.value), strict=True))
     labels = product_labels(lhs, rhs, kept)
     type = type_of(like.result).with_shape(sizes[label] for label in labels)
-    attrs = {name: like.attrs[name] for name in ("precision_config", "algorithm") if name in like.attrs}
-    value = builder.stablehlo.dot_general(lhs.value, rhs.value, dot_dimension_numbers=numbers, results=type, **attrs)
-    return Factor(value, labels)
+    attrs = {name: like.attrs[name] for name in ("precision_config", "algorithm", NARROWED) if name in like.attrs}
+    attrs = {**attrs, "dot_dimension_numbers": numbers}
+    return Factor(builder.create(like.decl, [lhs.value, rhs.value], attrs=attrs, results=type).result, labels)
 
 
 def treats_operands_alike(dot: Op) -> bool:

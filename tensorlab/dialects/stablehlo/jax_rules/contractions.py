@@ -12,7 +12,7 @@ from jax import lax
 
 from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.checks import shape_of
-from tensorlab.dialects.stablehlo.contractions import paired_dimensions
+from tensorlab.dialects.stablehlo.contractions import NARROWED, paired_dimensions
 from tensorlab.dialects.stablehlo.convolution import convolution_window, layout_of
 from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.dialects.stablehlo.jax_rules.elementwise import converted
@@ -61,9 +61,10 @@ def _dot_general(machine: Machine, op: Op, lhs: Any, rhs: Any) -> Any:
 
     if not op["algorithm"]:
         plain = product(_precision(op))
-        if [value.type.scalar for value in op.operands + op.results] != [bf16, bf16, f32]:
+        if NARROWED not in op.attrs or any(value.type.scalar is not bf16 for value in op.operands):
             return plain(lhs, rhs)
-        # On a CPU, XLA fails on this once it has folded a transpose into it. In f32, the values are the same.
+        # On a CPU, the XLA of JAX 0.10 fails on this if it is transposed, and a pass must not break what ran.
+        # In f32 the values are the same, but the weights are copied, which an author's own product is spared.
         return lax.platform_dependent(lhs, rhs, cpu=lambda *xs: plain(*(converted(x, f32) for x in xs)), default=plain)
     preset = _preset(op["algorithm"])
     if preset.name in _CPU_ALGORITHMS:
