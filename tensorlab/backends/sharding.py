@@ -15,6 +15,7 @@ from tensorlab.backends.devices import devices_for
 from tensorlab.backends.signature import Signature
 from tensorlab.dialects.sdy.annotations import meshes_in, stated_shardings
 from tensorlab.dialects.sdy.jax_rules import abstract, spec_of
+from tensorlab.dialects.stablehlo.jax_rules.derivatives import is_inexact
 from tensorlab.ir import RunError
 
 Entry = Callable[[Sequence[Any]], Any]
@@ -25,6 +26,22 @@ def _callers_mesh(args: Sequence[Any]) -> AbstractMesh | None:
     """The one that is set, or else one that an argument lies on."""
     meshes = [jax.sharding.get_abstract_mesh(), *(jax.typeof(leaf).sharding.mesh for leaf in jax.tree.leaves(args))]
     return next((mesh for mesh in meshes if not mesh.empty), None)
+
+
+def _lies_on_a_mesh(value: Any) -> bool:
+    return isinstance(value, jax.Array) and not jax.typeof(value).sharding.mesh.empty
+
+
+def _tied_to(argument: Any, result: Any) -> Any:
+    """Makes a result and its cotangent depend on an argument, by a test on no elements, which XLA removes.
+
+    Only an argument knows which devices the caller's mesh has, and JAX drops those that nothing uses, as the gradient
+    of a linear program does not.
+    """
+    if not isinstance(result, jax.Array) or not is_inexact(result):
+        return result
+    nothing = lax.slice_in_dim(argument[None], 0, 0)
+    return lax.select((nothing == nothing).all(), result, lax.full_like(result, 0))
 
 
 class Placement:
@@ -80,7 +97,10 @@ class Placement:
             callers = self._on(devices, abstract(own)).abstract_mesh
         # The outer mesh tells the inner what kind of devices these are.
         with jax.sharding.use_abstract_mesh(callers), jax.sharding.use_abstract_mesh(abstract(own)):
-            results, *others = entry(self._constrained(args, "arg_attrs", devices))
+            inside = self._constrained(args, "arg_attrs", devices)
+            results, *others = entry(inside)
+            if placed := [x for x, given in zip(inside, args, strict=True) if _lies_on_a_mesh(given)]:
+                results = [_tied_to(placed[0], result) for result in results]
             return self._constrained(results, "res_attrs", devices), *others
 
     def _constrained(self, values: Sequence[Any], side: str, devices: list[Any] | None) -> tuple[Any, ...]:

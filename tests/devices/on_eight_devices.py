@@ -197,6 +197,15 @@ def test_the_callers_order_of_devices_is_used():
     assert_close(jax.jit(tl.to_jax(tl.from_jax(function, X)))(on(backwards, "y")), function(X))
 
 
+def test_the_gradient_of_a_linear_program_runs_on_the_devices_of_an_argument_that_it_does_not_need():
+    function, x = mapped(lambda a: lax.psum(a, "x"), outs=P(None, "y")), on(GRID, "x")
+    ours = tl.to_jax(tl.from_jax(function, X))
+    gradient = jax.grad(lambda a: ours(a).sum())
+    assert_close(gradient(x), np.ones_like(X))
+    assert_close(jax.jit(gradient)(x), np.ones_like(X))
+    assert "select(" not in jax.jit(ours).lower(x).compile().as_text()
+
+
 def test_a_device_picks_the_stretch_of_devices_that_a_mesh_gets():
     function, x = MORE["half the devices"]
     module = tl.from_jax(function, x)
