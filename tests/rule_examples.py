@@ -12,7 +12,7 @@ NAMES = {
     "shape": """shape.max shape.min poison_spreads plain_and_back forgetful_casts known_extent needless_operands
         merge_constants broadcastable_holds implied_constraints assuming_true unused_results""",
     "stablehlo": "known_dimension constant_sizes window_of_constant_size assertion_holds constant_result_shapes "
-    "constant_case constant_if",
+    "constant_case constant_if modernise",
     "tensor": """constant_sizes reshape_chain identity_reshape generated_element whole_slice whole_insertion
         slice_just_inserted""",
     "toy": "member_of_constant",
@@ -211,7 +211,9 @@ PROGRAMS["stablehlo"] = """
 func.func @main(%x: tensor<2xf32>, %y: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>) {
   %false = stablehlo.constant dense<false> : tensor<i1>
   %outside = stablehlo.constant dense<-2> : tensor<i32>
-  %a = "stablehlo.if"(%false) ({ stablehlo.return %x : tensor<2xf32> }, { stablehlo.return %y : tensor<2xf32> })
+  %rows = stablehlo.broadcast %y, sizes = [2] : (tensor<2xf32>) -> tensor<2x2xf32>
+  %z = stablehlo.dot %x, %rows : (tensor<2xf32>, tensor<2x2xf32>) -> tensor<2xf32>
+  %a = "stablehlo.if"(%false) ({ stablehlo.return %x : tensor<2xf32> }, { stablehlo.return %z : tensor<2xf32> })
     : (tensor<i1>) -> tensor<2xf32>
   %b = "stablehlo.case"(%outside) ({ stablehlo.return %x : tensor<2xf32> }, { stablehlo.return %y : tensor<2xf32> })
     : (tensor<i32>) -> tensor<2xf32>

@@ -1,5 +1,7 @@
 """CHLO's special functions, top_k, broadcasting ops and ragged products."""
 
+from functools import partial
+
 import jax
 import numpy as np
 import pytest
@@ -12,8 +14,10 @@ from xla_oracle import (
     assert_same_gradients,
     floats,
     parsed_as_jaxlib_does,
+    program,
 )
 
+import tensorlab as tl
 from tensorlab.dialects.chlo import functions
 
 
@@ -59,9 +63,38 @@ def test_a_ragged_product_lowered_for_a_tpu_runs_here():
     assert_gives(parsed_as_jaxlib_does(text), args, [np.concatenate([x[:1] @ weights[0], x[1:] @ weights[1]])])
 
 
+def scan(options="dimension=1", row="T(c)", results="(T(m), T(c))"):
+    return f"""%r:2 = chlo.scan(%m) inits (%c) {options} {{
+      ^bb0(%row: {row}, %carry: {row}):
+        %sum = stablehlo.add %row, %carry : {row}
+        stablehlo.return %carry, %sum : {row}, {row}
+      }} : (T(m), T(c)) -> {results}"""
+
+
+def test_a_scan_gives_its_rows_and_then_its_carries():
+    m, c = np.int32([[1, 2, 3], [4, 5, 6]]), np.int32([10, 20])
+    for options, rows in [
+        ("dimension=1", [[10, 11, 13], [20, 24, 29]]),
+        ("dimension=1 attributes {is_reverse = true}", [[15, 13, 10], [31, 26, 20]]),
+    ]:
+        module = parsed_as_jaxlib_does(program(scan(options), m=m, c=c))
+        assert_gives(module, (m, c), [np.int32(rows), np.int32([16, 35])])
+
+
+def test_a_cumulative_product_lowered_for_a_gpu_runs_here():
+    function, x = partial(lax.cumprod, axis=1), floats(2, 3)
+    module = parsed_as_jaxlib_does(jax.jit(function).trace(x).lower(lowering_platforms=("cuda",)).as_text())
+    assert_gives(module, [x], [np.cumprod(x, 1)])
+    assert_same_gradients(function, tl.apply(module, "inline,canonicalize,cse"), x)
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
+        (scan("dimension=2"), "an input has 2 dimensions"),
+        (scan("dimension=1 attributes {scan_dim_size = 4}"), "one number of steps"),
+        (scan(row="T(x)"), "to take (tensor<2xf32>, tensor<2xf32>)"),
+        (scan(results="(T(c), T(c))"), "gives (tensor<2x3xf32>, tensor<2xf32>)"),
         ("%r:2 = chlo.top_k(%x, k = 4) : T(x) -> (T(x), T(i))", "cannot take 4 elements"),
         ("%r:2 = chlo.top_k(%x, k = 2) : T(x) -> (T(x), T(i))", "gives (tensor<2xf32>, tensor<2xi32>)"),
         ("%r:2 = chlo.top_k(%s, k = 1) : f32 -> (f32, i32)", "a dimension to search"),
@@ -71,4 +104,4 @@ def test_a_ragged_product_lowered_for_a_tpu_runs_here():
     ],
 )
 def test_malformed_ops_are_explained(line, message):
-    assert_rejected(line, message, x=floats(3), i=np.zeros(3, np.int32), s=np.float32(0))
+    assert_rejected(line, message, x=floats(3), i=np.zeros(3, np.int32), s=np.float32(0), m=floats(2, 3), c=floats(2))

@@ -128,6 +128,7 @@ def dot(dims):
         (dot("contracting_dims = [2] x [1], precision = [HIGH]"), "one precision for each of its two operands"),
         (dot("contracting_dims = [2] x [1]"), "gives (tensor<1x4x2x2xf32>)"),
         (convolution(), "gives (tensor<1x3x2xf32>)"),
+        (convolution(kernel="n"), "needs the same element type"),
         (convolution(kernel="x"), "an input with 3 features, but a kernel that takes 4"),
         (convolution(LAYOUTS.replace("i, o", "i, i")), "the layout of the kernel needs each of o, i, 0 once"),
         (convolution(LAYOUTS.replace("0, i", "0, 1, i")), "three layouts must be equally long"),
@@ -141,4 +142,6 @@ def dot(dims):
     ],
 )
 def test_malformed_ops_are_explained(line, message):
-    assert_rejected(f"%r = stablehlo.{line}", message, x=floats(1, 4, 3), w=floats(2, 3, 2))
+    assert_rejected(
+        f"%r = stablehlo.{line}", message, x=floats(1, 4, 3), w=floats(2, 3, 2), n=np.int32(floats(2, 3, 2))
+    )

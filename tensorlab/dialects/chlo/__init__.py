@@ -1,4 +1,4 @@
 """The `chlo` dialect: the ops that a front end may emit beside StableHLO, and that XLA expands into it."""
 
-from tensorlab.dialects.chlo import broadcasting, functions, ragged
+from tensorlab.dialects.chlo import broadcasting, functions, ragged, scan
 from tensorlab.dialects.chlo.dialect import chlo

@@ -10,6 +10,7 @@ from jax import lax
 
 from tensorlab.dialects.chlo import chlo
 from tensorlab.dialects.chlo.broadcasting import PLAIN, placements, plain_op
+from tensorlab.dialects.chlo.scan import length_of
 from tensorlab.dialects.stablehlo.checks import shape_of
 from tensorlab.dialects.stablehlo.jax_rules.elementwise import elementwise
 from tensorlab.dialects.stablehlo.numerics import for_any_width
@@ -49,3 +50,16 @@ def _ragged_dot(machine: Machine, op: Op, lhs: Any, rhs: Any, sizes: Any) -> Any
     numbers = lax.RaggedDotDimensionNumbers(((lhs_summed, rhs_summed), (lhs_batch, rhs_batch)), ragged, group)
     precision: Any = tuple(lax.Precision[name] for name in op["precision_config"] or ()) or None
     return lax.ragged_dot_general(lhs, rhs, sizes, numbers, precision, preferred_element_type=op.result.type.dtype)
+
+
+@chlo.jax("scan")
+def _scan(machine: Machine, op: Op, *operands: Any) -> Any:
+    axis, count, written = op["dimension"], len(op["inputs"]), len(op.results) - len(op["inits"])
+
+    def step(carries: Any, rows: Any) -> Any:
+        results = machine.region(op["body"], *rows, *carries)
+        return tuple(results[written:]), results[:written]
+
+    inputs = [jnp.moveaxis(x, axis, 0) for x in operands[:count]]
+    carries, outputs = lax.scan(step, operands[count:], inputs, length_of(op), bool(op["is_reverse"]))
+    return [*(jnp.moveaxis(x, 0, axis) for x in outputs), *carries]

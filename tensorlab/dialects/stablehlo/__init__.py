@@ -5,6 +5,7 @@ from tensorlab.dialects.stablehlo import (
     contractions,
     control,
     convolution,
+    deprecated,
     dynamic,
     dynamic_rules,
     elementwise,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from tensorlab.dialects.stablehlo.checks import require_length, shape_of
+from tensorlab.dialects.stablehlo.checks import require_length, require_same_elements, shape_of
 from tensorlab.dialects.stablehlo.contractions import PRECISIONS, contraction_type
 from tensorlab.dialects.stablehlo.dialect import VALUE, stablehlo
 from tensorlab.dialects.stablehlo.windows import PADDING, Window, read_window
@@ -118,6 +118,7 @@ def convolution_window(op: Op) -> Window:
 
 
 def _infer(op: Op) -> Type:
+    require_same_elements(op["lhs"], op["rhs"])
     batch, features, *space = _sizes(op, "lhs", "input")
     outputs, inputs, *kernel = _sizes(op, "rhs", "kernel")
     feature_groups, batch_groups = op["feature_group_count"], op["batch_group_count"]

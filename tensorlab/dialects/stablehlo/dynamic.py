@@ -86,6 +86,12 @@ def _verify_broadcast(op: Op) -> None:
         require(fits, f"cannot stretch a dimension of size {size} to dimension {dim} of {target}.")
 
 
+def _verify_reshape(op: Op) -> None:
+    source, target = type_of(op["operand"]), type_of(op.result)
+    if source.is_static and target.is_static:
+        require(source.size == target.size, f"cannot turn the {source.size:,} elements of {source} into {target}.")
+
+
 def _verify_same_rank(op: Op) -> None:
     source = type_of(op.operands[0])
     require(
@@ -112,6 +118,7 @@ _declare(
     "`reshape`, to a computed shape.",
     Twin("stablehlo.reshape", {"output_shape": _RESULT}),
     {"operand": VALUE},
+    verify=_verify_reshape,
 )
 _declare(
     "dynamic_iota",

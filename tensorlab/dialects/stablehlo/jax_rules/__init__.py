@@ -5,6 +5,7 @@ from tensorlab.dialects.stablehlo.jax_rules import (
     contractions,
     control,
     custom_calls,
+    deprecated,
     dynamic,
     elementwise,
     indexing,

@@ -19,7 +19,7 @@ from tensorlab.ir import Machine, Module, Op, UnsupportedError, Values
 
 _LOST = (
     "its derivative rule is Python code, which a program's text does not keep, nor an import with symbolic shapes. "
-    "Use the module that from_jax gave, or import the gradient: tl.from_jax(jax.grad(f), ...)."
+    "Use a module that from_jax gave for fixed shapes, or import the gradient: tl.from_jax(jax.grad(f), ...)."
 )
 _APART = (
     "its derivative rule is lost with the text, or cannot run without JAX tracking what varies between devices. "
