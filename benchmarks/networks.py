@@ -22,6 +22,7 @@ import tensorlab as tl
 TARGET, TURNS = 1.10, 9
 
 NN = SimpleNamespace(
+    channels=lambda x: x.shape[1],
     conv=lambda x, w, stride: x.conv(w, stride=stride, padding=w.shape[-1] // 2),
     relu=lambda x: x.leaky_relu(0.0),
     max_pool=lambda x: x.max_pool(3, stride=2, padding=1),
@@ -33,6 +34,7 @@ NN = SimpleNamespace(
     attention=lambda q, k, v: q.attention(k, v, causal=True),
 )
 TORCH = SimpleNamespace(
+    channels=NN.channels,
     conv=lambda x, w, stride: F.conv2d(x, w, stride=stride, padding=w.shape[-1] // 2),
     relu=F.relu,
     max_pool=lambda x: F.max_pool2d(x, 3, 2, 1),
@@ -51,8 +53,9 @@ def jax_attention(q, k, v):
 
 
 JAX = SimpleNamespace(
+    channels=NN.channels,
     conv=lambda x, w, stride: lax.conv_general_dilated(x, w, (stride, stride), [(w.shape[-1] // 2,) * 2] * 2),
-    relu=jax.nn.relu,
+    relu=lambda x: jnp.where(x < 0, 0, x),  # On a CPU, XLA fuses `jax.nn.relu` into a slower program.
     max_pool=lambda x: lax.reduce_window(x, -np.inf, lax.max, (1, 1, 3, 3), (1, 1, 2, 2), [(0, 0)] * 2 + [(1, 1)] * 2),
     average=lambda x: x.mean((2, 3)),
     linear=lambda x, w, b: x @ w + b,
@@ -61,21 +64,41 @@ JAX = SimpleNamespace(
     swap=lambda x: x.swapaxes(1, 2),
     attention=jax_attention,
 )
+JAX_CHANNELS_LAST = SimpleNamespace(
+    channels=lambda x: x.shape[3],
+    conv=lambda x, w, stride: lax.conv_general_dilated(
+        x, w, (stride, stride), [(len(w) // 2,) * 2] * 2, dimension_numbers=("NHWC", "HWIO", "NHWC")
+    ),
+    relu=JAX.relu,
+    max_pool=lambda x: lax.reduce_window(
+        x, -np.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), [(0, 0), (1, 1), (1, 1), (0, 0)]
+    ),
+    average=lambda x: x.mean((1, 2)),
+    linear=JAX.linear,
+)
+"""Flax's layout, in which the images and the weights are stored as XLA's CPU convolution reads them."""
+
+
+def channels_last(x, *weights):
+    """A scale or a shift, whose first size is 1, is laid out like an image."""
+    moved = (w if w.ndim < 4 else w.transpose((0, 2, 3, 1) if len(w) == 1 else (2, 3, 1, 0)) for w in weights)
+    return [x.transpose(0, 2, 3, 1), *moved]
 
 
 def resnet(layers, weight, x, width=64, classes=1000):
     """Four stages of two residual blocks. Each batch norm has fixed statistics, so it is a scale and a shift."""
 
     def conv(x, channels, kernel, stride):
-        w = weight((channels, x.shape[1], kernel, kernel), (x.shape[1] * kernel**2) ** -0.5)
+        taken = layers.channels(x)
+        w = weight((channels, taken, kernel, kernel), (taken * kernel**2) ** -0.5)
         return layers.conv(x, w, stride) * weight((1, channels, 1, 1), 0.1, 1) + weight((1, channels, 1, 1), 0.1)
 
     x = layers.max_pool(layers.relu(conv(x, width, 7, 2)))
     for channels in [width << stage for stage in range(4) for _ in range(2)]:
-        stride = channels // x.shape[1]
+        stride = channels // layers.channels(x)
         y = conv(layers.relu(conv(x, channels, 3, stride)), channels, 3, 1)
         x = layers.relu(y + (x if stride == 1 else conv(x, channels, 1, stride)))
-    return layers.linear(layers.average(x), weight((x.shape[1], classes), 0.05), weight((classes,), 0.1))
+    return layers.linear(layers.average(x), weight((layers.channels(x), classes), 0.05), weight((classes,), 0.1))
 
 
 def transformer(layers, weight, x, heads=8):
@@ -128,25 +151,23 @@ class Network:
         errors = [np.linalg.norm(a - b.numpy()) / max(b.norm(), floor) for a, b in zip(ours, theirs, strict=True)]
         return float(errors[0]), float(max(errors[1:]))
 
-    def races(self):
-        """For each direction: ours, plain JAX's, and their arguments."""
-        plain, args = self.function(JAX), jax.device_put(self.args)
-        yield "forward", tl.to_jax(self.graph), plain, args
-        yield (
-            "backward",
-            tl.to_jax(self.gradient),
-            lambda *a: jax.vjp(plain, *a[:-1])[1](a[-1]),
-            [*args, self.cotangent],
-        )
+    def ours(self):
+        """Forward and backward: a function, and its arguments."""
+        return (tl.to_jax(self.graph), self.args), (tl.to_jax(self.gradient), [*self.args, self.cotangent])
+
+    def plain(self, layers, args):
+        forward = self.function(layers)
+        return (forward, args), (lambda *a: jax.vjp(forward, *a[:-1])[1](a[-1]), [*args, self.cotangent])
 
 
-def least_times(functions, args):
-    """Processor time, of all threads. The functions take turns."""
-    compiled, times = [jax.jit(each).lower(*args).compile() for each in functions], [math.inf] * len(functions)
+def least_times(calls):
+    """Processor time, of all threads. The calls take turns."""
+    ready = [partial(jax.jit(function).lower(*args).compile(), *jax.device_put(args)) for function, args in calls]
+    times = [math.inf] * len(ready)
     for _ in range(TURNS):
-        for at, function in enumerate(compiled):
+        for at, call in enumerate(ready):
             start = time.process_time()
-            jax.block_until_ready(function(*args))
+            jax.block_until_ready(call())
             times[at] = min(times[at], time.process_time() - start)
     return times
 
@@ -156,14 +177,18 @@ def main():
         "ResNet-18, 2 x 3 x 112 x 112": (resnet, (2, 3, 112, 112)),
         "Transformer block, 2 x 128 x 512": (transformer, (2, 128, 512)),
     }
-    print("| Network | | `nn` | Plain JAX | Ratio | Error against PyTorch |\n|---|---|--:|--:|--:|--:|")
+    print("| Network | | `nn` | Plain JAX | Ratio | JAX, channels last | Error against PyTorch |")
+    print("|---|---|--:|--:|--:|--:|--:|")
     is_met = True
-    for name, parts in networks.items():
-        network = Network(*parts)
-        for (direction, *functions, args), error in zip(network.races(), network.errors(), strict=True):
-            ours, plain = least_times(functions, args)
-            cells = f"{1e3 * ours:.0f} ms | {1e3 * plain:.0f} ms | {ours / plain:.2f} | {error:.0e}"
-            print(f"| {name} | {direction} | {cells} |", flush=True)
+    for name, (definition, shape) in networks.items():
+        network = Network(definition, shape)
+        rivals = [network.ours(), network.plain(JAX, network.args)]
+        if definition is resnet:
+            rivals.append(network.plain(JAX_CHANNELS_LAST, channels_last(*network.args)))
+        for direction, error, *calls in zip(("forward", "backward"), network.errors(), *rivals, strict=True):
+            ours, plain, *last = (1e3 * each for each in least_times(calls))
+            cells = f"{ours:.0f} ms | {plain:.0f} ms | {ours / plain:.2f} | {''.join(f'{t:.0f} ms' for t in last)}"
+            print(f"| {name} | {direction} | {cells} | {error:.0e} |", flush=True)
             is_met &= ours <= TARGET * plain and error < 1e-2
     sys.exit(0 if is_met else f"A ratio is above {TARGET}, or a result differs from PyTorch's.")
 
