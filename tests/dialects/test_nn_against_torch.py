@@ -1,12 +1,13 @@
 """Every `nn` op computes what PyTorch does, as it stands and once lowered to StableHLO."""
 
+import jax
 import numpy as np
 import pytest
 from support import assert_round_trips, op_names
 
 import tensorlab as tl
 
-pytestmark = pytest.mark.oracle
+pytestmark = [pytest.mark.oracle, pytest.mark.usefixtures("quick_compiles")]
 pytest.importorskip("torch")
 
 from nn_cases import DOMAINS, OPS, arrays_of, as_tuple, case, expected, module_of  # noqa: E402
@@ -43,6 +44,19 @@ def test_an_op_computes_what_pytorch_does(name):
     lowered = tl.apply(module_of(*cases[-1:]), "convert-nn-to-stablehlo")
     assert {each.partition(".")[0] for each in op_names(lowered)} <= {"stablehlo", "chlo"}
     assert_matches(lowered, cases[-1:])
+
+
+@pytest.mark.parametrize("name", [name for name in OPS if "backward" in name or name == "ctc_loss"])
+def test_an_op_in_a_shard_map_takes_shared_and_varying_operands_and_does_not_communicate(name):
+    mesh, chosen = jax.sharding.AbstractMesh((2,), ("i",), (jax.sharding.AxisType.Auto,)), case(name, 0)
+    function, arrays = tl.to_jax(module_of(chosen)), arrays_of(chosen)
+
+    def body(*shared):
+        varying = [jax.lax.pcast(each, "i", to="varying") for each in shared]
+        return function(varying[0], *shared[1:]), function(*shared[:-1], varying[-1])
+
+    mapped = jax.shard_map(body, mesh=mesh, in_specs=jax.P(), out_specs=jax.P("i"))
+    assert "psum" not in str(jax.make_jaxpr(mapped)(*arrays))
 
 
 def test_no_op_is_left_out_of_the_comparison():

@@ -10,7 +10,7 @@ from tensorlab.transforms.differentiation.graphs import PARTS, RULES
 
 torch = pytest.importorskip("torch")
 cases = pytest.importorskip("nn_cases")
-pytestmark = pytest.mark.oracle
+pytestmark = [pytest.mark.oracle, pytest.mark.usefixtures("quick_compiles")]
 
 DISCRETE = "eq gt ge lt le is_nan is_inf not and or bit_and bit_or bit_xor bit_not shl shr argmax argmin argtopk"
 WITHOUT_GRADIENT = {*DISCRETE.split(), "init", "empty", "full", "random", "drop", "custom", "fused", "yield"}
@@ -19,6 +19,7 @@ DIFFERENTIABLE = {name.removeprefix("nn.") for name in RULES | PARTS}
 BACKWARD = sorted(name for name in DIFFERENTIABLE if "backward" in name)
 COMPARED = sorted(DIFFERENTIABLE - {"quantize", "all_reduce", *BACKWARD})  # The case of dequantize quantises first.
 COUNTS = {"grid_sample": 7, "scatter_nd": 5, "attention": 4, "conv_transpose": 3, "group_norm": 4}
+COUNTS |= dict.fromkeys([*cases.DOMAINS, "round", "floor", "ceil", "trunc", "deform_conv", "ctc_loss"], 1)
 
 
 def test_no_op_is_left_out():

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 pytest.importorskip("torch")
-pytestmark = pytest.mark.oracle
+pytestmark = [pytest.mark.oracle, pytest.mark.usefixtures("quick_compiles")]
 BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "networks.py"
 
 
