@@ -17,7 +17,7 @@ from tensorlab.backends.faults import BudgetError, UndefinedError, fill
 from tensorlab.backends.poison import Cause, Poison, bare, inherited, moved, poisoned, refuse_poison
 from tensorlab.backends.program import Plan, Program, Step, check_size
 from tensorlab.backends.signature import Outcome, Signature
-from tensorlab.ir import Block, MemRefType, Op, RunError, TensorType, Type, Values, free_values, has_only
+from tensorlab.ir import Block, MemRefType, Op, RunError, TensorType, Type, Values, effects_of, free_values, has_only
 from tensorlab.ir.machine import Variable
 
 
@@ -32,6 +32,8 @@ class Hooks:
     printed: Callable[[str, Values], object] | None = None
     """Takes the text and the values of each print, in place of standard output."""
 
+
+_UNWRITTEN = "reads memory that was never written."
 
 Home = Literal["caller", "heap", "stack", "global"]
 
@@ -52,6 +54,15 @@ class Buffer:
         self.freed, self.array, self.unset = True, None, None
 
 
+def _copies_a_gap(op: Op, operands: Values) -> bool:
+    """Whether it stores an element that was never written, just as it was loaded, in the program's own memory."""
+    match operands:
+        case [Poison(cause=cause), Buffer(unset=np.ndarray()), *_] if cause.message is _UNWRITTEN:
+            is_store = {effect for effect, _ in effects_of(op)} == {"write"}
+            return is_store and op.operands[0] in cause.op.results and not np.ndim(bare(operands[0]))
+    return False
+
+
 def _holds(condition: Any) -> bool:
     return bool(condition.any() if type(condition) is np.ndarray else condition)
 
@@ -68,6 +79,8 @@ class Reference(Evaluator):
         """Whether ops must take the slow path. Until the first poison is made, no operand can be one."""
         self.explained = 0
         """How many of the running op's first operands its meaning has accounted for, poison included."""
+        self.is_copying_a_gap = False
+        """Whether the running store leaves its element as one that was never written."""
         self.stack: WeakSet[Buffer] | None = None
         """The memory that goes when the running function returns."""
 
@@ -93,6 +106,10 @@ class Reference(Evaluator):
         op = step.op
         if step.run and (op.regions or "call" in step.traits):
             return step.results(step.run(self, op, *operands))
+        if step.run and _copies_a_gap(op, operands):
+            refuse_poison(operands[1:], f"'{op.name}'")
+            self.is_copying_a_gap = True
+            return step.results(step.run(self, op, *map(bare, operands)))
         if not has_only(op):
             refuse_poison(operands, f"'{op.name}'")
         values, self.explained = tuple(map(bare, operands)), 0
@@ -222,7 +239,7 @@ class Reference(Evaluator):
     def load(self, memref: Buffer, indices: Sequence[Any] = ()) -> Any:
         place = self._place(memref, indices, "reads")
         if memref.unset is not None:
-            self.poison_if(memref.unset[place].copy(), "reads memory that was never written.")
+            self.poison_if(memref.unset[place].copy(), _UNWRITTEN)
         return memref.array[place] if place else memref.array[()].copy()
 
     def store(self, memref: Buffer, value: Any, indices: Sequence[Any] = ()) -> None:
@@ -232,7 +249,7 @@ class Reference(Evaluator):
             raise RunError("writes to an argument that is marked read-only.")
         memref.array[place], memref.changed = value, True
         if memref.unset is not None:
-            memref.unset[place] = False
+            memref.unset[place], self.is_copying_a_gap = self.is_copying_a_gap, False
         if self.fresh is not None and self.fresh.cause.op is self.op:
             # The op stores what it has just read. A copy into the program's own memory only moves the gaps.
             if place or memref.unset is None or self.fresh.mask.shape != memref.shape:
@@ -242,7 +259,7 @@ class Reference(Evaluator):
     def load_at(self, memref: Buffer, where: Any) -> Any:
         self._place(memref, (), "reads")
         if memref.unset is not None:
-            self.poison_if(np.array(memref.unset[where]), "reads memory that was never written.")
+            self.poison_if(np.array(memref.unset[where]), _UNWRITTEN)
         return np.array(memref.array[where])
 
     def store_at(self, memref: Buffer, value: Any, where: Any) -> None:

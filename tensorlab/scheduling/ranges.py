@@ -168,7 +168,7 @@ def tightened(loop: Loop, facts: Facts) -> Loop:
 def _tightest(bounds: Sequence[Expr], sign: int, facts: Facts) -> list[Expr]:
     """Those that may be the greatest, or with a `sign` of -1 the least. Of two equal ones, the simpler stays."""
     kept = list(dict.fromkeys(bounds))
-    for bound in sorted(kept[::-1], key=lambda each: -each.depth - len(each.values)):
+    for bound in sorted(kept, key=lambda each: (each.depth + len(each.values), bounds.index(each)), reverse=True):
         if any(other is not bound and facts.proves((other - bound) * sign) for other in kept):
             kept.remove(bound)
     return kept

@@ -35,9 +35,7 @@ def redirected(body: Iterable[Statement], old: Buffer, move: Callable[[Load], Ex
     body = tuple(body)
     for statement in walk(body):
         if old in buffers_in(statement.expressions) or (isinstance(statement, Effect) and old in statement.results):
-            message = (
-                f"'{old}' is used as a whole, by {statement.label or 'a declaration'}, and not by element."
-            )
+            message = f"'{old}' is used as a whole, by {statement.label or 'a declaration'}, and not by element."
             raise ScheduleError(message, statement.location)
     return _Redirection(old, move).body(body)
 

@@ -61,7 +61,7 @@ def interchange(s: Schedule) -> Schedule:
             and trips(draft, each) > _SHORT
             and not any(inner.marks or inner.start.reads or inner.stop.reads for inner in nest[at:])
         ]
-        for best in sorted(better[::-1], key=lambda each: jumps(touched, each)):
+        for best in sorted(better, key=lambda each: (jumps(touched, each), -nest.index(each))):
             with suppress(ScheduleError):
                 s = s.reorder(*map(label_of, [*nest[nest.index(best) + 1 :], best]))
                 break

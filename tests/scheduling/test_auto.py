@@ -1,0 +1,71 @@
+"""`auto` finds the steps that each kind of kernel needs, and the native code computes what Python does."""
+
+import numpy as np
+import pytest
+from python_programs import define
+from schedule_programs import arguments, assert_runs_as, random_source, with_marked_loops_backwards
+
+import tensorlab as tl
+
+KERNELS = {
+    "product": """
+        for i in range(a.shape[0]):
+            for j in range(b.shape[1]):
+                dot = 0.0
+                for k in range(a.shape[1]):
+                    dot += a[i, k] * b[k, j]
+                c[i, j] = dot - c[i, j]""",
+    "upper": """
+        for i in range(a.shape[0]):
+            for j in range(i, a.shape[0]):
+                for k in range(a.shape[1]):
+                    c[i, j] += a[i, k] * a[j, k]""",
+    "columns": """
+        for j in range(a.shape[1]):
+            for i in range(a.shape[0]):
+                c[i, j] = a[i, j] + b[i, j]""",
+    "paths": """
+        for k in range(a.shape[0]):
+            for i in range(a.shape[0]):
+                for j in range(a.shape[0]):
+                    a[i, j] = min(a[i, j], a[i, k] + a[k, j])""",
+    "chain": """
+        for i in range(a.shape[0]):
+            for j in range(a.shape[1]):
+                b[i, j] = 2 * a[i, j]
+        for i in range(a.shape[0]):
+            for j in range(a.shape[1]):
+                c[i, j] = b[i, j] + 1""",
+    "recurrence": """
+        for j in range(1, a.shape[1]):
+            b[0, j] = 2 * c[0, j]
+            a[0, j] = a[0, j - 1] + b[0, j]""",
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "steps"),
+    [
+        ("product", "19x19", ["fission", "pack", "cache_reduction", "pad", "unroll"]),
+        ("product", "?x?", ["pack", "pad", "parallelize"]),
+        ("upper", "19x19", ["pack", "cache_reduction"]),
+        ("columns", "?x?", ["reorder", "vectorize", "parallelize"]),
+        ("paths", "19x19", ["peel", "vectorize"]),
+        ("chain", "19x19", ["fuse", "vectorize"]),
+        ("recurrence", "19x19", ["fission", "vectorize"]),
+    ],
+)
+def test_auto_is_a_list_of_ordinary_steps(name, sizes, steps):
+    function = define(f"    def kernel(a, b, c):{KERNELS[name]}")
+    module = tl.from_python(function, *[f"memref<{sizes}xf32>"] * 3)
+    schedule = tl.Schedule(module).auto()
+    assert [step for step in steps if f".{step}(" not in str(schedule)] == []
+    assert tl.structural_equal(eval(str(schedule), {"tl": tl, "module": module}).module, schedule.module)
+    assert_runs_as(function, schedule.module, np.random.default_rng(0).random((3, 19, 19), np.float32), "native")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_auto_keeps_the_results_of_a_random_nest(seed):
+    function = define(random_source(seed))
+    schedule = tl.Schedule(tl.from_python(function, *arguments(5))).auto()
+    assert_runs_as(function, with_marked_loops_backwards(schedule), arguments(5))

@@ -1,0 +1,82 @@
+"""A schedule as an object: its labels, its text, and what it shares with a trace."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from python_programs import define
+
+import tensorlab as tl
+
+TWICE = define("""
+    def twice(a, b):
+        for i in range(4):
+            for j in range(6):
+                b[i, j] = 2 * a[i, j]
+        for i in range(4):
+            for j in range(6):
+                a[i, j] += b[i, j]
+""")
+
+
+@pytest.fixture(scope="module")
+def start():
+    return tl.Schedule(tl.from_python(TWICE, np.zeros((4, 6)), np.zeros((4, 6))))
+
+
+def test_labels_follow_their_loops_and_a_step_leaves_its_schedule_as_it_was(start):
+    after = start.reorder("j#2", "i#2").split("j#2", np.int64(2)).unroll("j", immediate=True)
+    assert after.loops == ["i", "j#2_outer", "j#2_inner", "i#2"]
+    assert len(after.statements) == 7
+    assert (start.loops, start.arrays, start.module) == (["i", "j", "i#2", "j#2"], ["a", "b"], start.before)
+    assert start.statements["S2"] == "a[i, j] += b[i, j]"
+    assert str(after) == "tl.Schedule(module).reorder('j#2', 'i#2').split('j#2', 2).unroll('j', immediate=True)"
+
+
+def test_a_loop_may_bring_its_label():
+    module = tl.parse("""
+        func.func @f(%m: memref<4xf32>, %x: f32) {
+          affine.for %i = 0 to 4 { affine.store %x, %m[%i] : memref<4xf32> } {loop.label = "rows"}
+          return
+        }
+        func.func @g() { return }
+    """)
+    schedule = tl.Schedule(module, entry="f").split("rows", 2)
+    assert schedule.loops == ["rows_outer", "rows_inner"]
+    assert schedule.module["g"] is module["g"]
+    assert str(schedule).startswith("tl.Schedule(module, entry='f')")
+
+
+def test_a_schedule_is_a_trace(start):
+    schedule = start.fuse("i", "i#2").parallelize("i")
+    first, second = schedule.steps
+    assert (first.name, first.before, first.after, second.after) == (
+        "fuse('i', 'i#2')",
+        start.module,
+        second.before,
+        schedule.module,
+    )
+    assert tl.structural_equal(first.applied_to(tl.parse(str(start.module))), first.after)
+    assert tl.check(schedule)
+    assert "digraph" in schedule.graph().source
+    assert type(schedule.widget()).__name__ == "Stepper"
+    shown = schedule._repr_mimebundle_()
+    assert "i (parallel)" in shown["text/plain"]
+    assert "parallelize" in shown["text/html"]
+
+
+def test_a_schedule_in_place_of_a_module_gets_a_hint(start):
+    with pytest.raises(tl.Error, match=r"\.module"):
+        tl.apply(start, "cse")
+    with pytest.raises(tl.Error, match="two programs"):
+        tl.check(start.module)
+
+
+def test_a_layer_of_a_model_is_converted_to_loops_first():
+    def layer(x, w):
+        return jnp.maximum(x @ w, 0)
+
+    x, w = np.random.default_rng(0).standard_normal((2, 9, 9), np.float32)
+    schedule = tl.Schedule(tl.from_jax(layer, x, w)).auto()
+    assert schedule.steps[0].name == "convert-stablehlo-to-affine"
+    assert ".pack(" in str(schedule)
+    np.testing.assert_allclose(tl.run(schedule.module, x, w, backend="native"), layer(x, w), atol=1e-5)
