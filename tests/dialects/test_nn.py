@@ -12,7 +12,6 @@ from support import BACKENDS, assert_round_trips, assert_same_results, op_names
 import tensorlab as tl
 from tensorlab.ir import TensorType, type_of_dtype
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 f32, i32 = partial(np.array, dtype=np.float32), partial(np.array, dtype=np.int32)
 inf, nan = np.inf, np.nan
 KEY = np.array([1, 2], np.uint32)
@@ -213,6 +212,7 @@ LINE = f32([[[1, 2, 3, 4, 5]]])
         ("%y, %w = nn.softmax %a\nnn.abs %w", [np.float16([7, 7, 7])], f32([1 / 3] * 3)),
         ("%q = nn.quantize %a\nnn.dequantize %q", [f32([0, 0])], f32([0, 0])),
         ("%q = nn.quantize %a {scheme = Q4F}\nnn.dequantize %q", [f32([7.5, -3.2])], f32([7, -3])),
+        ("%q = nn.quantize %a {scheme = q2s, scale_dtype = f16}\nnn.dequantize %q", [f32([1e5, 1])], f32([65504, 0])),
         ("%q = nn.quantize %a {scheme = e2m1}\nnn.dequantize %q", [f32([12, 1.2, -7])], f32([12, 1, -8])),
         ("nn.interpolate %a {size = 3, mode = linear}", [f32([[[0, 1]]])], f32([[[0, 0.5, 1]]])),
         ("%e = nn.empty : tensor<2xi32>\nnn.bit_and %e, 0", [], i32([0, 0])),

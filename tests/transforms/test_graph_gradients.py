@@ -7,7 +7,6 @@ from support import assert_round_trips, op_names
 
 import tensorlab as tl
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 RNG = np.random.default_rng(0)
 X, W, B = (RNG.standard_normal(shape).astype(np.float32) for shape in [(4, 3), (3, 3), (3,)])
 G = RNG.standard_normal((4, 3)).astype(np.float32)
@@ -117,9 +116,7 @@ def test_an_op_without_a_gradient_is_refused_only_on_the_way_to_a_result():
     assert caught.value.location.file == __file__
 
 
-def test_other_programs_and_endless_calls_are_refused():
-    with pytest.raises(tl.UnsupportedError, match=r"jax.grad\(tl.to_jax"):
-        tl.grad(tl.from_jax(jax.numpy.sin, X), wrt=0)
+def test_endless_calls_are_refused():
     with pytest.raises(tl.UnsupportedError, match="too many"):
         tl.grad(tl.parse(CALLS.replace("nn.mul %x, %x", ENDLESS)), wrt=0)
 

@@ -10,7 +10,6 @@ from support import assert_pass, assert_round_trips, assert_same_results, op_nam
 import tensorlab as tl
 from tensorlab.rewrite import Log, passes
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 RNG = np.random.default_rng(0)
 
 

@@ -22,7 +22,8 @@ def _quantize(op: Op, x: Array, scales: Array | None) -> tuple[Array, Array]:
     blocks = _in_blocks(widened(x), wanted.static_shape)
     if scales is None:
         largest = jnp.max(jnp.abs(blocks), range(1, blocks.ndim, 2), initial=0)
-        scales = (largest / ((high - low) / 2)).astype(wanted.dtype)
+        # A scale that overflowed its dtype would turn its whole block into NaN.
+        scales = jnp.minimum(largest / ((high - low) / 2), float(jnp.finfo(wanted.dtype).max)).astype(wanted.dtype)
         scales = jnp.where(scales == 0, 1, scales)
     steps = _in_blocks(scales, scales.shape).astype(blocks.dtype)
     ratios = jnp.clip(blocks / jnp.where(steps == 0, np.inf, steps), low, high)
