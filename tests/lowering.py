@@ -4,7 +4,6 @@ from unittest.mock import patch
 
 import jax
 
-import tensorlab as tl
 from tensorlab.backends.compiled import Compiled
 from tensorlab.backends.signature import Signature
 from tensorlab.backends.wide import x64_if
@@ -27,16 +26,12 @@ def _opaque_print(function, *values, ordered):
 
 @patch("jax.debug.callback", _opaque_print)
 def lower(module, entry):
-    """False if the function does not run on JAX at all, as those that show an error or a dialect's own type."""
-    try:
-        signature = Signature(module, entry)
-        if any(type.scalar.storage is None for type in signature.inputs):
-            return False
-        compiled, args = Compiled(signature), [_example(type) for type in signature.inputs]
-        with x64_if(compiled.wide):
-            compiled.jitted.trace(args)
-    except tl.Error:
+    """False for a function that takes a dialect's own type or meets an unknown op. Any other must lower."""
+    signature = Signature(module, entry)
+    has_unknown_op = any("unknown" in op.decl.traits for op in module.walk())
+    if has_unknown_op or any(type.scalar.storage is None for type in signature.inputs):
         return False
+    compiled, args = Compiled(signature), [_example(type) for type in signature.inputs]
     with x64_if(compiled.wide):
         allowed = [jax.export.DisabledSafetyCheck.custom_call("print")]
         exported = jax.export.export(compiled.jitted, platforms=PLATFORMS, disabled_checks=allowed)(args)
@@ -47,9 +42,11 @@ def lower_all(namespace):
     """Lowers the public functions of each module that has a name or was a cell's result, and says how many."""
     values = [*namespace.values(), *namespace.get("Out", {}).values()]
     modules = {str(value): value for value in values if isinstance(value, Module)}
-    return sum(
+    count = sum(
         lower(module, name)
         for module in modules.values()
         for name, op in module.symbols.items()
         if "function" in op.decl.traits and op["sym_visibility"] != "private"
     )
+    assert count, "there is no program to lower"
+    return count

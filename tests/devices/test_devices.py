@@ -59,6 +59,12 @@ def test_too_few_devices_says_how_to_get_more():
     assert caught.value.location.line == 1
 
 
+def test_a_program_that_jax_refuses_fails_the_lowering():
+    module = tl.parse("func.func @main() { stablehlo.custom_call @outside() : () -> ()\nreturn }")
+    with pytest.raises(tl.UnsupportedError, match="@outside"):
+        lower_all({"module": module})
+
+
 def test_a_program_over_a_mesh_lowers_for_accelerators_that_are_not_there():
     module = tl.parse(ODD_COLLECTIVES["gather"][0])
     with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((8,), ("i",), (jax.sharding.AxisType.Auto,))):
