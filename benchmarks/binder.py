@@ -48,12 +48,16 @@ def install(clone, prefix):
 def measure(notebook, variables):
     """Runs a tutorial, prints its row, and says whether it passed. The memory is that of its largest process."""
     start = time.perf_counter()
-    command = ["jupyter", "execute", "--timeout=600", "--log-level=ERROR", str(notebook)]
-    _, status, usage = os.wait4(os.spawnvpe(os.P_NOWAIT, command[0], command, variables), 0)
+    command = ["jupyter", "execute", "--timeout=600", notebook]
+    with subprocess.Popen(command, env=variables, stderr=subprocess.PIPE, text=True) as process:
+        log = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
     elapsed, seconds = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
     megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
     fault = "fails" if status else "too slow" if seconds > SECONDS else "too large" if megabytes > MEGABYTES else ""
     print(f"{notebook.stem:36}{elapsed:10.0f}{seconds:8.0f}{megabytes:10.0f}  {fault}".rstrip(), flush=True)
+    if status:
+        print(log, file=sys.stderr)
     return not fault
 
 
