@@ -12,8 +12,8 @@ from tensorlab.analysis.relative import relative
 from tensorlab.backends import run, to_jax
 from tensorlab.backends.native.code import native_code
 from tensorlab.dialects._implementations import implement
-from tensorlab.experiment import benchmark, check, compare, external_pass, load_trace, trace
-from tensorlab.frontends import from_jax, from_python, from_toy, section, record
+from tensorlab.experiment import benchmark, check, compare, external_pass, load_trace, trace, tune
+from tensorlab.frontends import custom_grad, from_jax, from_python, from_toy, section, record
 from tensorlab.frontends.files import load
 from tensorlab.ir import (
     Builder,
@@ -34,8 +34,10 @@ from tensorlab.ir import (
 )
 from tensorlab.rewrite import apply, ops, passes, rule
 from tensorlab.scheduling import Schedule
+from tensorlab.scheduling.dependences import dependences
 from tensorlab.syntax import parse
 from tensorlab.transforms.differentiation import grad
+from tensorlab.transforms.differentiation.report import tape
 
 __all__ = [
     "Builder",
@@ -56,6 +58,8 @@ __all__ = [
     "benchmark",
     "check",
     "compare",
+    "dependences",
+    "custom_grad",
     "diff",
     "external_pass",
     "from_jax",
@@ -79,8 +83,10 @@ __all__ = [
     "section",
     "structural_equal",
     "structural_hash",
+    "tape",
     "to_jax",
     "trace",
+    "tune",
     "vectorization",
 ]
 

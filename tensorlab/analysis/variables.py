@@ -11,7 +11,10 @@ from tensorlab.ir import Block, Module, Op, Value
 LOOPS = ("affine.for", "flow.for", "flow.loop", "scf.for", "scf.while")
 """These carry their last operands to the last arguments of their blocks, and on to their last results."""
 
-BRANCHES = ("affine.if", "flow.if", "flow.scope", "flow.section", "scf.execute_region", "scf.if", "scf.index_switch")
+BRANCHES = (
+    *("affine.if", "flow.if", "flow.scope", "flow.section", "scf.execute_region", "scf.if", "scf.index_switch"),
+    *("loop.custom_grad", "loop.backward"),
+)
 """These run one of their regions, and give what it yields."""
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,8 +13,12 @@ from tensorlab.backends.arguments import is_tracer
 from tensorlab.backends.reference import interpret
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.ir import Error, Module, RunError, UnsupportedError, suggestion
+from tensorlab.rewrite import apply
+from tensorlab.transforms.drop_custom_gradients import has_custom_gradients
 
 BACKENDS = ("jax", "reference", "native")
+
+_forwards: WeakKeyDictionary[Module, Module | None] = WeakKeyDictionary()
 
 
 def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", device: Any = None) -> Any:
@@ -57,7 +62,7 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
 
     def function(*args: Any) -> Any:
         values = signature.convert(signature.leaves(args))
-        call = partial(_interpret, signature) if backend == "reference" else _compiled(m, signature, backend)
+        call = partial(_interpret, signature) if backend == "reference" else _differentiable(m, signature, backend)
         results, written, _ = call(values)
         return signature.returned(
             results, [written[at] if at in written else values[at].copy() for at in signature.writable]
@@ -75,6 +80,8 @@ def _check_backend(backend: str) -> None:
 
 def _compiled(m: Module, signature: Signature, backend: str) -> Any:
     """JAX and LLVM are loaded only when a program needs them."""
+    if forward := _forward_only(m):
+        m, signature = forward, Signature(forward, signature.name)
     if backend == "native":
         from tensorlab.backends.native.calling import native
 
@@ -82,6 +89,23 @@ def _compiled(m: Module, signature: Signature, backend: str) -> Any:
     from tensorlab.backends.compiled import compiled
 
     return compiled(m, signature)
+
+
+def _forward_only(m: Module) -> Module | None:
+    """The module without its custom gradients, if it has any."""
+    if m not in _forwards:
+        _forwards[m] = apply(m, "drop-custom-gradients") if has_custom_gradients(m) else None
+    return _forwards[m]
+
+
+def _differentiable(m: Module, signature: Signature, backend: str) -> Any:
+    """JAX differentiates what it traces, but cannot see native code or the user's gradients."""
+    call = _compiled(m, signature, backend)
+    if backend == "jax" and not _forward_only(m):
+        return call
+    from tensorlab.backends.derivatives import with_gradient
+
+    return with_gradient(m, signature, call, lambda g: _differentiable(g, Signature(g, signature.name), backend))
 
 
 def _interpret(signature: Signature, values: Sequence[Any]) -> Outcome:

@@ -10,7 +10,9 @@ from tensorlab.frontends.toy import from_toy
 from tensorlab.ir import Module, UnsupportedError
 from tensorlab.rewrite import apply
 
-PYTHON_PIPELINE = "remove-break-continue,convert-to-ssa,canonicalize,narrow-math,simplify-bounds,raise-to-affine"
+PYTHON_PIPELINE = (
+    "remove-break-continue,convert-to-ssa,canonicalize,narrow-math,simplify-bounds{ranges=false},raise-to-affine"
+)
 
 
 def from_jax(fn: Callable[..., Any], *args: Any) -> Module:
@@ -54,3 +56,24 @@ def section(kind: str) -> AbstractContextManager[None]:
     if not isinstance(kind, str) or kind not in UNITS:
         raise UnsupportedError(f"a section is one of {', '.join(map(repr, UNITS))}, not {kind!r:.60}.")
     return nullcontext()
+
+
+class _Forward:
+    """What a range with a custom gradient sees in plain Python."""
+
+    backward = False
+
+    def version(self, array: Any) -> Any:
+        return array.copy()
+
+    def __getitem__(self, array: Any) -> Any:
+        raise UnsupportedError("a gradient can be used only under 'if d.backward:'.")
+
+
+def custom_grad() -> AbstractContextManager[_Forward]:
+    """Marks a `with` block whose gradient you supply, under a last statement `if d.backward:`.
+
+    There `d[x]` is the gradient of the array `x`. `d.version(x)` keeps the contents that `x` has at that point.
+    Plain Python runs the block and skips the backward code. Without any, no gradient passes through the block.
+    """
+    return nullcontext(_Forward())

@@ -9,20 +9,26 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
+from tensorlab.analysis.dependences.report import DependenceReport
+from tensorlab.analysis.dependences.spaces import IterationSpace
 from tensorlab.analysis.diff import Diff
 from tensorlab.analysis.lifetimes import Lifetimes
 from tensorlab.analysis.memory_plan import MemoryPlan
 from tensorlab.backends.native.code import NativeCode
-from tensorlab.experiment import Blame, Comparison, Timings, Verdict
+from tensorlab.experiment import Blame, Comparison, Timings, Tuning, Verdict
 from tensorlab.frontends.toy import ast
 from tensorlab.ir import Block, Error, Module, Op, Region, Value
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite import Catalog, Rewrite, Step, Trace
 from tensorlab.scheduling import Schedule
+from tensorlab.transforms.differentiation.report import TapeReport
+from tensorlab.transforms.vectorize_loops.report import Vectorization
 from tensorlab.view import markup
 from tensorlab.view.catalogs import CatalogView
 from tensorlab.view.changes import DiffView, RewriteView
+from tensorlab.view.dependences import DependencesView
 from tensorlab.view.graph import Graph
+from tensorlab.view.iteration_spaces import IterationSpaceView
 from tensorlab.view.lifetimes import LifetimesView
 from tensorlab.view.memory_plans import MemoryPlanView
 from tensorlab.view.native_code import NativeCodeView
@@ -30,8 +36,11 @@ from tensorlab.view.picture import Picture
 from tensorlab.view.programs import ProgramView
 from tensorlab.view.schedules import ScheduleView
 from tensorlab.view.syntax_trees import SyntaxTreeView
+from tensorlab.view.tapes import TapeView
 from tensorlab.view.timings import ComparisonView, TimingsView
 from tensorlab.view.traces import TraceView
+from tensorlab.view.tunings import TuningView
+from tensorlab.view.vectorizations import VectorizationView
 from tensorlab.view.verdicts import BlameView, VerdictView
 
 
@@ -70,10 +79,20 @@ def view_of(subject: object) -> View:
             return TimingsView(subject)
         case Comparison():
             return ComparisonView(subject)
+        case Tuning():
+            return TuningView(subject)
+        case DependenceReport():
+            return DependencesView(subject)
+        case IterationSpace():
+            return IterationSpaceView(subject)
+        case TapeReport():
+            return TapeView(subject)
         case Lifetimes():
             return LifetimesView(subject)
         case NativeCode():
             return NativeCodeView(subject)
+        case Vectorization():
+            return VectorizationView(subject)
         case Catalog():
             return CatalogView(subject)
         case ast.Node():

@@ -152,6 +152,8 @@ def _index_form(expr: Apply) -> Expr:
             return a * scale
         case "ceildivsi", [a, Sum((), divisor)] if divisor > 0:
             return floordiv(a + (divisor - 1), divisor)
+        case "ceildivsi", [a, Sum((), divisor)] if divisor < 0:
+            return floordiv(-a + (-divisor - 1), -divisor)
         case "floordivsi", [a, Sum((), divisor)] if divisor > 0:
             return _quotient(expr, a, divisor)
         case "minsi" | "maxsi" as name, [a, b] if (excess := (a - b).number) is not None:

@@ -16,12 +16,13 @@ from tensorlab.backends.compiled import interruptibly, widened
 from tensorlab.backends.native.engine import engine
 from tensorlab.backends.native.failures import error_of
 from tensorlab.backends.native.kernels import Kernel, generate
-from tensorlab.backends.native.preparation import flattened, sizing_arguments, specialised, without_tensors
+from tensorlab.backends.native.preparation import sizing_arguments, specialised, without_tensors
 from tensorlab.backends.program import holds_numbers
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.backends.staging import is_traced
 from tensorlab.backends.wide import is_wide, stage, x64_if
 from tensorlab.ir import Module, Op, RunError, UnsupportedError
+from tensorlab.transforms._flattening import flattened
 
 Fixed = tuple[tuple[int, int], ...]
 """The position and the value of each argument that the shape of a result depends on."""

@@ -12,18 +12,6 @@ from tensorlab.analysis.nests.specialising import read_for, uncast
 from tensorlab.ir import Module, Op, ShapedType
 from tensorlab.rewrite import apply as apply_passes
 from tensorlab.transforms.convert_stablehlo_to_affine import has_tensors
-from tensorlab.transforms.remove_break_continue import has_exits
-
-
-def flattened(module: Module, name: str) -> Module:
-    """The function without calls or early exits. It alone is made public, so that the passes drop the rest."""
-    module = module.with_ops(
-        op.replace(attrs={"sym_visibility": None if op.symbol == name else "private"}) if op.name == "func.func" else op
-        for op in module.ops
-    )
-    passes = ["symbol-dce"] + ["inline"] * any("call" in op.decl.traits for op in module.walk())
-    passes += ["remove-break-continue"] * has_exits(module)
-    return apply_passes(module, passes)
 
 
 def without_tensors(module: Module, name: str, shapes: Sequence[Sequence[int]]) -> Module:

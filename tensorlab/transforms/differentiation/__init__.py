@@ -7,7 +7,7 @@ from numbers import Integral
 
 from tensorlab import ir
 from tensorlab.analysis.entries import find_entry
-from tensorlab.ir import Error, Module, Op, UnsupportedError, counted
+from tensorlab.ir import Error, Module, Op, counted
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite import require_module
 
@@ -17,13 +17,15 @@ _TAPES = ("auto", "all", "none")
 def grad(m: Module, *, wrt: int | Iterable[int], entry: str | None = None, tape: str = "auto") -> Module:
     """A module whose entry takes the arguments, then a cotangent for each result, and returns the gradients.
 
+    It changes none of its arguments. A function without results takes a cotangent for each argument that it writes.
+
     Args:
         wrt: The numbers of the arguments whose gradients are wanted, in the order in which to return them.
         entry: The function to differentiate. By default `main`, or the only public one.
         tape: Which values of a loop are stored for the way back: `"all"`, `"none"` or `"auto"`.
             An `nn` graph has no loops, and keeps just the values that its backward ops read.
     """
-    from tensorlab.transforms.differentiation import graphs  # Loads the nn dialect.
+    from tensorlab.transforms.differentiation import graphs, loops  # They load several dialects.
 
     require_module(m)
     function = find_entry(m, entry, "differentiate")
@@ -33,10 +35,7 @@ def grad(m: Module, *, wrt: int | Iterable[int], entry: str | None = None, tape:
     with without_collection():
         if graphs.is_graph(m, function):
             return graphs.differentiate(m, function, positions)
-    raise UnsupportedError(
-        f"@{function.symbol} is not an nn graph, so tl.grad cannot differentiate it. Use jax.grad(tl.to_jax(m)).",
-        function.location,
-    )
+        return loops.differentiate(m, function, positions, tape)
 
 
 def _positions(wrt: object, function: Op) -> tuple[int, ...]:

@@ -1,0 +1,48 @@
+"""What `with tl.custom_grad() as d:` binds, while the statements of the range are read."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from tensorlab.frontends.python.code import Code, Draft
+from tensorlab.frontends.python.values import Buffer, View, describe
+from tensorlab.frontends.python.views import in_memory, read
+from tensorlab.ir import Builder, UnsupportedError
+
+
+def version(code: Code, array: Any) -> View:
+    if not isinstance(array, View):
+        raise UnsupportedError(f"a version is one of an array, not of {describe(array)}. A variable keeps a number.")
+    if array != array.buffer.whole:
+        array = in_memory(code, read(code, array))
+    memref = code.create("loop.mark_version", [array.buffer.memref], value_name=code.assignee).result
+    return Buffer(memref, array.kind, array.shape, code.clock, is_version=True).whole
+
+
+class Gradients:
+    version = staticmethod(version)
+
+    def __init__(self) -> None:
+        self.block: Draft | None = None
+        """That of the backward code, while it is read."""
+        self._buffers: dict[Buffer, Buffer] = {}
+
+    @property
+    def backward(self) -> bool:
+        raise UnsupportedError("'.backward' is supported only as the test of a range's last statement, without else.")
+
+    def of(self, code: Code, array: Any) -> View:
+        if self.block is None:
+            raise UnsupportedError("a gradient can be used only under the range's last statement, 'if d.backward:'.")
+        if not isinstance(array, View) or array.kind.dtype.kind != "f":
+            raise UnsupportedError(f"only an array of floats has a gradient here, and this is {describe(array)}.")
+        if (source := array.buffer) not in self._buffers:
+            assert self.block.parent
+            if not (self.block.parent.sees(source.memref) or code.prologue.sees(source.memref)):
+                raise UnsupportedError("an array that the backward code makes has no gradient.")
+            name = source.memref.name if source.memref.is_named else None
+            op = Builder(code.location).create("loop.gradient", [source.memref], value_name=name and f"d{name}")
+            self.block.ops.insert(0, op)
+            self._buffers[source] = Buffer(op.result, source.kind, source.shape)
+        return replace(array, buffer=self._buffers[source])

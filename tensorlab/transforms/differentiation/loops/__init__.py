@@ -1,0 +1,79 @@
+"""The gradient of a loop program. `sweeps` has the method, and `interface` gives it a function's signature."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from types import MappingProxyType
+
+from tensorlab import ir
+from tensorlab.analysis import nests
+from tensorlab.analysis.nests import Body, Buffer, Declare, Nest, walk
+from tensorlab.analysis.nests.rewriting import Copier
+from tensorlab.analysis.nests.specialising import read_for
+from tensorlab.ir import MemRefType, Module, Op
+from tensorlab.rewrite import apply
+from tensorlab.transforms.differentiation.loops import custom
+from tensorlab.transforms.differentiation.loops.activity import active_buffers
+from tensorlab.transforms.differentiation.loops.adjoints import Adjoints
+from tensorlab.transforms.differentiation.loops.interface import Interface
+from tensorlab.transforms.differentiation.loops.liveness import prune, sink
+from tensorlab.transforms.differentiation.loops.lowering import lowered
+from tensorlab.transforms.differentiation.loops.order import History, oriented
+from tensorlab.transforms.differentiation.loops.preparation import without_nonlinear_reductions
+from tensorlab.transforms.differentiation.loops.sweeps import Sweeps
+from tensorlab.transforms.differentiation.loops.tapes import Tape, declared_in
+from tensorlab.transforms.differentiation.report import METADATA, Row, TapeReport
+
+
+def differentiate(
+    module: Module, function: Op, wrt: Sequence[int], tape: str, updated: Sequence[int] | None = None
+) -> Module:
+    """`updated` numbers the arguments whose final contents get a cotangent, after the results.
+
+    By default those are the ones that a function without results writes.
+    """
+    module = lowered(module, name := str(function.symbol))
+    gradient = _gradient(Interface(read_for(module, name), wrt, updated), tape)
+    marks = [{"tensorlab.readonly": ir.UNIT} if isinstance(each, Buffer) else {} for each in gradient.arguments]
+    made = nests.write(gradient).replace(attrs={"arg_attrs": marks if any(marks) else None, "res_attrs": None})
+    derived = module.with_ops([made if op.symbol == name else op for op in module.ops])
+    derived = Module(derived.op, MappingProxyType({METADATA: _report(gradient.body)}))
+    ir.verify(derived)
+    return apply(derived, "symbol-dce")
+
+
+def _gradient(interface: Interface, tape: str) -> Nest:
+    inputs, seeds = interface.inputs, interface.seeds
+    body = sink(interface.body, frozenset(seeds))
+    active = active_buffers(body, inputs, seeds).union(inputs)
+    body, contests = without_nonlinear_reductions(body, active)
+    adjoints = Adjoints(active, History(body), seeds, custom.watched(body).union(inputs))
+    outer = active - declared_in(body)
+    starts = [adjoints.start(each) for each in dict.fromkeys([*inputs, *interface.copies, *seeds]) if each in outer]
+    body = sum(starts, tuple(interface.prologue)) + Sweeps(body, adjoints, contests, tape).joint(body)
+    gradients = [adjoints.of[each] for each in inputs]
+    body = prune(body, returned := frozenset(gradients))[0]
+    for output, (seed, *_) in seeds.items():
+        if output in active and output not in inputs and output.shape:
+            body = _without_copy(body, seed, adjoints.of[output])
+    return interface.nest(sink(oriented(body), returned), gradients)
+
+
+def _without_copy(body: Body, cotangent: Buffer, adjoint: Buffer) -> Body:
+    """An adjoint that never changes can be the caller's cotangent itself."""
+    writers = [each for each in body if adjoint in each.writes]
+    if len(writers) != 1 or cotangent not in writers[0].reads:
+        return body
+    rest = [x for x in body if x is not writers[0] and not (isinstance(x, Declare) and x.buffer is adjoint)]
+    return Copier(buffers={adjoint: cotangent}).body(rest)
+
+
+def _report(body: Body) -> TapeReport:
+    def row(tape: Tape) -> Row:
+        type: MemRefType = tape.type
+        size = prod(type.static_shape) * type.dtype.itemsize if type.is_static else None
+        return Row(str(tape).removeprefix("tape_"), f"{tape.element}{list(tape.shape)}", size)
+
+    buffers = [each.buffer for each in walk(body) if isinstance(each, Declare)]
+    return TapeReport(tuple(row(each) for each in buffers if isinstance(each, Tape) and each.shape))

@@ -1,0 +1,63 @@
+"""The user's gradients, as statements.
+
+Each `loop.gradient` has become a local of its own, and a marked copy that says whose gradient it stands for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from tensorlab.analysis.nests import Body, Buffer, Declare, Effect, Scope, Statement, walk
+from tensorlab.analysis.nests.rewriting import Copier
+from tensorlab.analysis.nests.statements import buffers_in
+from tensorlab.dialects.loop.versions import BACKWARD, CUSTOM_GRAD
+from tensorlab.ir import UnsupportedError
+from tensorlab.transforms.differentiation.loops.tapes import declared_in, zeros
+
+MARKER = "loop.gradient_of"
+
+
+def is_range(statement: Statement) -> bool:
+    return isinstance(statement, Scope) and statement.op.name == CUSTOM_GRAD
+
+
+def is_backward(statement: Statement) -> bool:
+    return isinstance(statement, Scope) and statement.op.name == BACKWARD
+
+
+def is_marker(statement: Statement) -> bool:
+    return isinstance(statement, Effect) and MARKER in statement.op.attrs
+
+
+def _placeholders(body: Body) -> dict[Buffer, Buffer]:
+    """For each, the buffer whose gradient it stands for."""
+    pairs = (buffers_in(each.expressions) for each in walk(body) if is_marker(each))
+    return {placeholder: source for source, placeholder in pairs}
+
+
+def watched(body: Body) -> frozenset[Buffer]:
+    """The buffers whose gradients the user's code can read."""
+    return frozenset(_placeholders(body).values())
+
+
+def overruled(scope: Scope, adjoints: Mapping[Buffer, Buffer]) -> frozenset[Buffer]:
+    """The buffers whose gradients the user's code writes."""
+    for buffer in scope.writes - declared_in(scope.body):
+        if buffer.is_variable and buffer in adjoints and buffer not in watched(scope.body):
+            message = f"a custom gradient cannot read the gradient of the scalar '{buffer}'. Keep that in an array."
+            raise UnsupportedError(message, scope.location)
+    code = tuple(each for backward in filter(is_backward, scope.body) for each in backward.bodies[0])
+    written = {buffer for each in code if not is_marker(each) for buffer in each.writes}
+    return frozenset(source for placeholder, source in _placeholders(code).items() if placeholder in written)
+
+
+def user_code(backward: Scope, adjoints: Mapping[Buffer, Buffer]) -> Body:
+    """The gradient of a buffer that needs none is a local that starts at zero."""
+    bound = {local: adjoints[source] for local, source in _placeholders(backward.body).items() if source in adjoints}
+    code: list[Statement] = []
+    for each in backward.body:
+        if is_marker(each):
+            code += [zeros(local) for local in each.writes if local not in bound]
+        elif not (isinstance(each, Declare) and each.buffer in bound):
+            code.append(each)
+    return Copier(buffers=bound).body(code)
