@@ -9,16 +9,21 @@ from tensorlab.analysis.nests import Facts, Nest
 from tensorlab.analysis.nests.simplifying import simplify, simplify_expr
 from tensorlab.ir import Module
 from tensorlab.rewrite import Log, register
-from tensorlab.transforms._nests import rewrite_nests
+from tensorlab.transforms._nests import clean_nests, rewrite_nests
+from tensorlab.transforms.cleanup import tighten_ranges
 
 
 @register("simplify-bounds")
-def simplify_bounds(module: Module, log: Log) -> Module:
-    """Decides comparisons, branches, divisions and negative indices from loop bounds, guards and assumptions."""
+def simplify_bounds(module: Module, log: Log, *, ranges: bool = True) -> Module:
+    """Decides comparisons, branches, divisions and negative indices from loop bounds, guards and assumptions.
+
+    Unless `ranges` is false, a guard around the whole body of a loop then becomes part of the loop's bounds.
+    """
 
     def simplified(nest: Nest) -> Nest | None:
         facts = reduce(Facts.after, nest.body, Facts())
         body, results = simplify(nest.body), tuple(simplify_expr(result, facts) for result in nest.results)
         return None if (body, results) == (nest.body, nest.results) else replace(nest, body=body, results=results)
 
-    return rewrite_nests(module, log, "simplify-bounds", simplified)
+    module = rewrite_nests(module, log, "simplify-bounds", simplified)
+    return clean_nests(module, log, tighten_ranges) if ranges else module

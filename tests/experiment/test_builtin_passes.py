@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from loop_programs import loop_program
 from nest_programs import memory_program
 from nn_programs import random_graph
 from python_programs import define, random_arguments, random_source
@@ -25,6 +26,10 @@ def integers(seed):
 
 def memory(seed):
     return tl.parse(memory_program(seed, depth=2)[0]), None
+
+
+def temporaries(seed):
+    return loop_program(seed, depth=2)[0], None
 
 
 def shapes(seed):
@@ -147,6 +152,8 @@ MAKERS = {
     "convert-toy-to-affine": [SHAPED_TOY],
     "convert-toy-to-stablehlo": [SHAPED_TOY],
     "cse": [integers, loops, tensors],
+    "forward-stores": [temporaries],
+    "hoist-guards": [temporaries],
     "inline": [integers, tensors, toy()],
     "loop-invariant-code-motion": [integers],
     "lower-affine": [loops],
@@ -163,9 +170,12 @@ MAKERS = {
     "prune-carries": [tiles()],
     "raise-to-affine": [memory],
     "remove-break-continue": [python],
+    "remove-dead-stores": [temporaries],
     "remove-shape-constraints": [tensors],
     "shape-to-shape-lowering": [shapes],
-    "simplify-bounds": [memory],
+    "shrink-buffers": [temporaries],
+    "simplify-bounds": [memory, temporaries],
+    "sink-buffers": [temporaries],
     "specialize-shapes": [shapes, tensors],
     "stablehlo-dots-to-bf16": [short_float_products],
     "stablehlo-fold-layout": [integer_products],

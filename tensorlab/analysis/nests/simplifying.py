@@ -84,14 +84,14 @@ def _part(expr: Expr, facts: Facts) -> Expr:
     if not isinstance(expr, Apply) or not all(isinstance(arg.type, IndexType | IntegerType) for arg in expr.args):
         return expr
     name, is_wide = expr.name.partition(".")[2], expr.type in (index, i64)
-    if name == "cmpi" and all(_cannot_overflow(as_index(arg), facts) for arg in expr.args):
+    if name == "cmpi" and all(cannot_overflow(as_index(arg), facts) for arg in expr.args):
         return expr if (outcome := facts.decides(expr)) is None else constant(outcome, i1)
     if len(expr.args) != 2 or not is_wide:
         return expr
     a, b = map(as_index, expr.args)
     if name == "wrap":
         return a if facts.proves(a) else a + b if facts.proves(-a - 1) else expr
-    if not _cannot_overflow(a, facts) or not _cannot_overflow(b, facts):
+    if not cannot_overflow(a, facts) or not cannot_overflow(b, facts):
         return expr
     if name in ("minsi", "maxsi"):
         low, high = expr.args if facts.proves(b - a) else expr.args[::-1] if facts.proves(a - b) else (expr, expr)
@@ -105,7 +105,7 @@ def _part(expr: Expr, facts: Facts) -> Expr:
     return expr
 
 
-def _cannot_overflow(expr: Expr, facts: Facts) -> bool:
+def cannot_overflow(expr: Expr, facts: Facts) -> bool:
     """Whether it is no sum at all, or a sum of sizes, narrow integers and variables that have bounds."""
     terms, offset = expr.linear
     if list(terms.values()) == [1] and not offset:
