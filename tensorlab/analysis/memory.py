@@ -9,6 +9,9 @@ from tensorlab.dialects.affine.bindings import bindings_of
 from tensorlab.ir import Module, Op, Value
 from tensorlab.ir.uses import symbols_used
 
+_ACCESSES = {"affine.load": "memref", "affine.store": "memref", "loop.reduce": "target"}
+"""The operand that each accesses."""
+
 
 class Aliasing:
     """Allocations are distinct from each other, and so are the arguments of a function that only `run` calls."""
@@ -50,7 +53,7 @@ class Access(NamedTuple):
 
 def access_of(op: Op) -> Access | None:
     """What an op reads or writes, if a map picks the element."""
-    if op.decl.effects.get("memref") not in ("read", "write") or not (bindings := bindings_of(op)):
+    if op.name not in _ACCESSES or not (bindings := bindings_of(op)):
         return None
     subscripts = []
     for expr in bindings[0].function.results:
@@ -60,7 +63,7 @@ def access_of(op: Op) -> Access | None:
             value = bindings[0].operand(variable)
             terms[value] = terms.get(value, 0) + coefficient
         subscripts.append(linear and Subscript(frozenset(term for term in terms.items() if term[1]), linear.constant))
-    return Access(op["memref"], tuple(subscripts))
+    return Access(op[_ACCESSES[op.name]], tuple(subscripts))
 
 
 def changed_by(op: Op) -> list[Value | None]:

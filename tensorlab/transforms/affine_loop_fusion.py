@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from itertools import product
-from typing import NamedTuple
 
 from tensorlab import ir
-from tensorlab.analysis.memory import Aliasing, access_of
+from tensorlab.analysis import nests
+from tensorlab.analysis.dependences import Dependences
+from tensorlab.analysis.memory import Aliasing
+from tensorlab.dialects.loop.dialect import PARALLEL, VECTORIZE
 from tensorlab.ir import Block, Module, Op, Value
-from tensorlab.ir.uses import defined_values
 from tensorlab.rewrite import Log, register
 
 
@@ -17,17 +17,9 @@ from tensorlab.rewrite import Log, register
 def affine_loop_fusion(module: Module, log: Log) -> Module:
     """Merges neighbouring loops that have the same bounds and use the same memory.
 
-    It does so where each trip of the second loop depends at most on the same trip of the first.
+    It does so where no trip of the second loop depends on a later trip of the first. Sums of floats keep their order.
     """
     return module.with_op(_Fusion(Aliasing(module), log).inside(module.op))
-
-
-class _Touch(NamedTuple):
-    """An access in a loop. `lanes` describes those of its subscripts that differ on every trip."""
-
-    memref: Value | None
-    writes: bool
-    lanes: frozenset[Hashable]
 
 
 class _Fusion:
@@ -56,22 +48,36 @@ class _Fusion:
         if first.attrs is not second.attrs or first.operands != second.operands:
             return False
         pairs = [(a, b) for a, b in product(_touches(first), _touches(second)) if self.aliasing.may_alias(a[0], b[0])]
-        conflicts = [(a, b) for a, b in pairs if a.writes or b.writes]
-        return bool(pairs) and all(a.memref is b.memref and a.lanes & b.lanes for a, b in conflicts)
+        conflicts = [(a, b) for (a, a_writes), (b, b_writes) in pairs if a_writes or b_writes]
+        if not pairs or not all(a and a is b for a, b in conflicts):
+            return False
+        return not conflicts or _keeps_dependences(first, second)
 
 
-def _touches(loop: Op) -> set[_Touch]:
-    counter, varying, touches = loop.body.args[0], defined_values([loop]), set()
-    for op in loop.walk():
-        lanes: set[Hashable] = set()
-        for position, subscript in enumerate(access.subscripts if (access := access_of(op)) else ()):
-            terms = dict(subscript.terms) if subscript else {}
-            if subscript and (stride := terms.pop(counter, 0)) and varying.isdisjoint(terms):
-                lanes.add((position, stride, frozenset(terms.items()), subscript.constant))
-        for effect, memref in () if "recursive" in op.decl.traits else ir.effects_of(op):
-            if effect != "allocate":
-                touches.add(_Touch(memref, effect != "read", frozenset(lanes)))
-    return touches
+def _touches(loop: Op) -> set[tuple[Value | None, bool]]:
+    """Each memref that the loop uses, and whether it changes it. `None` stands for any."""
+    return {(memref, effect != "read") for effect, memref in ir.effects_of(loop) if effect != "allocate"}
+
+
+def _keeps_dependences(first: Op, second: Op) -> bool:
+    """The two are read as a function of their own, whose arguments are the values that they take from outside."""
+    outside = tuple(dict.fromkeys([*ir.free_values(first), *ir.free_values(second)]))
+    block = Block((first, second, Op(ir.op_decl("func.return"))), outside)
+    try:
+        a, b = nests.read(Op(ir.op_decl("func.func"), regions=(ir.Region((block,)),))).body
+    except ir.UnsupportedError:
+        return False
+    assert isinstance(a, nests.Loop) and isinstance(b, nests.Loop)
+    if a.no_deps or b.no_deps:
+        return False
+    for dependence in Dependences((a, b)).between([a], [b]):
+        if dependence.commutes and not isinstance(dependence.buffer.element, ir.FloatType):
+            continue
+        if dependence.reversed_by([a.var], [b.var]):
+            return False
+        if {PARALLEL, VECTORIZE} & a.marks.keys() and dependence.distance(a.var, b.var) != 0:
+            return False
+    return True
 
 
 def _fused(first: Op, second: Op) -> Op:

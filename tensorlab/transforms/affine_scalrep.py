@@ -40,7 +40,7 @@ class _Forwarding:
             op = op.using(self.replacements)
             access = access_of(op)
             self.forget(known, op, access)
-            if access is None or None in access.subscripts:
+            if access is None or None in access.subscripts or op.name == "loop.reduce":
                 kept.append(self.inside(op, known) if op.regions else op)
             elif access in known and op.results and not self.log.is_full:
                 self.replacements[op.result] = known[access]
@@ -60,7 +60,7 @@ class _Forwarding:
 
 
 class _EraseUnread(Rule):
-    """Erases the stores to, and the release of, an allocation that has no other use. It then goes as an orphan."""
+    """Erases the stores and reductions to, and the release of, an allocation that has no other use."""
 
     name = "unread-buffer"
 
@@ -70,14 +70,21 @@ class _EraseUnread(Rule):
             self.unread.difference_update(op.operands if not self.suits(op.decl) else _other_operands(op))
 
     def suits(self, decl: ir.OpDecl) -> bool:
-        return dict(decl.effects) in ({"memref": "write"}, {"memref": "free"}) and not decl.results
+        is_write = dict(decl.effects) in ({"memref": "write"}, {"memref": "free"}) and not decl.results
+        return is_write or decl.name == "loop.reduce"
 
     def attempt(self, op: Op, rewriter: Rewriter) -> list[Value] | None:
         rewriter.start(op, self.name)
-        return [] if op["memref"] in self.unread else None
+        return [] if _changed(op) in self.unread else None
+
+
+def _changed(op: Op) -> Value:
+    (name,) = op.decl.effects
+    memref: Value = op[name]
+    return memref
 
 
 def _other_operands(op: Op) -> list[Value]:
     operands = list(op.operands)
-    operands.remove(op["memref"])
+    operands.remove(_changed(op))
     return operands

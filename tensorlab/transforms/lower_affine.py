@@ -9,8 +9,9 @@ from typing import Any
 from tensorlab.dialects.affine.bindings import Binding, bindings_of
 from tensorlab.dialects.affine.parallel import grouped
 from tensorlab.dialects.affine.reductions import reductions_of
-from tensorlab.ir import IntegerType, Module, Op, Region, UnsupportedError, Value, i1, index, op_decl
+from tensorlab.ir import IntegerType, Module, Op, Region, UnsupportedError, Value, i1, index, op_decl, types_of
 from tensorlab.ir.affine import Constant, Operator, Variable
+from tensorlab.ir.declaration import SEGMENTS
 from tensorlab.rewrite import Log, Rewriter, register, rewrite_greedily, rule
 
 _ARITH = {"+": "arith.addi", "*": "arith.muli", "floordiv": "arith.floordivsi", "ceildiv": "arith.ceildivsi"}
@@ -71,7 +72,10 @@ def lower_for(op: Op, builder: Rewriter) -> Any:
     start = _reduced(builder, "arith.maxsi", _expand(builder, lower))
     stop = _reduced(builder, "arith.minsi", _expand(builder, upper))
     step, body = builder.constant(op["step"], index), _ending_in("scf.yield", op.regions[0])
-    return builder.scf.for_(start, stop, step, op["inits"], region=body)
+    marks = {name: attr for name, attr in op.attrs.entries if name not in op.decl.attrs and name != SEGMENTS}
+    return builder.create(
+        "scf.for", [start, stop, step, *op["inits"]], attrs=marks, results=types_of(op.results), regions=[body]
+    )
 
 
 @rule("affine.if")

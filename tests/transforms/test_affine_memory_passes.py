@@ -80,3 +80,26 @@ def test_random_loops_keep_their_meaning(pipeline):
         changed += after is not module
         assert_same_results(module, after, *arrays())
     assert changed > 20
+
+
+def loops_after_fusion(body):
+    after = tl.apply(module := tl.parse(function(body)), "affine-loop-fusion")
+    assert_same_results(module, after, *arrays())
+    return op_names(after).count("affine.for")
+
+
+def test_a_loop_may_depend_on_earlier_trips_unless_it_is_parallel():
+    loops = [loop(copy("x", "%a[%i]", "%b[%i]")), loop(copy("y", "%b[%i - 1]", "%a[%i]"))]
+    assert loops_after_fusion("".join(loops)) == 1
+    assert loops_after_fusion("".join(f"{each} {{loop.parallel}}\n" for each in loops)) == 2
+
+
+@pytest.mark.parametrize(("kind", "loops"), [("add", 1), ("mul", 2)])
+def test_reductions_of_one_kind_fuse(kind, loops):
+    update = "%x = affine.load %a[%i] : M\nloop.reduce {} %x into %b[0] : M"
+    assert loops_after_fusion(loop(update.format("add")) + loop(update.format(kind))) == loops
+
+
+def test_a_buffer_that_is_only_reduced_into_goes():
+    body = "%t = memref.alloc() : M\n%x = affine.load %a[0] : M\nloop.reduce add %x into %t[0] : M"
+    assert op_names(tl.apply(tl.parse(function(body)), "affine-scalrep")) == []

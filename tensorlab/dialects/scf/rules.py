@@ -106,7 +106,11 @@ def loop_between_equal_bounds(op: Op) -> Values | None:
 @rule("scf.for(const(start), const(stop), const(step), *inits)")
 def loop_with_one_trip(start: Any, stop: Any, step: Any, op: Op, builder: Rewriter) -> Values | None:
     start, stop, step = (int(loop_reading(op)(number)) for number in (start, stop, step))
-    return builder.inline(op.body, [op.operands[0], *op.operands[3:]]) if start < stop <= start + step else None
+    if not start < stop <= start + step:
+        return None
+    # A promise about this loop must not pass to the one around it.
+    body = op.body.with_ops([inner for inner in op.body.ops if inner.name != "loop.no_deps"])
+    return builder.inline(body, [op.operands[0], *op.operands[3:]])
 
 
 def _without_carries(op: Op, body: Block, removed: list[int], builder: Rewriter) -> Values:
