@@ -5,4 +5,5 @@ from tensorlab.experiment.comparing import Comparison, compare
 from tensorlab.experiment.equivalence import check
 from tensorlab.experiment.foreign import external_pass, load_trace
 from tensorlab.experiment.timing import Timings, benchmark
+from tensorlab.experiment.tuning import Tuning, tune
 from tensorlab.experiment.verdict import Verdict

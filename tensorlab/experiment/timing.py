@@ -78,13 +78,13 @@ class Benchmark:
         if not isinstance(inputs, tuple | list):
             raise Error("inputs is a tuple of arguments. For one argument, write (x,).")
         leaves = self.signature.leaves(tuple(inputs)) if self.signature else inputs
-        return self._measure(inputs, leaves, _described(leaves, "given"), progress)
+        return self._measure(inputs, leaves, described(leaves, "given"), progress)
 
     def run_generated(self, leaves: Arguments, progress: Progress) -> Timings:
         trees = self.signature and self.signature.trees
         inputs = trees[0].unflatten(leaves) if trees else leaves
         try:
-            return self._measure(inputs, leaves, _described(leaves, "generated"), progress)
+            return self._measure(inputs, leaves, described(leaves, "generated"), progress)
         except RunError as error:
             if leaves or not self.programs:
                 error.message += "\nNo inputs were given. Choose the arguments with inputs=."
@@ -162,7 +162,7 @@ def _named(subjects: Sequence[Any]) -> dict[str, Any]:
     return named
 
 
-def _described(leaves: Sequence[Any], origin: str) -> str:
+def described(leaves: Sequence[Any], origin: str) -> str:
     if not leaves:
         return "no arguments"
     arguments = counted(len(leaves), f"{origin} argument")

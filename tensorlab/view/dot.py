@@ -12,7 +12,7 @@ from itertools import pairwise
 from graphviz import Digraph
 
 from tensorlab.view.legend import legend_rows
-from tensorlab.view.palette import BOX, CHANGES, FAINT_INK, INK, KINDS, MUTED, SIGNS
+from tensorlab.view.palette import BOX, CHANGES, DEPENDENCES, FAINT_INK, INK, KINDS, MUTED, SIGNS
 from tensorlab.view.picture import Cluster, Edge, Node, Picture
 
 _FONT = {"fontname": "Arial,Helvetica,sans-serif"}
@@ -26,6 +26,10 @@ _EDGE_KINDS: dict[str, dict[str, str]] = {
     "placement": {"style": "invis"},
     "nesting": {"style": "dotted", "arrowhead": "none"},
     "gap": {"style": "dotted", "arrowhead": "none", "minlen": "2"},
+    **{
+        kind: {"color": paint.line, "fontcolor": paint.line, "fontsize": "10", "penwidth": "1.3"}
+        for kind, paint in DEPENDENCES.items()
+    },
 }
 _TREE = {"rankdir": "LR", "ordering": "out", "nodesep": "0.07", "ranksep": "0.22"}
 _HURRIED = {"nslimit": "1", "nslimit1": "1", "mclimit": "0.1", "splines": "line"}
@@ -197,7 +201,7 @@ def _write_edge(graph: Digraph, edge: Edge, id: str, numbers: dict[Node | Cluste
         attributes["weight"] = "8"
     if edge.kind == "memory":
         attributes["minlen"] = "2"
-    if edge.kind == "branch" and numbers[target] <= numbers[source]:
+    if edge.kind in ("branch", *DEPENDENCES) and numbers[target] <= numbers[source]:
         attributes["constraint"] = "false"  # A loop's way back must not pull its header down.
     if edge.status == "read-only":
         attributes |= {"arrowhead": "onormal", "arrowsize": "0.75"}

@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tensorlab.view import markup
-from tensorlab.view.palette import CHANGES, KINDS, MUTED, SIGNS, Paint
+from tensorlab.view.palette import CHANGES, DEPENDENCES, KINDS, MUTED, SIGNS, Paint
 from tensorlab.view.picture import Picture
 
 _PER_ROW = 3
 _LINES = {"memory": ("memory order", "dashed", KINDS["memory"]), "branch": ("branch", "solid", KINDS["control"])}
+_LINES |= {kind: (kind, "solid", paint) for kind, paint in DEPENDENCES.items()}
 _MARKS = {"not initialised": "○", "read-only": "▽", "last use": "▼"}
 
 

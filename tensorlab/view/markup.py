@@ -6,7 +6,9 @@ A parameter called `text` is escaped; any other string is HTML already.
 
 from __future__ import annotations
 
+import base64
 import html
+from collections.abc import Iterable
 
 from tensorlab.view.palette import MUTED, RULE, WASH
 
@@ -58,6 +60,17 @@ def beside(graph: str, listing: str) -> str:
     """The graph takes the width that it needs, up to about half."""
     left = div("max-width:52%;min-width:0;flex-shrink:0;margin-right:16px", graph)
     return div("display:flex;align-items:flex-start", left, div("flex:1;min-width:0", listing))
+
+
+def image(description: str, svg: str) -> str:
+    """An image, since an untrusted notebook loses inline SVG."""
+    data = base64.b64encode(svg.encode(errors="replace")).decode()
+    return f'<img alt="{description}" style="max-width:100%" src="data:image/svg+xml;base64,{data}">'
+
+
+def table(rows: Iterable[Iterable[str]]) -> str:
+    cell = "display:table-cell;vertical-align:middle;white-space:nowrap;padding-right:18px"
+    return div("display:table", *(div("display:table-row", *(div(cell, each) for each in row)) for row in rows))
 
 
 def details(summary: str, content: str) -> str:

@@ -60,6 +60,13 @@ CHANGES: dict[Change, Paint] = {
 }
 SIGNS: dict[Change, str] = {"removed": "\N{MINUS SIGN}", "added": "+", "kept": ""}
 
+DEPENDENCES = {
+    "read after write": CHANGES["removed"],
+    "write after read": KINDS["elementwise"],
+    "write after write": KINDS["contraction"],
+    "reduction": KINDS["memory"],
+}
+
 
 def kind_of(op: Op) -> str:
     """One of `KINDS`, from what the op declares."""

@@ -61,7 +61,8 @@ class Edge:
     source: Node | Cluster
     target: Node | Cluster
     label: str = ""
-    kind: Literal["data", "memory", "branch", "nesting", "gap", "placement"] = "data"
+    kind: Literal["data", "memory", "branch", "nesting", "gap", "placement"] | str = "data"
+    """Or one of `palette.DEPENDENCES`."""
     change: Change | None = None
     status: Status | None = None
     """Of the use at its head, where the dialect has lifetimes."""

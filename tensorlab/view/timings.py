@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import math
 from collections.abc import Sequence
 
@@ -38,14 +37,13 @@ class TimingsView:
     def html(self) -> str:
         timings = self.timings
         rounds = counted(len(timings.entries[0].samples), "round")
-        data = base64.b64encode(chart(timings).encode(errors="replace")).decode()
         caption = "Each dot is the time of a call in one round; the box holds the middle half, around the median."
         if any(each.estimates for each in timings.entries):
             caption += " The last four columns are XLA's estimates, which count the body of a loop once."
         return (
             markup.heading("Timing", markup.muted(f"{timings.device}, {timings.arguments}, {rounds}"))
             + "".join(map(_verdict, timings.speeds.values()))
-            + f'<img alt="The time of each call" style="max-width:100%" src="data:image/svg+xml;base64,{data}">'
+            + chart_html(timings)
             + _table(timings.entries)
             + markup.note(caption)
         )
@@ -99,6 +97,10 @@ def _cells(timing: Timing) -> list[str]:
     compiling = "" if timing.compile_seconds is None else duration(timing.compile_seconds)
     estimates = ["" if count is None else f"{count:,.0f}" for count in timing.estimates or Estimates()]
     return [timing.name, duration(timing.median), spread, compiling, *estimates]
+
+
+def chart_html(timings: Timings) -> str:
+    return markup.image("The time of each call", chart(timings))
 
 
 def chart(timings: Timings) -> str:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -21,15 +21,15 @@ Iteration = tuple[int, ...]
 """The value of the variable of each loop around an access. For a `while`, the number of the trip."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dependence:
     source: Access
     target: Access
     carrier: Loop | While | None
     """The outermost loop that is on another trip for the target. Without one, they are in the same trip."""
-    relation: Any = field(repr=False)
+    relation: Any
     """An `isl.Map` from the source's iterations to the target's, for some values of the sizes and the data."""
-    _formula: Formula = field(repr=False)
+    _formula: Formula
 
     @property
     def buffer(self) -> Buffer:
@@ -74,6 +74,9 @@ class Dependence:
     def _spell(self, indices: Sequence[Expr | int], side: int) -> list[str]:
         depth = len(self._formula.sites[side].loops)
         return [self._formula.index(as_expr(each), side, depth) for each in indices]
+
+    def __repr__(self) -> str:
+        return f"<{self.kind}: {self.describe()}>"
 
     def describe(self, pair: tuple[Iteration, Iteration] | None = None) -> str:
         """As in: a[i, j] is written at (i=1, j=2), and a[i - 1, j] is then read at (i=2, j=2)."""
