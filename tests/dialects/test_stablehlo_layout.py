@@ -101,3 +101,8 @@ def test_the_builder_infers_result_types():
 )
 def test_malformed_ops_are_explained(line, message):
     assert_rejected(f"%r = stablehlo.{line}", message, x=X, y=floats(3, 2), s=S, i=np.int32(0))
+
+
+def test_a_dynamic_reshape_of_known_sizes_keeps_the_number_of_elements():
+    line = "%r = stablehlo.dynamic_reshape %x, %shape : (T(x), T(shape)) -> tensor<5xf32>"
+    assert_rejected(line, "cannot turn the 6 elements", x=floats(2, 3), shape=np.int32([5]))

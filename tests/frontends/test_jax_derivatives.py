@@ -250,3 +250,13 @@ def test_a_rule_keeps_its_precision_in_a_program_that_needs_64_bits():
     module = tl.from_jax(fn, X)
     assert "ui64" in str(module)
     assert_close(jax.grad(total(tl.to_jax(module)))(X), jax.grad(total(fn))(X))
+
+
+def test_the_value_under_grad_is_the_functions_even_where_its_rule_computes_another():
+    def lowest(a):
+        return jax.lax.linalg.eigh(a, symmetrize_input=False)[1][0]
+
+    a = np.float32([[1, 5], [2, 3]])
+    value, gradient = jax.value_and_grad(tl.to_jax(tl.from_jax(lowest, a)))(a)
+    np.testing.assert_allclose(value, np.linalg.eigvalsh(a)[0], rtol=1e-5)
+    np.testing.assert_allclose(gradient, jax.grad(lowest)(a), rtol=1e-5)

@@ -84,8 +84,8 @@ def multiply(lhs: Factor, rhs: Factor, kept: Labels, like: Op, builder: Builder)
     sizes = dict(zip(lhs.labels + rhs.labels, shape_of(lhs.value) + shape_of(rhs.value), strict=True))
     labels = product_labels(lhs, rhs, kept)
     type = type_of(like.result).with_shape(sizes[label] for label in labels)
-    attrs = {name: like.attrs[name] for name in ("precision_config", "algorithm", NARROWED) if name in like.attrs}
-    attrs = {**attrs, "dot_dimension_numbers": numbers}
+    options = {name: like.attrs[name] for name in ("precision_config", "algorithm", NARROWED) if name in like.attrs}
+    attrs = {**options, "dot_dimension_numbers": numbers}
     return Factor(builder.create(like.decl, [lhs.value, rhs.value], attrs=attrs, results=type).result, labels)
 
 
