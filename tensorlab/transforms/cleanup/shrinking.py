@@ -36,7 +36,8 @@ def shrink_buffers(body: Body, steps: Steps) -> Body:
             if buffer in accesses and buffer not in kept:
                 found = [_window(accesses[buffer], axis, changed) for axis in range(len(buffer.shape))]
                 if any(found) and steps.take("shrink-buffer"):
-                    windows[buffer] = found
+                    pairs = zip(found, buffer.shape, strict=True)
+                    windows[buffer] = [(as_expr(0), 1) if size.number == 1 else each for each, size in pairs]
         return _narrowed(body, windows) if windows else body
 
     return visit(body, Facts())
