@@ -3,8 +3,7 @@
 import random
 
 import numpy as np
-
-from tests.python_programs import define
+from python_programs import define
 
 SIZE, ENTRIES = 6, 9
 _MATRICES, _VECTORS = ("a", "b", "c"), ("x", "y", "z")
@@ -60,13 +59,13 @@ class _Writer:
         saved = dict(self.margins), list(self.scalars), list(self.vectors), list(self.entries)
         if head:
             self.lines.append("    " * (indent - 1) + head())
-        for _ in range(self.rng.choice([1, 1, 1, 2, 2, 3])):
+        for _ in range(self.rng.choice([1, 1, 1, 1, 2, 2, 3])):
             self.statement(indent, depth)
         self.margins, self.scalars, self.vectors, self.entries = saved
 
     def loop(self):
         rng, name, outer = self.rng, self.name("i"), self.rng.choice([*self.margins] or ["n"])
-        if self.margins and rng.random() < 0.15:
+        if self.margins and rng.random() < 0.25:
             self.entries.append(name)
             return f"for {name} in range(ptr[{outer}], ptr[{outer} + 1]):"
         inner = [f"1, {SIZE - 1}", f"{SIZE - 1}", outer, "n", f"{SIZE - 2}, -1, -1", "3", f"0, {SIZE}, 2"]
@@ -76,8 +75,23 @@ class _Writer:
 
     def statement(self, indent, depth):
         rng, line = self.rng, lambda text: self.lines.append("    " * indent + text)
-        nested = ["for"] * (4 if self.margins else 40) + ["if"] if depth else []
-        kind = rng.choice(["store", "store", "update", "update", "update", "scalar", "scalar", "local", *nested])
+        nested = ["for"] * (10 if self.margins else 60) + ["if"] if depth else []
+        kind = rng.choice(
+            [
+                "product",
+                "search",
+                "running",
+                "store",
+                "store",
+                "update",
+                "update",
+                "update",
+                "scalar",
+                "scalar",
+                "local",
+                *nested,
+            ]
+        )
         target = rng.choice([self.element(written=True)] * 3 + self.scalars[-2:])
         if kind == "for":
             self.block(indent + 1, depth - 1, self.loop)
@@ -85,6 +99,19 @@ class _Writer:
             self.block(indent + 1, depth - 1, lambda: f"if {self.condition()}:")
             if rng.random() < 0.4:
                 self.block(indent + 1, depth - 1, lambda: "else:")
+        elif kind == "product":
+            i, j, k = (self.subscript() for _ in range(3))
+            line(
+                f"{rng.choice([f'c[{i}, {j}]', f'z[{i}]', target])} += a[{i}, {k}] * {rng.choice([f'b[{k}, {j}]', f'x[{k}]'])}"
+            )
+        elif kind == "search":
+            best, found = rng.choice(self.scalars), rng.choice([f"x[{self.subscript()}]", self.element()])
+            line(f"if {found} {rng.choice(['<', '>', '>='])} {best}:")
+            line(f"    {best} = {found}")
+            line(f"    {rng.choice(['z[0]', target])} = {self.element()}")
+        elif kind == "running":
+            i, total = self.subscript(), rng.choice(self.scalars)
+            line(rng.choice([f"{total} += x[{i}]; y[{i}] = {total}", f"y[{i}] = y[{i} - 1] + {self.value(1)}"]))
         elif kind == "scalar":
             line(f"{(name := self.name('t'))} = {self.value(1)}")
             self.scalars.append(name)

@@ -9,8 +9,7 @@ import numpy as np
 
 from tensorlab.backends.signature import Signature
 from tensorlab.ir import Module, UnsupportedError
-from tensorlab.rewrite import apply
-from tensorlab.transforms.remove_break_continue import has_exits
+from tensorlab.transforms._flattening import flattened
 from tensorlab.transforms.vectorize_loops.raising import has_loops, raise_function
 from tensorlab.transforms.vectorize_loops.report import Vectorization
 
@@ -19,13 +18,6 @@ Shapes = tuple[tuple[int, ...], ...]
 
 def shapes_of(signature: Signature, args: Sequence[Any]) -> Shapes:
     return tuple(np.shape(arg) if at in signature.memrefs else () for at, arg in enumerate(args))
-
-
-def _flattened(module: Module, name: str) -> Module:
-    passes = ["remove-break-continue"] * has_exits(module)
-    passes += ["inline"] * any("call" in op.decl.traits for op in module.walk())
-    flat = apply(module, passes) if passes else module
-    return flat if name in flat.symbols else module
 
 
 class Version(NamedTuple):
@@ -50,7 +42,7 @@ class Versions:
         return self.made[key]
 
     def _raised(self, shapes: Shapes, for_gradient: bool) -> Version:
-        module, name = _flattened(self.original.program.module, self.original.name), self.original.name
+        module, name = flattened(self.original.program.module, self.original.name), self.original.name
         if not all(isinstance(size, int) for shape in shapes for size in shape):  # As under a symbolic export.
             return Version(self.original)
         try:
@@ -64,4 +56,4 @@ class Versions:
 def report_for(m: Module, args: tuple[Any, ...], entry: str | None) -> Vectorization:
     signature = Signature(m, entry)
     shapes = shapes_of(signature, signature.convert(signature.leaves(args))) if args else None
-    return raise_function(_flattened(m, signature.name), signature.name, shapes).report
+    return raise_function(flattened(m, signature.name), signature.name, shapes).report

@@ -188,6 +188,7 @@ MAKERS = {
     "tile-reuse-memory": [tiles("tile-assign-storage")],
     "toy-shape-inference": [toy("inline")],
     "unroll-loops": [marked],
+    "vectorize-loops": [loops, memory],
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -43,7 +44,11 @@ class Graph:
         guarded: Statement = loop
         for fact in facts:
             guarded = If(fact, (guarded,))
-        for dependence in Dependences((guarded,)).between([loop], [loop]):
+        analysis = Dependences((guarded,))
+        kinds = Counter(buffer for buffer, _ in {(each.buffer, each.reduction) for each in analysis.accesses})
+        # Reductions of one kind commute, so a buffer that gets nothing else need not be looked at.
+        analysis.accesses = [each for each in analysis.accesses if not each.reduction or kinds[each.buffer] > 1]
+        for dependence in analysis.between([loop], [loop]):
             for pair in product(self._owners(dependence.source), self._owners(dependence.target)):
                 if not dependence.commutes:
                     self.edges[pair[0]].add(pair[1])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
+from itertools import islice
 
 from tensorlab.analysis.nests import (
     Body,
@@ -31,6 +32,8 @@ from tensorlab.transforms.vectorize_loops.tensors import Axes, Axis, sizes_of
 
 _MAX_DEPTH = 24
 """Of an expression that is put in place of a variable, since trees are walked by recursion."""
+_MAX_REPEATED = 40
+"""The parts of one that goes into a loop or a branch, where each statement may have to compute it again."""
 
 
 def pinned(body: Iterable[Statement]) -> set[Buffer]:
@@ -79,9 +82,10 @@ def forwarded(body: Body, kept: Collection[Buffer], known: dict[Expr, Expr] | No
     known, done = dict(known or {}), []
     for statement in body:
         lasting = {old: new for old, new in known.items() if statement.writes.isdisjoint(old.reads | new.reads)}
-        before = lasting if statement.bodies else known
+        small = {old: new for old, new in lasting.items() if _size(new) <= _MAX_REPEATED} if statement.bodies else {}
+        before = small if statement.bodies else known
         statement = with_expressions(statement, partial(substitute, replacements=before))
-        statement = with_bodies(statement, partial(forwarded, kept=kept, known=lasting))
+        statement = with_bodies(statement, partial(forwarded, kept=kept, known=small))
         if isinstance(statement, Store) and statement.buffer.is_variable and statement.buffer not in kept:
             if statement.reduction and statement.target in known:
                 value = combined(statement.reduction, known[statement.target], statement.value)
@@ -94,19 +98,8 @@ def forwarded(body: Body, kept: Collection[Buffer], known: dict[Expr, Expr] | No
     return tuple(done)
 
 
-def without_dead_stores(body: Body, needed: Collection[Buffer]) -> Body:
-    """Drops the locals that nothing reads."""
-    while True:
-        live = {*needed, *pinned(body), *(buffer for statement in body for buffer in statement.reads)}
-
-        def is_dead(statement: Statement, live: set[Buffer] = live) -> bool:
-            if isinstance(statement, Declare | Store):
-                return statement.buffer.is_local and statement.buffer not in live
-            return isinstance(statement, Loop | If) and not any(statement.bodies)
-
-        if not any(map(is_dead, walk(body))):
-            return body
-        body = expand(body, lambda statement: () if is_dead(statement) else (statement,))
+def _size(expr: Expr) -> int:
+    return sum(1 for _ in islice(expr.walk(), _MAX_REPEATED + 1))
 
 
 def privatised(body: Body, kept: Collection[Buffer]) -> Body:

@@ -6,14 +6,51 @@ those after it the new one. So the old row is saved and the pivot runs first. Th
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 
 from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, If, Load, Loop, Statement, Store, walk
-from tensorlab.analysis.nests.arithmetic import all_of, choice, compare
-from tensorlab.analysis.nests.rewriting import Copier
+from tensorlab.analysis.nests.arithmetic import all_of, choice, compare, constant
+from tensorlab.analysis.nests.reductions import combined
+from tensorlab.analysis.nests.rewriting import Copier, expand
+from tensorlab.ir import FloatType, i1
 from tensorlab.transforms.vectorize_loops.distribution import Graph
 from tensorlab.transforms.vectorize_loops.locals import counter, looped
 from tensorlab.transforms.vectorize_loops.memory import fits_a_tensor
+
+_IDEMPOTENT = ("min", "max", "and", "or")
+
+
+def unless_pivots_change(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) -> Body | None:
+    """A least or a greatest seldom changes on its pivots. A quick test tells, and then no trip affects another."""
+    *loops, store = walk([loop])
+    is_perfect = all(isinstance(each, Loop) and len(each.body) == 1 for each in loops)
+    if len(loops) < 2 or not is_perfect or not isinstance(store, Store) or store.reduction not in _IDEMPOTENT:
+        return None
+    nest, buffer = {each.var: each for each in loops if isinstance(each, Loop)}, store.buffer
+    counters = {var.value for var in nest}
+    if Counter(store.indices) != Counter(nest.keys()) or any(each.step.number != 1 for each in nest.values()):
+        return None
+    if any(counters & bound.values or buffer in bound.reads for each in loops for bound in each.expressions):
+        return None
+    same, tests = Buffer("unchanged", i1), []
+    after = combined(store.reduction, store.target, store.value)
+    stays = compare("oeq" if isinstance(after.type, FloatType) else "eq", after, store.target)
+    for load in (part for part in store.value.walk() if isinstance(part, Load) and part.buffer is buffer):
+        pivots = {var: at for var, at in zip(store.indices, load.indices, strict=True) if at is not var}
+        if any(counters & at.values or buffer in at.reads for at in pivots.values()):
+            return None
+        test: Statement = Store(same, (), stays, "and", location=store.location)
+        for var, each in reversed(nest.items()):
+            test = If(_is_a_trip(each, var), (test,)) if var in pivots else each.replace(body=(test,))
+        tests += Copier(pivots).body([test] if pivots else [])
+    promised = expand([loop], lambda x: [x.replace(no_deps=(*x.no_deps, buffer)) if isinstance(x, Loop) else x])
+    start = Store(same, (), constant(True, i1), location=loop.location)
+    return Declare(same), start, *tests, If(same[()], promised, (loop,), location=loop.location)
+
+
+def _is_a_trip(loop: Loop, at: Expr) -> Expr:
+    return all_of([compare("sge", at, loop.start), compare("slt", at, loop.stop)])
 
 
 def around_pivot(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) -> Body | None:
@@ -55,8 +92,7 @@ def _saved(loads: list[Load], is_fixed: Callable[[Expr], bool], loop: Loop) -> t
 
 
 def _pivot_first(loop: Loop, pivot: Expr, old: dict[Expr, Expr]) -> Body:
-    is_a_trip = all_of([compare("sge", pivot, loop.start), compare("slt", pivot, loop.stop)])
-    first = If(is_a_trip, Copier({loop.var: pivot}, fresh=True).body(loop.body), location=loop.location)
+    first = If(_is_a_trip(loop, pivot), Copier({loop.var: pivot}, fresh=True).body(loop.body), location=loop.location)
     seen = {load: choice(compare("slt", loop.var, pivot), saved, load) for load, saved in old.items()}
     others = If(compare("ne", loop.var, pivot), Copier(seen).body(loop.body), location=loop.location)
     return first, loop.replace(body=(others,))

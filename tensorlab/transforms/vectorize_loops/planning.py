@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from math import prod
 
 from tensorlab.analysis.dependences import Dependence
-from tensorlab.analysis.nests import Body, Declare, Expr, If, Loop, Statement, While, as_expr
+from tensorlab.analysis.nests import Body, Declare, Expr, Facts, If, Loop, Statement, While, as_expr
 from tensorlab.analysis.nests.arithmetic import all_of, compare, is_speculatable, negation
 from tensorlab.analysis.nests.rewriting import Copier, with_bodies
 from tensorlab.ir import UnsupportedError, Value
 from tensorlab.transforms.vectorize_loops.distribution import Graph, Verdict
 from tensorlab.transforms.vectorize_loops.locals import counter, expanded, locals_in
 from tensorlab.transforms.vectorize_loops.memory import Memory
-from tensorlab.transforms.vectorize_loops.pivots import around_pivot
+from tensorlab.transforms.vectorize_loops.pivots import around_pivot, unless_pivots_change
 from tensorlab.transforms.vectorize_loops.ranges import Ranges, hull, within
 from tensorlab.transforms.vectorize_loops.recurrences import as_scan
 from tensorlab.transforms.vectorize_loops.report import Notes
@@ -23,7 +24,7 @@ from tensorlab.transforms.vectorize_loops.statements import Batch, Raiser, chunk
 from tensorlab.transforms.vectorize_loops.tensors import Axes, Axis, axes_in, sizes_of
 
 Rewrite = Callable[[Loop, range, Callable[[Loop], Graph]], Body | None]
-REWRITES: dict[Rewrite, str] = {around_pivot: "pivot", as_scan: "scan"}
+REWRITES: dict[Rewrite, str] = {unless_pivots_change: "pivot", around_pivot: "pivot", as_scan: "scan"}
 
 MAX_EXPANDED = 1 << 23
 """How many elements the copies of one local may have together."""
@@ -69,6 +70,8 @@ class Planner:
             case Loop():
                 return self._loop(statement, place)
             case If(condition, then, otherwise):
+                if (holds := reduce(Facts.given, place.facts, Facts()).decides(condition)) is not None:
+                    return self.body(then if holds else otherwise, place)
                 is_uniform = not place.masks and not axes_in(place.axes, condition)
                 masked = bool(place.axes) and not is_uniform
                 then = self.body(then, place.given(condition, masked=masked))
@@ -135,6 +138,8 @@ class Planner:
         """Another way to say the same, without the dependence."""
         has_room = prod(sizes_of(place.axes)) * len(lanes) <= MAX_EXPANDED
         for rewrite in REWRITES if has_room else ():
+            if rewrite is unless_pivots_change and place.axes:  # Its branch would be a mask, and both sides run.
+                continue
             is_new = (loop.variable, rewrite) not in place.tried
             if is_new and (body := rewrite(loop, lanes, lambda probe: Graph(probe, place.ranges, place.facts))):
                 return rewrite, body
@@ -145,6 +150,8 @@ class Planner:
             return None
         if any(verdict.obstacle for _, verdict in Graph(segments.loop, place.ranges, place.facts).groups()):
             return None
+        for row in segments.rows:
+            self.notes.became(row, "segments")
         test, fast = self.body(segments.test, place), self.body((*segments.setup, segments.loop), place)
         if self.for_gradient:
             return *test, segments.assertion(), *fast

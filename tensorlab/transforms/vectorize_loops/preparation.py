@@ -26,7 +26,9 @@ from tensorlab.analysis.nests.rewriting import Copier, expand, transform, with_b
 from tensorlab.analysis.nests.simplifying import simplify
 from tensorlab.analysis.nests.statements import buffers_in
 from tensorlab.ir import UnsupportedError, i1
-from tensorlab.transforms.vectorize_loops.locals import forwarded, pinned, privatised, without_dead_stores
+from tensorlab.transforms.cleanup import cleaned, remove_unread
+from tensorlab.transforms.vectorize_loops.extremes import as_branch, with_extreme_apart, with_search_apart
+from tensorlab.transforms.vectorize_loops.locals import forwarded, pinned, privatised
 from tensorlab.transforms.vectorize_loops.ranges import Ranges, hull, longest, within
 from tensorlab.transforms.vectorize_loops.report import Notes
 from tensorlab.transforms.vectorize_loops.tensors import is_element
@@ -39,11 +41,11 @@ _TRANSPARENT = ("loop.matmul", "flow.section", "scf.execute_region", "memref.all
 
 def prepared(nest: Nest, notes: Notes) -> Nest:
     body = expand(simplify(expand(nest.body, _opened)), _without_hints)
-    body = expand(body, lambda statement: _unrolled(statement, notes))
-    needed = {*buffers_in(nest.results), *(buffer for result in nest.results for buffer in result.reads)}
+    body = expand(expand(expand(body, as_branch), with_extreme_apart), lambda statement: _unrolled(statement, notes))
     kept = pinned(body) | set(buffers_in(nest.results))
-    body = without_dead_stores(forwarded(privatised(body, kept), kept), needed)
-    return replace(nest, body=expand(_rebased(simplify(body), {}), _with_lasting_condition))
+    nest = cleaned(replace(nest, body=forwarded(privatised(body, kept), kept)), remove_unread)
+    body = _rebased(simplify(expand(nest.body, with_search_apart)), {})
+    return replace(nest, body=expand(body, _with_lasting_condition))
 
 
 def _opened(statement: Statement) -> Body:

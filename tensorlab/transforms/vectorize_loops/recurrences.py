@@ -17,6 +17,7 @@ from tensorlab.analysis.nests.arithmetic import apply, choice, compare, constant
 from tensorlab.analysis.nests.reductions import assignment, combined, identity
 from tensorlab.analysis.nests.rewriting import splice, substitute
 from tensorlab.ir import FloatType, Location
+from tensorlab.transforms.cleanup import Steps, remove_unread
 from tensorlab.transforms.vectorize_loops.distribution import Graph
 from tensorlab.transforms.vectorize_loops.locals import (
     counter,
@@ -24,7 +25,6 @@ from tensorlab.transforms.vectorize_loops.locals import (
     looped,
     pinned,
     redirect,
-    without_dead_stores,
 )
 from tensorlab.transforms.vectorize_loops.statements import can_be_raised
 
@@ -119,7 +119,7 @@ def _scanned(loop: Loop, lanes: range, store: Store, update: Update, graph_of: C
     own = Buffer(variable.name, variable.element)
     body = redirect(splice(loop.body, store, [Store(variable, (), values[trip + 1], location=at)]), variable, own)
     using = (Declare(own), Store(own, (), values[trip], location=at), *body)
-    using = without_dead_stores(forwarded(using, ()), loop.writes)
+    using = remove_unread(forwarded(using, pinned(using)), Steps())
     final = Store(variable, (), values[minimum(maximum(loop.stop - lanes.start, 0), len(lanes))], location=at)
     return Declare(terms), blank, first, computing, *scan, loop.replace(body=using), final
 

@@ -36,6 +36,8 @@ class Segments(NamedTuple):
     """After the test: whether the rows follow each other, as the setup and the loop take for granted."""
     setup: Body
     loop: Loop
+    rows: list[Loop]
+    """The inner loops, as they were."""
 
     def assertion(self) -> Statement:
         message = "JAX can differentiate a loop over rows only if their pointers never fall, and stay in bounds."
@@ -71,7 +73,7 @@ def as_segments(loop: Loop, ranges: Ranges) -> Segments | None:
     body = expand(loop.body, over_all_entries)
     test, is_ordered = _test(loop, pointer, rows[0].stop, entries)
     setup = (*_numbering(loop, pointer, row_of), *declarations)
-    return Segments(test, is_ordered, setup, loop.replace(body=body, no_deps=(*loop.no_deps, *apart)))
+    return Segments(test, is_ordered, setup, loop.replace(body=body, no_deps=(*loop.no_deps, *apart)), rows)
 
 
 def _is_row(inner: Loop, outer: Loop) -> bool:

@@ -177,7 +177,7 @@ class Raiser:
             if not is_exact or len(constraints) != 1:
                 continue
             expr, is_equality = constraints[0]
-            if not is_equality and not cannot_overflow(condition, ranges):
+            if not is_equality and not _cannot_overflow(condition, ranges):
                 continue
             if not is_equality and interval(expr, ranges)[0] >= 0:
                 return self._narrowed(rest)
@@ -187,7 +187,7 @@ class Raiser:
                 if abs(scale) != 1 or axes_in([axis], edge):
                     continue
                 if is_equality:
-                    self._note([axis], "segments" if edge.reads else "axis")
+                    self._note([axis], "axis")
                     inside = compare("sge", axis.var, lanes.start), compare("slt", axis.var, lanes.stop)
                     return self._narrowed(replace(rest, conditions=(*inside, *rest.conditions)).without({axis: edge}))
                 if (at := edge.number) is not None:
@@ -250,7 +250,7 @@ def _conjuncts(condition: Expr) -> Iterator[Expr]:
         yield condition
 
 
-def cannot_overflow(comparison: Expr, ranges: Ranges) -> bool:
+def _cannot_overflow(comparison: Expr, ranges: Ranges) -> bool:
     """Whether the difference of its sides has the sign that the comparison sees."""
     ends = [end for side in args_of(comparison, "arith.cmpi") for end in interval(as_index(side), ranges)]
     return bool(ends) and max(map(abs, ends)) < 1 << 48

@@ -108,8 +108,7 @@ class Reduction:
             left, right = (set(axes_in(self.work.axes, *group)) for group in groups)
             free = [bool(ours - theirs - set(self.gone)) for ours, theirs in ((left, right), (right, left))]
             is_lopsided = any(not set(axes_in(self.work.axes, each)) <= left & right for each in self.inner)
-            is_batched = bool((left & right) - set(self.gone))
-            is_worthwhile = all(free) or (any(free) and not is_lopsided and not is_batched)
+            is_worthwhile = all(free) or not is_lopsided
             is_exact = self.hopeful or not is_lopsided or not isinstance(term.type, FloatType)
             if is_worthwhile and is_exact and left & right & set(self.gone) and 1 in sides[: len(factors) - 1]:
                 size = prod(sizes_of(left)) + prod(sizes_of(right))

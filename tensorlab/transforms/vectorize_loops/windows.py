@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tensorlab.analysis.nests import Expr, Load, as_expr
-from tensorlab.ir import Type
+from tensorlab.ir import Type, i1
 from tensorlab.transforms.vectorize_loops.ranges import interval
 from tensorlab.transforms.vectorize_loops.tensors import (
     COMBINERS,
@@ -13,6 +14,7 @@ from tensorlab.transforms.vectorize_loops.tensors import (
     Axes,
     Axis,
     axes_in,
+    filled,
     hlo,
     padded,
     reshaped,
@@ -136,7 +138,12 @@ class Window:
         box = reshaped(self._mirrored(box), [side.span for side in self.sides])
         if shape_of(box) == shape_of(self.whole):
             return box
-        shape = shape_of(self.whole)
+        shape, low = shape_of(self.whole), [side.start.number for side in self.sides if side.start.number is not None]
+        if len(low) == len(shape) and 2 * prod(shape_of(box)) > prod(shape):
+            # This fuses with what computes the box. An update in place does not, in some versions of XLA.
+            high = [size - start - side.span for size, start, side in zip(shape, low, self.sides, strict=True)]
+            inside = padded(filled(True, i1, shape_of(box)), False, low, high)
+            return hlo("select", inside, padded(box, 0, low, high), self.whole)
         return hlo("dynamic_update_slice", self.whole, box, *self._starts(), shape=shape, element=self._element)
 
     def _updated(self, value: Array, mask: Array | None, kind: str | None) -> Expr:
