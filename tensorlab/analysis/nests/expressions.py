@@ -82,6 +82,11 @@ class Expr(metaclass=Interned):
     def depth(self) -> int:
         return 1 + max([part.depth for part in self.parts], default=0)
 
+    @cached_property
+    def choices(self) -> int:
+        """How many it has, counting a shared part each time that it is used."""
+        return isinstance(self, Choice) + sum([part.choices for part in self.parts])
+
     def walk(self) -> Iterator[Expr]:
         """Each distinct part once, after its own parts, and then itself."""
         seen: set[Expr] = set()

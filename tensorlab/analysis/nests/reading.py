@@ -37,6 +37,8 @@ from tensorlab.ir.declaration import SEGMENTS
 
 _MAX_DEPTH = 48
 """A deeper expression is cut by a variable, since trees are walked by recursion."""
+_MAX_CHOICES = 16
+"""So is one with more choices: each side of a choice is simplified and written on its own, shared parts and all."""
 
 
 def read(function: Op) -> Nest:
@@ -165,7 +167,7 @@ class _Reader(Values):
     def _read(self, op: Op) -> None:
         if is_expression(op):
             expr = self.env[op.result] = self.expression(op)
-            if (op.result in self.shared and expr.parts) or expr.depth > _MAX_DEPTH:
+            if (op.result in self.shared and expr.parts) or expr.depth > _MAX_DEPTH or expr.choices > _MAX_CHOICES:
                 self.save(op.result)
         else:
             _READERS.get(op.name, _Reader._scope if _is_scope(op) else _Reader._effect)(self, op)
@@ -326,4 +328,6 @@ _READERS: dict[str, Callable[[_Reader, Op], None]] = {
 
 def _is_scope(op: Op) -> bool:
     runs_once = "recursive" in op.decl.traits and op.decl.traits.isdisjoint(("loop", "isolated"))
-    return runs_once and len(op.regions) == 1 and len(op.regions[0].blocks) == 1 and not op.body.args
+    if not (runs_once and len(op.regions) == 1 and len(op.regions[0].blocks) == 1 and not op.body.args):
+        return False
+    return not op.results or len(op.results) == len(op.body.terminator.operands)

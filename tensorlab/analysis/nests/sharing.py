@@ -9,6 +9,8 @@ from tensorlab.ir import Block, IndexType, IntegerType, MemRefType, Op, Value, f
 
 LOADS = ("affine.load", "memref.load")
 BRANCHES = ("affine.if", "scf.if")
+_MAX_INNER_BRANCHES = 4
+"""No variable can cut an expression inside a choice, where a chain of branches doubles it at each link."""
 
 
 def is_expression(op: Op) -> bool:
@@ -16,7 +18,8 @@ def is_expression(op: Op) -> bool:
     if len(op.results) != 1:
         return False
     if op.name in BRANCHES:
-        return all(is_expression(inner) for region in op.regions for inner in region.entry.ops[:-1])
+        computes = all(is_expression(inner) for region in op.regions for inner in region.entry.ops[:-1])
+        return computes and sum(inner.name in BRANCHES for inner in op.walk()) <= _MAX_INNER_BRANCHES
     return op.name in LOADS or not (op.regions or op.decl.traits.isdisjoint(("pure", "may_trap")))
 
 
