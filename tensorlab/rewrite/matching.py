@@ -45,11 +45,7 @@ class Matcher:
                     source = self.definition(operand)
                     if source and (
                         "broadcast" in source.decl.traits
-                        or (
-                            source.decl.name == term.name
-                            if isinstance(term, Call)
-                            else "constant" in source.decl.traits
-                        )
+                        or (term.names(source.decl) if isinstance(term, Call) else "constant" in source.decl.traits)
                     ):
                         break
                 else:
@@ -58,7 +54,7 @@ class Matcher:
 
     def op(self, call: Call, op: Op, through: tuple[Op, ...], bound: Bindings) -> Iterator[Bindings]:
         """`through` are the broadcasts between this op and the root of the pattern."""
-        bound = {**bound, call.name: (*bound.get(call.name, ()), op)}
+        bound = {**bound, op.name: (*bound.get(op.name, ()), op)}
         if call.args is None:
             yield bound
             return
@@ -89,7 +85,7 @@ class Matcher:
         if op is None:
             return
         if isinstance(term, Call):
-            if op.name == term.name and len(op.results) == 1 and (not skipped or commutes_with_broadcast(op, user)):
+            if term.names(op.decl) and len(op.results) == 1 and (not skipped or commutes_with_broadcast(op, user)):
                 yield from self.op(term, op, skipped, bound)
         elif (attr := ir.constant_of(op)) is not None:
             if isinstance(term, Number):

@@ -66,7 +66,7 @@ class _Probe(Rule):
     def attempt(self, op: Op, rewriter: Rewriter) -> None:
         watcher = _Watcher(rewriter, self)
         for pattern in self.rule.patterns:
-            for bound in watcher.op(pattern, op, (), {}) if pattern.name == op.name else ():
+            for bound in watcher.op(pattern, op, (), {}) if pattern.names(op.decl) else ():
                 rewriter.start(op, self.name)
                 is_declined = self.rule.replace(op, bound, rewriter) is None
                 reason = "the rule's function returned None" if is_declined else "the replacement is the op itself"
@@ -162,7 +162,7 @@ class _Watcher(Matcher):
         if "call" in op.decl.traits and op.name != wanted:
             return f"{verb} a call of @{op['callee']}, not {wanted}. Patterns stop at calls: run inline first", _HIDDEN
         constant = ir.constant_of(op)
-        if isinstance(term, Call) and op.name == term.name:
+        if isinstance(term, Call) and term.names(op.decl):
             if len(op.results) != 1:
                 return f"is one of the {len(op.results)} results of {wanted}, but a nested op must have just one", _NEAR
             # If the op itself was looked at, its own failure is nearer than this.

@@ -96,12 +96,12 @@ class PatternRule(Rule):
         self.name, self.patterns, self.replace = name, patterns, replace
 
     def suits(self, decl: OpDecl) -> bool:
-        return any(pattern.name == decl.name for pattern in self.patterns)
+        return any(pattern.names(decl) for pattern in self.patterns)
 
     def attempt(self, op: Op, rewriter: Rewriter) -> Any:
         matcher = Matcher(rewriter)
         for pattern in self.patterns:
-            if pattern.name == op.decl.name and matcher.could_match(pattern, op):
+            if pattern.names(op.decl) and matcher.could_match(pattern, op):
                 for bound in matcher.op(pattern, op, (), {}):
                     rewriter.start(op, self.name)
                     if (outcome := self.replace(op, bound, rewriter)) is not None:

@@ -12,12 +12,16 @@ from typing import Any, NoReturn
 from tensorlab import ir
 from tensorlab.ir import ParseError, counted, suggestion
 from tensorlab.ir.dialect import unknown_op_message
+from tensorlab.ir.errors import look_alike
 from tensorlab.ir.locations import Source, TextLocation
+from tensorlab.syntax import source_of
 
 _ARROW = re.compile(r"""("[^"]*"|'[^']*')|->""")
 _KEYWORD = re.compile(rf"""("[^"]*"|'[^']*')|(?<=\w\.)({"|".join(keyword.kwlist)})\b""")
 _NAMED_NUMBERS = {"inf": math.inf, "nan": math.nan, "true": True, "false": False}
 _MAX_LENGTH = 10_000
+
+ANY_OP = "_"
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,9 @@ class Call:
     args: tuple[Term, ...] | None
     keywords: tuple[tuple[str, Any], ...] = ()
 
+    def names(self, decl: ir.OpDecl) -> bool:
+        return self.name in (decl.name, ANY_OP)
+
 
 Term = Variable | Constant | Number | Call
 
@@ -58,7 +65,7 @@ class RuleReader:
     def __init__(self, text: str, bound: dict[str, str] | None = None) -> None:
         if not isinstance(text, str):
             raise ir.Error(f"a rule is written as a string, such as 'arith.addi(x, 0) -> x', not {text!r}.")
-        self.source = Source("rule", text.strip())
+        self.source = Source("rule", source_of(text, "rule").text.strip())
         self.bound = bound or {}
         """For each variable, what it stands for: a value, the rest of the operands, a constant or an attribute."""
         self._in_pattern = False
@@ -72,7 +79,8 @@ class RuleReader:
                 "its brackets do not match" if "parenthes" in str(error) or "'['" in str(error) else "it is not valid"
             )
             place = self._place(getattr(error, "lineno", None) or 1, (getattr(error, "offset", None) or 1) - 1)
-            raise ParseError(f"a rule reads like 'arith.addi(x, 0) -> x', but here {problem}.", place) from None
+            message = f"a rule reads like 'arith.addi(x, 0) -> x', but here {problem}.{look_alike(code)}"
+            raise ParseError(message, place) from None
         self.sides: list[ast.expr] = getattr(tree, "elts", [tree])
         arrows = sum(not match[1] for match in _ARROW.finditer(self.source.text))
         if arrows > 1 or len(self.sides) != arrows + 1 or len(code) > _MAX_LENGTH:
@@ -86,7 +94,8 @@ class RuleReader:
         calls, bound = [], []
         for node in nodes:
             self.bound = {}
-            call = Call(self._op_name(node), None) if isinstance(node, ast.Attribute) else self._term(node)
+            is_bare = isinstance(node, ast.Attribute) or (isinstance(node, ast.Name) and node.id == ANY_OP)
+            call = Call(self._op_name(node), None) if is_bare else self._term(node)
             if not isinstance(call, Call):
                 self._fail("a pattern must start with an op, as in 'arith.addi(x, 0)'.", node)
             calls.append(call)
@@ -154,6 +163,10 @@ class RuleReader:
 
     def _op_name(self, node: ast.expr) -> str:
         words = ast.unparse(node).split(".")
+        if words == [ANY_OP]:
+            if not self._in_pattern:
+                self._fail("'_' stands for any op only in a pattern. A replacement must name its op.", node)
+            return ANY_OP
         name = ".".join(word.lower() if keyword.iskeyword(word.lower()) else word for word in words).removesuffix("_")
         if not ir.find_op(name):
             # An op of an unknown dialect can be matched, but neither built nor told from a misspelling.
