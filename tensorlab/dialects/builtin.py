@@ -37,13 +37,17 @@ builtin.op(
 )
 
 
-def _cast(machine: Machine, op: Op, *inputs: Any) -> Values:
-    """Only a change of sign has a meaning: it is how `arith`, which is signless, computes with `ui8`."""
+def changes_only_sign(op: Op) -> bool:
+    """Only such a cast has a meaning: it is how `arith`, which is signless, computes with `ui8`."""
     types = [value.type for value in op.operands + op.results]
     widths = {type.width if isinstance(type, IntegerType) else None for type in types}
-    if len(inputs) != 1 or len(types) != 2 or widths not in ({8}, {16}, {32}, {64}):
+    return len(op.operands) == len(op.results) == 1 and widths in ({8}, {16}, {32}, {64})
+
+
+def _cast(machine: Machine, op: Op, *inputs: Any) -> Values:
+    if not changes_only_sign(op):
         raise UnsupportedError("cannot run, unless it only changes the sign of an integer type.")
-    return (inputs[0].astype(types[1].dtype),)
+    return (inputs[0].astype(op.result.type.dtype),)
 
 
 builtin.op(

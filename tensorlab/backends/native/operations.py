@@ -11,6 +11,7 @@ import ml_dtypes
 from tensorlab.backends.native import elementary
 from tensorlab.backends.native.numbers import in_memory, in_register, pack, rounded, unpack
 from tensorlab.backends.native.writer import Function, Register, constant
+from tensorlab.dialects.builtin import changes_only_sign
 from tensorlab.ir import FloatType, Op, UnsupportedError
 
 
@@ -166,6 +167,13 @@ def _bitcast(f: Function, site: Site, x: Register) -> Register:
     return unpack(f, f.cast("bitcast", pack(f, x, source), in_memory(target)), target)
 
 
+def _change_sign(f: Function, site: Site, *operands: Register) -> Register:
+    """A register has no sign."""
+    if not changes_only_sign(site.op):
+        raise UnsupportedError("the native backend compiles a cast only if it changes the sign of an integer type.")
+    return operands[0]
+
+
 def _compare(f: Function, site: Site, a: Register, b: Register) -> Register:
     return f.compare(site.op["predicate"], a, b)
 
@@ -246,6 +254,7 @@ RULES: dict[str, Rule] = {
     "math.isinf": _size_test("oeq"),
     "math.isfinite": _size_test("olt"),
     "math.isnormal": _is_normal,
+    "builtin.unrealized_conversion_cast": _change_sign,
     "ub.poison": lambda f, site: constant(0, _target(site)),
 }
 

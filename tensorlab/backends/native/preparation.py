@@ -9,9 +9,16 @@ from tensorlab.analysis import nests
 from tensorlab.analysis.nests import Nest, Var, Whole
 from tensorlab.analysis.nests.rewriting import expand, with_expressions
 from tensorlab.analysis.nests.specialising import read_for, uncast
-from tensorlab.ir import Module, Op, ShapedType
+from tensorlab.ir import Module, Op, ShapedType, UnsupportedError
 from tensorlab.rewrite import apply as apply_passes
 from tensorlab.transforms.convert_stablehlo_to_affine import has_tensors
+
+
+def refuse_tiles(module: Module) -> None:
+    for op in module.walk():
+        if op.decl.dialect == "tile":
+            advice = "Use backend='jax', or the program as it was before convert-tensor-to-tile"
+            raise UnsupportedError(f"the native backend does not run tiles. {advice}.", op.location)
 
 
 def without_tensors(module: Module, name: str, shapes: Sequence[Sequence[int]]) -> Module:
