@@ -22,14 +22,32 @@ class Bounds:
     def __init__(self) -> None:
         self.sizes: set[Value] = set()
         """The symbolic sizes, which are not negative."""
+        self.limits: dict[Size, Size] = {}
+        """For the length of a slice, the most that it can be."""
+        self._steady: set[Value] = set()
         self._sums: dict[Value, Sum] = {}
-        self._counters: dict[Value, tuple[Sum, Sum]] = {}
-        """The lowest and the highest value of each loop variable, from the outermost."""
+        self._counters: dict[Value | None, tuple[int, Sum, Sum]] = {}
+        """For each loop variable, a number that is higher for inner ones, and its lowest and highest values."""
 
     def _sum(self, x: Size) -> Sum:
         return self._sums.get(x, {x: 1}) if isinstance(x, Value) else _plus({}, {None: x})
 
+    def is_steady(self, x: Size) -> bool:
+        """Whether it follows from the shapes of the arguments alone."""
+        return isinstance(x, int) or x in self._steady or x in self.sizes
+
+    def limit(self, x: Size) -> Size:
+        """The most that a size can be, or else the size itself."""
+        return x if self.is_steady(x) else self.limits.get(x, x)
+
+    def note_slice(self, length: Size, size: Size) -> None:
+        limit = self.limits.get(size, size)
+        if isinstance(length, Value) and (isinstance(limit, int) or limit in self.sizes):  # Those are seen everywhere.
+            self.limits.setdefault(length, limit)
+
     def learn(self, op: Op) -> None:
+        if op.name.startswith(("arith.", "loop.wrap")) and all(map(self.is_steady, op.operands)):
+            self._steady.update(op.results)
         if not op.name.startswith("arith.") or any(x.type not in (index, i64) for x in op.operands + op.results):
             return
         match op.name.removeprefix("arith."), [*map(self._sum, op.operands)]:
@@ -46,6 +64,8 @@ class Bounds:
 
     def equate(self, value: Value, original: Value) -> None:
         self._sums[value] = self._sum(original)
+        if self.is_steady(original):
+            self._steady.add(value)
 
     def count(self, counter: Value, start: Size, stop: Size, step: Size) -> None:
         """Notes a loop variable, which is in scope only where its loop makes a trip."""
@@ -53,7 +73,7 @@ class Bounds:
             first, last = self._sum(start), _plus(self._sum(stop), {None: -1 if step > 0 else 1})
             if (distance := _constant(_plus(last, first, -1))) is not None:
                 last = _plus(first, {None: distance // step * step})
-            self._counters[counter] = (first, last) if step > 0 else (last, first)
+            self._counters[counter] = (len(self._counters), *((first, last) if step > 0 else (last, first)))
 
     def difference(self, a: Size, b: Size) -> int | None:
         """`a - b`, if that is a constant."""
@@ -62,7 +82,8 @@ class Bounds:
     def is_ordered(self, low: Size, high: Size, gap: int = 0) -> bool:
         """Whether `low + gap <= high` holds even with each loop variable at its worse end."""
         slack = _plus(_plus(self._sum(high), self._sum(low), -1), {None: -gap})
-        for counter, (lowest, highest) in reversed(self._counters.items()):
-            if factor := slack.pop(counter, 0):
-                slack = _plus(slack, lowest if factor > 0 else highest, factor)
+        while counters := [term for term in slack if term in self._counters]:
+            innermost = max(counters, key=lambda counter: self._counters[counter][0])
+            factor, (_, lowest, highest) = slack.pop(innermost), self._counters[innermost]
+            slack = _plus(slack, lowest if factor > 0 else highest, factor)
         return all(factor > 0 and (term is None or term in self.sizes) for term, factor in slack.items())

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tensorlab.dialects.flow.exits import as_scf_if, exits_in
 from tensorlab.frontends.python.bounds import Bounds
 from tensorlab.frontends.python.copies import Copies
-from tensorlab.frontends.python.values import Buffer, Kind, Shape, numpy_kind, static
+from tensorlab.frontends.python.values import Buffer, Complex, Kind, Shape, numpy_kind, static
 from tensorlab.ir import (
     Block,
     Builder,
@@ -42,15 +42,23 @@ class Draft:
     end: Op | None = None
     """Without one, it ends with an empty yield."""
 
-    def sees(self, value: Value) -> bool:
-        """Whether an op that is added now can use this value."""
-        is_here = value in self.args or any(value in op.results for op in self.ops)
-        return is_here or (self.parent is not None and self.parent.sees(value))
+
+Names = dict[str, Any]
+"""Each is a `Slot`, a `View`, a `Choice`, a `Number` that never changes, something known, or a tuple."""
+
+
+class Path(NamedTuple):
+    """The end of a block, and how the names are bound there."""
+
+    block: Draft
+    names: Names
 
 
 class Code(Builder):
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, avoids_copies: bool) -> None:
         super().__init__(location)
+        self.avoids_copies = avoids_copies
+        """Whether an array that depends on the path is a `Choice`, where it can be."""
         self.entry = self.block = Draft(ops=self.ops)
         self.prologue = Draft()
         """Comes first in the function: the sizes of its arguments, and the arrays that it captures."""
@@ -65,6 +73,7 @@ class Code(Builder):
         self.globals: list[Op] = []
         self._captured: dict[int, tuple[Any, Buffer]] = {}
         self._drafts: dict[Op, tuple[Draft, ...]] = {}
+        self._defined_in: dict[Value, Draft] = {}
 
     def tick(self) -> None:
         self.clock += 1
@@ -74,6 +83,7 @@ class Code(Builder):
     def add(self, op: Op) -> Op:
         self.tick()
         self.bounds.learn(op)
+        self._defined_in.update(dict.fromkeys(op.results, self.block))
         return super().add(op)
 
     def emit(self, op: str, *operands: Any, **parts: Any) -> Value:
@@ -100,12 +110,25 @@ class Code(Builder):
             self.location = outer
 
     def sees(self, value: Value) -> bool:
-        return self.block.sees(value) or self.prologue.sees(value)
+        """Whether an op that is added now can use this value."""
+        home, block = self._defined_in.get(value), self.block
+        while block is not home and block.parent:
+            block = block.parent
+        return home in (block, self.prologue) or value in self.prologue.args
+
+    def drop(self, count: int) -> None:
+        """Keeps only this many of the present block's ops."""
+        for op in self.ops[count:]:
+            for result in op.results:
+                del self._defined_in[result]
+        del self.ops[count:]
 
     def capture(self, name: str, x: Any) -> Any:
         """What a Python object from outside stands for. An array becomes a constant, with the contents that it has."""
         if isinstance(x, list) or x.__class__ is tuple:
             return tuple(self.capture(name, item) for item in x)
+        if isinstance(x, complex):
+            return Complex(x.real, x.imag)
         if not isinstance(x, np.ndarray):
             return x
         if id(x) not in self._captured:
@@ -129,7 +152,9 @@ class Code(Builder):
         self.copies.record(source, target, is_shared, self.clock, self.location)
 
     def child(self, *args: Value) -> Draft:
-        return Draft(self.block, args)
+        block = Draft(self.block, args)
+        self._defined_in.update(dict.fromkeys(args, block))
+        return block
 
     def finish(self, block: Draft, name: str, *operands: Value) -> None:
         block.end = Op(op_decl(name), operands, location=self.location)

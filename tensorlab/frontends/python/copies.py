@@ -36,7 +36,7 @@ class Copies:
         """Keeps only this many, since the ops of the others were dropped."""
         del self._all[count:]
 
-    def check(self) -> None:
+    def fault(self) -> UnsupportedError | None:
         """A write to one of two buffers that Python has as one would not reach the other."""
         for copy in filter(lambda copy: copy.is_shared, self._all):
             heirs = [copy.target]
@@ -44,8 +44,9 @@ class Copies:
                 heirs += {each.target: None for each in self._all if each.source is heir and each.target not in heirs}
             writes = [place for time, place in copy.source.writes if time > copy.since]
             for place in writes + [place for heir in heirs for _, place in heir.writes]:
-                raise UnsupportedError(
+                return UnsupportedError(
                     f"this writes to an array that gets a second name on line {copy.location.line}, in a way that "
                     "memory cannot follow. Make a .copy() there, or assign its elements, as in a[:] = b.",
                     place,
                 )
+        return None

@@ -37,8 +37,16 @@ def read_function(fn: Any, examples: Sequence[Any]) -> Module:
     if not isinstance(fn, FunctionType):
         raise UnsupportedError(f"from_python needs a function defined with def, not {describe(fn)}.")
     function = Function(fn)
-    place = function.place(function.node)
-    code = Code(place)
+    for avoids_copies in False, True:  # Copies give the shorter program, so they are tried first.
+        code = Code(function.place(function.node), avoids_copies)
+        module = _read(code, function, examples)
+        if not (fault := code.copies.fault()):
+            return module
+    raise fault
+
+
+def _read(code: Code, function: Function, examples: Sequence[Any]) -> Module:
+    place = code.location
     with code.at(place):
         parameters = function.node.args.posonlyargs + function.node.args.args
         if len(examples) > len(parameters):
@@ -55,7 +63,6 @@ def read_function(fn: Any, examples: Sequence[Any]) -> Module:
         with code.at(function.place(function.node.body[-1])):
             results = [] if returned is None else [_result(code, leaf) for leaf in leaves(returned)]
             code.finish(code.entry, "func.return", *results)
-    code.copies.check()
     ops = code.close(code.entry, place).entry.ops
     used = ir.use_counts(ops)  # A loop that was read again has left slots of narrower types behind.
     body = ir.Block((*code.prologue.ops, *(op for op in code.slots if op.result in used), *ops), code.prologue.args)

@@ -17,14 +17,24 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.frontends.python import arrays
+from tensorlab.frontends.python import arrays, gradients, reductions
 from tensorlab.frontends.python.arithmetic import apply_operator, truth
-from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.code import Code, Names, Path
+from tensorlab.frontends.python.complexes import apply_complex
 from tensorlab.frontends.python.library import ATTRIBUTES, FUNCTIONS, METHODS, QUERIES, SCALAR_FUNCTIONS
 from tensorlab.frontends.python.primitives import convert, holding
 from tensorlab.frontends.python.source import Function
-from tensorlab.frontends.python.values import KNOWN_NUMBERS, Number, View, describe, is_array, is_known, kind_of
-from tensorlab.frontends.python.variables import HIDDEN, Names, Path, Variables
+from tensorlab.frontends.python.values import (
+    KNOWN_NUMBERS,
+    Complex,
+    Number,
+    View,
+    describe,
+    is_array,
+    is_known,
+    kind_of,
+)
+from tensorlab.frontends.python.variables import HIDDEN, Variables
 from tensorlab.frontends.python.views import in_memory, read, subscript
 from tensorlab.ir import Location, UnsupportedError, suggestion
 from tensorlab.ir.locations import CallSiteLocation
@@ -77,6 +87,13 @@ def unsupported(node: ast.AST) -> UnsupportedError:
     return UnsupportedError(f"{_CONSTRUCTS.get(name, repr(name.lower()))} is not supported by from_python.")
 
 
+def is_table(items: tuple[Any, ...]) -> bool:
+    """Whether a run-time subscript can pick among them: they are numbers, or tuples of numbers that are all alike."""
+    if items and all(isinstance(x, tuple) and len(x) == len(items[0]) for x in items):
+        return all(map(is_table, zip(*items, strict=True)))
+    return bool(items) and all(isinstance(x, (Number, *KNOWN_NUMBERS)) and not is_array(x) for x in items)
+
+
 @dataclass(frozen=True)
 class _Method:
     name: str
@@ -111,7 +128,7 @@ class Expressions(ABC):
         code = self.code
         match node:
             case ast.Constant(value):
-                return value
+                return code.capture("constant", value)
             case ast.Name(name):
                 return self._look_up(name)
             case ast.Tuple(items) | ast.List(items):
@@ -125,7 +142,7 @@ class Expressions(ABC):
             case ast.UnaryOp(ast.Not(), operand):
                 return apply_operator(code, operator.xor, self.test(operand), True)
             case ast.UnaryOp(op, operand):
-                return apply_operator(code, _OPERATORS[type(op)], self.evaluate(operand))
+                return self._operate(op, self.evaluate(operand))
             case ast.BinOp(left, op, right):
                 return self.binary(op, self.evaluate(left), self.evaluate(right))
             case ast.Compare(left, ops, others):
@@ -183,11 +200,9 @@ class Expressions(ABC):
         return self.evaluate(node)
 
     def item(self, owner: Any, key: Any) -> Any:
-        if (
-            isinstance(owner, tuple)
-            and isinstance(key, Number)
-            and all(isinstance(x, (Number, *KNOWN_NUMBERS)) for x in owner)
-        ):
+        if isinstance(owner, gradients.Gradients):
+            return owner.of(self.code, key)
+        if isinstance(owner, tuple) and isinstance(key, Number) and is_table(owner):
             return self._pick(owner, key)
         if isinstance(owner, tuple | dict | range):
             try:
@@ -198,7 +213,9 @@ class Expressions(ABC):
         keeps_view = view.axes or any(part is ... for part in (key if isinstance(key, tuple) else [key]))
         return view if keeps_view else read(self.code, view)
 
-    def _pick(self, numbers: tuple[Any, ...], at: Number) -> Number:
+    def _pick(self, numbers: tuple[Any, ...], at: Number) -> Any:
+        if isinstance(numbers[0], tuple):
+            return tuple(self._pick(column, at) for column in zip(*numbers, strict=True))
         kind = holding(list(numbers))
         return convert(self.code, self.item(arrays.array(self.code, numbers, kind.dtype), at), kind)
 
@@ -206,10 +223,14 @@ class Expressions(ABC):
 
     def binary(self, op: ast.operator, left: Any, right: Any) -> Any:
         if isinstance(op, ast.MatMult):
-            return arrays.matmul(self.code, left, right)
+            return reductions.matmul(self.code, left, right)
         if isinstance(op, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
             return left + right
-        return apply_operator(self.code, _OPERATORS[type(op)], left, right)
+        return self._operate(op, left, right)
+
+    def _operate(self, op: ast.AST, *operands: Any) -> Any:
+        apply = apply_complex if any(isinstance(x, Complex) for x in operands) else apply_operator
+        return apply(self.code, _OPERATORS[type(op)], *operands)
 
     def _compare(self, op: ast.cmpop, left: Any, right: Any) -> Any:
         apply = partial(apply_operator, self.code)

@@ -8,10 +8,12 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tensorlab.frontends.python.arithmetic import apply_operator
-from tensorlab.frontends.python.arrays import range_of
+from tensorlab.frontends.python.arrays import as_shape, range_of, size_of
 from tensorlab.frontends.python.expressions import Expressions
-from tensorlab.frontends.python.values import INDEX, Number, Size, View, describe, is_natural, shape_of
+from tensorlab.frontends.python.values import INDEX, Number, Shape, Size, View, describe, is_natural, shape_of
 from tensorlab.frontends.python.views import compute, in_memory
 from tensorlab.ir import UnsupportedError, Value
 
@@ -30,12 +32,22 @@ class Counted(NamedTuple):
 def iterated(reader: Expressions, node: ast.expr) -> Counted | tuple[Any, ...]:
     """A tuple is left as it is: its items may differ in type, so the loop over it is unrolled."""
     with reader.at(node):
+        match node:
+            case ast.Call(callee, [items], [ast.keyword("start", first)]) if reader.evaluate(callee) is enumerate:
+                return _enumerate(reader, iterated(reader, items), reader.evaluate(first))
+            case ast.Attribute(owner, "flat"):
+                return _elements(reader, reader.evaluate(owner), lambda position, x: x)
         if isinstance(node, ast.Call) and all(ast.unparse(each) == "strict=False" for each in node.keywords):
             callee = reader.evaluate(node.func)
             if callee is range or (
                 getattr(callee, "__module__", "").startswith("numba") and callee.__name__ == "prange"
             ):
                 return _range(reader, reader.items(node.args))
+            if callee is np.ndindex:
+                sizes = reader.items(node.args)
+                return _positions(reader, as_shape(reader.code, sizes[0] if len(sizes) == 1 else sizes))
+            if callee is np.ndenumerate and len(node.args) == 1:
+                return _elements(reader, reader.evaluate(node.args[0]), lambda position, x: (position, x))
             if callee is zip and node.args:
                 return _zip(reader, [iterated(reader, each) for each in node.args])
             if callee is reversed and len(node.args) == 1:
@@ -64,7 +76,7 @@ def _range(reader: Expressions, bounds: tuple[Any, ...]) -> Counted:
     return Counted(start, stop, step, partial(_number, natural=rises or falls))
 
 
-def _from_zero(reader: Expressions, counted: Counted | tuple[Any, ...]) -> Counted:
+def from_zero(reader: Expressions, counted: Counted | tuple[Any, ...]) -> Counted:
     """The same items, numbered 0, 1, 2."""
     if not isinstance(counted, Counted):
         return Counted(0, len(counted), 1, lambda at: reader.item(counted, _number(at, True)))
@@ -74,10 +86,31 @@ def _from_zero(reader: Expressions, counted: Counted | tuple[Any, ...]) -> Count
     return Counted(0, length, 1, lambda at: item(do("addi", start, do("muli", at, step))), arrays)
 
 
+def _positions(reader: Expressions, shape: Shape) -> Counted:
+    """In the order of rows, and as one loop, so that a `break` leaves all of them."""
+    do = partial(compute, reader.code)
+
+    def position(at: Size) -> tuple[Any, ...]:
+        subscripts: list[Size] = []
+        for size in shape[:0:-1]:
+            rest = do("floordivsi", at, size or 1)
+            subscripts.insert(0, do("subi", at, do("muli", rest, size)))
+            at = rest
+        return tuple(_number(each, True) for each in [at, *subscripts][: len(shape)])
+
+    return Counted(0, size_of(reader.code, [do("maxsi", size, 0) for size in shape]), 1, position)
+
+
+def _elements(reader: Expressions, x: Any, item: Callable[[tuple[Any, ...], Any], Any]) -> Counted:
+    view = in_memory(reader.code, x)
+    positions = _positions(reader, view.shape)
+    return positions._replace(item=lambda at: item(key := positions.item(at), reader.item(view, key)), arrays=(view,))
+
+
 def _zip(reader: Expressions, parts: list[Any]) -> Counted | tuple[Any, ...]:
     if not any(isinstance(part, Counted) for part in parts):
         return tuple(zip(*parts, strict=False))
-    parts = [_from_zero(reader, part) for part in parts]
+    parts = [from_zero(reader, part) for part in parts]
     length = reduce(partial(compute, reader.code, "minsi"), [part.stop for part in parts])
     arrays = tuple(array for part in parts for array in part.arrays)
     return Counted(0, length, 1, lambda at: tuple(part.item(at) for part in parts), arrays)
@@ -86,7 +119,7 @@ def _zip(reader: Expressions, parts: list[Any]) -> Counted | tuple[Any, ...]:
 def _reversed(reader: Expressions, counted: Counted | tuple[Any, ...]) -> Counted | tuple[Any, ...]:
     if not isinstance(counted, Counted):
         return counted[::-1]
-    start, stop, _, item, arrays = counted if counted.step == 1 else _from_zero(reader, counted)
+    start, stop, _, item, arrays = counted if counted.step == 1 else from_zero(reader, counted)
     return Counted(compute(reader.code, "subi", stop, 1), compute(reader.code, "subi", start, 1), -1, item, arrays)
 
 
@@ -97,5 +130,5 @@ def _enumerate(reader: Expressions, counted: Counted | tuple[Any, ...], first: A
 
     if not isinstance(counted, Counted):
         return tuple((number(at), item) for at, item in enumerate(counted))
-    plain = _from_zero(reader, counted)
+    plain = from_zero(reader, counted)
     return plain._replace(item=lambda at: (number(at), plain.item(at)))

@@ -11,16 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.frontends.python import arrays
-from tensorlab.frontends.python.arithmetic import MATH, RECIPES, apply_operator, apply_ufunc, truth, where
+from tensorlab.frontends.python import arrays, gradients, reductions
+from tensorlab.frontends.python.arithmetic import apply_operator, apply_ufunc, truth, where
 from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.complexes import apply_complex, new_complex
 from tensorlab.frontends.python.primitives import Primitives, convert, holding
+from tensorlab.frontends.python.recipes import MATH, RECIPES
 from tensorlab.frontends.python.values import (
     BOOL,
     FLOAT,
     IEEE,
     INT,
     KNOWN_NUMBERS,
+    Complex,
     Kind,
     Number,
     View,
@@ -59,7 +62,7 @@ def _cast(kind: Kind, code: Code, x: Any) -> Any:
 def _extremum(better: Callable[..., Any], name: str, code: Code, *values: Any) -> Any:
     """Keeps the earlier of two, unless the later is better. With a NaN, it never is."""
     if len(values) == 1 and len(shape_of(values[0])) == 1:
-        return arrays.fold(name, code, values[0])
+        return reductions.fold(name, code, values[0])
     values = values[0] if len(values) == 1 and isinstance(values[0], tuple) else values
     if len(values) < 2:
         raise UnsupportedError("needs several numbers, or a vector.")
@@ -85,13 +88,13 @@ def _len(code: Code, x: Any) -> Any:
 def _sum(code: Code, x: Any) -> Any:
     if isinstance(x, tuple):
         return reduce(partial(apply_operator, code, operator.add), x, 0)
-    return arrays.fold("add", code, x, 0, common_kind([0, x]).dtype)
+    return reductions.fold("add", code, x, 0, common_kind([0, x]).dtype)
 
 
 def _of_vector(name: str, code: Code, x: Any) -> Any:
     if len(shape_of(x)) != 1:
         raise UnsupportedError(f"needs a vector, not {describe(x)}.")
-    return _cast(BOOL, code, arrays.fold(name, code, x))
+    return _cast(BOOL, code, reductions.fold(name, code, x))
 
 
 def _to_integer(ufunc: np.ufunc, code: Code, x: Any) -> Any:
@@ -131,16 +134,16 @@ def _clip(code: Code, a: Any, low: Any = None, high: Any = None) -> Any:
 def _norm(code: Code, x: Any, *, axis: Any = None, keepdims: Any = False) -> Any:
     x = x if kind_of(x).dtype.kind == "f" else arrays.astype(code, x, float)
     return apply_ufunc(
-        code, np.sqrt, arrays.fold("add", code, apply_ufunc(code, np.square, x), axis, keepdims=keepdims)
+        code, np.sqrt, reductions.fold("add", code, apply_ufunc(code, np.square, x), axis, keepdims=keepdims)
     )
 
 
 def _std(code: Code, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return apply_ufunc(code, np.sqrt, arrays.variance(code, a, axis, keepdims=keepdims))
+    return apply_ufunc(code, np.sqrt, reductions.variance(code, a, axis, keepdims=keepdims))
 
 
 def _without_dtype(name: str) -> Builtin:
-    return lambda code, a, axis=None, *, keepdims=False: arrays.fold(name, code, a, axis, keepdims=keepdims)
+    return lambda code, a, axis=None, *, keepdims=False: reductions.fold(name, code, a, axis, keepdims=keepdims)
 
 
 def _reshape(code: Code, a: Any, *shape: Any) -> View | Number:
@@ -156,22 +159,22 @@ def _reshape(code: Code, a: Any, *shape: Any) -> View | Number:
 METHODS: dict[str, Builtin] = {
     "all": _without_dtype("and"),
     "any": _without_dtype("or"),
-    "argmax": partial(arrays.position, "maximum"),
-    "argmin": partial(arrays.position, "minimum"),
+    "argmax": partial(reductions.position, "maximum"),
+    "argmin": partial(reductions.position, "minimum"),
     "clip": _clip,
     "copy": lambda code, a: arrays.astype(code, a, kind_of(a).dtype),
-    "dot": arrays.dot,
+    "dot": reductions.dot,
     "max": _without_dtype("maximum"),
-    "mean": arrays.mean,
+    "mean": reductions.mean,
     "min": _without_dtype("minimum"),
-    "prod": partial(arrays.fold, "multiply"),
+    "prod": partial(reductions.fold, "multiply"),
     "ravel": lambda code, a: _reshape(code, a, -1),
     "reshape": _reshape,
     "round": _round_array,
     "std": _std,
-    "sum": partial(arrays.fold, "add"),
+    "sum": partial(reductions.fold, "add"),
     "transpose": arrays.permute,
-    "var": arrays.variance,
+    "var": reductions.variance,
 }
 _NUMPY = {getattr(np, name): function for name, function in METHODS.items()}
 METHODS |= {
@@ -190,7 +193,7 @@ ATTRIBUTES: dict[str, Builtin] = {
 }
 
 SCALAR_FUNCTIONS: dict[Any, Builtin] = {
-    abs: lambda code, x: apply_operator(code, operator.abs, x),
+    abs: lambda code, x: (apply_complex if isinstance(x, Complex) else apply_operator)(code, operator.abs, x),
     bool: truth,
     divmod: lambda code, a, b: tuple(apply_operator(code, each, a, b) for each in (operator.floordiv, operator.mod)),
     float: partial(_cast, FLOAT),
@@ -216,9 +219,11 @@ SCALAR_FUNCTIONS: dict[Any, Builtin] = {
 FUNCTIONS: dict[Any, Builtin] = {
     **SCALAR_FUNCTIONS,
     **_NUMPY,
+    gradients.version: gradients.version,
     **{ufunc: lambda code, *operands, _ufunc=ufunc: apply_ufunc(code, _ufunc, *operands) for ufunc in RECIPES},
     all: partial(_of_vector, "and"),
     any: partial(_of_vector, "or"),
+    complex: new_complex,
     pow: lambda code, base, exp: apply_operator(code, operator.pow, base, exp),
     sum: _sum,
     np.amax: METHODS["max"],
@@ -235,10 +240,10 @@ FUNCTIONS: dict[Any, Builtin] = {
     ),
     np.identity: arrays.eye,
     np.linalg.norm: _norm,
-    np.matmul: arrays.matmul,
+    np.matmul: reductions.matmul,
     np.ones: lambda code, shape, dtype=None: arrays.full(code, shape, 1.0, dtype),
     np.ones_like: lambda code, a, dtype=None: arrays.full(code, fill_value=1, **arrays.like(a, dtype)),
-    np.outer: arrays.outer,
+    np.outer: reductions.outer,
     np.where: lambda code, condition, x, y: where(code, condition, x, y),
     np.zeros: lambda code, shape, dtype=None: arrays.full(code, shape, 0.0, dtype),
     np.zeros_like: lambda code, a, dtype=None: arrays.full(code, fill_value=0, **arrays.like(a, dtype)),

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from tensorlab.dialects.loop.dialect import LABEL, UNROLL
 from tensorlab.frontends.python.arithmetic import apply_operator
-from tensorlab.frontends.python.code import Draft
-from tensorlab.frontends.python.iteration import Counted, iterated
+from tensorlab.frontends.python.choices import choices_in, each_case, without_choices
+from tensorlab.frontends.python.code import Draft, Names, Path
+from tensorlab.frontends.python.expressions import is_table
+from tensorlab.frontends.python.iteration import Counted, from_zero, iterated
 from tensorlab.frontends.python.liveness import assigned, rebound
 from tensorlab.frontends.python.primitives import convert, size_value
 from tensorlab.frontends.python.values import BOOL, Number, View
-from tensorlab.frontends.python.variables import Names, Path, Slot, leaves
+from tensorlab.frontends.python.variables import Slot, leaves
 from tensorlab.ir import UNIT, UnsupportedError, Value, index, suggestion
 
 if TYPE_CHECKING:
@@ -43,7 +45,17 @@ def read_loop(call: Call, node: ast.For | ast.While) -> bool:
     if isinstance(node, ast.While):
         return _Loop(call, node, None).read()
     items = iterated(call, node.iter)
+    if not isinstance(items, Counted) and is_table(items) and _has_exit(node.body):
+        items = from_zero(call, items)
     return _Loop(call, node, items).read() if isinstance(items, Counted) else _unroll(call, node, items)
+
+
+def _has_exit(body: Iterable[ast.AST]) -> bool:
+    return any(
+        isinstance(node, ast.Break | ast.Continue)
+        or _has_exit(node.orelse if isinstance(node, ast.For | ast.While) else ast.iter_child_nodes(node))
+        for node in body
+    )
 
 
 def _unroll(call: Call, node: ast.For, items: tuple[Any, ...]) -> bool:
@@ -83,6 +95,8 @@ class _Loop:
         self.add(trip, has_exits=bool(trip.breaks or trip.continues or call.returns[returns:]))
         call.names = before | homes
         del call.names[self.held]
+        for name in choices_in(homes).keys() - (self.head if self.finished else set()) - self.after:
+            del call.names[name]
         return self.otherwise(bool(trip.breaks), may_end=trip.condition is not True)
 
     def paths(self, trip: Trip) -> list[tuple[Path, Set[str]]]:
@@ -99,18 +113,20 @@ class _Loop:
         for name in changed:
             seen[name] += call.widened.get((node, name), ())
         ops, returns, copies, since = len(code.ops), len(call.returns), code.copies.count, code.clock
+        met = [before]
         for _ in range(_MAX_READINGS):
-            homes = {name: variables.home(name, bindings, name in before) for name, bindings in seen.items()}
+            homes = variables.choices(met, seen.keys())
+            homes |= {name: variables.home(name, seen[name], name in before) for name in seen if name not in homes}
             variables.move(Path(code.block, before), homes, live)
             code.copies.loops.append(code.clock)
             trip = self.trip(before | homes)
-            ending = [
-                (name, path.names[name]) for path, names in self.paths(trip) for name in path.names if name in names
-            ]
-            misfits = [(name, x) for name, x in ending if name in homes and not variables.suits(homes[name], x, since)]
+            endings = [{name: x for name, x in path.names.items() if name in kept} for path, kept in self.paths(trip)]
+            misfits = [(name, each[name]) for each in endings for name in variables.misfits(each, homes, since)]
             if not misfits:
                 return homes, trip
-            del code.ops[ops:], call.returns[returns:], code.copies.loops[-1]
+            met += endings
+            code.drop(ops)
+            del call.returns[returns:], code.copies.loops[-1]
             code.copies.forget(copies)
             for name, binding in misfits:
                 seen[name].append(binding)
@@ -122,18 +138,34 @@ class _Loop:
         call, code, node = self.call, self.code, self.node
         counters = [Value(index, next(iter(assigned(node.target)), None))] if isinstance(node, ast.For) else []
         trip = Trip(code.child(), code.child(*counters))
-        around, call.trip, call.names = call.trip, trip, names
+        around, call.trip = call.trip, trip
         if isinstance(node, ast.While):
             with code.inside(trip.test):
-                trip.condition = call.test(node.test)
-        with code.inside(trip.body):
-            if isinstance(node, ast.For) and self.items:
-                code.bounds.count(counters[0], self.items.start, self.items.stop, self.items.step)
-                self.begin(node, self.items.item(*counters), *counters)
-            if call.block(node.body):
-                trip.ends.append(Path(trip.body, call.names))
+                trip.condition = self.condition(node, names)
+        if self.items:
+            code.bounds.count(counters[0], self.items.start, self.items.stop, self.items.step)
+        with code.inside(trip.body), each_case(code, names) as cases:
+            for block, call.names in cases:
+                with code.inside(block):
+                    if isinstance(node, ast.For) and self.items:
+                        self.begin(node, self.items.item(*counters), *counters)
+                    if call.block(node.body):
+                        trip.ends += without_choices(code, [Path(block, call.names)])
         call.trip = around
         return trip
+
+    def condition(self, node: ast.While, names: Names) -> Any:
+        call, code, tests = self.call, self.code, []
+        if not choices_in(names):
+            call.names = names
+            return call.test(node.test)
+        holds = call.hidden("value")
+        with each_case(code, names) as cases:
+            for block, call.names in cases:
+                with code.inside(block):
+                    tests.append(Path(block, {holds: call.test(node.test)}))
+            joined = call.variables.join(tests, set())
+        return joined and call.variables.value(joined[holds])
 
     def begin(self, node: ast.For, item: Any, counter: Value) -> None:
         call = self.call

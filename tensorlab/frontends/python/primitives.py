@@ -117,6 +117,7 @@ def convert(code: Code, x: Any, kind: Kind, shape: Shape | None = None) -> Numbe
             return Number(constant if is_static else _spread(code, constant, [], shape), kind, shape)
         stored = number.view(f"i{kind.dtype.itemsize}") if kind.dtype.kind == "u" else number
         return Number(code.constant(stored.item(), kind.type), kind)
+    kind_of(x)
     if x.shape:
         type = type_for(kind, x.shape)
         value = x.value if x.value.type is type else code.emit("stablehlo.convert", x.value, results=type)

@@ -11,17 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.frontends import section
+from tensorlab.frontends import custom_grad, section
 from tensorlab.frontends.python.arrays import array
-from tensorlab.frontends.python.code import Code, Draft
+from tensorlab.frontends.python.choices import choices_in, each_case
+from tensorlab.frontends.python.code import Code, Draft, Names, Path
 from tensorlab.frontends.python.expressions import Expressions, unsupported
+from tensorlab.frontends.python.gradients import Gradients
 from tensorlab.frontends.python.liveness import Liveness, assigned
 from tensorlab.frontends.python.loops import Trip, read_loop
 from tensorlab.frontends.python.primitives import convert
 from tensorlab.frontends.python.source import Function
 from tensorlab.frontends.python.values import BOOL, Number, View, describe, is_array, kind_of, shape_of
-from tensorlab.frontends.python.variables import HIDDEN, Names, Path
-from tensorlab.frontends.python.views import in_memory, read, subscript, write
+from tensorlab.frontends.python.variables import HIDDEN, Variables
+from tensorlab.frontends.python.varying import assign
+from tensorlab.frontends.python.views import in_memory, read, subscript
 from tensorlab.ir import UnsupportedError, counted
 
 RESULT = f"{HIDDEN}result"
@@ -58,10 +61,14 @@ class Call(Expressions):
             is_fixed = name not in changed and isinstance(value, Number) and not value.shape
             self.names[name] = value if is_fixed else self.variables.bind(name, value)
         if not any(isinstance(node, ast.Return) and node is not last for node in ast.walk(self.function.node)):
-            if self.block(body) and isinstance(last, ast.Return):
+            if not isinstance(last, ast.Return):
+                self.block([*body, last])
+                return None
+            if not self.block(body):
+                return None
+            if not choices_in(self.names):
                 return last.value and self.evaluate(last.value)
-            self.block([last] if not isinstance(last, ast.Return) else [])
-            return None
+            body = []
         with code.inside(code.child()) as scope:
             if self.block([*body, last]) and not (self.returns and _never_ends([last])):
                 self.returns.append(Path(scope, {RESULT: None}))
@@ -84,11 +91,21 @@ class Call(Expressions):
         return result
 
     def block(self, body: Sequence[ast.stmt]) -> bool:
-        for node in body:
+        for at, node in enumerate(body):
             with self.at(node):
+                if self.code.avoids_copies and choices_in(self.names):
+                    return self._in_each_case(body[at:])
                 if not self._statement(node):
                     return False
         return True
+
+    def _in_each_case(self, body: Sequence[ast.stmt]) -> bool:
+        ends = []
+        with each_case(self.code, self.names) as cases:
+            for block, self.names in cases:
+                with self.code.inside(block):
+                    ends += [Path(block, self.names)] if self.block(body) else []
+            return self.resume(self.variables.join(ends, self.liveness.after.get(body[-1], set())))
 
     def _statement(self, node: ast.stmt) -> bool:
         self.code.tick()
@@ -96,6 +113,8 @@ class Call(Expressions):
         if (hints := self.function.hints(node)) and not isinstance(node, ast.For):
             raise UnsupportedError("a hint belongs on a 'for' loop, or on the line above one.", hints[0].location)
         match node:
+            case ast.Assign(targets, ast.IfExp() as either) if self.code.avoids_copies:
+                return self._assign_either(node, targets, either)
             case ast.Assign(targets, value):
                 self._assign_all(targets, value)
             case ast.AnnAssign(target, _, value):
@@ -142,6 +161,13 @@ class Call(Expressions):
         for target in targets:
             self.assign(target, value)
 
+    def _assign_either(self, node: ast.stmt, targets: list[ast.expr], either: ast.IfExp) -> bool:
+        """As an `if` statement, after which a name can be a `Choice`."""
+        arms = [ast.copy_location(ast.Assign(targets, arm), node) for arm in (either.body, either.orelse)]
+        branch = ast.If(either.test, [arms[0]], [arms[1]])
+        self.liveness.after |= dict.fromkeys([branch, *arms], self.liveness.after.get(node, set()))
+        return self._if(branch)
+
     def assign(self, target: ast.expr, value: Any) -> None:
         with self.at(target):
             match target:
@@ -154,7 +180,7 @@ class Call(Expressions):
                     for each, item in zip(targets, items, strict=False):
                         self.assign(each, item)
                 case ast.Subscript():
-                    write(
+                    assign(
                         self.code, self._place(target), array(self.code, value) if isinstance(value, tuple) else value
                     )
                 case ast.Attribute():
@@ -179,7 +205,7 @@ class Call(Expressions):
         elif place.axes and not np.can_cast(kind_of(new).dtype, place.kind.dtype, "same_kind"):
             raise UnsupportedError(f"cannot update an array of {place.kind.dtype} in place with {kind_of(new).dtype}.")
         else:
-            write(code, place, new)
+            assign(code, place, new)
 
     # Branches and exits.
 
@@ -208,8 +234,12 @@ class Call(Expressions):
         match node.items:
             case [ast.withitem(ast.Call(callee, [argument], []), None)] if self.evaluate(callee) is section:
                 kind = self.evaluate(argument)
+            case [ast.withitem(ast.Call(callee, [], []), None | ast.Name() as target)] if (
+                self.evaluate(callee) is custom_grad
+            ):
+                return self._custom_grad(node, target.id if target else self.hidden("gradients"))
             case _:
-                raise UnsupportedError("'with' is supported only as in: with tl.section(\"cube\"):")
+                raise UnsupportedError("'with' is supported only for tl.section(kind) and tl.custom_grad().")
         section(kind)
         *body, last = node.body
         if returns := isinstance(last, ast.Return):  # The result is computed inside, and returned outside.
@@ -227,10 +257,40 @@ class Call(Expressions):
             return False
         return names is not None
 
+    def _custom_grad(self, node: ast.With, name: str) -> bool:
+        body, backward = node.body, None
+        match body[-1]:
+            case ast.If(ast.Attribute(ast.Name(owner), "backward"), _, []) as last if owner == name:
+                body, backward = body[:-1], last
+        if returns := [each for each in ast.walk(node) if isinstance(each, ast.Return)]:
+            raise UnsupportedError("'return' cannot leave a custom gradient.", self.function.place(returns[0]))
+        around, self.trip = self.trip, None
+        gradients = self.names[name] = Gradients()
+        with self.code.inside(self.code.child()) as block:
+            self.block(body)
+            if backward:
+                with self.at(backward):
+                    self._backward(backward.body, gradients)
+        self.trip = around
+        self.names.pop(name)
+        names = self.variables.join([Path(block, self.names)], self.liveness.after[node])
+        self.code.nest("loop.custom_grad", [], block)
+        return self.resume(names)
+
+    def _backward(self, body: Sequence[ast.stmt], gradients: Gradients) -> None:
+        """The forward run skips this code, so what it assigns goes to variables of its own."""
+        code, around = self.code, (self.names, self.variables, self.code.slots)
+        self.names, self.variables, code.slots = dict(self.names), Variables(code), []
+        with code.inside(code.child()) as gradients.block:
+            self.block(body)
+        gradients.block.ops[:0] = code.slots
+        code.nest("loop.backward", [], gradients.block)
+        self.names, self.variables, code.slots = around
+
     def _leave_trip(self, node: ast.Break | ast.Continue) -> None:
         keyword = type(node).__name__.lower()
         if self.trip is None:
-            raise UnsupportedError(f"'{keyword}' cannot leave a section, or a loop over a tuple.")
+            raise UnsupportedError(f"'{keyword}' cannot leave a section, or a loop over a tuple of more than numbers.")
         (self.trip.breaks if keyword == "break" else self.trip.continues).append(Path(self.code.block, self.names))
         self.code.finish(self.code.block, f"flow.{keyword}")
 

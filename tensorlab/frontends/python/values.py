@@ -53,7 +53,7 @@ INDEX, IEEE = replace(INT, is_index=True), replace(FLOAT, is_ieee=True)
 def numpy_kind(dtype: Any) -> Kind:
     try:
         dtype = np.dtype(dtype)
-    except TypeError:
+    except (TypeError, ValueError):
         raise UnsupportedError(f"needs a dtype, not {describe(dtype)}.") from None
     if dtype.kind not in "biuf" or dtype.itemsize > 8:
         raise UnsupportedError(f"the dtype {dtype} is not supported: only booleans, integers and real floats are.")
@@ -71,6 +71,12 @@ class Number:
     """Whether it is evidently not negative."""
 
 
+@dataclass(frozen=True, eq=False)
+class Complex:
+    real: Any
+    imag: Any
+
+
 @dataclass(eq=False)
 class Buffer:
     """The memory behind an array and its views."""
@@ -83,6 +89,7 @@ class Buffer:
     has_gaps: bool = False
     """Whether some elements may be undefined."""
     is_captured: bool = False
+    is_version: bool = False
     writes: list[tuple[int, Location]] = field(default_factory=list)
 
     @property
@@ -93,7 +100,7 @@ class Buffer:
 
 class Axis(NamedTuple):
     size: Size
-    stride: int
+    stride: Size
     along: int | None
     """Which of the buffer's dimensions it follows. One that `None` added to a subscript follows none."""
 
@@ -122,7 +129,8 @@ def kind_of(x: Any) -> Kind:
         return numpy_kind(x.dtype)
     if isinstance(x, bool | int | float):
         return BOOL if isinstance(x, bool) else INT if isinstance(x, int) else FLOAT
-    raise UnsupportedError(f"needs a number or an array, not {describe(x)}.")
+    hint = " A list is read as a tuple: np.array and np.full make arrays." * isinstance(x, tuple)
+    raise UnsupportedError(f"needs a {'real ' * isinstance(x, Complex)}number or an array, not {describe(x)}.{hint}")
 
 
 def shape_of(x: Any) -> Shape:
@@ -134,7 +142,7 @@ def is_array(x: Any) -> bool:
 
 
 def is_known(x: Any) -> bool:
-    return all(map(is_known, x)) if isinstance(x, tuple) else not isinstance(x, Number | View)
+    return all(map(is_known, x)) if isinstance(x, tuple) else not isinstance(x, Number | View | Complex)
 
 
 def is_natural(x: Any) -> bool:
@@ -172,6 +180,6 @@ def describe(x: Any) -> str:
     if isinstance(x, Number | View):
         dtype = type(x.kind.example).__name__ if x.kind.weak else x.kind.dtype
         return f"an array of {dtype} with the shape {spell(x.shape)}" if is_array(x) else f"a run-time {dtype}"
-    if isinstance(x, tuple):
-        return f"a tuple of {len(x)}"
+    if isinstance(x, tuple | Complex):
+        return f"a tuple of {len(x)}" if isinstance(x, tuple) else "a complex number"
     return f"'{x.__name__}'" if isinstance(getattr(x, "__name__", None), str) else f"{x!r:.60}"

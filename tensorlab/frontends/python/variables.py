@@ -2,7 +2,7 @@
 
 A scalar variable is a `memref.alloca` for each type that it has. Where paths meet, each of them moves
 the variable to one home, of the type that NumPy would promote theirs to. An array that depends on
-the path is copied to a buffer of its own.
+the path is copied to a buffer of its own, or else is a `Choice`.
 """
 
 from __future__ import annotations
@@ -10,16 +10,19 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from tensorlab.frontends.python.code import Code, Draft
+from tensorlab.frontends.python.choices import Choice, case_of, choices_in, tabulate, without_choices
+from tensorlab.frontends.python.code import Code, Names, Path
 from tensorlab.frontends.python.primitives import convert, holding, same_size
 from tensorlab.frontends.python.values import (
     BOOL,
+    INDEX,
     KNOWN_NUMBERS,
     Buffer,
+    Complex,
     Kind,
     Number,
     View,
@@ -30,9 +33,6 @@ from tensorlab.frontends.python.values import (
 )
 from tensorlab.frontends.python.views import in_memory, put, read
 from tensorlab.ir import Builder, MemRefType, Type, UnsupportedError, Value
-
-Names = dict[str, Any]
-"""What each name is bound to: a `Slot`, a `View`, a `Number` that never changes, something known, or a tuple."""
 
 HIDDEN = "."
 """Starts the name of a variable that the source does not have. Such a variable counts as live."""
@@ -48,19 +48,27 @@ class Slot:
     """What was stored, if only one assignment reaches here."""
 
 
-class Path(NamedTuple):
-    """The end of a block, and how the names are bound there."""
-
-    block: Draft
-    names: Names
-
-
 def leaves(binding: Any) -> Iterator[Any]:
     if isinstance(binding, tuple):
         for item in binding:
             yield from leaves(item)
     else:
         yield binding
+
+
+def _places(binding: Any, home: Any) -> Iterator[tuple[Any, Any]]:
+    """Each part of a binding, with its part of the home."""
+    if isinstance(home, Complex):
+        binding, home = _parts(binding), _parts(home)
+    if isinstance(home, tuple):
+        for pair in zip(binding, home, strict=True):
+            yield from _places(*pair)
+    else:
+        yield binding, home
+
+
+def _parts(x: Any) -> tuple[Any, Any]:
+    return (x.real, x.imag) if isinstance(x, Complex) else (x, 0.0)
 
 
 def is_same(a: Any, b: Any) -> bool:
@@ -98,6 +106,8 @@ class Variables:
         """Assigns a value, and gives what the name is then bound to."""
         if isinstance(x, tuple):
             return tuple(self.bind(f"{name}.{at}", item) for at, item in enumerate(x))
+        if isinstance(x, Complex):
+            return Complex(*self.bind(name, _parts(x)))
         if not isinstance(x, Number) or x.value in self.code.bounds.sizes:
             return x  # Like a constant, a symbolic size needs no variable, which lets shapes be seen to be equal.
         if x.shape:
@@ -112,6 +122,8 @@ class Variables:
             if binding.source:
                 self.code.bounds.equate(loaded, binding.source)
             return Number(loaded, binding.kind, is_natural=binding.is_natural)
+        if isinstance(binding, Complex):
+            return Complex(*self.value(_parts(binding)))
         return tuple(map(self.value, binding)) if isinstance(binding, tuple) else binding
 
     # Where paths meet.
@@ -120,9 +132,10 @@ class Variables:
         """The names after the paths have met in the present block, before the op that holds them is added."""
         if not paths:
             return None
-        names, homes = {}, {}
+        paths = without_choices(self.code, paths)
+        names, homes = {}, self.choices([path.names for path in paths], live)
         for name in dict.fromkeys(name for path in paths for name in path.names):
-            if name in live or name.startswith(HIDDEN):
+            if name not in homes and (name in live or name.startswith(HIDDEN)):
                 bindings = [path.names[name] for path in paths if name in path.names]
                 is_sure = len(bindings) == len(paths)
                 if is_sure and all(is_same(each, bindings[0]) for each in bindings) and self._lasts(bindings[0]):
@@ -133,14 +146,25 @@ class Variables:
             self.move(path, homes, live)
         return names | homes
 
+    def choices(self, paths: Sequence[Names], among: Set[str]) -> Names:
+        """Homes for those of these names that stand, on each path, for an array that outlasts it."""
+        if not self.code.avoids_copies:
+            return {}
+        others = {name for path in paths for name, x in path.items() if not (isinstance(x, View) and self._lasts(x))}
+        arrays = [{name: x for name, x in path.items() if name in among and name not in others} for path in paths]
+        return tabulate(self.slot(f"{HIDDEN}case", INDEX).memref, arrays)
+
     def _lasts(self, binding: Any) -> bool:
         """Whether all that it refers to is visible in the present block."""
         values: list[Any] = []
         for leaf in leaves(binding):
             if isinstance(leaf, View):
                 values += [leaf.buffer.memref] * bool(leaf.buffer.born) + [*leaf.offsets, *leaf.shape]
+                values += [axis.stride for axis in leaf.axes]
             elif isinstance(leaf, Number):
                 values.append(leaf.value)
+            elif isinstance(leaf, Complex):
+                values += [part.value for part in _parts(leaf) if isinstance(part, Number)]
         return all(self.code.sees(value) for value in values if isinstance(value, Value))
 
     def home(self, name: str, bindings: Sequence[Any], is_sure: bool = True) -> Any:
@@ -151,6 +175,8 @@ class Variables:
             return replace(
                 slot, may_be_unset=not is_sure or any(getattr(each, "may_be_unset", False) for each in bindings)
             )
+        if all(isinstance(each, Complex) or _is_scalar(each) for each in bindings):
+            return Complex(*self.home(name, [*map(_parts, bindings)], is_sure))
         if all(isinstance(each, tuple) and len(each) == len(first) for each in bindings):
             return tuple(
                 self.home(f"{name}.{at}", items, is_sure) for at, items in enumerate(zip(*bindings, strict=True))
@@ -171,11 +197,23 @@ class Variables:
         buffer.has_gaps = any(isinstance(array, View) and array.buffer.has_gaps for array in arrays)
         return buffer
 
-    def suits(self, home: Any, binding: Any, since: int) -> bool:
-        """Whether `move` can put this there. A buffer that is older than `since` is not the variable's own."""
+    def misfits(self, names: Names, homes: Names, since: int) -> list[str]:
+        """Those of the names that `move` cannot put in their homes."""
+        choices = choices_in(homes)
+        has_case = case_of(choices, names) is not None
+        return [
+            name
+            for name, home in homes.items()
+            if name in names and not (has_case if name in choices else self._suits(home, names[name], since))
+        ]
+
+    def _suits(self, home: Any, binding: Any, since: int) -> bool:
+        """A buffer that is older than `since` is not the variable's own."""
         if isinstance(home, tuple):
             is_alike = isinstance(binding, tuple) and len(home) == len(binding)
-            return is_alike and all(self.suits(a, b, since) for a, b in zip(home, binding, strict=True))
+            return is_alike and all(self._suits(a, b, since) for a, b in zip(home, binding, strict=True))
+        if isinstance(home, Complex):
+            return self._suits(_parts(home), _parts(binding), since)
         if isinstance(home, Slot):
             return _is_scalar(binding) and holding([_example(home), _example(binding)]) == home.kind
         if isinstance(home, View) and isinstance(binding, View) and home.buffer.born > since:
@@ -190,11 +228,14 @@ class Variables:
         pairs = [
             pair
             for name, home in homes.items()
-            if name in path.names and (name in live or name.startswith(HIDDEN))
-            for pair in zip(leaves(path.names[name]), leaves(home), strict=True)
+            if name in path.names and (name in live or name.startswith(HIDDEN)) and not isinstance(home, Choice)
+            for pair in _places(path.names[name], home)
             if isinstance(pair[1], Slot | View) and not is_same(*pair)
         ]
         with self.code.inside(path.block):
+            if choices := choices_in(homes):
+                case = case_of(choices, {name: x for name, x in path.names.items() if name in live})
+                self.code.memref.store(convert(self.code, case, INDEX).value, next(iter(choices.values())).case)
             for value, (source, home) in zip([self._fetch(*pair) for pair in pairs], pairs, strict=True):
                 self._deposit(value, home)
                 if isinstance(source, View):

@@ -41,10 +41,11 @@ _ON_SIZES: dict[str, Callable[[int, int], int]] = {
     "subi": lambda a, b: a - b,
     "muli": lambda a, b: a * b,
     "ceildivsi": lambda a, b: -(-a // b),
+    "floordivsi": lambda a, b: a // b,
     "maxsi": max,
     "minsi": min,
 }
-_NEUTRAL = {"addi": 0, "subi": 0, "muli": 1, "ceildivsi": 1}
+_NEUTRAL = {"addi": 0, "subi": 0, "muli": 1, "ceildivsi": 1, "floordivsi": 1}
 
 
 def compute(code: Code, name: str, a: Size, b: Size) -> Size:
@@ -91,12 +92,16 @@ def _position(code: Code, view: View, axis: Axis, x: Any) -> Size:
     return at
 
 
-def _span(code: Code, part: slice, size: Size) -> tuple[Size, Size, int]:
+def _span(code: Code, part: slice, size: Size) -> tuple[Size, Size, Size]:
     """The start, the length and the step of a slice, which Python clips to the array."""
     step = 1 if part.step is None else as_size(code, part.step, "a slice's step")
-    if not isinstance(step, int) or not step:
-        raise UnsupportedError("a slice's step must be a constant, and not 0.")
-    low, high = (0, size) if step > 0 else (-1, compute(code, "subi", size, 1))
+    if step == 0:
+        raise UnsupportedError("a slice's step must not be 0.")
+    if isinstance(step, Value):
+        is_positive = code.arith.cmpi(step, size_value(code, 0), predicate="sgt")
+        code.cf.assert_(is_positive, msg="a slice's step must be positive, or else a constant")
+    rises = isinstance(step, Value) or step > 0
+    low, high = (0, size) if rises else (-1, compute(code, "subi", size, 1))
     is_ordered = code.bounds.is_ordered
 
     def bound(x: Any, default: Size) -> Size:
@@ -106,10 +111,12 @@ def _span(code: Code, part: slice, size: Size) -> tuple[Size, Size, int]:
         at = at if is_natural(x) or is_ordered(low, at) else compute(code, "maxsi", at, low)
         return at if is_ordered(at, high) else compute(code, "minsi", at, high)
 
-    start, stop = bound(part.start, low if step > 0 else high), bound(part.stop, high if step > 0 else low)
+    start, stop = bound(part.start, low if rises else high), bound(part.stop, high if rises else low)
     distance = code.bounds.difference(stop, start)
     length = compute(code, "ceildivsi", compute(code, "subi", stop, start) if distance is None else distance, step)
-    return start, length if is_ordered(0, length) else compute(code, "maxsi", length, 0), step
+    length = length if is_ordered(0, length) else compute(code, "maxsi", length, 0)
+    code.bounds.note_slice(length, size)
+    return start, length, step
 
 
 def subscript(code: Code, view: View, key: Any) -> View:
@@ -131,12 +138,34 @@ def subscript(code: Code, view: View, key: Any) -> View:
             if axis.along is None and length != 1:
                 raise UnsupportedError("a dimension that None has added cannot be sliced.")
             start = 0 if length == 0 else start
-            axes.append(Axis(length, axis.stride * step if length not in (0, 1) else 1, axis.along))
+            axes.append(
+                Axis(length, compute(code, "muli", axis.stride, step) if length not in (0, 1) else 1, axis.along)
+            )
         else:
             start = _position(code, view, axis, part)
         if axis.along is not None:
             offsets[axis.along] = compute(code, "addi", offsets[axis.along], compute(code, "muli", start, axis.stride))
     return View(view.buffer, tuple(offsets), tuple(axes))
+
+
+def element(code: Code, view: View, position: Sequence[Size]) -> View:
+    """`view[position]`, for a position that is known to be inside it."""
+    offsets = list(view.offsets)
+    for (_, stride, along), at in zip(view.axes, position, strict=True):
+        if along is not None:
+            offsets[along] = compute(code, "addi", offsets[along], compute(code, "muli", at, stride))
+    return View(view.buffer, tuple(offsets), ())
+
+
+def for_each(code: Code, shape: Shape, name: str, body: Callable[[Shape], None], position: Shape = ()) -> None:
+    """A nest of loops. Their variables all have one name, so that the function's own loops keep theirs as labels."""
+    if not shape:
+        body(position)
+        return
+    bounds, block = [size_value(code, each) for each in (0, shape[0], 1)], code.child(Value(index, name))
+    with code.inside(block):
+        for_each(code, shape[1:], name, body, position + block.args)
+    code.nest("scf.for", bounds, block)
 
 
 # Reading and writing.
@@ -164,8 +193,9 @@ def read(code: Code, x: Any) -> Any:
         return x
     memref = x.buffer.memref
     if all(axis.along is None for axis in x.axes):
-        element = code.emit("memref.load", memref, [size_value(code, at) for at in x.offsets])
-        return convert(code, without_sign(code, element, x.kind), x.kind, x.shape)
+        load = "loop.load_version" if x.buffer.is_version else "memref.load"
+        loaded = code.emit(load, memref, [size_value(code, at) for at in x.offsets])
+        return convert(code, without_sign(code, loaded, x.kind), x.kind, x.shape)
     box, shape, axes = _box(code, x)
     tensor = Number(read_slice(code, memref, box, TensorType(static(shape), memref.type.scalar)), x.kind, shape)
     return reshape(code, transpose(code, tensor, np.argsort(axes).tolist()), x.shape)
@@ -179,20 +209,24 @@ def write(code: Code, view: View, x: Any) -> None:
     view.buffer.writes.append((code.clock, code.location))
 
 
+def require_fit(code: Code, given: Shape, shape: Shape) -> None:
+    message = f"a value of the shape {spell(given)} cannot be written to one of the shape {spell(shape)}"
+    for at, size in enumerate(given, len(shape) - len(given)):
+        room = shape[at] if at >= 0 else 1
+        same_size(code, stretched(code, room, size, message), room, message)
+
+
 def put(code: Code, view: View, x: Any) -> None:
     kind_of(x)
     memref, given = view.buffer.memref, shape_of(x)
-    message = f"a value of the shape {spell(given)} cannot be written to one of the shape {spell(view.shape)}"
-    for at, size in enumerate(given, len(view.shape) - len(given)):
-        room = view.shape[at] if at >= 0 else 1
-        same_size(code, stretched(code, room, size, message), room, message)
+    require_fit(code, given, view.shape)
     if len(given) > len(view.shape):
         x = reshape(code, x, given[len(given) - len(view.shape) :])
     if all(axis.along is None for axis in view.axes):
-        element = with_sign(code, convert(code, reshape(code, x, ()) if shape_of(x) else x, view.kind))
-        code.memref.store(element, memref, [size_value(code, at) for at in view.offsets])
+        _store(code, view, with_sign(code, convert(code, reshape(code, x, ()) if shape_of(x) else x, view.kind)))
     elif not shape_of(x):
-        _fill(code, view, with_sign(code, convert(code, x, view.kind)))
+        number = with_sign(code, convert(code, x, view.kind))
+        for_each(code, view.shape, "fill", lambda at: _store(code, element(code, view, at), number))
     else:
         box, _, axes = _box(code, view)
         tensor = convert(code, x, view.kind, view.shape)
@@ -200,19 +234,8 @@ def put(code: Code, view: View, x: Any) -> None:
         write_slice(code, transpose(code, tensor, np.argsort(np.argsort(axes)).tolist()).value, memref, box)
 
 
-def _fill(code: Code, view: View, element: Value, offsets: Sequence[Size] | None = None, depth: int = 0) -> None:
-    """A nest of loops. Their variables are all `%fill`, so that the function's own loops keep their names as labels."""
-    offsets = list(view.offsets if offsets is None else offsets)
-    if depth == len(view.axes):
-        code.memref.store(element, view.buffer.memref, [size_value(code, at) for at in offsets])
-        return
-    size, stride, along = view.axes[depth]
-    bounds, body = [size_value(code, each) for each in (0, size, 1)], code.child(Value(index, "fill"))
-    with code.inside(body):
-        if along is not None:
-            offsets[along] = compute(code, "addi", offsets[along], compute(code, "muli", body.args[0], stride))
-        _fill(code, view, element, offsets, depth + 1)
-    code.nest("scf.for", bounds, body)
+def _store(code: Code, view: View, number: Value) -> None:
+    code.memref.store(number, view.buffer.memref, [size_value(code, at) for at in view.offsets])
 
 
 def in_memory(code: Code, x: Any, name: str | None = None) -> View:

@@ -1,0 +1,198 @@
+"""Reducing whole arrays, and multiplying them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tensorlab.frontends.python.arithmetic import apply_ufunc, where
+from tensorlab.frontends.python.arrays import as_axes, astype, iota, require_array, reshaped, size_of
+from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.primitives import (
+    common_shape,
+    convert,
+    reshape,
+    same_size,
+    transpose,
+)
+from tensorlab.frontends.python.values import (
+    Kind,
+    Number,
+    Shape,
+    Size,
+    View,
+    as_number,
+    common_kind,
+    is_array,
+    is_known,
+    numpy_kind,
+    shape_of,
+    spell,
+    static,
+)
+from tensorlab.frontends.python.varying import accumulate, varies
+from tensorlab.frontends.python.views import element, in_memory, read, subscript
+from tensorlab.ir import TensorType, UnsupportedError, type_of_dtype
+
+_COMBINE = {
+    "add": np.add,
+    "multiply": np.multiply,
+    "maximum": np.maximum,
+    "minimum": np.minimum,
+    "and": np.logical_and,
+    "or": np.logical_or,
+}
+
+
+def _operand(code: Code, a: Any) -> Any:
+    """A tensor, or a view if loops must go through it."""
+    require_array(a)
+    return a if varies(code, a) else read(code, a)
+
+
+def _extreme(dtype: np.dtype[Any], highest: bool) -> Any:
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).max if highest else np.iinfo(dtype).min
+    return highest if dtype.kind == "b" else math.inf if highest else -math.inf
+
+
+def _fold_in_loops(name: str, code: Code, a: View, axes: list[int], neutral: Any, keepdims: bool) -> Any:
+    kept = [at for at in range(len(a.shape)) if keepdims or at not in axes]
+
+    def step(total: Number, position: Sequence[Size], place: Sequence[Size]) -> Any:
+        at = dict(zip(kept, position, strict=True)) | dict(zip(axes, place, strict=True))
+        term = read(code, element(code, a, [at[axis] for axis in sorted(at)]))
+        return apply_ufunc(code, _COMBINE[name], total, convert(code, term, total.kind))
+
+    shape = tuple(1 if at in axes else a.shape[at] for at in kept)
+    return accumulate(code, neutral, shape, tuple(a.shape[at] for at in axes), step)
+
+
+def fold(name: str, code: Code, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
+    """`name` is the `stablehlo` op that combines two elements."""
+    a = _operand(code, a)
+    axes, is_extremum = sorted(as_axes(axis, len(a.shape))), name in ("maximum", "minimum")
+    if not is_known(keepdims):
+        raise UnsupportedError("keepdims must be a constant.")
+    if dtype is None:
+        dtype = (
+            bool if name in ("and", "or") else a.kind.dtype if is_extremum else np.zeros(1, a.kind.dtype).sum().dtype
+        )
+    kind = numpy_kind(dtype)
+    if kind.dtype == np.float16 and not is_extremum:  # NumPy adds those up in 32 bits.
+        return astype(code, fold(name, code, a, axis, np.float32, keepdims=keepdims), kind.dtype)
+    for size in (a.shape[at] for at in axes) if is_extremum else ():
+        if not (isinstance(size, int) and size):
+            code.cf.assert_(convert(code, as_number(size), numpy_kind(bool)).value, msg=f"an empty array has no {name}")
+    neutral = _extreme(kind.dtype, name == "minimum") if is_extremum else kind.dtype.type(name in ("multiply", "and"))
+    if isinstance(a, View):
+        return _fold_in_loops(name, code, a, axes, kind.dtype.type(neutral), keepdims)
+    scalar = TensorType((), type_of_dtype(kind.dtype))
+    operands = [convert(code, a, kind).value, code.constant(neutral, scalar, "stablehlo")]
+    body = code.region([scalar, scalar], partial(code.build, f"stablehlo.{name}"), "stablehlo.return")
+    left = tuple(size for at, size in enumerate(a.shape) if at not in axes)
+    op = code.create(
+        "stablehlo.reduce",
+        operands,
+        attrs={"dimensions": axes},
+        regions=[body],
+        results=scalar.with_shape(static(left)),
+    )
+    kept = tuple(1 if at in axes else size for at, size in enumerate(a.shape))
+    return reshape(code, Number(op.result, kind, left), kept if keepdims else left)
+
+
+def mean(code: Code, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    a = _operand(code, a)
+    kind = a.kind if a.kind.dtype.kind == "f" else numpy_kind(float)
+    total = fold("add", code, a, axis, np.promote_types(kind.dtype, np.float32), keepdims=keepdims)
+    count = size_of(code, [a.shape[at] for at in as_axes(axis, len(a.shape))])
+    return astype(code, apply_ufunc(code, np.true_divide, total, as_number(count)), kind.dtype)
+
+
+def variance(code: Code, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    a = _operand(code, a)
+    deviation = apply_ufunc(code, np.subtract, a, mean(code, a, axis, keepdims=True))
+    return mean(code, apply_ufunc(code, np.square, deviation), axis, keepdims=keepdims)
+
+
+def position(name: str, code: Code, a: Any, axis: Any = None) -> Any:
+    """`argmax` and `argmin`: the first place that holds the extreme, or a NaN."""
+    a = _operand(code, a) if axis is not None or len(shape_of(a)) == 1 else reshaped(code, a, -1)
+    (axis,) = as_axes(0 if axis is None else (axis,), len(a.shape))
+    is_extreme = apply_ufunc(code, np.equal, a, fold(name, code, a, axis, keepdims=True))
+    is_extreme = apply_ufunc(code, np.bitwise_or, is_extreme, apply_ufunc(code, np.isnan, a))
+    if isinstance(a, View):
+        others, last = a.shape[:axis] + a.shape[axis + 1 :], as_number(a.shape[axis])
+
+        def step(first: Number, at: Sequence[Size], place: Sequence[Size]) -> Any:
+            is_here = element(code, is_extreme, [*at[:axis], *place, *at[axis:]])
+            return apply_ufunc(code, np.minimum, first, where(code, is_here, as_number(place[0]), last))
+
+        return accumulate(code, np.int64(np.iinfo(np.int64).max), others, (a.shape[axis],), step)
+    return fold("minimum", code, where(code, is_extreme, iota(code, a.shape, axis), as_number(a.shape[axis])), axis)
+
+
+# Products.
+
+
+def _matmul_in_loops(code: Code, a: View, b: View, kind: Kind, depth: Size) -> Any:
+    rows, wide = len(a.shape) - 1, Kind(np.dtype(np.float32)) if kind.dtype == np.float16 else kind
+
+    def step(total: Number, at: Sequence[Size], place: Sequence[Size]) -> Any:
+        factors = element(code, a, [*at[:rows], *place]), element(code, b, [*place, *at[rows:]])
+        product = apply_ufunc(code, np.multiply, *(convert(code, read(code, x), wide) for x in factors))
+        return apply_ufunc(code, np.add, total, product)
+
+    product = accumulate(code, wide.dtype.type(0), a.shape[:-1] + b.shape[1:], (depth,), step)
+    return product if wide == kind else astype(code, product, kind.dtype)
+
+
+def matmul(code: Code, a: Any, b: Any) -> Any:
+    a, b = _operand(code, a), _operand(code, b)
+    kind, message = common_kind([a, b]), f"the shapes {spell(a.shape)} and {spell(b.shape)} cannot be multiplied"
+    depth = same_size(code, a.shape[-1], b.shape[-2:][0], message)
+    if varies(code, a, b) and max(len(a.shape), len(b.shape)) <= 2:
+        return _matmul_in_loops(code, in_memory(code, a), in_memory(code, b), kind, depth)
+    a, b = read(code, a), read(code, b)
+    rows, columns = a.shape[-2:-1], b.shape[1:][-1:]
+    batch: Shape = ()
+    if len(a.shape) > 2 and len(b.shape) > 2:
+        batch = common_shape(code, [Number(x.value, kind, x.shape[:-2]) for x in (a, b)])
+        shapes = (*batch, *rows, depth), (*batch, depth, *columns)
+        shape = (*batch, *rows, *columns)
+    else:
+        shapes = (*a.shape[:-1], depth), (*b.shape[:-2], depth, *columns)
+        shape = (*a.shape[:-1], *b.shape[:-2], *columns)
+    numbers = {
+        "lhs_batching_dimensions": range(len(batch)),
+        "rhs_batching_dimensions": range(len(batch)),
+        "lhs_contracting_dimensions": [len(shapes[0]) - 1],
+        "rhs_contracting_dimensions": [max(len(shapes[1]) - 2, 0)],
+    }
+    operands = [convert(code, x, kind, each).value for x, each in zip((a, b), shapes, strict=True)]
+    type = TensorType(static(shape), type_of_dtype(kind.dtype))
+    product = Number(
+        code.emit("stablehlo.dot_general", *operands, dot_dimension_numbers=numbers, results=type), kind, shape
+    )
+    if len(a.shape) == 2 < len(b.shape):  # The rows came out before the stack of matrices.
+        return transpose(code, product, [*range(1, len(shape) - 1), 0, len(shape) - 1])
+    return reshape(code, product, shape)
+
+
+def dot(code: Code, a: Any, b: Any) -> Any:
+    if not (is_array(a) and is_array(b)):
+        return apply_ufunc(code, np.multiply, a, b)
+    if len(shape_of(b)) > 2:
+        raise UnsupportedError("np.dot is supported only if its second operand is a vector or a matrix. Use @.")
+    return matmul(code, a, b)
+
+
+def outer(code: Code, a: Any, b: Any) -> Any:
+    if varies(code, a, b) and len(shape_of(a)) == len(shape_of(b)) == 1:
+        return apply_ufunc(code, np.multiply, subscript(code, in_memory(code, a), (..., None)), b)
+    return apply_ufunc(code, np.multiply, reshaped(code, a, -1, 1), reshaped(code, b, -1))
