@@ -92,6 +92,19 @@ def python(seed):
     return tl.from_python(function, *random_arguments(seed), ssa=False), random_arguments(seed)
 
 
+def custom_gradient(seed):
+    function = define(f"""
+    def main(x):
+        with tl.custom_grad() as d:
+            old = d.version(x)
+            x[0] = {seed}.5
+            x[1] = old[0]
+            if d.backward:
+                d[x][0] = d[x][1]
+    """)
+    return tl.from_python(function, "memref<2xf32>"), None
+
+
 def python_math(seed):
     function = define(f"def main(x): x[0] = math.{random.Random(seed).choice(['exp', 'sqrt', 'tanh'])}(x[1])")
     return tl.from_python(function, "memref<2xf32>", ssa=False), None
@@ -152,6 +165,7 @@ MAKERS = {
     "convert-toy-to-affine": [SHAPED_TOY],
     "convert-toy-to-stablehlo": [SHAPED_TOY],
     "cse": [integers, loops, tensors],
+    "drop-custom-gradients": [custom_gradient],
     "forward-stores": [temporaries],
     "hoist-guards": [temporaries],
     "inline": [integers, tensors, toy()],

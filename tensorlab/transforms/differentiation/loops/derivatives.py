@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 from tensorlab.analysis.nests import Apply, Expr
 from tensorlab.analysis.nests.arithmetic import apply, args_of, compare, constant, known
@@ -120,10 +121,20 @@ CHOICES: dict[str, Callable[..., tuple[Expr, Expr, Expr]]] = {
 }
 
 
+def _of_sigmoid(g: Real, r: Real, a: Expr, b: Expr) -> list[tuple[Expr, Expr]]:
+    """For `a / (c + exp(z))`. Where the power overflows, the chain rule would multiply zero by infinity."""
+    for power, offset in permutations(args_of(b, "arith.addf"), 2):
+        if (exponents := args_of(power, "math.exp")) and (known(offset) or 0) > 0:
+            return [(a, (g / Real(b)).expr), (exponents[0], (-(g * r / (Real(offset) / Real(power) + 1))).expr)]
+    return []
+
+
 def operand_gradients(expr: Apply, gradient: Expr) -> list[tuple[Expr, Expr]]:
     """Each operand that the result varies with, and its share of the result's gradient."""
     if expr.name not in RULES:
         message = f"'{expr.name}' has no derivative. Give the statements around it one with tl.custom_grad."
         raise UnsupportedError(message, expr.location)
-    shares = RULES[expr.name](Real(gradient), Real(expr), *map(Real, expr.args))
-    return [(arg, share.expr) for arg, share in zip(expr.args, shares, strict=True) if share]
+    if expr.name == "arith.divf" and (shares := _of_sigmoid(Real(gradient), Real(expr), *expr.args)):
+        return shares
+    found = RULES[expr.name](Real(gradient), Real(expr), *map(Real, expr.args))
+    return [(arg, share.expr) for arg, share in zip(expr.args, found, strict=True) if share]

@@ -1,0 +1,237 @@
+"""FreeTensor's four workloads as plain loops on our backends, beside the same in idiomatic JAX.
+
+It checks that all agree, forward and gradient, and prints the table in docs/performance.md. Names select workloads.
+"""
+
+import math
+import sys
+import time
+from statistics import geometric_mean
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import tensorlab as tl
+
+TURNS = 5
+REACH, SIDE, SHARPNESS = 32, 64, 1e4
+
+
+def subdivnet(neighbours, x, w0, w1, w2, w3):
+    faces, channels = x.shape
+    y = np.zeros((faces, w0.shape[1]), x.dtype)
+    for f in range(faces):
+        for c in range(channels):
+            own = x[f, c]
+            a, b, d = x[neighbours[f, 0], c], x[neighbours[f, 1], c], x[neighbours[f, 2], c]
+            ring, rim, spokes = (
+                a + b + d,
+                abs(a - b) + abs(b - d) + abs(d - a),
+                abs(a - own) + abs(b - own) + abs(d - own),
+            )
+            for o in range(w0.shape[1]):
+                y[f, o] += own * w0[c, o] + ring * w1[c, o] + rim * w2[c, o] + spokes * w3[c, o]
+    return y
+
+
+def subdivnet_jax(neighbours, x, w0, w1, w2, w3):
+    ring = x[neighbours]
+    rim, spokes = jnp.abs(ring - jnp.roll(ring, -1, 1)).sum(1), jnp.abs(ring - x[:, None]).sum(1)
+    return x @ w0 + ring.sum(1) @ w1 + rim @ w2 + spokes @ w3
+
+
+def longformer(q, k, v):
+    heads, length, width = q.shape
+    y = np.zeros(q.shape, q.dtype)
+    for h in range(heads):
+        stride = 4 if h < 2 else 1
+        for i in range(length):
+            score = np.zeros(2 * REACH + 1, q.dtype)
+            for r in range(2 * REACH + 1):
+                other = i + (r - REACH) * stride
+                if 0 <= other < length:
+                    for c in range(width):
+                        score[r] += q[h, i, c] * k[h, other, c]
+            peak = -math.inf
+            for r in range(2 * REACH + 1):
+                peak = max(peak, score[r])
+            mass = 0.0
+            for r in range(2 * REACH + 1):
+                score[r] = np.exp(score[r] - peak)
+                mass += score[r]
+            for r in range(2 * REACH + 1):
+                other = i + (r - REACH) * stride
+                if 0 <= other < length:
+                    weight = score[r] / (mass * math.sqrt(width))
+                    for c in range(width):
+                        y[h, i, c] += weight * v[h, other, c]
+    return y
+
+
+def longformer_jax(q, k, v):
+    """Gathers each position's window from keys and values that are padded with zeros."""
+
+    def heads(q, k, v, stride):
+        windows = np.arange(q.shape[1])[:, None] + np.arange(2 * REACH + 1) * stride
+        k, v = (jnp.pad(x, [(0, 0), (REACH * stride,) * 2, (0, 0)])[:, windows] for x in (k, v))
+        weights = jax.nn.softmax(jnp.einsum("hic,hirc->hir", q, k)) / math.sqrt(q.shape[2])
+        return jnp.einsum("hir,hirc->hic", weights, v)
+
+    return jnp.concatenate([heads(q[:2], k[:2], v[:2], 4), heads(q[2:], k[2:], v[2:], 1)])
+
+
+def softras(points, corners):
+    y = np.empty((corners.shape[0], SIDE, SIDE), points.dtype)
+    for f in range(corners.shape[0]):
+        for row in range(SIDE):
+            for column in range(SIDE):
+                u, w = np.float32(row) / (SIDE - 1), np.float32(column) / (SIDE - 1)
+                nearest, left_of = math.inf, 0
+                for e in range(3):
+                    tail, head = corners[f, e], corners[f, (e + 1) % 3]
+                    du, dw = points[head, 0] - points[tail, 0], points[head, 1] - points[tail, 1]
+                    pu, pw = u - points[tail, 0], w - points[tail, 1]
+                    turn, along, span = pu * dw - pw * du, pu * du + pw * dw, du * du + dw * dw
+                    if along < 0:
+                        square = pu * pu + pw * pw
+                    elif along > span:
+                        square = (pu - du) * (pu - du) + (pw - dw) * (pw - dw)
+                    else:
+                        square = turn * turn / span
+                    nearest = min(nearest, square)
+                    left_of += 1 if turn < 0 else 0
+                edge = np.exp(-SHARPNESS * nearest)
+                y[f, row, column] = (1.0 if left_of == 3 else edge) / (1.0 + edge)
+    return y
+
+
+def softras_jax(points, corners):
+    grid = jnp.arange(SIDE, dtype=points.dtype) / (SIDE - 1)
+    tails = points[corners][..., None, None]
+    heads = jnp.roll(tails, -1, 1)
+    du, dw = heads[:, :, 0] - tails[:, :, 0], heads[:, :, 1] - tails[:, :, 1]
+    pu, pw = grid[:, None] - tails[:, :, 0], grid - tails[:, :, 1]
+    turn, along, span = pu * dw - pw * du, pu * du + pw * dw, du * du + dw * dw
+    beyond = jnp.where(along > span, (pu - du) ** 2 + (pw - dw) ** 2, turn * turn / span)
+    nearest = jnp.where(along < 0, pu * pu + pw * pw, beyond).min(1)
+    return jax.nn.sigmoid(jnp.where((turn < 0).all(1), SHARPNESS, -SHARPNESS) * nearest)
+
+
+def gat(starts, senders, x, w, left, right):
+    nodes, width = x.shape
+    z, sent, received = np.zeros(x.shape, x.dtype), np.zeros(nodes, x.dtype), np.zeros(nodes, x.dtype)
+    for n in range(nodes):
+        for c in range(width):
+            for o in range(width):
+                z[n, o] += x[n, c] * w[c, o]
+        for o in range(width):
+            sent[n] += z[n, o] * left[o]
+            received[n] += z[n, o] * right[o]
+    y = np.zeros(x.shape, x.dtype)
+    for n in range(nodes):
+        peak = -math.inf
+        for e in range(starts[n], starts[n + 1]):
+            peak = max(peak, leaky(sent[senders[e]] + received[n]))
+        mass = 0.0
+        for e in range(starts[n], starts[n + 1]):
+            mass += np.exp(leaky(sent[senders[e]] + received[n]) - peak)
+        for e in range(starts[n], starts[n + 1]):
+            weight = np.exp(leaky(sent[senders[e]] + received[n]) - peak) / mass
+            for o in range(width):
+                y[n, o] += weight * z[senders[e], o]
+    return y
+
+
+def leaky(x):
+    return x if x > 0 else 0.1 * x
+
+
+def gat_jax(starts, senders, x, w, left, right):
+    receivers = jnp.repeat(jnp.arange(len(x)), jnp.diff(starts), total_repeat_length=len(senders))
+    rows = {"segment_ids": receivers, "num_segments": len(x), "indices_are_sorted": True}
+    z = x @ w
+    scores = jax.nn.leaky_relu((z @ left)[senders] + (z @ right)[receivers], 0.1)
+    weights = jnp.exp(scores - jax.lax.stop_gradient(jax.ops.segment_max(scores, **rows))[receivers])
+    weights /= jax.ops.segment_sum(weights, **rows)[receivers]
+    return jax.ops.segment_sum(weights[:, None] * z[senders], **rows)
+
+
+def workloads():
+    """For each: the loops, the same in JAX, the arguments, and the numbers of those that get a gradient."""
+    rng = np.random.default_rng(0)
+
+    def floats(*shape):
+        return rng.random(shape, np.float32)
+
+    def others(rows, among):
+        """Three different numbers in each row, none of them the row's own."""
+        return ((np.arange(rows)[:, None] + rng.integers(1, among // 3, (rows, 3)).cumsum(1)) % among).astype(np.int32)
+
+    mesh = others(30_000, 30_000), floats(30_000, 13), *floats(4, 13, 64)
+    yield "SubdivNet", subdivnet, subdivnet_jax, mesh, (1, 2, 3, 4, 5)
+    yield "Longformer", longformer, longformer_jax, tuple(floats(3, 8, 250, 512)), (0, 1, 2)
+    yield "SoftRas", softras, softras_jax, (floats(300, 3), others(500, 300)), (0,)
+    starts = np.cumsum([0, *rng.multinomial(240_000, rng.dirichlet(np.full(30_000, 0.5)))], dtype=np.int32)
+    graph = starts, rng.integers(0, 30_000, 240_000, np.int32), floats(30_000, 32) - 0.5, floats(32, 32) - 0.5
+    yield "GAT", gat, gat_jax, (*graph, *floats(2, 32) - 0.5), (2, 3, 4, 5)
+
+
+def pullback_of(function, wrt):
+    def gradient(*args):
+        def of_chosen(*chosen):
+            given = dict(zip(wrt, chosen, strict=True))
+            return function(*(given.get(at, arg) for at, arg in enumerate(args[:-1])))
+
+        return jax.vjp(of_chosen, *(args[at] for at in wrt))[1](args[-1])
+
+    return gradient
+
+
+def megabytes(compiled, native=None):
+    """XLA's plan for the outputs and the temporaries, and the arrays that native code allocates for itself."""
+    plan = compiled.memory_analysis()
+    ops = list(native.walk()) if native else []
+    own = [op.result.type for op in ops if op.name.startswith("memref.alloc") and op.result not in ops[-1].operands]
+    return (plan.output_size_in_bytes + plan.temp_size_in_bytes + sum(x.size * x.dtype.itemsize for x in own)) / 1e6
+
+
+def race(module, plain, args):
+    """The least time and the peak memory of plain JAX, of the jax backend, and of the native one when scheduled."""
+    scheduled, placed = tl.Schedule(module).auto().module, jax.device_put(args, jax.devices("cpu")[0])
+    functions = plain, tl.to_jax(module), tl.to_jax(scheduled, backend="native")
+    compiled = [jax.jit(function).lower(*placed).compile() for function in functions]
+    calls = [lambda f=f: jax.block_until_ready(f(*placed)) for f in compiled]
+    wanted, *ours = (jax.tree.leaves(call()) for call in calls)
+    for found, right in (pair for outputs in ours for pair in zip(outputs, wanted, strict=True)):
+        assert np.linalg.norm(found - right) <= 2e-3 * np.linalg.norm(right), "a result differs from plain JAX's"
+    times = [math.inf] * len(calls)
+    for _ in range(TURNS):
+        for at, call in enumerate(calls):
+            start = time.perf_counter()
+            call()
+            times[at] = min(times[at], time.perf_counter() - start)
+    return times, [*map(megabytes, compiled, [None, None, scheduled])]
+
+
+def main(names):
+    print("| Workload | | Plain JAX | `jax` | `native` | Speed-up of the better |\n|---|---|--:|--:|--:|--:|")
+    gains = {"forward": [], "gradient": []}
+    for name, loops, plain, args, wrt in workloads():
+        if names and name not in names:
+            continue
+        module = tl.from_python(loops, *args)
+        cotangent = np.random.default_rng(1).standard_normal(jax.eval_shape(plain, *args).shape, np.float32)
+        races = (module, plain, args), (tl.grad(module, wrt=wrt), pullback_of(plain, wrt), (*args, cotangent))
+        for direction, parts in zip(gains, races, strict=True):
+            times, peaks = race(*parts)
+            gains[direction].append(times[0] / min(times[1:]))
+            cells = " | ".join(f"{1e3 * t:.1f} ms, {peak:.0f} MB" for t, peak in zip(times, peaks, strict=True))
+            print(f"| {name} | {direction} | {cells} | {gains[direction][-1]:.2f} |", flush=True)
+    means = {direction: geometric_mean(each) for direction, each in gains.items()}
+    print("\nGeometric mean: " + ", ".join(f"{direction} {mean:.2f}" for direction, mean in means.items()))
+    sys.exit(0 if min(means.values()) > 1 else "Plain JAX is faster.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

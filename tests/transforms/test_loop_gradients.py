@@ -1,0 +1,259 @@
+import jax
+import numpy as np
+import pytest
+from gradient_programs import TAPES, assert_gradients, random_kernel
+from python_programs import define
+from support import assert_round_trips
+
+import tensorlab as tl
+from tensorlab.analysis import nests
+from tensorlab.transforms.differentiation.loops.derivatives import CHOICES, RULES
+
+BACKENDS = ("reference", "jax", "native")
+X, W = np.random.default_rng(0).uniform(0.2, 0.9, (2, 5))
+ROWS = np.array([0, 2, 2, 5])
+
+RECURRENCE = define("""
+def recurrence(x, w):
+    h = np.ones(x.shape[0])
+    for t in range(8):
+        for i in range(x.shape[0]):
+            h[i] = math.tanh(h[i] * w[i] + h[i - 1] * x[i])
+    return h
+""")
+ROW_SOFTMAX = define("""
+def row_softmax(x, w, rows):
+    y = np.zeros(3, x.dtype)
+    for i in range(3):
+        top = -1e30
+        for k in range(rows[i], rows[i + 1]):
+            top = max(top, x[k])
+        for k in range(rows[i], rows[i + 1]):
+            y[i] += math.exp(x[k] - top) * w[k]
+    return y
+""")
+
+
+def listing(module):
+    return repr(nests.read(module.ops[-1]))
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 4, 6, 7, 8, 10, 11, 29])
+def test_random_kernels_have_the_slopes_of_plain_python(seed):
+    function, _, args, wrt = random_kernel(seed, 2 + seed % 2)
+    assert_gradients(function, args, wrt)
+
+
+@pytest.mark.oracle
+@pytest.mark.parametrize("seed", range(100, 112))
+def test_gradients_of_random_kernels_run_compiled(seed):
+    function, _, args, wrt = random_kernel(seed, 2)
+    assert_gradients(function, args, wrt, tapes=[TAPES[seed % 3]], backends=BACKENDS[1:])
+
+
+@pytest.mark.parametrize("name", [*RULES, *(name for name in CHOICES if name != "arith.select")])
+def test_each_op_has_its_slope(name):
+    count = {"math.fma": 3, "math.clampf": 3}.get(name) or len(tl.ops()[name].operands)
+    kinds = ["f64", "i32"] if name == "math.fpowi" else ["f32" if name == "arith.extf" else "f64"] * count
+    result = "f32" if name == "arith.truncf" else "f64"
+    values = ", ".join(f"%x{at}" for at in range(count))
+    module = tl.parse(f"""func.func @main({", ".join(f"%x{at}: {kind}" for at, kind in enumerate(kinds))}) -> {result} {{
+      %r = "{name}"({values}) : ({", ".join(kinds)}) -> {result}
+      return %r : {result}
+    }}""")
+    args = [1.7 if name == "math.acosh" else 0.7, 3 if name == "math.fpowi" else -0.4 if "sign" in name else 0.4, 0.9]
+    for at in (at for at, kind in enumerate(kinds) if kind[0] == "f"):
+        moved = ([x + step * (n == at) if n == at else x for n, x in enumerate(args[:count])] for step in (1e-3, -1e-3))
+        up, down = (float(tl.run(module, *each, backend="reference")) for each in moved)
+        found = tl.run(tl.grad(module, wrt=at), *args[:count], 2.0, backend="reference")
+        assert found == pytest.approx((up - down) / 1e-3, rel=1e-3, abs=1e-9)
+
+
+def test_the_tape_modes_trade_memory_for_recomputation():
+    attention = define("""
+    def attention(x):
+        y = np.zeros(32)
+        for i in range(32):
+            s = np.zeros(4)
+            for j in range(4):
+                s[j] = x[i] * x[j]
+            for j in range(4):
+                s[j] = math.exp(s[j])
+            for j in range(4):
+                y[i] += s[j] * x[j]
+        return y
+    """)
+    sizes = {}
+    for function, args in (attention, [np.ones(32)]), (RECURRENCE, [X, W]):
+        module = tl.from_python(function, *args)
+        sizes[function] = {tape: tl.tape(tl.grad(module, wrt=0, tape=tape)).bytes for tape in TAPES}
+    assert sizes[attention] == {"all": 2 * 32 * 4 * 8, "auto": 4 * 8, "none": 4 * 8}
+    assert sizes[RECURRENCE] == {"all": 8 * 5 * 8, "auto": 9 * 5 * 8, "none": 2 * 5 * 8}
+
+
+def test_a_tape_shows_its_arrays_and_symbolic_sizes():
+    module = tl.from_python(RECURRENCE, "memref<?xf64>", "memref<?xf64>")
+    report = tl.tape(tl.grad(module, wrt=0, tape="all"))
+    assert report.bytes is None
+    assert all("f64[8, x.shape[0]]" in text for text in report._repr_mimebundle_().values())
+    assert_gradients(RECURRENCE, (X, W), (0, 1), module=module, tapes=["auto"], backends=BACKENDS)
+    with pytest.raises(tl.Error, match=r"a module that tl\.grad made"):
+        tl.tape(module)
+
+
+def test_a_gradient_parses_back_and_can_be_scheduled():
+    gradient = tl.grad(tl.from_python(ROW_SOFTMAX, X, W, ROWS), wrt=(0, 1))
+    assert_round_trips(gradient)
+    args = X, W, ROWS, np.ones(3)
+    scheduled = tl.run(tl.Schedule(gradient).auto().module, *args, backend="native")
+    np.testing.assert_allclose(scheduled, tl.run(gradient, *args, backend="reference"))
+
+
+def test_rows_keep_their_order_and_need_no_tape():
+    gradient = tl.grad(tl.from_python(ROW_SOFTMAX, X, W, ROWS), wrt=1)
+    assert tl.tape(gradient).bytes == 0
+    assert "dw[wrap(k, 5)] += dy[i] * exp(x[wrap(k, 5)] - top)" in listing(gradient)
+    assert "dx" not in listing(gradient) and "leader" not in listing(gradient)
+    assert_gradients(ROW_SOFTMAX, (X, W, ROWS), (0, 1))
+
+
+def test_a_product_over_rows_is_taped_within_the_array_that_it_walks():
+    function = define("""
+    def products(x, rows):
+        y = np.ones(3)
+        for i in range(3):
+            for k in range(rows[i], rows[i + 1]):
+                y[i] *= x[k]
+        return y
+    """)
+    x = X * [1, 1, 0, 1, 1]
+    assert tl.tape(tl.grad(tl.from_python(function, x, ROWS), wrt=0)).bytes == 2 * x.nbytes
+    assert_gradients(function, (x, ROWS), (0,), tapes=["auto"], backends=BACKENDS)
+
+
+def test_the_side_that_is_not_taken_leaves_no_nan():
+    function = define("""
+    def roots(x):
+        y = np.zeros(3)
+        for i in range(3):
+            y[i] = math.sqrt(x[i]) if x[i] > 0 else 2 * x[i]
+        return y
+    """)
+    x = np.array([4.0, 0.0, -1.0])
+    gradient = tl.grad(tl.from_python(function, x), wrt=0)
+    for backend in BACKENDS:
+        assert list(tl.run(gradient, x, np.ones(3), backend=backend)) == [0.25, 2, 2]
+
+
+def test_a_sigmoid_has_a_slope_where_its_power_overflows():
+    x = np.float32([-100, 0, 20, 200])
+    gradient = tl.grad(tl.from_python(define("def f(x): return 1 / (1 + np.exp(-x))"), x), wrt=0)
+    found = tl.run(gradient, x, np.ones(4, np.float32), backend="reference")
+    np.testing.assert_allclose(found, [0, 0.25, np.exp(-20), 0], 1e-6, 1e-30)
+
+
+def test_the_first_of_equal_values_wins_a_max():
+    function = define("""
+    def greatest(x, top):
+        for i in range(3):
+            top = max(top, x[i])
+        return top
+    """)
+    x = np.array([1.0, 2.0, 2.0])
+    gradient = tl.grad(tl.from_python(function, x, 0.0), wrt=(0, 1))
+    for top, wanted in (0.0, [0, 1, 0, 0]), (2.0, [0, 0, 0, 1]):
+        assert list(np.append(*tl.run(gradient, x, top, 1.0, backend="reference"))) == wanted
+
+
+def test_a_function_without_results_takes_cotangents_for_what_it_writes():
+    function = define("""
+    def scale(x, factor):
+        for i in range(1, x.shape[0]):
+            x[i] *= x[i - 1] * factor
+    """)
+    module, x = tl.from_python(function, "memref<?xf64>", 1.0), np.array([2.0, 3.0])
+    dx, dfactor = tl.run(tl.grad(module, wrt=(0, 1)), x, 5.0, np.array([1.0, 10.0]), backend="reference")
+    assert (list(dx), dfactor, list(x)) == ([151, 100], 60, [2, 3])
+    with pytest.raises(tl.RunError, match="cotangent 0 must have the shape of its output"):
+        tl.run(tl.grad(module, wrt=0), x, 5.0, np.ones(3), backend="reference")
+
+
+def test_whole_array_code_is_lowered_first():
+    function = define("""
+    def layer(a, x):
+        t = np.tanh(a @ x)
+        return t * t.sum() + np.maximum(t, 0.8).max()
+    """)
+    assert_gradients(function, (np.stack([X, W]), X), (0, 1))
+
+
+def test_a_gradient_has_a_gradient():
+    first = tl.grad(tl.from_python(RECURRENCE, X, W), wrt=0)
+
+    def function(*args):
+        return tl.run(first, *args, backend="native")
+
+    assert_gradients(function, (X, W, X), (0, 1, 2), module=first, tapes=["auto"])
+
+
+def test_a_while_loop_is_refused_only_if_gradient_passes_through_it():
+    function = define("""
+    def halve(x, w):
+        n = 0
+        while x[0] > 0.1:
+            x[0] /= 2
+            n += 1
+        return x[0] * w[n]
+    """)
+    assert_gradients(function, (X, W), (1,))
+    with pytest.raises(tl.UnsupportedError, match="'while' loop") as raised:
+        tl.grad(tl.from_python(function, X, W), wrt=0)
+    assert raised.value.location.line == 3
+
+
+def test_an_op_without_a_derivative_is_refused_at_its_line():
+    module = tl.parse("""func.func @main(%x: f32) -> f32 {
+      %y = loop.intrinsic "gamma(%)"(%x) : (f32) -> f32
+      return %y : f32
+    }""")
+    with pytest.raises(tl.UnsupportedError, match="has no derivative") as raised:
+        tl.grad(module, wrt=0)
+    assert raised.value.location.line == 2
+
+
+def test_a_rule_that_only_jax_knows_is_not_lost():
+    with pytest.raises(tl.UnsupportedError, match="only JAX knows"):
+        tl.grad(tl.from_jax(lambda x: x * jax.lax.stop_gradient(x), np.ones(2, np.float32)), wrt=0)
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_jax_differentiates_native_code_as_it_does_its_own(wide):
+    function = define("""
+    def update(x, w, n):
+        total = 0.0
+        for i in range(4):
+            x[i] = math.sin(x[i] * w[i] + x[i + 1])
+            total += x[i]
+        return total, n + 1
+    """)
+    args = X.astype(float if wide else np.float32), W.astype(float if wide else np.float32), np.int32(1)
+    module = tl.from_python(function, *args)
+
+    def gradient(backend):
+        def loss(*args):
+            total, _, x = tl.to_jax(module, backend=backend)(*args)
+            return total * x.sum()
+
+        return jax.jit(jax.value_and_grad(loss, (0, 1)))(*args)
+
+    with jax.enable_x64(wide):
+        jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, 1e-5), gradient("native"), gradient("jax"))
+
+
+def test_the_native_gradient_of_a_scheduled_program_composes_with_vmap():
+    x, w, rows = X.astype(np.float32), W.astype(np.float32), ROWS.astype(np.int32)
+    module = tl.from_python(ROW_SOFTMAX, x, w, rows)
+    native = tl.to_jax(tl.Schedule(module).parallelize("i").module, backend="native")
+    found = jax.vmap(jax.grad(lambda x: native(x, w, rows).sum()))(np.stack([x, w]))
+    wanted = [tl.run(tl.grad(module, wrt=0), each, w, rows, np.ones(3, "f"), backend="reference") for each in (x, w)]
+    np.testing.assert_allclose(found, wanted, 1e-5, 1e-6)
