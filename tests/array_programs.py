@@ -101,9 +101,8 @@ class _Writer:
                 self.block(indent + 1, depth - 1, lambda: "else:")
         elif kind == "product":
             i, j, k = (self.subscript() for _ in range(3))
-            line(
-                f"{rng.choice([f'c[{i}, {j}]', f'z[{i}]', target])} += a[{i}, {k}] * {rng.choice([f'b[{k}, {j}]', f'x[{k}]'])}"
-            )
+            target, factor = rng.choice([f"c[{i}, {j}]", f"z[{i}]", target]), rng.choice([f"b[{k}, {j}]", f"x[{k}]"])
+            line(f"{target} += a[{i}, {k}] * {factor}")
         elif kind == "search":
             best, found = rng.choice(self.scalars), rng.choice([f"x[{self.subscript()}]", self.element()])
             line(f"if {found} {rng.choice(['<', '>', '>='])} {best}:")

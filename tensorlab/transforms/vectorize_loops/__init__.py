@@ -2,7 +2,7 @@
 
 In the order in which they act:
 
-- `preparation` and `locals` remove the dependences that come only from reusing a variable.
+- `preparation`, with `locals` and `extremes`, removes the dependences that come only from how a loop is written.
 - `planning` goes from the outermost loop inwards. `distribution` splits each loop by its dependences, and a part that
   carries none becomes an axis. `segments`, `pivots` and `recurrences` rescue three kinds that seem to carry one.
 - `statements` turns one store with its axes into array code: `lanes` computes values, `windows` reads and writes

@@ -28,7 +28,7 @@ from tensorlab.analysis.nests.statements import buffers_in
 from tensorlab.ir import Location, Value, index
 from tensorlab.transforms.vectorize_loops.memory import fits_a_tensor
 from tensorlab.transforms.vectorize_loops.ranges import Ranges, hull, within
-from tensorlab.transforms.vectorize_loops.tensors import Axes, Axis, sizes_of
+from tensorlab.transforms.vectorize_loops.tensors import Axes, Axis, is_element, sizes_of
 
 _MAX_DEPTH = 24
 """Of an expression that is put in place of a variable, since trees are walked by recursion."""
@@ -91,7 +91,8 @@ def forwarded(body: Body, kept: Collection[Buffer], known: dict[Expr, Expr] | No
                 value = combined(statement.reduction, known[statement.target], statement.value)
                 statement = statement.replace(value=value, reduction=None)
             value = statement.value
-            if not statement.reduction and statement.buffer not in value.reads and value.depth <= _MAX_DEPTH:
+            is_cheap = value.depth <= _MAX_DEPTH and all(is_element(part.type) for part in value.walk())
+            if is_cheap and not statement.reduction and statement.buffer not in value.reads:
                 lasting[statement.target] = value
         known = lasting
         done.append(statement)

@@ -9,8 +9,9 @@ from math import prod
 
 from tensorlab.analysis.dependences import Dependence
 from tensorlab.analysis.nests import Body, Declare, Expr, Facts, If, Loop, Statement, While, as_expr
-from tensorlab.analysis.nests.arithmetic import all_of, compare, is_speculatable, negation
+from tensorlab.analysis.nests.arithmetic import all_of, compare, is_speculatable, known, negation
 from tensorlab.analysis.nests.rewriting import Copier, with_bodies
+from tensorlab.analysis.nests.simplifying import simplify_expr
 from tensorlab.ir import UnsupportedError, Value
 from tensorlab.transforms.vectorize_loops.distribution import Graph, Verdict
 from tensorlab.transforms.vectorize_loops.locals import counter, expanded, locals_in
@@ -70,7 +71,8 @@ class Planner:
             case Loop():
                 return self._loop(statement, place)
             case If(condition, then, otherwise):
-                if (holds := reduce(Facts.given, place.facts, Facts()).decides(condition)) is not None:
+                facts = reduce(Facts.given, place.facts, Facts(counters=frozenset(place.ranges)))
+                if (holds := known(simplify_expr(condition, facts))) is not None:
                     return self.body(then if holds else otherwise, place)
                 is_uniform = not place.masks and not axes_in(place.axes, condition)
                 masked = bool(place.axes) and not is_uniform

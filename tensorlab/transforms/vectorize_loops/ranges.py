@@ -12,6 +12,7 @@ from tensorlab.ir import Value
 Ranges = Mapping[Value, range]
 """For the variables of the loops around, where that is known."""
 
+_MAX_TRIPS = 1 << 40
 _MAX_MASKED_TRIPS = 1 << 26
 """A loop that may stop long before this is better left to do so."""
 
@@ -58,10 +59,12 @@ def hull(loop: Loop, ranges: Ranges) -> range | None:
         return None
     low, high = interval(loop.start, ranges)[0], interval(loop.stop, ranges)[1]
     if loop.start.number is not None and loop.stop.number is not None:
-        return range(loop.start.number, loop.stop.number)
+        return range(loop.start.number, loop.stop.number) if high - low <= _MAX_TRIPS else None
     if not isfinite(high - low) and not any(is_element_of_array(part) for part in loop.start.walk()):
         private = {each.buffer for each in walk(loop.body) if isinstance(each, Declare)}
-        allowed = [_allowed(leaf, loop) for leaf in leaves(loop) if not (leaf.writes and leaf.writes <= private)]
+        allowed = [
+            _allowed(leaf, loop) for leaf in leaves(loop) if not (isinstance(leaf, Store) and leaf.buffer in private)
+        ]
         if not allowed:
             return range(0)
         low, high = max(low, min(first for first, _ in allowed)), min(high, max(stop for _, stop in allowed))
