@@ -273,7 +273,7 @@ REFUSED = [
     ("for i in range(n): pass  #! unrol", "#!", "Did you mean 'unroll'"),
     ("with tl.section('cub'): pass", "with", "a section is one of"),
     ("y = x.reshape(2, 3); y[0] = 1", "y[0]", "a second name"),
-    ("y = x if n else x + 1; x[0] = 1", "x[0]", "a second name"),
+    ("y = x if n else x + 1; y[0] = 1", "y[0]", "a second name"),
     ("y = np.ones(3, np)", "np.ones", "needs a dtype"),
     ("y = [0] * n", "[0]", "A list is read as a tuple"),
     ("x[0] = n * 1j", "x[0]", "needs a real number"),

@@ -16,7 +16,7 @@ from tensorlab.transforms.convert_stablehlo_to_affine import has_tensors
 
 def refuse_tiles(module: Module) -> None:
     for op in module.walk():
-        if op.decl.dialect == "tile":
+        if op.name.startswith("tile."):
             advice = "Use backend='jax', or the program as it was before convert-tensor-to-tile"
             raise UnsupportedError(f"the native backend does not run tiles. {advice}.", op.location)
 

@@ -59,7 +59,7 @@ def _compute(code: Code, recipe: Recipe, operands: Sequence[Any], kind: Kind, re
     return Number(recipe(p, *values), result, p.shape)
 
 
-def _compare_integers(code: Code, ufunc: np.ufunc, a: Any, b: Any) -> Number:
+def _compare_integers(code: Code, ufunc: np.ufunc, a: Any, b: Any) -> Any:
     """NumPy compares integers exactly, even where no dtype holds both."""
     kind, result, unsigned = holding([a, b]), Kind(BOOL.dtype), Kind(np.dtype(np.uint64))
     if any(kind_of(x).weak and not is_known(x) for x in (a, b)):

@@ -37,12 +37,13 @@ def read_function(fn: Any, examples: Sequence[Any]) -> Module:
     if not isinstance(fn, FunctionType):
         raise UnsupportedError(f"from_python needs a function defined with def, not {describe(fn)}.")
     function = Function(fn)
-    for avoids_copies in False, True:  # Copies give the shorter program, so they are tried first.
-        code = Code(function.place(function.node), avoids_copies)
-        module = _read(code, function, examples)
-        if not (fault := code.copies.fault()):
-            return module
-    raise fault
+    place = function.place(function.node)
+    module = _read(code := Code(place, avoids_copies=False), function, examples)
+    if code.copies.fault():  # Copies give the shorter program, so they are tried first.
+        module = _read(code := Code(place, avoids_copies=True), function, examples)
+    if fault := code.copies.fault():
+        raise fault
+    return module
 
 
 def _read(code: Code, function: Function, examples: Sequence[Any]) -> Module:

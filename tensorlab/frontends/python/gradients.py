@@ -8,7 +8,7 @@ from typing import Any
 from tensorlab.frontends.python.code import Code, Draft
 from tensorlab.frontends.python.values import Buffer, View, describe
 from tensorlab.frontends.python.views import in_memory, read
-from tensorlab.ir import Builder, UnsupportedError
+from tensorlab.ir import UnsupportedError
 
 
 def version(code: Code, array: Any) -> View:
@@ -25,7 +25,9 @@ class Gradients:
 
     def __init__(self) -> None:
         self.block: Draft | None = None
-        """That of the backward code, while it is read."""
+        """What comes before the backward code, while that is read."""
+        self.since = 0
+        """When the backward code began, on the clock of `Code`."""
         self._buffers: dict[Buffer, Buffer] = {}
 
     @property
@@ -38,11 +40,10 @@ class Gradients:
         if not isinstance(array, View) or array.kind.dtype.kind != "f":
             raise UnsupportedError(f"only an array of floats has a gradient here, and this is {describe(array)}.")
         if (source := array.buffer) not in self._buffers:
-            assert self.block.parent
-            if not (self.block.parent.sees(source.memref) or code.prologue.sees(source.memref)):
+            if source.born > self.since:
                 raise UnsupportedError("an array that the backward code makes has no gradient.")
             name = source.memref.name if source.memref.is_named else None
-            op = Builder(code.location).create("loop.gradient", [source.memref], value_name=name and f"d{name}")
-            self.block.ops.insert(0, op)
-            self._buffers[source] = Buffer(op.result, source.kind, source.shape)
+            with code.inside(self.block):
+                op = code.create("loop.gradient", [source.memref], value_name=name and f"d{name}")
+            self._buffers[source] = Buffer(op.result, source.kind, source.shape, self.since + 1)
         return replace(array, buffer=self._buffers[source])

@@ -67,7 +67,7 @@ def _extremum(better: Callable[..., Any], name: str, code: Code, *values: Any) -
     if len(values) < 2:
         raise UnsupportedError("needs several numbers, or a vector.")
 
-    def choose(a: Any, b: Any) -> Number:
+    def choose(a: Any, b: Any) -> Any:
         kind, natural = holding([a, b]), (any if name == "maximum" else all)(map(is_natural, (a, b)))
         if kind.dtype.kind != "f" and any(kind_of(x).weak and not is_known(x) for x in (a, b)) and not kind.weak:
             kind = common_kind([np.int64(0), a, b])  # The Python integer may win, and may not fit.

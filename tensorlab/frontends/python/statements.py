@@ -281,9 +281,10 @@ class Call(Expressions):
         """The forward run skips this code, so what it assigns goes to variables of its own."""
         code, around = self.code, (self.names, self.variables, self.code.slots)
         self.names, self.variables, code.slots = dict(self.names), Variables(code), []
-        with code.inside(code.child()) as gradients.block:
+        gradients.since = code.clock
+        with code.inside(code.child()) as gradients.block, code.inside(code.child()) as statements:
             self.block(body)
-        gradients.block.ops[:0] = code.slots
+        gradients.block.ops += code.slots + statements.ops
         code.nest("loop.backward", [], gradients.block)
         self.names, self.variables, code.slots = around
 
