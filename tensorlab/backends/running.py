@@ -13,6 +13,7 @@ from tensorlab.backends.arguments import is_tracer
 from tensorlab.backends.reference import interpret
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.ir import Error, Module, RunError, UnsupportedError, suggestion
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import apply
 from tensorlab.transforms.drop_custom_gradients import has_custom_gradients
 
@@ -38,7 +39,8 @@ def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", d
     if backend == "reference" and device in (None, "cpu"):
         outcome = _interpret(signature, values)
     else:
-        from tensorlab.backends.devices import find_device
+        with uninterrupted():
+            from tensorlab.backends.devices import find_device
 
         device = find_device(device)
         if backend == "reference" and device.platform != "cpu":
@@ -83,10 +85,12 @@ def _compiled(m: Module, signature: Signature, backend: str) -> Any:
     if forward := _forward_only(m):
         m, signature = forward, Signature(forward, signature.name)
     if backend == "native":
-        from tensorlab.backends.native.calling import native
+        with uninterrupted():
+            from tensorlab.backends.native.calling import native
 
         return native(m, signature)
-    from tensorlab.backends.compiled import compiled
+    with uninterrupted():
+        from tensorlab.backends.compiled import compiled
 
     return compiled(m, signature)
 

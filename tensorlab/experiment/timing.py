@@ -16,6 +16,7 @@ from tensorlab.experiment.observation import Arguments, Subject, common_inputs
 from tensorlab.experiment.progress import Progress, showing_progress
 from tensorlab.experiment.timing_results import Timings
 from tensorlab.ir import Error, Module, RunError, counted
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import require_module
 
 __all__ = ["SECONDS", "Benchmark", "Timings", "benchmark"]
@@ -55,7 +56,8 @@ class Benchmark:
     def __init__(
         self, subjects: Mapping[str, Any], entry: str | None, device: Any, seconds: float, backend: str = "jax"
     ) -> None:
-        from tensorlab.backends.devices import find_device
+        with uninterrupted():
+            from tensorlab.backends.devices import find_device
 
         if not (isinstance(seconds, int | float | np.number) and 0 < seconds < math.inf):
             raise Error(f"seconds must be a positive number, but is {seconds!r}.")
@@ -91,7 +93,8 @@ class Benchmark:
             raise
 
     def _measure(self, inputs: Sequence[Any], leaves: Sequence[Any], arguments: str, progress: Progress) -> Timings:
-        from tensorlab.experiment.timing_runners import ModuleRunner, NativeRunner, Runner, device_name, runner_of
+        with uninterrupted():
+            from tensorlab.experiment.timing_runners import ModuleRunner, NativeRunner, Runner, device_name, runner_of
 
         runners: list[Runner] = []
         for name, subject in self.subjects.items():

@@ -8,6 +8,7 @@ from typing import Any
 
 from tensorlab.frontends.toy import from_toy
 from tensorlab.ir import Module, UnsupportedError
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import apply
 
 PYTHON_PIPELINE = (
@@ -20,7 +21,8 @@ def from_jax(fn: Callable[..., Any], *args: Any) -> Module:
 
     The entry takes one argument for each leaf. The module remembers the pytrees and the derivative rules.
     """
-    from tensorlab.frontends.jax_import import import_function  # Loads JAX.
+    with uninterrupted():
+        from tensorlab.frontends.jax_import import import_function  # Loads JAX.
 
     return import_function(fn, args)
 
@@ -31,7 +33,8 @@ def record(fn: Callable[..., Any], *args: Any) -> Module:
     Arguments are example arrays or types such as `"tensor<4xf32>"`, alone or in lists and dicts. The entry takes one
     argument for each leaf. Arrays that the function captures become `nn.init` ops.
     """
-    from tensorlab.frontends.recording import record_function  # Loads JAX.
+    with uninterrupted():
+        from tensorlab.frontends.recording import record_function  # Loads JAX.
 
     return record_function(fn, args)
 
@@ -43,7 +46,8 @@ def from_python(fn: Callable[..., Any], *args: Any, ssa: bool = True) -> Module:
         args: Numbers and arrays, or their types as text. In `"memref<?x4xf32>"` the first size is symbolic.
         ssa: If false, gives the program before any pass: with its variables in memory, and its `break`s.
     """
-    from tensorlab.frontends.python.entry import read_function  # Loads several dialects.
+    with uninterrupted():
+        from tensorlab.frontends.python.entry import read_function  # Loads several dialects.
 
     module = read_function(fn, args)
     return apply(module, PYTHON_PIPELINE) if ssa else module

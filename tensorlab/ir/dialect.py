@@ -19,6 +19,7 @@ from tensorlab.ir.declaration import SEGMENTS, Arity, AttrSlot, Meaning, OpDecl,
 from tensorlab.ir.dialect_attrs import DialectAttrKind
 from tensorlab.ir.display import check_syntax
 from tensorlab.ir.errors import Error, suggestion
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.ir.nodes import Op, Value
 from tensorlab.ir.traits import EFFECTS, IMPLIED_TRAITS, TRAITS
 from tensorlab.ir.types import DialectType, Type
@@ -185,7 +186,8 @@ def jax_rule(decl: OpDecl) -> Meaning | None:
     if decl.dialect is None:
         return None
     if _has_jax_rules(decl.dialect.name):
-        import_module(f"{_PACKAGE}.{decl.dialect.name}.jax_rules")
+        with uninterrupted():
+            import_module(f"{_PACKAGE}.{decl.dialect.name}.jax_rules")
     return decl.dialect._jax_rules.get(decl.name)
 
 
@@ -241,7 +243,8 @@ def _has_jax_rules(name: str) -> bool:
 
 def find_dialect(name: str) -> Dialect | None:
     if name not in _dialects and name in built_in_dialects():
-        import_module(f"{_PACKAGE}.{name}")
+        with uninterrupted():
+            import_module(f"{_PACKAGE}.{name}")
     return _dialects.get(name)
 
 

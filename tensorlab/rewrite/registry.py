@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import Generic, TypeVar
 
 from tensorlab.ir import Displayable, Module, OpDecl, all_op_decls, suggestion
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite.rules import Rule
 
 T = TypeVar("T")
@@ -62,7 +63,8 @@ def find_pass(name: str) -> Pass | None:
     for module in sorted(_transform_modules(), key=own.__ne__):
         if name in _passes:
             break
-        import_module(module)
+        with uninterrupted():
+            import_module(module)
     return _passes.get(name)
 
 
@@ -93,7 +95,8 @@ class Catalog(Displayable, Mapping[str, T], Generic[T]):
 def passes() -> Catalog[Pass]:
     """The built-in passes, by name."""
     for module in _transform_modules():
-        import_module(module)
+        with uninterrupted():
+            import_module(module)
     return Catalog("passes", _passes)
 
 

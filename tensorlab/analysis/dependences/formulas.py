@@ -15,6 +15,7 @@ from tensorlab.analysis.nests import Apply, Buffer, Choice, Expr, Loop, Size, Va
 from tensorlab.analysis.nests.arithmetic import args_of, known
 from tensorlab.analysis.nests.facts import constraints_of
 from tensorlab.ir import UnsupportedError, i1
+from tensorlab.ir.loading import uninterrupted
 
 SIDES = "st"
 """The source's iteration is `[s0, s1, ...]`, and the target's `[t0, t1, ...]`."""
@@ -23,7 +24,8 @@ SIDES = "st"
 @cache
 def isl() -> Any:
     try:
-        import islpy
+        with uninterrupted():
+            import islpy
     except ImportError:
         raise UnsupportedError("dependence analysis needs islpy, which has no build for Windows.") from None
     return islpy

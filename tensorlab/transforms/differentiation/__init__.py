@@ -9,6 +9,7 @@ from tensorlab import ir
 from tensorlab.analysis.entries import find_entry
 from tensorlab.ir import Error, Module, Op, counted
 from tensorlab.ir.limits import without_collection
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import require_module
 
 _TAPES = ("auto", "all", "none")
@@ -25,7 +26,8 @@ def grad(m: Module, *, wrt: int | Iterable[int], entry: str | None = None, tape:
         tape: Which values of a loop are stored for the way back: `"all"`, `"none"` or `"auto"`.
             An `nn` graph has no loops, and keeps just the values that its backward ops read.
     """
-    from tensorlab.transforms.differentiation import graphs, loops  # They load several dialects.
+    with uninterrupted():
+        from tensorlab.transforms.differentiation import graphs, loops  # They load several dialects.
 
     require_module(m)
     function = find_entry(m, entry, "differentiate")
