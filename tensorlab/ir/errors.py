@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import unicodedata
 from collections.abc import Iterable
 from difflib import SequenceMatcher, get_close_matches
 from operator import eq
@@ -101,6 +102,16 @@ def suggestion(name: str, known: Iterable[str], prefix: str = "") -> str:
         return f" Did you mean {' or '.join(repr(prefix + other) for other in completions)}?"
     near = get_close_matches(name, sorted(known), n=8)
     return f" Did you mean '{prefix}{max(sorted(near), key=closeness)}'?" if near else ""
+
+
+def character_named(character: str) -> str:
+    return f"the character U+{ord(character):04X} ({unicodedata.name(character, 'a control character').lower()})"
+
+
+def look_alike(text: str) -> str:
+    """A sentence to append to an error, if the text has a quote, a dash or the like from a word processor."""
+    odd = not text.isascii() and next((each for each in text if not each.isascii() and not each.isalnum()), None)
+    return f" It has {character_named(odd)}: retype that." if odd else ""
 
 
 def counted(number: int, noun: str) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tensorlab.frontends.files import READERS
 from tensorlab.ir import Error, Location, suggestion
+from tensorlab.ir.errors import look_alike
 from tensorlab.ir.locations import Source
 
 SHOWS = ("graph", "text", "diff", "ast", "none")
@@ -64,6 +65,8 @@ def read_options(source: Source, start: int, end: int) -> Options:
         elif options.subject is None:
             options.subject = word
         else:
+            if hint := look_alike(options.subject.text + word.text):
+                raise Error(f"cannot read this line.{hint}", word.location)
             hint = " A pipeline with spaces in it needs quotes." if options.pipeline else ""
             raise Error(f"did not expect {word.text!r} here.{hint}", word.location)
     choices = ("--show", options.show, SHOWS), ("--lang", options.language, READERS), ("--check", options.check, CHECKS)

@@ -11,7 +11,7 @@ from typing import Any
 
 from tensorlab import ir
 from tensorlab.ir import Error, Module, suggestion
-from tensorlab.ir.errors import from_user_code
+from tensorlab.ir.errors import from_user_code, look_alike
 from tensorlab.rewrite.driver import rewrite_greedily
 from tensorlab.rewrite.log import Log
 from tensorlab.rewrite.registry import Pass, find_pass, passes
@@ -71,7 +71,8 @@ def _names_in(text: str) -> list[tuple[str, str]]:
         item = _ITEM.match(text, position)
         depth += bool(item and item["anchor"]) - bool(item and item["mark"] == ")")
         if not item or depth < 0:
-            raise Error(f"cannot read the pipeline from {text[position:].strip()!r} on. Write it as 'cse,inline'.")
+            hint = look_alike(rest := text[position:].strip()) or " Write it as 'cse,inline'."
+            raise Error(f"cannot read the pipeline from {rest!r} on.{hint}")
         if item["anchor"] and item["anchor"] != "any" and not ir.find_op(item["anchor"]):
             raise Error(f"'{item['anchor']}(' in a pipeline must name an op. Options go in braces: name{{key=1}}.")
         if item["name"]:

@@ -166,5 +166,5 @@ def rule(text: str, *, name: str | None = None) -> Rule:
     if len(reader.sides) == 1:
         return Pattern(reader, name)
     patterns, terms = reader.patterns(), reader.replacement()
-    name = name or " ".join(text.split())
+    name = name or " ".join(reader.source.text.split())
     return PatternRule(name, patterns, lambda op, bound, rewriter: instantiate(terms, op, bound, rewriter))

@@ -69,11 +69,13 @@ class RuleReader:
         self.bound = bound or {}
         """For each variable, what it stands for: a value, the rest of the operands, a constant or an attribute."""
         self._in_pattern = False
+        if len(self.source.text) > _MAX_LENGTH:
+            raise ParseError(f"a rule has at most {_MAX_LENGTH:,} characters.", self._place(1, 1))
         # Python can parse the rule once its arrow is a comma and ops such as `scf.if` are not keywords.
         code = _ARROW.sub(lambda match: match[1] or ", ", self.source.text)
         code = _KEYWORD.sub(lambda match: match[1] or match[2].swapcase(), code)
         try:
-            tree = ast.parse(f"[{code[:_MAX_LENGTH]}\n]", mode="eval").body
+            tree = ast.parse(f"[{code}\n]", mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             problem = (
                 "its brackets do not match" if "parenthes" in str(error) or "'['" in str(error) else "it is not valid"
@@ -83,7 +85,7 @@ class RuleReader:
             raise ParseError(message, place) from None
         self.sides: list[ast.expr] = getattr(tree, "elts", [tree])
         arrows = sum(not match[1] for match in _ARROW.finditer(self.source.text))
-        if arrows > 1 or len(self.sides) != arrows + 1 or len(code) > _MAX_LENGTH:
+        if arrows > 1 or len(self.sides) != arrows + 1:
             raise ParseError("a rule is one pattern, then '->' and one replacement.", self._place(1, 1))
 
     def patterns(self) -> list[Call]:

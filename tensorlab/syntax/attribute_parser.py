@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from tensorlab import ir
 from tensorlab.ir import Attribute, Location, Type, suggestion
 from tensorlab.ir.affine import AffineMap
+from tensorlab.ir.errors import look_alike
 from tensorlab.ir.locations import CallSiteLocation, FileLocation, FusedLocation, NameLocation, Source
 from tensorlab.ir.types import FLOATS, NoneType, OpaqueType
 from tensorlab.syntax.affine import parse_affine_map, parse_integer_set
@@ -230,6 +231,8 @@ class AttributeParser(Scanner):
     def _decoded(self, decode: Callable[[str, Type], Attribute], text: str, type: Type, start: int) -> Attribute:
         key = (text if decode is scalar_literal else f"<{text}", type)
         if key not in self._literals:
+            if hint := look_alike(text):
+                self.fail(f"this is not a number.{hint}", start)
             with self.blaming(start):
                 self._literals[key] = decode(text, type)
         return self._literals[key]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
@@ -11,6 +10,7 @@ from operator import add
 from typing import NoReturn, TypeVar
 
 from tensorlab.ir import Error, ParseError, suggestion
+from tensorlab.ir.errors import character_named
 from tensorlab.ir.limits import MAX_NESTING
 from tensorlab.ir.locations import Source, TextLocation
 
@@ -19,7 +19,7 @@ T = TypeVar("T")
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _SUFFIX = r"(?:\d++|[A-Za-z_$.-][\w$.-]*+)"
 _TOKEN = re.compile(
-    rf"""([ \n]*+(?:(?u:\s)++|//[^\n]*+)*+)(
+    rf"""([ \n]*+(?:\s++|//[^\n]*+)*+)(
       %{_SUFFIX}(?:\#\d+)?
     | [:,=(){{}}\[\]<>]
     | (?:tensor|memref|vector)\s*<\s*(?:(?:\d++|[?*])\s*x\s*)*+   # With its dimensions, which are not tokens.
@@ -197,5 +197,5 @@ def _described(token: str) -> str:
     if token == '"':
         return "a string that is not closed on its line"
     if len(token) == 1 and not (token.isascii() and token.isprintable()):
-        return f"the character U+{ord(token):04X} ({unicodedata.name(token, 'a control character').lower()})"
+        return character_named(token)
     return f"'{token[:40]}{'...' if len(token) > 40 else ''}'"

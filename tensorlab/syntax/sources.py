@@ -10,19 +10,27 @@ from pathlib import Path
 from tensorlab.ir import Error, ParseError, UnsupportedError
 from tensorlab.ir.locations import Source
 
-_FENCE = re.compile(r"\A\s*(```[\w-]*)[ \t]*\n.*\n[ \t]*(```)\s*\Z", re.DOTALL)
+_FENCE = re.compile(r"\A\s*+((?P<mark>`{3,}+|~{3,}+)[^`\n]*+)\n.*((?P=mark))\s*+\Z", re.DOTALL)
+_WRAPPING = re.compile(r"\n[ \t]*+(```|~~~|%%tensorir)")
+_ODD_SPACE = re.compile(r"""("(?:[^"\\\n]|\\.)*+")|([\u200b\u2060\ufeff])|([\u2028\u2029])|[^\S\0-\x7f]""")
 _MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
 def source_of(text: str, name: str | os.PathLike[str] | None = None) -> Source:
-    """The text without a byte-order mark, foreign line ends or a Markdown fence. Line numbers are kept."""
+    """The text without a byte-order mark, foreign line ends, odd spaces or a Markdown fence. Line numbers are kept."""
     if not isinstance(text, str):
         hint = " To read a file, use tl.load." if isinstance(text, os.PathLike) else ""
         raise Error(f"expected the text of a program, not {type(text).__name__}.{hint}")
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if not text.isascii():
+        text = _ODD_SPACE.sub(lambda found: found[1] or ("" if found[2] else "\n" if found[3] else " "), text)
     if fence := _FENCE.match(text):
-        text = text[: fence.start(1)] + text[fence.end(1) : fence.start(2)]
-    return Source(os.fspath(name) if name else "", text)
+        text = text[: fence.start(1)] + text[fence.end(1) : fence.start(3)]
+    source = Source(os.fspath(name) if name else "", text)
+    if found := _WRAPPING.search(f"\n{text}"):
+        what = "the first line of a notebook cell" if found[1] == "%%tensorir" else "a Markdown fence"
+        raise ParseError(f"this is {what}. Give the program alone.", source.place(found.start(1) - 1))
+    return source
 
 
 def read_text(path: str | os.PathLike[str]) -> str:

@@ -110,7 +110,7 @@ def test_an_error_quotes_the_line_and_suggests_a_name():
         ('"other.jump"', '"arith.jump"', 15, "unknown op"),
         ('"other.jump"', '"scf.fro"', 15, "Did you mean 'scf.for'"),
         ('"in"', '"in', 2, "not closed"),
-        ("%one =", "\u200b%one =", 5, r"U\+200B \(zero width space\)"),
+        ("%one =", "\xad%one =", 5, r"U\+00AD \(soft hyphen\)"),
         ("  }\n}\n", "", 17, "the end of the text"),
     ],
 )

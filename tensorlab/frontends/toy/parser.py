@@ -21,7 +21,7 @@ KEYWORDS = ("def", "return", "struct", "var")
 NUMBER = r"(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
 MAX_RANK = 32
 
-_TOKEN = re.compile(rf"((?:(?u:\s)++|#[^\n]*+)*+)([A-Za-z_]\w*+|{NUMBER}|.|\Z)", re.ASCII)
+_TOKEN = re.compile(rf"((?:\s++|#[^\n]*+)*+)([A-Za-z_]\w*+|{NUMBER}|.|\Z)", re.ASCII)
 _IS_NUMBER = re.compile(NUMBER, re.ASCII).fullmatch
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2}
 _HINTS = {
