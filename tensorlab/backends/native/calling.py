@@ -16,7 +16,7 @@ from tensorlab.backends.compiled import interruptibly, widened
 from tensorlab.backends.native.engine import engine
 from tensorlab.backends.native.failures import error_of
 from tensorlab.backends.native.kernels import Kernel, generate
-from tensorlab.backends.native.preparation import sizing_arguments, specialised, without_tensors
+from tensorlab.backends.native.preparation import refuse_tiles, sizing_arguments, specialised, without_tensors
 from tensorlab.backends.program import holds_numbers
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.backends.staging import is_traced
@@ -41,6 +41,7 @@ class Native:
             if not holds_numbers(type):
                 raise UnsupportedError(f"the native backend cannot take an argument of type {type}.", self.location)
         self.module = flattened(signature.program.module, signature.name)
+        refuse_tiles(self.module)
         self.sizing = sizing_arguments(self.module[self.name])
         types = (*signature.inputs, *signature.results)
         self.wide = any(type.scalar.storage is not None and is_wide(type.dtype) for type in types)
@@ -89,7 +90,7 @@ class Native:
             with x64_if(self.wide):
                 return jax.block_until_ready(executable(args))
         except (jax.errors.JaxRuntimeError, ValueError) as error:
-            raise error_of(error) from None
+            raise error_of(error, self.module) from None
 
     def run(self, args: Sequence[Any], device: Any) -> Any:
         """Gives NumPy arrays for what is wider than JAX's setting, of which the next operation would lose digits."""

@@ -72,6 +72,8 @@ class Widget(anywidget.AnyWidget):
     def close(self) -> None:
         _open.pop(self, None)
         super().close()
+        if layout := self._trait_values.get("layout"):  # It is a widget too, which ipywidgets keeps until it is closed.
+            layout.close()
         self.__dict__.pop("_repr_mimebundle_", None)  # ipywidgets has just hidden it, but there is still a picture.
 
     @property
