@@ -12,6 +12,9 @@ from tensorlab.dialects.loop.dialect import PARALLEL, VECTORIZE
 from tensorlab.ir import Block, Module, Op, Value
 from tensorlab.rewrite import Log, register
 
+_Parts = dict[tuple[Value | None, bool], list[Op]]
+"""The loops that were merged into one, by what they touch. Only those in conflict with the next are analysed again."""
+
 
 @register("affine-loop-fusion")
 def affine_loop_fusion(module: Module, log: Log) -> Module:
@@ -33,25 +36,31 @@ class _Fusion:
         """Outer loops go first, which makes neighbours of their inner ones."""
         ops: list[Op] = []
         last: int | None = None  # The latest loop, if only ops that it can move past have come since.
+        parts: _Parts = {}
         for op in block.ops:
-            is_loop = op.name == "affine.for" and not op.results
-            if is_loop and last is not None and not self.log.is_full and self.may_fuse(ops[last], op):
+            is_loop, part = op.name == "affine.for" and not op.results, op
+            if is_loop and last is not None and not self.log.is_full and self.may_fuse(ops[last], parts, op):
                 first = ops.pop(last)
                 second, op = op, _fused(first, op)
                 self.log.record("fuse-loops", [first, second], [op])
+            elif is_loop:
+                parts = {}
+            for touch in _touches(part) if is_loop else ():
+                parts.setdefault(touch, []).append(part)
             if is_loop or not ir.has_only(op, "allocate"):
                 last = len(ops) if is_loop else None
             ops.append(op)
         return block.with_ops(map(self.inside, ops))
 
-    def may_fuse(self, first: Op, second: Op) -> bool:
+    def may_fuse(self, first: Op, parts: _Parts, second: Op) -> bool:
         if first.attrs is not second.attrs or first.operands != second.operands:
             return False
-        pairs = [(a, b) for a, b in product(_touches(first), _touches(second)) if self.aliasing.may_alias(a[0], b[0])]
-        conflicts = [(a, b) for (a, a_writes), (b, b_writes) in pairs if a_writes or b_writes]
-        if not pairs or not all(a and a is b for a, b in conflicts):
+        pairs = [(a, b) for a, b in product(parts, _touches(second)) if self.aliasing.may_alias(a[0], b[0])]
+        conflicts = [(a, b) for a, b in pairs if a[1] or b[1]]
+        if not pairs or not all(a and a is b for (a, _), (b, _) in conflicts):
             return False
-        return not conflicts or _keeps_dependences(first, second)
+        concerned = dict.fromkeys(part for touch, _ in conflicts for part in parts[touch])
+        return all(_keeps_dependences(part, second) for part in concerned)
 
 
 def _touches(loop: Op) -> set[tuple[Value | None, bool]]:
@@ -65,12 +74,13 @@ def _keeps_dependences(first: Op, second: Op) -> bool:
     block = Block((first, second, Op(ir.op_decl("func.return"))), outside)
     try:
         a, b = nests.read(Op(ir.op_decl("func.func"), regions=(ir.Region((block,)),))).body
+        dependences = Dependences((a, b))
     except ir.UnsupportedError:
         return False
     assert isinstance(a, nests.Loop) and isinstance(b, nests.Loop)
     if a.no_deps or b.no_deps:
         return False
-    for dependence in Dependences((a, b)).between([a], [b]):
+    for dependence in dependences.between([a], [b]):
         if dependence.commutes and not isinstance(dependence.buffer.element, ir.FloatType):
             continue
         if dependence.reversed_by([a.var], [b.var]):

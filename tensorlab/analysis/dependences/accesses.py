@@ -21,13 +21,15 @@ from tensorlab.analysis.nests import (
     While,
 )
 from tensorlab.analysis.nests.statements import buffers_in
-from tensorlab.ir import effects_of, i1
+from tensorlab.ir import UnsupportedError, effects_of, i1
 from tensorlab.ir.effects import ANYTHING
 
 OUTPUT = Buffer("the output", i1, home="global")
 """What prints and unknown ops write, so that they keep their order."""
 
 _CHECKS = ("cf.assert", "loop.assume")
+_MAX_LOOPS = 32
+"""Each loop around an access is a dimension for isl, and a level at which it is asked."""
 
 
 class Guard(NamedTuple):
@@ -91,6 +93,9 @@ def accesses_of(body: Body, around: Site, depths: dict[Buffer, int]) -> Iterator
             if isinstance(statement, If):
                 inside = inside.given(statement.condition, side == 0)
             elif isinstance(statement, Loop | While):
+                if len(site.loops) == _MAX_LOOPS:
+                    message = f"dependences are found only for up to {_MAX_LOOPS} loops inside each other."
+                    raise UnsupportedError(message, statement.location)
                 inside = replace(inside, loops=(*site.loops, statement))
             yield from accesses_of(inner, inside, depths)
             if isinstance(statement, While) and side == 0:

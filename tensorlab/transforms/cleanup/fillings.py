@@ -14,6 +14,9 @@ from tensorlab.transforms.cleanup.bodies import changed_by, with_facts
 REMEMBERED = 128
 """Each access is compared with the fillings that are remembered, so a limit keeps a clean-up linear."""
 
+_MAX_DEPTH = 12
+"""Fillings are sought at every level, so a store that lies deeper than this below a statement is not counted on."""
+
 Trip = dict[Expr, Expr]
 """A value for each loop's variable."""
 
@@ -71,8 +74,10 @@ def fillings(statement: Statement) -> list[Filling]:
     return [each for each in _fillings(statement) if changed.isdisjoint(each.inputs)]
 
 
-def _fillings(statement: Statement) -> Iterator[Filling]:
-    sides = [[each for inner in body for each in _fillings(inner)] for body in statement.bodies]
+def _fillings(statement: Statement, depth: int = 0) -> Iterator[Filling]:
+    if depth > _MAX_DEPTH:
+        return
+    sides = [[each for inner in body for each in _fillings(inner, depth + 1)] for body in statement.bodies]
     match statement:
         case Store(reduction=None):
             yield Filling(statement)
