@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -33,7 +34,8 @@ class Draft:
                 return (statement,)
             return (statement.replace(label=str(getattr(statement.marks[LABEL], "string", "")) or None),)
 
-        return cls(replace(nest, body=_labelled(simplify(_labelled(expand(nest.body, named), ())), ())))
+        body = _unshadowed(_labelled(expand(nest.body, named), ()), frozenset())
+        return cls(replace(nest, body=_labelled(simplify(body), ())))
 
     @cached_property
     def dependences(self) -> Dependences:
@@ -76,6 +78,13 @@ class Draft:
 
     def array(self, name: object) -> Buffer:
         return self.arrays[_known(name, self.arrays, "array")]
+
+    def halves(self, before: Draft) -> tuple[str, str]:
+        """The labels of the outer and the inner loop that a split has just made."""
+        new = [label for label in self.loops if label not in before.loops]
+        if len(new) != 2:
+            raise ScheduleError("the loop never runs.")
+        return new[0], new[1]
 
     def around(self, statement: Statement) -> Body:
         return self.paths[label_of(statement)][:-1]
@@ -164,6 +173,21 @@ def _known(name: object, known: Iterable[str], noun: str) -> str:
         return name.removeprefix("%")
     offer = f" There are: {', '.join(names[:30])}{', ...' * (len(names) > 30)}." if names else " There are none."
     raise ScheduleError(f"no {noun} is called {name!r}.{suggestion(str(name), names)}{offer}")
+
+
+def _unshadowed(body: Body, names: frozenset[str | None]) -> Body:
+    """Renames each loop variable that is named as one around it is, so that a subscript can be read."""
+
+    def visit(statement: Statement) -> Statement:
+        if not isinstance(statement, Loop):
+            return with_bodies(statement, lambda inner: _unshadowed(inner, names))
+        loop = statement
+        if loop.variable.name in names or not loop.variable.name:
+            loop = loop.replace(variable=Value(index, re.sub(r"\W", "_", label_of(loop))))
+            loop = loop.replace(body=Copier({statement.var: loop.var}).body(loop.body))
+        return loop.replace(body=_unshadowed(loop.body, names | {loop.variable.name}))
+
+    return tuple(map(visit, body))
 
 
 def _labelled(body: Body, settled: Container[Statement]) -> Body:

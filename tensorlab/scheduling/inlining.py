@@ -25,7 +25,7 @@ def inline(draft: Draft, array: str) -> Draft:
     store = writes[0].statement if len(writes) == 1 else None
     if not isinstance(store, Store) or store.reduction or buffer in store.reads:
         raise ScheduleError(f"'{array}' must be written by one plain assignment that does not read it.")
-    inlined, depths = draft, {}
+    inlined, depths = draft, dict[str, int]()
     for read in reads:
         if read.indices is None or isinstance(read.statement, Declare | While | Loop):
             raise ScheduleError(f"'{array}' is used as a whole, or in a bound.", read.statement.location)

@@ -52,9 +52,7 @@ def require_independent(draft: Draft, loop: Loop, reductions: bool = True) -> No
 
 
 def require_marks_hold(before: Draft, after: Draft) -> None:
-    """A loop that was proved parallel must stay so. A mark that came with the program is its author's promise."""
+    """A step may not leave a dependence on a loop that is marked to run its trips at once."""
     for label, loop in after.loops.items():
-        old = before.loops.get(label)
-        is_marked = PARALLEL in loop.marks or VECTORIZE in loop.marks
-        if is_marked and loop is not old and (old is None or not obstacle(before, old)):
+        if (PARALLEL in loop.marks or VECTORIZE in loop.marks) and loop is not before.loops.get(label):
             require_independent(after, loop)

@@ -67,8 +67,8 @@ def tile(draft: Draft, *loops: str, size: int | Sequence[int]) -> Draft:
     pairs = []
     for label, factor in zip(loops, sizes, strict=True):
         before, draft = draft, split(draft, label, factor)
-        pairs.append([each for each in draft.loops if each not in before.loops])
-    return reorder(draft, *[pair[0] for pair in pairs], *[pair[-1] for pair in pairs])
+        pairs.append(draft.halves(before))
+    return reorder(draft, *[pair[0] for pair in pairs], *[pair[1] for pair in pairs])
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from time import perf_counter
 from typing import Any, Concatenate, ParamSpec
@@ -74,12 +74,14 @@ def _step(
     return method
 
 
-def _preparation(module: Module, function: Op) -> list[str]:
-    """The passes that make a function into loops. They are imported late, since they load whole dialects."""
+def _prepared(module: Module, function: Op) -> Trace:
+    """Makes a function into loops with the fewest dependences. The imports are late, since they load whole dialects."""
     from tensorlab.transforms.convert_stablehlo_to_affine import has_tensors
     from tensorlab.transforms.remove_break_continue import has_exits
 
-    return ["remove-break-continue"] * has_exits(module) + ["convert-stablehlo-to-affine"] * has_tensors(function)
+    passes = ["remove-break-continue"] * has_exits(module) + ["convert-stablehlo-to-affine"] * has_tensors(function)
+    run = trace(module, [*passes, "sink-buffers"])
+    return replace(run, steps=tuple(step for step in run.steps if step.after is not step.before))
 
 
 class Schedule(Trace):
@@ -104,7 +106,7 @@ class Schedule(Trace):
     def __init__(self, m: Module, *, entry: str | None = None) -> None:
         require_module(m)
         function = find_entry(m, entry, "schedule")
-        start, name = trace(m, _preparation(m, function)), str(function.symbol)
+        start, name = _prepared(m, function), str(function.symbol)
         draft = Draft.of(nests.read(start.module[name]))
         vars(self).update(before=m, _entry=entry, _name=name, _start=start, draft=draft, _last=None)
 
@@ -125,7 +127,7 @@ class Schedule(Trace):
     # What it has made.
 
     @cached_property
-    def module(self) -> Module:  # type: ignore[override]
+    def module(self) -> Module:
         """The program after all the steps."""
         if self._last is None:
             return self._start.module
@@ -137,7 +139,7 @@ class Schedule(Trace):
         return module
 
     @cached_property
-    def steps(self) -> tuple[Step, ...]:  # type: ignore[override]
+    def steps(self) -> tuple[Step, ...]:
         return (*self._start.steps, *(self._as_step(*each) for each in self._history()))
 
     def _as_step(self, before: Schedule, call: Call, seconds: float, after: Schedule) -> Step:
@@ -194,7 +196,7 @@ class Schedule(Trace):
     blend = _step(marks.blend)
     cache = _step(caching.cache)
     cache_reduction = _step(caching.cache_reduction)
-    pack = _step(caching.pack, keeps_marks=True)
+    pack = _step(caching.pack)
     set_mem_type = _step(storage.set_mem_type, keeps_marks=True)
     var_split = _step(storage.var_split, keeps_marks=True)
     var_merge = _step(storage.var_merge, keeps_marks=True)

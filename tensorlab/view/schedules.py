@@ -1,4 +1,4 @@
-"""The view of a schedule: the Python that replays it, beside the loops that it has made."""
+"""The view of a schedule: the Python that replays it, above the loops that it has made."""
 
 from __future__ import annotations
 
@@ -45,8 +45,7 @@ class ScheduleView:
 
     def html(self) -> str:
         calls, outline = _panel(repr(self.schedule), _CallsLexer()), _panel(self.schedule.outline, _OutlineLexer())
-        sides = markup.beside(calls, outline) if "\n" in repr(self.schedule) else calls + outline
-        return sides + markup.note("Labels are in the margin. .widget() steps through the IR, and .module holds it.")
+        return calls + outline + markup.note("Labels are in the margin. .widget() steps through the IR.")
 
 
 def _panel(text: str, lexer: RegexLexer) -> str:

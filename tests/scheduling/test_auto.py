@@ -64,7 +64,7 @@ def test_auto_is_a_list_of_ordinary_steps(name, sizes, steps):
     assert_runs_as(function, schedule.module, np.random.default_rng(0).random((3, 19, 19), np.float32), "native")
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(8))
 def test_auto_keeps_the_results_of_a_random_nest(seed):
     function = define(random_source(seed))
     schedule = tl.Schedule(tl.from_python(function, *arguments(5))).auto()

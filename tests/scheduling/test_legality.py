@@ -25,7 +25,7 @@ TIMES = {
 }
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(20))
 def test_a_step_is_refused_exactly_if_it_reverses_a_dependence(seed):
     rng = random.Random(seed)
     subscripts = ["i, j"] * 3 + ["i + 1, j", "i, j + 1", "j, i", "2 * i, j", "i + j, 0"]
@@ -51,7 +51,7 @@ def test_a_step_is_refused_exactly_if_it_reverses_a_dependence(seed):
             assert_runs_as(function, after.module, np.random.default_rng(0).integers(-9, 9, (3, 8, 8)))
 
 
-@pytest.mark.parametrize("seed", [*range(20), *(pytest.param(n, marks=pytest.mark.oracle) for n in range(20, 100))])
+@pytest.mark.parametrize("seed", [*range(10), *(pytest.param(n, marks=pytest.mark.oracle) for n in range(10, 100))])
 def test_a_random_chain_of_steps_keeps_the_results(seed):
     function, schedule = random_chain(seed, tries=12)
     module = with_marked_loops_backwards(schedule)

@@ -80,3 +80,17 @@ def test_a_layer_of_a_model_is_converted_to_loops_first():
     assert schedule.steps[0].name == "convert-stablehlo-to-affine"
     assert ".pack(" in str(schedule)
     np.testing.assert_allclose(tl.run(schedule.module, x, w, backend="native"), layer(x, w), atol=1e-5)
+
+
+def test_a_scratch_array_does_not_tie_the_trips_together():
+    function = define("""
+        def kernel(a):
+            row = np.empty(3)
+            for i in range(4):
+                for j in range(3):
+                    row[j] = 2 * a[i, j]
+                a[i, 0] = row[1] + row[2]
+    """)
+    schedule = tl.Schedule(tl.from_python(function, np.zeros((4, 3)))).parallelize("i")
+    assert [step.name for step in schedule.steps] == ["sink-buffers", "parallelize('i')"]
+    assert tl.check(schedule)

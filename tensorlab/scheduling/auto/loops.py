@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tensorlab.analysis.nests import Declare, Effect, Loop, walk
@@ -125,9 +126,10 @@ def _vectorized_in_parts(s: Schedule, loop: Loop) -> Schedule | None:
     pairs = [{a, b} for a, b in zip(*ends, strict=False)]
     pivots = [each for each in loops_in(s.draft.around(loop)) if {each.var, loop.var} in pairs]
     cuts = [label_of(each) for each in loop.body if not isinstance(each, Declare)][1:] * (len(loop.body) <= _SHORT)
-    for at in [*pivots, *cuts]:
+    peels = [partial(s.peel, label, label_of(each)) for each in pivots]
+    for step in [*peels, *(partial(s.fission, label, before=each) for each in cuts)]:
         with suppress(ScheduleError):
-            cut = s.peel(label, label_of(at)) if isinstance(at, Loop) else s.fission(label, before=at)
+            cut = step()
             if marked := _vectorized(cut, [each for each in cut.loops if each == label or each not in s.loops]):
                 return marked
     return None
@@ -142,11 +144,10 @@ def parallelize(s: Schedule) -> Schedule:
         if amount < _WORTH_THREADS or PARALLEL in loop.marks or UNROLL in loop.marks:
             return s
         inner = [each for each in loops_in(walk(loop.body)) if loops_in(draft.around(each))[-1] is loop]
-        has_choice = (
-            len(inner) == 1 and trips(draft, inner[0]) >= _ENOUGH_TRIPS and amount >= 4 * count * _WORTH_THREADS
-        )
-        if count < _ENOUGH_TRIPS and has_choice and (deeper := visit(s, label_of(inner[0]))) is not s:
-            return deeper
+        for each in inner if count < _ENOUGH_TRIPS else ():
+            is_the_bulk = work(draft, each) >= max(0.9 * amount / count, 4 * _WORTH_THREADS)
+            if is_the_bulk and trips(draft, each) >= _ENOUGH_TRIPS and (deeper := visit(s, label_of(each))) is not s:
+                return deeper
         if count > 1 and _suits_threads(draft, loop, amount):
             return s.parallelize(label)
         for each in inner:

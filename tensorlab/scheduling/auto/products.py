@@ -90,16 +90,16 @@ def _roles(draft: Draft, update: Store, loops: list[Loop]) -> _Roles | None:
 
 def _tile_shape(columns: int, itemsize: int) -> tuple[int, int]:
     """Half of AVX-512's 32 registers hold sums, or 12 of the 16 that others have. The width wastes the least."""
-    lanes = max(1, vector_bits() // 8 // itemsize)
+    lanes = min(vector_bits() // 8 // itemsize, 1 << (columns.bit_length() - 1))
     sums, widths = (16, (4, 3, 2, 1)) if vector_bits() == 512 else (12, (2, 1))
-    vectors = min(widths, key=lambda n: -(-columns // (n * lanes)) * (n + 0.5))
+    fitting = [n for n in widths if n * lanes <= columns]
+    vectors = min(fitting, key=lambda n: -(-columns // (n * lanes)) * (n + 0.5))
     return min(8, sums // vectors), vectors * lanes
 
 
 def _split(s: Schedule, label: str, factor: int) -> tuple[Schedule, str, str]:
     after = s.split(label, factor)
-    outer, inner = (each for each in after.loops if each not in s.loops)
-    return after, outer, inner
+    return after, *after.draft.halves(s.draft)
 
 
 def _tiled(s: Schedule, update: Store, roles: _Roles) -> Schedule:
