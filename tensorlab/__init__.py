@@ -1,10 +1,11 @@
 """A lab bench for tensor compilers: type or import a program, apply passes, see what changed, and run it.
 
-The names in `__all__` are the public interface. The subpackages are private.
+The names in `__all__` are the public interface, which docs/interface.md describes. The subpackages are private.
 """
 
-from importlib import import_module as _import_module
-from typing import Any as _Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from tensorlab.analysis.diff import diff
 from tensorlab.analysis.lifetimes import lifetimes
@@ -13,7 +14,7 @@ from tensorlab.backends import run, to_jax
 from tensorlab.backends.native.code import native_code
 from tensorlab.dialects._implementations import implement
 from tensorlab.experiment import benchmark, check, compare, external_pass, load_trace, trace, tune
-from tensorlab.frontends import custom_grad, from_jax, from_python, from_toy, section, record
+from tensorlab.frontends import custom_grad, from_jax, from_python, from_toy, record, section
 from tensorlab.frontends.files import load
 from tensorlab.ir import (
     Builder,
@@ -32,12 +33,20 @@ from tensorlab.ir import (
     structural_equal,
     structural_hash,
 )
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import apply, ops, passes, rule
 from tensorlab.scheduling import Schedule
 from tensorlab.scheduling.dependences import dependences
 from tensorlab.syntax import parse
 from tensorlab.transforms.differentiation import grad
 from tensorlab.transforms.differentiation.report import tape
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from tensorlab.analysis.memory_plan import MemoryPlan
+    from tensorlab.transforms.vectorize_loops.report import Vectorization
+    from tensorlab.view.widgets.playground import Playground
 
 __all__ = [
     "Builder",
@@ -58,8 +67,8 @@ __all__ = [
     "benchmark",
     "check",
     "compare",
-    "dependences",
     "custom_grad",
+    "dependences",
     "diff",
     "external_pass",
     "from_jax",
@@ -91,24 +100,47 @@ __all__ = [
 ]
 
 
-def memory_plan(module: Module, *, entry: str | None = None) -> _Any:
-    """The addresses and lifetimes of a function's tiles, which display as a map of address against time."""
-    return _import_module("tensorlab.analysis.memory_plan").memory_plan(module, entry=entry)
+def __dir__() -> list[str]:
+    """Completion offers the public names, and not the subpackages."""
+    return __all__
 
 
-def playground(program: Module | str = "", pipeline: _Any = "canonicalize,cse", *, lang: str = "mlir") -> _Any:
+# The functions below import late, since they load whole dialects, IPython or the widgets.
+
+
+def memory_plan(m: Module, *, entry: str | None = None) -> MemoryPlan:
+    """The addresses and lifetimes of a function's tiles, which display as a map of address against time.
+
+    `entry` defaults to the only function that stores any tile.
+    """
+    with uninterrupted():
+        from tensorlab.analysis.memory_plan import plan_of
+
+    return plan_of(m, entry)
+
+
+def playground(program: Module | str = "", pipeline: Any = "canonicalize,cse", *, lang: str = "mlir") -> Playground:
     """A widget in which to edit a program, switch and reorder passes, and see the result at once."""
-    return _import_module("tensorlab.view.widgets.playground").Playground(program, pipeline, lang=lang)
+    with uninterrupted():
+        from tensorlab.view.widgets.playground import Playground
+
+    return Playground(program, pipeline, lang=lang)
 
 
-def vectorization(m: Module, *args: _Any, entry: str | None = None) -> _Any:
+def vectorization(m: Module, *args: Any, entry: str | None = None) -> Vectorization:
     """What the `jax` backend makes of each loop of a function, or which dependence keeps it a loop.
 
     `args` are as for `run`. They are needed only if the function's type leaves some sizes open.
     """
-    return _import_module("tensorlab.backends.vectorising").report_for(m, args, entry)
+    with uninterrupted():
+        from tensorlab.backends.vectorising import report_for
+
+    return report_for(m, args, entry)
 
 
-def load_ipython_extension(shell: object) -> None:
+def load_ipython_extension(shell: InteractiveShell) -> None:
     """What `%load_ext tensorlab` calls."""
-    _import_module("tensorlab.notebook").load_ipython_extension(shell)
+    with uninterrupted():
+        from tensorlab import notebook
+
+    notebook.load_ipython_extension(shell)

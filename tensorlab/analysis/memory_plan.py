@@ -79,8 +79,8 @@ def planned_functions(ops: list[Op]) -> list[Op]:
     return [op for op in ops if "function" in op.decl.traits and any(each.name == ALLOC for each in op.walk())]
 
 
-def memory_plan(module: Module, *, entry: str | None = None) -> MemoryPlan:
-    """The addresses and lifetimes of a function's tiles. `entry` defaults to the only function that stores any."""
+def plan_of(module: Module, entry: str | None = None) -> MemoryPlan:
+    """`entry` defaults to the only function that stores any tile."""
     require_module(module)
     planned = planned_functions(list(module.ops))
     if entry is None and len(planned) > 1:

@@ -105,7 +105,7 @@ def _as_index(result: Any) -> Expr:
     return expr
 
 
-def permute(draft: Draft, loops: Sequence[str], map: Callable[..., Any]) -> Draft:
+def permute(draft: Draft, loops: Sequence[str], coordinates: Callable[..., Any]) -> Draft:
     """Gives nested loops new coordinates, by an affine map that is one to one on the integers.
 
     `permute(["i", "j"], lambda i, j: (i + j, j))` skews. A loop is named after the variables in it: `i_j` and `j`.
@@ -117,7 +117,7 @@ def permute(draft: Draft, loops: Sequence[str], map: Callable[..., Any]) -> Draf
         raise ScheduleError(f"list the loops as they are nested: {[loop.label for loop in band]}.", band[0].location)
     if strided := next((loop for loop in band if loop.step is not ONE), None):
         raise ScheduleError(f"'{strided.label}' has the step {strided.step}, and not 1.", strided.location)
-    times = Remapping.of(map, loops)(*[loop.var for loop in band])
+    times = Remapping.of(coordinates, loops)(*[loop.var for loop in band])
     matrix = np.array([[time.linear[0].get(loop.var, 0) for loop in band] for time in times], dtype=object)
     inverse = _inverse(matrix)
     require_order(draft.dependences.between([band[0]], [band[0]], band), lambda _: times)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from time import perf_counter
@@ -71,6 +71,10 @@ def _step(
         plain = {name: _plain(value) for name, value in options.items()}
         return schedule._then(Call(primitive, tuple(map(_plain, args)), plain, keeps_marks))
 
+    # Help shows the method, which takes and gives a schedule, and not the function on drafts.
+    draft, *parameters = signature.parameters.values()
+    shown = inspect.Signature([inspect.Parameter("self", draft.kind), *parameters], return_annotation="Schedule")
+    vars(method)["__signature__"] = shown
     return method
 
 
@@ -206,10 +210,11 @@ class Schedule(Trace):
     inline = _step(inlining.inline)
     as_matmul = _step(products.as_matmul, keeps_marks=True)
 
-    @wraps(ordering.permute, assigned=["__doc__"])
-    def permute(self, loops: list[str], map: Callable[..., Any]) -> Schedule:
-        printable = ordering.Remapping.of(map, loops) if isinstance(loops, list | tuple) else map
+    def permute(self, loops: Sequence[str], coordinates: Callable[..., Any]) -> Schedule:
+        printable = ordering.Remapping.of(coordinates, loops) if isinstance(loops, list | tuple) else coordinates
         return self._then(Call(ordering.permute, (_plain(loops), printable), {}))
+
+    permute.__doc__ = ordering.permute.__doc__
 
     def auto(self) -> Schedule:
         """Adds the steps that heuristics pick for this processor, which print and replay as any others do.
