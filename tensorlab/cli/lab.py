@@ -45,7 +45,7 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
 
     from jupyterlab.labapp import LabApp
 
-    LabApp.launch_instance(flags)
+    LabApp.launch_instance(flags)  # type: ignore[no-untyped-call]
     return 0
 
 
