@@ -189,11 +189,12 @@ def pullback_of(function, wrt):
 
 
 def megabytes(compiled, native=None):
-    """XLA's plan for the outputs and the temporaries, and the arrays that native code allocates for itself."""
+    """XLA's plan for the outputs and the temporaries, and the arrays of fixed size that native code allocates."""
     plan = compiled.memory_analysis()
     ops = list(native.walk()) if native else []
     own = [op.result.type for op in ops if op.name.startswith("memref.alloc") and op.result not in ops[-1].operands]
-    return (plan.output_size_in_bytes + plan.temp_size_in_bytes + sum(x.size * x.dtype.itemsize for x in own)) / 1e6
+    fixed = sum(each.size * each.dtype.itemsize for each in own if each.is_static)
+    return (plan.output_size_in_bytes + plan.temp_size_in_bytes + fixed) / 1e6
 
 
 def race(module, plain, args):
@@ -226,7 +227,7 @@ def main(names):
         for direction, parts in zip(gains, races, strict=True):
             times, peaks = race(*parts)
             gains[direction].append(times[0] / min(times[1:]))
-            cells = " | ".join(f"{1e3 * t:.1f} ms, {peak:.0f} MB" for t, peak in zip(times, peaks, strict=True))
+            cells = " | ".join(f"{1e3 * t:.1f} ms, {peak:.1f} MB" for t, peak in zip(times, peaks, strict=True))
             print(f"| {name} | {direction} | {cells} | {gains[direction][-1]:.2f} |", flush=True)
     means = {direction: geometric_mean(each) for direction, each in gains.items()}
     print("\nGeometric mean: " + ", ".join(f"{direction} {mean:.2f}" for direction, mean in means.items()))

@@ -47,6 +47,8 @@ def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", d
             raise UnsupportedError(f"the reference backend runs on the CPU, not on {device}.")
         if backend == "reference":
             outcome = _interpret(signature, values)
+        elif any(map(is_tracer, values)) and (backend == "jax" or device is None):
+            outcome = _differentiable(m, signature, backend)(values)
         else:
             outcome = _compiled(m, signature, backend).run(values, device)
     _write_back(signature, leaves, outcome.written)

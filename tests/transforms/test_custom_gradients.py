@@ -59,6 +59,25 @@ def test_jax_uses_the_users_gradient(backend):
     x = X.astype(np.float32)
     function = tl.to_jax(tl.from_python(ROUNDED, x), backend=backend)
     np.testing.assert_allclose(jax.grad(lambda x: function(x).sum())(x), np.floor(x) + x, 1e-6)
+    found = jax.grad(lambda x: tl.run(tl.from_python(ROUNDED, x), x, backend=backend).sum())(x)
+    np.testing.assert_allclose(found, np.floor(x) + x, 1e-6)
+
+
+def test_a_range_gives_a_while_loop_a_gradient():
+    function = define("""
+    def roots(x):
+        y = np.empty(3)
+        for i in range(3):
+            with tl.custom_grad() as d:
+                r = 1.0 + x[i]
+                while abs(r * r - x[i]) > 1e-14:
+                    r = (r + x[i] / r) / 2
+                y[i] = r
+                if d.backward:
+                    d[x][i] += d[y][i] / (2 * r)
+        return y
+    """)
+    assert_gradients(function, (abs(X),), (0,), backends=("reference", "native"), tapes=["auto"])
 
 
 def test_the_ops_print_parse_draw_and_run():

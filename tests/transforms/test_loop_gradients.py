@@ -57,7 +57,8 @@ def test_each_op_has_its_slope(name):
     kinds = ["f64", "i32"] if name == "math.fpowi" else ["f32" if name == "arith.extf" else "f64"] * count
     result = "f32" if name == "arith.truncf" else "f64"
     values = ", ".join(f"%x{at}" for at in range(count))
-    module = tl.parse(f"""func.func @main({", ".join(f"%x{at}: {kind}" for at, kind in enumerate(kinds))}) -> {result} {{
+    parameters = ", ".join(f"%x{at}: {kind}" for at, kind in enumerate(kinds))
+    module = tl.parse(f"""func.func @main({parameters}) -> {result} {{
       %r = "{name}"({values}) : ({", ".join(kinds)}) -> {result}
       return %r : {result}
     }}""")
@@ -143,6 +144,21 @@ def test_the_side_that_is_not_taken_leaves_no_nan():
     gradient = tl.grad(tl.from_python(function, x), wrt=0)
     for backend in BACKENDS:
         assert list(tl.run(gradient, x, np.ones(3), backend=backend)) == [0.25, 2, 2]
+
+
+def test_a_scatter_that_a_loop_repeats_is_summed_first():
+    function = define("""
+    def corners(x, at):
+        y = np.zeros(9)
+        for pixel in range(9):
+            for e in range(3):
+                if at[e] < 5:
+                    y[pixel] += math.sin(pixel * x[at[e]])
+        return y
+    """)
+    args = X, np.array([3, 99, 3])
+    assert "dx_sum[e] +=" in listing(tl.grad(tl.from_python(function, *args), wrt=0))
+    assert_gradients(function, args, (0,))
 
 
 def test_a_sigmoid_has_a_slope_where_its_power_overflows():

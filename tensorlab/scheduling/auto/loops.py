@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _SHORT = 4
 """A loop with no more trips than this is unrolled, so that the one around it can take the lanes."""
-_MAX_UNROLLED = 64
+_MAX_UNROLLED = 256
 _WORTH_THREADS = 40_000
 """The work that pays for waking the threads."""
 _ENOUGH_TRIPS = 8

@@ -21,6 +21,7 @@ from tensorlab.transforms.differentiation.loops.liveness import prune, sink
 from tensorlab.transforms.differentiation.loops.lowering import lowered
 from tensorlab.transforms.differentiation.loops.order import History, oriented
 from tensorlab.transforms.differentiation.loops.preparation import without_nonlinear_reductions
+from tensorlab.transforms.differentiation.loops.scatters import with_local_sums
 from tensorlab.transforms.differentiation.loops.sweeps import Sweeps
 from tensorlab.transforms.differentiation.loops.tapes import Tape, declared_in
 from tensorlab.transforms.differentiation.report import METADATA, Row, TapeReport
@@ -57,7 +58,7 @@ def _gradient(interface: Interface, tape: str) -> Nest:
     for output, (seed, *_) in seeds.items():
         if output in active and output not in inputs and output.shape:
             body = _without_copy(body, seed, adjoints.of[output])
-    return interface.nest(sink(oriented(body), returned), gradients)
+    return interface.nest(sink(with_local_sums(oriented(body)), returned), gradients)
 
 
 def _without_copy(body: Body, cotangent: Buffer, adjoint: Buffer) -> Body:

@@ -41,14 +41,14 @@ def watched(body: Body) -> frozenset[Buffer]:
 
 
 def overruled(scope: Scope, adjoints: Mapping[Buffer, Buffer]) -> frozenset[Buffer]:
-    """The buffers whose gradients the user's code writes."""
+    """The buffers whose gradients the user's code writes, and the range's locals, which have none."""
     for buffer in scope.writes - declared_in(scope.body):
         if buffer.is_variable and buffer in adjoints and buffer not in watched(scope.body):
             message = f"a custom gradient cannot read the gradient of the scalar '{buffer}'. Keep that in an array."
             raise UnsupportedError(message, scope.location)
     code = tuple(each for backward in filter(is_backward, scope.body) for each in backward.bodies[0])
     written = {buffer for each in code if not is_marker(each) for buffer in each.writes}
-    return frozenset(source for placeholder, source in _placeholders(code).items() if placeholder in written)
+    return declared_in(scope.body) | {source for local, source in _placeholders(code).items() if local in written}
 
 
 def user_code(backward: Scope, adjoints: Mapping[Buffer, Buffer]) -> Body:

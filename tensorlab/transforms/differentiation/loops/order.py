@@ -7,12 +7,16 @@ from collections.abc import Callable
 
 from tensorlab.analysis.dependences import Dependences
 from tensorlab.analysis.dependences.accesses import Access
-from tensorlab.analysis.nests import Body, Buffer, Loop, Statement, Store
+from tensorlab.analysis.nests import Body, Buffer, Loop, Statement, Store, walk
 from tensorlab.analysis.nests.arithmetic import floordiv, times
 from tensorlab.analysis.nests.rewriting import Copier, expand
+from tensorlab.transforms.differentiation.loops.tapes import declared_in
 
 BACKWARDS = "backwards"
 """The mark of a loop whose trips count from the last to the first. `oriented` removes it."""
+
+_MOST_PAIRS = 64
+"""With more accesses than this to compare a store with, the cautious answer is given, so time stays linear."""
 
 
 class History:
@@ -29,6 +33,8 @@ class History:
         if not store.indices:
             return True
         earlier = [access.statement for access in self.accesses[store.buffer] if counts(access)]
+        if len(earlier) > _MOST_PAIRS:
+            return True
         found = self.dependences.between(earlier, [store]) if earlier else ()
         return any(each.buffer is store.buffer and each.target.writes and counts(each.source) for each in found)
 
@@ -50,6 +56,13 @@ class History:
         return any(each.buffer in buffers and each.source.writes and not each.target.writes for each in found)
 
 
+def _only_sums(loop: Loop) -> bool:
+    """The commonest case, which needs no analysis."""
+    outer = loop.writes - declared_in(loop.body)
+    writers = [each for each in walk(loop.body) if not each.bodies and not outer.isdisjoint(each.writes)]
+    return outer.isdisjoint(loop.reads) and all(isinstance(x, Store) and x.reduction == "add" for x in writers)
+
+
 def oriented(body: Body) -> Body:
     """Reverses the marked loops whose order matters. The others stay as plain as the loops that they came from."""
 
@@ -57,7 +70,7 @@ def oriented(body: Body) -> Body:
         if not isinstance(loop, Loop) or BACKWARDS not in loop.marks:
             return (loop,)
         loop = loop.replace(marks={})
-        if all(each.commutes for each in Dependences((loop,)).carried_by(loop)):
+        if _only_sums(loop) or all(each.commutes for each in Dependences((loop,)).carried_by(loop)):
             return (loop,)
         last = loop.start + times(floordiv(loop.stop - 1 - loop.start, loop.step), loop.step)
         return (loop.replace(body=Copier({loop.var: loop.start + last - loop.var}).body(loop.body)),)

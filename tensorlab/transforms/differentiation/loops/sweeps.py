@@ -68,7 +68,7 @@ class Sweeps:
         self.saved: frozenset[Statement] = frozenset()
         """The stores whose buffers were saved outside their loops."""
         self.overruled: frozenset[Buffer] | None = None
-        """Inside a range that has the user's gradient: the buffers whose adjoints the user's code sets."""
+        """Inside a range that has the user's gradient: the buffers whose adjoints are not to be reset."""
 
     # Bodies.
 
@@ -108,7 +108,7 @@ class Sweeps:
         if isinstance(statement, Store):
             return self._through(statement)
         if isinstance(statement, Effect | While):
-            if self.overruled is None or isinstance(statement, While):
+            if self.overruled is None or any(self._through(x) for x in walk([statement]) if isinstance(x, Store)):
                 refuse_opaque(statement, frozenset(self.adjoints.of))
             return ()
         if isinstance(statement, Scope):
