@@ -123,7 +123,7 @@ class Compiled:
         leaves, structure = jax.tree.flatten(freeze(args, ARRAYS))
 
         def call(function: Callable[..., Any], *leaves: Any) -> Any:
-            return freeze(self._call(function, structure.unflatten(leaves))[:2], ARRAYS)
+            return freeze(self._call(function, jax.tree.unflatten(structure, leaves))[:2], ARRAYS)
 
         with x64_if(self.wide):
             function = _with_derivative_of(partial(call, self.jitted), partial(call, self.reversible))

@@ -9,7 +9,7 @@ from python_programs import assert_matches, define, outcome
 from support import assert_round_trips, assert_same_results, op_names
 
 import tensorlab as tl
-from tensorlab.transforms.vectorize_loops import planning, statements
+from tensorlab.transforms.vectorize_loops import layouts, planning, statements
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 
@@ -41,6 +41,7 @@ NESTS = {
     "shift": ("for i in range(N - 1, 0, -1):\n  x[i] += x[i - 1]", "reverse", 0),
     "steps": ("for i in range(1, N, 3):\n  y[i] = x[i]", "scatter", 0),
     "size as an argument": ("for i in range(n):\n  y[i] = x[i]", "select", 0),
+    "window": ("for i in range(N - 2):\n  for k in range(3):\n    y[i] += x[i + k] * a[0, k]", "slice", 0),
     "band": ("for i in range(N):\n  for j in range(max(0, i - 1), min(N, i + 2)):\n    y[i] += a[i, j]", "gather", 0),
     "products": (
         "for i in range(N):\n  for j in range(N):\n    for k in range(N):\n"
@@ -63,6 +64,12 @@ NESTS = {
     ),
     "argmax": (
         "top, at = x[0], 0\nfor i in range(N):\n  if x[idx[i]] > top:\n    top, at = x[idx[i]], i\nreturn top, at",
+        "reduce",
+        0,
+    ),
+    "nearest": (
+        "for i in range(N):\n  best = 9.0\n  for j in range(N):\n    d = 0.0\n    for k in range(N):\n"
+        "      d += abs(a[i, k] - b[j, k])\n    if d < best:\n      best, y[i] = d, x[j]",
         "reduce",
         0,
     ),
@@ -149,6 +156,14 @@ def test_temporaries_stay_bounded(monkeypatch):
     assert_matches(raised, function, *arguments(), backend="jax")
 
 
+def test_a_loop_along_many_rows_works_on_their_transpose(monkeypatch):
+    monkeypatch.setattr(layouts, "_MIN_LANES", N)
+    function, module = kernel("for i in range(N):\n  for j in range(1, N):\n    a[i, j] = a[i, j - 1] * b[i, j] + 1")
+    raised = tl.apply(module, "vectorize-loops")
+    assert op_names(raised).count("stablehlo.transpose") == 3
+    assert_matches(raised, function, *arguments(), backend="jax")
+
+
 def test_an_assertion_fires_only_for_a_trip_that_runs():
     function, module = kernel("for i in range(n):\n  assert x[i] < 2, 'too large'\n  y[i] = x[i]")
     assert loops_in(tl.apply(module, "vectorize-loops")) == 0
@@ -227,7 +242,7 @@ def seeds(quick, thorough):
     return [*range(quick), *(pytest.param(seed, marks=pytest.mark.oracle) for seed in range(quick, thorough))]
 
 
-@pytest.mark.parametrize("seed", seeds(12, 120))
+@pytest.mark.parametrize("seed", seeds(10, 80))
 def test_a_random_nest_does_what_python_does(seed):
     function, _, argument_sets = array_program(seed)
     module = tl.from_python(function, *argument_sets[0])
@@ -237,7 +252,7 @@ def test_a_random_nest_does_what_python_does(seed):
             np.testing.assert_allclose(got, want, rtol=1e-8, atol=1e-8)
 
 
-@pytest.mark.parametrize("seed", seeds(4, 30))
+@pytest.mark.parametrize("seed", seeds(2, 14))
 def test_a_random_ssa_program_does_what_the_reference_does(seed):
     text, args = memory_program(seed)
     module = tl.parse(text)

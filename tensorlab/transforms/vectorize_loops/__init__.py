@@ -7,7 +7,7 @@ In the order in which they act:
   carries none becomes an axis. `segments`, `pivots` and `recurrences` rescue three kinds that seem to carry one.
 - `statements` turns one store with its axes into array code: `lanes` computes values, `windows` reads and writes
   buffers, and `sums` reduces.
-- `memory` holds those buffers in tensors, and `report` says what became of each loop.
+- `memory` holds those buffers in tensors, `layouts` turns some round, and `report` says what became of each loop.
 """
 
 from __future__ import annotations

@@ -123,7 +123,8 @@ class Graph:
         starts = [
             leaf for leaf in self.leaves if leaf not in kept and _is_copy(leaf) and leaf.writes <= self.locals.keys()
         ]
-        ties = [[start, leaf] for start in starts for leaf in kept if start.writes & self.uses[leaf]]
+        users = {start: self._users(*start.writes) for start in starts}
+        ties = [tied for start, tied in users.items() if len(tied) > 1 and set(tied) <= {start, *kept}]
         for tied in ties:
             self._tie(tied)
         return [(cycle, self._verdict(cycle)) for cycle in self._cycles()] if ties else cycles

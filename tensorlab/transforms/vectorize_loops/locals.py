@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from itertools import islice
 
@@ -42,16 +42,26 @@ def pinned(body: Iterable[Statement]) -> set[Buffer]:
     return {buffer for effect in effects for buffer in (*effect.results, *buffers_in(effect.args))}
 
 
-def redirect(body: Iterable[Statement], old: Buffer, new: Buffer, prefix: Sequence[Expr] = ()) -> Body:
-    """Makes each access to one buffer go to another, with more subscripts in front."""
+def accesses_in(body: Body) -> list[Load]:
+    """Each element that is read or written, once."""
+    inside = list(walk(body))
+    parts = [part for each in inside for expr in each.expressions for part in expr.walk()]
+    parts += [each.target for each in inside if isinstance(each, Store)]
+    return [part for part in dict.fromkeys(parts) if isinstance(part, Load)]
+
+
+def redirect(
+    body: Iterable[Statement], old: Buffer, new: Buffer, moved: Callable[[Sequence[Expr]], tuple[Expr, ...]] = tuple
+) -> Body:
+    """Makes each access to one buffer go to another, with the subscripts that `moved` gives for its own."""
 
     def load(expr: Expr) -> Expr:
-        return new[(*prefix, *expr.indices)] if isinstance(expr, Load) and expr.buffer is old else expr
+        return new[moved(expr.indices)] if isinstance(expr, Load) and expr.buffer is old else expr
 
     def change(statement: Statement) -> Body:
         statement = with_expressions(statement, lambda expr: transform(expr, load) if old in expr.reads else expr)
         if isinstance(statement, Store) and statement.buffer is old:
-            return (statement.replace(buffer=new, indices=(*prefix, *statement.indices)),)
+            return (statement.replace(buffer=new, indices=moved(statement.indices)),)
         if isinstance(statement, Loop) and old in statement.no_deps:
             return (statement.replace(no_deps=(*statement.no_deps, new)),)
         return () if isinstance(statement, Declare) and statement.buffer is old else (statement,)
@@ -62,7 +72,8 @@ def redirect(body: Iterable[Statement], old: Buffer, new: Buffer, prefix: Sequen
 def expanded(body: Iterable[Statement], local: Buffer, axes: Axes) -> tuple[Declare, Body]:
     """Gives each lane its own copy of a local, in one larger buffer."""
     wide = Buffer(local.name, local.element, (*map(as_expr, sizes_of(axes)), *local.shape))
-    return Declare(wide), redirect(body, local, wide, [axis.var - axis.range.start for axis in axes])
+    lane = [axis.var - axis.range.start for axis in axes]
+    return Declare(wide), redirect(body, local, wide, lambda indices: (*lane, *indices))
 
 
 def locals_in(statement: Statement, ranges: Ranges, around: Axes | None = ()) -> dict[Buffer, Axes | None]:
@@ -133,11 +144,7 @@ def _overwrites(body: Body, buffer: Buffer, loops: tuple[Loop, ...] = ()) -> boo
     spans = {(loop.var, loop.stop) for loop in loops if loop.start.number == 0 and loop.step.number == 1}
     if not isinstance(first, Store) or first.reduction or len(set(first.indices)) != len(buffer.shape):
         return False
-    used = (part for each in walk(loops[:1]) for expr in each.expressions for part in expr.walk())
-    stays = all(part is first.target for part in used if isinstance(part, Load) and part.buffer is buffer)
-    stays &= all(
-        each.target is first.target for each in walk(loops[:1]) if isinstance(each, Store) and each.buffer is buffer
-    )
+    stays = all(access is first.target for access in accesses_in(loops[:1]) if access.buffer is buffer)
     return stays and spans == set(zip(first.indices, buffer.shape, strict=True))
 
 

@@ -15,7 +15,7 @@ from tensorlab.analysis.nests.reductions import combined
 from tensorlab.analysis.nests.rewriting import Copier, expand
 from tensorlab.ir import FloatType, i1
 from tensorlab.transforms.vectorize_loops.distribution import Graph
-from tensorlab.transforms.vectorize_loops.locals import counter, looped
+from tensorlab.transforms.vectorize_loops.locals import accesses_in, counter, looped
 from tensorlab.transforms.vectorize_loops.memory import fits_a_tensor
 
 _IDEMPOTENT = ("min", "max", "and", "or")
@@ -33,7 +33,8 @@ def unless_pivots_change(loop: Loop, lanes: range, graph_of: Callable[[Loop], Gr
         return None
     if any(counters & bound.values or buffer in bound.reads for each in loops for bound in each.expressions):
         return None
-    same, tests = Buffer("unchanged", i1), []
+    same = Buffer("unchanged", i1)
+    tests: list[Statement] = []
     after = combined(store.reduction, store.target, store.value)
     stays = compare("oeq" if isinstance(after.type, FloatType) else "eq", after, store.target)
     for load in (part for part in store.value.walk() if isinstance(part, Load) and part.buffer is buffer):
@@ -57,7 +58,6 @@ def around_pivot(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) ->
     inside = list(walk(loop.body))
     counters = {loop.variable, *(each.variable for each in inside if isinstance(each, Loop))}
     stores = [each for each in inside if isinstance(each, Store)]
-    parts = dict.fromkeys(part for each in inside for expr in each.expressions for part in expr.walk())
 
     def is_fixed(at: Expr) -> bool:
         return counters.isdisjoint(at.values) and loop.writes.isdisjoint(at.reads)
@@ -66,7 +66,7 @@ def around_pivot(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) ->
         for dim in range(len(buffer.shape)):
             if any(store.indices[dim] is not loop.var for store in stores if store.buffer is buffer):
                 continue
-            loads = [x for x in parts if isinstance(x, Load) and x.buffer is buffer and is_fixed(x.indices[dim])]
+            loads = [x for x in accesses_in(loop.body) if x.buffer is buffer and is_fixed(x.indices[dim])]
             if len({load.indices[dim] for load in loads}) != 1:
                 continue
             pivot, (saving, old) = loads[0].indices[dim], _saved(loads, is_fixed, loop)

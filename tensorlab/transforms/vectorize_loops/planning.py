@@ -14,6 +14,8 @@ from tensorlab.analysis.nests.rewriting import Copier, with_bodies
 from tensorlab.analysis.nests.simplifying import simplify_expr
 from tensorlab.ir import UnsupportedError, Value
 from tensorlab.transforms.vectorize_loops.distribution import Graph, Verdict
+from tensorlab.transforms.vectorize_loops.extremes import with_search_apart
+from tensorlab.transforms.vectorize_loops.layouts import turned
 from tensorlab.transforms.vectorize_loops.locals import counter, expanded, locals_in
 from tensorlab.transforms.vectorize_loops.memory import Memory
 from tensorlab.transforms.vectorize_loops.pivots import around_pivot, unless_pivots_change
@@ -25,7 +27,19 @@ from tensorlab.transforms.vectorize_loops.statements import Batch, Raiser, chunk
 from tensorlab.transforms.vectorize_loops.tensors import Axes, Axis, axes_in, sizes_of
 
 Rewrite = Callable[[Loop, range, Callable[[Loop], Graph]], Body | None]
-REWRITES: dict[Rewrite, str] = {unless_pivots_change: "pivot", around_pivot: "pivot", as_scan: "scan"}
+
+
+def _as_search(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) -> Body | None:
+    """Distribution may have taken out of the loop whatever computed the candidates."""
+    return None if (body := with_search_apart(loop)) == (loop,) else body
+
+
+REWRITES: dict[Rewrite, str] = {
+    _as_search: "reduce",
+    unless_pivots_change: "pivot",
+    around_pivot: "pivot",
+    as_scan: "scan",
+}
 
 MAX_EXPANDED = 1 << 23
 """How many elements the copies of one local may have together."""
@@ -134,7 +148,8 @@ class Planner:
             raise UnsupportedError("the trips of a loop differ from lane to lane without limit.", loop.location)
         if lanes is not None and (varies or is_unsafe or self.for_gradient):
             loop = _widened(loop, lanes)
-        return (loop.replace(body=self.body(loop.body, place.inside(loop, masked=False))),)
+        before, loop, after = turned(loop, len(lanes or ()), place.axes, self.raiser.memory)
+        return *before, loop.replace(body=self.body(loop.body, place.inside(loop, masked=False))), *after
 
     def _rewritten(self, loop: Loop, lanes: range, place: Place) -> tuple[Rewrite, Body] | None:
         """Another way to say the same, without the dependence."""

@@ -29,12 +29,13 @@ from tensorlab.ir import UnsupportedError, i1
 from tensorlab.transforms.cleanup import cleaned, remove_unread
 from tensorlab.transforms.vectorize_loops.extremes import as_branch, with_extreme_apart, with_search_apart
 from tensorlab.transforms.vectorize_loops.locals import forwarded, pinned, privatised
-from tensorlab.transforms.vectorize_loops.ranges import Ranges, hull, longest, within
+from tensorlab.transforms.vectorize_loops.ranges import Ranges, hull, longest, subscripts, unwrapped, within
 from tensorlab.transforms.vectorize_loops.report import Notes
 from tensorlab.transforms.vectorize_loops.tensors import is_element
 
 _MAX_UNROLLED_TRIPS = 4
-_MAX_UNROLLED_STATEMENTS = 48
+_MAX_UNROLLED_WINDOW = 7
+_MAX_UNROLLED_STATEMENTS = 49
 _TRANSPARENT = ("loop.matmul", "flow.section", "scf.execute_region", "memref.alloca_scope")
 """The scopes that mean no more than their bodies do."""
 
@@ -69,16 +70,26 @@ def _without_hints(statement: Statement) -> Body:
 
 
 def _unrolled(loop: Statement, notes: Notes) -> Body:
-    """A short loop that only updates variables. XLA fuses its trips, where a reduction would need a temporary."""
-    if not isinstance(loop, Loop) or not 0 < (loop.trips or 0) <= _MAX_UNROLLED_TRIPS:
+    """XLA fuses the trips of a short loop into one pass, where a reduction along it would need a temporary."""
+    if not isinstance(loop, Loop) or not loop.trips:
         return (loop,)
-    inside, trips = list(walk(loop.body)), range(loop.trips or 0)
-    is_plain = all(isinstance(each, Declare | If) or (isinstance(each, Store) and not each.indices) for each in inside)
-    if not is_plain or len(inside) * len(trips) > _MAX_UNROLLED_STATEMENTS:
+    inside = list(walk(loop.body))
+    stores = [each for each in inside if isinstance(each, Store)]
+    is_plain = all(isinstance(each, Declare | If | Store) for each in inside)
+    if not is_plain or len(inside) * loop.trips > _MAX_UNROLLED_STATEMENTS:
+        return (loop,)
+    sets_variables = loop.trips <= _MAX_UNROLLED_TRIPS and not any(store.indices for store in stores)
+    if not sets_variables and not (loop.trips <= _MAX_UNROLLED_WINDOW and any(_slides(loop, x) for x in stores)):
         return (loop,)
     notes.became(loop, "unrolled")
-    copiers = (Copier({loop.var: loop.start + loop.step * trip}, fresh=True) for trip in trips)
+    copiers = (Copier({loop.var: loop.start + loop.step * trip}, fresh=True) for trip in range(loop.trips))
     return tuple(statement for copier in copiers for statement in copier.body(loop.body))
+
+
+def _slides(loop: Loop, store: Store) -> bool:
+    """Whether it reduces a window such as `x[i + k]`, which is a gather for all `k` and a slice for each."""
+    sums = [unwrapped(at).linear[0] for _, at, _ in subscripts(store)]
+    return bool(store.reduction) and any(loop.var in terms and len(terms) > 1 for terms in sums)
 
 
 def _rebased(body: Body, ranges: Ranges) -> Body:

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from tensorlab.analysis.nests import Loop, walk, write
 from tensorlab.analysis.nests.specialising import read_for
-from tensorlab.ir import Module, Op
+from tensorlab.ir import Module, Op, UnsupportedError
 from tensorlab.transforms.vectorize_loops.memory import Memory
 from tensorlab.transforms.vectorize_loops.planning import Place, Planner
 from tensorlab.transforms.vectorize_loops.preparation import prepared
 from tensorlab.transforms.vectorize_loops.report import Notes, Vectorization
 
+_MAX_DEPTH = 32
 _LOOPS = ("affine.for", "affine.parallel", "scf.for", "scf.parallel")
 
 
@@ -29,6 +30,11 @@ def has_loops(module: Module) -> bool:
     return any(op.name in _LOOPS for op in module.walk())
 
 
+def _depth(op: Op) -> int:
+    inside = (inner for region in op.regions for block in region.blocks for inner in block.ops if inner.regions)
+    return 1 + max(map(_depth, inside), default=0)
+
+
 def raise_function(
     module: Module, name: str, shapes: Sequence[Sequence[int]] | None = None, *, for_gradient: bool = False
 ) -> Raised:
@@ -38,6 +44,8 @@ def raise_function(
         shapes: Those of the arguments, for a function whose type leaves some sizes open.
         for_gradient: Give every loop a fixed length if at all possible, since JAX can reverse no other.
     """
+    if _depth(module[name]) > _MAX_DEPTH:
+        raise UnsupportedError(f"@{name} has more than {_MAX_DEPTH} regions inside each other.", module[name].location)
     original, notes = read_for(module, name, shapes), Notes()
     nest = prepared(original, notes)
     memory = Memory(frozenset().union(*(statement.writes for statement in nest.body)))

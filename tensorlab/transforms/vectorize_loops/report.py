@@ -66,7 +66,10 @@ class Notes:
         self.obstacles: dict[tuple[Location, str | None], Dependence | str] = {}
 
     def became(self, loop: Loop, *forms: str) -> None:
-        self.forms.setdefault((loop.location, loop.variable.name), set()).update(forms)
+        known = self.forms.setdefault((loop.location, loop.variable.name), set())
+        known.update(forms)
+        if "segments" in known:  # Those are an axis with a mask, which goes without saying.
+            known -= {"axis", "mask"}
 
     def kept(self, loop: Loop, why: Dependence | str) -> None:
         self.obstacles.setdefault((loop.location, loop.variable.name), why)

@@ -15,7 +15,6 @@ from tensorlab.analysis.nests import (
     Effect,
     Expr,
     If,
-    Load,
     Loop,
     Statement,
     Store,
@@ -26,7 +25,7 @@ from tensorlab.analysis.nests.arithmetic import all_of, as_index, compare, const
 from tensorlab.analysis.nests.rewriting import expand, substitute
 from tensorlab.analysis.nests.simplifying import simplify
 from tensorlab.ir import Builder, Value, i1, i32
-from tensorlab.transforms.vectorize_loops.locals import counter, expanded, locals_in, looped, pinned
+from tensorlab.transforms.vectorize_loops.locals import accesses_in, counter, expanded, locals_in, looped, pinned
 from tensorlab.transforms.vectorize_loops.ranges import Ranges, inner_loops, leaves, subscripts, unwrapped, within
 
 
@@ -86,11 +85,7 @@ def _is_row(inner: Loop, outer: Loop) -> bool:
 
 def _apart(loop: Loop, rows: list[Loop]) -> list[Buffer]:
     """The buffers in which each row touches only its own entries."""
-    entries, inside = {row.var for row in rows}, list(walk(loop.body))
-    parts = [part for each in inside for expr in each.expressions for part in expr.walk()]
-    accesses = [
-        x for x in (*parts, *(each.target for each in inside if isinstance(each, Store))) if isinstance(x, Load)
-    ]
+    entries, accesses = {row.var for row in rows}, accesses_in(loop.body)
     return [
         buffer
         for buffer in dict.fromkeys(access.buffer for access in accesses if access.buffer in loop.writes)

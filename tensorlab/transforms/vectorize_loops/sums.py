@@ -117,7 +117,7 @@ class Reduction:
             return None
         multiply = partial(apply, "arith.mulf" if isinstance(term.type, FloatType) else "arith.muli")
         a, b = (reduce(multiply, [item for item in group if item in factors]) for group in best[1])
-        return a, b, *best[1]
+        return a, b, best[1][0], best[1][1]
 
     def _product(self, a: Expr, b: Expr, with_a: list[Expr], with_b: list[Expr]) -> Array:
         self.work.forms.add("dot_general")
