@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import html
 import math
 from collections import defaultdict
 
 from tensorlab.analysis.dependences.spaces import IterationSpace
 from tensorlab.ir import Error, counted
-from tensorlab.view import markup
-from tensorlab.view.palette import DEPENDENCES, MUTED
+from tensorlab.view import charts, markup
+from tensorlab.view.palette import DEPENDENCES
 from tensorlab.view.picture import Picture
 
 _STEP, _LEFT, _TOP, _GAP, _BEND = 48, 62, 58, 7, 11
@@ -73,13 +72,11 @@ class IterationSpaceView:
             parts += [
                 _arrow(start, end, at - (len(each) - 1) / 2, DEPENDENCES[kind].line) for at, kind in enumerate(each)
             ]
-        size = f'width="{_LEFT + _STEP * len(columns)}" height="{_TOP + _STEP * len(rows) - 14}"'
-        font = f'font-family="Helvetica,Arial,sans-serif" font-size="12" fill="{MUTED}"'
-        return f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>{"".join(parts)}</svg>'
+        return charts.svg(parts, _LEFT + _STEP * len(columns), _TOP + _STEP * len(rows) - 14)
 
 
 def _label(x: float, y: float, text: str, anchor: str = "middle") -> str:
-    return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{html.escape("".join(filter(str.isprintable, text)))}</text>'
+    return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{charts.label(text)}</text>'
 
 
 def _arrow(start: Place, end: Place, lane: float, colour: str) -> str:

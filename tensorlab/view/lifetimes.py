@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import base64
-import html
 from collections.abc import Sequence
 
 from tensorlab.analysis.lifetimes import Lifetimes, Moment, amount
-from tensorlab.view import markup
+from tensorlab.view import charts, markup
 from tensorlab.view.groups import title_of
-from tensorlab.view.listing import shortened
 from tensorlab.view.palette import KINDS, MUTED, kind_of
 from tensorlab.view.picture import Picture
 from tensorlab.view.programs import ProgramView
-from tensorlab.view.timings import round_ticks
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 64, 22, 660, 170
 _MOST_BARS, _MOST_LABELS, _LABEL_WIDTH, _WIDEST_BAR = 330, 55, 24, 44
@@ -37,17 +33,16 @@ class LifetimesView:
         )
 
     def html(self) -> str:
-        data = base64.b64encode(self._chart().encode(errors="replace")).decode()
         return (
             markup.heading(f"Live memory of @{self.lifetimes.function.symbol}", markup.muted(self.text()))
-            + f'<img alt="The live memory at each op" style="max-width:100%" src="data:image/svg+xml;base64,{data}">'
+            + markup.image("The live memory at each op", self._chart())
             + markup.note(
                 "Each bar is an op, in program order and in its diagram's colour. The grey part is arguments."
             )
         )
 
     def _chart(self) -> str:
-        moments, ticks = _thinned(self.lifetimes.moments), round_ticks(max(self.lifetimes.peak, 6))
+        moments, ticks = _thinned(self.lifetimes.moments), charts.round_ticks(max(self.lifetimes.peak, 6))
         step, scale, bottom = min(_WIDTH / len(moments), _WIDEST_BAR), _HEIGHT / ticks[-1], _TOP + _HEIGHT
         has_labels, parts = len(self.lifetimes.moments) <= _MOST_LABELS, []
         for tick in ticks:
@@ -61,13 +56,12 @@ class LifetimesView:
                 parts.append(f'<rect x="{left + 0.06 * step:.1f}" {box} fill="{colour}"/>')
             if has_labels:
                 place = f"translate({middle + 3:.1f} {bottom + 8}) rotate(-50)"
-                parts.append(f'<text transform="{place}" text-anchor="end">{_escaped(title_of(moment.op))}</text>')
+                title = charts.label(title_of(moment.op), _LABEL_WIDTH)
+                parts.append(f'<text transform="{place}" text-anchor="end">{title}</text>')
             if moment is self.highest:
                 place = f'x="{middle:.1f}" y="{bottom - moment.live * scale - 5:.1f}"'
                 parts.append(f'<text {place} text-anchor="middle" font-weight="bold">{amount(moment.live)}</text>')
-        extent = f'width="{_LEFT + step * len(moments) + 30:.0f}" height="{bottom + (118 if has_labels else 8)}"'
-        font = f'font-family="Helvetica,Arial,sans-serif" font-size="11" fill="{MUTED}"'
-        return f'<svg xmlns="http://www.w3.org/2000/svg" {extent} {font}>{"".join(parts)}</svg>'
+        return charts.svg(parts, _LEFT + step * len(moments) + 30, bottom + (118 if has_labels else 8), font_size=11)
 
 
 def _thinned(moments: Sequence[Moment]) -> list[Moment]:
@@ -79,7 +73,3 @@ def _thinned(moments: Sequence[Moment]) -> list[Moment]:
 def _label(moment: Moment) -> str:
     op = moment.op
     return f"%{op.results[0].name} = {op.name}" if op.results and op.results[0].is_named else op.name
-
-
-def _escaped(text: str) -> str:
-    return html.escape("".join(filter(str.isprintable, shortened(text, _LABEL_WIDTH))))

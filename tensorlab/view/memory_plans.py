@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import base64
-import html
 from collections.abc import Callable
 
 from tensorlab.analysis.memory_plan import MemoryPlan, Placement
 from tensorlab.ir import Error, Op, Value, counted
 from tensorlab.syntax import Printer
-from tensorlab.view import markup
+from tensorlab.view import charts, markup
 from tensorlab.view.listing import shortened
 from tensorlab.view.palette import CHANGES, INK, KINDS, MUTED, kind_of
 from tensorlab.view.picture import Picture
@@ -43,13 +41,13 @@ class MemoryPlanView:
         return "\n".join([repr(self.plan)[1:-1], *map(line, tiles), *self._clashes()])
 
     def html(self) -> str:
-        plan, data = self.plan, base64.b64encode(self.chart().encode(errors="replace")).decode()
+        plan = self.plan
         summary = f"{counted(len(plan.tiles), 'tile')} in {sum(plan.sizes.values()):,} bytes"
         warnings = [markup.div(f"color:{CHANGES['removed'].line}", markup.escape(text)) for text in self._clashes()]
         return (
             markup.heading(shortened(f"Memory of @{plan.function.symbol}", 100), markup.muted(summary))
             + "".join(warnings)
-            + f'<img alt="Address against time" style="max-width:100%" src="data:image/svg+xml;base64,{data}">'
+            + markup.image("Address against time", self.chart())
             + markup.note("Ops run from left to right. A box is a tile while it is needed, in its writer's colour.")
         )
 
@@ -62,10 +60,8 @@ class MemoryPlanView:
         every = int(_LINE / self.step) + 1
         for at, op in list(enumerate(self.plan.ops))[::every]:
             place = f"translate({_LEFT + self.step * (at + 0.5):.1f} {top + 4}) rotate(-40)"
-            parts.append(f'<text transform="{place}" text-anchor="end">{_label(_title(op), 16)}</text>')
-        size = f'width="{_LEFT + max(self.step * len(self.plan.ops), 140) + 8:.0f}" height="{top + _AXIS}"'
-        font = f'font-family="Helvetica,Arial,sans-serif" font-size="11" fill="{MUTED}"'
-        return f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>{"".join(parts)}</svg>'
+            parts.append(f'<text transform="{place}" text-anchor="end">{charts.label(_title(op), 16)}</text>')
+        return charts.svg(parts, _LEFT + max(self.step * len(self.plan.ops), 140) + 8, top + _AXIS, font_size=11)
 
     def _band(self, space: str) -> tuple[str, float]:
         """One space, with addresses growing downwards, and its height. Each space has a scale of its own."""
@@ -97,7 +93,7 @@ class MemoryPlanView:
         box = f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" rx="2" {style}/>'
         if height < _LINE or (letters := int((width - 4) / _LETTER)) < 3:
             return box
-        label = _label(self.name(tile.memref)[1:], letters)
+        label = charts.label(self.name(tile.memref)[1:], letters)
         return f'{box}<text x="{x + 3:.1f}" y="{y + height / 2 + 4:.1f}" fill="{INK}">{label}</text>'
 
 
@@ -107,7 +103,3 @@ def _kind(op: Op) -> str:
 
 def _title(op: Op) -> str:
     return str(op["function"] if op.name == "tile.map" else op.name).partition(".")[2]
-
-
-def _label(text: str, letters: int) -> str:
-    return html.escape("".join(filter(str.isprintable, shortened(text, letters))))

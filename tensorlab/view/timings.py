@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from tensorlab.experiment.comparing import Comparison
 from tensorlab.experiment.timing_results import RISK, Estimates, Speed, Timing, Timings, duration, times
 from tensorlab.ir import Error, counted
-from tensorlab.view import markup
+from tensorlab.view import charts, markup
 from tensorlab.view.changes import DiffView
 from tensorlab.view.listing import shortened
 from tensorlab.view.palette import CHANGES, KINDS, MUTED, RULE
@@ -108,7 +107,8 @@ def chart(timings: Timings) -> str:
     names = [shortened(name, _LONGEST_NAME) for name in timings]
     left, bottom = round(_LETTER * max(map(len, names))) + 14, _ROW * len(names)
     # One interrupted sample must not squeeze all the others against the edge.
-    ticks = round_ticks(max(min(max(each.samples), 1.5 * np.quantile(each.samples, 0.75)) for each in timings.entries))
+    longest = max(min(max(each.samples), 1.5 * np.quantile(each.samples, 0.75)) for each in timings.entries)
+    ticks = charts.round_ticks(longest)
     parts, speeds = [], timings.speeds
     for tick in ticks:
         x = left + _PLOT * tick / ticks[-1]
@@ -116,13 +116,10 @@ def chart(timings: Timings) -> str:
         parts.append(f'<text x="{x:.1f}" y="{bottom + 15}" text-anchor="middle">{duration(tick) if tick else 0}</text>')
     for at, (name, timing) in enumerate(zip(names, timings.entries, strict=True)):
         colour = _COLOURS.get(speeds[timing.name].status, _NEUTRAL) if at else _NEUTRAL
-        label = "".join(f"&#{ord(letter)};" if letter in "<>&" else letter for letter in name if letter.isprintable())
         parts.append(f'<g transform="translate({left} {_ROW * (at + 0.5)})">')
-        parts.append(f'<text x="-10" y="4" text-anchor="end">{label}</text>')
+        parts.append(f'<text x="-10" y="4" text-anchor="end">{charts.label(name)}</text>')
         parts.append(_spread([_PLOT * sample / ticks[-1] for sample in timing.samples], colour) + "</g>")
-    size = f'width="{left + _PLOT + 70}" height="{bottom + _AXIS}"'
-    font = f'font-family="Helvetica,Arial,sans-serif" font-size="12" fill="{MUTED}"'
-    return f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>{"".join(parts)}</svg>'
+    return charts.svg(parts, left + _PLOT + 70, bottom + _AXIS)
 
 
 def _spread(places: Sequence[float], colour: str) -> str:
@@ -135,10 +132,3 @@ def _spread(places: Sequence[float], colour: str) -> str:
         + "".join(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="2" fill="{colour}" fill-opacity="0.6"/>' for x, y in shown)
         + f'<path d="M{middle:.1f} -13v26" stroke="{colour}" stroke-width="2"/>{beyond}'
     )
-
-
-def round_ticks(longest: float) -> list[float]:
-    """Round numbers, from zero to beyond the longest."""
-    power = 10.0 ** math.floor(math.log10(longest / 6))
-    step = next(power * by for by in (1, 2, 5, 10, 20) if 6 * power * by >= longest)
-    return [step * at for at in range(math.ceil(longest / step) + 1)]

@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import groupby, islice
 
 from tensorlab.analysis.diff import diff
+from tensorlab.experiment.timing_results import duration
 from tensorlab.ir import counted
 from tensorlab.rewrite import Step, Trace
 from tensorlab.view import markup
@@ -109,7 +110,7 @@ class TraceView:
             _cell(f"{markup.MONOSPACE};font-weight:600;width:27%", name, step.name),
             markup.div("width:10%;margin:0 14px;flex-shrink:0", bar),
             _cell("width:21%", self._outcome(step)),
-            _cell(f"width:56px;margin-right:16px;text-align:right;color:{MUTED}", _duration(step.seconds)),
+            _cell(f"width:56px;margin-right:16px;text-align:right;color:{MUTED}", duration(step.seconds)),
             _cell(f"flex:1;min-width:0;font-size:12px;color:{MUTED}", remark + ", …" * (len(rules) > 3), *rules),
         )
 
@@ -144,10 +145,6 @@ def _name(step: Step) -> str:
 def _brief(rule: str) -> str:
     """A rule that is named by its pattern reads well without the dialects."""
     return shortened(_DIALECT.sub("", rule), 80)
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.{0 if seconds >= 0.01 else 1}f} ms"
 
 
 def _cell(style: str, text: str, *in_full: str) -> str:
