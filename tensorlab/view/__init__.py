@@ -24,6 +24,7 @@ from tensorlab.scheduling import Schedule
 from tensorlab.transforms.differentiation.report import TapeReport
 from tensorlab.transforms.vectorize_loops.report import Vectorization
 from tensorlab.view import markup
+from tensorlab.view.blames import BlameView
 from tensorlab.view.catalogs import CatalogView
 from tensorlab.view.changes import DiffView, RewriteView
 from tensorlab.view.dependences import DependencesView
@@ -41,7 +42,7 @@ from tensorlab.view.timings import ComparisonView, TimingsView
 from tensorlab.view.traces import TraceView
 from tensorlab.view.tunings import TuningView
 from tensorlab.view.vectorizations import VectorizationView
-from tensorlab.view.verdicts import BlameView, VerdictView
+from tensorlab.view.verdicts import VerdictView
 
 
 class View(Protocol):

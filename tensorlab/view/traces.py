@@ -14,13 +14,14 @@ from tensorlab.experiment.timing_results import duration
 from tensorlab.ir import counted
 from tensorlab.rewrite import Step, Trace
 from tensorlab.view import markup
+from tensorlab.view.blames import BlameView
 from tensorlab.view.changes import DiffView, size_change, size_of
 from tensorlab.view.listing import shortened
 from tensorlab.view.misses import misses_html, misses_text
 from tensorlab.view.palette import KINDS, MUTED, RULE, translucent
 from tensorlab.view.picture import Picture
 from tensorlab.view.programs import ProgramView
-from tensorlab.view.verdicts import WRONG, BlameView, VerdictView
+from tensorlab.view.verdicts import WRONG, VerdictView
 
 _MAX_STEPS = 40
 _MAX_OPS_IN_STEP_DIFFS = 40_000

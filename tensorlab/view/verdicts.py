@@ -1,27 +1,25 @@
-"""The views of what a check found: a verdict, and the rewrite that is to blame."""
+"""The view of what a check found."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tensorlab.analysis.diff import diff
-from tensorlab.experiment import Blame, Verdict
+from tensorlab.experiment import Verdict
 from tensorlab.ir import FloatType, Location, Module, Op, counted
-from tensorlab.rewrite.registry import find_pass
 from tensorlab.view import arrays, markup
-from tensorlab.view.changes import DiffView, RewriteView, size_of
+from tensorlab.view.changes import DiffView, size_of
 from tensorlab.view.comparison import Comparison
 from tensorlab.view.highlight import highlight, tokens_of
-from tensorlab.view.listing import Line, Listing, shortened
+from tensorlab.view.listing import Listing, shortened
 from tensorlab.view.palette import CHANGES, KINDS, MUTED, translucent
 from tensorlab.view.picture import Picture
 from tensorlab.view.programs import ProgramView
-from tensorlab.view.texts import excerpt_html, excerpt_text, listing_html, listing_text
+from tensorlab.view.texts import excerpt_html, excerpt_text
 
 RIGHT, WRONG, UNSURE = CHANGES["added"].line, CHANGES["removed"].line, KINDS["contraction"].line
 
@@ -41,9 +39,8 @@ _ADVICE = {
 }
 _MOST_INPUTS = 8
 _SMALL = 10
-_WIDTH = 400
-_REPRODUCER_LINES, _REPRODUCER_WIDTH = 150, 1000
-_TEXT_SIZE, _HEIGHT = 120_000, 320
+WIDTH = 400
+TEXT_SIZE, HEIGHT = 120_000, 320
 _CODE = f"{markup.MONOSPACE};white-space:pre-wrap;overflow-wrap:anywhere"
 
 
@@ -84,7 +81,7 @@ class _Pair:
         )
 
 
-class _Section(NamedTuple):
+class Section(NamedTuple):
     """A part of a view, in both of its forms."""
 
     title: str
@@ -128,7 +125,7 @@ class VerdictView:
     def _reason(self) -> str:
         if found := self.mismatch:
             return _Pair(found.expected, found.got, found.index).describe(found.name)
-        return shortened(self.verdict.reason, _WIDTH)
+        return shortened(self.verdict.reason, WIDTH)
 
     def _notes(self) -> list[str]:
         verdict = self.verdict
@@ -142,24 +139,24 @@ class VerdictView:
         cause = max(verdict.discarded, key=lambda why: why == "the second does not finish", default=None)
         return [*notes, _ADVICE.get(cause, _GIVE_INPUTS) if cause else _CANNOT_RUN]
 
-    def _sections(self) -> Iterator[_Section]:
+    def _sections(self) -> Iterator[Section]:
         if self.verdict.status == "differ":
             yield from self._programs()
             yield self._inputs()
             yield from self._results()
             yield from self._parting()
         elif self.fault:
-            message = shortened(self.fault.message, _WIDTH)
+            message = shortened(self.fault.message, WIDTH)
             source_lines, source_html = _source(self.fault.location)
-            yield _Section("In one trial", [message, *source_lines], markup.escape(message) + source_html)
+            yield Section("In one trial", [message, *source_lines], markup.escape(message) + source_html)
 
-    def _programs(self) -> Iterator[_Section]:
+    def _programs(self) -> Iterator[Section]:
         before, after = self.verdict.before, self.verdict.after
         if self.stands_alone and max(size_of(before), size_of(after)) <= _SMALL and (change := diff(before, after)):
             rows = list(Comparison(change).excerpt())
-            yield _Section("Programs", excerpt_text(rows).split("\n"), excerpt_html(rows, _TEXT_SIZE, _HEIGHT))
+            yield Section("Programs", excerpt_text(rows).split("\n"), excerpt_html(rows, TEXT_SIZE, HEIGHT))
 
-    def _inputs(self) -> _Section:
+    def _inputs(self) -> Section:
         """Of very many, those that shrinking could not make zero or uniform say the most."""
         inputs = self.verdict.named_inputs
         chosen = set(
@@ -179,9 +176,9 @@ class VerdictView:
         style = f"display:flex;overflow:auto;white-space:pre;padding:6px 10px;{markup.MONOSPACE};{markup.PANEL}"
         lines = [f"{name}{type and ': '}{type} = {value}" for name, type, value in rows]
         table = markup.div(style, *columns) if rows else ""
-        return _Section("Counterexample", [*lines, more] if more else lines, table + markup.note(more))
+        return Section("Counterexample", [*lines, more] if more else lines, table + markup.note(more))
 
-    def _results(self) -> Iterator[_Section]:
+    def _results(self) -> Iterator[Section]:
         if not (found := self.mismatch):
             return
         pair = _Pair(found.expected, found.got, found.index)
@@ -189,13 +186,13 @@ class VerdictView:
         remark = (
             f"{arrays.type_text(found.expected)}, wrong in {counted(found.count, 'element')}" if found.index else ""
         )
-        yield _Section(found.name.capitalize(), lines, _sides(*pair.windows()), remark.removeprefix(", "))
+        yield Section(found.name.capitalize(), lines, _sides(*pair.windows()), remark.removeprefix(", "))
 
-    def _parting(self) -> Iterator[_Section]:
+    def _parting(self) -> Iterator[Section]:
         parting = self.verdict.parting
         if parting is None:
             if self.fault and (source := _source(self.fault.location))[0]:
-                yield _Section("Where the second program fails", *source)
+                yield Section("Where the second program fails", *source)
             return
         second = _head(self.verdict.after, parting.op)
         source_lines, source_html = _source(parting.op.location)
@@ -203,7 +200,7 @@ class VerdictView:
             title = "Where the second program fails" if self.fault else "The first suspect in the second program"
             remark = "" if self.fault else "There is no counterpart to compare it with."
             body = markup.div(f"{markup.PANEL};padding:6px 10px", _code(second))
-            yield _Section(title, [second, *source_lines], body + source_html, remark)
+            yield Section(title, [second, *source_lines], body + source_html, remark)
             return
         first = _head(self.verdict.before, parting.counterpart)
         pair = _Pair(parting.expected, parting.got, arrays.farthest(parting.expected, parting.got))
@@ -211,72 +208,7 @@ class VerdictView:
         if (found := self.mismatch) and windows == _Pair(found.expected, found.got, found.index).windows():
             left = right = ""  # These are the results, which are just above.
         lines = [*_labelled(first, second), pair.describe("value"), *source_lines]
-        yield _Section("Where they part", lines, _sides(_code(first) + left, _code(second) + right) + source_html)
-
-
-class BlameView:
-    def __init__(self, blame: Blame) -> None:
-        self.blame, self.example = blame, VerdictView(blame.example)
-
-    @cached_property
-    def _change(self) -> DiffView | RewriteView:
-        step, rewrite = self.blame.step, self.blame.rewrite
-        return DiffView(diff(step.before, step.after)) if rewrite is None else RewriteView(step.rewrites[rewrite])
-
-    def picture(self) -> Picture:
-        return self._change.picture()
-
-    def text(self) -> str:
-        reproducer, _ = self._reproducer
-        change = excerpt_text(self._change.rows) if isinstance(self._change, RewriteView) else self._change.text()
-        parts = [f"Blame: {self._culprit()}", self._place(), change, ""]
-        return "\n".join([*parts, "Reproducer:", listing_text(reproducer), "", self.example.text()])
-
-    def html(self) -> str:
-        return self.headline() + self.evidence()
-
-    def headline(self) -> str:
-        hint = ".widget() opens the stepper there."
-        return banner("✗", "Blame", self._culprit(), WRONG) + markup.note(f"{self._place()} {hint}")
-
-    def evidence(self) -> str:
-        """The change, the reproducer, and how that goes wrong."""
-        reproducer, advice = self._reproducer
-        remark = f"{counted(size_of(self.blame.reproducer), 'op')}. {advice}"
-        listing = markup.div("user-select:all", listing_html(reproducer, _TEXT_SIZE, _HEIGHT))
-        return (
-            self._change.sides(_TEXT_SIZE)
-            + _Section("Reproducer", [], listing, remark).html()
-            + markup.div("margin-top:10px", self.example.html())
-        )
-
-    def _culprit(self) -> str:
-        return shortened(self.blame.rule, _WIDTH)
-
-    def _place(self) -> str:
-        step, steps, rewrite = self.blame.step, self.blame.trace.steps, self.blame.rewrite
-        place = f"step {steps.index(step) + 1} of {len(steps)}"
-        if step.name != self.blame.rule:
-            place += f" ({shortened(step.name, 80)})"
-        if rewrite is not None:
-            place += f", at rewrite {rewrite + 1:,} of {len(step.rewrites):,}"
-        return f"The program goes wrong in {place}."
-
-    @cached_property
-    def _reproducer(self) -> tuple[list[Line], str]:
-        """The lines of a cell, and what to do with them."""
-        module, step = self.blame.reproducer, self.blame.step
-        lines = str(module).splitlines()
-        if len(lines) > _REPRODUCER_LINES or max(map(len, lines)) > _REPRODUCER_WIDTH:
-            return Listing([module.op]).lines, "It is too large to paste; the module is .reproducer."
-        check = "--check strict" if self.blame.example.floats == "strict" else "--check"
-        if find_pass(step.name):
-            options, advice = f"-p {step.spelling} {check}", "Paste it into a cell."
-        elif step.name.isidentifier():
-            options, advice = f"-p {step.name} {check}", f"Paste it into a cell, where {step.name} is a variable."
-        else:
-            options, advice = f" # add -p YOUR_VARIABLE {check}", "Paste it into a cell, and name the step's variable."
-        return [Line(text, None) for text in (f"%%tensorir reproducer {options}", *lines)], advice
+        yield Section("Where they part", lines, _sides(_code(first) + left, _code(second) + right) + source_html)
 
 
 def _picture_of_change(before: Module, after: Module) -> Picture:
@@ -290,7 +222,7 @@ def _has_floats(module: Module) -> bool:
 
 def _head(module: Module, op: Op) -> str:
     """The op's first line, with the names that the whole program gives its values."""
-    return shortened(Listing([module.op]).heads.get(op, op.name), _WIDTH)
+    return shortened(Listing([module.op]).heads.get(op, op.name), WIDTH)
 
 
 def _code(text: str) -> str:
@@ -314,7 +246,7 @@ def _source(location: Location | None) -> tuple[list[str], str]:
     """The line that an op came from. The plain text leaves out the file, whose path varies by machine."""
     if location is None or not (place := location.place):
         return [], ""
-    text = shortened(place.source_line().strip(), _WIDTH)
-    where = markup.span(f"color:{MUTED};font-size:12px;margin-right:10px", f"From {shortened(str(location), _WIDTH)}")
+    text = shortened(place.source_line().strip(), WIDTH)
+    where = markup.span(f"color:{MUTED};font-size:12px;margin-right:10px", f"From {shortened(str(location), WIDTH)}")
     html = markup.div("margin-top:4px", where, markup.span(_CODE, text))
     return [f"from line {location.line}{text and ': '}{text}"], html
