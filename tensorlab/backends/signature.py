@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 from tensorlab.analysis.entries import find_entry
 from tensorlab.backends.arguments import convert
 from tensorlab.backends.program import program_of
+from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.ir import Error, MemRefType, Module, RunError, counted, listed
-
-READ_ONLY = "tensorlab.readonly"
 
 
 class Outcome(NamedTuple):

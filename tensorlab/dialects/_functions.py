@@ -24,6 +24,9 @@ Agrees = Callable[[Type, Type], bool]
 
 RETURN_SYNTAX = "attr-dict (operands^ `:` type(operands))?"
 
+READ_ONLY = "tensorlab.readonly"
+"""Marks a memref argument that the function never writes."""
+
 
 def verify_visibility(op: Op) -> None:
     visibility = op["sym_visibility"]

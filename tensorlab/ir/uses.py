@@ -90,3 +90,9 @@ def symbols_used(op: Op) -> list[SymbolRefAttr]:
         elif isinstance(attr, OpaqueAttr | DialectAttr):
             symbols += [SymbolRefAttr(bare or quoted) for bare, quoted in _SYMBOL.findall(str(attr))]
     return symbols
+
+
+def is_private(op: Op) -> bool:
+    """Whether it is a symbol that nothing outside its module can use."""
+    visibility = op.attrs.get("sym_visibility")
+    return op.symbol is not None and visibility is not None and visibility.value == "private"

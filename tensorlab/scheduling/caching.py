@@ -6,7 +6,20 @@ from collections.abc import Sequence
 from functools import reduce
 
 from tensorlab.analysis.dependences import Access
-from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, Facts, If, Load, Loop, Statement, Store, walk
+from tensorlab.analysis.nests import (
+    Body,
+    Buffer,
+    Declare,
+    Expr,
+    Facts,
+    If,
+    Load,
+    Loop,
+    Statement,
+    Store,
+    declared_in,
+    walk,
+)
 from tensorlab.analysis.nests.arithmetic import all_of, choice, compare, constant, is_speculatable, maximum, minimum
 from tensorlab.analysis.nests.reductions import identity
 from tensorlab.analysis.nests.rewriting import substitute
@@ -15,7 +28,7 @@ from tensorlab.ir import ScheduleError, Value, index
 from tensorlab.scheduling.distribution import nested
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.ranges import ONE, ZERO, extreme, is_within, loops_in, natural, window
-from tensorlab.scheduling.redirection import declared_in, redirected
+from tensorlab.scheduling.redirection import redirected
 
 
 def cache(draft: Draft, statement: str, array: str) -> Draft:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from tensorlab.analysis.dependences import Access, Dependence
-from tensorlab.analysis.nests import Declare, Expr, If, Load, Loop, Statement, Store, While, as_expr
+from tensorlab.analysis.nests import Declare, Expr, If, Load, Loop, Statement, Store, While, as_expr, declared_in
 from tensorlab.analysis.nests.arithmetic import compare, mod
 from tensorlab.analysis.nests.rewriting import expand, substitute, transform, with_expressions
 from tensorlab.analysis.nests.simplifying import simplify
@@ -13,7 +13,6 @@ from tensorlab.ir import ScheduleError
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.legality import broken
 from tensorlab.scheduling.ranges import ONE, is_within, loops_in
-from tensorlab.scheduling.redirection import declared_in
 from tensorlab.scheduling.storage import private
 
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tensorlab.analysis.dependences import Access
-from tensorlab.analysis.nests import Body, Expr, If, Loop, Statement, walk
+from tensorlab.analysis.nests import Body, Expr, If, Loop, Statement, declared_in, walk
 from tensorlab.analysis.nests.rewriting import Copier, with_bodies
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import UNIT, ScheduleError
 from tensorlab.scheduling.draft import Draft, copied
 from tensorlab.scheduling.legality import require_independent, require_order
 from tensorlab.scheduling.ranges import with_constant_trips
-from tensorlab.scheduling.redirection import declared_in
 
 MAX_COPIES = 4096
 """The most statements that writing out a loop may make."""

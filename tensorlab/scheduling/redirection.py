@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from tensorlab.analysis.nests import Body, Buffer, Declare, Effect, Expr, Load, Loop, Statement, Store, walk
+from tensorlab.analysis.nests import Body, Buffer, Effect, Expr, Load, Loop, Statement, Store, walk
 from tensorlab.analysis.nests.rewriting import Copier
 from tensorlab.analysis.nests.statements import buffers_in
 from tensorlab.ir import ScheduleError
@@ -47,7 +47,3 @@ def reshaped(buffer: Buffer, shape: Iterable[Expr]) -> Buffer:
 def uses(statements: Sequence[Statement]) -> frozenset[Buffer]:
     wholes = buffers_in(expr for statement in walk(statements) for expr in statement.expressions)
     return frozenset(wholes).union(*[statement.reads | statement.writes for statement in statements])
-
-
-def declared_in(statements: Iterable[Statement]) -> set[Buffer]:
-    return {statement.buffer for statement in walk(statements) if isinstance(statement, Declare)}

@@ -9,9 +9,9 @@ from tensorlab import ir
 from tensorlab.ir import Location, Module, Op, Region, Type, Value
 from tensorlab.ir.limits import MAX_ADDED_OPS
 from tensorlab.ir.locations import CallSiteLocation
-from tensorlab.ir.uses import symbols_used
+from tensorlab.ir.uses import is_private, symbols_used
 from tensorlab.rewrite import Log, Rewriter, TraitRule, register, rewrite_greedily
-from tensorlab.transforms.symbol_dce import is_private, symbol_dce
+from tensorlab.transforms.symbol_dce import symbol_dce
 
 _MAX_CALL_SITES = 32
 

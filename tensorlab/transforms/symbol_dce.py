@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tensorlab.ir import Module, Op
-from tensorlab.ir.uses import symbols_used
+from tensorlab.ir.uses import is_private, symbols_used
 from tensorlab.rewrite import Log, register
 
 
@@ -22,11 +22,6 @@ def symbol_dce(module: Module, log: Log) -> Module:
         return op.with_regions((op.regions[0].with_blocks([body]),))
 
     return module.with_op(pruned(module.op) or module.op)
-
-
-def is_private(op: Op) -> bool:
-    visibility = op.attrs.get("sym_visibility")
-    return "symbol" in op.decl.traits and visibility is not None and visibility.value == "private"
 
 
 def _unused_symbols(module: Module) -> set[Op]:

@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tensorlab.ir import Op, counted
-from tensorlab.ir.uses import symbols_used
-from tensorlab.view.dataflow import is_private
+from tensorlab.ir.uses import is_private, symbols_used
 from tensorlab.view.groups import is_composite
 from tensorlab.view.listing import blocks_in, shortened
 from tensorlab.view.palette import kind_of

@@ -207,10 +207,6 @@ def _shortest(number: Any, type: ir.Type) -> str:
         return str(next((each for each in rounded if float(type.dtype.type(each)) == number), number))
 
 
-def is_private(op: Op) -> bool:
-    return op.symbol is not None and str(op.attrs.get("sym_visibility")) == '"private"'
-
-
 def names_in(text: str) -> set[str]:
     return set(_VALUE.findall(text))
 

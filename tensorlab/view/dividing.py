@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.ir import Op, counted
-from tensorlab.view.dataflow import Dataflow, is_private
+from tensorlab.ir.uses import is_private
+from tensorlab.view.dataflow import Dataflow
 from tensorlab.view.groups import Group, Member, first_op, is_function, title_of
 from tensorlab.view.palette import kind_of
 

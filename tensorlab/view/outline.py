@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable
 from tensorlab.ir import Error, Op, Value, counted
 from tensorlab.ir.errors import suggestion
 from tensorlab.ir.limits import without_collection
-from tensorlab.view.dataflow import Dataflow, is_private
+from tensorlab.ir.uses import is_private
+from tensorlab.view.dataflow import Dataflow
 from tensorlab.view.dividing import Divider, likeness
 from tensorlab.view.drawing import Drawing
 from tensorlab.view.groups import Group, first_op, tree_of

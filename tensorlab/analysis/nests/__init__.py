@@ -31,6 +31,7 @@ from tensorlab.analysis.nests.statements import (
     Statement,
     Store,
     While,
+    declared_in,
     walk,
 )
 from tensorlab.analysis.nests.writing import write

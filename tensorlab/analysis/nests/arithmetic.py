@@ -70,6 +70,11 @@ def all_of(conditions: Iterable[Expr]) -> Expr:
     return reduce(lambda a, b: apply("arith.andi", a, b), conditions, constant(True, i1))
 
 
+def conjuncts(condition: Expr) -> list[Expr]:
+    """The opposite of `all_of`."""
+    return [each for side in args_of(condition, "arith.andi") for each in conjuncts(side)] or [condition]
+
+
 def negation(condition: Expr) -> Expr:
     if isinstance(condition, Apply) and condition.name == "arith.cmpi" and condition.attr("predicate") in NEGATED:
         return compare(NEGATED[condition.attr("predicate")], *condition.args)

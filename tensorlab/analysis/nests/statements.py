@@ -191,6 +191,11 @@ def walk(body: Iterable[Statement]) -> Iterator[Statement]:
             yield from walk(inner)
 
 
+def declared_in(body: Iterable[Statement]) -> frozenset[Buffer]:
+    """The locals, at any depth."""
+    return frozenset(each.buffer for each in walk(body) if isinstance(each, Declare))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Nest:
     """A function as statements. It is a view: it is read from the IR and written back, and never stored or run."""

@@ -10,7 +10,6 @@ from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields,
 from tensorlab.ir import FloatType, Machine, MemRefType, Op, counted, effects_of, free_values, require, types_of
 
 CUSTOM_GRAD, BACKWARD, GRADIENT = "loop.custom_grad", "loop.backward", "loop.gradient"
-MARK_VERSION, LOAD_VERSION = "loop.mark_version", "loop.load_version"
 
 
 def _verify_range(op: Op) -> None:

@@ -7,6 +7,7 @@ from types import FunctionType
 from typing import Any
 
 from tensorlab import ir
+from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.primitives import convert, with_sign, without_sign
 from tensorlab.frontends.python.source import Function
@@ -27,8 +28,6 @@ from tensorlab.frontends.python.variables import leaves
 from tensorlab.frontends.python.views import in_memory, read
 from tensorlab.ir import Builder, Module, ShapedType, UnsupportedError, Value, index, type_of_dtype
 from tensorlab.ir.display import as_type
-
-READ_ONLY = "tensorlab.readonly"
 
 
 def read_function(fn: Any, examples: Sequence[Any]) -> Module:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tensorlab.analysis.nests import Apply, Expr, Load, Loop, Statement, Store, While, walk
+from tensorlab.analysis.nests import Apply, Expr, Load, Loop, Statement, Store, While, declared_in, walk
 from tensorlab.analysis.nests.arithmetic import args_of
 from tensorlab.dialects.loop.dialect import UNROLL, VECTORIZE
 from tensorlab.ir import index
 from tensorlab.scheduling.draft import Draft
 from tensorlab.scheduling.ranges import extreme, loops_in, window
-from tensorlab.scheduling.redirection import declared_in
 
 UNKNOWN_TRIPS = 512
 """For a size that is known only at run time."""

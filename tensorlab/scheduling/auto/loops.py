@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from tensorlab.analysis.nests import Declare, Effect, Loop, walk
+from tensorlab.analysis.nests import Declare, Effect, Loop, declared_in, walk
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError
 from tensorlab.scheduling.auto import estimates
@@ -15,7 +15,6 @@ from tensorlab.scheduling.auto.estimates import elements, is_in_row, is_innermos
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.legality import obstacle
 from tensorlab.scheduling.ranges import loops_in
-from tensorlab.scheduling.redirection import declared_in
 
 if TYPE_CHECKING:
     from tensorlab.scheduling.schedule import Schedule

@@ -4,7 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from tensorlab.analysis.nests import Body, Buffer, Declare, Effect, Facts, If, Loop, Scope, Statement, While, walk
+from tensorlab.analysis.nests import (
+    Body,
+    Buffer,
+    Declare,
+    Effect,
+    Facts,
+    If,
+    Loop,
+    Scope,
+    Statement,
+    While,
+    declared_in,
+    walk,
+)
 from tensorlab.analysis.nests.statements import buffers_in
 
 
@@ -57,5 +70,4 @@ def named_by(body: Body) -> set[Buffer]:
 
 def changed_by(body: Body) -> frozenset[Buffer]:
     """What is written, and what is declared, since that has no contents outside."""
-    declared = [each.buffer for each in walk(body) if isinstance(each, Declare)]
-    return frozenset(declared).union(*(each.writes for each in body))
+    return declared_in(body).union(*(each.writes for each in body))

@@ -10,6 +10,7 @@ from tensorlab.analysis.nests.arithmetic import (
     args_of,
     as_index,
     ceildiv,
+    conjuncts,
     floordiv,
     is_speculatable,
     maximum,
@@ -66,15 +67,11 @@ def _merged(first: Statement, second: Statement) -> If | None:
     return None
 
 
-def _conjuncts(condition: Expr) -> list[Expr]:
-    return [each for side in args_of(condition, "arith.andi") for each in _conjuncts(side)] or [condition]
-
-
 def _conditions(loop: Loop) -> list[Expr]:
     """What must all hold for a trip to do anything."""
     match loop.body:
         case (*before, If(condition, _, ())) if all(isinstance(each, Declare) for each in before):
-            return _conjuncts(condition)
+            return conjuncts(condition)
     return []
 
 

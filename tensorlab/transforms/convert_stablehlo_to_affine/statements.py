@@ -28,6 +28,7 @@ from tensorlab.analysis.nests import (
 from tensorlab.analysis.nests.arithmetic import choice, constant
 from tensorlab.analysis.nests.rewriting import with_bodies, with_expressions, with_parts
 from tensorlab.analysis.nests.statements import inputs
+from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.dialects._shaped import shaped
 from tensorlab.ir import (
     NO_ATTRS,
@@ -85,7 +86,7 @@ class Conversion(Loops):
         items = old.items if isinstance(old, ArrayAttr) else [NO_ATTRS] * len(arguments)
         marks = [dict(each.entries) for each in items if isinstance(each, DictAttr)]
         for mark, before, after in zip(marks, nest.arguments, arguments, strict=True):
-            mark.update({} if before is after else {"tensorlab.readonly": UNIT})
+            mark.update({} if before is after else {READ_ONLY: UNIT})
         if any(marks):
             function = function.replace(attrs={"arg_attrs": marks})
         return Nest(function, arguments, tuple(self.statements), tuple(results))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from math import prod
@@ -23,7 +23,7 @@ from tensorlab.analysis.nests import (
     total,
     walk,
 )
-from tensorlab.analysis.nests.arithmetic import args_of, as_index, compare, floordiv, known, mod
+from tensorlab.analysis.nests.arithmetic import args_of, as_index, compare, conjuncts, floordiv, known, mod
 from tensorlab.analysis.nests.facts import constraints_of
 from tensorlab.analysis.nests.rewriting import Copier, with_expressions
 from tensorlab.ir import TensorType, Value, i1, index
@@ -168,7 +168,7 @@ class Raiser:
         if not all(axis.range for axis in batch.axes):
             return None
         ranges = {**batch.ranges, **{axis.var.value: axis.range for axis in batch.axes}}
-        conditions = tuple(dict.fromkeys(part for condition in batch.conditions for part in _conjuncts(condition)))
+        conditions = tuple(dict.fromkeys(part for condition in batch.conditions for part in conjuncts(condition)))
         for condition in conditions:
             rest = replace(batch, conditions=tuple(each for each in conditions if each is not condition))
             if (holds := known(condition)) is not None:
@@ -241,13 +241,6 @@ def _follows(subscript: Expr, axis: Axis, axes: Axes) -> bool:
     """Whether the subscript moves with this axis alone, and never stands still."""
     stride = subscript.linear[0].get(axis.var, 0)
     return bool(stride) and not axes_in(axes, subscript - axis.var * stride)
-
-
-def _conjuncts(condition: Expr) -> Iterator[Expr]:
-    if sides := args_of(condition, "arith.andi"):
-        yield from (part for side in sides for part in _conjuncts(side))
-    else:
-        yield condition
 
 
 def _cannot_overflow(comparison: Expr, ranges: Ranges) -> bool:

@@ -8,9 +8,10 @@ from types import MappingProxyType
 
 from tensorlab import ir
 from tensorlab.analysis import nests
-from tensorlab.analysis.nests import Body, Buffer, Declare, Nest, walk
+from tensorlab.analysis.nests import Body, Buffer, Declare, Nest, declared_in, walk
 from tensorlab.analysis.nests.rewriting import Copier
 from tensorlab.analysis.nests.specialising import read_for
+from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.ir import MemRefType, Module, Op
 from tensorlab.rewrite import apply
 from tensorlab.transforms.differentiation.loops import custom
@@ -23,7 +24,7 @@ from tensorlab.transforms.differentiation.loops.order import History, oriented
 from tensorlab.transforms.differentiation.loops.preparation import without_nonlinear_reductions
 from tensorlab.transforms.differentiation.loops.scatters import with_local_sums
 from tensorlab.transforms.differentiation.loops.sweeps import Sweeps
-from tensorlab.transforms.differentiation.loops.tapes import Tape, declared_in
+from tensorlab.transforms.differentiation.loops.tapes import Tape
 from tensorlab.transforms.differentiation.report import METADATA, Row, TapeReport
 
 
@@ -36,7 +37,7 @@ def differentiate(
     """
     module = lowered(module, name := str(function.symbol))
     gradient = _gradient(Interface(read_for(module, name), wrt, updated), tape)
-    marks = [{"tensorlab.readonly": ir.UNIT} if isinstance(each, Buffer) else {} for each in gradient.arguments]
+    marks = [{READ_ONLY: ir.UNIT} if isinstance(each, Buffer) else {} for each in gradient.arguments]
     made = nests.write(gradient).replace(attrs={"arg_attrs": marks if any(marks) else None, "res_attrs": None})
     derived = module.with_ops([made if op.symbol == name else op for op in module.ops])
     derived = Module(derived.op, MappingProxyType({METADATA: _report(gradient.body)}))

@@ -7,12 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from tensorlab.analysis.nests import Body, Buffer, Declare, Effect, Scope, Statement, walk
+from tensorlab.analysis.nests import Body, Buffer, Declare, Effect, Scope, Statement, declared_in, walk
 from tensorlab.analysis.nests.rewriting import Copier
 from tensorlab.analysis.nests.statements import buffers_in
 from tensorlab.dialects.loop.versions import BACKWARD, CUSTOM_GRAD
 from tensorlab.ir import UnsupportedError
-from tensorlab.transforms.differentiation.loops.tapes import declared_in, zeros
+from tensorlab.transforms.differentiation.loops.tapes import zeros
 
 MARKER = "loop.gradient_of"
 

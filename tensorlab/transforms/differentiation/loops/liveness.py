@@ -7,10 +7,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from tensorlab.analysis.nests import Body, Buffer, Declare, Effect, Expr, If, Loop, Scope, Statement, Store, walk
+from tensorlab.analysis.nests import (
+    Body,
+    Buffer,
+    Declare,
+    Effect,
+    Expr,
+    If,
+    Loop,
+    Scope,
+    Statement,
+    Store,
+    declared_in,
+    walk,
+)
 from tensorlab.analysis.nests.arithmetic import negation
 from tensorlab.analysis.nests.rewriting import with_bodies
-from tensorlab.transforms.differentiation.loops.tapes import declared_in
 
 Buffers = frozenset[Buffer]
 

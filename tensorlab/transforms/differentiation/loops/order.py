@@ -7,10 +7,9 @@ from collections.abc import Callable
 
 from tensorlab.analysis.dependences import Dependences
 from tensorlab.analysis.dependences.accesses import Access
-from tensorlab.analysis.nests import Body, Buffer, Loop, Statement, Store, walk
+from tensorlab.analysis.nests import Body, Buffer, Loop, Statement, Store, declared_in, walk
 from tensorlab.analysis.nests.arithmetic import floordiv, times
 from tensorlab.analysis.nests.rewriting import Copier, expand
-from tensorlab.transforms.differentiation.loops.tapes import declared_in
 
 BACKWARDS = "backwards"
 """The mark of a loop whose trips count from the last to the first. `oriented` removes it."""

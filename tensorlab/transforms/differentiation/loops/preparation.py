@@ -17,6 +17,7 @@ from tensorlab.analysis.nests import (
     Statement,
     Store,
     While,
+    declared_in,
     walk,
 )
 from tensorlab.analysis.nests.arithmetic import apply, compare
@@ -27,7 +28,7 @@ from tensorlab.ir import FloatType, IndexType, IntegerType, MemRefType, Unsuppor
 from tensorlab.ir.effects import ANYTHING
 from tensorlab.transforms.differentiation.loops import custom
 from tensorlab.transforms.differentiation.loops.liveness import is_check
-from tensorlab.transforms.differentiation.loops.tapes import copy, declared_in
+from tensorlab.transforms.differentiation.loops.tapes import copy
 
 _BEATS = {"max": "ogt", "maximum": "ogt", "min": "olt", "minimum": "olt"}
 

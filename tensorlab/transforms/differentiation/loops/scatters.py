@@ -8,11 +8,24 @@ from __future__ import annotations
 
 from math import prod
 
-from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, If, Load, Loop, Statement, Store, as_expr, walk
+from tensorlab.analysis.nests import (
+    Body,
+    Buffer,
+    Declare,
+    Expr,
+    If,
+    Load,
+    Loop,
+    Statement,
+    Store,
+    as_expr,
+    declared_in,
+    walk,
+)
 from tensorlab.analysis.nests.arithmetic import compare, constant
 from tensorlab.analysis.nests.rewriting import expand, substitute, with_bodies
 from tensorlab.ir import FloatType
-from tensorlab.transforms.differentiation.loops.tapes import declared_in, for_each, zeros
+from tensorlab.transforms.differentiation.loops.tapes import for_each, zeros
 
 _MOST_ELEMENTS = 16
 _LEAST_TRIPS = 8

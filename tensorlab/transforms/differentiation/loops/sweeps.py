@@ -28,6 +28,7 @@ from tensorlab.analysis.nests import (
     Statement,
     Store,
     While,
+    declared_in,
     walk,
 )
 from tensorlab.analysis.nests.arithmetic import compare, constant
@@ -38,7 +39,7 @@ from tensorlab.transforms.differentiation.loops.extents import Extents
 from tensorlab.transforms.differentiation.loops.liveness import is_check, prune, reads_of, writes_of
 from tensorlab.transforms.differentiation.loops.order import BACKWARDS
 from tensorlab.transforms.differentiation.loops.preparation import Contest, refuse_opaque
-from tensorlab.transforms.differentiation.loops.tapes import Recorder, Saved, declared_in, whole, written_parts
+from tensorlab.transforms.differentiation.loops.tapes import Recorder, Saved, whole, written_parts
 
 
 class Halves(NamedTuple):

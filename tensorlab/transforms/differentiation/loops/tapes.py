@@ -18,6 +18,7 @@ from tensorlab.analysis.nests import (
     Store,
     Var,
     as_expr,
+    declared_in,
     walk,
 )
 from tensorlab.analysis.nests.arithmetic import constant, floordiv, is_speculatable
@@ -67,10 +68,6 @@ def copy(source: Buffer, target: Buffer, reduction: str | None = None) -> Statem
 
 def zeros(buffer: Buffer) -> Statement:
     return for_each(buffer.shape, lambda at: Store(buffer, at, constant(0.0, buffer.element)))
-
-
-def declared_in(body: Iterable[Statement]) -> frozenset[Buffer]:
-    return frozenset(each.buffer for each in walk(body) if isinstance(each, Declare))
 
 
 def written_parts(body: Body, matters: Callable[[Store], bool], facts: Facts) -> list[Part]:
