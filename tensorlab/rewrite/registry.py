@@ -58,9 +58,14 @@ def _transform_modules() -> tuple[str, ...]:
 
 
 def find_pass(name: str) -> Pass | None:
-    """Imports transforms until one registers this name, starting with a module that is named after it."""
-    own = f"tensorlab.transforms.{name.replace('-', '_')}"
-    for module in sorted(_transform_modules(), key=own.__ne__):
+    """Imports transforms until one registers this name, starting with those whose own names are most like it."""
+    words = set(name.split("-"))
+
+    def likeness(module: str) -> float:
+        own = set(module.rpartition(".")[2].split("_"))
+        return len(words & own) / len(words | own)
+
+    for module in sorted(_transform_modules(), key=likeness, reverse=True):
         if name in _passes:
             break
         with uninterrupted():

@@ -7,7 +7,7 @@ from typing import Any
 
 from tensorlab.ir import Block, Builder, Module, Op, Value
 from tensorlab.rewrite import Log, register
-from tensorlab.transforms._toy_conversion import convert_functions, origin
+from tensorlab.transforms.toy.conversion import convert_functions, origin
 
 _NAME = "convert-toy-to-stablehlo"
 

@@ -13,7 +13,7 @@ from typing import Any
 from tensorlab import ir
 from tensorlab.ir import Module, Op, OpDecl, TensorType, Type, Value, index
 from tensorlab.rewrite import Log, Rewriter, Rule, register, rewrite_greedily, rule
-from tensorlab.transforms.shape_constraints import constraint_to_requirement
+from tensorlab.transforms.shape.constraints import constraint_to_requirement
 
 _EXTENTS = TensorType((None,), index)
 

@@ -12,7 +12,7 @@ from tensorlab.dialects.affine.building import load, loop_nest, store
 from tensorlab.ir import Block, Builder, DenseAttr, FloatAttr, MemRefType, Module, Op, Value, f64
 from tensorlab.ir.affine import AffineMap, Dim, total
 from tensorlab.rewrite import Log, register
-from tensorlab.transforms._toy_conversion import convert_functions, origin
+from tensorlab.transforms.toy.conversion import convert_functions, origin
 
 _NAME = "convert-toy-to-affine"
 

@@ -1,0 +1,3 @@
+"""The passes that MLIR has for the `shape` dialect."""
+
+from tensorlab.transforms.shape import constraints, lowering, outlining
