@@ -4,6 +4,7 @@ from tensorlab.dialects.stablehlo import (
     collectives,
     contractions,
     control,
+    conversions,
     convolution,
     deprecated,
     dynamic,
