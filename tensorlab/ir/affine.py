@@ -1,4 +1,4 @@
-"""Affine expressions, and the attributes made of them: maps and integer sets.
+"""Affine expressions.
 
 Expressions are interned, so equal ones are identical. Their operators simplify as MLIR's do, which
 gives a text and MLIR's print of it the same tree. A sum leans left and may be of any length, since
@@ -10,12 +10,11 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from math import gcd
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from tensorlab.ir.attributes import Attribute
-from tensorlab.ir.errors import Error, counted
+from tensorlab.ir.errors import Error
 from tensorlab.ir.interning import Interned
 from tensorlab.ir.limits import MAX_NESTING
 
@@ -324,7 +323,7 @@ def _modulo(left: AffineExpr, right: AffineExpr) -> AffineExpr:
     return Binary("mod", left, right)
 
 
-def _flattened(expr: AffineExpr) -> AffineExpr:
+def flattened(expr: AffineExpr) -> AffineExpr:
     """Without any `a + (b + c)`, which MLIR prints without brackets, and so reads back as `(a + b) + c`."""
     while any(isinstance(part, Binary) and part.operator == "+" and _is(part.right, "+") for part in expr.walk()):
         expr = _reread(expr)
@@ -363,66 +362,3 @@ def _spell_term(term: AffineExpr, name: Namer) -> str:
 def _spell_addend(term: AffineExpr, name: Namer) -> str:
     number = term.number if isinstance(term, Constant) else _scaled(term)[1]
     return f" - {_spell_term(-term, name)}" if number < 0 else f" + {_spell_term(term, name)}"
-
-
-# Attributes.
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class AffineFunction(Attribute):
-    """What maps and sets share: expressions over so many dimensions and symbols."""
-
-    dims: int
-    symbols: int
-    results: tuple[AffineExpr, ...]
-
-    def __post_init__(self) -> None:
-        vars(self).update(results=tuple(_flattened(as_expr(expr)) for expr in self.results))
-        for variable in self.variables:
-            if not 0 <= variable.position < (self.symbols if variable.is_symbolic else self.dims):
-                has = f"{counted(self.dims, 'dimension')} and {counted(self.symbols, 'symbol')}"
-                raise Error(f"there is no {variable} among {has}.")
-
-    @property
-    def inputs(self) -> int:
-        """How many operands it takes: the dimensions, and then the symbols."""
-        return self.dims + self.symbols
-
-    @cached_property
-    def variables(self) -> tuple[Variable, ...]:
-        """Those that it uses, in the order in which they are first written."""
-        return tuple(dict.fromkeys(part for expr in self.results for part in expr.walk() if isinstance(part, Variable)))
-
-    def evaluate(self, *inputs: Any) -> tuple[Any, ...]:
-        return tuple([expr.evaluate(inputs[: self.dims], inputs[self.dims :]) for expr in self.results])
-
-    def _spell_inputs(self) -> str:
-        dims, symbols = (", ".join(f"{v}{n}" for n in range(k)) for v, k in (("d", self.dims), ("s", self.symbols)))
-        return f"({dims})[{symbols}]" if symbols else f"({dims})"
-
-
-class AffineMap(AffineFunction):
-    """`affine_map<(d0)[s0] -> (d0 + s0, 0)>` is `AffineMap(1, 1, (Dim(0) + Symbol(0), Constant(0)))`."""
-
-    @staticmethod
-    def identity(rank: int) -> AffineMap:
-        return AffineMap(rank, 0, tuple(map(Dim, range(rank))))
-
-    @property
-    def is_identity(self) -> bool:
-        return self.results == tuple(map(Dim, range(self.dims)))
-
-    def spell(self) -> str:
-        return f"affine_map<{self._spell_inputs()} -> ({', '.join(map(str, self.results))})>"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class IntegerSet(AffineFunction):
-    """The points at which each of the `results` is zero, if it is one of the `equalities`, or else not negative."""
-
-    equalities: tuple[bool, ...]
-
-    def spell(self) -> str:
-        pairs = zip(self.results, self.equalities, strict=True)
-        constraints = ", ".join(f"{expr} {'==' if is_equality else '>='} 0" for expr, is_equality in pairs)
-        return f"affine_set<{self._spell_inputs()} : ({constraints})>"

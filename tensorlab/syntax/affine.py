@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tensorlab.ir import suggestion
-from tensorlab.ir.affine import AffineExpr, AffineMap, Constant, Dim, IntegerSet, Operator, Symbol, combined
+from tensorlab.ir.affine import AffineExpr, Constant, Dim, Operator, Symbol, combined
+from tensorlab.ir.affine_maps import AffineMap, IntegerSet
 from tensorlab.syntax.scanner import Scanner, is_integer
 
 _PRODUCTS: dict[str, Operator] = {"*": "*", "floordiv": "floordiv", "ceildiv": "ceildiv", "mod": "mod"}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tensorlab import ir
 from tensorlab.ir import Attribute, Location, Type, suggestion
-from tensorlab.ir.affine import AffineMap
+from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.ir.errors import look_alike
 from tensorlab.ir.locations import CallSiteLocation, FileLocation, FusedLocation, NameLocation, Source
 from tensorlab.ir.types import FLOATS, NoneType, OpaqueType

@@ -9,7 +9,8 @@ from tensorlab.dialects.affine.bindings import Inputs, bindings_of, with_binding
 from tensorlab.dialects.loop.dialect import LABEL, UNROLL
 from tensorlab.dialects.scf.loops import loop_reading
 from tensorlab.ir import Cloner, Error, Module, Op, UnsupportedError, Value, index, single_number
-from tensorlab.ir.affine import AffineMap, Dim, as_expr
+from tensorlab.ir.affine import Dim, as_expr
+from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.ir.numbers import known_array
 from tensorlab.rewrite import Log, Rewriter, TraitRule, register, rewrite_greedily
 

@@ -9,7 +9,8 @@ import pytest
 from support import mlir_opt
 
 import tensorlab as tl
-from tensorlab.ir.affine import AffineMap, Dim, IntegerSet, Symbol, total
+from tensorlab.ir.affine import Dim, Symbol, total
+from tensorlab.ir.affine_maps import AffineMap, IntegerSet
 
 i, j, n = Dim(0), Dim(1), Symbol(0)
 

@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tensorlab.ir import Op, Value
-from tensorlab.ir.affine import AffineExpr, AffineFunction, AffineMap, Dim, Symbol, Variable
+from tensorlab.ir.affine import AffineExpr, Dim, Symbol, Variable
+from tensorlab.ir.affine_maps import AffineFunction, AffineMap
 from tensorlab.ir.declaration import SEGMENTS
 
 

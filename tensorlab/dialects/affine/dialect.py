@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tensorlab.dialects._functions import RETURN_SYNTAX
 from tensorlab.ir import Dialect, Instance, Op, counted, require
-from tensorlab.ir.affine import AffineFunction, AffineMap, IntegerSet
+from tensorlab.ir.affine_maps import AffineFunction, AffineMap, IntegerSet
 
 affine = Dialect("affine", "Loops, conditions and memory accesses whose indices are affine in the loops' variables.")
 affine.is_partial = True

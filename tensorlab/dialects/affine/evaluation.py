@@ -12,7 +12,8 @@ import numpy as np
 from tensorlab.dialects._integers import choose
 from tensorlab.dialects.affine.bindings import bindings_of
 from tensorlab.ir import Machine, Op
-from tensorlab.ir.affine import ARITHMETIC, AffineExpr, AffineFunction, Binary, Constant, Variable
+from tensorlab.ir.affine import ARITHMETIC, AffineExpr, Binary, Constant, Variable
+from tensorlab.ir.affine_maps import AffineFunction
 
 Compiled = Callable[[Sequence[Any]], Any]
 

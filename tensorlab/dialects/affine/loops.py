@@ -14,7 +14,8 @@ from tensorlab.dialects.affine.scopes import verify_roles
 from tensorlab.dialects.affine.text import parse_applied, parse_index, show_applied
 from tensorlab.dialects.scf.dialect import parse_iter_args, show_assignments, verify_takes, verify_yields
 from tensorlab.ir import Machine, Op, Value, Values, index, listed, require, types_of
-from tensorlab.ir.affine import AffineMap, Constant, Symbol
+from tensorlab.ir.affine import Constant, Symbol
+from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 _ONE_SYMBOL = AffineMap(0, 1, (Symbol(0),))

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from tensorlab.dialects.affine.bindings import Binding, Inputs
 from tensorlab.ir import Instance, Value, counted, index, require
-from tensorlab.ir.affine import AffineExpr, AffineFunction, Variable
+from tensorlab.ir.affine import AffineExpr, Variable
+from tensorlab.ir.affine_maps import AffineFunction
 from tensorlab.syntax import Parser, Printer
 from tensorlab.syntax.affine import parse_affine_expr
 

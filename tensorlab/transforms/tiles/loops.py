@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from tensorlab.dialects.tile.dialect import TileType, tile_type
 from tensorlab.dialects.tile.producers import valid_parts
 from tensorlab.ir import Type, Value, index, number_attr
-from tensorlab.ir.affine import AffineMap, Dim, as_expr
+from tensorlab.ir.affine import Dim, as_expr
+from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.rewrite import Rewriter
 
 Size = int | Value

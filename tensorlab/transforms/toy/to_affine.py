@@ -10,7 +10,8 @@ import numpy as np
 
 from tensorlab.dialects.affine.building import load, loop_nest, store
 from tensorlab.ir import Block, Builder, DenseAttr, FloatAttr, MemRefType, Module, Op, Value, f64
-from tensorlab.ir.affine import AffineMap, Dim, total
+from tensorlab.ir.affine import Dim, total
+from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.rewrite import Log, register
 from tensorlab.transforms.toy.conversion import convert_functions, origin
 
