@@ -20,6 +20,7 @@ from tensorlab.analysis.nests.statements import (
     Store,
     While,
     buffers_in,
+    declared_in,
     inputs,
     walk,
 )
@@ -68,7 +69,7 @@ class _Writer(Values):
         self.in_memory.update(buffer for each in statements if isinstance(each, Loop) for buffer in each.no_deps)
         for scope in statements:
             if isinstance(scope, Scope) and not scope.op.decl.results:
-                inner = {each.buffer for each in walk(scope.body) if isinstance(each, Declare)}
+                inner = declared_in(scope.body)
                 self.in_memory |= scope.writes - inner
 
     def body(self, body: Body, end: Callable[[], object] | None = None) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import TypeVar
 
-from tensorlab.analysis.nests import Body, Buffer, Declare, Loop, Store, walk
+from tensorlab.analysis.nests import Body, Buffer, Declare, Loop, Store, declared_in
 from tensorlab.transforms.vectorize_loops.locals import accesses_in, redirect
 from tensorlab.transforms.vectorize_loops.memory import Memory, fits_a_tensor
 from tensorlab.transforms.vectorize_loops.tensors import Axes, axes_in, hlo, shape_of, sizes_of
@@ -22,7 +22,7 @@ def turned(loop: Loop, trips: int, axes: Axes, memory: Memory) -> tuple[Body, Lo
     before: Body = ()
     after: Body = ()
     lanes, accesses = prod(sizes_of(axes)), accesses_in(loop.body)
-    private = {each.buffer for each in walk(loop.body) if isinstance(each, Declare)}
+    private = declared_in(loop.body)
     for buffer in dict.fromkeys(access.buffer for access in accesses if lanes >= _MIN_LANES):
         if len(buffer.shape) < 2 or buffer in private or not fits_a_tensor(buffer):
             continue

@@ -20,6 +20,7 @@ from tensorlab.analysis.nests import (
     Var,
     While,
     as_expr,
+    declared_in,
     walk,
 )
 from tensorlab.analysis.nests.reductions import combined
@@ -120,7 +121,7 @@ def privatised(body: Body, kept: Collection[Buffer]) -> Body:
     def change(loop: Statement) -> Body:
         if not isinstance(loop, Loop):
             return (loop,)
-        inner = {each.buffer for each in walk(loop.body) if isinstance(each, Declare)}
+        inner = declared_in(loop.body)
         for buffer in dict.fromkeys(each.buffer for each in walk(loop.body) if isinstance(each, Store)):
             is_shared = buffer in loop.reads and buffer not in inner and buffer not in kept and fits_a_tensor(buffer)
             if is_shared and _overwrites(loop.body, buffer):

@@ -5,7 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from math import inf, isfinite
 
-from tensorlab.analysis.nests import Buffer, Choice, Declare, Expr, Load, Loop, Statement, Store, While, walk
+from tensorlab.analysis.nests import (
+    Buffer,
+    Choice,
+    Declare,
+    Expr,
+    Load,
+    Loop,
+    Statement,
+    Store,
+    While,
+    declared_in,
+)
 from tensorlab.analysis.nests.arithmetic import alternatives, args_of
 from tensorlab.ir import Value
 
@@ -61,7 +72,7 @@ def hull(loop: Loop, ranges: Ranges) -> range | None:
     if loop.start.number is not None and loop.stop.number is not None:
         return range(loop.start.number, loop.stop.number) if high - low <= _MAX_TRIPS else None
     if not isfinite(high - low) and not any(is_element_of_array(part) for part in loop.start.walk()):
-        private = {each.buffer for each in walk(loop.body) if isinstance(each, Declare)}
+        private = declared_in(loop.body)
         allowed = [
             _allowed(leaf, loop) for leaf in leaves(loop) if not (isinstance(leaf, Store) and leaf.buffer in private)
         ]
