@@ -4,7 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tensorlab.analysis.nests import Body, Buffer, Declare, Effect, Expr, Facts, Load, Loop, Statement, Store, walk
+from tensorlab.analysis.nests import (
+    Body,
+    Buffer,
+    Effect,
+    Expr,
+    Facts,
+    Load,
+    Loop,
+    Statement,
+    Store,
+    declared_in,
+    walk,
+)
 from tensorlab.analysis.nests.arithmetic import all_of, args_of, compare
 from tensorlab.analysis.nests.reductions import identity
 from tensorlab.analysis.nests.rewriting import Copier, expand
@@ -19,10 +31,6 @@ Partials = dict[Buffer, Store]
 _MAX_PAIRS = 1024
 
 
-def locals_of(loop: Loop) -> set[Buffer]:
-    return {statement.buffer for statement in walk(loop.body) if isinstance(statement, Declare)}
-
-
 def reductions_in(loop: Loop) -> dict[Buffer, str]:
     """The buffers from outside that the loop uses in no other way than by one kind of reduction."""
     kinds: dict[Buffer, set[str | None]] = {}
@@ -31,13 +39,13 @@ def reductions_in(loop: Loop) -> dict[Buffer, str]:
             kinds.setdefault(statement.buffer, set()).add(statement.reduction)
         elif isinstance(statement, Effect):
             kinds.update({buffer: {None} for buffer in statement.writes})
-    others = loop.reads | locals_of(loop)
+    others = loop.reads | declared_in(loop.body)
     return {buffer: kind for buffer, (kind, *more) in kinds.items() if kind and not more and buffer not in others}
 
 
 def carries_a_value(loop: Loop) -> bool:
     """Whether a trip may see a variable as the trip before left it, in which case a mark is not to be believed."""
-    return any(not buffer.shape for buffer in loop.writes - locals_of(loop) - set(reductions_in(loop)))
+    return any(not buffer.shape for buffer in loop.writes - declared_in(loop.body) - set(reductions_in(loop)))
 
 
 def with_partials(c: Context, loop: Loop) -> tuple[Loop, Partials]:

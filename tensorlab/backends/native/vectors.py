@@ -5,18 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from tensorlab.analysis.nests import Body, Buffer, Declare, Effect, Expr, If, Loop, Statement, Store, While, walk
+from tensorlab.analysis.nests import (
+    Body,
+    Buffer,
+    Declare,
+    Effect,
+    Expr,
+    If,
+    Loop,
+    Statement,
+    Store,
+    While,
+    declared_in,
+    walk,
+)
 from tensorlab.analysis.nests.statements import buffers_in
 from tensorlab.analysis.processor import vector_bits
 from tensorlab.backends.native.context import Context
 from tensorlab.backends.native.proofs import inside
-from tensorlab.backends.native.reductions import (
-    carries_a_value,
-    finish_partials,
-    locals_of,
-    start_partials,
-    with_partials,
-)
+from tensorlab.backends.native.reductions import carries_a_value, finish_partials, start_partials, with_partials
 from tensorlab.backends.native.writer import Register, constant, vector
 from tensorlab.ir import FloatType
 
@@ -31,7 +38,7 @@ _SMALL_BODY = 40
 
 def varying_locals(loop: Loop) -> frozenset[Buffer] | None:
     """The locals that differ between lanes, or `None` if the loop has something that lanes cannot do."""
-    own, varying = locals_of(loop), set[Buffer]()
+    own, varying = declared_in(loop.body), set[Buffer]()
 
     def varies(expressions: Iterable[Expr]) -> bool:
         return any(loop.variable in expr.values or not varying.isdisjoint(expr.reads) for expr in expressions)
@@ -68,7 +75,7 @@ def vectorize(c: Context, loop: Loop, varying: frozenset[Buffer], first: Registe
     """Whole vectors, and then the remaining trips under a mask."""
     f, lanes, step, trips = c.f, _lanes_for(loop), loop.step.number or 1, count.number
     loop, partials = with_partials(c, loop)
-    body, uniform = loop.body, frozenset(locals_of(loop) - varying)
+    body, uniform = loop.body, declared_in(loop.body) - varying
     size = len({part for statement in walk(body) for expr in statement.expressions for part in expr.walk()})
     is_small = size <= _SMALL_BODY and not any(isinstance(statement, Loop) for statement in walk(body))
 
