@@ -24,6 +24,7 @@ from tensorlab.analysis.nests.expressions import (
 from tensorlab.analysis.nests.facts import constraints_of
 from tensorlab.dialects.affine.bindings import Binding, Inputs
 from tensorlab.ir import UNKNOWN, Builder, Error, Location, Op, Region, Value, affine, index, types_of
+from tensorlab.ir.affine_maps import AffineMap, IntegerSet
 
 
 class Values:
@@ -156,7 +157,7 @@ class Values:
             binding = inputs.map([translate(expr) for expr in indices]).tidied()
         except Error:
             if of_anything:  # It overflows, or is too deep, as an affine expression.
-                return Binding(affine.AffineMap.identity(len(values := tuple(map(self.value, indices)))), values)
+                return Binding(AffineMap.identity(len(values := tuple(map(self.value, indices)))), values)
             return None
         return binding if of_anything or not misfits else None
 
@@ -192,4 +193,4 @@ class Values:
         if not (binding := self.binding([each.expr for each in constraints])):
             return None
         map, equalities = binding.function, tuple(each.is_equality for each in constraints)
-        return Binding(affine.IntegerSet(map.dims, map.symbols, map.results, equalities), binding.operands)
+        return Binding(IntegerSet(map.dims, map.symbols, map.results, equalities), binding.operands)
