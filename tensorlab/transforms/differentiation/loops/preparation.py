@@ -50,7 +50,8 @@ def _plain(statement: Statement) -> Body:
         case Scope(_, _, body) if not custom.is_range(statement) and not custom.is_backward(statement):
             return body
         case Effect(op, args) if op.name == "memref.copy" and not custom.is_marker(statement):
-            return (copy(*buffers_in(args)).replace(location=statement.location),)
+            source, target = buffers_in(args)
+            return (copy(source, target).replace(location=statement.location),)
         case Effect(op, _, ()) if op.name in ("memref.dealloc", "loop.eval") or op.name.endswith(".print"):
             return ()
         case Effect(op) if (ANYTHING, None) in effects_of(op) and statement.writes and not is_check(statement):
