@@ -47,7 +47,9 @@ bench: $(VENV)/.dev ## The figures in docs/performance.md.
 	$(BIN)/python benchmarks/views.py
 	$(BIN)/python benchmarks/networks.py
 	$(BIN)/python benchmarks/passes.py
+	$(BIN)/python benchmarks/growth.py
 	$(BIN)/python benchmarks/kernels.py
+	$(BIN)/python benchmarks/workloads.py
 
 notebooks: $(VENV)/.test ## Runs the tutorials and saves their outputs.
 	PATH="$(abspath $(BIN)):$$PATH" jupyter nbconvert --execute --inplace \

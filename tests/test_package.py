@@ -1,6 +1,7 @@
 import pkgutil
 import subprocess
 import sys
+from pathlib import Path
 
 import tensorlab as tl
 
@@ -9,7 +10,8 @@ def test_importing_and_rewriting_load_nothing_heavy():
     code = """
 import sys, tensorlab as tl
 tl.ops(), tl.passes(), tl.apply(tl.parse("%c = stablehlo.constant dense<1> : tensor<i32>"), "canonicalize")
-print(*(name for name in ("jax", "llvmlite", "graphviz", "pygraphviz", "IPython", "ipywidgets") if name in sys.modules))"""
+heavy = "jax", "llvmlite", "islpy", "graphviz", "pygraphviz", "IPython", "ipywidgets"
+print(*(name for name in heavy if name in sys.modules))"""
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split() == []
 
 
@@ -19,3 +21,14 @@ def test_no_submodule_hides_a_public_name():
 
 def test_every_public_name_is_documented():
     assert [name for name in tl.__all__ if not getattr(tl, name).__doc__] == []
+
+
+def test_completion_offers_only_the_public_names():
+    assert dir(tl) == tl.__all__
+
+
+def test_make_bench_runs_every_benchmark():
+    """Binder's replay builds an environment, and has a target of its own."""
+    root = Path(__file__).parents[1]
+    recipe = (root / "Makefile").read_text().partition("\nbench:")[2].partition("\n\n")[0]
+    assert [path.name for path in root.glob("benchmarks/*.py") if path.name not in recipe] == ["binder.py"]

@@ -5,6 +5,7 @@ import re
 import shutil
 from functools import cached_property
 from itertools import groupby
+from pathlib import Path
 
 from sphinx.pycode import ModuleAnalyzer
 
@@ -89,16 +90,24 @@ def directive(kind, name, *texts, depth=0):
     return f"{fence}{{py:{kind}}} {name}\n\n{paragraphs(*texts)}\n{fence}"
 
 
+def public_members(cls):
+    """Those in its row of the manual's table, with a schedule's from the row of a trace."""
+    rows = (Path(__file__).parents[1] / "interface.md").read_text(encoding="utf-8").splitlines()
+    starts = (f"| `tl.{cls.__name__}` |", *["| Trace |"] * (cls is tl.Schedule))
+    listed = {name for row in rows if row.startswith(starts) for name in re.findall(r"`(\w+)`", row)}
+    return listed | {name for name in vars(cls) if name.startswith(("visit_", "leave_", "mutate_"))}
+
+
 def members(cls):
-    """Those of the class and of its private bases. A field's text is the string under it in the source."""
-    seen = set()
+    """The public ones of the class and of its private bases. A field's text is the string under it in the source."""
+    seen, public = set(), public_members(cls)
     for base in cls.__mro__:
         if not base.__module__.startswith("tensorlab") or (base is not cls and base.__name__ in tl.__all__):
             break
         notes = ModuleAnalyzer.for_module(base.__module__).find_attr_docs()
         fields = [name for owner, name in notes if owner == base.__name__]
         for name in [*inspect.get_annotations(base), *fields, *vars(base)]:
-            if name.startswith("_") or name in seen:
+            if name not in public or name in seen:
                 continue
             seen.add(name)
             member = getattr(cls, name, None)
@@ -128,7 +137,7 @@ def pages():
         paragraphs(f"## {'Classes' if is_class else 'Functions'}", *map(api_entry, names))
         for is_class, names in groupby(sorted(tl.__all__, key=str.swapcase), lambda name: name[0].isupper())
     ]
-    introduction = "The public names of `import tensorlab as tl`. The subpackages are private."
+    introduction = "The public names of `import tensorlab as tl`, which [later releases keep](../interface.md)."
     yield "python", paragraphs("# Python interface", introduction, *entries)
 
 
