@@ -10,7 +10,7 @@ from tensorlab.analysis.nests.expressions import Buffer, Expr, Whole, as_expr
 from tensorlab.analysis.nests.reading import read
 from tensorlab.analysis.nests.rewriting import Copier, expand
 from tensorlab.analysis.nests.statements import Body, Declare, Effect, Nest, Statement, Store
-from tensorlab.ir import Module
+from tensorlab.ir import Module, Op, Value, substitute
 
 
 def read_for(
@@ -27,7 +27,7 @@ def read_for(
         elif fixed and at in fixed and not isinstance(argument, Buffer):
             numbers[argument] = constant(fixed[at], argument.type)
     copier = Copier(numbers, buffers)
-    body = _without_calls(module, copier.body(nest.body), (name,))
+    body = _without_calls(module, copier.body(nest.body), (name,), {})
     arguments = tuple(buffers.get(each, each) if isinstance(each, Buffer) else each for each in nest.arguments)
     return Nest(nest.function, arguments, body, tuple(map(copier.expr, nest.results)))
 
@@ -38,7 +38,20 @@ def uncast(expr: Expr) -> Expr:
     return expr
 
 
-def _without_calls(module: Module, body: Body, callers: tuple[str, ...]) -> Body:
+def _read_with(callee: Op, args: Sequence[Expr]) -> Nest:
+    """Reading takes two memrefs to be distinct, so one that is passed twice must go by one name."""
+    first: dict[Expr, Value] = {}
+    pairs = zip(callee.body.args, args, strict=True)
+    names = {value: first.setdefault(arg, value) for value, arg in pairs if isinstance(arg, Whole)}
+    return read(substitute(callee, {value: name for value, name in names.items() if name is not value}))
+
+
+def _globals_of(nest: Nest) -> list[Buffer]:
+    used = [*(each.reads | each.writes for each in nest.body), *(result.reads for result in nest.results)]
+    return [buffer for buffers in used for buffer in buffers if buffer.home == "global"]
+
+
+def _without_calls(module: Module, body: Body, callers: tuple[str, ...], globals: dict[str | None, Buffer]) -> Body:
     """Inlines the calls that `inline` leaves: those in loops, whose functions have affine ops. Recursion stays."""
 
     def change(statement: Statement) -> Body:
@@ -47,9 +60,9 @@ def _without_calls(module: Module, body: Body, callers: tuple[str, ...]) -> Body
         op, args = statement.op, tuple(map(uncast, statement.args))
         if op.name != "func.call" or op["callee"] in callers or not module[op["callee"]].regions[0].blocks:
             return (statement,)
-        callee = read(module[op["callee"]])
+        callee = _read_with(module[op["callee"]], args)
         before: list[Statement] = []
-        copier = Copier(fresh=True)
+        copier = Copier(buffers={each: globals.setdefault(each.name, each) for each in _globals_of(callee)}, fresh=True)
         for parameter, arg in zip(callee.arguments, args, strict=True):
             if isinstance(parameter, Buffer):
                 assert isinstance(arg, Whole)
@@ -62,7 +75,7 @@ def _without_calls(module: Module, body: Body, callers: tuple[str, ...]) -> Body
                 copier.replacements[parameter] = saved[()]
             else:
                 copier.replacements[parameter] = arg
-        inside = _without_calls(module, copier.body(callee.body), (*callers, op["callee"]))
+        inside = _without_calls(module, copier.body(callee.body), (*callers, op["callee"]), globals)
         pairs = zip(statement.results, callee.results, strict=True)
         return (*before, *inside, *(Store(to, (), copier.expr(result), location=op.location) for to, result in pairs))
 

@@ -111,7 +111,8 @@ class Loop(Statement):
     @property
     def trips(self) -> int | None:
         """How often the body runs, if that is a constant."""
-        length, step = (self.stop - self.start).number, self.step.number
+        start, stop, step = self.start.number, self.stop.number, self.step.number
+        length = (self.stop - self.start).number if start is None or stop is None else stop - start  # Without wrapping.
         return None if length is None or not step else max(0, -(-length // step))
 
 

@@ -66,9 +66,11 @@ class Native:
         """The results, the written arguments, and an output to wait for even if there are none of those."""
         kernel = self.kernel(args, fixed)
         count = len(kernel.outputs) - len(kernel.written)
+        # XLA drops a call whose outputs are all empty, and its failure with it.
+        is_empty = all(0 in shape for shape, _ in kernel.outputs)
         call = jax.ffi.ffi_call(
             engine().register(kernel.source),
-            [jax.ShapeDtypeStruct(*output) for output in kernel.outputs or [((), np.dtype(np.bool_))]],
+            [jax.ShapeDtypeStruct(*output) for output in kernel.outputs + [((), np.dtype(np.bool_))] * is_empty],
             input_output_aliases={at: count + number for number, at in enumerate(kernel.written)},
             vmap_method="sequential",
         )

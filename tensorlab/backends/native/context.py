@@ -124,9 +124,7 @@ class Context:
         return self.known.get(compare("sge", index, 0)) is TRUE or proofs.proves(self.facts, index)
 
     def is_within(self, index: Expr, size: Expr) -> bool:
-        if self.known.get(compare("ult", index, size)) is TRUE:
-            return True
-        return proofs.proves(self.facts, index) and proofs.proves(self.facts, size - index - 1)
+        return self.known.get(compare("ult", index, size)) is TRUE or proofs.is_within(self.facts, index, size)
 
     def active(self, condition: Register) -> Register:
         return self.f.binary("and", condition, self.mask) if self.mask else condition

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorlab.analysis.nests import Buffer, Declare, Expr, Nest, Var, Whole
+from tensorlab.analysis.nests import Buffer, Declare, Expr, Nest, Store, Var, Whole
 from tensorlab.backends.native import memory
 from tensorlab.backends.native.context import RUN, Context, Routine
-from tensorlab.backends.native.numbers import in_memory
+from tensorlab.backends.native.numbers import in_memory, literal
 from tensorlab.backends.native.statements import emit
-from tensorlab.backends.native.values import evaluate, load, store
+from tensorlab.backends.native.values import evaluate
 from tensorlab.backends.native.writer import Register, Unit, constant
-from tensorlab.ir import Location, Module, RunError, UnsupportedError
+from tensorlab.ir import UNIT, DenseAttr, Location, Module, RunError, Type, UnsupportedError
 
 
 class Kernel(NamedTuple):
@@ -39,7 +39,7 @@ def generate(module: Module, nest: Nest) -> Kernel:
 
     for at, argument in enumerate(nest.arguments):
         if isinstance(argument, Var):
-            c.known[argument] = load(c, _scalar(c, argument, buffer_of(False, at)))
+            c.known[argument] = evaluate(c, _variable_at(c, buffer_of(False, at), argument.type)[()])
             continue
         in_memory(argument.element)
         pointer = buffer_of(True, len(outputs)) if at in written else buffer_of(False, at)
@@ -49,23 +49,25 @@ def generate(module: Module, nest: Nest) -> Kernel:
         if buffer.home == "global":
             _global(c, module, buffer, buffer in writes, location)
     targets = [buffer_of(True, at) for at in range(len(nest.results))]
+    body = list(nest.body)
     for result, target in zip(nest.results, targets, strict=True):
-        if isinstance(result, Whole) and result.buffer not in c.places:  # It is built where the caller will find it.
+        if not isinstance(result, Whole):  # As a statement, it keeps the memory that it reads from being freed.
+            body.append(Store(_variable_at(c, target, result.type), (), result, location=location))
+        elif result.buffer not in c.places:  # It is built where the caller will find it.
             c.places[result.buffer] = memory.place_at(c, target, result.buffer.shape)
 
-    emit(c, nest.body)
+    emit(c, tuple(body))
 
     for result, target in zip(nest.results, targets, strict=True):
-        if not isinstance(result, Whole):
-            store(c, _scalar(c, result, target), evaluate(c, result))
-        elif (source := c.places[result.buffer].pointer) != target:
+        if isinstance(result, Whole) and (source := c.places[result.buffer].pointer) != target:
             memory.copy(c, source, target, result.buffer)
     f.finish()
     return Kernel(str(unit), outputs, written)
 
 
-def _scalar(c: Context, like: Expr, pointer: Register) -> Any:
-    return memory.flat(c, Buffer(None, like.type), memory.place_at(c, pointer, ()), constant(0))
+def _variable_at(c: Context, pointer: Register, type: Type) -> Buffer:
+    c.places[variable := Buffer(None, type)] = memory.place_at(c, pointer, ())
+    return variable
 
 
 def _layout(nest: Nest, result: Expr) -> tuple[tuple[int, ...], np.dtype[Any]]:
@@ -89,18 +91,17 @@ def _layout(nest: Nest, result: Expr) -> tuple[tuple[int, ...], np.dtype[Any]]:
 def _global(c: Context, module: Module, buffer: Buffer, is_written: bool, location: Location) -> None:
     """Each run starts from the initial value, so a global that is written is a local with a copy of it."""
     op = module[str(buffer.name)]
-    initial = getattr(op.attr("initial_value"), "value", None)
-    if op.attr("initial_value") is None or (isinstance(initial, str) and initial):
+    initial = op.attr("initial_value")
+    if not (initial is UNIT or isinstance(initial, DenseAttr)):
         raise UnsupportedError(f"the contents of @{buffer.name} are not in this module.", op.location)
     if is_written and op["constant"]:
         raise RunError(f"the function writes to the constant global @{buffer.name}.", location)
     memory.require_small(buffer, op.location)
-    if not isinstance(initial, np.ndarray | np.generic):
-        memory.declare(c, buffer, op.location)
+    if isinstance(initial, DenseAttr) and not (initial.is_splat or is_written):
+        c.places[buffer] = memory.place_at(c, c.f.unit.data(initial.data.tobytes()), buffer.shape)
         return
-    data = c.f.unit.data(np.broadcast_to(initial, buffer.type.static_shape).tobytes())
-    if is_written:
-        memory.declare(c, buffer, op.location)
-        memory.copy(c, data, c.places[buffer].pointer, buffer)
-    else:
-        c.places[buffer] = memory.place_at(c, data, buffer.shape)
+    memory.declare(c, buffer, op.location)
+    if isinstance(initial, DenseAttr) and initial.is_splat:  # Spelled out, it could outgrow the machine's memory.
+        memory.fill(c, buffer, literal(initial.data.flat[0], buffer.element))
+    elif isinstance(initial, DenseAttr):
+        memory.copy(c, c.f.unit.data(initial.data.tobytes()), c.places[buffer].pointer, buffer)

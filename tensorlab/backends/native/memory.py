@@ -34,7 +34,9 @@ def static_bytes(buffer: Buffer) -> int | None:
 
 
 def require_small(buffer: Buffer, location: Location) -> None:
-    if (static_bytes(buffer) or 0) > MAX_ALLOCATION_BYTES:
+    """An empty axis counts as one element: XLA ends the process if the product of the others overflows."""
+    sizes = [size.number or 1 for size in buffer.shape]
+    if math.prod(sizes) * buffer.element.dtype.itemsize > MAX_ALLOCATION_BYTES:
         raise RunError(TOO_LARGE, location)
 
 
@@ -78,6 +80,11 @@ def copy(c: Context, source: Register, target: Register, like: Buffer) -> None:
 
 def flat(c: Context, buffer: Buffer, place: Place, position: Register) -> Element:
     return Element(buffer, place, c.f.offset(place.pointer, in_memory(buffer.element), position), 1, True)
+
+
+def fill(c: Context, buffer: Buffer, x: Register) -> None:
+    with c.f.counting(0, count_of(c, buffer)) as at:
+        store(c, flat(c, buffer, c.places[buffer], at), x)
 
 
 def combine(c: Context, kind: str, type: Type, element: Register, value: Register) -> Register:

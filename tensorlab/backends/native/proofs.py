@@ -18,13 +18,20 @@ def proves(facts: Facts, expr: Expr) -> bool:
 
 
 def _is_exact(facts: Facts, expr: Expr) -> bool:
-    sums = [part for part in expr.walk() if isinstance(part, Sum)]
+    """Whether no sum in it wraps around. Facts read the sides of a comparison as sums, whatever their type."""
+    compared = [as_index(side) for part in expr.walk() for side in args_of(part, "arith.cmpi")]
+    sums = [part for each in (expr, *compared) for part in each.walk() if isinstance(part, Sum)]
     return all(proves(facts, _FAR - each) and proves(facts, each + _FAR) for each in sums)
 
 
+def is_within(facts: Facts, subscript: Expr, size: Expr) -> bool:
+    """The subscript's own sum may wrap around on the way, since it ends between its bounds."""
+    is_bounded = proves(facts, subscript) and proves(facts, size - subscript - 1)
+    return is_bounded and all(_is_exact(facts, part) for part in (size, *subscript.linear[0]))
+
+
 def given(facts: Facts, condition: Expr, holds: bool = True) -> Facts:
-    compared = [as_index(side) for part in condition.walk() for side in args_of(part, "arith.cmpi")]
-    return facts.given(condition, holds) if all(_is_exact(facts, side) for side in compared) else facts
+    return facts.given(condition, holds) if _is_exact(facts, condition) else facts
 
 
 @lru_cache(maxsize=256)

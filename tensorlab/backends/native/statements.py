@@ -20,6 +20,8 @@ MAX_UNROLLED = 4096
 _BRIEF = 1 << 24
 """A nest that runs fewer statements than this is over too soon to be worth interrupting."""
 
+_MOST_TRIPS = (1 << 63) - 1
+
 
 def emit(c: Context, body: Body) -> None:
     """Heap memory outside all loops is freed after its last use, since nothing would reuse its block."""
@@ -55,9 +57,8 @@ def _statement(c: Context, statement: Statement) -> None:
             if otherwise:
                 fails = c.f.binary("xor", holds, 1)
                 with c.where(fails, condition, False) as inner:
-                    inner.forget(
-                        statement.writes if holds.lanes > 1 else frozenset()
-                    )  # Other lanes have run the first side.
+                    if holds.lanes > 1:  # Other lanes have run the first side.
+                        inner.forget(statement.writes)
                     emit(inner, otherwise)
         case Loop():
             _loop(c, statement)
@@ -93,18 +94,23 @@ def _loop(c: Context, loop: Loop) -> None:
         return
     with c.where(f.compare("slt", start, stop)) as inner:
         inner.forget(loop.writes)
-        if loop.trips is not None:
-            count = constant(loop.trips)
-        else:
-            length = f.binary("sub", stop, start)
-            count = (
-                length if step.number == 1 else f.binary("add", f.binary("udiv", f.binary("sub", length, 1), step), 1)
-            )
+        count = _count(inner, loop, start, stop, step)
         is_alone = c.is_threaded or c.lanes > 1 or count.number == 1
         if PARALLEL in loop.marks and not is_alone and not carries_a_value(loop):
             threads.parallelize(inner, loop, start, count, _trips)
         else:
             _trips(inner, loop, start, count)
+
+
+def _count(c: Context, loop: Loop, start: Register, stop: Register, step: Register) -> Register:
+    """Of a loop that has trips. From a negative start there may be more than an index holds, or than could ever run."""
+    if loop.trips is not None:
+        return constant(min(loop.trips, _MOST_TRIPS))
+    f = c.f
+    count = f.binary("sub", stop, start)
+    if step.number != 1:
+        count = f.binary("add", f.binary("udiv", f.binary("sub", count, 1), step), 1)
+    return count if c.is_natural(loop.start) else f.intrinsic("umin", count, _MOST_TRIPS)
 
 
 def _trips(c: Context, loop: Loop, first: Register, count: Register) -> None:

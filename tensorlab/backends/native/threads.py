@@ -8,7 +8,7 @@ from tensorlab.analysis.nests import Buffer, Expr, Loop, Store, Var, walk
 from tensorlab.analysis.nests.reductions import identity
 from tensorlab.backends.native import memory, reductions
 from tensorlab.backends.native.context import RUN, TRUE, Context, Place, Routine
-from tensorlab.backends.native.values import evaluate, load, store
+from tensorlab.backends.native.values import evaluate, load
 from tensorlab.backends.native.writer import Register
 
 Trips = Callable[[Context, Loop, Register, Register], None]
@@ -84,10 +84,9 @@ def _is_small(buffer: Buffer) -> bool:
 
 def _privatize(c: Context, loop: Loop, buffer: Buffer, kind: str) -> Place:
     """Gives this thread a buffer of its own, full of the reduction's identity. Returns the shared one."""
-    whole, neutral = c.places[buffer], evaluate(c, identity(kind, buffer.element))
+    whole = c.places[buffer]
     memory.declare(c, buffer, loop.location)
-    with c.f.counting(0, memory.count_of(c, buffer)) as at:
-        store(c, memory.flat(c, buffer, c.places[buffer], at), neutral)
+    memory.fill(c, buffer, evaluate(c, identity(kind, buffer.element)))
     return whole._replace(atomic=False)
 
 
