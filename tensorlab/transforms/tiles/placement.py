@@ -108,7 +108,7 @@ def _allocate(function: Op, alignment: int, capacities: dict[str, int], log: Log
             end = addresses[-1] + piece.size
         if end > capacities[space]:
             first = next(each for each, at in zip(pieces, addresses, strict=True) if at + each.size > capacities[space])
-            raise _overflow(function, space, end, capacities[space], first)
+            raise _overflow(function, space, end, capacities[space], first, pieces)
         if (len(pieces) == 1 and pieces[0].op.name == MEMORY) or log.is_full:
             continue
         memories.append(memory := _memory(end, space, space, pieces[0].op))
@@ -121,10 +121,12 @@ def _allocate(function: Op, alignment: int, capacities: dict[str, int], log: Log
     return starting_with(edited(function, changes), memories)
 
 
-def _overflow(function: Op, space: str, needed: int, capacity: int, piece: _Piece) -> Error:
+def _overflow(function: Op, space: str, needed: int, capacity: int, piece: _Piece, pieces: list[_Piece]) -> Error:
     op = piece.allocs[0] if piece.allocs else piece.op
+    may_share = len(pieces) > 1 and all(each.op.name == ALLOC for each in pieces)
+    advice = "Use smaller tiles, or tile-reuse-memory before this." if may_share else "Use smaller tiles."
     return Error(
         f"the space {space} overflows: @{function.symbol} needs {needed:,} bytes of it, and it holds {capacity:,}. "
-        f"The first that does not fit is this {op.result.type}. Use smaller tiles, or tile-reuse-memory before this.",
+        f"The first that does not fit is this {op.result.type}. {advice}",
         op.location,
     )
