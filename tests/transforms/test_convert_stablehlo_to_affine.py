@@ -111,3 +111,8 @@ def test_an_op_without_loops_is_refused_at_its_line():
     with pytest.raises(tl.UnsupportedError, match=r"'stablehlo\.cholesky' cannot become loops") as caught:
         tl.apply(module, PASS)
     assert caught.value.location.line == 2
+
+
+def test_each_temporary_array_has_a_name_of_its_own():
+    schedule = tl.Schedule(tl.from_jax(lambda x: jnp.tanh(x @ x) @ x + 1, floats(3, 3)))
+    assert sorted(schedule.arrays) == ["result", "t1", "t2", "t3", "x"]

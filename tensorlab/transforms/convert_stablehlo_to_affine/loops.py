@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, Loop, Statement, Store, Var, as_expr
-from tensorlab.analysis.nests.arithmetic import constant, floordiv
+from tensorlab.analysis.nests.arithmetic import floordiv
 from tensorlab.analysis.nests.reductions import assignment
+from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
 from tensorlab.dialects.stablehlo.convolution import convolution_window, layout_of
 from tensorlab.dialects.stablehlo.windows import Window, pooling_window
@@ -18,19 +20,21 @@ from tensorlab.transforms.convert_stablehlo_to_affine import scalars
 from tensorlab.transforms.convert_stablehlo_to_affine.views import (
     Formula,
     Indices,
+    Size,
     View,
     clamped,
     everywhere,
     in_box,
     padded,
+    sizes_of,
     view_of,
 )
 
-Axes = Sequence[tuple[str, int]]
+Axes = Sequence[tuple[str, Size]]
 """The name and the length of each loop, from the outermost."""
 
 
-def axes_of(shape: Sequence[int], names: str = "ijklmnpq") -> Axes:
+def axes_of(shape: Sequence[Size], names: str = "ijklmnpq") -> Axes:
     return [(names[axis] if axis < len(names) else names[-1], size) for axis, size in enumerate(shape)]
 
 
@@ -40,8 +44,12 @@ class Loops:
     def __init__(self) -> None:
         self.statements: list[Statement] = []
         self.location: Location = UNKNOWN
+        self._numbers = count(1)
 
-    def local(self, name: str | None, type: Type, shape: Sequence[int], freed: bool = True) -> Buffer:
+    def local(self, name: str | None, type: Type, shape: Sequence[Size], freed: bool = True) -> Buffer:
+        """Arrays without a name are numbered, so that an outline tells them apart and a schedule can name them."""
+        if shape and not name:
+            name = f"t{next(self._numbers)}"
         buffer = Buffer(name, type, tuple(map(as_expr, shape)))
         self.statements.append(Declare(buffer, freed, location=self.location))
         return buffer
@@ -60,7 +68,7 @@ class Loops:
         self.nest(axes_of(x.shape), lambda at: (Store(buffer, where(at), x.at(at), location=self.location),))
 
     def fill(self, buffer: Buffer, formula: Formula) -> None:
-        self.put(buffer, View(buffer.type.static_shape, formula))
+        self.put(buffer, View(sizes_of(buffer.shape), formula))
 
     def stored(self, x: View, type: Type) -> View:
         """The same tensor, with elements that are cheap to read again."""
@@ -78,8 +86,8 @@ def _contract(b: Loops, op: Op, out: Buffer, axes: Axes, term: Callable[[Indices
     types = [out.element, *(value.type.scalar for value in op.operands)]
     floats = [each for each in types if isinstance(each, FloatType)]
     type = max([f32, *floats], key=lambda each: each.width) if floats else out.element
-    sums = out if type is out.element else b.local("sums", type, out.type.static_shape)
-    b.fill(sums, everywhere(constant(0, type)))
+    sums = out if type is out.element else b.local("sums", type, sizes_of(out.shape))
+    b.fill(sums, everywhere(scalars.literal(0, type)))
 
     def body(at: Indices) -> Body:
         where, *factors = term(at)
@@ -131,7 +139,7 @@ def _convolution(b: Loops, op: Op, outs: Sequence[Buffer], x: View, kernel: View
     inner, taps, outer = (layout_of(op["dimension_numbers"], of) for of in ("input", "kernel", "output"))
     window, spatial = convolution_window(op), len(inner) - 2
     batch, features, *places = (outs[0].type.static_shape[axis] for axis in outer)
-    depth, flips = kernel.shape[taps[1]], op["window_reversal"] or [False] * spatial
+    depth, flips = shaped(op.operands[1]).static_shape[taps[1]], op["window_reversal"] or [False] * spatial
     pads = _arranged(inner, [(0, 0, 0), (0, 0, 0), *_pads(window)])
     axes = [("n", batch), *axes_of(places, "yxz"), *axes_of(window.sizes, "rst"), ("c", depth), ("o", features)]
 
@@ -143,7 +151,7 @@ def _convolution(b: Loops, op: Op, outs: Sequence[Buffer], x: View, kernel: View
         )
         source = _arranged(inner, [n + of_batch * batch, c + of_features * depth, *_slid(window, place, offset)])
         tap = [size - 1 - i if flip else i for i, size, flip in zip(offset, window.sizes, flips, strict=True)]
-        pixel = padded(x, source, pads, constant(0, op.operands[0].type.scalar))
+        pixel = padded(x, source, pads, scalars.literal(0, op.operands[0].type.scalar))
         return _arranged(outer, [n, o, *place]), pixel, kernel.at(_arranged(taps, [o, c, *tap]))
 
     _contract(b, op, outs[0], axes, term)
@@ -159,7 +167,7 @@ def _combined(op: Op, elements: Sequence[Expr], captured: Sequence[View]) -> lis
     for inner in op.body.ops[:-1]:
         is_scalar = all(value in env for value in inner.operands) and not getattr(inner.results[0].type, "dims", ())
         if is_scalar and "constant" in inner.decl.traits:
-            env[inner.result] = constant(np.asarray(inner["value"])[()], inner.result.type.scalar)
+            env[inner.result] = scalars.literal(np.asarray(inner["value"])[()], inner.result.type.scalar)
         elif is_scalar and (rule := scalars.rule_for(inner)):
             env[inner.result] = rule(inner, *(env[value] for value in inner.operands))
         else:
@@ -219,7 +227,7 @@ def _shifted(offsets: Sequence[Expr | int]) -> Callable[[Indices], Indices]:
 
 
 def _concatenate(b: Loops, op: Op, outs: Sequence[Buffer], *parts: View) -> None:
-    offsets, axis = [0] * len(parts[0].shape), op["dimension" if "dimension" in op.attrs else "dim"]
+    offsets, axis = [as_expr(0)] * len(parts[0].shape), op["dimension" if "dimension" in op.attrs else "dim"]
     for part in parts:
         b.put(outs[0], part, _shifted(offsets))
         offsets[axis] += part.shape[axis]
@@ -233,7 +241,7 @@ def _dynamic_update_slice(b: Loops, op: Op, outs: Sequence[Buffer], x: View, upd
 
 def _insert_slice(b: Loops, op: Op, outs: Sequence[Buffer], part: View, x: View, *operands: View) -> None:
     b.put(outs[0], x)
-    b.put(outs[0], part, in_box(op, part.shape, operands))
+    b.put(outs[0], part, in_box(op, op.operands[0], operands)[1])
 
 
 def _insert(b: Loops, op: Op, outs: Sequence[Buffer], element: View, x: View, *indices: View) -> None:
