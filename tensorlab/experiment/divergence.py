@@ -54,7 +54,11 @@ class SideBySide:
         added = set(self.changes.added)
         settled = {value for op in self.b.module.walk() if op not in added for value in (*op.operands, *op.results)}
         pairs = (*self.changes.replacements.items(), *self.changes.values.items())
-        return {new: old for old, new in pairs if new in settled or isinstance(new.type, MemRefType)}
+        return {
+            new: old
+            for old, new in pairs
+            if (isinstance(old.type, MemRefType) if isinstance(new.type, MemRefType) else new in settled)
+        }
 
     @property
     def are_unrelated(self) -> bool:

@@ -92,11 +92,11 @@ class Judge:
         return trial
 
     def parting(self, trial: Trial) -> Parting | None:
-        """The first op of the second program that goes wrong in a trial."""
+        """The first op of the second program that goes wrong in a trial. In an unrelated one, none is suspect."""
         if fault := trial.fault:
             return next((Parting(op) for op in self.b.module.walk() if op.location is fault.location), None)
         gross = (each for each in self._differences(trial.args) if self._is_gross(each, trial.edgy))
-        return next(gross, None) or Parting(self.both.first_new_op())
+        return next(gross, None) or (None if self.both.are_unrelated else Parting(self.both.first_new_op()))
 
     def _differences(self, args: Arguments) -> Iterator[Parting]:
         """Values that are far apart even when the programs agree were never meant to be equal."""

@@ -241,3 +241,15 @@ def test_affine_rules_may_assume_that_indices_do_not_overflow():
     simpler = tl.apply(module, "canonicalize")
     assert simpler is not module
     assert tl.check(module, simpler).discarded["the first is undefined"]
+
+
+def test_a_tensor_is_not_said_to_part_from_one_store_of_a_loop():
+    def filled(x):
+        y = np.zeros(3, x.dtype)
+        for i in range(3):
+            y[i] += x[i]
+        return y
+
+    x = np.ones(3, np.float32)
+    verdict = tl.check(tl.record(lambda x: x.exp(), x), tl.from_python(filled, x), inputs=(x,))
+    assert (verdict.status, verdict.parting) == ("differ", None)
