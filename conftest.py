@@ -29,18 +29,24 @@ def pytest_collectstart(collector):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
-    """The lowering is one more cell, in the kernel that already holds the tutorial's programs."""
+    """The solution and the lowering are two more cells, in the kernel that already holds the tutorial's programs."""
     report = yield
-    if hasattr(collector, "nb") and report.result and collector.config.getoption("--lower-tutorials"):
-        from nbformat.v4 import new_code_cell
+    if hasattr(collector, "nb") and report.result:
+        from course import exercise_of, marking
 
-        script, last = str(collector.config.rootpath / "tests" / "lowering.py"), report.result[-1]
-        cell = new_code_cell(f"__import__('runpy').run_path({script!r})['lower_all'](globals())")
-        options = defaultdict(bool, check=False)
-        report.result.append(
-            type(last).from_parent(collector, name="lowering", cell_num=last.cell_num + 1, cell=cell, options=options)
-        )
+        if solution := exercise_of(collector.nb)[1]:
+            _add_cell(report.result, "solution", marking(solution))
+        if collector.config.getoption("--lower-tutorials"):
+            script = str(collector.config.rootpath / "tests" / "lowering.py")
+            _add_cell(report.result, "lowering", f"__import__('runpy').run_path({script!r})['lower_all'](globals())")
     return report
+
+
+def _add_cell(cells, name, source):
+    from nbformat.v4 import new_code_cell
+
+    last, cell, options = cells[-1], new_code_cell(source), defaultdict(bool, check=False)
+    cells.append(type(last).from_parent(last.parent, name=name, cell_num=last.cell_num + 1, cell=cell, options=options))
 
 
 def _is_excused(reason):
