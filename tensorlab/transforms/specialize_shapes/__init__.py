@@ -6,10 +6,11 @@ then push those casts down through the body until they reach its end, while cons
 
 from __future__ import annotations
 
+from tensorlab.analysis.entries import find_entry
 from tensorlab.ir import Module
 from tensorlab.rewrite import Log, register
 from tensorlab.transforms.specialize_shapes.failures import report_failures
-from tensorlab.transforms.specialize_shapes.signature import argument_types, entry_function
+from tensorlab.transforms.specialize_shapes.signature import argument_types
 from tensorlab.transforms.specialize_shapes.specializer import Specializer
 
 
@@ -21,7 +22,7 @@ def specialize_shapes(module: Module, log: Log, *, shapes: str = "", entry: str 
     constraints that then hold. One that must fail is an error. `shapes` has an item for each tensor or
     memref argument: `?` leaves a size open, `_` the whole shape, and `scalar` has no dimensions.
     """
-    function = entry_function(module, entry)
+    function = find_entry(module, entry or None, "specialise")
     types = argument_types(function, shapes)
     specializer = Specializer(module)
     result = specializer.specialize_entry(function, types, log)

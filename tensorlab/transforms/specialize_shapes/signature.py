@@ -1,25 +1,14 @@
-"""Reading the pass's options: which function is meant, and what types its arguments get."""
+"""Reading the pass's `shapes` option: what types the function's arguments get."""
 
 from __future__ import annotations
 
 import re
 
 from tensorlab import ir
-from tensorlab.ir import Error, Module, Op, ShapedType, Type, Value
+from tensorlab.ir import Error, Op, ShapedType, Type, Value
 from tensorlab.transforms.specialize_shapes.knowledge import CASTS, joined
 
 _SHAPE = re.compile(r"(\?|\d{1,18})(x(\?|\d{1,18}))*", re.ASCII)
-
-
-def entry_function(module: Module, name: str) -> Op:
-    """The function of this name, or else `main`, or else the only public one."""
-    functions = {key: op for key, op in module.symbols.items() if "function" in op.decl.traits and op.regions[0].blocks}
-    public = [key for key, op in functions.items() if op["sym_visibility"] != "private"] or list(functions)
-    name = name.removeprefix("@") or (public[0] if len(public) == 1 and "main" not in functions else "main")
-    if name not in functions:
-        choice = f" Choose one with entry=NAME: {', '.join(functions)}." if functions else ""
-        raise Error(f"there is no function @{name} with a body to specialise.{choice}")
-    return functions[name]
 
 
 def argument_types(function: Op, shapes: str) -> list[Type]:
