@@ -257,3 +257,9 @@ def test_a_random_ssa_program_does_what_the_reference_does(seed):
     text, args = memory_program(seed)
     module = tl.parse(text)
     assert_same_results(module, module, *args, backends=("jax",))
+
+
+def test_a_large_stencil_is_written_back_in_its_place():
+    function = define("def f(x, y):\n for i in range(2, 69999):\n  y[i] = x[i - 2] + x[i + 1]")
+    args = np.arange(70000.0), np.full(70000, -1.0)
+    assert_matches(tl.from_python(function, *args), function, *args, backend="jax")

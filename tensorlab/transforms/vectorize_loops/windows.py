@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tensorlab.analysis.nests import Expr, Load, as_expr
-from tensorlab.ir import Type, i1
+from tensorlab.ir import Type
 from tensorlab.transforms.vectorize_loops.ranges import interval
 from tensorlab.transforms.vectorize_loops.tensors import (
     COMBINERS,
@@ -14,7 +13,6 @@ from tensorlab.transforms.vectorize_loops.tensors import (
     Axes,
     Axis,
     axes_in,
-    filled,
     hlo,
     padded,
     reshaped,
@@ -138,12 +136,7 @@ class Window:
         box = reshaped(self._mirrored(box), [side.span for side in self.sides])
         if shape_of(box) == shape_of(self.whole):
             return box
-        shape, low = shape_of(self.whole), [side.start.number for side in self.sides if side.start.number is not None]
-        if len(low) == len(shape) and 2 * prod(shape_of(box)) > prod(shape):
-            # This fuses with what computes the box. An update in place does not, in some versions of XLA.
-            high = [size - start - side.span for size, start, side in zip(shape, low, self.sides, strict=True)]
-            inside = padded(filled(True, i1, shape_of(box)), False, low, high)
-            return hlo("select", inside, padded(box, 0, low, high), self.whole)
+        shape = shape_of(self.whole)
         return hlo("dynamic_update_slice", self.whole, box, *self._starts(), shape=shape, element=self._element)
 
     def _updated(self, value: Array, mask: Array | None, kind: str | None) -> Expr:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import jax
 import numpy as np
 from jax import lax
 
@@ -56,6 +57,14 @@ def _dynamic_slice(machine: Machine, op: Op, x: Any, *starts: Any) -> Any:
 
 @stablehlo.jax("dynamic_update_slice")
 def _dynamic_update_slice(machine: Machine, op: Op, x: Any, update: Any, *starts: Any) -> Any:
+    is_known = all(isinstance(start, np.generic | np.ndarray) for start in starts)
+    if jax.__version_info__ >= (0, 12) and is_known and 2 * update.size > x.size > 1 << 16:
+        # Writing back a stencil takes four times as long in place. In JAX 0.10, it is this form that is slower.
+        room = np.subtract(x.shape, update.shape).tolist()
+        lows = [min(max(int(start), 0), spare) for start, spare in zip(starts, room, strict=True)]
+        edges = [(low, spare - low, 0) for low, spare in zip(lows, room, strict=True)]
+        inside = lax.pad(lax.full(update.shape, True), False, edges)
+        return lax.select(inside, lax.pad(update, lax.full((), 0, update.dtype), edges), x)
     return lax.dynamic_update_slice(x, update, starts, allow_negative_indices=False)
 
 
