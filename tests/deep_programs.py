@@ -15,7 +15,6 @@ LEVELS = {
         "scf.yield %v{n} : f32 }}",
     ),
     "flow.loop": ("flow.loop {{ flow.if %go {{ flow.yield }}", "flow.break }}"),
-    "flow.section": ("flow.section vector {{", "}}"),
 }
 
 

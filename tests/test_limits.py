@@ -1,4 +1,4 @@
-"""One step beyond a limit is refused, with the figure that the manual gives. Slower limits are tested with their code."""
+"""One step beyond a limit is refused, with the figure that the manual gives."""
 
 from pathlib import Path
 
@@ -90,7 +90,7 @@ DEEP_JOBS = {
     "passes": lambda m: tl.apply(m, "remove-break-continue,convert-to-ssa,simplify-bounds,raise-to-affine"),
     "vectorize-loops": lambda m: tl.apply(m, "vectorize-loops"),
     "grad": lambda m: tl.grad(m, wrt=0),
-    "schedule": lambda m: tl.Schedule(m).auto().module,
+    "schedule": lambda m: tl.Schedule(m).module,
     "lifetimes": tl.lifetimes,
 }
 

@@ -127,3 +127,11 @@ def test_a_comparison_that_overflow_could_change_is_not_decided():
       return %grows : i1
     }""")
     assert tl.apply(module, "simplify-bounds") is module
+
+
+def test_a_parallel_reduction_of_signed_integers_is_left_alone():
+    module = tl.parse("""func.func @f(%x: si32) -> si32 {
+      %r = affine.parallel (%i) = (0) to (4) reduce ("maxs") -> si32 { affine.yield %x : si32 }
+      return %r : si32
+    }""")
+    assert tl.apply(module, "raise-to-affine") is module

@@ -32,7 +32,7 @@ from tensorlab.dialects.affine.bindings import bindings_of
 from tensorlab.dialects.affine.parallel import grouped
 from tensorlab.dialects.affine.reductions import reductions_of
 from tensorlab.dialects.loop.dialect import PARALLEL
-from tensorlab.ir import UNIT, Block, MemRefType, Op, Value, effects_of, free_values, index
+from tensorlab.ir import UNIT, Block, IntegerType, MemRefType, Op, Value, effects_of, free_values, index
 from tensorlab.ir.declaration import SEGMENTS
 
 _MAX_DEPTH = 48
@@ -62,6 +62,12 @@ def _argument(function: Op, value: Value) -> Buffer | Var:
         return Var(value)
     if not type.is_ranked or type.layout is not None:
         raise refuse(function, f"takes {type}, which needs a rank and the default layout")
+    return memref_argument(value)
+
+
+def memref_argument(value: Value) -> Buffer:
+    type = value.type
+    assert isinstance(type, MemRefType)
     shape = tuple(Size(value, axis) if size is None else as_expr(size) for axis, size in enumerate(type.shape))
     return Buffer(value.name, type.element, shape, "argument", type.space, type, value)
 
@@ -291,6 +297,8 @@ class _Reader(Values):
             starts, stops, steps = (list(self.of(op[name])) for name in ("lowerBound", "upperBound", "step"))
             combiners = op.body.terminator.regions
         else:
+            if any(isinstance(result.type, IntegerType) and result.type.sign for result in op.results):
+                raise refuse(op, "reduces integers with a sign, for which arith has no ops")
             self._enter_loop(op, (), ())
             lower, upper = map(self.results, bindings_of(op))
             starts = [maximum(*group) for group in grouped(op, "lower", lower)]

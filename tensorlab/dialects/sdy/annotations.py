@@ -60,12 +60,15 @@ def _verify_users(op: Op, context: Context) -> None:
     """A function knows nothing of the shardings on its arguments and results, so their mesh checks them."""
     size = op["mesh"].size
     for other in context.parent.body.ops:
-        if other.name == "sdy.mesh" and 1 not in (size, other["mesh"].size) and other["mesh"].size != size:
-            raise VerifyError(f"has {size} devices, but @{other.symbol} has {other['mesh'].size}.")
+        mesh = other["mesh"] if other.name == "sdy.mesh" else None  # A later op has not been checked yet.
+        if isinstance(mesh, Mesh) and 1 not in (size, mesh.size) and mesh.size != size:
+            raise VerifyError(f"has {size} devices, but @{other.symbol} has {mesh.size}.")
         if "function" in other.decl.traits:
             type = other["function_type"]
             for side, types in ("arg_attrs", type.inputs), ("res_attrs", type.results):
                 for at, sharding in stated_shardings(other, side).items():
+                    if at >= len(types):  # The function's own check will say so.
+                        break
                     try:
                         require_fit(sharding, types[at], context)
                     except VerifyError as error:
