@@ -28,8 +28,8 @@ sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + 16 * MAX_NESTING))
 def without_collection() -> Iterator[None]:
     """Immutable IR has no cycles, so looking for some while building a large module only wastes time."""
     enabled = gc.isenabled()
-    gc.disable()
     try:
+        gc.disable()
         yield
     finally:
         if enabled:
