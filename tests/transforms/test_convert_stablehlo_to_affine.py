@@ -39,6 +39,13 @@ def integers(a, b):
     return lax.div(a, b), lax.rem(a, b), a // 2, jnp.sign(a), ~a, -abs(a), jnp.clip(a, -1, 3), a @ b, *shifts, *casts
 
 
+def unsigned(a, b, x):
+    orders = a < b, jnp.maximum(a, b), jnp.clip(a, 3, 200), a.max(), a.argmin(), jnp.where(a > 7, a, ~b), jnp.sign(a)
+    casts = a.astype(np.int32), a.astype(np.float32), (x * 300).astype(np.uint8), lax.bitcast_convert_type(x, np.uint32)
+    sums = lax.div(a, b), lax.rem(a, b), a >> b, a @ b, a - np.uint8(250), jnp.arange(3, dtype=np.uint16), jnp.pad(a, 1)
+    return *orders, *casts, *sums, lax.dynamic_slice(x, (a[0],), (2,)), lax.fori_loop(0, 2, lambda _, n: n * a, b)
+
+
 def indexing(x, at):
     rows, picked = x[at], jnp.take_along_axis(x, at[:, None] % 3, axis=1)
     return rows, picked, lax.dynamic_update_slice(x, lax.dynamic_slice(x, (at[1], 0), (2, 3)), (at[0], 0)), x.argmax(0)
@@ -63,6 +70,7 @@ CASES = [
     (convolutions, floats(2, 4, 4, 3), floats(2, 2, 2, 2)),
     (layouts, floats(2, 3, 4)),
     (integers, np.int32([7, -7, 5, -(2**31), 0, 3]), np.int32([2, 2, 0, -1, 40, -3])),
+    (unsigned, np.uint8([255, 128, 5, 0, 200]), np.uint8([2, 255, 0, 129, 7]), floats(5)),
     (indexing, floats(4, 3), np.int32([1, 9, -1, 0])),
     (recurrent, floats(4, 3), floats(3, 3)),
     (branching, floats(3), np.int32(1)),
@@ -101,6 +109,60 @@ def test_slices_of_memory_become_loops():
     want[1:, 3] = 2 * want[1, 1::2]
     tl.run(module, got, 1, backend="native")
     np.testing.assert_array_equal(got, want)
+
+
+def scanned_copy(x, w):
+    y = x.copy()
+    for i in range(1, y.shape[0]):
+        y[i, 0] += y[i - 1, 0] * w[0]
+    return y[-1, 0]
+
+
+def softmax(x, w):
+    e = np.exp(x - x.max(axis=1, keepdims=True))
+    return ((e / e.sum(axis=1, keepdims=True)) @ w).sum()
+
+
+def reshaped(x, w):
+    y = (x[:-1] * 2 + w).T
+    return (y @ x[1:]).mean() + (y.reshape(-1)[::2] * 3).sum()
+
+
+@pytest.mark.parametrize("function", [scanned_copy, softmax, reshaped], ids=lambda function: function.__name__)
+@pytest.mark.parametrize("backend", ["reference", pytest.param("native", marks=pytest.mark.oracle)])
+def test_whole_array_code_of_symbolic_sizes_becomes_loops_and_has_a_gradient(function, backend):
+    loops = tl.apply(module := tl.from_python(function, "memref<?x?xf32>", "memref<?xf32>"), PASS)
+    assert_round_trips(loops)
+    for args in (floats(4, 3), floats(3)), (floats(2, 1), floats(1)):
+        np.testing.assert_allclose(tl.run(loops, *args, backend=backend), function(*args), rtol=1e-5)
+    args = floats(3, 2), floats(2)
+    gradients = (tl.grad(each, wrt=[0, 1]) for each in (module, tl.from_python(function, *args)))
+    got, want = (tl.run(each, *args, 1.0, backend=backend) for each in gradients)
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-6), got, want)
+
+
+def test_symbolic_sizes_are_compared_and_may_turn_out_to_be_one():
+    module = tl.parse("""func.func @main(%x: tensor<?xf32>, %y: tensor<?xf32>, %n: index) -> tensor<?xf32> {
+      %shape = tensor.from_elements %n : tensor<1xindex>
+      %z = stablehlo.dynamic_broadcast_in_dim %y, %shape, dims = [0] : (tensor<?xf32>, tensor<1xindex>) -> tensor<?xf32>
+      %sum = stablehlo.add %x, %z : tensor<?xf32>
+      return %sum : tensor<?xf32>
+    }""")
+    loops, x = tl.apply(module, PASS), floats(3)
+    for y in floats(3), floats(1):
+        np.testing.assert_array_equal(tl.run(loops, x, y, 3, backend="reference"), x + y)
+    for y, n in (floats(2), 3), (floats(4), 4):
+        with pytest.raises(tl.RunError, match="sizes of two tensors differ"):
+            tl.run(loops, x, y, n, backend="reference")
+
+
+def test_a_tensor_that_a_branch_gives_needs_a_static_shape():
+    module = tl.parse("""func.func @main(%x: tensor<?xf32>, %y: tensor<?xf32>, %c: i1) -> tensor<?xf32> {
+      %z = scf.if %c -> tensor<?xf32> { scf.yield %x : tensor<?xf32> } else { scf.yield %y : tensor<?xf32> }
+      return %z : tensor<?xf32>
+    }""")
+    with pytest.raises(tl.UnsupportedError, match="needs static shapes"):
+        tl.apply(module, PASS)
 
 
 def test_an_op_without_loops_is_refused_at_its_line():

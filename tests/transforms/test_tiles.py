@@ -241,6 +241,8 @@ def test_a_space_that_overflows_is_an_error_at_the_python_line_until_memory_is_r
     planned = tl.apply(stored, ["tile-reuse-memory", allocate])
     assert tl.memory_plan(planned).sizes["vec"] <= 256
     assert tl.apply(planned, PLANNING) is planned
+    with pytest.raises(tl.Error, match=r"Use smaller tiles\."):
+        tl.apply(planned, "tile-allocate-addresses{capacity=vec:8}")
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,9 @@ from tensorlab.dialects.stablehlo.windows import Window, pooling_window
 from tensorlab.ir import UNKNOWN, FloatType, Location, Op, Type, UnsupportedError, Value, f32, free_values, index
 from tensorlab.transforms.convert_stablehlo_to_affine import scalars
 from tensorlab.transforms.convert_stablehlo_to_affine.views import (
+    Extent,
     Formula,
     Indices,
-    Size,
     View,
     clamped,
     everywhere,
@@ -30,11 +30,11 @@ from tensorlab.transforms.convert_stablehlo_to_affine.views import (
     view_of,
 )
 
-Axes = Sequence[tuple[str, Size]]
+Axes = Sequence[tuple[str, Extent]]
 """The name and the length of each loop, from the outermost."""
 
 
-def axes_of(shape: Sequence[Size], names: str = "ijklmnpq") -> Axes:
+def axes_of(shape: Sequence[Extent], names: str = "ijklmnpq") -> Axes:
     return [(names[axis] if axis < len(names) else names[-1], size) for axis, size in enumerate(shape)]
 
 
@@ -46,7 +46,7 @@ class Loops:
         self.location: Location = UNKNOWN
         self._numbers = count(1)
 
-    def local(self, name: str | None, type: Type, shape: Sequence[Size], freed: bool = True) -> Buffer:
+    def local(self, name: str | None, type: Type, shape: Sequence[Extent], freed: bool = True) -> Buffer:
         """Arrays without a name are numbered, so that an outline tells them apart and a schedule can name them."""
         if shape and not name:
             name = f"t{next(self._numbers)}"

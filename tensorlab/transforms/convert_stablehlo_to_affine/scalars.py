@@ -6,54 +6,92 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorlab.analysis.nests import Expr
-from tensorlab.analysis.nests.arithmetic import applied, apply, compare, constant
-from tensorlab.ir import FloatType, IndexType, IntegerType, Op, Type, UnsupportedError, f32, i1
+from tensorlab.analysis.nests.arithmetic import applied, apply, args_of, as_index, compare, constant
+from tensorlab.ir import FloatType, IndexType, IntegerType, Op, Type, UnsupportedError, f32, i1, i64
 
 Rule = Callable[..., Expr]
 """`rule(op, *elements)`."""
+Way = str | Rule | None
+"""The name of an op, a rule, or nothing."""
+
+
+_CAST = "builtin.unrealized_conversion_cast"
+
+
+def _signless(type: Type) -> Type:
+    return IntegerType(type.width) if isinstance(type, IntegerType) else type
+
+
+def _is_unsigned(type: Type) -> bool:
+    return type is i1 or (isinstance(type, IntegerType) and type.sign == "u")
+
+
+def _as(x: Expr, type: Type) -> Expr:
+    """The same bits with another sign, or with none, which is how `arith` takes them."""
+    (source,) = args_of(x, _CAST) or (x,)
+    return source if source.type is type else apply(_CAST, source, type=type)
+
+
+def literal(number: Any, type: Type) -> Expr:
+    bits = _signless(type)
+    return _as(constant(bits.wrap(int(number)) if isinstance(bits, IntegerType) else number, bits), type)
 
 
 def _like(x: Expr, number: Any) -> Expr:
-    return constant(number, x.type)
+    return literal(number, x.type)
 
 
 def select(condition: Expr, a: Expr, b: Expr) -> Expr:
-    return apply("arith.select", condition, a, b)
+    return _as(apply("arith.select", condition, *(_as(x, _signless(a.type)) for x in (a, b))), a.type)
 
 
-def _by_kind(floats: str | Rule | None, integers: str | Rule | None = None, booleans: str | None = None) -> Rule:
+def _by_kind(floats: Way = None, integers: Way = None, booleans: Way = None, unsigned: Way = None) -> Rule:
+    """For an op whose operands and result have one type."""
+
     def rule(op: Op, *xs: Expr) -> Expr:
         type = xs[0].type
-        chosen = floats if isinstance(type, FloatType) else (booleans or integers) if type is i1 else integers
-        if chosen is None:
+        special = booleans if type is i1 else unsigned if _is_unsigned(type) else None
+        if (chosen := floats if isinstance(type, FloatType) else special or integers) is None:
             raise UnsupportedError(f"cannot become loops over elements of type {type}.")
-        return apply(chosen, *xs) if isinstance(chosen, str) else chosen(op, *xs)
+        xs = tuple(_as(x, _signless(type)) for x in xs)
+        return _as(apply(chosen, *xs) if isinstance(chosen, str) else chosen(op, *xs), type)
 
     return rule
 
 
 def converted(x: Expr, type: Type) -> Expr:
-    source = x.type
-    if source is type:
+    if (source := x.type) is type:
         return x
     assert isinstance(source, FloatType | IntegerType) and isinstance(type, FloatType | IntegerType)
+    x = _as(x, _signless(source))
     if type is i1:
         return compare("une" if isinstance(source, FloatType) else "ne", x, _like(x, 0))
     if isinstance(source, IntegerType):
         if isinstance(type, FloatType):
-            return apply("arith.uitofp" if source is i1 else "arith.sitofp", x, type=type)
-        widen = "arith.extui" if source is i1 else "arith.extsi"
-        return apply(widen if type.width > source.width else "arith.trunci", x, type=type)
+            return apply("arith.uitofp" if _is_unsigned(source) else "arith.sitofp", x, type=type)
+        if type.width == source.width:
+            return _as(x, type)
+        widen = "arith.extui" if _is_unsigned(source) else "arith.extsi"
+        return _as(apply(widen if type.width > source.width else "arith.trunci", x, type=_signless(type)), type)
     if isinstance(type, FloatType):
         if type.width == source.width:
             return converted(converted(x, f32), type)
         return apply("arith.extf" if type.width > source.width else "arith.truncf", x, type=type)
     # As XLA does, it saturates, and takes NaN for zero.
-    x, limit = x if source.width >= 32 else converted(x, f32), 1 << type.width - 1
-    is_low, is_high = compare("olt", x, _like(x, -limit)), compare("oge", x, _like(x, limit))
-    is_odd = apply("arith.ori", compare("ult", x, _like(x, -limit)), is_high)
-    whole = apply("arith.fptosi", select(is_odd, _like(x, 0), x), type=type)
-    return select(is_low, constant(-limit, type), select(is_high, constant(limit - 1, type), whole))
+    x, low = x if source.width >= 32 else converted(x, f32), 0 if _is_unsigned(type) else -(1 << type.width - 1)
+    high, cast = low + (1 << type.width), "arith.fptoui" if _is_unsigned(type) else "arith.fptosi"
+    is_low, is_high = compare("olt", x, _like(x, float(low))), compare("oge", x, _like(x, float(high)))
+    is_odd = apply("arith.ori", compare("ult", x, _like(x, float(low))), is_high)
+    whole = _as(apply(cast, select(is_odd, _like(x, 0), x), type=_signless(type)), type)
+    return select(is_low, literal(low, type), select(is_high, literal(high - 1, type), whole))
+
+
+def _bitcast(op: Op, x: Expr) -> Expr:
+    source, type = _signless(x.type), op.result.type.scalar
+    if getattr(source, "width", None) != getattr(type, "width", None):
+        raise UnsupportedError("changes the width of its elements, which cannot become loops.")
+    bits = _as(x, source)
+    return _as(bits if source is _signless(type) else apply("arith.bitcast", bits, type=_signless(type)), type)
 
 
 def _division(name: str, by_zero: Callable[[Expr], Expr]) -> Rule:
@@ -63,11 +101,14 @@ def _division(name: str, by_zero: Callable[[Expr], Expr]) -> Rule:
         assert isinstance(a.type, IntegerType)
         is_zero, lowest = compare("eq", b, _like(b, 0)), _like(a, -(1 << a.type.width - 1))
         overflows = apply("arith.andi", compare("eq", a, lowest), compare("eq", b, _like(b, -1)))
-        return select(
-            is_zero, by_zero(a), apply(name, a, select(apply("arith.ori", is_zero, overflows), _like(b, 1), b))
-        )
+        traps = apply("arith.ori", is_zero, overflows) if name.endswith("si") else is_zero
+        return select(is_zero, by_zero(a), apply(name, a, select(traps, _like(b, 1), b)))
 
     return rule
+
+
+def _divisions(floats: str, integers: str, by_zero: Callable[[Expr], Expr]) -> Rule:
+    return _by_kind(floats, _division(f"{integers}si", by_zero), unsigned=_division(f"{integers}ui", by_zero))
 
 
 def _shift(name: str) -> Rule:
@@ -79,7 +120,7 @@ def _shift(name: str) -> Rule:
         shifted = apply(name, a, apply("arith.minui", b, most))
         return shifted if name == "arith.shrsi" else select(compare("ugt", b, most), _like(a, 0), shifted)
 
-    return rule
+    return _by_kind(None, rule)
 
 
 def _compare(op: Op, a: Expr, b: Expr) -> Expr:
@@ -88,7 +129,8 @@ def _compare(op: Op, a: Expr, b: Expr) -> Expr:
         raise UnsupportedError("compares by total order, which cannot become loops.")
     if isinstance(a.type, FloatType):
         return compare("une" if test == "ne" else f"o{test}", a, b)
-    return compare(test if test in ("eq", "ne") else ("u" if a.type is i1 else "s") + test, a, b)
+    sign = "" if test in ("eq", "ne") else "u" if _is_unsigned(a.type) else "s"
+    return compare(sign + test, *(_as(x, _signless(a.type)) for x in (a, b)))
 
 
 def _float_sign(op: Op, x: Expr) -> Expr:
@@ -101,8 +143,8 @@ def _logistic(op: Op, x: Expr) -> Expr:
 
 add = _by_kind("arith.addf", "arith.addi", "arith.ori")
 multiply = _by_kind("arith.mulf", "arith.muli", "arith.andi")
-_maximum = _by_kind("arith.maximumf", "arith.maxsi", "arith.ori")
-_minimum = _by_kind("arith.minimumf", "arith.minsi", "arith.andi")
+_maximum = _by_kind("arith.maximumf", "arith.maxsi", "arith.ori", "arith.maxui")
+_minimum = _by_kind("arith.minimumf", "arith.minsi", "arith.andi", "arith.minui")
 
 _MATH = {
     **{name: name for name in ("atan2", "cbrt", "ceil", "exp2", "floor", "fma", "log", "log2")},
@@ -125,20 +167,21 @@ RULES: dict[str, Rule] = {
     "chlo.square": lambda op, x: multiply(op, x, x),
     "stablehlo.abs": _by_kind("math.absf", "math.absi"),
     "stablehlo.add": add,
+    "stablehlo.bitcast_convert": _bitcast,
     "stablehlo.clamp": lambda op, low, x, high: _minimum(op, _maximum(op, x, low), high),
     "stablehlo.compare": _compare,
     "stablehlo.convert": lambda op, x: converted(x, op.result.type.scalar),
     "stablehlo.count_leading_zeros": _by_kind(None, "math.ctlz"),
-    "stablehlo.divide": _by_kind("arith.divf", _division("arith.divsi", lambda a: _like(a, -1))),
+    "stablehlo.divide": _divisions("arith.divf", "arith.div", lambda a: _like(a, -1)),
     "stablehlo.is_finite": lambda op, x: apply("math.isfinite", x, type=i1),
     "stablehlo.logistic": _logistic,
     "stablehlo.maximum": _maximum,
     "stablehlo.minimum": _minimum,
     "stablehlo.multiply": multiply,
     "stablehlo.negate": _by_kind("arith.negf", lambda op, x: apply("arith.subi", _like(x, 0), x)),
-    "stablehlo.not": lambda op, x: apply("arith.xori", x, _like(x, True if x.type is i1 else -1)),
+    "stablehlo.not": _by_kind(None, lambda op, x: apply("arith.xori", x, _like(x, -1))),
     "stablehlo.popcnt": _by_kind(None, "math.ctpop"),
-    "stablehlo.remainder": _by_kind("arith.remf", _division("arith.remsi", lambda a: a)),
+    "stablehlo.remainder": _divisions("arith.remf", "arith.rem", lambda a: a),
     "stablehlo.select": lambda op, condition, a, b: select(condition, a, b),
     "stablehlo.shift_left": _shift("arith.shli"),
     "stablehlo.shift_right_arithmetic": _shift("arith.shrsi"),
@@ -148,10 +191,18 @@ RULES: dict[str, Rule] = {
 }
 
 
+def subscript(x: Expr) -> Expr:
+    """An integer as an index. An unsigned one that is too large for that becomes the largest."""
+    if not _is_unsigned(x.type):
+        return as_index(_as(x, _signless(x.type)))
+    return as_index(apply("arith.minui", converted(x, i64), constant((1 << 63) - 1, i64)))
+
+
 def require_element(type: Type) -> Type:
-    """`arith` has neither complex numbers nor integers with a sign."""
+    """`arith` has no complex numbers, and only an integer of a usual width can be cast to lose its sign."""
     element = type.scalar
-    if not (isinstance(element, FloatType | IndexType) or (isinstance(element, IntegerType) and not element.sign)):
+    is_integer = isinstance(element, IntegerType) and (not element.sign or element.width in (8, 16, 32, 64))
+    if not (is_integer or isinstance(element, FloatType | IndexType)):
         raise UnsupportedError(f"has elements of type {element}, which cannot become loops.")
     return element
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from itertools import count
 
 from tensorlab.analysis.nests import (
@@ -25,7 +25,8 @@ from tensorlab.analysis.nests import (
     Whole,
     as_expr,
 )
-from tensorlab.analysis.nests.arithmetic import choice, constant
+from tensorlab.analysis.nests.arithmetic import args_of, choice
+from tensorlab.analysis.nests.reading import memref_argument
 from tensorlab.analysis.nests.rewriting import with_bodies, with_expressions, with_parts
 from tensorlab.analysis.nests.statements import inputs
 from tensorlab.dialects._functions import READ_ONLY
@@ -46,20 +47,13 @@ from tensorlab.ir import (
     UnsupportedError,
     Value,
 )
-from tensorlab.transforms.convert_stablehlo_to_affine import loops, scalars, views
+from tensorlab.transforms.convert_stablehlo_to_affine import loops, scalars, sizes, views
 from tensorlab.transforms.convert_stablehlo_to_affine.loops import Loops
-from tensorlab.transforms.convert_stablehlo_to_affine.views import View, everywhere, view_of
+from tensorlab.transforms.convert_stablehlo_to_affine.views import Shape, View, everywhere, sizes_of, view_of
 
 
 def _is_tensor(type: Type) -> bool:
     return isinstance(type, TensorType)
-
-
-def _parts(type: Type) -> tuple[Type, tuple[int, ...]]:
-    assert isinstance(type, TensorType)
-    if not type.is_static:
-        raise UnsupportedError(f"has the type {type}, but loops need static shapes. Run specialize-shapes first.")
-    return scalars.require_element(type), type.static_shape
 
 
 class Conversion(Loops):
@@ -73,8 +67,13 @@ class Conversion(Loops):
         """For each tensor argument, and each variable that holds a tensor."""
         self.views: dict[Expr, View] = {}
         self.returned: set[Expr] = set()
+        self.steady: set[Buffer] = set()
+        self.unsized: set[Buffer] = set()
+        """The present body's variables that get their buffer once their value gives them sizes."""
 
     def function(self, nest: Nest) -> Nest:
+        self.steady = sizes.steady_variables(nest)
+        nest = sizes.with_shapes_listed(nest, self.steady)
         function, self.returned = nest.function, set(nest.results)
         with self._about(function.location, f"an argument of @{function.symbol}"):
             arguments = tuple(map(self._argument, nest.arguments))
@@ -94,16 +93,15 @@ class Conversion(Loops):
     def _argument(self, argument: Buffer | Var) -> Buffer | Var:
         if isinstance(argument, Buffer) or not _is_tensor(argument.type):
             return argument
-        element, shape = _parts(argument.type)
-        value = Value(type := MemRefType(shape, element), argument.value.name)
-        self.buffers[argument] = Buffer(value.name, element, tuple(map(as_expr, shape)), "argument", None, type, value)
+        type = MemRefType(sizes.stated(argument.type), argument.type.scalar)
+        self.buffers[argument] = memref_argument(Value(type, argument.value.name))
         return self.buffers[argument]
 
     def _result(self, result: Expr, others: Sequence[Expr]) -> Expr:
         """Each result has memory of its own."""
         buffer = self.buffers.get(result)
         if buffer is None or not buffer.is_local or Whole(buffer) in others:
-            self.assign(buffer := self.local("result", *_parts(result.type), freed=False), result)
+            self.assign(buffer := self.local("result", result.type.scalar, self._shape(result), False), result)
         return Whole(buffer)
 
     @contextmanager
@@ -129,27 +127,30 @@ class Conversion(Loops):
         self.views = {expr: view for expr, view in self.views.items() if written.isdisjoint(expr.reads)}
 
     def _nested(self, body: Body, then: Callable[[], object] = tuple) -> Body:
-        around = self.statements, self.views
-        self.statements, self.views = [], dict(self.views)
+        around = self.statements, self.views, self.unsized
+        self.statements, self.views, self.unsized = [], dict(self.views), set()
         self._convert(body)
         then()
-        converted, (self.statements, self.views) = tuple(self.statements), around
+        converted, (self.statements, self.views, self.unsized) = tuple(self.statements), around
         return converted
 
     def _statement(self, statement: Statement) -> None:
         match statement:
+            case Declare(variable) if sizes.is_dynamic(variable.element):
+                self.unsized.add(variable)
             case Declare(variable) if _is_tensor(variable.element):
-                is_freed = variable[()] not in self.returned
-                self.buffers[variable[()]] = self.local(variable.name, *_parts(variable.element), freed=is_freed)
+                self._declare(variable, sizes.static(variable.element))
+            case Store(variable, _, value) if sizes.is_dynamic(value.type):
+                self.assign(self._buffers_for([variable], self._shape(value))[0], value)
             case Store(variable, _, value) if _is_tensor(value.type):
                 if variable in value.reads:  # Later elements must not see the earlier ones change.
-                    self.assign(new := self.local(None, *_parts(value.type)), value)
+                    self.assign(new := self.local(None, value.type.scalar, sizes.static(value.type)), value)
                     self.put(self.buffers[variable[()]], view_of(new))
                 else:
                     self.assign(self.buffers[variable[()]], value)
             case Effect(op) if any(_is_tensor(value.type) for value in (*inputs(op), *op.results)):
                 with self._about(op.location, f"'{op.name}'"):
-                    self._effect(op, statement.args, [self.buffers.get(each[()], each) for each in statement.results])
+                    self._effect(op, statement.args, partial(self._buffers_for, statement.results))
             case While(before, condition, body):
                 tests: list[Expr] = []
                 before = self._nested(before, lambda: tests.append(self.saved(condition)))
@@ -158,25 +159,68 @@ class Conversion(Loops):
                 converted = with_bodies(with_expressions(statement, self.scalar), self._nested)
                 self.statements.append(converted)
 
-    def _effect(self, op: Op, args: Sequence[Expr], outs: Sequence[Buffer]) -> None:
+    def _declare(self, variable: Buffer, shape: Shape) -> None:
+        is_freed = variable[()] not in self.returned
+        self.buffers[variable[()]] = self.local(variable.name, variable.element.scalar, shape, is_freed)
+
+    def _buffers_for(self, variables: Sequence[Buffer], shape: Shape) -> list[Buffer]:
+        """A variable that a loop or a branch sets could change its sizes, which a buffer cannot."""
+        for variable in variables:
+            if variable in self.unsized:
+                self.unsized.remove(variable)
+                self._declare(variable, shape)
+            elif sizes.is_dynamic(variable.element):
+                raise sizes.needs_static(variable.element)
+        return [self.buffers[variable[()]] for variable in variables]
+
+    def _effect(self, op: Op, args: Sequence[Expr], outs: Callable[[Shape], Sequence[Buffer]]) -> None:
+        """`outs` gives the buffers for results of a shape."""
         match op.name, args:
             case "loop.read_slice", [Whole(memref), *box]:
-                where = views.in_box(op, outs[0].type.static_shape, self.operands(op, box))
-                self.fill(outs[0], lambda at: Load(memref, where(at), location=op.location))
+                scalars.require_element(op.result.type)
+                shape, where = views.in_box(op, op.result, self.operands(op, box))
+                self.fill(outs(self._steadied(shape))[0], lambda at: Load(memref, where(at), location=op.location))
             case "loop.write_slice", [value, Whole(memref), *box]:
                 x, *operands = self.operands(op, [value, *box])
-                self.put(memref, x, views.in_box(op, x.shape, operands))
+                shape, where = views.in_box(op, op["value"], operands)
+                self.put(memref, x._replace(shape=sizes.agreed(self, x.shape, sizes_of(shape))), where)
             case name, _ if name in loops.RULES:
-                loops.RULES[name](self, op, outs, *self.operands(op, args, is_reread=name in loops.REREADING))
+                xs = self.operands(op, args, is_reread=name in loops.REREADING)
+                loops.RULES[name](self, op, outs(sizes.of_result(self, op, xs)), *xs)
             case _:
                 raise UnsupportedError("cannot become loops.")
 
     def assign(self, buffer: Buffer, expr: Expr) -> None:
         if isinstance(expr, Apply) and expr.name in loops.RULES and expr not in self.views:
             with self._about(expr.location, f"'{expr.name}'"):
-                self._effect(_op_of(expr), expr.args, [buffer])
+                self._effect(_op_of(expr), expr.args, lambda shape: [buffer])
         else:
             self.put(buffer, self.view(expr))
+
+    # Sizes.
+
+    def _shape(self, expr: Expr) -> Shape:
+        return self.view(expr).shape if sizes.is_dynamic(expr.type) else sizes.static(expr.type)
+
+    def _steadied(self, shape: Sequence[Expr]) -> Shape:
+        """A buffer's sizes must stay what they were when it was made."""
+
+        def steadied(size: Expr) -> Expr:
+            if self.steady.issuperset(size.reads):
+                return size
+            self.fill(variable := self.local("size", size.type, ()), everywhere(size))
+            self.steady.add(variable)
+            return variable[()]
+
+        return sizes_of(map(steadied, shape))
+
+    def _listed(self, op: Op, shape: Expr) -> View:
+        """A view without elements, whose sizes are those in this tensor."""
+        typed = sizes.stated(op.result.type)
+        entries = [*map(self.scalar, args_of(shape, "tensor.from_elements"))]
+        entries = entries or [self.view(shape).at((as_expr(axis),)) for axis in range(len(typed))]
+        listed = self._steadied([*map(scalars.subscript, entries)])
+        return View(sizes.agreed(self, listed, typed), everywhere(as_expr(0)))
 
     # Expressions.
 
@@ -215,37 +259,46 @@ class Conversion(Loops):
         if isinstance(expr, Number):
             return self._constant(expr.attribute)
         assert isinstance(expr, Choice)
-        holds, a, b = map(self.view, expr.parts)
-        return View(a.shape, lambda at: choice(holds.at(()), a.at(at), b.at(at)), is_cheap=False)
+        shape, (holds, a, b) = sizes.static(expr.type), map(self.view, expr.parts)
+        return View(shape, lambda at: choice(holds.at(()), a.at(at), b.at(at)), is_cheap=False)
 
     def _applied(self, expr: Apply, op: Op) -> View:
         if op.name == "tensor.extract":
             x, *indices = self.operands(op, expr.args, is_reread=bool(shaped(op.operands[0]).rank))
             return View((), everywhere(x.at(tuple(index.at(()) for index in indices))))
         if op.name == "tensor.dim":
-            sizes, axis = _parts(expr.args[0].type)[1], expr.args[1].number
-            if axis is not None and 0 <= axis < len(sizes):
-                return View((), everywhere(as_expr(sizes[axis])))
+            shape, axis = self._shape(expr.args[0]), expr.args[1].number
+            if axis is not None and 0 <= axis < len(shape):
+                return View((), everywhere(as_expr(shape[axis])))
         if not _is_tensor(expr.type):
             raise UnsupportedError("cannot become loops.")
-        element, shape = _parts(expr.type)
+        has_axes = bool(sizes.stated(expr.type))
         if rule := scalars.rule_for(op):
-            xs = self.operands(
-                op, expr.args, is_reread=bool(shape) and any(not getattr(arg.type, "dims", ()) for arg in expr.args)
-            )
+            repeats = has_axes and any(not getattr(arg.type, "dims", ()) for arg in expr.args)
+            xs = self.operands(op, expr.args, is_reread=repeats)
             rule(op, *(Var(Value(arg.type.scalar)) for arg in expr.args))  # It refuses now, and not at its user.
-            return View(shape, cache(lambda at: rule(op, *(x.at(at if x.shape else ()) for x in xs))), is_cheap=False)
+            formula = cache(lambda at: rule(op, *(x.at(at if x.shape else ()) for x in xs)))
+            return View(sizes.of_result(self, op, xs), formula, is_cheap=False)
         if op.name in views.RULES:
-            return View(shape, cache(views.RULES[op.name](op, *self.operands(op, expr.args, is_reread=True))))
-        self._effect(op, expr.args, [buffer := self.local(expr.hint, element, shape)])
-        return view_of(buffer)
+            is_listed = op.name in sizes.SHAPED_BY_OPERAND
+            xs = self.operands(op, expr.args[:1] if is_listed else expr.args, is_reread=True)
+            xs += [self._listed(op, expr.args[1])] if is_listed else []
+            return View(sizes.of_result(self, op, xs), cache(views.RULES[op.name](op, *xs)))
+        outs: list[Buffer] = []
+
+        def declare(shape: Shape) -> list[Buffer]:
+            outs.append(self.local(expr.hint, expr.type.scalar, shape))
+            return outs
+
+        self._effect(op, expr.args, declare)
+        return view_of(outs[0])
 
     def _constant(self, attribute: Attribute) -> View:
         if not isinstance(attribute, DenseAttr):
             raise UnsupportedError("is a constant whose elements are not in this module.")
-        element, shape = _parts(attribute.type)
+        element, shape = attribute.type.scalar, sizes.static(attribute.type)
         if attribute.is_splat or not shape:
-            return View(shape, everywhere(constant(attribute.data.reshape(())[()], element)))
+            return View(shape, everywhere(scalars.literal(attribute.data.reshape(())[()], element)))
         if attribute not in self.constants:
             self.taken.add(name := next(name for n in count() if (name := f"constant_{n}") not in self.taken))
             type = MemRefType(shape, element)

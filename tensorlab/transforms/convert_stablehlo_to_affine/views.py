@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from tensorlab.analysis.nests import Buffer, Expr, Load, as_expr, total
 from tensorlab.analysis.nests.arithmetic import (
     all_of,
     apply,
-    as_index,
     choice,
     compare,
-    constant,
     floordiv,
     maximum,
     minimum,
@@ -21,15 +19,18 @@ from tensorlab.analysis.nests.arithmetic import (
     times,
 )
 from tensorlab.dialects._shaped import shaped
-from tensorlab.dialects.tensor.slices import box, kept_axes
-from tensorlab.ir import FloatType, Op, UnsupportedError, i64
+from tensorlab.dialects.tensor.slices import DYNAMIC, box, kept_axes
+from tensorlab.ir import IntegerType, Op, Value, i64
+from tensorlab.transforms.convert_stablehlo_to_affine.scalars import converted, literal, subscript
 
 Indices = tuple[Expr, ...]
+Extent = int | Expr
+Shape = tuple[Extent, ...]
 Formula = Callable[[Indices], Expr]
 
 
 class View(NamedTuple):
-    shape: tuple[int, ...]
+    shape: Shape
     at: Formula
     is_cheap: bool = True
     """Whether an element costs so little that it can be found again for each use."""
@@ -37,8 +38,12 @@ class View(NamedTuple):
     """The buffer that holds exactly this tensor, if one does."""
 
 
+def sizes_of(sizes: Iterable[Expr]) -> Shape:
+    return tuple(size if size.number is None else size.number for size in sizes)
+
+
 def view_of(buffer: Buffer) -> View:
-    return View(buffer.type.static_shape, lambda at: Load(buffer, at), buffer=buffer)
+    return View(sizes_of(buffer.shape), lambda at: Load(buffer, at), buffer=buffer)
 
 
 def everywhere(element: Expr) -> Formula:
@@ -50,14 +55,43 @@ def _broadcast(op: Op, x: View) -> Formula:
     return lambda at: x.at(tuple(as_expr(0) if size == 1 else at[axis] for axis, size in pairs))
 
 
+def _dynamic_broadcast(op: Op, x: View, wanted: View) -> Formula:
+    """A size that may turn out to be 1 holds the subscript back."""
+
+    def index_on(axis: int, size: Extent, at: Indices) -> Expr:
+        return as_expr(0) if size == 1 else at[axis] if size == wanted.shape[axis] else minimum(at[axis], size - 1)
+
+    pairs = list(zip(op["broadcast_dimensions"], x.shape, strict=True))
+    return lambda at: x.at(tuple(index_on(*pair, at) for pair in pairs))
+
+
+def _dynamic_reshape(op: Op, x: View, wanted: View) -> Formula:
+    """Axes of size 1 come and go for free. Otherwise the subscripts go through the position in a flat array."""
+    old, new = ([(axis, size) for axis, size in enumerate(each.shape) if size != 1] for each in (x, wanted))
+
+    def formula(at: Indices) -> Expr:
+        indices, position = [as_expr(0)] * len(x.shape), as_expr(0)
+        if [size for _, size in old] == [size for _, size in new]:
+            for (axis, _), (other, _) in zip(old, new, strict=True):
+                indices[axis] = at[other]
+            return x.at(tuple(indices))
+        for axis, size in new:
+            position = times(position, as_expr(size)) + at[axis]
+        for axis, size in reversed(old):
+            indices[axis], position = position if axis == old[0][0] else mod(position, size), floordiv(position, size)
+        return x.at(tuple(indices))
+
+    return formula
+
+
 def _transpose(op: Op, x: View) -> Formula:
     return lambda at: x.at(tuple(at[op["permutation"].index(axis)] for axis in range(len(at))))
 
 
 def _reshape(op: Op, x: View) -> Formula:
     """Dimensions are matched in runs of equal size, so that only those that are merged need a division."""
-    new = shaped(op.result).static_shape
-    old_strides, strides = ([math.prod(shape[axis + 1 :]) for axis in range(len(shape))] for shape in (x.shape, new))
+    old, new = shaped(op.operands[0]).static_shape, shaped(op.result).static_shape
+    old_strides, strides = ([math.prod(shape[axis + 1 :]) for axis in range(len(shape))] for shape in (old, new))
     boundaries = {1, math.prod(new), *set(old_strides).intersection(strides)}
 
     def index_on(size: int, stride: int, at: Indices) -> Expr:
@@ -65,7 +99,7 @@ def _reshape(op: Op, x: View) -> Formula:
         index = floordiv(total((i, step) for i, step in zip(at, strides, strict=True) if low <= step < high), stride)
         return as_expr(0) if size == 1 else index if high == stride * size else mod(index, size)
 
-    return lambda at: x.at(tuple(index_on(*pair, at) for pair in zip(x.shape, old_strides, strict=True)))
+    return lambda at: x.at(tuple(index_on(*pair, at) for pair in zip(old, old_strides, strict=True)))
 
 
 def _slice(op: Op, x: View) -> Formula:
@@ -81,8 +115,8 @@ def _iota(op: Op) -> Formula:
     type = op.result.type.scalar
 
     def formula(at: Indices) -> Expr:
-        count = apply("arith.index_cast", at[op["iota_dimension"]], type=i64 if isinstance(type, FloatType) else type)
-        return apply("arith.sitofp", count, type=type) if isinstance(type, FloatType) else count
+        is_direct = isinstance(type, IntegerType) and not type.sign
+        return converted(apply("arith.index_cast", at[op["iota_dimension"]], type=type if is_direct else i64), type)
 
     return formula
 
@@ -106,8 +140,8 @@ def _pad(op: Op, x: View, filler: View) -> Formula:
     return lambda at: padded(x, at, pads, filler.at(()))
 
 
-def clamped(start: Expr, whole: int, part: int) -> Expr:
-    return maximum(minimum(as_index(start), whole - part), 0)
+def clamped(start: Expr, whole: Extent, part: Extent) -> Expr:
+    return maximum(minimum(subscript(start), whole - part), 0)
 
 
 def _dynamic_slice(op: Op, x: View, *starts: View) -> Formula:
@@ -145,27 +179,27 @@ def _gather(op: Op, x: View, starts: View) -> Formula:
     return formula
 
 
-def in_box(op: Op, shape: tuple[int, ...], operands: Sequence[View]) -> Callable[[Indices], Indices]:
-    """From the indices of a strided slice of this shape, to those of the whole."""
+def in_box(op: Op, part: Value, operands: Sequence[View]) -> tuple[Indices, Callable[[Indices], Indices]]:
+    """The sizes of a strided slice, and the way from its indices to those of the whole."""
     offsets, sizes, strides = ([*map(as_expr, row)] for row in box(op, [each.at(()) for each in operands]))
-    axes = kept_axes(tuple(size.number for size in sizes), shape)
-    if axes is None:
-        raise UnsupportedError("needs static sizes to become loops.")
+    axes = kept_axes(tuple(None if size == DYNAMIC else size for size in op["static_sizes"]), shaped(part).shape) or []
 
     def whole(at: Indices) -> Indices:
         steps = dict(zip(axes, at, strict=True))
         return tuple(offset + times(steps.get(n, as_expr(0)), strides[n]) for n, offset in enumerate(offsets))
 
-    return whole
+    return tuple(sizes[axis] for axis in axes), whole
 
 
 def _extract_slice(op: Op, x: View, *operands: View) -> Formula:
-    whole = in_box(op, shaped(op.result).static_shape, operands)
+    _, whole = in_box(op, op.result, operands)
     return lambda at: x.at(whole(at))
 
 
 RULES: dict[str, Callable[..., Formula]] = {
     "stablehlo.broadcast_in_dim": _broadcast,
+    "stablehlo.dynamic_broadcast_in_dim": _dynamic_broadcast,
+    "stablehlo.dynamic_reshape": _dynamic_reshape,
     "stablehlo.dynamic_slice": _dynamic_slice,
     "stablehlo.gather": _gather,
     "stablehlo.iota": _iota,
@@ -175,8 +209,9 @@ RULES: dict[str, Callable[..., Formula]] = {
     "stablehlo.slice": _slice,
     "stablehlo.transpose": _transpose,
     "tensor.cast": lambda op, x: x.at,
-    "tensor.empty": lambda op: everywhere(constant(0, op.result.type.scalar)),
+    "tensor.empty": lambda op: everywhere(literal(0, op.result.type.scalar)),
     "tensor.extract_slice": _extract_slice,
+    "tensor.reshape": _dynamic_reshape,
     "tensor.splat": lambda op, x: everywhere(x.at(())),
 }
 """`rule(op, *views)`, where a scalar operand is a view without dimensions."""

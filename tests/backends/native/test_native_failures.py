@@ -79,6 +79,51 @@ def test_neither_an_assumption_nor_a_sum_that_wraps_around_removes_a_check():
     assert "out of bounds" in failure(text, np.zeros(4, np.int32), 2**63 - 1)
 
 
+def test_a_size_that_wraps_around_proves_nothing():
+    text = """func.func @main(%n: index) -> i32 {
+      %one = arith.constant 1 : i32
+      %size = affine.apply affine_map<()[n] -> (4 * n)>()[%n]
+      %m = memref.alloc(%size) : memref<?xi32>
+      affine.for %i = 0 to %n { affine.store %one, %m[%i] : memref<?xi32> } // here
+      %v = affine.load %m[0] : memref<?xi32>
+      return %v : i32
+    }"""
+    assert "out of bounds of the size 4" in failure(text, 2**62 + 1)
+
+
+@pytest.mark.parametrize("bounds", ["%from to %to", f"-1 to {2**63 - 1}"])
+def test_a_loop_with_more_trips_than_an_index_holds_still_starts(bounds):
+    text = f"""func.func @main(%from: index, %to: index, %ok: i1) {{
+      affine.for %i = {bounds} {{ cf.assert %ok, "reached" }} // here
+      return
+    }}"""
+    assert "reached" in failure(text, -1, 2**63 - 1, False)
+
+
+def test_a_failure_is_reported_even_if_all_outputs_are_empty():
+    text = looping("affine.store %one, %x[%i] : memref<?xi32> // here")
+    assert "out of bounds of the size 0" in failure(text, np.zeros(0, np.int32), 1)
+
+
+def test_a_result_may_read_memory_that_was_freed():
+    module = tl.parse("""func.func @main(%n: index, %v: i32) -> i32 {
+      %m = memref.alloc(%n) : memref<?xi32>
+      affine.store %v, %m[0] : memref<?xi32>
+      memref.dealloc %m : memref<?xi32>
+      %late = affine.load %m[0] : memref<?xi32>
+      return %late : i32
+    }""")
+    assert tl.run(module, 10**7, 7, backend="native") == 7
+
+
+def test_an_empty_result_has_a_limit_on_its_other_axes():
+    text = """func.func @main(%n: index) -> memref<?x?x0xi32> {
+      %m = memref.alloc(%n, %n) : memref<?x?x0xi32> // here
+      return %m : memref<?x?x0xi32>
+    }"""
+    assert "limit of 4 GiB" in failure(text, 2**40)
+
+
 ASSERTION = """func.func @main(%ok: i1) -> i1 {
   cf.assert %ok, "100%s {} wrong" // here
   return %ok : i1

@@ -129,6 +129,40 @@ def test_calls_in_loops_are_inlined():
     assert_native(text, np.int32([5, 7]))
 
 
+def test_inlined_calls_share_their_globals_and_may_be_passed_one_memref_twice():
+    module = tl.parse("""memref.global @count : memref<1xi32> = dense<3>
+    func.func private @move(%a: memref<2xi32>, %b: memref<2xi32>) {
+      %count = memref.get_global @count : memref<1xi32>
+      affine.for %i = 0 to 1 {
+        %old = affine.load %a[%i] : memref<2xi32>
+        %n = affine.load %count[0] : memref<1xi32>
+        affine.store %n, %b[%i] : memref<2xi32>
+        loop.reduce add %old into %b[1] : memref<2xi32>
+        loop.reduce add %n into %count[0] : memref<1xi32>
+      }
+      return
+    }
+    func.func @main(%m: memref<2xi32>) {
+      affine.for %i = 0 to 2 {
+        func.call @move(%m, %m) : (memref<2xi32>, memref<2xi32>) -> ()
+        func.call @move(%m, %m) : (memref<2xi32>, memref<2xi32>) -> ()
+      }
+      return
+    }""")
+    assert_same_results(module, module, np.int32([5, 7]), backends=["native", "jax"])
+
+
+def test_a_global_of_one_number_is_not_spelled_out():
+    module = tl.parse("""memref.global constant @threes : memref<1000000xi32> = dense<3>
+    func.func @main(%i: index) -> i32 {
+      %threes = memref.get_global @threes : memref<1000000xi32>
+      %v = memref.load %threes[%i] : memref<1000000xi32>
+      return %v : i32
+    }""")
+    assert tl.run(module, 999_999, backend="native") == 3
+    assert len(tl.native_code(module).llvm) < 100_000
+
+
 @pytest.mark.parametrize("length", [3, 5_000_000], ids=["by partials", "atomically"])
 def test_threads_that_reduce_into_the_same_elements_lose_nothing(length):
     module = tl.parse("""func.func @main(%bins: memref<?xi32>) {
