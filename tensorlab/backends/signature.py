@@ -11,6 +11,7 @@ from tensorlab.backends.arguments import convert
 from tensorlab.backends.program import program_of
 from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.ir import Error, MemRefType, Module, RunError, counted, listed
+from tensorlab.rewrite import Trace
 
 
 class Outcome(NamedTuple):
@@ -32,7 +33,8 @@ def _restored(array: Any, dtype: Any) -> Any:
 class Signature:
     def __init__(self, module: Module, entry: str | None) -> None:
         if not isinstance(module, Module):
-            hint = " Read it with tl.parse first." if isinstance(module, str) else ""
+            hints = {str: " Read it with tl.parse first.", Trace: " Its result is its .module."}
+            hint = "".join(text for kind, text in hints.items() if isinstance(module, kind))
             raise Error(f"only a Module can run, not a {type(module).__name__}.{hint}")
         self.program, self.function = program_of(module), find_entry(module, entry)
         self.name = str(self.function.symbol)

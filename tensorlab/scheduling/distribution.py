@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import combinations, pairwise
 
-from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, If, Load, Loop, Statement
-from tensorlab.analysis.nests.arithmetic import floordiv, is_speculatable
+from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, Facts, If, Load, Loop, Statement
+from tensorlab.analysis.nests.arithmetic import compare, floordiv, is_speculatable, negation
 from tensorlab.analysis.nests.rewriting import Copier, with_bodies
 from tensorlab.analysis.nests.text import heading
 from tensorlab.dialects.loop.dialect import LABEL
 from tensorlab.ir import ScheduleError
 from tensorlab.scheduling.draft import Draft, derived, label_of
 from tensorlab.scheduling.legality import refuse_any, require_order
-from tensorlab.scheduling.ranges import ZERO, extreme, from_zero, loops_in, natural, parts_of, window
+from tensorlab.scheduling.ranges import ZERO, extreme, from_zero, hazards, loops_in, natural, parts_of, window
 from tensorlab.scheduling.redirection import redirected, reshaped, uses
 
 
@@ -27,7 +27,8 @@ def fission(draft: Draft, loop: str, *, before: str | None = None, after: str | 
     around = draft.around(anchor)
     if draft.loop(loop) not in around:
         raise ScheduleError(f"'{anchor.label}' is not inside '{loop}'.", anchor.location)
-    cut = _cut_through(draft, label_of(anchor), is_after, around.index(draft.loop(loop)))
+    label, depth = label_of(anchor), around.index(draft.loop(loop))
+    cut = _cut_through(_without_else(draft, label, depth), label, is_after, depth)
     if len(cut.loops) == len(draft.loops):
         raise ScheduleError(f"'{loop}' has nothing {'after' if is_after else 'before'} '{anchor.label}'.")
     return cut
@@ -39,6 +40,18 @@ def _anchor(draft: Draft, before: str | None, after: str | None) -> tuple[Statem
     return draft.statement(after if before is None else before), before is None
 
 
+def _without_else(draft: Draft, label: str, depth: int) -> Draft:
+    """Makes two guards of each if/else around a statement, but for the outermost `depth`. Its side keeps the label."""
+    for level in reversed(range(depth, len(draft.paths[label]) - 1)):
+        branch, child = draft.paths[label][level : level + 2]
+        if isinstance(branch, If) and branch.otherwise:
+            _require_steady(branch)
+            sides = (branch.condition, branch.then), (negation(branch.condition), branch.otherwise)
+            guards = [If(test, body, location=branch.location) for test, body in sides if body]
+            draft = draft.replaced(branch, [x.replace(label=branch.label) if child in x.then else x for x in guards])
+    return draft
+
+
 def _cut_through(draft: Draft, label: str, is_after: bool, depth: int, keeps_second: bool = False) -> Draft:
     """Cuts all that is around a statement, but for the outermost `depth`. One part of each keeps its label."""
     for level in reversed(range(depth, len(draft.paths[label]) - 1)):
@@ -48,8 +61,8 @@ def _cut_through(draft: Draft, label: str, is_after: bool, depth: int, keeps_sec
 
 
 def _cut(draft: Draft, old: Statement, at: int, keeps_second: bool) -> Draft:
-    if not isinstance(old, Loop) and not (isinstance(old, If) and not old.otherwise):
-        raise ScheduleError(f"'{heading(old)}' is in the way: only loops and an if without an else can be cut.")
+    if not isinstance(old, Loop | If):
+        raise ScheduleError(f"'{heading(old)}' is in the way: only a for and an if can be cut.", old.location)
     body = old.bodies[0]
     if not _acts(body[at:]) or not _acts(body[:at]):
         return draft
@@ -116,6 +129,7 @@ def perfect_nest(draft: Draft, labels: Sequence[str]) -> tuple[Draft, list[Loop]
             why = "is named twice" if outer is inner else f"and '{inner.label}' are not one inside the other"
             raise ScheduleError(f"'{outer.label}' {why}.", inner.location)
     last, depth = label_of(loops[-1]), len(draft.around(loops[0]))
+    draft = _without_else(draft, last, depth)
     for level in reversed(range(depth, len(draft.around(loops[-1])))):
         draft = _alone(draft, last, level)
     path, body = draft.paths[last][depth:], draft.loops[last].body
@@ -125,8 +139,26 @@ def perfect_nest(draft: Draft, labels: Sequence[str]) -> tuple[Draft, list[Loop]
             if not all(is_speculatable(bound) for loop in loops_in(path[at:]) for bound in loop.expressions):
                 raise ScheduleError(f"'{heading(guard)}' is in the way: it guards a bound.", guard.location)
             body = (guard.replace(then=body),)
-    draft = draft.replaced(path[0], nested(loops_in(path), body))
+    body = nested(loops_in(path), body)
+    for test in reversed(_preconditions(loops_in(path), draft.facts(path[0]))):
+        body = (If(test, body, location=path[0].location),)
+    draft = draft.replaced(path[0], body)
     return draft, loops_in(draft.paths[last][depth:])
+
+
+def _preconditions(band: Sequence[Loop], facts: Facts) -> list[Expr]:
+    """A bound such as `m // n` may leave the loops around it only under the guard that they have trips."""
+    tests, variables = [], {loop.variable for loop in band}
+    for at, loop in enumerate(band):
+        inside, computed = (hazards(x for each in part for x in each.expressions) for part in (band, band[: at + 1]))
+        free = [each for each in inside - computed if loop.variable not in each.values]
+        if free and not facts.proves(loop.stop - loop.start - 1):
+            if (loop.start.values | loop.stop.values) & variables:
+                message = f"a bound computes {min(free, key=repr)}, which might fail where '{loop.label}' has no trips."
+                raise ScheduleError(message, loop.location)
+            tests.append(compare("slt", loop.start, loop.stop))
+        facts = facts.inside(loop)
+    return tests
 
 
 def _alone(draft: Draft, label: str, level: int) -> Draft:
@@ -148,6 +180,8 @@ def fuse(draft: Draft, first: str, second: str) -> Draft:
     """Joins two neighbouring loops of one length. The result has the label of the first, and no marks."""
     a, b = draft.loop(first), draft.loop(second)
     body = draft.siblings(a)
+    if a in draft.around(b):
+        raise ScheduleError(f"'{second}' is inside '{first}', and not after it. merge joins such loops.", b.location)
     if b not in body[body.index(a) + 1 :] or _acts(between := body[body.index(a) + 1 : body.index(b)]):
         raise ScheduleError(f"'{second}' does not come right after '{first}'. move_to can put it there.", b.location)
     needed = frozenset().union(*[expr.reads for each in (a, b, *between) for expr in each.expressions])
@@ -192,6 +226,7 @@ def move_to(draft: Draft, statement: str, *, before: str | None = None, after: s
         if paths[1][depth] not in body:
             raise ScheduleError(f"'{label}' and '{anchor.label}' are on different sides of a branch.", moved.location)
         is_later = body.index(paths[1][depth]) > body.index(paths[0][depth])
+    draft = _without_else(_without_else(draft, label, depth), label_of(anchor), depth)
     for level in reversed(range(depth + 1, len(paths[0]))):
         child = draft.paths[label][level]
         others = [each for each in draft.siblings(child) if each is not child]

@@ -71,13 +71,22 @@ class Draft:
     # Finding.
 
     def statement(self, label: object) -> Statement:
-        return self.paths[_known(label, self.paths, "loop or statement")][-1]
+        return self.paths[self._known(label, self.paths, "loop or statement")][-1]
 
     def loop(self, label: object) -> Loop:
-        return self.loops[_known(label, self.loops, "loop")]
+        return self.loops[self._known(label, self.loops, "loop")]
 
     def array(self, name: object) -> Buffer:
-        return self.arrays[_known(name, self.arrays, "array")]
+        return self.arrays[self._known(name, self.arrays, "array")]
+
+    def _known(self, name: object, known: Iterable[str], noun: str) -> str:
+        names, plain = list(known), name.removeprefix("%") if isinstance(name, str) else ""
+        if plain in names:
+            return plain
+        kinds = {"a loop": self.loops, "a statement": self.paths, "an array": self.arrays}
+        hint = next((f" That is {kind}." for kind in kinds if plain in kinds[kind]), suggestion(str(name), names))
+        offer = f" There are: {', '.join(names[:30])}{', ...' * (len(names) > 30)}." if names else " There are none."
+        raise ScheduleError(f"no {noun} is called {name!r}.{hint}{offer}")
 
     def halves(self, before: Draft) -> tuple[str, str]:
         """The labels of the outer and the inner loop that a split has just made."""
@@ -165,14 +174,6 @@ def whole_number(value: Any, what: str, least: int = 1, most: int = 1 << 30) -> 
     if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= operator.index(value) <= most:
         raise ScheduleError(f"{what} must be an integer from {least} to {most:,}, not {value!r}.")
     return operator.index(value)
-
-
-def _known(name: object, known: Iterable[str], noun: str) -> str:
-    names = list(known)
-    if isinstance(name, str) and name.removeprefix("%") in names:
-        return name.removeprefix("%")
-    offer = f" There are: {', '.join(names[:30])}{', ...' * (len(names) > 30)}." if names else " There are none."
-    raise ScheduleError(f"no {noun} is called {name!r}.{suggestion(str(name), names)}{offer}")
 
 
 def _unshadowed(body: Body, names: frozenset[str | None]) -> Body:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import keyword
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -80,11 +81,16 @@ class Remapping:
 
     @classmethod
     def of(cls, function: Callable[..., Any], labels: Sequence[str]) -> Remapping:
-        names = [re.sub(r"\W|^(?=\d)", "_", str(label)) for label in labels]
+        names: list[str] = []
+        for label in labels:
+            name = re.sub(r"\W|^(?=\d)|^$", "_", str(label))
+            while keyword.iskeyword(name) or name in names:
+                name += "_"
+            names.append(name)
         variables = tuple(Var(Value(index, name)) for name in names)
         try:
             given = function(*variables)
-            results = tuple(map(_as_index, given if isinstance(given, tuple | list) else [given]))
+            results = tuple(map(_as_index, given if isinstance(given, tuple | list | np.ndarray) else [given]))
         except (TypeError, AttributeError) as error:
             why = f"the map must take {len(names)} indices, and only add them and multiply them by integers"
             raise ScheduleError(f"{why} ({error}).") from None

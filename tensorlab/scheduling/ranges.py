@@ -13,6 +13,7 @@ from tensorlab.analysis.nests.arithmetic import (
     ceildiv,
     compare,
     floordiv,
+    is_speculatable,
     maximum,
     minimum,
     times,
@@ -28,6 +29,12 @@ _MAX_INEQUALITIES = 400
 
 def loops_in(statements: Iterable[Statement]) -> list[Loop]:
     return [statement for statement in statements if isinstance(statement, Loop)]
+
+
+def hazards(expressions: Iterable[Expr]) -> set[Expr]:
+    """The innermost parts that might fail, such as `n // m` or `ptr[i]`."""
+    risky = {part for expr in expressions for part in expr.walk() if not is_speculatable(part)}
+    return {part for part in risky if risky.isdisjoint(part.parts)}
 
 
 def from_zero(loop: Loop) -> Loop:

@@ -60,19 +60,21 @@ def _step(
     primitive: Callable[Concatenate[Draft, Arguments], Draft], keeps_marks: bool = False
 ) -> Callable[Concatenate[Schedule, Arguments], Schedule]:
     signature = inspect.signature(primitive)
+    draft, *parameters = signature.parameters.values()
+    usage = f"{primitive.__name__}{inspect.Signature([each.replace(annotation=each.empty) for each in parameters])}"
 
     @wraps(primitive)
     def method(schedule: Schedule, /, *args: Any, **options: Any) -> Schedule:
         try:
             signature.bind(schedule, *args, **options)
         except TypeError as error:
-            names = ", ".join(str(each).partition(":")[0] for each in list(signature.parameters.values())[1:])
-            raise ScheduleError(f"{primitive.__name__}({names}): {error}.") from None
+            raise ScheduleError(f"{error}. The step is {usage}.") from None
+        if parameters[0].kind is inspect.Parameter.VAR_POSITIONAL and len(args) == 1:
+            args = tuple(args[0]) if isinstance(args[0], list | tuple) else args  # FreeTensor takes a list of loops.
         plain = {name: _plain(value) for name, value in options.items()}
         return schedule._then(Call(primitive, tuple(map(_plain, args)), plain, keeps_marks))
 
     # Help shows the method, which takes and gives a schedule, and not the function on drafts.
-    draft, *parameters = signature.parameters.values()
     shown = inspect.Signature([inspect.Parameter("self", draft.kind), *parameters], return_annotation="Schedule")
     vars(method)["__signature__"] = shown
     return method

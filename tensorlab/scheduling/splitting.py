@@ -19,6 +19,7 @@ from tensorlab.scheduling.ranges import (
     ZERO,
     extreme,
     from_zero,
+    hazards,
     linearised,
     natural,
     parts_of,
@@ -65,6 +66,8 @@ def _without(loop: Loop, *marks: str) -> Loop:
 
 def merge(draft: Draft, outer: str, inner: str) -> Draft:
     """Makes `i` and the loop `j` directly inside it into one loop, `i_j`. Their marks are dropped."""
+    if draft.loop(inner) in draft.siblings(draft.loop(outer)) and inner != outer:
+        raise ScheduleError(f"'{inner}' is beside '{outer}', and not inside it. fuse joins such loops.")
     draft, band = perfect_nest(draft, [outer, inner])
     if band != [draft.loop(outer), draft.loop(inner)]:
         raise ScheduleError(f"'{inner}' is not the next loop inside '{outer}'.", band[0].location)
@@ -88,7 +91,8 @@ def separate_tail(draft: Draft, loop: str | None = None) -> Draft:
         if old := draft.loops.get(label):
             whole = unit_stepped(old)
             wanted = [each for edge in _edges(whole.body, [], whole) for each in linearised(edge, whole.var.values)]
-            bounds = [found for each in wanted if not each.reads and (found := solved(each, whole.var))]
+            safe = [each for each in wanted if not each.reads and hazards([each]) <= hazards(whole.expressions)]
+            bounds = [found for each in safe if (found := solved(each, whole.var))]
             start = maximum(whole.start, *[bound for scale, bound in bounds if scale > 0])
             stop = minimum(whole.stop, *[bound for scale, bound in bounds if scale < 0])
             draft = _in_three(draft, old, whole, start, stop) if bounds else draft

@@ -13,7 +13,7 @@ from tensorlab.analysis.nests.statements import buffers_in
 from tensorlab.ir import ScheduleError
 from tensorlab.scheduling.draft import Draft, whole_number
 from tensorlab.scheduling.ranges import ONE, ZERO
-from tensorlab.scheduling.redirection import redirected, reshaped
+from tensorlab.scheduling.redirection import redirected, reshaped, uses
 
 Indices = Sequence[Expr]
 
@@ -25,7 +25,9 @@ def private(draft: Draft, array: str) -> Buffer:
     buffer, results = draft.array(array), draft.nest.results
     if not buffer.is_local or buffer in buffers_in(results) or any(buffer in result.reads for result in results):
         what = "returned" if buffer.is_local else "a global" if buffer.home == "global" else "an argument"
-        raise ScheduleError(f"'{array}' is {what}, so it must stay as it is. cache gives a local copy of it.")
+        users = [each.label for each in draft.nest.body if each.label and buffer in uses([each])]
+        hint = "".join(f" .cache({user!r}, {array!r}) gives a local copy, which may change." for user in users[-1:])
+        raise ScheduleError(f"'{array}' is {what}, so the caller sees it, and it must stay as it is.{hint}")
     return buffer
 
 

@@ -46,6 +46,17 @@ def test_a_loop_may_bring_its_label():
     assert str(schedule).startswith("tl.Schedule(module, entry='f')")
 
 
+def test_a_map_replays_though_its_loops_are_named_as_python_forbids():
+    module = tl.parse("""
+        func.func @f(%m: memref<4x4xf32>, %x: f32) {
+          affine.for %in = 0 to 4 { affine.for %a.b = 0 to 4 { affine.store %x, %m[%in, %a.b] : memref<4x4xf32> } }
+          return
+        }
+    """)
+    schedule = tl.Schedule(module).permute(["in", "a.b"], lambda *point: np.array([[1, 1], [0, 1]]) @ point)
+    assert tl.structural_equal(eval(str(schedule)).module, schedule.module)
+
+
 def test_a_schedule_is_a_trace(start):
     schedule = start.fuse("i", "i#2").parallelize("i")
     first, second = schedule.steps
@@ -67,6 +78,8 @@ def test_a_schedule_is_a_trace(start):
 def test_a_schedule_in_place_of_a_module_gets_a_hint(start):
     with pytest.raises(tl.Error, match=r"\.module"):
         tl.apply(start, "cse")
+    with pytest.raises(tl.Error, match=r"\.module"):
+        tl.run(start)
     with pytest.raises(tl.Error, match="two programs"):
         tl.check(start.module)
 

@@ -55,6 +55,32 @@ KERNELS = {
             if i > 1:
                 for j in range(7):
                     c[i, j] = a[i - 2, j]""",
+    "branches": """
+        for i in range(7):
+            if b[i, 1] > 0:
+                for j in range(7):
+                    c[i, j] = a[i, j]
+            else:
+                a[i, 0] = 1
+                for j in range(7):
+                    c[i, j] -= a[i, 0]""",
+    "flipping": """
+        for i in range(7):
+            if a[i, 0] > 0:
+                for j in range(7):
+                    a[i, j] = -1
+            else:
+                c[i, 0] = 1""",
+    "quotient": """
+        for i in range(n):
+            for j in range(6 // n):
+                if i < 4 // n:
+                    c[i, j] = a[j, i]""",
+    "wedge": """
+        for i in range(n):
+            for j in range(i):
+                for k in range(6 // (n - 1)):
+                    c[j, k] += a[i, k]""",
     "scatter": """
         for i in range(7):
             c[b[i, 0], 0] = a[i, 0]""",
@@ -91,6 +117,11 @@ def arguments():
         ("gemm", ".reorder('k', 'i', 'j')", "dot: i64[5, 7]"),
         ("triangle", ".reorder('j', 'i')", "for i in range(j, n)"),
         ("guarded", ".reorder('j', 'i').parallelize('j')", "j (parallel)"),
+        ("triangle", ".reorder(['j', 'i'])", "for i in range(j, n)"),
+        ("branches", ".reorder('j', 'i')", "if b[i, 1] <= 0"),
+        ("branches", ".tile(['i', 'j#2'], size=3)", "j#2_inner"),
+        ("branches", ".fission('i', before='j#2')", "i#2"),
+        ("branches", ".move_to('j#2', after='i')", "if b[i, 1] <= 0"),
         ("triangle", ".tile('i', 'j', size=3)", "for j_outer in range(i_outer + 1)"),
         ("stencil", ".permute(['i', 'j'], lambda i, j: (2 * i + j, i)).parallelize('i')", "for i_j in range(2, 19)"),
         ("stencil", ".permute(['i', 'j'], lambda i, j: (i, i + j)).tile('i', 'i_j', size=3)", "i_j_inner"),
@@ -158,7 +189,7 @@ def test_a_step_changes_the_nest_and_keeps_its_results(name, steps, shown):
         ("pipeline", ".fuse('i', 'i#2').fuse('j', 'j#2')", "'j' has 7 trips, and 'j#2' has 6"),
         ("pipeline", ".var_squeeze('t', 0)", "has the size 6"),
         ("pipeline", ".var_reorder('t', [0, 0])", "each of the 2 axes"),
-        ("pipeline", ".var_split('a', 0, 2)", "'a' is an argument"),
+        ("pipeline", ".var_split('a', 0, 2)", "must stay as it is. .cache('i', 'a') gives a local copy"),
         ("pipeline", ".set_mem_type('t', 'disk')", "'heap', 'stack', 'registers'"),
         ("pipeline", ".split('j', 4).pad('j_inner')", "not sure to be in a local"),
         ("pipeline", ".as_matmul('i')", "no matrix product"),
@@ -170,13 +201,31 @@ def test_a_step_changes_the_nest_and_keeps_its_results(name, steps, shown):
         ("gemm", ".split('i', 2.5)", "not 2.5"),
         ("gemm", ".split()", "missing a required argument: 'loop'"),
         ("gemm", ".reorder('i', 'i')", "named twice"),
-        ("gemm", ".reorder(['j', 'i'])", "name two loops or more"),
+        ("gemm", ".reorder('j')", "name two loops or more"),
+        ("gemm", ".unroll('j', 4)", "The step is unroll(loop, *, immediate=False)"),
+        ("gemm", ".cache('a', 'j')", "no loop or statement is called 'a'. That is an array."),
+        ("gemm", ".fuse('i', 'j')", "merge joins such loops"),
+        ("shifted", ".merge('i', 'i#2')", "fuse joins such loops"),
+        ("flipping", ".reorder('j', 'i')", "its body changes 'a'"),
+        ("wedge", ".reorder('k', 'i')", "might fail where 'j' has no trips"),
+        ("matmul", ".as_matmul('i').as_matmul('i')", "already"),
     ],
 )
 def test_a_step_is_refused_with_the_reason(name, steps, message):
     with pytest.raises(tl.ScheduleError) as error:
         eval(f"schedule{steps}", {"schedule": start(name)[1]})
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "step",
+    ["reorder('j', 'i')", "tile('i', 'j', size=2)", "merge('i', 'j')", "separate_tail('i')"],
+)
+def test_a_bound_that_might_fail_is_computed_only_where_the_program_computed_it(step):
+    function, schedule = start("quotient")
+    module = eval(f"schedule.{step}", {"schedule": schedule}).module
+    for n in 0, 2:
+        assert_runs_as(function, module, (*arguments()[:3], n))
 
 
 def test_a_parallel_loop_cannot_move_to_where_it_carries_a_dependence():
