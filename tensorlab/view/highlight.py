@@ -72,10 +72,12 @@ def tokens_of(text: str, lexer: RegexLexer = MLIR) -> list[tuple[_TokenType, str
 
 def highlight(tokens: Iterable[tuple[_TokenType, str]], marked: Collection[int] = (), mark: str = "") -> str:
     """HTML for one line. The tokens at the `marked` positions get the background colour `mark`."""
-    parts = []
+    parts: list[str] = []
     for position, (kind, token) in enumerate(tokens):
         styles = [f"color:{_COLOURS[kind]}"] if kind in _COLOURS else []
         if position in marked:
             styles.append(f"background-color:{mark}")
+        elif parts and parts[-1].isspace() and parts[-1] != " ":
+            token = parts.pop() + token  # nbconvert cuts white space that stands alone between tags to one character.
         parts.append(markup.span(";".join(styles), token) if styles else markup.escape(token))
     return "".join(parts)

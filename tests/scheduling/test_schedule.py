@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from bs4 import BeautifulSoup
 from python_programs import define
 
 import tensorlab as tl
@@ -73,6 +74,16 @@ def test_a_schedule_is_a_trace(start):
     shown = schedule._repr_mimebundle_()
     assert "i (parallel)" in shown["text/plain"]
     assert "parallelize" in shown["text/html"]
+
+
+def test_the_outline_keeps_its_indentation_in_an_exported_notebook(start):
+    exported = str(BeautifulSoup(start._repr_mimebundle_()["text/html"], "html.parser"))
+    assert start.outline in BeautifulSoup(exported, "html.parser").get_text()
+
+
+def test_the_outline_has_only_the_parentheses_of_a_sum_that_matter():
+    function = define("def kernel(a):\n  a[0] = a[1] + a[2] - a[3] - (a[4] - a[5])")
+    assert "a[1] + a[2] - a[3] - (a[4] - a[5])" in tl.Schedule(tl.from_python(function, np.zeros(6))).outline
 
 
 def test_a_schedule_in_place_of_a_module_gets_a_hint(start):

@@ -155,4 +155,4 @@ def test_a_value_that_another_op_took_over_keeps_its_name():
 def test_a_trace_folds_idle_passes_and_keeps_times_out_of_its_text():
     trace = tl.trace(chain(4, special=[1]), [SHIFT, "cse", "cse"])
     assert "2 passes changed nothing: cse" in visible(trace)
-    assert re.search(r"\d m?s", visible(trace)) and not re.search(r"\d m?s\b", plain(trace))
+    assert re.search(r"\d [µm]?s", visible(trace)) and not re.search(r"\d [µm]?s\b", plain(trace))

@@ -10,6 +10,8 @@ from tensorlab.analysis.nests.statements import Declare, Effect, If, Loop, Scope
 
 _SIGNS = {"addf": "+", "addi": "+", "subf": "-", "subi": "-", "mulf": "*", "muli": "*", "divf": "/"}
 _SIGNS |= {"floordivsi": "//", "andi": "&", "ori": "|", "xori": "^"}
+_CHAINS = {"+", "-"}, {"*", "/"}
+"""Signs that group to the left, so that `a + b - c` needs no parentheses."""
 _TESTS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 _CALLS = {"minsi": "min", "maxsi": "max", "absf": "abs"}
 _UPDATES = {None: "=", "add": "+=", "mul": "*=", "and": "&=", "or": "|="}
@@ -51,7 +53,8 @@ def spell(expr: Expr, depth: int = 0) -> str:
         case Apply(decl, args):
             name = decl.name.rpartition(".")[2]
             if sign := _sign_of(expr):
-                return f" {sign} ".join(map(operand, args))
+                is_chain = any({sign, _sign_of(args[0])} <= level for level in _CHAINS)
+                return f"{inner(args[0]) if is_chain else operand(args[0])} {sign} {operand(args[1])}"
             if name in ("index_cast", "extsi"):
                 return inner(args[0])
             if name == "negf":
