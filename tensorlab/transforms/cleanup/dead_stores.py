@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import partial
 
-from tensorlab.analysis.nests import Body, Buffer, Declare, Facts, Statement, Store, walk
+from tensorlab.analysis.nests import Body, Buffer, Declare, Facts, Statement, Store, declared_in, walk
 from tensorlab.analysis.nests.rewriting import expand
 from tensorlab.transforms._nests import Steps
 from tensorlab.transforms.cleanup.bodies import descend, is_idle, pinned, with_facts
@@ -28,7 +28,8 @@ def remove_overwritten(body: Body, steps: Steps) -> Body:
             if new is statement or not is_idle(new):
                 kept.append(new)
             # To the statements before it, it is no read if it has written the element itself.
-            read -= {each for each in (read & new.writes) - whole if not reads_old((new,), each, known)}
+            updated = (read & new.writes) - whole - declared_in((new,))
+            read -= {each for each in updated if not reads_old((new,), each, known)}
             later, ending = _unread([*later, *fillings(new)], read)[-REMEMBERED:], ending - read
         return tuple(kept[::-1])
 

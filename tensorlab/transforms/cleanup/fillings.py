@@ -15,7 +15,7 @@ REMEMBERED = 128
 """Each access is compared with the fillings that are remembered, so a limit keeps a clean-up linear."""
 
 _MAX_DEPTH = 12
-"""Fillings are sought at every level, so a store that lies deeper than this below a statement is not counted on."""
+"""Every level asks about all that is below it, so the worst is assumed of what lies deeper than this."""
 
 Trip = dict[Expr, Expr]
 """A value for each loop's variable."""
@@ -90,13 +90,15 @@ def _fillings(statement: Statement, depth: int = 0) -> Iterator[Filling]:
             yield from (each for each in then if any(each.store.target is other.store.target for other in otherwise))
 
 
-def reads_old(body: Body, buffer: Buffer, facts: Facts, written: Sequence[Filling] = ()) -> bool:
+def reads_old(body: Body, buffer: Buffer, facts: Facts, written: Sequence[Filling] = (), depth: int = 0) -> bool:
     """Whether the body may read an element that neither it nor one of these fillings has written before."""
     for statement, known in with_facts(body, facts):
         known = known.despite(statement.writes) if isinstance(statement, While) else known
         written = [each for each in written[-REMEMBERED:] if statement.writes.isdisjoint(each.inputs)]
         if buffer not in statement.reads | statement.writes:
             continue
+        if depth > _MAX_DEPTH:
+            return True
         loads = [part for expr in statement.expressions for part in expr.walk() if isinstance(part, Load)]
         loads += [statement.target] if isinstance(statement, Store) and statement.reduction else []
         if any(load.buffer is buffer and all(each.trip_for(load, known) is None for each in written) for load in loads):
@@ -106,7 +108,7 @@ def reads_old(body: Body, buffer: Buffer, facts: Facts, written: Sequence[Fillin
                 inside = known.given(statement.condition, side == 0)
             else:
                 inside = known.inside(statement) if isinstance(statement, Loop) else known
-            if reads_old(inner, buffer, inside, written):
+            if reads_old(inner, buffer, inside, written, depth + 1):
                 return True
         written = [*written, *(each for each in fillings(statement) if each.store.buffer is buffer)]
     return False
