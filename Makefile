@@ -9,7 +9,8 @@ NEWEST_VENV ?= .venv-newest
 NEWEST_PYTHON ?= $(shell for python in python3.12 "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.12*/bin/python3.12; \
 	do "$$python" -V >/dev/null 2>&1 && echo "$$python" && break; done)
 JAX_TESTS := tests/frontends/test_jax_*.py tests/dialects/test_stablehlo_*.py tests/dialects/test_chlo.py \
-	tests/dialects/test_sdy.py tests/backends/test_compiled.py tests/backends/test_running.py tests/devices
+	tests/dialects/test_sdy.py tests/backends/test_compiled.py tests/backends/test_running.py tests/devices \
+	tests/backends/native/test_native_abi.py tests/backends/native/test_native_failures.py
 
 .PHONY: lab test test-slow test-newest lint docs binder bench notebooks pictures extension
 

@@ -100,12 +100,17 @@ class Engine:
         return name
 
 
+_only_engine, _starting = cache(Engine), Lock()
+"""XLA refuses the targets of a second engine, which two threads, or a start that is interrupted, would make."""
+
+
 @cache
 def engine() -> Engine:
     """XLA promises its calling convention for only a year, so a trivial kernel tries it before any other does."""
     if os.name != "posix":
         raise UnsupportedError("the native backend needs Linux or macOS.")
-    made = Engine()
+    with _starting:
+        made = _only_engine()
     try:
         with jax.core.eval_context(), jax.default_device(jax.local_devices(backend="cpu")[0]):
             call = jax.ffi.ffi_call(made.register(_SELF_TEST), jax.ShapeDtypeStruct((), np.int32))

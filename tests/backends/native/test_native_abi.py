@@ -28,6 +28,13 @@ def c_type(text):
     return type("Struct", (ctypes.Structure,), {"_fields_": fields})
 
 
+def offsets_in(name, count):
+    source = files("tensorlab.backends.native").joinpath("runtime.ll").read_text()
+    struct = llvm.parse_assembly(f"{source}\n@it = external global %{name}", llvm.create_context())
+    layout = struct.get_global_variable("it").global_value_type
+    return [engine().machine.target_data.get_element_offset(layout, at) for at in range(count)]
+
+
 @pytest.mark.parametrize(
     ("ours", "theirs", "count"),
     [
@@ -44,11 +51,19 @@ def c_type(text):
     ],
 )
 def test_offsets(ours, theirs, count):
-    source = files("tensorlab.backends.native").joinpath("runtime.ll").read_text()
-    struct = llvm.parse_assembly(f"{source}\n@it = external global %{ours}", llvm.create_context())
-    layout, c_struct = struct.get_global_variable("it").global_value_type, c_type(f"XLA_FFI_{theirs}")
-    offsets = [engine().machine.target_data.get_element_offset(layout, at) for at in range(count)]
-    assert offsets == [getattr(c_struct, f"field{at}").offset for at in range(count)]
+    c_struct = c_type(f"XLA_FFI_{theirs}")
+    assert offsets_in(ours, count) == [getattr(c_struct, f"field{at}").offset for at in range(count)]
+
+
+def test_the_engine_may_be_started_twice():
+    """As it is by two threads at once, or again after an interrupt."""
+    assert engine.__wrapped__() is engine()
+
+
+def test_the_metadata_follows_the_start_of_its_extension():
+    start = c_type(members("XLA_FFI_Metadata_Extension")[0])
+    whole = c_type("XLA_FFI_Metadata_Extension")
+    assert offsets_in("MetadataExtension", 4) == [0, start.field1.offset, start.field2.offset, whole.field1.offset]
 
 
 def test_the_functions_that_are_called_by_number():
