@@ -141,6 +141,16 @@ def test_whole_array_code_of_symbolic_sizes_becomes_loops_and_has_a_gradient(fun
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-6), got, want)
 
 
+def test_the_backend_takes_whole_array_code_of_symbolic_sizes():
+    def differences(x, y):
+        y[:] = x // 3
+        return x[1:] - x[:-1]
+
+    module, y = tl.from_python(differences, "memref<?xui8>", "memref<?xui8>"), np.zeros(3, np.uint8)
+    assert tl.run(module, np.uint8([200, 3, 7]), y, backend="native").tolist() == [59, 4]
+    assert y.tolist() == [66, 1, 2]
+
+
 def test_symbolic_sizes_are_compared_and_may_turn_out_to_be_one():
     module = tl.parse("""func.func @main(%x: tensor<?xf32>, %y: tensor<?xf32>, %n: index) -> tensor<?xf32> {
       %shape = tensor.from_elements %n : tensor<1xindex>

@@ -107,25 +107,26 @@ def _dot_general(b: Loops, op: Op, *sides: View) -> Shape:
     return (*common[: len(batch[0])], *free)
 
 
-SHAPED_BY_OPERAND = ("stablehlo.dynamic_broadcast_in_dim", "stablehlo.dynamic_reshape", "tensor.reshape")
-"""Their last operand lists the sizes of the result. Their rules get a view that has those sizes in its place."""
+RESHAPING: dict[str, Callable[..., Shape]] = {
+    **dict.fromkeys(["stablehlo.broadcast_in_dim", "stablehlo.dynamic_broadcast_in_dim"], _broadcast),
+    **dict.fromkeys(["stablehlo.reshape", "stablehlo.dynamic_reshape", "tensor.reshape"], _reshape),
+}
+"""These state the sizes of their result, by its type or by an operand. Their rules also get a view of those sizes."""
 
 RULES: dict[str, Callable[..., Shape]] = {
+    **RESHAPING,
     "stablehlo.dot_general": _dot_general,
-    "stablehlo.dynamic_broadcast_in_dim": _broadcast,
-    "stablehlo.dynamic_reshape": _reshape,
     "stablehlo.reduce": _reduce,
     "stablehlo.reverse": elementwise,
     "stablehlo.transpose": lambda b, op, x: tuple(x.shape[axis] for axis in op["permutation"]),
     "tensor.cast": elementwise,
-    "tensor.reshape": _reshape,
 }
 """`rule(loops, op, *views)`. Any other op that is not element-wise or a slice of memory needs static shapes."""
 
 
 def of_result(b: Loops, op: Op, xs: Sequence[View]) -> Shape:
     dynamic = [value.type for value in (*op.operands, *op.results) if is_dynamic(value.type)]
-    if not dynamic and op.name not in SHAPED_BY_OPERAND:
+    if not dynamic and op.name not in RESHAPING:
         return static(op.results[0].type)
     if not (rule := elementwise if scalars.rule_for(op) else RULES.get(op.name)):
         raise needs_static(dynamic[0])

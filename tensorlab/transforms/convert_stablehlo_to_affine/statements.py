@@ -28,6 +28,7 @@ from tensorlab.analysis.nests import (
 from tensorlab.analysis.nests.arithmetic import args_of, choice
 from tensorlab.analysis.nests.reading import memref_argument
 from tensorlab.analysis.nests.rewriting import with_bodies, with_expressions, with_parts
+from tensorlab.analysis.nests.specialising import uncast
 from tensorlab.analysis.nests.statements import inputs
 from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.dialects._shaped import shaped
@@ -175,7 +176,7 @@ class Conversion(Loops):
 
     def _effect(self, op: Op, args: Sequence[Expr], outs: Callable[[Shape], Sequence[Buffer]]) -> None:
         """`outs` gives the buffers for results of a shape."""
-        match op.name, args:
+        match op.name, [*map(uncast, args)]:
             case "loop.read_slice", [Whole(memref), *box]:
                 scalars.require_element(op.result.type)
                 shape, where = views.in_box(op, op.result, self.operands(op, box))
@@ -214,13 +215,12 @@ class Conversion(Loops):
 
         return sizes_of(map(steadied, shape))
 
-    def _listed(self, op: Op, shape: Expr) -> View:
-        """A view without elements, whose sizes are those in this tensor."""
+    def _listed(self, op: Op, shape: Expr) -> Shape:
         typed = sizes.stated(op.result.type)
         entries = [*map(self.scalar, args_of(shape, "tensor.from_elements"))]
         entries = entries or [self.view(shape).at((as_expr(axis),)) for axis in range(len(typed))]
         listed = self._steadied([*map(scalars.subscript, entries)])
-        return View(sizes.agreed(self, listed, typed), everywhere(as_expr(0)))
+        return sizes.agreed(self, listed, typed)
 
     # Expressions.
 
@@ -280,9 +280,10 @@ class Conversion(Loops):
             formula = cache(lambda at: rule(op, *(x.at(at if x.shape else ()) for x in xs)))
             return View(sizes.of_result(self, op, xs), formula, is_cheap=False)
         if op.name in views.RULES:
-            is_listed = op.name in sizes.SHAPED_BY_OPERAND
-            xs = self.operands(op, expr.args[:1] if is_listed else expr.args, is_reread=True)
-            xs += [self._listed(op, expr.args[1])] if is_listed else []
+            xs = self.operands(op, expr.args[:1] if op.name in sizes.RESHAPING else expr.args, is_reread=True)
+            if op.name in sizes.RESHAPING:
+                wanted = self._listed(op, expr.args[1]) if expr.args[1:] else sizes.static(expr.type)
+                xs.append(View(wanted, everywhere(as_expr(0))))
             return View(sizes.of_result(self, op, xs), cache(views.RULES[op.name](op, *xs)))
         outs: list[Buffer] = []
 

@@ -50,12 +50,7 @@ def everywhere(element: Expr) -> Formula:
     return lambda at: element
 
 
-def _broadcast(op: Op, x: View) -> Formula:
-    pairs = list(zip(op["broadcast_dimensions"], x.shape, strict=True))
-    return lambda at: x.at(tuple(as_expr(0) if size == 1 else at[axis] for axis, size in pairs))
-
-
-def _dynamic_broadcast(op: Op, x: View, wanted: View) -> Formula:
+def _broadcast(op: Op, x: View, wanted: View) -> Formula:
     """A size that may turn out to be 1 holds the subscript back."""
 
     def index_on(axis: int, size: Extent, at: Indices) -> Expr:
@@ -65,7 +60,7 @@ def _dynamic_broadcast(op: Op, x: View, wanted: View) -> Formula:
     return lambda at: x.at(tuple(index_on(*pair, at) for pair in pairs))
 
 
-def _dynamic_reshape(op: Op, x: View, wanted: View) -> Formula:
+def _dynamic_reshape(x: View, wanted: View) -> Formula:
     """Axes of size 1 come and go for free. Otherwise the subscripts go through the position in a flat array."""
     old, new = ([(axis, size) for axis, size in enumerate(each.shape) if size != 1] for each in (x, wanted))
 
@@ -88,9 +83,11 @@ def _transpose(op: Op, x: View) -> Formula:
     return lambda at: x.at(tuple(at[op["permutation"].index(axis)] for axis in range(len(at))))
 
 
-def _reshape(op: Op, x: View) -> Formula:
+def _reshape(op: Op, x: View, wanted: View) -> Formula:
     """Dimensions are matched in runs of equal size, so that only those that are merged need a division."""
-    old, new = shaped(op.operands[0]).static_shape, shaped(op.result).static_shape
+    old, new = ([size for size in each.shape if isinstance(size, int)] for each in (x, wanted))
+    if len(old + new) < len(x.shape + wanted.shape):
+        return _dynamic_reshape(x, wanted)
     old_strides, strides = ([math.prod(shape[axis + 1 :]) for axis in range(len(shape))] for shape in (old, new))
     boundaries = {1, math.prod(new), *set(old_strides).intersection(strides)}
 
@@ -198,8 +195,8 @@ def _extract_slice(op: Op, x: View, *operands: View) -> Formula:
 
 RULES: dict[str, Callable[..., Formula]] = {
     "stablehlo.broadcast_in_dim": _broadcast,
-    "stablehlo.dynamic_broadcast_in_dim": _dynamic_broadcast,
-    "stablehlo.dynamic_reshape": _dynamic_reshape,
+    "stablehlo.dynamic_broadcast_in_dim": _broadcast,
+    "stablehlo.dynamic_reshape": _reshape,
     "stablehlo.dynamic_slice": _dynamic_slice,
     "stablehlo.gather": _gather,
     "stablehlo.iota": _iota,
@@ -211,7 +208,7 @@ RULES: dict[str, Callable[..., Formula]] = {
     "tensor.cast": lambda op, x: x.at,
     "tensor.empty": lambda op: everywhere(literal(0, op.result.type.scalar)),
     "tensor.extract_slice": _extract_slice,
-    "tensor.reshape": _dynamic_reshape,
+    "tensor.reshape": _reshape,
     "tensor.splat": lambda op, x: everywhere(x.at(())),
 }
 """`rule(op, *views)`, where a scalar operand is a view without dimensions."""
