@@ -217,7 +217,7 @@ def test_a_blame_is_shown_although_the_result_cannot_run(notebook):
         ("--check", "add -p PIPELINE"),
         ("-p cse --check strcit", "Did you mean 'strict'?"),
         ("--time=1", "--time takes no value"),
-        ("--time --run 1 ys --backend reference", "the jax backend only"),
+        ("--time --run 1 ys --backend reference", "the jax and native backends only"),
     ],
 )
 def test_check_and_time_refuse_what_they_cannot_do(notebook, options, message):
