@@ -66,7 +66,9 @@ def test_it_has_an_exercise_that_check_marks(name):
 def test_it_is_saved_after_one_run_with_outputs_that_nbval_compares(name):
     cells = code_cells(read(name))
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
-    compared = [cell for cell in cells if not re.search("nbval.", f"{cell.source}{cell.metadata}", re.IGNORECASE)]
+    # nbval overlooks a marker in a comment that says anything more, so cells are marked by tags.
+    assert not any("NBVAL" in cell.source for cell in cells)
+    compared = [cell for cell in cells if "nbval-ignore-output" not in cell.metadata.get("tags", [])]
     assert sum(bool(plain_text(cell)) for cell in compared) >= 3
 
 
