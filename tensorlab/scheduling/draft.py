@@ -83,7 +83,7 @@ class Draft:
         names, plain = list(known), name.removeprefix("%") if isinstance(name, str) else ""
         if plain in names:
             return plain
-        kinds = {"a loop": self.loops, "a statement": self.paths, "an array": self.arrays}
+        kinds: dict[str, Container[str]] = {"a loop": self.loops, "a statement": self.paths, "an array": self.arrays}
         hint = next((f" That is {kind}." for kind in kinds if plain in kinds[kind]), suggestion(str(name), names))
         offer = f" There are: {', '.join(names[:30])}{', ...' * (len(names) > 30)}." if names else " There are none."
         raise ScheduleError(f"no {noun} is called {name!r}.{hint}{offer}")
