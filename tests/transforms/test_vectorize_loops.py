@@ -164,6 +164,23 @@ def test_a_loop_along_many_rows_works_on_their_transpose(monkeypatch):
     assert_matches(raised, function, *arguments(), backend="jax")
 
 
+def test_a_running_value_reaches_a_local_array_of_an_outer_scope():
+    function, module = kernel(
+        "t, u = 0.5, np.ones(N)\nfor i in range(N):\n  if x[i] < 0.5:\n    u[idx[i]] = math.sin(u[i] + t)\n"
+        "    t = min(t, x[i])\nreturn t, u"
+    )
+    assert_matches(tl.apply(module, "vectorize-loops"), function, *arguments(), backend="jax")
+
+
+def test_the_backend_runs_the_scalar_loops_if_raising_them_fails(monkeypatch):
+    def fail(*args):
+        raise tl.Error("no array form.")
+
+    monkeypatch.setattr(planning.Planner, "body", fail)
+    function, module = kernel("for i in range(N):\n  y[i] = x[i] * 3")
+    assert_matches(module, function, *arguments(), backend="jax")
+
+
 def test_an_assertion_fires_only_for_a_trip_that_runs():
     function, module = kernel("for i in range(n):\n  assert x[i] < 2, 'too large'\n  y[i] = x[i]")
     assert loops_in(tl.apply(module, "vectorize-loops")) == 0

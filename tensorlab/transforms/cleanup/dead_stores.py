@@ -64,11 +64,11 @@ def _without(body: Body, buffers: frozenset[Buffer]) -> Body:
 
 
 def _needed(body: Body) -> set[Buffer]:
-    needed = pinned(body)
+    needed, own = pinned(body), declared_in(body)
     sources: dict[Buffer, set[Buffer]] = defaultdict(set)
     for statement in walk(body):
         reads = [buffer for expr in statement.expressions for buffer in expr.reads]
-        if isinstance(statement, Store | Declare) and statement.buffer.is_local:
+        if isinstance(statement, Store | Declare) and statement.buffer in own:
             sources[statement.buffer].update(reads)
         else:
             needed.update(reads)
