@@ -11,7 +11,7 @@ from tensorlab.rewrite import Log, Rewriter, register, rewrite_greedily, rule
 def allocated_like(builder: Builder, memref: Value, name: str | None) -> Value:
     type = memref.type
     assert isinstance(type, MemRefType)
-    dynamic = [axis for axis, size in enumerate(type.dims) if size is None]
+    dynamic = [axis for axis, size in enumerate(type.shape) if size is None]
     sizes = [builder.create("memref.dim", [memref, builder.constant(axis, index)]).result for axis in dynamic]
     made: Value = builder.build("memref.alloc", sizes, [], results=type, name=name)
     return made

@@ -39,7 +39,7 @@ def _verify_gradient(op: Op) -> None:
 def _verify_load(op: Op) -> None:
     type = op["version"].type
     assert isinstance(type, MemRefType)
-    require(len(op["indices"]) == len(type.dims), f"needs {counted(len(type.dims), 'subscript')} for {type}.")
+    require(len(op["indices"]) == type.rank, f"needs {counted(type.rank, 'subscript')} for {type}.")
     require(op.result.type is type.element, f"must give {type.element}.")
 
 
