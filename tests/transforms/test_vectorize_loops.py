@@ -9,7 +9,7 @@ from python_programs import assert_matches, define, outcome
 from support import assert_round_trips, assert_same_results, op_names
 
 import tensorlab as tl
-from tensorlab.transforms.vectorize_loops import layouts, planning, statements
+from tensorlab.transforms.vectorize_loops import costs, layouts, planning, statements
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 
@@ -179,6 +179,45 @@ def test_the_backend_runs_the_scalar_loops_if_raising_them_fails(monkeypatch):
     monkeypatch.setattr(planning.Planner, "body", fail)
     function, module = kernel("for i in range(N):\n  y[i] = x[i] * 3")
     assert_matches(module, function, *arguments(), backend="jax")
+
+
+def test_a_band_has_only_as_many_lanes_as_it_is_wide():
+    function = define(
+        "def f(x, y):\n for i in range(99):\n  for j in range(max(0, i - 5), min(99, i + 5)):\n   y[i] += x[j]"
+    )
+    args = np.arange(99.0), np.zeros(99)
+    raised = tl.apply(tl.from_python(function, *args), "vectorize-loops")
+    assert max(getattr(value.type, "size", 1) for op in raised.walk() for value in op.results) == 99 * 10
+    assert_matches(raised, function, *args, backend="jax")
+
+
+@pytest.mark.parametrize(
+    ("body", "is_declined"),
+    [
+        ("for j in range(i):\n   for k in range(j):\n    a[i, j] -= a[i, k] * a[j, k]\n   a[i, j] /= a[j, j]", True),
+        ("for j in range(i):\n   x[i] -= a[i, j] * x[j]\n  x[i] /= a[i, i]", False),
+    ],
+)
+def test_a_cpu_keeps_scalar_loops_where_each_trip_would_copy_a_matrix(body, is_declined):
+    function = define(f"def f(a, x):\n for i in range(2000):\n  {body}")
+    module = tl.from_python(function, "memref<2000x2000xf32>", "memref<2000xf32>")
+    assert ("slower" in repr(tl.vectorization(module))) == (is_declined and jax.default_backend() == "cpu")
+
+
+def test_a_loop_that_stays_scalar_for_speed_is_differentiated_as_array_code(monkeypatch):
+    monkeypatch.setattr(costs, "MIN_WEIGHED", 0)
+    _, module = kernel("for i in range(N):\n  y[i] = x[i] * x[i]")
+    with jax.enable_x64(True):
+        slopes = jax.grad(lambda x: tl.to_jax(module)(*arguments(x=x)).sum())
+        assert "scan" not in str(jax.make_jaxpr(slopes)(np.ones(N)))
+        np.testing.assert_allclose(slopes(np.arange(7.0)), 2 * np.arange(7.0))
+
+
+def test_rows_that_the_data_make_short_or_long_are_right_either_way(monkeypatch):
+    monkeypatch.setattr(costs, "MIN_COUNTED", 0)
+    function, module = kernel("for i in range(N):\n  for k in range(idx[i]):\n    y[i] += x[k]")
+    for lengths in [0, 0, 1, 0, -3, 0, 0], [7, 3, 1, 0, 7, 7, 6]:
+        assert_matches(module, function, *arguments(idx=np.array(lengths)), backend="jax")
 
 
 def test_an_assertion_fires_only_for_a_trip_that_runs():

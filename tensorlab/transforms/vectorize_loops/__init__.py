@@ -5,6 +5,7 @@ In the order in which they act:
 - `preparation`, with `locals` and `extremes`, removes the dependences that come only from how a loop is written.
 - `planning` goes from the outermost loop inwards. `distribution` splits each loop by its dependences, and a part that
   carries none becomes an axis. `segments`, `pivots` and `recurrences` rescue three kinds that seem to carry one.
+  On a CPU, `costs` may prefer the loop as it was.
 - `statements` turns one store with its axes into array code: `lanes` computes values, `windows` reads and writes
   buffers, and `sums` reduces.
 - `memory` holds those buffers in tensors, `layouts` turns some round, and `report` says what became of each loop.

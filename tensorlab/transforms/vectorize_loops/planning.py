@@ -13,6 +13,7 @@ from tensorlab.analysis.nests.arithmetic import all_of, compare, is_speculatable
 from tensorlab.analysis.nests.rewriting import Copier, with_bodies
 from tensorlab.analysis.nests.simplifying import simplify_expr
 from tensorlab.ir import UnsupportedError, Value
+from tensorlab.transforms.vectorize_loops.costs import is_slower, occupancy
 from tensorlab.transforms.vectorize_loops.distribution import Graph, Verdict
 from tensorlab.transforms.vectorize_loops.extremes import with_search_apart
 from tensorlab.transforms.vectorize_loops.layouts import turned
@@ -68,8 +69,9 @@ class Place:
 
 
 class Planner:
-    def __init__(self, memory: Memory, notes: Notes, for_gradient: bool) -> None:
+    def __init__(self, memory: Memory, notes: Notes, for_gradient: bool, for_cpu: bool) -> None:
         self.raiser, self.notes, self.for_gradient = Raiser(memory), notes, for_gradient
+        self.weighs = for_cpu and not for_gradient  # Scalar loops are far slower in reverse.
 
     def body(self, body: Iterable[Statement], place: Place) -> Body:
         done: list[Statement] = []
@@ -83,7 +85,9 @@ class Planner:
     def _statement(self, statement: Statement, place: Place) -> Body:
         match statement:
             case Loop():
-                return self._loop(statement, place)
+                return (
+                    self._weighed(statement, place) if self.weighs and not place.axes else self._loop(statement, place)
+                )
             case If(condition, then, otherwise):
                 facts = reduce(Facts.given, place.facts, Facts(counters=frozenset(place.ranges)))
                 if (holds := known(simplify_expr(condition, facts))) is not None:
@@ -98,6 +102,21 @@ class Planner:
         if isinstance(statement, Declare) or not place.axes:
             return (statement,)
         return self.raiser.statements(Batch(statement, place.axes, place.masks, place.ranges, place.overwrites))
+
+    def _weighed(self, loop: Loop, place: Place) -> Body:
+        """The loop as it is, wherever that is the faster."""
+        memory = self.raiser.memory
+        tensors, forms = dict(memory.tensors), dict(self.notes.forms)
+        raised = self._loop(loop, place)
+        if is_slower(raised, loop, place.ranges, memory):
+            memory.tensors, self.notes.forms = tensors, forms
+            self.notes.declined(loop)
+            return (loop,)
+        has_masks = any("mask" in self.notes.forms_of(each) for each in loop.body if isinstance(each, Loop))
+        if has_masks and (lanes := hull(loop, place.ranges)) and (counted := occupancy(loop, lanes, place.ranges)):
+            test, is_full = counted
+            return *self.body(test, place), If(is_full, raised, (loop,), location=loop.location)
+        return raised
 
     def _loop(self, loop: Loop, place: Place) -> Body:
         if (lanes := hull(loop, place.ranges)) is None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from math import ceil
 
 from tensorlab.analysis.nests import (
     Apply,
@@ -21,7 +22,7 @@ from tensorlab.analysis.nests import (
     as_expr,
     walk,
 )
-from tensorlab.analysis.nests.arithmetic import ceildiv, constant
+from tensorlab.analysis.nests.arithmetic import ceildiv, constant, minimum
 from tensorlab.analysis.nests.rewriting import Copier, expand, transform, with_bodies, with_expressions
 from tensorlab.analysis.nests.simplifying import simplify
 from tensorlab.analysis.nests.statements import buffers_in
@@ -29,7 +30,7 @@ from tensorlab.ir import UnsupportedError, i1
 from tensorlab.transforms.cleanup import cleaned, remove_unread
 from tensorlab.transforms.vectorize_loops.extremes import as_branch, with_extreme_apart, with_search_apart
 from tensorlab.transforms.vectorize_loops.locals import forwarded, pinned, privatised
-from tensorlab.transforms.vectorize_loops.ranges import Ranges, hull, longest, subscripts, unwrapped, within
+from tensorlab.transforms.vectorize_loops.ranges import Ranges, hull, interval, longest, subscripts, unwrapped, within
 from tensorlab.transforms.vectorize_loops.report import Notes
 from tensorlab.transforms.vectorize_loops.tensors import is_element
 
@@ -98,10 +99,12 @@ def _rebased(body: Body, ranges: Ranges) -> Body:
     for statement in body:
         inside = ranges
         if isinstance(loop := statement, Loop):
-            step, lanes = loop.step.number or 0, hull(loop, ranges)
-            if step > 1 or (step == 1 and longest(loop, ranges) < (len(lanes) if lanes is not None else 1 << 32)):
+            step, lanes, most = loop.step.number or 0, hull(loop, ranges), longest(loop, ranges)
+            if step > 1 or (step == 1 and most < (len(lanes) if lanes is not None else 1 << 32)):
                 shifted = Copier({loop.var: loop.start + loop.var * step}).body(loop.body)
                 stop = ceildiv(loop.stop - loop.start, step)
+                if interval(stop, ranges)[1] > most / step:  # As for `i - max(i - 3, 0)`, whose terms it takes apart.
+                    stop = minimum(stop, ceil(most / step))
                 loop = loop.replace(start=as_expr(0), stop=stop, step=as_expr(1), body=shifted)
             statement, inside = loop, within(loop, ranges)
         done.append(with_bodies(statement, partial(_rebased, ranges=inside)))

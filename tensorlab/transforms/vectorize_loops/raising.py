@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tensorlab.analysis.nests import Loop, walk, write
+from tensorlab.analysis.nests import Body, Loop, Statement, Store, Var, walk, write
+from tensorlab.analysis.nests.reductions import combined
+from tensorlab.analysis.nests.rewriting import expand
 from tensorlab.analysis.nests.specialising import read_for
 from tensorlab.ir import Module, Op, UnsupportedError
 from tensorlab.transforms.vectorize_loops.memory import Memory
@@ -22,8 +24,8 @@ class Raised(NamedTuple):
     function: Op | None
     """`None` if there was nothing to gain."""
     report: Vectorization
-    has_open_loops: bool
-    """Whether a loop remains whose length is not a constant."""
+    is_forward_only: bool
+    """Whether a loop remains that JAX cannot reverse, or that array code would beat in reverse."""
 
 
 def has_loops(module: Module) -> bool:
@@ -35,22 +37,46 @@ def _depth(op: Op) -> int:
     return 1 + max(map(_depth, inside), default=0)
 
 
+def _scatters_factors(store: Statement) -> bool:
+    """JAX has no derivative for a scatter that multiplies."""
+    if not isinstance(store, Store) or store.reduction != "mul":
+        return False
+    varying = [at for at in store.indices if at.number is None]
+    return len({at for at in varying if isinstance(at, Var)}) < len(varying)
+
+
+def _as_assignment(store: Statement) -> Body:
+    if not isinstance(store, Store) or not _scatters_factors(store):
+        return (store,)
+    return (store.replace(value=combined("mul", store.target, store.value), reduction=None),)
+
+
 def raise_function(
-    module: Module, name: str, shapes: Sequence[Sequence[int]] | None = None, *, for_gradient: bool = False
+    module: Module,
+    name: str,
+    shapes: Sequence[Sequence[int]] | None = None,
+    *,
+    for_gradient: bool = False,
+    for_cpu: bool = False,
 ) -> Raised:
     """Raises `UnsupportedError` if the function cannot be read as loop nests.
 
     Args:
         shapes: Those of the arguments, for a function whose type leaves some sizes open.
         for_gradient: Give every loop a fixed length if at all possible, since JAX can reverse no other.
+        for_cpu: Leave the loops that a CPU runs faster as they are.
     """
     if _depth(module[name]) > _MAX_DEPTH:
         raise UnsupportedError(f"@{name} has more than {_MAX_DEPTH} regions inside each other.", module[name].location)
     original, notes = read_for(module, name, shapes), Notes()
     nest = prepared(original, notes)
+    has_products = any(map(_scatters_factors, walk(nest.body)))
+    if for_gradient:
+        nest = replace(nest, body=expand(nest.body, _as_assignment))
     memory = Memory(frozenset().union(*(statement.writes for statement in nest.body)))
-    nest = replace(nest, body=Planner(memory, notes, for_gradient).body(nest.body, Place()))
+    nest = replace(nest, body=Planner(memory, notes, for_gradient, for_cpu).body(nest.body, Place()))
     function = write(memory.finish(nest)) if notes.raised_any or for_gradient else None
     bounds = (bound for each in walk(nest.body) if isinstance(each, Loop) for bound in each.expressions)
     is_open = any(bound.number is None for bound in bounds)
-    return Raised(function, Vectorization(name, tuple(notes.fates(original.body))), is_open)
+    is_forward_only = is_open or notes.declined_any or (has_products and not for_gradient)
+    return Raised(function, Vectorization(name, tuple(notes.fates(original.body))), is_forward_only)

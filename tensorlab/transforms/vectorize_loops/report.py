@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tensorlab.analysis.dependences import Dependence
-from tensorlab.analysis.nests import Body, Loop, While
+from tensorlab.analysis.nests import Body, Loop, While, walk
 from tensorlab.analysis.nests.text import heading
 from tensorlab.ir import Displayable, Location
 
@@ -58,21 +58,35 @@ class Vectorization(Displayable):
         return "\n".join(lines) or f"@{self.function} has no loops."
 
 
-class Notes:
+def _key(loop: Loop) -> tuple[Location, str | None]:
     """Loops are copied and split on the way, so one is known by its place in the source and its variable's name."""
+    return loop.location, loop.variable.name
+
+
+class Notes:
+    """What planning has decided so far."""
 
     def __init__(self) -> None:
-        self.forms: dict[tuple[Location, str | None], set[str]] = {}
+        self.forms: dict[tuple[Location, str | None], frozenset[str]] = {}
         self.obstacles: dict[tuple[Location, str | None], Dependence | str] = {}
+        self.declined_any = False
 
     def became(self, loop: Loop, *forms: str) -> None:
-        known = self.forms.setdefault((loop.location, loop.variable.name), set())
-        known.update(forms)
-        if "segments" in known:  # Those are an axis with a mask, which goes without saying.
-            known -= {"axis", "mask"}
+        known = self.forms_of(loop).union(forms)
+        # Segments are an axis with a mask, which goes without saying.
+        self.forms[_key(loop)] = known - {"axis", "mask"} if "segments" in known else known
+
+    def forms_of(self, loop: Loop) -> frozenset[str]:
+        return self.forms.get(_key(loop), frozenset())
 
     def kept(self, loop: Loop, why: Dependence | str) -> None:
-        self.obstacles.setdefault((loop.location, loop.variable.name), why)
+        self.obstacles.setdefault(_key(loop), why)
+
+    def declined(self, loop: Loop) -> None:
+        self.declined_any = True
+        for each in walk([loop]):
+            if isinstance(each, Loop):
+                self.kept(each, "on a CPU, array code would be slower here")
 
     @property
     def raised_any(self) -> bool:
@@ -82,8 +96,8 @@ class Notes:
         for statement in body:
             head = heading(statement).removesuffix(":") if statement.bodies else ""
             if isinstance(statement, Loop):
-                key = statement.location, statement.variable.name
-                forms, why = tuple(form for form in FORMS if form in self.forms.get(key, ())), self.obstacles.get(key)
+                forms = tuple(form for form in FORMS if form in self.forms_of(statement))
+                why = self.obstacles.get(_key(statement))
                 yield Fate(
                     head, depth, statement.location, forms, why.describe() if isinstance(why, Dependence) else why
                 )
