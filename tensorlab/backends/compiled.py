@@ -13,7 +13,6 @@ from weakref import WeakKeyDictionary
 
 import jax
 import numpy as np
-from jax.custom_derivatives import SymbolicZero
 
 from tensorlab.backends.assertions import Report, Site
 from tensorlab.backends.program import holds_numbers, refuse_six_bit_floats
@@ -21,6 +20,7 @@ from tensorlab.backends.sharding import Placement
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.backends.staging import ARRAYS, Cell, compact, freeze, is_traced, thaw
 from tensorlab.backends.tracing import Tracing
+from tensorlab.backends.twins import with_derivative_of
 from tensorlab.backends.vectorising import Versions
 from tensorlab.backends.wide import Staged, is_wide, stage, x64_if
 from tensorlab.dialects._implementations import on_change
@@ -79,22 +79,6 @@ def _trace_vectorised(versions: Versions, wide: bool, for_gradient: bool, args: 
     return _trace(versions.original, wide, args)
 
 
-def _with_derivative_of(function: Callable[..., Any], twin: Callable[..., Any]) -> Callable[..., Any]:
-    """The function, which JAX is to differentiate as if it were its twin."""
-
-    def push(primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
-        moving = {at: tangent for at, tangent in enumerate(tangents) if not isinstance(tangent, SymbolicZero)}
-
-        def of_moving(moved: dict[int, Any]) -> Any:
-            return twin(*(moved.get(at, primal) for at, primal in enumerate(primals)))
-
-        return jax.jvp(of_moving, [{at: primals[at] for at in moving}], [moving])
-
-    wrapped = jax.custom_jvp(function)
-    wrapped.defjvp(push, symbolic_zeros=True)
-    return wrapped
-
-
 class Compiled:
     """One entry of a program, as a JAX function."""
 
@@ -117,17 +101,31 @@ class Compiled:
         self.jitted, self.reversible = jitted(False), jitted(True)
 
     def __call__(self, args: Sequence[Any]) -> Outcome:
-        if not (self.loops and is_traced(args) and self.versions.pick(args).has_open_loops):
+        if not (self.loops and is_traced(args) and self.versions.pick(args).is_forward_only):
             return self._call(self.jitted, freeze(args, ARRAYS))
-        # JAX cannot reverse a loop of unknown length, so it differentiates a version that has none.
+        # JAX cannot reverse a loop of unknown length, and a scalar one only slowly, so it gets another version.
         leaves, structure = jax.tree.flatten(freeze(args, ARRAYS))
 
         def call(function: Callable[..., Any], *leaves: Any) -> Any:
             return freeze(self._call(function, jax.tree.unflatten(structure, leaves))[:2], ARRAYS)
 
+        def derived(*leaves: Any) -> Any:
+            return freeze(self._with_own_gradient()(thaw(jax.tree.unflatten(structure, leaves)))[:2], ARRAYS)
+
+        def spare() -> Callable[..., Any] | None:
+            return derived if self.versions.pick(args, for_gradient=True).is_forward_only else None
+
         with x64_if(self.wide):
-            function = _with_derivative_of(partial(call, self.jitted), partial(call, self.reversible))
+            function = with_derivative_of(partial(call, self.jitted), partial(call, self.reversible), spare, self.wide)
             return Outcome(*thaw(function(*leaves)))
+
+    def _with_own_gradient(self) -> Callable[[Sequence[Any]], Outcome]:
+        from tensorlab.backends.derivatives import with_gradient
+
+        signature = self.versions.original
+        return with_gradient(
+            signature.program.module, signature, self, lambda g: compiled(g, Signature(g, signature.name))
+        )
 
     def _call(self, function: Callable[..., Any], args: Any) -> Outcome:
         with x64_if(self.wide):

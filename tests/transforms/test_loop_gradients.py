@@ -266,6 +266,41 @@ def test_jax_differentiates_native_code_as_it_does_its_own(wide):
         jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, 1e-5), gradient("native"), gradient("jax"))
 
 
+@pytest.mark.usefixtures("quick_compiles")
+@pytest.mark.parametrize(
+    "transform",
+    [jax.grad, jax.jacfwd, lambda f: jax.jit(jax.hessian(f)), lambda f: jax.grad(lambda x: jax.vmap(f)(x[None])[0])],
+    ids=["reverse", "forward", "hessian", "batched"],
+)
+def test_jax_differentiates_a_loop_of_unknown_length(transform):
+    power = define("""
+    def power(x, n):
+        h = x[0]
+        for t in range(n):
+            h = h * x[1] + x[0]
+        return h
+    """)
+    x, n = np.float32([0.3, 0.8]), np.int32(3)
+    function = tl.to_jax(tl.from_python(power, x, n))
+    np.testing.assert_allclose(transform(lambda x: function(x, n))(x), transform(lambda x: power(x, 3))(x), 1e-5)
+
+
+@pytest.mark.usefixtures("quick_compiles")
+def test_jax_differentiates_products_at_indirect_and_strided_subscripts():
+    products = define("""
+    def products(x, at):
+        y = np.ones(4, x.dtype)
+        for i in range(4):
+            y[at[i]] *= x[i]
+        for i in range(0, 4, 2):
+            y[i] *= x[i]
+        return y
+    """)
+    x, at = np.float32([2, 0, 3, 5]), np.int32([0, 0, 3, 3])
+    function = tl.to_jax(tl.from_python(products, x, at))
+    assert list(jax.grad(lambda x: function(x, at).sum())(x)) == [0, 4, 6, 3]
+
+
 def test_the_native_gradient_of_a_scheduled_program_composes_with_vmap():
     x, w, rows = X.astype(np.float32), W.astype(np.float32), ROWS.astype(np.int32)
     module = tl.from_python(ROW_SOFTMAX, x, w, rows)
