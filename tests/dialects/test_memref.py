@@ -93,7 +93,11 @@ FREE, STORE = "memref.dealloc %a : memref<2xi32>", "memref.store %one, %a[%c0] :
         (f"{ALLOC} {FREE}", FREE, "already freed"),
         (ALLOC.replace("alloc", "alloca"), FREE, "until its function returns"),
         ("%a = func.call @dangling() : () -> memref<2xi32>", STORE, "was freed"),
-        ("%a = memref.get_global @blank : memref<2xi32>", f"%x = {LOAD} {STORE.replace('%one', '%x')}", "never"),
+        (
+            "%a = memref.get_global @blank : memref<2xi32>",
+            f"%x = {LOAD} %y = arith.addi %x, %one : i32 {STORE.replace('%one', '%y')}",
+            "never",
+        ),
         ("%a = memref.get_global @table : memref<3xi32>", STORE.replace("2x", "3x"), "constant global"),
     ],
 )

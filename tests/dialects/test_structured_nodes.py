@@ -196,12 +196,30 @@ func.func @main(%x: tensor<2x2xf32>, %n: index) -> memref<2x2xf32> {
   return %y : memref<2x2xf32>
 }"""
 
+VERSIONS = """func.func @main(%x: memref<2x2xf32> {tensorlab.readonly}) -> f32 {
+  %y = memref.alloca() : memref<f32>
+  loop.custom_grad {
+    %then = loop.mark_version %x : memref<2x2xf32>
+    %corner = affine.load %x[1, 1] : memref<2x2xf32>
+    affine.store %corner, %y[] : memref<f32>
+    loop.backward {
+      %dx = loop.gradient %x : memref<2x2xf32>
+      %c0 = arith.constant 0 : index
+      %old = loop.load_version %then[%c0, %c0] : memref<2x2xf32>
+      loop.reduce add %old into %dx[1, 1] : memref<2x2xf32>
+    }
+  }
+  %result = affine.load %y[] : memref<f32>
+  return %result : f32
+}"""
+
 MATRIX = np.array([[1, 2], [3, 4]], np.float32)
 SAMPLES = {
     "scalars": scalars(),
     "control": (CONTROL, (5, 2.0), [10, 8, 1, 1, 5, True, 8]),
     "exits": (EXITS, (5,), [6]),
     "memory": (MEMORY, (MATRIX,), [22, 2, 1, 2, 1 / (1 + np.exp(-MATRIX[0]))]),
+    "versions": (VERSIONS, (MATRIX,), [4]),
     "tiles": (TILES, (MATRIX, 2), [[[0, 6], [0, 14]]]),
 }
 
