@@ -10,9 +10,10 @@ NEWEST_PYTHON ?= $(shell for python in python3.12 "$${PYENV_ROOT:-$$HOME/.pyenv}
 	do "$$python" -V >/dev/null 2>&1 && echo "$$python" && break; done)
 JAX_TESTS := tests/frontends/test_jax_*.py tests/dialects/test_stablehlo_*.py tests/dialects/test_chlo.py \
 	tests/dialects/test_sdy.py tests/backends/test_compiled.py tests/backends/test_running.py tests/devices \
-	tests/backends/native/test_native_abi.py tests/backends/native/test_native_failures.py
+	tests/backends/native/test_native_abi.py tests/backends/native/test_native_failures.py \
+	tests/transforms/test_vectorize_loops.py tests/transforms/test_loop_gradients.py
 
-.PHONY: lab test test-slow test-newest lint docs binder bench notebooks pictures extension
+.PHONY: lab test test-slow install-newest test-newest lint docs binder bench notebooks pictures extension
 
 lab: $(VENV)/.tutorials ## Opens the first tutorial in JupyterLab, on loopback and with a token.
 	$(BIN)/jupyter lab $(TOUR) --ip=127.0.0.1 --allow-root --ServerApp.root_dir=. \
@@ -24,10 +25,12 @@ test: $(VENV)/.test ## The tests, and the tutorials against their saved outputs.
 test-slow: $(VENV)/.dev ## The tests that need mlir-opt 22, Chromium or TENSORLAB_CORPUS. Here, a skip fails.
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-skips -m "oracle or browser" tests
 
-test-newest: ## The tests that face JAX, on Python 3.12 with the newest JAX.
+install-newest:
 	@test -n "$(NEWEST_PYTHON)" || { echo "No Python 3.12 was found: make test-newest NEWEST_PYTHON=..."; exit 1; }
 	$(MAKE) VENV=$(NEWEST_VENV) PYTHON="$(NEWEST_PYTHON)" $(NEWEST_VENV)/.test
 	$(NEWEST_VENV)/bin/pip install --quiet --disable-pip-version-check --upgrade jax
+
+test-newest: install-newest ## The tests that face JAX, on Python 3.12 with the newest JAX.
 	$(NEWEST_VENV)/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile -m "not oracle" $(JAX_TESTS)
 
 lint: $(VENV)/.dev
@@ -68,5 +71,5 @@ $(BIN)/python:
 
 # Even an editable install copies the extension, so a new build of it needs a new install.
 $(VENV)/.%: pyproject.toml extensions/jupyterlab/prebuilt/source.sha256 | $(BIN)/python
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	$(BIN)/pip install --quiet --disable-pip-version-check $(PIP_FLAGS) --editable ".[$*]"
 	@touch $@
