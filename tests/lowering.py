@@ -8,6 +8,7 @@ from tensorlab.backends.compiled import Compiled
 from tensorlab.backends.signature import Signature
 from tensorlab.backends.wide import x64_if
 from tensorlab.ir import Module, ShapedType
+from tensorlab.rewrite import Trace
 
 PLATFORMS = ("cuda", "tpu")
 ANY_SIZE = 4
@@ -39,8 +40,9 @@ def lower(module, entry):
 
 
 def lower_all(namespace):
-    """Lowers the public functions of each module that has a name or was a cell's result, and says how many."""
+    """Lowers the public functions of each module, trace or schedule that has a name or was a cell's result."""
     values = [*namespace.values(), *namespace.get("Out", {}).values()]
+    values += [value.module for value in values if isinstance(value, Trace)]
     modules = {str(value): value for value in values if isinstance(value, Module)}
     count = sum(
         lower(module, name)
