@@ -49,7 +49,8 @@ class Engine:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         self.machine, self.lock = self._machine(3), Lock()
-        self.jit = llvm.create_lljit_compiler(self.machine, suppress_errors=True)
+        # JITLink keeps code beside its constants. The older linker may put them out of reach, and then aborts.
+        self.jit = llvm.create_lljit_compiler(self.machine, use_jit_link=True, suppress_errors=True)
         self.libraries: dict[str, Any] = {}
         runtime = self._parse(files(__package__).joinpath("runtime.ll").read_text())
         builder = llvm.JITLibraryBuilder().add_object_img(self._machine(0).emit_object(runtime)).add_current_process()
