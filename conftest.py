@@ -1,5 +1,6 @@
 """Settings for all tests, the tutorials included."""
 
+import gc
 import os
 from collections import defaultdict
 
@@ -19,6 +20,13 @@ def quick_compiles():
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", False)
+
+
+def pytest_collection_finish():
+    # Every full collection would otherwise walk all of JAX, PyTorch and the thousands of tests.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_collectstart(collector):

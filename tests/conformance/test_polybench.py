@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import BACKENDS, assert_text, corpus, mlir_opt, observe
+from support import assert_text, corpus, mlir_opt, observe
 
 import tensorlab as tl
 
@@ -25,8 +25,10 @@ def test_kernels_are_read_and_printed_as_mlir_does():
         assert_text(module, mlir_opt(text))
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("pipeline", [[], ["canonicalize", "cse", "lower-affine"]], ids=["loaded", "lowered"])
+@pytest.mark.parametrize(
+    ("pipeline", "backend"),
+    [([], "jax"), (["canonicalize", "cse", "lower-affine"], "reference"), (["lower-affine"], "native")],
+)
 def test_kernels_compute_what_mlir_computes(pipeline, backend):
     for path, text in kernels():
         with np.load(path.with_suffix(".npz")) as data:

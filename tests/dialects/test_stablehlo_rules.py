@@ -139,3 +139,11 @@ def test_a_constant_index_picks_its_branch(index, left):
     ]
     case = f'%r = "stablehlo.case"(%c) ({", ".join(branches)}) : (i32) -> T(x)'
     assert canonicalized(f"%c = stablehlo.constant dense<{index}> : i32\n{case}") == [left]
+
+
+def test_a_slice_between_open_sizes_is_kept():
+    module = tl.parse("""func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
+      %r = stablehlo.slice %x [0:2] : (tensor<?xf32>) -> tensor<?xf32>
+      return %r : tensor<?xf32>
+    }""")
+    assert tl.run(tl.apply(module, "canonicalize"), [1, 2, 3], backend="reference").tolist() == [1, 2]

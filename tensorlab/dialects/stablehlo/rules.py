@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tensorlab.dialects.stablehlo.dialect import ALL, kind_of, stablehlo
+from tensorlab.dialects.stablehlo.sizes import is_static
 from tensorlab.ir import Op, Value, single_number
 from tensorlab.rewrite import Rewriter, Rule, rule
 
@@ -44,9 +45,14 @@ def only_for(kinds: str, text: str) -> Rule:
 
 # A rule does not fire if it would change a type. So these fire just where the op does nothing.
 UNCHANGED_TYPES = [
-    rule(f"stablehlo.{name}(x) -> x")
-    for name in ("convert", "bitcast_convert", "reshape", "slice", "concatenate", "real")
+    rule(f"stablehlo.{name}(x) -> x") for name in ("convert", "bitcast_convert", "reshape", "concatenate", "real")
 ]
+
+
+@rule("stablehlo.slice(x)")
+def slice_of_everything(x: Value, op: Op) -> Value | None:
+    """Two sizes that are both written `?` need not be equal."""
+    return x if is_static(op) and x.type is op.result.type else None
 
 
 @rule("stablehlo.transpose(x) | stablehlo.broadcast_in_dim(x)")
@@ -88,6 +94,7 @@ def constant_if(op: Op, builder: Rewriter) -> Any:
 stablehlo.rules += [
     *(only_for(kinds, text) for kinds, text in IDENTITIES),
     *UNCHANGED_TYPES,
+    slice_of_everything,
     dimensions_stay_in_place,
     merge_reshapes,
     merge_transposes,
