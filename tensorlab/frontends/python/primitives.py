@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.op_names import op_name
 from tensorlab.frontends.python.values import (
     BOOL,
     INDEX,
@@ -24,43 +25,6 @@ from tensorlab.frontends.python.values import (
     static,
 )
 from tensorlab.ir import TensorType, Type, UnsupportedError, Value, i64, index, type_of_dtype
-
-# For each primitive: its op on floats, on signed integers, on unsigned ones and booleans, and on tensors.
-_ROWS = """
-add       arith.addf      arith.addi   arith.addi   stablehlo.add
-subtract  arith.subf      arith.subi   arith.subi   stablehlo.subtract
-multiply  arith.mulf      arith.muli   arith.muli   stablehlo.multiply
-divide    arith.divf      arith.divsi  arith.divui  stablehlo.divide
-remainder arith.remf      arith.remsi  arith.remui  stablehlo.remainder
-power     math.powf       math.ipowi   -            stablehlo.power
-maximum   arith.maximumf  arith.maxsi  arith.maxui  stablehlo.maximum
-minimum   arith.minimumf  arith.minsi  arith.minui  stablehlo.minimum
-abs       math.absf       math.absi    -            stablehlo.abs
-negate    arith.negf      -            -            stablehlo.negate
-and       -               arith.andi   arith.andi   stablehlo.and
-or        -               arith.ori    arith.ori    stablehlo.or
-xor       -               arith.xori   arith.xori   stablehlo.xor
-left      -               arith.shli   arith.shli   stablehlo.shift_left
-right     -               arith.shrsi  -            stablehlo.shift_right_arithmetic
-down      -               -            arith.shrui  stablehlo.shift_right_logical
-select    arith.select    arith.select arith.select stablehlo.select
-"""
-_PRIMITIVES = {name: ops for name, *ops in map(str.split, _ROWS.strip().splitlines())}
-
-_ON_TENSORS = {
-    **{name: f"stablehlo.{name}" for name in ["atan2", "cbrt", "ceil", "floor", "log", "sqrt", "tan", "tanh"]},
-    **{
-        name: f"chlo.{name}"
-        for name in ["acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "erf", "erfc", "sinh"]
-    },
-    "cos": "stablehlo.cosine",
-    "exp": "stablehlo.exponential",
-    "expm1": "stablehlo.exponential_minus_one",
-    "log1p": "stablehlo.log_plus_one",
-    "roundeven": "stablehlo.round_nearest_even",
-    "sin": "stablehlo.sine",
-}
-"""The counterparts of `math` ops. The others take tensors as they are."""
 
 
 def type_for(kind: Kind, shape: Shape) -> Type:
@@ -79,11 +43,8 @@ class Primitives:
         return x if isinstance(x, Value) else convert(self.code, x, self.kind, self.shape).value
 
     def __call__(self, name: str, *operands: Any) -> Value:
-        """A row of the table, or else the name of a `math` op."""
-        if name in _PRIMITIVES:
-            op = _PRIMITIVES[name][3 if self.shape else {"f": 0, "i": 1}.get(self.letter, 2)]
-        else:
-            op = _ON_TENSORS[name] if self.shape and name in _ON_TENSORS else f"math.{name}"
+        """A row of the table in `op_names`, or else the name of a `math` op."""
+        op = op_name(name, self.letter, on_tensors=bool(self.shape))
         return self.code.emit(op, *map(self.value, operands))
 
     def compare(self, relation: str, a: Any, b: Any) -> Value:
