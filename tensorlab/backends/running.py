@@ -13,7 +13,7 @@ from tensorlab.backends.arguments import is_tracer
 from tensorlab.backends.reference import interpret
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.ir import Error, Module, RunError, UnsupportedError, suggestion
-from tensorlab.ir.loading import uninterrupted
+from tensorlab.ir.loading import loading_jax
 from tensorlab.rewrite import apply
 from tensorlab.transforms.drop_custom_gradients import has_custom_gradients
 
@@ -39,7 +39,7 @@ def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", d
     if backend == "reference" and device in (None, "cpu"):
         outcome = _interpret(signature, values)
     else:
-        with uninterrupted():
+        with loading_jax():
             from tensorlab.backends.devices import find_device
 
         device = find_device(device)
@@ -87,11 +87,11 @@ def _compiled(m: Module, signature: Signature, backend: str) -> Any:
     if forward := _forward_only(m):
         m, signature = forward, Signature(forward, signature.name)
     if backend == "native":
-        with uninterrupted():
+        with loading_jax():
             from tensorlab.backends.native.calling import native
 
         return native(m, signature)
-    with uninterrupted():
+    with loading_jax():
         from tensorlab.backends.compiled import compiled
 
     return compiled(m, signature)

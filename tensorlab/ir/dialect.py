@@ -19,7 +19,7 @@ from tensorlab.ir.declaration import SEGMENTS, Arity, AttrSlot, Meaning, OpDecl,
 from tensorlab.ir.dialect_attrs import DialectAttrKind
 from tensorlab.ir.display import check_syntax
 from tensorlab.ir.errors import Error, suggestion
-from tensorlab.ir.loading import uninterrupted
+from tensorlab.ir.loading import importing, loading_jax, uninterrupted
 from tensorlab.ir.nodes import Op, Value
 from tensorlab.ir.traits import EFFECTS, IMPLIED_TRAITS, TRAITS
 from tensorlab.ir.types import DialectType, Type
@@ -186,7 +186,7 @@ def jax_rule(decl: OpDecl) -> Meaning | None:
     if decl.dialect is None:
         return None
     if _has_jax_rules(decl.dialect.name):
-        with uninterrupted():
+        with loading_jax():
             import_module(f"{_PACKAGE}.{decl.dialect.name}.jax_rules")
     return decl.dialect._jax_rules.get(decl.name)
 
@@ -242,10 +242,11 @@ def _has_jax_rules(name: str) -> bool:
 
 
 def find_dialect(name: str) -> Dialect | None:
-    if name not in _dialects and name in built_in_dialects():
-        with uninterrupted():
-            import_module(f"{_PACKAGE}.{name}")
-    return _dialects.get(name)
+    with importing:
+        if name not in _dialects and name in built_in_dialects():
+            with uninterrupted():
+                import_module(f"{_PACKAGE}.{name}")
+        return _dialects.get(name)
 
 
 def all_dialects() -> list[Dialect]:

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Generic, TypeVar
 
 from tensorlab.ir import Displayable, Module, OpDecl, all_op_decls, suggestion
-from tensorlab.ir.loading import uninterrupted
+from tensorlab.ir.loading import importing, uninterrupted
 from tensorlab.rewrite.rules import Rule
 
 T = TypeVar("T")
@@ -65,12 +65,13 @@ def find_pass(name: str) -> Pass | None:
         own = set(module.rpartition(".")[2].split("_"))
         return len(words & own) / len(words | own)
 
-    for module in sorted(_transform_modules(), key=likeness, reverse=True):
-        if name in _passes:
-            break
-        with uninterrupted():
-            import_module(module)
-    return _passes.get(name)
+    with importing:
+        for module in sorted(_transform_modules(), key=likeness, reverse=True):
+            if name in _passes:
+                break
+            with uninterrupted():
+                import_module(module)
+        return _passes.get(name)
 
 
 class Catalog(Displayable, Mapping[str, T], Generic[T]):

@@ -10,6 +10,7 @@ import numpy as np
 
 from tensorlab.backends.signature import Signature
 from tensorlab.ir import Displayable, Error, Module, ShapedType
+from tensorlab.ir.loading import loading_jax
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,8 +34,9 @@ def native_code(m: Module, *args: Any, entry: str | None = None) -> NativeCode:
         args: The code is specialised for their shapes. They can be left out if all shapes are static.
         entry: The function's name. By default `main`, or the only public function.
     """
-    from tensorlab.backends.native.calling import native
-    from tensorlab.backends.native.engine import cpu_name, engine
+    with loading_jax():
+        from tensorlab.backends.native.calling import native
+        from tensorlab.backends.native.engine import cpu_name, engine
 
     signature = Signature(m, entry)
     program = native(m, signature)
