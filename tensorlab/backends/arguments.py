@@ -50,6 +50,8 @@ def convert(value: Any, type: Type) -> Any:
 def _as_array(value: Any, rounds: bool) -> Any:
     if (jax := sys.modules.get("jax")) and isinstance(value, jax.Array):
         return jax.random.key_data(value) if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key) else value
+    if isinstance(value, np.ma.MaskedArray | np.matrix):  # Their operators do not act on the elements alone.
+        raise RunError(f"got a {type(value).__name__}, whose meaning would be lost. Pass a plain array.")
     try:
         array = np.asarray(value)
         if array.dtype == object and all(isinstance(item, int | float) for item in array.flat):

@@ -275,7 +275,7 @@ REFUSED = [
     ("y = x.reshape(2, 3); y[0] = 1", "y[0]", "a second name"),
     ("y = x if n else x + 1; y[0] = 1", "y[0]", "a second name"),
     ("y = np.ones(3, np)", "np.ones", "needs a dtype"),
-    ("y = [0] * n", "[0]", "A list is read as a tuple"),
+    ("y = [0] * n", "[0]", "not a list of 1"),
     ("x[0] = n * 1j", "x[0]", "needs a real number"),
     ("y = x * 1j", "x *", "an array of complex numbers"),
     ("TABLE[0] = 1", "TABLE", "captured array"),

@@ -21,6 +21,7 @@ from tensorlab.frontends.python.values import (
     Number,
     common_kind,
     describe,
+    is_array,
     is_known,
     is_natural,
     kind_of,
@@ -97,6 +98,11 @@ def apply_ufunc(code: Code, ufunc: np.ufunc, *operands: Any) -> Any:
 
 def apply_operator(code: Code, function: Callable[..., Any], *operands: Any) -> Any:
     """`function` is one of `OPERATORS`."""
+    if function is operator.pow and is_array(base := operands[0]):  # These differ from `np.power` in dtype, or at -inf.
+        if type(operands[1]) is int and operands[1] == 2:
+            return apply_ufunc(code, np.square, base)
+        if type(operands[1]) is float and operands[1] == 0.5 and base.kind.dtype.kind == "f":
+            return apply_ufunc(code, np.sqrt, base)
     if varies(code, *operands):
         return apply_ufunc(code, OPERATORS[function], *operands)
     operands, ufunc = tuple(read(code, x) for x in operands), OPERATORS[function]

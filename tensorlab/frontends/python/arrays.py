@@ -66,7 +66,8 @@ def like(a: Any, dtype: Any) -> dict[str, Any]:
 def array(code: Code, object: Any, dtype: Any = None) -> Any:
     """A copy of an array, or a new one from nested lists."""
     if not isinstance(object, tuple):
-        return astype(code, object, kind_of(object).dtype if dtype is None else dtype)
+        dtype = kind_of(object).dtype if dtype is None else dtype
+        return astype(code, object, dtype) if shape_of(object) else full(code, (), object, dtype)
     shape: tuple[int, ...] = ()
     leaves: list[Any] = [object]
     while leaves and all(isinstance(leaf, tuple) and len(leaf) == len(leaves[0]) for leaf in leaves):
@@ -90,7 +91,14 @@ def astype(code: Code, a: Any, dtype: Any) -> Any:
         copy = empty(code, **like(a, None))
         code.memref.copy(a.buffer.memref, copy.buffer.memref)
         return copy
+    if isinstance(a, View) and not a.axes:
+        return full(code, (), a, dtype)
     return convert(code, read(code, a), kind)
+
+
+def as_array(code: Code, x: Any) -> Any:
+    """An operand that NumPy first makes an array, so that a Python number no longer gives way to another dtype."""
+    return convert(code, x, Kind(kind_of(x).dtype)) if kind_of(x).weak else x
 
 
 def iota(code: Code, shape: Shape, axis: int) -> Number:

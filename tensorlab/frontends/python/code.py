@@ -12,7 +12,16 @@ import numpy as np
 from tensorlab.dialects.flow.exits import as_scf_if, exits_in
 from tensorlab.frontends.python.bounds import Bounds
 from tensorlab.frontends.python.copies import Copies
-from tensorlab.frontends.python.values import Buffer, Complex, Kind, Shape, numpy_kind, static
+from tensorlab.frontends.python.values import (
+    Buffer,
+    Complex,
+    Kind,
+    Shape,
+    numpy_kind,
+    require_plain,
+    sequence_like,
+    static,
+)
 from tensorlab.ir import (
     Block,
     Builder,
@@ -126,12 +135,13 @@ class Code(Builder):
     def capture(self, name: str, x: Any) -> Any:
         """What a Python object from outside stands for. An array becomes a constant, with the contents that it has."""
         if isinstance(x, list) or x.__class__ is tuple:
-            return tuple(self.capture(name, item) for item in x)
+            return sequence_like(x, (self.capture(name, item) for item in x))
         if isinstance(x, complex):
             return Complex(x.real, x.imag)
         if not isinstance(x, np.ndarray):
             return x
         if id(x) not in self._captured:
+            require_plain(name, x)
             kind = numpy_kind(x.dtype)
             type, symbol = MemRefType(x.shape, type_of_dtype(kind.dtype)), f"{name}_{len(self.globals)}"
             contents = number_attr(x.astype(kind.dtype), TensorType(x.shape, type.element))

@@ -23,6 +23,7 @@ from tensorlab.frontends.python.values import (
     is_array,
     kind_of,
     numpy_kind,
+    require_plain,
 )
 from tensorlab.frontends.python.variables import leaves
 from tensorlab.frontends.python.views import in_memory, read
@@ -82,6 +83,7 @@ def _signature(name: str, example: Any) -> tuple[Kind, ir.Shape | None]:
     if isinstance(example, KNOWN_NUMBERS):
         return kind_of(example), None
     if hasattr(example, "shape") and hasattr(example, "dtype"):
+        require_plain(name, example)
         return numpy_kind(example.dtype), tuple(size if isinstance(size, int) else None for size in example.shape)
     wanted = 'a number, an array or a type such as "memref<?x4xf32>"'
     raise UnsupportedError(f"the example for '{name}' must be {wanted}, not {describe(example)}.")
@@ -104,6 +106,6 @@ def _argument(code: Code, name: str, example: Any) -> Number | View:
 def _result(code: Code, x: Any) -> Value:
     if not is_array(x):
         return with_sign(code, convert(code, x, kind_of(x)))
-    if isinstance(x, View) and (x != x.buffer.whole or not x.buffer.born):  # Not all of an array of its own.
-        x = read(code, x)
+    if isinstance(x, View) and not (x.axes and x == x.buffer.whole and x.buffer.born):
+        x = read(code, x)  # Only all of an array of the function's own is returned as it is.
     return in_memory(code, x).buffer.memref if is_array(x) else _result(code, x)

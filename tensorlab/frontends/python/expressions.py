@@ -27,12 +27,15 @@ from tensorlab.frontends.python.source import Function
 from tensorlab.frontends.python.values import (
     KNOWN_NUMBERS,
     Complex,
+    List,
     Number,
     View,
+    are_alike,
     describe,
     is_array,
     is_known,
     kind_of,
+    sequence_like,
 )
 from tensorlab.frontends.python.variables import HIDDEN, Variables
 from tensorlab.frontends.python.views import in_memory, read, subscript
@@ -89,7 +92,7 @@ def unsupported(node: ast.AST) -> UnsupportedError:
 
 def is_table(items: tuple[Any, ...]) -> bool:
     """Whether a run-time subscript can pick among them: they are numbers, or tuples of numbers that are all alike."""
-    if items and all(isinstance(x, tuple) and len(x) == len(items[0]) for x in items):
+    if items and all(are_alike(x, items[0]) for x in items):
         return all(map(is_table, zip(*items, strict=True)))
     return bool(items) and all(isinstance(x, (Number, *KNOWN_NUMBERS)) and not is_array(x) for x in items)
 
@@ -131,14 +134,16 @@ class Expressions(ABC):
                 return code.capture("constant", value)
             case ast.Name(name):
                 return self._look_up(name)
-            case ast.Tuple(items) | ast.List(items):
+            case ast.Tuple(items):
                 return self.items(items)
+            case ast.List(items):
+                return List(self.items(items))
             case ast.Slice(lower, upper, step):
                 return slice(*(part and self.evaluate(part) for part in (lower, upper, step)))
             case ast.Attribute(owner, name):
                 return self._attribute(self.evaluate(owner), name)
             case ast.Subscript(owner, key):
-                return self.item(self.evaluate(owner), self.key(key))
+                return self.item(self.evaluate(owner), self.evaluate(key))
             case ast.UnaryOp(ast.Not(), operand):
                 return apply_operator(code, operator.xor, self.test(operand), True)
             case ast.UnaryOp(op, operand):
@@ -193,12 +198,6 @@ class Expressions(ABC):
             raise UnsupportedError(f"{describe(owner)} has no attribute '{name}'.{suggestion(name, dir(owner))}")
         return self.code.capture(name, getattr(owner, name))
 
-    def key(self, node: ast.expr) -> Any:
-        for part in node.elts if isinstance(node, ast.Tuple) else [node]:
-            if isinstance(part, ast.List):
-                raise UnsupportedError("a list as a subscript is not supported. Write a loop over its elements.")
-        return self.evaluate(node)
-
     def item(self, owner: Any, key: Any) -> Any:
         if isinstance(owner, gradients.Gradients):
             return owner.of(self.code, key)
@@ -206,7 +205,8 @@ class Expressions(ABC):
             return self._pick(owner, key)
         if isinstance(owner, tuple | dict | range):
             try:
-                return self.code.capture("item", owner[key])
+                item = self.code.capture("item", owner[key])
+                return List(item) if isinstance(owner, List) and isinstance(key, slice) else item
             except (LookupError, TypeError, ValueError):
                 raise UnsupportedError(f"{describe(owner)} has no item {describe(key)}.") from None
         view = subscript(self.code, in_memory(self.code, owner), key)
@@ -215,7 +215,7 @@ class Expressions(ABC):
 
     def _pick(self, numbers: tuple[Any, ...], at: Number) -> Any:
         if isinstance(numbers[0], tuple):
-            return tuple(self._pick(column, at) for column in zip(*numbers, strict=True))
+            return sequence_like(numbers[0], (self._pick(column, at) for column in zip(*numbers, strict=True)))
         kind = holding(list(numbers))
         return convert(self.code, self.item(arrays.array(self.code, numbers, kind.dtype), at), kind)
 
@@ -225,7 +225,7 @@ class Expressions(ABC):
         if isinstance(op, ast.MatMult):
             return reductions.matmul(self.code, left, right)
         if isinstance(op, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
-            return left + right
+            return sequence_like(left, left + right)
         return self._operate(op, left, right)
 
     def _operate(self, op: ast.AST, *operands: Any) -> Any:
@@ -247,9 +247,13 @@ class Expressions(ABC):
             return reduce(partial(apply, operator.or_), tests, False)
         if isinstance(op, ast.Eq | ast.NotEq) and isinstance(left, tuple) and isinstance(right, tuple):
             tests = (truth(self.code, self._compare(ast.Eq(), a, b)) for a, b in zip(left, right, strict=False))
-            equal = reduce(partial(apply, operator.and_), tests, len(left) == len(right))
+            equal = reduce(partial(apply, operator.and_), tests, are_alike(left, right))
             return equal if isinstance(op, ast.Eq) else apply(operator.xor, equal, True)
-        if is_known((left, right)) and isinstance(op, ast.Eq | ast.NotEq):
+        is_broadcast = {isinstance(x, tuple) for x in (left, right) if isinstance(x, tuple | np.generic)} == {
+            True,
+            False,
+        }
+        if is_known((left, right)) and isinstance(op, ast.Eq | ast.NotEq) and not is_broadcast:
             return _OPERATORS[type(op)](left, right)
         return apply(_OPERATORS[type(op)], left, right)
 
@@ -282,7 +286,9 @@ class Expressions(ABC):
             return apply_operator(
                 self.code, operator.and_ if is_and else operator.or_, first, truth(self.code, second())
             )
-        decided = (not is_and) if isinstance(first, Number) and first.kind.dtype == bool else first
+        decided = first
+        if isinstance(first, Number) and first.kind.dtype == bool:
+            decided = (not is_and) if first.kind.weak else np.bool_(not is_and)
         return self.choose(holds, second, lambda: decided) if is_and else self.choose(holds, lambda: decided, second)
 
     def _is_harmless(self, node: ast.expr) -> bool:

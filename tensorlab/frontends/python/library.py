@@ -37,7 +37,7 @@ from tensorlab.frontends.python.values import (
     numpy_kind,
     shape_of,
 )
-from tensorlab.frontends.python.views import in_memory, read, write
+from tensorlab.frontends.python.views import as_size, element, in_memory, read, subscript, write
 from tensorlab.ir import UnsupportedError
 
 Builtin = Callable[..., Any]
@@ -50,6 +50,8 @@ def _scalar(code: Code, x: Any) -> Any:
 
 
 def _cast(kind: Kind, code: Code, x: Any) -> Any:
+    if isinstance(x, View) and x.axes and x.kind == kind:
+        return x  # `np.float32(a)` is `a` itself, if that has the dtype already.
     x = _scalar(code, x) if kind.weak else read(code, x)
     if kind_of(x).is_index and kind == INT:
         return x
@@ -62,7 +64,11 @@ def _cast(kind: Kind, code: Code, x: Any) -> Any:
 def _extremum(better: Callable[..., Any], name: str, code: Code, *values: Any) -> Any:
     """Keeps the earlier of two, unless the later is better. With a NaN, it never is."""
     if len(values) == 1 and len(shape_of(values[0])) == 1:
-        return reductions.fold(name, code, values[0])
+        if values[0].kind.dtype.kind != "f":
+            return reductions.fold(name, code, values[0])
+        x = in_memory(code, values[0])
+        cleared = where(code, apply_ufunc(code, np.isnan, x), subscript(code, x, slice(1)), x)
+        return read(code, element(code, x, [as_size(code, reductions.position(name, code, cleared), "a position")]))
     values = values[0] if len(values) == 1 and isinstance(values[0], tuple) else values
     if len(values) < 2:
         raise UnsupportedError("needs several numbers, or a vector.")
@@ -127,8 +133,28 @@ def _log(code: Code, x: Any, base: Any = None) -> Any:
 
 
 def _clip(code: Code, a: Any, low: Any = None, high: Any = None) -> Any:
-    a = a if low is None else apply_ufunc(code, np.maximum, a, low)
-    return read(code, a) if high is None else apply_ufunc(code, np.minimum, a, high)
+    a = arrays.as_array(code, a)
+    if (dtype := kind_of(a).dtype).kind in "iu":
+        low = _within(code, max, low, np.iinfo(dtype).min)
+        high = _within(code, min, high, np.iinfo(dtype).max)
+    bounds = [(ufunc, x) for ufunc, x in ((np.maximum, low), (np.minimum, high)) if x is not None]
+    dtype = common_kind([a, *(x for _, x in bounds)]).dtype
+    a = a if bounds and dtype == kind_of(a).dtype else arrays.astype(code, a, dtype)
+    for ufunc, bound in bounds:
+        a = apply_ufunc(code, ufunc, a, bound)
+    return a
+
+
+def _within(code: Code, nearer: Callable[..., Any], bound: Any, limit: int) -> Any:
+    """A Python integer as a bound of `np.clip`, which may lie beyond the array's dtype."""
+    if bound is None or not (kind_of(bound).weak and kind_of(bound).dtype.kind == "i"):
+        return bound
+    return nearer(bound, limit) if is_known(bound) else SCALAR_FUNCTIONS[nearer](code, bound, min(limit, 2**63 - 1))
+
+
+def _where(code: Code, condition: Any, x: Any, y: Any) -> Any:
+    chosen = where(code, condition, x, y)
+    return chosen if shape_of(chosen) else arrays.array(code, chosen)
 
 
 def _norm(code: Code, x: Any, *, axis: Any = None, keepdims: Any = False) -> Any:
@@ -149,9 +175,9 @@ def _without_dtype(name: str) -> Builtin:
 def _reshape(code: Code, a: Any, *shape: Any) -> View | Number:
     """NumPy's result may share memory with `a`. The copy stands for it as long as neither is written."""
     copy = arrays.reshaped(code, a, *shape)
-    if not (isinstance(a, View) and copy.shape):
+    if not isinstance(a, View):
         return copy
-    view = in_memory(code, copy, code.assignee)
+    view = in_memory(code, copy, code.assignee) if copy.shape else arrays.array(code, copy)
     code.note_copy(a.buffer, view.buffer, is_shared=True)
     return view
 
@@ -244,7 +270,7 @@ FUNCTIONS: dict[Any, Builtin] = {
     np.ones: lambda code, shape, dtype=None: arrays.full(code, shape, 1.0, dtype),
     np.ones_like: lambda code, a, dtype=None: arrays.full(code, fill_value=1, **arrays.like(a, dtype)),
     np.outer: reductions.outer,
-    np.where: lambda code, condition, x, y: where(code, condition, x, y),
+    np.where: _where,
     np.zeros: lambda code, shape, dtype=None: arrays.full(code, shape, 0.0, dtype),
     np.zeros_like: lambda code, a, dtype=None: arrays.full(code, fill_value=0, **arrays.like(a, dtype)),
 }

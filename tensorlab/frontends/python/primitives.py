@@ -63,6 +63,17 @@ class Primitives:
         return Primitives(self.code, BOOL, self.shape)
 
 
+def require(code: Code, holds: Value, message: str) -> None:
+    """Asserts a boolean, or every element of a tensor of them."""
+    if isinstance(holds.type, TensorType):
+        scalar = holds.type.with_shape(())
+        body = code.region([scalar, scalar], partial(code.build, "stablehlo.and"), "stablehlo.return")
+        operands, attrs = [holds, code.constant(True, scalar, "stablehlo")], {"dimensions": range(len(holds.type.dims))}
+        every = code.create("stablehlo.reduce", operands, attrs=attrs, regions=[body], results=scalar)
+        holds = code.emit("tensor.extract", every.result)
+    code.cf.assert_(holds, msg=message)
+
+
 # Conversions.
 
 

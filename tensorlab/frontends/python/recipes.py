@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.frontends.python.primitives import Primitives
+from tensorlab.frontends.python.primitives import Primitives, require
 from tensorlab.ir import Value
 
 Recipe = Callable[..., Value]
@@ -85,8 +85,8 @@ def _power(p: Primitives, a: Any, b: Any) -> Value:
     if p.letter == "u" and not p.shape:  # The exponent's top bit is not a sign.
         half = p.code.emit("math.ipowi", p("multiply", a, a), p("down", b, 1))
         return p("select", p.compare("eq", p("and", b, 1), 0), half, p("multiply", half, a))
-    if p.letter == "i" and not p.shape and not _is_above(b, -1):
-        p.code.cf.assert_(p.compare("ge", b, 0), msg="an integer is raised to a negative integer power")
+    if p.letter == "i" and not _is_above(b, -1):
+        require(p.code, p.compare("ge", b, 0), "an integer is raised to a negative integer power")
     return p("power", a, b)
 
 
@@ -109,7 +109,8 @@ def _ignoring_nan(name: str, p: Primitives, a: Any, b: Any) -> Value:
 
 
 def _sign(p: Primitives, x: Any) -> Value:
-    rest = p("select", p.compare("lt", x, 0), -1, x) if p.letter != "u" else x
+    zero_or_nan = p("abs", x) if p.letter == "f" else x
+    rest = p("select", p.compare("lt", x, 0), -1, zero_or_nan) if p.letter != "u" else x
     return p("select", p.compare("gt", x, 0), 1, rest)
 
 

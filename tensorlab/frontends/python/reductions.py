@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.frontends.python.arithmetic import apply_ufunc, where
-from tensorlab.frontends.python.arrays import as_axes, astype, iota, require_array, reshaped, size_of
+from tensorlab.frontends.python.arrays import as_array, as_axes, astype, iota, require_array, reshaped, size_of
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.primitives import (
     common_shape,
@@ -27,7 +27,6 @@ from tensorlab.frontends.python.values import (
     View,
     as_number,
     common_kind,
-    is_array,
     is_known,
     numpy_kind,
     shape_of,
@@ -176,17 +175,16 @@ def matmul(code: Code, a: Any, b: Any) -> Any:
     }
     operands = [convert(code, x, kind, each).value for x, each in zip((a, b), shapes, strict=True)]
     type = TensorType(static(shape), type_of_dtype(kind.dtype))
-    product = Number(
-        code.emit("stablehlo.dot_general", *operands, dot_dimension_numbers=numbers, results=type), kind, shape
-    )
+    attrs = {"dot_dimension_numbers": numbers, "precision_config": ["HIGHEST"] * 2}  # A GPU's default is TF32.
+    product = Number(code.emit("stablehlo.dot_general", *operands, **attrs, results=type), kind, shape)
     if len(a.shape) == 2 < len(b.shape):  # The rows came out before the stack of matrices.
         return transpose(code, product, [*range(1, len(shape) - 1), 0, len(shape) - 1])
     return reshape(code, product, shape)
 
 
 def dot(code: Code, a: Any, b: Any) -> Any:
-    if not (is_array(a) and is_array(b)):
-        return apply_ufunc(code, np.multiply, a, b)
+    if not (shape_of(a) and shape_of(b)):
+        return apply_ufunc(code, np.multiply, as_array(code, a), as_array(code, b))
     if len(shape_of(b)) > 2:
         raise UnsupportedError("np.dot is supported only if its second operand is a vector or a matrix. Use @.")
     return matmul(code, a, b)

@@ -191,7 +191,7 @@ class Call(Expressions):
     def _place(self, target: ast.Subscript) -> View:
         if not is_array(owner := self.evaluate(target.value)):
             raise UnsupportedError(f"only an array's items can be assigned, and this is {describe(owner)}.")
-        return subscript(self.code, in_memory(self.code, owner), self.key(target.slice))
+        return subscript(self.code, in_memory(self.code, owner), self.evaluate(target.slice))
 
     def _update(self, node: ast.AugAssign) -> None:
         code, target = self.code, node.target
@@ -200,9 +200,10 @@ class Call(Expressions):
         if isinstance(old, tuple):
             raise UnsupportedError("a tuple or a list cannot be changed. Use an array.")
         new = self.binary(node.op, old, self.evaluate(node.value))
+        is_element = isinstance(target, ast.Subscript) and not shape_of(place)
         if not isinstance(place, View):
             self.assign(target, new)
-        elif place.axes and not np.can_cast(kind_of(new).dtype, place.kind.dtype, "same_kind"):
+        elif not is_element and not np.can_cast(kind_of(new).dtype, place.kind.dtype, "same_kind"):
             raise UnsupportedError(f"cannot update an array of {place.kind.dtype} in place with {kind_of(new).dtype}.")
         else:
             assign(code, place, new)

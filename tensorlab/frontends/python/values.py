@@ -60,6 +60,14 @@ def numpy_kind(dtype: Any) -> Kind:
     return Kind(dtype.newbyteorder("="))
 
 
+def require_plain(name: str, x: Any) -> None:
+    """Refuses an array that is more than its elements, such as one with a mask or a unit, or whose `*` is a product."""
+    if isinstance(x, np.ndarray) and type(x) not in (np.ndarray, np.memmap):
+        raise UnsupportedError(
+            f"'{name}' is a {type(x).__name__}, and only plain arrays are supported. Use np.asarray."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Number:
     """A scalar that the program computes or, if it has a shape, a tensor."""
@@ -69,6 +77,21 @@ class Number:
     shape: Shape = ()
     is_natural: bool = False
     """Whether it is evidently not negative."""
+
+
+class List(tuple[Any, ...]):
+    """A list, which a kernel cannot change. It differs from a tuple in a comparison, and as a subscript."""
+
+    __slots__ = ()
+
+
+def are_alike(a: Any, b: Any) -> bool:
+    """Whether they are both tuples or both lists, of one length."""
+    return isinstance(a, tuple) and isinstance(b, tuple) and (len(a), type(a) is List) == (len(b), type(b) is List)
+
+
+def sequence_like(original: Any, items: Iterable[Any]) -> tuple[Any, ...]:
+    return List(items) if isinstance(original, list | List) else tuple(items)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +152,7 @@ def kind_of(x: Any) -> Kind:
         return numpy_kind(x.dtype)
     if isinstance(x, bool | int | float):
         return BOOL if isinstance(x, bool) else INT if isinstance(x, int) else FLOAT
-    hint = " A list is read as a tuple: np.array and np.full make arrays." * isinstance(x, tuple)
+    hint = " np.array and np.full make arrays." * isinstance(x, tuple)
     raise UnsupportedError(f"needs a {'real ' * isinstance(x, Complex)}number or an array, not {describe(x)}.{hint}")
 
 
@@ -180,6 +203,8 @@ def describe(x: Any) -> str:
     if isinstance(x, Number | View):
         dtype = type(x.kind.example).__name__ if x.kind.weak else x.kind.dtype
         return f"an array of {dtype} with the shape {spell(x.shape)}" if is_array(x) else f"a run-time {dtype}"
-    if isinstance(x, tuple | Complex):
-        return f"a tuple of {len(x)}" if isinstance(x, tuple) else "a complex number"
+    if isinstance(x, tuple):
+        return f"a {'list' if isinstance(x, List) else 'tuple'} of {len(x)}"
+    if isinstance(x, Complex):
+        return "a complex number"
     return f"'{x.__name__}'" if isinstance(getattr(x, "__name__", None), str) else f"{x!r:.60}"

@@ -26,9 +26,12 @@ from tensorlab.frontends.python.values import (
     Kind,
     Number,
     View,
+    are_alike,
     describe,
     is_array,
     is_natural,
+    sequence_like,
+    shape_of,
     static,
 )
 from tensorlab.frontends.python.views import in_memory, put, read
@@ -73,14 +76,15 @@ def _parts(x: Any) -> tuple[Any, Any]:
 
 def is_same(a: Any, b: Any) -> bool:
     if isinstance(a, tuple) and isinstance(b, tuple):
-        return len(a) == len(b) and all(map(is_same, a, b))
+        return are_alike(a, b) and all(map(is_same, a, b))
     if type(a) is not type(b) or not isinstance(a, (Slot, View, str, np.dtype, *KNOWN_NUMBERS)):
         return a is b
     return bool(a == b) and not (isinstance(a, float | np.floating) and np.signbit(a) != np.signbit(b))
 
 
 def _is_scalar(binding: Any) -> bool:
-    return isinstance(binding, (Slot, Number, *KNOWN_NUMBERS)) and not is_array(binding)
+    """An array of rank 0 counts as one."""
+    return isinstance(binding, (Slot, Number, View, *KNOWN_NUMBERS)) and not shape_of(binding)
 
 
 def _example(binding: Any) -> Any:
@@ -105,7 +109,7 @@ class Variables:
     def bind(self, name: str, x: Any) -> Any:
         """Assigns a value, and gives what the name is then bound to."""
         if isinstance(x, tuple):
-            return tuple(self.bind(f"{name}.{at}", item) for at, item in enumerate(x))
+            return sequence_like(x, (self.bind(f"{name}.{at}", item) for at, item in enumerate(x)))
         if isinstance(x, Complex):
             return Complex(*self.bind(name, _parts(x)))
         if not isinstance(x, Number) or x.value in self.code.bounds.sizes:
@@ -124,7 +128,7 @@ class Variables:
             return Number(loaded, binding.kind, is_natural=binding.is_natural)
         if isinstance(binding, Complex):
             return Complex(*self.value(_parts(binding)))
-        return tuple(map(self.value, binding)) if isinstance(binding, tuple) else binding
+        return sequence_like(binding, map(self.value, binding)) if isinstance(binding, tuple) else binding
 
     # Where paths meet.
 
@@ -170,20 +174,20 @@ class Variables:
     def home(self, name: str, bindings: Sequence[Any], is_sure: bool = True) -> Any:
         """A place that can hold any of these. Without any, it is for the kind that gives way to all others."""
         first: Any = bindings[0] if bindings else None
-        if all(map(_is_scalar, bindings)):
+        are_arrays = bool(bindings) and all(map(is_array, bindings))
+        if all(map(_is_scalar, bindings)) and not are_arrays:
             slot = self.slot(name, holding([*map(_example, bindings)]) if bindings else BOOL)
             return replace(
                 slot, may_be_unset=not is_sure or any(getattr(each, "may_be_unset", False) for each in bindings)
             )
-        if all(isinstance(each, Complex) or _is_scalar(each) for each in bindings):
+        if all(isinstance(each, Complex) or _is_scalar(each) for each in bindings) and not are_arrays:
             return Complex(*self.home(name, [*map(_parts, bindings)], is_sure))
-        if all(isinstance(each, tuple) and len(each) == len(first) for each in bindings):
-            return tuple(
-                self.home(f"{name}.{at}", items, is_sure) for at, items in enumerate(zip(*bindings, strict=True))
-            )
+        if all(are_alike(each, first) for each in bindings):
+            columns = enumerate(zip(*bindings, strict=True))
+            return sequence_like(first, (self.home(f"{name}.{at}", items, is_sure) for at, items in columns))
         if all(is_same(each, first) for each in bindings) and self._lasts(first):
             return first
-        if all(is_array(each) and static(each.shape) == static(first.shape) for each in bindings):
+        if are_arrays and all(static(each.shape) == static(first.shape) for each in bindings):
             return self._buffer(name, bindings).whole
         shown = " on one path and ".join(list(dict.fromkeys(describe(_example(each)) for each in bindings))[:2])
         raise UnsupportedError(f"{_subject(name)} is {shown} on another, and no type holds both.")
@@ -210,8 +214,9 @@ class Variables:
     def _suits(self, home: Any, binding: Any, since: int) -> bool:
         """A buffer that is older than `since` is not the variable's own."""
         if isinstance(home, tuple):
-            is_alike = isinstance(binding, tuple) and len(home) == len(binding)
-            return is_alike and all(self._suits(a, b, since) for a, b in zip(home, binding, strict=True))
+            return are_alike(home, binding) and all(
+                self._suits(a, b, since) for a, b in zip(home, binding, strict=True)
+            )
         if isinstance(home, Complex):
             return self._suits(_parts(home), _parts(binding), since)
         if isinstance(home, Slot):
@@ -240,13 +245,18 @@ class Variables:
                 self._deposit(value, home)
                 if isinstance(source, View):
                     is_shared = buffers.count(source.buffer) > 1 or source.buffer.born <= self.born
-                    self.code.note_copy(source.buffer, home.buffer, is_shared)
+                    if isinstance(home, View):
+                        self.code.note_copy(source.buffer, home.buffer, is_shared)
+                    elif is_shared:
+                        raise UnsupportedError(
+                            "an array of rank 0 with a second name is a number on another path. Read it with [()]."
+                        )
 
     def _fetch(self, source: Any, home: Slot | View) -> Any:
         code = self.code
         if isinstance(home, Slot):
             is_there = isinstance(source, Slot) and source.memref is home.memref
-            return None if is_there else convert(code, self.value(source), home.kind)
+            return None if is_there else convert(code, read(code, self.value(source)), home.kind)
         for size, room in zip(source.shape, home.shape, strict=True):
             same_size(code, size, room, "an array that is assigned on several paths must keep its shape")
         if (

@@ -22,6 +22,7 @@ from tensorlab.frontends.python.primitives import (
 from tensorlab.frontends.python.values import (
     INDEX,
     Axis,
+    List,
     Number,
     Shape,
     Size,
@@ -82,7 +83,7 @@ def _from_either_end(code: Code, x: Any, size: Size, role: str) -> Size:
 def _position(code: Code, view: View, axis: Axis, x: Any) -> Size:
     if shape_of(x) or isinstance(x, tuple):
         raise UnsupportedError("an array or a list as a subscript is not supported. Write a loop over its elements.")
-    if isinstance(x, bool | np.bool_ | Number) and kind_of(x).dtype.kind == "b":
+    if isinstance(x, bool | np.bool_ | Number | View) and kind_of(x).dtype.kind == "b":
         raise UnsupportedError("a boolean as a subscript is not supported. Convert it with int().")
     at = _from_either_end(code, x, axis.size, "a subscript")
     is_own = axis.along is not None and axis == view.buffer.whole.axes[axis.along]
@@ -121,7 +122,7 @@ def _span(code: Code, part: slice, size: Size) -> tuple[Size, Size, Size]:
 
 def subscript(code: Code, view: View, key: Any) -> View:
     """`view[key]`. A single element is a view without axes."""
-    parts = list(key) if isinstance(key, tuple) else [key]
+    parts = list(key) if isinstance(key, tuple) and not isinstance(key, List) else [key]
     used = sum(part is not None and part is not ... for part in parts)
     if used > len(view.axes) or sum(part is ... for part in parts) > 1:
         raise UnsupportedError(f"has {counted(used, 'subscript')} for an array of the shape {spell(view.shape)}.")
