@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -41,6 +42,8 @@ def read_arguments(parser: argparse.ArgumentParser, words: Sequence[str]) -> arg
             names = [*passes(), *(name.lstrip("-") for name in known)]
             parser.error(f"unknown option or pass '{word}'.{suggestion(flag[1], names, '--')}")
     options = parser.parse_intermixed_args(spelled)
+    if re.fullmatch(r"\w[\w-]*", options.file) and not os.path.exists(options.file) and find_pass(options.file):
+        parser.error(f"'{options.file}' is a pass, not a file. A pipeline with spaces in it needs quotes.")
     try:
         options.steps = steps_of(options.pass_pipeline)
     except Error as error:
@@ -55,11 +58,25 @@ def read_input(options: argparse.Namespace) -> tuple[str, str]:
     return read_text(options.file), options.file
 
 
+def overwrites_input(options: argparse.Namespace) -> bool:
+    """Whether `-o` names the file that is read: by any path or link, or as standard input."""
+    output = os.path.expanduser(options.output)
+    try:
+        read = os.fstat(0) if options.file == "-" else os.stat(os.path.expanduser(options.file))
+        return os.path.isfile(output) and os.path.samestat(read, os.stat(output))
+    except (OSError, ValueError):  # Reading the input will say what is wrong with it.
+        return False
+
+
+def language_of(text: str, name: str, options: argparse.Namespace) -> str:
+    language: str = options.lang or name.rpartition(".")[2].lower()
+    if language in READERS:
+        return language
+    return "toy" if re.search(r"^def \w+\(", text, re.MULTILINE) else "mlir"
+
+
 def read_program(text: str, name: str, options: argparse.Namespace) -> Module:
-    language = options.lang or name.rpartition(".")[2].lower()
-    if language not in READERS and re.search(r"^def \w+\(", text, re.MULTILINE):
-        language = "toy"
-    return READERS.get(language, READERS["mlir"])(text, filename=name)
+    return READERS[language_of(text, name, options)](text, filename=name)
 
 
 def pipeline_of(options: argparse.Namespace) -> list[Pass]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import argparse
 import os
-import shutil
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from tensorlab.ir import Error
+from tensorlab.syntax.saving import write
 
 _PACKAGE = Path(__file__).parents[1]
 _TUTORIALS = "notebooks/*.ipynb"
@@ -59,7 +59,7 @@ def _copy_course(folder: Path) -> Path:
                 copy = folder / original.relative_to(source)
                 if not os.path.lexists(copy):
                     copy.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(original, copy)
+                    write(copy, original.read_bytes())
     except OSError as error:
         raise Error(f"cannot copy the tutorials to '{folder}': {error.strerror}. Name another folder.") from None
     return min(source.glob(_TUTORIALS)).relative_to(source)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from tensorlab.cli import common
 from tensorlab.cli.expectations import unmet_expectations
 from tensorlab.ir import Error
 from tensorlab.rewrite import apply
 from tensorlab.syntax import source_of
+from tensorlab.syntax.saving import destination, write
 
 _MARKER = "// -----"
 _DEFAULTS = {"split-input-file": _MARKER, "verify-diagnostics": "all"}
@@ -43,6 +44,8 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     ]
     options = common.read_arguments(parser, words)
     steps, (text, name) = common.pipeline_of(options), common.read_input(options)
+    if _replaces_toy(text, name, options):
+        parser.error("the output is MLIR, and would replace a Toy program. Give -o another file.")
     outputs, failed = [], False
     for part in _parts(source_of(text).text, options.split_input_file):
         output, errors = "", []
@@ -60,8 +63,16 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     if options.output == "-":
         sys.stdout.write(f"{options.split_input_file}\n".join(outputs))
     elif not failed:  # A failed run leaves an earlier output as it was.
-        _write(Path(options.output), f"{options.split_input_file}\n".join(outputs))
+        if not all(outputs) and common.overwrites_input(options):
+            parser.error("the output lacks what had an error, and would replace it. Give -o another file.")
+        write(destination(options.output, "program"), f"{options.split_input_file}\n".join(outputs).encode())
     return int(failed)
+
+
+def _replaces_toy(text: str, name: str, options: argparse.Namespace) -> bool:
+    if common.overwrites_input(options):
+        return common.language_of(text, name, options) == "toy"
+    return str(options.output).lower().endswith(".toy") and os.path.isfile(options.output)
 
 
 def _parts(text: str, marker: str | None) -> Iterator[str]:
@@ -70,10 +81,3 @@ def _parts(text: str, marker: str | None) -> Iterator[str]:
     for part in re.split(rf"^[ \t]*{re.escape(marker)}[ \t]*$", text, flags=re.MULTILINE) if marker else [text]:
         yield "\n" * lines + part
         lines += part.count("\n")
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise Error(f"cannot write {path}: {error.strerror}.") from None

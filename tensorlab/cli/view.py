@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
-from pathlib import Path
 
 from tensorlab.cli import common
 
@@ -24,7 +23,7 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     options = common.read_arguments(parser, words)
     if options.rewrites < 0:
         parser.error("--rewrites takes 0 or more.")
-    if Path(options.output).resolve() == Path(options.file).resolve():
+    if common.overwrites_input(options):
         parser.error("the report would overwrite the program. Give -o another file.")
     steps, (text, name) = common.pipeline_of(options), common.read_input(options)
     trace, failure = trace_until_failure(common.read_program(text, name, options), steps)

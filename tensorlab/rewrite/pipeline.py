@@ -112,6 +112,8 @@ def _options(found: Pass, text: str) -> dict[str, Any]:
     """`{key=1 flag}`, as keyword arguments of the types that the pass's parameters are annotated with."""
     parameters = inspect.signature(found.run).parameters.values()
     known = {each.name.replace("_", "-"): each for each in parameters if each.kind is each.KEYWORD_ONLY}
+    if stray := _OPTION.sub("", text).replace(",", "").strip():
+        raise Error(f"cannot read {stray!r} in the options of '{found.name}'. Write them as {{key=1 flag}}.")
     options = {}
     for key, value in _OPTION.findall(text):
         if key not in known:

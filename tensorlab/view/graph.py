@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from tensorlab.ir import Error, counted
+from tensorlab.syntax.saving import destination, write
 from tensorlab.view import markup
 from tensorlab.view.dot import to_dot
 from tensorlab.view.layout import render, to_svg
 from tensorlab.view.legend import legend_html
 from tensorlab.view.picture import Picture
-from tensorlab.view.saving import destination, write
 
 _POINTS = re.compile(r'="([\d.]+)pt"')
 _PIXELS_PER_POINT = 1.15

@@ -155,3 +155,46 @@ def test_the_installed_opt_does_not_load_jax():
     done = subprocess.run(command, input=PROGRAM, capture_output=True, text=True, check=True)
     assert "arith.muli" in done.stdout
     assert " jax\n" not in done.stderr
+
+
+TOY_SOURCE = "def main() {\n  print([1, 2]);\n}\n"
+EXPECTING = "func.func private @kept()\n// -----\n// expected-error @+1 {{f33}}\nfunc.func private @f(f33)\n"
+
+
+@pytest.mark.parametrize("link", [None, Path.symlink_to, Path.hardlink_to])
+@pytest.mark.parametrize(
+    ("words", "name", "text"),
+    [
+        (["opt"], "a.toy", TOY_SOURCE),
+        (["opt"], "a.txt", TOY_SOURCE),
+        (["opt", "--split-input-file", "--verify-diagnostics"], "a.mlir", EXPECTING),
+        (["view"], "a.mlir", PROGRAM),
+    ],
+)
+def test_an_input_is_not_replaced_by_less_than_itself(command, tmp_path, words, name, text, link):
+    file = output = tmp_path / name
+    file.write_text(text)
+    if link:
+        link(output := tmp_path / "other", file)
+    status, _, complaint = command(*words, file, "-o", output)
+    assert status == 2 and "Give -o another file" in complaint and file.read_text() == text
+
+
+def test_opt_does_not_put_mlir_in_place_of_another_toy_program(command, tmp_path):
+    (file := tmp_path / "a.toy").write_text(TOY_SOURCE)
+    assert command("opt", "-o", file)[0] == 2 and file.read_text() == TOY_SOURCE
+
+
+def test_opt_can_rewrite_mlir_in_place(command, tmp_path):
+    (file := tmp_path / "a.mlir").write_text(PROGRAM)
+    assert command("opt", file, "--cse", "-o", file) == (0, "", "")
+    assert file.read_text() == str(tl.apply(tl.parse(PROGRAM), "cse"))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [(["-p", "canonicalize,", "cse"], "needs quotes"), (["--canonicalize=top-down ?"], "cannot read '?'")],
+)
+def test_no_word_of_a_pipeline_is_skipped(command, words, message):
+    status, output, complaint = command("opt", *words)
+    assert (status, output) == (2, "") and message in complaint

@@ -11,8 +11,8 @@ from importlib.resources import files
 
 from tensorlab.ir import Error, counted
 from tensorlab.rewrite import Trace
+from tensorlab.syntax.saving import destination, write
 from tensorlab.view import markup
-from tensorlab.view.saving import destination, write
 from tensorlab.view.widgets.base import script, styles
 from tensorlab.view.widgets.timeline import Failure, Position, Timeline
 
