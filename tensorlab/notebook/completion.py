@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from types import FunctionType
 from typing import Any, NamedTuple
 
+from tensorlab.backends.running import BACKENDS
 from tensorlab.frontends.files import READERS
 from tensorlab.frontends.toy.parser import KEYWORDS
 from tensorlab.ir import Module, Mutator, all_dialects, all_op_decls
@@ -28,7 +29,7 @@ _SCALARS = (
 _CONTAINERS = ("tensor<", "memref<", "vector<", "tuple<")
 
 # Each of these matches a line that ends, at the cursor, in what it is named after.
-_IN_PIPELINE = re.compile(r"""\s-p(?:=|\s+)(?!-)(?:"[^"]*|'[^']*|(?:[^\s{"']|\{[^}]*+\}?)*+)\Z""")
+_IN_PIPELINE = re.compile(r"""\s-p(?:=|\s+)(?!-)(?:"[^"]*|'[^']*|(?:,\s++(?!-)|[^\s{"']|\{[^}]*+\}?)*+)\Z""")
 _IN_PASS_OPTIONS = re.compile(r"(?<![\w-])([\w-]++)\{([^}]*+)\Z")
 _IN_OPTION_VALUE = re.compile(r"""\s(--?[a-z]+)(?:=|\s+)["']?\w*\Z""")
 _AT_OP = re.compile(r'(?:^|\{|^\s*%[^=(]*=)\s*"?\Z')
@@ -86,8 +87,6 @@ def _variables(typed: str, namespace: Mapping[str, Any], suits: Callable[[Any], 
 
 def _choices(flag: str) -> Iterable[str] | None:
     if flag == "--backend":
-        from tensorlab.backends.running import BACKENDS  # Slow to load, and few cells need it.
-
         return BACKENDS
     return {"--show": SHOWS, "--lang": READERS, "--check": CHECKS, "--device": ("cpu", "gpu", "tpu"), "-o": ()}.get(
         flag

@@ -40,9 +40,11 @@ def _answer_first(kernel: Any, name: str, answer: Answer) -> None:
     original = getattr(current, "before_tensorlab", current)
 
     def handler(code: str, cursor_pos: int | None, *args: Any, **kwargs: Any) -> Any:
-        with suppress(Exception):  # No cell is running that could show an error, and the request needs its reply.
+        try:
             if reply := answer(code, len(code) if cursor_pos is None else cursor_pos):
                 return reply
+        except Exception:  # No cell is running that could show an error, and the request needs its reply.
+            kernel.log.exception("tensorlab could not answer %s", name)
         return original(code, cursor_pos, *args, **kwargs)
 
     vars(handler)["before_tensorlab"] = original

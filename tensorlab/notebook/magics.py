@@ -11,12 +11,13 @@ from typing import Any
 from IPython import display as ipython
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 
+from tensorlab import backends
 from tensorlab.experiment import Comparison, Timings, benchmark, compare, trace
 from tensorlab.frontends.files import READERS, load
 from tensorlab.ir import Error, Module, ParseError, suggestion
 from tensorlab.notebook.cells import Call, locate
-from tensorlab.notebook.options import Options, Word, read_options, require_variable_name
-from tensorlab.rewrite import Trace, steps_of
+from tensorlab.notebook.options import CHECKS, SHOWS, Options, Word, read_options, require_variable_name
+from tensorlab.rewrite import Trace, passes, steps_of
 from tensorlab.syntax import read_text
 from tensorlab.view import ProgramView, bundle_of
 
@@ -24,6 +25,7 @@ Namespace = dict[str, Any]
 display: Callable[..., object] = ipython.display
 
 _PATH = re.compile(rf"\A(?:[~/]|\.\.?[/\\]|[A-Za-z]:[/\\]|[\w.-]+/[\w./-]*\Z)|\.(?:{'|'.join(READERS)})\Z")
+_VARIABLE = re.compile(r"(?<![\w.])\w+(?![\w=])")
 _TOY = re.compile(r"^\s*(?:def|struct)\s+\w+\s*[({]", re.MULTILINE)
 
 
@@ -58,7 +60,7 @@ class TensorMagics(Magics):
         namespace = self.shell.user_ns
         call = locate(self.shell, line, cell)
         options = read_options(call.source, call.start, call.end)
-        name = _name_to_bind(options, is_cell=cell is not None)
+        name = _name_to_bind(options, namespace, is_cell=cell is not None)
         language = options.language.text if options.language else None
         if cell is not None:
             module = _module_in_cell(call, language)
@@ -77,6 +79,7 @@ class TensorMagics(Magics):
         if options.pipeline:
             with _blaming(options.pipeline):
                 steps = steps_of(options.pipeline.text, namespace)
+            _refuse_to_replace(name, [step.name for step in steps], namespace)
             run = trace(module, steps, check=checking if options.check else False)
             module = run.module
         timed: Comparison | Timings | None = None
@@ -112,13 +115,35 @@ def _blaming(word: Word) -> Iterator[None]:
         raise
 
 
-def _name_to_bind(options: Options, is_cell: bool) -> Word | None:
+def _name_to_bind(options: Options, namespace: Namespace, is_cell: bool) -> Word | None:
+    if is_cell and options.subject and options.subject_follows:
+        _refuse_stray(options.subject, options.subject_follows, namespace)
     if is_cell and options.subject and options.name:
         raise Error(f"the module is already called {options.subject.text!r}.", options.name.location)
     name = options.name or (options.subject if is_cell else None)
     if name:
         require_variable_name(name)
+    used = [options.pipeline, options.device, *(options.arguments or ())]
+    _refuse_to_replace(name, [found for word in used if word for found in _VARIABLE.findall(word.text)], namespace)
     return name
+
+
+def _holds_other_than_a_module(name: str, namespace: Namespace) -> bool:
+    return name in namespace and not isinstance(namespace[name], Module)
+
+
+def _refuse_stray(word: Word, flag: str, namespace: Namespace) -> None:
+    """After an option, a word that already means something was meant for that option, and not as the cell's name."""
+    is_taken = word.text in (*SHOWS, *CHECKS, *passes()) and word.text not in namespace
+    if is_taken or _holds_other_than_a_module(word.text, namespace):
+        hint = "Passes are separated by commas" if flag == "-p" else f"It does not belong to {flag}"
+        raise Error(f"did not expect {word.text!r} here. {hint}, and the module's name comes first.", word.location)
+
+
+def _refuse_to_replace(name: Word | None, used: list[str], namespace: Namespace) -> None:
+    if name and name.text in used and _holds_other_than_a_module(name.text, namespace):
+        message = f"this line uses the variable {name.text!r}, which the module would replace. Choose another name."
+        raise Error(message, name.location)
 
 
 def _evaluate(word: Word, namespace: Namespace) -> Any:
@@ -131,9 +156,10 @@ def _evaluate(word: Word, namespace: Namespace) -> Any:
         hint = "Put an expression with spaces in parentheses."
         raise Error(f"{word.text!r} is not a Python expression. {hint}", word.location) from None
     except Error as error:
-        raise error.at(word.location) from None
+        error.at(word.location)
+        raise
     except Exception as error:
-        raise Error(f"{word.text} raised {type(error).__name__}: {error}", word.location) from None
+        raise Error(f"{word.text} raised {type(error).__name__}: {error}", word.location) from error
 
 
 def _module_in_cell(call: Call, language: str | None) -> Module:
@@ -169,9 +195,8 @@ def _device(options: Options, namespace: Namespace) -> Any:
 
 
 def _run(module: Module, arguments: tuple[Any, ...], options: Options, device: Any) -> Any:
-    from tensorlab.backends import run  # Loads JAX, which a cell that only shows a program does not need.
-
-    return run(module, *arguments, backend=options.backend.text if options.backend else "jax", device=device)
+    backend = options.backend.text if options.backend else "jax"
+    return backends.run(module, *arguments, backend=backend, device=device)
 
 
 def _subjects(

@@ -40,6 +40,8 @@ class Word(NamedTuple):
 class Options:
     subject: Word | None = None
     """The one word that belongs to no option."""
+    subject_follows: str | None = None
+    """The option before it, unless it stands first."""
     name: Word | None = None
     pipeline: Word | None = None
     language: Word | None = None
@@ -58,16 +60,18 @@ def read_options(source: Source, start: int, end: int) -> Options:
     """The options that stand between two offsets of a cell."""
     options = Options()
     words = list(_split(source, start, end))[::-1]
+    flag = None
     while words:
         word = words.pop()
         if _is_option(word, options):
+            flag = word.text.partition("=")[0]
             _read_option(word, words, options)
         elif options.subject is None:
-            options.subject = word
+            options.subject, options.subject_follows = word, flag
         else:
             if hint := look_alike(options.subject.text + word.text):
                 raise Error(f"cannot read this line.{hint}", word.location)
-            hint = " A pipeline with spaces in it needs quotes." if options.pipeline else ""
+            hint = " Passes are separated by commas." if options.pipeline else ""
             raise Error(f"did not expect {word.text!r} here.{hint}", word.location)
     choices = ("--show", options.show, SHOWS), ("--lang", options.language, READERS), ("--check", options.check, CHECKS)
     for flag, choice, known in choices:
@@ -117,11 +121,21 @@ def _read_option(word: Word, following: list[Word], options: Options) -> None:
         while following and not _is_option(following[-1], options):
             options.arguments.append(following.pop())
     elif following and not following[-1].text.startswith("-"):
-        setattr(options, name, following.pop())
+        setattr(options, name, _pipeline(following) if name == "pipeline" else following.pop())
     elif name == "check":
         options.check = Word(CHECKS[0], word.location)
     else:
         raise Error(f"{flag} needs {wanted}.", word.location)
+
+
+def _pipeline(following: list[Word]) -> Word:
+    """A space beside a comma, or before a pass's options, does not end it."""
+    text, location = following.pop()
+    while following and not following[-1].text.startswith("-"):
+        if not text.rstrip().endswith(",") and not following[-1].text.startswith((",", "{")):
+            break
+        text += f" {following.pop().text}"
+    return Word(text, location)
 
 
 def _split(source: Source, start: int, end: int) -> Iterator[Word]:

@@ -97,7 +97,7 @@ def test_an_error_counts_lines_as_the_cell_does(notebook, above, line):
         ("m --widget=yes", "takes no value", "--widget"),
         ("m --show text --widget", "cannot go with --widget", "--widget"),
         ("m -p canonicalise", "Did you mean 'canonicalize'", "canonicalise"),
-        ("m -p cse inline", "needs quotes", "inline"),
+        ("m -p cse inline", "separated by commas", "inline"),
         ("m -p cse -p inline", "twice", "-p inline"),
         ("m -p 'cse", "never closed", "'cse"),
         ("m --backend reference", "add --run", "reference"),
@@ -231,3 +231,44 @@ def test_time_shows_a_benchmark_or_with_passes_a_comparison(notebook):
     assert texts("--time --show none --device cpu")[-1].startswith("Timed module on 2 generated arguments")
     *_, comparison, _ = texts("-p cse --time --run 3 ys")
     assert comparison.startswith("Agree") and "Timed before, after on 2 given arguments" in comparison
+
+
+SQUARE = "square = tl.rule('arith.muli(x, x) -> x')"
+
+
+@pytest.mark.parametrize("pipeline", ["cse, square", "cse ,square", "cse , square", "canonicalize {top-down}, square"])
+def test_a_pipeline_goes_on_after_a_space_beside_a_comma(notebook, pipeline):
+    notebook.run(SQUARE)
+    rule = notebook.variables["square"]
+    (output,) = notebook.run(f"%%tensorir -p {pipeline} --check\n{PROGRAM}")
+    assert "Differ" in output["text/plain"] and notebook.variables["square"] is rule
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("-p cse square --check", "separated by commas"),
+        ("-p cse inline", "separated by commas"),
+        ("-p cse, sqare", "Did you mean 'square'"),
+        ("--widget ys", "does not belong to --widget"),
+        ("--show graph text", "does not belong to --show"),
+        ("--run 1 --backend reference ys", "does not belong to --backend"),
+        ("square -p cse,square", "would replace"),
+        ("-o square -p both", "would replace"),
+        ("both -p both", "would replace"),
+        ("ys --run 1 (ys+1)", "would replace"),
+    ],
+)
+def test_a_cell_does_not_take_a_variable_that_it_was_meant_to_use(notebook, line, message):
+    notebook.run(f"{SQUARE}\nboth = 'cse,square'")
+    before = {name: notebook.variables.get(name) for name in ("square", "both", "ys", "inline", "text")}
+    assert message in notebook.fail(f"%%tensorir {line}\n{PROGRAM}")
+    assert all(notebook.variables.get(name) is value for name, value in before.items())
+
+
+@pytest.mark.parametrize("line", ["cse -p cse", "-p cse smaller", "ys -p cse"])
+def test_a_cell_can_bind_its_name_again(notebook, line):
+    for _ in range(2):
+        notebook.run(f"%%tensorir {line} --show none\n{PROGRAM}")
+    name = line.replace("-p cse", "").strip()
+    assert op_names(notebook.variables[name]) == ["arith.muli", "arith.addi"]
