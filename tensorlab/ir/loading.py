@@ -12,7 +12,7 @@ from typing import Any
 from tensorlab.ir.errors import UnsupportedError
 
 importing = threading.RLock()
-"""Held during a late import. A registry is read under it, since a module registers things before it is whole."""
+"""Held during a late import."""
 
 _is_jax_lost = False
 
@@ -50,7 +50,7 @@ def loading_jax() -> AbstractContextManager[None]:
 
 
 def if_imported(name: str) -> Any:
-    """A package that somebody has imported, or else `None`. If another thread is still importing it, this waits."""
+    """A module that somebody has imported, or else `None`. If another thread is still importing it, this waits."""
     return import_module(name) if sys.modules.get(name) else None
 
 

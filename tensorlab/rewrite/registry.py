@@ -65,7 +65,7 @@ def find_pass(name: str) -> Pass | None:
         own = set(module.rpartition(".")[2].split("_"))
         return len(words & own) / len(words | own)
 
-    with importing:
+    with importing:  # A pass registers before its module is whole.
         for module in sorted(_transform_modules(), key=likeness, reverse=True):
             if name in _passes:
                 break
