@@ -8,6 +8,7 @@ from itertools import combinations, pairwise
 
 from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, Facts, If, Load, Loop, Statement
 from tensorlab.analysis.nests.arithmetic import compare, floordiv, is_speculatable, negation
+from tensorlab.analysis.nests.expressions import wrapped
 from tensorlab.analysis.nests.rewriting import Copier, with_bodies
 from tensorlab.analysis.nests.text import heading
 from tensorlab.dialects.loop.dialect import LABEL
@@ -190,7 +191,8 @@ def fuse(draft: Draft, first: str, second: str) -> Draft:
     facts = draft.facts(a)
     x, y = (a, b) if a.step is b.step and a.step.number == 1 else (from_zero(a), from_zero(b))
     excess = (x.stop - x.start) - (y.stop - y.start)
-    if not (facts.proves(excess) and facts.proves(-excess)):
+    # Of two loops whose lengths differ by 2**64, one has too many iterations to finish, or neither has any.
+    if wrapped(excess).number != 0 and not (facts.proves(excess) and facts.proves(-excess)):
         message = f"'{first}' has {x.stop - x.start} trips, and '{second}' has {y.stop - y.start}."
         raise ScheduleError(message, b.location)
     if x is not a or y is not b:

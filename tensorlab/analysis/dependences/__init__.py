@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any
 
 from tensorlab.analysis.dependences.accesses import Access, Site, accesses_of
-from tensorlab.analysis.dependences.formulas import Formula, isl
+from tensorlab.analysis.dependences.formulas import Formula, coordinates, first_point, isl
 from tensorlab.analysis.nests import Body, Buffer, Expr, If, Loop, Statement, While, as_expr
 from tensorlab.analysis.nests.rewriting import substitute
 
@@ -98,10 +98,9 @@ def _evaluated(expr: Expr, access: Access, point: Iteration) -> int | None:
 
 def _first_pair(relation: Any) -> tuple[Iteration, Iteration]:
     """The earliest pair without a negative coordinate, or else any pair."""
-    pairs, variables = relation.wrap().flatten(), isl().dim_type.set
-    rank, natural = pairs.dim(variables), pairs & isl().Set.nat_universe(pairs.get_space())
-    point = (pairs if natural.is_empty() else natural.lexmin()).sample_point()
-    numbers = tuple(point.get_coordinate_val(variables, at).to_python() for at in range(rank))
+    pairs = relation.wrap().flatten()
+    natural = pairs & isl().Set.nat_universe(pairs.get_space())
+    numbers = coordinates(pairs.sample_point()) if natural.is_empty() else first_point(natural)
     return numbers[: (cut := relation.dim(isl().dim_type.in_))], numbers[cut:]
 
 

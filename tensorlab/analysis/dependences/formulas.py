@@ -11,9 +11,10 @@ from functools import cache
 from typing import Any
 
 from tensorlab.analysis.dependences.accesses import Site
-from tensorlab.analysis.nests import Apply, Buffer, Choice, Expr, Loop, Size, Var
+from tensorlab.analysis.nests import Apply, Buffer, Choice, Expr, Loop, Size, Var, Wrapped
 from tensorlab.analysis.nests.arithmetic import args_of, known
 from tensorlab.analysis.nests.facts import constraints_of
+from tensorlab.analysis.nests.intervals import GREATEST, LEAST, interval
 from tensorlab.ir import UnsupportedError, i1
 from tensorlab.ir.loading import uninterrupted
 
@@ -29,6 +30,23 @@ def isl() -> Any:
     except ImportError:
         raise UnsupportedError("dependence analysis needs islpy, which has no build for Windows.") from None
     return islpy
+
+
+def first_point(points: Any) -> tuple[int, ...]:
+    """The lexicographically least of an `isl.Set` that is bounded below and not empty.
+
+    It is found axis by axis, since isl's `lexmin` gives nothing for some unions of strided sets.
+    """
+    variables, found = isl().dim_type.set, []
+    for axis in range(points.dim(variables)):
+        found.append(least := points.dim_min_val(axis))
+        points = points.fix_val(variables, axis, least)
+    return tuple(each.to_python() for each in found)
+
+
+def coordinates(point: Any) -> tuple[int, ...]:
+    variables = isl().dim_type.set
+    return tuple(point.get_coordinate_val(variables, at).to_python() for at in range(point.get_space().dim(variables)))
 
 
 class Formula:
@@ -96,6 +114,10 @@ class Formula:
 
         if isinstance(term, Size):
             return f"{unknown} >= 0"
+        if isinstance(term, Wrapped) and not term.reads and all(abs(scale) == 1 for _, scale in term.terms):
+            (low, high), exact = interval(term.exact), self.index(term.exact, side, depth)
+            ranges = f"{LEAST} <= {unknown} <= {GREATEST} and {low} <= {exact} <= {high}"
+            return f"{ranges} and ({unknown} - ({exact})) mod {1 << 64} = 0"
         if (sides := args_of(term, "loop.wrap")) and not term.reads:
             at = self.index(sides[0], side, depth)
             return f"({at} >= 0 and {equals(sides[0])}) or ({at} < 0 and {equals(sides[0] + sides[1])})"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tensorlab.analysis.dependences import Dependence, Dependences, Iteration
 from tensorlab.analysis.dependences.accesses import Access, Site
-from tensorlab.analysis.dependences.formulas import Formula, isl
+from tensorlab.analysis.dependences.formulas import Formula, coordinates, first_point, isl
 from tensorlab.analysis.nests import Body, Expr, Loop, Size, Var, walk
 from tensorlab.analysis.nests.arithmetic import constant
 from tensorlab.analysis.nests.rewriting import Copier
@@ -121,14 +121,10 @@ def _window(domain: Any, trips: int, axis: int = 0) -> Iterator[Iteration]:
     for _ in range(trips):
         if domain.is_empty():
             return
-        first = _coordinates(domain.lexmin().sample_point(), rank)
+        first = first_point(domain)
         value = isl().Val(str(first[axis]))
         yield from [first] if axis + 1 == rank else _window(domain.fix_val(variables, axis, value), trips, axis + 1)
         domain = domain.lower_bound_val(variables, axis, value + 1)
-
-
-def _coordinates(point: Any, rank: int) -> Iteration:
-    return tuple(point.get_coordinate_val(isl().dim_type.set, at).to_python() for at in range(rank))
 
 
 def _arrows(found: Sequence[Dependence], loops: Sequence[Loop], points: Sequence[Iteration]) -> tuple[Arrow, ...]:
@@ -139,7 +135,7 @@ def _arrows(found: Sequence[Dependence], loops: Sequence[Loop], points: Sequence
         relation = relation.apply_range(_projection(each.target.site, loops))
         pairs: list[Any] = []
         relation.intersect_domain(window).intersect_range(window).wrap().flatten().foreach_point(pairs.append)
-        for numbers in (_coordinates(pair, 2 * len(loops)) for pair in pairs):
+        for numbers in map(coordinates, pairs):
             kind = "reduction" if each.commutes else each.kind
             groups[each.source, each.target].add(Arrow(numbers[: len(loops)], numbers[len(loops) :], kind))
     return tuple(sorted({arrow for arrows in groups.values() for arrow in _direct(arrows)}))

@@ -15,6 +15,7 @@ from tensorlab.analysis.nests.expressions import (
     Sum,
     Var,
     Whole,
+    Wrapped,
     as_expr,
     total,
 )

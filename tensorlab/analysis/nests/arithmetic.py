@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache, reduce
 from typing import Any
 
-from tensorlab.analysis.nests.expressions import Apply, Choice, Expr, Load, Number, Sum, as_expr, total
+from tensorlab.analysis.nests.expressions import Apply, Choice, Expr, Load, Number, Sum, as_expr, total, wrapped
 from tensorlab.ir import (
     NO_ATTRS,
     DictAttr,
@@ -82,7 +82,8 @@ def negation(condition: Expr) -> Expr:
 
 
 def times(a: Expr, b: Expr) -> Expr:
-    return apply("arith.muli", a, b)
+    """By a constant, it is exact."""
+    return a * b.number if b.number is not None else b * a.number if a.number is not None else apply("arith.muli", a, b)
 
 
 def floordiv(a: Expr, b: Expr | int) -> Expr:
@@ -90,7 +91,10 @@ def floordiv(a: Expr, b: Expr | int) -> Expr:
 
 
 def ceildiv(a: Expr, b: Expr | int) -> Expr:
-    return apply("arith.ceildivsi", a, as_expr(b))
+    """By a constant, it is a `floordiv`, whose dividend is exact."""
+    if not (divisor := as_expr(b).number):
+        return apply("arith.ceildivsi", a, as_expr(b))
+    return floordiv((a if divisor > 0 else -a) + (abs(divisor) - 1), abs(divisor))
 
 
 def mod(a: Expr, b: Expr | int) -> Expr:
@@ -125,7 +129,7 @@ def as_index(expr: Expr) -> Expr:
         if expr.name in ("arith.index_cast", "arith.extsi"):
             return as_index(expr.args[0])
         if expr.name in _INDEX_OPS:
-            return apply(expr.name, *map(as_index, expr.args))
+            return applied(expr.decl, tuple(map(as_index, expr.args)), index, expr.attrs)
     return Apply(op_decl("arith.index_cast"), (expr,), index, NO_ATTRS)
 
 
@@ -146,19 +150,20 @@ _INDEX_OPS = {f"arith.{name}" for name in ("addi", "subi", "muli", "floordivsi",
 
 
 def _index_form(expr: Apply) -> Expr:
+    def computed(exact: Expr) -> Expr:
+        return exact if "overflowFlags" in expr.attrs and "nsw" in expr.attr("overflowFlags") else wrapped(exact)
+
     match expr.name.partition(".")[2], expr.args:
         case "index_cast", [a]:
             return as_index(a)
         case "addi", [a, b]:
-            return a + b
+            return computed(a + b)
         case "subi", [a, b]:
-            return a - b
+            return computed(a - b)
         case ("muli", [a, Sum((), scale)]) | ("muli", [Sum((), scale), a]):
-            return a * scale
-        case "ceildivsi", [a, Sum((), divisor)] if divisor > 0:
-            return floordiv(a + (divisor - 1), divisor)
-        case "ceildivsi", [a, Sum((), divisor)] if divisor < 0:
-            return floordiv(-a + (-divisor - 1), -divisor)
+            return computed(a * scale)
+        case "ceildivsi", [a, Sum((), divisor)] if divisor == 1 or (divisor and a.number is not None):
+            return wrapped(ceildiv(a, divisor)) if a.number is not None else a
         case "floordivsi", [a, Sum((), divisor)] if divisor > 0:
             return _quotient(expr, a, divisor)
         case "minsi" | "maxsi" as name, [a, b] if (excess := (a - b).number) is not None:
@@ -200,6 +205,6 @@ def _selection(expr: Expr, condition: Expr, then: Expr, otherwise: Expr) -> Expr
         return apply("arith.minsi" if (predicate[1] == "l") == (then is a) else "arith.maxsi", b, a)
     if predicate == "slt" and b.number == 0 and otherwise is a and (sides := args_of(a, "arith.remsi")):
         dividend, divisor = sides
-        if then is a + divisor and (divisor.number or 0) > 0:
+        if (divisor.number or 0) > 0 and wrapped(then) is wrapped(a + divisor):
             return mod(dividend, divisor)
     return expr

@@ -2,6 +2,7 @@
 
 Expressions are interned, so equal ones are identical, and a tree may share its parts. Make them with the
 operators here and the functions of `arithmetic`, which keep index arithmetic in one normal form, the `Sum`.
+A sum is exact: it is known or declared not to wrap around. One that may is `Wrapped`.
 """
 
 from __future__ import annotations
@@ -13,6 +14,8 @@ from typing import Any, Literal
 
 from tensorlab.ir import UNKNOWN, Attribute, DictAttr, Location, MemRefType, OpDecl, Type, Value, index
 from tensorlab.ir.interning import Interned
+
+_WRAPPING = ("arith.addi", "arith.subi", "arith.muli", "arith.ceildivsi")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +52,7 @@ class Buffer:
 
 
 class Expr(metaclass=Interned):
-    """`+`, `-` and `*` by an integer are for expressions of type `index`."""
+    """`+`, `-` and `*` by an integer are for expressions of type `index`, and are those of unbounded integers."""
 
     __match_args__: tuple[str, ...] = ()
     type: Type
@@ -87,6 +90,12 @@ class Expr(metaclass=Interned):
         """How many it has, counting a shared part each time that it is used."""
         return isinstance(self, Choice) + sum([part.choices for part in self.parts])
 
+    @cached_property
+    def may_wrap(self) -> bool:
+        """Whether it has integer arithmetic that has not been shown to be exact."""
+        is_arithmetic = isinstance(self, Apply) and self.name in _WRAPPING
+        return is_arithmetic or isinstance(self, Wrapped) or any(part.may_wrap for part in self.parts)
+
     def walk(self) -> Iterator[Expr]:
         """Each distinct part once, after its own parts, and then itself."""
         seen: set[Expr] = set()
@@ -104,6 +113,12 @@ class Expr(metaclass=Interned):
     def linear(self) -> tuple[dict[Expr, int], int]:
         """An index as the coefficient of each term, and a constant."""
         return {self: 1}, 0
+
+    @property
+    def modulo_width(self) -> Expr:
+        """An index with the same 64 bits, whose coefficients and constant are indices too."""
+        terms, offset = self.linear
+        return total([(term, index.wrap(scale)) for term, scale in terms.items()], index.wrap(offset))
 
     def __add__(self, other: Expr | int) -> Expr:
         return total([(self, 1), (as_expr(other), 1)])
@@ -157,7 +172,7 @@ class Number(Expr):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sum(Expr):
-    """`constant + sum(coefficient * term)`, of type `index`. No term is a sum. Without terms, it is a constant."""
+    """`constant + sum(coefficient * term)`, of type `index`. Without terms, it is a constant."""
 
     terms: tuple[tuple[Expr, int], ...]
     constant: int
@@ -174,6 +189,20 @@ class Sum(Expr):
     @property
     def linear(self) -> tuple[dict[Expr, int], int]:
         return dict(self.terms), self.constant
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Wrapped(Sum):
+    """A sum that may wrap around at 64 bits. To an analysis it is one term, about which its own terms tell nothing."""
+
+    @property
+    def linear(self) -> tuple[dict[Expr, int], int]:
+        return {self: 1}, 0
+
+    @property
+    def exact(self) -> Expr:
+        """What it is if it does not wrap around."""
+        return total(self.terms, self.constant)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -260,7 +289,15 @@ def total(terms: Iterable[tuple[Expr, int]], constant: int = 0) -> Expr:
         constant += scale * offset
         for term, coefficient in inner.items():
             gathered[term] = gathered.get(term, 0) + scale * coefficient
-    kept = tuple([(term, wrapped) for term, scale in gathered.items() if (wrapped := index.wrap(scale))])
+    kept = tuple([(term, scale) for term, scale in gathered.items() if scale])
     if len(kept) == 1 and kept[0][1] == 1 and not constant:
         return kept[0][0]
-    return Sum(kept, index.wrap(constant))
+    return Sum(kept, constant)
+
+
+def wrapped(expr: Expr) -> Expr:
+    """The index that 64-bit arithmetic gives for a sum. It makes no difference where on the way that wraps around."""
+    terms, offset = expr.linear
+    opened = [(term.exact if isinstance(term, Wrapped) else term, scale) for term, scale in terms.items()]
+    flat = total(opened, offset).modulo_width
+    return Wrapped(flat.terms, flat.constant) if isinstance(flat, Sum) and flat.terms else flat

@@ -2,18 +2,20 @@
 
 Facts are linear inequalities over the terms of sums. A claim is proved by Fourier-Motzkin elimination, which finds
 that its opposite contradicts them. That is quick and never wrong, but it misses some truths that isl would find.
-As in `affine`, the arithmetic of subscripts and bounds is taken not to overflow.
+Both are about unbounded integers, which is right since a sum that may wrap around is a term of its own.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import gcd
 from typing import NamedTuple
 
 from tensorlab.analysis.nests.arithmetic import NEGATED, alternatives, args_of, as_index, known
-from tensorlab.analysis.nests.expressions import Apply, Buffer, Choice, Expr, Size, as_expr
+from tensorlab.analysis.nests.expressions import Apply, Buffer, Choice, Expr, Size, Wrapped, as_expr
+from tensorlab.analysis.nests.intervals import GREATEST, LEAST, MAX_SIZE, Counter, Interval, interval
 from tensorlab.analysis.nests.rewriting import substitute
 from tensorlab.analysis.nests.statements import Effect, Loop, Statement
 from tensorlab.ir import IntegerType, Value, i1
@@ -22,6 +24,8 @@ _MAX_ROWS = 200
 """Elimination can square the number of inequalities at each step, so it gives up beyond this."""
 _MAX_CASES = 4
 """How many choices within one claim are split into their two sides."""
+_MAX_ITERATIONS = 1 << 44
+"""No loop gets further than this, so its variable stays near its start, whatever its stop is."""
 
 
 class Constraint(NamedTuple):
@@ -60,6 +64,9 @@ class Facts:
     nonnegative: tuple[Expr, ...] = ()
     counters: frozenset[Value] = frozenset()
     """The variables of the loops around."""
+    loops: tuple[Counter, ...] = ()
+    limits: tuple[Expr, ...] = ()
+    """What is not negative since time and memory are finite. It serves only to show that a sum fits."""
 
     def given(self, condition: Expr, holds: bool = True) -> Facts:
         constraints = constraints_of(condition, holds)[0]
@@ -70,7 +77,12 @@ class Facts:
     def inside(self, loop: Loop) -> Facts:
         """What holds on every trip."""
         last = loop.stop - 1 if loop.trips is None else loop.start + loop.step * (loop.trips - 1)
-        kept = replace(self.despite(loop.writes), counters=self.counters | {loop.variable})
+        (low, high), reach = self.interval(loop.start), self.interval(loop.step)[1] * _MAX_ITERATIONS
+        ends = max(low, LEAST), min(self.interval(last)[1], high + reach, GREATEST)
+        kept = self.despite(loop.writes)
+        loops = (*kept.loops, Counter(loop.var, loop.start, ends))
+        limits = (*kept.limits, loop.start + reach - loop.var)
+        kept = Facts(kept.nonnegative, self.counters | {loop.variable}, loops, limits)
         return kept._with([loop.var - loop.start, last - loop.var])
 
     def after(self, statement: Statement) -> Facts:
@@ -79,18 +91,44 @@ class Facts:
             return self.given(statement.args[0])
         return self.despite(statement.writes)
 
+    def with_sizes(self, shape: Iterable[Expr]) -> Facts:
+        """What holds once a buffer of this shape has been allocated."""
+        limits = [each for size in shape if size.number is None for each in (size, MAX_SIZE - size)]
+        return replace(self, limits=(*self.limits, *limits)) if limits else self
+
     def despite(self, written: frozenset[Buffer]) -> Facts:
-        return Facts(tuple([fact for fact in self.nonnegative if written.isdisjoint(fact.reads)]), self.counters)
+        def kept(facts: tuple[Expr, ...]) -> tuple[Expr, ...]:
+            return tuple([fact for fact in facts if written.isdisjoint(fact.reads)])
+
+        return Facts(kept(self.nonnegative), self.counters, self.loops, kept(self.limits))
 
     def _with(self, facts: Iterable[Expr]) -> Facts:
         split = [each for fact in facts for each in alternatives(fact, "arith.minsi")]
-        return Facts(tuple(dict.fromkeys([*self.nonnegative, *split])), self.counters)
+        return self._adding(split)._relating(split)
+
+    def _adding(self, facts: Iterable[Expr]) -> Facts:
+        return Facts(tuple(dict.fromkeys([*self.nonnegative, *facts])), self.counters, self.loops, self.limits)
+
+    def _relating(self, sums: Iterable[Expr]) -> Facts:
+        """A wrapped term is a multiple of 2**64 from its exact value, so it is often known on which side that lies."""
+        gaps = [term - term.exact for each in sums for term in each.linear[0] if isinstance(term, Wrapped)]
+        sure = [side for gap in gaps for side in (gap, -gap) if _holds_in_64_bits(self, side + ((1 << 64) - 1))]
+        return self._adding(sure) if sure else self
+
+    def interval(self, expr: Expr) -> Interval:
+        return interval(expr, self.loops)
+
+    def fits(self, expr: Expr, limit: int = -LEAST) -> bool:
+        """Whether a sum is surely from `-limit` up to `limit`: by default, whether 64 bits hold it."""
+        low, high = self.interval(expr)
+        is_above = low >= -limit or _holds_in_64_bits(self, expr + limit)
+        return is_above and (high < limit or _holds_in_64_bits(self, limit - 1 - expr))
 
     def proves(self, expr: Expr, cases: int = _MAX_CASES) -> bool:
         """Whether the index is surely not negative."""
         if expr.number is not None:
             return expr.number >= 0
-        if expr in self.nonnegative or _is_impossible(_relevant(-expr - 1, self.nonnegative)):
+        if expr in self.nonnegative or _is_impossible(_relevant(-expr - 1, self._relating([expr]).nonnegative)):
             return True
         for term in expr.walk() if cases else ():
             if sides := self._cases(term):
@@ -118,6 +156,16 @@ class Facts:
         return None
 
 
+@lru_cache(maxsize=4096)
+def _holds_in_64_bits(facts: Facts, expr: Expr) -> bool:
+    """Whether the sum is not negative, given also that each term is within its interval."""
+    rows = _relevant(-expr - 1, (*facts.nonnegative, *facts.limits))
+    for term in dict.fromkeys(term for row in rows for term in row.linear[0]):
+        low, high = facts.interval(term)
+        rows += term - low, high - term
+    return _is_impossible(rows)
+
+
 def _inherent(term: Expr) -> Iterator[Expr]:
     """What is never negative, just because the term is what it is."""
     if isinstance(term, Size):
@@ -128,6 +176,8 @@ def _inherent(term: Expr) -> Iterator[Expr]:
         yield from (term - side for side in sides)
     elif (sides := args_of(term, "arith.floordivsi")) and (divisor := sides[1].number or 0) > 0:
         yield from (rest := sides[0] - term * divisor, divisor - 1 - rest)
+    elif (sides := args_of(term, "arith.ceildivsi")) and (divisor := sides[1].number or 0):
+        yield from (rest := term * abs(divisor) - (sides[0] if divisor > 0 else -sides[0]), abs(divisor) - 1 - rest)
     elif (sides := args_of(term, "arith.remsi")) and (divisor := sides[1].number or 0) > 0:
         yield from (term + (divisor - 1), divisor - 1 - term)
     elif (sides := args_of(term, "arith.index_castui")) and isinstance(type := sides[0].type, IntegerType):
@@ -163,6 +213,8 @@ def _is_impossible(nonnegative: Iterable[Expr]) -> bool:
             p, q = -b[gone], a[gone]
             terms = {term: scale for term in {**a, **b} if (scale := p * a.get(term, 0) + q * b.get(term, 0))}
             rows.append(_tightened(terms, p * a_offset + q * b_offset))
+        rows.sort(key=lambda row: -row[1])  # Of the rows with the same terms, only the tightest counts.
+        rows = list({frozenset(row[0].items()): row for row in rows}.values())
     return False
 
 

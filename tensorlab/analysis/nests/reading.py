@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Literal
 
 from tensorlab.analysis.nests.arithmetic import apply, as_index, compare, constant, maximum, minimum
+from tensorlab.analysis.nests.exactness import with_exact_sums
 from tensorlab.analysis.nests.expressions import Buffer, Expr, Load, Size, Var, Whole, as_expr
 from tensorlab.analysis.nests.reading_values import Values, refuse
 from tensorlab.analysis.nests.reductions import assignment
@@ -54,7 +55,7 @@ def read(function: Op) -> Nest:
         zip(function.body.args, (Whole(x) if isinstance(x, Buffer) else x for x in arguments), strict=True)
     )
     body = reader.block(function.body)
-    return Nest(function, arguments, body, reader.of(function.body.terminator.operands))
+    return with_exact_sums(Nest(function, arguments, body, reader.of(function.body.terminator.operands)))
 
 
 def _argument(function: Op, value: Value) -> Buffer | Var:

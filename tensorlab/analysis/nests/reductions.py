@@ -12,10 +12,10 @@ from tensorlab.analysis.nests.arithmetic import (
     known,
     negation,
 )
-from tensorlab.analysis.nests.expressions import Apply, Buffer, Choice, Expr, Load
+from tensorlab.analysis.nests.expressions import Apply, Buffer, Choice, Expr, Load, Sum, wrapped
 from tensorlab.analysis.nests.statements import Body, If, Store
 from tensorlab.dialects.loop.reductions import identity_of
-from tensorlab.ir import FloatType, Location, Type, i1, index
+from tensorlab.ir import FloatType, Location, Type, i1
 
 _FLOAT_OPS = {"add": "arith.addf", "mul": "arith.mulf", "minimum": "arith.minimumf", "maximum": "arith.maximumf"}
 _INTEGER_OPS = {kind: f"arith.{kind}i" for kind in ("add", "mul", "and", "or")}
@@ -61,8 +61,8 @@ def _sides(expr: Expr) -> tuple[Expr, ...]:
 
 def _update(element: Load, value: Expr) -> tuple[str, Expr] | None:
     """The kind and the operand, if the value is the element combined with something."""
-    if value.type is index and value.linear[0].get(element) == 1:
-        return "add", value - element
+    if isinstance(value, Sum) and (element, 1) in value.terms:
+        return "add", wrapped(value - element)
     if isinstance(value, Apply) and element in value.args:
         if value.name in _KINDS:
             return _KINDS[value.name], value.args[value.args[0] is element]

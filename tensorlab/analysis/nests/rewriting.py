@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from tensorlab.analysis.nests.arithmetic import applied, choice
-from tensorlab.analysis.nests.expressions import Apply, Buffer, Choice, Expr, Load, Sum, Whole, total
+from tensorlab.analysis.nests.expressions import Apply, Buffer, Choice, Expr, Load, Sum, Whole, Wrapped, total, wrapped
 from tensorlab.analysis.nests.statements import Body, Declare, Effect, Loop, Statement, Store
 from tensorlab.ir import Value
 
@@ -16,7 +16,8 @@ def with_parts(expr: Expr, parts: tuple[Expr, ...]) -> Expr:
     if parts == expr.parts:
         return expr
     if isinstance(expr, Sum):
-        return total([(part, scale) for part, (_, scale) in zip(parts, expr.terms, strict=True)], expr.constant)
+        found = total([(part, scale) for part, (_, scale) in zip(parts, expr.terms, strict=True)], expr.constant)
+        return wrapped(found) if isinstance(expr, Wrapped) else found
     if isinstance(expr, Apply):
         return applied(expr.decl, parts, expr.type, expr.attrs, location=expr.location, hint=expr.hint)
     if isinstance(expr, Choice):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from tensorlab.analysis.nests.arithmetic import (
     apply,
-    args_of,
     as_index,
     constant,
     floordiv,
@@ -13,7 +12,8 @@ from tensorlab.analysis.nests.arithmetic import (
     mod,
     negation,
 )
-from tensorlab.analysis.nests.expressions import Apply, Choice, Expr, Size, Var
+from tensorlab.analysis.nests.exactness import exact
+from tensorlab.analysis.nests.expressions import Apply, Choice, Expr
 from tensorlab.analysis.nests.facts import Facts
 from tensorlab.analysis.nests.rewriting import with_bodies, with_expressions, with_parts
 from tensorlab.analysis.nests.statements import Body, Declare, Effect, If, Loop, Statement, While
@@ -75,7 +75,7 @@ def simplify_expr(expr: Expr, facts: Facts) -> Expr:
                 done[part] = _part(with_parts(part, tuple([visit(inner) for inner in part.parts])), facts)
         return done[part]
 
-    return visit(expr)
+    return visit(exact(expr, facts))
 
 
 def _part(expr: Expr, facts: Facts) -> Expr:
@@ -84,15 +84,13 @@ def _part(expr: Expr, facts: Facts) -> Expr:
     if not isinstance(expr, Apply) or not all(isinstance(arg.type, IndexType | IntegerType) for arg in expr.args):
         return expr
     name, is_wide = expr.name.partition(".")[2], expr.type in (index, i64)
-    if name == "cmpi" and all(cannot_overflow(as_index(arg), facts) for arg in expr.args):
+    if name == "cmpi":
         return expr if (outcome := facts.decides(expr)) is None else constant(outcome, i1)
     if len(expr.args) != 2 or not is_wide:
         return expr
-    a, b = map(as_index, expr.args)
+    a, b = (exact(as_index(arg), facts) for arg in expr.args)
     if name == "wrap":
         return a if facts.proves(a) else a + b if facts.proves(-a - 1) else expr
-    if not cannot_overflow(a, facts) or not cannot_overflow(b, facts):
-        return expr
     if name in ("minsi", "maxsi"):
         low, high = expr.args if facts.proves(b - a) else expr.args[::-1] if facts.proves(a - b) else (expr, expr)
         return low if name == "minsi" else high
@@ -103,22 +101,3 @@ def _part(expr: Expr, facts: Facts) -> Expr:
             affine = mod(a, b) if name == "remsi" else floordiv(a, b)
             return affine if expr.type is index else apply("arith.index_cast", affine, type=i64)
     return expr
-
-
-def cannot_overflow(expr: Expr, facts: Facts) -> bool:
-    """Whether it is no sum at all, or a sum of sizes, narrow integers and variables that have bounds."""
-    terms, offset = expr.linear
-    if list(terms.values()) == [1] and not offset:
-        return True
-    return abs(offset) < 1 << 48 and all(
-        abs(scale) < 1 << 24 and _is_small(term, facts) for term, scale in terms.items()
-    )
-
-
-def _is_small(term: Expr, facts: Facts) -> bool:
-    if sides := args_of(term, "arith.index_cast"):
-        if getattr(sides[0].type, "width", 64) <= 32:
-            return True
-    elif isinstance(term, Apply) and term.name in ("arith.floordivsi", "arith.minsi", "arith.maxsi"):
-        return all(_is_small(inner, facts) for side in term.args for inner in side.linear[0])
-    return isinstance(term, Size) or (isinstance(term, Var) and term.value in facts.counters)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tensorlab.analysis.nests.arithmetic import args_of, constant
+from tensorlab.analysis.nests.exactness import with_exact_sums
 from tensorlab.analysis.nests.expressions import Buffer, Expr, Whole, as_expr
 from tensorlab.analysis.nests.reading import read
 from tensorlab.analysis.nests.rewriting import Copier, expand
@@ -29,7 +30,7 @@ def read_for(
     copier = Copier(numbers, buffers)
     body = _without_calls(module, copier.body(nest.body), (name,), {})
     arguments = tuple(buffers.get(each, each) if isinstance(each, Buffer) else each for each in nest.arguments)
-    return Nest(nest.function, arguments, body, tuple(map(copier.expr, nest.results)))
+    return with_exact_sums(Nest(nest.function, arguments, body, tuple(map(copier.expr, nest.results))))
 
 
 def uncast(expr: Expr) -> Expr:

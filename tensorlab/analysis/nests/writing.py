@@ -184,7 +184,9 @@ class _Writer(Values):
             return self._then_yield(loop.body, changed)
 
         self.forget(loop.writes)
+        around, self.facts = self.facts, self.facts.inside(loop)
         region = self.region([counter, *carries], trip, f"{dialect}.yield")
+        self.facts = around
         self.builder.build(f"{dialect}.for", *bounds, inits, region=region, **attrs)
         self._set(changed, self.builder.ops[-1].replace(attrs=dict(loop.marks)))
 

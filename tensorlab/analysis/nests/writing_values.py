@@ -20,8 +20,9 @@ from tensorlab.analysis.nests.expressions import (
     Sum,
     Var,
     Whole,
+    Wrapped,
 )
-from tensorlab.analysis.nests.facts import constraints_of
+from tensorlab.analysis.nests.facts import Facts, constraints_of
 from tensorlab.dialects.affine.bindings import Binding, Inputs
 from tensorlab.ir import UNKNOWN, Builder, Error, Location, Op, Region, Value, affine, index, types_of
 from tensorlab.ir.affine_maps import AffineMap, IntegerSet
@@ -41,6 +42,8 @@ class Values:
         """What holds for the rest of the function."""
         self.memrefs: dict[Buffer, Value] = {}
         self.variables: dict[Buffer, Value | None] = {}
+        self.facts = Facts()
+        """The bounds of the loops around."""
         self.dims: set[Value] = set()
         self.symbols: set[Value] = set(self.arguments)
 
@@ -118,9 +121,9 @@ class Values:
 
     def _sum(self, expr: Sum, name: str | None) -> Value:
         if not expr.terms:
-            self.symbols.add(value := self.builder.constant(expr.constant, index))
+            self.symbols.add(value := self.builder.constant(index.wrap(expr.constant), index))
             return value
-        if (binding := self.binding([expr])) and binding.dims:
+        if not isinstance(expr, Wrapped) and (binding := self.binding([expr])) and binding.dims:
             return self.create(
                 "affine.apply", binding.operands, attrs={"map": binding.function}, value_name=name
             ).result
@@ -185,10 +188,10 @@ class Values:
 
     def _integer_set(self, condition: Expr) -> Binding | None:
         constraints, is_exact = constraints_of(condition)
-        terms = [part for each in constraints for part in each.expr.walk() if not part.parts]
-        # A difference of two arbitrary integers may overflow where their comparison does not.
-        is_small = all(not isinstance(term, Var) or term.value not in self.arguments for term in terms)
-        if not (constraints and is_exact and is_small) or condition.reads:
+        if not (constraints and is_exact) or condition.reads:
+            return None
+        # The difference of two integers may overflow where their comparison does not.
+        if not all(each.expr in condition.walk() or self.facts.fits(each.expr) for each in constraints):
             return None
         if not (binding := self.binding([each.expr for each in constraints])):
             return None

@@ -20,7 +20,7 @@ def proves(facts: Facts, expr: Expr) -> bool:
 def _is_exact(facts: Facts, expr: Expr) -> bool:
     """Whether no sum in it wraps around. Facts read the sides of a comparison as sums, whatever their type."""
     compared = [as_index(side) for part in expr.walk() for side in args_of(part, "arith.cmpi")]
-    sums = [part for each in (expr, *compared) for part in each.walk() if isinstance(part, Sum)]
+    sums = [part for each in (expr, *compared) for part in each.walk() if type(part) is Sum]
     return all(proves(facts, _FAR - each) and proves(facts, each + _FAR) for each in sums)
 
 

@@ -18,6 +18,11 @@ def _constant(a: Sum) -> int | None:
     return a.get(None, 0) if a.keys() <= {None} else None
 
 
+def _may_wrap(a: Sum) -> bool:
+    """Even if its terms are sizes and loop variables."""
+    return any(abs(factor) >= 1 << (18 if term else 62) for term, factor in a.items())
+
+
 class Bounds:
     def __init__(self) -> None:
         self.sizes: set[Value] = set()
@@ -61,6 +66,8 @@ class Bounds:
                 for factor, other in (_constant(a), b), (_constant(b), a):
                     if factor is not None:
                         self._sums[op.result] = _plus({}, other, factor)
+        if op.name != "arith.constant" and any(_may_wrap(self._sum(result)) for result in op.results):
+            del self._sums[op.result]
 
     def equate(self, value: Value, original: Value) -> None:
         self._sums[value] = self._sum(original)

@@ -8,7 +8,6 @@ from tensorlab.analysis.nests import Body, Declare, Expr, Facts, If, Loop, State
 from tensorlab.analysis.nests.arithmetic import (
     all_of,
     args_of,
-    as_index,
     ceildiv,
     conjuncts,
     floordiv,
@@ -18,7 +17,7 @@ from tensorlab.analysis.nests.arithmetic import (
     negation,
 )
 from tensorlab.analysis.nests.facts import constraints_of
-from tensorlab.analysis.nests.simplifying import cannot_overflow, simplify_expr
+from tensorlab.analysis.nests.simplifying import simplify_expr
 from tensorlab.dialects.loop.dialect import UNROLL
 from tensorlab.transforms._nests import Steps
 from tensorlab.transforms.cleanup.bodies import changed_by, descend, with_facts
@@ -99,19 +98,20 @@ def _bounded(loop: Loop, condition: Expr, facts: Facts) -> Loop | None:
     constraints, is_exact = constraints_of(condition)
     if not is_exact or len(constraints) != 1 or not args_of(condition, "arith.cmpi"):
         return None
-    (slack, is_equality), inside = constraints[0], facts.inside(loop)
+    slack, is_equality = constraints[0]
     scale = slack.linear[0].get(loop.var, 0)
     rest = slack - loop.var * scale
     if not scale or not _can_precede(rest, loop, facts):
         return None
-    start, stop, exact = loop.start, loop.stop, [as_index(side) for side in condition.parts]
+    start, stop = loop.start, loop.stop
     for a, b in [(scale, rest), (-scale, -rest)] if is_equality else [(scale, rest)]:  # a * var + b >= 0
         if a > 0:
             start = maximum(start, ceildiv(-b, a))
         else:
             stop = minimum(stop, floordiv(b - a, -a))
-        exact.append(-b if a > 0 else b - a)
-    if not all(cannot_overflow(each, inside) for each in exact) or (start is not loop.start and loop.step.number != 1):
+        if not facts.fits(a - 1 - b if a > 0 else b - a):
+            return None
+    if start is not loop.start and loop.step.number != 1:
         return None
     narrower = _unguarded(loop, [condition]).replace(start=simplify_expr(start, facts), stop=simplify_expr(stop, facts))
     return None if UNROLL in loop.marks and narrower.trips is None else narrower
