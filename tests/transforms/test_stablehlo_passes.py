@@ -76,9 +76,7 @@ def test_a_program_with_open_sizes_is_kept_right(name):
 @pytest.mark.parametrize("rule", [*simplify.RULES, *layout_rules.RULES], ids=lambda rule: rule.name)
 def test_no_generated_program_refutes_a_rule(rule):
     verdict = rule.check(programs=2, types=["f32", "bf16", "i32"])
-    # The passes do not try these rules on open sizes, for which some cannot build their replacement.
-    needs_sizes = "cannot be applied" in verdict.reason and "?" in str(verdict.before)
-    assert verdict.status != "differ" or needs_sizes, f"{verdict.reason}\n{verdict.before}"
+    assert verdict.status != "differ", f"{verdict.reason}\n{verdict.before}"
 
 
 @pytest.mark.parametrize(

@@ -113,4 +113,4 @@ def fold_layout(module: Module, log: Log) -> Module:
     A product then no longer computes what a slice would drop, or the same thing for each copy in a broadcast.
     """
     products = [dot_of_transpose, dot_of_broadcast, dot_of_reshape, *_result_rules(Sharing(module))]
-    return rewrite_greedily(module, [*stablehlo.rules, *where_sizes_are_known(layout_rules.RULES + products)], log)
+    return rewrite_greedily(module, [*stablehlo.rules, *layout_rules.RULES, *where_sizes_are_known(products)], log)

@@ -10,6 +10,7 @@ from typing import Any
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of
 from tensorlab.ir import Builder, Op, Value
 from tensorlab.rewrite import Rewriter, rule
+from tensorlab.transforms.stablehlo.guards import where_sizes_are_known
 
 Dims = Sequence[int]
 
@@ -125,14 +126,16 @@ def _source(op: Op, builder: Rewriter) -> Op:
     return source
 
 
-RULES = [
-    transpose_of_unit_dimensions,
-    transpose_of_broadcast,
-    broadcast_of_transpose,
-    reshape_of_broadcast,
-    broadcast_of_reshape,
-    slice_of_slice,
-    slice_of_broadcast,
-    slice_of_transpose,
-    slice_of_concatenate,
-]
+RULES = where_sizes_are_known(
+    [
+        transpose_of_unit_dimensions,
+        transpose_of_broadcast,
+        broadcast_of_transpose,
+        reshape_of_broadcast,
+        broadcast_of_reshape,
+        slice_of_slice,
+        slice_of_broadcast,
+        slice_of_transpose,
+        slice_of_concatenate,
+    ]
+)

@@ -15,7 +15,7 @@ from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.dialects.stablehlo.rules import only_for
 from tensorlab.ir import Module, Op, Value, single_number
 from tensorlab.rewrite import Fold, Log, Rewriter, TraitRule, register, rewrite_greedily, rule
-from tensorlab.transforms.stablehlo.guards import where_sizes_are_known
+from tensorlab.transforms.stablehlo.guards import has_known_sizes, where_any_accuracy_will_do, where_sizes_are_known
 
 IDENTITIES = [
     ("f", "stablehlo.add(x, 0) -> x"),
@@ -76,6 +76,8 @@ def skip_widening(x: Value, op: Op, builder: Rewriter) -> Any:
 
 def _compute_before_broadcasting(op: Op, builder: Rewriter) -> Any:
     """An element-wise op whose operands are all broadcast alike, or splats, need only see the small values."""
+    if not has_known_sizes(op, builder):
+        return None
     sources = [builder.definition(value) for value in op.operands]
     broadcasts = [source for source in sources if source and source.name == "stablehlo.broadcast_in_dim"]
     ways = {(shape_of(each["operand"]), tuple(each["broadcast_dimensions"])) for each in broadcasts}
@@ -95,7 +97,8 @@ def _compute_before_broadcasting(op: Op, builder: Rewriter) -> Any:
     return builder.stablehlo.broadcast_in_dim(result, broadcast_dimensions=dims, results=op.result.type)
 
 
-RULES = [*(only_for(kinds, text) for kinds, text in IDENTITIES), multiply_by_reciprocal, merge_scales, skip_widening]
+_ALGEBRA = [*(only_for(kinds, text) for kinds, text in IDENTITIES), multiply_by_reciprocal, merge_scales, skip_widening]
+RULES = where_sizes_are_known(where_any_accuracy_will_do(_ALGEBRA))
 _SINK_BROADCASTS = TraitRule("compute_before_broadcasting", "elementwise", _compute_before_broadcasting)
 
 
@@ -104,5 +107,6 @@ def simplify(module: Module, log: Log) -> Module:
     """Simplifies arithmetic as if floats were real numbers: `x / sqrt(y)` becomes `x * rsqrt(y)`, and `x * 0` is 0.
 
     Unlike `canonicalize`, whose StableHLO rules it includes, it may change rounding, NaN, infinity and a zero's sign.
+    A function with a `result_accuracy` stays.
     """
-    return rewrite_greedily(module, [Fold(), *stablehlo.rules, *where_sizes_are_known([*RULES, _SINK_BROADCASTS])], log)
+    return rewrite_greedily(module, [Fold(), *stablehlo.rules, *RULES, _SINK_BROADCASTS], log)
