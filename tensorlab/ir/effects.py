@@ -14,9 +14,34 @@ ANYTHING = "anything"
 _WITHOUT_EFFECT = frozenset({"pure", "may_trap", "terminator"})
 
 
-def effects_of(op: Op) -> Iterator[tuple[str, Value | None]]:
+Lookup = Callable[[str], Op | None]
+"""Finds a symbol by its name. Without one, a decomposition may do anything."""
+
+
+def function_run_by(op: Op) -> str | None:
+    """The name of the op's callee or decomposition."""
+    traits = op.decl.traits
+    return op["callee"] if "call" in traits else op["decomposition"] if "decomposed" in traits else None
+
+
+def _decomposition_only_computes(op: Op, symbol: Lookup) -> bool:
+    names = [op["decomposition"]]
+    for name in names:
+        if (function := symbol(name)) is None or not function.regions or not function.regions[0].blocks:
+            return False
+        for inner in function.walk():
+            if (callee := function_run_by(inner)) is not None:
+                names += [callee] * (callee not in names)
+            elif inner.decl.effects or ("recursive" not in inner.decl.traits and not has_only(inner)):
+                return False
+    return True
+
+
+def effects_of(op: Op, symbol: Lookup | None = None) -> Iterator[tuple[str, Value | None]]:
     """Each effect of the op and of what it runs, with the memref that it touches."""
     decl = op.decl
+    if symbol and "decomposed" in decl.traits and _decomposition_only_computes(op, symbol):
+        return
     if decl.effects:
         for name, effect in decl.effects.items():
             for value in group if isinstance(group := op[name], tuple) else (group,):
@@ -28,28 +53,31 @@ def effects_of(op: Op) -> Iterator[tuple[str, Value | None]]:
             for block in region.blocks:
                 for inner in block.ops:
                     if "pure" not in inner.decl.traits:
-                        yield from effects_of(inner)
+                        yield from effects_of(inner, symbol)
 
 
-def has_only(op: Op, *allowed: str) -> bool:
+def has_only(op: Op, *allowed: str, symbol: Lookup | None = None) -> bool:
     """Whether all the op's effects are among these. With none given: whether it has no effect."""
-    return "pure" in op.decl.traits or all(effect in allowed for effect, _ in effects_of(op))
+    return "pure" in op.decl.traits or all(effect in allowed for effect, _ in effects_of(op, symbol))
 
 
-def is_removable(op: Op) -> bool:
+def is_removable(op: Op, symbol: Lookup | None = None) -> bool:
     """Whether the op may go if nothing uses its results."""
     traits = op.decl.traits
-    return "terminator" not in traits and "symbol" not in traits and has_only(op, "read", "allocate")
+    return "terminator" not in traits and "symbol" not in traits and has_only(op, "read", "allocate", symbol=symbol)
 
 
-def is_speculatable(op: Op, constant: Callable[[Value], Attribute | None]) -> bool:
+def is_speculatable(op: Op, constant: Callable[[Value], Attribute | None], symbol: Lookup | None = None) -> bool:
     """Whether the op may run where the program would not have run it. `constant` tells which operands are known."""
     traits = op.decl.traits
+    if symbol and "decomposed" in traits:  # It looks no deeper than one function, which may call itself.
+        ops = list(function.walk()) if (function := symbol(op["decomposition"])) else []
+        return bool(ops) and all(is_speculatable(each, lambda value: None) for each in ops)
     if "may_trap" in traits or "loop" in traits:  # A loop may never end.
         known = [known_array(constant(value)) for value in op.operands]
         if not (op.decl.safe and op.decl.safe(op, *known)):
             return False
     if "recursive" in traits:
         inner = (inner for region in op.regions for block in region.blocks for inner in block.ops)
-        return not op.decl.effects and all(is_speculatable(each, constant) for each in inner)
+        return not op.decl.effects and all(is_speculatable(each, constant, symbol) for each in inner)
     return not traits.isdisjoint(_WITHOUT_EFFECT)

@@ -154,7 +154,7 @@ class _Driver:
             self.replacements[value] = new
 
     def is_dead(self, op: Op) -> bool:
-        return not any(map(self.facts.uses.get, op.results)) and ir.is_removable(op)
+        return not any(map(self.facts.uses.get, op.results)) and ir.is_removable(op, self.facts.tables[-1].get)
 
     def release(self, removed: Op) -> list[Op]:
         """Takes a removed op's uses off the count, and erases the ops that this leaves unused."""

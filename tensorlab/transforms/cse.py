@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from tensorlab import ir
 from tensorlab.ir import Block, Module, Op, Region, Value
 from tensorlab.ir.dominance import blocks_in_order
+from tensorlab.ir.effects import Lookup
 from tensorlab.rewrite import Log, register
 
 Available = dict[Hashable, Op]
@@ -24,10 +25,15 @@ class _Eliminator:
         self.log = log
         self.used = {operand for op in module.walk() for operand in op.operands}
         self.replacements: dict[Value, Value] = {}
+        self.symbols: dict[str, Op] = {}
+        """The nearest symbol table."""
 
     def inside(self, op: Op, available: Available) -> Op:
         sees_outside = op.decl.traits.isdisjoint(("isolated", "unknown"))
-        return op.with_regions(tuple([self.region(each, op, available if sees_outside else {}) for each in op.regions]))
+        around, self.symbols = self.symbols, ir.symbols_in(op) if "symbol_table" in op.decl.traits else self.symbols
+        regions = tuple([self.region(each, op, available if sees_outside else {}) for each in op.regions])
+        self.symbols = around
+        return op.with_regions(regions)
 
     def region(self, region: Region, owner: Op, available: Available) -> Region:
         """What a block computes is available in the blocks that it dominates."""
@@ -48,7 +54,7 @@ class _Eliminator:
         return block.with_ops([ir.substitute(op, self.replacements) for op in block.ops])
 
     def block(self, block: Block, available: Available) -> Block:
-        kept, replacements, log = [], self.replacements, self.log
+        kept, replacements, log, symbol = [], self.replacements, self.log, self.symbols.get
         reads: Available = {}  # Valid only in this block, and until something may have written to memory.
         for op in block.ops:
             op = op.using(replacements)
@@ -56,9 +62,9 @@ class _Eliminator:
                 op = self.inside(op, available)
             if log.is_full or "terminator" in op.decl.traits:
                 kept.append(op)
-            elif self.used.isdisjoint(op.results) and ir.is_removable(op):
+            elif self.used.isdisjoint(op.results) and ir.is_removable(op, symbol):
                 log.record("dead-code", [op])
-            elif (earlier := _earlier(op, available, reads)) is op:
+            elif (earlier := _earlier(op, available, reads, symbol)) is op:
                 kept.append(op)
             else:
                 for position, result in enumerate(op.results):
@@ -72,15 +78,15 @@ def _forget_since(size: int, available: Available) -> None:
         available.popitem()
 
 
-def _earlier(op: Op, available: Available, reads: Available) -> Op:
+def _earlier(op: Op, available: Available, reads: Available, symbol: Lookup) -> Op:
     """An earlier op that computes the same, or else the op itself, which is then remembered."""
     decl, table = op.decl, available
     if "pure" not in decl.traits:
-        for effect, _ in ir.effects_of(op):
+        for effect, _ in ir.effects_of(op, symbol):
             if effect == "read":
                 table = reads
                 continue
-            if not ir.has_only(op, "read", "allocate"):
+            if not ir.has_only(op, "read", "allocate", symbol=symbol):
                 reads.clear()
             return op
     if not op.results:

@@ -25,7 +25,7 @@ def _hoist(loop: Op, rewriter: Rewriter) -> Op | None:
         for op in block.ops:
             if (
                 "terminator" not in op.decl.traits
-                and ir.is_speculatable(op, rewriter.constant_of)
+                and ir.is_speculatable(op, rewriter.constant_of, rewriter.symbol)
                 and varying.isdisjoint(ir.free_values(op))
             ):
                 varying.difference_update(rewriter.add(op).results)

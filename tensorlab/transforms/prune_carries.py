@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from tensorlab.analysis.carries import Carry, carries_of, without_names, without_operands
 from tensorlab.ir import Block, Module, Op, Value, is_removable
+from tensorlab.ir.effects import Lookup
 from tensorlab.rewrite import Log, register
 from tensorlab.transforms._editing import with_each_function
 
@@ -16,13 +17,18 @@ def prune_carries(module: Module, log: Log) -> Module:
 
     Unlike `canonicalize`, it follows a value through nested loops, `scf.while`, `affine.for`, breaks and continues.
     """
-    return with_each_function(module, lambda function: _prune(function, log))
+    symbols = module.symbols
+
+    def prune(function: Op) -> Op:
+        return _prune(function, symbols.get if symbols.get(str(function.symbol)) is function else None, log)
+
+    return with_each_function(module, prune)
 
 
-def _prune(function: Op, log: Log) -> Op:
+def _prune(function: Op, symbol: Lookup | None, log: Log) -> Op:
     if len(function.regions[0].blocks) > 1:
         return function
-    needs, kept = _Needs(function), []
+    needs, kept = _Needs(function, symbol), []
     for op in reversed(function.body.ops):  # Users go before what they use, so that every step leaves a valid program.
         pruned = [op] if log.is_full else needs.pruned(op)
         if pruned != [op]:
@@ -34,7 +40,7 @@ def _prune(function: Op, log: Log) -> Op:
 class _Needs:
     """All that an effect or a function's result depends on. What only keeps itself alive is not among it."""
 
-    def __init__(self, function: Op) -> None:
+    def __init__(self, function: Op, symbol: Lookup | None) -> None:
         ops = list(function.walk())
         self.carries = {op: carries_of(op) for op in ops if op.regions}
         self.fed: dict[Op, dict[int, Carry]] = defaultdict(dict)
@@ -46,7 +52,7 @@ class _Needs:
                     self.fed[feeder][position] = carry
         self.needed: set[Op | Carry] = set()
         pending: list[Op | Carry] = [function]
-        pending += [op for op in ops if "terminator" not in op.decl.traits and not is_removable(op)]
+        pending += [op for op in ops if "terminator" not in op.decl.traits and not is_removable(op, symbol)]
         while pending:
             if (item := pending.pop()) in self.needed:
                 continue

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tensorlab.dialects.flow.dialect import YIELD, flow
 from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields, yielded_types
-from tensorlab.ir import Op, TypeConstraint, has_only, require, types_of
+from tensorlab.ir import Context, Op, TypeConstraint, has_only, require, types_of
 
 PLAIN, READ, WRITE = (flow.type(name) for name in ("token", "read_token", "write_token"))
 
@@ -15,7 +15,10 @@ _AFTER = "(`after` `(` $awaited^ `:` type($awaited) `)`)?"
 def _verify_ordered(op: Op) -> None:
     verify_takes(op.body, (), "its body")
     verify_yields(op.body, types_of(op["results"]), "its body")
-    only_reads = has_only(op, "read", "allocate")
+
+
+def _verify_token(op: Op, context: Context) -> None:
+    only_reads = has_only(op, "read", "allocate", symbol=context.symbol)
     require(only_reads or op["done"].type is not READ, f"may do more than read, so it cannot give a {READ}.")
 
 
@@ -38,5 +41,6 @@ flow.op(
     syntax=[_AFTER, RESULTS, "$region attr-dict"],
     infer=lambda op: (*(yielded_types(op.regions[0]) or ()), *(types_of(op.results[-1:]) or [PLAIN])),
     verify=_verify_ordered,
+    verify_in=_verify_token,
     run=lambda machine, op, *awaited: (*machine.region(op.regions[0]), ()),
 )

@@ -183,7 +183,7 @@ stablehlo.op(
     results={"results*": ITEM},
     attrs={"name": "string", "composite_attributes": "dict", "decomposition": "symbol", "version": "i32"},
     defaults={"composite_attributes": {}, "version": 0},
-    traits="pure",
+    traits="decomposed",
     syntax="$name $inputs attr-dict `:` functional-type(operands, results)",
     verify=_verify_composite,
     verify_in=partial(verify_call, callee="decomposition"),

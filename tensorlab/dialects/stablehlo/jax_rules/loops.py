@@ -30,6 +30,7 @@ from tensorlab.ir import (
     substitute,
     use_counts,
 )
+from tensorlab.ir.effects import function_run_by
 
 _SIGNS = {"stablehlo.add": 1, "stablehlo.subtract": -1}
 _ROW_OPS = {"stablehlo.dynamic_slice", "stablehlo.dynamic_update_slice"}
@@ -90,12 +91,12 @@ def _only_computes(machine: Machine, around: Op, called: set[str]) -> bool:
         if op.name == "stablehlo.custom_call":
             if op["has_side_effect"] or not op.results:
                 return False
-        elif "call" not in op.decl.traits:
+        elif (callee := function_run_by(op)) is None:
             if "recursive" not in op.decl.traits and not has_only(op):
                 return False
-        elif op["callee"] not in called:
-            called.add(op["callee"])
-            if not _only_computes(machine, machine.symbol(op["callee"]), called):
+        elif callee not in called:
+            called.add(callee)
+            if not _only_computes(machine, machine.symbol(callee), called):
                 return False
     return True
 
