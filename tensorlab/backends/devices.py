@@ -12,8 +12,8 @@ from tensorlab.ir import Error, Op, RunError, counted, suggestion
 PLATFORMS = ("cpu", "gpu", "tpu")
 _INSTALL = {
     "cpu": "Add cpu to JAX_PLATFORMS, or unset it.",
-    "gpu": 'For an NVIDIA card, pip install "tensorlab[cuda]" and restart Python.',
-    "tpu": 'On a TPU machine, pip install "tensorlab[tpu]" and restart Python.',
+    "gpu": 'For an NVIDIA card, pip install "jax[cuda12]" and restart Python.',
+    "tpu": 'On a TPU machine, pip install "jax[tpu]" and restart Python.',
 }
 
 
