@@ -11,6 +11,7 @@ import numpy as np
 from tensorlab.backends.assertions import Site
 from tensorlab.backends.staging import Cell, is_traced
 from tensorlab.backends.tracing import Tracing
+from tensorlab.dialects._jax_settings import reference_settings
 from tensorlab.ir import MemRefType, Op, TensorType, Value, free_values, is_speculatable, structural_key
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def run_eagerly(reference: Reference, meaning: Any, operands: Sequence[Any], sco
     """What the meaning gives for the running op, as NumPy. `scope` has the other values that its regions use."""
     op = reference.op
     if op.regions and _only_computes(op):
-        with jax.enable_x64(True):
+        with reference_settings():
             return jax.tree.map(lambda x: np.asarray(x)[()], _executable(reference, meaning, operands)(*operands))
     scope = {**scope, **dict(zip(op.operands, operands, strict=True))}
     buffers = {buffer for value, buffer in scope.items() if isinstance(value.type, MemRefType)}
@@ -75,7 +76,7 @@ def run_eagerly(reference: Reference, meaning: Any, operands: Sequence[Any], sco
     buffers.update(shared.values())
     reference.undefined_if(any(buffer.freed for buffer in buffers), "uses memory that was freed.")
     sites: list[Site] = []
-    with jax.enable_x64(True):
+    with reference_settings():
         while True:
             machine, cells = Eager(reference, sites), {buffer: Cell(buffer.array) for buffer in buffers}
             machine.env = {value: cells[x] if isinstance(value.type, MemRefType) else x for value, x in scope.items()}

@@ -17,6 +17,8 @@ import numpy as np
 from jax.extend.core import Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
 
+from tensorlab.dialects._jax_settings import tracing_settings
+
 
 def is_wide(dtype: Any) -> bool:
     """Whether JAX narrows this dtype, unless it is told not to."""
@@ -46,7 +48,7 @@ class Staged:
 
 
 def stage(function: Callable[..., Any], *args: Any, wide: bool) -> Staged:
-    with x64_if(wide):
+    with x64_if(wide), tracing_settings():
         jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
     return Staged(jaxpr, jax.tree.structure(shapes), wide)
 
@@ -95,12 +97,16 @@ def _differentiate(primals: Sequence[Any], tangents: Sequence[Any], *, staged: S
 def _transpose(cotangents: Sequence[Any], *args: Any, staged: Staged) -> Any:
     linear = [at for at, arg in enumerate(args) if ad.is_undefined_primal(arg)]
     held = [None if at in linear else arg for at, arg in enumerate(args)]
-    given = [None if type(cotangent) is ad.Zero else cotangent for cotangent in cotangents]
+    # A zero that was written out would turn an infinite slope into NaN.
+    given = {at: cotangent for at, cotangent in enumerate(cotangents) if type(cotangent) is not ad.Zero}
 
-    def pull(held: Sequence[Any], given: Sequence[Any]) -> Any:
-        full = [ad.instantiate_zeros(zero) if x is None else x for x, zero in zip(given, cotangents, strict=True)]
-        zeros = [jnp.zeros(args[at].aval.shape, args[at].aval.dtype) for at in linear]
-        return jax.vjp(_of_chosen(staged, held, linear), *zeros)[1](full)
+    def pull(held: Sequence[Any], given: dict[int, Any]) -> Any:
+        def used(*tangents: Any) -> dict[int, Any]:
+            results = _of_chosen(staged, held, linear)(*tangents)
+            return {at: results[at] for at in given}
+
+        # Not `jax.vjp`: the linear part of a `custom_vjp` function can be transposed, but not differentiated.
+        return jax.linear_transpose(used, *(args[at].aval for at in linear))(given)
 
     pulled = dict(zip(linear, _widely(pull, held, given), strict=True))
     return [pulled.get(at) for at in range(len(args))]

@@ -16,15 +16,19 @@ PYTHON_PIPELINE = (
 )
 
 
-def from_jax(fn: Callable[..., Any], *args: Any) -> Module:
+def from_jax(fn: Callable[..., Any], *args: Any, platform: str = "cpu") -> Module:
     """The StableHLO program of a JAX function, for arguments like these examples or `ShapeDtypeStruct`s.
 
-    The entry takes one argument for each leaf. The module remembers the pytrees and the derivative rules.
+    The entry takes one argument for each leaf. The module remembers the pytrees, the examples and the derivative rules.
+
+    Args:
+        platform: What JAX lowers for: `"cpu"`, `"gpu"` (the same as `"cuda"`), `"rocm"` or `"tpu"`. The CPU's program
+            runs on every device and backend. Another's may call that platform's libraries, which cannot run here.
     """
     with uninterrupted():
         from tensorlab.frontends.jax_import import import_function  # Loads JAX.
 
-    return import_function(fn, args)
+    return import_function(fn, args, platform)
 
 
 def record(fn: Callable[..., Any], *args: Any) -> Module:

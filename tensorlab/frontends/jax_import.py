@@ -8,43 +8,80 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from itertools import takewhile
 from types import MappingProxyType
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.extend import core, source_info_util
 from jax.interpreters import partial_eval
 
 from tensorlab.dialects.stablehlo.jax_rules.custom_calls import TARGETS
-from tensorlab.dialects.stablehlo.jax_rules.derivatives import RULES
+from tensorlab.dialects.stablehlo.jax_rules.derivatives import RULES, Function
 from tensorlab.frontends.jax_marking import Marker, is_key
+from tensorlab.frontends.jax_pickling import Examples, Key, Rules
 from tensorlab.frontends.jax_text import BODY, read_lowered
-from tensorlab.ir import Error, Module, UnsupportedError
+from tensorlab.ir import Error, Module, UnsupportedError, suggestion
 from tensorlab.ir.limits import without_collection
 
 source_info_util.register_exclusion(os.path.dirname(__file__))  # Keeps our own frames out of locations.
 
 
-def import_function(fn: Callable[..., Any], args: tuple[Any, ...]) -> Module:
+PLATFORMS = {"cpu": "cpu", "gpu": "cuda", "cuda": "cuda", "rocm": "rocm", "tpu": "tpu"}
+"""The name under which JAX lowers for each."""
+
+
+def import_function(fn: Callable[..., Any], args: tuple[Any, ...], platform: str) -> Module:
     _check_arguments(fn, args)
-    # Lowering the marked program traces its top level again, which costs nothing if that is one call.
-    traced = jax.jit(jax.jit(_named(fn, BODY))).trace(*args)
-    program, name = traced.jaxpr, _name_of(fn)
-    _check_program(program, len(jax.tree.leaves(args)))
+    if not isinstance(platform, str) or platform not in PLATFORMS:
+        hint = suggestion(str(platform).lower(), PLATFORMS)
+        raise Error(f"a platform is one of {', '.join(map(repr, PLATFORMS))}, not {platform!r:.60}.{hint}")
+    traced, name, (leaves, tree) = _traced(fn, args), _name_of(fn), jax.tree.flatten(args)
+    program = traced.jaxpr
+    _check_program(program, len(leaves))
     marker = Marker(_is_symbolic(program))
     with without_collection():
-        text = _lowered_text(marker.mark(program), name, traced.out_tree, jax.tree.leaves(args))
+        text = _lowered_text(marker.mark(program), name, traced.out_tree, leaves, PLATFORMS[platform])
         op = read_lowered(text, name, _argument_names(fn, args))
-    metadata = {
-        "pytrees": (jax.tree.structure(args), traced.out_tree),
-        "result_dtypes": MappingProxyType(
-            {at: aval.dtype for at, aval in enumerate(program.out_avals) if is_key(aval) or _is_narrow(aval)}
-        ),
-        RULES: MappingProxyType(marker.rules),
+    metadata: dict[str, Any] = {
+        "pytrees": (tree, traced.out_tree),
+        "examples": Examples(map(_example, leaves, program.in_avals)),
+        "result_dtypes": {
+            at: aval.dtype for at, aval in enumerate(program.out_avals) if is_key(aval) or _is_narrow(aval)
+        },
     }
+    if marker.rules:
+        specs = tree.unflatten(map(_spec, program.in_avals))
+        metadata[RULES] = Rules(marker.rules, partial(_rules_again, fn, specs, jax.enable_x64.value, [*marker.rules]))
     return Module(op, MappingProxyType(metadata))
+
+
+def _traced(fn: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    # Lowering the marked program traces its top level again, which costs nothing if that is one call.
+    return jax.jit(jax.jit(_named(fn, BODY))).trace(*args)
+
+
+def _rules_again(fn: Callable[..., Any], specs: tuple[Any, ...], x64: bool, keys: list[Key]) -> dict[Key, Function]:
+    """The rules of an earlier import, for a pickled copy of its module."""
+    with jax.core.eval_context(), jax.enable_x64(x64):
+        program = _traced(fn, specs).jaxpr
+        marker = Marker(_is_symbolic(program))
+        marker.mark(program)
+    if [*marker.rules] != keys:
+        raise UnsupportedError(f"{_name_of(fn)} has changed since the module was pickled. Import it again.")
+    return marker.rules
+
+
+def _example(leaf: Any, aval: Any) -> Any:
+    if isinstance(leaf, jax.ShapeDtypeStruct | jax.core.Tracer):
+        return None
+    if is_key(aval):
+        with jax.core.eval_context():
+            return jax.random.key_data(leaf)
+    return leaf if isinstance(leaf, jax.Array | np.ndarray) else np.asarray(leaf, aval.dtype)
 
 
 def _is_narrow(aval: Any) -> bool:
@@ -79,7 +116,7 @@ def _check_program(program: Any, leaves: int) -> None:
         raise UnsupportedError("the function captures a value that JAX is tracing. Pass it as an argument instead.")
 
 
-def _lowered_text(program: Any, name: str, out_tree: Any, leaves: list[Any]) -> str:
+def _lowered_text(program: Any, name: str, out_tree: Any, leaves: list[Any], platform: str) -> str:
     # JAX drops dead code only together with unused arguments, which we keep.
     live, _ = partial_eval.dce_jaxpr(program.jaxpr, [True] * len(program.out_avals), instantiate=True)
 
@@ -89,11 +126,11 @@ def _lowered_text(program: Any, name: str, out_tree: Any, leaves: list[Any]) -> 
     jitted = jax.jit(_named(entry, name), keep_unused=True)
     try:
         if _is_symbolic(program):
-            return _exported_text(jitted, program.in_avals)
-        # For the CPU wherever we are: the other platforms' lowerings call libraries that we have no rules for.
-        lowered = jitted.trace(*map(_placed, program.in_avals, leaves)).lower(lowering_platforms=("cpu",))
-    except NotImplementedError as error:
-        raise UnsupportedError(f"JAX cannot lower this function to StableHLO: {error}") from None
+            return _exported_text(jitted, program.in_avals, platform)
+        lowered = jitted.trace(*map(_placed, program.in_avals, leaves)).lower(lowering_platforms=(platform,))
+    except (NotImplementedError, ValueError) as error:
+        message = f"JAX cannot lower this function to StableHLO with platform={platform!r}: {error}"
+        raise UnsupportedError(message) from error
     return str(lowered.as_text(debug_info=True))
 
 
@@ -105,14 +142,18 @@ def _placed(aval: Any, leaf: Any) -> Any:
     return jax.ShapeDtypeStruct(aval.shape, aval.dtype, sharding=sharding, weak_type=aval.weak_type)
 
 
-def _exported_text(jitted: Any, avals: Any) -> str:
+def _spec(aval: Any) -> Any:
+    return jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type)
+
+
+def _exported_text(jitted: Any, avals: Any, platform: str) -> str:
     """An export reads the value of each symbol from the arguments' shapes, and asserts that they agree."""
-    specs = [jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type) for aval in avals]
     allowed = [jax.export.DisabledSafetyCheck.custom_call(name) for name in TARGETS]
     try:
-        return str(jax.export.export(jitted, platforms=["cpu"], disabled_checks=allowed)(*specs).mlir_module())
+        exported = jax.export.export(jitted, platforms=[platform], disabled_checks=allowed)(*map(_spec, avals))
     except ValueError as error:
         raise UnsupportedError(f"JAX cannot export this function with symbolic shapes: {error}") from None
+    return str(exported.mlir_module())
 
 
 def _named(fn: Callable[..., Any], name: str) -> Callable[..., Any]:

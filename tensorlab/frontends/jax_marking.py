@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
@@ -23,8 +22,9 @@ from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import chlo, stablehlo
 from jax.interpreters import ad, mlir
 
+from tensorlab.dialects.stablehlo.indexing import IN_BOUNDS
 from tensorlab.dialects.stablehlo.jax_rules import derivatives
-from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, equations_in, is_inexact
+from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, equations_in, is_inexact, refusing
 from tensorlab.frontends.jax_varying import untracked
 
 Equation = Any
@@ -77,10 +77,30 @@ def _lower_with_sizes(context: Any, *args: Any, call: _Captured) -> Any:
     return whole.results
 
 
-_composite_with_sizes = core.Primitive("composite_with_sizes")
-_composite_with_sizes.multiple_results = True
-_composite_with_sizes.def_abstract_eval(lambda *args, call: call.aval)
-mlir.register_lowering(_composite_with_sizes, _lower_with_sizes)
+def _lower_in_bounds(context: Any, *args: Any, call: _Captured) -> Any:
+    """The promise changes the gradient at an index out of range, but JAX leaves it out of the text."""
+    results = mlir.lower_fun(partial(_bind, call.held))(context, *args)
+    op = results[0].owner.operation
+    if op.name == "sdy.sharding_constraint":
+        op = op.operands[0].owner.operation
+    if op.name.endswith(("gather", "scatter")):  # An empty result is a constant.
+        op.attributes[IN_BOUNDS] = ir.UnitAttr.get()
+    return results
+
+
+def _carrying_call(name: str, lowering: Function) -> core.Primitive:
+    primitive = core.Primitive(name)
+    primitive.multiple_results = True
+    primitive.def_abstract_eval(lambda *args, call: call.aval)
+    mlir.register_lowering(primitive, lowering)
+    return primitive
+
+
+_composite_with_sizes = _carrying_call("composite_with_sizes", _lower_with_sizes)
+_IN_BOUNDS = {
+    name: _carrying_call(name, _lower_in_bounds)
+    for name in ("gather", "scatter", "scatter-add", "scatter-sub", "scatter-mul", "scatter-min", "scatter-max")
+}
 
 
 def _lowering_to(dialect: Any, name: str) -> core.Primitive:
@@ -106,7 +126,7 @@ class Marker:
 
     def __init__(self, is_symbolic: bool) -> None:
         self._is_symbolic = is_symbolic
-        self.rules: dict[tuple[str, int], Function | None] = {}
+        self.rules: dict[tuple[str, int], Function] = {}
         self._jaxprs: dict[Any, Any] = {}  # JAX makes one function of a jaxpr, so what was shared must stay so.
         self._composites: dict[Hashable, Equation] = {}
 
@@ -133,6 +153,9 @@ class Marker:
     def _equation(self, eqn: Equation) -> Equation:
         if eqn.primitive in _ONE_OP and all(value is None for value in eqn.params.values()):
             return eqn.replace(primitive=_ONE_OP[eqn.primitive], params={})
+        if _promises_bounds(eqn):
+            call = _Captured(eqn, _avals(eqn.outvars))
+            return eqn.replace(primitive=_IN_BOUNDS[eqn.primitive.name], params={"call": call})
         if eqn.primitive.name == "shard_map":
             return _on_each_device(eqn, partial(self._marked_inside, eqn))
         if not _has_own_rule(eqn):
@@ -154,7 +177,9 @@ class Marker:
             name = f"primitive.{eqn.primitive.name}"
         name, number = derivatives.PREFIX + re.sub(r"[^\w.]", "", name, flags=re.ASCII), len(self.rules)
         is_lost = self._is_symbolic and not _suits_any_size(eqn)
-        self.rules[name, number] = None if is_lost else _rule_of(eqn, kind)
+        self.rules[name, number] = (
+            refusing("an import with symbolic shapes keeps no rule that is code") if is_lost else _rule_of(eqn, kind)
+        )
         return name, {"rule": number}
 
     def _composite(self, eqn: Equation, name: str, attributes: dict[str, Any]) -> Equation:
@@ -210,13 +235,14 @@ def _bind_to_data(eqn: Equation, *args: Any) -> list[Any]:
     )
 
 
-def _rule_of(eqn: Equation, kind: str | None) -> Function | None:
+def _rule_of(eqn: Equation, kind: str | None) -> Function:
     ins, outs = _avals(eqn.invars), _avals(eqn.outvars)
     if not (kind and any(aval.mat.varying for aval in ins + outs if is_inexact(aval))):
         return partial(_with_its_axes, eqn, partial(_bind_to_data, _with_present_precision(eqn)))
-    with suppress(Exception):  # A rule that fails to trace is no reason to refuse the value.
+    try:
         return untracked(partial(_bind, eqn), ins, outs, is_vjp=kind == "custom_vjp")
-    return None
+    except Exception as error:  # This runs the user's rule, which JAX too would not run until a derivative is wanted.
+        return refusing(f"its derivative rule raised {error!r:.300}", error)
 
 
 def _with_its_axes(eqn: Equation, rule: Function, *args: Any) -> Any:
@@ -249,6 +275,12 @@ def _in_scope(function: Function, x64: bool, *args: Any) -> Any:
 
 
 # Which equations need a rule, and which of those have a name.
+
+
+def _promises_bounds(eqn: Equation) -> bool:
+    """As `x[i]` does, unlike `jnp.take(x, i)`."""
+    is_indexing = eqn.primitive.name in _IN_BOUNDS and is_inexact(eqn.outvars[0].aval)
+    return is_indexing and eqn.params.get("mode") is lax.GatherScatterMode.PROMISE_IN_BOUNDS
 
 
 def _has_own_rule(eqn: Equation) -> bool:

@@ -1,5 +1,6 @@
 """An imported function has the original's derivatives, also where those of its StableHLO differ."""
 
+import pickle
 from functools import partial
 
 import jax
@@ -252,11 +253,76 @@ def test_a_rule_keeps_its_precision_in_a_program_that_needs_64_bits():
     assert_close(jax.grad(total(tl.to_jax(module)))(X), jax.grad(total(fn))(X))
 
 
-def test_the_value_under_grad_is_the_functions_even_where_its_rule_computes_another():
-    def lowest(a):
-        return jax.lax.linalg.eigh(a, symmetrize_input=False)[1][0]
+@jax.custom_vjp
+def noisy_in_training(x):
+    return x
 
-    a = np.float32([[1, 5], [2, 3]])
-    value, gradient = jax.value_and_grad(tl.to_jax(tl.from_jax(lowest, a)))(a)
-    np.testing.assert_allclose(value, np.linalg.eigvalsh(a)[0], rtol=1e-5)
-    np.testing.assert_allclose(gradient, jax.grad(lowest)(a), rtol=1e-5)
+
+noisy_in_training.defvjp(lambda x: (x + 1, None), lambda _, g: (g,))
+
+
+def test_a_rule_that_computes_another_value_gives_it_only_under_differentiation():
+    def fn(x):
+        lowest = lax.linalg.eigh(x.reshape(2, 2), symmetrize_input=False)[1][0]
+        return (lowest * lax.map(noisy_in_training, x) * noisy_in_training(x)).sum()
+
+    imported = tl.to_jax(tl.from_jax(fn, X))
+    assert_close(imported(X), fn(X))
+    assert_close(*(jax.jit(jax.value_and_grad(f))(X) for f in (imported, fn)))
+
+
+def dropped_out(x, key):
+    return clipped(x) * jax.random.bernoulli(key, 0.7, x.shape), jnp.sqrt(jnp.abs(x))
+
+
+def test_a_custom_vjp_works_beside_random_numbers_and_an_unused_infinite_slope():
+    def slopes(f, key):
+        gradient = jax.grad(lambda x: (f(x, key)[0] ** 2).sum() / 100)
+        return gradient(X), jax.vmap(gradient)(jnp.stack([X, -X])), jax.grad(total(gradient))(X)
+
+    key = jax.random.key(3)
+    module = tl.from_jax(dropped_out, X, key)
+    assert "ui64" in str(module)
+    assert_close(*(jax.jit(partial(slopes, f))(key) for f in (tl.to_jax(module), dropped_out)))
+
+
+def test_a_rule_that_fails_still_runs_and_gives_its_own_error_to_the_gradient():
+    module = tl.from_jax(clipped, X)
+    rules = {key: lambda x: {}["missing"] for key in module.metadata["derivative_rules"]}
+    broken = tl.to_jax(tl.Module(module.op, {**module.metadata, "derivative_rules": rules}))
+    assert_close(broken(X), 2 * X)
+    with pytest.raises(tl.UnsupportedError, match=r"raised KeyError\('missing'\)"):
+        jax.grad(total(broken))(X)
+
+
+@pytest.mark.parametrize("mode", [None, "promise_in_bounds", "clip", "fill"])
+def test_an_index_out_of_range_has_the_gradient_of_its_mode(mode):
+    rows = np.int32([1, 9, -30])
+    functions = {
+        "get": lambda x: x.at[rows].get(mode=mode) * X[1:],
+        "add": lambda x: x.at[rows].add(x[:3] * 3, mode=mode) * X,
+        "set": lambda x: x.at[rows].set(x[:3] * 3, mode=mode) * X,
+        "vmap of dynamic_slice": lambda x: jax.vmap(lambda at: lax.dynamic_slice(x, [at], [2]))(rows),
+    }
+    assert_same_gradients_from_text(functions, X)
+
+
+def test_an_index_out_of_range_has_no_gradient_with_symbolic_shapes():
+    table, rows = np.ones((3, 2), np.float32), np.int32([1, 7])
+    module = tl.from_jax(lambda x: x[rows], jax.ShapeDtypeStruct(jax.export.symbolic_shape("3, n"), np.float32))
+    assert_close(jax.grad(total(tl.to_jax(module)))(table), np.float32([[0, 0], [1, 1], [0, 0]]))
+
+
+def test_a_pickled_module_keeps_its_pytrees_and_the_rules_of_a_function_that_can_be_pickled():
+    key = jax.random.key(3)
+    copy = tl.apply(tl.from_jax(dropped_out, X, key), PIPELINE)
+    for _ in range(2):
+        copy = pickle.loads(pickle.dumps(copy))
+    assert_close(*(jax.grad(lambda x, f=f: f(x, key)[0].sum())(X) for f in (tl.to_jax(copy), dropped_out)))
+
+
+def test_a_pickled_module_whose_rule_stayed_behind_runs_but_refuses_to_differentiate():
+    copy = tl.to_jax(pickle.loads(pickle.dumps(tl.from_jax(lambda x: {"y": clipped(x)}, X))))
+    assert_close(copy(X), {"y": 2 * X})
+    with pytest.raises(tl.UnsupportedError, match="stayed behind when the module was pickled"):
+        jax.grad(lambda x: copy(x)["y"].sum())(X)

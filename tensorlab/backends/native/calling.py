@@ -10,9 +10,11 @@ from weakref import WeakKeyDictionary
 
 import jax
 import numpy as np
+from jax.extend.core import Primitive
+from jax.interpreters import batching, mlir
 
 from tensorlab.backends.arguments import is_tracer
-from tensorlab.backends.compiled import interruptibly, widened
+from tensorlab.backends.compiled import widened
 from tensorlab.backends.native.engine import engine
 from tensorlab.backends.native.failures import error_of
 from tensorlab.backends.native.kernels import Kernel, generate
@@ -20,6 +22,7 @@ from tensorlab.backends.native.preparation import refuse_tiles, sizing_arguments
 from tensorlab.backends.program import holds_numbers
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.backends.staging import is_traced
+from tensorlab.backends.stopping import interruptibly
 from tensorlab.backends.wide import is_wide, stage, x64_if
 from tensorlab.ir import Module, Op, RunError, UnsupportedError
 from tensorlab.transforms._flattening import flattened
@@ -29,6 +32,23 @@ Fixed = tuple[tuple[int, int], ...]
 
 _STOP_SECONDS = 2.0
 """How long an interrupted kernel is given to notice. After that it is left to finish on its own."""
+
+
+def _lower_for_cpu(context: Any, output: Any) -> list[Any]:
+    if others := [name for name in context.platforms or context.module_context.platforms if name != "cpu"]:
+        raise UnsupportedError(
+            f"native code runs only on a CPU, but JAX is compiling for {others[0]}. "
+            'Use backend="jax", or put the arguments on the CPU.'
+        )
+    return [output]
+
+
+# The identity on a kernel's output. Under the caller's `jit`, the platform is not known until JAX lowers it.
+_on_cpu = Primitive("tensorlab_on_cpu")
+_on_cpu.def_impl(lambda output: output)
+_on_cpu.def_abstract_eval(lambda output: output)
+mlir.register_lowering(_on_cpu, _lower_for_cpu)
+batching.defvectorized(_on_cpu)
 
 
 class Native:
@@ -74,7 +94,7 @@ class Native:
             input_output_aliases={at: count + number for number, at in enumerate(kernel.written)},
             vmap_method="sequential",
         )
-        outputs = stage(call, *args, wide=self.wide)(*args)
+        outputs = stage(lambda *args: [*map(_on_cpu.bind, call(*args))], *args, wide=self.wide)(*args)
         return outputs[:count], dict(zip(kernel.written, outputs[count:], strict=False)), outputs[count:][-1:]
 
     def __call__(self, args: Sequence[Any], device: Any = None) -> Outcome:

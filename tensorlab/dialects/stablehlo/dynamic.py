@@ -10,6 +10,7 @@ import numpy as np
 from tensorlab.dialects.stablehlo import convolution, indexing, layout, sources  # noqa: F401  (They declare the twins.)
 from tensorlab.dialects.stablehlo.checks import require_dimensions, require_length, require_same_elements, type_of
 from tensorlab.dialects.stablehlo.dialect import RETURN, SCALAR, SIZES, TYPES, VALUE, stablehlo, tensor
+from tensorlab.dialects.stablehlo.indexing import IN_BOUNDS
 from tensorlab.ir import (
     Cloner,
     Op,
@@ -200,7 +201,7 @@ def static_twin(op: Op, twin: Twin, sizes: Sequence[Any], symbol: Callable[[str]
         shape = attrs.pop(_RESULT)
         require(np.ndim(shape) == 1 and min(shape, default=0) >= 0, f"cannot give a result of the shape {shape}.")
         types[-1:] = [TensorType(shape, type.scalar) for type in types[-1:]]
-    attrs.update({name: attr for name, attr in op.attrs.items() if name in decl.attrs})
+    attrs.update({name: attr for name, attr in op.attrs.items() if name in decl.attrs or name == IN_BOUNDS})
     regions = tuple(_as_region(symbol(name)) for name in op["called_computations"]) if decl.regions else ()
     operands, results = op.operands[: -len(sizes)], tuple(map(Value, types))
     return Op(decl, operands, results, decl.wrap_attrs(attrs), regions, location=op.location)

@@ -22,6 +22,9 @@ from tensorlab.dialects.stablehlo.checks import (
 from tensorlab.dialects.stablehlo.dialect import INDICES, RETURN, VALUE, stablehlo
 from tensorlab.ir import Op, Record, TensorType, Type, Value, VerifyError, counted, require
 
+IN_BOUNDS = "tensorlab.promise_in_bounds"
+"""Marks an op that JAX was promised valid indices for. It changes only the gradient at an index that is not."""
+
 
 class Indexing(NamedTuple):
     """The dimension numbers of either op, in the order in which its attribute lists them."""

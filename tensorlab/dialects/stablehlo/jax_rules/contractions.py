@@ -16,6 +16,7 @@ from tensorlab.dialects.stablehlo.contractions import NARROWED, paired_dimension
 from tensorlab.dialects.stablehlo.convolution import convolution_window, layout_of
 from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.dialects.stablehlo.jax_rules.elementwise import converted
+from tensorlab.dialects.stablehlo.windows import Window
 from tensorlab.ir import Machine, Op, UnsupportedError, bf16, f32, i32, types_of
 
 _CPU_ALGORITHMS = ("F16_F16_F16", "F32_F32_F32", "F64_F64_F64", "BF16_BF16_F32", "BF16_BF16_F32_X3", "BF16_BF16_F32_X6")
@@ -72,6 +73,23 @@ def _dot_general(machine: Machine, op: Op, lhs: Any, rhs: Any) -> Any:
     return lax.platform_dependent(lhs, rhs, cpu=product(lax.Precision.HIGHEST), default=product(preset))
 
 
+def convolve(lhs: Any, rhs: Any, window: Window, layouts: lax.ConvDimensionNumbers, **options: Any) -> Any:
+    """XLA's CPU convolution reads outside its input if an edge is cropped, so such an input is padded beforehand.
+
+    So is one whose padding is as wide as the window, since the convolution in its gradient would crop.
+    """
+    _, strides, padding, base_dilations, dilations = window
+    spans = [(size - 1) * dilation + 1 for size, dilation in zip(window.sizes, dilations, strict=True)]
+    if any(not 0 <= edge < span for edges, span in zip(padding, spans, strict=True) for edge in edges):
+        pads = [(0, 0, 0)] * lhs.ndim
+        for dim, (low, high), dilation in zip(layouts.lhs_spec[2:], padding, base_dilations, strict=True):
+            pads[dim] = low, high, dilation - 1
+        # Without the barrier, XLA would fold the padding back in.
+        lhs = lax.optimization_barrier(lax.pad(lhs, lhs.dtype.type(0), pads))
+        padding, base_dilations = [(0, 0)] * len(spans), [1] * len(spans)
+    return lax.conv_general_dilated(lhs, rhs, strides, padding, base_dilations, dilations, layouts, **options)
+
+
 @stablehlo.jax("convolution")
 def _convolution(machine: Machine, op: Op, lhs: Any, rhs: Any) -> Any:
     window = convolution_window(op)
@@ -80,15 +98,12 @@ def _convolution(machine: Machine, op: Op, lhs: Any, rhs: Any) -> Any:
     )
     if any(op["window_reversal"] or ()):
         rhs = lax.rev(rhs, np.compress(op["window_reversal"], layouts.rhs_spec[2:]).tolist())
-    convolve = partial(
-        lax.conv_general_dilated,
-        window_strides=window.strides,
-        padding=window.padding,
-        lhs_dilation=window.base_dilations,
-        rhs_dilation=window.dilations,
-        dimension_numbers=layouts,
+    function = partial(
+        convolve,
+        window=window,
+        layouts=layouts,
         feature_group_count=op["feature_group_count"],
         batch_group_count=op["batch_group_count"],
         precision=_precision(op),
     )
-    return _contract(op, convolve, lhs, rhs)
+    return _contract(op, function, lhs, rhs)

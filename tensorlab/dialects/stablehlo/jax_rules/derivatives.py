@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from jax import lax
 from jax.extend.core import jaxprs_in_params
 from jax.scipy import special
 
-from tensorlab.ir import Op, Values
+from tensorlab.ir import Op, UnsupportedError, Values
 
 Function = Callable[..., Any]
 
@@ -25,6 +25,9 @@ RULES = "derivative_rules"
 """The entry of a module's metadata that holds a function for each composite's `(name, rule)`."""
 SIZES = "sizes"
 """The attribute that says how many of a composite's first operands are the values of symbolic sizes."""
+
+_UNKNOWN = "JAX has no function of that name with a derivative rule"
+_LOST = "its derivative rule is Python code, which a program's text does not keep"
 
 
 def _softmax(x: Any, *rest: Any, axes: tuple[int, ...]) -> Any:
@@ -76,13 +79,23 @@ REDUCTIONS: dict[str, Function] = {"jax.nn.softmax": _softmax, "jax.nn.logsumexp
 _BY_NAME = PRIMITIVES | ELEMENTWISE | REDUCTIONS
 
 
-def original_of(op: Op, metadata: Mapping[str, Any]) -> Function | None:
-    """The function that a composite stands for, unless that was lost."""
+def original_of(op: Op, metadata: Mapping[str, Any]) -> Function:
+    """The function that a composite stands for. If that was lost, one that says so."""
     keywords = {name: value for name, value in op["composite_attributes"].items() if name != SIZES}
     if "rule" not in keywords:
-        return partial(_BY_NAME[op["name"]], **keywords) if op["name"] in _BY_NAME else None
+        return partial(_BY_NAME[op["name"]], **keywords) if op["name"] in _BY_NAME else refusing(_UNKNOWN)
     rules: Mapping[tuple[str, int], Function] = metadata.get(RULES, {})
-    return rules.get((op["name"], keywords["rule"])) if isinstance(keywords["rule"], int) else None
+    key = op["name"], keywords["rule"]
+    return rules[key] if isinstance(keywords["rule"], int) and key in rules else refusing(_LOST)
+
+
+def refusing(why: str, cause: Exception | None = None) -> Function:
+    """Takes the place of a rule that cannot be kept."""
+    return partial(_refuse, why, cause)
+
+
+def _refuse(why: str, cause: Exception | None, *args: Any) -> NoReturn:
+    raise UnsupportedError(f"{why}. Import the gradient instead: tl.from_jax(jax.grad(f), ...).") from cause
 
 
 def is_inexact(value: Any) -> bool:

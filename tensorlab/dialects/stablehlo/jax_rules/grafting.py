@@ -14,17 +14,10 @@ from jax import lax
 from jax.custom_derivatives import SymbolicZero
 from jax.extend.core import jaxpr_as_fun
 
+from tensorlab.dialects._jax_settings import reference_settings
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import SIZES, Function, equations_in, is_inexact, original_of
-from tensorlab.ir import Machine, Module, Op, UnsupportedError, Values
+from tensorlab.ir import Error, Machine, Module, Op, UnsupportedError, Values
 
-_LOST = (
-    "its derivative rule is Python code, which a program's text does not keep, nor an import with symbolic shapes. "
-    "Use a module that from_jax gave for fixed shapes, or import the gradient: tl.from_jax(jax.grad(f), ...)."
-)
-_APART = (
-    "its derivative rule is lost with the text, or cannot run without JAX tracking what varies between devices. "
-    "Import the gradient instead: tl.from_jax(jax.grad(f), ...)."
-)
 _CHANGED = (
     "a rewrite changed what it computes, so its derivative rule no longer belongs to it. "
     "Rewrite the gradient instead: tl.from_jax(jax.grad(f), ...)."
@@ -41,25 +34,40 @@ def with_own_derivative(machine: Machine, op: Op, operands: Values) -> Values:
     decomposition = jaxpr_as_fun(jax.make_jaxpr(partial(machine.call, op["decomposition"], *sizes))(*operands))
     values = decomposition(*map(lax.stop_gradient, operands))
     original = original_of(op, machine.module.metadata)
-    # Only the derivatives of these are used, so XLA never computes them for a plain run.
-    stand_ins = _results_if_fitting(original, operands, values)
+    stand_ins, failure = None, None
+    try:
+        stand_ins = _fitting_results(original, operands, values)  # XLA computes these only under differentiation.
+    except Exception as error:  # A plain run needs no rule, so the error is raised where a derivative is asked for.
+        failure = error
     agreements, key = _agreements.setdefault(machine.module, {}), (op["name"], op["decomposition"])
-    lost = _APART if jax.sharding.get_abstract_mesh().manual_axes else _LOST
+    is_numbered = "rule" in op["composite_attributes"]
 
     def tangents(operands: Values, of_operands: Values, of_stand_ins: list[Any]) -> list[Any]:
-        if original is None or stand_ins is None:
-            raise UnsupportedError(f"cannot differentiate '{op['name']}': {lost}", op.location)
+        if failure:
+            raise UnsupportedError(f"cannot differentiate '{op['name']}': {_told(failure)}", op.location) from failure
         if key not in agreements:
             agreements[key] = _agree(decomposition, original, [jax.typeof(operand) for operand in operands])
         if agreements[key]:
             return of_stand_ins
-        if "rule" in op["composite_attributes"]:
+        if is_numbered:
             raise UnsupportedError(f"cannot differentiate '{op['name']}': {_CHANGED}", op.location)
         # JAX's rules are true derivatives, so the rewritten function should have its own.
         return list(jax.jvp(_inexact_results(decomposition), operands, tuple(map(_filled, of_operands)))[1])
 
-    grafted = iter(_graft(tangents, list(filter(is_inexact, values)), stand_ins, operands))
+    inexact = list(filter(is_inexact, values))
+    if is_numbered and stand_ins:
+        # Under differentiation JAX takes the value from the rule, and a user's may give another than the function.
+        inexact = list(map(partial(lax.select, _is_differentiated(operands) > 0), stand_ins, inexact))
+    grafted = iter(_graft(tangents, inexact, stand_ins, operands))
     return tuple(next(grafted) if is_inexact(value) else value for value in values)
+
+
+@jax.custom_jvp
+def _is_differentiated(operands: Values) -> Any:
+    return np.int32(0)
+
+
+_is_differentiated.defjvp(lambda primals, tangents: (np.int32(1), np.zeros((), jax.dtypes.float0)))
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -74,6 +82,10 @@ def _graft_jvp(tangents: Callable[..., list[Any]], primals: Values, given: Value
 _graft.defjvp(_graft_jvp, symbolic_zeros=True)  # Zeros written out would turn an infinite slope further on into NaN.
 
 
+def _told(error: Exception) -> str:
+    return error.message if isinstance(error, Error) else f"its derivative rule raised {error!r:.300}."
+
+
 def _filled(tangent: Any) -> Any:
     return np.zeros(tangent.shape, tangent.dtype) if isinstance(tangent, SymbolicZero) else tangent
 
@@ -82,15 +94,13 @@ def _inexact_results(function: Function) -> Function:
     return lambda *args: list(filter(is_inexact, jax.tree.leaves(function(*args))))
 
 
-def _results_if_fitting(original: Function | None, operands: Values, values: Sequence[Any]) -> list[Any] | None:
-    if original is None:
-        return None
-    try:
-        results: list[Any] = _inexact_results(original)(*operands)
-    except Exception:  # A text can give any name to any operands, and JAX refuses misfits in many ways.
-        return None
+def _fitting_results(original: Function, operands: Values, values: Sequence[Any]) -> list[Any]:
+    """A text can give any name to any operands."""
+    results: list[Any] = _inexact_results(original)(*operands)
     got, wanted = ([(x.shape, x.dtype) for x in each if is_inexact(x)] for each in (results, values))
-    return results if got == wanted else None
+    if got != wanted:
+        raise UnsupportedError("the function of that name gives results of other types.")
+    return results
 
 
 # Has a pass changed what the decomposition computes?
@@ -103,7 +113,7 @@ def _agree(decomposition: Function, original: Function, avals: Sequence[Any]) ->
         return True  # It might never end on numbers that it was not meant for.
     if traced.jaxpr.effects:
         return True  # It has a collective, which cannot run without the other devices.
-    with jax.ensure_compile_time_eval():
+    with reference_settings():  # A sample may give NaN.
         both = traced.lower().compile()
         return all(all(map(_close, *both(*sample))) for sample in _samples(specs))
 

@@ -11,7 +11,7 @@ from jax import lax
 
 from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.checks import shape_of
-from tensorlab.dialects.stablehlo.indexing import Indexing
+from tensorlab.dialects.stablehlo.indexing import IN_BOUNDS, Indexing
 from tensorlab.dialects.stablehlo.jax_rules.elementwise import converted
 from tensorlab.dialects.stablehlo.jax_rules.regions import Function
 from tensorlab.ir import Machine, Op
@@ -48,7 +48,7 @@ def _gather(machine: Machine, op: Op, x: Any, indices: Any) -> Any:
         lax.GatherDimensionNumbers(*numbers),
         op["slice_sizes"],
         indices_are_sorted=op["indices_are_sorted"],
-        mode="clip",
+        mode="promise_in_bounds" if IN_BOUNDS in op.attrs else "clip",
     )
 
 
@@ -65,7 +65,8 @@ def _scatter(machine: Machine, op: Op, *operands: Any) -> Sequence[Any]:
     numbers, indices = _vectors_last(dims, operands[count])
     if scatter := (_BOOLEAN_SCATTERS if inputs[0].dtype == bool else _SCATTERS).get(update.kind):
         promises = {name: op[name] for name in ("indices_are_sorted", "unique_indices")}
-        return [scatter(inputs[0], indices, updates[0], lax.ScatterDimensionNumbers(*numbers), mode="drop", **promises)]
+        mode = "promise_in_bounds" if IN_BOUNDS in op.attrs else "drop"
+        return [scatter(inputs[0], indices, updates[0], lax.ScatterDimensionNumbers(*numbers), mode=mode, **promises)]
 
     # The mirror-image gather, from a tensor of positions, tells where each element of the updates goes.
     sizes = [updates[0].shape[dim] for dim in dims.window]
