@@ -105,7 +105,13 @@ def surely_broadcastable(op: Op, builder: Rewriter) -> bool:
 
 @rule("shape.is_broadcastable")
 def known_broadcastable(op: Op, builder: Rewriter) -> bool | None:
-    return surely_broadcastable(op, builder) or None
+    if surely_broadcastable(op, builder):
+        return True
+    if len(telling_operands(op, builder)) > 1:
+        return None
+    # A shape broadcasts with itself. It may be an error instead, which the constraint still raises.
+    builder.create("shape.cstr_broadcastable", telling_operands(op, builder) * 2)
+    return True
 
 
 @rule("shape.broadcast")
