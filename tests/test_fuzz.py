@@ -1,7 +1,8 @@
 """Damaged programs and rules are refused with a located error, or else work with all that takes a program."""
 
+import os
 import random
-from contextlib import suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -27,17 +28,36 @@ INTEGERS = """func.func @main(%x: i32) -> i1 {
   return %same : i1
 }"""
 PASSES = "canonicalize", "cse", "inline", "convert-scf-to-cf", "convert-to-ssa", "forward-stores", "raise-to-affine"
+ROUNDS = int(os.environ.get("TENSORLAB_FUZZ", 1))
+
+
+def assert_deliberate(error):
+    """A crash is wrapped as a `tl.Error` too, and keeps the exception as its cause."""
+    cause = error
+    while isinstance(cause, tl.Error):
+        cause = cause.__cause__
+    if cause is not None:
+        raise AssertionError(f"a crash, not a refusal: {error}") from cause
+
+
+@contextmanager
+def may_refuse(kind=tl.Error):
+    try:
+        yield
+    except kind as error:
+        assert_deliberate(error)
 
 
 def survivors(read, text, count):
     """What can be read of this many damaged copies."""
     rng, ops, found = random.Random(text), list(tl.ops()), []
-    for _ in range(count):
+    for _ in range(count * ROUNDS):
         try:
             found.append(read(damaged := mutated(text, rng, ops)))
         except tl.Error as error:
             assert error.location, damaged
-    assert len(found) < count
+            assert_deliberate(error)
+    assert len(found) < count * ROUNDS
     return found
 
 
@@ -52,14 +72,14 @@ def use(module):
 def test_damaged_ir(number):
     module = tl.parse(SEEDS[number])
     for text in str(module), module.text(generic=True):
-        for each in [module, *survivors(tl.parse, text, 40)][:3]:
+        for each in [module, *survivors(tl.parse, text, 40)][: 3 * ROUNDS]:
             use(each)
 
 
 def test_damaged_toy():
     for module in [tl.from_toy(TOY), *survivors(tl.from_toy, TOY, 100)]:
         use(module)
-        with suppress(tl.RunError):
+        with may_refuse(tl.RunError):
             tl.run(module, backend="reference")
 
 
@@ -67,5 +87,16 @@ def test_damaged_toy():
 def test_damaged_rules(text):
     module = tl.parse(INTEGERS)
     for rule in [tl.rule(text), *survivors(tl.rule, text, 60)]:
-        with suppress(tl.Error):
+        with may_refuse():
             tl.run(tl.apply(module, rule), 3, backend="reference")
+
+
+@pytest.mark.parametrize("hook", ["verify", "run", "rule"])
+def test_a_crash_is_not_taken_for_a_refusal(hook):
+    def crash(*args, **kwargs):
+        raise KeyError("a bug")
+
+    tl.Dialect("crashing").op("op", **({} if hook == "rule" else {hook: crash}))
+    with pytest.raises(AssertionError, match=r"a crash.*KeyError"), may_refuse():
+        module = tl.parse('func.func @main() { "crashing.op"() : () -> ()\n return }')
+        tl.run(tl.apply(module, [tl.rule("crashing.op()")(lambda op: crash())] if hook == "rule" else []), backend="reference")

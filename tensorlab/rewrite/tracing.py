@@ -134,5 +134,6 @@ def _run(step: Pass, before: Module, log: Log) -> Module:
         except Exception as error:
             ir.verify(before)  # A pass is not to blame for what it was given.
             fault = error if isinstance(error, Error) else Error(f"it holds something that is not IR ({error}).")
-            raise VerifyError(f"'{step.name}' made an invalid program: {fault.message}", fault.location) from None
+            cause = error.__cause__ if error is fault else error
+            raise VerifyError(f"'{step.name}' made an invalid program: {fault.message}", fault.location) from cause
     return after if after.metadata or not before.metadata else before.with_op(after.op)

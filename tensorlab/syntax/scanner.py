@@ -180,7 +180,8 @@ class Scanner:
         try:
             yield
         except Error as error:
-            raise error.at(self.location(position)) from None
+            error.at(self.location(position))
+            raise
 
 
 def is_word(token: str) -> bool:

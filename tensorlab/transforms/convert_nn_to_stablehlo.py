@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from tensorlab.ir import Block, Cloner, Error, Module, Op, OpDecl, UnsupportedError, Value
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import Log, Rewriter, Rule, register, rewrite_greedily
 
 _NAME = "convert-nn-to-stablehlo"
@@ -83,12 +84,13 @@ def _all_reduce(op: Op, around: list[Op], rewriter: Rewriter) -> list[Value] | N
 
 
 def _traced(op: Op) -> Block:
-    from tensorlab.dialects.nn.jax_rules.lowering import lowered
+    with uninterrupted():
+        from tensorlab.dialects.nn.jax_rules.lowering import lowered
 
     try:
         return lowered(op)
     except Error as error:
-        raise UnsupportedError(f"'{op.name}' {error.message}", op.location) from None
+        raise UnsupportedError(f"'{op.name}' {error.message}", op.location) from error.__cause__
     except Exception as error:  # A custom op runs the user's code.
         reason = f"{type(error).__name__}: {str(error).strip()}".splitlines()[0]
         raise UnsupportedError(f"'{op.name}' could not be traced: {reason}", op.location) from error

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tensorlab.dialects.sdy.attributes import MESH, SHARDING
 from tensorlab.dialects.sdy.dialect import sdy
 from tensorlab.dialects.sdy.meshes import Mesh, Sharding
-from tensorlab.ir import Context, Module, Op, TensorType, Type, VerifyError, counted, require, suggestion
+from tensorlab.ir import Context, FunctionType, Module, Op, TensorType, Type, VerifyError, counted, require, suggestion
 
 MAX_DEVICES = 1 << 16
 
@@ -63,8 +63,7 @@ def _verify_users(op: Op, context: Context) -> None:
         mesh = other["mesh"] if other.name == "sdy.mesh" else None  # A later op has not been checked yet.
         if isinstance(mesh, Mesh) and 1 not in (size, mesh.size) and mesh.size != size:
             raise VerifyError(f"has {size} devices, but @{other.symbol} has {mesh.size}.")
-        if "function" in other.decl.traits:
-            type = other["function_type"]
+        if "function" in other.decl.traits and isinstance(type := other["function_type"], FunctionType):
             for side, types in ("arg_attrs", type.inputs), ("res_attrs", type.results):
                 for at, sharding in stated_shardings(other, side).items():
                     if at >= len(types):  # The function's own check will say so.
