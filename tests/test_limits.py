@@ -65,6 +65,7 @@ LIMITS = {
     "tensor": ("limits", "64", lambda: tensor_of_rank(65)),
     "tile": ("limits", "16", lambda: function(f"%t: !tile.tile<{'1x' * 17}f32, vec>")),
     "tile size": ("limits", "4,096", lambda: tl.apply(function(), "convert-tensor-to-tile{rows=4097}")),
+    "print": ("toy", "4,194,304", lambda: tl.run(tl.from_toy("def main() { var a<4097, 1024> = 1; print(a); }"))),
     "mesh": ("limits", "65,536", lambda: tl.parse('sdy.mesh @m = <["i"=65537]>')),
     "helpers": ("limits", "50", lambda: helpers_nested(51)),
     "python ops": ("limits", "30,000", lambda: helpers_doubled(12)),

@@ -228,6 +228,9 @@ toy.op(
 # Output.
 
 
+_MAX_PRINTED = 1 << 22
+
+
 def _rows(tensor: Any) -> str:
     """Six decimals, unless they would say next to nothing of a small number."""
     rows = np.reshape(tensor, (math.prod(tensor.shape[:-1]), math.prod(tensor.shape[-1:]))).tolist()
@@ -235,7 +238,11 @@ def _rows(tensor: Any) -> str:
 
 
 def _run_print(machine: Machine, op: Op, value: Any) -> None:
-    machine.print(_rows, machine.load(value) if isinstance(op["input"].type, ir.MemRefType) else value)
+    tensor = machine.load(value) if isinstance(op["input"].type, ir.MemRefType) else value
+    count = max(math.prod(tensor.shape), math.prod(tensor.shape[:-1]))  # An empty row takes a line too.
+    if count > _MAX_PRINTED:
+        raise RunError(f"would write {count:,} elements, and the limit is {_MAX_PRINTED:,}.")
+    machine.print(_rows, tensor)
 
 
 toy.op(
