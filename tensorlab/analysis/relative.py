@@ -13,6 +13,7 @@ from tensorlab import ir
 from tensorlab.analysis.liveness import Liveness
 from tensorlab.ir import DialectType, Error, Module, Mutator, Op, ShapedType, Type, Value, Visitor, counted
 from tensorlab.ir.hooks import scalars_of
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import require_module
 
 
@@ -100,7 +101,8 @@ def _resized(type: Type, change: Callable[[int], int | None]) -> Type:
 
 class _Unpinned(Mutator):
     def mutate_nn(self, op: Op) -> Op:
-        from tensorlab.dialects.nn.tensors import without_result_attrs  # Only a graph that has nn ops loads them.
+        with uninterrupted():  # Only a graph that has nn ops loads them.
+            from tensorlab.dialects.nn.tensors import without_result_attrs
 
         return without_result_attrs(op)
 

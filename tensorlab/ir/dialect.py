@@ -19,7 +19,7 @@ from tensorlab.ir.declaration import SEGMENTS, Arity, AttrSlot, Meaning, OpDecl,
 from tensorlab.ir.dialect_attrs import DialectAttrKind
 from tensorlab.ir.display import check_syntax
 from tensorlab.ir.errors import Error, suggestion
-from tensorlab.ir.loading import if_imported, loading_jax, uninterrupted
+from tensorlab.ir.loading import load, loading_jax
 from tensorlab.ir.nodes import Op, Value
 from tensorlab.ir.traits import EFFECTS, IMPLIED_TRAITS, TRAITS
 from tensorlab.ir.types import DialectType, Type
@@ -242,10 +242,8 @@ def _has_jax_rules(name: str) -> bool:
 
 
 def find_dialect(name: str) -> Dialect | None:
-    # A dialect registers before it has its ops, so only its module can tell that it is whole.
-    if name in built_in_dialects() and not if_imported(f"{_PACKAGE}.{name}"):
-        with uninterrupted():
-            import_module(f"{_PACKAGE}.{name}")
+    if name in built_in_dialects():  # Even if it is registered, another thread may still be declaring its ops.
+        load(f"{_PACKAGE}.{name}")
     return _dialects.get(name)
 
 

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any, cast
 
 from tensorlab.ir.errors import Error
+from tensorlab.ir.loading import load
 from tensorlab.ir.types import Type
 
 
 def _syntax() -> Any:
-    return import_module("tensorlab.syntax")
+    return load("tensorlab.syntax")
 
 
 def _view() -> Any:
-    return import_module("tensorlab.view")
+    return load("tensorlab.view")
 
 
 class Displayable:
@@ -32,7 +32,7 @@ class Displayable:
 
     def widget(self, *inputs: Any, entry: str | None = None) -> Any:
         """An interactive view. Given inputs, or an `entry`, a program also shows the values that it computes."""
-        return import_module("tensorlab.view.widgets").widget_of(self, *inputs, entry=entry)
+        return load("tensorlab.view.widgets").widget_of(self, *inputs, entry=entry)
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         bundle: dict[str, str] = _view().bundle_of(self)
@@ -68,11 +68,11 @@ def as_types(types: Type | str | Sequence[Type | str]) -> tuple[Type, ...]:
 
 
 def save_report(trace: object, path: object, rewrites: int) -> None:
-    import_module("tensorlab.view.report").save(trace, path, rewrites=rewrites)
+    load("tensorlab.view.report").save(trace, path, rewrites=rewrites)
 
 
 def check_rules(rules: object, options: dict[str, Any]) -> Any:
-    return import_module("tensorlab.experiment.rule_check").check_rules(rules, **options)
+    return load("tensorlab.experiment.rule_check").check_rules(rules, **options)
 
 
 def check_syntax(decl: object) -> None:

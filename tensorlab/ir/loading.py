@@ -54,6 +54,14 @@ def if_imported(name: str) -> Any:
     return import_module(name) if sys.modules.get(name) else None
 
 
+def load(name: str) -> Any:
+    """A module by name, imported if need be."""
+    if module := if_imported(name):
+        return module
+    with uninterrupted():
+        return import_module(name)
+
+
 def _after_fork() -> None:
     """A child has none of its parent's threads, so XLA would wait for its thread pools for ever."""
     global _is_jax_lost

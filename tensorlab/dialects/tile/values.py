@@ -9,6 +9,7 @@ import numpy as np
 
 from tensorlab.dialects.tile.dialect import TileType
 from tensorlab.ir import Machine, i8
+from tensorlab.ir.loading import uninterrupted
 
 
 class Tile(NamedTuple):
@@ -61,7 +62,8 @@ def read(machine: Machine, source: Tile | Reference, type: TileType) -> Tile:
     if machine.xp is np:
         raw = machine.load_at(source.memory, slice(source.address, source.address + type.bytes))
     else:
-        from tensorlab.dialects.tile.jax_rules import load_bytes
+        with uninterrupted():
+            from tensorlab.dialects.tile.jax_rules import load_bytes
 
         raw = load_bytes(machine, source, type.bytes)
     data = raw != 0 if type.element.dtype == bool else raw.view(type.element.dtype)
@@ -73,7 +75,8 @@ def write(machine: Machine, tile: Tile, target: Reference) -> None:
         raw = np.ascontiguousarray(tile.data).reshape(-1).view(np.int8)
         machine.store_at(target.memory, raw, slice(target.address, target.address + raw.size))
     else:
-        from tensorlab.dialects.tile.jax_rules import store_bytes
+        with uninterrupted():
+            from tensorlab.dialects.tile.jax_rules import store_bytes
 
         store_bytes(machine, tile.data, target)
     machine.store(target.valid, tile.valid)

@@ -7,6 +7,7 @@ from typing import Any
 from tensorlab.analysis.diff import Diff, diff
 from tensorlab.experiment import Blame, Comparison, Verdict
 from tensorlab.ir import Block, Error, Module, Op, Region, Value
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import Rewrite, Step, Trace
 from tensorlab.view.widgets.base import Widget
 
@@ -14,14 +15,16 @@ from tensorlab.view.widgets.base import Widget
 def widget_of(subject: object, *inputs: Any, entry: str | None = None) -> Widget:
     """What `subject.widget(*inputs)` gives."""
     if isinstance(subject, Module | Op | Region | Block | Value):
-        from tensorlab.view.widgets.explorer import Explorer
+        with uninterrupted():
+            from tensorlab.view.widgets.explorer import Explorer
 
         return Explorer(subject, *inputs, entry=entry)
     if not isinstance(subject, Trace | Step | Rewrite | Diff | Verdict | Blame | Comparison):
         raise Error(f"a {type(subject).__name__} has no widget. Programs, traces and diffs do.")
     if inputs or entry is not None:
         raise Error(f"the widget of a {type(subject).__name__} takes no inputs. That of a module does.")
-    from tensorlab.view.widgets.stepper import Stepper
+    with uninterrupted():
+        from tensorlab.view.widgets.stepper import Stepper
 
     if isinstance(subject, Verdict):
         return Stepper(diff(subject.before, subject.after))
