@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from tensorlab.backends.native.writer import Function, Register, constant
+from tensorlab.backends.native.writer import Function, Operand, Register, constant
+from tensorlab.dialects._rounding import KEPT_BITS
 from tensorlab.ir import FloatType, IndexType, IntegerType, Type, UnsupportedError, bf16, f16, f32, f64, i1
 
 
@@ -55,3 +56,20 @@ def pack(f: Function, x: Register, type: Type) -> Register:
 
 def rounded(f: Function, x: Register, type: Type) -> Register:
     return unpack(f, pack(f, x, type), type) if type in (f16, bf16) else x
+
+
+def _to_odd(f: Function, bits: Register, low: Operand) -> Register:
+    """Drops the bits of the mask `low`, and sets the next one if any of them was set."""
+    sticky = f.binary("add", f.binary("and", bits, low), low)
+    return f.binary("and", f.binary("or", bits, sticky), f.binary("xor", f.alike(bits, low)[1], -1))
+
+
+def converted(f: Function, opcode: str, x: Register, type: Type) -> Register:
+    """To the register of a float. A 16-bit one is rounded again, so its operand is first rounded to odd."""
+    if type in (f16, bf16) and x.element == "double":
+        x = f.cast("bitcast", _to_odd(f, f.cast("bitcast", x, "i64"), (1 << 53 - KEPT_BITS) - 1), "double")
+    elif type in (f16, bf16) and opcode != "fptrunc" and x.bits > 24:
+        size = f.intrinsic("smax", x, f.binary("xor", x, -1)) if opcode == "sitofp" else x
+        zeros = f.call(f"llvm.ctlz.{x.suffix}", x.element, f.binary("or", size, 1), constant(0, "i1"), lanes=x.lanes)
+        x = _to_odd(f, x, f.binary("lshr", f.binary("lshr", -1, zeros), KEPT_BITS))
+    return f.cast(opcode, x, in_register(type))

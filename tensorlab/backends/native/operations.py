@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import ml_dtypes
 
 from tensorlab.backends.native import elementary
-from tensorlab.backends.native.numbers import in_memory, in_register, pack, rounded, unpack
+from tensorlab.backends.native.numbers import converted, in_memory, in_register, pack, rounded, unpack
 from tensorlab.backends.native.writer import Function, Register, constant
 from tensorlab.dialects.builtin import changes_only_sign
 from tensorlab.ir import FloatType, Op, UnsupportedError
@@ -148,8 +148,8 @@ def _resize(signed: bool) -> Rule:
     return lambda f, site, x: f.resize(x, _target(site), signed)
 
 
-def _convert(opcode: str) -> Rule:
-    return lambda f, site, x: f.cast(opcode, x, _target(site))
+def _to_float(opcode: str) -> Rule:
+    return lambda f, site, x: converted(f, opcode, x, site.op.results[0].type.scalar)
 
 
 def _to_integer(opcode: str) -> Rule:
@@ -159,7 +159,7 @@ def _to_integer(opcode: str) -> Rule:
 def _narrow_float(f: Function, site: Site, x: Register) -> Register:
     if site.op["roundingmode"] not in (None, "to_nearest_even"):
         raise UnsupportedError(f"the native backend rounds only to the nearest float, not {site.op['roundingmode']}.")
-    return f.cast("fptrunc", x, _target(site))
+    return converted(f, "fptrunc", x, site.op.results[0].type.scalar)
 
 
 def _bitcast(f: Function, site: Site, x: Register) -> Register:
@@ -232,10 +232,10 @@ RULES: dict[str, Rule] = {
     "arith.trunci": _resize(signed=True),
     "arith.index_cast": _resize(signed=True),
     "arith.index_castui": _resize(signed=False),
-    "arith.extf": _convert("fpext"),
+    "arith.extf": lambda f, site, x: f.cast("fpext", x, _target(site)),
     "arith.truncf": _narrow_float,
-    "arith.sitofp": _convert("sitofp"),
-    "arith.uitofp": _convert("uitofp"),
+    "arith.sitofp": _to_float("sitofp"),
+    "arith.uitofp": _to_float("uitofp"),
     "arith.fptosi": _to_integer("fptosi"),
     "arith.fptoui": _to_integer("fptoui"),
     "arith.bitcast": _bitcast,

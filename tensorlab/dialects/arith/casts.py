@@ -10,6 +10,7 @@ import numpy as np
 
 from tensorlab.dialects._elementwise import FASTMATH, OVERFLOW, PLAIN, Option, check_fastmath
 from tensorlab.dialects._integers import choose, integers
+from tensorlab.dialects._rounding import to_float
 from tensorlab.dialects.arith.dialect import arith
 from tensorlab.dialects.arith.integers import SIGNED, UNSIGNED, Reading
 from tensorlab.ir import (
@@ -80,7 +81,7 @@ def _truncate(machine: Machine, op: Op, x: Any) -> Any:
 
 
 def _to_float(read: Reading) -> Meaning:
-    return lambda machine, op, x: read(integers(op.operands[0].type), x).astype(op.results[0].type.dtype)
+    return lambda machine, op, x: to_float(machine.xp, read(integers(op.operands[0].type), x), op.results[0].type.dtype)
 
 
 def _to_integer(machine: Machine, op: Op, x: Any, *, signed: bool) -> Any:
@@ -96,9 +97,9 @@ def _to_integer(machine: Machine, op: Op, x: Any, *, signed: bool) -> Any:
 def convert_float(machine: Machine, op: Op, x: Any) -> Any:
     dtype = op.results[0].type.dtype
     if op.attrs is NO_ATTRS:
-        return x.astype(dtype)
+        return to_float(machine.xp, x, dtype)
     mode = op["roundingmode"] if "roundingmode" in op.attrs else "to_nearest_even"
-    result = x.astype(dtype) if mode == "to_nearest_even" else _rounded(machine.xp, x, dtype, mode)
+    result = to_float(machine.xp, x, dtype) if mode == "to_nearest_even" else _rounded(machine.xp, x, dtype, mode)
     check_fastmath(machine, op, x, result)
     return result
 
@@ -106,7 +107,7 @@ def convert_float(machine: Machine, op: Op, x: Any) -> Any:
 def _rounded(xp: Any, x: Any, dtype: np.dtype[Any], mode: str) -> Any:
     """The result is the nearest float or its neighbour, and the bits of neighbouring magnitudes differ by one."""
     size, negative = abs(x), xp.signbit(x)
-    nearest = size.astype(dtype)
+    nearest = to_float(xp, size, dtype)
     below = (bits_of(nearest) - (nearest.astype(x.dtype) > size)).view(dtype)
     above = (bits_of(nearest) + (nearest.astype(x.dtype) < size)).view(dtype)
     if mode == "to_nearest_away":

@@ -54,7 +54,7 @@ def _round_half_away(xp: Any, x: Any) -> Any:
     return whole + xp.copysign((abs(x - whole) >= 0.5).astype(x.dtype), x)
 
 
-def _power(xp: Any, x: Any, y: Any) -> Any:
+def power(xp: Any, x: Any, y: Any) -> Any:
     """NumPy may take a square root for the power 0.5, and that differs at -0.0 and at -inf."""
     return xp.power(choose(xp, (y == 0.5) & ((x == 0) | (x == -inf)), abs(x), x), y)
 
@@ -106,7 +106,7 @@ _UNARY_OPS: list[tuple[str, str, Function | str]] = [
 _OTHER_OPS: list[tuple[str, str, Function | str, tuple[str, ...]]] = [
     ("atan2", "The angle of the point whose y is the first operand and whose x is the second.", "arctan2", BINARY),
     ("copysign", "The first operand's magnitude with the second's sign.", "copysign", BINARY),
-    ("powf", "Raises a float to a power that is a float.", _power, BINARY),
+    ("powf", "Raises a float to a power that is a float.", power, BINARY),
     ("fma", "a * b + c, without rounding the product.", _from_python(_fused_multiply_add), ("a", "b", "c")),
 ]
 for name, doc, function, operands in [*((*row, UNARY) for row in _UNARY_OPS), *_OTHER_OPS]:
@@ -136,12 +136,15 @@ math.op(
 )
 
 
-def _integer_power(machine: Machine, op: Op, base: Any, exponent: Any) -> Any:
+def integer_power(xp: Any, base: Any, exponent: Any) -> Any:
     """The sign is found apart, because a large exponent loses its lowest bit on becoming a float."""
-    xp, exponent = machine.xp, integers(op.operands[1].type).signed(exponent)
     wide = base if base.dtype.itemsize >= 4 else base.astype(np.float32)
     size = xp.power(abs(wide), exponent.astype(wide.dtype))
-    result = choose(xp, xp.signbit(wide) & (exponent & 1 == 1), -size, size).astype(base.dtype)
+    return choose(xp, xp.signbit(wide) & (exponent & 1 == 1), -size, size).astype(base.dtype)
+
+
+def _fpowi(machine: Machine, op: Op, base: Any, exponent: Any) -> Any:
+    result = integer_power(machine.xp, base, integers(op.operands[1].type).signed(exponent))
     check_fastmath(machine, op, base, result)
     return result
 
@@ -164,7 +167,7 @@ math.op(
     syntax=f"$lhs `,` $rhs {FASTMATH.syntax} attr-dict `:` type($lhs) `,` type($rhs)",
     infer=lambda op: op.operands[0].type,
     verify=_verify_integer_power,
-    run=_integer_power,
+    run=_fpowi,
 )
 
 

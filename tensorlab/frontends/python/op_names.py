@@ -1,6 +1,7 @@
 """Which op computes each arithmetic primitive, on scalars and on tensors."""
 
-# For each primitive: its op on floats, on signed integers, on unsigned ones and booleans, and on tensors.
+# For each primitive: its op on floats, on signed integers, on unsigned ones and booleans, and on tensors of
+# integers or booleans. A tensor of floats takes the op for floats, since XLA would regroup StableHLO's.
 _ROWS = """
 add       arith.addf      arith.addi   arith.addi   stablehlo.add
 subtract  arith.subf      arith.subi   arith.subi   stablehlo.subtract
@@ -11,7 +12,7 @@ power     math.powf       math.ipowi   -            stablehlo.power
 maximum   arith.maximumf  arith.maxsi  arith.maxui  stablehlo.maximum
 minimum   arith.minimumf  arith.minsi  arith.minui  stablehlo.minimum
 abs       math.absf       math.absi    -            stablehlo.abs
-negate    arith.negf      -            -            stablehlo.negate
+negate    arith.negf      -            -            -
 and       -               arith.andi   arith.andi   stablehlo.and
 or        -               arith.ori    arith.ori    stablehlo.or
 xor       -               arith.xori   arith.xori   stablehlo.xor
@@ -22,24 +23,9 @@ select    arith.select    arith.select arith.select stablehlo.select
 """
 _PRIMITIVES = {name: ops for name, *ops in map(str.split, _ROWS.strip().splitlines())}
 
-_ON_TENSORS = {
-    **{name: f"stablehlo.{name}" for name in ["atan2", "cbrt", "ceil", "floor", "log", "sqrt", "tan", "tanh"]},
-    **{
-        name: f"chlo.{name}"
-        for name in ["acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "erf", "erfc", "sinh"]
-    },
-    "cos": "stablehlo.cosine",
-    "exp": "stablehlo.exponential",
-    "expm1": "stablehlo.exponential_minus_one",
-    "log1p": "stablehlo.log_plus_one",
-    "roundeven": "stablehlo.round_nearest_even",
-    "sin": "stablehlo.sine",
-}
-"""The counterparts of `math` ops. The others take tensors as they are."""
-
 
 def op_name(primitive: str, letter: str, *, on_tensors: bool) -> str:
     """`primitive` is a row of the table, or else the name of a `math` op. `letter` is the kind of the dtype."""
-    if primitive in _PRIMITIVES:
-        return _PRIMITIVES[primitive][3 if on_tensors else {"f": 0, "i": 1}.get(letter, 2)]
-    return _ON_TENSORS[primitive] if on_tensors and primitive in _ON_TENSORS else f"math.{primitive}"
+    if primitive not in _PRIMITIVES:
+        return f"math.{primitive}"
+    return _PRIMITIVES[primitive][0 if letter == "f" else 3 if on_tensors else 1 if letter == "i" else 2]

@@ -9,10 +9,6 @@ from tensorlab.ir import NO_ATTRS, IntegerType, TensorType, i1, op_decl
 from tensorlab.transforms.vectorize_loops.tensors import filled, held_as, hlo, is_element, shape_of
 
 _TWINS = {
-    "addf": "add",
-    "subf": "subtract",
-    "mulf": "multiply",
-    "divf": "divide",
     "remf": "remainder",
     "negf": "negate",
     "addi": "add",
@@ -27,17 +23,16 @@ _TWINS = {
     "shli": "shift_left",
     "shrsi": "shift_right_arithmetic",
     "shrui": "shift_right_logical",
-    "absf": "abs",
     "absi": "abs",
-    "exp": "exponential",
     "expm1": "exponential_minus_one",
     "log1p": "log_plus_one",
     "sin": "sine",
     "cos": "cosine",
     "roundeven": "round_nearest_even",
-    **{name: name for name in ("sqrt", "rsqrt", "log", "tanh", "floor", "ceil")},
-    **dict.fromkeys(["extf", "truncf", "extsi", "trunci", "sitofp", "fptosi", "unrealized_conversion_cast"], "convert"),
+    **{name: name for name in ("log", "tanh", "floor", "ceil")},
+    **dict.fromkeys(["extf", "extsi", "trunci", "sitofp", "fptosi", "unrealized_conversion_cast"], "convert"),
 }
+"""Float arithmetic, `absf`, `exp` and `sqrt` have none: XLA rewrites StableHLO's as if floats were real numbers."""
 _LOGIC = {"andi": "and", "ori": "or", "xori": "xor"}
 """Only these have twins on booleans: to StableHLO, true is 1 and true + true is true."""
 _DIRECTIONS = {"oeq": "EQ", "une": "NE", "eq": "EQ", "ne": "NE"}
@@ -75,7 +70,7 @@ def on_tensors(expr: Apply, *args: Expr) -> Expr:
         return hlo(_LOGIC[name], *args)
     if not has_booleans and name.startswith("cmp") and (direction := _DIRECTIONS.get(expr.attr("predicate"))):
         return compared(direction, *args)
-    if not has_booleans and name in _TWINS and "roundingmode" not in attrs:
+    if not has_booleans and name in _TWINS:
         return hlo(_TWINS[name], *args, element=element)
     if "pure" not in decl.traits and not (len(args) == 2 and (expr.args[1].number or 0) > 0):
         args = (args[0], _unless_zero(args[1]))

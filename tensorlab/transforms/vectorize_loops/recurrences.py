@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import reduce
-from math import copysign
 from typing import NamedTuple
 
 import ml_dtypes
@@ -26,6 +25,7 @@ from tensorlab.transforms.vectorize_loops.locals import (
     pinned,
     redirect,
 )
+from tensorlab.transforms.vectorize_loops.ranges import is_element_of_array
 from tensorlab.transforms.vectorize_loops.statements import can_be_raised
 
 _RADIX = 2
@@ -73,9 +73,12 @@ def _with_carry(loop: Loop) -> tuple[Body, Loop]:
 
 
 def _update(store: Store) -> Update | None:
+    is_float = isinstance(store.value.type, FloatType)
+    if is_float and store.value.type.dtype.itemsize < 4 and store.reduction in (None, "add", "mul"):
+        return None  # With so few bits, rounding on each iteration shapes the result.
     if store.reduction:
         return None if store.reduction in ("and", "or") else Update(store.reduction, store.value)
-    if not isinstance(store.value.type, FloatType) or not (line := _as_line(store.value, store.target)):
+    if not is_float or not (line := _as_line(store.value, store.target)):
         return None
     # With a factor above 1, its powers might overflow where the loop's own values do not.
     return Update("add", line[1], line[0]) if line[1] and 0 < abs(line[0]) <= 1 else None
@@ -92,6 +95,8 @@ def _as_line(expr: Expr, v: Load) -> tuple[float, Expr | None] | None:
         return None
     (slope, rest), other = line, expr.args[side - 1]
     number = known(other)
+    if rest and expr.name in ("arith.addf", "arith.subf") and not any(map(is_element_of_array, other.walk())):
+        return None  # As in `v + big - big`, the order may be the point.
     if expr.name == "arith.addf":
         return slope, apply(expr.name, rest, other) if rest else other
     if expr.name == "arith.subf" and side:
@@ -143,13 +148,21 @@ def _decaying(values: Buffer, update: Update, at: Location) -> tuple[Body, Buffe
         i, total = counter("scan"), Buffer("running", type, values.shape)
         addends: list[Expr] = [values[i]]
         for shift in range(reach, min(reach * _RADIX, size.number or 0), reach):
-            # A weight of zero would turn an infinity into NaN.
-            weight = copysign(
-                max(abs(update.decay) ** shift, float(ml_dtypes.finfo(type.dtype).tiny)), update.decay**shift
-            )
             earlier = choice(compare("sge", i, shift), values[i - shift], constant(0, type))
-            addends.append(apply("arith.mulf", earlier, constant(weight, type)))
+            addends.append(_decayed(earlier, update.decay, shift))
         value = reduce(lambda a, b: apply("arith.addf", a, b), addends)
         statements += Declare(total), looped([(i, size)], Store(total, (i,), value, location=at))
         values, reach = total, reach * _RADIX
     return tuple(statements), values
+
+
+def _decayed(value: Expr, decay: float, steps: int) -> Expr:
+    """`value * decay ** steps`. A weight that is too small for the type comes in three factors, none of them zero.
+
+    A large value then keeps its true share, and an infinity does not turn into NaN. Three of the least take any finite
+    value to zero.
+    """
+    least, sign = float(ml_dtypes.finfo(value.type.dtype).tiny), -1 if decay < 0 and steps % 2 else 1
+    count = 1 if abs(decay) ** steps >= least else 3
+    factor = constant(sign * max(abs(decay) ** (steps / count), least), value.type)
+    return reduce(lambda a, b: apply("arith.mulf", a, b), [factor] * count, value)

@@ -30,6 +30,8 @@ from tensorlab.transforms.vectorize_loops.tensors import (
 _MAX_TERMS = 32
 _MAX_FACTORS = 8
 """Every way to share them between the two operands is tried."""
+_MAX_CANCELLATION = 16
+"""How many times larger than their sum the terms may be, if each was reduced on its own."""
 
 
 class Reduction:
@@ -40,9 +42,13 @@ class Reduction:
         self.inner = [condition for condition in conditions if axes_in(gone, condition)]
         """The conditions that cannot be left for the result."""
         self.hopeful = hopeful
-        """Whether a product may be masked by a zero in only one of its operands, which is right if both are finite."""
+        """Whether to take forms that are right only for most data.
+
+        A product masked by a zero in one operand needs the other to be finite. Factors that are regrouped must not
+        overflow, and terms that are reduced apart must not cancel.
+        """
         self.doubts: list[Expr] = []
-        """A boolean tensor for each operand for which that was taken for granted."""
+        """A boolean tensor for each such thing that was taken for granted."""
 
     def of(self, value: Expr) -> Array:
         if scanned := self._scan(value):
@@ -51,13 +57,36 @@ class Reduction:
         splits = [self._split(term) for term, _ in terms]
         if not any(splits) or len(terms) > _MAX_TERMS:
             return self._plain(value)
-        total: Array | None = None
+        may_cancel = isinstance(value.type, FloatType) and len(terms) > 1
+        # Only a product of two matrices gains enough to be worth the doubt.
+        if may_cancel and not (self.hopeful and any(split and self._are_matrices(*split[2:]) for split in splits)):
+            return self._plain(value)
+        parts = []
         for (term, is_negated), split in zip(terms, splits, strict=True):
             array = self._product(*split) if split else self._plain(term)
-            array = self.work.op("negate", array) if is_negated else array
-            total = self.work.op("add", total, array) if total else array
-        assert total
+            if split and _is_regrouped(term, *split[:2]):
+                self._assume_finite(array)
+            parts.append(self.work.op("negate", array) if is_negated else array)
+        total = reduce(partial(self.work.op, "add"), parts)
+        if may_cancel:
+            self._assume_little_cancels(parts, total)
         return total
+
+    def _assume(self, holds: Array) -> None:
+        self.doubts.append(fold(self.lanes, holds, holds.axes, "and").tensor)
+
+    def _assume_finite(self, array: Array) -> None:
+        self._assume(Array(hlo("is_finite", array.tensor, element=i1), array.axes))
+
+    def _assume_little_cancels(self, parts: Sequence[Array], total: Array) -> None:
+        """In each row and each column. Single elements cancel by chance, and then lose as much in the loop."""
+        work = self.work
+        bulk = reduce(partial(work.op, "add"), (work.op("abs", part) for part in parts))
+        least = work.op("multiply", bulk, Array(filled(1 / _MAX_CANCELLATION, total.tensor.type.scalar)))
+        margin = work.op("subtract", work.op("abs", total), least)
+        for axis in margin.axes:
+            line = fold(self.lanes, margin, (axis,), "add")
+            self._assume(work.zip(partial(compared, "GE"), line, Array(filled(0, line.tensor.type.scalar))))
 
     def _operand(self, value: Expr, conditions: Sequence[Expr]) -> Array:
         """The value, or the identity where it does not count."""
@@ -106,9 +135,8 @@ class Reduction:
         for sides in product((0, 1), repeat=len(items) - 1):
             groups = [[item for item, at in zip(items, (0, *sides), strict=True) if at == side] for side in (0, 1)]
             left, right = (set(axes_in(self.work.axes, *group)) for group in groups)
-            free = [bool(ours - theirs - set(self.gone)) for ours, theirs in ((left, right), (right, left))]
             is_lopsided = any(not set(axes_in(self.work.axes, each)) <= left & right for each in self.inner)
-            is_worthwhile = all(free) or not is_lopsided
+            is_worthwhile = self._are_matrices(*groups) or not is_lopsided
             is_exact = self.hopeful or not is_lopsided or not isinstance(term.type, FloatType)
             if is_worthwhile and is_exact and left & right & set(self.gone) and 1 in sides[: len(factors) - 1]:
                 size = prod(sizes_of(left)) + prod(sizes_of(right))
@@ -117,7 +145,12 @@ class Reduction:
             return None
         multiply = partial(apply, "arith.mulf" if isinstance(term.type, FloatType) else "arith.muli")
         a, b = (reduce(multiply, [item for item in group if item in factors]) for group in best[1])
-        return a, b, best[1][0], best[1][1]
+        return None if _is_regrouped(term, a, b) and not self.hopeful else (a, b, best[1][0], best[1][1])
+
+    def _are_matrices(self, with_a: Sequence[Expr], with_b: Sequence[Expr]) -> bool:
+        """Whether each operand gives the result an axis that the other lacks."""
+        left, right = (set(axes_in(self.work.axes, *items)) - set(self.gone) for items in (with_a, with_b))
+        return bool(left - right and right - left)
 
     def _product(self, a: Expr, b: Expr, with_a: list[Expr], with_b: list[Expr]) -> Array:
         self.work.forms.add("dot_general")
@@ -145,8 +178,7 @@ class Reduction:
         array = work.where(lanes.mask, lanes.value(value), 0)
         is_covered = all(set(axes_in(work.axes, condition)) <= set(axes) for condition in self.inner)
         if isinstance(value.type, FloatType) and not is_covered:
-            finite = Array(hlo("is_finite", array.tensor, element=i1), array.axes)
-            self.doubts.append(fold(lanes, finite, array.axes, "and").tensor)
+            self._assume_finite(array)
         return array
 
 
@@ -175,3 +207,8 @@ def _factors(term: Expr) -> Iterator[Expr]:
         yield from (factor for side in sides for factor in _factors(side))
     else:
         yield term
+
+
+def _is_regrouped(term: Expr, a: Expr, b: Expr) -> bool:
+    """Whether `a * b` multiplies floats in another order than the term does."""
+    return isinstance(term.type, FloatType) and set(args_of(term, "arith.mulf")) != {a, b}

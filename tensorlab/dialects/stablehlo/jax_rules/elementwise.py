@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from tensorlab.dialects._rounding import rounds_twice, to_float
+from tensorlab.dialects._xla import DROPS_NAN, opaque, with_slope_of
 from tensorlab.dialects.stablehlo import numerics, stablehlo
 from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.ir import Machine, Op, Type
@@ -33,6 +35,11 @@ def _clamp(low: Any, x: Any, high: Any) -> Any:
     return lax.min(lax.max(x, low), high) if x.dtype.kind in "bc" else lax.clamp(low, x, high)
 
 
+def keeping_nan(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a maximum or a minimum, which might otherwise join a reduction in the library that drops NaN."""
+    return (lambda *operands: opaque(function(*operands))) if DROPS_NAN else function
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": lax.abs,
     "add": lambda x, y: lax.bitwise_or(x, y) if x.dtype == bool else lax.add(x, y),
@@ -40,7 +47,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "atan2": lax.atan2,
     "cbrt": lambda x, **options: x ** (1 / 3) if x.dtype.kind == "c" else lax.cbrt(x, **options),
     "ceil": lax.ceil,
-    "clamp": _clamp,
+    "clamp": keeping_nan(_clamp),
     "complex": lax.complex,
     "cosine": lax.cos,
     "count_leading_zeros": lax.clz,
@@ -56,8 +63,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log2": getattr(lax, "log2", None) or (lambda x, **_: jnp.log2(x)),
     "log_plus_one": lax.log1p,
     "logistic": lax.logistic,
-    "maximum": lax.max,
-    "minimum": lax.min,
+    "maximum": keeping_nan(lax.max),
+    "minimum": keeping_nan(lax.min),
     "multiply": lambda x, y: lax.bitwise_and(x, y) if x.dtype == bool else lax.mul(x, y),
     "negate": lax.neg,
     "not": lax.bitwise_not,
@@ -109,6 +116,8 @@ def converted(x: Any, type: Type) -> Any:
     """The array with the type's elements, as `stablehlo.convert` gives it."""
     if x.dtype.kind == "c" and kind_of(type) != "c":
         x = lax.real(x)
+    if kind_of(type) == "f" and rounds_twice(x.dtype, type.dtype):
+        return with_slope_of(lambda x: x.astype(type.dtype), partial(to_float, jnp, dtype=type.dtype))(x)
     result = x if x.dtype == type.dtype else lax.convert_element_type(x, type.dtype)
     if numerics.spare_bits(type) and x.dtype.kind not in "biu":
         return jnp.clip(result, *numerics.integer_range(type))

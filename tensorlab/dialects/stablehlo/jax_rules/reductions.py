@@ -12,10 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from tensorlab.dialects._xla import DROPS_NAN, with_slope_of
 from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.checks import shape_of, without
 from tensorlab.dialects.stablehlo.dialect import kind_of
-from tensorlab.dialects.stablehlo.jax_rules.elementwise import converted
+from tensorlab.dialects.stablehlo.jax_rules.elementwise import converted, keeping_nan
 from tensorlab.dialects.stablehlo.jax_rules.indexing import combine_at
 from tensorlab.dialects.stablehlo.jax_rules.regions import Function
 from tensorlab.dialects.stablehlo.windows import Window, pooling_window
@@ -38,9 +39,24 @@ class Monoid(NamedTuple):
     reduce: Callable[..., Any] | None
     accumulate: Callable[..., Any] | None = None
 
+    def fold(self, x: Any, axes: Sequence[int]) -> Any:
+        assert self.reduce
+        return self._apply(x, partial(self.reduce, axes=axes), lambda *args: lax.reduce(*args, axes))
+
     def pool(self, x: Any, window: Window) -> Any:
         """JAX picks its differentiable primitive only if it sees the `lax` function and a NumPy identity."""
-        return lax.reduce_window(x, x.dtype.type(self.identity(x.dtype)), self.combine, *window)
+
+        def slide(*args: Any) -> Any:
+            return lax.reduce_window(*args, *window)
+
+        return self._apply(x, lambda x: slide(x, x.dtype.type(self.identity(x.dtype)), self.combine), slide)
+
+    def _apply(self, x: Any, primitive: Callable[[Any], Any], general: Callable[..., Any]) -> Any:
+        """Where JAX's primitive would drop a NaN, `general(x, identity, combine)` does the work."""
+        if not (DROPS_NAN and self.combine in (lax.max, lax.min) and jnp.issubdtype(x.dtype, jnp.floating)):
+            return primitive(x)
+        identity = x.dtype.type(self.identity(x.dtype))
+        return with_slope_of(primitive, lambda x: general(x, identity, keeping_nan(self.combine)))(x)
 
     def starting_from(self, init: Any, result: Any) -> Any:
         is_identity = not isinstance(init, jax.core.Tracer) and init == init.dtype.type(self.identity(init.dtype))
@@ -71,7 +87,7 @@ def _reduce(machine: Machine, op: Op, *operands: Any) -> Sequence[Any]:
     if not inputs[0].size:
         return [lax.broadcast(init, shape_of(op.results[0])) for init in inits]
     if (monoid := _MONOIDS.get(body.kind)) and monoid.reduce:
-        return [monoid.starting_from(inits[0], monoid.reduce(inputs[0], op["dimensions"]))]
+        return [monoid.starting_from(inits[0], monoid.fold(inputs[0], op["dimensions"]))]
     if not body.is_closed:
         return _pairwise(body, inputs, inits, op["dimensions"])
     if len(inputs) == 1 or not any(isinstance(x, jax.core.Tracer) for x in inputs):
