@@ -191,3 +191,9 @@ def test_canonicalize_does_not_swallow_an_error(source, result, use):
     module = tl.parse(function(result, f"{source}\n{use}"))
     for stage in module, tl.apply(module, "canonicalize"):
         assert "an error: 'shape." in outcome(stage).message
+
+
+def test_a_shape_that_may_be_an_error_broadcasts_with_itself():
+    body = "%s = shape.broadcast %a, %b : !S, !S -> !S %r = shape.is_broadcastable %s, %s : !S, !S"
+    *_, constraint, constant, _ = tl.apply(tl.parse(function("i1", body)), "canonicalize")["main"].walk()
+    assert (constraint.name, constant["value"]) == ("shape.cstr_broadcastable", True)
