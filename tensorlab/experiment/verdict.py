@@ -35,12 +35,16 @@ class Verdict(Displayable):
     named_inputs: Mapping[str, Any] = field(default_factory=dict)
     trial: Trial | None = None
     """The one that differs. If the check is inconclusive, perhaps one in which a program stopped."""
-    find_parting: Callable[[], Parting | None] = lambda: None
+    find_parting: Callable[[], Parting | None] | None = None
 
     @cached_property
     def parting(self) -> Parting | None:
         """The first op at which the programs part. Finding it runs both again, so that waits until it is asked for."""
-        return self.find_parting()
+        return self.find_parting() if self.find_parting else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the parting, and not the prepared programs that find it."""
+        return {**vars(self), "parting": self.parting, "find_parting": None}
 
     def __bool__(self) -> bool:
         return self.status == "agree"

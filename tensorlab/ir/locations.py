@@ -71,7 +71,7 @@ UNKNOWN = Location()
 
 def _cell_or_file(path: str) -> str:
     """IPython compiles each cell under the name of a temporary file, which means nothing to its user."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()  # Another thread may be importing it.
     cell = shell.compile.format_code_name(path) if shell else None
     return f"cell {cell[1].removeprefix('In[').removesuffix(']')}" if cell else path
 

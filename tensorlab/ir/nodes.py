@@ -293,7 +293,8 @@ class Module(Printable):
     __iter__ = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Module, (self.op, dict(self.metadata))
+        """Pickle recurses into what it has not met yet, so it is shown the innermost ops first."""
+        return _unpickled, ([op for op in reversed(all_ops(self.ops)) if op.regions], self.op, dict(self.metadata))
 
     def __deepcopy__(self, memo: object) -> Module:
         return self
@@ -311,6 +312,10 @@ class Module(Printable):
 
     def __repr__(self) -> str:
         return f"<Module of {counted(len(all_ops(self.ops)), 'op')}>"
+
+
+def _unpickled(nested: list[Op], op: Op, metadata: dict[str, Any]) -> Module:
+    return Module(op, metadata)
 
 
 Node = Module | Op | Region | Block

@@ -42,12 +42,16 @@ def steps_of(pipeline: Pipeline, namespace: Mapping[str, Any] | None = None) -> 
         raise pipeline.incomplete()
     if isinstance(pipeline, Rule | RuleSet):
         rules = (pipeline,) if isinstance(pipeline, Rule) else pipeline.rules
-        return [Pass(pipeline.name, "", lambda module, log: rewrite_greedily(module, rules, log), rules=rules)]
+        return [Pass(pipeline.name, "", partial(_rewrite, rules), rules=rules)]
     if callable(pipeline):
         name = getattr(pipeline, "__name__", type(pipeline).__name__)
         return [Pass(name, "", partial(_call, name, pipeline))]
     kind = "visitors, which only read" if isinstance(pipeline, ir.Visitor) else f"{type(pipeline).__name__} objects"
     raise Error(f"a pipeline is made of pass names, rules, mutators and functions, not of {kind}.")
+
+
+def _rewrite(rules: tuple[Rule, ...], module: Module, log: Log) -> Module:
+    return rewrite_greedily(module, rules, log)
 
 
 def _call(name: str, function: Callable[..., Any], module: Module, log: Log) -> Module:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -132,22 +134,38 @@ class Pattern(Rule):
             if name not in known:
                 hint = suggestion(name, known) or f" It can take: {', '.join(known)}."
                 raise ir.Error(f"{function.__name__} takes '{name}', which is not in the pattern.{hint}")
-        roles = tuple(self._bound.items())
-
-        def replace(op: Op, bound: Bindings, rewriter: Rewriter) -> Any:
-            special = {"op": op, "builder": rewriter}
-            outcome = function(**{n: python_value(bound[n], rewriter) if n in bound else special[n] for n in names})
-            if isinstance(outcome, str):
-                return instantiate(_replacement(outcome, roles), op, bound, rewriter)
-            if isinstance(outcome, bool | np.bool_) and any(value.type.scalar is not ir.i1 for value in op.results):
-                raise ir.Error(f"{outcome} cannot replace '{op.name}'. To decline, return None.")
-            if isinstance(outcome, int | float | complex | np.generic | np.ndarray):
-                if np.ndim(outcome):
-                    return rewriter.constant(outcome, op.result.type, op.decl.dialect)
-                return instantiate([Number(np.asarray(outcome).item())], op, bound, rewriter)
-            return outcome
-
+        replace = _Computed(function, names, tuple(self._bound.items()))
         return PatternRule(self._name or function.__name__, self._patterns, replace)
+
+
+@dataclass(eq=False)
+class _Computed:
+    """The replacement that a function gives. It takes these `names`, and `roles` says what each variable stands for."""
+
+    function: Callable[..., Any]
+    names: list[str]
+    roles: tuple[tuple[str, str], ...]
+
+    def __call__(self, op: Op, bound: Bindings, rewriter: Rewriter) -> Any:
+        special = {"op": op, "builder": rewriter}
+        arguments = {n: python_value(bound[n], rewriter) if n in bound else special[n] for n in self.names}
+        outcome = self.function(**arguments)
+        if isinstance(outcome, str):
+            return instantiate(_replacement(outcome, self.roles), op, bound, rewriter)
+        if isinstance(outcome, bool | np.bool_) and any(value.type.scalar is not ir.i1 for value in op.results):
+            raise ir.Error(f"{outcome} cannot replace '{op.name}'. To decline, return None.")
+        if isinstance(outcome, int | float | complex | np.generic | np.ndarray):
+            if np.ndim(outcome):
+                return rewriter.constant(outcome, op.result.type, op.decl.dialect)
+            return instantiate([Number(np.asarray(outcome).item())], op, bound, rewriter)
+        return outcome
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle finds a function by its qualified name. A decorated function's now leads to the rule that holds it."""
+        named = getattr(sys.modules.get(self.function.__module__), self.function.__qualname__, None)
+        if isinstance(named, PatternRule) and named.replace is self:
+            self.function.__qualname__ += ".replace.function"
+        return vars(self)
 
 
 @lru_cache(maxsize=1024)
@@ -167,4 +185,4 @@ def rule(text: str, *, name: str | None = None) -> Rule:
         return Pattern(reader, name)
     patterns, terms = reader.patterns(), reader.replacement()
     name = name or " ".join(reader.source.text.split())
-    return PatternRule(name, patterns, lambda op, bound, rewriter: instantiate(terms, op, bound, rewriter))
+    return PatternRule(name, patterns, partial(instantiate, terms))
