@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tensorlab.backends.failing import unless_failed
 from tensorlab.backends.faults import blame, fill
 from tensorlab.backends.staging import ARRAYS, Cell, freeze, is_traced, outline, thaw
-from tensorlab.backends.wide import call_host
 from tensorlab.ir import Op, RunError
 
 
@@ -34,14 +35,21 @@ class Report:
     failed: Any
     details: Any
     sites: tuple[Site, ...] = field(metadata={"static": True})
+    has_printed: bool = field(metadata={"static": True})
 
-    def check(self) -> None:
-        """Raises the failure, if there was one. Under the caller's own `jit`, arranges for JAX to."""
+    def check(self, outputs: Any = None) -> Any:
+        """Raises the failure, or else gives the outputs. Under the caller's own `jit`, arranges for JAX to."""
         if self.sites and is_traced(self):
-            jax.lax.cond(self.failed != 0, lambda: call_host(Report.check, self), lambda: None)
-        elif self.sites and (failed := int(self.failed)):
-            site, details = self.sites[failed - 1], jax.tree.map(np.asarray, self.details[failed - 1])
-            raise blame(site.op, RunError(fill(site.message, thaw(details))))
+            return unless_failed(outputs, self.failed, self.details, partial(_raise, self.sites))
+        if self.sites:
+            _raise(self.sites, self.failed, self.details)
+        return outputs
+
+
+def _raise(sites: Sequence[Site], failed: Any, details: Any) -> None:
+    if number := int(failed):
+        site, values = sites[number - 1], jax.tree.map(np.asarray, details[number - 1])
+        raise blame(site.op, RunError(fill(site.message, thaw(values))))
 
 
 class Assertions:
@@ -52,14 +60,15 @@ class Assertions:
     """
 
     def __init__(self, sites: list[Site]) -> None:
-        self.sites, self.known = sites, tuple(sites)
+        self.sites, self.known = sites, {site: at for at, site in enumerate(sites)}
+        self.found: set[Site] = set()
         self.failed = Cell(np.int32(0))
         self.details = [jax.tree.map(Cell, site.blank) for site in sites]
         self.cells = jax.tree.leaves((self.failed, self.details)) if sites else []
 
     @property
     def complete(self) -> bool:
-        return len(self.sites) == len(self.known)
+        return not self.found
 
     def holding(self, condition: Any) -> Any:
         """The condition, made false once an assertion has failed."""
@@ -68,14 +77,15 @@ class Assertions:
     def record(self, op: Op, condition: Any, message: str, details: Sequence[Any]) -> None:
         details = freeze(tuple(details), ARRAYS)
         site = Site(op, message, outline(details), jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), details))
-        if site not in self.sites:
+        if site not in self.known and site not in self.found:
+            self.found.add(site)
             self.sites.append(site)
         if site in self.known:
-            at, first = self.known.index(site), self.holding(jnp.any(condition))
+            at, first = self.known[site], self.holding(jnp.any(condition))
             cells = jax.tree.leaves((self.failed, self.details[at]))
             for cell, value in zip(cells, jax.tree.leaves((np.int32(at + 1), details)), strict=True):
                 cell.value = jnp.where(first, jax.lax.stop_gradient(value), cell.value)
 
-    def report(self) -> Report:
+    def report(self, has_printed: bool = False) -> Report:
         failed, details = jax.tree.map(lambda cell: cell.value, (self.failed, self.details))
-        return Report(failed if self.known else None, details, self.known)
+        return Report(failed if self.known else None, details, tuple(self.known), has_printed)

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
-from threading import Thread
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,16 +12,19 @@ import jax
 import numpy as np
 
 from tensorlab.backends.assertions import Report, Site
+from tensorlab.backends.chains import refuse_long_chains
+from tensorlab.backends.faults import CrashError
 from tensorlab.backends.program import holds_numbers, refuse_six_bit_floats
 from tensorlab.backends.sharding import Placement
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.backends.staging import ARRAYS, Cell, compact, freeze, is_traced, thaw
+from tensorlab.backends.stopping import Switch, interruptibly
 from tensorlab.backends.tracing import Tracing
 from tensorlab.backends.twins import with_derivative_of
-from tensorlab.backends.vectorising import Versions
-from tensorlab.backends.wide import Staged, is_wide, stage, x64_if
+from tensorlab.backends.vectorising import Version, Versions
+from tensorlab.backends.wide import is_wide, stage, x64_if
 from tensorlab.dialects._implementations import on_change
-from tensorlab.ir import Module, Op, RunError, UnsupportedError
+from tensorlab.ir import Module, Op, RunError
 from tensorlab.rewrite import apply
 from tensorlab.transforms.remove_break_continue import has_exits
 
@@ -37,8 +37,11 @@ def _needs_64_bits(module: Module) -> bool:
     return any(not holds_numbers(type) or is_wide(type.dtype) for type in types)
 
 
-def _evaluate(signature: Signature, sites: list[Site], args: Sequence[Any]) -> tuple[Any, dict[int, Any], Report]:
-    machine = Tracing(signature.program, sites)
+def _evaluate(
+    version: Version, sites: list[Site], args: Sequence[Any], stop: Any
+) -> tuple[Any, dict[int, Any], Report]:
+    signature = version.signature
+    machine = Tracing(signature.program, sites, version.checked, stop)
     machine.op, values = signature.function, list(thaw(args))
     for at in signature.memrefs:
         values[at] = Cell(values[at], read_only=at not in signature.writable)
@@ -47,36 +50,31 @@ def _evaluate(signature: Signature, sites: list[Site], args: Sequence[Any]) -> t
         results = tuple(map(machine.to_python, results, signature.results))
     results = jax.tree.map(lambda leaf: leaf.value if isinstance(leaf, Cell) else compact(leaf), results)
     written = {at: values[at].value for at in signature.writable if values[at].changed}
-    return freeze(results, ARRAYS), written, machine.assertions.report()
+    return freeze(results, ARRAYS), written, machine.assertions.report(machine.prints)
 
 
-def _stage(signature: Signature, args: Sequence[Any], wide: bool) -> Staged:
+def _staged(version: Version, args: Sequence[Any], stop: Any, wide: bool) -> Any:
     sites: list[Site] = []
     while True:
         known = len(sites)
-        staged = stage(partial(_evaluate, signature, sites), args, wide=wide)
+        staged = stage(partial(_evaluate, version, sites), args, stop, wide=wide)
+        refuse_long_chains(staged.jaxpr.jaxpr, version.signature.function)
         if len(sites) == known:
-            return staged
+            return staged(args, stop)
 
 
-def _trace(signature: Signature, wide: bool, args: Sequence[Any]) -> Any:
-    if not wide:
+def _trace(versions: Versions, for_gradient: bool, stop: Any, args: Sequence[Any]) -> Any:
+    version = versions.pick(args, for_gradient)
+    if not _needs_64_bits(version.signature.program.module):
         # A meaning may want 64 bits on its way to a narrow result. JAX only warns as it withholds them.
         with warnings.catch_warnings():
             warnings.filterwarnings("error", "Explicitly requested dtype", UserWarning)
             try:
-                return _stage(signature, args, wide=False)(args)
-            except RunError as error:
+                return _staged(version, args, stop, wide=False)
+            except CrashError as error:
                 if not isinstance(error.__cause__, UserWarning):
                     raise
-    return _stage(signature, args, wide=True)(args)
-
-
-def _trace_vectorised(versions: Versions, wide: bool, for_gradient: bool, args: Sequence[Any]) -> Any:
-    if (raised := versions.pick(args, for_gradient).signature) is not versions.original:
-        with suppress(RunError, UnsupportedError):  # The loops may do better, and else give the error in their terms.
-            return _trace(raised, _needs_64_bits(raised.program.module), args)
-    return _trace(versions.original, wide, args)
+    return _staged(version, args, stop, wide=True)
 
 
 class Compiled:
@@ -86,14 +84,14 @@ class Compiled:
         module = signature.program.module
         for op in module.walk():
             refuse_six_bit_floats(op)
-        self.wide = wide = _needs_64_bits(module)
+        self.wide = _needs_64_bits(module)
         self.loops = any("loop" in op.decl.traits for op in module.walk())
         self.placement = placement = Placement(signature)
         self.versions = versions = Versions(signature)
 
         def jitted(for_gradient: bool) -> Any:
-            def entry(args: Sequence[Any]) -> Any:
-                return placement.trace(partial(_trace_vectorised, versions, wide, for_gradient), args)
+            def entry(args: Sequence[Any], stop: Any = None) -> Any:
+                return placement.trace(partial(_trace, versions, for_gradient, stop), args)
 
             entry.__name__ = signature.name
             return jax.jit(entry, keep_unused=bool(placement.meshes))  # An argument may say which devices to use.
@@ -127,17 +125,25 @@ class Compiled:
             signature.program.module, signature, self, lambda g: compiled(g, Signature(g, signature.name))
         )
 
-    def _call(self, function: Callable[..., Any], args: Any) -> Outcome:
+    def _call(self, function: Callable[..., Any], *args: Any) -> Outcome:
         with x64_if(self.wide):
-            results, written, report = function(args)
-        report.check()
+            results, written, report = function(*args)
+            results, written = report.check((results, written))
         return Outcome(list(thaw(results)), written)
 
-    def _wait(self, function: Callable[..., Any], args: Any) -> Any:
-        try:
-            return jax.block_until_ready(self._call(function, args))
-        finally:
+    def _wait(self, function: Callable[..., Any], *args: Any) -> Any:
+        with x64_if(self.wide):
+            results, written, report = jax.block_until_ready(function(*args))
+        if report.has_printed:  # The barrier would also repeat a failure under some earlier `jit` of the caller's.
             jax.effects_barrier()
+        return Outcome(list(thaw(report.check(results))), written)
+
+    def _wait_interruptibly(self, args: Any) -> Any:
+        switch = Switch()
+        stop = None if self.placement.meshes else switch.array
+        # Compiled here, under the caller's settings, which another thread would not have.
+        executable = self.jitted.lower(args, stop).compile()
+        return interruptibly(partial(self._wait, executable, args, stop), switch.stop)
 
     def run(self, args: Sequence[Any], device: Any) -> Any:
         """Runs to the end, prints included."""
@@ -146,32 +152,11 @@ class Compiled:
         try:
             with x64_if(self.wide), jax.default_device(device or jax.default_device.value):
                 args = self.placement.put(freeze(args, ARRAYS), device)
-                if self.loops:  # Compiled here, under the caller's settings, which another thread would not have.
-                    outcome = interruptibly(partial(self._wait, self.jitted.lower(args).compile(), args))
-                else:
-                    outcome = self._wait(self.jitted, args)
+                outcome = self._wait_interruptibly(args) if self.loops else self._wait(self.jitted, args)
         except jax.errors.JaxRuntimeError as error:
             raise RunError(f"XLA could not run the program: {str(error).splitlines()[0]}") from error
         # With a JAX array that is wider than JAX's setting, the caller's next operation would lose digits.
         return outcome if jax.enable_x64.value or is_traced(outcome) else jax.tree.map(widened, outcome)
-
-
-def interruptibly(job: Callable[[], Any], stop: Callable[[Future[Any]], None] | None = None) -> Any:
-    """XLA hears no Ctrl-C, so it gets a thread that can be left behind. An executor's would be joined at exit."""
-    future: Future[Any] = Future()
-
-    def work() -> None:
-        try:
-            future.set_result(job())
-        except Exception as error:
-            future.set_exception(error)
-
-    Thread(target=work, name="tensorlab.run", daemon=True).start()
-    try:
-        return future.result()
-    finally:
-        if stop and not future.done():
-            stop(future)
 
 
 def widened(leaf: Any) -> Any:

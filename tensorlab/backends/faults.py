@@ -12,6 +12,10 @@ class UndefinedError(RunError):
     """The program's behaviour is undefined on these arguments, which is not the same as a failed assertion."""
 
 
+class CrashError(RunError):
+    """An op's meaning raised an exception of Python's: the fault is not the program's. It is the `__cause__`."""
+
+
 class BudgetError(RunError):
     """The program ran more ops than the caller allowed."""
 
@@ -37,7 +41,7 @@ def blame(op: Op, error: Exception) -> Error:
         named = RunError(f"'{op.name}' is too deep inside calls and regions. Does a recursion never end?")
     else:
         first_line = str(error).strip().partition("\n")[0]
-        named = RunError(f"'{op.name}' could not run: {type(error).__name__}: {first_line}")
+        named = CrashError(f"'{op.name}' could not run: {type(error).__name__}: {first_line}")
         named.__cause__ = error
     named.names_op = True
     return named.at(op.location)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Any
 
 import jax
@@ -28,6 +29,7 @@ from tensorlab.backends.staging import (
     outline,
     thaw,
 )
+from tensorlab.backends.stopping import is_off
 from tensorlab.backends.wide import call_host
 from tensorlab.ir import Op, RunError, Type, Values, free_values
 from tensorlab.ir.machine import Variable
@@ -41,6 +43,9 @@ MAX_DEPTH = 32
 MAX_UNROLLED = 16
 """A loop this short, such as one over the dimensions of a shape, is unrolled for as long as its carries are known."""
 
+MAX_UNWATCHED = 1 << 30
+"""How many iterations a nest of counted loops may make without looking whether it is to stop."""
+
 State = tuple[Any, list[Any]]
 """What crosses the edge of traced control flow: the frozen values, and the contents of the cells."""
 
@@ -48,9 +53,12 @@ State = tuple[Any, list[Any]]
 class Tracing(Evaluator):
     xp: Any = jnp
 
-    def __init__(self, program: Program, sites: list[Site]) -> None:
+    def __init__(self, program: Program, sites: list[Site], checked: Container[Op] = (), stop: Any = None) -> None:
+        """The `checked` ops are known to be defined. `stop` is the array of a `Switch`."""
         super().__init__(program)
-        self.assertions = Assertions(sites)
+        self.assertions, self.checked, self.stop = Assertions(sites), checked, stop
+        self.unwatched = 1
+        """The iterations of the loops around, together. Zero if one of them watches the switch."""
         self.scopes: list[Op] = []
         """The traced loops and branches around the running op."""
         self.scratch: list[Cell] = []
@@ -105,7 +113,8 @@ class Tracing(Evaluator):
         self.assertions.record(self.op, condition, message, details)
 
     def undefined_if(self, condition: Any, message: str, *details: Any) -> None:
-        pass
+        if self.op not in self.checked and not self.is_apart:
+            self.fail_if(condition, message, *details)
 
     def poison_if(self, condition: Any, message: str, *details: Any) -> None:
         pass
@@ -118,7 +127,7 @@ class Tracing(Evaluator):
     # Control flow. JAX's is pure, so the memory that an op can reach goes in and comes out with its values.
 
     @contextmanager
-    def _threading(self) -> Iterator[_Thread]:
+    def _threading(self, iterations: int = 1) -> Iterator[_Thread]:
         if len(self.scopes) >= MAX_DEPTH:
             raise needs_reference(f"is inside {MAX_DEPTH} loops and branches")
         scratch = [*self.scratch]
@@ -126,11 +135,12 @@ class Tracing(Evaluator):
         reached = jax.tree.leaves([scratch, shared, *(self.env[value] for value in free_values(self.op))])
         cells = dict.fromkeys(leaf for leaf in reached if isinstance(leaf, Cell) and not leaf.read_only)
         self.scopes.append(self.op)
+        unwatched, self.unwatched = self.unwatched, self.unwatched * iterations
         try:
             yield _Thread([*cells, *self.assertions.cells])
         finally:
             self.scopes.pop()
-            self.scratch = scratch
+            self.scratch, self.unwatched = scratch, unwatched
 
     def branch(self, index: Any, cases: Sequence[Callable[[], Values]]) -> Values:
         if not is_traced(index):
@@ -158,7 +168,9 @@ class Tracing(Evaluator):
             self.unrolling = False
         if not trips[1:]:
             return tuple(body(dtype.type(trips[0]), *carries) if trips else carries)
-        with self._threading() as thread:
+        if self.stop is not None and self.unwatched * int(trips[-1] - trips[0]) // trips.step > MAX_UNWATCHED:
+            return self._traced_loop(dtype.type(trips[0]), stop, step, body, carries)
+        with self._threading(len(trips)) as thread:
 
             def trip(carry: tuple[Any, State], _: None) -> tuple[tuple[Any, State], None]:
                 i, state = carry
@@ -177,10 +189,20 @@ class Tracing(Evaluator):
                 after = jnp.where(after > i, after, stop)
             return after, *body(i, *carries)
 
-        return self.repeat(lambda i, *_: i < stop, trip, (start, *carries))[1:]
+        repeat = self.repeat if self.unwatched else self._while  # An inner loop that is sure to end need not watch.
+        return repeat(lambda i, *_: i < stop, trip, (start, *carries))[1:]
 
     def repeat(self, proceed: Callable[..., Any], body: Callable[..., Values], carries: Values) -> Values:
-        with self._threading() as thread:
+        if self.stop is None:
+            return self._while(proceed, body, carries)
+        return self._while(
+            lambda tick, *carries: proceed(*carries) & is_off(self.stop, tick),
+            lambda tick, *carries: (tick + np.uint8(1), *body(*carries)),
+            (np.uint8(0), *carries),
+        )[1:]
+
+    def _while(self, proceed: Callable[..., Any], body: Callable[..., Values], carries: Values) -> Values:
+        with self._threading(0) as thread:
             state = lax.while_loop(
                 lambda state: self.assertions.holding(proceed(*thread.unpack(state))),
                 lambda state: thread.pack(body(*thread.unpack(state))),
@@ -214,9 +236,16 @@ class Tracing(Evaluator):
     def free(self, memref: Cell) -> None:
         pass
 
+    def _check_bounds(self, memref: Cell, indices: Sequence[Any], verb: str) -> None:
+        if indices and self.op not in self.checked:
+            outside = reduce(or_, [(i < 0) | (i >= size) for i, size in zip(indices, memref.shape, strict=True)])
+            place = ", ".join("{}" for _ in indices)
+            self.undefined_if(outside, f"{verb} [{place}], out of bounds of the shape {memref.shape}.", *indices)
+
     def load(self, memref: Cell, indices: Sequence[Any] = ()) -> Any:
         if not indices:
             return memref.value
+        self._check_bounds(memref, indices, "reads")
         if 0 in memref.shape:  # In a loop that will not run.
             return memref.dtype.type(0)
         return lax.dynamic_slice(memref.value, indices, (1,) * len(indices), allow_negative_indices=False).reshape(())
@@ -225,6 +254,7 @@ class Tracing(Evaluator):
         if memref.read_only:
             is_global = memref in self.variables.values()
             raise RunError(f"writes to {'a constant global' if is_global else 'an argument that is marked read-only'}.")
+        self._check_bounds(memref, indices, "writes")
         memref.changed, value = True, jnp.asarray(value, memref.dtype)
         if not indices:
             memref.value = jnp.broadcast_to(value, memref.shape)
@@ -250,7 +280,8 @@ class Tracing(Evaluator):
             except Exception as error:  # Raised inside XLA, it would break every print that follows in this process.
                 sys.stdout.write(f"{blame(op, error)}\n")
 
-        call_host(show, self.assertions.holding(np.True_), freeze(values, ARRAYS), ordered=True)
+        live = np.True_ if self.stop is None else is_off(self.stop, 0)
+        call_host(show, self.assertions.holding(live), freeze(values, ARRAYS), ordered=True)
 
     def write(self, format: Callable[..., str], values: Sequence[Any]) -> None:
         """Called at run time, with NumPy values."""

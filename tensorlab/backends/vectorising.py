@@ -9,8 +9,9 @@ import jax
 import numpy as np
 
 from tensorlab.backends.signature import Signature
-from tensorlab.ir import Error, Module
+from tensorlab.ir import Module, Op, UnsupportedError
 from tensorlab.transforms._flattening import flattened
+from tensorlab.transforms.run_time_checks import checked_ops
 from tensorlab.transforms.vectorize_loops.raising import has_loops, raise_function
 from tensorlab.transforms.vectorize_loops.report import Vectorization
 
@@ -22,12 +23,16 @@ def shapes_of(signature: Signature, args: Sequence[Any]) -> Shapes:
 
 
 def _is_cpu() -> bool:
-    return jax.default_backend() == "cpu"
+    """Whether the default device is, which `run` sets to the one that it is given."""
+    device = jax.default_device.value or jax.default_backend()
+    return bool(getattr(device, "platform", device) == "cpu")
 
 
 class Version(NamedTuple):
     signature: Signature
     is_forward_only: bool = False
+    checked: frozenset[Op] = frozenset()
+    """The ops that need no check as they run."""
 
 
 class Versions:
@@ -35,29 +40,27 @@ class Versions:
 
     def __init__(self, signature: Signature) -> None:
         self.original, self.has_loops = signature, has_loops(signature.program.module)
-        self.made: dict[tuple[Shapes, bool], Version] = {}
+        self.made: dict[tuple[Shapes, bool, bool], Version] = {}
 
     def pick(self, args: Sequence[Any], for_gradient: bool = False) -> Version:
         """The original, where there is nothing better."""
         if not self.has_loops:
             return Version(self.original)
-        key = shapes_of(self.original, args), for_gradient
+        key = shapes_of(self.original, args), for_gradient, _is_cpu()
         if key not in self.made:
             self.made[key] = self._raised(*key)
         return self.made[key]
 
-    def _raised(self, shapes: Shapes, for_gradient: bool) -> Version:
+    def _raised(self, shapes: Shapes, for_gradient: bool, for_cpu: bool) -> Version:
         module, name = flattened(self.original.program.module, self.original.name), self.original.name
         if not all(isinstance(size, int) for shape in shapes for size in shape):  # As under a symbolic export.
             return Version(self.original)
         try:
-            function, _, is_forward_only = raise_function(
-                module, name, shapes, for_gradient=for_gradient, for_cpu=_is_cpu()
-            )
-        except (Error, RecursionError):  # The scalar loops are always right, and `tl.vectorization` gives the reason.
+            raised = raise_function(module, name, shapes, for_gradient=for_gradient, for_cpu=for_cpu)
+        except UnsupportedError:  # The scalar loops are always right, and `tl.vectorization` gives this reason.
             return Version(self.original)
-        raised = function and module.with_ops(function if op.symbol == name else op for op in module.ops)
-        return Version(Signature(raised, name) if raised else self.original, is_forward_only)
+        signature = Signature(module.with_ops(raised.function if op.symbol == name else op for op in module.ops), name)
+        return Version(signature, raised.is_forward_only, checked_ops(module[name], raised.function))
 
 
 def report_for(m: Module, args: tuple[Any, ...], entry: str | None) -> Vectorization:

@@ -4,6 +4,7 @@ import gc
 import subprocess
 import sys
 import weakref
+from concurrent.futures import Future, wait
 from pathlib import Path
 
 import jax
@@ -13,6 +14,7 @@ import pytest
 from backends.kit import main
 
 import tensorlab as tl
+from tensorlab.backends import chains, stopping
 
 # sin(x)**3, by way of memory, a loop over an `index` and a branch.
 CUBE = """
@@ -189,3 +191,35 @@ def test_a_module_is_traced_once_for_each_shape_and_then_forgotten():
     del module
     gc.collect()
     assert alive() is None
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "scf.while (%a = %x) : (f32) -> f32 { scf.condition(%c) %a : f32 } do { ^bb0(%a: f32): BODY }",
+        "scf.for %i = %c0 to %vast step %c1 iter_args(%a = %x) -> f32 { BODY }",
+    ],
+    ids=["while", "for"],
+)
+def test_an_interrupt_ends_a_loop_that_would_not_end(loop, monkeypatch):
+    loop = loop.replace("BODY", "%b = math.cos %a : f32\nscf.yield %b : f32")
+    body = f"%vast = arith.constant {10**18} : index\n%y = {loop}\nreturn %y : f32"
+    runs = []
+
+    def interrupt(future):
+        runs.append(future)
+        assert not wait([future], 0.05).done
+        raise KeyboardInterrupt
+
+    module = main("(%c: i1, %x: f32) -> f32", body)
+    monkeypatch.setattr(stopping, "Future", type("Interrupted", (Future,), {"result": interrupt}))
+    with pytest.raises(KeyboardInterrupt):
+        tl.run(module, True, 1)
+    assert wait(runs, 60).done
+
+
+def test_a_chain_that_would_overflow_xlas_stack_is_refused(monkeypatch):
+    monkeypatch.setattr(chains, "MAX_CHAIN", 50)
+    steps = "".join(f"%v{n + 1} = arith.muli %v{n}, %v0 : i32\n" for n in range(60))
+    with pytest.raises(tl.UnsupportedError, match="a chain of 60 operations"):
+        tl.run(main("(%v0: i32) -> i32", f"{steps}return %v60 : i32"), 1)

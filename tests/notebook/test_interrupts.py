@@ -43,7 +43,7 @@ JOBS = {
             f"tl.run(endless, True, backend='{backend}')",
             f"tl.run(endless, False, backend='{backend}') == 5000000000 and squares('{backend}') == [3, 9]",
         )
-        for backend in ("reference", "native", "jax")  # XLA's loop lasts as long as the kernel, so it comes last.
+        for backend in ("reference", "native", "jax")
     },
 }
 

@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 from array_programs import array_program
+from jax import lax
 from nest_programs import memory_program
 from python_programs import assert_matches, define, outcome
 from support import assert_round_trips, assert_same_results, op_names
@@ -172,13 +173,30 @@ def test_a_running_value_reaches_a_local_array_of_an_outer_scope():
     assert_matches(tl.apply(module, "vectorize-loops"), function, *arguments(), backend="jax")
 
 
-def test_the_backend_runs_the_scalar_loops_if_raising_them_fails(monkeypatch):
+def test_the_backend_runs_the_scalar_loops_if_raising_them_is_refused(monkeypatch):
     def fail(*args):
-        raise tl.Error("no array form.")
+        raise tl.UnsupportedError("no array form.")
 
     monkeypatch.setattr(planning.Planner, "body", fail)
     function, module = kernel("for i in range(N):\n  y[i] = x[i] * 3")
     assert_matches(module, function, *arguments(), backend="jax")
+
+
+def test_a_crash_in_the_array_code_is_not_hidden_by_the_scalar_loops(monkeypatch):
+    function, module = kernel("for i in range(N):\n  y[idx[i]] += x[i]")
+    monkeypatch.setattr(lax, "ScatterDimensionNumbers", lambda *args: {}["key"])
+    with pytest.raises(tl.RunError, match=r"'stablehlo.*KeyError") as raised:
+        tl.run(module, *arguments())
+    assert isinstance(raised.value.__cause__, KeyError)
+
+
+def test_loops_are_planned_for_the_default_device(monkeypatch):
+    function = define("def f(x, y):\n t = 0.0\n for i in range(len(x)):\n  t += x[i]\n  y[i] = t")
+    module = tl.from_python(function, *["memref<2000000xf64>"] * 2)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert tl.vectorization(module).loops[0].obstacle is None
+    with jax.default_device(jax.devices("cpu")[0]):
+        assert "on a CPU" in tl.vectorization(module).loops[0].obstacle
 
 
 def test_a_band_has_only_as_many_lanes_as_it_is_wide():

@@ -12,6 +12,7 @@ from tensorlab.analysis.nests.specialising import read_for, uncast
 from tensorlab.ir import Module, Op, ShapedType, UnsupportedError
 from tensorlab.rewrite import apply as apply_passes
 from tensorlab.transforms.convert_stablehlo_to_affine import has_tensors
+from tensorlab.transforms.run_time_checks import assumptions, with_checks
 
 
 def refuse_tiles(module: Module) -> None:
@@ -36,7 +37,7 @@ def specialised(module: Module, name: str, shapes: Sequence[Sequence[int]], fixe
     """The function for these shapes, and for these values of some of its integer arguments."""
     nest = read_for(module, name, shapes, fixed)
     body = expand(nest.body, lambda each: [with_expressions(each, uncast)])
-    return replace(nest, body=body, results=tuple(map(uncast, nest.results)))
+    return replace(nest, body=with_checks(body, assumptions), results=tuple(map(uncast, nest.results)))
 
 
 def sizing_arguments(function: Op) -> list[int]:

@@ -15,7 +15,7 @@ def _assume(machine: Machine, op: Op, holds: Any) -> None:
 
 loop.op(
     "assume",
-    "Lets passes take a condition for granted from here on. Only the `reference` backend checks it.",
+    "Lets passes take a condition for granted from here on. A run in which it is false fails.",
     operands={"condition": "i1"},
     syntax="$condition attr-dict",
     run=_assume,

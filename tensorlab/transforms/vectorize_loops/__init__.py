@@ -2,7 +2,8 @@
 
 In the order in which they act:
 
-- `preparation`, with `locals` and `extremes`, removes the dependences that come only from how a loop is written.
+- `preparation`, with `locals` and `extremes`, removes the dependences that come only from how a loop is written,
+  and adds assertions where a subscript or a divisor may be bad.
 - `planning` goes from the outermost loop inwards. `distribution` splits each loop by its dependences, and a part that
   carries none becomes an axis. `segments`, `pivots` and `recurrences` rescue three kinds that seem to carry one.
   On a CPU, `costs` may prefer the loop as it was.
@@ -32,7 +33,8 @@ def vectorize_loops(module: Module, log: Log) -> Module:
     def raised(op: Op) -> Op:
         if op.name == "func.func" and op.symbol not in called and not log.is_full:
             with suppress(UnsupportedError):
-                if new := raise_function(module, str(op.symbol)).function:
+                new, has_array_code, *_ = raise_function(module, str(op.symbol))
+                if has_array_code:
                     log.record("vectorize-loops", [op], [new])
                     return new
         return op

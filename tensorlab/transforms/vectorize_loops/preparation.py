@@ -28,6 +28,7 @@ from tensorlab.analysis.nests.simplifying import simplify
 from tensorlab.analysis.nests.statements import buffers_in
 from tensorlab.ir import UnsupportedError, i1
 from tensorlab.transforms.cleanup import cleaned, remove_unread
+from tensorlab.transforms.run_time_checks import assumptions, preconditions, with_checks
 from tensorlab.transforms.vectorize_loops.extremes import as_branch, with_extreme_apart, with_search_apart
 from tensorlab.transforms.vectorize_loops.locals import forwarded, pinned, privatised
 from tensorlab.transforms.vectorize_loops.ranges import Ranges, hull, interval, longest, subscripts, unwrapped, within
@@ -42,11 +43,12 @@ _TRANSPARENT = ("loop.matmul", "flow.section", "scf.execute_region", "memref.all
 
 
 def prepared(nest: Nest, notes: Notes) -> Nest:
-    body = expand(simplify(expand(nest.body, _opened)), _without_hints)
+    body = expand(with_checks(simplify(expand(nest.body, _opened)), assumptions), _without_hints)
     body = expand(expand(expand(body, as_branch), with_extreme_apart), lambda statement: _unrolled(statement, notes))
     kept = pinned(body) | set(buffers_in(nest.results))
     nest = cleaned(replace(nest, body=forwarded(privatised(body, kept), kept)), remove_unread)
-    body = _rebased(simplify(expand(nest.body, with_search_apart)), {})
+    # Array code clamps a subscript, and planning takes each to be in bounds.
+    body = _rebased(with_checks(simplify(expand(nest.body, with_search_apart)), preconditions), {})
     return replace(nest, body=expand(body, _with_lasting_condition))
 
 
@@ -59,7 +61,7 @@ def _opened(statement: Statement) -> Body:
 
 
 def _without_hints(statement: Statement) -> Body:
-    """Assumptions have been used by now. Poison becomes zero, since every lane is computed."""
+    """Assumptions have been used and checked by now. Poison becomes zero, since every lane is computed."""
 
     def defined(expr: Expr) -> Expr:
         is_poison = isinstance(expr, Apply) and expr.name == "ub.poison" and is_element(expr.type)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tensorlab.analysis.nests import Body, Loop, Statement, Store, Var, walk, write
+from tensorlab.analysis.nests import Body, Loop, Nest, Statement, Store, Var, walk, write
 from tensorlab.analysis.nests.reductions import combined
 from tensorlab.analysis.nests.rewriting import expand
 from tensorlab.analysis.nests.specialising import read_for
@@ -21,8 +21,9 @@ _LOOPS = ("affine.for", "affine.parallel", "scf.for", "scf.parallel")
 
 
 class Raised(NamedTuple):
-    function: Op | None
-    """`None` if there was nothing to gain."""
+    function: Op
+    """With assertions in place of its undefined behaviour."""
+    has_array_code: bool
     report: Vectorization
     is_forward_only: bool
     """Whether a loop remains that JAX cannot reverse, or that array code would beat in reverse."""
@@ -68,15 +69,22 @@ def raise_function(
     """
     if _depth(module[name]) > _MAX_DEPTH:
         raise UnsupportedError(f"@{name} has more than {_MAX_DEPTH} regions inside each other.", module[name].location)
-    original, notes = read_for(module, name, shapes), Notes()
+    try:
+        return _raised(read_for(module, name, shapes), for_gradient, for_cpu)
+    except RecursionError:
+        raise UnsupportedError(f"@{name} has expressions that are too deep.", module[name].location) from None
+
+
+def _raised(original: Nest, for_gradient: bool, for_cpu: bool) -> Raised:
+    notes = Notes()
     nest = prepared(original, notes)
     has_products = any(map(_scatters_factors, walk(nest.body)))
     if for_gradient:
         nest = replace(nest, body=expand(nest.body, _as_assignment))
     memory = Memory(frozenset().union(*(statement.writes for statement in nest.body)))
     nest = replace(nest, body=Planner(memory, notes, for_gradient, for_cpu).body(nest.body, Place()))
-    function = write(memory.finish(nest)) if notes.raised_any or for_gradient else None
     bounds = (bound for each in walk(nest.body) if isinstance(each, Loop) for bound in each.expressions)
     is_open = any(bound.number is None for bound in bounds)
     is_forward_only = is_open or notes.declined_any or (has_products and not for_gradient)
-    return Raised(function, Vectorization(name, tuple(notes.fates(original.body))), is_forward_only)
+    report = Vectorization(str(original.function.symbol), tuple(notes.fates(original.body)))
+    return Raised(write(memory.finish(nest)), notes.raised_any, report, is_forward_only)
