@@ -188,3 +188,42 @@ def test_an_op_without_loops_is_refused_at_its_line():
 def test_each_temporary_array_has_a_name_of_its_own():
     schedule = tl.Schedule(tl.from_jax(lambda x: jnp.tanh(x @ x) @ x + 1, floats(3, 3)))
     assert sorted(schedule.arrays) == ["result", "t1", "t2", "t3", "x"]
+
+
+def sums(x):
+    """Of an array [n, 2]."""
+    image, zero = x.T[None], x.dtype.type(0)
+    windows = lax.reduce_window(x, zero, lax.add, (len(x) - 1, 1), (1, 1), "VALID")
+    scans = lax.cumsum(x, 0)[-2:], lax.cumsum(x.T, 1, reverse=True)[:, :2]
+    products = x[:, 0] @ x[:, 1], x.T @ x, lax.conv(image, image, (1,), "VALID")
+    return lax.reduce(x, zero, lax.add, (0, 1)), lax.reduce(x, zero, lax.add, (0,)), windows, *scans, *products
+
+
+@pytest.mark.parametrize(("dtype", "count"), [(np.float32, 300_000), (np.float16, 9000), (jnp.bfloat16, 200)])
+def test_long_and_16_bit_sums_are_rounded_once(dtype, count):
+    x = np.full((count, 2), 1.1, dtype)
+    one, square = float(x[0, 0]), float(x[0, 0]) ** 2
+    wanted = [2 * count * one, count * one, (count - 1) * one]
+    wanted += [np.array([[count - 1], [count]]) * one, np.array([count, count - 1]) * one]
+    wanted += [count * square, count * square, 2 * count * square]
+    for got, want in zip(tl.run(tl.from_jax(sums, x), x, backend="native"), wanted, strict=True):
+        np.testing.assert_allclose(np.float64(got) / want, 1, rtol=float(jnp.finfo(dtype).eps))
+
+
+def test_only_a_deep_product_of_matrices_is_summed_in_f64():
+    def product(a, b):
+        return a @ b
+
+    assert "f64" not in str(tl.apply(tl.from_python(product, "memref<8x4096xf32>", "memref<4096x8xf32>"), PASS))
+    loops = tl.apply(tl.from_python(product, "memref<?x?xf32>", "memref<?x?xf32>"), PASS)
+    for depth in 3, 300_000:
+        a = np.full((2, depth), 0.1, np.float32)
+        np.testing.assert_allclose(tl.run(loops, a, np.ones_like(a).T, backend="native"), depth / 10, rtol=1e-6)
+
+
+@pytest.mark.parametrize("scan", [lax.cumsum, lax.cumprod, lax.cummax, lax.cummin])
+def test_a_scan_is_one_pass(scan):
+    x = floats(3, 4)
+    loops = tl.apply(tl.from_jax(lambda x: scan(x, 1, reverse=True), x), PASS)
+    assert op_names(loops).count("affine.for") == 3
+    np.testing.assert_allclose(tl.run(loops, x, backend="reference"), scan(x, 1, reverse=True), rtol=1e-5)

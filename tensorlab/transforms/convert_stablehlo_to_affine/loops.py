@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial, reduce
 from itertools import count
 from typing import Any
 
 import numpy as np
 
-from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, Loop, Statement, Store, Var, as_expr
-from tensorlab.analysis.nests.arithmetic import floordiv
+from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, If, Loop, Statement, Store, Var, as_expr
+from tensorlab.analysis.nests.arithmetic import compare, floordiv, times
 from tensorlab.analysis.nests.reductions import assignment
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
@@ -17,6 +19,7 @@ from tensorlab.dialects.stablehlo.convolution import convolution_window, layout_
 from tensorlab.dialects.stablehlo.windows import Window, pooling_window
 from tensorlab.ir import UNKNOWN, FloatType, Location, Op, Type, UnsupportedError, Value, f32, free_values, index
 from tensorlab.transforms.convert_stablehlo_to_affine import scalars
+from tensorlab.transforms.convert_stablehlo_to_affine.accumulators import MAX_PRODUCTS, MAX_TERMS, accumulator
 from tensorlab.transforms.convert_stablehlo_to_affine.views import (
     Extent,
     Formula,
@@ -77,30 +80,56 @@ class Loops:
         self.put(buffer := self.local(None, type, x.shape), x)
         return view_of(buffer)
 
+    @contextmanager
+    def summing(self, out: Buffer, type: Type) -> Iterator[Buffer]:
+        """Gives a buffer of this type to reduce into, and then rounds that into `out`."""
+        sums = out if type is out.element else self.local("sums", type, sizes_of(out.shape))
+        yield sums
+        if sums is not out:
+            self.fill(out, lambda at: scalars.converted(sums[at], out.element))
+
+    def apart(self, add: Callable[[], None]) -> Body:
+        """The statements that `add` adds, as a body of their own."""
+        around, self.statements = self.statements, []
+        add()
+        body, self.statements = tuple(self.statements), around
+        return body
+
+
+def _count(sizes: Iterable[Extent]) -> Expr:
+    return reduce(times, map(as_expr, sizes), as_expr(1))
+
+
+def _may_exceed(sizes: Iterable[Extent], limit: int) -> bool:
+    return (number := _count(sizes).number) is None or number > limit
+
 
 # Sums of products.
 
 
-def _contract(b: Loops, op: Op, out: Buffer, axes: Axes, term: Callable[[Indices], tuple[Indices, Expr, Expr]]) -> None:
-    """`term` gives the element to add to, and the two factors. Narrow floats are summed in f32."""
+def _contract(
+    b: Loops, op: Op, out: Buffer, axes: Axes, term: Callable[[Indices], tuple[Indices, Expr, Expr]], is_long: bool
+) -> None:
+    """`term` gives the element to add to, and the two factors."""
     types = [out.element, *(value.type.scalar for value in op.operands)]
     floats = [each for each in types if isinstance(each, FloatType)]
-    type = max([f32, *floats], key=lambda each: each.width) if floats else out.element
-    sums = out if type is out.element else b.local("sums", type, sizes_of(out.shape))
-    b.fill(sums, everywhere(scalars.literal(0, type)))
+    type = accumulator(max(floats, key=lambda each: each.width) if floats else out.element, is_long)
+    with b.summing(out, type) as sums:
+        b.fill(sums, everywhere(scalars.literal(0, type)))
 
-    def body(at: Indices) -> Body:
-        where, *factors = term(at)
-        product = scalars.multiply(op, *(scalars.converted(x, type) for x in factors))
-        return assignment(sums, where, scalars.add(op, sums[where], product), b.location)
+        def body(at: Indices) -> Body:
+            where, *factors = term(at)
+            product = scalars.multiply(op, *(scalars.converted(x, type) for x in factors))
+            return assignment(sums, where, scalars.add(op, sums[where], product), b.location)
 
-    b.nest(axes, body)
-    if sums is not out:
-        b.fill(out, lambda at: scalars.converted(sums[at], out.element))
+        b.nest(axes, body)
 
 
 def _dot_general(b: Loops, op: Op, outs: Sequence[Buffer], lhs: View, rhs: View) -> None:
-    """The innermost loop is the one along which the right operand is contiguous."""
+    """The innermost loop is the one along which the right operand is contiguous.
+
+    A product of matrices whose depth is unknown gets two nests, so that only a deep one pays for wider sums.
+    """
     batch, summed = (list(zip(*paired_dimensions(op, role), strict=True)) for role in ("batching", "contracting"))
     rows, columns = (
         [axis for axis in range(len(x.shape)) if all(axis != pair[side] for pair in batch + summed)]
@@ -118,7 +147,12 @@ def _dot_general(b: Loops, op: Op, outs: Sequence[Buffer], lhs: View, rhs: View)
         return tuple(at[loops.index(loop)] for loop in results), x, y
 
     axes = [(name, rhs.shape[right] if left is None else lhs.shape[left]) for name, left, right in loops]
-    _contract(b, op, outs[0], axes, term)
+    depth, contract = [lhs.shape[left] for left, _ in summed], partial(_contract, b, op, outs[0], axes, term)
+    if rows and columns and _count(depth).number is None and accumulator(outs[0].element, False) is f32:
+        short, long = (b.apart(partial(contract, is_long)) for is_long in (False, True))
+        b.statements.append(If(compare("sle", _count(depth), MAX_PRODUCTS), short, long, location=b.location))
+    else:
+        contract(_may_exceed(depth, MAX_PRODUCTS if rows or columns else MAX_TERMS))
 
 
 def _slid(window: Window, places: Indices, offsets: Indices) -> list[Expr]:
@@ -154,10 +188,13 @@ def _convolution(b: Loops, op: Op, outs: Sequence[Buffer], x: View, kernel: View
         pixel = padded(x, source, pads, scalars.literal(0, op.operands[0].type.scalar))
         return _arranged(outer, [n, o, *place]), pixel, kernel.at(_arranged(taps, [o, c, *tap]))
 
-    _contract(b, op, outs[0], axes, term)
+    _contract(b, op, outs[0], axes, term, _may_exceed([depth, *window.sizes], MAX_PRODUCTS))
 
 
 # Reductions by a region.
+
+_IDENTITIES = {"stablehlo.add": 0, "stablehlo.multiply": 1, "stablehlo.maximum": None, "stablehlo.minimum": None}
+"""`None` where combining an element again changes nothing."""
 
 
 def _combined(op: Op, elements: Sequence[Expr], captured: Sequence[View]) -> list[Expr]:
@@ -173,6 +210,21 @@ def _combined(op: Op, elements: Sequence[Expr], captured: Sequence[View]) -> lis
         else:
             raise UnsupportedError(f"has '{inner.name}' in its region, which cannot become loops.")
     return [env[value] for value in op.body.terminator.operands]
+
+
+def _combiner(op: Op) -> Op | None:
+    """The one op of the region, if that only combines its two arguments in either order."""
+    match op.body.ops:
+        case (inner, end) if inner.name in _IDENTITIES and end.operands == inner.results:
+            return inner if set(inner.operands) == set(op.body.args) else None
+    return None
+
+
+def _working_type(op: Op, terms: Sequence[Extent]) -> Type:
+    element = op.results[0].type.scalar
+    if (inner := _combiner(op)) and inner.name in ("stablehlo.add", "stablehlo.multiply"):
+        return accumulator(element, inner.name == "stablehlo.add" and _may_exceed(terms, MAX_TERMS))
+    return element
 
 
 def _fold(
@@ -207,16 +259,54 @@ def _reduce(b: Loops, op: Op, outs: Sequence[Buffer], *views: View) -> None:
     def term(at: Indices, x: View, start: Expr) -> tuple[Indices, Expr]:
         return tuple(i for axis, i in enumerate(at) if axis not in op["dimensions"]), x.at(at)
 
-    _fold(b, op, outs, views, axes_of(views[0].shape), term)
+    shape = views[0].shape
+    with b.summing(outs[0], _working_type(op, [shape[axis] for axis in op["dimensions"]])) as sums:
+        _fold(b, op, [sums, *outs[1:]], views, axes_of(shape), term)
 
 
 def _reduce_window(b: Loops, op: Op, outs: Sequence[Buffer], *views: View) -> None:
+    """The padding holds the initial value."""
     window, shape = pooling_window(op), outs[0].type.static_shape
+    if (axis := _scanned_axis(window, views[0].shape)) is not None and _ignores_padding(op, views[1].at(())):
+        _scan(b, op, outs[0], *views, axis=axis, reverse=not window.padding[axis][0])
+        return
 
     def term(at: Indices, x: View, start: Expr) -> tuple[Indices, Expr]:
         return at[: len(shape)], padded(x, _slid(window, at[: len(shape)], at[len(shape) :]), _pads(window), start)
 
-    _fold(b, op, outs, views, [*axes_of(shape), *axes_of(window.sizes, "rstuvw")], term)
+    with b.summing(outs[0], _working_type(op, window.sizes)) as sums:
+        _fold(b, op, [sums, *outs[1:]], views, [*axes_of(shape), *axes_of(window.sizes, "rstuvw")], term)
+
+
+def _scanned_axis(window: Window, shape: Sequence[Extent]) -> int | None:
+    """The axis along which each window reaches from its element to one end, if there is one."""
+    axes = [axis for axis, size in enumerate(window.sizes) if size > 1 or any(window.padding[axis])]
+    if len(axes) != 1 or max(*window.strides, *window.base_dilations, *window.dilations) > 1:
+        return None
+    size = window.sizes[axis := axes[0]]
+    return axis if size == shape[axis] and sorted(window.padding[axis]) == [0, size - 1] else None
+
+
+def _ignores_padding(op: Op, start: Expr) -> bool:
+    if not (inner := _combiner(op)):
+        return False
+    return (identity := _IDENTITIES[inner.name]) is None or start is scalars.literal(identity, start.type)
+
+
+def _scan(b: Loops, op: Op, out: Buffer, x: View, start: View, *, axis: int, reverse: bool) -> None:
+    """A cumulative sum or its like. Each window is the one before and one element more, so it takes linear time."""
+    size, type = x.shape[axis], _working_type(op, [x.shape[axis]])
+    running = b.local("running", type, x.shape[:axis] + x.shape[axis + 1 :])
+    b.fill(running, everywhere(scalars.converted(start.at(()), type)))
+
+    def body(at: Indices) -> Body:
+        others = at[:axis] + at[axis + 1 :]
+        at = (*at[:axis], size - 1 - at[axis], *at[axis + 1 :]) if reverse else at
+        (new,) = _combined(op, [running[others], scalars.converted(x.at(at), type)], ())
+        rounded = Store(out, at, scalars.converted(running[others], out.element), location=b.location)
+        return (*assignment(running, others, new, b.location), rounded)
+
+    b.nest(axes_of(x.shape), body)
 
 
 # Tensors that are written in parts.
