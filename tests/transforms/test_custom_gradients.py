@@ -137,3 +137,22 @@ def test_misuse_is_refused_at_its_line(lines, message, line):
     with pytest.raises(tl.Error, match=message) as raised:
         tl.grad(tl.from_python(function, X), wrt=0)
     assert raised.value.location.line == line
+
+
+@pytest.mark.parametrize("scale", ["w", "2 * w", "v[0]", "v[0] * v[1]", "v.sum()"])
+def test_a_scalar_whose_gradient_the_code_cannot_give_is_refused(scale):
+    function = define(f"""
+def f(x, v, w):
+    y, s = np.zeros(1), {scale}
+    with tl.custom_grad() as d:
+        y[0] = x[0] * s
+        if d.backward:
+            d[x][0] += d[y][0] * s
+    return y[0]
+""")
+    module = tl.from_python(function, X, X, X[1])
+    with pytest.raises(tl.UnsupportedError, match=r"has none for .*scalar") as raised:
+        tl.grad(module, wrt=[1, 2])
+    assert "custom_grad" in str(raised.value)
+    slope = tl.run(tl.grad(module, wrt=0), X, X, X[1], 1.0, backend="reference")[0]
+    assert slope == pytest.approx(function(X, X, X[1]) / X[0])

@@ -308,3 +308,57 @@ def test_the_native_gradient_of_a_scheduled_program_composes_with_vmap():
     found = jax.vmap(jax.grad(lambda x: native(x, w, rows).sum()))(np.stack([x, w]))
     wanted = [tl.run(tl.grad(module, wrt=0), each, w, rows, np.ones(3, "f"), backend="reference") for each in (x, w)]
     np.testing.assert_allclose(found, wanted, 1e-5, 1e-6)
+
+
+UNUSED = {
+    "variable": "for i in range(3):\n  t = np.sqrt(x[i])\n  if x[i] > 0:\n   y[i] = t\n   y[i] += t * t - x[i]",
+    "array": "t = np.sqrt(x)\n for i in range(3):\n  if x[i] > 0:\n   y[i] = t[i]",
+    "chain": "t = np.sqrt(x)\n u = 2 * t\n y[:] = np.where(x > 0, u - t, 0)",
+    "overwritten": "y[:] = np.sqrt(x)\n for i in range(3):\n  if x[i] <= 0:\n   y[i] = 0",
+    "skipped": "t = np.sqrt(x)\n y[2] = t[2]",
+}
+
+
+@pytest.mark.parametrize("code", UNUSED.values(), ids=UNUSED)
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_value_that_goes_unused_adds_nothing_whatever_its_slope(code, backend):
+    x = np.array([-1.0, 0, 4])
+    module = tl.from_python(define(f"def f(x):\n y = np.zeros(3)\n {code}\n return y"), x)
+    assert tl.run(tl.grad(module, wrt=0), x, np.ones(3), backend=backend).tolist() == [0, 0, 0.25]
+
+
+def test_a_gradient_of_zero_has_its_second_derivative():
+    function = define("def f(x):\n t = np.exp(x)\n return (t[0] - 1) ** 2")
+    x = np.zeros(2)
+    twice = tl.grad(tl.grad(tl.from_python(function, x), wrt=0), wrt=0)
+    assert tl.run(twice, x, 1.0, np.ones(2), backend="reference").tolist() == [2, 0]
+
+
+GATHER = """
+func.func @main(%x: memref<2xT>, %w: T, %at: memref<4096xi32>) -> memref<4096xT> {
+  %y = memref.alloc() : memref<4096xT>
+  affine.for %i = 0 to 4096 {
+    %row = affine.load %at[%i] : memref<4096xi32>
+    %j = arith.index_cast %row : i32 to index
+    %picked = memref.load %x[%j] : memref<2xT>
+    %scaled = arith.mulf %picked, %w : T
+    affine.store %scaled, %y[%i] : memref<4096xT>
+  }
+  return %y : memref<4096xT>
+}"""
+
+
+@pytest.mark.parametrize("dtype", [np.float16, jax.numpy.bfloat16])
+@pytest.mark.parametrize("backend", BACKENDS[1:])
+def test_16_bit_gradients_of_a_gather_and_of_a_broadcast_do_not_stall(dtype, backend):
+    x, at = np.ones(2, dtype), np.zeros(4096, np.int32)
+    module = tl.parse(GATHER.replace("T", "f16" if dtype is np.float16 else "bf16"))
+    dx, dw = tl.run(tl.grad(module, wrt=[0, 1]), x, x[0], at, np.ones(4096, dtype), backend=backend)
+    assert [*np.float32(dx), float(dw)] == [4096, 0, 4096]
+
+
+@pytest.mark.parametrize("type", ["memref<?xf32>", "memref<1000000xf32>"])
+def test_the_gradient_of_a_factor_of_a_long_array_is_accurate(type):
+    x, w = np.full(1_000_000, 0.1, np.float32), np.float32(1)
+    module = tl.from_python(define("def f(x, w):\n return (x * w).sum()"), type, w)
+    assert tl.run(tl.grad(module, wrt=1), x, w, w, backend="native") == pytest.approx(100_000, rel=1e-6)

@@ -9,13 +9,13 @@ from types import MappingProxyType
 from tensorlab import ir
 from tensorlab.analysis import nests
 from tensorlab.analysis.nests import Body, Buffer, Declare, Nest, declared_in, walk
-from tensorlab.analysis.nests.rewriting import Copier
+from tensorlab.analysis.nests.rewriting import Copier, expand
 from tensorlab.analysis.nests.specialising import read_for
 from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.ir import MemRefType, Module, Op
 from tensorlab.rewrite import apply
 from tensorlab.transforms.differentiation.loops import custom
-from tensorlab.transforms.differentiation.loops.activity import active_buffers
+from tensorlab.transforms.differentiation.loops.activity import active_buffers, refuse_lost_scalars
 from tensorlab.transforms.differentiation.loops.adjoints import Adjoints
 from tensorlab.transforms.differentiation.loops.interface import Interface
 from tensorlab.transforms.differentiation.loops.liveness import prune, sink
@@ -23,8 +23,10 @@ from tensorlab.transforms.differentiation.loops.lowering import lowered
 from tensorlab.transforms.differentiation.loops.order import History, oriented
 from tensorlab.transforms.differentiation.loops.preparation import without_nonlinear_reductions
 from tensorlab.transforms.differentiation.loops.scatters import with_local_sums
+from tensorlab.transforms.differentiation.loops.sums import with_wide_sums
 from tensorlab.transforms.differentiation.loops.sweeps import Sweeps
 from tensorlab.transforms.differentiation.loops.tapes import Tape
+from tensorlab.transforms.differentiation.loops.unused import maybe_unused
 from tensorlab.transforms.differentiation.report import METADATA, Row, TapeReport
 
 
@@ -49,8 +51,11 @@ def _gradient(interface: Interface, tape: str) -> Nest:
     inputs, seeds = interface.inputs, interface.seeds
     body = sink(interface.body, frozenset(seeds))
     active = active_buffers(body, inputs, seeds).union(inputs)
+    refuse_lost_scalars(body, inputs, active)
+    body = expand(body, lambda each: () if custom.is_scalar_marker(each) else (each,))
     body, contests = without_nonlinear_reductions(body, active)
-    adjoints = Adjoints(active, History(body), seeds, custom.watched(body).union(inputs))
+    history = History(body)
+    adjoints = Adjoints(active, history, seeds, custom.watched(body).union(inputs), maybe_unused(body, seeds, history))
     outer = active - declared_in(body)
     starts = [adjoints.start(each) for each in dict.fromkeys([*inputs, *interface.copies, *seeds]) if each in outer]
     body = sum(starts, tuple(interface.prologue)) + Sweeps(body, adjoints, contests, tape).joint(body)
@@ -59,7 +64,8 @@ def _gradient(interface: Interface, tape: str) -> Nest:
     for output, (seed, *_) in seeds.items():
         if output in active and output not in inputs and output.shape:
             body = _without_copy(body, seed, adjoints.of[output])
-    return interface.nest(sink(with_local_sums(oriented(body)), returned), gradients)
+    body = with_wide_sums(oriented(body), frozenset(adjoints.of.values()), returned)
+    return interface.nest(sink(with_local_sums(body), returned), gradients)
 
 
 def _without_copy(body: Body, cotangent: Buffer, adjoint: Buffer) -> Body:

@@ -6,9 +6,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from tensorlab.analysis.nests import Apply, Body, Buffer, Choice, Effect, Expr, Load, Store, walk
-from tensorlab.ir import FloatType
-from tensorlab.transforms.differentiation.loops.custom import is_range
+from tensorlab.analysis.nests import (
+    Apply,
+    Body,
+    Buffer,
+    Choice,
+    Effect,
+    Expr,
+    Load,
+    Statement,
+    Store,
+    declared_in,
+    walk,
+)
+from tensorlab.ir import FloatType, UnsupportedError
+from tensorlab.transforms.differentiation.loops import custom
 from tensorlab.transforms.differentiation.loops.derivatives import FLAT
 
 
@@ -34,11 +46,34 @@ def active_buffers(body: Body, inputs: Iterable[Buffer], outputs: Iterable[Buffe
     return _reached(inputs, onward) & _reached(outputs, backward)
 
 
+def refuse_lost_scalars(body: Body, inputs: Iterable[Buffer], active: frozenset[Buffer]) -> None:
+    """The user's code cannot name a scalar's gradient. It can only add to those of the arrays behind the scalar."""
+    for scope in _ranges(body):
+        if active.isdisjoint(scope.writes - declared_in([scope])):
+            continue
+        onward: dict[Buffer, set[Buffer]] = defaultdict(set)
+        supplied = custom.supplied(scope)
+        for source, target in _flows(body):
+            if source not in supplied and target in active:
+                onward[source].add(target)
+        lost = _reached(inputs, onward) - supplied
+        for marker in scope.bodies[0]:
+            if isinstance(marker, Effect) and custom.is_scalar_marker(marker) and lost & sources(*marker.args):
+                message = f"a custom gradient has none for {marker.op[custom.SCALAR]}, which its range reads."
+                raise UnsupportedError(f"{message} Keep that in an array, and add to its gradient.", scope.location)
+
+
+def _ranges(body: Body) -> Iterator[Statement]:
+    """The outermost ones, which overrule those inside them."""
+    for statement in body:
+        yield from [statement] if custom.is_range(statement) else _ranges(sum(statement.bodies, ()))
+
+
 def _flows(body: Body) -> Iterator[tuple[Buffer, Buffer]]:
     for statement in walk(body):
         if isinstance(statement, Store):
             yield from ((source, statement.buffer) for source in sources(statement.value))
-        elif isinstance(statement, Effect) or is_range(statement):
+        elif isinstance(statement, Effect) or custom.is_range(statement):
             yield from ((source, target) for source in statement.reads for target in statement.writes)
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
-from tensorlab.analysis.nests import Body, Buffer, Declare, Statement, Store
-from tensorlab.analysis.nests.arithmetic import constant
+from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, Statement, Store
+from tensorlab.analysis.nests.arithmetic import all_of, apply, args_of, compare, constant
+from tensorlab.analysis.nests.rewriting import expand
 from tensorlab.transforms.differentiation.loops.activity import sources
 from tensorlab.transforms.differentiation.loops.order import History
 from tensorlab.transforms.differentiation.loops.preparation import held
@@ -25,9 +27,10 @@ class Adjoints:
         history: History,
         seeds: Mapping[Buffer, Sequence[Buffer]],
         watched: frozenset[Buffer],
+        maybe_unused: frozenset[Store],
     ) -> None:
         self.of = {each: Buffer(each.name and f"d{each.name}", each.element, each.shape) for each in active}
-        self.history, self.seeds, self.watched = history, seeds, watched
+        self.history, self.seeds, self.watched, self.maybe_unused = history, seeds, watched, maybe_unused
 
     def start(self, buffer: Buffer) -> Body:
         adjoint, seeds = self.of[buffer], self.seeds.get(buffer, ())
@@ -60,7 +63,10 @@ class Adjoints:
         gradient = adjoint[store.indices]
         is_overwritten = reset or store.buffer in sources(store.value)
         before, value = held(f"{adjoint}", gradient) if is_overwritten else ((), gradient)
-        return (*before, *reset, *pull_back(store.value, value, self.of, store.location))
+        updates = pull_back(store.value, value, self.of, store.location)
+        if store in self.maybe_unused:
+            updates = expand(updates, partial(_unless_unused, value))
+        return (*before, *reset, *updates)
 
     def reset(self, store: Store) -> Body:
         """What an assignment overwrote has no effect on the outputs. Saying so matters only if someone will ask."""
@@ -72,3 +78,12 @@ class Adjoints:
 
     def _asks(self, statement: Statement) -> bool:
         return not isinstance(statement, Store) or not sources(statement.value).isdisjoint(self.of)
+
+
+def _unless_unused(gradient: Expr, update: Statement) -> Body:
+    """Zero times any slope is zero. A finite slope is still multiplied, since a second derivative needs it."""
+    if not isinstance(update, Store) or gradient in (update.value, *args_of(update.value, "arith.negf")):
+        return (update,)
+    share, zero = update.value, constant(0.0, update.value.type)
+    is_void = all_of([compare("oeq", gradient, constant(0.0, gradient.type)), compare("uno", share, share)])
+    return (update.replace(value=apply("arith.select", is_void, zero, share)),)

@@ -15,6 +15,8 @@ from tensorlab.ir import UnsupportedError
 from tensorlab.transforms.differentiation.loops.tapes import zeros
 
 MARKER = "loop.gradient_of"
+SCALAR = "loop.scalar_read"
+"""Marks an op at the start of a range that takes a float from outside it, and holds words for that float."""
 
 
 def is_range(statement: Statement) -> bool:
@@ -27,6 +29,10 @@ def is_backward(statement: Statement) -> bool:
 
 def is_marker(statement: Statement) -> bool:
     return isinstance(statement, Effect) and MARKER in statement.op.attrs
+
+
+def is_scalar_marker(statement: Statement) -> bool:
+    return isinstance(statement, Effect) and SCALAR in statement.op.attrs
 
 
 def _placeholders(body: Body) -> dict[Buffer, Buffer]:
@@ -46,9 +52,14 @@ def overruled(scope: Scope, adjoints: Mapping[Buffer, Buffer]) -> frozenset[Buff
         if buffer.is_variable and buffer in adjoints and buffer not in watched(scope.body):
             message = f"a custom gradient cannot read the gradient of the scalar '{buffer}'. Keep that in an array."
             raise UnsupportedError(message, scope.location)
-    code = tuple(each for backward in filter(is_backward, scope.body) for each in backward.bodies[0])
+    return declared_in(scope.body) | supplied(scope)
+
+
+def supplied(scope: Statement) -> frozenset[Buffer]:
+    """The buffers whose gradients the user's code writes."""
+    code = tuple(each for backward in filter(is_backward, scope.bodies[0]) for each in backward.bodies[0])
     written = {buffer for each in code if not is_marker(each) for buffer in each.writes}
-    return declared_in(scope.body) | {source for local, source in _placeholders(code).items() if local in written}
+    return frozenset(source for local, source in _placeholders(code).items() if local in written)
 
 
 def user_code(backward: Scope, adjoints: Mapping[Buffer, Buffer]) -> Body:

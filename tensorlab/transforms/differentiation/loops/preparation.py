@@ -52,6 +52,8 @@ def _plain(statement: Statement) -> Body:
         case Effect(op, args) if op.name == "memref.copy" and not custom.is_marker(statement):
             source, target = buffers_in(args)
             return (copy(source, target).replace(location=statement.location),)
+        case Effect() if custom.is_scalar_marker(statement):
+            pass
         case Effect(op, _, ()) if op.name in ("memref.dealloc", "loop.eval") or op.name.endswith(".print"):
             return ()
         case Effect(op) if (ANYTHING, None) in effects_of(op) and statement.writes and not is_check(statement):

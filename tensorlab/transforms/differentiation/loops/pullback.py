@@ -24,13 +24,13 @@ def _sides(expr: Expr) -> tuple[Expr, ...]:
 
 
 @lru_cache(maxsize=1024)
-def _sure(expr: Expr) -> frozenset[Expr]:
+def sure_parts(expr: Expr) -> frozenset[Expr]:
     """The parts whose values count whichever way its choices go."""
     if not sources(expr):
         return frozenset()
     if sides := _sides(expr):
-        return (_sure(sides[1]) & _sure(sides[2])) | {expr}
-    return frozenset([expr]).union(*map(_sure, () if isinstance(expr, Load) else expr.parts))
+        return (sure_parts(sides[1]) & sure_parts(sides[2])) | {expr}
+    return frozenset([expr]).union(*map(sure_parts, () if isinstance(expr, Load) else expr.parts))
 
 
 class _Pullback:
@@ -75,7 +75,7 @@ class _Pullback:
 
     def variable_for(self, part: Expr) -> Buffer | None:
         """Where a branch leaves its share for a part that is handled once, after the branch."""
-        if part not in _sure(self.root):
+        if part not in sure_parts(self.root):
             return self.around.variable_for(part) if self.around else None
         if part not in self.variables:
             hint = getattr(part, "hint", None)

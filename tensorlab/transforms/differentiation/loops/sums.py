@@ -1,0 +1,63 @@
+"""Keeps a gradient that is a sum of many terms in a wider type, and rounds it where it is read."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import prod
+
+from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, Load, Loop, Statement, Store, walk
+from tensorlab.analysis.nests.arithmetic import args_of
+from tensorlab.analysis.nests.rewriting import expand, transform, with_expressions
+from tensorlab.analysis.nests.statements import buffers_in
+from tensorlab.transforms.convert_stablehlo_to_affine.accumulators import MAX_PRODUCTS, accumulator
+from tensorlab.transforms.convert_stablehlo_to_affine.scalars import converted
+from tensorlab.transforms.differentiation.loops.tapes import for_each
+
+
+def with_wide_sums(body: Body, adjoints: frozenset[Buffer], returned: frozenset[Buffer]) -> Body:
+    terms: Counter[Buffer] = Counter()
+    for buffer, count in _terms(body, (), {}):
+        terms[buffer] += count
+    whole = buffers_in(expr for each in walk(body) for expr in each.expressions)
+    types = {each: accumulator(each.element, terms[each] > MAX_PRODUCTS) for each in terms if each in adjoints}
+    wide = {x: replace(x, element=type) for x, type in types.items() if type is not x.element and x not in whole}
+
+    def rounded(expr: Expr) -> Expr:
+        if isinstance(expr, Load) and expr.buffer in wide:
+            return converted(replace(expr, buffer=wide[expr.buffer]), expr.type)
+        return expr
+
+    def redirect(statement: Statement) -> Body:
+        match statement := with_expressions(statement, lambda expr: transform(expr, rounded)):
+            case Declare(buffer) if buffer in wide:
+                return (statement.replace(buffer=wide[buffer]),)
+            case Store(buffer, _, value) if buffer in wide:
+                (value,) = args_of(value, "arith.truncf") or (value,)  # One sum passes to another as it is.
+                return (statement.replace(buffer=wide[buffer], value=converted(value, wide[buffer].element)),)
+            case Loop():
+                return (statement.replace(no_deps=tuple(wide.get(each, each) for each in statement.no_deps)),)
+        return (statement,)
+
+    def finish(buffer: Buffer) -> Body:
+        return Declare(buffer), for_each(buffer.shape, lambda at: Store(buffer, at, rounded(buffer[at])))
+
+    return sum((finish(each) for each in wide if each in returned), expand(body, redirect)) if wide else body
+
+
+def _terms(body: Body, loops: Sequence[Loop], depths: dict[Buffer, int]) -> Iterator[tuple[Buffer, int]]:
+    """For each addition into a buffer: how often one element is sure to get it, from the buffer's declaration on.
+
+    A loop of unknown length counts as long for a variable outside all loops, which costs next to nothing to widen.
+    """
+    for statement in body:
+        if isinstance(statement, Declare):
+            depths[statement.buffer] = len(loops)
+        elif isinstance(statement, Store) and statement.reduction == "add":
+            depth, element = depths.get(statement.buffer, 0), statement.target
+            unknown = 1 if depth or element.indices else MAX_PRODUCTS + 1
+            repeats = [each.trips or unknown for each in loops[depth:] if each.variable not in element.values]
+            yield statement.buffer, prod(repeats)
+        for inner in statement.bodies:
+            yield from _terms(inner, [*loops, statement] if isinstance(statement, Loop) else loops, depths)
