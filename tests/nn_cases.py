@@ -504,15 +504,10 @@ def _(name, d):
 
 @maker("avg_pool", "max_pool")
 def _(name, d):
-    """PyTorch drops a last window that starts past the input, so the sizes that would have one are drawn again."""
     rank, ceil_mode = d.turn(2, 1, 3), d.turn(False, True)
-    while True:
-        kernel, sizes, attrs = d.sizes(rank, 1, 3), d.sizes(rank, 5, 8), sliding(d, rank)
-        attrs["padding"] = [d.randint(0, each // 2) for each in kernel]
-        attrs["dilation"] = attrs["dilation"] if name == "max_pool" and d.flag() else [1] * rank
-        axes = zip(sizes, kernel, *attrs.values(), strict=True)
-        if not ceil_mode or all(math.ceil((n + 2 * p - e * (k - 1) - 1) / s) * s < n + p for n, k, s, p, e in axes):
-            break
+    kernel, sizes, attrs = d.sizes(rank, 1, 3), d.sizes(rank, 5, 8), sliding(d, rank)
+    attrs["padding"] = [d.randint(0, each // 2) for each in kernel]
+    attrs["dilation"] = attrs["dilation"] if name == "max_pool" and d.flag() else [1] * rank
     x, function = d.floats([*d.sizes(2, 1, 2), *sizes]), getattr(F, f"{name}{rank}d")
     attrs["ceil_mode"], choice = ceil_mode, d.flag()
     if name == "max_pool":

@@ -1,6 +1,7 @@
 """The `nn` dialect without PyTorch: its text, its errors, its hooks, and the corners where frameworks disagree."""
 
 import re
+from fractions import Fraction
 from functools import partial
 
 import jax
@@ -192,11 +193,20 @@ LINE = f32([[[1, 2, 3, 4, 5]]])
         ("nn.argmin %a {dim = 0}", [f32([1, nan, -inf, nan])], i32([1])),
         ("nn.argmax %a {dim = 0} : tensor<1xi64>", [f32([1, 3, 3])], np.int64([1])),
         ("nn.argtopk %a {dim = 0, k = 3}", [f32([-0.0, 0, -nan, -1])], i32([2, 0, 1])),
-        ("nn.max_pool %a {kernel = 2, padding = 1, ceil_mode}", [LINE], f32([[[1, 3, 5, -inf]]])),
-        ("nn.avg_pool %a {kernel = 2, padding = 1, ceil_mode}", [LINE], f32([[[0.5, 2.5, 4.5, 0]]])),
+        ("nn.max_pool %a {kernel = 2, padding = 1, ceil_mode}", [LINE], f32([[[1, 3, 5]]])),
+        ("nn.avg_pool %a {kernel = 2, padding = 1, ceil_mode}", [LINE], f32([[[0.5, 2.5, 4.5]]])),
+        ("nn.max_pool %a {kernel = 2, padding = 1, ceil_mode} : tensor<1x1x4xf32>", [LINE], f32([[[1, 3, 5, -inf]]])),
+        (
+            "nn.avg_pool %a {kernel = 2, padding = 1, ceil_mode} : tensor<1x1x4xf32>",
+            [LINE],
+            f32([[[0.5, 2.5, 4.5, 0]]]),
+        ),
+        ("nn.avg_pool_backward %a, %b {kernel = 2, padding = 1, ceil_mode}", [LINE, ones(1, 1, 3)], ones(1, 1, 5) / 2),
+        ("nn.avg_pool_backward %a, %b {kernel = 2, padding = 1, ceil_mode}", [LINE, ones(1, 1, 4)], ones(1, 1, 5) / 2),
         ("nn.avg_pool %a {kernel = 2, ceil_mode}", [LINE], f32([[[1.5, 3.5, 5]]])),
         (
             """%y, %i = nn.max_pool %a {kernel = 2, padding = 1, ceil_mode, with_indices}
+                : tensor<1x1x4xf32>, tensor<1x1x4xi32>
             nn.max_pool_backward %a, %b, %i {kernel = 2, padding = 1, ceil_mode}""",
             [f32([[[-inf, 2, 2, 4, nan]]]), f32([[[1, 2, 3, 4]]])],
             f32([[[1, 2, 0, 0, 3]]]),
@@ -230,15 +240,37 @@ def test_a_corner_comes_out_as_specified_before_and_after_lowering(text, operand
         ("nn.select %a, %b {dim = 0}", [ones(2), i32([0, -1])], "the index -1, which is outside [0, 2)"),
         ("nn.gather_nd %a, %b", [ones(2, 3), i32([1, 3])], "the index 3"),
         ("nn.scatter_nd %a, %b, %a", [ones(2), i32([[1], [1]])], "duplicate index"),
+        ("nn.embedding %a, %b", [ones(200, 1), np.int8([127, -3])], "the index -3, which is outside [0, 200)"),
+        ("nn.mean %a", [i32([])], "the mean of no integers"),
         ("nn.rem %a, 0", [i32([1])], "divides an integer by zero"),
         ("nn.ctc_loss %a, %b, %c, %c", [ones(2, 1, 2), i32([[2]]), i32([1])], "the class 2"),
         ("nn.init : tensor<2xf32>", [], "has no data yet"),
         ('nn.custom {id = "missing"} : tensor<2xf32>', [], "tl.implement('missing', function)"),
     ],
 )
-def test_the_reference_backend_says_why_an_op_cannot_run(text, operands, message):
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_backend_says_why_an_op_cannot_run(text, operands, message, backend):
     with pytest.raises((tl.RunError, tl.UnsupportedError), match=re.escape(message)):
-        run(text, *operands, backend="reference")
+        run(text, *operands, backend=backend)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int32, np.uint64, np.int64])
+def test_the_mean_of_integers_is_exact_and_truncates(dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    x = np.random.default_rng(0).integers(low, high, (4, 301), dtype, endpoint=True)
+    x[0], x[1], x[2, 1:] = low, high, low
+    want = [[int(Fraction(sum(row), len(row)))] for row in x.tolist()]
+    module = program("nn.mean %a {dim = -1}", x)
+    assert tl.run(module, x).tolist() == want
+    assert tl.run(tl.apply(module, "convert-nn-to-stablehlo"), x, backend="native").tolist() == want
+
+
+@pytest.mark.parametrize("text", ["nn.max %a", "nn.min %a {dim = 2}", "nn.max_abs %a", "nn.max_pool %a {kernel = 3}"])
+def test_an_extreme_of_a_long_tensor_keeps_nan(text):
+    x = ones(1, 1, 9000)
+    x[0, 0, 1] = nan
+    first, *others = np.ravel(run(text, x))
+    assert np.isnan(first) and set(others) <= {1}
 
 
 @pytest.mark.parametrize(

@@ -122,3 +122,51 @@ def test_endless_calls_are_refused():
 
 
 ENDLESS = "call @square(%x) : (tensor<3xf32>) -> tensor<3xf32>"
+
+
+ROW_0 = np.zeros(1024, np.int32)
+GATHERING = {
+    "embedding": lambda x: x.embedding(ROW_0),
+    "select": lambda x: x.select(ROW_0, 0),
+    "gather": lambda x: x.gather(ROW_0[:, None], 0),
+    "gather_nd": lambda x: x.gather_nd(ROW_0[:, None]),
+    "broadcast": lambda x: x + x.full(0, (32, 32)),
+    "bias": lambda x: x.full(0, (1, 1, 32, 32)).conv(x.full(0, (1, 1, 1, 1)), x.reshape((1,))),
+}
+
+
+@pytest.mark.parametrize("function", GATHERING.values(), ids=GATHERING)
+def test_a_bf16_element_that_is_read_1024_times_gets_all_its_gradient(function):
+    x = np.ones((1, 1), jax.numpy.bfloat16)
+    module = tl.record(function, x)
+    y, pull_back = jax.vjp(tl.to_jax(module), x)
+    assert tl.run(tl.grad(module, wrt=0), x, np.ones_like(y)) == pull_back(np.ones_like(y))[0] == 1024
+
+
+def test_the_uses_of_a_bf16_value_are_summed_before_they_are_rounded():
+    x = np.ones(1, jax.numpy.bfloat16)
+    assert tl.run(tl.grad(tl.record(lambda x: sum([x] * 263, x), x), wrt=0), x, x, backend="reference") == 264
+
+
+@pytest.mark.parametrize("name", ["mean", "max"])
+def test_a_count_beyond_f16_divides_its_gradient(name):
+    x = np.ones(1 << 16, np.float16)
+    gradient = tl.run(tl.grad(tl.record(lambda x: x.apply(name), x), wrt=0), x, np.float16([1024]))
+    assert (gradient == 1 / 64).all()
+
+
+def test_a_pool_that_is_written_with_a_window_of_padding_has_a_second_gradient():
+    module = tl.parse("""func.func @main(%x: tensor<1x1x3xf32>) -> tensor<1x1x3xf32> {
+      %y = nn.avg_pool %x {kernel = 2, padding = 1, ceil_mode} : tensor<1x1x3xf32>
+      return %y : tensor<1x1x3xf32>
+    }""")
+    x = np.float32([[[1, 2, 3]]])
+    assert tl.run(tl.grad(tl.grad(module, wrt=0), wrt=1), x, x, x).tolist() == [[[0.5, 2.5, 0]]]
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+def test_the_parts_of_grid_sample_read_no_pixel_for_a_point_outside(mode):
+    image, grid = np.float32([[[[np.nan, 1], [1, np.inf]]]]), np.float32([[[[-9, -9], [9, 0.5], [1e20, 1e20]]]])
+    module = tl.record(lambda x, grid: x.grid_sample(grid, mode=mode), image, grid)
+    assert not np.any(tl.run(tl.apply(module, "nn-decompose"), image, grid))
+    assert not np.any(tl.run(tl.grad(module, wrt=1), image, grid, np.ones((1, 1, 1, 3), np.float32)))

@@ -110,8 +110,8 @@ def _padded(op: Parts, place: Tensor, size: int) -> Tensor:
     return place.where(place <= 0, 0).where(place >= size - 1, size - 1)  # type: ignore[no-any-return]
 
 
-def _taps(op: Parts, unit: Tensor, size: int) -> list[tuple[Tensor, Tensor]]:
-    """Along one axis: the index and the weight of each pixel that a point reads."""
+def _taps(op: Parts, unit: Tensor, size: int) -> list[tuple[Tensor, Tensor, Tensor]]:
+    """Along one axis, for each pixel that a point reads: its index, whether that is in the image, and its weight."""
     place = (unit + 1) * ((size - 1) / 2) if op.align_corners else (unit + 1) * (size / 2) - 0.5
     place = place if op.mode == "bicubic" else _padded(op, place, size)
     below = place.floor()
@@ -124,17 +124,17 @@ def _taps(op: Parts, unit: Tensor, size: int) -> list[tuple[Tensor, Tensor]]:
         near = [(d * (_CUBIC + 2) - (_CUBIC + 3)) * d * d + 1 for d in (t, 1 - t)]
         far = [(((d - 5) * d + 8) * d - 4) * _CUBIC for d in (t + 1, 2 - t)]
         taps = [(_padded(op, below + (at - 1), size), each) for at, each in enumerate([far[0], *near, far[1]])]
-    return [(at.clamp(0, size - 1).cast("i32"), weight.where((at < 0) | (at > size - 1), 0)) for at, weight in taps]
+    return [(at.cast("i32").clamp(0, size - 1), (at >= 0) & (at < size), weight) for at, weight in taps]
 
 
 def _grid_sample(op: Parts) -> list[Tensor]:
     x, grid = op.widened("x", "grid")
     (batch, channels, height, width), points = x.shape, grid.shape[1] * grid.shape[2]
     planes, grid = x.reshape((batch, channels, height * width)), grid.reshape((batch, 1, points, 2))
-    terms = [
-        planes.gather((row * width + column).expand((batch, channels, points)), dim=2) * (down * across)
-        for (row, down), (column, across) in product(_taps(op, grid[..., 1], height), _taps(op, grid[..., 0], width))
-    ]
+    rows, columns, terms = _taps(op, grid[..., 1], height), _taps(op, grid[..., 0], width), []
+    for (row, has_row, down), (column, has_column, across) in product(rows, columns):
+        pixels = planes.gather((row * width + column).expand((batch, channels, points)), dim=2)
+        terms.append(pixels.where(~(has_row & has_column), 0) * (down * across))  # A weight of 0 would not hide a NaN.
     return [sum(terms[1:], terms[0]).reshape(op.y.shape)]
 
 

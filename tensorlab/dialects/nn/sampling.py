@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tensorlab.dialects.nn.attributes import INTEGERS, SWITCH, Keyword
-from tensorlab.dialects.nn.checks import has_layout, has_shape, index_type, per_axis, same_dtype, spelled
+from tensorlab.dialects.nn.checks import has_layout, has_shape, index_type, per_axis, same_dtype, spelled, stated
 from tensorlab.dialects.nn.dialect import FLOAT, IMAGES, declare
 from tensorlab.dialects.nn.products import Window, windows
 from tensorlab.ir import Op, TensorType, require
@@ -20,8 +20,14 @@ def pool_windows(op: Op, rank: int) -> list[Window]:
 
 
 def pooled(op: Op, x: TensorType) -> TensorType:
-    axes = zip(_spatial_sizes(x), pool_windows(op, x.rank), strict=True)
-    return x.with_shape((*x.shape[:2], *(window.count(size, op["ceil_mode"]) for size, window in axes)))
+    """`ceil_mode` drops a last window that starts past the input, unless the result is written with such windows."""
+    axes = list(zip(_spatial_sizes(x), pool_windows(op, x.rank), strict=True))
+    counts = tuple(window.count(size, op["ceil_mode"]) for size, window in axes)
+    written = op["g"].type if op.name.endswith("_backward") else stated(op)
+    if op["ceil_mode"] and not (written and written.shape[2:] == counts):
+        rows = zip(counts, axes, strict=True)
+        counts = tuple(count - ((count - 1) * each.stride >= each.padding + size) for count, (size, each) in rows)
+    return x.with_shape((*x.shape[:2], *counts))
 
 
 def _max_pool(op: Op, x: TensorType) -> list[TensorType]:

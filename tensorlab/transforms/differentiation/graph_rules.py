@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Any
 
-from tensorlab.dialects.nn.checks import axis_of
+from tensorlab.dialects.nn.checks import axis_of, working
 from tensorlab.dialects.nn.decompositions import Parts
 from tensorlab.dialects.nn.tensors import Tensor
 from tensorlab.ir import Builder, Op, Value
@@ -36,11 +36,17 @@ class Forward(Parts):
         return self.scalar if self.b is None else self.b
 
 
+def widened(x: Tensor) -> Tensor:
+    """In working precision, since 16 bits hold neither a long sum nor a large count."""
+    return x.astype(working(x.type))
+
+
 def summed_to(g: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """The transpose of a broadcast from this shape."""
-    padded = (1,) * (g.ndim - len(shape)) + shape
-    for axis, size in enumerate(padded):
-        g = g if g.shape[axis] == size else g.sum(axis)
+    """The transpose of a broadcast from this shape. Sums over several axes stay in working precision."""
+    axes = [axis for axis, size in enumerate((1,) * (g.ndim - len(shape)) + shape) if g.shape[axis] != size]
+    g = widened(g) if axes[1:] else g
+    for axis in axes:
+        g = g.sum(axis)
     return g.reshaped(shape)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tensorlab import ir
+from tensorlab.dialects.nn.checks import working
 from tensorlab.dialects.nn.decompositions import DECOMPOSITIONS, decompose
 from tensorlab.dialects.nn.quantization import is_quantized
 from tensorlab.dialects.nn.tensors import Tensor
@@ -99,6 +100,7 @@ class _Sweep:
     def __init__(self, builder: Builder, chosen: set[Value]) -> None:
         self.builder, self.active = builder, chosen
         self.gradients: dict[Value, Tensor] = {}
+        """Each is a sum over the uses so far, which is rounded to the value's dtype only when it is complete."""
         for op in builder.ops:
             if not chosen.isdisjoint(ir.free_values(op)):
                 if op.decl.effects or (op.regions and not ir.has_only(op)):  # Its gradient would be lost in memory.
@@ -106,22 +108,25 @@ class _Sweep:
                 chosen.update(each for each in op.results if _is_continuous(each.type))
 
     def add(self, value: Value, gradient: Tensor | None) -> None:
-        """Undoes a broadcast or a change of precision on the way."""
+        """Undoes a broadcast on the way."""
         if gradient is not None and value in self.active:
             primal = Tensor(self.builder, value)
-            gradient = summed_to(gradient, primal.shape).astype(primal.type.element)
-            self.gradients[value] = self.gradients[value] + gradient if value in self.gradients else gradient
+            gradient, element = summed_to(gradient, primal.shape), working(primal.type)
+            if value in self.gradients:
+                gradient = self.gradients[value].astype(element) + gradient.astype(element)
+            self.gradients[value] = gradient
 
     def gradient(self, value: Value) -> Tensor:
-        return self.gradients[value] if value in self.gradients else Tensor(self.builder, value).full(0)
+        primal = Tensor(self.builder, value)
+        return self.gradients[value].astype(primal.type.element) if value in self.gradients else primal.full(0)
 
     def pull_back(self, op: Op) -> None:
-        given = [self.gradients.get(result) for result in op.results]
-        if all(each is None for each in given):
+        if self.gradients.keys().isdisjoint(op.results):
             return
         if op.name not in RULES:
             raise _unsupported(op)
         self.builder.location = RewrittenLocation.after(op.location, "grad", op.name)
+        given = [self.gradient(result) if result in self.gradients else None for result in op.results]
         try:
             gradients = RULES[op.name](Forward(op, self.builder, self.active), *given)
         except ir.Error as error:

@@ -9,7 +9,7 @@ import numpy as np
 from tensorlab.dialects.nn.quantization import Quantized
 from tensorlab.dialects.nn.tensors import Tensor
 from tensorlab.ir import UnsupportedError
-from tensorlab.transforms.differentiation.graph_rules import Forward, Rule, with_size
+from tensorlab.transforms.differentiation.graph_rules import Forward, Rule, widened, with_size
 
 
 def _backward(op: Forward, first: Tensor, *operands: Any, **attrs: Any) -> Any:
@@ -70,13 +70,13 @@ def _multiplicity(like: Tensor, axis: int, n: int) -> Any:
 def _rfft(op: Forward, *given: Tensor | None) -> Any:
     axis, size = op.axis, op.x.shape[op.axis]
     n = op.n or size
-    counts = op.x.constant(_multiplicity(op.x, axis, n))
-    re, im = (op.re.full(0) if each is None else each / counts for each in given)
-    return with_size(re.irfft(im, axis, n) * n, axis, size)
+    re, im = (widened(op.re.full(0) if each is None else each) for each in given)
+    counts = re.constant(_multiplicity(re, axis, n))
+    return with_size((re / counts).irfft(im / counts, axis, n) * n, axis, size)
 
 
 def _irfft(op: Forward, g: Tensor) -> Any:
-    axis, n = op.axis, g.shape[op.axis]
+    axis, n, g = op.axis, g.shape[op.axis], widened(g)
     counts = g.constant(_multiplicity(g, axis, n))
     return [with_size(each * counts / n, axis, op.re.shape[axis]) for each in g.rfft(axis)]
 

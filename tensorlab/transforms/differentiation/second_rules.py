@@ -13,11 +13,19 @@ from typing import Any
 from tensorlab.dialects.nn.backward import wanted
 from tensorlab.dialects.nn.decompositions import Decompositions, Parts
 from tensorlab.dialects.nn.tensors import Tensor
-from tensorlab.transforms.differentiation.graph_rules import Forward, Rule, summed_to
+from tensorlab.transforms.differentiation.graph_rules import Forward, Rule, summed_to, with_size
 
 
 def _forward_again(op: Forward, h: Tensor) -> Any:
     return [None, h.apply(op.op.name.removeprefix("nn.").removesuffix("_backward"), **op.attrs)]
+
+
+def _avg_pool(op: Forward, h: Tensor) -> Any:
+    """g may have last windows that hold only padding, and their mean is 0."""
+    _, y = _forward_again(op, h)
+    for axis, size in enumerate(op.g.shape):
+        y = with_size(y, axis, size)
+    return [None, y]
 
 
 def _max_pool(op: Forward, h: Tensor) -> Any:
@@ -58,7 +66,7 @@ _RULES: dict[str, Rule] = {
     "conv_backward_weight": lambda op, h: [op.x.conv_backward_x(h, op.g, **op.attrs), None, op.x.conv(h, **op.attrs)],
     "conv_backward_bias": lambda op, h: [None, None, _along(h, 1, op.g).expand(op.g.shape)],
     "embedding_backward": lambda op, h: [None, h.embedding(op.indices)],
-    "avg_pool_backward": _forward_again,
+    "avg_pool_backward": _avg_pool,
     "adaptive_avg_pool_backward": _forward_again,
     "interpolate_backward": _forward_again,
     "max_pool_backward": _max_pool,

@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorlab.dialects.nn.layout import axes_of
 from tensorlab.dialects.nn.tensors import Tensor
-from tensorlab.transforms.differentiation.graph_rules import Forward, Rule, along, with_size
+from tensorlab.transforms.differentiation.graph_rules import Forward, Rule, along, widened, with_size
 
 # Element-wise ops.
 
@@ -115,8 +115,8 @@ def _reduction(rule: Callable[..., Any], op: Forward, g: Tensor) -> Any:
 
 def _shared(g: Tensor, is_chosen: Tensor, axis: int) -> Any:
     """Equal extremes share the gradient."""
-    count = is_chosen.cast("i32").sum(axis).astype(g.type.element)
-    return (g / count).where(~is_chosen, 0)
+    g = widened(g)
+    return (g / is_chosen.cast("i32").sum(axis).astype(g.type.element)).where(~is_chosen, 0)
 
 
 def _product_before(x: Tensor, axis: int) -> Any:
@@ -130,7 +130,7 @@ def _sum_from(x: Tensor, axis: int) -> Any:
 
 _REDUCTIONS: dict[str, Callable[[Any, Any, Any, int], Any]] = {
     "sum": lambda x, y, g, axis: g.expand(x.shape),
-    "mean": lambda x, y, g, axis: (g / x.shape[axis]).expand(x.shape),
+    "mean": lambda x, y, g, axis: (widened(g) / x.shape[axis]).astype(g.type.element).expand(x.shape),
     # Dividing the product by x would fail at a zero.
     "prod": lambda x, y, g, axis: g * _product_before(x, axis) * _product_before(x.flip(axis), axis).flip(axis),
     "max": lambda x, y, g, axis: _shared(g, x == y, axis),

@@ -61,7 +61,8 @@ def _max_pool(op: Op, x: Array, g: Array, indices: Array) -> Array:
     def one_plane(dx: Array, g: Array, indices: Array) -> Array:
         return dx.at[indices].add(g, mode="drop", wrap_negative_indices=False)
 
-    return jax.vmap(jax.vmap(one_plane))(planes(jnp.zeros_like(x)), planes(g), planes(indices)).reshape(x.shape)
+    dx = jax.vmap(jax.vmap(one_plane))(planes(jnp.zeros_like(widened(x))), planes(widened(g)), planes(indices))
+    return dx.reshape(x.shape).astype(x.dtype)
 
 
 @rule("softmax_backward")

@@ -1,4 +1,4 @@
-"""The operands on which ops are undefined, which the reference backend reports."""
+"""The operands on which ops are undefined. They are NumPy's arrays or JAX's, as the backend has them."""
 
 from __future__ import annotations
 
@@ -6,23 +6,37 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
-from tensorlab.dialects.nn.jax_rules.registry import Array, domain, scalar
+from tensorlab.dialects.nn.jax_rules.registry import Array, domain, is_float, scalar
 from tensorlab.ir import Op
 
-Faults = Iterator[tuple[Any, str]]
+Faults = Iterator[tuple[Any, ...]]
+
+
+def _xp(*arrays: Array) -> Any:
+    return np if all(isinstance(each, np.ndarray | np.generic) for each in arrays) else jnp
 
 
 def _below(numbers: Array, limit: int, what: str = "the index", least: int = 0) -> Faults:
-    if (wrong := (numbers < least) | (numbers >= limit)).any():
-        yield True, f"has {what} {numbers[wrong].flat[0]}, which is outside [{least}, {limit})."
+    """The limits may lie beyond the dtype, and JAX would wrap them."""
+    if numbers.size:
+        lowest, highest, holds = numbers.min(), numbers.max(), np.iinfo(numbers.dtype)
+        is_low, is_high = lowest < max(least, holds.min), limit <= holds.max and highest >= limit
+        message = f"has {what} {{}}, which is outside [{least}, {limit})."
+        yield is_low | is_high, message, _xp(numbers).where(is_low, lowest, highest)
 
 
 @domain("div", "rem")
 def _division(op: Op, a: Array, b: Array | None) -> Faults:
-    if a.dtype.kind in "iu" and a.size:
-        yield (scalar(op, "scalar", a) if b is None else b) == 0, "divides an integer by zero."
+    if not is_float(a) and a.size:
+        yield ((scalar(op, "scalar", a) if b is None else b) == 0).any(), "divides an integer by zero."
+
+
+@domain("mean")
+def _count(op: Op, x: Array) -> Faults:
+    yield not is_float(x) and not x.size and op["y"].type.size > 0, "takes the mean of no integers."
 
 
 @domain("select", "select_assign", "gather", "scatter")
@@ -34,9 +48,10 @@ def _along_dim(op: Op, x: Array, indices: Array, *_: Array) -> Faults:
 def _coordinates(op: Op, x: Array, indices: Array, *values: Array) -> Faults:
     for axis in range(indices.shape[-1]):
         yield from _below(indices[..., axis], x.shape[axis])
-    if values and op["update"] != "add":
+    if values and op["update"] != "add" and indices.size:
         places = indices.reshape(-1, indices.shape[-1])
-        yield len(np.unique(places, axis=0)) < len(places), "has a duplicate index, which only update = add allows."
+        places = places[_xp(places).lexsort(places.T)]
+        yield (places[1:] == places[:-1]).all(1).any(), "has a duplicate index, which only update = add allows."
 
 
 @domain("embedding", "embedding_backward")
@@ -53,4 +68,5 @@ def _maxima(op: Op, x: Array, g: Array, indices: Array) -> Faults:
 def _sequences(op: Op, log_probs: Array, targets: Array, input_lengths: Array, lengths: Array, *_: Array) -> Faults:
     yield from _below(input_lengths, len(log_probs) + 1, "the input length")
     yield from _below(lengths, targets.shape[1] + 1, "the target length")
-    yield from _below(targets[np.arange(targets.shape[1]) < lengths[:, None]], log_probs.shape[2], "the class")
+    labels = _xp(targets, lengths).where(np.arange(targets.shape[1]) < lengths[:, None], targets, 0)
+    yield from _below(labels, log_probs.shape[2], "the class")

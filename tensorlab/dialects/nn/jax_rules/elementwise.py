@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects.nn.elementwise import BINARY, COMPARISONS, PREDICATES, UNARY
-from tensorlab.dialects.nn.jax_rules.registry import Array, is_float, rule, scalar, widened
+from tensorlab.dialects.nn.jax_rules.registry import Array, is_float, rule, scalar, stretched, widened
 from tensorlab.ir import Op
 
 _MAX_MULTIPLIED = 8
@@ -50,7 +50,10 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
 
 
 def _apply(function: Callable[..., Array], op: Op, first: Array, *rest: Array | None) -> Array:
-    return function(first, *(scalar(op, "scalar", first) if each is None else each for each in rest))
+    def operand(x: Array | None) -> Array:
+        return scalar(op, "scalar", first) if x is None else stretched(x, op["y"].type.shape) if is_float(x) else x
+
+    return function(*map(operand, (first, *rest)))
 
 
 for _name in [*(name for name, _, _ in UNARY + BINARY + COMPARISONS), *dict(PREDICATES)]:

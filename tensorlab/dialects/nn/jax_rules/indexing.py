@@ -1,4 +1,7 @@
-"""The rules for ops that read or update elements at given indices."""
+"""The rules for ops that read or update elements at given indices.
+
+Many updates may add to one element, and so may the gradients of many reads. Both are done in working precision.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects.nn.checks import axis_of
-from tensorlab.dialects.nn.jax_rules.registry import Array, rule
+from tensorlab.dialects.nn.jax_rules.registry import Array, rule, widened
 from tensorlab.ir import Op
 
 Place = Callable[[Op, Array, Array], tuple[Any, ...]]
@@ -38,15 +41,17 @@ def _coordinates(op: Op, x: Array, indices: Array) -> tuple[Any, ...]:
 def _read(place: Place, op: Op, x: Array, indices: Array) -> Array:
     if not x.size:
         return jnp.zeros(op["y"].type.shape, x.dtype)
-    return x.at[place(op, x, _wide(indices))].get(mode="clip", wrap_negative_indices=False)
+    return widened(x).at[place(op, x, _wide(indices))].get(mode="clip", wrap_negative_indices=False).astype(x.dtype)
 
 
 def _update(place: Place, op: Op, x: Array, indices: Array, value: Array) -> Array:
+    if not x.size:
+        return x
     method = _METHODS[op["update"]]
     if x.dtype == bool:
         method = {"add": "max", "multiply": "min"}.get(method, method)
-    update = getattr(x.at[place(op, x, _wide(indices))], method)
-    return update(value, unique_indices=op["update"] != "add", wrap_negative_indices=False) if x.size else x
+    update = getattr(widened(x).at[place(op, x, _wide(indices))], method)
+    return update(widened(value), unique_indices=op["update"] != "add", wrap_negative_indices=False).astype(x.dtype)
 
 
 def _wide(indices: Array) -> Array:
@@ -64,4 +69,4 @@ for _reads, _updates, _place in [
 
 @rule("embedding")
 def _embedding(op: Op, w: Array, indices: Array) -> Array:
-    return jnp.take(w, _wide(indices), 0, mode="clip")
+    return jnp.take(widened(w), _wide(indices), 0, mode="clip").astype(w.dtype)

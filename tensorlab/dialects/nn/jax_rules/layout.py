@@ -7,12 +7,12 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects.nn.checks import axis_of
-from tensorlab.dialects.nn.jax_rules.registry import Array, rule
+from tensorlab.dialects.nn.jax_rules.registry import Array, rule, stretched, widened
 from tensorlab.dialects.nn.layout import axes_of, positions
 from tensorlab.ir import Op
 
 rule("reshape")(lambda op, x: x.reshape(op["y"].type.shape))
-rule("expand")(lambda op, x: jnp.broadcast_to(x, op["y"].type.shape))
+rule("expand")(lambda op, x: stretched(x, op["y"].type.shape))
 rule("permute")(lambda op, x: jnp.transpose(x, axes_of(op, x.ndim)))
 rule("flip")(lambda op, x: jnp.flip(x, axes_of(op, x.ndim)))
 rule("cat")(lambda op, tensors: jnp.concatenate(tensors, op["dim"]))
@@ -20,7 +20,8 @@ rule("cat")(lambda op, tensors: jnp.concatenate(tensors, op["dim"]))
 
 @rule("repeat")
 def _repeat(op: Op, x: Array) -> Array:
-    return jnp.tile(x, [op["times"] if axis == axis_of(op, x.ndim) else 1 for axis in range(x.ndim)])
+    times = [op["times"] if axis == axis_of(op, x.ndim) else 1 for axis in range(x.ndim)]
+    return jnp.tile(widened(x), times).astype(x.dtype)
 
 
 @rule("unfold")
@@ -29,7 +30,7 @@ def _unfold(op: Op, x: Array) -> Array:
     if not type.size:
         return jnp.zeros(type.shape, x.dtype)
     places = op["step"] * lax.iota(np.int32, type.shape[axis])[:, None] + lax.iota(np.int32, op["size"])
-    return jnp.moveaxis(jnp.take(x, places, axis, mode="clip"), axis + 1, -1)
+    return jnp.moveaxis(jnp.take(widened(x), places, axis, mode="clip"), axis + 1, -1).astype(x.dtype)
 
 
 def _ascending(op: Op, x: Array) -> tuple[list[range], list[int]]:

@@ -11,17 +11,17 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects.nn.checks import per_axis
-from tensorlab.dialects.nn.jax_rules.registry import Array, along, rule, widened
-from tensorlab.dialects.nn.sampling import pool_windows
+from tensorlab.dialects.nn.jax_rules.registry import Array, along, rule, widened, with_nans
+from tensorlab.dialects.nn.sampling import pool_windows, pooled
 from tensorlab.ir import Op
 
 
 def _slide(op: Op, shape: tuple[int, ...], operands: Any, start: Any, combine: Callable[..., Any]) -> Any:
     """Reduces each window. What `ceil_mode` lets overhang is more padding at the end."""
     slides, edges = pool_windows(op, len(shape)), [(0, 0), (0, 0)]
-    for size, each in zip(shape[2:], slides, strict=True):
-        covered = (each.count(size, op["ceil_mode"]) - 1) * each.stride + each.reach
-        edges.append((each.padding, max(each.padding, covered - size - each.padding)))
+    for size, count, each in zip(shape[2:], pooled(op, op["x"].type).static_shape[2:], slides, strict=True):
+        overhang = (count - 1) * each.stride + each.reach - size - each.padding
+        edges.append((each.padding, max(overhang, 0) if op["ceil_mode"] else each.padding))
     kernel, stride, _, dilation = ((1, 1, *column) for column in zip(*slides, strict=True))
     return lax.reduce_window(operands, start, combine, kernel, stride, edges, window_dilation=dilation)
 
@@ -65,12 +65,14 @@ def planes(x: Array) -> Array:
 
 @rule("max_pool")
 def _max_pool(op: Op, x: Array) -> list[Array]:
-    indices = _places_of_maxima(op, x)
+    """One element may win many windows, and its gradient is then summed in working precision."""
+    indices, wide = _places_of_maxima(op, x), widened(x)
     if max(per_axis(op, "dilation", x.ndim - 2)) == 1:
-        y = _slide(op, x.shape, x, x.dtype.type(-np.inf), lax.max)
+        y = _slide(op, x.shape, wide, wide.dtype.type(-np.inf), lax.max).astype(x.dtype)
+        y = with_nans(y, x, lambda mask: _slide(op, x.shape, mask, np.False_, lax.bitwise_or))
     else:  # JAX cannot differentiate the maximum of a dilated window.
-        y = jnp.take_along_axis(planes(x), planes(indices).clip(0), 2, mode="clip").reshape(indices.shape)
-        y = jnp.where(indices < 0, -np.inf, y)
+        y = jnp.take_along_axis(planes(wide), planes(indices).clip(0), 2, mode="clip").reshape(indices.shape)
+        y = jnp.where(indices < 0, -np.inf, y).astype(x.dtype)
     return [y, indices.astype(op["indices"].type.dtype)] if op["with_indices"] else [y]
 
 

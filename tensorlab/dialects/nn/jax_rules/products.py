@@ -10,17 +10,17 @@ from jax import lax
 
 from tensorlab.dialects.nn.checks import per_axis
 from tensorlab.dialects.nn.jax_rules.norms import normalised
-from tensorlab.dialects.nn.jax_rules.registry import Array, along, rule, scalar, widened
+from tensorlab.dialects.nn.jax_rules.registry import Array, along, rule, scalar, stretched, widened
 from tensorlab.dialects.nn.jax_rules.sampling import linear_taps, read_between
 from tensorlab.dialects.nn.products import windows
 from tensorlab.ir import Op
 
 rule("matmul")(lambda op, a, b: jnp.matmul(a, b))
-rule("cross")(lambda op, a, b: jnp.cross(a, b, axis=op["dim"]))
+rule("cross")(lambda op, a, b: jnp.cross(*(stretched(x, op["y"].type.shape) for x in (a, b)), axis=op["dim"]))
 
 
 def _biased(y: Array, bias: Array | None, axis: int) -> Array:
-    return y if bias is None else y + along(bias, axis, y.ndim)
+    return y if bias is None else y + stretched(along(bias, axis, y.ndim), y.shape)
 
 
 @rule("linear")

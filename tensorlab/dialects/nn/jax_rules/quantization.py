@@ -5,7 +5,7 @@ from __future__ import annotations
 import jax.numpy as jnp
 import numpy as np
 
-from tensorlab.dialects.nn.jax_rules.registry import Array, rule, widened
+from tensorlab.dialects.nn.jax_rules.registry import Array, rule, widened, with_nans
 from tensorlab.dialects.nn.quantization import Quantized
 from tensorlab.ir import Op, i8
 
@@ -21,7 +21,8 @@ def _quantize(op: Op, x: Array, scales: Array | None) -> tuple[Array, Array]:
     _, (low, high, _, stored), wanted = Quantized.of(op["y"].type)
     blocks = _in_blocks(widened(x), wanted.static_shape)
     if scales is None:
-        largest = jnp.max(jnp.abs(blocks), range(1, blocks.ndim, 2), initial=0)
+        inside = range(1, blocks.ndim, 2)
+        largest = with_nans(jnp.max(jnp.abs(blocks), inside, initial=0), blocks, lambda mask: mask.any(inside))
         # A scale that overflowed its dtype would turn its whole block into NaN.
         scales = jnp.minimum(largest / ((high - low) / 2), float(jnp.finfo(wanted.dtype).max)).astype(wanted.dtype)
         scales = jnp.where(scales == 0, 1, scales)

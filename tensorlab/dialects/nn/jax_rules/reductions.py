@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects.nn.checks import axis_of
-from tensorlab.dialects.nn.jax_rules.registry import Array, is_float, rule, widened
+from tensorlab.dialects.nn.jax_rules.registry import Array, is_float, rule, widened, with_nans
 from tensorlab.ir import Op
 
 
@@ -19,11 +19,23 @@ def _sum(x: Array, axis: int | None) -> Array:
 
 
 def _mean(x: Array, axis: int | None) -> Array:
-    total, count = _sum(x, axis), x.size if axis is None else x.shape[axis]
+    count = x.size if axis is None else x.shape[axis]
     if is_float(x):
-        return total / count
-    wide = np.dtype(f"{x.dtype.kind}{max(4, x.dtype.itemsize)}")  # The count may not fit in a narrow integer.
-    return lax.div(total.astype(wide), wide.type(count))
+        return _sum(x, axis) / count
+    # No dtype holds every sum of integers, so each is held as its quotient and its remainder by the count.
+    wide = np.dtype(f"{x.dtype.kind}{max(4, x.dtype.itemsize)}").type
+
+    def add(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
+        carry = (a[1] >= wide(count) - b[1]).astype(wide)
+        return a[0] + b[0] + carry, a[1] + b[1] - carry * wide(count)
+
+    axes = range(x.ndim) if axis is None else [axis % x.ndim]
+    floor, remainder = lax.reduce(jnp.divmod(x.astype(wide), wide(count)), (wide(0), wide(0)), add, axes)
+    return floor + ((floor < 0) & (remainder > 0)).astype(wide)
+
+
+def _extreme(function: Callable[..., Array], x: Array, axis: int | None) -> Array:
+    return with_nans(function(x, axis), x, partial(jnp.any, axis=axis))
 
 
 def _reduce(function: Callable[..., Array], op: Op, x: Array) -> Array:
@@ -34,9 +46,9 @@ for _name, _function in {
     "sum": _sum,
     "mean": _mean,
     "prod": lambda x, axis: jnp.prod(x, axis, x.dtype),
-    "max": jnp.max,
-    "min": jnp.min,
-    "max_abs": lambda x, axis: jnp.max(jnp.abs(x), axis),
+    "max": partial(_extreme, jnp.max),
+    "min": partial(_extreme, jnp.min),
+    "max_abs": lambda x, axis: _extreme(jnp.max, jnp.abs(x), axis),
 }.items():
     rule(_name)(partial(_reduce, _function))
 

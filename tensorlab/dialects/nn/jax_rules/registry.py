@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from tensorlab.dialects._xla import DROPS_NAN
 from tensorlab.dialects.nn.dialect import by_slot, nn
 from tensorlab.ir import DictAttr, Machine, Op, OpDecl, Type, Value
 
@@ -34,7 +35,7 @@ def rule(*names: str, reads_outside: bool = False) -> Callable[[Rule], Rule]:
 
 
 def domain(*names: str) -> Callable[[Rule], Rule]:
-    """For ops that are undefined on some operands: given NumPy arrays, it yields each fault's condition and message."""
+    """For ops that are undefined on some operands: it yields the arguments of `undefined_if` for each fault."""
 
     def register(function: Rule) -> Rule:
         _DOMAINS.update({f"nn.{name}": function for name in names})
@@ -54,9 +55,8 @@ def _run_afresh(machine: Machine, op: Op, *operands: Array) -> Any:
 
 
 def _run(machine: Machine, op: Op, *operands: Array) -> Any:
-    if op.name in _DOMAINS and all(isinstance(operand, np.ndarray | np.generic) for operand in operands):
-        for condition, message in _DOMAINS[op.name](op, *by_slot(op, operands)):
-            machine.undefined_if(condition, message)
+    for fault in _DOMAINS[op.name](op, *by_slot(op, operands)) if op.name in _DOMAINS else ():
+        machine.undefined_if(*fault)
     return _jitted(*op.signature)(*operands)
 
 
@@ -84,6 +84,16 @@ def widened(x: Array, *others: Array | None) -> Array:
         return x
     is_double = any(each is not None and each.dtype == np.float64 for each in (x, *others))
     return x.astype(np.float64 if is_double else np.float32)
+
+
+def stretched(x: Array, shape: Sequence[int]) -> Array:
+    """A broadcast whose gradient, which is a sum, is taken in working precision."""
+    return x if x.shape == tuple(shape) else jnp.broadcast_to(widened(x), shape).astype(x.dtype)
+
+
+def with_nans(extreme: Array, x: Array, any_of: Callable[[Array], Array]) -> Array:
+    """Maxima or minima of x, with the NaNs that XLA drops. `any_of` reduces booleans over the same elements."""
+    return jnp.where(any_of(jnp.isnan(x)), np.nan, extreme) if DROPS_NAN and is_float(x) else extreme
 
 
 def varying_alike(*arrays: Array | None, also: Iterable[str] = ()) -> list[Array]:
