@@ -16,8 +16,8 @@ _NOT_FUSED = frozenset({"dot_general", "conv_general_dilated", "while", "scan", 
 def refuse_long_chains(jaxpr: Any, function: Op) -> None:
     if (length := _longest(jaxpr, {})) > MAX_CHAIN:
         raise UnsupportedError(
-            f"@{function.symbol} has a chain of {length:,} operations that each use the one before, and XLA can compile "
-            f'{MAX_CHAIN:,}. Write it as a loop, or use backend="reference".',
+            f"@{function.symbol} has a chain of {length:,} operations that each use the one before, and XLA can "
+            f'compile {MAX_CHAIN:,}. Write it as a loop, or use backend="reference".',
             function.location,
         )
 

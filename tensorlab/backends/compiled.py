@@ -86,6 +86,7 @@ class Compiled:
             refuse_six_bit_floats(op)
         self.wide = _needs_64_bits(module)
         self.loops = any("loop" in op.decl.traits for op in module.walk())
+        self.has_while = any("loop" in op.decl.traits and len(op.regions) > 1 for op in module.walk())
         self.placement = placement = Placement(signature)
         self.versions = versions = Versions(signature)
 
@@ -99,6 +100,9 @@ class Compiled:
         self.jitted, self.reversible = jitted(False), jitted(True)
 
     def __call__(self, args: Sequence[Any]) -> Outcome:
+        if self.has_while and not is_traced(args) and not is_traced(jax.device_put(0)):  # Nor under the caller's `jit`.
+            with x64_if(self.wide):
+                return self._wait_interruptibly(freeze(args, ARRAYS))
         if not (self.loops and is_traced(args) and self.versions.pick(args).is_forward_only):
             return self._call(self.jitted, freeze(args, ARRAYS))
         # JAX cannot reverse a loop of unknown length, and a scalar one only slowly, so it gets another version.
@@ -131,14 +135,14 @@ class Compiled:
             results, written = report.check((results, written))
         return Outcome(list(thaw(results)), written)
 
-    def _wait(self, function: Callable[..., Any], *args: Any) -> Any:
+    def _wait(self, function: Callable[..., Any], *args: Any) -> Outcome:
         with x64_if(self.wide):
             results, written, report = jax.block_until_ready(function(*args))
         if report.has_printed:  # The barrier would also repeat a failure under some earlier `jit` of the caller's.
             jax.effects_barrier()
         return Outcome(list(thaw(report.check(results))), written)
 
-    def _wait_interruptibly(self, args: Any) -> Any:
+    def _wait_interruptibly(self, args: Any) -> Outcome:
         switch = Switch()
         stop = None if self.placement.meshes else switch.array
         # Compiled here, under the caller's settings, which another thread would not have.

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from threading import Thread
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from jax import lax
+
+T = TypeVar("T")
 
 _ALIGNMENT, _CELLS = 64, 256
 _STOP_SECONDS = 2
@@ -31,9 +33,9 @@ def is_off(switch: Any, tick: Any) -> Any:
     return lax.dynamic_index_in_dim(switch, tick, keepdims=False, allow_negative_indices=False) == 0
 
 
-def interruptibly(job: Callable[[], Any], stop: Callable[[Future[Any]], None]) -> Any:
+def interruptibly(job: Callable[[], T], stop: Callable[[Future[T]], None]) -> T:
     """The job gets a thread that can be left behind. An executor's would be joined at exit."""
-    future: Future[Any] = Future()
+    future: Future[T] = Future()
 
     def work() -> None:
         try:

@@ -47,7 +47,7 @@ class Machine(ABC):
 
     @abstractmethod
     def undefined_if(self, condition: Any, message: str, *details: Any) -> None:
-        """Undefined behaviour. `reference` raises `RunError`, folding declines, and JAX carries on."""
+        """Undefined behaviour. A run raises `RunError`, and folding declines. Traced code goes on to its end first."""
 
     @abstractmethod
     def poison_if(self, condition: Any, message: str, *details: Any) -> None:

@@ -183,7 +183,7 @@ def test_the_backend_runs_the_scalar_loops_if_raising_them_is_refused(monkeypatc
 
 
 def test_a_crash_in_the_array_code_is_not_hidden_by_the_scalar_loops(monkeypatch):
-    function, module = kernel("for i in range(N):\n  y[idx[i]] += x[i]")
+    _, module = kernel("for i in range(N):\n  y[idx[i]] += x[i]")
     monkeypatch.setattr(lax, "ScatterDimensionNumbers", lambda *args: {}["key"])
     with pytest.raises(tl.RunError, match=r"'stablehlo.*KeyError") as raised:
         tl.run(module, *arguments())
