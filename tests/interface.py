@@ -1,4 +1,4 @@
-"""Lists the public interface. Run as a script, it adds what is new to `interface.txt`, and never removes anything.
+"""Lists the public interface. Run as a script, it adds what is new to `interface.txt`, and leaves removals to you.
 
 A listing maps each public thing to a set of facts about it, chosen so that a compatible change only adds facts.
 """
@@ -226,5 +226,5 @@ if __name__ == "__main__":
     old, new = stored(), current()
     print(*lacking(new, old), sep="\n")
     merged = {name: old.get(name, set()) | new.get(name, set()) for name in old | new}
-    heading = "# What releases have promised. `python tests/interface.py` adds to it. Never remove or change a fact."
+    heading = "# The public interface. `python tests/interface.py` adds to it. A removal needs a step in CHANGELOG.md."
     STORED.write_text("\n".join([heading, *lacking(merged, {}), ""]), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""The public interface only ever grows. docs/interface.md says what it is, and `interface.txt` records it."""
+"""The public interface changes only on purpose. docs/interface.md says what it is, and `interface.txt` records it."""
 
 import interface
 import pytest
@@ -9,16 +9,16 @@ def current():
     return interface.current()
 
 
-def test_nothing_that_was_promised_is_gone_or_changed(current):
+def test_nothing_that_is_recorded_is_gone_or_changed(current):
     if broken := interface.lacking(interface.stored(), current):
         why = "People's notebooks and files rely on these, which a release promised and which no longer hold"
-        advice = "Restore them, and add the new name or an optional parameter beside the old. See docs/interface.md."
+        advice = "Restore them. Or, if users gain, delete them from interface.txt and give the step in CHANGELOG.md."
         pytest.fail("\n".join([f"{why}:", *broken, advice]), pytrace=False)
 
 
 def test_everything_public_is_recorded(current):
     if new := interface.lacking(current, interface.stored()):
-        advice = "If they are meant to stay for good, record them: python tests/interface.py"
+        advice = "If they are meant to be public, record them: python tests/interface.py"
         pytest.fail("\n".join(["These are public, and new:", *new, advice]), pytrace=False)
 
 

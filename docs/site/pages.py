@@ -10,7 +10,7 @@ from pygments.token import Keyword
 
 from tensorlab.view.highlight import MlirLexer, ToyLexer
 
-_LINK = re.compile(r"\[([^]]+)\]\(((?:docs|notebooks)/[\w-]+)\.(?:md|ipynb)\)")
+_LINK = re.compile(r"\[([^]]+)\]\(((?:docs|notebooks)/[\w-]+|CHANGELOG)\.(?:md|ipynb)\)")
 
 
 class CellLexer(IPython3Lexer):
@@ -35,7 +35,7 @@ def add_navigation(app, name, source):
     titles = {page: title for title, page in _LINK.findall(rows)}
     parts = {
         "Tutorials": [f"{title} <{page}>" for page, title in titles.items() if page.startswith("notebooks/")],
-        "Manual": [page for page in titles if page.startswith("docs/")],
+        "Manual": [page for page in titles if not page.startswith("notebooks/")],
         "Reference": [f"docs/reference/{page}" for page in ("python", "ops", "passes")],
     }
     for caption, entries in parts.items():
