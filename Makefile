@@ -1,4 +1,4 @@
-# Every target sets up what it needs in .venv, from nothing but Python 3.11 or later.
+# Every target but test-device sets up what it needs in .venv, from nothing but Python 3.11 or later.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -13,14 +13,28 @@ JAX_TESTS := tests/frontends/test_jax_*.py tests/dialects/test_stablehlo_*.py te
 	tests/backends/native/test_native_abi.py tests/backends/native/test_native_failures.py \
 	tests/transforms/test_vectorize_loops.py tests/transforms/test_loop_gradients.py
 
-.PHONY: lab test test-slow install-newest test-newest lint docs binder bench notebooks pictures extension
+.PHONY: lab test test-portable test-device test-slow install-newest test-newest lint docs binder bench notebooks pictures extension
 
 lab: $(VENV)/.tutorials ## Opens the first tutorial in JupyterLab, on loopback and with a token.
 	$(BIN)/jupyter lab $(TOUR) --ip=127.0.0.1 --allow-root --ServerApp.root_dir=. \
 		$(if $(or $(DISPLAY),$(WAYLAND_DISPLAY),$(filter Darwin,$(shell uname))),,--no-browser) $(LAB_FLAGS)
 
 test: $(VENV)/.test ## The tests, and the tutorials against their saved outputs.
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadscope --nbval --nbval-current-env -m "not oracle and not browser"
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadscope --nbval --nbval-current-env -m "not oracle and not browser" $(TESTS)
+
+# Another processor rounds differently. The oldest instructions and one thread stand in for it.
+OLDEST_ISA = $(if $(filter arm64 aarch64,$(shell uname -m)),NEON,SSE4_2)
+NUMPY_EXTENSIONS = import numpy; print(*numpy.show_config("dicts")["SIMD Extensions"].get("found", ()))
+
+test-portable: $(VENV)/.test ## The tutorials against their saved outputs, as on another processor.
+	XLA_FLAGS="--xla_cpu_max_isa=$(OLDEST_ISA) --xla_cpu_multi_thread_eigen=false" OPENBLAS_NUM_THREADS=1 \
+		NPY_DISABLE_CPU_FEATURES="$$($(BIN)/python -c '$(NUMPY_EXTENSIONS)')" $(MAKE) test TESTS="$(or $(TESTS),notebooks)"
+
+# This installs nothing, so that it works on a machine that has its own JAX and no network.
+DEVICE_PYTHON = $(shell $(PYTHON) -c 'import jax' 2>/dev/null && echo $(PYTHON) || echo $(BIN)/python)
+
+test-device: ## JAX's default device against the reference backend. Needs only JAX, NumPy and pytest.
+	$(DEVICE_PYTHON) -m pytest -q -o addopts= --import-mode=importlib --noconftest tests/devices/test_default_device.py
 
 test-slow: $(VENV)/.dev ## The tests that need mlir-opt 22, Chromium or TENSORLAB_CORPUS. Here, a skip fails.
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-skips -m "oracle or browser" tests

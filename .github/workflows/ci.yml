@@ -23,6 +23,7 @@ jobs:
       matrix:
         include:
           - { python: "3.11", target: test }
+          - { python: "3.11", target: test-portable }
           - { python: "3.11", target: docs }
           - { python: "3.12", target: test-newest }
           - { python: "3.13", target: test-newest }
