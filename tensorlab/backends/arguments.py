@@ -20,6 +20,7 @@ from tensorlab.ir import (
     compatible_shapes,
     i1,
 )
+from tensorlab.ir.numbers import has_own_arithmetic
 
 
 def is_tracer(value: Any) -> bool:
@@ -50,7 +51,7 @@ def convert(value: Any, type: Type) -> Any:
 def _as_array(value: Any, rounds: bool) -> Any:
     if (jax := sys.modules.get("jax")) and isinstance(value, jax.Array):
         return jax.random.key_data(value) if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key) else value
-    if isinstance(value, np.ma.MaskedArray | np.matrix):  # Their operators do not act on the elements alone.
+    if has_own_arithmetic(value):
         raise RunError(f"got a {type(value).__name__}, whose meaning would be lost. Pass a plain array.")
     try:
         array = np.asarray(value)

@@ -25,6 +25,14 @@ def bits_of(array: Any) -> Any:
     return array.view(f"u{array.dtype.itemsize}")
 
 
+def has_own_arithmetic(x: Any) -> bool:
+    """Whether it is an array that is more than its elements: one with a mask or a unit, or whose `*` is a product."""
+    operators = "__array_ufunc__", "__mul__"
+    return isinstance(x, np.ndarray) and any(
+        getattr(type(x), each) is not getattr(np.ndarray, each) for each in operators
+    )
+
+
 def spell_number(number: Any) -> str:
     """A NumPy scalar as a literal that reads back to the same bits."""
     kind = number.dtype.kind

@@ -130,5 +130,5 @@ def test_math_computes_in_64_bits_unless_only_32_are_kept():
 
 def test_a_python_integer_that_does_not_fit_is_an_error():
     function = define("def f(a, n): return a + n")
-    with pytest.raises(tl.RunError, match="300"):
+    with pytest.raises(tl.RunError, match="does not fit in int8"):
         tl.run(tl.from_python(function, np.int8(1), 1), 1, 300, backend="reference")

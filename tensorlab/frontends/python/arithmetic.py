@@ -11,20 +11,25 @@ from typing import Any
 import numpy as np
 
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.primitives import Primitives, common_shape, convert, holding
+from tensorlab.frontends.python.dispatch import dispatch, has_cases
+from tensorlab.frontends.python.overflow import on_integers
+from tensorlab.frontends.python.primitives import Primitives, common_shape, convert, fits
 from tensorlab.frontends.python.recipes import COMPARISONS, LOGICAL, RECIPES, Recipe
+from tensorlab.frontends.python.unions import EXACT_IN_FLOATS
 from tensorlab.frontends.python.values import (
     BOOL,
     FLOAT,
     INT,
     Kind,
     Number,
+    cases_of,
     common_kind,
     describe,
     is_array,
     is_known,
     is_natural,
     kind_of,
+    limit_of,
     shape_of,
 )
 from tensorlab.frontends.python.varying import elementwise, varies
@@ -62,8 +67,11 @@ def _compute(code: Code, recipe: Recipe, operands: Sequence[Any], kind: Kind, re
 
 def _compare_integers(code: Code, ufunc: np.ufunc, a: Any, b: Any) -> Any:
     """NumPy compares integers exactly, even where no dtype holds both."""
-    kind, result, unsigned = holding([a, b]), Kind(BOOL.dtype), Kind(np.dtype(np.uint64))
-    if any(kind_of(x).weak and not is_known(x) for x in (a, b)):
+    kind, result, unsigned = common_kind([a, b]), Kind(BOOL.dtype), Kind(np.dtype(np.uint64))
+    for known, outcome in (a, lambda: ufunc(a, 0)), (b, lambda: ufunc(0, b)):
+        if is_known(known) and not (fits(known, kind) or fits(known, INT)):  # It is beyond all that the other can be.
+            return convert(code, bool(outcome()), result, common_shape(code, [a, b]))
+    if any(not fits(x, kind) if is_known(x) else x.kind.weak for x in (a, b)):
         kind = INT
     is_large = [kind_of(x) == unsigned for x in (a, b)]
     if kind == unsigned or not any(is_large):
@@ -73,12 +81,38 @@ def _compare_integers(code: Code, ufunc: np.ufunc, a: Any, b: Any) -> Any:
     return where(code, apply_ufunc(code, np.less, signed, 0), ufunc(*is_large), as_bits)
 
 
+def _compare_exactly(code: Code, ufunc: np.ufunc, a: Any, b: Any) -> Number:
+    """Python compares an integer with a float without rounding it. That matters only if it rounds to that float."""
+    p, is_first = Primitives(code, FLOAT, ()), kind_of(a).dtype.kind == "i"
+    n, x = (a, p.value(b)) if is_first else (b, p.value(a))
+    rounded = p.value(n)
+    if is_known(n):
+        tied = p.logic.value(bool(getattr(operator, COMPARISONS[ufunc])(*(n, float(n))[:: 1 if is_first else -1])))
+    else:  # Their difference fits, although the float may not.
+        q = Primitives(code, INT, ())
+        half = q.value(Number(p("multiply", rounded, 0.5), FLOAT))
+        excess = q("subtract", q("subtract", q.value(n), half), half)
+        excess = q("select", p.compare("lt", p("abs", rounded), EXACT_IN_FLOATS), 0, excess)
+        tied = q.compare(COMPARISONS[ufunc], *(excess, 0)[:: 1 if is_first else -1])
+    plain = p.compare(COMPARISONS[ufunc], *(rounded, x)[:: 1 if is_first else -1])
+    return Number(p.logic("select", p.compare("eq", rounded, x), tied, plain), BOOL)
+
+
+def _compared(ufunc: np.ufunc, operands: Sequence[Any]) -> tuple[Any, ...]:
+    """Without their cases, if they are compared and none would be rounded to a narrow float."""
+    dtypes = [case.kind.dtype for x in operands for case in cases_of(x)]
+    if ufunc not in COMPARISONS or np.float32 in dtypes or np.float16 in dtypes:
+        return tuple(operands)
+    return tuple(replace(x, kind=replace(x.kind, cases=())) if isinstance(x, Number) else x for x in operands)
+
+
 def apply_ufunc(code: Code, ufunc: np.ufunc, *operands: Any) -> Any:
     if len(operands) != ufunc.nin:
         raise UnsupportedError(f"np.{ufunc.__name__} takes {ufunc.nin} operands here, but has {len(operands)}.")
     if varies(code, *operands):
         return elementwise(code, partial(apply_ufunc, code, ufunc), *operands)
-    operands = tuple(read(code, x) for x in operands)
+    if has_cases(*(operands := _compared(ufunc, [read(code, x) for x in operands]))):
+        return dispatch(code, partial(apply_ufunc, code, ufunc), ufunc, operands)
     kinds = [*map(kind_of, operands)]
     given = [type(kind.example) if kind.weak and kind != BOOL else kind.dtype for kind in kinds]
     try:
@@ -105,9 +139,11 @@ def apply_operator(code: Code, function: Callable[..., Any], *operands: Any) -> 
             return apply_ufunc(code, np.sqrt, base)
     if varies(code, *operands):
         return apply_ufunc(code, OPERATORS[function], *operands)
-    operands, ufunc = tuple(read(code, x) for x in operands), OPERATORS[function]
+    ufunc = OPERATORS[function]
+    if has_cases(*(operands := _compared(ufunc, [read(code, x) for x in operands]))):
+        return dispatch(code, partial(apply_operator, code, function), partial(_evaluate, function), operands)
     kinds = [*map(kind_of, operands)]
-    if all(map(is_known, operands)) and not (ufunc in (np.power, np.left_shift) and _is_huge(*operands)):
+    if all(map(is_known, operands)) and not _is_huge(function, *operands):
         try:
             with np.errstate(all="ignore"):
                 if isinstance(result := function(*operands), complex):
@@ -120,7 +156,15 @@ def apply_operator(code: Code, function: Callable[..., Any], *operands: Any) -> 
     return _apply_as_python(code, ufunc, operands)
 
 
-def _is_huge(base: Any, exponent: Any) -> bool:
+def _evaluate(function: Callable[..., Any], *constants: Any) -> Any:
+    if _is_huge(function, *constants):
+        raise OverflowError
+    return function(*constants)
+
+
+def _is_huge(function: Callable[..., Any], base: Any, exponent: Any = None) -> bool:
+    if function not in (operator.pow, operator.lshift):
+        return False
     return isinstance(base, int) and isinstance(exponent, int) and exponent * max(base.bit_length(), 1) > 1 << 16
 
 
@@ -132,23 +176,30 @@ def _apply_as_python(code: Code, ufunc: np.ufunc, operands: Sequence[Any]) -> Nu
         kind = INT
     if kind.dtype.kind == "f" and ufunc in (*_BITWISE, np.invert, np.left_shift, np.right_shift):
         raise UnsupportedError("needs integers, but has a float.")
+    integers = [x for x in operands if kind_of(x).dtype.kind == "i"]
+    if ufunc in COMPARISONS and kind.dtype.kind == "f" and integers and limit_of(integers[0]) > EXACT_IN_FLOATS:
+        return _compare_exactly(code, ufunc, *operands)
     is_reciprocal = ufunc is np.power and is_known(last) and last < 0
     divisor = operands[0] if is_reciprocal else last if ufunc in _DIVISIONS else 1
     if not kind.is_ieee and not (is_known(divisor) and divisor):
         code.cf.assert_(convert(code, divisor, BOOL).value, msg="division by zero")
     if kind.dtype.kind == "i" and (ufunc is np.true_divide or is_reciprocal):
         kind = FLOAT
-    result = _compute(code, RECIPES[ufunc], operands, kind, BOOL if ufunc in COMPARISONS else kind)
+    compute = partial(_compute, code, RECIPES[ufunc], kind=kind, result=BOOL if ufunc in COMPARISONS else kind)
+    if kind.dtype.kind != "i" or ufunc in COMPARISONS:
+        return compute(operands)
+    result = on_integers(code, ufunc, operands, compute)
     keeps_sign = ufunc in (np.add, np.multiply, np.floor_divide) and all(map(is_natural, operands))
-    return replace(result, is_natural=keeps_sign or (ufunc is np.remainder and is_natural(last)))
+    return replace(result, is_natural=result.is_natural or keeps_sign or (ufunc is np.remainder and is_natural(last)))
 
 
-def where(code: Code, condition: Any, a: Any, b: Any, kind: Kind | None = None) -> Any:
-    """`np.where`, unless `kind` says what the two choices become."""
+def where(code: Code, condition: Any, a: Any, b: Any) -> Any:
     if varies(code, condition, a, b):
-        return elementwise(code, partial(where, code, kind=kind), condition, a, b)
+        return elementwise(code, partial(where, code), condition, a, b)
     condition, a, b = (read(code, x) for x in (condition, a, b))
-    p = Primitives(code, kind or Kind(common_kind([a, b]).dtype), common_shape(code, [condition, a, b]))
+    if has_cases(a, b):
+        return dispatch(code, partial(where, code, condition), lambda a, b: None, [a, b])
+    p = Primitives(code, Kind(common_kind([a, b]).dtype), common_shape(code, [condition, a, b]))
     choices = (convert(code, x, p.kind, p.shape).value for x in (a, b))
     return Number(p("select", convert(code, condition, BOOL, p.shape).value, *choices), p.kind, p.shape)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from tensorlab.frontends.python.arithmetic import apply_ufunc
 from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.overflow import unchecked
 from tensorlab.frontends.python.primitives import (
     convert,
     reshape,
@@ -17,6 +18,7 @@ from tensorlab.frontends.python.primitives import (
     size_value,
     transpose,
 )
+from tensorlab.frontends.python.unions import may_wrap
 from tensorlab.frontends.python.values import (
     INDEX,
     Kind,
@@ -25,6 +27,7 @@ from tensorlab.frontends.python.values import (
     Size,
     View,
     as_number,
+    cases_of,
     describe,
     kind_of,
     numpy_kind,
@@ -43,6 +46,14 @@ def as_shape(code: Code, shape: Any) -> Shape:
     return tuple(as_size(code, size, "a size") for size in (shape if isinstance(shape, tuple) else (shape,)))
 
 
+def dtype_of(x: Any) -> np.dtype[Any]:
+    """That of an array made from it."""
+    dtypes = sorted({str(case.kind.dtype) for case in cases_of(x)})
+    if len(dtypes) > 1 and may_wrap(kind_of(x)):
+        raise UnsupportedError(f"needs one dtype, but it is {' or '.join(dtypes)}, depending on the path. Name one.")
+    return kind_of(x).dtype
+
+
 def empty(code: Code, shape: Any, dtype: Any = None) -> View:
     sizes = as_shape(code, shape)
     if any(isinstance(size, int) and size < 0 for size in sizes):
@@ -53,20 +64,20 @@ def empty(code: Code, shape: Any, dtype: Any = None) -> View:
 
 
 def full(code: Code, shape: Any, fill_value: Any, dtype: Any = None) -> View:
-    view = empty(code, shape, kind_of(fill_value).dtype if dtype is None else dtype)
+    view = empty(code, shape, dtype_of(fill_value) if dtype is None else dtype)
     put(code, view, read(code, fill_value))
     view.buffer.has_gaps = False
     return view
 
 
 def like(a: Any, dtype: Any) -> dict[str, Any]:
-    return {"shape": tuple(map(as_number, shape_of(a))), "dtype": kind_of(a).dtype if dtype is None else dtype}
+    return {"shape": tuple(map(as_number, shape_of(a))), "dtype": dtype_of(a) if dtype is None else dtype}
 
 
 def array(code: Code, object: Any, dtype: Any = None) -> Any:
     """A copy of an array, or a new one from nested lists."""
     if not isinstance(object, tuple):
-        dtype = kind_of(object).dtype if dtype is None else dtype
+        dtype = dtype_of(object) if dtype is None else dtype
         return astype(code, object, dtype) if shape_of(object) else full(code, (), object, dtype)
     shape: tuple[int, ...] = ()
     leaves: list[Any] = [object]
@@ -119,7 +130,7 @@ def range_of(code: Code, bounds: Sequence[Any]) -> tuple[Size, Size, Size]:
     """The start, the stop and the step of `range(*bounds)`."""
     if not 1 <= len(bounds) <= 3:
         raise UnsupportedError(f"a range takes 1 to 3 arguments, not {len(bounds)}.")
-    given = [as_size(code, bound, "an argument of a range") for bound in bounds]
+    given = [as_size(code, unchecked(bound), "an argument of a range") for bound in bounds]
     start, stop, step = [0, *given, 1] if len(given) == 1 else [*given, 1][:3]
     if step == 0:
         raise UnsupportedError("the step of a range must not be 0.")

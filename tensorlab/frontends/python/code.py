@@ -64,15 +64,17 @@ class Path(NamedTuple):
 
 
 class Code(Builder):
-    def __init__(self, location: Location, avoids_copies: bool) -> None:
+    def __init__(self, location: Location, avoids_copies: bool, has_tags: bool) -> None:
         super().__init__(location)
         self.avoids_copies = avoids_copies
         """Whether an array that depends on the path is a `Choice`, where it can be."""
+        self.has_tags = has_tags
+        """Whether a number whose type depends on the path comes with a tag that tells its type."""
         self.entry = self.block = Draft(ops=self.ops)
         self.prologue = Draft()
         """Comes first in the function: the sizes of its arguments, and the arrays that it captures."""
-        self.slots: list[Op] = []
-        """The allocations of the scalar variables, which come next."""
+        self.slots: dict[Value, list[Op]] = {}
+        """The ops that make each scalar variable, which come next."""
         self.bounds = Bounds()
         self.assignee: str | None = None
         """The variable that is being assigned, after which a new array is named."""

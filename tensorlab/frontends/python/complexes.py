@@ -12,7 +12,7 @@ import numpy as np
 from tensorlab.frontends.python.arithmetic import apply_operator, apply_ufunc
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.primitives import convert
-from tensorlab.frontends.python.values import FLOAT, Complex, describe, is_array, is_known
+from tensorlab.frontends.python.values import FLOAT, Complex, common_kind, describe, is_array, is_known
 from tensorlab.ir import UnsupportedError
 
 
@@ -49,5 +49,6 @@ def apply_complex(code: Code, function: Callable[..., Any], *operands: Any) -> A
         case operator.pow if isinstance(operands[1], int) and operands[1] == 2:
             return apply_complex(code, operator.mul, z, z)
         case operator.abs:
-            return apply_ufunc(code, np.hypot, z.real, z.imag)
+            length = apply_ufunc(code, np.hypot, z.real, z.imag)
+            return convert(code, length, FLOAT) if common_kind([z.real, z.imag]).weak else length
     raise UnsupportedError("complex numbers have only +, -, *, abs, ** 2, and / by a real number.")

@@ -9,6 +9,7 @@ from typing import Any
 from tensorlab import ir
 from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.dispatch import UntaggedError
 from tensorlab.frontends.python.primitives import convert, with_sign, without_sign
 from tensorlab.frontends.python.source import Function
 from tensorlab.frontends.python.statements import Call
@@ -37,10 +38,17 @@ def read_function(fn: Any, examples: Sequence[Any]) -> Module:
     if not isinstance(fn, FunctionType):
         raise UnsupportedError(f"from_python needs a function defined with def, not {describe(fn)}.")
     function = Function(fn)
+    try:
+        return _read_with_fewest_choices(function, examples, has_tags=False)
+    except UntaggedError:  # Few functions need tags, and they lengthen the program.
+        return _read_with_fewest_choices(function, examples, has_tags=True)
+
+
+def _read_with_fewest_choices(function: Function, examples: Sequence[Any], has_tags: bool) -> Module:
     place = function.place(function.node)
-    module = _read(code := Code(place, avoids_copies=False), function, examples)
+    module = _read(code := Code(place, avoids_copies=False, has_tags=has_tags), function, examples)
     if code.copies.fault():  # Copies give the shorter program, so they are tried first.
-        module = _read(code := Code(place, avoids_copies=True), function, examples)
+        module = _read(code := Code(place, avoids_copies=True, has_tags=has_tags), function, examples)
     if fault := code.copies.fault():
         raise fault
     return module
@@ -66,7 +74,8 @@ def _read(code: Code, function: Function, examples: Sequence[Any]) -> Module:
             code.finish(code.entry, "func.return", *results)
     ops = code.close(code.entry, place).entry.ops
     used = ir.use_counts(ops)  # A loop that was read again has left slots of narrower types behind.
-    body = ir.Block((*code.prologue.ops, *(op for op in code.slots if op.result in used), *ops), code.prologue.args)
+    slots = [op for memref, made in code.slots.items() if memref in used for op in made]
+    body = ir.Block((*code.prologue.ops, *slots, *ops), code.prologue.args)
     marks = [{READ_ONLY: ir.UNIT} if isinstance(arg, View) and not arg.buffer.writes else {} for arg in args]
     attrs = {"sym_name": function.name, "function_type": ir.FunctionType(ir.types_of(body.args), ir.types_of(results))}
     b = Builder(place)

@@ -9,7 +9,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import count
 from types import FunctionType
@@ -19,12 +19,14 @@ import numpy as np
 
 from tensorlab.frontends.python import arrays, gradients, reductions
 from tensorlab.frontends.python.arithmetic import apply_operator, truth
-from tensorlab.frontends.python.code import Code, Names, Path
+from tensorlab.frontends.python.code import Code, Names
 from tensorlab.frontends.python.complexes import apply_complex
 from tensorlab.frontends.python.library import ATTRIBUTES, FUNCTIONS, METHODS, QUERIES, SCALAR_FUNCTIONS
-from tensorlab.frontends.python.primitives import convert, holding
+from tensorlab.frontends.python.primitives import Primitives, convert
 from tensorlab.frontends.python.source import Function
+from tensorlab.frontends.python.unions import TAG, hold, holding
 from tensorlab.frontends.python.values import (
+    BOOL,
     KNOWN_NUMBERS,
     Complex,
     List,
@@ -35,9 +37,10 @@ from tensorlab.frontends.python.values import (
     is_array,
     is_known,
     kind_of,
+    limit_of,
     sequence_like,
 )
-from tensorlab.frontends.python.variables import HIDDEN, Variables
+from tensorlab.frontends.python.variables import HIDDEN, Variables, flag_of
 from tensorlab.frontends.python.views import in_memory, read, subscript
 from tensorlab.ir import Location, UnsupportedError, suggestion
 from tensorlab.ir.locations import CallSiteLocation
@@ -180,6 +183,9 @@ class Expressions(ABC):
 
     def _look_up(self, name: str) -> Any:
         if name in self.names:
+            if (flag := self.names.get(flag_of(name), True)) is not True:
+                is_assigned = convert(self.code, self.variables.value(flag), BOOL)
+                self.code.cf.assert_(is_assigned.value, msg=f"'{name}' is read before it is assigned")
             return self.variables.value(self.names[name])
         if name in self.function.locals:
             raise UnsupportedError(f"'{name}' is read before it is assigned.")
@@ -216,8 +222,13 @@ class Expressions(ABC):
     def _pick(self, numbers: tuple[Any, ...], at: Number) -> Any:
         if isinstance(numbers[0], tuple):
             return sequence_like(numbers[0], (self._pick(column, at) for column in zip(*numbers, strict=True)))
-        kind = holding(list(numbers))
-        return convert(self.code, self.item(arrays.array(self.code, numbers, kind.dtype), at), kind)
+        code, kind = self.code, holding(numbers)
+        held = [x if is_known(x) and not kind.cases else hold(code, x, kind) for x in numbers]
+        picked = convert(code, self.item(arrays.array(code, tuple(held), kind.dtype), at), kind)
+        if kind.cases and all(x.tag for x in held):
+            tags = arrays.array(code, tuple(Number(x.tag, TAG) for x in held))
+            picked = replace(picked, tag=self.item(tags, at).value)
+        return replace(picked, limit=max(map(limit_of, numbers)))
 
     # Operators.
 
@@ -283,39 +294,32 @@ class Expressions(ABC):
         """`first and second()`, or `first or second()`. It needs no branch if the second is a plain comparison."""
         is_and, holds = isinstance(op, ast.And), truth(self.code, first)
         if isinstance(holds, Number) and kind_of(first).dtype == bool and is_plain:
-            return apply_operator(
-                self.code, operator.and_ if is_and else operator.or_, first, truth(self.code, second())
-            )
+            count, other = len(self.code.ops), second()
+            kind = holding([first, other])
+            asserts = not all(op.results for op in self.code.ops[count:])  # That must not run where Python skips it.
+            if kind.dtype == bool and not (asserts or is_array(other) or (kind.cases and self.code.has_tags)):
+                return Number(Primitives(self.code, kind, ())("and" if is_and else "or", first, other), kind)
+            self.code.drop(count)
         decided = first
         if isinstance(first, Number) and first.kind.dtype == bool:
             decided = (not is_and) if first.kind.weak else np.bool_(not is_and)
         return self.choose(holds, second, lambda: decided) if is_and else self.choose(holds, lambda: decided, second)
 
     def _is_harmless(self, node: ast.expr) -> bool:
-        """Whether it can be computed where Python would skip it: it only adds and compares what is surely assigned."""
+        """Whether it can be computed where Python would skip it: it only adds and compares names and constants."""
         match node:
-            case ast.Name(name):
-                return not getattr(self.names.get(name), "may_be_unset", False)
             case ast.Compare(left, _, others):
                 return all(map(self._is_harmless, [left, *others]))
             case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult(), right):
                 return self._is_harmless(left) and self._is_harmless(right)
             case ast.UnaryOp(_, operand):
                 return self._is_harmless(operand)
-        return isinstance(node, ast.Constant)
+        return isinstance(node, ast.Name | ast.Constant)
 
     def choose(self, condition: bool | Number, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
         if not isinstance(condition, Number):
             return if_true() if condition else if_false()
-        name, paths = self.hidden("value"), []
-        for arm in if_true, if_false:
-            with self.code.inside(self.code.child()) as block:
-                paths.append(Path(block, {name: arm()}))
-        home = self.variables.home(name, [path.names[name] for path in paths])
-        for path in paths:
-            self.variables.move(Path(path.block, self.names | path.names), {name: home}, self.names.keys())
-        self.code.nest("flow.if", [condition.value], *(path.block for path in paths))
-        return self.variables.value(home)
+        return self.variables.choose(self.hidden("value"), condition.value, if_true, if_false, self.names)
 
     # Calls.
 

@@ -13,7 +13,18 @@ import numpy as np
 from tensorlab.frontends.python.arithmetic import apply_operator
 from tensorlab.frontends.python.arrays import as_shape, range_of, size_of
 from tensorlab.frontends.python.expressions import Expressions
-from tensorlab.frontends.python.values import INDEX, Number, Shape, Size, View, describe, is_natural, shape_of
+from tensorlab.frontends.python.values import (
+    INDEX,
+    MAX_SIZE,
+    Number,
+    Shape,
+    Size,
+    View,
+    describe,
+    is_natural,
+    limit_of,
+    shape_of,
+)
 from tensorlab.frontends.python.views import compute, in_memory
 from tensorlab.ir import UnsupportedError, Value
 
@@ -65,15 +76,17 @@ def iterated(reader: Expressions, node: ast.expr) -> Counted | tuple[Any, ...]:
         return Counted(0, view.shape[0], 1, lambda at: reader.item(view, _number(at, True)), (view,))
 
 
-def _number(at: Size, natural: bool) -> int | Number:
-    return Number(at, INDEX, is_natural=natural) if isinstance(at, Value) else at
+def _number(at: Size, natural: bool, limit: int = MAX_SIZE) -> int | Number:
+    return Number(at, INDEX, is_natural=natural, limit=limit) if isinstance(at, Value) else at
 
 
 def _range(reader: Expressions, bounds: tuple[Any, ...]) -> Counted:
     start, stop, step = range_of(reader.code, bounds)
     rises = (len(bounds) == 1 or is_natural(bounds[0])) and (len(bounds) < 3 or is_natural(bounds[2]))
     falls = isinstance(step, int) and step < 0 and (stop == -1 or is_natural(bounds[1]))
-    return Counted(start, stop, step, partial(_number, natural=rises or falls))
+    first, last, stride = map(limit_of, [0, *bounds, 1] if len(bounds) == 1 else [*bounds, 1][:3])
+    limit = max(first, last) if isinstance(stop, int) else min(max(first, last), first + stride * MAX_SIZE)
+    return Counted(start, stop, step, partial(_number, natural=rises or falls, limit=limit))
 
 
 def from_zero(reader: Expressions, counted: Counted | tuple[Any, ...]) -> Counted:

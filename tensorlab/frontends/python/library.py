@@ -15,12 +15,14 @@ from tensorlab.frontends.python import arrays, gradients, reductions
 from tensorlab.frontends.python.arithmetic import apply_operator, apply_ufunc, truth, where
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.complexes import apply_complex, new_complex
-from tensorlab.frontends.python.primitives import Primitives, convert, holding
+from tensorlab.frontends.python.primitives import Primitives, convert
 from tensorlab.frontends.python.recipes import MATH, RECIPES
+from tensorlab.frontends.python.unions import either, holding
 from tensorlab.frontends.python.values import (
     BOOL,
     FLOAT,
     IEEE,
+    INDEX,
     INT,
     KNOWN_NUMBERS,
     Complex,
@@ -34,6 +36,7 @@ from tensorlab.frontends.python.values import (
     is_known,
     is_natural,
     kind_of,
+    limit_of,
     numpy_kind,
     shape_of,
 )
@@ -53,7 +56,7 @@ def _cast(kind: Kind, code: Code, x: Any) -> Any:
     if isinstance(x, View) and x.axes and x.kind == kind:
         return x  # `np.float32(a)` is `a` itself, if that has the dtype already.
     x = _scalar(code, x) if kind.weak else read(code, x)
-    if kind_of(x).is_index and kind == INT:
+    if kind_of(x) in (INT, INDEX) and kind == INT:
         return x
     return convert(code, x, IEEE if kind == FLOAT and kind_of(x) == IEEE else kind)
 
@@ -75,12 +78,14 @@ def _extremum(better: Callable[..., Any], name: str, code: Code, *values: Any) -
 
     def choose(a: Any, b: Any) -> Any:
         kind, natural = holding([a, b]), (any if name == "maximum" else all)(map(is_natural, (a, b)))
-        if kind.dtype.kind != "f" and any(kind_of(x).weak and not is_known(x) for x in (a, b)) and not kind.weak:
-            kind = common_kind([np.int64(0), a, b])  # The Python integer may win, and may not fit.
-        a, b = convert(code, a, kind), convert(code, b, kind)
-        if kind.dtype.kind == "f":
-            return where(code, apply_operator(code, better, b, a), b, a, kind)
-        return Number(Primitives(code, kind, ())(name, a.value, b.value), kind, is_natural=natural)
+        p = Primitives(code, kind, ())
+        if p.letter == "f" or (code.has_tags and kind.cases):
+            chosen = either(code, convert(code, apply_operator(code, better, b, a), BOOL).value, b, a)
+        else:
+            chosen = Number(p(name, a, b), kind)
+        limits = [limit_of(x) for x in (a, b)]
+        limit = min(limits) if natural and name == "minimum" else max(limits)
+        return replace(chosen, is_natural=natural, limit=limit)
 
     return reduce(choose, [_scalar(code, x) for x in values])
 
@@ -109,7 +114,7 @@ def _to_integer(ufunc: np.ufunc, code: Code, x: Any) -> Any:
 
 
 def _round_array(code: Code, a: Any) -> Any:
-    return apply_ufunc(code, np.rint, a) if kind_of(a).dtype.kind == "f" else read(code, a)
+    return read(code, arrays.as_array(code, a)) if kind_of(a).dtype.kind in "iu" else apply_ufunc(code, np.rint, a)
 
 
 # `math` computes in 64 bits, whatever it is given.
@@ -152,6 +157,12 @@ def _within(code: Code, nearer: Callable[..., Any], bound: Any, limit: int) -> A
     return nearer(bound, limit) if is_known(bound) else SCALAR_FUNCTIONS[nearer](code, bound, min(limit, 2**63 - 1))
 
 
+def _dtype(code: Code, a: Any) -> np.dtype[Any]:
+    """Python's own numbers have none, so only the other cases count."""
+    dtypes = [case.kind.dtype for case in kind_of(a).cases if not case.kind.weak]
+    return dtypes[0] if len(dtypes) == 1 else arrays.dtype_of(a)
+
+
 def _where(code: Code, condition: Any, x: Any, y: Any) -> Any:
     chosen = where(code, condition, x, y)
     return chosen if shape_of(chosen) else arrays.array(code, chosen)
@@ -188,7 +199,7 @@ METHODS: dict[str, Builtin] = {
     "argmax": partial(reductions.position, "maximum"),
     "argmin": partial(reductions.position, "minimum"),
     "clip": _clip,
-    "copy": lambda code, a: arrays.astype(code, a, kind_of(a).dtype),
+    "copy": lambda code, a: arrays.astype(code, a, _dtype(code, a)),
     "dot": reductions.dot,
     "max": _without_dtype("maximum"),
     "mean": reductions.mean,
@@ -212,7 +223,7 @@ METHODS |= {
 
 ATTRIBUTES: dict[str, Builtin] = {
     "T": arrays.permute,
-    "dtype": lambda code, a: a.kind.dtype,
+    "dtype": _dtype,
     "ndim": lambda code, a: len(a.shape),
     "shape": lambda code, a: tuple(map(as_number, a.shape)),
     "size": lambda code, a: as_number(arrays.size_of(code, a.shape)),

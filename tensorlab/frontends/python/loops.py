@@ -16,8 +16,8 @@ from tensorlab.frontends.python.expressions import is_table
 from tensorlab.frontends.python.iteration import Counted, from_zero, iterated
 from tensorlab.frontends.python.liveness import assigned, rebound
 from tensorlab.frontends.python.primitives import convert, size_value
-from tensorlab.frontends.python.values import BOOL, Number, View
-from tensorlab.frontends.python.variables import Slot, leaves
+from tensorlab.frontends.python.values import BOOL, KNOWN_NUMBERS, Number, View
+from tensorlab.frontends.python.variables import Slot, flag_of, leaves
 from tensorlab.ir import UNIT, UnsupportedError, Value, index, suggestion
 
 if TYPE_CHECKING:
@@ -109,6 +109,9 @@ class _Loop:
         live, rebinds = self.head | self.after, rebound(node)
         changed = [name for name in assigned(node) if name in rebinds or not isinstance(before.get(name), View)]
         changed = [name for name in changed if name in live] + ([self.finished] if self.finished else [])
+        flags = [flag_of(name) for name in changed if name not in before or flag_of(name) in before]
+        before |= {flag: False for flag in flags if flag not in before}
+        changed += flags
         seen = {name: [before[name]] if name in before else [] for name in changed}
         for name in changed:
             seen[name] += call.widened.get((node, name), ())
@@ -116,7 +119,7 @@ class _Loop:
         met = [before]
         for _ in range(_MAX_READINGS):
             homes = variables.choices(met, seen.keys())
-            homes |= {name: variables.home(name, seen[name], name in before) for name in seen if name not in homes}
+            homes |= {name: variables.home(name, seen[name], is_carried=True) for name in seen if name not in homes}
             variables.move(Path(code.block, before), homes, live)
             code.copies.loops.append(code.clock)
             trip = self.trip(before | homes)
@@ -130,7 +133,7 @@ class _Loop:
             code.copies.forget(copies)
             for name, binding in misfits:
                 seen[name].append(binding)
-                if isinstance(binding, Slot):
+                if isinstance(binding, (Slot, Number, *KNOWN_NUMBERS)):
                     call.widened.setdefault((node, name), []).append(binding)
         raise UnsupportedError(f"no type was found for '{misfits[0][0]}' that holds on every trip.")
 
@@ -170,7 +173,7 @@ class _Loop:
     def begin(self, node: ast.For, item: Any, counter: Value) -> None:
         call = self.call
         if isinstance(node.target, ast.Name) and isinstance(item, Number) and item.value is counter:
-            call.names[node.target.id] = item
+            call.rebind(node.target.id, item)
         else:
             call.assign(node.target, item)
         for hint in call.function.hints(node):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,16 @@ from tensorlab.frontends.python.op_names import op_name
 from tensorlab.frontends.python.values import (
     BOOL,
     INDEX,
+    UNLIMITED,
     Kind,
     Number,
     Shape,
     Size,
-    common_kind,
+    cases_of,
     is_known,
+    is_natural,
     kind_of,
+    limit_of,
     shape_of,
     spell,
     static,
@@ -88,14 +91,18 @@ def convert(code: Code, x: Any, kind: Kind, shape: Shape | None = None) -> Numbe
             )
             return Number(constant if is_static else _spread(code, constant, [], shape), kind, shape)
         stored = number.view(f"i{kind.dtype.itemsize}") if kind.dtype.kind == "u" else number
-        return Number(code.constant(stored.item(), kind.type), kind)
+        return Number(code.constant(stored.item(), kind.type), kind, limit=limit_of(number))
     kind_of(x)
+    for check in x.checks:
+        check()
+    if kind.dtype.kind in "iu":
+        _require_range(code, x, kind)
     if x.shape:
         type = type_for(kind, x.shape)
         value = x.value if x.value.type is type else code.emit("stablehlo.convert", x.value, results=type)
     else:
         value = _cast_scalar(code, x.value, x.kind, kind)
-    cast = Number(value, kind, x.shape)
+    cast = Number(value, kind, x.shape, limit=limit_of(x) if kind.dtype == np.int64 else UNLIMITED)
     return cast if shape is None else broadcast(code, cast, shape)
 
 
@@ -107,10 +114,22 @@ def fits(x: Any, kind: Kind) -> bool:
     return bool(limits.min - 1 < x < limits.max + 1)
 
 
-def holding(values: Sequence[Any]) -> Kind:
-    """The kind of what may be any one of these numbers."""
-    kind = common_kind(values)
-    return kind if all(fits(x, kind) for x in values if is_known(x)) else Kind(np.dtype(np.int64), kind.weak)
+def _require_range(code: Code, x: Number, kind: Kind) -> None:
+    """Only a NumPy integer wraps around as it becomes another. Any other number must fit."""
+    p, limits, tests = Primitives(code, x.kind, x.shape), np.iinfo(kind.dtype), []
+    if p.letter == "f":
+        p = Primitives(code, Kind(np.promote_types(x.kind.dtype, np.float32)), x.shape)  # The limits must be finite.
+        value, low = p.value(x), p.kind.dtype.type(limits.min - 1)
+        above = p.compare("gt" if int(low) < limits.min else "ge", value, low)
+        tests = [above, p.compare("lt", value, float(limits.max + 1))]
+    elif kind.weak or any(each.weak and (known is None or not fits(known, kind)) for each, known in cases_of(x)):
+        own = np.iinfo(np.uint8 if p.letter == "b" else x.kind.dtype)
+        if not is_natural(x) and max(own.min, -limit_of(x)) < limits.min:
+            tests.append(p.compare("ge", x.value, limits.min))
+        if min(own.max, limit_of(x)) > limits.max:
+            tests.append(p.compare("le", x.value, limits.max))
+    if tests:
+        require(code, reduce(partial(p.logic, "and"), tests), f"a number does not fit in {kind.dtype}")
 
 
 def _cast_known(x: Any, kind: Kind) -> Any:
@@ -133,15 +152,13 @@ def _cast_scalar(code: Code, value: Value, source: Kind, target: Kind) -> Value:
         if before == "f":
             value, before = _cast_scalar(code, value, source, Kind(target.dtype)), "i"
         return code.emit("arith.index_cast" if before == "i" else "arith.index_castui", value, results=index)
-    sign, widens, flags = "s" if before == "i" else "u", target.dtype.itemsize >= source.dtype.itemsize, {}
+    sign, widens = "s" if before == "i" else "u", target.dtype.itemsize >= source.dtype.itemsize
     if "f" in (before, after):
         to_float = ("extf" if widens else "truncf") if before == "f" else f"{sign}itofp"
         name = to_float if after == "f" else "fptosi" if after == "i" else "fptoui"
     else:
         name = f"ext{sign}i" if widens else "trunci"
-        if source.weak and not widens:  # NumPy raises OverflowError, and the reference backend sees poison.
-            flags = {"overflowFlags": "nsw" if after == "i" else "nuw"}
-    return code.emit(f"arith.{name}", value, results=target.type, **flags)
+    return code.emit(f"arith.{name}", value, results=target.type)
 
 
 def with_sign(code: Code, x: Number) -> Value:

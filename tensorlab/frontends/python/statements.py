@@ -6,6 +6,7 @@ import ast
 import inspect
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import chain
 from types import FunctionType
 from typing import Any
 
@@ -22,7 +23,7 @@ from tensorlab.frontends.python.loops import Trip, read_loop
 from tensorlab.frontends.python.primitives import convert
 from tensorlab.frontends.python.source import Function
 from tensorlab.frontends.python.values import BOOL, Number, View, describe, is_array, kind_of, shape_of
-from tensorlab.frontends.python.variables import HIDDEN, Variables
+from tensorlab.frontends.python.variables import HIDDEN, Variables, flag_of
 from tensorlab.frontends.python.varying import assign
 from tensorlab.frontends.python.views import in_memory, read, subscript
 from tensorlab.ir import UnsupportedError, counted
@@ -172,7 +173,7 @@ class Call(Expressions):
         with self.at(target):
             match target:
                 case ast.Name(name):
-                    self.names[name] = self.variables.bind(name, value)
+                    self.rebind(name, self.variables.bind(name, value))
                 case ast.Tuple(targets) | ast.List(targets):
                     items = self.unpacked(value)
                     if len(items) != len(targets) and not any(isinstance(each, ast.Starred) for each in targets):
@@ -188,6 +189,11 @@ class Call(Expressions):
                 case _:
                     raise unsupported(target)
 
+    def rebind(self, name: str, binding: Any) -> None:
+        self.names[name] = binding
+        if flag_of(name) in self.names:
+            self.names[flag_of(name)] = True
+
     def _place(self, target: ast.Subscript) -> View:
         if not is_array(owner := self.evaluate(target.value)):
             raise UnsupportedError(f"only an array's items can be assigned, and this is {describe(owner)}.")
@@ -200,7 +206,7 @@ class Call(Expressions):
         if isinstance(old, tuple):
             raise UnsupportedError("a tuple or a list cannot be changed. Use an array.")
         new = self.binary(node.op, old, self.evaluate(node.value))
-        is_element = isinstance(target, ast.Subscript) and not shape_of(place)
+        is_element = isinstance(target, ast.Subscript) and not shape_of(place) and "..." not in ast.unparse(target)
         if not isinstance(place, View):
             self.assign(target, new)
         elif not is_element and not np.can_cast(kind_of(new).dtype, place.kind.dtype, "same_kind"):
@@ -266,7 +272,7 @@ class Call(Expressions):
         if returns := [each for each in ast.walk(node) if isinstance(each, ast.Return)]:
             raise UnsupportedError("'return' cannot leave a custom gradient.", self.function.place(returns[0]))
         around, self.trip = self.trip, None
-        gradients = self.names[name] = Gradients()
+        self.rebind(name, gradients := Gradients())
         with self.code.inside(self.code.child()) as block:
             self.block(body)
             if backward:
@@ -281,11 +287,11 @@ class Call(Expressions):
     def _backward(self, body: Sequence[ast.stmt], gradients: Gradients) -> None:
         """The forward run skips this code, so what it assigns goes to variables of its own."""
         code, around = self.code, (self.names, self.variables, self.code.slots)
-        self.names, self.variables, code.slots = dict(self.names), Variables(code), []
+        self.names, self.variables, code.slots = dict(self.names), Variables(code), {}
         gradients.since = code.clock
         with code.inside(code.child()) as gradients.block, code.inside(code.child()) as statements:
             self.block(body)
-        gradients.block.ops += code.slots + statements.ops
+        gradients.block.ops += [*chain(*code.slots.values()), *statements.ops]
         code.nest("loop.backward", [], gradients.block)
         self.names, self.variables, code.slots = around
 

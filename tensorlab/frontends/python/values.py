@@ -6,19 +6,32 @@ a tuple. The rest is a `Number`, which the program computes, or a `View` of memo
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tensorlab.ir import IntegerType, Location, Type, UnsupportedError, Value, index, type_of_dtype
+from tensorlab.ir.numbers import has_own_arithmetic
 
 Size = int | Value
 """A size, an offset or a stride: known, or a value of type `index`."""
 Shape = tuple[Size, ...]
 
 KNOWN_NUMBERS = (bool, int, float, np.bool_, np.integer, np.floating)
+
+MAX_SIZE = 2**31 - 1
+"""What a symbolic size, or the number of a trip, is taken not to exceed where a check for overflow is left out."""
+UNLIMITED = 2**64
+
+
+class Case(NamedTuple):
+    """One of the types that a number may have in Python."""
+
+    kind: Kind
+    constant: Any = None
+    """The Python number that it then is, if there is only one."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +45,13 @@ class Kind:
     """An `int` that is held as an `index`, as what comes of loop variables and sizes is."""
     is_ieee: bool = False
     """A `float` that came from `math`. As those functions do, arithmetic on it gives inf or NaN and never raises."""
+    cases: tuple[Case, ...] = ()
+    """If Python's type depends on the path, those that it may be. This kind then holds them all exactly."""
+
+    @property
+    def tag(self) -> int:
+        """A number that stands for Python's type."""
+        return 100 * "biuf".index(self.dtype.kind) + 10 * self.dtype.itemsize + self.weak
 
     @property
     def type(self) -> Type:
@@ -61,11 +81,8 @@ def numpy_kind(dtype: Any) -> Kind:
 
 
 def require_plain(name: str, x: Any) -> None:
-    """Refuses an array that is more than its elements, such as one with a mask or a unit, or whose `*` is a product."""
-    if isinstance(x, np.ndarray) and type(x) not in (np.ndarray, np.memmap):
-        raise UnsupportedError(
-            f"'{name}' is a {type(x).__name__}, and only plain arrays are supported. Use np.asarray."
-        )
+    if has_own_arithmetic(x):
+        raise UnsupportedError(f"'{name}' is a {type(x).__name__}, whose meaning would be lost. Use a plain array.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +94,12 @@ class Number:
     shape: Shape = ()
     is_natural: bool = False
     """Whether it is evidently not negative."""
+    limit: int = UNLIMITED
+    """The greatest magnitude that an integer can have."""
+    checks: tuple[Callable[[], None], ...] = ()
+    """These assert that a Python integer has not overflowed. They wait for a use that needs more than its low bits."""
+    tag: Value | None = None
+    """Which of its kind's cases holds, if the program keeps track of that."""
 
 
 class List(tuple[Any, ...]):
@@ -173,21 +196,43 @@ def is_natural(x: Any) -> bool:
     return kind in "bu" or (kind == "i" and (x.is_natural if isinstance(x, Number) else is_known(x) and x >= 0))
 
 
+def limit_of(x: Any) -> int:
+    """The greatest magnitude that an integer or a boolean can have."""
+    if (dtype := kind_of(x).dtype).kind == "f":
+        return UNLIMITED
+    if is_known(x):
+        return min(abs(int(x)), UNLIMITED)
+    widest = 1 if dtype.kind == "b" else max(-np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return min(x.limit, widest) if isinstance(x, Number) else widest
+
+
+def as_case(x: Any) -> Case:
+    kind = kind_of(x)
+    return Case(kind, x if kind.weak and is_known(x) else None)
+
+
+def cases_of(x: Any) -> tuple[Case, ...]:
+    return kind_of(x).cases or (as_case(x),)
+
+
 def common_kind(values: Iterable[Any]) -> Kind:
     """The kind that NumPy would give to a sum of these numbers, or Python if they are all its own."""
-    values = list(values)
-    kinds = [*map(kind_of, values)]
+    return promoted([*map(as_case, values)])
+
+
+def promoted(cases: Sequence[Case]) -> Kind:
+    kinds = [case.kind for case in cases]
     dtype = np.result_type(*(kind.example for kind in kinds))
     if not all(kind.weak for kind in kinds):
         return Kind(dtype)
-    computed = [kind for kind, value in zip(kinds, values, strict=True) if not is_known(value)]
+    computed = [kind for kind, constant in cases if constant is None]
     is_index = dtype.kind == "i" and bool(computed) and all(kind.is_index for kind in computed)
     return Kind(dtype, True, is_index, any(kind.is_ieee for kind in kinds))
 
 
 def as_number(size: Size) -> int | Number:
     """A size as the program sees it."""
-    return Number(size, INDEX, is_natural=True) if isinstance(size, Value) else size
+    return Number(size, INDEX, is_natural=True, limit=MAX_SIZE) if isinstance(size, Value) else size
 
 
 def static(shape: Shape) -> tuple[int | None, ...]:

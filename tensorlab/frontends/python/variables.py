@@ -1,14 +1,14 @@
 """Where a function's variables live, and what becomes of them where paths meet.
 
 A scalar variable is a `memref.alloca` for each type that it has. Where paths meet, each of them moves
-the variable to one home, of the type that NumPy would promote theirs to. An array that depends on
+the variable to one home, of a kind that holds all of theirs. An array that depends on
 the path is copied to a buffer of its own, or else is a `Choice`.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,11 +16,14 @@ import numpy as np
 
 from tensorlab.frontends.python.choices import Choice, case_of, choices_in, tabulate, without_choices
 from tensorlab.frontends.python.code import Code, Names, Path
-from tensorlab.frontends.python.primitives import convert, holding, same_size
+from tensorlab.frontends.python.overflow import carried_limit, stays_within
+from tensorlab.frontends.python.primitives import convert, same_size
+from tensorlab.frontends.python.unions import TAG, hold, holding, may_wrap
 from tensorlab.frontends.python.values import (
-    BOOL,
     INDEX,
+    INT,
     KNOWN_NUMBERS,
+    UNLIMITED,
     Buffer,
     Complex,
     Kind,
@@ -30,15 +33,17 @@ from tensorlab.frontends.python.values import (
     describe,
     is_array,
     is_natural,
+    limit_of,
     sequence_like,
     shape_of,
     static,
 )
 from tensorlab.frontends.python.views import in_memory, put, read
-from tensorlab.ir import Builder, MemRefType, Type, UnsupportedError, Value
+from tensorlab.ir import Builder, MemRefType, Type, UnsupportedError, Value, i1
 
 HIDDEN = "."
 """Starts the name of a variable that the source does not have. Such a variable counts as live."""
+_FLAG = f"{HIDDEN}assigned."
 
 
 @dataclass(frozen=True)
@@ -46,9 +51,16 @@ class Slot:
     memref: Value
     kind: Kind
     is_natural: bool = False
-    may_be_unset: bool = False
-    source: Value | None = None
+    limit: int = UNLIMITED
+    source: Number | None = None
     """What was stored, if only one assignment reaches here."""
+    tag: Value | None = None
+    """The variable that holds the number's tag."""
+
+
+def flag_of(name: str) -> str:
+    """The hidden variable that tells whether this one is assigned. It exists only if that is in doubt."""
+    return f"{_FLAG}{name}"
 
 
 def leaves(binding: Any) -> Iterator[Any]:
@@ -87,9 +99,18 @@ def _is_scalar(binding: Any) -> bool:
     return isinstance(binding, (Slot, Number, View, *KNOWN_NUMBERS)) and not shape_of(binding)
 
 
+def _has_several_cases(binding: Any) -> bool:
+    return isinstance(binding, Slot | Number) and len(binding.kind.cases) > 1
+
+
+def _holding_arrays(arrays: Sequence[View]) -> Kind:
+    kind = holding(arrays)
+    return kind if may_wrap(kind) else Kind(kind.dtype)
+
+
 def _example(binding: Any) -> Any:
     """Something of the binding's kind."""
-    return Number(binding.memref, binding.kind) if isinstance(binding, Slot) else binding
+    return Number(binding.memref, binding.kind, limit=binding.limit) if isinstance(binding, Slot) else binding
 
 
 class Variables:
@@ -103,8 +124,11 @@ class Variables:
         if (key := (name, kind.type)) not in self._slots:
             b = Builder(self.code.location)
             self._slots[key] = b.memref.alloca(results=MemRefType((), kind.type), name=_shown(name))
-            self.code.slots += b.ops
-        return Slot(self._slots[key], kind)
+            if kind.type is i1:  # A branch on flags becomes an `and`, which would spread the poison of an unset one.
+                b.memref.store(b.constant(False, i1), self._slots[key])
+            self.code.slots[self._slots[key]] = b.ops
+        has_tag = self.code.has_tags and len(kind.cases) > 1
+        return Slot(self._slots[key], kind, tag=self.slot(f"{name}.type", TAG).memref if has_tag else None)
 
     def bind(self, name: str, x: Any) -> Any:
         """Assigns a value, and gives what the name is then bound to."""
@@ -117,35 +141,59 @@ class Variables:
         if x.shape:
             return in_memory(self.code, x, _shown(name))
         slot = self.slot(name, x.kind)
-        self.code.memref.store(x.value, slot.memref)
-        return replace(slot, is_natural=is_natural(x), source=x.value)
+        slot = replace(slot, is_natural=is_natural(x), limit=x.limit, source=x, tag=x.tag and slot.tag)
+        self._deposit(x, slot)
+        return slot
 
     def value(self, binding: Any) -> Any:
         if isinstance(binding, Slot):
             loaded = self.code.emit("memref.load", binding.memref)
             if binding.source:
-                self.code.bounds.equate(loaded, binding.source)
-            return Number(loaded, binding.kind, is_natural=binding.is_natural)
+                self.code.bounds.equate(loaded, binding.source.value)
+            checks = binding.source.checks if binding.source else ()
+            tag = binding.tag and self.code.emit("memref.load", binding.tag)
+            return Number(loaded, binding.kind, (), binding.is_natural, binding.limit, checks, tag)
         if isinstance(binding, Complex):
             return Complex(*self.value(_parts(binding)))
         return sequence_like(binding, map(self.value, binding)) if isinstance(binding, tuple) else binding
 
     # Where paths meet.
 
+    def choose(
+        self, name: str, condition: Value, if_true: Callable[[], Any], if_false: Callable[[], Any], names: Names
+    ) -> Any:
+        """A conditional expression, where these names are bound."""
+        paths = []
+        for arm in if_true, if_false:
+            with self.code.inside(self.code.child()) as block:
+                paths.append(Path(block, {name: arm()}))
+        home = self.home(name, [path.names[name] for path in paths])
+        for path in paths:
+            self.move(Path(path.block, names | path.names), {name: home}, names.keys())
+        self.code.nest("flow.if", [condition], *(path.block for path in paths))
+        return self.value(home)
+
     def join(self, paths: Sequence[Path], live: Set[str]) -> Names | None:
         """The names after the paths have met in the present block, before the op that holds them is added."""
         if not paths:
             return None
         paths = without_choices(self.code, paths)
+        for name in dict.fromkeys(name.removeprefix(_FLAG) for path in paths for name in path.names):
+            is_missed = name in live and any(name not in path.names for path in paths)
+            if is_missed or any(flag_of(name) in path.names for path in paths):
+                paths = [Path(block, {flag_of(name): name in bound} | bound) for block, bound in paths]
         names, homes = {}, self.choices([path.names for path in paths], live)
         for name in dict.fromkeys(name for path in paths for name in path.names):
             if name not in homes and (name in live or name.startswith(HIDDEN)):
                 bindings = [path.names[name] for path in paths if name in path.names]
-                is_sure = len(bindings) == len(paths)
-                if is_sure and all(is_same(each, bindings[0]) for each in bindings) and self._lasts(bindings[0]):
+                if (
+                    len(bindings) == len(paths)
+                    and all(is_same(each, bindings[0]) for each in bindings)
+                    and self._lasts(bindings[0])
+                ):
                     names[name] = bindings[0]
                 else:
-                    homes[name] = self.home(name, bindings, is_sure)
+                    homes[name] = self.home(name, bindings)
         for path in paths:
             self.move(path, homes, live)
         return names | homes
@@ -167,24 +215,27 @@ class Variables:
                 values += [axis.stride for axis in leaf.axes]
             elif isinstance(leaf, Number):
                 values.append(leaf.value)
+            elif isinstance(leaf, Slot) and leaf.source and leaf.source.checks:
+                values.append(leaf.source.value)
             elif isinstance(leaf, Complex):
                 values += [part.value for part in _parts(leaf) if isinstance(part, Number)]
         return all(self.code.sees(value) for value in values if isinstance(value, Value))
 
-    def home(self, name: str, bindings: Sequence[Any], is_sure: bool = True) -> Any:
+    def home(self, name: str, bindings: Sequence[Any], is_carried: bool = False) -> Any:
         """A place that can hold any of these. Without any, it is for the kind that gives way to all others."""
         first: Any = bindings[0] if bindings else None
         are_arrays = bool(bindings) and all(map(is_array, bindings))
         if all(map(_is_scalar, bindings)) and not are_arrays:
-            slot = self.slot(name, holding([*map(_example, bindings)]) if bindings else BOOL)
-            return replace(
-                slot, may_be_unset=not is_sure or any(getattr(each, "may_be_unset", False) for each in bindings)
-            )
+            numbers = [*map(_example, bindings)] or [False]
+            slot, limits = self.slot(name, holding(numbers, is_carried)), [*map(limit_of, numbers)]
+            is_tagged = all(each.tag for each in bindings if _has_several_cases(each))
+            limit = (carried_limit if is_carried else max)(limits) if slot.kind.tag == INT.tag else UNLIMITED
+            return replace(slot, limit=limit, tag=slot.tag if is_tagged else None)
         if all(isinstance(each, Complex) or _is_scalar(each) for each in bindings) and not are_arrays:
-            return Complex(*self.home(name, [*map(_parts, bindings)], is_sure))
+            return Complex(*self.home(name, [*map(_parts, bindings)], is_carried))
         if all(are_alike(each, first) for each in bindings):
             columns = enumerate(zip(*bindings, strict=True))
-            return sequence_like(first, (self.home(f"{name}.{at}", items, is_sure) for at, items in columns))
+            return sequence_like(first, (self.home(f"{name}.{at}", items, is_carried) for at, items in columns))
         if all(is_same(each, first) for each in bindings) and self._lasts(first):
             return first
         if are_arrays and all(static(each.shape) == static(first.shape) for each in bindings):
@@ -197,7 +248,9 @@ class Variables:
         shape = next((shape for shape in shapes if all(isinstance(n, int) or self.code.sees(n) for n in shape)), None)
         if shape is None:
             raise UnsupportedError(f"{_subject(name)} is needed after the block in which its shape is computed.")
-        buffer = self.code.allocate(Kind(np.result_type(*(array.kind.dtype for array in arrays))), shape, _shown(name))
+        kind = _holding_arrays(arrays)
+        buffer = self.code.allocate(kind, shape, _shown(name))
+        buffer.kind = kind
         buffer.has_gaps = any(isinstance(array, View) and array.buffer.has_gaps for array in arrays)
         return buffer
 
@@ -220,9 +273,12 @@ class Variables:
         if isinstance(home, Complex):
             return self._suits(_parts(home), _parts(binding), since)
         if isinstance(home, Slot):
-            return _is_scalar(binding) and holding([_example(home), _example(binding)]) == home.kind
+            if not _is_scalar(binding) or (home.tag and _has_several_cases(binding) and not binding.tag):
+                return False
+            is_within = stays_within(limit_of(_example(binding)), home.limit)
+            return is_within and holding([_example(home), _example(binding)], is_carried=True) == home.kind
         if isinstance(home, View) and isinstance(binding, View) and home.buffer.born > since:
-            is_alike = np.can_cast(binding.kind.dtype, home.kind.dtype) and static(home.shape) == static(binding.shape)
+            is_alike = _holding_arrays([home, binding]) == home.kind and static(home.shape) == static(binding.shape)
             return is_alike and home.buffer.has_gaps >= binding.buffer.has_gaps
         return is_same(home, binding)
 
@@ -237,6 +293,8 @@ class Variables:
             for pair in _places(path.names[name], home)
             if isinstance(pair[1], Slot | View) and not is_same(*pair)
         ]
+        unassigned = (home for name, home in homes.items() if name in live and name not in path.names)
+        pairs += [(False, leaf) for home in unassigned for leaf in leaves(home) if isinstance(leaf, Slot)]
         with self.code.inside(path.block):
             if choices := choices_in(homes):
                 case = case_of(choices, {name: x for name, x in path.names.items() if name in live})
@@ -255,8 +313,12 @@ class Variables:
     def _fetch(self, source: Any, home: Slot | View) -> Any:
         code = self.code
         if isinstance(home, Slot):
-            is_there = isinstance(source, Slot) and source.memref is home.memref
-            return None if is_there else convert(code, read(code, self.value(source)), home.kind)
+            is_there = isinstance(source, Slot) and (source.memref, source.tag) == (home.memref, home.tag)
+            if is_there and source.kind.dtype == home.kind.dtype:
+                for check in source.source.checks if source.source else ():
+                    check()
+                return None
+            return hold(code, read(code, self.value(source)), home.kind)
         for size, room in zip(source.shape, home.shape, strict=True):
             same_size(code, size, room, "an array that is assigned on several paths must keep its shape")
         if (
@@ -274,6 +336,8 @@ class Variables:
         if isinstance(home, Slot):
             if value:
                 self.code.memref.store(value.value, home.memref)
+            if value and home.tag:
+                self.code.memref.store(value.tag, home.tag)
         elif isinstance(value, Buffer):
             self.code.memref.copy(value.memref, home.buffer.memref)
         else:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tensorlab.dialects.loop.slices import read_slice, write_slice
 from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.overflow import unchecked
 from tensorlab.frontends.python.primitives import (
     convert,
     reshape,
@@ -21,6 +23,7 @@ from tensorlab.frontends.python.primitives import (
 )
 from tensorlab.frontends.python.values import (
     INDEX,
+    INT,
     Axis,
     List,
     Number,
@@ -29,6 +32,7 @@ from tensorlab.frontends.python.values import (
     View,
     describe,
     is_array,
+    is_known,
     is_natural,
     kind_of,
     shape_of,
@@ -85,7 +89,7 @@ def _position(code: Code, view: View, axis: Axis, x: Any) -> Size:
         raise UnsupportedError("an array or a list as a subscript is not supported. Write a loop over its elements.")
     if isinstance(x, bool | np.bool_ | Number | View) and kind_of(x).dtype.kind == "b":
         raise UnsupportedError("a boolean as a subscript is not supported. Convert it with int().")
-    at = _from_either_end(code, x, axis.size, "a subscript")
+    at = _from_either_end(code, unchecked(x), axis.size, "a subscript")
     is_own = axis.along is not None and axis == view.buffer.whole.axes[axis.along]
     if not (is_own or (code.bounds.is_ordered(0, at) and code.bounds.is_ordered(at, axis.size, 1))):
         # The buffer's bounds are not the view's, so the access would not notice a subscript outside those.
@@ -206,6 +210,11 @@ def write(code: Code, view: View, x: Any) -> None:
     """`view[...] = x`, as the program's own statement."""
     if view.buffer.is_captured:
         raise UnsupportedError("a captured array is a constant, and cannot be written. Pass it as an argument.")
+    if view.kind.cases:
+        raise UnsupportedError("an array whose dtype depends on the path cannot be written. Give it one dtype.")
+    given, wanted = kind_of(x).dtype, view.kind.dtype
+    if not is_array(x) and given.kind in "iu" and wanted.kind == "i" and not np.can_cast(given, wanted):
+        x = int(x) if is_known(x) else convert(code, x, INT)  # NumPy stores it as a Python integer, which must fit.
     put(code, view, read(code, x))
     view.buffer.writes.append((code.clock, code.location))
 
@@ -247,4 +256,5 @@ def in_memory(code: Code, x: Any, name: str | None = None) -> View:
         raise UnsupportedError(f"needs an array, not {describe(x)}.")
     view = code.allocate(x.kind, x.shape, name).whole
     put(code, view, x)
+    view.buffer.kind = replace(view.kind, cases=x.kind.cases)
     return view

@@ -1,0 +1,127 @@
+"""Python's integers have no limit, and ours have 64 bits. Where a result may need more, the program checks."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.primitives import Primitives, convert
+from tensorlab.frontends.python.recipes import RECIPES
+from tensorlab.frontends.python.values import FLOAT, INT, UNLIMITED, Number, is_known, is_natural, limit_of
+from tensorlab.ir import Value
+
+TRIPS = 2**30
+"""How many terms a sum in a loop is taken to have."""
+_SAFE = 2**62
+"""A result within this limit is not checked. What is left of 64 bits is room for more terms than that."""
+
+
+def _bits(a: int, b: int) -> int:
+    return 1 << max(a, b).bit_length()
+
+
+_LIMITS: dict[np.ufunc, Callable[..., int]] = {
+    np.add: operator.add,
+    np.subtract: operator.add,
+    np.multiply: operator.mul,
+    np.floor_divide: lambda a, b: a,
+    np.remainder: lambda a, b: b,
+    np.power: lambda a, b: max(a, 1) ** min(b, 64),
+    np.left_shift: lambda a, b: a << min(b, 64),
+    np.right_shift: lambda a, b: a,
+    np.bitwise_and: _bits,
+    np.bitwise_or: _bits,
+    np.bitwise_xor: _bits,
+    np.invert: lambda a: a + 1,
+    np.negative: lambda a: a,
+    np.positive: lambda a: a,
+    np.absolute: lambda a: a,
+}
+"""The limit of each operation's result, from those of its operands."""
+
+
+def _product_fits(p: Primitives, result: Value, a: Value, b: Value) -> Value:
+    _, high = p.code.create("arith.mulsi_extended", [a, b]).results
+    return p.compare("eq", high, p("right", result, 63))
+
+
+def _power_fits(p: Primitives, result: Value, a: Value, b: Value) -> Value:
+    q = Primitives(p.code, FLOAT, ())
+    return q.compare("lt", q("power", q("abs", Number(a, INT)), Number(b, INT)), 2.0**63)
+
+
+def _keeps_sign(p: Primitives, x: Value, *others: Value) -> Value:
+    """Whether `x` has the sign of one of the two others."""
+    return p.compare("ge", p("and", *(p("xor", x, other) for other in others)), 0)
+
+
+_FITS: dict[np.ufunc, Callable[..., Value]] = {
+    np.add: _keeps_sign,
+    np.subtract: lambda p, result, a, b: _keeps_sign(p, a, b, result),
+    np.multiply: _product_fits,
+    np.power: _power_fits,
+    np.left_shift: lambda p, result, a, b: p.compare("eq", RECIPES[np.right_shift](p, result, b), a),
+    np.negative: lambda p, result, a: p.compare("ne", a, -(2**63)),
+    np.absolute: lambda p, result, a: p.compare("ge", result, 0),
+}
+"""Whether a result that wraps around is the true one."""
+
+_MODULAR = {
+    **dict.fromkeys([np.add, np.subtract, np.multiply, np.bitwise_and, np.bitwise_or, np.bitwise_xor], 2),
+    **dict.fromkeys([np.negative, np.positive, np.invert, np.left_shift, np.power], 1),
+}
+"""Of how many operands only the low 64 bits matter to those of the result."""
+
+
+def unchecked(x: Any) -> Any:
+    return replace(x, checks=()) if isinstance(x, Number) else x
+
+
+def on_integers(code: Code, ufunc: np.ufunc, operands: Sequence[Any], compute: Callable[..., Number]) -> Number:
+    """The result of `compute(operands)`, with its limit and its checks."""
+    masks = [x for x in operands if ufunc is np.bitwise_and and is_natural(x) and not getattr(x, "checks", ())]
+    if ufunc is np.remainder and is_known(modulus := operands[1]) and modulus > 0 and modulus.bit_count() == 1:
+        masks = [modulus - 1]
+    if masks:  # A hash keeps only its low bits, which are right however it has overflowed.
+        return replace(compute([*map(unchecked, operands)]), limit=min(map(limit_of, masks)), is_natural=True)
+    count = _MODULAR.get(ufunc, 0)
+    checks = [check for x in operands[:count] if isinstance(x, Number) for check in x.checks]
+    operands = [*map(unchecked, operands[:count]), *operands[count:]]
+    result, limit = compute(operands), _LIMITS[ufunc](*map(limit_of, operands))
+    if limit > _SAFE and ufunc in _FITS:
+        checks.append(_check(code, _FITS[ufunc], [result, *operands]))
+    return replace(result, limit=UNLIMITED if checks else limit, checks=tuple(dict.fromkeys(checks)))
+
+
+def _check(code: Code, fits: Callable[..., Value], numbers: Sequence[Any]) -> Callable[[], None]:
+    """The assertion goes in the block of the operation, and so stays outside any loop that only uses the result."""
+    block, location, holds = code.block, code.location, None
+
+    def check() -> None:
+        nonlocal holds
+        with code.inside(block), code.at(location):
+            if not (holds and code.sees(holds)):  # It is gone if a loop was read again.
+                holds = fits(Primitives(code, INT, ()), *(convert(code, x, INT).value for x in numbers))
+                code.cf.assert_(holds, msg="a Python integer does not fit in 64 bits")
+
+    return check
+
+
+def carried_limit(limits: Sequence[int]) -> int:
+    """A limit for a variable of a loop, from the one at its start and those with which readings of it have ended."""
+    top, rises = limits[0], []
+    for limit in limits:
+        if not stays_within(limit, top):
+            rises.append(limit - top)
+            top = limit
+    return top if len(rises) < 2 else min(top + rises[-1] * TRIPS, UNLIMITED)
+
+
+def stays_within(end: int, start: int) -> bool:
+    """Whether a variable that grows like this in one trip stays near its limit in all of them."""
+    return end <= start + start // TRIPS
