@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial, reduce
 from itertools import islice, product
 from math import prod
@@ -18,6 +18,7 @@ from tensorlab.transforms.vectorize_loops.lanes import Lanes
 from tensorlab.transforms.vectorize_loops.tensors import (
     Array,
     Axes,
+    Axis,
     axes_in,
     filled,
     hlo,
@@ -58,9 +59,12 @@ class Reduction:
         if not any(splits) or len(terms) > _MAX_TERMS:
             return self._plain(value)
         may_cancel = isinstance(value.type, FloatType) and len(terms) > 1
-        # Only a product of two matrices gains enough to be worth the doubt.
-        if may_cancel and not (self.hopeful and any(split and self._are_matrices(*split[2:]) for split in splits)):
-            return self._plain(value)
+        if may_cancel and not any(split and self._are_matrices(*split[2:]) for split in splits):
+            return self._plain(value)  # Only a product of two matrices gains enough to be worth the doubt.
+        if may_cancel and not self.hopeful:
+            return self._in_order(
+                value, {term: split[:2] for (term, _), split in zip(terms, splits, strict=True) if split}
+            )
         parts = []
         for (term, is_negated), split in zip(terms, splits, strict=True):
             array = self._product(*split) if split else self._plain(term)
@@ -98,6 +102,13 @@ class Reduction:
 
     def _plain(self, value: Expr) -> Array:
         return fold(self.lanes, self._operand(value, self.conditions), self.gone, self.kind)
+
+    def _in_order(self, value: Expr, products: Mapping[Expr, tuple[Expr, Expr]]) -> Array:
+        """With the products as outer ones, whose gradients need only their operands kept, and not every lane."""
+        lanes = self.lanes.given(*self.conditions)
+        for term, (a, b) in products.items():
+            self.lanes.computed[term] = _dot(lanes.masked(a), lanes.masked(b), summed=())
+        return self._plain(value)
 
     def _scan(self, value: Expr) -> Array | None:
         """If lane `i` takes the lanes `j <= i + c` of something that does not depend on `i`."""
@@ -158,16 +169,7 @@ class Reduction:
         summed = [axis for axis in self.gone if axis in lhs.axes and axis in rhs.axes]
         lhs = fold(self.lanes, lhs, tuple(axis for axis in self.gone if axis not in rhs.axes), "add")
         rhs = fold(self.lanes, rhs, tuple(axis for axis in self.gone if axis in rhs.axes and axis not in summed), "add")
-        batch = [axis for axis in lhs.axes if axis in rhs.axes and axis not in summed]
-        axes = (*batch, *(axis for axis in (*lhs.axes, *rhs.axes) if axis not in (*batch, *summed)))
-        numbers = {
-            f"{side}_{role}_dimensions": [array.axes.index(axis) for axis in chosen]
-            for side, array in (("lhs", lhs), ("rhs", rhs))
-            for role, chosen in (("batching", batch), ("contracting", summed))
-        }
-        # By default, a GPU or a TPU would round the operands to fewer bits than the loop has.
-        attrs: dict[str, Any] = {"dot_dimension_numbers": numbers, "precision_config": ["HIGHEST"] * 2}
-        return Array(hlo("dot_general", lhs.tensor, rhs.tensor, shape=sizes_of(axes), **attrs), axes)
+        return _dot(lhs, rhs, summed)
 
     def _factor(self, value: Expr, items: list[Expr]) -> Array:
         """Zero wherever no lane uses it."""
@@ -180,6 +182,19 @@ class Reduction:
         if isinstance(value.type, FloatType) and not is_covered:
             self._assume_finite(array)
         return array
+
+
+def _dot(lhs: Array, rhs: Array, summed: Sequence[Axis]) -> Array:
+    batch = [axis for axis in lhs.axes if axis in rhs.axes and axis not in summed]
+    axes = (*batch, *(axis for axis in (*lhs.axes, *rhs.axes) if axis not in (*batch, *summed)))
+    numbers = {
+        f"{side}_{role}_dimensions": [array.axes.index(axis) for axis in chosen]
+        for side, array in (("lhs", lhs), ("rhs", rhs))
+        for role, chosen in (("batching", batch), ("contracting", summed))
+    }
+    # By default, a GPU or a TPU would round the operands to fewer bits than the loop has.
+    attrs: dict[str, Any] = {"dot_dimension_numbers": numbers, "precision_config": ["HIGHEST"] * 2}
+    return Array(hlo("dot_general", lhs.tensor, rhs.tensor, shape=sizes_of(axes), **attrs), axes)
 
 
 def fold(lanes: Lanes, array: Array, gone: Axes, kind: str) -> Array:
