@@ -5,14 +5,18 @@ from __future__ import annotations
 from tensorlab.ir import Module, Op, RunError, UnsupportedError, suggestion
 
 
+def public_functions(module: Module) -> list[str]:
+    return [
+        name
+        for name, op in module.symbols.items()
+        if "function" in op.decl.traits and (op.attrs.get("sym_visibility") is None or op["sym_visibility"] == "public")
+    ]
+
+
 def find_entry(module: Module, entry: str | None, verb: str = "run") -> Op:
     """`verb` says what is to be done with the function, for the errors."""
     functions = {name: op for name, op in module.symbols.items() if "function" in op.decl.traits}
-    public = [
-        name
-        for name, op in functions.items()
-        if op.attrs.get("sym_visibility") is None or op["sym_visibility"] == "public"
-    ]
+    public = public_functions(module)
     if not functions:
         raise RunError(f"the module has no function to {verb}.")
     if entry is None:

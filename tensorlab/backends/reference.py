@@ -29,6 +29,8 @@ class Hooks:
     """How many ops may run before a `BudgetError`."""
     observe: Callable[[Op, Sequence[Any], Values], object] | None = None
     """Called after each op but terminators, with its operands and results. Those may be `Poison` or a `Buffer`."""
+    disturb: Callable[[Op, Values], Values] | None = None
+    """Gives the operands that each op is to use in place of its own."""
     printed: Callable[[str, Values], object] | None = None
     """Takes the text and the values of each print, in place of standard output."""
 
@@ -75,7 +77,7 @@ class Reference(Evaluator):
         self.hooks, self.steps = hooks, 0
         self.fresh: Poison | None = None
         """The poison that the running op has just made."""
-        self.careful = hooks.observe is not None
+        self.careful = bool(hooks.observe or hooks.disturb)
         """Whether ops must take the slow path. Until the first poison is made, no operand can be one."""
         self.explained = 0
         """How many of the running op's first operands its meaning has accounted for, poison included."""
@@ -91,6 +93,8 @@ class Reference(Evaluator):
         return self.program.plan(block)
 
     def apply(self, step: Step, operands: Values) -> Values:
+        if self.careful and self.hooks.disturb:
+            operands = self.hooks.disturb(step.op, operands)
         if self.careful and Poison in map(type, operands):
             results = self._apply_to_poison(step, operands)
         else:

@@ -32,7 +32,7 @@ def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", d
             `"native"` compiles loop nests for this CPU, exactly as they are scheduled.
         device: `"cpu"`, `"gpu"`, `"tpu"` or one of `jax.devices()`.
     """
-    _check_backend(backend)
+    check_backend(backend)
     signature = Signature(m, entry)
     leaves = signature.leaves(args)
     values = signature.convert(leaves)
@@ -48,7 +48,7 @@ def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", d
         if backend == "reference":
             outcome = _interpret(signature, values)
         elif any(map(is_tracer, values)) and (backend == "jax" or device is None):
-            outcome = _differentiable(m, signature, backend)(values)
+            outcome = differentiable(m, signature, backend)(values)
         else:
             outcome = _compiled(m, signature, backend).run(values, device)
     _write_back(signature, leaves, outcome.written)
@@ -61,12 +61,12 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
     It returns the results, then the final contents of each memref argument that is not marked
     read-only. A single output is returned bare. On the `reference` backend it cannot be traced.
     """
-    _check_backend(backend)
+    check_backend(backend)
     signature = Signature(m, entry)
 
     def function(*args: Any) -> Any:
         values = signature.convert(signature.leaves(args))
-        call = partial(_interpret, signature) if backend == "reference" else _differentiable(m, signature, backend)
+        call = partial(_interpret, signature) if backend == "reference" else differentiable(m, signature, backend)
         results, written, _ = call(values)
         return signature.returned(
             results, [written[at] if at in written else values[at].copy() for at in signature.writable]
@@ -76,7 +76,13 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
     return function
 
 
-def _check_backend(backend: str) -> None:
+def run_compiled(m: Module, signature: Signature, values: Sequence[Any], backend: str) -> Outcome:
+    """On arguments that fit, which stay as they are."""
+    outcome: Outcome = _compiled(m, signature, backend).run(values, None)
+    return outcome
+
+
+def check_backend(backend: str) -> None:
     if not isinstance(backend, str) or backend not in BACKENDS:
         hint = suggestion(str(backend), BACKENDS) or f" There are: {', '.join(BACKENDS)}."
         raise Error(f"unknown backend {backend!r}.{hint}")
@@ -104,14 +110,14 @@ def _forward_only(m: Module) -> Module | None:
     return _forwards[m]
 
 
-def _differentiable(m: Module, signature: Signature, backend: str) -> Any:
+def differentiable(m: Module, signature: Signature, backend: str) -> Any:
     """JAX differentiates what it traces, but cannot see native code or the user's gradients."""
     call = _compiled(m, signature, backend)
     if backend == "jax" and not _forward_only(m):
         return call
     from tensorlab.backends.derivatives import with_gradient
 
-    return with_gradient(m, signature, call, lambda g: _differentiable(g, Signature(g, signature.name), backend))
+    return with_gradient(m, signature, call, lambda g: differentiable(g, Signature(g, signature.name), backend))
 
 
 def _interpret(signature: Signature, values: Sequence[Any]) -> Outcome:

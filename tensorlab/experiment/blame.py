@@ -10,8 +10,11 @@ from typing import Any
 from tensorlab import rewrite
 from tensorlab.analysis.diff import diff
 from tensorlab.backends.signature import find_entry
-from tensorlab.experiment.equivalence import OPTIONS, Experiment
+from tensorlab.experiment.equivalence import OPTIONS, Experiment, entries_to_check, verdict_on
+from tensorlab.experiment.observation import SignatureError
+from tensorlab.experiment.progress import Progress, showing_progress
 from tensorlab.experiment.reduction import reduced
+from tensorlab.experiment.shrinking import is_worth_shrinking
 from tensorlab.experiment.verdict import Verdict
 from tensorlab.ir import Displayable, Error, Module, Op, suggestion
 from tensorlab.rewrite import Pipeline, Step, Trace
@@ -62,16 +65,23 @@ def check_options(check: object) -> dict[str, Any] | None:
 
 def checked(record: Trace, options: Mapping[str, Any]) -> Trace:
     """The trace with its verdict, and its blame if there is any."""
-    inquiry = _Inquiry(record, dict(options))
+    with showing_progress() as progress:
+        return _checked(record, _Inquiry(record, dict(options), progress))
+
+
+def _checked(record: Trace, inquiry: _Inquiry) -> Trace:
     verdict = inquiry.verdict(record.before, record.module)
     changes = [step for step in record.steps if step.after is not step.before]
+    if verdict.status == "differ" and not verdict.trial:  # A function is gone.
+        return replace(record, verdict=verdict)
     if verdict.status == "differ":
         guilty = changes[_first(len(changes), lambda at: inquiry.is_wrong(changes[at].after, verdict))]
-        return replace(record, verdict=verdict, blame=inquiry.blame(guilty, verdict))
+        blame = inquiry.blame(guilty, verdict)
+        return replace(record, verdict=inquiry.simplest(verdict), blame=blame)
     # The first or the last program may not run at all, while those of a step between them do.
     for step in changes if verdict.status == "inconclusive" and len(changes) > 1 else ():
         if (own := inquiry.verdict(step.before, step.after)).status == "differ":
-            return replace(record, verdict=own, blame=inquiry.blame(step, own))
+            return replace(record, verdict=inquiry.simplest(own), blame=inquiry.blame(step, own))
     return replace(record, verdict=verdict)
 
 
@@ -81,26 +91,36 @@ def _first(count: int, is_wrong: Callable[[int], bool]) -> int:
 
 
 class _Inquiry:
-    def __init__(self, record: Trace, options: dict[str, Any]) -> None:
+    def __init__(self, record: Trace, options: dict[str, Any], progress: Progress) -> None:
         self.record, self.inputs, self.options = record, options.pop("inputs", None), options
+        self.progress = progress
+        self.latest: Experiment | None = None
 
     def verdict(self, a: Module, b: Module) -> Verdict:
         """With the first counterexample found: a shrunk one is degenerate, and may hide the earliest fault."""
-        Experiment(a, a, **self.options)  # Raises if the options are wrong, or there is nothing to run.
+        for entry in entries_to_check(a, self.options.get("entry"), self.inputs, self.options.get("fixed")):
+            Experiment(a, a, **self.options | {"entry": entry})  # Raises if the options are wrong, or nothing can run.
         try:
-            experiment = Experiment(a, b, **self.options, shrinks=False)
-        except Error as error:  # A pass may change a signature on purpose.
+            return verdict_on(a, b, inputs=self.inputs, shrinks=False, progress=self.progress, **self.options)
+        except SignatureError as error:  # A pass may change a signature on purpose.
             return Verdict("inconclusive", error.message, a, b)
-        return experiment.run(self.inputs)
+
+    def simplest(self, verdict: Verdict) -> Verdict:
+        assert verdict.trial
+        if self.inputs is not None or not is_worth_shrinking(verdict.trial):
+            return verdict
+        return replace(self.again(verdict, verdict.before, verdict.after, shrinks=True), trials=verdict.trials)
 
     def again(self, verdict: Verdict, a: Module, b: Module, shrinks: bool = False) -> Verdict:
         """The verdict on two other programs, on the same counterexample."""
         assert verdict.trial
+        self.progress.report("Looking for the rewrite that is to blame")
+        options = self.options | {"entry": verdict.entry, "shrinks": shrinks and self.inputs is None}
         try:
-            experiment = Experiment(a, b, **self.options, shrinks=shrinks)
-        except Error as error:  # A step in the middle has another signature.
+            self.latest = Experiment(a, b, **options, earlier=self.latest)
+        except SignatureError as error:  # A step in the middle has another signature.
             return Verdict("inconclusive", error.message, a, b)
-        return experiment.repeat(verdict.trial)
+        return self.latest.repeat(verdict.trial)
 
     def is_wrong(self, module: Module, overall: Verdict) -> bool:
         return self.again(overall, overall.before, module).status == "differ"
@@ -116,7 +136,7 @@ class _Inquiry:
         rule = step.name if position is None else step.rewrites[position].rule
         reproducer = reduced(
             before,
-            find_entry(before, self.options.get("entry")),
+            find_entry(before, overall.entry),
             _suspects(verdict, before, after),
             self.failure_of(step),
         )
@@ -130,7 +150,7 @@ class _Inquiry:
         after = step.applied_to(module)
         if after is module:
             return Verdict("agree", "the step changes nothing.", module, after)
-        options: dict[str, Any] = self.options | {"entry": None}
+        options: dict[str, Any] = self.options | {"entry": None, "fixed": None}
         return Experiment(module, after, **options, effort=_REDUCING_EFFORT, shrinks=shrinks).run()
 
 

@@ -51,17 +51,16 @@ def compare(
     Args:
         inputs: A tuple of arguments to check and time on. Of a list of such tuples, the first is timed.
         entry, backend, device, seconds: As for `benchmark`.
-        options: `floats`, `rtol`, `atol` and `seed`, as for `check`.
+        options: `fixed`, `floats`, `rtol`, `atol` and `seed`, as for `check`.
     """
     for name in options:
         if name not in OPTIONS:
             raise Error(
                 f"compare has no option {name!r}.{suggestion(name, [*OPTIONS, 'backend', 'device', 'seconds'])}"
             )
-    experiment = Experiment(a, b, entry=entry, **options)
-    bench = Benchmark({"before": a, "after": b}, entry, device, seconds, backend)
     with showing_progress() as progress:
-        progress.report("Checking that the programs agree")
+        experiment = Experiment(a, b, entry=entry, progress=progress, **options)
+        bench = Benchmark({"before": a, "after": b}, entry, device, seconds, backend)
         verdict, changes = experiment.run(inputs), diff(a, b)
         if "the second does not finish" in verdict.discarded:
             return Comparison(changes, verdict, None, "the second program may never finish.")

@@ -1,211 +1,241 @@
-"""Arguments to try: ordinary random ones, values at the edges, or every one there is."""
+"""Whole sets of arguments to try: the examples, variations of them, random ones, extremes, or every one there is."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
-from tensorlab import ir
+from tensorlab.backends.arguments import convert
 from tensorlab.backends.program import check_size
-from tensorlab.experiment.observation import Arguments
-from tensorlab.ir import ComplexType, FloatType, IndexType, IntegerType, Module, ShapedType, Type, UnsupportedError
+from tensorlab.experiment.hints import Hints, is_integer
+from tensorlab.experiment.observation import Arguments, Subject
+from tensorlab.experiment.tolerance import unit_roundoff
+from tensorlab.experiment.values import FLOAT_STYLES, Shape, Values, width_of, wrapped
+from tensorlab.ir import RunError, ShapedType, Type, UnsupportedError
 
 MAX_EXHAUSTIVE_BITS = 16
 
 _SIZES = (3, 2, 5, 1, 4, 8, 7, 16, 0, 17, 33, 65, 130)
-_INTEGER_MOODS = ("index", "any index", "small", "index", "sorted", "full", "sparse", "medium")
-_FLOAT_MOODS = ("normal", "scaled", "positive", "normal", "negative", "scaled", "wide", "narrow")
-_FLOAT_EDGES = (
-    0.0,
-    1.0,
-    -1.0,
-    0.5,
-    -0.5,
-    2.0,
-    -2.0,
-    1.5,
-    -1.5,
-    2.5,
-    -2.5,
-    3.0,
-    1e-3,
-    -1e-3,
-    20.0,
-    -20.0,
-    1000.0,
-    -1000.0,
-)
-_MAX_CONSTANTS = 64
+_USUAL_ELEMENTS, _MAX_ELEMENTS = 5000, 1 << 19
+"""Of an array whose sizes are open."""
+_MANY_ARRAYS = 8
+"""With more arguments than this, the program is taken for a network, and they for its weights."""
+
+
+class Draw(NamedTuple):
+    args: Arguments
+    edgy: bool = False
+    is_large: bool = False
+    """Whether its open sizes are meant to be, so that a run may take its time."""
 
 
 class Generator:
-    """Draws arguments of these types, guided by the sizes and the constants that the programs mention."""
+    """Draws arguments of these types for some programs. Those in `fixed` keep their values."""
 
-    def __init__(self, types: Sequence[Type], modules: Sequence[Module], strict: bool, seed: int) -> None:
-        self.types, self.strict, self.rng = types, strict, np.random.default_rng(seed)
-        for type in types:
+    def __init__(
+        self,
+        types: Sequence[Type],
+        subjects: Sequence[Subject],
+        strict: bool = False,
+        seed: int = 0,
+        fixed: Mapping[int, Any] | None = None,
+    ) -> None:
+        self.types, self.fixed, self.rng = types, fixed or {}, np.random.default_rng(seed)
+        self.free = [at for at in range(len(types)) if at not in self.fixed]
+        for type in (types[at] for at in self.free):
             if type.scalar.storage is None:
                 raise UnsupportedError(f"cannot make up values of type {type}. Give some with inputs=.")
             if isinstance(type, ShapedType) and type.is_static:
                 check_size(type.static_shape, np.dtype(np.float64))
-        ops = [op for module in modules for op in module.walk()]
-        shaped = [type for type in types if isinstance(type, ShapedType)]
-        shaped += [value.type for op in ops for value in op.results if isinstance(value.type, ir.MemRefType)]
-        self.extents = sorted({size for type in shaped for size in type.dims or () if size})
-        numbers = (ir.single_number(attr) for op in ops for _, attr in op.attrs.items())
-        self.constants = [n for n in dict.fromkeys(numbers) if isinstance(n, int | float) and math.isfinite(n)]
-        del self.constants[_MAX_CONSTANTS:]
-        self.tiles = [number for number in self.constants if isinstance(number, int) and 2 <= number <= 1024]
-        """Numbers that may be the size of a tile, around which an open size is worth trying."""
-        if any(map(_makes_a_float_whole, ops)):
-            self.constants += [300.5, 70000.5, 5e9]  # A float beyond each width of integer.
+        self.hints = Hints(types, subjects)
+        self.values = Values(self.hints, strict, self.rng)
+        self.examples = examples_of(subjects, types) | dict(self.fixed)
+        self.floats = [at for at in self.free if not is_integer(types[at])]
+        self.weights = _weights(subjects[0], self.floats) if subjects else []
         self.drawn = 0
 
-    # Whole sets of arguments.
+    @property
+    def has_examples(self) -> bool:
+        return any(at in self.examples for at in self.free)
 
-    def ordinary(self) -> Arguments:
-        """The first few are each in one mood, starting with the tamest. Later ones mix the moods."""
+    def first(self) -> Arguments:
+        """The examples, as far as there are any."""
+        if not self.has_examples:
+            return self.ordinary()
+        return self.ordinary("columns", only=[at for at in self.free if at not in self.examples])
+
+    def opening(self) -> Iterator[Draw]:
+        """One trial of each kind. Even a program that is too large for more gets these."""
+        yield Draw(usual := self.first())
+        if self.has_examples:
+            yield Draw(usual := self.near(usual))
+        elif len(self.floats) > 1 and any(np.ndim(usual[at]) > 1 for at in self.floats):
+            for style in "rows", "columns":
+                yield Draw(usual := self.ordinary(style, only=self.weights or self.floats, like=usual))
+        data = [at for at in self.floats if at not in self.weights]
+        if self.floats:
+            yield Draw(_scaled(usual, dict.fromkeys(data, 64) | dict.fromkeys(self.weights, 4)), edgy=True)
+        if data:
+            yield Draw(_scaled(usual, {at: unit_roundoff(self.types[at].dtype) ** 1.2 for at in data}), edgy=True)
+        for number in self.hints.specials[:2] if data else ():
+            spoilt = {at: self.values.spoilt(usual[at], number) for at in data}
+            yield Draw(tuple(spoilt.get(at, arg) for at, arg in enumerate(usual)), edgy=True)
+        for shapes in self._reaching_shapes():
+            yield Draw(self._with_sizes(shapes), is_large=True)
+
+    def ordinary(self, style: str | None = None, only: Sequence[int] | None = None, like: Any = None) -> Arguments:
+        """The first few are each in one style, starting with the tamest. Later ones mix the styles.
+
+        If `only` some are drawn, the others are the examples, or else as in the arguments `like`.
+        """
         turn, self.drawn = self.drawn, self.drawn + 1
+        kept = dict(enumerate(like)) if like else self.fixed if only is None else self.examples
         shapes = self._shapes(_SIZES[turn % len(_SIZES)], alike=turn < len(_SIZES) or self.rng.random() < 0.6)
-        moods = [turn if turn < 16 or turn % 2 else int(self.rng.integers(8)) for _ in shapes]
-        return tuple(self._ordinary(*each, shapes) for each in zip(self.types, shapes, moods, strict=True))
+        shapes = [np.shape(kept[at]) if at in kept else shape for at, shape in enumerate(shapes)]
+        args = dict(kept)
+        for at in self.free if only is None else only:
+            own = turn if turn < 16 or turn % 2 else int(self.rng.integers(8))
+            if style and at in self.floats:
+                own = FLOAT_STYLES.index(style if at in (self.weights or self.floats) else "normal")
+            args[at] = self._ordinary(at, own, shapes)
+        return tuple(args[at] for at in range(len(self.types)))
+
+    def _ordinary(self, at: int, style: int, shapes: Sequence[Shape]) -> Any:
+        if at in self.hints.tables and (self.drawn <= 4 or self.rng.random() < 0.75):
+            return self.values.indices(self.types[at].scalar, shapes[at], self.hints.tables[at])
+        return self.values.ordinary(self.types[at], shapes[at], style, shapes)
 
     def edgy(self) -> Arguments:
-        shapes = self._shapes(self._pick(_SIZES), alike=True)
-        return tuple(self._edgy(type, shape, shapes) for type, shape in zip(self.types, shapes, strict=True))
+        shapes = self._shapes(self.values.pick(_SIZES), alike=True)
+        return self._completed({at: self.values.edgy(self.types[at], shapes[at], shapes) for at in self.free})
+
+    def near(self, args: Arguments) -> Arguments:
+        """Floats move a little, and indices into a table are drawn anew. Other integers may be sizes, so they stay."""
+        near = list(args)
+        for at in self.free:
+            if at in self.floats:
+                near[at] = (self.values.near_weights if at in self.weights else self.values.near_data)(args[at])
+            elif at in self.hints.tables:
+                near[at] = self.values.indices(self.types[at].scalar, np.shape(args[at]), self.hints.tables[at])
+        return tuple(near)
 
     def varied(self, args: Arguments, edgy: bool) -> Arguments:
-        """Arguments near some that were valid: this is how sizes and indices come to respect a program's accesses."""
-        shapes, chosen = [np.shape(arg) for arg in args], self.rng.integers(len(args))
+        """Keeps the sizes and most integers of arguments that were valid, so that they come to respect the accesses.
+
+        Weights that come from examples stay near them, since random ones tend to give NaN.
+        """
+        shapes, chosen = [np.shape(arg) for arg in args], self.values.pick(self.free)
         varied = list(args)
-        for at, (type, shape) in enumerate(zip(self.types, shapes, strict=True)):
-            if at == chosen or not _is_integer(type):
-                mood = int(self.rng.integers(8))
-                varied[at] = self._edgy(type, shape, shapes) if edgy else self._ordinary(type, shape, mood, shapes)
+        for at in self.free:
+            if at in self.weights and at in self.examples:
+                varied[at] = self.values.near_weights(self.examples[at])
+            elif edgy and (at == chosen or at in self.floats):
+                varied[at] = self.values.edgy(self.types[at], shapes[at], shapes)
+            elif at == chosen or at in self.floats or at in self.hints.tables:
+                varied[at] = self._ordinary(at, int(self.rng.integers(8)), shapes)
         return tuple(varied)
+
+    def _completed(self, drawn: Mapping[int, Any]) -> Arguments:
+        return tuple(self.fixed[at] if at in self.fixed else drawn[at] for at in range(len(self.types)))
+
+    # Every input.
 
     def count_of_all(self) -> int | None:
         """How many sets of arguments there are, if they are few enough to try them all."""
-        if not all(type.is_static for type in self.types if isinstance(type, ShapedType)):
+        types = [self.types[at] for at in self.free]
+        if not all(type.is_static for type in types if isinstance(type, ShapedType)):
             return None
-        bits = sum(_width(type.scalar) * (type.size if isinstance(type, ShapedType) else 1) for type in self.types)
+        bits = sum(width_of(type.scalar) * (type.size if isinstance(type, ShapedType) else 1) for type in types)
         return 1 << bits if bits <= MAX_EXHAUSTIVE_BITS else None
 
     def every(self, count: int) -> Iterator[Arguments]:
         """In an order that covers the range evenly, should there not be time for all."""
         numbers, columns = self.rng.permutation(count), []
-        for type in self.types:
-            shape, width = type.static_shape if isinstance(type, ShapedType) else (), _width(type.scalar)
+        for type in (self.types[at] for at in self.free):
+            shape, width = type.static_shape if isinstance(type, ShapedType) else (), width_of(type.scalar)
             digits = numbers[:, None] >> width * np.arange(math.prod(shape)) & (1 << width) - 1
             numbers = numbers >> width * math.prod(shape)
             column = digits.astype(f"u{type.dtype.itemsize}").reshape(count, *shape)
-            columns.append(_wrapped(column, type.scalar) if _is_integer(type) else column.view(type.dtype))
-        rows = zip(*columns, strict=True) if columns else [()]
-        floats = [at for at, type in enumerate(self.types) if not _is_integer(type) and not self.strict]
-        return (row for row in rows if all(np.isfinite(row[at]).all() for at in floats))
+            columns.append(wrapped(column, type.scalar) if is_integer(type) else column.view(type.dtype))
+        for row in zip(*columns, strict=True) if columns else [()]:
+            args = self._completed(dict(zip(self.free, row, strict=True))) if self.fixed else row
+            if self.values.strict or all(np.isfinite(args[at]).all() for at in self.floats):
+                yield args
 
-    # One argument.
+    # Sizes that are left open. They are often meant to be equal, to each other or to one that is stated.
 
-    def _pick(self, options: Sequence[Any]) -> Any:
-        return options[int(self.rng.integers(len(options)))]
+    def _dims(self, rank: int = 1) -> list[tuple[int | None, ...]]:
+        stated = [type.dims if isinstance(type, ShapedType) else () for type in self.types]
+        dims = [(None,) * rank if each is None else each for each in stated]
+        return [np.shape(self.fixed[at]) if at in self.fixed else each for at, each in enumerate(dims)]
 
-    def _shapes(self, size: int, alike: bool) -> list[tuple[int, ...]]:
-        """Sizes that are left open are often meant to be equal, to each other or to one that is stated."""
-        rank = self._pick((1, 2, 2, 0, 3))
-        if self.extents and self.rng.random() < 0.25:
-            size = min(self._pick(self.extents), 64)
-        elif self.tiles and self.drawn > len(_SIZES) and self.rng.random() < 0.25:
-            size = self._pick(self.tiles) * self._pick((1, 1, 2)) + self._pick((-1, 0, 1))
+    def _shapes(self, size: int, alike: bool) -> list[Shape]:
+        pick, tiles = self.values.pick, [limit for limit in self.hints.limits if limit <= 1024]
+        known = [*self.hints.extents, *(size for arg in self.fixed.values() for size in np.shape(arg))]
+        if known and self.rng.random() < (0.75 if self.fixed else 0.25):
+            size = pick(known) if self.fixed else min(pick(known), 64)
+        elif tiles and self.drawn > len(_SIZES) and self.rng.random() < 0.25:
+            size = pick(tiles) * pick((1, 1, 2)) + pick((-1, 0, 1))
         shapes = []
-        for type in self.types:
-            dims = ((None,) * rank if type.dims is None else type.dims) if isinstance(type, ShapedType) else ()
-            most = round(5000 ** (1 / max(1, dims.count(None))))
-            shapes.append(tuple(min(size if alike else self._pick(_SIZES), most) if n is None else n for n in dims))
+        for dims in self._dims(pick((1, 2, 2, 0, 3))):
+            most = round(_USUAL_ELEMENTS ** (1 / max(1, dims.count(None))))
+            shapes.append(tuple(min(size if alike else pick(_SIZES), most) if n is None else n for n in dims))
         return shapes
 
-    def _ordinary(self, type: Type, shape: tuple[int, ...], mood: int, shapes: Sequence[tuple[int, ...]]) -> Any:
-        if _is_integer(type):
-            return self._integers(type.scalar, shape, _INTEGER_MOODS[mood % 8], shapes)
-        parts = [self._floats(shape, _FLOAT_MOODS[mood % 8]) for _ in range(1 + isinstance(type.scalar, ComplexType))]
-        return self._as_floats(parts, type)
+    def _reaching_shapes(self) -> Iterator[list[Shape]]:
+        """Just past the largest numbers in the programs: along the first open axes, the last, and all."""
+        every = self._dims()
+        if not any(None in dims for dims in every):
+            return
+        most_open = max(dims.count(None) for dims in every)
+        for size in [limit + 1 for limit in sorted({*self.hints.limits[-2:], *self.hints.extents[-1:]}) if limit >= 8]:
+            for axis in [None] if size**most_open <= _USUAL_ELEMENTS or most_open == 1 else [0, -1, None]:
+                shapes = [_reaching(dims, size, axis) for dims in every]
+                if max(math.prod(shapes[at]) for at, dims in enumerate(every) if None in dims) <= _MAX_ELEMENTS:
+                    yield shapes
 
-    def _floats(self, shape: tuple[int, ...], mood: str) -> Any:
-        normal = self.rng.standard_normal(shape)
-        if mood == "scaled":  # As a network's weights are, so that a deep one does not saturate.
-            return normal / math.sqrt(max(1, math.prod(shape[:-1]))) if len(shape) > 1 else 1 + normal / 8
-        if mood in ("positive", "negative"):
-            return (0.05 + np.abs(normal)) * (1 if mood == "positive" else -1)
-        return normal * {"normal": 1, "wide": 8, "narrow": 0.1}[mood]
-
-    def _as_floats(self, parts: Sequence[Any], type: Type) -> Any:
-        with np.errstate(all="ignore"):
-            array = np.array(parts[0], type.dtype)
-            if len(parts) > 1:
-                array.imag = parts[1]
-            return (array if self.strict else np.where(np.isfinite(array), array, np.ones((), type.dtype)))[()]
-
-    def _integers(self, scalar: Type, shape: tuple[int, ...], mood: str, shapes: Sequence[tuple[int, ...]]) -> Any:
-        extents = [size for each in shapes for size in each if size > 1] + self.extents or [4]
-        if scalar is ir.i1:
-            return np.asarray(self.rng.random(shape) < {"sparse": 0.1, "full": 0.9}.get(mood, 0.5))[()]
-        if mood == "full":
-            return _wrapped(self.rng.integers(1 << 64, size=shape, dtype=np.uint64), scalar)
-        bound = min(extents) if mood == "index" else self._pick(extents)
-        low, high = {"small": (-8, 9), "medium": (-300, 301), "sparse": (0, 2)}.get(mood, (0, bound))
-        if not shape and mood in ("index", "sorted") and self.rng.random() < 0.5:
-            low, high = bound, bound + 1  # A scalar is as likely to be a size as an index.
-        numbers = self.rng.integers(low, high, shape)
-        return _wrapped(np.sort(numbers) if mood == "sorted" and shape else numbers, scalar)
-
-    def _edgy(self, type: Type, shape: tuple[int, ...], shapes: Sequence[tuple[int, ...]]) -> Any:
-        """All one edge value, a mixture of them, or ordinary values with a few edges among them."""
-        edges, style = self._edges(type.scalar), self.rng.integers(4) if shape else 0
-        if _is_integer(type) and self.rng.random() < 0.25:
-            return self._ordinary(type, shape, int(self.rng.integers(8)), shapes)
-        drawn = np.broadcast_to(edges[self.rng.integers(len(edges), size=shape if style else ())], shape)
-        if style < 2:
-            return drawn.copy()[()]
-        ordinary = self._ordinary(type, shape, 0, shapes)
-        return np.where(self.rng.random(shape) < (0.3 if style == 2 else 1 / max(1, math.prod(shape))), drawn, ordinary)
-
-    def _edges(self, scalar: Type) -> Any:
-        """Either the type's own edges, or the programs' constants and their neighbours."""
-        own = not self.constants or self.rng.random() < 0.65
-        if isinstance(scalar, IntegerType | IndexType):
-            half = (1 << scalar.width) >> 1
-            near = [sign * int(each) + by for each in self.constants for sign in (1, 1, -1) for by in (-1, 0, 1)]
-            numbers = [0, 0, 1, -1, 2, -2, 3, half, half, half - 1, half + 1, half - 2, half >> 1, scalar.width]
-            return np.array([scalar.wrap(number) for number in (numbers if own else near)], scalar.dtype)
-        floats = (
-            list(_FLOAT_EDGES) if own else [each * by for each in self.constants for by in (1, 1, -1, 1.01, 0.99, 2)]
-        )
-        if self.strict and own:
-            info = ml_dtypes.finfo(scalar.dtype)
-            floats += [-0.0, math.inf, -math.inf, math.nan] * 3 + [float(info.max), float(info.min), float(info.tiny)]
-        parts = [floats, self.rng.permutation(floats)] if isinstance(scalar, ComplexType) else [floats]
-        return self._as_floats(parts, scalar)
+    def _with_sizes(self, shapes: Sequence[Shape]) -> Arguments:
+        """A scalar integer is taken for the largest of the open sizes."""
+        pairs = zip(shapes, self._dims(), strict=True)
+        largest = max(size for shape, dims in pairs for size, dim in zip(shape, dims, strict=True) if dim is None)
+        drawn = {at: self._ordinary(at, 0, shapes) for at in self.free}
+        sizes = [at for at in self.free if not shapes[at] and is_integer(self.types[at])]
+        return self._completed(drawn | {at: wrapped(largest, self.types[at].scalar) for at in sizes})
 
 
-def _is_integer(type: Type) -> bool:
-    return isinstance(type.scalar, IntegerType | IndexType)
+def _reaching(dims: Sequence[int | None], size: int, axis: int | None) -> Shape:
+    open_axes = [at for at, dim in enumerate(dims) if dim is None]
+    long = open_axes if axis is None or not open_axes else [open_axes[axis]]
+    return tuple(size if at in long else _SIZES[0] if dim is None else dim for at, dim in enumerate(dims))
 
 
-def _makes_a_float_whole(op: ir.Op) -> bool:
-    is_cast = "cast" in op.decl.traits and len(op.operands) == len(op.results) == 1
-    return is_cast and isinstance(op.operands[0].type.scalar, FloatType) and _is_integer(op.result.type)
+def _scaled(args: Arguments, factors: Mapping[int, float]) -> Arguments:
+    with np.errstate(all="ignore"):
+        return tuple(arg * arg.dtype.type(factors[at]) if at in factors else arg for at, arg in enumerate(args))
 
 
-def _width(scalar: Type) -> int:
-    return scalar.width if isinstance(scalar, IntegerType | IndexType | FloatType) else 64
+def examples_of(subjects: Sequence[Subject], types: Sequence[Type]) -> dict[int, Any]:
+    """By position, the arrays that either program was imported with, where they still fit."""
+    found: dict[int, Any] = {}
+    for subject in reversed(subjects):
+        examples = subject.module.metadata.get("examples", ()) if subject.signature.name == "main" else ()
+        for at, example in enumerate(examples if len(examples) == len(types) else ()):
+            if example is not None and not (hasattr(example, "is_deleted") and example.is_deleted()):
+                try:
+                    found[at] = np.asarray(convert(example, types[at]))[()]
+                except RunError:  # A pass has changed the argument's type.
+                    continue
+    return found
 
 
-def _wrapped(numbers: Any, scalar: Type) -> Any:
-    """The low bits of these integers, as the type stores them."""
-    if scalar is ir.i1:
-        return (np.asarray(numbers) & 1).astype(bool)[()]
-    spare = 8 * scalar.dtype.itemsize - _width(scalar)
-    return np.asarray(np.asarray(numbers).astype(scalar.dtype) << spare >> spare)[()]
+def _weights(subject: Subject, floats: Sequence[int]) -> list[int]:
+    """Those that come in a pytree with others, or failing that, in a long list of which the last is the input."""
+    if trees := subject.signature.trees:
+        counts = [child.num_leaves for child in trees[0].children()]
+        grouped = [count > 1 for count in counts for _ in range(count)]
+        if any(grouped):
+            return [at for at in floats if grouped[at]]
+    return [at for at in floats if at != len(subject.inputs) - 1] if len(floats) > _MANY_ARRAYS else []

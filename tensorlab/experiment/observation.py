@@ -1,17 +1,35 @@
-"""One run of a program on the reference backend, reduced to what another program must reproduce."""
+"""One run of a program, reduced to what another program must reproduce."""
 
 from __future__ import annotations
 
+import io
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from tensorlab.backends.faults import BudgetError, UndefinedError
+from tensorlab.backends.faults import BudgetError, CrashError, UndefinedError
 from tensorlab.backends.reference import Hooks, interpret
-from tensorlab.backends.signature import Signature
-from tensorlab.ir import Error, Module, Op, RunError, ShapedType, Type, Values, compatible_shapes, counted, listed
+from tensorlab.backends.running import run_compiled
+from tensorlab.backends.signature import Outcome, Signature
+from tensorlab.experiment.widening import widened_module
+from tensorlab.ir import (
+    Error,
+    Module,
+    Op,
+    RunError,
+    ShapedType,
+    Type,
+    UnsupportedError,
+    Values,
+    compatible_shapes,
+    counted,
+    listed,
+)
 
 Arguments = tuple[Any, ...]
 """One flat value for each of a function's arguments."""
@@ -19,8 +37,15 @@ Arguments = tuple[Any, ...]
 Observer = Callable[[Op, Sequence[Any], Values], object]
 Ending = Literal["finished", "undefined", "failed", "unfinished"]
 
+# Work is counted in steps of the reference backend, so that a verdict is the same on every machine.
+QUICK_STEPS, MAX_STEPS = 200_000, 5_000_000
 _TENSOR_OP_COST = 30  # An op on tensors takes about as long as this many on scalars, before its elements count.
 _ELEMENTS_PER_STEP = 500
+_COMPILATION_COST = 40_000
+
+
+class SignatureError(Error):
+    """No arguments suit both programs."""
 
 
 @dataclass
@@ -30,41 +55,138 @@ class Observation:
     ending: Ending
     outputs: dict[str, Any] = field(default_factory=dict)
     error: RunError | None = None
-    steps: int = 0
+    cost: float = 0
+    is_compiled: bool = False
 
 
 class Subject:
     """One of the two programs of a check."""
 
-    def __init__(self, module: Module, entry: str | None) -> None:
-        self.module, self.signature = module, Signature(module, entry)
+    def __init__(self, module: Module, entry: str | None, backend: str = "reference") -> None:
+        self.module, self.signature, self.backend = module, Signature(module, entry), backend
         self.destinations: list[ShapedType] = []
         """Trailing memref arguments that stand for the other program's results."""
+        self.prints_as_text = backend != "reference"
+        """Compiled code does not tell the values that it prints."""
+        self.spent = 0.0
+        """The cost of all its runs."""
         types = [[value.type for value in op.results if isinstance(value.type, ShapedType)] for op in module.walk()]
         sizes = [sum(type.size for type in each if type.is_static) for each in types if each]
         sizes += [0 for op in module.walk() if op.name.startswith("tile.")]  # Each costs what a small tensor op does.
-        self.cost_per_step = 1 + sum(_TENSOR_OP_COST + size / _ELEMENTS_PER_STEP for size in sizes) / len(types)
+        self._cost_per_step = 1 + sum(_TENSOR_OP_COST + size / _ELEMENTS_PER_STEP for size in sizes) / len(types)
+        self._has_loops = any("loop" in op.decl.traits for op in module.walk())
+        self._has_finished = False
+        self._compiled: set[tuple[tuple[int, ...], ...]] = set()
 
     @property
     def inputs(self) -> Sequence[Type]:
         inputs: Sequence[Type] = self.signature.inputs
         return inputs[: len(inputs) - len(self.destinations)]
 
-    def observe(self, args: Arguments, budget: float, observer: Observer | None = None) -> Observation:
-        printed: list[Values] = []
-        hooks = Hooks(budget, observer, lambda text, values: printed.append(tuple(map(np.array, values))))
-        space = [np.zeros(type.static_shape, type.dtype) for type in self.destinations]
+    @cached_property
+    def widened(self) -> tuple[Subject, dict[Op, Op]] | None:
+        """The program in 64-bit floats, and the op that each of its ops stands for."""
+        if not (wide := widened_module(self.module)):
+            return None
+        twin = Subject(wide.module, self.signature.name)
+        twin.destinations = list(twin.signature.inputs[len(self.inputs) :])
+        twin.prints_as_text, twin._has_finished = self.prints_as_text, True
+        return twin, wide.originals
+
+    def observe(
+        self,
+        args: Arguments,
+        budget: float,
+        observer: Observer | None = None,
+        *,
+        disturb: Callable[[Op, Values], Values] | None = None,
+        compiled: bool | None = None,
+    ) -> Observation:
+        """With a budget of over `QUICK_STEPS`, a large loop program is compiled, unless `compiled` says otherwise."""
+        values = [*args, *(np.zeros(type.static_shape, type.dtype) for type in self.destinations)]
+        if compiled is None:
+            compiled = not observer and budget > QUICK_STEPS and self._is_better_compiled(values)
+        run = self._natively(values) if compiled else None
+        if run is None and (self.backend == "reference" or self._has_loops or observer):
+            # Only this backend can stop a loop that never ends, and it finds races.
+            run = self._interpreted(values, Hooks(budget, observer, disturb))
+            self._has_finished |= run.ending == "finished" and run.cost > QUICK_STEPS
+        if run is None or (self.backend != "reference" and run.ending == "finished" and not observer):
+            run = self._on_backend(values, self.backend, run.cost if run else 0)
+        run.cost += 20 + sum(map(np.size, args)) / 100
+        self.spent += run.cost
+        return run
+
+    def is_sure_to_end(self, args: Arguments) -> bool:
+        values = [*args, *(np.broadcast_to(0, type.static_shape) for type in self.destinations)]
+        return self._size(values)[0] < math.inf
+
+    def _size(self, values: Sequence[Any]) -> tuple[float, Any]:
+        """The most steps that a loop program can take, if that is not too many to compile; and its statements."""
+        from tensorlab.experiment import large_loops  # It loads whole dialects.
+
+        nest = large_loops.nest_for(self.module, self.signature.name, values) if self._has_loops else None
+        steps = large_loops.steps_at_most(nest.body, {}) if nest else math.inf
+        return steps if steps <= large_loops.MAX_COMPILED_STEPS else math.inf, nest
+
+    def _is_better_compiled(self, values: Sequence[Any]) -> bool:
+        """If at all possible, one run is interpreted, since only that finds all undefined behaviour."""
+        if not self._has_loops:
+            return False
+        from tensorlab.experiment.large_loops import may_race
+
+        steps, nest = self._size(values)
+        return (QUICK_STEPS if self._has_finished else MAX_STEPS / 4) < steps < math.inf and not may_race(nest)
+
+    def _natively(self, values: Sequence[Any]) -> Observation | None:
         try:
-            outcome = interpret(self.signature, [*args, *space], hooks)
+            return self._on_backend(values, "native", 0)
+        except UnsupportedError:
+            return None
+
+    def _interpreted(self, values: Sequence[Any], hooks: Hooks) -> Observation:
+        texts: list[str] = []
+        printed: list[Values] = []
+
+        def keep(text: str, values: Values) -> None:
+            texts.append(text)
+            printed.append(tuple(map(np.array, values)))
+
+        try:
+            outcome = interpret(self.signature, values, replace(hooks, printed=keep))
         except BudgetError as error:
-            return Observation("unfinished", error=error, steps=int(budget))
+            return Observation("unfinished", error=error, cost=hooks.budget * self._cost_per_step)
         except RunError as error:
-            return Observation("undefined" if isinstance(error, UndefinedError) else "failed", error=error)
-        results = [*outcome.results, *(outcome.written.get(len(args) + at, each) for at, each in enumerate(space))]
+            return _stopped(error)
+        prints = "".join(texts).splitlines() if self.prints_as_text else printed
+        return Observation("finished", self._outputs(values, outcome, prints), cost=outcome.steps * self._cost_per_step)
+
+    def _on_backend(self, values: Sequence[Any], backend: str, cost: float) -> Observation:
+        shapes = tuple(map(np.shape, values))
+        cost += _COMPILATION_COST / (20 if shapes in self._compiled else 1)
+        self._compiled.add(shapes)
+        try:
+            with redirect_stdout(io.StringIO()) as text:
+                outcome = run_compiled(self.module, self.signature, values, backend)
+        except RunError as error:
+            return replace(_stopped(error), cost=cost)
+        outputs = self._outputs(values, outcome, text.getvalue().splitlines())
+        outputs = {name: np.asarray(each)[()] if hasattr(each, "dtype") else each for name, each in outputs.items()}
+        return Observation("finished", outputs, cost=cost, is_compiled=True)
+
+    def _outputs(self, values: Sequence[Any], outcome: Outcome, prints: Sequence[Any]) -> dict[str, Any]:
+        count = len(self.inputs)
+        results = [*outcome.results, *(outcome.written.get(at, values[at]) for at in range(count, len(values)))]
         outputs = {name: leaf for at, each in enumerate(results) for name, leaf in _leaves(f"result {at}", each)}
-        outputs.update((f"argument {at}", outcome.written[at]) for at in sorted(outcome.written) if at < len(args))
-        outputs.update(pair for at, values in enumerate(printed) for pair in _leaves(f"print {at}", values))
-        return Observation("finished", outputs, steps=outcome.steps)
+        outputs.update((f"argument {at}", outcome.written[at]) for at in sorted(outcome.written) if at < count)
+        outputs.update(pair for at, each in enumerate(prints) for pair in _leaves(f"print {at}", each))
+        return outputs
+
+
+def _stopped(error: RunError) -> Observation:
+    if isinstance(error, CrashError):  # It says nothing about the program, so it must not count for or against it.
+        raise error
+    return Observation("undefined" if isinstance(error, UndefinedError) else "failed", error=error)
 
 
 def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -83,14 +205,16 @@ def common_inputs(a: Subject, b: Subject) -> list[Type]:
         if len(buffers) == len(extra) == len(plain.signature.results) - len(passing.signature.results):
             passing.destinations = buffers
     if len(a.inputs) != len(b.inputs):
-        raise Error(f"the first program takes {counted(len(a.inputs), 'argument')}, and the second {len(b.inputs)}.")
+        raise SignatureError(
+            f"the first program takes {counted(len(a.inputs), 'argument')}, and the second {len(b.inputs)}."
+        )
     return [_meet(first, second, a, b) for first, second in zip(a.inputs, b.inputs, strict=True)]
 
 
 def _meet(first: Type, second: Type, a: Subject, b: Subject) -> Type:
     dims = [type.dims if isinstance(type, ShapedType) else () for type in (first, second)]
     if first.scalar is not second.scalar or not compatible_shapes(*dims):
-        raise Error(f"no arguments suit both programs: they take {listed(a.inputs)} and {listed(b.inputs)}.")
+        raise SignatureError(f"no arguments suit both programs: they take {listed(a.inputs)} and {listed(b.inputs)}.")
     if not isinstance(first, ShapedType) or dims[1] is None:
         return first
     if dims[0] is None:

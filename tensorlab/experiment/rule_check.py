@@ -15,6 +15,7 @@ from tensorlab.rewrite import Log, Pass, Rule, apply, rewrite_greedily
 from tensorlab.rewrite.rules import Pattern, PatternRule
 from tensorlab.rewrite.terms import Call
 
+_GIVE_INPUTS, _OWN_PROGRAM = "Give some with inputs=.", "Use tl.check on a program of your own."
 _EFFORT = 0.05
 _ATTEMPTS, _ATTEMPTS_PER_PROGRAM = 200, 10
 
@@ -45,8 +46,9 @@ def check_rules(
         return _unchecked("there is no rule to check.")
     trials = sum(verdict.trials for verdict in verdicts)
     scope = f"{counted(trials, 'trial')} on {counted(len(verdicts), 'generated program')}"
-    error = max(verdict.error for verdict in verdicts)
-    return replace(verdicts[0], reason=f"the results agree in {scope}.", trials=trials, error=error, discarded={})
+    worst = max(verdicts, key=lambda verdict: (verdict.error, verdict.tolerance))
+    agreed = replace(verdicts[0], reason=f"the results agree in {scope}.", trials=trials, discarded={})
+    return replace(agreed, error=worst.error, tolerance=worst.tolerance)
 
 
 class _RuleCheck:
@@ -90,7 +92,7 @@ class _RuleCheck:
             if verdict:
                 agreed.append(verdict)
             else:
-                doubt = verdict
+                doubt = replace(verdict, reason=verdict.reason.replace(_GIVE_INPUTS, _OWN_PROGRAM))
             if len(agreed) == self.programs:
                 break
         return failures[:1] or agreed or [doubt]
@@ -108,4 +110,4 @@ def _rewritten_once(module: Module, rule: Rule) -> Module:
 
 def _unchecked(reason: str, example: Module | None = None) -> Verdict:
     example = ir.Builder().module() if example is None else example
-    return Verdict("inconclusive", f"{reason} Use tl.check on a program of your own.", example, example)
+    return Verdict("inconclusive", f"{reason} {_OWN_PROGRAM}", example, example)

@@ -2,32 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
 
 from tensorlab.experiment.tolerance import is_inexact
-from tensorlab.experiment.trials import Judge, Trial
+from tensorlab.experiment.trials import FEW_PROBES, Judge, Trial
 
 _BUDGET = 150_000
 _MAX_ATTEMPTS = 600
 _MAX_ELEMENTS = 1 << 15
 
 
-def shrunk(trial: Trial, judge: Judge) -> Trial:
+def is_worth_shrinking(trial: Trial) -> bool:
+    return 4 * trial.cost <= _BUDGET
+
+
+def shrunk(trial: Trial, judge: Judge, fixed: Container[int]) -> Trial:
     """Tries simpler values for one argument at a time, and keeps each that still shows a difference."""
+    if not is_worth_shrinking(trial):
+        return trial
     # If the difference is gross it must stay so, and not dwindle to one that barely exceeds the tolerance.
-    gross = trial if trial.edgy else judge(trial.args, edgy=True)
-    trial = gross if gross.outcome == "differ" else trial
-    limit, attempts, improved = judge.cost + _BUDGET, 0, True
+    gross = trial if trial.edgy else judge(trial.args, True, FEW_PROBES)
+    simplest = _simplest(gross if gross.outcome == "differ" else trial, judge, fixed)
+    confirmed = trial if simplest.args is trial.args else judge(simplest.args, trial.edgy)
+    return confirmed if confirmed.outcome == "differ" else trial
+
+
+def _simplest(trial: Trial, judge: Judge, fixed: Container[int]) -> Trial:
+    limit, attempts, improved = judge.spent + _BUDGET, 0, True
     while improved:
         improved = False
-        for at in range(len(trial.args)):
+        for at in (at for at in range(len(trial.args)) if at not in fixed):
             for simpler in _simpler(trial.args[at]):
-                if judge.cost > limit or (attempts := attempts + 1) > _MAX_ATTEMPTS:
+                if judge.spent > limit or (attempts := attempts + 1) > _MAX_ATTEMPTS:
                     return trial
-                attempt = judge((*trial.args[:at], simpler, *trial.args[at + 1 :]), trial.edgy)
+                attempt = judge((*trial.args[:at], simpler, *trial.args[at + 1 :]), trial.edgy, FEW_PROBES)
                 if attempt.outcome == "differ" and _nans(attempt) <= _nans(trial):
                     trial, improved = attempt, True
                     break

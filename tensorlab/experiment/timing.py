@@ -75,8 +75,7 @@ class Benchmark:
 
     def run(self, inputs: Any, progress: Progress) -> Timings:
         if inputs is None:
-            modules = [each.module for each in self.programs.values()]
-            return self.run_generated(Generator(self.types, modules, strict=False, seed=0).ordinary(), progress)
+            return self.run_generated(Generator(self.types, [*self.programs.values()]).first(), progress)
         if not isinstance(inputs, tuple | list):
             raise Error("inputs is a tuple of arguments. For one argument, write (x,).")
         leaves = self.signature.leaves(tuple(inputs)) if self.signature else inputs

@@ -15,11 +15,12 @@ import numpy as np
 
 from tensorlab.backends.signature import Signature
 from tensorlab.experiment.inputs import Generator
+from tensorlab.experiment.observation import Subject
 from tensorlab.experiment.progress import Progress, showing_progress
 from tensorlab.experiment.timing import calls_per_sample, described, interleaved
 from tensorlab.experiment.timing_results import Speed, Timings, duration
-from tensorlab.experiment.tolerance import Tolerance, precisions_of
-from tensorlab.ir import Displayable, Error, Module, RunError, ScheduleError
+from tensorlab.experiment.tolerance import Tolerance, unit_roundoff
+from tensorlab.ir import Displayable, Error, FloatType, Module, RunError, ScheduleError
 from tensorlab.rewrite import require_module
 from tensorlab.scheduling import Schedule
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from tensorlab.experiment.timing_runners import NativeRunner
 
 BASELINE = "baseline"
+_LOOSEST = 0.04
 _MAX_CANDIDATES = 10_000
 _SAMPLES, _SAMPLING_SECONDS = 5, 0.25
 _FINALISTS, _FINAL_SECONDS = 3, 3.0
@@ -137,20 +139,19 @@ class _Search:
     def __init__(self, module: Module, entry: str | None, inputs: Any) -> None:
         signature = Signature(module, entry)
         if inputs is None:
-            self.args = list(Generator(signature.inputs, [module], strict=False, seed=0).ordinary())
+            self.args = list(Generator(signature.inputs, [Subject(module, entry)]).first())
         elif isinstance(inputs, tuple | list):
             self.args = list(signature.leaves(tuple(inputs)))
         else:
             raise Error("inputs is a tuple of arguments. For one argument, write (x,).")
         self.entry, self.arguments = signature.name, described(self.args, "generated" if inputs is None else "given")
-        terms = max(map(np.size, self.args), default=1)
-        self.tolerance = Tolerance(precisions_of(module, signature.function), terms, False, None, None)
+        self.tolerance = _tolerance(module, terms=max(map(np.size, self.args), default=1))
         try:
             self.baseline, self.expected = self._prepared(BASELINE, module)
         except RunError as error:
             error.message += "\nNo inputs were given. Choose the arguments with inputs=." * (inputs is None)
             raise
-        if not self.tolerance.compare(self.expected, self.expected, edgy=False).compared:
+        if not self.tolerance.compare(self.expected, self.expected).compared:
             raise Error(f"@{self.entry} gives nothing but NaN, if anything, so no candidate can be checked against it.")
         self.baseline_seconds = _screened(self.baseline)
         self.leaders: list[tuple[Candidate, NativeRunner]] = []
@@ -178,7 +179,7 @@ class _Search:
         module = _module_of(candidate.program)
         try:
             runner, outputs = self._prepared(candidate.name, module)
-            if mismatch := self.tolerance.compare(self.expected, outputs, edgy=False).mismatch:
+            if mismatch := self.tolerance.compare(self.expected, outputs).mismatch:
                 where = f" at {list(mismatch.index)}" if mismatch.index else ""
                 return replace(candidate, status="different results", reason=f"{mismatch.name} differs{where}.")
             candidate = replace(candidate, status="timed", seconds=_screened(runner))
@@ -200,6 +201,13 @@ class _Search:
         self.leaders = sorted(self.leaders, key=lambda pair: timings[pair[1]].median)
         entries = (timings[self.baseline], *(timings[runner] for _, runner in self.leaders))
         return Timings(entries, device_name(self.baseline.device), self.arguments)
+
+
+def _tolerance(module: Module, terms: int) -> Tolerance:
+    """Two thirds of the digits, and fewer for a long sum. The baseline is too slow to run again for its accuracy."""
+    scalars = {value.type.scalar for op in module.walk() for value in op.operands}
+    unit = max((unit_roundoff(each.dtype) for each in scalars if isinstance(each, FloatType)), default=0)
+    return Tolerance(rtol=min((2 * unit) ** (2 / 3) * max(1, math.sqrt(terms) / 64), _LOOSEST))
 
 
 def _screened(runner: NativeRunner) -> float:

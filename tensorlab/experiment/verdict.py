@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from tensorlab.experiment.divergence import Parting
 from tensorlab.experiment.trials import Trial
-from tensorlab.ir import Displayable, Module
+from tensorlab.ir import Displayable, Module, counted
 
 Status = Literal["agree", "differ", "inconclusive"]
 
@@ -23,11 +24,16 @@ class Verdict(Displayable):
     before: Module
     after: Module
     floats: str = "close"
-    """As `check` was given it."""
+    backend: str = "reference"
+    """These two are as `check` was given them."""
+    entry: str | None = None
+    """The function that was compared. Of several that agree, none."""
     trials: int = 0
     """How many trials agreed."""
     error: float = 0
-    """The largest relative error in those."""
+    """The largest relative error in those, or in the counterexample."""
+    tolerance: float = 0
+    """The relative error that was allowed in that element."""
     discarded: Mapping[str, int] = field(default_factory=dict)
     """How many trials were set aside, for each reason."""
     inputs: tuple[Any, ...] | None = None
@@ -50,4 +56,21 @@ class Verdict(Displayable):
         return self.status == "agree"
 
     def __repr__(self) -> str:
-        return f"<Verdict {self.status}: {self.reason}>"
+        return f"<Verdict {self.status}: {f'{self.reason} {self.figures}'.strip()}>"
+
+    @property
+    def figures(self) -> str:
+        """A sentence on the error and the tolerance, where floats were compared."""
+        if not self.tolerance:
+            return ""
+        return f"The largest relative error is {self.error:.1e}, and the tolerance {self.tolerance:.1e}."
+
+
+def combined(verdicts: Sequence[Verdict]) -> Verdict:
+    """Of several functions: the worst."""
+    if failed := sorted((each for each in verdicts if not each), key=lambda each: each.status != "differ"):
+        return replace(failed[0], reason=f"in @{failed[0].entry}, {failed[0].reason}")
+    worst, trials = max(verdicts, key=lambda each: (each.error, each.tolerance)), sum(each.trials for each in verdicts)
+    reason = f"all {len(verdicts)} public functions agree, in {counted(trials, 'trial')}."
+    discarded = sum((Counter(each.discarded) for each in verdicts), Counter[str]())
+    return replace(worst, reason=reason, trials=trials, discarded=dict(discarded.most_common()), entry=None)

@@ -48,6 +48,7 @@ def import_function(fn: Callable[..., Any], args: tuple[Any, ...], platform: str
         op = read_lowered(text, name, _argument_names(fn, args))
     metadata: dict[str, Any] = {
         "pytrees": (tree, traced.out_tree),
+        "parameters": tuple(_parameter_names(fn)[: len(args)]),
         "examples": Examples(map(_example, leaves, program.in_avals)),
         "result_dtypes": {
             at: aval.dtype for at, aval in enumerate(program.out_avals) if is_key(aval) or _is_narrow(aval)

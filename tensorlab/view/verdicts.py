@@ -113,25 +113,25 @@ class VerdictView:
 
     def html(self) -> str:
         sign, colour = _STATUSES[self.verdict.status]
-        notes = self._notes()
-        if self.verdict.error:
-            notes.insert(0, f"The largest relative error was {self.verdict.error:.1e}.")
         return (
             banner(sign, self.verdict.status.capitalize(), self._reason(), colour)
             + "".join(section.html() for section in self._sections())
-            + markup.note(" ".join(notes))
+            + markup.note(" ".join(self._notes()))
         )
 
     def _reason(self) -> str:
         if found := self.mismatch:
-            return _Pair(found.expected, found.got, found.index).describe(found.name)
+            where = f"in @{self.verdict.entry}, " * self.verdict.reason.startswith("in @")
+            return where + _Pair(found.expected, found.got, found.index).describe(found.name)
         return shortened(self.verdict.reason, WIDTH)
 
     def _notes(self) -> list[str]:
         verdict = self.verdict
+        notes = [verdict.figures] if verdict.figures else []
+        notes += [f"The second program ran on the {verdict.backend} backend."] * (verdict.backend != "reference")
         if verdict.status == "differ":
-            return []
-        notes = [f"{counted(count, 'trial')} discarded: {why}." for why, count in verdict.discarded.items()]
+            return notes
+        notes += [f"{counted(count, 'trial')} discarded: {why}." for why, count in verdict.discarded.items()]
         if verdict.status == "agree":
             notes.append(f"{counted(verdict.trials, 'trial')} agreed. That is evidence, not proof.")
             return [*notes, _TRY_STRICT] if verdict.floats != "strict" and _has_floats(verdict.before) else notes
@@ -140,7 +140,7 @@ class VerdictView:
         return [*notes, _ADVICE.get(cause, _GIVE_INPUTS) if cause else _CANNOT_RUN]
 
     def _sections(self) -> Iterator[Section]:
-        if self.verdict.status == "differ":
+        if self.verdict.status == "differ" and (self.verdict.trial or not self.verdict.entry):
             yield from self._programs()
             yield self._inputs()
             yield from self._results()

@@ -1,0 +1,59 @@
+"""Loop programs that are too large to interpret. They are compiled instead, if they are sure to end."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.analysis.dependences import Dependences
+from tensorlab.analysis.nests import Body, Effect, Loop, Nest, While, walk
+from tensorlab.analysis.nests.specialising import read_for
+from tensorlab.dialects.loop.dialect import PARALLEL, VECTORIZE
+from tensorlab.ir import IndexType, IntegerType, Module, UnsupportedError
+from tensorlab.transforms._flattening import flattened
+from tensorlab.transforms.vectorize_loops.ranges import Ranges, longest, within
+
+MAX_COMPILED_STEPS = 10**11
+
+
+def nest_for(module: Module, name: str, args: Sequence[Any]) -> Nest | None:
+    """With the sizes and the integers of this call. `None` if it cannot be read as loop nests."""
+    types = [arg.type for arg in module[name].body.args]
+    fixed = {at: int(args[at]) for at, type in enumerate(types) if isinstance(type, IndexType | IntegerType)}
+    try:
+        return read_for(flattened(module, name), name, [np.shape(arg) for arg in args], fixed)
+    except UnsupportedError:
+        return None
+
+
+def steps_at_most(body: Body, ranges: Ranges) -> float:
+    """Roughly how many ops run. Infinite if only running it can tell."""
+    steps = 0.0
+    for statement in body:
+        if isinstance(statement, While) or (isinstance(statement, Effect) and _may_loop(statement)):
+            return math.inf
+        steps += 1 + sum(1 for expr in statement.expressions for part in expr.walk() if part.parts)
+        if isinstance(statement, Loop):
+            if (span := longest(statement, ranges)) > 0:
+                steps += (
+                    span / (statement.step.number or 1) * (1 + steps_at_most(statement.body, within(statement, ranges)))
+                )
+        else:
+            steps += max((steps_at_most(inner, ranges) for inner in statement.bodies), default=0)
+    return steps
+
+
+def _may_loop(effect: Effect) -> bool:
+    return any(not op.decl.traits.isdisjoint(("loop", "call")) for op in (effect.op, *effect.op.walk()))
+
+
+def may_race(nest: Nest) -> bool:
+    """Whether only the reference backend can tell if the iterations of some parallel loop conflict."""
+    marked = [each for each in walk(nest.body) if isinstance(each, Loop) and {PARALLEL, VECTORIZE} & each.marks.keys()]
+    if not marked or any(loop.no_deps for loop in marked):
+        return bool(marked)
+    analysis = Dependences(nest.body)
+    return any(not dependence.commutes for loop in marked for dependence in analysis.carried_by(loop))
