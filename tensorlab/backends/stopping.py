@@ -10,18 +10,20 @@ from typing import Any, TypeVar
 import numpy as np
 from jax import lax
 
+from tensorlab.backends.alignment import aligned_empty
+
 T = TypeVar("T")
 
-_ALIGNMENT, _CELLS = 64, 256
+_CELLS = 256
 _STOP_SECONDS = 2
 
 
 class Switch:
-    """An argument that changes while XLA runs. A CPU reads a NumPy array in place, if that is aligned."""
+    """An argument that changes while XLA runs."""
 
     def __init__(self) -> None:
-        memory = np.zeros(_CELLS + _ALIGNMENT, np.uint8)
-        self.array = memory[-memory.ctypes.data % _ALIGNMENT :][:_CELLS]
+        self.array = aligned_empty([_CELLS], np.uint8)
+        self.array.fill(0)
 
     def stop(self, running: Future[Any]) -> None:
         self.array.fill(1)

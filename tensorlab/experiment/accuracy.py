@@ -8,15 +8,15 @@ which gives the error that it might have had.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from tensorlab.experiment.arrays import distance, is_inexact, times, unit_roundoff, widened
 from tensorlab.experiment.observation import Arguments, Observation, Subject
-from tensorlab.experiment.tolerance import Accuracy, distance, is_inexact, unit_roundoff, widened
-from tensorlab.ir import Op, UnsupportedError, Values, i1
+from tensorlab.experiment.tolerance import Errors, error_of_sum
+from tensorlab.ir import Module, Op, ShapedType, Type, UnsupportedError, Values, i1
 
 _ONLY_MOVES = frozenset({"layout", "broadcast", "select", "cast", "call", "decomposed"})
 _SUMS = frozenset({"reduction", "contraction"})
@@ -31,22 +31,38 @@ class Baseline:
     def __init__(self, subject: Subject, args: Arguments, budget: int) -> None:
         self.subject, self.args, self.budget = subject, args, budget
         self.run = subject.observe(args, budget)
-        self._estimates: list[dict[str, Accuracy]] = []
+        self._estimates: list[Errors] = []
         self._precise, self._originals = subject, dict[Op, Op]()
 
-    def estimates(self, probes: int) -> Iterator[Mapping[str, Accuracy]]:
+    def estimates(self, probes: int) -> Iterator[Errors]:
         """First against the truth, and then after each run with noise. The errors only grow."""
         for number in range(1 + probes):
             if number == len(self._estimates):
                 self._estimates.append(self._probed(number) if number else self._measured())
             yield self._estimates[number]
 
-    def _measured(self) -> dict[str, Accuracy]:
+    def rough_estimate(self) -> Errors:
+        """From one run with noise, in the program's own precision. That costs far less, and does for gross faults."""
+        run = self._noisy(self.subject, _Noise(1, False, {}))
+        return (
+            {name: distance(own, run.outputs[name]) for name, own in self._outputs} if _is_like(run, self.run) else {}
+        )
+
+    @property
+    def _outputs(self) -> Iterable[tuple[str, Any]]:
+        return self.run.outputs.items()
+
+    def _noisy(self, subject: Subject, noise: _Noise) -> Observation:
+        args = self.args if subject is self.subject else self._wide_args
+        if self.run.is_compiled:  # Nothing can be done to its operands but to the first ones.
+            args = tuple(noise.on(arg, own) for arg, own in zip(args, self.args, strict=True))
+        return subject.observe(args, self.budget, disturb=noise, compiled=self.run.is_compiled)
+
+    def _measured(self) -> Errors:
         truth = self.run
         if (twin := self.subject.widened) and (wide := self._run_of(twin[0])) and _is_like(wide, self.run):
             truth, (self._precise, self._originals) = wide, twin
-        outputs = self.run.outputs.items()
-        return {name: Accuracy(truth.outputs[name], distance(truth.outputs[name], own)) for name, own in outputs}
+        return {name: distance(truth.outputs[name], own) for name, own in self._outputs}
 
     def _run_of(self, twin: Subject) -> Observation | None:
         """An op may have no meaning in 64 bits. Without the truth, the noise alone decides, which is stricter."""
@@ -59,20 +75,15 @@ class Baseline:
     def _wide_args(self) -> Arguments:
         return tuple(widened(arg)[()] if is_inexact(arg) else arg for arg in self.args)
 
-    def _probed(self, number: int) -> dict[str, Accuracy]:
+    def _probed(self, number: int) -> Errors:
         """Noise of any strength breaks ties, as in `x > 0.5` at 0.5. That is no rounding error, so the run is compared
         with one that has the same noise, but faintly."""
-        known, runs = self._estimates[-1], []
-        for is_faint in True, False:
-            noise = _Noise(number, is_faint, self._originals)
-            args = self.args if self._precise is self.subject else self._wide_args
-            if self.run.is_compiled:  # Nothing can be done to its operands but to the first ones.
-                args = tuple(noise.on(arg, own) for arg, own in zip(args, self.args, strict=True))
-            runs.append(self._precise.observe(args, self.budget, disturb=noise, compiled=self.run.is_compiled))
+        known = self._estimates[-1]
+        runs = [self._noisy(self._precise, _Noise(number, is_faint, self._originals)) for is_faint in (True, False)]
         if not all(_is_like(run, self.run) for run in runs):
             return known
         changes = {name: distance(*(run.outputs[name] for run in runs)) for name in known}
-        return {name: Accuracy(truth, np.maximum(error, changes[name])) for name, (truth, error) in known.items()}
+        return {name: np.maximum(error, changes[name]) for name, error in known.items()}
 
 
 def _is_like(run: Observation, other: Observation) -> bool:
@@ -93,25 +104,38 @@ class _Noise:
             return operands
         if op.results and all(result.type.scalar is i1 for result in op.results):  # A comparison is exact.
             return operands
-        terms = 0 if traits.isdisjoint(_SUMS) else _terms(op, operands)
-        noisy = map(partial(self.on, terms=terms), operands, (value.type.scalar.storage for value in original.operands))
+        sizes = [getattr(operand, "size", 1) for operand in operands]
+        terms, noisy = terms_of(op, sizes), list(operands)
+        chosen = range(len(operands))
+        if "contraction" in traits and max(sizes, default=0) > _PATTERN:  # One factor of each product is enough.
+            chosen = range(first := sizes.index(min(sizes[:2])), first + 1)
+        for at in chosen:
+            noisy[at] = self.on(operands[at], original.operands[at].type.scalar.storage, terms)
         return tuple(noisy)
 
-    def on(self, value: Any, like: Any, terms: float = 0) -> Any:
+    def on(self, value: Any, like: Any, terms: float = 1) -> Any:
         """`like` has the precision that the program asks for. A sum of many terms may be made in any order."""
         if not (isinstance(value, np.ndarray | np.generic) and is_inexact(value)):
             return value
         unit, common = unit_roundoff(np.dtype(getattr(like, "dtype", like))), self.rng.uniform(-1, 1)
         faint = max(unit / 2**16, _FAINTEST)
         strength = faint if self.is_faint else faint + max(2 * unit, 4 * faint)
-        drift = 0 if self.is_faint else common * math.sqrt(terms) * min(unit, 2**-24) / 2  # Sums are kept in f32.
-        factors = 1 + self.sign * (strength * self.rng.uniform(-1, 1, min(value.size, _PATTERN)) + drift)
-        return np.asarray(value * np.resize(factors, value.shape)).astype(value.dtype, copy=False)[()]
+        drift = 0 if self.is_faint else common * (error_of_sum(unit, terms) - unit)
+        return times(value, 1 + self.sign * (strength * self.rng.uniform(-1, 1, min(value.size, _PATTERN)) + drift))
 
 
-def _terms(op: Op, operands: Values) -> float:
-    """Roughly how many go into each element of a reduction's or a contraction's result."""
-    sizes = sorted((getattr(operand, "size", 1) for operand in operands), reverse=True)
-    type = op.results[0].type if op.results else None
-    results = max(1, type.size) if getattr(type, "is_static", False) else 1  # type: ignore[union-attr]
+def terms_of(op: Op, sizes: Sequence[int]) -> float:
+    """Roughly how many go into each element of the result, given the sizes of the operands."""
+    if op.decl.traits.isdisjoint(_SUMS) or not op.results:
+        return 1
+    sizes, results = sorted(sizes, reverse=True), max(1, static_size(op.results[0].type))
     return math.sqrt(math.prod(sizes[:2]) / results) if "contraction" in op.decl.traits else sum(sizes[:1]) / results
+
+
+def longest_sum(module: Module) -> float:
+    sums = (op for op in module.walk() if not op.decl.traits.isdisjoint(_SUMS))
+    return max((terms_of(op, [static_size(value.type) for value in op.operands]) for op in sums), default=1)
+
+
+def static_size(type: Type) -> int:
+    return type.size if isinstance(type, ShapedType) and type.is_static else 1

@@ -13,13 +13,15 @@ import numpy as np
 
 from tensorlab.analysis.entries import public_functions
 from tensorlab.backends.running import check_backend
+from tensorlab.experiment.accuracy import longest_sum
+from tensorlab.experiment.arrays import is_inexact
 from tensorlab.experiment.given import fixed_values, given_calls
 from tensorlab.experiment.gradients import gradient_of, have_other_rules
 from tensorlab.experiment.inputs import Draw, Generator, examples_of
 from tensorlab.experiment.observation import MAX_STEPS, QUICK_STEPS, Arguments, SignatureError, Subject, common_inputs
 from tensorlab.experiment.progress import Progress, showing_progress
 from tensorlab.experiment.shrinking import shrunk
-from tensorlab.experiment.tolerance import Tolerance, is_inexact
+from tensorlab.experiment.tolerance import Tolerance
 from tensorlab.experiment.trials import Judge, Trial
 from tensorlab.experiment.verdict import Verdict, combined
 from tensorlab.ir import Error, Module, UnsupportedError, counted, suggestion
@@ -29,7 +31,7 @@ from tensorlab.syntax.names import Names
 OPTIONS = ("entry", "inputs", "fixed", "backend", "floats", "rtol", "atol", "seed")
 
 _BUDGET, _EXHAUSTIVE_BUDGET = 600_000, 6_000_000
-_MIN_TRIALS, _ENOUGH_TRIALS, _MAX_TRIALS = 3, 20, 1000
+_MIN_TRIALS, _ENOUGH_TRIALS, _MAX_TRIALS = 2, 20, 1000
 """With fewer than enough, those that agree must be the majority."""
 _ORDINARY_FIRST = 8
 _MAX_UNFINISHED = 6
@@ -135,7 +137,7 @@ class Experiment:
         examples = examples_of([self.first, self.second], self.types) if fixed is not None else {}
         self.fixed = fixed_values(fixed, self.signature, examples) if fixed is not None else {}
         self.floats, self.seed, self.effort, self.shrinks = floats, seed, effort, shrinks
-        self.judge = Judge(self.first, self.second, Tolerance(floats == "strict", rtol, atol))
+        self.judge = Judge(self.first, self.second, Tolerance(floats == "strict", rtol, atol, longest_sum(a)))
         self.judge.baseline = earlier.judge.baseline if earlier else None
         self.progress = progress or Progress()
         self.outcomes: Counter[str] = Counter()

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from tensorlab.analysis.sources import sources
+from tensorlab.experiment.arrays import is_inexact
 from tensorlab.experiment.observation import Arguments, Subject
-from tensorlab.experiment.tolerance import is_inexact
 from tensorlab.ir import Module, Op, structural_key
 from tensorlab.ir.loading import loading_jax
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from tensorlab.backends.arguments import convert
 from tensorlab.backends.program import check_size
+from tensorlab.experiment.arrays import times, unit_roundoff
 from tensorlab.experiment.hints import Hints, is_integer
 from tensorlab.experiment.observation import Arguments, Subject
-from tensorlab.experiment.tolerance import unit_roundoff
-from tensorlab.experiment.values import FLOAT_STYLES, Shape, Values, width_of, wrapped
+from tensorlab.experiment.values import FLOAT_STYLES, Shape, Values, is_matrix, width_of, wrapped
 from tensorlab.ir import RunError, ShapedType, Type, UnsupportedError
 
 MAX_EXHAUSTIVE_BITS = 16
@@ -72,13 +72,14 @@ class Generator:
         yield Draw(usual := self.first())
         if self.has_examples:
             yield Draw(usual := self.near(usual))
-        elif len(self.floats) > 1 and any(np.ndim(usual[at]) > 1 for at in self.floats):
+        elif len(self.floats) > 1 and any(is_matrix(np.shape(usual[at])) for at in self.floats):
             for style in "rows", "columns":
                 yield Draw(usual := self.ordinary(style, only=self.weights or self.floats, like=usual))
         data = [at for at in self.floats if at not in self.weights]
-        if self.floats:
-            yield Draw(_scaled(usual, dict.fromkeys(data, 64) | dict.fromkeys(self.weights, 4)), edgy=True)
+        if matrices := [at for at in self.weights if is_matrix(np.shape(usual[at]))]:
+            yield Draw(_scaled(usual, dict.fromkeys(matrices, 16)), edgy=True)
         if data:
+            yield Draw(_scaled(usual, dict.fromkeys(data, 64)), edgy=True)
             yield Draw(_scaled(usual, {at: unit_roundoff(self.types[at].dtype) ** 1.2 for at in data}), edgy=True)
         for number in self.hints.specials[:2] if data else ():
             spoilt = {at: self.values.spoilt(usual[at], number) for at in data}
@@ -104,13 +105,18 @@ class Generator:
         return tuple(args[at] for at in range(len(self.types)))
 
     def _ordinary(self, at: int, style: int, shapes: Sequence[Shape]) -> Any:
-        if at in self.hints.tables and (self.drawn <= 4 or self.rng.random() < 0.75):
+        if at in self.hints.tables and (at in self.examples or self.drawn <= 4 or self.rng.random() < 0.75):
             return self.values.indices(self.types[at].scalar, shapes[at], self.hints.tables[at])
         return self.values.ordinary(self.types[at], shapes[at], style, shapes)
 
     def edgy(self) -> Arguments:
         shapes = self._shapes(self.values.pick(_SIZES), alike=True)
-        return self._completed({at: self.values.edgy(self.types[at], shapes[at], shapes) for at in self.free})
+        return self._completed({at: self._edgy(at, shapes) for at in self.free})
+
+    def _edgy(self, at: int, shapes: Sequence[Shape]) -> Any:
+        if at in self.hints.tables and at in self.examples:  # A model is not meant for tokens that it does not have.
+            return self._ordinary(at, 0, shapes)
+        return self.values.edgy(self.types[at], shapes[at], shapes)
 
     def near(self, args: Arguments) -> Arguments:
         """Floats move a little, and indices into a table are drawn anew. Other integers may be sizes, so they stay."""
@@ -133,7 +139,7 @@ class Generator:
             if at in self.weights and at in self.examples:
                 varied[at] = self.values.near_weights(self.examples[at])
             elif edgy and (at == chosen or at in self.floats):
-                varied[at] = self.values.edgy(self.types[at], shapes[at], shapes)
+                varied[at] = self._edgy(at, shapes)
             elif at == chosen or at in self.floats or at in self.hints.tables:
                 varied[at] = self._ordinary(at, int(self.rng.integers(8)), shapes)
         return tuple(varied)
@@ -213,8 +219,7 @@ def _reaching(dims: Sequence[int | None], size: int, axis: int | None) -> Shape:
 
 
 def _scaled(args: Arguments, factors: Mapping[int, float]) -> Arguments:
-    with np.errstate(all="ignore"):
-        return tuple(arg * arg.dtype.type(factors[at]) if at in factors else arg for at, arg in enumerate(args))
+    return tuple(times(arg, factors[at]) if at in factors else arg for at, arg in enumerate(args))
 
 
 def examples_of(subjects: Sequence[Subject], types: Sequence[Type]) -> dict[int, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.experiment.tolerance import is_inexact
+from tensorlab.experiment.arrays import is_inexact
 from tensorlab.experiment.trials import FEW_PROBES, Judge, Trial
 
 _BUDGET = 150_000

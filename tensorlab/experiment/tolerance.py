@@ -6,6 +6,7 @@ there: the rule is that it keeps three quarters of the digits that the first pro
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -14,10 +15,12 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
+from tensorlab.experiment.arrays import computable, distance, is_inexact, unit_roundoff
+
 _DIGITS_KEPT, _DIGITS_KEPT_AT_EDGES = 3 / 4, 1 / 3
 """Equal and extreme values make rounding errors add up. They are there to find gross faults, so they get more room."""
 _LEAST_FACTOR = 4
-_SAMPLE = 32
+_SAMPLE, _MAX_TERMS = 32, 4096
 _CLEAR_EXCESS, _CLEAR_SHARE = 8, 0.01
 
 
@@ -46,36 +49,13 @@ class Comparison(NamedTuple):
     """How many differ where the first program has no digit right."""
 
 
-class Accuracy(NamedTuple):
-    """What is known of one of the first program's outputs."""
-
-    truth: Any
-    error: Any
-    """For each element, how far the program is from the truth, or might have been."""
+Errors = Mapping[str, Any]
+"""For each element of the first program's outputs: how far it is from the truth, or might have been."""
 
 
-def is_inexact(array: Any) -> bool:
-    return hasattr(array, "dtype") and array.dtype.kind not in "biuOSU"
-
-
-def widened(array: Any) -> Any:
-    return np.asarray(array, np.complex128 if array.dtype.kind == "c" else np.float64)
-
-
-@cache
-def unit_roundoff(dtype: np.dtype[Any]) -> float:
-    return float(ml_dtypes.finfo(dtype).eps) / 2
-
-
-def distance(a: Any, b: Any) -> Any:
-    """For each element. Two NaNs are at 0. Unequal integers, or a NaN and a number, are infinitely far apart."""
-    if not (is_inexact(a) and is_inexact(b)):
-        return np.where(np.asarray(a) == np.asarray(b), 0, np.inf)
-    with np.errstate(all="ignore"):
-        gap = np.asarray(np.abs(np.subtract(*(x if x.dtype.char in "fdFD" else widened(x) for x in (a, b)))))
-        if np.isnan(gap.sum()):
-            gap = np.where(np.isnan(gap), np.where((a == b) | ((a != a) & (b != b)), 0, np.inf), gap)
-    return gap
+def error_of_sum(unit: float, terms: float) -> float:
+    """The usual relative error, in whatever order it is made. Narrow floats are summed in f32."""
+    return max(unit, math.sqrt(terms) * min(unit, 2**-24) / 2)
 
 
 @dataclass(frozen=True)
@@ -86,6 +66,8 @@ class Tolerance:
     strict: bool = False
     rtol: float | None = None
     atol: float | None = None
+    terms: float = 1
+    """Of the first program's longest sum."""
 
     @property
     def is_fixed(self) -> bool:
@@ -96,12 +78,12 @@ class Tolerance:
         self,
         expected: Mapping[str, Any],
         got: Mapping[str, Any],
-        accuracies: Mapping[str, Accuracy] | None = None,
+        errors: Errors | None = None,
         *,
         edgy: bool = False,
         pooled: bool = True,
     ) -> Comparison:
-        """Without `accuracies`, the first program is taken to be right to its last digit, which can only be stricter.
+        """Without `errors`, the first program is taken to be right to its last digit, which can only be stricter.
 
         If `pooled`, each element's neighbours count as further samples of its error. That saves runs.
         """
@@ -110,69 +92,74 @@ class Tolerance:
             a, b = expected.get(name), got.get(name)
             if a is None or b is None or np.shape(a) != np.shape(b):
                 return Comparison(Mismatch(name, a, b), np.inf)
-            accuracy = accuracies.get(name) if accuracies else None
+            error = errors.get(name) if errors else None
             if is_inexact(a) and is_inexact(b):
-                each = self._floats(name, a, b, accuracy, _DIGITS_KEPT_AT_EDGES if edgy else _DIGITS_KEPT, pooled)
+                with np.errstate(all="ignore"):
+                    each = self._floats(name, a, b, error, _DIGITS_KEPT_AT_EDGES if edgy else _DIGITS_KEPT, pooled)
             else:
-                each = _exactly(name, a, b, accuracy)
+                each = _exactly(name, a, b, error)
             if each.mismatch:
                 return each
             worst = max(worst, each, key=lambda comparison: comparison[1:3])
             compared, excused = compared + each.compared, excused + each.excused
         return Comparison(None, worst.error, worst.tolerance, compared, excused)
 
-    def _floats(self, name: str, a: Any, b: Any, accuracy: Accuracy | None, digits: float, pooled: bool) -> Comparison:
-        unit = unit_roundoff(a.dtype)
-        least = self.rtol if self.rtol is not None else max(unit**digits, _LEAST_FACTOR * unit)
-        if a.dtype == b.dtype and a.tobytes() == b.tobytes():
+    def _floats(self, name: str, a: Any, b: Any, error: Any, digits: float, pooled: bool) -> Comparison:
+        if not a.size:
+            return Comparison(None)
+        unit, terms = unit_roundoff(a.dtype), min(self.terms, _MAX_TERMS) if pooled else 1
+        least = self.rtol if self.rtol is not None else max(error_of_sum(unit, terms) ** digits, _LEAST_FACTOR * unit)
+        if a.dtype == b.dtype and a.flat[-1:].tobytes() == b.flat[-1:].tobytes() and a.tobytes() == b.tobytes():
             return Comparison(None, 0, least, int(np.count_nonzero(a == a)))
         if a.size == 1 and 0 < (apart := abs(a.item() - b.item())) <= least * abs(a.item()) < np.inf:
             return Comparison(None, apart / abs(a.item()), least, 1)  # The common case of an exhaustive check, quickly.
-        with np.errstate(all="ignore"):
-            gap, size = distance(a, b), np.asarray(np.abs(a if a.dtype.char in "fdFD" else widened(a)))
-            scale = np.maximum(size, _typical(size))
-            if self.atol is not None:
-                allowed = least * size + self.atol
-            elif self.rtol is not None:
-                allowed = least * (size + np.maximum(_typical(size), _median(size.ravel(), 0)))
-            else:  # A sum that comes out near zero has the error of its neighbours. A wrong element may look the same.
-                allowed = least * scale if pooled else np.maximum(least * size, np.minimum(least * scale, size / 256))
-            is_unknown = np.zeros((), bool)
-            if accuracy:
-                error = np.maximum(accuracy.error, _typical(accuracy.error)) if pooled else accuracy.error
-                factor = np.fmax((scale / error) ** (1 - digits), _LEAST_FACTOR) if self.rtol is None else _LEAST_FACTOR
-                is_unknown = (error > scale / 8) & (gap > allowed)
-                allowed = np.fmax(allowed, factor * error)
-            # XLA flushes the numbers below f32's smallest normal one to zero. Narrower types lose digits sooner.
-            info = ml_dtypes.finfo(a.dtype)
-            allowed = allowed + (max(2 * float(info.smallest_subnormal), min(float(info.tiny), 1e-37)) if least else 0)
-            wrong = ~(gap <= allowed)
-            if not np.isfinite(size.sum()):
-                wrong = np.where(np.isfinite(size), wrong, self._are_apart(a, gap, accuracy))
-            for x, y in [(a.real, b.real), (a.imag, b.imag)] if self.strict else ():
-                wrong = wrong | ((x == 0) & (y == 0) & (np.signbit(x) != np.signbit(y))) | (gap == np.inf)
-            count, relative = int(np.count_nonzero(wrong)), gap / np.where(scale > 0, scale, gap)
-            counts = wrong if count else (gap > 0) & np.isfinite(size) & ~is_unknown
-            at = np.unravel_index(np.argmax(np.where(counts, np.nan_to_num(relative, nan=np.inf), -1)), gap.shape)
-            figures = float(relative[at]) if counts[at] and gap[at] else 0, float(allowed[at] / (scale[at] or 1))
-            figures = tuple(np.nan_to_num(figures, nan=np.inf, posinf=np.inf).tolist()) if counts[at] else (0, least)
-            if count:
-                is_clear = np.count_nonzero(gap > _CLEAR_EXCESS * allowed) >= _CLEAR_SHARE * gap.size
-                return Comparison(Mismatch(name, a, b, tuple(map(int, at)), count, bool(is_clear)), *figures)
-            excused = int(np.count_nonzero(is_unknown))
-        return Comparison(None, *figures, int(np.count_nonzero(a == a)) - excused, excused)
+        gap, size = distance(a, b), np.asarray(np.abs(computable(a)))
+        scale = np.maximum(size, _typical(size))
+        allowed = self._allowed(size, scale, least, pooled) + (_flushed(a.dtype) if least else 0)
+        excused: Any = np.False_
+        if error is not None:
+            error = np.asarray(np.maximum(error, _typical(error)) if pooled else error, scale.dtype)
+            factor = np.fmax((scale / error) ** (1 - digits), _LEAST_FACTOR) if self.rtol is None else _LEAST_FACTOR
+            excused = (error > scale / 8) & (gap > allowed)
+            allowed = np.fmax(allowed, np.where(error > 0, factor * error, 0))
+        wrong, relative = ~(gap <= allowed), np.asarray(gap / scale)
+        if not np.isfinite(size.sum()):  # An infinity must be kept, unless it came of rounding.
+            is_wanted = self.strict or (a == a) & (error is None or error == 0)
+            wrong = np.where(np.isfinite(size), wrong, (gap > 0) & is_wanted)
+        for x, y in [(a.real, b.real), (a.imag, b.imag)] if self.strict else ():
+            wrong = wrong | ((x == 0) & (y == 0) & (np.signbit(x) != np.signbit(y))) | (gap == np.inf)
+        count = int(np.count_nonzero(wrong))
+        relative[np.isnan(relative) | (~wrong if count else excused)] = -1
+        at = np.unravel_index(np.argmax(np.where(wrong, relative, -2) if count else relative), gap.shape)
+        figures = max(float(relative[at]), 0), float(allowed[at] / scale[at]) if 0 < scale[at] < np.inf else least
+        if count:
+            is_clear = np.count_nonzero(gap > _CLEAR_EXCESS * allowed) >= _CLEAR_SHARE * gap.size
+            error = np.inf if gap[at] == np.inf else figures[0]
+            return Comparison(Mismatch(name, a, b, tuple(map(int, at)), count, bool(is_clear)), error, figures[1])
+        unknown = int(np.count_nonzero(excused))
+        return Comparison(None, *figures, int(np.count_nonzero(a == a)) - unknown, unknown)
 
-    def _are_apart(self, a: Any, gap: Any, accuracy: Accuracy | None) -> Any:
-        """Where the first program gives an infinity or NaN."""
-        if self.strict:
-            return gap > 0
-        return (gap > 0) & (a == a) & (accuracy.error == 0 if accuracy else True)
+    def _allowed(self, size: Any, scale: Any, least: float, pooled: bool) -> Any:
+        """Whatever the first program's error is."""
+        if self.atol is not None:
+            return least * size + self.atol
+        if self.rtol is not None:
+            return least * (size + np.maximum(_typical(size), _median(size.ravel(), 0)[0]))
+        # A sum that comes out near zero has the error of its neighbours. But a wrong element may look the same.
+        return least * scale if pooled else np.maximum(least * size, np.minimum(least * scale, size / 256))
 
 
-def _exactly(name: str, expected: Any, got: Any, accuracy: Accuracy | None) -> Comparison:
+@cache
+def _flushed(dtype: np.dtype[Any]) -> float:
+    """XLA flushes the numbers below f32's smallest normal one to zero. Narrower types lose digits sooner."""
+    info = ml_dtypes.finfo(dtype)
+    return max(2 * float(info.smallest_subnormal), min(float(info.tiny), 1e-37))
+
+
+def _exactly(name: str, expected: Any, got: Any, error: Any) -> Comparison:
     """An integer is excused where rounding changes it, as it may an argmax."""
     differs = np.asarray(expected) != np.asarray(got)
-    wrong = differs & (accuracy.error == 0) if accuracy else differs
+    wrong = differs if error is None else differs & (error == 0)
     if not wrong.any():
         excused = int(np.count_nonzero(differs))
         return Comparison(None, 0, 0, differs.size - excused if hasattr(expected, "dtype") else 1, excused)

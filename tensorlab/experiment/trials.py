@@ -10,9 +10,10 @@ import ml_dtypes
 import numpy as np
 
 from tensorlab.experiment.accuracy import Baseline
+from tensorlab.experiment.arrays import is_inexact, unit_roundoff, widened
 from tensorlab.experiment.divergence import Parting, SideBySide
 from tensorlab.experiment.observation import MAX_STEPS, QUICK_STEPS, Arguments, Observation, Subject
-from tensorlab.experiment.tolerance import Comparison, Mismatch, Tolerance, is_inexact, unit_roundoff, widened
+from tensorlab.experiment.tolerance import Comparison, Errors, Mismatch, Tolerance
 from tensorlab.ir import ComplexType, FloatType, Op, RunError, Values
 
 Outcome = Literal[
@@ -35,6 +36,7 @@ _ENDINGS: dict[str, Outcome] = {
     "unfinished": "the first does not finish",
 }
 PROBES, FEW_PROBES = 8, 2
+_ENOUGH_ERRORS = 64
 _COSTLY = 20_000
 """A run that costs more than this is not repeated many times to learn its accuracy."""
 
@@ -95,9 +97,8 @@ class Judge:
         mismatch, error, tolerance, compared, excused = self._compared(baseline, expected, got, edgy, probes)
         outcome: Outcome = "agree"
         if mismatch:
-            is_finite = mismatch.index is None or not is_inexact(mismatch.expected)
-            is_finite = is_finite or np.isfinite(np.asarray(mismatch.expected)[mismatch.index])
-            outcome = "differ" if is_finite and not edgy else self._unless_out_of_range(baseline, edgy)
+            wanted, found = (_is_finite(each, mismatch.index) for each in (mismatch.expected, mismatch.got))
+            outcome = self._unless_out_of_range(baseline, edgy) if not wanted or (edgy and found) else "differ"
         elif excused > compared:
             outcome = "the result is mostly rounding error"
         elif not compared:
@@ -116,14 +117,28 @@ class Judge:
         found = self.tolerance.compare(expected, got, edgy=edgy, pooled=is_costly)
         if not found.mismatch or found.mismatch.index is None or self.tolerance.is_fixed or not self._has_floats:
             return found
-        for number, accuracies in enumerate(baseline.estimates(FEW_PROBES if is_costly else probes)):
-            found = self.tolerance.compare(expected, got, accuracies, edgy=edgy, pooled=is_costly)
+        if is_costly and edgy:
+            return self._roughly_compared(baseline.rough_estimate(), expected, got)
+        for number, errors in enumerate(baseline.estimates(FEW_PROBES if is_costly else probes)):
+            found = self.tolerance.compare(expected, got, errors, edgy=edgy, pooled=is_costly)
             if not (mismatch := found.mismatch):
                 break
             # Many errors say enough about the accuracy, unless they are all zero.
-            samples = accuracies[mismatch.name].error if mismatch.name in accuracies else ()
-            if is_costly and mismatch.is_clear and not edgy and (number or np.count_nonzero(samples) >= 64):
+            is_sure = number or np.count_nonzero(errors.get(mismatch.name, 0)) >= _ENOUGH_ERRORS
+            if is_costly and mismatch.is_clear and is_sure:
                 break
+        return found
+
+    def _roughly_compared(self, errors: Errors, expected: dict[str, Any], got: dict[str, Any]) -> Comparison:
+        """On extreme values a deep network is chaotic, and one sample of its error cannot explain every element."""
+        found = self.tolerance.compare(expected, got, errors, edgy=True)
+        if (mismatch := found.mismatch) and mismatch.name in errors and _is_finite(mismatch.got, mismatch.index):
+            own, error = mismatch.expected, errors[mismatch.name]
+            if (
+                is_inexact(own)
+                and self.tolerance.compare({"": own}, {"": (own + error).astype(own.dtype)}, edgy=True)[0]
+            ):
+                return Comparison(None, excused=mismatch.count)
         return found
 
     def _unless_out_of_range(self, baseline: Baseline, edgy: bool) -> Outcome:
@@ -155,6 +170,10 @@ class Judge:
         rtol = unit ** (1 / 3 if edgy else 2 / 3) if self.tolerance.rtol is None else self.tolerance.rtol
         tolerance = Tolerance(self.tolerance.strict, rtol, self.tolerance.atol)
         return tolerance.compare({"": parting.expected}, {"": parting.got}).mismatch is not None
+
+
+def _is_finite(output: Any, index: tuple[int, ...] | None) -> bool:
+    return index is None or not is_inexact(output) or bool(np.isfinite(output[index]))
 
 
 def _with_memory(own: Observation, first: Observation, second: Observation, args: Arguments) -> dict[str, Any]:

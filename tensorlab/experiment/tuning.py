@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from tensorlab.backends.signature import Signature
+from tensorlab.experiment.arrays import unit_roundoff
 from tensorlab.experiment.inputs import Generator
 from tensorlab.experiment.observation import Subject
 from tensorlab.experiment.progress import Progress, showing_progress
 from tensorlab.experiment.timing import calls_per_sample, described, interleaved
 from tensorlab.experiment.timing_results import Speed, Timings, duration
-from tensorlab.experiment.tolerance import Tolerance, unit_roundoff
+from tensorlab.experiment.tolerance import Tolerance
 from tensorlab.ir import Displayable, Error, FloatType, Module, RunError, ScheduleError
 from tensorlab.rewrite import require_module
 from tensorlab.scheduling import Schedule

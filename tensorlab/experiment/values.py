@@ -10,8 +10,8 @@ import ml_dtypes
 import numpy as np
 
 from tensorlab import ir
+from tensorlab.experiment.arrays import times, widened
 from tensorlab.experiment.hints import Hints, is_integer
-from tensorlab.experiment.tolerance import widened
 from tensorlab.ir import ComplexType, FloatType, IndexType, IntegerType, Type
 
 Shape = tuple[int, ...]
@@ -40,7 +40,7 @@ class Values:
         normal = self._normal(shape)
         if style in ("columns", "rows"):  # As a network's weights are, so that a deep one neither saturates nor fades.
             fan_in = math.prod(shape[:-1]) if style == "columns" else math.prod(shape[1:]) / 2
-            return normal / math.sqrt(max(1, fan_in)) if len(shape) > 1 else 1 + normal / 8
+            return normal / math.sqrt(max(1, fan_in)) if is_matrix(shape) else 1 + normal / 8
         if style in ("positive", "negative"):
             return (0.05 + np.abs(normal)) * (1 if style == "positive" else -1)
         return normal * {"normal": 1, "wide": 8, "narrow": 0.1}[style]
@@ -76,13 +76,12 @@ class Values:
 
     def near_weights(self, example: Any) -> Any:
         """They keep their signs, so a variance stays positive. Biases that start at zero do not stay there."""
-        if example.size > 1 and example.ndim > 1 and _is_uniform(example):  # It only stands in for the real ones.
+        if is_matrix(example.shape) and _is_uniform(example):  # It only stands in for the real ones.
             return _filled(self._floats(example.shape, "columns").astype(example.dtype), example.shape)
         noise = np.clip(self._normal(example.shape) / 8, -0.5, 0.5)
-        if not example.any():
+        if not (example.size and example.flat[0]) and not example.any():
             return _filled(noise.astype(example.dtype), example.shape)
-        factors = _filled((1 + noise).astype(example.dtype), example.shape)
-        return np.multiply(factors, example, out=factors if example.ndim else None)
+        return times(example, 1 + noise)
 
     def near_data(self, example: Any) -> Any:
         with np.errstate(all="ignore"):
@@ -125,6 +124,11 @@ class Values:
             floats += [-0.0, math.inf, -math.inf, math.nan] * 3 + [float(info.max), float(info.min), float(info.tiny)]
         parts = [floats, self.rng.permutation(floats)] if isinstance(scalar, ComplexType) else [floats]
         return np.append(self._as_floats(parts, scalar), np.array(self.hints.specials * own, scalar.dtype))
+
+
+def is_matrix(shape: Shape) -> bool:
+    """Or of a higher rank. A vector that is shaped for broadcasting is none."""
+    return sum(size > 1 for size in shape) > 1
 
 
 def _filled(elements: Any, shape: Shape) -> Any:
