@@ -98,7 +98,7 @@ def random_step(rng, schedule):
 
 
 def with_marked_loops_backwards(schedule):
-    """The `reference` backend ignores marks. If they are right, then this program computes the same."""
+    """The `reference` backend runs marked loops in order. If the marks are right, this program computes the same."""
 
     def turned(loop):
         if not isinstance(loop, nests.Loop) or not {PARALLEL, VECTORIZE} & set(loop.marks) or loop.step.number != 1:

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tensorlab.analysis.elementwise import same_shaped
+from tensorlab.analysis.updates import Updates
 from tensorlab.backends.faults import blame
 from tensorlab.ir import (
     Block,
@@ -224,6 +225,10 @@ class Program:
                 reached += [table[name] for name in names if name in table and table[name] not in reached]
             self._globals[op] = list(filter(_is_global, reached))
         return self._globals[op]
+
+    @cached_property
+    def updates(self) -> Updates:
+        return Updates(self.module)
 
     def plan(self, block: Block) -> Plan:
         if (plan := self.plans.get(block)) is None:

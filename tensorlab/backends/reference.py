@@ -16,6 +16,7 @@ from tensorlab.backends.evaluator import Evaluator
 from tensorlab.backends.faults import BudgetError, UndefinedError, fill
 from tensorlab.backends.poison import Cause, Poison, bare, inherited, moved, poisoned, refuse_poison
 from tensorlab.backends.program import Plan, Program, Step, check_size
+from tensorlab.backends.races import Races
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.ir import Block, MemRefType, Op, RunError, TensorType, Type, Values, effects_of, free_values, has_only
 from tensorlab.ir.machine import Variable
@@ -43,17 +44,30 @@ Home = Literal["caller", "heap", "stack", "global"]
 class Buffer:
     """A memref."""
 
-    __slots__ = ("__weakref__", "array", "changed", "dtype", "freed", "home", "read_only", "shape", "unset")
+    __slots__ = (
+        "__weakref__",
+        "array",
+        "changed",
+        "dtype",
+        "first_uses",
+        "freed",
+        "home",
+        "read_only",
+        "shape",
+        "unset",
+    )
 
     def __init__(self, array: Any, home: Home = "caller", *, unset: bool = False, read_only: bool = False) -> None:
         self.array, self.shape, self.dtype = array, array.shape, array.dtype
         self.home, self.read_only = home, read_only
         self.changed = self.freed = False
+        self.first_uses: dict[int, Any] = {}
+        """For each depth of parallel loops, which iteration first used each element, and how. `races` keeps them."""
         self.unset: Any = np.ones(array.shape, bool) if unset else None
         """Which elements were never written, unless none is."""
 
     def release(self) -> None:
-        self.freed, self.array, self.unset = True, None, None
+        self.freed, self.array, self.unset, self.first_uses = True, None, None, {}
 
 
 def _copies_a_gap(op: Op, operands: Values) -> bool:
@@ -85,6 +99,7 @@ class Reference(Evaluator):
         """Whether the running store leaves its element as one that was never written."""
         self.stack: WeakSet[Buffer] | None = None
         """The memory that goes when the running function returns."""
+        self.races = Races(self)
 
     def enter(self, block: Block) -> Plan:
         self.steps += len(block.ops)
@@ -203,6 +218,13 @@ class Reference(Evaluator):
             carries = body(*carries)
         return tuple(carries)
 
+    def independent(self, body: Callable[..., Values], marked: bool = False) -> Callable[..., Values]:
+        return self.races.watched(body, marked)
+
+    def disjoint(self, memref: Buffer) -> None:
+        if self.races.watches:
+            self.races.promise(memref)
+
     def spread(self, count: int, job: Callable[[Any], Values]) -> list[Values]:
         from tensorlab.backends.simulation import Simulation
 
@@ -230,6 +252,8 @@ class Reference(Evaluator):
         self.undefined_if(memref.freed, "frees memory that was already freed.")
         self.undefined_if(memref.home == "stack", "frees memory that lasts until its function returns.")
         self.undefined_if(memref.home != "heap", "frees memory that the program did not allocate.")
+        if self.races.watches:
+            self.races.write(memref, ())
         memref.release()
 
     def _place(self, memref: Buffer, indices: Sequence[Any], verb: str) -> tuple[int, ...]:
@@ -242,6 +266,8 @@ class Reference(Evaluator):
 
     def load(self, memref: Buffer, indices: Sequence[Any] = ()) -> Any:
         place = self._place(memref, indices, "reads")
+        if self.races.watches:
+            self.races.read(memref, place)
         if memref.unset is not None:
             self.poison_if(memref.unset[place].copy(), _UNWRITTEN)
         return memref.array[place] if place else memref.array[()].copy()
@@ -251,6 +277,8 @@ class Reference(Evaluator):
         if memref.read_only:
             self.undefined_if(memref.home == "global", "writes to a constant global.")
             raise RunError("writes to an argument that is marked read-only.")
+        if self.races.watches:
+            self.races.write(memref, place)
         memref.array[place], memref.changed = value, True
         if memref.unset is not None:
             memref.unset[place], self.is_copying_a_gap = self.is_copying_a_gap, False
@@ -262,6 +290,8 @@ class Reference(Evaluator):
 
     def load_at(self, memref: Buffer, where: Any) -> Any:
         self._place(memref, (), "reads")
+        if self.races.watches:
+            self.races.read(memref, where)
         if memref.unset is not None:
             self.poison_if(np.array(memref.unset[where]), _UNWRITTEN)
         return np.array(memref.array[where])
@@ -272,6 +302,8 @@ class Reference(Evaluator):
             self.store(memref, value)  # Which refuses, and says why.
         if self.fresh is not None and self.fresh.cause.op is self.op:
             raise self.fresh.cause.error("memory")
+        if self.races.watches:
+            self.races.write(memref, where)
         memref.array[where], memref.changed = value, True
         if memref.unset is not None:
             memref.unset[where] = False

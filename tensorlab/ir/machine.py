@@ -93,6 +93,16 @@ class Machine(ABC):
     def repeat(self, proceed: Callable[..., Any], body: Callable[..., Values], carries: Values) -> Values:
         """`carries = body(*carries)` while `proceed(*carries)`, which has no effects."""
 
+    def independent(self, body: Callable[..., Values], marked: bool = False) -> Callable[..., Values]:
+        """Says that the running op may make its calls of `body` in any order, or at once. Gives what to call instead.
+
+        `body` takes the counters. If `marked`, it is that of a `for` loop, and takes one counter and the carries.
+        """
+        return body
+
+    def disjoint(self, memref: Any) -> None:  # noqa: B027
+        """Says that no two iterations of the loop directly around the running op write one element of this memref."""
+
     # Devices. A machine that simulates them has `spread` and `exchange`. One that traces for them has `apart`.
 
     device, device_count = 0, 1

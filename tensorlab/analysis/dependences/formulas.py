@@ -39,7 +39,9 @@ def first_point(points: Any) -> tuple[int, ...]:
     """
     variables, found = isl().dim_type.set, []
     for axis in range(points.dim(variables)):
-        found.append(least := points.dim_min_val(axis))
+        # One empty part makes the minimum of a whole union NaN.
+        parts = [part.to_set() for part in points.get_basic_sets() if not part.is_empty()]
+        found.append(least := min(part.dim_min_val(axis) for part in parts))
         points = points.fix_val(variables, axis, least)
     return tuple(each.to_python() for each in found)
 

@@ -55,6 +55,12 @@ def assignment(buffer: Buffer, indices: tuple[Expr, ...], value: Expr, location:
     return (Store(buffer, indices, value, location=location),)
 
 
+def reduction_kind(element: Load, value: Expr) -> str | None:
+    """The kind of reduction that it is to put the value in the element, if it is one."""
+    update = _update(element, value) if value.type.scalar is value.type else None
+    return update[0] if update and element not in update[1].walk() else None
+
+
 def _sides(expr: Expr) -> tuple[Expr, ...]:
     return expr.parts if isinstance(expr, Choice) else args_of(expr, "arith.select")
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tensorlab.dialects._marks import loop_body
 from tensorlab.dialects.affine.bindings import Binding, bindings_of
 from tensorlab.dialects.affine.dialect import MAP, YIELD, affine, verify_inputs
 from tensorlab.dialects.affine.evaluation import divides_safely, evaluate, largest, smallest
@@ -79,7 +79,7 @@ def _run(machine: Machine, op: Op, *operands: Any) -> Values:
     start = largest(machine, evaluate(machine, lower, operands))
     stop = smallest(machine, evaluate(machine, upper, operands[lower.inputs :]))
     inits = operands[lower.inputs + upper.inputs :]
-    return machine.loop(start, stop, np.int64(op["step"]), partial(machine.region, op.regions[0]), inits)
+    return machine.loop(start, stop, np.int64(op["step"]), loop_body(machine, op), inits)
 
 
 affine.op(

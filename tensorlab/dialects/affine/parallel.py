@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
@@ -137,10 +137,11 @@ def _run(machine: Machine, op: Op, *operands: Any) -> Values:
     limits = evaluate(machine, upper, operands[lower.inputs :])
     stops = [smallest(machine, group) for group in grouped(op, "upper", limits)]
     combiners = [_combiner(*pair) for pair in reductions]
+    body = machine.independent(partial(machine.region, op.regions[0]))
 
     def nest(point: Values, totals: Values) -> Values:
         if (axis := len(point)) == len(steps):
-            parts = zip(combiners, totals, machine.region(op.regions[0], *point), strict=True)
+            parts = zip(combiners, totals, body(*point), strict=True)
             return tuple([machine.region(combine, total, value)[0] for combine, total, value in parts])
         step = np.int64(steps[axis])
         return machine.loop(starts[axis], stops[axis], step, lambda i, *totals: nest((*point, i), totals), totals)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+from tensorlab.dialects._marks import PARALLEL, VECTORIZE
 from tensorlab.ir import Dialect
+
+__all__ = ["LABEL", "PARALLEL", "UNROLL", "VECTORIZE", "loop"]
 
 loop = Dialect("loop", "What loop nests need beyond `affine` and `memref`: reductions into memory, facts and hints.")
 
-PARALLEL = "loop.parallel"
-"""The trips may run on several threads: they depend on each other only through reductions."""
-VECTORIZE = "loop.vectorize"
-"""The trips may run as the lanes of vector instructions, on the same terms."""
 UNROLL = "loop.unroll"
 LABEL = "loop.label"
 """A string by which schedules name the loop, in place of its variable."""

@@ -36,7 +36,7 @@ loop.op(
     effects={"target": "write"},  # So that no pass moves it or removes it.
     parents=["affine.for", "scf.for", "flow.for"],
     syntax="$target attr-dict `:` type($target)",
-    run=lambda machine, op, target: None,
+    run=lambda machine, op, target: machine.disjoint(target),
 )
 loop.op(
     "wrap",

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from tensorlab.dialects._integers import choose, integers
+from tensorlab.dialects._marks import loop_body
 from tensorlab.dialects.scf.dialect import (
     YIELD,
     parse_assignments,
@@ -74,11 +74,11 @@ def loop_reading(op: Op) -> Callable[[Any], Any]:
 
 
 def _for(machine: Machine, op: Op, start: Any, stop: Any, step: Any, *inits: Any) -> Values:
-    region, ints, read = op.regions[0], integers(op.operands[0].type), loop_reading(op)
+    body, ints, read = loop_body(machine, op), integers(op.operands[0].type), loop_reading(op)
     start, stop, step = read(start), read(stop), read(step)
     if start.dtype == ints.dtype:
-        return counted_loop(machine, start, stop, step, partial(machine.region, region), inits)
-    return counted_loop(machine, start, stop, step, lambda i, *rest: machine.region(region, ints.wrap(i), *rest), inits)
+        return counted_loop(machine, start, stop, step, body, inits)
+    return counted_loop(machine, start, stop, step, lambda i, *rest: body(ints.wrap(i), *rest), inits)
 
 
 scf.op(

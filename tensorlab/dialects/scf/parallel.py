@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from tensorlab.dialects.scf.dialect import scf, verify_takes, verify_yields
@@ -74,10 +75,11 @@ def _verify_steps(op: Op, context: Context) -> None:
 def _run(machine: Machine, op: Op, *operands: Any) -> Values:
     """As a nest of ordinary loops, which is one of the orders that the op allows."""
     rank, reductions = len(op.body.args), op.body.terminator.regions
+    body = machine.independent(partial(machine.region, op.regions[0]))
 
     def nest(point: Values, totals: Values) -> Values:
         if len(point) == rank:
-            parts = zip(reductions, totals, machine.region(op.regions[0], *point), strict=True)
+            parts = zip(reductions, totals, body(*point), strict=True)
             return tuple([machine.region(combine, total, value)[0] for combine, total, value in parts])
         start, stop, step = operands[len(point) : 3 * rank : rank]
         return counted_loop(machine, start, stop, step, lambda i, *totals: nest((*point, i), totals), totals)
