@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from python_programs import define
 from support import observe
 
 import tensorlab as tl
@@ -253,3 +254,171 @@ def test_a_tensor_is_not_said_to_part_from_one_store_of_a_loop():
     x = np.ones(3, np.float32)
     verdict = tl.check(tl.record(lambda x: x.exp(), x), tl.from_python(filled, x), inputs=(x,))
     assert (verdict.status, verdict.parting) == ("differ", None)
+
+
+def traced(*functions, shape=(8,), dtype="float32"):
+    with jax.enable_x64(dtype == "float64"):
+        return [tl.from_jax(function, jax.ShapeDtypeStruct(shape, dtype)) for function in functions]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_rewrite_may_gain_accuracy_but_not_lose_it(dtype):
+    exact, rounded = traced(lambda x: jnp.log1p(x * x), lambda x: jnp.log(1 + x * x), dtype=dtype)
+    verdict = tl.check(exact, rounded)
+    assert verdict.status == "differ"
+    assert verdict.error > verdict.tolerance > 0
+    assert "tolerance" in repr(verdict)
+    assert tl.check(rounded, exact)
+
+
+def test_a_sum_that_stalls_may_be_mended_but_not_made():
+    def stalling(x):
+        total = x.dtype.type(0)
+        for i in range(len(x)):
+            total += x[i]
+        return total
+
+    x = np.ones(3000, np.float16)
+    loop, whole = tl.from_python(stalling, x), tl.from_python(define("def f(x): return x.sum()"), x)
+    assert tl.check(whole, loop, inputs=(x,)).reason == "result 0 is 2.048e+03, not 3e+03."
+    assert tl.check(loop, whole, inputs=(x,)).status != "differ"
+
+
+def test_rounding_across_a_threshold_is_no_difference():
+    x = np.float32(np.linspace(0.1, 9, 400))
+    a, b = traced(lambda x: x * 0.3 * 0.7 > x * 0.21, lambda x: x * 0.7 * 0.3 > x * 0.21, shape=x.shape)
+    assert (np.asarray(tl.run(a, x, backend="reference")) != tl.run(b, x, backend="reference")).any()
+    assert tl.check(a, b, inputs=(x,)).status != "differ"
+
+
+@pytest.mark.parametrize(
+    ("guarded", "bare"),
+    [
+        (lambda x: jnp.where(x != x, 0, x), lambda x: x),
+        (lambda x: jnp.where(jnp.isinf(x), 0, x), lambda x: x),
+        (lambda x: jnp.where(jnp.isfinite(x), x, 0), lambda x: jnp.where(jnp.isnan(x), 0, x)),
+    ],
+)
+def test_a_program_that_tests_for_nan_or_infinity_is_given_one(guarded, bare):
+    assert not np.isfinite(refuted(*traced(guarded, bare)).inputs[0]).all()
+
+
+def test_a_few_trials_among_many_of_nan_are_too_few():
+    (root,) = traced(jnp.sqrt, shape=())
+    assert tl.check(root, root, inputs=[(4,)] * 3 + [(-4,)] * 2)
+    assert "in 31 of 34 trials" in tl.check(root, root, inputs=[(4,)] * 3 + [(-4,)] * 31).reason
+
+
+def test_a_network_without_examples_is_not_taken_for_a_blind_one():
+    def network(layers, x):
+        for w, gain, mean, variance in layers:
+            x = jax.nn.relu((jax.lax.conv(x, w, (1, 1), "SAME") - mean) * gain * jax.lax.rsqrt(variance))
+        return x.mean((2, 3))
+
+    shapes = [[(64, 64, 3, 3), *[(64, 1, 1)] * 3]] * 12, (1, 64, 4, 4)
+    specs = jax.tree.map(lambda s: jax.ShapeDtypeStruct(s, "float32"), shapes, is_leaf=lambda s: isinstance(s[0], int))
+    seeing, blind = tl.from_jax(network, *specs), tl.from_jax(lambda p, x: network(p, 0 * x), *specs)
+    assert tl.check(tl.parse(str(seeing)), tl.parse(str(blind))).status == "differ"
+
+
+def test_fixed_arguments_keep_their_values():
+    def layer(params, x):
+        return x @ params["w"] + params["b"]
+
+    params, x = {"w": np.eye(3, dtype="f"), "b": np.zeros(3, "f")}, np.ones(3, "f")
+    a, b = tl.from_jax(layer, params, x), tl.from_jax(lambda params, x: x @ params["w"], params, x)
+    assert tl.check(a, b).status == "differ"
+    assert all(tl.check(a, b, fixed=fixed) for fixed in ({0: params}, {"params": params}, ["params"], 0))
+    verdict = tl.check(a, b, fixed={0: params | {"b": np.float32([0, 0.5, 0])}})
+    assert verdict.inputs[0]["b"].tolist() == [0, 0.5, 0]
+    wrong = [({"param": params}, "Did you mean"), ({2: x}, "none at 2"), ({0: x}, "structure"), ((params,), "maps")]
+    for fixed, message in [*wrong, ({1: np.ones(4)}, "got the shape")]:
+        with pytest.raises(tl.Error, match=message):
+            tl.check(a, b, fixed=fixed)
+
+
+def test_a_fixed_integer_leaves_few_enough_inputs_to_try_them_all():
+    total, either = scalar("i8", "%r = arith.addi %x, %y : T"), scalar("i8", "%r = arith.ori %x, %y : T")
+    assert "on every input" in tl.check(total, either, fixed={"y": 0}).reason
+
+
+def test_open_sizes_reach_past_a_large_constant():
+    text = GATHER.replace("affine.for %i = 0 to BOUND", "LOOP")
+    loops = "affine.for %i = 0 to %n", "affine.for %i = 0 to min affine_map<()[s0] -> (s0, 9000)>()[%n]"
+    assert refuted(*(tl.parse(text.replace("LOOP", loop)) for loop in loops)).inputs[2] > 9000
+
+
+def test_other_derivative_rules_are_judged_by_their_gradients():
+    stop = jax.lax.stop_gradient
+    first, moved, same = traced(lambda x: x * x * stop(x), lambda x: x * stop(x * x), lambda x: stop(x * 1) * x * x)
+    verdict = tl.check(first, moved)
+    assert verdict.reason.startswith("the gradient of argument 0")
+    assert np.shape(verdict.inputs[0]) == (8,)
+    assert tl.check(first, same).reason.endswith("So do their gradients.")
+    assert "gradients" not in tl.check(first, tl.apply(first, "inline,canonicalize,cse")).reason
+
+
+def test_a_lost_custom_gradient_of_a_kernel_differs():
+    def doubled(x):
+        y = np.zeros(3, x.dtype)
+        with tl.custom_grad() as d:
+            for i in range(3):
+                y[i] = 2 * x[i]
+            if d.backward:
+                for i in range(3):
+                    d[x][i] += d[y][i]
+        return y
+
+    module = tl.from_python(doubled, np.ones(3, np.float32))
+    assert tl.check(module, tl.apply(module, "canonicalize"))
+    assert "gradient" in tl.check(module, tl.apply(module, "drop-custom-gradients")).reason
+
+
+@pytest.mark.parametrize("backend", ["jax", "native"])
+def test_the_second_program_can_run_on_another_backend(backend):
+    """Only `reference` reports poison, so the verdict shows which backend ran."""
+    shifted = scalar("i32", "%s = arith.shli %x, %y : T", "%r = arith.subi %s, %s : T")
+    zero = scalar("i32", "%r = arith.constant 0 : T")
+    assert tl.check(zero, shifted).status == "differ"
+    verdict = tl.check(zero, shifted, backend=backend)
+    assert (verdict.status, verdict.backend) == ("agree", backend)
+    assert tl.check(zero, scalar("i32", "%r = arith.andi %x, %y : T"), backend=backend).status == "differ"
+
+
+SWEEPS = """func.func @main(%a: memref<?x200xf64>) {
+  %half = arith.constant 0.5 : f64
+  affine.for %t = 0 to 40 { affine.for %i = 1 to 199 { affine.for %j = 1 to 199 {
+    %x = affine.load %a[%i - 1, %j + 1] : memref<?x200xf64>
+    %y = affine.load %a[%i, %j] : memref<?x200xf64>
+    %sum = arith.addf %x, %y : f64
+    %mean = arith.mulf %sum, %half : f64
+    affine.store %mean, %a[%i, %j] : memref<?x200xf64>
+  } } }
+  return
+}"""
+
+
+def test_loops_that_are_too_large_to_interpret_get_a_verdict():
+    rows, columns = "affine.for %i = 1 to 199", "affine.for %j = 1 to 199"
+    swapped = SWEEPS.replace(f"{rows} {{ {columns}", f"{columns} {{ {rows}")
+    module = tl.parse(SWEEPS)
+    assert tl.check(module, tl.parse(swapped)).status == "differ"
+    assert tl.check(module, tl.Schedule(module).split("j", 8).module)
+
+
+def test_without_a_main_every_public_function_is_checked():
+    text = """func.func @f(%x: i8) -> i8 { return %x : i8 }
+      func.func @g(%x: i8) -> i8 { %r = arith.OP %x, %x : i8 return %r : i8 }"""
+    either, both, total = (tl.parse(text.replace("OP", op)) for op in ("ori", "andi", "addi"))
+    assert "all 2 public functions agree" in tl.check(either, both).reason
+    verdict = tl.check(either, total)
+    assert (verdict.status, verdict.entry) == ("differ", "g")
+    assert "no function @g" in tl.check(either, either.with_ops(either.ops[:1])).reason
+
+
+def test_a_crash_in_a_meaning_is_neither_a_discard_nor_a_difference():
+    crashing = tl.Dialect("crashing")
+    crashing.op("same", operands={"x": "i8"}, results={"r": "i8"}, traits="pure", run=lambda machine, op, x: {}[0])
+    broken = scalar("i8", '%r = "crashing.same"(%x) : (T) -> T')
+    with pytest.raises(tl.RunError, match="KeyError"):
+        tl.check(scalar("i8", "%r = arith.ori %x, %x : T"), broken)
