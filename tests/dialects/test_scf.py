@@ -166,7 +166,8 @@ def test_a_step_that_is_not_positive_is_reported_and_never_hangs(step):
     with pytest.raises(tl.RunError, match=f"positive step, not {step}") as caught:
         tl.run(sum_of_range("index"), 0, 10, step, backend="reference")
     assert caught.value.location.line == 3
-    assert tl.run(sum_of_range("index"), 0, 10, step, backend="jax") == 0
+    with pytest.raises(tl.RunError, match="positive step"):
+        tl.run(sum_of_range("index"), 0, 10, step, backend="jax")
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
