@@ -52,8 +52,15 @@ def _may_loop(effect: Effect) -> bool:
 
 def may_race(nest: Nest) -> bool:
     """Whether only the reference backend can tell if the iterations of some parallel loop conflict."""
-    marked = [each for each in walk(nest.body) if isinstance(each, Loop) and {PARALLEL, VECTORIZE} & each.marks.keys()]
-    if not marked or any(loop.no_deps for loop in marked):
-        return bool(marked)
+    # These ops state their reductions, so an update of memory that commutes is still a race in them.
+    places = {op.location for op in nest.function.walk() if op.name in ("affine.parallel", "scf.parallel")}
+    loops = (each for each in walk(nest.body) if isinstance(each, Loop))
+    parallel = [loop for loop in loops if loop.location in places or {PARALLEL, VECTORIZE} & loop.marks.keys()]
+    if not parallel or any(loop.no_deps for loop in parallel):
+        return bool(parallel)
     analysis = Dependences(nest.body)
-    return any(not dependence.commutes for loop in marked for dependence in analysis.carried_by(loop))
+    return any(
+        not dependence.commutes or (loop.location in places and not dependence.buffer.is_variable)
+        for loop in parallel
+        for dependence in analysis.carried_by(loop)
+    )

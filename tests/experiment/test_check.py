@@ -422,3 +422,9 @@ def test_a_crash_in_a_meaning_is_neither_a_discard_nor_a_difference():
     broken = scalar("i8", '%r = "crashing.same"(%x) : (T) -> T')
     with pytest.raises(tl.RunError, match="KeyError"):
         tl.check(scalar("i8", "%r = arith.ori %x, %x : T"), broken)
+
+
+def test_a_race_is_found_in_loops_that_would_be_compiled():
+    racy = SWEEPS.replace("affine.for %j = 1 to 199", "affine.parallel (%j) = (1) to (199)").replace("%i - 1", "%i")
+    verdict = tl.check(tl.parse(SWEEPS.replace("%i - 1", "%i")), tl.parse(racy), inputs=(np.ones((200, 200)),))
+    assert "race" in verdict.reason
