@@ -14,6 +14,7 @@ from tensorlab.backends import run, to_jax
 from tensorlab.backends.native.code import native_code
 from tensorlab.dialects._implementations import implement
 from tensorlab.experiment import benchmark, check, compare, external_pass, load_trace, trace, tune
+from tensorlab.experiment.cells import recall
 from tensorlab.frontends import custom_grad, from_jax, from_python, from_toy, record, section
 from tensorlab.frontends.files import load
 from tensorlab.ir import (
@@ -85,6 +86,7 @@ __all__ = [
     "parse",
     "passes",
     "playground",
+    "recall",
     "record",
     "relative",
     "rule",

@@ -34,9 +34,14 @@ class Culprit:
         return self.step.name if self.rewrite is None else self.step.rewrites[self.rewrite].rule
 
     @property
+    def identity(self) -> tuple[str, str | None]:
+        """What it shares with the same fault in another program."""
+        return (self.rule, None) if self.rewrite is None else identity_of(self.step.rewrites[self.rewrite])
+
+    @property
     def scope(self) -> str:
-        if self.rewrite is not None:
-            return scope_of(self.step.rewrites[self.rewrite])
+        if (scope := self.identity[1]) is not None:
+            return scope
         return self.suspects[0].location.scope if self.suspects else ""
 
     @cached_property
@@ -72,8 +77,10 @@ class Culprit:
         return experiment if self.overall.trial and len(experiment.types) == len(self.overall.trial.args) else None
 
 
-def scope_of(rewrite: Rewrite) -> str:
-    return next((op.location.scope for op in (*rewrite.removed, *rewrite.added)), "")
+def identity_of(rewrite: Rewrite) -> tuple[str, str | None]:
+    """Its rule and its op's scope. A whole function's scope does not say where the change is."""
+    op = next(iter((*rewrite.removed, *rewrite.added)), None)
+    return rewrite.rule, op.location.scope if op and "symbol" not in op.decl.traits else None
 
 
 class Inquiry:
@@ -82,7 +89,9 @@ class Inquiry:
     def __init__(self, options: Mapping[str, Any], progress: Progress, effort: float = 1) -> None:
         self.given, self.progress = options, progress
         self.inputs = options.get("inputs")
-        self.options = {name: value for name, value in options.items() if name != "inputs"} | {"effort": effort}
+        self.options: dict[str, Any] = {name: value for name, value in options.items() if name != "inputs"} | {
+            "effort": effort
+        }
         self.latest: Experiment | None = None
 
     def findings(self, record: Trace) -> tuple[Verdict, Culprit | None]:
@@ -90,11 +99,9 @@ class Inquiry:
         changes = [step for step in record.steps if step.after is not step.before]
         if verdict.status == "differ":
             # No step is to blame for a backend that gets the first program wrong too.
-            if (
-                not verdict.trial
-                or not changes
-                or (verdict.backend != "reference" and self.is_wrong(record.before, verdict))
-            ):
+            if verdict.trial and verdict.backend != "reference" and self.is_wrong(record.before, verdict):
+                return verdict, None
+            if not verdict.trial or not changes:  # Without a trial, a function is gone.
                 return verdict, None
             guilty = changes[_first(len(changes), lambda at: self.is_wrong(changes[at].after, verdict))]
             return verdict, self.culprit(guilty, verdict)
@@ -115,7 +122,7 @@ class Inquiry:
         entries = entries_to_check(a, self.options.get("entry"), self.inputs, self.options.get("fixed"))
         for entry in entries:  # This raises if the options are wrong, or nothing can run.
             self.latest = Experiment(a, a, **self.options | {"entry": entry})
-        options = self.options | {"shrinks": False, "progress": self.progress}
+        options: dict[str, Any] = self.options | {"shrinks": False, "progress": self.progress}
         try:
             if len(entries) > 1:
                 return verdict_on(a, b, **options)
@@ -134,7 +141,7 @@ class Inquiry:
         """The verdict on two other programs, on the same counterexample."""
         assert verdict.trial
         self.progress.report("Looking for the rewrite that is to blame")
-        options = self.options | {"entry": verdict.entry, "shrinks": shrinks and self.inputs is None}
+        options: dict[str, Any] = self.options | {"entry": verdict.entry, "shrinks": shrinks and self.inputs is None}
         earlier = self.latest if self.latest and self.latest.first.signature.name == verdict.entry else None
         try:
             self.latest = Experiment(a, b, **options, earlier=earlier)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab import ir
-from tensorlab.experiment.tolerance import is_inexact
+from tensorlab.experiment.arrays import is_inexact
 from tensorlab.ir import Error, Module, Op
 from tensorlab.ir.locations import NameLocation
 from tensorlab.rewrite import Pass, Rule

@@ -48,8 +48,10 @@ def external_pass(command: Sequence[PathLike], *, timeout: float = 60, name: str
     if not isinstance(timeout, int | float) or not 0 < timeout <= 86_400:
         raise Error(f"timeout is a positive number of seconds, of at most a day, not {timeout!r}.")
     words = [os.fspath(word) for word in command]
+    keywords = f", timeout={float(timeout)!r}" * (timeout != 60) + f", name={str(name)!r}" * bool(name)
+    code = f"tl.external_pass({words!r}{keywords})"
     name = name or shlex.join([Path(words[0]).name, *words[1:]])
-    return Pass(name, f"Runs {shlex.join(words)}.", partial(_through, words, timeout, name))
+    return Pass(name, f"Runs {shlex.join(words)}.", partial(_through, words, timeout, name), code=code)
 
 
 def _through(words: list[str], timeout: float, name: str, module: Module, log: Log) -> Module:

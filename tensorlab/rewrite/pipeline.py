@@ -45,7 +45,7 @@ def steps_of(pipeline: Pipeline, namespace: Mapping[str, Any] | None = None) -> 
         return [Pass(pipeline.name, "", partial(_rewrite, rules), rules=rules)]
     if callable(pipeline):
         name = getattr(pipeline, "__name__", type(pipeline).__name__)
-        return [Pass(name, "", partial(_call, name, pipeline))]
+        return [Pass(name, "", partial(_call, name, pipeline), function=pipeline)]
     kind = "visitors, which only read" if isinstance(pipeline, ir.Visitor) else f"{type(pipeline).__name__} objects"
     raise Error(f"a pipeline is made of pass names, rules, mutators and functions, not of {kind}.")
 
@@ -99,7 +99,8 @@ def _named(name: str, options: str, namespace: Mapping[str, Any]) -> list[Pass]:
     if found:
         if not options.strip():
             return [found]
-        return [replace(found, run=partial(found.run, **_options(found, options)), options=options.strip())]
+        found = replace(found, run=partial(found.run, **_options(found, options)), options=options.strip())
+        return [replace(found, code=repr(found.spelling))]
     if name not in namespace:
         known = [*passes(), *(key for key, value in namespace.items() if _is_step(value))]
         raise Error(f"unknown pass '{name}'.{suggestion(name, known) or ' tl.passes() lists them.'}")

@@ -28,6 +28,10 @@ class Pass:
     options: str = ""
     rules: tuple[Rule, ...] = ()
     """Those that it applies, if it was given as rules."""
+    function: Callable[..., object] | None = None
+    """What it calls, if it was given as a function or a mutator."""
+    code: str = ""
+    """A Python expression for it, where there is one."""
 
     @property
     def spelling(self) -> str:
@@ -45,7 +49,7 @@ def register(name: str) -> Callable[[PassFunction], PassFunction]:
     """Names a function in `tensorlab.transforms` as a pass. Its docstring documents the pass."""
 
     def decorate(function: PassFunction) -> PassFunction:
-        _passes[name] = Pass(name, inspect.getdoc(function) or "", function)
+        _passes[name] = Pass(name, inspect.getdoc(function) or "", function, code=repr(name))
         return function
 
     return decorate

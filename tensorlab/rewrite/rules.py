@@ -26,6 +26,8 @@ class Rule:
     """A rewrite of one op. Rules add with `+` into a set that is applied together."""
 
     name: str
+    code = ""
+    """A Python expression for it, if it is all text."""
 
     def suits(self, decl: OpDecl) -> bool:
         """Whether the rule is worth trying on ops of this kind."""
@@ -94,8 +96,10 @@ class TraitRule(Rule):
 class PatternRule(Rule):
     """What `rule` makes. `replace(op, bindings, rewriter)` is asked for each way that a pattern matches."""
 
-    def __init__(self, name: str, patterns: list[Call], replace: Callable[[Op, Bindings, Rewriter], Any]) -> None:
-        self.name, self.patterns, self.replace = name, patterns, replace
+    def __init__(
+        self, name: str, patterns: list[Call], replace: Callable[[Op, Bindings, Rewriter], Any], code: str = ""
+    ) -> None:
+        self.name, self.patterns, self.replace, self.code = name, patterns, replace, code
 
     def suits(self, decl: OpDecl) -> bool:
         return any(pattern.names(decl) for pattern in self.patterns)
@@ -184,5 +188,6 @@ def rule(text: str, *, name: str | None = None) -> Rule:
     if len(reader.sides) == 1:
         return Pattern(reader, name)
     patterns, terms = reader.patterns(), reader.replacement()
+    code = f"tl.rule({str(text)!r}, name={str(name)!r})" if name else f"tl.rule({str(text)!r})"
     name = name or " ".join(reader.source.text.split())
-    return PatternRule(name, patterns, partial(instantiate, terms))
+    return PatternRule(name, patterns, partial(instantiate, terms), code)

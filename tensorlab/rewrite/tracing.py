@@ -36,6 +36,11 @@ class Step(Displayable):
         """The name with the pass's options, as in a pipeline."""
         return self._pass.spelling
 
+    @property
+    def transform(self) -> Pass:
+        """The pass, with its options, as a step for another pipeline."""
+        return self._pass
+
     @cached_property
     def misses(self) -> tuple[Miss, ...]:
         """If the step is made of pattern rules and none fired: where they failed, the nearest first."""

@@ -7,15 +7,13 @@ from functools import cached_property
 from tensorlab.analysis.diff import diff
 from tensorlab.experiment import Blame
 from tensorlab.ir import counted
-from tensorlab.rewrite.registry import find_pass
 from tensorlab.view import markup
 from tensorlab.view.changes import DiffView, RewriteView, size_of
-from tensorlab.view.listing import Line, Listing, shortened
+from tensorlab.view.highlight import highlight, tokens_of
+from tensorlab.view.listing import shortened
 from tensorlab.view.picture import Picture
-from tensorlab.view.texts import excerpt_text, listing_html, listing_text
+from tensorlab.view.texts import excerpt_text
 from tensorlab.view.verdicts import HEIGHT, TEXT_SIZE, WIDTH, WRONG, Section, VerdictView, banner
-
-_REPRODUCER_LINES, _REPRODUCER_WIDTH = 150, 1000
 
 
 class BlameView:
@@ -31,10 +29,9 @@ class BlameView:
         return self._change.picture()
 
     def text(self) -> str:
-        reproducer, _ = self._reproducer
         change = excerpt_text(self._change.rows) if isinstance(self._change, RewriteView) else self._change.text()
         parts = [f"Blame: {self._culprit()}", self._place(), change, ""]
-        return "\n".join([*parts, "Reproducer:", listing_text(reproducer), "", self.example.text()])
+        return "\n".join([*parts, "Reproducer:", self.blame.cell, "", self.example.text()])
 
     def html(self) -> str:
         return self.headline() + self.evidence()
@@ -45,9 +42,10 @@ class BlameView:
 
     def evidence(self) -> str:
         """The change, the reproducer, and how that goes wrong."""
-        reproducer, advice = self._reproducer
-        remark = f"{counted(size_of(self.blame.reproducer), 'op')}. {advice}"
-        listing = markup.div("user-select:all", listing_html(reproducer, TEXT_SIZE, HEIGHT))
+        remark = f"{counted(size_of(self.blame.reproducer), 'op')}. Paste it into a cell."
+        lines = (highlight(tokens_of(line)) for line in self.blame.cell.split("\n"))  # Whole, however long.
+        cell = markup.div(f"{markup.MONOSPACE};white-space:pre;padding:8px 10px;user-select:all", "\n".join(lines))
+        listing = markup.scrolling(cell, HEIGHT, markup.PANEL)
         return (
             self._change.sides(TEXT_SIZE)
             + Section("Reproducer", [], listing, remark).html()
@@ -55,7 +53,8 @@ class BlameView:
         )
 
     def _culprit(self) -> str:
-        return shortened(self.blame.rule, WIDTH)
+        rule, scope = (shortened(each, WIDTH) for each in (self.blame.rule, self.blame.scope))
+        return f"{rule}, in {scope}" if scope else rule
 
     def _place(self) -> str:
         step, steps, rewrite = self.blame.step, self.blame.trace.steps, self.blame.rewrite
@@ -65,19 +64,3 @@ class BlameView:
         if rewrite is not None:
             place += f", at rewrite {rewrite + 1:,} of {len(step.rewrites):,}"
         return f"The program goes wrong in {place}."
-
-    @cached_property
-    def _reproducer(self) -> tuple[list[Line], str]:
-        """The lines of a cell, and what to do with them."""
-        module, step = self.blame.reproducer, self.blame.step
-        lines = str(module).splitlines()
-        if len(lines) > _REPRODUCER_LINES or max(map(len, lines)) > _REPRODUCER_WIDTH:
-            return Listing([module.op]).lines, "It is too large to paste; the module is .reproducer."
-        check = "--check strict" if self.blame.example.floats == "strict" else "--check"
-        if find_pass(step.name):
-            options, advice = f"-p {step.spelling} {check}", "Paste it into a cell."
-        elif step.name.isidentifier():
-            options, advice = f"-p {step.name} {check}", f"Paste it into a cell, where {step.name} is a variable."
-        else:
-            options, advice = f" # add -p YOUR_VARIABLE {check}", "Paste it into a cell, and name the step's variable."
-        return [Line(text, None) for text in (f"%%tensorir reproducer {options}", *lines)], advice

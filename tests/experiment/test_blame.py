@@ -30,9 +30,9 @@ def runs_of(monkeypatch):
     """Counts the runs of programs that have more than this many ops."""
     sizes, observe = [], Subject.observe
 
-    def counting(self, *args):
+    def counting(self, *args, **options):
         sizes.append(len(list(self.module.walk())))
-        return observe(self, *args)
+        return observe(self, *args, **options)
 
     monkeypatch.setattr(Subject, "observe", counting)
     return lambda ops: sum(size > ops for size in sizes)
@@ -111,14 +111,15 @@ def test_blame_on_a_deep_transformer_takes_a_logarithmic_number_of_runs(runs_of)
 
     x = jnp.ones((4, 16))
     model = tl.from_jax(Transformer().apply, jax.eval_shape(Transformer().init, jax.random.key(0), x), x)
-    target = [op for op in model.walk() if op.name == "stablehlo.add"][150].result
+    target = [op for op in model.walk() if op.name == "stablehlo.add"][150].location
 
     @tl.rule("stablehlo.add(x, y)")
     def subtract_the_negation(op):
-        return "stablehlo.subtract(x, y)" if op.result is target else "stablehlo.subtract(x, stablehlo.negate(y))"
+        return "stablehlo.subtract(x, y)" if op.location is target else "stablehlo.subtract(x, stablehlo.negate(y))"
 
     blame = tl.trace(model, ["inline", subtract_the_negation, "cse"], check=True).blame
     rewrites = blame.step.rewrites
     assert len(rewrites) > 200
-    assert rewrites[blame.rewrite].removed[0].result is target
+    assert rewrites[blame.rewrite].removed[0].location is target
+    assert op_names(blame.reproducer) == ["stablehlo.add"]
     assert runs_of(1000) <= 15 * math.log2(len(rewrites))

@@ -184,8 +184,8 @@ def test_check_blames_a_rule_and_its_reproducer_can_be_pasted(notebook):
     (output,) = notebook.run("%tensorir m -p cse,subtract --check")
     assert output["text/plain"].startswith("Blame: ") and "✗ guilty" in output["text/plain"]
     cell = output["text/plain"].partition("Reproducer:\n")[2].partition("\n\n")[0]
-    (again,) = notebook.run(cell)
-    assert again["text/plain"].startswith("Blame: ") and notebook.variables["reproducer"] is not None
+    again, _ = notebook.execute(cell)
+    assert again.result.rule == notebook.variables["subtract"].name and notebook.variables["reproducer"] is not None
 
 
 def test_check_uses_the_arguments_of_run(notebook):
@@ -201,7 +201,7 @@ def test_check_strict_keeps_signed_zeros(notebook):
     )
     (close,) = notebook.run(f"%%tensorir -p drop --check\n{body}")
     (strict,) = notebook.run(f"%%tensorir --check strict -p drop\n{body}")
-    assert close["text/plain"].startswith("Agree") and "-p drop --check strict" in strict["text/plain"]
+    assert close["text/plain"].startswith("Agree") and "check={'floats': 'strict'}" in strict["text/plain"]
 
 
 def test_a_blame_is_shown_although_the_result_cannot_run(notebook):

@@ -138,13 +138,14 @@ def test_a_blame_names_the_rewrite_and_gives_a_reproducer(blamed):
     text = plain(blamed.blame)
     assert text.startswith("Blame: swap\nThe program goes wrong in step 2 of 3, at rewrite 2 of 2.")
     assert re.search(r"^- +%\w+ = arith.subi.*\n\+ +%\w+ = arith.addi", text, re.MULTILINE)
-    cell = f"%%tensorir reproducer -p swap --check\n{blamed.blame.reproducer}".rstrip()
+    cell = blamed.blame.cell
+    assert str(blamed.blame.reproducer) in cell
     assert cell in text and cell in visible(blamed.blame) and "\n\nDiffer: result 0" in text
 
 
 def test_a_step_that_records_no_rewrites_is_blamed_as_a_whole():
     trace = tl.trace(tl.parse(PROGRAM), lambda module: tl.apply(module, swap), check={"floats": "strict"})
-    assert "goes wrong in step 1 of 1." in plain(trace) and "# add -p YOUR_VARIABLE --check strict" in plain(trace)
+    assert "goes wrong in step 1 of 1." in plain(trace) and "check={'floats': 'strict'}).blame" in plain(trace)
     assert trace.widget().position == (0, None)
 
 
