@@ -69,9 +69,9 @@ class Culprit:
 
     def experiment(self) -> Experiment | None:
         """One that takes the counterexample, unless a pass has changed the signature."""
-        options = {name: value for name, value in self.options.items() if name not in ("inputs", "fixed")}
+        options = {name: value for name, value in self.options.items() if name not in ("inputs", "fixed", "entry")}
         try:
-            experiment = Experiment(self.before, self.after, **options | {"entry": self.overall.entry})
+            experiment = Experiment(self.before, self.after, entry=self.overall.entry, **options)
         except SignatureError:
             return None
         return experiment if self.overall.trial and len(experiment.types) == len(self.overall.trial.args) else None
@@ -121,7 +121,8 @@ class Inquiry:
         """With the first counterexample found: a shrunk one is degenerate, and may hide the earliest fault."""
         entries = entries_to_check(a, self.options.get("entry"), self.inputs, self.options.get("fixed"))
         for entry in entries:  # This raises if the options are wrong, or nothing can run.
-            self.latest = Experiment(a, a, **self.options | {"entry": entry})
+            own: dict[str, Any] = self.options | {"entry": entry}
+            self.latest = Experiment(a, a, **own)
         options: dict[str, Any] = self.options | {"shrinks": False, "progress": self.progress}
         try:
             if len(entries) > 1:
