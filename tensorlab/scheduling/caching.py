@@ -25,9 +25,10 @@ from tensorlab.analysis.nests.reductions import identity
 from tensorlab.analysis.nests.rewriting import substitute
 from tensorlab.analysis.nests.simplifying import simplify_expr
 from tensorlab.ir import ScheduleError, Value, index
+from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.distribution import nested
 from tensorlab.scheduling.draft import Draft, label_of
-from tensorlab.scheduling.ranges import ONE, ZERO, extreme, is_within, loops_in, natural, window
+from tensorlab.scheduling.ranges import ONE, ZERO, extreme, is_within, loops_in, natural, sums_in, window
 from tensorlab.scheduling.redirection import redirected
 
 
@@ -72,6 +73,20 @@ def _reach(user: Statement, loops: Sequence[Loop], low: Expr, high: Expr) -> tup
     return None
 
 
+def _is_guarded(user: Statement, access: Access) -> bool:
+    """Whether a condition inside the statement decides if the access happens. It may then reach far out of bounds."""
+    around = access.site.path[: access.site.path.index(user)]
+    return len(access.site.guards) > sum(isinstance(each, If) for each in around)
+
+
+def _span(user: Statement, access: Access, axis: int, facts: Facts) -> tuple[Expr, Expr] | None:
+    """The start and the stop of what an access may touch along an axis, if they can be computed without overflow."""
+    reach = access.indices and _reach(user, _inside(user, access), access.indices[axis], access.indices[axis])
+    if reach and _is_guarded(user, access) and not all(facts.fits(part) for end in reach for part in sums_in(end)):
+        return None
+    return reach or None
+
+
 def _local(draft: Draft, user: Statement, like: Buffer, suffix: str, sizes: Sequence[Expr]) -> Buffer:
     taken, name = {repr(buffer) for buffer in draft.arrays.values()}, f"{like}_{suffix}"
     name = next(new for n in range(len(taken) + 1) if (new := f"{name}{n + 1 if n else ''}") not in taken)
@@ -102,14 +117,19 @@ def _boxed(draft: Draft, user: Statement, accesses: Sequence[Access], kind: str 
     array, facts = accesses[0].buffer, draft.facts(user)
     origin, sizes, ranges = [], [], []
     for axis, size in enumerate(array.shape):
-        reaches = [x.indices and _reach(user, _inside(user, x), x.indices[axis], x.indices[axis]) for x in accesses]
-        starts, stops = zip(*[reach or (ZERO, size) for reach in reaches], strict=True)
+        starts, stops = zip(*[_span(user, each, axis, facts) or (ZERO, size) for each in accesses], strict=True)
         start, stop = simplify_expr(minimum(*starts), facts), simplify_expr(maximum(*stops), facts)
+        if window(start, stop)[1].number is None and any(_is_guarded(user, each) for each in accesses):
+            start, stop = simplify_expr(maximum(start, 0), facts), simplify_expr(minimum(stop, size), facts)
         first, length = window(start, stop)
         origin.append(first)
         sizes.append(length)
         ranges.append((maximum(start, 0) - first, minimum(stop, size) - first))
     local = _local(draft, user, array, "cache", sizes)
+    # Along an axis that is copied whole, the copy has the array's own bounds.
+    partial = [axis for axis, size in enumerate(array.shape) if (origin[axis], local.shape[axis]) != (ZERO, size)]
+    draft = with_bounds_checked(draft, accesses, partial)
+    user = draft.statement(user.label)
 
     def copy(verb: str) -> Body:
         loops, at = _sweep(f"{array}_{verb}", ranges, user)
@@ -176,6 +196,8 @@ def pack(draft: Draft, statement: str, array: str, *, along: str) -> Draft:
     if windows is None or not all(is_speculatable(i) and user.writes.isdisjoint(i.reads) for i in element.indices):
         raise ScheduleError(f"which elements {element} reads is not known before '{statement}'.", user.location)
     local = _local(draft, user, buffer, "packed", [size for _, size in windows])
+    draft = with_bounds_checked(draft, [x for x in reads if buffer[x.indices] is element])
+    user = draft.statement(user.label)
     sweep, at = _sweep(f"{buffer}_pack", [(ZERO, size) for size in local.shape], user)
     source = substitute(element, {x.var: first + i for x, (first, _), i in zip(moving, windows, at, strict=True)})
     assert isinstance(source, Load)

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import combinations, pairwise
 
-from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, Facts, If, Load, Loop, Statement
+from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, Facts, If, Load, Loop, Statement, declared_in, walk
 from tensorlab.analysis.nests.arithmetic import compare, floordiv, is_speculatable, negation
 from tensorlab.analysis.nests.expressions import wrapped
 from tensorlab.analysis.nests.rewriting import Copier, with_bodies
 from tensorlab.analysis.nests.text import heading
 from tensorlab.dialects.loop.dialect import LABEL
 from tensorlab.ir import ScheduleError
+from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, derived, label_of
 from tensorlab.scheduling.legality import refuse_any, require_order
 from tensorlab.scheduling.ranges import ZERO, extreme, from_zero, hazards, loops_in, natural, parts_of, window
@@ -29,6 +30,7 @@ def fission(draft: Draft, loop: str, *, before: str | None = None, after: str | 
     if draft.loop(loop) not in around:
         raise ScheduleError(f"'{anchor.label}' is not inside '{loop}'.", anchor.location)
     label, depth = label_of(anchor), around.index(draft.loop(loop))
+    draft = _with_ragged_checked(draft, around[depth])
     cut = _cut_through(_without_else(draft, label, depth), label, is_after, depth)
     if len(cut.loops) == len(draft.loops):
         raise ScheduleError(f"'{loop}' has nothing {'after' if is_after else 'before'} '{anchor.label}'.")
@@ -115,6 +117,20 @@ def _hoisted(draft: Draft, parent: Statement, locals: Sequence[Declare]) -> Body
     return (*declarations, parent)
 
 
+def _with_ragged_checked(draft: Draft, outer: Statement) -> Draft:
+    """A local whose size varies gets its greatest size if it leaves a loop, and then lets a bad subscript pass."""
+    loops = loops_in(walk([outer := draft.statement(outer.label)]))
+
+    def is_ragged(buffer: Buffer) -> bool:
+        return any(
+            x.variable in size.values or window(ZERO, size)[1] is not size for size in buffer.shape for x in loops
+        )
+
+    if not (ragged := set(filter(is_ragged, declared_in([outer])))):
+        return draft
+    return with_bounds_checked(draft, [each for each in draft.dependences.inside([outer]) if each.buffer in ragged])
+
+
 def _in_slice(buffer: Buffer, trip: Expr, element: Load) -> Load:
     return buffer[trip, *element.indices]
 
@@ -130,7 +146,7 @@ def perfect_nest(draft: Draft, labels: Sequence[str]) -> tuple[Draft, list[Loop]
             why = "is named twice" if outer is inner else f"and '{inner.label}' are not one inside the other"
             raise ScheduleError(f"'{outer.label}' {why}.", inner.location)
     last, depth = label_of(loops[-1]), len(draft.around(loops[0]))
-    draft = _without_else(draft, last, depth)
+    draft = _without_else(_with_ragged_checked(draft, loops[0]), last, depth)
     for level in reversed(range(depth, len(draft.around(loops[-1])))):
         draft = _alone(draft, last, level)
     path, body = draft.paths[last][depth:], draft.loops[last].body
@@ -228,6 +244,7 @@ def move_to(draft: Draft, statement: str, *, before: str | None = None, after: s
         if paths[1][depth] not in body:
             raise ScheduleError(f"'{label}' and '{anchor.label}' are on different sides of a branch.", moved.location)
         is_later = body.index(paths[1][depth]) > body.index(paths[0][depth])
+    draft = _with_ragged_checked(_with_ragged_checked(draft, paths[0][depth]), paths[1][depth])
     draft = _without_else(_without_else(draft, label, depth), label_of(anchor), depth)
     for level in reversed(range(depth + 1, len(paths[0]))):
         child = draft.paths[label][level]

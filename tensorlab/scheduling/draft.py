@@ -26,6 +26,8 @@ class Draft:
     """Every statement but a declaration has a label of its own."""
 
     nest: Nest
+    checks: Body = ()
+    """Assertions that run before the nest. No step needs to know about them."""
 
     @classmethod
     def of(cls, nest: Nest) -> Draft:
@@ -136,7 +138,7 @@ class Draft:
         return self.replaced(parent, new if is_product and changed.writes != parent.writes else [changed])
 
     def with_body(self, body: Sequence[Statement]) -> Draft:
-        return Draft(replace(self.nest, body=_labelled(tuple(body), set(walk(self.nest.body)))))
+        return Draft(replace(self.nest, body=_labelled(tuple(body), set(walk(self.nest.body)))), self.checks)
 
     def outline(self) -> str:
         """The nest as Python, with the labels and the marks in the margin."""

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from tensorlab.analysis.dependences import Access, Dependence
-from tensorlab.analysis.nests import Declare, Expr, If, Load, Loop, Statement, Store, While, as_expr, declared_in
+from tensorlab.analysis.nests import Declare, Expr, If, Load, Loop, Statement, Store, While, as_expr, declared_in, walk
 from tensorlab.analysis.nests.arithmetic import compare, mod
 from tensorlab.analysis.nests.rewriting import expand, substitute, transform, with_expressions
 from tensorlab.analysis.nests.simplifying import simplify
 from tensorlab.ir import ScheduleError
+from tensorlab.scheduling.checking import with_claims_checked
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.legality import broken
 from tensorlab.scheduling.ranges import ONE, is_within, loops_in
@@ -19,6 +20,10 @@ from tensorlab.scheduling.storage import private
 def inline(draft: Draft, array: str) -> Draft:
     """Replaces each read of a local by the expression that its one assignment stores, and removes the local."""
     buffer = private(draft, array)
+    # Each read is shown to be of an element that is assigned, so it is in bounds if the assignment is.
+    draft = with_claims_checked(
+        draft, {x for x in walk(draft.nest.body) if isinstance(x, Store) and x.buffer is buffer}
+    )
     accesses = [access for access in draft.dependences.accesses if access.buffer is buffer]
     writes, reads = ([access for access in accesses if access.writes == side] for side in (True, False))
     store = writes[0].statement if len(writes) == 1 else None

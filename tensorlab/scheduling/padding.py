@@ -9,6 +9,7 @@ from tensorlab.analysis.nests.statements import buffers_in
 from tensorlab.analysis.nests.text import heading
 from tensorlab.ir import ScheduleError
 from tensorlab.scheduling.caching import guarded
+from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, copied
 from tensorlab.scheduling.legality import broken
 from tensorlab.scheduling.ranges import full_range, is_within, unit_stepped
@@ -22,6 +23,8 @@ def pad(draft: Draft, loop: str) -> Draft:
     old = draft.loop(loop)
     if old.trips is not None:
         return draft
+    draft = with_bounds_checked(draft, [each for each in draft.dependences.inside(old.body) if not each.writes])
+    old = draft.loop(loop)
     short = unit_stepped(old)
     full = full_range(short)
     if returned := full.writes.intersection(buffers_in(draft.nest.results)) or {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
-from tensorlab.analysis.nests import Apply, Expr, Facts, If, Loop, Statement, as_expr, total
+from tensorlab.analysis.nests import Apply, Expr, Facts, If, Loop, Statement, Sum, as_expr, total
 from tensorlab.analysis.nests.arithmetic import (
     all_of,
     alternatives,
@@ -18,6 +18,7 @@ from tensorlab.analysis.nests.arithmetic import (
     minimum,
     times,
 )
+from tensorlab.analysis.nests.expressions import wrapped
 from tensorlab.analysis.nests.rewriting import Copier, with_parts
 from tensorlab.analysis.nests.simplifying import simplify_expr
 from tensorlab.ir import ScheduleError, Value
@@ -35,6 +36,17 @@ def hazards(expressions: Iterable[Expr]) -> set[Expr]:
     """The innermost parts that might fail, such as `n // m` or `ptr[i]`."""
     risky = {part for expr in expressions for part in expr.walk() if not is_speculatable(part)}
     return {part for part in risky if risky.isdisjoint(part.parts)}
+
+
+def sums_in(expr: Expr) -> list[Expr]:
+    """The parts that are taken not to overflow."""
+    return [part for part in expr.walk() if isinstance(part, Sum)]
+
+
+def with_safe_length(loop: Loop, facts: Facts) -> Loop:
+    """The same loop, whose stop is not so far below its start that their difference would wrap around."""
+    is_safe = any(facts.fits(bound, 1 << 62) for bound in (loop.start, loop.stop)) or facts.fits(loop.stop - loop.start)
+    return loop if is_safe else loop.replace(stop=maximum(loop.start, loop.stop))
 
 
 def from_zero(loop: Loop) -> Loop:
@@ -86,7 +98,8 @@ def extreme(expr: Expr, loops: Sequence[Loop], sign: int) -> Expr | None:
 def window(start: Expr, stop: Expr) -> tuple[Expr, Expr]:
     """The start and the length of a range that covers this one. The length is a constant if it can be."""
     pairs = product(alternatives(start, MAX), alternatives(stop, MIN))
-    fixed = [(low, max(0, length)) for low, high in pairs if (length := (high - low).number) is not None]
+    # If one end wraps around and the other does not, the range is empty or endless.
+    fixed = [(low, max(0, length)) for low, high in pairs if (length := wrapped(high - low).number) is not None]
     if not fixed:
         return start, stop - start
     low, size = min(fixed, key=lambda pair: pair[1])

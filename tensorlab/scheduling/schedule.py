@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, wraps
+from functools import cached_property, partial, reduce, wraps
 from time import perf_counter
 from typing import Any, Concatenate, ParamSpec
 
@@ -15,6 +15,7 @@ from tensorlab.analysis import nests
 from tensorlab.analysis.entries import find_entry
 from tensorlab.analysis.nests.text import heading
 from tensorlab.ir import Module, Op, ScheduleError, verify
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import Log, Rewrite, Step, Trace, require_module, trace
 from tensorlab.rewrite.registry import Pass
 from tensorlab.scheduling import caching, distribution, inlining, marks, ordering, padding, products, splitting, storage
@@ -82,12 +83,17 @@ def _step(
 
 def _prepared(module: Module, function: Op) -> Trace:
     """Makes a function into loops with the fewest dependences. The imports are late, since they load whole dialects."""
-    from tensorlab.transforms.convert_stablehlo_to_affine import has_tensors
-    from tensorlab.transforms.remove_break_continue import has_exits
+    with uninterrupted():
+        from tensorlab.transforms.convert_stablehlo_to_affine import has_tensors
+        from tensorlab.transforms.remove_break_continue import has_exits
 
     passes = ["remove-break-continue"] * has_exits(module) + ["convert-stablehlo-to-affine"] * has_tensors(function)
     run = trace(module, [*passes, "sink-buffers"])
     return replace(run, steps=tuple(step for step in run.steps if step.after is not step.before))
+
+
+def _replayed(module: Module, entry: str | None, calls: list[Call]) -> Schedule:
+    return reduce(Schedule._then, calls, Schedule(module, entry=entry))
 
 
 class Schedule(Trace):
@@ -123,6 +129,10 @@ class Schedule(Trace):
         vars(after).update(draft=draft, _last=(self, call, perf_counter() - began))
         return after
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled as its steps, which are taken again. The chain of earlier schedules may be too deep for pickle."""
+        return _replayed, (self.before, self._entry, [call for _, call, _, _ in self._history()])
+
     def _history(self) -> list[tuple[Schedule, Call, float, Schedule]]:
         history, schedule = [], self
         while schedule._last:
@@ -139,7 +149,8 @@ class Schedule(Trace):
             return self._start.module
         if self._last[0].draft is self.draft:
             return self._last[0].module
-        start, function = self._start.module, nests.write(self.draft.nest)
+        start, nest = self._start.module, self.draft.nest
+        function = nests.write(replace(nest, body=(*self.draft.checks, *nest.body)))
         module = start.with_ops([function if op.symbol == self._name else op for op in start.ops])
         verify(module)
         return module
@@ -149,12 +160,12 @@ class Schedule(Trace):
         return (*self._start.steps, *(self._as_step(*each) for each in self._history()))
 
     def _as_step(self, before: Schedule, call: Call, seconds: float, after: Schedule) -> Step:
-        def run(module: Module, log: Log) -> Module:
-            return (after if module is before.module else Schedule(module, entry=self._name)._then(call)).module
-
         name, old, new = str(call), before.module, after.module
         rewrites = () if new is old else (Rewrite(call.primitive.__name__, (old[self._name],), (new[self._name],)),)
-        return Step(name, old, new, rewrites, seconds, _pass=Pass(name, "", run))
+        return Step(name, old, new, rewrites, seconds, _pass=Pass(name, "", partial(before._again, call, after)))
+
+    def _again(self, call: Call, after: Schedule, module: Module, log: Log) -> Module:
+        return (after if module is self.module else Schedule(module, entry=self._name)._then(call)).module
 
     @property
     def loops(self) -> list[str]:

@@ -24,8 +24,10 @@ from tensorlab.scheduling.ranges import (
     natural,
     parts_of,
     solved,
+    sums_in,
     tightened,
     unit_stepped,
+    with_safe_length,
 )
 
 
@@ -40,7 +42,7 @@ def split(draft: Draft, loop: str, factor: int | None = None, *, nparts: int | N
         raise ScheduleError("give either a factor or nparts=.")
     facts = draft.facts(old)
     is_aligned = nparts is None and old.step is ONE and bool(old.start.values & facts.counters) and not old.start.reads
-    whole = old if is_aligned else from_zero(old)
+    whole = old if is_aligned else from_zero(with_safe_length(old, facts))
     if nparts is None:
         most = whole_number(factor, "the factor")
         size = as_expr(most if is_aligned else max(1, min(most, (whole.stop + shift).number or most)))
@@ -71,9 +73,9 @@ def merge(draft: Draft, outer: str, inner: str) -> Draft:
     draft, band = perfect_nest(draft, [outer, inner])
     if band != [draft.loop(outer), draft.loop(inner)]:
         raise ScheduleError(f"'{inner}' is not the next loop inside '{outer}'.", band[0].location)
-    first = from_zero(band[0])
+    first = from_zero(with_safe_length(band[0], facts := draft.facts(band[0])))
     assert isinstance(first.body[0], Loop)
-    second, facts = from_zero(first.body[0]), draft.facts(band[0])
+    second = from_zero(with_safe_length(first.body[0], facts.inside(first)))
     if first.variable in second.stop.values:
         raise ScheduleError(f"the length of '{inner}', {second.stop}, depends on '{outer}'.", second.location)
     merged, width = derived(first, second.variable.name or "loop"), natural(second.stop, facts)
@@ -93,10 +95,17 @@ def separate_tail(draft: Draft, loop: str | None = None) -> Draft:
             wanted = [each for edge in _edges(whole.body, [], whole) for each in linearised(edge, whole.var.values)]
             safe = [each for each in wanted if not each.reads and hazards([each]) <= hazards(whole.expressions)]
             bounds = [found for each in safe if (found := solved(each, whole.var))]
+            bounds = [(scale, bound) for scale, bound in bounds if _can_bound(bound, whole, draft.facts(old))]
             start = maximum(whole.start, *[bound for scale, bound in bounds if scale > 0])
             stop = minimum(whole.stop, *[bound for scale, bound in bounds if scale < 0])
             draft = _in_three(draft, old, whole, start, stop) if bounds else draft
     return draft
+
+
+def _can_bound(bound: Expr, loop: Loop, facts: Facts) -> bool:
+    """`i <= m` is no `i < m + 1` if `m` may be the greatest integer. The loop's own limits are not that large."""
+    own = loop.start.values | loop.stop.values | facts.counters
+    return bound.values <= own or all(map(facts.fits, sums_in(bound)))
 
 
 def _edges(body: Body, inside: list[Loop], loop: Loop) -> Iterator[Expr]:

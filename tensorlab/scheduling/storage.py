@@ -11,6 +11,7 @@ from tensorlab.analysis.nests.rewriting import expand
 from tensorlab.analysis.nests.simplifying import simplify
 from tensorlab.analysis.nests.statements import buffers_in
 from tensorlab.ir import ScheduleError
+from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, whole_number
 from tensorlab.scheduling.ranges import ONE, ZERO
 from tensorlab.scheduling.redirection import redirected, reshaped, uses
@@ -43,6 +44,8 @@ def _moved(draft: Draft, old: Buffer, new: Buffer, place: Callable[[Indices], In
 
 def _spliced(draft: Draft, old: Buffer, at: slice, sizes: Indices, place: Callable[..., Indices]) -> Draft:
     """With other dimensions in place of some. `place` gives their subscripts, from those of the old ones."""
+    accesses = [access for access in draft.dependences.accesses if access.buffer is old]
+    draft = with_bounds_checked(draft, accesses, range(at.start, at.stop))
     new = reshaped(old, [*old.shape[: at.start], *sizes, *old.shape[at.stop :]])
     return _moved(draft, old, new, lambda x: [*x[: at.start], *place(*x[at]), *x[at.stop :]])
 

@@ -91,8 +91,7 @@ def exact(expr: Expr, facts: Facts) -> Expr:
             if (seen := tuple(map(visit, sides))) != sides:
                 return applied(part.decl, seen, part.type, part.attrs, location=part.location, hint=part.hint)
         if (sides := args_of(part, "arith.ceildivsi")) and (divisor := sides[1].number):
-            if facts.fits(sides[0] * (1 if divisor > 0 else -1) + (abs(divisor) - 1)):
-                return ceildiv(*sides)
+            return ceildiv(*sides) if facts.fits((sides[0] if divisor > 0 else -sides[0]) + abs(divisor) - 1) else part
         return part
 
     return visit(expr)

@@ -60,6 +60,10 @@ class Expr(metaclass=Interned):
     def _key(self) -> Hashable:
         return tuple([getattr(self, name) for name in self.__match_args__])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Through the constructor, which interns."""
+        return type(self), tuple(getattr(self, name) for name in self.__match_args__)
+
     @property
     def parts(self) -> tuple[Expr, ...]:
         return ()

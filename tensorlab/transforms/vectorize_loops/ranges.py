@@ -18,6 +18,8 @@ from tensorlab.analysis.nests import (
     declared_in,
 )
 from tensorlab.analysis.nests.arithmetic import alternatives, args_of
+from tensorlab.analysis.nests.expressions import wrapped
+from tensorlab.analysis.nests.intervals import GREATEST
 from tensorlab.ir import Value
 
 Ranges = Mapping[Value, range]
@@ -50,7 +52,7 @@ def _term_interval(term: Expr, ranges: Ranges) -> tuple[float, float]:
         return low, high
     if sides := args_of(term, "arith.muli"):
         corners = [a * b for a in interval(sides[0], ranges) for b in interval(sides[1], ranges)]
-        if all(map(isfinite, corners)):
+        if all(abs(each) <= GREATEST for each in corners):
             return min(corners), max(corners)
     return -inf, inf
 
@@ -58,7 +60,10 @@ def _term_interval(term: Expr, ranges: Ranges) -> tuple[float, float]:
 def longest(loop: Loop, ranges: Ranges) -> float:
     """The most by which the loop's stop may exceed its start."""
     starts, stops = alternatives(loop.start, "arith.maxsi"), alternatives(loop.stop, "arith.minsi")
-    return min(interval(stop - start, ranges)[1] for start in starts for stop in stops)
+    lengths = [stop - start for start in starts for stop in stops]
+    # If the stop of `range(k, k + 3)` wraps around, the loop is only shorter.
+    lengths += [flat for each in lengths if ((flat := wrapped(each)).number or 0) > 0]
+    return min(interval(each, ranges)[1] for each in lengths)
 
 
 def hull(loop: Loop, ranges: Ranges) -> range | None:
