@@ -24,7 +24,7 @@ from tensorlab.dialects.stablehlo.jax_rules.derivatives import RULES, Function
 from tensorlab.frontends.jax_marking import Marker, is_key
 from tensorlab.frontends.jax_pickling import Examples, Key, Rules
 from tensorlab.frontends.jax_text import BODY, read_lowered
-from tensorlab.ir import Error, Module, UnsupportedError, suggestion
+from tensorlab.ir import Error, Module, UnsupportedError
 from tensorlab.ir.limits import without_collection
 
 source_info_util.register_exclusion(os.path.dirname(__file__))  # Keeps our own frames out of locations.
@@ -37,8 +37,7 @@ PLATFORMS = {"cpu": "cpu", "gpu": "cuda", "cuda": "cuda", "rocm": "rocm", "tpu":
 def import_function(fn: Callable[..., Any], args: tuple[Any, ...], platform: str) -> Module:
     _check_arguments(fn, args)
     if not isinstance(platform, str) or platform not in PLATFORMS:
-        hint = suggestion(str(platform).lower(), PLATFORMS)
-        raise Error(f"a platform is one of {', '.join(map(repr, PLATFORMS))}, not {platform!r:.60}.{hint}")
+        raise Error(f"a platform is one of {', '.join(map(repr, PLATFORMS))}, not {platform!r:.60}.")
     traced, name, (leaves, tree) = _traced(fn, args), _name_of(fn), jax.tree.flatten(args)
     program = traced.jaxpr
     _check_program(program, len(leaves))

@@ -73,6 +73,10 @@ def untracked(rule: Function, ins: Sequence[Any], outs: Sequence[Any], is_vjp: b
         primals = [args[at] for at in moving]
         return jax.vjp(of_moving(args), *primals)[1](seeds) if is_vjp else jax.jvp(of_moving(args), primals, seeds)[1]
 
+    def value_by_rule(*args: Any) -> Any:
+        primals = [args[at] for at in moving]
+        return (jax.vjp(of_moving(args), *primals) if is_vjp else jax.jvp(of_moving(args), primals, primals))[0]
+
     seeds = outs if is_vjp else [ins[at] for at in moving]
     value = jax.make_jaxpr(lambda *args: list(filter(is_inexact, rule(*args))))(*ins)
     slopes = jax.make_jaxpr(derivative)(ins, seeds)
@@ -83,13 +87,17 @@ def untracked(rule: Function, ins: Sequence[Any], outs: Sequence[Any], is_vjp: b
         return tuple(pulled[at] / lax.axis_size(shared(x)) if at in pulled else None for at, x in enumerate(ins))
 
     def push(args: Sequence[Any], tangents: Sequence[Any]) -> Any:
-        return function(*args), _replay(slopes, *args, *(tangents[at] for at in moving))
+        return differentiated(*args), _replay(slopes, *args, *(tangents[at] for at in moving))
 
-    function: Any = (jax.custom_vjp if is_vjp else jax.custom_jvp)(lambda *args: _replay(value, *args))
-    if is_vjp:
-        function.defvjp(lambda *args: (function(*args), args), pull)
-    else:
-        function.defjvp(push)
+    def with_rule(closed: Any) -> Any:
+        function: Any = (jax.custom_vjp if is_vjp else jax.custom_jvp)(lambda *args: _replay(closed, *args))
+        if is_vjp:
+            function.defvjp(lambda *args: (differentiated(*args), args), pull)
+        else:
+            function.defjvp(push)
+        return function
+
+    function, differentiated = with_rule(value), with_rule(jax.make_jaxpr(value_by_rule)(*ins))
 
     def checked(*args: Any) -> Any:
         """A rule that cannot be translated fails here, and not in the middle of a gradient."""

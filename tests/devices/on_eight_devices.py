@@ -72,7 +72,7 @@ def steep(a):
     return jnp.sin(a) * 2
 
 
-steep.defvjp(lambda a: (steep(a), a), lambda a, slope: (slope * a * 5,))
+steep.defvjp(lambda a: (steep(a) + 1, a), lambda a, slope: (slope * a * 5,))
 
 
 @jax.custom_vjp

@@ -94,7 +94,8 @@ def test_an_algorithm_that_a_cpu_lacks_runs_there_at_full_precision():
 
 def test_a_program_run_through_jax_lowers_to_no_more_ops_than_the_original():
     def layer(x, w):
-        pooled = lax.reduce_window(convolutions(x, w)[0], -np.inf, lax.max, (1, 1, 2, 2))
+        y = lax.conv_general_dilated(x, w, (2, 1), [(1, 0), (1, 2)], None, (1, 2), ("NHWC", "OWHI", "CNWH"), 2)
+        pooled = lax.reduce_window(y, -np.inf, lax.max, (1, 1, 2, 2))
         return jnp.tanh(pooled).sum(0)
 
     args = floats(2, 5, 6, 4), floats(6, 2, 3, 2)
@@ -145,3 +146,24 @@ def test_malformed_ops_are_explained(line, message):
     assert_rejected(
         f"%r = stablehlo.{line}", message, x=floats(1, 4, 3), w=floats(2, 3, 2), n=np.int32(floats(2, 3, 2))
     )
+
+
+@pytest.mark.parametrize(("added", "low", "high"), [(0, -2, 1), (1, -2, 0), (0, 3, -1)])
+def test_a_convolution_that_crops_one_edge_reads_only_its_input(added, low, high):
+    def padded(x, low, high):
+        return lax.pad(x, 0.0, [(0, 0, 0), (0, 0, 0), (low, high, 0), (0, 0, 0)])
+
+    def convolution(x, w):
+        layouts = "NHWC", "HWIO", "NHWC"
+        return lax.conv_general_dilated(padded(x, 0, added), w, (1, 1), [(0, 0), (low, high)], None, None, layouts)
+
+    def products(x, w):
+        x = padded(x, low, high + added)
+        return x[:, :, :-1] @ w[0, 0] + x[:, :, 1:] @ w[0, 1]
+
+    x, w = floats(1, 3, 6, 8), floats(1, 2, 8, 8, seed=1)
+    module, (wanted, pull_back) = tl.from_jax(convolution, x, w), jax.vjp(products, x, w)
+    value, imported = jax.vjp(tl.to_jax(module), x, w)
+    results = [tl.run(module, x, w, backend="reference"), value, *imported(wanted)]
+    for got, want in zip(results, [wanted, wanted, *pull_back(wanted)], strict=True):
+        np.testing.assert_allclose(got, want, atol=1e-4 * np.abs(want).max())

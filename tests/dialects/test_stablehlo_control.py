@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from jax import lax
-from support import BACKENDS, assert_round_trips
+from support import BACKENDS, assert_round_trips, op_names
 from xla_oracle import (
     as_jaxlib_reads,
     assert_gives,
@@ -71,6 +71,43 @@ def test_a_composite_means_its_decomposition_and_survives_passes():
     scale = lax.composite(lambda x, by: x * by, "my.scale", version=2)
     module = assert_lowering_matches(lambda x: scale(x, by=3) + scale(x, by=3), floats(3))
     assert 'stablehlo.composite "my.scale" %arg0 {composite_attributes = {by = 3 : i64}' in str(module)
+
+
+COMPOSITES = """
+func.func private @inner(%x: tensor<f32>) -> tensor<f32> {
+  BODY
+  return %y : tensor<f32>
+}
+func.func private @outer(%x: tensor<f32>) -> tensor<f32> {
+  %y = func.call @inner(%x) : (tensor<f32>) -> tensor<f32>
+  return %y : tensor<f32>
+}
+func.func @main(%x: tensor<f32>, %m: index, %n: index) -> (tensor<f32>, tensor<f32>) {
+  %a = stablehlo.composite "my.op" %x {decomposition = @outer} : (tensor<f32>) -> tensor<f32>
+  %b = stablehlo.composite "my.op" %x {decomposition = @outer} : (tensor<f32>) -> tensor<f32>
+  scf.for %i = %m to %n step %n {
+    %unused = stablehlo.composite "my.op" %x {decomposition = @inner} : (tensor<f32>) -> tensor<f32>
+  }
+  return %a, %b : tensor<f32>, tensor<f32>
+}"""
+NEGATES = "%y = stablehlo.negate %x : tensor<f32>"
+ASSERTS = "stablehlo.custom_call @check.expect_eq(%x, %x) {has_side_effect = true} : (tensor<f32>, tensor<f32>) -> ()"
+DRAWS = """%shape = stablehlo.constant dense<> : tensor<0xi64>
+  %y = stablehlo.rng %x, %x, %shape, distribution = UNIFORM
+      : (tensor<f32>, tensor<f32>, tensor<0xi64>) -> tensor<f32>"""
+
+
+@pytest.mark.parametrize(
+    ("name", "left"), [("cse", 1), ("canonicalize", 2), ("prune-carries", 2), ("loop-invariant-code-motion", 3)]
+)
+def test_a_composite_is_merged_moved_or_removed_only_if_its_decomposition_has_no_effect(name, left):
+    pure = tl.parse(COMPOSITES.replace("BODY", NEGATES))
+    after = tl.apply(pure, name)
+    assert after is not pure
+    assert op_names(after).count("stablehlo.composite") == left
+    for body in DRAWS, f"{ASSERTS}\n{NEGATES}":
+        module = tl.parse(COMPOSITES.replace("BODY", body))
+        assert tl.apply(module, name) is module
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -1,6 +1,7 @@
 """What `from_jax` makes of arguments, constants, names, locations and mistakes."""
 
 import gc
+import pickle
 import subprocess
 import sys
 from functools import partial
@@ -193,3 +194,35 @@ def test_a_missing_op_is_named_at_its_python_line(monkeypatch, name):
     with pytest.raises(tl.UnsupportedError, match=f"'stablehlo.{name}', an op that tensorlab does not have") as caught:
         tl.from_jax(fn, X)
     assert source_line(caught.value.location) == "return jnp.sort(jnp.sin(x))"
+
+
+def test_a_module_remembers_its_examples_through_passes_but_not_in_a_pickle():
+    weights, x, key = jnp.ones(3), np.zeros(3, np.float32), jax.random.key(7)
+    args = {"w": weights}, x, 2.0, key, jax.ShapeDtypeStruct((2,), np.int32)
+    module = tl.apply(tl.from_jax(lambda p, x, scale, key, _: (p["w"] * x * scale * 1, key), *args), "inline,cse")
+    examples = module.metadata["examples"]
+    assert examples[0] is weights
+    assert examples[1] is x
+    assert (examples[2].dtype, examples[2], examples[3].tolist(), examples[4]) == (np.float32, 2, [0, 7], None)
+    copy = pickle.loads(pickle.dumps(module))
+    assert copy.metadata["examples"] == (None,) * 5
+    assert tl.run(copy, *args[:4], [0, 0])[1] == key
+
+
+@pytest.mark.parametrize(("platform", "loops"), [("cpu", True), ("gpu", False), ("cuda", False), ("tpu", False)])
+def test_each_platform_has_its_own_lowering_of_the_same_function(platform, loops):
+    key = jax.random.key(1)
+    module = tl.from_jax(lambda key: jax.random.bits(key, (4,)), key, platform=platform)
+    assert ("stablehlo.while" in str(module)) == loops
+    assert tl.run(module, key, backend="reference").tolist() == jax.random.bits(key, (4,)).tolist()
+
+
+def test_what_only_a_gpu_can_lower_needs_that_platform():
+    x = np.eye(2, dtype=np.float32)
+    exported = jax.export.export(jax.jit(jnp.abs), platforms=["cuda"])(x)
+    for function in exported.call, lambda x: jnp.dot(x, x, precision="TF32_TF32_F32"):
+        with pytest.raises(tl.UnsupportedError, match="with platform='cpu'"):
+            tl.from_jax(function, x)
+        assert tl.run(tl.from_jax(function, x, platform="gpu"), x, backend="reference").tolist() == x.tolist()
+    with pytest.raises(tl.Error, match="one of 'cpu', 'gpu', .* not 'GPU'"):
+        tl.from_jax(jnp.abs, x, platform="GPU")

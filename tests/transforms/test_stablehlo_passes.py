@@ -1,6 +1,6 @@
 """What each StableHLO pass does and leaves alone. Every program is run before and after."""
 
-from functools import reduce
+from functools import partial, reduce
 
 import flax.linen as nn
 import jax
@@ -13,6 +13,7 @@ from xla_oracle import assert_same_gradients, floats, run_on_xla
 
 import tensorlab as tl
 from tensorlab.transforms.stablehlo import layout_rules, simplify
+from tensorlab.transforms.stablehlo.promises import no_gradient_out_of_range
 
 SIMPLIFY, FOLD, MERGE, REORDER, BF16 = (
     f"stablehlo-{name}" for name in ("simplify", "fold-layout", "merge-dots", "reorder-dots", "dots-to-bf16")
@@ -90,6 +91,30 @@ def test_no_generated_program_refutes_a_rule(rule):
 )
 def test_arithmetic_is_simplified(function, expected):
     assert ops(optimised(SIMPLIFY, function, (2, 3))) == expected
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, accuracy: x / jax.lax.sqrt(x[:1], accuracy=accuracy),
+        lambda x, accuracy: x / jax.lax.rsqrt(x, accuracy=accuracy),
+        lambda x, accuracy: jax.lax.log(jnp.exp(x), accuracy=accuracy),
+        lambda x, accuracy: jnp.log(jax.lax.exp(x, accuracy=accuracy)),
+    ],
+)
+def test_a_function_that_asks_for_an_accuracy_stays(function):
+    plain, exacting = (imported(partial(function, accuracy=a), (2, 3))[0] for a in (None, jax.lax.AccuracyMode.HIGHEST))
+    assert tl.apply(plain, SIMPLIFY) is not plain
+    assert tl.apply(exacting, SIMPLIFY) is exacting
+
+
+@pytest.mark.parametrize("function", [lambda x, at: x[at], lambda x, at: x[jnp.arange(3), at]])
+def test_loops_send_no_gradient_to_the_edge_for_an_index_out_of_range(function):
+    x, at = floats(4, 3), np.int32([1, 9, -30])
+    result, pull_back = jax.vjp(partial(function, at=at), jnp.asarray(x))
+    module = tl.apply(tl.from_jax(function, x, at), [no_gradient_out_of_range])
+    np.testing.assert_array_equal(tl.run(module, x, at), result)
+    np.testing.assert_array_equal(tl.run(tl.grad(module, wrt=[0]), x, at, result), pull_back(result)[0])
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ class Native:
 
     def _wait(self, executable: Callable[..., Any], args: Sequence[Any]) -> Any:
         try:
-            with x64_if(self.wide):
+            with x64_if(self.wide), jax.disable_jit(False):
                 return jax.block_until_ready(executable(args))
         except (jax.errors.JaxRuntimeError, ValueError) as error:
             raise error_of(error, self.module) from None

@@ -74,13 +74,14 @@ def _dot_general(machine: Machine, op: Op, lhs: Any, rhs: Any) -> Any:
 
 
 def convolve(lhs: Any, rhs: Any, window: Window, layouts: lax.ConvDimensionNumbers, **options: Any) -> Any:
-    """XLA's CPU convolution reads outside its input if an edge is cropped, so such an input is padded beforehand.
+    """XLA's CPU convolution reads outside its input if it crops the low edge and pads the high one.
 
-    So is one whose padding is as wide as the window, since the convolution in its gradient would crop.
+    XLA may bring that about by merging in a `pad`. So the input is padded beforehand wherever the low edge is
+    cropped, here or in the convolution of the gradient.
     """
     _, strides, padding, base_dilations, dilations = window
     spans = [(size - 1) * dilation + 1 for size, dilation in zip(window.sizes, dilations, strict=True)]
-    if any(not 0 <= edge < span for edges, span in zip(padding, spans, strict=True) for edge in edges):
+    if any(not 0 <= low < span for (low, _), span in zip(padding, spans, strict=True)):
         pads = [(0, 0, 0)] * lhs.ndim
         for dim, (low, high), dilation in zip(layouts.lhs_spec[2:], padding, base_dilations, strict=True):
             pads[dim] = low, high, dilation - 1

@@ -14,7 +14,6 @@ from jax import lax
 from jax.custom_derivatives import SymbolicZero
 from jax.extend.core import jaxpr_as_fun
 
-from tensorlab.dialects._jax_settings import reference_settings
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import SIZES, Function, equations_in, is_inexact, original_of
 from tensorlab.ir import Error, Machine, Module, Op, UnsupportedError, Values
 
@@ -113,7 +112,7 @@ def _agree(decomposition: Function, original: Function, avals: Sequence[Any]) ->
         return True  # It might never end on numbers that it was not meant for.
     if traced.jaxpr.effects:
         return True  # It has a collective, which cannot run without the other devices.
-    with reference_settings():  # A sample may give NaN.
+    with jax.ensure_compile_time_eval(), jax.debug_nans(False), jax.debug_infs(False), jax.disable_jit(False):
         both = traced.lower().compile()
         return all(all(map(_close, *both(*sample))) for sample in _samples(specs))
 
