@@ -14,7 +14,6 @@ from tensorlab.backends.native.statements import emit
 from tensorlab.backends.native.values import evaluate
 from tensorlab.backends.native.writer import Register, Unit, constant
 from tensorlab.ir import UNIT, DenseAttr, Location, Module, RunError, Type, UnsupportedError
-from tensorlab.transforms.run_time_checks import assumptions, with_checks
 
 
 class Kernel(NamedTuple):
@@ -57,7 +56,7 @@ def generate(module: Module, nest: Nest) -> Kernel:
         elif result.buffer not in c.places:  # It is built where the caller will find it.
             c.places[result.buffer] = memory.place_at(c, target, result.buffer.shape)
 
-    emit(c, with_checks(tuple(body), assumptions))
+    emit(c, tuple(body))
 
     for result, target in zip(nest.results, targets, strict=True):
         if isinstance(result, Whole) and (source := c.places[result.buffer].pointer) != target:
