@@ -12,6 +12,7 @@ import numpy as np
 
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.dispatch import dispatch, has_cases
+from tensorlab.frontends.python.domains import require_domain
 from tensorlab.frontends.python.overflow import on_integers
 from tensorlab.frontends.python.primitives import Primitives, common_shape, convert, fits
 from tensorlab.frontends.python.recipes import COMPARISONS, LOGICAL, RECIPES, Recipe
@@ -65,12 +66,20 @@ def _compute(code: Code, recipe: Recipe, operands: Sequence[Any], kind: Kind, re
     return Number(recipe(p, *values), result, p.shape)
 
 
+def _noting_sign(ufunc: np.ufunc, operands: Sequence[Any], result: Number) -> Number:
+    """Notes that a float is not negative, so that the root of a sum of squares needs no check."""
+    is_square = ufunc is np.power and is_known(operands[1]) and operands[1] == 2
+    keeps_sign = ufunc in (np.add, np.multiply) and all(map(is_natural, operands))
+    is_positive = is_square or keeps_sign or ufunc in (np.absolute, np.exp, np.square)
+    return replace(result, is_natural=True) if is_positive and result.kind.dtype.kind == "f" else result
+
+
 def _compare_integers(code: Code, ufunc: np.ufunc, a: Any, b: Any) -> Any:
     """NumPy compares integers exactly, even where no dtype holds both."""
     kind, result, unsigned = common_kind([a, b]), Kind(BOOL.dtype), Kind(np.dtype(np.uint64))
-    for known, outcome in (a, lambda: ufunc(a, 0)), (b, lambda: ufunc(0, b)):
+    for known, stand_ins in (a, (a, 0)), (b, (0, b)):
         if is_known(known) and not (fits(known, kind) or fits(known, INT)):  # It is beyond all that the other can be.
-            return convert(code, bool(outcome()), result, common_shape(code, [a, b]))
+            return convert(code, bool(ufunc(*stand_ins)), result, common_shape(code, [a, b]))
     if any(not fits(x, kind) if is_known(x) else x.kind.weak for x in (a, b)):
         kind = INT
     is_large = [kind_of(x) == unsigned for x in (a, b)]
@@ -127,7 +136,8 @@ def apply_ufunc(code: Code, ufunc: np.ufunc, *operands: Any) -> Any:
             f"np.{ufunc.__name__} is not defined for {' and '.join(map(describe, operands))}."
         ) from None
     is_logical = ufunc in LOGICAL or ufunc is np.logical_not
-    return _compute(code, RECIPES[ufunc], operands, Kind(BOOL.dtype if is_logical else inputs[0]), Kind(output))
+    result = _compute(code, RECIPES[ufunc], operands, Kind(BOOL.dtype if is_logical else inputs[0]), Kind(output))
+    return _noting_sign(ufunc, operands, result)
 
 
 def apply_operator(code: Code, function: Callable[..., Any], *operands: Any) -> Any:
@@ -185,9 +195,11 @@ def _apply_as_python(code: Code, ufunc: np.ufunc, operands: Sequence[Any]) -> Nu
         code.cf.assert_(convert(code, divisor, BOOL).value, msg="division by zero")
     if kind.dtype.kind == "i" and (ufunc is np.true_divide or is_reciprocal):
         kind = FLOAT
+    if ufunc is np.power and kind.dtype.kind == "f":
+        require_domain(code, ufunc, operands)
     compute = partial(_compute, code, RECIPES[ufunc], kind=kind, result=BOOL if ufunc in COMPARISONS else kind)
     if kind.dtype.kind != "i" or ufunc in COMPARISONS:
-        return compute(operands)
+        return _noting_sign(ufunc, operands, compute(operands))
     result = on_integers(code, ufunc, operands, compute)
     keeps_sign = ufunc in (np.add, np.multiply, np.floor_divide) and all(map(is_natural, operands))
     return replace(result, is_natural=result.is_natural or keeps_sign or (ufunc is np.remainder and is_natural(last)))

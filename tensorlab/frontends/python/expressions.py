@@ -151,6 +151,10 @@ class Expressions(ABC):
                 return apply_operator(code, operator.xor, self.test(operand), True)
             case ast.UnaryOp(op, operand):
                 return self._operate(op, self.evaluate(operand))
+            case ast.BinOp(ast.Name(name) as left, ast.Mult() as op, ast.Name(other) as right) if name == other:
+                square = self.binary(op, self.evaluate(left), self.evaluate(right))
+                is_float = isinstance(square, Number) and square.kind.dtype.kind == "f"
+                return replace(square, is_natural=True) if is_float else square
             case ast.BinOp(left, op, right):
                 return self.binary(op, self.evaluate(left), self.evaluate(right))
             case ast.Compare(left, ops, others):
@@ -225,9 +229,9 @@ class Expressions(ABC):
         code, kind = self.code, holding(numbers)
         held = [x if is_known(x) and not kind.cases else hold(code, x, kind) for x in numbers]
         picked = convert(code, self.item(arrays.array(code, tuple(held), kind.dtype), at), kind)
-        if kind.cases and all(x.tag for x in held):
-            tags = arrays.array(code, tuple(Number(x.tag, TAG) for x in held))
-            picked = replace(picked, tag=self.item(tags, at).value)
+        tags = tuple(Number(x.tag, TAG) for x in held if isinstance(x, Number) and x.tag)
+        if len(tags) == len(held):
+            picked = replace(picked, tag=self.item(arrays.array(code, tags), at).value)
         return replace(picked, limit=max(map(limit_of, numbers)))
 
     # Operators.

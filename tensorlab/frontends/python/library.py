@@ -15,6 +15,7 @@ from tensorlab.frontends.python import arrays, gradients, reductions
 from tensorlab.frontends.python.arithmetic import apply_operator, apply_ufunc, truth, where
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.complexes import apply_complex, new_complex
+from tensorlab.frontends.python.domains import require_domain
 from tensorlab.frontends.python.primitives import Primitives, convert
 from tensorlab.frontends.python.recipes import MATH, RECIPES
 from tensorlab.frontends.python.unions import either, holding
@@ -77,7 +78,8 @@ def _extremum(better: Callable[..., Any], name: str, code: Code, *values: Any) -
         raise UnsupportedError("needs several numbers, or a vector.")
 
     def choose(a: Any, b: Any) -> Any:
-        kind, natural = holding([a, b]), (any if name == "maximum" else all)(map(is_natural, (a, b)))
+        kind = holding([a, b])
+        natural = (any if name == "maximum" and kind.dtype.kind != "f" else all)(map(is_natural, (a, b)))
         p = Primitives(code, kind, ())
         if p.letter == "f" or (code.has_tags and kind.cases):
             chosen = either(code, convert(code, apply_operator(code, better, b, a), BOOL).value, b, a)
@@ -121,7 +123,9 @@ def _round_array(code: Code, a: Any) -> Any:
 
 
 def _math(ufunc: np.ufunc, code: Code, *operands: Any) -> Number:
-    result: Number = apply_ufunc(code, ufunc, *(convert(code, _scalar(code, x), Kind(FLOAT.dtype)) for x in operands))
+    operands = tuple(_scalar(code, x) for x in operands)
+    require_domain(code, ufunc, operands)
+    result: Number = apply_ufunc(code, ufunc, *(convert(code, x, Kind(FLOAT.dtype)) for x in operands))
     return replace(result, kind=IEEE if result.kind.dtype.kind == "f" else BOOL)
 
 
@@ -131,7 +135,10 @@ def _math_op(name: str, code: Code, x: Any) -> Number:
 
 def _log(code: Code, x: Any, base: Any = None) -> Any:
     logarithm = _math(np.log, code, x)
-    return logarithm if base is None else apply_operator(code, operator.truediv, logarithm, _math(np.log, code, base))
+    if base is None:
+        return logarithm
+    operands = [replace(each, kind=FLOAT) for each in (logarithm, _math(np.log, code, base))]  # A base of 1 raises.
+    return replace(apply_operator(code, operator.truediv, *operands), kind=IEEE)
 
 
 # NumPy.

@@ -46,13 +46,17 @@ _LIMITS: dict[np.ufunc, Callable[..., int]] = {
 
 
 def _product_fits(p: Primitives, result: Value, a: Value, b: Value) -> Value:
-    _, high = p.code.create("arith.mulsi_extended", [a, b]).results
-    return p.compare("eq", high, p("right", result, 63))
+    """The leading zeros of the factors tell, unless there are 64. The product then fits if it has the right sign."""
+    zeros = p("add", p("ctlz", p("abs", a)), p("ctlz", p("abs", b)))
+    has_sign = p.logic("or", p.compare("ge", p("xor", p("xor", a, b), result), 0), p.compare("eq", result, 0))
+    needed = p("select", p.compare("eq", result, -(2**63)), 63, 64)  # Only a negative product can be that large.
+    return p.compare("ge", zeros, p("select", has_sign, needed, 65))
 
 
 def _power_fits(p: Primitives, result: Value, a: Value, b: Value) -> Value:
     q = Primitives(p.code, FLOAT, ())
-    return q.compare("lt", q("power", q("abs", Number(a, INT)), Number(b, INT)), 2.0**63)
+    is_small = q.compare("lt", q("power", q("abs", Number(a, INT)), Number(b, INT)), 2.0**63)
+    return p.logic("or", is_small, p.compare("eq", b, 1))
 
 
 def _keeps_sign(p: Primitives, x: Value, *others: Value) -> Value:
@@ -71,7 +75,7 @@ _FITS: dict[np.ufunc, Callable[..., Value]] = {
 }
 """Whether a result that wraps around is the true one."""
 
-_MODULAR = {
+_MODULAR: dict[np.ufunc, int] = {
     **dict.fromkeys([np.add, np.subtract, np.multiply, np.bitwise_and, np.bitwise_or, np.bitwise_xor], 2),
     **dict.fromkeys([np.negative, np.positive, np.invert, np.left_shift, np.power], 1),
 }

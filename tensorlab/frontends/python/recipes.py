@@ -128,7 +128,7 @@ def _test(relation: str) -> Recipe:
     return lambda p, x: p.compare(relation, p("abs", x), np.inf) if p.letter == "f" else p.logic.value(relation == "lt")
 
 
-COMPARISONS = {
+COMPARISONS: dict[np.ufunc, str] = {
     np.equal: "eq",
     np.not_equal: "ne",
     np.less: "lt",

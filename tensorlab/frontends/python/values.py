@@ -93,7 +93,7 @@ class Number:
     kind: Kind
     shape: Shape = ()
     is_natural: bool = False
-    """Whether it is evidently not negative."""
+    """Whether it is evidently not negative. A float may still be NaN."""
     limit: int = UNLIMITED
     """The greatest magnitude that an integer can have."""
     checks: tuple[Callable[[], None], ...] = ()
@@ -193,7 +193,7 @@ def is_known(x: Any) -> bool:
 
 def is_natural(x: Any) -> bool:
     kind = kind_of(x).dtype.kind
-    return kind in "bu" or (kind == "i" and (x.is_natural if isinstance(x, Number) else is_known(x) and x >= 0))
+    return kind in "bu" or (x.is_natural if isinstance(x, Number) else is_known(x) and x >= 0)
 
 
 def limit_of(x: Any) -> int:
