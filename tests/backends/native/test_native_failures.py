@@ -61,7 +61,15 @@ def test_a_division_by_zero_and_only_in_a_trip_that_runs(marks):
     assert failure(looping(body, marks), x, 22) == "'arith.divsi' divides by zero."
 
 
-def test_neither_an_assumption_nor_a_sum_that_wraps_around_removes_a_check():
+def test_a_false_assumption_is_reported():
+    text = """func.func @main(%promise: i1) {
+      loop.assume %promise // here
+      return
+    }"""
+    assert "assumption is false" in failure(text, False)
+
+
+def test_a_sum_that_wraps_around_removes_no_check():
     text = """func.func @main(%x: memref<4xi32>, %i: index) -> i32 {
       %c0 = arith.constant 0 : index
       %c1 = arith.constant 1 : index
@@ -69,10 +77,8 @@ def test_neither_an_assumption_nor_a_sum_that_wraps_around_removes_a_check():
       %next = arith.addi %i, %c1 : index
       %low = arith.cmpi sge, %i, %c0 : index
       %high = arith.cmpi sle, %next, %c4 : index
-      %promise = arith.cmpi slt, %i, %c4 : index
       cf.assert %low, "low"
       cf.assert %high, "high"
-      loop.assume %promise
       %v = memref.load %x[%i] : memref<4xi32> // here
       return %v : i32
     }"""

@@ -16,7 +16,12 @@ from tensorlab.dialects.nn.products import windows
 from tensorlab.ir import Op
 
 rule("matmul")(lambda op, a, b: jnp.matmul(a, b))
-rule("cross")(lambda op, a, b: jnp.cross(*(stretched(x, op["y"].type.shape) for x in (a, b)), axis=op["dim"]))
+
+
+@rule("cross")
+def _cross(op: Op, a: Array, b: Array) -> Array:
+    shape = op["y"].type.shape
+    return jnp.cross(stretched(a, shape), stretched(b, shape), axis=op["dim"])
 
 
 def _biased(y: Array, bias: Array | None, axis: int) -> Array:

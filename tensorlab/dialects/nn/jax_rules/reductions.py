@@ -42,14 +42,15 @@ def _reduce(function: Callable[..., Array], op: Op, x: Array) -> Array:
     return function(widened(x), op["dim"]).astype(x.dtype).reshape(op["y"].type.shape)
 
 
-for _name, _function in {
+_REDUCTIONS: dict[str, Callable[..., Array]] = {
     "sum": _sum,
     "mean": _mean,
     "prod": lambda x, axis: jnp.prod(x, axis, x.dtype),
     "max": partial(_extreme, jnp.max),
     "min": partial(_extreme, jnp.min),
     "max_abs": lambda x, axis: _extreme(jnp.max, jnp.abs(x), axis),
-}.items():
+}
+for _name, _function in _REDUCTIONS.items():
     rule(_name)(partial(_reduce, _function))
 
 

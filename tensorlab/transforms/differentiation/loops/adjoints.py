@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
-from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, Statement, Store
-from tensorlab.analysis.nests.arithmetic import all_of, apply, args_of, compare, constant
+from tensorlab.analysis.nests import Body, Buffer, Declare, Expr, Statement, Store, declared_in
+from tensorlab.analysis.nests.arithmetic import all_of, apply, compare, constant
 from tensorlab.analysis.nests.rewriting import expand
 from tensorlab.transforms.differentiation.loops.activity import sources
 from tensorlab.transforms.differentiation.loops.order import History
@@ -65,7 +65,7 @@ class Adjoints:
         before, value = held(f"{adjoint}", gradient) if is_overwritten else ((), gradient)
         updates = pull_back(store.value, value, self.of, store.location)
         if store in self.maybe_unused:
-            updates = expand(updates, partial(_unless_unused, value))
+            updates = expand(updates, partial(_unless_unused, value, declared_in(updates)))
         return (*before, *reset, *updates)
 
     def reset(self, store: Store) -> Body:
@@ -80,10 +80,12 @@ class Adjoints:
         return not isinstance(statement, Store) or not sources(statement.value).isdisjoint(self.of)
 
 
-def _unless_unused(gradient: Expr, update: Statement) -> Body:
+def _unless_unused(gradient: Expr, own: frozenset[Buffer], update: Statement) -> Body:
     """Zero times any slope is zero. A finite slope is still multiplied, since a second derivative needs it."""
-    if not isinstance(update, Store) or gradient in (update.value, *args_of(update.value, "arith.negf")):
+    if not isinstance(update, Store) or update.buffer in own:
         return (update,)
     share, zero = update.value, constant(0.0, update.value.type)
+    if share.reads <= gradient.reads and share.values <= gradient.values:  # The slope is a constant.
+        return (update,)
     is_void = all_of([compare("oeq", gradient, constant(0.0, gradient.type)), compare("uno", share, share)])
     return (update.replace(value=apply("arith.select", is_void, zero, share)),)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import prod
@@ -15,13 +14,14 @@ from tensorlab.transforms.convert_stablehlo_to_affine.accumulators import MAX_PR
 from tensorlab.transforms.convert_stablehlo_to_affine.scalars import converted
 from tensorlab.transforms.differentiation.loops.tapes import for_each
 
+_MAX_BATCH = 1 << 16
+
 
 def with_wide_sums(body: Body, adjoints: frozenset[Buffer], returned: frozenset[Buffer]) -> Body:
-    terms: Counter[Buffer] = Counter()
-    for buffer, count in _terms(body, (), {}):
-        terms[buffer] += count
+    additions = [(store, count) for store, count in _additions(body, (), {}) if store.buffer in adjoints]
+    long = {store.buffer for store, count in additions if count > _max_terms(store)}
     whole = buffers_in(expr for each in walk(body) for expr in each.expressions)
-    types = {each: accumulator(each.element, terms[each] > MAX_PRODUCTS) for each in terms if each in adjoints}
+    types = {store.buffer: accumulator(store.buffer.element, store.buffer in long) for store, _ in additions}
     wide = {x: replace(x, element=type) for x, type in types.items() if type is not x.element and x not in whole}
 
     def rounded(expr: Expr) -> Expr:
@@ -46,8 +46,13 @@ def with_wide_sums(body: Body, adjoints: frozenset[Buffer], returned: frozenset[
     return sum((finish(each) for each in wide if each in returned), expand(body, redirect)) if wide else body
 
 
-def _terms(body: Body, loops: Sequence[Loop], depths: dict[Buffer, int]) -> Iterator[tuple[Buffer, int]]:
-    """For each addition into a buffer: how often one element is sure to get it, from the buffer's declaration on.
+def _max_terms(store: Store) -> int:
+    """The gradient of weights is a matrix product as deep as the batch, and most of a training step's work."""
+    return _MAX_BATCH if store.indices and args_of(store.value, "arith.mulf") else MAX_PRODUCTS
+
+
+def _additions(body: Body, loops: Sequence[Loop], depths: dict[Buffer, int]) -> Iterator[tuple[Store, int]]:
+    """Each addition into a buffer, and how often the loops inside the buffer's scope repeat it on one element.
 
     A loop of unknown length counts as long for a variable outside all loops, which costs next to nothing to widen.
     """
@@ -57,7 +62,8 @@ def _terms(body: Body, loops: Sequence[Loop], depths: dict[Buffer, int]) -> Iter
         elif isinstance(statement, Store) and statement.reduction == "add":
             depth, element = depths.get(statement.buffer, 0), statement.target
             unknown = 1 if depth or element.indices else MAX_PRODUCTS + 1
-            repeats = [each.trips or unknown for each in loops[depth:] if each.variable not in element.values]
-            yield statement.buffer, prod(repeats)
+            moving = element.values.union(*(each.start.values for each in loops if each.variable in element.values))
+            repeats = [each.trips or unknown for each in loops[depth:] if each.variable not in moving]
+            yield statement, prod(repeats)
         for inner in statement.bodies:
-            yield from _terms(inner, [*loops, statement] if isinstance(statement, Loop) else loops, depths)
+            yield from _additions(inner, [*loops, statement] if isinstance(statement, Loop) else loops, depths)

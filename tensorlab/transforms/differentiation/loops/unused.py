@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from tensorlab.analysis.nests import Apply, Body, Buffer, Declare, Load, Loop, Statement, Store, walk
+from tensorlab.analysis.nests import Apply, Body, Buffer, Declare, Expr, Load, Loop, Statement, Store, walk
 from tensorlab.transforms.differentiation.loops.activity import sources
 from tensorlab.transforms.differentiation.loops.order import History
 from tensorlab.transforms.differentiation.loops.pullback import sure_parts
@@ -56,7 +56,8 @@ def _sure_flows(body: Body, around: Sequence[Statement], depths: dict[Buffer, in
 
 def _covers(element: Load, around: Sequence[Statement]) -> bool:
     """Whether these statements are loops that take it through its whole buffer."""
-    stops = {x.var: x.stop for x in around if isinstance(x, Loop) and (x.start.number, x.step.number) == (0, 1)}
+    loops = [each for each in around if isinstance(each, Loop) and (each.start.number, each.step.number) == (0, 1)]
+    stops: dict[Expr, Expr] = {each.var: each.stop for each in loops}
     if len(stops) < len(around):
         return False
     return all(stops.pop(at, None) is size for at, size in zip(element.indices, element.buffer.shape, strict=True))
