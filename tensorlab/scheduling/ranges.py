@@ -18,7 +18,9 @@ from tensorlab.analysis.nests.arithmetic import (
     minimum,
     times,
 )
+from tensorlab.analysis.nests.exactness import safe_alternatives
 from tensorlab.analysis.nests.expressions import wrapped
+from tensorlab.analysis.nests.intervals import GREATEST, interval
 from tensorlab.analysis.nests.rewriting import Copier, with_parts
 from tensorlab.analysis.nests.simplifying import simplify_expr
 from tensorlab.ir import ScheduleError, Value
@@ -43,12 +45,6 @@ def sums_in(expr: Expr) -> list[Expr]:
     return [part for part in expr.walk() if isinstance(part, Sum)]
 
 
-def with_safe_length(loop: Loop, facts: Facts) -> Loop:
-    """The same loop, whose stop is not so far below its start that their difference would wrap around."""
-    is_safe = any(facts.fits(bound, 1 << 62) for bound in (loop.start, loop.stop)) or facts.fits(loop.stop - loop.start)
-    return loop if is_safe else loop.replace(stop=maximum(loop.start, loop.stop))
-
-
 def from_zero(loop: Loop) -> Loop:
     """The same loop, with a variable that counts its trips."""
     if loop.start is ZERO and loop.step is ONE:
@@ -63,7 +59,16 @@ def unit_stepped(loop: Loop) -> Loop:
 
 def parts_of(length: Expr, size: Expr | int) -> Expr:
     """How many parts of a size cover a length. A `min` stays outermost, where `affine.for` can hold it."""
-    return length if as_expr(size) is ONE else minimum(*[ceildiv(each, size) for each in alternatives(length, MIN)])
+    if as_expr(size) is ONE:
+        return length
+    lengths = alternatives(length, MIN)
+
+    def count(each: Expr) -> Expr:
+        """The side of a `min` that does not count may be the greatest integer, as a limit that is never reached."""
+        may_be_huge = len(lengths) > 1 and interval(each)[1] >= GREATEST
+        return floordiv(each - 1, size) + 1 if may_be_huge and as_expr(size).number else ceildiv(each, size)
+
+    return minimum(*map(count, lengths))
 
 
 def is_within(at: Expr, start: Expr | int, stop: Expr) -> Expr:
@@ -181,8 +186,8 @@ def bounded(loops: Sequence[Loop], domain: Iterable[Expr], facts: Facts) -> list
 
 def tightened(loop: Loop, facts: Facts) -> Loop:
     """Without the sides of a `max` or a `min` in its bounds that never count."""
-    start = maximum(*_tightest(alternatives(loop.start, MAX), 1, facts))
-    return loop.replace(start=start, stop=minimum(*_tightest(alternatives(loop.stop, MIN), -1, facts)))
+    start = maximum(*_tightest(safe_alternatives(loop.start, MAX, facts), 1, facts))
+    return loop.replace(start=start, stop=minimum(*_tightest(safe_alternatives(loop.stop, MIN, facts), -1, facts)))
 
 
 def _tightest(bounds: Sequence[Expr], sign: int, facts: Facts) -> list[Expr]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from tensorlab.analysis.nests import Body, Expr, Facts, If, Loop, Statement, as_expr
 from tensorlab.analysis.nests.arithmetic import alternatives, ceildiv, floordiv, maximum, minimum, mod, times
+from tensorlab.analysis.nests.exactness import with_safe_length
 from tensorlab.analysis.nests.facts import constraints_of
 from tensorlab.analysis.nests.rewriting import Copier, with_bodies
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
@@ -27,7 +28,6 @@ from tensorlab.scheduling.ranges import (
     sums_in,
     tightened,
     unit_stepped,
-    with_safe_length,
 )
 
 

@@ -180,6 +180,8 @@ def _quotient(expr: Apply, dividend: Expr, divisor: int) -> Expr:
     rest = total([(term, scale) for term, scale in terms.items() if scale % divisor], offset)
     if rest.number is not None:
         return whole + rest.number // divisor
+    if isinstance(rest, Sum) and any(args_of(term, "arith.floordivsi") for term in whole.linear[0]):
+        return expr  # `x % 4 + 1` is small, where the `x + 1` that would be left of it may overflow.
     return expr if rest is dividend else whole + floordiv(rest, divisor)
 
 

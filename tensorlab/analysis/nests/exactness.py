@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tensorlab.analysis.nests.arithmetic import applied, args_of, as_index, ceildiv, choice
+from tensorlab.analysis.nests.arithmetic import alternatives, applied, args_of, as_index, ceildiv, choice, maximum
 from tensorlab.analysis.nests.expressions import Apply, Buffer, Choice, Expr, Load, Wrapped, total, wrapped
 from tensorlab.analysis.nests.facts import Facts
 from tensorlab.analysis.nests.intervals import GREATEST, LEAST
@@ -95,6 +95,18 @@ def exact(expr: Expr, facts: Facts) -> Expr:
         return part
 
     return visit(expr)
+
+
+def with_safe_length(loop: Loop, facts: Facts) -> Loop:
+    """The same loop, whose stop is not so far below its start that their difference would wrap around."""
+    is_safe = any(facts.fits(bound, _SMALL) for bound in (loop.start, loop.stop)) or facts.fits(loop.stop - loop.start)
+    return loop if is_safe else loop.replace(stop=maximum(loop.start, loop.stop))
+
+
+def safe_alternatives(bound: Expr, name: str, facts: Facts) -> list[Expr]:
+    """`min(n, 8) + 1` is the least of two sums, unless `n + 1` may overflow."""
+    found, parts = alternatives(bound, name), set(bound.walk())
+    return found if all(each in parts or facts.fits(each) for each in found) else [bound]
 
 
 def _with_remainders(expr: Wrapped) -> Expr:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from tensorlab.analysis.nests.arithmetic import alternatives
-from tensorlab.analysis.nests.expressions import Buffer, Expr, Whole
+from tensorlab.analysis.nests.exactness import safe_alternatives
+from tensorlab.analysis.nests.expressions import Buffer, Whole
 from tensorlab.analysis.nests.reductions import combined
 from tensorlab.analysis.nests.statements import (
     Body,
@@ -25,7 +25,6 @@ from tensorlab.analysis.nests.statements import (
     walk,
 )
 from tensorlab.analysis.nests.writing_values import Values
-from tensorlab.dialects.affine.bindings import Binding
 from tensorlab.ir import UNKNOWN, Block, Cloner, FunctionType, Op, Region, Value, is_removable, types_of, use_counts
 
 
@@ -164,15 +163,11 @@ class _Writer(Values):
         then, otherwise = (lambda body=body: self._then_yield(body, changed) for body in branch.bodies)
         self._set(changed, self.branch(branch.condition, then, otherwise if branch.otherwise or changed else None))
 
-    def _bound(self, bound: Expr, name: str) -> Binding | None:
-        """`min(n, 8) + 1` is the least of two results, unless `n + 1` may overflow."""
-        results, parts = alternatives(bound, name), set(bound.walk())
-        return self.binding(results if all(each in parts or self.facts.fits(each) for each in results) else [bound])
-
     def _loop(self, loop: Loop) -> None:
         changed = self._changed_by(loop)
         inits, counter = self._current(changed), replace(loop.variable)
-        lower, upper = self._bound(loop.start, "arith.maxsi"), self._bound(loop.stop, "arith.minsi")
+        lower = self.binding(safe_alternatives(loop.start, "arith.maxsi", self.facts))
+        upper = self.binding(safe_alternatives(loop.stop, "arith.minsi", self.facts))
         if lower and upper and (loop.step.number or 0) > 0:
             dialect, bounds = "affine", [lower.operands, upper.operands]
             attrs = {"lowerBoundMap": lower.function, "upperBoundMap": upper.function, "step": loop.step.number}
