@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import Primitive, jaxpr_as_fun
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import ad, batching, mlir, partial_eval
 
 from tensorlab.dialects._jax_settings import tracing_settings
 
@@ -97,7 +97,7 @@ def _differentiate(primals: Sequence[Any], tangents: Sequence[Any], *, staged: S
 def _transpose(cotangents: Sequence[Any], *args: Any, staged: Staged) -> Any:
     linear = [at for at, arg in enumerate(args) if ad.is_undefined_primal(arg)]
     held = [None if at in linear else arg for at, arg in enumerate(args)]
-    # A zero that was written out would turn an infinite slope into NaN.
+    # Zeros stay symbolic, in and out: one that was written out would turn an infinite slope into NaN.
     given = {at: cotangent for at, cotangent in enumerate(cotangents) if type(cotangent) is not ad.Zero}
 
     def pull(held: Sequence[Any], given: dict[int, Any]) -> Any:
@@ -109,7 +109,8 @@ def _transpose(cotangents: Sequence[Any], *args: Any, staged: Staged) -> Any:
         return jax.linear_transpose(used, *(args[at].aval for at in linear))(given)
 
     pulled = dict(zip(linear, _widely(pull, held, given), strict=True))
-    return [pulled.get(at) for at in range(len(args))]
+    _, reached = partial_eval.dce_jaxpr(staged.jaxpr.jaxpr, [at in given for at in range(len(cotangents))])
+    return [pulled.get(at) if is_reached else None for at, is_reached in enumerate(reached[-len(args) :])]
 
 
 def _batch(_: Any, args: Sequence[Any], axes: Sequence[Any], *, staged: Staged) -> Any:

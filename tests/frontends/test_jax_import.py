@@ -224,5 +224,5 @@ def test_what_only_a_gpu_can_lower_needs_that_platform():
         with pytest.raises(tl.UnsupportedError, match="with platform='cpu'"):
             tl.from_jax(function, x)
         assert tl.run(tl.from_jax(function, x, platform="gpu"), x, backend="reference").tolist() == x.tolist()
-    with pytest.raises(tl.Error, match="one of 'cpu', 'gpu', .* not 'GPU'"):
+    with pytest.raises(tl.Error, match=r"one of 'cpu', 'gpu', .* not 'GPU'"):
         tl.from_jax(jnp.abs, x, platform="GPU")
