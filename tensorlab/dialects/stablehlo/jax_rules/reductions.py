@@ -41,13 +41,13 @@ class Monoid(NamedTuple):
 
     def fold(self, x: Any, axes: Sequence[int]) -> Any:
         assert self.reduce
-        return self._apply(x, partial(self.reduce, axes=axes), lambda *args: lax.reduce(*args, axes))
+        return self._apply(x, partial(self.reduce, axes=axes), partial(lax.reduce, dimensions=axes))
 
     def pool(self, x: Any, window: Window) -> Any:
         """JAX picks its differentiable primitive only if it sees the `lax` function and a NumPy identity."""
 
-        def slide(*args: Any) -> Any:
-            return lax.reduce_window(*args, *window)
+        def slide(x: Any, identity: Any, combine: Callable[..., Any]) -> Any:
+            return lax.reduce_window(x, identity, combine, *window)
 
         return self._apply(x, lambda x: slide(x, x.dtype.type(self.identity(x.dtype)), self.combine), slide)
 
