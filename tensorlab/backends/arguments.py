@@ -20,12 +20,13 @@ from tensorlab.ir import (
     compatible_shapes,
     i1,
 )
+from tensorlab.ir.loading import if_imported
 from tensorlab.ir.numbers import has_own_arithmetic
 
 
 def is_tracer(value: Any) -> bool:
     """No value is one until JAX is loaded, and a run on the reference backend may never load it."""
-    return "jax" in sys.modules and isinstance(value, sys.modules["jax"].core.Tracer)
+    return (jax := if_imported("jax")) is not None and isinstance(value, jax.core.Tracer)
 
 
 def convert(value: Any, type: Type) -> Any:
@@ -49,7 +50,7 @@ def convert(value: Any, type: Type) -> Any:
 
 
 def _as_array(value: Any, rounds: bool) -> Any:
-    if (jax := sys.modules.get("jax")) and isinstance(value, jax.Array):
+    if (jax := if_imported("jax")) and isinstance(value, jax.Array):
         return jax.random.key_data(value) if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key) else value
     if has_own_arithmetic(value):
         raise RunError(f"got a {type(value).__name__}, whose meaning would be lost. Pass a plain array.")

@@ -25,6 +25,7 @@ from tensorlab.backends.vectorising import Version, Versions
 from tensorlab.backends.wide import is_wide, stage, x64_if
 from tensorlab.dialects._implementations import on_change
 from tensorlab.ir import Module, Op, RunError
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import apply
 from tensorlab.transforms.remove_break_continue import has_exits
 
@@ -122,7 +123,8 @@ class Compiled:
             return Outcome(*thaw(function(*leaves)))
 
     def _with_own_gradient(self) -> Callable[[Sequence[Any]], Outcome]:
-        from tensorlab.backends.derivatives import with_gradient
+        with uninterrupted():
+            from tensorlab.backends.derivatives import with_gradient
 
         signature = self.versions.original
         return with_gradient(

@@ -18,6 +18,7 @@ from tensorlab.backends.poison import Cause, Poison, bare, inherited, moved, poi
 from tensorlab.backends.program import Plan, Program, Step, check_size
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.ir import Block, MemRefType, Op, RunError, TensorType, Type, Values, effects_of, free_values, has_only
+from tensorlab.ir.loading import loading_jax
 from tensorlab.ir.machine import Variable
 
 
@@ -123,7 +124,8 @@ class Reference(Evaluator):
 
     def _ask_jax(self, step: Step, operands: Values) -> Any:
         meaning = step.jax
-        from tensorlab.backends.eager import run_eagerly
+        with loading_jax():
+            from tensorlab.backends.eager import run_eagerly
 
         scope = {value: self.env[value] for value in free_values(step.op) if value not in step.op.operands}
         refuse_poison([*scope.values()], f"'{step.op.name}'")

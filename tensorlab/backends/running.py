@@ -13,7 +13,7 @@ from tensorlab.backends.arguments import is_tracer
 from tensorlab.backends.reference import interpret
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.ir import Error, Module, RunError, UnsupportedError, suggestion
-from tensorlab.ir.loading import loading_jax
+from tensorlab.ir.loading import loading_jax, uninterrupted
 from tensorlab.rewrite import apply
 from tensorlab.transforms.drop_custom_gradients import has_custom_gradients
 
@@ -109,7 +109,8 @@ def _differentiable(m: Module, signature: Signature, backend: str) -> Any:
     call = _compiled(m, signature, backend)
     if backend == "jax" and not _forward_only(m):
         return call
-    from tensorlab.backends.derivatives import with_gradient
+    with uninterrupted():
+        from tensorlab.backends.derivatives import with_gradient
 
     return with_gradient(m, signature, call, lambda g: _differentiable(g, Signature(g, signature.name), backend))
 

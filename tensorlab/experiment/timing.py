@@ -16,7 +16,7 @@ from tensorlab.experiment.observation import Arguments, Subject, common_inputs
 from tensorlab.experiment.progress import Progress, showing_progress
 from tensorlab.experiment.timing_results import Timings
 from tensorlab.ir import Error, Module, RunError, counted
-from tensorlab.ir.loading import uninterrupted
+from tensorlab.ir.loading import loading_jax
 from tensorlab.rewrite import require_module
 
 __all__ = ["SECONDS", "Benchmark", "Timings", "benchmark"]
@@ -56,7 +56,7 @@ class Benchmark:
     def __init__(
         self, subjects: Mapping[str, Any], entry: str | None, device: Any, seconds: float, backend: str = "jax"
     ) -> None:
-        with uninterrupted():
+        with loading_jax():
             from tensorlab.backends.devices import find_device
 
         if not (isinstance(seconds, int | float | np.number) and 0 < seconds < math.inf):
@@ -93,7 +93,7 @@ class Benchmark:
             raise
 
     def _measure(self, inputs: Sequence[Any], leaves: Sequence[Any], arguments: str, progress: Progress) -> Timings:
-        with uninterrupted():
+        with loading_jax():
             from tensorlab.experiment.timing_runners import ModuleRunner, NativeRunner, Runner, device_name, runner_of
 
         runners: list[Runner] = []

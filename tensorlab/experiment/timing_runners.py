@@ -20,6 +20,7 @@ from tensorlab.backends.wide import x64_if
 from tensorlab.experiment.timing_hlo import digest_of
 from tensorlab.experiment.timing_results import Estimates, Timing
 from tensorlab.ir import Error, RunError
+from tensorlab.ir.loading import uninterrupted
 
 
 class Runner:
@@ -114,7 +115,8 @@ class NativeRunner(JitRunner):
     """A module on the native backend. LLVM's time counts only the first time that it meets a kernel."""
 
     def __init__(self, name: str, signature: Signature, leaves: Sequence[Any], device: Any) -> None:
-        from tensorlab.backends.native.calling import Native, cpu
+        with uninterrupted():
+            from tensorlab.backends.native.calling import Native, cpu
 
         self.native, self.values = Native(signature), signature.convert(leaves)
         function = jax.jit(partial(self.native.jitted, fixed=self.native.fixed(self.values)))

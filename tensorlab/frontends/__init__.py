@@ -59,7 +59,8 @@ def from_python(fn: Callable[..., Any], *args: Any, ssa: bool = True) -> Module:
 
 def section(kind: str) -> AbstractContextManager[None]:
     """Marks a `with` block as a kernel for the `"vector"`, `"cube"` or `"vf"` unit. In plain Python it does nothing."""
-    from tensorlab.dialects.flow.sections import UNITS
+    with uninterrupted():
+        from tensorlab.dialects.flow.sections import UNITS
 
     if not isinstance(kind, str) or kind not in UNITS:
         raise UnsupportedError(f"a section is one of {', '.join(map(repr, UNITS))}, not {kind!r:.60}.")
