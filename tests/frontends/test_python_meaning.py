@@ -33,7 +33,7 @@ BY_PATH = [
     ("return (a[0] if b else 255) + 10", BYTES),
     ("x = -1\nif b: x = a[0]\nreturn x * 2", BYTES),
     ("x = 0\nfor i in range(b): x += a[i]\nreturn x - b - 1", BYTES),
-    ("x = 0\nfor i in range(3):\n x = x + (a[i] if i == b else 200)\nreturn x", BYTES),
+    ("x = 0\nfor i in range(3):\n x = x + (a[i] if i == b else 120)\nreturn x", BYTES),
     ("return max(a[1], 2 * b) * 100, min(a[0], 255 - 9 * b) + 20", BYTES),
     ("return (a[0], 250, a[1])[b] + 9, (b or a[0]) + 9", BYTES),
     ("x = a[0] if b else np.int32(250)\nreturn x + x", BYTES),
