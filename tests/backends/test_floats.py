@@ -207,3 +207,14 @@ def test_regrouped_factors_do_not_overflow():
     a, b = np.full((5, 6), 1e-15, np.float32), np.full((6, 7), 1e-15, np.float32)
     d = np.float32([1e30])
     np.testing.assert_allclose(on_jax(function, a, d, b), function(a, d, b), 1e-5)
+
+
+def test_updates_in_place_are_not_merged():
+    function = define("def f(x):\n for i in range(len(x)):\n  x[i] += 12582912.0\n  x[i] -= 12582912.0\n return x")
+    np.testing.assert_array_equal(on_jax(function, np.full(300, 2.7, np.float32)), 3)
+
+
+def test_terms_cancel_across_statements():
+    function = products("d[i, k] * b[k, j]\n    c[i, j] -= a[i, k] * b[k, j]")
+    a, b = np.float32(np.random.default_rng(0).integers(2**21, 2**22, (3, 400))), np.ones((400, 4), np.float32)
+    np.testing.assert_array_equal(on_jax(function, a, a + 1, b), 400)

@@ -54,7 +54,7 @@ NESTS = {
     "last store wins": ("for i in range(N):\n  y[idx[i]] = x[i]", "scatter", 0),
     "outer scalar": (
         "t = 0.0\nfor i in range(N):\n  t = x[i] * 2\n  y[i] = t\n  x[i] = t * t\nreturn t",
-        "multiply",
+        "slice",
         0,
     ),
     "outer array": (

@@ -33,6 +33,7 @@ from tensorlab.transforms.vectorize_loops.extremes import as_branch, with_extrem
 from tensorlab.transforms.vectorize_loops.locals import forwarded, pinned, privatised
 from tensorlab.transforms.vectorize_loops.ranges import Ranges, hull, interval, longest, subscripts, unwrapped, within
 from tensorlab.transforms.vectorize_loops.report import Notes
+from tensorlab.transforms.vectorize_loops.sums import with_sums_joined
 from tensorlab.transforms.vectorize_loops.tensors import is_element
 
 _MAX_UNROLLED_TRIPS = 4
@@ -49,6 +50,7 @@ def prepared(nest: Nest, notes: Notes) -> Nest:
     nest = cleaned(replace(nest, body=forwarded(privatised(body, kept), kept)), remove_unread)
     # Array code clamps a subscript, and planning takes each to be in bounds.
     body = _rebased(with_checks(simplify(expand(nest.body, with_search_apart)), preconditions), {})
+    body = with_sums_joined(body)
     return replace(nest, body=expand(body, _with_lasting_condition))
 
 

@@ -33,13 +33,13 @@ from tensorlab.transforms.vectorize_loops.memory import Memory, fits_a_tensor
 from tensorlab.transforms.vectorize_loops.ranges import Ranges, interval
 from tensorlab.transforms.vectorize_loops.sums import Reduction, fold
 from tensorlab.transforms.vectorize_loops.tensors import (
-    COMBINERS,
     Array,
     Axes,
     Axis,
     axes_in,
     boxed,
     hlo,
+    reduced_into,
     shape_of,
     sizes_of,
     unboxed,
@@ -227,7 +227,7 @@ class Raiser:
             return Store(self.memory.tensor(buffer), (), contents, location=store.location)
         self.memory.scalars.add(buffer)
         old = boxed(store.target)
-        new = hlo(COMBINERS[kind], old, value.tensor) if kind else value.tensor
+        new = reduced_into(kind, old, value.tensor) if kind else value.tensor
         new = hlo("select", lanes.mask.tensor, new, old) if lanes.mask else new
         return Store(buffer, (), unboxed(new, buffer.element), location=store.location)
 

@@ -8,11 +8,12 @@ from itertools import islice, product
 from math import prod
 from typing import Any
 
-from tensorlab.analysis.nests import Apply, Expr
+from tensorlab.analysis.nests import Apply, Body, Expr, Loop, Statement, Store
 from tensorlab.analysis.nests.arithmetic import apply, args_of
 from tensorlab.analysis.nests.facts import constraints_of
+from tensorlab.analysis.nests.rewriting import with_bodies
 from tensorlab.dialects.loop.reductions import identity_of
-from tensorlab.ir import FloatType, i1
+from tensorlab.ir import FloatType, Value, i1
 from tensorlab.transforms.vectorize_loops.elementwise import compared
 from tensorlab.transforms.vectorize_loops.lanes import Lanes
 from tensorlab.transforms.vectorize_loops.tensors import (
@@ -205,6 +206,25 @@ def fold(lanes: Lanes, array: Array, gone: Axes, kind: str) -> Array:
     kept, element = tuple(axis for axis in axes if axis not in gone), array.tensor.type.scalar
     args, dimensions = [array.over(axes), filled(identity_of(kind, element), element)], sorted(map(axes.index, gone))
     return Array(lanes.work.combine("reduce", args, sizes_of(kept), kind, dimensions=dimensions), kept)
+
+
+def with_sums_joined(body: Body, around: frozenset[Value] = frozenset()) -> Body:
+    """In a reduction, `t += a; t += b` becomes `t += a + b`, so that what cancels does so before it is summed."""
+    done: list[Statement] = []
+    for statement in body:
+        inside = around | {statement.variable} if isinstance(statement, Loop) else around
+        last = done[-1] if done else None
+        if isinstance(last, Store) and isinstance(statement, Store) and _are_one_sum(last, statement, around):
+            done[-1] = last.replace(value=apply("arith.addf", last.value, statement.value))
+        else:
+            done.append(with_bodies(statement, partial(with_sums_joined, around=inside)))
+    return tuple(done)
+
+
+def _are_one_sum(a: Store, b: Store, counters: frozenset[Value]) -> bool:
+    are_sums = a.reduction == b.reduction == "add" and isinstance(a.value.type, FloatType) and a.target is b.target
+    is_repeated = not counters <= a.target.values
+    return are_sums and is_repeated and not any(a.buffer in each.reads for each in (a.value, b.value, *a.indices))
 
 
 def _terms(value: Expr, is_negated: bool = False) -> Iterator[tuple[Expr, bool]]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tensorlab.analysis.nests import Body, Buffer, Declare, Effect, Expr, Var
 from tensorlab.analysis.nests.arithmetic import apply
 from tensorlab.dialects.stablehlo.dialect import RETURN, kind_of
-from tensorlab.ir import Builder, Location, TensorType, Type, Value, i64, index, number_attr
+from tensorlab.ir import Builder, FloatType, Location, TensorType, Type, Value, i64, index, number_attr
 
 
 class Axis(NamedTuple):
@@ -104,6 +104,13 @@ class Array(NamedTuple):
 COMBINERS = {"add": "add", "mul": "multiply", "and": "and", "or": "or"}
 COMBINERS |= {"min": "minimum", "minimum": "minimum", "max": "maximum", "maximum": "maximum"}
 """The op for each kind of reduction."""
+
+
+def reduced_into(kind: str, old: Expr, new: Expr) -> Expr:
+    """One step of a reduction, on tensors. XLA would merge StableHLO's float arithmetic with the step before it."""
+    if kind in ("add", "mul") and isinstance(old.type.scalar, FloatType):
+        return apply(f"arith.{kind}f", old, new)
+    return hlo(COMBINERS[kind], old, new)
 
 
 def combining(

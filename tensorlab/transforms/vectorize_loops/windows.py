@@ -8,13 +8,13 @@ from tensorlab.analysis.nests import Expr, Load, as_expr
 from tensorlab.ir import Type
 from tensorlab.transforms.vectorize_loops.ranges import interval
 from tensorlab.transforms.vectorize_loops.tensors import (
-    COMBINERS,
     Array,
     Axes,
     Axis,
     axes_in,
     hlo,
     padded,
+    reduced_into,
     reshaped,
     shape_of,
     sizes_of,
@@ -141,7 +141,7 @@ class Window:
 
     def _updated(self, value: Array, mask: Array | None, kind: str | None) -> Expr:
         new = value.over(self.along)
-        new = hlo(COMBINERS[kind], self._box(), new) if kind else new
+        new = reduced_into(kind, self._box(), new) if kind else new
         return hlo("select", mask.over(self.along), new, self._box()) if mask else new
 
     def _scattered(self, value: Array, mask: Array | None, kind: str | None) -> Expr:
