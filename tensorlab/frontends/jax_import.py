@@ -53,7 +53,7 @@ def import_function(fn: Callable[..., Any], args: tuple[Any, ...], platform: str
         },
     }
     if marker.rules:
-        specs = tree.unflatten(map(_spec, program.in_avals))
+        specs = jax.tree.unflatten(tree, map(_spec, program.in_avals))
         metadata[RULES] = Rules(marker.rules, partial(_rules_again, fn, specs, jax.enable_x64.value, [*marker.rules]))
     return Module(op, MappingProxyType(metadata))
 

@@ -71,7 +71,8 @@ def is_speculatable(op: Op, constant: Callable[[Value], Attribute | None], symbo
     """Whether the op may run where the program would not have run it. `constant` tells which operands are known."""
     traits = op.decl.traits
     if symbol and "decomposed" in traits:  # It looks no deeper than one function, which may call itself.
-        ops = list(function.walk()) if (function := symbol(op["decomposition"])) else []
+        function = symbol(op["decomposition"])
+        ops = list(function.walk()) if function else []
         return bool(ops) and all(is_speculatable(each, lambda value: None) for each in ops)
     if "may_trap" in traits or "loop" in traits:  # A loop may never end.
         known = [known_array(constant(value)) for value in op.operands]
