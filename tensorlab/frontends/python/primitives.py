@@ -71,7 +71,8 @@ def require(code: Code, holds: Value, message: str) -> None:
     if isinstance(holds.type, TensorType):
         scalar = holds.type.with_shape(())
         body = code.region([scalar, scalar], partial(code.build, "stablehlo.and"), "stablehlo.return")
-        operands, attrs = [holds, code.constant(True, scalar, "stablehlo")], {"dimensions": range(len(holds.type.dims or ()))}
+        operands = [holds, code.constant(True, scalar, "stablehlo")]
+        attrs = {"dimensions": range(len(holds.type.dims or ()))}
         every = code.create("stablehlo.reduce", operands, attrs=attrs, regions=[body], results=scalar)
         holds = code.emit("tensor.extract", every.result)
     code.cf.assert_(holds, msg=message)
