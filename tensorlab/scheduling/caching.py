@@ -81,10 +81,12 @@ def _is_guarded(user: Statement, access: Access) -> bool:
 
 def _span(user: Statement, access: Access, axis: int, facts: Facts) -> tuple[Expr, Expr] | None:
     """The start and the stop of what an access may touch along an axis, if they can be computed without overflow."""
-    reach = access.indices and _reach(user, _inside(user, access), access.indices[axis], access.indices[axis])
+    if not access.indices:
+        return None
+    reach = _reach(user, _inside(user, access), access.indices[axis], access.indices[axis])
     if reach and _is_guarded(user, access) and not all(facts.fits(part) for end in reach for part in sums_in(end)):
         return None
-    return reach or None
+    return reach
 
 
 def _local(draft: Draft, user: Statement, like: Buffer, suffix: str, sizes: Sequence[Expr]) -> Buffer:

@@ -33,11 +33,11 @@ def with_exact_sums(nest: Nest) -> Nest:
                 facts = facts.with_sizes(shape)
             elif isinstance(statement, While):
                 facts = facts.despite(statement.writes)
-                statement = statement.replace(before=visit(statement.before, facts)[0])
-                statement = with_exact_expressions(statement, facts)
-                statement = statement.replace(body=visit(statement.body, facts.given(statement.condition))[0])
+                before, condition = visit(statement.before, facts)[0], exact(statement.condition, facts)
+                inside = visit(statement.body, facts.given(condition))[0]
+                statement = statement.replace(before=before, condition=condition, body=inside)
             else:
-                statement = within(with_exact_expressions(statement, facts), facts)
+                statement = within(_with_exact_expressions(statement, facts), facts)
             done.append(statement)
             facts = facts.after(statement)
         return tuple(done), facts
@@ -58,7 +58,7 @@ def with_exact_sums(nest: Nest) -> Nest:
     return replace(nest, body=body, results=results)
 
 
-def with_exact_expressions(statement: Statement, facts: Facts) -> Statement:
+def _with_exact_expressions(statement: Statement, facts: Facts) -> Statement:
     """Its own, without those of the statements inside it."""
     statement = with_expressions(statement, lambda expr: exact(expr, facts))
     if isinstance(statement, Store):
