@@ -8,7 +8,7 @@ from jax.extend.core import Literal, jaxprs_in_params
 
 from tensorlab.ir import Op, UnsupportedError
 
-MAX_CHAIN = 10_000
+MAX_CHAIN = 12_000
 
 _NOT_FUSED = frozenset({"dot_general", "conv_general_dilated", "while", "scan", "cond", "sort", "fft", "ffi_call"})
 

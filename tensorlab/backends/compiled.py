@@ -138,7 +138,7 @@ class Compiled:
         return Outcome(list(thaw(results)), written)
 
     def _wait(self, function: Callable[..., Any], *args: Any) -> Outcome:
-        with x64_if(self.wide):
+        with x64_if(self.wide), jax.disable_jit(False):
             results, written, report = jax.block_until_ready(function(*args))
         if report.has_printed:  # The barrier would also repeat a failure under some earlier `jit` of the caller's.
             jax.effects_barrier()

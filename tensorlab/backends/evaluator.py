@@ -91,7 +91,8 @@ class Evaluator(Machine):
         try:
             return dialect.to_python(self, value, type) if dialect and dialect.to_python else value
         except Exception as error:
-            raise blame(self.op, error) from None
+            named = blame(self.op, error)
+            raise named from named.__cause__
 
     def invoke(self, function: Op, args: Values) -> Values:
         if not function.regions[0].blocks:

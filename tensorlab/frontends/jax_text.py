@@ -50,12 +50,14 @@ def read_lowered(text: str, name: str, argument_names: Sequence[str]) -> Op:
             if "unknown" in op.decl.traits:  # The parser keeps these if they are in generic form.
                 raise UnsupportedError("it is unknown.", op.location)
     except Error as error:
-        raise _unsupported(error, source) from None
+        raise _unsupported(error, source) from error.__cause__
     op = _Tidier(parsed, name, argument_names).module()
     try:
         verify(Module(op))
     except Error as error:
-        raise UnsupportedError(f"cannot import what JAX made of this: {error.message}", error.location) from None
+        raise UnsupportedError(
+            f"cannot import what JAX made of this: {error.message}", error.location
+        ) from error.__cause__
     return op
 
 

@@ -227,3 +227,29 @@ def test_a_scan_is_one_pass(scan):
     loops = tl.apply(tl.from_jax(lambda x: scan(x, 1, reverse=True), x), PASS)
     assert op_names(loops).count("affine.for") == 3
     np.testing.assert_allclose(tl.run(loops, x, backend="reference"), scan(x, 1, reverse=True), rtol=1e-5)
+
+
+@pytest.mark.parametrize("backend", ["reference", "jax", "native"])
+def test_the_padding_of_a_window_holds_the_initial_value(backend):
+    module = tl.parse("""func.func @main(%x: tensor<3xi32>, %start: tensor<i32>) -> tensor<3xi32> {
+      %r = "stablehlo.reduce_window"(%x, %start) <{
+        window_dimensions = array<i64: 2>, padding = dense<[[0, 1]]> : tensor<1x2xi64>
+      }> ({
+      ^bb0(%a: tensor<i32>, %b: tensor<i32>):
+        %s = stablehlo.add %a, %b : tensor<i32>
+        stablehlo.return %s : tensor<i32>
+      }) : (tensor<3xi32>, tensor<i32>) -> tensor<3xi32>
+      return %r : tensor<3xi32>
+    }""")
+    assert tl.run(module, [1, 2, 3], 10, backend=backend).tolist() == [13, 15, 23]
+
+
+def test_a_long_slice_of_changing_length_is_summed_accurately():
+    def means(x):
+        out = np.zeros(2, x.dtype)
+        for i in range(2):
+            out[i] = x[: len(x) - i].mean()
+        return out
+
+    x = np.full(1_500_000, 100.1, np.float32)
+    np.testing.assert_allclose(tl.run(tl.from_python(means, x), x, backend="native"), 100.1, rtol=1e-6)

@@ -13,7 +13,6 @@ from xla_oracle import assert_same_gradients, floats, run_on_xla
 
 import tensorlab as tl
 from tensorlab.transforms.stablehlo import layout_rules, simplify
-from tensorlab.transforms.stablehlo.promises import no_gradient_out_of_range
 
 SIMPLIFY, FOLD, MERGE, REORDER, BF16 = (
     f"stablehlo-{name}" for name in ("simplify", "fold-layout", "merge-dots", "reorder-dots", "dots-to-bf16")
@@ -112,7 +111,7 @@ def test_a_function_that_asks_for_an_accuracy_stays(function):
 def test_loops_send_no_gradient_to_the_edge_for_an_index_out_of_range(function):
     x, at = floats(4, 3), np.int32([1, 9, -30])
     result, pull_back = jax.vjp(partial(function, at=at), jnp.asarray(x))
-    module = tl.apply(tl.from_jax(function, x, at), [no_gradient_out_of_range])
+    module = tl.from_jax(function, x, at)
     np.testing.assert_array_equal(tl.run(module, x, at), result)
     np.testing.assert_array_equal(tl.run(tl.grad(module, wrt=[0]), x, at, result), pull_back(result)[0])
 

@@ -199,6 +199,11 @@ def test_loops_are_planned_for_the_default_device(monkeypatch):
         assert "on a CPU" in tl.vectorization(module).loops[0].obstacle
 
 
+def test_an_integer_to_the_power_of_zero_is_one():
+    function, module = kernel("for i in range(N):\n  idx[i] = n ** np.int64(i)")
+    assert_matches(module, function, *arguments(), backend="jax")
+
+
 def test_a_band_has_only_as_many_lanes_as_it_is_wide():
     function = define(
         "def f(x, y):\n for i in range(99):\n  for j in range(max(0, i - 5), min(99, i + 5)):\n   y[i] += x[j]"

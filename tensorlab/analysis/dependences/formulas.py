@@ -35,13 +35,16 @@ def isl() -> Any:
 def first_point(points: Any) -> tuple[int, ...]:
     """The lexicographically least of an `isl.Set` that is bounded below and not empty.
 
-    It is found axis by axis, since isl's `lexmin` gives nothing for some unions of strided sets.
+    It is found by bisection, since isl's `lexmin` and `dim_min_val` go wrong on some unions of strided sets.
     """
-    variables, found = isl().dim_type.set, []
-    for axis in range(points.dim(variables)):
-        found.append(least := points.dim_min_val(axis))
-        points = points.fix_val(variables, axis, least)
-    return tuple(each.to_python() for each in found)
+    variables, point = isl().dim_type.set, coordinates(points.sample_point())
+    for axis in range(len(point)):
+        step = 1
+        while step:  # It doubles while there are points that much lower, and halves while there are none.
+            lower = points.upper_bound_val(variables, axis, isl().Val(str(point[axis] - step))).sample_point()
+            point, step = (point, step // 2) if lower.is_void() else (coordinates(lower), step * 2)
+        points = points.fix_val(variables, axis, isl().Val(str(point[axis])))
+    return point
 
 
 def coordinates(point: Any) -> tuple[int, ...]:

@@ -84,6 +84,8 @@ def fold(name: str, code: Code, a: Any, axis: Any = None, dtype: Any = None, *, 
     kind = numpy_kind(dtype)
     if kind.dtype == np.float16 and not is_extremum:  # NumPy adds those up in 32 bits.
         return astype(code, fold(name, code, a, axis, np.float32, keepdims=keepdims), kind.dtype)
+    if kind.dtype == np.float32 and name == "add" and isinstance(a, View):  # In order, a long sum would stall.
+        return astype(code, fold(name, code, a, axis, np.float64, keepdims=keepdims), kind.dtype)
     for size in (a.shape[at] for at in axes) if is_extremum else ():
         if not (isinstance(size, int) and size):
             code.cf.assert_(convert(code, as_number(size), numpy_kind(bool)).value, msg=f"an empty array has no {name}")
@@ -141,6 +143,8 @@ def position(name: str, code: Code, a: Any, axis: Any = None) -> Any:
 
 def _matmul_in_loops(code: Code, a: View, b: View, kind: Kind, depth: Size) -> Any:
     rows, wide = len(a.shape) - 1, Kind(np.dtype(np.float32)) if kind.dtype == np.float16 else kind
+    if wide.dtype == np.float32 and len(a.shape) == len(b.shape) == 1:  # In order, a long sum would stall.
+        wide = Kind(np.dtype(np.float64))
 
     def step(total: Number, at: Sequence[Size], place: Sequence[Size]) -> Any:
         factors = element(code, a, [*at[:rows], *place]), element(code, b, [*place, *at[rows:]])

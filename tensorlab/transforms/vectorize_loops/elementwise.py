@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tensorlab.analysis.nests import Apply, Expr
+from tensorlab.analysis.nests.arithmetic import known
 from tensorlab.ir import NO_ATTRS, IntegerType, TensorType, i1, op_decl
 from tensorlab.transforms.vectorize_loops.tensors import filled, held_as, hlo, is_element, shape_of
 
@@ -72,7 +73,7 @@ def on_tensors(expr: Apply, *args: Expr) -> Expr:
         return compared(direction, *args)
     if not has_booleans and name in _TWINS:
         return hlo(_TWINS[name], *args, element=element)
-    if "pure" not in decl.traits and not (len(args) == 2 and (expr.args[1].number or 0) > 0):
+    if name.endswith(("divsi", "divui", "remsi", "remui")) and not known(expr.args[1]):
         args = (args[0], _unless_zero(args[1]))
     return Apply(decl, args, TensorType(shape, element), attrs)
 

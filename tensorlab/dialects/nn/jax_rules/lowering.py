@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jax.extend import core
 
+from tensorlab.dialects._jax_settings import tracing_settings
 from tensorlab.dialects.nn.jax_rules.registry import compute
 from tensorlab.dialects.nn.quantization import Quantized, is_quantized
 from tensorlab.ir import Block, Builder, Cloner, Module, Op, Region, TensorType, Type, Value, type_of_dtype
@@ -26,7 +27,7 @@ def lowered(op: Op) -> Block:
     """A block without calls that computes the op's results from its operands. A quantised one is two tensors."""
     types: list[Type] = [value.type for value in op.operands + op.results]
     is_wide = any(leaf.dtype.itemsize == 8 for leaf in jax.tree.leaves([*map(_example, types)]))
-    with jax.enable_x64(is_wide):
+    with jax.enable_x64(is_wide), tracing_settings(), jax.default_matmul_precision(None):
         traced = jax.make_jaxpr(lambda *args: compute(op, *args))(*map(_example, types[: len(op.operands)]))
 
         # The arrays that the rule captured are passed as arguments, since some versions of JAX would do so anyway.

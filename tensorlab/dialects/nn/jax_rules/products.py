@@ -13,6 +13,8 @@ from tensorlab.dialects.nn.jax_rules.norms import normalised
 from tensorlab.dialects.nn.jax_rules.registry import Array, along, rule, scalar, stretched, widened
 from tensorlab.dialects.nn.jax_rules.sampling import linear_taps, read_between
 from tensorlab.dialects.nn.products import windows
+from tensorlab.dialects.stablehlo.jax_rules.contractions import convolve
+from tensorlab.dialects.stablehlo.windows import Window
 from tensorlab.ir import Op
 
 rule("matmul")(lambda op, a, b: jnp.matmul(a, b))
@@ -48,15 +50,11 @@ def _conv_transpose(op: Op, x: Array, w: Array, bias: Array | None) -> Array:
     slides, extras = windows(op, tuple(kernel)), per_axis(op, "padding_out", len(kernel), 0)
     turned = jnp.flip(w, range(2, w.ndim)).reshape(groups, channels // groups, made, *kernel).swapaxes(1, 2)
     edges = [each.reach - 1 - each.padding for each in slides]
-    y = lax.conv_general_dilated(
-        x,
-        turned.reshape(groups * made, channels // groups, *kernel),
-        [1] * len(kernel),
-        [(edge, edge + extra) for edge, extra in zip(edges, extras, strict=True)],
-        lhs_dilation=[each.stride for each in slides],
-        rhs_dilation=[each.dilation for each in slides],
-        feature_group_count=groups,
-    )
+    padding = [(edge, edge + extra) for edge, extra in zip(edges, extras, strict=True)]
+    spreads, dilations = [each.stride for each in slides], [each.dilation for each in slides]
+    window = Window(kernel, [1] * len(kernel), padding, spreads, dilations)
+    turned = turned.reshape(groups * made, channels // groups, *kernel)
+    y = convolve(x, turned, window, lax.conv_dimension_numbers(x.shape, turned.shape, None), feature_group_count=groups)
     return _biased(y, bias, 1)
 
 

@@ -58,9 +58,12 @@ class Monoid(NamedTuple):
         identity = x.dtype.type(self.identity(x.dtype))
         return with_slope_of(primitive, lambda x: general(x, identity, keeping_nan(self.combine)))(x)
 
+    def ignores(self, init: Any) -> bool:
+        """Whether the initial value is known to be the identity."""
+        return not isinstance(init, jax.core.Tracer) and bool(init == init.dtype.type(self.identity(init.dtype)))
+
     def starting_from(self, init: Any, result: Any) -> Any:
-        is_identity = not isinstance(init, jax.core.Tracer) and init == init.dtype.type(self.identity(init.dtype))
-        return result if is_identity else self.combine(result, init)
+        return result if self.ignores(init) else self.combine(result, init)
 
 
 _MONOIDS: dict[str | None, Monoid] = {
@@ -126,7 +129,12 @@ def _reduce_window(machine: Machine, op: Op, *operands: Any) -> Sequence[Any]:
     window, shape = pooling_window(op), shape_of(op.results[0])
     if not inputs[0].size or 0 in shape:
         return [lax.broadcast(init, shape) for init in inits]
-    if monoid := _MONOIDS.get(body.kind):
+    monoid = _MONOIDS.get(body.kind)
+    if not (monoid and monoid.ignores(inits[0])):  # The padding holds the initial value, and XLA skips it.
+        pads = [(*edges, base - 1) for edges, base in zip(window.padding, window.base_dilations, strict=True)]
+        inputs = tuple(lax.pad(x, init, pads) for x, init in zip(inputs, inits, strict=True))
+        window = window._replace(padding=[(0, 0)] * len(pads), base_dilations=[1] * len(pads))
+    if monoid:
         if monoid.accumulate and (along := _as_cumulative(window, inputs[0].shape)):
             return [monoid.starting_from(inits[0], monoid.accumulate(inputs[0], **along))]
         return [monoid.starting_from(inits[0], monoid.pool(inputs[0], window))]

@@ -15,6 +15,7 @@ from tensorlab.transforms.drop_custom_gradients import (
     version_as_copy,
     version_load,
 )
+from tensorlab.transforms.stablehlo.promises import no_gradient_out_of_range
 
 
 @rule("loop.gradient")
@@ -50,4 +51,4 @@ def lowered(module: Module, name: str) -> Module:
             raise UnsupportedError(message, op.location)
     if has_custom_gradients(module):
         module = apply(module, [mark_scalars, gradient_as_placeholder, version_as_copy, version_load])
-    return apply(module, "convert-stablehlo-to-affine")
+    return apply(module, [no_gradient_out_of_range, "convert-stablehlo-to-affine"])
