@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from tensorlab.analysis.dependences import Access
-from tensorlab.analysis.nests import Buffer, If, Loop, Statement, Store, declared_in, walk
+from tensorlab.analysis.nests import Buffer, Effect, If, Loop, Statement, Store, declared_in, walk
+from tensorlab.analysis.nests.rewriting import expand
 from tensorlab.scheduling.draft import Draft
 from tensorlab.transforms.run_time_checks import Check, Claim, Claims, preconditions, with_checks
 
@@ -34,7 +35,15 @@ def with_claims_checked(draft: Draft, statements: set[Statement], claims: Claims
         return draft
     changing = declared_in(body).union(*[each.writes for each in body])
     early = [each for each in body if not each.label and _only_checks(each) and changing.isdisjoint(each.reads)]
-    return replace(draft.with_body([each for each in body if each not in early]), checks=(*draft.checks, *early))
+    rest = expand([each for each in body if each not in early], _settled)
+    return replace(draft.with_body(rest), checks=(*draft.checks, *early))
+
+
+def _settled(statement: Statement) -> list[Statement]:
+    """A check that stays in the nest gets a label, so from then on only steps may move it."""
+    if isinstance(statement, Check):
+        return [Effect(statement.op, statement.args, location=statement.location)]
+    return [statement]
 
 
 def _only_checks(statement: Statement) -> bool:
