@@ -33,8 +33,10 @@ def with_claims_checked(draft: Draft, statements: set[Statement], claims: Claims
     body = with_checks(draft.nest.body, lambda each: claims(each) if each in statements else iter(()))
     if body == draft.nest.body:
         return draft
+    # A branch around a check is a copy, which must not take the label of the branch that does the work.
+    body = expand(body, lambda each: [each.replace(label=None) if _only_checks(each) else each])
     changing = declared_in(body).union(*[each.writes for each in body])
-    early = [each for each in body if not each.label and _only_checks(each) and changing.isdisjoint(each.reads)]
+    early = [each for each in body if _only_checks(each) and changing.isdisjoint(each.reads)]
     rest = expand([each for each in body if each not in early], _settled)
     return replace(draft.with_body(rest), checks=(*draft.checks, *early))
 
@@ -47,4 +49,5 @@ def _settled(statement: Statement) -> list[Statement]:
 
 
 def _only_checks(statement: Statement) -> bool:
-    return all(isinstance(each, Check | If | Loop) for each in walk([statement]))
+    inside = list(walk([statement]))
+    return all(isinstance(each, Check | If | Loop) for each in inside) and isinstance(inside[-1], Check)

@@ -127,3 +127,18 @@ def test_a_refusal_among_strided_loops_names_two_iterations():
     schedule = tl.Schedule(tl.from_python(kernel, "memref<?xf64>", "memref<?xf64>", 1)).split("r", 2).blend("p")
     with pytest.raises(tl.ScheduleError, match=r"dependence on 'x': .* at \(q\w*=2"):
         schedule.reorder("r_outer#3", "q#3")
+
+
+def test_a_check_under_a_branch_leaves_the_branch_its_label():
+    def kernel(a, out, n):
+        for i in range(4):
+            a[0, 0] += 1
+            for j in range(n):
+                if a[0, 0] + i > j:
+                    out[1] += a[i, j]
+
+    args = np.ones((4, 3), np.int64), np.zeros(2, np.int64), 3
+    start = tl.Schedule(tl.from_python(kernel, *args))
+    assert_matches(start.cache("S2", "a").module, kernel, *args)
+    assert_matches(start.cache("i", "a").cache("S2", "a_cache").module, kernel, *args)
+    assert "a_cache" in repr(start.cache("i", "a").draft.statement("S2"))
