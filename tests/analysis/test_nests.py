@@ -135,3 +135,18 @@ def test_a_parallel_reduction_of_signed_integers_is_left_alone():
       return %r : si32
     }""")
     assert tl.apply(module, "raise-to-affine") is module
+
+
+def test_a_guard_keeps_poison_out_of_a_condition():
+    module = tl.parse("""func.func @main(%x: i8, %by: i8) -> i1 {
+      %eight = arith.constant 8 : i8
+      %false = arith.constant false
+      %fits = arith.cmpi ult, %by, %eight : i8
+      %r = scf.if %fits -> i1 {
+        %shifted = arith.shli %x, %by : i8
+        %same = arith.cmpi eq, %shifted, %x : i8
+        scf.yield %same : i1
+      } else { scf.yield %false : i1 }
+      return %r : i1
+    }""")
+    assert not tl.run(tl.apply(module, "simplify-bounds"), 1, 9, backend="reference")

@@ -204,6 +204,12 @@ def test_an_integer_to_the_power_of_zero_is_one():
     assert_matches(module, function, *arguments(), backend="jax")
 
 
+def test_a_loop_between_the_ends_of_64_bits_makes_no_iteration():
+    function = define("def f(x, low, high):\n for i in range(low, high, 2):\n  x[0] += 1")
+    args = np.zeros(1), np.int64(2**63 - 1), np.int64(-(2**63))
+    assert_matches(tl.from_python(function, *args), function, *args, backend="jax")
+
+
 def test_a_band_has_only_as_many_lanes_as_it_is_wide():
     function = define(
         "def f(x, y):\n for i in range(99):\n  for j in range(max(0, i - 5), min(99, i + 5)):\n   y[i] += x[j]"
@@ -284,7 +290,7 @@ def test_open_sizes_are_raised_once_they_are_known():
 
 
 def test_the_report_names_the_dependence_that_keeps_a_loop():
-    _, module = kernel("for i in range(1, N):\n  for j in range(N):\n    a[i, j] = math.sin(a[i - 1, j])")
+    _, module = kernel("for i in range(1, N):\n  for j in range(N):\n    a[i, j] = math.tanh(a[i - 1, j])")
     report = tl.vectorization(module)
     assert repr(report).split("\n") == [
         "for i in range(1, 7)  kept: a[i, j] is written at (i=1, j=0), and a[i - 1, j] is then read at (i=2, j=0)",

@@ -13,7 +13,7 @@ from tensorlab.analysis.nests.arithmetic import (
     negation,
 )
 from tensorlab.analysis.nests.exactness import exact
-from tensorlab.analysis.nests.expressions import Apply, Choice, Expr
+from tensorlab.analysis.nests.expressions import Apply, Choice, Expr, Load
 from tensorlab.analysis.nests.facts import Facts
 from tensorlab.analysis.nests.rewriting import with_bodies, with_expressions, with_parts
 from tensorlab.analysis.nests.statements import Body, Declare, Effect, If, Loop, Statement, While
@@ -78,8 +78,17 @@ def simplify_expr(expr: Expr, facts: Facts) -> Expr:
     return visit(exact(expr, facts))
 
 
+def _may_be_poison(expr: Expr) -> bool:
+    if isinstance(expr, Load):
+        return expr.type is i1  # A flag that only some paths set.
+    makes_poison = ("ub.poison", "arith.shl", "arith.shr", "arith.fpto")
+    return isinstance(expr, Apply) and (expr.name.startswith(makes_poison) or "overflowFlags" in expr.attrs)
+
+
 def _part(expr: Expr, facts: Facts) -> Expr:
     if isinstance(expr, Choice) and expr.type is i1 and known(expr.otherwise) == 0 and is_speculatable(expr.then):
+        if any(map(_may_be_poison, expr.then.walk())):  # An `and` would let that through.
+            return apply("arith.select", *expr.parts)
         return apply("arith.andi", expr.condition, expr.then)
     if not isinstance(expr, Apply) or not all(isinstance(arg.type, IndexType | IntegerType) for arg in expr.args):
         return expr

@@ -13,6 +13,7 @@ from tensorlab.analysis.nests import (
     Declare,
     Effect,
     Expr,
+    Facts,
     If,
     Loop,
     Nest,
@@ -23,6 +24,7 @@ from tensorlab.analysis.nests import (
     walk,
 )
 from tensorlab.analysis.nests.arithmetic import ceildiv, constant, minimum
+from tensorlab.analysis.nests.exactness import with_safe_length
 from tensorlab.analysis.nests.rewriting import Copier, expand, transform, with_bodies, with_expressions
 from tensorlab.analysis.nests.simplifying import simplify
 from tensorlab.analysis.nests.statements import buffers_in
@@ -49,7 +51,7 @@ def prepared(nest: Nest, notes: Notes) -> Nest:
     kept = pinned(body) | set(buffers_in(nest.results))
     nest = cleaned(replace(nest, body=forwarded(privatised(body, kept), kept)), remove_unread)
     # Array code clamps a subscript, and planning takes each to be in bounds.
-    body = _rebased(with_checks(simplify(expand(nest.body, with_search_apart)), preconditions), {})
+    body = _rebased(with_checks(simplify(expand(nest.body, with_search_apart)), preconditions), {}, Facts())
     body = with_sums_joined(body)
     return replace(nest, body=expand(body, _with_lasting_condition))
 
@@ -97,21 +99,22 @@ def _slides(loop: Loop, store: Store) -> bool:
     return bool(store.reduction) and any(loop.var in terms and len(terms) > 1 for terms in sums)
 
 
-def _rebased(body: Body, ranges: Ranges) -> Body:
+def _rebased(body: Body, ranges: Ranges, facts: Facts) -> Body:
     """Counts a loop's trips from zero if it has a step, or if it is a short window that slides a long way."""
     done = []
     for statement in body:
-        inside = ranges
+        inside, known = ranges, facts
         if isinstance(loop := statement, Loop):
             step, lanes, most = loop.step.number or 0, hull(loop, ranges), longest(loop, ranges)
             if step > 1 or (step == 1 and most < (len(lanes) if lanes is not None else 1 << 32)):
+                loop = with_safe_length(loop, facts)
                 shifted = Copier({loop.var: loop.start + loop.var * step}).body(loop.body)
                 stop = ceildiv(loop.stop - loop.start, step)
                 if interval(stop, ranges)[1] > most / step:  # As for `i - max(i - 3, 0)`, whose terms it takes apart.
                     stop = minimum(stop, ceil(most / step))
                 loop = loop.replace(start=as_expr(0), stop=stop, step=as_expr(1), body=shifted)
-            statement, inside = loop, within(loop, ranges)
-        done.append(with_bodies(statement, partial(_rebased, ranges=inside)))
+            statement, inside, known = loop, within(loop, ranges), facts.inside(loop)
+        done.append(with_bodies(statement, partial(_rebased, ranges=inside, facts=known)))
     return tuple(done)
 
 
