@@ -25,6 +25,7 @@ from tensorlab.backends.vectorising import Version, Versions
 from tensorlab.backends.wide import is_wide, stage, x64_if
 from tensorlab.dialects._implementations import on_change
 from tensorlab.ir import Module, Op, RunError
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import apply
 from tensorlab.transforms.remove_break_continue import has_exits
 
@@ -122,7 +123,8 @@ class Compiled:
             return Outcome(*thaw(function(*leaves)))
 
     def _with_own_gradient(self) -> Callable[[Sequence[Any]], Outcome]:
-        from tensorlab.backends.derivatives import with_gradient
+        with uninterrupted():
+            from tensorlab.backends.derivatives import with_gradient
 
         signature = self.versions.original
         return with_gradient(
@@ -136,7 +138,7 @@ class Compiled:
         return Outcome(list(thaw(results)), written)
 
     def _wait(self, function: Callable[..., Any], *args: Any) -> Outcome:
-        with x64_if(self.wide):
+        with x64_if(self.wide), jax.disable_jit(False):
             results, written, report = jax.block_until_ready(function(*args))
         if report.has_printed:  # The barrier would also repeat a failure under some earlier `jit` of the caller's.
             jax.effects_barrier()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
-from tensorlab.analysis.nests import Apply, Expr, Facts, If, Loop, Statement, as_expr, total
+from tensorlab.analysis.nests import Apply, Expr, Facts, If, Loop, Statement, Sum, as_expr, total
 from tensorlab.analysis.nests.arithmetic import (
     all_of,
     alternatives,
@@ -18,6 +18,9 @@ from tensorlab.analysis.nests.arithmetic import (
     minimum,
     times,
 )
+from tensorlab.analysis.nests.exactness import safe_alternatives
+from tensorlab.analysis.nests.expressions import wrapped
+from tensorlab.analysis.nests.intervals import GREATEST, interval
 from tensorlab.analysis.nests.rewriting import Copier, with_parts
 from tensorlab.analysis.nests.simplifying import simplify_expr
 from tensorlab.ir import ScheduleError, Value
@@ -37,6 +40,11 @@ def hazards(expressions: Iterable[Expr]) -> set[Expr]:
     return {part for part in risky if risky.isdisjoint(part.parts)}
 
 
+def sums_in(expr: Expr) -> list[Expr]:
+    """The parts that are taken not to overflow."""
+    return [part for part in expr.walk() if isinstance(part, Sum)]
+
+
 def from_zero(loop: Loop) -> Loop:
     """The same loop, with a variable that counts its trips."""
     if loop.start is ZERO and loop.step is ONE:
@@ -51,7 +59,16 @@ def unit_stepped(loop: Loop) -> Loop:
 
 def parts_of(length: Expr, size: Expr | int) -> Expr:
     """How many parts of a size cover a length. A `min` stays outermost, where `affine.for` can hold it."""
-    return length if as_expr(size) is ONE else minimum(*[ceildiv(each, size) for each in alternatives(length, MIN)])
+    if as_expr(size) is ONE:
+        return length
+    lengths = alternatives(length, MIN)
+
+    def count(each: Expr) -> Expr:
+        """The side of a `min` that does not count may be the greatest integer, as a limit that is never reached."""
+        may_be_huge = len(lengths) > 1 and interval(each)[1] >= GREATEST
+        return floordiv(each - 1, size) + 1 if may_be_huge and as_expr(size).number else ceildiv(each, size)
+
+    return minimum(*map(count, lengths))
 
 
 def is_within(at: Expr, start: Expr | int, stop: Expr) -> Expr:
@@ -86,7 +103,8 @@ def extreme(expr: Expr, loops: Sequence[Loop], sign: int) -> Expr | None:
 def window(start: Expr, stop: Expr) -> tuple[Expr, Expr]:
     """The start and the length of a range that covers this one. The length is a constant if it can be."""
     pairs = product(alternatives(start, MAX), alternatives(stop, MIN))
-    fixed = [(low, max(0, length)) for low, high in pairs if (length := (high - low).number) is not None]
+    # If one end wraps around and the other does not, the range is empty or endless.
+    fixed = [(low, max(0, length)) for low, high in pairs if (length := wrapped(high - low).number) is not None]
     if not fixed:
         return start, stop - start
     low, size = min(fixed, key=lambda pair: pair[1])
@@ -168,8 +186,8 @@ def bounded(loops: Sequence[Loop], domain: Iterable[Expr], facts: Facts) -> list
 
 def tightened(loop: Loop, facts: Facts) -> Loop:
     """Without the sides of a `max` or a `min` in its bounds that never count."""
-    start = maximum(*_tightest(alternatives(loop.start, MAX), 1, facts))
-    return loop.replace(start=start, stop=minimum(*_tightest(alternatives(loop.stop, MIN), -1, facts)))
+    start = maximum(*_tightest(safe_alternatives(loop.start, MAX, facts), 1, facts))
+    return loop.replace(start=start, stop=minimum(*_tightest(safe_alternatives(loop.stop, MIN, facts), -1, facts)))
 
 
 def _tightest(bounds: Sequence[Expr], sign: int, facts: Facts) -> list[Expr]:

@@ -1,6 +1,6 @@
 """What each StableHLO pass does and leaves alone. Every program is run before and after."""
 
-from functools import reduce
+from functools import partial, reduce
 
 import flax.linen as nn
 import jax
@@ -90,6 +90,30 @@ def test_no_generated_program_refutes_a_rule(rule):
 )
 def test_arithmetic_is_simplified(function, expected):
     assert ops(optimised(SIMPLIFY, function, (2, 3))) == expected
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, accuracy: x / jax.lax.sqrt(x[:1], accuracy=accuracy),
+        lambda x, accuracy: x / jax.lax.rsqrt(x, accuracy=accuracy),
+        lambda x, accuracy: jax.lax.log(jnp.exp(x), accuracy=accuracy),
+        lambda x, accuracy: jnp.log(jax.lax.exp(x, accuracy=accuracy)),
+    ],
+)
+def test_a_function_that_asks_for_an_accuracy_stays(function):
+    plain, exacting = (imported(partial(function, accuracy=a), (2, 3))[0] for a in (None, jax.lax.AccuracyMode.HIGHEST))
+    assert tl.apply(plain, SIMPLIFY) is not plain
+    assert tl.apply(exacting, SIMPLIFY) is exacting
+
+
+@pytest.mark.parametrize("function", [lambda x, at: x[at], lambda x, at: x[jnp.arange(3), at]])
+def test_loops_send_no_gradient_to_the_edge_for_an_index_out_of_range(function):
+    x, at = floats(4, 3), np.int32([1, 9, -30])
+    result, pull_back = jax.vjp(partial(function, at=at), jnp.asarray(x))
+    module = tl.from_jax(function, x, at)
+    np.testing.assert_array_equal(tl.run(module, x, at), result)
+    np.testing.assert_array_equal(tl.run(tl.grad(module, wrt=[0]), x, at, result), pull_back(result)[0])
 
 
 @pytest.mark.parametrize(

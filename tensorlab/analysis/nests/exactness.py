@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tensorlab.analysis.nests.arithmetic import applied, args_of, as_index, ceildiv, choice
+from tensorlab.analysis.nests.arithmetic import alternatives, applied, args_of, as_index, ceildiv, choice, maximum
 from tensorlab.analysis.nests.expressions import Apply, Buffer, Choice, Expr, Load, Wrapped, total, wrapped
 from tensorlab.analysis.nests.facts import Facts
 from tensorlab.analysis.nests.intervals import GREATEST, LEAST
@@ -33,11 +33,11 @@ def with_exact_sums(nest: Nest) -> Nest:
                 facts = facts.with_sizes(shape)
             elif isinstance(statement, While):
                 facts = facts.despite(statement.writes)
-                statement = statement.replace(before=visit(statement.before, facts)[0])
-                statement = with_exact_expressions(statement, facts)
-                statement = statement.replace(body=visit(statement.body, facts.given(statement.condition))[0])
+                before, condition = visit(statement.before, facts)[0], exact(statement.condition, facts)
+                inside = visit(statement.body, facts.given(condition))[0]
+                statement = statement.replace(before=before, condition=condition, body=inside)
             else:
-                statement = within(with_exact_expressions(statement, facts), facts)
+                statement = within(_with_exact_expressions(statement, facts), facts)
             done.append(statement)
             facts = facts.after(statement)
         return tuple(done), facts
@@ -58,7 +58,7 @@ def with_exact_sums(nest: Nest) -> Nest:
     return replace(nest, body=body, results=results)
 
 
-def with_exact_expressions(statement: Statement, facts: Facts) -> Statement:
+def _with_exact_expressions(statement: Statement, facts: Facts) -> Statement:
     """Its own, without those of the statements inside it."""
     statement = with_expressions(statement, lambda expr: exact(expr, facts))
     if isinstance(statement, Store):
@@ -91,11 +91,22 @@ def exact(expr: Expr, facts: Facts) -> Expr:
             if (seen := tuple(map(visit, sides))) != sides:
                 return applied(part.decl, seen, part.type, part.attrs, location=part.location, hint=part.hint)
         if (sides := args_of(part, "arith.ceildivsi")) and (divisor := sides[1].number):
-            if facts.fits(sides[0] * (1 if divisor > 0 else -1) + (abs(divisor) - 1)):
-                return ceildiv(*sides)
+            return ceildiv(*sides) if facts.fits((sides[0] if divisor > 0 else -sides[0]) + abs(divisor) - 1) else part
         return part
 
     return visit(expr)
+
+
+def with_safe_length(loop: Loop, facts: Facts) -> Loop:
+    """The same loop, whose stop is not so far below its start that their difference would wrap around."""
+    is_safe = any(facts.fits(bound, _SMALL) for bound in (loop.start, loop.stop)) or facts.fits(loop.stop - loop.start)
+    return loop if is_safe else loop.replace(stop=maximum(loop.start, loop.stop))
+
+
+def safe_alternatives(bound: Expr, name: str, facts: Facts) -> list[Expr]:
+    """`min(n, 8) + 1` is the least of two sums, unless `n + 1` may overflow."""
+    found, parts = alternatives(bound, name), set(bound.walk())
+    return found if all(each in parts or facts.fits(each) for each in found) else [bound]
 
 
 def _with_remainders(expr: Wrapped) -> Expr:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from tensorlab.analysis.nests.arithmetic import alternatives
+from tensorlab.analysis.nests.exactness import safe_alternatives
 from tensorlab.analysis.nests.expressions import Buffer, Whole
 from tensorlab.analysis.nests.reductions import combined
 from tensorlab.analysis.nests.statements import (
@@ -166,8 +166,8 @@ class _Writer(Values):
     def _loop(self, loop: Loop) -> None:
         changed = self._changed_by(loop)
         inits, counter = self._current(changed), replace(loop.variable)
-        lower = self.binding(alternatives(loop.start, "arith.maxsi"))
-        upper = self.binding(alternatives(loop.stop, "arith.minsi"))
+        lower = self.binding(safe_alternatives(loop.start, "arith.maxsi", self.facts))
+        upper = self.binding(safe_alternatives(loop.stop, "arith.minsi", self.facts))
         if lower and upper and (loop.step.number or 0) > 0:
             dialect, bounds = "affine", [lower.operands, upper.operands]
             attrs = {"lowerBoundMap": lower.function, "upperBoundMap": upper.function, "step": loop.step.number}
