@@ -81,7 +81,8 @@ class Judge:
 
     def __call__(self, args: Arguments, edgy: bool, probes: int = PROBES) -> Trial:
         baseline = self.baseline
-        if not (baseline and baseline.args is args and baseline.budget == self.steps):
+        is_same = baseline and baseline.args is args
+        if not (baseline and is_same and (baseline.budget == self.steps or baseline.run.ending == "finished")):
             self.baseline = None  # Its arrays may be large.
             baseline = self.baseline = Baseline(self.a, args, self.steps)
         first = baseline.run

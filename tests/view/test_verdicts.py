@@ -89,7 +89,7 @@ def test_of_hundreds_of_inputs_those_that_matter_are_shown():
     inputs = [np.zeros(16, np.int32) for _ in range(200)]
     inputs[151][5] = 1
     text = plain(tl.check(a, b, inputs=tuple(inputs)))
-    assert "%p151: int32[16] = all 1" in text and "192 more inputs" in text and len(text) < 1000
+    assert "%p151: int32[16] = [0, 0, 0, 0, 0, 1," in text and "192 more inputs" in text and len(text) < 1000
 
 
 def test_values_are_shown_where_the_programs_part_before_their_results():
@@ -109,11 +109,13 @@ def test_results_of_two_shapes_are_described_by_their_types():
     assert "result 0 is int8[3], not int8[2]." in plain(verdict) and "take no inputs" in visible(verdict)
 
 
-def test_agreement_is_evidence_and_its_error_stays_out_of_the_plain_text():
+def test_agreement_is_evidence_and_states_its_error_and_its_tolerance():
     a = function("%t = arith.mulf %x, %y : f32\n%r = arith.mulf %t, %y : f32", "%x: f32, %y: f32", "f32")
     b = function("%t = arith.mulf %y, %y : f32\n%r = arith.mulf %t, %x : f32", "%x: f32, %y: f32", "f32")
     verdict = tl.check(a, b)
-    assert verdict.error and f"{verdict.error:.1e}" in visible(verdict) and "e-0" not in plain(verdict)
+    assert 0 < verdict.error < verdict.tolerance
+    for text in visible(verdict), plain(verdict):
+        assert f"error is {verdict.error:.1e}, and the tolerance {verdict.tolerance:.1e}" in text
     assert f"{verdict.trials:,} trials agreed. That is evidence, not proof." in plain(verdict)
     assert "strict" in plain(verdict) and "strict" not in plain(tl.check(a, a, floats="strict"))
     for why, count in verdict.discarded.items():
