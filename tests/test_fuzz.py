@@ -99,4 +99,7 @@ def test_a_crash_is_not_taken_for_a_refusal(hook):
     tl.Dialect("crashing").op("op", **({} if hook == "rule" else {hook: crash}))
     with pytest.raises(AssertionError, match=r"a crash.*KeyError"), may_refuse():
         module = tl.parse('func.func @main() { "crashing.op"() : () -> ()\n return }')
-        tl.run(tl.apply(module, [tl.rule("crashing.op()")(lambda op: crash())] if hook == "rule" else []), backend="reference")
+        tl.run(
+            tl.apply(module, [tl.rule("crashing.op()")(lambda op: crash())] if hook == "rule" else []),
+            backend="reference",
+        )

@@ -45,8 +45,8 @@ def test_two_processes_share_a_mesh():
 
 
 def test_a_missing_platform_says_what_there_is_and_what_to_install():
-    missing, extra = ("gpu", "cuda") if jax.default_backend() == "tpu" else ("tpu", "tpu")
-    with pytest.raises(tl.RunError, match=rf"no {missing} here. It has: .*cpu device.*tensorlab\[{extra}\]"):
+    missing, extra = ("gpu", "cuda12") if jax.default_backend() == "tpu" else ("tpu", "tpu")
+    with pytest.raises(tl.RunError, match=rf"no {missing} here. It has: .*cpu device.*jax\[{extra}\]"):
         tl.run(tl.parse("func.func @main() { return }"), device=missing)
 
 

@@ -93,7 +93,7 @@ def asserts_in(module):
 
 
 def test_what_is_proved_is_not_checked():
-    function = kernel("for i in range(4):\n  for j in range(i):\n    x[i] += x[i - j - 1] if j + n == 2 else x[j // 2]")
+    function = kernel("for i in range(4):\n  for j in range(i):\n    x[i] += x[i - j - 1] if j == n else x[j // 2]")
     assert not asserts_in(tl.apply(tl.from_python(function, X, X, 0), "vectorize-loops"))
 
 

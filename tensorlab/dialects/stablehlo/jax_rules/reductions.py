@@ -41,22 +41,23 @@ class Monoid(NamedTuple):
 
     def fold(self, x: Any, axes: Sequence[int]) -> Any:
         assert self.reduce
-        return self._apply(x, partial(self.reduce, axes=axes), partial(lax.reduce, dimensions=axes))
+        if not self._drops_nan(x):
+            return self.reduce(x, axes)
+        # XLA could not split a reduction with a body of ours among devices.
+        extreme = self.reduce(x, axes)
+        return lax.select(lax.reduce_or(x != x, axes), lax.full_like(extreme, np.nan), extreme)
 
     def pool(self, x: Any, window: Window) -> Any:
         """JAX picks its differentiable primitive only if it sees the `lax` function and a NumPy identity."""
 
-        def slide(x: Any, identity: Any, combine: Callable[..., Any]) -> Any:
-            return lax.reduce_window(x, identity, combine, *window)
+        def slide(combine: Callable[..., Any], x: Any) -> Any:
+            return lax.reduce_window(x, x.dtype.type(self.identity(x.dtype)), combine, *window)
 
-        return self._apply(x, lambda x: slide(x, x.dtype.type(self.identity(x.dtype)), self.combine), slide)
+        plain = partial(slide, self.combine)
+        return with_slope_of(plain, partial(slide, keeping_nan(self.combine)))(x) if self._drops_nan(x) else plain(x)
 
-    def _apply(self, x: Any, primitive: Callable[[Any], Any], general: Callable[..., Any]) -> Any:
-        """Where JAX's primitive would drop a NaN, `general(x, identity, combine)` does the work."""
-        if not (DROPS_NAN and self.combine in (lax.max, lax.min) and jnp.issubdtype(x.dtype, jnp.floating)):
-            return primitive(x)
-        identity = x.dtype.type(self.identity(x.dtype))
-        return with_slope_of(primitive, lambda x: general(x, identity, keeping_nan(self.combine)))(x)
+    def _drops_nan(self, x: Any) -> bool:
+        return DROPS_NAN and self.combine in (lax.max, lax.min) and jnp.issubdtype(x.dtype, jnp.floating)
 
     def ignores(self, init: Any) -> bool:
         """Whether the initial value is known to be the identity."""
