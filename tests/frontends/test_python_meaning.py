@@ -104,6 +104,27 @@ def test_a_python_integer_is_right_or_too_large(expression):
                 tl.run(module, *args, backend="reference")
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    ("body", "args"),
+    [
+        ("for i in range(b): a = a * 33 + i\nreturn a & 0xFFFFFFFF", (5381, 50)),
+        ("for i in range(b):\n if i % 3: a = a * 1099511628211 + i\n a &= 2**62 - 1\nreturn a", (7, 9)),
+        ("c = 1\nfor _ in range(b): a, c = c, a + c\nreturn a", (0, 92)),
+        ("r = 1\nwhile b:\n if b & 1: r *= a\n a *= a\n b >>= 1\nreturn r", (3, 39)),
+    ],
+)
+def test_a_variable_may_overflow_if_its_high_bits_are_never_used(body, args, backend):
+    assert_exact(kernel(body), args, backend=backend)
+
+
+@pytest.mark.parametrize("use", ["a", "a > 0", "a // 2", "a / 2", "BYTES[a]", "(a if b else 0) + 1"])
+def test_a_variable_that_has_overflowed_cannot_be_used(use):
+    module = tl.from_python(kernel(f"for i in range(b):\n if i < 2: a *= 2**32\nreturn {use}", BYTES=BYTES), 1, 1)
+    with pytest.raises(tl.RunError, match="64 bits"):
+        tl.run(module, 1, 3, backend="reference")
+
+
 def test_a_hash_may_overflow_before_its_low_bits_are_taken():
     assert_exact(kernel("for _ in range(9):\n a = a * 6364136223846793005 + b\n a &= 2**63 - 1\nreturn a"), (7, 1))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorlab.frontends.python.arithmetic import apply_ufunc
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.overflow import unchecked
+from tensorlab.frontends.python.overflow import as_bound
 from tensorlab.frontends.python.primitives import (
     convert,
     reshape,
@@ -130,7 +130,7 @@ def range_of(code: Code, bounds: Sequence[Any]) -> tuple[Size, Size, Size]:
     """The start, the stop and the step of `range(*bounds)`."""
     if not 1 <= len(bounds) <= 3:
         raise UnsupportedError(f"a range takes 1 to 3 arguments, not {len(bounds)}.")
-    given = [as_size(code, unchecked(bound), "an argument of a range") for bound in bounds]
+    given = [as_size(code, as_bound(bound), "an argument of a range") for bound in bounds]
     start, stop, step = [0, *given, 1] if len(given) == 1 else [*given, 1][:3]
     if step == 0:
         raise UnsupportedError("the step of a range must not be 0.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.primitives import Primitives, convert
 from tensorlab.frontends.python.recipes import RECIPES
 from tensorlab.frontends.python.values import FLOAT, INT, UNLIMITED, Number, is_known, is_natural, limit_of
-from tensorlab.ir import Value
+from tensorlab.ir import Op, Value
 
 TRIPS = 2**30
 """How many terms a sum in a loop is taken to have."""
@@ -82,8 +83,36 @@ _MODULAR: dict[np.ufunc, int] = {
 """Of how many operands only the low 64 bits matter to those of the result."""
 
 
+class Check:
+    """That an integer has not overflowed. Its ops go in the present block, so outside any loop that only uses it."""
+
+    def __init__(self, code: Code, test: Callable[[], Value], is_stored: bool = False) -> None:
+        self.code, self.block, self.location, self.test = code, code.block, code.location, test
+        self.is_stored = is_stored
+        """Whether the test only reads what a variable has recorded."""
+        self._holds: Value | None = None
+        self._assertion: Op | None = None
+
+    def holds(self) -> Value:
+        with self.code.inside(self.block), self.code.at(self.location):
+            if not (self._holds and self.code.sees(self._holds)):  # It is gone if a loop was read again.
+                self._holds = self.test()
+            return self._holds
+
+    def require(self) -> None:
+        with self.code.inside(self.block), self.code.at(self.location):
+            if self._assertion not in self.block.ops:
+                message = "a Python integer does not fit in 64 bits"
+                self._assertion = self.code.create("cf.assert", [self.holds()], attrs={"msg": message})
+
+
 def unchecked(x: Any) -> Any:
     return replace(x, checks=()) if isinstance(x, Number) else x
+
+
+def as_bound(x: Any) -> Any:
+    """A subscript or a bound of a range, whose own arithmetic is left unchecked so that it can become affine."""
+    return replace(x, checks=tuple(check for check in x.checks if check.is_stored)) if isinstance(x, Number) else x
 
 
 def on_integers(code: Code, ufunc: np.ufunc, operands: Sequence[Any], compute: Callable[..., Number]) -> Number:
@@ -102,18 +131,15 @@ def on_integers(code: Code, ufunc: np.ufunc, operands: Sequence[Any], compute: C
     return replace(result, limit=UNLIMITED if checks else limit, checks=tuple(dict.fromkeys(checks)))
 
 
-def _check(code: Code, fits: Callable[..., Value], numbers: Sequence[Any]) -> Callable[[], None]:
-    """The assertion goes in the block of the operation, and so stays outside any loop that only uses the result."""
-    block, location, holds = code.block, code.location, None
+def _check(code: Code, fits: Callable[..., Value], numbers: Sequence[Any]) -> Check:
+    return Check(code, lambda: fits(Primitives(code, INT, ()), *(convert(code, x, INT).value for x in numbers)))
 
-    def check() -> None:
-        nonlocal holds
-        with code.inside(block), code.at(location):
-            if not (holds and code.sees(holds)):  # It is gone if a loop was read again.
-                holds = fits(Primitives(code, INT, ()), *(convert(code, x, INT).value for x in numbers))
-                code.cf.assert_(holds, msg="a Python integer does not fit in 64 bits")
 
-    return check
+def exactness(code: Code, x: Any) -> Value:
+    """Whether the number has not overflowed, for a variable that takes it where paths meet."""
+    p = Primitives(code, INT, ())
+    tests = [check.holds() for check in x.checks] if isinstance(x, Number) else []
+    return reduce(partial(p.logic, "and"), tests) if tests else p.logic.value(True)
 
 
 def carried_limit(limits: Sequence[int]) -> int:

@@ -95,7 +95,7 @@ def convert(code: Code, x: Any, kind: Kind, shape: Shape | None = None) -> Numbe
         return Number(code.constant(stored.item(), kind.type), kind, limit=limit_of(number))
     kind_of(x)
     for check in x.checks:
-        check()
+        check.require()
     if kind.dtype.kind in "iu":
         _require_range(code, x, kind)
     if x.shape:

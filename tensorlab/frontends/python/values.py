@@ -6,14 +6,17 @@ a tuple. The rest is a `Number`, which the program computes, or a `View` of memo
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tensorlab.ir import IntegerType, Location, Type, UnsupportedError, Value, index, type_of_dtype
 from tensorlab.ir.numbers import has_own_arithmetic
+
+if TYPE_CHECKING:
+    from tensorlab.frontends.python.overflow import Check
 
 Size = int | Value
 """A size, an offset or a stride: known, or a value of type `index`."""
@@ -96,8 +99,8 @@ class Number:
     """Whether it is evidently not negative. A float may still be NaN."""
     limit: int = UNLIMITED
     """The greatest magnitude that an integer can have."""
-    checks: tuple[Callable[[], None], ...] = ()
-    """These assert that a Python integer has not overflowed. They wait for a use that needs more than its low bits."""
+    checks: tuple[Check, ...] = ()
+    """That a Python integer has not overflowed. They wait for a use that needs more than its low bits."""
     tag: Value | None = None
     """Which of its kind's cases holds, if the program keeps track of that."""
 

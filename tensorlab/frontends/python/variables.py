@@ -16,10 +16,11 @@ import numpy as np
 
 from tensorlab.frontends.python.choices import Choice, case_of, choices_in, tabulate, without_choices
 from tensorlab.frontends.python.code import Code, Names, Path
-from tensorlab.frontends.python.overflow import carried_limit, stays_within
+from tensorlab.frontends.python.overflow import Check, carried_limit, exactness, stays_within, unchecked
 from tensorlab.frontends.python.primitives import convert, same_size
 from tensorlab.frontends.python.unions import TAG, hold, holding, may_wrap
 from tensorlab.frontends.python.values import (
+    BOOL,
     INDEX,
     INT,
     KNOWN_NUMBERS,
@@ -56,6 +57,8 @@ class Slot:
     """What was stored, if only one assignment reaches here."""
     tag: Value | None = None
     """The variable that holds the number's tag."""
+    fits: Value | None = None
+    """The variable that tells whether the integer is whole, or only its low 64 bits. No error is due until a use."""
 
 
 def flag_of(name: str) -> str:
@@ -101,6 +104,16 @@ def _is_scalar(binding: Any) -> bool:
 
 def _has_several_cases(binding: Any) -> bool:
     return isinstance(binding, Slot | Number) and len(binding.kind.cases) > 1
+
+
+def _may_have_overflowed(binding: Any) -> bool:
+    if isinstance(binding, Slot):
+        return bool(binding.fits) or _may_have_overflowed(binding.source)
+    return isinstance(binding, Number) and bool(binding.checks)
+
+
+def _is_python_int(kind: Kind) -> bool:
+    return kind.tag == INT.tag and len(kind.cases) <= 1
 
 
 def _holding_arrays(arrays: Sequence[View]) -> Kind:
@@ -151,6 +164,9 @@ class Variables:
             if binding.source:
                 self.code.bounds.equate(loaded, binding.source.value)
             checks = binding.source.checks if binding.source else ()
+            if binding.fits:
+                fits = self.code.emit("memref.load", binding.fits)
+                checks = (Check(self.code, lambda: fits, is_stored=True),)
             tag = binding.tag and self.code.emit("memref.load", binding.tag)
             return Number(loaded, binding.kind, (), binding.is_natural, binding.limit, checks, tag)
         if isinstance(binding, Complex):
@@ -230,6 +246,8 @@ class Variables:
             slot, limits = self.slot(name, holding(numbers, is_carried)), [*map(limit_of, numbers)]
             is_tagged = all(each.tag for each in bindings if _has_several_cases(each))
             limit = (carried_limit if is_carried else max)(limits) if slot.kind.tag == INT.tag else UNLIMITED
+            if _is_python_int(slot.kind) and any(map(_may_have_overflowed, bindings)):
+                slot = replace(slot, fits=self.slot(f"{name}.fits", BOOL).memref)
             return replace(slot, limit=limit, tag=slot.tag if is_tagged else None)
         if all(isinstance(each, Complex) or _is_scalar(each) for each in bindings) and not are_arrays:
             return Complex(*self.home(name, [*map(_parts, bindings)], is_carried))
@@ -275,6 +293,8 @@ class Variables:
         if isinstance(home, Slot):
             if not _is_scalar(binding) or (home.tag and _has_several_cases(binding) and not binding.tag):
                 return False
+            if _is_python_int(home.kind) and _may_have_overflowed(binding) and not home.fits:
+                return False
             is_within = stays_within(limit_of(_example(binding)), home.limit)
             return is_within and holding([_example(home), _example(binding)], is_carried=True) == home.kind
         if isinstance(home, View) and isinstance(binding, View) and home.buffer.born > since:
@@ -299,7 +319,15 @@ class Variables:
             if choices := choices_in(homes):
                 case = case_of(choices, {name: x for name, x in path.names.items() if name in live})
                 self.code.memref.store(convert(self.code, case, INDEX).value, next(iter(choices.values())).case)
-            for value, (source, home) in zip([self._fetch(*pair) for pair in pairs], pairs, strict=True):
+            flags = [
+                (exactness(self.code, self.value(source)), home.fits)
+                for source, home in pairs
+                if isinstance(home, Slot) and home.fits
+            ]
+            values = [self._fetch(*pair) for pair in pairs]
+            for flag in flags:
+                self.code.memref.store(*flag)
+            for value, (source, home) in zip(values, pairs, strict=True):
                 self._deposit(value, home)
                 if isinstance(source, View):
                     is_shared = buffers.count(source.buffer) > 1 or source.buffer.born <= self.born
@@ -314,11 +342,10 @@ class Variables:
         code = self.code
         if isinstance(home, Slot):
             is_there = isinstance(source, Slot) and (source.memref, source.tag) == (home.memref, home.tag)
-            if is_there and source.kind.dtype == home.kind.dtype:
-                for check in source.source.checks if source.source else ():
-                    check()
+            if is_there and source.kind.dtype == home.kind.dtype and (home.fits or not _may_have_overflowed(source)):
                 return None
-            return hold(code, read(code, self.value(source)), home.kind)
+            number = read(code, self.value(source))
+            return hold(code, unchecked(number) if home.fits else number, home.kind)
         for size, room in zip(source.shape, home.shape, strict=True):
             same_size(code, size, room, "an array that is assigned on several paths must keep its shape")
         if (

@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorlab.dialects.loop.slices import read_slice, write_slice
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.overflow import unchecked
+from tensorlab.frontends.python.overflow import as_bound
 from tensorlab.frontends.python.primitives import (
     convert,
     reshape,
@@ -89,7 +89,7 @@ def _position(code: Code, view: View, axis: Axis, x: Any) -> Size:
         raise UnsupportedError("an array or a list as a subscript is not supported. Write a loop over its elements.")
     if isinstance(x, bool | np.bool_ | Number | View) and kind_of(x).dtype.kind == "b":
         raise UnsupportedError("a boolean as a subscript is not supported. Convert it with int().")
-    at = _from_either_end(code, unchecked(x), axis.size, "a subscript")
+    at = _from_either_end(code, as_bound(x), axis.size, "a subscript")
     is_own = axis.along is not None and axis == view.buffer.whole.axes[axis.along]
     if not (is_own or (code.bounds.is_ordered(0, at) and code.bounds.is_ordered(at, axis.size, 1))):
         # The buffer's bounds are not the view's, so the access would not notice a subscript outside those.
