@@ -89,7 +89,7 @@ def test_of_hundreds_of_inputs_those_that_matter_are_shown():
     inputs = [np.zeros(16, np.int32) for _ in range(200)]
     inputs[151][5] = 1
     text = plain(tl.check(a, b, inputs=tuple(inputs)))
-    assert "%p151: int32[16] = [0, 0, 0, 0, 0, 1," in text and "192 more inputs" in text and len(text) < 1000
+    assert "%p151: int32[16] = all 0 but [5] = 1" in text and "192 more inputs" in text and len(text) < 1000
 
 
 def test_values_are_shown_where_the_programs_part_before_their_results():
