@@ -55,12 +55,17 @@ def _only_computes(op: Op) -> bool:
 def _executable(reference: Reference, meaning: Any, operands: Sequence[Any]) -> Callable[..., Any]:
     """JAX would compile an op with a region anew each time that it ran, and keep every copy."""
     op = reference.op
-    key = op.signature, *map(structural_key, op.regions)
+    # A window's rule must see that it starts from the identity, or else a cumulative sum adds up each window anew.
+    first = len(op.results) if op.name == "stablehlo.reduce_window" else len(operands)
+    starts = [np.array(x) for x in operands[first:]]
+    key = op.signature, *map(structural_key, op.regions), *(x.tobytes() for x in starts)
     if key not in _executables:
         if len(_executables) == _MAX_EXECUTABLES:
             del _executables[next(iter(_executables))]
         machine = Eager(reference, [])
-        _executables[key] = jax.jit(lambda *args: meaning(machine, op, *args)).lower(*operands).compile()
+        _executables[key] = (
+            jax.jit(lambda *args: meaning(machine, op, *args[:first], *starts)).lower(*operands).compile()
+        )
     return _executables[key]
 
 

@@ -221,6 +221,13 @@ def test_only_a_deep_product_of_matrices_is_summed_in_f64():
         np.testing.assert_allclose(tl.run(loops, a, np.ones_like(a).T, backend="native"), depth / 10, rtol=1e-6)
 
 
+@pytest.mark.parametrize("backend", ["reference", "jax", "native"])
+def test_a_16_bit_cumulative_sum_does_not_stall(backend):
+    x = np.ones(1024, jnp.bfloat16)
+    got = tl.run(tl.from_jax(jnp.cumsum, x), x, backend=backend)
+    np.testing.assert_allclose(np.float32(got), np.arange(1, 1025), rtol=0.01)
+
+
 @pytest.mark.parametrize("scan", [lax.cumsum, lax.cumprod, lax.cummax, lax.cummin])
 def test_a_scan_is_one_pass(scan):
     x = floats(3, 4)
