@@ -121,6 +121,12 @@ _ONE_OP = {
 }
 
 
+# An imported program cannot call Python to raise a `to_jax` function's error, so it goes on as an exported one does.
+_has_failed = core.Primitive("has_failed")
+_has_failed.def_abstract_eval(lambda failed: failed.update(dtype=bool))
+mlir.register_lowering(_has_failed, mlir.lower_fun(lambda failed: failed != 0, multiple_results=False))
+
+
 class Marker:
     """Rewrites the jaxprs of one program, and collects in `rules` the functions that no name stands for."""
 
@@ -153,6 +159,8 @@ class Marker:
     def _equation(self, eqn: Equation) -> Equation:
         if eqn.primitive in _ONE_OP and all(value is None for value in eqn.params.values()):
             return eqn.replace(primitive=_ONE_OP[eqn.primitive], params={})
+        if eqn.primitive.name == "tensorlab_fail":
+            return eqn.replace(primitive=_has_failed, invars=eqn.invars[:1], params={}, effects=core.no_effects)
         if _promises_bounds(eqn):
             call = _Captured(eqn, _avals(eqn.outvars))
             return eqn.replace(primitive=_IN_BOUNDS[eqn.primitive.name], params={"call": call})

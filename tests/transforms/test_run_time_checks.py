@@ -138,3 +138,11 @@ def test_a_checked_function_works_under_the_callers_transformations():
     assert slopes.tolist() == [[0, 0, 0, 2], [1, 1, 0, 0]]
     exported = jax.export.export(jax.jit(jax.vmap(function, (None, 0))))(X, rows)
     np.testing.assert_array_equal(exported.call(X, np.int32([[3, 4], [0, 1]])), [[np.nan, np.nan], [1, 2]])
+
+
+@pytest.mark.parametrize("backend", ["reference", "jax", "native"])
+def test_a_model_that_calls_a_checked_function_can_be_imported(backend):
+    function = tl.to_jax(tl.from_python(kernel("return x[at[0]] * n / 2"), X, np.int32([0]), np.float32(0)))
+    model = tl.from_jax(lambda x, at: function(x, at, x[1]) + 1, X, np.int32([0]))
+    assert tl.run(model, X, np.int32([3]), backend=backend) == 5
+    assert np.isnan(tl.run(model, X, np.int32([4]), backend=backend))

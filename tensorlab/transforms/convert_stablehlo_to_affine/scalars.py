@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
+
 from tensorlab.analysis.nests import Expr
 from tensorlab.analysis.nests.arithmetic import applied, apply, args_of, as_index, compare, constant
 from tensorlab.ir import FloatType, IndexType, IntegerType, Op, Type, UnsupportedError, f32, i1, i64
@@ -94,6 +96,13 @@ def _bitcast(op: Op, x: Expr) -> Expr:
     return _as(bits if source is _signless(type) else apply("arith.bitcast", bits, type=_signless(type)), type)
 
 
+def _reduce_precision(op: Op, x: Expr) -> Expr:
+    limits = ml_dtypes.finfo(x.type.dtype)
+    if op["exponent_bits"] < limits.nexp or op["mantissa_bits"] < limits.nmant:
+        raise UnsupportedError("drops bits of its elements, which cannot become loops.")
+    return x
+
+
 def _division(name: str, by_zero: Callable[[Expr], Expr]) -> Rule:
     """StableHLO's never traps. Dividing the lowest integer by 1 gives what dividing it by -1 should."""
 
@@ -180,7 +189,9 @@ RULES: dict[str, Rule] = {
     "stablehlo.multiply": multiply,
     "stablehlo.negate": _by_kind("arith.negf", lambda op, x: apply("arith.subi", _like(x, 0), x)),
     "stablehlo.not": _by_kind(None, lambda op, x: apply("arith.xori", x, _like(x, -1))),
+    "stablehlo.optimization_barrier": lambda op, x: x,
     "stablehlo.popcnt": _by_kind(None, "math.ctpop"),
+    "stablehlo.reduce_precision": _reduce_precision,
     "stablehlo.remainder": _divisions("arith.remf", "arith.rem", lambda a: a),
     "stablehlo.select": lambda op, condition, a, b: select(condition, a, b),
     "stablehlo.shift_left": _shift("arith.shli"),
