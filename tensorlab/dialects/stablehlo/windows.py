@@ -53,6 +53,15 @@ class Window(NamedTuple):
             for whole, size, stride, (low, high), base, dilation in zip(shape, *self, strict=True)
         )
 
+    def scan(self, shape: Sequence[object]) -> dict[str, Any] | None:
+        """The `axis` and `reverse` of `lax.cumsum`, if each window reaches from its element to one end of an axis."""
+        axes = [axis for axis, size in enumerate(self.sizes) if size > 1 or any(self.padding[axis])]
+        if len(axes) != 1 or max(*self.strides, *self.base_dilations, *self.dilations) > 1:
+            return None
+        size, padding = self.sizes[axis := axes[0]], self.padding[axis]
+        is_scan = size == shape[axis] and sorted(padding) == [0, size - 1]
+        return {"axis": axis, "reverse": not padding[0]} if is_scan else None
+
 
 def _dilated(size: int, dilation: int) -> int:
     return (size - 1) * dilation + 1 if size else 0

@@ -267,8 +267,8 @@ def _reduce(b: Loops, op: Op, outs: Sequence[Buffer], *views: View) -> None:
 def _reduce_window(b: Loops, op: Op, outs: Sequence[Buffer], *views: View) -> None:
     """The padding holds the initial value."""
     window, shape = pooling_window(op), outs[0].type.static_shape
-    if (axis := _scanned_axis(window, views[0].shape)) is not None and _ignores_padding(op, views[1].at(())):
-        _scan(b, op, outs[0], *views, axis=axis, reverse=not window.padding[axis][0])
+    if (along := window.scan(views[0].shape)) and _ignores_padding(op, views[1].at(())):
+        _scan(b, op, outs[0], *views, **along)
         return
 
     def term(at: Indices, x: View, start: Expr) -> tuple[Indices, Expr]:
@@ -276,15 +276,6 @@ def _reduce_window(b: Loops, op: Op, outs: Sequence[Buffer], *views: View) -> No
 
     with b.summing(outs[0], _working_type(op, window.sizes)) as sums:
         _fold(b, op, [sums, *outs[1:]], views, [*axes_of(shape), *axes_of(window.sizes, "rstuvw")], term)
-
-
-def _scanned_axis(window: Window, shape: Sequence[Extent]) -> int | None:
-    """The axis along which each window reaches from its element to one end, if there is one."""
-    axes = [axis for axis, size in enumerate(window.sizes) if size > 1 or any(window.padding[axis])]
-    if len(axes) != 1 or max(*window.strides, *window.base_dilations, *window.dilations) > 1:
-        return None
-    size = window.sizes[axis := axes[0]]
-    return axis if size == shape[axis] and sorted(window.padding[axis]) == [0, size - 1] else None
 
 
 def _ignores_padding(op: Op, start: Expr) -> bool:

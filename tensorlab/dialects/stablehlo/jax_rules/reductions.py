@@ -113,17 +113,6 @@ def _pairwise(body: Function, inputs: Values, inits: Values, dimensions: Sequenc
     return body.mapped(*(lax.broadcast(init, kept) for init in inits), *(x[0] for x in rows))
 
 
-def _as_cumulative(window: Window, shape: Sequence[int]) -> dict[str, Any] | None:
-    """The arguments of `lax.cumsum`, if the window is the one that it lowers to."""
-    axes = [axis for axis, size in enumerate(window.sizes) if size > 1 or any(window.padding[axis])]
-    if len(axes) != 1 or max(*window.strides, *window.base_dilations, *window.dilations) > 1:
-        return None
-    axis = axes[0]
-    if window.sizes[axis] != shape[axis] or sorted(window.padding[axis]) != [0, shape[axis] - 1]:
-        return None
-    return {"axis": axis, "reverse": window.padding[axis][0] == 0}
-
-
 @stablehlo.jax("reduce_window")
 def _reduce_window(machine: Machine, op: Op, *operands: Any) -> Sequence[Any]:
     (inputs, inits), body = _inputs_and_inits(op, operands), Function(machine, op, "body")
@@ -136,7 +125,7 @@ def _reduce_window(machine: Machine, op: Op, *operands: Any) -> Sequence[Any]:
         inputs = tuple(lax.pad(x, init, pads) for x, init in zip(inputs, inits, strict=True))
         window = window._replace(padding=[(0, 0)] * len(pads), base_dilations=[1] * len(pads))
     if monoid:
-        if monoid.accumulate and (along := _as_cumulative(window, inputs[0].shape)):
+        if monoid.accumulate and (along := window.scan(inputs[0].shape)):
             return [monoid.starting_from(inits[0], monoid.accumulate(inputs[0], **along))]
         return [monoid.starting_from(inits[0], monoid.pool(inputs[0], window))]
     results: Values = lax.reduce_window(inputs, inits, body.combine, *window)
