@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.experiment.inputs import Generator
-from tensorlab.experiment.observation import Arguments, Subject, common_inputs
+from tensorlab.experiment.observation import Arguments, SignatureError, Subject, common_inputs
 from tensorlab.experiment.progress import Progress, showing_progress
 from tensorlab.experiment.timing_results import Timings
 from tensorlab.ir import Error, Module, RunError, counted
@@ -69,7 +69,7 @@ class Benchmark:
         programs = list(self.programs.values())
         self.types = programs[0].inputs if programs else ()
         for other in programs[1:]:
-            with suppress(Error):  # The same numbers may still suit both, as when only the precision differs.
+            with suppress(SignatureError):  # The same numbers may still suit both, as when only the precision differs.
                 self.types = common_inputs(programs[0], other)
         self.signature = next((each.signature for each in programs if not each.destinations), None)
 
