@@ -50,6 +50,8 @@ class Draft:
     ops: list[Op] = field(default_factory=list)
     end: Op | None = None
     """Without one, it ends with an empty yield."""
+    is_nested: bool = False
+    """Whether its op has been added, so that its parent may already go on past it."""
 
 
 Names = dict[str, Any]
@@ -176,6 +178,8 @@ class Code(Builder):
         decl = op_decl(name)
         op = self.add(Op(decl, tuple(operands), (), decl.wrap_attrs(attrs), location=self.location))
         self._drafts[op] = blocks
+        for block in blocks:
+            block.is_nested = True
 
     def allocate(self, kind: Kind, shape: Shape, name: str | None = None) -> Buffer:
         type = MemRefType(static(shape), type_of_dtype(kind.dtype))

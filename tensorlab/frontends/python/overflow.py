@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.code import Code, Draft
 from tensorlab.frontends.python.primitives import Primitives, convert
 from tensorlab.frontends.python.recipes import RECIPES
 from tensorlab.frontends.python.values import FLOAT, INT, UNLIMITED, Number, is_known, is_natural, limit_of
@@ -84,26 +84,26 @@ _MODULAR: dict[np.ufunc, int] = {
 
 
 class Check:
-    """That an integer has not overflowed. Its ops go in the present block, so outside any loop that only uses it."""
+    """That an integer has not overflowed. `holds` adds the ops that test it."""
 
-    def __init__(self, code: Code, test: Callable[[], Value], is_stored: bool = False) -> None:
-        self.code, self.block, self.location, self.test = code, code.block, code.location, test
+    def __init__(self, code: Code, holds: Callable[[], Value], is_stored: bool = False) -> None:
+        self.code, self.block, self.location, self.holds = code, code.block, code.location, holds
         self.is_stored = is_stored
-        """Whether the test only reads what a variable has recorded."""
-        self._holds: Value | None = None
-        self._assertion: Op | None = None
-
-    def holds(self) -> Value:
-        with self.code.inside(self.block), self.code.at(self.location):
-            if not (self._holds and self.code.sees(self._holds)):  # It is gone if a loop was read again.
-                self._holds = self.test()
-            return self._holds
+        """Whether it rests on what a variable has recorded where paths met."""
+        self._assertions: dict[Draft, Op] = {}
 
     def require(self) -> None:
-        with self.code.inside(self.block), self.code.at(self.location):
-            if self._assertion not in self.block.ops:
+        """Asserts it on the present path, before any `for` loop that only uses the integer."""
+        code = self.code
+        blocks = [code.block]  # Those whose ops so far all come before this use.
+        while blocks[-1] is not self.block and not blocks[-1].is_nested and blocks[-1].parent:
+            blocks.append(blocks[-1].parent)
+        # An assertion is gone if a loop was read again.
+        if not any(block in self._assertions and self._assertions[block] in block.ops for block in blocks):
+            place = next((block for block in blocks if not block.args), blocks[-1])
+            with code.inside(place), code.at(self.location):
                 message = "a Python integer does not fit in 64 bits"
-                self._assertion = self.code.create("cf.assert", [self.holds()], attrs={"msg": message})
+                self._assertions[place] = code.create("cf.assert", [self.holds()], attrs={"msg": message})
 
 
 def unchecked(x: Any) -> Any:
@@ -122,8 +122,13 @@ def on_integers(code: Code, ufunc: np.ufunc, operands: Sequence[Any], compute: C
         masks = [modulus - 1]
     if masks:  # A hash keeps only its low bits, which are right however it has overflowed.
         return replace(compute([*map(unchecked, operands)]), limit=min(map(limit_of, masks)), is_natural=True)
+    if ufunc is np.remainder and getattr(operands[0], "checks", ()) and not is_known(operands[1]):
+        Check(code, partial(_remainder_fits, code, *operands)).require()
+        operands = [unchecked(operands[0]), operands[1]]
     count = _MODULAR.get(ufunc, 0)
     checks = [check for x in operands[:count] if isinstance(x, Number) for check in x.checks]
+    if checks and ufunc is np.bitwise_and:
+        checks = [Check(code, partial(_masked_fits, code, *operands), any(check.is_stored for check in checks))]
     operands = [*map(unchecked, operands[:count]), *operands[count:]]
     result, limit = compute(operands), _LIMITS[ufunc](*map(limit_of, operands))
     if limit > _SAFE and ufunc in _FITS:
@@ -135,8 +140,23 @@ def _check(code: Code, fits: Callable[..., Value], numbers: Sequence[Any]) -> Ch
     return Check(code, lambda: fits(Primitives(code, INT, ()), *(convert(code, x, INT).value for x in numbers)))
 
 
+def _masked_fits(code: Code, a: Any, b: Any) -> Value:
+    """Whether `a & b` is whole: both are, or one is and has no high bits."""
+    p, exact = Primitives(code, INT, ()), [exactness(code, a), exactness(code, b)]
+    masks = (
+        p.logic("and", is_exact, p.compare("ge", unchecked(x), 0)) for x, is_exact in zip((a, b), exact, strict=True)
+    )
+    return reduce(partial(p.logic, "or"), masks, p.logic("and", *exact))
+
+
+def _remainder_fits(code: Code, a: Any, modulus: Any) -> Value:
+    """A power of two keeps only the low bits."""
+    p = Primitives(code, INT, ())
+    return p.logic("or", exactness(code, a), p.compare("eq", p("and", modulus, p("subtract", modulus, 1)), 0))
+
+
 def exactness(code: Code, x: Any) -> Value:
-    """Whether the number has not overflowed, for a variable that takes it where paths meet."""
+    """Whether the number has not overflowed."""
     p = Primitives(code, INT, ())
     tests = [check.holds() for check in x.checks] if isinstance(x, Number) else []
     return reduce(partial(p.logic, "and"), tests) if tests else p.logic.value(True)
