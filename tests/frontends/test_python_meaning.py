@@ -41,6 +41,7 @@ BY_PATH = [
     ("x = a[0] if b else 0.1\nreturn x, x * 3", SINGLES),
     ("x = 1e300\nfor i in range(b): x = a[i]\nreturn x / 2", SINGLES),
     ("x = a[0] if b else 60000.0\nreturn x * 2", SINGLES.astype(np.float16)),
+    ("x = a.copy()\nfor i in range(b): x = x / 2 + 1\nreturn x", BYTES),
     ("x = a[0] if b else 2**24 + 1\nreturn x + 0", SINGLES),
 ]
 
@@ -112,6 +113,9 @@ def test_a_python_integer_is_right_or_too_large(expression):
         ("for i in range(b):\n if i % 3: a = a * 1099511628211 + i\n a &= 2**62 - 1\nreturn a", (7, 9)),
         ("c = 1\nfor _ in range(b): a, c = c, a + c\nreturn a", (0, 92)),
         ("r = 1\nwhile b:\n if b & 1: r *= a\n a *= a\n b >>= 1\nreturn r", (3, 39)),
+        ("p = a * b\nif a < 10**9: return p\nreturn -1", (10**10, 10**10)),
+        ("p = a * b\nif a < 10**9: b = p // 2\nreturn b", (10**10, 10**10)),
+        ("h = a * 2654435761\nreturn h & (b - 1), h % b, h & ((1 << b) - 1)", (2**62 + 9, 16)),
     ],
 )
 def test_a_variable_may_overflow_if_its_high_bits_are_never_used(body, args, backend):
@@ -123,6 +127,23 @@ def test_a_variable_that_has_overflowed_cannot_be_used(use):
     module = tl.from_python(kernel(f"for i in range(b):\n if i < 2: a *= 2**32\nreturn {use}", BYTES=BYTES), 1, 1)
     with pytest.raises(tl.RunError, match="64 bits"):
         tl.run(module, 1, 3, backend="reference")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if b: return p\nreturn 0",
+        "if b: return p\nreturn p / 2",
+        "x = 0.5\nfor i in range(b):\n p = a * a\n if i:\n  x = p\n  break\nreturn x",
+        "return p % b",
+        "return p & -b",
+    ],
+)
+def test_an_overflow_is_found_on_the_path_that_uses_it(body):
+    function = kernel(f"p = a * a\n{body}")
+    assert_exact(function, (7, 3))
+    with pytest.raises(tl.RunError, match="64 bits"):
+        tl.run(tl.from_python(function, 7, 3), 2**32, 3, backend="reference")
 
 
 def test_a_hash_may_overflow_before_its_low_bits_are_taken():

@@ -107,12 +107,21 @@ def _compare_exactly(code: Code, ufunc: np.ufunc, a: Any, b: Any) -> Number:
     return Number(p.logic("select", p.compare("eq", rounded, x), tied, plain), BOOL)
 
 
-def _compared(ufunc: np.ufunc, operands: Sequence[Any]) -> tuple[Any, ...]:
-    """Without their cases, if they are compared and none would be rounded to a narrow float."""
+def _plain_operands(ufunc: np.ufunc, operands: Sequence[Any]) -> tuple[Any, ...]:
+    """Without their cases, if they are compared and none would be rounded to a narrow float.
+
+    Nor does an array that is divided keep them: a quotient cannot wrap around.
+    """
+    if ufunc is np.true_divide:
+        return tuple(_without_cases(x) if is_array(x) else x for x in operands)
     dtypes = [case.kind.dtype for x in operands for case in cases_of(x)]
     if ufunc not in COMPARISONS or np.float32 in dtypes or np.float16 in dtypes:
         return tuple(operands)
-    return tuple(replace(x, kind=replace(x.kind, cases=())) if isinstance(x, Number) else x for x in operands)
+    return tuple(map(_without_cases, operands))
+
+
+def _without_cases(x: Any) -> Any:
+    return replace(x, kind=replace(x.kind, cases=())) if isinstance(x, Number) else x
 
 
 def apply_ufunc(code: Code, ufunc: np.ufunc, *operands: Any) -> Any:
@@ -120,7 +129,7 @@ def apply_ufunc(code: Code, ufunc: np.ufunc, *operands: Any) -> Any:
         raise UnsupportedError(f"np.{ufunc.__name__} takes {ufunc.nin} operands here, but has {len(operands)}.")
     if varies(code, *operands):
         return elementwise(code, partial(apply_ufunc, code, ufunc), *operands)
-    if has_cases(*(operands := _compared(ufunc, [read(code, x) for x in operands]))):
+    if has_cases(*(operands := _plain_operands(ufunc, [read(code, x) for x in operands]))):
         return dispatch(code, partial(apply_ufunc, code, ufunc), ufunc, operands)
     kinds = [*map(kind_of, operands)]
     given = [type(kind.example) if kind.weak and kind != BOOL else kind.dtype for kind in kinds]
@@ -150,7 +159,7 @@ def apply_operator(code: Code, function: Callable[..., Any], *operands: Any) -> 
     if varies(code, *operands):
         return apply_ufunc(code, OPERATORS[function], *operands)
     ufunc = OPERATORS[function]
-    if has_cases(*(operands := _compared(ufunc, [read(code, x) for x in operands]))):
+    if has_cases(*(operands := _plain_operands(ufunc, [read(code, x) for x in operands]))):
         return dispatch(code, partial(apply_operator, code, function), partial(_evaluate, function), operands)
     kinds = [*map(kind_of, operands)]
     if all(map(is_known, operands)) and not _is_huge(function, *operands):
