@@ -16,7 +16,7 @@ import numpy as np
 from tensorlab.experiment.arrays import distance, is_inexact, times, unit_roundoff, widened
 from tensorlab.experiment.observation import Arguments, Observation, Subject
 from tensorlab.experiment.tolerance import Errors, error_of_sum
-from tensorlab.ir import Module, Op, ShapedType, Type, UnsupportedError, Values, i1
+from tensorlab.ir import ComplexType, FloatType, MemRefType, Module, Op, ShapedType, Type, UnsupportedError, Values, i1
 
 _ONLY_MOVES = frozenset({"layout", "broadcast", "select", "cast", "call", "decomposed"})
 _SUMS = frozenset({"reduction", "contraction"})
@@ -54,9 +54,13 @@ class Baseline:
 
     def _noisy(self, subject: Subject, noise: _Noise) -> Observation:
         args = self.args if subject is self.subject else self._wide_args
-        if self.run.is_compiled:  # Nothing can be done to its operands but to the first ones.
-            args = tuple(noise.on(arg, own) for arg, own in zip(args, self.args, strict=True))
-        return subject.observe(args, self.budget, disturb=noise, compiled=self.run.is_compiled)
+        if self.run.is_compiled or (self.run.is_long and any(map(is_inexact, args))):
+            # Noise in the arguments alone leaves the program free to be compiled.
+            pairs = zip(args, self.args, strict=True)
+            return subject.observe(
+                tuple(noise.on(x, own.dtype) if is_inexact(x) else x for x, own in pairs), self.budget
+            )
+        return subject.observe(args, self.budget, disturb=noise)
 
     def _measured(self) -> Errors:
         truth = self.run
@@ -97,31 +101,42 @@ class _Noise:
     def __init__(self, number: int, is_faint: bool, originals: Mapping[Op, Op]) -> None:
         self.rng, self.sign = np.random.default_rng((number + 1) // 2), (-1) ** number
         self.is_faint, self.originals = is_faint, originals
+        self.rounded: dict[Op, list[tuple[int, np.dtype[Any]]]] = {}
 
     def __call__(self, op: Op, operands: Values) -> Values:
-        traits, original = op.decl.traits, self.originals.get(op, op)
-        if not traits.isdisjoint(_ONLY_MOVES) or (op.regions and traits.isdisjoint(_SUMS)):
-            return operands
-        if op.results and all(result.type.scalar is i1 for result in op.results):  # A comparison is exact.
+        if (rounded := self.rounded.get(op)) is None:
+            rounded = self.rounded[op] = _rounded_operands(self.originals.get(op, op))
+        if not rounded:
             return operands
         sizes = [getattr(operand, "size", 1) for operand in operands]
         terms, noisy = terms_of(op, sizes), list(operands)
-        chosen = range(len(operands))
-        if "contraction" in traits and max(sizes, default=0) > _PATTERN:  # One factor of each product is enough.
-            chosen = range(first := sizes.index(min(sizes[:2])), first + 1)
-        for at in chosen:
-            noisy[at] = self.on(operands[at], original.operands[at].type.scalar.storage, terms)
+        if "contraction" in op.decl.traits and max(sizes) > _PATTERN:  # One factor of each product is enough.
+            rounded = [min(rounded[:2], key=lambda pair: sizes[pair[0]])]
+        for at, dtype in rounded:
+            if isinstance(operands[at], (np.ndarray, np.generic)):
+                noisy[at] = self.on(operands[at], dtype, terms)
         return tuple(noisy)
 
-    def on(self, value: Any, like: Any, terms: float = 1) -> Any:
-        """`like` has the precision that the program asks for. A sum of many terms may be made in any order."""
-        if not (isinstance(value, np.ndarray | np.generic) and is_inexact(value)):
-            return value
-        unit, common = unit_roundoff(np.dtype(getattr(like, "dtype", like))), self.rng.uniform(-1, 1)
+    def on(self, value: Any, dtype: np.dtype[Any], terms: float = 1) -> Any:
+        """`dtype` has the precision that the program asks for. A sum of many terms may be made in any order."""
+        unit = unit_roundoff(dtype)
         faint = max(unit / 2**16, _FAINTEST)
-        strength = faint if self.is_faint else faint + max(2 * unit, 4 * faint)
-        drift = 0 if self.is_faint else common * (error_of_sum(unit, terms) - unit)
-        return times(value, 1 + self.sign * (strength * self.rng.uniform(-1, 1, min(value.size, _PATTERN)) + drift))
+        strength = self.sign * (faint if self.is_faint else faint + max(2 * unit, 4 * faint))
+        if not value.ndim:
+            return value * value.dtype.type(1 + strength * (2 * self.rng.random() - 1))
+        drift = self.sign * self.rng.uniform(-1, 1) * (0 if self.is_faint else error_of_sum(unit, terms) - unit)
+        return times(value, 1 + drift + strength * self.rng.uniform(-1, 1, min(value.size, _PATTERN)))
+
+
+def _rounded_operands(op: Op) -> list[tuple[int, np.dtype[Any]]]:
+    """The position and the dtype of each float that an op computes with. A comparison is exact."""
+    traits = op.decl.traits
+    if not traits.isdisjoint(_ONLY_MOVES) or (op.regions and traits.isdisjoint(_SUMS)):
+        return []
+    if op.results and all(result.type.scalar is i1 for result in op.results):
+        return []
+    types = [(at, x.type.scalar) for at, x in enumerate(op.operands) if not isinstance(x.type, MemRefType)]
+    return [(at, type.dtype) for at, type in types if isinstance(type, FloatType | ComplexType)]
 
 
 def terms_of(op: Op, sizes: Sequence[int]) -> float:

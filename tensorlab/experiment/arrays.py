@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cache
 from typing import Any
 
@@ -31,12 +32,19 @@ def widened(array: Any) -> Any:
     return wide
 
 
+def filled(elements: Any, shape: tuple[int, ...]) -> Any:
+    """An array of that shape, in which the elements come over and over."""
+    if elements.size == math.prod(shape):
+        return elements.reshape(shape)[()]
+    return np.full(shape, elements[0]) if elements.size == 1 else np.resize(elements, shape)
+
+
 def times(array: Any, factors: Any) -> Any:
     """In the array's dtype. If there are fewer factors than elements, they are used over and over."""
     factors = np.asarray(factors).astype(array.dtype).ravel()
     with np.errstate(all="ignore"):
         if array.size < _LARGE:
-            return array * np.resize(factors, array.shape)[()]
+            return array * (factors[0] if factors.size == 1 else filled(factors, array.shape))
         flat, product = array.reshape(-1), aligned_empty([array.size], array.dtype)
         factors = np.tile(factors, -(-_LARGE // factors.size))
         rows, rest = divmod(flat.size, factors.size)

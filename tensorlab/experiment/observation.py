@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import io
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -19,6 +19,8 @@ from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.experiment.widening import widened_module
 from tensorlab.ir import (
     Error,
+    IndexType,
+    IntegerType,
     Module,
     Op,
     RunError,
@@ -35,13 +37,15 @@ Arguments = tuple[Any, ...]
 """One flat value for each of a function's arguments."""
 
 Observer = Callable[[Op, Sequence[Any], Values], object]
+Disturber = Callable[[Op, Values], Values]
 Ending = Literal["finished", "undefined", "failed", "unfinished"]
 
 # Work is counted in steps of the reference backend, so that a verdict is the same on every machine.
 QUICK_STEPS, MAX_STEPS = 200_000, 5_000_000
 _TENSOR_OP_COST = 30  # An op on tensors takes about as long as this many on scalars, before its elements count.
 _ELEMENTS_PER_STEP = 500
-_COMPILATION_COST = 40_000
+_COMPILATION_COST, _BRIEF_STEPS = 40_000, 10_000
+_HOOK_COST = 3  # How many times as long an op takes if it is watched or disturbed.
 
 
 class SignatureError(Error):
@@ -57,25 +61,34 @@ class Observation:
     error: RunError | None = None
     cost: float = 0
     is_compiled: bool = False
+    is_long: bool = False
+    """Whether it took over `QUICK_STEPS`, or would have if it were interpreted."""
+
+
+@dataclass
+class Meter:
+    spent: float = 0
+    """The cost of all runs of a program, and of its wider twin."""
 
 
 class Subject:
     """One of the two programs of a check."""
 
-    def __init__(self, module: Module, entry: str | None, backend: str = "reference") -> None:
+    def __init__(
+        self, module: Module, entry: str | None, backend: str = "reference", meter: Meter | None = None
+    ) -> None:
         self.module, self.signature, self.backend = module, Signature(module, entry), backend
         self.destinations: list[ShapedType] = []
         """Trailing memref arguments that stand for the other program's results."""
         self.prints_as_text = backend != "reference"
         """Compiled code does not tell the values that it prints."""
-        self.spent = 0.0
-        """The cost of all its runs."""
+        self.meter = meter or Meter()
         types = [[value.type for value in op.results if isinstance(value.type, ShapedType)] for op in module.walk()]
         sizes = [sum(type.size for type in each if type.is_static) for each in types if each]
         sizes += [0 for op in module.walk() if op.name.startswith("tile.")]  # Each costs what a small tensor op does.
         self._cost_per_step = 1 + sum(_TENSOR_OP_COST + size / _ELEMENTS_PER_STEP for size in sizes) / len(types)
         self._has_loops = any("loop" in op.decl.traits for op in module.walk())
-        self._has_finished = False
+        self._was_brief, self._has_finished_long = True, False
         self._compiled: set[tuple[tuple[int, ...], ...]] = set()
 
     @property
@@ -83,14 +96,20 @@ class Subject:
         inputs: Sequence[Type] = self.signature.inputs
         return inputs[: len(inputs) - len(self.destinations)]
 
+    @property
+    def gives_floats(self) -> bool:
+        """As a result, or perhaps in memory."""
+        types = [*self.signature.results, *(self.signature.inputs[at] for at in self.signature.memrefs)]
+        return not all(isinstance(type.scalar, IntegerType | IndexType) for type in types)
+
     @cached_property
     def widened(self) -> tuple[Subject, dict[Op, Op]] | None:
         """The program in 64-bit floats, and the op that each of its ops stands for."""
         if not (wide := widened_module(self.module)):
             return None
-        twin = Subject(wide.module, self.signature.name)
+        twin = Subject(wide.module, self.signature.name, meter=self.meter)
         twin.destinations = list(twin.signature.inputs[len(self.inputs) :])
-        twin.prints_as_text, twin._has_finished = self.prints_as_text, True
+        twin.prints_as_text, twin._has_finished_long = self.prints_as_text, True
         return twin, wide.originals
 
     def observe(
@@ -99,22 +118,35 @@ class Subject:
         budget: float,
         observer: Observer | None = None,
         *,
-        disturb: Callable[[Op, Values], Values] | None = None,
-        compiled: bool | None = None,
+        disturb: Disturber | None = None,
     ) -> Observation:
-        """With a budget of over `QUICK_STEPS`, a large loop program is compiled, unless `compiled` says otherwise."""
+        """A run that is watched or disturbed is always interpreted."""
         values = [*args, *(np.zeros(type.static_shape, type.dtype) for type in self.destinations)]
-        if compiled is None:
-            compiled = not observer and budget > QUICK_STEPS and self._is_better_compiled(values)
-        run = self._natively(values) if compiled else None
-        if run is None and (self.backend == "reference" or self._has_loops or observer):
-            # Only this backend can stop a loop that never ends, and it finds races.
-            run = self._interpreted(values, Hooks(budget, observer, disturb))
-            self._has_finished |= run.ending == "finished" and run.cost > QUICK_STEPS
-        if run is None or (self.backend != "reference" and run.ending == "finished" and not observer):
-            run = self._on_backend(values, self.backend, run.cost if run else 0)
-        run.cost += 20 + sum(map(np.size, args)) / 100
-        self.spent += run.cost
+        if observer or disturb or not (self._has_loops or self.backend != "reference"):
+            run = self._interpreted(values, budget, observer, disturb)
+        elif not self._has_loops:
+            run = self._on_backend(values, self.backend, 0)
+        else:
+            run = self._looped(values, budget)
+            if self.backend != "reference" and run.ending == "finished":  # It ends, and has no race.
+                run = self._on_backend(values, self.backend, run.cost)
+        run.cost += 20 + sum([getattr(arg, "size", 1) for arg in args]) / 100
+        self.meter.spent += run.cost * (_HOOK_COST if observer or disturb else 1)
+        return run
+
+    def _looped(self, values: Sequence[Any], budget: float) -> Observation:
+        """With a budget of over `QUICK_STEPS`, a large loop program is compiled."""
+        if budget > QUICK_STEPS:
+            # To tell how long a run will be costs more than a brief one does.
+            if self._was_brief and (run := self._interpreted(values, _BRIEF_STEPS)).ending != "unfinished":
+                return run
+            if self._is_better_compiled(values):
+                self._was_brief = False
+                with suppress(UnsupportedError):
+                    return replace(self._on_backend(values, "native", 0), is_long=True)
+        run = self._interpreted(values, budget)
+        self._was_brief = run.cost < _BRIEF_STEPS
+        self._has_finished_long |= run.is_long
         return run
 
     def is_sure_to_end(self, args: Arguments) -> bool:
@@ -131,20 +163,14 @@ class Subject:
 
     def _is_better_compiled(self, values: Sequence[Any]) -> bool:
         """If at all possible, one run is interpreted, since only that finds all undefined behaviour."""
-        if not self._has_loops:
-            return False
         from tensorlab.experiment.large_loops import may_race
 
         steps, nest = self._size(values)
-        return (QUICK_STEPS if self._has_finished else MAX_STEPS / 4) < steps < math.inf and not may_race(nest)
+        return (QUICK_STEPS if self._has_finished_long else MAX_STEPS / 4) < steps < math.inf and not may_race(nest)
 
-    def _natively(self, values: Sequence[Any]) -> Observation | None:
-        try:
-            return self._on_backend(values, "native", 0)
-        except UnsupportedError:
-            return None
-
-    def _interpreted(self, values: Sequence[Any], hooks: Hooks) -> Observation:
+    def _interpreted(
+        self, values: Sequence[Any], budget: float, observer: Observer | None = None, disturb: Disturber | None = None
+    ) -> Observation:
         texts: list[str] = []
         printed: list[Values] = []
 
@@ -153,13 +179,14 @@ class Subject:
             printed.append(tuple(map(np.array, values)))
 
         try:
-            outcome = interpret(self.signature, values, replace(hooks, printed=keep))
+            outcome = interpret(self.signature, values, Hooks(budget, observer, disturb, keep))
         except BudgetError as error:
-            return Observation("unfinished", error=error, cost=hooks.budget * self._cost_per_step)
+            return Observation("unfinished", error=error, cost=budget * self._cost_per_step)
         except RunError as error:
             return _stopped(error)
         prints = "".join(texts).splitlines() if self.prints_as_text else printed
-        return Observation("finished", self._outputs(values, outcome, prints), cost=outcome.steps * self._cost_per_step)
+        outputs, cost = self._outputs(values, outcome, prints), outcome.steps * self._cost_per_step
+        return Observation("finished", outputs, cost=cost, is_long=outcome.steps > QUICK_STEPS)
 
     def _on_backend(self, values: Sequence[Any], backend: str, cost: float) -> Observation:
         shapes = tuple(map(np.shape, values))
@@ -175,11 +202,15 @@ class Subject:
         return Observation("finished", outputs, cost=cost, is_compiled=True)
 
     def _outputs(self, values: Sequence[Any], outcome: Outcome, prints: Sequence[Any]) -> dict[str, Any]:
-        count = len(self.inputs)
+        count, outputs = len(values) - len(self.destinations), dict[str, Any]()
         results = [*outcome.results, *(outcome.written.get(at, values[at]) for at in range(count, len(values)))]
-        outputs = {name: leaf for at, each in enumerate(results) for name, leaf in _leaves(f"result {at}", each)}
-        outputs.update((f"argument {at}", outcome.written[at]) for at in sorted(outcome.written) if at < count)
-        outputs.update(pair for at, each in enumerate(prints) for pair in _leaves(f"print {at}", each))
+        for at, result in enumerate(results):
+            _add_leaves(outputs, f"result {at}", result)
+        for at in sorted(outcome.written):
+            if at < count:
+                outputs[f"argument {at}"] = outcome.written[at]
+        for at, printed in enumerate(prints):
+            _add_leaves(outputs, f"print {at}", printed)
         return outputs
 
 
@@ -189,12 +220,12 @@ def _stopped(error: RunError) -> Observation:
     return Observation("undefined" if isinstance(error, UndefinedError) else "failed", error=error)
 
 
-def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, tuple | list) and any(isinstance(item, tuple | list | np.ndarray) for item in value):
+def _add_leaves(outputs: dict[str, Any], name: str, value: Any) -> None:
+    if isinstance(value, (tuple, list)) and any(isinstance(item, tuple | list | np.ndarray) for item in value):
         for at, item in enumerate(value):
-            yield from _leaves(f"{name}[{at}]" if len(value) > 1 else name, item)
+            _add_leaves(outputs, f"{name}[{at}]" if len(value) > 1 else name, item)
     else:
-        yield name, value
+        outputs[name] = value
 
 
 def common_inputs(a: Subject, b: Subject) -> list[Type]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -20,6 +20,8 @@ from tensorlab.experiment.arrays import computable, distance, is_inexact, unit_r
 _DIGITS_KEPT, _DIGITS_KEPT_AT_EDGES = 3 / 4, 1 / 3
 """Equal and extreme values make rounding errors add up. They are there to find gross faults, so they get more room."""
 _LEAST_FACTOR = 4
+_NEAR_ZERO = 256
+"""An element that is far smaller than its neighbours may be off by one part in this many, without a closer look."""
 _SAMPLE, _MAX_TERMS = 32, 4096
 _CLEAR_EXCESS, _CLEAR_SHARE = 8, 0.01
 
@@ -87,34 +89,43 @@ class Tolerance:
 
         If `pooled`, each element's neighbours count as further samples of its error. That saves runs.
         """
-        worst, compared, excused = Comparison(None), 0, 0
+        worst, compared, excused = (0.0, 0.0), 0, 0
         for name in {**expected, **got}:
             a, b = expected.get(name), got.get(name)
-            if a is None or b is None or np.shape(a) != np.shape(b):
+            if a is None or b is None or getattr(a, "shape", ()) != getattr(b, "shape", ()):
                 return Comparison(Mismatch(name, a, b), np.inf)
             error = errors.get(name) if errors else None
             if is_inexact(a) and is_inexact(b):
-                with np.errstate(all="ignore"):
-                    each = self._floats(name, a, b, error, _DIGITS_KEPT_AT_EDGES if edgy else _DIGITS_KEPT, pooled)
+                each = self._floats(name, a, b, error, _DIGITS_KEPT_AT_EDGES if edgy else _DIGITS_KEPT, pooled)
             else:
                 each = _exactly(name, a, b, error)
             if each.mismatch:
                 return each
-            worst = max(worst, each, key=lambda comparison: comparison[1:3])
+            worst = max(worst, (each.error, each.tolerance))
             compared, excused = compared + each.compared, excused + each.excused
-        return Comparison(None, worst.error, worst.tolerance, compared, excused)
+        return Comparison(None, *worst, compared, excused)
 
     def _floats(self, name: str, a: Any, b: Any, error: Any, digits: float, pooled: bool) -> Comparison:
         if not a.size:
             return Comparison(None)
         unit, terms = unit_roundoff(a.dtype), min(self.terms, _MAX_TERMS) if pooled else 1
         least = self.rtol if self.rtol is not None else max(error_of_sum(unit, terms) ** digits, _LEAST_FACTOR * unit)
-        if a.dtype == b.dtype and a.flat[-1:].tobytes() == b.flat[-1:].tobytes() and a.tobytes() == b.tobytes():
+        if _are_identical(a, b):
             return Comparison(None, 0, least, int(np.count_nonzero(a == a)))
         if a.size == 1 and 0 < (apart := abs(a.item() - b.item())) <= least * abs(a.item()) < np.inf:
             return Comparison(None, apart / abs(a.item()), least, 1)  # The common case of an exhaustive check, quickly.
+        with np.errstate(all="ignore"):
+            return self._elementwise(name, a, b, error, least, digits, pooled)
+
+    def _elementwise(
+        self, name: str, a: Any, b: Any, error: Any, least: float, digits: float, pooled: bool
+    ) -> Comparison:
         gap, size = distance(a, b), np.asarray(np.abs(computable(a)))
         scale = np.maximum(size, _typical(size))
+        relative = np.asarray(gap / scale)
+        is_close = (worst := float(relative.max())) <= least and (pooled or (gap <= size / _NEAR_ZERO).all())
+        if is_close and self.atol is None and not self.strict:  # The common case, in few passes.
+            return Comparison(None, worst, least, a.size)
         allowed = self._allowed(size, scale, least, pooled) + (_flushed(a.dtype) if least else 0)
         excused: Any = np.False_
         if error is not None:
@@ -122,7 +133,7 @@ class Tolerance:
             factor = np.fmax((scale / error) ** (1 - digits), _LEAST_FACTOR) if self.rtol is None else _LEAST_FACTOR
             excused = (error > scale / 8) & (gap > allowed)
             allowed = np.fmax(allowed, np.where(error > 0, factor * error, 0))
-        wrong, relative = ~(gap <= allowed), np.asarray(gap / scale)
+        wrong = ~(gap <= allowed)
         if not np.isfinite(size.sum()):  # An infinity must be kept, unless it came of rounding.
             is_wanted = self.strict or (a == a) & (error is None or error == 0)
             wrong = np.where(np.isfinite(size), wrong, (gap > 0) & is_wanted)
@@ -146,7 +157,14 @@ class Tolerance:
         if self.rtol is not None:
             return least * (size + np.maximum(_typical(size), _median(size.ravel(), 0)[0]))
         # A sum that comes out near zero has the error of its neighbours. But a wrong element may look the same.
-        return least * scale if pooled else np.maximum(least * size, np.minimum(least * scale, size / 256))
+        return least * scale if pooled else np.maximum(least * size, np.minimum(least * scale, size / _NEAR_ZERO))
+
+
+def _are_identical(a: Any, b: Any) -> bool:
+    """Bit for bit. The last few elements save a copy of large arrays that are not."""
+    if a.dtype != b.dtype or (a.size > _MAX_TERMS and a.flat[-_SAMPLE:].tobytes() != b.flat[-_SAMPLE:].tobytes()):
+        return False
+    return bool(a.tobytes() == b.tobytes())
 
 
 @cache
@@ -158,6 +176,8 @@ def _flushed(dtype: np.dtype[Any]) -> float:
 
 def _exactly(name: str, expected: Any, got: Any, error: Any) -> Comparison:
     """An integer is excused where rounding changes it, as it may an argmax."""
+    if isinstance(expected, np.generic) and expected == got:
+        return Comparison(None, compared=1)
     differs = np.asarray(expected) != np.asarray(got)
     wrong = differs if error is None else differs & (error == 0)
     if not wrong.any():
@@ -172,20 +192,26 @@ def _exactly(name: str, expected: Any, got: Any, error: Any) -> Comparison:
 def _typical(sizes: Any) -> Any:
     """For each element, the typical size along whichever of its axes has the smallest. A small row stays small."""
     along = [
-        _median(sizes, axis) if length >= _SAMPLE // 2 else np.nan_to_num(sizes, posinf=0).max(axis, keepdims=True)
-        for axis, length in enumerate(np.shape(sizes))
+        _median(sizes, axis) if length >= _SAMPLE // 2 else _finite(sizes).max(axis, keepdims=True)
+        for axis, length in enumerate(sizes.shape)
         if length >= 4
     ]
-    typical = along.pop() if along else np.zeros((), sizes.dtype)
-    for each in along:
-        typical = np.minimum(typical, each)
-    return typical
+    return reduce(np.minimum, along) if along else np.zeros((), sizes.dtype)
+
+
+def _finite(sizes: Any) -> Any:
+    return np.where(sizes < np.inf, sizes, 0)
+
+
+@cache
+def _sampled(length: int) -> Any:
+    return np.unique(np.linspace(0, length - 1, _SAMPLE).astype(int))
 
 
 def _median(sizes: Any, axis: int) -> Any:
     """Of a sample, without its zeros. The huge value of a mask counts once."""
-    sample = np.sort(sizes.take(np.unique(np.linspace(0, sizes.shape[axis] - 1, _SAMPLE).astype(int)), axis), axis)
-    is_new = np.diff(sample, axis=axis, prepend=0) > 0
-    sample = np.sort(np.where(is_new & np.isfinite(sample), sample, np.inf), axis)
-    middle = np.maximum(np.isfinite(sample).sum(axis, keepdims=True) - 1, 0) // 2
-    return np.nan_to_num(np.take_along_axis(sample, middle, axis), posinf=0)
+    sample = np.sort(_finite(sizes.take(_sampled(sizes.shape[axis]), axis)).swapaxes(axis, -1))
+    is_new = sample > 0
+    is_new[..., 1:] &= sample[..., 1:] > sample[..., :-1]
+    ranks = is_new.cumsum(-1, np.int8)
+    return np.where(2 * ranks >= ranks[..., -1:], sample, np.inf).min(-1, keepdims=True).swapaxes(axis, -1)

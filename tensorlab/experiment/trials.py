@@ -12,7 +12,7 @@ import numpy as np
 from tensorlab.experiment.accuracy import Baseline
 from tensorlab.experiment.arrays import is_inexact, unit_roundoff, widened
 from tensorlab.experiment.divergence import Parting, SideBySide
-from tensorlab.experiment.observation import MAX_STEPS, QUICK_STEPS, Arguments, Observation, Subject
+from tensorlab.experiment.observation import MAX_STEPS, QUICK_STEPS, Arguments, Subject
 from tensorlab.experiment.tolerance import Comparison, Errors, Mismatch, Tolerance
 from tensorlab.ir import ComplexType, FloatType, Op, RunError, Values
 
@@ -36,7 +36,7 @@ _ENDINGS: dict[str, Outcome] = {
     "unfinished": "the first does not finish",
 }
 PROBES, FEW_PROBES = 8, 2
-_ENOUGH_ERRORS = 64
+_ENOUGH_ERRORS, _MANY_ELEMENTS = 64, 16
 _COSTLY = 20_000
 """A run that costs more than this is not repeated many times to learn its accuracy."""
 
@@ -72,8 +72,7 @@ class Judge:
     @property
     def spent(self) -> float:
         """The cost of all runs so far."""
-        twin = vars(self.a).get("widened")
-        return self.a.spent + self.b.spent + (twin[0].spent if twin else 0)
+        return self.a.meter.spent + self.b.meter.spent
 
     def second_budget(self) -> int:
         """The second program may be the same one, lowered to many more steps."""
@@ -94,7 +93,9 @@ class Judge:
             return Trial(args, edgy, "the second does not finish", fault=second.error, cost=cost)
         if second.ending != "finished":
             return Trial(args, edgy, self._unless_out_of_range(baseline, edgy), fault=second.error, cost=cost)
-        expected, got = (_with_memory(each, first, second, args) for each in (first, second))
+        expected, got = first.outputs, second.outputs
+        if expected.keys() != got.keys():
+            expected, got = _with_memory(expected, got, args), _with_memory(got, expected, args)
         mismatch, error, tolerance, compared, excused = self._compared(baseline, expected, got, edgy, probes)
         outcome: Outcome = "agree"
         if mismatch:
@@ -126,7 +127,8 @@ class Judge:
                 break
             # Many errors say enough about the accuracy, unless they are all zero.
             is_sure = number or np.count_nonzero(errors.get(mismatch.name, 0)) >= _ENOUGH_ERRORS
-            if is_costly and mismatch.is_clear and is_sure:
+            is_widespread = number >= FEW_PROBES and not edgy and mismatch.count >= _MANY_ELEMENTS
+            if mismatch.is_clear and (is_sure if is_costly else is_widespread):
                 break
         return found
 
@@ -177,10 +179,10 @@ def _is_finite(output: Any, index: tuple[int, ...] | None) -> bool:
     return index is None or not is_inexact(output) or bool(np.isfinite(output[index]))
 
 
-def _with_memory(own: Observation, first: Observation, second: Observation, args: Arguments) -> dict[str, Any]:
+def _with_memory(own: dict[str, Any], other: dict[str, Any], args: Arguments) -> dict[str, Any]:
     """Memory that only the other program wrote is compared with what it held at the start."""
-    names = (name for name in first.outputs.keys() ^ second.outputs.keys() if name.startswith("argument"))
-    return {**{name: args[int(name.split()[1])] for name in sorted(names)}, **own.outputs}
+    names = (name for name in other.keys() - own.keys() if name.startswith("argument"))
+    return {**{name: args[int(name.split()[1])] for name in sorted(names)}, **own}
 
 
 def _leaves_range(operands: Sequence[Any], results: Values, or_underflows: bool) -> bool:

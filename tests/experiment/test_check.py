@@ -150,7 +150,10 @@ def test_a_check_never_passes_vacuously(program, reason):
 
 
 @pytest.mark.oracle
-def test_a_program_that_never_ends_is_inconclusive():
+def test_a_program_that_never_ends_is_inconclusive(monkeypatch):
+    for module in "equivalence", "observation", "trials":
+        monkeypatch.setattr(f"tensorlab.experiment.{module}.QUICK_STEPS", 2_000)
+        monkeypatch.setattr(f"tensorlab.experiment.{module}.MAX_STEPS", 50_000)
     loop = "%r = scf.while (%i = %x) : (T) -> T { %t = arith.constant true  scf.condition(%t) %i : T }"
     endless, quick = (
         scalar("i32", loop, "do { ^b(%j: T): scf.yield %j : T }"),
