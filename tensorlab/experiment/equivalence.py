@@ -235,7 +235,7 @@ class Experiment:
     def verdict(self, trials: Iterable[Trial]) -> Verdict:
         figures, example = (0.0, 0.0), None
         self.progress.report("Checking: trial 1")
-        for trial in trials:
+        for number, trial in enumerate(trials, 2):
             if trial.outcome == "differ":
                 self.progress.report("Looking for a simpler counterexample")
                 return self.refuted(shrunk(trial, self.judge, self.fixed) if self.shrinks else trial)
@@ -244,7 +244,6 @@ class Experiment:
             if trial.outcome == "agree" and not trial.edgy:
                 self.valid, figures = [*self.valid[-7:], trial.args], max(figures, (trial.error, trial.tolerance))
             example = example or (trial if trial.fault else None)
-            number = self.outcomes.total() + 1
             self.progress.report(f"Checking: trial {number:,}", min(self.cost / _BUDGET, number / (number + 2)))
         discarded = dict(self.outcomes.most_common())
         agreed = discarded.pop("agree", 0)
@@ -272,7 +271,8 @@ class Experiment:
 
     def with_gradients(self, verdict: Verdict) -> Verdict:
         """At ordinary arguments only: at a kink, as `relu` has at 0, either slope is right."""
-        if not have_other_rules(self.first, self.second):
+        has_gradient = self.first.gives_floats and any(map(is_inexact, self.valid[-1]))
+        if not (has_gradient and have_other_rules(self.first, self.second)):
             return verdict
         self.progress.report("Comparing gradients")
         args = max(reversed(self.valid), key=lambda each: sum(map(np.size, each)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from tensorlab.backends.program import check_size
 from tensorlab.experiment.arrays import times, unit_roundoff
 from tensorlab.experiment.hints import Hints, is_integer
 from tensorlab.experiment.observation import Arguments, Subject
-from tensorlab.experiment.values import FLOAT_STYLES, Shape, Values, is_matrix, width_of, wrapped
+from tensorlab.experiment.values import FLOAT_STYLES, Shape, Values, is_mask, is_matrix, width_of, wrapped
 from tensorlab.ir import RunError, ShapedType, Type, UnsupportedError
 
 MAX_EXHAUSTIVE_BITS = 16
@@ -53,9 +53,17 @@ class Generator:
         self.hints = Hints(types, subjects)
         self.values = Values(self.hints, strict, self.rng)
         self.examples = examples_of(subjects, types) | dict(self.fixed)
-        self.floats = [at for at in self.free if not is_integer(types[at])]
-        self.weights = _weights(subjects[0], self.floats) if subjects else []
+        floats = [at for at in self.free if not is_integer(types[at])]
+        self.weights = _weights(subjects[0], floats)
+        data = (at for at in self.free if at in self.examples and at not in self.weights)
+        self.masks = [at for at in data if is_mask(self.examples[at]) and at not in self.hints.tables]
+        self.is_model = bool(self.weights) or len(self.fixed) > 1
+        """A model is not meant for a mask that is none. Any other program may take whatever its types allow."""
+        self.floats = [at for at in floats if not (self.is_model and at in self.masks)]
+        self.gives_floats = subjects[0].gives_floats
         self.drawn = 0
+        stated = self._dims()
+        self.static_shapes = None if any(None in dims for dims in stated) else cast(list[Shape], stated)
 
     @property
     def has_examples(self) -> bool:
@@ -80,6 +88,7 @@ class Generator:
             yield Draw(_scaled(usual, dict.fromkeys(matrices, 16)), edgy=True)
         if data:
             yield Draw(_scaled(usual, dict.fromkeys(data, 64)), edgy=True)
+        if data and self.gives_floats:  # Tiny values tie even in 64 bits, which makes an argmax arbitrary.
             yield Draw(_scaled(usual, {at: unit_roundoff(self.types[at].dtype) ** 1.2 for at in data}), edgy=True)
         for number in self.hints.specials[:2] if data else ():
             spoilt = {at: self.values.spoilt(usual[at], number) for at in data}
@@ -105,6 +114,8 @@ class Generator:
         return tuple(args[at] for at in range(len(self.types)))
 
     def _ordinary(self, at: int, style: int, shapes: Sequence[Shape]) -> Any:
+        if at in self.masks and self.is_model:
+            return self.values.near_mask(self.examples[at])
         if at in self.hints.tables and (at in self.examples or self.drawn <= 4 or self.rng.random() < 0.75):
             return self.values.indices(self.types[at].scalar, shapes[at], self.hints.tables[at])
         return self.values.ordinary(self.types[at], shapes[at], style, shapes)
@@ -114,15 +125,18 @@ class Generator:
         return self._completed({at: self._edgy(at, shapes) for at in self.free})
 
     def _edgy(self, at: int, shapes: Sequence[Shape]) -> Any:
-        if at in self.hints.tables and at in self.examples:  # A model is not meant for tokens that it does not have.
+        # A model is not meant for tokens that it does not have.
+        if (at in self.hints.tables and at in self.examples) or (at in self.masks and self.is_model):
             return self._ordinary(at, 0, shapes)
         return self.values.edgy(self.types[at], shapes[at], shapes)
 
     def near(self, args: Arguments) -> Arguments:
-        """Floats move a little, and indices into a table are drawn anew. Other integers may be sizes, so they stay."""
+        """Floats move a little, and masks and indices are drawn anew. Other integers may be sizes, so they stay."""
         near = list(args)
         for at in self.free:
-            if at in self.floats:
+            if at in self.masks:
+                near[at] = self.values.near_mask(self.examples[at])
+            elif at in self.floats:
                 near[at] = (self.values.near_weights if at in self.weights else self.values.near_data)(args[at])
             elif at in self.hints.tables:
                 near[at] = self.values.indices(self.types[at].scalar, np.shape(args[at]), self.hints.tables[at])
@@ -151,10 +165,9 @@ class Generator:
 
     def count_of_all(self) -> int | None:
         """How many sets of arguments there are, if they are few enough to try them all."""
-        types = [self.types[at] for at in self.free]
-        if not all(type.is_static for type in types if isinstance(type, ShapedType)):
+        if self.static_shapes is None:
             return None
-        bits = sum(width_of(type.scalar) * (type.size if isinstance(type, ShapedType) else 1) for type in types)
+        bits = sum(width_of(self.types[at].scalar) * math.prod(self.static_shapes[at]) for at in self.free)
         return 1 << bits if bits <= MAX_EXHAUSTIVE_BITS else None
 
     def every(self, count: int) -> Iterator[Arguments]:
@@ -179,6 +192,8 @@ class Generator:
         return [np.shape(self.fixed[at]) if at in self.fixed else each for at, each in enumerate(dims)]
 
     def _shapes(self, size: int, alike: bool) -> list[Shape]:
+        if self.static_shapes is not None:
+            return self.static_shapes
         pick, tiles = self.values.pick, [limit for limit in self.hints.limits if limit <= 1024]
         known = [*self.hints.extents, *(size for arg in self.fixed.values() for size in np.shape(arg))]
         if known and self.rng.random() < (0.75 if self.fixed else 0.25):
@@ -193,9 +208,9 @@ class Generator:
 
     def _reaching_shapes(self) -> Iterator[list[Shape]]:
         """Just past the largest numbers in the programs: along the first open axes, the last, and all."""
-        every = self._dims()
-        if not any(None in dims for dims in every):
+        if self.static_shapes is not None:
             return
+        every = self._dims()
         most_open = max(dims.count(None) for dims in every)
         for size in [limit + 1 for limit in sorted({*self.hints.limits[-2:], *self.hints.extents[-1:]}) if limit >= 8]:
             for axis in [None] if size**most_open <= _USUAL_ELEMENTS or most_open == 1 else [0, -1, None]:

@@ -10,7 +10,7 @@ import ml_dtypes
 import numpy as np
 
 from tensorlab import ir
-from tensorlab.experiment.arrays import times, widened
+from tensorlab.experiment.arrays import filled, is_inexact, times, widened
 from tensorlab.experiment.hints import Hints, is_integer
 from tensorlab.ir import ComplexType, FloatType, IndexType, IntegerType, Type
 
@@ -26,15 +26,18 @@ _PERIOD = 262_147
 class Values:
     def __init__(self, hints: Hints, strict: bool, rng: np.random.Generator) -> None:
         self.hints, self.strict, self.rng = hints, strict, rng
+        self._known_edges: dict[tuple[Type, bool], Any] = {}
 
     def pick(self, options: Sequence[Any]) -> Any:
-        return options[int(self.rng.integers(len(options)))]
+        return options[int(self.rng.random() * len(options))]
 
     def ordinary(self, type: Type, shape: Shape, style: int, shapes: Sequence[Shape]) -> Any:
         if is_integer(type):
             return self._integers(type.scalar, shape, _INTEGER_STYLES[style % 8], shapes)
+        if type.dtype.char in "fd":  # They hold any such number.
+            return filled(self._floats(shape, FLOAT_STYLES[style % 8]).astype(type.dtype), shape)
         parts = [self._floats(shape, FLOAT_STYLES[style % 8]) for _ in range(1 + isinstance(type.scalar, ComplexType))]
-        return _filled(self._as_floats(parts, type), shape)
+        return filled(self._as_floats(parts, type), shape)
 
     def _floats(self, shape: Shape, style: str) -> Any:
         normal = self._normal(shape)
@@ -77,18 +80,24 @@ class Values:
     def near_weights(self, example: Any) -> Any:
         """They keep their signs, so a variance stays positive. Biases that start at zero do not stay there."""
         if is_matrix(example.shape) and _is_uniform(example):  # It only stands in for the real ones.
-            return _filled(self._floats(example.shape, "columns").astype(example.dtype), example.shape)
+            return filled(self._floats(example.shape, "columns").astype(example.dtype), example.shape)
         noise = np.clip(self._normal(example.shape) / 8, -0.5, 0.5)
         if not (example.size and example.flat[0]) and not example.any():
-            return _filled(noise.astype(example.dtype), example.shape)
+            return filled(noise.astype(example.dtype), example.shape)
         return times(example, 1 + noise)
 
     def near_data(self, example: Any) -> Any:
         with np.errstate(all="ignore"):
             spread = _spread(example) / 2 or 1
-            moved = example + _filled((spread * self._normal(example.shape)).astype(example.dtype), example.shape)
+            moved = example + filled((spread * self._normal(example.shape)).astype(example.dtype), example.shape)
             is_positive = example.dtype.kind != "c" and (example >= 0).all() and not _is_uniform(example)
             return np.asarray(np.abs(moved) if is_positive else moved, example.dtype)[()]
+
+    def near_mask(self, example: Any) -> Any:
+        """Each row keeps its first element that is set. What attention makes of an empty row is anybody's choice."""
+        is_set = example != 0
+        is_first = is_set & (is_set.cumsum(-1) == 1)
+        return ((is_set ^ (self.rng.random(example.shape) < 0.3)) | is_first).astype(example.dtype)
 
     def spoilt(self, array: Any, number: float) -> Any:
         """With the number in some place."""
@@ -99,20 +108,27 @@ class Values:
 
     def edgy(self, type: Type, shape: Shape, shapes: Sequence[Shape]) -> Any:
         """All one edge value, a mixture of them, or ordinary values with a few edges among them."""
-        edges, style = self._edges(type.scalar), self.rng.integers(4) if shape else 0
+        edges, style = self._edges(type.scalar), self.pick(range(4)) if shape else 0
         if is_integer(type) and self.rng.random() < 0.25:
             return self.ordinary(type, shape, int(self.rng.integers(8)), shapes)
+        if not style:
+            return np.full(shape, self.pick(edges))[()]
         count = min(math.prod(shape), _PERIOD)
-        drawn = edges[self.rng.integers(len(edges), size=count if style else 1)]
-        if style < 2:
-            return _filled(drawn, shape)
-        is_edge = _filled(self.rng.random(count) < (0.3 if style == 2 else 1 / max(1, count)), shape)
-        return np.where(is_edge, _filled(drawn, shape), self.ordinary(type, shape, 0, shapes))
+        drawn = edges[self.rng.integers(len(edges), size=count)]
+        if style == 1:
+            return filled(drawn, shape)
+        is_edge = filled(self.rng.random(count) < (0.3 if style == 2 else 1 / max(1, count)), shape)
+        return np.where(is_edge, filled(drawn, shape), self.ordinary(type, shape, 0, shapes))
 
     def _edges(self, scalar: Type) -> Any:
         """Either the type's own edges, or the programs' constants and their neighbours."""
+        key = scalar, not self.hints.constants or self.rng.random() < 0.65
+        if key not in self._known_edges or isinstance(scalar, ComplexType):  # Its parts are paired anew each time.
+            self._known_edges[key] = self._listed_edges(*key)
+        return self._known_edges[key]
+
+    def _listed_edges(self, scalar: Type, own: bool) -> Any:
         constants = self.hints.constants
-        own = not constants or self.rng.random() < 0.65
         if isinstance(scalar, IntegerType | IndexType):
             half = (1 << scalar.width) >> 1
             near = [sign * int(each) + by for each in constants for sign in (1, 1, -1) for by in (-1, 0, 1)]
@@ -131,8 +147,13 @@ def is_matrix(shape: Shape) -> bool:
     return sum(size > 1 for size in shape) > 1
 
 
-def _filled(elements: Any, shape: Shape) -> Any:
-    return (elements.reshape(shape) if elements.size == math.prod(shape) else np.resize(elements, shape))[()]
+def is_mask(example: Any) -> bool:
+    """An array of zeros and ones. Floats that are all one are more likely to stand in for any data."""
+    if not example.ndim or not example.size or example.flat[0] not in (0, 1):
+        return False
+    is_one = example == 1
+    is_binary = is_one.any() and (is_one | (example == 0)).all()
+    return bool(example.dtype == bool or (is_binary and not (is_inexact(example) and is_one.all())))
 
 
 def _spread(array: Any) -> float:
