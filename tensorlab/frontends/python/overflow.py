@@ -122,7 +122,7 @@ def on_integers(code: Code, ufunc: np.ufunc, operands: Sequence[Any], compute: C
         masks = [modulus - 1]
     if masks:  # A hash keeps only its low bits, which are right however it has overflowed.
         return replace(compute([*map(unchecked, operands)]), limit=min(map(limit_of, masks)), is_natural=True)
-    if ufunc is np.remainder and getattr(operands[0], "checks", ()) and not is_known(operands[1]):
+    if ufunc is np.remainder and isinstance(operands[0], Number) and operands[0].checks and not is_known(operands[1]):
         Check(code, partial(_remainder_fits, code, *operands)).require()
         operands = [unchecked(operands[0]), operands[1]]
     count = _MODULAR.get(ufunc, 0)
