@@ -13,7 +13,7 @@ import numpy as np
 
 from tensorlab.analysis.entries import public_functions
 from tensorlab.backends.running import check_backend
-from tensorlab.experiment.accuracy import longest_sum
+from tensorlab.experiment.accuracy import longest_sum, static_size
 from tensorlab.experiment.arrays import is_inexact
 from tensorlab.experiment.given import fixed_values, given_calls
 from tensorlab.experiment.gradients import gradient_of, have_other_rules
@@ -24,7 +24,7 @@ from tensorlab.experiment.shrinking import shrunk
 from tensorlab.experiment.tolerance import Tolerance
 from tensorlab.experiment.trials import Judge, Trial
 from tensorlab.experiment.verdict import Verdict, combined
-from tensorlab.ir import Error, Module, UnsupportedError, counted, suggestion
+from tensorlab.ir import Error, Module, TensorType, UnsupportedError, counted, suggestion
 from tensorlab.rewrite import Trace, require_module
 from tensorlab.syntax.names import Names
 
@@ -33,9 +33,12 @@ OPTIONS = ("entry", "inputs", "fixed", "backend", "floats", "rtol", "atol", "see
 _BUDGET, _EXHAUSTIVE_BUDGET = 600_000, 6_000_000
 _MIN_TRIALS, _ENOUGH_TRIALS, _MAX_TRIALS = 2, 20, 1000
 """With fewer than enough, those that agree must be the majority."""
+_MANY_ELEMENTS, _EFFORT_ON_TENSORS = 32, 0.6
+"""A trial on that many numbers tries many cases at once, so fewer trials will do."""
 _ORDINARY_FIRST = 8
 _MAX_UNFINISHED = 6
 _GRADIENT_TRIALS = 2
+_EXCUSES = ("the first leaves the range of its floats", "the result is mostly rounding error")
 
 
 def check(
@@ -185,7 +188,9 @@ class Experiment:
             yield self.attempt(draw)
             if self.is_hopeless:
                 return
-        yield from self.sampled(generator, min(count or _MAX_TRIALS, math.ceil(self.effort * _MAX_TRIALS)))
+        elements = sum(static_size(type) for type in self.types if isinstance(type, TensorType))
+        effort = self.effort * (_EFFORT_ON_TENSORS if elements >= _MANY_ELEMENTS else 1)
+        yield from self.sampled(generator, min(count or _MAX_TRIALS, math.ceil(effort * _MAX_TRIALS)), effort * _BUDGET)
         if count and self.effort >= 1:
             for args in generator.every(count):
                 if self.cost > _EXHAUSTIVE_BUDGET:
@@ -210,8 +215,8 @@ class Experiment:
         has_had_all_time = self.judge.steps == MAX_STEPS and unfinished > 1 and not self.outcomes["agree"]
         return bool(self.outcomes["the second does not finish"]) or unfinished > 2 * _MAX_UNFINISHED or has_had_all_time
 
-    def sampled(self, generator: Generator, most: int) -> Iterator[Trial]:
-        outcomes, budget, rng = self.outcomes, _BUDGET * self.effort, generator.rng
+    def sampled(self, generator: Generator, most: int, budget: float) -> Iterator[Trial]:
+        outcomes, rng = self.outcomes, generator.rng
         for number in range(outcomes.total(), max(most, 2 * _ORDINARY_FIRST)):
             agreed, unfinished = outcomes["agree"], outcomes["the first does not finish"]
             has_enough = agreed >= _MIN_TRIALS and not self.doubt()
@@ -318,9 +323,6 @@ class Experiment:
             find_parting=partial(self.judge.parting, trial),
             trial=trial,
         )
-
-
-_EXCUSES = ("the first leaves the range of its floats", "the result is mostly rounding error")
 
 
 def _described(output: Any) -> str:

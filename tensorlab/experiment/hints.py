@@ -37,7 +37,8 @@ class Hints:
             {n for n in (*self.constants, *_in_maps(ops)) if type(n) is int and 2 <= n < MAX_OPEN_SIZE}
         )
         """Numbers that may be the size of a tile or the bound of a loop."""
-        if any(op.name.partition(".")[2] in _EXPONENTIALS for op in ops):
+        self.has_exponential = any(op.name.partition(".")[2] in _EXPONENTIALS for op in ops)
+        if self.has_exponential:
             self.constants = [n for n in self.constants if type(n) is int or abs(n) < _MASKING]
         del self.constants[_MAX_CONSTANTS:]
         if any(map(_makes_a_float_whole, ops)):

@@ -57,9 +57,9 @@ class Generator:
         self.weights = _weights(subjects[0], floats)
         data = (at for at in self.free if at in self.examples and at not in self.weights)
         self.masks = [at for at in data if is_mask(self.examples[at]) and at not in self.hints.tables]
-        self.is_model = bool(self.weights) or len(self.fixed) > 1
-        """A model is not meant for a mask that is none. Any other program may take whatever its types allow."""
-        self.floats = [at for at in floats if not (self.is_model and at in self.masks)]
+        self.attention_masks = [at for at in self.masks if self.hints.has_exponential and self.examples[at].ndim > 1]
+        """These are always masks. Another array of zeros and ones may only stand in for any numbers."""
+        self.floats = [at for at in floats if at not in self.attention_masks]
         self.gives_floats = subjects[0].gives_floats
         self.drawn = 0
         stated = self._dims()
@@ -114,7 +114,7 @@ class Generator:
         return tuple(args[at] for at in range(len(self.types)))
 
     def _ordinary(self, at: int, style: int, shapes: Sequence[Shape]) -> Any:
-        if at in self.masks and self.is_model:
+        if at in self.attention_masks:
             return self.values.near_mask(self.examples[at])
         if at in self.hints.tables and (at in self.examples or self.drawn <= 4 or self.rng.random() < 0.75):
             return self.values.indices(self.types[at].scalar, shapes[at], self.hints.tables[at])
@@ -126,7 +126,7 @@ class Generator:
 
     def _edgy(self, at: int, shapes: Sequence[Shape]) -> Any:
         # A model is not meant for tokens that it does not have.
-        if (at in self.hints.tables and at in self.examples) or (at in self.masks and self.is_model):
+        if (at in self.hints.tables and at in self.examples) or at in self.attention_masks:
             return self._ordinary(at, 0, shapes)
         return self.values.edgy(self.types[at], shapes[at], shapes)
 

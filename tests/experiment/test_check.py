@@ -6,6 +6,7 @@ from python_programs import define
 from support import observe
 
 import tensorlab as tl
+from tensorlab.experiment.equivalence import Experiment
 
 
 def scalar(type, *lines, result=None):
@@ -407,6 +408,19 @@ def test_loops_that_are_too_large_to_interpret_get_a_verdict():
     module = tl.parse(SWEEPS)
     assert tl.check(module, tl.parse(swapped)).status == "differ"
     assert tl.check(module, tl.Schedule(module).split("j", 8).module)
+
+
+def test_short_loops_are_not_analysed_and_long_ones_get_noise_only_in_their_arguments(monkeypatch):
+    """Either would cost far more than the runs themselves."""
+    small = SWEEPS.replace("to 199", "to 4")
+    with monkeypatch.context() as patch:
+        patch.setattr("tensorlab.experiment.large_loops.nest_for", lambda *args: pytest.fail("analysed"))
+        assert Experiment(tl.parse(small), tl.parse(small), effort=0.01).run()
+    for module in "equivalence", "observation", "trials":
+        monkeypatch.setattr(f"tensorlab.experiment.{module}.QUICK_STEPS", 100)
+    monkeypatch.setattr("tensorlab.experiment.accuracy._Noise.__call__", lambda *args: pytest.fail("disturbed"))
+    other = small.replace("arith.addf", "arith.subf")
+    assert Experiment(tl.parse(small), tl.parse(other), shrinks=False).run().status == "differ"
 
 
 def test_without_a_main_every_public_function_is_checked():

@@ -37,10 +37,10 @@ def test_a_mask_stays_one_and_leaves_no_row_empty():
 
 def test_a_mask_that_is_counted_up_is_no_index():
     def placed(p, mask):
-        return p["gain"][mask.cumsum(-1) - 1] * mask
+        return jnp.exp(p["gain"][mask.cumsum(-1) - 1]) * mask
 
     def selected(p, mask):
-        return jnp.where(mask > 0, p["gain"][mask.cumsum(-1) - 1], 0)
+        return jnp.where(mask > 0, jnp.exp(p["gain"][mask.cumsum(-1) - 1]), 0)
 
     assert briefly(placed, selected, PARAMS, np.ones((2, 8), np.int32))
 
