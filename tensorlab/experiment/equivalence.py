@@ -132,13 +132,15 @@ class Experiment:
     ) -> None:
         _check_settings(a, b, backend, floats, rtol, atol, seed)
         earlier = earlier if earlier and earlier.first.module is a else None
-        self.first, self.second = earlier.first if earlier else Subject(a, entry), Subject(b, entry, backend)
+        self.first: Subject = earlier.first if earlier else Subject(a, entry)
+        self.second = Subject(b, entry, backend)
         self.first.prints_as_text = self.second.prints_as_text
         self.types = common_inputs(self.first, self.second)
         self.signature = (self.second if self.first.destinations else self.first).signature
         """The one that takes just the arguments of a trial."""
-        examples = examples_of([self.first, self.second], self.types) if fixed is not None else {}
-        self.fixed = fixed_values(fixed, self.signature, examples) if fixed is not None else {}
+        self.fixed: dict[int, Any] = {}
+        if fixed is not None:
+            self.fixed = fixed_values(fixed, self.signature, examples_of([self.first, self.second], self.types))
         self.floats, self.seed, self.effort, self.shrinks = floats, seed, effort, shrinks
         self.judge = Judge(self.first, self.second, Tolerance(floats == "strict", rtol, atol, longest_sum(a)))
         self.judge.baseline = earlier.judge.baseline if earlier else None

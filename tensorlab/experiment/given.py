@@ -28,7 +28,7 @@ def fixed_values(fixed: Any, signature: Signature, examples: Mapping[int, Any]) 
     """By flat position. An argument that is only named keeps the value that the module was imported with."""
     trees = signature.trees[0].children() if signature.trees else None
     counts = [tree.num_leaves for tree in trees] if trees else [1] * len(signature.inputs)
-    starts, values = [0, *accumulate(counts)], {}
+    starts, values = [0, *accumulate(counts)], dict[int, Any]()
     keys = [fixed] if isinstance(fixed, int | str) else fixed
     if not isinstance(keys, Iterable) or not all(isinstance(key, int | np.integer | str) for key in keys):
         raise Error(_FORMS)

@@ -109,6 +109,7 @@ class Subject:
             return None
         twin = Subject(wide.module, self.signature.name, meter=self.meter)
         twin.destinations = list(twin.signature.inputs[len(self.inputs) :])
+        # It need not be interpreted once: it has no undefined behaviour that this program lacks.
         twin.prints_as_text, twin._has_finished_long = self.prints_as_text, True
         return twin, wide.originals
 

@@ -94,10 +94,10 @@ class Values:
             return np.asarray(np.abs(moved) if is_positive else moved, example.dtype)[()]
 
     def near_mask(self, example: Any) -> Any:
-        """Each row keeps its first element that is set. What attention makes of an empty row is anybody's choice."""
+        """At least one element flips, but not a row's first that is set: attention to nothing has no right answer."""
         is_set = example != 0
-        is_first = is_set & (is_set.cumsum(-1) == 1)
-        return ((is_set ^ (self.rng.random(example.shape) < 0.3)) | is_first).astype(example.dtype)
+        lots = np.where(is_set & (is_set.cumsum(-1) == 1), np.inf, self.rng.random(example.shape))
+        return (is_set ^ (lots <= np.clip(lots.min(), 0.3, 1))).astype(example.dtype)
 
     def spoilt(self, array: Any, number: float) -> Any:
         """With the number in some place."""

@@ -7,6 +7,8 @@ import pytest
 
 import tensorlab as tl
 from tensorlab.experiment.equivalence import Experiment
+from tensorlab.experiment.hints import Hints
+from tensorlab.experiment.values import Values
 
 SCORES = np.random.default_rng(0).standard_normal((4, 100), np.float32)
 LABELS = np.arange(4, dtype=np.int32)
@@ -26,6 +28,11 @@ def attend(p, x, mask):
 def test_a_mask_that_hides_nothing_in_the_example_is_varied(dtype):
     verdict = briefly(attend, lambda p, x, mask: attend(p, x, 1), PARAMS, SCORES, np.ones((4, 100), dtype))
     assert verdict.status == "differ"
+
+
+def test_even_a_short_mask_always_changes():
+    values = Values(Hints([], []), False, np.random.default_rng(0))
+    assert all(values.near_mask(np.ones(2, bool)).tolist() == [True, False] for _ in range(20))
 
 
 def test_a_mask_stays_one_and_leaves_no_row_empty():
