@@ -54,13 +54,13 @@ class Generator:
         self.values = Values(self.hints, strict, self.rng)
         self.examples = examples_of(subjects, types) | dict(self.fixed)
         floats = [at for at in self.free if not is_integer(types[at])]
-        self.weights = _weights(subjects[0], floats)
+        self.weights = _weights(subjects[0], floats) if subjects else []
         data = (at for at in self.free if at in self.examples and at not in self.weights)
         self.masks = [at for at in data if is_mask(self.examples[at]) and at not in self.hints.tables]
         self.attention_masks = [at for at in self.masks if self.hints.has_exponential and self.examples[at].ndim > 1]
         """These are always masks. Another array of zeros and ones may only stand in for any numbers."""
         self.floats = [at for at in floats if at not in self.attention_masks]
-        self.gives_floats = subjects[0].gives_floats
+        self.gives_floats = any(subject.gives_floats for subject in subjects)
         self.drawn = 0
         stated = self._dims()
         self.static_shapes = None if any(None in dims for dims in stated) else cast(list[Shape], stated)
