@@ -68,6 +68,7 @@ bench: $(VENV)/.dev ## The figures in docs/performance.md.
 	$(BIN)/python benchmarks/growth.py
 	$(BIN)/python benchmarks/kernels.py
 	$(BIN)/python benchmarks/workloads.py
+	$(BIN)/python benchmarks/checks.py
 
 notebooks: $(VENV)/.test ## Runs the tutorials and saves their outputs.
 	PATH="$(abspath $(BIN)):$$PATH" jupyter nbconvert --execute --inplace \

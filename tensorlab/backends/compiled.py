@@ -149,7 +149,8 @@ class Compiled:
         stop = None if self.placement.meshes else switch.array
         # Compiled here, under the caller's settings, which another thread would not have.
         executable = self.jitted.lower(args, stop).compile()
-        return interruptibly(lambda: self._wait(executable, args, stop), switch.stop)
+        outcome: Outcome = interruptibly(partial(self._wait, executable, args, stop), switch.stop)
+        return outcome
 
     def run(self, args: Sequence[Any], device: Any) -> Any:
         """Runs to the end, prints included."""

@@ -50,7 +50,8 @@ class Cell:
     """Whether the programs' text is enough to show the fault."""
 
     def __str__(self) -> str:
-        options = {key: _value(value, key) for key, value in self.options.items() if value is not None}
+        given = {key: value for key, value in self.options.items() if value is not None}
+        options = {key: _value(value, key) for key, value in given.items() if key != "floats" or value != "close"}
         uses_numpy = any("np." in each for each in options.values())
         lines = [*["import numpy as np"] * uses_numpy, "import tensorlab as tl"]
         if isinstance(self.against, Module):

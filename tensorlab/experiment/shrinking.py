@@ -39,16 +39,16 @@ def _simplest(trial: Trial, judge: Judge, fixed: Container[int]) -> Trial:
                 if judge.spent > limit or (attempts := attempts + 1) > _MAX_ATTEMPTS:
                     return trial
                 attempt = judge((*trial.args[:at], simpler, *trial.args[at + 1 :]), trial.edgy, FEW_PROBES)
-                if attempt.outcome == "differ" and _nans(attempt) <= _nans(trial):
+                if attempt.outcome == "differ" and _not_finite(attempt) <= _not_finite(trial):
                     trial, improved = attempt, True
                     break
     return trial
 
 
-def _nans(trial: Trial) -> int:
-    """Zeros are plain, but not if they fill the results with 0/0."""
+def _not_finite(trial: Trial) -> int:
+    """Zeros are plain, but not if they fill the results with divisions by zero."""
     outputs = (trial.mismatch.expected, trial.mismatch.got) if trial.mismatch else ()
-    return sum(int(np.isnan(output).sum()) for output in outputs if is_inexact(output))
+    return sum(int((~np.isfinite(output)).sum()) for output in outputs if is_inexact(output))
 
 
 def _simpler(value: Any) -> Iterator[Any]:

@@ -63,7 +63,8 @@ class Verdict(Displayable):
         """A sentence on the error and the tolerance, where floats were compared."""
         if not self.tolerance:
             return ""
-        return f"The largest relative error is {self.error:.1e}, and the tolerance {self.tolerance:.1e}."
+        error = f"{self.error:.1e}" if self.error else "0"
+        return f"The largest relative error is {error}, and the tolerance {self.tolerance:.1e}."
 
 
 def combined(verdicts: Sequence[Verdict]) -> Verdict:
