@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from tensorlab.analysis.dependences import Access
-from tensorlab.analysis.nests import Buffer, Effect, If, Loop, Statement, Store, declared_in, walk
+from tensorlab.analysis.nests import Buffer, Effect, Statement, Store, declared_in
 from tensorlab.analysis.nests.rewriting import expand
 from tensorlab.scheduling.draft import Draft
-from tensorlab.transforms.run_time_checks import Check, Claim, Claims, preconditions, with_checks
+from tensorlab.transforms.run_time_checks import Check, Claim, Claims, only_checks, preconditions, with_checks
 
 
 def with_bounds_checked(draft: Draft, accesses: Sequence[Access], axes: Iterable[int] | None = None) -> Draft:
@@ -34,9 +34,9 @@ def with_claims_checked(draft: Draft, statements: set[Statement], claims: Claims
     if body == draft.nest.body:
         return draft
     # A branch around a check is a copy, which must not take the label of the branch that does the work.
-    body = expand(body, lambda each: [each.replace(label=None) if _only_checks(each) else each])
+    body = expand(body, lambda each: [each.replace(label=None) if only_checks(each) else each])
     changing = declared_in(body).union(*[each.writes for each in body])
-    early = [each for each in body if _only_checks(each) and changing.isdisjoint(each.reads)]
+    early = [each for each in body if only_checks(each) and changing.isdisjoint(each.reads)]
     rest = expand([each for each in body if each not in early], _settled)
     return replace(draft.with_body(rest), checks=(*draft.checks, *early))
 
@@ -46,8 +46,3 @@ def _settled(statement: Statement) -> list[Statement]:
     if isinstance(statement, Check):
         return [Effect(statement.op, statement.args, location=statement.location)]
     return [statement]
-
-
-def _only_checks(statement: Statement) -> bool:
-    inside = list(walk([statement]))
-    return all(isinstance(each, Check | If | Loop) for each in inside) and isinstance(inside[-1], Check)

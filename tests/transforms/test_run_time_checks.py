@@ -39,6 +39,7 @@ FAULTS = {
     "followed": ("for i in range(3):\n  n = at[n]\n  x[i] = n", ([1, 0], 0), ([1, 2], 0), 3),
     "view": ("for i in range(n):\n  x[0] += x[1:3][i]", ([0], 2), ([0], 3), 3),
     "while": ("while x[n] > 0:\n  x[n] = 0\n  n += at[0]", ([0], 0), ([1], 0), 2),
+    "returned": ("for i in range(4):\n  x[i] *= 2\nreturn x[n] + 1", ([0], 3), ([0], 4), 4),
     "no loop": ("x[0] = x[n]", ([0], 3), ([0], 4), 2),
 }
 
@@ -86,6 +87,19 @@ def test_a_division_by_zero_outside_any_loop_is_an_error(type):
     module = tl.parse("func.func @main(%a: T) -> T { %q = arith.remsi %a, %a : T return %q : T }".replace("T", type))
     with pytest.raises(tl.RunError, match="divides by zero"):
         tl.run(module, 0 if type == "i32" else [1, 0])
+
+
+def test_a_division_by_zero_after_the_loops_is_an_error():
+    module = tl.parse("""func.func @main(%n: index, %d: index) -> index {
+      %sum = affine.for %i = 0 to 4 iter_args(%s = %n) -> index {
+        %t = arith.addi %s, %i : index
+        affine.yield %t : index
+      }
+      %q = arith.divui %sum, %d : index
+      return %q : index
+    }""")
+    with pytest.raises(tl.RunError, match="divides by zero"):
+        tl.run(module, 1, 0)
 
 
 def asserts_in(module):

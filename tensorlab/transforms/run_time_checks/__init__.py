@@ -11,7 +11,7 @@ from tensorlab.analysis.nests import Body, Effect, If, Loop, Scope, Statement, W
 from tensorlab.analysis.nests.arithmetic import negation
 from tensorlab.ir import Builder, Value, i1
 from tensorlab.transforms.run_time_checks.claims import Claim, Claims, assumptions, checked_ops, preconditions
-from tensorlab.transforms.run_time_checks.hoisting import Check, hoisted
+from tensorlab.transforms.run_time_checks.hoisting import Check, hoisted, only_checks
 from tensorlab.transforms.run_time_checks.known import Known
 
 

@@ -52,7 +52,7 @@ def hoisted(loop: Loop, sure: Known, is_outermost: bool) -> Body:
     return *checks, loop.replace(body=inside)
 
 
-def _only_checks(statement: Statement) -> bool:
+def only_checks(statement: Statement) -> bool:
     inside = list(walk([statement]))
     return all(isinstance(each, Check | If | Loop) for each in inside) and isinstance(inside[-1], Check)
 
@@ -62,7 +62,7 @@ def _split(body: Body, changing: frozenset[Buffer]) -> tuple[Body, Body]:
     early: list[Statement] = []
     rest: list[Statement] = []
     for statement in body:
-        if _only_checks(statement) and changing.isdisjoint(statement.reads):
+        if only_checks(statement) and changing.isdisjoint(statement.reads):
             early.append(statement)
         elif isinstance(statement, If) and changing.isdisjoint(statement.condition.reads):
             (early_then, then), (early_otherwise, otherwise) = (_split(side, changing) for side in statement.bodies)

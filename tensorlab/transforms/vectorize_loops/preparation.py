@@ -50,9 +50,10 @@ def prepared(nest: Nest, notes: Notes) -> Nest:
     body = expand(expand(expand(body, as_branch), with_extreme_apart), lambda statement: _unrolled(statement, notes))
     kept = pinned(body) | set(buffers_in(nest.results))
     nest = cleaned(replace(nest, body=forwarded(privatised(body, kept), kept)), remove_unread)
-    # Array code clamps a subscript, and planning takes each to be in bounds.
-    body = _rebased(with_checks(simplify(expand(nest.body, with_search_apart)), preconditions), {}, Facts())
-    body = with_sums_joined(body)
+    # Array code clamps a subscript, and planning takes each to be in bounds. The results may have some too.
+    end = nest.function.body.terminator
+    body = (*simplify(expand(nest.body, with_search_apart)), Effect(end, nest.results, location=end.location))
+    body = with_sums_joined(_rebased(with_checks(body, preconditions)[:-1], {}, Facts()))
     return replace(nest, body=expand(body, _with_lasting_condition))
 
 
