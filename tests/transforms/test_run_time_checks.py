@@ -40,6 +40,7 @@ FAULTS = {
     "view": ("for i in range(n):\n  x[0] += x[1:3][i]", ([0], 2), ([0], 3), 3),
     "while": ("while x[n] > 0:\n  x[n] = 0\n  n += at[0]", ([0], 0), ([1], 0), 2),
     "returned": ("for i in range(4):\n  x[i] *= 2\nreturn x[n] + 1", ([0], 3), ([0], 4), 4),
+    "never read": ("t = np.zeros(2)\nfor i in range(2):\n  t[i] = x[at[i]]", ([0, 3], 0), ([0, 4], 0), 4),
     "no loop": ("x[0] = x[n]", ([0], 3), ([0], 4), 2),
 }
 

@@ -30,6 +30,7 @@ from tensorlab.analysis.nests.simplifying import simplify
 from tensorlab.analysis.nests.statements import buffers_in
 from tensorlab.ir import UnsupportedError, i1
 from tensorlab.transforms.cleanup import cleaned, remove_unread
+from tensorlab.transforms.cleanup.checking import keeping_errors
 from tensorlab.transforms.run_time_checks import assumptions, preconditions, with_checks
 from tensorlab.transforms.vectorize_loops.extremes import as_branch, with_extreme_apart, with_search_apart
 from tensorlab.transforms.vectorize_loops.locals import forwarded, pinned, privatised
@@ -49,7 +50,7 @@ def prepared(nest: Nest, notes: Notes) -> Nest:
     body = expand(with_checks(simplify(expand(nest.body, _opened)), assumptions), _without_hints)
     body = expand(expand(expand(body, as_branch), with_extreme_apart), lambda statement: _unrolled(statement, notes))
     kept = pinned(body) | set(buffers_in(nest.results))
-    nest = cleaned(replace(nest, body=forwarded(privatised(body, kept), kept)), remove_unread)
+    nest = cleaned(replace(nest, body=forwarded(privatised(body, kept), kept)), keeping_errors(remove_unread))
     # Array code clamps a subscript, and planning takes each to be in bounds. The results may have some too.
     end = nest.function.body.terminator
     body = (*simplify(expand(nest.body, with_search_apart)), Effect(end, nest.results, location=end.location))
