@@ -8,10 +8,10 @@ TOUR := notebooks/01-tour.ipynb
 NEWEST_VENV ?= .venv-newest
 NEWEST_PYTHON ?= $(shell for python in python3.12 "$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.12*/bin/python3.12; \
 	do "$$python" -V >/dev/null 2>&1 && echo "$$python" && break; done)
-JAX_TESTS := tests/frontends/test_jax_*.py tests/dialects/test_stablehlo_*.py tests/dialects/test_chlo.py \
+JAX_TESTS := tests/frontends/jax tests/dialects/test_stablehlo_*.py tests/dialects/test_chlo.py \
 	tests/dialects/test_sdy.py tests/backends/test_compiled.py tests/backends/test_running.py tests/devices \
-	tests/backends/native/test_native_abi.py tests/backends/native/test_native_failures.py \
-	tests/transforms/test_vectorize_loops.py tests/transforms/test_loop_gradients.py
+	tests/backends/native/test_abi.py tests/backends/native/test_failures.py \
+	tests/conversions/test_vectorize_loops.py tests/autodiff/test_loop_gradients.py
 
 .PHONY: lab test test-portable test-device test-slow install-newest test-newest lint docs binder bench notebooks pictures extension
 
@@ -20,7 +20,7 @@ lab: $(VENV)/.tutorials ## Opens the first tutorial in JupyterLab, on loopback a
 		$(if $(or $(DISPLAY),$(WAYLAND_DISPLAY),$(filter Darwin,$(shell uname))),,--no-browser) $(LAB_FLAGS)
 
 test: $(VENV)/.test ## The tests, and the tutorials against their saved outputs.
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadscope --nbval --nbval-current-env -m "not oracle and not browser" $(TESTS)
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadscope --nbval --nbval-current-env -m "not (slow or tool or browser)" $(TESTS)
 
 # Another processor rounds differently. The oldest instructions and one thread stand in for it.
 OLDEST_ISA = $(if $(filter arm64 aarch64,$(shell uname -m)),NEON,SSE4_2)
@@ -36,8 +36,8 @@ DEVICE_PYTHON = $(shell $(PYTHON) -c 'import jax' 2>/dev/null && echo $(PYTHON) 
 test-device: ## JAX's default device against the reference backend. Needs only JAX, NumPy and pytest.
 	$(DEVICE_PYTHON) -m pytest -q -o addopts= --import-mode=importlib --noconftest tests/devices/test_default_device.py
 
-test-slow: $(VENV)/.dev ## The tests that need mlir-opt 22, Chromium or TENSORLAB_CORPUS. Here, a skip fails.
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-skips -m "oracle or browser" tests
+test-slow: $(VENV)/.dev ## The slow tests, and those that need mlir-opt 22, PyTorch, Chromium or TENSORLAB_CORPUS. Here, a skip fails.
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-skips -m "slow or tool or browser" tests
 
 install-newest:
 	@test -n "$(NEWEST_PYTHON)" || { echo "No Python 3.12 was found: make test-newest NEWEST_PYTHON=..."; exit 1; }
@@ -45,7 +45,7 @@ install-newest:
 	$(NEWEST_VENV)/bin/pip install --quiet --disable-pip-version-check --upgrade jax
 
 test-newest: install-newest ## The tests that face JAX, on Python 3.12 with the newest JAX.
-	$(NEWEST_VENV)/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile -m "not oracle" $(JAX_TESTS)
+	$(NEWEST_VENV)/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile -m "not (slow or tool)" $(JAX_TESTS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

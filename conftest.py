@@ -40,12 +40,12 @@ def pytest_make_collect_report(collector):
     """The solution and the lowering are two more cells, in the kernel that already holds the tutorial's programs."""
     report = yield
     if hasattr(collector, "nb") and report.result:
-        from course import exercise_of, marking
+        from support.course import exercise_of, marking
 
         if solution := exercise_of(collector.nb)[1]:
             _add_cell(report.result, "solution", marking(solution))
         if collector.config.getoption("--lower-tutorials"):
-            script = str(collector.config.rootpath / "tests" / "lowering.py")
+            script = str(collector.config.rootpath / "tests" / "support" / "lowering.py")
             _add_cell(report.result, "lowering", f"__import__('runpy').run_path({script!r})['lower_all'](globals())")
     return report
 

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 
 import tensorlab as tl
-from tensorlab.view import layout
+from tensorlab.view.graph import layout
 
 TURNS, LAYERS, WIDTH = 3, 12, 64
 

@@ -7,14 +7,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+# The hook comes first, since a dialect needs it as it loads. So does the package `passes`: importing it binds its name
+# here, and that name must go to the function `passes` in the end.
+from tensorlab import passes as _, wiring  # isort: skip  # noqa: F401
+
 from tensorlab.analysis.diff import diff
 from tensorlab.analysis.lifetimes import lifetimes
 from tensorlab.analysis.relative import relative
+from tensorlab.autodiff import grad
+from tensorlab.autodiff.report import tape
 from tensorlab.backends import run, to_jax
 from tensorlab.backends.native.code import native_code
+from tensorlab.checking import check, external_pass, load_trace, trace
+from tensorlab.checking.cells import recall
 from tensorlab.dialects._implementations import implement
-from tensorlab.experiment import benchmark, check, compare, external_pass, load_trace, trace, tune
-from tensorlab.experiment.cells import recall
 from tensorlab.frontends import custom_grad, from_jax, from_python, from_toy, record, section
 from tensorlab.frontends.files import load
 from tensorlab.ir import (
@@ -39,14 +45,13 @@ from tensorlab.rewrite import apply, ops, passes, rule
 from tensorlab.scheduling import Schedule
 from tensorlab.scheduling.dependences import dependences
 from tensorlab.syntax import parse
-from tensorlab.transforms.differentiation import grad
-from tensorlab.transforms.differentiation.report import tape
+from tensorlab.timing import benchmark, compare, tune
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
     from tensorlab.analysis.memory_plan import MemoryPlan
-    from tensorlab.transforms.vectorize_loops.report import Vectorization
+    from tensorlab.conversions.vectorize_loops.report import Vectorization
     from tensorlab.view.widgets.playground import Playground
 
 __all__ = [
@@ -135,7 +140,7 @@ def vectorization(m: Module, *args: Any, entry: str | None = None) -> Vectorizat
     `args` are as for `run`. They are needed only if the function's type leaves some sizes open.
     """
     with uninterrupted():
-        from tensorlab.backends.vectorising import report_for
+        from tensorlab.backends.jax.vectorising import report_for
 
     return report_for(m, args, entry)
 

@@ -17,7 +17,8 @@ from tensorlab.dialects.flow.sections import FUNCTION_ATTRS
 from tensorlab.dialects.tile.dialect import SPACES
 from tensorlab.ir.attr_kinds import NAMED_KINDS
 from tensorlab.ir.constraints import NAMED_CONSTRAINTS
-from tensorlab.ir.dialect import built_in_dialects, find_dialect
+from tensorlab.ir.dialect import find_dialect
+from tensorlab.ir.host import host
 from tensorlab.ir.traits import EFFECTS, TRAITS
 from tensorlab.notebook import options
 
@@ -193,7 +194,7 @@ def dialects():
     for name, decl in tl.ops().items():
         if name.partition(".")[0] in OWN_DIALECTS:
             yield f"op {name}", op_facts(decl)
-    for dialect in built_in_dialects():
+    for dialect in host().dialects:
         if dialect not in OWN_DIALECTS:
             yield f"dialect {dialect}", set(find_dialect(dialect).ops)
     words = {"trait": TRAITS, "effect": EFFECTS, "constraint": NAMED_CONSTRAINTS, "kind": NAMED_KINDS}

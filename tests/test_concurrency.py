@@ -36,7 +36,7 @@ from kernels import shift
 sys.setswitchinterval(1e-4)
 
 def polling():
-    while "tensorlab.backends.compiled" not in sys.modules:
+    while "tensorlab.backends.jax.compiled" not in sys.modules:
         assert squared("reference") == 9
         time.sleep(0.002)
     return True

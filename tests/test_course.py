@@ -8,7 +8,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from course import exercise_of
+from support.course import exercise_of
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "notebooks"
@@ -76,7 +76,7 @@ def test_nbval_fails_when_a_pass_gives_another_result(tmp_path):
     """The tour's first program runs twice, and `cse` stops working in between. The program stays right."""
     tour = read(NAMES[0])
     load, program = code_cells(tour)[:2]
-    sabotage = "from tensorlab.transforms import cse\ncse._Eliminator.inside = lambda self, op, available: op"
+    sabotage = "from tensorlab.passes import cse\ncse._Eliminator.inside = lambda self, op, available: op"
     tour.cells = [load, program, nbformat.v4.new_code_cell(sabotage), program.copy()]
     tour.cells[-1].id = "again"
     nbformat.write(tour, tmp_path / "tour.ipynb")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from mutations import mutated
+from support.mutations import mutated
 
 import tensorlab as tl
 

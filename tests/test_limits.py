@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from deep_programs import LEVELS, deep_program
-from python_programs import define
+from support.deep_programs import LEVELS, deep_program
+from support.python_programs import define
 
 import tensorlab as tl
 
@@ -96,7 +96,7 @@ DEEP_JOBS = {
 }
 
 
-@pytest.mark.oracle
+@pytest.mark.slow
 @pytest.mark.parametrize("job", DEEP_JOBS)
 @pytest.mark.parametrize("kind", LEVELS)
 def test_two_hundred_levels_work_or_are_refused_at_a_line(kind, job):

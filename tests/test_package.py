@@ -1,7 +1,9 @@
 import pkgutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import tensorlab as tl
 
@@ -16,7 +18,9 @@ print(*(name for name in heavy if name in sys.modules))"""
 
 
 def test_no_submodule_hides_a_public_name():
-    assert {module.name for module in pkgutil.iter_modules(tl.__path__)}.isdisjoint(tl.__all__)
+    for module in pkgutil.iter_modules(tl.__path__):
+        import_module(f"tensorlab.{module.name}")
+    assert [name for name in tl.__all__ if isinstance(getattr(tl, name), ModuleType)] == []
 
 
 def test_every_public_name_is_documented():

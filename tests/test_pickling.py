@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from deep_programs import LEVELS, deep_program
+from support.deep_programs import LEVELS, deep_program
 
 import tensorlab as tl
 

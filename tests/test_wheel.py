@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.oracle
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
 

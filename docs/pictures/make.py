@@ -9,8 +9,8 @@ HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 
-import jupyterlab_driver  # noqa: E402
 import nbformat  # noqa: E402
+from support import jupyterlab_driver  # noqa: E402
 
 with tempfile.TemporaryDirectory() as folder, jupyterlab_driver.start(Path(folder)) as lab:
     shutil.copy(ROOT / "notebooks/01-tour.ipynb", folder)

@@ -8,7 +8,7 @@ from docutils import nodes
 from IPython.lib.lexers import IPython3Lexer
 from pygments.token import Keyword
 
-from tensorlab.view.highlight import MlirLexer, ToyLexer
+from tensorlab.view.text.highlight import MlirLexer, ToyLexer
 
 _LINK = re.compile(r"\[([^]]+)\]\(((?:docs|notebooks)/[\w-]+|CHANGELOG)\.(?:md|ipynb)\)")
 

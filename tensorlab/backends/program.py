@@ -12,7 +12,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tensorlab.analysis.elementwise import same_shaped
-from tensorlab.analysis.updates import Updates
 from tensorlab.backends.faults import blame
 from tensorlab.ir import (
     Block,
@@ -39,6 +38,7 @@ from tensorlab.ir import (
     verify,
 )
 from tensorlab.ir.uses import symbols_used
+from tensorlab.loops.updates import Updates
 
 
 def check_size(shape: Sequence[int], dtype: np.dtype[Any]) -> None:

@@ -10,12 +10,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from tensorlab.backends.arguments import is_tracer
-from tensorlab.backends.reference import interpret
+from tensorlab.backends.reference.machine import interpret
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.ir import Error, Module, RunError, UnsupportedError, suggestion
 from tensorlab.ir.loading import loading_jax, uninterrupted
+from tensorlab.passes.loop.drop_custom_gradients import has_custom_gradients
 from tensorlab.rewrite import apply
-from tensorlab.transforms.drop_custom_gradients import has_custom_gradients
 
 BACKENDS = ("jax", "reference", "native")
 
@@ -98,7 +98,7 @@ def _compiled(m: Module, signature: Signature, backend: str) -> Any:
 
         return native(m, signature)
     with loading_jax():
-        from tensorlab.backends.compiled import compiled
+        from tensorlab.backends.jax.compiled import compiled
 
     return compiled(m, signature)
 
@@ -116,7 +116,7 @@ def differentiable(m: Module, signature: Signature, backend: str) -> Any:
     if backend == "jax" and not _forward_only(m):
         return call
     with uninterrupted():
-        from tensorlab.backends.derivatives import with_gradient
+        from tensorlab.backends.jax.derivatives import with_gradient
 
     return with_gradient(m, signature, call, lambda g: differentiable(g, Signature(g, signature.name), backend))
 

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     # The other commands have no use for Graphviz and the widgets.
-    from tensorlab.view import report
+    from tensorlab.view.reports import page
     from tensorlab.view.widgets.timeline import trace_until_failure
 
     options = common.read_arguments(parser, words)
@@ -28,7 +28,7 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     steps, (text, name) = common.pipeline_of(options), common.read_input(options)
     trace, failure = trace_until_failure(common.read_program(text, name, options), steps)
     pipeline = ",".join(step.spelling for step in steps)
-    report.save(
+    page.save(
         trace, options.output, rewrites=options.rewrites, failure=failure, title=name, text=text, pipeline=pipeline
     )
     if failure:

@@ -26,7 +26,7 @@ def from_jax(fn: Callable[..., Any], *args: Any, platform: str = "cpu") -> Modul
             runs on every device and backend. Another's may call that platform's libraries, which cannot run here.
     """
     with uninterrupted():
-        from tensorlab.frontends.jax_import import import_function  # Loads JAX.
+        from tensorlab.frontends.jax.importing import import_function  # Loads JAX.
 
     return import_function(fn, args, platform)
 

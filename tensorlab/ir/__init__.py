@@ -32,6 +32,7 @@ from tensorlab.ir.errors import (
     require,
     suggestion,
 )
+from tensorlab.ir.interfaces import Interface
 from tensorlab.ir.locations import UNKNOWN, Location
 from tensorlab.ir.machine import Machine, Values
 from tensorlab.ir.mutator import Mutator

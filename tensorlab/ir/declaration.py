@@ -89,6 +89,8 @@ class OpDecl:
     safe: Callable[..., bool] | None = None
     scalars: tuple[str, ...] = ()
     ranges: tuple[str, ...] = ()
+    interfaces: dict[object, object] = field(default_factory=dict)
+    """Its row in each `Interface` that it has."""
 
     def __repr__(self) -> str:
         return f"<declaration of {self.name}>"

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import pkgutil
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
-from functools import cache
-from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tensorlab.ir.attr_kinds import NAMED_KINDS, Flag, KindLike, as_kind
@@ -17,9 +13,8 @@ from tensorlab.ir.attributes import Attribute
 from tensorlab.ir.constraints import ConstraintLike, as_constraint
 from tensorlab.ir.declaration import SEGMENTS, Arity, AttrSlot, Meaning, OpDecl, RegionSlot, ValueSlot
 from tensorlab.ir.dialect_attrs import DialectAttrKind
-from tensorlab.ir.display import check_syntax
 from tensorlab.ir.errors import Error, suggestion
-from tensorlab.ir.loading import load, loading_jax
+from tensorlab.ir.host import host
 from tensorlab.ir.nodes import Op, Value
 from tensorlab.ir.traits import EFFECTS, IMPLIED_TRAITS, TRAITS
 from tensorlab.ir.types import DialectType, Type
@@ -47,7 +42,7 @@ class Dialect:
         if not isinstance(name, str) or not name.isidentifier() or not name.isascii():
             raise Error(f"a dialect's name is one word, such as 'my_ops', not {name!r}.")
         # Ours register while their module is being imported. At any other time the name is taken.
-        if name in built_in_dialects() and (name in _dialects or f"{_PACKAGE}.{name}" not in sys.modules):
+        if name in host().dialects and (name in _dialects or f"{_PACKAGE}.{name}" not in sys.modules):
             raise Error(f"'{name}' is one of tensorlab's own dialects: choose another name.")
         self.name, self.doc = name, doc
         self.ops: dict[str, OpDecl] = {}
@@ -59,6 +54,8 @@ class Dialect:
         """Whether MLIR's dialect of this name has more ops. Those are kept, in generic form, as unknown ops."""
         self.rules: list[Any] = []
         """The rules that `canonicalize` applies."""
+        self.passes: dict[str, Any] = {}
+        """Pipelines by name. A cell or the command line names them as it does the built-in passes."""
         self.make_constant: Callable[[Builder, Any, Type], Value | None] | None = None
         """Builds a constant from a value and a type, or declines. Without it, `arith.constant` is used."""
         self.make_cast: Callable[[Builder, Value, Type], Value] | None = None
@@ -154,8 +151,8 @@ class Dialect:
         )
         _check_names(effects.values() if effects else (), EFFECTS, "effect")
         _check_names([*decl.effects, *decl.scalars, *decl.ranges], decl.getters, f"part of '{decl.name}'")
-        if self.name not in built_in_dialects():  # Ours are tested, and compile their syntax when first used.
-            check_syntax(decl)
+        if self.name not in host().dialects:  # Ours are tested, and compile their syntax when first used.
+            host().check_syntax(decl)
         self.ops[name] = decl
         return decl
 
@@ -185,9 +182,7 @@ def jax_rule(decl: OpDecl) -> Meaning | None:
     """The op's meaning on JAX, if it has one apart from `run`. Asking imports the dialect's `jax_rules`."""
     if decl.dialect is None:
         return None
-    if _has_jax_rules(decl.dialect.name):
-        with loading_jax():
-            import_module(f"{_PACKAGE}.{decl.dialect.name}.jax_rules")
+    host().load_jax_rules(decl.dialect.name)
     return decl.dialect._jax_rules.get(decl.name)
 
 
@@ -229,26 +224,14 @@ def _check_names(names: Iterable[str], known: Iterable[str], noun: str) -> None:
 # The registry. One of our dialects is the module of its name in `tensorlab.dialects`, imported on first use.
 
 
-@cache
-def built_in_dialects() -> tuple[str, ...]:
-    modules = pkgutil.iter_modules(import_module(_PACKAGE).__path__)
-    return tuple(module.name for module in modules if not module.name.startswith("_"))
-
-
-@cache
-def _has_jax_rules(name: str) -> bool:
-    folder = Path(import_module(_PACKAGE).__path__[0], name)
-    return name in built_in_dialects() and any(m.name == "jax_rules" for m in pkgutil.iter_modules([str(folder)]))
-
-
 def find_dialect(name: str) -> Dialect | None:
-    if name in built_in_dialects():  # Even if it is registered, another thread may still be declaring its ops.
-        load(f"{_PACKAGE}.{name}")
+    if name in host().dialects:  # Even if it is registered, another thread may still be declaring its ops.
+        host().load_dialect(name)
     return _dialects.get(name)
 
 
 def all_dialects() -> list[Dialect]:
-    return [dialect for name in sorted({*built_in_dialects(), *_dialects}) if (dialect := find_dialect(name))]
+    return [dialect for name in sorted({*host().dialects, *_dialects}) if (dialect := find_dialect(name))]
 
 
 def find_op(name: str) -> OpDecl | None:

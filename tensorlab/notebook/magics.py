@@ -12,13 +12,14 @@ from IPython import display as ipython
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 
 from tensorlab import backends
-from tensorlab.experiment import Comparison, Timings, benchmark, compare, trace
+from tensorlab.checking import trace
 from tensorlab.frontends.files import READERS, load
 from tensorlab.ir import Error, Module, ParseError, suggestion
 from tensorlab.notebook.cells import Call, locate
 from tensorlab.notebook.options import CHECKS, SHOWS, Options, Word, read_options, require_variable_name
 from tensorlab.rewrite import Trace, passes, steps_of
 from tensorlab.syntax import read_text
+from tensorlab.timing import Comparison, Timings, benchmark, compare
 from tensorlab.view import ProgramView, bundle_of
 
 Namespace = dict[str, Any]

@@ -5,7 +5,7 @@ from tensorlab.rewrite.folding import Fold
 from tensorlab.rewrite.log import Log, Rewrite
 from tensorlab.rewrite.misses import Miss
 from tensorlab.rewrite.pipeline import Pipeline, steps_of
-from tensorlab.rewrite.registry import Catalog, Pass, ops, passes, register
+from tensorlab.rewrite.registry import Catalog, Pass, ops, passes
 from tensorlab.rewrite.rewriter import Rewriter
 from tensorlab.rewrite.rules import Rule, RuleSet, TraitRule, rule
 from tensorlab.rewrite.tracing import Step, Trace, apply, require_module, trace

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import inspect
-import pkgutil
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from tensorlab.ir import Displayable, Module, OpDecl, all_op_decls, suggestion
-from tensorlab.ir.loading import importing, uninterrupted
+from tensorlab.ir.host import host
 from tensorlab.rewrite.rules import Rule
 
 T = TypeVar("T")
-PassFunction = TypeVar("PassFunction", bound=Callable[..., Module])
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,40 +39,14 @@ class Pass:
         return f"<Pass {self.name}>"
 
 
-_passes: dict[str, Pass] = {}
-
-
-def register(name: str) -> Callable[[PassFunction], PassFunction]:
-    """Names a function in `tensorlab.transforms` as a pass. Its docstring documents the pass."""
-
-    def decorate(function: PassFunction) -> PassFunction:
-        _passes[name] = Pass(name, inspect.getdoc(function) or "", function, code=repr(name))
-        return function
-
-    return decorate
-
-
 @cache
-def _transform_modules() -> tuple[str, ...]:
-    package = import_module("tensorlab.transforms")
-    return tuple(module.name for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."))
+def _built_in(name: str) -> Pass:
+    function = cast(Callable[..., Module], host().load_pass(name))
+    return Pass(name, inspect.getdoc(function) or "", function, code=repr(name))
 
 
 def find_pass(name: str) -> Pass | None:
-    """Imports transforms until one registers this name, starting with those whose own names are most like it."""
-    words = set(name.split("-"))
-
-    def likeness(module: str) -> float:
-        own = set(module.rpartition(".")[2].split("_"))
-        return len(words & own) / len(words | own)
-
-    with importing:  # A pass registers before its module is whole.
-        for module in sorted(_transform_modules(), key=likeness, reverse=True):
-            if name in _passes:
-                break
-            with uninterrupted():
-                import_module(module)
-        return _passes.get(name)
+    return _built_in(name) if name in host().passes else None
 
 
 class Catalog(Displayable, Mapping[str, T], Generic[T]):
@@ -104,10 +75,7 @@ class Catalog(Displayable, Mapping[str, T], Generic[T]):
 
 def passes() -> Catalog[Pass]:
     """The built-in passes, by name."""
-    for module in _transform_modules():
-        with uninterrupted():
-            import_module(module)
-    return Catalog("passes", _passes)
+    return Catalog("passes", {name: _built_in(name) for name in host().passes})
 
 
 def ops() -> Catalog[OpDecl]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from tensorlab import ir
 from tensorlab.ir import Op, OpDecl, suggestion
-from tensorlab.ir.display import check_rules
+from tensorlab.ir.host import host
 from tensorlab.rewrite.instantiation import instantiate, python_value
 from tensorlab.rewrite.matching import Bindings, Matcher
 from tensorlab.rewrite.rewriter import Rewriter
@@ -43,7 +43,7 @@ class Rule:
         It takes `floats`, `rtol`, `atol` and `seed` as `tl.check` does, the element `types` to try,
         and how many `programs` to try for each pattern.
         """
-        return check_rules([self], options)
+        return host().check_rules([self], **options)
 
     def __call__(self, function: Callable[..., Any]) -> Rule:
         """Only a rule that is still a bare pattern can decorate a function."""
@@ -68,7 +68,7 @@ class RuleSet:
 
     def check(self, **options: Any) -> Any:
         """The worst of the verdicts that `Rule.check` gives on these rules."""
-        return check_rules(self.rules, options)
+        return host().check_rules(self.rules, **options)
 
     def __add__(self, other: Rule | RuleSet) -> RuleSet:
         if not isinstance(other, Rule | RuleSet):

@@ -10,9 +10,9 @@ from typing import Any
 
 from tensorlab import ir
 from tensorlab.ir import Displayable, Error, Module, VerifyError, counted
-from tensorlab.ir.display import save_report
 from tensorlab.ir.drops import without_stale_drops
 from tensorlab.ir.errors import from_user_code
+from tensorlab.ir.host import host
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite.log import Log, Rewrite
 from tensorlab.rewrite.misses import Miss, nearest_misses
@@ -80,7 +80,7 @@ class Trace(Displayable):
 
     def save(self, path: str | PathLike[str], rewrites: int = 100) -> None:
         """Writes one self-contained HTML file that steps through the passes, and this many single rewrites."""
-        save_report(self, path, rewrites)
+        host().save_report(self, path, rewrites)
 
     def __repr__(self) -> str:
         return f"<Trace of {', '.join(step.name for step in self.steps) or 'no steps'}>"

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from tensorlab.analysis.dependences import Access
-from tensorlab.analysis.nests import Buffer, Effect, Statement, Store, declared_in
-from tensorlab.analysis.nests.rewriting import expand
+from tensorlab.loops import Buffer, Effect, Statement, Store, declared_in
+from tensorlab.loops.checks import Check, Claim, Claims, only_checks, preconditions, with_checks
+from tensorlab.loops.polyhedral import Access
+from tensorlab.loops.rewriting import expand
 from tensorlab.scheduling.draft import Draft
-from tensorlab.transforms.run_time_checks import Check, Claim, Claims, only_checks, preconditions, with_checks
 
 
 def with_bounds_checked(draft: Draft, accesses: Sequence[Access], axes: Iterable[int] | None = None) -> Draft:

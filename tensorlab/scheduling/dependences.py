@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tensorlab.analysis.dependences.report import DependenceReport
 from tensorlab.ir import Error, Module
+from tensorlab.loops.polyhedral.report import DependenceReport
 from tensorlab.scheduling.schedule import Schedule
 
 

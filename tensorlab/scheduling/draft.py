@@ -10,13 +10,13 @@ from functools import cached_property
 from itertools import count
 from typing import Any
 
-from tensorlab.analysis.dependences import Dependences
-from tensorlab.analysis.nests import Body, Buffer, Declare, Facts, If, Loop, Nest, Scope, Statement, While, walk
-from tensorlab.analysis.nests.rewriting import Copier, expand, with_bodies
-from tensorlab.analysis.nests.simplifying import simplify
-from tensorlab.analysis.nests.text import listing
 from tensorlab.dialects.loop.dialect import LABEL, PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError, Value, index, suggestion
+from tensorlab.loops import Body, Buffer, Declare, Facts, If, Loop, Nest, Scope, Statement, While, walk
+from tensorlab.loops.polyhedral import Dependences
+from tensorlab.loops.rewriting import Copier, expand, with_bodies
+from tensorlab.loops.simplifying import simplify
+from tensorlab.loops.text import listing
 
 _MARKS = {PARALLEL: "parallel", VECTORIZE: "vectorized", UNROLL: "unrolled"}
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from tensorlab.analysis.dependences import Access, Dependence, Iteration
-from tensorlab.analysis.nests import Expr, Loop
 from tensorlab.dialects.loop.dialect import PARALLEL, VECTORIZE
 from tensorlab.ir import ScheduleError
+from tensorlab.loops import Expr, Loop
+from tensorlab.loops.polyhedral import Access, Dependence, Iteration
 from tensorlab.scheduling.draft import Draft
 
 Time = Callable[[Access], Sequence[Expr | int]]

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
-from tensorlab.analysis.nests import Apply, Expr, Facts, If, Loop, Statement, Sum, as_expr, total
-from tensorlab.analysis.nests.arithmetic import (
+from tensorlab.ir import ScheduleError, Value
+from tensorlab.loops import Apply, Expr, Facts, If, Loop, Statement, Sum, as_expr, total
+from tensorlab.loops.arithmetic import (
     all_of,
     alternatives,
     args_of,
@@ -18,12 +19,11 @@ from tensorlab.analysis.nests.arithmetic import (
     minimum,
     times,
 )
-from tensorlab.analysis.nests.exactness import safe_alternatives
-from tensorlab.analysis.nests.expressions import wrapped
-from tensorlab.analysis.nests.intervals import GREATEST, interval
-from tensorlab.analysis.nests.rewriting import Copier, with_parts
-from tensorlab.analysis.nests.simplifying import simplify_expr
-from tensorlab.ir import ScheduleError, Value
+from tensorlab.loops.exactness import safe_alternatives
+from tensorlab.loops.expressions import wrapped
+from tensorlab.loops.intervals import GREATEST, interval
+from tensorlab.loops.rewriting import Copier, with_parts
+from tensorlab.loops.simplifying import simplify_expr
 
 MIN, MAX = "arith.minsi", "arith.maxsi"
 ZERO, ONE = as_expr(0), as_expr(1)

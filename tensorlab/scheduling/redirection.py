@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from tensorlab.analysis.nests import Body, Buffer, Effect, Expr, Load, Loop, Statement, Store, walk
-from tensorlab.analysis.nests.rewriting import Copier
-from tensorlab.analysis.nests.statements import buffers_in
 from tensorlab.ir import ScheduleError
+from tensorlab.loops import Body, Buffer, Effect, Expr, Load, Loop, Statement, Store, walk
+from tensorlab.loops.rewriting import Copier
+from tensorlab.loops.statements import buffers_in
 
 
 class _Redirection(Copier):

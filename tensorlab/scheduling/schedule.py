@@ -11,17 +11,27 @@ from typing import Any, Concatenate, ParamSpec
 
 import numpy as np
 
-from tensorlab.analysis import nests
+from tensorlab import loops
 from tensorlab.analysis.entries import find_entry
-from tensorlab.analysis.nests.text import heading
 from tensorlab.ir import Module, Op, ScheduleError, verify
 from tensorlab.ir.loading import uninterrupted
+from tensorlab.loops.text import heading
 from tensorlab.rewrite import Log, Rewrite, Step, Trace, require_module, trace
 from tensorlab.rewrite.registry import Pass
-from tensorlab.scheduling import caching, distribution, inlining, marks, ordering, padding, products, splitting, storage
 from tensorlab.scheduling.auto import auto
 from tensorlab.scheduling.draft import Draft
 from tensorlab.scheduling.legality import require_marks_hold
+from tensorlab.scheduling.steps import (
+    caching,
+    distribution,
+    inlining,
+    marks,
+    ordering,
+    padding,
+    products,
+    splitting,
+    storage,
+)
 
 Arguments = ParamSpec("Arguments")
 
@@ -84,8 +94,8 @@ def _step(
 def _prepared(module: Module, function: Op) -> Trace:
     """Makes a function into loops with the fewest dependences. The imports are late, since they load whole dialects."""
     with uninterrupted():
-        from tensorlab.transforms.convert_stablehlo_to_affine import has_tensors
-        from tensorlab.transforms.remove_break_continue import has_exits
+        from tensorlab.conversions.stablehlo_to_affine import has_tensors
+        from tensorlab.passes.flow.remove_break_continue import has_exits
 
     passes = ["remove-break-continue"] * has_exits(module) + ["convert-stablehlo-to-affine"] * has_tensors(function)
     run = trace(module, [*passes, "sink-buffers"])
@@ -119,7 +129,7 @@ class Schedule(Trace):
         require_module(m)
         function = find_entry(m, entry, "schedule")
         start, name = _prepared(m, function), str(function.symbol)
-        draft = Draft.of(nests.read(start.module[name]))
+        draft = Draft.of(loops.read(start.module[name]))
         vars(self).update(before=m, _entry=entry, _name=name, _start=start, draft=draft, _last=None)
 
     def _then(self, call: Call) -> Schedule:
@@ -150,7 +160,7 @@ class Schedule(Trace):
         if self._last[0].draft is self.draft:
             return self._last[0].module
         start, nest = self._start.module, self.draft.nest
-        function = nests.write(replace(nest, body=(*self.draft.checks, *nest.body)))
+        function = loops.write(replace(nest, body=(*self.draft.checks, *nest.body)))
         module = start.with_ops([function if op.symbol == self._name else op for op in start.ops])
         verify(module)
         return module

@@ -9,40 +9,41 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
-from tensorlab.analysis.dependences.report import DependenceReport
-from tensorlab.analysis.dependences.spaces import IterationSpace
 from tensorlab.analysis.diff import Diff
 from tensorlab.analysis.lifetimes import Lifetimes
 from tensorlab.analysis.memory_plan import MemoryPlan
+from tensorlab.autodiff.report import TapeReport
 from tensorlab.backends.native.code import NativeCode
-from tensorlab.experiment import Blame, Comparison, Timings, Tuning, Verdict
+from tensorlab.checking import Blame, Verdict
+from tensorlab.conversions.vectorize_loops.report import Vectorization
 from tensorlab.frontends.toy import ast
 from tensorlab.ir import Block, Error, Module, Op, Region, Value
 from tensorlab.ir.limits import without_collection
+from tensorlab.loops.polyhedral.report import DependenceReport
+from tensorlab.loops.polyhedral.spaces import IterationSpace
 from tensorlab.rewrite import Catalog, Rewrite, Step, Trace
 from tensorlab.scheduling import Schedule
-from tensorlab.transforms.differentiation.report import TapeReport
-from tensorlab.transforms.vectorize_loops.report import Vectorization
+from tensorlab.timing import Comparison, Timings, Tuning
 from tensorlab.view import markup
-from tensorlab.view.blames import BlameView
-from tensorlab.view.catalogs import CatalogView
-from tensorlab.view.changes import DiffView, RewriteView
-from tensorlab.view.dependences import DependencesView
-from tensorlab.view.graph import Graph
-from tensorlab.view.iteration_spaces import IterationSpaceView
-from tensorlab.view.lifetimes import LifetimesView
-from tensorlab.view.memory_plans import MemoryPlanView
-from tensorlab.view.native_code import NativeCodeView
-from tensorlab.view.picture import Picture
-from tensorlab.view.programs import ProgramView
-from tensorlab.view.schedules import ScheduleView
-from tensorlab.view.syntax_trees import SyntaxTreeView
-from tensorlab.view.tapes import TapeView
-from tensorlab.view.timings import ComparisonView, TimingsView
-from tensorlab.view.traces import TraceView
-from tensorlab.view.tunings import TuningView
-from tensorlab.view.vectorizations import VectorizationView
-from tensorlab.view.verdicts import VerdictView
+from tensorlab.view.graph.diagram import Graph
+from tensorlab.view.graph.picture import Picture
+from tensorlab.view.reports.blames import BlameView
+from tensorlab.view.reports.catalogs import CatalogView
+from tensorlab.view.reports.changes import DiffView, RewriteView
+from tensorlab.view.reports.dependences import DependencesView
+from tensorlab.view.reports.iteration_spaces import IterationSpaceView
+from tensorlab.view.reports.lifetimes import LifetimesView
+from tensorlab.view.reports.memory_plans import MemoryPlanView
+from tensorlab.view.reports.native_code import NativeCodeView
+from tensorlab.view.reports.programs import ProgramView
+from tensorlab.view.reports.schedules import ScheduleView
+from tensorlab.view.reports.syntax_trees import SyntaxTreeView
+from tensorlab.view.reports.tapes import TapeView
+from tensorlab.view.reports.timings import ComparisonView, TimingsView
+from tensorlab.view.reports.traces import TraceView
+from tensorlab.view.reports.tunings import TuningView
+from tensorlab.view.reports.vectorizations import VectorizationView
+from tensorlab.view.reports.verdicts import VerdictView
 
 
 class View(Protocol):

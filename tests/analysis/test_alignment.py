@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from tensorlab.analysis.alignment import align
+from tensorlab.analysis.diff.alignment import align
 
 
 def longest_common_length(a, b):

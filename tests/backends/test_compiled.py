@@ -11,10 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from backends.kit import main
+from support.kit import main
 
 import tensorlab as tl
-from tensorlab.backends import chains, stopping
+from tensorlab.backends.jax import chains, stopping
 
 # sin(x)**3, by way of memory, a loop over an `index` and a branch.
 CUBE = """
@@ -116,7 +116,7 @@ def test_assertions_work_under_the_callers_transformations():
         function(True, -1)
 
 
-@pytest.mark.oracle
+@pytest.mark.slow
 def test_a_failed_assertion_is_jaxs_runtime_error_under_the_callers_jit():
     """In a process of its own, since JAX repeats the error at every later barrier."""
     script = """

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from backends.kit import main
+from support.kit import main
 
 import tensorlab as tl
 
@@ -262,7 +262,7 @@ assert tl.run(module, 2, backend="reference") == 4 and "jax" not in sys.modules
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-@pytest.mark.oracle
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 def test_an_endless_loop_can_be_interrupted(backend):
     text = """func.func @main(%x: f32) -> f32 {

@@ -8,8 +8,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 from jax import lax
-from python_programs import define
 from support import op_names
+from support.python_programs import define
 
 import tensorlab as tl
 

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from schedule_programs import arguments, assert_runs_as, random_chain
+from support.schedule_programs import arguments, assert_runs_as, random_chain
 
 import tensorlab as tl
 from tensorlab.backends.faults import UndefinedError

@@ -5,11 +5,11 @@ import math
 import jax
 import numpy as np
 import pytest
-from backends.kit import main
+from support.kit import main
 
 import tensorlab as tl
 from tensorlab.backends.faults import BudgetError, UndefinedError
-from tensorlab.backends.reference import Hooks, interpret
+from tensorlab.backends.reference.machine import Hooks, interpret
 from tensorlab.backends.signature import Signature
 
 ALLOC = "%m = kit.alloc : () -> memref<2xi32>"

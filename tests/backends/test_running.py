@@ -4,7 +4,7 @@ import jax
 import ml_dtypes
 import numpy as np
 import pytest
-from backends.kit import main
+from support.kit import main
 
 import tensorlab as tl
 

@@ -2,8 +2,8 @@
 
 import shutil
 
-import jupyterlab_driver
 import pytest
+from support import jupyterlab_driver
 
 
 @pytest.fixture(scope="session")

@@ -2,8 +2,8 @@
 
 import re
 
-import jupyterlab_driver
 import pytest
+from support import jupyterlab_driver
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.browser

@@ -1,7 +1,7 @@
 """The playground in JupyterLab's dark theme. The tests share one page, where a label shows what the kernel knows."""
 
 import pytest
-from jupyterlab_driver import run_all
+from support.jupyterlab_driver import run_all
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.browser

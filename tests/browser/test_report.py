@@ -4,7 +4,7 @@ import pytest
 
 import tensorlab as tl
 from tensorlab.rewrite import steps_of
-from tensorlab.view import report
+from tensorlab.view.reports import page as report
 from tensorlab.view.widgets.timeline import trace_until_failure
 
 expect = pytest.importorskip("playwright.sync_api").expect

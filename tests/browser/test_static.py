@@ -2,8 +2,8 @@
 
 import nbformat
 import pytest
-from jupyterlab_driver import run_all
 from nbconvert import HTMLExporter
+from support.jupyterlab_driver import run_all
 
 pytestmark = pytest.mark.browser
 

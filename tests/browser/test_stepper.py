@@ -1,7 +1,7 @@
 """The stepper in JupyterLab. The tests share one page, where labels show what the kernel knows."""
 
 import pytest
-from jupyterlab_driver import run_all
+from support.jupyterlab_driver import run_all
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.browser

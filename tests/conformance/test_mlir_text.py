@@ -8,7 +8,7 @@ from support import corpus, mlir_tool
 
 import tensorlab as tl
 
-pytestmark = pytest.mark.oracle
+pytestmark = pytest.mark.tool
 
 SEPARATOR = "// -- next --"
 # What docs/limits.md says that we do not read.

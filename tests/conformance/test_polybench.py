@@ -6,7 +6,7 @@ from support import assert_text, corpus, mlir_opt, observe
 
 import tensorlab as tl
 
-pytestmark = pytest.mark.oracle
+pytestmark = pytest.mark.tool
 
 TOLERANCES = {"float64": 1e-10, "float32": 1e-4, "int32": 0}
 

@@ -7,7 +7,7 @@ from support import BACKENDS, assert_round_trips, corpus
 
 import tensorlab as tl
 
-pytestmark = pytest.mark.oracle
+pytestmark = pytest.mark.tool
 
 # Those that need the interpreter's own dialect or command line, or what the manual lists as left out.
 OUT_OF_SCOPE = re.compile(r"interpreter\.|--args|!quant\.|stablehlo\.(infeed|outfeed|send|recv)\b")

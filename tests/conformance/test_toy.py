@@ -9,7 +9,7 @@ from support import corpus
 
 from tensorlab.cli import main
 
-pytestmark = pytest.mark.oracle
+pytestmark = pytest.mark.tool
 
 OPTIMISE = "inline,canonicalize,toy-shape-inference,canonicalize,cse"
 LOWER = f"{OPTIMISE},convert-toy-to-affine,canonicalize,cse"

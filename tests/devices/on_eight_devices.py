@@ -7,9 +7,9 @@ import pytest
 from jax import lax
 from jax.sharding import AxisType, NamedSharding, reshard
 from jax.sharding import PartitionSpec as P
-from mesh_programs import ODD_COLLECTIVES
 from support import op_names
-from xla_oracle import floats, parsed_as_jaxlib_does
+from support.mesh_programs import ODD_COLLECTIVES
+from support.xla_oracle import floats, parsed_as_jaxlib_does
 
 import tensorlab as tl
 
@@ -132,7 +132,7 @@ MORE = {
 }
 CASES = [
     *(pytest.param(*case, id=name) for name, case in PROGRAMS.items()),
-    *(pytest.param(*case, id=name, marks=pytest.mark.oracle) for name, case in MORE.items()),
+    *(pytest.param(*case, id=name, marks=pytest.mark.slow) for name, case in MORE.items()),
 ]
 
 
@@ -161,7 +161,7 @@ def test_jax_agrees_with_the_simulation_on_groups_that_follow_no_axis(name):
     assert_close(tl.run(module, x), ODD_COLLECTIVES[name][1](x))
 
 
-@pytest.mark.oracle
+@pytest.mark.slow
 def test_one_shard_map_inside_another_is_like_one_over_both_axes():
     module = tl.from_jax(mapped(nested, P("x"), P("x"), axis_names={"x"}), X)
     flat = mapped(lambda b: lax.psum(b * b, ("x", "y")) + b * lax.axis_index("y"))

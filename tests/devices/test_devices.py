@@ -9,8 +9,8 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from lowering import lower_all
-from mesh_programs import ODD_COLLECTIVES
+from support.lowering import lower_all
+from support.mesh_programs import ODD_COLLECTIVES
 
 import tensorlab as tl
 
@@ -21,14 +21,14 @@ def with_devices(count):
     return {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(count), "PYTEST_ADDOPTS": ""}
 
 
-@pytest.mark.parametrize("marks", ["not oracle", pytest.param("oracle", marks=pytest.mark.oracle)])
+@pytest.mark.parametrize("marks", ["not slow", pytest.param("slow", marks=pytest.mark.slow)])
 def test_programs_run_on_eight_devices(marks):
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-m", marks, HERE / "on_eight_devices.py"]
     done = subprocess.run(command, env=with_devices(8), capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.oracle
+@pytest.mark.slow
 def test_two_processes_share_a_mesh():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

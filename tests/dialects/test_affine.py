@@ -3,8 +3,8 @@
 import jax
 import numpy as np
 import pytest
-from affine_programs import ARITHMETIC, PROGRAMS
 from support import BACKENDS, assert_round_trips, assert_text, mlir_opt, observe
+from support.affine_programs import ARITHMETIC, PROGRAMS
 
 import tensorlab as tl
 from tensorlab.dialects.affine.building import load, loop_nest, store
@@ -24,7 +24,7 @@ def test_programs_round_trip_in_custom_form(name):
     assert '"affine.' not in str(module)
 
 
-@pytest.mark.oracle
+@pytest.mark.tool
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_mlir_reads_our_text_as_we_do(name):
     text = PROGRAMS[name][0]
@@ -127,7 +127,7 @@ def test_only_some_values_are_dimensions_or_symbols(text, is_valid):
             tl.parse(text)
 
 
-@pytest.mark.oracle
+@pytest.mark.tool
 def test_mlir_gives_values_the_same_roles():
     marked = [text if ok else text.replace("\n    }", " // expected-error {{as a}}\n}") for text, ok in ROLE_CASES]
     printed = mlir_opt("\n// -----\n".join(marked), "--split-input-file", "--verify-diagnostics")

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from affine_programs import PROGRAMS
 from support import assert_pass, assert_round_trips, assert_same_results, op_names
+from support.affine_programs import PROGRAMS
 
 import tensorlab as tl
 

@@ -265,7 +265,7 @@ def assert_agree(case, got, numbers, type):
 
 def on_backends(kinds, quick):
     """Compiling a hundred ops takes XLA a while, so only some types always go through it."""
-    slow = [pytest.param(kind, "jax", marks=pytest.mark.oracle) for kind in kinds if kind not in quick]
+    slow = [pytest.param(kind, "jax", marks=pytest.mark.slow) for kind in kinds if kind not in quick]
     return [(kind, "reference") for kind in kinds] + [(kind, "jax") for kind in quick] + slow
 
 
@@ -308,7 +308,7 @@ def returned_constants(function):
 
 
 @pytest.mark.parametrize(
-    "kind", [kind if kind in ("i1", "i5", "f32") else pytest.param(kind, marks=pytest.mark.oracle) for kind in KINDS]
+    "kind", [kind if kind in ("i1", "i5", "f32") else pytest.param(kind, marks=pytest.mark.slow) for kind in KINDS]
 )
 def test_folding_agrees_with_python_and_leaves_what_is_undefined(kind):
     cases = cases_for(kind)
@@ -322,7 +322,7 @@ def test_folding_agrees_with_python_and_leaves_what_is_undefined(kind):
             assert_agree(case, got, [results[position] for _, results in case.defined], type)
 
 
-@pytest.mark.oracle
+@pytest.mark.tool
 @pytest.mark.parametrize("kind", KINDS)
 def test_folding_agrees_with_mlir_opt(kind):
     cases = [case._replace(rows=case.defined) for case in cases_for(kind) if case.defined]

@@ -66,7 +66,7 @@ def test_every_op_prints_as_it_was_written():
     assert_round_trips(module)
 
 
-@pytest.mark.oracle
+@pytest.mark.tool
 def test_mlir_opt_reads_both_forms_as_it_reads_the_original():
     text = function(*SPELLINGS)
     module, expected = tl.parse(text), mlir_opt(text)

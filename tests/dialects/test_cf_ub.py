@@ -54,7 +54,7 @@ def test_a_poison_tensor_has_no_shape_to_ask_for():
         tl.run(module, 0, backend="reference")
 
 
-@pytest.mark.oracle
+@pytest.mark.tool
 @pytest.mark.parametrize("module", [GCD, GUARDED], ids=["gcd", "guarded"])
 def test_mlir_reads_both_forms_as_the_same_program(module):
     assert_round_trips(module)

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pytest
 from jax import lax
-from xla_oracle import (
+from support.xla_oracle import (
     assert_gives,
     assert_lowering_matches,
     assert_matches_xla,
@@ -21,7 +21,7 @@ import tensorlab as tl
 from tensorlab.dialects.chlo import functions
 
 
-@pytest.mark.oracle
+@pytest.mark.slow
 def test_every_elementwise_op_matches_xla():
     lines = [f"%r_{name} = chlo.{name} %x : T(x) -> T(x)" for name, *_ in functions.UNARY]
     lines += [f"%r_{name} = chlo.{name} %x : T(x) -> tensor<5xi1>" for name, _ in functions.PREDICATES]

@@ -3,8 +3,8 @@
 import jax
 import numpy as np
 import pytest
-from python_programs import assert_matches, define, random_arguments, random_source
 from support import BACKENDS, assert_pass, assert_round_trips, op_names
+from support.python_programs import assert_matches, define, random_arguments, random_source
 
 import tensorlab as tl
 from tensorlab.rewrite import Log

@@ -136,7 +136,7 @@ def test_the_verifier_refuses(op, message):
         main("(%m: memref<2xi32>)", f"{op}\nreturn")
 
 
-@pytest.mark.oracle
+@pytest.mark.tool
 @pytest.mark.parametrize("module", [COUNTING, COPYING], ids=["counting", "copying"])
 def test_mlir_reads_both_forms_as_the_same_program(module):
     assert_round_trips(module)

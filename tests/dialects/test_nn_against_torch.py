@@ -7,10 +7,10 @@ from support import assert_round_trips, op_names
 
 import tensorlab as tl
 
-pytestmark = [pytest.mark.oracle, pytest.mark.usefixtures("quick_compiles")]
+pytestmark = [pytest.mark.tool, pytest.mark.usefixtures("quick_compiles")]
 pytest.importorskip("torch")
 
-from nn_cases import DOMAINS, OPS, arrays_of, as_tuple, case, expected, module_of  # noqa: E402
+from support.nn_cases import DOMAINS, OPS, arrays_of, as_tuple, case, expected, module_of  # noqa: E402
 
 SEEDS = {
     **dict.fromkeys(DOMAINS, 1),

@@ -69,7 +69,7 @@ def test_every_form_prints_as_it_was_written():
     assert_round_trips(module)
 
 
-@pytest.mark.oracle
+@pytest.mark.tool
 def test_mlir_opt_reads_both_forms_alike():
     module, expected = tl.parse(EVERY_FORM), mlir_opt(EVERY_FORM)
     assert mlir_opt(module.text(generic=True)) == expected

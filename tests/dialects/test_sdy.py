@@ -4,9 +4,9 @@ import threading
 
 import numpy as np
 import pytest
-from mesh_programs import ADD, GLOBAL, ODD_COLLECTIVES, SCATTERED, collective, on_rows
 from support import op_names
-from xla_oracle import parsed_as_jaxlib_does
+from support.mesh_programs import ADD, GLOBAL, ODD_COLLECTIVES, SCATTERED, collective, on_rows
+from support.xla_oracle import parsed_as_jaxlib_does
 
 import tensorlab as tl
 

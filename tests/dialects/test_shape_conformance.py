@@ -9,7 +9,7 @@ from support import corpus, mlir_tool
 
 import tensorlab as tl
 
-pytestmark = pytest.mark.oracle
+pytestmark = pytest.mark.tool
 
 MARKER = "// -----"
 

@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from jax import lax
-from xla_oracle import (
+from support.xla_oracle import (
     assert_gives,
     assert_lowering_matches,
     assert_matches_xla,
@@ -47,7 +47,7 @@ def test_convolutions_keep_their_text_values_and_gradients():
     assert_same_gradients(convolutions, module, *args)
 
 
-@pytest.mark.oracle
+@pytest.mark.slow
 def test_the_gradient_of_a_grouped_convolution_matches_xla():
     args = floats(2, 5, 6, 4), floats(6, 2, 3, 2)
     gradient = jax.grad(lambda *xs: sum((y * y).sum() for y in convolutions(*xs)) / 100, (0, 1))

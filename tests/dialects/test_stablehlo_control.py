@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jax import lax
 from support import BACKENDS, assert_round_trips, op_names
-from xla_oracle import (
+from support.xla_oracle import (
     as_jaxlib_reads,
     assert_gives,
     assert_lowering_matches,

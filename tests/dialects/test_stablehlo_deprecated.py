@@ -2,7 +2,7 @@
 
 import pytest
 from support import op_names
-from xla_oracle import assert_matches_xla, assert_rejected, floats
+from support.xla_oracle import assert_matches_xla, assert_rejected, floats
 
 import tensorlab as tl
 

@@ -6,7 +6,7 @@ import jax
 import ml_dtypes
 import numpy as np
 import pytest
-from xla_oracle import assert_gives, assert_matches_xla, assert_rejected, floats, program, type_of
+from support.xla_oracle import assert_gives, assert_matches_xla, assert_rejected, floats, program, type_of
 
 import tensorlab as tl
 from tensorlab.dialects.stablehlo import elementwise as tables
@@ -18,7 +18,7 @@ RECENT = ("exp2", "log2", "fma")  # Only the newest jaxlib reads these.
 LEFT_OUT = {("power", "i"), ("power", "u"), ("cbrt", "c"), ("maximum", "c"), ("minimum", "c")}
 QUICK = [np.bool_, np.int8, np.float32]
 SLOW = [np.uint32, np.int32, np.int64, np.uint8, np.uint64, np.float16, ml_dtypes.bfloat16, np.float64, np.complex64]
-DTYPES = [*QUICK, *(pytest.param(dtype, marks=pytest.mark.oracle) for dtype in SLOW)]
+DTYPES = [*QUICK, *(pytest.param(dtype, marks=pytest.mark.slow) for dtype in SLOW)]
 
 
 def edge_values(dtype):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from xla_oracle import assert_matches_xla, assert_rejected, floats
+from support.xla_oracle import assert_matches_xla, assert_rejected, floats
 
 import tensorlab as tl
 
@@ -33,7 +33,7 @@ def test_layout_ops_match_xla():
     )
 
 
-@pytest.mark.oracle
+@pytest.mark.slow
 def test_padding_of_every_sign_matches_xla():
     x, lines = floats(4), []
     for n, (low, high, interior) in enumerate(np.ndindex(5, 5, 3)):

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from xla_oracle import (
+from support.xla_oracle import (
     assert_gives,
     assert_lowering_matches,
     assert_matches_xla,
@@ -66,7 +66,7 @@ def indexing(x, i):
     return reads, writes, jax.vmap(lambda row, at: row.at[at].min(-row[:2]))(x[:3], i), (x > 0).at[i[2]].max(x[0] > 0)
 
 
-@pytest.mark.parametrize("function", [reductions, poolings, sorts, pytest.param(cumulative, marks=pytest.mark.oracle)])
+@pytest.mark.parametrize("function", [reductions, poolings, sorts, pytest.param(cumulative, marks=pytest.mark.slow)])
 def test_jaxs_own_regions_keep_their_values_and_their_gradients_at_ties(function):
     assert_same_gradients(function, assert_lowering_matches(function, TIED), TIED)
 
@@ -75,7 +75,7 @@ def test_gathers_and_scatters_keep_their_values_and_gradients():
     assert_same_gradients(indexing, assert_lowering_matches(indexing, X, INDICES), X, INDICES)
 
 
-@pytest.mark.oracle
+@pytest.mark.slow
 def test_the_gradient_of_pooling_can_be_run_and_differentiated_again():
     gradient = jax.grad(lambda x: sum((y**3).sum() for y in poolings(x)[::2]))
     module = assert_lowering_matches(gradient, TIED)
@@ -144,7 +144,7 @@ def test_the_value_beside_an_argmax_has_a_gradient():
     assert_same_gradients(lambda x: x.max(1), assert_lowering_matches(largest, X), X)
 
 
-@pytest.mark.oracle
+@pytest.mark.slow
 def test_unusual_select_and_scatter_matches_xla():
     plain, padded = (
         f"window_dimensions = array<i64: 3, 3>, window_strides = array<i64: 1, 2>{more}"

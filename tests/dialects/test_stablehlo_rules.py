@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import observe, op_names
-from xla_oracle import assert_gives, floats, program
+from support.xla_oracle import assert_gives, floats, program
 
 import tensorlab as tl
 

@@ -8,7 +8,7 @@ from jax import lax
 from jax.extend.mlir import ir
 from jax.scipy import linalg
 from support import BACKENDS
-from xla_oracle import (
+from support.xla_oracle import (
     as_jaxlib_reads,
     assert_gives,
     assert_lowering_matches,
@@ -109,7 +109,7 @@ DECOMPOSITIONS = {
 }
 
 
-@pytest.mark.oracle
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float32, np.complex64])
 @pytest.mark.parametrize("name", DECOMPOSITIONS)
 def test_lapack_calls_give_what_lapack_does(name, dtype):

@@ -53,7 +53,7 @@ def test_canonicalize_keeps_the_meaning_of_each_op():
     assert_same_results(EVERY_OP, tl.apply(EVERY_OP, "canonicalize"), np.arange(6).reshape(2, 3), 2)
 
 
-@pytest.mark.oracle
+@pytest.mark.tool
 def test_mlir_reads_both_forms_as_the_same_program():
     assert_round_trips(EVERY_OP)
     assert mlir_opt(str(EVERY_OP)) == mlir_opt(EVERY_OP.text(generic=True))

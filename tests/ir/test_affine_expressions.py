@@ -48,7 +48,7 @@ def test_simplifying_keeps_the_value_and_printing_keeps_the_tree():
         assert read(str(function)) is function, text
 
 
-@pytest.mark.oracle
+@pytest.mark.tool
 def test_expressions_simplify_as_they_do_in_mlir():
     texts = [text for text, _ in random_texts(2000)]
     once = mlir_opt("\n".join(f'"a.b"() {{it = affine_map<(i, j)[n] -> ({text})>}} : () -> ()' for text in texts))

@@ -110,10 +110,10 @@ def test_our_own_dialects_cannot_be_replaced():
 
 
 def test_every_built_in_op_has_a_sentence_of_documentation_and_a_valid_syntax():
-    from tensorlab.ir.dialect import built_in_dialects
+    from tensorlab.ir.host import host
     from tensorlab.syntax import format_of
 
     for decl in tl.ops().values():
-        if decl.dialect.name in built_in_dialects():
+        if decl.dialect.name in host().dialects:
             assert decl.doc.strip().endswith("."), decl.name
             assert (format_of(decl) is None) == (decl.syntax is None)

@@ -8,12 +8,12 @@ from queue import Empty
 import pytest
 from jupyter_client import KernelManager
 
-pytestmark = pytest.mark.oracle
+pytestmark = pytest.mark.slow
 
 SETUP = """
 import gc, itertools, numpy as np, tensorlab as tl
-from deep_programs import deep_program
-from random_programs import integer_program
+from support.deep_programs import deep_program
+from support.random_programs import integer_program
 
 endless = tl.parse('''func.func @main(%go: i1) -> i64 {
   scf.while : () -> () { scf.condition(%go) } do { scf.yield }

@@ -24,7 +24,7 @@ def count(kind):
     return sum(issubclass(type(each), kind) for each in gc.get_objects())
 
 
-@pytest.mark.oracle
+@pytest.mark.slow
 def test_no_cache_keeps_a_module():
     def cell():
         run = tl.trace(tl.parse(PROGRAM), ["cse", tl.rule("arith.addf(x, x) -> arith.mulf(x, 2.0)")])

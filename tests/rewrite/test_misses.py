@@ -3,7 +3,7 @@
 import pytest
 
 import tensorlab as tl
-from tensorlab.view.misses import misses_html, misses_text
+from tensorlab.view.reports.misses import misses_html, misses_text
 
 SCALARS = """
 func.func private @square(%v: i8) -> i8 {

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from python_programs import assert_matches
+from support.python_programs import assert_matches
 
 import tensorlab as tl
 

@@ -5,8 +5,8 @@ import random
 
 import numpy as np
 import pytest
-from python_programs import define
-from schedule_programs import arguments, assert_runs_as, random_chain, with_marked_loops_backwards
+from support.python_programs import define
+from support.schedule_programs import arguments, assert_runs_as, random_chain, with_marked_loops_backwards
 
 import tensorlab as tl
 
@@ -51,7 +51,7 @@ def test_a_step_is_refused_exactly_if_it_reverses_a_dependence(seed):
             assert_runs_as(function, after.module, np.random.default_rng(0).integers(-9, 9, (3, 8, 8)))
 
 
-@pytest.mark.parametrize("seed", [*range(10), *(pytest.param(n, marks=pytest.mark.oracle) for n in range(10, 100))])
+@pytest.mark.parametrize("seed", [*range(10), *(pytest.param(n, marks=pytest.mark.slow) for n in range(10, 100))])
 def test_a_random_chain_of_steps_keeps_the_results(seed):
     function, schedule = random_chain(seed, tries=12)
     module = with_marked_loops_backwards(schedule)

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
-from python_programs import define
+from support.python_programs import define
 
 import tensorlab as tl
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from python_programs import define
-from schedule_programs import assert_runs_as, with_marked_loops_backwards
+from support.python_programs import define
+from support.schedule_programs import assert_runs_as, with_marked_loops_backwards
 
 import tensorlab as tl
 

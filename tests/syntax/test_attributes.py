@@ -65,7 +65,7 @@ def test_an_attribute_round_trips(attribute):
     assert_round_trips(tl.parse(holding(attribute)))
 
 
-@pytest.mark.oracle
+@pytest.mark.tool
 def test_mlir_reads_what_we_print_as_it_reads_the_original():
     text = "\n".join(map(holding, ATTRIBUTES))
     module = tl.parse(text)

@@ -34,7 +34,7 @@ def test_text_in_our_own_layout_prints_back_unchanged():
     assert_round_trips(tl.parse(PROGRAM))
 
 
-@pytest.mark.oracle
+@pytest.mark.tool
 def test_mlir_reads_every_form_that_we_print():
     module = tl.parse(PROGRAM)
     for text in str(module), module.text(generic=True), module.text(locations=True):

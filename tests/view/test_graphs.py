@@ -7,9 +7,10 @@ from xml.etree.ElementTree import fromstring
 import pytest
 
 import tensorlab as tl
-from tensorlab.view import graph_of, layout
-from tensorlab.view.comparison import Comparison
-from tensorlab.view.picture import Cluster
+from tensorlab.view import graph_of
+from tensorlab.view.graph import layout
+from tensorlab.view.graph.picture import Cluster
+from tensorlab.view.reports.comparison import Comparison
 
 SCALED = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   %half = stablehlo.constant dense<0.5> : tensor<f32>

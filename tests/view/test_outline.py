@@ -6,8 +6,8 @@ import pytest
 import tensorlab as tl
 from tensorlab.ir import Op, Value
 from tensorlab.view import graph_of
-from tensorlab.view.graph import Graph
-from tensorlab.view.outline import Group, Outline
+from tensorlab.view.graph.diagram import Graph
+from tensorlab.view.graph.outline import Group, Outline
 
 
 def model(layers, nested):

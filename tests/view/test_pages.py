@@ -4,8 +4,8 @@ from html import unescape
 import pytest
 
 import tensorlab as tl
-from tensorlab.view.comparison import Comparison
-from tensorlab.view.highlight import tokens_of
+from tensorlab.view.reports.comparison import Comparison
+from tensorlab.view.text.highlight import tokens_of
 
 TWICE = """func.func @main(%x: i32) -> i32 {
   %0 = arith.muli %x, %x : i32

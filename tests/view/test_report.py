@@ -6,7 +6,7 @@ import pytest
 
 import tensorlab as tl
 from tensorlab.cli import main
-from tensorlab.view import report
+from tensorlab.view.reports import page as report
 
 PROGRAM = """\
 // </script><!-- & more

@@ -3,9 +3,9 @@
 from xml.etree import ElementTree
 
 import tensorlab as tl
-from tensorlab.experiment import Comparison, Timings
-from tensorlab.experiment.timing_results import Estimates, Timing
-from tensorlab.view.timings import ComparisonView, TimingsView, chart
+from tensorlab.timing import Comparison, Timings
+from tensorlab.timing.results import Estimates, Timing
+from tensorlab.view.reports.timings import ComparisonView, TimingsView, chart
 
 SVG = "{http://www.w3.org/2000/svg}"
 

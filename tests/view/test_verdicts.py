@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.view import arrays
+from tensorlab.view.text import arrays
 
 PROGRAM = """func.func @main(%x: i32, %y: i32) -> i32 {
   %a = arith.muli %x, %x : i32

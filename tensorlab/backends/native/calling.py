@@ -14,18 +14,18 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
 from tensorlab.backends.arguments import is_tracer
-from tensorlab.backends.compiled import widened
+from tensorlab.backends.jax.compiled import widened
+from tensorlab.backends.jax.staging import is_traced
+from tensorlab.backends.jax.stopping import interruptibly
+from tensorlab.backends.jax.x64 import is_wide, stage, x64_if
 from tensorlab.backends.native.engine import engine
 from tensorlab.backends.native.failures import error_of
 from tensorlab.backends.native.kernels import Kernel, generate
 from tensorlab.backends.native.preparation import refuse_tiles, sizing_arguments, specialised, without_tensors
 from tensorlab.backends.program import holds_numbers
 from tensorlab.backends.signature import Outcome, Signature
-from tensorlab.backends.staging import is_traced
-from tensorlab.backends.stopping import interruptibly
-from tensorlab.backends.wide import is_wide, stage, x64_if
 from tensorlab.ir import Module, Op, RunError, UnsupportedError
-from tensorlab.transforms._flattening import flattened
+from tensorlab.passes.flattening import flattened
 
 Fixed = tuple[tuple[int, int], ...]
 """The position and the value of each argument that the shape of a result depends on."""

@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tensorlab.analysis.nests import Choice, Declare, Expr, Load, Loop, Store, walk
-from tensorlab.analysis.nests.arithmetic import args_of, compare, is_speculatable
 from tensorlab.backends.native import proofs
 from tensorlab.backends.native.context import TRUE, Context
 from tensorlab.backends.native.values import check_bounds, evaluate, unwrapped, varies
 from tensorlab.backends.native.writer import Register
+from tensorlab.loops import Choice, Declare, Expr, Load, Loop, Store, walk
+from tensorlab.loops.arithmetic import args_of, compare, is_speculatable
 
 _NO_WRAP = 1 << 31
 """With fewer trips than this, and a smaller stride, a subscript cannot wrap around between its two ends."""

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from tensorlab.analysis.nests import Buffer, Expr, Var
-from tensorlab.analysis.nests.arithmetic import compare
-from tensorlab.analysis.nests.facts import Facts
 from tensorlab.analysis.processor import vector_bits
 from tensorlab.backends.native import proofs
 from tensorlab.backends.native.failures import message_of
 from tensorlab.backends.native.writer import Function, Register, Unit, constant
 from tensorlab.ir import Location, Type, Value
+from tensorlab.loops import Buffer, Expr, Var
+from tensorlab.loops.arithmetic import compare
+from tensorlab.loops.facts import Facts
 
 MAX_OPTIMISED_DEPTH = 32
 """LLVM's time grows as about the cube of how deep loops are nested, so beyond this it is told not to optimise."""

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorlab.analysis.nests import Buffer, Declare, Expr, Nest, Store, Var, Whole
 from tensorlab.backends.native import memory
 from tensorlab.backends.native.context import RUN, Context, Routine
 from tensorlab.backends.native.numbers import in_memory, literal
@@ -14,6 +13,7 @@ from tensorlab.backends.native.statements import emit
 from tensorlab.backends.native.values import evaluate
 from tensorlab.backends.native.writer import Register, Unit, constant
 from tensorlab.ir import UNIT, DenseAttr, Location, Module, RunError, Type, UnsupportedError
+from tensorlab.loops import Buffer, Declare, Expr, Nest, Store, Var, Whole
 
 
 class Kernel(NamedTuple):

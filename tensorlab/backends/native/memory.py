@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from tensorlab.analysis.nests import Buffer, Expr
-from tensorlab.analysis.nests.reductions import combined, identity
 from tensorlab.backends.native.context import Context, Place
 from tensorlab.backends.native.numbers import in_memory, pack, unpack
 from tensorlab.backends.native.values import Element, evaluate, load, store
 from tensorlab.backends.native.writer import Register, constant, spell
 from tensorlab.ir import Location, RunError, Type, index
 from tensorlab.ir.limits import MAX_ALLOCATION_BYTES
+from tensorlab.loops import Buffer, Expr
+from tensorlab.loops.reductions import combined, identity
 
 STACK_BYTES, ROUTINE_STACK_BYTES = 16 << 10, 64 << 10
 """The most that one array, and all of a routine's, take from the stack. XLA's threads may have small ones."""

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tensorlab.analysis import nests
-from tensorlab.analysis.nests import Nest, Var, Whole
-from tensorlab.analysis.nests.rewriting import expand, with_expressions
-from tensorlab.analysis.nests.specialising import read_for, uncast
+from tensorlab import loops
+from tensorlab.conversions.stablehlo_to_affine import has_tensors
 from tensorlab.ir import Module, Op, ShapedType, UnsupportedError
+from tensorlab.loops import Nest, Var, Whole
+from tensorlab.loops.checks import assumptions, with_checks
+from tensorlab.loops.rewriting import expand, with_expressions
+from tensorlab.loops.specialising import read_for, uncast
 from tensorlab.rewrite import apply as apply_passes
-from tensorlab.transforms.convert_stablehlo_to_affine import has_tensors
-from tensorlab.transforms.run_time_checks import assumptions, with_checks
 
 
 def refuse_tiles(module: Module) -> None:
@@ -42,7 +42,7 @@ def specialised(module: Module, name: str, shapes: Sequence[Sequence[int]], fixe
 
 def sizing_arguments(function: Op) -> list[int]:
     """The integer arguments on which the shapes of the results depend."""
-    nest = nests.read(function)
+    nest = loops.read(function)
     sizes = [size for result in map(uncast, nest.results) if isinstance(result, Whole) for size in result.buffer.shape]
     used = frozenset().union(*(size.values for size in sizes))
     return [at for at, argument in enumerate(nest.arguments) if isinstance(argument, Var) and argument.value in used]

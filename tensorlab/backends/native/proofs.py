@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from tensorlab.analysis.nests import Expr, Facts, Loop, Sum, Var
-from tensorlab.analysis.nests.arithmetic import args_of, as_index
 from tensorlab.ir import Value, index
+from tensorlab.loops import Expr, Facts, Loop, Sum, Var
+from tensorlab.loops.arithmetic import args_of, as_index
 
 _FAR = 1 << 62
 

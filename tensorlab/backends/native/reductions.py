@@ -4,26 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tensorlab.analysis.nests import (
-    Body,
-    Buffer,
-    Effect,
-    Expr,
-    Facts,
-    Load,
-    Loop,
-    Statement,
-    Store,
-    declared_in,
-    walk,
-)
-from tensorlab.analysis.nests.arithmetic import all_of, args_of, compare
-from tensorlab.analysis.nests.reductions import identity
-from tensorlab.analysis.nests.rewriting import Copier, expand
 from tensorlab.backends.native import memory
 from tensorlab.backends.native.checks import accesses, changes_in
 from tensorlab.backends.native.context import Context
 from tensorlab.backends.native.values import evaluate, locate, store, unwrapped
+from tensorlab.loops import Body, Buffer, Effect, Expr, Facts, Load, Loop, Statement, Store, declared_in, walk
+from tensorlab.loops.arithmetic import all_of, args_of, compare
+from tensorlab.loops.reductions import identity
+from tensorlab.loops.rewriting import Copier, expand
 
 Partials = dict[Buffer, Store]
 """Variables that stand in for an element, each with a reduction into that element."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tensorlab.analysis.nests import Body, Declare, Effect, Expr, If, Loop, Scope, Statement, Store, While, Whole, walk
 from tensorlab.backends.native import checks, memory, proofs, threads, vectors
 from tensorlab.backends.native.context import Context
 from tensorlab.backends.native.operations import RULES
@@ -13,6 +12,7 @@ from tensorlab.backends.native.values import evaluate, locate, run, store
 from tensorlab.backends.native.writer import Register, constant
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import UnsupportedError
+from tensorlab.loops import Body, Declare, Effect, Expr, If, Loop, Scope, Statement, Store, While, Whole, walk
 
 MAX_UNROLLED = 4096
 """The most statements that unrolling makes of one nest. Beyond it, a marked loop stays a loop."""

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tensorlab.analysis.nests import Buffer, Expr, Loop, Store, Var, walk
-from tensorlab.analysis.nests.reductions import identity
 from tensorlab.backends.native import memory, reductions
 from tensorlab.backends.native.context import RUN, TRUE, Context, Place, Routine
 from tensorlab.backends.native.values import evaluate, load
 from tensorlab.backends.native.writer import Register
+from tensorlab.loops import Buffer, Expr, Loop, Store, Var, walk
+from tensorlab.loops.reductions import identity
 
 Trips = Callable[[Context, Loop, Register, Register], None]
 """Writes code for some of a loop's trips, given the variable's first value and how many there are."""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tensorlab.analysis.nests import Apply, Buffer, Choice, Expr, Load, Number, Sum, as_expr
-from tensorlab.analysis.nests.arithmetic import args_of, compare, is_speculatable, known, times
 from tensorlab.backends.native.context import TRUE, Context, Place
 from tensorlab.backends.native.numbers import in_memory, in_register, literal, pack, unpack
 from tensorlab.backends.native.operations import Site, compute
 from tensorlab.backends.native.writer import Register, constant, spell, vector
 from tensorlab.ir import Location, Op, UnsupportedError, Value
+from tensorlab.loops import Apply, Buffer, Choice, Expr, Load, Number, Sum, as_expr
+from tensorlab.loops.arithmetic import args_of, compare, is_speculatable, known, times
 
 
 def evaluate(c: Context, expr: Expr) -> Register:

@@ -5,27 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from tensorlab.analysis.nests import (
-    Body,
-    Buffer,
-    Declare,
-    Effect,
-    Expr,
-    If,
-    Loop,
-    Statement,
-    Store,
-    While,
-    declared_in,
-    walk,
-)
-from tensorlab.analysis.nests.statements import buffers_in
 from tensorlab.analysis.processor import vector_bits
 from tensorlab.backends.native.context import Context
 from tensorlab.backends.native.proofs import inside
 from tensorlab.backends.native.reductions import carries_a_value, finish_partials, start_partials, with_partials
 from tensorlab.backends.native.writer import Register, constant, vector
 from tensorlab.ir import FloatType
+from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, If, Loop, Statement, Store, While, declared_in, walk
+from tensorlab.loops.statements import buffers_in
 
 Emit = Callable[[Context, Body], None]
 

@@ -15,7 +15,7 @@ from tensorlab.frontends.python.dispatch import dispatch, has_cases
 from tensorlab.frontends.python.domains import require_domain
 from tensorlab.frontends.python.overflow import on_integers
 from tensorlab.frontends.python.primitives import Primitives, common_shape, convert, fits
-from tensorlab.frontends.python.recipes import COMPARISONS, LOGICAL, RECIPES, Recipe
+from tensorlab.frontends.python.ufuncs import COMPARISONS, LOGICAL, RECIPES, Recipe
 from tensorlab.frontends.python.unions import EXACT_IN_FLOATS
 from tensorlab.frontends.python.values import (
     BOOL,

@@ -17,7 +17,7 @@ from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.complexes import apply_complex, new_complex
 from tensorlab.frontends.python.domains import require_domain
 from tensorlab.frontends.python.primitives import Primitives, convert
-from tensorlab.frontends.python.recipes import MATH, RECIPES
+from tensorlab.frontends.python.ufuncs import MATH, RECIPES
 from tensorlab.frontends.python.unions import either, holding
 from tensorlab.frontends.python.values import (
     BOOL,

@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorlab.frontends.python.code import Code, Draft
 from tensorlab.frontends.python.primitives import Primitives, convert
-from tensorlab.frontends.python.recipes import RECIPES
+from tensorlab.frontends.python.ufuncs import RECIPES
 from tensorlab.frontends.python.values import FLOAT, INT, UNLIMITED, Number, is_known, is_natural, limit_of
 from tensorlab.ir import Op, Value
 

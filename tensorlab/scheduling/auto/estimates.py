@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tensorlab.analysis.nests import Apply, Expr, Load, Loop, Statement, Store, While, declared_in, walk
-from tensorlab.analysis.nests.arithmetic import args_of
 from tensorlab.dialects.loop.dialect import UNROLL, VECTORIZE
 from tensorlab.ir import index
+from tensorlab.loops import Apply, Expr, Load, Loop, Statement, Store, While, declared_in, walk
+from tensorlab.loops.arithmetic import args_of
 from tensorlab.scheduling.draft import Draft
 from tensorlab.scheduling.ranges import extreme, loops_in, window
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from tensorlab.analysis.nests import Declare, Effect, Loop, declared_in, walk
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError
+from tensorlab.loops import Declare, Effect, Loop, declared_in, walk
 from tensorlab.scheduling.auto import estimates
 from tensorlab.scheduling.auto.estimates import elements, is_in_row, is_innermost, jumps, trips, work
 from tensorlab.scheduling.draft import Draft, label_of

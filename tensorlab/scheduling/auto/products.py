@@ -11,9 +11,9 @@ from contextlib import suppress
 from itertools import dropwhile, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from tensorlab.analysis.nests import Load, Loop, Store, declared_in, walk
 from tensorlab.analysis.processor import vector_bits
 from tensorlab.ir import ScheduleError
+from tensorlab.loops import Load, Loop, Store, declared_in, walk
 from tensorlab.scheduling.auto.estimates import is_in_row, loops_around, trips
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.ranges import loops_in

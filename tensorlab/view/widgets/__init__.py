@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from tensorlab.analysis.diff import Diff, diff
-from tensorlab.experiment import Blame, Comparison, Verdict
+from tensorlab.checking import Blame, Verdict
 from tensorlab.ir import Block, Error, Module, Op, Region, Value
 from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import Rewrite, Step, Trace
+from tensorlab.timing import Comparison
 from tensorlab.view.widgets.base import Widget
 
 

@@ -9,9 +9,9 @@ import traitlets
 
 from tensorlab.ir import Block, Error, Module, Op, Value, counted
 from tensorlab.ir.limits import without_collection
-from tensorlab.view.highlight import highlight, tokens_of
-from tensorlab.view.listing import Program, shortened
-from tensorlab.view.outline import Outline
+from tensorlab.view.graph.outline import Outline
+from tensorlab.view.text.highlight import highlight, tokens_of
+from tensorlab.view.text.listing import Program, shortened
 from tensorlab.view.widgets.base import Widget, describe, script, styles
 from tensorlab.view.widgets.inspection import Index, Thing
 from tensorlab.view.widgets.scene import Scene

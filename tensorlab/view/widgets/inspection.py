@@ -11,8 +11,8 @@ import numpy as np
 from tensorlab.ir import Block, Location, MemRefType, Op, Uses, Value, all_ops, counted, symbols_in
 from tensorlab.ir.locations import CallSiteLocation, FusedLocation, NameLocation, RewrittenLocation, TextLocation
 from tensorlab.ir.uses import symbols_used
-from tensorlab.view.dataflow import short_type
-from tensorlab.view.listing import Listing, blocks_in, shortened
+from tensorlab.view.graph.dataflow import short_type
+from tensorlab.view.text.listing import Listing, blocks_in, shortened
 from tensorlab.view.widgets.values import Recording, Summary
 
 Thing = Op | Value

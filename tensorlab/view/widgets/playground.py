@@ -15,10 +15,10 @@ from tensorlab.ir import Error, Module, Mutator, suggestion
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite import Pass, Pipeline, Rule, RuleSet, Trace, passes, steps_of
 from tensorlab.view import bundle_of, markup
-from tensorlab.view.changes import DiffView, size_change, size_of
-from tensorlab.view.highlight import highlight, tokens_of
-from tensorlab.view.listing import Listing, shortened
-from tensorlab.view.programs import ProgramView
+from tensorlab.view.reports.changes import DiffView, size_change, size_of
+from tensorlab.view.reports.programs import ProgramView
+from tensorlab.view.text.highlight import highlight, tokens_of
+from tensorlab.view.text.listing import Listing, shortened
 from tensorlab.view.widgets.base import Widget, script, styles
 from tensorlab.view.widgets.timeline import describe_failure, label, trace_until_failure
 

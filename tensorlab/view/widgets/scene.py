@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from tensorlab.ir import Op, Value
-from tensorlab.view.graph import Graph
-from tensorlab.view.listing import shortened
-from tensorlab.view.outline import Outline
+from tensorlab.view.graph.diagram import Graph
+from tensorlab.view.graph.outline import Outline
+from tensorlab.view.graph.picture import Cluster, Edge, Node
 from tensorlab.view.palette import KINDS
-from tensorlab.view.picture import Cluster, Edge, Node
+from tensorlab.view.text.listing import shortened
 from tensorlab.view.widgets.inspection import range_of
 from tensorlab.view.widgets.values import Summary
 

@@ -12,9 +12,9 @@ from tensorlab.ir import Error, Module, counted, suggestion
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite import Pass, Step, Trace, trace
 from tensorlab.view import markup
-from tensorlab.view.changes import DiffView, RewriteView, size_of
-from tensorlab.view.listing import shortened
-from tensorlab.view.programs import ProgramView
+from tensorlab.view.reports.changes import DiffView, RewriteView, size_of
+from tensorlab.view.reports.programs import ProgramView
+from tensorlab.view.text.listing import shortened
 
 _TEXT_SIZE = 120_000
 _NAME_WIDTH = 200

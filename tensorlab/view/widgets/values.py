@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.poison import Poison
-from tensorlab.backends.reference import Buffer, Hooks, interpret
+from tensorlab.backends.reference.machine import Buffer, Hooks, interpret
+from tensorlab.backends.reference.poison import Poison
 from tensorlab.backends.signature import Signature
 from tensorlab.ir import Error, Module, Op, Value, Values, all_ops
 

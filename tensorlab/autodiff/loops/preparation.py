@@ -1,0 +1,141 @@
+"""Puts statements in the few forms that the sweeps know."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tensorlab.autodiff.loops import custom
+from tensorlab.autodiff.loops.liveness import is_check
+from tensorlab.autodiff.loops.tapes import copy
+from tensorlab.ir import FloatType, IndexType, IntegerType, MemRefType, UnsupportedError, effects_of, index
+from tensorlab.ir.effects import ANYTHING
+from tensorlab.loops import (
+    Body,
+    Buffer,
+    Declare,
+    Effect,
+    Expr,
+    If,
+    Loop,
+    Scope,
+    Statement,
+    Store,
+    While,
+    declared_in,
+    walk,
+)
+from tensorlab.loops.arithmetic import apply, compare
+from tensorlab.loops.reductions import combined
+from tensorlab.loops.rewriting import expand, splice
+from tensorlab.loops.statements import buffers_in
+
+_BEATS = {"max": "ogt", "maximum": "ogt", "min": "olt", "minimum": "olt"}
+
+
+def plain(body: Body) -> Body:
+    """Without copies, prints, schedules and scopes, and with no statement that changes its own subscript or test."""
+    return expand(body, _plain)
+
+
+def _plain(statement: Statement) -> Body:
+    for part in (part for expr in statement.expressions for part in expr.walk()):
+        if not isinstance(part.type, FloatType | IntegerType | IndexType | MemRefType):
+            raise UnsupportedError(f"tl.grad cannot differentiate loops over {part.type}.", statement.location)
+    match statement:
+        case Declare():
+            return (statement.replace(freed=False),)
+        case Loop():
+            return (statement.replace(marks={}),)
+        case Scope(_, _, body) if not custom.is_range(statement) and not custom.is_backward(statement):
+            return body
+        case Effect(op, args) if op.name == "memref.copy" and not custom.is_marker(statement):
+            source, target = buffers_in(args)
+            return (copy(source, target).replace(location=statement.location),)
+        case Effect() if custom.is_scalar_marker(statement):
+            pass
+        case Effect(op, _, ()) if op.name in ("memref.dealloc", "loop.eval") or op.name.endswith(".print"):
+            return ()
+        case Effect(op) if (ANYTHING, None) in effects_of(op) and statement.writes and not is_check(statement):
+            message = f"tl.grad cannot differentiate a function that uses '{op.name}', whose effects it does not know."
+            raise UnsupportedError(message, statement.location)
+        case If(condition) if not condition.reads.isdisjoint(statement.writes):
+            before, taken = held("taken", condition)
+            return (*before, statement.replace(condition=taken))
+        case Store(buffer, indices) if any(buffer in at.reads for at in indices):
+            pairs = [held("at", at) for at in indices]
+            before = tuple(each for statements, _ in pairs for each in statements)
+            return (*before, statement.replace(indices=tuple(at for _, at in pairs), atomic=False))
+        case Store():
+            return (statement.replace(atomic=False),)
+    return (statement,)
+
+
+def held(name: str, expr: Expr) -> tuple[Body, Expr]:
+    """Statements that put the value in a new variable, and a load of that."""
+    variable = Buffer(name, expr.type)
+    return (Declare(variable), Store(variable, (), expr)), variable[()]
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """A loop's `max` or `min` into one element. Only the winning trip gets gradient, so one index replaces a tape."""
+
+    store: Store
+    leader: Buffer
+    """The trip that is winning, or else one before the loop's start."""
+    winner: Buffer
+    """What `leader` was at the end, for the way back."""
+
+
+def without_nonlinear_reductions(body: Body, active: frozenset[Buffer]) -> tuple[Body, list[Contest]]:
+    """Each reduction into an active buffer then is a sum or a contest. The others become assignments."""
+    contests: dict[Store, Contest] = {}
+
+    def enter(loop: Statement) -> Body:
+        if not isinstance(loop, Loop):
+            return (loop,)
+        before: list[Statement] = []
+        inside = loop.body
+        for store in _contestants(loop, loop.body):
+            if store.buffer in active:
+                leader, winner = Buffer("leader", index), Buffer("winner", index)
+                leads = compare(_BEATS[store.reduction or ""], store.value, store.target)
+                note = Store(leader, (), apply("arith.select", leads, loop.var, leader[()]), location=store.location)
+                inside = splice(inside, store, [note, store])
+                before += [Declare(leader), Store(leader, (), loop.start - 1, location=store.location)]
+                contests[store] = Contest(store, leader, winner)
+        return (*before, loop.replace(body=inside))
+
+    def spell_out(store: Statement) -> Body:
+        if not isinstance(store, Store) or store.buffer not in active or store in contests:
+            return (store,)
+        if store.reduction in (None, "add"):
+            return (store,)
+        return (store.replace(value=combined(store.reduction or "", store.target, store.value), reduction=None),)
+
+    return expand(expand(body, enter), spell_out), list(contests.values())
+
+
+def _contestants(loop: Loop, body: Body) -> Iterator[Store]:
+    for statement in body:
+        if isinstance(statement, If):
+            yield from _contestants(loop, statement.then + statement.otherwise)
+        elif isinstance(statement, Store) and statement.reduction in _BEATS:
+            buffer = statement.buffer
+            writers = [each for each in walk(loop.body) if buffer in each.writes and not each.bodies]
+            is_steady = all(
+                loop.variable not in x.values and x.reads.isdisjoint(loop.writes) for x in statement.indices
+            )
+            if is_steady and len(writers) == 1 and buffer not in loop.reads | declared_in(loop.body):
+                yield statement
+
+
+def refuse_opaque(statement: Effect | While, active: frozenset[Buffer]) -> None:
+    """These are run again, but never run backwards."""
+    if statement.writes.isdisjoint(active):
+        return
+    if isinstance(statement, While):
+        why = "a 'while' loop, since its tape would have no known size. Write a 'for' loop with a bound and a 'break'"
+        raise UnsupportedError(f"tl.grad cannot differentiate {why}.", statement.location)
+    raise UnsupportedError(f"'{statement.op.name}' has no derivative.", statement.location)

@@ -1,0 +1,325 @@
+"""The machine of the `jax` backend: running an op on it adds the op to what JAX is tracing."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial, reduce
+from operator import or_
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from tensorlab.backends.evaluator import Evaluator
+from tensorlab.backends.faults import blame, fill, needs_reference
+from tensorlab.backends.jax.assertions import Assertions, Site
+from tensorlab.backends.jax.staging import (
+    ARRAYS,
+    SMALL,
+    Cell,
+    compact,
+    freeze,
+    is_small_and_known,
+    is_traced,
+    outline,
+    thaw,
+)
+from tensorlab.backends.jax.stopping import is_off
+from tensorlab.backends.jax.x64 import call_host
+from tensorlab.backends.program import Program, Step, check_size
+from tensorlab.ir import Op, RunError, Type, Values, free_values
+from tensorlab.ir.machine import Variable
+
+MAX_JUMPS = 1000
+"""Branches between blocks are followed while tracing, so a loop made of them is unrolled."""
+
+MAX_DEPTH = 32
+"""Traced loops and branches inside one another. XLA's compile time grows steeply with their depth."""
+
+MAX_UNROLLED = 16
+"""A loop this short, such as one over the dimensions of a shape, is unrolled for as long as its carries are known."""
+
+MAX_UNWATCHED = 1 << 30
+"""How many iterations a nest of counted loops may make without looking whether it is to stop."""
+
+State = tuple[Any, list[Any]]
+"""What crosses the edge of traced control flow: the frozen values, and the contents of the cells."""
+
+
+class Tracing(Evaluator):
+    xp: Any = jnp
+
+    def __init__(self, program: Program, sites: list[Site], checked: Container[Op] = (), stop: Any = None) -> None:
+        """The `checked` ops are known to be defined. `stop` is the array of a `Switch`."""
+        super().__init__(program)
+        self.assertions, self.checked, self.stop = Assertions(sites), checked, stop
+        self.unwatched = 1
+        """The iterations of the loops around, together. Zero if one of them watches the switch."""
+        self.scopes: list[Op] = []
+        """The traced loops and branches around the running op."""
+        self.scratch: list[Cell] = []
+        """What the running op has allocated, which no value names yet."""
+        self.calls: list[Op] = []
+        self.is_apart = False
+        self.jumps, self.unrolling, self.prints = 0, False, False
+
+    def apply(self, step: Step, operands: Values) -> Values:
+        if step.run and step.computes and _stays_small(step) and is_small_and_known(operands):
+            return step.results(self._in_numpy(step.run, step.op, operands))
+        around, self.scratch = self.scratch, []
+        results = step.results(step.jax(self, step.op, *map(compact, operands)))
+        self.scratch = around
+        return results
+
+    def _in_numpy(self, meaning: Callable[..., Any], op: Op, operands: Values) -> Any:
+        self.xp = np
+        try:
+            return meaning(self, op, *operands)
+        finally:
+            self.xp = jnp
+
+    def choose(self, jump: Step, operands: Values) -> int:
+        self.jumps += 1
+        if self.jumps > MAX_JUMPS:
+            raise needs_reference(f"branches more than {MAX_JUMPS:,} times")
+        try:
+            return int(self._in_numpy(jump.run or jump.jax, jump.op, operands))
+        except jax.errors.JAXTypeError:
+            raise needs_reference("picks a block by a value that depends on data") from None
+
+    def invoke(self, function: Op, args: Values) -> Values:
+        if function in self.calls:
+            raise needs_reference(f"calls @{function.symbol} recursively")
+        self.calls.append(function)
+        try:
+            return super().invoke(function, args)
+        finally:
+            self.calls.pop()
+
+    # Faults.
+
+    def fail_if(self, condition: Any, message: str, *details: Any) -> None:
+        known = not is_traced(condition)
+        if known and not np.any(condition):
+            return
+        if known and not self.scopes and not is_traced(details):
+            raise RunError(fill(message, details))
+        if self.is_apart:
+            raise needs_reference("asserts something on each device")
+        self.assertions.record(self.op, condition, message, details)
+
+    def undefined_if(self, condition: Any, message: str, *details: Any) -> None:
+        if self.op not in self.checked and not self.is_apart:
+            self.fail_if(condition, message, *details)
+
+    def poison_if(self, condition: Any, message: str, *details: Any) -> None:
+        pass
+
+    def concrete(self, value: Any) -> Any:
+        if is_traced(value):
+            raise needs_reference("has a shape that depends on data")
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[()] if isinstance(leaf, jax.Array) else leaf, value)
+
+    # Control flow. JAX's is pure, so the memory that an op can reach goes in and comes out with its values.
+
+    @contextmanager
+    def _threading(self, iterations: int = 1) -> Iterator[_Thread]:
+        if len(self.scopes) >= MAX_DEPTH:
+            raise needs_reference(f"is inside {MAX_DEPTH} loops and branches")
+        scratch = [*self.scratch]
+        shared = [*map(self.memory_of, self.program.globals_of(self.op, self.function))]
+        reached = jax.tree.leaves([scratch, shared, *(self.env[value] for value in free_values(self.op))])
+        cells = dict.fromkeys(leaf for leaf in reached if isinstance(leaf, Cell) and not leaf.read_only)
+        self.scopes.append(self.op)
+        unwatched, self.unwatched = self.unwatched, self.unwatched * iterations
+        try:
+            yield _Thread([*cells, *self.assertions.cells])
+        finally:
+            self.scopes.pop()
+            self.scratch, self.unwatched = scratch, unwatched
+
+    def branch(self, index: Any, cases: Sequence[Callable[[], Values]]) -> Values:
+        if not is_traced(index):
+            return cases[int(index)]()
+        with self._threading() as thread:
+
+            def traced(case: Callable[[], Values], state: State) -> State:
+                thread.unpack(state)
+                return thread.pack(case())
+
+            branches, state = [partial(traced, case) for case in cases], ((), thread.contents())
+            if index.dtype == bool:
+                return thread.unpack(lax.cond(index, branches[1], branches[0], state))
+            return thread.unpack(lax.switch(index, branches, state))
+
+    def loop(self, start: Any, stop: Any, step: Any, body: Callable[..., Values], carries: Values) -> Values:
+        if is_traced((start, stop, step)):
+            return self._traced_loop(start, stop, step, body, carries)
+        dtype = np.asarray(start).dtype
+        trips = range(int(start), int(stop), int(step)) if step > 0 else range(0)
+        if carries and not trips[MAX_UNROLLED:] and not self.unrolling:
+            self.unrolling = True
+            while trips and _are_known_integers(carries):
+                carries, trips = body(dtype.type(trips[0]), *carries), trips[1:]
+            self.unrolling = False
+        if not trips[1:]:
+            return tuple(body(dtype.type(trips[0]), *carries) if trips else carries)
+        if self.stop is not None and self.unwatched * int(trips[-1] - trips[0]) // trips.step > MAX_UNWATCHED:
+            return self._traced_loop(dtype.type(trips[0]), stop, step, body, carries)
+        with self._threading(len(trips)) as thread:
+
+            def trip(carry: tuple[Any, State], _: None) -> tuple[tuple[Any, State], None]:
+                i, state = carry
+                return (i + dtype.type(step), thread.pack(body(i, *thread.unpack(state)))), None
+
+            (_, state), _ = lax.scan(trip, (dtype.type(trips[0]), thread.pack(carries)), length=len(trips))
+            return thread.unpack(state)
+
+    def _traced_loop(self, start: Any, stop: Any, step: Any, body: Callable[..., Values], carries: Values) -> Values:
+        start = jnp.asarray(start)
+        stop, step = jnp.asarray(stop, start.dtype), step if is_traced(step) else start.dtype.type(step)
+
+        def trip(i: Any, *carries: Any) -> Values:
+            after = i + step
+            if is_traced(step) or step != 1:  # A step that overflows, or is not positive, ends the loop.
+                after = jnp.where(after > i, after, stop)
+            return after, *body(i, *carries)
+
+        repeat = self.repeat if self.unwatched else self._while  # An inner loop that is sure to end need not watch.
+        return repeat(lambda i, *_: i < stop, trip, (start, *carries))[1:]
+
+    def repeat(self, proceed: Callable[..., Any], body: Callable[..., Values], carries: Values) -> Values:
+        if self.stop is None:
+            return self._while(proceed, body, carries)
+        return self._while(
+            lambda tick, *carries: proceed(*carries) & is_off(self.stop, tick),
+            lambda tick, *carries: (tick + np.uint8(1), *body(*carries)),
+            (np.uint8(0), *carries),
+        )[1:]
+
+    def _while(self, proceed: Callable[..., Any], body: Callable[..., Values], carries: Values) -> Values:
+        with self._threading(0) as thread:
+            state = lax.while_loop(
+                lambda state: self.assertions.holding(proceed(*thread.unpack(state))),
+                lambda state: thread.pack(body(*thread.unpack(state))),
+                thread.pack(carries),
+            )
+            return thread.unpack(state)
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        around, self.is_apart = self.is_apart, True
+        try:
+            yield
+        finally:
+            self.is_apart = around
+
+    # Memory and output.
+
+    def allocate(self, shape: Sequence[Any], element: Type, scoped: bool = False) -> Cell:
+        shape = tuple(map(int, self.concrete(shape)))
+        self.fail_if(any(size < 0 for size in shape), "allocates the shape {}, which has a negative size.", shape)
+        check_size(shape, element.dtype)
+        self.scratch.append(Cell(jnp.zeros(shape, element.dtype)))
+        return self.scratch[-1]
+
+    def hold(self, variable: Variable) -> Cell:
+        type, contents, constant = variable
+        if contents is None:
+            contents = np.broadcast_to(type.dtype.type(0), type.static_shape)
+        return Cell(contents, read_only=constant)
+
+    def free(self, memref: Cell) -> None:
+        pass
+
+    def _check_bounds(self, memref: Cell, indices: Sequence[Any], verb: str) -> None:
+        if indices and self.op not in self.checked:
+            outside = reduce(or_, [(i < 0) | (i >= size) for i, size in zip(indices, memref.shape, strict=True)])
+            place = ", ".join("{}" for _ in indices)
+            self.undefined_if(outside, f"{verb} [{place}], out of bounds of the shape {memref.shape}.", *indices)
+
+    def load(self, memref: Cell, indices: Sequence[Any] = ()) -> Any:
+        if not indices:
+            return memref.value
+        self._check_bounds(memref, indices, "reads")
+        if 0 in memref.shape:  # In a loop that will not run.
+            return memref.dtype.type(0)
+        return lax.dynamic_slice(memref.value, indices, (1,) * len(indices), allow_negative_indices=False).reshape(())
+
+    def store(self, memref: Cell, value: Any, indices: Sequence[Any] = ()) -> None:
+        if memref.read_only:
+            is_global = memref in self.variables.values()
+            raise RunError(f"writes to {'a constant global' if is_global else 'an argument that is marked read-only'}.")
+        self._check_bounds(memref, indices, "writes")
+        memref.changed, value = True, jnp.asarray(value, memref.dtype)
+        if not indices:
+            memref.value = jnp.broadcast_to(value, memref.shape)
+        elif 0 not in memref.shape:
+            element = value.reshape((1,) * len(indices))
+            memref.value = lax.dynamic_update_slice(memref.value, element, indices, allow_negative_indices=False)
+
+    def load_at(self, memref: Cell, where: Any) -> Any:
+        return jnp.asarray(memref.value).at[where].get(mode="clip")
+
+    def store_at(self, memref: Cell, value: Any, where: Any) -> None:
+        self.store(memref, jnp.asarray(memref.value).at[where].set(value))
+
+    def print(self, format: Callable[..., str], *values: Any) -> None:
+        if self.is_apart:
+            raise needs_reference("prints on each device")
+        op, self.prints = self.op, True
+
+        def show(live: Any, values: Values) -> None:
+            try:
+                if live:
+                    self.write(format, thaw(values))
+            except Exception as error:  # Raised inside XLA, it would break every print that follows in this process.
+                sys.stdout.write(f"{blame(op, error)}\n")
+
+        live = np.True_ if self.stop is None else is_off(self.stop, 0)
+        call_host(show, self.assertions.holding(live), freeze(values, ARRAYS), ordered=True)
+
+    def write(self, format: Callable[..., str], values: Sequence[Any]) -> None:
+        """Called at run time, with NumPy values."""
+        sys.stdout.write(format(*values))
+
+
+class _Thread:
+    """Passes cells and values through one traced loop or branch."""
+
+    def __init__(self, cells: list[Cell]) -> None:
+        self.cells = cells
+        self.outlines: set[Any] = set()
+
+    def contents(self) -> list[Any]:
+        return [cell.value for cell in self.cells]
+
+    def pack(self, values: Values) -> State:
+        frozen = freeze(tuple(map(compact, values)))
+        self.outlines.add(outline(frozen))
+        if len(self.outlines) > 1:
+            has_memref = any(isinstance(leaf, Cell) for leaf in jax.tree.leaves(values))
+            raise needs_reference(f"gives {'a memref or ' if has_memref else ''}a shape that depends on the path taken")
+        return frozen, self.contents()
+
+    def unpack(self, state: State) -> Values:
+        frozen, contents = state
+        for cell, value in zip(self.cells, contents, strict=True):
+            cell.value = value
+        return tuple(thaw(frozen))
+
+
+def _stays_small(step: Step) -> bool:
+    """Integer results of dynamic size count as small, since shapes are made of them."""
+    if step.elements == float("inf"):
+        return all(getattr(result.type.scalar.storage, "kind", "i") in "biu" for result in step.op.results)
+    return step.elements <= SMALL or "constant" in step.traits
+
+
+def _are_known_integers(values: Values) -> bool:
+    leaves = jax.tree.leaves(values)
+    return is_small_and_known(leaves) and all(np.asarray(leaf).dtype.kind in "biu" for leaf in leaves)

@@ -1,0 +1,127 @@
+"""A function that JAX differentiates as if it were another.
+
+JAX pushes tangents through a loop of unknown length, but cannot transpose it, and a custom VJP would rule out forward
+mode. So the tangents of such a function come from a primitive, whose transpose is the VJP of a third version.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.custom_derivatives import SymbolicZero
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from tensorlab.backends.jax.x64 import Staged, stage, x64_if
+
+Function = Callable[..., Any]
+
+
+def with_derivative_of(function: Function, twin: Function, spare: Callable[[], Function | None], wide: bool) -> Any:
+    """`spare` is asked only under differentiation. It gives the third version, if JAX may fail to reverse the twin."""
+
+    def rule(primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+        moving = [at for at, tangent in enumerate(tangents) if not isinstance(tangent, SymbolicZero)]
+        given = [tangents[at] for at in moving]
+
+        def apply(transform: Function, version: Function, primals: Sequence[Any], *rest: Any) -> Any:
+            def of_moving(*moved: Any) -> Any:
+                chosen = dict(zip(moving, moved, strict=True))
+                return version(*(chosen.get(at, primal) for at, primal in enumerate(primals)))
+
+            return transform(of_moving, [primals[at] for at in moving], *rest)
+
+        if not (third := spare()):
+            return apply(jax.jvp, twin, primals, given)
+
+        def push(primals: Sequence[Any], given: Sequence[Any]) -> Any:
+            return apply(jax.jvp, lambda *args: _inexact(twin(*args)), primals, list(given))[1]
+
+        def pull(primals: Sequence[Any], cotangents: Sequence[Any]) -> Any:
+            def vjp(version: Function, moved: Sequence[Any]) -> Any:
+                return list(jax.vjp(lambda *args: _inexact(version(*args)), *moved)[1](list(cotangents)))
+
+            try:
+                return apply(vjp, twin, primals)
+            except ValueError:  # Gradient does pass through the loop.
+                return apply(vjp, third, primals)
+
+        with x64_if(wide):
+            results, pushed = wrapped(*primals), iter(_linear(push, pull, primals, given, wide))
+
+        def tangent_of(result: Any) -> Any:
+            return next(pushed) if _inexact(result) else np.zeros(np.shape(result), jax.dtypes.float0)
+
+        return results, jax.tree.map(tangent_of, results)
+
+    wrapped = jax.custom_jvp(function)
+    wrapped.defjvp(rule, symbolic_zeros=True)
+    return wrapped
+
+
+def _inexact(tree: Any) -> list[Any]:
+    return [leaf for leaf in jax.tree.leaves(tree) if jnp.issubdtype(jnp.result_type(leaf), jnp.inexact)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Map:
+    """Takes `held` primals, and then tangents, in which it is linear."""
+
+    push: Staged
+    pull: Function
+    held: int
+
+    def __call__(self, *args: Any) -> Any:
+        with x64_if(self.push.wide):
+            return _tangents.bind(*args, map=self)
+
+
+def _linear(push: Function, pull: Function, primals: Sequence[Any], tangents: Sequence[Any], wide: bool) -> Any:
+    return _Map(stage(push, list(primals), list(tangents), wide=wide), pull, len(primals))(*primals, *tangents)
+
+
+def _lower(context: Any, *args: Any, map: _Map) -> Any:
+    with x64_if(map.push.wide):
+        return mlir.lower_fun(map.push.flat, multiple_results=True)(context, *args)
+
+
+def _differentiate(args: Sequence[Any], tangents: Sequence[Any], *, map: _Map) -> Any:
+    with x64_if(map.push.wide):
+        full = [ad.instantiate_zeros(tangent) for tangent in tangents]
+        if all(type(tangent) is ad.Zero for tangent in tangents[: map.held]):
+            return map(*args), map(*args[: map.held], *full[map.held :])
+        return jax.jvp(map.push, list(args), full)
+
+
+def _transpose(cotangents: Sequence[Any], *args: Any, map: _Map) -> Any:
+    with x64_if(map.push.wide):
+        given = list(args[: map.held]), [ad.instantiate_zeros(each) for each in cotangents]
+        pulled = [None] * map.held + stage(map.pull, *given, wide=map.push.wide)(*given)
+    return [each if ad.is_undefined_primal(arg) else None for arg, each in zip(args, pulled, strict=True)]
+
+
+def _batch(batch: Any, args: Sequence[Any], axes: Sequence[Any], *, map: _Map) -> Any:
+    if all(axis is None for axis in axes):
+        return (results := map(*args)), [None] * len(results)
+    over = partial(jax.vmap, in_axes=(list(axes[: map.held]), 0))
+    with x64_if(map.push.wide):
+        pairs = zip(args[map.held :], axes[map.held :], strict=True)
+        tangents = [batching.bdim_at_front(tangent, axis, batch.size) for tangent, axis in pairs]
+        results = _linear(over(map.push), over(map.pull), args[: map.held], tangents, map.push.wide)
+    return results, [0] * len(results)
+
+
+_tangents = Primitive("tensorlab_tangents")
+_tangents.multiple_results = True
+_tangents.def_impl(lambda *args, map: map.push(*args))
+_tangents.def_effectful_abstract_eval(lambda *_, map: (map.push.jaxpr.out_avals, map.push.jaxpr.effects))
+mlir.register_lowering(_tangents, _lower)
+ad.primitive_jvps[_tangents] = _differentiate
+ad.primitive_transposes[_tangents] = _transpose
+batching.fancy_primitive_batchers[_tangents] = _batch

@@ -1,0 +1,69 @@
+"""How the `jax` backend gets array code for a function's loops, once the shapes of its arguments are known."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from tensorlab.backends.signature import Signature
+from tensorlab.conversions.vectorize_loops.raising import has_loops, raise_function
+from tensorlab.conversions.vectorize_loops.report import Vectorization
+from tensorlab.ir import Module, Op, UnsupportedError
+from tensorlab.loops.checks import checked_ops
+from tensorlab.passes.flattening import flattened
+
+Shapes = tuple[tuple[int, ...], ...]
+
+
+def shapes_of(signature: Signature, args: Sequence[Any]) -> Shapes:
+    return tuple(np.shape(arg) if at in signature.memrefs else () for at, arg in enumerate(args))
+
+
+def _is_cpu() -> bool:
+    """Whether the default device is, which `run` sets to the one that it is given."""
+    device = jax.default_device.value or jax.default_backend()
+    return bool(getattr(device, "platform", device) == "cpu")
+
+
+class Version(NamedTuple):
+    signature: Signature
+    is_forward_only: bool = False
+    checked: frozenset[Op] = frozenset()
+    """The ops that need no check as they run."""
+
+
+class Versions:
+    """Those of one function: for each set of shapes, one to run and one to differentiate."""
+
+    def __init__(self, signature: Signature) -> None:
+        self.original, self.has_loops = signature, has_loops(signature.program.module)
+        self.made: dict[tuple[Shapes, bool, bool], Version] = {}
+
+    def pick(self, args: Sequence[Any], for_gradient: bool = False) -> Version:
+        """The original, where there is nothing better."""
+        if not self.has_loops:
+            return Version(self.original)
+        key = shapes_of(self.original, args), for_gradient, _is_cpu()
+        if key not in self.made:
+            self.made[key] = self._raised(*key)
+        return self.made[key]
+
+    def _raised(self, shapes: Shapes, for_gradient: bool, for_cpu: bool) -> Version:
+        module, name = flattened(self.original.program.module, self.original.name), self.original.name
+        if not all(isinstance(size, int) for shape in shapes for size in shape):  # As under a symbolic export.
+            return Version(self.original)
+        try:
+            raised = raise_function(module, name, shapes, for_gradient=for_gradient, for_cpu=for_cpu)
+        except UnsupportedError:  # The scalar loops are always right, and `tl.vectorization` gives this reason.
+            return Version(self.original)
+        signature = Signature(module.with_ops(raised.function if op.symbol == name else op for op in module.ops), name)
+        return Version(signature, raised.is_forward_only, checked_ops(module[name], raised.function))
+
+
+def report_for(m: Module, args: tuple[Any, ...], entry: str | None) -> Vectorization:
+    signature = Signature(m, entry)
+    shapes = shapes_of(signature, signature.convert(signature.leaves(args))) if args else None
+    return raise_function(flattened(m, signature.name), signature.name, shapes, for_cpu=_is_cpu()).report

@@ -1,0 +1,99 @@
+"""Lets the reference backend run an op that has only a JAX rule, so that its meaning is written once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from tensorlab.backends.jax.assertions import Site
+from tensorlab.backends.jax.staging import Cell, is_traced
+from tensorlab.backends.jax.tracing import Tracing
+from tensorlab.dialects._jax_settings import reference_settings
+from tensorlab.ir import MemRefType, Op, TensorType, Value, free_values, is_speculatable, structural_key
+
+if TYPE_CHECKING:
+    from tensorlab.backends.reference.machine import Reference
+
+
+class Eager(Tracing):
+    """Computes at once what is not inside a traced region, and tells the reference machine of its faults."""
+
+    def __init__(self, reference: Reference, sites: list[Site]) -> None:
+        super().__init__(reference.program, sites)
+        self.reference, self.op, self.function = reference, reference.op, reference.function
+
+    def _can_tell(self, condition: Any) -> bool:
+        return not self.scopes and not is_traced(condition)
+
+    def undefined_if(self, condition: Any, message: str, *details: Any) -> None:
+        if self._can_tell(condition):
+            self.reference.undefined_if(np.asarray(condition), message, *details)
+
+    def poison_if(self, condition: Any, message: str, *details: Any) -> None:
+        if self._can_tell(condition) and self.op is self.reference.op:
+            self.reference.poison_if(np.asarray(condition), message, *details)
+
+    def write(self, format: Callable[..., str], values: Sequence[Any]) -> None:
+        self.reference.print(format, *values)
+
+
+_MAX_EXECUTABLES = 256
+_executables: dict[Hashable, Callable[..., Any]] = {}
+
+
+def _only_computes(op: Op) -> bool:
+    types = [value.type for value in (*op.operands, *op.results)]
+    is_static = all(isinstance(type, TensorType) and type.is_static for type in types)
+    is_plain = all("pure" in inner.decl.traits and inner.decl.dialect is op.decl.dialect for inner in op.walk())
+    is_closed = not free_values(op.replace(operands=()))
+    return is_static and is_plain and is_closed and is_speculatable(op, lambda value: None)
+
+
+def _executable(reference: Reference, meaning: Any, operands: Sequence[Any]) -> Callable[..., Any]:
+    """JAX would compile an op with a region anew each time that it ran, and keep every copy."""
+    op = reference.op
+    # A window's rule must see that it starts from the identity, or else a cumulative sum adds up each window anew.
+    first = len(op.results) if op.name == "stablehlo.reduce_window" else len(operands)
+    starts = [np.array(x) for x in operands[first:]]
+    key = op.signature, *map(structural_key, op.regions), *(x.tobytes() for x in starts)
+    if key not in _executables:
+        if len(_executables) == _MAX_EXECUTABLES:
+            del _executables[next(iter(_executables))]
+        machine = Eager(reference, [])
+        _executables[key] = (
+            jax.jit(lambda *args: meaning(machine, op, *args[:first], *starts)).lower(*operands).compile()
+        )
+    return _executables[key]
+
+
+def run_eagerly(reference: Reference, meaning: Any, operands: Sequence[Any], scope: Mapping[Value, Any]) -> Any:
+    """What the meaning gives for the running op, as NumPy. `scope` has the other values that its regions use."""
+    op = reference.op
+    if op.regions and _only_computes(op):
+        with reference_settings():
+            return jax.tree.map(lambda x: np.asarray(x)[()], _executable(reference, meaning, operands)(*operands))
+    scope = {**scope, **dict(zip(op.operands, operands, strict=True))}
+    buffers = {buffer for value, buffer in scope.items() if isinstance(value.type, MemRefType)}
+    shared = {symbol: reference.memory_of(symbol) for symbol in reference.program.globals_of(op, reference.function)}
+    buffers.update(shared.values())
+    reference.undefined_if(any(buffer.freed for buffer in buffers), "uses memory that was freed.")
+    sites: list[Site] = []
+    with reference_settings():
+        while True:
+            machine, cells = Eager(reference, sites), {buffer: Cell(buffer.array) for buffer in buffers}
+            machine.env = {value: cells[x] if isinstance(value.type, MemRefType) else x for value, x in scope.items()}
+            machine.variables = {symbol: cells[buffer] for symbol, buffer in shared.items()}
+            given = meaning(machine, op, *(machine.env[operand] for operand in op.operands))
+            if machine.assertions.complete:
+                break
+        given = jax.tree.map(lambda x: np.asarray(x)[()] if isinstance(x, jax.Array) else x, given)
+    if machine.prints:
+        jax.effects_barrier()
+    machine.assertions.report().check()
+    for buffer, cell in cells.items():
+        if cell.changed:
+            reference.store(buffer, np.asarray(cell.value))
+    return given

@@ -1,0 +1,70 @@
+"""Arithmetic on the arrays of a check, which may be as large as a model's weights."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from tensorlab.backends.jax.alignment import aligned_empty
+
+_LARGE = 1 << 14
+
+
+def is_inexact(array: Any) -> bool:
+    return hasattr(array, "dtype") and array.dtype.kind not in "biuOSU"
+
+
+@cache
+def unit_roundoff(dtype: np.dtype[Any]) -> float:
+    return float(ml_dtypes.finfo(dtype).eps) / 2
+
+
+def widened(array: Any) -> Any:
+    dtype = np.complex128 if array.dtype.kind == "c" else np.float64
+    if array.size < _LARGE or array.dtype == dtype:
+        return np.asarray(array, dtype)
+    wide = aligned_empty(array.shape, dtype)
+    wide[...] = array
+    return wide
+
+
+def filled(elements: Any, shape: tuple[int, ...]) -> Any:
+    """An array of that shape, in which the elements come over and over."""
+    if elements.size == math.prod(shape):
+        return elements.reshape(shape)[()]
+    return np.full(shape, elements[0]) if elements.size == 1 else np.resize(elements, shape)
+
+
+def times(array: Any, factors: Any) -> Any:
+    """In the array's dtype. If there are fewer factors than elements, they are used over and over."""
+    factors = np.asarray(factors).astype(array.dtype).ravel()
+    with np.errstate(all="ignore"):
+        if array.size < _LARGE:
+            return array * (factors[0] if factors.size == 1 else filled(factors, array.shape))
+        flat, product = array.reshape(-1), aligned_empty([array.size], array.dtype)
+        factors = np.tile(factors, -(-_LARGE // factors.size))
+        rows, rest = divmod(flat.size, factors.size)
+        whole = flat.size - rest
+        np.multiply(flat[:whole].reshape(rows, factors.size), factors, out=product[:whole].reshape(rows, factors.size))
+        np.multiply(flat[whole:], factors[:rest], out=product[whole:])
+    return product.reshape(array.shape)
+
+
+def distance(a: Any, b: Any) -> Any:
+    """For each element. Two NaNs are at 0. Unequal integers, or a NaN and a number, are infinitely far apart."""
+    if not (is_inexact(a) and is_inexact(b)):
+        return np.where(np.asarray(a) == np.asarray(b), 0, np.inf)
+    with np.errstate(all="ignore"):
+        gap = np.asarray(np.abs(np.subtract(computable(a), computable(b))))
+        if np.isnan(gap.sum()):
+            gap = np.where(np.isnan(gap), np.where((a == b) | ((a != a) & (b != b)), 0, np.inf), gap)
+    return gap
+
+
+def computable(array: Any) -> Any:
+    """In at least 32 bits."""
+    return array if array.dtype.char in "fdFD" else array.astype(np.float32)

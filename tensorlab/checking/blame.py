@@ -1,0 +1,88 @@
+"""`trace` with a check, and the blame that it gives if the program goes wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tensorlab import rewrite
+from tensorlab.checking.bisection import Culprit, Inquiry
+from tensorlab.checking.cells import Cell
+from tensorlab.checking.equivalence import OPTIONS
+from tensorlab.checking.progress import showing_progress
+from tensorlab.checking.reproducers import reproducer_of
+from tensorlab.checking.verdict import Verdict
+from tensorlab.ir import Displayable, Error, Module, suggestion
+from tensorlab.rewrite import Pipeline, Step, Trace
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Blame(Displayable):
+    """The first change after which a pipeline's program is wrong."""
+
+    step: Step
+    rewrite: int | None
+    """The guilty rewrite's position in `step.rewrites`. `None` for a step that does not record its rewrites."""
+    rule: str
+    scope: str
+    """That of the guilty op, which in a model names its layer. Empty if it has none."""
+    example: Verdict
+    """On the reproducer, before and after the step."""
+    trace: Trace
+    """The pipeline's run, which the stepper needs."""
+    _culprit: Culprit = field(kw_only=True)
+    _cell: Cell = field(kw_only=True)
+
+    @property
+    def verdict(self) -> Verdict:
+        """On the whole program, just before and just after the change."""
+        return self._culprit.verdict
+
+    @property
+    def reproducer(self) -> Module:
+        """A few ops on which the step goes wrong."""
+        return self._cell.program
+
+    @property
+    def cell(self) -> str:
+        """Python that gives this blame again, on the reproducer."""
+        return str(self._cell)
+
+    def __repr__(self) -> str:
+        return f"<Blame on {self.rule}{self.scope and ' in '}{self.scope}: {self.example.reason}>"
+
+
+def trace(m: Module, pipeline: Pipeline, *, check: bool | Mapping[str, Any] = False) -> Trace:
+    """Like `apply`, but keeps the program before and after each step, and each single rewrite.
+
+    With `check=True`, or a dict of `tl.check`'s options, `.verdict` compares the result with `m`.
+    If they differ, `.blame` holds the guilty step and rule, and a reproducer.
+    """
+    options = check_options(check)
+    record = rewrite.trace(m, pipeline)
+    return record if options is None else checked(record, options)
+
+
+def check_options(check: object) -> dict[str, Any] | None:
+    if not isinstance(check, bool | Mapping):
+        raise Error(f"check is True, False or a dict of options such as {{'floats': 'strict'}}, not {check!r}.")
+    for name in check if isinstance(check, Mapping) else ():
+        if name not in OPTIONS:
+            raise Error(f"a check has no option {name!r}.{suggestion(str(name), OPTIONS)}")
+    return dict(check) if isinstance(check, Mapping) else {} if check else None
+
+
+def checked(record: Trace, options: Mapping[str, Any]) -> Trace:
+    """The trace with its verdict, and its blame if there is any."""
+    with showing_progress() as progress:
+        inquiry = Inquiry(options, progress)
+        verdict, culprit = inquiry.findings(record)
+        verdict = inquiry.simplest(verdict)
+        if not culprit:
+            return replace(record, verdict=verdict)
+        cell, reduced, example = reproducer_of(culprit, record, progress)
+    blame = Blame(
+        culprit.step, culprit.rewrite, culprit.rule, reduced.scope, example, record, _culprit=culprit, _cell=cell
+    )
+    return replace(record, verdict=verdict, blame=blame)

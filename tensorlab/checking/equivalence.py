@@ -1,0 +1,346 @@
+"""`check`: whether two programs compute the same, as far as trying them can tell."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tensorlab.analysis.entries import public_functions
+from tensorlab.backends.running import check_backend
+from tensorlab.checking.accuracy import longest_sum, static_size
+from tensorlab.checking.arrays import is_inexact
+from tensorlab.checking.given import fixed_values, given_calls
+from tensorlab.checking.gradients import gradient_of, have_other_rules
+from tensorlab.checking.inputs import Draw, Generator, examples_of
+from tensorlab.checking.observation import MAX_STEPS, QUICK_STEPS, Arguments, SignatureError, Subject, common_inputs
+from tensorlab.checking.progress import Progress, showing_progress
+from tensorlab.checking.shrinking import shrunk
+from tensorlab.checking.tolerance import Tolerance
+from tensorlab.checking.trials import Judge, Trial
+from tensorlab.checking.verdict import Verdict, combined
+from tensorlab.ir import Error, Module, TensorType, UnsupportedError, counted, suggestion
+from tensorlab.rewrite import Trace, require_module
+from tensorlab.syntax.names import Names
+
+OPTIONS = ("entry", "inputs", "fixed", "backend", "floats", "rtol", "atol", "seed")
+
+_BUDGET, _EXHAUSTIVE_BUDGET = 600_000, 6_000_000
+_MIN_TRIALS, _ENOUGH_TRIALS, _MAX_TRIALS = 2, 20, 1000
+"""With fewer than enough, those that agree must be the majority."""
+_MANY_ELEMENTS, _EFFORT_ON_TENSORS = 32, 0.6
+"""A trial on that many numbers tries many cases at once, so fewer trials will do."""
+_ORDINARY_FIRST = 8
+_MAX_UNFINISHED = 6
+_GRADIENT_TRIALS = 2
+_EXCUSES = ("the first leaves the range of its floats", "the result is mostly rounding error")
+
+
+def check(
+    a: Module | Trace,
+    b: Module | Trace | None = None,
+    *,
+    entry: str | None = None,
+    inputs: Any = None,
+    fixed: Any = None,
+    backend: str = "reference",
+    floats: str = "close",
+    rtol: float | None = None,
+    atol: float | None = None,
+    seed: int = 0,
+) -> Verdict:
+    """Runs both programs on many inputs, and compares their results, the memory they write and what they print.
+
+    `b` differs if it is clearly further from the true result than `a` is. Agreement is evidence, not proof. Inputs on
+    which `a` is undefined do not count. A trace or a schedule stands for its `.module`, and on its own is checked
+    against the program that it started from.
+
+    Args:
+        entry: The function to compare. By default `main`, or else every public function.
+        inputs: A tuple of arguments, or a list of such tuples, to try in place of generated ones.
+        fixed: Arguments that keep their values while the others vary, by position or by name: `{0: params}`. A list
+            of positions or names keeps the examples that the module was imported with.
+        backend: Where `b` runs. `a` always runs on `"reference"`.
+        floats: `"close"` allows rounding errors. `"strict"` also wants infinities, NaN and signed zeros kept.
+        rtol: The relative error that is allowed, besides `a`'s own.
+        atol: With this, the test is NumPy's `allclose`.
+    """
+    if b is None:
+        if not isinstance(a, Trace):
+            raise Error("check takes two programs, or one trace or schedule.")
+        a, b = a.before, a
+    a, b = (each.module if isinstance(each, Trace) else each for each in (a, b))
+    with showing_progress() as progress:
+        options = {"fixed": fixed, "backend": backend, "floats": floats, "rtol": rtol, "atol": atol, "seed": seed}
+        return verdict_on(a, b, entry=entry, inputs=inputs, progress=progress, **options)
+
+
+def entries_to_check(a: Module, entry: str | None, inputs: Any, fixed: Any) -> list[str | None]:
+    """Without an entry, a `main`, or arguments that could suit only one function, all the public ones."""
+    require_module(a)
+    names = [name for name in public_functions(a) if a[name].regions[0].blocks]
+    is_one = entry or inputs is not None or fixed is not None or "main" in a.symbols or len(names) < 2
+    return [entry] if is_one else [*names]
+
+
+def verdict_on(a: Module, b: Module, entry: str | None = None, inputs: Any = None, **options: Any) -> Verdict:
+    first, *others = entries_to_check(a, entry, inputs, options.get("fixed"))
+    if not others:
+        return Experiment(a, b, entry=first, **options).run(inputs)
+    require_module(b)
+    verdicts = []
+    for name in first, *others:
+        if name not in b.symbols:
+            return Verdict("differ", f"the second program has no function @{name}.", a, b, entry=name)
+        try:
+            verdicts.append(Experiment(a, b, entry=name, **options).run())
+        except SignatureError as error:
+            verdicts.append(Verdict("inconclusive", error.message, a, b, entry=name))
+        if verdicts[-1].status == "differ":
+            break
+    return combined(verdicts)
+
+
+class Experiment:
+    """One check of one function.
+
+    With `effort` below 1 it makes fewer trials. Without `shrinks` it keeps the first counterexample. It takes over what
+    an `earlier` one has found out about the same first program.
+    """
+
+    def __init__(
+        self,
+        a: Module,
+        b: Module,
+        *,
+        entry: str | None = None,
+        fixed: Any = None,
+        backend: str = "reference",
+        floats: str = "close",
+        rtol: float | None = None,
+        atol: float | None = None,
+        seed: int = 0,
+        effort: float = 1,
+        shrinks: bool = True,
+        progress: Progress | None = None,
+        earlier: Experiment | None = None,
+    ) -> None:
+        _check_settings(a, b, backend, floats, rtol, atol, seed)
+        earlier = earlier if earlier and earlier.first.module is a else None
+        self.first: Subject = earlier.first if earlier else Subject(a, entry)
+        self.second = Subject(b, entry, backend)
+        self.first.prints_as_text = self.second.prints_as_text
+        self.types = common_inputs(self.first, self.second)
+        self.signature = (self.second if self.first.destinations else self.first).signature
+        """The one that takes just the arguments of a trial."""
+        self.fixed: dict[int, Any] = {}
+        if fixed is not None:
+            self.fixed = fixed_values(fixed, self.signature, examples_of([self.first, self.second], self.types))
+        self.floats, self.seed, self.effort, self.shrinks = floats, seed, effort, shrinks
+        self.judge = Judge(self.first, self.second, Tolerance(floats == "strict", rtol, atol, longest_sum(a)))
+        self.judge.baseline = earlier.judge.baseline if earlier else None
+        self.progress = progress or Progress()
+        self.outcomes: Counter[str] = Counter()
+        self.cost = 0.0
+        self.valid: list[Arguments] = []
+        """The latest ordinary arguments on which the programs agreed."""
+        self.is_exhaustive = self.is_given = False
+
+    def run(self, inputs: Any = None) -> Verdict:
+        if inputs is None:
+            return self._judged(self.generated())
+        if self.fixed:
+            raise Error("inputs gives all the arguments, so none is left for fixed. Give one or the other.")
+        self.shrinks = False
+        return self._judged(self.on(given_calls(inputs, self.signature)))
+
+    def repeat(self, trial: Trial) -> Verdict:
+        """On the arguments of a trial that was made on other programs."""
+        return self._judged(self.on([trial.args], trial.edgy))
+
+    def _judged(self, trials: Iterable[Trial]) -> Verdict:
+        try:
+            verdict = self.verdict(trials)
+            verdict = self.with_gradients(verdict) if verdict else verdict
+        except UnsupportedError as error:
+            verdict = Verdict("inconclusive", str(error), self.first.module, self.second.module)
+        except MemoryError:
+            reason = "there is not enough memory for the arguments and the results."
+            verdict = Verdict("inconclusive", reason, self.first.module, self.second.module)
+        return replace(verdict, floats=self.floats, entry=self.first.signature.name, backend=self.second.backend)
+
+    # What to try.
+
+    def on(self, calls: Iterable[Arguments], edgy: bool = False) -> Iterator[Trial]:
+        self.judge.steps, self.is_given = MAX_STEPS, True
+        return (self.judge(args, edgy) for args in calls)
+
+    def generated(self) -> Iterator[Trial]:
+        generator = Generator(self.types, [self.first, self.second], self.floats == "strict", self.seed, self.fixed)
+        if (count := generator.count_of_all()) == 1:
+            yield from self.on(generator.every(count))
+            self.is_exhaustive = True
+            return
+        for draw in generator.opening():
+            yield self.attempt(draw)
+            if self.is_hopeless:
+                return
+        elements = sum(static_size(type) for type in self.types if isinstance(type, TensorType))
+        effort = self.effort * (_EFFORT_ON_TENSORS if elements >= _MANY_ELEMENTS else 1)
+        yield from self.sampled(generator, min(count or _MAX_TRIALS, math.ceil(effort * _MAX_TRIALS)), effort * _BUDGET)
+        if count and self.effort >= 1:
+            for args in generator.every(count):
+                if self.cost > _EXHAUSTIVE_BUDGET:
+                    return
+                yield self.judge(args, edgy=False)
+            self.is_exhaustive = True
+
+    def attempt(self, draw: Draw) -> Trial:
+        """A run that does not finish gets more time if nothing else has worked, or if it was meant to be large."""
+        judge, trial = self.judge, self.judge(draw.args, draw.edgy)
+        is_needed = not draw.edgy and (not self.valid or (draw.is_large and self.effort >= 1))
+        is_cut_short = trial.outcome.endswith("does not finish") and judge.steps < MAX_STEPS
+        if is_cut_short and is_needed and self.first.is_sure_to_end(draw.args):
+            usual, judge.steps = judge.steps, MAX_STEPS
+            trial = judge(draw.args, draw.edgy)
+            judge.steps = usual if self.valid and trial.outcome != "differ" else MAX_STEPS
+        return trial
+
+    @property
+    def is_hopeless(self) -> bool:
+        unfinished = self.outcomes["the first does not finish"]
+        has_had_all_time = self.judge.steps == MAX_STEPS and unfinished > 1 and not self.outcomes["agree"]
+        return bool(self.outcomes["the second does not finish"]) or unfinished > 2 * _MAX_UNFINISHED or has_had_all_time
+
+    def sampled(self, generator: Generator, most: int, budget: float) -> Iterator[Trial]:
+        outcomes, rng = self.outcomes, generator.rng
+        for number in range(outcomes.total(), max(most, 2 * _ORDINARY_FIRST)):
+            agreed, unfinished = outcomes["agree"], outcomes["the first does not finish"]
+            has_enough = agreed >= _MIN_TRIALS and not self.doubt()
+            if self.is_hopeless or self.cost > budget * (1 if has_enough else 20) + unfinished * QUICK_STEPS:
+                return
+            if not agreed and unfinished > max(1, number / 2):  # The program may just be large.
+                self.judge.steps = min(5 * self.judge.steps, MAX_STEPS)
+            edgy = number % 2 == 1 and has_enough and (number >= _ORDINARY_FIRST or self.cost > budget / 4)
+            is_picky = agreed < number / 2 or unfinished >= _MAX_UNFINISHED or not has_enough
+            keeps_weights = generator.has_examples and generator.weights
+            if self.valid and (keeps_weights or rng.random() < (0.75 if is_picky else 0.2 * generator.has_examples)):
+                valid = self.valid[rng.integers(len(self.valid))]
+                is_near = not edgy and generator.floats and rng.random() < 0.3
+                args = generator.near(valid) if is_near else generator.varied(valid, edgy)
+            else:
+                args = generator.edgy() if edgy else generator.ordinary()
+            yield self.attempt(Draw(args, edgy))
+
+    # What the trials show.
+
+    def verdict(self, trials: Iterable[Trial]) -> Verdict:
+        figures, example = (0.0, 0.0), None
+        self.progress.report("Checking: trial 1")
+        for number, trial in enumerate(trials, 2):
+            if trial.outcome == "differ":
+                self.progress.report("Looking for a simpler counterexample")
+                return self.refuted(shrunk(trial, self.judge, self.fixed) if self.shrinks else trial)
+            self.outcomes[trial.outcome] += 1
+            self.cost += trial.cost
+            if trial.outcome == "agree" and not trial.edgy:
+                self.valid, figures = [*self.valid[-7:], trial.args], max(figures, (trial.error, trial.tolerance))
+            example = example or (trial if trial.fault else None)
+            self.progress.report(f"Checking: trial {number:,}", min(self.cost / _BUDGET, number / (number + 2)))
+        discarded = dict(self.outcomes.most_common())
+        agreed = discarded.pop("agree", 0)
+        verdict = partial(
+            Verdict, before=self.first.module, after=self.second.module, trials=agreed, discarded=discarded
+        )
+        if doubt := self.doubt():
+            return verdict("inconclusive", doubt, trial=example)
+        scope = "on every input" if self.is_exhaustive else f"in {counted(agreed, 'trial')}"
+        return verdict("agree", f"the programs agree {scope}.", error=figures[0], tolerance=figures[1])
+
+    def doubt(self) -> str:
+        """Why the trials that agreed are not enough, if they are not."""
+        agreed, total = self.outcomes["agree"], self.outcomes.total()
+        if self.outcomes["the second does not finish"]:
+            return f"the second program was still running after {self.judge.second_budget():,} steps."
+        # Those trials did disagree. If they are the rule, the excuse is too easy.
+        excused = sum(self.outcomes[each] for each in _EXCUSES)
+        is_enough = excused <= agreed and (agreed >= _ENOUGH_TRIALS or 2 * agreed >= total)
+        if self.valid and (is_enough or self.is_exhaustive):
+            return ""
+        reasons = [pair for pair in self.outcomes.most_common() if pair[0] != "agree"]
+        reason, count = reasons[0] if reasons else ("there is nothing to compare", 0)
+        return f"in {count:,} of {counted(total, 'trial')}, {reason}."
+
+    def with_gradients(self, verdict: Verdict) -> Verdict:
+        """At ordinary arguments only: at a kink, as `relu` has at 0, either slope is right."""
+        has_gradient = self.first.gives_floats and any(map(is_inexact, self.valid[-1]))
+        if not (has_gradient and have_other_rules(self.first, self.second)):
+            return verdict
+        self.progress.report("Comparing gradients")
+        args = max(reversed(self.valid), key=lambda each: sum(map(np.size, each)))
+        moving = [at for at, arg in enumerate(args) if is_inexact(arg)]
+        calls = [each for each in self.valid if list(map(np.shape, each)) == list(map(np.shape, args))]
+        try:
+            a, b = (gradient_of(subject, args, self.seed) for subject in (self.first, self.second))
+        except UnsupportedError as error:
+            return replace(verdict, reason=f"{verdict.reason} Their gradients cannot be compared: {error.message}")
+        tolerance = self.judge.tolerance
+        slopes = Experiment(a, b, rtol=tolerance.rtol, atol=tolerance.atol, seed=self.seed, shrinks=False)
+        found = slopes.verdict(slopes.on(calls if self.is_given else calls[-_GRADIENT_TRIALS:]))
+        if found.trial and (mismatch := found.trial.mismatch) and found.status == "differ":
+            name = f"the gradient of argument {moving[int(mismatch.name.split()[1])]}"
+            return replace(self.refuted(replace(found.trial, mismatch=replace(mismatch, name=name))), find_parting=None)
+        if not found:
+            return replace(
+                verdict, status="inconclusive", reason=f"the results agree. For the gradients, {found.reason}"
+            )
+        return replace(verdict, reason=f"{verdict.reason} So do their gradients.")
+
+    def refuted(self, trial: Trial) -> Verdict:
+        signature, mismatch = self.signature, trial.mismatch
+        if mismatch is None:
+            reason = f"only the second program fails: {trial.fault and trial.fault.message}"
+        elif mismatch.index is None:
+            reason = f"{mismatch.name} is {_described(mismatch.got)}, not {_described(mismatch.expected)}."
+        else:
+            got, expected = (np.asarray(each)[mismatch.index] for each in (mismatch.got, mismatch.expected))
+            reason = f"{mismatch.name}{list(mismatch.index) or ''} is {got!s}, not {expected!s}."
+        names = Names()
+        names.define_arguments(signature.function.body.args)
+        return Verdict(
+            "differ",
+            reason,
+            self.first.module,
+            self.second.module,
+            trials=self.outcomes["agree"],
+            error=trial.error,
+            tolerance=trial.tolerance,
+            inputs=tuple(signature.trees[0].unflatten(trial.args)) if signature.trees else trial.args,
+            named_inputs=dict(zip(names.values(), trial.args, strict=False)),
+            find_parting=partial(self.judge.parting, trial),
+            trial=trial,
+        )
+
+
+def _described(output: Any) -> str:
+    return "missing" if output is None else f"of shape {np.shape(output)}"
+
+
+def _check_settings(
+    a: Module, b: Module, backend: str, floats: str, rtol: float | None, atol: float | None, seed: int
+) -> None:
+    require_module(a)
+    require_module(b)
+    check_backend(backend)
+    if floats not in ("close", "strict"):
+        raise Error(f"floats is 'close' or 'strict', not {floats!r}.{suggestion(str(floats), ['close', 'strict'])}")
+    for name, value in ("rtol", rtol), ("atol", atol):
+        if value is not None and not (isinstance(value, int | float | np.floating) and 0 <= value < math.inf):
+            raise Error(f"{name} must be a number, and not negative, but is {value!r}.")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise Error(f"seed must be a whole number, and not negative, but is {seed!r}.")

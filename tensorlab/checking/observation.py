@@ -1,0 +1,254 @@
+"""One run of a program, reduced to what another program must reproduce."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from tensorlab.backends.faults import BudgetError, CrashError, UndefinedError
+from tensorlab.backends.reference.machine import Hooks, interpret
+from tensorlab.backends.running import run_compiled
+from tensorlab.backends.signature import Outcome, Signature
+from tensorlab.checking.widening import widened_module
+from tensorlab.ir import (
+    Error,
+    IndexType,
+    IntegerType,
+    Module,
+    Op,
+    RunError,
+    ShapedType,
+    Type,
+    UnsupportedError,
+    Values,
+    compatible_shapes,
+    counted,
+    listed,
+)
+
+Arguments = tuple[Any, ...]
+"""One flat value for each of a function's arguments."""
+
+Observer = Callable[[Op, Sequence[Any], Values], object]
+Disturber = Callable[[Op, Values], Values]
+Ending = Literal["finished", "undefined", "failed", "unfinished"]
+
+# Work is counted in steps of the reference backend, so that a verdict is the same on every machine.
+QUICK_STEPS, MAX_STEPS = 200_000, 5_000_000
+_TENSOR_OP_COST = 30  # An op on tensors takes about as long as this many on scalars, before its elements count.
+_ELEMENTS_PER_STEP = 500
+_COMPILATION_COST, _BRIEF_STEPS = 40_000, 10_000
+_HOOK_COST = 3  # How many times as long an op takes if it is watched or disturbed.
+
+
+class SignatureError(Error):
+    """No arguments suit both programs."""
+
+
+@dataclass
+class Observation:
+    """How a run ended. `outputs` has its results, the memory that it wrote and the values that it printed, by name."""
+
+    ending: Ending
+    outputs: dict[str, Any] = field(default_factory=dict)
+    error: RunError | None = None
+    cost: float = 0
+    is_compiled: bool = False
+    is_long: bool = False
+    """Whether it took over `QUICK_STEPS`, or would have if it were interpreted."""
+
+
+@dataclass
+class Meter:
+    spent: float = 0
+    """The cost of all runs of a program, and of its wider twin."""
+
+
+class Subject:
+    """One of the two programs of a check."""
+
+    def __init__(
+        self, module: Module, entry: str | None, backend: str = "reference", meter: Meter | None = None
+    ) -> None:
+        self.module, self.signature, self.backend = module, Signature(module, entry), backend
+        self.destinations: list[ShapedType] = []
+        """Trailing memref arguments that stand for the other program's results."""
+        self.prints_as_text = backend != "reference"
+        """Compiled code does not tell the values that it prints."""
+        self.meter = meter or Meter()
+        types = [[value.type for value in op.results if isinstance(value.type, ShapedType)] for op in module.walk()]
+        sizes = [sum(type.size for type in each if type.is_static) for each in types if each]
+        sizes += [0 for op in module.walk() if op.name.startswith("tile.")]  # Each costs what a small tensor op does.
+        self._cost_per_step = 1 + sum(_TENSOR_OP_COST + size / _ELEMENTS_PER_STEP for size in sizes) / len(types)
+        self._has_loops = any("loop" in op.decl.traits for op in module.walk())
+        self._was_brief, self._has_finished_long = True, False
+        self._compiled: set[tuple[tuple[int, ...], ...]] = set()
+
+    @property
+    def inputs(self) -> Sequence[Type]:
+        inputs: Sequence[Type] = self.signature.inputs
+        return inputs[: len(inputs) - len(self.destinations)]
+
+    @property
+    def gives_floats(self) -> bool:
+        """As a result, or perhaps in memory."""
+        types = [*self.signature.results, *(self.signature.inputs[at] for at in self.signature.memrefs)]
+        return not all(isinstance(type.scalar, IntegerType | IndexType) for type in types)
+
+    @cached_property
+    def widened(self) -> tuple[Subject, dict[Op, Op]] | None:
+        """The program in 64-bit floats, and the op that each of its ops stands for."""
+        if not (wide := widened_module(self.module)):
+            return None
+        twin = Subject(wide.module, self.signature.name, meter=self.meter)
+        twin.destinations = list(twin.signature.inputs[len(self.inputs) :])
+        # It need not be interpreted once: it has no undefined behaviour that this program lacks.
+        twin.prints_as_text, twin._has_finished_long = self.prints_as_text, True
+        return twin, wide.originals
+
+    def observe(
+        self,
+        args: Arguments,
+        budget: float,
+        observer: Observer | None = None,
+        *,
+        disturb: Disturber | None = None,
+    ) -> Observation:
+        """A run that is watched or disturbed is always interpreted."""
+        values = [*args, *(np.zeros(type.static_shape, type.dtype) for type in self.destinations)]
+        if observer or disturb or not (self._has_loops or self.backend != "reference"):
+            run = self._interpreted(values, budget, observer, disturb)
+        elif not self._has_loops:
+            run = self._on_backend(values, self.backend, 0)
+        else:
+            run = self._looped(values, budget)
+            if self.backend != "reference" and run.ending == "finished":  # It ends, and has no race.
+                run = self._on_backend(values, self.backend, run.cost)
+        run.cost += 20 + sum([getattr(arg, "size", 1) for arg in args]) / 100
+        self.meter.spent += run.cost * (_HOOK_COST if observer or disturb else 1)
+        return run
+
+    def _looped(self, values: Sequence[Any], budget: float) -> Observation:
+        """With a budget of over `QUICK_STEPS`, a large loop program is compiled."""
+        if budget > QUICK_STEPS:
+            # To tell how long a run will be costs more than a brief one does.
+            if self._was_brief and (run := self._interpreted(values, _BRIEF_STEPS)).ending != "unfinished":
+                return run
+            if self._is_better_compiled(values):
+                self._was_brief = False
+                with suppress(UnsupportedError):
+                    return replace(self._on_backend(values, "native", 0), is_long=True)
+        run = self._interpreted(values, budget)
+        self._was_brief = run.cost < _BRIEF_STEPS
+        self._has_finished_long |= run.is_long
+        return run
+
+    def is_sure_to_end(self, args: Arguments) -> bool:
+        values = [*args, *(np.broadcast_to(0, type.static_shape) for type in self.destinations)]
+        return self._size(values)[0] < math.inf
+
+    def _size(self, values: Sequence[Any]) -> tuple[float, Any]:
+        """The most steps that a loop program can take, if that is not too many to compile; and its statements."""
+        from tensorlab.checking import large_loops  # It loads whole dialects.
+
+        nest = large_loops.nest_for(self.module, self.signature.name, values) if self._has_loops else None
+        steps = large_loops.steps_at_most(nest.body, {}) if nest else math.inf
+        return steps if steps <= large_loops.MAX_COMPILED_STEPS else math.inf, nest
+
+    def _is_better_compiled(self, values: Sequence[Any]) -> bool:
+        """If at all possible, one run is interpreted, since only that finds all undefined behaviour."""
+        from tensorlab.checking.large_loops import may_race
+
+        steps, nest = self._size(values)
+        return (QUICK_STEPS if self._has_finished_long else MAX_STEPS / 4) < steps < math.inf and not may_race(nest)
+
+    def _interpreted(
+        self, values: Sequence[Any], budget: float, observer: Observer | None = None, disturb: Disturber | None = None
+    ) -> Observation:
+        texts: list[str] = []
+        printed: list[Values] = []
+
+        def keep(text: str, values: Values) -> None:
+            texts.append(text)
+            printed.append(tuple(map(np.array, values)))
+
+        try:
+            outcome = interpret(self.signature, values, Hooks(budget, observer, disturb, keep))
+        except BudgetError as error:
+            return Observation("unfinished", error=error, cost=budget * self._cost_per_step)
+        except RunError as error:
+            return _stopped(error)
+        prints = "".join(texts).splitlines() if self.prints_as_text else printed
+        outputs, cost = self._outputs(values, outcome, prints), outcome.steps * self._cost_per_step
+        return Observation("finished", outputs, cost=cost, is_long=outcome.steps > QUICK_STEPS)
+
+    def _on_backend(self, values: Sequence[Any], backend: str, cost: float) -> Observation:
+        shapes = tuple(map(np.shape, values))
+        cost += _COMPILATION_COST / (20 if shapes in self._compiled else 1)
+        self._compiled.add(shapes)
+        try:
+            with redirect_stdout(io.StringIO()) as text:
+                outcome = run_compiled(self.module, self.signature, values, backend)
+        except RunError as error:
+            return replace(_stopped(error), cost=cost)
+        outputs = self._outputs(values, outcome, text.getvalue().splitlines())
+        outputs = {name: np.asarray(each)[()] if hasattr(each, "dtype") else each for name, each in outputs.items()}
+        return Observation("finished", outputs, cost=cost, is_compiled=True)
+
+    def _outputs(self, values: Sequence[Any], outcome: Outcome, prints: Sequence[Any]) -> dict[str, Any]:
+        count, outputs = len(values) - len(self.destinations), dict[str, Any]()
+        results = [*outcome.results, *(outcome.written.get(at, values[at]) for at in range(count, len(values)))]
+        for at, result in enumerate(results):
+            _add_leaves(outputs, f"result {at}", result)
+        for at in sorted(outcome.written):
+            if at < count:
+                outputs[f"argument {at}"] = outcome.written[at]
+        for at, printed in enumerate(prints):
+            _add_leaves(outputs, f"print {at}", printed)
+        return outputs
+
+
+def _stopped(error: RunError) -> Observation:
+    if isinstance(error, CrashError):  # It says nothing about the program, so it must not count for or against it.
+        raise error
+    return Observation("undefined" if isinstance(error, UndefinedError) else "failed", error=error)
+
+
+def _add_leaves(outputs: dict[str, Any], name: str, value: Any) -> None:
+    if isinstance(value, (tuple, list)) and any(isinstance(item, tuple | list | np.ndarray) for item in value):
+        for at, item in enumerate(value):
+            _add_leaves(outputs, f"{name}[{at}]" if len(value) > 1 else name, item)
+    else:
+        outputs[name] = value
+
+
+def common_inputs(a: Subject, b: Subject) -> list[Type]:
+    """Argument types that suit both. A tensor may stand against a memref, and a result against a final memref."""
+    for plain, passing in (a, b), (b, a):
+        extra = passing.signature.inputs[len(plain.signature.inputs) :]
+        buffers = [type for type in extra if isinstance(type, ShapedType) and type.is_static]
+        if len(buffers) == len(extra) == len(plain.signature.results) - len(passing.signature.results):
+            passing.destinations = buffers
+    if len(a.inputs) != len(b.inputs):
+        raise SignatureError(
+            f"the first program takes {counted(len(a.inputs), 'argument')}, and the second {len(b.inputs)}."
+        )
+    return [_meet(first, second, a, b) for first, second in zip(a.inputs, b.inputs, strict=True)]
+
+
+def _meet(first: Type, second: Type, a: Subject, b: Subject) -> Type:
+    dims = [type.dims if isinstance(type, ShapedType) else () for type in (first, second)]
+    if first.scalar is not second.scalar or not compatible_shapes(*dims):
+        raise SignatureError(f"no arguments suit both programs: they take {listed(a.inputs)} and {listed(b.inputs)}.")
+    if not isinstance(first, ShapedType) or dims[1] is None:
+        return first
+    if dims[0] is None:
+        return first.with_shape(dims[1])
+    return first.with_shape(y if x is None else x for x, y in zip(dims[0], dims[1], strict=True))

@@ -1,0 +1,95 @@
+"""The `convert-nn-to-stablehlo` pass."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from tensorlab.ir import Block, Cloner, Error, Module, Op, OpDecl, UnsupportedError, Value
+from tensorlab.ir.loading import uninterrupted
+from tensorlab.rewrite import Log, Rewriter, Rule, rewrite_greedily
+
+_NAME = "convert-nn-to-stablehlo"
+
+
+def convert_nn_to_stablehlo(module: Module, log: Log) -> Module:
+    """Replaces each `nn` op by the StableHLO that its JAX rule traces to. Drops go, and fused groups are opened.
+
+    Two things stay: an `nn.all_reduce` outside any `sdy.manual_computation`, whose devices are not known yet, and
+    the `nn.quantize` and `nn.dequantize` of a quantised tensor that crosses the edge of a function or a region.
+    """
+    return rewrite_greedily(module, [_Conversion(module)], log)
+
+
+class _Conversion(Rule):
+    name = _NAME
+
+    def __init__(self, module: Module) -> None:
+        self.blocks: dict[Hashable, Block] = {}
+        self.around: dict[Value, list[Op]] = defaultdict(list)
+        """The manual computations around each value's definition."""
+        for manual in (op for op in module.walk() if op.name == "sdy.manual_computation" and op.results):
+            for op in manual.walk():
+                for result in op.results:
+                    self.around[result].append(manual)
+
+    def suits(self, decl: OpDecl) -> bool:
+        # A quantize is converted with each dequantize that reads it, so that every step leaves a valid program.
+        return decl.name.startswith("nn.") and "terminator" not in decl.traits and decl.name != "nn.quantize"
+
+    def attempt(self, op: Op, rewriter: Rewriter) -> Sequence[Value] | None:
+        rewriter.start(op, self.name)
+        if "drop" in op.decl.traits:
+            return ()
+        if "fused" in op.decl.traits:
+            return rewriter.inline(op.body)
+        if op.name == "nn.all_reduce":
+            return _all_reduce(op, self.around[op.result], rewriter)
+        if op.name != "nn.dequantize":
+            return self.expand(op, op.operands, rewriter)
+        source = rewriter.definition(op["x"])
+        if source is None or source.name != "nn.quantize":
+            return None
+        return self.expand(op, self.expand(source, source.operands, rewriter), rewriter)
+
+    def expand(self, op: Op, operands: Sequence[Value], rewriter: Rewriter) -> Sequence[Value]:
+        if op.signature not in self.blocks:
+            self.blocks[op.signature] = _traced(op)
+        block = self.blocks[op.signature]
+        *ops, end = Cloner(zip(block.args, operands, strict=True), lambda _: rewriter.location).ops(block.ops)
+        for each in ops:
+            rewriter.add(each)
+        return end.operands
+
+
+def _all_reduce(op: Op, around: list[Op], rewriter: Rewriter) -> list[Value] | None:
+    axes = [axis for manual in around for axis in manual["manual_axes"] if op["axis"] in (None, axis)]
+    if not axes:
+        return None
+    groups, type = rewriter.symbol(around[0]["out_shardings"][0].mesh)["mesh"].groups(axes), op["x"].type
+    (total,) = rewriter.stablehlo.all_reduce(
+        op["x"],
+        replica_groups=np.array(groups, np.int64),
+        channel_handle={"handle": 1, "type": 1},
+        use_global_device_ids=True,
+        computation=rewriter.region([type.with_shape(())] * 2, rewriter.stablehlo.add, "stablehlo.return"),
+        results=type,
+    )
+    if op["kind"] == "sum":
+        return [total]
+    return [rewriter.stablehlo.divide(total, rewriter.constant(len(groups[0]), type, "stablehlo"))]
+
+
+def _traced(op: Op) -> Block:
+    with uninterrupted():
+        from tensorlab.dialects.nn.jax_rules.lowering import lowered
+
+    try:
+        return lowered(op)
+    except Error as error:
+        raise UnsupportedError(f"'{op.name}' {error.message}", op.location) from error.__cause__
+    except Exception as error:  # A custom op runs the user's code.
+        reason = f"{type(error).__name__}: {str(error).strip()}".splitlines()[0]
+        raise UnsupportedError(f"'{op.name}' could not be traced: {reason}", op.location) from error

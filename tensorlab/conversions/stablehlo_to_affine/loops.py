@@ -1,0 +1,353 @@
+"""The ops that need a buffer and loops of their own: products, convolutions, reductions and partial updates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial, reduce
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from tensorlab.conversions.stablehlo_to_affine import scalars
+from tensorlab.conversions.stablehlo_to_affine.accumulators import MAX_PRODUCTS, MAX_TERMS, accumulator
+from tensorlab.conversions.stablehlo_to_affine.views import (
+    Extent,
+    Formula,
+    Indices,
+    View,
+    clamped,
+    everywhere,
+    in_box,
+    padded,
+    sizes_of,
+    view_of,
+)
+from tensorlab.dialects._shaped import shaped
+from tensorlab.dialects.stablehlo.contractions import paired_dimensions
+from tensorlab.dialects.stablehlo.convolution import convolution_window, layout_of
+from tensorlab.dialects.stablehlo.windows import Window, pooling_window
+from tensorlab.ir import UNKNOWN, FloatType, Location, Op, Type, UnsupportedError, Value, f32, free_values, index
+from tensorlab.loops import Body, Buffer, Declare, Expr, If, Loop, Statement, Store, Var, as_expr
+from tensorlab.loops.arithmetic import compare, floordiv, times
+from tensorlab.loops.reductions import assignment
+
+Axes = Sequence[tuple[str, Extent]]
+"""The name and the length of each loop, from the outermost."""
+
+
+def axes_of(shape: Sequence[Extent], names: str = "ijklmnpq") -> Axes:
+    return [(names[axis] if axis < len(names) else names[-1], size) for axis, size in enumerate(shape)]
+
+
+class Loops:
+    """Collects the statements of one body."""
+
+    def __init__(self) -> None:
+        self.statements: list[Statement] = []
+        self.location: Location = UNKNOWN
+        self._numbers = count(1)
+
+    def local(self, name: str | None, type: Type, shape: Sequence[Extent], freed: bool = True) -> Buffer:
+        """Arrays without a name are numbered, so that an outline tells them apart and a schedule can name them."""
+        if shape and not name:
+            name = f"t{next(self._numbers)}"
+        buffer = Buffer(name, type, tuple(map(as_expr, shape)))
+        self.statements.append(Declare(buffer, freed, location=self.location))
+        return buffer
+
+    def nest(self, axes: Axes, body: Callable[[Indices], Body]) -> None:
+        """A loop of one trip is left out."""
+        if all(size for _, size in axes):
+            at = tuple(as_expr(0) if size == 1 else Var(Value(index, name)) for name, size in axes)
+            inner = body(at)
+            for variable, (_, size) in reversed(list(zip(at, axes, strict=True))):
+                if isinstance(variable, Var):
+                    inner = (Loop(variable.value, as_expr(0), as_expr(size), inner, location=self.location),)
+            self.statements += inner
+
+    def put(self, buffer: Buffer, x: View, where: Callable[[Indices], Indices] = tuple) -> None:
+        self.nest(axes_of(x.shape), lambda at: (Store(buffer, where(at), x.at(at), location=self.location),))
+
+    def fill(self, buffer: Buffer, formula: Formula) -> None:
+        self.put(buffer, View(sizes_of(buffer.shape), formula))
+
+    def stored(self, x: View, type: Type) -> View:
+        """The same tensor, with elements that are cheap to read again."""
+        if x.is_cheap:
+            return x
+        self.put(buffer := self.local(None, type, x.shape), x)
+        return view_of(buffer)
+
+    @contextmanager
+    def summing(self, out: Buffer, type: Type) -> Iterator[Buffer]:
+        """Gives a buffer of this type to reduce into, and then rounds that into `out`."""
+        sums = out if type is out.element else self.local("sums", type, sizes_of(out.shape))
+        yield sums
+        if sums is not out:
+            self.fill(out, lambda at: scalars.converted(sums[at], out.element))
+
+    def apart(self, add: Callable[[], None]) -> Body:
+        """The statements that `add` adds, as a body of their own."""
+        around, self.statements = self.statements, []
+        add()
+        body, self.statements = tuple(self.statements), around
+        return body
+
+
+def _count(sizes: Iterable[Extent]) -> Expr:
+    return reduce(times, map(as_expr, sizes), as_expr(1))
+
+
+def _may_exceed(sizes: Iterable[Extent], limit: int) -> bool:
+    return (number := _count(sizes).number) is None or number > limit
+
+
+# Sums of products.
+
+
+def _contract(
+    b: Loops, op: Op, out: Buffer, axes: Axes, term: Callable[[Indices], tuple[Indices, Expr, Expr]], is_long: bool
+) -> None:
+    """`term` gives the element to add to, and the two factors."""
+    types = [out.element, *(value.type.scalar for value in op.operands)]
+    floats = [each for each in types if isinstance(each, FloatType)]
+    type = accumulator(max(floats, key=lambda each: each.width) if floats else out.element, is_long)
+    with b.summing(out, type) as sums:
+        b.fill(sums, everywhere(scalars.literal(0, type)))
+
+        def body(at: Indices) -> Body:
+            where, *factors = term(at)
+            product = scalars.multiply(op, *(scalars.converted(x, type) for x in factors))
+            return assignment(sums, where, scalars.add(op, sums[where], product), b.location)
+
+        b.nest(axes, body)
+
+
+def _dot_general(b: Loops, op: Op, outs: Sequence[Buffer], lhs: View, rhs: View) -> None:
+    """The innermost loop is the one along which the right operand is contiguous.
+
+    A product of matrices whose depth is unknown gets two nests, so that only a deep one pays for wider sums.
+    """
+    batch, summed = (list(zip(*paired_dimensions(op, role), strict=True)) for role in ("batching", "contracting"))
+    rows, columns = (
+        [axis for axis in range(len(x.shape)) if all(axis != pair[side] for pair in batch + summed)]
+        for side, x in enumerate((lhs, rhs))
+    )
+    loops: list[tuple[str, Any, Any]] = [("b", *pair) for pair in batch]
+    loops += [("i", axis, None) for axis in rows] + [("j", None, axis) for axis in columns]
+    results, reduced = list(loops), [("k", *pair) for pair in summed]
+    cut = len(loops) - (len(rhs.shape) - 1 in columns)
+    loops[cut:cut] = reduced
+
+    def term(at: Indices) -> tuple[Indices, Expr, Expr]:
+        left, right = ({loop[side]: i for loop, i in zip(loops, at, strict=True)} for side in (1, 2))
+        x, y = (view.at(tuple(of[axis] for axis in range(len(view.shape)))) for view, of in ((lhs, left), (rhs, right)))
+        return tuple(at[loops.index(loop)] for loop in results), x, y
+
+    axes = [(name, rhs.shape[right] if left is None else lhs.shape[left]) for name, left, right in loops]
+    depth, contract = [lhs.shape[left] for left, _ in summed], partial(_contract, b, op, outs[0], axes, term)
+    if rows and columns and _count(depth).number is None and accumulator(outs[0].element, False) is f32:
+        short, long = (b.apart(partial(contract, is_long)) for is_long in (False, True))
+        b.statements.append(If(compare("sle", _count(depth), MAX_PRODUCTS), short, long, location=b.location))
+    else:
+        contract(_may_exceed(depth, MAX_PRODUCTS if rows or columns else MAX_TERMS))
+
+
+def _slid(window: Window, places: Indices, offsets: Indices) -> list[Expr]:
+    rows = zip(places, offsets, window.strides, window.dilations, strict=True)
+    return [place * stride + offset * dilation for place, offset, stride, dilation in rows]
+
+
+def _pads(window: Window) -> list[tuple[int, int, int]]:
+    return [(low, high, base - 1) for (low, high), base in zip(window.padding, window.base_dilations, strict=True)]
+
+
+def _arranged(layout: Sequence[int], items: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(items[layout.index(axis)] for axis in range(len(layout)))
+
+
+def _convolution(b: Loops, op: Op, outs: Sequence[Buffer], x: View, kernel: View) -> None:
+    """Each layout lists the batch or output feature, the feature, and then the spatial dimensions."""
+    inner, taps, outer = (layout_of(op["dimension_numbers"], of) for of in ("input", "kernel", "output"))
+    window, spatial = convolution_window(op), len(inner) - 2
+    batch, features, *places = (outs[0].type.static_shape[axis] for axis in outer)
+    depth, flips = shaped(op.operands[1]).static_shape[taps[1]], op["window_reversal"] or [False] * spatial
+    pads = _arranged(inner, [(0, 0, 0), (0, 0, 0), *_pads(window)])
+    axes = [("n", batch), *axes_of(places, "yxz"), *axes_of(window.sizes, "rst"), ("c", depth), ("o", features)]
+
+    def term(at: Indices) -> tuple[Indices, Expr, Expr]:
+        (n, *_, c, o), place, offset = at, at[1 : 1 + spatial], at[1 + spatial : -2]
+        of_batch, of_features = (
+            as_expr(0) if op[name] == 1 else floordiv(o, features // op[name])
+            for name in ("batch_group_count", "feature_group_count")
+        )
+        source = _arranged(inner, [n + of_batch * batch, c + of_features * depth, *_slid(window, place, offset)])
+        tap = [size - 1 - i if flip else i for i, size, flip in zip(offset, window.sizes, flips, strict=True)]
+        pixel = padded(x, source, pads, scalars.literal(0, op.operands[0].type.scalar))
+        return _arranged(outer, [n, o, *place]), pixel, kernel.at(_arranged(taps, [o, c, *tap]))
+
+    _contract(b, op, outs[0], axes, term, _may_exceed([depth, *window.sizes], MAX_PRODUCTS))
+
+
+# Reductions by a region.
+
+_IDENTITIES = {"stablehlo.add": 0, "stablehlo.multiply": 1, "stablehlo.maximum": None, "stablehlo.minimum": None}
+"""`None` where combining an element again changes nothing."""
+
+
+def _combined(op: Op, elements: Sequence[Expr], captured: Sequence[View]) -> list[Expr]:
+    outside = [value for value in free_values(op) if value not in op.operands]
+    env = dict(zip(op.body.args, elements, strict=True))
+    env.update({value: x.at(()) for value, x in zip(outside, captured, strict=True) if not x.shape})
+    for inner in op.body.ops[:-1]:
+        is_scalar = all(value in env for value in inner.operands) and not getattr(inner.results[0].type, "dims", ())
+        if is_scalar and "constant" in inner.decl.traits:
+            env[inner.result] = scalars.literal(np.asarray(inner["value"])[()], inner.result.type.scalar)
+        elif is_scalar and (rule := scalars.rule_for(inner)):
+            env[inner.result] = rule(inner, *(env[value] for value in inner.operands))
+        else:
+            raise UnsupportedError(f"has '{inner.name}' in its region, which cannot become loops.")
+    return [env[value] for value in op.body.terminator.operands]
+
+
+def _combiner(op: Op) -> Op | None:
+    """The one op of the region, if that only combines its two arguments in either order."""
+    match op.body.ops:
+        case (inner, end) if inner.name in _IDENTITIES and end.operands == inner.results:
+            return inner if set(inner.operands) == set(op.body.args) else None
+    return None
+
+
+def _working_type(op: Op, terms: Sequence[Extent]) -> Type:
+    element = op.results[0].type.scalar
+    if (inner := _combiner(op)) and inner.name in ("stablehlo.add", "stablehlo.multiply"):
+        return accumulator(element, inner.name == "stablehlo.add" and _may_exceed(terms, MAX_TERMS))
+    return element
+
+
+def _fold(
+    b: Loops,
+    op: Op,
+    outs: Sequence[Buffer],
+    views: Sequence[View],
+    axes: Axes,
+    term: Callable[[Indices, View, Expr], tuple[Indices, Expr]],
+) -> None:
+    """`term` takes an input and its initial value, and gives the element to update and the one to update it with."""
+    count = len(outs)
+    inputs, starts = views[:count], [start.at(()) for start in views[count : 2 * count]]
+    for out, start in zip(outs, starts, strict=True):
+        b.fill(out, everywhere(scalars.converted(start, out.element)))
+
+    def body(at: Indices) -> Body:
+        terms = [term(at, x, start) for x, start in zip(inputs, starts, strict=True)]
+        where, xs = terms[0][0], [scalars.converted(x, out.element) for (_, x), out in zip(terms, outs, strict=True)]
+        new = _combined(op, [*(out[where] for out in outs), *xs], views[2 * count :])
+        if count == 1:
+            return assignment(outs[0], where, new[0], b.location)
+        inside = Loops()  # Every new value depends on all the old ones.
+        held = [inside.local(None, out.element, ()) for out in outs]
+        inside.statements += [Store(each, (), x) for each, x in zip(held, new, strict=True)]
+        return (*inside.statements, *(Store(out, where, each[()]) for out, each in zip(outs, held, strict=True)))
+
+    b.nest(axes, body)
+
+
+def _reduce(b: Loops, op: Op, outs: Sequence[Buffer], *views: View) -> None:
+    def term(at: Indices, x: View, start: Expr) -> tuple[Indices, Expr]:
+        return tuple(i for axis, i in enumerate(at) if axis not in op["dimensions"]), x.at(at)
+
+    shape = views[0].shape
+    with b.summing(outs[0], _working_type(op, [shape[axis] for axis in op["dimensions"]])) as sums:
+        _fold(b, op, [sums, *outs[1:]], views, axes_of(shape), term)
+
+
+def _reduce_window(b: Loops, op: Op, outs: Sequence[Buffer], *views: View) -> None:
+    """The padding holds the initial value."""
+    window, shape = pooling_window(op), outs[0].type.static_shape
+    if (along := window.scan(views[0].shape)) and _ignores_padding(op, views[1].at(())):
+        _scan(b, op, outs[0], *views, **along)
+        return
+
+    def term(at: Indices, x: View, start: Expr) -> tuple[Indices, Expr]:
+        return at[: len(shape)], padded(x, _slid(window, at[: len(shape)], at[len(shape) :]), _pads(window), start)
+
+    with b.summing(outs[0], _working_type(op, window.sizes)) as sums:
+        _fold(b, op, [sums, *outs[1:]], views, [*axes_of(shape), *axes_of(window.sizes, "rstuvw")], term)
+
+
+def _ignores_padding(op: Op, start: Expr) -> bool:
+    if not (inner := _combiner(op)):
+        return False
+    return (identity := _IDENTITIES[inner.name]) is None or start is scalars.literal(identity, start.type)
+
+
+def _scan(b: Loops, op: Op, out: Buffer, x: View, start: View, *, axis: int, reverse: bool) -> None:
+    """A cumulative sum or its like. Each window is the one before and one element more, so it takes linear time."""
+    size, type = x.shape[axis], _working_type(op, [x.shape[axis]])
+    running = b.local("running", type, x.shape[:axis] + x.shape[axis + 1 :])
+    b.fill(running, everywhere(scalars.converted(start.at(()), type)))
+
+    def body(at: Indices) -> Body:
+        others = at[:axis] + at[axis + 1 :]
+        at = (*at[:axis], size - 1 - at[axis], *at[axis + 1 :]) if reverse else at
+        (new,) = _combined(op, [running[others], scalars.converted(x.at(at), type)], ())
+        rounded = Store(out, at, scalars.converted(running[others], out.element), location=b.location)
+        return (*assignment(running, others, new, b.location), rounded)
+
+    b.nest(axes_of(x.shape), body)
+
+
+# Tensors that are written in parts.
+
+
+def _shifted(offsets: Sequence[Expr | int]) -> Callable[[Indices], Indices]:
+    return lambda at: tuple(i + offset for i, offset in zip(at, offsets, strict=True))
+
+
+def _concatenate(b: Loops, op: Op, outs: Sequence[Buffer], *parts: View) -> None:
+    offsets, axis = [as_expr(0)] * len(parts[0].shape), op["dimension" if "dimension" in op.attrs else "dim"]
+    for part in parts:
+        b.put(outs[0], part, _shifted(offsets))
+        offsets[axis] += part.shape[axis]
+
+
+def _dynamic_update_slice(b: Loops, op: Op, outs: Sequence[Buffer], x: View, update: View, *starts: View) -> None:
+    b.put(outs[0], x)
+    rows = zip(starts, x.shape, update.shape, strict=True)
+    b.put(outs[0], update, _shifted([clamped(start.at(()), whole, part) for start, whole, part in rows]))
+
+
+def _insert_slice(b: Loops, op: Op, outs: Sequence[Buffer], part: View, x: View, *operands: View) -> None:
+    b.put(outs[0], x)
+    b.put(outs[0], part, in_box(op, op.operands[0], operands)[1])
+
+
+def _insert(b: Loops, op: Op, outs: Sequence[Buffer], element: View, x: View, *indices: View) -> None:
+    b.put(outs[0], x)
+    b.put(outs[0], element, lambda at: tuple(i.at(()) for i in indices))
+
+
+def _from_elements(b: Loops, op: Op, outs: Sequence[Buffer], *elements: View) -> None:
+    for at, element in zip(np.ndindex(outs[0].type.static_shape), elements, strict=True):
+        b.statements.append(Store(outs[0], tuple(map(as_expr, at)), element.at(()), location=b.location))
+
+
+RULES: dict[str, Callable[..., None]] = {
+    "stablehlo.concatenate": _concatenate,
+    "stablehlo.convolution": _convolution,
+    "stablehlo.dot_general": _dot_general,
+    "stablehlo.dynamic_update_slice": _dynamic_update_slice,
+    "stablehlo.reduce": _reduce,
+    "stablehlo.reduce_window": _reduce_window,
+    "tensor.concat": _concatenate,
+    "tensor.from_elements": _from_elements,
+    "tensor.insert": _insert,
+    "tensor.insert_slice": _insert_slice,
+}
+"""`rule(loops, op, buffers, *views)` fills a buffer for each result."""
+
+REREADING = ("stablehlo.convolution", "stablehlo.dot_general", "stablehlo.reduce_window")
+"""These read an element of an operand many times."""

@@ -1,0 +1,1 @@
+"""From Toy, once its shapes are inferred, to loops or to StableHLO."""

@@ -1,0 +1,110 @@
+"""The `convert-toy-to-affine` pass."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.conversions.toy.common import convert_functions, origin
+from tensorlab.dialects.affine.building import load, loop_nest, store
+from tensorlab.ir import Block, Builder, DenseAttr, FloatAttr, MemRefType, Module, Op, Value, f64
+from tensorlab.ir.affine import Dim, total
+from tensorlab.ir.affine_maps import AffineMap
+from tensorlab.rewrite import Log
+
+_NAME = "convert-toy-to-affine"
+
+
+def convert_toy_to_affine(module: Module, log: Log) -> Module:
+    """Gives each Toy tensor a buffer, and each op a nest of `affine` loops that fills it. Only `toy.print` stays.
+
+    Every shape must be known: run `inline,canonicalize,toy-shape-inference` first.
+    """
+    return convert_functions(module, log, _NAME, lambda body: _Lowering(body).block())
+
+
+def _memref_type(tensor: Any) -> MemRefType:
+    return MemRefType(tensor.type.shape, f64)
+
+
+def _strides(shape: Sequence[int]) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def _same_position(old: Sequence[int], new: Sequence[int]) -> AffineMap:
+    """From an index into the new shape, to the index into the old one that is as far along in row-major order."""
+    position = total(Dim(axis) * stride for axis, stride in enumerate(_strides(new)))
+    indices = [position // stride for stride in _strides(old)]
+    wrapped = [index % size for index, size in zip(indices[1:], old[1:], strict=True)]
+    return AffineMap(len(new), 0, (*indices[:1], *wrapped))
+
+
+class _Lowering:
+    """A function becomes its numbers, then its allocations, then its loops, and then it frees in reverse order."""
+
+    def __init__(self, body: Block) -> None:
+        self.body, self.start, self.builder = body, Builder(), Builder()
+        self.buffers = {arg: Value(_memref_type(arg), arg.name) for arg in body.args}
+        self.numbers: dict[FloatAttr, Value] = {}
+        self.allocations: list[Op] = []
+
+    def block(self) -> Block:
+        for op in self.body.ops:
+            self.start.location = self.builder.location = origin(op, _NAME)
+            self.lower(op, *(self.buffers[operand] for operand in op.operands))
+        ops = (*self.start.ops, *reversed(self.allocations), *self.builder.ops)
+        return Block(ops, tuple(self.buffers[arg] for arg in self.body.args))
+
+    def lower(self, op: Op, *inputs: Any) -> None:
+        b = self.builder
+        match op.name:
+            case "toy.constant":
+                self.constant(op)
+            case "toy.add":
+                self.fill(op, lambda at: b.arith.addf(*(load(b, each, at) for each in inputs)))
+            case "toy.mul":
+                self.fill(op, lambda at: b.arith.mulf(*(load(b, each, at) for each in inputs)))
+            case "toy.transpose":
+                self.fill(op, lambda at: load(b, inputs[0], at[::-1]))
+            case "toy.reshape":
+                map = _same_position(inputs[0].type.shape, op["result"].type.shape)
+                self.fill(op, lambda at: b.affine.load(inputs[0], at, map=map))
+            case "toy.cast":
+                self.buffers[op.result] = inputs[0]
+            case "toy.print":
+                b.toy.print(*inputs)
+            case "toy.return":
+                for allocation in self.allocations:
+                    if allocation.result not in inputs:
+                        b.memref.dealloc(allocation.result)
+                b.func.return_(*inputs)
+
+    def allocate(self, tensor: Value) -> Value:
+        builder = Builder(self.builder.location)
+        self.buffers[tensor] = builder.memref.alloc(results=_memref_type(tensor))
+        self.allocations += builder.ops
+        return self.buffers[tensor]
+
+    def fill(self, op: Op, element: Callable[[Sequence[Value]], Value]) -> None:
+        """Loops over the op's result, and stores `element(indices)` in its buffer."""
+        buffer = self.allocate(op.result)
+        loop_nest(self.builder, op["result"].type.shape, lambda *at: store(self.builder, element(at), buffer, at))
+
+    def constant(self, op: Op) -> None:
+        literal = op.attr("value")
+        assert isinstance(literal, DenseAttr)
+        if literal.is_splat:
+            self.fill(op, lambda at: self.number(literal.data))
+            return
+        buffer = self.allocate(op.result)
+        for at, number in np.ndenumerate(literal.data):
+            store(self.builder, self.number(number), buffer, at)
+
+    def number(self, number: Any) -> Value:
+        attr = FloatAttr.of(number, f64)
+        if attr not in self.numbers:
+            self.numbers[attr] = self.start.arith.constant(value=attr, results=f64)
+        return self.numbers[attr]

@@ -1,0 +1,137 @@
+"""Computing a scalar expression on all lanes at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial, reduce
+from typing import Any
+
+from tensorlab.conversions.vectorize_loops.elementwise import on_tensors
+from tensorlab.conversions.vectorize_loops.memory import Memory
+from tensorlab.conversions.vectorize_loops.ranges import Ranges
+from tensorlab.conversions.vectorize_loops.tensors import (
+    Array,
+    Axes,
+    Axis,
+    axes_in,
+    boxed,
+    combining,
+    filled,
+    hlo,
+    sizes_of,
+)
+from tensorlab.conversions.vectorize_loops.windows import Window
+from tensorlab.ir import FloatType, Location, i64
+from tensorlab.loops import Apply, Choice, Expr, Load, Statement, Sum, Var
+from tensorlab.loops.arithmetic import args_of, compare, known, negation
+
+_LINEAR = ("arith.addf", "arith.subf", "arith.negf", "arith.extf", "arith.truncf")
+"""Their derivatives are constants, so whatever they compute on an idle lane cannot reach a gradient."""
+
+
+@dataclass
+class Work:
+    """The array code for one statement, as it is being made."""
+
+    axes: Axes
+    ranges: Ranges
+    memory: Memory
+    location: Location
+    statements: list[Statement] = field(default_factory=list)
+    forms: set[str] = field(default_factory=set)
+    """What the statement needed, such as a gather."""
+
+    def joined(self, *groups: Iterable[Axis]) -> Axes:
+        """All these axes, in the order of their loops."""
+        wanted = {axis for group in groups for axis in group}
+        return tuple(axis for axis in self.axes if axis in wanted)
+
+    def zip(self, function: Callable[..., Expr], *arrays: Array) -> Array:
+        axes = self.joined(*(array.axes for array in arrays))
+        return Array(function(*(array.over(axes) for array in arrays)), axes)
+
+    def op(self, name: str, *arrays: Array) -> Array:
+        return self.zip(partial(hlo, name), *arrays)
+
+    def where(self, mask: Array | None, array: Array, otherwise: Any) -> Array:
+        return self.op("select", mask, array, Array(filled(otherwise, array.tensor.type.scalar))) if mask else array
+
+    def combine(self, name: str, args: Sequence[Expr], shape: Iterable[int], kind: str | None, **attrs: Any) -> Expr:
+        statements, result = combining(name, args, shape, kind, self.location, **attrs)
+        self.statements += statements
+        return result
+
+
+class Lanes:
+    """Those on which some conditions hold. The others are idle: they compute too, but nothing may come of it.
+
+    A float that enters an op such as `sqrt` is replaced by 1 on the idle lanes. If only the result were masked, the
+    gradient there would be zero times whatever the derivative is, and that may be NaN.
+    """
+
+    def __init__(self, work: Work, conditions: Sequence[Expr], guarded: Axes, around: Lanes | None = None) -> None:
+        self.work, self.conditions, self.around = work, conditions, around
+        self.guarded = guarded
+        """The axes along which a subscript may leave its buffer, since not every lane uses it."""
+        self.computed: dict[Expr, Array] = {}
+        self.clean: set[Expr] = set()
+        """Floats that were computed from masked inputs."""
+
+    def given(self, *conditions: Expr) -> Lanes:
+        return Lanes(self.work, conditions, self.work.joined(self.guarded, axes_in(self.work.axes, *conditions)), self)
+
+    @cached_property
+    def mask(self) -> Array | None:
+        if not self.around:
+            return None
+        masks = [*filter(None, [self.around.mask]), *map(self.around.value, self.conditions)]
+        return reduce(partial(self.work.op, "and"), masks) if masks else None
+
+    def value(self, expr: Expr) -> Array:
+        lanes: Lanes | None = self
+        while lanes and expr not in lanes.computed:
+            lanes = lanes.around
+        return lanes.computed[expr] if lanes else self.computed.setdefault(expr, self._compute(expr))
+
+    def _compute(self, expr: Expr) -> Array:
+        if (number := known(expr)) is not None:
+            return Array(filled(number, expr.type))
+        if isinstance(expr, Var) and (axes := axes_in(self.work.axes, expr)):
+            counted = Array(hlo("iota", shape=sizes_of(axes), element=i64, iota_dimension=0), axes)
+            return self._plus(counted, axes[0].range.start)
+        if isinstance(expr, Sum):
+            terms = sorted((self._times(self.value(term), scale) for term, scale in expr.terms), key=_rank)
+            return reduce(partial(self.work.op, "add"), terms[1:], self._plus(terms[0], expr.constant))
+        if isinstance(expr, Load) and expr.indices:
+            return Window(self, expr).read()
+        if sides := expr.parts if isinstance(expr, Choice) else args_of(expr, "arith.select"):
+            return self._choose(*sides)
+        if sides := args_of(expr, "loop.wrap"):
+            return self._choose(compare("slt", sides[0], 0), sides[0] + sides[1], sides[0])
+        if not isinstance(expr, Apply):
+            return Array(boxed(expr))
+        if expr.name in _LINEAR or not isinstance(expr.type, FloatType):
+            return self.work.zip(partial(on_tensors, expr), *map(self.value, expr.args))
+        self.clean.add(expr)
+        return self.work.zip(partial(on_tensors, expr), *map(self.masked, expr.args))
+
+    def masked(self, expr: Expr) -> Array:
+        array = self.value(expr)
+        is_harmless = expr in self.clean or known(expr) is not None or not isinstance(expr.type, FloatType)
+        return array if is_harmless else self.work.where(self.mask, array, 1)
+
+    def _choose(self, condition: Expr, then: Expr, otherwise: Expr) -> Array:
+        holds = self.value(condition)
+        sides = self.given(condition).value(then), self.given(negation(condition)).value(otherwise)
+        return self.work.op("select", holds, *sides)
+
+    def _plus(self, array: Array, number: int) -> Array:
+        return self.work.op("add", array, Array(filled(number, i64))) if number else array
+
+    def _times(self, array: Array, number: int) -> Array:
+        return array if number == 1 else self.work.op("multiply", array, Array(filled(number, i64)))
+
+
+def _rank(array: Array) -> int:
+    return len(array.axes)

@@ -1,0 +1,98 @@
+"""Loops whose trips each write their own row, and also read that of one particular trip, the pivot.
+
+In Floyd-Warshall, trip `i` reads row `k`, which trip `k` rewrites. The trips before the pivot see the old row and
+those after it the new one. So the old row is saved and the pivot runs first. The others are then independent.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+
+from tensorlab.conversions.vectorize_loops.distribution import Graph
+from tensorlab.conversions.vectorize_loops.locals import accesses_in, counter, looped
+from tensorlab.conversions.vectorize_loops.memory import fits_a_tensor
+from tensorlab.ir import FloatType, i1
+from tensorlab.loops import Body, Buffer, Declare, Expr, If, Load, Loop, Statement, Store, walk
+from tensorlab.loops.arithmetic import all_of, choice, compare, constant
+from tensorlab.loops.reductions import combined
+from tensorlab.loops.rewriting import Copier, expand
+
+_IDEMPOTENT = ("min", "max", "and", "or")
+
+
+def unless_pivots_change(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) -> Body | None:
+    """A least or a greatest seldom changes on its pivots. A quick test tells, and then no trip affects another."""
+    *loops, store = walk([loop])
+    is_perfect = all(isinstance(each, Loop) and len(each.body) == 1 for each in loops)
+    if len(loops) < 2 or not is_perfect or not isinstance(store, Store) or store.reduction not in _IDEMPOTENT:
+        return None
+    nest, buffer = {each.var: each for each in loops if isinstance(each, Loop)}, store.buffer
+    counters = {var.value for var in nest}
+    if Counter(store.indices) != Counter(nest.keys()) or any(each.step.number != 1 for each in nest.values()):
+        return None
+    if any(counters & bound.values or buffer in bound.reads for each in loops for bound in each.expressions):
+        return None
+    same = Buffer("unchanged", i1)
+    tests: list[Statement] = []
+    after = combined(store.reduction, store.target, store.value)
+    stays = compare("oeq" if isinstance(after.type, FloatType) else "eq", after, store.target)
+    for load in (part for part in store.value.walk() if isinstance(part, Load) and part.buffer is buffer):
+        pivots = {var: at for var, at in zip(store.indices, load.indices, strict=True) if at is not var}
+        if any(counters & at.values or buffer in at.reads for at in pivots.values()):
+            return None
+        test: Statement = Store(same, (), stays, "and", location=store.location)
+        for var, each in reversed(nest.items()):
+            test = If(_is_a_trip(each, var), (test,)) if var in pivots else each.replace(body=(test,))
+        tests += Copier(pivots).body([test] if pivots else [])
+    promised = expand([loop], lambda x: [x.replace(no_deps=(*x.no_deps, buffer)) if isinstance(x, Loop) else x])
+    start = Store(same, (), constant(True, i1), location=loop.location)
+    return Declare(same), start, *tests, If(same[()], promised, (loop,), location=loop.location)
+
+
+def _is_a_trip(loop: Loop, at: Expr) -> Expr:
+    return all_of([compare("sge", at, loop.start), compare("slt", at, loop.stop)])
+
+
+def around_pivot(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) -> Body | None:
+    inside = list(walk(loop.body))
+    counters = {loop.variable, *(each.variable for each in inside if isinstance(each, Loop))}
+    stores = [each for each in inside if isinstance(each, Store)]
+
+    def is_fixed(at: Expr) -> bool:
+        return counters.isdisjoint(at.values) and loop.writes.isdisjoint(at.reads)
+
+    for buffer in filter(fits_a_tensor, dict.fromkeys(store.buffer for store in stores)):
+        for dim in range(len(buffer.shape)):
+            if any(store.indices[dim] is not loop.var for store in stores if store.buffer is buffer):
+                continue
+            loads = [x for x in accesses_in(loop.body) if x.buffer is buffer and is_fixed(x.indices[dim])]
+            if len({load.indices[dim] for load in loads}) != 1:
+                continue
+            pivot, (saving, old) = loads[0].indices[dim], _saved(loads, is_fixed, loop)
+            graph = graph_of(loop.replace(body=Copier(old).body(loop.body)))
+            is_carried = any(each.carrier is graph.loop for _, _, each in graph.dependences)
+            if not is_carried and not any(verdict.obstacle for _, verdict in graph.groups()):
+                return *saving, *_pivot_first(loop, pivot, old)
+    return None
+
+
+def _saved(loads: list[Load], is_fixed: Callable[[Expr], bool], loop: Loop) -> tuple[Body, dict[Expr, Expr]]:
+    """Copies all that the loads can reach. Also gives, for each of them, the load from its copy."""
+    statements: list[Statement] = []
+    old: dict[Expr, Expr] = {}
+    for load in loads:
+        free = {dim: counter("copy") for dim, at in enumerate(load.indices) if not is_fixed(at)}
+        saved = Buffer("old", load.type, tuple(load.buffer.shape[dim] for dim in free))
+        source = load.buffer[[free.get(dim, at) for dim, at in enumerate(load.indices)]]
+        store = Store(saved, tuple(free.values()), source, location=loop.location)
+        statements += Declare(saved), looped(list(zip(free.values(), saved.shape, strict=True)), store)
+        old[load] = saved[[load.indices[dim] for dim in free]]
+    return tuple(statements), old
+
+
+def _pivot_first(loop: Loop, pivot: Expr, old: dict[Expr, Expr]) -> Body:
+    first = If(_is_a_trip(loop, pivot), Copier({loop.var: pivot}, fresh=True).body(loop.body), location=loop.location)
+    seen = {load: choice(compare("slt", loop.var, pivot), saved, load) for load, saved in old.items()}
+    others = If(compare("ne", loop.var, pivot), Copier(seen).body(loop.body), location=loop.location)
+    return first, loop.replace(body=(others,))

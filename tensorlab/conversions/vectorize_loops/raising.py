@@ -1,0 +1,90 @@
+"""Raising one function, from reading it to writing it back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tensorlab.conversions.vectorize_loops.memory import Memory
+from tensorlab.conversions.vectorize_loops.planning import Place, Planner
+from tensorlab.conversions.vectorize_loops.preparation import prepared
+from tensorlab.conversions.vectorize_loops.report import Notes, Vectorization
+from tensorlab.ir import Module, Op, UnsupportedError
+from tensorlab.loops import Body, Loop, Nest, Statement, Store, Var, walk, write
+from tensorlab.loops.reductions import combined
+from tensorlab.loops.rewriting import expand
+from tensorlab.loops.specialising import read_for
+
+_MAX_DEPTH = 32
+_LOOPS = ("affine.for", "affine.parallel", "scf.for", "scf.parallel")
+
+
+class Raised(NamedTuple):
+    function: Op
+    """With assertions in place of its undefined behaviour."""
+    has_array_code: bool
+    report: Vectorization
+    is_forward_only: bool
+    """Whether a loop remains that JAX cannot reverse, or that array code would beat in reverse."""
+
+
+def has_loops(module: Module) -> bool:
+    return any(op.name in _LOOPS for op in module.walk())
+
+
+def _depth(op: Op) -> int:
+    inside = (inner for region in op.regions for block in region.blocks for inner in block.ops if inner.regions)
+    return 1 + max(map(_depth, inside), default=0)
+
+
+def _scatters_factors(store: Statement) -> bool:
+    """JAX has no derivative for a scatter that multiplies."""
+    if not isinstance(store, Store) or store.reduction != "mul":
+        return False
+    varying = [at for at in store.indices if at.number is None]
+    return len({at for at in varying if isinstance(at, Var)}) < len(varying)
+
+
+def _as_assignment(store: Statement) -> Body:
+    if not isinstance(store, Store) or not _scatters_factors(store):
+        return (store,)
+    return (store.replace(value=combined("mul", store.target, store.value), reduction=None),)
+
+
+def raise_function(
+    module: Module,
+    name: str,
+    shapes: Sequence[Sequence[int]] | None = None,
+    *,
+    for_gradient: bool = False,
+    for_cpu: bool = False,
+) -> Raised:
+    """Raises `UnsupportedError` if the function cannot be read as loop nests.
+
+    Args:
+        shapes: Those of the arguments, for a function whose type leaves some sizes open.
+        for_gradient: Give every loop a fixed length if at all possible, since JAX can reverse no other.
+        for_cpu: Leave the loops that a CPU runs faster as they are.
+    """
+    if _depth(module[name]) > _MAX_DEPTH:
+        raise UnsupportedError(f"@{name} has more than {_MAX_DEPTH} regions inside each other.", module[name].location)
+    try:
+        return _raised(read_for(module, name, shapes), for_gradient, for_cpu)
+    except RecursionError:
+        raise UnsupportedError(f"@{name} has expressions that are too deep.", module[name].location) from None
+
+
+def _raised(original: Nest, for_gradient: bool, for_cpu: bool) -> Raised:
+    notes = Notes()
+    nest = prepared(original, notes)
+    has_products = any(map(_scatters_factors, walk(nest.body)))
+    if for_gradient:
+        nest = replace(nest, body=expand(nest.body, _as_assignment))
+    memory = Memory(frozenset().union(*(statement.writes for statement in nest.body)))
+    nest = replace(nest, body=Planner(memory, notes, for_gradient, for_cpu).body(nest.body, Place()))
+    bounds = (bound for each in walk(nest.body) if isinstance(each, Loop) for bound in each.expressions)
+    is_open = any(bound.number is None for bound in bounds)
+    is_forward_only = is_open or notes.declined_any or (has_products and not for_gradient)
+    report = Vectorization(str(original.function.symbol), tuple(notes.fates(original.body)))
+    return Raised(write(memory.finish(nest)), notes.raised_any, report, is_forward_only)

@@ -1,0 +1,107 @@
+"""What each loop became, or what kept it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tensorlab.ir import Displayable, Location
+from tensorlab.loops import Body, Loop, While, walk
+from tensorlab.loops.polyhedral import Dependence
+from tensorlab.loops.text import heading
+
+FORMS = {
+    "unrolled": "unrolled",
+    "pivot": "split at the trip that the others read",
+    "axis": "an axis",
+    "segments": "segments",
+    "dot_general": "a dot_general",
+    "reduce": "a reduce",
+    "scan": "a scan",
+    "gather": "with a gather",
+    "scatter": "with a scatter",
+    "mask": "masked",
+    "chunked": "in chunks",
+}
+"""The words for each, in the order in which they are listed."""
+
+
+class Fate(NamedTuple):
+    """Of one loop. If it was distributed, its parts may have met several."""
+
+    loop: str
+    depth: int
+    location: Location
+    forms: tuple[str, ...]
+    """Keys of `FORMS`."""
+    obstacle: str | None
+    """Why the loop, or a part of it, remains."""
+
+    @property
+    def words(self) -> str:
+        kept = [f"kept{' in part' if self.forms else ''}: {self.obstacle}"] if self.obstacle else []
+        return "; ".join([*filter(None, [", ".join(FORMS[form] for form in self.forms)]), *kept]) or "removed"
+
+
+@dataclass(frozen=True, repr=False)
+class Vectorization(Displayable):
+    """The fate of each loop of a function, in the order of the program."""
+
+    function: str
+    loops: tuple[Fate, ...]
+
+    def __repr__(self) -> str:
+        heads = ["  " * fate.depth + fate.loop for fate in self.loops]
+        width = max(map(len, heads), default=0)
+        lines = [f"{head:{width}}  {fate.words}" for head, fate in zip(heads, self.loops, strict=True)]
+        return "\n".join(lines) or f"@{self.function} has no loops."
+
+
+def _key(loop: Loop) -> tuple[Location, str | None]:
+    """Loops are copied and split on the way, so one is known by its place in the source and its variable's name."""
+    return loop.location, loop.variable.name
+
+
+class Notes:
+    """What planning has decided so far."""
+
+    def __init__(self) -> None:
+        self.forms: dict[tuple[Location, str | None], frozenset[str]] = {}
+        self.obstacles: dict[tuple[Location, str | None], Dependence | str] = {}
+        self.declined_any = False
+
+    def became(self, loop: Loop, *forms: str) -> None:
+        known = self.forms_of(loop).union(forms)
+        # Segments are an axis with a mask, which goes without saying.
+        self.forms[_key(loop)] = known - {"axis", "mask"} if "segments" in known else known
+
+    def forms_of(self, loop: Loop) -> frozenset[str]:
+        return self.forms.get(_key(loop), frozenset())
+
+    def kept(self, loop: Loop, why: Dependence | str) -> None:
+        self.obstacles.setdefault(_key(loop), why)
+
+    def declined(self, loop: Loop) -> None:
+        self.declined_any = True
+        for each in walk([loop]):
+            if isinstance(each, Loop):
+                self.kept(each, "on a CPU, array code would be slower here")
+
+    @property
+    def raised_any(self) -> bool:
+        return any(forms - {"unrolled"} for forms in self.forms.values())
+
+    def fates(self, body: Body, depth: int = 0) -> Iterator[Fate]:
+        for statement in body:
+            head = heading(statement).removesuffix(":") if statement.bodies else ""
+            if isinstance(statement, Loop):
+                forms = tuple(form for form in FORMS if form in self.forms_of(statement))
+                why = self.obstacles.get(_key(statement))
+                yield Fate(
+                    head, depth, statement.location, forms, why.describe() if isinstance(why, Dependence) else why
+                )
+            elif isinstance(statement, While):
+                yield Fate("while", depth, statement.location, (), "only running it tells how many trips it makes")
+            for inner in statement.bodies:
+                yield from self.fates(inner, depth + isinstance(statement, Loop | While))

@@ -1,0 +1,71 @@
+"""The dependences of a nest whose statements have labels, to be read and drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from tensorlab.ir import Displayable, Error, suggestion
+from tensorlab.loops import Loop, Nest, walk
+from tensorlab.loops.polyhedral import Dependence, Dependences
+from tensorlab.loops.polyhedral.spaces import TRIPS, IterationSpace, iteration_space
+
+
+class DependenceReport(Displayable, Sequence[Dependence]):
+    """Each has a `kind`, a `buffer`, a `source` and a `target`, and can `describe()` two of its iterations."""
+
+    def __init__(self, nest: Nest) -> None:
+        self.name, self.body = nest.function.symbol, nest.body
+        self.loops = {str(each.label): each for each in walk(nest.body) if isinstance(each, Loop)}
+        self._found = list(Dependences(nest.body).between())
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._found[at]
+
+    def __iter__(self) -> Iterator[Dependence]:
+        return iter(self._found)
+
+    def carried_by(self, loop: str) -> list[Dependence]:
+        """Those between different trips of the loop. If all of them commute, its trips can run in any order."""
+        found = self._loop(loop)
+        return [each for each in self if each.carrier is found]
+
+    def space(self, *loops: str, trips: int = TRIPS, sizes: Mapping[str, int] | None = None) -> IterationSpace:
+        """The first trips of one loop, or of two nested ones, with an arrow for each dependence between them.
+
+        Args:
+            loops: By default, the nest that carries the most dependences.
+            sizes: Values for integer arguments and dynamic sizes, as in `{"n": 8, "a.shape[0]": 8}`.
+        """
+        chosen = [self._loop(name) for name in loops] or self._busiest()
+        return iteration_space(self.body, chosen, trips, sizes or {})
+
+    def _loop(self, name: str) -> Loop:
+        if not isinstance(name, str) or name not in self.loops:
+            offer = suggestion(str(name), self.loops) or f" Its loops are: {', '.join(self.loops) or 'none'}."
+            raise Error(f"@{self.name} has no loop {name!r}.{offer}")
+        return self.loops[name]
+
+    def _busiest(self) -> list[Loop]:
+        """A loop and one directly inside it, or a loop that has no other around it or inside it."""
+        loops = list(self.loops.values())
+        if not loops:
+            raise Error(f"@{self.name} has no loop, and so no iteration space.")
+        parents = {inner: outer for outer in loops for inner in walk(outer.body) if isinstance(inner, Loop)}
+        nests = [[outer, inner] for inner, outer in parents.items()]
+        nests += [[loop] for loop in loops if loop not in parents and loop not in parents.values()]
+
+        def weight(nest: list[Loop]) -> tuple[int, int]:
+            inside = [
+                each for each in self if nest[-1] in each.source.site.loops and nest[-1] in each.target.site.loops
+            ]
+            carriers = [each.carrier for each in inside if each.carrier in nest]
+            return len(set(carriers)), len(carriers)
+
+        return max(nests, key=weight)
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self)) or "No dependences."

@@ -1,0 +1,89 @@
+"""Recognising `t = t + e` and its like as reductions, and spelling them out again."""
+
+from __future__ import annotations
+
+from tensorlab.dialects.loop.reductions import identity_of
+from tensorlab.ir import FloatType, Location, Type, i1
+from tensorlab.loops.arithmetic import SWAPPED, apply, args_of, compare, constant, is_speculatable, known, negation
+from tensorlab.loops.expressions import Apply, Buffer, Choice, Expr, Load, Sum, wrapped
+from tensorlab.loops.statements import Body, If, Store
+
+_FLOAT_OPS = {"add": "arith.addf", "mul": "arith.mulf", "minimum": "arith.minimumf", "maximum": "arith.maximumf"}
+_INTEGER_OPS = {kind: f"arith.{kind}i" for kind in ("add", "mul", "and", "or")}
+_INTEGER_OPS |= {"min": "arith.minsi", "max": "arith.maxsi"}
+_KINDS = {name: kind for table in (_FLOAT_OPS, _INTEGER_OPS) for kind, name in table.items()}
+
+
+def identity(kind: str, type: Type) -> Expr:
+    return constant(identity_of(kind, type), type)
+
+
+def combined(kind: str, element: Expr, value: Expr) -> Expr:
+    """What a reduction leaves in the element."""
+    if not isinstance(value.type, FloatType):
+        return apply(_INTEGER_OPS[kind], element, value)
+    if kind in ("min", "max"):
+        return apply("arith.select", compare("olt" if kind == "min" else "ogt", value, element), value, element)
+    if kind == "add" and (negated := args_of(value, "arith.negf")):
+        return apply("arith.subf", element, *negated)
+    return apply(_FLOAT_OPS[kind], element, value)
+
+
+def assignment(buffer: Buffer, indices: tuple[Expr, ...], value: Expr, location: Location) -> Body:
+    """The statements for `buffer[indices] = value`: a reduction where it is one, and none if it changes nothing."""
+    element = Load(buffer, indices)
+    if value is element and buffer.is_variable:
+        return ()
+    if buffer in value.reads and value.type.scalar is value.type:
+        if (update := _update(element, value)) and element not in update[1].walk():
+            return (Store(buffer, indices, update[1], update[0], location=location),)
+        if buffer.is_variable and (sides := _sides(value)) and buffer not in sides[0].reads:
+            then, otherwise = (assignment(buffer, (), side, location) for side in sides[1:])
+            if not then:
+                return (If(negation(sides[0]), otherwise, location=location),)
+            if buffer in sides[1].reads and buffer in sides[2].reads:
+                return (If(sides[0], then, otherwise, location=location),)
+    return (Store(buffer, indices, value, location=location),)
+
+
+def reduction_kind(element: Load, value: Expr) -> str | None:
+    """The kind of reduction that it is to put the value in the element, if it is one."""
+    update = _update(element, value) if value.type.scalar is value.type else None
+    return update[0] if update and element not in update[1].walk() else None
+
+
+def _sides(expr: Expr) -> tuple[Expr, ...]:
+    return expr.parts if isinstance(expr, Choice) else args_of(expr, "arith.select")
+
+
+def _update(element: Load, value: Expr) -> tuple[str, Expr] | None:
+    """The kind and the operand, if the value is the element combined with something."""
+    if isinstance(value, Sum) and (element, 1) in value.terms:
+        return "add", wrapped(value - element)
+    if isinstance(value, Apply) and element in value.args:
+        if value.name in _KINDS:
+            return _KINDS[value.name], value.args[value.args[0] is element]
+        if value.name == "arith.subf" and value.args[0] is element:
+            return "add", apply("arith.negf", value.args[1])
+        if value.name == "arith.subi" and value.args[0] is element:
+            return "add", apply("arith.subi", constant(0, value.type), value.args[1])
+    if not (sides := _sides(value)):
+        return None
+    condition, then, otherwise = sides
+    if condition is element and value.type is i1:
+        if known(otherwise) == 0 and is_speculatable(then):
+            return "and", then
+        if known(then) and is_speculatable(otherwise):
+            return "or", otherwise
+    if otherwise is element and isinstance(condition, Apply) and condition.name == "arith.cmpf":
+        order, test = condition.attr("predicate")[0], condition.attr("predicate")[1:]
+        test = (
+            test
+            if condition.args == (then, element)
+            else SWAPPED.get(test)
+            if condition.args == (element, then)
+            else ""
+        )
+        if order == "o" and test in ("lt", "gt"):
+            return "min" if test == "lt" else "max", then
+    return None

@@ -1,0 +1,103 @@
+"""Simplifying statements by what is known of their integers: bounds, guards, assertions and assumptions."""
+
+from __future__ import annotations
+
+from tensorlab.ir import IndexType, IntegerType, i1, i64, index
+from tensorlab.loops.arithmetic import apply, as_index, constant, floordiv, is_speculatable, known, mod, negation
+from tensorlab.loops.exactness import exact
+from tensorlab.loops.expressions import Apply, Choice, Expr, Load
+from tensorlab.loops.facts import Facts
+from tensorlab.loops.rewriting import with_bodies, with_expressions, with_parts
+from tensorlab.loops.statements import Body, Declare, Effect, If, Loop, Statement, While
+
+
+def simplify(body: Body, facts: Facts | None = None) -> Body:
+    """Statements that do not change are kept by identity."""
+    facts = facts or Facts()
+    simplified: list[Statement] = []
+    for statement in body:
+        simplified += _statement(statement, facts)
+        facts = facts.after(statement)
+    return tuple(simplified)
+
+
+def _statement(statement: Statement, facts: Facts) -> Body:
+    if isinstance(statement, While):
+        facts = facts.despite(statement.writes)
+        inside = facts.given(statement.condition)
+        return (statement.replace(before=simplify(statement.before, facts), body=simplify(statement.body, inside)),)
+    statement = with_expressions(statement, lambda expr: simplify_expr(expr, facts))
+    match statement:
+        case If(condition, then, otherwise):
+            if (holds := known(condition)) is not None:
+                return simplify(then if holds else otherwise, facts)
+            then, otherwise = simplify(then, facts.given(condition)), simplify(otherwise, facts.given(condition, False))
+            if _does_nothing(then):
+                return (
+                    ()
+                    if _does_nothing(otherwise)
+                    else (If(negation(condition), otherwise, location=statement.location),)
+                )
+            return (statement.replace(then=then, otherwise=otherwise),)
+        case Loop(_, start, stop, body):
+            if facts.proves(start - stop):
+                return ()
+            body = simplify(body, facts.inside(statement))
+            return () if _does_nothing(body) else (statement.replace(body=body),)
+        case Effect(op, [condition]) if op.name in ("cf.assert", "loop.assume") and known(condition):
+            return ()
+    return (with_bodies(statement, lambda inner: simplify(inner, facts)),)
+
+
+def _does_nothing(body: Body) -> bool:
+    return all(isinstance(statement, Declare) for statement in body)
+
+
+def simplify_expr(expr: Expr, facts: Facts) -> Expr:
+    done: dict[Expr, Expr] = {}
+
+    def visit(part: Expr) -> Expr:
+        if part not in done:
+            if isinstance(part, Choice):
+                condition = visit(part.condition)
+                sides = (simplify_expr(side, facts.given(condition, side is part.then)) for side in part.parts[1:])
+                done[part] = _part(with_parts(part, (condition, *sides)), facts)
+            else:
+                done[part] = _part(with_parts(part, tuple([visit(inner) for inner in part.parts])), facts)
+        return done[part]
+
+    return visit(exact(expr, facts))
+
+
+def _may_be_poison(expr: Expr) -> bool:
+    if isinstance(expr, Load):
+        return expr.type is i1  # A flag that only some paths set.
+    makes_poison = ("ub.poison", "arith.shl", "arith.shr", "arith.fpto")
+    return isinstance(expr, Apply) and (expr.name.startswith(makes_poison) or "overflowFlags" in expr.attrs)
+
+
+def _part(expr: Expr, facts: Facts) -> Expr:
+    if isinstance(expr, Choice) and expr.type is i1 and known(expr.otherwise) == 0 and is_speculatable(expr.then):
+        if any(map(_may_be_poison, expr.then.walk())):  # An `and` would let that through.
+            return apply("arith.select", *expr.parts)
+        return apply("arith.andi", expr.condition, expr.then)
+    if not isinstance(expr, Apply) or not all(isinstance(arg.type, IndexType | IntegerType) for arg in expr.args):
+        return expr
+    name, is_wide = expr.name.partition(".")[2], expr.type in (index, i64)
+    if name == "cmpi":
+        return expr if (outcome := facts.decides(expr)) is None else constant(outcome, i1)
+    if len(expr.args) != 2 or not is_wide:
+        return expr
+    a, b = (exact(as_index(arg), facts) for arg in expr.args)
+    if name == "wrap":
+        return a if facts.proves(a) else a + b if facts.proves(-a - 1) else expr
+    if name in ("minsi", "maxsi"):
+        low, high = expr.args if facts.proves(b - a) else expr.args[::-1] if facts.proves(a - b) else (expr, expr)
+        return low if name == "minsi" else high
+    if name in ("floordivsi", "divsi", "remsi") and facts.proves(b - 1) and facts.proves(a):
+        if facts.proves(b - 1 - a):
+            return expr.args[0] if name == "remsi" else constant(0, expr.type)
+        if name != "floordivsi" and b.number:
+            affine = mod(a, b) if name == "remsi" else floordiv(a, b)
+            return affine if expr.type is index else apply("arith.index_cast", affine, type=i64)
+    return expr

@@ -1,0 +1,214 @@
+"""Statements: loops, branches and stores over expression trees. They are immutable, and compare by identity."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+from tensorlab.ir import UNKNOWN, Location, Op, Value, effects_of, free_values
+from tensorlab.loops.expressions import Buffer, Expr, Load, Var, Whole, as_expr
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Statement:
+    location: Location = field(default=UNKNOWN, kw_only=True)
+    label: str | None = field(default=None, kw_only=True)
+    """What a schedule calls it. It is not written to the IR."""
+
+    EXPRESSIONS: ClassVar[tuple[str, ...]] = ()
+    """The fields that hold an expression, or a tuple of them."""
+    BODIES: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def expressions(self) -> list[Expr]:
+        """Its own, without those of the statements inside it."""
+        held = [getattr(self, name) for name in self.EXPRESSIONS]
+        return [expr for each in held for expr in (each if isinstance(each, tuple) else (each,))]
+
+    @property
+    def bodies(self) -> list[Body]:
+        return [getattr(self, name) for name in self.BODIES]
+
+    @cached_property
+    def reads(self) -> frozenset[Buffer]:
+        """What it and the statements inside it read. A reduction counts as a write alone."""
+        inner = [statement.reads for body in self.bodies for statement in body]
+        return frozenset().union(*inner, *[expr.reads for expr in self.expressions])
+
+    @cached_property
+    def writes(self) -> frozenset[Buffer]:
+        return frozenset().union(*[statement.writes for body in self.bodies for statement in body])
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with these fields changed, or the statement itself if none differs."""
+        return self if all(getattr(self, name) == new for name, new in changes.items()) else replace(self, **changes)
+
+    def __repr__(self) -> str:
+        from tensorlab.loops.text import listing
+
+        return listing([self])
+
+
+Body = tuple[Statement, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Declare(Statement):
+    """A local with undefined contents, until the end of this body. In a loop, each trip has its own."""
+
+    buffer: Buffer
+    freed: bool = False
+    """Whether the body ends with a `memref.dealloc` of it."""
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return list(self.buffer.shape)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Store(Statement):
+    """`buffer[indices] = value`, or an update, if `reduction` is one of the kinds of `loop.reduce`."""
+
+    buffer: Buffer
+    indices: tuple[Expr, ...]
+    value: Expr
+    reduction: str | None = None
+    atomic: bool = False
+
+    EXPRESSIONS = ("indices", "value")
+
+    @property
+    def target(self) -> Load:
+        return Load(self.buffer, self.indices, location=self.location)
+
+    @cached_property
+    def writes(self) -> frozenset[Buffer]:
+        return frozenset([self.buffer])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Loop(Statement):
+    """`for variable in range(start, stop, step)`. The step is positive, and the body changes none of the three."""
+
+    variable: Value
+    start: Expr
+    stop: Expr
+    body: Body
+    step: Expr = field(default=as_expr(1))
+    marks: Mapping[str, Any] = field(default_factory=dict)
+    """Attributes for the op, such as `{PARALLEL: ir.UNIT}`."""
+    no_deps: tuple[Buffer, ...] = ()
+
+    EXPRESSIONS = ("start", "stop", "step")
+    BODIES = ("body",)
+
+    @property
+    def var(self) -> Var:
+        return Var(self.variable)
+
+    @property
+    def trips(self) -> int | None:
+        """How often the body runs, if that is a constant."""
+        start, stop, step = self.start.number, self.stop.number, self.step.number
+        length = (self.stop - self.start).number if start is None or stop is None else stop - start  # Without wrapping.
+        return None if length is None or not step else max(0, -(-length // step))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class If(Statement):
+    condition: Expr
+    then: Body
+    otherwise: Body = ()
+
+    EXPRESSIONS = ("condition",)
+    BODIES = ("then", "otherwise")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class While(Statement):
+    """Runs `before`, stops unless the condition holds, runs `body`, and starts again.
+
+    What `before` declares is in scope for the condition, but not for the body.
+    """
+
+    before: Body
+    condition: Expr
+    body: Body
+
+    EXPRESSIONS = ("condition",)
+    BODIES = ("before", "body")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scope(Statement):
+    """An op that runs its one region once, such as `loop.matmul`. Only `op`'s name and attributes count."""
+
+    op: Op
+    args: tuple[Expr, ...]
+    body: Body
+
+    EXPRESSIONS = ("args",)
+    BODIES = ("body",)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Effect(Statement):
+    """Any other op, such as an assertion or a copy. It takes `args` for its `inputs`, and sets the `results`."""
+
+    op: Op
+    args: tuple[Expr, ...]
+    results: tuple[Buffer, ...] = ()
+
+    EXPRESSIONS = ("args",)
+
+    @cached_property
+    def reads(self) -> frozenset[Buffer]:
+        return frozenset(buffers_in(self.args)).union(*[arg.reads for arg in self.args])
+
+    @cached_property
+    def writes(self) -> frozenset[Buffer]:
+        changed = {memref for effect, memref in effects_of(self.op) if effect not in ("read", "allocate")}
+        pairs = zip(inputs(self.op), self.args, strict=True)
+        return frozenset([*self.results, *buffers_in(arg for value, arg in pairs if changed & {value, None})])
+
+
+def inputs(op: Op) -> list[Value]:
+    """The op's operands, and then the other values that its regions use from outside."""
+    return [*op.operands, *(value for value in free_values(op) if value not in op.operands)]
+
+
+def buffers_in(expressions: Iterable[Expr]) -> list[Buffer]:
+    """Those that are used whole."""
+    return [part.buffer for expr in expressions for part in expr.walk() if isinstance(part, Whole)]
+
+
+def walk(body: Iterable[Statement]) -> Iterator[Statement]:
+    """Every statement, before those inside it."""
+    for statement in body:
+        yield statement
+        for inner in statement.bodies:
+            yield from walk(inner)
+
+
+def declared_in(body: Iterable[Statement]) -> frozenset[Buffer]:
+    """The locals, at any depth."""
+    return frozenset(each.buffer for each in walk(body) if isinstance(each, Declare))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Nest:
+    """A function as statements. It is a view: it is read from the IR and written back, and never stored or run."""
+
+    function: Op
+    """Gives the name and the attributes."""
+    arguments: tuple[Buffer | Var, ...]
+    body: Body
+    results: tuple[Expr, ...]
+    """Computed after the body, in its scope."""
+
+    def __repr__(self) -> str:
+        from tensorlab.loops.text import listing
+
+        return f"{listing(self.body)}\nreturn {', '.join(map(repr, self.results))}".strip()

@@ -1,0 +1,1 @@
+"""The passes that MLIR has for the `affine` dialect."""

@@ -1,0 +1,25 @@
+"""The `canonicalize` pass."""
+
+from __future__ import annotations
+
+from tensorlab.ir import Error, Module, OpDecl
+from tensorlab.rewrite import Fold, Log, Rule, rewrite_greedily
+
+
+def canonicalize(module: Module, log: Log, *, top_down: bool = True, test_convergence: bool = True) -> Module:
+    """Folds constants, applies the simplifying rules of the dialects in use, and removes unused ops.
+
+    It always goes from the top down, and always either converges or fails. MLIR's options for those change nothing.
+    """
+    # The dialects come from the ops, and not from the registry, where a cell may since have replaced them.
+    in_use = dict.fromkeys(decl.dialect for decl in dict.fromkeys([op.decl for op in module.walk()]))
+
+    def rules_for(decl: OpDecl) -> list[Rule]:
+        dialects = filter(None, dict.fromkeys([decl.dialect, *in_use]))
+        rules = [rule for dialect in dialects for rule in dialect.rules]
+        for rule in rules:
+            if not isinstance(rule, Rule):
+                raise Error(f"a dialect's rules are made by tl.rule('pattern -> replacement'), but one is {rule!r}.")
+        return [Fold(), *rules]
+
+    return rewrite_greedily(module, rules_for, log, erase="all")

@@ -1,0 +1,106 @@
+"""The `cse` pass: common subexpression elimination."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from tensorlab import ir
+from tensorlab.ir import Block, Module, Op, Region, Value
+from tensorlab.ir.dominance import blocks_in_order
+from tensorlab.ir.effects import Lookup
+from tensorlab.rewrite import Log
+
+Available = dict[Hashable, Op]
+"""The ops whose results can be used here, by what they compute, in the order in which they came."""
+
+
+def cse(module: Module, log: Log) -> Module:
+    """Replaces an op by an earlier one that computes the same, and removes ops whose results are never used."""
+    return module.with_op(_Eliminator(module, log).inside(module.op, {}))
+
+
+class _Eliminator:
+    def __init__(self, module: Module, log: Log) -> None:
+        self.log = log
+        self.used = {operand for op in module.walk() for operand in op.operands}
+        self.replacements: dict[Value, Value] = {}
+        self.symbols: dict[str, Op] = {}
+        """The nearest symbol table."""
+
+    def inside(self, op: Op, available: Available) -> Op:
+        sees_outside = op.decl.traits.isdisjoint(("isolated", "unknown"))
+        around, self.symbols = self.symbols, ir.symbols_in(op) if "symbol_table" in op.decl.traits else self.symbols
+        regions = tuple([self.region(each, op, available if sees_outside else {}) for each in op.regions])
+        self.symbols = around
+        return op.with_regions(regions)
+
+    def region(self, region: Region, owner: Op, available: Available) -> Region:
+        """What a block computes is available in the blocks that it dominates."""
+        if len(region.blocks) == 1 and blocks_in_order(region, owner):
+            keep, block = len(available), self.block(region.blocks[0], available)
+            _forget_since(keep, available)
+            return region.with_blocks((block,))
+        done, marks = {}, []
+        for block, entering in ir.Dominance(region).descend() if len(region.blocks) > 1 else ():
+            if entering:
+                marks.append(len(available))
+                done[block] = self.block(block, available)
+            else:
+                _forget_since(marks.pop(), available)
+        return region.with_blocks([done.get(block) or self.substituted(block) for block in region.blocks])
+
+    def substituted(self, block: Block) -> Block:
+        return block.with_ops([ir.substitute(op, self.replacements) for op in block.ops])
+
+    def block(self, block: Block, available: Available) -> Block:
+        kept, replacements, log, symbol = [], self.replacements, self.log, self.symbols.get
+        reads: Available = {}  # Valid only in this block, and until something may have written to memory.
+        for op in block.ops:
+            op = op.using(replacements)
+            if op.regions:
+                op = self.inside(op, available)
+            if log.is_full or "terminator" in op.decl.traits:
+                kept.append(op)
+            elif self.used.isdisjoint(op.results) and ir.is_removable(op, symbol):
+                log.record("dead-code", [op])
+            elif (earlier := _earlier(op, available, reads, symbol)) is op:
+                kept.append(op)
+            else:
+                for position, result in enumerate(op.results):
+                    replacements[result] = earlier.results[position]
+                log.record("cse", [op])
+        return block.with_ops(kept)
+
+
+def _forget_since(size: int, available: Available) -> None:
+    while len(available) > size:
+        available.popitem()
+
+
+def _earlier(op: Op, available: Available, reads: Available, symbol: Lookup) -> Op:
+    """An earlier op that computes the same, or else the op itself, which is then remembered."""
+    decl, table = op.decl, available
+    if "pure" not in decl.traits:
+        for effect, _ in ir.effects_of(op, symbol):
+            if effect == "read":
+                table = reads
+                continue
+            if not ir.has_only(op, "read", "allocate", symbol=symbol):
+                reads.clear()
+            return op
+    if not op.results:
+        return op
+    operands: Hashable = op.operands
+    if "commutative" in decl.traits and len(op.operands) == 2:
+        operands = frozenset(op.operands)
+    key = (decl, op.attrs, operands, op.results[0].type if len(op.results) == 1 else ir.types_of(op.results))
+    earlier = table.setdefault(key, op)
+    if earlier is op or not op.regions:
+        return earlier
+    # Regions are costly to compare, so that waits until all else is equal.
+    table.setdefault((key, _contents(earlier)), earlier)
+    return table.setdefault((key, _contents(op)), op)
+
+
+def _contents(op: Op) -> Hashable:
+    return tuple(map(ir.structural_key, op.regions))

@@ -1,0 +1,78 @@
+"""What the passes share that work on functions as statements."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import combinations
+
+from tensorlab.analysis.aliasing import Aliasing
+from tensorlab.ir import MemRefType, Module, Op, UnsupportedError, structural_equal
+from tensorlab.ir.uses import symbols_used
+from tensorlab.loops import Nest, read, write
+from tensorlab.loops.cleanup.steps import Cleanup, Steps, cleaned
+from tensorlab.rewrite import Log
+
+
+def clean_nests(module: Module, log: Log, *cleanups: Cleanup) -> Module:
+    """Cleans each function up, with one rewrite for each step."""
+
+    def rewrite(op: Op, nest: Nest) -> Op:
+        result = cleaned(nest, *cleanups, steps=(steps := Steps()))
+
+        @cache
+        def after(count: int) -> Op:
+            if count == 0:
+                return op
+            return write(result if count == len(steps.rules) else cleaned(nest, *cleanups, steps=Steps(count)))
+
+        if structural_equal(after(len(steps.rules)), op):  # As when only variables changed, which SSA does not have.
+            return op
+        done = 0
+        while done < len(steps.rules) and not log.is_full:
+            # Lazily, since only a log that keeps its rewrites needs the stages in between.
+            log.record(steps.rules[done], map(after, [done]), map(after, [done + 1]))
+            done += 1
+        return after(done)
+
+    return _each_nest(module, log, rewrite)
+
+
+def rewrite_nests(module: Module, log: Log, rule: str, change: Callable[[Nest], Nest | None]) -> Module:
+    """Changes each function in one rewrite. It stays as it is if `change` gives `None`."""
+
+    def rewrite(op: Op, nest: Nest) -> Op:
+        if (changed := change(nest)) is None or structural_equal(new := write(changed), op):
+            return op
+        log.record(rule, [op], [new])
+        return new
+
+    return _each_nest(module, log, rewrite)
+
+
+def _each_nest(module: Module, log: Log, rewrite: Callable[[Op, Nest], Op]) -> Module:
+    """Leaves the functions that are no nests."""
+    aliased = set(_aliased_functions(module))
+
+    def visit(op: Op) -> Op:
+        if log.is_full or op.name != "func.func" or op.symbol in aliased:
+            return op
+        try:
+            nest = read(op)
+        except UnsupportedError:
+            return op
+        return rewrite(op, nest)
+
+    return module.with_ops([visit(op) for op in module.ops])
+
+
+def _aliased_functions(module: Module) -> Iterator[str]:
+    """Those that a call may give the same memory under two names. A nest takes its buffers to be distinct."""
+    if not (calls := [op for op in module.walk() if "call" in op.decl.traits]):
+        return
+    aliasing, has_globals = Aliasing(module), any(op.name == "memref.global" for op in module.ops)
+    for call in calls:
+        memrefs = [value for value in call.operands if isinstance(value.type, MemRefType)]
+        may_be_global = has_globals and not aliasing.allocations.issuperset(memrefs)
+        if may_be_global or any(aliasing.may_alias(a, b) for a, b in combinations(memrefs, 2)):
+            yield from (symbol.name for symbol in symbols_used(call))

@@ -1,0 +1,75 @@
+"""The `prune-carries` pass."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from tensorlab.analysis.carries import Carry, carries_of, without_names, without_operands
+from tensorlab.ir import Block, Module, Op, Value, is_removable
+from tensorlab.ir.effects import Lookup
+from tensorlab.passes.editing import with_each_function
+from tensorlab.rewrite import Log
+
+
+def prune_carries(module: Module, log: Log) -> Module:
+    """Removes the carries and results of loops and branches that nothing needs, and all the code that nothing needs.
+
+    Unlike `canonicalize`, it follows a value through nested loops, `scf.while`, `affine.for`, breaks and continues.
+    """
+    symbols = module.symbols
+
+    def prune(function: Op) -> Op:
+        return _prune(function, symbols.get if symbols.get(str(function.symbol)) is function else None, log)
+
+    return with_each_function(module, prune)
+
+
+def _prune(function: Op, symbol: Lookup | None, log: Log) -> Op:
+    if len(function.regions[0].blocks) > 1:
+        return function
+    needs, kept = _Needs(function, symbol), []
+    for op in reversed(function.body.ops):  # Users go before what they use, so that every step leaves a valid program.
+        pruned = [op] if log.is_full else needs.pruned(op)
+        if pruned != [op]:
+            log.record("unused-carries" if pruned else "dead-code", [op], pruned)
+        kept += pruned
+    return function.with_regions((function.regions[0].with_blocks([function.body.with_ops(reversed(kept))]),))
+
+
+class _Needs:
+    """All that an effect or a function's result depends on. What only keeps itself alive is not among it."""
+
+    def __init__(self, function: Op, symbol: Lookup | None) -> None:
+        ops = list(function.walk())
+        self.carries = {op: carries_of(op) for op in ops if op.regions}
+        self.fed: dict[Op, dict[int, Carry]] = defaultdict(dict)
+        sources: dict[Value, list[Op | Carry]] = {result: [op] for op in ops for result in op.results}
+        for op, carries in self.carries.items():
+            for carry in carries:
+                sources.update({name: [op, carry] for name in carry.names})
+                for feeder, position in carry.feeds:
+                    self.fed[feeder][position] = carry
+        self.needed: set[Op | Carry] = set()
+        pending: list[Op | Carry] = [function]
+        pending += [op for op in ops if "terminator" not in op.decl.traits and not is_removable(op, symbol)]
+        while pending:
+            if (item := pending.pop()) in self.needed:
+                continue
+            self.needed.add(item)
+            if isinstance(item, Carry):
+                used = [feeder.operands[position] for feeder, position in item.feeds]
+            else:
+                used = [value for position, value in enumerate(item.operands) if position not in self.fed[item]]
+                pending += [block.terminator for region in item.regions for block in region.blocks if block.ops]
+            pending += [source for value in used for source in sources.get(value, ())]
+
+    def pruned(self, op: Op) -> list[Op]:
+        if op not in self.needed:
+            return []
+        new = op.with_regions(tuple(region.with_blocks(map(self._block, region.blocks)) for region in op.regions))
+        if names := {name for carry in self.carries.get(op, ()) if carry not in self.needed for name in carry.names}:
+            new = without_names(new, names)
+        return [without_operands(new, [position for position, each in self.fed[op].items() if each not in self.needed])]
+
+    def _block(self, block: Block) -> Block:
+        return block.with_ops(new for op in block.ops for new in self.pruned(op))

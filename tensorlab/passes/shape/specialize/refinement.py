@@ -1,0 +1,157 @@
+"""The rules that give one op the best types that its operands allow, and that settle questions about shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+from tensorlab import ir
+from tensorlab.analysis.elementwise import chooses_whole, same_shaped
+from tensorlab.dialects.shape import is_extent_tensor
+from tensorlab.dialects.tensor.slices import DYNAMIC
+from tensorlab.ir import Op, OpDecl, Region, ShapedType, Type, Value
+from tensorlab.ir.declaration import flatten_groups
+from tensorlab.ir.verifier import check_op
+from tensorlab.passes.shape.specialize.knowledge import (
+    best_type,
+    converted,
+    extents,
+    is_cast,
+    is_open,
+    narrowest,
+    size,
+    widest,
+)
+from tensorlab.rewrite import Rewriter, Rule, rule
+
+
+class Refinement(Rule):
+    """A function `(op, rewriter)` that is tried on each kind of op that passes a test."""
+
+    def __init__(self, name: str, test: Callable[[OpDecl], bool], function: Callable[[Op, Rewriter], Any]) -> None:
+        self.name, self._test, self._function = name, test, function
+
+    def suits(self, decl: OpDecl) -> bool:
+        return self._test(decl)
+
+    def attempt(self, op: Op, rewriter: Rewriter) -> Any:
+        rewriter.start(op, self.name)
+        return self._function(op, rewriter)
+
+
+def best_types(values: Sequence[Value], builder: Rewriter) -> list[Type]:
+    return [best_type(value, builder.definition) for value in values]
+
+
+def all_converted(builder: Rewriter, values: Sequence[Value], types: Sequence[Type]) -> list[Value]:
+    return [converted(builder, value, type) for value, type in zip(values, types, strict=True)]
+
+
+def retyped(
+    op: Op, builder: Rewriter, operands: Sequence[Value], types: Sequence[Type], regions: Sequence[Region] | None = None
+) -> list[Value] | None:
+    """Builds the op with new operands and result types, cast back for its users. Declines what it cannot take."""
+    results = [Value(type, old.name) for old, type in zip(op.results, types, strict=True)]
+    if ir.types_of([*operands, *results]) == ir.types_of(op.operands + op.results):
+        return None
+    new = op.replace(operands=operands, results=results, regions=regions, location=builder.location)
+    try:
+        check_op(new)
+    except ir.Error:
+        return None
+    return all_converted(builder, builder.add(new).results, ir.types_of(op.results))
+
+
+def inferred_types(op: Op, builder: Rewriter) -> tuple[list[Value], list[Type]]:
+    """The operands at their best types, and the result types that the op's declaration gives for them."""
+    together = same_shaped(op)
+    shared = best_types(together, builder)
+    alike = op.operands[1:] if chooses_whole(op) else op.operands if "same_type" in op.decl.traits else ()
+
+    def best(value: Value) -> Type:
+        if value in together:
+            return narrowest(best_type(value, builder.definition), *shared)
+        return reduce(widest, best_types(alike if value in alike else [value], builder))
+
+    operands = all_converted(builder, op.operands, [best(value) for value in op.operands])
+    types = [best(value) for value in op.results]
+    try:
+        inferred = op.decl.infer_results(op.replace(operands=operands))
+    except ir.Error:
+        inferred = None
+    return operands, list(map(narrowest, types, inferred)) if inferred and len(inferred) == len(types) else types
+
+
+def _refine(op: Op, builder: Rewriter) -> Any:
+    if is_cast(op) or not any(map(is_open, ir.types_of(op.operands + op.results))):
+        return None
+    return retyped(op, builder, *inferred_types(op, builder))
+
+
+def _has_own_types(decl: OpDecl) -> bool:
+    """Whether checking the op alone shows if new types suit it."""
+    return decl.traits.isdisjoint(("unknown", "terminator", "call", "loop")) and not decl.verify_in
+
+
+@rule("tensor.extract_slice | tensor.insert_slice")
+def constant_slice(op: Op, builder: Rewriter) -> Any:
+    """Moves constant sizes into the op's attribute, and so into the type of the slice."""
+    given = [size(value, builder.definition) for value in op["sizes"]]
+    if given.count(None) == len(given):
+        return None
+    part = op.result if op.name == "tensor.extract_slice" else op["source"]
+    assert isinstance(part.type, ShapedType)
+    type = part.type.with_shape(_filled(part.type.shape, given))
+    sizes = _filled([None if each == DYNAMIC else each for each in op["static_sizes"]], given)
+    groups = [list(group) for group in op.decl.operand_groups(op)]
+    groups[-2] = [value for value, known in zip(op["sizes"], given, strict=True) if known is None]
+    if part is not op.result:
+        groups[0] = [converted(builder, part, type)]
+    attrs = {"static_sizes": [DYNAMIC if each is None else each for each in sizes]}
+    operands = flatten_groups(op.decl, groups, attrs)
+    return retyped(op.replace(attrs=attrs), builder, operands, [type if part is op.result else op.result.type])
+
+
+def _filled(dims: Sequence[int | None], sizes: Sequence[int | None]) -> list[int | None]:
+    remaining = iter(sizes)
+    return [next(remaining) if dim is None else dim for dim in dims]
+
+
+@rule("tensor.reshape(source, shape)")
+def known_target(shape: Value, op: Op, builder: Rewriter) -> Any:
+    type = op.result.type
+    assert isinstance(type, ShapedType)
+    operands = all_converted(builder, op.operands, best_types(op.operands, builder))
+    return retyped(op, builder, operands, [narrowest(type, type.with_shape(extents(shape, builder.definition)))])
+
+
+@rule("shape.get_extent(shape, axis) | tensor.extract(shape, axis)")
+def combined_extent(shape: Value, axis: Value, op: Op, builder: Rewriter) -> Any:
+    """An extent of a broadcast, say, may be known although others are not."""
+    known = extents(shape, builder.definition) if is_extent_tensor(shape.type) else None
+    position = size(axis, builder.definition)
+    if known is None or position is None or position >= len(known) or known[position] is None:
+        return None
+    return builder.constant(known[position], op.result.type, "shape")
+
+
+@rule("shape.reduce(shape, *inits)")
+def unroll_reduce(shape: Value, inits: Sequence[Value], op: Op, builder: Rewriter) -> Any:
+    def trip(carries: Sequence[Value], axis: int) -> Sequence[Value]:
+        body = ir.Cloner().region(op.regions[0]).entry
+        position = builder.constant(axis, ir.index)
+        extent = builder.shape.get_extent(shape, position, results=body.args[1].type)
+        return builder.inline(body, [position, extent, *carries])
+
+    known = extents(shape, builder.definition) if builder.constant_of(shape) else None
+    return None if known is None else list(reduce(trip, range(len(known)), inits))
+
+
+RULES = [
+    constant_slice,
+    known_target,
+    combined_extent,
+    unroll_reduce,
+    Refinement("refine-types", _has_own_types, _refine),
+]

@@ -1,0 +1,263 @@
+"""Specialising functions: the entry in its place, and each callee as a private copy for each set of shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, count
+from typing import Any
+
+from tensorlab import ir
+from tensorlab.ir import Block, Location, Module, Op, ShapedType, Type, Value
+from tensorlab.ir.uses import symbols_used
+from tensorlab.passes.shape.specialize import regions
+from tensorlab.passes.shape.specialize.conflicts import CONFLICTS, Conflict, conflict_of, origin
+from tensorlab.passes.shape.specialize.knowledge import Definition, extents, informants, is_open, narrowest
+from tensorlab.passes.shape.specialize.libraries import shape_functions
+from tensorlab.passes.shape.specialize.refinement import (
+    RULES,
+    Refinement,
+    all_converted,
+    best_types,
+    inferred_types,
+    retyped,
+)
+from tensorlab.rewrite import Fold, Log, Rewriter, Rule, TraitRule, rewrite_greedily
+
+# Beyond these, calls and loops keep their types.
+_MAX_COPIES = 1_000
+_MAX_CALL_DEPTH = 32
+_MAX_PREVIEW_DEPTH = 4
+
+_JAX_SIZES = {ir.TensorType((), element) for element in (ir.i1, ir.i32, ir.i64)}
+"""The types in which JAX computes with symbolic sizes, partly in functions of their own."""
+
+
+@dataclass
+class Specialized:
+    """A function before and after, and the conflicts in it, which folding reduces to a bare `false`."""
+
+    original: Op
+    function: Op
+    conflicts: dict[Location, Conflict] = field(default_factory=dict)
+
+
+class Specializer:
+    def __init__(self, module: Module) -> None:
+        self.module, self.symbols = module, module.symbols
+        self.shape_functions = shape_functions(module)
+        self.results: dict[str, Specialized] = {}
+        self._copies: dict[tuple[Any, ...], str] = {}
+        self._active: list[Specialized] = []
+        self._previews = 0
+        used = [op.decl.dialect for op in module.walk()] + [ir.find_dialect(name) for name in ("shape", "tensor")]
+        self._rules: list[Rule] = [
+            Fold(),
+            *(each for dialect in dict.fromkeys(used) if dialect for each in dialect.rules),
+            *RULES,
+            TraitRule("refine-branch", "recursive", regions.refine_branch),
+            TraitRule("refine-loop", "loop", lambda op, builder: regions.refine_loop(self._preview, op, builder)),
+            TraitRule("refine-loop", "loop", lambda op, builder: regions.refine_while(self._preview, op, builder)),
+        ]
+        self._function_rules = [
+            Refinement("note-conflict", lambda decl: decl.name in CONFLICTS, self._note_conflict),
+            Refinement("shape-function", lambda decl: decl.name in self.shape_functions, self._use_shape_function),
+            *self._rules,
+            TraitRule("specialize-call", "call", self._specialize_call),
+            Refinement("specialize-call", lambda decl: "decomposition" in decl.attrs, self._specialize_call),
+        ]
+
+    # Functions.
+
+    def specialize_entry(self, entry: Op, types: Sequence[Type], log: Log) -> Module:
+        name, ops = str(entry.symbol), self.module.ops
+        if name in _symbols_used(ops):  # Its own callers go on with a copy of it as it was.
+            generic = self._copy(entry, "dynamic")
+            ops = tuple(_redirected(op, name, str(generic.symbol)) for op in (*ops, generic))
+            self.symbols = self.module.with_ops(ops).symbols
+        specialized = self._specialize(self.symbols[name], self.symbols[name], types, {}, log)
+        copies = [self.results[copy].function for copy in self._copies.values()]
+        placed = [new for op in ops for new in ([specialized, *copies] if op.symbol == name else [op])]
+        return self.module.with_ops(_without_leftovers(placed, self.module.ops, name))
+
+    def _specialize(self, original: Op, function: Op, types: Sequence[Type], constants: dict[int, Op], log: Log) -> Op:
+        record = self.results[str(function.symbol)] = Specialized(original, function)
+        entry, *others = function.regions[0].blocks
+        builder, known = ir.Builder(function.location), {}
+        for position, constant in constants.items():
+            arg, value = entry.args[position], builder.add(ir.Cloner().ops([constant])[0]).result
+            known[arg] = value if value.type is arg.type else builder.tensor.cast(value, results=arg.type)
+        body = function.regions[0].with_blocks([entry.with_ops([*builder.ops, *entry.ops]), *others])
+        body = regions.taking(ir.substitute_region(body, known), types, function.location)
+        self._active.append(record)
+        [function] = self._settled([_with_body(function, body, types)], self._function_rules, log)
+        if not log.is_full and (better := _with_best_results(function)) is not function:
+            before, [function] = function, self._settled([better], self._function_rules, Log())
+            log.record("refine-results", _exits(before), _exits(function))
+        self._active.pop()
+        record.function = function
+        return function
+
+    def _settled(self, ops: Iterable[Op], rules: Sequence[Rule], log: Log) -> tuple[Op, ...]:
+        """The functions that a custom call takes as its regions come along, so that rules can look at them."""
+        ops = tuple(ops)
+        names = {name for op in ir.all_ops(ops) if "called_computations" in op.attrs for name in _symbols_used([op])}
+        helpers = [self.symbols[name] for name in sorted(names & self.symbols.keys() - {op.symbol for op in ops})]
+        return rewrite_greedily(self.module.with_ops([*helpers, *ops]), rules, log, erase="all").ops[len(helpers) :]
+
+    def _copy(self, function: Op, suffix: str) -> Op:
+        names = chain([f"{function.symbol}_{suffix}"], (f"{function.symbol}_{suffix}_{n}" for n in count(1)))
+        name = next(name for name in names if name not in self.symbols and name not in self.results)
+        return ir.Cloner().ops([function.replace(attrs={"sym_name": name, "sym_visibility": "private"})])[0]
+
+    def _specialize_call(self, call: Op, builder: Rewriter) -> Any:
+        link = "callee" if "call" in call.decl.traits else "decomposition"
+        types = best_types(call.operands, builder)
+        current = callee = self.symbols.get(call[link])
+        if callee is None and call[link] in self.results and tuple(types) != ir.types_of(call.operands):
+            # It calls a copy, and the loop around it has been refined since.
+            current, callee = self.results[call[link]].function, self.results[call[link]].original
+        if (
+            not callee
+            or not current
+            or not callee.regions[0].blocks
+            or any(each.original is callee for each in self._active)
+        ):
+            return None
+        constants = {n: op for n, value in enumerate(call.operands) if (op := _constant_size(value, builder))}
+        key = (callee, *types, *((n, op.attrs) for n, op in constants.items()))
+        gives_sizes = len(constants) == len(types) and _JAX_SIZES.issuperset(ir.types_of(call.results))
+        if key not in self._copies:
+            is_dynamic = any(is_open(value.type) for op in callee.walk() for value in op.operands)
+            is_news = tuple(types) != callee["function_type"].inputs or (constants and (is_dynamic or gives_sizes))
+            if not is_news or len(self._copies) >= _MAX_COPIES or len(self._active) > _MAX_CALL_DEPTH:
+                return None
+            if ir.types_of(call.operands) != current["function_type"].inputs:
+                return None
+            copy = self._copy(callee, "_".join(map(_spelled, filter(_is_shaped, types))) or "static")
+            self._copies[key] = str(copy.symbol)
+            self._specialize(callee, copy, types, constants, Log())
+        copy = self.results[self._copies[key]].function
+        *inner, end = copy.body.ops
+        if gives_sizes and "returns" in end.decl.traits and all("constant" in op.decl.traits for op in inner):
+            return builder.inline(ir.Cloner().region(copy.regions[0]).entry, call.operands)
+        results = map(Value, copy["function_type"].results, (result.name for result in call.results))
+        operands = all_converted(builder, call.operands, types)
+        new = call.replace(operands=operands, results=results, attrs={link: copy.symbol}, location=builder.location)
+        return all_converted(builder, builder.add(new).results, ir.types_of(call.results))
+
+    # Looking ahead.
+
+    def _preview(self, block: Block, builder: Rewriter) -> Sequence[Op]:
+        if self._previews >= _MAX_PREVIEW_DEPTH:
+            return block.ops
+        self._previews += 1
+        ops = self._settled([*informants(block, builder.definition), *block.ops], self._function_rules, Log())
+        self._previews -= 1
+        return ops
+
+    def evaluate_shape_function(self, op: Op, definition: Definition) -> tuple[Block, bool]:
+        """What is left of an op's shape function after folding, and whether shapes conflicted on the way."""
+        shape_function, conflicts = self.shape_functions[op.name], list[Conflict | None]()
+
+        def note(inner: Op, builder: Rewriter) -> None:
+            if inner.result.type is not ir.i1 and origin(inner.location) in certain:
+                conflicts.append(conflict_of(inner, builder.definition))
+
+        block = shape_function.applied_to(op)
+        certain = {origin(inner.location) for inner in block.ops}
+        rules = [Refinement("note-conflict", lambda decl: decl.name in CONFLICTS, note), *self._rules]
+        ops = self._settled([*informants(block, definition), *block.ops], [*rules, shape_function.inliner()], Log())
+        return Block(ops), any(conflicts)
+
+    def _use_shape_function(self, op: Op, builder: Rewriter) -> Any:
+        if op.decl.verify_in or not any(map(is_open, ir.types_of(op.operands + op.results))):
+            return None
+        operands, types = inferred_types(op, builder)
+        block, _ = self.evaluate_shape_function(op, builder.definition)
+        definition = ir.Uses(block).definition
+        shapes = [extents(shape, definition) for shape in block.terminator.operands]
+        types = [
+            narrowest(type, type.with_shape(shape)) if isinstance(type, ShapedType) else type
+            for type, shape in zip(types, shapes, strict=True)
+        ]
+        return retyped(op, builder, operands, types)
+
+    def _note_conflict(self, op: Op, builder: Rewriter) -> None:
+        if not self._previews and (conflict := conflict_of(op, builder.definition)):
+            self._active[-1].conflicts.setdefault(origin(op.location), conflict)
+
+
+def _is_shaped(type: Type) -> bool:
+    return isinstance(type, ShapedType)
+
+
+def _spelled(type: Type) -> str:
+    """A shape as part of a name."""
+    assert isinstance(type, ShapedType)
+    sizes = ["any"] if type.dims is None else ["N" if size is None else str(size) for size in type.dims]
+    return "x".join(sizes) or "scalar"
+
+
+def _constant_size(value: Value, builder: Rewriter) -> Op | None:
+    """The op that makes this a constant, if it is of the kind that shapes are made of."""
+    is_size = value.type.scalar is ir.index or isinstance(value.type, ir.DialectType) or value.type in _JAX_SIZES
+    op = builder.definition(value)
+    while op and op.name == "tensor.cast":
+        op = builder.definition(op.operands[0])
+    return op if is_size and ir.constant_of(op) is not None else None
+
+
+def _with_body(function: Op, body: ir.Region, inputs: Sequence[Type], results: Sequence[Type] | None = None) -> Op:
+    old = function["function_type"]
+    type = ir.FunctionType(tuple(inputs), old.results if results is None else tuple(results))
+    if type is old:
+        return function.with_regions((body,))
+    return function.replace(regions=[body], attrs={"function_type": type})
+
+
+def _exits(function: Op) -> list[Op]:
+    return [block.terminator for block in function.regions[0].blocks if "returns" in block.terminator.decl.traits]
+
+
+def _with_best_results(function: Op) -> Op:
+    body, type, exits = function.regions[0], function["function_type"], _exits(function)
+    if not exits or any(ir.types_of(end.operands) != type.results for end in exits):
+        return function
+    results = regions.common_types(exits, ir.Uses(function).definition)
+    body = body.with_blocks(regions.giving(each, results) if each.terminator in exits else each for each in body.blocks)
+    return _with_body(function, body, type.inputs, results)
+
+
+def _symbols_used(ops: Iterable[Op]) -> set[str]:
+    return {symbol.name for op in ir.all_ops(ops) for symbol in symbols_used(op)}
+
+
+def _redirected(op: Op, old: str, new: str) -> Op:
+    """The op and those inside it, referring to another symbol. A nested table has names of its own."""
+    if "symbol_table" in op.decl.traits:
+        return op
+    if attrs := {name: ir.SymbolRefAttr(new) for name, attr in op.attrs.items() if attr is ir.SymbolRefAttr(old)}:
+        op = op.replace(attrs=attrs)
+    return op.with_regions(
+        tuple(
+            region.with_blocks(
+                block.with_ops(_redirected(each, old, new) for each in block.ops) for block in region.blocks
+            )
+            for region in op.regions
+        )
+    )
+
+
+def _without_leftovers(ops: list[Op], before: Sequence[Op], entry: str) -> list[Op]:
+    """Drops the copies that nothing calls, and the private functions whose callers have all moved to copies."""
+    never_used = {op.symbol for op in before} - _symbols_used(before) | {entry}
+    optional = {
+        str(op.symbol): op
+        for op in ops
+        if "function" in op.decl.traits and op["sym_visibility"] == "private" and op.symbol not in never_used
+    }
+    live = [op for op in ops if op.symbol not in optional]
+    for op in live:
+        live += [optional.pop(name) for name in sorted(_symbols_used([op])) if name in optional]
+    return [op for op in ops if op.symbol not in optional]

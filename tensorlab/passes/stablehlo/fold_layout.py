@@ -1,0 +1,110 @@
+"""The `stablehlo-fold-layout` pass, and its rules that fold layout ops into `dot_general`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from tensorlab.dialects.stablehlo import stablehlo
+from tensorlab.dialects.stablehlo.checks import shape_of, without
+from tensorlab.ir import Module, Op
+from tensorlab.passes.stablehlo import layout_rules
+from tensorlab.passes.stablehlo.guards import Sharing, where_sizes_are_known
+from tensorlab.passes.stablehlo.layout_rules import ranges_of, reshaped, sliced, surviving_dimensions
+from tensorlab.passes.stablehlo.products import (
+    DOT,
+    Factor,
+    factors_of,
+    free_dimensions,
+    labelled,
+    multiply,
+    product_labels,
+    treats_operands_alike,
+)
+from tensorlab.rewrite import Log, Rewriter, Rule, rewrite_greedily, rule
+
+
+def _operands_from(name: str, dot: Op, builder: Rewriter) -> Iterator[tuple[list[Factor], int, Op]]:
+    """For each operand that an op of this name defines: both factors, that operand's side, and that op."""
+    for side, value in enumerate(dot.operands):
+        if (source := builder.definition(value)) and source.name == name:
+            yield list(factors_of(dot)), side, source
+
+
+@rule(DOT)
+def dot_of_transpose(op: Op, builder: Rewriter) -> Any:
+    """The transpose keeps the order of the free dimensions, so the result needs none."""
+    result = labelled(op.result).labels
+    for factors, side, transpose in _operands_from("stablehlo.transpose", op, builder):
+        factors[side] = factors[side].before(transpose)
+        if product_labels(factors[0], factors[1], result) == result:
+            return multiply(factors[0], factors[1], result, op, builder).value
+    return None
+
+
+@rule(DOT)
+def dot_of_broadcast(op: Op, builder: Rewriter) -> Any:
+    """Copies along a free dimension are made afterwards. A batch dimension becomes a free one of the other operand."""
+    result = labelled(op.result).labels
+    for factors, side, broadcast in _operands_from("stablehlo.broadcast_in_dim", op, builder):
+        x, labels, shape = broadcast["operand"], factors[side].labels, shape_of(broadcast.result)
+        sizes = dict(zip(broadcast["broadcast_dimensions"], shape_of(x), strict=True))
+        kept = {labels[dim]: size for dim, size in sizes.items() if size == shape[dim]}
+        if all(label in kept or label in result for label in labels):
+            factors[side] = Factor(reshaped(x, kept.values(), builder), tuple(kept))
+            product = multiply(factors[0], factors[1], result, op, builder)
+            if len(product.labels) == len(result):
+                return product.arranged(result, builder)
+            return builder.stablehlo.broadcast_in_dim(
+                product.value, broadcast_dimensions=product.labels, results=op.result.type
+            )
+    return None
+
+
+@rule(DOT)
+def dot_of_reshape(op: Op, builder: Rewriter) -> Any:
+    """A reshape of free dimensions alone moves to the result, where it often meets its inverse."""
+    result = labelled(op.result).labels
+    for factors, side, reshape in _operands_from("stablehlo.reshape", op, builder):
+        x, labels = reshape["operand"], factors[side].labels
+        paired = without(range(len(labels)), free_dimensions(op, side))
+        places = surviving_dimensions(shape_of(reshape.result), shape_of(x))
+        if builder.uses(reshape.result) == 1 and all(dim in places for dim in paired):
+            known = {places[dim]: labels[dim] for dim in paired}
+            factors[side] = Factor(x, tuple(known.get(dim, ~dim) for dim in labelled(x).labels))  # ~dim is unused.
+            return reshaped(multiply(factors[0], factors[1], result, op, builder).value, shape_of(op.result), builder)
+    return None
+
+
+def _result_rules(sharing: Sharing) -> list[Rule]:
+    """These compute the product anew, so nothing else may need it."""
+
+    @rule(f"stablehlo.transpose({DOT}(_, _), permutation=wanted)")
+    def transpose_of_dot(wanted: Any, op: Op, builder: Rewriter) -> Any:
+        if dot := sharing.sole_source(op["operand"], builder):
+            lhs, rhs = factors_of(dot)
+            for a, b in [(lhs, rhs), (rhs, lhs)] if treats_operands_alike(dot) else [(lhs, rhs)]:
+                if product_labels(a, b, wanted) == tuple(wanted):
+                    return multiply(a, b, tuple(wanted), dot, builder).value
+        return None
+
+    @rule(f"stablehlo.slice({DOT}(_, _))")
+    def slice_of_dot(op: Op, builder: Rewriter) -> Any:
+        if not (dot := sharing.sole_source(op["operand"], builder)):
+            return None
+        wanted, operands = dict(enumerate(ranges_of(op))), []
+        for value, labels in factors_of(dot):
+            ranges = [wanted.get(label, range(size)) for label, size in zip(labels, shape_of(value), strict=True)]
+            operands.append(sliced(value, ranges, builder))
+        return dot.replace(operands=operands, results=op.results, location=builder.location)
+
+    return [transpose_of_dot, slice_of_dot]
+
+
+def fold_layout(module: Module, log: Log) -> Module:
+    """Folds transposes, reshapes, slices and broadcasts into each other and into `dot_general`.
+
+    A product then no longer computes what a slice would drop, or the same thing for each copy in a broadcast.
+    """
+    products = [dot_of_transpose, dot_of_broadcast, dot_of_reshape, *_result_rules(Sharing(module))]
+    return rewrite_greedily(module, [*stablehlo.rules, *layout_rules.RULES, *where_sizes_are_known(products)], log)

@@ -1,0 +1,1 @@
+"""Giving tiles their storage, and then their addresses."""

@@ -1,0 +1,207 @@
+"""Steps that give a statement a local copy of the data that it works on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+from tensorlab.ir import ScheduleError, Value, index
+from tensorlab.loops import Body, Buffer, Declare, Expr, Facts, If, Load, Loop, Statement, Store, declared_in, walk
+from tensorlab.loops.arithmetic import all_of, choice, compare, constant, is_speculatable, maximum, minimum
+from tensorlab.loops.polyhedral import Access
+from tensorlab.loops.reductions import identity
+from tensorlab.loops.rewriting import substitute
+from tensorlab.loops.simplifying import simplify_expr
+from tensorlab.scheduling.checking import with_bounds_checked
+from tensorlab.scheduling.draft import Draft, label_of
+from tensorlab.scheduling.ranges import ONE, ZERO, extreme, is_within, loops_in, natural, sums_in, window
+from tensorlab.scheduling.redirection import redirected
+from tensorlab.scheduling.steps.distribution import nested
+
+
+def cache(draft: Draft, statement: str, array: str) -> Draft:
+    """Copies the box of `a` that a statement or a loop touches to `a_cache` before it, and back after it if it writes.
+
+    The loops that copy are `a_fill0`, `a_fill1`, ... and `a_flush0`, `a_flush1`, ...
+    """
+    return _boxed(draft, *_accesses(draft, statement, array), None)
+
+
+def cache_reduction(draft: Draft, statement: str, array: str) -> Draft:
+    """Has a statement or a loop that only reduces into `a` use `a_cache`, which goes into `a` once, after it."""
+    user, accesses = _accesses(draft, statement, array)
+    kind = accesses[0].reduction
+    if other := next((each for each in accesses if not kind or each.reduction != kind), None):
+        how = "updated in another way" if other.reduction else "assigned" if other.writes else "read"
+        message = f"'{statement}' must only reduce into '{array}', in one way, but {other} is {how}."
+        raise ScheduleError(message, other.statement.location)
+    return _accumulated(draft, user, accesses[0]) or _boxed(draft, user, accesses, kind)
+
+
+def _accesses(draft: Draft, label: str, array: str) -> tuple[Statement, list[Access]]:
+    user, buffer = draft.statement(label), draft.array(array)
+    accesses = [access for access in draft.dependences.inside([user]) if access.buffer is buffer]
+    if not accesses or buffer in declared_in([user]):
+        why = "declares" if accesses else "does not use"
+        raise ScheduleError(f"'{label}' {why} '{array}'.", user.location)
+    return user, accesses
+
+
+def _inside(user: Statement, access: Access) -> list[Loop]:
+    """The loops from a statement down to an access."""
+    return loops_in(access.site.path[access.site.path.index(user) : -1])
+
+
+def _reach(user: Statement, loops: Sequence[Loop], low: Expr, high: Expr) -> tuple[Expr, Expr] | None:
+    """A start and a stop that can be computed before the statement, for indices from `low` to `high` in its loops."""
+    start, last = extreme(low, loops, -1), extreme(high, loops, 1)
+    if start and last and all(is_speculatable(x) and user.writes.isdisjoint(x.reads) for x in (start, last)):
+        return start, last + 1
+    return None
+
+
+def _is_guarded(user: Statement, access: Access) -> bool:
+    """Whether a condition inside the statement decides if the access happens. It may then reach far out of bounds."""
+    around = access.site.path[: access.site.path.index(user)]
+    return len(access.site.guards) > sum(isinstance(each, If) for each in around)
+
+
+def _span(user: Statement, access: Access, axis: int, facts: Facts) -> tuple[Expr, Expr] | None:
+    """The start and the stop of what an access may touch along an axis, if they can be computed without overflow."""
+    if not access.indices:
+        return None
+    reach = _reach(user, _inside(user, access), access.indices[axis], access.indices[axis])
+    if reach and _is_guarded(user, access) and not all(facts.fits(part) for end in reach for part in sums_in(end)):
+        return None
+    return reach
+
+
+def _local(draft: Draft, user: Statement, like: Buffer, suffix: str, sizes: Sequence[Expr]) -> Buffer:
+    taken, name = {repr(buffer) for buffer in draft.arrays.values()}, f"{like}_{suffix}"
+    name = next(new for n in range(len(taken) + 1) if (new := f"{name}{n + 1 if n else ''}") not in taken)
+    return Buffer(name, like.element, tuple(natural(size, draft.facts(user)) for size in sizes))
+
+
+def _sweep(name: str, ranges: Sequence[tuple[Expr, Expr]], like: Statement) -> tuple[list[Loop], tuple[Expr, ...]]:
+    """Empty loops over some ranges, and their variables."""
+    loops = [Loop(Value(index, f"{name}{n}"), *pair, (), location=like.location) for n, pair in enumerate(ranges)]
+    return loops, tuple(loop.var for loop in loops)
+
+
+def _filled(local: Buffer, source: Buffer, value: Expr, like: Statement) -> Body:
+    loops, at = _sweep(f"{source}_fill", [(ZERO, size) for size in local.shape], like)
+    return nested(loops, [Store(local, at, value, location=like.location)])
+
+
+def _installed(draft: Draft, user: Statement, array: Buffer, local: Buffer, new: Sequence[Statement]) -> Draft:
+    """A promise about the array lapses if it is written, since a copy may write more than the statement did."""
+    declaration = Declare(local, freed=bool(local.shape), location=user.location)
+    for loop in loops_in(draft.around(user)) if array in user.writes else ():
+        kept = tuple(each for each in loop.no_deps if each is not array)
+        draft = draft.replaced(draft.loop(loop.label), [draft.loop(loop.label).replace(no_deps=kept)])
+    return draft.replaced(draft.statement(user.label), [declaration, *new], simplified=True)
+
+
+def _boxed(draft: Draft, user: Statement, accesses: Sequence[Access], kind: str | None) -> Draft:
+    array, facts = accesses[0].buffer, draft.facts(user)
+    origin, sizes, ranges = [], [], []
+    for axis, size in enumerate(array.shape):
+        starts, stops = zip(*[_span(user, each, axis, facts) or (ZERO, size) for each in accesses], strict=True)
+        start, stop = simplify_expr(minimum(*starts), facts), simplify_expr(maximum(*stops), facts)
+        if window(start, stop)[1].number is None and any(_is_guarded(user, each) for each in accesses):
+            start, stop = simplify_expr(maximum(start, 0), facts), simplify_expr(minimum(stop, size), facts)
+        first, length = window(start, stop)
+        origin.append(first)
+        sizes.append(length)
+        ranges.append((maximum(start, 0) - first, minimum(stop, size) - first))
+    local = _local(draft, user, array, "cache", sizes)
+    # Along an axis that is copied whole, the copy has the array's own bounds.
+    partial = [axis for axis, size in enumerate(array.shape) if (origin[axis], local.shape[axis]) != (ZERO, size)]
+    draft = with_bounds_checked(draft, accesses, partial)
+    user = draft.statement(user.label)
+
+    def copy(verb: str) -> Body:
+        loops, at = _sweep(f"{array}_{verb}", ranges, user)
+        element = array[[first + offset for first, offset in zip(origin, at, strict=True)]]
+        target, source, update = (local[at], element, None) if verb == "fill" else (element, local[at], kind)
+        return nested(loops, [Store(target.buffer, target.indices, source, update, location=user.location)])
+
+    work = redirected([user], array, lambda x: local[[i - first for i, first in zip(x.indices, origin, strict=True)]])
+    fill = _filled(local, array, identity(kind, array.element), user) if kind else copy("fill")
+    return _installed(draft, user, array, local, [*fill, *work, *(copy("flush") if array in user.writes else ())])
+
+
+def _accumulated(draft: Draft, user: Statement, access: Access) -> Draft | None:
+    """For a perfect nest around one update: an accumulator for each point of the loops that move the element.
+
+    Unlike a box, that is exact for a triangle or a stride, and so leaves room for `pad`.
+    """
+    loops, update = _inside(user, access), access.statement
+    if list(walk([user])) != [*loops, update] or not isinstance(update, Store) or not update.reduction:
+        return None
+    moving = [loop for loop in loops if loop.variable in update.target.values]
+    summed = [loop for loop in loops if loop not in moving]
+    everything, hidden = ({loop.variable for loop in group} for group in (loops, summed))
+    is_separable = not any(b.values & (hidden if x in moving else everything) for x in loops for b in x.expressions)
+    windows = _windows(user, loops, moving)
+    if not is_separable or windows is None or not all(map(is_speculatable, (b for x in loops for b in x.expressions))):
+        return None
+    local = _local(draft, user, update.buffer, "cache", [size for _, size in windows])
+    slot = local[[loop.var - first for loop, (first, _) in zip(moving, windows, strict=True)]]
+    flush, at = _sweep(f"{update.buffer}_flush", [(loop.start, loop.stop) for loop in moving], user)
+    renamed: dict[Expr, Expr] = {loop.var: new for loop, new in zip(moving, at, strict=True)}
+    flush = [loop.replace(start=substitute(loop.start, renamed), stop=substitute(loop.stop, renamed)) for loop in flush]
+    indices = tuple(substitute(each, renamed) for each in update.indices)
+    last = update.replace(indices=indices, value=substitute(slot, renamed), label=None)
+    has_run = all_of(compare("slt", loop.start, loop.stop) for loop in summed)
+    fill = _filled(local, update.buffer, identity(update.reduction, local.element), user)
+    work = redirected([user], update.buffer, lambda _: slot)
+    return _installed(draft, user, update.buffer, local, [*fill, *work, If(has_run, nested(flush, [last]))])
+
+
+def _windows(user: Statement, loops: Sequence[Loop], chosen: Sequence[Loop]) -> list[tuple[Expr, Expr]] | None:
+    """For each chosen loop, the first value and the length of a range that holds all the values of its variable."""
+    reaches = [_reach(user, loops[: loops.index(loop)], loop.start, loop.stop - 1) for loop in chosen]
+    windows = [window(*reach) for reach in reaches if reach]
+    return windows if len(windows) == len(chosen) and all(loop.step is ONE for loop in chosen) else None
+
+
+def pack(draft: Draft, statement: str, array: str, *, along: str) -> Draft:
+    """Copies what a loop reads of `a` to `a_packed`, in the order in which it is read, before the loop.
+
+    That is for each read that moves with the inner loop `along`, which then runs along a row. The copy has a dimension
+    for each loop that moves the read, and zeros where a tile sticks out of the array.
+    """
+    user, accesses = _accesses(draft, statement, array)
+    buffer, row = accesses[0].buffer, draft.loop(along)
+    if buffer in user.writes:
+        raise ScheduleError(f"'{statement}' writes '{array}', so it needs cache, and not pack.", user.location)
+    reads = [x for x in accesses if x.indices and row in _inside(user, x) and row.variable in buffer[x.indices].values]
+    if not reads:
+        raise ScheduleError(f"no read of '{array}' inside '{statement}' moves with '{along}'.", user.location)
+    element, loops = buffer[reads[0].indices], _inside(user, reads[0])
+    moving = [*(loop for loop in loops if loop.variable in element.values and loop is not row), row]
+    windows = _windows(user, loops, moving)
+    if windows is None or not all(is_speculatable(i) and user.writes.isdisjoint(i.reads) for i in element.indices):
+        raise ScheduleError(f"which elements {element} reads is not known before '{statement}'.", user.location)
+    local = _local(draft, user, buffer, "packed", [size for _, size in windows])
+    draft = with_bounds_checked(draft, [x for x in reads if buffer[x.indices] is element])
+    user = draft.statement(user.label)
+    sweep, at = _sweep(f"{buffer}_pack", [(ZERO, size) for size in local.shape], user)
+    source = substitute(element, {x.var: first + i for x, (first, _), i in zip(moving, windows, at, strict=True)})
+    assert isinstance(source, Load)
+    fill = nested(sweep, [Store(local, at, guarded(source, reduce(Facts.inside, sweep, draft.facts(user))))])
+    slot = local[[loop.var - first for loop, (first, _) in zip(moving, windows, strict=True)]]
+    work = redirected([user], buffer, lambda read: slot if read is element else read)
+    packed = _installed(draft, user, buffer, local, [*fill, *work])
+    return (
+        pack(packed, label_of(user), array, along=along)
+        if any(buffer[x.indices] is not element for x in reads)
+        else packed
+    )
+
+
+def guarded(element: Load, facts: Facts) -> Expr:
+    """The element, or zero where it is out of bounds."""
+    tests = [is_within(at, 0, size) for at, size in zip(element.indices, element.buffer.shape, strict=True)]
+    return simplify_expr(choice(all_of(tests), element, constant(0, element.type)), facts)

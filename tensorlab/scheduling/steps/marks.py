@@ -1,0 +1,104 @@
+"""Steps that say how a loop's trips run: on threads, in vector lanes, or written out one after another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
+from tensorlab.ir import UNIT, ScheduleError
+from tensorlab.loops import Body, Expr, If, Loop, Statement, declared_in, walk
+from tensorlab.loops.polyhedral import Access
+from tensorlab.loops.rewriting import Copier, with_bodies
+from tensorlab.scheduling.draft import Draft, copied
+from tensorlab.scheduling.legality import require_independent, require_order
+from tensorlab.scheduling.ranges import with_constant_trips
+
+MAX_COPIES = 4096
+"""The most statements that writing out a loop may make."""
+
+
+def parallelize(draft: Draft, loop: str, *, no_deps: Sequence[str] = (), reductions: bool = True) -> Draft:
+    """Shares a loop's trips among threads. They may depend on each other only through `reductions`.
+
+    `no_deps` is your promise that no two trips touch one element of these arrays, whatever the subscripts suggest.
+    """
+    return _independent(draft, loop, PARALLEL, no_deps, reductions)
+
+
+def vectorize(draft: Draft, loop: str, *, no_deps: Sequence[str] = (), reductions: bool = True) -> Draft:
+    """Runs a loop's trips as the lanes of vector instructions, on the same terms as `parallelize`."""
+    return _independent(draft, loop, VECTORIZE, no_deps, reductions)
+
+
+def _independent(draft: Draft, label: str, mark: str, no_deps: Sequence[str], reductions: bool) -> Draft:
+    loop = draft.loop(label)
+    if no_deps:
+        promised = map(draft.array, no_deps if isinstance(no_deps, list | tuple) else [no_deps])
+        outside = [buffer for buffer in promised if buffer not in declared_in([loop])]
+        if stray := next((buffer for buffer in outside if buffer not in loop.writes or not buffer.shape), None):
+            raise ScheduleError(f"no_deps is for arrays that '{label}' writes, and '{stray}' is not one.")
+        draft = draft.replaced(loop, [loop.replace(no_deps=tuple(dict.fromkeys([*loop.no_deps, *outside])))])
+        loop = draft.loop(label)
+    require_independent(draft, loop, reductions)
+    return draft if mark in loop.marks else draft.replaced(loop, [loop.replace(marks={**loop.marks, mark: UNIT})])
+
+
+def unroll(draft: Draft, loop: str, *, immediate: bool = False) -> Draft:
+    """Has the backend write out each trip of a loop of constant length, or does so now if `immediate`.
+
+    A tile that may be cut short counts as constant: each of its trips gets a guard.
+    """
+    old = draft.loop(loop)
+    fixed = with_constant_trips(old)
+    if not immediate:
+        return draft.replaced(old, [fixed.replace(marks={**fixed.marks, UNROLL: UNIT})], simplified=fixed is not old)
+    return draft.replaced(old, _copies(fixed.body, _copiers(fixed)), simplified=True)
+
+
+def blend(draft: Draft, loop: str) -> Draft:
+    """Unrolls a loop, and keeps the copies of each statement together, also inside inner loops ("unroll and jam")."""
+    old = draft.loop(loop)
+    draft = draft.replaced(old, [with_constant_trips(old)])
+    whole = draft.loop(loop)
+    copiers = _copiers(whole)
+
+    def is_shared(statement: Statement) -> bool:
+        """Whether all the trips go through it alike."""
+        header = statement.expressions
+        is_steady = all(whole.variable not in each.values and whole.writes.isdisjoint(each.reads) for each in header)
+        return isinstance(statement, Loop | If) and is_steady
+
+    def time(access: Access) -> list[Expr | int]:
+        """The place among the shared statements and the trips of the shared loops come first, and then the copy."""
+        path, position, stamps = access.site.path, access.site.position, list[Expr | int]()
+        for level in range(path.index(whole) + 1, len(path)):
+            stamps.append(position[2 * level])
+            if not is_shared(statement := path[level]) or level == len(path) - 1:
+                break
+            stamps.append(statement.var if isinstance(statement, Loop) else position[2 * level + 1])
+        return [*stamps, whole.var]
+
+    def jammed(body: Body) -> Body:
+        parts = [[with_bodies(_unpromised(s), jammed)] if is_shared(s) else _copies((s,), copiers) for s in body]
+        return tuple(statement for part in parts for statement in part)
+
+    require_order(draft.dependences.carried_by(whole), time)
+    return draft.replaced(whole, jammed(whole.body), simplified=True)
+
+
+def _unpromised(statement: Statement) -> Statement:
+    return statement.replace(no_deps=()) if isinstance(statement, Loop) else statement
+
+
+def _copiers(loop: Loop) -> list[Copier]:
+    trips = loop.trips or 0
+    if trips * len(list(walk(loop.body))) > MAX_COPIES:
+        message = f"the {trips:,} trips of '{loop.label}' would make over {MAX_COPIES:,} statements. Split it first."
+        raise ScheduleError(message, loop.location)
+    return [Copier({loop.var: loop.start + loop.step * trip}, fresh=True) for trip in range(trips)]
+
+
+def _copies(body: Body, copiers: Sequence[Copier]) -> Body:
+    """The first keeps the labels."""
+    parts = [copied(body, copier) if at else copier.body(body) for at, copier in enumerate(copiers)]
+    return tuple(statement for part in parts for statement in part)

@@ -1,0 +1,84 @@
+"""The step that runs a short tile to its full length, so that its loop has a constant number of trips."""
+
+from __future__ import annotations
+
+from tensorlab.ir import ScheduleError
+from tensorlab.loops import Body, Buffer, Expr, Facts, If, Load, Loop, Statement, Store
+from tensorlab.loops.arithmetic import is_speculatable, maximum, minimum
+from tensorlab.loops.rewriting import transform
+from tensorlab.loops.statements import buffers_in
+from tensorlab.loops.text import heading
+from tensorlab.scheduling.checking import with_bounds_checked
+from tensorlab.scheduling.draft import Draft, copied
+from tensorlab.scheduling.legality import broken
+from tensorlab.scheduling.ranges import full_range, is_within, unit_stepped
+from tensorlab.scheduling.steps.caching import guarded
+
+
+def pad(draft: Draft, loop: str) -> Draft:
+    """Runs a tile that may be cut short to its full length, without a guard, so that it can live in registers.
+
+    The extra trips may only write elements of locals that nothing else reads, as in what `cache_reduction` makes.
+    """
+    old = draft.loop(loop)
+    if old.trips is not None:
+        return draft
+    draft = with_bounds_checked(draft, [each for each in draft.dependences.inside(old.body) if not each.writes])
+    old = draft.loop(loop)
+    short = unit_stepped(old)
+    full = full_range(short)
+    if returned := full.writes.intersection(buffers_in(draft.nest.results)) or {
+        buffer for result in draft.nest.results for buffer in result.reads & full.writes
+    }:
+        raise ScheduleError(f"the extra trips would write '{min(returned, key=repr)}', which is returned.")
+    padded = full.replace(body=_harmless(full.body, draft.facts(old).inside(full)))
+
+    # The extra trips are looked at apart, as the other side of a branch.
+    branch = If(is_within(short.var, short.start, short.stop), short.body, copied(padded.body))
+    trial = draft.replaced(old, [full.replace(body=(branch,), no_deps=())])
+    extra = trial.loop(loop).body[0].bodies[1]
+    for each in trial.dependences.between(extra):
+        is_seen = each.target.reduction or not each.target.writes
+        if each.source.writes and is_seen and set(extra).isdisjoint(each.target.site.path):
+            raise broken(each, "The first is an extra trip.")
+    return draft.replaced(old, [padded.replace(no_deps=())])
+
+
+def _harmless(body: Body, facts: Facts) -> Body:
+    """The statements, changed so that they can run on any trip: each read stays within its array."""
+
+    def is_inside(element: Load) -> bool:
+        pairs = zip(element.indices, element.buffer.shape, strict=True)
+        return all(facts.proves(at) and facts.proves(size - 1 - at) for at, size in pairs)
+
+    def clamped(expr: Expr) -> Expr:
+        if not isinstance(expr, Load) or is_inside(expr):
+            return expr
+        if not all(facts.proves(size - 1) for size in expr.buffer.shape):
+            return guarded(expr, facts)
+        pairs = zip(expr.indices, expr.buffer.shape, strict=True)
+        capped = [at if facts.proves(size - 1 - at) else minimum(at, size - 1) for at, size in pairs]
+        return expr.buffer[
+            [new if facts.proves(at) else maximum(new, 0) for at, new in zip(expr.indices, capped, strict=True)]
+        ]
+
+    def visit(statement: Statement) -> Statement:
+        if isinstance(statement, Loop) and all(
+            not each.reads and is_speculatable(each) for each in statement.expressions
+        ):
+            return statement.replace(body=_harmless(statement.body, facts.inside(statement)), no_deps=())
+        if not isinstance(statement, Store) or not _cannot_fail(statement.value):
+            raise ScheduleError(f"'{heading(statement)}' might fail on an extra trip.", statement.location)
+        if not statement.buffer.is_local or not is_inside(statement.target):
+            message = f"on the extra trips, {statement.target} is not sure to be in a local. Use cache_reduction first."
+            raise ScheduleError(message, statement.location)
+        return statement.replace(value=transform(statement.value, clamped))
+
+    return tuple(map(visit, body))
+
+
+def _cannot_fail(value: Expr) -> bool:
+    """Apart from its reads being out of bounds."""
+    reads = [part for part in value.walk() if isinstance(part, Load)]
+    is_direct = all(not at.reads and is_speculatable(at) for read in reads for at in read.indices)
+    return is_direct and is_speculatable(transform(value, lambda x: x, {x: Buffer(None, x.type)[()] for x in reads}))

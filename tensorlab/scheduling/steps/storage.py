@@ -1,0 +1,111 @@
+"""Steps that change where a local array lives and how its elements are laid out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from tensorlab.ir import ScheduleError
+from tensorlab.loops import Buffer, Declare, Expr, Statement, as_expr
+from tensorlab.loops.arithmetic import ceildiv, floordiv, mod, times
+from tensorlab.loops.rewriting import expand
+from tensorlab.loops.simplifying import simplify
+from tensorlab.loops.statements import buffers_in
+from tensorlab.scheduling.checking import with_bounds_checked
+from tensorlab.scheduling.draft import Draft, whole_number
+from tensorlab.scheduling.ranges import ONE, ZERO
+from tensorlab.scheduling.redirection import redirected, reshaped, uses
+
+Indices = Sequence[Expr]
+
+_MEMORIES = ("heap", "stack", "registers")
+
+
+def private(draft: Draft, array: str) -> Buffer:
+    """An array that the caller never sees."""
+    buffer, results = draft.array(array), draft.nest.results
+    if not buffer.is_local or buffer in buffers_in(results) or any(buffer in result.reads for result in results):
+        what = "returned" if buffer.is_local else "a global" if buffer.home == "global" else "an argument"
+        users = [each.label for each in draft.nest.body if each.label and buffer in uses([each])]
+        hint = "".join(f" .cache({user!r}, {array!r}) gives a local copy, which may change." for user in users[-1:])
+        raise ScheduleError(f"'{array}' is {what}, so the caller sees it, and it must stay as it is.{hint}")
+    return buffer
+
+
+def _moved(draft: Draft, old: Buffer, new: Buffer, place: Callable[[Indices], Indices]) -> Draft:
+    def declared(statement: Statement) -> list[Statement]:
+        if isinstance(statement, Declare) and statement.buffer is old:
+            return [statement.replace(buffer=new, freed=new.home == "heap" and bool(new.shape))]
+        return [statement]
+
+    body = redirected(draft.nest.body, old, lambda element: new[tuple(place(element.indices))])
+    return draft.with_body(simplify(expand(body, declared)))
+
+
+def _spliced(draft: Draft, old: Buffer, at: slice, sizes: Indices, place: Callable[..., Indices]) -> Draft:
+    """With other dimensions in place of some. `place` gives their subscripts, from those of the old ones."""
+    accesses = [access for access in draft.dependences.accesses if access.buffer is old]
+    draft = with_bounds_checked(draft, accesses, range(at.start, at.stop))
+    new = reshaped(old, [*old.shape[: at.start], *sizes, *old.shape[at.stop :]])
+    return _moved(draft, old, new, lambda x: [*x[: at.start], *place(*x[at]), *x[at.stop :]])
+
+
+def _axes(buffer: Buffer, axis: int, count: int) -> slice:
+    if len(buffer.shape) < count:
+        raise ScheduleError(f"'{buffer}' has too few dimensions for that: {len(buffer.shape)}.")
+    first = whole_number(axis, f"the axis of '{buffer}'", 0, len(buffer.shape) - count)
+    return slice(first, first + count)
+
+
+def var_split(draft: Draft, array: str, axis: int, factor: int) -> Draft:
+    """Makes a dimension of a local into two, of which the second has the size `factor`. The local is padded to fit."""
+    old, size = private(draft, array), whole_number(factor, "the factor")
+    at = _axes(old, axis, 1)
+    sizes = ceildiv(old.shape[axis], size), as_expr(size)
+    return _spliced(draft, old, at, sizes, lambda i: (floordiv(i, size), mod(i, size)))
+
+
+def var_merge(draft: Draft, array: str, axis: int) -> Draft:
+    """Makes a dimension of a local and the next into one."""
+    old = private(draft, array)
+    rows, width = old.shape[at := _axes(old, axis, 2)]
+    return _spliced(draft, old, at, [times(rows, width)], lambda i, j: [times(i, width) + j])
+
+
+def var_squeeze(draft: Draft, array: str, axis: int) -> Draft:
+    """Removes a dimension of size 1 from a local."""
+    old = private(draft, array)
+    if old.shape[at := _axes(old, axis, 1)] != (ONE,):
+        raise ScheduleError(f"axis {axis} of '{array}' has the size {old.shape[axis]}, and not 1.")
+    return _spliced(draft, old, at, [], lambda _: [])
+
+
+def var_unsqueeze(draft: Draft, array: str, axis: int) -> Draft:
+    """Gives a local a dimension of size 1."""
+    old = private(draft, array)
+    return _spliced(draft, old, _axes(old, axis, 0), [ONE], lambda: [ZERO])
+
+
+def var_reorder(draft: Draft, array: str, order: Sequence[int]) -> Draft:
+    """Transposes a local, as `numpy.transpose` would."""
+    old = private(draft, array)
+    axes = [_axes(old, axis, 1).start for axis in order] if isinstance(order, list | tuple) else None
+    if axes is None or sorted(axes) != list(range(len(old.shape))):
+        raise ScheduleError(f"the order must list each of the {len(old.shape)} axes of '{array}' once, not {order!r}.")
+    return _moved(draft, old, reshaped(old, [old.shape[n] for n in axes]), lambda x: [x[n] for n in axes])
+
+
+def set_mem_type(draft: Draft, array: str, memory: str) -> Draft:
+    """Puts a local on the `"heap"`, on the `"stack"` or in `"registers"`.
+
+    Registers are a stack array whose subscripts do not depend on data, which LLVM takes apart after unrolling.
+    """
+    old = private(draft, array)
+    if memory not in _MEMORIES:
+        raise ScheduleError(f"the memory must be one of {', '.join(map(repr, _MEMORIES))}, not {memory!r}.")
+    if memory != "heap" and any(size.number is None for size in old.shape):
+        raise ScheduleError(f"'{array}' has the shape {list(old.shape)}, and only the heap takes one that varies.")
+    for access in draft.dependences.accesses if memory == "registers" else ():
+        if access.buffer is old and any(each.reads for each in access.indices or ()):
+            raise ScheduleError(f"registers cannot be picked by data, as {access} is.", access.statement.location)
+    return _moved(draft, old, replace(old, home="heap" if memory == "heap" else "stack"), lambda x: x)

@@ -1,0 +1,5 @@
+"""How fast programs run: timing them, comparing two, and searching among many."""
+
+from tensorlab.timing.benchmarking import Timings, benchmark
+from tensorlab.timing.comparing import Comparison, compare
+from tensorlab.timing.tuning import Tuning, tune

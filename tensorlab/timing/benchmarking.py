@@ -1,0 +1,173 @@
+"""`benchmark`: times modules and callables on the same arguments, turn and turn about."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from tensorlab.checking.inputs import Generator
+from tensorlab.checking.observation import Arguments, SignatureError, Subject, common_inputs
+from tensorlab.checking.progress import Progress, showing_progress
+from tensorlab.ir import Error, Module, RunError, counted
+from tensorlab.ir.loading import loading_jax
+from tensorlab.rewrite import require_module
+from tensorlab.timing.results import Timings
+
+__all__ = ["SECONDS", "Benchmark", "Timings", "benchmark"]
+
+SECONDS = 10.0
+_SAMPLE_SECONDS = 0.005  # Long enough that the clock, and the switch from another subject, do not count.
+_ENOUGH_ROUNDS, _ENOUGH_SECONDS, _MAX_ROUNDS = 15, 1.0, 40
+
+Sampler = Callable[[int], float]
+"""Makes that many calls, and gives the mean time of one."""
+
+
+def benchmark(
+    *subjects: Any,
+    inputs: Any = None,
+    entry: str | None = None,
+    backend: str = "jax",
+    device: Any = None,
+    seconds: float = SECONDS,
+) -> Timings:
+    """Times modules and callables, and judges each against the first. Their results are not compared.
+
+    Args:
+        subjects: Modules, and callables, which run as they are. A dict names them.
+        inputs: A tuple of arguments for all of them. By default they are generated for the first module.
+        entry: The modules' function to time. By default `main`, or the only public function.
+        backend: What runs the modules: `"jax"`, or `"native"`, on which a schedule shows.
+        device: `"cpu"`, `"gpu"`, `"tpu"` or one of `jax.devices()`.
+        seconds: The most time to spend on samples. Compiling, warming up and one round always happen.
+    """
+    bench = Benchmark(_named(subjects), entry, device, seconds, backend)
+    with showing_progress() as progress:
+        return bench.run(inputs, progress)
+
+
+class Benchmark:
+    def __init__(
+        self, subjects: Mapping[str, Any], entry: str | None, device: Any, seconds: float, backend: str = "jax"
+    ) -> None:
+        with loading_jax():
+            from tensorlab.backends.devices import find_device
+
+        if not (isinstance(seconds, int | float | np.number) and 0 < seconds < math.inf):
+            raise Error(f"seconds must be a positive number, but is {seconds!r}.")
+        if backend not in ("jax", "native"):
+            raise Error(f"only the backends jax and native can be timed, not {backend!r}.")
+        self.backend = backend
+        self.subjects, self.device, self.seconds = subjects, find_device(device), float(seconds)
+        self.programs = {name: Subject(each, entry) for name, each in subjects.items() if isinstance(each, Module)}
+        programs = list(self.programs.values())
+        self.types = programs[0].inputs if programs else ()
+        for other in programs[1:]:
+            with suppress(SignatureError):  # The same numbers may still suit both, as when only the precision differs.
+                self.types = common_inputs(programs[0], other)
+        self.signature = next((each.signature for each in programs if not each.destinations), None)
+
+    def run(self, inputs: Any, progress: Progress) -> Timings:
+        if inputs is None:
+            return self.run_generated(Generator(self.types, [*self.programs.values()]).first(), progress)
+        if not isinstance(inputs, tuple | list):
+            raise Error("inputs is a tuple of arguments. For one argument, write (x,).")
+        leaves = self.signature.leaves(tuple(inputs)) if self.signature else inputs
+        return self._measure(inputs, leaves, described(leaves, "given"), progress)
+
+    def run_generated(self, leaves: Arguments, progress: Progress) -> Timings:
+        trees = self.signature and self.signature.trees
+        inputs = trees[0].unflatten(leaves) if trees else leaves
+        try:
+            return self._measure(inputs, leaves, described(leaves, "generated"), progress)
+        except RunError as error:
+            if leaves or not self.programs:
+                error.message += "\nNo inputs were given. Choose the arguments with inputs=."
+            raise
+
+    def _measure(self, inputs: Sequence[Any], leaves: Sequence[Any], arguments: str, progress: Progress) -> Timings:
+        with loading_jax():
+            from tensorlab.timing.runners import ModuleRunner, NativeRunner, Runner, device_name, runner_of
+
+        runners: list[Runner] = []
+        for name, subject in self.subjects.items():
+            if program := self.programs.get(name):
+                args = (*leaves, *(np.zeros(type.static_shape, type.dtype) for type in program.destinations))
+                if len(args) != len(program.signature.inputs):
+                    wanted = counted(len(program.signature.inputs), "argument")
+                    raise Error(f"all subjects get the same {counted(len(args), 'argument')}; {name} takes {wanted}.")
+                runner_class = NativeRunner if self.backend == "native" else ModuleRunner
+                runners.append(runner_class(name, program.signature, args, self.device))
+            else:
+                runners.append(runner_of(name, subject, inputs, self.device))
+        calls = []
+        for runner in runners:
+            progress.report(f"Compiling and warming up {runner.name}")
+            runner.prepare()
+            calls.append(calls_per_sample(runner.sample))
+        samples = interleaved([runner.sample for runner in runners], calls, self.seconds, progress)
+        entries = tuple(runner.timing(samples[at], calls[at]) for at, runner in enumerate(runners))
+        return Timings(entries, device_name(runners[0].device), arguments)
+
+
+def calls_per_sample(sample: Sampler) -> int:
+    """Doubles the calls until they last long enough, which is also the warm-up."""
+    calls = 1
+    while sample(calls) * calls < _SAMPLE_SECONDS:
+        calls *= 2
+    return calls
+
+
+def interleaved(
+    samplers: Sequence[Sampler], calls: Sequence[int], seconds: float, progress: Progress
+) -> list[list[float]]:
+    """A sample of each in every round. The order is shuffled, so that none always runs in another's wake."""
+    samples: list[list[float]] = [[] for _ in samplers]
+    shuffler, spent = random.Random(0), 0.0
+    for rounds in range(1, _MAX_ROUNDS + 1):
+        for at in shuffler.sample(range(len(samplers)), len(samplers)):
+            samples[at].append(samplers[at](calls[at]))
+            spent += samples[at][-1] * calls[at]
+        enough = min(rounds / _ENOUGH_ROUNDS, spent / _ENOUGH_SECONDS)
+        if enough >= 1 or spent + spent / rounds > seconds:
+            break
+        progress.report("Timing", max(enough, spent / seconds, rounds / _MAX_ROUNDS))
+    return samples
+
+
+def _named(subjects: Sequence[Any]) -> dict[str, Any]:
+    pairs: list[tuple[str, Any]] = []
+    for subject in subjects:
+        if isinstance(subject, Mapping):
+            pairs += [(str(name), each) for name, each in subject.items()]
+        else:
+            name = "module" if isinstance(subject, Module) else getattr(subject, "__name__", type(subject).__name__)
+            pairs.append((name.strip("<>"), subject))
+    if not pairs:
+        raise Error("benchmark needs a module or a callable to time.")
+    named, counts = {}, Counter(name for name, _ in pairs)
+    for number, (name, subject) in enumerate(pairs, 1):
+        if isinstance(subject, tuple | list | int | float) or hasattr(subject, "dtype"):
+            raise Error(f"cannot time a value of type {type(subject).__name__}. Arguments go in inputs=.")
+        if not callable(subject):
+            require_module(subject)
+        unique = name if counts[name] == 1 else f"{name} {number}"
+        if unique in named:
+            raise Error(f"two subjects are called {unique!r}.")
+        named[unique] = subject
+    return named
+
+
+def described(leaves: Sequence[Any], origin: str) -> str:
+    if not leaves:
+        return "no arguments"
+    arguments = counted(len(leaves), f"{origin} argument")
+    if len(leaves) > 4 or not all(hasattr(leaf, "shape") for leaf in leaves):
+        return arguments
+    return f"{arguments} ({', '.join('x'.join(map(str, leaf.shape)) or 'scalar' for leaf in leaves)})"

@@ -1,0 +1,78 @@
+"""`compare`: what changed between two programs, whether they agree, and which is faster."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tensorlab.analysis.diff import Diff, diff
+from tensorlab.checking.equivalence import OPTIONS, Experiment
+from tensorlab.checking.progress import Progress, showing_progress
+from tensorlab.checking.verdict import Verdict
+from tensorlab.ir import Displayable, Error, Module, RunError, UnsupportedError, suggestion
+from tensorlab.timing.benchmarking import SECONDS, Benchmark
+from tensorlab.timing.results import Speed, Timings
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Displayable):
+    """`timings` is `None` if a program could not be timed, and then `obstacle` says why."""
+
+    diff: Diff
+    verdict: Verdict
+    timings: Timings | None
+    obstacle: str = ""
+
+    @property
+    def speed(self) -> Speed | None:
+        """The second program against the first."""
+        return self.timings.speeds["after"] if self.timings else None
+
+    def __repr__(self) -> str:
+        speed = self.speed.sentence() if self.speed else f"Not timed: {self.obstacle}"
+        return f"<Comparison {self.verdict.status}: {self.verdict.reason} {speed}>"
+
+
+def compare(
+    a: Module,
+    b: Module,
+    *,
+    inputs: Any = None,
+    entry: str | None = None,
+    backend: str = "jax",
+    device: Any = None,
+    seconds: float = SECONDS,
+    **options: Any,
+) -> Comparison:
+    """`diff`, `check` and `benchmark` in one view. If the programs differ in their results, no speed-up is claimed.
+
+    Args:
+        inputs: A tuple of arguments to check and time on. Of a list of such tuples, the first is timed.
+        entry, backend, device, seconds: As for `benchmark`.
+        options: `fixed`, `floats`, `rtol`, `atol` and `seed`, as for `check`.
+    """
+    for name in options:
+        if name not in OPTIONS:
+            raise Error(
+                f"compare has no option {name!r}.{suggestion(name, [*OPTIONS, 'backend', 'device', 'seconds'])}"
+            )
+    with showing_progress() as progress:
+        experiment = Experiment(a, b, entry=entry, progress=progress, **options)
+        bench = Benchmark({"before": a, "after": b}, entry, device, seconds, backend)
+        verdict, changes = experiment.run(inputs), diff(a, b)
+        if "the second does not finish" in verdict.discarded:
+            return Comparison(changes, verdict, None, "the second program may never finish.")
+        try:
+            timings = _timed(bench, experiment, inputs, progress)
+        except (RunError, UnsupportedError) as error:
+            return Comparison(changes, verdict, None, error.message)
+    return Comparison(changes, verdict, replace(timings, results_differ=verdict.status == "differ"))
+
+
+def _timed(bench: Benchmark, experiment: Experiment, inputs: Any, progress: Progress) -> Timings:
+    if inputs is None and experiment.valid:  # On these, both programs are known to be defined and to finish.
+        return bench.run_generated(max(experiment.valid, key=lambda args: sum(map(np.size, args))), progress)
+    is_many = isinstance(inputs, list) and bool(inputs) and all(isinstance(each, tuple) for each in inputs)
+    return bench.run(inputs[0] if is_many else inputs, progress)

@@ -1,0 +1,154 @@
+"""Modules and callables made ready to time: compiled, with their arguments in place, and run once."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+import jax
+import numpy as np
+
+from tensorlab.backends.jax.compiled import Compiled
+from tensorlab.backends.jax.staging import ARRAYS, freeze, is_traced
+from tensorlab.backends.jax.x64 import x64_if
+from tensorlab.backends.signature import Signature
+from tensorlab.ir import Error, RunError
+from tensorlab.ir.loading import uninterrupted
+from tensorlab.timing.hlo import digest_of
+from tensorlab.timing.results import Estimates, Timing
+
+
+class Runner:
+    """A callable as it is, on copies of the NumPy arrays, which it may write to."""
+
+    def __init__(
+        self, name: str, function: Callable[..., Any], args: Sequence[Any], device: Any, wide: bool = False
+    ) -> None:
+        if is_traced(args):
+            raise Error("nothing can be timed under jit, grad or vmap.")
+        self.name, self.function, self.args, self.device, self.wide = name, function, args, device, wide
+
+    def prepare(self) -> None:
+        with self.running():
+            self.args = jax.tree.map(self.placed, self.args)
+            jax.block_until_ready(self.function(*self.args))
+
+    def placed(self, leaf: Any) -> Any:
+        if isinstance(leaf, np.ndarray):
+            return leaf.copy(order="K")
+        return jax.device_put(leaf, self.device) if isinstance(leaf, jax.Array) else leaf
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """What the subject prints is dropped, since it runs many times."""
+        with x64_if(self.wide), jax.default_device(self.device or jax.default_device.value), redirect_stdout(_Sink()):
+            try:
+                yield
+                jax.effects_barrier()
+            except Error:
+                raise
+            except Exception as error:
+                reason = str(error).partition("\n")[0]
+                raise RunError(f"cannot time {self.name}: it raised {type(error).__name__}: {reason}") from error
+
+    def sample(self, calls: int) -> float:
+        """The mean time of a call. JAX returns before the work is done, so each call is waited for."""
+        function, args = self.function, self.args
+        with self.running():
+            start = perf_counter()
+            for _ in range(calls):
+                jax.block_until_ready(function(*args))
+            return max(perf_counter() - start, 1e-9) / calls
+
+    def timing(self, samples: Sequence[float], calls: int) -> Timing:
+        return Timing(self.name, tuple(samples), calls)
+
+
+class JitRunner(Runner):
+    """A `jax.jit` function, of which XLA can say more."""
+
+    function: Any
+
+    def prepare(self) -> None:
+        with self.running():
+            self.args = jax.block_until_ready(jax.tree.map(self.placed, self.args))
+            start = perf_counter()
+            executable = self.function.lower(*self.args).compile()
+            self.compile_seconds = perf_counter() - start
+            self.estimates = _estimates(executable)
+            # HLO's text leaves out large constants, and which arguments went unused. The results make up for both.
+            digest, results = digest_of(executable.as_text() or ""), _digest_of_arrays(self.first_results())
+            self.fingerprint = digest and digest + results
+
+    def placed(self, leaf: Any) -> Any:
+        return jax.device_put(leaf, self.device) if isinstance(leaf, np.ndarray | np.generic | jax.Array) else leaf
+
+    def first_results(self) -> Any:
+        return self.function(*self.args)
+
+    def timing(self, samples: Sequence[float], calls: int) -> Timing:
+        return Timing(self.name, tuple(samples), calls, self.compile_seconds, self.estimates, self.fingerprint)
+
+
+class ModuleRunner(JitRunner):
+    """Compiled afresh, so that the compile time is real. Every call starts from the same contents of its memrefs."""
+
+    def __init__(self, name: str, signature: Signature, leaves: Sequence[Any], device: Any) -> None:
+        self.compiled, self.values = Compiled(signature), signature.convert(leaves)
+        super().__init__(name, self.compiled.jitted, [freeze(self.values, ARRAYS)], device, self.compiled.wide)
+
+    def placed(self, leaf: Any) -> Any:
+        return self.compiled.placement.put(jax.device_put(leaf), self.device)
+
+    def first_results(self) -> Any:
+        """As `run` does it, which raises a failed assertion and lets Ctrl-C out of an endless loop."""
+        outcome = self.compiled.run(self.values, self.device)
+        return outcome.results, outcome.written
+
+
+class NativeRunner(JitRunner):
+    """A module on the native backend. LLVM's time counts only the first time that it meets a kernel."""
+
+    def __init__(self, name: str, signature: Signature, leaves: Sequence[Any], device: Any) -> None:
+        with uninterrupted():
+            from tensorlab.backends.native.calling import Native, cpu
+
+        self.native, self.values = Native(signature), signature.convert(leaves)
+        function = jax.jit(partial(self.native.jitted, fixed=self.native.fixed(self.values)))
+        super().__init__(name, function, [self.values], cpu(device), self.native.wide)
+
+    def first_results(self) -> Any:
+        return self.native.run(self.values, self.device)[:2]
+
+
+class _Sink(io.StringIO):
+    def write(self, text: str) -> int:
+        return len(text)
+
+
+def runner_of(name: str, function: Callable[..., Any], args: Sequence[Any], device: Any) -> Runner:
+    return (JitRunner if isinstance(function, jax.stages.Wrapped) else Runner)(name, function, args, device)
+
+
+def device_name(device: Any) -> str:
+    return str((device or jax.device_put(0).device).device_kind)
+
+
+def _estimates(executable: Any) -> Estimates:
+    """XLA leaves out a count that is zero, and gives a negative one for what it cannot know."""
+    cost, memory = executable.cost_analysis(), executable.memory_analysis()
+    counts = [cost.get(key, 0) if cost else -1 for key in ("flops", "transcendentals", "bytes accessed")]
+    return Estimates(*(None if n < 0 else n for n in (*counts, memory.temp_size_in_bytes if memory else -1)))
+
+
+def _digest_of_arrays(results: Any) -> str:
+    digest = hashlib.sha256()
+    for leaf in jax.tree.leaves(results):
+        is_key = isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+        digest.update(np.asarray(jax.random.key_data(leaf) if is_key else leaf).tobytes())
+    return digest.hexdigest()

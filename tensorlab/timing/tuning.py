@@ -1,0 +1,248 @@
+"""`tune`: tries a recipe with each choice of its parameters, on the native backend."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import random
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, product
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from tensorlab.backends.signature import Signature
+from tensorlab.checking.arrays import unit_roundoff
+from tensorlab.checking.inputs import Generator
+from tensorlab.checking.observation import Subject
+from tensorlab.checking.progress import Progress, showing_progress
+from tensorlab.checking.tolerance import Tolerance
+from tensorlab.ir import Displayable, Error, FloatType, Module, RunError, ScheduleError
+from tensorlab.rewrite import require_module
+from tensorlab.scheduling import Schedule
+from tensorlab.timing.benchmarking import calls_per_sample, described, interleaved
+from tensorlab.timing.results import Speed, Timings, duration
+
+if TYPE_CHECKING:
+    from tensorlab.timing.runners import NativeRunner
+
+BASELINE = "baseline"
+_LOOSEST = 0.04
+_MAX_CANDIDATES = 10_000
+_SAMPLES, _SAMPLING_SECONDS = 5, 0.25
+_FINALISTS, _FINAL_SECONDS = 3, 3.0
+
+Status = Literal["timed", "illegal", "failed", "different results", "not tried"]
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One choice of the parameters. `program` is what the recipe gave, and `reason` says why it was not timed."""
+
+    parameters: Mapping[str, Any]
+    status: Status = "not tried"
+    program: Any = None
+    seconds: float = math.inf
+    reason: str = ""
+
+    @property
+    def name(self) -> str:
+        return ", ".join(f"{name}={spelled(value)}" for name, value in self.parameters.items())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tuning(Displayable):
+    """The candidates are in the order of the space, whose last parameter changes fastest."""
+
+    space: Mapping[str, Sequence[Any]]
+    candidates: tuple[Candidate, ...]
+    baseline_seconds: float
+    finalists: tuple[Candidate, ...] = ()
+    """The fastest few, best first."""
+    timings: Timings | None = None
+    """The baseline and the finalists, timed afresh side by side. `None` if the search was interrupted."""
+
+    @property
+    def winner(self) -> Candidate:
+        if not self.finalists:
+            first = next((each for each in self.candidates if each.reason), None)
+            raise Error("no candidate was timed." + (f" With {first.name}: {first.reason}" if first else ""))
+        return self.finalists[0]
+
+    @property
+    def best(self) -> Any:
+        """What the recipe gave for the fastest choice."""
+        return self.winner.program
+
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        return self.winner.parameters
+
+    @property
+    def speed(self) -> Speed | None:
+        """The best against the baseline."""
+        return self.timings.speeds[self.timings.entries[1].name] if self.timings else None
+
+    def __repr__(self) -> str:
+        ranked = sorted(self.candidates, key=lambda each: each.seconds)
+        lines = [f"{x.name}: {duration(x.seconds) if x.status == 'timed' else x.status}" for x in ranked]
+        return "\n".join([f"{BASELINE}: {duration(self.baseline_seconds)}", *lines])
+
+
+def tune(
+    start: Schedule | Module,
+    recipe: Callable[..., Any],
+    space: Mapping[str, Iterable[Any]],
+    *,
+    inputs: Any = None,
+    entry: str | None = None,
+    seconds: float | None = None,
+) -> Tuning:
+    """Times `recipe(start, **parameters)` for each choice of parameters. An interrupt gives the results so far.
+
+    A candidate is skipped if the recipe raises `ScheduleError`, or if its results differ from those of `start`.
+
+    Args:
+        start: A `Schedule` or a module, which is also the baseline.
+        recipe: Gives a `Schedule` or a module.
+        space: The values to try for each parameter. Their combinations are tried in a shuffled order.
+        inputs: A tuple of arguments to check and time on. By default they are generated.
+        entry: The function to time. By default the schedule's, or `main`, or the only public function.
+        seconds: No further candidate is started after this long.
+    """
+    values = _values_of(space, recipe)
+    if seconds is not None and not (isinstance(seconds, int | float | np.number) and seconds > 0):
+        raise Error(f"seconds must be a positive number, but is {seconds!r}.")
+    candidates = [Candidate(dict(zip(values, choice, strict=True))) for choice in product(*values.values())]
+    if entry is None and isinstance(start, Schedule):
+        entry = start.draft.nest.function.symbol
+    deadline, timings = perf_counter() + float(seconds or math.inf), None
+    with showing_progress() as progress:
+        progress.report("Timing the baseline")
+        search = _Search(_module_of(start), entry, inputs)
+        try:
+            for done, at in enumerate(random.Random(0).sample(range(len(candidates)), len(candidates))):
+                if done and perf_counter() > deadline:
+                    break
+                best = "".join(f"; best so far {duration(each.seconds)}" for each, _ in search.leaders[:1])
+                progress.report(f"{done + 1} of {len(candidates)}: {candidates[at].name}{best}", done / len(candidates))
+                candidates[at] = search.attempt(candidates[at], lambda choice: recipe(start, **choice))
+            timings = search.final(progress)
+        except KeyboardInterrupt:
+            pass
+    finalists = tuple(each for each, _ in search.leaders)
+    return Tuning(values, tuple(candidates), search.baseline_seconds, finalists, timings)
+
+
+class _Search:
+    def __init__(self, module: Module, entry: str | None, inputs: Any) -> None:
+        signature = Signature(module, entry)
+        if inputs is None:
+            self.args = list(Generator(signature.inputs, [Subject(module, entry)]).first())
+        elif isinstance(inputs, tuple | list):
+            self.args = list(signature.leaves(tuple(inputs)))
+        else:
+            raise Error("inputs is a tuple of arguments. For one argument, write (x,).")
+        self.entry, self.arguments = signature.name, described(self.args, "generated" if inputs is None else "given")
+        self.tolerance = _tolerance(module, terms=max(map(np.size, self.args), default=1))
+        try:
+            self.baseline, self.expected = self._prepared(BASELINE, module)
+        except RunError as error:
+            error.message += "\nNo inputs were given. Choose the arguments with inputs=." * (inputs is None)
+            raise
+        if not self.tolerance.compare(self.expected, self.expected).compared:
+            raise Error(f"@{self.entry} gives nothing but NaN, if anything, so no candidate can be checked against it.")
+        self.baseline_seconds = _screened(self.baseline)
+        self.leaders: list[tuple[Candidate, NativeRunner]] = []
+        """Only these keep their code and their copy of the arguments."""
+
+    def _prepared(self, name: str, module: Module) -> tuple[NativeRunner, dict[str, Any]]:
+        """Compiled and run once, with what that left: the results, and each argument whether it was written or not."""
+        from tensorlab.timing.runners import NativeRunner
+
+        signature = Signature(module, self.entry if self.entry in module.symbols else None)
+        runner = NativeRunner(name, signature, self.args, None)
+        runner.prepare()
+        with runner.running():
+            results, written = runner.first_results()
+        outputs = {f"result {at}": np.asarray(each) for at, each in enumerate(results)}
+        arguments = {f"argument {at}": np.asarray(written.get(at, runner.values[at])) for at in signature.memrefs}
+        return runner, outputs | arguments
+
+    def attempt(self, candidate: Candidate, make: Callable[[Mapping[str, Any]], Any]) -> Candidate:
+        try:
+            candidate = replace(candidate, program=make(candidate.parameters))
+        except Error as error:
+            status: Status = "illegal" if isinstance(error, ScheduleError) else "failed"
+            return replace(candidate, status=status, reason=error.message)
+        module = _module_of(candidate.program)
+        try:
+            runner, outputs = self._prepared(candidate.name, module)
+            if mismatch := self.tolerance.compare(self.expected, outputs).mismatch:
+                where = f" at {list(mismatch.index)}" if mismatch.index else ""
+                return replace(candidate, status="different results", reason=f"{mismatch.name} differs{where}.")
+            candidate = replace(candidate, status="timed", seconds=_screened(runner))
+        except Error as error:
+            return replace(candidate, status="failed", reason=error.message)
+        self.leaders = sorted([*self.leaders, (candidate, runner)], key=lambda pair: pair[0].seconds)[:_FINALISTS]
+        return candidate
+
+    def final(self, progress: Progress) -> Timings | None:
+        """The fastest of many noisy times is too good to be true, so the leaders are timed afresh."""
+        from tensorlab.timing.runners import device_name
+
+        if not self.leaders:
+            return None
+        runners = [self.baseline, *(runner for _, runner in self.leaders)]
+        calls = [calls_per_sample(runner.sample) for runner in runners]
+        samples = interleaved([runner.sample for runner in runners], calls, _FINAL_SECONDS, progress)
+        timings = {runner: runner.timing(samples[at], calls[at]) for at, runner in enumerate(runners)}
+        self.leaders = sorted(self.leaders, key=lambda pair: timings[pair[1]].median)
+        entries = (timings[self.baseline], *(timings[runner] for _, runner in self.leaders))
+        return Timings(entries, device_name(self.baseline.device), self.arguments)
+
+
+def _tolerance(module: Module, terms: int) -> Tolerance:
+    """Two thirds of the digits, and fewer for a long sum. The baseline is too slow to run again for its accuracy."""
+    scalars = {value.type.scalar for op in module.walk() for value in op.operands}
+    unit = max((unit_roundoff(each.dtype) for each in scalars if isinstance(each, FloatType)), default=0)
+    return Tolerance(rtol=min((2 * unit) ** (2 / 3) * max(1, math.sqrt(terms) / 64), _LOOSEST))
+
+
+def _screened(runner: NativeRunner) -> float:
+    """The least of a few samples, since a busy machine only ever adds time."""
+    calls = calls_per_sample(runner.sample)
+    samples = [runner.sample(calls)]
+    while len(samples) < _SAMPLES and sum(samples) * calls < _SAMPLING_SECONDS:
+        samples.append(runner.sample(calls))
+    return min(samples)
+
+
+def _module_of(program: Any) -> Module:
+    module: Module = program.module if isinstance(program, Schedule) else program
+    require_module(module)
+    return module
+
+
+def _values_of(space: Any, recipe: Any) -> dict[str, tuple[Any, ...]]:
+    if not isinstance(space, Mapping) or not space:
+        raise Error(f"the space names the values of each parameter, as in {{'tile': [16, 32]}}, but is {space!r}.")
+    values = {}
+    for name, each in space.items():
+        values[name] = tuple(islice(each, _MAX_CANDIDATES + 1)) if isinstance(each, Iterable) else ()
+        if not values[name] or isinstance(each, str):
+            raise Error(f"{name} needs a list of values to try, but has {each!r}.")
+    if math.prod(map(len, values.values())) > _MAX_CANDIDATES:
+        raise Error(f"the space has over {_MAX_CANDIDATES:,} candidates, and each must be compiled.")
+    try:
+        inspect.signature(recipe).bind(None, **values)
+    except TypeError as error:
+        raise Error(f"the recipe must take the start, and then {', '.join(map(str, values))}: {error}.") from None
+    return values
+
+
+def spelled(value: Any) -> str:
+    """Without a function's address, which differs from run to run."""
+    return str(getattr(value, "__name__", value))

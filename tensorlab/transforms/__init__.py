@@ -1,1 +1,0 @@
-"""Passes that span ops or dialects. Each registers its name when its module is imported."""

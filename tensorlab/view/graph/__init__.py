@@ -1,0 +1,1 @@
+"""Diagrams: from ops to groups, to a picture, to Graphviz."""

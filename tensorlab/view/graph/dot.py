@@ -1,0 +1,218 @@
+"""Writing a picture in Graphviz's language."""
+
+from __future__ import annotations
+
+import html
+import math
+import textwrap
+from collections import Counter
+from collections.abc import Mapping
+from itertools import pairwise
+
+from graphviz import Digraph
+
+from tensorlab.view.graph.legend import legend_rows
+from tensorlab.view.graph.picture import Cluster, Edge, Node, Picture
+from tensorlab.view.palette import BOX, CHANGES, DEPENDENCES, FAINT_INK, INK, KINDS, MUTED, SIGNS
+
+_FONT = {"fontname": "Arial,Helvetica,sans-serif"}
+_GRAPH = {"bgcolor": "transparent", "compound": "true", "newrank": "true", "nodesep": "0.2", "ranksep": "0.16"}
+_NODE = {"shape": "box", "fontsize": "11", "fontcolor": INK, "height": "0.28", "width": "0.4", "margin": "0.11,0.05"}
+_EDGE = {"color": MUTED, "fontcolor": MUTED, "fontsize": "9", "arrowsize": "0.55"}
+_EDGE_KINDS: dict[str, dict[str, str]] = {
+    "data": {},
+    "branch": {"penwidth": "1.6", "color": KINDS["control"].line},
+    "memory": {"style": "dashed", "color": KINDS["memory"].line, "penwidth": "1.3"},
+    "placement": {"style": "invis"},
+    "nesting": {"style": "dotted", "arrowhead": "none"},
+    "gap": {"style": "dotted", "arrowhead": "none", "minlen": "2"},
+    **{
+        kind: {"color": paint.line, "fontcolor": paint.line, "fontsize": "10", "penwidth": "1.3"}
+        for kind, paint in DEPENDENCES.items()
+    },
+}
+_TREE = {"rankdir": "LR", "ordering": "out", "nodesep": "0.07", "ranksep": "0.22"}
+_HURRIED = {"nslimit": "1", "nslimit1": "1", "mclimit": "0.1", "splines": "line"}
+_HURRY_ABOVE_EDGES = 500
+_STRIP_WIDTH = 84
+_NOTE_WIDTH = 50
+_CHAIN_SHARE = 0.75
+_PLAIN_TABLE = 'border="0" cellspacing="0" cellpadding="0"'
+
+
+def to_dot(picture: Picture, standalone: bool = False) -> str:
+    """A standalone diagram has its legend and its note in it."""
+    graph = Digraph(
+        "program",
+        graph_attr=_FONT | _GRAPH | {"fontcolor": MUTED, "fontsize": "11", "pad": "0.05"},
+        node_attr=_FONT | _NODE,
+        edge_attr=_FONT | _EDGE,
+    )
+    if standalone:
+        graph.graph_attr.update(label=_caption(picture), fontsize="9", pad="0.15")
+    if main_line := _main_line(picture):
+        graph.graph_attr.update(ranksep="0.23")
+    if picture.is_tree:
+        graph.graph_attr.update(_TREE)
+        graph.edge_attr.update(arrowhead="none", tailport="e", headport="w")
+    if len(picture.edges) > _HURRY_ABOVE_EDGES:
+        graph.graph_attr.update(_HURRIED)
+    numbers: dict[Node | Cluster, int] = {}
+    _write_members(graph, picture.root, numbers)
+    for left, right in _paired_arguments(picture):
+        with graph.subgraph(graph_attr={"rank": "same"}) as row:
+            row.edge(f"n{numbers[left]}", f"n{numbers[right]}", style="invis")
+    for number, edge in enumerate(picture.edges):
+        _write_edge(graph, edge, f"edge{number}", numbers, main_line)
+    return str(graph.source)
+
+
+def _paired_arguments(picture: Picture) -> list[tuple[Node, Node]]:
+    """Arguments that Graphviz would mirror. They share a frame and their one user, so ordering them costs nothing."""
+    frames = [shape for shape in picture.shapes().values() if isinstance(shape, Cluster)]
+    homes = {member: frame for frame in frames for member in frame.members}
+    edges = [edge for edge in picture.edges if edge.kind == "data"]
+    uses = Counter(edge.source for edge in edges)
+    rows: dict[tuple[Node | Cluster, Cluster], list[Node]] = {}
+    for edge in edges:
+        if isinstance(source := edge.source, Node) and source.value and source in homes and uses[source] == 1:
+            rows.setdefault((edge.target, homes[source]), []).append(source)
+    return [pair for row in rows.values() for pair in pairwise(row)]
+
+
+def _main_line(picture: Picture) -> set[Edge]:
+    """The edges that run straight down a picture that is mostly a chain of collapsed groups. Shortcuts bend around.
+
+    Their labels are placed by hand: Graphviz would give each a row of its own, and make the picture a fifth taller.
+    """
+    nodes, edges = picture.root.nodes(), [edge for edge in picture.edges if edge.kind == "data"]
+    neighbours = set(pairwise(nodes))
+    line = {edge for edge in edges if (edge.source, edge.target) in neighbours}
+    if not any(node.mix for node in nodes) or len(line) < _CHAIN_SHARE * len(edges):
+        return set()
+    on_line = {edge.source for edge in line}
+    junctions = {edge.target for edge in edges if edge.source not in on_line}
+    return {edge for edge in line if edge.target not in junctions}
+
+
+def _caption(picture: Picture) -> str:
+    rows = legend_rows(picture)
+    rows += [f'<td colspan="6" align="left">{_text(line)}</td>' for line in textwrap.wrap(picture.note, _NOTE_WIDTH)]
+    table = "".join(f"<tr>{row}</tr>" for row in rows)
+    return table and f'<<table border="0" cellspacing="3" cellpadding="0">{table}</table>>'
+
+
+def _text(text: str) -> str:
+    """Inside an HTML-like label. Graphviz expands `\\N` even there, and XML has no place for control characters."""
+    printable = "".join(character if character.isprintable() else "\ufffd" for character in text)
+    return html.escape(printable, quote=False).replace("\\", "\\\\").replace("]", "&#93;")
+
+
+def _write_members(graph: Digraph, cluster: Cluster, numbers: dict[Node | Cluster, int]) -> None:
+    for member in cluster.members:
+        numbers[member] = number = len(numbers)
+        if isinstance(member, Node):
+            attributes = _box_attributes(member) if member.mix else _node_attributes(member)
+            graph.node(f"n{number}", id=member.id or f"n{number}", **attributes)
+        else:
+            inner = Digraph(f"cluster{number}", graph_attr=_cluster_attributes(member))
+            inner.graph_attr["id"] = member.id or f"cluster{number}"
+            _write_members(inner, member, numbers)
+            graph.subgraph(inner)
+
+
+def _cluster_attributes(cluster: Cluster) -> dict[str, str]:
+    changed = cluster.change if cluster.change != "kept" else None
+    title = f"{SIGNS[changed]} {cluster.title}" if changed and cluster.title else cluster.title
+    return {
+        "label": f"<<b>{_text(title)}</b>>" if title.strip() else "",
+        "labeljust": "l",
+        "fontsize": "11",
+        "style": "rounded,filled",
+        "fillcolor": f"{MUTED}10",
+        "color": CHANGES[changed].line if changed else f"{MUTED}70",
+    }
+
+
+def _node_attributes(node: Node) -> dict[str, str]:
+    paint = CHANGES[node.change] if node.change else KINDS[node.kind]
+    sign = SIGNS[node.change or "kept"]
+    label = _text(" ".join(filter(None, [sign, node.name and f"{node.name} =", node.title])))
+    if node.detail:
+        label += f'<br/><font point-size="9" color="{FAINT_INK}">{_text(node.detail)}</font>'
+    attributes = {"label": f"<{label}>", "fillcolor": paint.fill, "color": paint.line, "style": "rounded,filled"}
+    if node.kind == "value":
+        attributes |= {"fontsize": "10", "margin": "0.08,0.02", "height": "0.22"}
+    if sign:
+        attributes["penwidth"] = "1.6"
+    if node.change == "removed":
+        attributes["style"] += ",dashed"
+    return attributes
+
+
+def _box_attributes(box: Node) -> dict[str, str]:
+    """A collapsed group: its name and size above a strip that shows the kinds of its ops, or above a block's text."""
+    size = "" if box.lines else f'&#160;&#160;<font point-size="9" color="{FAINT_INK}">{_text(box.detail)}</font>'
+    title = f'<tr><td align="{"left" if box.lines else "center"}"><b>{_text(box.title) or " "}</b>{size}</td></tr>'
+    lines = "".join(f'{_text(line)}<br align="left"/>' for line in box.lines)
+    text = lines and f'<tr><td align="left"><font point-size="9.5" color="{FAINT_INK}">{lines}</font></td></tr>'
+    return {
+        "label": f"<<table {_PLAIN_TABLE}>{title}{text or _strip(box.mix)}</table>>",
+        "style": "filled" if box.is_stack else "rounded,filled",
+        "shape": "box3d" if box.is_stack else "box",
+        "fillcolor": BOX.fill,
+        "color": BOX.line,
+        "margin": "0.14,0.1" if box.is_stack else "0.11,0.045",
+    }
+
+
+def _strip(mix: Mapping[str, int]) -> str:
+    total = sum(mix.values())
+    widths = {KINDS[kind].line: max(2, round(_STRIP_WIDTH * mix[kind] / total)) for kind in KINDS if kind in mix}
+    cells = "".join(f'<td bgcolor="{colour}" width="{width}" height="3"></td>' for colour, width in widths.items())
+    size = f'fixedsize="true" width="{sum(widths.values())}" height="3"'
+    return f"<tr><td><table {_PLAIN_TABLE} {size}><tr>{cells}</tr></table></td></tr>"
+
+
+def _beside_head(label: str) -> dict[str, str]:
+    """Graphviz wants the label's centre in polar coordinates, in tens of points."""
+    right, up = 7 + 2.3 * len(label), 8.5
+    return {
+        "labelangle": f"{-math.degrees(math.atan2(right, up)):.1f}",
+        "labeldistance": f"{math.hypot(right, up) / 10:.2f}",
+    }
+
+
+def _write_edge(graph: Digraph, edge: Edge, id: str, numbers: dict[Node | Cluster, int], main_line: set[Edge]) -> None:
+    """Graphviz joins only nodes. It clips an edge from a cluster's last node, or to its first, at the border."""
+    attributes = _EDGE_KINDS[edge.kind] | {"id": id}
+    source, target = edge.source, edge.target
+    if isinstance(source, Cluster):
+        for inner in source.members[:-1]:  # What uses the result stands below all the regions, not just the last.
+            if isinstance(inner, Cluster) and isinstance(target, Node) and isinstance(source.members[-1], Cluster):
+                graph.edge(
+                    f"n{numbers[inner.nodes()[-1]]}", f"n{numbers[target]}", id=f"{id}-order", style="invis", weight="0"
+                )
+        attributes["ltail"], source = f"cluster{numbers[source]}", source.nodes()[-1]
+    if isinstance(target, Cluster):
+        attributes["lhead"], target = f"cluster{numbers[target]}", target.nodes()[0]
+        attributes["minlen"] = "2"
+    if is_straight := edge in main_line:
+        attributes["weight"] = "8"
+    if edge.kind == "memory":
+        attributes["minlen"] = "2"
+    if edge.kind in ("branch", *DEPENDENCES) and numbers[target] <= numbers[source]:
+        attributes["constraint"] = "false"  # A loop's way back must not pull its header down.
+    if edge.status == "read-only":
+        attributes |= {"arrowhead": "onormal", "arrowsize": "0.75"}
+    if edge.is_fresh:
+        attributes |= {"dir": "both", "arrowtail": "odot"}
+    if edge.change in ("removed", "added"):
+        attributes["color"] = CHANGES[edge.change].line
+    if edge.label and edge.kind == "branch":
+        attributes |= {"taillabel": f"<&#160;{_text(edge.label)}&#160;>", "minlen": "2"}
+    elif edge.label:
+        key = "headlabel" if is_straight else "xlabel" if main_line else "label"
+        attributes[key] = f"<&#160;{_text(edge.label)}&#160;>"
+        attributes |= _beside_head(edge.label) if is_straight else {}
+    graph.edge(f"n{numbers[source]}", f"n{numbers[target]}", **attributes)

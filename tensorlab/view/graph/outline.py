@@ -1,0 +1,178 @@
+"""A program as a tree of groups, any of which can be expanded or collapsed, and the pictures that result."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from tensorlab.ir import Error, Op, Value, counted
+from tensorlab.ir.errors import suggestion
+from tensorlab.ir.limits import without_collection
+from tensorlab.ir.uses import is_private
+from tensorlab.view.graph.dataflow import Dataflow
+from tensorlab.view.graph.dividing import Divider, likeness
+from tensorlab.view.graph.drawing import Drawing
+from tensorlab.view.graph.groups import Group, first_op, tree_of
+from tensorlab.view.graph.picture import Picture
+from tensorlab.view.text.listing import Listing, Program, outermost
+
+__all__ = ["Group", "Outline"]
+
+_SCREENFUL = 26
+_MOST_NODES = 300
+_BLOCKS_AS_DATAFLOW_UP_TO = 12
+_LAYERS_OPEN_UP_TO = 32
+_SMALLEST_SHARE, _SMALLEST_PRIVATE_SHARE = 0.06, 0.3
+_NAMED = ("op", "block", "scope")
+
+
+class Outline:
+    """A program that has no more than `whole_up_to` ops to draw opens whole, but for its blocks and its layers.
+
+    Each node and cluster of its pictures has an `id`, in the SVG too, which `find` looks up.
+    """
+
+    def __init__(self, program: Program | Listing, whole_up_to: int = 48) -> None:
+        with without_collection():
+            self.listing = program if isinstance(program, Listing) else Listing(outermost(program))
+            self.flow = flow = Dataflow(self.listing)
+            self.root = tree_of(self.listing, flow.drawable)
+            self._is_small = len(flow.ops) <= whole_up_to
+            if not self._is_small:
+                Divider(flow).divide(self.root)
+            self.groups: dict[str, Group] = {}
+            """By id, parents first. The root is not among them, since it is always expanded."""
+            self._homes: dict[Op, Group] = {}
+            self._adopt(self.root)
+            self._fill()
+
+    def _adopt(self, group: Group) -> None:
+        if group.op:
+            self._homes[group.op] = group
+        for member in group.members:
+            if isinstance(member, Op):
+                self._homes[member] = group
+            else:
+                member.id, member.parent = f"group{len(self.groups)}", group
+                self.groups[member.id] = member
+                self._adopt(member)
+
+    def _fill(self) -> None:
+        """An op without a node counts where it is folded into its first user, or else with the op around it."""
+        for op in reversed(self.flow.positions):
+            if op not in self._homes and (user := self.flow.folded_into(op)) in self._homes:
+                self._homes[op] = self._homes[user]
+        for op in self.flow.positions:
+            if op not in self._homes:
+                parent = self.listing.parents.get(op)
+                self._homes[op] = self._homes[parent] if parent else self.root
+            group: Group | None = self._homes[op]
+            while group:
+                group.ops.append(op)
+                group = group.parent
+
+    def find(self, id: str) -> Op | Value | Group | None:
+        """The op, argument or group that a node or a cluster stands for."""
+        return self.groups.get(id) or self.flow.find(id)
+
+    def id_of(self, subject: Op | Value) -> str:
+        """What to look for in a picture, once the groups around it are expanded."""
+        while isinstance(subject, Op) and (user := self.flow.folded_into(subject)):
+            subject = user
+        if isinstance(subject, Op) and subject.symbol and (home := self._homes[subject]).op is subject:
+            return home.id
+        return self.flow.id_of(subject)
+
+    def groups_around(self, op: Op) -> frozenset[str]:
+        """The ids to expand to reveal an op."""
+        return frozenset(group.id for group in _lineage(self._homes[op]))
+
+    def groups_named(self, name: str) -> frozenset[str]:
+        """The ids to expand to see inside a function, a block or a scope, which may be a path: `Block_3/Dense_0`."""
+        wanted = f"/{name.removeprefix('@')}"
+        named = [group for group in self.groups.values() if group.kind in _NAMED]
+        found = [
+            group for group in named if _path(group).endswith(wanted) or f"/{group.title}/".startswith(f"{wanted}/")
+        ]
+        if not found:
+            hint = suggestion(name, dict.fromkeys(group.title for group in named[:5000]))
+            raise Error(f"there is no function, block or scope named {name!r}.{hint}")
+        return frozenset(each.id for group in found for each in _lineage(group))
+
+    def control_flow(self) -> frozenset[str]:
+        """The ids to expand to see blocks and the branches between them."""
+        blocks = [group for group in self.groups.values() if group.kind == "block"]
+        if not blocks:
+            raise Error("there are no branches to draw. Passes such as convert-scf-to-cf turn loops into blocks.")
+        return frozenset(each.id for block in blocks for each in _lineage(block) if each is not block)
+
+    def opening(self) -> frozenset[str]:
+        """The ids that are expanded at first: the largest groups, for as long as the picture fits a screen."""
+        if self._is_small:
+            whole = len(self.flow.ops) <= _BLOCKS_AS_DATAFLOW_UP_TO
+            closed = _layers(self.root) if len(self.flow.ops) > _LAYERS_OPEN_UP_TO else set()
+            return frozenset(id for id, group in self.groups.items() if whole or group.kind != "block") - closed
+        expanded: set[str] = set()
+        nodes, waiting = len(self.root.members), _alike(self.root)
+        while waiting:
+            waiting.sort(key=lambda groups: (not is_private(first_op(groups[0])), len(groups[0].ops)))
+            groups = waiting.pop()
+            growth = sum(len(group.members) - 1 for group in groups)
+            share = sum(len(group.ops) for group in groups) / len(self.root.ops)
+            is_major = share >= (_SMALLEST_PRIVATE_SHARE if is_private(first_op(groups[0])) else _SMALLEST_SHARE)
+            if nodes + growth <= _SCREENFUL and (is_major or not expanded):
+                nodes += growth
+                expanded.update(group.id for group in groups)
+                waiting += [each for group in groups for each in _alike(group)]
+        return frozenset(expanded)
+
+    def picture(self, expanded: Collection[str], focus: Op | None = None) -> Picture:
+        """Of a few hundred nodes at most: groups that do not fit stay collapsed, but never those around `focus`."""
+        opened = {self.root, *(_lineage(self._homes[focus]) if focus else ())}
+        nodes, refused = sum(len(group.members) for group in opened), 0
+        for id, group in self.groups.items():
+            if id in expanded and group.parent in opened and group not in opened:
+                if nodes + len(group.members) <= _MOST_NODES:
+                    nodes += len(group.members)
+                    opened.add(group)
+                else:
+                    refused += 1
+        with without_collection():
+            picture = Drawing(self.flow, self.root, opened).picture
+        boxes = [self.groups[node.group] for node in picture.root.nodes() if node.group and not node.lines]
+        hidden = sum(len(group.ops) for group in boxes)
+        notes = [
+            boxes and f"{counted(hidden, 'op')} collapsed into {len(boxes):,} {'box' if len(boxes) == 1 else 'boxes'}.",
+            refused and f"No room to expand {counted(refused, 'more group')}.",
+            self.flow.too_deep and f"{counted(self.flow.too_deep, 'more op')} not drawn.",
+            picture.note,
+        ]
+        picture.note = " ".join(str(note) for note in notes if note)
+        return picture
+
+
+def _lineage(group: Group) -> Iterable[Group]:
+    while group.parent:
+        yield group
+        group = group.parent
+
+
+def _path(group: Group) -> str:
+    names = [each.title.removeprefix("@") for each in _lineage(group) if each.kind in _NAMED]
+    return "".join(f"/{name}" for name in reversed(names))
+
+
+def _layers(root: Group) -> set[str]:
+    """The ids of the scopes that stand beside others like them, and of all that is inside those."""
+    rows = [row for parent in root.groups() for row in _alike(parent) if row[0].kind == "scope"]
+    layers = [layer for row in rows if len({each.title for each in row}) > 1 for layer in row]
+    return {group.id for layer in layers for group in layer.groups()}
+
+
+def _alike(parent: Group) -> list[list[Group]]:
+    """The groups inside that might open by themselves. Scopes that are alike open all together or not at all."""
+    found: dict[str, list[Group]] = {}
+    for member in parent.members:
+        if isinstance(member, Group) and member.kind not in ("block", "repeats"):
+            key = likeness(member) if member.kind == "scope" else "" if member.kind == "run" else member.id
+            found.setdefault(key, []).append(member)
+    return list(found.values())

@@ -1,0 +1,114 @@
+"""The views of a change: a diff of two modules, and a single rewrite."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from tensorlab.analysis.diff import Diff
+from tensorlab.ir import Module, all_ops, counted
+from tensorlab.rewrite import Rewrite
+from tensorlab.view import markup
+from tensorlab.view.graph.dataflow import Dataflow
+from tensorlab.view.graph.diagram import Graph, images
+from tensorlab.view.graph.drawing import excerpt
+from tensorlab.view.graph.picture import Picture, side_by_side
+from tensorlab.view.palette import CHANGES, SIGNS, Change
+from tensorlab.view.reports.comparison import Comparison, complete_names, facing
+from tensorlab.view.reports.texts import excerpt_html, excerpt_text
+from tensorlab.view.text.listing import Listing, shortened
+
+_OPS_ABOVE_TEXT = 18
+_OPS_ALONE = 100
+_TEXT_SIZE = 300_000
+_HEIGHT = 600
+
+
+class DiffView:
+    def __init__(self, diff: Diff) -> None:
+        self.diff = diff
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        return Comparison(self.diff)
+
+    def picture(self) -> Picture:
+        return _joined(self.comparison.pictures(_OPS_ALONE))
+
+    def text(self) -> str:
+        if not self.diff:
+            return "No change."
+        summary = f"{counted(len(self.diff.removed), 'op')} removed, {len(self.diff.added):,} added"
+        return f"{summary}\n{excerpt_text(self.comparison.excerpt())}"
+
+    def html(self) -> str:
+        if not self.diff:
+            return markup.heading("No change", markup.muted("The programs differ at most in names and locations."))
+        sizes = size_change(size_of(self.diff.before), size_of(self.diff.after))
+        return markup.heading("Diff", markup.muted(sizes)) + self.sides()
+
+    def sides(self, text_size: int = _TEXT_SIZE) -> str:
+        """Before on the left and after on the right: graphs, then text."""
+        html = _captions(len(self.diff.removed), len(self.diff.added))
+        return (
+            html
+            + _graphs(self.comparison.pictures(_OPS_ABOVE_TEXT))
+            + excerpt_html(self.comparison.excerpt(), text_size, _HEIGHT)
+        )
+
+
+class RewriteView:
+    """A rewrite knows its ops, but not the module around them."""
+
+    def __init__(self, rewrite: Rewrite) -> None:
+        self.rewrite = rewrite
+        self.before = Listing(rewrite.removed[::-1])  # What fed the root comes before it.
+        self.after = Listing(rewrite.added, complete_names(dict(self.before.names), rewrite.added, self.before))
+        self.rows = facing(self.before.lines, self.after.lines)
+
+    def _pictures(self, most: int) -> tuple[Picture, Picture]:
+        removed = Dataflow(self.before, self.before.heads, "removed")
+        added = Dataflow(self.after, self.after.heads, "added")
+        return excerpt(removed, removed.ops[:most]), excerpt(added, added.ops[:most])
+
+    def picture(self) -> Picture:
+        return _joined(self._pictures(_OPS_ALONE))
+
+    def text(self) -> str:
+        return f"{self.rewrite.rule}\n{excerpt_text(self.rows)}"
+
+    def html(self) -> str:
+        return (
+            markup.heading("Rewrite", markup.span(markup.MONOSPACE, shortened(self.rewrite.rule, 200))) + self.sides()
+        )
+
+    def sides(self, text_size: int = _TEXT_SIZE) -> str:
+        return (
+            _captions(len(all_ops(self.rewrite.removed)), len(all_ops(self.rewrite.added)))
+            + _graphs(self._pictures(_OPS_ABOVE_TEXT))
+            + excerpt_html(self.rows, text_size, _HEIGHT)
+        )
+
+
+def size_of(module: Module) -> int:
+    return len(all_ops(module.ops))
+
+
+def size_change(before: int, after: int) -> str:
+    return f"{before:,} → {counted(after, 'op')}"
+
+
+def _joined(pictures: tuple[Picture, Picture]) -> Picture:
+    return side_by_side(dict(zip(("before", "after"), pictures, strict=True)))
+
+
+def _captions(removed: int, added: int) -> str:
+    def caption(title: str, number: int, change: Change) -> str:
+        tally = markup.span(f"color:{CHANGES[change].line}", f"{SIGNS[change]} {number:,} {change}")
+        return markup.heading(title, tally if number else "")
+
+    return markup.halves(caption("Before", removed, "removed"), caption("After", added, "added"), "text-align:center")
+
+
+def _graphs(pictures: tuple[Picture, Picture]) -> str:
+    left, right = images(list(map(Graph, pictures)), _HEIGHT)
+    return markup.halves(left, right, "padding:0 6px 8px 6px;text-align:center")

@@ -1,0 +1,106 @@
+"""Listings and comparisons as HTML and as plain text, cut off before they burden a notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from pygments.lexer import RegexLexer
+
+from tensorlab.analysis.diff.alignment import align
+from tensorlab.ir import counted
+from tensorlab.view import markup
+from tensorlab.view.palette import CHANGES, MUTED, RULE, SIGNS, Change, translucent
+from tensorlab.view.reports.comparison import Row
+from tensorlab.view.text.highlight import MLIR, highlight, tokens_of
+from tensorlab.view.text.listing import Line, shortened
+
+_LINE_WIDTH = 1200
+_DIFF_LINE_WIDTH = 400
+_PLAIN_LINES = 200
+_PLAIN_WIDTH = 240
+_CELL = "width:50%;min-width:0;box-sizing:border-box;padding:0 6px"
+
+
+def listing_html(lines: Sequence[Line], size: int, height: int, lexer: RegexLexer = MLIR) -> str:
+    """As many lines as take about `size` characters of HTML."""
+    shown = []
+    for line in lines:
+        shown.append(highlight(tokens_of(shortened(line.text, _LINE_WIDTH), lexer)))
+        if (size := size - len(shown[-1])) < 0:
+            break
+    text = markup.div(f"{markup.MONOSPACE};white-space:pre;padding:8px 10px", "\n".join(shown))
+    hidden = len(lines) - len(shown)
+    note = f"{counted(hidden, 'more line')} not shown. print() gives them all." if hidden else ""
+    return markup.scrolling(text, height, markup.PANEL) + markup.note(note)
+
+
+def listing_text(lines: Sequence[Line]) -> str:
+    return _plain([line.text for line in lines])
+
+
+def excerpt_html(excerpt: Iterable[Row | int], size: int, height: int) -> str:
+    """Two columns, with as many rows as take about `size` characters of HTML."""
+    rows, shown = iter(excerpt), []
+    for row in rows:
+        shown.append(_row_html(row) if isinstance(row, Row) else _gap_html(row))
+        if (size := size - len(shown[-1])) < 0:
+            break
+    hidden = sum(isinstance(row, Row) and row.differs for row in rows)
+    note = f"{counted(hidden, 'more changed line')} not shown." if hidden else ""
+    return markup.scrolling(markup.div(markup.MONOSPACE, *shown), height, markup.PANEL) + markup.note(note)
+
+
+def excerpt_text(excerpt: Iterable[Row | int]) -> str:
+    """As a unified diff, with `~` before an op that only takes the replacement of an operand."""
+    lines = []
+    for changed, group in groupby(excerpt, lambda row: isinstance(row, Row) and row.changed):
+        rows = list(group)
+        if changed:
+            lines += [f"- {row.old.text}" for row in rows if isinstance(row, Row) and row.old]
+            lines += [f"+ {row.new.text}" for row in rows if isinstance(row, Row) and row.new]
+            continue
+        for row in rows:
+            if not isinstance(row, Row):
+                lines.append(f"  ... {counted(row, 'unchanged line')}")
+            elif row.new:
+                lines.append(f"{'~' if row.differs else ' '} {row.new.text}")
+    return _plain(lines)
+
+
+def _plain(lines: list[str]) -> str:
+    shown = [shortened(line, _PLAIN_WIDTH) for line in lines[:_PLAIN_LINES]]
+    hidden = len(lines) - len(shown)
+    return "\n".join([*shown, f"... {counted(hidden, 'more line')}"] if hidden else shown)
+
+
+def _gap_html(lines: int) -> str:
+    style = f"color:{MUTED};text-align:center;font-size:10.5px;background-color:{translucent(MUTED, 0.1)}"
+    return markup.div(style, counted(lines, "unchanged line"))
+
+
+def _row_html(row: Row) -> str:
+    """Within lines of one op, or of ops of one name, the tokens that differ are marked."""
+    old, new = (
+        tokens_of(shortened(line.text.lstrip(), _DIFF_LINE_WIDTH)) if line else [] for line in (row.old, row.new)
+    )
+    marks: tuple[set[int], set[int]] = set(), set()
+    if row.differs and row.old and row.new and row.old.op and row.new.op and row.old.op.name == row.new.op.name:
+        common = align(old, new)
+        marks = set(range(len(old))) - {i for i, _ in common}, set(range(len(new))) - {j for _, j in common}
+    sides: tuple[Change, Change] = "removed", "added"
+    cells = []
+    for line, tokens, marked, side in zip((row.old, row.new), (old, new), marks, sides, strict=True):
+        colour, style = CHANGES[side].line, _CELL + (f";border-left:1px solid {RULE}" if side == "added" else "")
+        if line is None:
+            cells.append(markup.div(style))
+            continue
+        indent = " " * min(len(line.text) - len(line.text.lstrip()), 40)
+        sign = markup.span(f"color:{colour};font-weight:600", SIGNS[side]) if row.changed else " "
+        text = highlight(tokens, marked, translucent(colour, 0.28))
+        # A line that differs wraps, under its own indentation. Context is not worth the room.
+        flow = "white-space:pre-wrap;overflow-wrap:anywhere" if row.differs else "white-space:pre;overflow:hidden"
+        body = markup.div(f"min-width:0;text-overflow:ellipsis;{flow}", text)
+        style += f";background-color:{translucent(colour, 0.13)}" if row.changed else ""
+        cells.append(markup.div(f"display:flex;{style}", markup.div("white-space:pre", sign, " ", indent), body))
+    return markup.div("display:flex", *cells)

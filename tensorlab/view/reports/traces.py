@@ -1,0 +1,155 @@
+"""The view of a pipeline's run: what a check found, a line for each pass, and the program before and after."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby, islice
+
+from tensorlab.analysis.diff import diff
+from tensorlab.ir import counted
+from tensorlab.rewrite import Step, Trace
+from tensorlab.timing.results import duration
+from tensorlab.view import markup
+from tensorlab.view.graph.picture import Picture
+from tensorlab.view.palette import KINDS, MUTED, RULE, translucent
+from tensorlab.view.reports.blames import BlameView
+from tensorlab.view.reports.changes import DiffView, size_change, size_of
+from tensorlab.view.reports.misses import misses_html, misses_text
+from tensorlab.view.reports.programs import ProgramView
+from tensorlab.view.reports.verdicts import WRONG, VerdictView
+from tensorlab.view.text.listing import shortened
+
+_MAX_STEPS = 40
+_MAX_OPS_IN_STEP_DIFFS = 40_000
+_MAX_STEP_DIFFS = 6
+_MAX_EXPLAINED = 6
+_STEP_DIFFS_SIZE = 200_000
+_ROW = f"display:flex;align-items:center;padding:2px 0;border-bottom:1px solid {RULE}"
+_DIALECT = re.compile(r"\b[a-z_]+\.(?=\w+\()")
+
+
+class TraceView:
+    def __init__(self, trace: Trace) -> None:
+        before, after, steps = trace.before, trace.module, trace.steps
+        self.after, self.steps = after, steps[:_MAX_STEPS]
+        self.verdict = None if trace.verdict is None else VerdictView(trace.verdict)
+        self.blame = None if trace.blame is None else BlameView(trace.blame)
+        self.guilty: Step | None = None if trace.blame is None else trace.blame.step
+        self.more = f"{counted(len(steps) - _MAX_STEPS, 'more step')} not listed." if len(steps) > _MAX_STEPS else ""
+        self.whole = DiffView(diff(before, after))
+        self.sizes = {module: size_of(module) for module in {before, *(step.after for step in self.steps)}}
+
+    @cached_property
+    def _result(self) -> ProgramView:
+        return ProgramView(self.after)
+
+    @cached_property
+    def _explained(self) -> list[Step]:
+        """The first few rules that matched nothing. Each says why."""
+        return list(islice((step for step in self.steps if step.misses), _MAX_EXPLAINED))
+
+    def picture(self) -> Picture:
+        return self.whole.picture() if self.whole.diff else self._result.picture()
+
+    def text(self) -> str:
+        lines = [f"{step.name}: {self._outcome(step)}{' ✗ guilty' * (step is self.guilty)}" for step in self.steps]
+        table = "\n".join(filter(None, [*lines, self.more, *map(misses_text, self._explained)]))
+        if self.blame:
+            return f"{self.blame.text()}\n\n{table}"
+        run = "\n".join(filter(None, [table, self.whole.text()]))
+        return f"{self.verdict.text()}\n\n{run}" if self.verdict else run
+
+    def html(self) -> str:
+        if self.blame:
+            whole = markup.details("What the whole pipeline changed", self.whole.sides())
+            return self.blame.headline() + self._table() + self.blame.evidence() + whole
+        top = (self.verdict.html() if self.verdict else "") + self._table()
+        if not self.whole.diff:
+            return top + markup.note("The program is as it was.") + self._result.html()
+        return top + self.whole.sides() + self._each_step()
+
+    def _table(self) -> str:
+        rows: list[str] = []
+        for idle, run in groupby(self.steps, lambda step: _is_idle(step) and step not in self._explained):
+            steps = list(run)
+            rows += [self._idle_html(steps)] if idle and len(steps) > 1 else map(self._step_html, steps)
+        table = markup.div(f"border-top:1px solid {RULE};margin:4px 0 8px 0", *rows)
+        return table + markup.note(self.more) + "".join(map(misses_html, self._explained))
+
+    def _outcome(self, step: Step) -> str:
+        if step.after is step.before:
+            return "no change"
+        before, after = self.sizes[step.before], self.sizes[step.after]
+        return size_change(before, after) + (f" ({after - before:+,})" if after != before else "")
+
+    def _idle_html(self, steps: Sequence[Step]) -> str:
+        names = shortened(", ".join(dict.fromkeys(step.name for step in steps)), 80)
+        summary = markup.muted(f"{len(steps)} passes changed nothing: {names}")
+        return markup.div(_ROW + ";display:block", markup.details(summary, "".join(map(self._step_html, steps))))
+
+    def _step_html(self, step: Step) -> str:
+        """Its name, a bar as long as the program it leaves, its op count, its time, and its busiest rules."""
+        share = 100 * self.sizes[step.after] / max(1, *self.sizes.values())
+        colour = translucent(MUTED, 0.4) if _is_idle(step) else KINDS["elementwise"].line
+        bar = markup.div(f"width:{share:.1f}%;height:8px;border-radius:4px;background-color:{colour}")
+        rules = Counter(rewrite.rule for rewrite in step.rewrites)
+        busiest = [f"{number:,} \N{MULTIPLICATION SIGN} {_brief(rule)}" for rule, number in rules.most_common(3)]
+        remark = counted(len(step.rewrites), "rewrite") if list(rules) == [step.name] else ", ".join(busiest)
+        name, style = _brief(step.name), f";color:{MUTED}" if _is_idle(step) else ""
+        if step is self.guilty:
+            name, remark, style = (
+                f"✗ {name}",
+                f"guilty{remark and '; '}{remark}",
+                f";background-color:{translucent(WRONG, 0.13)}",
+            )
+        return markup.div(
+            _ROW + style,
+            _cell(f"{markup.MONOSPACE};font-weight:600;width:27%", name, step.name),
+            markup.div("width:10%;margin:0 14px;flex-shrink:0", bar),
+            _cell("width:21%", self._outcome(step)),
+            _cell(f"width:56px;margin-right:16px;text-align:right;color:{MUTED}", duration(step.seconds)),
+            _cell(f"flex:1;min-width:0;font-size:12px;color:{MUTED}", remark + ", …" * (len(rules) > 3), *rules),
+        )
+
+    def _each_step(self) -> str:
+        """The diff of each step on its own, folded away."""
+        steps = [step for step in self.steps if step.after is not step.before]
+        if len(steps) < 2:
+            return ""
+        if len(steps) > _MAX_STEP_DIFFS or sum(self.sizes[step.before] for step in steps) > _MAX_OPS_IN_STEP_DIFFS:
+            return markup.note("To see one step on its own, display tl.trace(module, pipeline).steps[k].")
+        size = _STEP_DIFFS_SIZE // len(steps)
+        folds = (
+            markup.details(
+                f'What <span style="{markup.MONOSPACE};font-weight:600">{_name(step)}</span> changed',
+                view.sides(size)
+                if (view := DiffView(diff(step.before, step.after))).diff
+                else markup.note(view.text()),
+            )
+            for step in steps
+        )
+        return markup.div("margin-top:6px", *folds)
+
+
+def _is_idle(step: Step) -> bool:
+    return step.after is step.before
+
+
+def _name(step: Step) -> str:
+    return markup.escape(_brief(step.name))
+
+
+def _brief(rule: str) -> str:
+    """A rule that is named by its pattern reads well without the dialects."""
+    return shortened(_DIALECT.sub("", rule), 80)
+
+
+def _cell(style: str, text: str, *in_full: str) -> str:
+    """One line, whatever its length. Pointing at it shows more."""
+    tip = html.escape(shortened("\n".join(in_full or [text]), 600).encode(errors="replace").decode())
+    one_line = "white-space:nowrap;overflow:hidden;text-overflow:ellipsis;flex-shrink:0"
+    return f'<div title="{tip}" style="{style};{one_line}">{markup.escape(text)}</div>'

@@ -1,0 +1,47 @@
+"""What became of each loop, as a table."""
+
+from __future__ import annotations
+
+from tensorlab.conversions.vectorize_loops.report import FORMS, Fate, Vectorization
+from tensorlab.ir import Error
+from tensorlab.view import markup
+from tensorlab.view.graph.picture import Picture
+from tensorlab.view.palette import KINDS, RULE
+
+_COLOURS = {"axis": "elementwise", "dot_general": "contraction", "gather": "memory", "scatter": "memory"}
+_COLOURS |= dict.fromkeys(["reduce", "scan", "segments"], "reduction")
+"""As the ops that it became have in a diagram."""
+
+
+class VectorizationView:
+    def __init__(self, report: Vectorization) -> None:
+        self.report = report
+
+    def picture(self) -> Picture:
+        raise Error("the fates of loops are shown as a table, and have no graph.")
+
+    def text(self) -> str:
+        return repr(self.report)
+
+    def html(self) -> str:
+        loops = self.report.loops
+        kept = markup.muted(f"{sum(bool(fate.obstacle) for fate in loops)} of {len(loops)} kept")
+        width = max((2 * fate.depth + len(fate.loop) for fate in loops), default=0)
+        return markup.heading(f"The loops of @{self.report.function}", kept) + "".join(_row(x, width) for x in loops)
+
+
+def _row(fate: Fate, width: int) -> str:
+    chips = [_chip(FORMS[form], _COLOURS.get(form, "layout")) for form in fate.forms]
+    if fate.obstacle:
+        chips += _chip("kept in part" if chips else "kept", "control"), markup.muted(fate.obstacle)
+    head = f"{markup.MONOSPACE};white-space:pre-wrap;flex-shrink:0;width:{min(width, 48) + 2}ch"
+    return markup.div(
+        f"display:flex;align-items:baseline;padding:2px 0;border-top:1px solid {RULE}",
+        markup.div(head, markup.escape("  " * fate.depth + fate.loop)),
+        markup.div("min-width:0", *chips or [markup.muted(fate.words)]),
+    )
+
+
+def _chip(text: str, kind: str) -> str:
+    style = "display:inline-block;margin-right:6px;padding:0 6px;border-radius:4px;color:#1f2328"
+    return markup.span(f"{style};background-color:{KINDS[kind].fill}", text)

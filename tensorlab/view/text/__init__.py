@@ -1,0 +1,1 @@
+"""Programs and arrays as text, coloured and cut to size."""
