@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 pytest.importorskip("torch")
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_compiles")]
+pytestmark = [pytest.mark.tool, pytest.mark.usefixtures("quick_compiles")]
 BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "networks.py"
 
 

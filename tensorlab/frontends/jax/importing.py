@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import inspect
-import os
 import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import takewhile
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
@@ -27,9 +27,7 @@ from tensorlab.frontends.jax.text import BODY, read_lowered
 from tensorlab.ir import Error, Module, UnsupportedError
 from tensorlab.ir.limits import without_collection
 
-source_info_util.register_exclusion(
-    os.path.dirname(os.path.dirname(__file__))
-)  # Keeps our own frames out of locations.
+source_info_util.register_exclusion(str(Path(__file__).parents[1]))  # Keeps our own frames out of locations.
 
 
 PLATFORMS = {"cpu": "cpu", "gpu": "cuda", "cuda": "cuda", "rocm": "rocm", "tpu": "tpu"}
