@@ -13,11 +13,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from tensorlab.ir.errors import UnsupportedError
 from tensorlab.ir.nodes import Module, Op, Region
 from tensorlab.ir.types import MemRefType, Type
+
+Array: TypeAlias = Any
+"""A scalar or an array of NumPy or of JAX, traced or not. The two have no type in common."""
 
 Values = tuple[Any, ...]
 
