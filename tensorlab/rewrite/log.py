@@ -30,6 +30,7 @@ class Log:
 
     def __init__(self, *, keep: bool = False, limit: int | None = None) -> None:
         self.rewrites: list[Rewrite] = []
+        self.skipped: dict[Op, str] = {}
         self.count = 0
         self.is_full = limit == 0
         self._keep, self._limit = keep, limit
@@ -39,3 +40,8 @@ class Log:
         self.is_full = self.count == self._limit
         if self._keep:
             self.rewrites.append(Rewrite(rule, tuple(removed), tuple(added)))
+
+    def skip(self, op: Op, reason: str) -> None:
+        """Reports an op that the pass had to leave alone, with a sentence that says why. It is no rewrite."""
+        if self._keep:
+            self.skipped.setdefault(op, reason)

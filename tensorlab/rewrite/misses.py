@@ -29,12 +29,12 @@ _ORDINALS = ("first", "second", "third", "fourth")
 
 @dataclass(frozen=True, repr=False)
 class Miss:
-    """An op on which a rule did not fire. `op` is `None` if the program has no op of the pattern's kind."""
+    """An op that a rule or a pass left alone. `op` is `None` if the program has no op of the pattern's kind."""
 
     rule: str
     op: Op | None
     reason: str
-    nearness: float
+    nearness: float = 0.0
 
     @property
     def location(self) -> Location:

@@ -30,6 +30,7 @@ class Step(Displayable):
     rewrites: tuple[Rewrite, ...]
     seconds: float
     _pass: Pass = field(kw_only=True)
+    _skipped: tuple[Miss, ...] = field(default=(), kw_only=True)
 
     @property
     def spelling(self) -> str:
@@ -43,8 +44,8 @@ class Step(Displayable):
 
     @cached_property
     def misses(self) -> tuple[Miss, ...]:
-        """If the step is made of pattern rules and none fired: where they failed, the nearest first."""
-        return () if self.rewrites else nearest_misses(self.before, self._pass.rules)
+        """What a pass had to leave alone. For rules of which none fired: where they failed, the nearest first."""
+        return self._skipped if self.rewrites or self._skipped else nearest_misses(self.before, self._pass.rules)
 
     def applied_to(self, module: Module) -> Module:
         """What the same pass makes of another module."""
@@ -101,7 +102,8 @@ def trace(m: Module, pipeline: Pipeline) -> Trace:
     for step in steps_of(pipeline):
         log, start = Log(keep=True), perf_counter()
         after = _run(step, before, log)
-        steps.append(Step(step.name, before, after, tuple(log.rewrites), perf_counter() - start, _pass=step))
+        seconds, skipped = perf_counter() - start, tuple(Miss(step.name, *each) for each in log.skipped.items())
+        steps.append(Step(step.name, before, after, tuple(log.rewrites), seconds, _pass=step, _skipped=skipped))
         before = after
     return Trace(m, before, tuple(steps))
 

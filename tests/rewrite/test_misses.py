@@ -3,6 +3,7 @@
 import pytest
 
 import tensorlab as tl
+from tensorlab.rewrite import Pass
 from tensorlab.view.reports.misses import misses_html, misses_text
 
 SCALARS = """
@@ -111,3 +112,19 @@ def test_the_view_shows_the_op_its_place_and_the_reason():
     for shown in text, html:
         assert str(step.misses[0].location).strip("<").partition(">")[0] in shown
         assert "The second operand of stablehlo.divide" in shown
+
+
+def test_a_pass_reports_what_it_left_alone_even_if_it_rewrote_something_else():
+    def run(module, log):
+        square, main = module.ops
+        log.record("tidy", [main], [main])
+        log.skip(square, "the loop <here> cannot be read.")
+        log.skip(square, "a later round gives up too.")
+        return module
+
+    trace = tl.trace(tl.parse(SCALARS), [Pass("tidy", "", run)])
+    (miss,) = trace.steps[0].misses
+    assert (miss.rule, miss.op.symbol, miss.reason) == ("tidy", "square", "the loop <here> cannot be read.")
+    shown = trace._repr_mimebundle_()
+    assert "'tidy' left 1 op alone:\n  func.func private @square" in shown["text/plain"]
+    assert "The loop &lt;here&gt; cannot be read." in shown["text/html"]

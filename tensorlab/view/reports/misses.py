@@ -1,4 +1,4 @@
-"""The view of a rule that did not fire: its nearest misses, each with its op and the reason."""
+"""The view of a step's misses, each with its op and the reason: where a rule did not fire, or a pass left an op."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class _Entry(NamedTuple):
 
 
 def misses_text(step: Step) -> str:
-    """Empty unless the step is made of pattern rules and none fired."""
+    """Empty if the step has no misses."""
     if not step.misses:
         return ""
     entries, rest = _entries(step)
@@ -31,7 +31,7 @@ def misses_text(step: Step) -> str:
 
 
 def misses_html(step: Step) -> str:
-    """Empty unless the step is made of pattern rules and none fired."""
+    """Empty if the step has no misses."""
     if not step.misses:
         return ""
     entries, rest = _entries(step)
@@ -48,6 +48,8 @@ def misses_html(step: Step) -> str:
 
 
 def _title(step: Step) -> str:
+    if not step.transform.rules:
+        return f"'{shortened(step.name, 80)}' left {counted(len(step.misses), 'op')} alone:"
     return f"'{shortened(step.name, 80)}' did not fire.{' The nearest misses:' if step.misses[0].op else ''}"
 
 

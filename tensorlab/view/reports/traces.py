@@ -49,7 +49,7 @@ class TraceView:
 
     @cached_property
     def _explained(self) -> list[Step]:
-        """The first few rules that matched nothing. Each says why."""
+        """The first few steps that matched nothing, or left something alone. Each says why."""
         return list(islice((step for step in self.steps if step.misses), _MAX_EXPLAINED))
 
     def picture(self) -> Picture:
