@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from tensorlab import ir, loops
+from tensorlab import ir
 from tensorlab.conversions.stablehlo_to_affine.statements import Conversion
 from tensorlab.ir import Module, Op, Region, TensorType, UnsupportedError, Value
+from tensorlab.loops import read, write
 from tensorlab.passes.inline import inline
 from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
 
@@ -35,7 +36,7 @@ def convert_stablehlo_to_affine(module: Module, log: Log) -> Module:
             message = f"{_NAME} cannot convert a call on tensors that cannot be inlined."
             raise UnsupportedError(message, called[op.symbol].location)
         conversion = Conversion(taken)
-        function = loops.write(conversion.function(loops.read(op)))
+        function = write(conversion.function(read(op)))
         ops += (added := [*conversion.globals, function])
         log.record(_NAME, [op], added)
     return module.with_ops(ops)
