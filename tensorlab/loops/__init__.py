@@ -32,7 +32,11 @@ from tensorlab.loops.statements import (
     Statement,
     Store,
     While,
+    checked,
     declared_in,
+    heading,
+    listing,
     walk,
 )
+from tensorlab.loops.views import View, redirected, uncast
 from tensorlab.loops.writing import write

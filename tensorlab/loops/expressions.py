@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from tensorlab.ir import UNKNOWN, Attribute, DictAttr, Location, MemRefType, OpDecl, Type, Value, index
+from tensorlab.ir import UNKNOWN, Attribute, DictAttr, Location, MemRefType, OpDecl, Type, Value, index, single_number
 from tensorlab.ir.interning import Interned
 
 _WRAPPING = ("arith.addi", "arith.subi", "arith.muli", "arith.ceildivsi")
@@ -142,9 +142,7 @@ class Expr(metaclass=Interned):
     __radd__, __rmul__ = __add__, __mul__
 
     def __repr__(self) -> str:
-        from tensorlab.loops.text import spell
-
-        return spell(self)
+        return _spell(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -305,3 +303,66 @@ def wrapped(expr: Expr) -> Expr:
     opened = [(term.exact if isinstance(term, Wrapped) else term, scale) for term, scale in terms.items()]
     flat = total(opened, offset).modulo_width
     return Wrapped(flat.terms, flat.constant) if isinstance(flat, Sum) and flat.terms else flat
+
+
+# Expressions as Python would spell them, for messages and diagrams.
+
+_SIGNS = {"addf": "+", "addi": "+", "subf": "-", "subi": "-", "mulf": "*", "muli": "*", "divf": "/"}
+_SIGNS |= {"floordivsi": "//", "andi": "&", "ori": "|", "xori": "^"}
+_CHAINS = {"+", "-"}, {"*", "/"}
+"""Signs that group to the left, so that `a + b - c` needs no parentheses."""
+_TESTS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+_CALLS = {"minsi": "min", "maxsi": "max", "absf": "abs"}
+
+_MAX_DEPTH = 8
+"""A tree that shares its parts can be exponentially long when it is spelled out."""
+
+
+def _spell(expr: Expr, depth: int = 0) -> str:
+    def inner(part: Expr) -> str:
+        return _spell(part, depth + 1)
+
+    def operand(part: Expr) -> str:
+        while isinstance(part, Apply) and part.name in ("arith.index_cast", "arith.extsi"):
+            part = part.args[0]
+        is_infix = isinstance(part, Choice) or (isinstance(part, Sum) and part.terms) or _sign_of(part)
+        return f"({inner(part)})" if is_infix else inner(part)
+
+    is_scalar = expr.type.scalar is expr.type
+    if (number := single_number(expr.attribute) if isinstance(expr, Number) and is_scalar else expr.number) is not None:
+        return f"{number:g}" if isinstance(number, float) else str(number)
+    if depth > _MAX_DEPTH and expr.parts:
+        return "..."
+    match expr:
+        case Var(value):
+            return value.name or "arg"
+        case Size(argument, axis):
+            return f"{argument.name or 'arg'}.shape[{axis}]"
+        case Whole(buffer) | Load(buffer, ()):
+            return repr(buffer)
+        case Load(buffer, indices):
+            return f"{buffer}[{', '.join(map(inner, indices))}]"
+        case Choice(condition, then, otherwise):
+            return f"{operand(then)} if {inner(condition)} else {operand(otherwise)}"
+        case Sum(terms, offset):
+            pieces = [(scale, f"{abs(scale)} * " * (abs(scale) != 1) + operand(term)) for term, scale in terms]
+            pieces += [(offset, str(abs(offset)))] if offset else []
+            text = "".join(f" {'-' if scale < 0 else '+'} {piece}" for scale, piece in pieces)
+            return text[3:] if text[1] == "+" else f"-{text[3:]}"
+        case Apply(decl, args):
+            name = decl.name.rpartition(".")[2]
+            if sign := _sign_of(expr):
+                is_chain = any({sign, _sign_of(args[0])} <= level for level in _CHAINS)
+                return f"{inner(args[0]) if is_chain else operand(args[0])} {sign} {operand(args[1])}"
+            if name in ("index_cast", "extsi"):
+                return inner(args[0])
+            if name == "negf":
+                return f"-{operand(args[0])}"
+            return f"{_CALLS.get(name, name)}({', '.join(map(inner, args))})"
+    return "constant"
+
+
+def _sign_of(expr: Expr) -> str | None:
+    if not isinstance(expr, Apply) or not expr.name.startswith("arith."):
+        return None
+    return _TESTS.get(expr.attr("predicate")[-2:]) if "predicate" in expr.attrs else _SIGNS.get(expr.name[6:])

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from tensorlab.ir import UNKNOWN, Location, Op, Value, effects_of, free_values
 from tensorlab.loops.expressions import Buffer, Expr, Load, Var, Whole, as_expr
+
+_UNTIL_DECLARED = {
+    "asserts": ("cf.assert",),
+    "assumes": ("loop.assume",),
+    "transparent": ("loop.matmul", "flow.section", "scf.execute_region", "memref.alloca_scope"),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,13 +47,22 @@ class Statement:
     def writes(self) -> frozenset[Buffer]:
         return frozenset().union(*[statement.writes for body in self.bodies for statement in body])
 
+    def has_trait(self, trait: str) -> bool:
+        """Whether it is a `Scope` or an `Effect` whose op has this trait."""
+        if not isinstance(self, Scope | Effect):
+            return False
+        return trait in self.op.decl.traits or self.op.name in _UNTIL_DECLARED.get(trait, ())
+
+    @property
+    def guarantee(self) -> Expr | None:
+        """The condition that holds after it, if it is an assertion or an assumption."""
+        return self.expressions[0] if self.has_trait("asserts") or self.has_trait("assumes") else None
+
     def replace(self, **changes: Any) -> Self:
         """A copy with these fields changed, or the statement itself if none differs."""
         return self if all(getattr(self, name) == new for name, new in changes.items()) else replace(self, **changes)
 
     def __repr__(self) -> str:
-        from tensorlab.loops.text import listing
-
         return listing([self])
 
 
@@ -56,7 +71,7 @@ Body = tuple[Statement, ...]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Declare(Statement):
-    """A local with undefined contents, until the end of this body. In a loop, each trip has its own."""
+    """A local with undefined contents, until the end of this body. In a loop, each iteration has its own."""
 
     buffer: Buffer
     freed: bool = False
@@ -110,6 +125,10 @@ class Loop(Statement):
 
     @property
     def trips(self) -> int | None:
+        return self.trip_count
+
+    @property
+    def trip_count(self) -> int | None:
         """How often the body runs, if that is a constant."""
         start, stop, step = self.start.number, self.stop.number, self.step.number
         length = (self.stop - self.start).number if start is None or stop is None else stop - start  # Without wrapping.
@@ -199,7 +218,7 @@ def declared_in(body: Iterable[Statement]) -> frozenset[Buffer]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Nest:
-    """A function as statements. It is a view: it is read from the IR and written back, and never stored or run."""
+    """A function as statements."""
 
     function: Op
     """Gives the name and the attributes."""
@@ -208,7 +227,65 @@ class Nest:
     results: tuple[Expr, ...]
     """Computed after the body, in its scope."""
 
-    def __repr__(self) -> str:
-        from tensorlab.loops.text import listing
+    def __post_init__(self) -> None:
+        checked(self)
 
+    def __repr__(self) -> str:
         return f"{listing(self.body)}\nreturn {', '.join(map(repr, self.results))}".strip()
+
+
+_T = TypeVar("_T", Nest, Body)
+
+CHECKS: list[Callable[[Nest | Body], None]] = []
+"""These see every nest that is made. There are none, except in the tests, which add `verify`."""
+
+
+def checked(code: _T) -> _T:
+    """Shows `CHECKS` a nest, or the body that one stage of a pass hands to the next."""
+    for check in CHECKS:
+        check(code)
+    return code
+
+
+# Statements as Python would spell them, for messages and diagrams.
+
+_UPDATES = {None: "=", "add": "+=", "mul": "*=", "and": "&=", "or": "|="}
+
+
+def heading(statement: Statement) -> str:
+    """The statement without those inside it."""
+    match statement:
+        case Store(_, _, value, reduction):
+            return f"{statement.target} {_UPDATES.get(reduction, f'{reduction}=')} {value}"
+        case Declare(buffer):
+            return f"{buffer}: {buffer.element}{list(buffer.shape) or ''}"
+        case Loop(_, start, stop, _, step):
+            bounds = [start, stop, step] if step.number != 1 else [start, stop] if start.number != 0 else [stop]
+            return f"for {statement.var} in range({', '.join(map(repr, bounds))})"
+        case If(condition):
+            return f"if {condition}"
+        case While(_, condition):
+            return f"while {condition}"
+        case Scope(op, args):
+            return f"with {op.name}({', '.join(map(repr, args))})"
+    assert isinstance(statement, Effect)
+    results = f"{', '.join(map(repr, statement.results))} = " if statement.results else ""
+    return f"{results}{statement.op.name}({', '.join(map(repr, statement.args))})"
+
+
+def listing(body: Iterable[Statement], note: Callable[[Statement], str] | None = None) -> str:
+    """With what `note` says of each statement in the left margin."""
+    lines = [(note(statement) if note and statement else "", text) for statement, text in _lines(body)]
+    width = max([len(margin) + 2 for margin, _ in lines if margin], default=0)
+    return "\n".join(margin.ljust(width) + text for margin, text in lines)
+
+
+def _lines(body: Iterable[Statement]) -> Iterator[tuple[Statement | None, str]]:
+    for statement in body:
+        headings = [heading(statement), "else"] if not isinstance(statement, While) else ["do", heading(statement)]
+        if not statement.bodies:
+            yield statement, headings[0]
+        for title, inner in zip(headings, statement.bodies, strict=False):
+            if inner or title not in ("else", "do"):
+                yield None if title in ("else", "do") else statement, f"{title}:"
+                yield from ((each, f"    {line}") for each, line in _lines(inner))

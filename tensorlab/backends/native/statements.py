@@ -90,7 +90,7 @@ def _loop(c: Context, loop: Loop) -> None:
     f, start, stop, step = c.f, *(evaluate(c, bound) for bound in loop.expressions)
     if (step.number or 0) <= 0:
         c.fail_if(f.compare("sle", step, 0), "this loop has the step {}, which is not positive.", loop.location, step)
-    if loop.trips == 0:
+    if loop.trip_count == 0:
         return
     with c.where(f.compare("slt", start, stop)) as inner:
         inner.forget(loop.writes)
@@ -104,8 +104,8 @@ def _loop(c: Context, loop: Loop) -> None:
 
 def _count(c: Context, loop: Loop, start: Register, stop: Register, step: Register) -> Register:
     """Of a loop that has trips. From a negative start there may be more than an index holds, or than could ever run."""
-    if loop.trips is not None:
-        return constant(min(loop.trips, _MOST_TRIPS))
+    if loop.trip_count is not None:
+        return constant(min(loop.trip_count, _MOST_TRIPS))
     f = c.f
     count = f.binary("sub", stop, start)
     if step.number != 1:
@@ -168,7 +168,7 @@ def _has_loops(loop: Loop) -> bool:
 
 
 def _work(statement: Statement) -> int:
-    trips = statement.trips if isinstance(statement, Loop) else 1
+    trips = statement.trip_count if isinstance(statement, Loop) else 1
     inside = sum(_work(inner) for body in statement.bodies for inner in body)
     return 1 + (_BRIEF if trips is None else trips) * inside
 
