@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
 
 import jax
 
@@ -17,7 +16,7 @@ _INSTALL = {
 }
 
 
-def _devices_of(platform: str) -> list[Any]:
+def _devices_of(platform: str) -> list[jax.Device]:
     try:
         return list(jax.devices(platform))
     except RuntimeError:
@@ -30,7 +29,7 @@ def _inventory() -> str:
     return ", ".join(counted(count, f"{kind} device") for kind, count in kinds.items())
 
 
-def find_device(device: Any) -> Any:
+def find_device(device: object) -> jax.Device | None:
     """The JAX device for a `device=` argument."""
     if device is None or isinstance(device, jax.Device):
         return device
@@ -44,7 +43,7 @@ def find_device(device: Any) -> Any:
     return jax.local_devices(backend=device)[0]
 
 
-def devices_for(mesh: Op) -> list[Any]:
+def devices_for(mesh: Op) -> list[jax.Device]:
     """As many devices as the `sdy.mesh` has, in one stretch of JAX's list that holds the default device."""
     default, count = jax.default_device.value, mesh["mesh"].size
     device = default if isinstance(default, jax.Device) else jax.local_devices(backend=default)[0]

@@ -3,26 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tensorlab.backends.arguments import is_tracer
-from tensorlab.backends.reference.machine import interpret
-from tensorlab.backends.signature import Outcome, Signature
-from tensorlab.ir import Error, Module, RunError, UnsupportedError, suggestion
-from tensorlab.ir.loading import loading_jax, uninterrupted
-from tensorlab.passes.loop.drop_custom_gradients import has_custom_gradients
-from tensorlab.rewrite import apply
-
-BACKENDS = ("jax", "reference", "native")
-
-_forwards: WeakKeyDictionary[Module, Module | None] = WeakKeyDictionary()
+from tensorlab.backends.protocol import Backend, Device
+from tensorlab.backends.reference.interpreter import Interpreter
+from tensorlab.backends.signature import Signature
+from tensorlab.dialects._implementations import on_change
+from tensorlab.ir import Error, Module, Op, RunError, suggestion
+from tensorlab.ir.loading import loading_jax
+from tensorlab.ir.machine import Array
 
 
-def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", device: Any = None) -> Any:
+def _jax() -> type[Backend]:
+    with loading_jax():
+        from tensorlab.backends.jax.compiled import Compiled
+    return Compiled
+
+
+def _native() -> type[Backend]:
+    with loading_jax():
+        from tensorlab.backends.native.calling import Native
+    return Native
+
+
+BACKENDS: dict[str, Callable[[], type[Backend]]] = {"jax": _jax, "reference": lambda: Interpreter, "native": _native}
+"""JAX and LLVM are loaded only when a program needs them."""
+
+_prepared: WeakKeyDictionary[Module, dict[tuple[type[Backend], Op], Backend]] = WeakKeyDictionary()
+on_change.append(_prepared.clear)
+
+
+def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", device: Device = None) -> Any:
     """Runs a function of the module, and gives `None`, its one result or a tuple of them.
 
     Args:
@@ -35,22 +50,7 @@ def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", d
     check_backend(backend)
     signature = Signature(m, entry)
     leaves = signature.leaves(args)
-    values = signature.convert(leaves)
-    if backend == "reference" and device in (None, "cpu"):
-        outcome = _interpret(signature, values)
-    else:
-        with loading_jax():
-            from tensorlab.backends.devices import find_device
-
-        device = find_device(device)
-        if backend == "reference" and device.platform != "cpu":
-            raise UnsupportedError(f"the reference backend runs on the CPU, not on {device}.")
-        if backend == "reference":
-            outcome = _interpret(signature, values)
-        elif any(map(is_tracer, values)) and (backend == "jax" or device is None):
-            outcome = differentiable(m, signature, backend)(values)
-        else:
-            outcome = _compiled(m, signature, backend).run(values, device)
+    outcome = prepared(m, signature, backend).run(signature.convert(leaves), device)
     _write_back(signature, leaves, outcome.written)
     return signature.returned(outcome.results)
 
@@ -66,8 +66,7 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
 
     def function(*args: Any) -> Any:
         values = signature.convert(signature.leaves(args))
-        call = partial(_interpret, signature) if backend == "reference" else differentiable(m, signature, backend)
-        results, written, _ = call(values)
+        results, written, _ = prepared(m, signature, backend)(values)
         return signature.returned(
             results, [written[at] if at in written else values[at].copy() for at in signature.writable]
         )
@@ -76,62 +75,28 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
     return function
 
 
-def run_compiled(m: Module, signature: Signature, values: Sequence[Any], backend: str) -> Outcome:
-    """On arguments that fit, which stay as they are."""
-    outcome: Outcome = _compiled(m, signature, backend).run(values, None)
-    return outcome
-
-
 def check_backend(backend: str) -> None:
     if not isinstance(backend, str) or backend not in BACKENDS:
         hint = suggestion(str(backend), BACKENDS) or f" There are: {', '.join(BACKENDS)}."
         raise Error(f"unknown backend {backend!r}.{hint}")
 
 
-def _compiled(m: Module, signature: Signature, backend: str) -> Any:
-    """JAX and LLVM are loaded only when a program needs them."""
-    if forward := _forward_only(m):
-        m, signature = forward, Signature(forward, signature.name)
-    if backend == "native":
-        with loading_jax():
-            from tensorlab.backends.native.calling import native
-
-        return native(m, signature)
-    with loading_jax():
-        from tensorlab.backends.jax.compiled import compiled
-
-    return compiled(m, signature)
+def prepared(m: Module, signature: Signature, backend: str) -> Backend:
+    """The function, ready to run on a backend. What was compiled for it lasts as long as the module does."""
+    known, kind = _prepared.setdefault(m, {}), BACKENDS[backend]()
+    if (key := (kind, signature.function)) not in known:
+        known[key] = kind(signature)
+    return known[key]
 
 
-def _forward_only(m: Module) -> Module | None:
-    """The module without its custom gradients, if it has any."""
-    if m not in _forwards:
-        _forwards[m] = apply(m, "drop-custom-gradients") if has_custom_gradients(m) else None
-    return _forwards[m]
+differentiable = prepared
 
 
-def differentiable(m: Module, signature: Signature, backend: str) -> Any:
-    """JAX differentiates what it traces, but cannot see native code or the user's gradients."""
-    call = _compiled(m, signature, backend)
-    if backend == "jax" and not _forward_only(m):
-        return call
-    with uninterrupted():
-        from tensorlab.backends.jax.derivatives import with_gradient
-
-    return with_gradient(m, signature, call, lambda g: differentiable(g, Signature(g, signature.name), backend))
-
-
-def _interpret(signature: Signature, values: Sequence[Any]) -> Outcome:
-    if any(map(is_tracer, values)):
-        raise UnsupportedError('the reference backend cannot run under jit, grad or vmap. Use backend="jax".')
-    return interpret(signature, values)
-
-
-def _write_back(signature: Signature, leaves: Sequence[Any], written: Mapping[int, Any]) -> None:
+def _write_back(signature: Signature, leaves: Sequence[object], written: Mapping[int, Array]) -> None:
     """Updates all of the caller's arrays, or none of them."""
     if any(map(is_tracer, written.values())):
         raise RunError("run cannot update a memref under jit, grad or vmap. Use to_jax, which returns its contents.")
-    arrays = {at: leaves[at] for at in signature.memrefs if isinstance(leaves[at], np.ndarray)}
+    arrays = {at: leaf for at in signature.memrefs if isinstance(leaf := leaves[at], np.ndarray)}
     updates = {at: np.asarray(contents) for at, contents in written.items() if at in arrays}
     for at, contents in updates.items():
         if not arrays[at].flags.writeable:

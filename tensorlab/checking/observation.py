@@ -13,8 +13,9 @@ from typing import Any, Literal
 import numpy as np
 
 from tensorlab.backends.faults import BudgetError, CrashError, UndefinedError
-from tensorlab.backends.reference.machine import Hooks, interpret
-from tensorlab.backends.running import run_compiled
+from tensorlab.backends.reference.interpreter import interpret
+from tensorlab.backends.reference.machine import Hooks
+from tensorlab.backends.running import prepared
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.checking.widening import widened_module
 from tensorlab.ir import (
@@ -195,7 +196,7 @@ class Subject:
         self._compiled.add(shapes)
         try:
             with redirect_stdout(io.StringIO()) as text:
-                outcome = run_compiled(self.module, self.signature, values, backend)
+                outcome = prepared(self.module, self.signature, backend).run(values)
         except RunError as error:
             return replace(_stopped(error), cost=cost)
         outputs = self._outputs(values, outcome, text.getvalue().splitlines())

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab import ir
-from tensorlab.backends.reference.machine import Buffer
+from tensorlab.backends.reference.memory import Buffer
 from tensorlab.backends.reference.poison import bare
 from tensorlab.checking.observation import MAX_STEPS, Arguments, Subject
 from tensorlab.checking.reduction import needed_by

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.backends.running import BACKENDS, check_backend
 from tensorlab.checking.inputs import Generator
 from tensorlab.checking.observation import Arguments, SignatureError, Subject, common_inputs
 from tensorlab.checking.progress import Progress, showing_progress
@@ -58,12 +59,14 @@ class Benchmark:
     ) -> None:
         with loading_jax():
             from tensorlab.backends.devices import find_device
+            from tensorlab.backends.jax.jitted import Jitted
 
         if not (isinstance(seconds, int | float | np.number) and 0 < seconds < math.inf):
             raise Error(f"seconds must be a positive number, but is {seconds!r}.")
-        if backend not in ("jax", "native"):
+        check_backend(backend)
+        if not issubclass(kind := BACKENDS[backend](), Jitted):
             raise Error(f"only the backends jax and native can be timed, not {backend!r}.")
-        self.backend = backend
+        self.backend = kind
         self.subjects, self.device, self.seconds = subjects, find_device(device), float(seconds)
         self.programs = {name: Subject(each, entry) for name, each in subjects.items() if isinstance(each, Module)}
         programs = list(self.programs.values())
@@ -93,7 +96,7 @@ class Benchmark:
 
     def _measure(self, inputs: Sequence[Any], leaves: Sequence[Any], arguments: str, progress: Progress) -> Timings:
         with loading_jax():
-            from tensorlab.timing.runners import ModuleRunner, NativeRunner, Runner, device_name, runner_of
+            from tensorlab.timing.runners import ModuleRunner, Runner, device_name, runner_of
 
         runners: list[Runner] = []
         for name, subject in self.subjects.items():
@@ -102,8 +105,8 @@ class Benchmark:
                 if len(args) != len(program.signature.inputs):
                     wanted = counted(len(program.signature.inputs), "argument")
                     raise Error(f"all subjects get the same {counted(len(args), 'argument')}; {name} takes {wanted}.")
-                runner_class = NativeRunner if self.backend == "native" else ModuleRunner
-                runners.append(runner_class(name, program.signature, args, self.device))
+                # Prepared afresh, so that the compile time is real.
+                runners.append(ModuleRunner(name, self.backend(program.signature), args, self.device))
             else:
                 runners.append(runner_of(name, subject, inputs, self.device))
         calls = []

@@ -6,19 +6,17 @@ import hashlib
 import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from functools import partial
 from time import perf_counter
 from typing import Any
 
 import jax
 import numpy as np
 
-from tensorlab.backends.jax.compiled import Compiled
-from tensorlab.backends.jax.staging import ARRAYS, freeze, is_traced
+from tensorlab.backends.jax.jitted import Jitted
+from tensorlab.backends.jax.staging import is_traced
 from tensorlab.backends.jax.x64 import x64_if
-from tensorlab.backends.signature import Signature
 from tensorlab.ir import Error, RunError
-from tensorlab.ir.loading import uninterrupted
+from tensorlab.ir.machine import Array
 from tensorlab.timing.hlo import digest_of
 from tensorlab.timing.results import Estimates, Timing
 
@@ -27,18 +25,27 @@ class Runner:
     """A callable as it is, on copies of the NumPy arrays, which it may write to."""
 
     def __init__(
-        self, name: str, function: Callable[..., Any], args: Sequence[Any], device: Any, wide: bool = False
+        self,
+        name: str,
+        function: Callable[..., Any],
+        args: Sequence[object],
+        device: jax.Device | None,
+        x64: bool = False,
     ) -> None:
         if is_traced(args):
             raise Error("nothing can be timed under jit, grad or vmap.")
-        self.name, self.function, self.args, self.device, self.wide = name, function, args, device, wide
+        self.name, self.function, self.args, self.device, self.x64 = name, function, args, device, x64
 
     def prepare(self) -> None:
         with self.running():
-            self.args = jax.tree.map(self.placed, self.args)
+            self.args = self.placed()
             jax.block_until_ready(self.function(*self.args))
 
-    def placed(self, leaf: Any) -> Any:
+    def placed(self) -> Sequence[object]:
+        """The arguments, where the calls are to find them."""
+        return list(jax.tree.map(self.put, self.args))
+
+    def put(self, leaf: object) -> object:
         if isinstance(leaf, np.ndarray):
             return leaf.copy(order="K")
         return jax.device_put(leaf, self.device) if isinstance(leaf, jax.Array) else leaf
@@ -46,7 +53,7 @@ class Runner:
     @contextmanager
     def running(self) -> Iterator[None]:
         """What the subject prints is dropped, since it runs many times."""
-        with x64_if(self.wide), jax.default_device(self.device or jax.default_device.value), redirect_stdout(_Sink()):
+        with x64_if(self.x64), jax.default_device(self.device or jax.default_device.value), redirect_stdout(_Sink()):
             try:
                 yield
                 jax.effects_barrier()
@@ -76,7 +83,7 @@ class JitRunner(Runner):
 
     def prepare(self) -> None:
         with self.running():
-            self.args = jax.block_until_ready(jax.tree.map(self.placed, self.args))
+            self.args = jax.block_until_ready(self.placed())
             start = perf_counter()
             executable = self.function.lower(*self.args).compile()
             self.compile_seconds = perf_counter() - start
@@ -85,10 +92,10 @@ class JitRunner(Runner):
             digest, results = digest_of(executable.as_text() or ""), _digest_of_arrays(self.first_results())
             self.fingerprint = digest and digest + results
 
-    def placed(self, leaf: Any) -> Any:
+    def put(self, leaf: object) -> object:
         return jax.device_put(leaf, self.device) if isinstance(leaf, np.ndarray | np.generic | jax.Array) else leaf
 
-    def first_results(self) -> Any:
+    def first_results(self) -> object:
         return self.function(*self.args)
 
     def timing(self, samples: Sequence[float], calls: int) -> Timing:
@@ -96,34 +103,19 @@ class JitRunner(Runner):
 
 
 class ModuleRunner(JitRunner):
-    """Compiled afresh, so that the compile time is real. Every call starts from the same contents of its memrefs."""
+    """Every call starts from the same contents of its memrefs. LLVM's time counts only when it first meets a kernel."""
 
-    def __init__(self, name: str, signature: Signature, leaves: Sequence[Any], device: Any) -> None:
-        self.compiled, self.values = Compiled(signature), signature.convert(leaves)
-        super().__init__(name, self.compiled.jitted, [freeze(self.values, ARRAYS)], device, self.compiled.wide)
+    def __init__(self, name: str, backend: Jitted, leaves: Sequence[object], device: jax.Device | None) -> None:
+        self.backend, self.values = backend, backend.original.convert(leaves)
+        super().__init__(name, backend, self.values, backend.place(device), backend.x64)
 
-    def placed(self, leaf: Any) -> Any:
-        return self.compiled.placement.put(jax.device_put(leaf), self.device)
+    def placed(self) -> Sequence[object]:
+        self.function, args = self.backend.staged(self.values, self.device)
+        return [args]
 
-    def first_results(self) -> Any:
+    def first_results(self) -> tuple[list[Array], dict[int, Array]]:
         """As `run` does it, which raises a failed assertion and lets Ctrl-C out of an endless loop."""
-        outcome = self.compiled.run(self.values, self.device)
-        return outcome.results, outcome.written
-
-
-class NativeRunner(JitRunner):
-    """A module on the native backend. LLVM's time counts only the first time that it meets a kernel."""
-
-    def __init__(self, name: str, signature: Signature, leaves: Sequence[Any], device: Any) -> None:
-        with uninterrupted():
-            from tensorlab.backends.native.calling import Native, cpu
-
-        self.native, self.values = Native(signature), signature.convert(leaves)
-        function = jax.jit(partial(self.native.jitted, fixed=self.native.fixed(self.values)))
-        super().__init__(name, function, [self.values], cpu(device), self.native.wide)
-
-    def first_results(self) -> Any:
-        return self.native.run(self.values, self.device)[:2]
+        return self.backend.run(self.values, self.device)[:2]
 
 
 class _Sink(io.StringIO):
@@ -131,22 +123,22 @@ class _Sink(io.StringIO):
         return len(text)
 
 
-def runner_of(name: str, function: Callable[..., Any], args: Sequence[Any], device: Any) -> Runner:
+def runner_of(name: str, function: Callable[..., Any], args: Sequence[object], device: jax.Device | None) -> Runner:
     return (JitRunner if isinstance(function, jax.stages.Wrapped) else Runner)(name, function, args, device)
 
 
-def device_name(device: Any) -> str:
+def device_name(device: jax.Device | None) -> str:
     return str((device or jax.device_put(0).device).device_kind)
 
 
-def _estimates(executable: Any) -> Estimates:
+def _estimates(executable: jax.stages.Compiled) -> Estimates:
     """XLA leaves out a count that is zero, and gives a negative one for what it cannot know."""
     cost, memory = executable.cost_analysis(), executable.memory_analysis()
     counts = [cost.get(key, 0) if cost else -1 for key in ("flops", "transcendentals", "bytes accessed")]
     return Estimates(*(None if n < 0 else n for n in (*counts, memory.temp_size_in_bytes if memory else -1)))
 
 
-def _digest_of_arrays(results: Any) -> str:
+def _digest_of_arrays(results: object) -> str:
     digest = hashlib.sha256()
     for leaf in jax.tree.leaves(results):
         is_key = isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)

@@ -26,7 +26,7 @@ from tensorlab.timing.benchmarking import calls_per_sample, described, interleav
 from tensorlab.timing.results import Speed, Timings, duration
 
 if TYPE_CHECKING:
-    from tensorlab.timing.runners import NativeRunner
+    from tensorlab.timing.runners import ModuleRunner
 
 BASELINE = "baseline"
 _LOOSEST = 0.04
@@ -155,15 +155,16 @@ class _Search:
         if not self.tolerance.compare(self.expected, self.expected).compared:
             raise Error(f"@{self.entry} gives nothing but NaN, if anything, so no candidate can be checked against it.")
         self.baseline_seconds = _screened(self.baseline)
-        self.leaders: list[tuple[Candidate, NativeRunner]] = []
+        self.leaders: list[tuple[Candidate, ModuleRunner]] = []
         """Only these keep their code and their copy of the arguments."""
 
-    def _prepared(self, name: str, module: Module) -> tuple[NativeRunner, dict[str, Any]]:
+    def _prepared(self, name: str, module: Module) -> tuple[ModuleRunner, dict[str, Any]]:
         """Compiled and run once, with what that left: the results, and each argument whether it was written or not."""
-        from tensorlab.timing.runners import NativeRunner
+        from tensorlab.backends.native.calling import Native
+        from tensorlab.timing.runners import ModuleRunner
 
         signature = Signature(module, self.entry if self.entry in module.symbols else None)
-        runner = NativeRunner(name, signature, self.args, None)
+        runner = ModuleRunner(name, Native(signature), self.args, None)
         runner.prepare()
         with runner.running():
             results, written = runner.first_results()
@@ -211,7 +212,7 @@ def _tolerance(module: Module, terms: int) -> Tolerance:
     return Tolerance(rtol=min((2 * unit) ** (2 / 3) * max(1, math.sqrt(terms) / 64), _LOOSEST))
 
 
-def _screened(runner: NativeRunner) -> float:
+def _screened(runner: ModuleRunner) -> float:
     """The least of a few samples, since a busy machine only ever adds time."""
     calls = calls_per_sample(runner.sample)
     samples = [runner.sample(calls)]

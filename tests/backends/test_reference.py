@@ -9,7 +9,8 @@ from support.kit import main
 
 import tensorlab as tl
 from tensorlab.backends.faults import BudgetError, UndefinedError
-from tensorlab.backends.reference.machine import Hooks, interpret
+from tensorlab.backends.reference.interpreter import interpret
+from tensorlab.backends.reference.machine import Hooks
 from tensorlab.backends.signature import Signature
 
 ALLOC = "%m = kit.alloc : () -> memref<2xi32>"

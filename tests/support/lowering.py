@@ -33,7 +33,7 @@ def lower(module, entry):
     if has_unknown_op or any(type.scalar.storage is None for type in signature.inputs):
         return False
     compiled, args = Compiled(signature), [_example(type) for type in signature.inputs]
-    with x64_if(compiled.wide):
+    with x64_if(compiled.x64):
         allowed = [jax.export.DisabledSafetyCheck.custom_call("print")]
         exported = jax.export.export(compiled.jitted, platforms=PLATFORMS, disabled_checks=allowed)(args)
     return exported.platforms == PLATFORMS

@@ -33,7 +33,7 @@ def clock(monkeypatch):
     def sample(runner, calls):
         return 1.0 if runner.name == "baseline" else int(runner.name[-1]) / 1000
 
-    monkeypatch.setattr(runners.NativeRunner, "sample", sample)
+    monkeypatch.setattr(runners.ModuleRunner, "sample", sample)
     monkeypatch.setattr("tensorlab.timing.tuning._FINAL_SECONDS", benchmarking.SECONDS)
 
 

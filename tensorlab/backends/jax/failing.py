@@ -24,7 +24,7 @@ def unless_failed(outputs: Any, failed: Any, details: Any, report: Callable[[Any
         lax.cond(failed != 0, lambda: call_host(report, failed, details), lambda: None)
         return jnp.zeros((), bool)
 
-    teller = stage(tell, failed, details, wide=jax.enable_x64.value)
+    teller = stage(tell, failed, details, x64=jax.enable_x64.value)
     (is_untold,) = _fail.bind(*jax.tree.leaves((failed, details)), teller=teller)
     return jax.tree.map(lambda x: lax.select(is_untold, lax.full_like(x, _spoilt(x.dtype)), x), outputs)
 
@@ -36,13 +36,13 @@ def _spoilt(dtype: Any) -> Any:
 
 
 def _evaluate(*args: Any, teller: Staged) -> Any:
-    with x64_if(teller.wide):
+    with x64_if(teller.x64):
         return teller.flat(*args)
 
 
 def _lower(context: Any, *args: Any, teller: Staged) -> Any:
     is_export = context.module_context.lowering_parameters.for_export
-    with x64_if(teller.wide):
+    with x64_if(teller.x64):
         function = (lambda failed, *_: [failed != 0]) if is_export else teller.flat
         return mlir.lower_fun(function, multiple_results=True)(context, *args)
 
@@ -51,7 +51,7 @@ def _batch(batch: Any, args: Sequence[Any], axes: Sequence[Any], *, teller: Stag
     """Tells of the first row that failed. JAX would make the branch a `select`, and call Python for every row."""
     if not batch.size:
         return [jnp.zeros((), bool)], [None]
-    with x64_if(teller.wide):
+    with x64_if(teller.x64):
         has_failed = batching.bdim_at_front(args[0], axes[0], batch.size) != 0
         row = lax.argmax(has_failed, 0, jnp.int32)
         pairs = zip(args, axes, strict=True)

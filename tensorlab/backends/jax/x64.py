@@ -8,53 +8,61 @@ opens the scope again.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import Primitive, jaxpr_as_fun
+from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir, partial_eval
+from numpy.typing import DTypeLike
 
+from tensorlab.backends.signature import Signature
 from tensorlab.dialects._jax_settings import tracing_settings
 
 
-def is_wide(dtype: Any) -> bool:
+def needs_x64(dtype: DTypeLike) -> bool:
     """Whether JAX narrows this dtype, unless it is told not to."""
     return np.dtype(dtype).name in ("int64", "uint64", "float64", "complex128")
 
 
-def x64_if(wide: bool) -> Any:
-    return jax.enable_x64(wide or jax.enable_x64.value)
+def has_x64_types(signature: Signature) -> bool:
+    types = (*signature.inputs, *signature.results)
+    return any(type.scalar.storage is not None and needs_x64(type.dtype) for type in types)
+
+
+def x64_if(is_needed: bool) -> AbstractContextManager[None]:
+    return jax.enable_x64(is_needed or jax.enable_x64.value)
 
 
 @dataclass(frozen=True, eq=False)
 class Staged:
     """A function that was traced once, from flat arrays to flat arrays."""
 
-    jaxpr: Any
-    results: Any
-    wide: bool
+    jaxpr: ClosedJaxpr
+    results: jax.tree_util.PyTreeDef
+    x64: bool
 
     def flat(self, *args: Any) -> Any:
         return jaxpr_as_fun(self.jaxpr)(*args)
 
     def __call__(self, *args: Any) -> Any:
-        if not self.wide:
+        if not self.x64:
             return self.results.unflatten(self.flat(*jax.tree.leaves(args)))
         with jax.enable_x64(True):
-            return self.results.unflatten(_wide.bind(*jax.tree.leaves(args), staged=self))
+            return self.results.unflatten(_x64_call.bind(*jax.tree.leaves(args), staged=self))
 
 
-def stage(function: Callable[..., Any], *args: Any, wide: bool) -> Staged:
-    with x64_if(wide), tracing_settings():
+def stage(function: Callable[..., Any], *args: Any, x64: bool) -> Staged:
+    with x64_if(x64), tracing_settings():
         jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
-    return Staged(jaxpr, jax.tree.structure(shapes), wide)
+    return Staged(jaxpr, jax.tree.structure(shapes), x64)
 
 
-def _widely(function: Callable[..., Any], *args: Any) -> Any:
-    return stage(function, *args, wide=True)(*args)
+def _in_x64(function: Callable[..., Any], *args: Any) -> Any:
+    return stage(function, *args, x64=True)(*args)
 
 
 def _evaluate(*args: Any, staged: Staged) -> Any:
@@ -62,7 +70,7 @@ def _evaluate(*args: Any, staged: Staged) -> Any:
         return staged.flat(*args)
 
 
-def _lower(context: Any, *args: Any, staged: Staged) -> Any:
+def _lower(context: mlir.LoweringRuleContext, *args: Any, staged: Staged) -> Any:
     with jax.enable_x64(True):
         return mlir.lower_fun(staged.flat, multiple_results=True)(context, *args)
 
@@ -88,8 +96,8 @@ def _differentiate(primals: Sequence[Any], tangents: Sequence[Any], *, staged: S
     def push(linear: Any, *tangents: Any) -> Any:
         return [tangent if has else None for tangent, has in zip(linear(*tangents), inexact, strict=True)]
 
-    results, linear = _widely(linearize, *primals)
-    pushed = _widely(push, linear, *(tangents[at] for at in moving))
+    results, linear = _in_x64(linearize, *primals)
+    pushed = _in_x64(push, linear, *(tangents[at] for at in moving))
     zeros = [ad.Zero(aval.to_tangent_aval()) for aval in staged.jaxpr.out_avals]
     return results, [zero if tangent is None else tangent for tangent, zero in zip(pushed, zeros, strict=True)]
 
@@ -108,43 +116,46 @@ def _transpose(cotangents: Sequence[Any], *args: Any, staged: Staged) -> Any:
         # Not `jax.vjp`: the linear part of a `custom_vjp` function can be transposed, but not differentiated.
         return jax.linear_transpose(used, *(args[at].aval for at in linear))(given)
 
-    pulled = dict(zip(linear, _widely(pull, held, given), strict=True))
+    pulled = dict(zip(linear, _in_x64(pull, held, given), strict=True))
     _, reached = partial_eval.dce_jaxpr(staged.jaxpr.jaxpr, [at in given for at in range(len(cotangents))])
     return [pulled.get(at) if is_reached else None for at, is_reached in enumerate(reached[-len(args) :])]
 
 
 def _batch(_: Any, args: Sequence[Any], axes: Sequence[Any], *, staged: Staged) -> Any:
     if all(axis is None for axis in axes):
-        results = _wide.bind(*args, staged=staged)
+        results = _x64_call.bind(*args, staged=staged)
         return results, [None] * len(results)
-    results = _widely(jax.vmap(staged.flat, in_axes=tuple(axes)), *args)
+    results = _in_x64(jax.vmap(staged.flat, in_axes=tuple(axes)), *args)
     return results, [0] * len(results)
 
 
-_wide = Primitive("tensorlab_x64")
-_wide.multiple_results = True
-_wide.def_impl(_evaluate)
-_wide.def_effectful_abstract_eval(lambda *_, staged: (staged.jaxpr.out_avals, staged.jaxpr.effects))
-mlir.register_lowering(_wide, _lower)
-ad.primitive_jvps[_wide] = _differentiate
-ad.primitive_transposes[_wide] = _transpose
-batching.fancy_primitive_batchers[_wide] = _batch
+_x64_call = Primitive("tensorlab_x64")
+_x64_call.multiple_results = True
+_x64_call.def_impl(_evaluate)
+_x64_call.def_effectful_abstract_eval(lambda *_, staged: (staged.jaxpr.out_avals, staged.jaxpr.effects))
+mlir.register_lowering(_x64_call, _lower)
+ad.primitive_jvps[_x64_call] = _differentiate
+ad.primitive_transposes[_x64_call] = _transpose
+batching.fancy_primitive_batchers[_x64_call] = _batch
 
 
 def call_host(function: Callable[..., None], *args: Any, ordered: bool = False) -> None:
-    """Calls a Python function at run time, on NumPy values. JAX would narrow wide ones, so they travel as bytes."""
+    """Calls a Python function at run time, on NumPy values. JAX would narrow 64-bit ones, so they travel as bytes."""
     leaves, structure = jax.tree.flatten(args)
     layouts = [(leaf.dtype, leaf.shape) for leaf in leaves]
 
     def send(*leaves: Any) -> None:
-        sent = [jnp.ravel(leaf).view(np.uint32) if is_wide(leaf.dtype) else leaf for leaf in leaves]
+        sent = [jnp.ravel(leaf).view(np.uint32) if needs_x64(leaf.dtype) else leaf for leaf in leaves]
         jax.debug.callback(receive, *sent, ordered=ordered)
 
     def receive(*sent: Any) -> None:
         arrays = [np.array(x).view(dtype).reshape(shape)[()] for x, (dtype, shape) in zip(sent, layouts, strict=True)]
         function(*jax.tree.unflatten(structure, arrays))
 
-    if not jax.enable_x64.value and any(is_wide(dtype) for dtype, _ in layouts):
-        _widely(send, *leaves)
+    if not jax.enable_x64.value and any(needs_x64(dtype) for dtype, _ in layouts):
+        _in_x64(send, *leaves)
     else:
         send(*leaves)
+
+
+is_wide = needs_x64

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import jax
 import numpy as np
@@ -14,17 +13,19 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
 from tensorlab.backends.arguments import is_tracer
-from tensorlab.backends.jax.compiled import widened
+from tensorlab.backends.jax.jitted import Jitted
 from tensorlab.backends.jax.staging import is_traced
 from tensorlab.backends.jax.stopping import interruptibly
-from tensorlab.backends.jax.x64 import is_wide, stage, x64_if
+from tensorlab.backends.jax.x64 import has_x64_types, stage, x64_if
 from tensorlab.backends.native.engine import engine
 from tensorlab.backends.native.failures import error_of
 from tensorlab.backends.native.kernels import Kernel, generate
 from tensorlab.backends.native.preparation import refuse_tiles, sizing_arguments, specialised, without_tensors
 from tensorlab.backends.program import holds_numbers
+from tensorlab.backends.protocol import Device
 from tensorlab.backends.signature import Outcome, Signature
-from tensorlab.ir import Module, Op, RunError, UnsupportedError
+from tensorlab.ir import RunError, UnsupportedError
+from tensorlab.ir.machine import Array
 from tensorlab.passes.flattening import flattened
 
 Fixed = tuple[tuple[int, int], ...]
@@ -34,7 +35,7 @@ _STOP_SECONDS = 2.0
 """How long an interrupted kernel is given to notice. After that it is left to finish on its own."""
 
 
-def _lower_for_cpu(context: Any, output: Any) -> list[Any]:
+def _lower_for_cpu(context: mlir.LoweringRuleContext, output: object) -> list[object]:
     if others := [name for name in context.platforms or context.module_context.platforms if name != "cpu"]:
         raise UnsupportedError(
             f"native code runs only on a CPU, but JAX is compiling for {others[0]}. "
@@ -51,10 +52,12 @@ mlir.register_lowering(_on_cpu, _lower_for_cpu)
 batching.defvectorized(_on_cpu)
 
 
-class Native:
+class Native(Jitted):
     """One entry of a program, as a JAX function."""
 
     def __init__(self, signature: Signature) -> None:
+        super().__init__(signature)
+        self.is_opaque, signature = True, self.signature
         self.name, self.location = signature.name, signature.function.location
         self.read_only = [at for at in signature.memrefs if at not in signature.writable]
         for type in signature.inputs:
@@ -63,15 +66,14 @@ class Native:
         self.module = flattened(signature.program.module, signature.name)
         refuse_tiles(self.module)
         self.sizing = sizing_arguments(self.module[self.name])
-        types = (*signature.inputs, *signature.results)
-        self.wide = any(type.scalar.storage is not None and is_wide(type.dtype) for type in types)
+        self.x64 = has_x64_types(signature)
         self.jitted = jax.jit(partial(Native._trace, self), static_argnames="fixed")
 
-    def fixed(self, args: Sequence[Any]) -> Fixed:
+    def fixed(self, args: Sequence[Array]) -> Fixed:
         """Under `jit` their values are not known, and the kernel refuses."""
         return tuple((at, args[at].item()) for at in self.sizing if not is_tracer(args[at]))
 
-    def kernel(self, args: Sequence[Any], fixed: Fixed) -> Kernel:
+    def kernel(self, args: Sequence[Array], fixed: Fixed) -> Kernel:
         shapes = [np.shape(x) for x in args]
         try:
             module = without_tensors(self.module, self.name, shapes)
@@ -82,7 +84,7 @@ class Native:
             raise RunError(f"@{self.name} writes to argument {min(marked)}, which is marked read-only.", self.location)
         return kernel
 
-    def _trace(self, args: Sequence[Any], fixed: Fixed) -> tuple[list[Any], dict[int, Any], Any]:
+    def _trace(self, args: Sequence[Array], fixed: Fixed) -> tuple[list[Array], dict[int, Array], list[Array]]:
         """The results, the written arguments, and an output to wait for even if there are none of those."""
         kernel = self.kernel(args, fixed)
         count = len(kernel.outputs) - len(kernel.written)
@@ -94,36 +96,37 @@ class Native:
             input_output_aliases={at: count + number for number, at in enumerate(kernel.written)},
             vmap_method="sequential",
         )
-        outputs = stage(lambda *args: [*map(_on_cpu.bind, call(*args))], *args, wide=self.wide)(*args)
+        outputs = stage(lambda *args: [*map(_on_cpu.bind, call(*args))], *args, x64=self.x64)(*args)
         return outputs[:count], dict(zip(kernel.written, outputs[count:], strict=False)), outputs[count:][-1:]
 
-    def __call__(self, args: Sequence[Any], device: Any = None) -> Outcome:
-        """Runs to the end, unless the caller is tracing. Then a failure will be JAX's runtime error."""
-        fixed, device = self.fixed(args), cpu(device)
-        with x64_if(self.wide), jax.default_device(device):
+    def place(self, device: Device) -> jax.Device:
+        found = super().place(device)
+        if found is not None and found.platform != "cpu":
+            raise UnsupportedError(f"the native backend runs on one CPU device, not on {found}.")
+        return found or jax.local_devices(backend="cpu")[0]
+
+    def forward(self, args: Sequence[Array]) -> Outcome:
+        return self.finish(args, self.place(None))
+
+    def finish(self, args: Sequence[Array], device: jax.Device | None) -> Outcome:
+        """If the caller is tracing, a failure will be JAX's runtime error."""
+        fixed = self.fixed(args)
+        with x64_if(self.x64), jax.default_device(device):
             if is_traced(args) or is_traced(placed := jax.device_put(list(args), device)):
                 outputs = self.jitted(list(args), fixed)
             else:
                 outputs = interruptibly(partial(self._wait, self.jitted.lower(placed, fixed).compile(), placed), _stop)
         return Outcome(*outputs[:2])
 
-    def _wait(self, executable: Callable[..., Any], args: Sequence[Any]) -> Any:
+    def _wait(self, executable: Callable[..., Any], args: Sequence[Array]) -> Any:
         try:
-            with x64_if(self.wide), jax.disable_jit(False):
+            with x64_if(self.x64), jax.disable_jit(False):
                 return jax.block_until_ready(executable(args))
         except (jax.errors.JaxRuntimeError, ValueError) as error:
             raise error_of(error, self.module) from None
 
-    def run(self, args: Sequence[Any], device: Any) -> Any:
-        """Gives NumPy arrays for what is wider than JAX's setting, of which the next operation would lose digits."""
-        outcome = self(args, device)
-        return outcome if jax.enable_x64.value or is_traced(outcome) else jax.tree.map(widened, outcome)
-
-
-def cpu(device: Any) -> Any:
-    if device is not None and getattr(device, "platform", None) != "cpu":
-        raise UnsupportedError(f"the native backend runs on one CPU device, not on {device}.")
-    return device or jax.local_devices(backend="cpu")[0]
+    def staged(self, args: Sequence[Array], device: jax.Device | None) -> tuple[jax.stages.Wrapped, object]:
+        return jax.jit(partial(self.jitted, fixed=self.fixed(args))), jax.device_put(list(args), device)
 
 
 def _stop(running: Future[Any]) -> None:
@@ -132,13 +135,3 @@ def _stop(running: Future[Any]) -> None:
         wait([running], _STOP_SECONDS)
     finally:
         engine().stop.value = 0
-
-
-_natives: WeakKeyDictionary[Module, dict[Op, Native]] = WeakKeyDictionary()
-
-
-def native(module: Module, signature: Signature) -> Native:
-    entries = _natives.setdefault(module, {})
-    if signature.function not in entries:
-        entries[signature.function] = Native(signature)
-    return entries[signature.function]

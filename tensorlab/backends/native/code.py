@@ -35,11 +35,11 @@ def native_code(m: Module, *args: Any, entry: str | None = None) -> NativeCode:
         entry: The function's name. By default `main`, or the only public function.
     """
     with loading_jax():
-        from tensorlab.backends.native.calling import native
+        from tensorlab.backends.native.calling import Native
         from tensorlab.backends.native.engine import cpu_name, engine
 
     signature = Signature(m, entry)
-    program = native(m, signature)
+    program = Native(signature)
     if args:
         values = signature.convert(signature.leaves(args))
     elif program.sizing or not all(type.is_static for type in signature.inputs if isinstance(type, ShapedType)):

@@ -1,1 +1,1 @@
-"""The `reference` backend: one op at a time, on NumPy. Start at `machine.py`."""
+"""The `reference` backend: one op at a time, on NumPy. Start at `interpreter.py`."""

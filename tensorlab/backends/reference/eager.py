@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
 
+from tensorlab.backends.evaluator import Evaluator
 from tensorlab.backends.jax.assertions import Site
 from tensorlab.backends.jax.staging import Cell, is_traced
 from tensorlab.backends.jax.tracing import Tracing
 from tensorlab.dialects._jax_settings import reference_settings
 from tensorlab.ir import MemRefType, Op, TensorType, Value, free_values, is_speculatable, structural_key
-
-if TYPE_CHECKING:
-    from tensorlab.backends.reference.machine import Reference
+from tensorlab.ir.declaration import Meaning
 
 
 class Eager(Tracing):
     """Computes at once what is not inside a traced region, and tells the reference machine of its faults."""
 
-    def __init__(self, reference: Reference, sites: list[Site]) -> None:
+    def __init__(self, reference: Evaluator, sites: list[Site]) -> None:
         super().__init__(reference.program, sites)
         self.reference, self.op, self.function = reference, reference.op, reference.function
 
@@ -52,7 +51,7 @@ def _only_computes(op: Op) -> bool:
     return is_static and is_plain and is_closed and is_speculatable(op, lambda value: None)
 
 
-def _executable(reference: Reference, meaning: Any, operands: Sequence[Any]) -> Callable[..., Any]:
+def _executable(reference: Evaluator, meaning: Meaning, operands: Sequence[Any]) -> Callable[..., Any]:
     """JAX would compile an op with a region anew each time that it ran, and keep every copy."""
     op = reference.op
     # A window's rule must see that it starts from the identity, or else a cumulative sum adds up each window anew.
@@ -69,7 +68,7 @@ def _executable(reference: Reference, meaning: Any, operands: Sequence[Any]) -> 
     return _executables[key]
 
 
-def run_eagerly(reference: Reference, meaning: Any, operands: Sequence[Any], scope: Mapping[Value, Any]) -> Any:
+def run_eagerly(reference: Evaluator, meaning: Meaning, operands: Sequence[Any], scope: Mapping[Value, Any]) -> Any:
     """What the meaning gives for the running op, as NumPy. `scope` has the other values that its regions use."""
     op = reference.op
     if op.regions and _only_computes(op):

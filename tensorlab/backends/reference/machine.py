@@ -1,4 +1,4 @@
-"""The `reference` backend: one op at a time, on NumPy values, watching for undefined behaviour."""
+"""The machine of the `reference` backend: one op at a time, on NumPy values, watching for undefined behaviour."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import index as as_int
 from operator import lt
-from typing import Any, Literal
+from typing import Any
 from weakref import WeakSet
 
 import numpy as np
@@ -15,9 +15,9 @@ import numpy as np
 from tensorlab.backends.evaluator import Evaluator
 from tensorlab.backends.faults import BudgetError, UndefinedError, fill
 from tensorlab.backends.program import Plan, Program, Step, check_size
+from tensorlab.backends.reference.memory import Buffer
 from tensorlab.backends.reference.poison import Cause, Poison, bare, inherited, moved, poisoned, refuse_poison
 from tensorlab.backends.reference.races import Races
-from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.ir import Block, MemRefType, Op, RunError, TensorType, Type, Values, effects_of, free_values, has_only
 from tensorlab.ir.loading import loading_jax
 from tensorlab.ir.machine import Variable
@@ -38,37 +38,6 @@ class Hooks:
 
 
 _UNWRITTEN = "reads memory that was never written."
-
-Home = Literal["caller", "heap", "stack", "global"]
-
-
-class Buffer:
-    """A memref."""
-
-    __slots__ = (
-        "__weakref__",
-        "array",
-        "changed",
-        "dtype",
-        "first_uses",
-        "freed",
-        "home",
-        "read_only",
-        "shape",
-        "unset",
-    )
-
-    def __init__(self, array: Any, home: Home = "caller", *, unset: bool = False, read_only: bool = False) -> None:
-        self.array, self.shape, self.dtype = array, array.shape, array.dtype
-        self.home, self.read_only = home, read_only
-        self.changed = self.freed = False
-        self.first_uses: dict[int, Any] = {}
-        """For each depth of parallel loops, which iteration first used each element, and how. `races` keeps them."""
-        self.unset: Any = np.ones(array.shape, bool) if unset else None
-        """Which elements were never written, unless none is."""
-
-    def release(self) -> None:
-        self.freed, self.array, self.unset, self.first_uses = True, None, None, {}
 
 
 def _copies_a_gap(op: Op, operands: Values) -> bool:
@@ -227,11 +196,6 @@ class Reference(Evaluator):
         if self.races.watches:
             self.races.promise(memref)
 
-    def spread(self, count: int, job: Callable[[Any], Values]) -> list[Values]:
-        from tensorlab.backends.reference.simulation import Simulation
-
-        return Simulation().run(self, count, job)
-
     # Memory and output.
 
     def allocate(self, shape: Sequence[Any], element: Type, scoped: bool = False) -> Buffer:
@@ -328,16 +292,3 @@ class Reference(Evaluator):
         if isinstance(type, TensorType):
             return np.array(value)
         return self.to_python(value[()] if isinstance(value, np.ndarray) and not value.ndim else value, type)
-
-
-def interpret(signature: Signature, args: Sequence[Any], hooks: Hooks = Hooks()) -> Outcome:
-    """Runs the entry on arguments that fit it. They stay as they are: the program writes to copies."""
-    machine = Reference(signature.program, hooks)
-    machine.op = machine.function = signature.function
-    values: list[Any] = [np.asarray(arg)[()] if hasattr(arg, "dtype") else arg for arg in args]
-    for at in signature.memrefs:
-        values[at] = Buffer(np.array(args[at]), read_only=at not in signature.writable)
-    with np.errstate(all="ignore"):
-        results = machine.invoke(signature.function, tuple(values))
-    written = {at: values[at].array for at in signature.writable if values[at].changed}
-    return Outcome([*map(machine.hand_over, results, signature.results)], written, machine.steps)

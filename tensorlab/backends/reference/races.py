@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import proxy
 
 import numpy as np
 
 from tensorlab.backends.evaluator import Evaluator
 from tensorlab.backends.faults import UndefinedError, blame
+from tensorlab.backends.reference.memory import Buffer
 from tensorlab.backends.reference.poison import bare
 from tensorlab.dialects.loop.reductions import KINDS
 from tensorlab.ir import Op, Value, Values, listed
-
-if TYPE_CHECKING:
-    from tensorlab.backends.reference.machine import Buffer
 
 # What an iteration does to an element. Several may share it if they all do the same, and that is not to write.
 _VERBS = ["writes", "reads", *(f"reduces with '{kind}' into" for kind in KINDS)]

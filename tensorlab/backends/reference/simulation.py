@@ -24,7 +24,14 @@ class _Abandoned(BaseException):
     """Unwinds a device whose run is over, because another has failed or the user has interrupted."""
 
 
-class Device(Reference):
+class Host(Reference):
+    """A machine that can start others."""
+
+    def spread(self, count: int, job: Callable[[Machine], Values]) -> list[Values]:
+        return Simulation().run(self, count, job)
+
+
+class Device(Host):
     def __init__(self, simulation: Simulation, host: Reference, number: int, count: int) -> None:
         super().__init__(host.program, host.hooks)
         self.simulation, self.device, self.device_count = simulation, number, count

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.reference.machine import Buffer, Hooks, interpret
+from tensorlab.backends.reference.interpreter import interpret
+from tensorlab.backends.reference.machine import Hooks
+from tensorlab.backends.reference.memory import Buffer
 from tensorlab.backends.reference.poison import Poison
 from tensorlab.backends.signature import Signature
 from tensorlab.ir import Error, Module, Op, Value, Values, all_ops

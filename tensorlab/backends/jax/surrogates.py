@@ -23,8 +23,8 @@ from tensorlab.backends.jax.x64 import Staged, stage, x64_if
 Function = Callable[..., Any]
 
 
-def with_derivative_of(function: Function, twin: Function, spare: Callable[[], Function | None], wide: bool) -> Any:
-    """`spare` is asked only under differentiation. It gives the third version, if JAX may fail to reverse the twin."""
+def with_derivative_of(function: Function, surrogate: Function, spare: Callable[[], Function | None], x64: bool) -> Any:
+    """`spare` is asked only under differentiation. It gives the third version, if JAX cannot reverse the second."""
 
     def rule(primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
         moving = [at for at, tangent in enumerate(tangents) if not isinstance(tangent, SymbolicZero)]
@@ -38,22 +38,24 @@ def with_derivative_of(function: Function, twin: Function, spare: Callable[[], F
             return transform(of_moving, [primals[at] for at in moving], *rest)
 
         if not (third := spare()):
-            return apply(jax.jvp, twin, primals, given)
+            return apply(jax.jvp, surrogate, primals, given)
 
         def push(primals: Sequence[Any], given: Sequence[Any]) -> Any:
-            return apply(jax.jvp, lambda *args: _inexact(twin(*args)), primals, list(given))[1]
+            return apply(jax.jvp, lambda *args: _inexact(surrogate(*args)), primals, list(given))[1]
 
         def pull(primals: Sequence[Any], cotangents: Sequence[Any]) -> Any:
             def vjp(version: Function, moved: Sequence[Any]) -> Any:
                 return list(jax.vjp(lambda *args: _inexact(version(*args)), *moved)[1](list(cotangents)))
 
             try:
-                return apply(vjp, twin, primals)
-            except ValueError:  # Gradient does pass through the loop.
+                return apply(vjp, surrogate, primals)
+            except ValueError as error:  # JAX has no class for this refusal: gradient does pass through the loop.
+                if "Reverse-mode differentiation does not work" not in str(error):
+                    raise
                 return apply(vjp, third, primals)
 
-        with x64_if(wide):
-            results, pushed = wrapped(*primals), iter(_linear(push, pull, primals, given, wide))
+        with x64_if(x64):
+            results, pushed = wrapped(*primals), iter(_linear(push, pull, primals, given, x64))
 
         def tangent_of(result: Any) -> Any:
             return next(pushed) if _inexact(result) else np.zeros(np.shape(result), jax.dtypes.float0)
@@ -78,21 +80,21 @@ class _Map:
     held: int
 
     def __call__(self, *args: Any) -> Any:
-        with x64_if(self.push.wide):
+        with x64_if(self.push.x64):
             return _tangents.bind(*args, map=self)
 
 
-def _linear(push: Function, pull: Function, primals: Sequence[Any], tangents: Sequence[Any], wide: bool) -> Any:
-    return _Map(stage(push, list(primals), list(tangents), wide=wide), pull, len(primals))(*primals, *tangents)
+def _linear(push: Function, pull: Function, primals: Sequence[Any], tangents: Sequence[Any], x64: bool) -> Any:
+    return _Map(stage(push, list(primals), list(tangents), x64=x64), pull, len(primals))(*primals, *tangents)
 
 
-def _lower(context: Any, *args: Any, map: _Map) -> Any:
-    with x64_if(map.push.wide):
+def _lower(context: mlir.LoweringRuleContext, *args: Any, map: _Map) -> Any:
+    with x64_if(map.push.x64):
         return mlir.lower_fun(map.push.flat, multiple_results=True)(context, *args)
 
 
 def _differentiate(args: Sequence[Any], tangents: Sequence[Any], *, map: _Map) -> Any:
-    with x64_if(map.push.wide):
+    with x64_if(map.push.x64):
         full = [ad.instantiate_zeros(tangent) for tangent in tangents]
         if all(type(tangent) is ad.Zero for tangent in tangents[: map.held]):
             return map(*args), map(*args[: map.held], *full[map.held :])
@@ -100,9 +102,9 @@ def _differentiate(args: Sequence[Any], tangents: Sequence[Any], *, map: _Map) -
 
 
 def _transpose(cotangents: Sequence[Any], *args: Any, map: _Map) -> Any:
-    with x64_if(map.push.wide):
+    with x64_if(map.push.x64):
         given = list(args[: map.held]), [ad.instantiate_zeros(each) for each in cotangents]
-        pulled = [None] * map.held + stage(map.pull, *given, wide=map.push.wide)(*given)
+        pulled = [None] * map.held + stage(map.pull, *given, x64=map.push.x64)(*given)
     return [each if ad.is_undefined_primal(arg) else None for arg, each in zip(args, pulled, strict=True)]
 
 
@@ -110,10 +112,10 @@ def _batch(batch: Any, args: Sequence[Any], axes: Sequence[Any], *, map: _Map) -
     if all(axis is None for axis in axes):
         return (results := map(*args)), [None] * len(results)
     over = partial(jax.vmap, in_axes=(list(axes[: map.held]), 0))
-    with x64_if(map.push.wide):
+    with x64_if(map.push.x64):
         pairs = zip(args[map.held :], axes[map.held :], strict=True)
         tangents = [batching.bdim_at_front(tangent, axis, batch.size) for tangent, axis in pairs]
-        results = _linear(over(map.push), over(map.pull), args[: map.held], tangents, map.push.wide)
+        results = _linear(over(map.push), over(map.pull), args[: map.held], tangents, map.push.x64)
     return results, [0] * len(results)
 
 
