@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-from tensorlab.dialects.loop.reductions import identity_of
+from tensorlab.dialects._reductions import KINDS, OF_SCALAR_OP
 from tensorlab.ir import FloatType, Location, Type, i1
-from tensorlab.loops.arithmetic import SWAPPED, apply, args_of, compare, constant, is_speculatable, known, negation
+from tensorlab.loops.arithmetic import apply, args_of, compare, constant, is_speculatable, known, negation
 from tensorlab.loops.expressions import Apply, Buffer, Choice, Expr, Load, Sum, wrapped
 from tensorlab.loops.statements import Body, If, Store
 
-_FLOAT_OPS = {"add": "arith.addf", "mul": "arith.mulf", "minimum": "arith.minimumf", "maximum": "arith.maximumf"}
-_INTEGER_OPS = {kind: f"arith.{kind}i" for kind in ("add", "mul", "and", "or")}
-_INTEGER_OPS |= {"min": "arith.minsi", "max": "arith.maxsi"}
-_KINDS = {name: kind for table in (_FLOAT_OPS, _INTEGER_OPS) for kind, name in table.items()}
-
 
 def identity(kind: str, type: Type) -> Expr:
-    return constant(identity_of(kind, type), type)
+    return constant(KINDS[kind].identity(type), type)
+
+
+def beats(kind: str, element: Expr, value: Expr) -> Expr:
+    """Whether a float is a new least or a new greatest."""
+    return compare(f"o{KINDS[kind].order}", value, element)
 
 
 def combined(kind: str, element: Expr, value: Expr) -> Expr:
     """What a reduction leaves in the element."""
+    row = KINDS[kind]
     if not isinstance(value.type, FloatType):
-        return apply(_INTEGER_OPS[kind], element, value)
-    if kind in ("min", "max"):
-        return apply("arith.select", compare("olt" if kind == "min" else "ogt", value, element), value, element)
+        return apply(str(row.integer_op), element, value)
+    if row.float_op is None:
+        return apply("arith.select", beats(kind, element, value), value, element)
     if kind == "add" and (negated := args_of(value, "arith.negf")):
         return apply("arith.subf", element, *negated)
-    return apply(_FLOAT_OPS[kind], element, value)
+    return apply(row.float_op, element, value)
 
 
 def assignment(buffer: Buffer, indices: tuple[Expr, ...], value: Expr, location: Location) -> Body:
@@ -61,8 +62,8 @@ def _update(element: Load, value: Expr) -> tuple[str, Expr] | None:
     if isinstance(value, Sum) and (element, 1) in value.terms:
         return "add", wrapped(value - element)
     if isinstance(value, Apply) and element in value.args:
-        if value.name in _KINDS:
-            return _KINDS[value.name], value.args[value.args[0] is element]
+        if kind := OF_SCALAR_OP.get(value.name):
+            return kind.name, value.args[value.args[0] is element]
         if value.name == "arith.subf" and value.args[0] is element:
             return "add", apply("arith.negf", value.args[1])
         if value.name == "arith.subi" and value.args[0] is element:
@@ -76,14 +77,8 @@ def _update(element: Load, value: Expr) -> tuple[str, Expr] | None:
         if known(then) and is_speculatable(otherwise):
             return "or", otherwise
     if otherwise is element and isinstance(condition, Apply) and condition.name == "arith.cmpf":
-        order, test = condition.attr("predicate")[0], condition.attr("predicate")[1:]
-        test = (
-            test
-            if condition.args == (then, element)
-            else SWAPPED.get(test)
-            if condition.args == (element, then)
-            else ""
-        )
-        if order == "o" and test in ("lt", "gt"):
-            return "min" if test == "lt" else "max", then
+        for name, opposite in ("min", "max"), ("max", "min"):
+            spellings = (f"o{KINDS[name].order}", (then, element)), (f"o{KINDS[opposite].order}", (element, then))
+            if (condition.attr("predicate"), condition.args) in spellings:
+                return name, then
     return None

@@ -41,7 +41,7 @@ def require_small(buffer: Buffer, location: Location) -> None:
 
 
 def declare(c: Context, buffer: Buffer, location: Location) -> None:
-    """A heap local keeps its block from one trip of a loop to the next, and a small one is on the stack."""
+    """A heap local keeps its block from one iteration of a loop to the next, and a small one is on the stack."""
     f, element, lanes = c.f, in_memory(buffer.element), c.lanes if buffer in c.varying else 1
     size = static_bytes(buffer)
     if size is not None and (size * lanes <= min(STACK_BYTES, ROUTINE_STACK_BYTES - f.stack_bytes) or not buffer.shape):

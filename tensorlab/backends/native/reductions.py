@@ -32,19 +32,19 @@ def reductions_in(loop: Loop) -> dict[Buffer, str]:
 
 
 def carries_a_value(loop: Loop) -> bool:
-    """Whether a trip may see a variable as the trip before left it, in which case a mark is not to be believed."""
+    """Whether an iteration may see a variable as the one before left it, so that a mark is not to be believed."""
     return any(not buffer.shape for buffer in loop.writes - declared_in(loop.body) - set(reductions_in(loop)))
 
 
 def with_partials(c: Context, loop: Loop) -> tuple[Loop, Partials]:
-    """The loop, reducing into a variable in place of each element that all its trips share."""
+    """The loop, reducing into a variable in place of each element that all its iterations share."""
     changing, kinds = changes_in(loop), reductions_in(loop)
     certain = {access.element for access in accesses(loop) if access.is_certain}
     variables: dict[Expr, Buffer] = {}
     partials: Partials = {}
 
     def can_wait(update: Store) -> bool:
-        """After the loop, the element is updated even if no trip did so, so it must exist."""
+        """After the loop, the element is updated even if no iteration did so, so it must exist."""
         if update.buffer not in kinds or not all(changing.isdisjoint(i.reads | i.values) for i in update.indices):
             return False
         pairs = zip(update.indices, update.buffer.shape, strict=True)
@@ -86,9 +86,9 @@ def _uses(body: Body, buffer: Buffer, loops: tuple[Loop, ...]) -> Iterator[tuple
 
 
 def may_collide(facts: Facts, loop: Loop, buffer: Buffer) -> bool:
-    """Whether one trip may reduce into an element that another uses.
+    """Whether one iteration may reduce into an element that another uses.
 
-    They do not if, given that an earlier and a later trip have the same subscripts, the later is not the later.
+    They do not if, given that an earlier and a later iteration have the same subscripts, the later is not the later.
     """
     later = Copier(fresh=True).statement(loop)
     assert isinstance(later, Loop)

@@ -1,4 +1,4 @@
-"""Code for a loop marked `loop.parallel`: a routine that each thread runs, claiming trips until none are left."""
+"""Code for a loop marked `loop.parallel`: a routine that each thread runs, claiming iterations until none are left."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from tensorlab.backends.native.writer import Register
 from tensorlab.loops import Buffer, Expr, Loop, Store, Var, walk
 from tensorlab.loops.reductions import identity
 
-Trips = Callable[[Context, Loop, Register, Register], None]
-"""Writes code for some of a loop's trips, given the variable's first value and how many there are."""
+Iterations = Callable[[Context, Loop, Register, Register], None]
+"""Writes code for some of a loop's iterations, given the variable's first value and how many there are."""
 
 PARTIAL_BYTES = 16 << 20
 """The largest buffer of which each thread gets a copy to reduce into. Others are updated atomically."""
 
 
-def parallelize(c: Context, loop: Loop, first: Register, count: Register, trips: Trips) -> None:
+def parallelize(c: Context, loop: Loop, first: Register, count: Register, iterations: Iterations) -> None:
     f, name = c.f, f"@{c.f.unit.unique('parallel')}"
     task = Routine(f.unit, f"internal void {name}({RUN}, ptr %captured, i64 %seat)")
     inner = Context(task, c.facts, depth=c.depth, copies=c.copies, is_threaded=True)
@@ -40,7 +40,7 @@ def parallelize(c: Context, loop: Loop, first: Register, count: Register, trips:
         task.leave_unless(task.compare("ne", task.service("claim", "i64", Register("%seat", "i64"), span), 0), done)
         begin, end = task.load(span, "i64"), task.load(task.offset(span, "i64", 1), "i64")
         value = task.binary("add", evaluate(inner, start), task.binary("mul", begin, evaluate(inner, loop.step)))
-        trips(inner.nested(), loop, value, task.binary("sub", end, begin))
+        iterations(inner.nested(), loop, value, task.binary("sub", end, begin))
 
     reductions.finish_partials(inner, partials)
     for buffer, whole in wholes.items():

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -27,11 +27,14 @@ from tensorlab.conversions.stablehlo_to_affine.views import (
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
 from tensorlab.dialects.stablehlo.convolution import convolution_window, layout_of
+from tensorlab.dialects.stablehlo.reductions import reduction_of
 from tensorlab.dialects.stablehlo.windows import Window, pooling_window
 from tensorlab.ir import UNKNOWN, FloatType, Location, Op, Type, UnsupportedError, Value, f32, free_values, index
 from tensorlab.loops import Body, Buffer, Declare, Expr, If, Loop, Statement, Store, Var, as_expr
 from tensorlab.loops.arithmetic import compare, floordiv, times
 from tensorlab.loops.reductions import assignment
+
+T = TypeVar("T")
 
 Axes = Sequence[tuple[str, Extent]]
 """The name and the length of each loop, from the outermost."""
@@ -58,7 +61,7 @@ class Loops:
         return buffer
 
     def nest(self, axes: Axes, body: Callable[[Indices], Body]) -> None:
-        """A loop of one trip is left out."""
+        """A loop of one iteration is left out."""
         if all(size for _, size in axes):
             at = tuple(as_expr(0) if size == 1 else Var(Value(index, name)) for name, size in axes)
             inner = body(at)
@@ -164,7 +167,7 @@ def _pads(window: Window) -> list[tuple[int, int, int]]:
     return [(low, high, base - 1) for (low, high), base in zip(window.padding, window.base_dilations, strict=True)]
 
 
-def _arranged(layout: Sequence[int], items: Sequence[Any]) -> tuple[Any, ...]:
+def _arranged(layout: Sequence[int], items: Sequence[T]) -> tuple[T, ...]:
     return tuple(items[layout.index(axis)] for axis in range(len(layout)))
 
 
@@ -193,9 +196,6 @@ def _convolution(b: Loops, op: Op, outs: Sequence[Buffer], x: View, kernel: View
 
 # Reductions by a region.
 
-_IDENTITIES = {"stablehlo.add": 0, "stablehlo.multiply": 1, "stablehlo.maximum": None, "stablehlo.minimum": None}
-"""`None` where combining an element again changes nothing."""
-
 
 def _combined(op: Op, elements: Sequence[Expr], captured: Sequence[View]) -> list[Expr]:
     outside = [value for value in free_values(op) if value not in op.operands]
@@ -212,18 +212,10 @@ def _combined(op: Op, elements: Sequence[Expr], captured: Sequence[View]) -> lis
     return [env[value] for value in op.body.terminator.operands]
 
 
-def _combiner(op: Op) -> Op | None:
-    """The one op of the region, if that only combines its two arguments in either order."""
-    match op.body.ops:
-        case (inner, end) if inner.name in _IDENTITIES and end.operands == inner.results:
-            return inner if set(inner.operands) == set(op.body.args) else None
-    return None
-
-
 def _working_type(op: Op, terms: Sequence[Extent]) -> Type:
     element = op.results[0].type.scalar
-    if (inner := _combiner(op)) and inner.name in ("stablehlo.add", "stablehlo.multiply"):
-        return accumulator(element, inner.name == "stablehlo.add" and _may_exceed(terms, MAX_TERMS))
+    if (kind := reduction_of(op)) and not kind.is_idempotent:
+        return accumulator(element, kind.name == "add" and _may_exceed(terms, MAX_TERMS))
     return element
 
 
@@ -279,9 +271,9 @@ def _reduce_window(b: Loops, op: Op, outs: Sequence[Buffer], *views: View) -> No
 
 
 def _ignores_padding(op: Op, start: Expr) -> bool:
-    if not (inner := _combiner(op)):
+    if not (kind := reduction_of(op)):
         return False
-    return (identity := _IDENTITIES[inner.name]) is None or start is scalars.literal(identity, start.type)
+    return kind.is_idempotent or start is scalars.literal(kind.identity(start.type), start.type)
 
 
 def _scan(b: Loops, op: Op, out: Buffer, x: View, start: View, *, axis: int, reverse: bool) -> None:

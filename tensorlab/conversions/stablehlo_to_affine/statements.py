@@ -57,9 +57,11 @@ def _is_tensor(type: Type) -> bool:
     return isinstance(type, TensorType)
 
 
-class Conversion(Loops):
+class Conversion:
+    """Of one function. It decides where each tensor lives, and has `b` collect the statements."""
+
     def __init__(self, taken: set[str]) -> None:
-        super().__init__()
+        self.b = Loops()
         self.taken = taken
         """The names of the module's symbols."""
         self.globals: list[Op] = []
@@ -89,7 +91,7 @@ class Conversion(Loops):
             mark.update({} if before is after else {READ_ONLY: UNIT})
         if any(marks):
             function = function.replace(attrs={"arg_attrs": marks})
-        return Nest(function, arguments, tuple(self.statements), tuple(results))
+        return Nest(function, arguments, tuple(self.b.statements), tuple(results))
 
     def _argument(self, argument: Buffer | Var) -> Buffer | Var:
         if isinstance(argument, Buffer) or not _is_tensor(argument.type):
@@ -102,12 +104,12 @@ class Conversion(Loops):
         """Each result has memory of its own."""
         buffer = self.buffers.get(result)
         if buffer is None or not buffer.is_local or Whole(buffer) in others:
-            self.assign(buffer := self.local("result", result.type.scalar, self._shape(result), False), result)
+            self.assign(buffer := self.b.local("result", result.type.scalar, self._shape(result), False), result)
         return Whole(buffer)
 
     @contextmanager
     def _about(self, location: Location, subject: str) -> Iterator[None]:
-        self.location = location
+        self.b.location = location
         try:
             yield
         except UnsupportedError as error:
@@ -128,11 +130,14 @@ class Conversion(Loops):
         self.views = {expr: view for expr, view in self.views.items() if written.isdisjoint(expr.reads)}
 
     def _nested(self, body: Body, then: Callable[[], object] = tuple) -> Body:
-        around = self.statements, self.views, self.unsized
-        self.statements, self.views, self.unsized = [], dict(self.views), set()
-        self._convert(body)
-        then()
-        converted, (self.statements, self.views, self.unsized) = tuple(self.statements), around
+        def add() -> None:
+            self._convert(body)
+            then()
+
+        around = self.views, self.unsized
+        self.views, self.unsized = dict(self.views), set()
+        converted = self.b.apart(add)
+        self.views, self.unsized = around
         return converted
 
     def _statement(self, statement: Statement) -> None:
@@ -145,8 +150,8 @@ class Conversion(Loops):
                 self.assign(self._buffers_for([variable], self._shape(value))[0], value)
             case Store(variable, _, value) if _is_tensor(value.type):
                 if variable in value.reads:  # Later elements must not see the earlier ones change.
-                    self.assign(new := self.local(None, value.type.scalar, sizes.static(value.type)), value)
-                    self.put(self.buffers[variable[()]], view_of(new))
+                    self.assign(new := self.b.local(None, value.type.scalar, sizes.static(value.type)), value)
+                    self.b.put(self.buffers[variable[()]], view_of(new))
                 else:
                     self.assign(self.buffers[variable[()]], value)
             case Effect(op) if any(_is_tensor(value.type) for value in (*inputs(op), *op.results)):
@@ -155,14 +160,14 @@ class Conversion(Loops):
             case While(before, condition, body):
                 tests: list[Expr] = []
                 before = self._nested(before, lambda: tests.append(self.saved(condition)))
-                self.statements.append(statement.replace(before=before, condition=tests[0], body=self._nested(body)))
+                self.b.statements.append(statement.replace(before=before, condition=tests[0], body=self._nested(body)))
             case _:
                 converted = with_bodies(with_expressions(statement, self.scalar), self._nested)
-                self.statements.append(converted)
+                self.b.statements.append(converted)
 
     def _declare(self, variable: Buffer, shape: Shape) -> None:
         is_freed = variable[()] not in self.returned
-        self.buffers[variable[()]] = self.local(variable.name, variable.element.scalar, shape, is_freed)
+        self.buffers[variable[()]] = self.b.local(variable.name, variable.element.scalar, shape, is_freed)
 
     def _buffers_for(self, variables: Sequence[Buffer], shape: Shape) -> list[Buffer]:
         """A variable that a loop or a branch sets could change its sizes, which a buffer cannot."""
@@ -180,14 +185,14 @@ class Conversion(Loops):
             case "loop.read_slice", [Whole(memref), *box]:
                 scalars.require_element(op.result.type)
                 shape, where = views.in_box(op, op.result, self.operands(op, box))
-                self.fill(outs(self._steadied(shape))[0], lambda at: Load(memref, where(at), location=op.location))
+                self.b.fill(outs(self._steadied(shape))[0], lambda at: Load(memref, where(at), location=op.location))
             case "loop.write_slice", [value, Whole(memref), *box]:
                 x, *operands = self.operands(op, [value, *box])
                 shape, where = views.in_box(op, op["value"], operands)
-                self.put(memref, x._replace(shape=sizes.agreed(self, x.shape, sizes_of(shape))), where)
+                self.b.put(memref, x._replace(shape=sizes.agreed(self.b, x.shape, sizes_of(shape))), where)
             case name, _ if name in loops.RULES:
                 xs = self.operands(op, args, is_reread=name in loops.REREADING)
-                loops.RULES[name](self, op, outs(sizes.of_result(self, op, xs)), *xs)
+                loops.RULES[name](self.b, op, outs(sizes.of_result(self.b, op, xs)), *xs)
             case _:
                 raise UnsupportedError("cannot become loops.")
 
@@ -196,7 +201,7 @@ class Conversion(Loops):
             with self._about(expr.location, f"'{expr.name}'"):
                 self._effect(_op_of(expr), expr.args, lambda shape: [buffer])
         else:
-            self.put(buffer, self.view(expr))
+            self.b.put(buffer, self.view(expr))
 
     # Sizes.
 
@@ -209,7 +214,7 @@ class Conversion(Loops):
         def steadied(size: Expr) -> Expr:
             if self.steady.issuperset(size.reads):
                 return size
-            self.fill(variable := self.local("size", size.type, ()), everywhere(size))
+            self.b.fill(variable := self.b.local("size", size.type, ()), everywhere(size))
             self.steady.add(variable)
             return variable[()]
 
@@ -220,15 +225,15 @@ class Conversion(Loops):
         entries = [*map(self.scalar, args_of(shape, "tensor.from_elements"))]
         entries = entries or [self.view(shape).at((as_expr(axis),)) for axis in range(len(typed))]
         listed = self._steadied([*map(scalars.subscript, entries)])
-        return sizes.agreed(self, listed, typed)
+        return sizes.agreed(self.b, listed, typed)
 
     # Expressions.
 
     def operands(self, op: Op, args: Sequence[Expr], is_reread: bool = False) -> list[View]:
         for arg in args:
             x = self.view(arg)
-            self.location = op.location
-            self.views[arg] = self.stored(x, arg.type.scalar) if is_reread else x
+            self.b.location = op.location
+            self.views[arg] = self.b.stored(x, arg.type.scalar) if is_reread else x
         return [self.views[arg] for arg in args]
 
     def scalar(self, expr: Expr) -> Expr:
@@ -238,7 +243,7 @@ class Conversion(Loops):
         """A scalar that is needed after the end of its body, where the buffers that it reads are freed."""
         if isinstance(x := self.scalar(expr), Whole) or all(buffer.is_variable for buffer in x.reads):
             return x
-        self.fill(variable := self.local(None, x.type, ()), everywhere(x))
+        self.b.fill(variable := self.b.local(None, x.type, ()), everywhere(x))
         return variable[()]
 
     def view(self, expr: Expr) -> View:
@@ -278,17 +283,17 @@ class Conversion(Loops):
             xs = self.operands(op, expr.args, is_reread=repeats)
             rule(op, *(Var(Value(arg.type.scalar)) for arg in expr.args))  # It refuses now, and not at its user.
             formula = cache(lambda at: rule(op, *(x.at(at if x.shape else ()) for x in xs)))
-            return View(sizes.of_result(self, op, xs), formula, is_cheap=False)
+            return View(sizes.of_result(self.b, op, xs), formula, is_cheap=False)
         if op.name in views.RULES:
             xs = self.operands(op, expr.args[:1] if op.name in sizes.RESHAPING else expr.args, is_reread=True)
             if op.name in sizes.RESHAPING:
                 wanted = self._listed(op, expr.args[1]) if expr.args[1:] else sizes.static(expr.type)
                 xs.append(View(wanted, everywhere(as_expr(0))))
-            return View(sizes.of_result(self, op, xs), cache(views.RULES[op.name](op, *xs)))
+            return View(sizes.of_result(self.b, op, xs), cache(views.RULES[op.name](op, *xs)))
         outs: list[Buffer] = []
 
         def declare(shape: Shape) -> list[Buffer]:
-            outs.append(self.local(expr.hint, expr.type.scalar, shape))
+            outs.append(self.b.local(expr.hint, expr.type.scalar, shape))
             return outs
 
         self._effect(op, expr.args, declare)
@@ -304,7 +309,7 @@ class Conversion(Loops):
             self.taken.add(name := next(name for n in count() if (name := f"constant_{n}") not in self.taken))
             type = MemRefType(shape, element)
             attrs = {"sym_name": name, "sym_visibility": "private", "type": type, "initial_value": attribute}
-            self.globals.append(Builder(self.location).create("memref.global", attrs={**attrs, "constant": True}))
+            self.globals.append(Builder(self.b.location).create("memref.global", attrs={**attrs, "constant": True}))
             self.constants[attribute] = view_of(Buffer(name, element, tuple(map(as_expr, shape)), "global", None, type))
         return self.constants[attribute]
 

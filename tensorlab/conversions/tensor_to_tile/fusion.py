@@ -17,7 +17,8 @@ from tensorlab.conversions.tensor_to_tile.extents import (
 )
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
-from tensorlab.dialects.tile.compute import can_accumulate, is_mappable
+from tensorlab.dialects.stablehlo.reductions import reduction_of
+from tensorlab.dialects.tile.compute import REDUCTIONS, can_accumulate, is_mappable
 from tensorlab.dialects.tile.dialect import is_element
 from tensorlab.ir import Block, Module, Op, Uses, Value, constant_of, single_number
 
@@ -27,14 +28,7 @@ MAX_DEPTH = 100
 # The regions of the other ops of these dialects describe single elements, and are left alone.
 _WHOLE_TENSOR, _CONTROL = ("stablehlo.", "tensor."), ("stablehlo.while", "stablehlo.if", "stablehlo.case")
 
-COMBINERS = {
-    "stablehlo.add": "add",
-    "stablehlo.multiply": "mul",
-    "stablehlo.maximum": "max",
-    "stablehlo.minimum": "min",
-    "stablehlo.and": "and",
-    "stablehlo.or": "or",
-}
+_TILE_KINDS = {kind.ufunc: name for name, kind in REDUCTIONS.items()}
 
 
 def inputs_of(op: Op) -> tuple[Value, ...]:
@@ -42,13 +36,10 @@ def inputs_of(op: Op) -> tuple[Value, ...]:
     return op.operands[:1] if op.name in (*BROADCASTS, *RESHAPES, WRITE) else op.operands
 
 
-def combiner_of(op: Op) -> str | None:
-    """The one op in the region of a reduction, if `tile.reduce` knows it."""
-    if len(op.body.ops) != 2 or op.operands[0].type.scalar is not op.result.type.scalar:
-        return None
-    inner, end = op.body.ops
-    is_plain = set(inner.operands) == set(op.body.args) and end.operands == inner.results
-    return inner.name if is_plain and inner.name in COMBINERS else None
+def tile_kind(op: Op) -> str | None:
+    """The kind of `tile.reduce` that does what this `stablehlo.reduce` does, if there is one."""
+    kind = reduction_of(op)
+    return _TILE_KINDS.get(kind.ufunc) if kind and op.operands[0].type.scalar is op.result.type.scalar else None
 
 
 def has_no_gaps(slice: Op) -> bool:
@@ -60,7 +51,7 @@ def _is_computation(op: Op) -> bool:
         left, right, total = (value.type.scalar for value in (*op.operands, op.result))
         return left is right and can_accumulate(left, total) and op["algorithm"] is None
     if op.name == REDUCE:
-        return combiner_of(op) is not None
+        return tile_kind(op) is not None
     ranks = {shaped(value).rank for value in op.operands}
     return is_mappable(op.decl) and shaped(op.result).rank in ranks and ranks <= {0, shaped(op.result).rank}
 

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tensorlab.conversions.tensor_to_tile.extents import BROADCASTS, DOT, REDUCE, RESHAPES, TRANSPOSE, free_axes
-from tensorlab.conversions.tensor_to_tile.fusion import COMBINERS, combiner_of
+from tensorlab.conversions.tensor_to_tile.fusion import tile_kind
 from tensorlab.conversions.tensor_to_tile.loops import UNIT, Carried, Place, Size, Sizes, TileBuilder, Window, shape_of
+from tensorlab.dialects._reductions import KINDS
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
 from tensorlab.dialects.tile.dialect import tile_type
 from tensorlab.ir import Op, Value, bf16, constant_of, f16, f32, single_number
@@ -98,14 +99,14 @@ class Nest(TileBuilder):
         return self.sized("broadcast", [tile], window, source.type.scalar, tile_type(tile).space, dims=[*dims])
 
     def _reduce(self, op: Op, window: Window) -> Value:
-        (source, init), axes, combiner = op.operands, sorted(op["dimensions"]), str(combiner_of(op))
-        kind, shape = COMBINERS[combiner], self.shapes[source]
+        (source, init), axes = op.operands, sorted(op["dimensions"])
+        kind, shape = str(tile_kind(op)), self.shapes[source]
 
         def step(reduced: Window, totals: Carried) -> Carried:
             kept, gone = iter(window), iter(reduced)
             tile = self.tile(source, tuple(next(gone if axis in axes else kept) for axis in range(len(shape))), "vec")
             part = self.make("reduce", [tile], tile_type(totals[0]), f"tile_{kind}", kind=kind, axes=axes)
-            return [self.map(combiner, [totals[0], part], source.type.scalar)]
+            return [self.map(KINDS[kind].stablehlo, [totals[0], part], source.type.scalar)]
 
         # Each reduction in a nest adds an axis to its tiles, which must not outgrow the chip.
         depth = max(1, min(self.sizes.depth, math.prod(self.sizes) // math.prod(shape_of(window))))

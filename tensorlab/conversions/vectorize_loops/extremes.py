@@ -42,7 +42,7 @@ def _as_extreme(condition: Expr, store: Store) -> Store | None:
 def with_search_apart(loop: Statement) -> Body:
     """A loop that notes something each time that it finds a new extreme, such as where.
 
-    Only the last note stays, which is that of the first trip to reach the final extreme. A second loop finds it.
+    Only the last note stays: that of the first iteration to reach the final extreme. A second loop finds it.
     """
     if not isinstance(loop, Loop):
         return (loop,)

@@ -15,6 +15,7 @@ from tensorlab.conversions.vectorize_loops.distribution import Graph
 from tensorlab.conversions.vectorize_loops.locals import counter, forwarded, looped, pinned, redirect
 from tensorlab.conversions.vectorize_loops.ranges import is_element_of_array
 from tensorlab.conversions.vectorize_loops.statements import can_be_raised
+from tensorlab.dialects._reductions import KINDS
 from tensorlab.ir import FloatType, Location
 from tensorlab.loops import Apply, Body, Buffer, Declare, Expr, If, Load, Loop, Statement, Store, as_expr, walk
 from tensorlab.loops.arithmetic import apply, choice, compare, constant, known, maximum, minimum
@@ -53,7 +54,7 @@ def as_scan(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) -> Body
 
 
 def _with_carry(loop: Loop) -> tuple[Body, Loop]:
-    """Passes on in a variable what each trip stores for the next, as in `x[i] = x[i - 1] + e`."""
+    """Passes on in a variable what each iteration stores for the next, as in `x[i] = x[i - 1] + e`."""
     if len(loop.body) != 1 or not isinstance(store := loop.body[0], Store) or not store.indices:
         return (), loop
     value = combined(store.reduction, store.target, store.value) if store.reduction else store.value
@@ -68,10 +69,11 @@ def _with_carry(loop: Loop) -> tuple[Body, Loop]:
 
 def _update(store: Store) -> Update | None:
     is_float = isinstance(store.value.type, FloatType)
-    if is_float and store.value.type.dtype.itemsize < 4 and store.reduction in (None, "add", "mul"):
+    kind = KINDS[store.reduction] if store.reduction else None
+    if is_float and store.value.type.dtype.itemsize < 4 and not (kind and kind.is_idempotent):
         return None  # With so few bits, rounding on each iteration shapes the result.
-    if store.reduction:
-        return None if store.reduction in ("and", "or") else Update(store.reduction, store.value)
+    if kind:
+        return None if kind.is_bitwise else Update(kind.name, store.value)
     if not is_float or not (line := _as_line(store.value, store.target)):
         return None
     # With a factor above 1, its powers might overflow where the loop's own values do not.
@@ -104,9 +106,9 @@ def _as_line(expr: Expr, v: Load) -> tuple[float, Expr | None] | None:
 
 
 def _scanned(loop: Loop, lanes: range, store: Store, update: Update, graph_of: Callable[[Loop], Graph]) -> Body | None:
-    variable, at, trip = store.buffer, store.location, loop.var - lanes.start
+    variable, at, step = store.buffer, store.location, loop.var - lanes.start
     terms = Buffer("terms", variable.element, (as_expr(len(lanes) + 1),))
-    graph = graph_of(loop.replace(body=splice(loop.body, store, [Store(terms, (trip + 1,), update.term, location=at)])))
+    graph = graph_of(loop.replace(body=splice(loop.body, store, [Store(terms, (step + 1,), update.term, location=at)])))
     (leaf,) = (each for each in graph.leaves if terms in each.writes)
     computing = graph.only([leaf])
     if variable in computing.reads or any(to is leaf and each.source.writes for _, to, each in graph.dependences):
@@ -116,8 +118,8 @@ def _scanned(loop: Loop, lanes: range, store: Store, update: Update, graph_of: C
     first = Store(terms, (as_expr(0),), variable[()], location=at)
     scan, values = (_running if update.decay == 1 else _decaying)(terms, update, at)
     own = Buffer(variable.name, variable.element)
-    body = redirect(splice(loop.body, store, [Store(variable, (), values[trip + 1], location=at)]), variable, own)
-    using = (Declare(own), Store(own, (), values[trip], location=at), *body)
+    body = redirect(splice(loop.body, store, [Store(variable, (), values[step + 1], location=at)]), variable, own)
+    using = (Declare(own), Store(own, (), values[step], location=at), *body)
     using = remove_unread(forwarded(using, pinned(using)), Steps())
     final = Store(variable, (), values[minimum(maximum(loop.stop - lanes.start, 0), len(lanes))], location=at)
     return Declare(terms), blank, first, computing, *scan, loop.replace(body=using), final
@@ -127,7 +129,7 @@ def _running(terms: Buffer, update: Update, at: Location) -> tuple[Body, Buffer]
     """Each value as a reduction of its own over the terms so far, which is the pattern that becomes one scan."""
     values, i, j = Buffer("running", terms.element, terms.shape), counter("scan"), counter("scan")
     size, start = terms.shape[0], identity(update.kind, terms.element)
-    if update.kind in ("min", "max"):  # A NaN stays if the variable starts with it, and is otherwise passed over.
+    if KINDS[update.kind].skips_nan:  # A NaN stays if the variable starts with it, and is otherwise passed over.
         start = terms[0]
     blank = looped([(i, size)], Store(values, (i,), start, location=at))
     scan = looped([(i, size), (j, i + 1)], Store(values, (i,), terms[j], update.kind, location=at))

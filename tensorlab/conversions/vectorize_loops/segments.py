@@ -64,7 +64,7 @@ def as_segments(loop: Loop, ranges: Ranges) -> Segments | None:
 
 
 def _is_row(inner: Loop, outer: Loop) -> bool:
-    """Whether it stops where it will start on the outer loop's next trip."""
+    """Whether it stops where it will start on the outer loop's next iteration."""
     counters = {each.variable for each in walk(outer.body) if isinstance(each, Loop)}
     is_settled = counters.isdisjoint(inner.start.values) and outer.writes.isdisjoint(inner.start.reads)
     following = substitute(inner.start, {outer.var: outer.var + 1})

@@ -22,7 +22,7 @@ from tensorlab.conversions.vectorize_loops.tensors import (
     sizes_of,
     sliced,
 )
-from tensorlab.dialects.loop.reductions import identity_of
+from tensorlab.dialects._reductions import KINDS
 from tensorlab.ir import FloatType, Value, i1
 from tensorlab.loops import Apply, Body, Expr, Loop, Statement, Store
 from tensorlab.loops.arithmetic import apply, args_of
@@ -40,7 +40,8 @@ class Reduction:
     """Of the lanes on which the conditions hold. The result has none of the axes that are `gone`."""
 
     def __init__(self, lanes: Lanes, kind: str, gone: Axes, conditions: Sequence[Expr], hopeful: bool) -> None:
-        self.lanes, self.work, self.kind, self.gone, self.conditions = lanes, lanes.work, kind, gone, conditions
+        self.lanes, self.work, self.gone, self.conditions = lanes, lanes.work, gone, conditions
+        self.kind = KINDS[kind]
         self.inner = [condition for condition in conditions if axes_in(gone, condition)]
         """The conditions that cannot be left for the result."""
         self.hopeful = hopeful
@@ -55,7 +56,7 @@ class Reduction:
     def of(self, value: Expr) -> Array:
         if scanned := self._scan(value):
             return scanned
-        terms = list(islice(_terms(value), _MAX_TERMS + 1)) if self.kind == "add" else []
+        terms = list(islice(_terms(value), _MAX_TERMS + 1)) if self.kind.name == "add" else []
         splits = [self._split(term) for term, _ in terms]
         if not any(splits) or len(terms) > _MAX_TERMS:
             return self._plain(value)
@@ -95,14 +96,14 @@ class Reduction:
 
     def _operand(self, value: Expr, conditions: Sequence[Expr]) -> Array:
         """The value, or the identity where it does not count."""
-        lanes, identity = self.lanes.given(*conditions), identity_of(self.kind, value.type)
+        lanes, identity = self.lanes.given(*conditions), self.kind.identity(value.type)
         array = lanes.value(value)
-        if self.kind in ("min", "max") and isinstance(value.type, FloatType):  # These pass over a NaN.
+        if self.kind.skips_nan and isinstance(value.type, FloatType):
             array = self.work.where(self.work.zip(partial(compared, "EQ"), array, array), array, identity)
         return self.work.where(lanes.mask, array, identity) if self.inner else array
 
     def _plain(self, value: Expr) -> Array:
-        return fold(self.lanes, self._operand(value, self.conditions), self.gone, self.kind)
+        return fold(self.lanes, self._operand(value, self.conditions), self.gone, self.kind.name)
 
     def _in_order(self, value: Expr, products: Mapping[Expr, tuple[Expr, Expr]]) -> Array:
         """With the products as outer ones, whose gradients need only their operands kept, and not every lane."""
@@ -113,7 +114,7 @@ class Reduction:
 
     def _scan(self, value: Expr) -> Array | None:
         """If lane `i` takes the lanes `j <= i + c` of something that does not depend on `i`."""
-        if len(self.gone) != 1 or len(self.inner) != 1 or self.kind in ("and", "or"):
+        if len(self.gone) != 1 or len(self.inner) != 1 or self.kind.is_bitwise:
             return None
         (along,), (constraints, is_exact) = self.gone, constraints_of(self.inner[0])
         others = [axis for axis in axes_in(self.work.axes, self.inner[0]) if axis != along]
@@ -127,12 +128,12 @@ class Reduction:
             return None
         self.work.forms.add("scan")
         operand = self._operand(value, [each for each in self.conditions if not axes_in(others, each)])
-        rest, identity = tuple(axis for axis in operand.axes if axis != along), identity_of(self.kind, value.type)
+        rest, identity = tuple(axis for axis in operand.axes if axis != along), self.kind.identity(value.type)
         tensor, ones = operand.over((*rest, along)), [1] * len(rest)
         padding = [*[[0, 0]] * len(rest), [len(along.range) - 1, 0]]
         args, window = [tensor, filled(identity, value.type)], [*ones, len(along.range)]
         tensor = self.work.combine(
-            "reduce_window", args, shape_of(tensor), self.kind, window_dimensions=window, padding=padding
+            "reduce_window", args, shape_of(tensor), self.kind.name, window_dimensions=window, padding=padding
         )
         tensor = padded(tensor, identity, [0] * len(rest) + [max(0, -first)], [0] * (len(rest) + 1))
         taken = range(max(0, first), max(0, first) + len(others[0].range))
@@ -204,7 +205,7 @@ def fold(lanes: Lanes, array: Array, gone: Axes, kind: str) -> Array:
         return array
     axes = (*array.axes, *(axis for axis in gone if axis not in array.axes))
     kept, element = tuple(axis for axis in axes if axis not in gone), array.tensor.type.scalar
-    args, dimensions = [array.over(axes), filled(identity_of(kind, element), element)], sorted(map(axes.index, gone))
+    args, dimensions = [array.over(axes), filled(KINDS[kind].identity(element), element)], sorted(map(axes.index, gone))
     return Array(lanes.work.combine("reduce", args, sizes_of(kept), kind, dimensions=dimensions), kept)
 
 

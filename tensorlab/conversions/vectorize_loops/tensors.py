@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from tensorlab.dialects._reductions import KINDS
 from tensorlab.dialects.stablehlo.dialect import RETURN, kind_of
 from tensorlab.ir import Builder, FloatType, Location, TensorType, Type, Value, i64, index, number_attr
 from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, Var
@@ -12,7 +13,7 @@ from tensorlab.loops.arithmetic import apply
 
 
 class Axis(NamedTuple):
-    """A loop whose trips all happen at once. Each combination of trips is a lane."""
+    """A loop whose iterations all happen at once. Each combination of iterations is a lane."""
 
     var: Var
     range: range
@@ -50,7 +51,7 @@ def hlo(name: str, *args: Expr, shape: Iterable[int] | None = None, element: Typ
     return apply(f"stablehlo.{name}", *args, type=type, **attrs)
 
 
-def filled(number: Any, element: Type, shape: Iterable[int] = ()) -> Expr:
+def filled(number: float, element: Type, shape: Iterable[int] = ()) -> Expr:
     type = TensorType(tuple(shape), held_as(element))
     return apply("stablehlo.constant", type=type, value=number_attr(number, type))
 
@@ -66,7 +67,7 @@ def sliced(tensor: Expr, ranges: Sequence[range]) -> Expr:
     return hlo("slice", tensor, shape=shape, start_indices=starts, limit_indices=limits, strides=strides)
 
 
-def padded(tensor: Expr, fill: Any, low: Sequence[int], high: Sequence[int]) -> Expr:
+def padded(tensor: Expr, fill: float, low: Sequence[int], high: Sequence[int]) -> Expr:
     if not any([*low, *high]):
         return tensor
     shape = map(sum, zip(low, shape_of(tensor), high, strict=True))
@@ -101,16 +102,11 @@ class Array(NamedTuple):
         return hlo("broadcast_in_dim", tensor, shape=shape, broadcast_dimensions=list(map(axes.index, self.axes)))
 
 
-COMBINERS = {"add": "add", "mul": "multiply", "and": "and", "or": "or"}
-COMBINERS |= {"min": "minimum", "minimum": "minimum", "max": "maximum", "maximum": "maximum"}
-"""The op for each kind of reduction."""
-
-
 def reduced_into(kind: str, old: Expr, new: Expr) -> Expr:
     """One step of a reduction, on tensors. XLA would merge StableHLO's float arithmetic with the step before it."""
-    if kind in ("add", "mul") and isinstance(old.type.scalar, FloatType):
-        return apply(f"arith.{kind}f", old, new)
-    return hlo(COMBINERS[kind], old, new)
+    row = KINDS[kind]
+    rounds = isinstance(old.type.scalar, FloatType) and not row.is_idempotent
+    return apply(str(row.float_op) if rounds else row.stablehlo, old, new)
 
 
 def combining(
@@ -120,7 +116,7 @@ def combining(
     builder, element = Builder(location), args[0].type.scalar
 
     def combine(old: Value, new: Value) -> Value:
-        return builder.create(f"stablehlo.{COMBINERS[kind]}", [old, new]).result if kind else new
+        return builder.create(KINDS[kind].stablehlo, [old, new]).result if kind else new
 
     region, type = builder.region([TensorType((), element)] * 2, combine, RETURN), TensorType(tuple(shape), element)
     operands = [Value(arg.type) for arg in args]

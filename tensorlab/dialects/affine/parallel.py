@@ -1,11 +1,11 @@
-"""`affine.parallel`: a band of loops whose trips may run in any order."""
+"""`affine.parallel`: a band of loops whose iterations may run in any order."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from itertools import accumulate, pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -39,6 +39,7 @@ from tensorlab.ir import (
 )
 from tensorlab.ir.affine import AffineExpr
 from tensorlab.ir.attr_kinds import KindLike
+from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 T = TypeVar("T")
@@ -130,7 +131,7 @@ def _combiner(reduction: Reduction, type: Type) -> Region:
     return reduction.region(type, YIELD, UNKNOWN)
 
 
-def _run(machine: Machine, op: Op, *operands: Any) -> Values:
+def _run(machine: Machine, op: Op, *operands: Array) -> Values:
     """As a nest of ordinary loops, which is one of the orders that the op allows."""
     lower, upper, steps, reductions = op["lowerBoundsMap"], op["upperBoundsMap"], op["steps"], reductions_of(op)
     starts = [largest(machine, group) for group in grouped(op, "lower", evaluate(machine, lower, operands))]
@@ -151,7 +152,7 @@ def _run(machine: Machine, op: Op, *operands: Any) -> Values:
 
 affine.op(
     "parallel",
-    "Runs its body for each point of a grid, in any order, and reduces the values that the trips yield.",
+    "Runs its body for each point of a grid, in any order, and reduces the values that the iterations yield.",
     operands={"mapOperands*": "index"},
     results={"results*": "any"},
     attrs=_ATTRS,

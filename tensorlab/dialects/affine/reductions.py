@@ -1,29 +1,34 @@
-"""The ways in which an `affine.parallel` combines the values that its trips yield."""
+"""The ways in which an `affine.parallel` combines the values that its iterations yield."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from math import inf
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from tensorlab.dialects._reductions import KINDS, Kind
 from tensorlab.ir import Builder, IntegerType, Location, Op, Region, Type, TypeConstraint, Value, as_constraint, op_decl
 
 
 class Reduction(NamedTuple):
-    op: str | None
-    """The op that combines two values. Without one, the later value wins."""
+    """One of MLIR's names, which says both the kind and the types that it takes."""
+
+    kind: Kind | None
+    """Without one, the later value wins."""
     takes: TypeConstraint
-    identity: Callable[[Any], Any]
-    """The result of no trips, for a type."""
+
+    def identity(self, type: Type) -> float:
+        """The result of no iterations."""
+        return self.kind.identity(type) if self.kind else 0
 
     def region(self, type: Type, end: str, location: Location) -> Region:
         """A region that combines its two arguments, and ends with this terminator."""
         builder = Builder(location)
 
         def combine(total: Value, value: Value) -> Value:
-            if self.op is None:
+            if self.kind is None:
                 return value
-            return builder.add(Op(op_decl(self.op), (total, value), (Value(type),), location=location)).result
+            name = str(self.kind.float_op if self.takes is _FLOAT else self.kind.integer_op)
+            decl = op_decl(name.replace("si", "ui") if self.takes is _UNSIGNED else name)
+            return builder.add(Op(decl, (total, value), (Value(type),), location=location)).result
 
         return builder.region([type, type], combine, end)
 
@@ -32,29 +37,25 @@ def _integers(description: str, sign: str) -> TypeConstraint:
     return TypeConstraint(description, lambda type: isinstance(type, IntegerType) and type.sign == sign)
 
 
-def _all_ones(type: IntegerType) -> int:
-    return (1 << type.width) - 1 if type.sign == "u" or type.width == 1 else -1
-
-
 _FLOAT, _INTEGER = as_constraint("float"), as_constraint("integer")
 _SIGNED, _UNSIGNED = _integers("a signed integer", "s"), _integers("an unsigned integer", "u")
 
 REDUCTIONS: dict[str, Reduction | None] = {
-    "addf": Reduction("arith.addf", _FLOAT, lambda type: 0.0),
-    "addi": Reduction("arith.addi", _INTEGER, lambda type: 0),
-    "andi": Reduction("arith.andi", _INTEGER, _all_ones),
-    "assign": Reduction(None, as_constraint("any"), lambda type: 0),
-    "maximumf": Reduction("arith.maximumf", _FLOAT, lambda type: -inf),
+    "addf": Reduction(KINDS["add"], _FLOAT),
+    "addi": Reduction(KINDS["add"], _INTEGER),
+    "andi": Reduction(KINDS["and"], _INTEGER),
+    "assign": Reduction(None, as_constraint("any")),
+    "maximumf": Reduction(KINDS["maximum"], _FLOAT),
     "maxnumf": None,
-    "maxs": Reduction("arith.maxsi", _SIGNED, lambda type: -(1 << type.width) // 2),
-    "maxu": Reduction("arith.maxui", _UNSIGNED, lambda type: 0),
-    "minimumf": Reduction("arith.minimumf", _FLOAT, lambda type: inf),
+    "maxs": Reduction(KINDS["max"], _SIGNED),
+    "maxu": Reduction(KINDS["max"], _UNSIGNED),
+    "minimumf": Reduction(KINDS["minimum"], _FLOAT),
     "minnumf": None,
-    "mins": Reduction("arith.minsi", _SIGNED, lambda type: (1 << type.width) // 2 - 1),
-    "minu": Reduction("arith.minui", _UNSIGNED, _all_ones),
-    "mulf": Reduction("arith.mulf", _FLOAT, lambda type: 1.0),
-    "muli": Reduction("arith.muli", _INTEGER, lambda type: 1),
-    "ori": Reduction("arith.ori", _INTEGER, lambda type: 0),
+    "mins": Reduction(KINDS["min"], _SIGNED),
+    "minu": Reduction(KINDS["min"], _UNSIGNED),
+    "mulf": Reduction(KINDS["mul"], _FLOAT),
+    "muli": Reduction(KINDS["mul"], _INTEGER),
+    "ori": Reduction(KINDS["or"], _INTEGER),
     "xori": None,
 }
 """In the order in which MLIR numbers them. It has names for three that it accepts for no type."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tensorlab.dialects._reductions import OF_STABLEHLO, Kind
 from tensorlab.dialects.stablehlo.checks import (
     combined_elements,
     common_shape,
@@ -35,6 +36,14 @@ from tensorlab.ir.dialect import unknown_op_message
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 _TRUTH = TensorType((), i1)
+
+
+def reduction_of(op: Op) -> Kind | None:
+    """The kind of reduction, if all that the op's region does is to combine its two arguments, in either order."""
+    match op.body.ops:
+        case (inner, end) if end.operands == inner.results and set(inner.operands) == set(op.body.args):
+            return OF_STABLEHLO.get(inner.name)
+    return None
 
 
 def _reduced_types(op: Op, shape: Sequence[int]) -> list[Type]:

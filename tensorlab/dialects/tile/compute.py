@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
 
 import numpy as np
 
+from tensorlab.dialects._reductions import KINDS
 from tensorlab.dialects.flow.dialect import YIELD
 from tensorlab.dialects.tile.dialect import SOURCE, TileType, tile_type
 from tensorlab.dialects.tile.producers import declare_producer, made_type
@@ -96,21 +95,8 @@ declare_producer(
 # Along axes.
 
 
-class Reduction(NamedTuple):
-    function: Callable[[Any], Callable[..., Any]]
-    """Picks it from the array namespace."""
-    neutral: int | None = None
-    """`None` where an element may be counted twice."""
-
-
-REDUCTIONS = {
-    "add": Reduction(lambda xp: xp.sum, 0),
-    "mul": Reduction(lambda xp: xp.prod, 1),
-    "max": Reduction(lambda xp: xp.max),
-    "min": Reduction(lambda xp: xp.min),
-    "and": Reduction(lambda xp: xp.bitwise_and.reduce),
-    "or": Reduction(lambda xp: xp.bitwise_or.reduce),
-}
+REDUCTIONS = {name: KINDS[name] for name in ("add", "mul", "max", "min", "and", "or")}
+"""Each is the kind's `ufunc`, so `max` and `min` keep a NaN."""
 
 
 def _verify_reduce(op: Op, made: TileType) -> None:
@@ -120,15 +106,14 @@ def _verify_reduce(op: Op, made: TileType) -> None:
     _require_space(source, "vec", "its operand")
     wanted = TileType(tuple(size for axis, size in enumerate(source.shape) if axis not in axes), source.element, "vec")
     require(made is wanted, f"gives {wanted}, but is written as giving {made}.")
-    require(op["kind"] not in ("and", "or") or not isinstance(made.element, FloatType), "has no bits to combine.")
+    require(not (KINDS[op["kind"]].is_bitwise and isinstance(made.element, FloatType)), "has no bits to combine.")
 
 
 def _reduce(machine: Machine, op: Op, source: Tile) -> Tile:
-    (function, neutral), dtype, data = REDUCTIONS[op["kind"]], source.data.dtype, source.data
+    kind, element, data = KINDS[op["kind"]], made_type(op).element, source.data
     for axis in sorted(op["axes"], reverse=True):
-        part = Tile(data, source.valid)
-        part = repeated(machine, part, [axis]) if neutral is None else padded(machine, part, axis, dtype.type(neutral))
-        data = function(machine.xp)(part.data, axis=axis).astype(dtype)
+        part = padded(machine, Tile(data, source.valid), axis, kind.array_identity(element))
+        data = getattr(machine.xp, kind.ufunc).reduce(part.data, axis=axis).astype(element.dtype)
     return Tile(data, sizes(machine, [source.valid[at] for at in range(source.data.ndim) if at not in op["axes"]]))
 
 

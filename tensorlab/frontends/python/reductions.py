@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tensorlab.dialects._reductions import OF_STABLEHLO
 from tensorlab.frontends.python.arithmetic import apply_ufunc, where
 from tensorlab.frontends.python.arrays import as_array, as_axes, astype, iota, require_array, reshaped, size_of
 from tensorlab.frontends.python.code import Code
@@ -37,15 +37,6 @@ from tensorlab.frontends.python.varying import accumulate, varies
 from tensorlab.frontends.python.views import element, in_memory, read, subscript
 from tensorlab.ir import TensorType, UnsupportedError, type_of_dtype
 
-_COMBINE = {
-    "add": np.add,
-    "multiply": np.multiply,
-    "maximum": np.maximum,
-    "minimum": np.minimum,
-    "and": np.logical_and,
-    "or": np.logical_or,
-}
-
 
 def _operand(code: Code, a: Any) -> Any:
     """A tensor, or a view if loops must go through it."""
@@ -53,19 +44,13 @@ def _operand(code: Code, a: Any) -> Any:
     return a if varies(code, a) else read(code, a)
 
 
-def _extreme(dtype: np.dtype[Any], highest: bool) -> Any:
-    if dtype.kind in "iu":
-        return np.iinfo(dtype).max if highest else np.iinfo(dtype).min
-    return highest if dtype.kind == "b" else math.inf if highest else -math.inf
-
-
-def _fold_in_loops(name: str, code: Code, a: View, axes: list[int], neutral: Any, keepdims: bool) -> Any:
+def _fold_in_loops(ufunc: np.ufunc, code: Code, a: View, axes: list[int], neutral: np.generic, keepdims: bool) -> Any:
     kept = [at for at in range(len(a.shape)) if keepdims or at not in axes]
 
     def step(total: Number, position: Sequence[Size], place: Sequence[Size]) -> Any:
         at = dict(zip(kept, position, strict=True)) | dict(zip(axes, place, strict=True))
         term = read(code, element(code, a, [at[axis] for axis in sorted(at)]))
-        return apply_ufunc(code, _COMBINE[name], total, convert(code, term, total.kind))
+        return apply_ufunc(code, ufunc, total, convert(code, term, total.kind))
 
     shape = tuple(1 if at in axes else a.shape[at] for at in kept)
     return accumulate(code, neutral, shape, tuple(a.shape[at] for at in axes), step)
@@ -73,14 +58,12 @@ def _fold_in_loops(name: str, code: Code, a: View, axes: list[int], neutral: Any
 
 def fold(name: str, code: Code, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
     """`name` is the `stablehlo` op that combines two elements."""
-    a = _operand(code, a)
-    axes, is_extremum = sorted(as_axes(axis, len(a.shape))), name in ("maximum", "minimum")
+    a, reduction = _operand(code, a), OF_STABLEHLO[f"stablehlo.{name}"]
+    axes, is_extremum = sorted(as_axes(axis, len(a.shape))), reduction.order is not None
     if not is_known(keepdims):
         raise UnsupportedError("keepdims must be a constant.")
     if dtype is None:
-        dtype = (
-            bool if name in ("and", "or") else a.kind.dtype if is_extremum else np.zeros(1, a.kind.dtype).sum().dtype
-        )
+        dtype = bool if reduction.is_bitwise else a.kind.dtype if is_extremum else np.zeros(1, a.kind.dtype).sum().dtype
     kind = numpy_kind(dtype)
     if kind.dtype == np.float16 and not is_extremum:  # NumPy adds those up in 32 bits.
         return astype(code, fold(name, code, a, axis, np.float32, keepdims=keepdims), kind.dtype)
@@ -89,12 +72,12 @@ def fold(name: str, code: Code, a: Any, axis: Any = None, dtype: Any = None, *, 
     for size in (a.shape[at] for at in axes) if is_extremum else ():
         if not (isinstance(size, int) and size):
             code.cf.assert_(convert(code, as_number(size), numpy_kind(bool)).value, msg=f"an empty array has no {name}")
-    neutral = _extreme(kind.dtype, name == "minimum") if is_extremum else kind.dtype.type(name in ("multiply", "and"))
-    if isinstance(a, View):
-        return _fold_in_loops(name, code, a, axes, kind.dtype.type(neutral), keepdims)
     scalar = TensorType((), type_of_dtype(kind.dtype))
+    neutral = reduction.array_identity(scalar.element)
+    if isinstance(a, View):
+        return _fold_in_loops(getattr(np, reduction.ufunc), code, a, axes, neutral, keepdims)
     operands = [convert(code, a, kind).value, code.constant(neutral, scalar, "stablehlo")]
-    body = code.region([scalar, scalar], partial(code.build, f"stablehlo.{name}"), "stablehlo.return")
+    body = code.region([scalar, scalar], partial(code.build, reduction.stablehlo), "stablehlo.return")
     left = tuple(size for at, size in enumerate(a.shape) if at not in axes)
     op = code.create(
         "stablehlo.reduce",

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from tensorlab.dialects._reductions import KINDS, Kind
 from tensorlab.dialects._xla import DROPS_NAN, with_slope_of
 from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.checks import shape_of, without
@@ -20,26 +21,22 @@ from tensorlab.dialects.stablehlo.jax_rules.elementwise import converted, keepin
 from tensorlab.dialects.stablehlo.jax_rules.indexing import combine_at
 from tensorlab.dialects.stablehlo.jax_rules.regions import Function
 from tensorlab.dialects.stablehlo.windows import Window, pooling_window
-from tensorlab.ir import Machine, Op, Values
-
-
-def _extreme(sign: int, dtype: Any) -> Any:
-    """The lowest or the highest value. Some small floats have no infinity."""
-    if dtype.kind in "iu":
-        return np.iinfo(dtype).min if sign < 0 else np.iinfo(dtype).max
-    has_infinity = np.isinf(dtype.type(math.inf))
-    return sign * (math.inf if has_infinity else float(jnp.finfo(dtype).max))
+from tensorlab.ir import Machine, Op, Values, type_of_dtype
+from tensorlab.ir.machine import Array
 
 
 class Monoid(NamedTuple):
-    """A way of combining elements for which JAX has primitives of its own."""
+    """The primitives that JAX has for a kind of reduction."""
 
-    combine: Callable[..., Any]
-    identity: Callable[[Any], Any]
-    reduce: Callable[..., Any] | None
-    accumulate: Callable[..., Any] | None = None
+    kind: Kind
+    combine: Callable[..., Array]
+    reduce: Callable[..., Array] | None
+    accumulate: Callable[..., Array] | None = None
 
-    def fold(self, x: Any, axes: Sequence[int]) -> Any:
+    def identity(self, like: Array) -> Array:
+        return self.kind.array_identity(type_of_dtype(like.dtype))
+
+    def fold(self, x: Array, axes: Sequence[int]) -> Array:
         assert self.reduce
         if not self._drops_nan(x):
             return self.reduce(x, axes)
@@ -47,35 +44,35 @@ class Monoid(NamedTuple):
         extreme = self.reduce(x, axes)
         return lax.select(lax.reduce_or(x != x, axes), lax.full_like(extreme, np.nan), extreme)
 
-    def pool(self, x: Any, window: Window) -> Any:
+    def pool(self, x: Array, window: Window) -> Array:
         """JAX picks its differentiable primitive only if it sees the `lax` function and a NumPy identity."""
 
-        def slide(combine: Callable[..., Any], x: Any) -> Any:
-            return lax.reduce_window(x, x.dtype.type(self.identity(x.dtype)), combine, *window)
+        def slide(combine: Callable[..., Array], x: Array) -> Array:
+            return lax.reduce_window(x, self.identity(x), combine, *window)
 
         plain = partial(slide, self.combine)
         return with_slope_of(plain, partial(slide, keeping_nan(self.combine)))(x) if self._drops_nan(x) else plain(x)
 
-    def _drops_nan(self, x: Any) -> bool:
+    def _drops_nan(self, x: Array) -> bool:
         return DROPS_NAN and self.combine in (lax.max, lax.min) and jnp.issubdtype(x.dtype, jnp.floating)
 
-    def ignores(self, init: Any) -> bool:
+    def ignores(self, init: Array) -> bool:
         """Whether the initial value is known to be the identity."""
-        return not isinstance(init, jax.core.Tracer) and bool(init == init.dtype.type(self.identity(init.dtype)))
+        return not isinstance(init, jax.core.Tracer) and bool(init == self.identity(init))
 
-    def starting_from(self, init: Any, result: Any) -> Any:
+    def starting_from(self, init: Array, result: Array) -> Array:
         return result if self.ignores(init) else self.combine(result, init)
 
 
 _MONOIDS: dict[str | None, Monoid] = {
-    "add": Monoid(lax.add, lambda dtype: 0, lax.reduce_sum, lax.cumsum),
-    "multiply": Monoid(lax.mul, lambda dtype: 1, lax.reduce_prod, lax.cumprod),
-    "maximum": Monoid(lax.max, partial(_extreme, -1), lax.reduce_max, lax.cummax),
-    "minimum": Monoid(lax.min, partial(_extreme, 1), lax.reduce_min, lax.cummin),
-    "and": Monoid(lax.bitwise_and, lambda dtype: ~dtype.type(0), lax.reduce_and),
-    "or": Monoid(lax.bitwise_or, lambda dtype: 0, lax.reduce_or),
-    "xor": Monoid(lax.bitwise_xor, lambda dtype: 0, lax.reduce_xor),
-    "log_add_exp": Monoid(jnp.logaddexp, partial(_extreme, -1), None, lax.cumlogsumexp),
+    "add": Monoid(KINDS["add"], lax.add, lax.reduce_sum, lax.cumsum),
+    "multiply": Monoid(KINDS["mul"], lax.mul, lax.reduce_prod, lax.cumprod),
+    "maximum": Monoid(KINDS["maximum"], lax.max, lax.reduce_max, lax.cummax),
+    "minimum": Monoid(KINDS["minimum"], lax.min, lax.reduce_min, lax.cummin),
+    "and": Monoid(KINDS["and"], lax.bitwise_and, lax.reduce_and),
+    "or": Monoid(KINDS["or"], lax.bitwise_or, lax.reduce_or),
+    "xor": Monoid(KINDS["xor"], lax.bitwise_xor, lax.reduce_xor),
+    "log_add_exp": Monoid(KINDS["maximum"], jnp.logaddexp, None, lax.cumlogsumexp),  # A smooth maximum.
 }
 
 
@@ -86,7 +83,7 @@ def _inputs_and_inits(op: Op, operands: Values) -> tuple[Values, Values]:
 
 
 @stablehlo.jax("reduce")
-def _reduce(machine: Machine, op: Op, *operands: Any) -> Sequence[Any]:
+def _reduce(machine: Machine, op: Op, *operands: Array) -> Sequence[Array]:
     (inputs, inits), body = _inputs_and_inits(op, operands), Function(machine, op, "body")
     if not inputs[0].size:
         return [lax.broadcast(init, shape_of(op.results[0])) for init in inits]
@@ -114,7 +111,7 @@ def _pairwise(body: Function, inputs: Values, inits: Values, dimensions: Sequenc
 
 
 @stablehlo.jax("reduce_window")
-def _reduce_window(machine: Machine, op: Op, *operands: Any) -> Sequence[Any]:
+def _reduce_window(machine: Machine, op: Op, *operands: Array) -> Sequence[Array]:
     (inputs, inits), body = _inputs_and_inits(op, operands), Function(machine, op, "body")
     window, shape = pooling_window(op), shape_of(op.results[0])
     if not inputs[0].size or 0 in shape:
@@ -136,7 +133,7 @@ _POOLINGS: dict[str | None, Monoid] = {"GE": _MONOIDS["maximum"], "LE": _MONOIDS
 
 
 @stablehlo.jax("select_and_scatter")
-def _select_and_scatter(machine: Machine, op: Op, x: Any, source: Any, init: Any) -> Any:
+def _select_and_scatter(machine: Machine, op: Op, x: Array, source: Array, init: Array) -> Array:
     window, select, scatter = pooling_window(op), Function(machine, op, "select"), Function(machine, op, "scatter")
     source, init = converted(source, op.result.type), converted(init, op.result.type)
     if not x.size or not source.size:
@@ -150,14 +147,14 @@ def _select_and_scatter(machine: Machine, op: Op, x: Any, source: Any, init: Any
     return combine_at(scatter, [lax.broadcast(init, x.shape)], chosen, [source])[0]
 
 
-def _selected_positions(select: Function, x: Any, window: Window, shape: Sequence[int]) -> Any:
+def _selected_positions(select: Function, x: Array, window: Window, shape: Sequence[int]) -> Array:
     """For each window, the row-major position in `x` of the element that wins, or -1 if it holds only padding."""
     numbered = jnp.arange(x.size, dtype=np.int32).reshape(x.shape)
     positions = lax.pad(numbered, np.int32(-1), [(low, high, 0) for low, high in window.padding])
     spans = [(count - 1) * stride + 1 for count, stride in zip(shape, window.strides, strict=True)]
     flat = jnp.ravel(lax.stop_gradient(x))
 
-    def challenge(step: Any, best: Any) -> Any:
+    def challenge(step: Array, best: Array) -> Array:
         shifted = lax.dynamic_slice(positions, jnp.unravel_index(step, window.sizes), spans)
         rival = lax.slice(shifted, [0] * x.ndim, spans, window.strides)
         (keeps,) = select.mapped(flat[best], flat[rival])
@@ -167,5 +164,5 @@ def _selected_positions(select: Function, x: Any, window: Window, shape: Sequenc
 
 
 @stablehlo.jax("map")
-def _map(machine: Machine, op: Op, *inputs: Any) -> Any:
+def _map(machine: Machine, op: Op, *inputs: Array) -> Array:
     return Function(machine, op, "computation").mapped(*inputs)[0]
