@@ -52,6 +52,7 @@ cf.op(
     "Stops the program with a message, unless the condition holds.",
     operands={"arg": "i1"},
     attrs={"msg": "string"},
+    traits="asserts",
     syntax="$arg `,` $msg attr-dict",
     run=lambda machine, op, holds: machine.fail_if(~holds, f"failed: {op['msg']}"),
 )

@@ -15,6 +15,7 @@ from tensorlab.dialects.affine.scopes import verify_roles
 from tensorlab.dialects.affine.text import parse_applied, show_applied
 from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields, yielded_types
 from tensorlab.ir import Machine, Op, Values, require, types_of
+from tensorlab.ir.region_flow import BRANCH, REGION_FLOW
 from tensorlab.syntax import Custom, Draft, Parser
 
 
@@ -58,3 +59,4 @@ affine.op(
     run=_run,
     safe=divides_safely,
 )
+REGION_FLOW[affine.ops["if"]] = BRANCH

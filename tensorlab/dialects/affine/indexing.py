@@ -13,6 +13,7 @@ from tensorlab.dialects.affine.evaluation import divides_safely, evaluate, large
 from tensorlab.dialects.affine.scopes import verify_no_dimension_as_symbol, verify_roles
 from tensorlab.dialects.affine.text import inline_reader, parse_applied, show_applied, show_inline
 from tensorlab.ir import Machine, Op, Value, counted, require
+from tensorlab.ir.memory_access import MEMORY_ACCESS, MemoryAccess
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 
@@ -91,6 +92,7 @@ affine.op(
     verify_in=verify_roles,
     run=lambda machine, op, memref, *inputs: machine.load(memref, _results(machine, op, inputs)),
 )
+MEMORY_ACCESS[affine.ops["load"]] = MemoryAccess("load", has_map=True)
 affine.op(
     "store",
     "Writes the element of a memref that a map picks.",
@@ -103,3 +105,4 @@ affine.op(
     verify_in=verify_roles,
     run=lambda machine, op, value, memref, *inputs: machine.store(memref, value, _results(machine, op, inputs)),
 )
+MEMORY_ACCESS[affine.ops["store"]] = MemoryAccess("store", has_map=True)

@@ -16,6 +16,7 @@ from tensorlab.dialects.scf.dialect import parse_iter_args, show_assignments, ve
 from tensorlab.ir import Machine, Op, Value, Values, index, listed, require, types_of
 from tensorlab.ir.affine import Constant, Symbol
 from tensorlab.ir.affine_maps import AffineMap
+from tensorlab.ir.region_flow import FOR_LOOP, REGION_FLOW
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 _ONE_SYMBOL = AffineMap(0, 1, (Symbol(0),))
@@ -97,3 +98,4 @@ affine.op(
     run=_run,
     safe=divides_safely,
 )
+REGION_FLOW[affine.ops["for"]] = FOR_LOOP

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,25 +10,16 @@ from tensorlab.dialects._functions import RETURN_SYNTAX
 from tensorlab.dialects.flow.dialect import YIELD, flow
 from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields
 from tensorlab.ir import Block, Context, Machine, Op, Region, Values, VerifyError, listed, op_decl, require, types_of
+from tensorlab.ir.region_flow import BRANCH, OUTSIDE, REGION_FLOW, region_flow, target_of
+from tensorlab.ir.region_flow import exits_in as exits_in
 
 BREAK, CONTINUE, RETURN = "flow.break", "flow.continue", "flow.return"
 FOR, LOOP, IF, SCOPE = "flow.for", "flow.loop", "flow.if", "flow.scope"
 
+EXITS = (BREAK, CONTINUE, RETURN)
+"""The ops that these may pass through declare no effects, so no pass moves or removes one."""
+
 TARGETS = {BREAK: (FOR, LOOP), CONTINUE: (FOR, LOOP), RETURN: (SCOPE,)}
-"""For each exit, the ops that it can leave. It leaves the innermost one."""
-
-_CROSSED = {BREAK: (IF,), CONTINUE: (IF,), RETURN: (IF, FOR, LOOP)}
-"""What may stand in between. These ops declare no effects, so no pass moves or removes one."""
-
-
-def exits_in(op: Op) -> Iterator[Op]:
-    """The exits inside an op that leave it, whether they stop there or go further."""
-    for block in (block for region in op.regions for block in region.blocks):
-        for inner in block.ops:
-            if inner.name in TARGETS:
-                yield inner
-            elif inner.name in _CROSSED[RETURN]:
-                yield from (each for each in exits_in(inner) if inner.name in _CROSSED[each.name])
 
 
 def as_scf_if(op: Op) -> Op:
@@ -62,14 +53,16 @@ def verify_region(op: Op, region: Region, what: str) -> None:
     end = region.entry.terminator
     if end.name == YIELD:
         verify_yields(region.entry, types_of(op.results), what)
-    elif end.name not in TARGETS:
+    elif end.name not in EXITS:
         raise VerifyError(f"needs {what} to end with flow.yield, break, continue or return.", end.location)
 
 
 def _verify_exit(op: Op, context: Context) -> None:
-    target = next(around for around in reversed(context.ancestors) if around.name not in _CROSSED[op.name])
-    if target.name not in TARGETS[op.name]:
-        wanted, between = " or ".join(TARGETS[op.name]), ", ".join(_CROSSED[op.name])
+    target = target_of(op, context.ancestors)
+    if op.name not in region_flow(target).catches:
+        rows = {name: REGION_FLOW[op_decl(name)] for name in (IF, FOR, LOOP, SCOPE)}
+        wanted = " or ".join(name for name, row in rows.items() if op.name in row.catches)
+        between = ", ".join(name for name, row in rows.items() if op.name in row.passes)
         raise VerifyError(f"must be inside {wanted} with only {between} in between, but is inside {target.name}.")
     given, taken = types_of(op.operands), types_of(target.results)
     require(given == taken, f"carries {listed(given)}, but its {target.name} needs {listed(taken)}.")
@@ -105,6 +98,7 @@ flow.op(
     verify=_verify_if,
     run=_if,
 )
+REGION_FLOW[flow.ops["if"]] = replace(BRANCH, passes=EXITS)
 
 
 def _verify_scope(op: Op) -> None:
@@ -128,3 +122,4 @@ flow.op(
     verify=_verify_scope,
     run=_scope,
 )
+REGION_FLOW[flow.ops["scope"]] = replace(BRANCH, catches={RETURN: OUTSIDE})

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from tensorlab.dialects.flow.dialect import flow
-from tensorlab.dialects.flow.exits import BREAK, RETURN, Leaving, run_region, verify_region
+from tensorlab.dialects.flow.exits import BREAK, CONTINUE, RETURN, Leaving, run_region, verify_region
 from tensorlab.dialects.scf.dialect import parse_iter_args, show_assignments, verify_takes
 from tensorlab.ir import Machine, Op, Value, Values, index, listed, require, types_of
+from tensorlab.ir.region_flow import FOR_LOOP, OUTSIDE, REGION_FLOW
 from tensorlab.syntax import Custom, Draft, Parser, Printer
+
+_FOR = replace(FOR_LOOP, catches={BREAK: OUTSIDE, CONTINUE: 0}, passes=[RETURN])
 
 
 def _parse_body(parser: Parser, draft: Draft, counters: Iterable[Value] = (), bounds: Iterable[Value] = ()) -> None:
@@ -80,6 +84,7 @@ flow.op(
     verify=_verify,
     run=_for,
 )
+REGION_FLOW[flow.ops["for"]] = _FOR
 flow.op(
     "loop",
     "Repeats its body, carrying values from trip to trip, until an exit leaves it.",
@@ -92,3 +97,4 @@ flow.op(
     verify=_verify,
     run=lambda machine, op, *inits: _run(machine, op, repeat(()), inits),
 )
+REGION_FLOW[flow.ops["loop"]] = replace(_FOR, successors=lambda op, place: [0])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tensorlab.dialects.flow.dialect import YIELD, flow
 from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields, yielded_types
 from tensorlab.ir import Op, StringAttr, require, suggestion, types_of
+from tensorlab.ir.region_flow import BRANCH, REGION_FLOW
 
 UNITS = ("vector", "cube", "vf")
 """For element-wise work, for matrix products, and for work on registers."""
@@ -24,12 +25,13 @@ flow.op(
     results={"results*": "any"},
     attrs={"kind": list(UNITS)},
     regions={"region": YIELD},
-    traits="recursive implicit_terminator",
+    traits="recursive transparent implicit_terminator",
     syntax=["$kind", RESULTS, "$region attr-dict"],
     infer=lambda op: yielded_types(op.regions[0]),
     verify=_verify_section,
     run=lambda machine, op: machine.region(op.regions[0]),
 )
+REGION_FLOW[flow.ops["section"]] = BRANCH
 
 
 def _verify_attribute(op: Op, name: str) -> None:

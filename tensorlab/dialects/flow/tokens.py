@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from tensorlab.dialects.flow.dialect import YIELD, flow
 from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields, yielded_types
 from tensorlab.ir import Context, Op, TypeConstraint, has_only, require, types_of
+from tensorlab.ir.region_flow import BRANCH, REGION_FLOW
 
 PLAIN, READ, WRITE = (flow.type(name) for name in ("token", "read_token", "write_token"))
 
@@ -44,3 +47,4 @@ flow.op(
     verify_in=_verify_token,
     run=lambda machine, op, *awaited: (*machine.region(op.regions[0]), ()),
 )
+REGION_FLOW[flow.ops["ordered"]] = replace(BRANCH, own_results=1)

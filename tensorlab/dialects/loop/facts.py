@@ -17,6 +17,7 @@ loop.op(
     "assume",
     "Lets passes take a condition for granted from here on. A run in which it is false fails.",
     operands={"condition": "i1"},
+    traits="assumes",
     syntax="$condition attr-dict",
     run=_assume,
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tensorlab.dialects.loop.dialect import loop
 from tensorlab.ir import Op, effects_of, require
+from tensorlab.ir.region_flow import ONCE, REGION_FLOW
 
 
 def _verify(op: Op) -> None:
@@ -18,8 +19,9 @@ loop.op(
     "and sizes, strides and factors are read off that, so that they cannot disagree with it.",
     operands={"lhs": "ranked-memref", "rhs": "ranked-memref", "target": "ranked-memref"},
     regions={"nest": None},
-    traits="recursive no_terminator contraction",
+    traits="recursive no_terminator contraction transparent",
     syntax="$lhs `,` $rhs `into` $target attr-dict `:` type($lhs) `,` type($rhs) `,` type($target) $nest",
     verify=_verify,
     run=lambda machine, op, *memrefs: machine.region(op.regions[0]),
 )
+REGION_FLOW[loop.ops["matmul"]] = ONCE

@@ -20,6 +20,7 @@ from tensorlab.dialects.tensor.slices import (
     verify_box,
 )
 from tensorlab.ir import Builder, Machine, Op, ShapedType, TensorType, Value
+from tensorlab.ir.memory_access import MEMORY_ACCESS, MemoryAccess
 
 Entries = Sequence[int | Value]
 
@@ -96,6 +97,7 @@ loop.op(
     verify=lambda op: verify_box(op, shaped(op["memref"]), shaped(op.result)),
     run=_read,
 )
+MEMORY_ACCESS[loop.ops["read_slice"]] = MemoryAccess("load", covers=is_whole)
 loop.op(
     "write_slice",
     "Writes a tensor to the part of a memref at these offsets, sizes and strides.",
@@ -106,3 +108,4 @@ loop.op(
     verify=lambda op: verify_box(op, shaped(op["memref"]), shaped(op["value"])),
     run=_write,
 )
+MEMORY_ACCESS[loop.ops["write_slice"]] = MemoryAccess("store", covers=is_whole)

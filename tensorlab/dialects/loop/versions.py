@@ -8,6 +8,7 @@ from tensorlab.dialects.flow.dialect import YIELD
 from tensorlab.dialects.loop.dialect import loop
 from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields, yielded_types
 from tensorlab.ir import FloatType, Machine, MemRefType, Op, counted, effects_of, free_values, require, types_of
+from tensorlab.ir.region_flow import BRANCH, REGION_FLOW
 
 CUSTOM_GRAD, BACKWARD, GRADIENT = "loop.custom_grad", "loop.backward", "loop.gradient"
 
@@ -60,6 +61,7 @@ loop.op(
     verify=_verify_range,
     run=lambda machine, op: machine.region(op.regions[0]),
 )
+REGION_FLOW[loop.ops["custom_grad"]] = BRANCH
 loop.op(
     "backward",
     "The gradient of the range around it. It does nothing until `tl.grad` puts it on the way back.",
@@ -70,6 +72,7 @@ loop.op(
     verify=_verify_backward,
     run=lambda machine, op: None,
 )
+REGION_FLOW[loop.ops["backward"]] = BRANCH
 loop.op(
     "gradient",
     "The gradient of a memref's contents, to read and to update.",

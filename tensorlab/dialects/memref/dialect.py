@@ -20,6 +20,7 @@ from tensorlab.dialects._shaped import (
     with_sizes,
 )
 from tensorlab.ir import Context, Dialect, Machine, MemRefType, Op, Value, compatible, counted, require
+from tensorlab.ir.memory_access import ALLOCATION, MEMORY_ACCESS, MemoryAccess
 
 memref = Dialect("memref", "Arrays that can be written to, and the memory that holds them.")
 memref.is_partial = True
@@ -59,7 +60,7 @@ for _name, _doc, _scoped in [
     ("alloc", "New memory, with undefined contents, that lasts until `memref.dealloc` frees it.", False),
     ("alloca", "New memory, with undefined contents, that lasts until the function returns.", True),
 ]:
-    memref.op(
+    _decl = memref.op(
         _name,
         _doc,
         operands={"dynamicSizes*": "index", "symbolOperands*": "index"},
@@ -71,6 +72,7 @@ for _name, _doc, _scoped in [
         verify_in=_verify_scope if _scoped else None,
         run=partial(_allocate, scoped=_scoped),
     )
+    ALLOCATION[_decl] = "stack" if _scoped else "heap"
 
 memref.op(
     "dealloc",
@@ -103,6 +105,7 @@ memref.op(
     verify=_verify_access,
     run=lambda machine, op, memory, *indices: machine.load(memory, indices),
 )
+MEMORY_ACCESS[memref.ops["load"]] = MemoryAccess("load")
 memref.op(
     "store",
     "Writes one element.",
@@ -113,6 +116,7 @@ memref.op(
     verify=_verify_access,
     run=lambda machine, op, value, memory, *indices: machine.store(memory, value, indices),
 )
+MEMORY_ACCESS[memref.ops["store"]] = MemoryAccess("store")
 
 
 def _verify_copy(op: Op) -> None:

@@ -6,6 +6,7 @@ from tensorlab.dialects._functions import RETURN_SYNTAX
 from tensorlab.dialects.nn.attributes import Keyword
 from tensorlab.dialects.nn.dialect import nn
 from tensorlab.ir import Op, Type, require, types_of
+from tensorlab.ir.region_flow import FIXED_BRANCH, REGION_FLOW
 
 
 def _yielded(op: Op) -> tuple[Type, ...] | None:
@@ -25,6 +26,7 @@ nn.op(
     verify=lambda op: require(not op.body.args, "takes no block arguments: its ops use the values around it."),
     run=lambda machine, op: machine.region(op.regions[0]),
 )
+REGION_FLOW[nn.ops["fused"]] = FIXED_BRANCH
 nn.op(
     "yield",
     "Ends a fused region, with the values that outlive it.",

@@ -11,6 +11,7 @@ import numpy as np
 from tensorlab.dialects._integers import choose
 from tensorlab.dialects.scf.dialect import RESULTS, YIELD, scf, verify_takes, verify_yields, yielded_types
 from tensorlab.ir import Block, Machine, Op, Region, Type, Values, counted, i64, require, types_of
+from tensorlab.ir.region_flow import BRANCH, REGION_FLOW
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 
@@ -45,6 +46,7 @@ scf.op(
     verify=_verify_if,
     run=_if,
 )
+REGION_FLOW[scf.ops["if"]] = BRANCH
 
 
 def _parse_cases(parser: Parser, draft: Draft) -> None:
@@ -95,6 +97,7 @@ scf.op(
     verify=_verify_switch,
     run=_switch,
 )
+REGION_FLOW[scf.ops["index_switch"]] = BRANCH
 
 
 def _exits(region: Region) -> list[Block]:
@@ -117,10 +120,11 @@ scf.op(
     results={"results*": "any"},
     attrs={"no_inline": "flag"},
     regions={"region": None},
-    traits="recursive may_trap",  # Its blocks may loop for ever.
+    traits="recursive transparent may_trap",  # Its blocks may loop for ever.
     syntax=[RESULTS, "(`no_inline` $no_inline^)? $region attr-dict"],
     infer=_infer_from_exit,
     verify=_verify_execute_region,
     run=lambda machine, op: machine.region(op.regions[0]),
     safe=lambda op: len(op.regions[0].blocks) == 1,
 )
+REGION_FLOW[scf.ops["execute_region"]] = BRANCH

@@ -18,6 +18,7 @@ from tensorlab.dialects.scf.dialect import (
     yielded_types,
 )
 from tensorlab.ir import Machine, Op, Type, Value, Values, VerifyError, index, listed, types_of
+from tensorlab.ir.region_flow import FOR_LOOP, REGION_FLOW, WHILE_LOOP
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 
@@ -95,6 +96,7 @@ scf.op(
     run=_for,
     safe=lambda op, start, stop, step, *inits: step is not None and bool(loop_reading(op)(step) > 0),
 )
+REGION_FLOW[scf.ops["for"]] = FOR_LOOP
 
 
 def _parse_while(parser: Parser, draft: Draft) -> None:
@@ -150,6 +152,7 @@ scf.op(
     verify=_verify_while,
     run=_while,
 )
+REGION_FLOW[scf.ops["while"]] = WHILE_LOOP
 scf.op(
     "condition",
     "Passes values to the do region of an `scf.while` if the condition holds, and otherwise out of the loop.",

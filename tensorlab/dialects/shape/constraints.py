@@ -15,6 +15,7 @@ from tensorlab.dialects.shape.dialect import ANY_SHAPE, WITNESS, shape, typed
 from tensorlab.dialects.shape.shapes import are_equal, broadcast
 from tensorlab.dialects.shape.values import as_extents, every, fields_for, spelled, surface
 from tensorlab.ir import Machine, Op, Values, VerifyError, listed, require, types_of
+from tensorlab.ir.region_flow import FIXED_BRANCH, REGION_FLOW
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 
@@ -109,6 +110,7 @@ shape.op(
     verify=_verify_assuming,
     run=_assuming,
 )
+REGION_FLOW[shape.ops["assuming"]] = FIXED_BRANCH
 shape.op(
     "assuming_yield",
     "Ends the region of a `shape.assuming`, with its results.",

@@ -25,6 +25,7 @@ from tensorlab.ir import (
     types_of,
 )
 from tensorlab.ir.attr_kinds import SymbolUse
+from tensorlab.ir.region_flow import FIXED_BRANCH, OUTSIDE, REGION_FLOW, WHILE_LOOP, Handover, RegionFlow
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 
@@ -102,6 +103,9 @@ stablehlo.op(
     verify=_verify_while,
     run=_while,
 )
+REGION_FLOW[stablehlo.ops["while"]] = RegionFlow(
+    WHILE_LOOP.successors, lambda op: [Handover([OUTSIDE, 1], [0, 1, OUTSIDE])], is_editable=False
+)
 
 
 def _infer_branches(op: Op) -> tuple[Type, ...]:
@@ -134,6 +138,7 @@ stablehlo.op(
     infer=_infer_branches,
     run=_case,
 )
+REGION_FLOW[stablehlo.ops["case"]] = FIXED_BRANCH
 stablehlo.op(
     "if",
     "Runs one of two branches.",
@@ -144,6 +149,7 @@ stablehlo.op(
     infer=_infer_branches,
     run=lambda machine, op, pred: _branch(machine, pred, op.regions[::-1]),
 )
+REGION_FLOW[stablehlo.ops["if"]] = FIXED_BRANCH
 
 
 def _parse_barrier_types(parser: Parser, draft: Draft) -> None:
