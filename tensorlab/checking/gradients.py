@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from tensorlab.checking.arrays import is_inexact
 from tensorlab.checking.observation import Arguments, Subject
 from tensorlab.ir import Module, Op, structural_key
 from tensorlab.ir.loading import loading_jax
+from tensorlab.ir.machine import Array
 
 
 def _is_own_rule(op: Op) -> bool:
@@ -54,20 +54,20 @@ def gradient_of(subject: Subject, args: Arguments, seed: int) -> Module:
     with loading_jax():
         import jax
 
-        from tensorlab.backends.jax.x64 import is_wide
-        from tensorlab.backends.running import differentiable
+        from tensorlab.backends.jax.x64 import needs_x64
+        from tensorlab.backends.running import prepared
         from tensorlab.frontends import from_jax
 
     moving = [at for at, arg in enumerate(args) if is_inexact(arg)]
-    function = differentiable(subject.module, subject.signature, "jax")
+    function = prepared(subject.module, subject.signature, "jax")
     space = [np.zeros(type.static_shape, type.dtype) for type in subject.destinations]
 
-    def weighted(*leaves: Any) -> Any:
+    def weighted(*leaves: Array) -> Array:
         results, written, _ = function([*leaves, *space])
         results = [*results, *(written.get(len(args) + at, each) for at, each in enumerate(space))]
         outputs = [*results, *(written.get(at, leaves[at]) for at in subject.signature.memrefs if at < len(args))]
         rng, floats = np.random.default_rng(seed), filter(is_inexact, jax.tree.leaves(outputs))
         return sum((each * rng.standard_normal(each.shape, np.float32)).real.sum() for each in floats) + np.float32(0)
 
-    with jax.enable_x64(any(is_wide(arg.dtype) for arg in args)):
+    with jax.enable_x64(any(needs_x64(arg.dtype) for arg in args)):
         return from_jax(jax.grad(weighted, moving), *(jax.ShapeDtypeStruct(np.shape(x), x.dtype) for x in args))

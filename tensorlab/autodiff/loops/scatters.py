@@ -23,7 +23,7 @@ def with_local_sums(body: Body) -> Body:
 
 
 def _summed(loop: Statement) -> Body:
-    if not isinstance(loop, Loop) or (loop.trips is not None and loop.trips < _LEAST_TRIPS):
+    if not isinstance(loop, Loop) or (loop.trip_count is not None and loop.trip_count < _LEAST_TRIPS):
         return (with_bodies(loop, with_local_sums),)
     statements = list(walk(loop.body))
     inner = [each for each in statements if isinstance(each, Loop)]
@@ -54,8 +54,10 @@ def _is_worthwhile(store: Store, loop: Loop, axes: list[Loop]) -> bool:
     read = frozenset().union(*(at.reads for at in store.indices))
     if not read or not read.isdisjoint(loop.writes) or loop.variable in store.target.values:
         return False
-    is_plain = all(each.start is as_expr(0) and each.trips and each.trips == each.stop.number for each in axes)
-    is_small = prod(each.trips or 1 for each in axes) <= _MOST_ELEMENTS
+    is_plain = all(
+        each.start is as_expr(0) and each.trip_count and each.trip_count == each.stop.number for each in axes
+    )
+    is_small = prod(each.trip_count or 1 for each in axes) <= _MOST_ELEMENTS
     return is_plain and is_small and isinstance(store.buffer.element, FloatType)
 
 

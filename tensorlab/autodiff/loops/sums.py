@@ -63,7 +63,7 @@ def _additions(body: Body, loops: Sequence[Loop], depths: dict[Buffer, int]) -> 
             depth, element = depths.get(statement.buffer, 0), statement.target
             unknown = 1 if depth or element.indices else MAX_PRODUCTS + 1
             moving = element.values.union(*(each.start.values for each in loops if each.variable in element.values))
-            repeats = [each.trips or unknown for each in loops[depth:] if each.variable not in moving]
+            repeats = [each.trip_count or unknown for each in loops[depth:] if each.variable not in moving]
             yield statement, prod(repeats)
         for inner in statement.bodies:
             yield from _additions(inner, [*loops, statement] if isinstance(statement, Loop) else loops, depths)

@@ -45,11 +45,11 @@ from tensorlab.loops import (
     While,
     Whole,
     as_expr,
+    uncast,
 )
 from tensorlab.loops.arithmetic import args_of, choice
 from tensorlab.loops.reading import memref_argument
 from tensorlab.loops.rewriting import with_bodies, with_expressions, with_parts
-from tensorlab.loops.specialising import uncast
 from tensorlab.loops.statements import inputs
 
 

@@ -10,6 +10,7 @@ from tensorlab.dialects.affine.indexing import SUBSCRIPTS, verify_access
 from tensorlab.dialects.loop.dialect import loop
 from tensorlab.ir import Choice, FloatType, Machine, Op, require
 from tensorlab.ir.machine import Array
+from tensorlab.ir.memory_access import MEMORY_ACCESS, MemoryAccess
 
 _NAMES = [name for name, kind in KINDS.items() if kind.float_op or kind.integer_op]
 
@@ -41,3 +42,4 @@ loop.op(
     verify=_verify,
     run=_run,
 )
+MEMORY_ACCESS[loop.ops["reduce"]] = MemoryAccess("update", has_map=True)
