@@ -76,7 +76,7 @@ class Facts:
 
     def inside(self, loop: Loop) -> Facts:
         """What holds on every trip."""
-        last = loop.stop - 1 if loop.trips is None else loop.start + loop.step * (loop.trips - 1)
+        last = loop.stop - 1 if loop.trip_count is None else loop.start + loop.step * (loop.trip_count - 1)
         (low, high), reach = self.interval(loop.start), self.interval(loop.step)[1] * _MAX_ITERATIONS
         ends = max(low, LEAST), min(self.interval(last)[1], high + reach, GREATEST)
         kept = self.despite(loop.writes)

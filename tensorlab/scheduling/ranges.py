@@ -113,7 +113,7 @@ def window(start: Expr, stop: Expr) -> tuple[Expr, Expr]:
 
 def full_range(loop: Loop) -> Loop:
     """The loop over a range of constant length that covers its own, such as the whole of a tile that is cut short."""
-    loop = loop if loop.trips is not None else unit_stepped(loop)
+    loop = loop if loop.trip_count is not None else unit_stepped(loop)
     start, size = window(loop.start, loop.stop)
     if size.number is None:
         message = f"'{loop.label}' runs from {loop.start} to {loop.stop}, which is no constant length. Split it first."
@@ -123,7 +123,7 @@ def full_range(loop: Loop) -> Loop:
 
 def with_constant_trips(loop: Loop) -> Loop:
     """The same trips, in a loop of constant length whose body is guarded."""
-    if loop.trips is not None:
+    if loop.trip_count is not None:
         return loop
     loop = unit_stepped(loop)
     guard = If(is_within(loop.var, loop.start, loop.stop), loop.body, location=loop.location)

@@ -72,7 +72,7 @@ def _sure_accesses(body: Body) -> Iterator[Load]:
         yield from _sure_loads(
             [statement.target, statement.value] if isinstance(statement, Store) else statement.expressions
         )
-        if isinstance(statement, Loop) and statement.trips:
+        if isinstance(statement, Loop) and statement.trip_count:
             for element in _sure_accesses(statement.body):
                 zero = as_expr(0)
                 yield element.buffer[[zero if statement.variable in x.values else x for x in element.indices]]

@@ -97,7 +97,7 @@ def written_parts(body: Body, matters: Callable[[Store], bool], facts: Facts) ->
 def _sure_statements(body: Body) -> Iterator[Statement]:
     for statement in body:
         yield statement
-        if isinstance(statement, Loop) and statement.trips:
+        if isinstance(statement, Loop) and statement.trip_count:
             yield from _sure_statements(statement.body)
 
 

@@ -55,7 +55,7 @@ def _lanes_for(loop: Loop) -> int:
     types = [each.element for each in loop.writes if each.shape or isinstance(each.element, FloatType)]
     types += [each.element for each in loop.reads if isinstance(each.element, FloatType)]
     lanes = vector_bits() // max([32, *(8 * type.dtype.itemsize for type in types)])
-    return lanes if loop.trips is None else min(lanes, 1 << max(loop.trips - 1, 1).bit_length())
+    return lanes if loop.trip_count is None else min(lanes, 1 << max(loop.trip_count - 1, 1).bit_length())
 
 
 def vectorize(c: Context, loop: Loop, varying: frozenset[Buffer], first: Register, count: Register, emit: Emit) -> None:

@@ -114,4 +114,4 @@ def _bounded(loop: Loop, condition: Expr, facts: Facts) -> Loop | None:
     if start is not loop.start and loop.step.number != 1:
         return None
     narrower = _unguarded(loop, [condition]).replace(start=simplify_expr(start, facts), stop=simplify_expr(stop, facts))
-    return None if UNROLL in loop.marks and narrower.trips is None else narrower
+    return None if UNROLL in loop.marks and narrower.trip_count is None else narrower

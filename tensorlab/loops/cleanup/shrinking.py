@@ -86,7 +86,7 @@ def _ends(access: Access, axis: int, sign: int, changed: frozenset[Buffer]) -> l
 
 def _limits(term: Expr, sign: int, loop: Loop | None, bounds: Callable[[Expr, int], list[Expr]]) -> Sequence[Expr]:
     if loop:
-        last = loop.stop - 1 if loop.trips is None else loop.start + loop.step * (loop.trips - 1)
+        last = loop.stop - 1 if loop.trip_count is None else loop.start + loop.step * (loop.trip_count - 1)
         return alternatives(last, "arith.minsi") if sign > 0 else alternatives(loop.start, "arith.maxsi")
     if (sides := args_of(term, "arith.floordivsi")) and (sides[1].number or 0) > 0:
         return [floordiv(each, sides[1]) for each in bounds(sides[0], sign)]

@@ -20,8 +20,8 @@ _MATH_COST, _VECTOR_GAIN = 20, 8
 
 def trips(draft: Draft, loop: Loop) -> int:
     """The most, if that is known."""
-    if loop.trips is not None:
-        return loop.trips
+    if loop.trip_count is not None:
+        return loop.trip_count
     length = extreme(window(loop.start, loop.stop)[1], loops_in(draft.around(loop)), 1)
     if length is not None and length.number is not None:
         return max(1, length.number // (loop.step.number or 1))

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from tensorlab.ir import ScheduleError
-from tensorlab.loops import Body, Buffer, Expr, Facts, If, Load, Loop, Statement, Store
+from tensorlab.loops import Body, Buffer, Expr, Facts, If, Load, Loop, Statement, Store, heading
 from tensorlab.loops.arithmetic import is_speculatable, maximum, minimum
 from tensorlab.loops.rewriting import transform
 from tensorlab.loops.statements import buffers_in
-from tensorlab.loops.text import heading
 from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, copied
 from tensorlab.scheduling.legality import broken
@@ -21,7 +20,7 @@ def pad(draft: Draft, loop: str) -> Draft:
     The extra trips may only write elements of locals that nothing else reads, as in what `cache_reduction` makes.
     """
     old = draft.loop(loop)
-    if old.trips is not None:
+    if old.trip_count is not None:
         return draft
     draft = with_bounds_checked(draft, [each for each in draft.dependences.inside(old.body) if not each.writes])
     old = draft.loop(loop)

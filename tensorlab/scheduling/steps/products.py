@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorlab.ir import NO_ATTRS, Op, ScheduleError, op_decl
-from tensorlab.loops import Expr, Load, Loop, Scope, Store, Whole, walk
+from tensorlab.loops import Expr, Load, Loop, Scope, Store, Whole, heading, walk
 from tensorlab.loops.arithmetic import args_of
-from tensorlab.loops.text import heading
 from tensorlab.scheduling.draft import Draft
 from tensorlab.scheduling.ranges import ONE, loops_in
 

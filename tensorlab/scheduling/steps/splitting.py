@@ -146,7 +146,7 @@ def _in_three(draft: Draft, old: Loop, loop: Loop, start: Expr, stop: Expr) -> D
     pieces: list[Statement] = []
     for piece in head, loop.replace(start=start, stop=stop), tail:
         piece = tightened(piece, draft.facts(old))
-        pieces += Copier({piece.var: piece.start}).body(piece.body) if piece.trips == 1 else [piece]
+        pieces += Copier({piece.var: piece.start}).body(piece.body) if piece.trip_count == 1 else [piece]
     return draft.replaced(old, _tightened(tuple(pieces), draft.facts(old)), simplified=True)
 
 
