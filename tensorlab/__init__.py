@@ -40,6 +40,7 @@ from tensorlab.ir import (
     structural_equal,
     structural_hash,
 )
+from tensorlab.ir.display import as_type as type
 from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import apply, ops, passes, rule
 from tensorlab.scheduling import Schedule
@@ -103,6 +104,7 @@ __all__ = [
     "to_jax",
     "trace",
     "tune",
+    "type",
     "vectorization",
 ]
 

@@ -11,7 +11,6 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from tensorlab import dialects, syntax
-from tensorlab.ir import OpDecl
 from tensorlab.ir.host import set_host
 from tensorlab.ir.loading import load, loading_jax, uninterrupted
 from tensorlab.pass_table import PASSES
@@ -29,6 +28,7 @@ class _Packages:
 
     text = staticmethod(syntax.to_text)
     parse_type = staticmethod(syntax.parse_type)
+    compile_syntax = staticmethod(syntax.compile_syntax)
 
     def load_dialect(self, name: str) -> None:
         load(f"tensorlab.dialects.{name}")
@@ -42,9 +42,6 @@ class _Packages:
         module, _, function = PASSES[name].rpartition(".")
         found: Callable[..., object] = getattr(load(f"tensorlab.{module}"), function)
         return found
-
-    def check_syntax(self, decl: OpDecl) -> None:
-        syntax.format_of(decl)
 
     def graph(self, subject: object, **options: object) -> Graph:
         with uninterrupted():

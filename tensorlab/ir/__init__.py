@@ -13,6 +13,7 @@ from tensorlab.ir.attributes import (
 )
 from tensorlab.ir.builder import Builder
 from tensorlab.ir.constraints import TypeConstraint, as_constraint, exactly, like, tensor_of
+from tensorlab.ir.context import Context
 from tensorlab.ir.declaration import OpDecl
 from tensorlab.ir.dialect import Dialect, all_dialects, all_op_decls, find_dialect, find_op, jax_rule, op_decl
 from tensorlab.ir.dialect_attrs import DialectAttr, DialectAttrKind, Enum, Flags, Record
@@ -36,7 +37,7 @@ from tensorlab.ir.interfaces import Interface
 from tensorlab.ir.locations import UNKNOWN, Location
 from tensorlab.ir.machine import Machine, Values
 from tensorlab.ir.mutator import Mutator
-from tensorlab.ir.nodes import Block, Label, Module, Node, Op, Region, Value, all_ops, symbols_in, types_of
+from tensorlab.ir.nodes import Block, Module, Node, Op, Region, all_ops, symbols_in
 from tensorlab.ir.numbers import DenseArrayAttr, DenseAttr, FloatAttr, IntegerAttr, array_of, number_attr, single_number
 from tensorlab.ir.substitution import Cloner, substitute, substitute_region
 from tensorlab.ir.types import (
@@ -68,5 +69,6 @@ from tensorlab.ir.types import (
     type_of_dtype,
 )
 from tensorlab.ir.uses import Uses, constant_of, free_values, use_counts
-from tensorlab.ir.verifier import Context, verify
+from tensorlab.ir.values import Label, Value, types_of
+from tensorlab.ir.verifier import verify
 from tensorlab.ir.visitor import Visitor

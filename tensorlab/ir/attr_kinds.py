@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -24,13 +24,11 @@ from tensorlab.ir.attributes import (
 from tensorlab.ir.display import as_type
 from tensorlab.ir.errors import Error, VerifyError, suggestion
 from tensorlab.ir.numbers import DenseArrayAttr, DenseAttr, FloatAttr, IntegerAttr, can_hold, number_attr
+from tensorlab.ir.tokens import Tokens
 from tensorlab.ir.types import FunctionType, TensorType, Type, f32, f64, i1, i32, i64, index, type_of_dtype
 
-if TYPE_CHECKING:
-    from tensorlab.syntax.attribute_parser import AttributeParser
 
-
-def as_attribute(value: Any) -> Attribute:
+def as_attribute(value: object) -> Attribute:
     """The attribute that a plain Python value most naturally stands for."""
     match value:
         case Attribute():
@@ -74,7 +72,7 @@ class AttrKind:
         """What `op[name]` gives."""
         return attr.value
 
-    def parse(self, parser: AttributeParser) -> Attribute:
+    def parse(self, parser: Tokens) -> Attribute:
         """Reads the short form."""
         return parser.attribute()
 
@@ -82,7 +80,7 @@ class AttrKind:
         """Writes the short form."""
         return str(attr)
 
-    def comes_next(self, parser: AttributeParser) -> bool:
+    def comes_next(self, parser: Tokens) -> bool:
         """Whether the short form starts here. Asked when it opens an optional part of an op's syntax."""
         return parser.peek() not in (":", "{", ",", ")", "}", "") and parser.peek()[0] != "%"
 
@@ -122,7 +120,7 @@ class Number(AttrKind):
         assert not isinstance(attr, DenseAttr)
         return attr
 
-    def parse(self, parser: AttributeParser) -> Attribute:
+    def parse(self, parser: Tokens) -> Attribute:
         return parser.number(self.type)
 
     def show(self, attr: Attribute) -> str:
@@ -142,7 +140,7 @@ class Numbers(AttrKind):
     def wrap(self, value: Iterable[Any]) -> Attribute:
         return DenseArrayAttr(tuple(map(self.item.wrap, value)), self.item.type)
 
-    def parse(self, parser: AttributeParser) -> Attribute:
+    def parse(self, parser: Tokens) -> Attribute:
         if parser.peek() == "array":
             return parser.attribute()
         return self.wrap(parser.bracketed("[", lambda: self.item.parse(parser).value, "]"))
@@ -151,7 +149,7 @@ class Numbers(AttrKind):
         assert isinstance(attr, DenseArrayAttr)
         return f"[{', '.join(map(self.item.show, attr.items))}]"
 
-    def comes_next(self, parser: AttributeParser) -> bool:
+    def comes_next(self, parser: Tokens) -> bool:
         return parser.peek() == "["
 
 
@@ -172,7 +170,7 @@ class ArrayOf(AttrKind):
         assert isinstance(attr, ArrayAttr)
         return tuple(map(self.item.unwrap, attr.items))
 
-    def parse(self, parser: AttributeParser) -> Attribute:
+    def parse(self, parser: Tokens) -> Attribute:
         return self.wrap(parser.bracketed("[", lambda: self.item.parse(parser), "]"))
 
     def show(self, attr: Attribute) -> str:
@@ -204,10 +202,10 @@ class String(AttrKind):
     def accepts(self, attr: Attribute) -> bool:
         return isinstance(attr, StringAttr)
 
-    def parse(self, parser: AttributeParser) -> Attribute:
+    def parse(self, parser: Tokens) -> Attribute:
         return StringAttr(parser.string())
 
-    def comes_next(self, parser: AttributeParser) -> bool:
+    def comes_next(self, parser: Tokens) -> bool:
         return parser.peek().startswith('"')
 
 
@@ -220,10 +218,10 @@ class SymbolUse(AttrKind):
     def wrap(self, value: str) -> Attribute:
         return SymbolRefAttr(value)
 
-    def parse(self, parser: AttributeParser) -> Attribute:
+    def parse(self, parser: Tokens) -> Attribute:
         return self.wrap(parser.symbol())
 
-    def comes_next(self, parser: AttributeParser) -> bool:
+    def comes_next(self, parser: Tokens) -> bool:
         return parser.peek().startswith("@")
 
 
@@ -260,13 +258,13 @@ class Choice(AttrKind):
     def unwrap(self, attr: Attribute) -> str:
         return self.cases[operator.index(attr.value)]
 
-    def parse(self, parser: AttributeParser) -> Attribute:
+    def parse(self, parser: Tokens) -> Attribute:
         return self.wrap(parser.choice(self.cases))
 
     def show(self, attr: Attribute) -> str:
         return self.unwrap(attr)
 
-    def comes_next(self, parser: AttributeParser) -> bool:
+    def comes_next(self, parser: Tokens) -> bool:
         return parser.peek() in self.cases
 
 

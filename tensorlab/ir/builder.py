@@ -9,15 +9,13 @@ from typing import Any
 from tensorlab.ir.attributes import DictAttr
 from tensorlab.ir.declaration import OpDecl, flatten_groups
 from tensorlab.ir.dialect import Dialect, all_dialects, find_dialect, op_decl
-from tensorlab.ir.display import as_type, as_types
+from tensorlab.ir.display import TypesLike, as_type, as_types
 from tensorlab.ir.errors import Error, VerifyError, counted, suggestion
 from tensorlab.ir.locations import UNKNOWN, Location
 from tensorlab.ir.nodes import Block, Label, Module, Op, Region, Value, require_values, types_of
 from tensorlab.ir.numbers import can_hold, number_attr
 from tensorlab.ir.types import FunctionType, IntegerType, Type
 from tensorlab.ir.verifier import check_inputs, naming, verify
-
-TypesLike = Type | str | Sequence[Type | str]
 
 
 class Builder:
@@ -49,7 +47,7 @@ class Builder:
         name: str | OpDecl,
         operands: Iterable[Value] = (),
         *,
-        attrs: Mapping[str, Any] | DictAttr | None = None,
+        attrs: Mapping[str, object] | DictAttr | None = None,
         results: TypesLike | None = None,
         regions: Iterable[Region] = (),
         successors: Iterable[Label] = (),
@@ -92,7 +90,7 @@ class Builder:
         )
         return made.results[0] if decl.has_one_result and made.results else made.results
 
-    def constant(self, value: Any, type: Type | str, dialect: str | Dialect | None = None) -> Value:
+    def constant(self, value: object, type: Type | str, dialect: str | Dialect | None = None) -> Value:
         """A constant, made with the op that `dialect` prefers. One number fills a whole tensor."""
         type = as_type(type)
         if type.scalar.storage is not None and not can_hold(type, value):
@@ -121,7 +119,7 @@ class Builder:
         finally:
             self.ops = outer
 
-    def function(self, name: str, args: Iterable[Type | str | Value], body: Callable[..., Any], **attrs: Any) -> Op:
+    def function(self, name: str, args: Iterable[Type | str | Value], body: Callable[..., Any], **attrs: object) -> Op:
         """Adds a `func.func` that returns whatever `body` returns."""
         region = self.region(args, body, "func.return")
         type = FunctionType(types_of(region.entry.args), types_of(region.entry.terminator.operands))

@@ -6,19 +6,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from tensorlab.ir.attr_kinds import NAMED_KINDS, AttrKind, Flag, as_attribute
 from tensorlab.ir.attributes import Attribute, DictAttr
 from tensorlab.ir.constraints import NAMED_CONSTRAINTS, TypeConstraint
-from tensorlab.ir.display import as_types
+from tensorlab.ir.display import TypesLike, as_types
 from tensorlab.ir.errors import Error, VerifyError, counted, require
-from tensorlab.ir.nodes import Op, Value
+from tensorlab.ir.host import host
 from tensorlab.ir.types import Type
+from tensorlab.ir.values import Label, Value
 
 if TYPE_CHECKING:
     from tensorlab.ir.dialect import Dialect
-    from tensorlab.ir.verifier import Context
 
 SEGMENTS = "operandSegmentSizes"
 """The attribute in which MLIR records how long each group of operands is, where it cannot be worked out."""
@@ -30,6 +30,17 @@ Meaning = Callable[..., Any]
 """`meaning(machine, op, *operands)` computes an op's result, or a sequence of them. See `Machine`."""
 
 T = TypeVar("T")
+
+
+class Parts(Protocol):
+    """An op, as far as its declaration needs to know it."""
+
+    operands: tuple[Value, ...]
+    results: tuple[Value, ...]
+    regions: tuple[Any, ...]
+    successors: tuple[Label, ...]
+
+    def attr(self, name: str) -> Attribute | None: ...
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,7 @@ class AttrSlot:
     optional: bool = False
     default: Attribute | None = None
 
-    def read(self, op: Op) -> Any:
+    def read(self, op: Parts) -> Any:
         attr = op.attr(self.name)
         if attr is None:
             return False if isinstance(self.kind, Flag) else None
@@ -81,10 +92,10 @@ class OpDecl:
     traits: frozenset[str] = frozenset()
     effects: Mapping[str, str] = field(default_factory=dict)
     parents: tuple[str, ...] = ()
-    syntax: Any = None
-    infer: Callable[[Op], Any] | None = None
-    verify: Callable[[Op], object] | None = None
-    verify_in: Callable[[Op, Context], object] | None = None
+    syntax: object = None
+    infer: Callable[..., TypesLike | None] | None = None
+    verify: Callable[..., object] | None = None
+    verify_in: Callable[..., object] | None = None
     run: Meaning | None = None
     safe: Callable[..., bool] | None = None
     scalars: tuple[str, ...] = ()
@@ -100,6 +111,11 @@ class OpDecl:
         return (self.dialect.find, (self.name,)) if self.dialect else (unknown_decl, (self.name, tuple(self.attrs)))
 
     @cached_property
+    def form(self) -> Any:
+        """The custom syntax, compiled by `syntax.formats`. `None` if the op has only the generic form."""
+        return None if self.syntax is None else host().compile_syntax(self)
+
+    @cached_property
     def has_segments(self) -> bool:
         return SEGMENTS in self.attrs and "unknown" not in self.traits
 
@@ -113,22 +129,22 @@ class OpDecl:
         """Whether the verifier has to look at what is around the op."""
         return bool(self.parents or self.verify_in or self.traits & {"terminator", "symbol", "drop"})
 
-    def operand_groups(self, op: Op) -> list[tuple[Value, ...]]:
+    def operand_groups(self, op: Parts) -> list[tuple[Value, ...]]:
         """The operands, split into one tuple for each declared slot."""
         if not self.has_segments:
             return split(op.operands, self.operands, "operand")
-        sizes = op[SEGMENTS]
+        sizes = self.attrs[SEGMENTS].read(op)
         fits = len(sizes) == len(self.operands) and sum(sizes) == len(op.operands) and min(sizes) >= 0
         require(fits, f"has {counted(len(op.operands), 'operand')}, which its {SEGMENTS} does not add up to.")
         return [op.operands[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
 
-    def result_groups(self, op: Op) -> list[tuple[Value, ...]]:
+    def result_groups(self, op: Parts) -> list[tuple[Value, ...]]:
         return split(op.results, self.results, "result")
 
     @cached_property
-    def getters(self) -> dict[str, Callable[[Op], Any]]:
+    def getters(self) -> dict[str, Callable[[Parts], object]]:
         """How `op[name]` finds each declared part."""
-        getters: dict[str, Callable[[Op], Any]] = {name: slot.read for name, slot in self.attrs.items()}
+        getters: dict[str, Callable[[Parts], object]] = {name: slot.read for name, slot in self.attrs.items()}
         for index, name in enumerate(self.successors):
             getters[name] = partial(_part, lambda op: [(label,) for label in op.successors], index, "")
         for index, region in enumerate(self.regions):
@@ -139,11 +155,11 @@ class OpDecl:
                 getters[slot.name] = partial(_part, groups, index, slot.arity)
         return getters
 
-    def region_groups(self, op: Op) -> list[tuple[Any, ...]]:
+    def region_groups(self, op: Parts) -> list[tuple[object, ...]]:
         slots = [RegionSlot(slot.name, "*" if slot.arity == "*" else "", None) for slot in self.regions]
         return split(op.regions, slots, "region")
 
-    def wrap_attrs(self, values: Mapping[str, Any]) -> DictAttr:
+    def wrap_attrs(self, values: Mapping[str, object]) -> DictAttr:
         """The attributes for these plain values, less those that are `None` or have their default."""
         attrs = {}
         for name, value in values.items():
@@ -155,7 +171,7 @@ class OpDecl:
                 attrs[name] = attr
         return DictAttr.of(attrs)
 
-    def _wrap(self, name: str, value: Any) -> Attribute:
+    def _wrap(self, name: str, value: object) -> Attribute:
         if name not in self.attrs:
             return as_attribute(value)
         kind = self.attrs[name].kind
@@ -164,7 +180,7 @@ class OpDecl:
         except (TypeError, ValueError, AttributeError):
             raise VerifyError(f"'{self.name}' needs '{name}' to be {kind.description}, not {value!r}.") from None
 
-    def infer_results(self, op: Op) -> tuple[Type, ...] | None:
+    def infer_results(self, op: Parts) -> tuple[Type, ...] | None:
         """The result types that follow from the rest of the op, or `None` if they must be given."""
         if self.infer:
             inferred = checked(self.infer, op)
@@ -178,7 +194,7 @@ class OpDecl:
         return tuple(types)
 
 
-def _part(groups: Callable[[Op], Sequence[tuple[Any, ...]]], index: int, arity: Arity, op: Op) -> Any:
+def _part(groups: Callable[[Parts], Sequence[tuple[object, ...]]], index: int, arity: Arity, op: Parts) -> object:
     group = groups(op)[index]
     return group if arity == "*" else group[0] if group else None
 
@@ -196,7 +212,7 @@ def split(items: tuple[T, ...], slots: Sequence[ValueSlot | RegionSlot], noun: s
     return [items[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
 
 
-def checked(hook: Callable[..., T], op: Op, *args: Any) -> T:
+def checked(hook: Callable[..., T], op: Parts, *args: object) -> T:
     """Calls a declaration's hook on an op that may be malformed in ways that the hook did not foresee."""
     try:
         return hook(op, *args)
@@ -238,7 +254,7 @@ def sizes_in_order(decl: OpDecl, operands: Sequence[Value]) -> list[int]:
     return sizes
 
 
-def flatten_groups(decl: OpDecl, groups: Sequence[Sequence[Value]], attrs: dict[str, Any]) -> tuple[Value, ...]:
+def flatten_groups(decl: OpDecl, groups: Sequence[Sequence[Value]], attrs: dict[str, object]) -> tuple[Value, ...]:
     """The operands for one group per slot. Records the groups' sizes in `attrs`, if the op needs them."""
     if decl.has_segments:
         attrs[SEGMENTS] = [len(group) for group in groups]

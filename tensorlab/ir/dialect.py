@@ -6,27 +6,27 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from tensorlab.ir.attr_kinds import NAMED_KINDS, Flag, KindLike, as_kind
 from tensorlab.ir.attributes import Attribute
 from tensorlab.ir.constraints import ConstraintLike, as_constraint
+from tensorlab.ir.context import Context
 from tensorlab.ir.declaration import SEGMENTS, Arity, AttrSlot, Meaning, OpDecl, RegionSlot, ValueSlot
 from tensorlab.ir.dialect_attrs import DialectAttrKind
+from tensorlab.ir.display import TypesLike
 from tensorlab.ir.errors import Error, suggestion
 from tensorlab.ir.host import host
+from tensorlab.ir.interfaces import Interface
+from tensorlab.ir.machine import Array, Machine
 from tensorlab.ir.nodes import Op, Value
 from tensorlab.ir.traits import EFFECTS, IMPLIED_TRAITS, TRAITS
 from tensorlab.ir.types import DialectType, Type
 
-if TYPE_CHECKING:
-    from tensorlab.ir.builder import Builder
-    from tensorlab.ir.machine import Machine
-    from tensorlab.ir.verifier import Context
-
 _PACKAGE = "tensorlab.dialects"
 _NAME = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
 _dialects: dict[str, Dialect] = {}
+_JAX: Interface[Meaning] = Interface("meaning on JAX")
 
 Kind = TypeVar("Kind", bound=DialectAttrKind)
 
@@ -50,29 +50,28 @@ class Dialect:
         self.type_readers: dict[str, Callable[[str], Type]] = {}
         """For the types whose parameters are not attributes: each reads the text between its `<` and `>`."""
         self.attributes: dict[str, DialectAttrKind] = {}
-        self.is_partial: bool = False
-        """Whether MLIR's dialect of this name has more ops. Those are kept, in generic form, as unknown ops."""
+        self.is_partial: bool = name not in host().dialects
+        """Whether a dialect of this name elsewhere may have more ops. Those are kept, in generic form, as unknown ops."""
         self.rules: list[Any] = []
         """The rules that `canonicalize` applies."""
         self.passes: dict[str, Any] = {}
         """Pipelines by name. A cell or the command line names them as it does the built-in passes."""
-        self.make_constant: Callable[[Builder, Any, Type], Value | None] | None = None
-        """Builds a constant from a value and a type, or declines. Without it, `arith.constant` is used."""
-        self.make_cast: Callable[[Builder, Value, Type], Value] | None = None
-        """Converts a value to a type, where inlining a call of this dialect meets a mismatch."""
-        self.from_python: Callable[[Any, Type], Any] | None = None
+        self.make_constant: Callable[..., Value | None] | None = None
+        """`make_constant(builder, value, type)` builds a constant, or declines. Without it, `arith.constant` is used."""
+        self.make_cast: Callable[..., Value] | None = None
+        """`make_cast(builder, value, type)` converts, where inlining a call of this dialect meets a mismatch."""
+        self.from_python: Callable[[Array, Type], object] | None = None
         """Checks and converts what a caller passes for one of the dialect's types."""
-        self.to_python: Callable[[Machine, Any, Type], Any] | None = None
+        self.to_python: Callable[[Machine, Array, Type], object] | None = None
         """Gives a result of one of the dialect's types as the caller gets it."""
         self.verify_attribute: Callable[[Op, str], object] | None = None
         """Checks an attribute whose name starts with the dialect's, on any op."""
-        self._jax_rules: dict[str, Meaning] = {}
         _dialects[name] = self
 
     def __repr__(self) -> str:
         return f"<Dialect {self.name}: {', '.join(self.ops) or 'no ops'}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return find_dialect, (self.name,)
 
     def find(self, name: str) -> OpDecl | None:
@@ -87,14 +86,14 @@ class Dialect:
         operands: Mapping[str, ConstraintLike] | None = None,
         results: Mapping[str, ConstraintLike] | None = None,
         attrs: Mapping[str, KindLike] | None = None,
-        defaults: Mapping[str, Any] | None = None,
+        defaults: Mapping[str, object] | None = None,
         regions: Mapping[str, str | None] | None = None,
         successors: Mapping[str, str | None] | None = None,
         traits: str = "",
         effects: Mapping[str, str] | None = None,
         parents: Sequence[str] = (),
-        syntax: Any = None,
-        infer: Callable[[Op], Any] | None = None,
+        syntax: object = None,
+        infer: Callable[[Op], TypesLike | None] | None = None,
         verify: Callable[[Op], object] | None = None,
         verify_in: Callable[[Op, Context], object] | None = None,
         run: Meaning | None = None,
@@ -151,8 +150,9 @@ class Dialect:
         )
         _check_names(effects.values() if effects else (), EFFECTS, "effect")
         _check_names([*decl.effects, *decl.scalars, *decl.ranges], decl.getters, f"part of '{decl.name}'")
-        if self.name not in host().dialects:  # Ours are tested, and compile their syntax when first used.
-            host().check_syntax(decl)
+        # A mistake in a user's syntax shows in the cell that made it. Ours compile when they are first used.
+        if syntax is not None and self.name not in host().dialects:
+            host().compile_syntax(decl)
         self.ops[name] = decl
         return decl
 
@@ -163,7 +163,7 @@ class Dialect:
 
     def attribute(self, kind: Kind) -> Kind:
         """Lets the parser read this kind of attribute in its long form."""
-        kind.dialect = self
+        kind.find = _attribute_kind
         self.attributes[kind.name.partition(".")[2]] = kind
         return kind
 
@@ -172,7 +172,8 @@ class Dialect:
 
         def register(meaning: Meaning) -> Meaning:
             _check_names(names, self.ops, f"op of '{self.name}'")
-            self._jax_rules.update({f"{self.name}.{name}": meaning for name in names})
+            for name in names:
+                _JAX[self.ops[name]] = meaning
             return meaning
 
         return register
@@ -183,7 +184,12 @@ def jax_rule(decl: OpDecl) -> Meaning | None:
     if decl.dialect is None:
         return None
     host().load_jax_rules(decl.dialect.name)
-    return decl.dialect._jax_rules.get(decl.name)
+    return _JAX.get(decl)
+
+
+def _attribute_kind(name: str) -> DialectAttrKind:
+    dialect, _, short = name.partition(".")
+    return cast(Dialect, find_dialect(dialect)).attributes[short]
 
 
 def _name_and_arity(key: str) -> tuple[str, Arity]:
@@ -196,7 +202,7 @@ def _value_slots(slots: Mapping[str, ConstraintLike] | None) -> tuple[ValueSlot,
     return tuple(ValueSlot(*_name_and_arity(key), as_constraint(value)) for key, value in (slots or {}).items())
 
 
-def _attr_slots(attrs: Mapping[str, KindLike], defaults: Mapping[str, Any]) -> dict[str, AttrSlot]:
+def _attr_slots(attrs: Mapping[str, KindLike], defaults: Mapping[str, object]) -> dict[str, AttrSlot]:
     slots = {}
     for key, kind_like in attrs.items():
         (name, arity), kind = _name_and_arity(key), as_kind(kind_like)

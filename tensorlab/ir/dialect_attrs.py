@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tensorlab.ir.attr_kinds import AttrKind, KindLike, as_kind
 from tensorlab.ir.attributes import Attribute
 from tensorlab.ir.errors import VerifyError, suggestion
-
-if TYPE_CHECKING:
-    from tensorlab.ir.dialect import Dialect
-    from tensorlab.syntax.attribute_parser import AttributeParser
+from tensorlab.ir.tokens import Tokens
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,12 +33,13 @@ class DialectAttrKind(AttrKind):
     def __init__(self, name: str) -> None:
         self.name = name
         self.description = f"a #{name} attribute"
-        self.dialect: Dialect | None = None
+        self.find: Callable[[str], DialectAttrKind] | None = None
+        """Finds it by name, once a dialect has declared it. That is how it is pickled."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _declared, (self.dialect, self.name)
+    def __reduce__(self) -> tuple[object, ...]:
+        return self.find, (self.name,)
 
-    def parse_body(self, parser: AttributeParser) -> Attribute:
+    def parse_body(self, parser: Tokens) -> Attribute:
         raise NotImplementedError
 
     def show_body(self, attr: Attribute) -> str:
@@ -56,7 +54,7 @@ class DialectAttrKind(AttrKind):
     def accepts(self, attr: Attribute) -> bool:
         return isinstance(attr, DialectAttr) and attr.kind is self
 
-    def parse(self, parser: AttributeParser) -> Attribute:
+    def parse(self, parser: Tokens) -> Attribute:
         if parser.peek().startswith("#"):
             return parser.attribute()
         parser.expect("<")
@@ -66,10 +64,6 @@ class DialectAttrKind(AttrKind):
 
     def show(self, attr: Attribute) -> str:
         return f"<{self.show_body(attr)}>"
-
-
-def _declared(dialect: Dialect, name: str) -> DialectAttrKind:
-    return dialect.attributes[name.partition(".")[2]]
 
 
 class Enum(DialectAttrKind):
@@ -85,7 +79,7 @@ class Enum(DialectAttrKind):
             raise VerifyError(f"expected one of {', '.join(self.cases)}, not {value!r}.{hint}")
         return DialectAttr(self, value)
 
-    def parse_body(self, parser: AttributeParser) -> Attribute:
+    def parse_body(self, parser: Tokens) -> Attribute:
         return self.wrap(parser.choice(self.cases))
 
     def show_body(self, attr: Attribute) -> str:
@@ -95,13 +89,13 @@ class Enum(DialectAttrKind):
         dialect, _, name = self.name.partition(".")
         return f"#{dialect}<{name} {attr.value}>"
 
-    def parse(self, parser: AttributeParser) -> Attribute:
+    def parse(self, parser: Tokens) -> Attribute:
         return self.parse_body(parser)
 
     def show(self, attr: Attribute) -> str:
         return self.show_body(attr)
 
-    def comes_next(self, parser: AttributeParser) -> bool:
+    def comes_next(self, parser: Tokens) -> bool:
         return parser.peek() in self.cases
 
 
@@ -122,7 +116,7 @@ class Flags(DialectAttrKind):
                 raise VerifyError(f"unknown flag {word!r}.{suggestion(word, self.keywords)}")
         return DialectAttr(self, frozenset(case for word in words for case in self.keywords[word]))
 
-    def parse_body(self, parser: AttributeParser) -> Attribute:
+    def parse_body(self, parser: Tokens) -> Attribute:
         return self.wrap(parser.separated(lambda: parser.choice(self.keywords)))
 
     def show_body(self, attr: Attribute) -> str:
@@ -157,7 +151,7 @@ class Record(DialectAttrKind):
         pairs = zip(self.fields.items(), content, strict=True)
         return MappingProxyType({field: kind.unwrap(item) for (field, kind), item in pairs})
 
-    def parse_body(self, parser: AttributeParser) -> Attribute:
+    def parse_body(self, parser: Tokens) -> Attribute:
         given: dict[str, Attribute] = {}
         while parser.peek() != ">":
             field = parser.choice([field for field in self.fields if field not in given])

@@ -9,20 +9,22 @@ from tensorlab.ir.errors import Error
 from tensorlab.ir.host import host
 from tensorlab.ir.types import Type
 
+TypesLike = Type | str | Sequence[Type | str]
+
 
 class Displayable:
     """Draws itself in a notebook."""
 
     __slots__ = ()
 
-    def graph(self, **options: Any) -> Any:
+    def graph(self, **options: object) -> Any:
         """A diagram, with its DOT in `.source` and its picture in `.svg`.
 
         A program takes `kind="dataflow"`, `"blocks"` or `"calls"`, and `expand=` the names of functions or scopes.
         """
         return host().graph(self, **options)
 
-    def widget(self, *inputs: Any, entry: str | None = None) -> Any:
+    def widget(self, *inputs: object, entry: str | None = None) -> Any:
         """An interactive view. Given inputs, or an `entry`, a program also shows the values that it computes."""
         return host().widget(self, *inputs, entry=entry)
 
@@ -44,7 +46,7 @@ class Printable(Displayable):
 
 
 def as_type(type: Type | str) -> Type:
-    """Lets users write `"tensor<4xf32>"` wherever a type is expected."""
+    """The type with this text, such as `"tensor<4xf32>"`. Equal types are one object, so `is` compares them."""
     if isinstance(type, Type):
         return type
     if not isinstance(type, str):
@@ -52,5 +54,5 @@ def as_type(type: Type | str) -> Type:
     return host().parse_type(type)
 
 
-def as_types(types: Type | str | Sequence[Type | str]) -> tuple[Type, ...]:
+def as_types(types: TypesLike) -> tuple[Type, ...]:
     return tuple(map(as_type, types)) if isinstance(types, (tuple, list)) else (as_type(cast(Type, types)),)

@@ -33,8 +33,7 @@ class Host(Protocol):
 
     def parse_type(self, text: str) -> Type: ...
 
-    def check_syntax(self, decl: Any) -> None:
-        """Compiles a declaration's custom syntax now, so that a mistake shows in the cell that made it."""
+    def compile_syntax(self, decl: Any) -> object: ...
 
     # Views and checks.
 

@@ -8,10 +8,6 @@ import sys
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from tensorlab.ir.attributes import Attribute
 
 _WORD = re.compile(r'"(?:[^"\\]|\\.)*"|[%@^!#]?[\w.$]+|.?')
 _QUOTED_WIDTH = 160
@@ -171,7 +167,8 @@ class FusedLocation(Location):
     """MLIR's `fused<metadata>[first, second]`."""
 
     parts: tuple[Location, ...]
-    metadata: Attribute | None = None
+    metadata: object = None
+    """An attribute, which is only ever printed."""
 
     @property
     def place(self) -> FileLocation | None:

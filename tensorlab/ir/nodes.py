@@ -1,4 +1,4 @@
-"""The program itself: values, ops, blocks, regions and modules.
+"""The program itself: ops, blocks, regions and modules.
 
 All of them are immutable and compare by identity. A value knows neither its definition nor its
 users, so two versions of a program can share every part that they have in common.
@@ -6,58 +6,17 @@ users, so two versions of a program can share every part that they have in commo
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import FrozenInstanceError, dataclass, field
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from tensorlab.ir.attributes import NO_ATTRS, Attribute, DictAttr, StringAttr
+from tensorlab.ir.declaration import OpDecl
 from tensorlab.ir.display import Printable
 from tensorlab.ir.errors import Error, counted, suggestion
 from tensorlab.ir.locations import UNKNOWN, Location
-from tensorlab.ir.types import Type
-
-if TYPE_CHECKING:
-    from tensorlab.ir.declaration import OpDecl
-
-
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
-class Value(Printable):
-    """The result of an op, or the argument of a block. The name is only a hint for the printer."""
-
-    type: Type
-    name: str | None = None
-
-    @property
-    def is_named(self) -> bool:
-        """A number, as in `%0`, is not a name: the printer numbers afresh."""
-        return bool(self.name and not self.name.isdigit())
-
-    def __repr__(self) -> str:
-        return f"<Value {'%' + self.name + ' ' if self.name else ''}: {self.type}>"
-
-
-def require_values(values: Iterable[Any], role: str) -> tuple[Value, ...]:
-    values = tuple(values)
-    for value in values:
-        if not isinstance(value, Value):
-            hint = " Make it with builder.constant(number, type)." if isinstance(value, int | float) else ""
-            raise Error(f"{role} must be a Value, not {value!r}.{hint}")
-    return values
-
-
-def types_of(values: Iterable[Value]) -> tuple[Type, ...]:
-    types = []
-    for value in values:  # Twice as fast as a comprehension, for so few.
-        types.append(value.type)
-    return tuple(types)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Label:
-    """What a branch holds in place of its target block: immutable blocks cannot point at each other in a loop."""
-
-    name: str | None = None
+from tensorlab.ir.values import Label, Value, require_values, types_of  # noqa: F401
 
 
 class Op(Printable):
@@ -96,7 +55,7 @@ class Op(Printable):
 
         __iter__ = None  # Or Python would iterate through __getitem__.
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Op, (self.decl, self.operands, self.results, self.attrs, self.regions, self.successors, self.location)
 
     @property
@@ -122,9 +81,9 @@ class Op(Printable):
         return name.string if isinstance(name, StringAttr) else None
 
     @property
-    def signature(self) -> tuple[Any, ...]:
+    def signature(self) -> tuple[Hashable, ...]:
         """All that an op's own checks and its text depend on, apart from its regions and its values' names."""
-        parts: list[Any] = [self.decl, self.attrs]
+        parts: list[Hashable] = [self.decl, self.attrs]
         for operand in self.operands:  # The verifier and the printer ask this of every op, and loops are quickest.
             parts.append(operand.type)
         parts.append(None)
@@ -292,7 +251,7 @@ class Module(Printable):
 
     __iter__ = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """Pickle recurses into what it has not met yet, so it is shown the innermost ops first."""
         return _unpickled, ([op for op in reversed(all_ops(self.ops)) if op.regions], self.op, dict(self.metadata))
 

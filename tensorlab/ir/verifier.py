@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
+from tensorlab.ir.context import Context
 from tensorlab.ir.declaration import ValueSlot, checked
 from tensorlab.ir.dialect import find_dialect
 from tensorlab.ir.dominance import Dominance
-from tensorlab.ir.errors import Error, VerifyError, counted, listed, require, suggestion
+from tensorlab.ir.errors import Error, VerifyError, counted, listed, require
 from tensorlab.ir.limits import MAX_NESTING
 from tensorlab.ir.nodes import Block, Module, Op, Region, Value, symbols_in, types_of
 from tensorlab.ir.types import compatible
+from tensorlab.ir.values import Label
 
 
 def verify(module: Module) -> None:
     """Raises `VerifyError` at the first op that is wrong."""
-    Context().check_block(Block((module.op,)), set())
+    _Verifier().check_block(Block((module.op,)), set())
 
 
 def _blame(op: Op, error: Error) -> Error:
@@ -93,34 +94,16 @@ def check_op(op: Op) -> None:
         _check_hooks(op)
 
 
-class Context:
-    """One run of the verifier. A `verify_in` hook asks it about the op's surroundings."""
-
+class _Verifier:
     def __init__(self) -> None:
-        self.ancestors: list[Op] = []
-        """The ops around the one being checked, from the module inwards."""
-        self.owners: dict[Value, Op] = {}
-        """For each value met so far, the op that has it as a result or as an argument of a block."""
-        self._tables: dict[Op, dict[str, Op]] = {}
-        self._passed: set[tuple[Any, ...]] = set()
+        self.context = Context()
+        self._passed: set[Hashable] = set()
         self._drops: dict[Value, Op] = {}
         self._locals: dict[Block, set[Value]] = {}
 
-    @property
-    def parent(self) -> Op:
-        return self.ancestors[-1]
-
-    def symbol(self, name: str) -> Op:
-        """The op of this name in the nearest symbol table."""
-        table = next(op for op in reversed(self.ancestors) if "symbol_table" in op.decl.traits)
-        symbols = self._tables[table]
-        if name not in symbols:
-            raise VerifyError(f"refers to @{name}, which is not defined.{suggestion(name, symbols, '@')}")
-        return symbols[name]
-
     def check_block(self, block: Block, visible: set[Value]) -> None:
         """Checks each op, and adds its results to the values that are visible."""
-        owners, passed, last = self.owners, self._passed, block.ops[-1] if block.ops else None
+        owners, passed, last = self.context.owners, self._passed, block.ops[-1] if block.ops else None
         for op in block.ops:
             decl = op.decl
             try:
@@ -148,7 +131,7 @@ class Context:
     def _why_invisible(self, value: Value) -> str:
         if drop := self._drops.get(value):
             return f"after it was dropped{f' in line {drop.location.line}' if drop.location.line else ''}"
-        return "which is not visible here" if value in self.owners else "before it is defined"
+        return "which is not visible here" if value in self.context.owners else "before it is defined"
 
     def _drop(self, op: Op, block: Block, visible: set[Value]) -> None:
         """In any other block than its value's, a drop might run twice, or not at all."""
@@ -160,15 +143,15 @@ class Context:
             visible.discard(value)
 
     def _check_place(self, op: Op, is_last: bool) -> None:
-        decl = op.decl
+        decl, ancestors = op.decl, self.context.ancestors
         if "terminator" in decl.traits and not is_last:
             raise VerifyError("must be the last op of its block.")
-        if decl.parents and self.parent.decl.name not in decl.parents:
-            raise VerifyError(f"must be directly inside {' or '.join(decl.parents)}, not {self.parent.name}.")
-        if "symbol" in decl.traits and self.parent.decl.traits.isdisjoint(("symbol_table", "unknown")):
-            raise VerifyError(f"defines a symbol, so it belongs in a module, not in {self.parent.name}.")
+        if decl.parents and ancestors[-1].name not in decl.parents:
+            raise VerifyError(f"must be directly inside {' or '.join(decl.parents)}, not {ancestors[-1].name}.")
+        if "symbol" in decl.traits and ancestors[-1].decl.traits.isdisjoint(("symbol_table", "unknown")):
+            raise VerifyError(f"defines a symbol, so it belongs in a module, not in {ancestors[-1].name}.")
         if decl.verify_in:
-            checked(decl.verify_in, op, self)
+            checked(decl.verify_in, op, self.context)
 
     def _check_nested(self, op: Op, visible: set[Value], is_last: bool) -> None:
         decl = op.decl
@@ -177,15 +160,15 @@ class Context:
             self._passed.add(signature)
         if op.successors and not is_last:
             raise VerifyError("branches, so it must be the last op of its block.")
-        if len(self.ancestors) > MAX_NESTING:
+        if len(self.context.ancestors) > MAX_NESTING:
             raise VerifyError(f"is nested more than {MAX_NESTING} regions deep.")
         if "symbol_table" in decl.traits:
-            self._tables[op] = _unique_symbols(op)
-        self.ancestors.append(op)
+            self.context.tables[op] = _unique_symbols(op)
+        self.context.ancestors.append(op)
         for position, region in enumerate(op.regions):
             self._check_layout(op, region, position)
             self._check_region(op, region, set() if "isolated" in decl.traits else visible)
-        self.ancestors.pop()
+        self.context.ancestors.pop()
         _check_hooks(op)
 
     def _check_layout(self, op: Op, region: Region, position: int) -> None:
@@ -210,9 +193,9 @@ class Context:
     def _check_region(self, op: Op, region: Region, visible: set[Value]) -> None:
         for block in region.blocks:
             for arg in block.args:
-                if arg in self.owners:
+                if arg in self.context.owners:
                     raise VerifyError(f"defines {_shown(arg)}, which is already defined.")
-                self.owners[arg] = op
+                self.context.owners[arg] = op
         if len(region.blocks) > 1 or (region.blocks and region.entry.ops and region.entry.terminator.successors):
             self._check_control_flow(region, visible)
         elif region.blocks:
@@ -244,7 +227,7 @@ class Context:
                 _check_branch(block.terminator, targets, region.entry)
 
 
-def _check_branch(op: Op, targets: dict[Any, Block], entry: Block) -> None:
+def _check_branch(op: Op, targets: dict[Label | None, Block], entry: Block) -> None:
     for label in op.successors:
         require(label in targets, "branches to a block outside its region.")
         require(targets[label] is not entry, "branches to the entry block of its region.")

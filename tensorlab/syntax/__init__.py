@@ -10,7 +10,7 @@ from tensorlab.ir.limits import without_collection
 from tensorlab.syntax.attribute_parser import AttributeParser
 from tensorlab.syntax.draft import Draft
 from tensorlab.syntax.elements import Custom
-from tensorlab.syntax.formats import format_of
+from tensorlab.syntax.formats import compile_syntax
 from tensorlab.syntax.parser import Parser
 from tensorlab.syntax.printer import Printer
 from tensorlab.syntax.sources import read_text, source_of

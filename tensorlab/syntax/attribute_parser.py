@@ -11,6 +11,7 @@ from tensorlab import ir
 from tensorlab.ir import Attribute, Location, Type, suggestion
 from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.ir.errors import look_alike
+from tensorlab.ir.host import host
 from tensorlab.ir.locations import CallSiteLocation, FileLocation, FusedLocation, NameLocation, Source
 from tensorlab.ir.types import FLOATS, NoneType, OpaqueType
 from tensorlab.syntax.affine import parse_affine_map, parse_integer_set
@@ -154,6 +155,8 @@ class AttributeParser(Scanner):
                 return read(parameters)
         if name not in dialect.types:
             hint = suggestion(name, [*dialect.types, *dialect.type_readers], f"!{dialect_name}.")
+            if not hint and dialect_name not in host().dialects:  # A user may declare only a part of a dialect.
+                return OpaqueType(self._as_written(token))
             self.fail(f"unknown type '{token}'.{hint}", start)
         if (verify := dialect.types[name]) is None:
             return ir.DialectType(token[1:])

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from tensorlab.ir import UNIT, FunctionType, Op, Region, Type, Value, types_of
 from tensorlab.ir.attr_kinds import Flag
 from tensorlab.ir.declaration import AttrSlot, RegionSlot, ValueSlot
 from tensorlab.syntax.draft import Draft
-
-if TYPE_CHECKING:
-    from tensorlab.syntax.parser import Parser
-    from tensorlab.syntax.printer import Printer
+from tensorlab.syntax.parser import Parser
+from tensorlab.syntax.printer import Printer
 
 
 class Element:

@@ -7,16 +7,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from tensorlab.ir import Error, Op, OpDecl, suggestion, types_of
 from tensorlab.ir.declaration import SEGMENTS
 from tensorlab.syntax import elements as e
 from tensorlab.syntax.draft import Draft
-
-if TYPE_CHECKING:
-    from tensorlab.syntax.parser import Parser
-    from tensorlab.syntax.printer import Printer
+from tensorlab.syntax.parser import Parser
+from tensorlab.syntax.printer import Printer
 
 _TOKEN = re.compile(r"`[^`]*`|\$?[\w-]+|\S")
 
@@ -53,13 +51,8 @@ class Format:
         return text
 
 
-def format_of(decl: OpDecl) -> Format | None:
-    """The compiled syntax. It is cached on the declaration, so that it goes when a redefined dialect does."""
-    cache = vars(decl)
-    if "_format" not in cache:
-        cache["_format"] = None if decl.syntax is None else _Compiler(decl).compile()
-    form: Format | None = cache["_format"]
-    return form
+def compile_syntax(decl: OpDecl) -> Format:
+    return _Compiler(decl).compile()
 
 
 class _Compiler:

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from tensorlab.ir import NO_ATTRS, ArrayAttr, DictAttr, FunctionType, Op, Region, SymbolRefAttr, Type, Value
 from tensorlab.syntax.draft import Draft
 from tensorlab.syntax.elements import Custom
-
-if TYPE_CHECKING:
-    from tensorlab.syntax.parser import Parser
-    from tensorlab.syntax.printer import Printer
+from tensorlab.syntax.parser import Parser
+from tensorlab.syntax.printer import Printer
 
 VISIBILITIES = ("public", "private", "nested")
 _COVERED = ("sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs")

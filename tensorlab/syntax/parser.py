@@ -16,7 +16,6 @@ from tensorlab.ir.types import OpaqueType
 from tensorlab.ir.verifier import check_inputs, naming
 from tensorlab.syntax.attribute_parser import AttributeParser
 from tensorlab.syntax.draft import Draft
-from tensorlab.syntax.formats import Format, format_of
 from tensorlab.syntax.scanner import is_word
 
 _NOT_YET_KNOWN = OpaqueType("<unknown>")
@@ -34,7 +33,7 @@ class Parser(AttributeParser):
         self._labels: dict[str, tuple[Label, int]] = {}
         """The blocks named in this region, with the position of the first mention until they are `_DEFINED`."""
         self._enclosing: list[OpDecl] = [ir.op_decl("builtin.module")]
-        self._forms: dict[str, tuple[OpDecl, Format]] = {}
+        self._decls: dict[str, OpDecl] = {}
 
     def module(self) -> ir.Module:
         """The whole text. Ops that are not inside one `module` are given one."""
@@ -89,21 +88,21 @@ class Parser(AttributeParser):
 
     def _custom_form(self) -> Draft:
         token = self.tokens[self.position]
-        decl, form = self._forms.get(token) or self._find_form(token)
+        decl = self._decls.get(token) or self._decl_with_form(token)
         self.position += 1
         draft = Draft(decl)
         self._enclosing.append(decl)
-        form.parse(self, draft)
+        decl.form.parse(self, draft)
         self._enclosing.pop()
         return draft
 
-    def _find_form(self, name: str) -> tuple[OpDecl, Format]:
+    def _decl_with_form(self, name: str) -> OpDecl:
         decl = self._find_decl(name)
-        if (form := format_of(decl)) is None:
+        if decl.form is None:
             self.fail(f"'{decl.name}' has only the generic form: \"{decl.name}\"(operands) : (types) -> types.")
         if name == decl.name:  # A short name means different ops in different places.
-            self._forms[name] = decl, form
-        return decl, form
+            self._decls[name] = decl
+        return decl
 
     def _find_decl(self, name: str) -> OpDecl:
         if not is_word(name):

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Collection, Hashable, Iterable
 
 from tensorlab import ir
 from tensorlab.ir import Attribute, AttrKind, Block, Label, Location, Op, Region, Value
@@ -18,7 +17,6 @@ from tensorlab.ir.locations import (
     TextLocation,
 )
 from tensorlab.ir.types import spell_results
-from tensorlab.syntax.formats import format_of
 from tensorlab.syntax.names import Names
 
 _HOLE = "\0"
@@ -35,7 +33,7 @@ class Printer:
         self._parent: Op | None = None
         self._default_prefix = "builtin."
         self._labels: dict[Label | Block, str] = {}
-        self._templates: dict[tuple[Any, ...], str] = {}
+        self._templates: dict[Hashable, str] = {}
 
     def node(self, node: ir.Node | Value) -> str:
         match node:
@@ -65,7 +63,7 @@ class Printer:
             text = (self._templates.get(key) or self._template(op, key)).format(*operands)
         return f"{head}{text} loc({spell_location(op.location)})" if self.locations else head + text
 
-    def _template(self, op: Op, key: tuple[Any, ...]) -> str:
+    def _template(self, op: Op, key: Hashable) -> str:
         holes = {Value(value.type): f"{_HOLE}<{number}{_HOLE}>" for number, value in enumerate(op.operands)}
         self.names.update(holes)
         text = self._form(op.replace(operands=holes)).replace("{", "{{").replace("}", "}}")
@@ -89,13 +87,13 @@ class Printer:
         return text
 
     def _form(self, op: Op) -> str:
-        if not self.generic and (form := format_of(op.decl)):
+        if not self.generic and (form := op.decl.form):
             state = self.newline, self._parent, self._default_prefix
             try:
                 if form.suits(op):
                     name = op.decl.name
                     short = name.removeprefix(self._default_prefix) if name.count(".") == 1 else name
-                    return short + form.show(self, op)
+                    return f"{short}{form.show(self, op)}"
             except (ir.Error, LookupError, AssertionError, AttributeError, TypeError, ValueError):
                 # Only an op that would not verify gets here. The generic form can show anything.
                 self.newline, self._parent, self._default_prefix = state

@@ -111,9 +111,27 @@ def test_our_own_dialects_cannot_be_replaced():
 
 def test_every_built_in_op_has_a_sentence_of_documentation_and_a_valid_syntax():
     from tensorlab.ir.host import host
-    from tensorlab.syntax import format_of
 
     for decl in tl.ops().values():
         if decl.dialect.name in host().dialects:
             assert decl.doc.strip().endswith("."), decl.name
-            assert (format_of(decl) is None) == (decl.syntax is None)
+            assert (decl.form is None) == (decl.syntax is None)
+
+
+def test_a_type_can_be_given_as_its_text():
+    assert tl.type("tensor<4xf32>") is tl.Value("tensor<4xf32>").type is tl.type(tl.type("tensor<4 x f32>"))
+    with pytest.raises(tl.Error, match="expected a type or its text"):
+        tl.Value(32)
+
+
+def test_a_user_may_declare_a_part_of_a_dialect():
+    text = '%v = "some.splat"() : () -> !some.vector<4>\n"some.other"(%v) : (!some.vector<4>) -> ()'
+    before = str(tl.parse(text))
+    some = tl.Dialect("some")
+    some.op("scale", operands={"x": "any"})
+    some.type("matrix")
+    assert str(tl.parse(text)) == before
+    with pytest.raises(tl.ParseError, match=r"Did you mean 'some\.scale'"):
+        tl.parse(text.replace("other", "sclae"))
+    with pytest.raises(tl.ParseError, match=r"Did you mean '!some\.matrix'"):
+        tl.parse(text.replace("vector", "matrx"))

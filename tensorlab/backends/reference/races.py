@@ -13,7 +13,7 @@ from tensorlab.backends.evaluator import Evaluator
 from tensorlab.backends.faults import UndefinedError, blame
 from tensorlab.backends.reference.memory import Buffer
 from tensorlab.backends.reference.poison import bare
-from tensorlab.dialects.loop.reductions import KINDS
+from tensorlab.dialects._reductions import KINDS
 from tensorlab.ir import Op, Value, Values, listed
 
 # What an iteration does to an element. Several may share it if they all do the same, and that is not to write.

@@ -12,7 +12,7 @@ from tensorlab import ir
 from tensorlab.ir import ArrayAttr, Attribute, AttrKind, FloatAttr, IntegerAttr, StringAttr, VerifyError
 
 if TYPE_CHECKING:
-    from tensorlab.syntax.attribute_parser import AttributeParser
+    from tensorlab.ir.tokens import Tokens
 
 _U64 = ir.IntegerType(64, "u")
 
@@ -108,7 +108,7 @@ class Keyword(ir.Choice):
     def unwrap(self, attr: Attribute) -> str:
         return str(attr.value).lower()
 
-    def parse(self, parser: AttributeParser) -> Attribute:
+    def parse(self, parser: Tokens) -> Attribute:
         return self.wrap(parser.string() if parser.peek().startswith('"') else parser.word(self.description))
 
 
@@ -134,7 +134,7 @@ class Ranges(AttrKind):
     def unwrap(self, attr: Attribute) -> tuple[slice, ...]:
         return tuple(slice(start, None if end is True else end, step) for start, end, step in attr.value)
 
-    def parse(self, parser: AttributeParser) -> Attribute:
+    def parse(self, parser: Tokens) -> Attribute:
         def bound() -> int | None:
             return None if parser.peek() in (":", ",", "]") else parser.integer()
 

@@ -10,15 +10,13 @@ from tensorlab.dialects.sdy.dialect import sdy
 from tensorlab.dialects.sdy.meshes import Axis, Mesh, Sharding, Split
 from tensorlab.ir import Attribute, DialectAttr, DialectAttrKind, SymbolRefAttr
 from tensorlab.ir.attributes import quoted
-from tensorlab.syntax.attribute_parser import AttributeParser
+from tensorlab.ir.tokens import Tokens
 
 
 class Plain(DialectAttrKind):
     """An attribute that holds one plain value, with a function to read it and one to write it."""
 
-    def __init__(
-        self, name: str, holds: type, read: Callable[[AttributeParser], Hashable], write: Callable[[Any], str]
-    ) -> None:
+    def __init__(self, name: str, holds: type, read: Callable[[Tokens], Hashable], write: Callable[[Any], str]) -> None:
         super().__init__(name)
         self.holds, self.read, self.write = holds, read, write
 
@@ -28,7 +26,7 @@ class Plain(DialectAttrKind):
             raise TypeError(value)
         return DialectAttr(self, value)
 
-    def parse_body(self, parser: AttributeParser) -> Attribute:
+    def parse_body(self, parser: Tokens) -> Attribute:
         return self.wrap(self.read(parser))
 
     def show_body(self, attr: Attribute) -> str:
@@ -38,7 +36,7 @@ class Plain(DialectAttrKind):
 class Bare(Plain):
     """Its body has brackets of its own, so the short form adds none."""
 
-    def parse(self, parser: AttributeParser) -> Attribute:
+    def parse(self, parser: Tokens) -> Attribute:
         return self.parse_body(parser)
 
     def show(self, attr: Attribute) -> str:
@@ -54,7 +52,7 @@ def _joined(items: Iterable[object]) -> str:
     return ", ".join(map(str, items))
 
 
-def _read_mesh(parser: AttributeParser) -> Mesh:
+def _read_mesh(parser: Tokens) -> Mesh:
     def axis() -> tuple[str, int]:
         name = parser.string()
         parser.expect("=")
@@ -72,7 +70,7 @@ def _write_mesh(mesh: Mesh) -> str:
     return f"[{axes}]" + (f", device_ids=[{_joined(mesh.device_ids)}]" if mesh.device_ids else "")
 
 
-def _read_axis(parser: AttributeParser) -> Axis:
+def _read_axis(parser: Tokens) -> Axis:
     name = parser.string()
     if not parser.accept(":"):
         return Axis(name)
@@ -82,13 +80,13 @@ def _read_axis(parser: AttributeParser) -> Axis:
     return Axis(name, (before, parser.integer()))
 
 
-def _read_split(parser: AttributeParser) -> Split:
+def _read_split(parser: Tokens) -> Split:
     items = parser.bracketed("{", lambda: None if parser.accept("?") else _read_axis(parser), "}")
     priority = parser.next() if re.fullmatch(r"p\d+", parser.peek()) else ""
     return Split(tuple(filter(None, items)), None in items, priority)
 
 
-def _read_sharding(parser: AttributeParser) -> Sharding:
+def _read_sharding(parser: Tokens) -> Sharding:
     mesh = parser.symbol()
     parser.expect(",")
     dimensions = tuple(parser.bracketed("[", lambda: _read_split(parser), "]"))
@@ -106,7 +104,7 @@ def _write_sharding(sharding: Sharding) -> str:
     return _joined([SymbolRefAttr(sharding.mesh), f"[{_joined(sharding.dimensions)}]", *named])
 
 
-def _read_shardings(parser: AttributeParser) -> tuple[Sharding, ...]:
+def _read_shardings(parser: Tokens) -> tuple[Sharding, ...]:
     def sharding() -> Sharding:
         parser.expect("<")
         sharding = _read_sharding(parser)
@@ -120,7 +118,7 @@ def _write_shardings(shardings: Iterable[Sharding]) -> str:
     return f"[{_joined(f'<{_write_sharding(each)}>' for each in shardings)}]"
 
 
-def _read_names(parser: AttributeParser) -> tuple[str, ...]:
+def _read_names(parser: Tokens) -> tuple[str, ...]:
     return tuple(parser.bracketed("{", parser.string, "}"))
 
 

@@ -10,7 +10,8 @@ from tensorlab.dialects.stablehlo.contractions import PRECISIONS, contraction_ty
 from tensorlab.dialects.stablehlo.dialect import VALUE, stablehlo
 from tensorlab.dialects.stablehlo.windows import PADDING, Window, read_window
 from tensorlab.ir import Attribute, Op, Record, Type, VerifyError, i64, require
-from tensorlab.syntax import AttributeParser, Custom, Draft, Parser, Printer
+from tensorlab.ir.tokens import Tokens
+from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 _LETTERS = {
     "input": {"b": "input_batch_dimension", "f": "input_feature_dimension"},
@@ -41,7 +42,7 @@ class _Layouts(Record):
             raise VerifyError("a convolution's three layouts must be equally long, and name each dimension once.")
         return attr
 
-    def parse_body(self, parser: AttributeParser) -> Attribute:
+    def parse_body(self, parser: Tokens) -> Attribute:
         if parser.accept("raw"):
             return super().parse_body(parser)
         numbers: dict[str, Any] = {}
