@@ -12,11 +12,10 @@ from typing import Any
 
 from tensorlab.dialects.loop.dialect import LABEL, PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError, Value, index, suggestion
-from tensorlab.loops import Body, Buffer, Declare, Facts, If, Loop, Nest, Scope, Statement, While, walk
-from tensorlab.loops.polyhedral import Dependences
+from tensorlab.loops import Body, Buffer, Declare, Facts, If, Loop, Nest, Statement, While, listing, walk
+from tensorlab.loops.polyhedral import Model
 from tensorlab.loops.rewriting import Copier, expand, with_bodies
 from tensorlab.loops.simplifying import simplify
-from tensorlab.loops.text import listing
 
 _MARKS = {PARALLEL: "parallel", VECTORIZE: "vectorized", UNROLL: "unrolled"}
 
@@ -40,8 +39,12 @@ class Draft:
         return cls(replace(nest, body=_labelled(simplify(body), ())))
 
     @cached_property
-    def dependences(self) -> Dependences:
-        return Dependences(self.nest.body)
+    def model(self) -> Model:
+        return Model(self.nest.body)
+
+    @property
+    def dependences(self) -> Model:
+        return self.model
 
     @cached_property
     def paths(self) -> dict[str, Body]:
@@ -62,7 +65,7 @@ class Draft:
 
     @cached_property
     def arrays(self) -> dict[str, Buffer]:
-        accessed = [access.buffer for access in self.dependences.accesses if access.buffer.home == "global"]
+        accessed = [access.buffer for access in self.model.accesses if access.buffer.home == "global"]
         declared = [each.buffer for each in walk(self.nest.body) if isinstance(each, Declare)]
         arrays: dict[str, Buffer] = {}
         for buffer in dict.fromkeys([*self.nest.arguments, *declared, *accessed]):
@@ -134,8 +137,8 @@ class Draft:
             return self.with_body(new)
         parent = around[-1]
         changed = with_bodies(parent, lambda body: new if body is old else body)
-        is_product = isinstance(parent, Scope) and parent.op.name == "loop.matmul"
-        return self.replaced(parent, new if is_product and changed.writes != parent.writes else [changed])
+        has_lapsed = parent.has_trait("contraction") and changed.writes != parent.writes
+        return self.replaced(parent, new if has_lapsed else [changed])
 
     def with_body(self, body: Sequence[Statement]) -> Draft:
         return Draft(replace(self.nest, body=_labelled(tuple(body), set(walk(self.nest.body)))), self.checks)
@@ -194,7 +197,7 @@ def _unshadowed(body: Body, names: frozenset[str | None]) -> Body:
 
 
 def _labelled(body: Body, settled: Container[Statement]) -> Body:
-    """Gives each statement a label of its own. One that is `settled` has first claim to the label that it has."""
+    """Gives each statement a label of its own. One that is `settled` keeps the label that it has."""
     owners: dict[str, Statement] = {}
     for statement in sorted(walk(body), key=lambda each: each not in settled):
         if statement.label:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial, reduce, wraps
-from time import perf_counter
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate
 
 import numpy as np
 
@@ -15,12 +14,12 @@ from tensorlab import loops
 from tensorlab.analysis.entries import find_entry
 from tensorlab.ir import Module, Op, ScheduleError, verify
 from tensorlab.ir.loading import uninterrupted
-from tensorlab.loops.text import heading
+from tensorlab.loops import heading
 from tensorlab.rewrite import Log, Rewrite, Step, Trace, require_module, trace
 from tensorlab.rewrite.registry import Pass
 from tensorlab.scheduling.auto import auto
 from tensorlab.scheduling.draft import Draft
-from tensorlab.scheduling.legality import require_marks_hold
+from tensorlab.scheduling.plans import Arguments, Call, Taken
 from tensorlab.scheduling.steps import (
     caching,
     distribution,
@@ -33,34 +32,8 @@ from tensorlab.scheduling.steps import (
     storage,
 )
 
-Arguments = ParamSpec("Arguments")
 
-
-@dataclass(frozen=True)
-class Call:
-    """A step, with its arguments."""
-
-    primitive: Callable[..., Draft]
-    args: tuple[Any, ...]
-    options: Mapping[str, Any]
-    keeps_marks: bool = False
-    """Whether the step can never make a parallel loop carry a dependence."""
-
-    def __call__(self, draft: Draft) -> Draft:
-        try:
-            after = self.primitive(draft, *self.args, **self.options)
-            if not self.keeps_marks:
-                require_marks_hold(draft, after)
-        except ScheduleError as error:
-            raise ScheduleError(f"cannot {self}: {error.message}", error.location) from None
-        return after
-
-    def __str__(self) -> str:
-        options = [f"{name}={value!r}" for name, value in self.options.items()]
-        return f"{self.primitive.__name__}({', '.join([*map(repr, self.args), *options])})"
-
-
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """An argument as a value that prints as Python, and that its owner cannot change afterwards."""
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
@@ -68,14 +41,14 @@ def _plain(value: Any) -> Any:
 
 
 def _step(
-    primitive: Callable[Concatenate[Draft, Arguments], Draft], keeps_marks: bool = False
+    primitive: Callable[Concatenate[Draft, Arguments], Draft],
 ) -> Callable[Concatenate[Schedule, Arguments], Schedule]:
     signature = inspect.signature(primitive)
     draft, *parameters = signature.parameters.values()
     usage = f"{primitive.__name__}{inspect.Signature([each.replace(annotation=each.empty) for each in parameters])}"
 
     @wraps(primitive)
-    def method(schedule: Schedule, /, *args: Any, **options: Any) -> Schedule:
+    def method(schedule: Schedule, /, *args: object, **options: object) -> Schedule:
         try:
             signature.bind(schedule, *args, **options)
         except TypeError as error:
@@ -83,7 +56,7 @@ def _step(
         if parameters[0].kind is inspect.Parameter.VAR_POSITIONAL and len(args) == 1:
             args = tuple(args[0]) if isinstance(args[0], list | tuple) else args  # FreeTensor takes a list of loops.
         plain = {name: _plain(value) for name, value in options.items()}
-        return schedule._then(Call(primitive, tuple(map(_plain, args)), plain, keeps_marks))
+        return schedule._then(Call(primitive, tuple(map(_plain, args)), plain))
 
     # Help shows the method, which takes and gives a schedule, and not the function on drafts.
     shown = inspect.Signature([inspect.Parameter("self", draft.kind), *parameters], return_annotation="Schedule")
@@ -122,8 +95,8 @@ class Schedule(Trace):
     """The passes that made loops of the program."""
     draft: Draft
     """The nest as the steps see it. Not public."""
-    _last: tuple[Schedule, Call, float] | None
-    """The schedule before the last step, that step, and the seconds that it took."""
+    _last: tuple[Schedule, Taken] | None
+    """The schedule before the last step, and that step."""
 
     def __init__(self, m: Module, *, entry: str | None = None) -> None:
         require_module(m)
@@ -133,17 +106,19 @@ class Schedule(Trace):
         vars(self).update(before=m, _entry=entry, _name=name, _start=start, draft=draft, _last=None)
 
     def _then(self, call: Call) -> Schedule:
-        began = perf_counter()
-        draft, after = call(self.draft), object.__new__(Schedule)
+        return self._after(call(self.draft))
+
+    def _after(self, taken: Taken) -> Schedule:
+        after = object.__new__(Schedule)
         vars(after).update({name: vars(self)[name] for name in ("before", "_entry", "_name", "_start")})
-        vars(after).update(draft=draft, _last=(self, call, perf_counter() - began))
+        vars(after).update(draft=taken.draft, _last=(self, taken))
         return after
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """Pickled as its steps, which are taken again. The chain of earlier schedules may be too deep for pickle."""
-        return _replayed, (self.before, self._entry, [call for _, call, _, _ in self._history()])
+        return _replayed, (self.before, self._entry, [taken.call for _, taken, _ in self._history()])
 
-    def _history(self) -> list[tuple[Schedule, Call, float, Schedule]]:
+    def _history(self) -> list[tuple[Schedule, Taken, Schedule]]:
         history, schedule = [], self
         while schedule._last:
             history.append((*schedule._last, schedule))
@@ -169,9 +144,10 @@ class Schedule(Trace):
     def steps(self) -> tuple[Step, ...]:
         return (*self._start.steps, *(self._as_step(*each) for each in self._history()))
 
-    def _as_step(self, before: Schedule, call: Call, seconds: float, after: Schedule) -> Step:
+    def _as_step(self, before: Schedule, taken: Taken, after: Schedule) -> Step:
+        call, _, seconds = taken
         name, old, new = str(call), before.module, after.module
-        rewrites = () if new is old else (Rewrite(call.primitive.__name__, (old[self._name],), (new[self._name],)),)
+        rewrites = () if new is old else (Rewrite(call.step.__name__, (old[self._name],), (new[self._name],)),)
         return Step(name, old, new, rewrites, seconds, _pass=Pass(name, "", partial(before._again, call, after)))
 
     def _again(self, call: Call, after: Schedule, module: Module, log: Log) -> Module:
@@ -199,39 +175,39 @@ class Schedule(Trace):
 
     def __repr__(self) -> str:
         start = f"tl.Schedule(module{'' if self._entry is None else f', entry={self._entry!r}'})"
-        calls = [f".{call}" for _, call, _, _ in self._history()]
+        calls = [f".{taken.call}" for _, taken, _ in self._history()]
         if len(line := start + "".join(calls)) <= 100:
             return line
         return "\n    ".join(["(", start, *calls]) + "\n)"
 
     # The steps.
 
-    split = _step(splitting.split, keeps_marks=True)
-    merge = _step(splitting.merge, keeps_marks=True)
-    separate_tail = _step(splitting.separate_tail, keeps_marks=True)
-    peel = _step(splitting.peel, keeps_marks=True)
+    split = _step(splitting.split)
+    merge = _step(splitting.merge)
+    separate_tail = _step(splitting.separate_tail)
+    peel = _step(splitting.peel)
     pad = _step(padding.pad)
     reorder = _step(ordering.reorder)
     tile = _step(ordering.tile)
-    fission = _step(distribution.fission, keeps_marks=True)
-    fuse = _step(distribution.fuse, keeps_marks=True)
-    swap = _step(distribution.swap, keeps_marks=True)
-    move_to = _step(distribution.move_to, keeps_marks=True)
-    parallelize = _step(marks.parallelize, keeps_marks=True)
-    vectorize = _step(marks.vectorize, keeps_marks=True)
-    unroll = _step(marks.unroll, keeps_marks=True)
+    fission = _step(distribution.fission)
+    fuse = _step(distribution.fuse)
+    swap = _step(distribution.swap)
+    move_to = _step(distribution.move_to)
+    parallelize = _step(marks.parallelize)
+    vectorize = _step(marks.vectorize)
+    unroll = _step(marks.unroll)
     blend = _step(marks.blend)
     cache = _step(caching.cache)
     cache_reduction = _step(caching.cache_reduction)
     pack = _step(caching.pack)
-    set_mem_type = _step(storage.set_mem_type, keeps_marks=True)
-    var_split = _step(storage.var_split, keeps_marks=True)
-    var_merge = _step(storage.var_merge, keeps_marks=True)
-    var_reorder = _step(storage.var_reorder, keeps_marks=True)
-    var_squeeze = _step(storage.var_squeeze, keeps_marks=True)
-    var_unsqueeze = _step(storage.var_unsqueeze, keeps_marks=True)
+    set_mem_type = _step(storage.set_mem_type)
+    var_split = _step(storage.var_split)
+    var_merge = _step(storage.var_merge)
+    var_reorder = _step(storage.var_reorder)
+    var_squeeze = _step(storage.var_squeeze)
+    var_unsqueeze = _step(storage.var_unsqueeze)
     inline = _step(inlining.inline)
-    as_matmul = _step(products.as_matmul, keeps_marks=True)
+    as_matmul = _step(products.as_matmul)
 
     def permute(self, loops: Sequence[str], coordinates: Callable[..., Any]) -> Schedule:
         printable = ordering.Remapping.of(coordinates, loops) if isinstance(loops, list | tuple) else coordinates
@@ -244,4 +220,4 @@ class Schedule(Trace):
 
         They tile and pack contractions, unroll short loops, walk along rows, fuse, vectorise and use threads.
         """
-        return auto(self)
+        return reduce(Schedule._after, auto(self.draft).taken, self)

@@ -168,7 +168,7 @@ def test_a_step_changes_the_nest_and_keeps_its_results(name, steps, shown):
         ),
         ("stencil", ".tile('i', 'j', size=3)", "read-after-write dependence on 'a'"),
         ("stencil", ".blend('i')", "read-after-write dependence on 'a'"),
-        ("stencil", ".parallelize('i')", "different trips of 'i'"),
+        ("stencil", ".parallelize('i')", "different iterations of 'i'"),
         ("stencil", ".permute(['i', 'j'], lambda i, j: (-i, j))", "dependence on 'a'"),
         ("stencil", ".permute(['i', 'j'], lambda i, j: (2 * i, j))", "determinant 1 or -1"),
         ("stencil", ".permute(['i', 'j'], lambda i, j: (i * j, j))", "multiply them by integers"),
@@ -176,7 +176,7 @@ def test_a_step_changes_the_nest_and_keeps_its_results(name, steps, shown):
         ("stencil", ".permute(['j', 'i'], lambda j, i: (i, j))", "as they are nested"),
         ("stencil", ".parallelize('j').cache('S1', 'b').cache('j', 'a').cache('S1', 'q')", "no array is called 'q'"),
         ("scatter", ".vectorize('i')", "promise it with no_deps=['c']"),
-        ("scatter", ".parallelize('i', no_deps=['c']).cache('S1', 'c')", "different trips of 'i'"),
+        ("scatter", ".parallelize('i', no_deps=['c']).cache('S1', 'c')", "different iterations of 'i'"),
         ("gemm", ".parallelize('k', reductions=False)", "dot is updated at (i=0, j=0, k=0)"),
         ("pair", ".fission('i', before='S3')", "dependence on 'b'"),
         ("pair", ".fission('i', before='S1')", "nothing before 'S1'"),
@@ -186,7 +186,7 @@ def test_a_step_changes_the_nest_and_keeps_its_results(name, steps, shown):
         ("shifted", ".fuse('i', 'i#3')", "does not come right after"),
         ("shifted", ".inline('t')", "write-after-read dependence on 'a'"),
         ("shifted", ".reorder('i#2', 'i')", "not one inside the other"),
-        ("pipeline", ".fuse('i', 'i#2').fuse('j', 'j#2')", "'j' has 7 trips, and 'j#2' has 6"),
+        ("pipeline", ".fuse('i', 'i#2').fuse('j', 'j#2')", "'j' has 7 iterations, and 'j#2' has 6"),
         ("pipeline", ".var_squeeze('t', 0)", "has the size 6"),
         ("pipeline", ".var_reorder('t', [0, 0])", "each of the 2 axes"),
         ("pipeline", ".var_split('a', 0, 2)", "must stay as it is. .cache('i', 'a') gives a local copy"),
@@ -207,7 +207,7 @@ def test_a_step_changes_the_nest_and_keeps_its_results(name, steps, shown):
         ("gemm", ".fuse('i', 'j')", "merge joins such loops"),
         ("shifted", ".merge('i', 'i#2')", "fuse joins such loops"),
         ("flipping", ".reorder('j', 'i')", "its body changes 'a'"),
-        ("wedge", ".reorder('k', 'i')", "might fail where 'j' has no trips"),
+        ("wedge", ".reorder('k', 'i')", "might fail where 'j' has no iterations"),
         ("matmul", ".as_matmul('i').as_matmul('i')", "already"),
     ],
 )
@@ -237,7 +237,7 @@ def test_a_parallel_loop_cannot_move_to_where_it_carries_a_dependence():
     """)
     schedule = tl.Schedule(tl.from_python(function, np.zeros((5, 5))))
     assert schedule.reorder("j", "i").loops == ["j", "i"]
-    with pytest.raises(tl.ScheduleError, match="different trips of 'j'"):
+    with pytest.raises(tl.ScheduleError, match="different iterations of 'j'"):
         schedule.parallelize("j").reorder("j", "i")
 
 

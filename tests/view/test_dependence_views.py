@@ -73,8 +73,8 @@ def test_a_schedule_is_drawn_as_it_stands(stencil):
 def test_a_triangle_with_a_size_of_our_choice(triangle):
     space = triangle.space("i", "k", sizes={"n": 3})
     assert space.points == ((0, 0), (1, 0), (1, 1), (2, 0), (2, 1), (2, 2))
-    assert shown(space) == ["6 trips of (i, k) with n = 3.", "reduction: (0, 1)"]
-    assert shown(triangle.space("i#2", sizes={"n": 0})) == ["0 trips of (i#2) with n = 0."]
+    assert shown(space) == ["6 iterations of (i, k) with n = 3.", "reduction: (0, 1)"]
+    assert shown(triangle.space("i#2", sizes={"n": 0})) == ["0 iterations of (i#2) with n = 0."]
 
 
 def test_bounds_that_depend_on_data_are_shown_from_zero():

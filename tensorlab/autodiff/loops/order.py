@@ -1,4 +1,4 @@
-"""What the dependence analysis tells the sweeps, and which loops of the way back must really run backwards."""
+"""What the dependence analysis tells the sweeps, and which loops of the backward pass must really run backwards."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ from collections.abc import Callable
 
 from tensorlab.loops import Body, Buffer, Loop, Statement, Store, declared_in, walk
 from tensorlab.loops.arithmetic import floordiv, times
-from tensorlab.loops.polyhedral import Dependences
-from tensorlab.loops.polyhedral.accesses import Access
+from tensorlab.loops.polyhedral import Access, Model, is_flow, is_ordered
 from tensorlab.loops.rewriting import Copier, expand
 
 BACKWARDS = "backwards"
@@ -22,9 +21,9 @@ class History:
     """What happens to an element before a store. For a variable the answer is always yes: liveness knows better."""
 
     def __init__(self, body: Body) -> None:
-        self.dependences = Dependences(body)
+        self.model = Model(body)
         self.accesses: dict[Buffer, list[Access]] = defaultdict(list)
-        for access in self.dependences.accesses:
+        for access in self.model.accesses:
             self.accesses[access.buffer].append(access)
         self._was_read: dict[Store, bool] = {}
 
@@ -32,13 +31,11 @@ class History:
         if not store.indices:
             return True
         earlier = [access.statement for access in self.accesses[store.buffer] if counts(access)]
-        if len(earlier) > _MOST_PAIRS:
-            return True
-        found = self.dependences.between(earlier, [store]) if earlier else ()
-        return any(each.buffer is store.buffer and each.target.writes and counts(each.source) for each in found)
+        found = self.model.dependences(earlier, [store], where=lambda source, target: target.writes and counts(source))
+        return len(earlier) > _MOST_PAIRS or any(found)
 
     def was_read(self, store: Store) -> bool:
-        """Whether the way back may need what the store overwrites."""
+        """Whether the backward pass may need what the store overwrites."""
         if store not in self._was_read:
             self._was_read[store] = store.buffer in store.reads or self._follows(store, lambda each: not each.writes)
         return self._was_read[store]
@@ -47,12 +44,10 @@ class History:
         return self._follows(store, lambda access: access.writes and counts(access.statement))
 
     def carries(self, loop: Loop, buffers: frozenset[Buffer]) -> bool:
-        """Whether a trip reads what an earlier one left in one of these buffers."""
+        """Whether an iteration reads what an earlier one left in one of these buffers."""
         buffers &= loop.reads
-        if any(not buffer.shape for buffer in buffers):
-            return True
-        found = self.dependences.carried_by(loop) if buffers else ()
-        return any(each.buffer in buffers and each.source.writes and not each.target.writes for each in found)
+        found = self.model.carried_by(loop, lambda source, target: source.buffer in buffers and is_flow(source, target))
+        return any(not buffer.shape for buffer in buffers) or (bool(buffers) and any(found))
 
 
 def _only_sums(loop: Loop) -> bool:
@@ -69,7 +64,7 @@ def oriented(body: Body) -> Body:
         if not isinstance(loop, Loop) or BACKWARDS not in loop.marks:
             return (loop,)
         loop = loop.replace(marks={})
-        if _only_sums(loop) or all(each.commutes for each in Dependences((loop,)).carried_by(loop)):
+        if _only_sums(loop) or not any(Model((loop,)).carried_by(loop, is_ordered)):
             return (loop,)
         last = loop.start + times(floordiv(loop.stop - 1 - loop.start, loop.step), loop.step)
         return (loop.replace(body=Copier({loop.var: loop.start + last - loop.var}).body(loop.body)),)

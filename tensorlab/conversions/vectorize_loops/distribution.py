@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
 from itertools import product
 
 from tensorlab.conversions.vectorize_loops.locals import expanded, locals_in, pinned
 from tensorlab.conversions.vectorize_loops.memory import fits_a_tensor
 from tensorlab.conversions.vectorize_loops.ranges import Ranges, inner_loops, leaves
 from tensorlab.conversions.vectorize_loops.statements import can_be_computed, can_be_raised
-from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, If, Load, Loop, Statement, Store, While, walk
+from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, If, Load, Loop, Statement, Store, While, heading, walk
 from tensorlab.loops.arithmetic import is_speculatable
-from tensorlab.loops.polyhedral import Dependence, Dependences
-from tensorlab.loops.polyhedral.accesses import Access
+from tensorlab.loops.polyhedral import Access, Dependence, Model, is_ordered
 from tensorlab.loops.rewriting import expand, with_bodies
-from tensorlab.loops.text import heading
 
 Leaves = list[Statement]
 
@@ -26,11 +24,11 @@ class Verdict:
     obstacle: Dependence | str | None = None
     """Why the loop cannot be an axis."""
     overwrites: bool = False
-    """Whether it is one statement, of which two trips may store to the same element."""
+    """Whether it is one statement, of which two iterations may store to the same element."""
 
 
 class Graph:
-    """Of the leaves of a loop. An edge says that some trip of one must come before some trip of the other."""
+    """Of the leaves of a loop. An edge says that some iteration of one must come before some iteration of the other."""
 
     def __init__(self, loop: Loop, ranges: Ranges, facts: Sequence[Expr]) -> None:
         # Leaves are told apart by identity, and a copy of a loop may share them with the original.
@@ -39,20 +37,15 @@ class Graph:
         self.uses = {leaf: _touched(_restricted(loop.body, [leaf])) for leaf in self.leaves}
         self.pinned = pinned([loop])
         self.locals = {local: None if local in self.pinned else at for local, at in locals_in(loop, ranges).items()}
-        self.edges: dict[Statement, set[Statement]] = {leaf: {leaf} for leaf in self.leaves}
+        self.edges: set[tuple[Statement, Statement]] = set()
         self.dependences: list[tuple[Statement, Statement, Dependence]] = []
         guarded: Statement = loop
         for fact in facts:
             guarded = If(fact, (guarded,))
-        analysis = Dependences((guarded,))
-        kinds = Counter(buffer for buffer, _ in {(each.buffer, each.reduction) for each in analysis.accesses})
-        # Reductions of one kind commute, so a buffer that gets nothing else need not be looked at.
-        analysis.accesses = [each for each in analysis.accesses if not each.reduction or kinds[each.buffer] > 1]
-        for dependence in analysis.between([loop], [loop]):
-            for pair in product(self._owners(dependence.source), self._owners(dependence.target)):
-                if not dependence.commutes:
-                    self.edges[pair[0]].add(pair[1])
-                    self.dependences.append((*pair, dependence))
+        for dependence in Model((guarded,)).dependences([loop], [loop], where=is_ordered):
+            for source, target in product(self._owners(dependence.source), self._owners(dependence.target)):
+                self.edges.add((source, target))
+                self.dependences.append((source, target, dependence))
         for local, axes in self.locals.items():
             if axes is None:
                 self._tie(self._users(local))
@@ -69,20 +62,29 @@ class Graph:
         return [leaf for leaf in self.leaves if buffer in self.uses[leaf]]
 
     def _tie(self, tied: Leaves) -> None:
-        for leaf in tied:
-            self.edges[leaf].update(tied)
+        """A ring of edges, which keeps them in one loop."""
+        self.edges.update(zip(tied, [*tied[1:], *tied[:1]], strict=True))
 
     def _cycles(self) -> list[Leaves]:
-        """In an order that respects every edge, and otherwise in that of the program."""
-        reach = {leaf: set(targets) for leaf, targets in self.edges.items()}
-        for middle, leaf in product(self.leaves, repeat=2):
-            if middle in reach[leaf]:
-                reach[leaf] |= reach[middle]
-        left, cycles = self.leaves, []
-        while left:
-            first = next(a for a in left if all(b in reach[a] for b in left if a in reach[b]))
-            cycles.append([leaf for leaf in left if first in reach[leaf]])
-            left = [leaf for leaf in left if first not in reach[leaf]]
+        """The strongly connected components, in an order that respects every edge, and otherwise the program's."""
+        component = {leaf: at for at, leaf in enumerate(self.leaves)}
+        while True:
+            sorter = TopologicalSorter(dict.fromkeys(component.values(), ()))
+            for source, target in self.edges:
+                if component[source] != component[target]:
+                    sorter.add(component[target], component[source])
+            try:
+                sorter.prepare()
+                break
+            except CycleError as error:
+                cycle = set(error.args[1])
+                component |= {leaf: min(cycle) for leaf in self.leaves if component[leaf] in cycle}
+        cycles, ready = [], set[int]()
+        while sorter.is_active():
+            ready.update(sorter.get_ready())
+            ready.remove(first := min(ready))
+            sorter.done(first)
+            cycles.append([leaf for leaf in self.leaves if component[leaf] == first])
         return cycles
 
     def _verdict(self, cycle: Leaves) -> Verdict:
@@ -103,7 +105,7 @@ class Graph:
         for inner in unbounded:
             varies = any(loop.variable in each.values or each.reads & loop.writes for each in inner.expressions)
             if varies or inner.start.reads or (is_branching and not all(map(is_speculatable, inner.expressions))):
-                return Verdict(f"nothing limits the number of trips of `{inner.var}`, inside it")
+                return Verdict(f"nothing limits the number of iterations of `{inner.var}`, inside it")
         return Verdict(overwrites=any(each.source.writes for each in carried))
 
     def _has_array_form(self, statement: Statement) -> bool:
@@ -119,7 +121,7 @@ class Graph:
     def groups(self) -> list[tuple[Leaves, Verdict]]:
         cycles = [(cycle, self._verdict(cycle)) for cycle in self._cycles()]
         kept = [leaf for cycle, verdict in cycles if verdict.obstacle for leaf in cycle]
-        # It is not worth giving each trip of a loop that remains its own copy of a local, only to initialise it early.
+        # It is not worth giving each iteration of a kept loop its own copy of a local, only to initialise it early.
         starts = [
             leaf for leaf in self.leaves if leaf not in kept and _is_copy(leaf) and leaf.writes <= self.locals.keys()
         ]

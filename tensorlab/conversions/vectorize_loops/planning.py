@@ -120,7 +120,7 @@ class Planner:
 
     def _loop(self, loop: Loop, place: Place) -> Body:
         if (lanes := hull(loop, place.ranges)) is None:
-            return self._kept(loop, place, "nothing limits the number of its trips")
+            return self._kept(loop, place, "nothing limits the number of its iterations")
         if not lanes:
             return ()
         if by_segments := self._by_segments(loop, place):
@@ -164,7 +164,7 @@ class Planner:
         lanes, varies = hull(loop, place.ranges), axes_in(place.axes, *loop.expressions)
         is_unsafe = place.masks and not all(map(is_speculatable, loop.expressions))
         if lanes is None and varies:
-            raise UnsupportedError("the trips of a loop differ from lane to lane without limit.", loop.location)
+            raise UnsupportedError("the iterations of a loop differ from lane to lane without limit.", loop.location)
         if lanes is not None and (varies or is_unsafe or self.for_gradient):
             loop = _widened(loop, lanes)
         before, loop, after = turned(loop, len(lanes or ()), place.axes, self.raiser.memory)
@@ -194,7 +194,7 @@ class Planner:
         return *test, If(segments.is_ordered, fast, (loop,), location=loop.location)
 
     def _in_strips(self, loop: Loop, lanes: range, most: int, place: Place) -> Body:
-        """A few trips at a time, because there is no room for the locals of all of them."""
+        """A few iterations at a time, because there is no room for the locals of all of them."""
         self.notes.became(loop, "chunked")
         size, strip, loop = chunk_size(len(lanes), most), counter("chunk"), _widened(loop, lanes)
         count = len(lanes) // size

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tensorlab.ir import Displayable, Location
-from tensorlab.loops import Body, Loop, While, walk
+from tensorlab.loops import Body, Loop, While, heading, walk
 from tensorlab.loops.polyhedral import Dependence
-from tensorlab.loops.text import heading
 
 FORMS = {
     "unrolled": "unrolled",
-    "pivot": "split at the trip that the others read",
+    "pivot": "split at the iteration that the others read",
     "axis": "an axis",
     "segments": "segments",
     "dot_general": "a dot_general",
@@ -102,6 +101,6 @@ class Notes:
                     head, depth, statement.location, forms, why.describe() if isinstance(why, Dependence) else why
                 )
             elif isinstance(statement, While):
-                yield Fate("while", depth, statement.location, (), "only running it tells how many trips it makes")
+                yield Fate("while", depth, statement.location, (), "only running it tells how many iterations it makes")
             for inner in statement.bodies:
                 yield from self.fates(inner, depth + isinstance(statement, Loop | While))

@@ -14,7 +14,6 @@ from tensorlab.loops.statements import buffers_in
 OUTPUT = Buffer("the output", i1, home="global")
 """What prints and unknown ops write, so that they keep their order."""
 
-_CHECKS = ("cf.assert", "loop.assume")
 _MAX_LOOPS = 32
 """Each loop around an access is a dimension for isl, and a level at which it is asked."""
 
@@ -28,6 +27,8 @@ class Guard(NamedTuple):
 
 @dataclass(frozen=True)
 class Site:
+    """A place in a nest."""
+
     path: tuple[Statement, ...] = ()
     """The statements around, from the outermost, and last the one that makes the access."""
     position: tuple[int, ...] = ()
@@ -37,6 +38,27 @@ class Site:
 
     def given(self, condition: Expr, holds: bool = True) -> Site:
         return replace(self, guards=(*self.guards, Guard(condition, holds, len(self.loops))))
+
+    @property
+    def name(self) -> str:
+        """What isl calls the statement."""
+        return "_".join(["S", *map(str, self.position)])
+
+    @property
+    def steps(self) -> list[Loop | While | Guard]:
+        """The loops and the guards on the way here, from the outermost."""
+        steps: list[Loop | While | Guard] = [*self.loops]
+        for guard in reversed(self.guards):
+            steps.insert(guard.depth, guard)
+        return steps
+
+    def common_loops(self, other: Site) -> list[Loop | While]:
+        return [mine for mine, theirs in zip(self.loops, other.loops, strict=False) if mine is theirs]
+
+    def comes_before(self, other: Site) -> bool:
+        """Within one iteration of their common loops. Neither side of a branch comes before the other."""
+        fork = next((at for at, (x, y) in enumerate(zip(self.position, other.position, strict=False)) if x != y), 0)
+        return self.position < other.position and not (fork % 2 and isinstance(self.path[fork // 2], If))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +78,15 @@ class Access:
         return repr(self.buffer if self.indices is None else self.buffer[self.indices])
 
 
+def is_ordered(first: Access, second: Access) -> bool:
+    """Whether their order matters if they conflict, which it does unless both are reductions of one kind."""
+    return first.reduction is None or first.reduction != second.reduction
+
+
+def is_flow(first: Access, second: Access) -> bool:
+    return first.writes and not second.writes
+
+
 def accesses_of(body: Body, around: Site, depths: dict[Buffer, int]) -> Iterator[Access]:
     """In program order. Notes in `depths` how many loops are around the declaration of each local."""
     for number, statement in enumerate(body):
@@ -71,9 +102,9 @@ def accesses_of(body: Body, around: Site, depths: dict[Buffer, int]) -> Iterator
                 yield from (Access(site, buffer, None) for buffer in buffers_in(args))
                 touched = dict.fromkeys([*statement.results, *buffers_in(args)])
                 yield from (Access(site, buffer, None, True) for buffer in touched if buffer in statement.writes)
-                if op.name in _CHECKS and not args[0].reads:
-                    around = around.given(args[0])
-                elif op.name not in _CHECKS and (ANYTHING, None) in effects_of(op):
+                if statement.guarantee and not statement.guarantee.reads:
+                    around = around.given(statement.guarantee)
+                elif not statement.guarantee and (ANYTHING, None) in effects_of(op):
                     yield Access(site, OUTPUT, None, True)
         for side, inner in enumerate(statement.bodies):
             inside = replace(site, position=(*site.position, side))

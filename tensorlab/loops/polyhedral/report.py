@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import overload
 
 from tensorlab.ir import Displayable, Error, suggestion
 from tensorlab.loops import Loop, Nest, walk
-from tensorlab.loops.polyhedral import Dependence, Dependences
-from tensorlab.loops.polyhedral.spaces import TRIPS, IterationSpace, iteration_space
+from tensorlab.loops.polyhedral import Dependence, Model
+from tensorlab.loops.polyhedral.spaces import TRIP_COUNT, IterationSpace, iteration_space
 
 
 class DependenceReport(Displayable, Sequence[Dependence]):
@@ -17,24 +18,28 @@ class DependenceReport(Displayable, Sequence[Dependence]):
     def __init__(self, nest: Nest) -> None:
         self.name, self.body = nest.function.symbol, nest.body
         self.loops = {str(each.label): each for each in walk(nest.body) if isinstance(each, Loop)}
-        self._found = list(Dependences(nest.body).between())
+        self._model = Model(nest.body)
+
+    @cached_property
+    def _found(self) -> list[Dependence]:
+        return list(self._model.dependences())
 
     def __len__(self) -> int:
         return len(self._found)
 
-    def __getitem__(self, at: Any) -> Any:
+    @overload
+    def __getitem__(self, at: int) -> Dependence: ...
+    @overload
+    def __getitem__(self, at: slice) -> list[Dependence]: ...
+    def __getitem__(self, at: int | slice) -> Dependence | list[Dependence]:
         return self._found[at]
 
-    def __iter__(self) -> Iterator[Dependence]:
-        return iter(self._found)
-
     def carried_by(self, loop: str) -> list[Dependence]:
-        """Those between different trips of the loop. If all of them commute, its trips can run in any order."""
-        found = self._loop(loop)
-        return [each for each in self if each.carrier is found]
+        """Those between different iterations of the loop. If all of them commute, any order of iterations will do."""
+        return list(self._model.carried_by(self._loop(loop)))
 
-    def space(self, *loops: str, trips: int = TRIPS, sizes: Mapping[str, int] | None = None) -> IterationSpace:
-        """The first trips of one loop, or of two nested ones, with an arrow for each dependence between them.
+    def space(self, *loops: str, trips: int = TRIP_COUNT, sizes: Mapping[str, int] | None = None) -> IterationSpace:
+        """The first iterations of one loop, or of two nested ones, with an arrow for each dependence between them.
 
         Args:
             loops: By default, the nest that carries the most dependences.
@@ -59,10 +64,7 @@ class DependenceReport(Displayable, Sequence[Dependence]):
         nests += [[loop] for loop in loops if loop not in parents and loop not in parents.values()]
 
         def weight(nest: list[Loop]) -> tuple[int, int]:
-            inside = [
-                each for each in self if nest[-1] in each.source.site.loops and nest[-1] in each.target.site.loops
-            ]
-            carriers = [each.carrier for each in inside if each.carrier in nest]
+            carriers = [each.carrier for each in self._model.dependences(nest[-1].body, nest[-1].body, nest)]
             return len(set(carriers)), len(carriers)
 
         return max(nests, key=weight)

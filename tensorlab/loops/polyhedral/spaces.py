@@ -7,22 +7,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tensorlab.ir import Displayable, Error, IndexType, IntegerType, suggestion
 from tensorlab.loops import Body, Expr, Loop, Size, Var, walk
 from tensorlab.loops.arithmetic import constant
-from tensorlab.loops.polyhedral import Dependence, Dependences, Iteration
-from tensorlab.loops.polyhedral.accesses import Access, Site
-from tensorlab.loops.polyhedral.formulas import Formula, coordinates, first_point, isl
+from tensorlab.loops.polyhedral import Access, Dependence, Model
+from tensorlab.loops.polyhedral.sets import Iteration, coordinates, first_point, integer, isl
 from tensorlab.loops.rewriting import Copier
 
-TRIPS = 5
-_MAX_TRIPS = 12
+TRIP_COUNT = 5
+_MAX_TRIP_COUNT = 12
 _BORDER = 2
-"""A size is this much more than the trips by default, since a stencil leaves out its edges."""
+"""A size is this much more than the trip count by default, since a stencil leaves out its edges."""
 _LARGER_SIZES = (16, 64, 256, 1024)
-"""For loops that count tiles, and so would have too few trips."""
+"""For loops that count tiles, and so would have too few iterations."""
 
 
 class Arrow(NamedTuple):
@@ -34,7 +33,7 @@ class Arrow(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class IterationSpace(Displayable):
-    """The loops around these are on one trip, and those inside them on any. Arrows implied by others are left out."""
+    """The loops around these are in one iteration, and those inside them in any. Implied arrows are left out."""
 
     loops: tuple[str, ...]
     points: tuple[Iteration, ...]
@@ -46,38 +45,39 @@ class IterationSpace(Displayable):
         return f"<IterationSpace of {', '.join(self.loops)}: {len(self.points)} points, {len(self.arrows)} arrows>"
 
 
-def iteration_space(body: Body, loops: Sequence[Loop], trips: int, sizes: Mapping[str, int]) -> IterationSpace:
-    if not isinstance(trips, int) or not 1 <= trips <= _MAX_TRIPS:
-        raise Error(f"trips must be a number from 1 to {_MAX_TRIPS}, but is {trips!r}.")
+def iteration_space(body: Body, loops: Sequence[Loop], trip_count: int, sizes: Mapping[str, int]) -> IterationSpace:
+    if not isinstance(trip_count, int) or not 1 <= trip_count <= _MAX_TRIP_COUNT:
+        raise Error(f"trips must be a number from 1 to {_MAX_TRIP_COUNT}, but is {trip_count!r}.")
     order = list(walk(body))
     loops = sorted(loops, key=order.index)
     labels = tuple(str(loop.label) for loop in loops)
     if len(loops) > 2 or (len(loops) == 2 and loops[1] not in walk(loops[0].body)):
         raise Error(f"an iteration space is of one loop or two nested ones, not of {', '.join(labels)}.")
     views: list[_View] = []
-    for size in trips + _BORDER, *_LARGER_SIZES:
-        views.append(view := _View(body, loops, trips, _values(body, size, sizes)))
-        if len(view.points) == trips ** len(loops) or not view.values:
+    for size in trip_count + _BORDER, *_LARGER_SIZES:
+        views.append(view := _View(body, loops, trip_count, _values(body, size, sizes)))
+        if len(view.points) == trip_count ** len(loops) or not view.values:
             break
     view = max(views, key=lambda each: len(each.points))
     inside = view.loops[-1].body
-    found = list(view.analysis.between(inside, inside, view.loops)) if view.points else []
+    found = list(view.model.dependences(inside, inside, view.loops)) if view.points else []
     taken = {str(symbol): number for symbol, number in view.values.items()}
     return IterationSpace(labels, view.points, _arrows(found, view.loops, view.points), taken)
 
 
 class _View:
-    """The first trips of the loops, in a copy of the body that has numbers for its sizes."""
+    """The first iterations of the loops, in a copy of the body that has numbers for its sizes."""
 
-    def __init__(self, body: Body, loops: Sequence[Loop], trips: int, values: Mapping[Expr, int]) -> None:
+    def __init__(self, body: Body, loops: Sequence[Loop], trip_count: int, values: Mapping[Expr, int]) -> None:
         copy = Copier({symbol: constant(number, symbol.type) for symbol, number in values.items()}).body(body)
         self.loops = [
             new for old, new in zip(walk(body), walk(copy), strict=True) if old in loops and isinstance(new, Loop)
         ]
-        self.values, self.analysis = values, Dependences(copy)
-        sites = {(each.site.loops, each.site.guards): each.site for each in self.analysis.inside(self.loops[-1].body)}
-        domains = [_domain(site, copy).apply(_projection(site, self.loops)) for site in sites.values()]
-        self.points = tuple(_window(reduce(or_, domains), trips)) if domains else ()
+        self.values, self.model = values, Model(copy)
+        sites = {self.model.domain(each.site): each.site for each in self.model.inside(self.loops[-1].body)}
+        counters = [domain.relation(site, map(site.loops.index, self.loops)).map for domain, site in sites.items()]
+        domains = [each.range().project_out_all_params() for each in counters]
+        self.points = tuple(_window(reduce(or_, domains), trip_count)) if domains else ()
 
 
 def _values(body: Body, default: int, sizes: Mapping[str, int]) -> dict[Expr, int]:
@@ -100,41 +100,30 @@ def _values(body: Body, default: int, sizes: Mapping[str, int]) -> dict[Expr, in
     return dict.fromkeys(bounding, default) | {named[name]: number for name, number in sizes.items()}
 
 
-def _domain(site: Site, body: Body) -> Any:
-    written = frozenset().union(*(each.writes for each in body))
-    return Formula((site, site), len(site.loops), written, written).relation().domain()
-
-
-def _projection(site: Site, loops: Sequence[Loop]) -> Any:
-    counters = [f"x{level}" for level in range(len(site.loops))]
-    kept = [counters[site.loops.index(loop)] for loop in loops]
-    return isl().Map(f"{{ [{', '.join(counters)}] -> [{', '.join(kept)}] }}")
-
-
-def _window(domain: Any, trips: int, axis: int = 0) -> Iterator[Iteration]:
-    """The first trips of each loop. One whose start depends on data is shown from zero."""
-    variables = isl().dim_type.set
+def _window(domain: isl.Set, trip_count: int, axis: int = 0) -> Iterator[Iteration]:
+    """The first iterations of each loop. One whose start depends on data is shown from zero."""
+    variables = isl.dim_type.set
     rank = domain.dim(variables)
     for inner in range(rank):
         if not domain.is_empty() and domain.dim_min_val(inner).is_neginfty():
-            domain = domain.lower_bound_val(variables, inner, isl().Val(0))
-    for _ in range(trips):
+            domain = domain.lower_bound_val(variables, inner, integer(0))
+    for _ in range(trip_count):
         if domain.is_empty():
             return
         first = first_point(domain)
-        value = isl().Val(str(first[axis]))
-        yield from [first] if axis + 1 == rank else _window(domain.fix_val(variables, axis, value), trips, axis + 1)
-        domain = domain.lower_bound_val(variables, axis, value + 1)
+        row = domain.fix_val(variables, axis, integer(first[axis]))
+        yield from [first] if axis + 1 == rank else _window(row, trip_count, axis + 1)
+        domain = domain.lower_bound_val(variables, axis, integer(first[axis] + 1))
 
 
 def _arrows(found: Sequence[Dependence], loops: Sequence[Loop], points: Sequence[Iteration]) -> tuple[Arrow, ...]:
-    window = isl().Set(f"{{ {'; '.join(str(list(point)) for point in points) or '[]'} }}").coalesce()
+    window = isl.Set(f"{{ {'; '.join(str(list(point)) for point in points) or '[]'} }}").coalesce()
     groups: dict[tuple[Access, Access], set[Arrow]] = defaultdict(set)
     for each in found:
-        relation = each.relation.apply_domain(_projection(each.source.site, loops))
-        relation = relation.apply_range(_projection(each.target.site, loops))
-        pairs: list[Any] = []
-        relation.intersect_domain(window).intersect_range(window).wrap().flatten().foreach_point(pairs.append)
+        pairs: list[isl.Point] = []
+        each.between(loops).intersect_domain(window).intersect_range(window).wrap().flatten().foreach_point(
+            pairs.append
+        )
         for numbers in map(coordinates, pairs):
             kind = "reduction" if each.commutes else each.kind
             groups[each.source, each.target].add(Arrow(numbers[: len(loops)], numbers[len(loops) :], kind))

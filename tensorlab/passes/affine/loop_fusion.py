@@ -8,7 +8,7 @@ from tensorlab import ir, loops
 from tensorlab.analysis.aliasing import Aliasing
 from tensorlab.dialects.loop.dialect import PARALLEL, VECTORIZE
 from tensorlab.ir import Block, Module, Op, Value
-from tensorlab.loops.polyhedral import Dependences
+from tensorlab.loops.polyhedral import Access, Model, is_ordered
 from tensorlab.rewrite import Log
 
 _Parts = dict[tuple[Value | None, bool], list[Op]]
@@ -18,7 +18,8 @@ _Parts = dict[tuple[Value | None, bool], list[Op]]
 def affine_loop_fusion(module: Module, log: Log) -> Module:
     """Merges neighbouring loops that have the same bounds and use the same memory.
 
-    It does so where no trip of the second loop depends on a later trip of the first. Sums of floats keep their order.
+    It does so where no iteration of the second loop depends on a later one of the first. Sums of floats keep
+    their order.
     """
     return module.with_op(_Fusion(Aliasing(module), log).inside(module.op))
 
@@ -72,20 +73,19 @@ def _keeps_dependences(first: Op, second: Op) -> bool:
     block = Block((first, second, Op(ir.op_decl("func.return"))), outside)
     try:
         a, b = loops.read(Op(ir.op_decl("func.func"), regions=(ir.Region((block,)),))).body
-        dependences = Dependences((a, b))
+        model = Model((a, b))
     except ir.UnsupportedError:
         return False
     assert isinstance(a, loops.Loop) and isinstance(b, loops.Loop)
     if a.no_deps or b.no_deps:
         return False
-    for dependence in dependences.between([a], [b]):
-        if dependence.commutes and not isinstance(dependence.buffer.element, ir.FloatType):
-            continue
-        if dependence.reversed_by([a.var], [b.var]):
-            return False
-        if {PARALLEL, VECTORIZE} & a.marks.keys() and dependence.distance(a.var, b.var) != 0:
-            return False
-    return True
+    # In a loop whose iterations run at once, a dependence must not cross from one to another in either direction.
+    signs = [1, -1] if {PARALLEL, VECTORIZE} & a.marks.keys() else [1]
+    return not any(model.reversal({a: [a.var * sign]}, {b: [b.var * sign]}, [None], _is_ordered) for sign in signs)
+
+
+def _is_ordered(first: Access, second: Access) -> bool:
+    return is_ordered(first, second) or isinstance(first.buffer.element, ir.FloatType)
 
 
 def _fused(first: Op, second: Op) -> Op:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError
@@ -14,18 +13,17 @@ from tensorlab.scheduling.auto import estimates
 from tensorlab.scheduling.auto.estimates import elements, is_in_row, is_innermost, jumps, trips, work
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.legality import obstacle
+from tensorlab.scheduling.plans import Plan
 from tensorlab.scheduling.ranges import loops_in
-
-if TYPE_CHECKING:
-    from tensorlab.scheduling.schedule import Schedule
+from tensorlab.scheduling.steps import distribution, marks, ordering, splitting
 
 _SHORT = 4
-"""A loop with no more trips than this is unrolled, so that the one around it can take the lanes."""
+"""A loop with no more iterations than this is unrolled, so that the one around it can take the lanes."""
 _MAX_UNROLLED = 256
 _WORTH_THREADS = 40_000
 """The work that pays for waking the threads."""
-_ENOUGH_TRIPS = 8
-"""With fewer trips, threads would be idle, so a loop further in is better if it has the work."""
+_ENOUGH_ITERATIONS = 8
+"""With fewer iterations, threads would be idle, so a loop further in is better if it has the work."""
 
 
 def _is_in_lanes(draft: Draft, loop: Loop) -> bool:
@@ -36,20 +34,20 @@ def _is_scheduled(loop: Loop) -> bool:
     return any(VECTORIZE in each.marks or PARALLEL in each.marks for each in loops_in(walk([loop])))
 
 
-def unroll(s: Schedule) -> Schedule:
-    for label in reversed(s.loops):
-        loop = s.draft.loop(label)
-        size = math.prod(each.trips or 1 for each in loops_in(walk([loop]))) * len(list(walk(loop.body)))
-        is_short = 1 <= (loop.trips or 0) <= _SHORT and size <= _MAX_UNROLLED
-        if is_short and is_innermost(loop) and not loop.marks and loops_in(s.draft.around(loop)):
-            s = s.unroll(label)
-    return s
+def unroll(plan: Plan) -> Plan:
+    for label in reversed(plan.draft.loops):
+        loop = plan.draft.loop(label)
+        size = math.prod(each.trip_count or 1 for each in loops_in(walk([loop]))) * len(list(walk(loop.body)))
+        is_short = 1 <= (loop.trip_count or 0) <= _SHORT and size <= _MAX_UNROLLED
+        if is_short and is_innermost(loop) and not loop.marks and loops_in(plan.draft.around(loop)):
+            plan = plan.then(marks.unroll, label)
+    return plan
 
 
-def interchange(s: Schedule) -> Schedule:
+def interchange(plan: Plan) -> Plan:
     """Makes innermost the loop along which the fewest accesses jump."""
-    for label in s.loops:
-        draft = s.draft
+    for label in plan.draft.loops:
+        draft = plan.draft
         if (loop := draft.loops.get(label)) is None or loop.marks or not is_innermost(loop):
             continue
         nest, touched = [*estimates.loops_around(draft, loop), loop], elements(loop)
@@ -63,105 +61,107 @@ def interchange(s: Schedule) -> Schedule:
         ]
         for best in sorted(better, key=lambda each: (jumps(touched, each), -nest.index(each))):
             with suppress(ScheduleError):
-                s = s.reorder(*map(label_of, [*nest[nest.index(best) + 1 :], best]))
+                plan = plan.then(ordering.reorder, *map(label_of, [*nest[nest.index(best) + 1 :], best]))
                 break
-    return s
+    return plan
 
 
-def fuse(s: Schedule) -> Schedule:
+def fuse(plan: Plan) -> Plan:
     """Joins a loop to the next if that uses what it writes, unless the two then lose their independence."""
-    for label in s.loops:
-        while label in s.draft.loops and (fused := _fused_with_next(s, label)):
-            s = fused
-    return s
+    for label in plan.draft.loops:
+        while label in plan.draft.loops and (fused := _fused_with_next(plan, label)):
+            plan = fused
+    return plan
 
 
-def _fused_with_next(s: Schedule, label: str) -> Schedule | None:
-    first = s.draft.loop(label)
-    body = s.draft.siblings(first)
+def _fused_with_next(plan: Plan, label: str) -> Plan | None:
+    first = plan.draft.loop(label)
+    body = plan.draft.siblings(first)
     second = next((each for each in body[body.index(first) + 1 :] if not isinstance(each, Declare)), None)
     if not isinstance(second, Loop) or first.writes.isdisjoint(second.reads | second.writes):
         return None
     if is_innermost(first) != is_innermost(second) or first.marks or _is_scheduled(first) or _is_scheduled(second):
         return None
     with suppress(ScheduleError):
-        fused = s.fuse(label, label_of(second))
+        fused = plan.then(distribution.fuse, label, label_of(second))
         if not obstacle(fused.draft, fused.draft.loop(label)):
             return fused
     return None
 
 
-def vectorize(s: Schedule) -> Schedule:
-    for label in s.loops:
-        if (loop := s.draft.loops.get(label)) and _suits_lanes(s.draft, loop):
-            s = _vectorized(s, [label]) or _vectorized_in_parts(s, loop) or s
-    return s
+def vectorize(plan: Plan) -> Plan:
+    for label in plan.draft.loops:
+        if (loop := plan.draft.loops.get(label)) and _suits_lanes(plan.draft, loop):
+            plan = _vectorized(plan, [label]) or _vectorized_in_parts(plan, loop) or plan
+    return plan
 
 
 def _suits_lanes(draft: Draft, loop: Loop) -> bool:
     if UNROLL in loop.marks or not is_innermost(loop) or _is_in_lanes(draft, loop) or trips(draft, loop) < _SHORT:
         return False
     statements, touched = list(walk(loop.body)), elements(loop)
-    if any(isinstance(each, Effect) and each.op.name != "cf.assert" for each in statements):
+    if any(isinstance(each, Effect) and not each.has_trait("asserts") for each in statements):
         return False
     is_costly = any(estimates.is_math(part) for x in statements for expr in x.expressions for part in expr.walk())
     return is_costly or jumps(touched, loop) <= sum(is_in_row(element, loop) for element in touched)
 
 
-def _vectorized(s: Schedule, labels: list[str]) -> Schedule | None:
+def _vectorized(plan: Plan, labels: list[str]) -> Plan | None:
     """With as many of these loops in lanes as can be, if any can."""
-    marked = s
+    marked = plan
     for label in labels:
         if _suits_lanes(marked.draft, marked.draft.loop(label)):
             with suppress(ScheduleError):
-                marked = marked.vectorize(label)
-    return None if marked is s else marked
+                marked = marked.then(marks.vectorize, label)
+    return None if marked is plan else marked
 
 
-def _vectorized_in_parts(s: Schedule, loop: Loop) -> Schedule | None:
-    """Frees part of a loop from what it carries: by taking out a pivot's trip, or by cutting off a recurrence."""
-    label, found = label_of(loop), obstacle(s.draft, loop)
+def _vectorized_in_parts(plan: Plan, loop: Loop) -> Plan | None:
+    """Frees part of a loop from what it carries: by taking out a pivot's iteration, or by cutting off a recurrence."""
+    label, found = label_of(loop), obstacle(plan.draft, loop)
     ends = [end.indices or () for end in (found.source, found.target)] if found else [(), ()]
     pairs = [{a, b} for a, b in zip(*ends, strict=False)]
-    pivots = [each for each in loops_in(s.draft.around(loop)) if {each.var, loop.var} in pairs]
+    pivots = [each for each in loops_in(plan.draft.around(loop)) if {each.var, loop.var} in pairs]
     cuts = [label_of(each) for each in loop.body if not isinstance(each, Declare)][1:] * (len(loop.body) <= _SHORT)
-    peels = [partial(s.peel, label, label_of(each)) for each in pivots]
-    for step in [*peels, *(partial(s.fission, label, before=each) for each in cuts)]:
+    peels = [partial(plan.then, splitting.peel, label, label_of(each)) for each in pivots]
+    for step in [*peels, *(partial(plan.then, distribution.fission, label, before=each) for each in cuts)]:
         with suppress(ScheduleError):
             cut = step()
-            if marked := _vectorized(cut, [each for each in cut.loops if each == label or each not in s.loops]):
+            parts = [each for each in cut.draft.loops if each == label or each not in plan.draft.loops]
+            if marked := _vectorized(cut, parts):
                 return marked
     return None
 
 
-def parallelize(s: Schedule) -> Schedule:
+def parallelize(plan: Plan) -> Plan:
     """Gives the threads the outermost loop of each nest that has enough work."""
 
-    def visit(s: Schedule, label: str) -> Schedule:
-        draft, loop = s.draft, s.draft.loop(label)
+    def visit(plan: Plan, label: str) -> Plan:
+        draft, loop = plan.draft, plan.draft.loop(label)
         amount, count = work(draft, loop), trips(draft, loop)
         if amount < _WORTH_THREADS or PARALLEL in loop.marks or UNROLL in loop.marks:
-            return s
+            return plan
         inner = [each for each in loops_in(walk(loop.body)) if loops_in(draft.around(each))[-1] is loop]
-        for each in inner if count < _ENOUGH_TRIPS else ():
+        for each in inner if count < _ENOUGH_ITERATIONS else ():
             is_the_bulk = work(draft, each) >= max(0.9 * amount / count, 4 * _WORTH_THREADS)
-            if is_the_bulk and trips(draft, each) >= _ENOUGH_TRIPS and (deeper := visit(s, label_of(each))) is not s:
+            is_better = is_the_bulk and trips(draft, each) >= _ENOUGH_ITERATIONS
+            if is_better and (deeper := visit(plan, label_of(each))) is not plan:
                 return deeper
         if count > 1 and _suits_threads(draft, loop, amount):
-            return s.parallelize(label)
+            return plan.then(marks.parallelize, label)
         for each in inner:
-            s = visit(s, label_of(each))
-        return s
+            plan = visit(plan, label_of(each))
+        return plan
 
-    for label in [label for label, loop in s.draft.loops.items() if not loops_in(s.draft.around(loop))]:
-        s = visit(s, label)
-    return s
+    for label in [label for label, loop in plan.draft.loops.items() if not loops_in(plan.draft.around(loop))]:
+        plan = visit(plan, label)
+    return plan
 
 
 def _suits_threads(draft: Draft, loop: Loop, amount: float) -> bool:
-    """Each thread needs its own copy of what the trips reduce into together, so that must be small beside the work."""
+    """Each thread needs a copy of what the iterations reduce into together, so that must be small beside the work."""
     if obstacle(draft, loop) or any(PARALLEL in each.marks for each in loops_in(walk(loop.body))):
         return False
-    shared = {each.buffer for each in draft.dependences.carried_by(loop)} - declared_in(loop.body)
+    shared = {each.buffer for each in draft.model.carried_by(loop)} - declared_in(loop.body)
     sizes = [math.prod(math.inf if size.number is None else size.number for size in each.shape) for each in shared]
     return shared.isdisjoint(loop.reads) and 16 * sum(sizes) < amount

@@ -9,21 +9,20 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from itertools import dropwhile, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tensorlab.analysis.processor import vector_bits
 from tensorlab.ir import ScheduleError
 from tensorlab.loops import Load, Loop, Store, declared_in, walk
 from tensorlab.scheduling.auto.estimates import is_in_row, loops_around, trips
 from tensorlab.scheduling.draft import Draft, label_of
+from tensorlab.scheduling.plans import Plan
 from tensorlab.scheduling.ranges import loops_in
-
-if TYPE_CHECKING:
-    from tensorlab.scheduling.schedule import Schedule
+from tensorlab.scheduling.steps import caching, distribution, marks, ordering, padding, splitting
 
 _PANEL_BYTES = 256 << 10
 """A packed panel should stay in the second-level cache."""
-_MIN_TRIPS, _MIN_DEPTH = 4, 8
+_MIN_SIDE, _MIN_DEPTH = 4, 8
 
 
 class _Roles(NamedTuple):
@@ -37,29 +36,29 @@ class _Roles(NamedTuple):
     """The reads that move with the column."""
 
 
-def tile_products(s: Schedule) -> Schedule:
-    for label in s.statements:
-        update = s.draft.statement(label) if label in s.draft.paths else None
+def tile_products(plan: Plan) -> Plan:
+    for label in plan.draft.paths:
+        update = plan.draft.statement(label) if label in plan.draft.paths else None
         if isinstance(update, Store) and update.reduction:
-            loops = loops_around(s.draft, update)
+            loops = loops_around(plan.draft, update)
             for at in range(len(loops)):
-                if roles := _roles(s.draft, update, loops[at:]):
+                if roles := _roles(plan.draft, update, loops[at:]):
                     with suppress(ScheduleError):
-                        s = _tiled(*_alone(s, label, [*dropwhile(roles.batches.__contains__, loops[at:])]))
+                        plan = _tiled(*_alone(plan, label, [*dropwhile(roles.batches.__contains__, loops[at:])]))
                         break
-    return s
+    return plan
 
 
-def _alone(s: Schedule, label: str, loops: list[Loop]) -> tuple[Schedule, Store, _Roles]:
+def _alone(plan: Plan, label: str, loops: list[Loop]) -> tuple[Plan, Store, _Roles]:
     """What else is in these loops gets loops of its own, which are then not tiled."""
     for side, end in ("after", -1), ("before", 0):
-        path = s.draft.paths[label][-len(loops) - 1 :]
+        path = plan.draft.paths[label][-len(loops) - 1 :]
         if any(outer.bodies[0][end] is not inner for outer, inner in pairwise(path)):
-            s = s.fission(label_of(path[0]), **{side: label})
-    *around, update = s.draft.paths[label][-len(loops) - 1 :]
+            plan = plan.then(distribution.fission, label_of(path[0]), **{side: label})
+    *around, update = plan.draft.paths[label][-len(loops) - 1 :]
     assert isinstance(update, Store)
-    if roles := _roles(s.draft, update, loops_in(around)):
-        return s, update, roles
+    if roles := _roles(plan.draft, update, loops_in(around)):
+        return plan, update, roles
     raise ScheduleError("the nest is no contraction once it is cut.")
 
 
@@ -69,7 +68,7 @@ def _roles(draft: Draft, update: Store, loops: list[Loop]) -> _Roles | None:
     changing = loops[0].writes & update.value.reads
     if not is_direct or any(not x.shape or x is update.buffer for x in changing) or any(x.marks for x in loops):
         return None
-    # A local that each trip has to itself gains a dimension when the loop is cut.
+    # A local that each iteration has to itself gains a dimension when the loop is cut.
     owners = [loop for loop in loops if update.buffer in declared_in(loop.body)]
     moving = [loop for loop in loops if loop in owners or loop.variable in update.target.values]
     sums = [loop for loop in loops if loop not in moving]
@@ -81,7 +80,7 @@ def _roles(draft: Draft, update: Store, loops: list[Loop]) -> _Roles | None:
     rows = sorted(
         (x for x in moving if x is not columns[0] and x not in batches), key=lambda x: min(trips(draft, x), 8)
     )
-    if not panels or not rows or min(trips(draft, rows[-1]), trips(draft, columns[0])) < _MIN_TRIPS:
+    if not panels or not rows or min(trips(draft, rows[-1]), trips(draft, columns[0])) < _MIN_SIDE:
         return None
     is_deep = math.prod(trips(draft, loop) for loop in sums) >= _MIN_DEPTH
     return _Roles(batches, columns[0], rows, sums, panels) if is_deep else None
@@ -96,44 +95,44 @@ def _tile_shape(columns: int, itemsize: int) -> tuple[int, int]:
     return min(8, sums // vectors), vectors * lanes
 
 
-def _split(s: Schedule, label: str, factor: int) -> tuple[Schedule, str, str]:
-    after = s.split(label, factor)
-    return after, *after.draft.halves(s.draft)
+def _split(plan: Plan, label: str, factor: int) -> tuple[Plan, str, str]:
+    after = plan.then(splitting.split, label, factor)
+    return after, *after.draft.halves(plan.draft)
 
 
-def _tiled(s: Schedule, update: Store, roles: _Roles) -> Schedule:
-    draft, itemsize = s.draft, update.buffer.element.dtype.itemsize
+def _tiled(plan: Plan, update: Store, roles: _Roles) -> Plan:
+    draft, itemsize = plan.draft, update.buffer.element.dtype.itemsize
     height, width = _tile_shape(trips(draft, roles.column), itemsize)
     batches, (*rows, row), (first, *sums) = ([*map(label_of, x)] for x in (roles.batches, roles.rows, roles.sums))
-    s, j_outer, j_inner = _split(s, label_of(roles.column), width)
-    s, i_outer, i_inner = _split(s, row, height)
+    plan, j_outer, j_inner = _split(plan, label_of(roles.column), width)
+    plan, i_outer, i_inner = _split(plan, row, height)
     outside = [*batches, j_outer]
     rest = math.prod(trips(draft, loop) for loop in roles.sums[1:])
     block, depth = max(1, _PANEL_BYTES // (width * itemsize * rest * len(roles.panels))), trips(draft, roles.sums[0])
-    if depth > 2 * block or (roles.sums[0].trips is None and not roles.sums[0].stop.values):
-        s, k_outer, first = _split(s, first, block)
+    if depth > 2 * block or (roles.sums[0].trip_count is None and not roles.sums[0].stop.values):
+        plan, k_outer, first = _split(plan, first, block)
         outside.append(k_outer)
-    s = s.reorder(*outside, *rows, i_outer, first, *sums, i_inner, j_inner)
+    plan = plan.then(ordering.reorder, *outside, *rows, i_outer, first, *sums, i_inner, j_inner)
 
     def name(buffer: object) -> str:
-        return next(key for key, each in s.draft.arrays.items() if each is buffer)
+        return next(key for key, each in plan.draft.arrays.items() if each is buffer)
 
     def current() -> Store:
-        statement = s.draft.statement(update.label)
+        statement = plan.draft.statement(update.label)
         assert isinstance(statement, Store)
         return statement
 
-    column = s.draft.loop(j_inner).variable
+    column = plan.draft.loop(j_inner).variable
     panels = [part.buffer for part in current().value.walk() if isinstance(part, Load) and column in part.values]
     for buffer in dict.fromkeys(panels):
-        s = s.pack([*rows, i_outer][0], name(buffer), along=j_inner)
-    before, s = s, s.cache_reduction(first, name(current().buffer))
+        plan = plan.then(caching.pack, [*rows, i_outer][0], name(buffer), along=j_inner)
+    before, plan = plan, plan.then(caching.cache_reduction, first, name(current().buffer))
     for label in j_inner, i_inner:
         with suppress(ScheduleError):
-            s = s.pad(label) if s.draft.loop(label).trips is None else s
-    s = s.vectorize(j_inner)
-    copies = [loop for label, loop in s.draft.loops.items() if label not in before.loops]
-    for loop in [s.draft.loop(i_inner), *copies]:
-        if loop.trips is not None and loop.trips <= height and loops_in(walk(loop.body)):
-            s = s.unroll(label_of(loop))
-    return s
+            plan = plan.then(padding.pad, label) if plan.draft.loop(label).trip_count is None else plan
+    plan = plan.then(marks.vectorize, j_inner)
+    copies = [loop for label, loop in plan.draft.loops.items() if label not in before.draft.loops]
+    for loop in [plan.draft.loop(i_inner), *copies]:
+        if loop.trip_count is not None and loop.trip_count <= height and loops_in(walk(loop.body)):
+            plan = plan.then(marks.unroll, label_of(loop))
+    return plan

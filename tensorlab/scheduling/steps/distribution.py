@@ -8,16 +8,30 @@ from itertools import combinations, pairwise
 
 from tensorlab.dialects.loop.dialect import LABEL
 from tensorlab.ir import ScheduleError
-from tensorlab.loops import Body, Buffer, Declare, Expr, Facts, If, Load, Loop, Statement, declared_in, walk
+from tensorlab.loops import (
+    Body,
+    Buffer,
+    Declare,
+    Expr,
+    Facts,
+    If,
+    Loop,
+    Statement,
+    View,
+    declared_in,
+    heading,
+    redirected,
+    walk,
+)
 from tensorlab.loops.arithmetic import compare, floordiv, is_speculatable, negation
 from tensorlab.loops.expressions import wrapped
 from tensorlab.loops.rewriting import Copier, with_bodies
-from tensorlab.loops.text import heading
+from tensorlab.loops.views import reshaped
 from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, derived, label_of
-from tensorlab.scheduling.legality import refuse_any, require_order
+from tensorlab.scheduling.legality import require_order
 from tensorlab.scheduling.ranges import ZERO, extreme, from_zero, hazards, loops_in, natural, parts_of, window
-from tensorlab.scheduling.redirection import redirected, reshaped, uses
+from tensorlab.scheduling.steps.storage import require_by_element, uses
 
 
 def fission(draft: Draft, loop: str, *, before: str | None = None, after: str | None = None) -> Draft:
@@ -80,7 +94,7 @@ def _cut(draft: Draft, old: Statement, at: int, keeps_second: bool) -> Draft:
     bodies = whole.bodies[0][: len(first)], whole.bodies[0][len(first) :]
     other: Statement
     if isinstance(whole, Loop):
-        refuse_any(draft.dependences.between(bodies[1], bodies[0], [whole]))
+        require_order(draft, dict.fromkeys(bodies[1], (1,)), dict.fromkeys(bodies[0], (0,)), [whole])
         other = (new := derived(whole, "")).replace(body=Copier({whole.var: new.var}).body(bodies[not keeps_second]))
     else:
         _require_steady(whole)
@@ -100,7 +114,7 @@ def _require_steady(branch: Statement) -> None:
 
 
 def _hoisted(draft: Draft, parent: Statement, locals: Sequence[Declare]) -> Body:
-    """A loop or a guard, after the declarations of locals that were inside it. Each trip gets a slice of its own."""
+    """A loop or a guard, after the declarations of locals that were inside it. Each iteration gets its own slice."""
     declarations = []
     for declaration in locals:
         old = new = declaration.buffer
@@ -110,9 +124,11 @@ def _hoisted(draft: Draft, parent: Statement, locals: Sequence[Declare]) -> Body
             raise ScheduleError(f"the local '{old}' cannot be declared outside '{heading(parent)}'.", parent.location)
         if isinstance(parent, Loop):
             start, length = window(parent.start, parent.stop)
-            trip, facts = floordiv(parent.var - start, parent.step), draft.facts(parent)
+            iteration, facts = floordiv(parent.var - start, parent.step), draft.facts(parent)
             new = reshaped(old, [natural(size, facts) for size in (parts_of(length, parent.step), *sizes)])
-            parent = parent.replace(body=redirected(parent.body, old, partial(_in_slice, new, trip)))
+            require_by_element(parent.body, old)
+            own = View(new, old.shape, partial(_in_slice, iteration))
+            parent = parent.replace(body=redirected(parent.body, {old: own}))
         declarations.append(declaration.replace(buffer=new, freed=new.home == "heap" and bool(new.shape)))
     return (*declarations, parent)
 
@@ -128,11 +144,11 @@ def _with_ragged_checked(draft: Draft, outer: Statement) -> Draft:
 
     if not (ragged := set(filter(is_ragged, declared_in([outer])))):
         return draft
-    return with_bounds_checked(draft, [each for each in draft.dependences.inside([outer]) if each.buffer in ragged])
+    return with_bounds_checked(draft, [each for each in draft.model.inside([outer]) if each.buffer in ragged])
 
 
-def _in_slice(buffer: Buffer, trip: Expr, element: Load) -> Load:
-    return buffer[trip, *element.indices]
+def _in_slice(iteration: Expr, indices: Sequence[Expr]) -> list[Expr]:
+    return [iteration, *indices]
 
 
 def perfect_nest(draft: Draft, labels: Sequence[str]) -> tuple[Draft, list[Loop]]:
@@ -164,14 +180,16 @@ def perfect_nest(draft: Draft, labels: Sequence[str]) -> tuple[Draft, list[Loop]
 
 
 def _preconditions(band: Sequence[Loop], facts: Facts) -> list[Expr]:
-    """A bound such as `m // n` may leave the loops around it only under the guard that they have trips."""
+    """A bound such as `m // n` may leave the loops around it only under the guard that they have iterations."""
     tests, variables = [], {loop.variable for loop in band}
     for at, loop in enumerate(band):
         inside, computed = (hazards(x for each in part for x in each.expressions) for part in (band, band[: at + 1]))
         free = [each for each in inside - computed if loop.variable not in each.values]
         if free and not facts.proves(loop.stop - loop.start - 1):
             if (loop.start.values | loop.stop.values) & variables:
-                message = f"a bound computes {min(free, key=repr)}, which might fail where '{loop.label}' has no trips."
+                message = (
+                    f"a bound computes {min(free, key=repr)}, which might fail where '{loop.label}' has no iterations."
+                )
                 raise ScheduleError(message, loop.location)
             tests.append(compare("slt", loop.start, loop.stop))
         facts = facts.inside(loop)
@@ -209,12 +227,11 @@ def fuse(draft: Draft, first: str, second: str) -> Draft:
     excess = (x.stop - x.start) - (y.stop - y.start)
     # Of two loops whose lengths differ by 2**64, one has too many iterations to finish, or neither has any.
     if wrapped(excess).number != 0 and not (facts.proves(excess) and facts.proves(-excess)):
-        message = f"'{first}' has {x.stop - x.start} trips, and '{second}' has {y.stop - y.start}."
+        message = f"'{first}' has {x.stop - x.start} iterations, and '{second}' has {y.stop - y.start}."
         raise ScheduleError(message, b.location)
     if x is not a or y is not b:
         return fuse(draft.replaced(a, [x]).replaced(b, [y]), first, second)
-    trip = {loop: [loop.var - loop.start] for loop in (a, b)}
-    require_order(draft.dependences.between([a], [b], [None]), lambda access: trip[a if a in access.site.path else b])
+    require_order(draft, {a: [a.var - a.start]}, {b: [b.var - b.start]}, [None])
     moved = Copier({b.var: a.var - a.start + b.start}).body(b.body)
     marks = {name: attr for name, attr in a.marks.items() if name == LABEL}
     fused = a.replace(body=(*a.body, *moved), marks=marks, no_deps=())
@@ -277,5 +294,5 @@ def _rearranged(draft: Draft, member: Statement, wanted: Sequence[Statement]) ->
         place(statement)
     for earlier, later in combinations(draft.siblings(member), 2):
         if order[earlier] > order[later]:
-            refuse_any(draft.dependences.between([earlier], [later], [None]))
+            require_order(draft, {earlier: [order[earlier]]}, {later: [order[later]]}, [None])
     return draft.with_siblings(member, list(order))

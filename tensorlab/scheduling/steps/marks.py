@@ -1,13 +1,13 @@
-"""Steps that say how a loop's trips run: on threads, in vector lanes, or written out one after another."""
+"""Steps that say how a loop's iterations run: on threads, in vector lanes, or written out one after another."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import UNIT, ScheduleError
-from tensorlab.loops import Body, Expr, If, Loop, Statement, declared_in, walk
-from tensorlab.loops.polyhedral import Access
+from tensorlab.loops import Body, If, Loop, Statement, declared_in, walk
+from tensorlab.loops.polyhedral.dependences import Time
 from tensorlab.loops.rewriting import Copier, with_bodies
 from tensorlab.scheduling.draft import Draft, copied
 from tensorlab.scheduling.legality import require_independent, require_order
@@ -18,15 +18,15 @@ MAX_COPIES = 4096
 
 
 def parallelize(draft: Draft, loop: str, *, no_deps: Sequence[str] = (), reductions: bool = True) -> Draft:
-    """Shares a loop's trips among threads. They may depend on each other only through `reductions`.
+    """Shares a loop's iterations among threads. They may depend on each other only through `reductions`.
 
-    `no_deps` is your promise that no two trips touch one element of these arrays, whatever the subscripts suggest.
+    `no_deps` is your promise that no two iterations touch one element of these arrays, whatever the subscripts suggest.
     """
     return _independent(draft, loop, PARALLEL, no_deps, reductions)
 
 
 def vectorize(draft: Draft, loop: str, *, no_deps: Sequence[str] = (), reductions: bool = True) -> Draft:
-    """Runs a loop's trips as the lanes of vector instructions, on the same terms as `parallelize`."""
+    """Runs a loop's iterations as the lanes of vector instructions, on the same terms as `parallelize`."""
     return _independent(draft, loop, VECTORIZE, no_deps, reductions)
 
 
@@ -44,9 +44,9 @@ def _independent(draft: Draft, label: str, mark: str, no_deps: Sequence[str], re
 
 
 def unroll(draft: Draft, loop: str, *, immediate: bool = False) -> Draft:
-    """Has the backend write out each trip of a loop of constant length, or does so now if `immediate`.
+    """Has the backend write out each iteration of a loop of constant length, or does so now if `immediate`.
 
-    A tile that may be cut short counts as constant: each of its trips gets a guard.
+    A tile that may be cut short counts as constant: each of its iterations gets a guard.
     """
     old = draft.loop(loop)
     fixed = with_constant_trips(old)
@@ -63,26 +63,24 @@ def blend(draft: Draft, loop: str) -> Draft:
     copiers = _copiers(whole)
 
     def is_shared(statement: Statement) -> bool:
-        """Whether all the trips go through it alike."""
+        """Whether all the iterations go through it alike."""
         header = statement.expressions
         is_steady = all(whole.variable not in each.values and whole.writes.isdisjoint(each.reads) for each in header)
         return isinstance(statement, Loop | If) and is_steady
 
-    def time(access: Access) -> list[Expr | int]:
-        """The place among the shared statements and the trips of the shared loops come first, and then the copy."""
-        path, position, stamps = access.site.path, access.site.position, list[Expr | int]()
-        for level in range(path.index(whole) + 1, len(path)):
-            stamps.append(position[2 * level])
-            if not is_shared(statement := path[level]) or level == len(path) - 1:
-                break
-            stamps.append(statement.var if isinstance(statement, Loop) else position[2 * level + 1])
-        return [*stamps, whole.var]
+    def times(body: Body, around: Time) -> Iterator[tuple[Statement, Time]]:
+        """The places among shared statements and the iterations of shared loops come first, and then the copy."""
+        for place, statement in enumerate(body):
+            yield statement, [*around, place, whole.var]
+            for side, inner in enumerate(statement.bodies if is_shared(statement) else ()):
+                yield from times(inner, [*around, place, statement.var if isinstance(statement, Loop) else side])
 
     def jammed(body: Body) -> Body:
         parts = [[with_bodies(_unpromised(s), jammed)] if is_shared(s) else _copies((s,), copiers) for s in body]
         return tuple(statement for part in parts for statement in part)
 
-    require_order(draft.dependences.carried_by(whole), time)
+    new = dict(times(whole.body, []))
+    require_order(draft, new, new, [whole])
     return draft.replaced(whole, jammed(whole.body), simplified=True)
 
 
@@ -91,11 +89,13 @@ def _unpromised(statement: Statement) -> Statement:
 
 
 def _copiers(loop: Loop) -> list[Copier]:
-    trips = loop.trips or 0
-    if trips * len(list(walk(loop.body))) > MAX_COPIES:
-        message = f"the {trips:,} trips of '{loop.label}' would make over {MAX_COPIES:,} statements. Split it first."
+    count = loop.trip_count or 0
+    if count * len(list(walk(loop.body))) > MAX_COPIES:
+        message = (
+            f"the {count:,} iterations of '{loop.label}' would make over {MAX_COPIES:,} statements. Split it first."
+        )
         raise ScheduleError(message, loop.location)
-    return [Copier({loop.var: loop.start + loop.step * trip}, fresh=True) for trip in range(trips)]
+    return [Copier({loop.var: loop.start + loop.step * n}, fresh=True) for n in range(count)]
 
 
 def _copies(body: Body, copiers: Sequence[Copier]) -> Body:

@@ -42,8 +42,8 @@ def reorder(draft: Draft, *loops: str) -> Draft:
         draft, band = _unit_stepped(draft, band)
     queue = iter(wanted)
     order = [draft.loop(next(queue)) if loop.label in wanted else loop for loop in band]
-    require_order(draft.dependences.between([band[0]], [band[0]], band), lambda _: [loop.var for loop in order])
-    # A promise is about trips within one trip of the loops around, so it lapses if one of those moves inside.
+    _require_band_order(draft, band, [loop.var for loop in order])
+    # A promise is about iterations within one iteration of the loops around, so it lapses if one of those moves inside.
     order = [
         loop if set(band[: band.index(loop)]) <= set(order[:at]) else loop.replace(no_deps=())
         for at, loop in enumerate(order)
@@ -51,6 +51,10 @@ def reorder(draft: Draft, *loops: str) -> Draft:
     if not is_rectangular:
         order = bounded(order, [each for loop in band for each in inequalities(loop)], draft.facts(band[0]))
     return draft.replaced(band[0], nested(order, band[-1].body))
+
+
+def _require_band_order(draft: Draft, band: Sequence[Loop], time: Sequence[Expr]) -> None:
+    require_order(draft, {band[0]: time}, {band[0]: time}, band)
 
 
 def _unit_stepped(draft: Draft, band: Sequence[Loop]) -> tuple[Draft, list[Loop]]:
@@ -126,7 +130,7 @@ def permute(draft: Draft, loops: Sequence[str], coordinates: Callable[..., Any])
     times = Remapping.of(coordinates, loops)(*[loop.var for loop in band])
     matrix = np.array([[time.linear[0].get(loop.var, 0) for loop in band] for time in times], dtype=object)
     inverse = _inverse(matrix)
-    require_order(draft.dependences.between([band[0]], [band[0]], band), lambda _: times)
+    _require_band_order(draft, band, times)
     new = []
     for row in matrix:
         sources = [loop for loop, scale in zip(band, row, strict=True) if scale]
@@ -139,7 +143,7 @@ def permute(draft: Draft, loops: Sequence[str], coordinates: Callable[..., Any])
     return draft.replaced(band[0], nested(bounded(new, domain, draft.facts(band[0])), copier.body(band[-1].body)))
 
 
-def _inverse(matrix: Any) -> list[list[int]]:
+def _inverse(matrix: np.ndarray) -> list[list[int]]:
     if matrix.ndim == 2 and matrix.shape[0] == matrix.shape[1]:
         inverse = [[round(x) for x in row] for row in np.linalg.pinv(matrix.astype(float)).tolist()]
         if (matrix @ np.array(inverse, dtype=object) == np.eye(len(matrix))).all():

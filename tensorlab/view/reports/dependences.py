@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from tensorlab.ir import counted
-from tensorlab.loops import Body, If, Loop, Statement
+from tensorlab.loops import Body, If, Loop, Statement, heading
 from tensorlab.loops.polyhedral import Dependence
 from tensorlab.loops.polyhedral.report import DependenceReport
-from tensorlab.loops.text import heading
 from tensorlab.view import markup
 from tensorlab.view.graph.diagram import Graph
 from tensorlab.view.graph.picture import Cluster, Edge, Node, Picture
@@ -96,7 +95,7 @@ class DependencesView:
             pictures.append(IterationSpaceView(report.space()).figure())
         boxes = [markup.div("margin:0 24px 8px 0;max-width:100%", each) for each in pictures]
         table = markup.table([list(map(markup.muted, _COLUMNS)), *rows])
-        caption = "A distance counts trips of the loops around both ends: + is some positive number, and * any."
+        caption = "A distance counts iterations of the loops around both ends: + is some positive number, and * any."
         return (
             title
             + markup.div("display:flex;flex-wrap:wrap;align-items:flex-start", *boxes)
@@ -113,8 +112,8 @@ def _distance(dependence: Dependence) -> str:
     if dependence.carrier is None:
         return ""
     steps = []
-    for loop in (each for each in dependence.source.site.loops if each in dependence.target.site.loops):
-        distance = dependence.distance(loop.var) if isinstance(loop, Loop) else None
+    for loop in dependence.source.site.common_loops(dependence.target.site):
+        distance = dependence.distance(loop) if isinstance(loop, Loop) else None
         steps.append(str(distance) if distance is not None else "+" if loop is dependence.carrier else "*")
     return f"({', '.join(steps)})"
 

@@ -1,4 +1,4 @@
-"""The chart of an iteration space: a dot for each trip, and an arrow for each dependence."""
+"""The chart of an iteration space: a dot for each iteration, and an arrow for each dependence."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class IterationSpaceView:
         space, steps = self.space, defaultdict(set)
         for source, target, kind in space.arrows:
             steps[kind].add(tuple(b - a for a, b in zip(source, target, strict=True)))
-        lines = [f"{counted(len(space.points), 'trip')} of ({', '.join(space.loops)}){self._sizes()}."]
+        lines = [f"{counted(len(space.points), 'iteration')} of ({', '.join(space.loops)}){self._sizes()}."]
         for kind in filter(steps.__contains__, DEPENDENCES):
             lines.append(f"{kind}: {' '.join(str(each).replace(',)', ')') for each in sorted(steps[kind]))}")
         return "\n".join(lines)
@@ -42,7 +42,7 @@ class IterationSpaceView:
 
     def figure(self) -> str:
         if not self.space.points:
-            return markup.note(f"No trip touches memory{self._sizes()}.")
+            return markup.note(f"No iteration touches memory{self._sizes()}.")
         kinds = {arrow.kind for arrow in self.space.arrows}
         key = [
             markup.span(f"color:{DEPENDENCES[each].line};margin-right:14px", f"→ {each}")
@@ -52,7 +52,9 @@ class IterationSpaceView:
         return (
             markup.image("An iteration space", self._chart())
             + markup.div("font-size:12px", *key)
-            + markup.note(f"First trips, in reading order, of what is inside {self.space.loops[-1]}{self._sizes()}.")
+            + markup.note(
+                f"First iterations, in reading order, of what is inside {self.space.loops[-1]}{self._sizes()}."
+            )
         )
 
     def _chart(self) -> str:
