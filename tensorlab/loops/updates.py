@@ -20,15 +20,13 @@ from tensorlab.ir import (
     types_of,
     use_counts,
 )
+from tensorlab.ir.memory_access import element_access
+from tensorlab.ir.region_flow import carries_of, region_flow
 from tensorlab.loops.expressions import Buffer, Expr, Var, Whole
 from tensorlab.loops.reading import memref_argument
 from tensorlab.loops.reading_values import Values
 from tensorlab.loops.reductions import reduction_kind
-from tensorlab.loops.sharing import LOADS, is_expression
-
-_STORES = ("affine.store", "memref.store")
-_LOOPS = ("affine.for", "scf.for", "scf.while")
-_BRANCHES = ("affine.if", "scf.if", "scf.index_switch")
+from tensorlab.loops.sharing import is_expression
 
 
 class Update(NamedTuple):
@@ -53,9 +51,9 @@ class Updates:
             for block in (block for region in parent.regions for block in region.blocks):
                 for at, op in enumerate(block.ops):
                     self._parents[op] = parent
-                    if op.name == "loop.reduce":
+                    if element_access(op) == "update":
                         self.of[op] = Update(op["kind"], op, op)
-                    elif op.name in LOADS and (update := self._update(op, block.ops, at)):
+                    elif element_access(op) == "load" and (update := self._update(op, block.ops, at)):
                         self.of[op] = self.of[update.store] = update
 
     def _update(self, load: Op, ops: Sequence[Op], at: int) -> Update | None:
@@ -71,7 +69,7 @@ class Updates:
             else:
                 counts = use_counts([*steps, op])
                 is_closed = all(counts[value] == len(self._uses.users(value)) for value in derived)
-                if op.name not in _STORES or not is_closed or not derived.isdisjoint(op.operands[1:]):
+                if element_access(op) != "store" or not is_closed or not derived.isdisjoint(op.operands[1:]):
                     return None
                 kind = self._kind(load.result, steps)
                 return Update(kind, load, op) if kind else None
@@ -115,16 +113,20 @@ class Updates:
         for version in versions:
             for user in self._uses.users(version):
                 parent = self._parents[user] if "terminator" in user.decl.traits else user
-                slots = [at - len(user.operands) for at, each in enumerate(user.operands) if each is version]
                 if parent is loop:
-                    if slots != [slot]:
+                    if user.operands.count(version) > 1 or user.operands[slot] is not version:
                         return False
                     continue
-                if parent.name in _LOOPS + _BRANCHES:
-                    if len(slots) > 1 or not (flow := _flow(parent, slots[0])):
+                if _hands_on(parent):
+                    carries = [
+                        carry
+                        for carry in carries_of(parent)
+                        if any(feed.op is user and feed.value is version for feed in carry.feeds)
+                    ]
+                    if not carries or user.operands.count(version) > 1:
                         return False
-                    handed += flow[0]
-                    following = flow[1]
+                    handed += [feed.value for feed in carries[0].feeds]
+                    following = [*carries[0].names]
                 elif parent.regions or "call" in user.decl.traits:
                     return True  # It may reduce in there, and an alarm must be certain.
                 elif user.name == "arith.cmpf":
@@ -148,11 +150,7 @@ def _results_in(op: Op) -> Iterator[Value]:
     return (result for each in (op, *op.walk()) for result in each.results)
 
 
-def _flow(op: Op, slot: int) -> tuple[list[Value], list[Value]] | None:
-    """The values that a loop or a branch puts in a slot, and those that it takes out, if it has that slot."""
-    blocks = [region.entry for region in op.regions]
-    sources = [block.terminator.operands for block in blocks if block.ops] + [op.operands] * (op.name in _LOOPS)
-    targets = [op.results] + [block.args for block in blocks] * (op.name in _LOOPS)
-    if min(map(len, sources + targets)) < -slot:
-        return None
-    return [each[slot] for each in sources], [each[slot] for each in targets]
+def _hands_on(op: Op) -> bool:
+    """Whether it is a loop or a branch with carries, and without early exits."""
+    flow = region_flow(op)
+    return bool(flow.handovers(op)) and not (flow.catches or flow.passes)
