@@ -89,9 +89,6 @@ def prepared(m: Module, signature: Signature, backend: str) -> Backend:
     return known[key]
 
 
-differentiable = prepared
-
-
 def _write_back(signature: Signature, leaves: Sequence[object], written: Mapping[int, Array]) -> None:
     """Updates all of the caller's arrays, or none of them."""
     if any(map(is_tracer, written.values())):

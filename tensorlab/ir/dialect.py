@@ -51,13 +51,13 @@ class Dialect:
         """For the types whose parameters are not attributes: each reads the text between its `<` and `>`."""
         self.attributes: dict[str, DialectAttrKind] = {}
         self.is_partial: bool = name not in host().dialects
-        """Whether a dialect of this name elsewhere may have more ops. Those are kept, in generic form, as unknown ops."""
+        """Whether a dialect of this name elsewhere may have more ops. Those are kept, if in generic form."""
         self.rules: list[Any] = []
         """The rules that `canonicalize` applies."""
         self.passes: dict[str, Any] = {}
         """Pipelines by name. A cell or the command line names them as it does the built-in passes."""
         self.make_constant: Callable[..., Value | None] | None = None
-        """`make_constant(builder, value, type)` builds a constant, or declines. Without it, `arith.constant` is used."""
+        """`make_constant(builder, value, type)` builds a constant, or declines. The default is `arith.constant`."""
         self.make_cast: Callable[..., Value] | None = None
         """`make_cast(builder, value, type)` converts, where inlining a call of this dialect meets a mismatch."""
         self.from_python: Callable[[Array, Type], object] | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import jax
 import numpy as np
@@ -27,6 +27,8 @@ from tensorlab.ir import Module, RunError
 from tensorlab.ir.machine import Array
 from tensorlab.passes.flow.remove_break_continue import has_exits
 from tensorlab.rewrite import apply
+
+T = TypeVar("T")
 
 Traced = tuple[object, dict[int, Array], Report]
 """The results, the written arguments, and the failures to raise."""
@@ -64,18 +66,23 @@ def _staged(version: Version, args: Sequence[Array], stop: Array, x64: bool) -> 
             return cast(Traced, staged(args, stop))
 
 
-def _trace(versions: Versions, for_gradient: bool, stop: Array, args: Sequence[Array]) -> Traced:
-    version = versions.pick(args, for_gradient)
-    if not _needs_64_bits(version.signature.program.module):
+def with_enough_bits(module: Module, trace: Callable[[bool], T]) -> T:
+    """Calls `trace(x64)`, with 64 bits only if the program needs them."""
+    if not _needs_64_bits(module):
         # A meaning may want 64 bits on its way to a narrow result. JAX only warns as it withholds them.
         with warnings.catch_warnings():
             warnings.filterwarnings("error", "Explicitly requested dtype", UserWarning)
             try:
-                return _staged(version, args, stop, x64=False)
+                return trace(False)
             except CrashError as error:
                 if not isinstance(error.__cause__, UserWarning):
                     raise
-    return _staged(version, args, stop, x64=True)
+    return trace(True)
+
+
+def _trace(versions: Versions, for_gradient: bool, stop: Array, args: Sequence[Array]) -> Traced:
+    version = versions.pick(args, for_gradient)
+    return with_enough_bits(version.signature.program.module, partial(_staged, version, args, stop))
 
 
 class Compiled(Jitted):

@@ -156,6 +156,3 @@ def call_host(function: Callable[..., None], *args: Any, ordered: bool = False) 
         _in_x64(send, *leaves)
     else:
         send(*leaves)
-
-
-is_wide = needs_x64

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorlab.dialects.flow.exits import as_scf_if, exits_in
+from tensorlab.dialects.flow.exits import as_scf_if
 from tensorlab.frontends.python.bounds import Bounds
 from tensorlab.frontends.python.copies import Copies
 from tensorlab.frontends.python.values import (
@@ -36,6 +36,7 @@ from tensorlab.ir import (
     op_decl,
     type_of_dtype,
 )
+from tensorlab.ir.region_flow import exits_in
 
 MAX_OPS = 30_000
 """Helpers are inlined and loops over tuples are unrolled, so a short source can stand for a long program."""

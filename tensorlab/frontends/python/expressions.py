@@ -6,12 +6,9 @@ import ast
 import inspect
 import operator
 import sys
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import count
 from types import FunctionType
 from typing import Any
 
@@ -19,11 +16,10 @@ import numpy as np
 
 from tensorlab.frontends.python import arrays, gradients, reductions
 from tensorlab.frontends.python.arithmetic import apply_operator, truth
-from tensorlab.frontends.python.code import Code, Names
 from tensorlab.frontends.python.complexes import apply_complex
+from tensorlab.frontends.python.frame import Frame
 from tensorlab.frontends.python.library import ATTRIBUTES, FUNCTIONS, METHODS, QUERIES, SCALAR_FUNCTIONS
 from tensorlab.frontends.python.primitives import Primitives, convert
-from tensorlab.frontends.python.source import Function
 from tensorlab.frontends.python.unions import TAG, hold, holding
 from tensorlab.frontends.python.values import (
     BOOL,
@@ -40,10 +36,9 @@ from tensorlab.frontends.python.values import (
     limit_of,
     sequence_like,
 )
-from tensorlab.frontends.python.variables import HIDDEN, Variables, flag_of
+from tensorlab.frontends.python.variables import flag_of
 from tensorlab.frontends.python.views import in_memory, read, subscript
-from tensorlab.ir import Location, UnsupportedError, suggestion
-from tensorlab.ir.locations import CallSiteLocation
+from tensorlab.ir import UnsupportedError, suggestion
 
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -106,28 +101,16 @@ class _Method:
     owner: Any
 
 
-class Expressions(ABC):
-    """The part of reading one call of a function that gives values."""
+Inline = Callable[[FunctionType, Sequence[Any], dict[str, Any]], Any]
+"""Gives what a call of a helper function returns, for these arguments and keywords."""
 
-    def __init__(self, code: Code, function: Function, call_site: Location | None) -> None:
-        self.code, self.function, self.call_site = code, function, call_site
-        self.variables = Variables(code)
-        self.names: Names = {}
-        self._numbers = count()
 
-    @abstractmethod
-    def inline(self, function: FunctionType, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
-        """What a call of a helper function gives."""
-
-    def at(self, node: ast.stmt | ast.expr) -> AbstractContextManager[None]:
-        place = self.function.place(node)
-        return self.code.at(CallSiteLocation(place, self.call_site) if self.call_site else place)
-
-    def hidden(self, name: str) -> str:
-        return f"{HIDDEN}{name}#{next(self._numbers)}"
+class Expressions:
+    def __init__(self, frame: Frame, inline: Inline) -> None:
+        self.frame, self.code, self.inline = frame, frame.code, inline
 
     def evaluate(self, node: ast.expr) -> Any:
-        with self.at(node):
+        with self.frame.at(node):
             return self._evaluate(node)
 
     def _evaluate(self, node: ast.expr) -> Any:
@@ -186,14 +169,14 @@ class Expressions(ABC):
     # Names and their parts.
 
     def _look_up(self, name: str) -> Any:
-        if name in self.names:
-            if (flag := self.names.get(flag_of(name), True)) is not True:
-                is_assigned = convert(self.code, self.variables.value(flag), BOOL)
+        if name in self.frame.names:
+            if (flag := self.frame.names.get(flag_of(name), True)) is not True:
+                is_assigned = convert(self.code, self.frame.variables.value(flag), BOOL)
                 self.code.cf.assert_(is_assigned.value, msg=f"'{name}' is read before it is assigned")
-            return self.variables.value(self.names[name])
-        if name in self.function.locals:
+            return self.frame.variables.value(self.frame.names[name])
+        if name in self.frame.function.locals:
             raise UnsupportedError(f"'{name}' is read before it is assigned.")
-        return self.code.capture(name, self.function.captured(name))
+        return self.code.capture(name, self.frame.function.captured(name))
 
     def _attribute(self, owner: Any, name: str) -> Any:
         if isinstance(owner, Number | View):
@@ -282,7 +265,7 @@ class Expressions(ABC):
 
     def test(self, node: ast.expr) -> bool | Number:
         """A condition. Only its truth matters, so the operands of `and` and `or` need no common type."""
-        with self.at(node):
+        with self.frame.at(node):
             if isinstance(node, ast.BoolOp):
                 return truth(self.code, self._short_circuit(node.op, node.values, self.test))
             return truth(self.code, self.evaluate(node))
@@ -323,7 +306,9 @@ class Expressions(ABC):
     def choose(self, condition: bool | Number, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
         if not isinstance(condition, Number):
             return if_true() if condition else if_false()
-        return self.variables.choose(self.hidden("value"), condition.value, if_true, if_false, self.names)
+        return self.frame.variables.choose(
+            self.frame.hidden("value"), condition.value, if_true, if_false, self.frame.names
+        )
 
     # Calls.
 

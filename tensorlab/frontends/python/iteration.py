@@ -42,7 +42,7 @@ class Counted(NamedTuple):
 
 def iterated(reader: Expressions, node: ast.expr) -> Counted | tuple[Any, ...]:
     """A tuple is left as it is: its items may differ in type, so the loop over it is unrolled."""
-    with reader.at(node):
+    with reader.frame.at(node):
         match node:
             case ast.Call(callee, [items], [ast.keyword("start", first)]) if reader.evaluate(callee) is enumerate:
                 return _enumerate(reader, iterated(reader, items), reader.evaluate(first))

@@ -1,18 +1,19 @@
-"""Reading loops. The body is read again, with wider types, until each variable ends a trip as it began it."""
+"""Reading loops. The body is read again, with wider types, until no variable changes its type."""
 
 from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Iterable, Set
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Sequence, Set
+from typing import Any
 
 from tensorlab.dialects.loop.dialect import LABEL, UNROLL
 from tensorlab.frontends.python.arithmetic import apply_operator
+from tensorlab.frontends.python.assignments import assign
 from tensorlab.frontends.python.choices import choices_in, each_case, without_choices
-from tensorlab.frontends.python.code import Draft, Names, Path
-from tensorlab.frontends.python.expressions import is_table
+from tensorlab.frontends.python.code import Names, Path
+from tensorlab.frontends.python.expressions import Expressions, is_table
+from tensorlab.frontends.python.frame import Iteration
 from tensorlab.frontends.python.iteration import Counted, from_zero, iterated
 from tensorlab.frontends.python.liveness import assigned, rebound
 from tensorlab.frontends.python.primitives import convert, size_value
@@ -20,34 +21,21 @@ from tensorlab.frontends.python.values import BOOL, KNOWN_NUMBERS, Number, View
 from tensorlab.frontends.python.variables import Slot, flag_of, leaves
 from tensorlab.ir import UNIT, UnsupportedError, Value, index, suggestion
 
-if TYPE_CHECKING:
-    from tensorlab.frontends.python.statements import Call
-
 _HINTS = ("label", "no_deps", "unroll")
 _MAX_READINGS = 100
 
-
-@dataclass
-class Trip:
-    """One reading of a loop's body."""
-
-    test: Draft
-    body: Draft
-    condition: bool | Number | None = None
-    """That of a `while` loop, which `test` computes."""
-    ends: list[Path] = field(default_factory=list)
-    breaks: list[Path] = field(default_factory=list)
-    continues: list[Path] = field(default_factory=list)
+ReadBlock = Callable[[Sequence[ast.stmt]], bool]
+"""Reads statements, and tells whether the next one can run."""
 
 
-def read_loop(call: Call, node: ast.For | ast.While) -> bool:
+def read_loop(reader: Expressions, read: ReadBlock, node: ast.For | ast.While) -> bool:
     """Tells whether the statement after the loop can run."""
     if isinstance(node, ast.While):
-        return _Loop(call, node, None).read()
-    items = iterated(call, node.iter)
+        return _Loop(reader, read, node, None).read()
+    items = iterated(reader, node.iter)
     if not isinstance(items, Counted) and is_table(items) and _has_exit(node.body):
-        items = from_zero(call, items)
-    return _Loop(call, node, items).read() if isinstance(items, Counted) else _unroll(call, node, items)
+        items = from_zero(reader, items)
+    return _Loop(reader, read, node, items).read() if isinstance(items, Counted) else _unroll(reader, read, node, items)
 
 
 def _has_exit(body: Iterable[ast.AST]) -> bool:
@@ -58,54 +46,58 @@ def _has_exit(body: Iterable[ast.AST]) -> bool:
     )
 
 
-def _unroll(call: Call, node: ast.For, items: tuple[Any, ...]) -> bool:
-    around, call.trip, held = call.trip, None, call.hidden("items")
-    call.names[held] = tuple(leaf for leaf in leaves(items) if isinstance(leaf, View))
+def _unroll(reader: Expressions, read: ReadBlock, node: ast.For, items: tuple[Any, ...]) -> bool:
+    frame = reader.frame
+    around, frame.iteration, held = frame.iteration, None, frame.hidden("items")
+    frame.names[held] = tuple(leaf for leaf in leaves(items) if isinstance(leaf, View))
     for item in items:
-        call.assign(node.target, item)
-        if not call.block(node.body):
-            call.trip = around
+        assign(reader, node.target, item)
+        if not read(node.body):
+            frame.iteration = around
             return False
-    call.trip = around
-    del call.names[held]
-    return call.block(node.orelse)
+    frame.iteration = around
+    del frame.names[held]
+    return read(node.orelse)
 
 
 class _Loop:
-    def __init__(self, call: Call, node: ast.For | ast.While, items: Counted | None) -> None:
-        self.call, self.code, self.node, self.items = call, call.code, node, items
-        self.head, self.after = call.liveness.at_head[node], call.liveness.after[node]
-        self.held = call.hidden("items")
-        self.finished = call.hidden("finished") if node.orelse else None
+    def __init__(self, reader: Expressions, read: ReadBlock, node: ast.For | ast.While, items: Counted | None) -> None:
+        self.reader, self.read_block, self.node, self.items = reader, read, node, items
+        self.frame = frame = reader.frame
+        self.code = reader.code
+        self.head, self.after = frame.liveness.at_head[node], frame.liveness.after[node]
+        self.held = frame.hidden("items")
+        self.finished = frame.hidden("finished") if node.orelse else None
         """Whether no `break` was taken, which is when the `else` block runs."""
 
     def read(self) -> bool:
-        call, code = self.call, self.code
-        call.names[self.held] = self.items.arrays if self.items else ()
+        frame, code = self.frame, self.code
+        frame.names[self.held] = self.items.arrays if self.items else ()
         if self.finished:
-            call.names[self.finished] = True
-        before, returns = call.names, len(call.returns)
-        homes, trip = self.settle(before)
+            frame.names[self.finished] = True
+        before, returns = frame.names, len(frame.returns)
+        homes, iteration = self.settle(before)
         if self.finished:
-            for path in trip.breaks:
+            for path in iteration.breaks:
                 path.names[self.finished] = False
-        for path, live in self.paths(trip):
-            call.variables.move(path, homes, live)
+        for path, live in self.paths(iteration):
+            frame.variables.move(path, homes, live)
         code.copies.loops.pop()
-        self.add(trip, has_exits=bool(trip.breaks or trip.continues or call.returns[returns:]))
-        call.names = before | homes
-        del call.names[self.held]
+        self.add(iteration, has_exits=bool(iteration.breaks or iteration.continues or frame.returns[returns:]))
+        frame.names = before | homes
+        del frame.names[self.held]
         for name in choices_in(homes).keys() - (self.head if self.finished else set()) - self.after:
-            del call.names[name]
-        return self.otherwise(bool(trip.breaks), may_end=trip.condition is not True)
+            del frame.names[name]
+        return self.otherwise(bool(iteration.breaks), may_end=iteration.condition is not True)
 
-    def paths(self, trip: Trip) -> list[tuple[Path, Set[str]]]:
-        """Those that end a trip, each with the names that are live there."""
-        return [(path, self.head) for path in trip.ends + trip.continues] + [(path, self.after) for path in trip.breaks]
+    def paths(self, iteration: Iteration) -> list[tuple[Path, Set[str]]]:
+        """Those that end an iteration, each with the names that are live there."""
+        repeats = [(path, self.head) for path in iteration.ends + iteration.continues]
+        return repeats + [(path, self.after) for path in iteration.breaks]
 
-    def settle(self, before: Names) -> tuple[Names, Trip]:
-        """Finds homes for the variables that the loop changes, moves them there, and reads a trip that suits them."""
-        call, code, node, variables = self.call, self.code, self.node, self.call.variables
+    def settle(self, before: Names) -> tuple[Names, Iteration]:
+        """Finds homes for the variables that the loop changes, moves them there, and reads the body to suit them."""
+        frame, code, node, variables = self.frame, self.code, self.node, self.frame.variables
         live, rebinds = self.head | self.after, rebound(node)
         changed = [name for name in assigned(node) if name in rebinds or not isinstance(before.get(name), View)]
         changed = [name for name in changed if name in live] + ([self.finished] if self.finished else [])
@@ -114,104 +106,109 @@ class _Loop:
         changed += flags
         seen = {name: [before[name]] if name in before else [] for name in changed}
         for name in changed:
-            seen[name] += call.widened.get((node, name), ())
-        ops, returns, copies, since = len(code.ops), len(call.returns), code.copies.count, code.clock
+            seen[name] += frame.widened.get((node, name), ())
+        ops, returns, copies, since = len(code.ops), len(frame.returns), code.copies.count, code.clock
         met = [before]
         for _ in range(_MAX_READINGS):
             homes = variables.choices(met, seen.keys())
             homes |= {name: variables.home(name, seen[name], is_carried=True) for name in seen if name not in homes}
             variables.move(Path(code.block, before), homes, live)
             code.copies.loops.append(code.clock)
-            trip = self.trip(before | homes)
-            endings = [{name: x for name, x in path.names.items() if name in kept} for path, kept in self.paths(trip)]
+            iteration = self.iteration(before | homes)
+            endings = [
+                {name: x for name, x in path.names.items() if name in kept} for path, kept in self.paths(iteration)
+            ]
             misfits = [(name, each[name]) for each in endings for name in variables.misfits(each, homes, since)]
             if not misfits:
-                return homes, trip
+                return homes, iteration
             met += endings
             code.drop(ops)
-            del call.returns[returns:], code.copies.loops[-1]
+            del frame.returns[returns:], code.copies.loops[-1]
             code.copies.forget(copies)
             for name, binding in misfits:
                 seen[name].append(binding)
                 if isinstance(binding, (Slot, Number, *KNOWN_NUMBERS)):
-                    call.widened.setdefault((node, name), []).append(binding)
-        raise UnsupportedError(f"no type was found for '{misfits[0][0]}' that holds on every trip.")
+                    frame.widened.setdefault((node, name), []).append(binding)
+        raise UnsupportedError(f"no type was found for '{misfits[0][0]}' that holds on every iteration.")
 
-    def trip(self, names: Names) -> Trip:
-        call, code, node = self.call, self.code, self.node
+    def iteration(self, names: Names) -> Iteration:
+        frame, code, node = self.frame, self.code, self.node
         counters = [Value(index, next(iter(assigned(node.target)), None))] if isinstance(node, ast.For) else []
-        trip = Trip(code.child(), code.child(*counters))
-        around, call.trip = call.trip, trip
+        iteration = Iteration(code.child(), code.child(*counters))
+        around, frame.iteration = frame.iteration, iteration
         if isinstance(node, ast.While):
-            with code.inside(trip.test):
-                trip.condition = self.condition(node, names)
+            with code.inside(iteration.test):
+                iteration.condition = self.condition(node, names)
         if self.items:
             code.bounds.count(counters[0], self.items.start, self.items.stop, self.items.step)
-        with code.inside(trip.body), each_case(code, names) as cases:
-            for block, call.names in cases:
+        with code.inside(iteration.body), each_case(code, names) as cases:
+            for block, frame.names in cases:
                 with code.inside(block):
                     if isinstance(node, ast.For) and self.items:
                         self.begin(node, self.items.item(*counters), *counters)
-                    if call.block(node.body):
-                        trip.ends += without_choices(code, [Path(block, call.names)])
-        call.trip = around
-        return trip
+                    if self.read_block(node.body):
+                        iteration.ends += without_choices(code, [Path(block, frame.names)])
+        frame.iteration = around
+        return iteration
 
     def condition(self, node: ast.While, names: Names) -> Any:
-        call, code, tests = self.call, self.code, []
+        frame, code, tests = self.frame, self.code, []
         if not choices_in(names):
-            call.names = names
-            return call.test(node.test)
-        holds = call.hidden("value")
+            frame.names = names
+            return self.reader.test(node.test)
+        holds = frame.hidden("value")
         with each_case(code, names) as cases:
-            for block, call.names in cases:
+            for block, frame.names in cases:
                 with code.inside(block):
-                    tests.append(Path(block, {holds: call.test(node.test)}))
-            joined = call.variables.join(tests, set())
-        return joined and call.variables.value(joined[holds])
+                    tests.append(Path(block, {holds: self.reader.test(node.test)}))
+            joined = frame.variables.join(tests, set())
+        return joined and frame.variables.value(joined[holds])
 
     def begin(self, node: ast.For, item: Any, counter: Value) -> None:
-        call = self.call
+        frame = self.frame
         if isinstance(node.target, ast.Name) and isinstance(item, Number) and item.value is counter:
-            call.rebind(node.target.id, item)
+            frame.rebind(node.target.id, item)
         else:
-            call.assign(node.target, item)
-        for hint in call.function.hints(node):
+            assign(self.reader, node.target, item)
+        for hint in frame.function.hints(node):
             if hint.key not in _HINTS:
                 hint_names = suggestion(hint.key, _HINTS) or f" There are: {', '.join(_HINTS)}."
                 raise UnsupportedError(f"unknown hint '{hint.key}'.{hint_names}", hint.location)
             for name in hint.value.split(",") if hint.key == "no_deps" else ():
-                if not isinstance(view := call.names.get(name.strip()), View):
+                if not isinstance(view := frame.names.get(name.strip()), View):
                     raise UnsupportedError(f"no_deps needs an array, which '{name.strip()}' is not.", hint.location)
                 self.code.loop.no_deps(view.buffer.memref)
 
-    def add(self, trip: Trip, has_exits: bool) -> None:
+    def add(self, iteration: Iteration, has_exits: bool) -> None:
         code = self.code
         if self.items:
             start, stop, step = self.items[:3]
-            hints = {hint.key: hint.value for hint in self.call.function.hints(self.node)}
+            hints = {hint.key: hint.value for hint in self.frame.function.hints(self.node)}
             attrs = {LABEL: hints.get("label") or None, UNROLL: UNIT if "unroll" in hints else None}
             name = "scf.for" if isinstance(step, int) and step > 0 and not has_exits else "flow.for"
-            code.nest(name, [size_value(code, each) for each in (start, stop, step)], trip.body, **attrs)
+            code.nest(name, [size_value(code, each) for each in (start, stop, step)], iteration.body, **attrs)
         elif has_exits:
-            with code.inside(trip.test):
-                if trip.condition is not True:
+            with code.inside(iteration.test):
+                if iteration.condition is not True:
                     code.finish(leave := code.child(), "flow.break")
-                    fails = apply_operator(code, operator.xor, convert(code, trip.condition, BOOL), True)
+                    fails = apply_operator(code, operator.xor, convert(code, iteration.condition, BOOL), True)
                     code.nest("flow.if", [fails.value], leave, code.child())
-            trip.body.ops[:0] = trip.test.ops
-            code.nest("flow.loop", [], trip.body)
+            iteration.body.ops[:0] = iteration.test.ops
+            code.nest("flow.loop", [], iteration.body)
         else:
-            with code.inside(trip.test):
-                code.finish(trip.test, "scf.condition", convert(code, trip.condition, BOOL).value)
-            code.nest("scf.while", [], trip.test, trip.body)
+            with code.inside(iteration.test):
+                code.finish(iteration.test, "scf.condition", convert(code, iteration.condition, BOOL).value)
+            code.nest("scf.while", [], iteration.test, iteration.body)
 
     def otherwise(self, has_breaks: bool, may_end: bool) -> bool:
-        call = self.call
-        finished = call.variables.value(call.names.pop(self.finished)) if self.finished else None
+        frame = self.frame
+        finished = frame.variables.value(frame.names.pop(self.finished)) if self.finished else None
         if not (finished and may_end and has_breaks):
-            return call.block(self.node.orelse) if may_end else has_breaks
-        (then, first), (skip, second) = call.branch(self.node.orelse), call.branch([])
-        names = call.variables.join(first + second, self.after)
+            return self.read_block(self.node.orelse) if may_end else has_breaks
+        (then, first), (skip, second) = (
+            frame.branch(lambda: self.read_block(self.node.orelse)),
+            frame.branch(lambda: True),
+        )
+        names = frame.variables.join(first + second, self.after)
         self.code.nest("flow.if", [finished.value], then, skip)
-        return call.resume(names)
+        return frame.resume(names)

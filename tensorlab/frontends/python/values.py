@@ -8,15 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from tensorlab.ir import IntegerType, Location, Type, UnsupportedError, Value, index, type_of_dtype
 from tensorlab.ir.numbers import has_own_arithmetic
-
-if TYPE_CHECKING:
-    from tensorlab.frontends.python.overflow import Check
 
 Size = int | Value
 """A size, an offset or a stride: known, or a value of type `index`."""
@@ -25,8 +22,16 @@ Shape = tuple[Size, ...]
 KNOWN_NUMBERS = (bool, int, float, np.bool_, np.integer, np.floating)
 
 MAX_SIZE = 2**31 - 1
-"""What a symbolic size, or the number of a trip, is taken not to exceed where a check for overflow is left out."""
+"""What a symbolic size, or the count of a loop, is taken not to exceed where a check for overflow is left out."""
 UNLIMITED = 2**64
+
+
+class PendingCheck(Protocol):
+    """That an integer has not overflowed. It is asserted only if the integer is used."""
+
+    is_stored: bool
+
+    def require(self) -> None: ...
 
 
 class Case(NamedTuple):
@@ -99,7 +104,7 @@ class Number:
     """Whether it is evidently not negative. A float may still be NaN."""
     limit: int = UNLIMITED
     """The greatest magnitude that an integer can have."""
-    checks: tuple[Check, ...] = ()
+    checks: tuple[PendingCheck, ...] = ()
     """That a Python integer has not overflowed. They wait for a use that needs more than its low bits."""
     tag: Value | None = None
     """Which of its kind's cases holds, if the program keeps track of that."""

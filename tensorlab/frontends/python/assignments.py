@@ -1,0 +1,70 @@
+"""Reading assignments: to names, to elements and slices, and in place."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.frontends.python import varying
+from tensorlab.frontends.python.arrays import array
+from tensorlab.frontends.python.expressions import Expressions, unsupported
+from tensorlab.frontends.python.values import Number, View, describe, is_array, kind_of, shape_of
+from tensorlab.frontends.python.views import in_memory, read, subscript
+from tensorlab.ir import UnsupportedError, counted
+
+
+def assign_all(reader: Expressions, targets: Sequence[ast.expr], node: ast.expr) -> None:
+    reader.code.assignee = targets[0].id if isinstance(targets[0], ast.Name) else None
+    value = reader.evaluate(node)
+    if len(targets) > 1 and isinstance(value, Number) and value.shape:  # They all name one array.
+        value = in_memory(reader.code, value, reader.code.assignee)
+    for target in targets:
+        assign(reader, target, value)
+
+
+def assign(reader: Expressions, target: ast.expr, value: Any) -> None:
+    with reader.frame.at(target):
+        match target:
+            case ast.Name(name):
+                reader.frame.rebind(name, reader.frame.variables.bind(name, value))
+            case ast.Tuple(targets) | ast.List(targets):
+                items = reader.unpacked(value)
+                if len(items) != len(targets) and not any(isinstance(each, ast.Starred) for each in targets):
+                    raise UnsupportedError(f"cannot unpack {counted(len(items), 'value')} into {len(targets)}.")
+                for each, item in zip(targets, items, strict=False):
+                    assign(reader, each, item)
+            case ast.Subscript():
+                varying.assign(
+                    reader.code,
+                    _place(reader, target),
+                    array(reader.code, value) if isinstance(value, tuple) else value,
+                )
+            case ast.Attribute():
+                raise UnsupportedError("assigning an attribute is not supported by from_python.")
+            case _:
+                raise unsupported(target)
+
+
+def _place(reader: Expressions, target: ast.Subscript) -> View:
+    if not is_array(owner := reader.evaluate(target.value)):
+        raise UnsupportedError(f"only an array's items can be assigned, and this is {describe(owner)}.")
+    return subscript(reader.code, in_memory(reader.code, owner), reader.evaluate(target.slice))
+
+
+def update(reader: Expressions, node: ast.AugAssign) -> None:
+    code, target = reader.code, node.target
+    place = _place(reader, target) if isinstance(target, ast.Subscript) else reader.evaluate(target)
+    old = place if shape_of(place) else read(code, place)
+    if isinstance(old, tuple):
+        raise UnsupportedError("a tuple or a list cannot be changed. Use an array.")
+    new = reader.binary(node.op, old, reader.evaluate(node.value))
+    is_element = isinstance(target, ast.Subscript) and not shape_of(place) and "..." not in ast.unparse(target)
+    if not isinstance(place, View):
+        assign(reader, target, new)
+    elif not is_element and not np.can_cast(kind_of(new).dtype, place.kind.dtype, "same_kind"):
+        raise UnsupportedError(f"cannot update an array of {place.kind.dtype} in place with {kind_of(new).dtype}.")
+    else:
+        varying.assign(code, place, new)
