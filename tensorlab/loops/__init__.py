@@ -1,7 +1,33 @@
-"""A function seen as statements over expression trees, which is how loop passes think of it.
+"""A second IR, for loop passes: a function as statements over expression trees.
 
-`read` gives the view of a function in any mix of `affine`, `scf`, `memref` and `arith`, and `write` gives SSA
-back. In between, carried values are variables, `t = t + e` is a reduction, and an index is a sum of terms.
+`read` makes it from any mix of `affine`, `scf`, `memref` and `arith`, and `write` gives SSA back. In between, a carried
+value is a variable, `t = t + e` is a reduction, and an index is a sum of terms. `verifier` has the rules for scopes and
+types, and `views` sends accesses through an index map.
+
+    Nest(function: Op, arguments: (Buffer | Var)*, body: Statement*, results: Expr*)
+
+    Buffer(name: str?, element: Type, shape: Expr*, home: str, space: Attribute?, declared: Type?, value: Value?)
+
+    Statement = Declare(buffer: Buffer, freed: bool)
+              | Store(buffer: Buffer, indices: Expr*, value: Expr, reduction: str?, atomic: bool)
+              | Loop(variable: Value, start: Expr, stop: Expr, body: Statement*, step: Expr,
+                     marks: dict, no_deps: Buffer*)
+              | If(condition: Expr, then: Statement*, otherwise: Statement*)
+              | While(before: Statement*, condition: Expr, body: Statement*)
+              | Scope(op: Op, args: Expr*, body: Statement*)                    -- an op that runs its region once
+              | Effect(op: Op, args: Expr*, results: Buffer*)                   -- any other op
+
+    Expr      = Var(value: Value)                                               -- a loop's variable, or an argument
+              | Size(argument: Value, axis: int)
+              | Number(attribute: Attribute, type: Type)
+              | Sum(terms: (Expr, int)*, constant: int)                         -- an index, without overflow
+              | Wrapped(terms: (Expr, int)*, constant: int)                     -- one that may overflow
+              | Load(buffer: Buffer, indices: Expr*)
+              | Apply(decl: OpDecl, args: Expr*, type: Type, attrs: DictAttr)   -- an op without effects
+              | Choice(condition: Expr, then: Expr, otherwise: Expr)            -- computes only one side
+              | Whole(buffer: Buffer)                                           -- the memref itself
+
+A statement also has a `location` and a `label`. `Load`, `Apply` and `Choice` remember the op that they were read from.
 """
 
 from tensorlab.loops.expressions import (

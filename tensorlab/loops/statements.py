@@ -7,14 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar
 
-from tensorlab.ir import UNKNOWN, Location, Op, Value, effects_of, free_values
+from tensorlab.ir import UNKNOWN, Attribute, Location, Op, Value, effects_of, free_values
 from tensorlab.loops.expressions import Buffer, Expr, Load, Var, Whole, as_expr
-
-_UNTIL_DECLARED = {
-    "asserts": ("cf.assert",),
-    "assumes": ("loop.assume",),
-    "transparent": ("loop.matmul", "flow.section", "scf.execute_region", "memref.alloca_scope"),
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,9 +43,7 @@ class Statement:
 
     def has_trait(self, trait: str) -> bool:
         """Whether it is a `Scope` or an `Effect` whose op has this trait."""
-        if not isinstance(self, Scope | Effect):
-            return False
-        return trait in self.op.decl.traits or self.op.name in _UNTIL_DECLARED.get(trait, ())
+        return isinstance(self, Scope | Effect) and trait in self.op.decl.traits
 
     @property
     def guarantee(self) -> Expr | None:
@@ -112,7 +104,7 @@ class Loop(Statement):
     stop: Expr
     body: Body
     step: Expr = field(default=as_expr(1))
-    marks: Mapping[str, Any] = field(default_factory=dict)
+    marks: Mapping[str, Attribute] = field(default_factory=dict)
     """Attributes for the op, such as `{PARALLEL: ir.UNIT}`."""
     no_deps: tuple[Buffer, ...] = ()
 

@@ -30,6 +30,11 @@ class View:
         return View(self.buffer, shape, lambda indices: self.place(place(indices)))
 
 
+def reshaped(buffer: Buffer, shape: Iterable[Expr]) -> Buffer:
+    """Another local like this one, which can hold its elements in another layout."""
+    return replace(buffer, shape=tuple(shape), declared=None)
+
+
 def redirected(body: Iterable[Statement], views: Mapping[Buffer, View]) -> Body:
     """The body in which each of these buffers has become a view of another.
 

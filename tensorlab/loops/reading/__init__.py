@@ -1,0 +1,48 @@
+"""Reading a function as statements.
+
+The reader knows an op by its rows in interfaces. Those of `ir.memory_access` say how it loads, stores, allocates or
+views memory. `EXPRESSIONS` and `CONDITIONS` in `values`, and `STATEMENTS` in `reader`, say how to read any other, and
+`control` has the rows of loops and branches. An op without a row is an `Apply`, a `Scope` or an `Effect`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import tensorlab.loops.reading.control
+from tensorlab.ir import MemRefType, Op, Value
+from tensorlab.loops.exactness import with_exact_sums
+from tensorlab.loops.expressions import Buffer, Size, Var, Whole, as_expr
+from tensorlab.loops.reading.reader import Reader
+from tensorlab.loops.reading.values import refuse
+from tensorlab.loops.simplifying import simplify
+from tensorlab.loops.statements import Nest
+
+
+def read(function: Op) -> Nest:
+    """Raises `UnsupportedError` if the function branches between blocks, or chooses among memrefs."""
+    if len(function.regions[0].blocks) != 1:
+        raise refuse(function, "does not have exactly one block")
+    reader, arguments = Reader(function), tuple(_argument(function, value) for value in function.body.args)
+    for value, argument in zip(function.body.args, arguments, strict=True):
+        reader.env[value] = Whole(argument) if isinstance(argument, Buffer) else argument
+    body = reader.block(function.body)
+    if reader.values.globals and any("call" in op.decl.traits for op in function.walk()):
+        raise refuse(function, "uses globals that its calls may change")
+    nest = with_exact_sums(Nest(function, arguments, body, reader.values.of(function.body.terminator.operands)))
+    return replace(nest, body=simplify(nest.body)) if reader.values.has_tested_bounds else nest
+
+
+def _argument(function: Op, value: Value) -> Buffer | Var:
+    if not isinstance(type := value.type, MemRefType):
+        return Var(value)
+    if not type.is_ranked or type.layout is not None:
+        raise refuse(function, f"takes {type}, which needs a rank and the default layout")
+    return memref_argument(value)
+
+
+def memref_argument(value: Value) -> Buffer:
+    type = value.type
+    assert isinstance(type, MemRefType)
+    shape = tuple(Size(value, axis) if size is None else as_expr(size) for axis, size in enumerate(type.shape))
+    return Buffer(value.name, type.element, shape, "argument", type.space, type, value)

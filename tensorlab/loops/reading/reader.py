@@ -1,0 +1,216 @@
+"""Reading blocks, and keeping values safe from the writes between their definitions and their uses.
+
+A value becomes part of each expression that uses it. That moves its loads down to the user, so before a statement
+writes a buffer, the values that read it and are still needed are saved in variables.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from tensorlab.ir import Block, Interface, MemRefType, Op, Value, effects_of, free_values, op_decl
+from tensorlab.ir.memory_access import ALLOCATION, VIEW, element_access
+from tensorlab.ir.region_flow import FOR_LOOP, region_flow
+from tensorlab.loops.expressions import Buffer, Load, Whole, as_expr
+from tensorlab.loops.reading.sharing import last_uses, shared_values
+from tensorlab.loops.reading.values import CONDITIONS, Values, is_expression, refuse
+from tensorlab.loops.reductions import assignment
+from tensorlab.loops.statements import Body, Declare, Effect, If, Scope, Statement, Store, inputs
+
+STATEMENTS: Interface[Callable[[Reader, Op], None]] = Interface("statements")
+"""How an op becomes statements. A row protects what they write, appends them, and binds the op's results."""
+
+_MAX_DEPTH = 48
+"""A deeper expression is cut by a variable, since trees are walked by recursion."""
+_MAX_CHOICES = 16
+"""So is one with more choices: each side of a choice is simplified and written on its own, shared parts and all."""
+
+
+class Reader:
+    def __init__(self, function: Op) -> None:
+        self.values = Values()
+        self.env = self.values.env
+        self.shared = shared_values(function.body)
+        self.homes: dict[Value, Buffer] = {}
+        """Results that are computed in place, in the variable that they are yielded to."""
+        self.statements: list[Statement] = []
+        self.needed: dict[Value, int] = {}
+        """The values that read a buffer and that the present block still needs, with the position of their last use."""
+        self.op, self.position = function, 0
+
+    # Variables.
+
+    def variable(self, like: Value) -> Buffer:
+        if isinstance(like.type, MemRefType):
+            raise refuse(self.op, "gives a memref that depends on data")
+        buffer = Buffer(like.name if like.is_named else None, like.type)
+        self.statements.append(Declare(buffer, location=self.op.location))
+        return buffer
+
+    def save(self, value: Value) -> None:
+        buffer = self.variable(value)
+        self.statements.append(Store(buffer, (), self.env[value], location=self.op.location))
+        self.env[value] = Load(buffer)
+
+    def settle(self, values: Iterable[Value]) -> None:
+        """Saves those that read memory, since the sizes and the offsets of a memref never change."""
+        for value in values:
+            if self.env[value].reads:
+                self.save(value)
+
+    def protect(self, written: Iterable[Buffer], also: Iterable[Value] = ()) -> None:
+        """Saves what these writes would spoil, of the values that later ops need and those in `also`."""
+        written = frozenset(written)
+        self.needed = {value: last for value, last in self.needed.items() if last > self.position}
+        for value in dict.fromkeys([*self.needed, *also]):
+            if value in self.env and not written.isdisjoint(self.env[value].reads):
+                self.save(value)
+
+    def assign(self, buffers: Sequence[Buffer], values: Sequence[Value]) -> None:
+        """Sets variables all at once, so each is set only when no other still needs its old contents."""
+        pending = {
+            buffer: value for buffer, value in zip(buffers, values, strict=True) if self.env[value] is not Load(buffer)
+        }
+        while pending:
+            is_read = [b for b in pending if any(b in self.env[pending[c]].reads for c in pending if c is not b)]
+            buffer = next((each for each in pending if each not in is_read), next(iter(pending)))
+            expr = self.env[pending.pop(buffer)]
+            self.protect([buffer], pending.values())
+            self.statements += assignment(buffer, (), expr, self.op.location)
+
+    def result_variables(self, op: Op, names: Sequence[Value] = ()) -> list[Buffer]:
+        pairs = zip(op.results, names or op.results, strict=True)
+        return [self.homes.get(result) or self.variable(named) for result, named in pairs]
+
+    def written_by(self, op: Op) -> set[Buffer]:
+        """The memrefs from outside that the op may change. Under a name that it makes for one, it may change any."""
+        changed = {memref for effect, memref in effects_of(op) if effect not in ("read", "allocate")}
+        made = (result for inner in op.walk() if inner.decl not in ALLOCATION for result in inner.results)
+        renames = any(isinstance(result.type, MemRefType) for result in made)
+        memrefs = [value for value in free_values(op) if isinstance(value.type, MemRefType)]
+        buffers = {self.values.view(value).buffer for value in memrefs if renames or changed & {value, None}}
+        return buffers.union(self.values.globals.values()) if renames else buffers
+
+    def enter(self, op: Op) -> list[Buffer]:
+        """Gets ready for an op that runs one of its regions once, and gives the variables for its results."""
+        results = self.result_variables(op)
+        self.protect([*results, *self.written_by(op)])
+        return results
+
+    def bind(self, values: Iterable[Value], buffers: Iterable[Buffer]) -> None:
+        self.env.update(zip(values, map(Load, buffers), strict=True))
+
+    # Blocks.
+
+    def block(self, block: Block, targets: Sequence[Buffer] = (), end: Callable[[], None] | None = None) -> Body:
+        """Ends by assigning what the block yields to `targets`, or else by calling `end`."""
+        self._plan_homes(block, targets)
+        around, uses = (self.statements, self.needed, self.op, self.position), last_uses(block)
+        meant = {value: self.env[value] for value in uses if value in self.env}
+        self.statements, self.needed = [], {value: uses[value] for value, expr in meant.items() if expr.reads}
+        for self.position, self.op in enumerate(block.ops):
+            if "terminator" in (op := self.op).decl.traits:
+                break
+            self._read(op)
+            self.needed.update({v: uses[v] for v in op.results if v in uses and self.env[v].reads})
+        if targets:
+            self.assign(targets, block.terminator.operands)
+        elif end:
+            end()
+        body = tuple(self.statements)
+        self.env.update(meant)  # Any variables that saved them end with the block.
+        self.statements, self.needed, self.op, self.position = around
+        return body
+
+    def _plan_homes(self, block: Block, targets: Sequence[Buffer]) -> None:
+        """Follows each yielded value back through the loops and branches that update it, so that a sum over several
+        loops is one variable."""
+        makers = {value: op for op in block.ops if op.regions and not is_expression(op) for value in op.results}
+        for buffer, yielded in zip(targets, block.terminator.operands if targets else (), strict=True):
+            value: Value | None = yielded
+            while value and (op := makers.get(value)) and value not in self.homes:
+                self.homes[value] = buffer
+                is_loop = region_flow(op) is FOR_LOOP
+                value = op.operands[op.results.index(value) - len(op.results)] if is_loop else None
+
+    def _read(self, op: Op) -> None:
+        if row := STATEMENTS.get(op.decl):
+            row(self, op)
+        elif is_expression(op):
+            self.settle(op.operands[1:] if op.decl in VIEW else ())
+            expr = self.env[op.result] = self.values.expression(op)
+            if (op.result in self.shared and expr.parts) or expr.depth > _MAX_DEPTH or expr.choices > _MAX_CHOICES:
+                self.save(op.result)
+        elif element_access(op):
+            self._store(op)
+        elif op.decl in ALLOCATION:
+            self._alloc(op)
+        elif op.decl in CONDITIONS:
+            self._branch(op)
+        elif _is_scope(op):
+            self._scope(op)
+        else:
+            self._effect(op)
+
+    # Ops that need no row of their own.
+
+    def _store(self, op: Op) -> None:
+        (buffer, indices), value = self.values.element(op), self.env[op.operands[0]]
+        self.protect([buffer])
+        if element_access(op) == "update":
+            self.statements.append(Store(buffer, indices, value, op["kind"], bool(op["atomic"]), location=op.location))
+        else:
+            self.statements += assignment(buffer, indices, value, op.location)
+
+    def _alloc(self, op: Op) -> None:
+        type, name = op.result.type, op.result.name if op.result.is_named else None
+        assert isinstance(type, MemRefType)
+        if type.layout is not None:
+            raise refuse(op, "gives a memref with a layout")
+        self.settle(op["dynamicSizes"])
+        sizes = iter(self.values.of(op["dynamicSizes"]))
+        shape = tuple(next(sizes) if size is None else as_expr(size) for size in type.shape)
+        buffer = Buffer(
+            name, type.element, shape, ALLOCATION[op.decl], type.space, type if op["dynamicSizes"] else None
+        )
+        self.statements.append(Declare(buffer, location=op.location))
+        self.env[op.result] = Whole(buffer)
+
+    def _dealloc(self, op: Op) -> None:
+        buffer = self.values.view(op.operands[0]).buffer
+        for at, statement in enumerate(self.statements):
+            if isinstance(statement, Declare) and statement.buffer is buffer and not statement.freed:
+                self.protect([buffer])
+                self.statements[at] = statement.replace(freed=True)
+                return
+        self._effect(op)
+
+    def _effect(self, op: Op) -> None:
+        args, results = self.values.of(inputs(op)), tuple(self.variable(result) for result in op.results)
+        effect = Effect(op, args, results, location=op.location)
+        self.protect(effect.writes | self.written_by(op))
+        self.statements.append(effect)
+        self.bind(op.results, results)
+
+    def _branch(self, op: Op) -> None:
+        results = self.enter(op)
+        condition = CONDITIONS[op.decl](self.values, op)
+        bodies = [self.block(region.entry, results) if region.blocks else () for region in op.regions]
+        self.statements.append(If(condition, *bodies, location=op.location))
+        self.bind(op.results, results)
+
+    def _scope(self, op: Op) -> None:
+        results = self.enter(op)
+        args = self.values.of(op.operands)
+        self.statements.append(Scope(op, args, self.block(op.body, results), location=op.location))
+        self.bind(op.results, results)
+
+
+STATEMENTS[op_decl("memref.dealloc")] = Reader._dealloc
+
+
+def _is_scope(op: Op) -> bool:
+    runs_once = "recursive" in op.decl.traits and op.decl.traits.isdisjoint(("loop", "isolated"))
+    if not (runs_once and len(op.regions) == 1 and len(op.regions[0].blocks) == 1 and not op.body.args):
+        return False
+    return not op.results or len(op.results) == len(op.body.terminator.operands)
