@@ -80,6 +80,36 @@ def test_a_function_that_chooses_between_memrefs_is_left_alone():
         read(module["f"])
 
 
+@pytest.mark.parametrize("name", ["raise-to-affine", "sink-buffers", "vectorize-loops"])
+def test_a_function_that_cannot_be_read_is_a_miss_at_the_op_in_the_way(name):
+    module = tl.parse("""func.func private @elsewhere()
+    func.func @f(%c: i1, %a: memref<4xf32>, %b: memref<4xf32>, %x: f32) {
+      %m = arith.select %c, %a, %b : memref<4xf32>
+      affine.for %i = 0 to 4 { affine.store %x, %m[%i] : memref<4xf32> }
+      return
+    }""")
+    (miss,) = tl.trace(module, name).steps[0].misses
+    assert (miss.op.name, miss.location.line) == ("arith.select", 3)
+    assert "gives a memref that depends on data" in miss.reason
+
+
+@pytest.mark.parametrize(("name", "op"), [("raise-to-affine", "func.call"), ("vectorize-loops", "func.func")])
+def test_a_function_that_may_get_one_memref_twice_is_a_miss(name, op):
+    module = tl.parse("""func.func private @copy(%a: memref<4xf32>, %b: memref<4xf32>) {
+      affine.for %i = 0 to 4 {
+        %x = affine.load %a[3 - %i] : memref<4xf32>
+        affine.store %x, %b[%i] : memref<4xf32>
+      }
+      return
+    }
+    func.func @main(%a: memref<4xf32>) {
+      call @copy(%a, %a) : (memref<4xf32>, memref<4xf32>) -> ()
+      return
+    }""")
+    (miss,) = tl.trace(module, name).steps[0].misses
+    assert miss.op.name == op and "@copy" in miss.reason
+
+
 def test_facts_prove_what_bounds_and_guards_imply_and_no_more():
     i, j, n = (Var(Value(index, name)) for name in "ijn")
     facts = Facts().inside(Loop(i.value, as_expr(0), floordiv(n, 4), ()))

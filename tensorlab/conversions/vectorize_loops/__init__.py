@@ -14,11 +14,10 @@ In the order in which they act:
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 from tensorlab.conversions.vectorize_loops.raising import has_loops, raise_function
 from tensorlab.ir import Module, Op, UnsupportedError
 from tensorlab.ir.uses import symbols_used
+from tensorlab.passes.loop.nests import is_function, skip_function
 from tensorlab.rewrite import Log
 
 
@@ -26,16 +25,23 @@ def vectorize_loops(module: Module, log: Log) -> Module:
     """Raises loop nests to StableHLO. Only the loops that carry a dependence remain."""
     if not has_loops(module):
         return module
-    # A caller may pass one memref twice, so a function that is called is raised only as a part of its callers.
     called = {use.name for op in module.walk() for use in symbols_used(op)}
 
     def raised(op: Op) -> Op:
-        if op.name == "func.func" and op.symbol not in called and not log.is_full:
-            with suppress(UnsupportedError):
-                new, has_array_code, *_ = raise_function(module, str(op.symbol))
-                if has_array_code:
-                    log.record("vectorize-loops", [op], [new])
-                    return new
-        return op
+        if log.is_full or not is_function(op):
+            return op
+        if op.symbol in called:
+            if has_loops(op):
+                log.skip(op, f"a call may pass @{op.symbol} one memref twice, so it is raised only inside its callers.")
+            return op
+        try:
+            new, has_array_code, *_ = raise_function(module, str(op.symbol))
+        except UnsupportedError as error:
+            skip_function(log, op, error)
+            return op
+        if not has_array_code:
+            return op
+        log.record("vectorize-loops", [op], [new])
+        return new
 
     return module.with_ops([raised(op) for op in module.ops])

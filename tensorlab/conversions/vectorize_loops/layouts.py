@@ -1,4 +1,4 @@
-"""Turning a buffer round while a loop walks along its rows, so that each trip takes one block and not a column."""
+"""Turning a buffer round while a loop walks along its rows, so that an iteration takes a block and not a column."""
 
 from __future__ import annotations
 
@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from math import prod
 from typing import TypeVar
 
-from tensorlab.conversions.vectorize_loops.locals import accesses_in, redirect
+from tensorlab.conversions.vectorize_loops.locals import accesses_in
 from tensorlab.conversions.vectorize_loops.memory import Memory, fits_a_tensor
 from tensorlab.conversions.vectorize_loops.tensors import Axes, axes_in, hlo, shape_of, sizes_of
-from tensorlab.loops import Body, Buffer, Declare, Loop, Store, declared_in
+from tensorlab.loops import Body, Buffer, Declare, Loop, Store, View, declared_in, redirected
 
 T = TypeVar("T")
 
 _MIN_LANES = 64
-"""Fewer rows than this stay in the cache from one trip to the next."""
+"""Fewer rows than this stay in the cache from one iteration to the next."""
 
 
-def turned(loop: Loop, trips: int, axes: Axes, memory: Memory) -> tuple[Body, Loop, Body]:
+def turned(loop: Loop, trip_count: int, axes: Axes, memory: Memory) -> tuple[Body, Loop, Body]:
     """What must come before the loop, the loop on the turned buffers, and what must come after it."""
     before: Body = ()
     after: Body = ()
@@ -28,14 +28,14 @@ def turned(loop: Loop, trips: int, axes: Axes, memory: Memory) -> tuple[Body, Lo
             continue
         lasts = [access.indices[-1] for access in accesses if access.buffer is buffer]
         tensor = memory.tensor(buffer)
-        is_worthwhile = 2 * lanes * trips >= prod(shape_of(tensor[()]))
+        is_worthwhile = 2 * lanes * trip_count >= prod(shape_of(tensor[()]))
         if is_worthwhile and all(loop.var in at.linear[0] and not axes_in(axes, at) for at in lasts):
             new = Buffer(buffer.name, buffer.element, _rotated(buffer.shape))
             order = _rotated(range(len(buffer.shape)))
             before += Declare(new), _transposing(tensor, memory.tensor(new), order)
             if buffer in loop.writes:
                 after += (_transposing(memory.tensor(new), tensor, [*range(1, len(order)), 0]),)
-            loop = loop.replace(body=redirect(loop.body, buffer, new, _rotated))
+            loop = loop.replace(body=redirected(loop.body, {buffer: View(new, buffer.shape, _rotated)}))
     return before, loop, after
 
 

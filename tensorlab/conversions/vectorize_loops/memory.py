@@ -41,14 +41,14 @@ class Memory:
         shape = tuple(size.number for size in buffer.shape)
         return self.tensors.setdefault(buffer, Buffer(buffer.name, TensorType(shape, held_as(buffer.element))))
 
-    def finish(self, nest: Nest) -> Nest:
-        """Makes the scalar statements use the tensors too. Memory is left only for those who need a memref."""
-        whole = {buffer for statement in walk(nest.body) for buffer in buffers_in(statement.expressions)}
+    def finish(self, nest: Nest, body: Body) -> Nest:
+        """The nest with this body, whose scalar statements now use the tensors too, unless they need a memref."""
+        whole = {buffer for statement in walk(body) for buffer in buffers_in(statement.expressions)}
         whole.update(returned := buffers_in(nest.results))
         outer = [buffer for buffer in self.tensors if not buffer.is_local]
         body = (
             *(each for buffer in outer for each in (Declare(self.tensors[buffer]), *self._fetch([buffer]))),
-            *expand(nest.body, lambda statement: self._statement(statement, whole)),
+            *expand(body, lambda statement: self._statement(statement, whole)),
         )
         stale = [buffer for buffer in outer if buffer in self.written] + [each for each in returned if each.is_local]
         return replace(nest, body=(*body, *self._flush(stale)), results=tuple(map(self._expr, nest.results)))

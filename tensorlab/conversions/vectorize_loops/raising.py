@@ -11,7 +11,7 @@ from tensorlab.conversions.vectorize_loops.planning import Place, Planner
 from tensorlab.conversions.vectorize_loops.preparation import prepared
 from tensorlab.conversions.vectorize_loops.report import Notes, Vectorization
 from tensorlab.ir import Module, Op, UnsupportedError
-from tensorlab.loops import Body, Loop, Nest, Statement, Store, Var, walk, write
+from tensorlab.loops import Body, Loop, Nest, Statement, Store, Var, checked, walk, write
 from tensorlab.loops.reductions import combined
 from tensorlab.loops.rewriting import expand
 from tensorlab.loops.specialising import read_for
@@ -29,8 +29,8 @@ class Raised(NamedTuple):
     """Whether a loop remains that JAX cannot reverse, or that array code would beat in reverse."""
 
 
-def has_loops(module: Module) -> bool:
-    return any(op.name in _LOOPS for op in module.walk())
+def has_loops(code: Module | Op) -> bool:
+    return any(op.name in _LOOPS for op in code.walk())
 
 
 def _depth(op: Op) -> int:
@@ -82,9 +82,9 @@ def _raised(original: Nest, for_gradient: bool, for_cpu: bool) -> Raised:
     if for_gradient:
         nest = replace(nest, body=expand(nest.body, _as_assignment))
     memory = Memory(frozenset().union(*(statement.writes for statement in nest.body)))
-    nest = replace(nest, body=Planner(memory, notes, for_gradient, for_cpu).body(nest.body, Place()))
-    bounds = (bound for each in walk(nest.body) if isinstance(each, Loop) for bound in each.expressions)
+    body = checked(Planner(memory, notes, for_gradient, for_cpu).body(nest.body, Place()))
+    bounds = (bound for each in walk(body) if isinstance(each, Loop) for bound in each.expressions)
     is_open = any(bound.number is None for bound in bounds)
     is_forward_only = is_open or notes.declined_any or (has_products and not for_gradient)
     report = Vectorization(str(original.function.symbol), tuple(notes.fates(original.body)))
-    return Raised(write(memory.finish(nest)), notes.raised_any, report, is_forward_only)
+    return Raised(write(memory.finish(nest, body)), notes.raised_any, report, is_forward_only)

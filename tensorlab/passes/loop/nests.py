@@ -50,24 +50,38 @@ def rewrite_nests(module: Module, log: Log, rule: str, change: Callable[[Nest], 
     return _each_nest(module, log, rewrite)
 
 
+def skip_function(log: Log, function: Op, error: UnsupportedError) -> None:
+    """Reports a miss, at the op that the error is about."""
+    log.skip(next((op for op in function.walk() if op.location == error.location), function), error.message)
+
+
 def _each_nest(module: Module, log: Log, rewrite: Callable[[Op, Nest], Op]) -> Module:
-    """Leaves the functions that are no nests."""
-    aliased = set(_aliased_functions(module))
+    """Leaves the functions that are no nests, and reports them."""
+    aliased = {symbol.name: call for call in _aliasing_calls(module) for symbol in symbols_used(call)}
 
     def visit(op: Op) -> Op:
-        if log.is_full or op.name != "func.func" or op.symbol in aliased:
+        if log.is_full or not is_function(op):
+            return op
+        if call := aliased.get(str(op.symbol)):
+            log.skip(call, f"this call may give @{op.symbol} the same memory under two names, so that stays as it is.")
             return op
         try:
             nest = read(op)
-        except UnsupportedError:
+        except UnsupportedError as error:
+            skip_function(log, op, error)
             return op
         return rewrite(op, nest)
 
     return module.with_ops([visit(op) for op in module.ops])
 
 
-def _aliased_functions(module: Module) -> Iterator[str]:
-    """Those that a call may give the same memory under two names. A nest takes its buffers to be distinct."""
+def is_function(op: Op) -> bool:
+    """Whether it is a `func.func` with a body. The functions of other dialects hold no loop nests."""
+    return op.name == "func.func" and bool(op.regions[0].blocks)
+
+
+def _aliasing_calls(module: Module) -> Iterator[Op]:
+    """Those that may pass the same memory under two names. A nest takes its buffers to be distinct."""
     if not (calls := [op for op in module.walk() if "call" in op.decl.traits]):
         return
     aliasing, has_globals = Aliasing(module), any(op.name == "memref.global" for op in module.ops)
@@ -75,4 +89,4 @@ def _aliased_functions(module: Module) -> Iterator[str]:
         memrefs = [value for value in call.operands if isinstance(value.type, MemRefType)]
         may_be_global = has_globals and not aliasing.allocations.issuperset(memrefs)
         if may_be_global or any(aliasing.may_alias(a, b) for a, b in combinations(memrefs, 2)):
-            yield from (symbol.name for symbol in symbols_used(call))
+            yield call

@@ -6,17 +6,32 @@ from collections.abc import Sequence
 from functools import reduce
 
 from tensorlab.ir import ScheduleError, Value, index
-from tensorlab.loops import Body, Buffer, Declare, Expr, Facts, If, Load, Loop, Statement, Store, declared_in, walk
+from tensorlab.loops import (
+    Body,
+    Buffer,
+    Declare,
+    Expr,
+    Facts,
+    If,
+    Load,
+    Loop,
+    Statement,
+    Store,
+    View,
+    declared_in,
+    redirected,
+    walk,
+)
 from tensorlab.loops.arithmetic import all_of, choice, compare, constant, is_speculatable, maximum, minimum
 from tensorlab.loops.polyhedral import Access
 from tensorlab.loops.reductions import identity
-from tensorlab.loops.rewriting import substitute
+from tensorlab.loops.rewriting import Copier, substitute
 from tensorlab.loops.simplifying import simplify_expr
 from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.ranges import ONE, ZERO, extreme, is_within, loops_in, natural, sums_in, window
-from tensorlab.scheduling.redirection import redirected
 from tensorlab.scheduling.steps.distribution import nested
+from tensorlab.scheduling.steps.storage import require_by_element
 
 
 def cache(draft: Draft, statement: str, array: str) -> Draft:
@@ -40,7 +55,7 @@ def cache_reduction(draft: Draft, statement: str, array: str) -> Draft:
 
 def _accesses(draft: Draft, label: str, array: str) -> tuple[Statement, list[Access]]:
     user, buffer = draft.statement(label), draft.array(array)
-    accesses = [access for access in draft.dependences.inside([user]) if access.buffer is buffer]
+    accesses = [access for access in draft.model.inside([user]) if access.buffer is buffer]
     if not accesses or buffer in declared_in([user]):
         why = "declares" if accesses else "does not use"
         raise ScheduleError(f"'{label}' {why} '{array}'.", user.location)
@@ -95,6 +110,7 @@ def _filled(local: Buffer, source: Buffer, value: Expr, like: Statement) -> Body
 
 def _installed(draft: Draft, user: Statement, array: Buffer, local: Buffer, new: Sequence[Statement]) -> Draft:
     """A promise about the array lapses if it is written, since a copy may write more than the statement did."""
+    require_by_element([user], array)
     declaration = Declare(local, freed=bool(local.shape), location=user.location)
     for loop in loops_in(draft.around(user)) if array in user.writes else ():
         kept = tuple(each for each in loop.no_deps if each is not array)
@@ -126,7 +142,8 @@ def _boxed(draft: Draft, user: Statement, accesses: Sequence[Access], kind: str 
         target, source, update = (local[at], element, None) if verb == "fill" else (element, local[at], kind)
         return nested(loops, [Store(target.buffer, target.indices, source, update, location=user.location)])
 
-    work = redirected([user], array, lambda x: local[[i - first for i, first in zip(x.indices, origin, strict=True)]])
+    box = View(local, array.shape, lambda at: [i - first for i, first in zip(at, origin, strict=True)])
+    work = redirected([user], {array: box})
     fill = _filled(local, array, identity(kind, array.element), user) if kind else copy("fill")
     return _installed(draft, user, array, local, [*fill, *work, *(copy("flush") if array in user.writes else ())])
 
@@ -155,7 +172,7 @@ def _accumulated(draft: Draft, user: Statement, access: Access) -> Draft | None:
     last = update.replace(indices=indices, value=substitute(slot, renamed), label=None)
     has_run = all_of(compare("slt", loop.start, loop.stop) for loop in summed)
     fill = _filled(local, update.buffer, identity(update.reduction, local.element), user)
-    work = redirected([user], update.buffer, lambda _: slot)
+    work = redirected([user], {update.buffer: View(local, update.buffer.shape, lambda _: slot.indices)})
     return _installed(draft, user, update.buffer, local, [*fill, *work, If(has_run, nested(flush, [last]))])
 
 
@@ -192,7 +209,7 @@ def pack(draft: Draft, statement: str, array: str, *, along: str) -> Draft:
     assert isinstance(source, Load)
     fill = nested(sweep, [Store(local, at, guarded(source, reduce(Facts.inside, sweep, draft.facts(user))))])
     slot = local[[loop.var - first for loop, (first, _) in zip(moving, windows, strict=True)]]
-    work = redirected([user], buffer, lambda read: slot if read is element else read)
+    work = Copier({element: slot}).body([user])
     packed = _installed(draft, user, buffer, local, [*fill, *work])
     return (
         pack(packed, label_of(user), array, along=along)

@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from tensorlab.ir import ScheduleError
-from tensorlab.loops import Buffer, Declare, Expr, Statement, as_expr
+from tensorlab.loops import Buffer, Declare, Effect, Statement, View, as_expr, redirected, walk
 from tensorlab.loops.arithmetic import ceildiv, floordiv, mod, times
 from tensorlab.loops.rewriting import expand
 from tensorlab.loops.simplifying import simplify
 from tensorlab.loops.statements import buffers_in
+from tensorlab.loops.views import Indices, reshaped
 from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, whole_number
 from tensorlab.scheduling.ranges import ONE, ZERO
-from tensorlab.scheduling.redirection import redirected, reshaped, uses
-
-Indices = Sequence[Expr]
 
 _MEMORIES = ("heap", "stack", "registers")
+
+
+def uses(statements: Sequence[Statement]) -> frozenset[Buffer]:
+    wholes = buffers_in(expr for statement in walk(statements) for expr in statement.expressions)
+    return frozenset(wholes).union(*[statement.reads | statement.writes for statement in statements])
+
+
+def require_by_element(body: Iterable[Statement], array: Buffer) -> None:
+    """An op that takes a whole array cannot be given a view of another in its place."""
+    for statement in walk(body):
+        if array in buffers_in(statement.expressions) or (isinstance(statement, Effect) and array in statement.results):
+            message = f"'{array}' is used as a whole, by {statement.label or 'a declaration'}, and not by element."
+            raise ScheduleError(message, statement.location)
 
 
 def private(draft: Draft, array: str) -> Buffer:
@@ -34,17 +45,18 @@ def private(draft: Draft, array: str) -> Buffer:
 
 def _moved(draft: Draft, old: Buffer, new: Buffer, place: Callable[[Indices], Indices]) -> Draft:
     def declared(statement: Statement) -> list[Statement]:
-        if isinstance(statement, Declare) and statement.buffer is old:
-            return [statement.replace(buffer=new, freed=new.home == "heap" and bool(new.shape))]
+        if isinstance(statement, Declare) and statement.buffer is new:
+            return [statement.replace(freed=new.home == "heap" and bool(new.shape))]
         return [statement]
 
-    body = redirected(draft.nest.body, old, lambda element: new[tuple(place(element.indices))])
+    require_by_element(draft.nest.body, old)
+    body = redirected(draft.nest.body, {old: View(new, old.shape, place)})
     return draft.with_body(simplify(expand(body, declared)))
 
 
 def _spliced(draft: Draft, old: Buffer, at: slice, sizes: Indices, place: Callable[..., Indices]) -> Draft:
     """With other dimensions in place of some. `place` gives their subscripts, from those of the old ones."""
-    accesses = [access for access in draft.dependences.accesses if access.buffer is old]
+    accesses = [access for access in draft.model.accesses if access.buffer is old]
     draft = with_bounds_checked(draft, accesses, range(at.start, at.stop))
     new = reshaped(old, [*old.shape[: at.start], *sizes, *old.shape[at.stop :]])
     return _moved(draft, old, new, lambda x: [*x[: at.start], *place(*x[at]), *x[at.stop :]])
@@ -105,7 +117,7 @@ def set_mem_type(draft: Draft, array: str, memory: str) -> Draft:
         raise ScheduleError(f"the memory must be one of {', '.join(map(repr, _MEMORIES))}, not {memory!r}.")
     if memory != "heap" and any(size.number is None for size in old.shape):
         raise ScheduleError(f"'{array}' has the shape {list(old.shape)}, and only the heap takes one that varies.")
-    for access in draft.dependences.accesses if memory == "registers" else ():
+    for access in draft.model.accesses if memory == "registers" else ():
         if access.buffer is old and any(each.reads for each in access.indices or ()):
             raise ScheduleError(f"registers cannot be picked by data, as {access} is.", access.statement.location)
-    return _moved(draft, old, replace(old, home="heap" if memory == "heap" else "stack"), lambda x: x)
+    return _moved(draft, old, replace(old, home="heap" if memory == "heap" else "stack"), tuple)
