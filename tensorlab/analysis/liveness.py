@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
 from typing import Literal
 
-from tensorlab.ir import Block, Label, Op, Region, ShapedType, Type, Value, free_values
+from tensorlab.analysis.dataflow import Jump, Step, Touches, live
+from tensorlab.ir import Block, Op, Region, ShapedType, Type, Value, free_values
 
 Status = Literal["not initialised", "read-only", "last use"]
 
@@ -39,33 +41,27 @@ class Liveness:
         return "last use" if value in self.ends(op) else "read-only"
 
     def _region(self, region: Region, kept: set[Value]) -> None:
-        for block, live in _live_out(region).items():
-            self._block(block, live | kept)
+        for block, needed in _live_out(region).items():
+            self._block(block, kept.union(needed))
 
-    def _block(self, block: Block, live: set[Value]) -> None:
+    def _block(self, block: Block, needed: set[Value]) -> None:
         for op in reversed(block.ops):
             taken = free_values(op)
-            self._ends[op] = tuple(value for value in (*taken, *op.results) if value not in live)
+            self._ends[op] = tuple(value for value in (*taken, *op.results) if value not in needed)
             for region in op.regions:
-                self._region(region, live.intersection(taken) if "fused" in op.decl.traits else set(taken))
-            live.update(taken)
+                self._region(region, needed.intersection(taken) if "fused" in op.decl.traits else set(taken))
+            needed.update(taken)
 
 
-def _live_out(region: Region) -> dict[Block, set[Value]]:
+def _live_out(region: Region) -> dict[Block, Set[Value]]:
     """For each block, the values that a block after it still needs."""
-    live_out: dict[Block, set[Value]] = {block: set() for block in region.blocks}
     if not any(block.ops and block.terminator.successors for block in region.blocks):
-        return live_out
-    own = {block: {*block.args, *(each for op in block.ops for each in op.results)} for block in region.blocks}
-    live_in: dict[Label | None, set[Value]] = {
-        block.label: {value for op in block.ops for value in free_values(op)} - own[block] for block in region.blocks
-    }
-    is_growing = True
-    while is_growing:
-        is_growing = False
-        for block in reversed(region.blocks):
-            needed = {value for label in block.terminator.successors for value in live_in[label]}
-            if needed != live_out[block]:
-                live_out[block], is_growing = needed, True
-                live_in[block.label] |= needed - own[block]
-    return live_out
+        return dict.fromkeys(region.blocks, frozenset())
+    blocks = {block.label: block for block in region.blocks}
+    touches: dict[Step, Touches[Value]] = {}
+    for block in region.blocks:
+        own = {*block.args, *(result for op in block.ops for result in op.results)}
+        touches[block] = Touches({value for op in block.ops for value in free_values(op)} - own, own)
+    flow = [[block, Jump([blocks[label] for label in block.terminator.successors])] for block in region.blocks]
+    after = live(flow, touches).after
+    return {block: after[block] for block in region.blocks}

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import or_
 
+from tensorlab.analysis.propagation import Analysis, propagate
 from tensorlab.ir import Module, Op, Value
-
-_MAX_OPS = 200_000
-"""Calls within calls can multiply without limit."""
 
 
 def sources(
@@ -17,41 +15,21 @@ def sources(
     function: Op,
     through: Callable[[Value], bool] = lambda value: True,
     enters: Callable[[Op], bool] = lambda call: True,
-) -> Iterator[tuple[Op, list[int]]]:
+) -> list[tuple[Op, list[int]]]:
     """Each op, once for each call that reaches it, with a bit mask of arguments for each of its operands.
 
-    Only the values that are chosen by `through` hand anything on. Memory does not.
+    Only the arguments and the results that are chosen by `through` hand anything on. Memory does not.
     """
-    masks: dict[Value, int] = {}
-    room = _MAX_OPS
 
-    def define(values: Sequence[Value], given: Sequence[int]) -> None:
-        masks.update((value, mask if through(value) else 0) for value, mask in zip(values, given, strict=True))
+    def made_up(op: Op, masks: Sequence[int]) -> int:
+        return reduce(or_, masks, 0)
 
-    def visit(ops: Sequence[Op], callers: tuple[Op, ...]) -> Iterator[tuple[Op, list[int]]]:
-        nonlocal room
-        for op in ops:
-            room -= 1
-            yield op, (given := [masks.get(operand, 0) for operand in op.operands])
-            callee = _callee(module, op)
-            if callee and callee not in callers and room > 0 and enters(op):
-                define(callee.body.args, given)
-                yield from visit(callee.body.ops, (*callers, callee))
-                define(op.results, [masks.get(value, 0) for value in callee.body.terminator.operands])
-                continue
-            mask = reduce(or_, given, 0)
-            for block in (block for region in op.regions for block in region.blocks):
-                is_one_for_one = "loop" in op.decl.traits and len(block.args) == len(given)
-                define(block.args, given if is_one_for_one else [mask] * len(block.args))
-                yield from visit(block.ops, callers)
-                mask = reduce(or_, (masks.get(value, 0) for last in block.ops[-1:] for value in last.operands), mask)
-            define(op.results, [mask] * len(op.results))
+    def results(op: Op, masks: Sequence[int]) -> list[int]:
+        return [made_up(op, masks) if through(result) else 0 for result in op.results]
 
-    define(function.body.args, [1 << at for at in range(len(function.body.args))])
-    return visit([op for block in function.regions[0].blocks for op in block.ops], (function,))
+    def merged(op: Op, value: Value, old: int, new: int, cycle: int | None) -> int:
+        return old | new if new & ~old else old
 
-
-def _callee(module: Module, op: Op) -> Op | None:
-    key = "callee" if "call" in op.decl.traits else "decomposition" if "decomposed" in op.decl.traits else None
-    callee = module.symbols.get(op[key]) if key else None
-    return callee if callee and len(callee.regions[0].blocks) == 1 else None
+    arguments = [1 << at if through(arg) else 0 for at, arg in enumerate(function.body.args)]
+    frames = propagate(module, {function: arguments}, Analysis(results, made_up, merged, enters))
+    return [(op, [frame.facts.get(value, 0) for value in op.operands]) for frame in frames for op in frame.ops]

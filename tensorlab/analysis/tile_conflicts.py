@@ -7,14 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tensorlab.analysis.carries import WHILE
+from tensorlab.analysis.control_flow import flow_of
+from tensorlab.analysis.dataflow import Step, Touches, live
 from tensorlab.dialects.tile.producers import is_producer, overwritable
-from tensorlab.ir import Block, Op, Value
+from tensorlab.ir import Op, Value, use_counts
+from tensorlab.ir.region_flow import REGION_FLOW
 
 ALLOC, COPY, MEMORY, STORE = "tile.alloc", "tile.copy", "tile.memory", "tile.store"
-
-_REPEATING = ("scf.for", "affine.for")
-_CHOOSING = ("scf.if", "scf.index_switch", "affine.if", "flow.section", "flow.ordered")
 
 Live = frozenset[Value]
 
@@ -24,7 +23,7 @@ def is_access(op: Op) -> bool:
 
 
 class Conflicts:
-    """The liveness of one function's `tile.alloc`s, worked out backwards from its end."""
+    """The liveness of one function's `tile.alloc`s."""
 
     def __init__(self, function: Op) -> None:
         ops = list(function.walk())
@@ -36,11 +35,13 @@ class Conflicts:
         """For each access, the storage that it touches or that is live across it."""
         self.of: dict[Value, set[Value]] = {value: set() for value in self.allocs}
         """For each tile's storage, the others that must lie elsewhere."""
-        self._exposed: dict[Block, Live] = {}
-        if len(function.regions[0].blocks) == 1:
-            self._block(function.body, frozenset(), note=True)
-        else:
-            self._opaque(function, frozenset(), note=True)
+        unordered = [op for op in ops if op.regions and op.decl not in REGION_FLOW]
+        touches: dict[Step, Touches[Value]] = {op: Touches(writes={value}) for value, op in self.allocs.items()}
+        touches |= {op: self._touches(op) for op in self.accesses}
+        touches |= {op: Touches(self._among(use_counts([op]))) for op in unordered}
+        for op, after in live(flow_of(function.regions[0], touches), touches).after.items():
+            if isinstance(op, Op) and op.name != ALLOC:
+                (self._note_unordered if op.regions else self._note_access)(op, touches[op], after)
         self._separate(self.escaped, self.allocs)
 
     def _among(self, values: Iterable[Value]) -> Live:
@@ -53,58 +54,18 @@ class Conflicts:
                     self.of[value].add(other)
                     self.of[other].add(value)
 
-    # Each of these takes what is live after, and gives what is live before. With `note`, it records what it finds.
+    def _touches(self, access: Op) -> Touches[Value]:
+        targets = access["into"] if is_producer(access) else ()
+        return Touches(self._among(access.operands[: len(access.operands) - len(targets)]), self._among(targets))
 
-    def _block(self, block: Block, live: Live, note: bool) -> Live:
-        for op in reversed(block.ops):
-            if op.regions:
-                live = self._nested(op, live, note)
-            elif is_access(op):
-                live = self._access(op, live, note)
-            elif op.name == ALLOC:
-                live -= {op.result}
-        return live
+    def _note_access(self, op: Op, touched: Touches[Value], after: Live) -> None:
+        read, written = touched
+        self.occupied[op] = after.union(read, written, self.escaped)
+        # After a copy both hold the same, so they may be one, unless a later write to either says otherwise.
+        self._separate(written, after - read if op.name == COPY else after)
+        self._separate(written, read - overwritable(op) if written else ())
 
-    def _access(self, op: Op, live: Live, note: bool) -> Live:
-        targets = op["into"] if is_producer(op) else ()
-        written, read = self._among(targets), self._among(op.operands[: len(op.operands) - len(targets)])
-        if note and (written or read):
-            self.occupied[op] = live | read | written | self.escaped
-            # After a copy both hold the same, so they may be one, unless a later write to either says otherwise.
-            self._separate(written, live - read if op.name == COPY else live)
-            self._separate(written, read - overwritable(op) if written else ())
-        return (live - written) | read
-
-    def _nested(self, op: Op, live: Live, note: bool) -> Live:
-        blocks = [block for region in op.regions for block in region.blocks]
-        if op.name in _CHOOSING:
-            skipped = live if len(blocks) < len(op.regions) else frozenset()
-            return skipped.union(*(self._block(block, live, note) for block in blocks))
-        if op.name in _REPEATING:
-            around = live | self._needed_by(op.body)
-            if note:
-                self._block(op.body, around, note)
-            return around
-        if op.name == WHILE:
-            before, after = blocks
-            # What passes through both regions unwritten is live already, so one turn around the loop is enough.
-            entering = self._block(before, live | self._needed_by(after), note=False)
-            if note:
-                self._block(before, live | self._block(after, entering, note), note)
-            return entering
-        return self._opaque(op, live, note)
-
-    def _needed_by(self, block: Block) -> Live:
-        """What the block may read before it has written it."""
-        if block not in self._exposed:
-            self._exposed[block] = self._block(block, frozenset(), note=False)
-        return self._exposed[block]
-
-    def _opaque(self, op: Op, live: Live, note: bool) -> Live:
+    def _note_unordered(self, op: Op, touched: Touches[Value], after: Live) -> None:
         """Where the order of the ops is not known, all that they touch is live together."""
-        accesses = [inner for inner in op.walk() if is_access(inner) and self._among(inner.operands)]
-        touched = self._among(value for access in accesses for value in access.operands)
-        if note:
-            self.occupied.update(dict.fromkeys(accesses, live | touched | self.escaped))
-            self._separate(touched, live | touched)
-        return live | touched
+        self.occupied.update(dict.fromkeys(filter(is_access, op.walk()), after.union(touched.reads, self.escaped)))
+        self._separate(touched.reads, after | touched.reads)

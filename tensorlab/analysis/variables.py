@@ -2,36 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence
 
-from tensorlab.dialects.flow.exits import BREAK, CONTINUE, RETURN, SCOPE, TARGETS
-from tensorlab.dialects.loop.slices import is_whole
+from tensorlab.analysis.control_flow import flow_of
+from tensorlab.analysis.dataflow import Point, Step, Touches, live
 from tensorlab.ir import Block, Module, Op, Value
-
-LOOPS = ("affine.for", "flow.for", "flow.loop", "scf.for", "scf.while")
-"""These carry their last operands to the last arguments of their blocks, and on to their last results."""
-
-BRANCHES = (
-    *("affine.if", "flow.if", "flow.scope", "flow.section", "scf.execute_region", "scf.if", "scf.index_switch"),
-    *("loop.custom_grad", "loop.backward"),
-)
-"""These run one of their regions, and give what it yields."""
+from tensorlab.ir.memory_access import ALLOCATION, memory_access
+from tensorlab.ir.region_flow import OUTSIDE, region_flow
 
 
-def _variable(op: Op, element_ops: tuple[str, ...], slice_op: str) -> Value | None:
-    if op.name in element_ops:
-        return op["memref"] if not op["memref"].type.dims else None
-    return op["memref"] if op.name == slice_op and op["memref"].type.dims and is_whole(op) else None
+def _whole(op: Op, kind: str) -> Value | None:
+    access = memory_access(op)
+    return access.memref if access and access.kind == kind and access.is_whole else None
 
 
 def loaded(op: Op) -> Value | None:
     """The memory whose whole contents the op gives."""
-    return _variable(op, ("memref.load", "affine.load"), "loop.read_slice")
+    return _whole(op, "load")
 
 
 def stored(op: Op) -> Value | None:
     """The memory whose whole contents become the op's first operand."""
-    return _variable(op, ("memref.store", "affine.store"), "loop.write_slice")
+    return _whole(op, "store")
 
 
 def is_unordered(op: Op) -> bool:
@@ -39,13 +31,8 @@ def is_unordered(op: Op) -> bool:
     return "unknown" in op.decl.traits or any(len(region.blocks) > 1 for region in op.regions)
 
 
-def leads_to(terminator: Op, around: Sequence[Op]) -> Op:
-    """The op that gets a terminator's operands, among those around it."""
-    return next(op for op in reversed(around) if op.name in TARGETS.get(terminator.name, (op.name,)))
-
-
 class Variables:
-    """The allocations that are only read and written whole, from inside nothing but the loops and branches above."""
+    """The allocations that are only read and written whole, from inside nothing but ops that could carry them."""
 
     def __init__(self, module: Module) -> None:
         self.accesses: dict[Value, list[Op]] = {}
@@ -60,8 +47,9 @@ class Variables:
             for inner in op.walk():
                 self._disqualify(inner.operands)
             return assigned
+        can_carry = region_flow(op).is_editable and not region_flow(op).own_results
         for block in (block for region in op.regions for block in region.blocks):
-            assigned |= self._block(block, set(reachable) if op.name in LOOPS + BRANCHES else set())
+            assigned |= self._block(block, set(reachable) if can_carry else set())
         return assigned
 
     def _block(self, block: Block, reachable: set[Value]) -> set[Value]:
@@ -73,7 +61,7 @@ class Variables:
                 assigned.update([] if op.results else [variable])
                 continue
             self._disqualify(op.operands)
-            if op.name in ("memref.alloca", "memref.alloc") and not op.operands:
+            if op.decl in ALLOCATION and not op.operands:
                 self.accesses[op.result] = [op]
                 reachable.add(op.result)
             elif op.regions:
@@ -85,39 +73,16 @@ class Variables:
             self.accesses.pop(value, None)
 
 
-class Liveness:
-    """`needed[op]` are the variables that may be read, as they stand, after an op or at the start of its next trip."""
+def live_at_edges(module: Module, accesses: Iterable[Sequence[Op]]) -> Callable[[Op], frozenset[Value]]:
+    """Gives, for a loop or a branch, the variables that may be read after it or at the start of an iteration."""
+    touches: dict[Step, Touches[Value]] = {}
+    for allocation, *ops in accesses:
+        reads, writes = Touches(reads={allocation.result}), Touches(writes={allocation.result})
+        touches |= {allocation: writes, **{op: reads if op.results else writes for op in ops}}
+    before = live(flow_of(module.op.regions[0], touches), touches).before
 
-    def __init__(self, module: Module, variables: Set[Value]) -> None:
-        self.variables = variables
-        self.needed: dict[Op, Set[Value]] = {}
-        self._exposed: dict[Op, Set[Value]] = {}
-        self._before(module.op, set(), {})
+    def at_edges(op: Op) -> frozenset[Value]:
+        starts = range(len(op.regions)) if "loop" in op.decl.traits else ()
+        return before[Point(op, OUTSIDE)].union(*(before[Point(op, place)] for place in starts))
 
-    def _block(self, block: Block, after: Set[Value], exits: Mapping[str, Set[Value]]) -> Set[Value]:
-        live = set(exits.get(block.terminator.name, after) if block.ops else after)
-        for op in reversed(block.ops):
-            if op.regions:
-                live = set(self._before(op, live.copy(), exits))
-            elif (variable := loaded(op)) and variable in self.variables:
-                live.add(variable)
-            else:
-                live.difference_update([variable] if (variable := stored(op)) else op.results)
-        return live
-
-    def _any_region(self, op: Op, after: Set[Value], exits: Mapping[str, Set[Value]]) -> Set[Value]:
-        starts = [self._block(region.entry, after, exits) if region.blocks else after for region in op.regions]
-        return set().union(*starts)
-
-    def _before(self, op: Op, after: Set[Value], exits: Mapping[str, Set[Value]]) -> Set[Value]:
-        if op.name in LOOPS:
-            # What a trip reads before it writes is kept, or nests would take exponential time.
-            if op not in self._exposed:
-                self._exposed[op] = self._any_region(op, set(), {})
-            head = after | self._exposed[op] | (exits.get(RETURN, set()) if op.name in TARGETS[BREAK] else set())
-            self._any_region(op, head, {**exits, BREAK: head, CONTINUE: head})
-            self.needed[op] = head
-            return head
-        self.needed[op] = after
-        before = self._any_region(op, after, {**exits, RETURN: after} if op.name == SCOPE else exits)
-        return before if op.name in BRANCHES else before | after
+    return at_edges

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from tensorlab import ir
 from tensorlab.dialects._integers import integers
-from tensorlab.dialects.flow.exits import FOR, IF, LOOP, SCOPE
 from tensorlab.dialects.scf.dialect import YIELD
 from tensorlab.dialects.scf.loops import loop_reading
 from tensorlab.ir import Block, Builder, Label, Module, Op, Region, Value
 from tensorlab.ir.locations import RewrittenLocation
 from tensorlab.ir.numbers import known_array
+from tensorlab.ir.region_flow import region_flow
 from tensorlab.rewrite import Log
 
 _NAME = "convert-scf-to-cf"
@@ -29,7 +29,8 @@ def convert_scf_to_cf(module: Module, log: Log) -> Module:
 def _allows_blocks(owner: Op, position: int) -> bool:
     slots = owner.decl.regions
     has_one_block = slots[min(position, len(slots) - 1)].terminator or "no_terminator" in owner.decl.traits
-    return len(owner.regions[position].blocks) > 1 or not (has_one_block or owner.name in (FOR, IF, LOOP, SCOPE))
+    has_exits = region_flow(owner).catches or region_flow(owner).passes
+    return len(owner.regions[position].blocks) > 1 or not (has_one_block or has_exits)
 
 
 class _Conversion:

@@ -1,10 +1,11 @@
-"""The interfaces of ops that load, store and allocate. `effects` says which memory an op touches, and these say how."""
+"""The interfaces of ops that load, store, allocate and view memory."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+from tensorlab.ir.affine import AffineExpr
 from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.ir.interfaces import Interface
 from tensorlab.ir.nodes import Op, Value
@@ -26,6 +27,15 @@ MEMORY_ACCESS: Interface[MemoryAccess] = Interface("memory access")
 
 ALLOCATION: Interface[Literal["heap", "stack"]] = Interface("allocation")
 """The ops that give a new memref with undefined contents, from its dynamic sizes."""
+
+Indices = Sequence[AffineExpr]
+
+VIEW: Interface[Callable[[Op, Indices, Indices], tuple[Indices, Indices]]] = Interface("view")
+"""The ops that give the memory of their first operand, seen through an index map.
+
+`row(op, sizes, operands)` takes symbols for the sizes of that memref and for the other operands. It gives the view's
+shape, and the subscripts in the memref of the view's element `Dim(0), Dim(1), ...`.
+"""
 
 
 class Access(NamedTuple):

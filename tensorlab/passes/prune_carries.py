@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from tensorlab.analysis.carries import Carry, carries_of, without_names, without_operands
 from tensorlab.ir import Block, Module, Op, Value, is_removable
 from tensorlab.ir.effects import Lookup
+from tensorlab.ir.region_flow import Carry, carries_of, region_flow, without_feeds, without_names
 from tensorlab.passes.editing import with_each_function
 from tensorlab.rewrite import Log
 
@@ -41,14 +41,14 @@ class _Needs:
 
     def __init__(self, function: Op, symbol: Lookup | None) -> None:
         ops = list(function.walk())
-        self.carries = {op: carries_of(op) for op in ops if op.regions}
+        self.carries = {op: carries_of(op) for op in ops if op.regions and region_flow(op).is_editable}
         self.fed: dict[Op, dict[int, Carry]] = defaultdict(dict)
         sources: dict[Value, list[Op | Carry]] = {result: [op] for op in ops for result in op.results}
         for op, carries in self.carries.items():
             for carry in carries:
                 sources.update({name: [op, carry] for name in carry.names})
-                for feeder, position in carry.feeds:
-                    self.fed[feeder][position] = carry
+                for feed in carry.feeds:
+                    self.fed[feed.op][feed.position] = carry
         self.needed: set[Op | Carry] = set()
         pending: list[Op | Carry] = [function]
         pending += [op for op in ops if "terminator" not in op.decl.traits and not is_removable(op, symbol)]
@@ -57,7 +57,7 @@ class _Needs:
                 continue
             self.needed.add(item)
             if isinstance(item, Carry):
-                used = [feeder.operands[position] for feeder, position in item.feeds]
+                used = [feed.value for feed in item.feeds]
             else:
                 used = [value for position, value in enumerate(item.operands) if position not in self.fed[item]]
                 pending += [block.terminator for region in item.regions for block in region.blocks if block.ops]
@@ -69,7 +69,7 @@ class _Needs:
         new = op.with_regions(tuple(region.with_blocks(map(self._block, region.blocks)) for region in op.regions))
         if names := {name for carry in self.carries.get(op, ()) if carry not in self.needed for name in carry.names}:
             new = without_names(new, names)
-        return [without_operands(new, [position for position, each in self.fed[op].items() if each not in self.needed])]
+        return [without_feeds(new, [position for position, each in self.fed[op].items() if each not in self.needed])]
 
     def _block(self, block: Block) -> Block:
         return block.with_ops(new for op in block.ops for new in self.pruned(op))

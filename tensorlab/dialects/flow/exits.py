@@ -11,15 +11,12 @@ from tensorlab.dialects.flow.dialect import YIELD, flow
 from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields
 from tensorlab.ir import Block, Context, Machine, Op, Region, Values, VerifyError, listed, op_decl, require, types_of
 from tensorlab.ir.region_flow import BRANCH, OUTSIDE, REGION_FLOW, region_flow, target_of
-from tensorlab.ir.region_flow import exits_in as exits_in
 
 BREAK, CONTINUE, RETURN = "flow.break", "flow.continue", "flow.return"
 FOR, LOOP, IF, SCOPE = "flow.for", "flow.loop", "flow.if", "flow.scope"
 
 EXITS = (BREAK, CONTINUE, RETURN)
 """The ops that these may pass through declare no effects, so no pass moves or removes one."""
-
-TARGETS = {BREAK: (FOR, LOOP), CONTINUE: (FOR, LOOP), RETURN: (SCOPE,)}
 
 
 def as_scf_if(op: Op) -> Op:

@@ -20,7 +20,8 @@ from tensorlab.dialects._shaped import (
     with_sizes,
 )
 from tensorlab.ir import Context, Dialect, Machine, MemRefType, Op, Value, compatible, counted, require
-from tensorlab.ir.memory_access import ALLOCATION, MEMORY_ACCESS, MemoryAccess
+from tensorlab.ir.affine import Dim
+from tensorlab.ir.memory_access import ALLOCATION, MEMORY_ACCESS, VIEW, MemoryAccess
 
 memref = Dialect("memref", "Arrays that can be written to, and the memory that holds them.")
 memref.is_partial = True
@@ -158,3 +159,4 @@ memref.op(
     run=run_cast,
     safe=only_forgets,
 )
+VIEW[memref.ops["cast"]] = lambda op, sizes, operands: (sizes, [Dim(axis) for axis in range(len(sizes))])

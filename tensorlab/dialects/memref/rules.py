@@ -8,9 +8,8 @@ from typing import Any
 from tensorlab.dialects._shaped import knows_as_much, refined, shaped, shared_rules, size_operand, static_dim
 from tensorlab.dialects.memref.dialect import memref, memref_type
 from tensorlab.ir import Op, Value, compatible
+from tensorlab.ir.memory_access import ALLOCATION
 from tensorlab.rewrite import Rewriter, rule
-
-_ALLOCATIONS = ("memref.alloc", "memref.alloca")
 
 
 @rule("memref.dim(source, const(axis))")
@@ -18,7 +17,7 @@ def known_dim(source: Value, axis: Any, builder: Rewriter) -> Value | int | None
     if (size := static_dim(source, int(axis))) is not None:
         return size
     made = builder.definition(source)
-    return size_operand(shaped(source), made["dynamicSizes"], int(axis)) if made and made.name in _ALLOCATIONS else None
+    return size_operand(shaped(source), made["dynamicSizes"], int(axis)) if made and made.decl in ALLOCATION else None
 
 
 @rule("memref.cast(memref.cast(source))")

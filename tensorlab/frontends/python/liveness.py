@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
+from typing import cast
+
+from tensorlab.analysis.dataflow import Flow, Jump, OneOf, Point, Repeat, Step, Touches, live
 
 Names = Set[str]
 
@@ -28,44 +32,53 @@ def _read(*nodes: ast.AST | None) -> set[str]:
     return set(_names(nodes, ast.Load))
 
 
-class Liveness:
-    def __init__(self, function: ast.FunctionDef) -> None:
-        self.after: dict[ast.stmt, Names] = {}
-        self.at_head: dict[ast.stmt, Names] = {}
-        """At the start of a loop's next trip, or its end."""
-        self._exposed: dict[ast.stmt, Names] = {}
-        self._block(function.body, set(), {})
+@dataclass
+class LiveNames:
+    after: dict[ast.stmt, Names]
+    at_head: dict[ast.stmt, Names]
+    """At the start of a loop's next iteration, or its end."""
 
-    def _block(self, body: list[ast.stmt], live: Names, exits: Mapping[type, Names]) -> Names:
-        for node in reversed(body):
-            self.after[node] = live
-            live = self._before(node, live, exits)
-        return live
 
-    def _before(self, node: ast.stmt, after: Names, exits: Mapping[type, Names]) -> Names:
+def live_names(function: ast.FunctionDef) -> LiveNames:
+    touches: dict[Step, Touches[str]] = {}
+
+    def step(node: Step, reads: Iterable[str], writes: Iterable[str] = ()) -> Step:
+        touches[node] = Touches(set(reads), set(writes))
+        return node
+
+    def block(body: list[ast.stmt], loop: ast.stmt | None) -> Flow:
+        return [[statement(node, loop), Point(node, "after")] for node in body]
+
+    def statement(node: ast.stmt, loop: ast.stmt | None) -> Flow:
         match node:
             case ast.If():
-                return _read(node.test) | self._block(node.body, after, exits) | self._block(node.orelse, after, exits)
+                return [step(node, _read(node.test)), OneOf([block(node.body, loop), block(node.orelse, loop)])]
             case ast.With():
-                return _read(*node.items) | self._block(node.body, after, exits)
-            case ast.For() | ast.While():
-                return self._before_loop(node, after, exits)
+                return [step(node, _read(*node.items)), block(node.body, loop)]
+            case ast.For():
+                head, counter = (
+                    step(Point(node, "head"), _read(node.target)),
+                    step(node.target, (), assigned(node.target)),
+                )
+                body = Repeat(head, [counter, block(node.body, node)])
+                return [step(node, _read(node.iter)), body, block(node.orelse, loop)]
+            case ast.While():
+                head = step(Point(node, "head"), _read(node.test))
+                return [Repeat(head, block(node.body, node)), block(node.orelse, loop)]
             case ast.Break() | ast.Continue():
-                return exits.get(type(node), set())
+                return Jump([Point(loop, "after" if isinstance(node, ast.Break) else "head")])
             case ast.Return() | ast.Raise():
-                return _read(node)
+                return [step(node, _read(node)), Jump([])]
             case ast.AugAssign():
-                return after | _read(node) | set(assigned(node))
+                return step(node, [*_read(node), *assigned(node)])
             case ast.AnnAssign(value=None):
-                return after
-        return (after - set(assigned(node))) | _read(node)
+                return []
+        return step(node, _read(node), assigned(node))
 
-    def _before_loop(self, node: ast.For | ast.While, after: Names, exits: Mapping[type, Names]) -> Names:
-        if node not in self._exposed:  # What a trip reads before it writes. Kept, or nests would take exponential time.
-            body = self._block(node.body, set(), {})
-            is_for = isinstance(node, ast.For)
-            header = node.target if isinstance(node, ast.For) else node.test
-            self._exposed[node] = _read(header) | (body - set(assigned(header)) if is_for else body)
-        head = self.at_head[node] = self._exposed[node] | self._block(node.orelse, after, exits)
-        self._block(node.body, head, {ast.Break: after, ast.Continue: head})
-        return head | _read(node.iter) if isinstance(node, ast.For) else head
+    before = live(block(function.body, None), touches).before
+
+    def at(place: str) -> dict[ast.stmt, Names]:
+        points = (each for each in before if isinstance(each, Point) and each.place == place)
+        return {cast(ast.stmt, point.node): before[point] for point in points}
+
+    return LiveNames(at("after"), at("head"))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from tensorlab import ir
-from tensorlab.analysis.variables import LOOPS, Liveness, Variables, is_unordered, leads_to, loaded, stored
+from tensorlab.analysis.variables import Variables, is_unordered, live_at_edges, loaded, stored
 from tensorlab.ir import Block, Builder, Module, Op, Region, TensorType, Type, Value
-from tensorlab.ir.declaration import SEGMENTS
+from tensorlab.ir.region_flow import target_of, with_last_operands
 from tensorlab.rewrite import Log
 
 Versions = dict[Value, Value | None]
@@ -38,7 +38,7 @@ def _contents(variable: Value) -> Type:
 class _Renaming:
     def __init__(self, module: Module, variables: Variables, chosen: Sequence[Value]) -> None:
         self.chosen, self.assigned = set(chosen), variables.assigned
-        self.live = Liveness(module, self.chosen)
+        self.live = live_at_edges(module, (variables.accesses[variable] for variable in chosen))
         self.replacements: dict[Value, Value] = {}
         stores = [(op, variable) for variable in chosen for op in variables.accesses[variable] if stored(op)]
         self.names = {op.operands[0]: variable.name for op, variable in stores if variable.is_named}
@@ -67,7 +67,7 @@ class _Renaming:
                 self.replacements[op.result] = self.read(b, variable, versions)
             elif (variable := stored(op)) and variable in self.chosen:
                 versions[variable] = self.replacements.get(op.operands[0], op.operands[0])
-            elif "terminator" in op.decl.traits and (handed := self.handed.get(leads_to(op, around))):
+            elif "terminator" in op.decl.traits and (handed := self.handed.get(target_of(op, around))):
                 more = [self.read(b, variable, versions) for variable in handed]
                 b.add(op.replace(operands=[*op.using(self.replacements).operands, *more]))
             else:
@@ -95,11 +95,11 @@ class _Renaming:
         return op.using(self.replacements).with_regions(tuple(regions))
 
     def structured(self, b: Builder, op: Op, versions: Versions, around: list[Op]) -> Op:
-        needed, assigned = self.live.needed[op], self.assigned[op]
+        needed, assigned = self.live(op), self.assigned[op]
         changed = [variable for variable in versions if variable in assigned and variable in needed]
         if not changed:
             return self.nested(op, versions, around)
-        is_loop, new = op.name in LOOPS, op.using(self.replacements)
+        is_loop, new = "loop" in op.decl.traits, op.using(self.replacements)
         self.handed[op] = changed
         inits = [self.read(b, variable, versions) for variable in changed] if is_loop else []
         regions, end = [], op.decl.regions[0].terminator or "flow.yield"
@@ -109,7 +109,4 @@ class _Renaming:
             regions.append(Region((self.block(block, versions, [*around, op], changed if is_loop else ()),)))
         results = self.new_versions(changed)
         versions.update(zip(changed, results, strict=True))
-        attrs = None
-        if segments := op.attrs.get(SEGMENTS):
-            attrs = {SEGMENTS: [*segments.value[:-1], segments.value[-1] + len(inits)]}
-        return new.replace(operands=[*new.operands, *inits], results=op.results + results, attrs=attrs, regions=regions)
+        return with_last_operands(new, [*new.operands, *inits]).replace(results=op.results + results, regions=regions)

@@ -11,8 +11,9 @@ from functools import partial
 
 from tensorlab import ir
 from tensorlab.dialects.flow.dialect import YIELD
-from tensorlab.dialects.flow.exits import BREAK, FOR, IF, LOOP, RETURN, SCOPE, as_scf_if, exits_in
+from tensorlab.dialects.flow.exits import BREAK, FOR, IF, LOOP, RETURN, SCOPE, as_scf_if
 from tensorlab.ir import Builder, FloatType, IntegerType, Module, Op, Region, Type, Value, i1, index, types_of
+from tensorlab.ir.region_flow import exits_in
 from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
 
 MAX_IDLE_TRIPS = 1 << 20

@@ -10,11 +10,11 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from tensorlab.analysis.carries import carries_of, without_names, without_operands
 from tensorlab.analysis.tile_conflicts import ALLOC, COPY, Conflicts, is_access
 from tensorlab.dialects.tile.dialect import is_tile, tile_type
 from tensorlab.dialects.tile.producers import is_producer, writing_into
 from tensorlab.ir import Block, Builder, Module, Op, OpDecl, Value, op_decl, substitute
+from tensorlab.ir.region_flow import carries_of, region_flow, without_feeds, without_names
 from tensorlab.passes.editing import edited, starting_with, with_each_function
 from tensorlab.rewrite import Log, Rewriter, Rule, rewrite_greedily
 
@@ -89,15 +89,15 @@ class _StoreCarries(_StorageRule):
 
     def attempt(self, op: Op, rewriter: Rewriter) -> Any:
         carries = [carry for carry in carries_of(op) if is_tile(carry.names[0])]
-        if not carries:
+        if not carries or not region_flow(op).is_editable:
             return None
         rewriter.start(op, self.name)
         homes: dict[Value, Value] = {}
         targets: dict[Op, dict[int, Value]] = defaultdict(dict)
         for carry in carries:
             homes.update(dict.fromkeys(carry.names, home := self.new_home(rewriter, carry.names[0])))
-            for feeder, position in carry.feeds:
-                targets[feeder][position] = home
+            for feed in carry.feeds:
+                targets[feed.op][feed.position] = home
 
         def copies(feeder: Op) -> list[Op]:
             sources = {home: feeder.operands[position] for position, home in targets[feeder].items()}
@@ -110,9 +110,9 @@ class _StoreCarries(_StorageRule):
         def entered(block: Block) -> Block:
             return block.with_ops([*reading(block.args), *block.ops])
 
-        ends = {end: [*copies(end), without_operands(end, targets[end])] for end in [*targets] if end is not op}
+        ends = {end: [*copies(end), without_feeds(end, targets[end])] for end in [*targets] if end is not op}
         regions = tuple(region.with_blocks(map(entered, region.blocks)) for region in edited(op, ends).regions)
-        stored = without_names(without_operands(op.with_regions(regions), targets[op]), homes)
+        stored = without_names(without_feeds(op.with_regions(regions), targets[op]), homes)
         rewriter.ops += [*copies(op), stored, *reading(op.results)]
         return op.results if op.results else stored
 

@@ -1,13 +1,13 @@
-"""Refining the types that pass through branches and loops, which are known by their traits and their layout."""
+"""Refining the types that pass through branches and loops."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
 
 from tensorlab import ir
 from tensorlab.ir import Block, Op, Region, Type, Value
+from tensorlab.ir.region_flow import Carry, carries_of
 from tensorlab.passes.shape.specialize.knowledge import CASTS, best_type, is_open, narrowest, widest
 from tensorlab.passes.shape.specialize.refinement import all_converted, best_types, retyped
 from tensorlab.rewrite import Rewriter
@@ -46,71 +46,46 @@ def common_types(ends: Sequence[Op], definition: Callable[[Value], Op | None]) -
     return [reduce(widest, [best_type(value, definition) for value in column]) for column in columns]
 
 
-def _single_blocks(op: Op) -> list[Block]:
-    blocks = [region.entry for region in op.regions if len(region.blocks) == 1 and region.entry.ops]
-    suitable = len(blocks) == len(op.regions) and all("returns" in block.terminator.decl.traits for block in blocks)
-    return blocks if suitable and any(map(is_open, ir.types_of(op.operands + op.results))) else []
+def refine_carries(preview: Preview, op: Op, builder: Rewriter) -> list[Value] | None:
+    """Gives each carry of a loop or a branch the best type that suits all that feeds it.
 
-
-def refine_branch(op: Op, builder: Rewriter) -> Any:
-    """An op whose results are what one of its regions yields."""
-    blocks, declared = _single_blocks(op), ir.types_of(op.results)
-    if not blocks or any(block.args or ir.types_of(block.terminator.operands) != declared for block in blocks):
-        return None
-    types = common_types([block.terminator for block in blocks], builder.definition)
-    return retyped(op, builder, op.operands, types, [Region((giving(block, types),)) for block in blocks])
-
-
-def refine_loop(preview: Preview, op: Op, builder: Rewriter) -> Any:
-    """A loop that hands its carried values from region to region, and gives what its first region yields.
-
-    A carried value keeps the type that it starts with only if the body gives that type back. So assume
+    A loop's carry keeps the type that it starts with only if the body gives that type back. So assume
     that it does, see what the body makes of it, and give up what did not last, until nothing changes.
     """
-    blocks = _single_blocks(op)
-    if len(blocks) not in (1, 2) or not (count := len(blocks[-1].terminator.operands)) or not op.results:
+    if not any(map(is_open, ir.types_of(op.operands + op.results))) or not (carries := carries_of(op)):
         return None
-    inits = op.operands[-count:]
-    declared = [ir.types_of(inits), ir.types_of(op.results), ir.types_of(inits)]
-    for block, takes, gives in zip(blocks, declared, declared[1:], strict=False):
-        if _last_types(block.args, len(takes)) != takes or _last_types(block.terminator.operands, len(gives)) != gives:
+    ends = {region.entry.terminator: region for region in op.regions if len(region.blocks) == 1}
+    fed: dict[Op, dict[int, Carry]] = {feeder: {} for feeder in (op, *ends)}
+    for carry in carries:
+        for feed in carry.feeds:
+            if feed.op not in fed or len(ends) != len(op.regions):
+                return None
+            fed[feed.op][feed.position] = carry
+    types: dict[Value, Type] = {}
+
+    def learn(feeder: Op, given: Sequence[Type]) -> None:
+        for position, carry in fed[feeder].items():
+            found = narrowest(carry.names[0].type, given[position])
+            types.update(dict.fromkeys(carry.names, widest(types.get(carry.names[0], found), found)))
+
+    def handed(feeder: Op) -> list[Type]:
+        return [types[carry.names[0]] for carry in fed[feeder].values()]
+
+    def entered(region: Region) -> Region:
+        return taking(region, [types[arg] for arg in region.entry.args if arg in types], op.location)
+
+    learn(op, best_types(op.operands, builder))
+    inits, assumed = [op.operands[position] for position in fed[op]], None
+    while assumed != handed(op):
+        assumed = handed(op)
+        if inits and tuple(assumed) == ir.types_of(inits):
             return None
-    carried = best_types(inits, builder)
-    while tuple(carried) != declared[0]:
-        flow = [carried]
-        for region, types in zip(op.regions, declared[1:], strict=False):
-            ops = preview(taking(region, flow[-1], op.location).entry, builder)
-            found = common_types(ops[-1:], ir.Uses(Block(tuple(ops))).definition)[-len(types) :]
-            flow.append(list(map(narrowest, types, found)))
-        lasting = list(map(widest, carried, flow[-1]))
-        if lasting == carried:
-            flow[-1] = carried
-            operands = [*op.operands[:-count], *all_converted(builder, inits, carried)]
-            steps = zip(op.regions, flow, flow[1:], strict=False)
-            regions = [Region((giving(taking(each, takes, op.location).entry, gives),)) for each, takes, gives in steps]
-            return retyped(op, builder, operands, flow[1], regions)
-        carried = lasting
-    return None
-
-
-def refine_while(preview: Preview, op: Op, builder: Rewriter) -> Any:
-    """A loop whose first region only tests the carried values, and whose second gives the next ones."""
-    blocks, declared = _single_blocks(op), ir.types_of(op.operands)
-    if len(blocks) != 2 or len(blocks[0].terminator.operands) != 1:
-        return None
-    if {ir.types_of(values) for values in (op.results, *(block.args for block in blocks))} != {declared}:
-        return None
-    (test, body), carried = op.regions, best_types(op.operands, builder)
-    while tuple(carried) != declared:
-        ops = preview(taking(body, carried, op.location).entry, builder)
-        lasting = list(map(widest, carried, common_types(ops[-1:], ir.Uses(Block(tuple(ops))).definition)))
-        if lasting == carried:
-            test, body = (taking(region, carried, op.location) for region in op.regions)
-            regions = [test, Region((giving(body.entry, carried),))]
-            return retyped(op, builder, all_converted(builder, op.operands, carried), carried, regions)
-        carried = lasting
-    return None
-
-
-def _last_types(values: Sequence[Value], count: int) -> tuple[Type, ...]:
-    return ir.types_of(values[-count:])
+        for end, region in ends.items():
+            if fed[end] and "loop" in op.decl.traits:
+                ops = preview(entered(region).entry, builder)
+                learn(end, common_types(ops[-1:], ir.Uses(Block(tuple(ops))).definition))
+            else:
+                learn(end, best_types(end.operands, builder))
+    operands = [*op.operands[: len(op.operands) - len(inits)], *all_converted(builder, inits, handed(op))]
+    regions = [Region((giving(entered(region).entry, handed(end)),)) for end, region in ends.items()]
+    return retyped(op, builder, operands, [types.get(result, result.type) for result in op.results], regions)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, count
 from typing import Any
 
 from tensorlab import ir
 from tensorlab.ir import Block, Location, Module, Op, ShapedType, Type, Value
+from tensorlab.ir.region_flow import REGION_FLOW
 from tensorlab.ir.uses import symbols_used
 from tensorlab.passes.shape.specialize import regions
 from tensorlab.passes.shape.specialize.conflicts import CONFLICTS, Conflict, conflict_of, origin
@@ -51,13 +53,13 @@ class Specializer:
         self._active: list[Specialized] = []
         self._previews = 0
         used = [op.decl.dialect for op in module.walk()] + [ir.find_dialect(name) for name in ("shape", "tensor")]
+        refine_carries = partial(regions.refine_carries, self._preview)
         self._rules: list[Rule] = [
             Fold(),
             *(each for dialect in dict.fromkeys(used) if dialect for each in dialect.rules),
             *RULES,
-            TraitRule("refine-branch", "recursive", regions.refine_branch),
-            TraitRule("refine-loop", "loop", lambda op, builder: regions.refine_loop(self._preview, op, builder)),
-            TraitRule("refine-loop", "loop", lambda op, builder: regions.refine_while(self._preview, op, builder)),
+            Refinement("refine-branch", lambda decl: decl in REGION_FLOW and "loop" not in decl.traits, refine_carries),
+            TraitRule("refine-loop", "loop", refine_carries),
         ]
         self._function_rules = [
             Refinement("note-conflict", lambda decl: decl.name in CONFLICTS, self._note_conflict),

@@ -1,0 +1,55 @@
+"""A program's text, with the fact of each value beside the line that defines it."""
+
+from __future__ import annotations
+
+import re
+
+from tensorlab.analysis.value_facts import Fact, ValueFacts
+from tensorlab.ir import Op, Value, counted
+from tensorlab.view import markup
+from tensorlab.view.graph.picture import Picture
+from tensorlab.view.reports.programs import ProgramView
+from tensorlab.view.reports.texts import listing_html, listing_text
+from tensorlab.view.text.listing import Line, Listing, blocks_in, shortened
+
+_TEXT_SIZE, _HEIGHT, _COLUMN, _FACT_WIDTH = 300_000, 620, 72, 60
+_NAME = re.compile(r"%[\w$.-]+")
+
+
+class ValueFactsView:
+    def __init__(self, facts: ValueFacts) -> None:
+        self.facts, self.listing = facts, Listing([facts.module.op])
+        self._unshown: dict[Op, list[Value]] = {}
+        notes = [(line, self._note(line)) for line in self.listing.lines]
+        column = max((len(line.text) for line, note in notes if note and len(line.text) <= _COLUMN), default=0)
+        self.lines = [Line(f"{line.text:{column}}  // {note}", line.op) if note else line for line, note in notes]
+
+    def picture(self) -> Picture:
+        return ProgramView(self.facts.module).picture()
+
+    def text(self) -> str:
+        return listing_text(self.lines)
+
+    def html(self) -> str:
+        heading = markup.heading("Facts", markup.muted(counted(len(self.facts), "value")))
+        return heading + listing_html(self.lines, _TEXT_SIZE, _HEIGHT)
+
+    def _note(self, line: Line) -> str:
+        """A value is defined on the first of its op's lines that names it. Two regions may use one name in turn."""
+        if (op := line.op) is None:
+            return ""
+        names, written = self.listing.names, set(_NAME.findall(line.text))
+        if op not in self._unshown:
+            self._unshown[op] = [*op.results, *(arg for block in blocks_in(op) for arg in block.args)]
+        here: dict[str, Value] = {}
+        for value in self._unshown[op]:
+            if (name := names.get(value, "")).partition("#")[0] in written:
+                here.setdefault(name, value)
+        self._unshown[op] = [value for value in self._unshown[op] if here.get(names.get(value, "")) is not value]
+        return ", ".join(
+            f"{name}: {_spelled(self.facts[value])}" for name, value in here.items() if value in self.facts
+        )
+
+
+def _spelled(fact: Fact) -> str:
+    return "?" if fact is None else shortened(" ".join(str(fact).split()), _FACT_WIDTH)
