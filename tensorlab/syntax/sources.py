@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import os
 import re
 from pathlib import Path
 
 from tensorlab.ir import Error, ParseError, UnsupportedError
-from tensorlab.ir.locations import Source
+from tensorlab.ir.locations import FileLocation, Source
 
 _FENCE = re.compile(r"\A\s*+((?P<mark>`{3,}+|~{3,}+)[^`\n]*+)\n.*((?P=mark))\s*+\Z", re.DOTALL)
 _WRAPPING = re.compile(r"\n[ \t]*+(```|~~~|%%tensorir)")
 _ODD_SPACE = re.compile(r"""("(?:[^"\\\n]|\\.)*+")|([\u200b\u2060\ufeff])|([\u2028\u2029])|[^\S\0-\x7f]""")
-_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
 def source_of(text: str, name: str | os.PathLike[str] | None = None) -> Source:
@@ -42,18 +41,12 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 
 def decode(data: bytes, name: str) -> str:
-    """UTF-8, or the encoding that a byte-order mark names."""
+    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark: the encodings that JSON has too."""
     if data.startswith(b"ML\xefR"):
         raise UnsupportedError(f"{name} is MLIR bytecode. Turn it into text with mlir-opt.")
-    encoding = next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and b"\0" in data[:64]:
-        raise ParseError(f"{name} is not UTF-8 text: it may be binary, or UTF-16 without a byte-order mark.")
     try:
-        return data.decode(encoding)
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        place = Source(name, data.decode(encoding, "replace")).place(
-            len(data[: error.start].decode(encoding, "replace"))
-        )
-        raise ParseError(
-            f"this is not {encoding.upper()} text. Save the file with the UTF-8 encoding.", place
-        ) from None
+        place = FileLocation(name, error.object.count(b"\n", 0, error.start) + 1, 1)
+        message = f"this is not {error.encoding.upper()} text. Save the file with the UTF-8 encoding."
+        raise ParseError(message, place) from None

@@ -8,13 +8,22 @@ import pytest
 from tensorlab.analysis.cost import cheapest_plan, multiplications
 
 
-def bracketed(order):
-    return str(order) if isinstance(order, int) else f"({bracketed(order.left)} {bracketed(order.right)})"
+def bracketed(plan):
+    factors = [str(n) for n in range(len(plan.products) + 1)]
+    for left, right, _ in plan.products:
+        pair = sorted([factors.pop(right), factors.pop(left)], key=lambda text: text.lstrip("("))
+        factors.append("({} {})".format(*pair))
+    return factors[0]
 
 
 def test_the_textbook_chain_of_six_matrices():
     plan = cheapest_plan(tuple((n, n + 1) for n in range(6)), (0, 6), (30, 35, 15, 5, 10, 20, 25))
-    assert (plan.cost, bracketed(plan.order)) == (15125, "((0 (1 2)) ((3 4) 5))")
+    assert (plan.cost, bracketed(plan)) == (15125, "((0 (1 2)) ((3 4) 5))")
+
+
+def test_scalars_and_empty_axes_have_a_plan():
+    assert cheapest_plan(((), (0,), (), (0,)), (), (5,)).cost == 7
+    assert cheapest_plan(((0, 1), (1, 2), (2, 3)), (0, 3), (0, 4, 4, 4)).cost == 0
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -35,8 +35,11 @@ def run_case(text, backend):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_programs_compute_what_they_expect(backend):
+    """The known failures always run, so that one that is fixed has to leave the list."""
     failures, count = {}, 0
-    for name, text in list(cases())[:: STRIDES[backend]]:
+    for number, (name, text) in enumerate(cases()):
+        if number % STRIDES[backend] and name not in KNOWN_FAILURES[backend]:
+            continue
         count += 1
         try:
             run_case(text, backend)
@@ -44,4 +47,4 @@ def test_programs_compute_what_they_expect(backend):
             failures[name] = error.message
     print(f"{count - len(failures)} of {count} pass on {backend}")
     assert count * STRIDES[backend] > 300
-    assert failures.keys() <= KNOWN_FAILURES[backend], "\n".join(f"{name}: {why}" for name, why in failures.items())
+    assert failures.keys() == KNOWN_FAILURES[backend], "\n".join(f"{name}: {why}" for name, why in failures.items())

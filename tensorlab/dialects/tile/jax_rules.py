@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from tensorlab.dialects.tile.values import Reference
 from tensorlab.ir import Machine, UnsupportedError
+from tensorlab.ir.machine import Array
 
 
 @jax.custom_jvp
@@ -25,10 +25,10 @@ def _refuse_derivative(primals: Any, tangents: Any) -> Any:
     raise UnsupportedError("tiles in storage are bytes, which have no derivative. Use the program before its storage.")
 
 
-def load_bytes(machine: Machine, source: Reference, size: int) -> Any:
-    return lax.dynamic_slice(machine.load(source.memory), [source.address], [size], allow_negative_indices=False)
+def load_bytes(machine: Machine, memory: Any, address: Array, size: int) -> Array:
+    return lax.dynamic_slice(machine.load(memory), [address], [size], allow_negative_indices=False)
 
 
-def store_bytes(machine: Machine, data: Any, target: Reference) -> None:
-    raw, memory = _bytes(jnp.asarray(data)), machine.load(target.memory)
-    machine.store(target.memory, lax.dynamic_update_slice(memory, raw, [target.address], allow_negative_indices=False))
+def store_bytes(machine: Machine, data: Array, memory: Any, address: Array) -> None:
+    raw, old = _bytes(jnp.asarray(data)), machine.load(memory)
+    machine.store(memory, lax.dynamic_update_slice(old, raw, [address], allow_negative_indices=False))

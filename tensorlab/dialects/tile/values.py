@@ -65,7 +65,7 @@ def read(machine: Machine, source: Tile | Reference, type: TileType) -> Tile:
         with uninterrupted():
             from tensorlab.dialects.tile.jax_rules import load_bytes
 
-        raw = load_bytes(machine, source, type.bytes)
+        raw = load_bytes(machine, source.memory, source.address, type.bytes)
     data = raw != 0 if type.element.dtype == bool else raw.view(type.element.dtype)
     return Tile(data.reshape(type.shape), machine.load(source.valid))
 
@@ -78,5 +78,5 @@ def write(machine: Machine, tile: Tile, target: Reference) -> None:
         with uninterrupted():
             from tensorlab.dialects.tile.jax_rules import store_bytes
 
-        store_bytes(machine, tile.data, target)
+        store_bytes(machine, tile.data, target.memory, target.address)
     machine.store(target.valid, tile.valid)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import deque
 from typing import Any, NamedTuple
 
-from tensorlab.analysis.cost import Labels, Order, cheapest_plan, multiplications
+from tensorlab.analysis.cost import Labels, cheapest_plan, multiplications
 from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of
 from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
@@ -113,18 +113,19 @@ class _Tree:
         return None
 
     def rebuild(self) -> Value:
-        value = self.compute(self.plan.order).arranged(self.result, self.builder)
+        value = self.product().arranged(self.result, self.builder)
         for scaling in self.scalings:
             value = scaling.apply(value, self.builder)
         return value
 
-    def compute(self, order: Order) -> Factor:
-        if isinstance(order, int):
-            return self.factors[order]
-        lhs, rhs, kept = self.compute(order.left), self.compute(order.right), order.kept
-        if product_labels(rhs, lhs, kept) < product_labels(lhs, rhs, kept):  # Nearer to the order of the result.
-            lhs, rhs = rhs, lhs
-        return multiply(lhs, rhs, kept, self.root, self.builder)
+    def product(self) -> Factor:
+        factors = list(self.factors)
+        for left, right, kept in self.plan.products:
+            rhs, lhs = factors.pop(right), factors.pop(left)
+            if product_labels(rhs, lhs, kept) < product_labels(lhs, rhs, kept):  # Nearer to the order of the result.
+                lhs, rhs = rhs, lhs
+            factors.append(multiply(lhs, rhs, kept, self.root, self.builder))
+        return factors[0]
 
 
 def _precision(dot: Op) -> set[str]:

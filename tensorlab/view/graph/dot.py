@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import html
 import math
+import re
 import textwrap
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
-
-from graphviz import Digraph
 
 from tensorlab.view.graph.legend import legend_rows
 from tensorlab.view.graph.picture import Cluster, Edge, Node, Picture
@@ -37,34 +36,40 @@ _HURRY_ABOVE_EDGES = 500
 _STRIP_WIDTH = 84
 _NOTE_WIDTH = 50
 _CHAIN_SHARE = 0.75
+_BARE = re.compile(r"<.*>|[a-z]\w*|[\d.]+", re.IGNORECASE)
 _PLAIN_TABLE = 'border="0" cellspacing="0" cellpadding="0"'
 
 
 def to_dot(picture: Picture, standalone: bool = False) -> str:
     """A standalone diagram has its legend and its note in it."""
-    graph = Digraph(
-        "program",
-        graph_attr=_FONT | _GRAPH | {"fontcolor": MUTED, "fontsize": "11", "pad": "0.05"},
-        node_attr=_FONT | _NODE,
-        edge_attr=_FONT | _EDGE,
-    )
+    graph, edges = _FONT | _GRAPH | {"fontcolor": MUTED, "fontsize": "11", "pad": "0.05"}, _FONT | _EDGE
     if standalone:
-        graph.graph_attr.update(label=_caption(picture), fontsize="9", pad="0.15")
+        graph.update(label=_caption(picture), fontsize="9", pad="0.15")
     if main_line := _main_line(picture):
-        graph.graph_attr.update(ranksep="0.23")
+        graph.update(ranksep="0.23")
     if picture.is_tree:
-        graph.graph_attr.update(_TREE)
-        graph.edge_attr.update(arrowhead="none", tailport="e", headport="w")
+        graph.update(_TREE)
+        edges.update(arrowhead="none", tailport="e", headport="w")
     if len(picture.edges) > _HURRY_ABOVE_EDGES:
-        graph.graph_attr.update(_HURRIED)
+        graph.update(_HURRIED)
     numbers: dict[Node | Cluster, int] = {}
-    _write_members(graph, picture.root, numbers)
+    lines = [_line("graph", graph), _line("node", _FONT | _NODE), _line("edge", edges)]
+    lines += _members(picture.root, numbers)
     for left, right in _paired_arguments(picture):
-        with graph.subgraph(graph_attr={"rank": "same"}) as row:
-            row.edge(f"n{numbers[left]}", f"n{numbers[right]}", style="invis")
+        lines += _braced("", ["graph [rank=same]", f"n{numbers[left]} -> n{numbers[right]} [style=invis]"])
     for number, edge in enumerate(picture.edges):
-        _write_edge(graph, edge, f"edge{number}", numbers, main_line)
-    return str(graph.source)
+        lines += _edge(edge, f"edge{number}", numbers, main_line)
+    return "\n".join(_braced("digraph program ", lines)) + "\n"
+
+
+def _braced(head: str, lines: Iterable[str]) -> list[str]:
+    return [head + "{", *(f"\t{line}" for line in lines), "}"]
+
+
+def _line(subject: str, attributes: Mapping[str, str]) -> str:
+    """A program's own text is only ever inside an HTML-like label, which `_text` has escaped."""
+    spelled = (f"{key}={value}" if _BARE.fullmatch(value) else f'{key}="{value}"' for key, value in attributes.items())
+    return f"{subject} [{' '.join(spelled)}]"
 
 
 def _paired_arguments(picture: Picture) -> list[tuple[Node, Node]]:
@@ -108,17 +113,15 @@ def _text(text: str) -> str:
     return html.escape(printable, quote=False).replace("\\", "\\\\").replace("]", "&#93;")
 
 
-def _write_members(graph: Digraph, cluster: Cluster, numbers: dict[Node | Cluster, int]) -> None:
+def _members(cluster: Cluster, numbers: dict[Node | Cluster, int]) -> Iterator[str]:
     for member in cluster.members:
         numbers[member] = number = len(numbers)
         if isinstance(member, Node):
             attributes = _box_attributes(member) if member.mix else _node_attributes(member)
-            graph.node(f"n{number}", id=member.id or f"n{number}", **attributes)
+            yield _line(f"n{number}", attributes | {"id": member.id or f"n{number}"})
         else:
-            inner = Digraph(f"cluster{number}", graph_attr=_cluster_attributes(member))
-            inner.graph_attr["id"] = member.id or f"cluster{number}"
-            _write_members(inner, member, numbers)
-            graph.subgraph(inner)
+            own = _line("graph", _cluster_attributes(member) | {"id": member.id or f"cluster{number}"})
+            yield from _braced(f"subgraph cluster{number} ", [own, *_members(member, numbers)])
 
 
 def _cluster_attributes(cluster: Cluster) -> dict[str, str]:
@@ -183,16 +186,15 @@ def _beside_head(label: str) -> dict[str, str]:
     }
 
 
-def _write_edge(graph: Digraph, edge: Edge, id: str, numbers: dict[Node | Cluster, int], main_line: set[Edge]) -> None:
+def _edge(edge: Edge, id: str, numbers: dict[Node | Cluster, int], main_line: set[Edge]) -> Iterator[str]:
     """Graphviz joins only nodes. It clips an edge from a cluster's last node, or to its first, at the border."""
     attributes = _EDGE_KINDS[edge.kind] | {"id": id}
     source, target = edge.source, edge.target
     if isinstance(source, Cluster):
         for inner in source.members[:-1]:  # What uses the result stands below all the regions, not just the last.
             if isinstance(inner, Cluster) and isinstance(target, Node) and isinstance(source.members[-1], Cluster):
-                graph.edge(
-                    f"n{numbers[inner.nodes()[-1]]}", f"n{numbers[target]}", id=f"{id}-order", style="invis", weight="0"
-                )
+                hidden = {"id": f"{id}-order", "style": "invis", "weight": "0"}
+                yield _line(f"n{numbers[inner.nodes()[-1]]} -> n{numbers[target]}", hidden)
         attributes["ltail"], source = f"cluster{numbers[source]}", source.nodes()[-1]
     if isinstance(target, Cluster):
         attributes["lhead"], target = f"cluster{numbers[target]}", target.nodes()[0]
@@ -202,7 +204,7 @@ def _write_edge(graph: Digraph, edge: Edge, id: str, numbers: dict[Node | Cluste
     if edge.kind == "memory":
         attributes["minlen"] = "2"
     if edge.kind in ("branch", *DEPENDENCES) and numbers[target] <= numbers[source]:
-        attributes["constraint"] = "false"  # A loop's way back must not pull its header down.
+        attributes["constraint"] = "false"  # A loop's back edge must not pull its header down.
     if edge.status == "read-only":
         attributes |= {"arrowhead": "onormal", "arrowsize": "0.75"}
     if edge.is_fresh:
@@ -215,4 +217,4 @@ def _write_edge(graph: Digraph, edge: Edge, id: str, numbers: dict[Node | Cluste
         key = "headlabel" if is_straight else "xlabel" if main_line else "label"
         attributes[key] = f"<&#160;{_text(edge.label)}&#160;>"
         attributes |= _beside_head(edge.label) if is_straight else {}
-    graph.edge(f"n{numbers[source]}", f"n{numbers[target]}", **attributes)
+    yield _line(f"n{numbers[source]} -> n{numbers[target]}", attributes)
