@@ -8,6 +8,7 @@ would prevent that, but would also keep the ops around it from fusing. What is h
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import jax
@@ -17,6 +18,9 @@ from jax import lax
 
 DROPS_NAN = jax.__version_info__ < (0, 12)
 """Whether XLA gives large reductions, with the ops that feed them, to a CPU library whose `max` and `min` drop NaN."""
+
+is_for_import = ContextVar("is_for_import", default=False)
+"""Whether the trace will be imported again. StableHLO's rules then need no work-arounds, since they will run again."""
 
 
 def opaque(x: Any) -> Any:

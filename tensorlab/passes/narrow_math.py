@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from tensorlab.dialects._scalars.row import FLAT
+from tensorlab.dialects.math.floats import FROM_TABLE
 from tensorlab.ir import Module, Op, Value, f32
 from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
 
-_FUNCTIONS = """absf acos acosh asin asinh atan atanh cbrt cos cosh erf erfc exp exp2 expm1
-    log log10 log1p log2 sin sinh sqrt tan tanh"""
+_FUNCTIONS = [row.floats for row in FROM_TABLE.values() if row.operands == "operand" and row.derivative is not FLAT]
 
 
-@rule(" | ".join(f"arith.truncf(math.{name}(arith.extf(x)))" for name in _FUNCTIONS.split()))
+@rule(" | ".join(f"arith.truncf({name}(arith.extf(x)))" for name in _FUNCTIONS))
 def narrow_function(x: Value, op: Op, builder: Rewriter) -> Value | None:
     wide = builder.definition(op.operands[0])
     if not (wide and x.type is op.result.type is f32 and builder.uses(wide.result) == 1):

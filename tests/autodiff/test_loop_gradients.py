@@ -7,7 +7,8 @@ from support.python_programs import define
 
 import tensorlab as tl
 from tensorlab import loops
-from tensorlab.autodiff.loops.derivatives import CHOICES, RULES
+from tensorlab.dialects._scalars import table
+from tensorlab.dialects._scalars.row import FLAT
 
 BACKENDS = ("reference", "jax", "native")
 X, W = np.random.default_rng(0).uniform(0.2, 0.9, (2, 5))
@@ -51,7 +52,10 @@ def test_gradients_of_random_kernels_run_compiled(seed):
     assert_gradients(function, args, wrt, tapes=[TAPES[seed % 3]], backends=BACKENDS[1:])
 
 
-@pytest.mark.parametrize("name", [*RULES, *(name for name in CHOICES if name != "arith.select")])
+SLOPED = [row for row in table.ROWS if (row.derivative or row.choice) not in (None, FLAT) and row.name != "select"]
+
+
+@pytest.mark.parametrize("name", [op for row in SLOPED for op in row.ops.split() if op.startswith(("arith.", "math."))])
 def test_each_op_has_its_slope(name):
     count = {"math.fma": 3, "math.clampf": 3}.get(name) or len(tl.ops()[name].operands)
     kinds = ["f64", "i32"] if name == "math.fpowi" else ["f32" if name == "arith.extf" else "f64"] * count

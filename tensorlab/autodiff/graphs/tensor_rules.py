@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import partial
 from itertools import accumulate, pairwise
@@ -11,6 +10,10 @@ from typing import Any
 import numpy as np
 
 from tensorlab.autodiff.graphs.rules import Forward, Rule, along, widened, with_size
+from tensorlab.dialects._scalars.primitives import OnValues
+from tensorlab.dialects._scalars.row import Formula
+from tensorlab.dialects._scalars.symbols import Symbol, xp
+from tensorlab.dialects._scalars.table import BY_NAME, ROWS
 from tensorlab.dialects.nn.layout import axes_of
 from tensorlab.dialects.nn.tensors import Tensor
 
@@ -21,33 +24,23 @@ def _signed(g: Tensor, x: Tensor) -> Any:
     return g.where(x < 0, -g).where(x == 0, 0)
 
 
-_UNARY: dict[str, Callable[[Any, Any, Any], Any]] = {
-    "abs": lambda x, y, g: _signed(g, x),
-    "exp": lambda x, y, g: g * y,
-    "log": lambda x, y, g: g / x,
-    "log1p": lambda x, y, g: g / (x + 1),
-    "erf": lambda x, y, g: g * (-(x * x)).exp() * (2 / math.sqrt(math.pi)),
-    "sqrt": lambda x, y, g: g / (y * 2),
-    "rsqrt": lambda x, y, g: g * (y / x) * -0.5,
-    "recip": lambda x, y, g: -g * y * y,
-    "sin": lambda x, y, g: g * x.cos(),
-    "cos": lambda x, y, g: -g * x.sin(),
-    "tan": lambda x, y, g: g * (y * y + 1),
-    "sinh": lambda x, y, g: g * x.cosh(),
-    "cosh": lambda x, y, g: g * x.sinh(),
-    "tanh": lambda x, y, g: g * (1 - y * y),
-    "asin": lambda x, y, g: g * (1 - x * x).rsqrt(),
-    "acos": lambda x, y, g: -g * (1 - x * x).rsqrt(),
-    "atan": lambda x, y, g: g / (x * x + 1),
-    "asinh": lambda x, y, g: g * (x * x + 1).rsqrt(),
-    "acosh": lambda x, y, g: g * (x * x - 1).rsqrt(),
-    "atanh": lambda x, y, g: g / (1 - x * x),
-    **dict.fromkeys(["round", "floor", "ceil", "trunc"], lambda x, y, g: None),
-}
+class _Functions:
+    """The `xp` of a derivative that is built of `nn` ops."""
+
+    def __getattr__(self, name: str) -> Callable[[Tensor], Any]:
+        return lambda x: x.apply(str(BY_NAME[name].op_in("nn")).removeprefix("nn."))
 
 
-def _unary(rule: Callable[..., Any], op: Forward, g: Tensor) -> Any:
-    return rule(op.x, op.y, g)
+def _in_nn(derivative: Formula, op: Forward, g: Tensor) -> Any:
+    operands = [op.x] if len(op.op.decl.operands) == 1 else [op.a, op.second]
+    return list(derivative(_Functions(), g, op.y, *operands))
+
+
+def _in_arith(derivative: Formula, op: Forward, g: Tensor) -> Any:
+    """For the ops of `arith` and `math`, which the meanings of the user's ops are made of."""
+    values = g.value, op.op.result, *op.op.operands
+    shares = derivative(xp, *(Symbol(OnValues(op.builder, g.value, x.type), x) for x in values))
+    return [None if share is None else Tensor(op.builder, share.value) for share in shares]
 
 
 def _pow(op: Forward, g: Tensor) -> Any:
@@ -56,12 +49,6 @@ def _pow(op: Forward, g: Tensor) -> Any:
         return g * op.scalar * (a if op.scalar == 2 else a ** (op.scalar - 1)) if op.scalar else None
     b = op.b.astype(a.type.element).reshaped(op.b.shape or (1,) * a.ndim)
     return [(g * b * a ** (b - 1)).where(b == 0, 0), (g * op.y * a.log()).where((a == 0) & (b >= 0), 0)]
-
-
-def _atan2(op: Forward, g: Tensor) -> Any:
-    a, b = op.a, op.second
-    scaled = g / (a * a + b * b)
-    return [scaled * b, -scaled * a]
 
 
 # Layout and indexing.
@@ -160,14 +147,9 @@ def _picked(op: Forward, g: Tensor, _: None) -> Any:
 
 
 _RULES: dict[str, Rule] = {
-    **{name: partial(_unary, rule) for name, rule in _UNARY.items()},
-    "add": lambda op, g: [g, g],
-    "sub": lambda op, g: [g, -g],
-    "mul": lambda op, g: [g * op.second, g * op.a],
-    "div": lambda op, g: [share := g / op.second, -share * op.y],
+    "abs": lambda op, g: _signed(g, op.x),
     "rem": lambda op, g: [g, g * ((op.y - op.a) / op.second).round()],
     "pow": _pow,
-    "atan2": _atan2,
     "clamp": lambda op, g: g.where((op.x < op.min) | (op.x > op.max), 0),
     "where": lambda op, g: [g.where(op.mask, 0), None, g.where(~op.mask, 0)],
     "cast": lambda op, g: g,
@@ -196,4 +178,9 @@ _RULES: dict[str, Rule] = {
     "cummin": _running_extreme,
     "cummax": _running_extreme,
 }
-RULES = {f"nn.{name}": rule for name, rule in _RULES.items()}
+RULES = {f"nn.{name}": rule for name, rule in _RULES.items()} | {
+    op: partial(_in_nn if op.startswith("nn.") else _in_arith, row.derivative)
+    for row in ROWS
+    for op in row.ops.split()
+    if row.derivative and op.startswith(("nn.", "arith.", "math."))
+}

@@ -1,140 +1,78 @@
-"""The derivative of each scalar op, as a table."""
+"""The derivatives in the table of scalar functions, on expressions."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import permutations
+from typing import Any
 
-from tensorlab.ir import UnsupportedError
-from tensorlab.loops import Apply, Expr
-from tensorlab.loops.arithmetic import apply, args_of, compare, constant, known
-
-
-@dataclass(frozen=True)
-class Real:
-    """An expression of a float type, with Python's operators."""
-
-    expr: Expr
-
-    def like(self, other: Real | float) -> Expr:
-        return other.expr if isinstance(other, Real) else constant(float(other), self.expr.type)
-
-    def __add__(self, other: Real | float) -> Real:
-        negated = args_of(addend := self.like(other), "arith.negf")
-        return Real(apply("arith.subf", self.expr, *negated) if negated else apply("arith.addf", self.expr, addend))
-
-    def __sub__(self, other: Real | float) -> Real:
-        return Real(apply("arith.subf", self.expr, self.like(other)))
-
-    def __rsub__(self, other: float) -> Real:
-        return Real(self.like(other)) - self
-
-    def __mul__(self, other: Real | float) -> Real:
-        return Real(apply("arith.mulf", self.expr, self.like(other)))
-
-    def __truediv__(self, other: Real | float) -> Real:
-        return Real(apply("arith.divf", self.expr, self.like(other)))
-
-    def __neg__(self) -> Real:
-        return Real(*args_of(self.expr, "arith.negf") or [apply("arith.negf", self.expr)])
-
-    def of(self, function: str, *more: Real) -> Real:
-        """A function of the `math` dialect."""
-        return Real(apply(f"math.{function}", self.expr, *(each.expr for each in more), type=self.expr.type))
-
-    def converted(self, name: str, like: Real) -> Real:
-        return Real(apply(name, self.expr, type=like.expr.type))
+from tensorlab.dialects._scalars import row as rows
+from tensorlab.dialects._scalars.row import SCALAR, derivative_of
+from tensorlab.dialects._scalars.symbols import xp
+from tensorlab.ir import FloatType, Op, Type, UnsupportedError, Value, i1
+from tensorlab.loops import Apply, Choice, Expr
+from tensorlab.loops.arithmetic import args_of, constant, known
+from tensorlab.loops.primitives import OnExpressions
+from tensorlab.passes.meanings import require_traceable
 
 
-def _where(x: Real, predicate: str, limit: float, then: Real, otherwise: Real | float) -> Real:
-    return Real(apply("arith.select", compare(predicate, x.expr, x.like(limit)), then.expr, then.like(otherwise)))
+class _Simplifying(OnExpressions):
+    """Takes the exact short cuts that the chain rule often leaves."""
+
+    def emit(self, op: str, *operands: Expr, type: Type | None = None, **attrs: Any) -> Expr:
+        negated = args_of(operands[-1], "arith.negf")
+        if negated and op in ("arith.addf", "arith.negf"):
+            return super().emit("arith.subf", operands[0], *negated) if operands[1:] else negated[0]
+        if attrs.get("predicate") == "une" and None not in (numbers := [*map(known, operands)]):
+            return constant(numbers[0] != numbers[1], i1)
+        return super().emit(op, *operands, type=type, **attrs)
 
 
-def _signed(g: Real, x: Real) -> Real:
-    """`g` times the slope of `abs` at `x`, which at zero is taken as 1."""
-    return _where(x, "oge", 0, g, -g)
+_symbol = _Simplifying.symbol
 
 
-def _power_base(g: Real, a: Real, n: Real) -> Real:
-    """`a ** 0` is flat, even where `a ** -1` is infinite."""
-    slope = g * n * a.of("powf", n - 1)
-    return slope if known(n.expr) else _where(n, "une", 0, slope, 0)
+def plus(a: Expr, b: Expr) -> Expr:
+    return _Simplifying(a.type)("add", a, b)
 
 
-_ERF = 2 / math.sqrt(math.pi)
-
-RULES: dict[str, Callable[..., Sequence[Real | None]]] = {
-    # Given the gradient g of the result, the result r and the operands: the gradient of each operand.
-    "arith.addf": lambda g, r, a, b: (g, g),
-    "arith.subf": lambda g, r, a, b: (g, -g),
-    "arith.mulf": lambda g, r, a, b: (g * b, g * a),
-    "arith.divf": lambda g, r, a, b: (g / b, -(g / b * r)),
-    "arith.remf": lambda g, r, a, b: (g, -(g * (a / b).of("trunc"))),
-    "arith.negf": lambda g, r, a: (-g,),
-    "arith.extf": lambda g, r, a: (g.converted("arith.truncf", a),),
-    "arith.truncf": lambda g, r, a: (g.converted("arith.extf", a),),
-    "math.fma": lambda g, r, a, b, c: (g * b, g * a, g),
-    "math.absf": lambda g, r, a: (_signed(g, a),),
-    "math.copysign": lambda g, r, a, b: (_signed(g, a * r), None),
-    "math.powf": lambda g, r, a, b: (_power_base(g, a, b), _where(a, "une", 0, g * r * a.of("log"), 0)),
-    "math.fpowi": lambda g, r, a, n: (_power_base(g, a, n.converted("arith.sitofp", a)), None),
-    "math.sqrt": lambda g, r, a: (g * 0.5 / r,),
-    "math.rsqrt": lambda g, r, a: (g * -0.5 * r / a,),
-    "math.cbrt": lambda g, r, a: (g / (r * r * 3),),
-    "math.exp": lambda g, r, a: (g * r,),
-    "math.exp2": lambda g, r, a: (g * r * math.log(2),),
-    "math.expm1": lambda g, r, a: (g * a.of("exp"),),
-    "math.log": lambda g, r, a: (g / a,),
-    "math.log2": lambda g, r, a: (g / (a * math.log(2)),),
-    "math.log10": lambda g, r, a: (g / (a * math.log(10)),),
-    "math.log1p": lambda g, r, a: (g / (a + 1),),
-    "math.sin": lambda g, r, a: (g * a.of("cos"),),
-    "math.cos": lambda g, r, a: (-(g * a.of("sin")),),
-    "math.tan": lambda g, r, a: (g * (r * r + 1),),
-    "math.asin": lambda g, r, a: (g / (1 - a * a).of("sqrt"),),
-    "math.acos": lambda g, r, a: (-(g / (1 - a * a).of("sqrt")),),
-    "math.atan": lambda g, r, a: (g / (a * a + 1),),
-    "math.atan2": lambda g, r, a, b: (g / (a * a + b * b) * b, -(g / (a * a + b * b) * a)),
-    "math.sinh": lambda g, r, a: (g * a.of("cosh"),),
-    "math.cosh": lambda g, r, a: (g * a.of("sinh"),),
-    "math.tanh": lambda g, r, a: (g * (1 - r * r),),
-    "math.asinh": lambda g, r, a: (g / (a * a + 1).of("sqrt"),),
-    "math.acosh": lambda g, r, a: (g / (a * a - 1).of("sqrt"),),
-    "math.atanh": lambda g, r, a: (g / (1 - a * a),),
-    "math.erf": lambda g, r, a: (g * _ERF * (-(a * a)).of("exp"),),
-    "math.erfc": lambda g, r, a: (g * -_ERF * (-(a * a)).of("exp"),),
-}
-
-FLAT = frozenset(f"math.{name}" for name in ("ceil", "floor", "round", "roundeven", "trunc"))
-"""Their derivative is zero wherever they have one."""
-
-CHOICES: dict[str, Callable[..., tuple[Expr, Expr, Expr]]] = {
-    # Ops that give one of their operands: a condition, what they give if it holds, and what they give if not.
-    "arith.select": lambda condition, a, b: (condition, a, b),
-    "arith.maximumf": lambda a, b: (compare("ogt", b, a), b, a),
-    "arith.minimumf": lambda a, b: (compare("olt", b, a), b, a),
-    "arith.maxnumf": lambda a, b: (compare("oeq", apply("arith.maxnumf", a, b), a), a, b),
-    "arith.minnumf": lambda a, b: (compare("oeq", apply("arith.minnumf", a, b), a), a, b),
-    "math.clampf": lambda x, low, high: (compare("olt", x, low), low, apply("arith.minimumf", x, high)),
-}
+def lacks_derivative(op: Op) -> bool:
+    """Whether a gradient could pass through the op only by way of its meaning."""
+    row = SCALAR.get(op.decl)
+    if row and (row.derivative or row.choice):
+        return False
+    return all(any(isinstance(x.type, FloatType) for x in values) for values in (op.operands, op.results))
 
 
-def _of_sigmoid(g: Real, r: Real, a: Expr, b: Expr) -> list[tuple[Expr, Expr]]:
+def is_flat(expr: Apply) -> bool:
+    return derivative_of(expr.decl) is rows.FLAT
+
+
+def sides_of(expr: Expr) -> tuple[Expr, ...]:
+    """If it gives one of two numbers: a condition, what it gives if that holds, and what it gives if not."""
+    if isinstance(expr, Apply) and (row := SCALAR.get(expr.decl)) and row.choice:
+        return tuple(side.value for side in row.choice(xp, *map(_symbol, expr.args)))
+    return expr.parts if isinstance(expr, Choice) else ()
+
+
+def _of_sigmoid(gradient: Expr, quotient: Apply) -> list[tuple[Expr, Expr]]:
     """For `a / (c + exp(z))`. Where the power overflows, the chain rule would multiply zero by infinity."""
-    for power, offset in permutations(args_of(b, "arith.addf"), 2):
+    for power, offset in permutations(args_of(quotient.args[1], "arith.addf"), 2):
         if (exponents := args_of(power, "math.exp")) and (known(offset) or 0) > 0:
-            return [(a, (g / Real(b)).expr), (exponents[0], (-(g * r / (Real(offset) / Real(power) + 1))).expr)]
+            g, y, b, c, e = map(_symbol, (gradient, quotient, quotient.args[1], offset, power))
+            return [(quotient.args[0], (g / b).value), (exponents[0], (-(g * y / (c / e + 1))).value)]
     return []
 
 
 def operand_gradients(expr: Apply, gradient: Expr) -> list[tuple[Expr, Expr]]:
     """Each operand that the result varies with, and its share of the result's gradient."""
-    if expr.name not in RULES:
+    if (derivative := derivative_of(expr.decl)) is None:
+        operands = tuple(Value(arg.type) for arg in expr.args)
+        require_traceable(Op(expr.decl, operands, (Value(expr.type),), expr.attrs, location=expr.location))
         message = f"'{expr.name}' has no derivative. Give the statements around it one with tl.custom_grad."
         raise UnsupportedError(message, expr.location)
-    if expr.name == "arith.divf" and (shares := _of_sigmoid(Real(gradient), Real(expr), *expr.args)):
+    if expr.name == "arith.divf" and (shares := _of_sigmoid(gradient, expr)):
         return shares
-    found = RULES[expr.name](Real(gradient), Real(expr), *map(Real, expr.args))
-    return [(arg, share.expr) for arg, share in zip(expr.args, found, strict=True) if share]
+    found = derivative(xp, *map(_symbol, (gradient, expr, *expr.args)))
+    return [(arg, share.value) for arg, share in zip(expr.args, found, strict=True) if share is not None]
+
+
+FLAT = frozenset(f"math.{name}" for name in ("ceil", "floor", "round", "roundeven", "trunc"))

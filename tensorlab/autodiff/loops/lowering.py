@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tensorlab.autodiff.loops.custom import MARKER, SCALAR
+from tensorlab.autodiff.loops.derivatives import lacks_derivative
 from tensorlab.dialects.loop.versions import BACKWARD
 from tensorlab.ir import UNIT, Builder, FloatType, Module, Op, Region, UnsupportedError, Value, free_values
 from tensorlab.passes.flattening import flattened
@@ -14,6 +15,7 @@ from tensorlab.passes.loop.drop_custom_gradients import (
     version_as_copy,
     version_load,
 )
+from tensorlab.passes.meanings import expand_meanings
 from tensorlab.passes.stablehlo.promises import no_gradient_out_of_range
 from tensorlab.rewrite import Rewriter, apply, rule
 
@@ -51,4 +53,5 @@ def lowered(module: Module, name: str) -> Module:
             raise UnsupportedError(message, op.location)
     if has_custom_gradients(module):
         module = apply(module, [mark_scalars, gradient_as_placeholder, version_as_copy, version_load])
-    return apply(module, [no_gradient_out_of_range, "convert-stablehlo-to-affine"])
+    module = apply(module, [no_gradient_out_of_range, "convert-stablehlo-to-affine"])
+    return expand_meanings(module, lacks_derivative)

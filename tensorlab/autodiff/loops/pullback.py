@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from tensorlab.autodiff.loops.activity import sources
-from tensorlab.autodiff.loops.derivatives import CHOICES, Real, operand_gradients
+from tensorlab.autodiff.loops.derivatives import operand_gradients, plus, sides_of
 from tensorlab.ir import Location
-from tensorlab.loops import Apply, Body, Buffer, Choice, Declare, Expr, If, Load, Statement, Store
+from tensorlab.loops import Apply, Body, Buffer, Declare, Expr, If, Load, Statement, Store
 from tensorlab.loops.arithmetic import constant, negation
 
 
@@ -17,18 +17,12 @@ def pull_back(expr: Expr, gradient: Expr, adjoints: Mapping[Buffer, Buffer], loc
     return _Pullback(expr, adjoints, location, None).statements(gradient)
 
 
-def _sides(expr: Expr) -> tuple[Expr, ...]:
-    if isinstance(expr, Apply) and expr.name in CHOICES:
-        return CHOICES[expr.name](*expr.args)
-    return expr.parts if isinstance(expr, Choice) else ()
-
-
 @lru_cache(maxsize=1024)
 def sure_parts(expr: Expr) -> frozenset[Expr]:
     """The parts whose values count whichever way its choices go."""
     if not sources(expr):
         return frozenset()
-    if sides := _sides(expr):
+    if sides := sides_of(expr):
         return (sure_parts(sides[1]) & sure_parts(sides[2])) | {expr}
     return frozenset([expr]).union(*map(sure_parts, () if isinstance(expr, Load) else expr.parts))
 
@@ -55,14 +49,14 @@ class _Pullback:
 
     def _add(self, part: Expr, share: Expr) -> None:
         if not sources(part).isdisjoint(self.adjoints):
-            self.gradients[part] = (Real(self.gradients[part]) + Real(share)).expr if part in self.gradients else share
+            self.gradients[part] = plus(self.gradients[part], share) if part in self.gradients else share
 
     def _pass_on(self, part: Expr, gradient: Expr) -> None:
         if isinstance(part, Load):
             self.body.append(Store(self.adjoints[part.buffer], part.indices, gradient, "add", location=self.location))
         elif variable := self.around and self.around.variable_for(part):
             self.body.append(Store(variable, (), gradient, "add", location=self.location))
-        elif sides := _sides(part):
+        elif sides := sides_of(part):
             then, otherwise = (
                 _Pullback(side, self.adjoints, self.location, self).statements(gradient) for side in sides[1:]
             )

@@ -1,18 +1,21 @@
-"""The LLVM instructions for each op of `arith` and `math`, on one number or on a vector of them."""
+"""The LLVM instructions for each op of `arith` and `math`, on one number or on a vector of them.
+
+A function of floats has its intrinsic in the table of scalar functions. An op with no rule at all is replaced by its
+meaning before it gets here.
+"""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
-
-import ml_dtypes
+from typing import NamedTuple
 
 from tensorlab.backends.native import elementary
 from tensorlab.backends.native.numbers import converted, in_memory, in_register, pack, rounded, unpack
 from tensorlab.backends.native.writer import Function, Register, constant
+from tensorlab.dialects._scalars.table import ROWS
 from tensorlab.dialects.builtin import changes_only_sign
-from tensorlab.ir import FloatType, Op, UnsupportedError
+from tensorlab.ir import FloatType, Interface, Op, UnsupportedError, op_decl
+from tensorlab.passes.meanings import require_traceable
 
 
 class Site(NamedTuple):
@@ -22,7 +25,7 @@ class Site(NamedTuple):
     fail_if: Callable[[Register, str], None]
 
 
-Rule = Callable[..., Any]
+Rule = Callable[..., Register | tuple[Register, ...]]
 """`rule(function, site, *operands)` gives a register, or a tuple of them."""
 
 
@@ -56,6 +59,10 @@ def _library(name: str) -> Rule:
         return result
 
     return rule
+
+
+def _function(name: str) -> Rule:
+    return _intrinsic(name.removeprefix("llvm.")) if name.startswith("llvm.") else _library(name)
 
 
 # Integers.
@@ -128,15 +135,6 @@ def _float_power(f: Function, site: Site, base: Register, exponent: Register) ->
     return f.select(f.cast("trunc", exponent, "i1"), f.intrinsic("copysign", size, base), size)
 
 
-def _size_test(predicate: str) -> Rule:
-    return lambda f, site, x: f.compare(predicate, f.intrinsic("fabs", x), math.inf)
-
-
-def _is_normal(f: Function, site: Site, x: Register) -> Register:
-    size, least = f.intrinsic("fabs", x), float(ml_dtypes.finfo(site.op.operands[0].type.dtype).smallest_normal)
-    return f.binary("and", f.compare("olt", size, math.inf), f.compare("oge", size, least))
-
-
 # Casts.
 
 
@@ -184,32 +182,12 @@ _INSTRUCTIONS = {
     "divf": "fdiv",
     "remf": "frem",
 }
-_INTRINSICS = {
-    "arith.maxsi": "smax",
-    "arith.minsi": "smin",
-    "arith.maxui": "umax",
-    "arith.minui": "umin",
-    "arith.maximumf": "maximum",
-    "arith.minimumf": "minimum",
-    "arith.maxnumf": "maximumnum",
-    "arith.minnumf": "minimumnum",
-    "math.absf": "fabs",
-    "math.powf": "pow",
-    **{
-        f"math.{name}": name
-        for name in ["ceil", "floor", "trunc", "round", "roundeven", "sqrt", "copysign", "fma", "ctpop"]
-    },
-    **{
-        f"math.{name}": name
-        for name in ["exp2", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh"]
-    },
-}
-_LIBRARY = ("cbrt", "expm1", "log1p", "asinh", "acosh", "atanh", "erf", "erfc")
+_INTRINSICS = {"arith.maxsi": "smax", "arith.minsi": "smin", "arith.maxui": "umax", "arith.minui": "umin"}
 
-RULES: dict[str, Rule] = {
+_RULES: dict[str, Rule] = {
+    **{row.floats: _function(row.llvm) for row in ROWS if row.floats and row.llvm},
     **{f"arith.{name}": _instruction(opcode) for name, opcode in _INSTRUCTIONS.items()},
     **{name: _intrinsic(intrinsic) for name, intrinsic in _INTRINSICS.items()},
-    **{f"math.{name}": _library(name) for name in _LIBRARY},
     "arith.shli": _shift("shl"),
     "arith.shrsi": _shift("ashr"),
     "arith.shrui": _shift("lshr"),
@@ -240,6 +218,7 @@ RULES: dict[str, Rule] = {
     "arith.fptoui": _to_integer("fptoui"),
     "arith.bitcast": _bitcast,
     "math.absi": _total("abs"),
+    "math.ctpop": _intrinsic("ctpop"),
     "math.ctlz": _total("ctlz"),
     "math.cttz": _total("cttz"),
     "math.ipowi": _integer_power,
@@ -247,21 +226,24 @@ RULES: dict[str, Rule] = {
     "math.exp": lambda f, site, x: elementary.exp(f, x),
     "math.log": lambda f, site, x: elementary.log(f, x),
     "math.tanh": lambda f, site, x: elementary.tanh(f, x),
-    "math.rsqrt": lambda f, site, x: f.binary("fdiv", 1, f.intrinsic("sqrt", x)),
-    "math.sincos": lambda f, site, x: (f.intrinsic("sin", x), f.intrinsic("cos", x)),
     "math.clampf": lambda f, site, x, low, high: f.intrinsic("maximum", f.intrinsic("minimum", x, high), low),
-    "math.isnan": lambda f, site, x: f.compare("uno", x, x),
-    "math.isinf": _size_test("oeq"),
-    "math.isfinite": _size_test("olt"),
-    "math.isnormal": _is_normal,
     "builtin.unrealized_conversion_cast": _change_sign,
     "ub.poison": lambda f, site: constant(0, _target(site)),
 }
 
 
+LLVM: Interface[Rule] = Interface("LLVM")
+for _name, _rule in _RULES.items():
+    LLVM[op_decl(_name)] = _rule
+
+
 def compute(f: Function, site: Site, operands: list[Register], result: int = 0) -> Register:
-    if site.op.name not in RULES:
+    if site.op.decl not in LLVM:
+        require_traceable(site.op)
         raise UnsupportedError(f"'{site.op.name}' is an op that the native backend cannot compile.")
-    results = RULES[site.op.name](f, site, *operands)
+    results = LLVM[site.op.decl](f, site, *operands)
     x, type = results if isinstance(results, Register) else results[result], site.op.results[result].type.scalar
     return rounded(f, x, type) if isinstance(type, FloatType) else x
+
+
+RULES = _RULES

@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tensorlab import loops
+from tensorlab.backends.native.operations import LLVM
 from tensorlab.conversions.stablehlo_to_affine import has_tensors
 from tensorlab.ir import Module, Op, ShapedType, UnsupportedError
 from tensorlab.loops import Nest, Var, Whole
 from tensorlab.loops.checks import assumptions, with_checks
 from tensorlab.loops.rewriting import expand, with_expressions
 from tensorlab.loops.specialising import read_for, uncast
+from tensorlab.passes.meanings import expand_meanings
 from tensorlab.rewrite import apply as apply_passes
 
 
@@ -35,7 +37,7 @@ def without_tensors(module: Module, name: str, shapes: Sequence[Sequence[int]]) 
 
 def specialised(module: Module, name: str, shapes: Sequence[Sequence[int]], fixed: Mapping[int, int]) -> Nest:
     """The function for these shapes, and for these values of some of its integer arguments."""
-    nest = read_for(module, name, shapes, fixed)
+    nest = read_for(expand_meanings(module, lambda op: op.decl not in LLVM), name, shapes, fixed)
     body = expand(nest.body, lambda each: [with_expressions(each, uncast)])
     return replace(nest, body=with_checks(body, assumptions), results=tuple(map(uncast, nest.results)))
 

@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from tensorlab import ir
+from tensorlab.conversions.stablehlo_to_affine.scalars import rule_for
 from tensorlab.conversions.stablehlo_to_affine.statements import Conversion
 from tensorlab.ir import Module, Op, Region, TensorType, UnsupportedError, Value
 from tensorlab.loops import read, write
 from tensorlab.passes.inline import inline
+from tensorlab.passes.meanings import expand_meanings, is_scalar_function, require_traceable
 from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
 
 _NAME = "convert-stablehlo-to-affine"
@@ -25,6 +27,7 @@ def convert_stablehlo_to_affine(module: Module, log: Log) -> Module:
         return module
     rules = [composite_as_call, structured_branch, structured_while]
     module = inline(rewrite_greedily(module, rules, log, erase="nothing"), log)
+    module = expand_meanings(module, _has_no_rule, log)
     called = {op["callee"]: op for op in module.walk() if "call" in op.decl.traits}
     ops, taken = [], set(module.symbols)
     for op in module.ops:
@@ -35,11 +38,18 @@ def convert_stablehlo_to_affine(module: Module, log: Log) -> Module:
         if op.symbol in called and any(isinstance(each, TensorType) for each in (*type.inputs, *type.results)):
             message = f"{_NAME} cannot convert a call on tensors that cannot be inlined."
             raise UnsupportedError(message, called[op.symbol].location)
+        for inner in op.walk():
+            if is_scalar_function(inner) and _has_no_rule(inner):
+                require_traceable(inner)
         conversion = Conversion(taken)
         function = write(conversion.function(read(op)))
         ops += (added := [*conversion.globals, function])
         log.record(_NAME, [op], added)
     return module.with_ops(ops)
+
+
+def _has_no_rule(op: Op) -> bool:
+    return any(isinstance(operand.type, TensorType) for operand in op.operands) and rule_for(op) is None
 
 
 def has_tensors(op: Op) -> bool:

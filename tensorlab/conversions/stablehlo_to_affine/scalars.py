@@ -3,29 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import ml_dtypes
 
-from tensorlab.ir import FloatType, IndexType, IntegerType, Op, Type, UnsupportedError, f32, i1, i64
+from tensorlab.dialects._scalars.primitives import letter_of, signless
+from tensorlab.dialects._scalars.row import SCALAR, Row
+from tensorlab.dialects._scalars.symbols import xp
+from tensorlab.dialects._scalars.table import BY_NAME
+from tensorlab.ir import FloatType, IndexType, IntegerType, Op, Type, UnsupportedError, f32, i1, i64, op_decl
 from tensorlab.loops import Expr
-from tensorlab.loops.arithmetic import applied, apply, args_of, as_index, compare, constant
+from tensorlab.loops.arithmetic import applied, apply, args_of, as_index, compare
+from tensorlab.loops.primitives import OnExpressions
 
 Rule = Callable[..., Expr]
 """`rule(op, *elements)`."""
-Way = str | Rule | None
-"""The name of an op, a rule, or nothing."""
-
 
 _CAST = "builtin.unrealized_conversion_cast"
-
-
-def _signless(type: Type) -> Type:
-    return IntegerType(type.width) if isinstance(type, IntegerType) else type
-
-
-def _is_unsigned(type: Type) -> bool:
-    return type is i1 or (isinstance(type, IntegerType) and type.sign == "u")
 
 
 def _as(x: Expr, type: Type) -> Expr:
@@ -34,66 +29,38 @@ def _as(x: Expr, type: Type) -> Expr:
     return source if source.type is type else apply(_CAST, source, type=type)
 
 
+def _bits(x: Expr) -> Expr:
+    return _as(x, signless(x.type))
+
+
 def literal(number: Any, type: Type) -> Expr:
-    bits = _signless(type)
-    return _as(constant(bits.wrap(int(number)) if isinstance(bits, IntegerType) else number, bits), type)
+    return _as(OnExpressions(type).constant(number), type)
 
 
-def _like(x: Expr, number: Any) -> Expr:
-    return literal(number, x.type)
-
-
-def select(condition: Expr, a: Expr, b: Expr) -> Expr:
-    return _as(apply("arith.select", condition, *(_as(x, _signless(a.type)) for x in (a, b))), a.type)
-
-
-def _by_kind(floats: Way = None, integers: Way = None, booleans: Way = None, unsigned: Way = None) -> Rule:
-    """For an op whose operands and result have one type."""
-
-    def rule(op: Op, *xs: Expr) -> Expr:
-        type = xs[0].type
-        special = booleans if type is i1 else unsigned if _is_unsigned(type) else None
-        if (chosen := floats if isinstance(type, FloatType) else special or integers) is None:
-            raise UnsupportedError(f"cannot become loops over elements of type {type}.")
-        xs = tuple(_as(x, _signless(type)) for x in xs)
-        return _as(apply(chosen, *xs) if isinstance(chosen, str) else chosen(op, *xs), type)
-
-    return rule
+def _on_bits(formula: Callable[..., Expr]) -> Rule:
+    """From `formula(primitives, *elements)` on signless elements, for an op whose result is like its last operand."""
+    return lambda op, *xs: _as(formula(OnExpressions(xs[-1].type), *map(_bits, xs)), xs[-1].type)
 
 
 def converted(x: Expr, type: Type) -> Expr:
-    if (source := x.type) is type:
-        return x
-    assert isinstance(source, FloatType | IntegerType) and isinstance(type, FloatType | IntegerType)
-    x = _as(x, _signless(source))
-    if type is i1:
-        return compare("une" if isinstance(source, FloatType) else "ne", x, _like(x, 0))
-    if isinstance(source, IntegerType):
-        if isinstance(type, FloatType):
-            return apply("arith.uitofp" if _is_unsigned(source) else "arith.sitofp", x, type=type)
-        if type.width == source.width:
-            return _as(x, type)
-        widen = "arith.extui" if _is_unsigned(source) else "arith.extsi"
-        return _as(apply(widen if type.width > source.width else "arith.trunci", x, type=_signless(type)), type)
-    if isinstance(type, FloatType):
-        if type.width == source.width:
-            return converted(converted(x, f32), type)
-        return apply("arith.extf" if type.width > source.width else "arith.truncf", x, type=type)
+    source, target, x = OnExpressions(x.type), OnExpressions(type), _bits(x)
+    if source.letter != "f" or target.letter in "bf":
+        return _as(target.cast(x, source), type)
     # As XLA does, it saturates, and takes NaN for zero.
-    x, low = x if source.width >= 32 else converted(x, f32), 0 if _is_unsigned(type) else -(1 << type.width - 1)
-    high, cast = low + (1 << type.width), "arith.fptoui" if _is_unsigned(type) else "arith.fptosi"
-    is_low, is_high = compare("olt", x, _like(x, float(low))), compare("oge", x, _like(x, float(high)))
-    is_odd = apply("arith.ori", compare("ult", x, _like(x, float(low))), is_high)
-    whole = _as(apply(cast, select(is_odd, _like(x, 0), x), type=_signless(type)), type)
-    return select(is_low, literal(low, type), select(is_high, literal(high - 1, type), whole))
+    p = source if source.type.width >= 32 else source.of(f32)
+    x, low = p.cast(x, source), 0 if target.letter == "u" else -(1 << target.type.width - 1)
+    high = low + (1 << target.type.width)
+    is_low, is_high = p.compare("lt", x, float(low)), p.compare("ge", x, float(high))
+    is_odd = p.logic("or", compare("ult", x, p.constant(float(low))), is_high)
+    whole = target.cast(p("select", is_odd, 0, x), p)
+    return _as(target("select", is_low, low, target("select", is_high, high - 1, whole)), type)
 
 
 def _bitcast(op: Op, x: Expr) -> Expr:
-    source, type = _signless(x.type), op.result.type.scalar
-    if getattr(source, "width", None) != getattr(type, "width", None):
+    bits, type = _bits(x), op.result.type.scalar
+    if getattr(bits.type, "width", None) != getattr(type, "width", None):
         raise UnsupportedError("changes the width of its elements, which cannot become loops.")
-    bits = _as(x, source)
-    return _as(bits if source is _signless(type) else apply("arith.bitcast", bits, type=_signless(type)), type)
+    return _as(bits if bits.type is signless(type) else apply("arith.bitcast", bits, type=signless(type)), type)
 
 
 def _reduce_precision(op: Op, x: Expr) -> Expr:
@@ -103,110 +70,75 @@ def _reduce_precision(op: Op, x: Expr) -> Expr:
     return x
 
 
-def _division(name: str, by_zero: Callable[[Expr], Expr]) -> Rule:
+def _division(name: str, p: OnExpressions, a: Expr, b: Expr) -> Expr:
     """StableHLO's never traps. Dividing the lowest integer by 1 gives what dividing it by -1 should."""
-
-    def rule(op: Op, a: Expr, b: Expr) -> Expr:
-        assert isinstance(a.type, IntegerType)
-        is_zero, lowest = compare("eq", b, _like(b, 0)), _like(a, -(1 << a.type.width - 1))
-        overflows = apply("arith.andi", compare("eq", a, lowest), compare("eq", b, _like(b, -1)))
-        traps = apply("arith.ori", is_zero, overflows) if name.endswith("si") else is_zero
-        return select(is_zero, by_zero(a), apply(name, a, select(traps, _like(b, 1), b)))
-
-    return rule
+    if p.letter == "f":
+        return p(name, a, b)
+    traps = is_zero = p.compare("eq", b, 0)
+    if p.letter == "i":
+        overflows = p.logic("and", p.compare("eq", a, -(1 << p.type.width - 1)), p.compare("eq", b, -1))
+        traps = p.logic("or", is_zero, overflows)
+    return p("select", is_zero, -1 if name == "divide" else a, p(name, a, p("select", traps, 1, b)))
 
 
-def _divisions(floats: str, integers: str, by_zero: Callable[[Expr], Expr]) -> Rule:
-    return _by_kind(floats, _division(f"{integers}si", by_zero), unsigned=_division(f"{integers}ui", by_zero))
-
-
-def _shift(name: str) -> Rule:
+def _shift(name: str, p: OnExpressions, a: Expr, b: Expr) -> Expr:
     """By the width or more, every bit is shifted out."""
-
-    def rule(op: Op, a: Expr, b: Expr) -> Expr:
-        assert isinstance(a.type, IntegerType)
-        most = _like(b, a.type.width - 1)
-        shifted = apply(name, a, apply("arith.minui", b, most))
-        return shifted if name == "arith.shrsi" else select(compare("ugt", b, most), _like(a, 0), shifted)
-
-    return _by_kind(None, rule)
+    most = p.constant(p.type.width - 1)
+    shifted = p(name, a, apply("arith.minui", b, most))
+    return shifted if name == "shift_right_arithmetic" else p("select", compare("ugt", b, most), 0, shifted)
 
 
 def _compare(op: Op, a: Expr, b: Expr) -> Expr:
-    test = op["comparison_direction"].lower()
     if op["compare_type"] == "TOTALORDER":
         raise UnsupportedError("compares by total order, which cannot become loops.")
-    if isinstance(a.type, FloatType):
-        return compare("une" if test == "ne" else f"o{test}", a, b)
-    sign = "" if test in ("eq", "ne") else "u" if _is_unsigned(a.type) else "s"
-    return compare(sign + test, *(_as(x, _signless(a.type)) for x in (a, b)))
+    return OnExpressions(a.type).compare(op["comparison_direction"].lower(), _bits(a), _bits(b))
 
 
-def _float_sign(op: Op, x: Expr) -> Expr:
-    return select(compare("one", x, _like(x, 0)), apply("math.copysign", _like(x, 1), x), x)
+def _sign(p: OnExpressions, x: Expr) -> Expr:
+    if p.letter != "f":
+        return p("minimum", p("maximum", x, -1), 1)
+    return p("select", compare("one", x, p.constant(0)), p("copysign", 1, x), x)
 
 
-def _logistic(op: Op, x: Expr) -> Expr:
-    return apply("arith.divf", _like(x, 1), apply("arith.addf", _like(x, 1), apply("math.exp", apply("arith.negf", x))))
+def _of_row(row: Row, p: OnExpressions, *xs: Expr) -> Expr:
+    """The op that the row has for these elements, or else its meaning. No op that may trap will do."""
+    name = row.op_for(p.letter)
+    if name is None and row.meaning and p.letter == "f":
+        result: Expr = row.meaning(xp, *map(p.symbol, xs)).value
+        return result
+    if name is None or "pure" not in op_decl(name).traits:
+        raise UnsupportedError(f"cannot become loops over elements of type {'u' * (p.letter == 'u')}{p.type}.")
+    return p(row.name, *xs)
 
 
-add = _by_kind("arith.addf", "arith.addi", "arith.ori")
-multiply = _by_kind("arith.mulf", "arith.muli", "arith.andi")
-_maximum = _by_kind("arith.maximumf", "arith.maxsi", "arith.ori", "arith.maxui")
-_minimum = _by_kind("arith.minimumf", "arith.minsi", "arith.andi", "arith.minui")
+add, multiply = (_on_bits(partial(_of_row, BY_NAME[name])) for name in ("add", "multiply"))
 
-_MATH = {
-    **{name: name for name in ("atan2", "cbrt", "ceil", "exp2", "floor", "fma", "log", "log2")},
-    **{name: name for name in ("rsqrt", "sqrt", "tan", "tanh")},
-    "cosine": "cos",
-    "exponential": "exp",
-    "exponential_minus_one": "expm1",
-    "log_plus_one": "log1p",
-    "power": "powf",
-    "round_nearest_afz": "round",
-    "round_nearest_even": "roundeven",
-    "sine": "sin",
+_FORMULAS: dict[str, Callable[..., Expr]] = {
+    **{f"stablehlo.{name}": partial(_division, name) for name in ("divide", "remainder")},
+    **{f"stablehlo.{name}": partial(_shift, name) for name in BY_NAME if name.startswith("shift")},
+    "chlo.square": lambda p, x: p("multiply", x, x),
+    "stablehlo.clamp": lambda p, low, x, high: p("minimum", p("maximum", x, low), high),
+    "stablehlo.negate": lambda p, x: p("negate", x) if p.letter == "f" else p("subtract", 0, x),
+    "stablehlo.not": lambda p, x: p("xor", x, -1),
+    "stablehlo.sign": _sign,
 }
-_CHLO = ("acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "erf", "erfc", "sinh", "tan")
-
-RULES: dict[str, Rule] = {
-    **{f"stablehlo.{name}": _by_kind(f"math.{function}") for name, function in _MATH.items()},
-    **{f"chlo.{name}": _by_kind(f"math.{name}") for name in _CHLO},
-    **{f"stablehlo.{name}": _by_kind(None, f"arith.{name}i") for name in ("and", "or", "xor")},
-    "chlo.square": lambda op, x: multiply(op, x, x),
-    "stablehlo.abs": _by_kind("math.absf", "math.absi"),
-    "stablehlo.add": add,
+_RULES: dict[str, Rule] = {
+    **{name: _on_bits(formula) for name, formula in _FORMULAS.items()},
     "stablehlo.bitcast_convert": _bitcast,
-    "stablehlo.clamp": lambda op, low, x, high: _minimum(op, _maximum(op, x, low), high),
     "stablehlo.compare": _compare,
     "stablehlo.convert": lambda op, x: converted(x, op.result.type.scalar),
-    "stablehlo.count_leading_zeros": _by_kind(None, "math.ctlz"),
-    "stablehlo.divide": _divisions("arith.divf", "arith.div", lambda a: _like(a, -1)),
     "stablehlo.is_finite": lambda op, x: apply("math.isfinite", x, type=i1),
-    "stablehlo.logistic": _logistic,
-    "stablehlo.maximum": _maximum,
-    "stablehlo.minimum": _minimum,
-    "stablehlo.multiply": multiply,
-    "stablehlo.negate": _by_kind("arith.negf", lambda op, x: apply("arith.subi", _like(x, 0), x)),
-    "stablehlo.not": _by_kind(None, lambda op, x: apply("arith.xori", x, _like(x, -1))),
     "stablehlo.optimization_barrier": lambda op, x: x,
-    "stablehlo.popcnt": _by_kind(None, "math.ctpop"),
     "stablehlo.reduce_precision": _reduce_precision,
-    "stablehlo.remainder": _divisions("arith.remf", "arith.rem", lambda a: a),
-    "stablehlo.select": lambda op, condition, a, b: select(condition, a, b),
-    "stablehlo.shift_left": _shift("arith.shli"),
-    "stablehlo.shift_right_arithmetic": _shift("arith.shrsi"),
-    "stablehlo.shift_right_logical": _shift("arith.shrui"),
-    "stablehlo.sign": _by_kind(_float_sign, lambda op, x: _minimum(op, _maximum(op, x, _like(x, -1)), _like(x, 1))),
-    "stablehlo.subtract": _by_kind("arith.subf", "arith.subi"),
 }
+"""The ops that are not simply their row in the table of scalar functions."""
 
 
 def subscript(x: Expr) -> Expr:
     """An integer as an index. An unsigned one that is too large for that becomes the largest."""
-    if not _is_unsigned(x.type):
-        return as_index(_as(x, _signless(x.type)))
-    return as_index(apply("arith.minui", converted(x, i64), constant((1 << 63) - 1, i64)))
+    if letter_of(x.type) == "i":
+        return as_index(_bits(x))
+    return as_index(apply("arith.minui", converted(x, i64), literal((1 << 63) - 1, i64)))
 
 
 def require_element(type: Type) -> Type:
@@ -219,6 +151,8 @@ def require_element(type: Type) -> Type:
 
 
 def rule_for(op: Op) -> Rule | None:
-    if op.name.partition(".")[0] in ("arith", "math") and "elementwise" in op.decl.traits and len(op.results) == 1:
+    dialect = op.name.partition(".")[0]
+    if dialect in ("arith", "math") and "elementwise" in op.decl.traits and len(op.results) == 1:
         return lambda op, *xs: applied(op.decl, xs, op.result.type.scalar, op.attrs, location=op.location)
-    return RULES.get(op.name)
+    row = SCALAR.get(op.decl) if dialect in ("stablehlo", "chlo") else None
+    return _RULES.get(op.name) or (_on_bits(partial(_of_row, row)) if row else None)

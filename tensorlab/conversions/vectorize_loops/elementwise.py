@@ -1,44 +1,67 @@
-"""The StableHLO op for each scalar op. One that has no exact twin stays as it is, and is given tensors."""
+"""The StableHLO op for each scalar op. One that has no exact counterpart stays as it is, and is given tensors."""
 
 from __future__ import annotations
 
-from typing import Any
+from functools import lru_cache
 
 from tensorlab.conversions.vectorize_loops.tensors import filled, held_as, hlo, is_element, shape_of
-from tensorlab.ir import NO_ATTRS, IntegerType, TensorType, i1, op_decl
+from tensorlab.dialects._scalars.primitives import letter_of
+from tensorlab.dialects._scalars.row import SCALAR
+from tensorlab.ir import (
+    NO_ATTRS,
+    Builder,
+    DictAttr,
+    Error,
+    IntegerType,
+    Module,
+    Op,
+    OpDecl,
+    TensorType,
+    Type,
+    Value,
+    i1,
+    jax_rule,
+    op_decl,
+    types_of,
+)
+from tensorlab.ir.verifier import check_op
 from tensorlab.loops import Apply, Expr
-from tensorlab.loops.arithmetic import known
+from tensorlab.loops.arithmetic import apply, known
+from tensorlab.passes.meanings import expand_meanings, is_scalar_function, is_users, traced
 
-_TWINS = {
-    "remf": "remainder",
-    "negf": "negate",
-    "addi": "add",
-    "subi": "subtract",
-    "muli": "multiply",
-    "divsi": "divide",
-    "remsi": "remainder",
-    "maximumf": "maximum",
-    "minimumf": "minimum",
-    "maxsi": "maximum",
-    "minsi": "minimum",
-    "shli": "shift_left",
-    "shrsi": "shift_right_arithmetic",
-    "shrui": "shift_right_logical",
-    "absi": "abs",
-    "expm1": "exponential_minus_one",
-    "log1p": "log_plus_one",
-    "sin": "sine",
-    "cos": "cosine",
-    "roundeven": "round_nearest_even",
-    **{name: name for name in ("log", "tanh", "floor", "ceil")},
-    **dict.fromkeys(["extf", "extsi", "trunci", "sitofp", "fptosi", "unrealized_conversion_cast"], "convert"),
-}
-"""Float arithmetic, `absf`, `exp` and `sqrt` have none: XLA rewrites StableHLO's as if floats were real numbers."""
-_LOGIC = {"andi": "and", "ori": "or", "xori": "xor"}
-"""Only these have twins on booleans: to StableHLO, true is 1 and true + true is true."""
+_CONVERSIONS = ("extf", "extsi", "trunci", "sitofp", "fptosi", "unrealized_conversion_cast")
 _DIRECTIONS = {"oeq": "EQ", "une": "NE", "eq": "EQ", "ne": "NE"}
 _DIRECTIONS |= {kind + order: order.upper() for kind in "so" for order in ("lt", "le", "gt", "ge")}
 _MARKERS = ("loop.wrap", "loop.unbound")
+
+
+def with_array_forms(module: Module) -> Module:
+    """Spells out the meaning of each op on scalars that cannot itself be given tensors."""
+
+    def is_wanted(op: Op) -> bool:
+        if any(isinstance(operand.type, TensorType) for operand in op.operands):
+            return False
+        if is_users(op.decl) and jax_rule(op.decl):  # It may have a derivative that its meaning lacks.
+            return False
+        types = types_of(op.operands + op.results)
+        return len(op.results) > 1 or (is_users(op.decl) and not _takes_tensors(op.decl, op.attrs, *types))
+
+    return expand_meanings(module, is_wanted)
+
+
+@lru_cache(maxsize=256)
+def _takes_tensors(decl: OpDecl, attrs: DictAttr, *types: Type) -> bool:
+    """Its verifier must accept them, and its meaning must not fail on a lane that is masked off."""
+    *operands, result = (Value(TensorType((2,), held_as(type))) for type in types)
+    op, builder = Op(decl, tuple(operands), (result,), attrs), Builder()
+    if not is_scalar_function(op):
+        return False
+    try:
+        check_op(op)
+        traced(op, builder)
+    except Error:
+        return False
+    return all("pure" in each.decl.traits for each in builder.ops)
 
 
 def has_array_form(expr: Expr) -> bool:
@@ -48,6 +71,8 @@ def has_array_form(expr: Expr) -> bool:
     if expr.name == "builtin.unrealized_conversion_cast":
         types = [expr.type, *(arg.type for arg in expr.args)]
         return len(types) == 2 and all(isinstance(type, IntegerType) for type in types) and _width(expr) == 0
+    if is_users(expr.decl):
+        return _takes_tensors(expr.decl, expr.attrs, *(each.type for each in (*expr.args, expr)))
     return expr.name in _MARKERS or (expr.name.startswith(("arith.", "math.")) and "elementwise" in expr.decl.traits)
 
 
@@ -61,24 +86,32 @@ def on_tensors(expr: Apply, *args: Expr) -> Expr:
     """The op on tensors of one shape."""
     dialect, _, name = expr.name.partition(".")
     element, shape, decl, attrs = held_as(expr.type), shape_of(args[0]), expr.decl, expr.attrs
+    if is_users(decl):
+        return Apply(decl, args, TensorType(shape, element), attrs, location=expr.location)
     if name.startswith("index_cast") or name == "unbound":
         if _width(expr) == 0:
             return args[0]
         name = "trunci" if _width(expr) < 0 else "extui" if name.endswith("ui") else "extsi"
         decl, attrs = op_decl(f"{dialect}.{name}"), NO_ATTRS
     has_booleans = args[0].type.scalar is i1 or (element is i1 and not name.startswith("cmp"))
-    if name in _LOGIC:
-        return hlo(_LOGIC[name], *args)
+    if counterpart := _counterpart(decl, element):
+        return apply(counterpart, *args)
     if not has_booleans and name.startswith("cmp") and (direction := _DIRECTIONS.get(expr.attr("predicate"))):
         return compared(direction, *args)
-    if not has_booleans and name in _TWINS:
-        return hlo(_TWINS[name], *args, element=element)
+    if not has_booleans and name in _CONVERSIONS:
+        return hlo("convert", *args, element=element)
     if name.endswith(("divsi", "divui", "remsi", "remui")) and not known(expr.args[1]):
         args = (args[0], _unless_zero(args[1]))
     return Apply(decl, args, TensorType(shape, element), attrs)
 
 
-def compared(direction: Any, a: Expr, b: Expr) -> Expr:
+def _counterpart(decl: OpDecl, element: Type) -> str | None:
+    """On booleans only logic has one: to StableHLO, true is 1 and true + true is true."""
+    row, letter = SCALAR.get(decl), letter_of(element)
+    return row.hlo if row and letter in row.exact and row.op_for(letter) == decl.name else None
+
+
+def compared(direction: str, a: Expr, b: Expr) -> Expr:
     return hlo("compare", a, b, element=i1, comparison_direction=direction)
 
 

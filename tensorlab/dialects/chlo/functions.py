@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tensorlab.dialects._scalars.table import undeclared
 from tensorlab.dialects.chlo.dialect import chlo
 from tensorlab.dialects.stablehlo.checks import type_of
 from tensorlab.dialects.stablehlo.dialect import VALUE, tensor
@@ -9,19 +10,8 @@ from tensorlab.ir import Op, TensorType, Type, i1, i32, require
 
 # A name, the kinds of element, and what it computes.
 UNARY = [
-    ("acos", "fc", "The inverse cosine."),
-    ("asin", "fc", "The inverse sine."),
-    ("atan", "fc", "The inverse tangent."),
-    ("acosh", "fc", "The inverse hyperbolic cosine."),
-    ("asinh", "fc", "The inverse hyperbolic sine."),
-    ("atanh", "fc", "The inverse hyperbolic tangent."),
-    ("cosh", "fc", "The hyperbolic cosine."),
-    ("sinh", "fc", "The hyperbolic sine."),
-    ("tan", "fc", "The tangent."),
     ("conj", "fc", "The complex conjugate."),
     ("square", "iufc", "x * x."),
-    ("erf", "f", "The error function."),
-    ("erfc", "f", "1 - erf(x), accurate for large x."),
     ("erf_inv", "f", "The inverse of the error function."),
     ("lgamma", "f", "The logarithm of the gamma function's magnitude."),
     ("digamma", "f", "The derivative of lgamma."),
@@ -46,15 +36,21 @@ def _syntax(*operands: str) -> str:
     return f"{values} attr-dict `:` {types} `->` type($result)"
 
 
-for _name, _kinds, _doc, *_operands in [*((*row, "operand") for row in UNARY), *BINARY]:
+def _declare(name: str, kinds: str, doc: str, *operands: str) -> None:
     chlo.op(
-        _name,
-        _doc,
-        operands=dict.fromkeys(_operands, tensor(_kinds, dynamic=True)),
+        name,
+        doc,
+        operands=dict.fromkeys(operands, tensor(kinds, dynamic=True)),
         results={"result": VALUE},
         traits="elementwise pure same_type",
-        syntax=_syntax(*_operands),
+        syntax=_syntax(*operands),
     )
+
+
+for _op in [*((*each, "operand") for each in UNARY), *BINARY]:
+    _declare(*_op)
+for _name, _row in undeclared(chlo):  # Those that NumPy has take complex numbers, as its own do.
+    _declare(_name, "fc" if _row.numpy else "f", _row.doc, *_row.operands.split())
 
 for _name, _doc in PREDICATES:
     chlo.op(

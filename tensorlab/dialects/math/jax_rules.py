@@ -16,10 +16,13 @@ from jax.custom_derivatives import SymbolicZero
 
 from tensorlab.dialects._elementwise import float_meaning
 from tensorlab.dialects._integers import integers
+from tensorlab.dialects._scalars.row import Formula
+from tensorlab.dialects._scalars.table import power
 from tensorlab.dialects._xla import divide, opaque, varying
 from tensorlab.dialects.math.dialect import math
-from tensorlab.dialects.math.floats import Function, integer_power, power, widened
+from tensorlab.dialects.math.floats import FROM_TABLE, integer_power, widened
 from tensorlab.ir import Machine, Op
+from tensorlab.ir.machine import Array
 
 
 @cache
@@ -29,7 +32,7 @@ def _powers(base: int, dtype: np.dtype[Any]) -> np.ndarray:
     return np.array([float(Fraction(base) ** n) for n in range(-most, most + 1)], dtype)
 
 
-def _logarithm(base: int, xp: Any, x: Any) -> Any:
+def _logarithm(base: int, xp: Any, x: Array) -> Array:
     """JAX's own, `log(x) / log(base)`, is not exact at whole powers. So the nearest of them is divided out first."""
     powers = _powers(base, x.dtype)
     most = len(powers) // 2
@@ -38,7 +41,7 @@ def _logarithm(base: int, xp: Any, x: Any) -> Any:
     return n + jnp.log(divide(x, nearest)) / log(base)
 
 
-def _cube_root(xp: Any, x: Any) -> Any:
+def _cube_root(xp: Any, x: Array) -> Array:
     """XLA may raise to the power of a rounded third, which misses whole roots. A step of Newton's method finds them."""
     root = lax.cbrt(x)
     step = divide(root - divide(x, root * root), jnp.full_like(root, 3))
@@ -65,11 +68,9 @@ def _with_slopes(raised: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]
 
 _power, _integer_power = _with_slopes(partial(power, jnp)), _with_slopes(partial(integer_power, jnp))
 
-_FUNCTIONS: dict[str, Function] = {
+_FUNCTIONS: dict[str, Formula] = {
     "absf": lambda xp, x: lax.abs(x),  # XLA takes `abs(x) >= 0` to hold even for NaN.
     "cbrt": _cube_root,
-    "erf": lambda xp, x: lax.erf(x),
-    "erfc": lambda xp, x: lax.erfc(x),
     "exp": lambda xp, x: lax.exp(x),
     "exp2": lambda xp, x: xp.power(x.dtype.type(2), x),  # JAX's own is not exact at whole numbers.
     "fma": lambda xp, a, b, c: varying(a, c) * b + c,  # XLA fuses the two where the processor can, unless it folds one.
@@ -81,16 +82,21 @@ _FUNCTIONS: dict[str, Function] = {
 }
 
 
-def _as_written(function: Function) -> Function:
+def _as_written(function: Formula) -> Formula:
     return lambda xp, *operands: opaque(widened(function)(xp, *operands))
 
 
+def _from_lax(name: str) -> Formula:
+    return lambda xp, *operands: getattr(lax, name)(*operands)
+
+
+_FUNCTIONS |= {name: _from_lax(row.name) for name, row in FROM_TABLE.items() if not (row.numpy or row.meaning)}
 for name, function in _FUNCTIONS.items():
     math.jax(name)(float_meaning(_as_written(function)))
 
 
 @math.jax("fpowi")
-def _fpowi(machine: Machine, op: Op, base: Any, exponent: Any) -> Any:
+def _fpowi(machine: Machine, op: Op, base: Array, exponent: Array) -> Array:
     exponent = integers(op.operands[1].type).signed(exponent)
     # One less than the exponent must fit too.
     return opaque(_integer_power(base, exponent.astype(np.promote_types(exponent.dtype, np.int32))))

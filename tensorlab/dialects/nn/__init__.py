@@ -1,5 +1,6 @@
 """The `nn` dialect: the graph of a neural network. Each module declares one family of ops."""
 
+from tensorlab.dialects._scalars.table import attach_rows
 from tensorlab.dialects.nn import (
     backward,
     elementwise,
@@ -15,3 +16,5 @@ from tensorlab.dialects.nn import (
     sources,
 )
 from tensorlab.dialects.nn.dialect import nn
+
+attach_rows(nn)

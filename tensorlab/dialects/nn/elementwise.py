@@ -4,36 +4,14 @@ from __future__ import annotations
 
 from functools import partial
 
+from tensorlab.dialects._scalars.table import undeclared
 from tensorlab.dialects.nn.attributes import SCALAR
 from tensorlab.dialects.nn.checks import broadcast, fits, same_dtype, stated
-from tensorlab.dialects.nn.dialect import ANY, BOOL, FLOAT, INTEGER, NUMERIC, declare, kind_of
-from tensorlab.ir import Op, TensorType, VerifyError, i1, require
+from tensorlab.dialects.nn.dialect import ANY, BOOL, FLOAT, INTEGER, NUMERIC, Inference, declare, kind_of, nn
+from tensorlab.ir import Op, TensorType, TypeConstraint, VerifyError, i1, require
 
 UNARY = [
     ("abs", NUMERIC, "The magnitude."),
-    ("exp", FLOAT, "e to the power x."),
-    ("log", FLOAT, "The natural logarithm."),
-    ("log1p", FLOAT, "log(1 + x), accurate for small x."),
-    ("erf", FLOAT, "The error function."),
-    ("sqrt", FLOAT, "The square root."),
-    ("rsqrt", FLOAT, "1 / sqrt(x)."),
-    ("recip", FLOAT, "1 / x."),
-    ("sin", FLOAT, "The sine."),
-    ("cos", FLOAT, "The cosine."),
-    ("tan", FLOAT, "The tangent."),
-    ("sinh", FLOAT, "The hyperbolic sine."),
-    ("cosh", FLOAT, "The hyperbolic cosine."),
-    ("tanh", FLOAT, "The hyperbolic tangent."),
-    ("asin", FLOAT, "The inverse sine."),
-    ("acos", FLOAT, "The inverse cosine."),
-    ("atan", FLOAT, "The inverse tangent."),
-    ("asinh", FLOAT, "The inverse hyperbolic sine."),
-    ("acosh", FLOAT, "The inverse hyperbolic cosine."),
-    ("atanh", FLOAT, "The inverse hyperbolic tangent."),
-    ("round", FLOAT, "The nearest whole number. Ties go to the even one."),
-    ("floor", FLOAT, "The whole number at or below x."),
-    ("ceil", FLOAT, "The whole number at or above x."),
-    ("trunc", FLOAT, "The whole number towards zero."),
     ("not", BOOL, "Logical negation."),
     ("bit_not", INTEGER, "Flips every bit."),
 ]
@@ -45,7 +23,6 @@ BINARY = [
     ("div", NUMERIC, "a / b. Integers truncate."),
     ("rem", NUMERIC, "The remainder of a / b, with the sign of b."),
     ("pow", NUMERIC, "a to the power b. A float may have an integer exponent."),
-    ("atan2", FLOAT, "The angle of the point whose y is a and whose x is b."),
     ("and", BOOL, "Logical and."),
     ("or", BOOL, "Logical or."),
     ("bit_and", INTEGER, "The bits set in both."),
@@ -96,14 +73,25 @@ def _cast(op: Op, x: TensorType) -> TensorType:
     return x.with_scalar(target.scalar)
 
 
-for _name, _takes, _doc in UNARY:
-    declare_elementwise(_name, _doc, {"x": _takes}, lambda op, x: x)
+def _declare_unary(name: str, takes: TypeConstraint, doc: str) -> None:
+    declare_elementwise(name, doc, {"x": takes}, lambda op, x: x)
+
+
+def _declare_binary(name: str, takes: TypeConstraint, doc: str, infer: Inference = _binary) -> None:
+    traits = "pure elementwise" + " commutative" * (name in _COMMUTATIVE)
+    declare(name, doc, {"a": takes, "b?": takes}, infer, {"scalar?": SCALAR}, traits=traits)
+
+
+for _op in UNARY:
+    _declare_unary(*_op)
 for _name, _doc in PREDICATES:
     declare_elementwise(_name, _doc, {"x": FLOAT}, lambda op, x: x.with_scalar(i1))
-for _rows, _infer in (BINARY, _binary), (COMPARISONS, lambda *parts: _binary(*parts).with_scalar(i1)):
-    for _name, _takes, _doc in _rows:
-        _traits = "pure elementwise" + " commutative" * (_name in _COMMUTATIVE)
-        declare(_name, _doc, {"a": _takes, "b?": _takes}, _infer, {"scalar?": SCALAR}, traits=_traits)
+for _op in BINARY:
+    _declare_binary(*_op)
+for _op in COMPARISONS:
+    _declare_binary(*_op, lambda *parts: _binary(*parts).with_scalar(i1))
+for _name, _row in undeclared(nn):
+    (_declare_binary if " " in _row.operands else _declare_unary)(_name, FLOAT, _row.doc)
 
 declare_elementwise("clamp", "x, kept between two scalars.", {"x": NUMERIC}, _clamp, {"min": SCALAR, "max": SCALAR})
 declare_elementwise(

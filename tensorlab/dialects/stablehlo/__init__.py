@@ -1,5 +1,6 @@
 """The `stablehlo` dialect: the tensor programs that JAX emits. Each module declares one family of ops."""
 
+from tensorlab.dialects._scalars.table import attach_rows
 from tensorlab.dialects.stablehlo import (
     collectives,
     contractions,
@@ -19,3 +20,5 @@ from tensorlab.dialects.stablehlo import (
     tuples,
 )
 from tensorlab.dialects.stablehlo.dialect import stablehlo
+
+attach_rows(stablehlo)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tensorlab.dialects._scalars.table import undeclared
 from tensorlab.dialects.stablehlo import numerics
 from tensorlab.dialects.stablehlo.checks import require_same_elements, type_of
 from tensorlab.dialects.stablehlo.dialect import ALL, KINDS, VALUE, kind_of, stablehlo, tensor
@@ -81,7 +82,7 @@ _ACCURACY = Record(
 stablehlo.attribute(_ACCURACY)
 
 
-class Row(NamedTuple):
+class _Op(NamedTuple):
     """An op whose operands and result have one type. Without an `exact` NumPy function, it is not folded."""
 
     name: str
@@ -91,55 +92,39 @@ class Row(NamedTuple):
 
 
 UNARY = [
-    Row("negate", "iufc", "Changes the sign.", np.negative),
-    Row("sign", "ifc", "-1, 0 or 1; for a complex number, the unit in its direction.", numerics.sign),
-    Row("floor", "f", "Rounds down.", np.floor),
-    Row("ceil", "f", "Rounds up.", np.ceil),
-    Row("round_nearest_afz", "f", "Rounds to nearest, ties away from zero.", numerics.round_away_from_zero),
-    Row("round_nearest_even", "f", "Rounds to nearest, ties to even.", np.rint),
-    Row("not", "biu", "Flips every bit.", np.invert),
-    Row("popcnt", "iu", "Counts the bits that are set.", numerics.count_ones),
-    Row("count_leading_zeros", "iu", "Counts the zeros above the highest bit that is set."),
-]
-APPROXIMATE = [
-    Row("sqrt", "fc", "The square root.", np.sqrt),
-    Row("rsqrt", "fc", "One over the square root."),
-    Row("cbrt", "fc", "The cube root."),
-    Row("exponential", "fc", "e to the power x."),
-    Row("exponential_minus_one", "fc", "exp(x) - 1, accurate near zero."),
-    Row("exp2", "fc", "2 to the power x."),
-    Row("log", "fc", "The natural logarithm."),
-    Row("log_plus_one", "fc", "log(1 + x), accurate near zero."),
-    Row("log2", "fc", "The logarithm to base 2."),
-    Row("logistic", "fc", "The sigmoid, 1 / (1 + exp(-x))."),
-    Row("sine", "fc", "The sine."),
-    Row("cosine", "fc", "The cosine."),
-    Row("tan", "fc", "The tangent."),
-    Row("tanh", "fc", "The hyperbolic tangent."),
+    _Op("negate", "iufc", "Changes the sign.", np.negative),
+    _Op("sign", "ifc", "-1, 0 or 1; for a complex number, the unit in its direction.", numerics.sign),
+    _Op("floor", "f", "Rounds down.", np.floor),
+    _Op("ceil", "f", "Rounds up.", np.ceil),
+    _Op("round_nearest_afz", "f", "Rounds to nearest, ties away from zero.", numerics.round_away_from_zero),
+    _Op("round_nearest_even", "f", "Rounds to nearest, ties to even.", np.rint),
+    _Op("not", "biu", "Flips every bit.", np.invert),
+    _Op("popcnt", "iu", "Counts the bits that are set.", numerics.count_ones),
+    _Op("count_leading_zeros", "iu", "Counts the zeros above the highest bit that is set."),
 ]
 COMMUTATIVE = [
-    Row("add", ALL, "Adds; for booleans, the logical or.", np.add),
-    Row("multiply", ALL, "Multiplies; for booleans, the logical and.", np.multiply),
-    Row("maximum", ALL, "The larger of the two, or NaN if either is.", numerics.maximum),
-    Row("minimum", ALL, "The smaller of the two, or NaN if either is.", numerics.minimum),
-    Row("and", "biu", "The bitwise and.", np.bitwise_and),
-    Row("or", "biu", "The bitwise or.", np.bitwise_or),
-    Row("xor", "biu", "The bitwise exclusive or.", np.bitwise_xor),
+    _Op("add", ALL, "Adds; for booleans, the logical or.", np.add),
+    _Op("multiply", ALL, "Multiplies; for booleans, the logical and.", np.multiply),
+    _Op("maximum", ALL, "The larger of the two, or NaN if either is.", numerics.maximum),
+    _Op("minimum", ALL, "The smaller of the two, or NaN if either is.", numerics.minimum),
+    _Op("and", "biu", "The bitwise and.", np.bitwise_and),
+    _Op("or", "biu", "The bitwise or.", np.bitwise_or),
+    _Op("xor", "biu", "The bitwise exclusive or.", np.bitwise_xor),
 ]
 BINARY = [
-    Row("subtract", "iufc", "Subtracts.", np.subtract),
-    Row("divide", "iufc", "Divides; integers round towards zero.", numerics.divide),
-    Row("remainder", "iuf", "What is left after dividing, with the sign of the dividend.", numerics.remainder),
-    Row("power", "iufc", "Raises the first operand to the power of the second."),
-    Row("atan2", "fc", "The angle of the point whose y and x are the operands."),
-    Row("shift_left", "iu", "Shifts bits up, filling with zeros.", np.left_shift),
-    Row("shift_right_logical", "iu", "Shifts bits down, filling with zeros.", numerics.shift_right_logical),
-    Row("shift_right_arithmetic", "iu", "Shifts bits down, copying the top one.", numerics.shift_right_arithmetic),
+    _Op("subtract", "iufc", "Subtracts.", np.subtract),
+    _Op("divide", "iufc", "Divides; integers round towards zero.", numerics.divide),
+    _Op("remainder", "iuf", "What is left after dividing, with the sign of the dividend.", numerics.remainder),
+    _Op("power", "iufc", "Raises the first operand to the power of the second."),
+    _Op("atan2", "fc", "The angle of the point whose y and x are the operands."),
+    _Op("shift_left", "iu", "Shifts bits up, filling with zeros.", np.left_shift),
+    _Op("shift_right_logical", "iu", "Shifts bits down, filling with zeros.", numerics.shift_right_logical),
+    _Op("shift_right_arithmetic", "iu", "Shifts bits down, copying the top one.", numerics.shift_right_arithmetic),
 ]
-TERNARY = [Row("fma", "f", "a * b + c, rounded once.")]
+TERNARY = [_Op("fma", "f", "a * b + c, rounded once.")]
 
 
-def _declare(rows: list[Row], operands: list[str], traits: str = "", **more: Any) -> None:
+def _declare(rows: list[_Op], operands: list[str], traits: str = "", **more: Any) -> None:
     for name, kinds, doc, exact in rows:
         run = numerics.elementwise(exact) if exact else None
         stablehlo.op(
@@ -155,7 +140,6 @@ def _declare(rows: list[Row], operands: list[str], traits: str = "", **more: Any
 
 
 _declare(UNARY, ["operand"])
-_declare(APPROXIMATE, ["operand"], attrs={"result_accuracy?": _ACCURACY})
 _declare(COMMUTATIVE, ["lhs", "rhs"], "commutative")
 _declare(BINARY, ["lhs", "rhs"])
 _declare(TERNARY, ["a", "b", "c"])
@@ -164,9 +148,9 @@ _declare(TERNARY, ["a", "b", "c"])
 # The ops whose result has other elements than their operands.
 
 for _row in [
-    Row("abs", "ifc", "The magnitude.", np.abs),
-    Row("real", "fc", "The real part.", np.real),
-    Row("imag", "fc", "The imaginary part, which is zero for a float.", np.imag),
+    _Op("abs", "ifc", "The magnitude.", np.abs),
+    _Op("real", "fc", "The real part.", np.real),
+    _Op("imag", "fc", "The imaginary part, which is zero for a float.", np.imag),
 ]:
     stablehlo.op(
         _row.name,
@@ -277,3 +261,8 @@ stablehlo.op(
     infer=_infer_clamp,
     run=numerics.elementwise(numerics.clamp),
 )
+
+# The functions of one float that only the table of scalar functions names. Each may be asked for an accuracy.
+
+_approximate = [_Op(name, "fc", row.doc, np.sqrt if name == "sqrt" else None) for name, row in undeclared(stablehlo)]
+_declare(_approximate, ["operand"], attrs={"result_accuracy?": _ACCURACY})

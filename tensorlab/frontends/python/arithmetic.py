@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.dialects._scalars.table import BY_UFUNC
+from tensorlab.dialects._scalars.ufuncs import COMPARISONS, LOGICAL, UFUNCS, Ufunc
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.dispatch import dispatch, has_cases
 from tensorlab.frontends.python.domains import require_domain
 from tensorlab.frontends.python.overflow import on_integers
 from tensorlab.frontends.python.primitives import Primitives, common_shape, convert, fits
-from tensorlab.frontends.python.ufuncs import COMPARISONS, LOGICAL, RECIPES, Recipe
 from tensorlab.frontends.python.unions import EXACT_IN_FLOATS
 from tensorlab.frontends.python.values import (
     BOOL,
@@ -60,10 +61,10 @@ _DIVISIONS = (np.true_divide, np.floor_divide, np.remainder)
 _BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 
 
-def _compute(code: Code, recipe: Recipe, operands: Sequence[Any], kind: Kind, result: Kind) -> Number:
+def _compute(code: Code, ufunc: Ufunc, operands: Sequence[Any], kind: Kind, result: Kind) -> Number:
     p = Primitives(code, kind, common_shape(code, operands))
     values = [x if is_known(x) else convert(code, x, kind, p.shape).value for x in operands]
-    return Number(recipe(p, *values), result, p.shape)
+    return Number(ufunc(p, *values), result, p.shape)
 
 
 def _noting_sign(ufunc: np.ufunc, operands: Sequence[Any], result: Number) -> Number:
@@ -84,9 +85,9 @@ def _compare_integers(code: Code, ufunc: np.ufunc, a: Any, b: Any) -> Any:
         kind = INT
     is_large = [kind_of(x) == unsigned for x in (a, b)]
     if kind == unsigned or not any(is_large):
-        return _compute(code, RECIPES[ufunc], [a, b], kind, result)
+        return _compute(code, UFUNCS[ufunc], [a, b], kind, result)
     signed = convert(code, b if is_large[0] else a, Kind(INT.dtype))
-    as_bits = _compute(code, RECIPES[ufunc], [a, signed] if is_large[0] else [signed, b], unsigned, result)
+    as_bits = _compute(code, UFUNCS[ufunc], [a, signed] if is_large[0] else [signed, b], unsigned, result)
     return where(code, apply_ufunc(code, np.less, signed, 0), ufunc(*is_large), as_bits)
 
 
@@ -144,8 +145,7 @@ def apply_ufunc(code: Code, ufunc: np.ufunc, *operands: Any) -> Any:
         raise UnsupportedError(
             f"np.{ufunc.__name__} is not defined for {' and '.join(map(describe, operands))}."
         ) from None
-    is_logical = ufunc in LOGICAL or ufunc is np.logical_not
-    result = _compute(code, RECIPES[ufunc], operands, Kind(BOOL.dtype if is_logical else inputs[0]), Kind(output))
+    result = _compute(code, UFUNCS[ufunc], operands, Kind(BOOL.dtype if ufunc in LOGICAL else inputs[0]), Kind(output))
     return _noting_sign(ufunc, operands, result)
 
 
@@ -205,8 +205,8 @@ def _apply_as_python(code: Code, ufunc: np.ufunc, operands: Sequence[Any]) -> Nu
     if kind.dtype.kind == "i" and (ufunc is np.true_divide or is_reciprocal):
         kind = FLOAT
     if ufunc is np.power and kind.dtype.kind == "f":
-        require_domain(code, ufunc, operands)
-    compute = partial(_compute, code, RECIPES[ufunc], kind=kind, result=BOOL if ufunc in COMPARISONS else kind)
+        require_domain(code, BY_UFUNC[ufunc], operands)
+    compute = partial(_compute, code, UFUNCS[ufunc], kind=kind, result=BOOL if ufunc in COMPARISONS else kind)
     if kind.dtype.kind != "i" or ufunc in COMPARISONS:
         return _noting_sign(ufunc, operands, compute(operands))
     result = on_integers(code, ufunc, operands, compute)

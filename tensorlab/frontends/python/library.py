@@ -11,13 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.dialects._scalars.row import Row
+from tensorlab.dialects._scalars.table import BY_UFUNC, ROWS
+from tensorlab.dialects._scalars.ufuncs import UFUNCS
 from tensorlab.frontends.python import arrays, gradients, reductions
 from tensorlab.frontends.python.arithmetic import apply_operator, apply_ufunc, truth, where
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.complexes import apply_complex, new_complex
 from tensorlab.frontends.python.domains import require_domain
 from tensorlab.frontends.python.primitives import Primitives, convert
-from tensorlab.frontends.python.ufuncs import MATH, RECIPES
 from tensorlab.frontends.python.unions import either, holding
 from tensorlab.frontends.python.values import (
     BOOL,
@@ -42,7 +44,7 @@ from tensorlab.frontends.python.values import (
     shape_of,
 )
 from tensorlab.frontends.python.views import as_size, element, in_memory, read, subscript, write
-from tensorlab.ir import UnsupportedError
+from tensorlab.ir import UnsupportedError, counted
 
 Builtin = Callable[..., Any]
 
@@ -124,13 +126,19 @@ def _round_array(code: Code, a: Any) -> Any:
 
 def _math(ufunc: np.ufunc, code: Code, *operands: Any) -> Number:
     operands = tuple(_scalar(code, x) for x in operands)
-    require_domain(code, ufunc, operands)
+    if ufunc in BY_UFUNC:
+        require_domain(code, BY_UFUNC[ufunc], operands)
     result: Number = apply_ufunc(code, ufunc, *(convert(code, x, Kind(FLOAT.dtype)) for x in operands))
     return replace(result, kind=IEEE if result.kind.dtype.kind == "f" else BOOL)
 
 
-def _math_op(name: str, code: Code, x: Any) -> Number:
-    return Number(Primitives(code, IEEE, ())(name, convert(code, _scalar(code, x), IEEE).value), IEEE)
+def _math_op(row: Row, code: Code, *operands: Any) -> Number:
+    """A function that NumPy lacks."""
+    if len(operands) != (count := len(row.operands.split())):
+        raise UnsupportedError(f"math.{row.name} takes {counted(count, 'argument')}, but has {len(operands)}.")
+    operands = tuple(_scalar(code, x) for x in operands)
+    require_domain(code, row, operands)
+    return Number(Primitives(code, IEEE, ())(row.name, *operands), IEEE)
 
 
 def _log(code: Code, x: Any, base: Any = None) -> Any:
@@ -246,14 +254,16 @@ SCALAR_FUNCTIONS: dict[Any, Builtin] = {
     max: partial(_extremum, operator.gt, "maximum"),
     min: partial(_extremum, operator.lt, "minimum"),
     round: partial(_to_integer, np.rint),
-    **{getattr(math, name): partial(_math, ufunc) for name, ufunc in MATH.items()},
+    **{
+        getattr(math, row.name): partial(_math, row.numpy) if row.numpy else partial(_math_op, row)
+        for row in ROWS
+        if row.floats == f"math.{row.name}" and hasattr(math, row.name)
+    },
     **{
         getattr(math, name): partial(_math, getattr(np, name))
         for name in ["fabs", "fmod", "hypot", "isfinite", "isinf", "isnan"]
     },
     **{getattr(math, name): partial(_to_integer, getattr(np, name)) for name in ("ceil", "floor", "trunc")},
-    math.erf: partial(_math_op, "erf"),
-    math.erfc: partial(_math_op, "erfc"),
     math.log: _log,
     math.pow: partial(_math, np.power),
     **{np.dtype(letter).type: partial(_cast, numpy_kind(letter)) for letter in "?bBhHiIlLqQefd"},
@@ -264,7 +274,7 @@ FUNCTIONS: dict[Any, Builtin] = {
     **SCALAR_FUNCTIONS,
     **_NUMPY,
     gradients.version: gradients.version,
-    **{ufunc: lambda code, *operands, _ufunc=ufunc: apply_ufunc(code, _ufunc, *operands) for ufunc in RECIPES},
+    **{ufunc: lambda code, *operands, _ufunc=ufunc: apply_ufunc(code, _ufunc, *operands) for ufunc in UFUNCS},
     all: partial(_of_vector, "and"),
     any: partial(_of_vector, "or"),
     complex: new_complex,

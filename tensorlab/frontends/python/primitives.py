@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from tensorlab.dialects._scalars import primitives
+from tensorlab.dialects._scalars.primitives import require
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.op_names import op_name
 from tensorlab.frontends.python.values import (
     BOOL,
     INDEX,
@@ -27,55 +28,36 @@ from tensorlab.frontends.python.values import (
     spell,
     static,
 )
-from tensorlab.ir import TensorType, Type, UnsupportedError, Value, i64, index, type_of_dtype
+from tensorlab.ir import TensorType, Type, UnsupportedError, Value, i1, index, type_of_dtype
 
 
 def type_for(kind: Kind, shape: Shape) -> Type:
     return TensorType(static(shape), type_of_dtype(kind.dtype)) if shape else kind.type
 
 
-class Primitives:
-    """Builds ops on values of one kind and one shape. A Python number among the operands becomes a constant."""
+class Primitives(primitives.Primitives[Value]):
+    """Builds ops on values of one kind and one shape."""
 
     def __init__(self, code: Code, kind: Kind, shape: Shape) -> None:
+        super().__init__(kind.type, kind.dtype.kind)
         self.code, self.kind, self.shape = code, kind, shape
-        self.letter = kind.dtype.kind
-        """`b`, `i`, `u` or `f`."""
+        self.in_hlo, self.is_python = bool(shape), kind.weak
+
+    def of(self, type: Type) -> Self:
+        return self.__class__(self.code, BOOL if type is i1 else Kind(type.dtype), self.shape)
+
+    def emit(self, op: str, *operands: Value, type: Type | None = None, **attrs: Any) -> Value:
+        return self.code.emit(op, *operands, results=type, **attrs)
+
+    def constant(self, number: Any) -> Value:
+        return convert(self.code, number, self.kind, self.shape).value
 
     def value(self, x: Any) -> Value:
-        return x if isinstance(x, Value) else convert(self.code, x, self.kind, self.shape).value
+        """It also converts a `Number`."""
+        return x if isinstance(x, Value) else self.constant(x)
 
-    def __call__(self, name: str, *operands: Any) -> Value:
-        """A row of the table in `op_names`, or else the name of a `math` op."""
-        op = op_name(name, self.letter, on_tensors=bool(self.shape))
-        return self.code.emit(op, *map(self.value, operands))
-
-    def compare(self, relation: str, a: Any, b: Any) -> Value:
-        """`relation` is `eq`, `ne`, `lt`, `le`, `gt` or `ge`."""
-        operands = self.value(a), self.value(b)
-        if self.shape:
-            return self.code.emit("stablehlo.compare", *operands, comparison_direction=relation.upper())
-        if self.letter == "f":
-            return self.code.emit("arith.cmpf", *operands, predicate="une" if relation == "ne" else f"o{relation}")
-        sign = "" if relation in ("eq", "ne") else "s" if self.letter == "i" else "u"
-        return self.code.emit("arith.cmpi", *operands, predicate=sign + relation)
-
-    @property
-    def logic(self) -> Primitives:
-        """For the results of comparisons."""
-        return Primitives(self.code, BOOL, self.shape)
-
-
-def require(code: Code, holds: Value, message: str) -> None:
-    """Asserts a boolean, or every element of a tensor of them."""
-    if isinstance(holds.type, TensorType):
-        scalar = holds.type.with_shape(())
-        body = code.region([scalar, scalar], partial(code.build, "stablehlo.and"), "stablehlo.return")
-        operands = [holds, code.constant(True, scalar, "stablehlo")]
-        attrs = {"dimensions": range(len(holds.type.dims or ()))}
-        every = code.create("stablehlo.reduce", operands, attrs=attrs, regions=[body], results=scalar)
-        holds = code.emit("tensor.extract", every.result)
-    code.cf.assert_(holds, msg=message)
+    def require(self, holds: Value, message: str) -> None:
+        require(self.code, holds, message)
 
 
 # Conversions.
@@ -102,7 +84,7 @@ def convert(code: Code, x: Any, kind: Kind, shape: Shape | None = None) -> Numbe
         type = type_for(kind, x.shape)
         value = x.value if x.value.type is type else code.emit("stablehlo.convert", x.value, results=type)
     else:
-        value = _cast_scalar(code, x.value, x.kind, kind)
+        value = Primitives(code, kind, ()).cast(x.value, Primitives(code, x.kind, ()))
     cast = Number(value, kind, x.shape, limit=limit_of(x) if kind.dtype == np.int64 else UNLIMITED)
     return cast if shape is None else broadcast(code, cast, shape)
 
@@ -130,7 +112,7 @@ def _require_range(code: Code, x: Number, kind: Kind) -> None:
         if min(own.max, limit_of(x)) > limits.max:
             tests.append(p.compare("le", x.value, limits.max))
     if tests:
-        require(code, reduce(partial(p.logic, "and"), tests), f"a number does not fit in {kind.dtype}")
+        p.require(reduce(partial(p.logic, "and"), tests), f"a number does not fit in {kind.dtype}")
 
 
 def _cast_known(x: Any, kind: Kind) -> Any:
@@ -139,27 +121,6 @@ def _cast_known(x: Any, kind: Kind) -> Any:
         raise UnsupportedError(f"{x if abs(x) < 1e100 or x != x else 'the number'} does not fit in {kind.dtype}.")
     with np.errstate(all="ignore"):
         return x.astype(kind.dtype) if isinstance(x, np.generic) else kind.dtype.type(x)
-
-
-def _cast_scalar(code: Code, value: Value, source: Kind, target: Kind) -> Value:
-    if value.type is target.type:
-        return value
-    before, after = source.dtype.kind, target.dtype.kind
-    if after == "b":
-        return Primitives(code, source, ()).compare("ne", value, 0)
-    if source.is_index:
-        return _cast_scalar(code, code.emit("arith.index_cast", value, results=i64), Kind(source.dtype, True), target)
-    if target.is_index:
-        if before == "f":
-            value, before = _cast_scalar(code, value, source, Kind(target.dtype)), "i"
-        return code.emit("arith.index_cast" if before == "i" else "arith.index_castui", value, results=index)
-    sign, widens = "s" if before == "i" else "u", target.dtype.itemsize >= source.dtype.itemsize
-    if "f" in (before, after):
-        to_float = ("extf" if widens else "truncf") if before == "f" else f"{sign}itofp"
-        name = to_float if after == "f" else "fptosi" if after == "i" else "fptoui"
-    else:
-        name = f"ext{sign}i" if widens else "trunci"
-    return code.emit(f"arith.{name}", value, results=target.type)
 
 
 def with_sign(code: Code, x: Number) -> Value:

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.backends.native.operations import RULES
 
 DTYPES = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
 DTYPES |= {"i8": np.int8, "i12": np.int16, "i64": np.int64}
@@ -37,8 +36,9 @@ def mapped(type, lines, xs, ys, marks, backend):
 
 def uniform_ops(kind):
     """The ops whose operands and result have one type."""
-    for name in RULES:
-        decl = tl.ops()[name]
+    for name, decl in tl.ops().items():
+        if not name.startswith(("arith.", "math.")):
+            continue
         if "same_type" in decl.traits and len(decl.results) == 1 and name != "math.clampf":
             line = f"%r = {name} {', '.join(['%x', '%y', '%x'][: len(decl.operands)])} : T"
             if ("fastmath" in decl.attrs) == (kind == "float"):

@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from tensorlab.dialects._scalars.row import SCALAR
+from tensorlab.dialects.nn import nn
 from tensorlab.dialects.nn.elementwise import BINARY, COMPARISONS, PREDICATES, UNARY
 from tensorlab.dialects.nn.jax_rules.registry import Array, is_float, rule, scalar, stretched, widened
 from tensorlab.ir import Op
@@ -56,8 +58,19 @@ def _apply(function: Callable[..., Array], op: Op, first: Array, *rest: Array | 
     return function(*map(operand, (first, *rest)))
 
 
-for _name in [*(name for name, _, _ in UNARY + BINARY + COMPARISONS), *dict(PREDICATES)]:
-    rule(_name)(partial(_apply, _FUNCTIONS.get(_name) or getattr(jnp, _name, None) or getattr(lax, _name)))
+def _function(name: str) -> Callable[..., Array]:
+    """A function of the table that JAX lacks has a meaning of its own."""
+    if found := _FUNCTIONS.get(name) or getattr(jnp, name, None) or getattr(lax, name, None):
+        return found
+    meaning = SCALAR[nn.ops[name]].meaning
+    assert meaning
+    return partial(meaning, jnp)
+
+
+_listed = {name for name, *_ in (*UNARY, *BINARY, *COMPARISONS, *PREDICATES)}
+for _name, _decl in nn.ops.items():
+    if _name in _listed or _decl in SCALAR:
+        rule(_name)(partial(_apply, _function(_name)))
 rule("where")(partial(_apply, lambda x, mask, value: jnp.where(mask, value, x)))
 
 

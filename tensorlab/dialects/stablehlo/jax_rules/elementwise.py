@@ -11,11 +11,13 @@ import jax.numpy as jnp
 from jax import lax
 
 from tensorlab.dialects._rounding import rounds_twice, to_float
-from tensorlab.dialects._xla import DROPS_NAN, opaque, with_slope_of
+from tensorlab.dialects._scalars.row import SCALAR
+from tensorlab.dialects._xla import DROPS_NAN, is_for_import, opaque, with_slope_of
 from tensorlab.dialects.stablehlo import numerics, stablehlo
 from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.ir import Machine, Op, Type
 from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.machine import Array
 
 
 def _power(x: Any, y: Any) -> Any:
@@ -37,55 +39,38 @@ def _clamp(low: Any, x: Any, high: Any) -> Any:
 
 def keeping_nan(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a maximum or a minimum, which might otherwise join a reduction in the library that drops NaN."""
-    return (lambda *operands: opaque(function(*operands))) if DROPS_NAN else function
+
+    def guarded(*operands: Array) -> Array:
+        return function(*operands) if is_for_import.get() else opaque(function(*operands))
+
+    return guarded if DROPS_NAN else function
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "abs": lax.abs,
+# The other ops have the functions in `lax` that their rows are named after.
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "add": lambda x, y: lax.bitwise_or(x, y) if x.dtype == bool else lax.add(x, y),
     "and": lax.bitwise_and,
-    "atan2": lax.atan2,
     "cbrt": lambda x, **options: x ** (1 / 3) if x.dtype.kind == "c" else lax.cbrt(x, **options),
-    "ceil": lax.ceil,
     "clamp": keeping_nan(_clamp),
     "complex": lax.complex,
-    "cosine": lax.cos,
-    "count_leading_zeros": lax.clz,
     "divide": lax.div,
-    "exp2": lax.exp2,
-    "exponential": lax.exp,
-    "exponential_minus_one": lax.expm1,
-    "floor": lax.floor,
     "fma": getattr(lax, "fma", None) or jax.jit(lambda a, b, c: a * b + c),  # Where JAX has none, XLA fuses these.
     "imag": jnp.imag,
     "is_finite": lax.is_finite,
-    "log": lax.log,
     "log2": getattr(lax, "log2", None) or (lambda x, **_: jnp.log2(x)),
-    "log_plus_one": lax.log1p,
-    "logistic": lax.logistic,
     "maximum": keeping_nan(lax.max),
     "minimum": keeping_nan(lax.min),
     "multiply": lambda x, y: lax.bitwise_and(x, y) if x.dtype == bool else lax.mul(x, y),
     "negate": lax.neg,
     "not": lax.bitwise_not,
     "or": lax.bitwise_or,
-    "popcnt": lax.population_count,
     "power": _power,
     "real": jnp.real,
     "remainder": lax.rem,
     "round_nearest_afz": partial(lax.round, rounding_method=lax.RoundingMethod.AWAY_FROM_ZERO),
     "round_nearest_even": partial(lax.round, rounding_method=lax.RoundingMethod.TO_NEAREST_EVEN),
-    "rsqrt": lax.rsqrt,
-    "select": lax.select,
-    "shift_left": lax.shift_left,
-    "shift_right_arithmetic": lax.shift_right_arithmetic,
-    "shift_right_logical": lax.shift_right_logical,
     "sign": lax.sign,
-    "sine": lax.sin,
-    "sqrt": lax.sqrt,
     "subtract": lax.sub,
-    "tan": lax.tan,
-    "tanh": lax.tanh,
     "xor": lax.bitwise_xor,
 }
 
@@ -108,8 +93,10 @@ def elementwise(function: Callable[..., Any]) -> Meaning:
     return meaning
 
 
-for _name, _function in FUNCTIONS.items():
-    stablehlo.jax(_name)(numerics.for_any_width(_name, elementwise(_function)))
+for _name, _decl in stablehlo.ops.items():
+    if _name in _FUNCTIONS or _decl in SCALAR:
+        _function = _FUNCTIONS.get(_name) or getattr(lax, SCALAR[_decl].name)
+        stablehlo.jax(_name)(numerics.for_any_width(_name, elementwise(_function)))
 
 
 def converted(x: Any, type: Type) -> Any:

@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tensorlab.dialects._reductions import OF_STABLEHLO
 from tensorlab.dialects.stablehlo.dialect import RETURN, kind_of
 from tensorlab.dialects.stablehlo.numerics import spare_bits
 from tensorlab.ir import (
@@ -39,7 +40,7 @@ _LOG_ADD_EXP = (
     ("add", 0, 1),
     ("add", ("maximum", 0, 1), ("log_plus_one", ("exponential", ("negate", ("abs", _DIFFERENCE))))),
 )
-_COMMUTATIVE = ("add", "multiply", "maximum", "minimum", "and", "or", "xor")
+_COMMUTATIVE = [name.removeprefix("stablehlo.") for name in OF_STABLEHLO]
 _FOR_BOOLEANS = {"add": "or", "maximum": "or", "multiply": "and", "minimum": "and"}
 _MIRRORED = {"GE": "LE", "LE": "GE"}
 
