@@ -22,12 +22,12 @@ from tensorlab.loops import (
     Var,
     Whole,
     as_expr,
+    uncast,
     walk,
 )
 from tensorlab.loops.arithmetic import compare
 from tensorlab.loops.rewriting import Copier
 from tensorlab.loops.simplifying import simplify
-from tensorlab.loops.specialising import uncast
 
 
 class Interface:

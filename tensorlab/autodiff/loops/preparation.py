@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tensorlab.autodiff.loops import custom
 from tensorlab.autodiff.loops.liveness import is_check
 from tensorlab.autodiff.loops.tapes import copy
+from tensorlab.dialects._reductions import KINDS
 from tensorlab.ir import FloatType, IndexType, IntegerType, MemRefType, UnsupportedError, effects_of, index
 from tensorlab.ir.effects import ANYTHING
 from tensorlab.loops import (
@@ -25,12 +26,10 @@ from tensorlab.loops import (
     declared_in,
     walk,
 )
-from tensorlab.loops.arithmetic import apply, compare
-from tensorlab.loops.reductions import combined
+from tensorlab.loops.arithmetic import apply
+from tensorlab.loops.reductions import beats, combined
 from tensorlab.loops.rewriting import expand, splice
 from tensorlab.loops.statements import buffers_in
-
-_BEATS = {"max": "ogt", "maximum": "ogt", "min": "olt", "minimum": "olt"}
 
 
 def plain(body: Body) -> Body:
@@ -100,7 +99,7 @@ def without_nonlinear_reductions(body: Body, active: frozenset[Buffer]) -> tuple
         for store in _contestants(loop, loop.body):
             if store.buffer in active:
                 leader, winner = Buffer("leader", index), Buffer("winner", index)
-                leads = compare(_BEATS[store.reduction or ""], store.value, store.target)
+                leads = beats(store.reduction or "", store.value, store.target)
                 note = Store(leader, (), apply("arith.select", leads, loop.var, leader[()]), location=store.location)
                 inside = splice(inside, store, [note, store])
                 before += [Declare(leader), Store(leader, (), loop.start - 1, location=store.location)]
@@ -121,7 +120,7 @@ def _contestants(loop: Loop, body: Body) -> Iterator[Store]:
     for statement in body:
         if isinstance(statement, If):
             yield from _contestants(loop, statement.then + statement.otherwise)
-        elif isinstance(statement, Store) and statement.reduction in _BEATS:
+        elif isinstance(statement, Store) and statement.reduction and KINDS[statement.reduction].order:
             buffer = statement.buffer
             writers = [each for each in walk(loop.body) if buffer in each.writes and not each.bodies]
             is_steady = all(

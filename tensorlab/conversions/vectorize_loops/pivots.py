@@ -1,7 +1,7 @@
-"""Loops whose trips each write their own row, and also read that of one particular trip, the pivot.
+"""Loops whose iterations each write their own row, and also read that of one of them, the pivot.
 
-In Floyd-Warshall, trip `i` reads row `k`, which trip `k` rewrites. The trips before the pivot see the old row and
-those after it the new one. So the old row is saved and the pivot runs first. The others are then independent.
+In Floyd-Warshall, iteration `i` reads row `k`, which iteration `k` rewrites. Those before the pivot see the old row
+and those after it the new one. So the old row is saved and the pivot runs first. The others are then independent.
 """
 
 from __future__ import annotations
@@ -12,20 +12,22 @@ from collections.abc import Callable
 from tensorlab.conversions.vectorize_loops.distribution import Graph
 from tensorlab.conversions.vectorize_loops.locals import accesses_in, counter, looped
 from tensorlab.conversions.vectorize_loops.memory import fits_a_tensor
+from tensorlab.dialects._reductions import KINDS
 from tensorlab.ir import FloatType, i1
 from tensorlab.loops import Body, Buffer, Declare, Expr, If, Load, Loop, Statement, Store, walk
 from tensorlab.loops.arithmetic import all_of, choice, compare, constant
 from tensorlab.loops.reductions import combined
 from tensorlab.loops.rewriting import Copier, expand
 
-_IDEMPOTENT = ("min", "max", "and", "or")
-
 
 def unless_pivots_change(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) -> Body | None:
-    """A least or a greatest seldom changes on its pivots. A quick test tells, and then no trip affects another."""
+    """A least or a greatest seldom changes on its pivots. A quick test tells, and then no iteration affects another."""
     *loops, store = walk([loop])
     is_perfect = all(isinstance(each, Loop) and len(each.body) == 1 for each in loops)
-    if len(loops) < 2 or not is_perfect or not isinstance(store, Store) or store.reduction not in _IDEMPOTENT:
+    if len(loops) < 2 or not is_perfect or not isinstance(store, Store) or not store.reduction:
+        return None
+    # `minimum` tells -0 from 0, which the test for a change would not.
+    if not KINDS[store.reduction].is_idempotent or KINDS[store.reduction].float_op:
         return None
     nest, buffer = {each.var: each for each in loops if isinstance(each, Loop)}, store.buffer
     counters = {var.value for var in nest}
@@ -43,14 +45,14 @@ def unless_pivots_change(loop: Loop, lanes: range, graph_of: Callable[[Loop], Gr
             return None
         test: Statement = Store(same, (), stays, "and", location=store.location)
         for var, each in reversed(nest.items()):
-            test = If(_is_a_trip(each, var), (test,)) if var in pivots else each.replace(body=(test,))
+            test = If(_is_an_iteration(each, var), (test,)) if var in pivots else each.replace(body=(test,))
         tests += Copier(pivots).body([test] if pivots else [])
     promised = expand([loop], lambda x: [x.replace(no_deps=(*x.no_deps, buffer)) if isinstance(x, Loop) else x])
     start = Store(same, (), constant(True, i1), location=loop.location)
     return Declare(same), start, *tests, If(same[()], promised, (loop,), location=loop.location)
 
 
-def _is_a_trip(loop: Loop, at: Expr) -> Expr:
+def _is_an_iteration(loop: Loop, at: Expr) -> Expr:
     return all_of([compare("sge", at, loop.start), compare("slt", at, loop.stop)])
 
 
@@ -92,7 +94,9 @@ def _saved(loads: list[Load], is_fixed: Callable[[Expr], bool], loop: Loop) -> t
 
 
 def _pivot_first(loop: Loop, pivot: Expr, old: dict[Expr, Expr]) -> Body:
-    first = If(_is_a_trip(loop, pivot), Copier({loop.var: pivot}, fresh=True).body(loop.body), location=loop.location)
+    first = If(
+        _is_an_iteration(loop, pivot), Copier({loop.var: pivot}, fresh=True).body(loop.body), location=loop.location
+    )
     seen = {load: choice(compare("slt", loop.var, pivot), saved, load) for load, saved in old.items()}
     others = If(compare("ne", loop.var, pivot), Copier(seen).body(loop.body), location=loop.location)
     return first, loop.replace(body=(others,))

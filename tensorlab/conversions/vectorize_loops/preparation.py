@@ -80,18 +80,18 @@ def _without_hints(statement: Statement) -> Body:
 
 def _unrolled(loop: Statement, notes: Notes) -> Body:
     """XLA fuses the trips of a short loop into one pass, where a reduction along it would need a temporary."""
-    if not isinstance(loop, Loop) or not loop.trips:
+    if not isinstance(loop, Loop) or not loop.trip_count:
         return (loop,)
     inside = list(walk(loop.body))
     stores = [each for each in inside if isinstance(each, Store)]
     is_plain = all(isinstance(each, Declare | If | Store) for each in inside)
-    if not is_plain or len(inside) * loop.trips > _MAX_UNROLLED_STATEMENTS:
+    if not is_plain or len(inside) * loop.trip_count > _MAX_UNROLLED_STATEMENTS:
         return (loop,)
-    sets_variables = loop.trips <= _MAX_UNROLLED_TRIPS and not any(store.indices for store in stores)
-    if not sets_variables and not (loop.trips <= _MAX_UNROLLED_WINDOW and any(_slides(loop, x) for x in stores)):
+    sets_variables = loop.trip_count <= _MAX_UNROLLED_TRIPS and not any(store.indices for store in stores)
+    if not sets_variables and not (loop.trip_count <= _MAX_UNROLLED_WINDOW and any(_slides(loop, x) for x in stores)):
         return (loop,)
     notes.became(loop, "unrolled")
-    copiers = (Copier({loop.var: loop.start + loop.step * trip}, fresh=True) for trip in range(loop.trips))
+    copiers = (Copier({loop.var: loop.start + loop.step * trip}, fresh=True) for trip in range(loop.trip_count))
     return tuple(statement for copier in copiers for statement in copier.body(loop.body))
 
 

@@ -24,7 +24,7 @@ def inline(draft: Draft, array: str) -> Draft:
     draft = with_claims_checked(
         draft, {x for x in walk(draft.nest.body) if isinstance(x, Store) and x.buffer is buffer}
     )
-    accesses = [access for access in draft.dependences.accesses if access.buffer is buffer]
+    accesses = [access for access in draft.model.accesses if access.buffer is buffer]
     writes, reads = ([access for access in accesses if access.writes == side] for side in (True, False))
     store = writes[0].statement if len(writes) == 1 else None
     if not isinstance(store, Store) or store.reduction or buffer in store.reads:
@@ -34,7 +34,7 @@ def inline(draft: Draft, array: str) -> Draft:
         if read.indices is None or isinstance(read.statement, Declare | While | Loop):
             raise ScheduleError(f"'{array}' is used as a whole, or in a bound.", read.statement.location)
         value, depth = _definition(draft, store, read)
-        _refuse(draft.dependences.between([read.statement], [store]), depth, read, "That element is not yet assigned.")
+        _refuse(draft.model.dependences([read.statement], [store]), depth, read, "That element is not yet assigned.")
         label = label_of(read.statement)
         depths[label] = min(depth, depths.get(label, depth))
         user = inlined.statement(label)
@@ -107,7 +107,7 @@ def _refuse(dependences: Iterable[Dependence], depth: int, source: Access, why: 
 
 def _require_unchanged_inputs(draft: Draft, store: str, user: str, depth: int) -> None:
     """Refuses if one write both follows the assignment's read of an input, and precedes the user's."""
-    seen = {each.source for each in _within(draft.dependences.between(None, [draft.statement(user)]), depth)}
-    for each in _within(draft.dependences.between([draft.statement(store)]), depth):
+    seen = {each.source for each in _within(draft.model.dependences(None, [draft.statement(user)]), depth)}
+    for each in _within(draft.model.dependences([draft.statement(store)]), depth):
         if not each.source.writes and each.target in seen:
             raise broken(each, f"{user} would read it after that.")
