@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from tensorlab.autodiff.loops import custom
-from tensorlab.autodiff.loops.derivatives import FLAT
+from tensorlab.autodiff.loops.derivatives import is_flat
 from tensorlab.ir import FloatType, UnsupportedError
 from tensorlab.loops import Apply, Body, Buffer, Choice, Effect, Expr, Load, Statement, Store, declared_in, walk
 
@@ -19,7 +19,7 @@ def sources(expr: Expr) -> frozenset[Buffer]:
         return frozenset()
     if isinstance(expr, Load):
         return frozenset([expr.buffer])
-    if isinstance(expr, Choice) or (isinstance(expr, Apply) and expr.name not in FLAT):
+    if isinstance(expr, Choice) or (isinstance(expr, Apply) and not is_flat(expr)):
         return frozenset().union(*map(sources, expr.parts))
     return frozenset()
 

@@ -30,6 +30,7 @@ from tensorlab.loops.arithmetic import apply
 from tensorlab.loops.reductions import beats, combined
 from tensorlab.loops.rewriting import expand, splice
 from tensorlab.loops.statements import buffers_in
+from tensorlab.passes.meanings import require_traceable
 
 
 def plain(body: Body) -> Body:
@@ -137,4 +138,5 @@ def refuse_opaque(statement: Effect | While, active: frozenset[Buffer]) -> None:
     if isinstance(statement, While):
         why = "a 'while' loop, since its tape would have no known size. Write a 'for' loop with a bound and a 'break'"
         raise UnsupportedError(f"tl.grad cannot differentiate {why}.", statement.location)
+    require_traceable(statement.op)
     raise UnsupportedError(f"'{statement.op.name}' has no derivative.", statement.location)
