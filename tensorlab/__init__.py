@@ -14,6 +14,7 @@ from tensorlab import passes as _, wiring  # isort: skip  # noqa: F401
 from tensorlab.analysis.diff import diff
 from tensorlab.analysis.lifetimes import lifetimes
 from tensorlab.analysis.relative import relative
+from tensorlab.analysis.value_facts import dataflow
 from tensorlab.autodiff import grad
 from tensorlab.autodiff.report import tape
 from tensorlab.backends import run, to_jax
@@ -75,6 +76,7 @@ __all__ = [
     "check",
     "compare",
     "custom_grad",
+    "dataflow",
     "dependences",
     "diff",
     "external_pass",

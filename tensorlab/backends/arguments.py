@@ -21,15 +21,16 @@ from tensorlab.ir import (
     i1,
 )
 from tensorlab.ir.loading import if_imported
+from tensorlab.ir.machine import Array
 from tensorlab.ir.numbers import has_own_arithmetic
 
 
-def is_tracer(value: Any) -> bool:
+def is_tracer(value: object) -> bool:
     """No value is one until JAX is loaded, and a run on the reference backend may never load it."""
     return (jax := if_imported("jax")) is not None and isinstance(value, jax.core.Tracer)
 
 
-def convert(value: Any, type: Type) -> Any:
+def convert(value: Array, type: Type) -> Array:
     """Raises `RunError` with the end of a sentence that starts `the argument has this type, but`."""
     if isinstance(type, TupleType):
         if not isinstance(value, tuple | list) or len(value) != len(type.items):
@@ -49,7 +50,7 @@ def convert(value: Any, type: Type) -> Any:
     return array if array.dtype == type.dtype and not is_odd else cast(np.asarray(array), type.scalar)
 
 
-def _as_array(value: Any, rounds: bool) -> Any:
+def _as_array(value: Array, rounds: bool) -> Array:
     if (jax := if_imported("jax")) and isinstance(value, jax.Array):
         return jax.random.key_data(value) if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key) else value
     if has_own_arithmetic(value):
@@ -65,7 +66,7 @@ def _as_array(value: Any, rounds: bool) -> Any:
     raise RunError(f"got {reprlib.repr(value)}, which is not a number or an array of numbers.")
 
 
-def cast(array: Any, scalar: Type) -> Any:
+def cast(array: Array, scalar: Type) -> Array:
     """Floats may be rounded. Nothing else may be lost."""
     if array.dtype.kind == "c" and not isinstance(scalar, ComplexType):
         _refuse_any(array, array.imag != 0, "is not real")
@@ -86,12 +87,12 @@ def cast(array: Any, scalar: Type) -> Any:
     return array.astype(scalar.dtype)
 
 
-def _refuse_any(array: Any, wrong: Any, why: str) -> None:
+def _refuse_any(array: Array, wrong: Array, why: str) -> None:
     if wrong.any():
         raise RunError(f"got {np.asarray(array)[wrong][0]}, which {why}.")
 
 
-def _cast_tracer(tracer: Any, dtype: np.dtype[Any]) -> Any:
+def _cast_tracer(tracer: Array, dtype: np.dtype[Any]) -> Array:
     """A tracer's value is not known, so only the dtypes can show that a cast is harmless."""
     jax = sys.modules["jax"]
     if tracer.dtype == dtype:

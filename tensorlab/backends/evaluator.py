@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import Any
 
 from tensorlab.backends.faults import blame
 from tensorlab.backends.program import Plan, Program, Step, check_size, dialect_of
 from tensorlab.ir import Block, Machine, Op, Region, RunError, Type, UnsupportedError, Value, Values, suggestion
-from tensorlab.ir.machine import Variable
+from tensorlab.ir.machine import Array, Memref, Variable
 
 
 class Evaluator(Machine):
@@ -16,10 +15,10 @@ class Evaluator(Machine):
 
     def __init__(self, program: Program) -> None:
         self.program, self.module = program, program.module
-        self.env: dict[Value, Any] = {}
+        self.env: dict[Value, Array] = {}
         self.op = self.function = program.module.op
         """The running op, which faults are about, and the function around it."""
-        self.variables: dict[Op, Any] = {}
+        self.variables: dict[Op, Memref] = {}
         """The memory of each global that the run has used."""
 
     @abstractmethod
@@ -31,13 +30,13 @@ class Evaluator(Machine):
         """Which of its successors a terminator takes."""
 
     @abstractmethod
-    def hold(self, variable: Variable) -> Any:
+    def hold(self, variable: Variable) -> Memref:
         """New memory for a global."""
 
     def enter(self, block: Block) -> Plan:
         return self.program.plan(block)
 
-    def region(self, region: Region, *args: Any) -> Values:
+    def region(self, region: Region, *args: Array) -> Values:
         if not region.blocks:
             return ()
         around, env, block, apply = self.op, self.env, region.entry, self.apply
@@ -70,10 +69,10 @@ class Evaluator(Machine):
             raise RunError(f"refers to @{name}, which is not defined.{suggestion(name, table, '@')}")
         return table[name]
 
-    def variable(self, name: str) -> Any:
+    def variable(self, name: str) -> Memref:
         return self.memory_of(self.symbol(name))
 
-    def memory_of(self, symbol: Op) -> Any:
+    def memory_of(self, symbol: Op) -> Memref:
         if symbol not in self.variables:
             if symbol.decl.run is None:
                 raise RunError(f"uses @{symbol.symbol}, which is not a global.")
@@ -82,10 +81,10 @@ class Evaluator(Machine):
             self.variables[symbol] = self.hold(variable)
         return self.variables[symbol]
 
-    def call(self, name: str, *args: Any) -> Values:
+    def call(self, name: str, *args: Array) -> Values:
         return self.invoke(self.symbol(name), args)
 
-    def to_python(self, value: Any, type: Type) -> Any:
+    def to_python(self, value: Array, type: Type) -> object:
         """A result of the entry, which is `self.op` by now, in the form that its type's dialect gives to callers."""
         dialect = dialect_of(type)
         try:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from tensorlab.ir import Error, Op, RunError, UnsupportedError
 
@@ -20,7 +19,7 @@ class BudgetError(RunError):
     """The program ran more ops than the caller allowed."""
 
 
-def fill(message: str, details: Sequence[Any]) -> str:
+def fill(message: str, details: Sequence[object]) -> str:
     """A message without details may be a program's own text, whose braces mean nothing."""
     return message.format(*details) if details else message
 

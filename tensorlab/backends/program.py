@@ -37,6 +37,8 @@ from tensorlab.ir import (
     symbols_in,
     verify,
 )
+from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.machine import Array
 from tensorlab.ir.uses import symbols_used
 from tensorlab.loops.updates import Updates
 
@@ -64,7 +66,7 @@ def dialect_of(type: Type) -> Dialect | None:
     return find_dialect(spelling[1:].partition(".")[0]) if spelling.startswith("!") else None
 
 
-def _check_result(value: Any, type: Type) -> None:
+def _check_result(value: Array, type: Type) -> None:
     dims = type.dims if isinstance(type, ShapedType) else ()
     if not (hasattr(value, "dtype") and hasattr(value, "shape")):
         raise RunError(f"gave a Python {value.__class__.__name__} for a result of type {type}, and not an array.")
@@ -76,21 +78,21 @@ def _check_result(value: Any, type: Type) -> None:
         check_size(value.shape, type.dtype)
 
 
-def _reader(values: Sequence[Value]) -> Callable[[Mapping[Value, Any]], Values]:
+def _reader(values: Sequence[Value]) -> Callable[[Mapping[Value, Array]], Values]:
     """Looks these values up in an environment. `itemgetter` is the quickest way, but gives a single value bare."""
     if len(values) > 1:
         return itemgetter(*values)
     return (lambda env: (env[values[0]],)) if values else (lambda env: ())
 
 
-def _operand_reader(op: Op) -> Callable[[Mapping[Value, Any]], Values]:
+def _operand_reader(op: Op) -> Callable[[Mapping[Value, Array]], Values]:
     """Also compares the dynamic shapes of an element-wise op's operands, where NumPy and JAX would broadcast."""
     read, together = _reader(op.operands), same_shaped(op)
     alike = {value: value.type for value in op.operands if value in together and isinstance(value.type, ShapedType)}
     if len(alike) < 2 or all(type.is_static for type in alike.values()):
         return read
 
-    def read_alike(env: Mapping[Value, Any]) -> Values:
+    def read_alike(env: Mapping[Value, Array]) -> Values:
         shapes = {value: env[value].shape for value in alike}
         if len(set(shapes.values())) > 1:
             raise _mismatch(op, {value: type.with_shape(shapes[value]) for value, type in alike.items()})
@@ -135,7 +137,7 @@ class Step:
                 self.scalar = result.type.dtype.type
 
     @cached_property
-    def jax(self) -> Any:
+    def jax(self) -> Meaning:
         """The op's meaning on JAX. Asking for it imports the dialect's rules, and JAX with them."""
         refuse_six_bit_floats(self.op)
         if meaning := jax_rule(self.op.decl) or self.run:
@@ -143,7 +145,7 @@ class Step:
         why = "its dialect is unknown" if "unknown" in self.traits else "it is declared without a meaning"
         raise UnsupportedError(f"cannot run: {why}.")
 
-    def results(self, given: Any) -> Values:
+    def results(self, given: Array) -> Values:
         """What a meaning gave, as one value for each result, once it is seen to fit their types."""
         if given.__class__ is self.scalar:
             return (given,)

@@ -37,7 +37,7 @@ _prepared: WeakKeyDictionary[Module, dict[tuple[type[Backend], Op], Backend]] = 
 on_change.append(_prepared.clear)
 
 
-def run(m: Module, *args: Any, entry: str | None = None, backend: str = "jax", device: Device = None) -> Any:
+def run(m: Module, *args: object, entry: str | None = None, backend: str = "jax", device: Device = None) -> Any:
     """Runs a function of the module, and gives `None`, its one result or a tuple of them.
 
     Args:
@@ -64,7 +64,7 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
     check_backend(backend)
     signature = Signature(m, entry)
 
-    def function(*args: Any) -> Any:
+    def function(*args: object) -> Any:
         values = signature.convert(signature.leaves(args))
         results, written, _ = prepared(m, signature, backend)(values)
         return signature.returned(

@@ -6,24 +6,27 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from numpy.typing import DTypeLike
+
 from tensorlab.analysis.entries import find_entry
 from tensorlab.backends.arguments import convert
 from tensorlab.backends.program import program_of
 from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.ir import Error, MemRefType, Module, RunError, counted, listed
+from tensorlab.ir.machine import Array
 from tensorlab.rewrite import Trace
 
 
 class Outcome(NamedTuple):
     """What a backend gives: the results, and by position the final contents of each memref argument that it wrote."""
 
-    results: list[Any]
-    written: dict[int, Any]
+    results: list[Array]
+    written: dict[int, Array]
     steps: int = 0
     """How many ops ran, where the backend counts them."""
 
 
-def _restored(array: Any, dtype: Any) -> Any:
+def _restored(array: Array, dtype: DTypeLike) -> Array:
     """A result of an imported function, in a dtype that programs hold as another: a random key or a narrow integer."""
     jax = sys.modules["jax"]
     is_key = jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key)
@@ -55,7 +58,7 @@ class Signature:
             name = f" (args{tree_util.keystr(tree_util.tree_leaves_with_path(leaves)[at][0])})"
         return RunError(f"argument {at}{name} of @{self.name} {why}", self.function.location)
 
-    def leaves(self, args: tuple[Any, ...]) -> Sequence[Any]:
+    def leaves(self, args: tuple[object, ...]) -> Sequence[object]:
         """One Python value for each of the function's arguments."""
         wanted = len(self.trees[0].children()) if self.trees else len(self.inputs)
         if len(args) != wanted:
@@ -68,7 +71,7 @@ class Signature:
             message = f"the arguments do not have the structure that @{self.name} was imported with: {error!s:.400}"
             raise RunError(message, self.function.location) from None
 
-    def convert(self, leaves: Sequence[Any]) -> list[Any]:
+    def convert(self, leaves: Sequence[object]) -> list[Array]:
         values = []
         for at, (leaf, type) in enumerate(zip(leaves, self.inputs, strict=True)):
             try:
@@ -77,7 +80,7 @@ class Signature:
                 raise self.refuse(at, f"has the type {type}, but {error.message}") from None
         return values
 
-    def returned(self, results: Sequence[Any], memory: Sequence[Any] = ()) -> Any:
+    def returned(self, results: Sequence[Array], memory: Sequence[Array] = ()) -> Any:
         if self.trees and not memory:
             dtypes = self.program.module.metadata.get("result_dtypes", {})
             return self.trees[1].unflatten(

@@ -15,6 +15,8 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, TypeAlias
 
+from numpy.typing import NDArray
+
 from tensorlab.ir.errors import UnsupportedError
 from tensorlab.ir.nodes import Module, Op, Region
 from tensorlab.ir.types import MemRefType, Type
@@ -22,14 +24,17 @@ from tensorlab.ir.types import MemRefType, Type
 Array: TypeAlias = Any
 """A scalar or an array of NumPy or of JAX, traced or not. The two have no type in common."""
 
-Values = tuple[Any, ...]
+Memref: TypeAlias = Any
+"""What a machine's `allocate` gives."""
+
+Values = tuple[Array, ...]
 
 
 class Variable(NamedTuple):
     """What the meaning of a global gives: the memref that a run starts with."""
 
     type: MemRefType
-    contents: Any
+    contents: NDArray[Any] | None
     """A NumPy array, or `None` if they are undefined."""
     constant: bool
 
@@ -45,35 +50,35 @@ class Machine(ABC):
     # without the op's name; its `{}` fields are filled from `details`, and only when it is shown.
 
     @abstractmethod
-    def fail_if(self, condition: Any, message: str, *details: Any) -> None:
+    def fail_if(self, condition: Array, message: str, *details: object) -> None:
         """The program's own assertion, which raises `RunError` on every backend."""
 
     @abstractmethod
-    def undefined_if(self, condition: Any, message: str, *details: Any) -> None:
+    def undefined_if(self, condition: Array, message: str, *details: object) -> None:
         """Undefined behaviour. A run raises `RunError`, and folding declines. Traced code goes on to its end first."""
 
     @abstractmethod
-    def poison_if(self, condition: Any, message: str, *details: Any) -> None:
+    def poison_if(self, condition: Array, message: str, *details: object) -> None:
         """The op's results are poison: harmless, until they reach memory, a branch or the caller."""
 
     @abstractmethod
-    def concrete(self, value: Any) -> Any:
+    def concrete(self, value: Array) -> Array:
         """The value as NumPy, for a size that shapes depend on. JAX refuses one that depends on data."""
 
     # An op's results are poison if any element of an operand is, unless its meaning says how it uses that operand.
 
-    def move(self, function: Callable[..., Any], *values: Any) -> Any:
+    def move(self, function: Callable[..., Array], *values: Array) -> Array:
         """`function(*values)`, which only moves the elements of the op's first operands. Poison moves with them."""
         return function(*values)
 
-    def shape_of(self, value: Any) -> tuple[int, ...]:
+    def shape_of(self, value: Array) -> tuple[int, ...]:
         """The shape of the op's first operand, whose elements do not matter."""
         return tuple(value.shape)
 
     # Control flow.
 
     @abstractmethod
-    def region(self, region: Region, *args: Any) -> Values:
+    def region(self, region: Region, *args: Array) -> Values:
         """Runs a region, and gives the operands of the terminator that leaves it."""
 
     @abstractmethod
@@ -81,19 +86,19 @@ class Machine(ABC):
         """The op of this name, in the symbol table around the running op."""
 
     @abstractmethod
-    def call(self, name: str, *args: Any) -> Values:
+    def call(self, name: str, *args: Array) -> Values:
         """Calls a function."""
 
     @abstractmethod
-    def branch(self, index: Any, cases: Sequence[Callable[[], Values]]) -> Values:
+    def branch(self, index: Array, cases: Sequence[Callable[[], Values]]) -> Values:
         """Runs the case at this index, which must be in range. A boolean picks the second case if it is true."""
 
     @abstractmethod
-    def loop(self, start: Any, stop: Any, step: Any, body: Callable[..., Values], carries: Values) -> Values:
+    def loop(self, start: Array, stop: Array, step: Array, body: Callable[..., Values], carries: Values) -> Values:
         """`carries = body(i, *carries)` for each `i` in a range with a positive step. `i` has the dtype of `start`."""
 
     @abstractmethod
-    def repeat(self, proceed: Callable[..., Any], body: Callable[..., Values], carries: Values) -> Values:
+    def repeat(self, proceed: Callable[..., Array], body: Callable[..., Values], carries: Values) -> Values:
         """`carries = body(*carries)` while `proceed(*carries)`, which has no effects."""
 
     def independent(self, body: Callable[..., Values], marked: bool = False) -> Callable[..., Values]:
@@ -103,7 +108,7 @@ class Machine(ABC):
         """
         return body
 
-    def disjoint(self, memref: Any) -> None:  # noqa: B027
+    def disjoint(self, memref: Memref) -> None:  # noqa: B027
         """Says that no two iterations of the loop directly around the running op write one element of this memref."""
 
     # Devices. A machine that simulates them has `spread` and `exchange`. One that traces for them has `apart`.
@@ -126,32 +131,32 @@ class Machine(ABC):
     # Memory and output.
 
     @abstractmethod
-    def allocate(self, shape: Sequence[Any], element: Type, scoped: bool = False) -> Any:
+    def allocate(self, shape: Sequence[Array], element: Type, scoped: bool = False) -> Memref:
         """A new memref, whose contents are undefined. If `scoped`, it is freed when the running function returns."""
 
-    def variable(self, name: str) -> Any:
+    def variable(self, name: str) -> Memref:
         """The memref of a global, which is a symbol whose meaning gives a `Variable`. Each run has its own."""
         raise UnsupportedError(f"uses the global @{name}, which exists only while the program runs.")
 
     @abstractmethod
-    def free(self, memref: Any) -> None: ...
+    def free(self, memref: Memref) -> None: ...
 
     @abstractmethod
-    def load(self, memref: Any, indices: Sequence[Any] = ()) -> Any:
+    def load(self, memref: Memref, indices: Sequence[Array] = ()) -> Array:
         """One element, or all of them as an array if there are no indices."""
 
     @abstractmethod
-    def store(self, memref: Any, value: Any, indices: Sequence[Any] = ()) -> None:
+    def store(self, memref: Memref, value: Array, indices: Sequence[Array] = ()) -> None:
         """Writes one element, or all of them if there are no indices."""
 
-    def load_at(self, memref: Any, where: Any) -> Any:
+    def load_at(self, memref: Memref, where: Array) -> Array:
         """`elements[where]`, for a NumPy index that the meaning has checked to be in bounds."""
         raise UnsupportedError("reads memory, which exists only while the program runs.")
 
-    def store_at(self, memref: Any, value: Any, where: Any) -> None:
+    def store_at(self, memref: Memref, value: Array, where: Array) -> None:
         """`elements[where] = value`, on the same terms."""
         raise UnsupportedError("writes memory, which exists only while the program runs.")
 
     @abstractmethod
-    def print(self, format: Callable[..., str], *values: Any) -> None:
+    def print(self, format: Callable[..., str], *values: Array) -> None:
         """Writes `format(*values)` to standard output, in program order. `format` is given NumPy values."""

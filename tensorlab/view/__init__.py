@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from tensorlab.analysis.diff import Diff
 from tensorlab.analysis.lifetimes import Lifetimes
 from tensorlab.analysis.memory_plan import MemoryPlan
+from tensorlab.analysis.value_facts import ValueFacts
 from tensorlab.autodiff.report import TapeReport
 from tensorlab.backends.native.code import NativeCode
 from tensorlab.checking import Blame, Verdict
@@ -42,6 +43,7 @@ from tensorlab.view.reports.tapes import TapeView
 from tensorlab.view.reports.timings import ComparisonView, TimingsView
 from tensorlab.view.reports.traces import TraceView
 from tensorlab.view.reports.tunings import TuningView
+from tensorlab.view.reports.value_facts import ValueFactsView
 from tensorlab.view.reports.vectorizations import VectorizationView
 from tensorlab.view.reports.verdicts import VerdictView
 
@@ -95,6 +97,8 @@ def view_of(subject: object) -> View:
             return NativeCodeView(subject)
         case Vectorization():
             return VectorizationView(subject)
+        case ValueFacts():
+            return ValueFactsView(subject)
         case Catalog():
             return CatalogView(subject)
         case ast.Node():

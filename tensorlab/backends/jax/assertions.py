@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +12,9 @@ import numpy as np
 
 from tensorlab.backends.faults import blame, fill
 from tensorlab.backends.jax.failing import unless_failed
-from tensorlab.backends.jax.staging import ARRAYS, Cell, freeze, is_traced, outline, thaw
+from tensorlab.backends.jax.staging import ARRAYS, Cell, Tree, freeze, is_traced, outline, thaw
 from tensorlab.ir import Op, RunError
+from tensorlab.ir.machine import Array
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Site:
     op: Op
     message: str
     outline: Hashable
-    blank: Any = field(compare=False)
+    blank: Tree = field(compare=False)
 
 
 @jax.tree_util.register_dataclass
@@ -32,12 +32,12 @@ class Site:
 class Report:
     """How a run ended. `failed` numbers the sites from 1, and `details` has an entry for each."""
 
-    failed: Any
-    details: Any
+    failed: Array
+    details: Tree
     sites: tuple[Site, ...] = field(metadata={"static": True})
     has_printed: bool = field(metadata={"static": True})
 
-    def check(self, outputs: Any = None) -> Any:
+    def check(self, outputs: Tree = None) -> Tree:
         """Raises the failure, or else gives the outputs. Under the caller's own `jit`, arranges for JAX to."""
         if self.sites and is_traced(self):
             return unless_failed(outputs, self.failed, self.details, partial(_raise, self.sites))
@@ -46,7 +46,7 @@ class Report:
         return outputs
 
 
-def _raise(sites: Sequence[Site], failed: Any, details: Any) -> None:
+def _raise(sites: Sequence[Site], failed: Array, details: Tree) -> None:
     if number := int(failed):
         site, values = sites[number - 1], jax.tree.map(np.asarray, details[number - 1])
         raise blame(site.op, RunError(fill(site.message, thaw(values))))
@@ -70,11 +70,11 @@ class Assertions:
     def complete(self) -> bool:
         return not self.found
 
-    def holding(self, condition: Any) -> Any:
+    def holding(self, condition: Array) -> Array:
         """The condition, made false once an assertion has failed."""
         return condition & (self.failed.value == 0) if self.known else condition
 
-    def record(self, op: Op, condition: Any, message: str, details: Sequence[Any]) -> None:
+    def record(self, op: Op, condition: Array, message: str, details: Sequence[object]) -> None:
         details = freeze(tuple(details), ARRAYS)
         site = Site(op, message, outline(details), jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), details))
         if site not in self.known and site not in self.found:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from jax.extend.core import Literal, jaxprs_in_params
+from jax.extend.core import Jaxpr, Literal, jaxprs_in_params
 
 from tensorlab.ir import Op, UnsupportedError
 
@@ -13,7 +11,7 @@ MAX_CHAIN = 12_000
 _NOT_FUSED = frozenset({"dot_general", "conv_general_dilated", "while", "scan", "cond", "sort", "fft", "ffi_call"})
 
 
-def refuse_long_chains(jaxpr: Any, function: Op) -> None:
+def refuse_long_chains(jaxpr: Jaxpr, function: Op) -> None:
     if (length := _longest(jaxpr, {})) > MAX_CHAIN:
         raise UnsupportedError(
             f"@{function.symbol} has a chain of {length:,} operations that each use the one before, and XLA can "
@@ -22,9 +20,9 @@ def refuse_long_chains(jaxpr: Any, function: Op) -> None:
         )
 
 
-def _longest(jaxpr: Any, known: dict[Any, int]) -> int:
+def _longest(jaxpr: Jaxpr, known: dict[Jaxpr, int]) -> int:
     if jaxpr not in known:
-        lengths: dict[Any, int] = {}
+        lengths: dict[object, int] = {}
         longest = 0
         for equation in jaxpr.eqns:
             before = max((lengths.get(x, 0) for x in equation.invars if not isinstance(x, Literal)), default=0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import jax
 import numpy as np
@@ -15,7 +15,7 @@ from tensorlab.backends.jax.assertions import Report, Site
 from tensorlab.backends.jax.chains import refuse_long_chains
 from tensorlab.backends.jax.jitted import Jitted
 from tensorlab.backends.jax.sharding import Placement
-from tensorlab.backends.jax.staging import ARRAYS, Cell, compact, freeze, is_traced, thaw
+from tensorlab.backends.jax.staging import ARRAYS, Cell, Tree, compact, freeze, is_traced, thaw
 from tensorlab.backends.jax.stopping import Switch, interruptibly
 from tensorlab.backends.jax.surrogates import with_derivative_of
 from tensorlab.backends.jax.tracing import Tracing
@@ -119,33 +119,33 @@ class Compiled(Jitted):
         # JAX cannot reverse a loop of unknown length, and a scalar one only slowly, so it gets another version.
         leaves, structure = jax.tree.flatten(freeze(args, ARRAYS))
 
-        def call(function: Callable[..., Any], *leaves: Any) -> Any:
+        def call(function: Callable[..., Traced], *leaves: Array) -> Tree:
             return freeze(self._call(function, jax.tree.unflatten(structure, leaves))[:2], ARRAYS)
 
-        def derived(*leaves: Any) -> Any:
+        def derived(*leaves: Array) -> Tree:
             return freeze(self.with_own_gradient(thaw(jax.tree.unflatten(structure, leaves)))[:2], ARRAYS)
 
-        def spare() -> Callable[..., Any] | None:
+        def spare() -> Callable[..., Tree] | None:
             return derived if self.versions.pick(args, for_gradient=True).is_forward_only else None
 
         with x64_if(self.x64):
             function = with_derivative_of(partial(call, self.jitted), partial(call, self.reversible), spare, self.x64)
             return Outcome(*thaw(function(*leaves)))
 
-    def _call(self, function: Callable[..., Any], *args: Any) -> Outcome:
+    def _call(self, function: Callable[..., Traced], *args: Tree) -> Outcome:
         with x64_if(self.x64):
             results, written, report = function(*args)
             results, written = report.check((results, written))
         return Outcome(list(thaw(results)), written)
 
-    def _wait(self, function: Callable[..., Any], *args: Any) -> Outcome:
+    def _wait(self, function: Callable[..., Traced], *args: Tree) -> Outcome:
         with x64_if(self.x64), jax.disable_jit(False):
             results, written, report = jax.block_until_ready(function(*args))
         if report.has_printed:  # The barrier would also repeat a failure under some earlier `jit` of the caller's.
             jax.effects_barrier()
         return Outcome(list(thaw(report.check(results))), written)
 
-    def _wait_interruptibly(self, args: Any) -> Outcome:
+    def _wait_interruptibly(self, args: Tree) -> Outcome:
         switch = Switch()
         stop = None if self.placement.meshes else switch.array
         # Compiled here, under the caller's settings, which another thread would not have.

@@ -11,16 +11,18 @@ from jax import lax
 from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
+from tensorlab.backends.jax.staging import Tree
 from tensorlab.backends.jax.x64 import Staged, call_host, stage, x64_if
+from tensorlab.ir.machine import Array
 
 
-def unless_failed(outputs: Any, failed: Any, details: Any, report: Callable[[Any, Any], None]) -> Any:
+def unless_failed(outputs: Tree, failed: Array, details: Tree, report: Callable[[Array, Tree], None]) -> Tree:
     """The outputs. If `failed` is not zero at run time, `report` is called with NumPy values, and raises.
 
     An exported function cannot call Python. There the outputs are spoilt instead, as `jnp.take` marks a bad index.
     """
 
-    def tell(failed: Any, details: Any) -> Any:
+    def tell(failed: Array, details: Tree) -> Array:
         lax.cond(failed != 0, lambda: call_host(report, failed, details), lambda: None)
         return jnp.zeros((), bool)
 
@@ -29,25 +31,25 @@ def unless_failed(outputs: Any, failed: Any, details: Any, report: Callable[[Any
     return jax.tree.map(lambda x: lax.select(is_untold, lax.full_like(x, _spoilt(x.dtype)), x), outputs)
 
 
-def _spoilt(dtype: Any) -> Any:
+def _spoilt(dtype: jnp.dtype[Any]) -> Array:
     if jnp.issubdtype(dtype, jnp.integer):
         return jnp.iinfo(dtype).min or jnp.iinfo(dtype).max
     return dtype.type(jnp.nan)
 
 
-def _evaluate(*args: Any, teller: Staged) -> Any:
+def _evaluate(*args: Array, teller: Staged) -> Tree:
     with x64_if(teller.x64):
         return teller.flat(*args)
 
 
-def _lower(context: Any, *args: Any, teller: Staged) -> Any:
+def _lower(context: mlir.LoweringRuleContext, *args: Array, teller: Staged) -> Tree:
     is_export = context.module_context.lowering_parameters.for_export
     with x64_if(teller.x64):
         function = (lambda failed, *_: [failed != 0]) if is_export else teller.flat
         return mlir.lower_fun(function, multiple_results=True)(context, *args)
 
 
-def _batch(batch: Any, args: Sequence[Any], axes: Sequence[Any], *, teller: Staged) -> Any:
+def _batch(batch: Any, args: Sequence[Array], axes: Sequence[int | None], *, teller: Staged) -> Tree:
     """Tells of the first row that failed. JAX would make the branch a `select`, and call Python for every row."""
     if not batch.size:
         return [jnp.zeros((), bool)], [None]

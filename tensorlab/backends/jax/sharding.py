@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import jax
 import numpy as np
@@ -12,27 +11,29 @@ from jax import lax
 from jax.sharding import AbstractMesh, AxisType, NamedSharding, PartitionSpec
 
 from tensorlab.backends.devices import devices_for
+from tensorlab.backends.jax.staging import Tree
 from tensorlab.backends.signature import Signature
 from tensorlab.dialects.sdy.annotations import meshes_in, stated_shardings
 from tensorlab.dialects.sdy.jax_rules import abstract, spec_of
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import is_inexact
 from tensorlab.ir import RunError
+from tensorlab.ir.machine import Array
 
-Entry = Callable[[Sequence[Any]], Any]
+Entry = Callable[[Sequence[Array]], Tree]
 """From arguments to the results, the memory written and the report."""
 
 
-def _callers_mesh(args: Sequence[Any]) -> AbstractMesh | None:
+def _callers_mesh(args: Sequence[Array]) -> AbstractMesh | None:
     """The one that is set, or else one that an argument lies on."""
     meshes = [jax.sharding.get_abstract_mesh(), *(jax.typeof(leaf).sharding.mesh for leaf in jax.tree.leaves(args))]
     return next((mesh for mesh in meshes if not mesh.empty), None)
 
 
-def _lies_on_a_mesh(value: Any) -> bool:
+def _lies_on_a_mesh(value: Array) -> bool:
     return isinstance(value, jax.Array) and not jax.typeof(value).sharding.mesh.empty
 
 
-def _tied_to(argument: Any, result: Any) -> Any:
+def _tied_to(argument: Array, result: Array) -> Array:
     """Makes a result and its cotangent depend on an argument, by a test on no elements, which XLA removes.
 
     Only an argument knows which devices the caller's mesh has, and JAX drops those that nothing uses, as the gradient
@@ -50,7 +51,7 @@ class Placement:
         self.meshes = {op.symbol: op for op in meshes_in(signature.program.module)}
         self.first = next(iter(self.meshes.values()), None)
 
-    def put(self, args: Any, device: Any) -> Any:
+    def put(self, args: Tree, device: jax.Device | None) -> Tree:
         """Moves arguments to the device that was asked for, which is the default by now, or to the mesh around it."""
         if device is None:
             return args
@@ -59,13 +60,13 @@ class Placement:
         devices = devices_for(self.first)
         everywhere = NamedSharding(self._on(devices, abstract(self.first["mesh"])), PartitionSpec())
 
-        def moved(leaf: Any) -> Any:
+        def moved(leaf: Array) -> Array:
             is_elsewhere = isinstance(leaf, jax.Array) and leaf.sharding.device_set != set(devices)
             return jax.device_put(leaf, everywhere) if is_elsewhere else leaf
 
         return jax.tree.map(moved, args)
 
-    def trace(self, entry: Entry, args: Sequence[Any]) -> Any:
+    def trace(self, entry: Entry, args: Sequence[Array]) -> Tree:
         """A program's ops do not say how to shard their results, so explicit axes are left to XLA while it runs."""
         callers = _callers_mesh(args)
         if callers is None or not callers.explicit_axes:
@@ -82,7 +83,7 @@ class Placement:
             inside = partial(self._trace_on_mesh, entry)
             return jax.sharding.auto_axes(inside, axes=callers.explicit_axes, out_sharding=outputs)(args)
 
-    def _trace_on_mesh(self, entry: Entry, args: Sequence[Any]) -> Any:
+    def _trace_on_mesh(self, entry: Entry, args: Sequence[Array]) -> Tree:
         if self.first is None:
             return entry(args)
         callers, own = _callers_mesh(args), self.first["mesh"]
@@ -103,7 +104,7 @@ class Placement:
                 results = [_tied_to(placed[0], result) for result in results]
             return self._constrained(results, "res_attrs", devices), *others
 
-    def _constrained(self, values: Sequence[Any], side: str, devices: list[Any] | None) -> tuple[Any, ...]:
+    def _constrained(self, values: Sequence[Array], side: str, devices: list[jax.Device] | None) -> tuple[Array, ...]:
         """Even a constraint that leaves everything open tells JAX which devices to use."""
         stated, constrained = stated_shardings(self.function, side), list(values)
         for at, value in enumerate(values):
@@ -119,6 +120,6 @@ class Placement:
         return tuple(constrained)
 
     @staticmethod
-    def _on(devices: list[Any], mesh: AbstractMesh) -> jax.sharding.Mesh:
+    def _on(devices: list[jax.Device], mesh: AbstractMesh) -> jax.sharding.Mesh:
         grid = np.reshape(devices, mesh.axis_sizes)
         return jax.sharding.Mesh(grid, mesh.axis_names, (AxisType.Auto,) * grid.ndim)

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+
+from tensorlab.ir.machine import Array
+
+Tree: TypeAlias = Any
+"""A pytree: arrays in tuples, lists and dicts, to any depth."""
 
 ARRAYS = (np.ndarray, np.generic, jax.Array)
 NUMBERS = (*ARRAYS, int, float, complex)
@@ -20,7 +25,7 @@ SMALL = 256
 class Cell:
     """A memref: a variable that holds an array. Each store gives it a new one."""
 
-    def __init__(self, value: Any, *, read_only: bool = False) -> None:
+    def __init__(self, value: Array, *, read_only: bool = False) -> None:
         self.value, self.shape, self.dtype = value, value.shape, value.dtype
         self.read_only, self.changed = read_only, False
 
@@ -30,39 +35,39 @@ class Cell:
 class _Frozen:
     """A leaf that JAX takes for a part of the tree's structure."""
 
-    value: Any
+    value: Array
 
     def __hash__(self) -> int:
         return hash(type(self.value))
 
 
-def freeze(tree: Any, dynamic: tuple[type, ...] = NUMBERS) -> Any:
+def freeze(tree: Tree, dynamic: tuple[type, ...] = NUMBERS) -> Tree:
     """Hides memrefs and Python constants from JAX."""
     return jax.tree.map(lambda leaf: leaf if isinstance(leaf, dynamic) else _Frozen(leaf), tree)
 
 
-def thaw(tree: Any) -> Any:
-    def is_frozen(leaf: Any) -> bool:
+def thaw(tree: Tree) -> Tree:
+    def is_frozen(leaf: object) -> bool:
         return isinstance(leaf, _Frozen)
 
     return jax.tree.map(lambda leaf: leaf.value if is_frozen(leaf) else leaf, tree, is_leaf=is_frozen)
 
 
-def outline(frozen: Any) -> Hashable:
+def outline(frozen: Tree) -> Hashable:
     """All of a frozen tree that must be known while tracing."""
     leaves, structure = jax.tree.flatten(frozen)
     return structure, tuple(map(np.shape, leaves))
 
 
-def is_traced(tree: Any) -> bool:
+def is_traced(tree: Tree) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
-def is_small_and_known(tree: Any) -> bool:
+def is_small_and_known(tree: Tree) -> bool:
     return not any(isinstance(leaf, jax.Array) or getattr(leaf, "size", 0) > SMALL for leaf in jax.tree.leaves(tree))
 
 
-def compact(value: Any) -> Any:
+def compact(value: Array) -> Array:
     """A large NumPy array that only repeats its elements becomes a broadcast, so that it is never written out."""
     if type(value) is not np.ndarray or value.size <= SMALL or all(value.strides):
         return value

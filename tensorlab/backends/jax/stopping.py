@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from threading import Thread
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from jax import lax
 
 from tensorlab.backends.jax.alignment import aligned_empty
+from tensorlab.ir.machine import Array
 
 T = TypeVar("T")
 
@@ -25,12 +26,12 @@ class Switch:
         self.array = aligned_empty([_CELLS], np.uint8)
         self.array.fill(0)
 
-    def stop(self, running: Future[Any]) -> None:
+    def stop(self, running: Future[T]) -> None:
         self.array.fill(1)
         wait([running], _STOP_SECONDS)
 
 
-def is_off(switch: Any, tick: Any) -> Any:
+def is_off(switch: Array, tick: Array) -> Array:
     """A loop passes a `tick` of eight bits that counts its iterations, or the load would be moved out of it."""
     return lax.dynamic_index_in_dim(switch, tick, keepdims=False, allow_negative_indices=False) == 0
 

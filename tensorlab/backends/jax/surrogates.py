@@ -18,20 +18,24 @@ from jax.custom_derivatives import SymbolicZero
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
+from tensorlab.backends.jax.staging import Tree
 from tensorlab.backends.jax.x64 import Staged, stage, x64_if
+from tensorlab.ir.machine import Array
 
-Function = Callable[..., Any]
+Function = Callable[..., Tree]
 
 
-def with_derivative_of(function: Function, surrogate: Function, spare: Callable[[], Function | None], x64: bool) -> Any:
+def with_derivative_of(
+    function: Function, surrogate: Function, spare: Callable[[], Function | None], x64: bool
+) -> Function:
     """`spare` is asked only under differentiation. It gives the third version, if JAX cannot reverse the second."""
 
-    def rule(primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+    def rule(primals: Sequence[Array], tangents: Sequence[Array]) -> Tree:
         moving = [at for at, tangent in enumerate(tangents) if not isinstance(tangent, SymbolicZero)]
         given = [tangents[at] for at in moving]
 
-        def apply(transform: Function, version: Function, primals: Sequence[Any], *rest: Any) -> Any:
-            def of_moving(*moved: Any) -> Any:
+        def apply(transform: Function, version: Function, primals: Sequence[Array], *rest: Tree) -> Tree:
+            def of_moving(*moved: Array) -> Tree:
                 chosen = dict(zip(moving, moved, strict=True))
                 return version(*(chosen.get(at, primal) for at, primal in enumerate(primals)))
 
@@ -40,11 +44,11 @@ def with_derivative_of(function: Function, surrogate: Function, spare: Callable[
         if not (third := spare()):
             return apply(jax.jvp, surrogate, primals, given)
 
-        def push(primals: Sequence[Any], given: Sequence[Any]) -> Any:
+        def push(primals: Sequence[Array], given: Sequence[Array]) -> Tree:
             return apply(jax.jvp, lambda *args: _inexact(surrogate(*args)), primals, list(given))[1]
 
-        def pull(primals: Sequence[Any], cotangents: Sequence[Any]) -> Any:
-            def vjp(version: Function, moved: Sequence[Any]) -> Any:
+        def pull(primals: Sequence[Array], cotangents: Sequence[Array]) -> Tree:
+            def vjp(version: Function, moved: Sequence[Array]) -> Tree:
                 return list(jax.vjp(lambda *args: _inexact(version(*args)), *moved)[1](list(cotangents)))
 
             try:
@@ -57,7 +61,7 @@ def with_derivative_of(function: Function, surrogate: Function, spare: Callable[
         with x64_if(x64):
             results, pushed = wrapped(*primals), iter(_linear(push, pull, primals, given, x64))
 
-        def tangent_of(result: Any) -> Any:
+        def tangent_of(result: Array) -> Array:
             return next(pushed) if _inexact(result) else np.zeros(np.shape(result), jax.dtypes.float0)
 
         return results, jax.tree.map(tangent_of, results)
@@ -67,7 +71,7 @@ def with_derivative_of(function: Function, surrogate: Function, spare: Callable[
     return wrapped
 
 
-def _inexact(tree: Any) -> list[Any]:
+def _inexact(tree: Tree) -> list[Array]:
     return [leaf for leaf in jax.tree.leaves(tree) if jnp.issubdtype(jnp.result_type(leaf), jnp.inexact)]
 
 
@@ -79,21 +83,21 @@ class _Map:
     pull: Function
     held: int
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Array) -> Tree:
         with x64_if(self.push.x64):
             return _tangents.bind(*args, map=self)
 
 
-def _linear(push: Function, pull: Function, primals: Sequence[Any], tangents: Sequence[Any], x64: bool) -> Any:
+def _linear(push: Function, pull: Function, primals: Sequence[Array], tangents: Sequence[Array], x64: bool) -> Tree:
     return _Map(stage(push, list(primals), list(tangents), x64=x64), pull, len(primals))(*primals, *tangents)
 
 
-def _lower(context: mlir.LoweringRuleContext, *args: Any, map: _Map) -> Any:
+def _lower(context: mlir.LoweringRuleContext, *args: Array, map: _Map) -> Tree:
     with x64_if(map.push.x64):
         return mlir.lower_fun(map.push.flat, multiple_results=True)(context, *args)
 
 
-def _differentiate(args: Sequence[Any], tangents: Sequence[Any], *, map: _Map) -> Any:
+def _differentiate(args: Sequence[Array], tangents: Sequence[Array], *, map: _Map) -> Tree:
     with x64_if(map.push.x64):
         full = [ad.instantiate_zeros(tangent) for tangent in tangents]
         if all(type(tangent) is ad.Zero for tangent in tangents[: map.held]):
@@ -101,14 +105,14 @@ def _differentiate(args: Sequence[Any], tangents: Sequence[Any], *, map: _Map) -
         return jax.jvp(map.push, list(args), full)
 
 
-def _transpose(cotangents: Sequence[Any], *args: Any, map: _Map) -> Any:
+def _transpose(cotangents: Sequence[Array], *args: Array, map: _Map) -> Tree:
     with x64_if(map.push.x64):
         given = list(args[: map.held]), [ad.instantiate_zeros(each) for each in cotangents]
         pulled = [None] * map.held + stage(map.pull, *given, x64=map.push.x64)(*given)
     return [each if ad.is_undefined_primal(arg) else None for arg, each in zip(args, pulled, strict=True)]
 
 
-def _batch(batch: Any, args: Sequence[Any], axes: Sequence[Any], *, map: _Map) -> Any:
+def _batch(batch: Any, args: Sequence[Array], axes: Sequence[int | None], *, map: _Map) -> Tree:
     if all(axis is None for axis in axes):
         return (results := map(*args)), [None] * len(results)
     over = partial(jax.vmap, in_axes=(list(axes[: map.held]), 0))

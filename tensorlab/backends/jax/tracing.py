@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 from operator import or_
@@ -21,6 +21,7 @@ from tensorlab.backends.jax.staging import (
     ARRAYS,
     SMALL,
     Cell,
+    Tree,
     compact,
     freeze,
     is_small_and_known,
@@ -32,7 +33,8 @@ from tensorlab.backends.jax.stopping import is_off
 from tensorlab.backends.jax.x64 import call_host
 from tensorlab.backends.program import Program, Step, check_size
 from tensorlab.ir import Op, RunError, Type, Values, free_values
-from tensorlab.ir.machine import Variable
+from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.machine import Array, Variable
 
 MAX_JUMPS = 1000
 """Branches between blocks are followed while tracing, so a loop made of them is unrolled."""
@@ -46,14 +48,14 @@ MAX_UNROLLED = 16
 MAX_UNWATCHED = 1 << 30
 """How many iterations a nest of counted loops may make without looking whether it is to stop."""
 
-State = tuple[Any, list[Any]]
+State = tuple[Tree, list[Array]]
 """What crosses the edge of traced control flow: the frozen values, and the contents of the cells."""
 
 
 class Tracing(Evaluator):
     xp: Any = jnp
 
-    def __init__(self, program: Program, sites: list[Site], checked: Container[Op] = (), stop: Any = None) -> None:
+    def __init__(self, program: Program, sites: list[Site], checked: Container[Op] = (), stop: Array = None) -> None:
         """The `checked` ops are known to be defined. `stop` is the array of a `Switch`."""
         super().__init__(program)
         self.assertions, self.checked, self.stop = Assertions(sites), checked, stop
@@ -75,7 +77,7 @@ class Tracing(Evaluator):
         self.scratch = around
         return results
 
-    def _in_numpy(self, meaning: Callable[..., Any], op: Op, operands: Values) -> Any:
+    def _in_numpy(self, meaning: Meaning, op: Op, operands: Values) -> Array:
         self.xp = np
         try:
             return meaning(self, op, *operands)
@@ -102,7 +104,7 @@ class Tracing(Evaluator):
 
     # Faults.
 
-    def fail_if(self, condition: Any, message: str, *details: Any) -> None:
+    def fail_if(self, condition: Array, message: str, *details: object) -> None:
         known = not is_traced(condition)
         if known and not np.any(condition):
             return
@@ -112,14 +114,14 @@ class Tracing(Evaluator):
             raise needs_reference("asserts something on each device")
         self.assertions.record(self.op, condition, message, details)
 
-    def undefined_if(self, condition: Any, message: str, *details: Any) -> None:
+    def undefined_if(self, condition: Array, message: str, *details: object) -> None:
         if self.op not in self.checked and not self.is_apart:
             self.fail_if(condition, message, *details)
 
-    def poison_if(self, condition: Any, message: str, *details: Any) -> None:
+    def poison_if(self, condition: Array, message: str, *details: object) -> None:
         pass
 
-    def concrete(self, value: Any) -> Any:
+    def concrete(self, value: Array) -> Array:
         if is_traced(value):
             raise needs_reference("has a shape that depends on data")
         return jax.tree.map(lambda leaf: np.asarray(leaf)[()] if isinstance(leaf, jax.Array) else leaf, value)
@@ -142,7 +144,7 @@ class Tracing(Evaluator):
             self.scopes.pop()
             self.scratch, self.unwatched = scratch, unwatched
 
-    def branch(self, index: Any, cases: Sequence[Callable[[], Values]]) -> Values:
+    def branch(self, index: Array, cases: Sequence[Callable[[], Values]]) -> Values:
         if not is_traced(index):
             return cases[int(index)]()
         with self._threading() as thread:
@@ -156,7 +158,7 @@ class Tracing(Evaluator):
                 return thread.unpack(lax.cond(index, branches[1], branches[0], state))
             return thread.unpack(lax.switch(index, branches, state))
 
-    def loop(self, start: Any, stop: Any, step: Any, body: Callable[..., Values], carries: Values) -> Values:
+    def loop(self, start: Array, stop: Array, step: Array, body: Callable[..., Values], carries: Values) -> Values:
         if is_traced((start, stop, step)):
             return self._traced_loop(start, stop, step, body, carries)
         dtype = np.asarray(start).dtype
@@ -172,27 +174,29 @@ class Tracing(Evaluator):
             return self._traced_loop(dtype.type(trips[0]), stop, step, body, carries)
         with self._threading(len(trips)) as thread:
 
-            def trip(carry: tuple[Any, State], _: None) -> tuple[tuple[Any, State], None]:
+            def iteration(carry: tuple[Array, State], _: None) -> tuple[tuple[Array, State], None]:
                 i, state = carry
                 return (i + dtype.type(step), thread.pack(body(i, *thread.unpack(state)))), None
 
-            (_, state), _ = lax.scan(trip, (dtype.type(trips[0]), thread.pack(carries)), length=len(trips))
+            (_, state), _ = lax.scan(iteration, (dtype.type(trips[0]), thread.pack(carries)), length=len(trips))
             return thread.unpack(state)
 
-    def _traced_loop(self, start: Any, stop: Any, step: Any, body: Callable[..., Values], carries: Values) -> Values:
+    def _traced_loop(
+        self, start: Array, stop: Array, step: Array, body: Callable[..., Values], carries: Values
+    ) -> Values:
         start = jnp.asarray(start)
         stop, step = jnp.asarray(stop, start.dtype), step if is_traced(step) else start.dtype.type(step)
 
-        def trip(i: Any, *carries: Any) -> Values:
+        def iteration(i: Array, *carries: Array) -> Values:
             after = i + step
             if is_traced(step) or step != 1:  # A step that overflows, or is not positive, ends the loop.
                 after = jnp.where(after > i, after, stop)
             return after, *body(i, *carries)
 
         repeat = self.repeat if self.unwatched else self._while  # An inner loop that is sure to end need not watch.
-        return repeat(lambda i, *_: i < stop, trip, (start, *carries))[1:]
+        return repeat(lambda i, *_: i < stop, iteration, (start, *carries))[1:]
 
-    def repeat(self, proceed: Callable[..., Any], body: Callable[..., Values], carries: Values) -> Values:
+    def repeat(self, proceed: Callable[..., Array], body: Callable[..., Values], carries: Values) -> Values:
         if self.stop is None:
             return self._while(proceed, body, carries)
         return self._while(
@@ -201,7 +205,7 @@ class Tracing(Evaluator):
             (np.uint8(0), *carries),
         )[1:]
 
-    def _while(self, proceed: Callable[..., Any], body: Callable[..., Values], carries: Values) -> Values:
+    def _while(self, proceed: Callable[..., Array], body: Callable[..., Values], carries: Values) -> Values:
         with self._threading(0) as thread:
             state = lax.while_loop(
                 lambda state: self.assertions.holding(proceed(*thread.unpack(state))),
@@ -220,7 +224,7 @@ class Tracing(Evaluator):
 
     # Memory and output.
 
-    def allocate(self, shape: Sequence[Any], element: Type, scoped: bool = False) -> Cell:
+    def allocate(self, shape: Sequence[Array], element: Type, scoped: bool = False) -> Cell:
         shape = tuple(map(int, self.concrete(shape)))
         self.fail_if(any(size < 0 for size in shape), "allocates the shape {}, which has a negative size.", shape)
         check_size(shape, element.dtype)
@@ -236,13 +240,13 @@ class Tracing(Evaluator):
     def free(self, memref: Cell) -> None:
         pass
 
-    def _check_bounds(self, memref: Cell, indices: Sequence[Any], verb: str) -> None:
+    def _check_bounds(self, memref: Cell, indices: Sequence[Array], verb: str) -> None:
         if indices and self.op not in self.checked:
             outside = reduce(or_, [(i < 0) | (i >= size) for i, size in zip(indices, memref.shape, strict=True)])
             place = ", ".join("{}" for _ in indices)
             self.undefined_if(outside, f"{verb} [{place}], out of bounds of the shape {memref.shape}.", *indices)
 
-    def load(self, memref: Cell, indices: Sequence[Any] = ()) -> Any:
+    def load(self, memref: Cell, indices: Sequence[Array] = ()) -> Array:
         if not indices:
             return memref.value
         self._check_bounds(memref, indices, "reads")
@@ -250,7 +254,7 @@ class Tracing(Evaluator):
             return memref.dtype.type(0)
         return lax.dynamic_slice(memref.value, indices, (1,) * len(indices), allow_negative_indices=False).reshape(())
 
-    def store(self, memref: Cell, value: Any, indices: Sequence[Any] = ()) -> None:
+    def store(self, memref: Cell, value: Array, indices: Sequence[Array] = ()) -> None:
         if memref.read_only:
             is_global = memref in self.variables.values()
             raise RunError(f"writes to {'a constant global' if is_global else 'an argument that is marked read-only'}.")
@@ -262,18 +266,18 @@ class Tracing(Evaluator):
             element = value.reshape((1,) * len(indices))
             memref.value = lax.dynamic_update_slice(memref.value, element, indices, allow_negative_indices=False)
 
-    def load_at(self, memref: Cell, where: Any) -> Any:
+    def load_at(self, memref: Cell, where: Array) -> Array:
         return jnp.asarray(memref.value).at[where].get(mode="clip")
 
-    def store_at(self, memref: Cell, value: Any, where: Any) -> None:
+    def store_at(self, memref: Cell, value: Array, where: Array) -> None:
         self.store(memref, jnp.asarray(memref.value).at[where].set(value))
 
-    def print(self, format: Callable[..., str], *values: Any) -> None:
+    def print(self, format: Callable[..., str], *values: Array) -> None:
         if self.is_apart:
             raise needs_reference("prints on each device")
         op, self.prints = self.op, True
 
-        def show(live: Any, values: Values) -> None:
+        def show(live: Array, values: Values) -> None:
             try:
                 if live:
                     self.write(format, thaw(values))
@@ -283,7 +287,7 @@ class Tracing(Evaluator):
         live = np.True_ if self.stop is None else is_off(self.stop, 0)
         call_host(show, self.assertions.holding(live), freeze(values, ARRAYS), ordered=True)
 
-    def write(self, format: Callable[..., str], values: Sequence[Any]) -> None:
+    def write(self, format: Callable[..., str], values: Sequence[Array]) -> None:
         """Called at run time, with NumPy values."""
         sys.stdout.write(format(*values))
 
@@ -293,9 +297,9 @@ class _Thread:
 
     def __init__(self, cells: list[Cell]) -> None:
         self.cells = cells
-        self.outlines: set[Any] = set()
+        self.outlines: set[Hashable] = set()
 
-    def contents(self) -> list[Any]:
+    def contents(self) -> list[Array]:
         return [cell.value for cell in self.cells]
 
     def pack(self, values: Values) -> State:

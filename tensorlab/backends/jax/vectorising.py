@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -12,13 +12,14 @@ from tensorlab.backends.signature import Signature
 from tensorlab.conversions.vectorize_loops.raising import has_loops, raise_function
 from tensorlab.conversions.vectorize_loops.report import Vectorization
 from tensorlab.ir import Module, Op, UnsupportedError
+from tensorlab.ir.machine import Array
 from tensorlab.loops.checks import checked_ops
 from tensorlab.passes.flattening import flattened
 
 Shapes = tuple[tuple[int, ...], ...]
 
 
-def shapes_of(signature: Signature, args: Sequence[Any]) -> Shapes:
+def shapes_of(signature: Signature, args: Sequence[Array]) -> Shapes:
     return tuple(np.shape(arg) if at in signature.memrefs else () for at, arg in enumerate(args))
 
 
@@ -42,7 +43,7 @@ class Versions:
         self.original, self.has_loops = signature, has_loops(signature.program.module)
         self.made: dict[tuple[Shapes, bool, bool], Version] = {}
 
-    def pick(self, args: Sequence[Any], for_gradient: bool = False) -> Version:
+    def pick(self, args: Sequence[Array], for_gradient: bool = False) -> Version:
         """The original, where there is nothing better."""
         if not self.has_loops:
             return Version(self.original)
@@ -63,7 +64,7 @@ class Versions:
         return Version(signature, raised.is_forward_only, checked_ops(module[name], raised.function))
 
 
-def report_for(m: Module, args: tuple[Any, ...], entry: str | None) -> Vectorization:
+def report_for(m: Module, args: tuple[object, ...], entry: str | None) -> Vectorization:
     signature = Signature(m, entry)
     shapes = shapes_of(signature, signature.convert(signature.leaves(args))) if args else None
     return raise_function(flattened(m, signature.name), signature.name, shapes, for_cpu=_is_cpu()).report

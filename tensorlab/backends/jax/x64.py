@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,8 +18,10 @@ from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir, partial_eval
 from numpy.typing import DTypeLike
 
+from tensorlab.backends.jax.staging import Tree
 from tensorlab.backends.signature import Signature
 from tensorlab.dialects._jax_settings import tracing_settings
+from tensorlab.ir.machine import Array
 
 
 def needs_x64(dtype: DTypeLike) -> bool:
@@ -34,7 +35,8 @@ def has_x64_types(signature: Signature) -> bool:
 
 
 def x64_if(is_needed: bool) -> AbstractContextManager[None]:
-    return jax.enable_x64(is_needed or jax.enable_x64.value)
+    scope: AbstractContextManager[None] = jax.enable_x64(is_needed or jax.enable_x64.value)
+    return scope
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,55 +47,55 @@ class Staged:
     results: jax.tree_util.PyTreeDef
     x64: bool
 
-    def flat(self, *args: Any) -> Any:
+    def flat(self, *args: Array) -> Tree:
         return jaxpr_as_fun(self.jaxpr)(*args)
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Tree) -> Tree:
         if not self.x64:
             return self.results.unflatten(self.flat(*jax.tree.leaves(args)))
         with jax.enable_x64(True):
             return self.results.unflatten(_x64_call.bind(*jax.tree.leaves(args), staged=self))
 
 
-def stage(function: Callable[..., Any], *args: Any, x64: bool) -> Staged:
+def stage(function: Callable[..., Tree], *args: Tree, x64: bool) -> Staged:
     with x64_if(x64), tracing_settings():
         jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
     return Staged(jaxpr, jax.tree.structure(shapes), x64)
 
 
-def _in_x64(function: Callable[..., Any], *args: Any) -> Any:
+def _in_x64(function: Callable[..., Tree], *args: Tree) -> Tree:
     return stage(function, *args, x64=True)(*args)
 
 
-def _evaluate(*args: Any, staged: Staged) -> Any:
+def _evaluate(*args: Array, staged: Staged) -> Tree:
     with jax.enable_x64(True):
         return staged.flat(*args)
 
 
-def _lower(context: mlir.LoweringRuleContext, *args: Any, staged: Staged) -> Any:
+def _lower(context: mlir.LoweringRuleContext, *args: Array, staged: Staged) -> Tree:
     with jax.enable_x64(True):
         return mlir.lower_fun(staged.flat, multiple_results=True)(context, *args)
 
 
-def _of_chosen(staged: Staged, args: Sequence[Any], chosen: Sequence[int]) -> Callable[..., Any]:
+def _of_chosen(staged: Staged, args: Sequence[Array], chosen: Sequence[int]) -> Callable[..., Tree]:
     """The function of some of its arguments, the others being held."""
 
-    def function(*values: Any) -> Any:
+    def function(*values: Array) -> Tree:
         given = dict(zip(chosen, values, strict=True))
         return staged.flat(*(given.get(at, arg) for at, arg in enumerate(args)))
 
     return function
 
 
-def _differentiate(primals: Sequence[Any], tangents: Sequence[Any], *, staged: Staged) -> Any:
+def _differentiate(primals: Sequence[Array], tangents: Sequence[Array], *, staged: Staged) -> Tree:
     """In two calls, the second linear in the tangents, which is what reverse mode needs in order to transpose it."""
     moving = [at for at, tangent in enumerate(tangents) if type(tangent) is not ad.Zero]
     inexact = [jnp.issubdtype(aval.dtype, jnp.inexact) for aval in staged.jaxpr.out_avals]
 
-    def linearize(*primals: Any) -> Any:
+    def linearize(*primals: Array) -> Tree:
         return jax.linearize(_of_chosen(staged, primals, moving), *(primals[at] for at in moving))
 
-    def push(linear: Any, *tangents: Any) -> Any:
+    def push(linear: Callable[..., Tree], *tangents: Array) -> Tree:
         return [tangent if has else None for tangent, has in zip(linear(*tangents), inexact, strict=True)]
 
     results, linear = _in_x64(linearize, *primals)
@@ -102,14 +104,14 @@ def _differentiate(primals: Sequence[Any], tangents: Sequence[Any], *, staged: S
     return results, [zero if tangent is None else tangent for tangent, zero in zip(pushed, zeros, strict=True)]
 
 
-def _transpose(cotangents: Sequence[Any], *args: Any, staged: Staged) -> Any:
+def _transpose(cotangents: Sequence[Array], *args: Array, staged: Staged) -> Tree:
     linear = [at for at, arg in enumerate(args) if ad.is_undefined_primal(arg)]
     held = [None if at in linear else arg for at, arg in enumerate(args)]
     # Zeros stay symbolic, in and out: one that was written out would turn an infinite slope into NaN.
     given = {at: cotangent for at, cotangent in enumerate(cotangents) if type(cotangent) is not ad.Zero}
 
-    def pull(held: Sequence[Any], given: dict[int, Any]) -> Any:
-        def used(*tangents: Any) -> dict[int, Any]:
+    def pull(held: Sequence[Array], given: dict[int, Array]) -> Tree:
+        def used(*tangents: Array) -> dict[int, Array]:
             results = _of_chosen(staged, held, linear)(*tangents)
             return {at: results[at] for at in given}
 
@@ -121,7 +123,7 @@ def _transpose(cotangents: Sequence[Any], *args: Any, staged: Staged) -> Any:
     return [pulled.get(at) if is_reached else None for at, is_reached in enumerate(reached[-len(args) :])]
 
 
-def _batch(_: Any, args: Sequence[Any], axes: Sequence[Any], *, staged: Staged) -> Any:
+def _batch(_: object, args: Sequence[Array], axes: Sequence[int | None], *, staged: Staged) -> Tree:
     if all(axis is None for axis in axes):
         results = _x64_call.bind(*args, staged=staged)
         return results, [None] * len(results)
@@ -139,16 +141,16 @@ ad.primitive_transposes[_x64_call] = _transpose
 batching.fancy_primitive_batchers[_x64_call] = _batch
 
 
-def call_host(function: Callable[..., None], *args: Any, ordered: bool = False) -> None:
+def call_host(function: Callable[..., None], *args: Tree, ordered: bool = False) -> None:
     """Calls a Python function at run time, on NumPy values. JAX would narrow 64-bit ones, so they travel as bytes."""
     leaves, structure = jax.tree.flatten(args)
     layouts = [(leaf.dtype, leaf.shape) for leaf in leaves]
 
-    def send(*leaves: Any) -> None:
+    def send(*leaves: Array) -> None:
         sent = [jnp.ravel(leaf).view(np.uint32) if needs_x64(leaf.dtype) else leaf for leaf in leaves]
         jax.debug.callback(receive, *sent, ordered=ordered)
 
-    def receive(*sent: Any) -> None:
+    def receive(*sent: Array) -> None:
         arrays = [np.array(x).view(dtype).reshape(shape)[()] for x, (dtype, shape) in zip(sent, layouts, strict=True)]
         function(*jax.tree.unflatten(structure, arrays))
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from functools import partial
-from typing import Any
 
 import jax
 import numpy as np
@@ -14,7 +13,7 @@ from jax.interpreters import batching, mlir
 
 from tensorlab.backends.arguments import is_tracer
 from tensorlab.backends.jax.jitted import Jitted
-from tensorlab.backends.jax.staging import is_traced
+from tensorlab.backends.jax.staging import Tree, is_traced
 from tensorlab.backends.jax.stopping import interruptibly
 from tensorlab.backends.jax.x64 import has_x64_types, stage, x64_if
 from tensorlab.backends.native.engine import engine
@@ -35,7 +34,7 @@ _STOP_SECONDS = 2.0
 """How long an interrupted kernel is given to notice. After that it is left to finish on its own."""
 
 
-def _lower_for_cpu(context: mlir.LoweringRuleContext, output: object) -> list[object]:
+def _lower_for_cpu(context: mlir.LoweringRuleContext, output: Array) -> list[Array]:
     if others := [name for name in context.platforms or context.module_context.platforms if name != "cpu"]:
         raise UnsupportedError(
             f"native code runs only on a CPU, but JAX is compiling for {others[0]}. "
@@ -118,7 +117,7 @@ class Native(Jitted):
                 outputs = interruptibly(partial(self._wait, self.jitted.lower(placed, fixed).compile(), placed), _stop)
         return Outcome(*outputs[:2])
 
-    def _wait(self, executable: Callable[..., Any], args: Sequence[Array]) -> Any:
+    def _wait(self, executable: jax.stages.Compiled, args: Sequence[Array]) -> Tree:
         try:
             with x64_if(self.x64), jax.disable_jit(False):
                 return jax.block_until_ready(executable(args))
@@ -129,7 +128,7 @@ class Native(Jitted):
         return jax.jit(partial(self.jitted, fixed=self.fixed(args))), jax.device_put(list(args), device)
 
 
-def _stop(running: Future[Any]) -> None:
+def _stop(running: Future[Tree]) -> None:
     engine().stop.value = 1
     try:
         wait([running], _STOP_SECONDS)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,7 @@ class NativeCode(Displayable):
         return f"<NativeCode of @{self.name}>"
 
 
-def native_code(m: Module, *args: Any, entry: str | None = None) -> NativeCode:
+def native_code(m: Module, *args: object, entry: str | None = None) -> NativeCode:
     """The LLVM IR and the assembly that the `native` backend runs, as `.llvm` and `.assembly`.
 
     Args:

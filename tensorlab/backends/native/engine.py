@@ -8,7 +8,6 @@ import os
 from functools import cache
 from importlib.resources import files
 from threading import Lock
-from typing import Any
 
 import jax
 import numpy as np
@@ -51,7 +50,7 @@ class Engine:
         self.machine, self.lock = self._machine(3), Lock()
         # JITLink keeps code beside its constants. The older linker may put them out of reach, and then aborts.
         self.jit = llvm.create_lljit_compiler(self.machine, use_jit_link=True, suppress_errors=True)
-        self.libraries: dict[str, Any] = {}
+        self.libraries: dict[str, llvm.ResourceTracker] = {}
         runtime = self._parse(files(__package__).joinpath("runtime.ll").read_text())
         builder = llvm.JITLibraryBuilder().add_object_img(self._machine(0).emit_object(runtime)).add_current_process()
         for name in _SERVICES:
@@ -60,20 +59,20 @@ class Engine:
         self.stop = ctypes.c_int32.from_address(self.runtime["tensorlab_stop"])
 
     @staticmethod
-    def _machine(level: int) -> Any:
+    def _machine(level: int) -> llvm.TargetMachine:
         cpu, features = cpu_name(), llvm.get_host_cpu_features().flatten()
         if "+avx2" in features:  # x86's gather instructions measure slower than a load for each lane.
             features += ",+prefer-no-gather,+prefer-no-scatter"
         target = llvm.Target.from_default_triple()
         return target.create_target_machine(cpu, features, opt=level, reloc="pic", codemodel="small")
 
-    def _parse(self, source: str) -> Any:
+    def _parse(self, source: str) -> llvm.ModuleRef:
         module = llvm.parse_assembly(source)
         module.triple, module.data_layout = self.machine.triple, str(self.machine.target_data)
         module.verify()
         return module
 
-    def _optimise(self, source: str) -> Any:
+    def _optimise(self, source: str) -> llvm.ModuleRef:
         module, options = self._parse(source), llvm.create_pipeline_tuning_options(speed_level=3)
         builder = llvm.create_pass_builder(self.machine, options)
         builder.getModulePassManager().run(module, builder)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any
 
 import jax
 import numpy as np
@@ -15,6 +14,7 @@ from tensorlab.backends.jax.tracing import Tracing
 from tensorlab.dialects._jax_settings import reference_settings
 from tensorlab.ir import MemRefType, Op, TensorType, Value, free_values, is_speculatable, structural_key
 from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.machine import Array
 
 
 class Eager(Tracing):
@@ -24,23 +24,23 @@ class Eager(Tracing):
         super().__init__(reference.program, sites)
         self.reference, self.op, self.function = reference, reference.op, reference.function
 
-    def _can_tell(self, condition: Any) -> bool:
+    def _can_tell(self, condition: Array) -> bool:
         return not self.scopes and not is_traced(condition)
 
-    def undefined_if(self, condition: Any, message: str, *details: Any) -> None:
+    def undefined_if(self, condition: Array, message: str, *details: object) -> None:
         if self._can_tell(condition):
             self.reference.undefined_if(np.asarray(condition), message, *details)
 
-    def poison_if(self, condition: Any, message: str, *details: Any) -> None:
+    def poison_if(self, condition: Array, message: str, *details: object) -> None:
         if self._can_tell(condition) and self.op is self.reference.op:
             self.reference.poison_if(np.asarray(condition), message, *details)
 
-    def write(self, format: Callable[..., str], values: Sequence[Any]) -> None:
+    def write(self, format: Callable[..., str], values: Sequence[Array]) -> None:
         self.reference.print(format, *values)
 
 
 _MAX_EXECUTABLES = 256
-_executables: dict[Hashable, Callable[..., Any]] = {}
+_executables: dict[Hashable, jax.stages.Compiled] = {}
 
 
 def _only_computes(op: Op) -> bool:
@@ -51,7 +51,7 @@ def _only_computes(op: Op) -> bool:
     return is_static and is_plain and is_closed and is_speculatable(op, lambda value: None)
 
 
-def _executable(reference: Evaluator, meaning: Meaning, operands: Sequence[Any]) -> Callable[..., Any]:
+def _executable(reference: Evaluator, meaning: Meaning, operands: Sequence[Array]) -> jax.stages.Compiled:
     """JAX would compile an op with a region anew each time that it ran, and keep every copy."""
     op = reference.op
     # A window's rule must see that it starts from the identity, or else a cumulative sum adds up each window anew.
@@ -68,7 +68,9 @@ def _executable(reference: Evaluator, meaning: Meaning, operands: Sequence[Any])
     return _executables[key]
 
 
-def run_eagerly(reference: Evaluator, meaning: Meaning, operands: Sequence[Any], scope: Mapping[Value, Any]) -> Any:
+def run_eagerly(
+    reference: Evaluator, meaning: Meaning, operands: Sequence[Array], scope: Mapping[Value, Array]
+) -> Array:
     """What the meaning gives for the running op, as NumPy. `scope` has the other values that its regions use."""
     op = reference.op
     if op.regions and _only_computes(op):

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import index as as_int
 from operator import lt
-from typing import Any
 from weakref import WeakSet
 
 import numpy as np
@@ -20,7 +19,7 @@ from tensorlab.backends.reference.poison import Cause, Poison, bare, inherited, 
 from tensorlab.backends.reference.races import Races
 from tensorlab.ir import Block, MemRefType, Op, RunError, TensorType, Type, Values, effects_of, free_values, has_only
 from tensorlab.ir.loading import loading_jax
-from tensorlab.ir.machine import Variable
+from tensorlab.ir.machine import Array, Variable
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Hooks:
 
     budget: float = float("inf")
     """How many ops may run before a `BudgetError`."""
-    observe: Callable[[Op, Sequence[Any], Values], object] | None = None
+    observe: Callable[[Op, Sequence[Array], Values], object] | None = None
     """Called after each op but terminators, with its operands and results. Those may be `Poison` or a `Buffer`."""
     disturb: Callable[[Op, Values], Values] | None = None
     """Gives the operands that each op is to use in place of its own."""
@@ -49,7 +48,7 @@ def _copies_a_gap(op: Op, operands: Values) -> bool:
     return False
 
 
-def _holds(condition: Any) -> bool:
+def _holds(condition: Array) -> bool:
     return bool(condition.any() if type(condition) is np.ndarray else condition)
 
 
@@ -110,7 +109,7 @@ class Reference(Evaluator):
         poison = inherited(step, operands[self.explained :])
         return tuple([poisoned(result, poison) for result in results])
 
-    def _ask_jax(self, step: Step, operands: Values) -> Any:
+    def _ask_jax(self, step: Step, operands: Values) -> Array:
         meaning = step.jax
         with loading_jax():
             from tensorlab.backends.reference.eager import run_eagerly
@@ -124,15 +123,15 @@ class Reference(Evaluator):
 
     # Faults.
 
-    def fail_if(self, condition: Any, message: str, *details: Any) -> None:
+    def fail_if(self, condition: Array, message: str, *details: object) -> None:
         if _holds(condition):
             raise RunError(fill(message, details))
 
-    def undefined_if(self, condition: Any, message: str, *details: Any) -> None:
+    def undefined_if(self, condition: Array, message: str, *details: object) -> None:
         if _holds(condition):
             raise UndefinedError(fill(message, details))
 
-    def poison_if(self, condition: Any, message: str, *details: Any) -> None:
+    def poison_if(self, condition: Array, message: str, *details: object) -> None:
         if not _holds(condition):
             return
         self.careful, mask = True, np.asarray(condition, bool)
@@ -141,11 +140,11 @@ class Reference(Evaluator):
         else:
             self.fresh = Poison(None, mask, Cause(self.op, message, details))
 
-    def concrete(self, value: Any) -> Any:
+    def concrete(self, value: Array) -> Array:
         refuse_poison([value], "a size")
         return value
 
-    def move(self, function: Callable[..., Any], *values: Any) -> Any:
+    def move(self, function: Callable[..., Array], *values: Array) -> Array:
         if not self.careful:
             return function(*values)
         self.explained = len(values)
@@ -155,7 +154,7 @@ class Reference(Evaluator):
                 return poisoned(function(*values), Poison(None, np.True_, value.cause))
         return moved(function, given) if Poison in map(type, given) else function(*values)
 
-    def shape_of(self, value: Any) -> tuple[int, ...]:
+    def shape_of(self, value: Array) -> tuple[int, ...]:
         given = self.env[self.op.operands[0]]
         self.explained = int(type(given) is not Poison or given.has_shape)
         return tuple(value.shape)
@@ -173,18 +172,18 @@ class Reference(Evaluator):
             buffer.release()
         self.stack = callers
 
-    def branch(self, index: Any, cases: Sequence[Callable[[], Values]]) -> Values:
+    def branch(self, index: Array, cases: Sequence[Callable[[], Values]]) -> Values:
         refuse_poison([index], "a branch")
         return cases[int(index)]()
 
-    def loop(self, start: Any, stop: Any, step: Any, body: Callable[..., Values], carries: Values) -> Values:
+    def loop(self, start: Array, stop: Array, step: Array, body: Callable[..., Values], carries: Values) -> Values:
         refuse_poison([start, stop, step], "a loop's bounds")
         self.undefined_if(step <= 0, "has the step {}, which is not positive.", step)
         for i in map(np.asarray(start).dtype.type, range(int(start), int(stop), int(step))):
             carries = body(i, *carries)
         return tuple(carries)
 
-    def repeat(self, proceed: Callable[..., Any], body: Callable[..., Values], carries: Values) -> Values:
+    def repeat(self, proceed: Callable[..., Array], body: Callable[..., Values], carries: Values) -> Values:
         while proceed(*carries):
             carries = body(*carries)
         return tuple(carries)
@@ -198,7 +197,7 @@ class Reference(Evaluator):
 
     # Memory and output.
 
-    def allocate(self, shape: Sequence[Any], element: Type, scoped: bool = False) -> Buffer:
+    def allocate(self, shape: Sequence[Array], element: Type, scoped: bool = False) -> Buffer:
         shape = tuple(map(int, shape))
         self.undefined_if(any(size < 0 for size in shape), "allocates the shape {}, which has a negative size.", shape)
         check_size(shape, element.dtype)
@@ -222,7 +221,7 @@ class Reference(Evaluator):
             self.races.write(memref, ())
         memref.release()
 
-    def _place(self, memref: Buffer, indices: Sequence[Any], verb: str) -> tuple[int, ...]:
+    def _place(self, memref: Buffer, indices: Sequence[Array], verb: str) -> tuple[int, ...]:
         if memref.freed:
             raise UndefinedError(f"{verb} memory that was freed.")
         place = tuple(map(as_int, indices))
@@ -230,7 +229,7 @@ class Reference(Evaluator):
             raise UndefinedError(f"{verb} {list(place)}, out of bounds of the shape {memref.shape}.")
         return place
 
-    def load(self, memref: Buffer, indices: Sequence[Any] = ()) -> Any:
+    def load(self, memref: Buffer, indices: Sequence[Array] = ()) -> Array:
         place = self._place(memref, indices, "reads")
         if self.races.watches:
             self.races.read(memref, place)
@@ -238,7 +237,7 @@ class Reference(Evaluator):
             self.poison_if(memref.unset[place].copy(), _UNWRITTEN)
         return memref.array[place] if place else memref.array[()].copy()
 
-    def store(self, memref: Buffer, value: Any, indices: Sequence[Any] = ()) -> None:
+    def store(self, memref: Buffer, value: Array, indices: Sequence[Array] = ()) -> None:
         place = self._place(memref, indices, "writes")
         if memref.read_only:
             self.undefined_if(memref.home == "global", "writes to a constant global.")
@@ -254,7 +253,7 @@ class Reference(Evaluator):
                 raise self.fresh.cause.error("memory")
             memref.unset, self.fresh = np.array(self.fresh.mask), None
 
-    def load_at(self, memref: Buffer, where: Any) -> Any:
+    def load_at(self, memref: Buffer, where: Array) -> Array:
         self._place(memref, (), "reads")
         if self.races.watches:
             self.races.read(memref, where)
@@ -262,7 +261,7 @@ class Reference(Evaluator):
             self.poison_if(np.array(memref.unset[where]), _UNWRITTEN)
         return np.array(memref.array[where])
 
-    def store_at(self, memref: Buffer, value: Any, where: Any) -> None:
+    def store_at(self, memref: Buffer, value: Array, where: Array) -> None:
         self._place(memref, (), "writes")
         if memref.read_only:
             self.store(memref, value)  # Which refuses, and says why.
@@ -274,14 +273,14 @@ class Reference(Evaluator):
         if memref.unset is not None:
             memref.unset[where] = False
 
-    def print(self, format: Callable[..., str], *values: Any) -> None:
+    def print(self, format: Callable[..., str], *values: Array) -> None:
         refuse_poison([*values, self.fresh], "a print")
         if self.hooks.printed:
             self.hooks.printed(format(*values), values)
         else:
             sys.stdout.write(format(*values))
 
-    def hand_over(self, value: Any, type: Type) -> Any:
+    def hand_over(self, value: Array, type: Type) -> Array:
         """A result as the caller gets it: with no poison, and sharing no memory with the program."""
         refuse_poison([value], "the caller")
         if isinstance(type, MemRefType):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tensorlab.ir.machine import Array
 
@@ -32,7 +31,7 @@ class Buffer:
         self.array, self.shape, self.dtype = array, array.shape, array.dtype
         self.home, self.read_only = home, read_only
         self.changed = self.freed = False
-        self.first_uses: dict[int, NDArray[np.int64]] = {}
+        self.first_uses: dict[int, Array] = {}
         """For each depth of parallel loops, which iteration first used each element, and how. `races` keeps them."""
         self.unset: Array = np.ones(array.shape, bool) if unset else None
         """Which elements were never written, unless none is."""

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
 from tensorlab.backends.faults import UndefinedError, blame, fill
 from tensorlab.backends.program import Step, Withheld
 from tensorlab.ir import Error, Op
+from tensorlab.ir.machine import Array
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +20,7 @@ class Cause:
 
     op: Op
     message: str
-    details: Sequence[Any]
+    details: Sequence[object]
 
     def error(self, user: str) -> Error:
         reason = fill(self.message, self.details)
@@ -31,7 +32,7 @@ class Poison(Withheld):
 
     __slots__ = ("cause", "mask", "value")
 
-    def __init__(self, value: Any, mask: Any, cause: Cause) -> None:
+    def __init__(self, value: Array, mask: Array, cause: Cause) -> None:
         self.value, self.mask, self.cause = value, mask, cause
 
     @property
@@ -39,27 +40,27 @@ class Poison(Withheld):
         """Whether only elements are wrong. One mask for a whole array says that its shape may be wrong too."""
         return bool(np.shape(self.mask) == getattr(self.value, "shape", None))
 
-    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise self.cause.error("an op that depends on it")
 
     __array__ = __array_ufunc__ = __bool__ = __int__ = __index__ = __float__ = __getitem__ = __invert__ = _refuse
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __add__ = __sub__ = __mul__ = _refuse
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> Array:
         return getattr(self.value, name) if name in ("dtype", "shape", "ndim") else self._refuse()
 
 
-def bare(value: Any) -> Any:
+def bare(value: Array) -> Array:
     return value.value if type(value) is Poison else value
 
 
-def refuse_poison(values: Sequence[Any], user: str) -> None:
+def refuse_poison(values: Sequence[Array], user: str) -> None:
     for value in values:
         if type(value) is Poison:
             raise value.cause.error(user)
 
 
-def poisoned(value: Any, source: Poison | None) -> Any:
+def poisoned(value: Array, source: Poison | None) -> Array:
     """The value, with the source's poison: element by element if they are of one shape, otherwise all over."""
     if source is None:
         return value
@@ -68,7 +69,7 @@ def poisoned(value: Any, source: Poison | None) -> Any:
     return Poison(bare(value), (source.mask if fits else np.True_) | own, source.cause)
 
 
-def moved(function: Callable[..., Any], values: Sequence[Any]) -> Any:
+def moved(function: Callable[..., Array], values: Sequence[Array]) -> Array:
     """What a function that only moves elements gives, with poison wherever it puts a poisoned one."""
     result = function(*map(bare, values))
     sources = [value for value in values if type(value) is Poison]
@@ -79,7 +80,7 @@ def moved(function: Callable[..., Any], values: Sequence[Any]) -> Any:
     return Poison(result, mask, sources[0].cause) if mask.any() else result
 
 
-def inherited(step: Step, operands: Sequence[Any]) -> Poison | None:
+def inherited(step: Step, operands: Sequence[Array]) -> Poison | None:
     """The poison that an op's results get from its operands."""
     masks = [operand.mask if type(operand) is Poison else np.False_ for operand in operands]
     if "select" in step.traits:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import count
-from typing import Any
 from weakref import proxy
 
 import numpy as np
@@ -15,6 +14,7 @@ from tensorlab.backends.reference.memory import Buffer
 from tensorlab.backends.reference.poison import bare
 from tensorlab.dialects._reductions import KINDS
 from tensorlab.ir import Op, Value, Values, listed
+from tensorlab.ir.machine import Array
 
 # What an iteration does to an element. Several may share it if they all do the same, and that is not to write.
 _VERBS = ["writes", "reads", *(f"reduces with '{kind}' into" for kind in KINDS)]
@@ -39,7 +39,7 @@ class Watch:
         self.changed: dict[int, int] = {}
         """For a carried value that is no reduction, the iteration that has changed it."""
 
-    def touch(self, memref: Buffer, where: Any, action: int) -> tuple[tuple[int, ...], int] | None:
+    def touch(self, memref: Buffer, where: Array, action: int) -> tuple[tuple[int, ...], int] | None:
         """Records a use of `elements[where]`. If that conflicts, gives an element and its first use instead."""
         if (first := memref.first_uses.get(self.depth)) is None:
             first = memref.first_uses[self.depth] = np.zeros(memref.shape, np.int64)
@@ -76,7 +76,7 @@ class Races:
         self.machine: Evaluator = proxy(machine)  # A cycle would keep a run's values alive after it.
         self.watches: list[Watch] = []
         """The loops around the running op."""
-        self.loaded: dict[Op, tuple[Buffer, Any]] = {}
+        self.loaded: dict[Op, tuple[Buffer, Array]] = {}
         """For the store that ends an update, the element that its load has read."""
 
     def watched(self, body: Callable[..., Values], marked: bool) -> Callable[..., Values]:
@@ -85,7 +85,7 @@ class Races:
         watch = Watch(loop, len(watches), marked)
         overwritten = self.machine.program.updates.overwritten(loop) if marked else []
 
-        def iteration(*args: Any) -> Values:
+        def iteration(*args: Array) -> Values:
             watch.now = next(_clock)
             watch.points[watch.now] = args[: len(watch.counters)]
             watches.append(watch)
@@ -106,14 +106,14 @@ class Races:
         if self.machine.op in (watch := self.watches[-1]).loop.body.ops:
             watch.disjoint.add(memref)
 
-    def read(self, memref: Buffer, where: Any) -> None:
+    def read(self, memref: Buffer, where: Array) -> None:
         op = self.machine.op
         if update := self.machine.program.updates.of.get(op):
             self.loaded[update.store] = memref, where
         else:
             self._touch(memref, where, READ)
 
-    def write(self, memref: Buffer, where: Any) -> None:
+    def write(self, memref: Buffer, where: Array) -> None:
         op = self.machine.op
         if (loaded := self.loaded.pop(op, None)) is None:
             self._touch(memref, where, WRITE)
@@ -125,7 +125,9 @@ class Races:
             self._touch(*loaded, READ, user=load)
             self._touch(memref, where, WRITE)
 
-    def _touch(self, memref: Buffer, where: Any, action: int, needs_mark: bool = False, user: Op | None = None) -> None:
+    def _touch(
+        self, memref: Buffer, where: Array, action: int, needs_mark: bool = False, user: Op | None = None
+    ) -> None:
         """A load and a store count as a reduction only under a mark: MLIR's parallel loops have no such rule."""
         if memref.read_only:
             return
@@ -135,7 +137,7 @@ class Races:
             if conflict := watch.touch(memref, where, counted):
                 self._report(watch, user or self.machine.op, memref, counted, *conflict)
 
-    def _report(self, watch: Watch, op: Op, memref: Buffer, action: int, element: Any, earlier: int) -> None:
+    def _report(self, watch: Watch, op: Op, memref: Buffer, action: int, element: Array, earlier: int) -> None:
         names = [_spelled(value, "a memref") for value in op.operands if self.machine.env.get(value) is memref]
         does = f"{_VERBS[action]} the element {[*map(int, element)]} of {names[0] if names else 'a memref'}"
         raise blame(op, watch.race(does, earlier, _VERBS[earlier % _ACTIONS]))
@@ -145,6 +147,6 @@ def _spelled(value: Value, otherwise: str) -> str:
     return f"%{value.name}" if value.name else otherwise
 
 
-def _differ(old: Any, new: Any) -> bool:
+def _differ(old: Array, new: Array) -> bool:
     """By their bits, so that a NaN equals itself."""
     return bool(bare(old).tobytes() != bare(new).tobytes())

@@ -6,7 +6,7 @@ a tuple. The rest is a `Number`, which the program computes, or a `View` of memo
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
@@ -30,6 +30,7 @@ class PendingCheck(Protocol):
     """That an integer has not overflowed. It is asserted only if the integer is used."""
 
     is_stored: bool
+    holds: Callable[[], Value]
 
     def require(self) -> None: ...
 
