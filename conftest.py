@@ -7,6 +7,13 @@ from collections import defaultdict
 import pytest
 
 
+def pytest_configure():
+    # Every nest that a test makes is verified, and so is each body that a stage of a pass hands on.
+    from tensorlab.loops import statements, verifier
+
+    statements.CHECKS.append(verifier.verify)
+
+
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
     parser.addoption("--lower-tutorials", action="store_true", help="end each tutorial by lowering it for cuda and tpu")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeVar
+from typing import ClassVar, Self, TypeVar
 
-from tensorlab.ir import UNKNOWN, Attribute, Location, Op, Value, effects_of, free_values
+from tensorlab.ir import UNKNOWN, Attribute, Builder, Location, Op, Value, effects_of, free_values, i1
 from tensorlab.loops.expressions import Buffer, Expr, Load, Var, Whole, as_expr
 
 
@@ -50,7 +50,7 @@ class Statement:
         """The condition that holds after it, if it is an assertion or an assumption."""
         return self.expressions[0] if self.has_trait("asserts") or self.has_trait("assumes") else None
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: object) -> Self:
         """A copy with these fields changed, or the statement itself if none differs."""
         return self if all(getattr(self, name) == new for name, new in changes.items()) else replace(self, **changes)
 
@@ -173,6 +173,11 @@ class Effect(Statement):
     results: tuple[Buffer, ...] = ()
 
     EXPRESSIONS = ("args",)
+
+    @classmethod
+    def asserting(cls, condition: Expr, message: str, location: Location) -> Self:
+        op = Builder(location).create("cf.assert", [Value(i1)], attrs={"msg": message})
+        return cls(op, (condition,), location=location)
 
     @cached_property
     def reads(self) -> frozenset[Buffer]:

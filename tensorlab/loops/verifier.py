@@ -16,7 +16,6 @@ from tensorlab.loops.statements import (
     If,
     Loop,
     Nest,
-    Scope,
     Statement,
     Store,
     While,
@@ -82,8 +81,6 @@ def _statement(statement: Statement) -> Names:
             return names.union(statement.no_deps)
         case If(condition) | While(_, condition):
             _require_type([condition], i1, statement, "condition")
-        case Scope(op, args):
-            _require(len(args) == len(op.operands), statement, "needs an argument for each operand of its op")
         case Effect(op, args, results):
             _require(len(args) == len(inputs(op)), statement, "needs an argument for each input of its op")
             types = tuple(each.element for each in results if not each.shape)

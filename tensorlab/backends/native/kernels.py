@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class Kernel(NamedTuple):
     """It takes a buffer for each argument. It fills one for each result, and then one for each written argument."""
 
     source: str
-    outputs: list[tuple[tuple[int, ...], np.dtype[Any]]]
+    outputs: list[tuple[tuple[int, ...], np.dtype[np.generic]]]
     written: list[int]
     """XLA starts each of these outputs as a copy of its argument, or as the argument itself if that was donated."""
 
@@ -70,7 +70,7 @@ def _variable_at(c: Context, pointer: Register, type: Type) -> Buffer:
     return variable
 
 
-def _layout(nest: Nest, result: Expr) -> tuple[tuple[int, ...], np.dtype[Any]]:
+def _layout(nest: Nest, result: Expr) -> tuple[tuple[int, ...], np.dtype[np.generic]]:
     if not isinstance(result, Whole):
         in_memory(result.type)
         return (), result.type.dtype

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from tensorlab.backends.native import checks, memory, proofs, threads, vectors
 from tensorlab.backends.native.context import Context
-from tensorlab.backends.native.operations import RULES
+from tensorlab.backends.native.operations import LLVM
 from tensorlab.backends.native.reductions import carries_a_value
 from tensorlab.backends.native.values import evaluate, locate, run, store
 from tensorlab.backends.native.writer import Register, constant
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import UnsupportedError
 from tensorlab.loops import Body, Declare, Effect, Expr, If, Loop, Scope, Statement, Store, While, Whole, walk
+from tensorlab.passes.meanings import is_scalar_function
 
 MAX_UNROLLED = 4096
 """The most statements that unrolling makes of one nest. Beyond it, a marked loop stays a loop."""
@@ -20,7 +21,7 @@ MAX_UNROLLED = 4096
 _BRIEF = 1 << 24
 """A nest that runs fewer statements than this is over too soon to be worth interrupting."""
 
-_MOST_TRIPS = (1 << 63) - 1
+_MOST_ITERATIONS = (1 << 63) - 1
 
 
 def emit(c: Context, body: Body) -> None:
@@ -97,24 +98,24 @@ def _loop(c: Context, loop: Loop) -> None:
         count = _count(inner, loop, start, stop, step)
         is_alone = c.is_threaded or c.lanes > 1 or count.number == 1
         if PARALLEL in loop.marks and not is_alone and not carries_a_value(loop):
-            threads.parallelize(inner, loop, start, count, _trips)
+            threads.parallelize(inner, loop, start, count, _iterations)
         else:
-            _trips(inner, loop, start, count)
+            _iterations(inner, loop, start, count)
 
 
 def _count(c: Context, loop: Loop, start: Register, stop: Register, step: Register) -> Register:
-    """Of a loop that has trips. From a negative start there may be more than an index holds, or than could ever run."""
+    """Of a loop that runs. From a negative start it may be more than an index holds, or than could ever run."""
     if loop.trip_count is not None:
-        return constant(min(loop.trip_count, _MOST_TRIPS))
+        return constant(min(loop.trip_count, _MOST_ITERATIONS))
     f = c.f
     count = f.binary("sub", stop, start)
     if step.number != 1:
         count = f.binary("add", f.binary("udiv", f.binary("sub", count, 1), step), 1)
-    return count if c.is_natural(loop.start) else f.intrinsic("umin", count, _MOST_TRIPS)
+    return count if c.is_natural(loop.start) else f.intrinsic("umin", count, _MOST_ITERATIONS)
 
 
-def _trips(c: Context, loop: Loop, first: Register, count: Register) -> None:
-    """Code for `count` trips, at least one."""
+def _iterations(c: Context, loop: Loop, first: Register, count: Register) -> None:
+    """Code for `count` iterations, at least one."""
     is_innermost = not _has_loops(loop) or VECTORIZE in loop.marks
     if is_innermost and not c.is_cold and (hoisted := checks.hoist_checks(c, loop, first, count)):
         passes, claims = hoisted
@@ -132,34 +133,34 @@ def _as_marked(c: Context, loop: Loop, first: Register, count: Register) -> None
     if can_vectorize and (varying := vectors.varying_locals(loop)) is not None:
         vectors.vectorize(c, loop, varying, first, count, emit)
     elif UNROLL in loop.marks and count.number and c.copies * count.number * len([*walk(loop.body)]) <= MAX_UNROLLED:
-        for trip in range(count.number):
-            _trip(replace(c, copies=c.copies * count.number), loop, first, constant(trip))
+        for number in range(count.number):
+            _iteration(replace(c, copies=c.copies * count.number), loop, first, constant(number))
     else:
         _serially(c, loop, first, count)
 
 
 def _serially(c: Context, loop: Loop, first: Register, count: Register) -> None:
     guard, end = _guard_of(loop), c.f.fresh("break")
-    with c.f.counting(0, count, hint=loop.variable.name, is_cold=c.is_cold) as trip:
+    with c.f.counting(0, count, hint=loop.variable.name, is_cold=c.is_cold) as number:
         if guard is not None and c.lanes == 1:
             c.f.leave_unless(evaluate(c.nested(), guard), end)
         if _has_loops(loop) and c.depth < 2 and _work(loop) > _BRIEF:
             c.f.stop_if_asked(loop.location)
-        _trip(c, loop, first, trip)
+        _iteration(c, loop, first, number)
     c.f.jump(end)
 
 
 def _guard_of(loop: Loop) -> Expr | None:
-    """A condition that, once it fails, fails on every later trip, since nothing runs to change it. `break` is one."""
+    """A condition that, once it fails, fails in every later iteration, since nothing changes it. `break` is one."""
     match loop.body:
         case [If(condition, _, ())] if loop.variable not in condition.values:
             return condition
     return None
 
 
-def _trip(c: Context, loop: Loop, first: Register, trip: Register) -> None:
+def _iteration(c: Context, loop: Loop, first: Register, number: Register) -> None:
     inner = replace(c.nested(), facts=proofs.inside(c.facts, loop), depth=c.depth + 1)
-    inner.known[loop.var] = c.f.binary("add", first, c.f.binary("mul", trip, evaluate(c, loop.step)))
+    inner.known[loop.var] = c.f.binary("add", first, c.f.binary("mul", number, evaluate(c, loop.step)))
     emit(inner, loop.body)
 
 
@@ -168,18 +169,18 @@ def _has_loops(loop: Loop) -> bool:
 
 
 def _work(statement: Statement) -> int:
-    trips = statement.trip_count if isinstance(statement, Loop) else 1
+    count = statement.trip_count if isinstance(statement, Loop) else 1
     inside = sum(_work(inner) for body in statement.bodies for inner in body)
-    return 1 + (_BRIEF if trips is None else trips) * inside
+    return 1 + (_BRIEF if count is None else count) * inside
 
 
 def _effect(c: Context, effect: Effect) -> None:
     op, f = effect.op, c.f
     match op.name, effect.args:
-        case "cf.assert", [condition]:
-            c.fail_if(f.binary("xor", evaluate(c, condition), 1), f"'cf.assert' failed: {op['msg']}", op.location)
+        case name, [condition] if effect.has_trait("asserts"):
+            c.fail_if(f.binary("xor", evaluate(c, condition), 1), f"'{name}' failed: {op['msg']}", op.location)
             c.facts = proofs.given(c.facts, condition)
-        case "loop.assume" | "loop.no_deps" | "memref.dealloc", _:
+        case name, _ if effect.has_trait("assumes") or name in ("loop.no_deps", "memref.dealloc"):
             pass  # No bounds check rests on an assumption, and memory goes when its routine ends.
         case "memref.copy", [Whole(source), Whole(target)]:
             message = "'memref.copy' copies a dimension of size {} to one of size {}."
@@ -187,9 +188,9 @@ def _effect(c: Context, effect: Effect) -> None:
                 sizes = [evaluate(c, size) for size in pair]
                 c.fail_if(f.compare("ne", *sizes), message, op.location, *sizes)
             memory.copy(c, c.places[source].pointer, c.places[target].pointer, source)
-        case name, args if name in RULES:
+        case _, args if op.decl in LLVM or is_scalar_function(op):
             for at, result in enumerate(effect.results):
                 store(c, locate(c, result, (), "writes", op.location), run(c, op, args, at))
         case name, _:
-            why = "is recursive or has no body to call, which" if name == "func.call" else "is an op that"
+            why = "is recursive or has no body to call, which" if effect.has_trait("call") else "is an op that"
             raise UnsupportedError(f"'{name}' {why} the native backend cannot compile.")

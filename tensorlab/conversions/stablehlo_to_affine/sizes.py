@@ -11,7 +11,7 @@ from tensorlab.conversions.stablehlo_to_affine import scalars
 from tensorlab.conversions.stablehlo_to_affine.loops import Loops
 from tensorlab.conversions.stablehlo_to_affine.views import Extent, Shape, View
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
-from tensorlab.ir import Op, TensorType, Type, UnsupportedError, Value, i1, index, op_decl
+from tensorlab.ir import Op, TensorType, Type, UnsupportedError, index
 from tensorlab.loops import Buffer, Declare, Effect, Expr, Nest, Store, as_expr, walk
 from tensorlab.loops.arithmetic import apply, args_of, compare, times
 from tensorlab.loops.rewriting import Copier, expand
@@ -61,9 +61,7 @@ def with_shapes_listed(nest: Nest, steady: set[Buffer]) -> Nest:
 
 
 def _require(b: Loops, condition: Expr) -> None:
-    decl = op_decl("cf.assert")
-    op = Op(decl, (Value(i1),), (), decl.wrap_attrs({"msg": "the sizes of two tensors differ"}), location=b.location)
-    b.statements.append(Effect(op, (condition,), (), location=b.location))
+    b.statements.append(Effect.asserting(condition, "the sizes of two tensors differ", b.location))
 
 
 def agreed(b: Loops, one: Sequence[Extent], other: Sequence[Extent | None]) -> Shape:

@@ -6,18 +6,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from tensorlab.conversions.vectorize_loops.elementwise import with_array_forms
 from tensorlab.conversions.vectorize_loops.memory import Memory
 from tensorlab.conversions.vectorize_loops.planning import Place, Planner
 from tensorlab.conversions.vectorize_loops.preparation import prepared
 from tensorlab.conversions.vectorize_loops.report import Notes, Vectorization
 from tensorlab.ir import Module, Op, UnsupportedError
+from tensorlab.ir.region_flow import WHILE_LOOP, region_flow
 from tensorlab.loops import Body, Loop, Nest, Statement, Store, Var, checked, walk, write
+from tensorlab.loops.reading.reader import STATEMENTS
 from tensorlab.loops.reductions import combined
 from tensorlab.loops.rewriting import expand
 from tensorlab.loops.specialising import read_for
 
 _MAX_DEPTH = 32
-_LOOPS = ("affine.for", "affine.parallel", "scf.for", "scf.parallel")
 
 
 class Raised(NamedTuple):
@@ -30,7 +32,9 @@ class Raised(NamedTuple):
 
 
 def has_loops(code: Module | Op) -> bool:
-    return any(op.name in _LOOPS for op in code.walk())
+    """Whether it has a loop over a range that can be read. No other can become an axis."""
+    loops = (op for op in code.walk() if "loop" in op.decl.traits)
+    return any(op.decl in STATEMENTS and region_flow(op) is not WHILE_LOOP for op in loops)
 
 
 def _depth(op: Op) -> int:
@@ -70,7 +74,7 @@ def raise_function(
     if _depth(module[name]) > _MAX_DEPTH:
         raise UnsupportedError(f"@{name} has more than {_MAX_DEPTH} regions inside each other.", module[name].location)
     try:
-        return _raised(read_for(module, name, shapes), for_gradient, for_cpu)
+        return _raised(read_for(with_array_forms(module), name, shapes), for_gradient, for_cpu)
     except RecursionError:
         raise UnsupportedError(f"@{name} has expressions that are too deep.", module[name].location) from None
 
