@@ -24,9 +24,8 @@ from tensorlab.ir.memory_access import element_access
 from tensorlab.ir.region_flow import carries_of, region_flow
 from tensorlab.loops.expressions import Buffer, Expr, Var, Whole
 from tensorlab.loops.reading import memref_argument
-from tensorlab.loops.reading_values import Values
+from tensorlab.loops.reading.values import Values, is_expression
 from tensorlab.loops.reductions import reduction_kind
-from tensorlab.loops.sharing import is_expression
 
 
 class Update(NamedTuple):

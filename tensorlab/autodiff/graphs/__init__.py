@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from types import MappingProxyType
 
 from tensorlab import ir
 from tensorlab.autodiff.graphs import layer_rules, second_rules, tensor_rules
 from tensorlab.autodiff.graphs.rules import Forward, summed_to
+from tensorlab.autodiff.naming import named
+from tensorlab.autodiff.report import METADATA, kept_by_graph
 from tensorlab.dialects.nn.checks import working
 from tensorlab.dialects.nn.decompositions import DECOMPOSITIONS, decompose
 from tensorlab.dialects.nn.quantization import is_quantized
@@ -15,6 +18,7 @@ from tensorlab.ir import Block, Builder, Module, Op, UnsupportedError, Value
 from tensorlab.ir.limits import MAX_ADDED_OPS, MAX_NESTING
 from tensorlab.ir.locations import RewrittenLocation
 from tensorlab.ir.uses import symbols_used
+from tensorlab.passes.meanings import expand_meanings, require_traceable
 
 RULES = tensor_rules.RULES | layer_rules.RULES | second_rules.RULES
 PARTS = DECOMPOSITIONS | second_rules.PARTS
@@ -31,10 +35,12 @@ def is_graph(module: Module, function: Op) -> bool:
 
 
 def differentiate(module: Module, function: Op, wrt: Sequence[int]) -> Module:
+    module = expand_meanings(module, lambda op: op.name not in RULES)
+    function = module[str(function.symbol)]
     args = [Value(arg.type, arg.name) for arg in function.body.args]
     flat = _Flattener(module)
     results = flat.block(function.body, args)
-    cotangents = [Value(each.type, f"d{each.name}" if each.is_named else "dout") for each in results]
+    cotangents = [Value(each.type) for each in results]
     builder = Builder(function.location)
 
     def body(*_: Value) -> list[Value]:
@@ -46,14 +52,13 @@ def differentiate(module: Module, function: Op, wrt: Sequence[int]) -> Module:
             sweep.pull_back(op)
         builder.location = function.location
         gradients = [sweep.gradient(args[at]).value for at in wrt]
-        builder.ops, gradients = _named(_needed(builder.ops, gradients), gradients, [args[at] for at in wrt])
+        builder.ops = _needed(builder.ops, gradients)
         return gradients
 
-    made = builder.function(str(function.symbol), [*args, *cotangents], body)
+    made = named(builder.function(str(function.symbol), [*args, *cotangents], body), function, wrt)
     needs_symbols = any(symbols_used(op) for op in made.walk())
-    derived = Module(
-        module.with_ops([made if op is function else op for op in module.ops] if needs_symbols else [made]).op
-    )
+    ops = [made if op is function else op for op in module.ops] if needs_symbols else [made]
+    derived = Module(module.with_ops(ops).op, MappingProxyType({METADATA: kept_by_graph(made, len(args))}))
     ir.verify(derived)
     return derived
 
@@ -124,6 +129,7 @@ class _Sweep:
         if self.gradients.keys().isdisjoint(op.results):
             return
         if op.name not in RULES:
+            require_traceable(op)
             raise _unsupported(op)
         self.builder.location = RewrittenLocation.after(op.location, "grad", op.name)
         given = [self.gradient(result) if result in self.gradients else None for result in op.results]
@@ -157,13 +163,3 @@ def _needed(ops: Sequence[Op], results: Sequence[Value]) -> list[Op]:
             live.update(ir.free_values(op))
             kept.append(op)
     return kept[::-1]
-
-
-def _named(ops: list[Op], gradients: list[Value], primals: list[Value]) -> tuple[list[Op], list[Value]]:
-    """The gradient of `%w` is `%dw`."""
-    computed, pairs = {result for op in ops for result in op.results}, zip(gradients, primals, strict=True)
-    names = {
-        each: Value(each.type, f"d{primal.name}") for each, primal in pairs if primal.is_named and each in computed
-    }
-    ops = [ir.substitute(op, names).replace(results=[names.get(each, each) for each in op.results]) for op in ops]
-    return ops, [names.get(each, each) for each in gradients]

@@ -20,18 +20,34 @@ from tensorlab.conversions.stablehlo_to_affine.views import (
     clamped,
     everywhere,
     in_box,
+    in_window,
     padded,
     sizes_of,
     view_of,
 )
 from tensorlab.dialects._shaped import shaped
+from tensorlab.dialects.stablehlo.checks import without
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
 from tensorlab.dialects.stablehlo.convolution import convolution_window, layout_of
+from tensorlab.dialects.stablehlo.indexing import Indexing
 from tensorlab.dialects.stablehlo.reductions import reduction_of
 from tensorlab.dialects.stablehlo.windows import Window, pooling_window
-from tensorlab.ir import UNKNOWN, FloatType, Location, Op, Type, UnsupportedError, Value, f32, free_values, index
+from tensorlab.ir import (
+    UNKNOWN,
+    Block,
+    FloatType,
+    Location,
+    Op,
+    Type,
+    UnsupportedError,
+    Value,
+    f32,
+    free_values,
+    i1,
+    index,
+)
 from tensorlab.loops import Body, Buffer, Declare, Expr, If, Loop, Statement, Store, Var, as_expr
-from tensorlab.loops.arithmetic import compare, floordiv, times
+from tensorlab.loops.arithmetic import all_of, compare, floordiv, negation, times
 from tensorlab.loops.reductions import assignment
 
 T = TypeVar("T")
@@ -197,11 +213,12 @@ def _convolution(b: Loops, op: Op, outs: Sequence[Buffer], x: View, kernel: View
 # Reductions by a region.
 
 
-def _combined(op: Op, elements: Sequence[Expr], captured: Sequence[View]) -> list[Expr]:
+def _combined(op: Op, block: Block, elements: Sequence[Expr], captured: Sequence[View]) -> list[Expr]:
+    """What one of the op's regions gives for these elements."""
     outside = [value for value in free_values(op) if value not in op.operands]
-    env = dict(zip(op.body.args, elements, strict=True))
+    env = dict(zip(block.args, elements, strict=True))
     env.update({value: x.at(()) for value, x in zip(outside, captured, strict=True) if not x.shape})
-    for inner in op.body.ops[:-1]:
+    for inner in block.ops[:-1]:
         is_scalar = all(value in env for value in inner.operands) and not getattr(inner.results[0].type, "dims", ())
         if is_scalar and "constant" in inner.decl.traits:
             env[inner.result] = scalars.literal(np.asarray(inner["value"])[()], inner.result.type.scalar)
@@ -209,7 +226,21 @@ def _combined(op: Op, elements: Sequence[Expr], captured: Sequence[View]) -> lis
             env[inner.result] = rule(inner, *(env[value] for value in inner.operands))
         else:
             raise UnsupportedError(f"has '{inner.name}' in its region, which cannot become loops.")
-    return [env[value] for value in op.body.terminator.operands]
+    return [env[value] for value in block.terminator.operands]
+
+
+def _update(
+    b: Loops, op: Op, outs: Sequence[Buffer], where: Indices, values: Sequence[Expr], captured: Sequence[View]
+) -> Body:
+    """Combines the values into one element of each buffer, by the op's last region."""
+    xs = [scalars.converted(x, out.element) for x, out in zip(values, outs, strict=True)]
+    new = _combined(op, op.regions[-1].entry, [*(out[where] for out in outs), *xs], captured)
+    if len(outs) == 1:
+        return assignment(outs[0], where, new[0], b.location)
+    inside = Loops()  # Every new value depends on all the old ones.
+    held = [inside.local(None, out.element, ()) for out in outs]
+    inside.statements += [Store(each, (), x) for each, x in zip(held, new, strict=True)]
+    return (*inside.statements, *(Store(out, where, each[()]) for out, each in zip(outs, held, strict=True)))
 
 
 def _working_type(op: Op, terms: Sequence[Extent]) -> Type:
@@ -235,14 +266,7 @@ def _fold(
 
     def body(at: Indices) -> Body:
         terms = [term(at, x, start) for x, start in zip(inputs, starts, strict=True)]
-        where, xs = terms[0][0], [scalars.converted(x, out.element) for (_, x), out in zip(terms, outs, strict=True)]
-        new = _combined(op, [*(out[where] for out in outs), *xs], views[2 * count :])
-        if count == 1:
-            return assignment(outs[0], where, new[0], b.location)
-        inside = Loops()  # Every new value depends on all the old ones.
-        held = [inside.local(None, out.element, ()) for out in outs]
-        inside.statements += [Store(each, (), x) for each, x in zip(held, new, strict=True)]
-        return (*inside.statements, *(Store(out, where, each[()]) for out, each in zip(outs, held, strict=True)))
+        return _update(b, op, outs, terms[0][0], [x for _, x in terms], views[2 * count :])
 
     b.nest(axes, body)
 
@@ -285,11 +309,61 @@ def _scan(b: Loops, op: Op, out: Buffer, x: View, start: View, *, axis: int, rev
     def body(at: Indices) -> Body:
         others = at[:axis] + at[axis + 1 :]
         at = (*at[:axis], size - 1 - at[axis], *at[axis + 1 :]) if reverse else at
-        (new,) = _combined(op, [running[others], scalars.converted(x.at(at), type)], ())
         rounded = Store(out, at, scalars.converted(running[others], out.element), location=b.location)
-        return (*assignment(running, others, new, b.location), rounded)
+        return (*_update(b, op, [running], others, [x.at(at)], ()), rounded)
 
     b.nest(axes_of(x.shape), body)
+
+
+def _scatter(b: Loops, op: Op, outs: Sequence[Buffer], *views: View) -> None:
+    """As in XLA, a window that does not fit is dropped whole."""
+    count, dims = len(outs), Indexing(*op["scatter_dimension_numbers"].values())
+    indices, updates, shape = views[count], views[count + 1 : 2 * count + 1], views[0].shape
+    axes = without(range(len(shape)), dims.collapsed + dims.operand_batch)
+    sizes = {axis: updates[0].shape[other] for axis, other in zip(axes, dims.window, strict=True)}
+    for out, x in zip(outs, views, strict=False):
+        b.put(out, _as_elements(x, out.element))
+
+    def body(at: Indices) -> Body:
+        (starts, where), fits = in_window(dims, indices, at, len(shape)), []
+        for axis, start in starts.items():
+            where[axis] += (first := scalars.subscript(start))
+            fits += [compare("sge", first, 0), compare("sle", first, shape[axis] - sizes.get(axis, 1))]
+        update = _update(b, op, outs, tuple(where), [x.at(at) for x in updates], views[2 * count + 1 :])
+        return (If(all_of(fits), update, location=b.location),)
+
+    b.nest(axes_of(updates[0].shape), body)
+
+
+def _as_elements(x: View, element: Type) -> View:
+    return View(x.shape, lambda at: scalars.converted(x.at(at), element))
+
+
+def _select_and_scatter(b: Loops, op: Op, outs: Sequence[Buffer], x: View, source: View, *views: View) -> None:
+    """The padding is never selected."""
+    window, element, (start, *captured) = pooling_window(op), op.operands[0].type.scalar, views
+    b.fill(outs[0], everywhere(scalars.converted(start.at(()), outs[0].element)))
+
+    def select(place: Indices) -> None:
+        found, best = b.local("found", i1, ()), b.local("best", element, ())
+        state = [found, best, *(b.local("chosen", index, ()) for _ in place)]
+        for variable in state:
+            b.fill(variable, everywhere(scalars.literal(0, variable.element)))
+
+        def challenge(offset: Indices) -> Body:
+            at = tuple(i - low for i, (low, _) in zip(_slid(window, place, offset), window.padding, strict=True))
+            tests = [(compare("sge", i, 0), compare("slt", i, size)) for i, size in zip(at, x.shape, strict=True)]
+            (keeps,) = _combined(op, op["select"].entry, [best[()], x.at(at)], captured)
+            news = zip(state, [scalars.literal(1, i1), x.at(at), *at], strict=True)
+            stores = tuple(Store(variable, (), new, location=b.location) for variable, new in news)
+            taken = If(negation(all_of([found[()], keeps])), stores, location=b.location)
+            return (If(all_of(test for pair in tests for test in pair), (taken,), location=b.location),)
+
+        b.nest(axes_of(window.sizes, "rstuvw"), challenge)
+        update = _update(b, op, outs, tuple(each[()] for each in state[2:]), [source.at(place)], captured)
+        b.statements.append(If(found[()], update, location=b.location))
+
+    b.nest(axes_of(source.shape), lambda place: b.apart(partial(select, place)))
 
 
 # Tensors that are written in parts.
@@ -334,6 +408,8 @@ RULES: dict[str, Callable[..., None]] = {
     "stablehlo.dynamic_update_slice": _dynamic_update_slice,
     "stablehlo.reduce": _reduce,
     "stablehlo.reduce_window": _reduce_window,
+    "stablehlo.scatter": _scatter,
+    "stablehlo.select_and_scatter": _select_and_scatter,
     "tensor.concat": _concatenate,
     "tensor.from_elements": _from_elements,
     "tensor.insert": _insert,
@@ -341,5 +417,10 @@ RULES: dict[str, Callable[..., None]] = {
 }
 """`rule(loops, op, buffers, *views)` fills a buffer for each result."""
 
-REREADING = ("stablehlo.convolution", "stablehlo.dot_general", "stablehlo.reduce_window")
+REREADING = (
+    "stablehlo.convolution",
+    "stablehlo.dot_general",
+    "stablehlo.reduce_window",
+    "stablehlo.select_and_scatter",
+)
 """These read an element of an operand many times."""

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from tensorlab.conversions.stablehlo_to_affine.scalars import converted, literal, subscript
 from tensorlab.dialects._shaped import shaped
+from tensorlab.dialects.stablehlo.checks import without
+from tensorlab.dialects.stablehlo.indexing import Indexing
 from tensorlab.dialects.tensor.slices import DYNAMIC, box, kept_axes
 from tensorlab.ir import IntegerType, Op, Value, i64
 from tensorlab.loops import Buffer, Expr, Load, as_expr, total
@@ -136,32 +138,28 @@ def _dynamic_slice(op: Op, x: View, *starts: View) -> Formula:
     return lambda at: x.at(tuple(i + offset for i, offset in zip(at, offsets, strict=True)))
 
 
-def _gather(op: Op, x: View, starts: View) -> Formula:
-    numbers = op["dimension_numbers"]
-    offset_dims, collapsed, mapped, operand_batch, starts_batch = (
-        tuple(numbers.get(name) or ())
-        for name in (
-            "offset_dims",
-            "collapsed_slice_dims",
-            "start_index_map",
-            "operand_batching_dims",
-            "start_indices_batching_dims",
-        )
-    )
-    vector_axis = numbers.get("index_vector_dim") or 0
-    kept = [axis for axis in range(len(x.shape)) if axis not in collapsed + operand_batch]
+def in_window(dims: Indexing, starts: View, at: Indices, rank: int) -> tuple[dict[int, Expr], list[Expr]]:
+    """For an element of a gather or a scatter: its window's start on each indexed axis, and its other offsets."""
+    batch, offsets = [i for axis, i in enumerate(at) if axis not in dims.window], [as_expr(0)] * rank
+    for axis, other in zip(dims.operand_batch, dims.indices_batch, strict=True):
+        offsets[axis] = batch[other - (other > dims.vector)]
+    for axis, other in zip(without(range(rank), dims.collapsed + dims.operand_batch), dims.window, strict=True):
+        offsets[axis] = at[other]
+
+    def start(number: int) -> Expr:
+        return starts.at((*batch[: dims.vector], as_expr(number), *batch[dims.vector :])[: len(starts.shape)])
+
+    return {axis: start(number) for number, axis in enumerate(dims.indexed)}, offsets
+
+
+def _gather(op: Op, x: View, indices: View) -> Formula:
+    dims = Indexing(*op["dimension_numbers"].values())
 
     def formula(at: Indices) -> Expr:
-        batch = [i for axis, i in enumerate(at) if axis not in offset_dims]
-        indices = [as_expr(0)] * len(x.shape)
-        for number, axis in enumerate(mapped):
-            where = [*batch[:vector_axis], as_expr(number), *batch[vector_axis:]][: len(starts.shape)]
-            indices[axis] = clamped(starts.at(tuple(where)), x.shape[axis], op["slice_sizes"][axis])
-        for axis, other in zip(operand_batch, starts_batch, strict=True):
-            indices[axis] = batch[other - (other > vector_axis)]
-        for axis, other in zip(kept, offset_dims, strict=True):
-            indices[axis] += at[other]
-        return x.at(tuple(indices))
+        starts, where = in_window(dims, indices, at, len(x.shape))
+        for axis, start in starts.items():
+            where[axis] += clamped(start, x.shape[axis], op["slice_sizes"][axis])
+        return x.at(tuple(where))
 
     return formula
 

@@ -12,12 +12,27 @@ from typing import NamedTuple
 import ml_dtypes
 
 from tensorlab.conversions.vectorize_loops.distribution import Graph
-from tensorlab.conversions.vectorize_loops.locals import counter, forwarded, looped, pinned, redirect
+from tensorlab.conversions.vectorize_loops.locals import counter, forwarded, looped, pinned
 from tensorlab.conversions.vectorize_loops.ranges import is_element_of_array
 from tensorlab.conversions.vectorize_loops.statements import can_be_raised
 from tensorlab.dialects._reductions import KINDS
 from tensorlab.ir import FloatType, Location
-from tensorlab.loops import Apply, Body, Buffer, Declare, Expr, If, Load, Loop, Statement, Store, as_expr, walk
+from tensorlab.loops import (
+    Apply,
+    Body,
+    Buffer,
+    Declare,
+    Expr,
+    If,
+    Load,
+    Loop,
+    Statement,
+    Store,
+    View,
+    as_expr,
+    redirected,
+    walk,
+)
 from tensorlab.loops.arithmetic import apply, choice, compare, constant, known, maximum, minimum
 from tensorlab.loops.cleanup import Steps, remove_unread
 from tensorlab.loops.reductions import assignment, combined, identity
@@ -118,7 +133,8 @@ def _scanned(loop: Loop, lanes: range, store: Store, update: Update, graph_of: C
     first = Store(terms, (as_expr(0),), variable[()], location=at)
     scan, values = (_running if update.decay == 1 else _decaying)(terms, update, at)
     own = Buffer(variable.name, variable.element)
-    body = redirect(splice(loop.body, store, [Store(variable, (), values[step + 1], location=at)]), variable, own)
+    body = splice(loop.body, store, [Store(variable, (), values[step + 1], location=at)])
+    body = redirected(body, {variable: View(own, ())})
     using = (Declare(own), Store(own, (), values[step], location=at), *body)
     using = remove_unread(forwarded(using, pinned(using)), Steps())
     final = Store(variable, (), values[minimum(maximum(loop.stop - lanes.start, 0), len(lanes))], location=at)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 from jax import lax
@@ -13,10 +12,11 @@ from tensorlab.dialects.stablehlo.jax_rules.derivatives import PREFIX, is_inexac
 from tensorlab.dialects.stablehlo.jax_rules.grafting import with_own_derivative
 from tensorlab.dialects.stablehlo.jax_rules.loops import Scan, as_scan, changing
 from tensorlab.ir import Machine, Op, Values
+from tensorlab.ir.machine import Array
 
 
 @stablehlo.jax("composite")
-def _composite(machine: Machine, op: Op, *operands: Any) -> Values:
+def _composite(machine: Machine, op: Op, *operands: Array) -> Values:
     """The value always comes from the decomposition, which passes may have rewritten."""
     if op["name"].startswith(PREFIX) and any(isinstance(x, jax.core.Tracer) and is_inexact(x) for x in operands):
         return with_own_derivative(machine, op, operands)
@@ -24,33 +24,33 @@ def _composite(machine: Machine, op: Op, *operands: Any) -> Values:
 
 
 @stablehlo.jax("while")
-def _while(machine: Machine, op: Op, *inits: Any) -> Values:
+def _while(machine: Machine, op: Op, *inits: Array) -> Values:
     if scan := as_scan(machine, op, inits):
         return _run_scan(machine, scan, inits)
     (cond, body), carried = op.regions, changing(op)
 
-    def proceed(*carries: Any) -> Any:
+    def proceed(*carries: Array) -> Array:
         return machine.region(cond, *_updated(inits, carried, carries))[0]
 
-    def trip(*carries: Any) -> Values:
+    def iteration(*carries: Array) -> Values:
         return _picked(machine.region(body, *_updated(inits, carried, carries)), carried)
 
-    return _updated(inits, carried, machine.repeat(proceed, trip, _picked(inits, carried)))
+    return _updated(inits, carried, machine.repeat(proceed, iteration, _picked(inits, carried)))
 
 
 def _run_scan(machine: Machine, scan: Scan, inits: Values) -> Values:
-    def trip(carries: Values, rows: list[Any]) -> tuple[Values, list[Any]]:
+    def iteration(carries: Values, rows: list[Array]) -> tuple[Values, list[Array]]:
         results = machine.region(scan.body, *_updated(inits, scan.carried, carries), *(row[None] for row in rows))
         return tuple(results[: len(carries)]), [row[0] for row in results[len(carries) :]]
 
-    carries, written = lax.scan(trip, _picked(inits, scan.carried), scan.read, scan.length, scan.reverse)
+    carries, written = lax.scan(iteration, _picked(inits, scan.carried), scan.read, scan.length, scan.reverse)
     return _updated(inits, [*scan.carried, *scan.written], [*carries, *written])
 
 
-def _picked(values: Sequence[Any], positions: Sequence[int]) -> Values:
+def _picked(values: Sequence[Array], positions: Sequence[int]) -> Values:
     return tuple(values[at] for at in positions)
 
 
-def _updated(values: Values, positions: Sequence[int], new: Sequence[Any]) -> Values:
+def _updated(values: Values, positions: Sequence[int], new: Sequence[Array]) -> Values:
     changes = dict(zip(positions, new, strict=True))
     return tuple(changes.get(at, value) for at, value in enumerate(values))

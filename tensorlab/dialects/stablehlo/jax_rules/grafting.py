@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import jax
@@ -14,8 +13,10 @@ from jax import lax
 from jax.custom_derivatives import SymbolicZero
 from jax.extend.core import jaxpr_as_fun
 
+from tensorlab.dialects._xla import is_for_import
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import SIZES, Function, equations_in, is_inexact, original_of
 from tensorlab.ir import Error, Machine, Module, Op, UnsupportedError, Values
+from tensorlab.ir.machine import Array
 
 _CHANGED = (
     "a rewrite changed what it computes, so its derivative rule no longer belongs to it. "
@@ -41,12 +42,15 @@ def with_own_derivative(machine: Machine, op: Op, operands: Values) -> Values:
     agreements, key = _agreements.setdefault(machine.module, {}), (op["name"], op["decomposition"])
     is_numbered = "rule" in op["composite_attributes"]
 
-    def tangents(operands: Values, of_operands: Values, of_stand_ins: list[Any]) -> list[Any]:
-        if failure:
-            raise UnsupportedError(f"cannot differentiate '{op['name']}': {_told(failure)}", op.location) from failure
+    def agrees() -> bool:
         if key not in agreements:
             agreements[key] = _agree(decomposition, original, [jax.typeof(operand) for operand in operands])
-        if agreements[key]:
+        return agreements[key]
+
+    def tangents(operands: Values, of_operands: Values, of_stand_ins: list[Array]) -> list[Array]:
+        if failure:
+            raise UnsupportedError(f"cannot differentiate '{op['name']}': {_told(failure)}", op.location) from failure
+        if agrees():
             return of_stand_ins
         if is_numbered:
             raise UnsupportedError(f"cannot differentiate '{op['name']}': {_CHANGED}", op.location)
@@ -54,15 +58,18 @@ def with_own_derivative(machine: Machine, op: Op, operands: Values) -> Values:
         return list(jax.jvp(_inexact_results(decomposition), operands, tuple(map(_filled, of_operands)))[1])
 
     inexact = list(filter(is_inexact, values))
-    if is_numbered and stand_ins:
-        # Under differentiation JAX takes the value from the rule, and a user's may give another than the function.
-        inexact = list(map(partial(lax.select, _is_differentiated(operands) > 0), stand_ins, inexact))
-    grafted = iter(_graft(tangents, inexact, stand_ins, operands))
+    if is_for_import.get() and stand_ins and agrees():
+        grafted = iter(stand_ins)  # The importer makes a composite of the function again.
+    else:
+        if is_numbered and stand_ins:
+            # Under differentiation JAX takes the value from the rule, and a user's may give another than the function.
+            inexact = list(map(partial(lax.select, _is_differentiated(operands) > 0), stand_ins, inexact))
+        grafted = iter(_graft(tangents, inexact, stand_ins, operands))
     return tuple(next(grafted) if is_inexact(value) else value for value in values)
 
 
 @jax.custom_jvp
-def _is_differentiated(operands: Values) -> Any:
+def _is_differentiated(operands: Values) -> Array:
     return np.int32(0)
 
 
@@ -70,11 +77,13 @@ _is_differentiated.defjvp(lambda primals, tangents: (np.int32(1), np.zeros((), j
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _graft(tangents: Callable[..., list[Any]], values: list[Any], stand_ins: Any, operands: Values) -> list[Any]:
+def _graft(
+    tangents: Callable[..., list[Array]], values: list[Array], stand_ins: Array, operands: Values
+) -> list[Array]:
     return values
 
 
-def _graft_jvp(tangents: Callable[..., list[Any]], primals: Values, given: Values) -> tuple[list[Any], list[Any]]:
+def _graft_jvp(tangents: Callable[..., list[Array]], primals: Values, given: Values) -> tuple[list[Array], list[Array]]:
     return _graft(tangents, *primals), tangents(primals[2], given[2], given[1])
 
 
@@ -85,7 +94,7 @@ def _told(error: Exception) -> str:
     return error.message if isinstance(error, Error) else f"its derivative rule raised {error!r:.300}."
 
 
-def _filled(tangent: Any) -> Any:
+def _filled(tangent: Array) -> Array:
     return np.zeros(tangent.shape, tangent.dtype) if isinstance(tangent, SymbolicZero) else tangent
 
 
@@ -93,9 +102,9 @@ def _inexact_results(function: Function) -> Function:
     return lambda *args: list(filter(is_inexact, jax.tree.leaves(function(*args))))
 
 
-def _fitting_results(original: Function, operands: Values, values: Sequence[Any]) -> list[Any]:
+def _fitting_results(original: Function, operands: Values, values: Sequence[Array]) -> list[Array]:
     """A text can give any name to any operands."""
-    results: list[Any] = _inexact_results(original)(*operands)
+    results: list[Array] = _inexact_results(original)(*operands)
     got, wanted = ([(x.shape, x.dtype) for x in each if is_inexact(x)] for each in (results, values))
     if got != wanted:
         raise UnsupportedError("the function of that name gives results of other types.")
@@ -105,7 +114,7 @@ def _fitting_results(original: Function, operands: Values, values: Sequence[Any]
 # Has a pass changed what the decomposition computes?
 
 
-def _agree(decomposition: Function, original: Function, avals: Sequence[Any]) -> bool:
+def _agree(decomposition: Function, original: Function, avals: Sequence[Array]) -> bool:
     specs = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in avals]
     traced = jax.jit(lambda *args: [_inexact_results(f)(*args) for f in (decomposition, original)]).trace(*specs)
     if any(eqn.primitive.name == "while" for eqn in equations_in(traced.jaxpr.jaxpr)):
@@ -117,7 +126,7 @@ def _agree(decomposition: Function, original: Function, avals: Sequence[Any]) ->
         return all(all(map(_close, *both(*sample))) for sample in _samples(specs))
 
 
-def _samples(specs: Sequence[Any]) -> Iterator[list[Any]]:
+def _samples(specs: Sequence[Array]) -> Iterator[list[Array]]:
     random = np.random.default_rng(0)
     for low, high in _RANGES:
         drawn = (
@@ -126,7 +135,7 @@ def _samples(specs: Sequence[Any]) -> Iterator[list[Any]]:
         yield [np.asarray(array).astype(spec.dtype) for array, spec in zip(drawn, specs, strict=True)]
 
 
-def _close(got: Any, wanted: Any) -> bool:
+def _close(got: Array, wanted: Array) -> bool:
     """To half the digits, where the original is finite."""
     tolerance = float(jnp.finfo(wanted.dtype).eps) ** 0.5
     got, wanted = (np.asarray(array).astype(complex) for array in (got, wanted))

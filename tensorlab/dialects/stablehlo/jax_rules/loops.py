@@ -1,14 +1,14 @@
 """Recognising the `while` loop that `lax.scan` or `lax.fori_loop` became, so that it can be a scan again.
 
-JAX differentiates a scan in reverse, but not a while loop. Reading a row on each trip, or writing one,
-must be handed back to the scan too, or each trip of the gradient would touch the whole array.
+JAX differentiates a scan in reverse, but not a while loop. Reading a row on each iteration, or writing one,
+must be handed back to the scan too, or each iteration of the gradient would touch the whole array.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,13 +31,14 @@ from tensorlab.ir import (
     use_counts,
 )
 from tensorlab.ir.effects import function_run_by
+from tensorlab.ir.machine import Array
 
 _SIGNS = {"stablehlo.add": 1, "stablehlo.subtract": -1}
 _ROW_OPS = {"stablehlo.dynamic_slice", "stablehlo.dynamic_update_slice"}
 
 
 class Line(NamedTuple):
-    """An integer that is `start + step * trip`."""
+    """An integer that is `start + step * iteration`."""
 
     start: int
     step: int = 0
@@ -50,10 +51,10 @@ class Scan:
     length: int
     reverse: bool
     carried: list[int]
-    read: list[Any]
-    """The arrays of which each trip reads one row."""
+    read: list[Array]
+    """The arrays of which each iteration reads one row."""
     written: list[int]
-    """Each trip writes one row of these."""
+    """Each iteration writes one row of these."""
     body: Region
     """Takes all the loop's values, then the rows read. Gives the carried values, then the rows written."""
 
@@ -65,7 +66,7 @@ def changing(op: Op) -> list[int]:
 
 
 def as_scan(machine: Machine, op: Op, inits: Values) -> Scan | None:
-    """The loop as a scan, if its number of trips is known while tracing."""
+    """The loop as a scan, if its trip count is known while tracing."""
     if not _only_computes(machine, op, set()):
         return None
     cond, body = op.regions[0].entry, _with_row_helpers_inlined(machine, op.regions[1].entry)
@@ -124,7 +125,7 @@ def _with_row_helpers_inlined(machine: Machine, body: Block) -> Block:
 # Counting.
 
 
-def _integer(value: Value, held: Any) -> int | None:
+def _integer(value: Value, held: Array) -> int | None:
     """The number, if the value is one integer that does not depend on data."""
     is_scalar = isinstance(held, np.ndarray | np.generic) and held.shape == () and held.dtype.kind in "iu"
     return int(held) if is_scalar and isinstance(value.type.scalar, IntegerType) else None
@@ -143,8 +144,8 @@ def _lines(ops: Sequence[Op], given: dict[Value, Line]) -> dict[Value, Line]:
     return lines
 
 
-def _counter(body: Block, at: int, init: Any, fixed: dict[Value, Line]) -> Line | None:
-    """The line of a value to which each trip adds the same number."""
+def _counter(body: Block, at: int, init: Array, fixed: dict[Value, Line]) -> Line | None:
+    """The line of a value to which each iteration adds the same number."""
     if (start := _integer(body.args[at], init)) is None:
         return None
     after = _lines(body.ops, fixed | {body.args[at]: Line(0, 1)}).get(body.terminator.operands[at])
@@ -163,7 +164,7 @@ def _trip_count(cond: Block, lines: dict[Value, Line]) -> int | None:
         return None
     length = max(0, -(-gap // speed))
     element = test["lhs"].type.scalar
-    ends = [line.start + line.step * trip for line in (low, high) for trip in (0, length)]
+    ends = [line.start + line.step * iteration for line in (low, high) for iteration in (0, length)]
     limits = np.iinfo(element.dtype)
     wraps = element.width != limits.bits or not all(limits.min <= end <= limits.max for end in ends)
     return None if wraps else length
@@ -172,7 +173,7 @@ def _trip_count(cond: Block, lines: dict[Value, Line]) -> int | None:
 # Rows.
 
 
-def _scan(body: Block, length: int, lines: dict[Value, Line], known: dict[Value, Any], moving: list[int]) -> Scan:
+def _scan(body: Block, length: int, lines: dict[Value, Line], known: dict[Value, Array], moving: list[int]) -> Scan:
     accesses = {op: way for op in body.ops if (way := _direction(op, length, lines)) is not None}
     reverse = next(iter(accesses.values()), False)
     accesses_in_order = [op for op, way in accesses.items() if way == reverse]

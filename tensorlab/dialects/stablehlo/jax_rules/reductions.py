@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects._reductions import KINDS, Kind
-from tensorlab.dialects._xla import DROPS_NAN, with_slope_of
+from tensorlab.dialects._xla import DROPS_NAN, is_for_import, with_slope_of
 from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.checks import shape_of, without
 from tensorlab.dialects.stablehlo.dialect import kind_of
@@ -54,7 +54,8 @@ class Monoid(NamedTuple):
         return with_slope_of(plain, partial(slide, keeping_nan(self.combine)))(x) if self._drops_nan(x) else plain(x)
 
     def _drops_nan(self, x: Array) -> bool:
-        return DROPS_NAN and self.combine in (lax.max, lax.min) and jnp.issubdtype(x.dtype, jnp.floating)
+        is_exposed = self.combine in (lax.max, lax.min) and jnp.issubdtype(x.dtype, jnp.floating)
+        return DROPS_NAN and is_exposed and not is_for_import.get()
 
     def ignores(self, init: Array) -> bool:
         """Whether the initial value is known to be the identity."""

@@ -1,0 +1,76 @@
+"""`grad`, which chooses among three methods: for `nn` graphs, for StableHLO graphs, and for loops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+
+from tensorlab.analysis.entries import find_entry
+from tensorlab.backends.signature import Signature
+from tensorlab.frontends import from_jax
+from tensorlab.ir import Error, FloatType, Module, Op, UnsupportedError, counted
+from tensorlab.ir.limits import without_collection
+from tensorlab.ir.loading import loading_jax, uninterrupted
+from tensorlab.rewrite import require_module
+
+_TAPES = ("auto", "all", "none")
+
+
+def grad(m: Module, *, wrt: int | Iterable[int], entry: str | None = None, tape: str = "auto") -> Module:
+    """A module whose entry takes the arguments, then a cotangent for each result, and returns the gradients.
+
+    It changes none of its arguments. A function without results takes a cotangent for each argument that it writes.
+    The gradient of an `nn` graph is an `nn` graph, that of a StableHLO graph is StableHLO, and any other is loops.
+
+    Args:
+        wrt: The numbers of the arguments whose gradients are wanted, in the order in which to return them.
+        entry: The function to differentiate. By default `main`, or the only public one.
+        tape: Which values of a loop are stored for the backward pass: `"all"`, `"none"` or `"auto"`.
+            It has no effect on a graph, which keeps just the values that its backward ops read.
+    """
+    with uninterrupted():  # They load several dialects.
+        from tensorlab.autodiff import graphs, loops, stablehlo
+        from tensorlab.passes.flattening import flattened
+
+    require_module(m)
+    function = find_entry(m, entry, "differentiate")
+    positions, name = _positions(wrt, function), str(function.symbol)
+    if tape not in _TAPES:
+        raise Error(f"tape is 'auto', 'all' or 'none', not {tape!r}.")
+    with without_collection():
+        if graphs.is_graph(m, function):
+            return graphs.differentiate(m, function, positions)
+        if not stablehlo.has_graph_signature(function) or not stablehlo.is_graph(flat := flattened(m, name)):
+            return loops.differentiate(m, function, positions, tape)
+        try:
+            stablehlo.require_static(flat)
+            return _through_jax(flat, name, positions)
+        except stablehlo.IrreversibleError as refusal:
+            try:
+                return loops.differentiate(m, function, positions, tape)
+            except UnsupportedError:
+                raise UnsupportedError(refusal.message, refusal.location) from refusal.__cause__
+
+
+def _through_jax(module: Module, name: str, wrt: Sequence[int]) -> Module:
+    with loading_jax():
+        from tensorlab.autodiff.stablehlo import Origins, tidied
+        from tensorlab.backends.jax.pullback import traced_pullback
+
+    origins = Origins(module[name])
+    return tidied(traced_pullback(Signature(module, name), wrt, origins, from_jax), module[name], wrt, origins)
+
+
+def _positions(wrt: object, function: Op) -> tuple[int, ...]:
+    positions = tuple(wrt) if isinstance(wrt, Iterable) and not isinstance(wrt, str) else (wrt,)
+    if not positions or not all(isinstance(at, Integral) and not isinstance(at, bool) for at in positions):
+        raise Error(f"wrt gives the numbers of one or more arguments, as in wrt=[0, 2], not {wrt!r}.")
+    types = function["function_type"].inputs
+    for at in positions:
+        if not 0 <= at < len(types):
+            taken = f"{counted(len(types), 'argument')}, numbered from 0"
+            raise Error(f"wrt has {at}, but @{function.symbol} takes {taken}.", function.location)
+        if not isinstance(types[at].scalar, FloatType):
+            message = f"argument {at} of @{function.symbol} is {types[at]}, and only floats have gradients."
+            raise Error(message, function.location)
+    return tuple(map(int, positions))
