@@ -100,7 +100,7 @@ def without_nonlinear_reductions(body: Body, active: frozenset[Buffer]) -> tuple
         for store in _contestants(loop, loop.body):
             if store.buffer in active:
                 leader, winner = Buffer("leader", index), Buffer("winner", index)
-                leads = beats(store.reduction or "", store.value, store.target)
+                leads = beats(store.reduction or "", store.target, store.value)
                 note = Store(leader, (), apply("arith.select", leads, loop.var, leader[()]), location=store.location)
                 inside = splice(inside, store, [note, store])
                 before += [Declare(leader), Store(leader, (), loop.start - 1, location=store.location)]
