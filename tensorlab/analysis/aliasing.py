@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tensorlab import ir
-from tensorlab.dialects.affine.bindings import bindings_of
+from tensorlab.dialects.affine.bindings import Binding
 from tensorlab.ir import Module, Op, Value
+from tensorlab.ir.linear import Linear
+from tensorlab.ir.memory_access import memory_access
 from tensorlab.ir.uses import symbols_used
-
-_ACCESSES = {"affine.load": "memref", "affine.store": "memref", "loop.reduce": "target"}
-"""The operand that each accesses."""
 
 
 class Aliasing:
@@ -33,18 +32,11 @@ class Aliasing:
         return not (a in self._distinct and b in self._distinct)
 
 
-class Subscript(NamedTuple):
-    """`constant + sum(coefficient * value)`."""
-
-    terms: frozenset[tuple[Value, int]]
-    constant: int
-
-
 class Access(NamedTuple):
     """One element of a memref. A subscript is `None` where it is not linear."""
 
     memref: Value
-    subscripts: tuple[Subscript | None, ...]
+    subscripts: tuple[Linear[Value] | None, ...]
 
     def surely_differs_from(self, other: Access) -> bool:
         pairs = zip(self.subscripts, other.subscripts, strict=True) if self.memref is other.memref else ()
@@ -53,17 +45,9 @@ class Access(NamedTuple):
 
 def access_of(op: Op) -> Access | None:
     """What an op reads or writes, if a map picks the element."""
-    if op.name not in _ACCESSES or not (bindings := bindings_of(op)):
+    if not (access := memory_access(op)) or access.map is None:
         return None
-    subscripts = []
-    for expr in bindings[0].function.results:
-        linear = expr.linear()
-        terms: dict[Value, int] = {}
-        for variable, coefficient in linear.coefficients.items() if linear else ():
-            value = bindings[0].operand(variable)
-            terms[value] = terms.get(value, 0) + coefficient
-        subscripts.append(linear and Subscript(frozenset(term for term in terms.items() if term[1]), linear.constant))
-    return Access(op[_ACCESSES[op.name]], tuple(subscripts))
+    return Access(access.memref, tuple(map(Binding(access.map, access.indices).linear, access.map.results)))
 
 
 def changed_by(op: Op) -> list[Value | None]:

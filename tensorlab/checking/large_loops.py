@@ -12,7 +12,7 @@ from tensorlab.conversions.vectorize_loops.ranges import Ranges, longest, within
 from tensorlab.dialects.loop.dialect import PARALLEL, VECTORIZE
 from tensorlab.ir import IndexType, IntegerType, Module, UnsupportedError
 from tensorlab.loops import Body, Effect, Loop, Nest, While, walk
-from tensorlab.loops.polyhedral import Dependences
+from tensorlab.loops.polyhedral import Model
 from tensorlab.loops.specialising import read_for
 from tensorlab.passes.flattening import flattened
 
@@ -58,7 +58,7 @@ def may_race(nest: Nest) -> bool:
     parallel = [loop for loop in loops if loop.location in places or {PARALLEL, VECTORIZE} & loop.marks.keys()]
     if not parallel or any(loop.no_deps for loop in parallel):
         return bool(parallel)
-    analysis = Dependences(nest.body)
+    analysis = Model(nest.body)
     return any(
         not dependence.commutes or (loop.location in places and not dependence.buffer.is_variable)
         for loop in parallel

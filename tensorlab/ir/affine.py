@@ -12,11 +12,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from math import gcd
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal
 
 from tensorlab.ir.errors import Error
 from tensorlab.ir.interning import Interned
 from tensorlab.ir.limits import MAX_NESTING
+from tensorlab.ir.linear import Linear, combination
 
 Operator = Literal["+", "*", "floordiv", "ceildiv", "mod"]
 Namer = Callable[["Variable"], str]
@@ -32,13 +33,6 @@ ARITHMETIC: dict[Operator, Callable[[Any, Any], Any]] = {
 
 _MAX_DEPTH = MAX_NESTING // 2
 """An expression prints with a bracket for each level, and must read back inside regions."""
-
-
-class Linear(NamedTuple):
-    """`constant + sum(coefficient * variable)`. No coefficient is zero."""
-
-    coefficients: dict[Variable, int]
-    constant: int
 
 
 class AffineExpr(metaclass=Interned):
@@ -121,23 +115,17 @@ class AffineExpr(metaclass=Interned):
         result: AffineExpr = self.fold(lambda leaf: as_expr(leaf.pick(dims, symbols)), combined)
         return result
 
-    def linear(self) -> Linear | None:
+    def linear(self) -> Linear[Variable] | None:
         """Its linear form. It has none if it divides, or multiplies variables."""
-        coefficients: dict[Variable, int] = {}
-        constant, pending = 0, [(self, 1)]
-        while pending:
-            match pending.pop():
-                case Constant(number), scale:
-                    constant += scale * number
-                case Variable() as variable, scale:
-                    coefficients[variable] = coefficients.get(variable, 0) + scale
-                case Binary("+", left, right), scale:
-                    pending += (right, scale), (left, scale)
-                case Binary("*", left, Constant(number)), scale:
-                    pending.append((left, scale * number))
-                case _:
-                    return None
-        return Linear({variable: scale for variable, scale in coefficients.items() if scale}, constant)
+        parts = []
+        for base, scale in map(_scaled, self.terms):
+            if isinstance(base, Variable | Constant):
+                parts.append((Linear({base: 1}) if isinstance(base, Variable) else Linear({}, base.number), scale))
+            elif _is(base, "+") and (inner := base.linear()):
+                parts.append((inner, scale))
+            else:
+                return None
+        return combination(parts)
 
     def spell(self, name: Namer = str) -> str:
         """In MLIR's syntax, with the variables as `name` calls them."""

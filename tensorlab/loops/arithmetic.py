@@ -22,6 +22,7 @@ from tensorlab.ir import (
 )
 from tensorlab.loops.expressions import Apply, Choice, Expr, Load, Number, Sum, as_expr, total, wrapped
 
+MIN, MAX = "arith.minsi", "arith.maxsi"
 SWAPPED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
 NEGATED = {"slt": "sge", "sge": "slt", "sgt": "sle", "sle": "sgt", "eq": "ne", "ne": "eq"}
 
@@ -38,6 +39,16 @@ def known(expr: Expr) -> Any:
 def args_of(expr: Expr, name: str) -> tuple[Expr, ...]:
     """The operands, if the expression applies the op of this name."""
     return expr.args if isinstance(expr, Apply) and expr.name == name else ()
+
+
+def predicate_of(condition: Expr) -> str:
+    """That of a comparison of integers, and otherwise nothing."""
+    return condition.attr("predicate") if isinstance(condition, Apply) and condition.name == "arith.cmpi" else ""
+
+
+def unwrapped(subscript: Expr) -> Expr:
+    """A subscript as it was written, before a negative one is counted back from the size."""
+    return (args_of(subscript, "loop.wrap") or [subscript])[0]
 
 
 def apply(name: str, *args: Expr, type: Type | None = None, **attrs: Any) -> Expr:
@@ -76,8 +87,8 @@ def conjuncts(condition: Expr) -> list[Expr]:
 
 
 def negation(condition: Expr) -> Expr:
-    if isinstance(condition, Apply) and condition.name == "arith.cmpi" and condition.attr("predicate") in NEGATED:
-        return compare(NEGATED[condition.attr("predicate")], *condition.args)
+    if (predicate := predicate_of(condition)) in NEGATED:
+        return compare(NEGATED[predicate], *condition.parts)
     return apply("arith.xori", condition, constant(True, i1))
 
 
@@ -102,20 +113,28 @@ def mod(a: Expr, b: Expr | int) -> Expr:
 
 
 def minimum(*indices: Expr | int) -> Expr:
-    return reduce(lambda a, b: apply("arith.minsi", a, b), map(as_expr, indices))
+    return reduce(lambda a, b: apply(MIN, a, b), map(as_expr, indices))
 
 
 def maximum(*indices: Expr | int) -> Expr:
-    return reduce(lambda a, b: apply("arith.maxsi", a, b), map(as_expr, indices))
+    return reduce(lambda a, b: apply(MAX, a, b), map(as_expr, indices))
 
 
 def alternatives(expr: Expr, name: str) -> list[Expr]:
-    """What an index is the least of, given `"arith.minsi"`, or the greatest of, given `"arith.maxsi"`."""
-    opposite = "arith.maxsi" if name == "arith.minsi" else "arith.minsi"
-    for term, scale in expr.linear[0].items():
+    """What an index is the least of, given `MIN`, or the greatest of, given `MAX`."""
+    opposite = MAX if name == MIN else MIN
+    for term, scale in expr.linear.terms.items():
         if sides := args_of(term, name if scale > 0 else opposite):
             return [each for side in sides for each in alternatives(expr + (side - term) * scale, name)]
     return [expr]
+
+
+def solved(inequality: Expr, var: Expr) -> tuple[int, Expr] | None:
+    """For `inequality >= 0`: the variable's coefficient, and its start if that is positive, or else its stop."""
+    scale, rest = inequality.along(var)
+    if not scale or rest.values & var.values:
+        return None
+    return scale, ceildiv(-rest, scale) if scale > 0 else floordiv(rest - scale, -scale)
 
 
 @lru_cache(maxsize=4096)
@@ -143,6 +162,18 @@ def is_speculatable(expr: Expr) -> bool:
             if divisor is None or divisor <= 0:
                 return False
     return True
+
+
+def sure_loads(expressions: Iterable[Expr]) -> list[Load]:
+    """Those that are made whenever the expressions are computed, the outermost first."""
+    parts = list(dict.fromkeys(expressions))
+    seen = set(parts)
+    for expr in parts:
+        for part in expr.parts[:1] if isinstance(expr, Choice) else expr.parts:
+            if part not in seen and part.reads:
+                seen.add(part)
+                parts.append(part)
+    return [part for part in parts if isinstance(part, Load)]
 
 
 _INTEGERS = (IntegerType, type(index))
@@ -180,7 +211,7 @@ def _quotient(expr: Apply, dividend: Expr, divisor: int) -> Expr:
     rest = total([(term, scale) for term, scale in terms.items() if scale % divisor], offset)
     if rest.number is not None:
         return whole + rest.number // divisor
-    if isinstance(rest, Sum) and any(args_of(term, "arith.floordivsi") for term in whole.linear[0]):
+    if isinstance(rest, Sum) and any(args_of(term, "arith.floordivsi") for term in whole.linear.terms):
         return expr  # `x % 4 + 1` is small, where the `x + 1` that would be left of it may overflow.
     return expr if rest is dividend else whole + floordiv(rest, divisor)
 
@@ -200,11 +231,11 @@ def _selection(expr: Expr, condition: Expr, then: Expr, otherwise: Expr) -> Expr
     """Recognises the least, the greatest and the remainder among choices between integers."""
     if (holds := known(condition)) is not None or then is otherwise:
         return then if holds else otherwise
-    if not (isinstance(condition, Apply) and condition.name == "arith.cmpi"):
+    if not (predicate := predicate_of(condition)):
         return expr
-    predicate, (a, b) = condition.attr("predicate"), condition.args
+    a, b = condition.parts
     if predicate[0] == "s" and {a, b} == {then, otherwise}:
-        return apply("arith.minsi" if (predicate[1] == "l") == (then is a) else "arith.maxsi", b, a)
+        return apply(MIN if (predicate[1] == "l") == (then is a) else MAX, b, a)
     if predicate == "slt" and b.number == 0 and otherwise is a and (sides := args_of(a, "arith.remsi")):
         dividend, divisor = sides
         if (divisor.number or 0) > 0 and wrapped(then) is wrapped(a + divisor):

@@ -10,11 +10,11 @@ from dataclasses import replace
 
 from tensorlab.ir import i64
 from tensorlab.loops.arithmetic import alternatives, applied, args_of, as_index, ceildiv, choice, maximum
+from tensorlab.loops.bounds import GREATEST, LEAST
 from tensorlab.loops.expressions import Apply, Buffer, Choice, Expr, Load, Wrapped, total, wrapped
 from tensorlab.loops.facts import Facts
-from tensorlab.loops.intervals import GREATEST, LEAST
-from tensorlab.loops.rewriting import Copier, with_bodies, with_expressions, with_parts
-from tensorlab.loops.statements import Body, Declare, If, Loop, Nest, Statement, Store, While
+from tensorlab.loops.rewriting import Copier, with_expressions, with_parts
+from tensorlab.loops.statements import Body, Declare, Loop, Nest, Statement, Store
 
 _SMALL = 1 << 62
 """If a number below this is added to any index and the sum wraps around, the result is beyond this."""
@@ -31,24 +31,12 @@ def with_exact_sums(nest: Nest) -> Nest:
                 if (shape := tuple(_size(exact(size, facts), facts) for size in buffer.shape)) != buffer.shape:
                     reshaped[buffer] = replace(buffer, shape=shape)
                 facts = facts.with_sizes(shape)
-            elif isinstance(statement, While):
-                facts = facts.despite(statement.writes)
-                before, condition = visit(statement.before, facts)[0], exact(statement.condition, facts)
-                inside = visit(statement.body, facts.given(condition))[0]
-                statement = statement.replace(before=before, condition=condition, body=inside)
             else:
-                statement = within(_with_exact_expressions(statement, facts), facts)
+                statement = _with_exact_expressions(statement, facts.at(statement))
+                statement = facts.descend(statement, lambda inner, known: visit(inner, known)[0])
             done.append(statement)
             facts = facts.after(statement)
         return tuple(done), facts
-
-    def within(statement: Statement, facts: Facts) -> Statement:
-        if isinstance(statement, If):
-            then = visit(statement.then, facts.given(statement.condition))[0]
-            otherwise = visit(statement.otherwise, facts.given(statement.condition, False))[0]
-            return statement.replace(then=then, otherwise=otherwise)
-        inside = facts.inside(statement) if isinstance(statement, Loop) else facts
-        return with_bodies(statement, lambda body: visit(body, inside)[0])
 
     body, facts = visit(nest.body, Facts())
     results = tuple(exact(result, facts) for result in nest.results)
@@ -114,7 +102,7 @@ def _with_remainders(expr: Wrapped) -> Expr:
     found = expr.exact
     for term in sorted(expr.parts, key=lambda term: -term.depth):
         if (sides := args_of(term, "arith.floordivsi")) and isinstance(sides[0], Wrapped) and sides[1].number:
-            copies = found.linear[0].get(term, 0) // -sides[1].number
+            copies = found.linear.terms.get(term, 0) // -sides[1].number
             found = (found + (sides[0] - sides[0].exact) * copies).modulo_width
     return found
 
@@ -148,7 +136,7 @@ def _subscript(expr: Expr, facts: Facts) -> Expr:
         return expr
     small, rest = _split(expr, facts)
     if isinstance(rest, Wrapped):
-        for var, start, _ in reversed(facts.loops):
+        for var, start in reversed(facts.starts):
             scale = dict(rest.terms).get(var, 0) if isinstance(rest, Wrapped) else 0
             if scale and facts.fits((var - start) * scale + small, _SMALL):
                 small, rest = small + (var - start) * scale, wrapped(rest - (var - start) * scale)

@@ -7,13 +7,14 @@ A sum is exact: it is known or declared not to wrap around. One that may is `Wra
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 from tensorlab.ir import UNKNOWN, Attribute, DictAttr, Location, MemRefType, OpDecl, Type, Value, index, single_number
 from tensorlab.ir.interning import Interned
+from tensorlab.ir.linear import Linear, combination
 
 _WRAPPING = ("arith.addi", "arith.subi", "arith.muli", "arith.ceildivsi")
 
@@ -44,8 +45,8 @@ class Buffer:
     def type(self) -> MemRefType:
         return self.declared or MemRefType(tuple(size.number for size in self.shape), self.element, None, self.space)
 
-    def __getitem__(self, indices: Any) -> Load:
-        return Load(self, tuple(map(as_expr, indices if isinstance(indices, tuple | list) else (indices,))))
+    def __getitem__(self, indices: Expr | Value | int | Sequence[Expr | Value | int]) -> Load:
+        return Load(self, tuple(map(as_expr, indices if isinstance(indices, Sequence) else (indices,))))
 
     def __repr__(self) -> str:
         return self.name or "tmp"
@@ -60,7 +61,7 @@ class Expr(metaclass=Interned):
     def _key(self) -> Hashable:
         return tuple([getattr(self, name) for name in self.__match_args__])
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """Through the constructor, which interns."""
         return type(self), tuple(getattr(self, name) for name in self.__match_args__)
 
@@ -114,9 +115,14 @@ class Expr(metaclass=Interned):
         return visit(self)
 
     @property
-    def linear(self) -> tuple[dict[Expr, int], int]:
+    def linear(self) -> Linear[Expr]:
         """An index as the coefficient of each term, and a constant."""
-        return {self: 1}, 0
+        return Linear({self: 1})
+
+    def along(self, term: Expr) -> tuple[int, Expr]:
+        """The coefficient of a term, such as a loop's variable, and the rest of the index."""
+        scale = self.linear.terms.get(term, 0)
+        return scale, self - term * scale
 
     @property
     def modulo_width(self) -> Expr:
@@ -188,9 +194,9 @@ class Sum(Expr):
     def number(self) -> int | None:
         return None if self.terms else self.constant
 
-    @property
-    def linear(self) -> tuple[dict[Expr, int], int]:
-        return dict(self.terms), self.constant
+    @cached_property
+    def linear(self) -> Linear[Expr]:
+        return Linear(dict(self.terms), self.constant)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -198,8 +204,8 @@ class Wrapped(Sum):
     """A sum that may wrap around at 64 bits. To an analysis it is one term, about which its own terms tell nothing."""
 
     @property
-    def linear(self) -> tuple[dict[Expr, int], int]:
-        return {self: 1}, 0
+    def linear(self) -> Linear[Expr]:
+        return Linear({self: 1})
 
     @property
     def exact(self) -> Expr:
@@ -285,13 +291,8 @@ def as_expr(expr: Expr | Value | int) -> Expr:
 
 def total(terms: Iterable[tuple[Expr, int]], constant: int = 0) -> Expr:
     """The sum of indices, each times its coefficient, with like terms gathered."""
-    gathered: dict[Expr, int] = {}
-    for expr, scale in terms:
-        inner, offset = expr.linear
-        constant += scale * offset
-        for term, coefficient in inner.items():
-            gathered[term] = gathered.get(term, 0) + scale * coefficient
-    kept = tuple([(term, scale) for term, scale in gathered.items() if scale])
+    gathered, constant = combination([(expr.linear, scale) for expr, scale in terms], constant)
+    kept = tuple(gathered.items())
     if len(kept) == 1 and kept[0][1] == 1 and not constant:
         return kept[0][0]
     return Sum(kept, constant)

@@ -1,31 +1,41 @@
 """What is known about integers at a point of a nest, and what follows from it.
 
-Facts are linear inequalities over the terms of sums. A claim is proved by Fourier-Motzkin elimination, which finds
-that its opposite contradicts them. That is quick and never wrong, but it misses some truths that isl would find.
-Both are about unbounded integers, which is right since a sum that may wrap around is a term of its own.
+Facts are linear inequalities over the terms of sums, and something is proved by finding that its opposite contradicts
+them. That is about unbounded integers, which is right since a sum that may wrap around is a term of its own.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from math import gcd
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from tensorlab.ir import IntegerType, Value, i1
-from tensorlab.loops.arithmetic import NEGATED, alternatives, args_of, as_index, known
-from tensorlab.loops.expressions import Apply, Buffer, Choice, Expr, Size, Wrapped, as_expr
-from tensorlab.loops.intervals import GREATEST, LEAST, MAX_SIZE, Counter, Interval, interval
+from tensorlab.ir import Value, i1, index
+from tensorlab.loops.arithmetic import (
+    MIN,
+    NEGATED,
+    alternatives,
+    args_of,
+    as_index,
+    conjuncts,
+    known,
+    negation,
+    predicate_of,
+)
+from tensorlab.loops.bounds import GREATEST, LEAST, MAX_SIZE, Interval, Intervals, bounds_of, interval, last_value
+from tensorlab.loops.elimination import is_impossible
+from tensorlab.loops.expressions import Buffer, Choice, Expr, Sum, Wrapped
 from tensorlab.loops.rewriting import substitute
-from tensorlab.loops.statements import Effect, Loop, Statement
+from tensorlab.loops.statements import Body, If, Loop, Statement, While
 
-_MAX_ROWS = 200
-"""Elimination can square the number of inequalities at each step, so it gives up beyond this."""
+S = TypeVar("S", bound=Statement)
+
 _MAX_CASES = 4
-"""How many choices within one claim are split into their two sides."""
+"""How many choices within one question are split into their two sides."""
 _MAX_ITERATIONS = 1 << 44
 """No loop gets further than this, so its variable stays near its start, whatever its stop is."""
+_FAR = 1 << 62
 
 
 class Constraint(NamedTuple):
@@ -42,10 +52,10 @@ def constraints_of(condition: Expr, holds: bool = True) -> tuple[list[Constraint
         return left + right, is_left_exact and is_right_exact
     if (sides := args_of(condition, "arith.xori")) and known(sides[1]):
         return constraints_of(sides[0], not holds)
-    if isinstance(condition, Apply) and condition.name == "arith.cmpi" and condition.attr("predicate") in NEGATED:
-        predicate = condition.attr("predicate") if holds else NEGATED[condition.attr("predicate")]
-        if predicate != "ne" and condition.args[0].type is not i1 and condition.type is i1:
-            excess = as_index(condition.args[0]) - as_index(condition.args[1])
+    if (predicate := predicate_of(condition)) in NEGATED:
+        predicate = predicate if holds else NEGATED[predicate]
+        if predicate != "ne" and condition.parts[0].type is not i1 and condition.type is i1:
+            excess = as_index(condition.parts[0]) - as_index(condition.parts[1])
             expr = {"sge": excess, "sgt": excess - 1, "sle": -excess, "slt": -excess - 1, "eq": excess}[predicate]
             return [Constraint(expr, predicate == "eq")], True
     return [], False
@@ -62,34 +72,53 @@ def _conjuncts(condition: Expr, holds: bool) -> tuple[Expr, ...]:
 @dataclass(frozen=True)
 class Facts:
     nonnegative: tuple[Expr, ...] = ()
-    counters: frozenset[Value] = frozenset()
-    """The variables of the loops around."""
-    loops: tuple[Counter, ...] = ()
+    conditions: frozenset[Expr] = frozenset()
+    """Those that hold, also where they are no inequalities, such as `n != 0`."""
+    starts: tuple[tuple[Expr, Expr], ...] = ()
+    """The variable and the start of each loop around."""
+    intervals: Intervals = ()
     limits: tuple[Expr, ...] = ()
-    """What is not negative since time and memory are finite. It serves only to show that a sum fits."""
+    """What is not negative since time and memory are finite. Like the intervals, it only shows that a sum fits."""
+
+    # Going through a nest.
 
     def given(self, condition: Expr, holds: bool = True) -> Facts:
-        constraints = constraints_of(condition, holds)[0]
-        return self._with(
-            [each.expr for each in constraints] + [-each.expr for each in constraints if each.is_equality]
-        )
+        parts = conjuncts(condition if holds else negation(condition))
+        return replace(self._assuming(condition, holds), conditions=self.conditions.union(parts))
 
     def inside(self, loop: Loop) -> Facts:
-        """What holds on every trip."""
-        last = loop.stop - 1 if loop.trip_count is None else loop.start + loop.step * (loop.trip_count - 1)
+        """What holds on every iteration."""
+        kept, last = self.despite(loop.writes), last_value(loop)
         (low, high), reach = self.interval(loop.start), self.interval(loop.step)[1] * _MAX_ITERATIONS
         ends = max(low, LEAST), min(self.interval(last)[1], high + reach, GREATEST)
-        kept = self.despite(loop.writes)
-        loops = (*kept.loops, Counter(loop.var, loop.start, ends))
+        starts, intervals = (*kept.starts, (loop.var, loop.start)), (*kept.intervals, (loop.var, ends))
         limits = (*kept.limits, loop.start + reach - loop.var)
-        kept = Facts(kept.nonnegative, self.counters | {loop.variable}, loops, limits)
+        kept = Facts(kept.nonnegative, kept.conditions, starts, intervals, limits)
         return kept._with([loop.var - loop.start, last - loop.var])
+
+    def at(self, statement: Statement) -> Facts:
+        """What holds for the statement's own expressions. The condition of a `while` is tested again and again."""
+        return self.despite(statement.writes) if isinstance(statement, While) else self
+
+    def in_bodies(self, statement: Statement) -> list[Facts]:
+        """What holds at the start of each of the statement's bodies."""
+        match statement:
+            case Loop():
+                return [self.inside(statement)]
+            case If(condition):
+                return [self.given(condition), self.given(condition, False)]
+            case While(_, condition):
+                return [self.at(statement), self.at(statement).given(condition)]
+        return [self] * len(statement.BODIES)
+
+    def descend(self, statement: S, change: Callable[[Body, Facts], Body]) -> S:
+        """Changes each of the statement's bodies, under the facts that hold at its start."""
+        bodies = map(change, statement.bodies, self.in_bodies(statement))
+        return statement.replace(**dict(zip(statement.BODIES, bodies, strict=True)))
 
     def after(self, statement: Statement) -> Facts:
         """What holds for the statements that follow this one."""
-        if isinstance(statement, Effect) and statement.op.name in ("cf.assert", "loop.assume"):
-            return self.given(statement.args[0])
-        return self.despite(statement.writes)
+        return self.given(statement.guarantee) if statement.guarantee else self.despite(statement.writes)
 
     def with_sizes(self, shape: Iterable[Expr]) -> Facts:
         """What holds once a buffer of this shape has been allocated."""
@@ -97,128 +126,129 @@ class Facts:
         return replace(self, limits=(*self.limits, *limits)) if limits else self
 
     def despite(self, written: frozenset[Buffer]) -> Facts:
-        def kept(facts: tuple[Expr, ...]) -> tuple[Expr, ...]:
+        def kept(facts: Iterable[Expr]) -> tuple[Expr, ...]:
             return tuple([fact for fact in facts if written.isdisjoint(fact.reads)])
 
-        return Facts(kept(self.nonnegative), self.counters, self.loops, kept(self.limits))
+        conditions = frozenset(kept(self.conditions))
+        return Facts(kept(self.nonnegative), conditions, self.starts, self.intervals, kept(self.limits))
 
-    def _with(self, facts: Iterable[Expr]) -> Facts:
-        split = [each for fact in facts for each in alternatives(fact, "arith.minsi")]
-        return self._adding(split)._relating(split)
+    # Questions. "No" always means "not shown".
 
-    def _adding(self, facts: Iterable[Expr]) -> Facts:
-        return Facts(tuple(dict.fromkeys([*self.nonnegative, *facts])), self.counters, self.loops, self.limits)
+    @property
+    def counters(self) -> frozenset[Value]:
+        """The variables of the loops around."""
+        return frozenset().union(*[var.values for var, _ in self.starts])
 
-    def _relating(self, sums: Iterable[Expr]) -> Facts:
-        """A wrapped term is a multiple of 2**64 from its exact value, so it is often known on which side that lies."""
-        gaps = [term - term.exact for each in sums for term in each.linear[0] if isinstance(term, Wrapped)]
-        sure = [side for gap in gaps for side in (gap, -gap) if _holds_in_64_bits(self, side + ((1 << 64) - 1))]
-        return self._adding(sure) if sure else self
+    def proves(self, expr: Expr) -> bool:
+        """Whether the index is not negative."""
+        return expr.number >= 0 if expr.number is not None else _proves(self, expr, _MAX_CASES)
+
+    def is_within(self, subscript: Expr, size: Expr) -> bool:
+        return self.proves(subscript) and self.proves(size - 1 - subscript)
+
+    def implies(self, condition: Expr, holds: bool = True) -> bool:
+        """Whether the condition has this outcome."""
+        if (number := known(condition)) is not None:
+            return bool(number) == holds
+        if holds and condition in self.conditions:
+            return True
+        constraints, is_exact = self._constraints(condition, holds)
+        if is_exact and all(self.proves(e) and (not is_zero or self.proves(-e)) for e, is_zero in constraints):
+            return True
+        opposite = self._constraints(condition, not holds)[0]
+        return any(self.proves(-e - 1) or (is_zero and self.proves(e - 1)) for e, is_zero in opposite)
+
+    def decides(self, condition: Expr) -> bool | None:
+        """The condition's outcome, if it is sure."""
+        return next((outcome for outcome in (True, False) if self.implies(condition, outcome)), None)
 
     def interval(self, expr: Expr) -> Interval:
-        return interval(expr, self.loops)
+        return interval(expr, self.intervals)
 
     def fits(self, expr: Expr, limit: int = -LEAST) -> bool:
-        """Whether a sum is surely from `-limit` up to `limit`: by default, whether 64 bits hold it."""
+        """Whether a sum is from `-limit` up to `limit`: by default, whether 64 bits hold it."""
         low, high = self.interval(expr)
         is_above = low >= -limit or _holds_in_64_bits(self, expr + limit)
         return is_above and (high < limit or _holds_in_64_bits(self, limit - 1 - expr))
 
-    def proves(self, expr: Expr, cases: int = _MAX_CASES) -> bool:
-        """Whether the index is surely not negative."""
-        if expr.number is not None:
-            return expr.number >= 0
-        if expr in self.nonnegative or _is_impossible(_relevant(-expr - 1, self._relating([expr]).nonnegative)):
-            return True
-        for term in expr.walk() if cases else ():
-            if sides := self._cases(term):
-                return all(facts.proves(substitute(expr, {term: side}), cases - 1) for facts, side in sides)
-        return False
+    def never_wraps(self, expr: Expr) -> bool:
+        """Whether no sum in it wraps around, even in a program that breaks its promise that none does.
 
-    def _cases(self, term: Expr) -> list[tuple[Facts, Expr]]:
-        """The sides of a term that chooses, each with what is known where it is chosen."""
-        if sides := args_of(term, "loop.wrap"):
-            return [(self._with([sides[0]]), sides[0]), (self._with([-sides[0] - 1]), sides[0] + sides[1])]
-        if sides := term.parts if isinstance(term, Choice) else args_of(term, "arith.select"):
-            return [(self.given(sides[0]), sides[1]), (self.given(sides[0], False), sides[2])]
-        return [(self, side) for side in args_of(term, "arith.minsi") or args_of(term, "arith.maxsi")]
+        Unlike `fits`, this rests on the inequalities alone. They read the sides of any comparison as sums.
+        """
+        compared = [as_index(side) for part in expr.walk() if predicate_of(part) for side in part.parts]
+        sums = [part for each in (expr, *compared) for part in each.walk() if type(part) is Sum]
+        return all(self.proves(_FAR - each) and self.proves(each + _FAR) for each in sums)
 
-    def decides(self, condition: Expr) -> bool | None:
-        """The condition's outcome, if it is sure."""
-        if (number := known(condition)) is not None:
-            return bool(number)
-        for outcome in True, False:
-            constraints, is_exact = constraints_of(condition, outcome)
-            if is_exact and all(self.proves(e) and (not is_zero or self.proves(-e)) for e, is_zero in constraints):
-                return outcome
-            if any(self.proves(-e - 1) or (is_zero and self.proves(e - 1)) for e, is_zero in constraints):
-                return not outcome
-        return None
+    # Adding inequalities.
+
+    def _constraints(self, condition: Expr, holds: bool) -> tuple[list[Constraint], bool]:
+        """`0 <= i < n` is tested in one step, as `i < n` between unsigned numbers."""
+        if holds and predicate_of(condition) == "ult" and condition.type is i1:
+            subscript, size = condition.parts
+            if size.type is index and self.proves(size):
+                return [Constraint(subscript), Constraint(size - 1 - subscript)], True
+        return constraints_of(condition, holds)
+
+    def _assuming(self, condition: Expr, holds: bool) -> Facts:
+        constraints = self._constraints(condition, holds)[0]
+        return self._with([e for e, _ in constraints] + [-e for e, is_zero in constraints if is_zero])
+
+    def _with(self, facts: Iterable[Expr]) -> Facts:
+        split = [each for fact in facts for each in alternatives(fact, MIN)]
+        return self._adding(split)._relating(split)
+
+    def _adding(self, facts: Iterable[Expr]) -> Facts:
+        nonnegative = tuple(dict.fromkeys([*self.nonnegative, *facts]))
+        return Facts(nonnegative, self.conditions, self.starts, self.intervals, self.limits)
+
+    def _relating(self, sums: Iterable[Expr]) -> Facts:
+        """A wrapped term is a multiple of 2**64 from its exact value, so it is often known on which side that lies."""
+        gaps = [term - term.exact for each in sums for term in each.linear.terms if isinstance(term, Wrapped)]
+        sure = [side for gap in gaps for side in (gap, -gap) if _holds_in_64_bits(self, side + ((1 << 64) - 1))]
+        return self._adding(sure) if sure else self
+
+
+@lru_cache(maxsize=4096)
+def _proves(facts: Facts, expr: Expr, cases: int) -> bool:
+    """By contradiction, or else for each case of a term that chooses. Unrolling asks the same many times."""
+    if expr.number is not None:
+        return expr.number >= 0
+    if expr in facts.nonnegative or _contradict(_relevant(-expr - 1, facts._relating([expr]).nonnegative)):
+        return True
+    for term in expr.walk() if cases else ():
+        if sides := bounds_of(term).cases(*term.parts):
+            return all(
+                _proves(facts._assuming(test, holds) if test else facts, substitute(expr, {term: side}), cases - 1)
+                for side, test, holds in sides
+            )
+    return False
 
 
 @lru_cache(maxsize=4096)
 def _holds_in_64_bits(facts: Facts, expr: Expr) -> bool:
     """Whether the sum is not negative, given also that each term is within its interval."""
     rows = _relevant(-expr - 1, (*facts.nonnegative, *facts.limits))
-    for term in dict.fromkeys(term for row in rows for term in row.linear[0]):
+    for term in dict.fromkeys(term for row in rows for term in row.linear.terms):
         low, high = facts.interval(term)
         rows += term - low, high - term
-    return _is_impossible(rows)
+    return _contradict(rows)
 
 
-def _inherent(term: Expr) -> Iterator[Expr]:
-    """What is never negative, just because the term is what it is."""
-    if isinstance(term, Size):
-        yield term
-    elif sides := args_of(term, "arith.minsi"):
-        yield from (side - term for side in sides)
-    elif sides := args_of(term, "arith.maxsi"):
-        yield from (term - side for side in sides)
-    elif (sides := args_of(term, "arith.floordivsi")) and (divisor := sides[1].number or 0) > 0:
-        yield from (rest := sides[0] - term * divisor, divisor - 1 - rest)
-    elif (sides := args_of(term, "arith.ceildivsi")) and (divisor := sides[1].number or 0):
-        yield from (rest := term * abs(divisor) - (sides[0] if divisor > 0 else -sides[0]), abs(divisor) - 1 - rest)
-    elif (sides := args_of(term, "arith.remsi")) and (divisor := sides[1].number or 0) > 0:
-        yield from (term + (divisor - 1), divisor - 1 - term)
-    elif (sides := args_of(term, "arith.index_castui")) and isinstance(type := sides[0].type, IntegerType):
-        yield from (term, as_expr((1 << type.width) - 1) - term) if type.width < 63 else ()
-
-
-def _relevant(claim: Expr, facts: Iterable[Expr]) -> list[Expr]:
-    """The claim, and the facts that share a term with it or with each other."""
-    found, left, seen = [claim], list(facts), set()
+def _relevant(first: Expr, facts: Iterable[Expr]) -> list[Expr]:
+    """One inequality, those that share a term with it or with each other, and those that their ops bring."""
+    found, left, seen = [first], list(facts), set()
     for expr in found:
-        for term in expr.linear[0]:
+        for term in expr.linear.terms:
             if term not in seen:
                 seen.add(term)
-                found += [*_inherent(term), *(fact for fact in left if term in fact.linear[0])]
-                left = [fact for fact in left if term not in fact.linear[0]]
+                found += bounds_of(term).inequalities(term, *term.parts)
+                found += [fact for fact in left if term in fact.linear.terms]
+                left = [fact for fact in left if term not in fact.linear.terms]
     return found
 
 
-def _is_impossible(nonnegative: Iterable[Expr]) -> bool:
-    rows = [_tightened(*expr.linear) for expr in nonnegative]
-    while len(rows) <= _MAX_ROWS:
-        if any(offset < 0 for terms, offset in rows if not terms):
-            return True
-        signs: dict[Expr, list[int]] = {}
-        for term, scale in (pair for terms, _ in rows for pair in terms.items()):
-            signs.setdefault(term, [0, 0])[scale > 0] += 1
-        if not signs:
-            break
-        gone = min(signs, key=lambda term: signs[term][0] * signs[term][1])
-        lower, upper = ([row for row in rows if sign * row[0].get(gone, 0) > 0] for sign in (1, -1))
-        rows = [row for row in rows if row[0] and gone not in row[0]]
-        for (a, a_offset), (b, b_offset) in ((low, high) for low in lower for high in upper):
-            p, q = -b[gone], a[gone]
-            terms = {term: scale for term in {**a, **b} if (scale := p * a.get(term, 0) + q * b.get(term, 0))}
-            rows.append(_tightened(terms, p * a_offset + q * b_offset))
-        rows.sort(key=lambda row: -row[1])  # Of the rows with the same terms, only the tightest counts.
-        rows = list({frozenset(row[0].items()): row for row in rows}.values())
-    return False
-
-
-def _tightened(terms: dict[Expr, int], offset: int) -> tuple[dict[Expr, int], int]:
-    """Among integers, `2 * x - 1 >= 0` means `x - 1 >= 0`."""
-    common = gcd(*terms.values()) or 1
-    return {term: scale // common for term, scale in terms.items()}, offset // common
+def _contradict(nonnegative: Iterable[Expr]) -> bool:
+    return is_impossible(expr.linear for expr in nonnegative)
+_init = Facts.__init__  # TEMPORARY
+Facts.__init__ = lambda self, *a, counters=None, **k: _init(self, *a, **k)  # TEMPORARY

@@ -7,8 +7,8 @@ from tensorlab.loops.arithmetic import apply, as_index, constant, floordiv, is_s
 from tensorlab.loops.exactness import exact
 from tensorlab.loops.expressions import Apply, Choice, Expr, Load
 from tensorlab.loops.facts import Facts
-from tensorlab.loops.rewriting import with_bodies, with_expressions, with_parts
-from tensorlab.loops.statements import Body, Declare, Effect, If, Loop, Statement, While
+from tensorlab.loops.rewriting import with_expressions, with_parts
+from tensorlab.loops.statements import Body, Declare, If, Loop, Statement, While
 
 
 def simplify(body: Body, facts: Facts | None = None) -> Body:
@@ -22,31 +22,18 @@ def simplify(body: Body, facts: Facts | None = None) -> Body:
 
 
 def _statement(statement: Statement, facts: Facts) -> Body:
-    if isinstance(statement, While):
-        facts = facts.despite(statement.writes)
-        inside = facts.given(statement.condition)
-        return (statement.replace(before=simplify(statement.before, facts), body=simplify(statement.body, inside)),)
-    statement = with_expressions(statement, lambda expr: simplify_expr(expr, facts))
-    match statement:
-        case If(condition, then, otherwise):
-            if (holds := known(condition)) is not None:
-                return simplify(then if holds else otherwise, facts)
-            then, otherwise = simplify(then, facts.given(condition)), simplify(otherwise, facts.given(condition, False))
-            if _does_nothing(then):
-                return (
-                    ()
-                    if _does_nothing(otherwise)
-                    else (If(negation(condition), otherwise, location=statement.location),)
-                )
-            return (statement.replace(then=then, otherwise=otherwise),)
-        case Loop(_, start, stop, body):
-            if facts.proves(start - stop):
-                return ()
-            body = simplify(body, facts.inside(statement))
-            return () if _does_nothing(body) else (statement.replace(body=body),)
-        case Effect(op, [condition]) if op.name in ("cf.assert", "loop.assume") and known(condition):
-            return ()
-    return (with_bodies(statement, lambda inner: simplify(inner, facts)),)
+    if not isinstance(statement, While):
+        statement = with_expressions(statement, lambda expr: simplify_expr(expr, facts))
+    if isinstance(statement, If) and (holds := known(statement.condition)) is not None:
+        return simplify(statement.then if holds else statement.otherwise, facts)
+    if isinstance(statement, Loop) and facts.proves(statement.start - statement.stop):
+        return ()
+    statement = facts.descend(statement, simplify)
+    if isinstance(statement, Loop | If) and all(map(_does_nothing, statement.bodies)):
+        return ()
+    if isinstance(statement, If) and _does_nothing(statement.then):
+        return (If(negation(statement.condition), statement.otherwise, location=statement.location),)
+    return () if statement.guarantee and known(statement.guarantee) else (statement,)
 
 
 def _does_nothing(body: Body) -> bool:
@@ -83,10 +70,10 @@ def _part(expr: Expr, facts: Facts) -> Expr:
         return apply("arith.andi", expr.condition, expr.then)
     if not isinstance(expr, Apply) or not all(isinstance(arg.type, IndexType | IntegerType) for arg in expr.args):
         return expr
-    name, is_wide = expr.name.partition(".")[2], expr.type in (index, i64)
+    name, has_64_bits = expr.name.partition(".")[2], expr.type in (index, i64)
     if name == "cmpi":
         return expr if (outcome := facts.decides(expr)) is None else constant(outcome, i1)
-    if len(expr.args) != 2 or not is_wide:
+    if len(expr.args) != 2 or not has_64_bits:
         return expr
     a, b = (exact(as_index(arg), facts) for arg in expr.args)
     if name == "wrap":

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from tensorlab.loops import Buffer, Effect, Statement, Store, declared_in
-from tensorlab.loops.checks import Check, Claim, Claims, only_checks, preconditions, with_checks
+from tensorlab.loops import Effect, Expr, Statement, declared_in
+from tensorlab.loops.checks import Check, Requirement, is_in_bounds, only_checks, preconditions, with_checks
 from tensorlab.loops.polyhedral import Access
 from tensorlab.loops.rewriting import expand
 from tensorlab.scheduling.draft import Draft
@@ -14,23 +14,24 @@ from tensorlab.scheduling.draft import Draft
 
 def with_bounds_checked(draft: Draft, accesses: Sequence[Access], axes: Iterable[int] | None = None) -> Draft:
     """Asserts, unless it is proved, that these accesses are in bounds: along some axes, or else along all."""
-    chosen, statements = None if axes is None else set(axes), {access.statement for access in accesses}
-    wanted = set()
-    for access in accesses:
-        for axis, (subscript, size) in enumerate(zip(access.indices or (), access.buffer.shape, strict=False)):
-            if chosen is None or axis in chosen:
-                row = Buffer(None, access.buffer.element, (size,))
-                wanted.add([*preconditions(Store(row, (subscript,), row[subscript]))][-1].condition)
-
-    def claims(statement: Statement) -> Iterator[Claim]:
-        return (each for each in preconditions(statement) if each.condition in wanted)
-
-    return with_claims_checked(draft, statements, claims)
+    chosen = None if axes is None else set(axes)
+    wanted = {
+        is_in_bounds(subscript, size)
+        for access in accesses
+        for axis, (subscript, size) in enumerate(zip(access.indices or (), access.buffer.shape, strict=False))
+        if chosen is None or axis in chosen
+    }
+    return with_preconditions_checked(draft, {access.statement for access in accesses}, wanted)
 
 
-def with_claims_checked(draft: Draft, statements: set[Statement], claims: Claims = preconditions) -> Draft:
+def with_preconditions_checked(draft: Draft, statements: set[Statement], only: set[Expr] | None = None) -> Draft:
     """A check that needs nothing that the nest computes goes before it, out of the way of later steps."""
-    body = with_checks(draft.nest.body, lambda each: claims(each) if each in statements else iter(()))
+
+    def requirements(statement: Statement) -> list[Requirement]:
+        own = preconditions(statement) if statement in statements else ()
+        return [each for each in own if only is None or each.condition in only]
+
+    body = with_checks(draft.nest.body, requirements)
     if body == draft.nest.body:
         return draft
     # A branch around a check is a copy, which must not take the label of the branch that does the work.
@@ -46,3 +47,4 @@ def _settled(statement: Statement) -> list[Statement]:
     if isinstance(statement, Check):
         return [Effect(statement.op, statement.args, location=statement.location)]
     return [statement]
+with_claims_checked = with_preconditions_checked  # TEMPORARY

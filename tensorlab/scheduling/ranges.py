@@ -1,4 +1,4 @@
-"""The ranges of loops and subscripts: how far they reach, and the bounds of a nest whose loops have changed places."""
+"""New ranges for loops: from zero, of constant length, or for a nest whose loops have changed places."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 from tensorlab.ir import ScheduleError, Value
-from tensorlab.loops import Apply, Expr, Facts, If, Loop, Statement, Sum, as_expr, total
+from tensorlab.loops import Expr, Facts, If, Loop, Statement, Sum, as_expr
 from tensorlab.loops.arithmetic import (
+    MAX,
+    MIN,
     all_of,
     alternatives,
     args_of,
@@ -17,15 +19,15 @@ from tensorlab.loops.arithmetic import (
     is_speculatable,
     maximum,
     minimum,
+    solved,
     times,
 )
+from tensorlab.loops.bounds import GREATEST, interval
 from tensorlab.loops.exactness import safe_alternatives
 from tensorlab.loops.expressions import wrapped
-from tensorlab.loops.intervals import GREATEST, interval
-from tensorlab.loops.rewriting import Copier, with_parts
+from tensorlab.loops.rewriting import Copier
 from tensorlab.loops.simplifying import simplify_expr
 
-MIN, MAX = "arith.minsi", "arith.maxsi"
 ZERO, ONE = as_expr(0), as_expr(1)
 _MAX_INEQUALITIES = 400
 
@@ -46,7 +48,7 @@ def sums_in(expr: Expr) -> list[Expr]:
 
 
 def from_zero(loop: Loop) -> Loop:
-    """The same loop, with a variable that counts its trips."""
+    """The same loop, with a variable that counts its iterations."""
     if loop.start is ZERO and loop.step is ONE:
         return loop
     body = Copier({loop.var: loop.start + times(loop.var, loop.step)}).body(loop.body)
@@ -80,26 +82,6 @@ def natural(size: Expr, facts: Facts) -> Expr:
     return simplify_expr(size if facts.proves(size) else maximum(0, size), facts)
 
 
-def extreme(expr: Expr, loops: Sequence[Loop], sign: int) -> Expr | None:
-    """A bound on an index over all trips of some nested loops: from above if `sign` is 1, and from below if -1."""
-    if not loops:
-        return expr
-    loop, terms, offset = loops[-1], *expr.linear
-
-    def bound(term: Expr, direction: int) -> Expr | None:
-        if loop.variable not in term.values:
-            return term if loop.writes.isdisjoint(term.reads) else None
-        if term is loop.var:
-            return loop.stop - 1 if direction > 0 else loop.start
-        if isinstance(term, Apply) and (term.name in (MIN, MAX) or _divisor(term)):
-            parts = [found for part in term.parts if (found := extreme(part, [loop], direction))]
-            return with_parts(term, tuple(parts)) if len(parts) == len(term.parts) else None
-        return None
-
-    bounds = [(found, scale) for term, scale in terms.items() if (found := bound(term, sign * scale))]
-    return extreme(total(bounds, offset), loops[:-1], sign) if len(bounds) == len(terms) else None
-
-
 def window(start: Expr, stop: Expr) -> tuple[Expr, Expr]:
     """The start and the length of a range that covers this one. The length is a constant if it can be."""
     pairs = product(alternatives(start, MAX), alternatives(stop, MIN))
@@ -121,8 +103,8 @@ def full_range(loop: Loop) -> Loop:
     return loop.replace(start=start, stop=start + size)
 
 
-def with_constant_trips(loop: Loop) -> Loop:
-    """The same trips, in a loop of constant length whose body is guarded."""
+def with_constant_trip_count(loop: Loop) -> Loop:
+    """The same iterations, in a loop of constant length whose body is guarded."""
     if loop.trip_count is not None:
         return loop
     loop = unit_stepped(loop)
@@ -131,29 +113,20 @@ def with_constant_trips(loop: Loop) -> Loop:
 
 
 def inequalities(loop: Loop) -> list[Expr]:
-    """What is not negative on any trip."""
+    """What is not negative on any iteration."""
     return [loop.var - loop.start, loop.stop - 1 - loop.var]
 
 
 def linearised(expr: Expr, variables: frozenset[Value]) -> Iterator[Expr]:
     """Inequalities that together say `expr >= 0`, without `min` and, where it can go, the division of a variable."""
     for each in alternatives(expr, MIN):
-        for term, scale in each.linear[0].items():
+        for term, scale in each.linear.terms.items():
             if abs(scale) == 1 and (divisor := _divisor(term)) and term.values & variables:
                 rest = (each - term * scale) * divisor + (divisor - 1) * (scale < 0)
                 yield from linearised(rest + term.parts[0] * scale, variables)
                 break
         else:
             yield each
-
-
-def solved(inequality: Expr, var: Expr) -> tuple[int, Expr] | None:
-    """Its coefficient of a variable, and the start that it gives if that is positive, or else the stop."""
-    scale = inequality.linear[0].get(var, 0)
-    rest = inequality - var * scale
-    if not scale or rest.values & var.values:
-        return None
-    return scale, ceildiv(-rest, scale) if scale > 0 else floordiv(rest - scale, -scale)
 
 
 def bounded(loops: Sequence[Loop], domain: Iterable[Expr], facts: Facts) -> list[Loop]:
@@ -202,3 +175,5 @@ def _tightest(bounds: Sequence[Expr], sign: int, facts: Facts) -> list[Expr]:
 def _divisor(term: Expr) -> int:
     """The positive constant that it divides by, or 0."""
     return max(0, sides[1].number or 0) if (sides := args_of(term, "arith.floordivsi")) else 0
+with_constant_trips = with_constant_trip_count  # TEMPORARY
+from tensorlab.loops.bounds import extreme  # TEMPORARY

@@ -78,7 +78,7 @@ def written_parts(body: Body, matters: Callable[[Store], bool], facts: Facts) ->
 
     def fixed(store: Store, at: Expr, size: Expr) -> Expr | None:
         is_steady = at.reads.isdisjoint(changing) and at.values.isdisjoint(counters)
-        if is_steady and (store in sure or (is_speculatable(at) and facts.proves(at) and facts.proves(size - 1 - at))):
+        if is_steady and (store in sure or (is_speculatable(at) and facts.is_within(at, size))):
             return at
         return None
 
@@ -125,9 +125,9 @@ class Recorder:
     """How many there are at most, for each loop that has been entered."""
     version: tuple[Expr, ...] = ()
 
-    def inside(self, loop: Loop, trips: Expr) -> Recorder:
-        trip = floordiv(loop.var - loop.start, loop.step)
-        return replace(self, versions=(*self.versions, trips), version=(*self.version, trip))
+    def inside(self, loop: Loop, trip_count: Expr) -> Recorder:
+        iteration = floordiv(loop.var - loop.start, loop.step)
+        return replace(self, versions=(*self.versions, trip_count), version=(*self.version, iteration))
 
     def keep(self, parts: Iterable[Part]) -> list[Saved]:
         kept = []

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from tensorlab.analysis.processor import vector_bits
-from tensorlab.backends.native import proofs
 from tensorlab.backends.native.failures import message_of
 from tensorlab.backends.native.writer import Function, Register, Unit, constant
-from tensorlab.ir import Location, Type, Value
-from tensorlab.loops import Buffer, Expr, Var
+from tensorlab.ir import Location, Type, Value, index
+from tensorlab.loops import Buffer, Expr, Loop, Var
 from tensorlab.loops.arithmetic import compare
 from tensorlab.loops.facts import Facts
 
@@ -85,6 +85,7 @@ class Place(NamedTuple):
 class Context:
     f: Routine
     facts: Facts = field(default_factory=Facts)
+    """Only those that hold even where an integer wraps around, since a wrong proof would end the process."""
     known: dict[Expr, Register] = field(default_factory=dict)
     """What has been computed, and still holds. A bounds check that has passed is a condition known to be true."""
     places: dict[Buffer, Place] = field(default_factory=dict)
@@ -120,11 +121,18 @@ class Context:
         self.known[expr := Var(Value(type))] = x
         return expr
 
-    def is_natural(self, index: Expr) -> bool:
-        return self.known.get(compare("sge", index, 0)) is TRUE or proofs.proves(self.facts, index)
+    def learn(self, condition: Expr, holds: bool = True) -> None:
+        if self.facts.never_wraps(condition):
+            self.facts = self.facts.given(condition, holds)
 
-    def is_within(self, index: Expr, size: Expr) -> bool:
-        return self.known.get(compare("ult", index, size)) is TRUE or proofs.is_within(self.facts, index, size)
+    def is_natural(self, at: Expr) -> bool:
+        return self.known.get(compare("sge", at, 0)) is TRUE or self.facts.proves(at)
+
+    def is_within(self, at: Expr, size: Expr) -> bool:
+        """The subscript's own sum may wrap around on the way, since it ends between its bounds."""
+        if self.known.get(compare("ult", at, size)) is TRUE:
+            return True
+        return self.facts.is_within(at, size) and all(map(self.facts.never_wraps, (size, *at.linear.terms)))
 
     def active(self, condition: Register) -> Register:
         return self.f.binary("and", condition, self.mask) if self.mask else condition
@@ -137,8 +145,15 @@ class Context:
         """For code that runs only if the condition holds, or only in the lanes in which it does."""
         inner = self.nested()
         if fact is not None:
-            inner.facts = proofs.given(self.facts, fact, holds)
+            inner.learn(fact, holds)
         if condition.lanes > 1:
             inner.mask = condition = self.active(condition)
         with self.f.when(self.f.any(condition)):
             yield inner
+
+
+@lru_cache(maxsize=256)
+def facts_inside(facts: Facts, loop: Loop) -> Facts:
+    """A bound that may have wrapped around says nothing."""
+    start, stop = (bound if facts.never_wraps(bound) else Var(Value(index)) for bound in (loop.start, loop.stop))
+    return facts.inside(loop.replace(start=start, stop=stop))

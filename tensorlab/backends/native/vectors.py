@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from tensorlab.analysis.processor import vector_bits
-from tensorlab.backends.native.context import Context
-from tensorlab.backends.native.proofs import inside
+from tensorlab.backends.native.context import Context, facts_inside
 from tensorlab.backends.native.reductions import carries_a_value, finish_partials, start_partials, with_partials
 from tensorlab.backends.native.writer import Register, constant, vector
 from tensorlab.ir import FloatType
@@ -80,7 +79,7 @@ def vectorize(c: Context, loop: Loop, varying: frozenset[Buffer], first: Registe
 
     def group(outer: Context, trip: Register, is_masked: bool) -> None:
         inner, start = outer.nested(), f.binary("add", first, f.binary("mul", trip, step))
-        inner.facts, inner.ramp, inner.depth = inside(c.facts, loop), (loop.var, start, step), c.depth + 1
+        inner.facts, inner.ramp, inner.depth = facts_inside(c.facts, loop), (loop.var, start, step), c.depth + 1
         inner.known[loop.var] = f.binary("add", start, vector(range(0, inner.lanes * step, step)))
         if is_masked:
             left = f.resize(f.intrinsic("smin", f.binary("sub", count, trip), inner.lanes), "i32")

@@ -16,13 +16,12 @@ from tensorlab.conversions.vectorize_loops.ranges import (
     is_element_of_array,
     leaves,
     subscripts,
-    unwrapped,
     within,
 )
 from tensorlab.conversions.vectorize_loops.tensors import shape_of
 from tensorlab.ir import TensorType, index
 from tensorlab.loops import Apply, Body, Buffer, Declare, Effect, Expr, If, Loop, Statement, Store, While, declared_in
-from tensorlab.loops.arithmetic import compare, constant, maximum
+from tensorlab.loops.arithmetic import compare, constant, maximum, unwrapped
 from tensorlab.loops.rewriting import Copier
 
 MIN_WEIGHED = 200_000

@@ -6,49 +6,51 @@ from collections.abc import Iterator, Mapping
 from math import inf, isfinite
 
 from tensorlab.ir import Value
-from tensorlab.loops import Buffer, Choice, Declare, Expr, Load, Loop, Statement, Store, While, declared_in
-from tensorlab.loops.arithmetic import alternatives, args_of
+from tensorlab.loops import (
+    Apply,
+    Buffer,
+    Declare,
+    Expr,
+    Load,
+    Loop,
+    Size,
+    Statement,
+    Store,
+    Var,
+    While,
+    bounds,
+    declared_in,
+)
+from tensorlab.loops.arithmetic import MAX, MIN, alternatives, sure_loads, unwrapped
 from tensorlab.loops.expressions import wrapped
-from tensorlab.loops.intervals import GREATEST
 
 Ranges = Mapping[Value, range]
 """For the variables of the loops around, where that is known."""
 
-_MAX_TRIPS = 1 << 40
-_MAX_MASKED_TRIPS = 1 << 26
+_MAX_ITERATIONS = 1 << 40
+_MAX_MASKED_ITERATIONS = 1 << 26
 """A loop that may stop long before this is better left to do so."""
 
 
 def interval(expr: Expr, ranges: Ranges) -> tuple[float, float]:
-    """The least and the greatest value that an index may have."""
-    terms, offset = expr.linear
-    ends = [sorted(scale * end for end in _term_interval(term, ranges)) for term, scale in terms.items()]
-    return offset + sum(low for low, _ in ends), offset + sum(high for _, high in ends)
+    """The least and the greatest value that an index may have. An end is infinite if it is no guide to the values.
+
+    So it is with one that comes only from a type: a loop up to an `i16` is rarely anywhere near that long.
+    """
+    data = [part for part in expr.walk() if isinstance(part, Size) or _is_cast(part)]
+    known = [(Var(value), (each[0], each[-1])) for value, each in ranges.items() if each and value in expr.values]
+    low, high = bounds.interval(expr, (*known, *[(each, bounds.ANY_INDEX) for each in data]))
+    far = _MAX_ITERATIONS if high - low > _MAX_ITERATIONS else inf
+    return low if low > -far else -inf, high if high < far else inf
 
 
-def _term_interval(term: Expr, ranges: Ranges) -> tuple[float, float]:
-    if not term.parts and len(term.values) == 1 and (known := ranges.get(*term.values)):
-        return known[0], known[-1]
-    for name, pick in ("arith.minsi", min), ("arith.maxsi", max):
-        if sides := args_of(term, name):
-            lows, highs = zip(*(interval(side, ranges) for side in sides), strict=True)
-            return pick(lows), pick(highs)
-    if sides := term.parts if isinstance(term, Choice) else args_of(term, "arith.select"):
-        lows, highs = zip(*(interval(side, ranges) for side in sides[1:]), strict=True)
-        return min(lows), max(highs)
-    if (sides := args_of(term, "arith.floordivsi")) and (divisor := sides[1].number or 0) > 0:
-        low, high = (end // divisor if isfinite(end) else end for end in interval(sides[0], ranges))
-        return low, high
-    if sides := args_of(term, "arith.muli"):
-        corners = [a * b for a in interval(sides[0], ranges) for b in interval(sides[1], ranges)]
-        if all(abs(each) <= GREATEST for each in corners):
-            return min(corners), max(corners)
-    return -inf, inf
+def _is_cast(expr: Expr) -> bool:
+    return isinstance(expr, Apply) and "cast" in expr.decl.traits
 
 
 def longest(loop: Loop, ranges: Ranges) -> float:
     """The most by which the loop's stop may exceed its start."""
-    starts, stops = alternatives(loop.start, "arith.maxsi"), alternatives(loop.stop, "arith.minsi")
+    starts, stops = alternatives(loop.start, MAX), alternatives(loop.stop, MIN)
     lengths = [stop - start for start in starts for stop in stops]
     # If the stop of `range(k, k + 3)` wraps around, the loop is only shorter.
     lengths += [flat for each in lengths if ((flat := wrapped(each)).number or 0) > 0]
@@ -56,15 +58,15 @@ def longest(loop: Loop, ranges: Ranges) -> float:
 
 
 def hull(loop: Loop, ranges: Ranges) -> range | None:
-    """A range that holds every trip on which the loop does something.
+    """A range that holds every iteration on which the loop does something.
 
-    Where the bounds do not tell, the subscripts may: a trip that reads `x[i]` has an `i` below the size of `x`.
+    Where the bounds do not tell, the subscripts may: an iteration that reads `x[i]` has an `i` below the size of `x`.
     """
     if loop.step.number != 1:
         return None
     low, high = interval(loop.start, ranges)[0], interval(loop.stop, ranges)[1]
     if loop.start.number is not None and loop.stop.number is not None:
-        return range(loop.start.number, loop.stop.number) if high - low <= _MAX_TRIPS else None
+        return range(loop.start.number, loop.stop.number) if high - low <= _MAX_ITERATIONS else None
     if not isfinite(high - low) and not any(is_element_of_array(part) for part in loop.start.walk()):
         private = declared_in(loop.body)
         allowed = [
@@ -73,7 +75,7 @@ def hull(loop: Loop, ranges: Ranges) -> range | None:
         if not allowed:
             return range(0)
         low, high = max(low, min(first for first, _ in allowed)), min(high, max(stop for _, stop in allowed))
-    return range(int(low), int(high)) if isfinite(high - low) and high - low <= _MAX_MASKED_TRIPS else None
+    return range(int(low), int(high)) if isfinite(high - low) and high - low <= _MAX_MASKED_ITERATIONS else None
 
 
 def within(loop: Loop, ranges: Ranges) -> Ranges:
@@ -104,18 +106,10 @@ def leaves(statement: Statement) -> list[Statement]:
 
 def subscripts(leaf: Statement) -> Iterator[tuple[Buffer, Expr, int]]:
     """Those that the statement is sure to use, each with the size of its dimension."""
-    pending: list[Expr] = (
-        [] if leaf.bodies else [*leaf.expressions, *([leaf.target] if isinstance(leaf, Store) else [])]
-    )
-    for expr in pending:
-        pending += [part for part in expr.parts[: 1 if isinstance(expr, Choice) else None] if part not in pending]
-        if isinstance(expr, Load):
-            pairs = zip(expr.indices, expr.buffer.shape, strict=True)
-            yield from ((expr.buffer, at, size.number) for at, size in pairs if size.number is not None)
-
-
-def unwrapped(subscript: Expr) -> Expr:
-    return next(iter(args_of(subscript, "loop.wrap")), subscript)
+    expressions = [] if leaf.bodies else [*leaf.expressions, *([leaf.target] if isinstance(leaf, Store) else [])]
+    for element in sure_loads(expressions):
+        pairs = zip(element.indices, element.buffer.shape, strict=True)
+        yield from ((element.buffer, at, size.number) for at, size in pairs if size.number is not None)
 
 
 def _allowed(leaf: Statement, loop: Loop) -> tuple[float, float]:

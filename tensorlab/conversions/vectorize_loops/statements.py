@@ -182,7 +182,7 @@ class Raiser:
             if not is_equality and interval(expr, ranges)[0] >= 0:
                 return self._narrowed(rest)
             for axis in batch.axes:
-                scale = expr.linear[0].get(axis.var, 0)
+                scale = expr.linear.terms.get(axis.var, 0)
                 edge, lanes = (axis.var * scale - expr) * scale, axis.range
                 if abs(scale) != 1 or axes_in([axis], edge):
                     continue
@@ -239,7 +239,7 @@ def chunk_size(count: int, most: int) -> int:
 
 def _follows(subscript: Expr, axis: Axis, axes: Axes) -> bool:
     """Whether the subscript moves with this axis alone, and never stands still."""
-    stride = subscript.linear[0].get(axis.var, 0)
+    stride = subscript.linear.terms.get(axis.var, 0)
     return bool(stride) and not axes_in(axes, subscript - axis.var * stride)
 
 

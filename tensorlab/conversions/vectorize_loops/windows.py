@@ -62,7 +62,7 @@ class Window:
         if not (moving := axes_in(self.work.axes, at)):
             return Side(at if at.number is None else as_expr(min(max(at.number, 0), size - 1)), 1)
         axis = moving[0]
-        stride = at.linear[0].get(axis.var, 0)
+        stride = at.linear.terms.get(axis.var, 0)
         start = at - axis.var * stride + stride * axis.range[0 if stride > 0 else -1]
         span = abs(stride) * (len(axis.range) - 1) + 1
         is_shared = axes_in([axis], *indices[:dim], *indices[dim + 1 :])

@@ -10,6 +10,7 @@ from tensorlab.ir import Op, Value
 from tensorlab.ir.affine import AffineExpr, Dim, Symbol, Variable
 from tensorlab.ir.affine_maps import AffineFunction, AffineMap
 from tensorlab.ir.declaration import SEGMENTS
+from tensorlab.ir.linear import Linear
 
 
 class Binding(NamedTuple):
@@ -26,6 +27,11 @@ class Binding(NamedTuple):
 
     def operand(self, variable: Variable) -> Value:
         return self.operands[variable.position + self.function.dims * variable.is_symbolic]
+
+    def linear(self, expr: AffineExpr) -> Linear[Value] | None:
+        """A result's linear form over the operands, in which those of different maps can be compared."""
+        form = expr.linear()
+        return form and form.substitute(lambda variable: Linear({self.operand(variable): 1}))
 
     def rewritten(self, meaning: Callable[[Value, bool, Inputs], AffineExpr]) -> Binding:
         """With `meaning(operand, is_symbol, inputs)` for each variable in use, over the new operands in `inputs`."""

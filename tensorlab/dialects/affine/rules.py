@@ -50,7 +50,7 @@ def _collected(binding: Binding) -> Binding:
     def collect(expr: AffineExpr) -> AffineExpr:
         if (form := expr.linear()) is None:
             return expr
-        gathered = total(variable * scale for variable, scale in form.coefficients.items()) + form.constant
+        gathered = total(variable * scale for variable, scale in form.terms.items()) + form.constant
         return gathered if gathered.size < expr.size else expr
 
     return _with_results(binding, [collect(expr) for expr in binding.function.results])
@@ -93,7 +93,7 @@ def _contenders(binding: Binding, sign: int) -> Binding:
     best: dict[object, tuple[int, AffineExpr]] = {}
     for expr in binding.function.results:
         form = expr.linear()
-        family, offset = (frozenset(form.coefficients.items()), sign * form.constant) if form else (expr, 0)
+        family, offset = (frozenset(form.terms.items()), sign * form.constant) if form else (expr, 0)
         if family not in best or offset > best[family][0]:
             best[family] = offset, expr
     return _with_results(binding, [expr for _, expr in best.values()])
@@ -141,20 +141,12 @@ def empty_else(op: Op) -> Op | None:
 # Loops.
 
 
-def _linear_bounds(binding: Binding, exprs: Sequence[AffineExpr]) -> list[tuple[dict[Value, int], int]]:
-    """The linear forms among these results, over values, so that those of different maps can be compared."""
-    bounds = []
-    for form in filter(None, (expr.linear() for expr in exprs)):
-        scales: dict[Value, int] = {}
-        for variable, scale in form.coefficients.items():
-            scales[binding.operand(variable)] = scales.get(binding.operand(variable), 0) + scale
-        bounds.append((scales, form.constant))
-    return bounds
-
-
 def _is_empty(op: Op, starts: Sequence[AffineExpr], stops: Sequence[AffineExpr]) -> bool:
-    pairs = product(*map(_linear_bounds, bindings_of(op), (starts, stops)))
-    return any(scales == other_scales and start >= stop for (scales, start), (other_scales, stop) in pairs)
+    lower, upper = bindings_of(op)
+    pairs = product(map(lower.linear, starts), map(upper.linear, stops))
+    return any(
+        start and stop and start.terms == stop.terms and start.constant >= stop.constant for start, stop in pairs
+    )
 
 
 @rule("affine.for")

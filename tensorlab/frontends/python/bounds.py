@@ -4,23 +4,15 @@ from __future__ import annotations
 
 from tensorlab.frontends.python.values import Size
 from tensorlab.ir import Op, Value, i64, index
+from tensorlab.ir.linear import Linear, combination
 
-Sum = dict[Value | None, int]
-"""The factor of each value that is not a sum itself. `None` stands for the number 1."""
-
-
-def _plus(a: Sum, b: Sum, factor: int = 1) -> Sum:
-    total = {term: a.get(term, 0) + factor * b.get(term, 0) for term in a | b}
-    return {term: each for term, each in total.items() if each}
-
-
-def _constant(a: Sum) -> int | None:
-    return a.get(None, 0) if a.keys() <= {None} else None
+Sum = Linear[Value]
+"""Over the values that are not sums themselves."""
 
 
 def _may_wrap(a: Sum) -> bool:
     """Even if its terms are sizes and loop variables."""
-    return any(abs(factor) >= 1 << (18 if term else 62) for term, factor in a.items())
+    return abs(a.constant) >= 1 << 62 or any(abs(scale) >= 1 << 18 for scale in a.terms.values())
 
 
 class Bounds:
@@ -31,11 +23,11 @@ class Bounds:
         """For the length of a slice, the most that it can be."""
         self._steady: set[Value] = set()
         self._sums: dict[Value, Sum] = {}
-        self._counters: dict[Value | None, tuple[int, Sum, Sum]] = {}
+        self._counters: dict[Value, tuple[int, Sum, Sum]] = {}
         """For each loop variable, a number that is higher for inner ones, and its lowest and highest values."""
 
     def _sum(self, x: Size) -> Sum:
-        return self._sums.get(x, {x: 1}) if isinstance(x, Value) else _plus({}, {None: x})
+        return self._sums.get(x) or Linear({x: 1}) if isinstance(x, Value) else Linear({}, x)
 
     def is_steady(self, x: Size) -> bool:
         """Whether it follows from the shapes of the arguments alone."""
@@ -61,11 +53,11 @@ class Bounds:
             case "index_cast", [a]:
                 self._sums[op.result] = a
             case "addi" | "subi" as name, [a, b]:
-                self._sums[op.result] = _plus(a, b, 1 if name == "addi" else -1)
+                self._sums[op.result] = a.plus(b, 1 if name == "addi" else -1)
             case "muli", [a, b]:
-                for factor, other in (_constant(a), b), (_constant(b), a):
+                for factor, other in (a.number, b), (b.number, a):
                     if factor is not None:
-                        self._sums[op.result] = _plus({}, other, factor)
+                        self._sums[op.result] = combination([(other, factor)])
         if op.name != "arith.constant" and any(_may_wrap(self._sum(result)) for result in op.results):
             del self._sums[op.result]
 
@@ -75,22 +67,22 @@ class Bounds:
             self._steady.add(value)
 
     def count(self, counter: Value, start: Size, stop: Size, step: Size) -> None:
-        """Notes a loop variable, which is in scope only where its loop makes a trip."""
+        """Notes a loop variable, which is in scope only where its loop runs."""
         if isinstance(step, int):
-            first, last = self._sum(start), _plus(self._sum(stop), {None: -1 if step > 0 else 1})
-            if (distance := _constant(_plus(last, first, -1))) is not None:
-                last = _plus(first, {None: distance // step * step})
+            first, last = self._sum(start), self._sum(stop).plus(self._sum(-1 if step > 0 else 1))
+            if (distance := last.plus(first, -1).number) is not None:
+                last = first.plus(self._sum(distance // step * step))
             self._counters[counter] = (len(self._counters), *((first, last) if step > 0 else (last, first)))
 
     def difference(self, a: Size, b: Size) -> int | None:
         """`a - b`, if that is a constant."""
-        return _constant(_plus(self._sum(a), self._sum(b), -1))
+        return self._sum(a).plus(self._sum(b), -1).number
 
     def is_ordered(self, low: Size, high: Size, gap: int = 0) -> bool:
         """Whether `low + gap <= high` holds even with each loop variable at its worse end."""
-        slack = _plus(_plus(self._sum(high), self._sum(low), -1), {None: -gap})
-        while counters := [term for term in slack if term in self._counters]:
+        slack = combination([(self._sum(high), 1), (self._sum(low), -1)], -gap)
+        while counters := [term for term in slack.terms if term in self._counters]:
             innermost = max(counters, key=lambda counter: self._counters[counter][0])
-            factor, (_, lowest, highest) = slack.pop(innermost), self._counters[innermost]
-            slack = _plus(slack, lowest if factor > 0 else highest, factor)
-        return all(factor > 0 and (term is None or term in self.sizes) for term, factor in slack.items())
+            scale, (_, lowest, highest) = slack.terms[innermost], self._counters[innermost]
+            slack = slack.plus(Linear({innermost: 1}), -scale).plus(lowest if scale > 0 else highest, scale)
+        return slack.constant >= 0 and all(scale > 0 and term in self.sizes for term, scale in slack.terms.items())

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.dialects._scalars.ufuncs import UFUNCS
 from tensorlab.frontends.python.code import Code, Draft
 from tensorlab.frontends.python.primitives import Primitives, convert
-from tensorlab.frontends.python.ufuncs import RECIPES
 from tensorlab.frontends.python.values import FLOAT, INT, UNLIMITED, Number, is_known, is_natural, limit_of
 from tensorlab.ir import Op, Value
 
-TRIPS = 2**30
+_ITERATIONS = 2**30
 """How many terms a sum in a loop is taken to have."""
 _SAFE = 2**62
 """A result within this limit is not checked. What is left of 64 bits is room for more terms than that."""
@@ -70,7 +70,7 @@ _FITS: dict[np.ufunc, Callable[..., Value]] = {
     np.subtract: lambda p, result, a, b: _keeps_sign(p, a, b, result),
     np.multiply: _product_fits,
     np.power: _power_fits,
-    np.left_shift: lambda p, result, a, b: p.compare("eq", RECIPES[np.right_shift](p, result, b), a),
+    np.left_shift: lambda p, result, a, b: p.compare("eq", UFUNCS[np.right_shift](p, result, b), a),
     np.negative: lambda p, result, a: p.compare("ne", a, -(2**63)),
     np.absolute: lambda p, result, a: p.compare("ge", result, 0),
 }
@@ -169,9 +169,9 @@ def carried_limit(limits: Sequence[int]) -> int:
         if not stays_within(limit, top):
             rises.append(limit - top)
             top = limit
-    return top if len(rises) < 2 else min(top + rises[-1] * TRIPS, UNLIMITED)
+    return top if len(rises) < 2 else min(top + rises[-1] * _ITERATIONS, UNLIMITED)
 
 
 def stays_within(end: int, start: int) -> bool:
-    """Whether a variable that grows like this in one trip stays near its limit in all of them."""
-    return end <= start + start // TRIPS
+    """Whether a variable that grows like this in one iteration stays near its limit in all of them."""
+    return end <= start + start // _ITERATIONS

@@ -1,69 +1,63 @@
 """Assertions against undefined behaviour, for backends that would carry on past it.
 
-`claims` says what each statement needs, `known` proves what it can, and `hoisting` takes the rest out of the loops.
+`requirements` says what each statement needs, and `hoisting` takes what the facts do not prove out of the loops.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
+from functools import partial, reduce
 
 from tensorlab.ir import Builder, Value, i1
-from tensorlab.loops import Body, Effect, If, Loop, Scope, Statement, While, walk
-from tensorlab.loops.arithmetic import negation
-from tensorlab.loops.checks.claims import Claim, Claims, assumptions, checked_ops, preconditions
+from tensorlab.loops import Body, Facts, If, Loop, Statement, While, walk
 from tensorlab.loops.checks.hoisting import Check, hoisted, only_checks
-from tensorlab.loops.checks.known import Known
+from tensorlab.loops.checks.requirements import (
+    Requirement,
+    Requirements,
+    assumptions,
+    checked_ops,
+    is_in_bounds,
+    preconditions,
+)
 
 
-def with_checks(body: Body, claims: Claims) -> Body:
-    """The statements, with an assertion for each claim that is not proved."""
-    if not any(True for statement in walk(body) for _ in claims(statement)):
+def with_checks(body: Body, requirements: Requirements) -> Body:
+    """The statements, with an assertion for each requirement that is not proved. No proof rests on an assumption."""
+    if not any(True for statement in walk(body) for _ in requirements(statement)):
         return body
-    return _checked(body, claims, Known(), is_outermost=True)[0]
+
+    def checked(body: Body, facts: Facts, is_outermost: bool = False) -> tuple[Body, Facts]:
+        """Also gives what is known at the end."""
+        done: list[Statement] = []
+        for statement in body:
+            if isinstance(statement, While):
+                before, tested = checked(statement.before, facts.at(statement))
+                last, tested = _assertions(requirements(statement), tested)
+                inside = checked(statement.body, tested.given(statement.condition))[0]
+                done.append(statement.replace(before=(*before, *last), body=inside))
+            else:
+                own, facts = _assertions(requirements(statement), facts)
+                stays_outermost = is_outermost and not isinstance(statement, Loop)
+                new = facts.descend(statement, partial(checked_body, is_outermost=stays_outermost))
+                done += *own, *(hoisted(new, facts, is_outermost) if isinstance(new, Loop) else [new])
+            facts = facts if statement.has_trait("assumes") else facts.after(statement)
+        return tuple(done), facts
+
+    def checked_body(body: Body, facts: Facts, is_outermost: bool) -> Body:
+        return checked(body, facts, is_outermost)[0]
+
+    return checked_body(body, Facts(), is_outermost=True)
 
 
-def _checked(body: Body, claims: Claims, sure: Known, is_outermost: bool = False) -> tuple[Body, Known]:
-    """Also gives what is known at the end."""
+def _assertions(requirements: Iterable[Requirement], facts: Facts) -> tuple[Body, Facts]:
     done: list[Statement] = []
-    for statement in body:
-        if isinstance(statement, While):
-            sure = sure.despite(statement.writes)
-            before, tested = _checked(statement.before, claims, sure)
-            last, tested = _assertions(claims(statement), tested)
-            inside = _checked(statement.body, claims, tested.given(statement.condition))[0]
-            done.append(statement.replace(before=(*before, *last), body=inside))
-            continue
-        own, sure = _assertions(claims(statement), sure)
-        done += own
-        match statement:
-            case Loop():
-                inside = _checked(statement.body, claims, sure.inside(statement))[0]
-                done += hoisted(statement.replace(body=inside), sure, is_outermost)
-            case If(condition, then, otherwise):
-                then = _checked(then, claims, sure.given(condition), is_outermost)[0]
-                otherwise = _checked(otherwise, claims, sure.given(negation(condition)), is_outermost)[0]
-                done.append(statement.replace(then=then, otherwise=otherwise))
-            case Scope():
-                done.append(statement.replace(body=_checked(statement.body, claims, sure, is_outermost)[0]))
-            case _:
-                done.append(statement)
-        if isinstance(statement, Effect) and statement.op.name == "cf.assert":
-            sure = sure.given(statement.args[0])
-        sure = sure.despite(statement.writes)
-    return tuple(done), sure
-
-
-def _assertions(claims: Iterator[Claim], sure: Known) -> tuple[Body, Known]:
-    done: list[Statement] = []
-    for condition, message, location, guards in claims:
-        there = sure
-        for guard in guards:
-            there = there.given(guard)
-        if not there.proves(condition):
+    for condition, message, location, guards in requirements:
+        if not reduce(Facts.given, guards, facts).implies(condition):
             op = Builder(location).create("cf.assert", [Value(i1)], attrs={"msg": message})
             check: Statement = Check(op, (condition,), location=location)
             for guard in reversed(guards):
                 check = If(guard, (check,), location=location)
             done.append(check)
-            sure = sure if guards else sure.given(condition)
-    return tuple(done), sure
+            facts = facts if guards else facts.given(condition)
+    return tuple(done), facts
+Claim = Requirement  # TEMPORARY

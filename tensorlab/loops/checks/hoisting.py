@@ -17,6 +17,7 @@ from tensorlab.loops import (
     Declare,
     Effect,
     Expr,
+    Facts,
     If,
     Load,
     Loop,
@@ -27,8 +28,7 @@ from tensorlab.loops import (
     declared_in,
     walk,
 )
-from tensorlab.loops.arithmetic import compare, constant, floordiv, is_speculatable, negation
-from tensorlab.loops.checks.known import Known, predicate_of
+from tensorlab.loops.arithmetic import compare, constant, floordiv, is_speculatable, negation, predicate_of
 from tensorlab.loops.rewriting import Copier, expand, substitute
 
 
@@ -37,10 +37,10 @@ class Check(Effect):
     """A `cf.assert` that was added here, and so may move."""
 
 
-def hoisted(loop: Loop, sure: Known, is_outermost: bool) -> Body:
+def hoisted(loop: Loop, facts: Facts, is_outermost: bool) -> Body:
     """The checks that can leave the loop, and then the loop without them."""
     early, inside = _split(loop.body, loop.writes | declared_in(loop.body))
-    checks = _before(loop, early, sure)
+    checks = _before(loop, early, facts)
     if is_outermost:
         checks = tuple(each for check in checks for each in _by_whole_tables(check))
     return *checks, loop.replace(body=inside)
@@ -68,13 +68,13 @@ def _split(body: Body, changing: frozenset[Buffer]) -> tuple[Body, Body]:
     return tuple(early), tuple(rest)
 
 
-def _before(loop: Loop, checks: Body, sure: Known) -> Body:
+def _before(loop: Loop, checks: Body, facts: Facts) -> Body:
     """What makes these checks for every iteration of the loop."""
     if not checks:
         return ()
     runs = compare("slt", loop.start, loop.stop)
-    once, each = _at_the_ends(loop, tuple({_form(check): check for check in checks}.values()), sure.given(runs))
-    if once and not sure.proves(runs):
+    once, each = _at_the_ends(loop, tuple({_form(check): check for check in checks}.values()), facts.given(runs))
+    if once and not facts.implies(runs):
         once = (If(runs, once, location=loop.location),)
     counter = Var(Value(index, "check"))
     body = Copier({loop.var: counter}, fresh=True).body(each)
@@ -94,7 +94,7 @@ def _counter(depth: int) -> Var:
     return Var(Value(index, "check"))
 
 
-def _at_the_ends(loop: Loop, checks: Body, sure: Known) -> tuple[Body, Body]:
+def _at_the_ends(loop: Loop, checks: Body, facts: Facts) -> tuple[Body, Body]:
     """What stands for all iterations of some of the checks, if there is at least one; and the other checks."""
     once: list[Statement] = []
     each: list[Statement] = []
@@ -102,14 +102,14 @@ def _at_the_ends(loop: Loop, checks: Body, sure: Known) -> tuple[Body, Body]:
         if not any(loop.variable in expr.values for inner in walk([check]) for expr in inner.expressions):
             once.append(check)
         elif isinstance(check, If) and loop.variable not in check.condition.values:
-            (once_then, then), (once_otherwise, otherwise) = (_at_the_ends(loop, side, sure) for side in check.bodies)
+            (once_then, then), (once_otherwise, otherwise) = (_at_the_ends(loop, side, facts) for side in check.bodies)
             once += [check.replace(then=once_then, otherwise=once_otherwise)] * bool(once_then or once_otherwise)
             each += [check.replace(then=then, otherwise=otherwise)] * bool(then or otherwise)
         elif isinstance(check, Check) and (ends := _ends(loop, check.args[0])):
             for condition in ends:
-                if not sure.proves(condition):
+                if not facts.implies(condition):
                     once.append(check.replace(args=(condition,)))
-                    sure = sure.given(condition)
+                    facts = facts.given(condition)
         else:
             each.append(check)
     return tuple(once), tuple(each)
@@ -121,13 +121,14 @@ def _ends(loop: Loop, condition: Expr) -> list[Expr]:
     if not step or predicate_of(condition) not in ("ult", "slt", "sle", "sgt", "sge"):
         return []
     moving, bound = condition.parts
-    if moving.type is not index or loop.variable in bound.values:
+    if moving.type is not index:
         return []
-    if loop.variable in (moving - loop.var * moving.linear[0].get(loop.var, 0)).values:
+    scale, rest = moving.along(loop.var)
+    if loop.variable in rest.values | bound.values:
         return []
     last = loop.stop - 1 if step == 1 else loop.start + floordiv(loop.stop - 1 - loop.start, step) * step
     ends = [substitute(condition, {loop.var: end}) for end in (loop.start, last)]
-    if predicate_of(condition) == "ult" and abs(moving.linear[0][loop.var]) > 1:
+    if predicate_of(condition) == "ult" and abs(scale) > 1:
         # In a longer loop it could wrap around, and come back in bounds.
         return [compare("ult", last - loop.start, bound), *ends]
     return ends

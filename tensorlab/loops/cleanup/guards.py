@@ -9,13 +9,12 @@ from tensorlab.loops import Body, Declare, Expr, Facts, If, Loop, Statement
 from tensorlab.loops.arithmetic import (
     all_of,
     args_of,
-    ceildiv,
     conjuncts,
-    floordiv,
     is_speculatable,
     maximum,
     minimum,
     negation,
+    solved,
 )
 from tensorlab.loops.cleanup.bodies import changed_by, descend, with_facts
 from tensorlab.loops.cleanup.steps import Steps
@@ -99,18 +98,15 @@ def _bounded(loop: Loop, condition: Expr, facts: Facts) -> Loop | None:
     if not is_exact or len(constraints) != 1 or not args_of(condition, "arith.cmpi"):
         return None
     slack, is_equality = constraints[0]
-    scale = slack.linear[0].get(loop.var, 0)
-    rest = slack - loop.var * scale
+    scale, rest = slack.along(loop.var)
     if not scale or not _can_precede(rest, loop, facts):
         return None
     start, stop = loop.start, loop.stop
-    for a, b in [(scale, rest), (-scale, -rest)] if is_equality else [(scale, rest)]:  # a * var + b >= 0
-        if a > 0:
-            start = maximum(start, ceildiv(-b, a))
-        else:
-            stop = minimum(stop, floordiv(b - a, -a))
-        if not facts.fits(a - 1 - b if a > 0 else b - a):
+    for sign in (1, -1) if is_equality else (1,):
+        found = solved(slack * sign, loop.var)
+        if not found or not facts.fits(abs(scale) - 1 - rest * sign if found[0] > 0 else rest * sign + abs(scale)):
             return None
+        start, stop = (maximum(start, found[1]), stop) if found[0] > 0 else (start, minimum(stop, found[1]))
     if start is not loop.start and loop.step.number != 1:
         return None
     narrower = _unguarded(loop, [condition]).replace(start=simplify_expr(start, facts), stop=simplify_expr(stop, facts))

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from itertools import product
 
-from tensorlab.loops import Body, Buffer, Declare, Expr, Facts, Load, Loop, Statement, Store, as_expr, walk
-from tensorlab.loops.arithmetic import alternatives, args_of, floordiv
+from tensorlab.loops import Body, Buffer, Declare, Expr, Facts, Loop, as_expr, total, walk
+from tensorlab.loops.arithmetic import MAX, MIN, alternatives
+from tensorlab.loops.bounds import extreme
 from tensorlab.loops.cleanup.bodies import changed_by, descend, pinned
 from tensorlab.loops.cleanup.steps import Steps
 from tensorlab.loops.facts import constraints_of
 from tensorlab.loops.polyhedral.accesses import Access, Site, accesses_of
-from tensorlab.loops.rewriting import expand, transform, with_expressions
+from tensorlab.loops.views import View, redirected, reshaped
 
 _MAX_BOUNDS = 8
 """Each `min` in a loop's bounds doubles the candidates."""
@@ -65,55 +65,30 @@ def _common(bounds: Sequence[Sequence[Expr]], sign: int) -> list[Expr]:
 def _ends(access: Access, axis: int, sign: int, changed: frozenset[Buffer]) -> list[Expr]:
     """Upper bounds of a subscript, or lower ones if the sign is negative, that are fixed while its buffer lives."""
     assert access.indices is not None
-    index, loops = access.indices[axis], {each.var: each for each in access.site.loops if isinstance(each, Loop)}
-    counters = {loop.variable for loop in loops.values()}
+    index, loops = access.indices[axis], [each for each in access.site.loops if isinstance(each, Loop)]
+    counters = {loop.variable for loop in loops}
 
-    def bounds(expr: Expr, sign: int) -> list[Expr]:
-        varying = [term for term in expr.linear[0] if term.values & counters or term.reads & changed]
-        if not varying:
-            return [expr]
-        # The innermost goes first, since its bounds may cancel with the rest.
-        term = max(varying, key=lambda term: list(loops).index(term) if term in loops else len(loops))
-        scale = expr.linear[0][term]
-        limits = _limits(term, sign if scale > 0 else -sign, loops.get(term), bounds)  # type: ignore[call-overload]
-        return [each for limit in limits for each in bounds(expr + (limit - term) * scale, sign)][:_MAX_BOUNDS]
+    def varies(term: Expr) -> bool:
+        return bool(term.values & counters or term.reads & changed)
+
+    def bounds(expr: Expr) -> list[Expr]:
+        moving = total((term, scale) for term, scale in expr.linear.terms.items() if varies(term))
+        found = extreme(moving, loops, sign, varies=varies, by_cases=True)
+        sides = alternatives(found, MIN if sign > 0 else MAX)[:_MAX_BOUNDS] if found else []
+        return [expr - moving + side for side in sides]
 
     # A guard `slack >= 0` puts the subscript between `index - slack` and `index + slack`.
     slacks = [each.expr for guard in access.site.guards for each in constraints_of(guard.condition, guard.holds)[0]]
     slacks = [each for each in slacks if not each.reads and each.values & index.values]
-    return [each for slack in (as_expr(0), *slacks) for each in bounds(index + slack * sign, sign)]
-
-
-def _limits(term: Expr, sign: int, loop: Loop | None, bounds: Callable[[Expr, int], list[Expr]]) -> Sequence[Expr]:
-    if loop:
-        last = loop.stop - 1 if loop.trip_count is None else loop.start + loop.step * (loop.trip_count - 1)
-        return alternatives(last, "arith.minsi") if sign > 0 else alternatives(loop.start, "arith.maxsi")
-    if (sides := args_of(term, "arith.floordivsi")) and (sides[1].number or 0) > 0:
-        return [floordiv(each, sides[1]) for each in bounds(sides[0], sign)]
-    return args_of(term, "arith.minsi" if sign > 0 else "arith.maxsi")
+    return [each for slack in (as_expr(0), *slacks) for each in bounds(index + slack * sign)]
 
 
 def _narrowed(body: Body, windows: dict[Buffer, list[Window | None]]) -> Body:
-    """An axis whose window is one element goes."""
-    buffers = {}
-    for buffer, axes in windows.items():
+    def view(buffer: Buffer, axes: list[Window | None]) -> View:
+        """An axis whose window is one element goes."""
         sizes = [as_expr(each[1]) if each else size for size, each in zip(buffer.shape, axes, strict=True)]
-        shape = tuple(size for size, each in zip(sizes, axes, strict=True) if not each or each[1] > 1)
-        buffers[buffer] = replace(buffer, shape=shape, declared=None)
+        kept = [(at, each[0] if each else 0) for at, each in enumerate(axes) if not each or each[1] > 1]
+        smaller = reshaped(buffer, [sizes[at] for at, _ in kept])
+        return View(smaller, buffer.shape, lambda indices: [indices[at] - start for at, start in kept])
 
-    def moved(expr: Expr) -> Expr:
-        if not (isinstance(expr, Load) and expr.buffer in windows):
-            return expr
-        pairs = zip(expr.indices, windows[expr.buffer], strict=True)
-        indices = tuple(index - each[0] if each else index for index, each in pairs if not each or each[1] > 1)
-        return replace(expr, buffer=buffers[expr.buffer], indices=indices)
-
-    def change(statement: Statement) -> Body:
-        statement = with_expressions(statement, lambda expr: transform(expr, moved))
-        if isinstance(statement, Declare):
-            return (statement.replace(buffer=buffers.get(statement.buffer, statement.buffer)),)
-        if isinstance(statement, Store) and isinstance(target := moved(statement.target), Load):
-            return (statement.replace(buffer=target.buffer, indices=target.indices),)
-        return (statement,)
-
-    return expand(body, change)
+    return redirected(body, {buffer: view(buffer, axes) for buffer, axes in windows.items()})

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from tensorlab.dialects.loop.dialect import UNROLL, VECTORIZE
 from tensorlab.ir import index
 from tensorlab.loops import Apply, Expr, Load, Loop, Statement, Store, While, declared_in, walk
-from tensorlab.loops.arithmetic import args_of
+from tensorlab.loops.arithmetic import unwrapped
+from tensorlab.loops.bounds import extreme
 from tensorlab.scheduling.draft import Draft
-from tensorlab.scheduling.ranges import extreme, loops_in, window
+from tensorlab.scheduling.ranges import loops_in, window
 
 UNKNOWN_TRIPS = 512
 """For a size that is known only at run time."""
@@ -60,10 +61,8 @@ def elements(loop: Loop) -> set[Load]:
 def is_in_row(element: Load, loop: Loop) -> bool:
     """Whether one trip after another touches one element after another, forwards or backwards."""
     *rows, last = element.indices
-    last = (args_of(last, "loop.wrap") or [last])[0]
-    scale = last.linear[0].get(loop.var, 0)
-    others = [*rows, last - loop.var * scale]
-    return abs(scale) == loop.step.number == 1 and not any(loop.variable in each.values for each in others)
+    scale, rest = unwrapped(last).along(loop.var)
+    return abs(scale) == loop.step.number == 1 and not any(loop.variable in each.values for each in (*rows, rest))
 
 
 def jumps(touched: Iterable[Load], loop: Loop) -> int:

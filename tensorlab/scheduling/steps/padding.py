@@ -22,7 +22,7 @@ def pad(draft: Draft, loop: str) -> Draft:
     old = draft.loop(loop)
     if old.trip_count is not None:
         return draft
-    draft = with_bounds_checked(draft, [each for each in draft.dependences.inside(old.body) if not each.writes])
+    draft = with_bounds_checked(draft, [each for each in draft.model.inside(old.body) if not each.writes])
     old = draft.loop(loop)
     short = unit_stepped(old)
     full = full_range(short)
@@ -36,7 +36,7 @@ def pad(draft: Draft, loop: str) -> Draft:
     branch = If(is_within(short.var, short.start, short.stop), short.body, copied(padded.body))
     trial = draft.replaced(old, [full.replace(body=(branch,), no_deps=())])
     extra = trial.loop(loop).body[0].bodies[1]
-    for each in trial.dependences.between(extra):
+    for each in trial.model.dependences(extra):
         is_seen = each.target.reduction or not each.target.writes
         if each.source.writes and is_seen and set(extra).isdisjoint(each.target.site.path):
             raise broken(each, "The first is an extra trip.")
@@ -47,8 +47,7 @@ def _harmless(body: Body, facts: Facts) -> Body:
     """The statements, changed so that they can run on any trip: each read stays within its array."""
 
     def is_inside(element: Load) -> bool:
-        pairs = zip(element.indices, element.buffer.shape, strict=True)
-        return all(facts.proves(at) and facts.proves(size - 1 - at) for at, size in pairs)
+        return all(map(facts.is_within, element.indices, element.buffer.shape))
 
     def clamped(expr: Expr) -> Expr:
         if not isinstance(expr, Load) or is_inside(expr):

@@ -7,23 +7,20 @@ from collections.abc import Iterator
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError
 from tensorlab.loops import Body, Expr, Facts, If, Loop, Statement, as_expr
-from tensorlab.loops.arithmetic import alternatives, ceildiv, floordiv, maximum, minimum, mod, times
+from tensorlab.loops.arithmetic import MAX, MIN, alternatives, ceildiv, floordiv, maximum, minimum, mod, solved, times
+from tensorlab.loops.bounds import extreme
 from tensorlab.loops.exactness import with_safe_length
 from tensorlab.loops.facts import constraints_of
-from tensorlab.loops.rewriting import Copier, with_bodies
+from tensorlab.loops.rewriting import Copier
 from tensorlab.scheduling.draft import Draft, copied, derived, label_of, whole_number
 from tensorlab.scheduling.ranges import (
-    MAX,
-    MIN,
     ONE,
     ZERO,
-    extreme,
     from_zero,
     hazards,
     linearised,
     natural,
     parts_of,
-    solved,
     sums_in,
     tightened,
     unit_stepped,
@@ -151,11 +148,5 @@ def _in_three(draft: Draft, old: Loop, loop: Loop, start: Expr, stop: Expr) -> D
 
 
 def _tightened(body: Body, facts: Facts) -> Body:
-    def visit(statement: Statement) -> Statement:
-        known = facts.despite(frozenset().union(*[each.writes for each in body]))
-        if isinstance(statement, Loop):
-            statement = tightened(statement, known)
-            known = known.inside(statement)
-        return with_bodies(statement, lambda inner: _tightened(inner, known))
-
-    return tuple(map(visit, body))
+    facts = facts.despite(frozenset().union(*[each.writes for each in body]))
+    return tuple(facts.descend(tightened(x, facts) if isinstance(x, Loop) else x, _tightened) for x in body)

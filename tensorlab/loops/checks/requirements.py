@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from tensorlab.dialects._integers import integers
 from tensorlab.ir import Location, Op
-from tensorlab.loops import Apply, Choice, Effect, Expr, Facts, Load, Loop, Statement, Store
+from tensorlab.ir.memory_access import element_access
+from tensorlab.loops import Apply, Choice, Expr, Facts, Load, Loop, Statement, Store
 from tensorlab.loops.arithmetic import all_of, args_of, as_index, compare, conjuncts, constant, known, negation
 from tensorlab.loops.rewriting import substitute
 from tensorlab.loops.simplifying import simplify_expr
@@ -15,11 +16,11 @@ from tensorlab.loops.simplifying import simplify_expr
 _SIGNED_QUOTIENTS = ("arith.divsi", "arith.floordivsi", "arith.ceildivsi")
 _DIVISIONS = (*_SIGNED_QUOTIENTS, "arith.remsi", "arith.divui", "arith.ceildivui", "arith.remui")
 _ARITHMETIC = (*_DIVISIONS, "math.ipowi")
-_ACCESSES = ("affine.load", "affine.store", "memref.load", "memref.store", "loop.reduce")
 _CONTROL = ("affine.for", "affine.if", "scf.for", "scf.if", "scf.while")
+"""What `write` makes of loops and branches. Nothing is known of the inside of any other op."""
 
 
-class Claim(NamedTuple):
+class Requirement(NamedTuple):
     """What must hold where all the guards do."""
 
     condition: Expr
@@ -28,26 +29,28 @@ class Claim(NamedTuple):
     guards: tuple[Expr, ...] = ()
 
 
-Claims = Callable[[Statement], Iterator[Claim]]
+Requirements = Callable[[Statement], Iterable[Requirement]]
 
 
-def assumptions(statement: Statement) -> Iterator[Claim]:
-    if isinstance(statement, Effect) and statement.op.name == "loop.assume":
-        for condition in conjuncts(statement.args[0]):
-            yield Claim(condition, "a subscript is out of bounds, or another assumption is false.", statement.location)
+def assumptions(statement: Statement) -> Iterator[Requirement]:
+    if statement.has_trait("assumes"):
+        for condition in conjuncts(statement.expressions[0]):
+            yield Requirement(
+                condition, "a subscript is out of bounds, or another assumption is false.", statement.location
+            )
 
 
-def preconditions(statement: Statement) -> Iterator[Claim]:
+def preconditions(statement: Statement) -> Iterator[Requirement]:
     """Subscripts are in bounds, steps are positive, and divisions of integer scalars have a result."""
     for expr in statement.expressions:
         yield from _of_expression(expr, statement.location, (), set())
     if isinstance(statement, Store):
         yield from _in_bounds(statement.target, "writes", statement.location, ())
     if isinstance(statement, Loop):
-        yield Claim(compare("sgt", statement.step, 0), "a loop needs a positive step.", statement.location)
+        yield Requirement(compare("sgt", statement.step, 0), "a loop needs a positive step.", statement.location)
 
 
-def _of_expression(expr: Expr, around: Location, guards: tuple[Expr, ...], seen: set[Expr]) -> Iterator[Claim]:
+def _of_expression(expr: Expr, around: Location, guards: tuple[Expr, ...], seen: set[Expr]) -> Iterator[Requirement]:
     if expr in seen:
         return
     seen.add(expr)
@@ -62,18 +65,22 @@ def _of_expression(expr: Expr, around: Location, guards: tuple[Expr, ...], seen:
         yield from _in_bounds(expr, "reads", expr.location if expr.location.line else around, guards)
     elif isinstance(expr, Apply) and expr.type.scalar is expr.type:
         for condition, message in _of_arithmetic(expr):
-            yield Claim(condition, message, expr.location if expr.location.line else around, guards)
+            yield Requirement(condition, message, expr.location if expr.location.line else around, guards)
 
 
-def _in_bounds(element: Load, verb: str, location: Location, guards: tuple[Expr, ...]) -> Iterator[Claim]:
+def is_in_bounds(subscript: Expr, size: Expr) -> Expr:
+    if (sides := args_of(subscript, "loop.wrap")) and sides[1] is size:
+        subscript, size = sides[0] + size, size * 2
+    return compare("ult", subscript, size)
+
+
+def _in_bounds(element: Load, verb: str, location: Location, guards: tuple[Expr, ...]) -> Iterator[Requirement]:
     buffer = element.buffer
     name = f"%{buffer.name}" if buffer.name and not buffer.name.isdigit() else "a memref"
     for axis, (subscript, size) in enumerate(zip(element.indices, buffer.shape, strict=True)):
         extent = "" if size.number is None else f", whose size is {size.number}"
-        if (sides := args_of(subscript, "loop.wrap")) and sides[1] is size:
-            subscript, size = sides[0] + size, size * 2
         message = f"this {verb} out of bounds on axis {axis} of {name}{extent}."
-        yield Claim(compare("ult", subscript, size), message, location, guards)
+        yield Requirement(is_in_bounds(subscript, size), message, location, guards)
 
 
 def _of_arithmetic(expr: Apply) -> Iterator[tuple[Expr, str]]:
@@ -107,7 +114,7 @@ def checked_ops(original: Op, checked: Op) -> frozenset[Op]:
     has_tensors = any(op.name in _ARITHMETIC and op.result.type.scalar is not op.result.type for op in original.walk())
 
     def visit(op: Op) -> Iterator[Op]:
-        if op.name in _ACCESSES or (op.name in _ARITHMETIC and not has_tensors):
+        if element_access(op) or (op.name in _ARITHMETIC and not has_tensors):
             yield op
         elif op.name in _CONTROL:
             yield op
