@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tensorlab.backends.native import checks, memory, proofs, threads, vectors
-from tensorlab.backends.native.context import Context
+from tensorlab.backends.native import checks, memory, threads, vectors
+from tensorlab.backends.native.context import Context, facts_inside
 from tensorlab.backends.native.operations import LLVM
 from tensorlab.backends.native.reductions import carries_a_value
 from tensorlab.backends.native.values import evaluate, locate, run, store
@@ -83,7 +83,7 @@ def _while(c: Context, loop: While) -> None:
         c.f.stop_if_asked(loop.location)
         emit(inner, loop.before)
         c.f.leave_unless(evaluate(inner, loop.condition), done)
-        inner.facts = proofs.given(inner.facts, loop.condition)
+        inner.learn(loop.condition)
         emit(inner, loop.body)
 
 
@@ -118,9 +118,9 @@ def _iterations(c: Context, loop: Loop, first: Register, count: Register) -> Non
     """Code for `count` iterations, at least one."""
     is_innermost = not _has_loops(loop) or VECTORIZE in loop.marks
     if is_innermost and not c.is_cold and (hoisted := checks.hoist_checks(c, loop, first, count)):
-        passes, claims = hoisted
+        passes, conditions = hoisted
         with c.where(passes) as fast:
-            checks.grant(fast, claims)
+            checks.grant(fast, conditions)
             _as_marked(fast, loop, first, count)
         with c.where(c.f.binary("xor", passes, 1)) as slow:
             _serially(replace(slow, is_cold=True), loop, first, count)
@@ -159,7 +159,7 @@ def _guard_of(loop: Loop) -> Expr | None:
 
 
 def _iteration(c: Context, loop: Loop, first: Register, number: Register) -> None:
-    inner = replace(c.nested(), facts=proofs.inside(c.facts, loop), depth=c.depth + 1)
+    inner = replace(c.nested(), facts=facts_inside(c.facts, loop), depth=c.depth + 1)
     inner.known[loop.var] = c.f.binary("add", first, c.f.binary("mul", number, evaluate(c, loop.step)))
     emit(inner, loop.body)
 
@@ -179,7 +179,7 @@ def _effect(c: Context, effect: Effect) -> None:
     match op.name, effect.args:
         case name, [condition] if effect.has_trait("asserts"):
             c.fail_if(f.binary("xor", evaluate(c, condition), 1), f"'{name}' failed: {op['msg']}", op.location)
-            c.facts = proofs.given(c.facts, condition)
+            c.learn(condition)
         case name, _ if effect.has_trait("assumes") or name in ("loop.no_deps", "memref.dealloc"):
             pass  # No bounds check rests on an assumption, and memory goes when its routine ends.
         case "memref.copy", [Whole(source), Whole(target)]:

@@ -29,7 +29,7 @@ def turned(loop: Loop, trip_count: int, axes: Axes, memory: Memory) -> tuple[Bod
         lasts = [access.indices[-1] for access in accesses if access.buffer is buffer]
         tensor = memory.tensor(buffer)
         is_worthwhile = 2 * lanes * trip_count >= prod(shape_of(tensor[()]))
-        if is_worthwhile and all(loop.var in at.linear[0] and not axes_in(axes, at) for at in lasts):
+        if is_worthwhile and all(loop.var in at.linear.terms and not axes_in(axes, at) for at in lasts):
             new = Buffer(buffer.name, buffer.element, _rotated(buffer.shape))
             order = _rotated(range(len(buffer.shape)))
             before += Declare(new), _transposing(tensor, memory.tensor(new), order)

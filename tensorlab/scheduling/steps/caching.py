@@ -23,13 +23,14 @@ from tensorlab.loops import (
     walk,
 )
 from tensorlab.loops.arithmetic import all_of, choice, compare, constant, is_speculatable, maximum, minimum
+from tensorlab.loops.bounds import extreme
 from tensorlab.loops.polyhedral import Access
 from tensorlab.loops.reductions import identity
 from tensorlab.loops.rewriting import Copier, substitute
 from tensorlab.loops.simplifying import simplify_expr
 from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, label_of
-from tensorlab.scheduling.ranges import ONE, ZERO, extreme, is_within, loops_in, natural, sums_in, window
+from tensorlab.scheduling.ranges import ONE, ZERO, is_within, loops_in, natural, sums_in, window
 from tensorlab.scheduling.steps.distribution import nested
 from tensorlab.scheduling.steps.storage import require_by_element
 
