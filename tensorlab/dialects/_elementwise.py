@@ -9,6 +9,7 @@ from typing import Any
 from tensorlab.ir import NO_ATTRS, Dialect, Flags, Machine, Op, Type, VerifyError, i1, listed, require, types_of
 from tensorlab.ir.attr_kinds import KindLike
 from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 
@@ -93,7 +94,7 @@ BOOLEAN_RESULT = operand_type(lambda type: [type.with_scalar(i1)])
 def float_meaning(compute: Callable[..., Any]) -> Meaning:
     """The meaning of an op with `fastmath` flags, given `compute(xp, *operands)`."""
 
-    def run(machine: Machine, op: Op, *operands: Any) -> Any:
+    def run(machine: Machine, op: Op, *operands: Array) -> Array:
         result = compute(machine.xp, *operands)
         if op.attrs is not NO_ATTRS:
             check_fastmath(machine, op, *operands, *(result if isinstance(result, tuple) else [result]))
@@ -102,7 +103,7 @@ def float_meaning(compute: Callable[..., Any]) -> Meaning:
     return run
 
 
-def check_fastmath(machine: Machine, op: Op, *values: Any) -> None:
+def check_fastmath(machine: Machine, op: Op, *values: Array) -> None:
     """Two of the flags are promises about operands and results. The others only permit rewrites."""
     flags = op["fastmath"] or ()
     for value in values:

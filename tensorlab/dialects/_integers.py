@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from tensorlab.ir import IndexType, IntegerType, Type
+from tensorlab.ir.machine import Array
 
 
 class Integers:
-    """The two readings of a stored integer, as signed and as unsigned, and the way back.
+    """The two readings of a stored integer, as signed and as unsigned, and how a result is stored again.
 
     A reading has as many bits as the storage, so `i1`, which is stored as a boolean, reads as 8 bits.
     """
@@ -25,14 +26,14 @@ class Integers:
         self.mask = self.unsigned_dtype.type((1 << self.width) - 1)
         self.lowest = self.signed_dtype.type(-((1 << self.width) >> 1))
 
-    def signed(self, stored: Any) -> Any:
+    def signed(self, stored: Array) -> Array:
         return -stored.astype(self.signed_dtype) if self.width == 1 else stored
 
-    def unsigned(self, stored: Any) -> Any:
+    def unsigned(self, stored: Array) -> Array:
         number = stored.astype(self.unsigned_dtype)
         return number & self.mask if self.spare else number
 
-    def wrap(self, number: Any) -> Any:
+    def wrap(self, number: Array) -> Array:
         """The low bits of an integer of any dtype, as they are stored."""
         if self.width == 1:
             return (number & 1).astype(self.dtype)
@@ -40,7 +41,7 @@ class Integers:
             number = number.astype(self.dtype)
         return (number << self.spare) >> self.spare if self.spare else number
 
-    def unsigned_high(self, a: Any, b: Any) -> Any:
+    def unsigned_high(self, a: Array, b: Array) -> Array:
         """The high half of the double-width product. No dtype holds 128 bits, so it is long multiplication."""
         half = self.bits // 2
         low_half = self.unsigned_dtype.type((1 << half) - 1)
@@ -49,7 +50,7 @@ class Integers:
         middle = x1 * y0 + (x0 * y0 >> half)
         return self.wrap(x1 * y1 + (middle >> half) + (x0 * y1 + (middle & low_half) >> half))
 
-    def signed_high(self, a: Any, b: Any) -> Any:
+    def signed_high(self, a: Array, b: Array) -> Array:
         """Read as unsigned, a negative factor is 2**width too large, which adds the other factor to the high half."""
         x, y = self.signed(a), self.signed(b)
         return self.wrap(self.signed(self.unsigned_high(a, b)) - (x < 0) * y - (y < 0) * x)
@@ -63,7 +64,7 @@ def integers(type: Type) -> Integers:
     return Integers(scalar)
 
 
-def choose(xp: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+def choose(xp: Any, condition: Array, if_true: Array, if_false: Array) -> Array:
     """`xp.where`, but quick for one known condition, which it also keeps out of a JAX trace."""
     if type(condition) is np.bool_:
         return if_true if condition else if_false

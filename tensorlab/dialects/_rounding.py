@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from tensorlab.dialects._integers import choose
+from tensorlab.ir.machine import Array
 from tensorlab.ir.numbers import bits_of
 
 KEPT_BITS = 13
 """Of significance: two more than an `f16` has."""
 
 
-def _to_odd(bits: Any, dropped: int) -> Any:
+def _to_odd(bits: Array, dropped: int) -> Array:
     low = bits.dtype.type((1 << dropped) - 1)
     return (bits | (bits & low) + low) & ~low
 
@@ -28,7 +29,7 @@ def rounds_twice(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
     return target.itemsize < 4 and (source == np.float64 or (source.kind in "iu" and source.itemsize >= 4))
 
 
-def to_float(xp: Any, x: Any, dtype: np.dtype[Any]) -> Any:
+def to_float(xp: Any, x: Array, dtype: np.dtype[Any]) -> Array:
     """The floats nearest to these integers or floats."""
     if not rounds_twice(x.dtype, dtype):
         return x.astype(dtype)

@@ -9,12 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+
+from tensorlab.ir.machine import Array
 
 DROPS_NAN = jax.__version_info__ < (0, 12)
 """Whether XLA gives large reductions, with the ops that feed them, to a CPU library whose `max` and `min` drop NaN."""
@@ -23,7 +24,7 @@ is_for_import = ContextVar("is_for_import", default=False)
 """Whether the trace will be imported again. StableHLO's rules then need no work-arounds, since they will run again."""
 
 
-def opaque(x: Any) -> Any:
+def opaque(x: Array) -> Array:
     """The same floats, rounded to their own precision. No rewrite looks through that, and no library takes it."""
     if not isinstance(x, jax.core.Tracer) or not jnp.issubdtype(x.dtype, jnp.floating):
         return x
@@ -31,19 +32,19 @@ def opaque(x: Any) -> Any:
     return lax.reduce_precision(x, jnp.finfo(np.float64).nexp, max(1, jnp.finfo(x.dtype).nmant))
 
 
-def varying(x: Any, other: Any) -> Any:
+def varying(x: Array, other: Array) -> Array:
     """`x`, which XLA cannot tell to be a constant or a broadcast: for all it knows, some elements are `other`'s."""
     shape = np.shape(x)
     places = lax.broadcasted_iota(np.uint32, shape, int(np.argmax(shape))) if shape else np.uint32(0)
     return lax.select(places < lax.optimization_barrier(np.uint32(0)), lax.stop_gradient(other), x)
 
 
-def divide(a: Any, b: Any) -> Any:
+def divide(a: Array, b: Array) -> Array:
     """Of arrays of one shape. Given a divisor that is a constant or a broadcast, XLA multiplies by its reciprocal."""
     return lax.div(a, varying(b, a))
 
 
-def with_slope_of(model: Callable[[Any], Any], function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def with_slope_of(model: Callable[[Array], Array], function: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """A function that JAX cannot differentiate, with the derivative of a plainer one that has much the same values."""
     wrapped = jax.custom_jvp(function)
     wrapped.defjvp(lambda primals, tangents: (wrapped(*primals), jax.jvp(model, primals, tangents)[1]))

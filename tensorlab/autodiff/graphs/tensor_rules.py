@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.autodiff.graphs.rules import Forward, Rule, along, widened, with_size
+from tensorlab.autodiff.graphs.rules import Forward, Rule, along, summed_to, widened, with_size
 from tensorlab.dialects._scalars.primitives import OnValues
 from tensorlab.dialects._scalars.row import Formula
 from tensorlab.dialects._scalars.symbols import Symbol, xp
@@ -52,6 +52,13 @@ def _pow(op: Forward, g: Tensor) -> Any:
 
 
 # Layout and indexing.
+
+
+def _broadcast(op: Forward, g: Tensor) -> Any:
+    """A meaning spreads an operand without dimensions with StableHLO's op."""
+    dims, x = list(op.broadcast_dimensions), op.operand
+    kept = summed_to(g, tuple(x.shape[dims.index(axis)] if axis in dims else 1 for axis in range(g.ndim)))
+    return kept.permute([*dims, *(axis for axis in range(g.ndim) if axis not in dims)]).reshaped(x.shape)
 
 
 def _permute(op: Forward, g: Tensor) -> Any:
@@ -184,3 +191,4 @@ RULES = {f"nn.{name}": rule for name, rule in _RULES.items()} | {
     for op in row.ops.split()
     if row.derivative and op.startswith(("nn.", "arith.", "math."))
 }
+RULES["stablehlo.broadcast_in_dim"] = _broadcast

@@ -5,8 +5,7 @@ from __future__ import annotations
 from itertools import permutations
 from typing import Any
 
-from tensorlab.dialects._scalars import row as rows
-from tensorlab.dialects._scalars.row import SCALAR, derivative_of
+from tensorlab.dialects._scalars.row import FLAT, SCALAR, derivative_of
 from tensorlab.dialects._scalars.symbols import xp
 from tensorlab.ir import FloatType, Op, Type, UnsupportedError, Value, i1
 from tensorlab.loops import Apply, Choice, Expr
@@ -43,7 +42,7 @@ def lacks_derivative(op: Op) -> bool:
 
 
 def is_flat(expr: Apply) -> bool:
-    return derivative_of(expr.decl) is rows.FLAT
+    return derivative_of(expr.decl) is FLAT
 
 
 def sides_of(expr: Expr) -> tuple[Expr, ...]:
@@ -73,6 +72,3 @@ def operand_gradients(expr: Apply, gradient: Expr) -> list[tuple[Expr, Expr]]:
         return shares
     found = derivative(xp, *map(_symbol, (gradient, expr, *expr.args)))
     return [(arg, share.value) for arg, share in zip(expr.args, found, strict=True) if share is not None]
-
-
-FLAT = frozenset(f"math.{name}" for name in ("ceil", "floor", "round", "roundeven", "trunc"))

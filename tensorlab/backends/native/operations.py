@@ -126,15 +126,6 @@ def _integer_power(f: Function, site: Site, base: Register, exponent: Register) 
     return f.select(is_negative, f.select(is_unit, result, 0), result)
 
 
-# Floats.
-
-
-def _float_power(f: Function, site: Site, base: Register, exponent: Register) -> Register:
-    """The sign is found apart, because a large exponent loses its lowest bit on becoming a float."""
-    size = f.intrinsic("pow", f.intrinsic("fabs", base), f.cast("sitofp", exponent, base.element))
-    return f.select(f.cast("trunc", exponent, "i1"), f.intrinsic("copysign", size, base), size)
-
-
 # Casts.
 
 
@@ -222,12 +213,13 @@ _RULES: dict[str, Rule] = {
     "math.ctlz": _total("ctlz"),
     "math.cttz": _total("cttz"),
     "math.ipowi": _integer_power,
-    "math.fpowi": _float_power,
     "math.exp": lambda f, site, x: elementary.exp(f, x),
     "math.log": lambda f, site, x: elementary.log(f, x),
     "math.tanh": lambda f, site, x: elementary.tanh(f, x),
     "math.clampf": lambda f, site, x, low, high: f.intrinsic("maximum", f.intrinsic("minimum", x, high), low),
     "builtin.unrealized_conversion_cast": _change_sign,
+    "loop.wrap": lambda f, site, x, size: f.select(f.compare("slt", x, 0), f.binary("add", x, size), x),
+    "loop.unbound": lambda f, site, condition: condition,
     "ub.poison": lambda f, site: constant(0, _target(site)),
 }
 
@@ -244,6 +236,3 @@ def compute(f: Function, site: Site, operands: list[Register], result: int = 0) 
     results = LLVM[site.op.decl](f, site, *operands)
     x, type = results if isinstance(results, Register) else results[result], site.op.results[result].type.scalar
     return rounded(f, x, type) if isinstance(type, FloatType) else x
-
-
-RULES = _RULES

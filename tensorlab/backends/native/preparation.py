@@ -9,10 +9,10 @@ from tensorlab import loops
 from tensorlab.backends.native.operations import LLVM
 from tensorlab.conversions.stablehlo_to_affine import has_tensors
 from tensorlab.ir import Module, Op, ShapedType, UnsupportedError
-from tensorlab.loops import Nest, Var, Whole
+from tensorlab.loops import Nest, Var, Whole, uncast
 from tensorlab.loops.checks import assumptions, with_checks
 from tensorlab.loops.rewriting import expand, with_expressions
-from tensorlab.loops.specialising import read_for, uncast
+from tensorlab.loops.specialising import read_for
 from tensorlab.passes.meanings import expand_meanings
 from tensorlab.rewrite import apply as apply_passes
 

@@ -29,13 +29,8 @@ def _evaluate(c: Context, expr: Expr) -> Register:
             return load(c, locate(c, expr.buffer, expr.indices, "reads", expr.location))
         case Choice():
             return _choice(c, expr)
-        case Apply(args=[index, size]) if expr.name == "loop.wrap":
-            x = evaluate(c, index)
-            if c.is_natural(index):
-                return x
-            return c.f.select(c.f.compare("slt", x, 0), c.f.binary("add", x, evaluate(c, size)), x)
-        case Apply(args=[condition]) if expr.name == "loop.unbound":
-            return evaluate(c, condition)
+        case Apply() if (index := unwrapped(c, expr)) is not expr:
+            return evaluate(c, index)
         case Apply(args=[a, b]) if expr.name == "arith.floordivsi" and (b.number or 0) > 0 and c.is_natural(a):
             return c.f.binary("udiv", evaluate(c, a), evaluate(c, b))
         case Apply():
@@ -121,7 +116,7 @@ def locate(c: Context, buffer: Buffer, indices: tuple[Expr, ...], verb: str, loc
         return Element(buffer, place, pointer, place.lanes, place.lanes > 1)
     assert c.ramp
     variable, first, step = c.ramp
-    scale = position.linear[0].get(variable, 0)
+    scale = position.linear.terms.get(variable, 0)
     is_linear = not varies(c, rest := position - variable * scale)
     if is_linear and scale * step == 1 and place.lanes == 1:
         start = f.binary("add", evaluate(c, rest), first)

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from tensorlab.ir import Interface, OpDecl
 
-Formula = Callable[..., Any]
-"""`formula(xp, *numbers)`, written with operators and `xp`, so that it serves for arrays and for symbols alike."""
+Term: TypeAlias = Any
+"""An array, or whatever else has NumPy's operators: a `Symbol`, or a tensor of an `nn` graph."""
+
+Formula = Callable[..., Term]
+"""`formula(xp, *terms)`, written with operators and `xp`, so that it serves for every kind of term."""
 
 FLAT: Formula = lambda xp, g, y, x: (None,)  # noqa: E731
 """The derivative of a function whose slope is zero wherever it has one."""
@@ -47,7 +50,7 @@ class Row:
     """`derivative(xp, g, y, *operands)` gives each operand's gradient, or `None`, from that of the result `y`."""
     choice: Formula | None = None
     """For a function that gives one of two numbers: a condition, what it gives if that holds, and what if not."""
-    outside: Callable[..., Any] | None = None
+    outside: Formula | None = None
     """Whether Python's `math` raises `ValueError` on these operands. A NaN is inside every domain."""
 
     def op_in(self, *dialects: str) -> str | None:

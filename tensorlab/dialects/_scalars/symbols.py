@@ -122,6 +122,12 @@ def _where(condition: Any, a: Any, b: Any) -> Symbol:
     return Symbol(a.p, a.p("select", holds.value, a.value, b.value))
 
 
+def _select(conditions: Sequence[Any], choices: Sequence[Any], default: Any = 0) -> Any:
+    for condition, choice in reversed([*zip(conditions, choices, strict=True)]):
+        default = xp.where(condition, choice, default)
+    return default
+
+
 def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
     for limit, bound in (xp.maximum, a_min), (xp.maximum, min), (xp.minimum, a_max), (xp.minimum, max):
         x = x if bound is None else limit(x, bound)
@@ -141,6 +147,7 @@ _FORMULAS: dict[np.ufunc, Callable[..., Any]] = {
 }
 _FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     np.where: _where,
+    np.select: _select,
     np.clip: _clip,
     np.round: lambda x: xp.rint(x) if x.p.letter == "f" else x,
     np.astype: Symbol.astype,
@@ -148,7 +155,6 @@ _FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     np.zeros_like: lambda x, dtype=None: x.alike(0, dtype),
     np.ones_like: lambda x, dtype=None: x.alike(1, dtype),
     np.full_like: lambda x, fill_value, dtype=None: x.alike(fill_value, dtype),
-    np.result_type: lambda *xs: np.result_type(*(x.dtype if isinstance(x, Symbol) else x for x in xs)),
     **dict.fromkeys([np.any, np.all], lambda x: x.astype(bool)),
 }
 

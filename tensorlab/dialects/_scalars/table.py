@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from tensorlab.dialects._integers import choose
-from tensorlab.dialects._scalars.row import FLAT, SCALAR, Formula, Row
+from tensorlab.dialects._scalars.row import FLAT, SCALAR, Formula, Row, Term
 from tensorlab.ir import Dialect
 from tensorlab.ir.machine import Array
 
 # Meanings that NumPy lacks.
 
 
-def _round_half_away(xp: Any, x: Array) -> Array:
+def round_half_away(xp: Any, x: Array) -> Array:
     whole = xp.trunc(x)
     return whole + xp.copysign((abs(x - whole) >= 0.5).astype(x.dtype), x)
 
@@ -50,12 +50,12 @@ def _fused_multiply_add(a: float, b: float, c: float) -> float:
 # Parts of derivatives and of domains.
 
 
-def _signed(xp: Any, g: Any, x: Any) -> Any:
+def _signed(xp: Any, g: Term, x: Term) -> Term:
     """`g` times the slope of `abs` at `x`, which at zero is taken as 1."""
     return xp.where(x >= 0, g, -g)
 
 
-def _power_base(xp: Any, g: Any, a: Any, n: Any) -> Any:
+def _power_base(xp: Any, g: Term, a: Term, n: Term) -> Term:
     """`a ** 0` is flat, even where `a ** -1` is infinite."""
     return xp.where(n != 0, g * n * a ** (n - 1), 0)
 
@@ -68,15 +68,15 @@ def _either(second_wins: Formula) -> dict[str, Any]:
     }
 
 
-def _shares(xp: Any, g: Any, holds: Any) -> tuple[Any, Any]:
+def _shares(xp: Any, g: Term, holds: Term) -> tuple[Term, Term]:
     return xp.where(holds, g, 0), xp.where(holds, 0, g)
 
 
-def _is_infinite(xp: Any, x: Any) -> Any:
+def _is_infinite(xp: Any, x: Term) -> Term:
     return abs(x) == inf
 
 
-def _has_no_power(xp: Any, x: Any, y: Any) -> Any:
+def _has_no_power(xp: Any, x: Term, y: Term) -> Term:
     is_complex = (x < 0) & (x > -inf) & (y > xp.floor(y))
     return is_complex | ((x == 0) & ((y < 0) & (y > -inf)))
 
@@ -107,7 +107,7 @@ ROWS = [
     Row("shift_left", "stablehlo.shift_left", signed="arith.shli", exact="i"),
     Row("shift_right_arithmetic", "stablehlo.shift_right_arithmetic", signed="arith.shrsi", exact="i"),
     Row("shift_right_logical", "stablehlo.shift_right_logical", signed="arith.shrui", exact="i"),
-    Row("clz", "stablehlo.count_leading_zeros", signed="math.ctlz"),
+    Row("ctlz", "stablehlo.count_leading_zeros", signed="math.ctlz"),
     Row("population_count", "stablehlo.popcnt", signed="math.ctpop"),
     Row("maximum", "arith.maximumf stablehlo.maximum", numpy=np.maximum, llvm="llvm.maximum", exact="if",
         signed="arith.maxsi", unsigned="arith.maxui", booleans="arith.ori", **_either(lambda xp, a, b: b > a)),
@@ -135,7 +135,7 @@ ROWS = [
         llvm="llvm.trunc", derivative=FLAT),
     Row("round", "math.round stablehlo.round_nearest_afz",
         "Rounds to the nearest whole number, and a half away from zero.",
-        meaning=_round_half_away, llvm="llvm.round", derivative=FLAT),
+        meaning=round_half_away, llvm="llvm.round", derivative=FLAT),
     Row("roundeven", "math.roundeven stablehlo.round_nearest_even nn.round",
         "Rounds to the nearest whole number, and a half to the even one.", np.rint,
         llvm="llvm.roundeven", exact="f", derivative=FLAT),

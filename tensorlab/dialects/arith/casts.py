@@ -32,6 +32,7 @@ from tensorlab.ir import (
     like,
 )
 from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.machine import Array
 from tensorlab.ir.numbers import bits_of
 
 
@@ -62,14 +63,14 @@ def _types(op: Op) -> tuple[Type, Type]:
 
 
 def _resize(read: Reading) -> Meaning:
-    def run(machine: Machine, op: Op, x: Any) -> Any:
+    def run(machine: Machine, op: Op, x: Array) -> Array:
         source, target = _types(op)
         return integers(target).wrap(read(integers(source), x))
 
     return run
 
 
-def _truncate(machine: Machine, op: Op, x: Any) -> Any:
+def _truncate(machine: Machine, op: Op, x: Array) -> Array:
     source, target = map(integers, _types(op))
     result = target.wrap(x)
     if op.attrs is not NO_ATTRS:
@@ -84,7 +85,7 @@ def _to_float(read: Reading) -> Meaning:
     return lambda machine, op, x: to_float(machine.xp, read(integers(op.operands[0].type), x), op.results[0].type.dtype)
 
 
-def _to_integer(machine: Machine, op: Op, x: Any, *, signed: bool) -> Any:
+def _to_integer(machine: Machine, op: Op, x: Array, *, signed: bool) -> Array:
     type = op.results[0].type
     ints = integers(type)
     whole = machine.xp.trunc(x if x.dtype.itemsize >= 4 else x.astype(np.float32))  # The limits must be finite.
@@ -94,7 +95,7 @@ def _to_integer(machine: Machine, op: Op, x: Any, *, signed: bool) -> Any:
     return ints.wrap(whole.astype(ints.signed_dtype if signed else ints.unsigned_dtype))
 
 
-def convert_float(machine: Machine, op: Op, x: Any) -> Any:
+def convert_float(machine: Machine, op: Op, x: Array) -> Array:
     dtype = op.results[0].type.dtype
     if op.attrs is NO_ATTRS:
         return to_float(machine.xp, x, dtype)
@@ -104,7 +105,7 @@ def convert_float(machine: Machine, op: Op, x: Any) -> Any:
     return result
 
 
-def _rounded(xp: Any, x: Any, dtype: np.dtype[Any], mode: str) -> Any:
+def _rounded(xp: Any, x: Array, dtype: np.dtype[Any], mode: str) -> Array:
     """The result is the nearest float or its neighbour, and the bits of neighbouring magnitudes differ by one."""
     size, negative = abs(x), xp.signbit(x)
     nearest = to_float(xp, size, dtype)
@@ -117,7 +118,7 @@ def _rounded(xp: Any, x: Any, dtype: np.dtype[Any], mode: str) -> Any:
     return choose(xp, negative, -result, result)
 
 
-def _bitcast(machine: Machine, op: Op, x: Any) -> Any:
+def _bitcast(machine: Machine, op: Op, x: Array) -> Array:
     source, target = _types(op)
     bits = bits_of(x) if isinstance(source.scalar, FloatType) else integers(source).unsigned(x)
     return bits.view(target.dtype) if isinstance(target.scalar, FloatType) else integers(target).wrap(bits)

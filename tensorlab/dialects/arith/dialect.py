@@ -23,6 +23,7 @@ from tensorlab.ir import (
     require,
     types_of,
 )
+from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 arith = Dialect("arith", "Arithmetic, comparisons and casts, on integers, floats and tensors of them.")
@@ -96,7 +97,7 @@ def _verify_select(op: Op) -> None:
         raise VerifyError(f"chooses between {choices[0]} values, so its condition must be i1{each}, not {condition}.")
 
 
-def _select(machine: Machine, op: Op, condition: Any, if_true: Any, if_false: Any) -> Any:
+def _select(machine: Machine, op: Op, condition: Array, if_true: Array, if_false: Array) -> Array:
     type = op.results[0].type
     if isinstance(type, MemRefType) or type.scalar.storage is None or if_true.shape != if_false.shape:
         return machine.branch(condition, [lambda: (if_false,), lambda: (if_true,)])[0]

@@ -21,12 +21,13 @@ from tensorlab.dialects._elementwise import (
 )
 from tensorlab.dialects.arith.dialect import arith
 from tensorlab.ir import Choice, Machine, Op
+from tensorlab.ir.machine import Array
 
 
-def _extremum(function: str, better: Callable[[Any, Any], Any], zero: float) -> Callable[..., Any]:
+def _extremum(function: str, better: Callable[[Array, Array], Array], zero: float) -> Callable[..., Any]:
     """`zero` is the winner between 0.0 and -0.0, which neither NumPy nor XLA promises to tell apart."""
 
-    def compute(xp: Any, a: Any, b: Any) -> Any:
+    def compute(xp: Any, a: Array, b: Array) -> Array:
         wins = better(a, b)
         if type(wins) is np.bool_ and (wins or better(b, a)):  # Two ordered scalars, as in most loop nests.
             return a if wins else b
@@ -57,7 +58,7 @@ declare_uniform(arith, "negf", "Flips the sign of a float.", "float-like", _nega
 
 
 # An ordered comparison fails if an operand is NaN, as Python's do. An unordered one is the opposite of one of those.
-_PREDICATES: dict[str, Callable[[Any, Any], Any]] = {
+_PREDICATES: dict[str, Callable[[Array, Array], Array]] = {
     "false": lambda a, b: (a < b) & False,
     "oeq": operator.eq,
     "ogt": operator.gt,
@@ -79,7 +80,7 @@ _PREDICATE = Choice(_PREDICATES)
 _COMPARISONS = {_PREDICATE.wrap(predicate): holds for predicate, holds in _PREDICATES.items()}
 
 
-def _compare(machine: Machine, op: Op, a: Any, b: Any) -> Any:
+def _compare(machine: Machine, op: Op, a: Array, b: Array) -> Array:
     if "fastmath" in op.attrs:
         check_fastmath(machine, op, a, b)
     return _COMPARISONS[op.attrs["predicate"]](a, b)

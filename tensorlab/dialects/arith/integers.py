@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from tensorlab.dialects._elementwise import (
     BINARY,
@@ -21,10 +20,11 @@ from tensorlab.dialects._integers import Integers, choose, integers
 from tensorlab.dialects.arith.dialect import arith
 from tensorlab.ir import NO_ATTRS, Choice, Machine, Op, VerifyError, i1, listed, types_of
 from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser
 
-Binary = Callable[[Any, Any], Any]
-Reading = Callable[[Integers, Any], Any]
+Binary = Callable[[Array, Array], Array]
+Reading = Callable[[Integers, Array], Array]
 SIGNED: Reading = Integers.signed
 UNSIGNED: Reading = Integers.unsigned
 
@@ -33,14 +33,14 @@ _declare = partial(declare_uniform, arith, type="integer-like")
 
 # Arithmetic that wraps around, unless a flag promises that it will not.
 
-Overflows = Callable[[Integers, Any, Any, Any], Any]
+Overflows = Callable[[Integers, Array, Array, Array], Array]
 """`overflows(ints, a, b, result)`, for the three in one reading."""
 
 
 def _wrapping(compute: Binary, signed_overflow: Overflows, unsigned_overflow: Overflows) -> Meaning:
     checks = ("nsw", SIGNED, signed_overflow), ("nuw", UNSIGNED, unsigned_overflow)
 
-    def run(machine: Machine, op: Op, a: Any, b: Any) -> Any:
+    def run(machine: Machine, op: Op, a: Array, b: Array) -> Array:
         ints = integers(op.results[0].type)
         result = ints.wrap(compute(ints.signed(a), ints.signed(b))) if ints.spare else compute(a, b)
         if op.attrs is not NO_ATTRS:
@@ -53,15 +53,15 @@ def _wrapping(compute: Binary, signed_overflow: Overflows, unsigned_overflow: Ov
     return run
 
 
-def _signed_product_overflows(ints: Integers, a: Any, b: Any, low: Any) -> Any:
+def _signed_product_overflows(ints: Integers, a: Array, b: Array, low: Array) -> Array:
     return ints.signed(ints.signed_high(ints.wrap(a), ints.wrap(b))) != low >> (ints.bits - 1)
 
 
-def _shift_loses_bits(ints: Integers, a: Any, b: Any, result: Any) -> Any:
+def _shift_loses_bits(ints: Integers, a: Array, b: Array, result: Array) -> Array:
     return result >> b != a
 
 
-def _check_shift(machine: Machine, ints: Integers, amount: Any) -> None:
+def _check_shift(machine: Machine, ints: Integers, amount: Array) -> None:
     amount = ints.unsigned(amount)
     machine.poison_if(amount >= ints.width, "shifts by {}, but its type has only {} bits.", amount, ints.width)
 
@@ -72,13 +72,13 @@ _multiply = _wrapping(operator.mul, _signed_product_overflows, lambda ints, a, b
 _wrapping_shift = _wrapping(operator.lshift, _shift_loses_bits, _shift_loses_bits)
 
 
-def _shift_left(machine: Machine, op: Op, a: Any, b: Any) -> Any:
+def _shift_left(machine: Machine, op: Op, a: Array, b: Array) -> Array:
     _check_shift(machine, integers(op.results[0].type), b)
     return _wrapping_shift(machine, op, a, b)
 
 
 def _shift_right(read: Reading) -> Meaning:
-    def run(machine: Machine, op: Op, a: Any, b: Any) -> Any:
+    def run(machine: Machine, op: Op, a: Array, b: Array) -> Array:
         ints = integers(op.results[0].type)
         _check_shift(machine, ints, b)
         a, b = read(ints, a), read(ints, b)
@@ -95,7 +95,7 @@ def _bitwise(compute: Binary) -> Meaning:
 
 
 def _extremum(read: Reading, better: Binary) -> Meaning:
-    def run(machine: Machine, op: Op, a: Any, b: Any) -> Any:
+    def run(machine: Machine, op: Op, a: Array, b: Array) -> Array:
         ints = integers(op.results[0].type)
         return choose(machine.xp, better(read(ints, a), read(ints, b)), a, b)
 
@@ -126,7 +126,7 @@ for name, doc, run, option, traits in [
 def division(read: Reading, compute: Binary, can_overflow: bool = False) -> Meaning:
     """The one quotient that does not fit is that of the lowest signed number by -1."""
 
-    def run(machine: Machine, op: Op, a: Any, b: Any) -> Any:
+    def run(machine: Machine, op: Op, a: Array, b: Array) -> Array:
         ints = integers(op.results[0].type)
         a, b = read(ints, a), read(ints, b)
         machine.undefined_if(b == 0, "divides by zero.")
@@ -140,19 +140,19 @@ def division(read: Reading, compute: Binary, can_overflow: bool = False) -> Mean
     return run
 
 
-def _truncated_quotient(a: Any, b: Any) -> Any:
+def _truncated_quotient(a: Array, b: Array) -> Array:
     return a // b + ((a % b != 0) & (a ^ b < 0))
 
 
-def _truncated_remainder(a: Any, b: Any) -> Any:
+def _truncated_remainder(a: Array, b: Array) -> Array:
     return a - _truncated_quotient(a, b) * b
 
 
-def _ceiled_quotient(a: Any, b: Any) -> Any:
+def _ceiled_quotient(a: Array, b: Array) -> Array:
     return a // b + (a % b != 0)
 
 
-def _safe_divisor(can_overflow: bool, op: Op, a: Any, b: Any) -> bool:
+def _safe_divisor(can_overflow: bool, op: Op, a: Array, b: Array) -> bool:
     if b is None:
         return False
     divisor = integers(op.result.type).signed(b)
@@ -175,8 +175,8 @@ for name, doc, read, compute, can_overflow, option in [
 # Arithmetic that loses nothing, by giving two results.
 
 
-def _extended_product(high: Callable[[Integers, Any, Any], Any]) -> Meaning:
-    def run(machine: Machine, op: Op, a: Any, b: Any) -> Any:
+def _extended_product(high: Callable[[Integers, Array, Array], Array]) -> Meaning:
+    def run(machine: Machine, op: Op, a: Array, b: Array) -> Array:
         ints = integers(op.results[0].type)
         return ints.wrap(ints.signed(a) * ints.signed(b)), high(ints, a, b)
 
@@ -190,7 +190,7 @@ for name, doc, high in [
     _declare(name, doc, run=_extended_product(high), traits="pure commutative", results=["low", "high"])
 
 
-def _extended_sum(machine: Machine, op: Op, a: Any, b: Any) -> Any:
+def _extended_sum(machine: Machine, op: Op, a: Array, b: Array) -> Array:
     ints = integers(op.results[0].type)
     total = ints.wrap(ints.signed(a) + ints.signed(b))
     return total, ints.unsigned(total) < ints.unsigned(a)
@@ -244,7 +244,7 @@ _PREDICATE = Choice(_PREDICATES)
 _COMPARISONS = {_PREDICATE.wrap(predicate): row for predicate, row in _PREDICATES.items()}
 
 
-def _compare(machine: Machine, op: Op, a: Any, b: Any) -> Any:
+def _compare(machine: Machine, op: Op, a: Array, b: Array) -> Array:
     ints, (read, holds) = integers(op.operands[0].type), _COMPARISONS[op.attrs["predicate"]]
     return holds(read(ints, a), read(ints, b))
 

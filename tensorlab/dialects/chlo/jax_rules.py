@@ -15,6 +15,7 @@ from tensorlab.dialects.stablehlo.checks import shape_of
 from tensorlab.dialects.stablehlo.jax_rules.elementwise import elementwise
 from tensorlab.dialects.stablehlo.numerics import for_any_width
 from tensorlab.ir import Machine, Op, jax_rule
+from tensorlab.ir.machine import Array
 
 # The other element-wise ops have the names of their functions in `lax`.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -30,12 +31,12 @@ for _name, _decl in chlo.ops.items():
 
 
 @chlo.jax("top_k")
-def _top_k(machine: Machine, op: Op, x: Any) -> Any:
+def _top_k(machine: Machine, op: Op, x: Array) -> Array:
     return lax.top_k(x, op["k"])
 
 
 @chlo.jax(*PLAIN)
-def _broadcasting(machine: Machine, op: Op, *operands: Any) -> Any:
+def _broadcasting(machine: Machine, op: Op, *operands: Array) -> Array:
     shape = shape_of(op.result)
     plain = plain_op(op, shape)
     meaning = jax_rule(plain.decl) or plain.decl.run
@@ -45,7 +46,7 @@ def _broadcasting(machine: Machine, op: Op, *operands: Any) -> Any:
 
 
 @chlo.jax("ragged_dot")
-def _ragged_dot(machine: Machine, op: Op, lhs: Any, rhs: Any, sizes: Any) -> Any:
+def _ragged_dot(machine: Machine, op: Op, lhs: Array, rhs: Array, sizes: Array) -> Array:
     lhs_batch, rhs_batch, lhs_summed, rhs_summed, ragged, group = op["ragged_dot_dimension_numbers"].values()
     numbers = lax.RaggedDotDimensionNumbers(((lhs_summed, rhs_summed), (lhs_batch, rhs_batch)), ragged, group)
     precision: Any = tuple(lax.Precision[name] for name in op["precision_config"] or ()) or None
@@ -53,7 +54,7 @@ def _ragged_dot(machine: Machine, op: Op, lhs: Any, rhs: Any, sizes: Any) -> Any
 
 
 @chlo.jax("scan")
-def _scan(machine: Machine, op: Op, *operands: Any) -> Any:
+def _scan(machine: Machine, op: Op, *operands: Array) -> Array:
     axis, count, written = op["dimension"], len(op["inputs"]), len(op.results) - len(op["inits"])
 
     def step(carries: Any, rows: Any) -> Any:

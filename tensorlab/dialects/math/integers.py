@@ -10,26 +10,27 @@ from tensorlab.dialects._integers import Integers, choose, integers
 from tensorlab.dialects.math.dialect import math
 from tensorlab.ir import Machine, Op
 from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.machine import Array
 
-Unary = Callable[[Any, Integers, Any], Any]
+Unary = Callable[[Any, Integers, Array], Array]
 
 
 def _unary(compute: Unary) -> Meaning:
-    def run(machine: Machine, op: Op, x: Any) -> Any:
+    def run(machine: Machine, op: Op, x: Array) -> Array:
         ints = integers(op.results[0].type)
         return ints.wrap(compute(machine.xp, ints, x))
 
     return run
 
 
-def _leading_zeros(xp: Any, ints: Integers, x: Any) -> Any:
+def _leading_zeros(xp: Any, ints: Integers, x: Array) -> Array:
     bits = ints.unsigned(x)
     for step in range((ints.width - 1).bit_length()):  # Sets every bit below the highest one.
         bits = bits | bits >> (1 << step)
     return xp.bitwise_count(~bits & ints.mask)
 
 
-def _trailing_zeros(xp: Any, ints: Integers, x: Any) -> Any:
+def _trailing_zeros(xp: Any, ints: Integers, x: Array) -> Array:
     bits = ints.unsigned(x)
     return xp.bitwise_count(~bits & (bits - 1) & ints.mask)
 
@@ -44,7 +45,7 @@ for name, doc, compute in _UNARY_OPS:
     declare_uniform(math, name, doc, "integer-like", _unary(compute), operands=UNARY)
 
 
-def _power(machine: Machine, op: Op, base: Any, exponent: Any) -> Any:
+def _power(machine: Machine, op: Op, base: Array, exponent: Array) -> Array:
     """By repeated squaring, since `jax.numpy.power` looks at only six bits of the exponent."""
     xp, ints = machine.xp, integers(op.results[0].type)
     base, exponent = ints.signed(base), ints.signed(exponent)
@@ -56,7 +57,7 @@ def _power(machine: Machine, op: Op, base: Any, exponent: Any) -> Any:
     return ints.wrap(result * ((exponent >= 0) | (abs(base) == 1)))
 
 
-def _safe_power(op: Op, base: Any, exponent: Any) -> bool:
+def _safe_power(op: Op, base: Array, exponent: Array) -> bool:
     never_negative = exponent is not None and (integers(op.result.type).signed(exponent) >= 0).all()
     return bool(never_negative or (base is not None and base.all()))
 

@@ -48,7 +48,7 @@ def _cube_root(xp: Any, x: Array) -> Array:
     return root - lax.stop_gradient(jnp.where(jnp.isfinite(step), step, 0))
 
 
-def _with_slopes(raised: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+def _with_slopes(raised: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
     """`x ** 0` is flat even where `x ** -1` is infinite, and so is `0 ** y` although `log(0)` is."""
     function = jax.custom_jvp(raised)
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorlab.dialects._scalars.table import undeclared
+from tensorlab.dialects._scalars.table import round_half_away, undeclared
 from tensorlab.dialects.stablehlo import numerics
 from tensorlab.dialects.stablehlo.checks import require_same_elements, type_of
 from tensorlab.dialects.stablehlo.dialect import ALL, KINDS, VALUE, kind_of, stablehlo, tensor
@@ -96,7 +97,7 @@ UNARY = [
     _Op("sign", "ifc", "-1, 0 or 1; for a complex number, the unit in its direction.", numerics.sign),
     _Op("floor", "f", "Rounds down.", np.floor),
     _Op("ceil", "f", "Rounds up.", np.ceil),
-    _Op("round_nearest_afz", "f", "Rounds to nearest, ties away from zero.", numerics.round_away_from_zero),
+    _Op("round_nearest_afz", "f", "Rounds to nearest, ties away from zero.", partial(round_half_away, np)),
     _Op("round_nearest_even", "f", "Rounds to nearest, ties to even.", np.rint),
     _Op("not", "biu", "Flips every bit.", np.invert),
     _Op("popcnt", "iu", "Counts the bits that are set.", numerics.count_ones),

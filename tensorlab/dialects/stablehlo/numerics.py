@@ -11,6 +11,7 @@ import numpy as np
 from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.ir import Machine, Op, Type
 from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.machine import Array
 
 
 def spare_bits(type: Type) -> int:
@@ -18,7 +19,7 @@ def spare_bits(type: Type) -> int:
     return 8 * type.dtype.itemsize - bit_width(type) if kind_of(type) in "iu" else 0
 
 
-def wrapped(value: Any, type: Type) -> Any:
+def wrapped(value: Array, type: Type) -> Array:
     """A NumPy or JAX result, brought back into the range of a 2-bit or 4-bit type."""
     spare = spare_bits(type)
     return (value << spare) >> spare if spare else value
@@ -27,19 +28,19 @@ def wrapped(value: Any, type: Type) -> Any:
 def elementwise(function: Callable[..., Any]) -> Meaning:
     """The meaning of an op that applies a NumPy function."""
 
-    def run(machine: Machine, op: Op, *operands: Any) -> Any:
+    def run(machine: Machine, op: Op, *operands: Array) -> Array:
         type = op.results[0].type
         return wrapped(np.asarray(function(*map(np.asarray, operands)), type.dtype), type)
 
     return run
 
 
-def _own_bits(value: Any, type: Type) -> Any:
+def _own_bits(value: Array, type: Type) -> Array:
     """A narrow integer without the copies of its sign that pad it."""
     return value & ((1 << bit_width(type)) - 1)
 
 
-def _sign_extended(value: Any, type: Type) -> Any:
+def _sign_extended(value: Array, type: Type) -> Array:
     return (value.astype(np.int8) << spare_bits(type) >> spare_bits(type)).astype(value.dtype)
 
 
@@ -56,7 +57,7 @@ _ON_NARROW_INTEGERS: dict[str, Callable[..., Any]] = {
 def for_any_width(name: str, meaning: Meaning) -> Meaning:
     """The meaning of the op with this name, given its meaning on whole bytes."""
 
-    def run(machine: Machine, op: Op, *operands: Any) -> Any:
+    def run(machine: Machine, op: Op, *operands: Array) -> Array:
         if not spare_bits(type := op.result.type):
             return meaning(machine, op, *operands)
         return wrapped(_ON_NARROW_INTEGERS[name](partial(meaning, machine, op), type, *operands), type)
@@ -64,59 +65,54 @@ def for_any_width(name: str, meaning: Meaning) -> Meaning:
     return run if name in _ON_NARROW_INTEGERS else meaning
 
 
-def divide(x: Any, y: Any) -> Any:
+def divide(x: Array, y: Array) -> Array:
     """Integers round towards zero, and dividing one by zero sets every bit."""
     if x.dtype.kind not in "iu":
         return x / y
     return np.where(y == 0, ~np.zeros_like(x), (x - np.fmod(x, y)) // y)
 
 
-def remainder(x: Any, y: Any) -> Any:
+def remainder(x: Array, y: Array) -> Array:
     return np.where(y == 0, x, np.fmod(x, y)) if x.dtype.kind in "iu" else np.fmod(x, y)
 
 
-def maximum(x: Any, y: Any) -> Any:
+def maximum(x: Array, y: Array) -> Array:
     """Of the two zeros, -0.0 is the smaller."""
     return np.where(x == y, np.where(np.signbit(x.real), y, x), np.maximum(x, y))
 
 
-def minimum(x: Any, y: Any) -> Any:
+def minimum(x: Array, y: Array) -> Array:
     return np.where(x == y, np.where(np.signbit(x.real), x, y), np.minimum(x, y))
 
 
-def clamp(low: Any, x: Any, high: Any) -> Any:
+def clamp(low: Array, x: Array, high: Array) -> Array:
     return minimum(maximum(x, low), high)
 
 
-def sign(x: Any) -> Any:
+def sign(x: Array) -> Array:
     """A zero keeps its sign."""
     return np.where(x == 0, x, np.sign(x))
 
 
-def round_away_from_zero(x: Any) -> Any:
-    whole = np.trunc(x)
-    return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
-
-
-def make_complex(real: Any, imag: Any) -> Any:
+def make_complex(real: Array, imag: Array) -> Array:
     """Not `real + 1j * imag`, which turns an infinite part into NaN."""
     return np.stack([real, imag], axis=-1).view(f"c{2 * real.itemsize}")[..., 0]
 
 
-def _unsigned(x: Any) -> Any:
+def _unsigned(x: Array) -> Array:
     return x.view(f"u{x.itemsize}")
 
 
-def shift_right_logical(x: Any, amount: Any) -> Any:
+def shift_right_logical(x: Array, amount: Array) -> Array:
     return np.right_shift(_unsigned(x), _unsigned(amount)).view(x.dtype)
 
 
-def shift_right_arithmetic(x: Any, amount: Any) -> Any:
+def shift_right_arithmetic(x: Array, amount: Array) -> Array:
     signed = f"i{x.itemsize}"
     return np.right_shift(x.view(signed), amount.view(signed)).view(x.dtype)
 
 
-def count_ones(x: Any) -> Any:
+def count_ones(x: Array) -> Array:
     return np.bitwise_count(_unsigned(x))
 
 
@@ -130,13 +126,13 @@ COMPARISONS = {
 }
 
 
-def _total_order_key(x: Any) -> Any:
+def _total_order_key(x: Array) -> Array:
     """Integers ordered as IEEE 754 orders these NumPy or JAX floats: -NaN, -inf, -0.0, 0.0, inf, NaN."""
     bits = x.view(f"i{x.dtype.itemsize}")
     return bits ^ ((bits >> (8 * x.dtype.itemsize - 1)) & np.iinfo(bits.dtype).max)
 
 
-def compare(machine: Machine, op: Op, *operands: Any) -> Any:
+def compare(machine: Machine, op: Op, *operands: Array) -> Array:
     """This also serves JAX, where `jax.numpy` can order complex numbers and `lax` cannot."""
     if op["compare_type"] == "TOTALORDER":
         if bit_width(op["lhs"].type) < 8:  # The sign of a narrower float is not the top bit of its byte.
@@ -150,7 +146,7 @@ def integer_range(type: Type) -> tuple[int, int]:
     return (0, count - 1) if kind_of(type) == "u" else (-count // 2, count // 2 - 1)
 
 
-def convert(machine: Machine, op: Op, x: Any) -> Any:
+def convert(machine: Machine, op: Op, x: Array) -> Array:
     """A float saturates on its way to an integer, and NaN gives 0. An imaginary part is dropped."""
     source, target, x = op["operand"].type, op.result.type, np.asarray(x)
     if kind_of(source) == "c" and kind_of(target) != "c":
@@ -164,7 +160,7 @@ def convert(machine: Machine, op: Op, x: Any) -> Any:
     return wrapped(x.astype(target.dtype), target)
 
 
-def regrouped(xp: Any, bits: Any, op: Op) -> Any:
+def regrouped(xp: Any, bits: Array, op: Op) -> Array:
     """The bits of a `bitcast_convert`'s operand, as unsigned integers of its result's width. The lowest come first."""
     source, target = bit_width(op["operand"].type), bit_width(op.result.type)
     storage = np.dtype(f"u{-(-max(source, target) // 8)}")
@@ -177,7 +173,7 @@ def regrouped(xp: Any, bits: Any, op: Op) -> Any:
     return bits.astype(f"u{op.result.type.dtype.itemsize}")
 
 
-def bitcast_convert(machine: Machine, op: Op, x: Any) -> Any:
+def bitcast_convert(machine: Machine, op: Op, x: Array) -> Array:
     target = op["result"].type
     if bit_width(op["operand"].type) % 8 or bit_width(target) % 8:
         return wrapped(np.asarray(regrouped(np, _unsigned(np.asarray(x)), op)).view(target.dtype), target)

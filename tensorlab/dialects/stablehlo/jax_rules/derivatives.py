@@ -17,6 +17,7 @@ from jax.extend.core import jaxprs_in_params
 from jax.scipy import special
 
 from tensorlab.ir import Op, UnsupportedError, Values
+from tensorlab.ir.machine import Array
 
 Function = Callable[..., Any]
 
@@ -30,19 +31,19 @@ _UNKNOWN = "JAX has no function of that name with a derivative rule"
 _LOST = "its derivative rule is Python code, which a program's text does not keep"
 
 
-def _softmax(x: Any, *rest: Any, axes: tuple[int, ...]) -> Any:
+def _softmax(x: Array, *rest: Array, axes: tuple[int, ...]) -> Array:
     """Besides a mask, some versions of JAX pass the start of the maximum, which cancels out."""
     where = next((each for each in rest if each.dtype == bool), None)
     with jax.softmax_custom_jvp(True):
         return jax.nn.softmax(x, axes, where)
 
 
-def _logsumexp(x: Any, *rest: Any, axes: tuple[int, ...], keepdims: bool, return_sign: bool) -> Any:
+def _logsumexp(x: Array, *rest: Array, axes: tuple[int, ...], keepdims: bool, return_sign: bool) -> Array:
     named = {"where" if each.dtype == bool else "b": each for each in rest}
     return special.logsumexp(x, axes, keepdims=keepdims, return_sign=return_sign, **named)
 
 
-def _with_slopes(function: Function, *xs: Any) -> Values:
+def _with_slopes(function: Function, *xs: Array) -> Values:
     """An element-wise function's value, then its partial derivatives."""
     value, pull_back = jax.vjp(function, *xs)
     return value, *pull_back(jnp.ones_like(value))
@@ -98,7 +99,7 @@ def _refuse(why: str, cause: Exception | None, *args: Any) -> NoReturn:
     raise UnsupportedError(f"{why}. Import the gradient instead: tl.from_jax(jax.grad(f), ...).") from cause
 
 
-def is_inexact(value: Any) -> bool:
+def is_inexact(value: Array) -> bool:
     """Whether an array, or JAX's type of one, can have a derivative."""
     return hasattr(value, "dtype") and bool(jnp.issubdtype(value.dtype, jnp.inexact))
 

@@ -20,7 +20,7 @@ from tensorlab.ir.declaration import Meaning
 from tensorlab.ir.machine import Array
 
 
-def _power(x: Any, y: Any) -> Any:
+def _power(x: Array, y: Array) -> Array:
     """`lax.pow` takes no integers. For them, square and multiply."""
     if x.dtype.kind not in "iu":
         return lax.pow(x, y)
@@ -33,7 +33,7 @@ def _power(x: Any, y: Any) -> Any:
     return jnp.where((y < 0) & (jnp.abs(x) != 1), 0, product)
 
 
-def _clamp(low: Any, x: Any, high: Any) -> Any:
+def _clamp(low: Array, x: Array, high: Array) -> Array:
     return lax.min(lax.max(x, low), high) if x.dtype.kind in "bc" else lax.clamp(low, x, high)
 
 
@@ -53,6 +53,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "cbrt": lambda x, **options: x ** (1 / 3) if x.dtype.kind == "c" else lax.cbrt(x, **options),
     "clamp": keeping_nan(_clamp),
     "complex": lax.complex,
+    "count_leading_zeros": lax.clz,
     "divide": lax.div,
     "fma": getattr(lax, "fma", None) or jax.jit(lambda a, b, c: a * b + c),  # Where JAX has none, XLA fuses these.
     "imag": jnp.imag,
@@ -87,7 +88,7 @@ def _accuracy(op: Op) -> dict[str, Any]:
 def elementwise(function: Callable[..., Any]) -> Meaning:
     """The meaning of an op that applies a JAX function."""
 
-    def meaning(machine: Machine, op: Op, *operands: Any) -> Any:
+    def meaning(machine: Machine, op: Op, *operands: Array) -> Array:
         return numerics.wrapped(function(*operands, **_accuracy(op)), op.result.type)
 
     return meaning
@@ -99,7 +100,7 @@ for _name, _decl in stablehlo.ops.items():
         stablehlo.jax(_name)(numerics.for_any_width(_name, elementwise(_function)))
 
 
-def converted(x: Any, type: Type) -> Any:
+def converted(x: Array, type: Type) -> Array:
     """The array with the type's elements, as `stablehlo.convert` gives it."""
     if x.dtype.kind == "c" and kind_of(type) != "c":
         x = lax.real(x)
@@ -112,12 +113,12 @@ def converted(x: Any, type: Type) -> Any:
 
 
 @stablehlo.jax("convert")
-def _convert(machine: Machine, op: Op, x: Any) -> Any:
+def _convert(machine: Machine, op: Op, x: Array) -> Array:
     return converted(x, op.result.type)
 
 
 @stablehlo.jax("bitcast_convert")
-def _bitcast_convert(machine: Machine, op: Op, x: Any) -> Any:
+def _bitcast_convert(machine: Machine, op: Op, x: Array) -> Array:
     source, target = op["operand"].type, op["result"].type
     if source.scalar is target.scalar:
         return x
@@ -133,5 +134,5 @@ def _bitcast_convert(machine: Machine, op: Op, x: Any) -> Any:
 
 
 @stablehlo.jax("reduce_precision")
-def _reduce_precision(machine: Machine, op: Op, x: Any) -> Any:
+def _reduce_precision(machine: Machine, op: Op, x: Array) -> Array:
     return lax.reduce_precision(x, op["exponent_bits"], op["mantissa_bits"])

@@ -29,6 +29,7 @@ from tensorlab.ir import (
     free_values,
     op_decl,
 )
+from tensorlab.ir.machine import Array
 
 Term = Any
 """An argument's position, a constant as text, or an op's name followed by the terms of its operands."""
@@ -65,10 +66,10 @@ class Function:
         self.terms = self._spelled()
         """What the region returns. Empty if it may also have effects."""
 
-    def __call__(self, *scalars: Any) -> Values:
+    def __call__(self, *scalars: Array) -> Values:
         return self.machine.region(self.region, *scalars)
 
-    def mapped(self, *arrays: Any) -> Values:
+    def mapped(self, *arrays: Array) -> Values:
         """Calls it on each element of arrays that have one shape."""
         return tuple(result.reshape(arrays[0].shape) for result in jax.vmap(self)(*map(jnp.ravel, arrays)))
 
@@ -108,7 +109,7 @@ class Function:
         return [terms[value] for value in self.block.terminator.operands]
 
 
-def _constant_term(value: Any) -> str:
+def _constant_term(value: Array) -> str:
     return repr(value.item()) if isinstance(value, np.ndarray | np.generic) and not value.ndim else "?"
 
 

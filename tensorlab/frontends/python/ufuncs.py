@@ -1,1 +1,0 @@
-from tensorlab.dialects._scalars.ufuncs import UFUNCS as RECIPES
