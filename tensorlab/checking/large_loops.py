@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from tensorlab.conversions.vectorize_loops.ranges import Ranges, longest, within
 from tensorlab.dialects.loop.dialect import PARALLEL, VECTORIZE
 from tensorlab.ir import IndexType, IntegerType, Module, UnsupportedError
+from tensorlab.ir.machine import Array
 from tensorlab.loops import Body, Effect, Loop, Nest, While, walk
 from tensorlab.loops.polyhedral import Model
 from tensorlab.loops.specialising import read_for
@@ -19,7 +19,7 @@ from tensorlab.passes.flattening import flattened
 MAX_COMPILED_STEPS = 10**11
 
 
-def nest_for(module: Module, name: str, args: Sequence[Any]) -> Nest | None:
+def nest_for(module: Module, name: str, args: Sequence[Array]) -> Nest | None:
     """With the sizes and the integers of this call. `None` if it cannot be read as loop nests."""
     types = [arg.type for arg in module[name].body.args]
     fixed = {at: int(args[at]) for at, type in enumerate(types) if isinstance(type, IndexType | IntegerType)}
@@ -38,9 +38,8 @@ def steps_at_most(body: Body, ranges: Ranges) -> float:
         steps += 1 + sum(1 for expr in statement.expressions for part in expr.walk() if part.parts)
         if isinstance(statement, Loop):
             if (span := longest(statement, ranges)) > 0:
-                steps += (
-                    span / (statement.step.number or 1) * (1 + steps_at_most(statement.body, within(statement, ranges)))
-                )
+                inside = steps_at_most(statement.body, within(statement, ranges))
+                steps += span / (statement.step.number or 1) * (1 + inside)
         else:
             steps += max((steps_at_most(inner, ranges) for inner in statement.bodies), default=0)
     return steps

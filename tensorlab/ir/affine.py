@@ -12,13 +12,14 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from math import gcd
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 from tensorlab.ir.errors import Error
 from tensorlab.ir.interning import Interned
 from tensorlab.ir.limits import MAX_NESTING
 from tensorlab.ir.linear import Linear, combination
 
+T = TypeVar("T")
 Operator = Literal["+", "*", "floordiv", "ceildiv", "mod"]
 Namer = Callable[["Variable"], str]
 
@@ -50,7 +51,7 @@ class AffineExpr(metaclass=Interned):
     def _key(self) -> Hashable:
         return tuple([getattr(self, name) for name in self.__match_args__])
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return (total, (self.terms,)) if _is(self, "+") else (type(self), self._key())
 
     def __add__(self, other: AffineExpr | int) -> AffineExpr:
@@ -96,10 +97,11 @@ class AffineExpr(metaclass=Interned):
             if isinstance(expr, Binary):
                 pending += expr.right, expr.left
 
-    def fold(self, leaf: Callable[[Any], Any], combine: Callable[[Operator, Any, Any], Any]) -> Any:
+    def fold(self, leaf: Callable[[Constant | Variable], T], combine: Callable[[Operator, T, T], T]) -> T:
         """Computes upwards: `leaf` meets variables and constants, and `combine` an operator and its two sides."""
-        if not isinstance(self, Binary):
+        if isinstance(self, Constant | Variable):
             return leaf(self)
+        assert isinstance(self, Binary)
         first, *others = self.terms if self.operator == "+" else (self.left, self.right)
         result = first.fold(leaf, combine)
         for other in others:
@@ -112,8 +114,7 @@ class AffineExpr(metaclass=Interned):
 
     def substitute(self, dims: Sequence[AffineExpr | int] = (), symbols: Sequence[AffineExpr | int] = ()) -> AffineExpr:
         """The simplified expression with these in place of its variables."""
-        result: AffineExpr = self.fold(lambda leaf: as_expr(leaf.pick(dims, symbols)), combined)
-        return result
+        return self.fold(lambda leaf: as_expr(leaf.pick(dims, symbols)), combined)
 
     def linear(self) -> Linear[Variable] | None:
         """Its linear form. It has none if it divides, or multiplies variables."""
@@ -145,7 +146,7 @@ class Constant(AffineExpr):
             raise Error("a constant in an affine expression must fit in 64 bits.")
         vars(self).update(factor=abs(self.number))
 
-    def pick(self, dims: Sequence[Any], symbols: Sequence[Any]) -> int:
+    def pick(self, dims: Sequence[object], symbols: Sequence[object]) -> int:
         return self.number
 
 
@@ -154,7 +155,7 @@ class Variable(AffineExpr):
     position: int
     letter: ClassVar[str]
 
-    def pick(self, dims: Sequence[Any], symbols: Sequence[Any]) -> Any:
+    def pick(self, dims: Sequence[T], symbols: Sequence[T]) -> T:
         return (symbols if self.is_symbolic else dims)[self.position]
 
     def __str__(self) -> str:

@@ -41,6 +41,11 @@ def args_of(expr: Expr, name: str) -> tuple[Expr, ...]:
     return expr.args if isinstance(expr, Apply) and expr.name == name else ()
 
 
+def as_choice(expr: Expr) -> tuple[Expr, ...]:
+    """The condition and the two sides, if it is a `Choice` or a select."""
+    return expr.parts if isinstance(expr, Choice) or (isinstance(expr, Apply) and "select" in expr.decl.traits) else ()
+
+
 def predicate_of(condition: Expr) -> str:
     """That of a comparison of integers, and otherwise nothing."""
     return condition.attr("predicate") if isinstance(condition, Apply) and condition.name == "arith.cmpi" else ""
@@ -51,7 +56,7 @@ def unwrapped(subscript: Expr) -> Expr:
     return (args_of(subscript, "loop.wrap") or [subscript])[0]
 
 
-def apply(name: str, *args: Expr, type: Type | None = None, **attrs: Any) -> Expr:
+def apply(name: str, *args: Expr, type: Type | None = None, **attrs: object) -> Expr:
     """An op on expressions. It has the type of its last operand, unless one is given."""
     decl = op_decl(name)
     return applied(decl, args, type or args[-1].type, decl.wrap_attrs(attrs) if attrs else NO_ATTRS)

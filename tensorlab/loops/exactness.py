@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tensorlab.ir import i64
-from tensorlab.loops.arithmetic import alternatives, applied, args_of, as_index, ceildiv, choice, maximum
+from tensorlab.loops.arithmetic import alternatives, applied, args_of, as_index, ceildiv, choice, maximum, predicate_of
 from tensorlab.loops.bounds import GREATEST, LEAST
 from tensorlab.loops.expressions import Apply, Buffer, Choice, Expr, Load, Wrapped, total, wrapped
 from tensorlab.loops.facts import Facts
@@ -74,7 +74,7 @@ def exact(expr: Expr, facts: Facts) -> Expr:
             return next((each for each in (part.exact, _with_remainders(part)) if facts.fits(each)), part)
         if isinstance(part, Load):
             return with_parts(part, tuple([_subscript(each, facts) for each in part.indices]))
-        if isinstance(part, Apply) and part.name == "arith.cmpi" and part.args[0].type is i64:
+        if isinstance(part, Apply) and predicate_of(part) and part.args[0].type is i64:
             sides = tuple(map(as_index, part.args))
             if (seen := tuple(map(visit, sides))) != sides:
                 return applied(part.decl, seen, part.type, part.attrs, location=part.location, hint=part.hint)

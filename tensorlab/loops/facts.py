@@ -17,6 +17,7 @@ from tensorlab.loops.arithmetic import (
     NEGATED,
     alternatives,
     args_of,
+    as_choice,
     as_index,
     conjuncts,
     known,
@@ -25,7 +26,7 @@ from tensorlab.loops.arithmetic import (
 )
 from tensorlab.loops.bounds import GREATEST, LEAST, MAX_SIZE, Interval, Intervals, bounds_of, interval, last_value
 from tensorlab.loops.elimination import is_impossible
-from tensorlab.loops.expressions import Buffer, Choice, Expr, Sum, Wrapped
+from tensorlab.loops.expressions import Buffer, Expr, Sum, Wrapped
 from tensorlab.loops.rewriting import substitute
 from tensorlab.loops.statements import Body, If, Loop, Statement, While
 
@@ -63,7 +64,7 @@ def constraints_of(condition: Expr, holds: bool = True) -> tuple[list[Constraint
 
 def _conjuncts(condition: Expr, holds: bool) -> tuple[Expr, ...]:
     """The two conditions that must both have this outcome, if it is an `and` that holds or an `or` that fails."""
-    if sides := condition.parts if isinstance(condition, Choice) else args_of(condition, "arith.select"):
+    if sides := as_choice(condition):
         settled, open = (sides[2], sides[1]) if holds else sides[1:]
         return (sides[0], open) if known(settled) == (not holds) else ()
     return args_of(condition, "arith.andi" if holds else "arith.ori")
@@ -250,5 +251,7 @@ def _relevant(first: Expr, facts: Iterable[Expr]) -> list[Expr]:
 
 def _contradict(nonnegative: Iterable[Expr]) -> bool:
     return is_impossible(expr.linear for expr in nonnegative)
+
+
 _init = Facts.__init__  # TEMPORARY
 Facts.__init__ = lambda self, *a, counters=None, **k: _init(self, *a, **k)  # TEMPORARY

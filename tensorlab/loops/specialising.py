@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tensorlab.ir import Module, Op, Value, substitute
-from tensorlab.loops.arithmetic import args_of, constant
+from tensorlab.ir import MemRefType, Module, Op, Value, substitute
+from tensorlab.loops.arithmetic import constant
 from tensorlab.loops.exactness import with_exact_sums
 from tensorlab.loops.expressions import Buffer, Expr, Whole, as_expr
 from tensorlab.loops.reading import read
 from tensorlab.loops.rewriting import Copier, expand
 from tensorlab.loops.statements import Body, Declare, Effect, Nest, Statement, Store
+from tensorlab.loops.views import uncast
 
 
 def read_for(
@@ -33,12 +34,6 @@ def read_for(
     return with_exact_sums(Nest(nest.function, arguments, body, tuple(map(copier.expr, nest.results))))
 
 
-def uncast(expr: Expr) -> Expr:
-    while sources := args_of(expr, "memref.cast"):
-        expr = sources[0]
-    return expr
-
-
 def _read_with(callee: Op, args: Sequence[Expr]) -> Nest:
     """Reading takes two memrefs to be distinct, so one that is passed twice must go by one name."""
     first: dict[Expr, Value] = {}
@@ -56,10 +51,11 @@ def _without_calls(module: Module, body: Body, callers: tuple[str, ...], globals
     """Inlines the calls that `inline` leaves: those in loops, whose functions have affine ops. Recursion stays."""
 
     def change(statement: Statement) -> Body:
-        if not isinstance(statement, Effect):
+        if not isinstance(statement, Effect) or statement.op.name != "func.call":
             return (statement,)
         op, args = statement.op, tuple(map(uncast, statement.args))
-        if op.name != "func.call" or op["callee"] in callers or not module[op["callee"]].regions[0].blocks:
+        has_view = any(isinstance(arg.type, MemRefType) and not isinstance(arg, Whole) for arg in args)
+        if has_view or op["callee"] in callers or not module[op["callee"]].regions[0].blocks:
             return (statement,)
         callee = _read_with(module[op["callee"]], args)
         before: list[Statement] = []

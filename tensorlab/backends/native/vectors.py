@@ -1,4 +1,4 @@
-"""Code for a loop marked `loop.vectorize`: its trips run side by side as lanes, and its branches become masks."""
+"""Code for a loop marked `loop.vectorize`: iterations run side by side as lanes, and branches become masks."""
 
 from __future__ import annotations
 
@@ -58,8 +58,8 @@ def _lanes_for(loop: Loop) -> int:
 
 
 def vectorize(c: Context, loop: Loop, varying: frozenset[Buffer], first: Register, count: Register, emit: Emit) -> None:
-    """Whole vectors, and then the remaining trips under a mask."""
-    f, lanes, step, trips = c.f, _lanes_for(loop), loop.step.number or 1, count.number
+    """Whole vectors, and then the remaining iterations under a mask."""
+    f, lanes, step, trip_count = c.f, _lanes_for(loop), loop.step.number or 1, count.number
     loop, partials = with_partials(c, loop)
     body, uniform = loop.body, declared_in(loop.body) - varying
     size = len({part for statement in walk(body) for expr in statement.expressions for part in expr.walk()})
@@ -70,28 +70,28 @@ def vectorize(c: Context, loop: Loop, varying: frozenset[Buffer], first: Registe
         start_partials(outer, partials)
         known = None if start.number is None or stop.number is None else range(start.number, stop.number, lanes)
         if known is not None and (len(known) == 1 or (is_small and len(known) <= _STRAIGHT)):
-            for trip in known:
-                group(outer, constant(trip), is_masked)
+            for iteration in known:
+                group(outer, constant(iteration), is_masked)
         else:
             with f.counting(start, stop, lanes, loop.variable.name) as at:
                 group(outer, at, is_masked)
         finish_partials(outer, partials)
 
-    def group(outer: Context, trip: Register, is_masked: bool) -> None:
-        inner, start = outer.nested(), f.binary("add", first, f.binary("mul", trip, step))
+    def group(outer: Context, iteration: Register, is_masked: bool) -> None:
+        inner, start = outer.nested(), f.binary("add", first, f.binary("mul", iteration, step))
         inner.facts, inner.ramp, inner.depth = facts_inside(c.facts, loop), (loop.var, start, step), c.depth + 1
         inner.known[loop.var] = f.binary("add", start, vector(range(0, inner.lanes * step, step)))
         if is_masked:
-            left = f.resize(f.intrinsic("smin", f.binary("sub", count, trip), inner.lanes), "i32")
+            left = f.resize(f.intrinsic("smin", f.binary("sub", count, iteration), inner.lanes), "i32")
             inner.mask = f.compare("slt", vector(range(inner.lanes), "i32"), left)
         emit(inner, body)
 
-    is_long = bool(partials) and is_small and (trips is None or trips >= 2 * _IN_FLIGHT * lanes)
+    is_long = bool(partials) and is_small and (trip_count is None or trip_count >= 2 * _IN_FLIGHT * lanes)
     width = lanes * _IN_FLIGHT if is_long else lanes
     whole = f.binary("and", count, -width)
     if whole.number != 0:
         with f.when(f.compare("sgt", whole, 0)):
             stretch(width, constant(0), whole, is_masked=False)
-    if trips is None or trips % width:
+    if trip_count is None or trip_count % width:
         with f.when(f.compare("slt", whole, count)):
-            stretch(lanes, whole, count, is_masked=trips is None or trips % lanes > 0)
+            stretch(lanes, whole, count, is_masked=trip_count is None or trip_count % lanes > 0)

@@ -30,8 +30,8 @@ MIN_COUNTED = 1 << 22
 """How many lanes there must be before it pays to count those that are on."""
 
 _MARGIN = 1.5
-_LANES_PER_TRIP = 16
-"""How many lanes take as long as one scalar trip."""
+_LANES_PER_ITERATION = 16
+"""How many lanes take as long as one scalar iteration."""
 _SCALAR_STEP = 0.6
 _MAX_SCALAR_LOADS = 32
 """With more in one body, XLA may stop compiling the loop as a whole, and start each op on its own."""
@@ -47,7 +47,7 @@ def is_slower(raised: Body, loop: Loop, ranges: Ranges, memory: Memory) -> bool:
 
 
 def occupancy(loop: Loop, lanes: range, ranges: Ranges) -> tuple[Body, Expr] | None:
-    """If only the data tell how long the loops inside are: what counts their trips, and whether there are enough."""
+    """If only the data tell how long the loops inside are: what counts their iterations, and if there are enough."""
     inside, counters = within(loop, ranges), {loop.variable, *ranges}
     changing = loop.writes.union(declared_in(loop.body))
     rows = {each: hull(each, inside) for each in loop.body if isinstance(each, Loop)}
@@ -60,12 +60,12 @@ def occupancy(loop: Loop, lanes: range, ranges: Ranges) -> tuple[Body, Expr] | N
     }
     if (room := len(lanes) * sum(open_rows.values())) < MIN_COUNTED:
         return None
-    trips, at = Buffer("trips", index), loop.location
-    counts = tuple(Store(trips, (), maximum(row.stop - row.start, 0), "add", location=at) for row in open_rows)
+    count, at = Buffer("iterations", index), loop.location
+    counts = tuple(Store(count, (), maximum(row.stop - row.start, 0), "add", location=at) for row in open_rows)
     i = counter("count")
     counting = Loop(i.value, loop.start, loop.stop, Copier({loop.var: i}).body(counts), location=at)
-    test = Declare(trips), Store(trips, (), constant(0, index), location=at), counting
-    return test, compare("sge", trips[()], room // _LANES_PER_TRIP)
+    test = Declare(count), Store(count, (), constant(0, index), location=at), counting
+    return test, compare("sge", count[()], room // _LANES_PER_ITERATION)
 
 
 class _Clock:
@@ -79,10 +79,9 @@ class _Clock:
     def _statement(self, statement: Statement, ranges: Ranges, repeats: float) -> float:
         match statement:
             case Loop():
-                repeats *= _trips(statement, ranges, repeats)
-                return repeats * self._per_trip(statement) + self.body(
-                    statement.body, within(statement, ranges), repeats
-                )
+                repeats *= _trip_count(statement, ranges, repeats)
+                inside = self.body(statement.body, within(statement, ranges), repeats)
+                return repeats * self._per_iteration(statement) + inside
             case If(_, then, otherwise):  # Where array code tests its data, it hopes for the first side.
                 return self.body(then or otherwise, ranges, repeats)
             case While():
@@ -91,8 +90,8 @@ class _Clock:
                 return repeats * _ELEMENT * self.sizes.get(buffer, 0)
         return repeats * _once(statement)
 
-    def _per_trip(self, loop: Loop) -> float:
-        """XLA copies a whole buffer if a trip writes it, and also uses it in another store to an array."""
+    def _per_iteration(self, loop: Loop) -> float:
+        """XLA copies a whole buffer if an iteration writes it, and also uses it in another store to an array."""
         direct = list(_straight(loop.body))
         stores = [each for each in direct if isinstance(each, Store) and (each.indices or each.buffer in self.owners)]
         copied = {
@@ -122,13 +121,13 @@ def _parts(statement: Statement) -> set[Expr]:
     return {part for expr in statement.expressions for part in expr.walk()}
 
 
-def _trips(loop: Loop, ranges: Ranges, repeats: float) -> float:
+def _trip_count(loop: Loop, ranges: Ranges, repeats: float) -> float:
     """If nothing limits them, the loop is taken to go once in all through the array that it subscripts."""
     if (lanes := hull(loop, ranges)) is not None:
         is_triangular = any(not bound.values.isdisjoint(ranges) for bound in loop.expressions)
         return len(lanes) / 2 if is_triangular else len(lanes)
     sizes = [size for leaf in leaves(loop) for _, at, size in subscripts(leaf) if unwrapped(at) is loop.var]
-    return max(1, min(sizes) / max(repeats, 1)) if sizes else _LANES_PER_TRIP
+    return max(1, min(sizes) / max(repeats, 1)) if sizes else _LANES_PER_ITERATION
 
 
 def _once(statement: Statement) -> float:

@@ -2,65 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import cached_property, partial, reduce
-from typing import Any
 
 from tensorlab.conversions.vectorize_loops.elementwise import on_tensors
-from tensorlab.conversions.vectorize_loops.memory import Memory
-from tensorlab.conversions.vectorize_loops.ranges import Ranges
 from tensorlab.conversions.vectorize_loops.tensors import (
     Array,
     Axes,
-    Axis,
     axes_in,
     boxed,
-    combining,
     filled,
     hlo,
     sizes_of,
 )
 from tensorlab.conversions.vectorize_loops.windows import Window
-from tensorlab.ir import FloatType, Location, i64
-from tensorlab.loops import Apply, Choice, Expr, Load, Statement, Sum, Var
-from tensorlab.loops.arithmetic import args_of, compare, known, negation
+from tensorlab.conversions.vectorize_loops.work import Work
+from tensorlab.ir import FloatType, i64
+from tensorlab.loops import Apply, Expr, Load, Sum, Var
+from tensorlab.loops.arithmetic import args_of, as_choice, compare, known, negation
 
 _LINEAR = ("arith.addf", "arith.subf", "arith.negf", "arith.extf", "arith.truncf")
 """Their derivatives are constants, so whatever they compute on an idle lane cannot reach a gradient."""
-
-
-@dataclass
-class Work:
-    """The array code for one statement, as it is being made."""
-
-    axes: Axes
-    ranges: Ranges
-    memory: Memory
-    location: Location
-    statements: list[Statement] = field(default_factory=list)
-    forms: set[str] = field(default_factory=set)
-    """What the statement needed, such as a gather."""
-
-    def joined(self, *groups: Iterable[Axis]) -> Axes:
-        """All these axes, in the order of their loops."""
-        wanted = {axis for group in groups for axis in group}
-        return tuple(axis for axis in self.axes if axis in wanted)
-
-    def zip(self, function: Callable[..., Expr], *arrays: Array) -> Array:
-        axes = self.joined(*(array.axes for array in arrays))
-        return Array(function(*(array.over(axes) for array in arrays)), axes)
-
-    def op(self, name: str, *arrays: Array) -> Array:
-        return self.zip(partial(hlo, name), *arrays)
-
-    def where(self, mask: Array | None, array: Array, otherwise: Any) -> Array:
-        return self.op("select", mask, array, Array(filled(otherwise, array.tensor.type.scalar))) if mask else array
-
-    def combine(self, name: str, args: Sequence[Expr], shape: Iterable[int], kind: str | None, **attrs: Any) -> Expr:
-        statements, result = combining(name, args, shape, kind, self.location, **attrs)
-        self.statements += statements
-        return result
 
 
 class Lanes:
@@ -104,8 +66,8 @@ class Lanes:
             terms = sorted((self._times(self.value(term), scale) for term, scale in expr.terms), key=_rank)
             return reduce(partial(self.work.op, "add"), terms[1:], self._plus(terms[0], expr.constant))
         if isinstance(expr, Load) and expr.indices:
-            return Window(self, expr).read()
-        if sides := expr.parts if isinstance(expr, Choice) else args_of(expr, "arith.select"):
+            return Window(self.work, expr, self.value, self.guarded).read()
+        if sides := as_choice(expr):
             return self._choose(*sides)
         if sides := args_of(expr, "loop.wrap"):
             return self._choose(compare("slt", sides[0], 0), sides[0] + sides[1], sides[0])

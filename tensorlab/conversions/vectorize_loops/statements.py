@@ -8,7 +8,7 @@ from functools import partial, reduce
 from math import prod
 
 from tensorlab.conversions.vectorize_loops.elementwise import has_array_form
-from tensorlab.conversions.vectorize_loops.lanes import Lanes, Work
+from tensorlab.conversions.vectorize_loops.lanes import Lanes
 from tensorlab.conversions.vectorize_loops.memory import Memory, fits_a_tensor
 from tensorlab.conversions.vectorize_loops.ranges import Ranges, interval
 from tensorlab.conversions.vectorize_loops.sums import Reduction, fold
@@ -25,6 +25,7 @@ from tensorlab.conversions.vectorize_loops.tensors import (
     unboxed,
 )
 from tensorlab.conversions.vectorize_loops.windows import Window
+from tensorlab.conversions.vectorize_loops.work import Work
 from tensorlab.ir import TensorType, Value, i1, index
 from tensorlab.loops import (
     Body,
@@ -54,7 +55,7 @@ def can_be_raised(leaf: Statement) -> bool:
     if isinstance(leaf, Store):
         is_arithmetic_on_booleans = leaf.buffer.element is i1 and leaf.reduction not in (None, "and", "or")
         return not is_arithmetic_on_booleans and all(map(can_be_computed, (leaf.target, leaf.value)))
-    return isinstance(leaf, Effect) and leaf.op.name == "cf.assert" and can_be_computed(leaf.args[0])
+    return leaf.has_trait("asserts") and can_be_computed(leaf.expressions[0])
 
 
 def can_be_computed(expr: Expr) -> bool:
@@ -223,7 +224,8 @@ class Raiser:
     def _store(self, lanes: Lanes, store: Store, value: Array) -> Statement:
         buffer, kind = store.buffer, store.reduction
         if buffer.shape:
-            contents = Window(lanes, store.target, is_written=True).written(value, lanes.mask, kind)
+            window = Window(lanes.work, store.target, lanes.value, lanes.guarded, is_written=True)
+            contents = window.written(value, lanes.mask, kind)
             return Store(self.memory.tensor(buffer), (), contents, location=store.location)
         self.memory.scalars.add(buffer)
         old = boxed(store.target)
@@ -239,8 +241,8 @@ def chunk_size(count: int, most: int) -> int:
 
 def _follows(subscript: Expr, axis: Axis, axes: Axes) -> bool:
     """Whether the subscript moves with this axis alone, and never stands still."""
-    stride = subscript.linear.terms.get(axis.var, 0)
-    return bool(stride) and not axes_in(axes, subscript - axis.var * stride)
+    stride, rest = subscript.along(axis.var)
+    return bool(stride) and not axes_in(axes, rest)
 
 
 def _cannot_overflow(comparison: Expr, ranges: Ranges) -> bool:

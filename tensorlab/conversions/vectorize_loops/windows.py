@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 from tensorlab.conversions.vectorize_loops.ranges import interval
 from tensorlab.conversions.vectorize_loops.tensors import (
@@ -18,11 +20,9 @@ from tensorlab.conversions.vectorize_loops.tensors import (
     sizes_of,
     sliced,
 )
+from tensorlab.conversions.vectorize_loops.work import Work
 from tensorlab.ir import Type
 from tensorlab.loops import Expr, Load, as_expr
-
-if TYPE_CHECKING:
-    from tensorlab.conversions.vectorize_loops.lanes import Lanes
 
 
 class Side(NamedTuple):
@@ -38,8 +38,11 @@ class Side(NamedTuple):
 
 
 class Window:
-    def __init__(self, lanes: Lanes, access: Load, is_written: bool = False) -> None:
-        self.lanes, self.work, self.access, self.is_written = lanes, lanes.work, access, is_written
+    def __init__(
+        self, work: Work, access: Load, value: Callable[[Expr], Array], guarded: Axes, is_written: bool = False
+    ) -> None:
+        """`value` computes a subscript on all lanes. Along the `guarded` axes, it may leave the buffer."""
+        self.work, self.access, self.value, self.guarded, self.is_written = work, access, value, guarded, is_written
         self.whole: Expr = self.work.memory.tensor(access.buffer)[()]
         self.sides = [self._side(dim) for dim in range(len(access.indices))]
 
@@ -62,14 +65,14 @@ class Window:
         if not (moving := axes_in(self.work.axes, at)):
             return Side(at if at.number is None else as_expr(min(max(at.number, 0), size - 1)), 1)
         axis = moving[0]
-        stride = at.linear.terms.get(axis.var, 0)
-        start = at - axis.var * stride + stride * axis.range[0 if stride > 0 else -1]
+        stride, rest = at.along(axis.var)
+        start = rest + stride * axis.range[0 if stride > 0 else -1]
         span = abs(stride) * (len(axis.range) - 1) + 1
         is_shared = axes_in([axis], *indices[:dim], *indices[dim + 1 :])
         if not (axes_in(moving, start) or is_shared or (self.is_written and abs(stride) > 1)):
             low, high = interval(start, self.work.ranges)
             if start.number is None:  # XLA shifts a box that sticks out, so it must be sure not to.
-                fits = (low >= 0 and high + span <= size) or (span <= size and axis not in self.lanes.guarded)
+                fits = (low >= 0 and high + span <= size) or (span <= size and axis not in self.guarded)
             else:
                 fits = low >= 0 and high + span <= size if self.is_written else -span < low < size
             if fits:
@@ -77,7 +80,7 @@ class Window:
         return Side(as_expr(0), size, subscript=at)
 
     def _starts(self) -> list[Expr]:
-        return [self.lanes.value(side.start).tensor for side in self.sides]
+        return [self.value(side.start).tensor for side in self.sides]
 
     def _box(self) -> Expr:
         """With a dimension for each of the kept sides. Where it sticks out of the buffer, it holds zeros."""
@@ -106,7 +109,7 @@ class Window:
 
     def _positions(self, mask: Array | None = None) -> tuple[Expr, Axes]:
         """An index vector for each lane of some axes. Where the mask does not hold, it is out of bounds."""
-        first, *others = (self.lanes.value(side.subscript) for side in self.kept if side.subscript)
+        first, *others = (self.value(side.subscript) for side in self.kept if side.subscript)
         columns = [self.work.where(mask, first, -1), *others]
         axes = self.work.joined(*(column.axes for column in columns))
         if not others:
@@ -127,8 +130,8 @@ class Window:
             "index_vector_dim": len(axes),
         }
         sizes = [1 if dim in self.picked else size for dim, size in enumerate(shape_of(box))]
-        attrs: dict[str, Any] = {"dimension_numbers": numbers, "slice_sizes": sizes}
-        return Array(hlo("gather", box, positions, shape=sizes_of(result), element=self._element, **attrs), result)
+        gather = partial(hlo, "gather", dimension_numbers=numbers, slice_sizes=sizes)
+        return Array(gather(box, positions, shape=sizes_of(result), element=self._element), result)
 
     def written(self, value: Array, mask: Array | None, kind: str | None) -> Expr:
         """The whole buffer, once the value is stored or combined into it on the lanes where the mask holds."""

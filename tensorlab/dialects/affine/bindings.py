@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tensorlab.ir import Op, Value
 from tensorlab.ir.affine import AffineExpr, Dim, Symbol, Variable
@@ -86,7 +86,7 @@ def bindings_of(op: Op) -> list[Binding]:
 def with_bindings(op: Op, bindings: Sequence[Binding]) -> Op:
     start, names = _layout(op)
     rest = op.operands[start + sum(op[name].inputs for name in names) :]
-    attrs: dict[str, Any] = {name: binding.function for name, binding in zip(names, bindings, strict=True)}
+    attrs: dict[str, object] = {name: binding.function for name, binding in zip(names, bindings, strict=True)}
     if op.decl.has_segments:
         attrs[SEGMENTS] = [*(len(binding.operands) for binding in bindings), len(rest)]
     operands = [value for binding in bindings for value in binding.operands]

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from tensorlab.frontends.python.code import Code, Draft
 from tensorlab.frontends.python.primitives import Primitives, convert
 from tensorlab.frontends.python.values import FLOAT, INT, UNLIMITED, Number, is_known, is_natural, limit_of
 from tensorlab.ir import Op, Value
+
+T = TypeVar("T")
+Operand = Number | int
 
 _ITERATIONS = 2**30
 """How many terms a sum in a loop is taken to have."""
@@ -106,11 +109,11 @@ class Check:
                 self._assertions[place] = code.create("cf.assert", [self.holds()], attrs={"msg": message})
 
 
-def unchecked(x: Any) -> Any:
+def unchecked(x: T) -> T:
     return replace(x, checks=()) if isinstance(x, Number) else x
 
 
-def as_bound(x: Any) -> Any:
+def as_bound(x: T) -> T:
     """A subscript or a bound of a range, whose own arithmetic is left unchecked so that it can become affine."""
     return replace(x, checks=tuple(check for check in x.checks if check.is_stored)) if isinstance(x, Number) else x
 
@@ -136,11 +139,11 @@ def on_integers(code: Code, ufunc: np.ufunc, operands: Sequence[Any], compute: C
     return replace(result, limit=UNLIMITED if checks else limit, checks=tuple(dict.fromkeys(checks)))
 
 
-def _check(code: Code, fits: Callable[..., Value], numbers: Sequence[Any]) -> Check:
+def _check(code: Code, fits: Callable[..., Value], numbers: Sequence[Operand]) -> Check:
     return Check(code, lambda: fits(Primitives(code, INT, ()), *(convert(code, x, INT).value for x in numbers)))
 
 
-def _masked_fits(code: Code, a: Any, b: Any) -> Value:
+def _masked_fits(code: Code, a: Operand, b: Operand) -> Value:
     """Whether `a & b` is whole: both are, or one is and has no high bits."""
     p, exact = Primitives(code, INT, ()), [exactness(code, a), exactness(code, b)]
     masks = (
@@ -149,13 +152,13 @@ def _masked_fits(code: Code, a: Any, b: Any) -> Value:
     return reduce(partial(p.logic, "or"), masks, p.logic("and", *exact))
 
 
-def _remainder_fits(code: Code, a: Any, modulus: Any) -> Value:
+def _remainder_fits(code: Code, a: Operand, modulus: Operand) -> Value:
     """A power of two keeps only the low bits."""
     p = Primitives(code, INT, ())
     return p.logic("or", exactness(code, a), p.compare("eq", p("and", modulus, p("subtract", modulus, 1)), 0))
 
 
-def exactness(code: Code, x: Any) -> Value:
+def exactness(code: Code, x: object) -> Value:
     """Whether the number has not overflowed."""
     p = Primitives(code, INT, ())
     tests = [check.holds() for check in x.checks] if isinstance(x, Number) else []

@@ -6,9 +6,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import partial, reduce
+from functools import reduce
 
-from tensorlab.ir import Builder, Value, i1
 from tensorlab.loops import Body, Facts, If, Loop, Statement, While, walk
 from tensorlab.loops.checks.hoisting import Check, hoisted, only_checks
 from tensorlab.loops.checks.requirements import (
@@ -25,39 +24,39 @@ def with_checks(body: Body, requirements: Requirements) -> Body:
     """The statements, with an assertion for each requirement that is not proved. No proof rests on an assumption."""
     if not any(True for statement in walk(body) for _ in requirements(statement)):
         return body
+    return _checked(body, Facts(), requirements, is_outermost=True)[0]
 
-    def checked(body: Body, facts: Facts, is_outermost: bool = False) -> tuple[Body, Facts]:
-        """Also gives what is known at the end."""
-        done: list[Statement] = []
-        for statement in body:
-            if isinstance(statement, While):
-                before, tested = checked(statement.before, facts.at(statement))
-                last, tested = _assertions(requirements(statement), tested)
-                inside = checked(statement.body, tested.given(statement.condition))[0]
-                done.append(statement.replace(before=(*before, *last), body=inside))
+
+def _checked(body: Body, facts: Facts, requirements: Requirements, is_outermost: bool = False) -> tuple[Body, Facts]:
+    """Also gives what is known at the end."""
+    done: list[Statement] = []
+    for statement in body:
+        if isinstance(statement, While):
+            before, tested = _checked(statement.before, facts.at(statement), requirements)
+            last, tested = _assertions(requirements(statement), tested)
+            inside = _checked(statement.body, tested.given(statement.condition), requirements)[0]
+            done.append(statement.replace(before=(*before, *last), body=inside))
+        else:
+            own, facts = _assertions(requirements(statement), facts)
+            if isinstance(statement, Loop):
+                inside = _checked(statement.body, facts.inside(statement), requirements)[0]
+                done += *own, *hoisted(statement.replace(body=inside), facts, is_outermost)
             else:
-                own, facts = _assertions(requirements(statement), facts)
-                stays_outermost = is_outermost and not isinstance(statement, Loop)
-                new = facts.descend(statement, partial(checked_body, is_outermost=stays_outermost))
-                done += *own, *(hoisted(new, facts, is_outermost) if isinstance(new, Loop) else [new])
-            facts = facts if statement.has_trait("assumes") else facts.after(statement)
-        return tuple(done), facts
-
-    def checked_body(body: Body, facts: Facts, is_outermost: bool) -> Body:
-        return checked(body, facts, is_outermost)[0]
-
-    return checked_body(body, Facts(), is_outermost=True)
+                done += *own, facts.descend(statement, lambda *inner: _checked(*inner, requirements, is_outermost)[0])
+        facts = facts if statement.has_trait("assumes") else facts.after(statement)
+    return tuple(done), facts
 
 
 def _assertions(requirements: Iterable[Requirement], facts: Facts) -> tuple[Body, Facts]:
     done: list[Statement] = []
     for condition, message, location, guards in requirements:
         if not reduce(Facts.given, guards, facts).implies(condition):
-            op = Builder(location).create("cf.assert", [Value(i1)], attrs={"msg": message})
-            check: Statement = Check(op, (condition,), location=location)
+            check: Statement = Check.asserting(condition, message, location)
             for guard in reversed(guards):
                 check = If(guard, (check,), location=location)
             done.append(check)
             facts = facts if guards else facts.given(condition)
     return tuple(done), facts
+
+
 Claim = Requirement  # TEMPORARY

@@ -34,10 +34,8 @@ Requirements = Callable[[Statement], Iterable[Requirement]]
 
 def assumptions(statement: Statement) -> Iterator[Requirement]:
     if statement.has_trait("assumes"):
-        for condition in conjuncts(statement.expressions[0]):
-            yield Requirement(
-                condition, "a subscript is out of bounds, or another assumption is false.", statement.location
-            )
+        message = "a subscript is out of bounds, or another assumption is false."
+        yield from (Requirement(each, message, statement.location) for each in conjuncts(statement.expressions[0]))
 
 
 def preconditions(statement: Statement) -> Iterator[Requirement]:

@@ -39,7 +39,7 @@ def hoist_guards(body: Body, steps: Steps) -> Body:
 
 
 def tighten_ranges(body: Body, steps: Steps) -> Body:
-    """Drops the trips on which a guard around the whole body of a loop fails."""
+    """Drops the iterations on which a guard around the whole body of a loop fails."""
 
     def visit(body: Body, facts: Facts) -> Body:
         return tuple(tightened(descend(each, known, visit), known) for each, known in with_facts(body, facts))
@@ -66,7 +66,7 @@ def _merged(first: Statement, second: Statement) -> If | None:
 
 
 def _conditions(loop: Loop) -> list[Expr]:
-    """What must all hold for a trip to do anything."""
+    """What must all hold for an iteration to do anything."""
     match loop.body:
         case (*before, If(condition, _, ())) if all(isinstance(each, Declare) for each in before):
             return conjuncts(condition)
@@ -81,7 +81,7 @@ def _unguarded(loop: Loop, conditions: Sequence[Expr]) -> Loop:
 
 
 def _can_precede(expr: Expr, loop: Loop, facts: Facts) -> bool:
-    """Whether it is the same on every trip, and may be computed before the first."""
+    """Whether it is the same on every iteration, and may be computed before the first."""
     if loop.variable in expr.values or not changed_by(loop.body).isdisjoint(expr.reads):
         return False
     return is_speculatable(expr) or facts.proves(loop.stop - loop.start - 1)

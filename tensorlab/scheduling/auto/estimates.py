@@ -12,21 +12,21 @@ from tensorlab.loops.bounds import extreme
 from tensorlab.scheduling.draft import Draft
 from tensorlab.scheduling.ranges import loops_in, window
 
-UNKNOWN_TRIPS = 512
+_UNKNOWN_COUNT = 512
 """For a size that is known only at run time."""
-_ROW_TRIPS = 16
+_ROW_COUNT = 16
 """For a range that depends on data, such as a row of a sparse matrix."""
 _MATH_COST, _VECTOR_GAIN = 20, 8
 
 
-def trips(draft: Draft, loop: Loop) -> int:
+def iterations(draft: Draft, loop: Loop) -> int:
     """The most, if that is known."""
     if loop.trip_count is not None:
         return loop.trip_count
     length = extreme(window(loop.start, loop.stop)[1], loops_in(draft.around(loop)), 1)
     if length is not None and length.number is not None:
         return max(1, length.number // (loop.step.number or 1))
-    return _ROW_TRIPS if any(buffer.shape for buffer in loop.start.reads | loop.stop.reads) else UNKNOWN_TRIPS
+    return _ROW_COUNT if any(buffer.shape for buffer in loop.start.reads | loop.stop.reads) else _UNKNOWN_COUNT
 
 
 def work(draft: Draft, statement: Statement) -> float:
@@ -34,8 +34,8 @@ def work(draft: Draft, statement: Statement) -> float:
     parts = [part for expr in statement.expressions for part in expr.walk() if part.type is not index]
     inside = sum(work(draft, inner) for body in statement.bodies for inner in body)
     if isinstance(statement, Loop):
-        inside *= trips(draft, statement) / (_VECTOR_GAIN if VECTORIZE in statement.marks else 1)
-    return inside * (_ROW_TRIPS if isinstance(statement, While) else 1) + sum(
+        inside *= iterations(draft, statement) / (_VECTOR_GAIN if VECTORIZE in statement.marks else 1)
+    return inside * (_ROW_COUNT if isinstance(statement, While) else 1) + sum(
         _MATH_COST if is_math(x) else 1 for x in parts
     )
 
@@ -59,7 +59,7 @@ def elements(loop: Loop) -> set[Load]:
 
 
 def is_in_row(element: Load, loop: Loop) -> bool:
-    """Whether one trip after another touches one element after another, forwards or backwards."""
+    """Whether successive iterations touch successive elements, forwards or backwards."""
     *rows, last = element.indices
     scale, rest = unwrapped(last).along(loop.var)
     return abs(scale) == loop.step.number == 1 and not any(loop.variable in each.values for each in (*rows, rest))
@@ -74,3 +74,6 @@ def loops_around(draft: Draft, statement: Statement) -> list[Loop]:
     """From the outermost, as far out as there is nothing but loops."""
     around = draft.around(statement)
     return loops_in(around[max([at + 1 for at, x in enumerate(around) if not isinstance(x, Loop)], default=0) :])
+
+
+trips = iterations  # TEMPORARY

@@ -1,4 +1,4 @@
-"""The step that runs a short tile to its full length, so that its loop has a constant number of trips."""
+"""The step that runs a short tile to its full length, so that its trip count is constant."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from tensorlab.scheduling.steps.caching import guarded
 def pad(draft: Draft, loop: str) -> Draft:
     """Runs a tile that may be cut short to its full length, without a guard, so that it can live in registers.
 
-    The extra trips may only write elements of locals that nothing else reads, as in what `cache_reduction` makes.
+    The extra iterations may only write elements of locals that nothing else reads, as `cache_reduction` makes.
     """
     old = draft.loop(loop)
     if old.trip_count is not None:
@@ -29,22 +29,22 @@ def pad(draft: Draft, loop: str) -> Draft:
     if returned := full.writes.intersection(buffers_in(draft.nest.results)) or {
         buffer for result in draft.nest.results for buffer in result.reads & full.writes
     }:
-        raise ScheduleError(f"the extra trips would write '{min(returned, key=repr)}', which is returned.")
+        raise ScheduleError(f"the extra iterations would write '{min(returned, key=repr)}', which is returned.")
     padded = full.replace(body=_harmless(full.body, draft.facts(old).inside(full)))
 
-    # The extra trips are looked at apart, as the other side of a branch.
+    # The extra iterations are looked at apart, as the other side of a branch.
     branch = If(is_within(short.var, short.start, short.stop), short.body, copied(padded.body))
     trial = draft.replaced(old, [full.replace(body=(branch,), no_deps=())])
     extra = trial.loop(loop).body[0].bodies[1]
     for each in trial.model.dependences(extra):
         is_seen = each.target.reduction or not each.target.writes
         if each.source.writes and is_seen and set(extra).isdisjoint(each.target.site.path):
-            raise broken(each, "The first is an extra trip.")
+            raise broken(each, "The first is an extra iteration.")
     return draft.replaced(old, [padded.replace(no_deps=())])
 
 
 def _harmless(body: Body, facts: Facts) -> Body:
-    """The statements, changed so that they can run on any trip: each read stays within its array."""
+    """The statements, changed so that they can run on any iteration: each read stays within its array."""
 
     def is_inside(element: Load) -> bool:
         return all(map(facts.is_within, element.indices, element.buffer.shape))
@@ -66,10 +66,10 @@ def _harmless(body: Body, facts: Facts) -> Body:
         ):
             return statement.replace(body=_harmless(statement.body, facts.inside(statement)), no_deps=())
         if not isinstance(statement, Store) or not _cannot_fail(statement.value):
-            raise ScheduleError(f"'{heading(statement)}' might fail on an extra trip.", statement.location)
+            raise ScheduleError(f"'{heading(statement)}' might fail on an extra iteration.", statement.location)
         if not statement.buffer.is_local or not is_inside(statement.target):
-            message = f"on the extra trips, {statement.target} is not sure to be in a local. Use cache_reduction first."
-            raise ScheduleError(message, statement.location)
+            message = f"on the extra iterations, {statement.target} is not sure to be in a local."
+            raise ScheduleError(f"{message} Use cache_reduction first.", statement.location)
         return statement.replace(value=transform(statement.value, clamped))
 
     return tuple(map(visit, body))

@@ -14,7 +14,7 @@ from tensorlab.scheduling.ranges import ONE, loops_in
 def as_matmul(draft: Draft, loop: str) -> Draft:
     """Wraps a nest that computes `c = x * a @ b + y * c`, batched or not, in a `loop.matmul`."""
     nest = draft.loop(loop)
-    if any(isinstance(each, Scope) and each.op.name == "loop.matmul" for each in draft.around(nest)):
+    if any(each.has_trait("contraction") for each in draft.around(nest)):
         raise ScheduleError(f"'{loop}' is in a loop.matmul already.", nest.location)
     statements = list(walk([nest]))
     variables = {each.variable for each in loops_in(statements)}

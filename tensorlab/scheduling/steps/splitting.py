@@ -1,4 +1,4 @@
-"""Steps that regroup a loop's trips and keep their order, so that no dependence can forbid them."""
+"""Steps that regroup a loop's iterations and keep their order, so that no dependence can forbid them."""
 
 from __future__ import annotations
 
@@ -29,9 +29,9 @@ from tensorlab.scheduling.steps.distribution import perfect_nest
 
 
 def split(draft: Draft, loop: str, factor: int | None = None, *, nparts: int | None = None, shift: int = 0) -> Draft:
-    """Makes `i` into `i_outer` around `i_inner`: the inner has `factor` trips, or else the outer has `nparts`.
+    """Makes `i` into `i_outer` around `i_inner`: the inner has `factor` iterations, or else the outer has `nparts`.
 
-    The last part is cut short if it must be. With a `shift`, the first part is that many trips short. If the loop's
+    The last part is cut short if it must be. With a `shift`, the first is that many iterations short. If the loop's
     start moves with a loop around it, as after skewing, parts begin at multiples of the factor, so that tiles line up.
     """
     old, shift = draft.loop(loop), whole_number(shift, "shift", 0)
@@ -82,9 +82,9 @@ def merge(draft: Draft, outer: str, inner: str) -> Draft:
 
 
 def separate_tail(draft: Draft, loop: str | None = None) -> Draft:
-    """Cuts off the first and last trips of a loop, or of every loop, so that the others need no guard or short tile.
+    """Cuts the first and last iterations off a loop, or off all, so that the others need no guard or short tile.
 
-    The parts that are cut off `i` are `i_head` and `i_tail`, unless they are a single trip.
+    The parts that are cut off `i` are `i_head` and `i_tail`, unless they are a single iteration.
     """
     for label in list(draft.loops) if loop is None else [label_of(draft.loop(loop))]:
         if old := draft.loops.get(label):
@@ -121,9 +121,9 @@ def _edges(body: Body, inside: list[Loop], loop: Loop) -> Iterator[Expr]:
 
 
 def peel(draft: Draft, loop: str, at: int | str) -> Draft:
-    """Takes out the trip on which the loop's variable equals a number, or the variable of a loop around it.
+    """Takes out the iteration on which the loop's variable equals a number, or the variable of a loop around it.
 
-    The trips of `i` before it become `i_head`, and those after it `i_tail`.
+    The iterations of `i` before it become `i_head`, and those after it `i_tail`.
     """
     old = draft.loop(loop)
     if isinstance(at, str) and draft.loop(at) not in draft.around(old):
