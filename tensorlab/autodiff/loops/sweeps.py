@@ -151,7 +151,7 @@ class Sweeps:
         """Whether to split each statement inside. With `"auto"`, a body that has locals is recomputed instead."""
         if not self._has_room(statement) or (self.tape == "none" and self._needs_tape(statement)):
             return False
-        if isinstance(statement, Loop) and not self.extents.trips(statement):
+        if isinstance(statement, Loop) and not self.extents.trip_count(statement):
             return False
         return self.tape == "all" or not any(isinstance(each, Declare) for body in statement.bodies for each in body)
 
@@ -181,7 +181,7 @@ class Sweeps:
     @contextmanager
     def _inside(self, loop: Loop) -> Iterator[None]:
         around = self.loop, self.facts, self.saved
-        self.loop, self.facts = loop, Facts(self.facts.inside(loop).nonnegative)
+        self.loop, self.facts = loop, self.facts.inside(loop)
         yield
         self.loop, self.facts, self.saved = around
 
@@ -190,7 +190,7 @@ class Sweeps:
         return loop.replace(body=body, marks={BACKWARDS: True}, no_deps=(*loop.no_deps, *promised))
 
     def _split_loop(self, loop: Loop, recorder: Recorder) -> Halves:
-        if self._is_taped(loop) and (trips := self.extents.trips(loop)):
+        if self._is_taped(loop) and (trips := self.extents.trip_count(loop)):
             once = {each for each in walk(loop.body) if self._is_saved_once(each, loop)}
             kept = recorder.keep(written_parts((loop,), lambda x: x in once and self.history.was_read(x), self.facts))
             with self._inside(loop):
@@ -219,7 +219,7 @@ class Sweeps:
             trip, needs = self._trip(loop)
             if not self.history.carries(loop, needs):
                 return Halves((), (self._backwards(loop, trip),))
-            trips = self.extents.trips(loop) or self.extents.trips_by_subscripts(loop)
+            trips = self.extents.trip_count(loop) or self.extents.trip_count_by_subscripts(loop)
             if trips and self.tape != "none" and self._has_room(loop):  # A checkpoint at the start of each trip.
                 kept = self._keep(loop.body, recorder.inside(loop, trips))
                 forward = _again([loop.replace(body=(*_saves(kept), *loop.body))])

@@ -8,7 +8,7 @@ from math import ceil
 
 from tensorlab.conversions.vectorize_loops.extremes import as_branch, with_extreme_apart, with_search_apart
 from tensorlab.conversions.vectorize_loops.locals import forwarded, pinned, privatised
-from tensorlab.conversions.vectorize_loops.ranges import Ranges, hull, interval, longest, subscripts, unwrapped, within
+from tensorlab.conversions.vectorize_loops.ranges import Ranges, hull, interval, longest, subscripts, within
 from tensorlab.conversions.vectorize_loops.report import Notes
 from tensorlab.conversions.vectorize_loops.sums import with_sums_joined
 from tensorlab.conversions.vectorize_loops.tensors import is_element
@@ -30,7 +30,7 @@ from tensorlab.loops import (
     as_expr,
     walk,
 )
-from tensorlab.loops.arithmetic import ceildiv, constant, minimum
+from tensorlab.loops.arithmetic import ceildiv, constant, minimum, unwrapped
 from tensorlab.loops.checks import assumptions, preconditions, with_checks
 from tensorlab.loops.cleanup import cleaned, remove_unread
 from tensorlab.loops.cleanup.checking import keeping_errors
@@ -97,7 +97,7 @@ def _unrolled(loop: Statement, notes: Notes) -> Body:
 
 def _slides(loop: Loop, store: Store) -> bool:
     """Whether it reduces a window such as `x[i + k]`, which is a gather for all `k` and a slice for each."""
-    sums = [unwrapped(at).linear[0] for _, at, _ in subscripts(store)]
+    sums = [unwrapped(at).linear.terms for _, at, _ in subscripts(store)]
     return bool(store.reduction) and any(loop.var in terms and len(terms) > 1 for terms in sums)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import reduce
 
 from tensorlab.loops import Body, Expr, Statement, walk
-from tensorlab.loops.checks import Claim, preconditions, with_checks
+from tensorlab.loops.checks import Requirement, preconditions, with_checks
 from tensorlab.loops.cleanup.steps import Cleanup, Steps
 
 
@@ -21,10 +21,10 @@ def keeping_errors(*cleanups: Cleanup) -> Cleanup:
         before, after = set(walk(body)), set(walk(cleaned(body, Steps())))
         lost = _conditions(before - after) - _conditions(after - before)
 
-        def claims(statement: Statement) -> Iterator[Claim]:
+        def requirements(statement: Statement) -> Iterator[Requirement]:
             return (each for each in preconditions(statement) if statement not in after and each.condition in lost)
 
-        checked = with_checks(body, claims) if lost else body
+        checked = with_checks(body, requirements) if lost else body
         return cleaned(checked, steps) if checked == body or steps.take("check-bounds") else body
 
     return run

@@ -80,7 +80,7 @@ class _Forwarder:
 
 def _is_repeated(load: Load, loops: Sequence[Loop | While]) -> bool:
     """Whether several trips of the loops read one element, so that its value would be computed more often."""
-    terms = {term for index in load.indices for term in index.linear[0]}
+    terms = {term for index in load.indices for term in index.linear.terms}
     return not all(isinstance(loop, Loop) and loop.var in terms for loop in loops)
 
 

@@ -39,7 +39,7 @@ class Filling:
     def writes_once(self) -> bool:
         """Whether each loop has a subscript to itself, so that no element is written twice."""
         counters = {loop.variable for loop in self.loops}
-        terms = [[term for term in index.linear[0] if term.values & counters] for index in self.store.indices]
+        terms = [[term for term in index.linear.terms if term.values & counters] for index in self.store.indices]
         return all([loop.var] in terms for loop in self.loops)
 
     def trip_for(self, element: Load, facts: Facts) -> Trip | None:
@@ -59,7 +59,9 @@ class Filling:
         trip: Trip = {}
         counters: set[Expr] = {loop.var for loop in self.loops}
         for own, other in zip(self.store.indices, indices, strict=True):
-            digits = [(term, scale) for term, scale in own.linear[0].items() if term in counters and term not in trip]
+            digits = [
+                (term, scale) for term, scale in own.linear.terms.items() if term in counters and term not in trip
+            ]
             rest = other - substitute(own - total(digits), trip)
             for counter, scale in sorted(digits, key=lambda digit: -abs(digit[1])):
                 trip[counter] = floordiv(rest if scale > 0 else -rest, abs(scale))

@@ -10,7 +10,7 @@ from tensorlab.loops.arithmetic import compare, mod
 from tensorlab.loops.polyhedral import Access, Dependence
 from tensorlab.loops.rewriting import expand, substitute, transform, with_expressions
 from tensorlab.loops.simplifying import simplify
-from tensorlab.scheduling.checking import with_claims_checked
+from tensorlab.scheduling.checking import with_preconditions_checked
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.legality import broken
 from tensorlab.scheduling.ranges import ONE, is_within, loops_in
@@ -21,7 +21,7 @@ def inline(draft: Draft, array: str) -> Draft:
     """Replaces each read of a local by the expression that its one assignment stores, and removes the local."""
     buffer = private(draft, array)
     # Each read is shown to be of an element that is assigned, so it is in bounds if the assignment is.
-    draft = with_claims_checked(
+    draft = with_preconditions_checked(
         draft, {x for x in walk(draft.nest.body) if isinstance(x, Store) and x.buffer is buffer}
     )
     accesses = [access for access in draft.model.accesses if access.buffer is buffer]
@@ -61,7 +61,7 @@ def _definition(draft: Draft, store: Store, read: Access) -> tuple[Expr, int]:
     loops, point = loops_in(around[scope:]), dict[Expr, Expr]()
     for stored, wanted in pairs:
         free = [loop for loop in loops if loop.variable in stored.values]
-        scale = stored.linear[0].get(free[0].var, 0) if len(free) == 1 else 0
+        scale = stored.linear.terms.get(free[0].var, 0) if len(free) == 1 else 0
         if abs(scale) == 1 and free[0].variable not in (rest := stored - free[0].var * scale).values:
             point.setdefault(free[0].var, (wanted - rest) * scale)
     same = next((n for n, each in enumerate(around) if isinstance(each, Loop) and each.var in point), len(around))
