@@ -89,7 +89,7 @@ class Planner:
                     self._weighed(statement, place) if self.weighs and not place.axes else self._loop(statement, place)
                 )
             case If(condition, then, otherwise):
-                facts = reduce(Facts.given, place.facts, Facts(counters=frozenset(place.ranges)))
+                facts = reduce(Facts.given, place.facts, Facts())
                 if (holds := known(simplify_expr(condition, facts))) is not None:
                     return self.body(then if holds else otherwise, place)
                 is_uniform = not place.masks and not axes_in(place.axes, condition)

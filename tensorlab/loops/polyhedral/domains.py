@@ -14,8 +14,8 @@ from typing import NamedTuple
 from tensorlab.ir import i1
 from tensorlab.loops import Buffer, Choice, Expr, Loop, Size, Var, While, Wrapped, as_expr
 from tensorlab.loops.arithmetic import alternatives, args_of, known
+from tensorlab.loops.bounds import LEAST, interval
 from tensorlab.loops.facts import constraints_of
-from tensorlab.loops.intervals import LEAST, interval
 from tensorlab.loops.polyhedral.accesses import Guard, Site
 from tensorlab.loops.polyhedral.sets import integer, isl
 

@@ -24,13 +24,14 @@ from tensorlab.loops import (
     walk,
 )
 from tensorlab.loops.arithmetic import compare, floordiv, is_speculatable, negation
+from tensorlab.loops.bounds import extreme
 from tensorlab.loops.expressions import wrapped
 from tensorlab.loops.rewriting import Copier, with_bodies
 from tensorlab.loops.views import reshaped
 from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, derived, label_of
 from tensorlab.scheduling.legality import require_order
-from tensorlab.scheduling.ranges import ZERO, extreme, from_zero, hazards, loops_in, natural, parts_of, window
+from tensorlab.scheduling.ranges import ZERO, from_zero, hazards, loops_in, natural, parts_of, window
 from tensorlab.scheduling.steps.storage import require_by_element, uses
 
 

@@ -11,7 +11,7 @@ from tensorlab.loops.polyhedral.dependences import Time
 from tensorlab.loops.rewriting import Copier, with_bodies
 from tensorlab.scheduling.draft import Draft, copied
 from tensorlab.scheduling.legality import require_independent, require_order
-from tensorlab.scheduling.ranges import with_constant_trips
+from tensorlab.scheduling.ranges import with_constant_trip_count
 
 MAX_COPIES = 4096
 """The most statements that writing out a loop may make."""
@@ -49,7 +49,7 @@ def unroll(draft: Draft, loop: str, *, immediate: bool = False) -> Draft:
     A tile that may be cut short counts as constant: each of its iterations gets a guard.
     """
     old = draft.loop(loop)
-    fixed = with_constant_trips(old)
+    fixed = with_constant_trip_count(old)
     if not immediate:
         return draft.replaced(old, [fixed.replace(marks={**fixed.marks, UNROLL: UNIT})], simplified=fixed is not old)
     return draft.replaced(old, _copies(fixed.body, _copiers(fixed)), simplified=True)
@@ -58,7 +58,7 @@ def unroll(draft: Draft, loop: str, *, immediate: bool = False) -> Draft:
 def blend(draft: Draft, loop: str) -> Draft:
     """Unrolls a loop, and keeps the copies of each statement together, also inside inner loops ("unroll and jam")."""
     old = draft.loop(loop)
-    draft = draft.replaced(old, [with_constant_trips(old)])
+    draft = draft.replaced(old, [with_constant_trip_count(old)])
     whole = draft.loop(loop)
     copiers = _copiers(whole)
 

@@ -110,7 +110,7 @@ class Remapping:
 
 def _as_index(result: Any) -> Expr:
     expr = result if isinstance(result, Expr) else as_expr(result.__index__())
-    if not all(isinstance(number, int) for number in (*expr.linear[0].values(), expr.linear[1])):
+    if not all(isinstance(number, int) for number in (*expr.linear.terms.values(), expr.linear[1])):
         raise TypeError(f"it gave {result!r}")
     return expr
 
@@ -128,7 +128,7 @@ def permute(draft: Draft, loops: Sequence[str], coordinates: Callable[..., Any])
     if strided := next((loop for loop in band if loop.step is not ONE), None):
         raise ScheduleError(f"'{strided.label}' has the step {strided.step}, and not 1.", strided.location)
     times = Remapping.of(coordinates, loops)(*[loop.var for loop in band])
-    matrix = np.array([[time.linear[0].get(loop.var, 0) for loop in band] for time in times], dtype=object)
+    matrix = np.array([[time.linear.terms.get(loop.var, 0) for loop in band] for time in times], dtype=object)
     inverse = _inverse(matrix)
     _require_band_order(draft, band, times)
     new = []
