@@ -11,7 +11,7 @@ from tensorlab.analysis.dataflow import settle
 from tensorlab.ir import Module, Op, Value
 from tensorlab.ir.dominance import blocks_in_order
 from tensorlab.ir.effects import function_run_by
-from tensorlab.ir.region_flow import carries_of
+from tensorlab.ir.region_flow import carries_of, is_branch
 
 F = TypeVar("F")
 
@@ -177,7 +177,7 @@ class _Steps(Generic[F]):
         is_shared: bool = False,
     ) -> None:
         for source, target in zip(sources, targets, strict=True):
-            cycle = len(self.all) if is_shared or to.readers[target] else None
+            cycle = len(self.all) if is_shared or (to.readers[target] and not is_branch(op)) else None
             self._add(_Copy(frame, op, source, to, target, cycle), [source])
 
     def _add(self, step: _Compute[F] | _Copy[F], reads: Sequence[Value]) -> None:

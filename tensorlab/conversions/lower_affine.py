@@ -29,12 +29,12 @@ def _expand(builder: Rewriter, binding: Binding) -> list[Value]:
     def leaf(expr: Constant | Variable) -> Value:
         return builder.constant(expr.number, index) if isinstance(expr, Constant) else binding.operand(expr)
 
-    def combine(operator: Operator, left: Value, right: Value) -> Any:
+    def combine(operator: Operator, left: Value, right: Value) -> Value:
         if operator != "mod":
-            return builder.build(_ARITH[operator], left, right)
+            return builder.create(_ARITH[operator], [left, right]).result
         remainder = builder.arith.remsi(left, right)  # It has the sign of `left`, but `mod` is never negative.
         is_negative = builder.arith.cmpi(remainder, builder.constant(0, index), predicate="slt")
-        return builder.arith.select(is_negative, builder.arith.addi(remainder, right), remainder)
+        return builder.create("arith.select", [is_negative, builder.arith.addi(remainder, right), remainder]).result
 
     return [expr.fold(leaf, combine) for expr in binding.function.results]
 
@@ -66,7 +66,7 @@ def lower_access(op: Op, builder: Rewriter) -> Op:
 
 
 @rule("affine.for")
-def lower_for(op: Op, builder: Rewriter) -> Any:
+def lower_for(op: Op, builder: Rewriter) -> Op:
     lower, upper = bindings_of(op)
     start = _reduced(builder, "arith.maxsi", _expand(builder, lower))
     stop = _reduced(builder, "arith.minsi", _expand(builder, upper))

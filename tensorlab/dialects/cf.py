@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from tensorlab.ir import Block, Dialect, Dominance, Op, Region, Value, require, substitute_region
+from tensorlab.ir.machine import Array
 from tensorlab.rewrite import Rewriter, rule
 
 cf = Dialect("cf", "Unstructured control flow: branches between blocks, and assertions.")
@@ -64,7 +64,7 @@ def assertion_that_holds() -> Sequence[Value]:
 
 
 @rule("cf.cond_br(const(condition), *passed)")
-def constant_branch(condition: Any, op: Op, builder: Rewriter) -> Op:
+def constant_branch(condition: Array, op: Op, builder: Rewriter) -> Op:
     taken = "trueDest" if condition else "falseDest"
     return builder.create("cf.br", op[f"{taken}Operands"], successors=[op[taken]])
 

@@ -111,6 +111,9 @@ def carries_of(op: Op) -> list[Carry]:
     flow, carries = region_flow(op), []
     results = op.results[: len(op.results) - flow.own_results]
     for sources, targets in flow.handovers(op):
+        names = {place: results if place == OUTSIDE else op.regions[place].entry.args for place in targets}
+        if not (count := min(map(len, names.values()))):
+            continue
         # Only an early exit gives the results of a loop that has no other way out.
         can_end = any(OUTSIDE in flow.successors(op, place) for place in range(len(op.regions)))
         usual = [place for place in targets if place != OUTSIDE or can_end]
@@ -118,8 +121,7 @@ def carries_of(op: Op) -> list[Carry]:
         for end in exits_in(op):
             if end.name in flow.catches:
                 feeders.append((end, [OUTSIDE] if flow.catches[end.name] == OUTSIDE else usual))
-        names = {place: results if place == OUTSIDE else op.regions[place].entry.args for place in targets}
-        for at in range(-min(map(len, names.values())), 0):
+        for at in range(-count, 0):
             feeds = (Feed(by, len(by.operands) + at, tuple(names[place][at] for place in to)) for by, to in feeders)
             carries.append(Carry(tuple(values[at] for values in names.values()), tuple(feeds)))
     return carries

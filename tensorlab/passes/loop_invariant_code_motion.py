@@ -10,7 +10,7 @@ _NAME = "loop-invariant-code-motion"
 
 
 def loop_invariant_code_motion(module: Module, log: Log) -> Module:
-    """Moves an op out of a loop if it computes the same on every trip, and is harmless when the loop makes none."""
+    """Moves an op out of a loop if it computes the same in every iteration, and is harmless when there is none."""
     return rewrite_greedily(module, [TraitRule(_NAME, "loop", _hoist)], log, erase="nothing")
 
 

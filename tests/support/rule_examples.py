@@ -2,13 +2,13 @@
 
 NAMES = {
     "affine": """simplify_maps variables_are_dimensions dominated_results trivial_map decided_if empty_else
-        loop_without_trips loop_that_changes_nothing parallel_without_trips""",
+        loop_without_iterations loop_that_changes_nothing parallel_without_iterations""",
     "arith": "drop_unused_high_part",
     "cf": "assertion_that_holds constant_branch branch_to_one_place needless_blocks",
     "memref": "through_casts constant_sizes memory_that_is_only_freed",
     "scf": """constant_if constant_switch negated_if empty_else unused_results if_to_select inline_single_block
-        loop_without_trips loop_between_equal_bounds loop_with_one_trip unchanged_carries unused_carries
-        while_that_never_repeats parallel_with_few_trips""",
+        loop_without_iterations loop_between_equal_bounds loop_with_one_iteration unchanged_carries unused_carries
+        while_that_never_repeats parallel_with_few_iterations""",
     "shape": """shape.max shape.min poison_spreads plain_and_back forgetful_casts known_extent needless_operands
         merge_constants broadcastable_holds implied_constraints assuming_true unused_results""",
     "stablehlo": "known_dimension constant_sizes window_of_constant_size assertion_holds constant_result_shapes "

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from functools import partial, reduce
 from operator import and_
-from typing import Any
 
 import numpy as np
 
+from tensorlab.dialects._regions import (
+    RESULTS,
+    verify_if,
+    yielded_types,
+)
 from tensorlab.dialects.affine.bindings import bindings_of
 from tensorlab.dialects.affine.dialect import SET, YIELD, affine, verify_inputs
 from tensorlab.dialects.affine.evaluation import divides_safely, evaluate
 from tensorlab.dialects.affine.scopes import verify_roles
 from tensorlab.dialects.affine.text import parse_applied, show_applied
-from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields, yielded_types
-from tensorlab.ir import Machine, Op, Values, require, types_of
+from tensorlab.ir import Machine, Op, Values
+from tensorlab.ir.machine import Array
 from tensorlab.ir.region_flow import BRANCH, REGION_FLOW
 from tensorlab.syntax import Custom, Draft, Parser
 
@@ -26,14 +30,10 @@ def _parse_condition(parser: Parser, draft: Draft) -> None:
 
 def _verify(op: Op) -> None:
     verify_inputs(op, "operands", op["condition"])
-    require(op.regions[1].blocks or not op.results, "gives results, so it needs an else region.")
-    for region, what in zip(op.regions, ("its then region", "its else region"), strict=True):
-        for block in region.blocks:
-            verify_takes(block, (), what)
-            verify_yields(block, types_of(op.results), what)
+    verify_if(op)
 
 
-def _run(machine: Machine, op: Op, *inputs: Any) -> Values:
+def _run(machine: Machine, op: Op, *inputs: Array) -> Values:
     condition = op["condition"]
     pairs = zip(evaluate(machine, condition, inputs), condition.equalities, strict=True)
     holds = reduce(and_, [value == 0 if is_equality else value >= 0 for value, is_equality in pairs], np.True_)
@@ -53,7 +53,7 @@ affine.op(
         RESULTS,
         "$thenRegion (`else` $elseRegion^)? attr-dict",
     ],
-    infer=lambda op: yielded_types(op.regions[0]),
+    infer=yielded_types,
     verify=_verify,
     verify_in=verify_roles,
     run=_run,

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, reduce
 from operator import itemgetter
-from typing import Any
 
 import numpy as np
 
@@ -14,14 +13,15 @@ from tensorlab.dialects.affine.bindings import bindings_of
 from tensorlab.ir import Machine, Op
 from tensorlab.ir.affine import ARITHMETIC, AffineExpr, Binary, Constant, Variable
 from tensorlab.ir.affine_maps import AffineFunction
+from tensorlab.ir.machine import Array
 
-Compiled = Callable[[Sequence[Any]], Any]
+Compiled = Callable[[Sequence[Array]], Array]
 
 _SURELY_SMALL = 1 << 31
 """Only with a larger input is it worth computing a map a second time, in exact integers, to see if it overflowed."""
 
 
-def evaluate(machine: Machine, function: AffineFunction, inputs: Sequence[Any]) -> list[Any]:
+def evaluate(machine: Machine, function: AffineFunction, inputs: Sequence[Array]) -> list[Array]:
     results, divisors = _compile(function)
     for compiled in divisors:
         divisor = compiled(inputs)
@@ -35,15 +35,15 @@ def evaluate(machine: Machine, function: AffineFunction, inputs: Sequence[Any]) 
     return values
 
 
-def smallest(machine: Machine, values: Iterable[Any]) -> Any:
+def smallest(machine: Machine, values: Iterable[Array]) -> Array:
     return reduce(lambda a, b: choose(machine.xp, a < b, a, b), values)
 
 
-def largest(machine: Machine, values: Iterable[Any]) -> Any:
+def largest(machine: Machine, values: Iterable[Array]) -> Array:
     return reduce(lambda a, b: choose(machine.xp, a > b, a, b), values)
 
 
-def divides_safely(op: Op, *constants: Any) -> bool:
+def divides_safely(op: Op, *constants: Array) -> bool:
     """Whether all the op's divisors are positive constants."""
     return not any(_doubtful_divisors(binding.function) for binding in bindings_of(op))
 

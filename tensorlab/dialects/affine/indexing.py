@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.affine.bindings import Inputs, bindings_of
@@ -12,12 +11,13 @@ from tensorlab.dialects.affine.dialect import MAP, affine, verify_inputs
 from tensorlab.dialects.affine.evaluation import divides_safely, evaluate, largest, smallest
 from tensorlab.dialects.affine.scopes import verify_no_dimension_as_symbol, verify_roles
 from tensorlab.dialects.affine.text import inline_reader, parse_applied, show_applied, show_inline
-from tensorlab.ir import Machine, Op, Value, counted, require
+from tensorlab.ir import Machine, Op, Value, Values, counted, require
+from tensorlab.ir.machine import Array
 from tensorlab.ir.memory_access import MEMORY_ACCESS, MemoryAccess
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 
-def _results(machine: Machine, op: Op, inputs: Any) -> list[Any]:
+def _results(machine: Machine, op: Op, inputs: Values) -> list[Array]:
     return evaluate(machine, op.attrs["map"].value, inputs)
 
 
@@ -34,7 +34,7 @@ def _verify_arithmetic(op: Op) -> None:
     require(count, "needs a map with at least one result.")
 
 
-def _compute(pick: Callable[..., Any], machine: Machine, op: Op, *inputs: Any) -> Any:
+def _compute(pick: Callable[..., Array], machine: Machine, op: Op, *inputs: Array) -> Array:
     return pick(machine, _results(machine, op, inputs))
 
 

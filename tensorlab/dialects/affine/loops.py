@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from tensorlab.dialects._marks import loop_body
+from tensorlab.dialects._regions import (
+    parse_iter_args,
+    show_iter_args,
+    verify_carried,
+    verify_takes,
+    verify_yields,
+)
 from tensorlab.dialects.affine.bindings import Binding, bindings_of
 from tensorlab.dialects.affine.dialect import MAP, YIELD, affine, verify_inputs
 from tensorlab.dialects.affine.evaluation import divides_safely, evaluate, largest, smallest
 from tensorlab.dialects.affine.scopes import verify_roles
 from tensorlab.dialects.affine.text import parse_applied, parse_index, show_applied
-from tensorlab.dialects.scf.dialect import parse_iter_args, show_assignments, verify_takes, verify_yields
-from tensorlab.ir import Machine, Op, Value, Values, index, listed, require, types_of
+from tensorlab.ir import Machine, Op, Value, Values, index, require, types_of
 from tensorlab.ir.affine import Constant, Symbol
 from tensorlab.ir.affine_maps import AffineMap
+from tensorlab.ir.machine import Array
 from tensorlab.ir.region_flow import FOR_LOOP, REGION_FLOW
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
@@ -55,13 +60,11 @@ def _parse(parser: Parser, draft: Draft) -> None:
 
 
 def _show(printer: Printer, op: Op) -> str:
-    (variable, *carries), (lower, upper) = op.body.args, bindings_of(op)
+    variable, (lower, upper) = op.body.args[0], bindings_of(op)
     text = f"{printer.value(variable)} = {_show_bound(printer, lower, 'max')} to {_show_bound(printer, upper, 'min')}"
     if op["step"] != 1:
         text += f" step {op['step']}"
-    if op.results:
-        text += f" iter_args{show_assignments(printer, carries, op['inits'])} -> ({printer.types(op.results)})"
-    return f"{text} {printer.region(op.regions[0], args=False)}"
+    return f"{text}{show_iter_args(printer, op)} {printer.region(op.regions[0], args=False)}"
 
 
 def _verify(op: Op) -> None:
@@ -69,13 +72,13 @@ def _verify(op: Op) -> None:
         verify_inputs(op, f"{side}BoundOperands", op[f"{side}BoundMap"])
         require(op[f"{side}BoundMap"].results, f"needs at least one result in the map of its {side} bound.")
     require(op["step"] > 0, f"needs a positive step, not {op['step']}.")
-    carried, given = types_of(op["inits"]), types_of(op.results)
-    require(given == carried, f"carries {listed(carried)}, but is written as giving {listed(given)}.")
+    carried = types_of(op["inits"])
+    verify_carried(op, op["inits"])
     verify_takes(op.body, (index, *carried), "its body")
     verify_yields(op.body, carried, "its body")
 
 
-def _run(machine: Machine, op: Op, *operands: Any) -> Values:
+def _run(machine: Machine, op: Op, *operands: Array) -> Values:
     lower, upper = op["lowerBoundMap"], op["upperBoundMap"]
     start = largest(machine, evaluate(machine, lower, operands))
     stop = smallest(machine, evaluate(machine, upper, operands[lower.inputs :]))
@@ -85,7 +88,7 @@ def _run(machine: Machine, op: Op, *operands: Any) -> Values:
 
 affine.op(
     "for",
-    "Counts from the largest result of one map up to the smallest of another, carrying values from trip to trip.",
+    "Counts from the largest result of one map up to the smallest of another, carrying values along.",
     operands={"lowerBoundOperands*": "index", "upperBoundOperands*": "index", "inits*": "any"},
     results={"results*": "any"},
     attrs={"lowerBoundMap": MAP, "upperBoundMap": MAP, "step": "index"},

@@ -150,7 +150,7 @@ def _is_empty(op: Op, starts: Sequence[AffineExpr], stops: Sequence[AffineExpr])
 
 
 @rule("affine.for")
-def loop_without_trips(op: Op) -> Values | None:
+def loop_without_iterations(op: Op) -> Values | None:
     return op["inits"] if _is_empty(op, op["lowerBoundMap"].results, op["upperBoundMap"].results) else None
 
 
@@ -161,7 +161,7 @@ def loop_that_changes_nothing(op: Op) -> Values | None:
 
 
 @rule("affine.parallel")
-def parallel_without_trips(op: Op) -> Values | None:
+def parallel_without_iterations(op: Op) -> Values | None:
     starts, stops = (grouped(op, side, op[f"{side}BoundsMap"].results) for side in ("lower", "upper"))
     is_empty = any(_is_empty(op, *bounds) for bounds in zip(starts, stops, strict=True))
     return () if is_empty and not op.results else None
@@ -174,7 +174,7 @@ affine.rules += [
     trivial_map,
     decided_if,
     empty_else,
-    loop_without_trips,
+    loop_without_iterations,
     loop_that_changes_nothing,
-    parallel_without_trips,
+    parallel_without_iterations,
 ]

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from tensorlab.dialects._functions import RETURN_SYNTAX
+from tensorlab.dialects._regions import (
+    RESULTS,
+    verify_takes,
+    verify_yields,
+)
 from tensorlab.dialects.flow.dialect import YIELD, flow
-from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields
 from tensorlab.ir import Block, Context, Machine, Op, Region, Values, VerifyError, listed, op_decl, require, types_of
+from tensorlab.ir.machine import Array
 from tensorlab.ir.region_flow import BRANCH, OUTSIDE, REGION_FLOW, region_flow, target_of
 
 BREAK, CONTINUE, RETURN = "flow.break", "flow.continue", "flow.return"
@@ -37,7 +41,7 @@ class Leaving(BaseException):
         self.name, self.values = name, values
 
 
-def run_region(machine: Machine, region: Region, *args: Any) -> Values:
+def run_region(machine: Machine, region: Region, *args: Array) -> Values:
     values = machine.region(region, *args)
     if region.blocks and (end := region.entry.terminator.name) != YIELD:
         raise Leaving(end, values)
@@ -67,7 +71,7 @@ def _verify_exit(op: Op, context: Context) -> None:
 
 for _name, _doc in [
     (BREAK, "Leaves the innermost loop, with these values as its results."),
-    (CONTINUE, "Ends a trip of the innermost loop, carrying these values to the next."),
+    (CONTINUE, "Ends an iteration of the innermost loop, carrying these values to the next."),
     (RETURN, "Leaves the innermost `flow.scope`, with these values as its results."),
 ]:
     flow.op(_name, _doc, operands={"values*": "any"}, traits="terminator", syntax=RETURN_SYNTAX, verify_in=_verify_exit)
@@ -81,7 +85,7 @@ def _verify_if(op: Op) -> None:
             verify_takes(region.entry, (), what)
 
 
-def _if(machine: Machine, op: Op, condition: Any) -> Values:
+def _if(machine: Machine, op: Op, condition: Array) -> Values:
     return machine.branch(condition, [partial(run_region, machine, region) for region in reversed(op.regions)])
 
 

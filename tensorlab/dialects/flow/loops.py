@@ -5,14 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import repeat
-from typing import Any
 
 import numpy as np
 
+from tensorlab.dialects._regions import (
+    parse_iter_args,
+    parse_range,
+    show_iter_args,
+    verify_carried,
+    verify_takes,
+)
 from tensorlab.dialects.flow.dialect import flow
 from tensorlab.dialects.flow.exits import BREAK, CONTINUE, RETURN, Leaving, run_region, verify_region
-from tensorlab.dialects.scf.dialect import parse_iter_args, show_assignments, verify_takes
-from tensorlab.ir import Machine, Op, Value, Values, index, listed, require, types_of
+from tensorlab.ir import Machine, Op, Value, Values, index, types_of
+from tensorlab.ir.machine import Array
 from tensorlab.ir.region_flow import FOR_LOOP, OUTSIDE, REGION_FLOW
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
@@ -26,18 +32,12 @@ def _parse_body(parser: Parser, draft: Draft, counters: Iterable[Value] = (), bo
 
 
 def _show_body(printer: Printer, op: Op) -> str:
-    body, count = printer.region(op.regions[0], args=False), len(op.results)
-    if not count:
-        return body
-    assignments = show_assignments(printer, op.body.args[-count:], op.operands[-count:])
-    return f"iter_args{assignments} -> ({printer.types(op.results)}) {body}"
+    return f"{show_iter_args(printer, op)} {printer.region(op.regions[0], args=False)}".lstrip()
 
 
 def _parse_for(parser: Parser, draft: Draft) -> None:
-    variable, bounds, first = parser.new_name(), [], parser.position + 1
-    for keyword in "=", "to", "step":
-        parser.expect(keyword)
-        bounds.append(parser.operand())
+    first = parser.position + 2
+    variable, bounds = parse_range(parser)
     parser.check_types(bounds, [index] * 3, first)
     _parse_body(parser, draft, [Value(index, variable)], bounds)
 
@@ -48,8 +48,8 @@ def _show_for(printer: Printer, op: Op) -> str:
 
 
 def _verify(op: Op) -> None:
-    carried, given = types_of(op["inits"]), types_of(op.results)
-    require(given == carried, f"carries {listed(carried)}, but is written as giving {listed(given)}.")
+    carried = types_of(op["inits"])
+    verify_carried(op, op["inits"])
     verify_region(op, op.regions[0], "its body")
     verify_takes(op.body, (index, *carried) if op.name == "flow.for" else carried, "its body")
 
@@ -67,14 +67,14 @@ def _run(machine: Machine, op: Op, counters: Iterable[Values], carries: Values) 
     return carries
 
 
-def _for(machine: Machine, op: Op, start: Any, stop: Any, step: Any, *inits: Any) -> Values:
+def _for(machine: Machine, op: Op, start: Array, stop: Array, step: Array, *inits: Array) -> Values:
     machine.undefined_if(step == 0, "has the step 0.")
     return _run(machine, op, ((np.int64(i),) for i in range(start, stop, step)), inits)
 
 
 flow.op(
     "for",
-    "Counts up or down as Python's `range` does, carrying values from trip to trip, unless an exit leaves it.",
+    "Counts up or down as Python's `range` does, carrying values along, unless an exit leaves it.",
     operands={**dict.fromkeys(["start", "stop", "step"], "index"), "inits*": "any"},
     results={"results*": "any"},
     regions={"region": None},
@@ -87,7 +87,7 @@ flow.op(
 REGION_FLOW[flow.ops["for"]] = _FOR
 flow.op(
     "loop",
-    "Repeats its body, carrying values from trip to trip, until an exit leaves it.",
+    "Repeats its body, carrying values from one iteration to the next, until an exit leaves it.",
     operands={"inits*": "any"},
     results={"results*": "any"},
     regions={"region": None},

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from tensorlab.dialects._regions import (
+    RESULTS,
+    run_body,
+    verify_body,
+    yielded_types,
+)
 from tensorlab.dialects.flow.dialect import YIELD, flow
-from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields, yielded_types
-from tensorlab.ir import Op, StringAttr, require, suggestion, types_of
+from tensorlab.ir import Op, StringAttr, require, suggestion
 from tensorlab.ir.region_flow import BRANCH, REGION_FLOW
 
 UNITS = ("vector", "cube", "vf")
@@ -12,11 +17,6 @@ UNITS = ("vector", "cube", "vf")
 
 KIND, UNIT = "flow.kind", "flow.unit"
 FUNCTION_ATTRS = {KIND: ("opaque", "orchestration", "kernel", "helper", "inline", "simt", "simt_helper"), UNIT: UNITS}
-
-
-def _verify_section(op: Op) -> None:
-    verify_takes(op.body, (), "its body")
-    verify_yields(op.body, types_of(op.results), "its body")
 
 
 flow.op(
@@ -27,9 +27,9 @@ flow.op(
     regions={"region": YIELD},
     traits="recursive transparent implicit_terminator",
     syntax=["$kind", RESULTS, "$region attr-dict"],
-    infer=lambda op: yielded_types(op.regions[0]),
-    verify=_verify_section,
-    run=lambda machine, op: machine.region(op.regions[0]),
+    infer=yielded_types,
+    verify=verify_body,
+    run=run_body,
 )
 REGION_FLOW[flow.ops["section"]] = BRANCH
 

@@ -4,8 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from tensorlab.dialects._regions import (
+    RESULTS,
+    verify_takes,
+    verify_yields,
+    yielded_types,
+)
 from tensorlab.dialects.flow.dialect import YIELD, flow
-from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields, yielded_types
 from tensorlab.ir import Context, Op, TypeConstraint, has_only, require, types_of
 from tensorlab.ir.region_flow import BRANCH, REGION_FLOW
 
@@ -42,7 +47,7 @@ flow.op(
     regions={"region": YIELD},
     traits="recursive implicit_terminator",
     syntax=[_AFTER, RESULTS, "$region attr-dict"],
-    infer=lambda op: (*(yielded_types(op.regions[0]) or ()), *(types_of(op.results[-1:]) or [PLAIN])),
+    infer=lambda op: (*(yielded_types(op) or ()), *(types_of(op.results[-1:]) or [PLAIN])),
     verify=_verify_ordered,
     verify_in=_verify_token,
     run=lambda machine, op, *awaited: (*machine.region(op.regions[0]), ()),

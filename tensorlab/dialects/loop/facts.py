@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tensorlab.dialects._integers import choose
 from tensorlab.dialects.loop.dialect import loop
 from tensorlab.ir import Machine, Op
+from tensorlab.ir.machine import Array
 
 
-def _assume(machine: Machine, op: Op, holds: Any) -> None:
+def _assume(machine: Machine, op: Op, holds: Array) -> None:
     machine.undefined_if(~holds, "assumes something that does not hold.")
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 import numpy as np
 
 from tensorlab.dialects._implementations import implementation
 from tensorlab.dialects.loop.dialect import loop
 from tensorlab.ir import Machine, MemRefType, Op, TypeConstraint, UnsupportedError, counted, require
+from tensorlab.ir.machine import Array
 
 _NUMBERS = TypeConstraint(
     "a number or a tensor", lambda type: type.scalar.storage is not None and not isinstance(type, MemRefType)
@@ -21,21 +21,21 @@ def _verify(op: Op) -> None:
     require(holes == given, f"has {counted(given, 'operand')}, but {holes} '%' in its template. '%%' is a literal.")
 
 
-def _call(machine: Machine, op: Op, *operands: Any) -> Any:
+def _call(machine: Machine, op: Op, *operands: Array) -> Array:
     given = implementation(op["template"])(*operands)
     if given is None:
         raise UnsupportedError(f"gives {op.result.type}, but its function returned nothing.")
     return machine.xp.asarray(given).astype(op.result.type.dtype)[()]
 
 
-def _evaluate(machine: Machine, op: Op, *operands: Any) -> Any:
+def _evaluate(machine: Machine, op: Op, *operands: Array) -> Array:
     function = implementation(op["template"])
     if op.results:
         if machine.xp is not np:  # Traced, it would run once, and not each time that the program does.
             raise UnsupportedError('has both an effect and a result, which JAX cannot trace. Use backend="reference".')
         return (_call(machine, op, *operands),)
 
-    def perform(*values: Any) -> str:
+    def perform(*values: Array) -> str:
         function(*values)
         return ""
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from tensorlab.dialects._regions import (
+    run_body,
+)
 from tensorlab.dialects.loop.dialect import loop
 from tensorlab.ir import Op, effects_of, require
 from tensorlab.ir.region_flow import ONCE, REGION_FLOW
@@ -22,6 +25,6 @@ loop.op(
     traits="recursive no_terminator contraction transparent",
     syntax="$lhs `,` $rhs `into` $target attr-dict `:` type($lhs) `,` type($rhs) `,` type($target) $nest",
     verify=_verify,
-    run=lambda machine, op, *memrefs: machine.region(op.regions[0]),
+    run=run_body,
 )
 REGION_FLOW[loop.ops["matmul"]] = ONCE

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from tensorlab.dialects.tensor.slices import (
     verify_box,
 )
 from tensorlab.ir import Builder, Machine, Op, ShapedType, TensorType, Value
+from tensorlab.ir.machine import Array, Memref
 from tensorlab.ir.memory_access import MEMORY_ACCESS, MemoryAccess
 
 Entries = Sequence[int | Value]
@@ -56,7 +56,7 @@ def is_whole(op: Op) -> bool:
     return is_plain and whole.is_static and part.shape == whole.shape == tuple(op["static_sizes"])
 
 
-def _locate(machine: Machine, op: Op, memory: Any, operands: Sequence[Any]) -> tuple[Any, tuple[int, ...]]:
+def _locate(machine: Machine, op: Op, memory: Memref, operands: Sequence[Array]) -> tuple[Array, tuple[int, ...]]:
     """What indexes the memory for the op's tensor, or `None` if that is empty; and the tensor's shape."""
     offsets, sizes, strides = checked_box(machine, op, memory, operands)
     static = tuple(None if size == DYNAMIC else size for size in op["static_sizes"])
@@ -74,12 +74,12 @@ def _locate(machine: Machine, op: Op, memory: Any, operands: Sequence[Any]) -> t
     return tuple((dict(enumerate(offsets)) | dict(zip(kept, picks, strict=True))).values()), shape
 
 
-def _read(machine: Machine, op: Op, memory: Any, *operands: Any) -> Any:
+def _read(machine: Machine, op: Op, memory: Memref, *operands: Array) -> Array:
     where, shape = _locate(machine, op, memory, operands)
     return np.zeros(shape, op.result.type.dtype) if where is None else machine.load_at(memory, where)
 
 
-def _write(machine: Machine, op: Op, value: Any, memory: Any, *operands: Any) -> None:
+def _write(machine: Machine, op: Op, value: Array, memory: Memref, *operands: Array) -> None:
     where, shape = _locate(machine, op, memory, operands)
     misfit_if(machine, value.shape != shape, f"puts a value of shape {value.shape} into a slice of shape {shape}.")
     if where is not None:

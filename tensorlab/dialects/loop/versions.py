@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from tensorlab.dialects._regions import (
+    RESULTS,
+    run_body,
+    verify_body,
+    yielded_types,
+)
 from tensorlab.dialects.flow.dialect import YIELD
 from tensorlab.dialects.loop.dialect import loop
-from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields, yielded_types
-from tensorlab.ir import FloatType, Machine, MemRefType, Op, counted, effects_of, free_values, require, types_of
+from tensorlab.ir import FloatType, Machine, MemRefType, Op, counted, effects_of, free_values, require
+from tensorlab.ir.machine import Memref
 from tensorlab.ir.region_flow import BRANCH, REGION_FLOW
 
 CUSTOM_GRAD, BACKWARD, GRADIENT = "loop.custom_grad", "loop.backward", "loop.gradient"
 
 
 def _verify_range(op: Op) -> None:
-    verify_takes(op.body, (), "its body")
-    verify_yields(op.body, types_of(op.results), "its body")
+    verify_body(op)
     require(sum(inner.name == BACKWARD for inner in op.body.ops) <= 1, f"has more than one '{BACKWARD}'.")
 
 
 def _verify_backward(op: Op) -> None:
-    verify_takes(op.body, (), "its body")
-    verify_yields(op.body, (), "its body")
+    verify_body(op)
     written = {memref for effect, memref in effects_of(op) if effect in ("write", "free")}
     require(written.isdisjoint(free_values(op)), "may write only gradients, and memory of its own.")
     sources = [inner["source"] for inner in op.body.ops if inner.name == GRADIENT]
@@ -44,7 +46,7 @@ def _verify_load(op: Op) -> None:
     require(op.result.type is type.element, f"must give {type.element}.")
 
 
-def _mark(machine: Machine, op: Op, source: Any) -> Any:
+def _mark(machine: Machine, op: Op, source: Memref) -> Memref:
     version = machine.allocate(source.shape, op.result.type.scalar)
     machine.store(version, machine.load(source))
     return version
@@ -57,14 +59,14 @@ loop.op(
     regions={"region": YIELD},
     traits="recursive implicit_terminator",
     syntax=[RESULTS, "$region attr-dict"],
-    infer=lambda op: yielded_types(op.regions[0]),
+    infer=yielded_types,
     verify=_verify_range,
-    run=lambda machine, op: machine.region(op.regions[0]),
+    run=run_body,
 )
 REGION_FLOW[loop.ops["custom_grad"]] = BRANCH
 loop.op(
     "backward",
-    "The gradient of the range around it. It does nothing until `tl.grad` puts it on the way back.",
+    "The gradient of the range around it. It does nothing until `tl.grad` puts it in the backward pass.",
     regions={"region": YIELD},
     traits="recursive implicit_terminator",
     parents=[CUSTOM_GRAD],
@@ -96,7 +98,7 @@ loop.op(
 )
 loop.op(
     "load_version",
-    "Reads one element of a version, which on the way back is either taped or recomputed.",
+    "Reads one element of a version, which the backward pass either takes from a tape or recomputes.",
     operands={"version": "ranked-memref", "indices*": "index"},
     results={"result": "any"},
     effects={"version": "read"},

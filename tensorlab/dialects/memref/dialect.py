@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 from tensorlab.dialects._shaped import (
     CAST_SYNTAX,
@@ -21,6 +20,7 @@ from tensorlab.dialects._shaped import (
 )
 from tensorlab.ir import Context, Dialect, Machine, MemRefType, Op, Value, compatible, counted, require
 from tensorlab.ir.affine import Dim
+from tensorlab.ir.machine import Array, Memref
 from tensorlab.ir.memory_access import ALLOCATION, MEMORY_ACCESS, VIEW, MemoryAccess
 
 memref = Dialect("memref", "Arrays that can be written to, and the memory that holds them.")
@@ -52,7 +52,7 @@ def _verify_scope(op: Op, context: Context) -> None:
     require(is_scoped, "must be inside a function, whose return frees the memory.")
 
 
-def _allocate(machine: Machine, op: Op, *sizes: Any, scoped: bool) -> Any:
+def _allocate(machine: Machine, op: Op, *sizes: Array, scoped: bool) -> Memref:
     type = shaped(op.result)
     return machine.allocate(known_shape(machine, with_sizes(type.shape, sizes), type), type.element, scoped)
 
@@ -125,7 +125,7 @@ def _verify_copy(op: Op) -> None:
     require(compatible(source, target), f"cannot copy {source} to {target}: their shapes and elements must agree.")
 
 
-def _copy(machine: Machine, op: Op, source: Any, target: Any) -> None:
+def _copy(machine: Machine, op: Op, source: Memref, target: Memref) -> None:
     misfit_if(machine, source.shape != target.shape, f"copies the shape {source.shape} to the shape {target.shape}.")
     machine.store(target, machine.load(source))
 

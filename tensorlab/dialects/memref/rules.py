@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from tensorlab.dialects._shaped import knows_as_much, refined, shaped, shared_rules, size_operand, static_dim
 from tensorlab.dialects.memref.dialect import memref, memref_type
 from tensorlab.ir import Op, Value, compatible
+from tensorlab.ir.machine import Array
 from tensorlab.ir.memory_access import ALLOCATION
 from tensorlab.rewrite import Rewriter, rule
 
 
 @rule("memref.dim(source, const(axis))")
-def known_dim(source: Value, axis: Any, builder: Rewriter) -> Value | int | None:
+def known_dim(source: Value, axis: Array, builder: Rewriter) -> Value | int | None:
     if (size := static_dim(source, int(axis))) is not None:
         return size
     made = builder.definition(source)

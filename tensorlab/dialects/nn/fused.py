@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from tensorlab.dialects._functions import RETURN_SYNTAX
+from tensorlab.dialects._regions import (
+    run_body,
+    yielded_types,
+)
 from tensorlab.dialects.nn.attributes import Keyword
 from tensorlab.dialects.nn.dialect import nn
-from tensorlab.ir import Op, Type, require, types_of
+from tensorlab.ir import require
 from tensorlab.ir.region_flow import FIXED_BRANCH, REGION_FLOW
-
-
-def _yielded(op: Op) -> tuple[Type, ...] | None:
-    blocks = op.regions[0].blocks
-    return types_of(op.body.terminator.operands) if blocks and op.body.ops else None
-
 
 nn.op(
     "fused",
@@ -22,9 +20,9 @@ nn.op(
     regions={"region": "nn.yield"},
     traits="fused recursive",
     syntax="$kind $region attr-dict (`:` type($results)^)?",
-    infer=_yielded,
+    infer=yielded_types,
     verify=lambda op: require(not op.body.args, "takes no block arguments: its ops use the values around it."),
-    run=lambda machine, op: machine.region(op.regions[0]),
+    run=run_body,
 )
 REGION_FLOW[nn.ops["fused"]] = FIXED_BRANCH
 nn.op(

@@ -4,31 +4,27 @@ from __future__ import annotations
 
 from collections import Counter
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from tensorlab.dialects._integers import choose
-from tensorlab.dialects.scf.dialect import RESULTS, YIELD, scf, verify_takes, verify_yields, yielded_types
+from tensorlab.dialects._regions import (
+    RESULTS,
+    run_body,
+    verify_arm,
+    verify_if,
+    verify_takes,
+    verify_yields,
+    yielded_types,
+)
+from tensorlab.dialects.scf.dialect import YIELD, scf
 from tensorlab.ir import Block, Machine, Op, Region, Type, Values, counted, i64, require, types_of
+from tensorlab.ir.machine import Array
 from tensorlab.ir.region_flow import BRANCH, REGION_FLOW
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 
-def _verify_case(op: Op, block: Block, what: str) -> None:
-    verify_takes(block, (), what)
-    verify_yields(block, types_of(op.results), what)
-
-
-def _verify_if(op: Op) -> None:
-    then, otherwise = op.regions
-    require(otherwise.blocks or not op.results, "gives results, so it needs an else region.")
-    _verify_case(op, then.entry, "its then region")
-    if otherwise.blocks:
-        _verify_case(op, otherwise.entry, "its else region")
-
-
-def _if(machine: Machine, op: Op, condition: Any) -> Values:
+def _if(machine: Machine, op: Op, condition: Array) -> Values:
     then, otherwise = op.regions
     skip = partial(machine.region, otherwise) if otherwise.blocks else tuple
     return machine.branch(condition, [skip, partial(machine.region, then)])
@@ -42,8 +38,8 @@ scf.op(
     regions={"thenRegion": YIELD, "elseRegion?": YIELD},
     traits="recursive implicit_terminator",
     syntax=["$condition", RESULTS, "$thenRegion (`else` $elseRegion^)? attr-dict"],
-    infer=lambda op: yielded_types(op.regions[0]),
-    verify=_verify_if,
+    infer=yielded_types,
+    verify=verify_if,
     run=_if,
 )
 REGION_FLOW[scf.ops["if"]] = BRANCH
@@ -72,12 +68,12 @@ def _verify_switch(op: Op) -> None:
     require(len(cases) == len(regions), f"has {counted(len(cases), 'case')}, but regions for {len(regions)}.")
     for case, count in Counter(cases).items():
         require(count == 1, f"has the case {case} more than once.")
-    _verify_case(op, default.entry, "its default region")
+    verify_arm(op, default.entry, "its default region")
     for case, region in zip(cases, regions, strict=True):
-        _verify_case(op, region.entry, f"its case {case}")
+        verify_arm(op, region.entry, f"its case {case}")
 
 
-def _switch(machine: Machine, op: Op, key: Any) -> Values:
+def _switch(machine: Machine, op: Op, key: Array) -> Values:
     position = np.int32(0)
     for number, case in enumerate(op["cases"], start=1):
         position = choose(machine.xp, key == case, np.int32(number), position)
@@ -93,7 +89,7 @@ scf.op(
     regions={"defaultRegion": YIELD, "caseRegions*": YIELD},
     traits="recursive",
     syntax=["$arg attr-dict", Custom(_parse_cases, _show_cases, attrs=["cases"], glued=True)],
-    infer=lambda op: yielded_types(op.regions[0]),
+    infer=yielded_types,
     verify=_verify_switch,
     run=_switch,
 )
@@ -124,7 +120,7 @@ scf.op(
     syntax=[RESULTS, "(`no_inline` $no_inline^)? $region attr-dict"],
     infer=_infer_from_exit,
     verify=_verify_execute_region,
-    run=lambda machine, op: machine.region(op.regions[0]),
+    run=run_body,
     safe=lambda op: len(op.regions[0].blocks) == 1,
 )
 REGION_FLOW[scf.ops["execute_region"]] = BRANCH

@@ -1,23 +1,25 @@
-"""Loops that run one trip after another: `for` and `while`."""
+"""Loops that run one iteration after another: `for` and `while`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from tensorlab.dialects._integers import choose, integers
 from tensorlab.dialects._marks import loop_body
-from tensorlab.dialects.scf.dialect import (
-    YIELD,
+from tensorlab.dialects._regions import (
     parse_assignments,
     parse_iter_args,
-    scf,
+    parse_range,
     show_assignments,
+    show_iter_args,
+    verify_carried,
     verify_takes,
     verify_yields,
     yielded_types,
 )
+from tensorlab.dialects.scf.dialect import YIELD, scf
 from tensorlab.ir import Machine, Op, Type, Value, Values, VerifyError, index, listed, types_of
+from tensorlab.ir.machine import Array
 from tensorlab.ir.region_flow import FOR_LOOP, REGION_FLOW, WHILE_LOOP
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
@@ -25,10 +27,8 @@ from tensorlab.syntax import Custom, Draft, Parser, Printer
 def _parse_for(parser: Parser, draft: Draft) -> None:
     if parser.accept("unsigned"):
         draft.attrs["unsignedCmp"] = True
-    variable, bounds, first = parser.new_name(), [], parser.position + 1
-    for keyword in "=", "to", "step":
-        parser.expect(keyword)
-        bounds.append(parser.operand())
+    first = parser.position + 2
+    variable, bounds = parse_range(parser)
     carries, inits = parse_iter_args(parser)
     type = parser.type() if parser.accept(":") else index
     parser.check_types(bounds, [type] * 3, first)
@@ -38,10 +38,9 @@ def _parse_for(parser: Parser, draft: Draft) -> None:
 
 
 def _show_for(printer: Printer, op: Op) -> str:
-    (variable, *carries), (start, stop, step) = op.body.args, map(printer.value, op.operands[:3])
+    variable, (start, stop, step) = op.body.args[0], map(printer.value, op.operands[:3])
     text = f"{'unsigned ' * ('unsignedCmp' in op.attrs)}{printer.value(variable)} = {start} to {stop} step {step}"
-    if op.results:
-        text += f" iter_args{show_assignments(printer, carries, op.operands[3:])} -> ({printer.types(op.results)})"
+    text += show_iter_args(printer, op)
     if variable.type is not index:
         text += f" : {variable.type}"
     return f"{text} {printer.region(op.regions[0], args=False)}{printer.attr_dict(op, ['unsignedCmp'])}"
@@ -49,32 +48,30 @@ def _show_for(printer: Printer, op: Op) -> str:
 
 def _verify_for(op: Op) -> None:
     types = types_of(op.operands)
-    carried, given = types[3:], types_of(op.results)
     if not types[0] is types[1] is types[2]:
         raise VerifyError(f"needs one type for its bounds and its step, but has {listed(types[:3])}.")
-    if given != carried:
-        raise VerifyError(f"carries {listed(carried)}, but is written as giving {listed(given)}.")
+    verify_carried(op, op.operands[3:])
     verify_takes(op.body, types[2:], "its body")
-    verify_yields(op.body, carried, "its body")
+    verify_yields(op.body, types[3:], "its body")
 
 
 def counted_loop(
-    machine: Machine, start: Any, stop: Any, step: Any, body: Callable[..., Values], carries: Values
+    machine: Machine, start: Array, stop: Array, step: Array, body: Callable[..., Values], carries: Values
 ) -> Values:
-    """`machine.loop`, for any step. A backend that carries on after undefined behaviour makes no trip, and so ends."""
+    """`machine.loop`, for any step. A backend that carries on after undefined behaviour skips the loop, and so ends."""
     stuck = step <= 0
     machine.undefined_if(stuck, "needs a positive step, not {}.", step)
     stop, step = choose(machine.xp, stuck, start, stop), choose(machine.xp, stuck, step.dtype.type(1), step)
     return machine.loop(start, stop, step, body, carries)
 
 
-def loop_reading(op: Op) -> Callable[[Any], Any]:
+def loop_reading(op: Op) -> Callable[[Array], Array]:
     """How an `scf.for` reads its bounds and its step."""
     ints = integers(op.operands[0].type)
     return ints.unsigned if "unsignedCmp" in op.attrs else ints.signed
 
 
-def _for(machine: Machine, op: Op, start: Any, stop: Any, step: Any, *inits: Any) -> Values:
+def _for(machine: Machine, op: Op, start: Array, stop: Array, step: Array, *inits: Array) -> Values:
     body, ints, read = loop_body(machine, op), integers(op.operands[0].type), loop_reading(op)
     start, stop, step = read(start), read(stop), read(step)
     if start.dtype == ints.dtype:
@@ -84,7 +81,7 @@ def _for(machine: Machine, op: Op, start: Any, stop: Any, step: Any, *inits: Any
 
 scf.op(
     "for",
-    "Counts from a lower bound up to an upper one, by a positive step, carrying values from trip to trip.",
+    "Counts from a lower bound up to an upper one, by a positive step, carrying values from one iteration to the next.",
     operands={**dict.fromkeys(["lowerBound", "upperBound", "step"], "signless | index"), "initArgs*": "any"},
     results={"results*": "any"},
     attrs={"unsignedCmp": "flag"},
@@ -115,7 +112,7 @@ def _show_while(printer: Printer, op: Op) -> str:
 
 
 def _infer_while(op: Op) -> tuple[Type, ...] | None:
-    types = yielded_types(op.regions[0])
+    types = yielded_types(op)
     return types and types[1:]
 
 
@@ -130,14 +127,14 @@ def _verify_while(op: Op) -> None:
     verify_yields(after, carried, "its do region")
 
 
-def _while(machine: Machine, op: Op, *inits: Any) -> Values:
+def _while(machine: Machine, op: Op, *inits: Array) -> Values:
     """The first region may have effects, which a loop's test may not. So the loop carries that region's answer."""
     before, after = op.regions
 
-    def trip(_: Any, *forwarded: Any) -> Values:
+    def iteration(_: Array, *forwarded: Array) -> Values:
         return machine.region(before, *machine.region(after, *forwarded))
 
-    return machine.repeat(lambda proceed, *_: proceed, trip, machine.region(before, *inits))[1:]
+    return machine.repeat(lambda proceed, *_: proceed, iteration, machine.region(before, *inits))[1:]
 
 
 scf.op(

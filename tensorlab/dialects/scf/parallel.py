@@ -1,11 +1,15 @@
-"""The loop whose trips may run in any order, and the reductions that gather its results."""
+"""The loop whose iterations may run in any order, and the reductions that gather its results."""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
-from tensorlab.dialects.scf.dialect import scf, verify_takes, verify_yields
+from tensorlab.dialects._regions import (
+    run_grid,
+    verify_takes,
+    verify_yields,
+)
+from tensorlab.dialects.scf.dialect import scf
 from tensorlab.dialects.scf.loops import counted_loop
 from tensorlab.ir import (
     Context,
@@ -22,6 +26,7 @@ from tensorlab.ir import (
     single_number,
     types_of,
 )
+from tensorlab.ir.machine import Array
 from tensorlab.ir.types import spell_results
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
@@ -72,29 +77,22 @@ def _verify_steps(op: Op, context: Context) -> None:
         require(number is None or number > 0, f"needs a positive step, not {number}.")
 
 
-def _run(machine: Machine, op: Op, *operands: Any) -> Values:
-    """As a nest of ordinary loops, which is one of the orders that the op allows."""
-    rank, reductions = len(op.body.args), op.body.terminator.regions
-    body = machine.independent(partial(machine.region, op.regions[0]))
-
-    def nest(point: Values, totals: Values) -> Values:
-        if len(point) == rank:
-            parts = zip(reductions, totals, body(*point), strict=True)
-            return tuple([machine.region(combine, total, value)[0] for combine, total, value in parts])
-        start, stop, step = operands[len(point) : 3 * rank : rank]
-        return counted_loop(machine, start, stop, step, lambda i, *totals: nest((*point, i), totals), totals)
-
-    return nest((), operands[3 * rank :])
+def _run(machine: Machine, op: Op, *operands: Array) -> Values:
+    rank = len(op.body.args)
+    ranges = [operands[axis : 3 * rank : rank] for axis in range(rank)]
+    return run_grid(
+        machine, op, partial(counted_loop, machine), ranges, op.body.terminator.regions, operands[3 * rank :]
+    )
 
 
-def _has_positive_steps(op: Op, *constants: Any) -> bool:
+def _has_positive_steps(op: Op, *constants: Array) -> bool:
     rank = len(op.body.args)
     return all(step is not None and step > 0 for step in constants[2 * rank : 3 * rank])
 
 
 scf.op(
     "parallel",
-    "Runs its body for each point of a grid, in any order, and combines the values that the trips reduce.",
+    "Runs its body for each point of a grid, in any order, and combines the values that the iterations reduce.",
     operands={"lowerBound*": "index", "upperBound*": "index", "step*": "index", "initVals*": "any"},
     results={"results*": "any"},
     regions={"region": "scf.reduce"},
@@ -118,7 +116,7 @@ def _verify_reduce(op: Op) -> None:
 
 scf.op(
     "reduce",
-    "Ends a trip of an `scf.parallel`, with a region for each operand that says how two such values combine.",
+    "Ends an iteration of an `scf.parallel`, with a region for each operand that says how two such values combine.",
     operands={"operands*": "any"},
     regions={"reductions*": "scf.reduce.return"},
     traits="returns recursive",

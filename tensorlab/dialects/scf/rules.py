@@ -1,43 +1,47 @@
-"""How `canonicalize` simplifies `scf`: it decides known branches, and removes trips and values that do nothing."""
+"""How `canonicalize` simplifies `scf`: it decides known branches, and removes iterations and values that do nothing."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 from tensorlab.dialects.scf.dialect import YIELD, scf
 from tensorlab.dialects.scf.loops import loop_reading
-from tensorlab.ir import Block, Op, Region, Value, is_removable, single_number, substitute, use_counts
+from tensorlab.ir import Op, Region, Value, is_removable, single_number, substitute, use_counts
+from tensorlab.ir.machine import Array
+from tensorlab.ir.region_flow import carries_of, without_feeds, without_names
 from tensorlab.rewrite import Rewriter, rule
 
 Values = Sequence[Value]
 
 
-def _picked(values: Values, positions: Iterable[int]) -> tuple[Value, ...]:
-    return tuple(values[position] for position in positions)
-
-
-def _yielding(block: Block, positions: Iterable[int]) -> list[Op]:
-    """The block's ops, with a terminator that hands back only these of its operands."""
-    *ops, end = block.ops
-    return [*ops, end.replace(operands=_picked(end.operands, positions))]
-
-
-def _in_place_of(op: Op, removed: dict[int, Value]) -> list[Value]:
-    return [removed.get(position, result) for position, result in enumerate(op.results)]
+def _without(op: Op, removed: Mapping[int, Value], builder: Rewriter) -> Values | None:
+    """Rebuilds the op without the carries at these positions, for each of which a value from outside then stands."""
+    if not removed:
+        return None
+    carries, names, feeds = carries_of(op), {}, defaultdict(set)
+    for position, value in removed.items():
+        names.update(dict.fromkeys(carries[position].names, value))
+        for feed in carries[position].feeds:
+            feeds[feed.op].add(feed.position)
+    ends = ((region.entry, region.entry.terminator) for region in op.regions)
+    regions = tuple(Region((block.with_ops([*block.ops[:-1], without_feeds(end, feeds[end])]),)) for block, end in ends)
+    new = without_names(without_feeds(op.with_regions(regions), feeds[op]), names)
+    builder.add(substitute(new, names) if op.body.args else new)
+    return [names.get(result, result) for result in op.results]
 
 
 # Branches.
 
 
 @rule("scf.if(const(condition))")
-def constant_if(condition: Any, op: Op, builder: Rewriter) -> Values:
+def constant_if(condition: Array, op: Op, builder: Rewriter) -> Values:
     taken = op.regions[0 if condition else 1]
     return builder.inline(taken.entry) if taken.blocks else ()
 
 
 @rule("scf.index_switch(const(key))")
-def constant_switch(key: Any, op: Op, builder: Rewriter) -> Values:
+def constant_switch(key: Array, op: Op, builder: Rewriter) -> Values:
     default, *regions = op.regions
     return builder.inline(dict(zip(op["cases"], regions, strict=True)).get(int(key), default).entry)
 
@@ -55,20 +59,10 @@ def empty_else(op: Op) -> Op | None:
     return op.with_regions((then, Region())) if is_empty else None
 
 
-def _without_results(op: Op, removed: dict[int, Value], builder: Rewriter) -> Values | None:
-    """Rebuilds an `if` or a switch without some results, and gives the values that stand for all its old ones."""
-    if not removed:
-        return None
-    kept = [position for position in range(len(op.results)) if position not in removed]
-    regions = [Region((region.entry.with_ops(_yielding(region.entry, kept)),)) for region in op.regions]
-    builder.add(op.replace(results=_picked(op.results, kept), regions=regions))
-    return _in_place_of(op, removed)
-
-
 @rule("scf.if | scf.index_switch")
 def unused_results(op: Op, builder: Rewriter) -> Values | None:
     unused = {position: Value(result.type) for position, result in enumerate(op.results) if not builder.uses(result)}
-    return _without_results(op, unused, builder)
+    return _without(op, unused, builder)
 
 
 @rule("scf.if")
@@ -80,7 +74,7 @@ def if_to_select(op: Op, builder: Rewriter) -> Values | None:
     inside = {result for block in blocks for inner in block.ops for result in inner.results}
     pairs = enumerate(zip(*(block.terminator.operands for block in blocks), strict=True))
     selects = {at: builder.arith.select(op.operands[0], *pair) for at, pair in pairs if inside.isdisjoint(pair)}
-    return _without_results(op, selects, builder)
+    return _without(op, selects, builder)
 
 
 @rule("scf.execute_region")
@@ -93,7 +87,7 @@ def inline_single_block(op: Op, builder: Rewriter) -> Values | None:
 
 
 @rule("scf.for(const(start), const(stop), _, *inits)")
-def loop_without_trips(start: Any, stop: Any, op: Op) -> Values | None:
+def loop_without_iterations(start: Array, stop: Array, op: Op) -> Values | None:
     read = loop_reading(op)
     return op.operands[3:] if read(start) >= read(stop) else None
 
@@ -104,33 +98,21 @@ def loop_between_equal_bounds(op: Op) -> Values | None:
 
 
 @rule("scf.for(const(start), const(stop), const(step), *inits)")
-def loop_with_one_trip(start: Any, stop: Any, step: Any, op: Op, builder: Rewriter) -> Values | None:
+def loop_with_one_iteration(start: Array, stop: Array, step: Array, op: Op, builder: Rewriter) -> Values | None:
     start, stop, step = (int(loop_reading(op)(number)) for number in (start, stop, step))
     if not start < stop <= start + step:
         return None
     # A promise about this loop must not pass to the one around it.
-    body = op.body.with_ops([inner for inner in op.body.ops if inner.name != "loop.no_deps"])
+    *ops, end = op.body.ops
+    body = op.body.with_ops([*(inner for inner in ops if not inner.decl.parents), end])
     return builder.inline(body, [op.operands[0], *op.operands[3:]])
-
-
-def _without_carries(op: Op, body: Block, removed: list[int], builder: Rewriter) -> Values:
-    """Rebuilds an `scf.for` around this body. Each removed carry is its initial value, inside the loop and after."""
-    inits, (variable, *carries) = op.operands[3:], body.args
-    initial = {position: inits[position] for position in removed}
-    kept = [position for position in range(len(inits)) if position not in initial]
-    substitution = {carries[position]: init for position, init in initial.items()}
-    ops = tuple(substitute(inner, substitution) for inner in _yielding(body, kept))
-    region = Region((Block(ops, (variable, *_picked(carries, kept))),))
-    operands = op.operands[:3] + _picked(inits, kept)
-    builder.add(op.replace(operands=operands, results=_picked(op.results, kept), regions=[region]))
-    return _in_place_of(op, initial)
 
 
 @rule("scf.for")
 def unchanged_carries(op: Op, builder: Rewriter) -> Values | None:
     rows = enumerate(zip(op.operands[3:], op.body.args[1:], op.body.terminator.operands, strict=True))
-    unchanged = [position for position, (init, carry, yielded) in rows if yielded is carry or yielded is init]
-    return _without_carries(op, op.body, unchanged, builder) if unchanged else None
+    unchanged = {at: init for at, (init, carry, yielded) in rows if yielded is carry or yielded is init}
+    return _without(op, unchanged, builder)
 
 
 @rule("scf.for")
@@ -152,8 +134,7 @@ def unused_carries(op: Op, builder: Rewriter) -> Values | None:
             needed.add(value)
             pending += inputs.get(value, ())
     # What computed these carries is then unused, and goes like any other dead code.
-    unused = [position for position, carry in enumerate(carries) if carry not in needed]
-    return _without_carries(op, op.body, unused, builder) if unused else None
+    return _without(op, {at: op.operands[3 + at] for at, carry in enumerate(carries) if carry not in needed}, builder)
 
 
 @rule("scf.while")
@@ -163,12 +144,12 @@ def while_that_never_repeats(op: Op, builder: Rewriter) -> Values | None:
 
 
 @rule("scf.parallel")
-def parallel_with_few_trips(op: Op, builder: Rewriter) -> Values | None:
+def parallel_with_few_iterations(op: Op, builder: Rewriter) -> Values | None:
     starts, stops, steps, inits = op.decl.operand_groups(op)
-    trips = [_trips(builder, *bounds) for bounds in zip(starts, stops, steps, strict=True)]
-    if 0 in trips:
+    counts = [_trip_count(builder, *bounds) for bounds in zip(starts, stops, steps, strict=True)]
+    if 0 in counts:
         return inits
-    if set(trips) != {1}:
+    if set(counts) != {1}:
         return None
     *ops, end = [substitute(inner, dict(zip(op.body.args, starts, strict=True))) for inner in op.body.ops]
     for inner in ops:
@@ -177,7 +158,7 @@ def parallel_with_few_trips(op: Op, builder: Rewriter) -> Values | None:
     return [builder.inline(combine.entry, [init, value])[0] for combine, init, value in rows]
 
 
-def _trips(builder: Rewriter, *bounds: Value) -> int | None:
+def _trip_count(builder: Rewriter, *bounds: Value) -> int | None:
     start, stop, step = (single_number(builder.constant_of(value)) for value in bounds)
     if bounds[0] is bounds[1]:
         return 0
@@ -192,11 +173,11 @@ scf.rules += [
     unused_results,
     if_to_select,
     inline_single_block,
-    loop_without_trips,
+    loop_without_iterations,
     loop_between_equal_bounds,
-    loop_with_one_trip,
+    loop_with_one_iteration,
     unchanged_carries,
     unused_carries,
     while_that_never_repeats,
-    parallel_with_few_trips,
+    parallel_with_few_iterations,
 ]

@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 
 from tensorlab.dialects._functions import RETURN_SYNTAX
+from tensorlab.dialects._regions import (
+    RESULTS,
+    verify_yields,
+)
 from tensorlab.dialects.shape.dialect import ANY_SHAPE, WITNESS, shape, typed
 from tensorlab.dialects.shape.shapes import are_equal, broadcast
 from tensorlab.dialects.shape.values import as_extents, every, fields_for, spelled, surface
-from tensorlab.ir import Machine, Op, Values, VerifyError, listed, require, types_of
+from tensorlab.ir import Machine, Op, Values, require, types_of
 from tensorlab.ir.region_flow import FIXED_BRANCH, REGION_FLOW
-from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 
 def _cstr_broadcastable(machine: Machine, op: Op, *values: Any) -> Any:
@@ -78,19 +81,9 @@ shape.op(
 )
 
 
-def _parse_results(parser: Parser, draft: Draft) -> None:
-    draft.all_results = parser.result_types() if parser.accept("->") else []
-
-
-def _show_results(printer: Printer, op: Op) -> str:
-    return f"-> ({printer.types(op.results)})" if op.results else ""
-
-
 def _verify_assuming(op: Op) -> None:
     require(not op.body.args, "needs its region to take no arguments.")
-    end, wanted = op.body.terminator, types_of(op.results)
-    if (given := types_of(end.operands)) != wanted:
-        raise VerifyError(f"needs its region to yield {listed(wanted)}, not {listed(given)}.", end.location)
+    verify_yields(op.body, types_of(op.results), "its region")
 
 
 def _assuming(machine: Machine, op: Op, witness: Any) -> Values:
@@ -105,7 +98,7 @@ shape.op(
     results={"results*": "any"},
     regions={"doRegion": "shape.assuming_yield"},
     traits="recursive may_trap implicit_terminator",
-    syntax=["$witness", Custom(_parse_results, _show_results), "$doRegion attr-dict"],
+    syntax=["$witness", RESULTS, "$doRegion attr-dict"],
     infer=lambda op: types_of(op.body.terminator.operands),
     verify=_verify_assuming,
     run=_assuming,

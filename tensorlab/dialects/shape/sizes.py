@@ -9,6 +9,9 @@ import numpy as np
 
 from tensorlab.dialects._functions import RETURN_SYNTAX
 from tensorlab.dialects._integers import choose, integers
+from tensorlab.dialects._regions import (
+    verify_yields,
+)
 from tensorlab.dialects.shape.dialect import (
     ANY_SHAPE,
     ANY_SIZE,
@@ -128,13 +131,12 @@ def _show_reduce(printer: Printer, op: Op) -> str:
 
 
 def _verify_reduce(op: Op) -> None:
-    carried, end = types_of(op["initVals"]), op.body.terminator
+    carried = types_of(op["initVals"])
     wanted, taken = (index, SIZE if op["shape"].type is SHAPE else index, *carried), types_of(op.body.args)
     if taken != wanted:
         what = f"a position, an extent and the accumulators, {listed(wanted)}"
         raise VerifyError(f"needs its body to take {what}, not {listed(taken)}.")
-    if (given := types_of(end.operands)) != carried:
-        raise VerifyError(f"needs its body to yield {listed(carried)}, not {listed(given)}.", end.location)
+    verify_yields(op.body, carried, "its body")
 
 
 def _reduce(machine: Machine, op: Op, value: Any, *accumulators: Any) -> list[Any]:

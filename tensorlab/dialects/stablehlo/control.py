@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from tensorlab.dialects._functions import verify_call, verify_return
+from tensorlab.dialects._regions import (
+    parse_assignments,
+)
 from tensorlab.dialects.stablehlo.checks import require_signature, signature_of
 from tensorlab.dialects.stablehlo.dialect import CARRIED, ITEM, RETURN, stablehlo
 from tensorlab.ir import (
@@ -25,6 +27,7 @@ from tensorlab.ir import (
     types_of,
 )
 from tensorlab.ir.attr_kinds import SymbolUse
+from tensorlab.ir.machine import Array
 from tensorlab.ir.region_flow import FIXED_BRANCH, OUTSIDE, REGION_FLOW, WHILE_LOOP, Handover, RegionFlow
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
@@ -50,14 +53,9 @@ stablehlo.op(
 
 
 def _parse_while(parser: Parser, draft: Draft) -> None:
-    def carry() -> tuple[str, Value]:
-        name = parser.new_name()
-        parser.expect("=")
-        return name, parser.operand()
-
-    carries = parser.bracketed("(", carry, ")")
-    draft.all_operands, draft.all_results = [value for _, value in carries], []
-    if carries:
+    names, inits = parse_assignments(parser)
+    draft.all_operands, draft.all_results = inits, []
+    if inits:
         parser.expect(":")
         start, draft.all_results = parser.position, parser.types()
         parser.check_types(draft.all_operands, draft.all_results, start)
@@ -65,7 +63,7 @@ def _parse_while(parser: Parser, draft: Draft) -> None:
         parser.attributes_into(draft)
     for keyword in "cond", "do":
         parser.expect(keyword)
-        draft.regions.append(parser.region([Value(value.type, name) for name, value in carries]))
+        draft.regions.append(parser.region(list(map(Value, types_of(inits), names))))
 
 
 def _show_while(printer: Printer, op: Op) -> str:
@@ -84,8 +82,8 @@ def _verify_while(op: Op) -> None:
     require_signature("body", op["body"], carried, carried)
 
 
-def _while(machine: Machine, op: Op, *carries: Any) -> Values:
-    def proceed(*values: Any) -> Any:
+def _while(machine: Machine, op: Op, *carries: Array) -> Values:
+    def proceed(*values: Array) -> Array:
         return machine.region(op["cond"], *values)[0]
 
     return machine.repeat(proceed, partial(machine.region, op["body"]), carries)
@@ -118,11 +116,11 @@ def _infer_branches(op: Op) -> tuple[Type, ...]:
     return returned
 
 
-def _branch(machine: Machine, index: Any, regions: Sequence[Region]) -> Values:
+def _branch(machine: Machine, index: Array, regions: Sequence[Region]) -> Values:
     return machine.branch(index, [partial(machine.region, region) for region in regions])
 
 
-def _case(machine: Machine, op: Op, index: Any) -> Values:
+def _case(machine: Machine, op: Op, index: Array) -> Values:
     last = len(op.regions) - 1
     # Arithmetic, unlike `where`, leaves an index that is a NumPy constant as one.
     return _branch(machine, last + (index - last) * ((index >= 0) & (index < last)), op.regions)

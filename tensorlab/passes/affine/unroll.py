@@ -22,16 +22,16 @@ Values = Sequence[Value]
 
 
 def affine_loop_unroll(module: Module, log: Log, *, unroll_factor: int = 4, unroll_full_threshold: int = 0) -> Module:
-    """Repeats the body of each innermost `affine.for` `unroll-factor` times a trip, or for all its trips if that is -1.
+    """Repeats the body of each innermost `affine.for` `unroll-factor` times, or for all its iterations if that is -1.
 
-    With -1 and `unroll-full-threshold`, it instead expands every `affine.for` that has at most so many trips.
+    With -1 and `unroll-full-threshold`, it instead expands every `affine.for` that has at most so many iterations.
     """
 
-    def factor(op: Op, trips: range | None) -> int:
+    def factor(op: Op, space: range | None) -> int:
         if op.name != _AFFINE:
             return 1
         if unroll_full_threshold and unroll_factor == _FULL:
-            return _FULL if trips is not None and not trips[unroll_full_threshold:] else 1
+            return _FULL if space is not None and not space[unroll_full_threshold:] else 1
         return unroll_factor if op.body.args[0] in innermost else 1
 
     innermost = _innermost(module, [_AFFINE])
@@ -41,11 +41,11 @@ def affine_loop_unroll(module: Module, log: Log, *, unroll_factor: int = 4, unro
 def unroll_loops(module: Module, log: Log, *, factor: int = _FULL, innermost: bool = False) -> Module:
     """Expands each `scf.for` and `affine.for` that is marked `loop.unroll`, and with `innermost`, those loops too.
 
-    With a `factor`, it repeats the body so many times a trip, and leaves a loop for the trips that remain.
+    With a `factor`, it repeats the body so many times, and leaves a loop for the iterations that remain.
     """
 
-    def chosen(op: Op, trips: range | None) -> int:
-        if UNROLL in op.attrs and factor == _FULL and trips is None:
+    def chosen(op: Op, space: range | None) -> int:
+        if UNROLL in op.attrs and factor == _FULL and space is None:
             raise UnsupportedError("a loop marked loop.unroll needs constant bounds, or a factor.", op.location)
         return factor if UNROLL in op.attrs or op.body.args[0] in variables else 1
 
@@ -61,26 +61,26 @@ def _innermost(module: Module, names: Sequence[str]) -> set[Value]:
 
 def _unroll(module: Module, log: Log, factor_of: Callable[[Op, range | None], int], option: int) -> Module:
     if option < 1 and option != _FULL:
-        raise Error(f"a loop is unrolled by a positive factor, or by -1 for all its trips, and not by {option}.")
+        raise Error(f"a loop is unrolled by a positive factor, or by -1 for all its iterations, and not by {option}.")
 
     def unroll(op: Op, builder: Rewriter) -> Values | None:
         if op.name not in (_AFFINE, _SCF):
             return None
-        trips = _trips(op, builder)
-        factor = factor_of(op, trips)
+        space = _iteration_space(op, builder)
+        factor = factor_of(op, space)
         if factor == _FULL:
-            return None if trips is None else _expand(op, trips, builder)
-        if factor == 1 or (trips is not None and not trips[factor - 1 :]):
+            return None if space is None else _expand(op, space, builder)
+        if factor == 1 or (space is not None and not space[factor - 1 :]):
             return None
-        if trips is not None and not trips[factor:]:
-            return _expand(op, trips, builder)
+        if space is not None and not space[factor:]:
+            return _expand(op, space, builder)
         _limit(op, range(factor))
-        return (_affine_by if op.name == _AFFINE else _scf_by)(op, factor, trips, builder)
+        return (_affine_by if op.name == _AFFINE else _scf_by)(op, factor, space, builder)
 
     return rewrite_greedily(module, [TraitRule("unroll", "loop", unroll)], log)
 
 
-def _trips(op: Op, builder: Rewriter) -> range | None:
+def _iteration_space(op: Op, builder: Rewriter) -> range | None:
     """The values of the loop's variable, if they are known."""
     if op.name == _SCF:
         known = [known_array(builder.constant_of(value)) for value in op.operands[:3]]
@@ -118,9 +118,9 @@ def _constant(op: Op, number: int, builder: Rewriter) -> Value:
     return builder.constant(number, op.body.args[0].type)
 
 
-def _expand(op: Op, trips: range, builder: Rewriter) -> Values:
-    _limit(op, trips)
-    return _repeat(op, (_constant(op, number, builder) for number in trips), _inits(op), builder)
+def _expand(op: Op, space: range, builder: Rewriter) -> Values:
+    _limit(op, space)
+    return _repeat(op, (_constant(op, number, builder) for number in space), _inits(op), builder)
 
 
 def _copy(op: Op, counters: Callable[[Value], Iterable[Value]], inits: Values, builder: Rewriter) -> Op:
@@ -132,11 +132,11 @@ def _copy(op: Op, counters: Callable[[Value], Iterable[Value]], inits: Values, b
     return op.replace(operands=operands, results=results, attrs={UNROLL: None, LABEL: None}, regions=[region])
 
 
-def _affine_by(op: Op, factor: int, trips: range | None, builder: Rewriter) -> Values | None:
+def _affine_by(op: Op, factor: int, space: range | None, builder: Rewriter) -> Values | None:
     lower, upper = bindings_of(op)
     step, stride, inputs = op["step"], op["step"] * factor, Inputs()
-    if trips is not None:
-        split = rest = inputs.map([as_expr(trips.start + len(trips) // factor * stride)])
+    if space is not None:
+        split = rest = inputs.map([as_expr(space.start + len(space) // factor * stride)])
     elif len(lower.function.results) == len(upper.function.results) == 1 and index.holds(stride):
         start, stop = (
             bound.function.results[0].substitute(
@@ -145,7 +145,7 @@ def _affine_by(op: Op, factor: int, trips: range | None, builder: Rewriter) -> V
             for bound in (lower, upper)
         )
         middle = start + (stop - start) // stride * stride
-        split, rest = inputs.map([middle]), inputs.map([start, middle])  # A loop without trips has `middle < start`.
+        split, rest = inputs.map([middle]), inputs.map([start, middle])  # An empty loop has `middle < start`.
     else:
         return None
 
@@ -156,21 +156,21 @@ def _affine_by(op: Op, factor: int, trips: range | None, builder: Rewriter) -> V
 
     main = with_bindings(_copy(op, counters, _inits(op), builder), [lower, split]).replace(attrs={"step": stride})
     carries = builder.add(main).results
-    if trips is not None and len(trips) % factor == 0:
+    if space is not None and len(space) % factor == 0:
         return carries
     return builder.add(with_bindings(_copy(op, lambda i: [i], carries, builder), [rest, upper])).results
 
 
-def _scf_by(op: Op, factor: int, trips: range | None, builder: Rewriter) -> Values | None:
+def _scf_by(op: Op, factor: int, space: range | None, builder: Rewriter) -> Values | None:
     (start, stop, step_value), constant = op.operands[:3], partial(_constant, op, builder=builder)
     step = single_number(builder.constant_of(step_value))
     if step is None or not 0 < step * factor < 1 << (op["step"].type.width - 1):
         return None
     stride = constant(step * factor)
-    if trips is not None and len(trips) % factor == 0:
+    if space is not None and len(space) % factor == 0:
         split = stop
-    elif trips is not None:
-        split = constant(trips[len(trips) // factor * factor])
+    elif space is not None:
+        split = constant(space[len(space) // factor * factor])
     else:  # The distance between the bounds fits their type only without a sign.
         end = builder.build("arith.maxui" if op["unsignedCmp"] else "arith.maxsi", start, stop)
         split = builder.arith.subi(end, builder.arith.remui(builder.arith.subi(end, start), stride))

@@ -16,8 +16,8 @@ from tensorlab.ir import Builder, FloatType, IntegerType, Module, Op, Region, Ty
 from tensorlab.ir.region_flow import exits_in
 from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
 
-MAX_IDLE_TRIPS = 1 << 20
-"""A `for` goes on counting once it is done, so one with more trips than this becomes a `while`."""
+MAX_IDLE_ITERATIONS = 1 << 20
+"""A `for` goes on counting once it is done, so one with more iterations than this becomes a `while`."""
 
 Values = Sequence[Value]
 Ending = Callable[[str, Values], Values]
@@ -27,7 +27,7 @@ Ending = Callable[[str, Values], Values]
 def remove_break_continue(module: Module, log: Log) -> Module:
     """Turns the loops, branches and exits of `flow` into `scf`, so that no `break`, `continue` or early return is left.
 
-    A bounded loop stays a `for`, whose trips do nothing once a flag is set, so that it stays differentiable.
+    A bounded loop stays a `for`, whose iterations do nothing once a flag is set, so that it stays differentiable.
     """
     return rewrite_greedily(module, [plain_if, scope_without_returns, loop_without_exits], log, erase="nothing")
 
@@ -135,7 +135,7 @@ class _Loop:
             b.create(IF, [returned], results=[], regions=[b.region([], lambda: values, RETURN), Region()])
         return results[:count]
 
-    def trip(self, counter: Values, state: Values) -> Values:
+    def iteration(self, counter: Values, state: Values) -> Values:
         b, carries = self.b, state[: len(self.carries)]
 
         def ending(name: str, values: Values) -> Values:
@@ -157,25 +157,25 @@ class _Loop:
 
     def endless(self, inits: Values) -> Values:
         test = self.b.region(self.fresh_state(), lambda *state: [self.is_going(state), *state], "scf.condition")
-        body = self.b.region(self.fresh_state(), lambda *state: self.trip([], state), "scf.yield")
+        body = self.b.region(self.fresh_state(), lambda *state: self.iteration([], state), "scf.yield")
         return self.add("scf.while", inits, [test, body], self.fresh_state())
 
     def counted(self, inits: Values) -> Values:
         b, (start, stop, step) = self.b, self.op.operands[:3]
         known = [ir.single_number(b.constant_of(value)) for value in (start, stop, step)]
         variable, place = Value(index, self.op.body.args[0].name), None
-        if known[2] is None or known[2] <= 0:  # `scf.for` only counts up, so it counts the trips.
+        if known[2] is None or known[2] <= 0:  # `scf.for` only counts up, so it counts the iterations.
             place = partial(_position, b, start, step, variable.name)
-            trips = b.arith.ceildivsi(b.arith.subi(stop, start), step)
-            start, stop, step = b.constant(0, index), trips, b.constant(1, index)
+            trip_count = b.arith.ceildivsi(b.arith.subi(stop, start), step)
+            start, stop, step = b.constant(0, index), trip_count, b.constant(1, index)
 
-        def trip(i: Value, state: Values) -> Values:
-            return self.trip([place(i) if place else i], state)
+        def iteration(i: Value, state: Values) -> Values:
+            return self.iteration([place(i) if place else i], state)
 
         def guarded(i: Value, *state: Value) -> Values:
             if not self.stops:
-                return trip(i, state)
-            return _branch(b, state[len(self.carries)], lambda: state, lambda: trip(i, state))
+                return iteration(i, state)
+            return _branch(b, state[len(self.carries)], lambda: state, lambda: iteration(i, state))
 
         if not (self.stops and self.idles_in_vain(known)):
             body = b.region([variable, *self.fresh_state()], guarded, "scf.yield")
@@ -185,7 +185,7 @@ class _Loop:
             return [b.arith.andi(b.arith.cmpi(i, stop, predicate="slt"), self.is_going(state)), i, *state]
 
         def advance(i: Value, *state: Value) -> Values:
-            return [b.arith.addi(i, step), *trip(i, state)]
+            return [b.arith.addi(i, step), *iteration(i, state)]
 
         test = b.region([Value(index, variable.name), *self.fresh_state()], goes_on, "scf.condition")
         body = b.region([variable, *self.fresh_state()], advance, "scf.yield")
@@ -195,10 +195,10 @@ class _Loop:
         """Whether the loop is very long, or may be and has nothing to differentiate."""
         start, stop, step = bounds
         if start is not None and stop is not None and step:
-            return (stop - start) // step > MAX_IDLE_TRIPS
+            return (stop - start) // step > MAX_IDLE_ITERATIONS
         values = (value for op in self.op.walk() for value in op.operands + op.results)
         return not any(isinstance(value.type.scalar, FloatType) for value in values)
 
 
-def _position(b: Builder, start: Value, step: Value, name: str | None, trip: Value) -> Value:
-    return b.create("arith.addi", [start, b.arith.muli(trip, step)], value_name=name).result
+def _position(b: Builder, start: Value, step: Value, name: str | None, iteration: Value) -> Value:
+    return b.create("arith.addi", [start, b.arith.muli(iteration, step)], value_name=name).result

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any
 
 from tensorlab.analysis.tile_conflicts import ALLOC, COPY, Conflicts, is_access
 from tensorlab.dialects.tile.dialect import is_tile, tile_type
@@ -64,7 +63,7 @@ def _reading(builder: Builder, home: Value, value: Value) -> Op:
 class _StoreResult(_StorageRule):
     name = "store-tile"
 
-    def attempt(self, op: Op, rewriter: Rewriter) -> Any:
+    def attempt(self, op: Op, rewriter: Rewriter) -> Op | None:
         if not (is_producer(op) and op.results) or self.is_reading(op):
             return None
         rewriter.start(op, self.name)
@@ -76,7 +75,7 @@ class _StoreResult(_StorageRule):
 class _ReadInPlace(_StorageRule):
     name = "read-in-place"
 
-    def attempt(self, op: Op, rewriter: Rewriter) -> Any:
+    def attempt(self, op: Op, rewriter: Rewriter) -> Op | None:
         rewriter.start(op, self.name)
         return self.in_place(op, rewriter) if is_access(op) else None
 
@@ -87,7 +86,7 @@ class _StoreCarries(_StorageRule):
     def suits(self, decl: OpDecl) -> bool:
         return bool(decl.regions)
 
-    def attempt(self, op: Op, rewriter: Rewriter) -> Any:
+    def attempt(self, op: Op, rewriter: Rewriter) -> Op | tuple[Value, ...] | None:
         carries = [carry for carry in carries_of(op) if is_tile(carry.names[0])]
         if not carries or not region_flow(op).is_editable:
             return None

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import zip_longest
 from types import SimpleNamespace
-from typing import Any
 
 from tensorlab import ir
 from tensorlab.dialects.shape.static import known_extents
@@ -131,7 +130,7 @@ _COMBINATIONS: dict[str, Callable[[list[Shape | None]], Shape | None]] = {
 }
 
 
-def number(value: Value, definition: Definition) -> Any:
+def number(value: Value, definition: Definition) -> int | None:
     """What a constant holds, or `None`."""
     attr = ir.constant_of(definition(value))
     return attr.value if isinstance(attr, ir.IntegerAttr) else None

@@ -83,7 +83,7 @@ def inferred_types(op: Op, builder: Rewriter) -> tuple[list[Value], list[Type]]:
     return operands, list(map(narrowest, types, inferred)) if inferred and len(inferred) == len(types) else types
 
 
-def _refine(op: Op, builder: Rewriter) -> Any:
+def _refine(op: Op, builder: Rewriter) -> list[Value] | None:
     if is_cast(op) or not any(map(is_open, ir.types_of(op.operands + op.results))):
         return None
     return retyped(op, builder, *inferred_types(op, builder))
@@ -95,7 +95,7 @@ def _has_own_types(decl: OpDecl) -> bool:
 
 
 @rule("tensor.extract_slice | tensor.insert_slice")
-def constant_slice(op: Op, builder: Rewriter) -> Any:
+def constant_slice(op: Op, builder: Rewriter) -> list[Value] | None:
     """Moves constant sizes into the op's attribute, and so into the type of the slice."""
     given = [size(value, builder.definition) for value in op["sizes"]]
     if given.count(None) == len(given):
@@ -119,7 +119,7 @@ def _filled(dims: Sequence[int | None], sizes: Sequence[int | None]) -> list[int
 
 
 @rule("tensor.reshape(source, shape)")
-def known_target(shape: Value, op: Op, builder: Rewriter) -> Any:
+def known_target(shape: Value, op: Op, builder: Rewriter) -> list[Value] | None:
     type = op.result.type
     assert isinstance(type, ShapedType)
     operands = all_converted(builder, op.operands, best_types(op.operands, builder))
@@ -127,7 +127,7 @@ def known_target(shape: Value, op: Op, builder: Rewriter) -> Any:
 
 
 @rule("shape.get_extent(shape, axis) | tensor.extract(shape, axis)")
-def combined_extent(shape: Value, axis: Value, op: Op, builder: Rewriter) -> Any:
+def combined_extent(shape: Value, axis: Value, op: Op, builder: Rewriter) -> Value | None:
     """An extent of a broadcast, say, may be known although others are not."""
     known = extents(shape, builder.definition) if is_extent_tensor(shape.type) else None
     position = size(axis, builder.definition)
@@ -137,15 +137,15 @@ def combined_extent(shape: Value, axis: Value, op: Op, builder: Rewriter) -> Any
 
 
 @rule("shape.reduce(shape, *inits)")
-def unroll_reduce(shape: Value, inits: Sequence[Value], op: Op, builder: Rewriter) -> Any:
-    def trip(carries: Sequence[Value], axis: int) -> Sequence[Value]:
+def unroll_reduce(shape: Value, inits: Sequence[Value], op: Op, builder: Rewriter) -> list[Value] | None:
+    def iteration(carries: Sequence[Value], axis: int) -> Sequence[Value]:
         body = ir.Cloner().region(op.regions[0]).entry
         position = builder.constant(axis, ir.index)
         extent = builder.shape.get_extent(shape, position, results=body.args[1].type)
         return builder.inline(body, [position, extent, *carries])
 
     known = extents(shape, builder.definition) if builder.constant_of(shape) else None
-    return None if known is None else list(reduce(trip, range(len(known)), inits))
+    return None if known is None else list(reduce(iteration, range(len(known)), inits))
 
 
 RULES = [

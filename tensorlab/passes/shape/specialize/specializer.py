@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, count
-from typing import Any
 
 from tensorlab import ir
 from tensorlab.ir import Block, Location, Module, Op, ShapedType, Type, Value
@@ -49,7 +48,7 @@ class Specializer:
         self.module, self.symbols = module, module.symbols
         self.shape_functions = shape_functions(module)
         self.results: dict[str, Specialized] = {}
-        self._copies: dict[tuple[Any, ...], str] = {}
+        self._copies: dict[tuple[object, ...], str] = {}
         self._active: list[Specialized] = []
         self._previews = 0
         used = [op.decl.dialect for op in module.walk()] + [ir.find_dialect(name) for name in ("shape", "tensor")]
@@ -112,7 +111,7 @@ class Specializer:
         name = next(name for name in names if name not in self.symbols and name not in self.results)
         return ir.Cloner().ops([function.replace(attrs={"sym_name": name, "sym_visibility": "private"})])[0]
 
-    def _specialize_call(self, call: Op, builder: Rewriter) -> Any:
+    def _specialize_call(self, call: Op, builder: Rewriter) -> Sequence[Value] | None:
         link = "callee" if "call" in call.decl.traits else "decomposition"
         types = best_types(call.operands, builder)
         current = callee = self.symbols.get(call[link])
@@ -172,7 +171,7 @@ class Specializer:
         ops = self._settled([*informants(block, definition), *block.ops], [*rules, shape_function.inliner()], Log())
         return Block(ops), any(conflicts)
 
-    def _use_shape_function(self, op: Op, builder: Rewriter) -> Any:
+    def _use_shape_function(self, op: Op, builder: Rewriter) -> Sequence[Value] | None:
         if op.decl.verify_in or not any(map(is_open, ir.types_of(op.operands + op.results))):
             return None
         operands, types = inferred_types(op, builder)

@@ -1,0 +1,144 @@
+"""The checks, syntax and meanings that the loops and branches of all dialects share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from tensorlab.ir import (
+    Block,
+    Machine,
+    Op,
+    Region,
+    Type,
+    Value,
+    Values,
+    VerifyError,
+    counted,
+    listed,
+    require,
+    types_of,
+)
+from tensorlab.ir.machine import Array
+from tensorlab.syntax import Custom, Draft, Parser, Printer
+
+
+def yielded_types(op: Op) -> tuple[Type, ...] | None:
+    """What the op's first block hands back, if it has got that far."""
+    return types_of(op.body.terminator.operands) if op.regions[0].blocks and op.body.ops else None
+
+
+def verify_takes(block: Block, types: Sequence[Type], what: str) -> None:
+    if (taken := types_of(block.args)) != tuple(types):
+        raise VerifyError(f"needs {what} to take {listed(types) if types else 'no arguments'}, not {listed(taken)}.")
+
+
+def verify_yields(block: Block, types: Sequence[Type], what: str) -> None:
+    end = block.terminator
+    if (given := types_of(end.operands)) != tuple(types):
+        raise VerifyError(f"needs {what} to yield {listed(types)}, not {listed(given)}.", end.location)
+
+
+def verify_arm(op: Op, block: Block, what: str) -> None:
+    """The block takes nothing, and yields the op's results."""
+    verify_takes(block, (), what)
+    verify_yields(block, types_of(op.results), what)
+
+
+def verify_body(op: Op) -> None:
+    verify_arm(op, op.body, "its body")
+
+
+def verify_if(op: Op) -> None:
+    require(op.regions[1].blocks or not op.results, "gives results, so it needs an else region.")
+    for region, what in zip(op.regions, ("its then region", "its else region"), strict=True):
+        for block in region.blocks:
+            verify_arm(op, block, what)
+
+
+def verify_carried(op: Op, inits: Sequence[Value]) -> None:
+    carried, given = types_of(inits), types_of(op.results)
+    if given != carried:
+        raise VerifyError(f"carries {listed(carried)}, but is written as giving {listed(given)}.")
+
+
+def run_body(machine: Machine, op: Op, *operands: Array) -> Values:
+    return machine.region(op.regions[0])
+
+
+def run_grid(
+    machine: Machine,
+    op: Op,
+    loop: Callable[..., Values],
+    ranges: Sequence[Sequence[Array]],
+    combiners: Sequence[Region],
+    inits: Values,
+) -> Values:
+    """A parallel loop as a nest of `loop(start, stop, step, body, carries)`, which is one of the orders it allows."""
+    body = machine.independent(partial(machine.region, op.regions[0]))
+
+    def nest(point: Values, totals: Values) -> Values:
+        if len(point) == len(ranges):
+            parts = zip(combiners, totals, body(*point), strict=True)
+            return tuple([machine.region(combine, total, value)[0] for combine, total, value in parts])
+        return loop(*ranges[len(point)], lambda i, *totals: nest((*point, i), totals), totals)
+
+    return nest((), inits)
+
+
+def parse_range(parser: Parser) -> tuple[str, list[Value]]:
+    """`%i = %start to %stop step %step`: the new name, and the operands."""
+    variable, bounds = parser.new_name(), []
+    for keyword in "=", "to", "step":
+        parser.expect(keyword)
+        bounds.append(parser.operand())
+    return variable, bounds
+
+
+def parse_assignments(parser: Parser) -> tuple[list[str], list[Value]]:
+    """`(%argument = %initial, ...)`: the new names, and the operands."""
+
+    def assignment() -> tuple[str, Value]:
+        name = parser.new_name()
+        parser.expect("=")
+        return name, parser.operand()
+
+    pairs = parser.bracketed("(", assignment, ")")
+    return [name for name, _ in pairs], [value for _, value in pairs]
+
+
+def parse_iter_args(parser: Parser) -> tuple[list[Value], list[Value]]:
+    """`iter_args(%carry = %initial, ...) -> types`, if it is there: the body's new arguments, and the operands."""
+    if not parser.accept("iter_args"):
+        return [], []
+    names, inits = parse_assignments(parser)
+    parser.expect("->")
+    start, types = parser.position, parser.result_types()
+    if len(types) != len(inits):
+        parser.fail(f"the loop carries {counted(len(inits), 'value')}, but has types for {len(types)}.", start)
+    parser.check_types(inits, types, start)
+    return [*map(Value, types, names)], inits
+
+
+def show_assignments(printer: Printer, args: Sequence[Value], values: Sequence[Value]) -> str:
+    return listed(f"{printer.value(arg)} = {printer.value(value)}" for arg, value in zip(args, values, strict=True))
+
+
+def show_iter_args(printer: Printer, op: Op) -> str:
+    """With a space before it, if the loop carries anything."""
+    if not (count := len(op.results)):
+        return ""
+    assignments = show_assignments(printer, op.body.args[-count:], op.operands[-count:])
+    return f" iter_args{assignments} -> ({printer.types(op.results)})"
+
+
+def _parse_results(parser: Parser, draft: Draft) -> None:
+    draft.all_results = parser.result_types() if parser.accept("->") else []
+
+
+def _show_results(printer: Printer, op: Op) -> str:
+    return f"-> ({printer.types(op.results)})" if op.results else ""
+
+
+RESULTS = Custom(_parse_results, _show_results)
+"""`-> (types)`, if there are any results."""
