@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from tensorlab.ir import UNKNOWN, Attribute, Builder, Location, Op, Value, effects_of, free_values, i1
 from tensorlab.loops.expressions import Buffer, Expr, Load, Var, Whole, as_expr
@@ -50,7 +50,7 @@ class Statement:
         """The condition that holds after it, if it is an assertion or an assumption."""
         return self.expressions[0] if self.has_trait("asserts") or self.has_trait("assumes") else None
 
-    def replace(self, **changes: object) -> Self:
+    def replace(self, **changes: Any) -> Self:
         """A copy with these fields changed, or the statement itself if none differs."""
         return self if all(getattr(self, name) == new for name, new in changes.items()) else replace(self, **changes)
 
@@ -114,10 +114,6 @@ class Loop(Statement):
     @property
     def var(self) -> Var:
         return Var(self.variable)
-
-    @property
-    def trips(self) -> int | None:
-        return self.trip_count
 
     @property
     def trip_count(self) -> int | None:

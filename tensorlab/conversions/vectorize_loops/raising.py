@@ -90,5 +90,5 @@ def _raised(original: Nest, for_gradient: bool, for_cpu: bool) -> Raised:
     bounds = (bound for each in walk(body) if isinstance(each, Loop) for bound in each.expressions)
     is_open = any(bound.number is None for bound in bounds)
     is_forward_only = is_open or notes.declined_any or (has_products and not for_gradient)
-    report = Vectorization(str(original.function.symbol), tuple(notes.fates(original.body)))
+    report = Vectorization(str(original.function.symbol), tuple(notes.outcomes(original.body)))
     return Raised(write(memory.finish(nest, body)), notes.raised_any, report, is_forward_only)

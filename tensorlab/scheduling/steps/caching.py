@@ -194,16 +194,18 @@ def pack(draft: Draft, statement: str, array: str, *, along: str) -> Draft:
     buffer, row = accesses[0].buffer, draft.loop(along)
     if buffer in user.writes:
         raise ScheduleError(f"'{statement}' writes '{array}', so it needs cache, and not pack.", user.location)
-    reads = [x for x in accesses if x.indices and row in _inside(user, x) and row.variable in buffer[x.indices].values]
+    elements = {x: buffer[x.indices] for x in accesses if x.indices and row in _inside(user, x)}
+    reads = [x for x, element in elements.items() if row.variable in element.values]
     if not reads:
         raise ScheduleError(f"no read of '{array}' inside '{statement}' moves with '{along}'.", user.location)
-    element, loops = buffer[reads[0].indices], _inside(user, reads[0])
+    element, loops = elements[reads[0]], _inside(user, reads[0])
     moving = [*(loop for loop in loops if loop.variable in element.values and loop is not row), row]
     windows = _windows(user, loops, moving)
     if windows is None or not all(is_speculatable(i) and user.writes.isdisjoint(i.reads) for i in element.indices):
         raise ScheduleError(f"which elements {element} reads is not known before '{statement}'.", user.location)
     local = _local(draft, user, buffer, "packed", [size for _, size in windows])
-    draft = with_bounds_checked(draft, [x for x in reads if buffer[x.indices] is element])
+    same = [x for x in reads if elements[x] is element]
+    draft = with_bounds_checked(draft, same)
     user = draft.statement(user.label)
     sweep, at = _sweep(f"{buffer}_pack", [(ZERO, size) for size in local.shape], user)
     source = substitute(element, {x.var: first + i for x, (first, _), i in zip(moving, windows, at, strict=True)})
@@ -212,11 +214,7 @@ def pack(draft: Draft, statement: str, array: str, *, along: str) -> Draft:
     slot = local[[loop.var - first for loop, (first, _) in zip(moving, windows, strict=True)]]
     work = Copier({element: slot}).body([user])
     packed = _installed(draft, user, buffer, local, [*fill, *work])
-    return (
-        pack(packed, label_of(user), array, along=along)
-        if any(buffer[x.indices] is not element for x in reads)
-        else packed
-    )
+    return packed if same == reads else pack(packed, label_of(user), array, along=along)
 
 
 def guarded(element: Load, facts: Facts) -> Expr:
