@@ -44,7 +44,8 @@ def is_scalar_function(op: Op) -> bool:
     decl = op.decl
     if not (decl.run and (is_users(decl) or decl.name.startswith("math."))):
         return False
-    if op.regions or not (op.operands and op.results) or decl.traits.isdisjoint(("pure", "may_trap")):
+    only_computes = not decl.traits.isdisjoint(("pure", "may_trap")) and "collective" not in decl.traits
+    if op.regions or not (only_computes and op.operands and op.results):
         return False
     types = types_of(op.operands + op.results)
     if "elementwise" in decl.traits:
