@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Container
 
-from tensorlab.analysis.dataflow import END, Flow, Jump, Point
+from tensorlab.analysis.dataflow import END, Flow, Jump, Point, Step
 from tensorlab.ir import Op, Region
 from tensorlab.ir.region_flow import OUTSIDE, region_flow, target_of
 
 
-def flow_of(body: Region, steps: Container[Op]) -> Flow:
+def flow_of(body: Region, steps: Container[Step]) -> Flow:
     """The ops in `steps` are its steps, whatever is inside them. Any other op counts only by its regions.
 
     `Point(op, n)` is the start of an op's region `n`, and `Point(op, OUTSIDE)` is just after the op.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Generic, NamedTuple, TypeVar
 
 from tensorlab.analysis.dataflow import settle
@@ -79,7 +80,7 @@ class Analysis(NamedTuple, Generic[F]):
 
 def propagate(module: Module, roots: Mapping[Op, Sequence[F]], analysis: Analysis[F]) -> list[Frame[F]]:
     """Follows facts from the arguments of these functions through regions, blocks and calls."""
-    steps = _Steps(module, analysis.enters)
+    steps = _Steps[F](module, analysis.enters)
     for function, facts in roots.items():
         steps.add_root(Frame(function, dict(zip(function.body.args, facts, strict=True))))
     settle(range(len(steps.all)), lambda position: _visit(steps.all[position], analysis))
@@ -101,6 +102,12 @@ def _visit(step: _Compute[F] | _Copy[F], analysis: Analysis[F]) -> Sequence[int]
     if step.values is step.op.results:
         return step.frame.define(step.values, analysis.results(step.op, given))
     return step.frame.define(step.values, [analysis.made_up(step.op, given)] * len(step.values))
+
+
+def _is_plain(function: Op) -> bool:
+    """Whether it has a body, and gives its results in no way but by returning them."""
+    ends = [block.terminator for region in function.regions for block in region.blocks]
+    return bool(ends) and all(end.successors or "returns" in end.decl.traits for end in ends)
 
 
 class _Steps(Generic[F]):
@@ -135,14 +142,17 @@ class _Steps(Generic[F]):
             for op in (op for block in blocks_in_order(region, owner) for op in block.ops):
                 frame.ops.append(op)
                 function = self._symbols.get(function_run_by(op) or "")
-                if function and function.regions and function.regions[0].blocks and self._enters(op):
+                if function and _is_plain(function) and self._enters(op):
                     yield from self._call(frame, op, function)
                     continue
                 self._own_values(frame, op, feeds)
                 for via, source, target in feeds.get(op, ()):
                     self._copy(frame, via, [source], frame, [target])
-                for label, group in zip(op.successors, op.decl.successors.values(), strict=False):
-                    self._copy(frame, op, op[group] if group else (), frame, blocks[label].args)
+                for label, group in zip_longest(op.successors, op.decl.successors.values()):
+                    if group:
+                        self._copy(frame, op, op[group], frame, blocks[label].args)
+                    elif blocks[label].args:
+                        self._add(_Compute(frame, op, blocks[label].args), op.operands)
                 if op.regions:
                     yield from self._inside(frame, op, feeds)
 

@@ -9,6 +9,7 @@ from tensorlab.ir.affine import AffineExpr
 from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.ir.interfaces import Interface
 from tensorlab.ir.nodes import Op, Value
+from tensorlab.ir.types import MemRefType
 
 Kind = Literal["load", "store", "update"]
 
@@ -56,6 +57,7 @@ def memory_access(op: Op) -> Access | None:
     if (row := MEMORY_ACCESS.get(op.decl)) is None:
         return None
     value, memref, *indices = (op.result, *op.operands) if row.kind == "load" else op.operands
+    assert isinstance(memref.type, MemRefType)
     is_whole = bool(memref.type.dims and row.covers(op)) if row.covers else not memref.type.dims
     return Access(row.kind, memref, value, (*indices,), op["map"] if row.has_map else None, not row.covers, is_whole)
 

@@ -163,6 +163,17 @@ def test_nothing_is_assumed_of_an_unknown_op_with_regions():
     assert (facts["%r"], facts["%a"], facts["%inside"]) == (None, None, 2)
 
 
+def test_nothing_is_assumed_of_what_an_unknown_branch_passes():
+    m = tl.parse("""func.func @main(%c: i1) {
+      %one = arith.constant 1 : i32
+      cf.cond_br %c, ^end(%one : i32), ^other
+    ^other:
+      "other.jump"()[^end] : () -> ()
+    ^end(%a: i32):
+      return }""")
+    assert tl.dataflow(m, constants, agreeing)["%a"] is None
+
+
 def growing(op, *facts):
     return 2 if op.name == "arith.constant" else facts[0] + 1
 

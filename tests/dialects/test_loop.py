@@ -134,7 +134,7 @@ def test_marks_and_promises_stay_with_their_loops(pipeline):
     assert_same_results(module, after, *matrices())
 
 
-def test_the_promise_of_a_loop_of_one_trip_goes_with_it():
+def test_the_promise_of_a_loop_of_one_iteration_goes_with_it():
     module = tl.parse(PRODUCT.replace("%i = 0 to 2", "%i = 0 to 1"))
     after = tl.apply(module, "lower-affine,canonicalize")
     assert op_names(after).count("scf.for") == 2 and "loop.no_deps" not in op_names(after)

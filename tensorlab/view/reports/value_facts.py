@@ -52,4 +52,6 @@ class ValueFactsView:
 
 
 def _spelled(fact: Fact) -> str:
+    if isinstance(fact, set | frozenset):  # Its own order may differ from run to run.
+        fact = "{" + ", ".join(sorted(map(str, fact))) + "}"
     return "?" if fact is None else shortened(" ".join(str(fact).split()), _FACT_WIDTH)

@@ -108,7 +108,7 @@ def constant_slice(op: Op, builder: Rewriter) -> list[Value] | None:
     groups[-2] = [value for value, known in zip(op["sizes"], given, strict=True) if known is None]
     if part is not op.result:
         groups[0] = [converted(builder, part, type)]
-    attrs = {"static_sizes": [DYNAMIC if each is None else each for each in sizes]}
+    attrs: dict[str, object] = {"static_sizes": [DYNAMIC if each is None else each for each in sizes]}
     operands = flatten_groups(op.decl, groups, attrs)
     return retyped(op.replace(attrs=attrs), builder, operands, [type if part is op.result else op.result.type])
 
