@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from itertools import permutations
 from typing import Any
 
 from tensorlab.dialects._scalars.row import FLAT, SCALAR, derivative_of
-from tensorlab.dialects._scalars.symbols import xp
+from tensorlab.dialects._scalars.symbols import Symbol, xp
 from tensorlab.ir import FloatType, Op, Type, UnsupportedError, Value, i1
 from tensorlab.loops import Apply, Choice, Expr
 from tensorlab.loops.arithmetic import args_of, constant, known
@@ -26,11 +27,15 @@ class _Simplifying(OnExpressions):
         return super().emit(op, *operands, type=type, **attrs)
 
 
-_symbol = _Simplifying.symbol
+_primitives = lru_cache(maxsize=32)(_Simplifying)
+
+
+def _symbol(expr: Expr) -> Symbol:
+    return Symbol(_primitives(expr.type), expr)
 
 
 def plus(a: Expr, b: Expr) -> Expr:
-    return _Simplifying(a.type)("add", a, b)
+    return _primitives(a.type)("add", a, b)
 
 
 def lacks_derivative(op: Op) -> bool:

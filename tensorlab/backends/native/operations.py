@@ -216,6 +216,7 @@ _RULES: dict[str, Rule] = {
     "math.exp": lambda f, site, x: elementary.exp(f, x),
     "math.log": lambda f, site, x: elementary.log(f, x),
     "math.tanh": lambda f, site, x: elementary.tanh(f, x),
+    "math.rsqrt": lambda f, site, x: f.binary("fdiv", 1, f.intrinsic("sqrt", x)),
     "math.clampf": lambda f, site, x, low, high: f.intrinsic("maximum", f.intrinsic("minimum", x, high), low),
     "builtin.unrealized_conversion_cast": _change_sign,
     "loop.wrap": lambda f, site, x, size: f.select(f.compare("slt", x, 0), f.binary("add", x, size), x),

@@ -10,7 +10,7 @@ import ml_dtypes
 
 from tensorlab.dialects._scalars.primitives import letter_of, signless
 from tensorlab.dialects._scalars.row import SCALAR, Row
-from tensorlab.dialects._scalars.symbols import xp
+from tensorlab.dialects._scalars.symbols import Symbol, xp
 from tensorlab.dialects._scalars.table import BY_NAME
 from tensorlab.ir import FloatType, IndexType, IntegerType, Op, Type, UnsupportedError, f32, i1, i64, op_decl
 from tensorlab.loops import Expr
@@ -104,7 +104,7 @@ def _of_row(row: Row, p: OnExpressions, *xs: Expr) -> Expr:
     """The op that the row has for these elements, or else its meaning. No op that may trap will do."""
     name = row.op_for(p.letter)
     if name is None and row.meaning and p.letter == "f":
-        result: Expr = row.meaning(xp, *map(p.symbol, xs)).value
+        result: Expr = row.meaning(xp, *(Symbol(p, x) for x in xs)).value
         return result
     if name is None or "pure" not in op_decl(name).traits:
         raise UnsupportedError(f"cannot become loops over elements of type {'u' * (p.letter == 'u')}{p.type}.")

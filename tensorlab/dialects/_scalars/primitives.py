@@ -28,6 +28,8 @@ from tensorlab.ir import (
 V = TypeVar("V")
 """What ops take and give: values of the IR, or expressions."""
 
+_NUMBERS = (int, float, np.generic)
+
 
 def letter_of(type: Type) -> str:
     """NumPy's letter for the kind of the elements: `b`, `i`, `u` or `f`."""
@@ -38,11 +40,12 @@ def letter_of(type: Type) -> str:
 
 def signless(type: Type) -> Type:
     """The type in which `arith` takes the same bits."""
-    return type.with_scalar(IntegerType(type.scalar.width)) if isinstance(type.scalar, IntegerType) else type
+    element = type.scalar
+    return type.with_scalar(IntegerType(element.width)) if isinstance(element, IntegerType) and element.sign else type
 
 
 def is_number(x: object) -> bool:
-    return isinstance(x, int | float | np.generic)
+    return isinstance(x, _NUMBERS)
 
 
 class Primitives(ABC, Generic[V]):
@@ -85,14 +88,13 @@ class Primitives(ABC, Generic[V]):
 
     def compare(self, relation: str, a: Any, b: Any) -> V:
         """`relation` is `eq`, `ne`, `lt`, `le`, `gt` or `ge`."""
-        emit = partial(self.emit, type=i1)
         a, b = self.value(a), self.value(b)
         if self.in_hlo:
-            return emit("stablehlo.compare", a, b, comparison_direction=relation.upper())
+            return self.emit("stablehlo.compare", a, b, type=i1, comparison_direction=relation.upper())
         if self.letter == "f":
-            return emit("arith.cmpf", a, b, predicate="une" if relation == "ne" else f"o{relation}")
+            return self.emit("arith.cmpf", a, b, type=i1, predicate="une" if relation == "ne" else f"o{relation}")
         sign = "" if relation in ("eq", "ne") else "s" if self.letter == "i" else "u"
-        return emit("arith.cmpi", a, b, predicate=sign + relation)
+        return self.emit("arith.cmpi", a, b, type=i1, predicate=sign + relation)
 
     @property
     def logic(self) -> Self:

@@ -27,7 +27,7 @@ class Symbol(NDArrayOperatorsMixin):
         self.dtype = np.dtype(f"u{p.type.dtype.itemsize}") if p.letter == "u" else p.type.dtype
 
     def astype(self, dtype: Any) -> Symbol:
-        if np.dtype(dtype) == self.dtype:
+        if dtype is self.dtype or np.dtype(dtype) == self.dtype:
             return self
         p = self.p.of(type_of_dtype(dtype))
         return Symbol(p, p.cast(self.value, self.p))
