@@ -6,13 +6,13 @@ import operator
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import count
-from typing import Any
+from typing import SupportsIndex
 
 from tensorlab.dialects.loop.dialect import LABEL, PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError, Value, index, suggestion
-from tensorlab.loops import Body, Buffer, Declare, Facts, If, Loop, Nest, Statement, While, listing, walk
+from tensorlab.loops import Body, Buffer, Declare, Facts, Loop, Nest, Statement, listing, walk
 from tensorlab.loops.polyhedral import Model
 from tensorlab.loops.rewriting import Copier, expand, with_bodies
 from tensorlab.loops.simplifying import simplify
@@ -41,10 +41,6 @@ class Draft:
     @cached_property
     def model(self) -> Model:
         return Model(self.nest.body)
-
-    @property
-    def dependences(self) -> Model:
-        return self.model
 
     @cached_property
     def paths(self) -> dict[str, Body]:
@@ -113,14 +109,8 @@ class Draft:
         facts, path = Facts(), self.paths[label_of(statement)]
         for outer, inner in zip((None, *path), path, strict=False):
             body = self.siblings(inner)
-            if isinstance(outer, Loop):
-                facts = facts.inside(outer)
-            elif isinstance(outer, If):
-                facts = facts.given(outer.condition, body is outer.then)
-            elif isinstance(outer, While):
-                facts = facts.despite(outer.writes)
-            for earlier in body[: body.index(inner)]:
-                facts = facts.after(earlier)
+            facts = facts.in_bodies(outer)[outer.bodies.index(body)] if outer else facts
+            facts = reduce(Facts.after, body[: body.index(inner)], facts)
         return facts
 
     # Changing.
@@ -175,8 +165,8 @@ def unused(name: str, taken: Container[str]) -> str:
     return name if name not in taken else next(new for n in count(2) if (new := f"{name}#{n}") not in taken)
 
 
-def whole_number(value: Any, what: str, least: int = 1, most: int = 1 << 30) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= operator.index(value) <= most:
+def whole_number(value: object, what: str, least: int = 1, most: int = 1 << 30) -> int:
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex) or not least <= operator.index(value) <= most:
         raise ScheduleError(f"{what} must be an integer from {least} to {most:,}, not {value!r}.")
     return operator.index(value)
 

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce, wraps
-from typing import Any, Concatenate
+from typing import Concatenate
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from tensorlab.analysis.entries import find_entry
 from tensorlab.ir import Module, Op, ScheduleError, verify
 from tensorlab.ir.loading import uninterrupted
 from tensorlab.loops import heading
-from tensorlab.rewrite import Log, Rewrite, Step, Trace, require_module, trace
-from tensorlab.rewrite.registry import Pass
+from tensorlab.rewrite import Log, Pass, Rewrite, Step, Trace, require_module, trace
 from tensorlab.scheduling.auto import auto
 from tensorlab.scheduling.draft import Draft
 from tensorlab.scheduling.plans import Arguments, Call, Taken
@@ -209,7 +208,7 @@ class Schedule(Trace):
     inline = _step(inlining.inline)
     as_matmul = _step(products.as_matmul)
 
-    def permute(self, loops: Sequence[str], coordinates: Callable[..., Any]) -> Schedule:
+    def permute(self, loops: Sequence[str], coordinates: Callable[..., object]) -> Schedule:
         printable = ordering.Remapping.of(coordinates, loops) if isinstance(loops, list | tuple) else coordinates
         return self._then(Call(ordering.permute, (_plain(loops), printable), {}))
 

@@ -26,8 +26,8 @@ FORMS = {
 """The words for each, in the order in which they are listed."""
 
 
-class Fate(NamedTuple):
-    """Of one loop. If it was distributed, its parts may have met several."""
+class Outcome(NamedTuple):
+    """Of one loop. If it was distributed, its parts may have taken several forms."""
 
     loop: str
     depth: int
@@ -45,15 +45,15 @@ class Fate(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Vectorization(Displayable):
-    """The fate of each loop of a function, in the order of the program."""
+    """The outcome of each loop of a function, in the order of the program."""
 
     function: str
-    loops: tuple[Fate, ...]
+    loops: tuple[Outcome, ...]
 
     def __repr__(self) -> str:
-        heads = ["  " * fate.depth + fate.loop for fate in self.loops]
+        heads = ["  " * each.depth + each.loop for each in self.loops]
         width = max(map(len, heads), default=0)
-        lines = [f"{head:{width}}  {fate.words}" for head, fate in zip(heads, self.loops, strict=True)]
+        lines = [f"{head:{width}}  {each.words}" for head, each in zip(heads, self.loops, strict=True)]
         return "\n".join(lines) or f"@{self.function} has no loops."
 
 
@@ -91,16 +91,18 @@ class Notes:
     def raised_any(self) -> bool:
         return any(forms - {"unrolled"} for forms in self.forms.values())
 
-    def fates(self, body: Body, depth: int = 0) -> Iterator[Fate]:
+    def outcomes(self, body: Body, depth: int = 0) -> Iterator[Outcome]:
         for statement in body:
             head = heading(statement).removesuffix(":") if statement.bodies else ""
             if isinstance(statement, Loop):
                 forms = tuple(form for form in FORMS if form in self.forms_of(statement))
                 why = self.obstacles.get(_key(statement))
-                yield Fate(
-                    head, depth, statement.location, forms, why.describe() if isinstance(why, Dependence) else why
-                )
+                reason = why.describe() if isinstance(why, Dependence) else why
+                yield Outcome(head, depth, statement.location, forms, reason)
             elif isinstance(statement, While):
-                yield Fate("while", depth, statement.location, (), "only running it tells how many iterations it makes")
+                yield Outcome("while", depth, statement.location, (), "only running it tells its trip count")
             for inner in statement.bodies:
-                yield from self.fates(inner, depth + isinstance(statement, Loop | While))
+                yield from self.outcomes(inner, depth + isinstance(statement, Loop | While))
+
+
+Fate = Outcome

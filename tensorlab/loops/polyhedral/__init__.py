@@ -6,5 +6,3 @@
 from tensorlab.loops.polyhedral.accesses import Access, is_flow, is_ordered
 from tensorlab.loops.polyhedral.dependences import Dependence
 from tensorlab.loops.polyhedral.model import Model
-
-Dependences = Model

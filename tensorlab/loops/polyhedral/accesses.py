@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from tensorlab.ir import UnsupportedError, effects_of, i1
@@ -25,8 +25,7 @@ class Guard(NamedTuple):
     """How many loops are around the test."""
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(NamedTuple):
     """A place in a nest."""
 
     path: tuple[Statement, ...] = ()
@@ -37,7 +36,7 @@ class Site:
     guards: tuple[Guard, ...] = ()
 
     def given(self, condition: Expr, holds: bool = True) -> Site:
-        return replace(self, guards=(*self.guards, Guard(condition, holds, len(self.loops))))
+        return self._replace(guards=(*self.guards, Guard(condition, holds, len(self.loops))))
 
     @property
     def name(self) -> str:
@@ -90,7 +89,7 @@ def is_flow(first: Access, second: Access) -> bool:
 def accesses_of(body: Body, around: Site, depths: dict[Buffer, int]) -> Iterator[Access]:
     """In program order. Notes in `depths` how many loops are around the declaration of each local."""
     for number, statement in enumerate(body):
-        site = replace(around, path=(*around.path, statement), position=(*around.position, number))
+        site = around._replace(path=(*around.path, statement), position=(*around.position, number))
         if not isinstance(statement, While):
             yield from _loads(statement.expressions, site)
         match statement:
@@ -107,17 +106,17 @@ def accesses_of(body: Body, around: Site, depths: dict[Buffer, int]) -> Iterator
                 elif not statement.guarantee and (ANYTHING, None) in effects_of(op):
                     yield Access(site, OUTPUT, None, True)
         for side, inner in enumerate(statement.bodies):
-            inside = replace(site, position=(*site.position, side))
+            inside = site._replace(position=(*site.position, side))
             if isinstance(statement, If):
                 inside = inside.given(statement.condition, side == 0)
             elif isinstance(statement, Loop | While):
                 if len(site.loops) == _MAX_LOOPS:
                     message = f"dependences are found only for up to {_MAX_LOOPS} loops inside each other."
                     raise UnsupportedError(message, statement.location)
-                inside = replace(inside, loops=(*site.loops, statement))
+                inside = inside._replace(loops=(*site.loops, statement))
             yield from accesses_of(inner, inside, depths)
             if isinstance(statement, While) and side == 0:
-                yield from _loads([statement.condition], replace(inside, position=(*inside.position, len(inner))))
+                yield from _loads([statement.condition], inside._replace(position=(*inside.position, len(inner))))
 
 
 def _loads(expressions: list[Expr], site: Site) -> Iterator[Access]:

@@ -12,8 +12,8 @@ from functools import cache, reduce
 from typing import NamedTuple
 
 from tensorlab.ir import i1
-from tensorlab.loops import Buffer, Choice, Expr, Loop, Size, Var, While, Wrapped, as_expr
-from tensorlab.loops.arithmetic import alternatives, args_of, known
+from tensorlab.loops import Buffer, Expr, Loop, Size, Var, While, Wrapped, as_expr
+from tensorlab.loops.arithmetic import MAX, MIN, alternatives, args_of, as_choice, known
 from tensorlab.loops.bounds import LEAST, interval
 from tensorlab.loops.facts import constraints_of
 from tensorlab.loops.polyhedral.accesses import Guard, Site
@@ -130,7 +130,7 @@ class Domain:
             return self._parameter(term)
         if isinstance(term, Var) and term.value in self.levels:
             return self._counter(self.levels[term.value])
-        for name, pick in ("arith.minsi", isl.PwAff.min), ("arith.maxsi", isl.PwAff.max):
+        for name, pick in (MIN, isl.PwAff.min), (MAX, isl.PwAff.max):
             if sides := args_of(term, name):
                 return pick(*map(self._index, sides))
         if (sides := args_of(term, "arith.floordivsi")) and (divisor := sides[1].number or 0) > 0:
@@ -153,7 +153,7 @@ class Domain:
             self._used[parameter] = name
             if isinstance(term, Size):
                 self._require(value.nonneg_set())
-            elif sides := _sides(term):
+            elif sides := as_choice(term):
                 then, otherwise = (value.eq_set(self._index(side)) for side in sides[1:])
                 self._require(self._either(sides[0], then, otherwise))
         return value
@@ -162,7 +162,7 @@ class Domain:
 
     def _nonnegative(self, expr: Expr) -> isl.Set:
         """`i < min(a, b)` is `i < a` and `i < b`, which is one polyhedron and not two."""
-        parts = [expr] if expr.reads else alternatives(expr, "arith.minsi")
+        parts = [expr] if expr.reads else alternatives(expr, MIN)
         return reduce(isl.Set.intersect, [self._index(each).nonneg_set() for each in parts])
 
     def _either(self, condition: Expr, then: isl.Set, otherwise: isl.Set) -> isl.Set:
@@ -178,7 +178,7 @@ class Domain:
             if sides := args_of(condition, name):
                 left, right = (self._condition(side, holds) for side in sides)
                 return left & right if needs_both else left | right
-        if sides := _sides(condition):
+        if sides := as_choice(condition):
             return self._either(sides[0], *(self._condition(side, holds) for side in sides[1:]))
         if (sides := args_of(condition, "arith.xori")) and known(sides[1]):
             return self._condition(sides[0], not holds)
@@ -187,7 +187,3 @@ class Domain:
         for expr, _ in constraints_of(condition, not holds)[0]:
             return self._index(expr).non_zero_set()
         return self._all
-
-
-def _sides(expr: Expr) -> tuple[Expr, ...]:
-    return expr.parts if isinstance(expr, Choice) else args_of(expr, "arith.select")

@@ -124,8 +124,6 @@ class Model:
                 if (source.writes or target.writes) and (where is None or where(source, target)):
                     yield from self._between(source, target, carriers)
 
-    between = dependences
-
     def carried_by(self, loop: Loop, where: Filter | None = None) -> Iterator[Dependence]:
         return self.dependences(loop.body, loop.body, [loop], where)
 

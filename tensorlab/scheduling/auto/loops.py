@@ -10,7 +10,7 @@ from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError
 from tensorlab.loops import Declare, Effect, Loop, declared_in, walk
 from tensorlab.scheduling.auto import estimates
-from tensorlab.scheduling.auto.estimates import elements, is_in_row, is_innermost, jumps, trips, work
+from tensorlab.scheduling.auto.estimates import elements, is_in_row, is_innermost, iterations, jumps, work
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.legality import obstacle
 from tensorlab.scheduling.plans import Plan
@@ -56,7 +56,7 @@ def interchange(plan: Plan) -> Plan:
             for at, each in enumerate(nest)
             if jumps(touched, each) < jumps(touched, loop)
             and any(is_in_row(element, each) for element in touched)
-            and trips(draft, each) > _SHORT
+            and iterations(draft, each) > _SHORT
             and not any(inner.marks or inner.start.reads or inner.stop.reads for inner in nest[at:])
         ]
         for best in sorted(better, key=lambda each: (jumps(touched, each), -nest.index(each))):
@@ -97,7 +97,7 @@ def vectorize(plan: Plan) -> Plan:
 
 
 def _suits_lanes(draft: Draft, loop: Loop) -> bool:
-    if UNROLL in loop.marks or not is_innermost(loop) or _is_in_lanes(draft, loop) or trips(draft, loop) < _SHORT:
+    if UNROLL in loop.marks or not is_innermost(loop) or _is_in_lanes(draft, loop) or iterations(draft, loop) < _SHORT:
         return False
     statements, touched = list(walk(loop.body)), elements(loop)
     if any(isinstance(each, Effect) and not each.has_trait("asserts") for each in statements):
@@ -138,13 +138,13 @@ def parallelize(plan: Plan) -> Plan:
 
     def visit(plan: Plan, label: str) -> Plan:
         draft, loop = plan.draft, plan.draft.loop(label)
-        amount, count = work(draft, loop), trips(draft, loop)
+        amount, count = work(draft, loop), iterations(draft, loop)
         if amount < _WORTH_THREADS or PARALLEL in loop.marks or UNROLL in loop.marks:
             return plan
         inner = [each for each in loops_in(walk(loop.body)) if loops_in(draft.around(each))[-1] is loop]
         for each in inner if count < _ENOUGH_ITERATIONS else ():
             is_the_bulk = work(draft, each) >= max(0.9 * amount / count, 4 * _WORTH_THREADS)
-            is_better = is_the_bulk and trips(draft, each) >= _ENOUGH_ITERATIONS
+            is_better = is_the_bulk and iterations(draft, each) >= _ENOUGH_ITERATIONS
             if is_better and (deeper := visit(plan, label_of(each))) is not plan:
                 return deeper
         if count > 1 and _suits_threads(draft, loop, amount):

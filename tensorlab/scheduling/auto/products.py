@@ -14,7 +14,7 @@ from typing import NamedTuple
 from tensorlab.analysis.processor import vector_bits
 from tensorlab.ir import ScheduleError
 from tensorlab.loops import Load, Loop, Store, declared_in, walk
-from tensorlab.scheduling.auto.estimates import is_in_row, loops_around, trips
+from tensorlab.scheduling.auto.estimates import is_in_row, iterations, loops_around
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.plans import Plan
 from tensorlab.scheduling.ranges import loops_in
@@ -78,11 +78,11 @@ def _roles(draft: Draft, update: Store, loops: list[Loop]) -> _Roles | None:
     panels = [read for read in reads if columns[0].variable in read.values]
     batches = [x for x in moving if x is not columns[0] and any(x.variable in read.values for read in panels)]
     rows = sorted(
-        (x for x in moving if x is not columns[0] and x not in batches), key=lambda x: min(trips(draft, x), 8)
+        (x for x in moving if x is not columns[0] and x not in batches), key=lambda x: min(iterations(draft, x), 8)
     )
-    if not panels or not rows or min(trips(draft, rows[-1]), trips(draft, columns[0])) < _MIN_SIDE:
+    if not panels or not rows or min(iterations(draft, rows[-1]), iterations(draft, columns[0])) < _MIN_SIDE:
         return None
-    is_deep = math.prod(trips(draft, loop) for loop in sums) >= _MIN_DEPTH
+    is_deep = math.prod(iterations(draft, loop) for loop in sums) >= _MIN_DEPTH
     return _Roles(batches, columns[0], rows, sums, panels) if is_deep else None
 
 
@@ -102,13 +102,16 @@ def _split(plan: Plan, label: str, factor: int) -> tuple[Plan, str, str]:
 
 def _tiled(plan: Plan, update: Store, roles: _Roles) -> Plan:
     draft, itemsize = plan.draft, update.buffer.element.dtype.itemsize
-    height, width = _tile_shape(trips(draft, roles.column), itemsize)
+    height, width = _tile_shape(iterations(draft, roles.column), itemsize)
     batches, (*rows, row), (first, *sums) = ([*map(label_of, x)] for x in (roles.batches, roles.rows, roles.sums))
     plan, j_outer, j_inner = _split(plan, label_of(roles.column), width)
     plan, i_outer, i_inner = _split(plan, row, height)
     outside = [*batches, j_outer]
-    rest = math.prod(trips(draft, loop) for loop in roles.sums[1:])
-    block, depth = max(1, _PANEL_BYTES // (width * itemsize * rest * len(roles.panels))), trips(draft, roles.sums[0])
+    rest = math.prod(iterations(draft, loop) for loop in roles.sums[1:])
+    block, depth = (
+        max(1, _PANEL_BYTES // (width * itemsize * rest * len(roles.panels))),
+        iterations(draft, roles.sums[0]),
+    )
     if depth > 2 * block or (roles.sums[0].trip_count is None and not roles.sums[0].stop.values):
         plan, k_outer, first = _split(plan, first, block)
         outside.append(k_outer)

@@ -70,18 +70,20 @@ def _without_else(draft: Draft, label: str, depth: int) -> Draft:
     return draft
 
 
-def _cut_through(draft: Draft, label: str, is_after: bool, depth: int, keeps_second: bool = False) -> Draft:
-    """Cuts all that is around a statement, but for the outermost `depth`. One part of each keeps its label."""
+def _cut_through(draft: Draft, label: str, is_after: bool, depth: int) -> Draft:
+    """Cuts all that is around a statement, but for the outermost `depth`. The first part of each keeps its label."""
     for level in reversed(range(depth, len(draft.paths[label]) - 1)):
-        parent, child = draft.paths[label][level : level + 2]
-        draft = _cut(draft, parent, draft.siblings(child).index(child) + is_after, keeps_second)
+        draft = _cut(draft, label, level, is_after, keeps_second=False)
     return draft
 
 
-def _cut(draft: Draft, old: Statement, at: int, keeps_second: bool) -> Draft:
+def _cut(draft: Draft, label: str, level: int, is_after: bool, keeps_second: bool) -> Draft:
+    """Cuts the statement at this level of a label's path in two, before or after the next one on that path."""
+    old, child = draft.paths[label][level : level + 2]
     if not isinstance(old, Loop | If):
         raise ScheduleError(f"'{heading(old)}' is in the way: only a for and an if can be cut.", old.location)
-    body = old.bodies[0]
+    body = draft.siblings(child)
+    at = body.index(child) + is_after
     if not _acts(body[at:]) or not _acts(body[:at]):
         return draft
     later = uses(body[at:])
@@ -200,8 +202,7 @@ def _preconditions(band: Sequence[Loop], facts: Facts) -> list[Expr]:
 def _alone(draft: Draft, label: str, level: int) -> Draft:
     """Leaves the statement at this level of a label's path with nothing in it but the next."""
     for is_after in True, False:
-        parent, child = draft.paths[label][level : level + 2]
-        draft = _cut(draft, parent, draft.siblings(child).index(child) + is_after, keeps_second=not is_after)
+        draft = _cut(draft, label, level, is_after, keeps_second=not is_after)
     parent, child = draft.paths[label][level : level + 2]
     locals = [each for each in parent.bodies[0] if isinstance(each, Declare) and each.buffer in uses([child])]
     return draft.replaced(parent, _hoisted(draft, with_bodies(parent, lambda body: body and (child,)), locals))
@@ -268,8 +269,7 @@ def move_to(draft: Draft, statement: str, *, before: str | None = None, after: s
         child = draft.paths[label][level]
         others = [each for each in draft.siblings(child) if each is not child]
         draft = _rearranged(draft, child, [*others, child] if is_later else [child, *others])
-        parent, child = draft.paths[label][level - 1 : level + 1]
-        draft = _cut(draft, parent, draft.siblings(child).index(child) + (not is_later), keeps_second=not is_later)
+        draft = _cut(draft, label, level - 1, is_after=not is_later, keeps_second=not is_later)
     draft = _cut_through(draft, label_of(anchor), is_after, depth)
     moved, anchor = draft.paths[label][depth], draft.paths[label_of(anchor)][depth]
     if moved is anchor:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import SupportsIndex
 
 import numpy as np
 
@@ -84,7 +84,7 @@ class Remapping:
     results: tuple[Expr, ...]
 
     @classmethod
-    def of(cls, function: Callable[..., Any], labels: Sequence[str]) -> Remapping:
+    def of(cls, function: Callable[..., object], labels: Sequence[str]) -> Remapping:
         names: list[str] = []
         for label in labels:
             name = re.sub(r"\W|^(?=\d)|^$", "_", str(label))
@@ -108,14 +108,16 @@ class Remapping:
         return f"lambda {', '.join(map(repr, self.variables))}: ({results})"
 
 
-def _as_index(result: Any) -> Expr:
-    expr = result if isinstance(result, Expr) else as_expr(result.__index__())
-    if not all(isinstance(number, int) for number in (*expr.linear.terms.values(), expr.linear[1])):
+def _as_index(result: object) -> Expr:
+    expr = as_expr(result.__index__()) if isinstance(result, SupportsIndex) else result
+    if not isinstance(expr, Expr) or not all(
+        isinstance(n, int) for n in (*expr.linear.terms.values(), expr.linear.constant)
+    ):
         raise TypeError(f"it gave {result!r}")
     return expr
 
 
-def permute(draft: Draft, loops: Sequence[str], coordinates: Callable[..., Any]) -> Draft:
+def permute(draft: Draft, loops: Sequence[str], coordinates: Callable[..., object]) -> Draft:
     """Gives nested loops new coordinates, by an affine map that is one to one on the integers.
 
     `permute(["i", "j"], lambda i, j: (i + j, j))` skews. A loop is named after the variables in it: `i_j` and `j`.
@@ -137,7 +139,7 @@ def permute(draft: Draft, loops: Sequence[str], coordinates: Callable[..., Any])
         variable = Value(index, "_".join(loop.variable.name or "loop" for loop in sources))
         label = "_".join(label_of(loop) for loop in sources)
         new.append(sources[0].replace(variable=variable, label=label, marks={}, no_deps=()))
-    shifted = [loop.var - time.linear[1] for loop, time in zip(new, times, strict=True)]
+    shifted = [loop.var - time.linear.constant for loop, time in zip(new, times, strict=True)]
     copier = Copier({loop.var: total(zip(shifted, row, strict=True)) for loop, row in zip(band, inverse, strict=True)})
     domain = [copier.expr(each) for loop in band for each in inequalities(loop)]
     return draft.replaced(band[0], nested(bounded(new, domain, draft.facts(band[0])), copier.body(band[-1].body)))
