@@ -15,7 +15,6 @@ from tensorlab.analysis.diff import diff
 from tensorlab.analysis.lifetimes import lifetimes
 from tensorlab.analysis.relative import relative
 from tensorlab.analysis.value_facts import dataflow
-from tensorlab.autodiff import grad
 from tensorlab.autodiff.report import tape
 from tensorlab.backends import run, to_jax
 from tensorlab.backends.native.code import native_code
@@ -24,6 +23,7 @@ from tensorlab.checking.cells import recall
 from tensorlab.dialects._implementations import implement
 from tensorlab.frontends import custom_grad, from_jax, from_python, from_toy, record, section
 from tensorlab.frontends.files import load
+from tensorlab.gradients import grad
 from tensorlab.ir import (
     Builder,
     Dialect,

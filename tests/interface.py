@@ -107,7 +107,7 @@ def examples():
         "Dependence": dependences[0],
         "Space": dependences.space("i"),
         "Vectorization": vectorization,
-        "Fate": vectorization.loops[0],
+        "Outcome": vectorization.loops[0],
         "Code": tl.native_code(loops),
         "Tape": tl.tape(tl.grad(tl.from_python(total, "memref<4xf32>"), wrt=0)),
         "Lifetimes": lifetimes,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tensorlab.conversions.vectorize_loops.report import FORMS, Fate, Vectorization
+from tensorlab.conversions.vectorize_loops.report import FORMS, Outcome, Vectorization
 from tensorlab.ir import Error
 from tensorlab.view import markup
 from tensorlab.view.graph.picture import Picture
@@ -18,27 +18,27 @@ class VectorizationView:
         self.report = report
 
     def picture(self) -> Picture:
-        raise Error("the fates of loops are shown as a table, and have no graph.")
+        raise Error("the outcomes of loops are shown as a table, and have no graph.")
 
     def text(self) -> str:
         return repr(self.report)
 
     def html(self) -> str:
         loops = self.report.loops
-        kept = markup.muted(f"{sum(bool(fate.obstacle) for fate in loops)} of {len(loops)} kept")
-        width = max((2 * fate.depth + len(fate.loop) for fate in loops), default=0)
+        kept = markup.muted(f"{sum(bool(outcome.obstacle) for outcome in loops)} of {len(loops)} kept")
+        width = max((2 * outcome.depth + len(outcome.loop) for outcome in loops), default=0)
         return markup.heading(f"The loops of @{self.report.function}", kept) + "".join(_row(x, width) for x in loops)
 
 
-def _row(fate: Fate, width: int) -> str:
-    chips = [_chip(FORMS[form], _COLOURS.get(form, "layout")) for form in fate.forms]
-    if fate.obstacle:
-        chips += _chip("kept in part" if chips else "kept", "control"), markup.muted(fate.obstacle)
+def _row(outcome: Outcome, width: int) -> str:
+    chips = [_chip(FORMS[form], _COLOURS.get(form, "layout")) for form in outcome.forms]
+    if outcome.obstacle:
+        chips += _chip("kept in part" if chips else "kept", "control"), markup.muted(outcome.obstacle)
     head = f"{markup.MONOSPACE};white-space:pre-wrap;flex-shrink:0;width:{min(width, 48) + 2}ch"
     return markup.div(
         f"display:flex;align-items:baseline;padding:2px 0;border-top:1px solid {RULE}",
-        markup.div(head, markup.escape("  " * fate.depth + fate.loop)),
-        markup.div("min-width:0", *chips or [markup.muted(fate.words)]),
+        markup.div(head, markup.escape("  " * outcome.depth + outcome.loop)),
+        markup.div("min-width:0", *chips or [markup.muted(outcome.words)]),
     )
 
 
