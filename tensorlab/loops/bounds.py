@@ -5,7 +5,7 @@ What an op does to bounds is stated once, in `BOUNDS`. The result of an op witho
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -40,7 +40,7 @@ class Bounds(NamedTuple):
 
     interval: Callable[..., Interval] = lambda *operands: ANY_INDEX
     """That of the result, from those of the operands."""
-    inequalities: Callable[..., Iterable[Expr]] = lambda result, *operands: ()
+    inequalities: Callable[..., Sequence[Expr]] = lambda result, *operands: ()
     """What is never negative."""
     cases: Callable[..., Sequence[Case]] = lambda *operands: ()
     """If it chooses: all that it may give."""

@@ -122,7 +122,7 @@ class Expr(metaclass=Interned):
     def along(self, term: Expr) -> tuple[int, Expr]:
         """The coefficient of a term, such as a loop's variable, and the rest of the index."""
         scale = self.linear.terms.get(term, 0)
-        return scale, self - term * scale
+        return scale, total([(self, 1), (term, -scale)]) if scale else self
 
     @property
     def modulo_width(self) -> Expr:
@@ -131,10 +131,10 @@ class Expr(metaclass=Interned):
         return total([(term, index.wrap(scale)) for term, scale in terms.items()], index.wrap(offset))
 
     def __add__(self, other: Expr | int) -> Expr:
-        return total([(self, 1), (as_expr(other), 1)])
+        return total([(self, 1)], other) if isinstance(other, int) else total([(self, 1), (as_expr(other), 1)])
 
     def __sub__(self, other: Expr | int) -> Expr:
-        return total([(self, 1), (as_expr(other), -1)])
+        return total([(self, 1)], -other) if isinstance(other, int) else total([(self, 1), (as_expr(other), -1)])
 
     def __rsub__(self, other: int) -> Expr:
         return total([(self, -1)], other)

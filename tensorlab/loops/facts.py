@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from tensorlab.ir import Value, i1, index
+from tensorlab.ir.linear import Linear, combination
 from tensorlab.loops.arithmetic import (
     MIN,
     NEGATED,
@@ -26,7 +27,7 @@ from tensorlab.loops.arithmetic import (
 )
 from tensorlab.loops.bounds import GREATEST, LEAST, MAX_SIZE, Interval, Intervals, bounds_of, interval, last_value
 from tensorlab.loops.elimination import is_impossible
-from tensorlab.loops.expressions import Buffer, Expr, Sum, Wrapped
+from tensorlab.loops.expressions import Buffer, Expr, Sum, Wrapped, total
 from tensorlab.loops.rewriting import substitute
 from tensorlab.loops.statements import Body, If, Loop, Statement, While
 
@@ -37,6 +38,8 @@ _MAX_CASES = 4
 _MAX_ITERATIONS = 1 << 44
 """No loop gets further than this, so its variable stays near its start, whatever its stop is."""
 _FAR = 1 << 62
+_SLACKS = {"sge": (1, 0), "sgt": (1, 1), "sle": (-1, 0), "slt": (-1, 1), "eq": (1, 0)}
+"""A comparison of `a` with `b` says that `sign * (a - b) - gap` is not negative."""
 
 
 class Constraint(NamedTuple):
@@ -55,10 +58,10 @@ def constraints_of(condition: Expr, holds: bool = True) -> tuple[list[Constraint
         return constraints_of(sides[0], not holds)
     if (predicate := predicate_of(condition)) in NEGATED:
         predicate = predicate if holds else NEGATED[predicate]
-        if predicate != "ne" and condition.parts[0].type is not i1 and condition.type is i1:
-            excess = as_index(condition.parts[0]) - as_index(condition.parts[1])
-            expr = {"sge": excess, "sgt": excess - 1, "sle": -excess, "slt": -excess - 1, "eq": excess}[predicate]
-            return [Constraint(expr, predicate == "eq")], True
+        if predicate in _SLACKS and condition.parts[0].type is not i1 and condition.type is i1:
+            sign, gap = _SLACKS[predicate]
+            a, b = map(as_index, condition.parts)
+            return [Constraint(total([(a, sign), (b, -sign)], -gap), predicate == "eq")], True
     return [], False
 
 
@@ -106,8 +109,8 @@ class Facts:
         match statement:
             case Loop():
                 return [self.inside(statement)]
-            case If(condition):
-                return [self.given(condition), self.given(condition, False)]
+            case If(condition, _, otherwise):
+                return [self.given(condition), self.given(condition, False) if otherwise else self]
             case While(_, condition):
                 return [self.at(statement), self.at(statement).given(condition)]
         return [self] * len(statement.BODIES)
@@ -215,7 +218,7 @@ def _proves(facts: Facts, expr: Expr, cases: int) -> bool:
     """By contradiction, or else for each case of a term that chooses. Unrolling asks the same many times."""
     if expr.number is not None:
         return expr.number >= 0
-    if expr in facts.nonnegative or _contradict(_relevant(-expr - 1, facts._relating([expr]).nonnegative)):
+    if expr in facts.nonnegative or _follows(expr, _relevant(expr, facts._relating([expr]).nonnegative)[0]):
         return True
     for term in expr.walk() if cases else ():
         if sides := bounds_of(term).cases(*term.parts):
@@ -226,32 +229,34 @@ def _proves(facts: Facts, expr: Expr, cases: int) -> bool:
     return False
 
 
-@lru_cache(maxsize=4096)
 def _holds_in_64_bits(facts: Facts, expr: Expr) -> bool:
     """Whether the sum is not negative, given also that each term is within its interval."""
-    rows = _relevant(-expr - 1, (*facts.nonnegative, *facts.limits))
-    for term in dict.fromkeys(term for row in rows for term in row.linear.terms):
-        low, high = facts.interval(term)
-        rows += term - low, high - term
-    return _contradict(rows)
+    rows, terms = _relevant(expr, (*facts.nonnegative, *facts.limits))
+    return _follows(expr, rows, tuple([(term, facts.interval(term)) for term in terms]))
 
 
-def _relevant(first: Expr, facts: Iterable[Expr]) -> list[Expr]:
-    """One inequality, those that share a term with it or with each other, and those that their ops bring."""
-    found, left, seen = [first], list(facts), set()
-    for expr in found:
-        for term in expr.linear.terms:
-            if term not in seen:
-                seen.add(term)
-                found += bounds_of(term).inequalities(term, *term.parts)
-                found += [fact for fact in left if term in fact.linear.terms]
-                left = [fact for fact in left if term not in fact.linear.terms]
-    return found
+def _relevant(expr: Expr, facts: Iterable[Expr]) -> tuple[tuple[Expr, ...], list[Expr]]:
+    """The inequalities that bear on a sum's terms, directly or through each other; and the terms of them all."""
+    found: list[Expr] = []
+    terms, left = list(expr.linear.terms), [(fact, fact.linear.terms) for fact in facts]
+    seen = set(terms)
+    for term in terms:
+        new = [*_inherent(term), *[fact for fact, own in left if term in own]]
+        left = [(fact, own) for fact, own in left if term not in own]
+        terms += dict.fromkeys([each for fact in new for each in fact.linear.terms if each not in seen])
+        seen.update(*[fact.linear.terms for fact in new])
+        found += new
+    return tuple(found), terms
 
 
-def _contradict(nonnegative: Iterable[Expr]) -> bool:
-    return is_impossible(expr.linear for expr in nonnegative)
+@lru_cache(maxsize=4096)
+def _inherent(term: Expr) -> Iterable[Expr]:
+    return bounds_of(term).inequalities(term, *term.parts)
 
 
-_init = Facts.__init__  # TEMPORARY
-Facts.__init__ = lambda self, *a, counters=None, **k: _init(self, *a, **k)  # TEMPORARY
+@lru_cache(maxsize=4096)
+def _follows(expr: Expr, nonnegative: tuple[Expr, ...], intervals: Intervals = ()) -> bool:
+    rows = [combination([(expr.linear, -1)], -1), *[each.linear for each in nonnegative]]
+    for term, (low, high) in intervals:
+        rows += Linear({term: 1}, -low), Linear({term: -1}, high)
+    return is_impossible(rows)
