@@ -51,6 +51,21 @@ def indexing(x, at):
     return rows, picked, lax.dynamic_update_slice(x, lax.dynamic_slice(x, (at[1], 0), (2, 3)), (at[0], 0)), x.argmax(0)
 
 
+def scatters(x, at):
+    rows = x.at[at].add(x), x.at[at[:3]].set(-x[:3]), x.at[at, 1].max(x[:, 0]), x.at[1:3, at[0]].mul(3)
+    batched = jax.vmap(lambda row, i: row.at[i].min(0.1))(x, at)
+    numbers = lax.ScatterDimensionNumbers((1,), (), (0,))
+    return *rows, batched, lax.scatter_add(x[0], at[:, None] + 1, x[:, :2], numbers)  # Some windows fit only in part.
+
+
+def unpooled(x):
+    def pulled(start, combine, padding):
+        pooled = jax.vjp(lambda x: lax.reduce_window(x, start, combine, (2, 2), (1, 2), padding), x.round())
+        return pooled[1](pooled[0] + 5)[0]
+
+    return pulled(-np.inf, lax.max, "SAME"), pulled(np.inf, lax.min, "VALID")
+
+
 def recurrent(x, w):
     return lax.scan(lambda h, row: (jnp.tanh(w @ h[::-1] + row), h.sum()), np.float32([1, 2, 3]), x)
 
@@ -72,6 +87,8 @@ CASES = [
     (integers, np.int32([7, -7, 5, -(2**31), 0, 3]), np.int32([2, 2, 0, -1, 40, -3])),
     (unsigned, np.uint8([255, 128, 5, 0, 200]), np.uint8([2, 255, 0, 129, 7]), floats(5)),
     (indexing, floats(4, 3), np.int32([1, 9, -1, 0])),
+    (scatters, floats(4, 3), np.int32([1, 9, -1, 1])),
+    (unpooled, floats(4, 5)),
     (recurrent, floats(4, 3), floats(3, 3)),
     (branching, floats(3), np.int32(1)),
     (products, floats(2, 3, 4), floats(2, 5, 4)),

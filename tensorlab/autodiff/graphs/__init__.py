@@ -7,7 +7,7 @@ from types import MappingProxyType
 
 from tensorlab import ir
 from tensorlab.autodiff.graphs import layer_rules, second_rules, tensor_rules
-from tensorlab.autodiff.graphs.rules import Forward, summed_to
+from tensorlab.autodiff.graphs.rules import Forward, Rule, summed_to
 from tensorlab.autodiff.naming import named
 from tensorlab.autodiff.report import METADATA, kept_by_graph
 from tensorlab.dialects.nn.checks import working
@@ -20,7 +20,7 @@ from tensorlab.ir.locations import RewrittenLocation
 from tensorlab.ir.uses import symbols_used
 from tensorlab.passes.meanings import expand_meanings, require_traceable
 
-RULES = tensor_rules.RULES | layer_rules.RULES | second_rules.RULES
+RULES: dict[str, Rule] = {**tensor_rules.RULES, **layer_rules.RULES, **second_rules.RULES}
 PARTS = DECOMPOSITIONS | second_rules.PARTS
 """An op that has no rule is differentiated through its parts."""
 _NORMS = ("nn.layer_norm", "nn.rms_norm", "nn.group_norm")

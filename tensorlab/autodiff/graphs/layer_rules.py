@@ -12,7 +12,7 @@ from tensorlab.dialects.nn.tensors import Tensor
 from tensorlab.ir import UnsupportedError
 
 
-def _backward(op: Forward, first: Tensor, *operands: Any, **attrs: Any) -> Any:
+def _backward(op: Forward, first: Tensor, *operands: Tensor | None, **attrs: Any) -> Any:
     """Adds the op that is named after the forward one, with those of its attributes that it has too."""
     name = f"{op.op.name.removeprefix('nn.')}_backward"
     kept = {key: attr for key, attr in op.attrs.items() if key not in ("eps", "with_indices")}
@@ -23,7 +23,7 @@ def _from_input(op: Forward, g: Tensor) -> Any:
     return _backward(op, op.x, g)
 
 
-def _selected(op: Forward, *operands: Any) -> Any:
+def _selected(op: Forward, *operands: Tensor | None) -> Any:
     """For the backward ops that compute only the gradients that are `wanted`."""
     wanted = [op.wants(slot.name) for slot in op.op.decl.operands]
     gradients = iter(_backward(op, op.x, *operands, wanted=wanted, all_results=True))

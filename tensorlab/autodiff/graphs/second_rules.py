@@ -34,7 +34,7 @@ def _max_pool(op: Forward, h: Tensor) -> Any:
     return [None, planes.gather(places.where(places < 0, 0), 2).where(places < 0, 0).reshape(op.g.shape)]
 
 
-def _gelu_curvature(op: Forward, x: Any) -> Any:
+def _gelu_curvature(op: Forward, x: Tensor) -> Any:
     if not op.approximate:
         return (x * x * -0.5).exp() * (2 - x * x) / math.sqrt(2 * math.pi)
     gain, cubic = math.sqrt(2 / math.pi), 0.044715
@@ -42,16 +42,16 @@ def _gelu_curvature(op: Forward, x: Any) -> Any:
     return (1 - t * t) * (slope + x * x * (3 * cubic * gain) - x * t * slope * slope)
 
 
-def _silu_curvature(op: Forward, x: Any) -> Any:
+def _silu_curvature(op: Forward, x: Tensor) -> Any:
     t = (x / 2).tanh()
     return (1 - t * t) * (2 - x * t) / 4
 
 
-def _elu_curvature(op: Forward, x: Any) -> Any:
+def _elu_curvature(op: Forward, x: Tensor) -> Any:
     return ((x / op.alpha).exp() / op.alpha if op.continuous else x.exp() * op.alpha).where(x > 0, 0)
 
 
-def _activation(curvature: Callable[[Forward, Any], Any] | None) -> Rule:
+def _activation(curvature: Callable[[Forward, Tensor], Any] | None) -> Rule:
     return lambda op, h: [
         None if curvature is None else h * op.g * curvature(op, op.x),
         op.x.apply(op.op.name.removeprefix("nn."), h, **op.attrs),

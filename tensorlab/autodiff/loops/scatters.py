@@ -1,4 +1,4 @@
-"""Sums up locally what a loop would scatter to the same few elements on every trip.
+"""Sums up locally what a loop would scatter to the same few elements on every iteration.
 
 A load such as `points[corners[f, e]]` costs nothing in a loop over pixels, since it is the same for all. Its gradient
 is an indirect update for each pixel, which no backend does well, where a plain sum and one update would do.
@@ -15,7 +15,7 @@ from tensorlab.loops.arithmetic import compare, constant
 from tensorlab.loops.rewriting import expand, substitute, with_bodies
 
 _MOST_ELEMENTS = 16
-_LEAST_TRIPS = 8
+_LEAST_ITERATIONS = 8
 
 
 def with_local_sums(body: Body) -> Body:
@@ -23,7 +23,7 @@ def with_local_sums(body: Body) -> Body:
 
 
 def _summed(loop: Statement) -> Body:
-    if not isinstance(loop, Loop) or (loop.trip_count is not None and loop.trip_count < _LEAST_TRIPS):
+    if not isinstance(loop, Loop) or (loop.trip_count is not None and loop.trip_count < _LEAST_ITERATIONS):
         return (with_bodies(loop, with_local_sums),)
     statements = list(walk(loop.body))
     inner = [each for each in statements if isinstance(each, Loop)]

@@ -158,7 +158,7 @@ def _gather(op: Op, x: View, indices: View) -> Formula:
     def formula(at: Indices) -> Expr:
         starts, where = in_window(dims, indices, at, len(x.shape))
         for axis, start in starts.items():
-            where[axis] += clamped(start, x.shape[axis], op["slice_sizes"][axis])
+            where[axis] = clamped(start, x.shape[axis], op["slice_sizes"][axis]) + where[axis]
         return x.at(tuple(where))
 
     return formula

@@ -73,7 +73,7 @@ class TileBuilder:
         if isinstance(dim, int) and dim <= size:
             return self.loops(dims, sizes, names, body, inits, (*window, Span(0, dim, dim)))
 
-        def trip(offset: Value, *carries: Value) -> Carried:
+        def iteration(offset: Value, *carries: Value) -> Carried:
             span = Span(offset, size, self._valid(offset, size, dim))
             return [*self.loops(dims, sizes, names, body, carries, (*window, span))]
 
@@ -81,7 +81,7 @@ class TileBuilder:
         bounds = [self.index(0), dim, self.index(size)] if isinstance(dim, Value) else []
         outside, self.known = self.known, dict(self.known)
         args = [Value(index, names[len(window) % len(names)]), *(Value(init.type, "total") for init in inits)]
-        region, self.known = builder.region(args, trip, "scf.yield" if bounds else "affine.yield"), outside
+        region, self.known = builder.region(args, iteration, "scf.yield" if bounds else "affine.yield"), outside
         if isinstance(dim, Value):
             return builder.create("scf.for", [*bounds, *inits], regions=[region]).results
         maps = {"lowerBoundMap": AffineMap(0, 0, (as_expr(0),)), "upperBoundMap": AffineMap(0, 0, (as_expr(dim),))}

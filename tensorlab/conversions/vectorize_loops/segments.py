@@ -9,10 +9,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tensorlab.conversions.vectorize_loops.locals import accesses_in, counter, expanded, locals_in, looped, pinned
-from tensorlab.conversions.vectorize_loops.ranges import Ranges, inner_loops, leaves, subscripts, unwrapped, within
-from tensorlab.ir import Builder, Value, i1, i32
+from tensorlab.conversions.vectorize_loops.ranges import Ranges, inner_loops, leaves, subscripts, within
+from tensorlab.ir import i1, i32
 from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, If, Loop, Statement, Store, as_expr, walk
-from tensorlab.loops.arithmetic import all_of, as_index, compare, constant
+from tensorlab.loops.arithmetic import all_of, as_index, compare, constant, unwrapped
 from tensorlab.loops.rewriting import expand, substitute
 from tensorlab.loops.simplifying import simplify
 
@@ -28,8 +28,7 @@ class Segments(NamedTuple):
 
     def assertion(self) -> Statement:
         message = "JAX can differentiate a loop over rows only if their pointers never fall, and stay in bounds."
-        op = Builder(self.loop.location).create("cf.assert", [Value(i1)], attrs={"msg": message})
-        return Effect(op, (self.is_ordered,), location=self.loop.location)
+        return Effect.asserting(self.is_ordered, message, self.loop.location)
 
 
 def as_segments(loop: Loop, ranges: Ranges) -> Segments | None:

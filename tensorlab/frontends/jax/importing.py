@@ -5,17 +5,17 @@ from __future__ import annotations
 import inspect
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.core import ShapedArray
 from jax.extend import core, source_info_util
 from jax.interpreters import partial_eval
 
@@ -26,6 +26,7 @@ from tensorlab.frontends.jax.pickling import Examples, Key, Rules
 from tensorlab.frontends.jax.text import BODY, read_lowered
 from tensorlab.ir import Error, Module, UnsupportedError
 from tensorlab.ir.limits import without_collection
+from tensorlab.ir.machine import Array
 
 source_info_util.register_exclusion(str(Path(__file__).parents[1]))  # Keeps our own frames out of locations.
 
@@ -34,7 +35,7 @@ PLATFORMS = {"cpu": "cpu", "gpu": "cuda", "cuda": "cuda", "rocm": "rocm", "tpu":
 """The name under which JAX lowers for each."""
 
 
-def import_function(fn: Callable[..., Any], args: tuple[Any, ...], platform: str) -> Module:
+def import_function(fn: Function, args: tuple[object, ...], platform: str) -> Module:
     _check_arguments(fn, args)
     if not isinstance(platform, str) or platform not in PLATFORMS:
         raise Error(f"a platform is one of {', '.join(map(repr, PLATFORMS))}, not {platform!r:.60}.")
@@ -45,7 +46,7 @@ def import_function(fn: Callable[..., Any], args: tuple[Any, ...], platform: str
     with without_collection():
         text = _lowered_text(marker.mark(program), name, traced.out_tree, leaves, PLATFORMS[platform])
         op = read_lowered(text, name, _argument_names(fn, args))
-    metadata: dict[str, Any] = {
+    metadata: dict[str, object] = {
         "pytrees": (tree, traced.out_tree),
         "parameters": tuple(_parameter_names(fn)[: len(args)]),
         "examples": Examples(map(_example, leaves, program.in_avals)),
@@ -59,12 +60,12 @@ def import_function(fn: Callable[..., Any], args: tuple[Any, ...], platform: str
     return Module(op, MappingProxyType(metadata))
 
 
-def _traced(fn: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+def _traced(fn: Function, args: tuple[object, ...]) -> jax.stages.Traced:
     # Lowering the marked program traces its top level again, which costs nothing if that is one call.
     return jax.jit(jax.jit(_named(fn, BODY))).trace(*args)
 
 
-def _rules_again(fn: Callable[..., Any], specs: tuple[Any, ...], x64: bool, keys: list[Key]) -> dict[Key, Function]:
+def _rules_again(fn: Function, specs: tuple[object, ...], x64: bool, keys: list[Key]) -> dict[Key, Function]:
     """The rules of an earlier import, for a pickled copy of its module."""
     with jax.core.eval_context(), jax.enable_x64(x64):
         program = _traced(fn, specs).jaxpr
@@ -75,7 +76,7 @@ def _rules_again(fn: Callable[..., Any], specs: tuple[Any, ...], x64: bool, keys
     return marker.rules
 
 
-def _example(leaf: Any, aval: Any) -> Any:
+def _example(leaf: Array, aval: ShapedArray) -> Array | None:
     if isinstance(leaf, jax.ShapeDtypeStruct | jax.core.Tracer):
         return None
     if is_key(aval):
@@ -84,12 +85,12 @@ def _example(leaf: Any, aval: Any) -> Any:
     return leaf if isinstance(leaf, jax.Array | np.ndarray) else np.asarray(leaf, aval.dtype)
 
 
-def _is_narrow(aval: Any) -> bool:
+def _is_narrow(aval: ShapedArray) -> bool:
     """A running program holds a 2-bit or 4-bit integer in a byte."""
     return hasattr(aval, "dtype") and bool(jnp.issubdtype(aval.dtype, jnp.integer)) and jnp.iinfo(aval.dtype).bits < 8
 
 
-def _check_arguments(fn: Callable[..., Any], args: tuple[Any, ...]) -> None:
+def _check_arguments(fn: Function, args: tuple[object, ...]) -> None:
     if not callable(fn):
         raise Error(f"from_jax takes a function, then its arguments, but the first is a {type(fn).__name__}.")
     for (position, *path), leaf in jax.tree.leaves_with_path(args):
@@ -104,11 +105,11 @@ def _check_arguments(fn: Callable[..., Any], args: tuple[Any, ...]) -> None:
             ) from None
 
 
-def _is_symbolic(program: Any) -> bool:
+def _is_symbolic(program: core.ClosedJaxpr) -> bool:
     return any(jax.export.is_symbolic_dim(size) for aval in program.in_avals for size in aval.shape)
 
 
-def _check_program(program: Any, leaves: int) -> None:
+def _check_program(program: core.ClosedJaxpr, leaves: int) -> None:
     takes_ref = not all(isinstance(aval, jax.core.ShapedArray) for aval in program.in_avals)
     if takes_ref or any(isinstance(array, jax.Ref) for array in program.consts):
         raise UnsupportedError("the function takes or captures a Ref, but the arrays of a program cannot change.")
@@ -116,11 +117,13 @@ def _check_program(program: Any, leaves: int) -> None:
         raise UnsupportedError("the function captures a value that JAX is tracing. Pass it as an argument instead.")
 
 
-def _lowered_text(program: Any, name: str, out_tree: Any, leaves: list[Any], platform: str) -> str:
+def _lowered_text(
+    program: core.ClosedJaxpr, name: str, out_tree: jax.tree_util.PyTreeDef, leaves: list[Array], platform: str
+) -> str:
     # JAX drops dead code only together with unused arguments, which we keep.
     live, _ = partial_eval.dce_jaxpr(program.jaxpr, [True] * len(program.out_avals), instantiate=True)
 
-    def entry(*leaves: Any) -> Any:
+    def entry(*leaves: Array) -> object:
         return out_tree.unflatten(core.jaxpr_as_fun(core.ClosedJaxpr(live, []))(*leaves))
 
     jitted = jax.jit(_named(entry, name), keep_unused=True)
@@ -134,7 +137,7 @@ def _lowered_text(program: Any, name: str, out_tree: Any, leaves: list[Any], pla
     return str(lowered.as_text(debug_info=True))
 
 
-def _placed(aval: Any, leaf: Any) -> Any:
+def _placed(aval: ShapedArray, leaf: Array) -> ShapedArray | jax.ShapeDtypeStruct:
     """An argument's type, with how it lies on a mesh, which the type alone does not say."""
     sharding = None if isinstance(leaf, jax.core.Tracer) else getattr(leaf, "sharding", None)
     if not isinstance(sharding, jax.sharding.NamedSharding) or sharding.mesh.size <= 1:
@@ -142,11 +145,11 @@ def _placed(aval: Any, leaf: Any) -> Any:
     return jax.ShapeDtypeStruct(aval.shape, aval.dtype, sharding=sharding, weak_type=aval.weak_type)
 
 
-def _spec(aval: Any) -> Any:
+def _spec(aval: ShapedArray) -> jax.ShapeDtypeStruct:
     return jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type)
 
 
-def _exported_text(jitted: Any, avals: Any, platform: str) -> str:
+def _exported_text(jitted: jax.stages.Wrapped, avals: Sequence[ShapedArray], platform: str) -> str:
     """An export reads the value of each symbol from the arguments' shapes, and asserts that they agree."""
     allowed = [jax.export.DisabledSafetyCheck.custom_call(name) for name in TARGETS]
     try:
@@ -156,15 +159,15 @@ def _exported_text(jitted: Any, avals: Any, platform: str) -> str:
     return str(exported.mlir_module())
 
 
-def _named(fn: Callable[..., Any], name: str) -> Callable[..., Any]:
-    def call(*args: Any) -> Any:
+def _named(fn: Function, name: str) -> Function:
+    def call(*args: object) -> object:
         return fn(*args)
 
     call.__name__ = call.__qualname__ = name
     return call
 
 
-def _name_of(fn: Any) -> str:
+def _name_of(fn: object) -> str:
     """`functools.partial` has no name of its own, and neither has an object that can be called."""
     return str(getattr(fn, "__name__", None) or (_name_of(fn.func) if hasattr(fn, "func") else type(fn).__name__))
 
@@ -172,7 +175,7 @@ def _name_of(fn: Any) -> str:
 # Names for the entry's arguments.
 
 
-def _argument_names(fn: Callable[..., Any], args: tuple[Any, ...]) -> list[str]:
+def _argument_names(fn: Function, args: tuple[object, ...]) -> list[str]:
     """For each leaf, its path without the part that the argument's other leaves share: `Dense_0_kernel`."""
     parameters = _parameter_names(fn)
     owned: list[tuple[str, str]] = []
@@ -189,11 +192,11 @@ def _argument_names(fn: Callable[..., Any], args: tuple[Any, ...]) -> list[str]:
     ]
 
 
-def _word(key: Any) -> str:
+def _word(key: Hashable) -> str:
     return re.sub(r"\W+", "_", jax.tree_util.keystr((key,), simple=True)).strip("_")
 
 
-def _parameter_names(fn: Any) -> list[str]:
+def _parameter_names(fn: Function) -> list[str]:
     """A method's `*args` are taken to be those of its object's `__call__`, as they are for Flax's `apply`."""
     names = []
     with suppress(TypeError, ValueError):  # Not everything that can be called has a signature.
@@ -201,5 +204,5 @@ def _parameter_names(fn: Any) -> list[str]:
             if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
                 names.append(parameter.name)
             elif parameter.kind is parameter.VAR_POSITIONAL and inspect.ismethod(fn):
-                names += _parameter_names(fn.__self__)
+                names += _parameter_names(fn.__self__) if callable(fn.__self__) else []
     return names

@@ -26,6 +26,7 @@ from tensorlab.dialects.stablehlo.indexing import IN_BOUNDS
 from tensorlab.dialects.stablehlo.jax_rules import derivatives
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, equations_in, is_inexact, refusing
 from tensorlab.frontends.jax.varying import untracked
+from tensorlab.ir.machine import Array
 
 Equation = Any
 """A `JaxprEqn`, whose parts JAX leaves untyped."""
@@ -66,7 +67,7 @@ _constant.def_abstract_eval(lambda captured: captured.aval)
 mlir.register_lowering(_constant, lambda context, captured: [mlir.ir_constant(captured.held, aval=captured.aval)])
 
 
-def _lower_with_sizes(context: Any, *args: Any, call: _Captured) -> Any:
+def _lower_with_sizes(context: mlir.LoweringRuleContext, *args: Any, call: _Captured) -> Any:
     """With symbolic shapes, each function first takes the symbols' values, which JAX does not pass to a composite."""
     bare = mlir.lower_fun(partial(_bind, call.held))(context, *args)[0].owner
     sizes, parts = context.dim_var_values, {name: bare.attributes[name] for name in ("name", "decomposition")}
@@ -77,7 +78,7 @@ def _lower_with_sizes(context: Any, *args: Any, call: _Captured) -> Any:
     return whole.results
 
 
-def _lower_in_bounds(context: Any, *args: Any, call: _Captured) -> Any:
+def _lower_in_bounds(context: mlir.LoweringRuleContext, *args: Any, call: _Captured) -> Any:
     """The promise changes the gradient at an index out of range, but JAX leaves it out of the text."""
     results = mlir.lower_fun(partial(_bind, call.held))(context, *args)
     op = results[0].owner.operation
@@ -133,7 +134,9 @@ class Marker:
     def __init__(self, is_symbolic: bool) -> None:
         self._is_symbolic = is_symbolic
         self.rules: dict[tuple[str, int], Function] = {}
-        self._jaxprs: dict[Any, Any] = {}  # JAX makes one function of a jaxpr, so what was shared must stay so.
+        self._jaxprs: dict[
+            core.Jaxpr | core.ClosedJaxpr, object
+        ] = {}  # JAX makes one function of a jaxpr, so what was shared must stay so.
         self._composites: dict[Hashable, Equation] = {}
 
     def mark(self, item: Any) -> Any:
@@ -178,7 +181,7 @@ class Marker:
         params = {name: self.mark(value) for name, value in eqn.params.items()}
         return eqn if all(params[name] is value for name, value in eqn.params.items()) else eqn.replace(params=params)
 
-    def _remember(self, eqn: Equation) -> tuple[str, dict[str, Any]]:
+    def _remember(self, eqn: Equation) -> tuple[str, dict[str, object]]:
         if kind := _CUSTOM.get(eqn.primitive.name):
             name = f"{kind}.{_source_of(eqn.params['call_jaxpr'].jaxpr)[0]}"
         else:
@@ -190,7 +193,7 @@ class Marker:
         )
         return name, {"rule": number}
 
-    def _composite(self, eqn: Equation, name: str, attributes: dict[str, Any]) -> Equation:
+    def _composite(self, eqn: Equation, name: str, attributes: dict[str, object]) -> Equation:
         avals = _avals(eqn.invars)
         if eqn.primitive.name in _CUSTOM:
             body = self.mark(_without_outer_jit(eqn.params["call_jaxpr"]))
@@ -213,7 +216,7 @@ def _on_each_device(eqn: Equation, job: Callable[[], Equation]) -> Equation:
     return done[0]
 
 
-def _without_outer_jit(closed: Any) -> Any:
+def _without_outer_jit(closed: core.ClosedJaxpr) -> Any:
     """What a jaxpr calls, if calling it is all that it does."""
     match closed.jaxpr.eqns:
         case [eqn] if eqn.primitive is core.primitives.jit_p:
@@ -222,20 +225,20 @@ def _without_outer_jit(closed: Any) -> Any:
     return closed
 
 
-def is_key(aval: Any) -> bool:
+def is_key(aval: jax.core.AbstractValue) -> bool:
     return hasattr(aval, "dtype") and bool(jnp.issubdtype(aval.dtype, jax.dtypes.prng_key))
 
 
-def _avals(variables: Sequence[Any]) -> list[Any]:
+def _avals(variables: Sequence[core.Var | core.Literal]) -> list[Any]:
     return [var.aval for var in variables]
 
 
-def _bind(eqn: Equation, *args: Any) -> list[Any]:
+def _bind(eqn: Equation, *args: Array) -> list[Array]:
     results = eqn.primitive.bind(*args, **eqn.primitive.get_bind_params(eqn.params))
     return list(results) if eqn.primitive.multiple_results else [results]
 
 
-def _bind_to_data(eqn: Equation, *args: Any) -> list[Any]:
+def _bind_to_data(eqn: Equation, *args: Array) -> list[Array]:
     """A program holds a typed random key as its raw data."""
     pairs = zip(args, _avals(eqn.invars), strict=True)
     return _bind(
@@ -253,7 +256,7 @@ def _rule_of(eqn: Equation, kind: str | None) -> Function:
         return refusing(f"its derivative rule raised {error!r:.300}", error)
 
 
-def _with_its_axes(eqn: Equation, rule: Function, *args: Any) -> Any:
+def _with_its_axes(eqn: Equation, rule: Function, *args: Array) -> object:
     """A program runs with no explicit mesh axes, but a rule that was traced with some needs them back."""
     shardings = [aval.sharding for aval in _avals(eqn.invars)]
     if not (axes := next((each.mesh.explicit_axes for each in shardings if each.mesh.explicit_axes), None)):
@@ -277,7 +280,7 @@ def _with_present_precision(eqn: Equation) -> Equation:
     return eqn.replace(params={**eqn.params, **rules})
 
 
-def _in_scope(function: Function, x64: bool, *args: Any) -> Any:
+def _in_scope(function: Function, x64: bool, *args: Array) -> object:
     with jax.enable_x64(x64):
         return function(*args)
 
@@ -295,14 +298,14 @@ def _has_own_rule(eqn: Equation) -> bool:
     name = eqn.primitive.name
     if name in _FAITHFUL or not all(any(map(is_inexact, _avals(side))) for side in (eqn.invars, eqn.outvars)):
         return False
-    if name == "integer_pow":  # Products are harmless, but the reciprocal of one overflows on the way back.
+    if name == "integer_pow":  # Products are harmless, but the reciprocal of one overflows in the backward pass.
         return bool(eqn.params["y"] < -1)
     if name == "pow":
         return not is_inexact(eqn.invars[1].aval)
     return name in _CUSTOM or (eqn.primitive in ad.primitive_jvps and not eqn.effects)
 
 
-def _known_primitive(eqn: Equation) -> tuple[str, dict[str, Any]] | None:
+def _known_primitive(eqn: Equation) -> tuple[str, dict[str, object]] | None:
     name = f"jax.lax.{eqn.primitive.name}"
     is_jax_own = getattr(core.primitives, f"{eqn.primitive.name}_p", None) is eqn.primitive
     params = {key: value for key, value in eqn.params.items() if value is not None}
@@ -310,7 +313,7 @@ def _known_primitive(eqn: Equation) -> tuple[str, dict[str, Any]] | None:
     return (name, params) if is_jax_own and is_plain and name in derivatives.PRIMITIVES else None
 
 
-def _known_function(eqn: Equation) -> tuple[str, dict[str, Any]] | None:
+def _known_function(eqn: Equation) -> tuple[str, dict[str, object]] | None:
     if eqn.primitive is not core.primitives.custom_jvp_call_p:
         return None
     body = eqn.params["call_jaxpr"].jaxpr
@@ -330,7 +333,7 @@ def _known_function(eqn: Equation) -> tuple[str, dict[str, Any]] | None:
     if name in derivatives.ELEMENTWISE:
         return name, {}
     maxima = [each for each in inside if each.primitive is core.primitives.reduce_max_p]
-    attributes = {"axes": tuple(maxima[0].params["axes"]) if maxima else ()}
+    attributes: dict[str, object] = {"axes": tuple(maxima[0].params["axes"]) if maxima else ()}
     if name == "jax.nn.logsumexp":
         keepdims = eqn.outvars[0].aval.ndim == eqn.invars[0].aval.ndim
         return name, {**attributes, "keepdims": keepdims, "return_sign": len(eqn.outvars) == 2}

@@ -5,18 +5,18 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, refusing
+from tensorlab.ir.machine import Array
 
 Key = tuple[str, int]
 """A composite's name and the number of its rule."""
 
 
-class Examples(tuple[Any, ...]):
+class Examples(tuple[Array | None, ...]):
     """The arrays that a function was imported with. They may be a model's weights, so a pickle leaves them out."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Examples, ((None,) * len(self),)
 
 
@@ -27,7 +27,7 @@ class Rules(dict[Key, Function]):
         super().__init__(rules)
         self._retrace = retrace
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         try:
             copy = _Copy(pickle.dumps(self._retrace))
         except (pickle.PicklingError, AttributeError, TypeError) as error:  # The ways in which pickle refuses.
@@ -42,9 +42,9 @@ class _Copy:
     def __init__(self, retrace: bytes) -> None:
         self._retrace, self._rules = retrace, dict[Key, Function]()
 
-    def apply(self, key: Key, *args: Any) -> Any:
+    def apply(self, key: Key, *args: Array) -> object:
         self._rules = self._rules or pickle.loads(self._retrace)()
         return self._rules[key](*args)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _Copy, (self._retrace,)

@@ -8,22 +8,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import NoReturn
 
 import jax
 from jax import lax
+from jax.core import ShapedArray
 from jax.extend import core
 
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, is_inexact
 from tensorlab.ir import UnsupportedError
+from tensorlab.ir.machine import Array
 
 
-def _replay(closed: Any, *args: Any) -> list[Any]:
+def _replay(closed: core.ClosedJaxpr, *args: Array) -> list[Array]:
     """Evaluates a jaxpr without its casts between varying and shared."""
     jaxpr = closed.jaxpr
     env = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*closed.consts, *args], strict=True))
 
-    def read(variables: Sequence[Any]) -> list[Any]:
+    def read(variables: Sequence[core.Var | core.Literal]) -> list[Array]:
         return [var.val if isinstance(var, core.Literal) else env[var] for var in variables]
 
     for eqn in jaxpr.eqns:
@@ -44,36 +46,36 @@ def _replay(closed: Any, *args: Any) -> list[Any]:
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _value_only(closed: Any, *args: Any) -> list[Any]:
+def _value_only(closed: core.ClosedJaxpr, *args: Array) -> list[Array]:
     """A function with a rule of its own, inside a rule. Only a second derivative would need the inner one."""
     return _replay(closed, *args)
 
 
 @_value_only.defjvp
-def _refuse(*_: Any) -> Any:
+def _refuse(*_: object) -> NoReturn:
     raise UnsupportedError("cannot differentiate a custom rule twice inside a shard_map. Import the gradient instead.")
 
 
-def untracked(rule: Function, ins: Sequence[Any], outs: Sequence[Any], is_vjp: bool) -> Function:
+def untracked(rule: Function, ins: Sequence[ShapedArray], outs: Sequence[ShapedArray], is_vjp: bool) -> Function:
     """The rule's inexact results, for an untracked `shard_map`. Call this inside the tracked one."""
     moving, outs = [at for at, aval in enumerate(ins) if is_inexact(aval)], list(filter(is_inexact, outs))
     varying = {axis for aval in (*ins, *outs) for axis in aval.mat.varying}
 
-    def shared(aval: Any) -> tuple[str, ...]:
+    def shared(aval: ShapedArray) -> tuple[str, ...]:
         return tuple(sorted(varying - aval.mat.varying))
 
-    def of_moving(args: Sequence[Any]) -> Function:
-        def function(*values: Any) -> list[Any]:
+    def of_moving(args: Sequence[Array]) -> Function:
+        def function(*values: Array) -> list[Array]:
             given = dict(zip(moving, values, strict=True))
             return list(filter(is_inexact, rule(*(given.get(at, arg) for at, arg in enumerate(args)))))
 
         return function
 
-    def derivative(args: Sequence[Any], seeds: list[Any]) -> Any:
+    def derivative(args: Sequence[Array], seeds: list[Array]) -> Array:
         primals = [args[at] for at in moving]
         return jax.vjp(of_moving(args), *primals)[1](seeds) if is_vjp else jax.jvp(of_moving(args), primals, seeds)[1]
 
-    def value_by_rule(*args: Any) -> Any:
+    def value_by_rule(*args: Array) -> Array:
         primals = [args[at] for at in moving]
         return (jax.vjp(of_moving(args), *primals) if is_vjp else jax.jvp(of_moving(args), primals, primals))[0]
 
@@ -81,25 +83,26 @@ def untracked(rule: Function, ins: Sequence[Any], outs: Sequence[Any], is_vjp: b
     value = jax.make_jaxpr(lambda *args: list(filter(is_inexact, rule(*args))))(*ins)
     slopes = jax.make_jaxpr(derivative)(ins, seeds)
 
-    def pull(args: Sequence[Any], terms: list[Any]) -> tuple[Any, ...]:
+    def pull(args: Sequence[Array], terms: list[Array]) -> tuple[Array, ...]:
         wholes = [lax.psum(term, shared(aval)) for term, aval in zip(terms, outs, strict=True)]
         pulled = dict(zip(moving, _replay(slopes, *args, *wholes), strict=True))
         return tuple(pulled[at] / lax.axis_size(shared(x)) if at in pulled else None for at, x in enumerate(ins))
 
-    def push(args: Sequence[Any], tangents: Sequence[Any]) -> Any:
+    def push(args: Sequence[Array], tangents: Sequence[Array]) -> Array:
         return differentiated(*args), _replay(slopes, *args, *(tangents[at] for at in moving))
 
-    def with_rule(closed: Any) -> Any:
-        function: Any = (jax.custom_vjp if is_vjp else jax.custom_jvp)(lambda *args: _replay(closed, *args))
+    def with_rule(closed: core.ClosedJaxpr) -> Function:
         if is_vjp:
-            function.defvjp(lambda *args: (differentiated(*args), args), pull)
-        else:
-            function.defjvp(push)
-        return function
+            pulled = jax.custom_vjp(lambda *args: _replay(closed, *args))
+            pulled.defvjp(lambda *args: (differentiated(*args), args), pull)
+            return pulled
+        pushed = jax.custom_jvp(lambda *args: _replay(closed, *args))
+        pushed.defjvp(push)
+        return pushed
 
     function, differentiated = with_rule(value), with_rule(jax.make_jaxpr(value_by_rule)(*ins))
 
-    def checked(*args: Any) -> Any:
+    def checked(*args: Array) -> Array:
         """A rule that cannot be translated fails here, and not in the middle of a gradient."""
         results = function(*args)
         jax.make_jaxpr(_replay, static_argnums=0)(slopes, *args, *(results if is_vjp else [args[at] for at in moving]))

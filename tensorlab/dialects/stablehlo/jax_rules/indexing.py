@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,8 +14,9 @@ from tensorlab.dialects.stablehlo.indexing import IN_BOUNDS, Indexing
 from tensorlab.dialects.stablehlo.jax_rules.elementwise import converted
 from tensorlab.dialects.stablehlo.jax_rules.regions import Function
 from tensorlab.ir import Machine, Op
+from tensorlab.ir.machine import Array
 
-_SCATTERS: dict[str | None, Callable[..., Any]] = {
+_SCATTERS: dict[str | None, Callable[..., Array]] = {
     "replace": lax.scatter,
     "add": lax.scatter_add,
     "subtract": lax.scatter_sub,
@@ -27,7 +27,7 @@ _SCATTERS: dict[str | None, Callable[..., Any]] = {
 _BOOLEAN_SCATTERS = {**_SCATTERS, "or": lax.scatter_max, "and": lax.scatter_min}
 
 
-def _vectors_last(dims: Indexing, indices: Any) -> tuple[tuple[tuple[int, ...], ...], Any]:
+def _vectors_last(dims: Indexing, indices: Array) -> tuple[tuple[tuple[int, ...], ...], Array]:
     """JAX's dimension numbers and indices. It wants each index vector to lie along the last dimension."""
     if dims.vector == indices.ndim:
         indices = lax.expand_dims(indices, [dims.vector])
@@ -38,7 +38,7 @@ def _vectors_last(dims: Indexing, indices: Any) -> tuple[tuple[tuple[int, ...], 
 
 
 @stablehlo.jax("gather")
-def _gather(machine: Machine, op: Op, x: Any, indices: Any) -> Any:
+def _gather(machine: Machine, op: Op, x: Array, indices: Array) -> Array:
     if 0 in op["slice_sizes"]:
         return jnp.zeros(shape_of(op.result), x.dtype)
     numbers, indices = _vectors_last(Indexing(*op["dimension_numbers"].values()), indices)
@@ -53,7 +53,7 @@ def _gather(machine: Machine, op: Op, x: Any, indices: Any) -> Any:
 
 
 @stablehlo.jax("scatter")
-def _scatter(machine: Machine, op: Op, *operands: Any) -> Sequence[Any]:
+def _scatter(machine: Machine, op: Op, *operands: Array) -> Sequence[Array]:
     count, update = len(op.results), Function(machine, op, "update_computation")
     inputs, updates = (
         [converted(x, result.type) for x, result in zip(group, op.results, strict=True)]
@@ -77,10 +77,10 @@ def _scatter(machine: Machine, op: Op, *operands: Any) -> Sequence[Any]:
     return combine_at(update, inputs, targets, updates)
 
 
-def combine_at(combine: Function, inputs: Sequence[Any], targets: Any, updates: Sequence[Any]) -> list[Any]:
+def combine_at(combine: Function, inputs: Sequence[Array], targets: Array, updates: Sequence[Array]) -> list[Array]:
     """Combines the updates, one at a time, into the elements at these row-major positions. -1 drops an update."""
 
-    def step(flat: list[Any], item: tuple[Any, list[Any]]) -> tuple[list[Any], None]:
+    def step(flat: list[Array], item: tuple[Array, list[Array]]) -> tuple[list[Array], None]:
         target, new = item
         combined = combine(*(x[target] for x in flat), *new)
         at = jnp.where(target < 0, flat[0].size, target)
