@@ -47,4 +47,3 @@ def _settled(statement: Statement) -> list[Statement]:
     if isinstance(statement, Check):
         return [Effect(statement.op, statement.args, location=statement.location)]
     return [statement]
-with_claims_checked = with_preconditions_checked  # TEMPORARY

@@ -175,5 +175,3 @@ def _tightest(bounds: Sequence[Expr], sign: int, facts: Facts) -> list[Expr]:
 def _divisor(term: Expr) -> int:
     """The positive constant that it divides by, or 0."""
     return max(0, sides[1].number or 0) if (sides := args_of(term, "arith.floordivsi")) else 0
-with_constant_trips = with_constant_trip_count  # TEMPORARY
-from tensorlab.loops.bounds import extreme  # TEMPORARY

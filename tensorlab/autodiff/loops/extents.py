@@ -52,4 +52,3 @@ def _sure_accesses(body: Body) -> Iterator[Load]:
             for element in _sure_accesses(statement.body):
                 zero = as_expr(0)
                 yield element.buffer[[zero if statement.variable in x.values else x for x in element.indices]]
-Extents.trips, Extents.trips_by_subscripts = Extents.trip_count, Extents.trip_count_by_subscripts  # TEMPORARY

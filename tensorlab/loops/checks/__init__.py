@@ -57,6 +57,3 @@ def _assertions(requirements: Iterable[Requirement], facts: Facts) -> tuple[Body
             done.append(check)
             facts = facts if guards else facts.given(condition)
     return tuple(done), facts
-
-
-Claim = Requirement  # TEMPORARY

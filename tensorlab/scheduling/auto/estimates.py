@@ -74,6 +74,3 @@ def loops_around(draft: Draft, statement: Statement) -> list[Loop]:
     """From the outermost, as far out as there is nothing but loops."""
     around = draft.around(statement)
     return loops_in(around[max([at + 1 for at, x in enumerate(around) if not isinstance(x, Loop)], default=0) :])
-
-
-trips = iterations  # TEMPORARY

@@ -1,1 +1,0 @@
-from tensorlab.loops.bounds import GREATEST, LEAST, MAX_SIZE, interval  # noqa
