@@ -1,4 +1,4 @@
-"""Taking a step: a call that prints as Python, checked against the marks, and a series of them."""
+"""A plan: a draft and the steps that led to it. `Schedule` presents one, and the heuristics of `auto` extend one."""
 
 from __future__ import annotations
 
@@ -32,16 +32,6 @@ class Call:
     args: tuple[object, ...]
     options: Mapping[str, object]
 
-    def __call__(self, draft: Draft) -> Taken:
-        began = perf_counter()
-        try:
-            after = self.step(draft, *self.args, **self.options)
-            if self.step not in _KEEP_MARKS:
-                require_marks_hold(draft, after)
-        except ScheduleError as error:
-            raise ScheduleError(f"cannot {self}: {error.message}", error.location) from None
-        return Taken(self, after, perf_counter() - began)
-
     def __str__(self) -> str:
         options = [f"{name}={value!r}" for name, value in self.options.items()]
         return f"{self.step.__name__}({', '.join([*map(repr, self.args), *options])})"
@@ -55,13 +45,20 @@ class Taken(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """A draft, and the steps that led to it. A heuristic extends one, and may drop it again."""
-
     draft: Draft
     taken: tuple[Taken, ...] = ()
 
     def then(
         self, step: Callable[Concatenate[Draft, Arguments], Draft], *args: Arguments.args, **options: Arguments.kwargs
     ) -> Plan:
-        taken = Call(step, args, options)(self.draft)
-        return Plan(taken.draft, (*self.taken, taken))
+        return self.take(Call(step, args, options))
+
+    def take(self, call: Call) -> Plan:
+        began = perf_counter()
+        try:
+            after = call.step(self.draft, *call.args, **call.options)
+            if call.step not in _KEEP_MARKS:
+                require_marks_hold(self.draft, after)
+        except ScheduleError as error:
+            raise ScheduleError(f"cannot {call}: {error.message}", error.location) from None
+        return Plan(after, (*self.taken, Taken(call, after, perf_counter() - began)))

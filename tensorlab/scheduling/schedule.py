@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce, wraps
 from typing import Concatenate
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from tensorlab.loops import heading
 from tensorlab.rewrite import Log, Pass, Rewrite, Step, Trace, require_module, trace
 from tensorlab.scheduling.auto import auto
 from tensorlab.scheduling.draft import Draft
-from tensorlab.scheduling.plans import Arguments, Call, Taken
+from tensorlab.scheduling.plans import Arguments, Call, Plan
 from tensorlab.scheduling.steps import (
     caching,
     distribution,
@@ -92,65 +93,63 @@ class Schedule(Trace):
     _name: str
     _start: Trace
     """The passes that made loops of the program."""
-    draft: Draft
-    """The nest as the steps see it. Not public."""
-    _last: tuple[Schedule, Taken] | None
-    """The schedule before the last step, and that step."""
+    _plan: Plan
+    _modules: WeakKeyDictionary[Draft, Module]
+    """Those written so far. Schedules that extend one another share them."""
 
     def __init__(self, m: Module, *, entry: str | None = None) -> None:
         require_module(m)
         function = find_entry(m, entry, "schedule")
         start, name = _prepared(m, function), str(function.symbol)
         draft = Draft.of(loops.read(start.module[name]))
-        vars(self).update(before=m, _entry=entry, _name=name, _start=start, draft=draft, _last=None)
+        modules = WeakKeyDictionary({draft: start.module})
+        vars(self).update(before=m, _entry=entry, _name=name, _start=start, _plan=Plan(draft), _modules=modules)
 
-    def _then(self, call: Call) -> Schedule:
-        return self._after(call(self.draft))
-
-    def _after(self, taken: Taken) -> Schedule:
+    def _with(self, plan: Plan) -> Schedule:
         after = object.__new__(Schedule)
-        vars(after).update({name: vars(self)[name] for name in ("before", "_entry", "_name", "_start")})
-        vars(after).update(draft=taken.draft, _last=(self, taken))
+        shared = {name: vars(self)[name] for name in ("before", "_entry", "_name", "_start", "_modules")}
+        vars(after).update(shared, _plan=plan)
         return after
 
-    def __reduce__(self) -> tuple[object, ...]:
-        """Pickled as its steps, which are taken again. The chain of earlier schedules may be too deep for pickle."""
-        return _replayed, (self.before, self._entry, [taken.call for _, taken, _ in self._history()])
+    def _then(self, call: Call) -> Schedule:
+        return self._with(self._plan.take(call))
 
-    def _history(self) -> list[tuple[Schedule, Taken, Schedule]]:
-        history, schedule = [], self
-        while schedule._last:
-            history.append((*schedule._last, schedule))
-            schedule = schedule._last[0]
-        return history[::-1]
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickled as its steps, which are taken again."""
+        return _replayed, (self.before, self._entry, [each.call for each in self._plan.taken])
 
     # What it has made.
+
+    @property
+    def draft(self) -> Draft:
+        """The nest as the steps see it. Not public."""
+        return self._plan.draft
 
     @cached_property
     def module(self) -> Module:
         """The program after all the steps."""
-        if self._last is None:
-            return self._start.module
-        if self._last[0].draft is self.draft:
-            return self._last[0].module
-        start, nest = self._start.module, self.draft.nest
-        function = loops.write(replace(nest, body=(*self.draft.checks, *nest.body)))
-        module = start.with_ops([function if op.symbol == self._name else op for op in start.ops])
-        verify(module)
-        return module
+        return self._written(self.draft)
+
+    def _written(self, draft: Draft) -> Module:
+        if draft not in self._modules:
+            start, function = self._start.module, loops.write(replace(draft.nest, body=draft.checks + draft.nest.body))
+            verify(module := start.with_ops([function if op.symbol == self._name else op for op in start.ops]))
+            self._modules[draft] = module
+        return self._modules[draft]
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
-        return (*self._start.steps, *(self._as_step(*each) for each in self._history()))
+        steps, old = [*self._start.steps], self._start.module
+        for call, draft, seconds in self._plan.taken:
+            new = self._written(draft)
+            rewrites = () if new is old else (Rewrite(call.step.__name__, (old[self._name],), (new[self._name],)),)
+            again = Pass(str(call), "", partial(self._again, call, old, new))
+            steps.append(Step(str(call), old, new, rewrites, seconds, _pass=again))
+            old = new
+        return tuple(steps)
 
-    def _as_step(self, before: Schedule, taken: Taken, after: Schedule) -> Step:
-        call, _, seconds = taken
-        name, old, new = str(call), before.module, after.module
-        rewrites = () if new is old else (Rewrite(call.step.__name__, (old[self._name],), (new[self._name],)),)
-        return Step(name, old, new, rewrites, seconds, _pass=Pass(name, "", partial(before._again, call, after)))
-
-    def _again(self, call: Call, after: Schedule, module: Module, log: Log) -> Module:
-        return (after if module is self.module else Schedule(module, entry=self._name)._then(call)).module
+    def _again(self, call: Call, old: Module, new: Module, module: Module, log: Log) -> Module:
+        return new if module is old else Schedule(module, entry=self._name)._then(call).module
 
     @property
     def loops(self) -> list[str]:
@@ -174,7 +173,7 @@ class Schedule(Trace):
 
     def __repr__(self) -> str:
         start = f"tl.Schedule(module{'' if self._entry is None else f', entry={self._entry!r}'})"
-        calls = [f".{taken.call}" for _, taken, _ in self._history()]
+        calls = [f".{each.call}" for each in self._plan.taken]
         if len(line := start + "".join(calls)) <= 100:
             return line
         return "\n    ".join(["(", start, *calls]) + "\n)"
@@ -219,4 +218,4 @@ class Schedule(Trace):
 
         They tile and pack contractions, unroll short loops, walk along rows, fuse, vectorise and use threads.
         """
-        return reduce(Schedule._after, auto(self.draft).taken, self)
+        return self._with(auto(self._plan))

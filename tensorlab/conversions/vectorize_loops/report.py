@@ -103,6 +103,3 @@ class Notes:
                 yield Outcome("while", depth, statement.location, (), "only running it tells its trip count")
             for inner in statement.bodies:
                 yield from self.outcomes(inner, depth + isinstance(statement, Loop | While))
-
-
-Fate = Outcome

@@ -2,12 +2,10 @@
 
 from tensorlab.scheduling.auto.loops import fuse, interchange, parallelize, unroll, vectorize
 from tensorlab.scheduling.auto.products import tile_products
-from tensorlab.scheduling.draft import Draft
 from tensorlab.scheduling.plans import Plan
 
 
-def auto(draft: Draft) -> Plan:
-    plan = Plan(draft)
+def auto(plan: Plan) -> Plan:
     for heuristic in tile_products, unroll, interchange, fuse, vectorize, parallelize:
         plan = heuristic(plan)
     return plan
