@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import TypeVar
 
 import numpy as np
 
+from tensorlab.dialects._regions import RESULTS, run_grid, verify_takes, verify_yields, yielded_types
 from tensorlab.dialects.affine.bindings import Inputs, bindings_of
 from tensorlab.dialects.affine.dialect import MAP, YIELD, affine, verify_inputs
 from tensorlab.dialects.affine.evaluation import divides_safely, evaluate, largest, smallest
 from tensorlab.dialects.affine.reductions import REDUCTIONS, Reduction, reductions_of
 from tensorlab.dialects.affine.scopes import verify_roles
 from tensorlab.dialects.affine.text import inline_reader, show_inline
-from tensorlab.dialects.scf.dialect import RESULTS, verify_takes, verify_yields, yielded_types
 from tensorlab.ir import (
     UNKNOWN,
     ArrayOf,
@@ -132,22 +132,15 @@ def _combiner(reduction: Reduction, type: Type) -> Region:
 
 
 def _run(machine: Machine, op: Op, *operands: Array) -> Values:
-    """As a nest of ordinary loops, which is one of the orders that the op allows."""
     lower, upper, steps, reductions = op["lowerBoundsMap"], op["upperBoundsMap"], op["steps"], reductions_of(op)
     starts = [largest(machine, group) for group in grouped(op, "lower", evaluate(machine, lower, operands))]
     limits = evaluate(machine, upper, operands[lower.inputs :])
     stops = [smallest(machine, group) for group in grouped(op, "upper", limits)]
     combiners = [_combiner(*pair) for pair in reductions]
-    body = machine.independent(partial(machine.region, op.regions[0]))
-
-    def nest(point: Values, totals: Values) -> Values:
-        if (axis := len(point)) == len(steps):
-            parts = zip(combiners, totals, body(*point), strict=True)
-            return tuple([machine.region(combine, total, value)[0] for combine, total, value in parts])
-        step = np.int64(steps[axis])
-        return machine.loop(starts[axis], stops[axis], step, lambda i, *totals: nest((*point, i), totals), totals)
-
-    return nest((), tuple([array_of(number_attr(each.identity(type), type)) for each, type in reductions]))
+    inits = tuple([array_of(number_attr(each.identity(type), type)) for each, type in reductions])
+    return run_grid(
+        machine, op, machine.loop, [*zip(starts, stops, map(np.int64, steps), strict=True)], combiners, inits
+    )
 
 
 affine.op(
@@ -159,7 +152,7 @@ affine.op(
     regions={"region": YIELD},
     traits="loop recursive may_trap implicit_terminator scoped",
     syntax=[Custom(_parse, _show, list(_ATTRS)), "attr-dict"],
-    infer=lambda op: yielded_types(op.regions[0]),
+    infer=yielded_types,
     verify=_verify,
     verify_in=verify_roles,
     run=_run,
