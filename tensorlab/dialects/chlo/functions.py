@@ -36,21 +36,19 @@ def _syntax(*operands: str) -> str:
     return f"{values} attr-dict `:` {types} `->` type($result)"
 
 
-def _declare(name: str, kinds: str, doc: str, *operands: str) -> None:
+# The table of scalar functions has the rest. Those that NumPy has take complex numbers, as its own do.
+UNARY += [(name, "fc" if row.numpy else "f", row.doc) for name, row in undeclared(chlo) if row.operands == "operand"]
+BINARY += [(name, "f", row.doc, "lhs", "rhs") for name, row in undeclared(chlo) if row.operands == "lhs rhs"]
+
+for _name, _kinds, _doc, *_operands in [*((*row, "operand") for row in UNARY), *BINARY]:
     chlo.op(
-        name,
-        doc,
-        operands=dict.fromkeys(operands, tensor(kinds, dynamic=True)),
+        _name,
+        _doc,
+        operands=dict.fromkeys(_operands, tensor(_kinds, dynamic=True)),
         results={"result": VALUE},
         traits="elementwise pure same_type",
-        syntax=_syntax(*operands),
+        syntax=_syntax(*_operands),
     )
-
-
-for _op in [*((*each, "operand") for each in UNARY), *BINARY]:
-    _declare(*_op)
-for _name, _row in undeclared(chlo):  # Those that NumPy has take complex numbers, as its own do.
-    _declare(_name, "fc" if _row.numpy else "f", _row.doc, *_row.operands.split())
 
 for _name, _doc in PREDICATES:
     chlo.op(

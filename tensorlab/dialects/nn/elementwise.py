@@ -7,8 +7,8 @@ from functools import partial
 from tensorlab.dialects._scalars.table import undeclared
 from tensorlab.dialects.nn.attributes import SCALAR
 from tensorlab.dialects.nn.checks import broadcast, fits, same_dtype, stated
-from tensorlab.dialects.nn.dialect import ANY, BOOL, FLOAT, INTEGER, NUMERIC, Inference, declare, kind_of, nn
-from tensorlab.ir import Op, TensorType, TypeConstraint, VerifyError, i1, require
+from tensorlab.dialects.nn.dialect import ANY, BOOL, FLOAT, INTEGER, NUMERIC, declare, kind_of, nn
+from tensorlab.ir import Op, TensorType, VerifyError, i1, require
 
 UNARY = [
     ("abs", NUMERIC, "The magnitude."),
@@ -73,25 +73,19 @@ def _cast(op: Op, x: TensorType) -> TensorType:
     return x.with_scalar(target.scalar)
 
 
-def _declare_unary(name: str, takes: TypeConstraint, doc: str) -> None:
-    declare_elementwise(name, doc, {"x": takes}, lambda op, x: x)
+_listed = {name for name, *_ in UNARY + BINARY}
+for _name, _row in undeclared(nn):  # The functions of floats, from the table of scalar functions.
+    if _name not in _listed:
+        (UNARY if _row.operands == "operand" else BINARY).append((_name, FLOAT, _row.doc))
 
-
-def _declare_binary(name: str, takes: TypeConstraint, doc: str, infer: Inference = _binary) -> None:
-    traits = "pure elementwise" + " commutative" * (name in _COMMUTATIVE)
-    declare(name, doc, {"a": takes, "b?": takes}, infer, {"scalar?": SCALAR}, traits=traits)
-
-
-for _op in UNARY:
-    _declare_unary(*_op)
+for _name, _takes, _doc in UNARY:
+    declare_elementwise(_name, _doc, {"x": _takes}, lambda op, x: x)
 for _name, _doc in PREDICATES:
     declare_elementwise(_name, _doc, {"x": FLOAT}, lambda op, x: x.with_scalar(i1))
-for _op in BINARY:
-    _declare_binary(*_op)
-for _op in COMPARISONS:
-    _declare_binary(*_op, lambda *parts: _binary(*parts).with_scalar(i1))
-for _name, _row in undeclared(nn):
-    (_declare_binary if " " in _row.operands else _declare_unary)(_name, FLOAT, _row.doc)
+for _rows, _infer in (BINARY, _binary), (COMPARISONS, lambda *parts: _binary(*parts).with_scalar(i1)):
+    for _name, _takes, _doc in _rows:
+        _traits = "pure elementwise" + " commutative" * (_name in _COMMUTATIVE)
+        declare(_name, _doc, {"a": _takes, "b?": _takes}, _infer, {"scalar?": SCALAR}, traits=_traits)
 
 declare_elementwise("clamp", "x, kept between two scalars.", {"x": NUMERIC}, _clamp, {"min": SCALAR, "max": SCALAR})
 declare_elementwise(

@@ -265,5 +265,5 @@ stablehlo.op(
 
 # The functions of one float that only the table of scalar functions names. Each may be asked for an accuracy.
 
-_approximate = [_Op(name, "fc", row.doc, np.sqrt if name == "sqrt" else None) for name, row in undeclared(stablehlo)]
-_declare(_approximate, ["operand"], attrs={"result_accuracy?": _ACCURACY})
+APPROXIMATE = [_Op(name, "fc", row.doc, np.sqrt if name == "sqrt" else None) for name, row in undeclared(stablehlo)]
+_declare(APPROXIMATE, ["operand"], attrs={"result_accuracy?": _ACCURACY})

@@ -67,10 +67,8 @@ def _function(name: str) -> Callable[..., Array]:
     return partial(meaning, jnp)
 
 
-_listed = {name for name, *_ in (*UNARY, *BINARY, *COMPARISONS, *PREDICATES)}
-for _name, _decl in nn.ops.items():
-    if _name in _listed or _decl in SCALAR:
-        rule(_name)(partial(_apply, _function(_name)))
+for _name, *_ in (*UNARY, *BINARY, *COMPARISONS, *PREDICATES):
+    rule(_name)(partial(_apply, _function(_name)))
 rule("where")(partial(_apply, lambda x, mask, value: jnp.where(mask, value, x)))
 
 
