@@ -42,7 +42,8 @@ def _checked(body: Body, facts: Facts, requirements: Requirements, is_outermost:
                 inside = _checked(statement.body, facts.inside(statement), requirements)[0]
                 done += *own, *hoisted(statement.replace(body=inside), facts, is_outermost)
             else:
-                done += *own, facts.descend(statement, lambda *inner: _checked(*inner, requirements, is_outermost)[0])
+                new = facts.descend(statement, lambda each, known: _checked(each, known, requirements, is_outermost)[0])
+                done += *own, new
         facts = facts if statement.has_trait("assumes") else facts.after(statement)
     return tuple(done), facts
 
