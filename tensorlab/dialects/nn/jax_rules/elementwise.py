@@ -67,7 +67,7 @@ def _function(name: str) -> Callable[..., Array]:
     return partial(meaning, jnp)
 
 
-for _name, *_ in (*UNARY, *BINARY, *COMPARISONS, *PREDICATES):
+for _name in [*(name for name, _, _ in UNARY + BINARY + COMPARISONS), *dict(PREDICATES)]:
     rule(_name)(partial(_apply, _function(_name)))
 rule("where")(partial(_apply, lambda x, mask, value: jnp.where(mask, value, x)))
 
