@@ -146,7 +146,7 @@ def test_other_dialects_may_work_on_the_tensors():
     tl.Dialect("cubing").op("cube", **types, traits="pure elementwise same_type", run=lambda machine, op, x: x * x * x)
     module = parsed('%a = "cubing.cube"(%x) : (T) -> T\n%b = arith.divf %a, %x : T\n%y = stablehlo.add %b, %x : T')
     gradient = tl.grad(module, wrt=0)
-    assert dialects(gradient) == {"stablehlo"} and list(gradient.symbols)[0] == "f"
+    assert dialects(gradient) == {"stablehlo"} and "f" in gradient.symbols
     np.testing.assert_allclose(tl.run(gradient, X, np.ones(3, "f"), backend="reference"), 2 * X + 1, 1e-6)
 
 

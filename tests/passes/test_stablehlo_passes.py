@@ -12,6 +12,7 @@ from support.stablehlo_programs import product_program
 from support.xla_oracle import assert_same_gradients, floats, run_on_xla
 
 import tensorlab as tl
+from tensorlab.autodiff.loops import differentiate
 from tensorlab.passes.stablehlo import layout_rules, simplify
 
 SIMPLIFY, FOLD, MERGE, REORDER, BF16 = (
@@ -113,7 +114,8 @@ def test_loops_send_no_gradient_to_the_edge_for_an_index_out_of_range(function):
     result, pull_back = jax.vjp(partial(function, at=at), jnp.asarray(x))
     module = tl.from_jax(function, x, at)
     np.testing.assert_array_equal(tl.run(module, x, at), result)
-    np.testing.assert_array_equal(tl.run(tl.grad(module, wrt=[0]), x, at, result), pull_back(result)[0])
+    for gradient in tl.grad(module, wrt=[0]), differentiate(module, module["main"], [0], "auto"):
+        np.testing.assert_array_equal(tl.run(gradient, x, at, result), pull_back(result)[0])
 
 
 @pytest.mark.parametrize(
