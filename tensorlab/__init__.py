@@ -43,7 +43,7 @@ from tensorlab.ir import (
 )
 from tensorlab.ir.display import as_type as type
 from tensorlab.ir.loading import uninterrupted
-from tensorlab.rewrite import apply, ops, passes, rule
+from tensorlab.rewrite import apply, convert, ops, passes, rule
 from tensorlab.scheduling import Schedule
 from tensorlab.scheduling.dependences import dependences
 from tensorlab.syntax import parse
@@ -75,6 +75,7 @@ __all__ = [
     "benchmark",
     "check",
     "compare",
+    "convert",
     "custom_grad",
     "dataflow",
     "dependences",

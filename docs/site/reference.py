@@ -11,7 +11,6 @@ from sphinx.pycode import ModuleAnalyzer
 
 import tensorlab as tl
 from tensorlab.ir.traits import TRAITS
-from tensorlab.notebook.completion import options_of
 from tensorlab.notebook.documentation import parts_of
 
 _ARGUMENTS = re.compile(r"^Args:\n((?: .*\n?)+)", re.MULTILINE)
@@ -65,7 +64,7 @@ def pass_entry(found):
     options = [
         f"`{name}`: {str(each.annotation).partition(' |')[0]}"
         + ("" if each.default in (None, "", each.empty) else f", by default `{each.default}`")
-        for name, each in options_of(found).items()
+        for name, each in found.parameters.items()
     ]
     return paragraphs(f"## {found.name}", found.doc, definitions({"Options": options}))
 

@@ -12,7 +12,7 @@ from tensorlab.checking.verdict import Verdict
 from tensorlab.ir import Error, Module, Type, counted
 from tensorlab.ir.display import as_types
 from tensorlab.rewrite import Log, Pass, Rule, apply, rewrite_greedily
-from tensorlab.rewrite.rules import Pattern, PatternRule
+from tensorlab.rewrite.rules import PatternRule
 from tensorlab.rewrite.terms import Call
 
 _GIVE_INPUTS, _OWN_PROGRAM = "Give some with inputs=.", "Use tl.check on a program of your own."
@@ -63,11 +63,10 @@ class _RuleCheck:
         self.elements, self.programs = elements, programs
 
     def rule(self, rule: Rule) -> Iterator[Verdict]:
-        if isinstance(rule, Pattern):
-            raise rule.incomplete()
         if not isinstance(rule, PatternRule):
             yield _unchecked("the rule has no pattern from which to generate programs.")
             return
+        rule.require_replacement()
         for pattern in rule.patterns:
             yield from self.pattern(rule, pattern)
 

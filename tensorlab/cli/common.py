@@ -7,14 +7,15 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 
+from tensorlab.cli.loading import load
 from tensorlab.frontends.files import READERS
 from tensorlab.ir import Error, Module, suggestion
-from tensorlab.rewrite import Pass, passes, steps_of
-from tensorlab.rewrite.registry import find_pass
+from tensorlab.rewrite import Pass, find_pass, passes, steps_of
 from tensorlab.syntax.sources import decode, read_text
 
-_FLAG = re.compile(r"--?([a-z][\w-]+)(?:=(.*))?", re.DOTALL)
+_FLAG = re.compile(r"--?([A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL)
 
 
 def add_program_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,16 +24,22 @@ def add_program_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-p", "--pass-pipeline", action="append", default=[], metavar="PIPELINE", help="passes to apply"
     )
+    parser.add_argument(
+        "--load", action="append", metavar="FILE_OR_MODULE", help="Python to import first, for its dialects and passes"
+    )
     parser.epilog = "Each pass is also a flag: --cse, or --pass='key=value' with options. They run in the order given."
 
 
 def read_arguments(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
     """Like `mlir-opt`, this takes a pass as a flag, and any long flag with one dash or two."""
     known = {flag for action in parser._actions for flag in action.option_strings}
+    for word, following in pairwise([*words, "-"]):  # First, since what is loaded adds flags.
+        if (flag := _FLAG.fullmatch(word)) and flag[1] == "load" and (name := flag[2] or following)[:1] != "-":
+            load(name)
     spelled = []
     for word in words:
         flag = _FLAG.fullmatch(word)
-        if flag is None or word in ("-inf", "-nan"):
+        if flag is None or word in ("-inf", "-nan") or (word[1] != "-" and len(flag[1]) == 1):
             spelled.append(word)
         elif f"--{flag[1]}" in known:
             spelled.append(f"--{word.lstrip('-')}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorlab.ir import Block, Cloner, Error, Module, Op, OpDecl, UnsupportedError, Value
 from tensorlab.ir.loading import uninterrupted
-from tensorlab.rewrite import Log, Rewriter, Rule, rewrite_greedily
+from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
 
 _NAME = "convert-nn-to-stablehlo"
 
@@ -20,12 +20,15 @@ def convert_nn_to_stablehlo(module: Module, log: Log) -> Module:
     Two things stay: an `nn.all_reduce` outside any `sdy.manual_computation`, whose devices are not known yet, and
     the `nn.quantize` and `nn.dequantize` of a quantised tensor that crosses the edge of a function or a region.
     """
-    return rewrite_greedily(module, [_Conversion(module)], log)
+    return rewrite_greedily(module, [OpRule(_NAME, _is_converted, _Conversion(module).convert)], log)
 
 
-class _Conversion(Rule):
-    name = _NAME
+def _is_converted(decl: OpDecl) -> bool:
+    # A quantize is converted with each dequantize that reads it, so that every step leaves a valid program.
+    return decl.name.startswith("nn.") and "terminator" not in decl.traits and decl.name != "nn.quantize"
 
+
+class _Conversion:
     def __init__(self, module: Module) -> None:
         self.blocks: dict[Hashable, Block] = {}
         self.around: dict[Value, list[Op]] = defaultdict(list)
@@ -35,12 +38,7 @@ class _Conversion(Rule):
                 for result in op.results:
                     self.around[result].append(manual)
 
-    def suits(self, decl: OpDecl) -> bool:
-        # A quantize is converted with each dequantize that reads it, so that every step leaves a valid program.
-        return decl.name.startswith("nn.") and "terminator" not in decl.traits and decl.name != "nn.quantize"
-
-    def attempt(self, op: Op, rewriter: Rewriter) -> Sequence[Value] | None:
-        rewriter.start(op, self.name)
+    def convert(self, op: Op, rewriter: Rewriter) -> Sequence[Value] | None:
         if "drop" in op.decl.traits:
             return ()
         if "fused" in op.decl.traits:

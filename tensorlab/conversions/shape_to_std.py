@@ -11,9 +11,9 @@ from functools import reduce
 from typing import Any
 
 from tensorlab import ir
-from tensorlab.ir import Module, Op, OpDecl, TensorType, Type, Value, index
+from tensorlab.ir import Module, Op, TensorType, Type, Value, index
 from tensorlab.passes.shape.constraints import constraint_to_requirement
-from tensorlab.rewrite import Log, Rewriter, Rule, rewrite_greedily, rule
+from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
 
 _EXTENTS = TensorType((None,), index)
 
@@ -235,18 +235,8 @@ _LOWERINGS = [
 ]
 
 
-class _OnPlainData(Rule):
-    """Another rule, kept to the ops whose operands and results cannot be errors."""
-
-    def __init__(self, inner: Rule) -> None:
-        self.name, self._inner = inner.name, inner
-
-    def suits(self, decl: OpDecl) -> bool:
-        return self._inner.suits(decl)
-
-    def attempt(self, op: Op, rewriter: Rewriter) -> Any:
-        is_plain = not any(isinstance(type, ir.DialectType) for type in ir.types_of(op.operands + op.results))
-        return self._inner.attempt(op, rewriter) if is_plain else None
+def _cannot_be_errors(op: Op) -> bool:
+    return not any(isinstance(type, ir.DialectType) for type in ir.types_of(op.operands + op.results))
 
 
 @rule("shape.const_size")
@@ -260,5 +250,5 @@ def convert_shape_to_std(module: Module, log: Log) -> Module:
     Constraints become `shape.cstr_require`. Other ops on `!shape.shape` and `!shape.size` stay.
     """
     round_trip = rule("shape.size_to_index(shape.index_to_size(a)) -> a")
-    rules = [constraint_to_requirement, lower_const_size, round_trip, *map(_OnPlainData, _LOWERINGS)]
-    return rewrite_greedily(module, rules, log)
+    plain = [lowering.where(_cannot_be_errors) for lowering in _LOWERINGS]
+    return rewrite_greedily(module, [constraint_to_requirement, lower_const_size, round_trip, *plain], log)

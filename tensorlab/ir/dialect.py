@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import UserDict
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from difflib import get_close_matches
 from typing import Any, TypeVar, cast
 
@@ -31,6 +32,17 @@ _JAX: Interface[Meaning] = Interface("meaning on JAX")
 Kind = TypeVar("Kind", bound=DialectAttrKind)
 
 
+class _Passes(UserDict[str, Any]):
+    def __setitem__(self, name: str, pipeline: Any) -> None:
+        if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII):
+            raise Error(f"a pass's name is a word such as 'lower-poly', which can also be a flag, not {name!r}.")
+        if name in host().passes:
+            raise Error(f"'{name}' is one of tensorlab's own passes: choose another name.")
+        for dialect in list(_dialects.values()):  # As with a dialect's name, the latest definition counts.
+            dialect.passes.pop(name, None)
+        self.data[name] = pipeline
+
+
 class Dialect:
     """A named family of ops, types and rules.
 
@@ -54,8 +66,7 @@ class Dialect:
         """Whether a dialect of this name elsewhere may have more ops. Those are kept, if in generic form."""
         self.rules: list[Any] = []
         """The rules that `canonicalize` applies."""
-        self.passes: dict[str, Any] = {}
-        """Pipelines by name. A cell or the command line names them as it does the built-in passes."""
+        self._passes = _Passes()
         self.make_constant: Callable[..., Value | None] | None = None
         """`make_constant(builder, value, type)` builds a constant, or declines. The default is `arith.constant`."""
         self.make_cast: Callable[..., Value] | None = None
@@ -73,6 +84,17 @@ class Dialect:
 
     def __reduce__(self) -> tuple[object, ...]:
         return find_dialect, (self.name,)
+
+    @property
+    def passes(self) -> MutableMapping[str, Any]:
+        """Pipelines by name. A cell or the command line names them as it does the built-in passes."""
+        return self._passes
+
+    @passes.setter
+    def passes(self, pipelines: Mapping[str, Any]) -> None:
+        if not isinstance(pipelines, Mapping):
+            raise Error(f"a dialect's passes are a dict: write {self.name}.passes['lower-{self.name}'] = pipeline.")
+        self._passes = _Passes(dict(pipelines))
 
     def find(self, name: str) -> OpDecl | None:
         """The declaration for an op's full name."""
@@ -238,6 +260,11 @@ def find_dialect(name: str) -> Dialect | None:
 
 def all_dialects() -> list[Dialect]:
     return [dialect for name in sorted({*host().dialects, *_dialects}) if (dialect := find_dialect(name))]
+
+
+def dialects_by_pass() -> dict[str, Dialect]:
+    """For each pass that a dialect has named, that dialect."""
+    return {name: dialect for dialect in list(_dialects.values()) for name in dialect.passes}
 
 
 def find_op(name: str) -> OpDecl | None:

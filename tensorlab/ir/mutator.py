@@ -11,11 +11,12 @@ from tensorlab.ir.hooks import Hooks, as_region, ranges_of, scalars_of
 from tensorlab.ir.locations import RewrittenLocation
 from tensorlab.ir.nodes import Block, Module, Op, Region, Value, require_values, types_of
 from tensorlab.ir.numbers import DenseAttr, FloatAttr, IntegerAttr, can_hold, number_attr
-from tensorlab.ir.replacement import replacement
+from tensorlab.ir.replacement import Outcome, replacement
 from tensorlab.ir.substitution import resolve_chains, substitute_region
 from tensorlab.ir.uses import defined_values
 from tensorlab.ir.verifier import naming
 
+T = TypeVar("T")
 N = TypeVar("N", Module, Op, Region, Block)
 
 
@@ -46,7 +47,7 @@ class Mutator:
     def __call__(self, module: Module) -> Module:
         return self.mutate(module)
 
-    def mutate_op(self, op: Op) -> Op | Value | Sequence[Value] | None:
+    def mutate_op(self, op: Op) -> Outcome | None:
         """Meets each op that no other hook does."""
         return None
 
@@ -145,5 +146,5 @@ def _retyped(op: Op) -> tuple[Value, ...]:
     return tuple(value if value.type is type else Value(type, value.name) for value, type in pairs)
 
 
-def _kept(outcome: Any, original: Any) -> Any:
+def _kept(outcome: T | None, original: T) -> T:
     return original if outcome is None else outcome

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from tensorlab.ir.errors import Error, counted
 from tensorlab.ir.nodes import Op, Value
 from tensorlab.ir.substitution import substitute
 from tensorlab.ir.uses import use_counts
 
+Outcome = Op | Value | Sequence[Value]
+"""What takes an op's place: another op, or the values for its results."""
 
-def replacement(op: Op, built: list[Op], outcome: Any) -> tuple[list[Op], Sequence[Value]]:
-    """`built` are the ops that were added, and `outcome` is an op, a value, or a sequence of values."""
+
+def replacement(op: Op, built: list[Op], outcome: Outcome) -> tuple[list[Op], Sequence[Value]]:
+    """`built` are the ops that were added. The outcome comes from a user's code, so it is checked."""
     if isinstance(outcome, Op):
         built, outcome = (built if outcome in built else [*built, outcome]), outcome.results
     values = (outcome,) if isinstance(outcome, Value) else outcome

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
 from types import FunctionType
@@ -16,9 +15,7 @@ from tensorlab.ir.types import FLOATS
 from tensorlab.notebook.cursor import Cursor
 from tensorlab.notebook.options import CHECKS, OPTIONS, SHOWS
 from tensorlab.notebook.scopes import BARE_OPS, symbols_defined, values_in_scope
-from tensorlab.rewrite import Trace
-from tensorlab.rewrite.registry import Pass, find_pass, passes
-from tensorlab.rewrite.rules import Rule, RuleSet
+from tensorlab.rewrite import Pass, Rule, RuleSet, Trace, find_pass, passes
 
 TOY_FUNCTIONS = ("print", "transpose")
 
@@ -97,15 +94,8 @@ def _in_pipeline(cursor: Cursor, namespace: Mapping[str, Any]) -> Offers:
     typed = cursor.typed(r"\w-")
     if braces := _IN_PASS_OPTIONS.search(cursor.left):
         found, is_value = find_pass(braces[1]), "=" in cursor.typed(r"\S").rpartition("{")[2]
-        return _starting_with(
-            typed, option=[f"{name}=" for name in options_of(found)] if found and not is_value else []
-        )
+        return _starting_with(typed, option=[f"{name}=" for name in found.parameters] if found and not is_value else [])
     return _starting_with(typed, **{"pass": passes()}, variable=_variables(typed, namespace, _is_step).kinds)
-
-
-def options_of(found: Pass) -> dict[str, inspect.Parameter]:
-    parameters = inspect.signature(found.run).parameters.values()
-    return {each.name.replace("_", "-"): each for each in parameters if each.kind is each.KEYWORD_ONLY}
 
 
 def _is_step(value: Any, nested: bool = False) -> bool:

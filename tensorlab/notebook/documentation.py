@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from tensorlab.ir import OpDecl
 from tensorlab.ir.declaration import SEGMENTS, AttrSlot, RegionSlot, ValueSlot
-from tensorlab.notebook.completion import TOY_FUNCTIONS, is_in_pipeline, options_of
+from tensorlab.notebook.completion import TOY_FUNCTIONS, is_in_pipeline
 from tensorlab.notebook.cursor import Cursor
 from tensorlab.notebook.scopes import op_named, op_on
-from tensorlab.rewrite.registry import Pass, find_pass
+from tensorlab.rewrite import Pass, find_pass
 
 _ARITIES = {"": "", "?": " (optional)", "*": " (any number)"}
 
 
 def explain(cursor: Cursor) -> str | None:
-    """`None` among the options unless it is on a built-in pass, since IPython knows the magic and the variables."""
+    """`None` among the options unless it is on a pass, since IPython knows the magic and the variables."""
     if cursor.part == "options":
         found = find_pass(cursor.word(r"\w-")) if is_in_pipeline(cursor) else None
         return _describe_pass(found) if found else None
@@ -26,9 +26,7 @@ def explain(cursor: Cursor) -> str | None:
 
 
 def _describe_pass(found: Pass) -> str:
-    options = " ".join(
-        f"{name}=<{str(each.annotation).partition(' |')[0]}>" for name, each in options_of(found).items()
-    )
+    options = " ".join(f"{name}=<{str(each.annotation).partition(' |')[0]}>" for name, each in found.parameters.items())
     return f"{found.name}{options and f'{{{options}}}'}\n\n{found.doc}"
 
 

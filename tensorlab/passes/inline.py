@@ -11,7 +11,7 @@ from tensorlab.ir.limits import MAX_ADDED_OPS
 from tensorlab.ir.locations import CallSiteLocation
 from tensorlab.ir.uses import is_private, symbols_used
 from tensorlab.passes.symbol_dce import symbol_dce
-from tensorlab.rewrite import Log, Rewriter, TraitRule, rewrite_greedily
+from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
 
 _MAX_CALL_SITES = 32
 
@@ -35,7 +35,7 @@ def inline(module: Module, log: Log) -> Module:
         is_top_level = "isolated" in rewriter.parent.decl.traits and len(function.regions[0].blocks) == 1
         return _body_for(call, function, rewriter) if is_wanted and (is_top_level or function not in scoped) else None
 
-    rule = TraitRule("inline", "call", inline_call)
+    rule = OpRule("inline", "call", inline_call)
     return symbol_dce(rewrite_greedily(module, [rule], log, erase="nothing"), log)
 
 

@@ -55,7 +55,8 @@ class _Driver:
         self.recent: deque[str] = deque(maxlen=100)
 
     def sweep(self, root: Op) -> Op:
-        for table in self.facts.definitions, self.facts.consulted, self.replacements, self.replaced_by, self.erased:
+        facts = self.facts
+        for table in facts.definitions, facts.folded, facts.consulted, self.replacements, self.replaced_by, self.erased:
             table.clear()
         return self.inside(root)
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
 from tensorlab import ir
-from tensorlab.ir import Machine, Op, OpDecl, ShapedType
+from tensorlab.ir import Machine, Op, OpDecl, ShapedType, Value
 from tensorlab.ir.limits import MAX_FOLDED_ELEMENTS
+from tensorlab.ir.machine import Array
 from tensorlab.rewrite.rewriter import Rewriter
 from tensorlab.rewrite.rules import Rule
 
@@ -22,16 +23,16 @@ class _NotFoldable(Exception):
 class _Folder(Machine):
     xp = np
 
-    def fail_if(self, condition: Any, message: str, *details: Any) -> None:
+    def fail_if(self, condition: Array, message: str, *details: Array) -> None:
         if np.any(condition):
             raise _NotFoldable
 
     undefined_if = poison_if = fail_if
 
-    def concrete(self, value: Any) -> Any:
+    def concrete(self, value: Array) -> Array:
         return value
 
-    def _decline(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def _decline(self, *args: object, **kwargs: object) -> NoReturn:
         raise _NotFoldable
 
     region = symbol = call = branch = loop = repeat = allocate = free = load = store = print = _decline
@@ -41,42 +42,64 @@ _FOLDER = _Folder()
 
 
 class Fold(Rule):
+    """A result of a dialect's own type may have no constant op. Then its op stays, and its users fold on its value."""
+
     name = "fold"
 
     def suits(self, decl: OpDecl) -> bool:
-        has_no_effect = not decl.traits.isdisjoint(("pure", "may_trap")) and "no_fold" not in decl.traits
-        return has_no_effect and bool(decl.operands and decl.results) and not decl.regions
+        traits = decl.traits
+        has_no_effect = not traits.isdisjoint(("pure", "may_trap")) and traits.isdisjoint(("no_fold", "constant"))
+        return has_no_effect and bool(decl.results) and not decl.regions
 
-    def attempt(self, op: Op, rewriter: Rewriter) -> Any:
-        sources = []
+    def attempt(self, op: Op, rewriter: Rewriter) -> list[Value] | None:
+        sources, folded = [], rewriter.folded
         for operand in op.operands:
             source = rewriter.definition(operand)
-            if source is None or "constant" not in source.decl.traits:
+            if source is None or ("constant" not in source.decl.traits and source not in folded):
                 return None
             sources.append(source)
+        if not sources and not any(map(_has_own_type, op.results)):
+            return None  # Such as an iota, which is shorter than its constant.
         try:
             with np.errstate(all="ignore"):
-                results = _evaluate(op, [_run(source)[0] for source in sources])
+                pairs = zip(op.operands, sources, strict=True)
+                results = _evaluate(op, [(folded.get(s) or _run(s))[s.results.index(value)] for value, s in pairs])
             rewriter.start(op, self.name)
-            pairs = zip(results, op.results, strict=True)
-            return [rewriter.constant(value, old.type, op.decl.dialect) for value, old in pairs]
+            values = [_constant(value, old, op, rewriter) for value, old in zip(results, op.results, strict=True)]
         except (_NotFoldable, ir.Error):  # Some types, such as those of dynamic shape, have no constants.
             return None
+        if set(values).isdisjoint(op.results):
+            return values
+        folded[op] = results
+        is_gain = any(new is not old and rewriter.uses(old) for new, old in zip(values, op.results, strict=True))
+        return values if is_gain else None
 
 
-def _run(op: Op, *operands: Any) -> list[Any]:
+def _has_own_type(value: Value) -> bool:
+    return isinstance(value.type, ir.DialectType)
+
+
+def _constant(value: Array, old: Value, op: Op, rewriter: Rewriter) -> Value:
+    """The old result itself, if its dialect has no constant for it."""
+    if not _has_own_type(old):
+        return rewriter.constant(value, old.type, op.decl.dialect)
+    make = op.decl.dialect and op.decl.dialect.make_constant
+    return (make and make(rewriter, value, old.type)) or old
+
+
+def _run(op: Op, *operands: Array) -> list[Array]:
     if op.decl.run is None:
         raise _NotFoldable
     results = op.decl.run(_FOLDER, op, *operands)
     return [results] if op.decl.has_one_result else list(results)
 
 
-def _evaluate(op: Op, operands: list[Any]) -> list[Any]:
+def _evaluate(op: Op, operands: list[Array]) -> list[Array]:
     """Splats are never expanded, and no fold makes the program's constants much larger."""
     traits, arrays = op.decl.traits, [operand for operand in operands if isinstance(operand, np.ndarray)]
     all_splats = all(array.size and not any(array.strides) for array in arrays)
     only_moves = len(operands) == len(arrays) == 1 and not traits.isdisjoint(("layout", "broadcast"))
-    if all_splats and (only_moves or "elementwise" in traits):
+    if all_splats and (only_moves or "elementwise" in traits) and not any(map(_has_own_type, op.operands + op.results)):
         elements = [operand.flat[0] if isinstance(operand, np.ndarray) else operand for operand in operands]
         return elements * len(op.results) if only_moves else _run(op, *elements)
     stored = sum(array.size for array in arrays if any(array.strides))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
 from tensorlab import ir
 from tensorlab.ir import Op, OpDecl, Type, Value
+from tensorlab.ir.builder import TypesLike
 from tensorlab.ir.numbers import can_hold
 from tensorlab.ir.verifier import check_inputs, naming
-from tensorlab.rewrite.matching import Bindings, Matched
+from tensorlab.rewrite.matching import Bindings, Matched, Setting
 from tensorlab.rewrite.rewriter import Broadcast, Rewriter
 from tensorlab.rewrite.terms import Call, Number, Term, Variable
 
@@ -39,8 +40,8 @@ def instantiate(terms: Sequence[Term], root: Op, bound: Bindings, rewriter: Rewr
     return values
 
 
-def python_value(found: Any, rewriter: Rewriter) -> Any:
-    """What a rule's function is given for a variable."""
+def python_value(found: Broadcast | list[Broadcast] | Matched | Setting, rewriter: Rewriter) -> object:
+    """What a rule's function or guard is given for a variable."""
     match found:
         case Broadcast():
             return rewriter.stand_in(found)
@@ -76,7 +77,7 @@ class _Instantiation:
         operands = [value for group in groups for value in group]
 
         given = {name: self.bound[v.name].attr if isinstance(v, Variable) else v for name, v in call.keywords}
-        results = given.pop("results", None)
+        results = cast("TypesLike | None", given.pop("results", None))
         attrs, regions = _inherited(matches, given)
         attrs.update(given)
         if results is None:
@@ -105,7 +106,7 @@ class _Instantiation:
         return next(iter([*peers, *self.root.results]), None)
 
 
-def _inherited(matches: tuple[Op, ...], given: dict[str, Any]) -> tuple[dict[str, Any], list[ir.Region]]:
+def _inherited(matches: tuple[Op, ...], given: dict[str, object]) -> tuple[dict[str, object], list[ir.Region]]:
     """An op that the pattern also matched keeps its attributes and regions, but not its promises about operands."""
     if not matches:
         return {}, []
@@ -120,7 +121,7 @@ def _inherited(matches: tuple[Op, ...], given: dict[str, Any]) -> tuple[dict[str
     return {name: first.attrs.get(name) for name in names}, [ir.Cloner().region(region) for region in first.regions]
 
 
-def _can_be(number: Any, type: Type) -> bool:
+def _can_be(number: complex, type: Type) -> bool:
     if isinstance(type, ir.ShapedType) and (not type.is_static or type.element.storage is None):
         return False
     if isinstance(type, ir.DialectType):

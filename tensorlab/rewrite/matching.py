@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from tensorlab import ir
 from tensorlab.ir import Op, Value
+from tensorlab.ir.builder import TypesLike
 from tensorlab.ir.display import as_types
+from tensorlab.ir.machine import Array
 from tensorlab.ir.numbers import can_hold, known_array
 from tensorlab.rewrite.rewriter import Broadcast, Rewriter
 from tensorlab.rewrite.terms import Call, Number, Term, Variable
@@ -21,14 +23,17 @@ class Matched(NamedTuple):
     """What `const(c)` binds: the operand, and its NumPy value. A splat gives its one element."""
 
     operand: Broadcast
-    value: Any
+    value: Array
 
 
 class Setting(NamedTuple):
     """What a keyword binds: the attribute, or the result types, and the same as plain Python."""
 
-    attr: Any
-    value: Any
+    attr: ir.Attribute | tuple[ir.Type, ...] | None
+    value: object
+
+
+_Operands = Broadcast | list[Broadcast] | Matched
 
 
 class Matcher:
@@ -102,13 +107,13 @@ class Matcher:
             op = self.definition(op.operands[0])
         return op, through
 
-    def _bind(self, name: str, found: Any, bound: Bindings) -> Iterator[Bindings]:
+    def _bind(self, name: str, found: _Operands, bound: Bindings) -> Iterator[Bindings]:
         if name not in bound:
             yield bound if name == "_" else {**bound, name: found}
         elif self._identity(found) == self._identity(bound[name]):
             yield bound
 
-    def _identity(self, found: Any) -> Any:
+    def _identity(self, found: _Operands) -> object:
         """Equal for two matches of one variable: the same value, or equal constants, broadcast the same way."""
         if isinstance(found, list):
             return list(map(self._identity, found))
@@ -134,7 +139,7 @@ def match_keywords(call: Call, op: Op, bound: Bindings) -> Bindings | None:
             if bound.get(wanted.name, found).attr != found.attr:
                 return None
         elif name == "results":
-            if ir.types_of(op.results) != as_types(wanted):
+            if ir.types_of(op.results) != as_types(cast(TypesLike, wanted)):
                 return None
         elif op.attrs.get(name) is not op.decl.wrap_attrs({name: wanted}).get(name):
             return None
@@ -162,7 +167,7 @@ def _is_number(attr: ir.Attribute, number: Any) -> bool:
     return repr(float(found)) == repr(rounded) and not lost
 
 
-def _numpy_value(attr: ir.Attribute, is_broadcast: bool) -> Any:
+def _numpy_value(attr: ir.Attribute, is_broadcast: bool) -> Array | None:
     if isinstance(attr, ir.DenseAttr):
         return attr.data[()] if attr.is_splat else None if is_broadcast else attr.value
     return known_array(attr)

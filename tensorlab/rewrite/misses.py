@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any
 
 from tensorlab import ir
 from tensorlab.ir import Location, Module, Op, OpDecl, Value, counted
 from tensorlab.rewrite.driver import rewrite_greedily
+from tensorlab.rewrite.literals import spelling
 from tensorlab.rewrite.log import Log
 from tensorlab.rewrite.matching import Bindings, Matcher, match_keywords, setting
 from tensorlab.rewrite.rewriter import Rewriter
@@ -67,10 +67,9 @@ class _Probe(Rule):
         watcher = _Watcher(rewriter, self)
         for pattern in self.rule.patterns:
             for bound in watcher.op(pattern, op, (), {}) if pattern.names(op.decl) else ():
-                rewriter.start(op, self.name)
-                is_declined = self.rule.replace(op, bound, rewriter) is None
-                reason = "the rule's function returned None" if is_declined else "the replacement is the op itself"
-                watcher.fail(bound, _WHOLE, f"the pattern matches, but {rewriter.objection or reason}.")
+                self.rule.fire(op, bound, rewriter)
+                reason = rewriter.objection or "the replacement is the op itself"
+                watcher.fail(bound, _WHOLE, f"the pattern matches, but {reason}.")
         self.misses.append(Miss(self.name, op, watcher.reason, watcher.nearness))
 
     def absence(self) -> list[Miss]:
@@ -197,7 +196,9 @@ def _wrong_keyword(call: Call, op: Op, bound: Bindings) -> str | None:
     for name, wanted in call.keywords:
         more = match_keywords(replace(call, keywords=((name, wanted),)), op, bound)
         if more is None:
-            found = f"{op.name} has {name}={_shown(setting(op, name).value)}"
+            attr, slot = op.attr(name), op.decl.attrs.get(name)
+            own = spelling(attr, slot.kind)[:400] if attr is not None and slot else _shown(setting(op, name).value)
+            found = f"{op.name} has {name}={own}"
             if isinstance(wanted, Variable):
                 return f"{found}, but '{wanted.name}' already stands for {_shown(bound[wanted.name].value)}."
             return f"{found}, not {_shown(wanted)}."
@@ -205,5 +206,5 @@ def _wrong_keyword(call: Call, op: Op, bound: Bindings) -> str | None:
     return None
 
 
-def _shown(value: Any) -> str:
-    return str(list(value) if isinstance(value, tuple) else value)[:80]
+def _shown(value: object) -> str:
+    return (repr(value) if isinstance(value, str) else str(list(value) if isinstance(value, tuple) else value))[:400]

@@ -1,28 +1,30 @@
-"""Turning what users give as a pipeline into a list of passes."""
+"""Passes, their names, and how what a user gives as a pipeline becomes a list of them."""
 
 from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import TypeAlias, cast
 
 from tensorlab import ir
 from tensorlab.ir import Error, Module, suggestion
+from tensorlab.ir.dialect import dialects_by_pass
 from tensorlab.ir.errors import from_user_code, look_alike
+from tensorlab.ir.host import host
+from tensorlab.rewrite.catalog import Catalog
 from tensorlab.rewrite.driver import rewrite_greedily
 from tensorlab.rewrite.log import Log
-from tensorlab.rewrite.registry import Pass, find_pass, passes
-from tensorlab.rewrite.rules import Pattern, Rule, RuleSet
+from tensorlab.rewrite.rules import PatternRule, Rule, RuleSet
 
-Pipeline = Any
-"""A string of pass names; a rule, a set of rules or a function from module to module; or a list of those."""
+Pipeline: TypeAlias = "str | Pass | Rule | RuleSet | Callable[[Module], Module] | type[ir.Mutator] | Sequence[Pipeline]"
+"""A string of pass names; a pass, rules, a mutator or a function from module to module; or a list of those."""
 
 _ITEM = re.compile(r"\s*(?:(?P<anchor>[\w.]+)\s*\(|(?P<name>[\w-]+)\s*(?:\{(?P<options>[^{}]*)\})?|(?P<mark>[,)]))\s*")
 _OPTION = re.compile(r"""([\w-]+)(?:=("[^"]*"|'[^']*'|\S*))?""")
-_OPTION_READERS: dict[str, Callable[[str], Any]] = {
+_OPTION_READERS: dict[str, Callable[[str], object]] = {
     "str": str,
     "int": int,
     "float": float,
@@ -30,16 +32,78 @@ _OPTION_READERS: dict[str, Callable[[str], Any]] = {
 }
 
 
-def steps_of(pipeline: Pipeline, namespace: Mapping[str, Any] | None = None) -> list[Pass]:
-    """The passes, in order. A name may also be a variable in `namespace`."""
+@dataclass(frozen=True, repr=False)
+class Pass:
+    """`run(module, log, **options)` gives the new module."""
+
+    name: str
+    doc: str
+    run: Callable[..., Module]
+    options: str = ""
+    rules: tuple[Rule, ...] = ()
+    """Those that it applies, if it was given as rules."""
+    function: Callable[..., object] | None = None
+    """What it calls, if it was given as a function or a mutator."""
+    code: str = ""
+    """A Python expression for it, where there is one."""
+    pipeline: Pipeline | None = None
+    """What it stands for, if a dialect has named it."""
+
+    @property
+    def spelling(self) -> str:
+        """As in a pipeline: `name{key=value}`."""
+        return f"{self.name}{{{self.options}}}" if self.options else self.name
+
+    @property
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        """The options that it takes, by their names in a pipeline."""
+        parameters = inspect.signature(self.run).parameters.values()
+        return {each.name.replace("_", "-"): each for each in parameters if each.kind is each.KEYWORD_ONLY}
+
+    def __repr__(self) -> str:
+        return f"<Pass {self.name}>"
+
+
+@cache
+def _built_in(name: str) -> Pass:
+    function = cast(Callable[..., Module], host().load_pass(name))
+    return Pass(name, inspect.getdoc(function) or "", function, code=repr(name))
+
+
+def _of_dialect(name: str, dialect: ir.Dialect) -> Pass:
+    """Its pipeline is read when it is used, so it may name passes that come later."""
+    pipeline = dialect.passes[name]
+    doc = pipeline.__doc__ if inspect.isfunction(pipeline) or inspect.isclass(pipeline) else None
+    doc = inspect.cleandoc(doc or f"A pass of the dialect '{dialect.name}'.")
+    return Pass(name, doc, partial(_in_turn, pipeline), pipeline=[pipeline])
+
+
+def find_pass(name: str) -> Pass | None:
+    if name in host().passes:
+        return _built_in(name)
+    dialect = dialects_by_pass().get(name)
+    return dialect and _of_dialect(name, dialect)
+
+
+def passes() -> Catalog[Pass]:
+    """All passes, those of your own dialects included, by name."""
+    named = {name: _of_dialect(name, dialect) for name, dialect in dialects_by_pass().items()}
+    return Catalog("passes", named | {name: _built_in(name) for name in host().passes})
+
+
+def steps_of(
+    pipeline: Pipeline, namespace: Mapping[str, object] | None = None, inside: tuple[str, ...] = ()
+) -> list[Pass]:
+    """The passes, in order. A name may also be a variable in `namespace`. `inside` are the passes being expanded."""
     if isinstance(pipeline, str):
-        return [step for name, options in _names_in(pipeline) for step in _named(name, options, namespace or {})]
+        pairs = _names_in(pipeline)
+        return [step for name, options in pairs for step in _named(name, options, namespace or {}, inside)]
     if isinstance(pipeline, list | tuple):
-        return [step for item in pipeline for step in steps_of(item, namespace)]
+        return [step for item in pipeline for step in steps_of(item, namespace, inside)]
     if isinstance(pipeline, Pass):
-        return [pipeline]
-    if isinstance(pipeline, Pattern):
-        raise pipeline.incomplete()
+        return [pipeline] if pipeline.pipeline is None else _expanded(pipeline.name, pipeline.pipeline, inside)
+    if isinstance(pipeline, PatternRule):
+        pipeline.require_replacement()
     if isinstance(pipeline, Rule | RuleSet):
         rules = (pipeline,) if isinstance(pipeline, Rule) else pipeline.rules
         return [Pass(pipeline.name, "", partial(_rewrite, rules), rules=rules)]
@@ -50,14 +114,32 @@ def steps_of(pipeline: Pipeline, namespace: Mapping[str, Any] | None = None) -> 
     raise Error(f"a pipeline is made of pass names, rules, mutators and functions, not of {kind}.")
 
 
+def _expanded(name: str, pipeline: Pipeline, inside: tuple[str, ...]) -> list[Pass]:
+    """The steps of a dialect's pass, so that a trace shows each. An only step takes the name, unless it has one."""
+    if name in inside:
+        raise Error(f"'{name}' names itself, so it would never end.")
+    try:
+        steps = steps_of(pipeline, inside=(*inside, name))
+    except Error as error:
+        raise Error(f"in the pass '{name}': {error.message}") from None
+    is_nameless = len(steps) == 1 and steps[0].name not in host().passes
+    return [replace(steps[0], name=name)] if is_nameless else steps
+
+
+def _in_turn(pipeline: Pipeline, module: Module, log: Log) -> Module:
+    for step in steps_of(pipeline):
+        module = module if log.is_full else step.run(module, log)
+    return module
+
+
 def _rewrite(rules: tuple[Rule, ...], module: Module, log: Log) -> Module:
     return rewrite_greedily(module, rules, log)
 
 
-def _call(name: str, function: Callable[..., Any], module: Module, log: Log) -> Module:
+def _call(name: str, function: Callable[..., object], module: Module, log: Log) -> Module:
     try:
         is_mutator_class = inspect.isclass(function) and issubclass(function, ir.Mutator)
-        result = (function() if is_mutator_class else function)(module)
+        result = (cast(ir.Mutator, function()) if is_mutator_class else function)(module)
     except Exception as error:
         raise from_user_code(f"the pass '{name}'", error) from error
     if not isinstance(result, Module):
@@ -87,18 +169,18 @@ def _names_in(text: str) -> list[tuple[str, str]]:
     return names
 
 
-def _is_step(value: Any) -> bool:
+def _is_step(value: object) -> bool:
     if isinstance(value, list | tuple):
         return all(isinstance(item, str) or _is_step(item) for item in value)
     return isinstance(value, Pass | Rule | RuleSet) or callable(value)
 
 
-def _named(name: str, options: str, namespace: Mapping[str, Any]) -> list[Pass]:
-    """A user's rule or function hides a built-in pass of the same name. Their other variables do not."""
+def _named(name: str, options: str, namespace: Mapping[str, object], inside: tuple[str, ...]) -> list[Pass]:
+    """A user's rule or function hides a pass of the same name. Their other variables do not."""
     found = None if _is_step(namespace.get(name)) else find_pass(name)
     if found:
         if not options.strip():
-            return [found]
+            return steps_of(found, inside=inside)
         found = replace(found, run=partial(found.run, **_options(found, options)), options=options.strip())
         return [replace(found, code=repr(found.spelling))]
     if name not in namespace:
@@ -109,14 +191,13 @@ def _named(name: str, options: str, namespace: Mapping[str, Any]) -> list[Pass]:
     value = namespace[name]
     if not isinstance(value, str) and not _is_step(value):
         raise Error(f"the variable '{name}' is a {type(value).__name__}, not a rule, a pass or a pipeline.")
-    steps = steps_of(value, {key: other for key, other in namespace.items() if key != name})
+    steps = steps_of(cast(Pipeline, value), {key: other for key, other in namespace.items() if key != name})
     return [replace(steps[0], name=name)] if isinstance(value, Rule | RuleSet) else steps
 
 
-def _options(found: Pass, text: str) -> dict[str, Any]:
+def _options(found: Pass, text: str) -> dict[str, object]:
     """`{key=1 flag}`, as keyword arguments of the types that the pass's parameters are annotated with."""
-    parameters = inspect.signature(found.run).parameters.values()
-    known = {each.name.replace("_", "-"): each for each in parameters if each.kind is each.KEYWORD_ONLY}
+    known = found.parameters
     if stray := _OPTION.sub("", text).replace(",", "").strip():
         raise Error(f"cannot read {stray!r} in the options of '{found.name}'. Write them as {{key=1 flag}}.")
     options = {}

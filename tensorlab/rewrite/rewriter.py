@@ -12,6 +12,11 @@ from tensorlab.ir import Attribute, Block, Builder, Op, OpDecl, ShapedType, Type
 from tensorlab.ir.builder import TypesLike
 from tensorlab.ir.display import as_types
 from tensorlab.ir.locations import RewrittenLocation
+from tensorlab.ir.machine import Array
+from tensorlab.ir.replacement import Outcome
+
+OLD_TYPES = "tensorlab.old_types"
+"""The attribute in which an op keeps the types of its operands and results while those are being converted."""
 
 
 @dataclass
@@ -23,6 +28,8 @@ class Facts:
     """For the values met so far: those above the op being rewritten, and inside it."""
     ancestors: list[Op] = field(default_factory=list)
     tables: list[Mapping[str, Op]] = field(default_factory=list)
+    folded: dict[Op, list[Array]] = field(default_factory=dict)
+    """The results of the ops that folding could run, but not replace, since their types have no constants."""
     consulted: dict[Value, int] = field(default_factory=dict)
     """The counts of uses that rules have asked for. If one changes, those rules deserve another try."""
 
@@ -34,7 +41,7 @@ class Broadcast(NamedTuple):
     through: tuple[Op, ...]
 
     @property
-    def way(self) -> list[tuple[Any, ...]]:
+    def way(self) -> list[tuple[object, ...]]:
         """Equal for two chains that broadcast alike, whatever their element types."""
         return [(op.decl, op.attrs, _dims(op.operands[0].type), _dims(op.result.type)) for op in self.through]
 
@@ -52,10 +59,10 @@ class Rewriter(Builder):
 
     def __init__(self, facts: Facts) -> None:
         super().__init__()
-        self._facts = facts
+        self._facts, self.folded = facts, facts.folded
         self._stand_ins: dict[Value, Broadcast] = {}
         self.objection = ""
-        """Why the latest replacement could not be built, if it could not."""
+        """Why the latest match was not replaced, if it was not."""
 
     def start(self, op: Op, rule: str) -> None:
         """Forgets whatever an earlier rule built."""
@@ -93,6 +100,12 @@ class Rewriter(Builder):
             raise ir.Error(f"there is no symbol @{name}.{ir.suggestion(name, table, '@')}")
         return table[name]
 
+    def original(self, op: Op) -> Op:
+        """Within `tl.convert`, a copy of the op whose operands and results have the types that they had before."""
+        if not isinstance(old := op.attrs.get(OLD_TYPES), ir.FunctionType):
+            return op
+        return op.replace(operands=map(Value, old.inputs), results=map(Value, old.results), attrs={OLD_TYPES: None})
+
     # Building.
 
     def inline(self, block: Block, args: Iterable[Value] = ()) -> tuple[Value, ...]:
@@ -110,7 +123,7 @@ class Rewriter(Builder):
         self._stand_ins[value] = broadcast
         return value
 
-    def constant_like(self, value: Any, other: Value, dialect: ir.Dialect | None) -> Value:
+    def constant_like(self, value: complex, other: Value, dialect: ir.Dialect | None) -> Value:
         """A constant of another value's type: a small one, if that value is a stand-in."""
         source, through = self._stand_ins.get(other, (other, ()))
         return self.stand_in(Broadcast(self.constant(value, source.type, dialect), through))
@@ -152,7 +165,7 @@ class Rewriter(Builder):
         broadcasts = [self._stand_ins[value] for value in values]
         return broadcasts if all(other.way == broadcasts[0].way for other in broadcasts) else None
 
-    def finish(self, outcome: Any) -> Any:
+    def finish(self, outcome: Outcome) -> Outcome:
         """What a rule returned, without stand-ins."""
         if not self._stand_ins:
             return outcome

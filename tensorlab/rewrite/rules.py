@@ -1,39 +1,42 @@
-"""Rules: a pattern, and what replaces the op that it matches."""
+"""Rules: a pattern, a guard, and what replaces the op that they accept."""
 
 from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache, partial
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, cast
 
 import numpy as np
 
 from tensorlab import ir
 from tensorlab.ir import Op, OpDecl, suggestion
+from tensorlab.ir.errors import from_user_code
 from tensorlab.ir.host import host
+from tensorlab.ir.replacement import Outcome
 from tensorlab.rewrite.instantiation import instantiate, python_value
 from tensorlab.rewrite.matching import Bindings, Matcher
 from tensorlab.rewrite.rewriter import Rewriter
 from tensorlab.rewrite.terms import Call, Number, RuleReader, Term
 
-_SPECIAL_PARAMETERS = ("op", "builder")
-
 
 class Rule:
-    """A rewrite of one op. Rules add with `+` into a set that is applied together."""
+    """A rewrite of one op, as the driver sees it. Rules add with `+` into a set that is applied together."""
 
     name: str
-    code = ""
-    """A Python expression for it, if it is all text."""
+
+    @property
+    def code(self) -> str:
+        """A Python expression for it, if it is all text."""
+        return ""
 
     def suits(self, decl: OpDecl) -> bool:
         """Whether the rule is worth trying on ops of this kind."""
         raise NotImplementedError
 
-    def attempt(self, op: Op, rewriter: Rewriter) -> Any:
+    def attempt(self, op: Op, rewriter: Rewriter) -> Outcome | None:
         """`None`, or, after `rewriter.start`, the op or the values that replace this op."""
         raise NotImplementedError
 
@@ -44,10 +47,6 @@ class Rule:
         and how many `programs` to try for each pattern.
         """
         return host().check_rules([self], **options)
-
-    def __call__(self, function: Callable[..., Any]) -> Rule:
-        """Only a rule that is still a bare pattern can decorate a function."""
-        raise ir.Error(f"the rule '{self.name}' already has its replacement. To apply it: tl.apply(module, [rule]).")
 
     def __add__(self, other: Rule | RuleSet) -> RuleSet:
         return RuleSet([self]) + other
@@ -79,115 +78,166 @@ class RuleSet:
         return f"<Rules {self.name}>"
 
 
-class TraitRule(Rule):
-    """A function `(op, rewriter)` that is tried on every op with a trait."""
+@dataclass(eq=False, repr=False)
+class OpRule(Rule):
+    """A function that is tried on each op that has a trait, or whose declaration passes a test."""
 
-    def __init__(self, name: str, trait: str, function: Callable[[Op, Rewriter], Any]) -> None:
-        self.name, self._trait, self._function = name, trait, function
+    name: str
+    kind: str | Callable[[OpDecl], bool]
+    function: Callable[[Op, Rewriter], Outcome | None]
 
     def suits(self, decl: OpDecl) -> bool:
-        return self._trait in decl.traits
+        return self.kind in decl.traits if isinstance(self.kind, str) else self.kind(decl)
 
-    def attempt(self, op: Op, rewriter: Rewriter) -> Any:
+    def attempt(self, op: Op, rewriter: Rewriter) -> Outcome | None:
         rewriter.start(op, self.name)
-        return self._function(op, rewriter)
+        return self.function(op, rewriter)
 
 
+TraitRule = OpRule
+
+
+@dataclass(eq=False, repr=False)
 class PatternRule(Rule):
-    """What `rule` makes. `replace(op, bindings, rewriter)` is asked for each way that a pattern matches."""
+    """What `rule` makes. It is data, which the matcher, the checker and the explanation of a miss all read."""
 
-    def __init__(
-        self, name: str, patterns: list[Call], replace: Callable[[Op, Bindings, Rewriter], Any], code: str = ""
-    ) -> None:
-        self.name, self.patterns, self.replace, self.code = name, patterns, replace, code
+    name: str
+    text: str
+    patterns: tuple[Call, ...]
+    """The alternatives."""
+    variables: Mapping[str, str]
+    """Those that every alternative binds, and what each stands for."""
+    replacement: tuple[Term, ...] | Function | None
+    """A term for each result, or else a function. `None` until a bare pattern has decorated one."""
+    guard: tuple[Function, ...] = ()
+    """The conditions that a match must meet."""
+
+    @property
+    def code(self) -> str:
+        if self.guard or not isinstance(self.replacement, tuple):
+            return ""
+        return f"tl.rule({self.text!r}{f', name={self.name!r}' * (self.name != _one_line(self.text))})"
+
+    def where(self, condition: Callable[..., object]) -> PatternRule:
+        """The rule with one more condition, which is tested first."""
+        if not callable(condition) or isinstance(condition, Rule):
+            raise ir.Error(f"where= takes a function of the pattern's variables, not {condition!r}.")
+        return replace(self, guard=(Function.of(condition, self.variables, "the guard"), *self.guard))
+
+    def __call__(self, function: Callable[..., object]) -> PatternRule:
+        """A bare pattern decorates the function that gives its replacement."""
+        if self.replacement is not None:
+            message = f"the rule '{self.name}' already has its replacement. To apply it: tl.apply(module, [rule])."
+            raise ir.Error(message)
+        if not inspect.isfunction(function) and not inspect.ismethod(function):
+            self.require_replacement()
+        name = function.__name__ if self.name == _one_line(self.text) else self.name
+        return replace(self, name=name, replacement=Function.of(function, self.variables, function.__name__))
+
+    def require_replacement(self) -> None:
+        if self.replacement is None:
+            raise ir.Error(f"the rule '{self.name}' has no replacement: add '-> ...', or use it as a decorator.")
 
     def suits(self, decl: OpDecl) -> bool:
+        self.require_replacement()
         return any(pattern.names(decl) for pattern in self.patterns)
 
-    def attempt(self, op: Op, rewriter: Rewriter) -> Any:
+    def attempt(self, op: Op, rewriter: Rewriter) -> Outcome | None:
         matcher = Matcher(rewriter)
         for pattern in self.patterns:
             if pattern.names(op.decl) and matcher.could_match(pattern, op):
                 for bound in matcher.op(pattern, op, (), {}):
-                    rewriter.start(op, self.name)
-                    if (outcome := self.replace(op, bound, rewriter)) is not None:
+                    if (outcome := self.fire(op, bound, rewriter)) is not None:
                         return outcome
         return None
 
-
-class Pattern(Rule):
-    """A rule that still lacks its replacement: call it on the function that gives one."""
-
-    def __init__(self, reader: RuleReader, name: str | None) -> None:
-        self._patterns, self._bound, self._name = reader.patterns(), reader.bound, name
-        self.name = name or reader.source.text
-
-    def suits(self, decl: OpDecl) -> bool:
-        raise self.incomplete()
-
-    def incomplete(self) -> ir.Error:
-        return ir.Error(f"the rule '{self.name}' has no replacement: add '-> ...', or use it as a decorator.")
-
-    def __call__(self, function: Callable[..., Any]) -> Rule:
-        if not inspect.isfunction(function) and not inspect.ismethod(function):
-            raise self.incomplete()
-        known = [*self._bound, *_SPECIAL_PARAMETERS]
-        parameters = inspect.signature(function).parameters.values()
-        names = [each.name for each in parameters if each.name in known or each.default is each.empty]
-        for name in names:
-            if name not in known:
-                hint = suggestion(name, known) or f" It can take: {', '.join(known)}."
-                raise ir.Error(f"{function.__name__} takes '{name}', which is not in the pattern.{hint}")
-        replace = _Computed(function, names, tuple(self._bound.items()))
-        return PatternRule(self._name or function.__name__, self._patterns, replace)
-
-
-@dataclass(eq=False)
-class _Computed:
-    """The replacement that a function gives. It takes these `names`, and `roles` says what each variable stands for."""
-
-    function: Callable[..., Any]
-    names: list[str]
-    roles: tuple[tuple[str, str], ...]
-
-    def __call__(self, op: Op, bound: Bindings, rewriter: Rewriter) -> Any:
-        special = {"op": op, "builder": rewriter}
-        arguments = {n: python_value(bound[n], rewriter) if n in bound else special[n] for n in self.names}
-        outcome = self.function(**arguments)
-        if isinstance(outcome, str):
-            return instantiate(_replacement(outcome, self.roles), op, bound, rewriter)
-        if isinstance(outcome, bool | np.bool_) and any(value.type.scalar is not ir.i1 for value in op.results):
+    def fire(self, op: Op, bound: Bindings, rewriter: Rewriter) -> Outcome | None:
+        """What replaces one match, or `None`, with the reason left in `rewriter.objection`."""
+        rewriter.start(op, self.name)
+        for condition in self.guard:
+            if not _holds(condition, op, bound, rewriter):
+                rewriter.objection = "the guard declined"
+                return None
+        if not isinstance(self.replacement, Function):
+            return instantiate(self.replacement or (), op, bound, rewriter)
+        outcome = self.replacement(op, bound, rewriter)
+        if outcome is None:
+            rewriter.objection = "the rule's function returned None"
+        elif isinstance(outcome, str):
+            return instantiate(_terms(outcome, tuple(self.variables.items())), op, bound, rewriter)
+        elif isinstance(outcome, bool | np.bool_) and any(value.type.scalar is not ir.i1 for value in op.results):
             raise ir.Error(f"{outcome} cannot replace '{op.name}'. To decline, return None.")
-        if isinstance(outcome, int | float | complex | np.generic | np.ndarray):
+        elif isinstance(outcome, int | float | complex | np.generic | np.ndarray):
             if np.ndim(outcome):
                 return rewriter.constant(outcome, op.result.type, op.decl.dialect)
             return instantiate([Number(np.asarray(outcome).item())], op, bound, rewriter)
-        return outcome
+        return cast("Outcome | None", outcome)  # The driver refuses anything else.
 
-    def __getstate__(self) -> dict[str, Any]:
+
+@dataclass(eq=False)
+class Function:
+    """The Python in a rule. It takes, by name, variables of the pattern, `op`, `builder`, and all the ops `matched`."""
+
+    python: Callable[..., object]
+    parameters: tuple[str, ...]
+
+    @staticmethod
+    def of(python: Callable[..., object], variables: Iterable[str], title: str) -> Function:
+        known, names = [*variables, "op", "builder"], []
+        for name, parameter in inspect.signature(python).parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                names += variables
+            elif parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
+                raise ir.Error(f"{title} takes '{name}' by position, but is given these by name: {', '.join(known)}.")
+            elif name in known or (name == "matched" and parameter.default is parameter.empty):
+                names.append(name)
+            elif parameter.default is parameter.empty:
+                hint = suggestion(name, known) or f" It can take: {', '.join(known)}."
+                raise ir.Error(f"{title} takes '{name}', which is not in the pattern.{hint}")
+        return Function(python, tuple(names))
+
+    def __call__(self, op: Op, bound: Bindings, rewriter: Rewriter) -> object:
+        given: dict[str, object] = {"op": op, "builder": rewriter}
+        if "matched" in self.parameters:
+            given["matched"] = [each for name, ops in bound.items() if "." in name for each in ops]
+        return self.python(**{n: python_value(bound[n], rewriter) if n in bound else given[n] for n in self.parameters})
+
+    def __getstate__(self) -> dict[str, object]:
         """Pickle finds a function by its qualified name. A decorated function's now leads to the rule that holds it."""
-        named = getattr(sys.modules.get(self.function.__module__), self.function.__qualname__, None)
-        if isinstance(named, PatternRule) and named.replace is self:
-            self.function.__qualname__ += ".replace.function"
+        named = getattr(sys.modules.get(self.python.__module__), getattr(self.python, "__qualname__", ""), None)
+        if isinstance(named, PatternRule) and named.replacement is self:
+            self.python.__qualname__ += ".replacement.python"
         return vars(self)
 
 
+def _holds(condition: Function, op: Op, bound: Bindings, rewriter: Rewriter) -> bool:
+    try:
+        answer = condition(op, bound, rewriter)
+    except Exception as error:
+        raise from_user_code("the guard", error) from error
+    if isinstance(answer, np.ndarray) and answer.size != 1:
+        raise ir.Error("the guard gave an array, since a constant has several values. Use np.all or np.any.")
+    return bool(answer)
+
+
 @lru_cache(maxsize=1024)
-def _replacement(text: str, roles: tuple[tuple[str, str], ...]) -> list[Term]:
-    return RuleReader(text, dict(roles)).replacement()
+def _terms(text: str, variables: tuple[tuple[str, str], ...]) -> tuple[Term, ...]:
+    return RuleReader(text, dict(variables)).replacement()
 
 
-def rule(text: str, *, name: str | None = None) -> Rule:
-    """A rewrite, written as `"arith.addi(x, 0) -> x"`.
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
 
-    With only a pattern, it decorates a function. That function takes, by name, any of the pattern's
-    variables, the matched `op` and a `builder`. It returns `None` to decline, or the replacement: a
-    value, several, an op, a number, or a string like the right-hand side of a rule.
+
+def rule(text: str, *, where: Callable[..., object] | None = None, name: str | None = None) -> PatternRule:
+    """A rewrite, written as `"arith.addi(x, 0) -> x"`. With a guard, it fires only `where` that gives true.
+
+    With only a pattern, it decorates a function, which returns `None` to decline, or the replacement: a
+    value, several, an op, a number, or a string like the right-hand side of a rule. That function and
+    the guard take, by name, any of the pattern's variables, the matched `op` and a `builder`.
     """
     reader = RuleReader(text)
-    if len(reader.sides) == 1:
-        return Pattern(reader, name)
-    patterns, terms = reader.patterns(), reader.replacement()
-    code = f"tl.rule({str(text)!r}, name={str(name)!r})" if name else f"tl.rule({str(text)!r})"
-    name = name or " ".join(reader.source.text.split())
-    return PatternRule(name, patterns, partial(instantiate, terms), code)
+    text, patterns = reader.source.text, reader.patterns()
+    replacement = reader.replacement() if len(reader.sides) > 1 else None
+    made = PatternRule(str(name or _one_line(text)), text, patterns, reader.bound, replacement)
+    return made if where is None else made.where(where)

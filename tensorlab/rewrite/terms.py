@@ -6,14 +6,16 @@ import ast
 import keyword
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from tensorlab import ir
 from tensorlab.ir import ParseError, counted, suggestion
 from tensorlab.ir.dialect import unknown_op_message
 from tensorlab.ir.errors import look_alike
 from tensorlab.ir.locations import Source, TextLocation
+from tensorlab.rewrite.literals import attributes_of, from_text, from_value
 from tensorlab.syntax import source_of
 
 _ARROW = re.compile(r"""("[^"]*"|'[^']*')|->""")
@@ -41,7 +43,7 @@ class Constant:
 
 @dataclass(frozen=True)
 class Number:
-    value: Any
+    value: complex
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,21 @@ class Call:
 
     name: str
     args: tuple[Term, ...] | None
-    keywords: tuple[tuple[str, Any], ...] = ()
+    keywords: tuple[tuple[str, object], ...] = ()
 
     def names(self, decl: ir.OpDecl) -> bool:
         return self.name in (decl.name, ANY_OP)
 
 
 Term = Variable | Constant | Number | Call
+
+
+def _unquoted(code: str) -> str:
+    """To append to an error, if MLIR's text for an attribute was pasted into the rule as it is."""
+    pasted = re.search(r"(\w+)\s*=\s*(?:[#@!<]|\[\s*#|\w+<|[-\w.]+\s*:)", code)
+    decls = map(ir.find_op, reversed(re.findall(r"([\w.]+)\(", code[: pasted.start()]))) if pasted else ()
+    owners = [decl for decl in decls if decl and pasted and pasted[1] in decl.attrs]
+    return f" The text of an attribute of '{owners[0].name}' needs quotes.{attributes_of(owners[0])}" if owners else ""
 
 
 class RuleReader:
@@ -81,14 +91,14 @@ class RuleReader:
                 "its brackets do not match" if "parenthes" in str(error) or "'['" in str(error) else "it is not valid"
             )
             place = self._place(getattr(error, "lineno", None) or 1, (getattr(error, "offset", None) or 1) - 1)
-            message = f"a rule reads like 'arith.addi(x, 0) -> x', but here {problem}.{look_alike(code)}"
-            raise ParseError(message, place) from None
+            message = f"a rule reads like 'arith.addi(x, 0) -> x', but here {problem}."
+            raise ParseError(message + (look_alike(code) or _unquoted(code)), place) from None
         self.sides: list[ast.expr] = getattr(tree, "elts", [tree])
         arrows = sum(not match[1] for match in _ARROW.finditer(self.source.text))
         if arrows > 1 or len(self.sides) != arrows + 1:
             raise ParseError("a rule is one pattern, then '->' and one replacement.", self._place(1, 1))
 
-    def patterns(self) -> list[Call]:
+    def patterns(self) -> tuple[Call, ...]:
         """The first side. `|` separates alternatives."""
         self._in_pattern, nodes = True, [self.sides[0]]
         while isinstance(nodes[0], ast.BinOp) and isinstance(nodes[0].op, ast.BitOr):
@@ -103,12 +113,12 @@ class RuleReader:
             calls.append(call)
             bound.append(self.bound)
         self.bound = {name: role for name, role in self.bound.items() if all(name in each for each in bound)}
-        return calls
+        return tuple(calls)
 
-    def replacement(self) -> list[Term]:
+    def replacement(self) -> tuple[Term, ...]:
         """The last side: a term for each result."""
         self._in_pattern, node = False, self.sides[-1]
-        return [self._term(each) for each in (node.elts if isinstance(node, ast.Tuple) else [node])]
+        return tuple(map(self._term, node.elts if isinstance(node, ast.Tuple) else [node]))
 
     def _term(self, node: ast.expr) -> Term:
         match node:
@@ -149,19 +159,27 @@ class RuleReader:
             self._fail(f"'{name}' takes {counted(len(decl.operands), 'operand')}, not {len(args)}.", node)
         return Call(name, tuple(args), tuple(self._keyword(each, decl) for each in node.keywords))
 
-    def _keyword(self, node: ast.keyword, decl: ir.OpDecl | None) -> tuple[str, Any]:
+    def _keyword(self, node: ast.keyword, decl: ir.OpDecl | None) -> tuple[str, object]:
         name, value = node.arg or "**", node.value
         if decl and name not in decl.attrs and name != "results":
-            self._fail(f"'{decl.name}' has no attribute '{name}'.{suggestion(name, decl.attrs)}", node)
+            hint = suggestion(name, decl.attrs) + attributes_of(decl)
+            self._fail(f"'{decl.name}' has no attribute '{name}'.{hint}", node)
         if isinstance(value, ast.Name) and value.id not in _NAMED_NUMBERS:
             return name, self._variable(value.id, "setting", value)
-        literal = self._literal(value)
-        if decl and name != "results":
+        if decl is None or name == "results":
+            return name, self._literal(value)
+        kind = decl.attrs[name].kind
+        literal = self._literal(value, lambda: f"'{name}' must be a literal, or one variable.{attributes_of(decl)}")
+        if literal is None or from_value(literal, kind) is not None:
+            return name, literal
+        if (attr := from_text(literal, kind)) is None:
+            message = f"'{decl.name}' needs '{name}' to be {kind.description}, not {literal!r}."
             try:
                 decl.wrap_attrs({name: literal})
-            except ir.Error as error:
-                self._fail(error.message, value)
-        return name, literal
+            except ir.Error as error:  # It may know better what is wrong.
+                message = error.message
+            self._fail(message + attributes_of(decl), value)
+        return name, attr
 
     def _op_name(self, node: ast.expr) -> str:
         words = ast.unparse(node).split(".")
@@ -177,7 +195,7 @@ class RuleReader:
                 self._fail(unknown_op_message(name), node)
         return name
 
-    def _literal(self, node: ast.expr) -> Any:
+    def _literal(self, node: ast.expr, complaint: Callable[[], str] | None = None) -> object:
         match node:
             case ast.Name(name) if name in _NAMED_NUMBERS:
                 return _NAMED_NUMBERS[name]
@@ -187,7 +205,8 @@ class RuleReader:
             return ast.literal_eval(node)
         except (ValueError, TypeError):
             hint = " To compute, use the rule as a decorator on a function." if isinstance(node, ast.BinOp) else ""
-            self._fail(f"expected an op such as arith.addi(x, y), a variable or a literal.{hint}", node)
+            usual = f"expected an op such as arith.addi(x, y), a variable or a literal.{hint}"
+            self._fail(complaint() if complaint else usual, node)
 
     def _place(self, line: int, column: int) -> TextLocation:
         lines = self.source.text.split("\n")

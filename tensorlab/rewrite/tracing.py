@@ -16,8 +16,7 @@ from tensorlab.ir.host import host
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite.log import Log, Rewrite
 from tensorlab.rewrite.misses import Miss, nearest_misses
-from tensorlab.rewrite.pipeline import Pipeline, steps_of
-from tensorlab.rewrite.registry import Pass
+from tensorlab.rewrite.pipeline import Pass, Pipeline, steps_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)

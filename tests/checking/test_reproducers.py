@@ -12,7 +12,7 @@ import pytest
 from support import op_names
 
 import tensorlab as tl
-from tensorlab.rewrite import registry
+from tensorlab.rewrite import Pass, pipeline
 
 PROGRAM = """func.func @main(%x: i32, %y: i32) -> i32 {
   %a = arith.muli %x, %y : i32 loc("net/first/mul")
@@ -84,8 +84,7 @@ def test_a_built_in_pass_keeps_its_options(monkeypatch):
     def careless(module, log, *, how: "str" = "arith.subi"):
         return tl.apply(module, tl.rule(f"arith.subi(x, y) -> {how}(x, y)"))
 
-    monkeypatch.setattr(registry, "_passes", dict(registry._passes))
-    registry.register("careless")(careless)
+    monkeypatch.setattr(pipeline, "find_pass", lambda name: Pass(name, "", careless))
     assert "['careless{how=arith.addi}']" in reproduced(PROGRAM, "careless{how=arith.addi}").cell
 
 

@@ -1,4 +1,5 @@
 import io
+import linecache
 import subprocess
 import sys
 from pathlib import Path
@@ -198,3 +199,72 @@ def test_opt_can_rewrite_mlir_in_place(command, tmp_path):
 def test_no_word_of_a_pipeline_is_skipped(command, words, message):
     status, output, complaint = command("opt", *words)
     assert (status, output) == (2, "") and message in complaint
+
+
+HOMEWORK = """\
+import tensorlab as tl
+squares = tl.Dialect("squares")
+squares.op("of", operands={"x": "i32"}, results={"y": "i32"}, traits="pure", run=lambda machine, op, x: x * x)
+squares.passes["find-squares"] = tl.rule("arith.muli(x, x) -> squares.of(x)")
+"""
+
+
+@pytest.fixture
+def homework(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    linecache.clearcache()
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("my_squares.py").write_text(HOMEWORK)
+    yield Path("my_squares.py")
+    for name in "my_squares", "more":
+        sys.modules.pop(name, None)
+    tl.Dialect("squares")  # Other tests go through all passes.
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--load", "my_squares.py", "--find-squares"],
+        ["-find-squares", "-load=my_squares.py"],
+        ["--load", "my_squares", "-p", "cse,find-squares"],
+    ],
+)
+def test_loaded_code_adds_ops_and_flags(command, homework, flags):
+    status, out, _ = command("opt", *flags)
+    assert status == 0 and '"squares.of"(%x)' in out
+
+
+def test_run_and_view_load_too(command, homework):
+    flags = "--load", homework, "--find-squares"
+    assert command("run", *flags, "--backend=reference", "-", 3) == (0, "18\n", "")
+    assert command("view", *flags)[0] == 0 and "squares.of" in Path("report.html").read_text()
+
+
+def test_a_file_that_is_loaded_and_imported_runs_once(command, homework):
+    Path("more.py").write_text("from my_squares import squares\nsquares.passes['tidy'] = 'find-squares,cse'\n")
+    for first, second in (homework, "more.py"), ("more.py", homework):
+        assert command("opt", "--load", first, "--load", second, "--tidy")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("1 / 0", "raised ZeroDivisionError"),
+        ("def f(:", "invalid syntax"),
+        ("import nowhere_to_be_found", "No module named 'nowhere_to_be_found'"),
+        ("tl.rule('squares.off(x) -> x')", "Did you mean 'squares.of'"),
+        ("squares.passes['cse'] = []", "one of tensorlab's own passes"),
+    ],
+)
+@pytest.mark.parametrize("name", ["my_squares.py", "my_squares"])
+def test_an_error_in_loaded_code_shows_its_line(command, homework, name, line, message):
+    homework.write_text(HOMEWORK + line)
+    status, out, err = command("opt", "--load", name)
+    assert (status, out) == (1, "")
+    assert "my_squares.py:5:" in err and message in err and line in err and "Traceback" not in err
+
+
+@pytest.mark.parametrize(("words", "status"), [(["nothing.py"], 1), (["no.thing"], 1), (["."], 1), ([], 2)])
+def test_what_cannot_be_loaded_is_reported(command, homework, words, status):
+    result = command("opt", "--load", *words)
+    assert result[0] == status and "error: " in result[2]

@@ -54,7 +54,7 @@ def step_of(rule, text=SCALARS):
         ("arith.subi(arith.addi(a, 4), b) -> a", "the first operand of arith.addi is 5, not 4."),
         ("arith.subi(a, const(c)) -> a", "second operand of arith.subi is an argument of @main, not a constant."),
         ("arith.subi(a, a) -> 0", "second operand of arith.subi is not the value that 'a' already stands for."),
-        ("arith.cmpi(a, b, predicate='eq') -> True", "arith.cmpi has predicate=slt, not eq."),
+        ("arith.cmpi(a, b, predicate='eq') -> True", "arith.cmpi has predicate='slt', not 'eq'."),
         (
             "arith.divsi(arith.muli(a, b), c) -> a",
             "call of @square, not arith.muli. Patterns stop at calls: run inline",

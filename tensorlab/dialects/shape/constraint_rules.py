@@ -6,7 +6,7 @@ from tensorlab.dialects.shape.dialect import WITNESS, shape
 from tensorlab.dialects.shape.rules import surely_broadcastable
 from tensorlab.dialects.shape.static import known_extents, may_be_error
 from tensorlab.ir import Block, Op, Region, Value, single_number
-from tensorlab.rewrite import Rewriter, TraitRule, rule
+from tensorlab.rewrite import OpRule, Rewriter, rule
 
 _ON_SHAPES = ("shape.cstr_broadcastable", "shape.cstr_eq")
 
@@ -101,7 +101,7 @@ shape.rules += [
     equality_holds,
     requirement_holds,
     fewer_witnesses,
-    TraitRule("implied_constraints", "function", _implied_constraints),
+    OpRule("implied_constraints", "function", _implied_constraints),
     assuming_true,
     unused_results,
 ]

@@ -7,7 +7,7 @@ from typing import Any
 from tensorlab.dialects.stablehlo.dialect import ALL, kind_of, stablehlo
 from tensorlab.dialects.stablehlo.sizes import is_static
 from tensorlab.ir import Op, Value, single_number
-from tensorlab.rewrite import Rewriter, Rule, rule
+from tensorlab.rewrite import PatternRule, Rewriter, rule
 
 INTEGERS, REALS = "biu", "biuf"
 
@@ -37,10 +37,9 @@ IDENTITIES = [
 ]
 
 
-def only_for(kinds: str, text: str) -> Rule:
+def only_for(kinds: str, text: str) -> PatternRule:
     """A rule that fires only where the result has one of these kinds of element."""
-    pattern, replacement = text.split(" -> ")
-    return rule(pattern, name=text)(lambda op: replacement if kind_of(op.result.type) in kinds else None)
+    return rule(text, where=lambda op: kind_of(op.result.type) in kinds)
 
 
 # A rule does not fire if it would change a type. So these fire just where the op does nothing.
@@ -49,16 +48,14 @@ UNCHANGED_TYPES = [
 ]
 
 
-@rule("stablehlo.slice(x)")
-def slice_of_everything(x: Value, op: Op) -> Value | None:
-    """Two sizes that are both written `?` need not be equal."""
-    return x if is_static(op) and x.type is op.result.type else None
+# Two sizes that are both written `?` need not be equal.
+slice_of_everything = rule("stablehlo.slice(x) -> x", where=lambda op: is_static(op), name="slice_of_everything")
 
-
-@rule("stablehlo.transpose(x) | stablehlo.broadcast_in_dim(x)")
-def dimensions_stay_in_place(x: Value, op: Op) -> Value | None:
-    dims = op["permutation" if op.name == "stablehlo.transpose" else "broadcast_dimensions"]
-    return x if x.type is op.result.type and list(dims) == sorted(dims) else None
+dimensions_stay_in_place = rule(
+    "stablehlo.transpose(x, permutation=dims) | stablehlo.broadcast_in_dim(x, broadcast_dimensions=dims) -> x",
+    where=lambda dims: list(dims) == sorted(dims),
+    name="dimensions_stay_in_place",
+)
 
 
 @rule("stablehlo.reshape(stablehlo.reshape(x))")

@@ -93,12 +93,10 @@ def reshape_chain(source: Value, shape: Value, op: Op) -> Op | None:
     return None if cannot_fit else op.replace(operands=[source, shape])
 
 
-@rule("tensor.reshape(source, _)")
-def identity_reshape(source: Value, op: Op) -> Value | None:
+def _has_one_shape(source: Value) -> bool:
     """With at most one unknown size, the number of elements leaves only one shape, unless there are none."""
     dims = shaped(source).dims
-    has_one_shape = dims is not None and dims.count(None) <= (0 not in dims)
-    return source if source.type is op.result.type and has_one_shape else None
+    return dims is not None and dims.count(None) <= (0 not in dims)
 
 
 # Elements.
@@ -144,19 +142,10 @@ def generated_element(source: Value, op: Op, builder: Rewriter) -> Value | None:
 # Slices.
 
 
-def _is_whole(op: Op, whole: Value, part: Value) -> bool:
+def _is_whole(op: Op) -> bool:
+    """Whether a slice that has the type of the whole tensor is that tensor."""
     offsets, _, strides = (op[f"static_{name}"] for name in ("offsets", "sizes", "strides"))
-    return whole.type is part.type and shaped(whole).is_static and not any(offsets) and set(strides) <= {1}
-
-
-@rule("tensor.extract_slice(source, *entries)")
-def whole_slice(source: Value, op: Op) -> Value | None:
-    return source if _is_whole(op, source, op.result) else None
-
-
-@rule("tensor.insert_slice(source, dest, *entries)")
-def whole_insertion(source: Value, dest: Value, op: Op) -> Value | None:
-    return source if _is_whole(op, dest, source) else None
+    return shaped(op.result).is_static and not any(offsets) and set(strides) <= {1}
 
 
 @rule("tensor.extract_slice(source, *entries)")
@@ -165,11 +154,6 @@ def slice_just_inserted(source: Value, op: Op, builder: Rewriter) -> Value | Non
     if made is None or made.name != "tensor.insert_slice" or made["source"].type is not op.result.type:
         return None
     return made.operands[0] if box(made, made.operands[2:]) == box(op, op.operands[1:]) else None
-
-
-@rule("tensor.concat(only)")
-def concat_of_one(only: Value, op: Op) -> Value | None:
-    return only if only.type is op.result.type else None
 
 
 tensor.rules += [
@@ -181,12 +165,12 @@ tensor.rules += [
     rank_of_cast,
     extract_of_cast,
     reshape_chain,
-    identity_reshape,
+    rule("tensor.reshape(source, _) -> source", where=_has_one_shape, name="identity_reshape"),
     constant_splat,
     known_element,
     generated_element,
-    whole_slice,
-    whole_insertion,
+    rule("tensor.extract_slice(source, *_) -> source", where=_is_whole, name="whole_slice"),
+    rule("tensor.insert_slice(source, *_) -> source", where=_is_whole, name="whole_insertion"),
     slice_just_inserted,
-    concat_of_one,
+    rule("tensor.concat(only) -> only", name="concat_of_one"),
 ]

@@ -17,7 +17,7 @@ from tensorlab.analysis.liveness import bytes_of
 from tensorlab.ir import Block, Builder, Module, Op, Region, Value
 from tensorlab.ir.locations import RewrittenLocation
 from tensorlab.passes.nn.blocks import map_blocks
-from tensorlab.rewrite import Log, TraitRule, rewrite_greedily
+from tensorlab.rewrite import Log, OpRule, rewrite_greedily
 
 _ROLES = {
     "elementwise": "cast where clamp dequantize prelu prelu_backward",
@@ -40,7 +40,7 @@ def fuse(module: Module, log: Log, *, elementwise: bool = True, matmul: bool = T
 
 def unfuse(module: Module, log: Log) -> Module:
     """Replaces each `nn.fused` region by its ops."""
-    rule = TraitRule("unfuse", "fused", lambda op, rewriter: rewriter.inline(op.body))
+    rule = OpRule("unfuse", "fused", lambda op, rewriter: rewriter.inline(op.body))
     return rewrite_greedily(module, [rule], log, erase="nothing")
 
 

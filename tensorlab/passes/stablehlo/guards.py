@@ -2,29 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 from tensorlab.dialects.stablehlo.sizes import is_static
 from tensorlab.ir import Block, Module, Op, Value
-from tensorlab.rewrite import Rewriter, Rule
-from tensorlab.rewrite.matching import Bindings
-from tensorlab.rewrite.rules import PatternRule
+from tensorlab.rewrite import PatternRule, Rewriter
 
 
 def blocks_in(module: Module) -> Iterator[Block]:
     return (block for op in module.walk() for region in op.regions for block in region.blocks)
-
-
-def _guarded(rule: Rule, allows: Callable[[Op, Rewriter], bool]) -> Rule:
-    """The rule, which now declines a match unless each op in it is allowed."""
-    assert isinstance(rule, PatternRule)
-
-    def replace(op: Op, bound: Bindings, rewriter: Rewriter) -> Any:
-        matched = (each for name, ops in bound.items() if name.startswith("stablehlo.") for each in ops)
-        return rule.replace(op, bound, rewriter) if all(allows(each, rewriter) for each in matched) else None
-
-    return PatternRule(rule.name, rule.patterns, replace)
 
 
 def has_known_sizes(op: Op, rewriter: Rewriter) -> bool:
@@ -32,17 +18,22 @@ def has_known_sizes(op: Op, rewriter: Rewriter) -> bool:
     return all(map(is_static, [op, *filter(None, map(rewriter.definition, op.operands))]))
 
 
-def where_sizes_are_known(rules: Iterable[Rule]) -> list[Rule]:
-    return [_guarded(rule, has_known_sizes) for rule in rules]
+def _have_known_sizes(matched: list[Op], builder: Rewriter) -> bool:
+    return all(has_known_sizes(op, builder) for op in matched)
 
 
-def _takes_any_accuracy(op: Op, rewriter: Rewriter) -> bool:
-    return "result_accuracy" not in op.decl.attrs or not (asked := op["result_accuracy"]) or asked["mode"] == "DEFAULT"
+def where_sizes_are_known(rules: Iterable[PatternRule]) -> list[PatternRule]:
+    return [rule.where(_have_known_sizes) for rule in rules]
 
 
-def where_any_accuracy_will_do(rules: Iterable[Rule]) -> list[Rule]:
+def _take_any_accuracy(matched: list[Op]) -> bool:
+    asked = [op["result_accuracy"] for op in matched if "result_accuracy" in op.decl.attrs]
+    return all(not each or each["mode"] == "DEFAULT" for each in asked)
+
+
+def where_any_accuracy_will_do(rules: Iterable[PatternRule]) -> list[PatternRule]:
     """An accuracy that was asked of one function says nothing of the functions that would replace it."""
-    return [_guarded(rule, _takes_any_accuracy) for rule in rules]
+    return [rule.where(_take_any_accuracy) for rule in rules]
 
 
 class Sharing:

@@ -15,7 +15,7 @@ from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.dialects.stablehlo.rules import only_for
 from tensorlab.ir import Module, Op, Value, single_number
 from tensorlab.passes.stablehlo.guards import has_known_sizes, where_any_accuracy_will_do, where_sizes_are_known
-from tensorlab.rewrite import Fold, Log, Rewriter, TraitRule, rewrite_greedily, rule
+from tensorlab.rewrite import Fold, Log, OpRule, Rewriter, rewrite_greedily, rule
 
 IDENTITIES = [
     ("f", "stablehlo.add(x, 0) -> x"),
@@ -99,7 +99,7 @@ def _compute_before_broadcasting(op: Op, builder: Rewriter) -> Any:
 
 _ALGEBRA = [*(only_for(kinds, text) for kinds, text in IDENTITIES), multiply_by_reciprocal, merge_scales, skip_widening]
 RULES = where_sizes_are_known(where_any_accuracy_will_do(_ALGEBRA))
-_SINK_BROADCASTS = TraitRule("compute_before_broadcasting", "elementwise", _compute_before_broadcasting)
+_SINK_BROADCASTS = OpRule("compute_before_broadcasting", "elementwise", _compute_before_broadcasting)
 
 
 def simplify(module: Module, log: Log) -> Module:

@@ -184,8 +184,8 @@ class Playground(Widget):
 
     def answer_offers(self) -> list[tuple[str, str]]:
         """The name and a summary of everything that could be added, the user's own first."""
-        built_in = [(name, each.doc.partition("\n")[0]) for name, each in passes().items()]
-        return [*_own_passes(_user_namespace()), *built_in]
+        named = [(name, each.doc.partition("\n")[0]) for name, each in passes().items()]
+        return [*_own_passes(_user_namespace()), *named]
 
 
 def _effect(trace: Trace) -> str:
@@ -209,12 +209,14 @@ def _user_namespace() -> Mapping[str, Any]:
 
 
 def _own_passes(namespace: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """The notebook's rules, its mutators, and those of its functions that take one argument."""
+    """The notebook's rules, passes and mutators, and those of its functions that take one argument."""
     for name, value in list(namespace.items()):
         if name.startswith("_"):
             continue
         if isinstance(value, Rule | RuleSet):
             yield name, "Your rule"
+        elif isinstance(value, Pass):
+            yield name, "Your pass"
         elif issubclass(value if isinstance(value, type) else type(value), Mutator) and value is not Mutator:
             yield name, "Your mutator"
         elif _takes_one_argument(value) and value.__module__ == namespace.get("__name__"):

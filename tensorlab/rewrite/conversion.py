@@ -1,0 +1,160 @@
+"""`convert`: a lowering that also changes types.
+
+First every value gets its new type, in signatures and blocks too. Ops that only pass values along, such as calls,
+loops and branches, need no more than that. The others are now invalid, and the driver replaces them by the rules,
+which thus see the new types. Last, any that no rule replaced is reported.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import cast
+
+from tensorlab import ir
+from tensorlab.ir import Block, Error, FunctionType, Module, Op, Region, Type, Value, types_of
+from tensorlab.ir.display import as_type
+from tensorlab.ir.errors import from_user_code
+from tensorlab.ir.verifier import check_op
+from tensorlab.rewrite.driver import rewrite_greedily
+from tensorlab.rewrite.log import Log
+from tensorlab.rewrite.misses import nearest_misses
+from tensorlab.rewrite.pipeline import Pass
+from tensorlab.rewrite.rewriter import OLD_TYPES
+from tensorlab.rewrite.rules import Rule, RuleSet
+
+TypeMap = Callable[[Type], Type | str | None]
+"""Gives a type's new type, or `None` to keep it."""
+
+
+def convert(
+    types: Mapping[Type | str, Type | str] | TypeMap,
+    rules: Rule | Iterable[Rule | RuleSet] = (),
+    *,
+    name: str = "convert",
+) -> Pass:
+    """A pass that gives every value its new type, and applies the rules together to the ops that must change with it.
+
+    `types` is a dict such as `{"!poly.poly": "tensor<4xi32>"}`, or a function that gives a type's new type or `None`.
+    """
+    if isinstance(types, Mapping):
+        types = {as_type(old): _one_type(new) for old, new in types.items()}.get
+    elif not callable(types) or isinstance(types, Rule):
+        raise Error(f"convert takes the types first, as a dict such as {{'!my.type': 'i32'}} or a function: {types!r}.")
+    items = rules if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]
+    flat = tuple(rule for item in items for rule in (item if isinstance(item, RuleSet) else [item]))
+    for rule in flat:
+        if not isinstance(rule, Rule):
+            raise Error(f"convert takes rules, made by tl.rule('pattern -> replacement'), but one is {rule!r}.")
+    return Pass(name, "Converts types.", _Conversion(name, types, flat))
+
+
+def _one_type(type: Type | str) -> Type:
+    if isinstance(type, list | tuple):
+        raise Error(f"a type converts to one type, not to {len(type)}. A tensor can hold several numbers.")
+    return as_type(type)
+
+
+@dataclass(frozen=True)
+class _Conversion:
+    name: str
+    types: TypeMap
+    rules: tuple[Rule, ...]
+
+    def __call__(self, module: Module, log: Log) -> Module:
+        """It is one rewrite, since a program that is half converted has no meaning, and could not be checked."""
+        if log.is_full:
+            return module
+        retyping = _Retyping(self.types)
+        rewritten = rewrite_greedily(module.with_op(retyping.op(module.op)), self.rules, Log())
+        after = module.with_op(self.finished(rewritten.op, rewritten, retyping))
+        if after is not module:
+            kept = set(module.ops) & set(after.ops)
+            log.record(self.name, *([op for op in each.ops if op not in kept] for each in (module, after)))
+        return after
+
+    def finished(self, op: Op, module: Module, retyping: _Retyping) -> Op:
+        """The op without its note of the old types, provided that it can do with the new ones."""
+        regions = tuple(
+            region.with_blocks(
+                block.with_ops(self.finished(each, module, retyping) for each in block.ops) for block in region.blocks
+            )
+            for region in op.regions
+        )
+        new, old = op.with_regions(regions), cast("FunctionType | None", op.attrs.get(OLD_TYPES))
+        for type in types_of(op.results):
+            if isinstance(type, ir.DialectType) and retyping.type(type) is not type:
+                raise ir.UnsupportedError(f"a rule made a '{op.name}', which still gives {type}.", op.location)
+        if old is None:
+            return new
+        new = new.replace(attrs={OLD_TYPES: None})
+        changed = [type for type in (*old.inputs, *old.results) if retyping.type(type) is not type]
+        if _takes_new_types(new, changed):
+            return new
+        reasons = [miss.reason for miss in nearest_misses(module, self.rules) if miss.op is op]
+        hint = f" One came near: {reasons[0]}" if reasons else ""
+        message = f"no rule converts '{op.name}', whose {changed[0]} becomes {retyping.type(changed[0])}.{hint}"
+        raise ir.UnsupportedError(message, op.location)
+
+
+def _takes_new_types(op: Op, old_types: Iterable[Type]) -> bool:
+    """An op of the old type's own dialect does not, even if it is declared to take any type."""
+    dialects = {type.scalar.name.partition(".")[0] for type in old_types if isinstance(type.scalar, ir.DialectType)}
+    if "unknown" in op.decl.traits or op.name.partition(".")[0] in dialects:
+        return False
+    try:
+        check_op(op)
+    except ir.VerifyError:
+        return False
+    return True
+
+
+class _Retyping:
+    """Copies ops with the new types. What has none of the old ones is kept by identity."""
+
+    def __init__(self, types: TypeMap) -> None:
+        self.types, self.type, self.value = types, cache(self._type), cache(self._value)
+
+    def _type(self, type: Type) -> Type:
+        try:
+            if (new := self.types(type)) is not None and (new := _one_type(new)) is not type:
+                return new
+        except Exception as error:
+            raise from_user_code(f"the function that converts {type}", error) from error
+        match type:
+            case FunctionType(inputs, results):
+                return FunctionType(tuple(map(self.type, inputs)), tuple(map(self.type, results)))
+            case ir.TupleType(items):
+                return ir.TupleType(tuple(map(self.type, items)))
+            case ir.DialectType(_, params):
+                return replace(type, params=tuple(map(self.attribute, params)))
+            case ir.ShapedType(_, element) if self.type(element) is not element:
+                if isinstance(self.type(element), ir.TensorType):
+                    raise ir.UnsupportedError(f"{type} cannot be converted: its elements would be tensors.")
+                return type.with_scalar(self.type(element))
+        return type
+
+    def _value(self, value: Value) -> Value:
+        return value if (type := self.type(value.type)) is value.type else Value(type, value.name)
+
+    def attribute(self, attr: ir.Attribute) -> ir.Attribute:
+        return self.type(attr) if isinstance(attr, Type) else attr
+
+    def op(self, op: Op) -> Op:
+        try:
+            operands, results = tuple(map(self.value, op.operands)), tuple(map(self.value, op.results))
+            attrs = {name: new for name, attr in op.attrs.items() if (new := self.attribute(attr)) is not attr}
+            regions = tuple(map(self.region, op.regions))
+        except Error as error:
+            raise error.at(op.location) from error.__cause__
+        if (operands, results) != (op.operands, op.results):
+            attrs[OLD_TYPES] = FunctionType(types_of(op.operands), types_of(op.results))
+        return (op.replace(operands=operands, results=results, attrs=attrs) if attrs else op).with_regions(regions)
+
+    def region(self, region: Region) -> Region:
+        return region.with_blocks(map(self.block, region.blocks))
+
+    def block(self, block: Block) -> Block:
+        args, ops = tuple(map(self.value, block.args)), tuple(map(self.op, block.ops))
+        return block.with_ops(ops) if args == block.args else Block(ops, args, block.label)
