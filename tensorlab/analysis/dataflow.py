@@ -160,12 +160,10 @@ def _solve(
 ) -> tuple[dict[Step, S], dict[Step, S]]:
     """The states going into each step and coming out. Each origin that nothing has reached yet starts from `first`."""
     successors: list[list[int]] = [[] for _ in steps]
+    entries = [0] * len(steps)
     for source, target in edges:
         successors[source].append(target)
-    entries = [0] * len(steps)
-    for targets in successors:
-        for target in targets:
-            entries[target] += 1
+        entries[target] += 1
     entering: dict[int, S] = {}
     leaving: dict[int, S] = {}
 
