@@ -242,8 +242,9 @@ def test_an_op_without_a_derivative_is_refused_at_its_line():
 
 
 def test_a_rule_that_only_jax_knows_is_not_lost():
+    native = tl.to_jax(tl.from_jax(lambda x: x * jax.lax.stop_gradient(x), np.float32(1)), backend="native")
     with pytest.raises(tl.UnsupportedError, match="only JAX knows"):
-        tl.grad(tl.from_jax(lambda x: x * jax.lax.stop_gradient(x), np.ones(2, np.float32)), wrt=0)
+        jax.grad(native)(np.float32(1))
 
 
 @pytest.mark.parametrize("wide", [False, True])
