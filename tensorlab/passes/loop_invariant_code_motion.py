@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from tensorlab import ir
 from tensorlab.ir import Block, Module, Op
-from tensorlab.rewrite import Log, Rewriter, TraitRule, rewrite_greedily
+from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
 
 _NAME = "loop-invariant-code-motion"
 
 
 def loop_invariant_code_motion(module: Module, log: Log) -> Module:
     """Moves an op out of a loop if it computes the same in every iteration, and is harmless when there is none."""
-    return rewrite_greedily(module, [TraitRule(_NAME, "loop", _hoist)], log, erase="nothing")
+    return rewrite_greedily(module, [OpRule(_NAME, "loop", _hoist)], log, erase="nothing")
 
 
 def _hoist(loop: Op, rewriter: Rewriter) -> Op | None:

@@ -12,7 +12,7 @@ from tensorlab.ir import Cloner, Error, Module, Op, UnsupportedError, Value, ind
 from tensorlab.ir.affine import Dim, as_expr
 from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.ir.numbers import known_array
-from tensorlab.rewrite import Log, Rewriter, TraitRule, rewrite_greedily
+from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
 
 MAX_UNROLLED_OPS = 100_000
 
@@ -77,7 +77,7 @@ def _unroll(module: Module, log: Log, factor_of: Callable[[Op, range | None], in
         _limit(op, range(factor))
         return (_affine_by if op.name == _AFFINE else _scf_by)(op, factor, space, builder)
 
-    return rewrite_greedily(module, [TraitRule("unroll", "loop", unroll)], log)
+    return rewrite_greedily(module, [OpRule("unroll", "loop", unroll)], log)
 
 
 def _iteration_space(op: Op, builder: Rewriter) -> range | None:

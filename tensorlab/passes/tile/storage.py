@@ -13,9 +13,9 @@ from tensorlab.analysis.tile_conflicts import ALLOC, COPY, Conflicts, is_access
 from tensorlab.dialects.tile.dialect import is_tile, tile_type
 from tensorlab.dialects.tile.producers import is_producer, writing_into
 from tensorlab.ir import Block, Builder, Module, Op, OpDecl, Value, op_decl, substitute
-from tensorlab.ir.region_flow import carries_of, region_flow, without_feeds, without_names
+from tensorlab.ir.region_flow import REGION_FLOW, carries_of, without_feeds, without_names
 from tensorlab.passes.editing import edited, starting_with, with_each_function
-from tensorlab.rewrite import Log, Rewriter, Rule, rewrite_greedily
+from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
 
 
 def tile_assign_storage(module: Module, log: Log) -> Module:
@@ -25,19 +25,35 @@ def tile_assign_storage(module: Module, log: Log) -> Module:
     """
     if not any(is_tile(value) for op in module.walk() for value in op.results + op.operands):
         return module
-    homes: set[Value] = set()
-    module = rewrite_greedily(module, [_StoreResult(homes), _StoreCarries(homes), _ReadInPlace(homes)], log, "all")
+    storage = _Storage()
+    rules = [
+        OpRule("store-tile", _is_of_tiles, storage.store_result),
+        OpRule(
+            "store-carries", lambda decl: decl in REGION_FLOW and REGION_FLOW[decl].is_editable, storage.store_carries
+        ),
+        OpRule(
+            "read-in-place",
+            _is_of_tiles,
+            lambda op, rewriter: storage.in_place(op, rewriter) if is_access(op) else None,
+        ),
+    ]
+    module, homes = rewrite_greedily(module, rules, log, "all"), storage.homes
     return with_each_function(module, lambda function: _coalesce(_hoist(function, homes), homes, log))
 
 
-class _StorageRule(Rule):
+def _is_of_tiles(decl: OpDecl) -> bool:
+    return decl.name.startswith("tile.")
+
+
+def _reading(builder: Builder, home: Value, value: Value) -> Op:
+    return Op(op_decl(COPY), (home,), (value,), location=builder.location)
+
+
+class _Storage:
     """Those who still want a tile as a value get a `tile.copy` of its home, which the other rules see through."""
 
-    def __init__(self, homes: set[Value]) -> None:
-        self.homes = homes
-
-    def suits(self, decl: OpDecl) -> bool:
-        return decl.name.startswith("tile.")
+    def __init__(self) -> None:
+        self.homes: set[Value] = set()
 
     def new_home(self, builder: Builder, value: Value, name: str | None = None) -> Value:
         name = name or (value.name if value.is_named else None)
@@ -55,42 +71,17 @@ class _StorageRule(Rule):
     def in_place(self, op: Op, rewriter: Rewriter) -> Op:
         return op.using({value: home for value in op.operands if (home := self.home_of(value, rewriter)) is not value})
 
-
-def _reading(builder: Builder, home: Value, value: Value) -> Op:
-    return Op(op_decl(COPY), (home,), (value,), location=builder.location)
-
-
-class _StoreResult(_StorageRule):
-    name = "store-tile"
-
-    def attempt(self, op: Op, rewriter: Rewriter) -> Op | None:
+    def store_result(self, op: Op, rewriter: Rewriter) -> Op | None:
         if not (is_producer(op) and op.results) or self.is_reading(op):
             return None
-        rewriter.start(op, self.name)
         home = self.new_home(rewriter, op.result)
         rewriter.add(writing_into(self.in_place(op, rewriter), home))
         return _reading(rewriter, home, op.result)
 
-
-class _ReadInPlace(_StorageRule):
-    name = "read-in-place"
-
-    def attempt(self, op: Op, rewriter: Rewriter) -> Op | None:
-        rewriter.start(op, self.name)
-        return self.in_place(op, rewriter) if is_access(op) else None
-
-
-class _StoreCarries(_StorageRule):
-    name = "store-carries"
-
-    def suits(self, decl: OpDecl) -> bool:
-        return bool(decl.regions)
-
-    def attempt(self, op: Op, rewriter: Rewriter) -> Op | tuple[Value, ...] | None:
+    def store_carries(self, op: Op, rewriter: Rewriter) -> Op | tuple[Value, ...] | None:
         carries = [carry for carry in carries_of(op) if is_tile(carry.names[0])]
-        if not carries or not region_flow(op).is_editable:
+        if not carries:
             return None
-        rewriter.start(op, self.name)
         homes: dict[Value, Value] = {}
         targets: dict[Op, dict[int, Value]] = defaultdict(dict)
         for carry in carries:

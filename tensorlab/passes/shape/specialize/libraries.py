@@ -11,7 +11,7 @@ from tensorlab.dialects.shape import SHAPE, VALUE_SHAPE
 from tensorlab.dialects.shape.libraries import libraries_of
 from tensorlab.ir import Block, Module, Op, Value
 from tensorlab.passes.shape.specialize.knowledge import CASTS
-from tensorlab.rewrite import Rewriter, Rule, TraitRule
+from tensorlab.rewrite import OpRule, Rewriter, Rule
 
 _MAX_CALLS = 50
 
@@ -44,7 +44,7 @@ class ShapeFunction(NamedTuple):
                 return None
             return builder.inline(ir.Cloner().region(callee.regions[0]).entry, call.operands)
 
-        return TraitRule("inline", "call", inline)
+        return OpRule("inline", "call", inline)
 
 
 def _argument(builder: ir.Builder, parameter: Value, operand: Value) -> Value:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
-from typing import Any
 
 from tensorlab import ir
 from tensorlab.analysis.elementwise import chooses_whole, same_shaped
@@ -23,21 +22,7 @@ from tensorlab.passes.shape.specialize.knowledge import (
     size,
     widest,
 )
-from tensorlab.rewrite import Rewriter, Rule, rule
-
-
-class Refinement(Rule):
-    """A function `(op, rewriter)` that is tried on each kind of op that passes a test."""
-
-    def __init__(self, name: str, test: Callable[[OpDecl], bool], function: Callable[[Op, Rewriter], Any]) -> None:
-        self.name, self._test, self._function = name, test, function
-
-    def suits(self, decl: OpDecl) -> bool:
-        return self._test(decl)
-
-    def attempt(self, op: Op, rewriter: Rewriter) -> Any:
-        rewriter.start(op, self.name)
-        return self._function(op, rewriter)
+from tensorlab.rewrite import OpRule, Rewriter, rule
 
 
 def best_types(values: Sequence[Value], builder: Rewriter) -> list[Type]:
@@ -153,5 +138,5 @@ RULES = [
     known_target,
     combined_extent,
     unroll_reduce,
-    Refinement("refine-types", _has_own_types, _refine),
+    OpRule("refine-types", _has_own_types, _refine),
 ]

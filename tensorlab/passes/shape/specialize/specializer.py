@@ -17,13 +17,12 @@ from tensorlab.passes.shape.specialize.knowledge import Definition, extents, inf
 from tensorlab.passes.shape.specialize.libraries import shape_functions
 from tensorlab.passes.shape.specialize.refinement import (
     RULES,
-    Refinement,
     all_converted,
     best_types,
     inferred_types,
     retyped,
 )
-from tensorlab.rewrite import Fold, Log, Rewriter, Rule, TraitRule, rewrite_greedily
+from tensorlab.rewrite import Fold, Log, OpRule, Rewriter, Rule, rewrite_greedily
 
 # Beyond these, calls and loops keep their types.
 _MAX_COPIES = 1_000
@@ -57,15 +56,15 @@ class Specializer:
             Fold(),
             *(each for dialect in dict.fromkeys(used) if dialect for each in dialect.rules),
             *RULES,
-            Refinement("refine-branch", lambda decl: decl in REGION_FLOW and "loop" not in decl.traits, refine_carries),
-            TraitRule("refine-loop", "loop", refine_carries),
+            OpRule("refine-branch", lambda decl: decl in REGION_FLOW and "loop" not in decl.traits, refine_carries),
+            OpRule("refine-loop", "loop", refine_carries),
         ]
         self._function_rules = [
-            Refinement("note-conflict", lambda decl: decl.name in CONFLICTS, self._note_conflict),
-            Refinement("shape-function", lambda decl: decl.name in self.shape_functions, self._use_shape_function),
+            OpRule("note-conflict", lambda decl: decl.name in CONFLICTS, self._note_conflict),
+            OpRule("shape-function", lambda decl: decl.name in self.shape_functions, self._use_shape_function),
             *self._rules,
-            TraitRule("specialize-call", "call", self._specialize_call),
-            Refinement("specialize-call", lambda decl: "decomposition" in decl.attrs, self._specialize_call),
+            OpRule("specialize-call", "call", self._specialize_call),
+            OpRule("specialize-call", lambda decl: "decomposition" in decl.attrs, self._specialize_call),
         ]
 
     # Functions.
@@ -167,7 +166,7 @@ class Specializer:
 
         block = shape_function.applied_to(op)
         certain = {origin(inner.location) for inner in block.ops}
-        rules = [Refinement("note-conflict", lambda decl: decl.name in CONFLICTS, note), *self._rules]
+        rules = [OpRule("note-conflict", lambda decl: decl.name in CONFLICTS, note), *self._rules]
         ops = self._settled([*informants(block, definition), *block.ops], [*rules, shape_function.inliner()], Log())
         return Block(ops), any(conflicts)
 
