@@ -1,4 +1,15 @@
-"""The gradient of a loop program. `sweeps` has the method, and `interface` gives it a function's signature."""
+"""The gradient of a loop program, in reverse mode.
+
+In the order in which they act:
+
+- `lowering` and `preparation` bring the function into a few forms of statement, and `signature` gives the gradient its
+  arguments and results.
+- `activity` finds the buffers that need a gradient, and `adjoints` gives each a buffer to hold it.
+- `sweeps` writes the forward and the backward pass. `pullback` is the chain rule for one store, `tapes` keep what the
+  forward pass overwrites, and `custom` puts in the user's own gradients.
+- The clean-ups of `loops` drop what was saved or recomputed in vain. `order` then reverses the loops whose order
+  matters, and `sums` and `scatters` make long sums accurate and fast.
+"""
 
 from __future__ import annotations
 
@@ -8,14 +19,13 @@ from types import MappingProxyType
 
 from tensorlab import ir, loops
 from tensorlab.autodiff.loops import custom
-from tensorlab.autodiff.loops.activity import active_buffers, refuse_lost_scalars
+from tensorlab.autodiff.loops.activity import active_buffers
 from tensorlab.autodiff.loops.adjoints import Adjoints
-from tensorlab.autodiff.loops.interface import Interface
-from tensorlab.autodiff.loops.liveness import prune, sink
 from tensorlab.autodiff.loops.lowering import lowered
 from tensorlab.autodiff.loops.order import History, oriented
-from tensorlab.autodiff.loops.preparation import without_nonlinear_reductions
+from tensorlab.autodiff.loops.preparation import with_own_locals, without_nonlinear_reductions
 from tensorlab.autodiff.loops.scatters import with_local_sums
+from tensorlab.autodiff.loops.signature import Signature
 from tensorlab.autodiff.loops.sums import with_wide_sums
 from tensorlab.autodiff.loops.sweeps import Sweeps
 from tensorlab.autodiff.loops.tapes import Tape
@@ -23,7 +33,8 @@ from tensorlab.autodiff.loops.unused import maybe_unused
 from tensorlab.autodiff.report import METADATA, Row, TapeReport
 from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.ir import MemRefType, Module, Op
-from tensorlab.loops import Body, Buffer, Declare, Nest, declared_in, walk
+from tensorlab.loops import Body, Buffer, Declare, Nest, checked, declared_in, walk
+from tensorlab.loops.cleanup import sliced
 from tensorlab.loops.rewriting import Copier, expand
 from tensorlab.loops.specialising import read_for
 from tensorlab.rewrite import apply
@@ -37,7 +48,7 @@ def differentiate(
     By default those are the ones that a function without results writes.
     """
     module = lowered(module, name := str(function.symbol))
-    gradient = _gradient(Interface(read_for(module, name), wrt, updated), tape)
+    gradient = _gradient(Signature(read_for(module, name), wrt, updated), tape)
     marks = [{READ_ONLY: ir.UNIT} if isinstance(each, Buffer) else {} for each in gradient.arguments]
     made = loops.write(gradient).replace(attrs={"arg_attrs": marks if any(marks) else None, "res_attrs": None})
     derived = module.with_ops([made if op.symbol == name else op for op in module.ops])
@@ -46,25 +57,24 @@ def differentiate(
     return apply(derived, "symbol-dce")
 
 
-def _gradient(interface: Interface, tape: str) -> Nest:
-    inputs, seeds = interface.inputs, interface.seeds
-    body = sink(interface.body, frozenset(seeds))
-    active = active_buffers(body, inputs, seeds).union(inputs)
-    refuse_lost_scalars(body, inputs, active)
-    body = expand(body, lambda each: () if custom.is_scalar_marker(each) else (each,))
-    body, contests = without_nonlinear_reductions(body, active)
-    history = History(body)
+def _gradient(signature: Signature, tape: str) -> Nest:
+    inputs, seeds = signature.inputs, signature.seeds
+    active = active_buffers(signature.body, inputs, seeds)
+    body, extrema = without_nonlinear_reductions(custom.without_scalar_markers(signature.body), active)
+    history = History(checked(body))
     adjoints = Adjoints(active, history, seeds, custom.watched(body).union(inputs), maybe_unused(body, seeds, history))
+
     outer = active - declared_in(body)
-    starts = [adjoints.start(each) for each in dict.fromkeys([*inputs, *interface.copies, *seeds]) if each in outer]
-    body = sum(starts, tuple(interface.prologue)) + Sweeps(body, adjoints, contests, tape).joint(body)
+    starts = [adjoints.start(each) for each in dict.fromkeys([*inputs, *signature.copies, *seeds]) if each in outer]
+    body = sum(starts, tuple(signature.prologue)) + Sweeps(body, adjoints, extrema, tape).joint(body)
+
     gradients = [adjoints.of[each] for each in inputs]
-    body = prune(body, returned := frozenset(gradients))[0]
+    body = checked(sliced(body, returned := frozenset(gradients))[0])
     for output, (seed, *_) in seeds.items():
         if output in active and output not in inputs and output.shape:
             body = _without_copy(body, seed, adjoints.of[output])
-    body = with_wide_sums(oriented(body), frozenset(adjoints.of.values()), returned)
-    return interface.nest(sink(with_local_sums(body), returned), gradients)
+    body = with_wide_sums(checked(oriented(body)), frozenset(adjoints.of.values()), returned)
+    return with_own_locals(signature.nest(with_local_sums(body), gradients))
 
 
 def _without_copy(body: Body, cotangent: Buffer, adjoint: Buffer) -> Body:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from tensorlab.autodiff.loops import custom
 from tensorlab.autodiff.loops.derivatives import is_flat
 from tensorlab.ir import FloatType, UnsupportedError
-from tensorlab.loops import Apply, Body, Buffer, Choice, Effect, Expr, Load, Statement, Store, declared_in, walk
+from tensorlab.loops import Apply, Body, Buffer, Choice, Effect, Expr, Load, Statement, Store, declared_in
+from tensorlab.loops.dataflow import Block, Cursor, Implication, spread
 
 
 @lru_cache(maxsize=4096)
@@ -24,51 +24,37 @@ def sources(expr: Expr) -> frozenset[Buffer]:
     return frozenset()
 
 
-def active_buffers(body: Body, inputs: Iterable[Buffer], outputs: Iterable[Buffer]) -> frozenset[Buffer]:
-    onward: dict[Buffer, set[Buffer]] = defaultdict(set)
-    backward: dict[Buffer, set[Buffer]] = defaultdict(set)
-    for source, target in _flows(body):
-        if isinstance(source.element, FloatType) and isinstance(target.element, FloatType):
-            onward[source].add(target)
-            backward[target].add(source)
-    return _reached(inputs, onward) & _reached(outputs, backward)
+def active_buffers(body: Body, inputs: Sequence[Buffer], outputs: Iterable[Buffer]) -> frozenset[Buffer]:
+    """The inputs themselves always count."""
+    block = Block(body)
+    needed = spread(block, outputs, lambda cursor: _flow(cursor)[::-1], backwards=True)
+    active = (spread(block, inputs, _flow) & needed).union(inputs)
+    for cursor in block.walk():
+        if custom.is_range(cursor.statement) and not cursor.is_in_scope:  # It overrules the ranges inside it.
+            _refuse_lost_scalars(cursor.statement, block, inputs, active)
+    return active
 
 
-def refuse_lost_scalars(body: Body, inputs: Iterable[Buffer], active: frozenset[Buffer]) -> None:
+def _flow(cursor: Cursor) -> Implication:
+    """The floats that a statement computes from, and those that it computes."""
+    if isinstance(statement := cursor.statement, Store):
+        return sources(statement.value), statement.writes
+    if isinstance(statement, Effect) or custom.is_range(statement):
+        return _floats(statement.reads), _floats(statement.writes)
+    return frozenset(), frozenset()
+
+
+def _floats(buffers: frozenset[Buffer]) -> frozenset[Buffer]:
+    return frozenset(each for each in buffers if isinstance(each.element, FloatType))
+
+
+def _refuse_lost_scalars(scope: Statement, block: Block, inputs: Sequence[Buffer], active: frozenset[Buffer]) -> None:
     """The user's code cannot name a scalar's gradient. It can only add to those of the arrays behind the scalar."""
-    for scope in _ranges(body):
-        if active.isdisjoint(scope.writes - declared_in([scope])):
-            continue
-        onward: dict[Buffer, set[Buffer]] = defaultdict(set)
-        supplied = custom.supplied(scope)
-        for source, target in _flows(body):
-            if source not in supplied and target in active:
-                onward[source].add(target)
-        lost = _reached(inputs, onward) - supplied
-        for marker in scope.bodies[0]:
-            if isinstance(marker, Effect) and custom.is_scalar_marker(marker) and lost & sources(*marker.args):
-                message = f"a custom gradient has none for {marker.op[custom.SCALAR]}, which its range reads."
-                raise UnsupportedError(f"{message} Keep that in an array, and add to its gradient.", scope.location)
-
-
-def _ranges(body: Body) -> Iterator[Statement]:
-    """The outermost ones, which overrule those inside them."""
-    for statement in body:
-        yield from [statement] if custom.is_range(statement) else _ranges(sum(statement.bodies, ()))
-
-
-def _flows(body: Body) -> Iterator[tuple[Buffer, Buffer]]:
-    for statement in walk(body):
-        if isinstance(statement, Store):
-            yield from ((source, statement.buffer) for source in sources(statement.value))
-        elif isinstance(statement, Effect) or custom.is_range(statement):
-            yield from ((source, target) for source in statement.reads for target in statement.writes)
-
-
-def _reached(starts: Iterable[Buffer], edges: dict[Buffer, set[Buffer]]) -> frozenset[Buffer]:
-    seen, pending = set(), list(starts)
-    while pending:
-        if (buffer := pending.pop()) not in seen:
-            seen.add(buffer)
-            pending += edges[buffer]
-    return frozenset(seen)
+    if active.isdisjoint(scope.writes - declared_in([scope])):
+        return
+    supplied = custom.supplied(scope)
+    lost = spread(block, inputs, lambda cursor: (_flow(cursor)[0] - supplied, _flow(cursor)[1] & active)) - supplied
+    for marker in scope.bodies[0]:
+        if isinstance(marker, Effect) and custom.is_scalar_marker(marker) and lost & sources(*marker.args):
+            message = f"a custom gradient has none for {marker.op[custom.SCALAR]}, which its range reads."
+            raise UnsupportedError(f"{message} Keep that in an array, and add to its gradient.", scope.location)

@@ -11,7 +11,7 @@ from tensorlab.autodiff.loops.tapes import zeros
 from tensorlab.dialects.loop.versions import BACKWARD, CUSTOM_GRAD
 from tensorlab.ir import UnsupportedError
 from tensorlab.loops import Body, Buffer, Declare, Effect, Scope, Statement, declared_in, walk
-from tensorlab.loops.rewriting import Copier
+from tensorlab.loops.rewriting import Copier, expand
 from tensorlab.loops.statements import buffers_in
 
 MARKER = "loop.gradient_of"
@@ -33,6 +33,15 @@ def is_marker(statement: Statement) -> bool:
 
 def is_scalar_marker(statement: Statement) -> bool:
     return isinstance(statement, Effect) and SCALAR in statement.op.attrs
+
+
+def without_scalar_markers(body: Body) -> Body:
+    return expand(body, lambda each: () if is_scalar_marker(each) else (each,))
+
+
+def without_ranges(body: Body) -> Body:
+    """The statements as the forward pass runs them."""
+    return expand(body, lambda each: () if is_backward(each) else each.bodies[0] if is_range(each) else (each,))
 
 
 def _placeholders(body: Body) -> dict[Buffer, Buffer]:

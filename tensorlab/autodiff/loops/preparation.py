@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from tensorlab.autodiff.loops import custom
-from tensorlab.autodiff.loops.liveness import is_check
 from tensorlab.autodiff.loops.tapes import copy
 from tensorlab.dialects._reductions import KINDS
-from tensorlab.ir import FloatType, IndexType, IntegerType, MemRefType, UnsupportedError, effects_of, index
+from tensorlab.ir import FloatType, IndexType, IntegerType, MemRefType, UnsupportedError, effects_of, has_only, index
 from tensorlab.ir.effects import ANYTHING
 from tensorlab.loops import (
     Body,
@@ -19,6 +19,7 @@ from tensorlab.loops import (
     Expr,
     If,
     Loop,
+    Nest,
     Scope,
     Statement,
     Store,
@@ -27,10 +28,16 @@ from tensorlab.loops import (
     walk,
 )
 from tensorlab.loops.arithmetic import apply
+from tensorlab.loops.cleanup import cleaned, sink_buffers
 from tensorlab.loops.reductions import beats, combined
 from tensorlab.loops.rewriting import expand, splice
 from tensorlab.loops.statements import buffers_in
 from tensorlab.passes.meanings import require_traceable
+
+
+def with_own_locals(nest: Nest) -> Nest:
+    """A scratch array that each iteration fills anew becomes the iteration's own, and then needs no tape."""
+    return cleaned(nest, partial(sink_buffers, only_filled=True))
 
 
 def plain(body: Body) -> Body:
@@ -54,9 +61,9 @@ def _plain(statement: Statement) -> Body:
             return (copy(source, target).replace(location=statement.location),)
         case Effect() if custom.is_scalar_marker(statement):
             pass
-        case Effect(op, _, ()) if op.name in ("memref.dealloc", "loop.eval") or op.name.endswith(".print"):
+        case Effect(op, _, ()) if has_only(op, "free") or op.name == "loop.eval" or op.name.endswith(".print"):
             return ()
-        case Effect(op) if (ANYTHING, None) in effects_of(op) and statement.writes and not is_check(statement):
+        case Effect(op) if (ANYTHING, None) in effects_of(op) and statement.writes:
             message = f"tl.grad cannot differentiate a function that uses '{op.name}', whose effects it does not know."
             raise UnsupportedError(message, statement.location)
         case If(condition) if not condition.reads.isdisjoint(statement.writes):
@@ -78,49 +85,49 @@ def held(name: str, expr: Expr) -> tuple[Body, Expr]:
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
-    """A loop's `max` or `min` into one element. Only the winning trip gets gradient, so one index replaces a tape."""
+class Extremum:
+    """A loop's `max` or `min` into one element. Only one iteration gets gradient, so its index replaces a tape."""
 
     store: Store
     leader: Buffer
-    """The trip that is winning, or else one before the loop's start."""
+    """The iteration with the best value so far, or else one before the loop's start."""
     winner: Buffer
-    """What `leader` was at the end, for the way back."""
+    """What `leader` was at the end, for the backward pass."""
 
 
-def without_nonlinear_reductions(body: Body, active: frozenset[Buffer]) -> tuple[Body, list[Contest]]:
-    """Each reduction into an active buffer then is a sum or a contest. The others become assignments."""
-    contests: dict[Store, Contest] = {}
+def without_nonlinear_reductions(body: Body, active: frozenset[Buffer]) -> tuple[Body, list[Extremum]]:
+    """Each reduction into an active buffer then is a sum or an `Extremum`. The others become assignments."""
+    extrema: dict[Store, Extremum] = {}
 
     def enter(loop: Statement) -> Body:
         if not isinstance(loop, Loop):
             return (loop,)
         before: list[Statement] = []
         inside = loop.body
-        for store in _contestants(loop, loop.body):
+        for store in _extreme_stores(loop, loop.body):
             if store.buffer in active:
                 leader, winner = Buffer("leader", index), Buffer("winner", index)
                 leads = beats(store.reduction or "", store.target, store.value)
                 note = Store(leader, (), apply("arith.select", leads, loop.var, leader[()]), location=store.location)
                 inside = splice(inside, store, [note, store])
                 before += [Declare(leader), Store(leader, (), loop.start - 1, location=store.location)]
-                contests[store] = Contest(store, leader, winner)
+                extrema[store] = Extremum(store, leader, winner)
         return (*before, loop.replace(body=inside))
 
     def spell_out(store: Statement) -> Body:
-        if not isinstance(store, Store) or store.buffer not in active or store in contests:
+        if not isinstance(store, Store) or store.buffer not in active or store in extrema:
             return (store,)
         if store.reduction in (None, "add"):
             return (store,)
         return (store.replace(value=combined(store.reduction or "", store.target, store.value), reduction=None),)
 
-    return expand(expand(body, enter), spell_out), list(contests.values())
+    return expand(expand(body, enter), spell_out), list(extrema.values())
 
 
-def _contestants(loop: Loop, body: Body) -> Iterator[Store]:
+def _extreme_stores(loop: Loop, body: Body) -> Iterator[Store]:
     for statement in body:
         if isinstance(statement, If):
-            yield from _contestants(loop, statement.then + statement.otherwise)
+            yield from _extreme_stores(loop, statement.then + statement.otherwise)
         elif isinstance(statement, Store) and statement.reduction and KINDS[statement.reduction].order:
             buffer = statement.buffer
             writers = [each for each in walk(loop.body) if buffer in each.writes and not each.bodies]

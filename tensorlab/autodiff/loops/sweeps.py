@@ -1,4 +1,4 @@
-"""The forward and the backward sweep.
+"""The forward and the backward pass.
 
 A statement's backward code needs memory as it was before that statement. There are two ways to get it:
 
@@ -6,8 +6,8 @@ A statement's backward code needs memory as it was before that statement. There 
   which restores that and passes the gradients on. Any code may run between the two.
 - `joint` starts from memory as it was before the statement, recomputes what it needs, and leaves memory as it was.
 
-A loop can be split trip by trip, so that its tapes gain a dimension, or have each trip done jointly. That choice is
-the trade of memory against recomputation. Both ways save more than they need, and `liveness.prune` drops the excess.
+A loop's body can be split, so that its tapes gain a dimension, or each iteration can be done jointly. That choice is
+the trade of memory against recomputation. Both ways save more than they need, and `cleanup.sliced` drops the excess.
 """
 
 from __future__ import annotations
@@ -19,9 +19,8 @@ from typing import NamedTuple
 from tensorlab.autodiff.loops import custom
 from tensorlab.autodiff.loops.adjoints import Adjoints
 from tensorlab.autodiff.loops.extents import Extents
-from tensorlab.autodiff.loops.liveness import is_check, prune, reads_of, writes_of
 from tensorlab.autodiff.loops.order import BACKWARDS
-from tensorlab.autodiff.loops.preparation import Contest, refuse_opaque
+from tensorlab.autodiff.loops.preparation import Extremum, refuse_opaque
 from tensorlab.autodiff.loops.tapes import Recorder, Saved, whole, written_parts
 from tensorlab.loops import (
     Body,
@@ -39,6 +38,8 @@ from tensorlab.loops import (
     walk,
 )
 from tensorlab.loops.arithmetic import compare, constant
+from tensorlab.loops.cleanup import sliced
+from tensorlab.loops.cleanup.bodies import reads_of, writes_of
 from tensorlab.loops.rewriting import Copier
 
 
@@ -49,7 +50,7 @@ class Halves(NamedTuple):
 
 def _again(body: Iterable[Statement]) -> Body:
     """A copy with loop variables and locals of its own. The backward code keeps the original ones."""
-    return Copier(fresh=True).body(body)
+    return custom.without_ranges(Copier(fresh=True).body(body))
 
 
 def _saves(kept: Iterable[Saved]) -> Body:
@@ -61,10 +62,10 @@ def _restores(kept: Iterable[Saved]) -> Body:
 
 
 class Sweeps:
-    def __init__(self, body: Body, adjoints: Adjoints, contests: Sequence[Contest], tape: str) -> None:
+    def __init__(self, body: Body, adjoints: Adjoints, extrema: Sequence[Extremum], tape: str) -> None:
         self.adjoints, self.history, self.tape = adjoints, adjoints.history, tape
         self.extents, self.facts = Extents(body), Facts()
-        self.contests = {contest.store: contest for contest in contests}
+        self.extrema = {extremum.store: extremum for extremum in extrema}
         self.loop: Loop | None = None
         self.saved: frozenset[Statement] = frozenset()
         """The stores whose buffers were saved outside their loops."""
@@ -79,7 +80,7 @@ class Sweeps:
         backward: list[Statement] = []
         wanted: set[Buffer] = set()
         for statement in reversed(body):
-            if isinstance(statement, Declare) or is_check(statement):
+            if isinstance(statement, Declare) or statement.guarantee is not None:
                 halves = Halves((statement,), ())
             elif wanted.isdisjoint(statement.writes):
                 halves = Halves((), self._joint(statement))
@@ -116,7 +117,7 @@ class Sweeps:
             return self._custom(statement)
         if statement.writes.isdisjoint(self.adjoints.of):
             return ()
-        if self._contests_of(statement) or (self.tape == "all" and self._is_taped(statement)):
+        if self._extrema_of(statement) or (self.tape == "all" and self._is_taped(statement)):
             return sum(self._recorded(statement), ())
         if isinstance(statement, If):
             return (statement.replace(then=self.joint(statement.then), otherwise=self.joint(statement.otherwise)),)
@@ -124,7 +125,7 @@ class Sweeps:
         return self._joint_loop(statement)
 
     def split(self, statement: Statement, recorder: Recorder) -> Halves:
-        if isinstance(statement, Declare) or is_check(statement):
+        if isinstance(statement, Declare) or statement.guarantee is not None:
             return Halves((statement,), ())
         if isinstance(statement, Loop):
             return self._with_winners(statement, self._split_loop(statement, recorder))
@@ -171,9 +172,9 @@ class Sweeps:
         if self.overruled is not None:
             return () if store.buffer in self.overruled else self.adjoints.reset(store)
         backward = self.adjoints.through(store)
-        if contest := self.contests.get(store):
+        if extremum := self.extrema.get(store):
             assert self.loop
-            return (If(compare("eq", contest.winner[()], self.loop.var), backward, location=store.location),)
+            return (If(compare("eq", extremum.winner[()], self.loop.var), backward, location=store.location),)
         return backward
 
     # Loops.
@@ -190,75 +191,77 @@ class Sweeps:
         return loop.replace(body=body, marks={BACKWARDS: True}, no_deps=(*loop.no_deps, *promised))
 
     def _split_loop(self, loop: Loop, recorder: Recorder) -> Halves:
-        if self._is_taped(loop) and (trips := self.extents.trip_count(loop)):
+        if self._is_taped(loop) and (trip_count := self.extents.trip_count(loop)):
             once = {each for each in walk(loop.body) if self._is_saved_once(each, loop)}
             kept = recorder.keep(written_parts((loop,), lambda x: x in once and self.history.was_read(x), self.facts))
             with self._inside(loop):
                 self.saved |= once
-                forward, backward = self._split_body(loop.body, recorder.inside(loop, trips))
+                forward, backward = self._split_body(loop.body, recorder.inside(loop, trip_count))
             forward = (*_saves(kept), *_again([loop.replace(body=forward)]))
             return Halves(forward, (self._backwards(loop, backward), *_restores(kept)))
         if recorder.versions:
             return self._undone(loop, self._joint_loop(loop), recorder)
-        halves = self._by_trips(loop, recorder)
+        halves = self._by_iterations(loop, recorder)
         return halves if halves.forward else self._undone(loop, halves.backward, recorder)
 
     def _is_saved_once(self, store: Statement, loop: Loop) -> bool:
-        """No trip needs the versions of a sum or a variable that the loop never reads."""
+        """No iteration needs the versions of a sum or a variable that the loop never reads."""
         if not isinstance(store, Store) or store in self.saved or (store.indices and not store.reduction):
             return False
         return store.buffer not in loop.reads and store.buffer not in declared_in(loop.body)
 
     def _joint_loop(self, loop: Loop) -> Body:
-        forward, backward = self._by_trips(loop, recorder := Recorder(self.extents.size))
+        forward, backward = self._by_iterations(loop, recorder := Recorder(self.extents.size))
         return (*recorder.declarations, *forward, *backward)
 
-    def _by_trips(self, loop: Loop, recorder: Recorder) -> Halves:
-        """Does each trip jointly. Without a forward part, the backward part is joint code for the whole loop."""
+    def _by_iterations(self, loop: Loop, recorder: Recorder) -> Halves:
+        """Does each iteration jointly. Without a forward part, the backward part is joint code for the whole loop."""
         with self._inside(loop):
-            trip, needs = self._trip(loop)
+            iteration, needs = self._iteration(loop)
             if not self.history.carries(loop, needs):
-                return Halves((), (self._backwards(loop, trip),))
-            trips = self.extents.trip_count(loop) or self.extents.trip_count_by_subscripts(loop)
-            if trips and self.tape != "none" and self._has_room(loop):  # A checkpoint at the start of each trip.
-                kept = self._keep(loop.body, recorder.inside(loop, trips))
+                return Halves((), (self._backwards(loop, iteration),))
+            trip_count = self.extents.trip_count(loop) or self.extents.trip_count_by_subscripts(loop)
+            if trip_count and self.tape != "none" and self._has_room(loop):  # A checkpoint for each iteration.
+                kept = self._keep(loop.body, recorder.inside(loop, trip_count))
                 forward = _again([loop.replace(body=(*_saves(kept), *loop.body))])
-                return Halves(forward, (self._backwards(loop, (*_restores(kept), *trip)),))
-        # One checkpoint, from which all the earlier trips run again.
+                return Halves(forward, (self._backwards(loop, (*_restores(kept), *iteration)),))
+        # One checkpoint, from which all the earlier iterations run again.
         kept = self._keep((loop,), start := Recorder(self.extents.size))
         (earlier,) = _again([loop])
-        replayed = self._backwards(loop, (earlier.replace(stop=loop.var), *trip, *_restores(kept)))
+        replayed = self._backwards(loop, (earlier.replace(stop=loop.var), *iteration, *_restores(kept)))
         return Halves((), (*start.declarations, *_saves(kept), replayed.replace(no_deps=())))
 
-    def _trip(self, loop: Loop) -> tuple[Body, frozenset[Buffer]]:
+    def _iteration(self, loop: Loop) -> tuple[Body, frozenset[Buffer]]:
         """Joint code for the body, and what it needs of the buffers that the loop changes."""
         body, state = self.joint(loop.body), loop.writes - declared_in(loop.body)
+        if len(loop.body) == 1 and state.isdisjoint(loop.reads):  # Nothing is recomputed here, and nothing carried.
+            return body, frozenset()
         live = writes_of(body) - declared_in(body) - state
         while True:
-            trip, needs = prune(body, live)
-            if not (touched := (writes_of(trip) & state) - live):
-                return trip, needs & state
+            iteration, needs = sliced(body, live)
+            if not (touched := (writes_of(iteration) & state) - live):
+                return iteration, needs & state
             live |= touched  # What it changes, it must also restore.
 
-    def _contests_of(self, statement: Statement) -> list[Contest]:
+    def _extrema_of(self, statement: Statement) -> list[Extremum]:
         if not isinstance(statement, Loop) or self.overruled is not None:
             return []
         leaders = statement.writes - declared_in(statement.body)
-        return [contest for contest in self.contests.values() if contest.leader in leaders]
+        return [extremum for extremum in self.extrema.values() if extremum.leader in leaders]
 
     def _with_winners(self, loop: Loop, halves: Halves) -> Halves:
         backward = halves.backward
-        for contest in self._contests_of(loop):
-            winner, adjoint = contest.winner, self.adjoints.of[contest.store.buffer]
-            reset = Store(adjoint, contest.store.indices, constant(0.0, adjoint.element))
-            beaten = If(compare("sge", winner[()], loop.start), (reset,), location=contest.store.location)
-            backward = (Declare(winner), Store(winner, (), contest.leader[()]), *backward, beaten)
+        for extremum in self._extrema_of(loop):
+            winner, adjoint = extremum.winner, self.adjoints.of[extremum.store.buffer]
+            reset = Store(adjoint, extremum.store.indices, constant(0.0, adjoint.element))
+            beaten = If(compare("sge", winner[()], loop.start), (reset,), location=extremum.store.location)
+            backward = (Declare(winner), Store(winner, (), extremum.leader[()]), *backward, beaten)
         return Halves(halves.forward, backward)
 
     # The user's gradients.
 
     def _custom(self, scope: Scope) -> Body:
-        """The user's code stands last in the range, and so it is the first to run on the way back."""
+        """The user's code stands last in the range, and so it is the first to run in the backward pass."""
         if custom.is_backward(scope):
             return custom.user_code(scope, self.adjoints.of)
         if self.overruled is not None:  # An outer range overrules this one.

@@ -6,12 +6,14 @@ Such a value's gradient is zero, and that must not turn into NaN where the store
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from tensorlab.autodiff.loops.activity import sources
 from tensorlab.autodiff.loops.order import History
 from tensorlab.autodiff.loops.pullback import sure_parts
-from tensorlab.loops import Apply, Body, Buffer, Declare, Expr, Load, Loop, Statement, Store, walk
+from tensorlab.loops import Apply, Body, Buffer, Declare, Load, Loop, Statement, Store, walk
+from tensorlab.loops.cleanup.must_write import spans
+from tensorlab.loops.dataflow import Block, Cursor, Implication, spread
 
 _POLYNOMIAL = frozenset(f"arith.{name}" for name in ("addf", "subf", "mulf", "negf", "extf", "truncf"))
 
@@ -30,9 +32,17 @@ def maybe_unused(body: Body, outputs: Iterable[Buffer], history: History) -> fro
         return history.was_written(store, has_sources) if store.indices else assigned[store.buffer] > 1
 
     overwritten = {each.buffer for each in stores if overwrites(each)}
-    used, flows = set(outputs) - overwritten, list(_sure_flows(body, (), {}))
-    while more := {source for source, target in reversed(flows) if target in used} - used - overwritten:
-        used |= more
+
+    def counted(cursor: Cursor) -> Implication:
+        """If a store's buffer is used, so is each buffer whose every element counts towards it."""
+        store = cursor.statement
+        parts = sure_parts(store.value) if isinstance(store, Store) and store.reduction in (None, "add") else ()
+        loads = [x for x in parts if isinstance(x, Load) and _reads_all(x, cursor.around[depths.get(x.buffer, 0) :])]
+        return store.writes, {each.buffer for each in loads} - overwritten
+
+    block = Block(body)
+    depths = {each.statement.buffer: each.depth for each in block.walk() if isinstance(each.statement, Declare)}
+    used = spread(block, set(outputs) - overwritten, counted, backwards=True)
     return frozenset(each for each in stores if each.buffer not in used and not _is_product(each))
 
 
@@ -41,23 +51,7 @@ def _is_product(store: Store) -> bool:
     return store.reduction == "add" and names <= _POLYNOMIAL
 
 
-def _sure_flows(body: Body, around: Sequence[Statement], depths: dict[Buffer, int]) -> Iterator[tuple[Buffer, Buffer]]:
-    """Pairs of buffers, where every element of the first counts towards the second."""
-    for statement in body:
-        if isinstance(statement, Declare):
-            depths[statement.buffer] = len(around)
-        elif isinstance(statement, Store) and statement.reduction in (None, "add"):
-            for part in sure_parts(statement.value):
-                if isinstance(part, Load) and _covers(part, around[depths.get(part.buffer, 0) :]):
-                    yield part.buffer, statement.buffer
-        for inner in statement.bodies:
-            yield from _sure_flows(inner, [*around, statement], depths)
-
-
-def _covers(element: Load, around: Sequence[Statement]) -> bool:
-    """Whether these statements are loops that take it through its whole buffer."""
-    loops = [each for each in around if isinstance(each, Loop) and (each.start.number, each.step.number) == (0, 1)]
-    stops: dict[Expr, Expr] = {each.var: each.stop for each in loops}
-    if len(stops) < len(around):
-        return False
-    return all(stops.pop(at, None) is size for at, size in zip(element.indices, element.buffer.shape, strict=True))
+def _reads_all(element: Load, around: Sequence[Cursor]) -> bool:
+    loops = [each.statement for each in around]
+    is_plain = all(isinstance(each, Loop) and (each.start.number, each.step.number) == (0, 1) for each in loops)
+    return is_plain and spans(element, loops)

@@ -7,7 +7,7 @@ from functools import partial
 from math import ceil
 
 from tensorlab.conversions.vectorize_loops.extremes import as_branch, with_extreme_apart, with_search_apart
-from tensorlab.conversions.vectorize_loops.locals import forwarded, pinned, privatised
+from tensorlab.conversions.vectorize_loops.locals import forward_variables, privatise
 from tensorlab.conversions.vectorize_loops.ranges import Ranges, hull, interval, longest, subscripts, within
 from tensorlab.conversions.vectorize_loops.report import Notes
 from tensorlab.conversions.vectorize_loops.sums import with_sums_joined
@@ -28,40 +28,37 @@ from tensorlab.loops import (
     Statement,
     Store,
     as_expr,
+    checked,
     walk,
 )
 from tensorlab.loops.arithmetic import ceildiv, constant, minimum, unwrapped
 from tensorlab.loops.checks import assumptions, preconditions, with_checks
-from tensorlab.loops.cleanup import cleaned, remove_unread
+from tensorlab.loops.cleanup import cleaned, remove_dead_stores
 from tensorlab.loops.cleanup.checking import keeping_errors
 from tensorlab.loops.exactness import with_safe_length
 from tensorlab.loops.rewriting import Copier, expand, transform, with_bodies, with_expressions
 from tensorlab.loops.simplifying import simplify
-from tensorlab.loops.statements import buffers_in
 
-_MAX_UNROLLED_TRIPS = 4
+_MAX_UNROLLED_ITERATIONS = 4
 _MAX_UNROLLED_WINDOW = 7
 _MAX_UNROLLED_STATEMENTS = 49
-_TRANSPARENT = ("loop.matmul", "flow.section", "scf.execute_region", "memref.alloca_scope")
-"""The scopes that mean no more than their bodies do."""
 
 
 def prepared(nest: Nest, notes: Notes) -> Nest:
-    body = expand(with_checks(simplify(expand(nest.body, _opened)), assumptions), _without_hints)
+    body = checked(expand(with_checks(simplify(expand(nest.body, _opened)), assumptions), _without_hints))
     body = expand(expand(expand(body, as_branch), with_extreme_apart), lambda statement: _unrolled(statement, notes))
-    kept = pinned(body) | set(buffers_in(nest.results))
-    nest = cleaned(replace(nest, body=forwarded(privatised(body, kept), kept)), keeping_errors(remove_unread))
+    nest = cleaned(replace(nest, body=body), privatise, forward_variables, keeping_errors(remove_dead_stores))
     # Array code clamps a subscript, and planning takes each to be in bounds. The results may have some too.
     end = nest.function.body.terminator
     body = (*simplify(expand(nest.body, with_search_apart)), Effect(end, nest.results, location=end.location))
-    body = with_sums_joined(_rebased(with_checks(body, preconditions)[:-1], {}, Facts()))
+    body = with_sums_joined(checked(_rebased(with_checks(body, preconditions)[:-1], {}, Facts())))
     return replace(nest, body=expand(body, _with_lasting_condition))
 
 
 def _opened(statement: Statement) -> Body:
     if not isinstance(statement, Scope):
         return (statement,)
-    if statement.op.name not in _TRANSPARENT:
+    if not statement.has_trait("transparent"):
         raise UnsupportedError(f"'{statement.op.name}' may give its region a meaning of its own.", statement.location)
     return statement.body
 
@@ -73,13 +70,13 @@ def _without_hints(statement: Statement) -> Body:
         is_poison = isinstance(expr, Apply) and expr.name == "ub.poison" and is_element(expr.type)
         return constant(0, expr.type) if is_poison else expr
 
-    if isinstance(statement, Effect) and statement.op.name == "loop.assume":
+    if statement.has_trait("assumes"):
         return ()
     return (with_expressions(statement, lambda expr: transform(expr, defined)),)
 
 
 def _unrolled(loop: Statement, notes: Notes) -> Body:
-    """XLA fuses the trips of a short loop into one pass, where a reduction along it would need a temporary."""
+    """XLA fuses the iterations of a short loop into one pass, where a reduction along it would need a temporary."""
     if not isinstance(loop, Loop) or not loop.trip_count:
         return (loop,)
     inside = list(walk(loop.body))
@@ -87,11 +84,11 @@ def _unrolled(loop: Statement, notes: Notes) -> Body:
     is_plain = all(isinstance(each, Declare | If | Store) for each in inside)
     if not is_plain or len(inside) * loop.trip_count > _MAX_UNROLLED_STATEMENTS:
         return (loop,)
-    sets_variables = loop.trip_count <= _MAX_UNROLLED_TRIPS and not any(store.indices for store in stores)
+    sets_variables = loop.trip_count <= _MAX_UNROLLED_ITERATIONS and not any(store.indices for store in stores)
     if not sets_variables and not (loop.trip_count <= _MAX_UNROLLED_WINDOW and any(_slides(loop, x) for x in stores)):
         return (loop,)
     notes.became(loop, "unrolled")
-    copiers = (Copier({loop.var: loop.start + loop.step * trip}, fresh=True) for trip in range(loop.trip_count))
+    copiers = (Copier({loop.var: loop.start + loop.step * n}, fresh=True) for n in range(loop.trip_count))
     return tuple(statement for copier in copiers for statement in copier.body(loop.body))
 
 
@@ -102,7 +99,7 @@ def _slides(loop: Loop, store: Store) -> bool:
 
 
 def _rebased(body: Body, ranges: Ranges, facts: Facts) -> Body:
-    """Counts a loop's trips from zero if it has a step, or if it is a short window that slides a long way."""
+    """Counts a loop's iterations from zero if it has a step, or if it is a short window that slides a long way."""
     done = []
     for statement in body:
         inside, known = ranges, facts

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from functools import reduce
 
 from tensorlab.loops import Body, Expr, Statement, walk
@@ -18,17 +17,23 @@ def keeping_errors(*cleanups: Cleanup) -> Cleanup:
         return reduce(lambda body, cleanup: cleanup(body, steps), cleanups, body)
 
     def run(body: Body, steps: Steps) -> Body:
-        before, after = set(walk(body)), set(walk(cleaned(body, Steps())))
+        result = cleaned(body, trial := Steps())
+        before, after = set(walk(body)), set(walk(result))
         lost = _conditions(before - after) - _conditions(after - before)
 
-        def requirements(statement: Statement) -> Iterator[Requirement]:
-            return (each for each in preconditions(statement) if statement not in after and each.condition in lost)
+        def requirements(statement: Statement) -> list[Requirement]:
+            return [] if statement in after else [x for x in preconditions(statement) if x.condition in lost]
 
         checked = with_checks(body, requirements) if lost else body
-        return cleaned(checked, steps) if checked == body or steps.take("check-bounds") else body
+        if checked != body:
+            return cleaned(checked, steps) if steps.take("check-bounds") else body
+        if steps.limit is not None:
+            return cleaned(body, steps)
+        steps.rules += trial.rules
+        return result
 
     return run
 
 
 def _conditions(statements: set[Statement]) -> Counter[Expr]:
-    return Counter(claim.condition for statement in statements for claim in preconditions(statement))
+    return Counter(each.condition for statement in statements for each in preconditions(statement))

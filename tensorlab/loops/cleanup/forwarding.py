@@ -1,96 +1,110 @@
-"""Replacing a load by what was stored there, if that is a constant or is read only once."""
+"""Replacing a load by what was stored there."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Iterator
+from functools import partial
+from operator import and_
 
-from tensorlab.loops import Body, Buffer, Expr, Facts, Load, Loop, Statement, Store, While, walk
+from tensorlab.analysis.dataflow import Step, forward
+from tensorlab.loops import Body, Buffer, Expr, Load, Loop, Statement, Store, While, walk
 from tensorlab.loops.arithmetic import known
-from tensorlab.loops.cleanup.bodies import changed_by, descend, pinned, with_facts
-from tensorlab.loops.cleanup.must_write import REMEMBERED, Filling, fillings
+from tensorlab.loops.cleanup.bodies import changed_by, pinned, writes_of
+from tensorlab.loops.cleanup.must_write import MustWrite, MustWrites
 from tensorlab.loops.cleanup.steps import Steps
+from tensorlab.loops.dataflow import Block, Cursor, rebuilt
+from tensorlab.loops.reductions import combined
 from tensorlab.loops.rewriting import substitute, transform, with_expressions
 
 _MAX_DEPTH = 48
 """Of an expression, since trees are walked by recursion."""
 
-Around = tuple[Loop | While, ...]
-Known = list[tuple[Filling, int]]
-"""What buffers are known to hold, each with the number of loops around the statement that filled it."""
+Pays = Callable[[MustWrite, Load, Cursor], bool]
+"""Whether what a must-write stored is worth computing again, for a load in a later statement."""
+
+
+def forwarded(body: Body, steps: Steps, buffers: Container[Buffer], pays: Pays) -> Body:
+    """Forwards the stores into these buffers. The stores stay, for `remove_dead_stores` to find."""
+    block = Block(body)
+    forward(block.flow, 0, _Forwarding(block, buffers, pays, steps).transfer, and_)
+    return rebuilt(block.cursors, lambda _, statement: (statement,))
 
 
 def forward_stores(body: Body, steps: Steps) -> Body:
-    """The stores stay, for `remove_unread` to find."""
-    return _Forwarder(body, steps).body(body, Facts(), [], ())
+    """Forwards what costs nothing: a constant, or a value that is read only once."""
+    reads = Counter(dict.fromkeys(pinned(body), 2))
+    reads.update(each.buffer for cursor in Block(body).walk() for each in cursor.reads)
+    read_once = {each for each, count in reads.items() if count == 1 and each.is_local and not each.space}
+
+    def pays(write: MustWrite, load: Load, at: Cursor) -> bool:
+        if known(value := write.store.value) is not None:
+            return True
+        is_movable = load.buffer in read_once and value.depth < _MAX_DEPTH and write.writes_once
+        return is_movable and not _is_repeated(load, at, write.cursor.depth)
+
+    return forwarded(body, steps, writes_of(body), pays)
 
 
-class _Forwarder:
-    def __init__(self, body: Body, steps: Steps) -> None:
-        self.steps = steps
-        reads: Counter[Buffer] = Counter(pinned(body))
-        reads.update(reads)
-        for statement in walk(body):
-            parts = {part for expr in statement.expressions for part in expr.walk()}
-            reads.update(part.buffer for part in parts if isinstance(part, Load))
-            reads.update([statement.buffer] if isinstance(statement, Store) and statement.reduction else [])
-        self.read_once = {each for each, count in reads.items() if count == 1 and each.is_local and not each.space}
-
-    def body(self, body: Body, facts: Facts, held: Known, loops: Around) -> Body:
-        statements = []
-        for statement, here in with_facts(body, facts):
-            statements.append(statement := self.statement(statement, here, held, loops))
-            held = [*_despite(held, statement), *((each, len(loops)) for each in self.worth_keeping(statement))]
-            held = held[-REMEMBERED:]
-        return tuple(statements)
-
-    def statement(self, statement: Statement, facts: Facts, held: Known, loops: Around) -> Statement:
-        if held and not isinstance(statement, While):
-            done: dict[Expr, Expr] = {}
-            statement = with_expressions(
-                statement, lambda expr: transform(expr, lambda part: self.part(part, facts, held, loops), done)
-            )
-        if isinstance(statement, Loop | While):
-            held, loops = _despite(held, statement), (*loops, statement)
-        return descend(statement, facts, lambda body, inside: self.body(body, inside, held, loops))
-
-    def part(self, expr: Expr, facts: Facts, held: Known, loops: Around) -> Expr:
-        if not isinstance(expr, Load):
-            return expr
-        for filling, depth in reversed(held):
-            is_constant = known(value := filling.store.value) is not None
-            if filling.store.buffer is expr.buffer and (is_constant or not _is_repeated(expr, loops[depth:])):
-                trip = filling.trip_for(expr, facts)
-                if trip is not None and self.steps.take("forward-constant" if is_constant else "forward-value"):
-                    return substitute(value, trip)
-        return expr
-
-    def worth_keeping(self, statement: Statement) -> list[Filling]:
-        """The fillings whose elements hold, after the statement, what their value would give if computed again."""
-        changed = changed_by((statement,))
-        writers = Counter(buffer for each in walk([statement]) if not each.bodies for buffer in each.writes)
-
-        def suits(filling: Filling) -> bool:
-            buffer, value = filling.store.buffer, filling.store.value
-            is_movable = filling.writes_once and changed.isdisjoint(value.reads) and value.depth < _MAX_DEPTH
-            return writers[buffer] == 1 and (known(value) is not None or (is_movable and buffer in self.read_once))
-
-        return list(filter(suits, fillings(statement)))
-
-
-def _is_repeated(load: Load, loops: Sequence[Loop | While]) -> bool:
-    """Whether several trips of the loops read one element, so that its value would be computed more often."""
+def _is_repeated(load: Load, at: Cursor, depth: int) -> bool:
+    """Whether several iterations of the loops below this depth read one element."""
     terms = {term for index in load.indices for term in index.linear.terms}
-    return not all(isinstance(loop, Loop) and loop.var in terms for loop in loops)
+    loops = [each.statement for each in at.around[depth:] if isinstance(each.statement, Loop | While)]
+    return isinstance(at.statement, While) or not all(isinstance(x, Loop) and x.var in terms for x in loops)
 
 
-def _despite(held: Known, statement: Statement) -> Known:
-    def survives(filling: Filling) -> bool:
-        store, written = filling.store, statement.writes
-        if not written.isdisjoint(filling.inputs | store.value.reads):
-            return False
-        if store.buffer in written and isinstance(statement, Store) and not filling.loops:
-            return any((a - b).number for a, b in zip(store.indices, statement.indices, strict=True))
-        return store.buffer not in written
+class _Forwarding(MustWrites):
+    """Keeps a must-write only while its elements hold what its value would give if computed again.
 
-    return [each for each in held if survives(each[0])]
+    It changes the statement at each cursor as it gets there, so that a value is passed on with its own loads replaced.
+    """
+
+    def __init__(self, block: Block, buffers: Container[Buffer], pays: Pays, steps: Steps) -> None:
+        self.pays, self.steps = pays, steps
+        super().__init__(block, buffers)
+
+    def transfer(self, step: Step, writes: int) -> int:
+        if isinstance(step, Cursor) and writes and not step.is_in_scope:
+            is_loop = isinstance(step.statement, Loop)  # Its body must not change what its bounds read.
+            step.statement = self._statement(step, self.despite(step.statement, writes) if is_loop else writes)
+        return super().transfer(step, writes)
+
+    def relies_on(self, write: MustWrite) -> frozenset[Buffer]:
+        return write.inputs | write.store.value.reads | {write.store.buffer}
+
+    def found(self, cursor: Cursor) -> Iterator[MustWrite]:
+        """Not if the statement writes the buffer in another place too, or changes what the value reads."""
+        if writes := list(super().found(cursor)):
+            changed = changed_by((cursor.statement,))
+            writers = Counter(buffer for each in walk([cursor.statement]) if not each.bodies for buffer in each.writes)
+            yield from (x for x in writes if writers[x.store.buffer] == 1 and changed.isdisjoint(x.store.value.reads))
+
+    def despite(self, statement: Statement, writes: int) -> int:
+        """A store spares the other elements of its buffer."""
+        kept = super().despite(statement, writes)
+        if not isinstance(statement, Store):
+            return kept
+        for each in self.among(writes, statement.buffer):
+            is_apart = any((a - b).number for a, b in zip(each.store.indices, statement.indices, strict=True))
+            if is_apart and not each.loops and statement.buffer not in each.inputs | each.store.value.reads:
+                kept |= self.bits[each]
+        return kept
+
+    def _statement(self, at: Cursor, writes: int) -> Statement:
+        done: dict[Expr, Expr] = {}
+        replaced = partial(self._load, at, writes)
+        new = with_expressions(at.statement, lambda expr: transform(expr, replaced, done))
+        if not (isinstance(new, Store) and new.reduction and new.buffer.is_variable):
+            return new
+        if (old := replaced(new.target)) is new.target:
+            return new
+        return new.replace(value=combined(new.reduction, old, new.value), reduction=None, atomic=False)
+
+    def _load(self, at: Cursor, writes: int, load: Expr) -> Expr:
+        if isinstance(load, Load):
+            for write in self.among(writes, load.buffer):
+                iteration = write.iteration_for(load, at) if self.pays(write, load, at) else None
+                rule = "forward-value" if known(write.store.value) is None else "forward-constant"
+                if iteration is not None and self.steps.take(rule):
+                    return substitute(write.store.value, iteration) if iteration else write.store.value
+        return load

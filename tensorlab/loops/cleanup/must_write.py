@@ -1,116 +1,180 @@
-"""The elements that a statement is sure to write, and which trip of it writes a given one."""
+"""The elements that a statement is sure to write, and which of them have been written when a later one runs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from operator import and_
 
-from tensorlab.loops import Body, Buffer, Expr, Facts, If, Load, Loop, Statement, Store, While, total
+from tensorlab.analysis.dataflow import Step, forward
+from tensorlab.loops import Buffer, Declare, Expr, If, Load, Loop, Scope, Statement, Store, Whole, total
 from tensorlab.loops.arithmetic import floordiv, negation
-from tensorlab.loops.cleanup.bodies import changed_by, with_facts
+from tensorlab.loops.dataflow import Bits, Block, Cursor, End, Head
 from tensorlab.loops.rewriting import substitute
 
-REMEMBERED = 128
-"""Each access is compared with the fillings that are remembered, so a limit keeps a clean-up linear."""
+_MAX_COMPARED = 128
+"""An access is compared with no more must-writes than this, which keeps a clean-up linear."""
 
 _MAX_DEPTH = 12
-"""Every level asks about all that is below it, so the worst is assumed of what lies deeper than this."""
+"""Of the loops and guards of one must-write, since each takes part in every proof about it."""
 
-Trip = dict[Expr, Expr]
+Iteration = dict[Expr, Expr]
 """A value for each loop's variable."""
 
 
-@dataclass(frozen=True, eq=False)
-class Filling:
-    """A store that runs on every trip of some loops, whenever some guards hold."""
+def spans(element: Load | Store, around: Iterable[Statement]) -> bool:
+    """Whether loops among these statements take the element through its whole buffer."""
+    loops = [each for each in around if isinstance(each, Loop) and (each.start.number, each.step.number) == (0, 1)]
+    stops: dict[Expr, Expr] = {each.var: each.stop for each in loops}
+    return all(stops.pop(at, None) is size for at, size in zip(element.indices, element.buffer.shape, strict=True))
 
+
+@dataclass(eq=False)
+class MustWrite:
+    """The statement at `cursor` runs a store on every iteration of some loops, whenever some guards hold."""
+
+    cursor: Cursor
     store: Store
     loops: tuple[Loop, ...] = ()
     guards: tuple[Expr, ...] = ()
 
-    @cached_property
+    @property
     def inputs(self) -> frozenset[Buffer]:
         """The buffers that decide which elements it writes."""
-        bounds = [bound for loop in self.loops for bound in loop.expressions]
-        return frozenset().union(*(expr.reads for expr in (*self.store.indices, *self.guards, *bounds)))
+        bounds = [bound for loop in self.loops for bound in (loop.start, loop.stop)]
+        return frozenset().union(*[expr.reads for expr in (*self.store.indices, *self.guards, *bounds)])
 
-    @cached_property
+    @property
+    def fills(self) -> bool:
+        """Whether it evidently writes all of its buffer."""
+        if self.guards or len(self.loops) < len(self.store.indices):
+            return False
+        if not self.loops:
+            return True
+        return spans(self.store, self.loops) and all(x.var in self.store.indices or x.trip_count for x in self.loops)
+
+    @property
     def writes_once(self) -> bool:
         """Whether each loop has a subscript to itself, so that no element is written twice."""
         counters = {loop.variable for loop in self.loops}
         terms = [[term for term in index.linear.terms if term.values & counters] for index in self.store.indices]
         return all([loop.var] in terms for loop in self.loops)
 
-    def trip_for(self, element: Load, facts: Facts) -> Trip | None:
-        """A trip that surely writes the element."""
-        if element.buffer is not self.store.buffer:
-            return None
-        trip = self._guess(element.indices)
-        gaps = [substitute(own, trip) - other for own, other in zip(self.store.indices, element.indices, strict=True)]
-        claims = [*gaps, *(-gap for gap in gaps)]
-        for loop in self.loops:
-            claims += [trip[loop.var] - substitute(loop.start, trip), substitute(loop.stop, trip) - trip[loop.var] - 1]
-        is_sure = all(map(facts.proves, claims)) and all(facts.decides(substitute(each, trip)) for each in self.guards)
-        return trip if is_sure else None
+    def covers(self, access: Load | Whole, at: Cursor) -> bool:
+        """Whether it surely writes what the statement `at` accesses of its buffer."""
+        return self.fills or (isinstance(access, Load) and self.iteration_for(access, at) is not None)
 
-    def _guess(self, indices: Sequence[Expr]) -> Trip:
+    def iteration_for(self, element: Load, at: Cursor) -> Iteration | None:
+        """One that surely writes the element of its buffer that the statement `at` accesses."""
+        iteration = self._guess(element.indices) if self.loops else {}
+        pairs = zip(self.store.indices, element.indices, strict=True)
+        gaps = [substitute(own, iteration) - other for own, other in pairs if iteration or own is not other]
+        if any(gap.number for gap in gaps):
+            return None
+        nonnegative = [side for gap in gaps if gap.number is None for side in (gap, -gap)]
+        for loop in self.loops:
+            value = iteration[loop.var]
+            nonnegative += [value - substitute(loop.start, iteration), substitute(loop.stop, iteration) - value - 1]
+        is_inside = all(at.facts.proves(each) for each in nonnegative)
+        return iteration if is_inside and all(at.facts.implies(substitute(x, iteration)) for x in self.guards) else None
+
+    def _guess(self, indices: Sequence[Expr]) -> Iteration:
         """Reads each subscript as a number whose digits are loop variables, as `32 * i + j` is."""
-        trip: Trip = {}
+        found: Iteration = {}
         counters: set[Expr] = {loop.var for loop in self.loops}
         for own, other in zip(self.store.indices, indices, strict=True):
             digits = [
-                (term, scale) for term, scale in own.linear.terms.items() if term in counters and term not in trip
+                (term, scale) for term, scale in own.linear.terms.items() if term in counters and term not in found
             ]
-            rest = other - substitute(own - total(digits), trip)
+            rest = other - substitute(own - total(digits), found)
             for counter, scale in sorted(digits, key=lambda digit: -abs(digit[1])):
-                trip[counter] = floordiv(rest if scale > 0 else -rest, abs(scale))
-                rest -= trip[counter] * scale
+                found[counter] = floordiv(rest if scale > 0 else -rest, abs(scale))
+                rest -= found[counter] * scale
         for loop in self.loops:
-            trip.setdefault(loop.var, substitute(loop.start, trip))
-        return trip
+            found.setdefault(loop.var, substitute(loop.start, found))
+        return found
 
 
-def fillings(statement: Statement) -> list[Filling]:
-    changed = changed_by((statement,))
-    return [each for each in _fillings(statement) if changed.isdisjoint(each.inputs)]
+class MustWrites:
+    """A forward analysis: the must-writes into some buffers that precede each statement on every path.
+
+    A set of them is an integer, with a bit for each. One is lost when something changes which elements it meant.
+    """
+
+    def __init__(self, block: Block, buffers: Container[Buffer]) -> None:
+        self.block, self.buffers = block, buffers
+        self.bits: Bits[MustWrite] = Bits()
+        self.into: dict[Buffer, int] = defaultdict(int)
+        self._numbered: list[MustWrite] = []
+        self._of: dict[Cursor, list[MustWrite]] = {}
+        self._lost_by_writing: dict[Buffer, int] = defaultdict(int)
+
+    @cached_property
+    def before(self) -> dict[Step, int]:
+        return forward(self.block.flow, 0, self.transfer, and_).before
+
+    def transfer(self, step: Step, writes: int) -> int:
+        if isinstance(step, Head):  # What is left holds on every iteration, so the solver visits each statement once.
+            return self.despite(step.cursor.statement, writes)
+        if isinstance(step, End):
+            return writes | self.bits.of(self.of(step.cursor))
+        assert isinstance(step, Cursor)
+        return writes if step.blocks else self.despite(step.statement, writes) | self.bits.of(self.of(step))
+
+    def despite(self, statement: Statement, writes: int) -> int:
+        for buffer in statement.writes:
+            writes &= ~self._lost_by_writing[buffer]
+        return writes
+
+    def relies_on(self, write: MustWrite) -> frozenset[Buffer]:
+        return write.inputs
+
+    def among(self, writes: int, buffer: Buffer) -> Iterator[MustWrite]:
+        """Those into this buffer, the last in the text first."""
+        writes &= self.into[buffer]
+        for _ in range(min(writes.bit_count(), _MAX_COMPARED)):
+            yield self._numbered[number := writes.bit_length() - 1]
+            writes ^= 1 << number
+
+    def writer(self, access: Load | Whole, at: Cursor) -> Cursor | None:
+        """The nearest statement that has surely written what the statement `at` reads."""
+        return next((x.cursor for x in self.among(self.before[at], access.buffer) if x.covers(access, at)), None)
+
+    def of(self, cursor: Cursor) -> list[MustWrite]:
+        if cursor not in self._of:
+            self._of[cursor] = [each for each in self.found(cursor) if cursor.statement.writes.isdisjoint(each.inputs)]
+            for write in self._of[cursor]:
+                self._numbered.append(write)
+                self.into[write.store.buffer] |= (bit := self.bits[write])
+                for buffer in self.relies_on(write):
+                    self._lost_by_writing[buffer] |= bit
+        return self._of[cursor]
+
+    def found(self, cursor: Cursor) -> Iterator[MustWrite]:
+        """Those of a statement, from those of the statements inside it."""
+        sides = [self._leaving(block) for block in cursor.blocks]
+        match statement := cursor.statement:
+            case Store(buffer, reduction=None) if buffer in self.buffers:
+                yield MustWrite(cursor, statement)
+            case Loop() if statement.step.number == 1:
+                yield from (MustWrite(cursor, x.store, (statement, *x.loops), x.guards) for x in sides[0])
+            case If(condition):
+                for side, writes in enumerate(sides):
+                    guard = negation(condition) if side and writes else condition
+                    yield from (MustWrite(cursor, x.store, x.loops, (guard, *x.guards)) for x in writes)
+                both = {_extent(each) for each in sides[1]} - {None}
+                yield from (MustWrite(cursor, x.store, x.loops) for x in sides[0] if both and _extent(x) in both)
+            case Scope():
+                yield from (MustWrite(cursor, x.store, x.loops, x.guards) for x in sides[0])
+
+    def _leaving(self, block: Block) -> list[MustWrite]:
+        own = {each.statement.buffer for each in block.cursors if isinstance(each.statement, Declare)}
+        writes = (write for cursor in block.cursors for write in self.of(cursor))
+        return [x for x in writes if x.store.buffer not in own and len(x.loops) + len(x.guards) < _MAX_DEPTH]
 
 
-def _fillings(statement: Statement, depth: int = 0) -> Iterator[Filling]:
-    if depth > _MAX_DEPTH:
-        return
-    sides = [[each for inner in body for each in _fillings(inner, depth + 1)] for body in statement.bodies]
-    match statement:
-        case Store(reduction=None):
-            yield Filling(statement)
-        case Loop() if statement.step.number == 1:
-            yield from (replace(each, loops=(statement, *each.loops)) for each in sides[0])
-        case If(condition):
-            for side, guard in zip(sides, (condition, negation(condition)), strict=True):
-                yield from (replace(each, guards=(guard, *each.guards)) for each in side)
-            then, otherwise = ([each for each in side if not each.loops and not each.guards] for side in sides)
-            yield from (each for each in then if any(each.store.target is other.store.target for other in otherwise))
-
-
-def reads_old(body: Body, buffer: Buffer, facts: Facts, written: Sequence[Filling] = (), depth: int = 0) -> bool:
-    """Whether the body may read an element that neither it nor one of these fillings has written before."""
-    for statement, known in with_facts(body, facts):
-        known = known.despite(statement.writes) if isinstance(statement, While) else known
-        written = [each for each in written[-REMEMBERED:] if statement.writes.isdisjoint(each.inputs)]
-        if buffer not in statement.reads | statement.writes:
-            continue
-        if depth > _MAX_DEPTH:
-            return True
-        loads = [part for expr in statement.expressions for part in expr.walk() if isinstance(part, Load)]
-        loads += [statement.target] if isinstance(statement, Store) and statement.reduction else []
-        if any(load.buffer is buffer and all(each.trip_for(load, known) is None for each in written) for load in loads):
-            return True
-        for side, inner in enumerate(statement.bodies):
-            if isinstance(statement, If):
-                inside = known.given(statement.condition, side == 0)
-            else:
-                inside = known.inside(statement) if isinstance(statement, Loop) else known
-            if reads_old(inner, buffer, inside, written, depth + 1):
-                return True
-        written = [*written, *(each for each in fillings(statement) if each.store.buffer is buffer)]
-    return False
+def _extent(write: MustWrite) -> Buffer | Load | None:
+    """What it writes, if that is a whole buffer or one element."""
+    return write.store.buffer if write.fills else None if write.loops or write.guards else write.store.target

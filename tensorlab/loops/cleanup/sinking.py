@@ -2,44 +2,75 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Sequence
 
-from tensorlab.loops import Body, Buffer, Declare, Facts, If, Loop, Statement
-from tensorlab.loops.cleanup.bodies import descend, named_by, pinned, with_facts
-from tensorlab.loops.cleanup.must_write import reads_old
+from tensorlab.loops import Body, Buffer, Declare, If, Loop, Statement, Store, declared_in
+from tensorlab.loops.cleanup.must_write import MustWrites, spans
 from tensorlab.loops.cleanup.steps import Steps
+from tensorlab.loops.dataflow import Block, Cursor, rebuilt
 
 
-def sink_buffers(body: Body, steps: Steps) -> Body:
-    def visit(body: Body, facts: Facts) -> Body:
-        statements, known = list(body), [each for _, each in with_facts(body, facts)]
-        users: dict[Buffer, list[int]] = {}
-        for at, statement in enumerate(body):
-            for buffer in named_by((statement,)):
-                users.setdefault(buffer, []).append(at)
-        moved = set()
-        for declare in body:
-            if isinstance(declare, Declare) and not declare.reads and len(users.get(declare.buffer, ())) == 1:
-                (at,) = users[declare.buffer]
-                if (host := _declaring(statements[at], declare, known[at])) and steps.take("sink-buffer"):
-                    statements[at] = host
-                    moved.add(declare)
-        return tuple(descend(each, known[at], visit) for at, each in enumerate(statements) if each not in moved)
+class Sharing:
+    """Which statements use each of some buffers, and whether a loop passes values through it."""
 
-    return visit(body, Facts())
+    def __init__(self, block: Block, buffers: frozenset[Buffer]) -> None:
+        self.writes = MustWrites(block, buffers)
+        self.users: dict[Buffer, list[Cursor]] = defaultdict(list)
+        for cursor in block.walk():
+            statement = cursor.statement
+            changed = statement.no_deps if isinstance(statement, Loop) else () if cursor.blocks else statement.writes
+            for buffer in buffers.intersection([*changed, *(each.buffer for each in cursor.operands)]):
+                self.users[buffer].append(cursor)
+
+    def is_private(self, buffer: Buffer, loop: Cursor) -> bool:
+        """Whether each iteration reads only the elements that it has written itself."""
+        reads = ((each, user) for user in self.users[buffer] if loop in user.around for each in user.reads)
+        writers = (self.writes.writer(access, user) for access, user in reads if access.buffer is buffer)
+        return all(writer and loop in writer.around for writer in writers)
 
 
-def _declaring(statement: Statement, declare: Declare, facts: Facts) -> Statement | None:
-    """The only statement that uses a local, with the declaration inside it."""
-    buffer = declare.buffer
-    if not isinstance(statement, Loop | If):
-        return None
-    sides = [name for name in statement.BODIES if buffer in named_by(getattr(statement, name))]
-    heading = replace(statement, **dict.fromkeys(statement.BODIES, ()))  # type: ignore[arg-type]
-    if len(sides) != 1 or buffer in named_by((heading,)):
-        return None
-    if isinstance(statement, Loop) and (
-        buffer in pinned([statement]) or reads_old(statement.body, buffer, facts.inside(statement))
-    ):
-        return None
-    return statement.replace(**{sides[0]: (declare, *getattr(statement, sides[0]))})
+def sink_buffers(body: Body, steps: Steps, *, only_filled: bool = False) -> Body:
+    """Each iteration then has a local of its own, which no longer ties the iterations together.
+
+    With `only_filled`, an array stays outside a loop whose iterations each use just a part of it.
+    """
+    sharing = Sharing(block := Block(body), declared_in(body))
+    moved: set[Cursor] = set()
+    arrivals: dict[Cursor, list[Statement]] = defaultdict(list)
+    for cursor in block.walk():
+        if isinstance(declare := cursor.statement, Declare) and not declare.reads and not cursor.is_in_scope:
+            home = _home(declare.buffer, cursor.block, sharing, only_filled)
+            if home is not cursor.block and steps.take("sink-buffer"):
+                moved.add(cursor)
+                arrivals[home.cursors[0]].append(declare)
+    if not moved:
+        return body
+    return rebuilt(block.cursors, lambda cursor, new: [*arrivals[cursor], *([] if cursor in moved else [new])])
+
+
+def _home(buffer: Buffer, block: Block, sharing: Sharing, only_filled: bool) -> Block:
+    """The innermost body that can declare a local of this block."""
+    users = [each for each in sharing.users[buffer] if _block_at(each, len(block.around)) is block]
+    while len(inner := {_block_at(each, len(block.around) + 1) for each in users}) == 1 and (home := inner.pop()):
+        host = home.around[-1]
+        if isinstance(host.statement, Loop):
+            if (only_filled and not _is_filled(buffer, users, host)) or not sharing.is_private(buffer, host):
+                break
+        elif not isinstance(host.statement, If):
+            break
+        block = home
+    return block
+
+
+def _block_at(cursor: Cursor, depth: int) -> Block | None:
+    """The body at this depth that the statement is in."""
+    return cursor.around[depth].block if depth < cursor.depth else cursor.block if depth == cursor.depth else None
+
+
+def _is_filled(buffer: Buffer, users: Sequence[Cursor], loop: Cursor) -> bool:
+    stores = ((each.statement, each.around[loop.depth + 1 :]) for each in users)
+    return any(
+        isinstance(store, Store) and store.buffer is buffer and spans(store, (x.statement for x in around))
+        for store, around in stores
+    )

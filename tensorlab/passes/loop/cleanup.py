@@ -7,8 +7,7 @@ from tensorlab.loops.cleanup import (
     forward_stores,
     hoist_guards,
     keeping_errors,
-    remove_overwritten,
-    remove_unread,
+    remove_dead_stores,
     shrink_buffers,
     sink_buffers,
 )
@@ -17,7 +16,7 @@ from tensorlab.rewrite import Log
 
 
 def sink_buffers_pass(module: Module, log: Log) -> Module:
-    """Moves a local buffer into the innermost loop or branch that needs it, so that each trip has its own."""
+    """Moves a local buffer into the innermost loop or branch that needs it, so that each iteration has its own."""
     return clean_nests(module, log, sink_buffers)
 
 
@@ -28,12 +27,12 @@ def shrink_buffers_pass(module: Module, log: Log) -> Module:
 
 def forward_stores_pass(module: Module, log: Log) -> Module:
     """Replaces a load by what was stored, across loops, if that is a constant or is read only once."""
-    return clean_nests(module, log, keeping_errors(forward_stores, remove_unread))
+    return clean_nests(module, log, keeping_errors(forward_stores, remove_dead_stores))
 
 
 def remove_dead_stores_pass(module: Module, log: Log) -> Module:
     """Removes stores that are overwritten or never read, and the locals and loops that this leaves idle."""
-    return clean_nests(module, log, keeping_errors(remove_overwritten, remove_unread))
+    return clean_nests(module, log, keeping_errors(remove_dead_stores))
 
 
 def hoist_guards_pass(module: Module, log: Log) -> Module:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from tensorlab.autodiff.loops.liveness import writes_of
-from tensorlab.autodiff.loops.preparation import plain
+from tensorlab.autodiff.loops.preparation import plain, with_own_locals
 from tensorlab.autodiff.loops.tapes import copy
-from tensorlab.ir import Builder, FloatType, MemRefType, Type, UnsupportedError, Value, i1
+from tensorlab.ir import FloatType, MemRefType, Type, UnsupportedError, Value
 from tensorlab.loops import (
     Body,
     Buffer,
@@ -26,18 +26,19 @@ from tensorlab.loops import (
     walk,
 )
 from tensorlab.loops.arithmetic import compare
+from tensorlab.loops.cleanup.bodies import writes_of
 from tensorlab.loops.rewriting import Copier
 from tensorlab.loops.simplifying import simplify
 
 
-class Interface:
+class Signature:
     """Holds each input, output and cotangent in a buffer. The body works on copies of what it would change."""
 
     def __init__(self, primal: Nest, wrt: Sequence[int], updated: Sequence[int] | None) -> None:
         self.primal, self.wrt, self.location = primal, wrt, primal.function.location
         self.prologue: list[Statement] = []
         self._copier = Copier()
-        body = plain(simplify(primal.body))
+        body = with_own_locals(replace(primal, body=plain(simplify(primal.body)))).body
         for statement in walk(body):
             if isinstance(statement, Store | Effect):
                 self._shadow(statement.writes)
@@ -88,8 +89,7 @@ class Interface:
         for given, size in zip(seed.shape, buffer.shape, strict=True):
             if given is not size and not size.reads:
                 message = f"cotangent {len(self.cotangents) - 1} must have the shape of its output"
-                check = Builder(self.location).create("cf.assert", [Value(i1)], attrs={"msg": message})
-                self.prologue.append(Effect(check, (compare("eq", given, size),), location=self.location))
+                self.prologue.append(Effect.asserting(compare("eq", given, size), message, self.location))
 
     def nest(self, body: Body, gradients: Sequence[Buffer]) -> Nest:
         inputs = [self.primal.arguments[at] for at in self.wrt]
