@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tensorlab.ir import UnsupportedError
-from tensorlab.ir.loading import load
+from tensorlab.ir.loading import uninterrupted
 
 Iteration = tuple[int, ...]
 """The value of the variable of each loop around a statement. For a `while`, the number of the iteration."""
@@ -16,9 +16,11 @@ class _LateImport:
         if name.startswith("_"):  # Tools that inspect a module ask for such names.
             raise AttributeError(name)
         try:
-            return vars(self).setdefault(name, getattr(load("islpy"), name))
+            with uninterrupted():
+                import islpy
         except ImportError:
             raise UnsupportedError("dependence analysis needs islpy, which has no build for Windows.") from None
+        return vars(self).setdefault(name, getattr(islpy, name))
 
 
 if TYPE_CHECKING:
