@@ -8,5 +8,5 @@ from tensorlab.rewrite.log import Log, Rewrite
 from tensorlab.rewrite.misses import Miss
 from tensorlab.rewrite.pipeline import Pass, Pipeline, find_pass, passes, steps_of
 from tensorlab.rewrite.rewriter import Rewriter
-from tensorlab.rewrite.rules import OpRule, PatternRule, Rule, RuleSet, TraitRule, rule
+from tensorlab.rewrite.rules import OpRule, PatternRule, Rule, RuleSet, rule
 from tensorlab.rewrite.tracing import Step, Trace, apply, require_module, trace

@@ -11,13 +11,13 @@ from difflib import get_close_matches
 from functools import cached_property
 
 from tensorlab import ir
-from tensorlab.ir import Location, Module, Op, OpDecl, Value, counted
+from tensorlab.ir import Location, Module, Op, Value, counted
 from tensorlab.rewrite.driver import rewrite_greedily
 from tensorlab.rewrite.literals import spelling
 from tensorlab.rewrite.log import Log
 from tensorlab.rewrite.matching import Bindings, Matcher, match_keywords, setting
 from tensorlab.rewrite.rewriter import Rewriter
-from tensorlab.rewrite.rules import PatternRule, Rule
+from tensorlab.rewrite.rules import OpRule, PatternRule, Rule
 from tensorlab.rewrite.terms import Call, Constant, Number, Term, Variable
 
 _PROGRESS = "#"
@@ -48,20 +48,17 @@ def nearest_misses(module: Module, rules: Iterable[Rule]) -> tuple[Miss, ...]:
     """One for each rule and each op of its kind, the nearest first. No rule may fire on the module."""
     probes = [_Probe(rule, module) for rule in rules if isinstance(rule, PatternRule)]
     if probes:
-        rewrite_greedily(module, probes, Log())
+        rewrite_greedily(module, [OpRule(probe.name, probe.rule.suits, probe.attempt) for probe in probes], Log())
     misses = [miss for probe in probes for miss in probe.misses or probe.absence()]
     return tuple(sorted(misses, key=lambda miss: -miss.nearness))
 
 
-class _Probe(Rule):
+class _Probe:
     """Stands in for a rule, so that it meets each op with just the facts that the rule had."""
 
     def __init__(self, rule: PatternRule, module: Module) -> None:
         self.name, self.rule, self.module = rule.name, rule, module
         self.misses: list[Miss] = []
-
-    def suits(self, decl: OpDecl) -> bool:
-        return self.rule.suits(decl)
 
     def attempt(self, op: Op, rewriter: Rewriter) -> None:
         watcher = _Watcher(rewriter, self)

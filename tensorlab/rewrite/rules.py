@@ -94,9 +94,6 @@ class OpRule(Rule):
         return self.function(op, rewriter)
 
 
-TraitRule = OpRule
-
-
 @dataclass(eq=False, repr=False)
 class PatternRule(Rule):
     """What `rule` makes. It is data, which the matcher, the checker and the explanation of a miss all read."""

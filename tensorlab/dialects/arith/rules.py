@@ -7,7 +7,7 @@ from typing import Any
 from tensorlab.dialects._integers import integers
 from tensorlab.dialects.arith.dialect import arith
 from tensorlab.ir import Op, Value
-from tensorlab.rewrite import Rewriter, rule
+from tensorlab.rewrite import Rewriter, Rule, rule
 
 INTEGER_IDENTITIES = [
     rule("arith.addi(x, 0) -> x"),
@@ -89,20 +89,21 @@ def _truncated_extension(extend: str) -> Any:
     return truncated_extension
 
 
-@rule("arith.index_cast(arith.index_cast(x)) | arith.index_castui(arith.index_castui(x))")
-def lossless_index_round_trip(x: Value, op: Op) -> str | None:
-    return "x" if _width(op.operands[0]) >= _width(x) else None
+lossless_index_round_trip = rule(
+    "arith.index_cast(arith.index_cast(x)) | arith.index_castui(arith.index_castui(x)) -> x",
+    where=lambda x, op: _width(op.operands[0]) >= _width(x),
+    name="lossless_index_round_trip",
+)
+
+# Below 32 bits, a wider float may have a smaller range.
+lossless_float_round_trip = rule(
+    "arith.truncf(arith.extf(x)) -> x", where=lambda op: _width(op.operands[0]) >= 32, name="lossless_float_round_trip"
+)
 
 
-@rule("arith.truncf(arith.extf(x))")
-def lossless_float_round_trip(x: Value, op: Op) -> str | None:
-    """Below 32 bits, a wider float may have a smaller range."""
-    return "x" if _width(op.operands[0]) >= 32 else None
-
-
-def _regrouping(pattern: str, replacement: str) -> Any:
+def _regrouping(pattern: str, replacement: str) -> Rule:
     """Brings the constants `a` and `b` together. They must be sure to fold, or they would be regrouped for ever."""
-    return rule(pattern, name=f"{pattern} -> {replacement}")(lambda a, b: None if a.ndim or b.ndim else replacement)
+    return rule(f"{pattern} -> {replacement}", where=lambda a, b: not (a.ndim or b.ndim))
 
 
 REGROUPINGS = [
