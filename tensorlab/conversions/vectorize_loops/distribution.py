@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
 
-from tensorlab.conversions.vectorize_loops.locals import expanded, locals_in, pinned
+from tensorlab.conversions.vectorize_loops.locals import expanded, locals_in
 from tensorlab.conversions.vectorize_loops.memory import fits_a_tensor
 from tensorlab.conversions.vectorize_loops.ranges import Ranges, inner_loops, leaves
 from tensorlab.conversions.vectorize_loops.statements import can_be_computed, can_be_raised
 from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, If, Load, Loop, Statement, Store, While, heading, walk
 from tensorlab.loops.arithmetic import is_speculatable
+from tensorlab.loops.cleanup.bodies import used_whole
 from tensorlab.loops.polyhedral import Access, Dependence, Model, is_ordered
 from tensorlab.loops.rewriting import expand, with_bodies
 
@@ -35,7 +36,7 @@ class Graph:
         self.loop = loop = loop.replace(body=expand(loop.body, lambda statement: (replace(statement),)))
         self.ranges, self.leaves = ranges, leaves(loop)
         self.uses = {leaf: _touched(_restricted(loop.body, [leaf])) for leaf in self.leaves}
-        self.pinned = pinned([loop])
+        self.pinned = used_whole([loop])
         self.locals = {local: None if local in self.pinned else at for local, at in locals_in(loop, ranges).items()}
         self.edges: set[tuple[Statement, Statement]] = set()
         self.dependences: list[tuple[Statement, Statement, Dependence]] = []
