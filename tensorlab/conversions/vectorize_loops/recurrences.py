@@ -12,31 +12,18 @@ from typing import NamedTuple
 import ml_dtypes
 
 from tensorlab.conversions.vectorize_loops.distribution import Graph
-from tensorlab.conversions.vectorize_loops.locals import counter, forwarded, looped, pinned
+from tensorlab.conversions.vectorize_loops.locals import counter, forward_variables, looped
 from tensorlab.conversions.vectorize_loops.ranges import is_element_of_array
 from tensorlab.conversions.vectorize_loops.statements import can_be_raised
 from tensorlab.dialects._reductions import KINDS
 from tensorlab.ir import FloatType, Location
-from tensorlab.loops import (
-    Apply,
-    Body,
-    Buffer,
-    Declare,
-    Expr,
-    If,
-    Load,
-    Loop,
-    Statement,
-    Store,
-    View,
-    as_expr,
-    redirected,
-    walk,
-)
+from tensorlab.loops import Apply, Body, Buffer, Declare, Expr, If, Load, Loop, Statement, Store, as_expr, walk
 from tensorlab.loops.arithmetic import apply, choice, compare, constant, known, maximum, minimum
-from tensorlab.loops.cleanup import Steps, remove_unread
+from tensorlab.loops.cleanup import Steps, remove_dead_stores
+from tensorlab.loops.cleanup.bodies import used_whole
 from tensorlab.loops.reductions import assignment, combined, identity
 from tensorlab.loops.rewriting import splice, substitute
+from tensorlab.loops.views import View, redirected
 
 _RADIX = 2
 """How many shifted copies each round of a decaying scan adds up."""
@@ -55,7 +42,7 @@ def as_scan(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) -> Body
         return None
     before, loop = _with_carry(loop)
     inside = list(walk(loop.body))
-    private = {each.buffer for each in inside if isinstance(each, Declare)} | pinned([loop])
+    private = {each.buffer for each in inside if isinstance(each, Declare)} | used_whole([loop])
     nested = {each for inner in inside if inner.bodies and not isinstance(inner, If) for each in walk([inner])}
     for store in inside:
         if not isinstance(store, Store) or store.indices or store.buffer in private or store in nested:
@@ -136,7 +123,7 @@ def _scanned(loop: Loop, lanes: range, store: Store, update: Update, graph_of: C
     body = splice(loop.body, store, [Store(variable, (), values[step + 1], location=at)])
     body = redirected(body, {variable: View(own, ())})
     using = (Declare(own), Store(own, (), values[step], location=at), *body)
-    using = remove_unread(forwarded(using, pinned(using)), Steps())
+    using = remove_dead_stores(forward_variables(using, Steps()), Steps())
     final = Store(variable, (), values[minimum(maximum(loop.stop - lanes.start, 0), len(lanes))], location=at)
     return Declare(terms), blank, first, computing, *scan, loop.replace(body=using), final
 

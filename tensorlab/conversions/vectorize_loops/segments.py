@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tensorlab.conversions.vectorize_loops.locals import accesses_in, counter, expanded, locals_in, looped, pinned
+from tensorlab.conversions.vectorize_loops.locals import accesses_in, counter, expanded, locals_in, looped
 from tensorlab.conversions.vectorize_loops.ranges import Ranges, inner_loops, leaves, subscripts, within
 from tensorlab.ir import i1, i32
 from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, If, Loop, Statement, Store, as_expr, walk
 from tensorlab.loops.arithmetic import all_of, as_index, compare, constant, unwrapped
+from tensorlab.loops.cleanup.bodies import used_whole
 from tensorlab.loops.rewriting import expand, substitute
 from tensorlab.loops.simplifying import simplify
 
@@ -50,7 +51,7 @@ def as_segments(loop: Loop, ranges: Ranges) -> Segments | None:
         row = row.replace(start=as_expr(0), stop=entries, body=(If(is_ours, row.body, location=row.location),))
         flat = simplify((row,))
         for local, axes in locals_in(row, within(loop, ranges)).items():  # An entry needs one copy, not one per row.
-            if axes and local not in pinned(flat):
+            if axes and local not in used_whole(flat):
                 declaration, flat = expanded(flat, local, axes)
                 declarations.append(declaration)
                 apart.append(declaration.buffer)
