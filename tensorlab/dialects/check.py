@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import ml_dtypes
 import numpy as np
 
 from tensorlab.ir import Dialect, IntegerType, Machine, Op, require
 from tensorlab.ir.attr_kinds import Number
+from tensorlab.ir.machine import Array
 
 check = Dialect("check", "Assertions about tensors, as in StableHLO's tests. One that fails raises RunError.")
 check.is_partial = True
@@ -18,7 +18,7 @@ check.is_partial = True
 TOLERANCE = 1e-4
 
 
-def _expect(machine: Machine, agree: Any, got: Any, wanted: Any) -> None:
+def _expect(machine: Machine, agree: Array, got: Array, wanted: Array) -> None:
     """Any two NaNs agree."""
     wrong = machine.xp.ravel(~(agree | ((got != got) & (wanted != wanted))))
     if wrong.size:
@@ -27,7 +27,7 @@ def _expect(machine: Machine, agree: Any, got: Any, wanted: Any) -> None:
         machine.fail_if(wrong, "got {} where {} was expected, at element {}.", *details, first)
 
 
-def _for_each_part(expect: Callable[..., None], machine: Machine, got: Any, wanted: Any, **bounds: Any) -> None:
+def _for_each_part(expect: Callable[..., None], machine: Machine, got: Array, wanted: Array, **bounds: float) -> None:
     """Complex numbers are compared part by part. Integers must be equal."""
     require(got.shape == wanted.shape and got.dtype == wanted.dtype, "needs two tensors of one type.")
     compare = _expect_equal if got.dtype.kind in "biu" else partial(expect, **bounds)
@@ -35,16 +35,16 @@ def _for_each_part(expect: Callable[..., None], machine: Machine, got: Any, want
         compare(machine, *map(machine.xp.asarray, pair))
 
 
-def _expect_equal(machine: Machine, got: Any, wanted: Any) -> None:
+def _expect_equal(machine: Machine, got: Array, wanted: Array) -> None:
     _expect(machine, got == wanted, got, wanted)
 
 
-def _expect_near(machine: Machine, got: Any, wanted: Any, tolerance: float = TOLERANCE) -> None:
+def _expect_near(machine: Machine, got: Array, wanted: Array, tolerance: float = TOLERANCE) -> None:
     a, b = (x if x.dtype.itemsize >= 4 else x.astype(np.float32) for x in (got, wanted))
     _expect(machine, (a == b) | (abs(a - b) <= tolerance), got, wanted)
 
 
-def _expect_close(machine: Machine, got: Any, wanted: Any, least: int = 0, most: int = 3) -> None:
+def _expect_close(machine: Machine, got: Array, wanted: Array, least: int = 0, most: int = 3) -> None:
     """The distance is how many floats lie from one up to the other. Infinities must be equal."""
     xp, unsigned = machine.xp, np.dtype(f"u{got.dtype.itemsize}")
     magnitude, largest = unsigned.type((1 << (ml_dtypes.finfo(got.dtype).bits - 1)) - 1), np.iinfo(unsigned).max
@@ -69,49 +69,43 @@ def _verify_constant(op: Op) -> None:
     require(op["lhs"].type is stated, f"compares a {op['lhs'].type} with a constant of type {stated}.")
 
 
-_PAIR: dict[str, Any] = {"operands": {"lhs": "tensor", "rhs": "tensor"}, "traits": "same_type"}
+_of_two = partial(check.op, operands={"lhs": "tensor", "rhs": "tensor"}, traits="same_type")
+_against_constant = partial(check.op, operands={"lhs": "tensor"}, verify=_verify_constant)
 _TOLERANCE = "(`,` `tolerance` `=` $tolerance^)?"
 _ULPS = Number(IntegerType(64, "u"))
 
-check.op(
+_of_two(
     "expect_eq",
     "Fails unless two tensors are equal.",
-    **_PAIR,
     syntax="$lhs `,` $rhs attr-dict `:` type($lhs)",
     run=lambda machine, op, got, wanted: _EQUAL(machine, got, wanted),
 )
-check.op(
+_against_constant(
     "expect_eq_const",
     "Fails unless a tensor equals a constant.",
-    operands={"lhs": "tensor"},
     attrs={"value": "dense"},
     syntax="$lhs `,` $value attr-dict",
-    verify=_verify_constant,
     run=lambda machine, op, got: _EQUAL(machine, got, op["value"]),
 )
-check.op(
+_of_two(
     "expect_almost_eq",
     "Fails if two tensors differ anywhere by more than a tolerance.",
-    **_PAIR,
     attrs={"tolerance": "f64"},
     defaults={"tolerance": TOLERANCE},
     syntax=f"$lhs `,` $rhs {_TOLERANCE} attr-dict `:` type($lhs)",
     run=lambda machine, op, got, wanted: _NEAR(machine, got, wanted, tolerance=float(op["tolerance"])),
 )
-check.op(
+_against_constant(
     "expect_almost_eq_const",
     "Fails if a tensor differs anywhere from a constant by more than a tolerance.",
-    operands={"lhs": "tensor"},
     attrs={"value": "dense", "tolerance": "f64"},
     defaults={"tolerance": TOLERANCE},
     syntax=f"$lhs `,` $value {_TOLERANCE} attr-dict",
-    verify=_verify_constant,
     run=lambda machine, op, got: _NEAR(machine, got, op["value"], tolerance=float(op["tolerance"])),
 )
-check.op(
+_of_two(
     "expect_close",
     "Fails unless each float lies within a range of units in the last place from the one expected.",
-    **_PAIR,
     attrs={"min_ulp_difference": _ULPS, "max_ulp_difference": _ULPS},
     defaults={"min_ulp_difference": 0, "max_ulp_difference": 1},
     syntax="$lhs `,` $rhs (`,` `max_ulp_difference` `=` $max_ulp_difference^)? attr-dict `:` type($lhs) `,` type($rhs)",

@@ -9,11 +9,11 @@ import numpy as np
 from tensorlab.dialects.chlo import functions  # noqa: F401  (It declares some of the plain ops.)
 from tensorlab.dialects.chlo.dialect import chlo
 from tensorlab.dialects.stablehlo.checks import require_dimensions, require_length, type_of
-from tensorlab.dialects.stablehlo.dialect import TENSOR, TYPES, VALUE
-from tensorlab.dialects.stablehlo.numerics import COMPARISONS
+from tensorlab.dialects.stablehlo.dialect import TYPES, VALUE
+from tensorlab.dialects.stablehlo.elementwise import comparison_attrs
 from tensorlab.dialects.stablehlo.sizes import with_inferred_results
+from tensorlab.dialects.stablehlo.sources import declare_constant
 from tensorlab.ir import (
-    Enum,
     FloatAttr,
     IntegerAttr,
     Op,
@@ -26,7 +26,7 @@ from tensorlab.ir import (
     require,
     types_of,
 )
-from tensorlab.ir.attr_kinds import Instance
+from tensorlab.ir.attr_kinds import Instance, KindLike
 
 PLAIN = {
     **{
@@ -37,9 +37,6 @@ PLAIN = {
     **{f"broadcast_{name}": f"chlo.{name}" for name in ("next_after", "polygamma", "zeta")},
 }
 """For each op, the one that it applies once its operands have one shape."""
-
-_DIRECTION = chlo.attribute(Enum("chlo.comparison_direction", COMPARISONS))
-_ORDER = chlo.attribute(Enum("chlo.comparison_type", ["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"]))
 
 
 def placements(op: Op) -> list[Sequence[int]]:
@@ -75,17 +72,18 @@ def _infer(op: Op) -> Type:
     return plain.result.type
 
 
+_PLACED: dict[str, KindLike] = {"broadcast_dimensions?": "i64s"}
+_ATTRS: dict[str, dict[str, KindLike]] = {"broadcast_select": {}, "broadcast_compare": _PLACED | comparison_attrs(chlo)}
+
 for _name, _plain in PLAIN.items():
-    _is_select, _is_compare = (_plain.endswith(word) for word in ("select", "compare"))
     chlo.sized_op(
         _name,
         f"`{_plain}`, on operands that are first stretched to one shape.",
-        operands=dict.fromkeys(["pred", "on_true", "on_false"] if _is_select else ["lhs", "rhs"], VALUE),
+        operands=dict.fromkeys(
+            ["pred", "on_true", "on_false"] if _name == "broadcast_select" else ["lhs", "rhs"], VALUE
+        ),
         results={"result": VALUE},
-        attrs={
-            **({} if _is_select else {"broadcast_dimensions?": "i64s"}),
-            **({"comparison_direction": _DIRECTION, "compare_type?": _ORDER} if _is_compare else {}),
-        },
+        attrs=_ATTRS.get(_name, _PLACED),
         traits="pure",
         syntax=f"operands {TYPES}",
         infer=_infer,
@@ -98,17 +96,7 @@ def _infer_constant_like(op: Op) -> Type:
     return TensorType(type_of(op["operand"]).shape, value.type)
 
 
-chlo.op(
-    "constant",
-    "A tensor whose elements are written out.",
-    results={"output": TENSOR},
-    attrs={"value": "dense"},
-    traits="constant",
-    syntax="attr-dict $value",
-    infer=lambda op: op.attrs["value"].type,  # type: ignore[attr-defined]
-    run=lambda machine, op: op["value"],
-    scalars=["value"],
-)
+declare_constant(chlo)
 chlo.sized_op(
     "constant_like",
     "One number, repeated to fill the shape of the operand.",

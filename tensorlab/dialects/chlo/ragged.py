@@ -4,17 +4,11 @@ from __future__ import annotations
 
 from tensorlab.dialects.chlo.dialect import chlo
 from tensorlab.dialects.stablehlo.checks import require_dimensions, shape_of, without
-from tensorlab.dialects.stablehlo.contractions import contraction_type
+from tensorlab.dialects.stablehlo.contractions import contraction_type, dot_numbers_in, precisions_in
 from tensorlab.dialects.stablehlo.dialect import INDICES, VALUE
-from tensorlab.ir import ArrayOf, Enum, Op, Record, Type, require
+from tensorlab.ir import Op, Type, require
 
-_FIELDS = [
-    *(f"{side}_{role}_dimensions" for role in ("batching", "contracting") for side in ("lhs", "rhs")),
-    "lhs_ragged_dimensions",
-    "rhs_group_dimensions",
-]
-_DIMENSIONS = chlo.attribute(Record("chlo.ragged_dot", dict.fromkeys(_FIELDS, "i64s"), dict.fromkeys(_FIELDS, ())))
-_PRECISION = chlo.attribute(Enum("chlo.precision", ["DEFAULT", "HIGH", "HIGHEST"]))
+_DIMENSIONS = dot_numbers_in(chlo, "ragged_dot", "lhs_ragged_dimensions", "rhs_group_dimensions")
 
 
 def _infer(op: Op) -> Type:
@@ -40,7 +34,7 @@ chlo.sized_op(
     "`dot_general`, with one dimension of the left operand cut into groups of computed sizes.",
     operands={"lhs": VALUE, "rhs": VALUE, "group_sizes": INDICES},
     results={"result": VALUE},
-    attrs={"ragged_dot_dimension_numbers": _DIMENSIONS, "precision_config?": ArrayOf(_PRECISION)},
+    attrs={"ragged_dot_dimension_numbers": _DIMENSIONS, "precision_config?": precisions_in(chlo)},
     traits="pure",
     infer=_infer,
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tensorlab.dialects.sdy.attributes import MESH, SHARDING
 from tensorlab.dialects.sdy.dialect import sdy
@@ -17,8 +17,8 @@ def meshes_in(module: Module) -> list[Op]:
     return [op for op in module.ops if op.name == "sdy.mesh" and op["mesh"].size > 1]
 
 
-def mesh_named(name: str, context: Context) -> Mesh:
-    op = context.symbol(name)
+def mesh_named(name: str, symbol: Callable[[str], Op]) -> Mesh:
+    op = symbol(name)
     require(op.name == "sdy.mesh", f"needs @{name} to be an sdy.mesh.")
     mesh: Mesh = op["mesh"]
     return mesh
@@ -32,7 +32,7 @@ def require_axes(names: Sequence[str], mesh: Mesh, mesh_name: str) -> None:
 
 
 def require_fit(sharding: Sharding, type: Type, context: Context) -> None:
-    mesh, axes = mesh_named(sharding.mesh, context), sharding.axes
+    mesh, axes = mesh_named(sharding.mesh, context.symbol), sharding.axes
     require_axes([axis.name for axis in axes], mesh, sharding.mesh)
     require(len(set(axes)) == len(axes), "uses an axis twice in one sharding.")
     is_on_one_device = not mesh.axes and not sharding.dimensions

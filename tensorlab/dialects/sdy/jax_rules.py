@@ -14,6 +14,7 @@ from tensorlab.dialects.sdy import sdy
 from tensorlab.dialects.sdy.manual import mesh_of
 from tensorlab.dialects.sdy.meshes import Mesh, Sharding, Split
 from tensorlab.ir import Machine, Op, UnsupportedError, Values
+from tensorlab.ir.machine import Array
 from tensorlab.ir.uses import symbols_used
 
 
@@ -27,12 +28,9 @@ def spec_of(sharding: Sharding, manual: Sequence[str] = ()) -> PartitionSpec:
     """It leaves out the axes that are manual."""
 
     def entry(split: Split) -> Any:
-        is_unknown = any(axis.factor for axis in split.axes) or (split.is_open and not split.axes)
-        return (
-            PartitionSpec.UNCONSTRAINED
-            if is_unknown
-            else tuple(a.name for a in split.axes if a.name not in manual) or None
-        )
+        if any(axis.factor for axis in split.axes) or (split.is_open and not split.axes):
+            return PartitionSpec.UNCONSTRAINED
+        return tuple(axis.name for axis in split.axes if axis.name not in manual) or None
 
     return PartitionSpec(*map(entry, sharding.dimensions))
 
@@ -46,7 +44,7 @@ def _within(mesh: Mesh) -> AbstractMesh:
 
 
 @sdy.jax("sharding_constraint", "reshard")
-def _constrain(machine: Machine, op: Op, x: Any) -> Any:
+def _constrain(machine: Machine, op: Op, x: Array) -> Array:
     sharding = op["sharding"]
     mesh = machine.symbol(sharding.mesh)["mesh"]
     if mesh.size == 1 or not sharding.dimensions or sharding.unreduced:
@@ -69,7 +67,7 @@ def _axes_inside(machine: Machine, around: Op, called: set[str]) -> set[str]:
     return axes
 
 
-def _cut(x: Any, sharding: Sharding, mesh: Mesh, manual: Sequence[str]) -> Any:
+def _cut(x: Array, sharding: Sharding, mesh: Mesh, manual: Sequence[str]) -> Array:
     for dimension, split in enumerate(sharding.dimensions):
         if axes := split.among(manual):
             length = x.shape[dimension] // mesh.extent(axes)
@@ -77,7 +75,7 @@ def _cut(x: Any, sharding: Sharding, mesh: Mesh, manual: Sequence[str]) -> Any:
     return x
 
 
-def _joined(x: Any, sharding: Sharding, manual: Sequence[str]) -> Any:
+def _joined(x: Array, sharding: Sharding, manual: Sequence[str]) -> Array:
     for dimension, split in enumerate(sharding.dimensions):
         if axes := split.among(manual):
             x = lax.all_gather(x, axes, axis=dimension, tiled=True)
@@ -85,21 +83,21 @@ def _joined(x: Any, sharding: Sharding, manual: Sequence[str]) -> Any:
 
 
 @sdy.jax("manual_computation")
-def _manual_computation(machine: Machine, op: Op, *operands: Any) -> Values:
+def _manual_computation(machine: Machine, op: Op, *operands: Array) -> Values:
     mesh, manual = mesh_of(machine, op), op["manual_axes"]
 
     def specs(shardings: Sequence[Sharding]) -> tuple[PartitionSpec, ...]:
         return tuple(PartitionSpec(*(split.among(manual) or None for split in each.dimensions)) for each in shardings)
 
-    def as_term(x: Any, sharding: Sharding) -> Any:
+    def as_term(x: Array, sharding: Sharding) -> Array:
         axes = sharding.summed(manual)
         return jnp.where(lax.axis_index(axes) == 0, x, jnp.zeros_like(x)) if axes else x
 
-    def as_sum(x: Any, sharding: Sharding) -> Any:
+    def as_sum(x: Array, sharding: Sharding) -> Array:
         axes = sharding.summed(manual)
         return lax.psum(x, axes) if axes else jnp.asarray(x)
 
-    def body(*parts: Any) -> Values:
+    def body(*parts: Array) -> Values:
         results = machine.region(op["body"], *map(as_term, parts, op["in_shardings"]))
         return tuple(map(as_sum, results, op["out_shardings"]))
 

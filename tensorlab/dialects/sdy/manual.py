@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -27,6 +26,7 @@ from tensorlab.ir import (
     require,
     types_of,
 )
+from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 _ATTRS = {"in_shardings": SHARDINGS, "out_shardings": SHARDINGS, "manual_axes": MANUAL_AXES}
@@ -85,13 +85,10 @@ def _verify(op: Op, context: Context) -> None:
         require(count == len(whole), f"has {counted(count, 'sharding')} in '{name}', for {listed(types_of(whole))}.")
     if not op.operands and not op.results:
         return
-    mesh, manual = mesh_named(_mesh_name(op), context), op["manual_axes"]
+    mesh, manual = mesh_named(_mesh_name(op), context.symbol), op["manual_axes"]
     require_axes(manual, mesh, _mesh_name(op))
-    taken = [
-        *manual,
-        *(axis for around in context.ancestors if around.decl is op.decl for axis in around["manual_axes"]),
-    ]
-    require(len(set(taken)) == len(taken), "makes an axis manual twice.")
+    outer = [axis for around in context.ancestors if around.decl is op.decl for axis in around["manual_axes"]]
+    require(len({*manual, *outer}) == len(manual) + len(outer), "makes an axis manual twice.")
     for name, whole, verb, parts in sides:
         wanted = []
         for value, sharding in zip(whole, op[name], strict=True):
@@ -106,7 +103,7 @@ def _verify(op: Op, context: Context) -> None:
 def mesh_of(machine: Machine, op: Op) -> Mesh:
     if not op.operands and not op.results:
         raise UnsupportedError("has no operand and no result, so it names no mesh to run on.")
-    mesh: Mesh = machine.symbol(_mesh_name(op))["mesh"]
+    mesh = mesh_named(_mesh_name(op), machine.symbol)
     if mesh.axes and mesh.device_ids not in ((), tuple(range(mesh.size))):
         raise UnsupportedError("cannot run on a mesh whose device_ids are out of order.")
     return mesh
@@ -115,7 +112,9 @@ def mesh_of(machine: Machine, op: Op) -> Mesh:
 # The meaning. Every device of the mesh runs the body, so those that differ only along other axes repeat each other.
 
 
-def _window(shape: Sequence[int], sharding: Sharding, mesh: Mesh, manual: Sequence[str], device: int) -> Any:
+def _window(
+    shape: Sequence[int], sharding: Sharding, mesh: Mesh, manual: Sequence[str], device: int
+) -> tuple[slice, ...]:
     """The index of a device's part in an array of this shape."""
     index = []
     for size, split in zip(shape, sharding.dimensions, strict=True):
@@ -125,12 +124,12 @@ def _window(shape: Sequence[int], sharding: Sharding, mesh: Mesh, manual: Sequen
     return tuple(index)
 
 
-def _part(whole: Any, sharding: Sharding, mesh: Mesh, manual: Sequence[str], device: int) -> Any:
+def _part(whole: Array, sharding: Sharding, mesh: Mesh, manual: Sequence[str], device: int) -> Array:
     part = whole[_window(whole.shape, sharding, mesh, manual, device)]
     return np.zeros_like(part) if mesh.position(device, sharding.summed(manual)) else part
 
 
-def _assemble(machine: Machine, op: Op, at: int, mesh: Mesh, parts: Mapping[int, Any]) -> Any:
+def _assemble(machine: Machine, op: Op, at: int, mesh: Mesh, parts: Mapping[int, Array]) -> Array:
     type, sharding, manual = op.results[at].type, op["out_shardings"][at], op["manual_axes"]
     assert isinstance(type, TensorType)
     summed = sharding.summed(manual)
@@ -150,7 +149,7 @@ def _assemble(machine: Machine, op: Op, at: int, mesh: Mesh, parts: Mapping[int,
     return whole[()]
 
 
-def _run(machine: Machine, op: Op, *operands: Any) -> Values:
+def _run(machine: Machine, op: Op, *operands: Array) -> Values:
     mesh, manual = mesh_of(machine, op), op["manual_axes"]
     inputs = list(zip(map(machine.concrete, operands), op["in_shardings"], strict=True))
 

@@ -34,6 +34,8 @@ from tensorlab.ir import (
     type_of_dtype,
     types_of,
 )
+from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.machine import Array
 
 # Types. A collective cuts one dimension into a part for each device of a group, or joins the parts along one, or both.
 
@@ -92,6 +94,29 @@ def _infer_permute(op: Op) -> Type:
     return type_of(op["operand"])
 
 
+_ONE = {"operands": {"operand": TENSOR}, "results": {"result": TENSOR}}
+_MANY = {"operands": {"operands*": TENSOR}, "results": {"results*": TENSOR}}
+
+
+def _in_groups(name: str, values: dict[str, Any], **attrs: str) -> Callable[[Meaning], Meaning]:
+    """Declares the op that has the decorated function as its meaning, and its docstring as its description."""
+
+    def declare(run: Meaning) -> Meaning:
+        stablehlo.op(
+            name,
+            run.__doc__ or "",
+            **values,
+            attrs={**attrs, "replica_groups": GROUPS, "channel_handle?": CHANNEL},
+            regions={"computation": RETURN} if "reduce" in name else None,
+            traits="collective recursive" if "reduce" in name else "collective",
+            verify_in=_verify_groups,
+            run=run,
+        )
+        return run
+
+    return declare
+
+
 # Meanings.
 
 
@@ -102,12 +127,12 @@ def _meet(machine: Machine, op: Op, operands: Values) -> tuple[int, list[Values]
     return group.index(machine.device), list(zip(*machine.exchange(group, operands), strict=True))
 
 
-def _combined(machine: Machine, op: Op, arrays: Sequence[Any]) -> Any:
+def _combined(machine: Machine, op: Op, arrays: Sequence[Array]) -> Array:
     """The region works on scalars. If it is one element-wise op, that op's meaning can take whole arrays."""
     block, dtype = op.body, op.body.args[0].type.dtype
     first, *rest = block.ops
     is_one_op = len(rest) == 1 and first.operands == block.args and rest[0].operands == first.results
-    combine: Callable[..., Any]
+    combine: Callable[..., Array]
     if is_one_op and first.decl.run and "elementwise" in first.decl.traits:
         combine = partial(first.decl.run, machine, first)
     else:
@@ -115,77 +140,41 @@ def _combined(machine: Machine, op: Op, arrays: Sequence[Any]) -> Any:
     return reduce(combine, [np.asarray(array, dtype) for array in arrays])
 
 
-def _all_reduce(machine: Machine, op: Op, *operands: Any) -> list[Any]:
+@_in_groups("all_reduce", _MANY, use_global_device_ids="flag")
+def _all_reduce(machine: Machine, op: Op, *operands: Array) -> list[Array]:
+    """Combines the arrays of a group of devices, and gives each the result."""
     return [_combined(machine, op, arrays) for arrays in _meet(machine, op, operands)[1]]
 
 
-def _reduce_scatter(machine: Machine, op: Op, operand: Any) -> Any:
+@_in_groups("reduce_scatter", _ONE, scatter_dimension="i64", use_global_device_ids="flag")
+def _reduce_scatter(machine: Machine, op: Op, operand: Array) -> Array:
+    """Combines the arrays of a group of devices, and gives each one slice of the result."""
     place, (arrays,) = _meet(machine, op, (operand,))
     return _combined(machine, op, [np.split(array, len(arrays), op["scatter_dimension"])[place] for array in arrays])
 
 
-def _all_gather(machine: Machine, op: Op, *operands: Any) -> list[Any]:
+@_in_groups("all_gather", _MANY, all_gather_dim="i64", use_global_device_ids="flag")
+def _all_gather(machine: Machine, op: Op, *operands: Array) -> list[Array]:
+    """Joins the arrays of a group of devices, and gives each the result."""
     return [np.concatenate(arrays, op["all_gather_dim"]) for arrays in _meet(machine, op, operands)[1]]
 
 
-def _all_to_all(machine: Machine, op: Op, *operands: Any) -> list[Any]:
+@_in_groups("all_to_all", _MANY, split_dimension="i64", concat_dimension="i64", split_count="i64")
+def _all_to_all(machine: Machine, op: Op, *operands: Array) -> list[Array]:
+    """Each device of a group sends a slice to every other, and joins those that it gets."""
     place, gathered = _meet(machine, op, operands)
     parts = [[np.split(array, len(arrays), op["split_dimension"])[place] for array in arrays] for arrays in gathered]
     return [np.concatenate(each, op["concat_dimension"]) for each in parts]
 
 
-def _receive(machine: Machine, op: Op, operand: Any) -> Any:
+@_in_groups("collective_broadcast", _ONE)
+def _receive(machine: Machine, op: Op, operand: Array) -> Array:
+    """The array of the first device in the group, or zeros outside any."""
     source = sources_of(op, machine.symbol, machine.device_count).get(machine.device)
     sent = machine.exchange(range(machine.device_count), (operand,))
     return np.zeros_like(operand) if source is None else sent[source][0]
 
 
-_ONE = {"operands": {"operand": TENSOR}, "results": {"result": TENSOR}}
-_MANY = {"operands": {"operands*": TENSOR}, "results": {"results*": TENSOR}}
-_GLOBAL = {"use_global_device_ids": "flag"}
-
-_IN_GROUPS: list[tuple[str, str, dict[str, Any], dict[str, Any], Any]] = [
-    (
-        "all_reduce",
-        "Combines the arrays of a group of devices, and gives each the result.",
-        _MANY,
-        _GLOBAL,
-        _all_reduce,
-    ),
-    (
-        "reduce_scatter",
-        "Combines the arrays of a group of devices, and gives each one slice of the result.",
-        _ONE,
-        {"scatter_dimension": "i64", **_GLOBAL},
-        _reduce_scatter,
-    ),
-    (
-        "all_gather",
-        "Joins the arrays of a group of devices, and gives each the result.",
-        _MANY,
-        {"all_gather_dim": "i64", **_GLOBAL},
-        _all_gather,
-    ),
-    (
-        "all_to_all",
-        "Each device of a group sends a slice to every other, and joins those that it gets.",
-        _MANY,
-        {"split_dimension": "i64", "concat_dimension": "i64", "split_count": "i64"},
-        _all_to_all,
-    ),
-    ("collective_broadcast", "The array of the first device in the group, or zeros outside any.", _ONE, {}, _receive),
-]
-for name, doc, values, attrs, run in _IN_GROUPS:
-    stablehlo.op(
-        name,
-        doc,
-        **values,
-        attrs={**attrs, "replica_groups": GROUPS, "channel_handle?": CHANNEL},
-        regions={"computation": RETURN} if "reduce" in name else None,
-        traits="collective recursive" if "reduce" in name else "collective",
-        verify_in=_verify_groups,
-        run=run,
-    )
 stablehlo.op(
     "collective_permute",
     "Sends an array from each source to its target. A device that is no target gets zeros.",

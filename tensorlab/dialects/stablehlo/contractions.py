@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 from tensorlab.dialects.stablehlo.checks import require_dimensions, shape_of, without
-from tensorlab.dialects.stablehlo.dialect import VALUE, stablehlo
-from tensorlab.ir import ArrayOf, Enum, Numbers, Op, Record, TensorType, Type, VerifyError, i64, require
+from tensorlab.dialects.stablehlo.dialect import TYPES, VALUE, stablehlo
+from tensorlab.ir import ArrayOf, Dialect, Enum, Numbers, Op, Record, TensorType, Type, VerifyError, i64, require
 from tensorlab.syntax import Custom, Draft, Parser, Printer
-
-PRECISIONS = ArrayOf(stablehlo.attribute(Enum("stablehlo.precision", ["DEFAULT", "HIGH", "HIGHEST"])))
 
 NARROWED = "tensorlab.narrowed"
 """Marks a product whose operands a pass, and not the program's author, has rounded to bf16."""
 
-_FIELDS = [f"{side}_{role}_dimensions" for role in ("batching", "contracting") for side in ("lhs", "rhs")]
-_DIMENSIONS = stablehlo.attribute(Record("stablehlo.dot", dict.fromkeys(_FIELDS, "i64s"), dict.fromkeys(_FIELDS, ())))
+
+def precisions_in(dialect: Dialect) -> ArrayOf:
+    return ArrayOf(dialect.attribute(Enum(f"{dialect.name}.precision", ["DEFAULT", "HIGH", "HIGHEST"])))
+
+
+def dot_numbers_in(dialect: Dialect, name: str, *more_fields: str) -> Record:
+    fields = [f"{side}_{role}_dimensions" for role in ("batching", "contracting") for side in ("lhs", "rhs")]
+    empty = dict.fromkeys([*fields, *more_fields], ())
+    return dialect.attribute(Record(f"{dialect.name}.{name}", dict.fromkeys(empty, "i64s"), empty))
+
+
+PRECISIONS = precisions_in(stablehlo)
+_DIMENSIONS = dot_numbers_in(stablehlo, "dot")
 _COUNTS = ("lhs_component_count", "rhs_component_count", "num_primitive_operations")
 _ALGORITHM = Record(
     "stablehlo.dot_algorithm",
@@ -102,7 +111,7 @@ stablehlo.sized_op(
     syntax=[
         "$lhs `,` $rhs `,`",
         Custom(_parse, _show, attrs=["dot_dimension_numbers", "precision_config", "algorithm"]),
-        "attr-dict `:` functional-type(operands, results)",
+        TYPES,
     ],
     infer=_infer,
 )

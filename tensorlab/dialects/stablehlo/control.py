@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from tensorlab.dialects._functions import verify_call, verify_return
-from tensorlab.dialects._regions import (
-    parse_assignments,
-)
+from tensorlab.dialects._regions import parse_assignments, show_assignments
 from tensorlab.dialects.stablehlo.checks import require_signature, signature_of
-from tensorlab.dialects.stablehlo.dialect import CARRIED, ITEM, RETURN, stablehlo
+from tensorlab.dialects.stablehlo.dialect import CARRIED, ITEM, RETURN, TYPES, stablehlo
 from tensorlab.ir import (
     ArrayOf,
     Context,
@@ -52,13 +50,19 @@ stablehlo.op(
 )
 
 
-def _parse_while(parser: Parser, draft: Draft) -> None:
-    names, inits = parse_assignments(parser)
-    draft.all_operands, draft.all_results = inits, []
-    if inits:
+def _parse_passed_types(parser: Parser, draft: Draft) -> None:
+    """`: types`, which are those of both the operands and the results. Without operands, there is nothing to read."""
+    draft.all_results = []
+    if operands := draft.operand_list():
         parser.expect(":")
         start, draft.all_results = parser.position, parser.types()
-        parser.check_types(draft.all_operands, draft.all_results, start)
+        parser.check_types(operands, draft.all_results, start)
+
+
+def _parse_while(parser: Parser, draft: Draft) -> None:
+    names, inits = parse_assignments(parser)
+    draft.all_operands = inits
+    _parse_passed_types(parser, draft)
     if parser.accept("attributes"):
         parser.attributes_into(draft)
     for keyword in "cond", "do":
@@ -67,13 +71,12 @@ def _parse_while(parser: Parser, draft: Draft) -> None:
 
 
 def _show_while(printer: Printer, op: Op) -> str:
-    carries = []
-    for operand, in_cond, in_body in zip(op.operands, op["cond"].entry.args, op["body"].entry.args, strict=True):
+    args = op["cond"].entry.args
+    for in_cond, in_body in zip(args, op["body"].entry.args, strict=True):
         printer.names[in_body] = printer.names[in_cond]  # One list of names serves both regions.
-        carries.append(f"{printer.value(in_cond)} = {printer.value(operand)}")
-    types = f" : {printer.types(op.operands)}" if carries else ""
+    head = show_assignments(printer, args, op.operands) + (f" : {printer.types(op.operands)}" if args else "")
     cond, body = (printer.region(region, args=False) for region in op.regions)
-    return f"({', '.join(carries)}){types}{printer.attr_dict(op, keyword=True)}{printer.newline}cond {cond} do {body}"
+    return f"{head}{printer.attr_dict(op, keyword=True)}{printer.newline}cond {cond} do {body}"
 
 
 def _verify_while(op: Op) -> None:
@@ -151,13 +154,9 @@ REGION_FLOW[stablehlo.ops["if"]] = FIXED_BRANCH
 
 
 def _parse_barrier_types(parser: Parser, draft: Draft) -> None:
-    operands, draft.all_results = draft.operand_list(), []
-    if not operands:
+    _parse_passed_types(parser, draft)
+    if not draft.all_results:
         parser.expect("(", ")")
-        return
-    parser.expect(":")
-    start, draft.all_results = parser.position, parser.types()
-    parser.check_types(operands, draft.all_results, start)
 
 
 # It has no `run`, so that not even a constant is folded through it.
@@ -188,7 +187,7 @@ stablehlo.op(
     attrs={"name": "string", "composite_attributes": "dict", "decomposition": "symbol", "version": "i32"},
     defaults={"composite_attributes": {}, "version": 0},
     traits="decomposed",
-    syntax="$name $inputs attr-dict `:` functional-type(operands, results)",
+    syntax=f"$name $inputs {TYPES}",
     verify=_verify_composite,
     verify_in=partial(verify_call, callee="decomposition"),
     run=lambda machine, op, *inputs: machine.call(op["decomposition"], *inputs),
@@ -211,5 +210,5 @@ stablehlo.op(
         "output_operand_aliases": "array",
     },
     defaults={"has_side_effect": False, "api_version": 1, "called_computations": [], "output_operand_aliases": []},
-    syntax="$call_target_name `(` $inputs `)` attr-dict `:` functional-type(operands, results)",
+    syntax=f"$call_target_name `(` $inputs `)` {TYPES}",
 )

@@ -6,13 +6,9 @@ import re
 
 from tensorlab.dialects.stablehlo import numerics
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of
-from tensorlab.dialects.stablehlo.dialect import VALUE, bit_width, kind_of, stablehlo, tensor
+from tensorlab.dialects.stablehlo.dialect import TYPES, VALUE, bit_width, kind_of, stablehlo, tensor
 from tensorlab.dialects.stablehlo.elementwise import ONE_TYPE
-from tensorlab.ir import (
-    Op,
-    Type,
-    require,
-)
+from tensorlab.ir import Op, Type, require
 from tensorlab.syntax import Custom, Draft, Parser
 
 
@@ -69,7 +65,7 @@ stablehlo.sized_op(
     operands={"operand": VALUE},
     results={"result": VALUE},
     traits="cast pure",
-    syntax="$operand attr-dict `:` functional-type(operands, results)",
+    syntax=f"$operand {TYPES}",
     infer=_infer_bitcast,
     verify=_verify_bitcast,
     run=numerics.bitcast_convert,

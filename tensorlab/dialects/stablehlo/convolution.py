@@ -7,7 +7,7 @@ from typing import Any
 
 from tensorlab.dialects.stablehlo.checks import require_length, require_same_elements, shape_of
 from tensorlab.dialects.stablehlo.contractions import PRECISIONS, contraction_type
-from tensorlab.dialects.stablehlo.dialect import VALUE, stablehlo
+from tensorlab.dialects.stablehlo.dialect import TYPES, VALUE, stablehlo
 from tensorlab.dialects.stablehlo.windows import PADDING, Window, read_window
 from tensorlab.ir import Attribute, Op, Record, Type, VerifyError, i64, require
 from tensorlab.ir.tokens import Tokens
@@ -95,11 +95,9 @@ def _parse(parser: Parser, draft: Draft) -> None:
 
 def _show(printer: Printer, op: Op) -> str:
     def entry(name: str) -> str:
-        return (
-            str([list(pair) for pair in op[name]])
-            if name == "padding"
-            else op.decl.attrs[name].kind.show(op.attrs[name])
-        )
+        if name == "padding":
+            return str([list(pair) for pair in op[name]])
+        return op.decl.attrs[name].kind.show(op.attrs[name])
 
     window = ", ".join(f"{word} = {entry(name)}" for word, name in _WINDOW.items() if name in op.attrs)
     return f"dim_numbers = {_LAYOUTS.show_body(op.attrs['dimension_numbers'])}, window = {{{window}}}"
@@ -160,7 +158,7 @@ stablehlo.sized_op(
     syntax=[
         "`(` $lhs `,` $rhs `)`",
         Custom(_parse, _show, attrs=["dimension_numbers", *_WINDOW.values()]),
-        "attr-dict `:` functional-type(operands, results)",
+        TYPES,
     ],
     infer=_infer,
 )

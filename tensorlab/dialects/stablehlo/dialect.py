@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from tensorlab.dialects.stablehlo.sizes import TensorDialect
 from tensorlab.ir import (
+    Block,
     ComplexType,
     FloatType,
     IntegerType,
+    Op,
+    Region,
     TensorType,
     TupleType,
     Type,
     TypeConstraint,
     UnsupportedError,
+    Value,
     i1,
     index,
+    op_decl,
 )
 from tensorlab.ir.types import OpaqueType
 
@@ -50,6 +57,11 @@ def bit_width(type: Type) -> int:
         return 2 * bit_width(element.part)
     assert isinstance(element, IntegerType | FloatType)
     return element.width
+
+
+def returning(results: Iterable[Value], ops: Iterable[Op] = (), args: Iterable[Value] = ()) -> Region:
+    """A region that takes these arguments, runs these ops, and returns these values."""
+    return Region((Block((*ops, Op(op_decl(RETURN), tuple(results))), tuple(args)),))
 
 
 def _refuse_quantised(element: Type) -> None:

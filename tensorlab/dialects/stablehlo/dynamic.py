@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from tensorlab.dialects.stablehlo import convolution, indexing, layout, sources  # noqa: F401  (They declare the twins.)
+from tensorlab.dialects.stablehlo import convolution, indexing, layout, sources  # noqa: F401  (The static ops.)
 from tensorlab.dialects.stablehlo.checks import require_dimensions, require_length, require_same_elements, type_of
-from tensorlab.dialects.stablehlo.dialect import RETURN, SCALAR, SIZES, TYPES, VALUE, stablehlo, tensor
-from tensorlab.dialects.stablehlo.indexing import IN_BOUNDS
-from tensorlab.ir import (
-    Cloner,
-    Op,
-    Region,
-    TensorType,
-    TypeConstraint,
-    Value,
-    i32,
-    op_decl,
-    require,
-    types_of,
+from tensorlab.dialects.stablehlo.dialect import (
+    INDICES,
+    SCALAR,
+    SIZES,
+    TYPES,
+    VALUE,
+    returning,
+    stablehlo,
+    tensor,
 )
+from tensorlab.dialects.stablehlo.indexing import IN_BOUNDS
+from tensorlab.ir import Cloner, Op, Region, TensorType, TypeConstraint, Value, i32, op_decl, require, types_of
+from tensorlab.ir.machine import Array
 
 _RESULT = "result"
 
 
-class Twin(NamedTuple):
+class StaticForm(NamedTuple):
     """The static op that a dynamic one stands for."""
 
     name: str
@@ -35,36 +34,37 @@ class Twin(NamedTuple):
     """For each of the last operands, the attribute that it becomes, or `result` if it is the result's shape."""
 
 
-TWINS: dict[str, Twin] = {}
+STATIC_FORMS: dict[str, StaticForm] = {}
 
 
 def _declare(
     name: str,
     doc: str,
-    twin: Twin,
+    form: StaticForm,
     operands: dict[str, TypeConstraint],
     syntax: str | None = f"operands {TYPES}",
-    verify: Callable[[Op], object] = lambda op: None,
+    verify: Callable[[Op], object] | None = None,
     more_attrs: Sequence[str] = (),
 ) -> None:
-    """The op has its twin's attributes, less those that are operands now."""
-    static, TWINS[f"stablehlo.{name}"] = op_decl(twin.name), twin
-    slots = [slot for slot in static.attrs.values() if slot.name not in twin.sizes.values()]
+    """The op has the static op's attributes, less those that are operands now, and by default its `verify`."""
+    static, STATIC_FORMS[f"stablehlo.{name}"] = op_decl(form.name), form
+    slots = [slot for slot in static.attrs.values() if slot.name not in form.sizes.values()]
 
     def verify_sizes(op: Op) -> None:
-        rank = type_of(op.result if _RESULT in twin.sizes.values() else op.operands[0]).rank
-        shape = (rank - 2, 2) if "padding" in twin.sizes else (rank,)
-        for size in twin.sizes:
+        rank = type_of(op.result if _RESULT in form.sizes.values() else op.operands[0]).rank
+        shape = (rank - 2, 2) if "padding" in form.sizes else (rank,)
+        for size in form.sizes:
             require(op[size].type.shape == shape, f"needs '{size}' to be a {op[size].type.with_shape(shape)}.")
         if "contraction" not in static.traits:
             require_same_elements(*op.operands[:1][: len(operands)], op.result)
-        verify(op)
+        if check := verify or static.verify:
+            check(op)
 
     stablehlo.op(
         name,
         doc,
-        operands=operands | dict.fromkeys(twin.sizes, SIZES),
-        results={"result": tensor("iufc", dynamic=True) if twin.name == "stablehlo.iota" else VALUE},
+        operands=operands | dict.fromkeys(form.sizes, SIZES),
+        results={"result": tensor("iufc", dynamic=True) if form.name == "stablehlo.iota" else VALUE},
         attrs={
             **{slot.name + "?" * slot.optional: slot.kind for slot in slots},
             **dict.fromkeys(more_attrs, "i64s"),
@@ -87,12 +87,6 @@ def _verify_broadcast(op: Op) -> None:
         require(fits, f"cannot stretch a dimension of size {size} to dimension {dim} of {target}.")
 
 
-def _verify_reshape(op: Op) -> None:
-    source, target = type_of(op["operand"]), type_of(op.result)
-    if source.is_static and target.is_static:
-        require(source.size == target.size, f"cannot turn the {source.size:,} elements of {source} into {target}.")
-
-
 def _verify_same_rank(op: Op) -> None:
     source = type_of(op.operands[0])
     require(
@@ -108,7 +102,7 @@ def _verify_pad(op: Op) -> None:
 _declare(
     "dynamic_broadcast_in_dim",
     "`broadcast_in_dim`, to a computed shape.",
-    Twin("stablehlo.broadcast_in_dim", {"output_dimensions": _RESULT}),
+    StaticForm("stablehlo.broadcast_in_dim", {"output_dimensions": _RESULT}),
     {"operand": VALUE},
     f"$operand `,` $output_dimensions `,` `dims` `=` $broadcast_dimensions {TYPES}",
     _verify_broadcast,
@@ -117,43 +111,41 @@ _declare(
 _declare(
     "dynamic_reshape",
     "`reshape`, to a computed shape.",
-    Twin("stablehlo.reshape", {"output_shape": _RESULT}),
+    StaticForm("stablehlo.reshape", {"output_shape": _RESULT}),
     {"operand": VALUE},
-    verify=_verify_reshape,
 )
 _declare(
     "dynamic_iota",
     "`iota`, of a computed shape.",
-    Twin("stablehlo.iota", {"output_shape": _RESULT}),
+    StaticForm("stablehlo.iota", {"output_shape": _RESULT}),
     {},
     f"$output_shape `,` `dim` `=` $iota_dimension {TYPES}",
-    lambda op: require_dimensions("'dim'", [op["iota_dimension"]], type_of(op.result).rank, "the result"),
 )
 _declare(
     "dynamic_pad",
     "`pad`, by computed amounts.",
-    Twin("stablehlo.pad", {name: name for name in ("edge_padding_low", "edge_padding_high", "interior_padding")}),
+    StaticForm("stablehlo.pad", {name: name for name in layout.PADDINGS.values()}),
     {"operand": VALUE, "padding_value": SCALAR},
     verify=_verify_pad,
 )
 _declare(
     "real_dynamic_slice",
     "`slice`, of computed ranges.",
-    Twin("stablehlo.slice", {name: name for name in ("start_indices", "limit_indices", "strides")}),
+    StaticForm("stablehlo.slice", {name: name for name in layout.RANGES}),
     {"operand": VALUE},
     verify=_verify_same_rank,
 )
 _declare(
     "dynamic_gather",
     "`gather`, of windows of a computed size.",
-    Twin("stablehlo.gather", {"slice_sizes": "slice_sizes"}),
-    {"operand": VALUE, "start_indices": tensor("iu", dynamic=True)},
+    StaticForm("stablehlo.gather", {"slice_sizes": "slice_sizes"}),
+    {"operand": VALUE, "start_indices": INDICES},
     None,
 )
 _declare(
     "dynamic_conv",
     "`convolution`, with computed padding.",
-    Twin("stablehlo.convolution", {"padding": "padding"}),
+    StaticForm("stablehlo.convolution", {"padding": "padding"}),
     {"lhs": VALUE, "rhs": VALUE},
     None,
     _verify_same_rank,
@@ -181,22 +173,22 @@ def has_result_shapes(call: Op) -> bool:
 # Where StableHLO has no dynamic op, JAX emits a `custom_call`.
 
 _WINDOW = ("window_dimensions", "window_strides", "base_dilations", "window_dilations", "padding")
-CALLED_TWINS = {
-    "stablehlo.dynamic_reduce_window": Twin("stablehlo.reduce_window", {name: name for name in _WINDOW}),
-    "stablehlo.dynamic_rng_bit_generator": Twin("stablehlo.rng_bit_generator", {"output_shape": _RESULT}),
-    "stablehlo.dynamic_top_k": Twin("chlo.top_k", {"k": "k"}),
+CALLED_FORMS = {
+    "stablehlo.dynamic_reduce_window": StaticForm("stablehlo.reduce_window", {name: name for name in _WINDOW}),
+    "stablehlo.dynamic_rng_bit_generator": StaticForm("stablehlo.rng_bit_generator", {"output_shape": _RESULT}),
+    "stablehlo.dynamic_top_k": StaticForm("chlo.top_k", {"k": "k"}),
 }
 
 
-def twin_of(op: Op) -> Twin | None:
-    return CALLED_TWINS.get(op["call_target_name"]) if op.name == "stablehlo.custom_call" else TWINS.get(op.name)
+def static_form_of(op: Op) -> StaticForm | None:
+    return CALLED_FORMS.get(op["call_target_name"]) if op.name == "stablehlo.custom_call" else STATIC_FORMS.get(op.name)
 
 
-def static_twin(op: Op, twin: Twin, sizes: Sequence[Any], symbol: Callable[[str], Op]) -> Op:
+def static_op(op: Op, form: StaticForm, sizes: Sequence[Array], symbol: Callable[[str], Op]) -> Op:
     """The static op for these values of the last operands. It is not checked, and its results' sizes may be open."""
-    decl, types = op_decl(twin.name), list(types_of(op.results))
-    require(len(sizes) == len(twin.sizes), f"needs its last operands to be: {', '.join(twin.sizes)}.")
-    attrs = {name: np.asarray(size).tolist() for name, size in zip(twin.sizes.values(), sizes, strict=True)}
+    decl, types = op_decl(form.name), list(types_of(op.results))
+    require(len(sizes) == len(form.sizes), f"needs its last operands to be: {', '.join(form.sizes)}.")
+    attrs = {name: np.asarray(size).tolist() for name, size in zip(form.sizes.values(), sizes, strict=True)}
     if _RESULT in attrs:
         shape = attrs.pop(_RESULT)
         require(np.ndim(shape) == 1 and min(shape, default=0) >= 0, f"cannot give a result of the shape {shape}.")
@@ -210,4 +202,4 @@ def static_twin(op: Op, twin: Twin, sizes: Sequence[Any], symbol: Callable[[str]
 def _as_region(function: Op) -> Region:
     require(len(function.regions[0].blocks) == 1, f"needs @{function.symbol} to be one block.")
     block = Cloner().region(function.regions[0]).entry
-    return Region((block.with_ops([*block.ops[:-1], Op(op_decl(RETURN), block.terminator.operands)]),))
+    return returning(block.terminator.operands, block.ops[:-1], block.args)

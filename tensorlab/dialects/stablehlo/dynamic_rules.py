@@ -8,14 +8,15 @@ from typing import Any
 from tensorlab.dialects.stablehlo import control, elementwise  # noqa: F401  (They declare the ops in the patterns.)
 from tensorlab.dialects.stablehlo.checks import type_of
 from tensorlab.dialects.stablehlo.dialect import kind_of, stablehlo
-from tensorlab.dialects.stablehlo.dynamic import TWINS, has_result_shapes, static_twin, twin_of
+from tensorlab.dialects.stablehlo.dynamic import STATIC_FORMS, has_result_shapes, static_form_of, static_op
 from tensorlab.dialects.stablehlo.sizes import with_inferred_results
 from tensorlab.ir import ArrayAttr, Error, Op, TensorType, Type, Value, array_of, compatible, single_number, types_of
+from tensorlab.ir.machine import Array
 from tensorlab.ir.verifier import check_op
 from tensorlab.rewrite import Rewriter, rule
 
 
-def _constants(values: Sequence[Value], builder: Rewriter) -> list[Any] | None:
+def _constants(values: Sequence[Value], builder: Rewriter) -> list[Array] | None:
     attrs = [attr for value in values if (attr := builder.constant_of(value)) is not None]
     return list(map(array_of, attrs)) if len(attrs) == len(values) else None
 
@@ -33,14 +34,14 @@ def known_dimension(x: Value, op: Op, builder: Rewriter) -> Any:
     return None if size is None else builder.constant(size, op.result.type, stablehlo)
 
 
-@rule(" | ".join([*TWINS, "stablehlo.custom_call"]))
+@rule(" | ".join([*STATIC_FORMS, "stablehlo.custom_call"]))
 def constant_sizes(op: Op, builder: Rewriter) -> Any:
     """An op that must fail is left to do so when it runs."""
-    twin, declared = twin_of(op), types_of(op.results)
-    if twin is None or (sizes := _constants(op.operands[-len(twin.sizes) :], builder)) is None:
+    form, declared = static_form_of(op), types_of(op.results)
+    if form is None or (sizes := _constants(op.operands[-len(form.sizes) :], builder)) is None:
         return None
     try:
-        static = with_inferred_results(static_twin(op, twin, sizes, builder.symbol))
+        static = with_inferred_results(static_op(op, form, sizes, builder.symbol))
         check_op(static)
     except Error:
         return None

@@ -11,10 +11,11 @@ import numpy as np
 from tensorlab.dialects._scalars.table import round_half_away, undeclared
 from tensorlab.dialects.stablehlo import numerics
 from tensorlab.dialects.stablehlo.checks import require_same_elements, type_of
-from tensorlab.dialects.stablehlo.dialect import ALL, KINDS, VALUE, kind_of, stablehlo, tensor
+from tensorlab.dialects.stablehlo.dialect import ALL, KINDS, TYPES, VALUE, kind_of, stablehlo, tensor
 from tensorlab.ir import (
     Attribute,
     ComplexType,
+    Dialect,
     DialectAttrKind,
     Enum,
     Op,
@@ -27,6 +28,7 @@ from tensorlab.ir import (
     require,
     types_of,
 )
+from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 
@@ -61,7 +63,6 @@ def part_type(type: Type) -> Type:
 ONE_TYPE = _short_types(1, lambda count, type: [type] * (count + 1), lambda op: [op.result.type])
 _COMPLEX_TYPE = _short_types(1, lambda _, type: [part_type(type)] * 2 + [type], lambda op: [op.result.type])
 _SELECT_TYPES = _short_types(2, lambda _, pred, type: [pred] + [type] * 3, lambda op: [op["pred"].type, op.result.type])
-_SIGNATURE = "functional-type(operands, results)"
 
 
 class _SpelledInFull(Enum):
@@ -89,7 +90,7 @@ class _Op(NamedTuple):
     name: str
     kinds: str
     doc: str
-    exact: Callable[..., Any] | None = None
+    exact: Callable[..., Array] | None = None
 
 
 UNARY = [
@@ -148,20 +149,21 @@ _declare(TERNARY, ["a", "b", "c"])
 
 # The ops whose result has other elements than their operands.
 
-for _row in [
-    _Op("abs", "ifc", "The magnitude.", np.abs),
-    _Op("real", "fc", "The real part.", np.real),
-    _Op("imag", "fc", "The imaginary part, which is zero for a float.", np.imag),
-]:
-    stablehlo.op(
-        _row.name,
-        _row.doc,
-        operands={"operand": tensor(_row.kinds, dynamic=True)},
-        results={"result": VALUE},
-        traits="elementwise pure",
+_declare_mixed = partial(stablehlo.op, results={"result": VALUE}, traits="elementwise pure")
+
+_PARTS: list[tuple[str, str, str, Callable[..., Array]]] = [
+    ("abs", "ifc", "The magnitude.", np.abs),
+    ("real", "fc", "The real part.", np.real),
+    ("imag", "fc", "The imaginary part, which is zero for a float.", np.imag),
+]
+for _name, _kinds, _doc, _exact in _PARTS:
+    _declare_mixed(
+        _name,
+        _doc,
+        operands={"operand": tensor(_kinds, dynamic=True)},
         syntax=["$operand attr-dict `:`", ONE_TYPE],
         infer=lambda op: part_type(op["operand"].type),
-        run=_row.exact and numerics.elementwise(_row.exact),
+        run=numerics.elementwise(_exact),
     )
 
 
@@ -177,30 +179,32 @@ def _infer_complex(op: Op) -> Type:
     return type.with_scalar(ComplexType(type.scalar))
 
 
-stablehlo.op(
+_declare_mixed(
     "complex",
     "A complex number, from its real and imaginary parts.",
     operands={"lhs": VALUE, "rhs": VALUE},
-    results={"result": VALUE},
-    traits="elementwise pure",
     syntax=["$lhs `,` $rhs attr-dict `:`", _COMPLEX_TYPE],
     infer=_infer_complex,
     run=numerics.elementwise(numerics.make_complex),
 )
-stablehlo.op(
+_declare_mixed(
     "is_finite",
     "Whether a float is neither infinite nor NaN.",
     operands={"x": tensor("f", dynamic=True)},
     results={"y": VALUE},
-    traits="elementwise pure",
-    syntax=f"$x attr-dict `:` {_SIGNATURE}",
+    syntax=f"$x {TYPES}",
     infer=lambda op: op["x"].type.with_scalar(i1),
     run=numerics.elementwise(np.isfinite),
 )
 
 _ORDERS = {"b": ["UNSIGNED"], "u": ["UNSIGNED"], "i": ["SIGNED"], "f": ["FLOAT", "TOTALORDER"], "c": ["FLOAT"]}
-_DIRECTION = Enum("stablehlo.comparison_direction", numerics.COMPARISONS)
-_ORDER = Enum("stablehlo.comparison_type", ["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"])
+
+
+def comparison_attrs(dialect: Dialect) -> dict[str, Enum]:
+    """StableHLO and CHLO each have their own kinds of attribute, with the same cases."""
+    direction = Enum(f"{dialect.name}.comparison_direction", numerics.COMPARISONS)
+    order = Enum(f"{dialect.name}.comparison_type", ["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"])
+    return {"comparison_direction": dialect.attribute(direction), "compare_type?": dialect.attribute(order)}
 
 
 def _infer_compare(op: Op) -> Type:
@@ -212,14 +216,12 @@ def _infer_compare(op: Op) -> Type:
     return type.with_scalar(i1)
 
 
-stablehlo.op(
+_declare_mixed(
     "compare",
     "Compares two tensors; TOTALORDER also tells zeros apart and gives NaN a place.",
     operands={"lhs": VALUE, "rhs": VALUE},
-    results={"result": VALUE},
-    attrs={"comparison_direction": stablehlo.attribute(_DIRECTION), "compare_type?": stablehlo.attribute(_ORDER)},
-    traits="elementwise pure",
-    syntax=f"$comparison_direction `,` $lhs `,` $rhs (`,` $compare_type^)? attr-dict `:` {_SIGNATURE}",
+    attrs=comparison_attrs(stablehlo),
+    syntax=f"$comparison_direction `,` $lhs `,` $rhs (`,` $compare_type^)? {TYPES}",
     infer=_infer_compare,
     run=numerics.compare,
 )
@@ -242,22 +244,19 @@ def _infer_clamp(op: Op) -> Type:
     return type_of(op["operand"])
 
 
-stablehlo.op(
+_declare_mixed(
     "select",
     "Takes each element from `on_true` where `pred` holds, and from `on_false` elsewhere.",
     operands={"pred": tensor("b", dynamic=True), "on_true": VALUE, "on_false": VALUE},
-    results={"result": VALUE},
     traits="select elementwise pure",
     syntax=["$pred `,` $on_true `,` $on_false attr-dict `:`", _SELECT_TYPES],
     infer=_infer_select,
     run=numerics.elementwise(np.where),
 )
-stablehlo.op(
+_declare_mixed(
     "clamp",
     "Limits each element to lie between `min` and `max`.",
     operands={"min": VALUE, "operand": VALUE, "max": VALUE},
-    results={"result": VALUE},
-    traits="elementwise pure",
     syntax=["$min `,` $operand `,` $max attr-dict `:`", ONE_TYPE],
     infer=_infer_clamp,
     run=numerics.elementwise(numerics.clamp),

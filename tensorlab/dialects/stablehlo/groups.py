@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tensorlab.dialects.sdy.annotations import require_axes
+from tensorlab.dialects.sdy.annotations import mesh_named, require_axes
 from tensorlab.dialects.stablehlo.dialect import stablehlo
 from tensorlab.ir import (
     ArrayOf,
@@ -60,12 +60,10 @@ def stated_groups(op: Op, symbol: Lookup) -> Groups:
     stated = op["replica_groups"]
     if isinstance(op.attrs["replica_groups"], DenseAttr):
         return [[number for number in row if number != -1] for row in stated.tolist() if row]
-    mesh, axes = symbol(stated["mesh"]), [axis["name"] for axis in stated["axes"]]
-    require(mesh.name == "sdy.mesh", f"needs @{mesh.symbol} to be an sdy.mesh.")
-    require_axes(axes, mesh["mesh"], stated["mesh"])
+    mesh, axes = mesh_named(stated["mesh"], symbol), [axis["name"] for axis in stated["axes"]]
+    require_axes(axes, mesh, stated["mesh"])
     require(len(set(axes)) == len(axes), "names an axis twice.")
-    groups: Groups = mesh["mesh"].groups(axes)
-    return groups
+    return mesh.groups(axes)
 
 
 def has_channel(op: Op) -> bool:

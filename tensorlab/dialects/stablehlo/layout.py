@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +19,11 @@ from tensorlab.dialects.stablehlo.checks import (
 )
 from tensorlab.dialects.stablehlo.dialect import SCALAR, TENSOR, TYPES, VALUE, scalar, stablehlo
 from tensorlab.ir import Machine, Op, Type, VerifyError, listed, require, types_of
+from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
+
+_declare = partial(stablehlo.sized_op, operands={"operand": VALUE}, results={"result": VALUE}, traits="layout pure")
+"""Each op states where it differs from this."""
 
 
 def _verify_broadcast(op: Op) -> None:
@@ -35,16 +39,15 @@ def _verify_broadcast(op: Op) -> None:
             )
 
 
-def _broadcast(machine: Machine, op: Op, x: Any) -> Any:
+def _broadcast(machine: Machine, op: Op, x: Array) -> Array:
     shape, dims = shape_of(op.result), op["broadcast_dimensions"]
     ordered = np.transpose(x, sorted(range(len(dims)), key=dims.__getitem__))
     return np.broadcast_to(np.expand_dims(ordered, without(range(len(shape)), dims)), shape)
 
 
-stablehlo.sized_op(
+_declare(
     "broadcast_in_dim",
     "Repeats a tensor to fill a larger shape; `dims` says where each of its dimensions goes.",
-    operands={"operand": VALUE},
     results={"result": TENSOR},
     attrs={"broadcast_dimensions": "i64s"},
     traits="broadcast layout pure",
@@ -60,12 +63,10 @@ def _verify_reshape(op: Op) -> None:
     require(source.size == target.size, f"cannot turn the {source.size:,} elements of {source} into {target}.")
 
 
-stablehlo.sized_op(
+_declare(
     "reshape",
     "Gives the same elements, in row-major order, another shape.",
-    operands={"operand": VALUE},
     results={"result": TENSOR},
-    traits="layout pure",
     syntax=f"$operand {TYPES}",
     verify=_verify_reshape,
     run=lambda machine, op, x: np.reshape(x, shape_of(op.result)),
@@ -79,22 +80,17 @@ def _infer_transpose(op: Op) -> Type:
     return type.with_shape(type.shape[dim] for dim in permutation)
 
 
-stablehlo.sized_op(
+_declare(
     "transpose",
     "Reorders dimensions: dimension i of the result is dimension `dims[i]` of the operand.",
-    operands={"operand": VALUE},
-    results={"result": VALUE},
     attrs={"permutation": "i64s"},
-    traits="layout pure",
     syntax=f"$operand `,` `dims` `=` $permutation {TYPES}",
     infer=_infer_transpose,
     run=lambda machine, op, x: np.transpose(x, op["permutation"]),
 )
-stablehlo.sized_op(
+_declare(
     "reverse",
     "Reverses the order of the elements along some dimensions.",
-    operands={"operand": VALUE},
-    results={"result": VALUE},
     attrs={"dimensions": "i64s"},
     traits="layout pure same_type",
     syntax="$operand `,` `dims` `=` $dimensions attr-dict `:` type($operand)",
@@ -105,11 +101,11 @@ stablehlo.sized_op(
 
 # Slices.
 
-_RANGES = ("start_indices", "limit_indices", "strides")
+RANGES = ("start_indices", "limit_indices", "strides")
 
 
 def _ranges(op: Op) -> list[tuple[int, int, int]]:
-    return list(zip(*(op[name] for name in _RANGES), strict=True))
+    return list(zip(*(op[name] for name in RANGES), strict=True))
 
 
 def _parse_ranges(parser: Parser, draft: Draft) -> None:
@@ -119,7 +115,7 @@ def _parse_ranges(parser: Parser, draft: Draft) -> None:
         return start, parser.integer(), parser.integer() if parser.accept(":") else 1
 
     ranges = parser.bracketed("[", one, "]")
-    draft.attrs.update({name: [each[part] for each in ranges] for part, name in enumerate(_RANGES)})
+    draft.attrs.update({name: [each[part] for each in ranges] for part, name in enumerate(RANGES)})
 
 
 def _show_ranges(printer: Printer, op: Op) -> str:
@@ -128,7 +124,7 @@ def _show_ranges(printer: Printer, op: Op) -> str:
 
 def _infer_slice(op: Op) -> Type:
     type = type_of(op["operand"])
-    for name in _RANGES:
+    for name in RANGES:
         require_length(name, op[name], type.rank)
     require_at_least("strides", op["strides"], 1)
     for axis, ((start, stop, _), size) in enumerate(zip(_ranges(op), type.static_shape, strict=True)):
@@ -136,17 +132,14 @@ def _infer_slice(op: Op) -> Type:
     return type.with_shape(len(range(*each)) for each in _ranges(op))
 
 
-stablehlo.sized_op(
+_declare(
     "slice",
     "Takes a fixed range, `start:limit:stride`, of each dimension.",
-    operands={"operand": VALUE},
-    results={"result": VALUE},
-    attrs=dict.fromkeys(_RANGES, "i64s"),
-    traits="layout pure",
-    syntax=["$operand", Custom(_parse_ranges, _show_ranges, attrs=_RANGES), TYPES],
+    attrs=dict.fromkeys(RANGES, "i64s"),
+    syntax=["$operand", Custom(_parse_ranges, _show_ranges, attrs=RANGES), TYPES],
     infer=_infer_slice,
     run=lambda machine, op, x: np.asarray(x)[tuple(slice(*each) for each in _ranges(op))],
-    ranges=_RANGES,
+    ranges=RANGES,
 )
 
 
@@ -171,35 +164,31 @@ def _infer_dynamic_update_slice(op: Op) -> Type:
     return whole
 
 
-def _clamped_window(shape: Sequence[int], starts: Sequence[Any], sizes: Sequence[int]) -> tuple[slice, ...]:
+def _clamped_window(shape: Sequence[int], starts: Sequence[Array], sizes: Sequence[int]) -> tuple[slice, ...]:
     """A window that would stick out is moved back inside."""
     moved = [min(max(int(start), 0), whole - size) for start, size, whole in zip(starts, sizes, shape, strict=True)]
     return tuple(slice(start, start + size) for start, size in zip(moved, sizes, strict=True))
 
 
-def _dynamic_update_slice(machine: Machine, op: Op, x: Any, update: Any, *starts: Any) -> Any:
+def _dynamic_update_slice(machine: Machine, op: Op, x: Array, update: Array, *starts: Array) -> Array:
     result = np.array(x)
     result[_clamped_window(result.shape, starts, update.shape)] = update
     return result
 
 
-stablehlo.sized_op(
+_declare(
     "dynamic_slice",
     "Takes a window of fixed size at a computed position, which is clamped to keep it inside.",
     operands={"operand": VALUE, "start_indices*": scalar("iu")},
-    results={"result": VALUE},
     attrs={"slice_sizes": "i64s"},
-    traits="layout pure",
     syntax=f"operands `,` `sizes` `=` $slice_sizes {TYPES}",
     infer=_infer_dynamic_slice,
     run=lambda machine, op, x, *starts: np.asarray(x)[_clamped_window(x.shape, starts, op["slice_sizes"])],
 )
-stablehlo.sized_op(
+_declare(
     "dynamic_update_slice",
     "Replaces a window at a computed position, which is clamped to keep it inside.",
     operands={"operand": VALUE, "update": VALUE, "start_indices*": scalar("iu")},
-    results={"result": VALUE},
-    traits="layout pure",
     syntax=f"operands {TYPES}",
     infer=_infer_dynamic_update_slice,
     run=_dynamic_update_slice,
@@ -221,30 +210,28 @@ def _infer_concatenate(op: Op) -> Type:
     return type_of(inputs[0]).with_shape([*first[:axis], sum(shape[axis] for shape in shapes), *first[axis + 1 :]])
 
 
-stablehlo.sized_op(
+_declare(
     "concatenate",
     "Joins tensors along one dimension.",
     operands={"inputs*": VALUE},
-    results={"result": VALUE},
     attrs={"dimension": "i64"},
-    traits="layout pure",
     syntax=f"$inputs `,` `dim` `=` $dimension {TYPES}",
     infer=_infer_concatenate,
     run=lambda machine, op, *inputs: np.concatenate(inputs, op["dimension"]),
 )
 
-_PADDINGS = {"low": "edge_padding_low", "high": "edge_padding_high", "interior": "interior_padding"}
+PADDINGS = {"low": "edge_padding_low", "high": "edge_padding_high", "interior": "interior_padding"}
 
 
 def paddings(op: Op) -> list[tuple[int, int, int]]:
     """Low, high and interior, for each dimension."""
-    return list(zip(*(op[name] for name in _PADDINGS.values()), strict=True))
+    return list(zip(*(op[name] for name in PADDINGS.values()), strict=True))
 
 
 def _infer_pad(op: Op) -> Type:
     type = type_of(op["operand"])
     require_same_elements(*op.operands)
-    for keyword, name in _PADDINGS.items():
+    for keyword, name in PADDINGS.items():
         require_length(keyword, op[name], type.rank)
     require_at_least("interior", op["interior_padding"], 0)
     shape = [
@@ -255,7 +242,7 @@ def _infer_pad(op: Op) -> Type:
     return type.with_shape(shape)
 
 
-def _pad(machine: Machine, op: Op, x: Any, fill: Any) -> Any:
+def _pad(machine: Machine, op: Op, x: Array, fill: Array) -> Array:
     result = np.full(shape_of(op.result), fill)
     kept, placed = [], []
     for size, padded, (low, _, interior) in zip(x.shape, result.shape, paddings(op), strict=True):
@@ -269,14 +256,12 @@ def _pad(machine: Machine, op: Op, x: Any, fill: Any) -> Any:
     return result
 
 
-stablehlo.sized_op(
+_declare(
     "pad",
     "Puts a value before, after and between the elements; negative padding removes elements.",
     operands={"operand": VALUE, "padding_value": SCALAR},
-    results={"result": VALUE},
-    attrs=dict.fromkeys(_PADDINGS.values(), "i64s"),
-    traits="layout pure",
-    syntax=["$operand `,` $padding_value", *(f"`,` `{word}` `=` ${name}" for word, name in _PADDINGS.items()), TYPES],
+    attrs=dict.fromkeys(PADDINGS.values(), "i64s"),
+    syntax=["$operand `,` $padding_value", *(f"`,` `{word}` `=` ${name}" for word, name in PADDINGS.items()), TYPES],
     infer=_infer_pad,
     run=_pad,
 )

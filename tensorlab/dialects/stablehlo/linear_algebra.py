@@ -4,12 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tensorlab.dialects.stablehlo.checks import (
-    require_dimensions,
-    require_same_elements,
-    shape_of,
-    type_of,
-)
+from tensorlab.dialects.stablehlo.checks import require_dimensions, require_same_elements, shape_of, type_of
 from tensorlab.dialects.stablehlo.dialect import TYPES, kind_of, stablehlo, tensor
 from tensorlab.dialects.stablehlo.elementwise import ONE_TYPE, part_type
 from tensorlab.ir import ComplexType, Enum, Op, Type, Value, f32, f64, require

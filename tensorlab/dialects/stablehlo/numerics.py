@@ -25,7 +25,7 @@ def wrapped(value: Array, type: Type) -> Array:
     return (value << spare) >> spare if spare else value
 
 
-def elementwise(function: Callable[..., Any]) -> Meaning:
+def elementwise(function: Callable[..., Array]) -> Meaning:
     """The meaning of an op that applies a NumPy function."""
 
     def run(machine: Machine, op: Op, *operands: Array) -> Array:
@@ -44,7 +44,7 @@ def _sign_extended(value: Array, type: Type) -> Array:
     return (value.astype(np.int8) << spare_bits(type) >> spare_bits(type)).astype(value.dtype)
 
 
-_ON_NARROW_INTEGERS: dict[str, Callable[..., Any]] = {
+_ON_NARROW_INTEGERS: dict[str, Callable[..., Array]] = {
     "popcnt": lambda run, type, x: run(_own_bits(x, type)),
     "count_leading_zeros": lambda run, type, x: run(_own_bits(x, type)) - spare_bits(type),
     "shift_right_logical": lambda run, type, x, amount: run(_own_bits(x, type), amount),

@@ -13,6 +13,7 @@ import numpy as np
 
 from tensorlab.ir import Dialect, Machine, Op, OpDecl, RunError, TensorType, UnsupportedError, Value, limits, types_of
 from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.machine import Array
 from tensorlab.ir.verifier import check_inputs
 
 
@@ -48,7 +49,7 @@ def check_allocation(type: TensorType) -> None:
         raise RunError(f"gives a {type}, but the limit for one value is {limits.MAX_ALLOCATION_BYTES:,} bytes.")
 
 
-def sized_for(op: Op, arrays: Sequence[Any]) -> Op:
+def sized_for(op: Op, arrays: Sequence[Array]) -> Op:
     """The op as it would be written for these operands."""
     types = [
         value.type.with_shape(np.shape(array)) if isinstance(value.type, TensorType) else value.type
@@ -74,7 +75,7 @@ def _as_far_as_known(check: Callable[[Op], Any]) -> Callable[[Op], Any]:
 
 
 def _once_known(meaning: Meaning) -> Meaning:
-    def run(machine: Machine, op: Op, *operands: Any) -> Any:
+    def run(machine: Machine, op: Op, *operands: Array) -> Array:
         return meaning(machine, op if is_static(op) else sized_for(op, operands), *operands)
 
     return run

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tensorlab.dialects.stablehlo.checks import require_dimensions, require_same_elements, type_of
 from tensorlab.dialects.stablehlo.dialect import SIZES, TENSOR, TYPES, kind_of, scalar, stablehlo, tensor
-from tensorlab.ir import Builder, Enum, Op, Type, Value, number_attr, require
+from tensorlab.ir import Builder, Dialect, Enum, Op, Type, Value, number_attr, require
 
 
-def _make_constant(builder: Builder, value: Any, type: Type) -> Value | None:
+def _make_constant(builder: Builder, value: object, type: Type) -> Value | None:
     if not TENSOR.accepts(type):
         return None
     return builder.create("stablehlo.constant", attrs={"value": number_attr(value, type)}, results=type).result
@@ -19,18 +17,22 @@ def _verify_iota(op: Op) -> None:
     require_dimensions("'dim'", [op["iota_dimension"]], type_of(op.result).rank, "the result")
 
 
+def declare_constant(dialect: Dialect) -> None:
+    dialect.op(
+        "constant",
+        "A tensor whose elements are written out.",
+        results={"output": TENSOR},
+        attrs={"value": "dense"},
+        traits="constant",
+        syntax="attr-dict $value",
+        infer=lambda op: op.attrs["value"].type,  # type: ignore[attr-defined]
+        run=lambda machine, op: op["value"],
+        scalars=["value"],
+    )
+
+
 stablehlo.make_constant = _make_constant
-stablehlo.op(
-    "constant",
-    "A tensor whose elements are written out.",
-    results={"output": TENSOR},
-    attrs={"value": "dense"},
-    traits="constant",
-    syntax="attr-dict $value",
-    infer=lambda op: op.attrs["value"].type,  # type: ignore[attr-defined]
-    run=lambda machine, op: op["value"],
-    scalars=["value"],
-)
+declare_constant(stablehlo)
 # It has no `run`, because folding would turn one short line into a table of numbers.
 stablehlo.op(
     "iota",

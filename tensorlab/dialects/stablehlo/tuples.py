@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from tensorlab.dialects.stablehlo.dialect import ITEM, TOKEN, TYPES, VALUE, stablehlo
+from tensorlab.dialects.stablehlo.elementwise import ONE_TYPE
 from tensorlab.ir import Machine, Op, TupleType, Type, UnsupportedError, counted, require, types_of
-from tensorlab.syntax import Custom, Draft, Parser, Printer
+from tensorlab.ir.machine import Array
+from tensorlab.syntax import Custom, Draft, Parser
 
 
 def _parse_tuple_type(parser: Parser, draft: Draft) -> None:
@@ -48,20 +50,6 @@ stablehlo.op(
 
 # A token holds nothing: its value is the empty tuple.
 
-
-def _parse_token_types(parser: Parser, draft: Draft) -> None:
-    operands, start = draft.operand_list(), parser.position
-    if parser.peek() == "(":
-        draft.all_results = parser.signature_of(operands)
-    else:
-        draft.all_results = [parser.type()]
-        parser.check_types(operands, draft.all_results * len(operands), start)
-
-
-def _show_token_type(printer: Printer, op: Op) -> str:
-    return str(TOKEN)
-
-
 stablehlo.from_python = lambda value, type: ()
 stablehlo.op(
     "create_token",
@@ -77,12 +65,12 @@ stablehlo.op(
     operands={"inputs*": TOKEN},
     results={"result": TOKEN},
     traits="pure",
-    syntax=["$inputs attr-dict `:`", Custom(_parse_token_types, _show_token_type)],
+    syntax=["$inputs attr-dict `:`", ONE_TYPE],
     run=lambda machine, op, *tokens: (),
 )
 
 
-def _refuse_transfer(machine: Machine, op: Op, *operands: Any) -> NoReturn:
+def _refuse_transfer(machine: Machine, op: Op, *operands: Array) -> NoReturn:
     raise UnsupportedError("exchanges data with something outside the program, which tensorlab does not support.")
 
 

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from tensorlab.dialects.stablehlo import stablehlo
-from tensorlab.dialects.stablehlo.checks import shape_of, without
-from tensorlab.ir import Module, Op
+from tensorlab.dialects.stablehlo.checks import shape_of
+from tensorlab.ir import Module, Op, Value
 from tensorlab.passes.stablehlo import layout_rules
 from tensorlab.passes.stablehlo.guards import Sharing, where_sizes_are_known
-from tensorlab.passes.stablehlo.layout_rules import ranges_of, reshaped, sliced, surviving_dimensions
+from tensorlab.passes.stablehlo.layout_rules import broadcast_to, ranges_of, reshaped, sliced, surviving_dimensions
 from tensorlab.passes.stablehlo.products import (
     DOT,
     Factor,
+    batch_and_summed,
     factors_of,
-    free_dimensions,
     labelled,
     multiply,
     product_labels,
@@ -32,7 +31,7 @@ def _operands_from(name: str, dot: Op, builder: Rewriter) -> Iterator[tuple[list
 
 
 @rule(DOT)
-def dot_of_transpose(op: Op, builder: Rewriter) -> Any:
+def dot_of_transpose(op: Op, builder: Rewriter) -> Value | None:
     """The transpose keeps the order of the free dimensions, so the result needs none."""
     result = labelled(op.result).labels
     for factors, side, transpose in _operands_from("stablehlo.transpose", op, builder):
@@ -43,7 +42,7 @@ def dot_of_transpose(op: Op, builder: Rewriter) -> Any:
 
 
 @rule(DOT)
-def dot_of_broadcast(op: Op, builder: Rewriter) -> Any:
+def dot_of_broadcast(op: Op, builder: Rewriter) -> Value | None:
     """Copies along a free dimension are made afterwards. A batch dimension becomes a free one of the other operand."""
     result = labelled(op.result).labels
     for factors, side, broadcast in _operands_from("stablehlo.broadcast_in_dim", op, builder):
@@ -55,19 +54,17 @@ def dot_of_broadcast(op: Op, builder: Rewriter) -> Any:
             product = multiply(factors[0], factors[1], result, op, builder)
             if len(product.labels) == len(result):
                 return product.arranged(result, builder)
-            return builder.stablehlo.broadcast_in_dim(
-                product.value, broadcast_dimensions=product.labels, results=op.result.type
-            )
+            return broadcast_to(product.value, product.labels, op.result.type, builder)
     return None
 
 
 @rule(DOT)
-def dot_of_reshape(op: Op, builder: Rewriter) -> Any:
+def dot_of_reshape(op: Op, builder: Rewriter) -> Value | None:
     """A reshape of free dimensions alone moves to the result, where it often meets its inverse."""
     result = labelled(op.result).labels
     for factors, side, reshape in _operands_from("stablehlo.reshape", op, builder):
         x, labels = reshape["operand"], factors[side].labels
-        paired = without(range(len(labels)), free_dimensions(op, side))
+        paired = batch_and_summed(op, side)
         places = surviving_dimensions(shape_of(reshape.result), shape_of(x))
         if builder.uses(reshape.result) == 1 and all(dim in places for dim in paired):
             known = {places[dim]: labels[dim] for dim in paired}
@@ -80,7 +77,7 @@ def _result_rules(sharing: Sharing) -> list[Rule]:
     """These compute the product anew, so nothing else may need it."""
 
     @rule(f"stablehlo.transpose({DOT}(_, _), permutation=wanted)")
-    def transpose_of_dot(wanted: Any, op: Op, builder: Rewriter) -> Any:
+    def transpose_of_dot(wanted: Sequence[int], op: Op, builder: Rewriter) -> Value | None:
         if dot := sharing.sole_source(op["operand"], builder):
             lhs, rhs = factors_of(dot)
             for a, b in [(lhs, rhs), (rhs, lhs)] if treats_operands_alike(dot) else [(lhs, rhs)]:
@@ -89,7 +86,7 @@ def _result_rules(sharing: Sharing) -> list[Rule]:
         return None
 
     @rule(f"stablehlo.slice({DOT}(_, _))")
-    def slice_of_dot(op: Op, builder: Rewriter) -> Any:
+    def slice_of_dot(op: Op, builder: Rewriter) -> Op | None:
         if not (dot := sharing.sole_source(op["operand"], builder)):
             return None
         wanted, operands = dict(enumerate(ranges_of(op))), []

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from operator import mul
-from typing import Any
 
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of
-from tensorlab.ir import Builder, Op, Value
+from tensorlab.ir import Builder, Op, Type, Value
 from tensorlab.passes.stablehlo.guards import where_sizes_are_known
 from tensorlab.rewrite import Rewriter, rule
 
@@ -51,65 +50,69 @@ def without_unit_dimensions(x: Value, dims: Dims) -> dict[int, int]:
     return {dim: size for dim, size in zip(dims, shape_of(x), strict=True) if size != 1}
 
 
-def _broadcast(x: Value, dims: Iterable[int], op: Op, builder: Builder) -> Any:
-    return builder.stablehlo.broadcast_in_dim(x, broadcast_dimensions=list(dims), results=op.result.type)
+def broadcast_to(x: Value, dims: Iterable[int], type: Type, builder: Builder) -> Value:
+    value: Value = builder.stablehlo.broadcast_in_dim(x, broadcast_dimensions=list(dims), results=type)
+    return value
 
 
 @rule("stablehlo.transpose(x, permutation=permutation)")
-def transpose_of_unit_dimensions(x: Value, permutation: Dims, op: Op, builder: Rewriter) -> Any:
+def transpose_of_unit_dimensions(x: Value, permutation: Dims, op: Op, builder: Rewriter) -> Value | None:
     moved = [dim for dim in permutation if shape_of(x)[dim] != 1]
     return reshaped(x, shape_of(op.result), builder) if moved == sorted(moved) else None
 
 
 @rule("stablehlo.transpose(stablehlo.broadcast_in_dim(x, broadcast_dimensions=dims), permutation=permutation)")
-def transpose_of_broadcast(x: Value, dims: Dims, permutation: Dims, op: Op, builder: Rewriter) -> Any:
-    return _broadcast(x, map(permutation.index, dims), op, builder)
+def transpose_of_broadcast(x: Value, dims: Dims, permutation: Dims, op: Op, builder: Rewriter) -> Value | None:
+    return broadcast_to(x, map(permutation.index, dims), op.result.type, builder)
 
 
 @rule("stablehlo.broadcast_in_dim(stablehlo.transpose(x, permutation=permutation), broadcast_dimensions=dims)")
-def broadcast_of_transpose(x: Value, permutation: Dims, dims: Dims, op: Op, builder: Rewriter) -> Any:
-    return _broadcast(x, (dim for _, dim in sorted(zip(permutation, dims, strict=True))), op, builder)
+def broadcast_of_transpose(x: Value, permutation: Dims, dims: Dims, op: Op, builder: Rewriter) -> Value | None:
+    return broadcast_to(x, (dim for _, dim in sorted(zip(permutation, dims, strict=True))), op.result.type, builder)
 
 
 @rule("stablehlo.reshape(stablehlo.broadcast_in_dim(x, broadcast_dimensions=dims))")
-def reshape_of_broadcast(x: Value, dims: Dims, op: Op, builder: Rewriter) -> Any:
+def reshape_of_broadcast(x: Value, dims: Dims, op: Op, builder: Rewriter) -> Value | None:
     """The reshape regroups only dimensions along which nothing varies."""
     varying = without_unit_dimensions(x, dims)
     places = surviving_dimensions(shape_of(op["operand"]), shape_of(op.result))
     if not varying.keys() <= places.keys():
         return None
-    return _broadcast(reshaped(x, varying.values(), builder), map(places.__getitem__, varying), op, builder)
+    return broadcast_to(
+        reshaped(x, varying.values(), builder), map(places.__getitem__, varying), op.result.type, builder
+    )
 
 
 @rule("stablehlo.broadcast_in_dim(stablehlo.reshape(x), broadcast_dimensions=dims)")
-def broadcast_of_reshape(x: Value, dims: Dims, op: Op, builder: Rewriter) -> Any:
+def broadcast_of_reshape(x: Value, dims: Dims, op: Op, builder: Rewriter) -> Value | None:
     """The reshape only adds dimensions of size 1."""
     varying = without_unit_dimensions(op["operand"], dims)
-    return _broadcast(x, varying, op, builder) if tuple(varying.values()) == shape_of(x) else None
+    return broadcast_to(x, varying, op.result.type, builder) if tuple(varying.values()) == shape_of(x) else None
 
 
-@rule("stablehlo.slice(stablehlo.slice(x))")
-def slice_of_slice(x: Value, op: Op, builder: Rewriter) -> Any:
-    pairs = zip(ranges_of(_source(op, builder)), ranges_of(op), strict=True)
+@rule("stablehlo.slice(stablehlo.slice(x, start_indices=starts, limit_indices=limits, strides=strides))")
+def slice_of_slice(x: Value, starts: Dims, limits: Dims, strides: Dims, op: Op, builder: Rewriter) -> Value | None:
+    pairs = zip(map(range, starts, limits, strides), ranges_of(op), strict=True)
     return sliced(x, (first[then.start : then.stop : then.step] for first, then in pairs), builder)
 
 
 @rule("stablehlo.slice(stablehlo.broadcast_in_dim(x, broadcast_dimensions=dims))")
-def slice_of_broadcast(x: Value, dims: Dims, op: Op, builder: Rewriter) -> Any:
+def slice_of_broadcast(x: Value, dims: Dims, op: Op, builder: Rewriter) -> Value | None:
     ranges = [range(1) if size == 1 else ranges_of(op)[dim] for dim, size in zip(dims, shape_of(x), strict=True)]
-    return _broadcast(sliced(x, ranges, builder), dims, op, builder)
+    return broadcast_to(sliced(x, ranges, builder), dims, op.result.type, builder)
 
 
 @rule("stablehlo.slice(stablehlo.transpose(x, permutation=permutation))")
-def slice_of_transpose(x: Value, permutation: Dims, op: Op, builder: Rewriter) -> Any:
+def slice_of_transpose(x: Value, permutation: Dims, op: Op, builder: Rewriter) -> Value | None:
     if builder.uses(op["operand"]) > 1:
         return None
     ranges = [ranges_of(op)[permutation.index(dim)] for dim in range(len(permutation))]
-    return builder.stablehlo.transpose(sliced(x, ranges, builder), permutation=permutation)
+    transposed: Value = builder.stablehlo.transpose(sliced(x, ranges, builder), permutation=permutation)
+    return transposed
 
 
 @rule("stablehlo.slice(stablehlo.concatenate(*parts, dimension=axis))")
-def slice_of_concatenate(parts: Sequence[Value], axis: int, op: Op, builder: Rewriter) -> Any:
+def slice_of_concatenate(parts: Sequence[Value], axis: int, op: Op, builder: Rewriter) -> Value | None:
     """The slice lies within one part."""
     ranges = ranges_of(op)
     for part in parts:
@@ -118,12 +121,6 @@ def slice_of_concatenate(parts: Sequence[Value], axis: int, op: Op, builder: Rew
             return sliced(part, ranges, builder)
         ranges[axis] = range(wanted.start - size, wanted.stop - size, wanted.step)
     return None
-
-
-def _source(op: Op, builder: Rewriter) -> Op:
-    source = builder.definition(op["operand"])
-    assert source, "the pattern has matched it"
-    return source
 
 
 RULES = where_sizes_are_known(

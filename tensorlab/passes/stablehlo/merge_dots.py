@@ -5,18 +5,18 @@ The merged product takes the place of the first, so the other operands must be a
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from itertools import accumulate
 from math import prod
-from typing import Any
 
-from tensorlab.dialects.stablehlo.checks import shape_of
+from tensorlab.dialects.stablehlo.checks import shape_of, without
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
 from tensorlab.dialects.stablehlo.sizes import is_static
 from tensorlab.ir import Block, Module, Op, Value
 from tensorlab.passes.stablehlo.guards import blocks_in
 from tensorlab.passes.stablehlo.layout_rules import reshaped, sliced
-from tensorlab.passes.stablehlo.products import DOT, Factor, factors_of, free_dimensions, labelled, multiply
+from tensorlab.passes.stablehlo.products import DOT, Factor, batch_and_summed, factors_of, labelled, multiply
 from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
 
 _MAX_MOVED = 8
@@ -35,7 +35,7 @@ class _Group:
     preparation: set[Op] = field(default_factory=set)
 
 
-def _key(dot: Op, side: int) -> tuple[Any, ...]:
+def _key(dot: Op, side: int) -> Hashable:
     dims = [paired_dimensions(dot, role)[side] for role in ("batching", "contracting")]
     elements = dot.operands[1 - side].type.scalar, dot.result.type.scalar
     return side, dot.operands[side], *dims, *elements, dot.attrs.get("precision_config"), dot.attrs.get("algorithm")
@@ -51,7 +51,7 @@ class _Planner:
     def groups(self) -> list[_Group]:
         found, taken = [], set[Op]()
         for side in 0, 1:
-            latest: dict[tuple[Any, ...], _Group] = {}
+            latest: dict[Hashable, _Group] = {}
             for dot in self.ops:
                 if dot.name == DOT and dot not in taken and is_static(dot):
                     group = latest.get(key := _key(dot, side))
@@ -91,14 +91,13 @@ def _merge(group: _Group, preparation: list[Op], builder: Rewriter) -> dict[Valu
 
     first, other, parts = group.dots[0], 1 - group.side, []
     for dot in group.dots:
-        value = copies.get(dot.operands[other], dot.operands[other])
-        paired = paired_dimensions(dot, "batching")[other] + paired_dimensions(dot, "contracting")[other]
-        value = labelled(value).arranged(paired + free_dimensions(dot, other), builder)
+        factor, paired = labelled(copies.get(dot.operands[other], dot.operands[other])), batch_and_summed(dot, other)
+        value = factor.arranged(paired + without(factor.labels, paired), builder)
         shape = shape_of(value)
         parts.append(reshaped(value, [*shape[: len(paired)], prod(shape[len(paired) :])], builder))
 
     factors = list(factors_of(first))
-    dims = paired_dimensions(first, "batching")[other] + paired_dimensions(first, "contracting")[other]
+    dims = batch_and_summed(first, other)
     joined = builder.stablehlo.concatenate(parts, dimension=len(dims))
     factors[other] = Factor(joined, (*(factors[other].labels[dim] for dim in dims), _MERGED))
     merged, labels = multiply(factors[0], factors[1], labelled(first.result).labels, first, builder)

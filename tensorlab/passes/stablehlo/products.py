@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from tensorlab.analysis.cost import Labels
-from tensorlab.dialects.stablehlo.checks import shape_of, type_of, without
+from tensorlab.dialects.stablehlo.checks import shape_of, type_of
 from tensorlab.dialects.stablehlo.contractions import NARROWED, paired_dimensions
 from tensorlab.ir import Builder, Op, Value
 
@@ -19,10 +19,8 @@ class Factor(NamedTuple):
 
     def before(self, transpose: Op) -> Factor:
         """The operand of the transpose whose result this is."""
-        permutation = transpose["permutation"]
-        return Factor(
-            transpose["operand"], tuple(label for _, label in sorted(zip(permutation, self.labels, strict=True)))
-        )
+        placed = sorted(zip(transpose["permutation"], self.labels, strict=True))
+        return Factor(transpose["operand"], tuple(label for _, label in placed))
 
     def arranged(self, labels: Labels, builder: Builder) -> Value:
         """The value, transposed if need be to have its labels in this order."""
@@ -34,7 +32,7 @@ class Factor(NamedTuple):
 
 def labelled(value: Value) -> Factor:
     """Each dimension's label is its number."""
-    return Factor(value, tuple(range(type_of(value).rank or 0)))
+    return Factor(value, tuple(range(type_of(value).rank)))
 
 
 def factors_of(dot: Op, result: Labels | None = None, sizes: list[int] | None = None) -> tuple[Factor, Factor]:
@@ -48,16 +46,15 @@ def factors_of(dot: Op, result: Labels | None = None, sizes: list[int] | None = 
 
     def factor(side: int) -> Factor:
         value = dot.operands[side]
-        paired = dict(zip(batching[side] + contracting[side], (*batch, *summed), strict=True))
+        paired = dict(zip(batch_and_summed(dot, side), (*batch, *summed), strict=True))
         return Factor(value, tuple(paired[dim] if dim in paired else next(free) for dim in labelled(value).labels))
 
     return factor(0), factor(1)
 
 
-def free_dimensions(dot: Op, side: int) -> tuple[int, ...]:
-    """Those of an operand that are paired with none of the other's."""
-    paired = paired_dimensions(dot, "batching")[side] + paired_dimensions(dot, "contracting")[side]
-    return without(labelled(dot.operands[side]).labels, paired)
+def batch_and_summed(dot: Op, side: int) -> tuple[int, ...]:
+    """The dimensions of an operand that are paired with the other's."""
+    return paired_dimensions(dot, "batching")[side] + paired_dimensions(dot, "contracting")[side]
 
 
 def product_labels(lhs: Factor, rhs: Factor, kept: Iterable[int]) -> Labels:

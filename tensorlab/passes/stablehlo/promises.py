@@ -12,7 +12,7 @@ from tensorlab.dialects.stablehlo.indexing import IN_BOUNDS, Indexing
 from tensorlab.dialects.stablehlo.numerics import integer_range
 from tensorlab.dialects.stablehlo.sizes import is_static
 from tensorlab.ir import IntegerType, Op, Value, i1
-from tensorlab.passes.stablehlo.layout_rules import reshaped, sliced
+from tensorlab.passes.stablehlo.layout_rules import broadcast_to, reshaped, sliced
 from tensorlab.rewrite import Rewriter, rule
 
 
@@ -28,14 +28,10 @@ def no_gradient_out_of_range(x: Value, indices: Value, op: Op, builder: Rewriter
         start = reshaped(sliced(indices, ranges, builder), without(shape, [dims.vector]), builder)
         last = min(shape_of(x)[dim] - op["slice_sizes"][dim], integer_range(start.type)[1])
         for direction, bound in ("GE", 0), ("LE", last):
-            fits += [
-                build.compare(start, builder.constant(bound, start.type, stablehlo), comparison_direction=direction)
-            ]
-    inside = build.broadcast_in_dim(
-        reduce(lambda a, b: builder.create("stablehlo.and", [a, b]).result, fits),
-        broadcast_dimensions=without(range(len(shape_of(op.result))), dims.window),
-        results=type.with_scalar(i1),
-    )
+            limit = builder.constant(bound, start.type, stablehlo)
+            fits.append(build.compare(start, limit, comparison_direction=direction))
+    arrangement = without(range(type.rank), dims.window)
+    inside = broadcast_to(reduce(build.and_, fits), arrangement, type.with_scalar(i1), builder)
     attrs = {name: attr for name, attr in op.attrs.items() if name != IN_BOUNDS}
     windows = builder.create(op.decl, op.operands, attrs=attrs, results=type).result
     bits = build.bitcast_convert(windows, results=type.with_scalar(IntegerType(bit_width(type))))

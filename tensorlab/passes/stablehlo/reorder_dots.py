@@ -6,7 +6,7 @@ Each rewrite lowers the program's count of multiplications in products, so rewri
 from __future__ import annotations
 
 from collections import deque
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tensorlab.analysis.cost import Labels, cheapest_plan, multiplications
 from tensorlab.dialects.stablehlo import stablehlo
@@ -14,7 +14,7 @@ from tensorlab.dialects.stablehlo.checks import shape_of, type_of
 from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.ir import Module, Op, Value, single_number
 from tensorlab.passes.stablehlo.guards import Sharing, where_sizes_are_known
-from tensorlab.passes.stablehlo.layout_rules import reshaped
+from tensorlab.passes.stablehlo.layout_rules import broadcast_to, reshaped
 from tensorlab.passes.stablehlo.products import (
     DOT,
     Factor,
@@ -44,13 +44,12 @@ class _Scaling(NamedTuple):
     """A multiplication or division by one number, which can wait until after the products."""
 
     name: str
-    by: Any
+    by: complex | Value
     """A number, or a value with one element."""
 
     def apply(self, value: Value, builder: Rewriter) -> Value:
         if isinstance(self.by, Value):
-            scalar = reshaped(self.by, (), builder)
-            by = builder.stablehlo.broadcast_in_dim(scalar, broadcast_dimensions=[], results=value.type)
+            by = broadcast_to(reshaped(self.by, (), builder), [], value.type, builder)
         else:
             by = builder.constant(self.by, value.type, stablehlo)
         return builder.create(self.name, [value, by]).result

@@ -21,7 +21,8 @@ from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.groups import Groups, groups_of, sources_of
 from tensorlab.dialects.stablehlo.jax_rules.elementwise import converted
 from tensorlab.dialects.stablehlo.jax_rules.regions import Function
-from tensorlab.ir import Machine, Op, UnsupportedError
+from tensorlab.ir import Machine, Op, UnsupportedError, Values
+from tensorlab.ir.machine import Array
 
 
 class Manual:
@@ -42,11 +43,11 @@ class Manual:
             raise UnsupportedError(f"tells devices apart along {', '.join(others)}, which is not manual here.")
         return sorted(map(list, found))
 
-    def pick(self, table: Sequence[Any]) -> Any:
+    def pick(self, table: Sequence[Array]) -> Array:
         """This device's entry in a table with one for each position."""
         return jnp.asarray(np.asarray(table))[lax.axis_index(self.axes) if self.axes else 0]
 
-    def gather(self, x: Any) -> Any:
+    def gather(self, x: Array) -> Array:
         return lax.all_gather(x, self.axes) if self.axes else jnp.asarray(x)[None]
 
 
@@ -62,22 +63,22 @@ class Group:
         self.axes = next((axes for axes in fitting if sorted(manual.mesh.groups(axes)) == self.groups), None)
         """Those along which the groups lie, if they do."""
 
-    def _own(self, entry: Callable[[list[int], int], Any]) -> Any:
+    def _own(self, entry: Callable[[list[int], int], Any]) -> Array:
         """`entry(group, position)` for this device."""
         owners = {position: group for group in self.manual.positions(self.groups) for position in group}
         return self.manual.pick([entry(owners[position], position) for position in range(self.manual.count)])
 
-    def gather(self, x: Any) -> Any:
+    def gather(self, x: Array) -> Array:
         """The members' arrays, stacked. A short group repeats its members."""
         if self.axes:
             return lax.all_gather(x, self.axes)
         return self.manual.gather(x)[self._own(lambda group, _: np.resize(group, self.size))]
 
-    def own_slice(self, x: Any, axis: int) -> Any:
+    def own_slice(self, x: Array, axis: int) -> Array:
         length = x.shape[axis] // self.size
         return lax.dynamic_slice_in_dim(x, self._own(list.index) * length, length, axis)
 
-    def reduce(self, body: Function, x: Any) -> Any:
+    def reduce(self, body: Function, x: Array) -> Array:
         if self.axes and body.kind == "add":
             return lax.psum(jnp.asarray(x), self.axes)
         if self.axes and body.kind in _EXTREMES and x.dtype.kind in "iu":
@@ -92,30 +93,30 @@ class Group:
         )
 
 
-_EXTREMES: dict[str | None, Callable[..., Any]] = {"maximum": lax.pmax, "minimum": lax.pmin}
+_EXTREMES: dict[str | None, Callable[..., Array]] = {"maximum": lax.pmax, "minimum": lax.pmin}
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _extreme(collective: Callable[..., Any], axes: tuple[str, ...], x: Any) -> Any:
+def _extreme(collective: Callable[..., Array], axes: tuple[str, ...], x: Array) -> Array:
     """JAX has no derivative for `pmax`."""
     return collective(x, axes)
 
 
 @_extreme.defjvp
-def _extreme_jvp(collective: Callable[..., Any], axes: tuple[str, ...], primals: Any, tangents: Any) -> Any:
+def _extreme_jvp(collective: Callable[..., Array], axes: tuple[str, ...], primals: Values, tangents: Values) -> Values:
     result = _extreme(collective, axes, *primals)
     wins = (primals[0] == result).astype(result.dtype)
     return result, lax.psum(tangents[0] * wins, axes) / lax.psum(wins, axes)
 
 
 @stablehlo.jax("all_reduce")
-def _all_reduce(machine: Machine, op: Op, *operands: Any) -> list[Any]:
+def _all_reduce(machine: Machine, op: Op, *operands: Array) -> list[Array]:
     group, body = Group(machine, op), Function(machine, op, "computation")
     return [group.reduce(body, converted(x, result.type)) for x, result in zip(operands, op.results, strict=True)]
 
 
 @stablehlo.jax("reduce_scatter")
-def _reduce_scatter(machine: Machine, op: Op, x: Any) -> Any:
+def _reduce_scatter(machine: Machine, op: Op, x: Array) -> Array:
     group, body, x = Group(machine, op), Function(machine, op, "computation"), converted(x, op.result.type)
     if group.axes and body.kind == "add":
         return lax.psum_scatter(x, group.axes, scatter_dimension=op["scatter_dimension"], tiled=True)
@@ -123,7 +124,7 @@ def _reduce_scatter(machine: Machine, op: Op, x: Any) -> Any:
 
 
 @stablehlo.jax("all_gather")
-def _all_gather(machine: Machine, op: Op, *operands: Any) -> list[Any]:
+def _all_gather(machine: Machine, op: Op, *operands: Array) -> list[Array]:
     group, axis = Group(machine, op), op["all_gather_dim"]
     if group.axes:
         return [lax.all_gather(x, group.axes, axis=axis, tiled=True) for x in operands]
@@ -131,7 +132,7 @@ def _all_gather(machine: Machine, op: Op, *operands: Any) -> list[Any]:
 
 
 @stablehlo.jax("all_to_all")
-def _all_to_all(machine: Machine, op: Op, *operands: Any) -> list[Any]:
+def _all_to_all(machine: Machine, op: Op, *operands: Array) -> list[Array]:
     group, split, concat = Group(machine, op), op["split_dimension"], op["concat_dimension"]
     if group.axes:
         return [lax.all_to_all(x, group.axes, split, concat, tiled=True) for x in operands]
@@ -139,7 +140,7 @@ def _all_to_all(machine: Machine, op: Op, *operands: Any) -> list[Any]:
 
 
 @stablehlo.jax("collective_permute", "collective_broadcast")
-def _receive(machine: Machine, op: Op, x: Any) -> Any:
+def _receive(machine: Machine, op: Op, x: Array) -> Array:
     manual = Manual()
     pairs = manual.positions([[source, to] for to, source in sources_of(op, machine.symbol, manual.mesh.size).items()])
     if manual.axes and op.name == "stablehlo.collective_permute":
@@ -150,7 +151,7 @@ def _receive(machine: Machine, op: Op, x: Any) -> Any:
 
 
 @stablehlo.jax("partition_id")
-def _partition_id(machine: Machine, op: Op) -> Any:
+def _partition_id(machine: Machine, op: Op) -> Array:
     manual = Manual()
     if manual.count != manual.mesh.size:
         raise UnsupportedError("needs every axis of the mesh to be manual.")

@@ -18,12 +18,13 @@ from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.dialects.stablehlo.jax_rules.elementwise import converted
 from tensorlab.dialects.stablehlo.windows import Window
 from tensorlab.ir import Machine, Op, UnsupportedError, bf16, f32, i32, types_of
+from tensorlab.ir.machine import Array
 
 _CPU_ALGORITHMS = ("F16_F16_F16", "F32_F32_F32", "F64_F64_F64", "BF16_BF16_F32", "BF16_BF16_F32_X3", "BF16_BF16_F32_X6")
 _GENERALITY = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
 
 
-def _contract(op: Op, function: Callable[..., Any], *operands: Any) -> Any:
+def _contract(op: Op, function: Callable[..., Array], *operands: Array) -> Array:
     """StableHLO lets all three element types differ. JAX accumulates only in a wider type of the same kind."""
     result = op.result.type
     if not all(x.size for x in operands) or 0 in shape_of(op.result):
@@ -38,11 +39,11 @@ def _contract(op: Op, function: Callable[..., Any], *operands: Any) -> Any:
     return converted(function(*operands, preferred_element_type=widest.dtype), result)
 
 
-def _precision(op: Op) -> Any:
+def precision_of(op: Op) -> Any:
     return tuple(lax.Precision[name] for name in op["precision_config"] or ()) or None
 
 
-def _preset(algorithm: Mapping[str, Any]) -> Any:
+def _preset(algorithm: Mapping[str, Any]) -> lax.DotAlgorithmPreset:
     """JAX names each algorithm after its three types and its number of passes."""
     types = [str(algorithm[name]).upper() for name in ("lhs_precision_type", "rhs_precision_type", "accumulation_type")]
     passes = algorithm["num_primitive_operations"]
@@ -54,14 +55,14 @@ def _preset(algorithm: Mapping[str, Any]) -> Any:
 
 
 @stablehlo.jax("dot_general")
-def _dot_general(machine: Machine, op: Op, lhs: Any, rhs: Any) -> Any:
+def _dot_general(machine: Machine, op: Op, lhs: Array, rhs: Array) -> Array:
     numbers = paired_dimensions(op, "contracting"), paired_dimensions(op, "batching")
 
-    def product(precision: Any) -> Callable[..., Any]:
+    def product(precision: Any) -> Callable[..., Array]:
         return partial(_contract, op, partial(lax.dot_general, dimension_numbers=numbers, precision=precision))
 
     if not op["algorithm"]:
-        plain = product(_precision(op))
+        plain = product(precision_of(op))
         if NARROWED not in op.attrs or any(value.type.scalar is not bf16 for value in op.operands):
             return plain(lhs, rhs)
         # On a CPU, the XLA of JAX 0.10 fails on this if it is transposed, and a pass must not break what ran.
@@ -73,7 +74,7 @@ def _dot_general(machine: Machine, op: Op, lhs: Any, rhs: Any) -> Any:
     return lax.platform_dependent(lhs, rhs, cpu=product(lax.Precision.HIGHEST), default=product(preset))
 
 
-def convolve(lhs: Any, rhs: Any, window: Window, layouts: lax.ConvDimensionNumbers, **options: Any) -> Any:
+def convolve(lhs: Array, rhs: Array, window: Window, layouts: lax.ConvDimensionNumbers, **options: Any) -> Array:
     """XLA's CPU convolution reads outside its input if it crops the low edge and pads the high one.
 
     XLA may bring that about by merging in a `pad`. So the input is padded beforehand wherever the low edge is
@@ -92,7 +93,7 @@ def convolve(lhs: Any, rhs: Any, window: Window, layouts: lax.ConvDimensionNumbe
 
 
 @stablehlo.jax("convolution")
-def _convolution(machine: Machine, op: Op, lhs: Any, rhs: Any) -> Any:
+def _convolution(machine: Machine, op: Op, lhs: Array, rhs: Array) -> Array:
     window = convolution_window(op)
     layouts = lax.ConvDimensionNumbers(
         *(layout_of(op["dimension_numbers"], of) for of in ("input", "kernel", "output"))
@@ -105,6 +106,6 @@ def _convolution(machine: Machine, op: Op, lhs: Any, rhs: Any) -> Any:
         layouts=layouts,
         feature_group_count=op["feature_group_count"],
         batch_group_count=op["batch_group_count"],
-        precision=_precision(op),
+        precision=precision_of(op),
     )
     return _contract(op, function, lhs, rhs)

@@ -12,12 +12,13 @@ from jax import lax
 
 from tensorlab.dialects.check import FROM_CUSTOM_CALLS
 from tensorlab.dialects.stablehlo import stablehlo
-from tensorlab.dialects.stablehlo.dynamic import CALLED_TWINS, has_result_shapes
-from tensorlab.dialects.stablehlo.jax_rules.dynamic import run_as_static
+from tensorlab.dialects.stablehlo.dynamic import CALLED_FORMS, has_result_shapes
+from tensorlab.dialects.stablehlo.jax_rules.equivalents import run_as_static
 from tensorlab.dialects.stablehlo.jax_rules.lapack import ROUTINES
 from tensorlab.dialects.stablehlo.sizes import check_allocation
 from tensorlab.ir import Machine, Op, RunError, TensorType, UnsupportedError, Values
 from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.machine import Array
 
 
 def _settings(op: Op) -> Mapping[str, Any]:
@@ -28,18 +29,18 @@ def _settings(op: Op) -> Mapping[str, Any]:
 def _applying(function: Callable[..., Any]) -> Meaning:
     """The meaning of a target that needs only its operands and its settings."""
 
-    def meaning(machine: Machine, op: Op, *operands: Any) -> Any:
+    def meaning(machine: Machine, op: Op, *operands: Array) -> Array:
         results = function(*map(jnp.asarray, operands), **_settings(op))
         return results if isinstance(results, tuple | list) else [results]
 
     return meaning
 
 
-def _pass_on(machine: Machine, op: Op, *operands: Any) -> Values:
+def _pass_on(machine: Machine, op: Op, *operands: Array) -> Values:
     return operands
 
 
-def _shape_assertion(machine: Machine, op: Op, holds: Any, *sizes: Any) -> Values:
+def _shape_assertion(machine: Machine, op: Op, holds: Array, *sizes: Array) -> Values:
     """The message's fields, such as `{0}`, are filled from the sizes. Any other brace is text."""
     text = op.attrs["error_message"].value
     message = re.sub(r"(\{\d+\})|[{}]", lambda found: found[1] or found[0] * 2, text) if sizes else text
@@ -47,11 +48,11 @@ def _shape_assertion(machine: Machine, op: Op, holds: Any, *sizes: Any) -> Value
     return ()
 
 
-def _approximate_top_k(machine: Machine, op: Op, values: Any, companions: Any, *rest: Any) -> Values:
+def _approximate_top_k(machine: Machine, op: Op, values: Array, companions: Array, *rest: Array) -> Values:
     """After two initial values, which change nothing, comes `k` if it is not among the settings."""
-    compare, *others = machine.symbol(*op["called_computations"]).body.ops
-    pair = machine.symbol(*op["called_computations"]).body.args[:2]
-    if len(others) != 1 or compare.name != "stablehlo.compare" or compare.operands != pair:
+    comparator = machine.symbol(*op["called_computations"]).body
+    compare, *others = comparator.ops
+    if len(others) != 1 or compare.name != "stablehlo.compare" or compare.operands != comparator.args[:2]:
         raise UnsupportedError("needs a comparator that only compares its first two arguments.")
     settings, is_max = _settings(op), compare["comparison_direction"] in ("GT", "GE")
     best, positions = (lax.approx_max_k if is_max else lax.approx_min_k)(
@@ -65,7 +66,7 @@ def _approximate_top_k(machine: Machine, op: Op, values: Any, companions: Any, *
     return best, jnp.take_along_axis(companions, positions, settings["reduction_dim"])
 
 
-def _expectation(check: Callable[..., None], machine: Machine, op: Op, got: Any, wanted: Any) -> Values:
+def _expectation(check: Callable[..., None], machine: Machine, op: Op, got: Array, wanted: Array) -> Values:
     check(machine, got, wanted)
     return ()
 
@@ -84,13 +85,13 @@ TARGETS: dict[str, Meaning] = {
     "shape_assertion": _shape_assertion,
     "ApproxTopK": _approximate_top_k,
     "stablehlo.dynamic_approx_top_k": _approximate_top_k,
-    **dict.fromkeys(CALLED_TWINS, run_as_static),
+    **dict.fromkeys(CALLED_FORMS, run_as_static),
 }
 """Each gives a sequence of results, with `None` for one whose contents are undefined."""
 
 
 @stablehlo.jax("custom_call")
-def _custom_call(machine: Machine, op: Op, *operands: Any) -> Sequence[Any]:
+def _custom_call(machine: Machine, op: Op, *operands: Array) -> Sequence[Array]:
     name, types = op["call_target_name"], [result.type for result in op.results]
     if name not in TARGETS:
         why = "which calls back into Python" if "callback" in name else "whose code lies outside the program"

@@ -15,7 +15,7 @@ from tensorlab.dialects._scalars.row import SCALAR
 from tensorlab.dialects._xla import DROPS_NAN, is_for_import, opaque, with_slope_of
 from tensorlab.dialects.stablehlo import numerics, stablehlo
 from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
-from tensorlab.ir import Machine, Op, Type
+from tensorlab.ir import Machine, Op, Type, Values
 from tensorlab.ir.declaration import Meaning
 from tensorlab.ir.machine import Array
 
@@ -25,7 +25,7 @@ def _power(x: Array, y: Array) -> Array:
     if x.dtype.kind not in "iu":
         return lax.pow(x, y)
 
-    def step(_: Any, state: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
+    def step(_: Array, state: Values) -> Values:
         product, square, bits = state
         return jnp.where(bits & 1, product * square, product), square * square, bits >> 1
 
@@ -37,7 +37,7 @@ def _clamp(low: Array, x: Array, high: Array) -> Array:
     return lax.min(lax.max(x, low), high) if x.dtype.kind in "bc" else lax.clamp(low, x, high)
 
 
-def keeping_nan(function: Callable[..., Any]) -> Callable[..., Any]:
+def keeping_nan(function: Callable[..., Array]) -> Callable[..., Array]:
     """For a maximum or a minimum, which might otherwise join a reduction in the library that drops NaN."""
 
     def guarded(*operands: Array) -> Array:
@@ -47,7 +47,7 @@ def keeping_nan(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 # The other ops have the functions in `lax` that their rows are named after.
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+_FUNCTIONS: dict[str, Callable[..., Array]] = {
     "add": lambda x, y: lax.bitwise_or(x, y) if x.dtype == bool else lax.add(x, y),
     "and": lax.bitwise_and,
     "cbrt": lambda x, **options: x ** (1 / 3) if x.dtype.kind == "c" else lax.cbrt(x, **options),
@@ -85,7 +85,7 @@ def _accuracy(op: Op) -> dict[str, Any]:
     return {"accuracy": lax.AccuracyMode[wanted["mode"]]}
 
 
-def elementwise(function: Callable[..., Any]) -> Meaning:
+def elementwise(function: Callable[..., Array]) -> Meaning:
     """The meaning of an op that applies a JAX function."""
 
     def meaning(machine: Machine, op: Op, *operands: Array) -> Array:

@@ -8,21 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax.lax import linalg
 
-from tensorlab.dialects.stablehlo.jax_rules.linear_algebra import cholesky
+from tensorlab.dialects.stablehlo.jax_rules.linear_algebra import cholesky, hermitian
 from tensorlab.ir import UnsupportedError, Values
+from tensorlab.ir.machine import Array
 
 
-def _info(matrices: Any) -> Any:
+def _info(matrices: Array) -> Array:
     return jnp.isnan(matrices).any((-2, -1)).astype(np.int32)
 
 
-def _success(matrices: Any) -> Any:
+def _success(matrices: Array) -> Array:
     return jnp.zeros(matrices.shape[:-2], np.int32)
 
 
@@ -30,18 +30,18 @@ def _is(code: int, letters: str) -> bool:
     return chr(code) in letters
 
 
-def _eigenvalues(values: Any, a: Any) -> Values:
+def _eigenvalues(values: Array, a: Array) -> Values:
     """A routine for real matrices gives real and imaginary parts."""
     return (values,) if a.dtype.kind == "c" else (values.real, values.imag)
 
 
-def _potrf(a: Any, *, uplo: int) -> Values:
+def _potrf(a: Array, *, uplo: int) -> Values:
     lower = _is(uplo, "L")
     factor = cholesky(a, lower)
     return factor + (jnp.triu(a, 1) if lower else jnp.tril(a, -1)), _info(factor)
 
 
-def _getrf(a: Any) -> Values:
+def _getrf(a: Array) -> Values:
     """Pivots count from 1, and so does `info`, the place of the first zero on the diagonal."""
     factors, pivots, _ = linalg.lu(a)
     zeros = jnp.diagonal(factors, axis1=-2, axis2=-1) == 0
@@ -49,7 +49,7 @@ def _getrf(a: Any) -> Values:
     return factors, pivots + 1, info
 
 
-def _trsm(a: Any, b: Any, alpha: Any = None, *, side: int, uplo: int, trans_x: int, diag: int) -> Values:
+def _trsm(a: Array, b: Array, alpha: Array = None, *, side: int, uplo: int, trans_x: int, diag: int) -> Values:
     x = linalg.triangular_solve(
         a,
         b if alpha is None else alpha * b,
@@ -62,34 +62,32 @@ def _trsm(a: Any, b: Any, alpha: Any = None, *, side: int, uplo: int, trans_x: i
     return (x,)
 
 
-def _geqrf(a: Any) -> Values:
+def _geqrf(a: Array) -> Values:
     reflectors, scales = jnp.linalg.qr(a, mode="raw")
     return reflectors.mT, scales
 
 
-def _geqp3(a: Any, fixed_columns: Any) -> Values:
+def _geqp3(a: Array, fixed_columns: Array) -> Values:
     """JAX never fixes a column, and has no function that does."""
     *_, order = linalg.qr(a, pivoting=True, full_matrices=False)
     reflectors, scales = _geqrf(jnp.take_along_axis(a, order[..., None, :], -1))
     return reflectors, order + 1, scales
 
 
-def _syevd(a: Any, *, mode: int, uplo: int) -> Values:
-    if not _is(uplo, "L"):
-        vectors, values = linalg.eigh(jnp.triu(a) + jnp.triu(a, 1).mT.conj(), lower=False, symmetrize_input=False)
-    else:
-        vectors, values = linalg.eigh(jnp.tril(a) + jnp.tril(a, -1).mT.conj(), symmetrize_input=False)
+def _syevd(a: Array, *, mode: int, uplo: int) -> Values:
+    lower = _is(uplo, "L")
+    vectors, values = linalg.eigh(hermitian(a, lower), lower=lower, symmetrize_input=False)
     return vectors, values, _info(values[..., None])
 
 
-def _geev(a: Any, *, compute_left: int, compute_right: int) -> Values:
+def _geev(a: Array, *, compute_left: int, compute_right: int) -> Values:
     wanted = _is(compute_left, "V"), _is(compute_right, "V")
     values, *found = linalg.eig(a, compute_left_eigenvectors=wanted[0], compute_right_eigenvectors=wanted[1])
     left, right = (found.pop(0) if each else jnp.zeros(a.shape, values.dtype) for each in wanted)
     return *_eigenvalues(values, a), left, right, _info(values[..., None])
 
 
-def _gesdd(a: Any, *, mode: int, algorithm: Any = None) -> Values:
+def _gesdd(a: Array, *, mode: int, algorithm: linalg.SvdAlgorithm | None = None) -> Values:
     if _is(mode, "AS"):
         u, values, vt = linalg.svd(a, full_matrices=_is(mode, "A"), algorithm=algorithm)
         return a, values, u, vt, _info(values[..., None])
@@ -97,7 +95,7 @@ def _gesdd(a: Any, *, mode: int, algorithm: Any = None) -> Values:
     return a, values, None, None, _info(values[..., None])
 
 
-def _gees(a: Any, *, mode: int, sort: int) -> Values:
+def _gees(a: Array, *, mode: int, sort: int) -> Values:
     if not _is(sort, "N"):
         raise UnsupportedError("sorts the eigenvalues of a Schur form, which JAX cannot do.")
     form, *vectors = linalg.schur(a, compute_schur_vectors=_is(mode, "V"))
@@ -109,14 +107,14 @@ def _gees(a: Any, *, mode: int, sort: int) -> Values:
     return form, vectors[0] if vectors else None, *_eigenvalues(values, a), _success(a), _info(form)
 
 
-def _gehrd(a: Any, *, low: int, high: int) -> Values:
+def _gehrd(a: Array, *, low: int, high: int) -> Values:
     if (low, high) != (1, a.shape[-1]):
         raise UnsupportedError("reduces only a part of a matrix, which JAX cannot do.")
     form, scales = linalg.hessenberg(a)
     return form, scales, _success(a)
 
 
-def _gtsv(below: Any, diagonal: Any, above: Any, b: Any) -> Values:
+def _gtsv(below: Array, diagonal: Array, above: Array, b: Array) -> Values:
     x = linalg.tridiagonal_solve(below, diagonal, above, b)
     return None, None, None, x, _info(x)
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import jax
 import numpy as np
 from jax import lax
@@ -13,50 +11,48 @@ from tensorlab.dialects.stablehlo.checks import shape_of
 from tensorlab.dialects.stablehlo.layout import paddings
 from tensorlab.dialects.stablehlo.numerics import wrapped
 from tensorlab.ir import Machine, Op
+from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.machine import Array
+
+_PLAIN: dict[str, Meaning] = {
+    "reshape": lambda machine, op, x: lax.reshape(x, shape_of(op.result)),
+    "transpose": lambda machine, op, x: lax.transpose(x, op["permutation"]),
+    "reverse": lambda machine, op, x: lax.rev(x, op["dimensions"]),
+    "concatenate": lambda machine, op, *inputs: lax.concatenate(inputs, op["dimension"]),
+    "pad": lambda machine, op, x, fill: lax.pad(x, fill, paddings(op)),
+    "optimization_barrier": lambda machine, op, *operands: lax.optimization_barrier(operands),
+}
+for _name, _meaning in _PLAIN.items():
+    stablehlo.jax(_name)(_meaning)
 
 
 @stablehlo.jax("iota")
-def _iota(machine: Machine, op: Op) -> Any:
+def _iota(machine: Machine, op: Op) -> Array:
     type = op.result.type
     return wrapped(lax.broadcasted_iota(type.dtype, shape_of(op.result), op["iota_dimension"]), type)
 
 
 @stablehlo.jax("broadcast_in_dim")
-def _broadcast_in_dim(machine: Machine, op: Op, x: Any) -> Any:
+def _broadcast_in_dim(machine: Machine, op: Op, x: Array) -> Array:
     dims = op["broadcast_dimensions"]
     if list(dims) != sorted(dims):  # StableHLO's broadcast can also transpose.
         x = lax.transpose(x, np.argsort(dims).tolist())
     return lax.broadcast_in_dim(x, shape_of(op.result), sorted(dims))
 
 
-@stablehlo.jax("reshape")
-def _reshape(machine: Machine, op: Op, x: Any) -> Any:
-    return lax.reshape(x, shape_of(op.result))
-
-
-@stablehlo.jax("transpose")
-def _transpose(machine: Machine, op: Op, x: Any) -> Any:
-    return lax.transpose(x, op["permutation"])
-
-
-@stablehlo.jax("reverse")
-def _reverse(machine: Machine, op: Op, x: Any) -> Any:
-    return lax.rev(x, op["dimensions"])
-
-
 @stablehlo.jax("slice")
-def _slice(machine: Machine, op: Op, x: Any) -> Any:
+def _slice(machine: Machine, op: Op, x: Array) -> Array:
     is_strided = any(stride != 1 for stride in op["strides"])
     return lax.slice(x, op["start_indices"], op["limit_indices"], op["strides"] if is_strided else None)
 
 
 @stablehlo.jax("dynamic_slice")
-def _dynamic_slice(machine: Machine, op: Op, x: Any, *starts: Any) -> Any:
+def _dynamic_slice(machine: Machine, op: Op, x: Array, *starts: Array) -> Array:
     return lax.dynamic_slice(x, starts, op["slice_sizes"], allow_negative_indices=False)
 
 
 @stablehlo.jax("dynamic_update_slice")
-def _dynamic_update_slice(machine: Machine, op: Op, x: Any, update: Any, *starts: Any) -> Any:
+def _dynamic_update_slice(machine: Machine, op: Op, x: Array, update: Array, *starts: Array) -> Array:
     is_known = all(isinstance(start, np.generic | np.ndarray) for start in starts)
     if jax.__version_info__ >= (0, 12) and is_known and 2 * update.size > x.size > 1 << 16:
         # Writing back a stencil takes four times as long in place. In JAX 0.10, it is this form that is slower.
@@ -66,18 +62,3 @@ def _dynamic_update_slice(machine: Machine, op: Op, x: Any, update: Any, *starts
         inside = lax.pad(lax.full(update.shape, True), False, edges)
         return lax.select(inside, lax.pad(update, lax.full((), 0, update.dtype), edges), x)
     return lax.dynamic_update_slice(x, update, starts, allow_negative_indices=False)
-
-
-@stablehlo.jax("concatenate")
-def _concatenate(machine: Machine, op: Op, *inputs: Any) -> Any:
-    return lax.concatenate(inputs, op["dimension"])
-
-
-@stablehlo.jax("pad")
-def _pad(machine: Machine, op: Op, x: Any, fill: Any) -> Any:
-    return lax.pad(x, fill, paddings(op))
-
-
-@stablehlo.jax("optimization_barrier")
-def _optimization_barrier(machine: Machine, op: Op, *operands: Any) -> Any:
-    return lax.optimization_barrier(operands)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -12,10 +10,11 @@ from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.dialect import bit_width
 from tensorlab.dialects.stablehlo.sizes import check_allocation
 from tensorlab.ir import Machine, Op, TensorType, UnsupportedError, Values
+from tensorlab.ir.machine import Array
 
 
 @stablehlo.jax("rng")
-def _rng(machine: Machine, op: Op, a: Any, b: Any, sizes: Any) -> Any:
+def _rng(machine: Machine, op: Op, a: Array, b: Array, sizes: Array) -> Array:
     shape = machine.concrete(sizes).tolist()
     check_allocation(TensorType(shape, op.result.type.scalar))
     if op["rng_distribution"] == "NORMAL":
@@ -28,7 +27,7 @@ def _rng(machine: Machine, op: Op, a: Any, b: Any, sizes: Any) -> Any:
 
 
 @stablehlo.jax("rng_bit_generator")
-def _rng_bit_generator(machine: Machine, op: Op, state: Any) -> Values:
+def _rng_bit_generator(machine: Machine, op: Op, state: Array) -> Values:
     type, algorithm = op["output"].type, lax.RandomAlgorithm[f"RNG_{op['rng_algorithm']}"]
     if (state.shape, state.dtype) not in (((2,), np.uint64), ((4,), np.uint32)):
         raise UnsupportedError("needs its state to be a tensor<2xui64> or a tensor<4xui32>, which are what JAX takes.")

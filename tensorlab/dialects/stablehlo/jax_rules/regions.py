@@ -14,20 +14,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorlab.dialects._reductions import OF_STABLEHLO
-from tensorlab.dialects.stablehlo.dialect import RETURN, kind_of
+from tensorlab.dialects.stablehlo.dialect import kind_of, returning
 from tensorlab.dialects.stablehlo.numerics import spare_bits
 from tensorlab.ir import (
     Block,
     Machine,
     Op,
-    Region,
     UnsupportedError,
     Value,
     Values,
     array_of,
     constant_of,
     free_values,
-    op_decl,
 )
 from tensorlab.ir.machine import Array
 
@@ -48,7 +46,7 @@ _MIRRORED = {"GE": "LE", "LE": "GE"}
 
 def values_of(machine: Machine, values: Sequence[Value]) -> Values:
     """What these values of the running function hold."""
-    return machine.region(Region((Block((Op(op_decl(RETURN), tuple(values)),)),)))
+    return machine.region(returning(values))
 
 
 class Function:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,10 +12,11 @@ from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.dialect import kind_of
 from tensorlab.dialects.stablehlo.jax_rules.regions import Function, Term
 from tensorlab.ir import Machine, Op, Value
+from tensorlab.ir.machine import Array
 
 
 @stablehlo.jax("sort")
-def _sort(machine: Machine, op: Op, *inputs: Any) -> Sequence[Any]:
+def _sort(machine: Machine, op: Op, *inputs: Array) -> Sequence[Array]:
     comparator, axis = Function(machine, op, "comparator"), op["dimension"] % inputs[0].ndim
     if not inputs[0].size:
         return inputs
@@ -48,20 +48,20 @@ def _one_zero_and_one_nan(x: Term) -> Term:
     return "select", ("NE", x, x), "nan", ("select", ("EQ", x, "0.0"), "0.0", x)
 
 
-def _bitonic_order(comparator: Function, inputs: Sequence[Any]) -> Any:
+def _bitonic_order(comparator: Function, inputs: Sequence[Array]) -> Array:
     """The positions that sort the last axis stably, from a sorting network, which needs nothing but comparisons."""
     *batch, length = inputs[0].shape
     levels = (length - 1).bit_length()
     lanes = jnp.arange(1 << levels, dtype=np.int32)
 
-    def precedes(a: Any, b: Any) -> Any:
+    def precedes(a: Array, b: Array) -> Array:
         """Ties keep their order, and so do the positions beyond the end, which fill the network."""
         pairs = [[jnp.take_along_axis(x, at, -1, mode="clip") for at in (a, b)] for x in inputs]
         (forward,) = comparator.mapped(*(x for pair in pairs for x in pair))
         (backward,) = comparator.mapped(*(x for pair in pairs for x in pair[::-1]))
         return jnp.where((forward == backward) | (jnp.maximum(a, b) >= length), a < b, forward)
 
-    def exchange(order: Any, stage: Any) -> tuple[Any, None]:
+    def exchange(order: Array, stage: Array) -> tuple[Array, None]:
         run, distance = stage
         other = order[..., lanes ^ distance]
         wants_earlier = ((lanes & distance) == 0) == ((lanes & run) == 0)

@@ -1,8 +1,6 @@
-"""The ops that take sizes as operands, on JAX, which must know those sizes while tracing."""
+"""The ops that run on JAX as another op: a deprecated one as its modern form, a dynamic one as its static form."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,26 +9,39 @@ from jax import lax
 
 from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.checks import type_of
-from tensorlab.dialects.stablehlo.dynamic import TWINS, static_twin, twin_of
+from tensorlab.dialects.stablehlo.deprecated import modern_form
+from tensorlab.dialects.stablehlo.dynamic import STATIC_FORMS, static_form_of, static_op
 from tensorlab.dialects.stablehlo.jax_rules.regions import values_of
 from tensorlab.dialects.stablehlo.sizes import sized_for
 from tensorlab.ir import Machine, Op, jax_rule
+from tensorlab.ir.machine import Array
 
 
-@stablehlo.jax(*(name.partition(".")[2] for name in TWINS))
-def run_as_static(machine: Machine, op: Op, *operands: Any) -> Any:
-    twin = twin_of(op)
-    assert twin
-    arrays, sizes = operands[: -len(twin.sizes)], operands[-len(twin.sizes) :]
+def run_as(machine: Machine, op: Op, *operands: Array) -> Array:
+    """Runs an op that is not in the program, in place of the running one."""
+    meaning = jax_rule(op.decl) or op.decl.run
+    assert meaning
+    return meaning(machine, op, *operands)
+
+
+@stablehlo.jax("dot", "broadcast")
+def _run_as_modern(machine: Machine, op: Op, *operands: Array) -> Array:
+    return run_as(machine, modern_form(op), *operands)
+
+
+@stablehlo.jax(*(name.partition(".")[2] for name in STATIC_FORMS))
+def run_as_static(machine: Machine, op: Op, *operands: Array) -> Array:
+    """JAX must know the sizes while tracing."""
+    form = static_form_of(op)
+    assert form
+    arrays, sizes = operands[: -len(form.sizes)], operands[-len(form.sizes) :]
     if op.name == "stablehlo.real_dynamic_slice" and any(isinstance(bound, jax.core.Tracer) for bound in sizes[:2]):
         return _moving_window(machine, op, *operands)
-    static = sized_for(static_twin(op, twin, machine.concrete(sizes), machine.symbol), arrays)
-    meaning = jax_rule(static.decl)
-    assert meaning
-    return meaning(machine, static, *arrays)
+    static = sized_for(static_op(op, form, machine.concrete(sizes), machine.symbol), arrays)
+    return run_as(machine, static, *arrays)
 
 
-def _moving_window(machine: Machine, op: Op, x: Any, start: Any, limit: Any, strides: Any) -> Any:
+def _moving_window(machine: Machine, op: Op, x: Array, start: Array, limit: Array, strides: Array) -> Array:
     """A slice whose position depends on data. Its size does not, if that is stated or the limit is `start + size`."""
     adder = next((each for each in machine.module.walk() if op["limit_indices"] in each.results), None)
     strides = machine.concrete(strides)
