@@ -17,7 +17,7 @@ def replacement(op: Op, built: list[Op], outcome: Outcome) -> tuple[list[Op], Se
     """`built` are the ops that were added. The outcome comes from a user's code, so it is checked."""
     if isinstance(outcome, Op):
         built, outcome = (built if outcome in built else [*built, outcome]), outcome.results
-    values = (outcome,) if isinstance(outcome, Value) else outcome
+    values: Sequence[Value] = (outcome,) if isinstance(outcome, Value) else outcome
     if not isinstance(values, list | tuple) or not all(isinstance(value, Value) for value in values):
         raise Error(f"'{op.name}' must be replaced by an op or by values, not by {outcome!r}.", op.location)
     if len(values) != len(op.results):

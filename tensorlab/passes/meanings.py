@@ -32,7 +32,7 @@ from tensorlab.ir import (
     types_of,
 )
 from tensorlab.ir.host import host
-from tensorlab.rewrite import Log, Rewriter, Rule, rewrite_greedily
+from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
 
 
 def is_users(decl: OpDecl) -> bool:
@@ -136,30 +136,17 @@ def require_traceable(op: Op) -> None:
         traced(op, Builder())
 
 
-class _Expansion(Rule):
-    name = "expand-meaning"
-
-    def __init__(self, wanted: Callable[[Op], bool]) -> None:
-        self.wanted = wanted
-
-    def suits(self, decl: OpDecl) -> bool:
-        return decl.run is not None
-
-    def applies_to(self, op: Op) -> bool:
-        return is_scalar_function(op) and self.wanted(op)
-
-    def attempt(self, op: Op, rewriter: Rewriter) -> list[Value] | None:
-        if not self.applies_to(op):
-            return None
-        rewriter.start(op, self.name)
-        try:
-            return traced(op, rewriter)
-        except UnsupportedError:  # The op may turn out to be unused, or to need no gradient.
-            rewriter.start(op, self.name)
-            return None
-
-
 def expand_meanings(module: Module, wanted: Callable[[Op], bool], log: Log | None = None) -> Module:
     """Replaces each scalar function that is `wanted` by its meaning. One that cannot be traced stays."""
-    rule = _Expansion(wanted)
-    return rewrite_greedily(module, [rule], log or Log()) if any(map(rule.applies_to, module.walk())) else module
+
+    def is_expanded(op: Op) -> bool:
+        return is_scalar_function(op) and wanted(op)
+
+    def expand(op: Op, rewriter: Rewriter) -> list[Value] | None:
+        try:
+            return traced(op, rewriter) if is_expanded(op) else None
+        except UnsupportedError:  # The op may turn out to be unused, or to need no gradient.
+            return None
+
+    rule = OpRule("expand-meaning", lambda decl: decl.run is not None, expand)
+    return rewrite_greedily(module, [rule], log or Log()) if any(map(is_expanded, module.walk())) else module

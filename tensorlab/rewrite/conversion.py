@@ -118,7 +118,7 @@ class _Retyping:
 
     def _type(self, type: Type) -> Type:
         try:
-            if (new := self.types(type)) is not None and (new := _one_type(new)) is not type:
+            if (given := self.types(type)) is not None and (new := _one_type(given)) is not type:
                 return new
         except Exception as error:
             raise from_user_code(f"the function that converts {type}", error) from error

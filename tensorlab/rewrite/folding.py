@@ -58,7 +58,8 @@ class Fold(Rule):
             if source is None or ("constant" not in source.decl.traits and source not in folded):
                 return None
             sources.append(source)
-        if not sources and not any(map(_has_own_type, op.results)):
+        gives_own = any(map(_has_own_type, op.results))
+        if not sources and not gives_own:
             return None  # Such as an iota, which is shorter than its constant.
         try:
             with np.errstate(all="ignore"):
@@ -68,7 +69,7 @@ class Fold(Rule):
             values = [_constant(value, old, op, rewriter) for value, old in zip(results, op.results, strict=True)]
         except (_NotFoldable, ir.Error):  # Some types, such as those of dynamic shape, have no constants.
             return None
-        if set(values).isdisjoint(op.results):
+        if not gives_own or set(values).isdisjoint(op.results):
             return values
         folded[op] = results
         is_gain = any(new is not old and rewriter.uses(old) for new, old in zip(values, op.results, strict=True))
@@ -99,7 +100,8 @@ def _evaluate(op: Op, operands: list[Array]) -> list[Array]:
     traits, arrays = op.decl.traits, [operand for operand in operands if isinstance(operand, np.ndarray)]
     all_splats = all(array.size and not any(array.strides) for array in arrays)
     only_moves = len(operands) == len(arrays) == 1 and not traits.isdisjoint(("layout", "broadcast"))
-    if all_splats and (only_moves or "elementwise" in traits) and not any(map(_has_own_type, op.operands + op.results)):
+    needs_arrays = bool(arrays) and any(map(_has_own_type, op.operands + op.results))  # An own type has no splats.
+    if all_splats and (only_moves or "elementwise" in traits) and not needs_arrays:
         elements = [operand.flat[0] if isinstance(operand, np.ndarray) else operand for operand in operands]
         return elements * len(op.results) if only_moves else _run(op, *elements)
     stored = sum(array.size for array in arrays if any(array.strides))

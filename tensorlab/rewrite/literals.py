@@ -55,7 +55,9 @@ def _plain(value: object) -> object:
 def sample(kind: AttrKind) -> Attribute | None:
     """An attribute of this kind, if one can be guessed."""
     guesses: tuple[object, ...] = getattr(kind, "cases", _SAMPLES)
-    if isinstance(kind, ir.Record):
+    if example := getattr(kind, "example", ""):
+        guesses = (example,)
+    elif isinstance(kind, ir.Record):
         guesses = ({field: sample(each) for field, each in kind.fields.items()},)
     elif isinstance(kind, ir.ArrayOf):
         guesses = ([sample(kind.item)] * 2,)
@@ -68,7 +70,10 @@ def attributes_of(decl: OpDecl) -> str:
     lines = []
     for name, slot in decl.attrs.items():
         if name != SEGMENTS:
-            attr, cases = sample(slot.kind), ", ".join(getattr(slot.kind, "cases", ()))
+            attr, cases = (
+                sample(slot.kind),
+                ", ".join(getattr(slot.kind, "cases", None) or getattr(slot.kind, "fields", ())),
+            )
             example = "'...'" if attr is None else spelling(attr, slot.kind)
             lines.append(f"\n  {name}={example}  ({cases or slot.kind.description})")
     if not lines:

@@ -82,7 +82,7 @@ def find_pass(name: str) -> Pass | None:
     if name in host().passes:
         return _built_in(name)
     dialect = dialects_by_pass().get(name)
-    return dialect and _of_dialect(name, dialect)
+    return _of_dialect(name, dialect) if dialect else None
 
 
 def passes() -> Catalog[Pass]:

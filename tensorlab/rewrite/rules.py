@@ -180,8 +180,12 @@ class Function:
 
     @staticmethod
     def of(python: Callable[..., object], variables: Iterable[str], title: str) -> Function:
-        known, names = [*variables, "op", "builder"], []
-        for name, parameter in inspect.signature(python).parameters.items():
+        known, names = [*variables, "op", "builder"], list[str]()
+        try:
+            parameters = inspect.signature(python).parameters
+        except ValueError:
+            raise ir.Error(f"{title} must name its parameters, which {python!r} does not. Use a lambda.") from None
+        for name, parameter in parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
                 names += variables
             elif parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):

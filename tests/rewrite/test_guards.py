@@ -88,6 +88,7 @@ def test_a_reproducer_keeps_the_guard():
     [
         (lambda y: True, "the guard takes 'y', which is not in the pattern. It can take: x, op, builder"),
         (lambda *values: True, "by position"),
+        (bool, "must name its parameters"),
         ("x > 0", "where= takes a function"),
     ],
 )
