@@ -39,7 +39,6 @@ class Cursor:
         self.around, self.depth = block.around, len(block.around)
         self.blocks = [Block(body, (*self.around, self), side) for side, body in enumerate(statement.bodies)]
 
-    @property
     def facts(self) -> Facts:
         """What holds where its own expressions are computed."""
         return self.block.facts[self.position].at(self.statement)
@@ -88,7 +87,7 @@ class Block:
     @cached_property
     def facts(self) -> list[Facts]:
         """Before each statement. Most analyses ask for few of them, and they are costly."""
-        first = self.around[-1].facts.in_bodies(self.around[-1].statement)[self.side] if self.around else Facts()
+        first = self.around[-1].facts().in_bodies(self.around[-1].statement)[self.side] if self.around else Facts()
         return list(accumulate((cursor.statement for cursor in self.cursors), Facts.after, initial=first))
 
     def walk(self) -> Iterator[Cursor]:

@@ -8,6 +8,7 @@ from support.python_programs import define
 
 import tensorlab as tl
 from tensorlab.loops import read
+from tensorlab.loops.cleanup import Steps, sink_buffers, sliced
 
 PASSES = ["sink-buffers", "shrink-buffers", "forward-stores", "remove-dead-stores", "hoist-guards", "simplify-bounds"]
 
@@ -48,7 +49,7 @@ def test_a_temporary_of_one_element_becomes_a_value():
 
 
 @pytest.mark.parametrize("read", ["t[i - 1]", "t[0]", "t[x[0] - 1]"])
-def test_a_buffer_that_carries_a_value_to_the_next_trip_stays_outside(read):
+def test_a_buffer_that_carries_a_value_to_the_next_iteration_stays_outside(read):
     module = kernel(TEMPORARY, "for i in range(8):", "    t[i] = x[i]", f"    if i > 0: y[i] = {read}")
     assert tl.apply(module, "sink-buffers") is module
 
@@ -66,7 +67,7 @@ def test_a_value_that_is_read_once_crosses_loops():
         ["x[2] = 0", "for j in range(8): y[j] = t[j]"],
         ["t[2] = n", "for j in range(8): y[j] = t[j]"],
     ],
-    ids=["read twice", "read on many trips", "its input changes", "an element changes"],
+    ids=["read twice", "read on many iterations", "its input changes", "an element changes"],
 )
 def test_a_value_stays_in_memory(rest):
     module = kernel(TEMPORARY, "for i in range(8): t[i] = x[i] * 3", *rest)
@@ -78,7 +79,7 @@ def test_constants_are_forwarded_to_every_read():
     assert "x[" not in cleaned("forward-stores", module)[-1]
 
 
-def test_a_filling_goes_only_if_all_of_it_is_overwritten():
+def test_a_loop_of_stores_goes_only_if_all_are_overwritten():
     def program(stop):
         return kernel("for i in range(8): y[i] = 0", f"for j in range({stop}): y[j] = x[j]")
 
@@ -90,6 +91,58 @@ def test_locals_that_feed_only_each_other_go():
     loop = ["for i in range(1, 8):", "    t[i] = u[i - 1]", "    u[i] += t[i]"]
     module = kernel("t = np.zeros(8, np.int64)", "u = np.zeros(8, np.int64)", *loop, "y[0] = n")
     assert cleaned("remove-dead-stores", module) == ["y[0] = n"]
+
+
+def test_a_store_that_is_overwritten_goes_although_its_branch_reads_the_buffer():
+    module = kernel("for i in range(8):", "    if y[i] > 12:", "        y[i] = 1", "        y[i] = x[i]")
+    assert cleaned("remove-dead-stores", module)[2:] == ["        y[i] = x[i]"]
+
+
+def test_a_read_keeps_only_the_stores_since_its_element_was_last_written():
+    fill, use = "for i in range(8): t[i] = n", ["for j in range(4):", "    t[j] = x[j]", "    y[j] = t[j] + t[LAST]"]
+    assert "t[i] = n" not in "".join(cleaned("remove-dead-stores", kernel(TEMPORARY, fill, *with_last(use, "j"))))
+    assert "t[i] = n" in "".join(cleaned("remove-dead-stores", kernel(TEMPORARY, fill, *with_last(use, "j + 1"))))
+
+
+def with_last(lines, subscript):
+    return [line.replace("LAST", subscript) for line in lines]
+
+
+@pytest.mark.parametrize(("read", "is_forwarded"), [("2 * j", True), ("j", False)])
+def test_a_loop_with_a_step_surely_writes_only_the_elements_that_it_lands_on(read, is_forwarded):
+    module = kernel("for i in range(0, 8, 2): x[i] = 7", f"for j in range(4): y[j] = x[{read}]")
+    assert (cleaned("forward-stores", module)[-1] == "    y[j] = 7") == is_forwarded
+
+
+def test_a_buffer_that_both_sides_of_a_branch_fill_sinks():
+    sides = [
+        "    if x[i] > 3:",
+        "        for j in range(8): t[j] = i",
+        "    else:",
+        "        for k in range(8): t[k] = k",
+    ]
+    module = kernel(TEMPORARY, "for i in range(8):", *sides, "    y[i] = t[x[i] - 1]")
+    assert cleaned("sink-buffers", module)[:2] == ["for i in range(8):", "    t: i64[8]"]
+
+
+def test_for_a_gradient_an_array_stays_outside_a_loop_that_uses_one_element_at_a_time():
+    body = read(kernel(TEMPORARY, "for i in range(8):", "    t[i] = x[i]", "    y[i] = t[i]")["main"]).body
+    assert sink_buffers(body, Steps(), only_filled=True) == body != sink_buffers(body, Steps())
+
+
+def test_a_slice_keeps_what_its_outputs_need_and_the_assertions_before_that():
+    loop = ["for i in range(8):", "    assert n > 0", "    t[i] = y[i]", "    y[i] = x[i]", "    assert n > 1"]
+    nest = read(kernel(TEMPORARY, "y[0] = n", *loop, "x[0] = t[0]")["main"])
+    x, y, _ = nest.arguments
+    body, inputs = sliced(nest.body, {y})
+    assert "".join(map(repr, body)).splitlines() == ["for i in range(8):", "    cf.assert(n > 0)", "    y[i] = x[i]"]
+    assert inputs == {x}
+
+
+def test_a_branch_that_only_a_later_iteration_needs_keeps_its_condition():
+    inner = ["    y[i] = t[0]", "    u[0] = x[i] % 2", "    if u[0] > 0:", "        t[0] = n"]
+    module = kernel("t = np.zeros(8, np.int64)", "u = np.zeros(1, np.int64)", "for i in range(8):", *inner)
+    assert any(line.startswith("    u[0] = ") for line in cleaned("remove-dead-stores", module))
 
 
 def test_guards_merge_and_leave_the_loops_that_do_not_change_them():

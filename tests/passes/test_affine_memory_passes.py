@@ -40,7 +40,7 @@ def test_fusion_and_scalrep_remove_a_temporary_buffer():
         loop('"other.effect"() : () -> ()'),
         copy("z", "%b[4]", "%a[0]") + "\n" + loop(copy("y", "%b[%i]", "%a[%i]")),
     ],
-    ids=["a later trip", "a fixed element", "other bounds", "unknown effects", "an access between"],
+    ids=["a later iteration", "a fixed element", "other bounds", "unknown effects", "an access between"],
 )
 def test_loops_stay_apart_where_fusing_could_change_the_result(second):
     module = tl.parse(function(loop(copy("x", "%a[%i]", "%b[%i]")) + second))
@@ -52,6 +52,15 @@ def test_a_store_to_another_element_does_not_hide_a_known_one():
     module = tl.parse(function("\n".join(body)))
     after = tl.apply(module, "affine-scalrep")
     assert op_names(after).count("affine.load") == 2
+    assert_same_results(module, after, *arrays())
+
+
+def test_a_value_is_forwarded_between_blocks_but_not_out_of_a_region():
+    region = f"scf.execute_region {{\n{copy('y', '%a[1]', '%b[1]')}\nscf.yield\n}}"
+    rest = [copy("z", "%b[0]", "%a[2]"), copy("w", "%b[1]", "%a[3]")]
+    module = tl.parse(function("\n".join([copy("x", "%a[0]", "%b[0]"), region, "cf.br ^next", "^next:", *rest])))
+    after = tl.apply(module, "affine-scalrep")
+    assert "affine.load %b[0]" not in str(after) and "affine.load %b[1]" in str(after)
     assert_same_results(module, after, *arrays())
 
 
@@ -88,7 +97,7 @@ def loops_after_fusion(body):
     return op_names(after).count("affine.for")
 
 
-def test_a_loop_may_depend_on_earlier_trips_unless_it_is_parallel():
+def test_a_loop_may_depend_on_earlier_iterations_unless_it_is_parallel():
     loops = [loop(copy("x", "%a[%i]", "%b[%i]")), loop(copy("y", "%b[%i - 1]", "%a[%i]"))]
     assert loops_after_fusion("".join(loops)) == 1
     assert loops_after_fusion("".join(f"{each} {{loop.parallel}}\n" for each in loops)) == 2

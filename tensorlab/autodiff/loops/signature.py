@@ -16,17 +16,16 @@ from tensorlab.loops import (
     Expr,
     Load,
     Nest,
-    Size,
     Statement,
     Store,
     Var,
     Whole,
-    as_expr,
     uncast,
     walk,
 )
 from tensorlab.loops.arithmetic import compare
 from tensorlab.loops.cleanup.bodies import writes_of
+from tensorlab.loops.reading import memref_argument
 from tensorlab.loops.rewriting import Copier
 from tensorlab.loops.simplifying import simplify
 
@@ -77,7 +76,8 @@ class Signature:
 
     def _seed(self, output: Expr, type: Type) -> None:
         name = output.buffer.name if isinstance(output, Whole | Load) else None
-        self.cotangents.append(cotangent := _argument(Value(type, f"d{name or 'out'}")))
+        value = Value(type, f"d{name or 'out'}")
+        self.cotangents.append(cotangent := memref_argument(value) if isinstance(type, MemRefType) else Var(value))
         if not isinstance(type.scalar, FloatType):
             return
         if isinstance(output, Whole):
@@ -96,10 +96,3 @@ class Signature:
         pairs = zip(inputs, gradients, strict=True)
         results = tuple(Whole(gradient) if isinstance(each, Buffer) else gradient[()] for each, gradient in pairs)
         return Nest(self.primal.function, (*self.primal.arguments, *self.cotangents), body, results)
-
-
-def _argument(value: Value) -> Buffer | Var:
-    if not isinstance(type := value.type, MemRefType):
-        return Var(value)
-    shape = tuple(Size(value, axis) if size is None else as_expr(size) for axis, size in enumerate(type.shape))
-    return Buffer(value.name, type.element, shape, "argument", type.space, type, value)

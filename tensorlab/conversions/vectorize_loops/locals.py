@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from tensorlab.conversions.vectorize_loops.memory import fits_a_tensor
 from tensorlab.conversions.vectorize_loops.ranges import Ranges, hull, within
 from tensorlab.conversions.vectorize_loops.tensors import Axes, Axis, is_element, sizes_of
-from tensorlab.ir import Location, Value, index
+from tensorlab.ir import Value, index
 from tensorlab.loops import (
     Body,
     Buffer,
@@ -25,7 +25,7 @@ from tensorlab.loops import (
     redirected,
     walk,
 )
-from tensorlab.loops.cleanup import Steps, forwarding
+from tensorlab.loops.cleanup import Steps, forwarded
 from tensorlab.loops.cleanup.bodies import used_whole, writes_of
 from tensorlab.loops.cleanup.must_write import MustWrite
 from tensorlab.loops.cleanup.sinking import Sharing
@@ -76,7 +76,7 @@ def forward_variables(body: Body, steps: Steps) -> Body:
         is_beside = at.block is write.cursor.block and not at.blocks
         return (is_beside or len(parts) <= _MAX_REPEATED) and all(is_element(part.type) for part in parts)
 
-    return forwarding.forwarded(body, steps, {each for each in writes_of(body) if each.is_variable} - used_whole(body), pays)
+    return forwarded(body, steps, {each for each in writes_of(body) if each.is_variable} - used_whole(body), pays)
 
 
 def privatise(body: Body, steps: Steps) -> Body:
@@ -91,8 +91,10 @@ def privatise(body: Body, steps: Steps) -> Body:
         for buffer in dict.fromkeys(write.store.buffer for write in writes if write.fills):
             if buffer in shared and sharing.is_private(buffer, cursor) and steps.take("privatise"):
                 own = Buffer(buffer.name, buffer.element, buffer.shape)
+                at = tuple(counter("copy") for _ in own.shape)
+                copy = looped([*zip(at, own.shape, strict=True)], Store(buffer, at, own[at], location=loop.location))
                 work = redirected(loop.body, {buffer: View(own, own.shape)})
-                loop = loop.replace(body=(Declare(own), *work, _copy(own, buffer, loop.location)))
+                loop = loop.replace(body=(Declare(own), *work, copy))
         return (loop,)
 
     return rebuilt(block.cursors, change)
@@ -107,17 +109,3 @@ def looped(counters: Sequence[tuple[Var, Expr]], statement: Statement) -> Statem
     for var, stop in reversed(counters):
         statement = Loop(var.value, as_expr(0), stop, (statement,), location=statement.location)
     return statement
-
-
-def _copy(source: Buffer, target: Buffer, location: Location) -> Statement:
-    indices = tuple(counter("copy") for _ in source.shape)
-    return looped(
-        list(zip(indices, source.shape, strict=True)), Store(target, indices, source[indices], location=location)
-    )
-
-
-pinned = used_whole
-
-
-def forwarded(body: Body, _: object) -> Body:
-    return forward_variables(body, Steps())

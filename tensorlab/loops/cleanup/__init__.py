@@ -12,5 +12,3 @@ from tensorlab.loops.cleanup.guards import hoist_guards, tighten_ranges
 from tensorlab.loops.cleanup.shrinking import shrink_buffers
 from tensorlab.loops.cleanup.sinking import sink_buffers
 from tensorlab.loops.cleanup.steps import Cleanup, Steps, cleaned
-
-remove_unread = remove_dead_stores

@@ -103,7 +103,7 @@ class _Forwarding(MustWrites):
     def _load(self, at: Cursor, writes: int, load: Expr) -> Expr:
         if isinstance(load, Load):
             for write in self.among(writes, load.buffer):
-                iteration = write.iteration_for(load, at) if self.pays(write, load, at) else None
+                iteration = write.iteration_for(load, at.facts) if self.pays(write, load, at) else None
                 rule = "forward-value" if known(write.store.value) is None else "forward-constant"
                 if iteration is not None and self.steps.take(rule):
                     return substitute(write.store.value, iteration) if iteration else write.store.value

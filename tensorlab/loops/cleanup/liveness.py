@@ -93,9 +93,9 @@ class Liveness:
             return True
         if isinstance(statement, Effect) and statement.guarantee:
             return live.depth >= cursor.depth
-        if isinstance(statement, Loop | If | Scope) or not any(
-            live.reads & self._reads_of[buffer] for buffer in statement.writes
-        ):
+        if isinstance(statement, Loop | If | Scope):
+            return False
+        if not any(live.reads & self._reads_of[buffer] for buffer in statement.writes):
             return False
         if not isinstance(statement, Store) or not live.overwritten:
             return True

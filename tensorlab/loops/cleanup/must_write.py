@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import and_
 
 from tensorlab.analysis.dataflow import Step, forward
-from tensorlab.loops import Buffer, Declare, Expr, If, Load, Loop, Scope, Statement, Store, Whole, total
-from tensorlab.loops.arithmetic import floordiv, negation
+from tensorlab.loops import Buffer, Declare, Expr, Facts, If, Load, Loop, Scope, Statement, Store, Whole, total
+from tensorlab.loops.arithmetic import floordiv, mod, negation
 from tensorlab.loops.dataflow import Bits, Block, Cursor, End, Head
 from tensorlab.loops.rewriting import substitute
 
@@ -43,16 +43,14 @@ class MustWrite:
     @property
     def inputs(self) -> frozenset[Buffer]:
         """The buffers that decide which elements it writes."""
-        bounds = [bound for loop in self.loops for bound in (loop.start, loop.stop)]
+        bounds = [bound for loop in self.loops for bound in loop.expressions]
         return frozenset().union(*[expr.reads for expr in (*self.store.indices, *self.guards, *bounds)])
 
     @property
     def fills(self) -> bool:
         """Whether it evidently writes all of its buffer."""
-        if self.guards or len(self.loops) < len(self.store.indices):
-            return False
-        if not self.loops:
-            return True
+        if self.guards or not self.loops:
+            return not self.guards and not self.store.indices
         return spans(self.store, self.loops) and all(x.var in self.store.indices or x.trip_count for x in self.loops)
 
     @property
@@ -64,10 +62,10 @@ class MustWrite:
 
     def covers(self, access: Load | Whole, at: Cursor) -> bool:
         """Whether it surely writes what the statement `at` accesses of its buffer."""
-        return self.fills or (isinstance(access, Load) and self.iteration_for(access, at) is not None)
+        return self.fills or (isinstance(access, Load) and self.iteration_for(access, at.facts) is not None)
 
-    def iteration_for(self, element: Load, at: Cursor) -> Iteration | None:
-        """One that surely writes the element of its buffer that the statement `at` accesses."""
+    def iteration_for(self, element: Load, facts: Callable[[], Facts]) -> Iteration | None:
+        """One that surely writes this element of its buffer. Most answers need no facts."""
         iteration = self._guess(element.indices) if self.loops else {}
         pairs = zip(self.store.indices, element.indices, strict=True)
         gaps = [substitute(own, iteration) - other for own, other in pairs if iteration or own is not other]
@@ -75,19 +73,18 @@ class MustWrite:
             return None
         nonnegative = [side for gap in gaps if gap.number is None for side in (gap, -gap)]
         for loop in self.loops:
-            value = iteration[loop.var]
-            nonnegative += [value - substitute(loop.start, iteration), substitute(loop.stop, iteration) - value - 1]
-        is_inside = all(at.facts.proves(each) for each in nonnegative)
-        return iteration if is_inside and all(at.facts.implies(substitute(x, iteration)) for x in self.guards) else None
+            value, start, stop, step = (substitute(each, iteration) for each in (loop.var, *loop.expressions))
+            nonnegative += [value - start, stop - value - 1, *([] if step.number == 1 else [-mod(value - start, step)])]
+        guards = [substitute(each, iteration) for each in self.guards]
+        is_sure = all(facts().proves(each) for each in nonnegative) and all(facts().implies(each) for each in guards)
+        return iteration if is_sure else None
 
     def _guess(self, indices: Sequence[Expr]) -> Iteration:
         """Reads each subscript as a number whose digits are loop variables, as `32 * i + j` is."""
         found: Iteration = {}
         counters: set[Expr] = {loop.var for loop in self.loops}
         for own, other in zip(self.store.indices, indices, strict=True):
-            digits = [
-                (term, scale) for term, scale in own.linear.terms.items() if term in counters and term not in found
-            ]
+            digits = [(term, scale) for term, scale in own.linear.terms.items() if term in counters - found.keys()]
             rest = other - substitute(own - total(digits), found)
             for counter, scale in sorted(digits, key=lambda digit: -abs(digit[1])):
                 found[counter] = floordiv(rest if scale > 0 else -rest, abs(scale))
@@ -129,6 +126,7 @@ class MustWrites:
         return writes
 
     def relies_on(self, write: MustWrite) -> frozenset[Buffer]:
+        """The buffers that must not change for it to be kept."""
         return write.inputs
 
     def among(self, writes: int, buffer: Buffer) -> Iterator[MustWrite]:
@@ -143,6 +141,7 @@ class MustWrites:
         return next((x.cursor for x in self.among(self.before[at], access.buffer) if x.covers(access, at)), None)
 
     def of(self, cursor: Cursor) -> list[MustWrite]:
+        """What the statement is sure to write."""
         if cursor not in self._of:
             self._of[cursor] = [each for each in self.found(cursor) if cursor.statement.writes.isdisjoint(each.inputs)]
             for write in self._of[cursor]:
@@ -153,12 +152,12 @@ class MustWrites:
         return self._of[cursor]
 
     def found(self, cursor: Cursor) -> Iterator[MustWrite]:
-        """Those of a statement, from those of the statements inside it."""
+        """From those of the statements inside it. `of` keeps those whose inputs the statement leaves alone."""
         sides = [self._leaving(block) for block in cursor.blocks]
         match statement := cursor.statement:
             case Store(buffer, reduction=None) if buffer in self.buffers:
                 yield MustWrite(cursor, statement)
-            case Loop() if statement.step.number == 1:
+            case Loop():
                 yield from (MustWrite(cursor, x.store, (statement, *x.loops), x.guards) for x in sides[0])
             case If(condition):
                 for side, writes in enumerate(sides):

@@ -1,89 +1,95 @@
-"""The `affine-scalrep` pass: values that pass through memory become plain values."""
+"""The `affine-scalrep` pass: values that pass through memory become plain values.
+
+Unlike `forward-stores` it works on ops, so it keeps their order, and takes any function, even with aliased memrefs.
+"""
 
 from __future__ import annotations
 
-from tensorlab import ir
-from tensorlab.analysis.aliasing import Access, Aliasing, access_of, changed_by
-from tensorlab.ir import Block, Module, Op, Value
-from tensorlab.rewrite import Log, Rewriter, Rule, rewrite_greedily
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+
+from tensorlab.analysis.aliasing import Aliasing, access_of, changed_by
+from tensorlab.analysis.control_flow import flow_of
+from tensorlab.analysis.dataflow import Point, Step, forward
+from tensorlab.ir import Module, Mutator, Op, OpDecl, Region, Value
+from tensorlab.ir.memory_access import element_access
+from tensorlab.rewrite import Log, OpRule, rewrite_greedily
 
 _REMEMBERED = 256  # Each write is compared with every remembered element, so a limit keeps the pass linear.
 
-Known = dict[Access, Value]
-"""The elements whose contents are at hand as values."""
+Available = tuple[Op, ...]
+"""The loads and stores that have run on every path, and whose elements still hold their values."""
 
 
 def affine_scalrep(module: Module, log: Log) -> Module:
     """Replaces a load by the value that its element is known to hold, and removes buffers that nothing reads."""
-    forwarding = _Forwarding(Aliasing(module), log)
-    module = module.with_op(forwarding.inside(module.op, {}))
-    return rewrite_greedily(module, [_EraseUnread(module, forwarding.aliasing)], log)
+    aliasing = Aliasing(module)
+    held = dict(_held_values(module.op.regions[0], aliasing))
+
+    class Forwarding(Mutator):
+        def mutate_op(self, op: Op) -> Value | None:
+            if log.is_full or not op.results or op.results[0] not in held:
+                return None
+            log.record("forward-load", [op])
+            value = op.result
+            while value in held:  # What was stored may be a load that goes too.
+                value = held[value]
+            return value
+
+    module = Forwarding()(module) if held else module
+    read = {value for op in module.walk() for value in op.operands if not _changes(op.decl) or value is not _memref(op)}
+    unread = aliasing.allocations - read
+    erase = OpRule("unread-buffer", _changes, lambda op, _: [] if _memref(op) in unread else None)
+    return rewrite_greedily(module, [erase], log)
 
 
-class _Forwarding:
-    def __init__(self, aliasing: Aliasing, log: Log) -> None:
-        self.aliasing, self.log = aliasing, log
-        self.replacements: dict[Value, Value] = {}
+def _held_values(region: Region, aliasing: Aliasing) -> Iterator[tuple[Value, Value]]:
+    """The result of each load whose element is at hand, with the value that it is equal to."""
+    accesses = {op: access_of(op) for op in _ops_with_effects(region)}
+    counts = Counter(each for each in accesses.values() if each and None not in each.subscripts)
+    elements = {op: at for op, at in accesses.items() if at and counts[at] > 1 and element_access(op) != "update"}
+    inside = cache(lambda op: set(op.walk()))
 
-    def inside(self, op: Op, known: Known) -> Op:
-        """`known` holds throughout the op. Branches and ops that we do not know are left as they are."""
-        if "unknown" in op.decl.traits or any(len(region.blocks) > 1 for region in op.regions):
-            return ir.substitute(op, self.replacements)
-        outside = known if "recursive" in op.decl.traits else {}
-        regions = (each.with_blocks([self.block(block, dict(outside)) for block in each.blocks]) for each in op.regions)
-        return op.with_regions(tuple(regions))
+    def transfer(step: Step, available: Available) -> Available:
+        if isinstance(step, Point):  # A value ends with its region.
+            return tuple(x for x in available if not isinstance(step.node, Op) or x not in inside(step.node))
+        assert isinstance(step, Op)
+        own = accesses[step]
+        for memref in set(changed_by(step)) if available else ():
+            at_risk = (x for x in available if aliasing.may_alias(memref, elements[x].memref))
+            lost = {x for x in at_risk if not (own and own.surely_differs_from(elements[x]))}
+            available = tuple(x for x in available if x not in lost)
+        return (*available, step)[-_REMEMBERED:] if step in elements else available
 
-    def block(self, block: Block, known: Known) -> Block:
-        kept = []
-        for op in block.ops:
-            op = op.using(self.replacements)
-            access = access_of(op)
-            self.forget(known, op, access)
-            if access is None or None in access.subscripts or op.name == "loop.reduce":
-                kept.append(self.inside(op, known) if op.regions else op)
-            elif access in known and op.results and not self.log.is_full:
-                self.replacements[op.result] = known[access]
-                self.log.record("forward-load", [op])
-            else:
-                kept.append(op)
-                known[access] = op.result if op.results else op["value"]
-                if len(known) > _REMEMBERED:
-                    del known[next(iter(known))]
-        return block.with_ops(kept)
+    def join(a: Available, b: Available) -> Available:
+        return tuple(filter(set(b).__contains__, a))
 
-    def forget(self, known: Known, op: Op, access: Access | None) -> None:
-        for memref in dict.fromkeys(changed_by(op)) if known else ():
-            for other in list(known):
-                if self.aliasing.may_alias(memref, other.memref) and not (access and access.surely_differs_from(other)):
-                    del known[other]
+    before = forward(flow_of(region, accesses), (), transfer, join).before if elements else {}
+    for op in accesses:
+        for earlier in before.get(op, ()) if op.results and op in elements else ():
+            if elements[earlier] == elements[op]:
+                yield op.result, earlier.result if earlier.results else earlier.operands[0]
+                break
+        for inner in op.regions if "unknown" not in op.decl.traits else ():
+            yield from _held_values(inner, aliasing)
 
 
-class _EraseUnread(Rule):
-    """Erases the stores and reductions to, and the release of, an allocation that has no other use."""
-
-    name = "unread-buffer"
-
-    def __init__(self, module: Module, aliasing: Aliasing) -> None:
-        self.unread = set(aliasing.allocations)
-        for op in module.walk():
-            self.unread.difference_update(op.operands if not self.suits(op.decl) else _other_operands(op))
-
-    def suits(self, decl: ir.OpDecl) -> bool:
-        is_write = dict(decl.effects) in ({"memref": "write"}, {"memref": "free"}) and not decl.results
-        return is_write or decl.name == "loop.reduce"
-
-    def attempt(self, op: Op, rewriter: Rewriter) -> list[Value] | None:
-        rewriter.start(op, self.name)
-        return [] if _changed(op) in self.unread else None
+def _ops_with_effects(region: Region) -> Iterator[Op]:
+    """In place of a loop or a branch, those inside it."""
+    for op in (op for block in region.blocks for op in block.ops):
+        if "recursive" in op.decl.traits:
+            yield from (each for inner in op.regions for each in _ops_with_effects(inner))
+        elif op.regions or op.decl.traits.isdisjoint(("pure", "terminator")):
+            yield op
 
 
-def _changed(op: Op) -> Value:
+def _changes(decl: OpDecl) -> bool:
+    """Whether all that an op does is to write or free one memref."""
+    return list(decl.effects.values()) in (["write"], ["free"]) and not decl.results
+
+
+def _memref(op: Op) -> Value:
     (name,) = op.decl.effects
     memref: Value = op[name]
     return memref
-
-
-def _other_operands(op: Op) -> list[Value]:
-    operands = list(op.operands)
-    operands.remove(_changed(op))
-    return operands

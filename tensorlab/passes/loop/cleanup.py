@@ -26,7 +26,10 @@ def shrink_buffers_pass(module: Module, log: Log) -> Module:
 
 
 def forward_stores_pass(module: Module, log: Log) -> Module:
-    """Replaces a load by what was stored, across loops, if that is a constant or is read only once."""
+    """Replaces a load by what was stored, across loops, if that is a constant or is read only once.
+
+    The stores that are then dead go, as in `remove-dead-stores`.
+    """
     return clean_nests(module, log, keeping_errors(forward_stores, remove_dead_stores))
 
 

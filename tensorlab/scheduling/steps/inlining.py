@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import dropwhile
 
 from tensorlab.ir import ScheduleError
-from tensorlab.loops import Declare, Expr, If, Load, Loop, Statement, Store, While, as_expr, declared_in, walk
-from tensorlab.loops.arithmetic import compare, mod
+from tensorlab.loops import Declare, Expr, If, Loop, Statement, Store, While, declared_in, walk
+from tensorlab.loops.cleanup.must_write import MustWrite
+from tensorlab.loops.dataflow import Block, Cursor
 from tensorlab.loops.polyhedral import Access, Dependence
-from tensorlab.loops.rewriting import expand, substitute, transform, with_expressions
+from tensorlab.loops.rewriting import expand, substitute, with_expressions
 from tensorlab.loops.simplifying import simplify
 from tensorlab.scheduling.checking import with_preconditions_checked
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.legality import broken
-from tensorlab.scheduling.ranges import ONE, is_within, loops_in
+from tensorlab.scheduling.ranges import loops_in
 from tensorlab.scheduling.steps.storage import private
 
 
@@ -29,16 +32,18 @@ def inline(draft: Draft, array: str) -> Draft:
     store = writes[0].statement if len(writes) == 1 else None
     if not isinstance(store, Store) or store.reduction or buffer in store.reads:
         raise ScheduleError(f"'{array}' must be written by one plain assignment that does not read it.")
+    cursors = {each.statement: each for each in Block(draft.nest.body).walk()}
     inlined, depths = draft, dict[str, int]()
     for read in reads:
         if read.indices is None or isinstance(read.statement, Declare | While | Loop):
             raise ScheduleError(f"'{array}' is used as a whole, or in a bound.", read.statement.location)
-        value, depth = _definition(draft, store, read)
+        value, depth = _definition(cursors[store], cursors[read.statement], read)
         _refuse(draft.model.dependences([read.statement], [store]), depth, read, "That element is not yet assigned.")
         label = label_of(read.statement)
         depths[label] = min(depth, depths.get(label, depth))
         user = inlined.statement(label)
-        inlined = inlined.replaced(user, [_reading(user, buffer[read.indices], value)])
+        replaced = partial(substitute, replacements={buffer[read.indices]: value})
+        inlined = inlined.replaced(user, [with_expressions(user, replaced)])
     for label, depth in depths.items():
         _require_unchanged_inputs(inlined, label_of(store), label, depth)
 
@@ -50,52 +55,46 @@ def inline(draft: Draft, array: str) -> Draft:
     return inlined.with_body(simplify(expand(inlined.nest.body, kept)))
 
 
-def _reading(user: Statement, element: Load, value: Expr) -> Statement:
-    return with_expressions(user, lambda expr: transform(expr, lambda part: part, {element: value}))
-
-
-def _definition(draft: Draft, store: Store, read: Access) -> tuple[Expr, int]:
-    """What the read gives, and how many loops are on the same trip for it as for the assignment."""
-    around, pairs = draft.around(store), list(zip(store.indices, read.indices or (), strict=True))
-    scope = next(n for n in range(len(around), -1, -1) if n == 0 or store.buffer in declared_in(around[n - 1 : n]))
-    loops, point = loops_in(around[scope:]), dict[Expr, Expr]()
-    for stored, wanted in pairs:
-        free = [loop for loop in loops if loop.variable in stored.values]
-        scale = stored.linear.terms.get(free[0].var, 0) if len(free) == 1 else 0
-        if abs(scale) == 1 and free[0].variable not in (rest := stored - free[0].var * scale).values:
-            point.setdefault(free[0].var, (wanted - rest) * scale)
-    same = next((n for n, each in enumerate(around) if isinstance(each, Loop) and each.var in point), len(around))
-    shared = next((n for n, each in enumerate(around[:same]) if each not in read.site.path), same)
-    conditions = [compare("eq", substitute(stored, point), wanted) for stored, wanted in pairs]
-    for each in around[shared:]:
-        if isinstance(each, Loop) and each.var in point:
-            conditions.append(substitute(is_within(each.var, each.start, each.stop), point))
-            if each.step is not ONE:
-                conditions.append(substitute(compare("eq", mod(each.var - each.start, each.step), as_expr(0)), point))
-        elif isinstance(each, If) and not each.otherwise:
-            conditions.append(substitute(each.condition, point))
-        else:
-            raise ScheduleError(f"the subscripts of {store.target} do not tell which trip of '{each.label}' wrote it.")
-    facts = draft.facts(read.statement)
-    for guard in read.site.guards:
+def _definition(assignment: Cursor, user: Cursor, read: Access) -> tuple[Expr, int]:
+    """What the read gives, and how many loops are on the same iteration for it as for the assignment."""
+    write, shared = _must_write(assignment, user)
+    facts, store = user.facts(), write.store
+    for guard in read.site.guards:  # Those of a choice too.
         facts = facts if guard.condition.reads else facts.given(guard.condition, guard.holds)
-    is_beside = all(draft.siblings(a) is draft.siblings(b) for a, b in _forks(draft, store, read, shared))
-    if not is_beside or not all(not each.reads and facts.decides(each) for each in conditions):
+    blocks = [each.block for each in (*user.around, user)]
+    is_beside = (*assignment.around, assignment)[shared].block in blocks
+    iteration = write.iteration_for(store.buffer[read.indices or ()], lambda: facts)
+    if not is_beside or write.inputs or iteration is None:
         raise ScheduleError(f"{read} may read an element that {store.label} does not assign.", read.statement.location)
-    visible = {each.buffer for x in read.site.path for each in draft.siblings(x) if isinstance(each, Declare)}
+    visible = {x.statement.buffer for block in blocks for x in block.cursors if isinstance(x.statement, Declare)}
     hidden = {each for each in store.value.reads if each.is_local and each not in visible}
-    if hidden := hidden | (store.value.reads & declared_in(around[shared:])):
+    if hidden := hidden | (store.value.reads & declared_in(x.statement for x in assignment.around[shared:])):
         raise ScheduleError(f"'{store.buffer}' is computed from '{min(hidden, key=repr)}'. Inline that first.")
-    return substitute(store.value, point), sum(isinstance(each, Loop | While) for each in around[:shared])
+    depth = sum(isinstance(each.statement, Loop | While) for each in assignment.around[:shared])
+    return substitute(store.value, iteration), depth
 
 
-def _forks(draft: Draft, store: Store, read: Access, shared: int) -> Iterable[tuple[Statement, Statement]]:
-    """The statements on the way to the assignment and to the read, down to where the two ways may part."""
-    return zip(draft.paths[label_of(store)][: shared + 1], read.site.path, strict=False)
+def _must_write(assignment: Cursor, user: Cursor) -> tuple[MustWrite, int]:
+    """The assignment with the loops and guards that are its own, and how many more it shares with the user.
+
+    A loop around both is its own too if a subscript counts it, since the user may read what another iteration wrote.
+    """
+    store, around = assignment.statement, [each.statement for each in assignment.around]
+    assert isinstance(store, Store)
+    counters = {x.variable for x in loops_in(around) if store.buffer not in declared_in(x.body)}
+    terms = [at.linear.terms for at in store.indices if len(at.values & counters) == 1]
+    counted = {x for x in loops_in(around) if x.variable in counters and any(abs(t.get(x.var, 0)) == 1 for t in terms)}
+    own = list(dropwhile(lambda x: x in user.around and x.statement not in counted, assignment.around))
+    loops = tuple(loops_in(each.statement for each in own))
+    guards = [x.statement.condition for x in own if isinstance(x.statement, If) and not x.statement.otherwise]
+    write = MustWrite(assignment, store, loops, tuple(guards))
+    if len(loops) + len(guards) < len(own) or not write.writes_once:
+        raise ScheduleError(f"the subscripts of {store.target} do not tell which iteration wrote it.", store.location)
+    return write, len(around) - len(own)
 
 
 def _within(dependences: Iterable[Dependence], depth: int) -> Sequence[Dependence]:
-    """Those within one trip of the outermost `depth` loops."""
+    """Those within one iteration of the outermost `depth` loops."""
     return [each for each in dependences if each.carrier not in each.source.site.loops[:depth]]
 
 
