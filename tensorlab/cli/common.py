@@ -12,7 +12,7 @@ from itertools import pairwise
 from tensorlab.cli.loading import load
 from tensorlab.frontends.files import READERS
 from tensorlab.ir import Error, Module, suggestion
-from tensorlab.rewrite import Pass, find_pass, passes, steps_of
+from tensorlab.rewrite import find_pass, passes, steps_of
 from tensorlab.syntax.sources import decode, read_text
 
 _FLAG = re.compile(r"--?([A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL)
@@ -84,11 +84,6 @@ def language_of(text: str, name: str, options: argparse.Namespace) -> str:
 
 def read_program(text: str, name: str, options: argparse.Namespace) -> Module:
     return READERS[language_of(text, name, options)](text, filename=name)
-
-
-def pipeline_of(options: argparse.Namespace) -> list[Pass]:
-    steps: list[Pass] = options.steps
-    return steps
 
 
 def report(error: Error) -> None:

@@ -43,7 +43,7 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
         for word in words
     ]
     options = common.read_arguments(parser, words)
-    steps, (text, name) = common.pipeline_of(options), common.read_input(options)
+    steps, (text, name) = options.steps, common.read_input(options)
     if _replaces_toy(text, name, options):
         parser.error("the output is MLIR, and would replace a Toy program. Give -o another file.")
     outputs, failed = [], False

@@ -25,7 +25,7 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
         parser.error("--rewrites takes 0 or more.")
     if common.overwrites_input(options):
         parser.error("the report would overwrite the program. Give -o another file.")
-    steps, (text, name) = common.pipeline_of(options), common.read_input(options)
+    steps, (text, name) = options.steps, common.read_input(options)
     trace, failure = trace_until_failure(common.read_program(text, name, options), steps)
     pipeline = ",".join(step.spelling for step in steps)
     page.save(
