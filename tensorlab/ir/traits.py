@@ -7,6 +7,7 @@ TRAITS = {
     "cast": "Converts its operand to another type.",
     "call": "Calls the function that its `callee` attribute names, passing its operands.",
     "function": "Has a `sym_name`, a `function_type` and a body that can be called.",
+    "parallel": "A loop whose iterations run in any order, and which states its reductions.",
     "loop": "Runs its regions repeatedly.",
     "fused": "Runs its one region once, as one kernel: only what it reads and gives is in memory.",
     "transparent": "Runs its one region once, and means no more than that region does.",
@@ -29,6 +30,7 @@ TRAITS = {
     "decomposed": "Has the effects of the function that its `decomposition` attribute names, and no others.",
     "no_fold": "Stays in the program even if its operands are all constants.",
     # Types.
+    "format_dependent": "Would compute something else in wider floats, and not the same more accurately.",
     "same_type": "All operands and results have one type.",
     "same_variadic_size": "Its variadic groups of operands are equally long.",
     "optional_in_order": "Its text need not say which optional operands it has: each goes to the first that takes it.",
@@ -48,6 +50,7 @@ IMPLIED_TRAITS = {
     "constant": ("pure",),
     "collective": ("may_trap", "no_fold"),
     "function": ("symbol", "isolated"),
+    "parallel": ("loop",),
     "returns": ("terminator",),
 }
 
