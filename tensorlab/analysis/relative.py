@@ -6,6 +6,7 @@ A visitor takes them out and a mutator puts them back. Neither knows any op, sin
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Integral, Number
 from typing import Any
 
@@ -163,17 +164,14 @@ class _Abstraction(Visitor):
         self.lines[self.open[-1][1]] += f" {word}"
 
 
+@dataclass(eq=False)
 class _Binding(Mutator):
     """It meets values, scalars and ranges in the order in which `_Abstraction` listed them."""
 
-    def __init__(
-        self,
-        shapes: Iterator[list[int]],
-        sizes: dict[int, int],
-        scalars: Iterator[Any],
-        ranges: Iterator[slice],
-    ) -> None:
-        self.shapes, self.sizes, self.scalars, self.ranges = shapes, sizes, scalars, ranges
+    shapes: Iterator[list[int]]
+    sizes: dict[int, int]
+    scalars: Iterator[Any]
+    ranges: Iterator[slice]
 
     def mutate_value(self, value: Value) -> Value:
         """The value already has the type that its op infers, if there is one."""

@@ -24,3 +24,18 @@ def starting_with(function: Op, ops: Sequence[Op]) -> Op:
 def with_each_function(module: Module, change: Callable[[Op], Op]) -> Module:
     functions = [op for op in module.walk() if "function" in op.decl.traits and op.regions[0].blocks]
     return module.with_op(edited(module.op, {function: [change(function)] for function in functions}))
+
+
+def map_blocks(module: Module, change: Callable[[Block], Block]) -> Module:
+    """Outer blocks come first. The body of a fused op is left alone, and so is that of an unknown one."""
+
+    def inside(op: Op) -> Op:
+        if not op.regions or not op.decl.traits.isdisjoint(("fused", "unknown")):
+            return op
+        regions = [
+            region.with_blocks([block.with_ops(map(inside, block.ops)) for block in map(change, region.blocks)])
+            for region in op.regions
+        ]
+        return op.with_regions(tuple(regions))
+
+    return module.with_op(inside(module.op))

@@ -14,9 +14,8 @@ from tensorlab.ir import UnsupportedError
 
 def _backward(op: Forward, first: Tensor, *operands: Tensor | None, **attrs: Any) -> Any:
     """Adds the op that is named after the forward one, with those of its attributes that it has too."""
-    name = f"{op.op.name.removeprefix('nn.')}_backward"
     kept = {key: attr for key, attr in op.attrs.items() if key not in ("eps", "with_indices")}
-    return first.apply(name, *operands, **kept, **attrs)
+    return first.apply(f"{op.name}_backward", *operands, **kept, **attrs)
 
 
 def _from_input(op: Forward, g: Tensor) -> Any:

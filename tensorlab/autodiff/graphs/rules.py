@@ -11,8 +11,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from tensorlab.dialects.nn.checks import axis_of, working
-from tensorlab.dialects.nn.decompositions import Parts
-from tensorlab.dialects.nn.tensors import Tensor
+from tensorlab.dialects.nn.tensors import Parts, Tensor
 from tensorlab.ir import Builder, Op, Value
 
 Rule = Callable[..., Any]
@@ -28,7 +27,7 @@ class Forward(Parts):
 
     @property
     def axis(self) -> int:
-        return axis_of(self.op, self.op["y" if self.op.name == "nn.cat" else self.op.decl.operands[0].name].type.rank)
+        return axis_of(self.op, self.op["y" if self.name == "cat" else self.op.decl.operands[0].name].type.rank)
 
     @property
     def second(self) -> Any:
@@ -59,4 +58,4 @@ def with_size(x: Tensor, axis: int, size: int) -> Tensor:
     if size <= x.shape[axis]:
         return x if size == x.shape[axis] else x[along(axis, 0, size)]
     padding = x.full(0, (*x.shape[:axis], size - x.shape[axis], *x.shape[axis + 1 :]))
-    return x.cat(padding, dim=axis)  # type: ignore[no-any-return]
+    return x.cat(padding, dim=axis)

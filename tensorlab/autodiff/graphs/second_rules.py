@@ -11,13 +11,13 @@ from itertools import compress
 from typing import Any
 
 from tensorlab.autodiff.graphs.rules import Forward, Rule, summed_to, with_size
-from tensorlab.dialects.nn.backward import wanted
-from tensorlab.dialects.nn.decompositions import Decompositions, Parts
-from tensorlab.dialects.nn.tensors import Tensor
+from tensorlab.dialects.nn.backward import forward_of, wanted
+from tensorlab.dialects.nn.decompositions import Decompositions
+from tensorlab.dialects.nn.tensors import Parts, Tensor, only_along
 
 
 def _forward_again(op: Forward, h: Tensor) -> Any:
-    return [None, h.apply(op.op.name.removeprefix("nn.").removesuffix("_backward"), **op.attrs)]
+    return [None, h.apply(forward_of(op.name), **op.attrs)]
 
 
 def _avg_pool(op: Forward, h: Tensor) -> Any:
@@ -54,7 +54,7 @@ def _elu_curvature(op: Forward, x: Tensor) -> Any:
 def _activation(curvature: Callable[[Forward, Tensor], Any] | None) -> Rule:
     return lambda op, h: [
         None if curvature is None else h * op.g * curvature(op, op.x),
-        op.x.apply(op.op.name.removeprefix("nn."), h, **op.attrs),
+        op.x.apply(op.name, h, **op.attrs),
     ]
 
 
@@ -85,8 +85,7 @@ def _along(vector: Tensor, axis: int, like: Tensor) -> Any:
 
 
 def _summed_along(x: Tensor, axis: int) -> Tensor:
-    kept = summed_to(x, tuple(size if at == axis else 1 for at, size in enumerate(x.shape)))
-    return kept.reshaped((x.shape[axis],))
+    return summed_to(x, only_along(axis, x.shape)).reshaped((x.shape[axis],))
 
 
 def _softmax_parts(op: Parts) -> list[Tensor]:
@@ -96,7 +95,7 @@ def _softmax_parts(op: Parts) -> list[Tensor]:
 
 def _norm_parts(op: Parts) -> list[Tensor]:
     x, gamma, g, rstd = op.widened("x", "gamma", "g", "rstd")
-    is_centred, is_grouped = op.op.name != "nn.rms_norm_backward", op.op.name == "nn.group_norm_backward"
+    is_centred, is_grouped = op.name != "rms_norm_backward", op.name == "group_norm_backward"
     axis, rows = 1 if is_grouped else x.ndim - 1, x.shape
     if is_grouped:
         rows = (*rstd.shape, math.prod(x.shape[1:]) // op.groups)

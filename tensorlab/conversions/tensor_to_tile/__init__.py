@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from itertools import starmap
 
 from tensorlab.analysis.aliasing import Aliasing, changed_by
+from tensorlab.conversions.tensor_to_tile.builder import Place, Size, Sizes, TileBuilder
 from tensorlab.conversions.tensor_to_tile.extents import READ, WRITE, Extent, SizeOf, slice_axes, slice_box
 from tensorlab.conversions.tensor_to_tile.fusion import Fusion, has_no_gaps, inputs_of
-from tensorlab.conversions.tensor_to_tile.loops import Place, Size, Sizes
-from tensorlab.conversions.tensor_to_tile.nests import Nest
+from tensorlab.conversions.tensor_to_tile.nests import FusedLoops
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.loop.slices import read_slice
 from tensorlab.ir import Error, MemRefType, Module, Op, OpDecl, TensorType, Value, index
+from tensorlab.ir.replacement import Outcome
 from tensorlab.ir.uses import symbols_used
-from tensorlab.rewrite import Log, Rewriter, Rule, rewrite_greedily
+from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
 
 
 def convert_tensor_to_tile(module: Module, log: Log, *, rows: int = 16, columns: int = 16, depth: int = 16) -> Module:
@@ -23,7 +24,9 @@ def convert_tensor_to_tile(module: Module, log: Log, *, rows: int = 16, columns:
     """
     if not all(1 <= size <= 4096 for size in (rows, columns, depth)):
         raise Error(f"a tile's rows, columns and depth go from 1 to 4096, and are {rows}, {columns} and {depth}.")
-    return rewrite_greedily(module, [_Tiling(module, Sizes(rows, columns, depth))], log)
+    tiling = _Tiling(module, Sizes(rows, columns, depth))
+    kinds = {root.decl for root in tiling.fusion.roots}
+    return rewrite_greedily(module, [OpRule("tile", lambda decl: decl in kinds, tiling.convert)], log)
 
 
 def _place_of_slice(op: Op) -> Place:
@@ -34,31 +37,26 @@ def _all_of(whole: Value) -> Place:
     return Place(whole, [0] * shaped(whole).rank, [*range(shaped(whole).rank)])
 
 
-class _Tiling(Rule):
-    name = "tile"
-
+class _Tiling:
     def __init__(self, module: Module, sizes: Sizes) -> None:
         self.fusion, self.aliasing, self.sizes = Fusion(module), _KernelAliasing(module), sizes
         self.buffers: dict[Value, Value] = {}
         """The global memory that holds each root's result."""
 
-    def suits(self, decl: OpDecl) -> bool:
-        return any(root.decl is decl for root in self.fusion.roots)
-
-    def attempt(self, op: Op, rewriter: Rewriter) -> Any:
+    def convert(self, op: Op, rewriter: Rewriter) -> Outcome | None:
         if op not in self.fusion.roots:
             return None
-        rewriter.start(op, self.name)
         ops = self._ops_of(op)
         computed = {result: each for each in ops for result in each.results}
         tensors = dict.fromkeys(value for each in ops for value in inputs_of(each) + each.results)
         places = {value: self._place(op, value) for value in tensors if value not in computed}
-        nest = Nest(rewriter, self.sizes, computed, places, self._shapes(ops, [*tensors], rewriter))
+        tiles, shapes = TileBuilder(rewriter), self._shapes(ops, [*tensors], rewriter)
+        nest = FusedLoops(tiles, self.sizes, computed, places, shapes)
         if op.name == WRITE:
             nest.fill(_place_of_slice(op), op["value"])
             return ()
         value, type = op.result, TensorType(shaped(op.result).shape, op.result.type.scalar)
-        sizes = [size or nest.index(extent) for size, extent in zip(type.shape, nest.shapes[value], strict=True)]
+        sizes = [size or tiles.index(extent) for size, extent in zip(type.shape, shapes[value], strict=True)]
         name = value.name if value.is_named else op.name.partition(".")[2].removeprefix("dynamic_").partition("_")[0]
         dynamic = [size for size in sizes if isinstance(size, Value)]
         buffer = rewriter.memref.alloc(dynamic, results=MemRefType(type.shape, type.element), name=f"{name}_buffer")
@@ -111,17 +109,13 @@ class _KernelAliasing(Aliasing):
         self._passed: dict[Value, dict[Op, Value]] = {}
         for name, function in module.symbols.items():
             calls = [op for used, op in uses if used == name]
-            if (
-                function.name == "func.func"
-                and function.regions[0].blocks
-                and {op.name for op in calls} == {"func.call"}
-            ):
+            is_only_called = {op.name for op in calls} == {"func.call"}
+            if is_only_called and function.name == "func.func" and function.regions[0].blocks:
                 for position, arg in enumerate(function.body.args):
                     self._passed[arg] = {call: call.operands[position] for call in calls}
 
     def may_alias(self, a: Value | None, b: Value | None) -> bool:
         if a in self._passed and b in self._passed and a and b and self._passed[a].keys() == self._passed[b].keys():
-            return any(
-                Aliasing.may_alias(self, passed, self._passed[b][call]) for call, passed in self._passed[a].items()
-            )
+            pairs = ((passed, self._passed[b][call]) for call, passed in self._passed[a].items())
+            return any(starmap(super().may_alias, pairs))
         return super().may_alias(a, b)

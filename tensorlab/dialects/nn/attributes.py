@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tensorlab import ir
 from tensorlab.ir import ArrayAttr, Attribute, AttrKind, FloatAttr, IntegerAttr, StringAttr, VerifyError
-
-if TYPE_CHECKING:
-    from tensorlab.ir.tokens import Tokens
+from tensorlab.ir.tokens import Tokens
 
 _U64 = ir.IntegerType(64, "u")
 

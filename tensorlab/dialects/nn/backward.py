@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from tensorlab.dialects.nn import indexing, norms, products, sampling, signals
-from tensorlab.dialects.nn.attributes import INT, SWITCHES
+from tensorlab.dialects.nn.attributes import SWITCHES
 from tensorlab.dialects.nn.checks import has_layout, has_shape, same_dtype, spelled, working
-from tensorlab.dialects.nn.dialect import FLOAT, INTEGER, MATRIX, VECTOR, Inference, Operands, declare
+from tensorlab.dialects.nn.dialect import FLOAT, INTEGER, MATRIX, VECTOR, Inference, Operands, declare, nn
 from tensorlab.ir import Op, TensorType, require
+from tensorlab.ir.declaration import SEGMENTS
 
 
 def _check_upstream(g: TensorType, y: TensorType) -> None:
@@ -101,60 +101,62 @@ GRADIENTS = {
 }
 """What the ops with an attribute `wanted` can give."""
 
+
+def forward_of(name: str) -> str:
+    """`conv` for `conv_backward_x`, with or without the dialect's name."""
+    return name.removeprefix("nn.").partition("_backward")[0]
+
+
+def _declare(name: str, doc: str, operands: Operands, infer: Inference, results: str, traits: str) -> None:
+    """The op has the attributes of its forward op, but for a norm's `eps`, which the saved `rstd` has taken in."""
+    slots = [slot for slot in nn.ops[forward_of(name)].attrs.values() if slot.name not in (SEGMENTS, "eps")]
+    attrs = {slot.name + "?" * slot.optional: (slot.kind, slot.default) for slot in slots}
+    chooses = {"wanted?": SWITCHES} if name in GRADIENTS else {}
+    declare(name, doc, operands, infer, {**attrs, **chooses}, results=results, traits=traits)
+
+
 _XG, _XWG = {"x": FLOAT, "g": FLOAT}, {"x": FLOAT, "w": FLOAT, "g": FLOAT}
 _of_x = partial(partial, _like, 0)
 
-# The op, what it gives the gradient of, its operands, inference and attributes, and its family.
-_SINGLE: list[tuple[str, str, Operands, Inference, Mapping[str, Any], str]] = [
-    ("linear_backward_x", "x", {"w": MATRIX, "g": FLOAT}, _linear_x, {}, "contraction"),
-    ("linear_backward_weight", "w", _XG, _linear_weight, {}, "contraction"),
-    ("linear_backward_bias", "bias", {"g": FLOAT}, _linear_bias, {}, "reduction"),
-    ("conv_backward_x", "x", _XWG, _of_x(products.conv), products.CONV_ATTRS, "contraction"),
-    ("conv_backward_weight", "w", _XWG, partial(_like, 1, products.conv), products.CONV_ATTRS, "contraction"),
-    (
-        "conv_backward_bias",
-        "bias",
-        {"x": FLOAT, "bias": VECTOR, "g": FLOAT},
-        _conv_bias,
-        products.CONV_ATTRS,
-        "reduction",
-    ),
-    ("avg_pool_backward", "x", _XG, _of_x(sampling.pooled), sampling.AVG_POOL_ATTRS, ""),
-    ("adaptive_avg_pool_backward", "x", _XG, _of_x(sampling.adaptive_avg_pool), sampling.ADAPTIVE_ATTRS, ""),
-    ("max_pool_backward", "x", {**_XG, "indices": INTEGER}, _max_pool, sampling.MAX_POOL_ATTRS, ""),
-    ("interpolate_backward", "x", _XG, _of_x(sampling.interpolate), sampling.INTERPOLATE_ATTRS, ""),
-    ("softmax_backward", "x", {"working": FLOAT, "g": FLOAT}, _softmax, norms.SOFTMAX_ATTRS, "reduction"),
-    *(
-        (f"{name}_backward", "x", _XG, _of_x(norms.activation), attrs, "elementwise")
-        for name, _, attrs in norms.ACTIVATIONS
-    ),
+# The op, what it gives the gradient of, its operands, its inference and its family.
+_SINGLE: list[tuple[str, str, Operands, Inference, str]] = [
+    ("linear_backward_x", "x", {"w": MATRIX, "g": FLOAT}, _linear_x, "contraction"),
+    ("linear_backward_weight", "w", _XG, _linear_weight, "contraction"),
+    ("linear_backward_bias", "bias", {"g": FLOAT}, _linear_bias, "reduction"),
+    ("conv_backward_x", "x", _XWG, _of_x(products.conv), "contraction"),
+    ("conv_backward_weight", "w", _XWG, partial(_like, 1, products.conv), "contraction"),
+    ("conv_backward_bias", "bias", {"x": FLOAT, "bias": VECTOR, "g": FLOAT}, _conv_bias, "reduction"),
+    ("avg_pool_backward", "x", _XG, _of_x(sampling.pooled), ""),
+    ("adaptive_avg_pool_backward", "x", _XG, _of_x(sampling.adaptive_avg_pool), ""),
+    ("max_pool_backward", "x", {**_XG, "indices": INTEGER}, _max_pool, ""),
+    ("interpolate_backward", "x", _XG, _of_x(sampling.interpolate), ""),
+    ("softmax_backward", "x", {"working": FLOAT, "g": FLOAT}, _softmax, "reduction"),
+    *((f"{name}_backward", "x", _XG, _of_x(norms.activation), "elementwise") for name in norms.ACTIVATIONS),
 ]
-for _name, _of, _operands, _infer, _attrs, _family in _SINGLE:
-    _doc = f"The gradient of `{_name.partition('_backward')[0]}` with respect to its {_of}."
-    declare(_name, _doc, _operands, _infer, _attrs, results=f"d{_of}", traits=f"pure {_family}")
+for _name, _of, _operands, _infer, _family in _SINGLE:
+    _doc = f"The gradient of `{forward_of(_name)}` with respect to its {_of}."
+    _declare(_name, _doc, _operands, _infer, f"d{_of}", f"pure {_family}")
 
 _SAVED = {"g": FLOAT, "mean": FLOAT, "rstd": FLOAT}
-_SELECTIVE: list[tuple[str, Operands, Inference, Mapping[str, Any]]] = [
-    ("layer_norm_backward", {"x": FLOAT, "gamma": VECTOR, **_SAVED}, _norm, {}),
-    ("rms_norm_backward", {"x": FLOAT, "gamma": VECTOR, "g": FLOAT, "rstd": FLOAT}, _norm, {}),
-    ("group_norm_backward", {"x": FLOAT, "gamma?": VECTOR, **_SAVED}, _norm, {"groups": INT}),
-    ("prelu_backward", {**_XG, "alpha": VECTOR}, _prelu, {}),
+_SELECTIVE: list[tuple[str, Operands, Inference]] = [
+    ("layer_norm_backward", {"x": FLOAT, "gamma": VECTOR, **_SAVED}, _norm),
+    ("rms_norm_backward", {"x": FLOAT, "gamma": VECTOR, "g": FLOAT, "rstd": FLOAT}, _norm),
+    ("group_norm_backward", {"x": FLOAT, "gamma?": VECTOR, **_SAVED}, _norm),
+    ("prelu_backward", {**_XG, "alpha": VECTOR}, _prelu),
 ]
-for _name, _operands, _infer, _attrs in _SELECTIVE:
+for _name, _operands, _infer in _SELECTIVE:
     _doc = f"Those of {', '.join(GRADIENTS[_name])} that are `wanted`. The others are never computed."
-    _attrs = {**_attrs, "wanted?": SWITCHES}
-    declare(_name, _doc, _operands, _infer, _attrs, results="gradients*", traits="pure reduction")
+    _declare(_name, _doc, _operands, _infer, "gradients*", "pure reduction")
 
-declare(
+_declare(
     "deform_conv_backward",
     "The gradient of `deform_conv` with respect to each of the operands that it has.",
     {**products.DEFORM_OPERANDS, "g": FLOAT},
     _deform_conv,
-    products.DEFORM_ATTRS,
     results="gradients*",
     traits="pure contraction",
 )
-declare(
+_declare(
     "embedding_backward",
     "The dense gradient of `embedding` with respect to w. Repeated indices accumulate.",
     {"w": MATRIX, "g": FLOAT, "indices": INTEGER},
@@ -162,12 +164,11 @@ declare(
     results="dw",
     traits="may_trap",
 )
-declare(
+_declare(
     "ctc_loss_backward",
     "g * (exp(log_probs) - posterior), as in PyTorch: the true gradient once it has passed back through log-softmax.",
     {**signals.CTC_OPERANDS, "g": VECTOR},
     _of_x(signals.ctc_loss),
-    signals.CTC_ATTRS,
     results="dlog_probs",
     traits="may_trap",
 )

@@ -29,7 +29,7 @@ def per_axis(op: Op, name: str, count: int, least: int = 1) -> tuple[int, ...]:
     return numbers
 
 
-def listed(op: Op, name: str) -> tuple[int, ...]:
+def integers(op: Op, name: str) -> tuple[int, ...]:
     """An attribute that is a list, in which a single integer stands for a list of one."""
     return (op[name],) if isinstance(op[name], int) else tuple(op[name])
 

@@ -5,37 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from itertools import product
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tensorlab.dialects.nn.checks import working
-from tensorlab.dialects.nn.tensors import Tensor
+from tensorlab.dialects.nn.sampling import far_tap, near_tap
+from tensorlab.dialects.nn.tensors import Parts, Tensor
 from tensorlab.ir import Builder, Op, Value
-from tensorlab.ir.declaration import SEGMENTS
-
-_CUBIC = -0.75
-
-
-class Parts:
-    """An op's operands and results as tensors, and its attributes as plain values, by name: `conv.w`, `conv.stride`."""
-
-    def __init__(self, op: Op, builder: Builder) -> None:
-        self.op, self.builder = op, builder
-        names = op.decl.attrs.keys() - {SEGMENTS}
-        self.attrs: dict[str, Any] = {name: attr for name, attr in op.attrs.items() if name in names}
-
-    def __getattr__(self, name: str) -> Any:
-        part = self.op[name]
-        if isinstance(part, tuple) and name not in self.op.decl.attrs:
-            return [Tensor(self.builder, value) for value in part]
-        return Tensor(self.builder, part) if isinstance(part, Value) else part
-
-    def widened(self, *names: str) -> list[Any]:
-        """These operands in the precision that the op computes in."""
-        tensors = [getattr(self, name) for name in names]
-        element = working(*(each.type for each in tensors if each is not None))
-        return [None if each is None else each.astype(element) for each in tensors]
 
 
 def _softmax(op: Parts) -> list[Tensor]:
@@ -76,7 +52,7 @@ def _group_norm(op: Parts) -> list[Tensor]:
     return [y, mean.reshape((batch, op.groups)), rstd.reshape((batch, op.groups))]
 
 
-def causal_mask(queries: int, keys: int) -> Any:
+def causal_mask(queries: int, keys: int) -> NDArray[np.bool_]:
     return np.triu(np.ones((1, 1, queries, keys), bool), 1 + keys - queries)
 
 
@@ -107,7 +83,7 @@ def _padded(op: Parts, place: Tensor, size: int) -> Tensor:
     low, span = (0, size - 1) if op.align_corners else (-0.5, size)
     if op.padding_mode == "reflection" and span:
         place = -abs((place - low) % (2 * span) - span) + (span + low)
-    return place.where(place <= 0, 0).where(place >= size - 1, size - 1)  # type: ignore[no-any-return]
+    return place.where(place <= 0, 0).where(place >= size - 1, size - 1)
 
 
 def _taps(op: Parts, unit: Tensor, size: int) -> list[tuple[Tensor, Tensor, Tensor]]:
@@ -121,8 +97,7 @@ def _taps(op: Parts, unit: Tensor, size: int) -> list[tuple[Tensor, Tensor, Tens
     elif op.mode == "bilinear":
         taps = [(below, 1 - t), (below + 1, t)]
     else:
-        near = [(d * (_CUBIC + 2) - (_CUBIC + 3)) * d * d + 1 for d in (t, 1 - t)]
-        far = [(((d - 5) * d + 8) * d - 4) * _CUBIC for d in (t + 1, 2 - t)]
+        near, far = [*map(near_tap, (t, 1 - t))], [*map(far_tap, (t + 1, 2 - t))]
         taps = [(_padded(op, below + (at - 1), size), each) for at, each in enumerate([far[0], *near, far[1]])]
     return [(at.cast("i32").clamp(0, size - 1), (at >= 0) & (at < size), weight) for at, weight in taps]
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
 from tensorlab import ir
 from tensorlab.dialects.nn.attributes import SCALAR
@@ -39,6 +39,8 @@ Operands = Mapping[str, TypeConstraint]
 Inference = Callable[..., Any]
 """`infer(op, *types)` checks an op, and gives its result types. It takes a type for each declared operand."""
 
+F = TypeVar("F", bound=Inference)
+
 
 def declare(
     name: str,
@@ -67,7 +69,7 @@ def declare(
         operands=operands,
         results=dict.fromkeys(results.split(), ANY) if isinstance(results, str) else results,
         attrs=kinds,
-        defaults={key: spec[1] for key, spec in given.items() if isinstance(spec, tuple)},
+        defaults={key.rstrip("?"): spec[1] for key, spec in given.items() if isinstance(spec, tuple)},
         traits=f"{traits} optional_in_order",
         syntax=SYNTAX,
         infer=inferred,
@@ -76,7 +78,17 @@ def declare(
     )
 
 
-def by_slot(op: Op, items: Any) -> list[Any]:
+def nn_op(name: str, operands: Operands, attrs: Mapping[str, Any] | None = None, **rest: Any) -> Callable[[F], F]:
+    """`declare` as a decorator of the op's inference, whose docstring describes the op."""
+
+    def decorate(infer: F) -> F:
+        declare(name, " ".join((infer.__doc__ or "").split()), operands, infer, attrs, **rest)
+        return infer
+
+    return decorate
+
+
+def by_slot(op: Op, items: Iterable[object]) -> list[Any]:
     """An item for each operand, as one for each declared operand: `None` if it is absent, a list if variadic."""
     rest = iter(items)
     groups = [[next(rest) for _ in group] for group in op.decl.operand_groups(op)]

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from tensorlab.dialects._scalars.table import undeclared
 from tensorlab.dialects.nn.attributes import SCALAR
 from tensorlab.dialects.nn.checks import broadcast, fits, same_dtype, stated
-from tensorlab.dialects.nn.dialect import ANY, BOOL, FLOAT, INTEGER, NUMERIC, declare, kind_of, nn
+from tensorlab.dialects.nn.dialect import ANY, BOOL, FLOAT, INTEGER, NUMERIC, declare, kind_of, nn, nn_op
 from tensorlab.ir import Op, TensorType, VerifyError, i1, require
 
 UNARY = [
@@ -40,7 +38,7 @@ COMPARISONS = [
 ]
 _COMMUTATIVE = {"add", "mul", "and", "or", "bit_and", "bit_or", "bit_xor", "eq"}
 
-declare_elementwise = partial(declare, traits="pure elementwise")
+_TRAITS = "pure elementwise"
 
 
 def _with_second(op: Op, first: TensorType, second: TensorType | None, name: str) -> TensorType:
@@ -55,18 +53,24 @@ def _binary(op: Op, a: TensorType, b: TensorType | None) -> TensorType:
     return _with_second(op, a, b, "its second operand")
 
 
+@nn_op("where", {"x": ANY, "mask": BOOL, "value?": ANY}, {"scalar?": SCALAR}, traits=_TRAITS)
 def _where(op: Op, x: TensorType, mask: TensorType, value: TensorType | None) -> TensorType:
+    """The value where the mask is true, and x elsewhere."""
     same_dtype(x=x, value=value)
     return _with_second(op, x.with_shape(broadcast(x.static_shape, mask.static_shape)), value, "its value")
 
 
+@nn_op("clamp", {"x": NUMERIC}, {"min": SCALAR, "max": SCALAR}, traits=_TRAITS)
 def _clamp(op: Op, x: TensorType) -> TensorType:
+    """x, kept between two scalars."""
     fits(op, "min", x)
     fits(op, "max", x)
     return x
 
 
+@nn_op("cast", {"x": ANY}, {"dtype?": "type"}, traits="pure elementwise cast")
 def _cast(op: Op, x: TensorType) -> TensorType:
+    """x in another dtype. A float truncates to an integer, and is true unless it is zero."""
     target = op["dtype"] or stated(op)
     if target is None:
         raise VerifyError("needs a dtype, as in {dtype = f16}, or its result type.")
@@ -79,27 +83,10 @@ for _name, _row in undeclared(nn):  # The functions of floats, from the table of
         (UNARY if _row.operands == "operand" else BINARY).append((_name, FLOAT, _row.doc))
 
 for _name, _takes, _doc in UNARY:
-    declare_elementwise(_name, _doc, {"x": _takes}, lambda op, x: x)
+    declare(_name, _doc, {"x": _takes}, lambda op, x: x, traits=_TRAITS)
 for _name, _doc in PREDICATES:
-    declare_elementwise(_name, _doc, {"x": FLOAT}, lambda op, x: x.with_scalar(i1))
+    declare(_name, _doc, {"x": FLOAT}, lambda op, x: x.with_scalar(i1), traits=_TRAITS)
 for _rows, _infer in (BINARY, _binary), (COMPARISONS, lambda *parts: _binary(*parts).with_scalar(i1)):
     for _name, _takes, _doc in _rows:
-        _traits = "pure elementwise" + " commutative" * (_name in _COMMUTATIVE)
+        _traits = _TRAITS + " commutative" * (_name in _COMMUTATIVE)
         declare(_name, _doc, {"a": _takes, "b?": _takes}, _infer, {"scalar?": SCALAR}, traits=_traits)
-
-declare_elementwise("clamp", "x, kept between two scalars.", {"x": NUMERIC}, _clamp, {"min": SCALAR, "max": SCALAR})
-declare_elementwise(
-    "where",
-    "The value where the mask is true, and x elsewhere.",
-    {"x": ANY, "mask": BOOL, "value?": ANY},
-    _where,
-    {"scalar?": SCALAR},
-)
-declare(
-    "cast",
-    "x in another dtype. A float truncates to an integer, and is true unless it is zero.",
-    {"x": ANY},
-    _cast,
-    {"dtype?": "type"},
-    traits="pure elementwise cast",
-)

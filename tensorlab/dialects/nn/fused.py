@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from tensorlab.dialects._functions import RETURN_SYNTAX
-from tensorlab.dialects._regions import (
-    run_body,
-    yielded_types,
-)
+from tensorlab.dialects._regions import run_body, yielded_types
 from tensorlab.dialects.nn.attributes import Keyword
 from tensorlab.dialects.nn.dialect import nn
 from tensorlab.ir import require
 from tensorlab.ir.region_flow import FIXED_BRANCH, REGION_FLOW
 
-nn.op(
+_fused = nn.op(
     "fused",
     "Ops that could run as one kernel. They read the values around them, and store only what they yield.",
     results={"results*": "any"},
@@ -24,7 +21,7 @@ nn.op(
     verify=lambda op: require(not op.body.args, "takes no block arguments: its ops use the values around it."),
     run=run_body,
 )
-REGION_FLOW[nn.ops["fused"]] = FIXED_BRANCH
+REGION_FLOW[_fused] = FIXED_BRANCH
 nn.op(
     "yield",
     "Ends a fused region, with the values that outlive it.",

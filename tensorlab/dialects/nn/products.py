@@ -17,10 +17,13 @@ from tensorlab.dialects.nn.checks import (
     spelled,
     stretches_to,
 )
-from tensorlab.dialects.nn.dialect import FLOAT, IMAGES, MATRIX, NUMERIC, VECTOR, declare, tensor
+from tensorlab.dialects.nn.dialect import FLOAT, IMAGES, MATRIX, NUMERIC, VECTOR, nn_op, tensor
 from tensorlab.ir import Op, TensorType, require
 
-_declare = partial(declare, traits="pure contraction")
+_contraction = partial(nn_op, traits="pure contraction")
+_SLIDING = {"stride": (INTEGERS, 1), "padding": (INTEGERS, 0), "dilation": (INTEGERS, 1)}
+_CONV_ATTRS, _CONV_OPERANDS = {**_SLIDING, "groups": (INT, 1)}, {"x": FLOAT, "w": FLOAT, "bias?": VECTOR}
+DEFORM_OPERANDS = {"x": IMAGES, "offset": IMAGES, "w": IMAGES, "mask?": IMAGES, "bias?": VECTOR}
 
 
 class Window(NamedTuple):
@@ -52,7 +55,9 @@ def windows(op: Op, kernel: tuple[int, ...]) -> list[Window]:
     return list(map(Window, kernel, stride, per_axis(op, "padding", count, 0), dilation))
 
 
+@_contraction("matmul", {"a": NUMERIC, "b": NUMERIC})
 def _matmul(op: Op, a: TensorType, b: TensorType) -> TensorType:
+    """The matrix product. Batch dimensions broadcast."""
     same_dtype(a=a, b=b)
     has_layout("a", a, "[..., rows, columns]", 2)
     has_layout("b", b, "[..., rows, columns]", 2)
@@ -62,7 +67,9 @@ def _matmul(op: Op, a: TensorType, b: TensorType) -> TensorType:
     return a.with_shape((*broadcast(left, right, "batch dimensions"), rows, columns))
 
 
+@nn_op("cross", {"a": NUMERIC, "b": NUMERIC}, {"dim": (INT, -1)})
 def _cross(op: Op, a: TensorType, b: TensorType) -> TensorType:
+    """The cross product of vectors along `dim`."""
     same_dtype(a=a, b=b)
     shape, axis = broadcast(a.static_shape, b.static_shape), axis_of(op, a.rank)
     sizes = f"{a.shape[axis]} and {b.shape[axis]}"
@@ -70,7 +77,9 @@ def _cross(op: Op, a: TensorType, b: TensorType) -> TensorType:
     return a.with_shape(shape)
 
 
+@_contraction("linear", {"x": FLOAT, "w": MATRIX, "bias?": VECTOR})
 def linear(op: Op, x: TensorType, w: TensorType, bias: TensorType | None = None) -> TensorType:
+    """x @ w + bias, with w as [in, out]."""
     same_dtype(x=x, w=w, bias=bias)
     has_layout("x", x, "[..., in]", 1)
     hint = " That is the transpose of PyTorch's weight." if x.shape[-1] == w.shape[1] else ""
@@ -86,7 +95,9 @@ def _check_convolution(x: TensorType, w: TensorType, bias: TensorType | None, we
     has_layout("w", w, f"{weights} and a kernel size for each of the {x.rank - 2} spatial dimensions", x.rank, x.rank)
 
 
+@_contraction("conv", _CONV_OPERANDS, _CONV_ATTRS)
 def conv(op: Op, x: TensorType, w: TensorType, bias: TensorType | None = None, grouping: str = "groups") -> TensorType:
+    """Cross-correlates x [N, C, ...] with w [O, C / groups, ...], over 1 to 3 spatial dimensions."""
     _check_convolution(x, w, bias, "[out channels, in channels / groups]")
     (batch, channels, *sizes), (outputs, taken, *kernel) = x.static_shape, w.static_shape
     groups = at_least(op, grouping, 1)
@@ -99,7 +110,9 @@ def conv(op: Op, x: TensorType, w: TensorType, bias: TensorType | None = None, g
     return x.with_shape((batch, outputs, *map(Window.count, windows(op, tuple(kernel)), sizes)))
 
 
+@_contraction("conv_transpose", _CONV_OPERANDS, {**_CONV_ATTRS, "padding_out": (INTEGERS, 0)})
 def _conv_transpose(op: Op, x: TensorType, w: TensorType, bias: TensorType | None) -> TensorType:
+    """The transpose of a convolution, with w as [C, O / groups, ...]."""
     _check_convolution(x, w, bias, "[in channels, out channels / groups]")
     (batch, channels, *sizes), (taken, made, *kernel) = x.static_shape, w.static_shape
     groups = at_least(op, "groups", 1)
@@ -112,9 +125,11 @@ def _conv_transpose(op: Op, x: TensorType, w: TensorType, bias: TensorType | Non
     return x.with_shape((batch, made * groups, *grown))
 
 
+@_contraction("deform_conv", DEFORM_OPERANDS, {**_SLIDING, "weight_groups": (INT, 1), "offset_groups": (INT, 1)})
 def deform_conv(
     op: Op, x: TensorType, offset: TensorType, w: TensorType, mask: TensorType | None, bias: TensorType | None
 ) -> TensorType:
+    """A 2-D convolution whose taps move by (dy, dx) offsets, are read bilinearly, and are scaled by the mask."""
     same_dtype(x=x, offset=offset, mask=mask)
     y, groups = conv(op, x, w, bias, "weight_groups"), at_least(op, "offset_groups", 1)
     require(x.static_shape[1] % groups == 0, f"cannot share {x.shape[1]} channels among {groups} offset groups.")
@@ -124,9 +139,15 @@ def deform_conv(
     return y
 
 
+@_contraction(
+    "attention",
+    {"q": IMAGES, "k": IMAGES, "v": IMAGES, "mask?": tensor("b", 4), "bias?": IMAGES},
+    {"scale?": SCALAR, "softcap?": SCALAR, "causal": (SWITCH, False)},
+)
 def _attention(
     op: Op, q: TensorType, k: TensorType, v: TensorType, mask: TensorType | None, bias: TensorType | None
 ) -> TensorType:
+    """softmax(q @ k.T * scale + bias) @ v, on [B, H, L, D]. A true mask hides, and `causal` aligns at the last key."""
     same_dtype(q=q, k=k, v=v, bias=bias)
     (*heads, queries, depth), keys = q.static_shape, k.static_shape[2]
     has_shape("k", k, (*heads, keys, depth), "with the batch, heads and depth of q")
@@ -135,41 +156,3 @@ def _attention(
     stretches_to("the bias", bias, (*heads, queries, keys))
     require(op["softcap"] is None or op["softcap"] > 0, f"needs a positive softcap, not {op['softcap']}.")
     return q.with_shape((*heads, queries, v.shape[3]))
-
-
-_SLIDING = {"stride": (INTEGERS, 1), "padding": (INTEGERS, 0), "dilation": (INTEGERS, 1)}
-CONV_ATTRS = {**_SLIDING, "groups": (INT, 1)}
-DEFORM_ATTRS = {**_SLIDING, "weight_groups": (INT, 1), "offset_groups": (INT, 1)}
-DEFORM_OPERANDS = {"x": IMAGES, "offset": IMAGES, "w": IMAGES, "mask?": IMAGES, "bias?": VECTOR}
-
-_declare("matmul", "The matrix product. Batch dimensions broadcast.", {"a": NUMERIC, "b": NUMERIC}, _matmul)
-declare("cross", "The cross product of vectors along `dim`.", {"a": NUMERIC, "b": NUMERIC}, _cross, {"dim": (INT, -1)})
-_declare("linear", "x @ w + bias, with w as [in, out].", {"x": FLOAT, "w": MATRIX, "bias?": VECTOR}, linear)
-_declare(
-    "conv",
-    "Cross-correlates x [N, C, ...] with w [O, C / groups, ...], over 1 to 3 spatial dimensions.",
-    {"x": FLOAT, "w": FLOAT, "bias?": VECTOR},
-    conv,
-    CONV_ATTRS,
-)
-_declare(
-    "conv_transpose",
-    "The transpose of a convolution, with w as [C, O / groups, ...].",
-    {"x": FLOAT, "w": FLOAT, "bias?": VECTOR},
-    _conv_transpose,
-    {**CONV_ATTRS, "padding_out": (INTEGERS, 0)},
-)
-_declare(
-    "deform_conv",
-    "A 2-D convolution whose taps move by (dy, dx) offsets, are read bilinearly, and are scaled by the mask.",
-    DEFORM_OPERANDS,
-    deform_conv,
-    DEFORM_ATTRS,
-)
-_declare(
-    "attention",
-    "softmax(q @ k.T * scale + bias) @ v, on [B, H, L, D]. A true mask hides, and `causal` aligns at the last key.",
-    {"q": IMAGES, "k": IMAGES, "v": IMAGES, "mask?": tensor("b", 4), "bias?": IMAGES},
-    _attention,
-    {"scale?": SCALAR, "softcap?": SCALAR, "causal": (SWITCH, False)},
-)

@@ -10,25 +10,24 @@ from typing import Any, NamedTuple, TypeGuard
 
 from tensorlab import ir
 from tensorlab.dialects.nn.attributes import INTEGERS, Keyword
-from tensorlab.dialects.nn.checks import has_shape, listed, spelled, stated
-from tensorlab.dialects.nn.dialect import FLOAT, declare, nn
+from tensorlab.dialects.nn.checks import has_shape, integers, spelled, stated
+from tensorlab.dialects.nn.dialect import FLOAT, nn, nn_op
 from tensorlab.ir import DialectType, FloatType, Op, StringAttr, TensorType, Type, TypeConstraint, VerifyError, require
 
 
 class Scheme(NamedTuple):
     low: int
     high: int
-    bits: int
     stored: Type
     """Integers of fewer than 8 bits are not packed."""
 
 
 SCHEMES = {
-    **{f"q{bits}f": Scheme(-(1 << bits - 1), (1 << bits - 1) - 1, bits, ir.i8) for bits in (8, 4, 2)},
-    **{f"q{bits}s": Scheme(1 - (1 << bits - 1), (1 << bits - 1) - 1, bits, ir.i8) for bits in (8, 4, 2)},
-    "e5m2": Scheme(-57344, 57344, 8, FloatType("f8E5M2")),
-    "e4m3": Scheme(-448, 448, 8, FloatType("f8E4M3FN")),
-    "e2m1": Scheme(-6, 6, 4, FloatType("f4E2M1FN")),
+    **{f"q{bits}f": Scheme(-(1 << bits - 1), (1 << bits - 1) - 1, ir.i8) for bits in (8, 4, 2)},
+    **{f"q{bits}s": Scheme(1 - (1 << bits - 1), (1 << bits - 1) - 1, ir.i8) for bits in (8, 4, 2)},
+    "e5m2": Scheme(-57344, 57344, FloatType("f8E5M2")),
+    "e4m3": Scheme(-448, 448, FloatType("f8E4M3FN")),
+    "e2m1": Scheme(-6, 6, FloatType("f4E2M1FN")),
 }
 _SCHEME = Keyword(SCHEMES)
 
@@ -84,14 +83,21 @@ QUANTIZED = TypeConstraint("a quantised tensor", is_quantized)
 
 def _block_counts(op: Op, x: TensorType) -> tuple[int, ...]:
     """A block with fewer sizes than x has dimensions is 1 thick in the leading ones."""
-    block = listed(op, "block")
+    block = integers(op, "block")
     sizes = list(zip(x.static_shape, (1,) * (x.rank - len(block)) + block, strict=False))
     divides = len(block) <= x.rank and all(step > 0 and size % step == 0 for size, step in sizes)
     require(divides, f"needs blocks that divide {spelled(x.shape)}, which {spelled(block)} does not.")
     return tuple(size // step for size, step in sizes)
 
 
+@nn_op(
+    "quantize",
+    {"x": FLOAT, "scales?": FLOAT},
+    {"scheme": (_SCHEME, "q8s"), "block?": INTEGERS, "scale_dtype?": "type"},
+    results={"y": QUANTIZED},
+)
 def _quantize(op: Op, x: TensorType, scales: TensorType | None) -> Type:
+    """clamp(round(x / scale)), for the whole tensor or each block. Without scales, they follow from the largest |x|."""
     counts = (1,) if op["block"] is None else _block_counts(op, x)
     if op["block"] is not None:
         has_shape("scales", scales, counts, "one for each block")
@@ -104,17 +110,8 @@ def _quantize(op: Op, x: TensorType, scales: TensorType | None) -> Type:
     return type
 
 
+@nn_op("dequantize", {"x": QUANTIZED}, results={"y": FLOAT})
 def _dequantize(op: Op, x: Type) -> TensorType:
+    """Each quantised element times its scale."""
     real, written = Quantized.of(x).real, stated(op)
     return real.with_scalar(written.element) if written else real
-
-
-declare(
-    "quantize",
-    "clamp(round(x / scale)), for the whole tensor or each block. Without scales, they follow from the largest |x|.",
-    {"x": FLOAT, "scales?": FLOAT},
-    _quantize,
-    {"scheme": (_SCHEME, "q8s"), "block?": INTEGERS, "scale_dtype?": "type"},
-    results={"y": QUANTIZED},
-)
-declare("dequantize", "Each quantised element times its scale.", {"x": QUANTIZED}, _dequantize, results={"y": FLOAT})

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from tensorlab.dialects.nn.attributes import INT
 from tensorlab.dialects.nn.checks import axis_of, index_type, resized, spelled
-from tensorlab.dialects.nn.dialect import NUMERIC, declare
+from tensorlab.dialects.nn.dialect import NUMERIC, declare, nn_op
 from tensorlab.ir import Op, TensorType, require
 
-_declare = partial(declare, traits="pure reduction")
 _X, _DIM = {"x": NUMERIC}, {"dim": INT}
 
 
@@ -23,10 +20,26 @@ def _extreme(op: Op, x: TensorType) -> TensorType:
     return _reduced(op, x)
 
 
+@nn_op("topk", _X, {**_DIM, "k": INT}, traits="pure reduction")
 def _top(op: Op, x: TensorType) -> TensorType:
+    """The k largest elements along `dim`, largest first."""
     axis, k = axis_of(op, x.rank), op["k"]
     require(0 <= k <= x.static_shape[axis], f"cannot take {k} elements from dimension {axis} of {spelled(x.shape)}.")
     return resized(x, axis, k)
+
+
+@nn_op("argtopk", _X, {**_DIM, "k": INT}, traits="pure reduction")
+def _top_indices(op: Op, x: TensorType) -> TensorType:
+    """The indices of the k largest elements along `dim`. Of equal ones, the lowest comes first."""
+    return index_type(op, _top(op, x))
+
+
+def _index(op: Op, x: TensorType) -> TensorType:
+    return index_type(op, _extreme(op, x))
+
+
+def _with_index(op: Op, x: TensorType) -> list[TensorType]:
+    return [_extreme(op, x), index_type(op, _extreme(op, x), 1)]
 
 
 def _scanned(op: Op, x: TensorType) -> TensorType:
@@ -42,35 +55,14 @@ for _name, _what, _infer in [
     ("min", "smallest element", _extreme),
     ("max_abs", "largest magnitude", _extreme),
 ]:
-    _declare(
-        _name, f"The {_what} along `dim`. Without one, of all elements, in the shape [1].", _X, _infer, {"dim?": INT}
-    )
+    _doc = f"The {_what} along `dim`. Without one, of all elements, in the shape [1]."
+    declare(_name, _doc, _X, _infer, {"dim?": INT}, traits="pure reduction")
 
 for _name, _what in ("max", "largest"), ("min", "smallest"):
-    _declare(
-        f"arg{_name}",
-        f"The index of the first {_what} element along `dim`, or of the first NaN.",
-        _X,
-        lambda op, x: index_type(op, _extreme(op, x)),
-        _DIM,
-    )
-    _declare(
-        f"{_name}_with_indices",
-        f"The {_what} element along `dim`, and its first index.",
-        _X,
-        lambda op, x: (_extreme(op, x), index_type(op, _extreme(op, x), 1)),
-        _DIM,
-        results="y indices",
-    )
-
-_declare("topk", "The k largest elements along `dim`, largest first.", _X, _top, {**_DIM, "k": INT})
-_declare(
-    "argtopk",
-    "The indices of the k largest elements along `dim`. Of equal ones, the lowest comes first.",
-    _X,
-    lambda op, x: index_type(op, _top(op, x)),
-    {**_DIM, "k": INT},
-)
+    _doc = f"The index of the first {_what} element along `dim`, or of the first NaN."
+    declare(f"arg{_name}", _doc, _X, _index, _DIM, traits="pure reduction")
+    _doc = f"The {_what} element along `dim`, and its first index."
+    declare(f"{_name}_with_indices", _doc, _X, _with_index, _DIM, results="y indices", traits="pure reduction")
 
 for _name, _what in ("cumsum", "sum"), ("cumprod", "product"), ("cummin", "minimum"), ("cummax", "maximum"):
     declare(_name, f"The running {_what} along `dim`, each element included.", _X, _scanned, _DIM)

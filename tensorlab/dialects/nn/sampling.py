@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from tensorlab.dialects._scalars.row import Term
 from tensorlab.dialects.nn.attributes import INTEGERS, SWITCH, Keyword
 from tensorlab.dialects.nn.checks import has_layout, has_shape, index_type, per_axis, same_dtype, spelled, stated
-from tensorlab.dialects.nn.dialect import FLOAT, IMAGES, declare
+from tensorlab.dialects.nn.dialect import FLOAT, IMAGES, declare, nn_op
 from tensorlab.dialects.nn.products import Window, windows
 from tensorlab.ir import Op, TensorType, require
+
+_X = {"x": FLOAT}
+_POOL = {"kernel": INTEGERS, "stride?": INTEGERS, "padding": (INTEGERS, 0), "ceil_mode": (SWITCH, False)}
+_MAX_POOL = {**_POOL, "dilation": (INTEGERS, 1), "with_indices": (SWITCH, False)}
+_AVG_POOL = {**_POOL, "count_include_pad": (SWITCH, True)}
+_FILTERS = Keyword(["nearest", "linear", "cubic", "lanczos3"])
+_CUBIC = -0.75
 
 
 def _spatial_sizes(x: TensorType) -> tuple[int, ...]:
@@ -30,64 +38,50 @@ def pooled(op: Op, x: TensorType) -> TensorType:
     return x.with_shape((*x.shape[:2], *counts))
 
 
+declare("avg_pool", "The mean of each window.", _X, pooled, _AVG_POOL, traits="pure reduction")
+
+
+@nn_op("max_pool", _X, _MAX_POOL, results="y indices?", traits="pure reduction")
 def _max_pool(op: Op, x: TensorType) -> list[TensorType]:
+    """The maximum of each window. With `with_indices`, also where in its plane the first maximum lies."""
     y = pooled(op, x)
     return [y, index_type(op, y, 1)] if op["with_indices"] else [y]
 
 
+@nn_op("adaptive_avg_pool", _X, {"output_size": INTEGERS}, traits="pure reduction")
 def adaptive_avg_pool(op: Op, x: TensorType) -> TensorType:
+    """The means of as many bins as `output_size` says, which may overlap."""
     return x.with_shape((*x.shape[:2], *per_axis(op, "output_size", len(_spatial_sizes(x)))))
 
 
+def near_tap(distance: Term) -> Term:
+    """The weight that the cubic filter gives to a pixel that is at most 1 away."""
+    return ((_CUBIC + 2) * distance - (_CUBIC + 3)) * distance * distance + 1
+
+
+def far_tap(distance: Term) -> Term:
+    """The same for a pixel that is between 1 and 2 away."""
+    return _CUBIC * (((distance - 5) * distance + 8) * distance - 4)
+
+
+@nn_op("interpolate", _X, {"size": INTEGERS, "mode": (_FILTERS, "nearest"), "align_corners": (SWITCH, True)})
 def interpolate(op: Op, x: TensorType) -> TensorType:
+    """Resamples the spatial dimensions to `size`."""
     return x.with_shape((*x.shape[:2], *per_axis(op, "size", len(_spatial_sizes(x)))))
 
 
-def _grid_sample(op: Op, x: TensorType, grid: TensorType) -> TensorType:
-    same_dtype(x=x, grid=grid)
-    _spatial_sizes(x)
-    has_shape("a grid", grid, (x.shape[0], *grid.shape[1:3], 2), "an (x, y) for each image and output position")
-    return x.with_shape((*x.shape[:2], *grid.shape[1:3]))
-
-
-_POOL = {"kernel": INTEGERS, "stride?": INTEGERS, "padding": (INTEGERS, 0), "ceil_mode": (SWITCH, False)}
-AVG_POOL_ATTRS = {**_POOL, "count_include_pad": (SWITCH, True)}
-MAX_POOL_ATTRS = {**_POOL, "dilation": (INTEGERS, 1), "with_indices": (SWITCH, False)}
-ADAPTIVE_ATTRS = {"output_size": INTEGERS}
-INTERPOLATE_ATTRS = {
-    "size": INTEGERS,
-    "mode": (Keyword(["nearest", "linear", "cubic", "lanczos3"]), "nearest"),
-    "align_corners": (SWITCH, True),
-}
-
-_X = {"x": FLOAT}
-declare("avg_pool", "The mean of each window.", _X, pooled, AVG_POOL_ATTRS, traits="pure reduction")
-declare(
-    "max_pool",
-    "The maximum of each window. With `with_indices`, also where in its plane the first maximum lies.",
-    _X,
-    _max_pool,
-    MAX_POOL_ATTRS,
-    results="y indices?",
-    traits="pure reduction",
-)
-declare(
-    "adaptive_avg_pool",
-    "The means of as many bins as `output_size` says, which may overlap.",
-    _X,
-    adaptive_avg_pool,
-    ADAPTIVE_ATTRS,
-    traits="pure reduction",
-)
-declare("interpolate", "Resamples the spatial dimensions to `size`.", _X, interpolate, INTERPOLATE_ATTRS)
-declare(
+@nn_op(
     "grid_sample",
-    "Reads x [N, C, H, W] at the points of grid [N, Ho, Wo, 2], each an (x, y) between -1 and 1.",
     {"x": IMAGES, "grid": IMAGES},
-    _grid_sample,
     {
         "mode": (Keyword(["nearest", "bilinear", "bicubic"]), "bilinear"),
         "padding_mode": (Keyword(["zeros", "border", "reflection"]), "zeros"),
         "align_corners": (SWITCH, False),
     },
 )
+def _grid_sample(op: Op, x: TensorType, grid: TensorType) -> TensorType:
+    """Reads x [N, C, H, W] at the points of grid [N, Ho, Wo, 2], each an (x, y) between -1 and 1."""
+    same_dtype(x=x, grid=grid)
+    _spatial_sizes(x)
+    has_shape("a grid", grid, (x.shape[0], *grid.shape[1:3], 2), "an (x, y) for each image and output position")
+    return x.with_shape((*x.shape[:2], *grid.shape[1:3]))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 from tensorlab import ir
 from tensorlab.dialects.nn.attributes import INTEGERS, PARAMETER, SCALAR, Keyword
-from tensorlab.dialects.nn.checks import fits, listed, spelled, stated
-from tensorlab.dialects.nn.dialect import ANY, NUMERIC, declare, kind_of
+from tensorlab.dialects.nn.checks import fits, integers, spelled, stated
+from tensorlab.dialects.nn.dialect import ANY, NUMERIC, declare, kind_of, nn_op
 from tensorlab.dialects.nn.quantization import QUANTIZED
 from tensorlab.ir import DenseAttr, IntegerType, Op, TensorType, Type, exactly, require
 
@@ -21,22 +22,36 @@ DISTRIBUTIONS: dict[str, dict[str, float]] = {
 }
 """The parameters of each, and their defaults."""
 
+_PARAMETERS = {name: (PARAMETER, default) for each in DISTRIBUTIONS.values() for name, default in each.items()}
 _MADE = {"shape?": INTEGERS, "dtype?": "type"}
 
+# An op that allocates its result is removed if that is unused, but is never merged with another.
+_allocating = partial(nn_op, traits="", effects={"y": "allocate"})
 
-def _made(op: Op, *_: Type) -> TensorType | None:
+
+def _made(op: Op) -> TensorType | None:
     """The result's type is written out, or follows from `shape` and `dtype`."""
     written = stated(op)
     if op["shape"] is None:
         return written and written.with_scalar(op["dtype"] or written.element)
-    shape = listed(op, "shape")
+    shape = integers(op, "shape")
     require(min(shape, default=0) >= 0, f"has a negative size in shape = {spelled(shape)}.")
     return TensorType(shape, op["dtype"] or (written.element if written else ir.f32))
 
 
+@_allocating("init", {}, {"data?": "dense"})
 def _init(op: Op) -> Type | None:
+    """A tensor whose data comes from outside the graph. It counts as an input."""
     data = op.attr("data")
     return data.type if isinstance(data, DenseAttr) else None
+
+
+def _verify_full(op: Op) -> None:
+    fits(op, "value", op.result.type)
+
+
+declare("empty", "A tensor whose contents are unspecified.", {}, _made, _MADE)
+declare("full", "A tensor filled with one value.", {}, _made, {"value": SCALAR, **_MADE}, verify=_verify_full)
 
 
 def _verify_random(op: Op) -> None:
@@ -57,6 +72,17 @@ def _verify_random(op: Op) -> None:
         fits(op.replace(attrs={"hi": int(op["hi"]) - 1}), "hi", type)
 
 
+@_allocating(
+    "random",
+    {"key": exactly(KEY)},
+    {"distribution": (Keyword(DISTRIBUTIONS), "uniform"), **_PARAMETERS, **_MADE},
+    verify=_verify_random,
+)
+def _random(op: Op, key: TensorType) -> TensorType | None:
+    """Draws from a distribution: uniform in [lo, hi), normal or bernoulli. Equal keys give equal numbers."""
+    return _made(op)
+
+
 def _all_reduce_alone(machine: ir.Machine, op: Op, x: object) -> object:
     """The reference backend knows its devices by number, and not by mesh axis."""
     if machine.device_count > 1 or op["axis"]:
@@ -64,39 +90,18 @@ def _all_reduce_alone(machine: ir.Machine, op: Op, x: object) -> object:
     return x
 
 
-# An op that allocates its result is removed if that is unused, but is never merged with another.
-declare(
-    "init",
-    "A tensor whose data comes from outside the graph. It counts as an input.",
-    {},
-    _init,
-    {"data?": "dense"},
-    traits="",
-    effects={"y": "allocate"},
+@nn_op(
+    "all_reduce",
+    {"x": NUMERIC},
+    {"kind": (Keyword(["sum", "mean"]), "sum"), "axis?": "string"},
+    traits="collective",
+    run=_all_reduce_alone,
 )
-declare("empty", "A tensor whose contents are unspecified.", {}, _made, _MADE)
-declare(
-    "full",
-    "A tensor filled with one value.",
-    {},
-    _made,
-    {"value": SCALAR, **_MADE},
-    verify=lambda op: fits(op, "value", op.result.type),
-)
-declare(
-    "random",
-    "Draws from a distribution: uniform in [lo, hi), normal or bernoulli. Equal keys give equal numbers.",
-    {"key": exactly(KEY)},
-    _made,
-    {
-        "distribution": (Keyword(DISTRIBUTIONS), "uniform"),
-        **{name: (PARAMETER, default) for each in DISTRIBUTIONS.values() for name, default in each.items()},
-        **_MADE,
-    },
-    traits="",
-    effects={"y": "allocate"},
-    verify=_verify_random,
-)
+def _all_reduce(op: Op, x: TensorType) -> TensorType:
+    """The sum or mean of a tensor over the devices of the manual computation around it, or along one named axis."""
+    return x
+
+
 declare(
     "drop",
     "Ends a tensor's life. Any later use is an error.",
@@ -113,13 +118,4 @@ declare(
     None,
     {"id": "string"},
     results="outputs*",
-)
-declare(
-    "all_reduce",
-    "The sum or mean of a tensor over the devices of the manual computation around it, or along one named axis.",
-    {"x": NUMERIC},
-    lambda op, x: x,
-    {"kind": (Keyword(["sum", "mean"]), "sum"), "axis?": "string"},
-    traits="collective",
-    run=_all_reduce_alone,
 )

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab import ir
+from tensorlab.dialects.nn.checks import working
 from tensorlab.dialects.nn.dialect import nn
 from tensorlab.dialects.nn.quantization import Quantized, is_quantized
 from tensorlab.ir import Builder, Error, Op, OpDecl, TensorType, Type, Value, suggestion
@@ -41,7 +42,7 @@ def _operator(name: str, reflected: bool = False) -> Operator:
     return apply
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> bool:
     return isinstance(value, Real | np.generic)
 
 
@@ -69,7 +70,7 @@ class Tensor:
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *(name for name, decl in nn.ops.items() if _is_method(decl))]
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
+    def __getattr__(self, name: str) -> Callable[..., Tensor]:
         decl = None if name.startswith("_") else nn.ops.get(name.removesuffix("_"))
         if decl is None or not _is_method(decl):
             raise AttributeError(f"there is no op 'nn.{name}'.{suggestion(name, nn.ops)}")
@@ -131,15 +132,15 @@ class Tensor:
     # Shorthands that add no op where there is nothing to do.
 
     def reshaped(self, shape: tuple[int, ...]) -> Tensor:
-        return self if shape == self.shape else self._one("reshape", shape)
+        return self if shape == self.shape else self.reshape(shape)
 
     def astype(self, dtype: Any) -> Tensor:
-        return self if _element(dtype) is self.type.element else self._one("cast", dtype)
+        return self if _element(dtype) is self.type.element else self.cast(dtype)
 
     @property
     def mT(self) -> Tensor:
         """With the last two dimensions swapped."""
-        return self._one("permute", (*range(self.ndim - 2), self.ndim - 1, self.ndim - 2))
+        return self.permute((*range(self.ndim - 2), self.ndim - 1, self.ndim - 2))
 
     # Operators.
 
@@ -166,10 +167,10 @@ class Tensor:
         return self * -1
 
     def __abs__(self) -> Tensor:
-        return self._one("abs")
+        return self.abs()
 
     def __invert__(self) -> Tensor:
-        return self._one("not" if self.dtype == bool else "bit_not")
+        return self.not_() if self.dtype == bool else self.bit_not()
 
     def __getitem__(self, index: Any) -> Tensor:
         """Integers, slices, `...` and `None`, which mean what they do in NumPy."""
@@ -185,7 +186,7 @@ class Tensor:
         if ... in items:
             items[items.index(...) : items.index(...) + 1] = [slice(None)] * (self.ndim - len(items) + 1)
         ranges = [_range(item, size) for item, size in zip(items, self.shape, strict=False)]
-        picked = self if all(span == slice(None) for span in ranges) else self._one("slice", ranges)
+        picked = self if all(span == slice(None) for span in ranges) else self.slice(ranges)
         return picked.reshaped(shape)
 
     def __iter__(self) -> Iterator[Tensor]:
@@ -201,6 +202,32 @@ class Tensor:
         raise Error("a tensor has no value while it is recorded, so NumPy and JAX cannot take it. Use its methods.")
 
 
+class Parts:
+    """An op's operands and results as tensors, and its attributes as plain values, by name: `conv.w`, `conv.stride`."""
+
+    def __init__(self, op: Op, builder: Builder) -> None:
+        self.op, self.builder, self.name = op, builder, op.name.removeprefix("nn.")
+        names = op.decl.attrs.keys() - {SEGMENTS}
+        self.attrs: dict[str, Any] = {name: attr for name, attr in op.attrs.items() if name in names}
+
+    def __getattr__(self, name: str) -> Any:
+        part = self.op[name]
+        if isinstance(part, tuple) and name not in self.op.decl.attrs:
+            return [Tensor(self.builder, value) for value in part]
+        return Tensor(self.builder, part) if isinstance(part, Value) else part
+
+    def widened(self, *names: str) -> list[Any]:
+        """These operands in the precision that the op computes in."""
+        tensors = [getattr(self, name) for name in names]
+        element = working(*(each.type for each in tensors if each is not None))
+        return [None if each is None else each.astype(element) for each in tensors]
+
+
+def only_along(axis: int, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape of a vector that broadcasts along all the other axes."""
+    return tuple(size if at == axis else 1 for at, size in enumerate(shape))
+
+
 def without_result_attrs(op: Op) -> Op:
     """`shape` and `dtype` only say what the result's type says, and would pin the op to one size."""
     return op.replace(attrs={"shape": None, "dtype": None}) if "shape" in op.attrs or "dtype" in op.attrs else op
@@ -210,7 +237,7 @@ def _is_method(decl: OpDecl) -> bool:
     return not decl.regions and "terminator" not in decl.traits
 
 
-def _is_operand(item: Any) -> bool:
+def _is_operand(item: object) -> bool:
     if isinstance(item, list | tuple):
         return any(isinstance(each, Tensor | np.ndarray) for each in item)
     return item is None or (hasattr(item, "__array__") and not isinstance(item, np.generic | type))
@@ -223,7 +250,7 @@ def _element(dtype: Any) -> Type:
     return as_type(dtype) if dtype in ("i1", "i8", "f16") else ir.type_of_dtype(np.dtype(dtype))
 
 
-def _range(item: Any, size: int) -> slice:
+def _range(item: int | slice, size: int) -> slice:
     """`nn.slice` picks [start, end) before it walks backwards, so Python's negative steps need other bounds."""
     if not isinstance(item, slice):
         return slice(item % size, item % size + 1)

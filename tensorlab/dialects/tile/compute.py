@@ -9,7 +9,7 @@ import numpy as np
 from tensorlab.dialects._reductions import KINDS
 from tensorlab.dialects.flow.dialect import YIELD
 from tensorlab.dialects.tile.dialect import SOURCE, TileType, tile_type
-from tensorlab.dialects.tile.producers import declare_producer, made_type
+from tensorlab.dialects.tile.producers import made_type, producer
 from tensorlab.dialects.tile.values import Tile, padded, repeated, sizes
 from tensorlab.ir import (
     Builder,
@@ -68,28 +68,28 @@ def _verify_map(op: Op, made: TileType) -> None:
     check_op(_applied(op).entry.ops[0])
 
 
+def _parse_function(parser: Parser, draft: Draft) -> None:
+    draft.attrs["function"] = parser.word("an element-wise op, such as arith.addf")
+
+
+_FUNCTION = Custom(_parse_function, lambda printer, op: op["function"], attrs=["function"])
+
+
+@producer(
+    "map",
+    [_FUNCTION, "`(` $inputs `)`"],
+    _verify_map,
+    operands={"inputs*": SOURCE},
+    attrs={"function": "string"},
+    in_place=["inputs"],
+)
 def _map(machine: Machine, op: Op, first: Tile, *others: Tile) -> Tile:
+    """Applies an element-wise op of any dialect to tiles. Its other attributes go to that op."""
     for other in others:
         message = "needs tiles of one valid shape, but was given {} and {}."
         machine.undefined_if(first.valid != other.valid, message, first.valid, other.valid)
     inputs = [repeated(machine, each, range(first.data.ndim)).data for each in (first, *others)]
     return Tile(machine.region(_applied(op), *inputs)[0], first.valid)
-
-
-def _parse_function(parser: Parser, draft: Draft) -> None:
-    draft.attrs["function"] = parser.word("an element-wise op, such as arith.addf")
-
-
-declare_producer(
-    "map",
-    "Applies an element-wise op of any dialect to tiles. Its other attributes go to that op.",
-    operands={"inputs*": SOURCE},
-    attrs={"function": "string"},
-    syntax=[Custom(_parse_function, lambda printer, op: op["function"], attrs=["function"]), "`(` $inputs `)`"],
-    verify=_verify_map,
-    make=_map,
-    in_place=["inputs"],
-)
 
 
 # Along axes.
@@ -109,24 +109,20 @@ def _verify_reduce(op: Op, made: TileType) -> None:
     require(not (KINDS[op["kind"]].is_bitwise and isinstance(made.element, FloatType)), "has no bits to combine.")
 
 
+@producer(
+    "reduce",
+    ["$kind $source `axes` ` ` $axes"],
+    _verify_reduce,
+    attrs={"kind": list(REDUCTIONS), "axes": "i64s"},
+    traits="reduction",
+)
 def _reduce(machine: Machine, op: Op, source: Tile) -> Tile:
+    """Combines the valid elements along some axes, which the result lacks."""
     kind, element, data = KINDS[op["kind"]], made_type(op).element, source.data
     for axis in sorted(op["axes"], reverse=True):
         part = padded(machine, Tile(data, source.valid), axis, kind.array_identity(element))
         data = getattr(machine.xp, kind.ufunc).reduce(part.data, axis=axis).astype(element.dtype)
     return Tile(data, sizes(machine, [source.valid[at] for at in range(source.data.ndim) if at not in op["axes"]]))
-
-
-declare_producer(
-    "reduce",
-    "Combines the valid elements along some axes, which the result lacks.",
-    operands={"source": SOURCE},
-    attrs={"kind": list(REDUCTIONS), "axes": "i64s"},
-    traits="reduction",
-    syntax=["$kind $source `axes` ` ` $axes"],
-    verify=_verify_reduce,
-    make=_reduce,
-)
 
 
 # As matrices.
@@ -152,7 +148,16 @@ def _verify_matmul(op: Op, made: TileType) -> None:
     require(totals in ([], [(made.shape, made.element, "acc")]), f"can add its product only to one {made}.")
 
 
+@producer(
+    "matmul",
+    ["$lhs `,` $rhs (`plus` $total^)?"],
+    _verify_matmul,
+    operands={"lhs": SOURCE, "rhs": SOURCE, "total*": SOURCE},
+    traits="contraction",
+    in_place=["total"],
+)
 def _matmul(machine: Machine, op: Op, left: Tile, right: Tile, *totals: Tile) -> Tile:
+    """The matrix product of the valid parts of two tiles, plus a third tile if there is one."""
     message = "multiplies tiles whose valid shapes are {} and {}."
     machine.undefined_if(left.valid[1] != right.valid[0], message, left.valid, right.valid)
     dtype, zero = made_type(op).element.dtype, left.data.dtype.type(0)
@@ -167,15 +172,3 @@ def _matmul(machine: Machine, op: Op, left: Tile, right: Tile, *totals: Tile) ->
         machine.undefined_if(total.valid != valid, "adds a product of valid shape {} to {}.", valid, total.valid)
         data = data + total.data.astype(wide)
     return Tile(data.astype(dtype), valid)
-
-
-declare_producer(
-    "matmul",
-    "The matrix product of the valid parts of two tiles, plus a third tile if there is one.",
-    operands={"lhs": SOURCE, "rhs": SOURCE, "total*": SOURCE},
-    traits="contraction",
-    syntax=["$lhs `,` $rhs (`plus` $total^)?"],
-    verify=_verify_matmul,
-    make=_matmul,
-    in_place=["total"],
-)

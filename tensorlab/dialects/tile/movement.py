@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,13 +12,14 @@ from tensorlab.dialects.tile.producers import (
     VALID,
     VALID_ATTRS,
     VALID_OPERANDS,
-    declare_producer,
     made_type,
+    producer,
     valid_shape,
     verify_valid,
 )
 from tensorlab.dialects.tile.values import Tile, read, sizes
 from tensorlab.ir import Machine, MemRefType, Op, ShapedType, counted, listed, require, single_number
+from tensorlab.ir.machine import Array
 
 # Global memory.
 
@@ -35,20 +35,28 @@ def _verify_load(op: Op, made: TileType) -> None:
     verify_valid(op, made)
 
 
-def _positions(machine: Machine, shape: Sequence[int], valid: Any) -> tuple[Any, ...]:
+def _positions(machine: Machine, shape: Sequence[int], valid: Array) -> tuple[Array, ...]:
     """An index for a whole tile, in which the padding stands for the nearest element that holds data."""
     xp = np if isinstance(valid, np.ndarray) else machine.xp
     return tuple(xp.ix_(*(xp.minimum(np.arange(size), valid[axis] - 1) for axis, size in enumerate(shape))))
 
 
-def _window(machine: Machine, whole: Any, offsets: Sequence[Any], shape: Sequence[int], valid: Any) -> Any:
+def _window(machine: Machine, whole: Array, offsets: Sequence[Array], shape: Sequence[int], valid: Array) -> Array:
     for axis, (dim, offset) in enumerate(zip(whole.shape, offsets, strict=True)):
         message = f"takes {{}} from {{}} on, out of bounds of dimension {axis} of the shape {whole.shape}."
         machine.undefined_if((offset < 0) | (offset > dim - valid[axis]), message, valid[axis], offset)
     return tuple([offset + each for offset, each in zip(offsets, _positions(machine, shape, valid), strict=True)])
 
 
-def _load(machine: Machine, op: Op, source: Any, *operands: Any) -> Tile:
+@producer(
+    "load",
+    ["$source `[` $offsets `]`", VALID],
+    _verify_load,
+    operands={"source": "ranked-tensor | ranked-memref", "offsets*": "index", **VALID_OPERANDS},
+    attrs=VALID_ATTRS,
+)
+def _load(machine: Machine, op: Op, source: Array, *operands: Array) -> Tile:
+    """A tile from these offsets of a tensor or a memref. At an edge, only its valid shape is read."""
     made = made_type(op)
     valid = valid_shape(machine, op, operands[made.rank :])
     where = _window(machine, source, operands[: made.rank], made.shape, valid)
@@ -59,23 +67,13 @@ def _load(machine: Machine, op: Op, source: Any, *operands: Any) -> Tile:
     return Tile(machine.xp.asarray(source)[where], valid)
 
 
-def _store(machine: Machine, op: Op, source: Any, target: Any, *offsets: Any) -> None:
+def _store(machine: Machine, op: Op, source: Array, target: Array, *offsets: Array) -> None:
     data, valid = read(machine, source, tile_type(op["source"]))
     where = _window(machine, target, offsets, data.shape, valid)
     if 0 not in target.shape:
         machine.store_at(target, machine.xp.asarray(data)[_positions(machine, data.shape, valid)], where)
 
 
-declare_producer(
-    "load",
-    "A tile from these offsets of a tensor or a memref. At an edge, only its valid shape is read.",
-    operands={"source": "ranked-tensor | ranked-memref", "offsets*": "index", **VALID_OPERANDS},
-    attrs=VALID_ATTRS,
-    syntax=["$source `[` $offsets `]`", VALID],
-    verify=_verify_load,
-    make=_load,
-    reads=["source"],
-)
 tile.op(
     "store",
     "Writes the valid part of a tile at these offsets of a memref.",
@@ -97,15 +95,29 @@ def _verify_full(op: Op, made: TileType) -> None:
     verify_valid(op, made)
 
 
-def _full(machine: Machine, op: Op, *valid: Any) -> Tile:
+@producer(
+    "full", ["`(` $value `)`", VALID], _verify_full, operands=VALID_OPERANDS, attrs={"value": "constant", **VALID_ATTRS}
+)
+def _full(machine: Machine, op: Op, *valid: Array) -> Tile:
+    """A tile with one number all over it."""
     made = made_type(op)
     return Tile(machine.xp.full(made.shape, op["value"], made.element.dtype), valid_shape(machine, op, valid))
 
 
-def _require_moves(op: Op, made: TileType, fits: bool) -> None:
+def _require_moves(op: Op, made: TileType, fits: bool, keeps_space: bool = True) -> None:
     source = tile_type(op["source"])
     require(fits and source.element is made.element, f"cannot turn {source} into {made}.")
-    require(op.name == "tile.copy" or source.space == made.space, "stays in one space: use tile.copy to change it.")
+    require(not keeps_space or source.space == made.space, "stays in one space: use tile.copy to change it.")
+
+
+def _verify_copy(op: Op, made: TileType) -> None:
+    _require_moves(op, made, tile_type(op["source"]).shape == made.shape, keeps_space=False)
+
+
+@producer("copy", ["$source"], _verify_copy, in_place=["source"])
+def _copy(machine: Machine, op: Op, source: Tile) -> Tile:
+    """The same tile, in any space."""
+    return source
 
 
 def _verify_transpose(op: Op, made: TileType) -> None:
@@ -114,7 +126,9 @@ def _verify_transpose(op: Op, made: TileType) -> None:
     _require_moves(op, made, tuple(shape[dim] for dim in dims) == made.shape)
 
 
+@producer("transpose", ["$source `dims` ` ` $dims"], _verify_transpose, attrs={"dims": "i64s"}, traits="layout")
 def _transpose(machine: Machine, op: Op, source: Tile) -> Tile:
+    """Reorders a tile's axes: axis i of the result is axis `dims[i]` of the operand."""
     return Tile(source.data.transpose(op["dims"]), sizes(machine, [source.valid[dim] for dim in op["dims"]]))
 
 
@@ -123,12 +137,13 @@ def _long_axes(shape: Sequence[int]) -> dict[int, int]:
 
 
 def _verify_reshape(op: Op, made: TileType) -> None:
-    _require_moves(
-        op, made, [*_long_axes(tile_type(op["source"]).shape).values()] == [*_long_axes(made.shape).values()]
-    )
+    before, after = ([*_long_axes(type.shape).values()] for type in (tile_type(op["source"]), made))
+    _require_moves(op, made, before == after)
 
 
+@producer("reshape", ["$source"], _verify_reshape, traits="layout", in_place=["source"])
 def _reshape(machine: Machine, op: Op, source: Tile) -> Tile:
+    """Adds or drops axes of size 1."""
     shape, valid = made_type(op).shape, (source.valid[axis] for axis in _long_axes(source.data.shape))
     return Tile(source.data.reshape(shape), sizes(machine, [next(valid) if size > 1 else 1 for size in shape]))
 
@@ -141,7 +156,16 @@ def _verify_broadcast(op: Op, made: TileType) -> None:
     verify_valid(op, made)
 
 
-def _broadcast(machine: Machine, op: Op, source: Tile, *operands: Any) -> Tile:
+@producer(
+    "broadcast",
+    ["$source `dims` ` ` $dims", VALID],
+    _verify_broadcast,
+    operands={"source": SOURCE, **VALID_OPERANDS},
+    attrs={"dims": "i64s", **VALID_ATTRS},
+    traits="layout",
+)
+def _broadcast(machine: Machine, op: Op, source: Tile, *operands: Array) -> Tile:
+    """Repeats a tile to fill a larger one; `dims` says where each of its axes goes."""
     shape, dims, valid = made_type(op).shape, op["dims"], valid_shape(machine, op, operands)
     for axis in _long_axes(source.data.shape):
         given, wanted = source.valid[axis], valid[dims[axis]]
@@ -149,53 +173,3 @@ def _broadcast(machine: Machine, op: Op, source: Tile, *operands: Any) -> Tile:
     ordered = source.data.transpose(sorted(range(len(dims)), key=dims.__getitem__))
     spread = ordered[tuple(slice(None) if axis in dims else None for axis in range(len(shape)))]
     return Tile(machine.xp.broadcast_to(spread, shape), valid)
-
-
-declare_producer(
-    "full",
-    "A tile with one number all over it.",
-    operands=VALID_OPERANDS,
-    attrs={"value": "constant", **VALID_ATTRS},
-    syntax=["`(` $value `)`", VALID],
-    verify=_verify_full,
-    make=_full,
-)
-declare_producer(
-    "copy",
-    "The same tile, in any space.",
-    operands={"source": SOURCE},
-    syntax=["$source"],
-    verify=lambda op, made: _require_moves(op, made, tile_type(op["source"]).shape == made.shape),
-    make=lambda machine, op, source: source,
-    in_place=["source"],
-)
-declare_producer(
-    "transpose",
-    "Reorders a tile's axes: axis i of the result is axis `dims[i]` of the operand.",
-    operands={"source": SOURCE},
-    attrs={"dims": "i64s"},
-    traits="layout",
-    syntax=["$source `dims` ` ` $dims"],
-    verify=_verify_transpose,
-    make=_transpose,
-)
-declare_producer(
-    "reshape",
-    "Adds or drops axes of size 1.",
-    operands={"source": SOURCE},
-    traits="layout",
-    syntax=["$source"],
-    verify=_verify_reshape,
-    make=_reshape,
-    in_place=["source"],
-)
-declare_producer(
-    "broadcast",
-    "Repeats a tile to fill a larger one; `dims` says where each of its axes goes.",
-    operands={"source": SOURCE, **VALID_OPERANDS},
-    attrs={"dims": "i64s", **VALID_ATTRS},
-    traits="layout",
-    syntax=["$source `dims` ` ` $dims", VALID],
-    verify=_verify_broadcast,
-    make=_broadcast,
-)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from types import MappingProxyType
 
 import numpy as np
 
@@ -12,15 +12,22 @@ from tensorlab.dialects._shaped import with_sizes
 from tensorlab.dialects.tensor.slices import DYNAMIC
 from tensorlab.dialects.tile.dialect import MEMREF, SOURCE, TILE, TileType, is_memref, tile, tile_type
 from tensorlab.dialects.tile.values import Reference, Tile, read, sizes, write
-from tensorlab.ir import Machine, Op, Value, Values, counted, i64, require
+from tensorlab.ir import Interface, Machine, Op, Value, Values, counted, i64, require
+from tensorlab.ir.attr_kinds import KindLike
+from tensorlab.ir.constraints import ConstraintLike
 from tensorlab.ir.declaration import flatten_groups
+from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
-_IN_PLACE: dict[str, Sequence[str]] = {}
+Make = Callable[..., Tile]
+"""`make(machine, op, *operands)` is a producer's meaning. It is given tiles as values."""
+
+_IN_PLACE: Interface[Sequence[str]] = Interface("producer of a tile")
+"""The operands that it may overwrite."""
 
 
 def is_producer(op: Op) -> bool:
-    return op.name in _IN_PLACE
+    return op.decl in _IN_PLACE
 
 
 def made_type(op: Op) -> TileType:
@@ -30,7 +37,7 @@ def made_type(op: Op) -> TileType:
 
 def writing_into(op: Op, target: Value) -> Op:
     """A producer with storage in place of its result."""
-    attrs: dict[str, Any] = {}
+    attrs: dict[str, object] = {}
     operands = flatten_groups(op.decl, [*op.decl.operand_groups(op)[:-1], (target,)], attrs)
     return op.replace(operands=operands, results=(), attrs=attrs)
 
@@ -42,7 +49,7 @@ def overwritable(op: Op) -> frozenset[Value]:
     unsafe: set[Value] = set()
     for slot, group in zip(op.decl.operands[:-1], op.decl.operand_groups(op), strict=False):
         for value in filter(is_memref, group):
-            is_safe = slot.name in _IN_PLACE[op.name] and tile_type(value).bytes == made_type(op).bytes
+            is_safe = slot.name in _IN_PLACE[op.decl] and tile_type(value).bytes == made_type(op).bytes
             (safe if is_safe else unsafe).add(value)
     return frozenset(safe - unsafe)
 
@@ -57,49 +64,52 @@ def _check_overlap(machine: Machine, op: Op, inputs: Values, target: Reference) 
             machine.undefined_if(is_wrong, message, target.address, source.address)
 
 
-def declare_producer(
+def _verify(verify: Callable[[Op, TileType], object], op: Op) -> None:
+    require(len(op.results) + len(op["into"]) == 1, "needs either one result or one memref to write into.")
+    verify(op, made_type(op))
+
+
+def _run(make: Make, machine: Machine, op: Op, *given: Array) -> Values:
+    inputs = given if op.results else given[:-1]
+    pairs = zip(inputs, op.operands, strict=False)
+    made = make(machine, op, *(read(machine, x, tile_type(value)) if is_memref(value) else x for x, value in pairs))
+    if op.results:
+        return (made,)
+    _check_overlap(machine, op, inputs, given[-1])
+    write(machine, made, given[-1])
+    return ()
+
+
+def producer(
     name: str,
-    doc: str,
-    *,
-    operands: Mapping[str, Any],
-    syntax: Sequence[Any],
+    syntax: Sequence[str | Custom],
     verify: Callable[[Op, TileType], object],
-    make: Callable[..., Tile],
-    attrs: Mapping[str, Any] | None = None,
+    *,
+    operands: Mapping[str, ConstraintLike] = MappingProxyType({"source": SOURCE}),
+    attrs: Mapping[str, KindLike] | None = None,
     traits: str = "",
     in_place: Sequence[str] = (),
-    reads: Sequence[str] = (),
-) -> None:
-    """`make(machine, op, *operands)` is given tiles as values. `in_place` names the operands that it may overwrite."""
+) -> Callable[[Make], Make]:
+    """Declares an op from its meaning, whose docstring describes it. It reads all its operands but indices."""
 
-    def verify_one(op: Op) -> None:
-        require(len(op.results) + len(op["into"]) == 1, "needs either one result or one memref to write into.")
-        verify(op, made_type(op))
+    def declare(make: Make) -> Make:
+        sources = [key.rstrip("*") for key, constraint in operands.items() if constraint != "index"]
+        decl = tile.op(
+            name,
+            make.__doc__ or "",
+            operands={**operands, "into*": MEMREF},
+            results={"result?": TILE},
+            attrs=attrs,
+            traits=traits,
+            effects={**dict.fromkeys(sources, "read"), "into": "write"},
+            syntax=[*syntax, "attr-dict", _DESTINATION],
+            verify=partial(_verify, verify),
+            run=partial(_run, make),
+        )
+        _IN_PLACE[decl] = in_place
+        return make
 
-    def run(machine: Machine, op: Op, *given: Any) -> Values:
-        inputs = given if op.results else given[:-1]
-        pairs = zip(inputs, op.operands, strict=False)
-        made = make(machine, op, *(read(machine, x, tile_type(value)) if is_memref(value) else x for x, value in pairs))
-        if op.results:
-            return (made,)
-        _check_overlap(machine, op, inputs, given[-1])
-        write(machine, made, given[-1])
-        return ()
-
-    sources = [*reads, *(key.rstrip("*") for key, constraint in operands.items() if constraint is SOURCE)]
-    decl = tile.op(
-        name,
-        doc,
-        operands={**operands, "into*": MEMREF},
-        results={"result?": TILE},
-        attrs=attrs,
-        traits=traits,
-        effects={**dict.fromkeys(sources, "read"), "into": "write"},
-        syntax=[*syntax, "attr-dict", _DESTINATION],
-        verify=verify_one,
-        run=run,
-    )
-    _IN_PLACE[decl.name] = in_place
+    return declare
 
 
 def _parse_destination(parser: Parser, draft: Draft) -> None:
@@ -121,7 +131,7 @@ _DESTINATION = Custom(_parse_destination, _show_destination)
 VALID_OPERANDS, VALID_ATTRS = {"valid*": "index"}, {"static_valid?": "i64s"}
 
 
-def valid_parts(valid: Sequence[Value | int], shape: Sequence[int]) -> tuple[list[Value], dict[str, Any]]:
+def valid_parts(valid: Sequence[Value | int], shape: Sequence[int]) -> tuple[list[Value], dict[str, object]]:
     """The operands and the attributes that state a valid shape. A full tile needs neither."""
     numbers = [DYNAMIC if isinstance(size, Value) else size for size in valid]
     attrs = {} if numbers == list(shape) else {"static_valid": numbers}
@@ -141,7 +151,7 @@ def verify_valid(op: Op, made: TileType) -> None:
             require(size is None or 1 <= size <= limit, f"needs a valid size from 1 to {limit}, not {size}.")
 
 
-def valid_shape(machine: Machine, op: Op, operands: Sequence[Any]) -> Any:
+def valid_shape(machine: Machine, op: Op, operands: Sequence[Array]) -> Array:
     shape = made_type(op).shape
     valid = sizes(machine, with_sizes(_stated(op) or shape, operands))
     message = f"needs valid sizes from 1 up to its shape {list(shape)}, not {{}}."

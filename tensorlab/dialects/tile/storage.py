@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from tensorlab.dialects.memref.dialect import memref_type
 from tensorlab.dialects.tile.dialect import MEMREF, SPACES, tile, tile_type
 from tensorlab.dialects.tile.values import Reference, new_memory
 from tensorlab.ir import Machine, MemRefType, Op, StringAttr, Type, TypeConstraint, Value, i8, index, require
+from tensorlab.ir.machine import Array, Memref
 
 
 def memory_type(size: int, space: str) -> MemRefType:
@@ -40,14 +39,14 @@ def _verify_alloc(op: Op) -> None:
         require(0 <= address <= size - type.bytes, f"takes {type.bytes} bytes at {address}, in a memory of {size}.")
 
 
-def _alloc(machine: Machine, op: Op, *memories: Any) -> Reference:
+def _alloc(machine: Machine, op: Op, *memories: Memref) -> Reference:
     type = tile_type(op.result)
     valid = machine.allocate([type.rank], index)
     machine.store(valid, np.array(type.shape, np.int64))
     return Reference(memories[0] if memories else new_memory(machine, type.bytes), np.int64(op["address"] or 0), valid)
 
 
-def _offset(machine: Machine, op: Op, source: Reference, elements: Any) -> Reference:
+def _offset(machine: Machine, op: Op, source: Reference, elements: Array) -> Reference:
     type, size = tile_type(op.result), source.memory.shape[0]
     width = type.element.dtype.itemsize
     first, last = -(source.address // width), (size - type.bytes - source.address) // width

@@ -3,37 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tensorlab.dialects.tile.dialect import TileType
 from tensorlab.ir import Machine, i8
 from tensorlab.ir.loading import uninterrupted
+from tensorlab.ir.machine import Array, Memref
 
 
 class Tile(NamedTuple):
     """Only the corner `data[:valid[0], :valid[1], ...]` holds data. The padding around it never affects a result."""
 
-    data: Any
-    valid: Any
+    data: Array
+    valid: Array
 
 
 class Reference(NamedTuple):
     """A tile's data are the bytes at `address` of a memory. Its valid shape is kept apart, as a register would be."""
 
-    memory: Any
-    address: Any
-    valid: Any
+    memory: Memref
+    address: Array
+    valid: Memref
 
 
-def sizes(machine: Machine, numbers: Sequence[Any]) -> Any:
+def sizes(machine: Machine, numbers: Sequence[Array]) -> Array:
     """A valid shape. It stays in NumPy where it is known, which spares JAX the masks of full tiles."""
     is_known = all(isinstance(number, int | np.integer) for number in numbers)
     return (np if is_known else machine.xp).array(list(numbers), np.int64)
 
 
-def padded(machine: Machine, tile: Tile, axis: int, filler: Any) -> Tile:
+def padded(machine: Machine, tile: Tile, axis: int, filler: Array) -> Tile:
     """The tile with this in its padding along one axis."""
     size = tile.data.shape[axis]
     if size == 1 or (isinstance(tile.valid, np.ndarray) and tile.valid[axis] == size):
@@ -49,7 +50,7 @@ def repeated(machine: Machine, tile: Tile, axes: Sequence[int]) -> Tile:
     return tile
 
 
-def new_memory(machine: Machine, size: int) -> Any:
+def new_memory(machine: Machine, size: int) -> Memref:
     """All its bits are set, so that reading it too early gives NaN or -1."""
     memory = machine.allocate([size], i8)
     machine.store(memory, np.int8(-1))

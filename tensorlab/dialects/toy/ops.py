@@ -14,6 +14,7 @@ from tensorlab import ir
 from tensorlab.dialects._functions import RETURN_SYNTAX, declare_function, verify_call, verify_return
 from tensorlab.dialects.toy.dialect import MEMREF, STATIC_TENSOR, STRUCT, TENSOR, is_struct, toy
 from tensorlab.ir import ArrayAttr, Attribute, DenseAttr, Machine, Op, RunError, TensorType, Type, VerifyError, require
+from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 
@@ -115,7 +116,7 @@ def _common_type(op: Op) -> Type:
     return _more_precise(a, b)
 
 
-def _run_binary(compute: Callable[[Any, Any], Any], machine: Machine, op: Op, a: Any, b: Any) -> Any:
+def _run_binary(compute: Callable[[Array, Array], Array], machine: Machine, op: Op, a: Array, b: Array) -> Array:
     if a.shape != b.shape:
         raise RunError(_mismatch(a.shape, b.shape))
     return machine.xp.asarray(compute(a, b))
@@ -167,7 +168,7 @@ def _verify_reshape(op: Op) -> None:
         _check_reshape(op, op["input"].type.static_shape, VerifyError)
 
 
-def _run_reshape(machine: Machine, op: Op, tensor: Any) -> Any:
+def _run_reshape(machine: Machine, op: Op, tensor: Array) -> Array:
     _check_reshape(op, tensor.shape, RunError)
     return (machine.xp.reshape if tensor.shape else machine.xp.broadcast_to)(tensor, op["result"].type.static_shape)
 
@@ -231,13 +232,13 @@ toy.op(
 _MAX_PRINTED = 1 << 22
 
 
-def _rows(tensor: Any) -> str:
+def _rows(tensor: Array) -> str:
     """Six decimals, unless they would say next to nothing of a small number."""
     rows = np.reshape(tensor, (math.prod(tensor.shape[:-1]), math.prod(tensor.shape[-1:]))).tolist()
     return "".join(" ".join(format(x, "e" if 0 < abs(x) < 1e-3 else "f") for x in row) + "\n" for row in rows)
 
 
-def _run_print(machine: Machine, op: Op, value: Any) -> None:
+def _run_print(machine: Machine, op: Op, value: Array) -> None:
     tensor = machine.load(value) if isinstance(op["input"].type, ir.MemRefType) else value
     count = max(math.prod(tensor.shape), math.prod(tensor.shape[:-1]))  # An empty row takes a line too.
     if count > _MAX_PRINTED:

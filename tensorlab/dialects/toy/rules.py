@@ -15,7 +15,7 @@ def _cast(builder: Builder, value: Value, type: Type) -> Value:
     return value if value.type is type else builder.create("toy.cast", [value], results=type).result
 
 
-def _constant(builder: Builder, value: Any, type: Type) -> Value | None:
+def _constant(builder: Builder, value: object, type: Type) -> Value | None:
     return builder.toy.constant(value=number_attr(value, type)) if STATIC_TENSOR.accepts(type) else None
 
 

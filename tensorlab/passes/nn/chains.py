@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.dialects.nn.decompositions import Parts
+from tensorlab.dialects._scalars.row import Term
 from tensorlab.dialects.nn.products import Window, windows
-from tensorlab.dialects.nn.tensors import Tensor
+from tensorlab.dialects.nn.tensors import Parts, Tensor, only_along
 from tensorlab.ir import Module
-from tensorlab.passes.nn.graph import Graph, both_ways, graph_rule
+from tensorlab.passes.nn.graph import both_ways, data_of, graph_rule, sole, unshaped
 from tensorlab.rewrite import Log, rewrite_greedily
 
 
@@ -27,11 +27,11 @@ def fold_chains(module: Module, log: Log) -> Module:
 class _Weights:
     """Some tensors: as NumPy arrays if all are constants. Both kinds have the operators that merging needs."""
 
-    def __init__(self, graph: Graph, *tensors: Any) -> None:
+    def __init__(self, *tensors: Term) -> None:
         self.dtype = next(each.dtype for each in tensors if each is not None)
-        data = [graph.data(graph.unshaped(each)) if isinstance(each, Tensor) else each for each in tensors]
+        data = [data_of(unshaped(each)) if isinstance(each, Tensor) else each for each in tensors]
         self.are_known = all((each is None) == (array is None) for each, array in zip(tensors, data, strict=True))
-        self.items: list[Any] = list(tensors)
+        self.items: list[Term] = list(tensors)
         if self.are_known:
             pairs = zip(tensors, data, strict=True)
             self.items = [
@@ -41,21 +41,21 @@ class _Weights:
     def pays(self, before: int, after: int, merging: int) -> bool:
         return after + (0 if self.are_known else merging) < before
 
-    def layer(self, name: str, x: Tensor, *weights: Any, **attrs: Any) -> Any:
+    def layer(self, name: str, x: Tensor, *weights: Term, **attrs: Any) -> Any:
         rounded = (each.astype(self.dtype) if isinstance(each, np.ndarray) else each for each in weights)
         return x.apply(name, *rounded, **attrs)
 
 
-def _plus(a: Any, b: Any) -> Any:
+def _plus(a: Term, b: Term) -> Term:
     return b if a is None else a if b is None else a + b
 
 
 @graph_rule("linear")
-def _merge_linear(graph: Graph, second: Parts) -> Any:
-    if (first := graph.sole(second.x, "linear")) is None:
+def _merge_linear(second: Parts) -> Tensor | None:
+    if (first := sole(second.x, "linear")) is None:
         return None
     (taken, middle), made, rows = first.w.shape, second.w.shape[1], math.prod(first.x.shape[:-1])
-    weights = _Weights(graph, first.w, first.bias, second.w, second.bias)
+    weights = _Weights(first.w, first.bias, second.w, second.bias)
     if not weights.pays(rows * middle * (taken + made), rows * taken * made, taken * middle * made):
         return None
     w1, b1, w2, b2 = weights.items
@@ -64,8 +64,8 @@ def _merge_linear(graph: Graph, second: Parts) -> Any:
 
 
 @graph_rule("conv")
-def _merge_conv(graph: Graph, second: Parts) -> Any:
-    first = graph.sole(second.x, "conv")
+def _merge_conv(second: Parts) -> Tensor | None:
+    first = sole(second.x, "conv")
     if first is None or (first.groups, second.groups) != (1, 1):
         return None
     inner, outer = (windows(each.op, each.w.shape[2:]) for each in (first, second))
@@ -76,7 +76,7 @@ def _merge_conv(graph: Graph, second: Parts) -> Any:
     kernel = [a.reach + (b.reach - 1) * a.stride for a, b in zip(inner, outer, strict=True)]
     (middle, taken, *_), made = first.w.shape, second.w.shape[0]
     before = first.y.type.size * math.prod(first.w.shape[1:]) + second.y.type.size * math.prod(second.w.shape[1:])
-    weights = _Weights(graph, first.w, first.bias, second.w, second.bias)
+    weights = _Weights(first.w, first.bias, second.w, second.bias)
     merging = second.w.type.size * math.prod(first.w.shape[1:])
     if not weights.pays(before, second.y.type.size * taken * math.prod(kernel), merging):
         return None
@@ -91,7 +91,7 @@ def _merge_conv(graph: Graph, second: Parts) -> Any:
     return weights.layer("conv", first.x, merged, _plus(carried, b2), stride=stride, padding=padding)
 
 
-def _composed(w1: Any, w2: Any, inner: list[Window], outer: list[Window], kernel: list[int]) -> Any:
+def _composed(w1: Term, w2: Term, inner: list[Window], outer: list[Window], kernel: list[int]) -> Term:
     """Each tap of the second kernel adds a copy of the first, which is what a transposed convolution does."""
     steps = [a.stride * b.dilation for a, b in zip(inner, outer, strict=True)]
     if isinstance(w1, Tensor):
@@ -103,47 +103,47 @@ def _composed(w1: Any, w2: Any, inner: list[Window], outer: list[Window], kernel
     return merged
 
 
-def _layer_and_channels(graph: Graph, op: Parts) -> tuple[Any, Any]:
+def _layer_and_channels(op: Parts) -> tuple[Parts | None, Term]:
     """A layer that a binary op follows, and its other operand as a vector with an element for each channel."""
     for a, b in [(op.a, None)] if op.b is None else both_ways(op):
-        if layer := graph.sole(a, "linear", "conv"):
-            axis = 1 if layer.op.name == "nn.conv" else a.ndim - 1
+        if layer := sole(a, "linear", "conv"):
+            axis = 1 if layer.name == "conv" else a.ndim - 1
             if b is None:
                 return layer, np.full(a.shape[axis], op.scalar, a.dtype)
-            if b.shape == tuple(size if at == axis else 1 for at, size in enumerate(a.shape)):
-                return layer, graph.unshaped(b)
+            if b.shape == only_along(axis, a.shape):
+                return layer, unshaped(b)
     return None, None
 
 
 @graph_rule("mul", "div")
-def _fold_scale(graph: Graph, op: Parts) -> Any:
-    layer, scale = _layer_and_channels(graph, op)
+def _fold_scale(op: Parts) -> Tensor | None:
+    layer, scale = _layer_and_channels(op)
     if layer is None:
         return None
-    weights, name = _Weights(graph, layer.w, layer.bias, scale), layer.op.name.removeprefix("nn.")
+    weights = _Weights(layer.w, layer.bias, scale)
     if not weights.pays(op.y.type.size, 0, layer.w.type.size):
         return None
     w, bias, scale = weights.items
     scale = _flat(scale)
     with np.errstate(all="ignore"):
-        scale = scale if op.op.name == "nn.mul" else 1 / scale
-        w = w * (scale if name == "linear" else scale.reshape((len(scale), *[1] * (w.ndim - 1))))
+        scale = scale if op.name == "mul" else 1 / scale
+        w = w * (scale if layer.name == "linear" else scale.reshape((len(scale), *[1] * (w.ndim - 1))))
         bias = None if bias is None else bias * scale
     if weights.are_known and not np.isfinite(w.astype(weights.dtype)).all():
         return None
-    return weights.layer(name, layer.x, w, bias, **layer.attrs)
+    return weights.layer(layer.name, layer.x, w, bias, **layer.attrs)
 
 
 @graph_rule("add", "sub")
-def _fold_shift(graph: Graph, op: Parts) -> Any:
-    layer, shift = _layer_and_channels(graph, op)
+def _fold_shift(op: Parts) -> Tensor | None:
+    layer, shift = _layer_and_channels(op)
     if layer is None:
         return None
-    weights = _Weights(graph, layer.bias, shift)
+    weights = _Weights(layer.bias, shift)
     bias, shift = weights.items
-    bias = _plus(bias, _flat(shift) if op.op.name == "nn.add" else -_flat(shift))
-    return weights.layer(layer.op.name.removeprefix("nn."), layer.x, layer.w, bias, **layer.attrs)
+    bias = _plus(bias, _flat(shift) if op.name == "add" else -_flat(shift))
+    return weights.layer(layer.name, layer.x, layer.w, bias, **layer.attrs)
 
 
-def _flat(x: Any) -> Any:
+def _flat(x: Term) -> Term:
     return x if x.ndim == 1 else x.reshape((math.prod(x.shape),))

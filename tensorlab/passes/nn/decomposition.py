@@ -6,12 +6,7 @@ from tensorlab.dialects.nn.decompositions import DECOMPOSITIONS, decompose
 from tensorlab.ir import Error, Module, suggestion
 from tensorlab.rewrite import Log, rewrite_greedily, rule
 
-_RULES = {
-    name.removeprefix("nn."): rule(name, name=f"decompose-{name.removeprefix('nn.')}")(
-        lambda op, builder: decompose(op, builder)
-    )
-    for name in DECOMPOSITIONS
-}
+_OPS = [name.removeprefix("nn.") for name in DECOMPOSITIONS]
 
 
 def decompose_ops(module: Module, log: Log, *, ops: str = "") -> Module:
@@ -19,9 +14,10 @@ def decompose_ops(module: Module, log: Log, *, ops: str = "") -> Module:
 
     `ops=softmax,layer_norm` chooses among them.
     """
-    names = [name.removeprefix("nn.") for name in ops.split(",") if name] or list(_RULES)
+    names = [name.removeprefix("nn.") for name in ops.split(",") if name] or _OPS
     for name in names:
-        if name not in _RULES:
-            hint = suggestion(name, _RULES) or f" It knows {', '.join(_RULES)}."
+        if name not in _OPS:
+            hint = suggestion(name, _OPS) or f" It knows {', '.join(_OPS)}."
             raise Error(f"nn-decompose has no parts for '{name}'.{hint}")
-    return rewrite_greedily(module, [_RULES[name] for name in names], log, erase="all")
+    rules = [rule(f"nn.{name}", name=f"decompose-{name}")(decompose) for name in names]
+    return rewrite_greedily(module, rules, log, erase="all")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tensorlab.analysis.liveness import Liveness
 from tensorlab.ir import Block, Builder, Module, Op, op_decl
-from tensorlab.passes.nn.blocks import map_blocks
+from tensorlab.passes.editing import map_blocks
 from tensorlab.rewrite import Log
 
 

@@ -10,13 +10,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 from tensorlab import ir
 from tensorlab.analysis.liveness import bytes_of
 from tensorlab.ir import Block, Builder, Module, Op, Region, Value
 from tensorlab.ir.locations import RewrittenLocation
-from tensorlab.passes.nn.blocks import map_blocks
+from tensorlab.passes.editing import map_blocks
 from tensorlab.rewrite import Log, OpRule, rewrite_greedily
 
 _ROLES = {
@@ -50,7 +49,7 @@ class _Group:
 
     kind: str
     ops: list[Op]
-    space: tuple[Any, ...] = ()
+    space: tuple[ir.Shape | None, ...] = ()
     is_open: bool = True
 
     @property

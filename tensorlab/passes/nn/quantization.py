@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from tensorlab.dialects.nn.quantization import SCHEMES
-from tensorlab.ir import Error, FloatType, Module, Op, Value, suggestion
-from tensorlab.passes.nn.graph import Graph
+from tensorlab.dialects.nn.tensors import Tensor
+from tensorlab.ir import Error, FloatType, Module, Op, suggestion
+from tensorlab.passes.nn.graph import data_of, made_by
 from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
 
 _WEIGHTS = {
@@ -31,16 +32,16 @@ def quantize_weights(module: Module, log: Log, *, scheme: str = "q8s", block: in
 
     @rule(" | ".join(_WEIGHTS), name="quantize-weight")
     def quantize(op: Op, builder: Rewriter) -> Op | None:
-        (name, axis), graph = _WEIGHTS[op.name], Graph(builder)
-        weight = graph.tensor(op[name])
-        is_weight = name == "w" or graph.data(weight) is not None
+        name, axis = _WEIGHTS[op.name]
+        weight = Tensor(builder, op[name])
+        is_weight = name == "w" or data_of(weight) is not None
         if not (is_weight and isinstance(weight.type.element, FloatType) and weight.type.size):
             return None
-        if graph.made_by(weight, "dequantize"):
+        if made_by(weight, "dequantize"):
             return None
         sizes, length = [1] * weight.ndim, weight.shape[axis]
         sizes[axis] = next((size for size in range(min(block, length), 0, -1) if length % size == 0), 1)
-        rounded: Value = weight.quantize(scheme=scheme, block=sizes if block else None).dequantize().value
+        rounded = weight.quantize(scheme=scheme, block=sizes if block else None).dequantize().value
         position = [slot.name for slot in op.decl.operands].index(name)
         return op.replace(operands=[*op.operands[:position], rounded, *op.operands[position + 1 :]])
 

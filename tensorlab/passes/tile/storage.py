@@ -28,14 +28,8 @@ def tile_assign_storage(module: Module, log: Log) -> Module:
     storage = _Storage()
     rules = [
         OpRule("store-tile", _is_of_tiles, storage.store_result),
-        OpRule(
-            "store-carries", lambda decl: decl in REGION_FLOW and REGION_FLOW[decl].is_editable, storage.store_carries
-        ),
-        OpRule(
-            "read-in-place",
-            _is_of_tiles,
-            lambda op, rewriter: storage.in_place(op, rewriter) if is_access(op) else None,
-        ),
+        OpRule("store-carries", _has_editable_flow, storage.store_carries),
+        OpRule("read-in-place", _is_of_tiles, storage.read_in_place),
     ]
     module, homes = rewrite_greedily(module, rules, log, "all"), storage.homes
     return with_each_function(module, lambda function: _coalesce(_hoist(function, homes), homes, log))
@@ -43,6 +37,10 @@ def tile_assign_storage(module: Module, log: Log) -> Module:
 
 def _is_of_tiles(decl: OpDecl) -> bool:
     return decl.name.startswith("tile.")
+
+
+def _has_editable_flow(decl: OpDecl) -> bool:
+    return decl in REGION_FLOW and REGION_FLOW[decl].is_editable
 
 
 def _reading(builder: Builder, home: Value, value: Value) -> Op:
@@ -68,14 +66,16 @@ class _Storage:
         op = rewriter.definition(value)
         return op.operands[0] if op and self.is_reading(op) else value
 
-    def in_place(self, op: Op, rewriter: Rewriter) -> Op:
+    def read_in_place(self, op: Op, rewriter: Rewriter) -> Op:
+        if not is_access(op):
+            return op
         return op.using({value: home for value in op.operands if (home := self.home_of(value, rewriter)) is not value})
 
     def store_result(self, op: Op, rewriter: Rewriter) -> Op | None:
         if not (is_producer(op) and op.results) or self.is_reading(op):
             return None
         home = self.new_home(rewriter, op.result)
-        rewriter.add(writing_into(self.in_place(op, rewriter), home))
+        rewriter.add(writing_into(self.read_in_place(op, rewriter), home))
         return _reading(rewriter, home, op.result)
 
     def store_carries(self, op: Op, rewriter: Rewriter) -> Op | tuple[Value, ...] | None:

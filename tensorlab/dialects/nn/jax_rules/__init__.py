@@ -7,7 +7,6 @@ from tensorlab.dialects.nn.jax_rules import (
     indexing,
     layout,
     norms,
-    pools,
     products,
     quantization,
     reductions,
@@ -15,4 +14,3 @@ from tensorlab.dialects.nn.jax_rules import (
     signals,
     sources,
 )
-from tensorlab.dialects.nn.jax_rules.registry import compute

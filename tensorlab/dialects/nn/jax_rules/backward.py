@@ -11,18 +11,20 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects._shaped import shaped
-from tensorlab.dialects.nn.backward import wanted
+from tensorlab.dialects.nn import nn
+from tensorlab.dialects.nn.backward import forward_of, wanted
 from tensorlab.dialects.nn.jax_rules.norms import channel_axis, grouped
-from tensorlab.dialects.nn.jax_rules.pools import planes
-from tensorlab.dialects.nn.jax_rules.registry import RULES, Array, all_but, along, rule, varying_alike, widened
+from tensorlab.dialects.nn.jax_rules.registry import RULE, all_but, along, rule, varying_alike, widened
+from tensorlab.dialects.nn.jax_rules.sampling import planes
 from tensorlab.ir import Op
+from tensorlab.ir.machine import Array
 
 
 def _pull_back(op: Op, operands: list[Array | None], g: Array) -> tuple[Array, ...]:
     """The gradient of each operand of the forward op, which has this op's attributes. XLA drops the unused ones."""
     # JAX would sum the gradient of a replicated operand over the devices, and that is for `all_reduce` to do.
     g, *operands = varying_alike(g, *operands)
-    gradients: tuple[Array, ...] = jax.vjp(partial(RULES[op.name.partition("_backward")[0]], op), *operands)[1](g)
+    gradients: tuple[Array, ...] = jax.vjp(partial(RULE[nn.ops[forward_of(op.name)]], op), *operands)[1](g)
     return gradients
 
 
@@ -88,7 +90,7 @@ def _norm(op: Op, x: Array, gamma: Array | None, g: Array, *saved: Array) -> lis
 def _ctc_loss(op: Op, log_probs: Array, targets: Array, input_lengths: Array, lengths: Array, g: Array) -> Array:
     """The plain derivative of the loss is minus the posterior."""
     wide, g, *_ = varying_alike(widened(log_probs), g, targets, input_lengths, lengths)
-    loss, pull_back = jax.vjp(lambda each: RULES["nn.ctc_loss"](op, each, targets, input_lengths, lengths), wide)
+    loss, pull_back = jax.vjp(lambda each: RULE[nn.ops["ctc_loss"]](op, each, targets, input_lengths, lengths), wide)
     gradient = widened(g)[:, None] * jnp.exp(wide) + pull_back(widened(g))[0]
     counts = (lax.iota(np.int32, len(wide))[:, None] < input_lengths.astype(np.int32)) & (loss != np.inf)
     return jnp.where(counts[:, :, None], gradient, 0).astype(log_probs.dtype)

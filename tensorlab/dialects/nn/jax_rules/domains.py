@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
-from tensorlab.dialects.nn.jax_rules.registry import Array, domain, is_float, scalar
+from tensorlab.dialects.nn import nn
+from tensorlab.dialects.nn.jax_rules.registry import DOMAIN, Rule, is_float, scalar
 from tensorlab.ir import Op
+from tensorlab.ir.machine import Array
 
 Faults = Iterator[tuple[Any, ...]]
+
+
+def _domain(*names: str) -> Callable[[Rule], Rule]:
+    def register(function: Rule) -> Rule:
+        for name in names:
+            DOMAIN[nn.ops[name]] = function
+        return function
+
+    return register
 
 
 def _xp(*arrays: Array) -> Any:
@@ -28,23 +39,23 @@ def _below(numbers: Array, limit: int, what: str = "the index", least: int = 0) 
         yield is_low | is_high, message, _xp(numbers).where(is_low, lowest, highest)
 
 
-@domain("div", "rem")
+@_domain("div", "rem")
 def _division(op: Op, a: Array, b: Array | None) -> Faults:
     if not is_float(a) and a.size:
         yield ((scalar(op, "scalar", a) if b is None else b) == 0).any(), "divides an integer by zero."
 
 
-@domain("mean")
+@_domain("mean")
 def _count(op: Op, x: Array) -> Faults:
     yield not is_float(x) and not x.size and op["y"].type.size > 0, "takes the mean of no integers."
 
 
-@domain("select", "select_assign", "gather", "scatter")
+@_domain("select", "select_assign", "gather", "scatter")
 def _along_dim(op: Op, x: Array, indices: Array, *_: Array) -> Faults:
     return _below(indices, x.shape[op["dim"]])
 
 
-@domain("gather_nd", "scatter_nd")
+@_domain("gather_nd", "scatter_nd")
 def _coordinates(op: Op, x: Array, indices: Array, *values: Array) -> Faults:
     for axis in range(indices.shape[-1]):
         yield from _below(indices[..., axis], x.shape[axis])
@@ -54,17 +65,17 @@ def _coordinates(op: Op, x: Array, indices: Array, *values: Array) -> Faults:
         yield (places[1:] == places[:-1]).all(1).any(), "has a duplicate index, which only update = add allows."
 
 
-@domain("embedding", "embedding_backward")
+@_domain("embedding", "embedding_backward")
 def _rows(op: Op, w: Array, *others: Array) -> Faults:
     return _below(others[-1], len(w))
 
 
-@domain("max_pool_backward")
+@_domain("max_pool_backward")
 def _maxima(op: Op, x: Array, g: Array, indices: Array) -> Faults:
     return _below(indices, math.prod(x.shape[2:]), least=-1)
 
 
-@domain("ctc_loss", "ctc_loss_backward")
+@_domain("ctc_loss", "ctc_loss_backward")
 def _sequences(op: Op, log_probs: Array, targets: Array, input_lengths: Array, lengths: Array, *_: Array) -> Faults:
     yield from _below(input_lengths, len(log_probs) + 1, "the input length")
     yield from _below(lengths, targets.shape[1] + 1, "the target length")

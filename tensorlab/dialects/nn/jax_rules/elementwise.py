@@ -12,8 +12,9 @@ from jax import lax
 from tensorlab.dialects._scalars.row import SCALAR
 from tensorlab.dialects.nn import nn
 from tensorlab.dialects.nn.elementwise import BINARY, COMPARISONS, PREDICATES, UNARY
-from tensorlab.dialects.nn.jax_rules.registry import Array, is_float, rule, scalar, stretched, widened
+from tensorlab.dialects.nn.jax_rules.registry import is_float, rule, scalar, stretched, widened
 from tensorlab.ir import Op
+from tensorlab.ir.machine import Array
 
 _MAX_MULTIPLIED = 8
 """A whole exponent up to this is done by multiplying, which is quicker and loses no accuracy to speak of."""

@@ -14,11 +14,12 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects.nn.checks import axis_of
-from tensorlab.dialects.nn.jax_rules.registry import Array, rule, widened
+from tensorlab.dialects.nn.jax_rules.registry import rule, widened
 from tensorlab.ir import Op
+from tensorlab.ir.machine import Array
 
 Place = Callable[[Op, Array, Array], tuple[Any, ...]]
-"""`place(op, x, indices)` gives the subscript that a reading op and its updating twin share."""
+"""`place(op, x, indices)` gives the subscript that an op that reads shares with the op that updates."""
 
 _METHODS = {"assign": "set", "add": "add", "mul": "multiply", "min": "min", "max": "max"}
 

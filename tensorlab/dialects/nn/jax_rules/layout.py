@@ -7,9 +7,10 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects.nn.checks import axis_of
-from tensorlab.dialects.nn.jax_rules.registry import Array, rule, stretched, widened
+from tensorlab.dialects.nn.jax_rules.registry import rule, stretched, widened
 from tensorlab.dialects.nn.layout import axes_of, positions
 from tensorlab.ir import Op
+from tensorlab.ir.machine import Array
 
 rule("reshape")(lambda op, x: x.reshape(op["y"].type.shape))
 rule("expand")(lambda op, x: stretched(x, op["y"].type.shape))

@@ -11,8 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from tensorlab.dialects.nn.jax_rules.registry import Array, along, rule, scalar, widened
+from tensorlab.dialects.nn.jax_rules.registry import along, rule, scalar, widened
 from tensorlab.ir import Op
+from tensorlab.ir.machine import Array
 
 
 def normalised(x: Array, axis: int, may_hide_all: bool = False) -> Array:

@@ -10,12 +10,13 @@ from jax import lax
 
 from tensorlab.dialects.nn.checks import per_axis
 from tensorlab.dialects.nn.jax_rules.norms import normalised
-from tensorlab.dialects.nn.jax_rules.registry import Array, along, rule, scalar, stretched, widened
+from tensorlab.dialects.nn.jax_rules.registry import along, rule, scalar, stretched, widened
 from tensorlab.dialects.nn.jax_rules.sampling import linear_taps, read_between
 from tensorlab.dialects.nn.products import windows
 from tensorlab.dialects.stablehlo.jax_rules.contractions import convolve
 from tensorlab.dialects.stablehlo.windows import Window
 from tensorlab.ir import Op
+from tensorlab.ir.machine import Array
 
 rule("matmul")(lambda op, a, b: jnp.matmul(a, b))
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import jax.numpy as jnp
 import numpy as np
 
-from tensorlab.dialects.nn.jax_rules.registry import Array, rule, widened, with_nans
+from tensorlab.dialects.nn.jax_rules.registry import rule, widened, with_nans
 from tensorlab.dialects.nn.quantization import Quantized
 from tensorlab.ir import Op, i8
+from tensorlab.ir.machine import Array
 
 
 def _in_blocks(x: Array, counts: tuple[int, ...]) -> Array:
@@ -18,7 +19,7 @@ def _in_blocks(x: Array, counts: tuple[int, ...]) -> Array:
 
 @rule("quantize")
 def _quantize(op: Op, x: Array, scales: Array | None) -> tuple[Array, Array]:
-    _, (low, high, _, stored), wanted = Quantized.of(op["y"].type)
+    _, (low, high, stored), wanted = Quantized.of(op["y"].type)
     blocks = _in_blocks(widened(x), wanted.static_shape)
     if scales is None:
         inside = range(1, blocks.ndim, 2)

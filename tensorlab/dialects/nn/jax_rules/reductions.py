@@ -10,8 +10,9 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects.nn.checks import axis_of
-from tensorlab.dialects.nn.jax_rules.registry import Array, is_float, rule, widened, with_nans
+from tensorlab.dialects.nn.jax_rules.registry import is_float, rule, widened, with_nans
 from tensorlab.ir import Op
+from tensorlab.ir.machine import Array
 
 
 def _sum(x: Array, axis: int | None) -> Array:

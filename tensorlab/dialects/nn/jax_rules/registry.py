@@ -13,32 +13,24 @@ from jax import lax
 
 from tensorlab.dialects._xla import DROPS_NAN
 from tensorlab.dialects.nn.dialect import by_slot, nn
-from tensorlab.ir import DictAttr, Machine, Op, OpDecl, Type, Value
+from tensorlab.ir import DictAttr, Interface, Machine, Op, OpDecl, Type, Value
+from tensorlab.ir.machine import Array
 
-Array = Any
 Rule = Callable[..., Any]
 """`rule(op, *operands)` takes an array for each declared operand, or `None` where an optional one is absent."""
 
-RULES: dict[str, Rule] = {}
-_DOMAINS: dict[str, Rule] = {}
+RULE: Interface[Rule] = Interface("rule of an nn op")
+DOMAIN: Interface[Rule] = Interface("domain of an nn op")
+"""For an op that is undefined on some operands: it yields the arguments of `undefined_if` for each fault."""
 
 
 def rule(*names: str, reads_outside: bool = False) -> Callable[[Rule], Rule]:
     """A rule's trace is shared by all ops of one signature, unless it `reads_outside` of the op and its operands."""
 
     def register(function: Rule) -> Rule:
-        RULES.update({f"nn.{name}": function for name in names})
+        for name in names:
+            RULE[nn.ops[name]] = function
         nn.jax(*names)(_run_afresh if reads_outside else _run)
-        return function
-
-    return register
-
-
-def domain(*names: str) -> Callable[[Rule], Rule]:
-    """For ops that are undefined on some operands: it yields the arguments of `undefined_if` for each fault."""
-
-    def register(function: Rule) -> Rule:
-        _DOMAINS.update({f"nn.{name}": function for name in names})
         return function
 
     return register
@@ -46,7 +38,7 @@ def domain(*names: str) -> Callable[[Rule], Rule]:
 
 def compute(op: Op, *operands: Array) -> Any:
     """The op's result, or a tuple of them, given its operands in a flat list."""
-    results = RULES[op.name](op, *by_slot(op, operands))
+    results = RULE[op.decl](op, *by_slot(op, operands))
     return results if op.decl.has_one_result else tuple(results)
 
 
@@ -55,7 +47,7 @@ def _run_afresh(machine: Machine, op: Op, *operands: Array) -> Any:
 
 
 def _run(machine: Machine, op: Op, *operands: Array) -> Any:
-    for fault in _DOMAINS[op.name](op, *by_slot(op, operands)) if op.name in _DOMAINS else ():
+    for fault in DOMAIN[op.decl](op, *by_slot(op, operands)) if op.decl in DOMAIN else ():
         machine.undefined_if(*fault)
     return _jitted(*op.signature)(*operands)
 
@@ -100,11 +92,11 @@ def varying_alike(*arrays: Array | None, also: Iterable[str] = ()) -> list[Array
     """Inside a `jax.shard_map`: each array, typed as differing along every mesh axis along which one of them does."""
     axes = {*also, *(axis for each in arrays if each is not None for axis in _varying(each))}
 
-    def widely(x: Array) -> Array:
+    def cast(x: Array) -> Array:
         missing = tuple(sorted(axes - _varying(x)))
         return lax.pcast(x, missing, to="varying") if missing else x
 
-    return [None if each is None else widely(each) for each in arrays]
+    return [None if each is None else cast(each) for each in arrays]
 
 
 def _varying(x: Array) -> frozenset[str]:

@@ -6,8 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from tensorlab.dialects.nn.jax_rules.registry import Array, rule, varying_alike, widened
+from tensorlab.dialects.nn.jax_rules.registry import rule, varying_alike, widened
 from tensorlab.ir import Op
+from tensorlab.ir.machine import Array
 
 
 @rule("rfft")

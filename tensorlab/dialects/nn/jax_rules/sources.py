@@ -10,8 +10,9 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects._implementations import implementation
-from tensorlab.dialects.nn.jax_rules.registry import Array, is_float, rule, scalar, varying_alike
+from tensorlab.dialects.nn.jax_rules.registry import is_float, rule, scalar, varying_alike
 from tensorlab.ir import Op, RunError, TensorType, UnsupportedError, listed, type_of_dtype, types_of
+from tensorlab.ir.machine import Array
 
 
 @rule("init", reads_outside=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -43,7 +43,7 @@ class Place(NamedTuple):
     whole: Value
     offsets: list[Size]
     axes: list[int]
-    snapshot: Any = None
+    snapshot: Place | None = None
     """Another place with the same elements, if the loops themselves may overwrite this one."""
 
 
@@ -52,9 +52,11 @@ def shape_of(window: Sequence[Span]) -> tuple[int, ...]:
 
 
 class TileBuilder:
+    """It knows tiles, and nothing of the ops on tensors that they stand for."""
+
     def __init__(self, builder: Rewriter) -> None:
         self.builder = builder
-        self.known: dict[Any, Value] = {}
+        self.known: dict[Hashable, Value] = {}
         """The tiles and the constants that are in scope."""
 
     def loops(
@@ -136,7 +138,7 @@ class TileBuilder:
         valid, attrs = valid_parts([span.valid for span in window], shape_of(window))
         return self.make(op, [*groups, valid], TileType(shape_of(window), element, space), **attrs, **parts)
 
-    def full(self, number: Any, window: Sequence[Span], element: Type, space: str) -> Value:
+    def full(self, number: float, window: Sequence[Span], element: Type, space: str) -> Value:
         name = "zeros" if number == 0 else None
         return self.sized("full", [], window, element, space, value=number_attr(number, element), name=name)
 
