@@ -60,6 +60,8 @@ class AttrKind:
     """Whether it only promises something of the operands, as `nsw` does. A rule's replacement does not inherit it."""
     is_weak = False
     """Whether it is a number whose type does not matter, so that a mutator may put any other in its place."""
+    example = ""
+    """The text of a typical one, for messages, where none can be guessed from the kind's parts."""
 
     def accepts(self, attr: Attribute) -> bool:
         return True
