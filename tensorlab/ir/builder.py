@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from tensorlab.ir.attributes import DictAttr
-from tensorlab.ir.declaration import OpDecl, flatten_groups
+from tensorlab.ir.declaration import OpDecl, Owner, flatten_groups
 from tensorlab.ir.dialect import Dialect, all_dialects, find_dialect, op_decl
 from tensorlab.ir.display import TypesLike, as_type, as_types
 from tensorlab.ir.errors import Error, VerifyError, counted, suggestion
@@ -90,7 +90,7 @@ class Builder:
         )
         return made.results[0] if decl.has_one_result and made.results else made.results
 
-    def constant(self, value: object, type: Type | str, dialect: str | Dialect | None = None) -> Value:
+    def constant(self, value: object, type: Type | str, dialect: str | Owner | None = None) -> Value:
         """A constant, made with the op that `dialect` prefers. One number fills a whole tensor."""
         type = as_type(type)
         if type.scalar.storage is not None and not can_hold(type, value):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from tensorlab.ir.attr_kinds import NAMED_KINDS, AttrKind, Flag, as_attribute
 from tensorlab.ir.attributes import Attribute, DictAttr
@@ -16,9 +16,6 @@ from tensorlab.ir.errors import Error, VerifyError, counted, require
 from tensorlab.ir.host import host
 from tensorlab.ir.types import Type
 from tensorlab.ir.values import Label, Value
-
-if TYPE_CHECKING:
-    from tensorlab.ir.dialect import Dialect
 
 SEGMENTS = "operandSegmentSizes"
 """The attribute in which MLIR records how long each group of operands is, where it cannot be worked out."""
@@ -41,6 +38,18 @@ class Parts(Protocol):
     successors: tuple[Label, ...]
 
     def attr(self, name: str) -> Attribute | None: ...
+
+
+class Owner(Protocol):
+    """A dialect, as far as its ops need to know it. `Dialect` documents the members."""
+
+    name: str
+    ops: dict[str, OpDecl]
+    rules: list[Any]
+    make_constant: Callable[..., Value | None] | None
+    make_cast: Callable[..., Value] | None
+
+    def find(self, name: str) -> OpDecl | None: ...
 
 
 @dataclass(frozen=True)
@@ -82,7 +91,7 @@ class OpDecl:
     """Made by `Dialect.op`, which documents the fields."""
 
     name: str
-    dialect: Dialect | None = None
+    dialect: Owner | None = None
     doc: str = ""
     operands: tuple[ValueSlot, ...] = ()
     results: tuple[ValueSlot, ...] = ()
