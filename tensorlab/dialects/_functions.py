@@ -89,3 +89,23 @@ def declare_function(dialect: Dialect, doc: str, traits: str = "", **more_attrs:
         syntax=FUNCTION_SYNTAX,
         verify=verify_function,
     )
+
+
+def declare_return(
+    dialect: Dialect,
+    name: str,
+    doc: str,
+    *parents: str,
+    operands: str = "operands*",
+    verify_in: Callable[[Op, Context], object] | None = None,
+) -> None:
+    """Declares a terminator that hands any values to the op around it, which is one of the dialect's `parents`."""
+    dialect.op(
+        name,
+        doc,
+        operands={operands: "any"},
+        traits="returns pure",
+        parents=[f"{dialect.name}.{parent}" for parent in parents],
+        syntax=RETURN_SYNTAX,
+        verify_in=verify_in,
+    )

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 from tensorlab.ir import (
     Dialect,
+    IntegerAttr,
     Machine,
     Op,
+    OpDecl,
     RunError,
     Shape,
     ShapedType,
@@ -21,11 +23,12 @@ from tensorlab.ir import (
     VerifyError,
     compatible,
     compatible_shapes,
+    constant_of,
     counted,
     limits,
     require,
-    single_number,
 )
+from tensorlab.ir.machine import Array
 from tensorlab.rewrite import Rewriter, Rule, rule
 
 MAX_RANK = 64
@@ -38,7 +41,7 @@ def shaped(value: Value) -> ShapedType:
     return value.type
 
 
-def is_known(value: Any) -> bool:
+def is_known(value: Array) -> bool:
     """Whether the value is there already, and not one that JAX is tracing."""
     return isinstance(value, np.generic | np.ndarray)
 
@@ -63,7 +66,7 @@ def with_sizes(dims: Shape, sizes: Sequence[Any]) -> list[Any]:
     return [next(rest) if size is None else size for size in dims]
 
 
-def known_shape(machine: Machine, sizes: Sequence[Any], type: Type) -> tuple[int, ...]:
+def known_shape(machine: Machine, sizes: Sequence[Array], type: Type) -> tuple[int, ...]:
     """The shape of a new value of this type, once it is seen to be one that can exist."""
     shape = tuple([int(machine.concrete(size)) for size in sizes])
     misfit_if(machine, any(size < 0 for size in shape), f"makes the shape {shape}, which has a negative size.")
@@ -82,6 +85,13 @@ def misfit_if(machine: Machine, condition: bool, message: str) -> None:
         raise RunError(message)
 
 
+def joined(a: Shape | None, b: Shape | None) -> Shape | None:
+    """All that two compatible shapes say."""
+    if a is None or b is None:
+        return b if a is None else a
+    return tuple(y if x is None else x for x, y in zip(a, b, strict=True))
+
+
 def knows_as_much(type: ShapedType, other: ShapedType) -> bool:
     """Whether the first type says all that the other does about a shape."""
     if type.dims is None or other.dims is None:
@@ -94,14 +104,14 @@ def _verify_dim(op: Op) -> None:
     require(type.dims != (), f"asks for a dimension of {type}, which has none.")
 
 
-def _dim(machine: Machine, op: Op, source: Any, axis: Any) -> Any:
+def _dim(machine: Machine, op: Op, source: Array, axis: Array) -> Array:
     shape = machine.shape_of(source)
     machine.undefined_if((axis < 0) | (axis >= len(shape)), "asks for dimension {} of the shape {}.", axis, shape)
     xp = np if is_known(axis) else machine.xp  # A size stays known, even if the elements are traced.
     return xp.take(np.array(shape or [0], np.int64), axis, mode="clip")
 
 
-def _has_axis(op: Op, source: Any, axis: Any) -> bool:
+def _has_axis(op: Op, source: Array, axis: Array) -> bool:
     return axis is not None and bool(0 <= axis < len(shaped(op.operands[0]).dims or ()))
 
 
@@ -130,22 +140,34 @@ def declare_queries(dialect: Dialect) -> None:
     )
 
 
-CAST_SYNTAX = "$source attr-dict `:` type($source) `to` type($dest)"
-
-
 def verify_cast(op: Op) -> None:
     source, dest = op.operands[0].type, op.result.type
     require(compatible(source, dest), f"cannot cast {source} to {dest}: only what is known of the shape may change.")
 
 
-def run_cast(machine: Machine, op: Op, source: Any) -> Any:
+def _cast(machine: Machine, op: Op, source: Array) -> Array:
     if not compatible_shapes(source.shape, shaped(op.result).dims):
         misfit_if(machine, True, f"casts a value of shape {source.shape} to {op.result.type}.")
     return machine.move(lambda same: same, source)
 
 
-def only_forgets(cast: Op, *constants: Any) -> bool:
+def _only_forgets(cast: Op, *constants: Array) -> bool:
     return knows_as_much(shaped(cast.operands[0]), shaped(cast.result))
+
+
+def declare_cast(dialect: Dialect, contents: str, verify: Callable[[Op], None] = verify_cast) -> OpDecl:
+    """`cast`, for the type that has the dialect's name."""
+    return dialect.op(
+        "cast",
+        f"The same {contents}, with a type that says more or less about its shape.",
+        operands={"source": dialect.name},
+        results={"dest": dialect.name},
+        traits="may_trap cast",
+        syntax="$source attr-dict `:` type($source) `to` type($dest)",
+        verify=verify,
+        run=_cast,
+        safe=_only_forgets,
+    )
 
 
 # Pieces of canonical rules.
@@ -158,11 +180,7 @@ def shared_rules(dialect: Dialect) -> list[Rule]:
     def known_rank(source: Value) -> int | None:
         return shaped(source).rank if shaped(source).is_ranked else None
 
-    @rule(f"{dialect.name}.cast(source)")
-    def identity_cast(source: Value, op: Op) -> Value | None:
-        return source if source.type is op.result.type else None
-
-    return [known_rank, identity_cast]
+    return [known_rank, rule(f"{dialect.name}.cast(source) -> source", name="identity_cast")]
 
 
 def static_dim(source: Value, axis: int) -> int | None:
@@ -175,8 +193,19 @@ def size_operand(type: ShapedType, sizes: Sequence[Value], axis: int) -> Value |
     return with_sizes(type.shape, sizes)[axis] if 0 <= axis < type.rank and type.shape[axis] is None else None
 
 
-def known_size(value: Value, builder: Rewriter) -> int | None:
-    number = single_number(builder.constant_of(value))
+class Definitions(Protocol):
+    """A `Rewriter`, or a `Uses`."""
+
+    def definition(self, value: Value) -> Op | None: ...
+
+
+def known_integer(value: Value, program: Definitions) -> int | None:
+    attr = constant_of(program.definition(value))
+    return attr.number if isinstance(attr, IntegerAttr) else None
+
+
+def known_size(value: Value, program: Definitions) -> int | None:
+    number = known_integer(value, program)
     return number if number is not None and number >= 0 else None
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tensorlab.dialects._functions import verify_visibility
 from tensorlab.ir import Block, Dialect, IntegerType, Machine, Op, Region, UnsupportedError, Values, require
+from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 builtin = Dialect("builtin", "The module, and the cast that stands between two type systems.")
@@ -44,7 +43,7 @@ def changes_only_sign(op: Op) -> bool:
     return len(op.operands) == len(op.results) == 1 and widths in ({8}, {16}, {32}, {64})
 
 
-def _cast(machine: Machine, op: Op, *inputs: Any) -> Values:
+def _cast(machine: Machine, op: Op, *inputs: Array) -> Values:
     if not changes_only_sign(op):
         raise UnsupportedError("cannot run, unless it only changes the sign of an integer type.")
     return (inputs[0].astype(op.result.type.dtype),)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 
 from tensorlab.ir import Block, Dialect, Dominance, Op, Region, Value, require, substitute_region
 from tensorlab.ir.machine import Array
@@ -57,10 +56,7 @@ cf.op(
     run=lambda machine, op, holds: machine.fail_if(~holds, f"failed: {op['msg']}"),
 )
 
-
-@rule("cf.assert(True)")
-def assertion_that_holds() -> Sequence[Value]:
-    return ()
+assertion_that_holds = rule("cf.assert(True) -> ()", name="assertion_that_holds")
 
 
 @rule("cf.cond_br(const(condition), *passed)")

@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-from tensorlab.dialects._functions import RETURN_SYNTAX, declare_function, verify_call, verify_return
+from tensorlab.dialects._functions import declare_function, declare_return, verify_call, verify_return
 from tensorlab.ir import Dialect
 
 func = Dialect("func", "Functions, calls and returns.")
 func.is_partial = True
 
 declare_function(func, "A function. Without a body, it is only declared.", "default_dialect", no_inline="flag")
-func.op(
-    "return",
-    "Leaves a function with its results.",
-    operands={"operands*": "any"},
-    traits="returns pure",
-    parents=["func.func"],
-    syntax=RETURN_SYNTAX,
-    verify_in=verify_return,
-)
+declare_return(func, "return", "Leaves a function with its results.", "func", verify_in=verify_return)
 func.op(
     "call",
     "Calls a function of the same module.",

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from tensorlab.ir import Attribute, AttrKind, Dialect, Machine, MemRefType, Op, OpaqueAttr, ShapedType
+from tensorlab.ir.machine import Array
 
 ub = Dialect("ub", "Undefined behaviour, as a value.")
 ub.is_partial = True
@@ -21,7 +20,7 @@ class _PoisonKind(AttrKind):
         return attr is _POISON
 
 
-def _poison(machine: Machine, op: Op) -> Any:
+def _poison(machine: Machine, op: Op) -> Array:
     """Any value of the type will do, for a backend that does not track poison."""
     type = op.result.type
     machine.poison_if(True, "has no value.")

@@ -8,7 +8,7 @@ import pytest
 from support import BACKENDS, assert_round_trips
 
 import tensorlab as tl
-from tensorlab.dialects.shape.libraries import shape_functions
+from tensorlab.passes.shape.specialize.libraries import shape_functions
 
 ALIASES = "!S = !shape.shape !Z = !shape.size !V = !shape.value_shape !W = !shape.witness !E = tensor<?xindex>"
 SHAPES = [(), (1,), (3,), (0,), (2, 1), (2, 3), (1, 3), (4, 1, 3)]
@@ -246,7 +246,7 @@ LIBRARY = """module attributes {shape.lib = [@library]} {
 def test_a_library_maps_ops_to_shape_functions():
     module = tl.parse(LIBRARY)
     assert_round_trips(module)
-    assert {name: op.symbol for name, op in shape_functions(module.op).items()} == {"my.relu": "same"}
+    assert {name: each.function.symbol for name, each in shape_functions(module).items()} == {"my.relu": "same"}
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,7 @@ from operator import and_
 
 import numpy as np
 
-from tensorlab.dialects._regions import (
-    RESULTS,
-    verify_if,
-    yielded_types,
-)
+from tensorlab.dialects._regions import RESULTS, verify_if, yielded_types
 from tensorlab.dialects.affine.bindings import bindings_of
 from tensorlab.dialects.affine.dialect import SET, YIELD, affine, verify_inputs
 from tensorlab.dialects.affine.evaluation import divides_safely, evaluate

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tensorlab.dialects._functions import RETURN_SYNTAX
+from tensorlab.dialects._functions import declare_return
 from tensorlab.ir import Dialect, Instance, Op, counted, require
 from tensorlab.ir.affine_maps import AffineFunction, AffineMap, IntegerSet
 
@@ -13,14 +13,7 @@ YIELD = "affine.yield"
 MAP = Instance("an affine map", AffineMap)
 SET = Instance("an integer set", IntegerSet)
 
-affine.op(
-    "yield",
-    "Ends a region, handing values to the op around it.",
-    operands={"operands*": "any"},
-    traits="returns pure",
-    parents=["affine.for", "affine.if", "affine.parallel"],
-    syntax=RETURN_SYNTAX,
-)
+declare_return(affine, "yield", "Ends a region, handing values to the op around it.", "for", "if", "parallel")
 
 
 def verify_inputs(op: Op, group: str, *functions: AffineFunction) -> None:

@@ -6,11 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from tensorlab.dialects._functions import RETURN_SYNTAX
-from tensorlab.dialects._regions import (
-    RESULTS,
-    verify_takes,
-    verify_yields,
-)
+from tensorlab.dialects._regions import RESULTS, verify_takes, verify_yields
 from tensorlab.dialects.flow.dialect import YIELD, flow
 from tensorlab.ir import Block, Context, Machine, Op, Region, Values, VerifyError, listed, op_decl, require, types_of
 from tensorlab.ir.machine import Array

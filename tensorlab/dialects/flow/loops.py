@@ -8,13 +8,7 @@ from itertools import repeat
 
 import numpy as np
 
-from tensorlab.dialects._regions import (
-    parse_iter_args,
-    parse_range,
-    show_iter_args,
-    verify_carried,
-    verify_takes,
-)
+from tensorlab.dialects._regions import parse_iter_args, parse_range, show_iter_args, verify_carried, verify_takes
 from tensorlab.dialects.flow.dialect import flow
 from tensorlab.dialects.flow.exits import BREAK, CONTINUE, RETURN, Leaving, run_region, verify_region
 from tensorlab.ir import Machine, Op, Value, Values, index, types_of

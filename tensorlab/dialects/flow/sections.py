@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from tensorlab.dialects._regions import (
-    RESULTS,
-    run_body,
-    verify_body,
-    yielded_types,
-)
+from tensorlab.dialects._regions import RESULTS, run_body, verify_body, yielded_types
 from tensorlab.dialects.flow.dialect import YIELD, flow
 from tensorlab.ir import Op, StringAttr, require, suggestion
 from tensorlab.ir.region_flow import BRANCH, REGION_FLOW

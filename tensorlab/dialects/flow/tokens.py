@@ -4,12 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tensorlab.dialects._regions import (
-    RESULTS,
-    verify_takes,
-    verify_yields,
-    yielded_types,
-)
+from tensorlab.dialects._regions import RESULTS, verify_takes, verify_yields, yielded_types
 from tensorlab.dialects.flow.dialect import YIELD, flow
 from tensorlab.ir import Context, Op, TypeConstraint, has_only, require, types_of
 from tensorlab.ir.region_flow import BRANCH, REGION_FLOW

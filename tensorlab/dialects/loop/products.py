@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from tensorlab.dialects._regions import (
-    run_body,
-)
+from tensorlab.dialects._regions import run_body
 from tensorlab.dialects.loop.dialect import loop
 from tensorlab.ir import Op, effects_of, require
 from tensorlab.ir.region_flow import ONCE, REGION_FLOW

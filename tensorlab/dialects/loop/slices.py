@@ -16,6 +16,7 @@ from tensorlab.dialects.tensor.slices import (
     LISTS,
     checked_box,
     kept_axes,
+    static_entries,
     verify_box,
 )
 from tensorlab.ir import Builder, Machine, Op, ShapedType, TensorType, Value
@@ -59,8 +60,7 @@ def is_whole(op: Op) -> bool:
 def _locate(machine: Machine, op: Op, memory: Memref, operands: Sequence[Array]) -> tuple[Array, tuple[int, ...]]:
     """What indexes the memory for the op's tensor, or `None` if that is empty; and the tensor's shape."""
     offsets, sizes, strides = checked_box(machine, op, memory, operands)
-    static = tuple(None if size == DYNAMIC else size for size in op["static_sizes"])
-    kept = kept_axes(static, _part(op).shape) or []
+    kept = kept_axes(static_entries(op, "sizes"), _part(op).shape) or []
     rows = [(offsets[axis], sizes[axis], strides[axis]) for axis in kept]
     shape = tuple(size for _, size, _ in rows)
     if 0 in sizes or 0 in memory.shape:

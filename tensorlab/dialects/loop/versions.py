@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from tensorlab.dialects._regions import (
-    RESULTS,
-    run_body,
-    verify_body,
-    yielded_types,
-)
+from tensorlab.dialects._regions import RESULTS, run_body, verify_body, yielded_types
 from tensorlab.dialects.flow.dialect import YIELD
 from tensorlab.dialects.loop.dialect import loop
 from tensorlab.ir import FloatType, Machine, MemRefType, Op, counted, effects_of, free_values, require

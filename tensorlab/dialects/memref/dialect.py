@@ -5,12 +5,10 @@ from __future__ import annotations
 from functools import partial
 
 from tensorlab.dialects._shaped import (
-    CAST_SYNTAX,
+    declare_cast,
     declare_queries,
     known_shape,
     misfit_if,
-    only_forgets,
-    run_cast,
     shaped,
     verify_cast,
     verify_element,
@@ -148,15 +146,5 @@ def _verify_cast(op: Op) -> None:
     require(source.is_ranked or dest.is_ranked, "needs its operand or its result to have a known rank.")
 
 
-memref.op(
-    "cast",
-    "The same memory, with a type that says more or less about its shape.",
-    operands={"source": "memref"},
-    results={"dest": "memref"},
-    traits="may_trap cast",
-    syntax=CAST_SYNTAX,
-    verify=_verify_cast,
-    run=run_cast,
-    safe=only_forgets,
-)
-VIEW[memref.ops["cast"]] = lambda op, sizes, operands: (sizes, [Dim(axis) for axis in range(len(sizes))])
+_cast = declare_cast(memref, "memory", _verify_cast)
+VIEW[_cast] = lambda op, sizes, operands: (sizes, [Dim(axis) for axis in range(len(sizes))])

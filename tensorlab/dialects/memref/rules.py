@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from tensorlab.dialects._shaped import knows_as_much, refined, shaped, shared_rules, size_operand, static_dim
 from tensorlab.dialects.memref.dialect import memref, memref_type
 from tensorlab.ir import Op, Value, compatible
@@ -57,15 +55,8 @@ def constant_sizes(op: Op, builder: Rewriter) -> Value | None:
     return builder.create("memref.cast", made.results, results=op.result.type).result
 
 
-@rule("memref.dealloc(memory)")
-def memory_that_is_only_freed(memory: Value, builder: Rewriter) -> Sequence[Value] | None:
-    made = builder.definition(memory)
-    return () if made and made.name == "memref.alloc" and builder.uses(memory) == 1 else None
-
-
-@rule("memref.copy(memory, memory)")
-def copy_onto_itself() -> Sequence[Value]:
-    return ()
+def _is_only_freed(op: Op, builder: Rewriter) -> bool:
+    return builder.uses(op["memref"]) == 1
 
 
 memref.rules += [
@@ -74,6 +65,6 @@ memref.rules += [
     cast_chain,
     through_casts,
     constant_sizes,
-    memory_that_is_only_freed,
-    copy_onto_itself,
+    rule("memref.dealloc(memref.alloc(*_)) -> ()", where=_is_only_freed, name="memory_that_is_only_freed"),
+    rule("memref.copy(memory, memory) -> ()", name="copy_onto_itself"),
 ]

@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-from tensorlab.dialects._functions import RETURN_SYNTAX
+from tensorlab.dialects._functions import declare_return
 from tensorlab.ir import Dialect
 
 scf = Dialect("scf", "Structured control flow: loops and branches that hold their bodies as regions.")
 scf.is_partial = True
 
 YIELD = "scf.yield"
+_PARENTS = ("execute_region", "for", "if", "index_switch", "while")
 
-scf.op(
-    "yield",
-    "Ends a region, handing values to the op around it.",
-    operands={"results*": "any"},
-    traits="returns pure",
-    parents=["scf.execute_region", "scf.for", "scf.if", "scf.index_switch", "scf.while"],
-    syntax=RETURN_SYNTAX,
-)
+declare_return(scf, "yield", "Ends a region, handing values to the op around it.", *_PARENTS, operands="results*")

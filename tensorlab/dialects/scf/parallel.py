@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from tensorlab.dialects._regions import (
-    run_grid,
-    verify_takes,
-    verify_yields,
-)
+from tensorlab.dialects._regions import run_grid, verify_takes, verify_yields
 from tensorlab.dialects.scf.dialect import scf
 from tensorlab.dialects.scf.loops import counted_loop
 from tensorlab.ir import (

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from tensorlab.dialects.shape.dialect import (
@@ -19,10 +17,11 @@ from tensorlab.dialects.shape.dialect import (
 )
 from tensorlab.dialects.shape.values import Faulty, as_extents
 from tensorlab.ir import Attribute, Builder, DenseAttr, Instance, Machine, Op, Type, Value, index, require
+from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 
-def _extents_attr(extents: Any) -> Attribute:
+def _extents_attr(extents: Array) -> Attribute:
     return DenseAttr(np.array(extents, np.int64), extent_tensor(len(extents)))
 
 
@@ -41,7 +40,7 @@ def _verify_const_shape(op: Op) -> None:
     require(type in (SHAPE, attr.type), f"gives {attr.type} or {SHAPE}, but is written as giving {type}.")
 
 
-def _const_shape(machine: Machine, op: Op) -> Any:
+def _const_shape(machine: Machine, op: Op) -> Array:
     return as_extents(op["shape"]) if op.result.type is SHAPE else op["shape"]
 
 
@@ -77,7 +76,7 @@ shape.op(
 )
 
 
-def _make_constant(builder: Builder, value: Any, type: Type) -> Value | None:
+def _make_constant(builder: Builder, value: Array, type: Type) -> Value | None:
     """No constant stands for an error. Nor has one the type `tensor<?xindex>`, so that takes a cast."""
     if isinstance(value, Faulty):
         return None

@@ -6,69 +6,59 @@ it to a place below it.
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from tensorlab.dialects._functions import RETURN_SYNTAX
-from tensorlab.dialects._regions import (
-    RESULTS,
-    verify_yields,
-)
-from tensorlab.dialects.shape.dialect import ANY_SHAPE, WITNESS, shape, typed
+from tensorlab.dialects._functions import declare_return
+from tensorlab.dialects._regions import RESULTS, verify_yields
+from tensorlab.dialects.shape.declaring import SHAPES, declare
+from tensorlab.dialects.shape.dialect import WITNESS, shape
 from tensorlab.dialects.shape.shapes import are_equal, broadcast
-from tensorlab.dialects.shape.values import as_extents, every, fields_for, spelled, surface
-from tensorlab.ir import Machine, Op, Values, require, types_of
+from tensorlab.dialects.shape.values import Computation, Extents, as_extents, every, fields_for, spelled
+from tensorlab.ir import Machine, Op, Values, i1, require, types_of
+from tensorlab.ir.machine import Array
 from tensorlab.ir.region_flow import FIXED_BRANCH, REGION_FLOW
 
 
-def _cstr_broadcastable(machine: Machine, op: Op, *values: Any) -> Any:
-    surface(machine, values)
+def _witness(c: Computation, fails: Array, shapes: Sequence[Extents], fault: str) -> Array:
+    message, details = spelled(f"fails: the shapes {fields_for(shapes)} {fault}.", *shapes)
+    c.machine.fail_if(fails, message, *details)
+    return np.True_
+
+
+def _verify_two_shapes(op: Op) -> None:
+    require(len(op.operands) >= 2, "needs at least two shapes.")
+
+
+@declare("cstr_broadcastable", SHAPES, {"result": WITNESS}, traits="", verify=_verify_two_shapes)
+def _cstr_broadcastable(c: Computation, *values: Array) -> Array:
+    """Asserts that the shapes can be broadcast together."""
     shapes = list(map(as_extents, values))
-    message, details = spelled(f"fails: the shapes {fields_for(shapes)} cannot be broadcast together.", *shapes)
-    machine.fail_if(broadcast(machine.xp, shapes)[1], message, *details)
-    return np.True_
+    return _witness(c, broadcast(c.xp, shapes)[1], shapes, "cannot be broadcast together")
 
 
-def _cstr_eq(machine: Machine, op: Op, *values: Any) -> Any:
-    surface(machine, values)
+@declare("cstr_eq", SHAPES, {"result": WITNESS}, traits="")
+def _cstr_eq(c: Computation, *values: Array) -> Array:
+    """Asserts that the shapes are all the same."""
     shapes = list(map(as_extents, values))
-    message, details = spelled(f"fails: the shapes {fields_for(shapes)} are not equal.", *shapes)
-    machine.fail_if(~are_equal(shapes), message, *details)
-    return np.True_
+    return _witness(c, ~are_equal(shapes), shapes, "are not equal")
 
 
-def _cstr_require(machine: Machine, op: Op, holds: Any) -> Any:
-    machine.fail_if(~holds, "fails: {}", op["msg"])
-    return np.True_
-
-
-shape.op(
-    "cstr_broadcastable",
-    "Asserts that the shapes can be broadcast together.",
-    operands={"shapes*": ANY_SHAPE},
-    results={"result": WITNESS},
-    syntax=typed("shapes", result=None),
-    verify=lambda op: require(len(op.operands) >= 2, "needs at least two shapes."),
-    run=_cstr_broadcastable,
-)
-shape.op(
-    "cstr_eq",
-    "Asserts that the shapes are all the same.",
-    operands={"shapes*": ANY_SHAPE},
-    results={"result": WITNESS},
-    syntax=typed("shapes", result=None),
-    run=_cstr_eq,
-)
-shape.op(
+@declare(
     "cstr_require",
-    "Asserts a condition, with a message for when it fails.",
-    operands={"pred": "i1"},
-    results={"result": WITNESS},
+    {"pred": i1},
+    {"result": WITNESS},
+    traits="",
     attrs={"msg": "string"},
     syntax="$pred `,` $msg attr-dict",
-    run=_cstr_require,
 )
+def _cstr_require(c: Computation, holds: Array) -> Array:
+    """Asserts a condition, with a message for when it fails."""
+    c.machine.fail_if(~holds, "fails: {}", c.op["msg"])
+    return np.True_
+
+
 shape.op(
     "assuming_all",
     "The witness that all these witnesses hold.",
@@ -86,7 +76,7 @@ def _verify_assuming(op: Op) -> None:
     verify_yields(op.body, types_of(op.results), "its region")
 
 
-def _assuming(machine: Machine, op: Op, witness: Any) -> Values:
+def _assuming(machine: Machine, op: Op, witness: Array) -> Values:
     machine.fail_if(np.False_ == witness, "relies on a witness that is false.")
     return machine.region(op.regions[0])
 
@@ -104,11 +94,4 @@ shape.op(
     run=_assuming,
 )
 REGION_FLOW[shape.ops["assuming"]] = FIXED_BRANCH
-shape.op(
-    "assuming_yield",
-    "Ends the region of a `shape.assuming`, with its results.",
-    operands={"operands*": "any"},
-    traits="returns pure",
-    parents=["shape.assuming"],
-    syntax=RETURN_SYNTAX,
-)
+declare_return(shape, "assuming_yield", "Ends the region of a `shape.assuming`, with its results.", "assuming")

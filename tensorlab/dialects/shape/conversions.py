@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
+from tensorlab.dialects.shape.declaring import declare
 from tensorlab.dialects.shape.dialect import (
     ANY_SHAPE,
     ANY_SIZE,
@@ -17,16 +18,13 @@ from tensorlab.dialects.shape.dialect import (
     VALUE_SHAPE,
     by_default,
     extent_tensor,
-    gives_errors,
-    infer_shape,
     shape,
     stated_rank,
     takes_errors,
-    typed,
     verify_propagates,
 )
 from tensorlab.dialects.shape.shapes import are_equal
-from tensorlab.dialects.shape.values import Computation, Extents, as_extents, as_size, faults_of, meaning, plain, some
+from tensorlab.dialects.shape.values import Computation, Extents, Fault, as_extents, as_size, faults_of, plain, some
 from tensorlab.ir import (
     IndexType,
     IntegerType,
@@ -44,6 +42,7 @@ from tensorlab.ir import (
     require,
     tensor_of,
 )
+from tensorlab.ir.machine import Array
 
 _VALUE = SHAPED | exactly(VALUE_SHAPE)
 _INTEGERS = TypeConstraint(
@@ -64,26 +63,45 @@ def _verify_shape_of(op: Op) -> None:
     require(None in (rank, stated) or rank == stated, f"gives {extent_tensor(rank)}, not {op.result.type}.")
 
 
-def _new_shape(c: Computation, sizes: Any) -> Extents:
+@declare(
+    "shape_of",
+    {"arg": _VALUE},
+    {"result": ANY_SHAPE},
+    infer=by_default(lambda op: SHAPE if takes_errors(op) else extent_tensor(_rank_of(op["arg"].type))),
+    verify=_verify_shape_of,
+    safe=lambda op, _: stated_rank(op.result.type) in (None, _rank_of(op["arg"].type)),
+)
+def _shape_of(c: Computation, value: Array) -> Extents:
+    """The shape of a tensor, of a memref, or of a value with its shape."""
+    return as_extents(c.machine.shape_of(value))
+
+
+def _new_shape(c: Computation, sizes: Array) -> Extents:
     extents = as_extents(sizes)
     c.error_if(some(extent < 0 for extent in extents), "makes the shape {}, which has a negative extent.", extents)
     return extents
 
 
-def _value_as_shape(c: Computation, value: Any) -> Extents:
+@declare("value_as_shape", {"arg": _INTEGERS | exactly(VALUE_SHAPE)}, {"result": ANY_SHAPE})
+def _value_as_shape(c: Computation, value: Array) -> Extents:
+    """The shape whose extents are the elements of a value."""
     if len(value.shape) != 1 or value.dtype.kind not in "biu" or not hasattr(value, "astype"):
         c.error_if(True, f"needs a list of integers, not {value.dtype} of the shape {{}}.", value.shape)
         return ()
     return _new_shape(c, value.astype(np.int64))
 
 
-def _with_shape(c: Computation, value: Any, stated: Any) -> Any:
+@declare("with_shape", {"operand": _VALUE, "shape": ANY_SHAPE}, {"result": VALUE_SHAPE}, "pure")
+def _with_shape(c: Computation, value: Array, stated: Array) -> Array:
+    """Pairs a value with a shape, which gives an error unless it is the value's shape."""
     actual, stated = as_extents(value.shape), as_extents(stated)
     c.error_if(~are_equal([actual, stated]), "cannot give the shape {} to a value of the shape {}.", stated, actual)
     return value
 
 
-def _value_of(c: Computation, value: Any) -> Any:
+@declare("value_of", {"arg": VALUE_SHAPE}, {"result": SHAPED}, syntax="$arg attr-dict `:` type($result)")
+def _value_of(c: Computation, value: Array) -> Array:
+    """The value in a pair of a value and its shape."""
     type = c.op.result.type
     assert isinstance(type, ShapedType)
     is_array = hasattr(value, "astype")
@@ -94,8 +112,44 @@ def _value_of(c: Computation, value: Any) -> Any:
     return value
 
 
-def _debug_print(machine: Machine, op: Op, value: Any) -> Any:
-    def show(value: Any, faults: Any) -> str:
+@declare("from_extents", {"extents*": ANY_SIZE}, {"shape": SHAPE}, "pure")
+def _from_extents(c: Computation, *extents: Array) -> Extents:
+    """The shape that has these extents."""
+    return _new_shape(c, extents)
+
+
+@declare("from_extent_tensor", {"input": EXTENTS}, {"result": SHAPE}, "pure cast")
+def _from_extent_tensor(c: Computation, value: Array) -> Extents:
+    """An extent tensor as a shape."""
+    return as_extents(value)
+
+
+@declare(
+    "to_extent_tensor",
+    {"input": ANY_SHAPE},
+    {"result": tensor_of(exactly(index))},
+    "may_trap cast",
+    infer=by_default(lambda op: extent_tensor(stated_rank(op["input"].type))),
+)
+def _to_extent_tensor(c: Computation, value: Array) -> Extents:
+    """A shape as an extent tensor. It fails on an error."""
+    return as_extents(value)
+
+
+@declare("index_to_size", {"arg": index}, {"result": SIZE}, "pure cast", syntax="$arg attr-dict")
+def _index_to_size(c: Computation, value: Array) -> Array:
+    """An index as a size."""
+    return value
+
+
+@declare("size_to_index", {"arg": ANY_SIZE}, {"result": index}, "may_trap cast")
+def _size_to_index(c: Computation, value: Array) -> Array:
+    """A size as an index. It fails on an error."""
+    return as_size(value)
+
+
+def _debug_print(machine: Machine, op: Op, value: Array) -> Array:
+    def show(value: Array, faults: Sequence[Fault]) -> str:
         for occurs, message, details in faults:
             if occurs:
                 return f"error: {message.format(*details)}\n"
@@ -105,93 +159,6 @@ def _debug_print(machine: Machine, op: Op, value: Any) -> Any:
     return value
 
 
-shape.op(
-    "shape_of",
-    "The shape of a tensor, of a memref, or of a value with its shape.",
-    operands={"arg": _VALUE},
-    results={"result": ANY_SHAPE},
-    traits="may_trap",
-    syntax=typed("arg"),
-    infer=by_default(lambda op: SHAPE if takes_errors(op) else extent_tensor(_rank_of(op["arg"].type))),
-    verify=_verify_shape_of,
-    run=meaning(lambda c, value: as_extents(c.machine.shape_of(value))),
-    safe=lambda op, _: stated_rank(op.result.type) in (None, _rank_of(op["arg"].type)),
-)
-shape.op(
-    "value_as_shape",
-    "The shape whose extents are the elements of a value.",
-    operands={"arg": _INTEGERS | exactly(VALUE_SHAPE)},
-    results={"result": ANY_SHAPE},
-    traits="may_trap",
-    syntax=typed("arg"),
-    infer=infer_shape,
-    run=meaning(_value_as_shape),
-    safe=gives_errors,
-)
-shape.op(
-    "with_shape",
-    "Pairs a value with a shape, which gives an error unless it is the value's shape.",
-    operands={"operand": _VALUE, "shape": ANY_SHAPE},
-    results={"result": VALUE_SHAPE},
-    traits="pure",
-    syntax=typed("operand", "shape", result=None),
-    run=meaning(_with_shape),
-)
-shape.op(
-    "value_of",
-    "The value in a pair of a value and its shape.",
-    operands={"arg": VALUE_SHAPE},
-    results={"result": SHAPED},
-    traits="may_trap",
-    syntax="$arg attr-dict `:` type($result)",
-    run=meaning(_value_of),
-)
-shape.op(
-    "from_extents",
-    "The shape that has these extents.",
-    operands={"extents*": ANY_SIZE},
-    results={"shape": SHAPE},
-    traits="pure",
-    syntax=typed("extents", result=None),
-    run=meaning(lambda c, *extents: _new_shape(c, extents)),
-)
-shape.op(
-    "from_extent_tensor",
-    "An extent tensor as a shape.",
-    operands={"input": EXTENTS},
-    results={"result": SHAPE},
-    traits="pure cast",
-    syntax=typed("input", result=None),
-    run=meaning(lambda c, value: as_extents(value)),
-)
-shape.op(
-    "to_extent_tensor",
-    "A shape as an extent tensor. It fails on an error.",
-    operands={"input": ANY_SHAPE},
-    results={"result": tensor_of(exactly(index))},
-    traits="may_trap cast",
-    syntax=typed("input"),
-    infer=by_default(lambda op: extent_tensor(stated_rank(op["input"].type))),
-    run=meaning(lambda c, value: as_extents(value)),
-)
-shape.op(
-    "index_to_size",
-    "An index as a size.",
-    operands={"arg": index},
-    results={"result": SIZE},
-    traits="pure cast",
-    syntax="$arg attr-dict",
-    run=lambda machine, op, value: value,
-)
-shape.op(
-    "size_to_index",
-    "A size as an index. It fails on an error.",
-    operands={"arg": ANY_SIZE},
-    results={"result": index},
-    traits="may_trap cast",
-    syntax=typed("arg", result=None),
-    run=meaning(lambda c, value: as_size(value)),
-)
 shape.op(
     "debug_print",
     "Prints a shape or a size, and gives it back.",

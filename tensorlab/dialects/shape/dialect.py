@@ -1,15 +1,16 @@
 """The dialect itself, its types, and the typing rules that its ops share.
 
 Shapes come in two spellings. `!shape.shape` and `!shape.size` can hold an error in place of a
-value. Their plain twins, the extent tensor `tensor<?xindex>` and `index`, cannot.
+value. Their plain counterparts, the extent tensor `tensor<?xindex>` and `index`, cannot.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from tensorlab.ir import Dialect, Op, ShapedType, TensorType, Type, TypeConstraint, exactly, index, require, types_of
+from tensorlab.ir.display import TypesLike
+from tensorlab.ir.machine import Array
 
 shape = Dialect("shape", "Computing with the shapes of tensors, and stating what must hold of them.")
 
@@ -43,13 +44,7 @@ ANY_SIZE = exactly(SIZE) | exactly(index)
 SHAPE_OR_SIZE = exactly(SHAPE) | exactly(SIZE)
 
 
-def typed(*operands: str, result: str | None = "result") -> str:
-    """The syntax that most ops have: `%a, %b : type, type -> type`."""
-    names, types = (" `,` ".join(form.format(name) for name in operands) for form in ("${}", "type(${})"))
-    return f"{names} attr-dict `:` {types}" + (f" `->` type(${result})" if result else "")
-
-
-def by_default(infer: Callable[[Op], Any]) -> Callable[[Op], Any]:
+def by_default(infer: Callable[[Op], TypesLike | None]) -> Callable[[Op], TypesLike | None]:
     """Inference for an op that may state either spelling of its result, which its verifier then checks."""
     return lambda op: None if op.results else infer(op)
 
@@ -68,6 +63,6 @@ def verify_propagates(op: Op) -> None:
     require(holds_errors(op.result.type) or not takes_errors(op), message)
 
 
-def gives_errors(op: Op, *_: Any) -> bool:
+def gives_errors(op: Op, *constants: Array) -> bool:
     """An op whose results can all hold an error never traps."""
     return bool(op.results) and all(map(holds_errors, types_of(op.results)))

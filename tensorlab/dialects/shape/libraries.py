@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tensorlab.dialects._functions import RETURN_SYNTAX, declare_function, verify_return, verify_visibility
+from tensorlab.dialects._functions import declare_function, declare_return, verify_return, verify_visibility
 from tensorlab.dialects.shape.dialect import shape
 from tensorlab.ir import ArrayAttr, Op, SymbolRefAttr, VerifyError, require, suggestion, symbols_in
 
@@ -25,15 +25,7 @@ shape.op(
     verify=_verify_library,
 )
 declare_function(shape, "A function that computes shapes.", "default_dialect")
-shape.op(
-    "return",
-    "Leaves a `shape.func` with its results.",
-    operands={"operands*": "any"},
-    traits="returns pure",
-    parents=["shape.func"],
-    syntax=RETURN_SYNTAX,
-    verify_in=verify_return,
-)
+declare_return(shape, "return", "Leaves a `shape.func` with its results.", "func", verify_in=verify_return)
 
 
 def libraries_of(table: Op) -> list[Op]:
@@ -50,15 +42,6 @@ def libraries_of(table: Op) -> list[Op]:
         require(library.name == "shape.function_library", f"names {name}, which is not a shape.function_library.")
         libraries.append(library)
     return libraries
-
-
-def shape_functions(table: Op) -> dict[str, Op]:
-    """For the name of each op that a module's libraries map, its shape function."""
-    functions: dict[str, Op] = {}
-    for library in libraries_of(table):
-        symbols, pairs = symbols_in(library), library["mapping"].items()
-        functions |= {name: symbols[target] for name, target in pairs if isinstance(target, str) and target in symbols}
-    return functions
 
 
 def _verify_attribute(op: Op, name: str) -> None:

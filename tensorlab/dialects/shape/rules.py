@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from tensorlab.dialects._shaped import known_integer
 from tensorlab.dialects.shape.dialect import SHAPE, extent_tensor, is_extent_tensor, shape, stated_rank
-from tensorlab.dialects.shape.static import known_extents, known_integer, may_be_error, surely_broadcast
+from tensorlab.dialects.shape.static import known_extents, may_be_error, surely_broadcast, surely_differ
 from tensorlab.ir import Op, Shape, ShapedType, TensorType, Type, Value, compatible, i1, index
 from tensorlab.rewrite import Rewriter, rule
 
@@ -17,6 +18,13 @@ IDENTITIES = [
     rule("shape.size_to_index(x) -> x"),  # Like all of these, only where that keeps the type.
     rule("shape.to_extent_tensor(x) -> x"),
     rule("shape.size_to_index(shape.index_to_size(x)) -> x"),
+    rule("shape.add(x, ub.poison()) | shape.mul(x, ub.poison()) -> ub.poison()", name="poison_spreads"),
+    # The way through the plain type is where an error would be raised.
+    rule(
+        "shape.index_to_size(shape.size_to_index(x)) | shape.from_extent_tensor(shape.to_extent_tensor(x)) -> x",
+        where=lambda x, builder: not may_be_error([x], builder),
+        name="plain_and_back",
+    ),
 ]
 
 
@@ -38,17 +46,6 @@ def _constant(extents: Shape | None, type: Type, builder: Rewriter) -> Value | N
 
 def _size(number: int | None, op: Op, builder: Rewriter) -> Value | None:
     return None if number is None else builder.constant(number, op.result.type, shape)
-
-
-@rule("shape.add(x, ub.poison()) | shape.mul(x, ub.poison())")
-def poison_spreads(op: Op, builder: Rewriter) -> Op:
-    return builder.create("ub.poison", results=op.result.type)
-
-
-@rule("shape.index_to_size(shape.size_to_index(x)) | shape.from_extent_tensor(shape.to_extent_tensor(x))")
-def plain_and_back(x: Value, op: Op, builder: Rewriter) -> Value | None:
-    """The way through the plain type is where an error would be raised."""
-    return x if x.type is op.result.type and not may_be_error([x], builder) else None
 
 
 # What types tell.
@@ -85,9 +82,7 @@ def any_known(op: Op, builder: Rewriter) -> Value | None:
 def known_equality(op: Op, builder: Rewriter) -> bool | None:
     if len(set(op.operands)) < 2:
         return True
-    known = [extents for value in op.operands if (extents := known_extents(value, builder)) is not None]
-    differ = len(set(map(len, known))) > 1 or any(len({*column} - {None}) > 1 for column in zip(*known, strict=True))
-    return False if differ else None
+    return False if surely_differ([known_extents(value, builder) for value in op.operands]) else None
 
 
 # Broadcasting.
@@ -197,8 +192,6 @@ def extract_from_shape_of(x: Value, position: Value, builder: Rewriter) -> Op | 
 
 shape.rules += [
     *IDENTITIES,
-    poison_spreads,
-    plain_and_back,
     forgetful_casts,
     static_shape,
     known_rank,

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
 
 from tensorlab.dialects._integers import choose
+from tensorlab.dialects.shape.declaring import SHAPES, declare, typed
 from tensorlab.dialects.shape.dialect import (
     ANY_SHAPE,
     ANY_SIZE,
@@ -18,12 +18,10 @@ from tensorlab.dialects.shape.dialect import (
     SHAPE_OR_SIZE,
     SIZE,
     by_default,
-    gives_errors,
     holds_errors,
     infer_shape,
     shape,
     stated_rank,
-    typed,
     verify_propagates,
 )
 from tensorlab.dialects.shape.values import (
@@ -35,13 +33,16 @@ from tensorlab.dialects.shape.values import (
     every,
     faults_of,
     fields_for,
-    meaning,
     some,
 )
 from tensorlab.ir import Machine, Op, Type, i1, listed, require, types_of
+from tensorlab.ir.machine import Array
+
+_EITHER = ANY_SHAPE | ANY_SIZE
+_TWO_ALIKE = {"lhs": SHAPE_OR_SIZE, "rhs": SHAPE_OR_SIZE}
 
 
-def broadcast(xp: Any, shapes: Sequence[Extents]) -> tuple[Extents, Any]:
+def broadcast(xp: Any, shapes: Sequence[Extents]) -> tuple[Extents, Array]:
     """NumPy's rule: the joint shape, and whether there is none. Shapes line up at their last extents."""
     joint, clashes = [], []
     for first, *others in zip_longest(*map(reversed, shapes), fillvalue=np.int64(1)):
@@ -52,60 +53,43 @@ def broadcast(xp: Any, shapes: Sequence[Extents]) -> tuple[Extents, Any]:
     return tuple(reversed(joint)), some(clashes)
 
 
-def are_equal(shapes: Sequence[Extents]) -> Any:
+def are_equal(shapes: Sequence[Extents]) -> Array:
     return every(every(map(operator.eq, a, b)) & (len(a) == len(b)) for a, b in pairwise(shapes))
 
 
-def _broadcast(c: Computation, *values: Any) -> Extents:
+@declare("broadcast", SHAPES, {"result": ANY_SHAPE}, attrs={"error?": "string"}, verify=verify_propagates)
+def _broadcast(c: Computation, *values: Array) -> Extents:
+    """The shape to which all the operands broadcast, by NumPy's rule."""
     shapes = list(map(as_extents, values))
     joint, clashes = broadcast(c.xp, shapes)
     c.error_if(clashes, f"cannot broadcast the shapes {fields_for(shapes)}.", *shapes)
     return joint
 
 
-def _split_at(c: Computation, value: Any, position: Any) -> tuple[Extents, Extents]:
+@declare("is_broadcastable", SHAPES, {"result": i1}, safe=lambda op, *_: SHAPE not in types_of(op.operands))
+def _is_broadcastable(c: Computation, *values: Array) -> Array:
+    """Whether the shapes have a shape to which they all broadcast."""
+    return ~broadcast(c.xp, list(map(as_extents, values)))[1]
+
+
+@declare("concat", {"lhs": ANY_SHAPE, "rhs": ANY_SHAPE}, {"result": ANY_SHAPE})
+def _concat(c: Computation, lhs: Array, rhs: Array) -> Extents:
+    """The extents of one shape, and then those of another."""
+    return as_extents(lhs) + as_extents(rhs)
+
+
+@declare(
+    "split_at",
+    {"operand": ANY_SHAPE, "index": ANY_SIZE},
+    {"head": ANY_SHAPE, "tail": ANY_SHAPE},
+    syntax=None,
+    infer=by_default(lambda op: [infer_shape(op)] * 2),
+)
+def _split_at(c: Computation, value: Array, position: Array) -> tuple[Extents, Extents]:
+    """The extents before a position, and the rest. A negative position counts from the end."""
     extents, at = as_extents(value), int(c.machine.concrete(as_size(position)))
     c.error_if(abs(at) > len(extents), "cannot split the shape {} at {}.", extents, at)
     return extents[:at], extents[at:]
-
-
-def _meet(c: Computation, *values: Any) -> Any:
-    """A size is met as a shape of one extent."""
-    are_sizes = ANY_SIZE.accepts(c.op.result.type)
-    shapes = [as_extents([value] if are_sizes else value) for value in values]
-    joint = tuple(_first_known(c.xp, column) for column in zip(*shapes, strict=False))
-    fit = every(
-        every((extent == UNKNOWN) | (extent == wanted) for extent, wanted in zip(each, joint, strict=False))
-        & (len(each) == len(joint))
-        for each in shapes
-    )
-    noun, items = ("sizes", [each[0] for each in shapes]) if are_sizes else ("shapes", shapes)
-    c.error_if(~fit, f"needs the {noun} {fields_for(items)} to agree.", *items)
-    return joint[0] if are_sizes else joint
-
-
-def _first_known(xp: Any, extents: Extents) -> Any:
-    found, *others = extents
-    for other in others:
-        found = choose(xp, found == UNKNOWN, other, found)
-    return found
-
-
-def _extreme(prefers: Callable[[Any, Any], Any], c: Computation, lhs: Any, rhs: Any) -> Any:
-    def pick(a: Any, b: Any) -> Any:
-        return choose(c.xp, prefers(a, b), a, b)
-
-    if c.op.result.type is SIZE:
-        return pick(as_size(lhs), as_size(rhs))
-    lhs, rhs = as_extents(lhs), as_extents(rhs)
-    c.error_if(len(lhs) != len(rhs), "needs the shapes {} and {} to have one rank.", lhs, rhs)
-    return tuple(map(pick, lhs, rhs))
-
-
-def _shape_eq(machine: Machine, op: Op, *values: Any) -> Any:
-    """An error equals every other error, and no shape."""
-    errors = [some(fault.occurs for fault in faults_of(value)) for value in values]
-    return every(errors) | (~some(errors) & are_equal(list(map(as_extents, values))))
 
 
 def _infer_meet(op: Op) -> Type:
@@ -121,90 +105,79 @@ def _verify_meet(op: Op) -> None:
         require(len(ranks) < 2, f"needs shapes of one rank, but has {listed(types)}.")
 
 
-shape.op(
-    "broadcast",
-    "The shape to which all the operands broadcast, by NumPy's rule.",
-    operands={"shapes*": ANY_SHAPE},
-    results={"result": ANY_SHAPE},
-    attrs={"error?": "string"},
-    traits="may_trap",
-    syntax=typed("shapes"),
-    infer=infer_shape,
-    verify=verify_propagates,
-    run=meaning(_broadcast),
-    safe=gives_errors,
-)
-shape.op(
-    "concat",
-    "The extents of one shape, and then those of another.",
-    operands={"lhs": ANY_SHAPE, "rhs": ANY_SHAPE},
-    results={"result": ANY_SHAPE},
-    traits="may_trap",
-    syntax=typed("lhs", "rhs"),
-    infer=infer_shape,
-    run=meaning(lambda c, lhs, rhs: as_extents(lhs) + as_extents(rhs)),
-    safe=gives_errors,
-)
-shape.op(
-    "split_at",
-    "The extents before a position, and the rest. A negative position counts from the end.",
-    operands={"operand": ANY_SHAPE, "index": ANY_SIZE},
-    results={"head": ANY_SHAPE, "tail": ANY_SHAPE},
-    traits="may_trap",
-    infer=by_default(lambda op: [infer_shape(op)] * 2),
-    run=meaning(_split_at),
-    safe=gives_errors,
-)
-shape.op(
+@declare(
     "meet",
-    "The shape or size that both operands describe, or an error if they disagree.",
-    operands={"arg0": ANY_SHAPE | ANY_SIZE, "arg1": ANY_SHAPE | ANY_SIZE},
-    results={"result": ANY_SHAPE | ANY_SIZE},
+    {"arg0": _EITHER, "arg1": _EITHER},
+    {"result": _EITHER},
+    "may_trap commutative",
     attrs={"error?": "string"},
-    traits="may_trap commutative",
     syntax="$arg0 `,` $arg1 (`,` `error` `=` $error^)? attr-dict `:` type($arg0) `,` type($arg1) `->` type($result)",
     infer=by_default(_infer_meet),
     verify=_verify_meet,
-    run=meaning(_meet),
-    safe=gives_errors,
 )
-shape.op(
-    "any",
-    "Any one of several shapes that are promised to agree.",
-    operands={"inputs*": ANY_SHAPE},
-    results={"result": ANY_SHAPE},
-    traits="may_trap",
-    syntax=typed("inputs"),
-    infer=infer_shape,
-    run=meaning(_meet),
-    safe=gives_errors,
-)
-for name, word, prefers in ("max", "larger", operator.ge), ("min", "smaller", operator.le):
-    shape.op(
-        name,
-        f"The {word} of two sizes, or of each pair of extents of two shapes.",
-        operands={"lhs": SHAPE_OR_SIZE, "rhs": SHAPE_OR_SIZE},
-        results={"result": SHAPE_OR_SIZE},
-        traits="pure commutative same_type",
-        syntax=typed("lhs", "rhs"),
-        run=meaning(partial(_extreme, prefers)),
+def _meet(c: Computation, *values: Array) -> Array:
+    """The shape or size that both operands describe, or an error if they disagree."""
+    are_sizes = ANY_SIZE.accepts(c.op.result.type)  # A size is met as a shape of one extent.
+    shapes = [as_extents([value] if are_sizes else value) for value in values]
+    joint = tuple(_first_known(c.xp, column) for column in zip(*shapes, strict=False))
+    fit = every(
+        every((extent == UNKNOWN) | (extent == wanted) for extent, wanted in zip(each, joint, strict=False))
+        & (len(each) == len(joint))
+        for each in shapes
     )
+    noun, items = ("sizes", [each[0] for each in shapes]) if are_sizes else ("shapes", shapes)
+    c.error_if(~fit, f"needs the {noun} {fields_for(items)} to agree.", *items)
+    return joint[0] if are_sizes else joint
+
+
+def _first_known(xp: Any, extents: Extents) -> Array:
+    found, *others = extents
+    for other in others:
+        found = choose(xp, found == UNKNOWN, other, found)
+    return found
+
+
+@declare("any", {"inputs*": ANY_SHAPE}, {"result": ANY_SHAPE})
+def _any(c: Computation, *values: Array) -> Array:
+    """Any one of several shapes that are promised to agree."""
+    return _meet(c, *values)
+
+
+def _extreme(prefers: Callable[[Array, Array], Array], c: Computation, lhs: Array, rhs: Array) -> Array:
+    def pick(a: Array, b: Array) -> Array:
+        return choose(c.xp, prefers(a, b), a, b)
+
+    if c.op.result.type is SIZE:
+        return pick(as_size(lhs), as_size(rhs))
+    lhs, rhs = as_extents(lhs), as_extents(rhs)
+    c.error_if(len(lhs) != len(rhs), "needs the shapes {} and {} to have one rank.", lhs, rhs)
+    return tuple(map(pick, lhs, rhs))
+
+
+@declare("max", _TWO_ALIKE, {"result": SHAPE_OR_SIZE}, "pure commutative same_type")
+def _max(c: Computation, lhs: Array, rhs: Array) -> Array:
+    """The larger of two sizes, or of each pair of extents of two shapes."""
+    return _extreme(operator.ge, c, lhs, rhs)
+
+
+@declare("min", _TWO_ALIKE, {"result": SHAPE_OR_SIZE}, "pure commutative same_type")
+def _min(c: Computation, lhs: Array, rhs: Array) -> Array:
+    """The smaller of two sizes, or of each pair of extents of two shapes."""
+    return _extreme(operator.le, c, lhs, rhs)
+
+
+def _shape_eq(machine: Machine, op: Op, *values: Array) -> Array:
+    """An error equals every other error, and no shape."""
+    errors = [some(fault.occurs for fault in faults_of(value)) for value in values]
+    return every(errors) | (~some(errors) & are_equal(list(map(as_extents, values))))
+
+
 shape.op(
     "shape_eq",
     "Whether all the shapes are the same.",
-    operands={"shapes*": ANY_SHAPE},
+    operands=SHAPES,
     results={"result": i1},
     traits="pure",
-    syntax=typed("shapes", result=None),
+    syntax=typed(SHAPES, {}),
     run=_shape_eq,
-)
-shape.op(
-    "is_broadcastable",
-    "Whether the shapes have a shape to which they all broadcast.",
-    operands={"shapes*": ANY_SHAPE},
-    results={"result": i1},
-    traits="may_trap",
-    syntax=typed("shapes", result=None),
-    run=meaning(lambda c, *values: ~broadcast(c.xp, list(map(as_extents, values)))[1]),
-    safe=lambda op, *_: SHAPE not in types_of(op.operands),
 )

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from tensorlab.dialects._functions import RETURN_SYNTAX
+from tensorlab.dialects._functions import declare_return
 from tensorlab.dialects._integers import choose, integers
-from tensorlab.dialects._regions import (
-    verify_yields,
-)
+from tensorlab.dialects._regions import verify_yields
+from tensorlab.dialects.shape.declaring import ONE_SHAPE, declare
 from tensorlab.dialects.shape.dialect import (
     ANY_SHAPE,
     ANY_SIZE,
@@ -19,24 +17,27 @@ from tensorlab.dialects.shape.dialect import (
     SHAPED,
     SIZE,
     gives_errors,
-    infer_size,
     shape,
-    typed,
     verify_propagates,
 )
-from tensorlab.dialects.shape.values import UNKNOWN, Computation, as_extents, as_size, is_known, meaning, some
-from tensorlab.ir import Machine, Op, TypeConstraint, VerifyError, index, listed, types_of
+from tensorlab.dialects.shape.values import UNKNOWN, Computation, as_extents, as_size, is_known, some
+from tensorlab.ir import Machine, Op, VerifyError, index, listed, types_of
+from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
+_TWO_SIZES = {"lhs": ANY_SIZE, "rhs": ANY_SIZE}
 
-def _add(c: Computation, lhs: Any, rhs: Any) -> Any:
+
+@declare("add", _TWO_SIZES, {"result": ANY_SIZE}, "may_trap commutative", verify=verify_propagates)
+def _add(c: Computation, lhs: Array, rhs: Array) -> Array:
+    """The sum of two sizes."""
     lhs, rhs = as_size(lhs), as_size(rhs)
     total = lhs + rhs
     c.error_if(((total < lhs) != (rhs < 0)) | (total == UNKNOWN), "overflows when it adds {} and {}.", lhs, rhs)
     return total
 
 
-def _product(factors: Sequence[Any]) -> tuple[Any, Any]:
+def _product(factors: Sequence[Array]) -> tuple[Array, Array]:
     """The product, and whether it overflows on the way. It fits while its high half only repeats its sign."""
     product, *others = factors or [np.int64(1)]
     overflows = []
@@ -46,28 +47,36 @@ def _product(factors: Sequence[Any]) -> tuple[Any, Any]:
     return product, some(overflows)
 
 
-def _mul(c: Computation, lhs: Any, rhs: Any) -> Any:
+@declare("mul", _TWO_SIZES, {"result": ANY_SIZE}, "may_trap commutative", verify=verify_propagates)
+def _mul(c: Computation, lhs: Array, rhs: Array) -> Array:
+    """The product of two sizes."""
     factors = as_size(lhs), as_size(rhs)
     product, overflows = _product(factors)
     c.error_if(overflows, "overflows when it multiplies {} by {}.", *factors)
     return product
 
 
-def _num_elements(c: Computation, value: Any) -> Any:
+@declare("num_elements", ONE_SHAPE, {"result": ANY_SIZE}, verify=verify_propagates)
+def _num_elements(c: Computation, value: Array) -> Array:
+    """The product of a shape's extents."""
     extents = as_extents(value)
     product, overflows = _product(extents)
     c.error_if(overflows, "overflows when it counts the elements of the shape {}.", extents)
     return product
 
 
-def _div(c: Computation, lhs: Any, rhs: Any) -> Any:
+@declare("div", _TWO_SIZES, {"result": ANY_SIZE}, verify=verify_propagates)
+def _div(c: Computation, lhs: Array, rhs: Array) -> Array:
+    """The quotient of two sizes, rounded down."""
     lhs, rhs = as_size(lhs), as_size(rhs)
     c.error_if(rhs == 0, "divides {} by zero.", lhs)
     c.error_if((lhs == UNKNOWN) & (rhs == -1), "overflows when it divides {} by {}.", lhs, rhs)
     return lhs // rhs
 
 
-def _get_extent(c: Computation, value: Any, position: Any) -> Any:
+@declare("get_extent", {**ONE_SHAPE, "dim": ANY_SIZE}, {"extent": ANY_SIZE}, verify=verify_propagates)
+def _get_extent(c: Computation, value: Array, position: Array) -> Array:
+    """One extent of a shape."""
     extents, position, found = as_extents(value), as_size(position), np.int64(0)
     c.error_if((position < 0) | (position >= len(extents)), "finds no extent {} in the shape {}.", position, extents)
     for at, extent in enumerate(extents):
@@ -75,46 +84,16 @@ def _get_extent(c: Computation, value: Any, position: Any) -> Any:
     return found
 
 
-def _size_op(
-    name: str,
-    doc: str,
-    operands: dict[str, TypeConstraint],
-    traits: str,
-    compute: Callable[..., Any],
-    result: str = "result",
-    verify: Callable[[Op], None] | None = verify_propagates,
-) -> None:
-    shape.op(
-        name,
-        doc,
-        operands=operands,
-        results={result: ANY_SIZE},
-        traits=traits,
-        syntax=typed(*operands, result=result),
-        infer=infer_size,
-        verify=verify,
-        run=meaning(compute),
-        safe=gives_errors,
-    )
+@declare("dim", {"value": SHAPED, "index": ANY_SIZE}, {"extent": ANY_SIZE})
+def _dim(c: Computation, value: Array, position: Array) -> Array:
+    """One extent of a tensor or a memref."""
+    return _get_extent(c, c.machine.shape_of(value), position)
 
 
-_TWO_SIZES, _ONE_SHAPE = {"lhs": ANY_SIZE, "rhs": ANY_SIZE}, {"shape": ANY_SHAPE}
-
-_size_op("add", "The sum of two sizes.", _TWO_SIZES, "may_trap commutative", _add)
-_size_op("mul", "The product of two sizes.", _TWO_SIZES, "may_trap commutative", _mul)
-_size_op("div", "The quotient of two sizes, rounded down.", _TWO_SIZES, "may_trap", _div)
-_size_op("rank", "How many extents a shape has.", _ONE_SHAPE, "pure", lambda c, s: np.int64(len(as_extents(s))), "rank")
-_size_op("num_elements", "The product of a shape's extents.", _ONE_SHAPE, "may_trap", _num_elements)
-_size_op("get_extent", "One extent of a shape.", {**_ONE_SHAPE, "dim": ANY_SIZE}, "may_trap", _get_extent, "extent")
-_size_op(
-    "dim",
-    "One extent of a tensor or a memref.",
-    {"value": SHAPED, "index": ANY_SIZE},
-    "may_trap",
-    lambda c, value, position: _get_extent(c, c.machine.shape_of(value), position),
-    "extent",
-    verify=None,
-)
+@declare("rank", ONE_SHAPE, {"rank": ANY_SIZE}, "pure", verify=verify_propagates)
+def _rank(c: Computation, value: Array) -> Array:
+    """How many extents a shape has."""
+    return np.int64(len(as_extents(value)))
 
 
 def _parse_reduce(parser: Parser, draft: Draft) -> None:
@@ -132,14 +111,14 @@ def _show_reduce(printer: Printer, op: Op) -> str:
 
 def _verify_reduce(op: Op) -> None:
     carried = types_of(op["initVals"])
-    wanted, taken = (index, SIZE if op["shape"].type is SHAPE else index, *carried), types_of(op.body.args)
+    wanted, taken = ((index, SIZE if op["shape"].type is SHAPE else index, *carried), types_of(op.body.args))
     if taken != wanted:
         what = f"a position, an extent and the accumulators, {listed(wanted)}"
         raise VerifyError(f"needs its body to take {what}, not {listed(taken)}.")
     verify_yields(op.body, carried, "its body")
 
 
-def _reduce(machine: Machine, op: Op, value: Any, *accumulators: Any) -> list[Any]:
+def _reduce(machine: Machine, op: Op, value: Array, *accumulators: Array) -> list[Array]:
     c = Computation(machine, op, [value])
     is_error = any(is_known(fault.occurs) and fault.occurs for fault in c.faults)
     for position, extent in enumerate(() if is_error else as_extents(value)):
@@ -160,11 +139,4 @@ shape.op(
     run=_reduce,
     safe=gives_errors,
 )
-shape.op(
-    "yield",
-    "Ends the body of a `shape.reduce`, with the next values of the accumulators.",
-    operands={"operands*": "any"},
-    traits="returns pure",
-    parents=["shape.reduce"],
-    syntax=RETURN_SYNTAX,
-)
+declare_return(shape, "yield", "Ends the body of a `shape.reduce`, with the next values of the accumulators.", "reduce")

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import zip_longest
-from typing import Protocol
+from itertools import combinations, zip_longest
 
+from tensorlab.dialects._shaped import Definitions, known_integer
 from tensorlab.dialects.shape.dialect import holds_errors, is_extent_tensor, stated_rank
 from tensorlab.dialects.shape.values import MAX_RANK, UNKNOWN
-from tensorlab.ir import DenseAttr, IntegerAttr, Op, Shape, ShapedType, Value, constant_of
+from tensorlab.ir import DenseAttr, Op, Shape, ShapedType, Value, compatible_shapes, constant_of
 
 _SAME_EXTENTS = ("tensor.cast", "shape.from_extent_tensor", "shape.to_extent_tensor")
 
@@ -21,17 +21,6 @@ _ONLY_PASS_ERRORS_ON = (
     "shape.debug_print",
 )
 _MEASURES = ("tensor.dim", "memref.dim", "shape.dim", "shape.rank")
-
-
-class Definitions(Protocol):
-    """A `Rewriter`, or a `Uses`."""
-
-    def definition(self, value: Value) -> Op | None: ...
-
-
-def known_integer(value: Value, program: Definitions) -> int | None:
-    attr = constant_of(program.definition(value))
-    return attr.number if isinstance(attr, IntegerAttr) else None
 
 
 def may_be_error(values: Sequence[Value], program: Definitions) -> bool:
@@ -87,6 +76,11 @@ def _extents_made_by(op: Op, program: Definitions) -> Shape | None:
         sizes = tuple(known_integer(operand, program) for operand in op.operands)
         return None if any(size is not None and size < 0 for size in sizes) else sizes
     return None
+
+
+def surely_differ(shapes: Sequence[Shape | None]) -> bool:
+    """Whether two of the shapes differ, whatever the unknown extents turn out to be."""
+    return not all(compatible_shapes(a, b) for a, b in combinations(shapes, 2))
 
 
 def surely_broadcast(shapes: Sequence[Shape | None]) -> Shape | None:

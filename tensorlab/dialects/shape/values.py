@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import operator
 import reprlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import reduce
 from typing import Any, NamedTuple
@@ -27,9 +27,9 @@ from tensorlab.dialects.shape.dialect import (
     stated_rank,
 )
 from tensorlab.ir import Machine, Op, RunError, TensorType, Type, UnsupportedError
-from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.machine import Array
 
-Extents = tuple[Any, ...]
+Extents = tuple[Array, ...]
 
 MAX_RANK = 4096
 """Shapes are worked on one extent at a time, which would take for ever on a huge tensor."""
@@ -41,34 +41,34 @@ UNKNOWN = -(1 << 63)
 class Fault(NamedTuple):
     """`message` is a whole sentence, with a field for each of the `details`."""
 
-    occurs: Any
+    occurs: Array
     message: str
-    details: tuple[Any, ...]
+    details: tuple[Array | str, ...]
 
 
 class Faulty(NamedTuple):
-    value: Any
+    value: Array
     faults: tuple[Fault, ...]
 
 
-def is_known(value: Any) -> bool:
+def is_known(value: Array) -> bool:
     """Whether a scalar is at hand, and not traced."""
     return isinstance(value, int | np.generic)
 
 
-def every(conditions: Iterable[Any]) -> Any:
+def every(conditions: Iterable[Array]) -> Array:
     return reduce(operator.and_, conditions, np.True_)
 
 
-def some(conditions: Iterable[Any]) -> Any:
+def some(conditions: Iterable[Array]) -> Array:
     return reduce(operator.or_, conditions, np.False_)
 
 
-def faults_of(value: Any) -> tuple[Fault, ...]:
+def faults_of(value: Array) -> tuple[Fault, ...]:
     return value.faults if isinstance(value, Faulty) else ()
 
 
-def with_faults(value: Any, faults: Sequence[Fault]) -> Any:
+def with_faults(value: Array, faults: Sequence[Fault]) -> Array:
     """A fault that arrives along several paths is kept once."""
     if not faults:
         return value
@@ -76,16 +76,16 @@ def with_faults(value: Any, faults: Sequence[Fault]) -> Any:
     return Faulty(plain(value), tuple(faults))
 
 
-def plain(value: Any) -> Any:
+def plain(value: Array) -> Array:
     return value.value if isinstance(value, Faulty) else value
 
 
-def as_size(value: Any) -> Any:
+def as_size(value: Array) -> Array:
     value = plain(value)
     return np.int64(value or 0) if value is None or isinstance(value, int | np.ndarray) else value  # None is poison.
 
 
-def as_extents(value: Any) -> Extents:
+def as_extents(value: Array) -> Extents:
     """A shape in either spelling, as a tuple."""
     value = () if value is None else plain(value)
     if len(value) > MAX_RANK:
@@ -93,19 +93,19 @@ def as_extents(value: Any) -> Extents:
     return tuple(map(as_size, value))
 
 
-def spelled(message: str, *items: Any) -> tuple[str, tuple[Any, ...]]:
+def spelled(message: str, *items: Array) -> tuple[str, tuple[Array, ...]]:
     """Expands the field of each shape into one for each extent, so that it reads `[2, 3]` even if it is traced."""
     fields = [f"[{', '.join(['{}'] * len(item))}]" if isinstance(item, tuple) else "{}" for item in items]
     details = tuple(each for item in items for each in (item if isinstance(item, tuple) else [item]))
     return message.format(*fields), details
 
 
-def fields_for(items: Sequence[Any]) -> str:
+def fields_for(items: Sequence[Array]) -> str:
     """`{}, {} and {}`."""
     return " and ".join([", ".join(["{}"] * (len(items) - 1)), "{}"]) if items[1:] else "{}" * len(items)
 
 
-def surface(machine: Machine, values: Iterable[Any], verb: str = "is given") -> None:
+def surface(machine: Machine, values: Iterable[Array], verb: str = "is given") -> None:
     """Fails if any of the values is an error."""
     for value in values:
         for fault in faults_of(value):
@@ -115,14 +115,14 @@ def surface(machine: Machine, values: Iterable[Any], verb: str = "is given") -> 
 class Computation:
     """One run of an op, which gathers the faults of its operands and its own."""
 
-    def __init__(self, machine: Machine, op: Op, operands: Sequence[Any]) -> None:
+    def __init__(self, machine: Machine, op: Op, operands: Sequence[Array]) -> None:
         self.machine, self.op, self.xp = machine, op, machine.xp
         self.faults = [fault for operand in operands for fault in faults_of(operand)]
         self.propagates = gives_errors(op)
         if not self.propagates:
             surface(machine, operands)
 
-    def error_if(self, condition: Any, message: str, *items: Any) -> None:
+    def error_if(self, condition: Array, message: str, *items: Array) -> None:
         """Makes the results errors. Where their types cannot hold one, the behaviour is undefined."""
         if is_known(condition) and not condition:
             return
@@ -137,7 +137,7 @@ class Computation:
         if is_known(condition):  # JAX may carry on, but telling costs nothing here.
             self.machine.fail_if(condition, message, *details)
 
-    def result(self, value: Any, type: Type) -> Any:
+    def result(self, value: Array, type: Type) -> Array:
         """The value in the spelling that the type asks for."""
         if holds_errors(type):
             return with_faults(value, self.faults)
@@ -147,19 +147,6 @@ class Computation:
             self.error_if(len(value) != rank, f"gives the shape {{}}, but its type is for rank {rank}.", value)
             value = (*value, *[np.int64(0)] * rank)[:rank]
         return (np if all(map(is_known, value)) else self.xp).asarray(value, np.int64)
-
-
-def meaning(compute: Callable[..., Any]) -> Meaning:
-    """An op's `run`, from a function `(computation, *operands)` that need not think about erroneous operands."""
-
-    def run(machine: Machine, op: Op, *operands: Any) -> Any:
-        computation = Computation(machine, op, operands)
-        value = compute(computation, *map(plain, operands))
-        if op.decl.has_one_result:
-            return computation.result(value, op.result.type)
-        return [computation.result(each, result.type) for each, result in zip(value, op.results, strict=True)]
-
-    return run
 
 
 def _size_from(number: Any) -> int:
@@ -176,7 +163,7 @@ _WANTED: dict[Type, str] = {
 }
 
 
-def _from_python(value: Any, type: Type) -> Any:
+def _from_python(value: Any, type: Type) -> Array:
     """Python's own integers are constants to JAX, so a shape that is passed in is known while tracing."""
     with suppress(TypeError, ValueError):
         array = value if hasattr(value, "dtype") else np.asarray(value)
@@ -191,8 +178,8 @@ def _from_python(value: Any, type: Type) -> Any:
     raise RunError(f"got {reprlib.repr(value)}, which is not {_WANTED[type]}.")
 
 
-def _to_python(machine: Machine, value: Any, type: Type) -> Any:
-    def number(scalar: Any) -> Any:
+def _to_python(machine: Machine, value: Array, type: Type) -> Array:
+    def number(scalar: Array) -> Array:
         return scalar.item() if isinstance(scalar, np.generic) else scalar
 
     surface(machine, [value], "returns")

@@ -9,15 +9,12 @@ from typing import Any
 import numpy as np
 
 from tensorlab.dialects._shaped import (
-    CAST_SYNTAX,
+    declare_cast,
     declare_queries,
     is_known,
     known_shape,
     misfit_if,
-    only_forgets,
-    run_cast,
     shaped,
-    verify_cast,
     verify_element,
     verify_indices,
 )
@@ -36,25 +33,15 @@ from tensorlab.ir import (
     tensor_of,
     types_of,
 )
+from tensorlab.ir.machine import Array
 
 tensor = Dialect("tensor", "Making, reading and rearranging immutable arrays.")
 tensor.is_partial = True
 declare_queries(tensor)
-
-tensor.op(
-    "cast",
-    "The same tensor, with a type that says more or less about its shape.",
-    operands={"source": "tensor"},
-    results={"dest": "tensor"},
-    traits="may_trap cast",
-    syntax=CAST_SYNTAX,
-    verify=verify_cast,
-    run=run_cast,
-    safe=only_forgets,
-)
+declare_cast(tensor, "tensor")
 
 
-def updated(xp: Any, array: Any, place: tuple[Any, ...], value: Any) -> Any:
+def updated(xp: Any, array: Array, place: tuple[Array, ...], value: Array) -> Array:
     """A copy of the array, with `array[place] = value` done to it."""
     if xp is not np:
         return xp.asarray(array).at[place].set(value)
@@ -63,7 +50,7 @@ def updated(xp: Any, array: Any, place: tuple[Any, ...], value: Any) -> Any:
     return array
 
 
-def _place(machine: Machine, shape: Sequence[int], indices: Sequence[Any], verb: str) -> tuple[Any, ...]:
+def _place(machine: Machine, shape: Sequence[int], indices: Sequence[Array], verb: str) -> tuple[Array, ...]:
     """The indices, moved into bounds for a backend that carries on."""
     message = f"{verb} [{', '.join(['{}'] * len(indices))}], out of bounds of the shape {shape}."
     for i, size in zip(indices, shape, strict=True):
@@ -71,21 +58,21 @@ def _place(machine: Machine, shape: Sequence[int], indices: Sequence[Any], verb:
     return tuple([i % max(size, 1) for i, size in zip(indices, shape, strict=True)])
 
 
-def _extract(machine: Machine, op: Op, source: Any, *indices: Any) -> Any:
+def _extract(machine: Machine, op: Op, source: Array, *indices: Array) -> Array:
     place = _place(machine, source.shape, indices, "reads")
     if 0 in source.shape:
         return source.dtype.type(0)
     return machine.move(lambda source: machine.xp.asarray(source)[place], source)
 
 
-def _insert(machine: Machine, op: Op, scalar: Any, dest: Any, *indices: Any) -> Any:
+def _insert(machine: Machine, op: Op, scalar: Array, dest: Array, *indices: Array) -> Array:
     place = _place(machine, dest.shape, indices, "writes")
     if 0 in dest.shape:
         return dest
     return machine.move(lambda scalar, dest: updated(machine.xp, dest, place, scalar), scalar, dest)
 
 
-def _is_in_bounds(op: Op, *constants: Any) -> bool:
+def _is_in_bounds(op: Op, *constants: Array) -> bool:
     dims = shaped(op.operands[-len(op["indices"]) - 1]).shape
     pairs = zip(constants[len(constants) - len(dims) :], dims, strict=True)
     return all(i is not None and size is not None and 0 <= i < size for i, size in pairs)
@@ -143,7 +130,7 @@ def _verify_reshape(op: Op) -> None:
         require(source.size == result.size, f"cannot make {result} from the {source.size} elements of {source}.")
 
 
-def _reshape(machine: Machine, op: Op, source: Any, sizes: Any) -> Any:
+def _reshape(machine: Machine, op: Op, source: Array, sizes: Array) -> Array:
     type = shaped(op.result)
     shape = known_shape(machine, type.shape if type.is_static and not is_known(sizes) else sizes, type)
     misfit_if(machine, math.prod(shape) != source.size, f"cannot give the shape {source.shape} the shape {shape}.")
@@ -180,7 +167,7 @@ def _infer_concat(op: Op) -> Type:
     return TensorType(tuple(dims), types[0].element)
 
 
-def _concat(machine: Machine, op: Op, *parts: Any) -> Any:
+def _concat(machine: Machine, op: Op, *parts: Array) -> Array:
     axis, type, shapes = op["dim"], shaped(op.result), [part.shape for part in parts]
     others = {shape[:axis] + shape[axis + 1 :] for shape in shapes}
     misfit_if(machine, len(others) > 1, f"cannot join the shapes {listed(shapes)} along dimension {axis}.")
@@ -189,7 +176,7 @@ def _concat(machine: Machine, op: Op, *parts: Any) -> Any:
     return machine.move(lambda *parts: machine.xp.concatenate(parts, axis), *parts)
 
 
-def is_static(op: Op, *constants: Any) -> bool:
+def is_static(op: Op, *constants: Array) -> bool:
     """Whether all the op's operands are tensors whose shapes the verifier has seen."""
     return all(isinstance(type, TensorType) and type.is_static for type in types_of(op.operands))
 

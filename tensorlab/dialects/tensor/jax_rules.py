@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from jax import lax
 
 from tensorlab.dialects.tensor.dialect import tensor
 from tensorlab.dialects.tensor.slices import checked_box, extract_slice, insert_slice, slice_shape
 from tensorlab.ir import Machine, Op
+from tensorlab.ir.machine import Array
 
 
-def _is_plain(op: Op, shape: tuple[int, ...], whole: Any) -> bool:
+def _is_plain(op: Op, shape: tuple[int, ...], whole: Array) -> bool:
     return set(op["static_strides"]) <= {1} and all(size <= dim for size, dim in zip(shape, whole.shape, strict=True))
 
 
-def _starts(offsets: Any) -> list[Any]:
+def _starts(offsets: list[Array]) -> list[Array]:
     return [np.int64(offset) if isinstance(offset, int) else offset for offset in offsets]
 
 
 @tensor.jax("extract_slice")
-def _extract_slice(machine: Machine, op: Op, source: Any, *operands: Any) -> Any:
+def _extract_slice(machine: Machine, op: Op, source: Array, *operands: Array) -> Array:
     offsets, shape, _ = checked_box(machine, op, source, operands)
     if not _is_plain(op, shape, source):
         return extract_slice(machine, op, source, *operands)
@@ -29,7 +28,7 @@ def _extract_slice(machine: Machine, op: Op, source: Any, *operands: Any) -> Any
 
 
 @tensor.jax("insert_slice")
-def _insert_slice(machine: Machine, op: Op, source: Any, dest: Any, *operands: Any) -> Any:
+def _insert_slice(machine: Machine, op: Op, source: Array, dest: Array, *operands: Array) -> Array:
     offsets, shape, _ = checked_box(machine, op, dest, operands)
     if not _is_plain(op, shape, dest) or source.shape != slice_shape(op, op["source"], shape):
         return insert_slice(machine, op, source, dest, *operands)

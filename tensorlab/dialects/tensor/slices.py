@@ -10,7 +10,8 @@ import numpy as np
 
 from tensorlab.dialects._shaped import known_shape, misfit_if, shaped, with_sizes
 from tensorlab.dialects.tensor.dialect import is_static, tensor, updated, verify_gives_dest
-from tensorlab.ir import Machine, Op, Shape, ShapedType, Value, counted, i64, require
+from tensorlab.ir import Machine, Op, Shape, ShapedType, Value, Values, counted, i64, require
+from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 LISTS = ("offsets", "sizes", "strides")
@@ -19,13 +20,14 @@ LISTS = ("offsets", "sizes", "strides")
 DYNAMIC = -(1 << 63)
 
 
-def _static(op: Op, name: str) -> Shape:
+def static_entries(op: Op, name: str) -> Shape:
+    """One of the `LISTS`, with `None` for each entry that is an operand."""
     return tuple([None if number == DYNAMIC else number for number in op[f"static_{name}"]])
 
 
 def box(op: Op, operands: Sequence[Any]) -> list[list[Any]]:
     """The offsets, the sizes and the strides, with these for the op's operands after its tensors."""
-    entries = with_sizes(sum((_static(op, name) for name in LISTS), ()), operands)
+    entries = with_sizes(sum((static_entries(op, name) for name in LISTS), ()), operands)
     rank = len(entries) // 3
     return [entries[at * rank : (at + 1) * rank] for at in range(3)]
 
@@ -40,7 +42,9 @@ def _parse_list(name: str, parser: Parser, draft: Draft) -> None:
 
 
 def _show_list(name: str, printer: Printer, op: Op) -> str:
-    return f"[{', '.join(map(str, with_sizes(_static(op, name), [printer.value(value) for value in op[name]])))}]"
+    return (
+        f"[{', '.join(map(str, with_sizes(static_entries(op, name), [printer.value(value) for value in op[name]])))}]"
+    )
 
 
 BOX_SYNTAX = [
@@ -64,11 +68,11 @@ def kept_axes(sizes: Shape, dims: Shape) -> list[int] | None:
 
 def verify_box(op: Op, whole: ShapedType, part: ShapedType) -> None:
     for name in LISTS:
-        static = _static(op, name)
+        static = static_entries(op, name)
         require(len(static) == whole.rank, f"needs {counted(whole.rank, name[:-1])} for {whole}, not {len(static)}.")
         require(static.count(None) == len(op[name]), f"needs an operand for each of its dynamic {name}.")
         require(name == "strides" or all(n is None or n >= 0 for n in static), f"cannot have negative {name}.")
-    offsets, sizes, strides = (_static(op, name) for name in LISTS)
+    offsets, sizes, strides = (static_entries(op, name) for name in LISTS)
     fits = part.element is whole.element and kept_axes(sizes, part.shape) is not None
     require(fits, f"has a slice of {whole.with_shape(sizes)}, less any dimensions of size 1, and not {part}.")
     for axis, (dim, offset, size, stride) in enumerate(zip(whole.shape, offsets, sizes, strides, strict=True)):
@@ -77,7 +81,9 @@ def verify_box(op: Op, whole: ShapedType, part: ShapedType) -> None:
             require(max(offset, last) < dim, f"reaches {max(offset, last)} in dimension {axis} of {whole}.")
 
 
-def checked_box(machine: Machine, op: Op, whole: Any, operands: Sequence[Any]) -> tuple[Any, tuple[int, ...], Any]:
+def checked_box(
+    machine: Machine, op: Op, whole: Array, operands: Sequence[Array]
+) -> tuple[Array, tuple[int, ...], Array]:
     """The box of a running op, which must lie inside the whole tensor."""
     offsets, sizes, strides = box(op, operands)
     shape = known_shape(machine, sizes, op.operands[0].type)
@@ -91,16 +97,16 @@ def checked_box(machine: Machine, op: Op, whole: Any, operands: Sequence[Any]) -
 
 
 def slice_shape(op: Op, part: Value, shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple([shape[axis] for axis in kept_axes(_static(op, "sizes"), shaped(part).shape) or ()])
+    return tuple([shape[axis] for axis in kept_axes(static_entries(op, "sizes"), shaped(part).shape) or ()])
 
 
-def _grid(xp: Any, dims: Sequence[int], offsets: Any, shape: Sequence[int], strides: Any) -> tuple[Any, ...]:
+def _grid(xp: Any, dims: Sequence[int], offsets: Values, shape: Sequence[int], strides: Values) -> Values:
     """Indices for the box, moved into bounds for a backend that carries on."""
     rows = zip(dims, offsets, shape, strides, strict=True)
     return tuple(xp.ix_(*((offset + stride * np.arange(size)) % dim for dim, offset, size, stride in rows)))
 
 
-def extract_slice(machine: Machine, op: Op, source: Any, *operands: Any) -> Any:
+def extract_slice(machine: Machine, op: Op, source: Array, *operands: Array) -> Array:
     offsets, shape, strides = checked_box(machine, op, source, operands)
     xp, reduced = machine.xp, slice_shape(op, op.result, shape)
     if 0 in shape or 0 in source.shape:
@@ -109,7 +115,7 @@ def extract_slice(machine: Machine, op: Op, source: Any, *operands: Any) -> Any:
     return machine.move(lambda source: xp.asarray(source)[grid].reshape(reduced), source)
 
 
-def insert_slice(machine: Machine, op: Op, source: Any, dest: Any, *operands: Any) -> Any:
+def insert_slice(machine: Machine, op: Op, source: Array, dest: Array, *operands: Array) -> Array:
     offsets, shape, strides = checked_box(machine, op, dest, operands)
     is_other = source.shape != slice_shape(op, op["source"], shape)
     misfit_if(machine, is_other, f"puts a value of shape {source.shape} into a slice of shape {shape}.")
@@ -119,7 +125,7 @@ def insert_slice(machine: Machine, op: Op, source: Any, dest: Any, *operands: An
     return machine.move(lambda source, dest: updated(machine.xp, dest, grid, source.reshape(shape)), source, dest)
 
 
-def _is_safe(op: Op, *constants: Any) -> bool:
+def _is_safe(op: Op, *constants: Array) -> bool:
     return is_static(op) and min(op["static_strides"], default=0) >= 0
 
 

@@ -5,29 +5,29 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from tensorlab.dialects._shaped import is_known, known_shape, shaped, verify_element, verify_sizes, with_sizes
 from tensorlab.dialects.tensor.dialect import tensor
 from tensorlab.ir import Machine, Op, Values, VerifyError, counted, index, listed, require, types_of
+from tensorlab.ir.machine import Array
 
 _MAX_UNROLLED = 16
 """A tensor this small may be a shape, so `generate` computes it in a way that lets it be known while tracing."""
 
 
-def _shape(machine: Machine, op: Op, sizes: Sequence[Any]) -> tuple[int, ...]:
+def _shape(machine: Machine, op: Op, sizes: Sequence[Array]) -> tuple[int, ...]:
     type = shaped(op.result)
     return known_shape(machine, with_sizes(type.shape, sizes), type)
 
 
-def _are_sizes(op: Op, *constants: Any) -> bool:
+def _are_sizes(op: Op, *constants: Array) -> bool:
     count = shaped(op.result).shape.count(None)
     return all(size is not None and size >= 0 for size in constants[len(constants) - count :])
 
 
-def _empty(machine: Machine, op: Op, *sizes: Any) -> Any:
+def _empty(machine: Machine, op: Op, *sizes: Array) -> Array:
     shape = _shape(machine, op, sizes)
     machine.poison_if(np.broadcast_to(True, shape), "has an element that was never set.")
     return np.broadcast_to(op.result.type.dtype.type(0), shape)
@@ -51,7 +51,7 @@ def _verify_splat(op: Op) -> None:
     verify_sizes(shaped(op.result), op["dynamicSizes"])
 
 
-def _splat(machine: Machine, op: Op, element: Any, *sizes: Any) -> Any:
+def _splat(machine: Machine, op: Op, element: Array, *sizes: Array) -> Array:
     shape = _shape(machine, op, sizes)
     return machine.move(lambda element: machine.xp.broadcast_to(element, shape), element)
 
@@ -76,14 +76,14 @@ def _verify_elements(op: Op) -> None:
         verify_element(type, element)
 
 
-def _gathered(machine: Machine, elements: Sequence[Any], shape: Sequence[int], op: Op) -> Any:
+def _gathered(machine: Machine, elements: Sequence[Array], shape: Sequence[int], op: Op) -> Array:
     if not elements:
         return np.zeros(shape, op.result.type.dtype)
     xp = np if all(map(is_known, elements)) else machine.xp
     return xp.asarray(elements).reshape(shape)
 
 
-def _from_elements(machine: Machine, op: Op, *elements: Any) -> Any:
+def _from_elements(machine: Machine, op: Op, *elements: Array) -> Array:
     shape = _shape(machine, op, ())
     return machine.move(lambda *elements: _gathered(machine, elements, shape, op), *elements)
 
@@ -110,14 +110,14 @@ def _verify_generate(op: Op) -> None:
     )
 
 
-def _generate(machine: Machine, op: Op, *sizes: Any) -> Any:
+def _generate(machine: Machine, op: Op, *sizes: Array) -> Array:
     shape, body = _shape(machine, op, sizes), op.regions[0]
     if (count := math.prod(shape)) <= _MAX_UNROLLED:
         points = product(*(np.arange(size, dtype=np.int64) for size in shape)) if count else ()
         return _gathered(machine, [machine.region(body, *point)[0] for point in points], shape, op)
     memory = machine.allocate(shape, op.result.type.scalar)
 
-    def fill(*point: Any) -> Values:
+    def fill(*point: Array) -> Values:
         if len(point) < len(shape):
             return machine.loop(np.int64(0), np.int64(shape[len(point)]), np.int64(1), lambda i: fill(*point, i), ())
         machine.store(memory, machine.region(body, *point)[0], point)

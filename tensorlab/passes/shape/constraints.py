@@ -26,11 +26,6 @@ def requirement_to_assertion(holds: Value, op: Op, builder: Rewriter) -> Any:
     return builder.shape.const_witness(passing=True)
 
 
-@rule(" | ".join([*_TESTS, "shape.cstr_require"]))
-def trust_constraint(builder: Rewriter) -> Any:
-    return builder.shape.const_witness(passing=True)
-
-
 def convert_shape_constraints(module: Module, log: Log) -> Module:
     """Replaces each shape constraint by a `cf.assert` and a witness that holds."""
     return rewrite_greedily(module, [constraint_to_requirement, requirement_to_assertion], log)
@@ -38,4 +33,5 @@ def convert_shape_constraints(module: Module, log: Log) -> Module:
 
 def remove_shape_constraints(module: Module, log: Log) -> Module:
     """Replaces each shape constraint by a witness that holds, so that nothing is checked any more."""
-    return rewrite_greedily(module, [trust_constraint], log)
+    trust = rule(f"{' | '.join(_TESTS)} | shape.cstr_require -> True", name="trust_constraint")
+    return rewrite_greedily(module, [trust], log)

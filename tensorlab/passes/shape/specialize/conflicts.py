@@ -6,16 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tensorlab import ir
+from tensorlab.dialects._shaped import Definitions
+from tensorlab.dialects.shape.static import surely_differ
 from tensorlab.ir import Location, Op, Shape, ShapedType, Value
 from tensorlab.ir.locations import RewrittenLocation
-from tensorlab.passes.shape.specialize.knowledge import (
-    Definition,
-    aliases,
-    best_type,
-    broadcast_conflict,
-    equality_conflict,
-    extents,
-)
+from tensorlab.passes.shape.specialize.knowledge import aliases, best_type, broadcast_conflict, extents
 from tensorlab.passes.shape.specialize.signature import argument_name
 
 CONFLICTS = {
@@ -23,7 +18,7 @@ CONFLICTS = {
         ["shape.cstr_broadcastable", "shape.is_broadcastable", "shape.broadcast"],
         (broadcast_conflict, "do not broadcast"),
     ),
-    **dict.fromkeys(["shape.cstr_eq", "shape.shape_eq", "shape.meet"], (equality_conflict, "differ")),
+    **dict.fromkeys(["shape.cstr_eq", "shape.shape_eq", "shape.meet"], (surely_differ, "differ")),
 }
 """The ops at which shapes meet: how to tell that they cannot, and how to say it."""
 
@@ -45,20 +40,20 @@ def origin(location: Location) -> Location:
     return location.original if isinstance(location, RewrittenLocation) else location
 
 
-def _source(value: Value, definition: Definition) -> Location | Value:
-    *_, first = aliases(value, definition)
-    return origin(op.location) if (op := definition(first)) else first
+def _source(value: Value, program: Definitions) -> Location | Value:
+    *_, first = aliases(value, program)
+    return origin(op.location) if (op := program.definition(first)) else first
 
 
-def shapes_of(values: Sequence[Value], definition: Definition) -> list[Party]:
+def shapes_of(values: Sequence[Value], program: Definitions) -> list[Party]:
     """The tensors and memrefs among these values."""
-    types = [(value, best_type(value, definition)) for value in values]
-    return [Party(type.dims, _source(value, definition)) for value, type in types if isinstance(type, ShapedType)]
+    types = [(value, best_type(value, program)) for value in values]
+    return [Party(type.dims, _source(value, program)) for value, type in types if isinstance(type, ShapedType)]
 
 
-def conflict_of(op: Op, definition: Definition) -> Conflict | None:
+def conflict_of(op: Op, program: Definitions) -> Conflict | None:
     test, verdict = CONFLICTS[op.name]
-    parties = [Party(extents(shape, definition), _source(shape, definition)) for shape in op.operands]
+    parties = [Party(extents(shape, program), _source(shape, program)) for shape in op.operands]
     return Conflict(verdict, parties) if test([party.shape for party in parties]) else None
 
 
@@ -82,7 +77,7 @@ class Origins:
         return found
 
     def lines(self, parties: Sequence[Party]) -> str:
-        shapes = [_spelled(party.shape) for party in parties]
+        shapes = [spelled(party.shape) for party in parties]
         width = max(map(len, shapes), default=0)
         rows = (f"  {shape:{width}}  {self._told(party.source)}" for shape, party in zip(shapes, parties, strict=True))
         return "".join(f"\n{row.rstrip()}" for row in rows)
@@ -105,5 +100,5 @@ class Origins:
         return f"'{op.name}' on {place}" + (f", from {' and '.join(names)}" if names else "")
 
 
-def _spelled(shape: Shape | None) -> str:
+def spelled(shape: Shape | None) -> str:
     return "*" if shape is None else "x".join("?" if size is None else str(size) for size in shape) or "scalar"

@@ -5,27 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import zip_longest
-from types import SimpleNamespace
 
 from tensorlab import ir
-from tensorlab.dialects.shape.static import known_extents
+from tensorlab.dialects._shaped import Definitions, joined, known_size
+from tensorlab.dialects.shape.static import known_extents, surely_differ
 from tensorlab.ir import Block, Op, Shape, ShapedType, Type, Value
 from tensorlab.ir.uses import defined_values
 from tensorlab.rewrite import Rewriter
-
-Definition = Callable[[Value], Op | None]
 
 CASTS = {ir.TensorType: "tensor.cast", ir.MemRefType: "memref.cast"}
 """The types that can be refined, each with the op that changes how much it says."""
 
 _MAX_DEPTH = 8  # How many ops deep to look for the extents of a shape.
-
-
-def joined(a: Shape | None, b: Shape | None) -> Shape | None:
-    """All that two compatible shapes say."""
-    if a is None or b is None:
-        return b if a is None else a
-    return tuple(y if x is None else x for x, y in zip(a, b, strict=True))
 
 
 def narrowest(type: Type, *others: Type) -> Type:
@@ -57,23 +48,23 @@ def is_cast(op: Op) -> bool:
     return op.name in CASTS.values()
 
 
-def aliases(value: Value, definition: Definition) -> Iterator[Value]:
+def aliases(value: Value, program: Definitions) -> Iterator[Value]:
     """The value, and those that it was cast from."""
     yield value
-    while (op := definition(value)) and is_cast(op) and ir.compatible(op.operands[0].type, value.type):
+    while (op := program.definition(value)) and is_cast(op) and ir.compatible(op.operands[0].type, value.type):
         yield (value := op.operands[0])
 
 
-def best_type(value: Value, definition: Definition) -> Type:
-    return narrowest(*ir.types_of(aliases(value, definition)))
+def best_type(value: Value, program: Definitions) -> Type:
+    return narrowest(*ir.types_of(aliases(value, program)))
 
 
-def informants(block: Block, definition: Definition) -> list[Op]:
+def informants(block: Block, program: Definitions) -> list[Op]:
     """The ops from outside a block that tell of the shapes which it uses, in an order in which they could run."""
     found: dict[Op, None] = {}
 
     def add(value: Value, depth: int) -> None:
-        op = definition(value)
+        op = program.definition(value)
         if op is None or op in found or value in inside or op.regions or not depth:
             return
         if is_cast(op) or "constant" in op.decl.traits or (op.name.startswith("shape.") and ir.has_only(op)):
@@ -89,7 +80,7 @@ def informants(block: Block, definition: Definition) -> list[Op]:
 
 def converted(builder: Rewriter, value: Value, wanted: Type) -> Value:
     """The value as another type: the one that it was cast from, if that will do."""
-    found = next((each for each in aliases(value, builder.definition) if each.type is wanted), None)
+    found = next((each for each in aliases(value, builder) if each.type is wanted), None)
     return found or builder.create(CASTS[type(wanted)], [value], results=wanted).result
 
 
@@ -101,10 +92,6 @@ def broadcast_conflict(shapes: Sequence[Shape | None]) -> bool:
     return any(len(set(column) - {1, None}) > 1 for column in columns)
 
 
-def equality_conflict(shapes: Sequence[Shape | None]) -> bool:
-    return not all(ir.compatible_shapes(a, b) for a in shapes for b in shapes)
-
-
 def _broadcast(shapes: list[Shape | None]) -> Shape | None:
     ranked = [reversed(shape) for shape in shapes if shape is not None]
     if len(ranked) < len(shapes) or broadcast_conflict(shapes):
@@ -114,7 +101,7 @@ def _broadcast(shapes: list[Shape | None]) -> Shape | None:
 
 
 def _meet(shapes: list[Shape | None]) -> Shape | None:
-    return None if equality_conflict(shapes) else reduce(joined, shapes)
+    return None if surely_differ(shapes) else reduce(joined, shapes)
 
 
 def _concat(shapes: list[Shape | None]) -> Shape | None:
@@ -130,26 +117,15 @@ _COMBINATIONS: dict[str, Callable[[list[Shape | None]], Shape | None]] = {
 }
 
 
-def number(value: Value, definition: Definition) -> int | None:
-    """What a constant holds, or `None`."""
-    attr = ir.constant_of(definition(value))
-    return attr.value if isinstance(attr, ir.IntegerAttr) else None
-
-
-def size(value: Value, definition: Definition) -> int | None:
-    known = number(value, definition)
-    return int(known) if known is not None and known >= 0 else None
-
-
-def extents(value: Value, definition: Definition, depth: int = _MAX_DEPTH) -> Shape | None:
+def extents(value: Value, program: Definitions, depth: int = _MAX_DEPTH) -> Shape | None:
     """The shape that a `!shape.shape` or an extent tensor holds unless it is an error, as far as it is known."""
-    op, found = definition(value), None
-    if op and op.name == "shape.shape_of" and isinstance(type := best_type(op.operands[0], definition), ShapedType):
+    op, found = program.definition(value), None
+    if op and op.name == "shape.shape_of" and isinstance(type := best_type(op.operands[0], program), ShapedType):
         found = type.dims
     elif op and op.name == "shape.from_extents":
-        found = tuple(size(operand, definition) for operand in op.operands)
+        found = tuple(known_size(operand, program) for operand in op.operands)
     elif op and op.name in _COMBINATIONS and op.operands and depth:
-        found = _COMBINATIONS[op.name]([extents(operand, definition, depth - 1) for operand in op.operands])
+        found = _COMBINATIONS[op.name]([extents(operand, program, depth - 1) for operand in op.operands])
     if found is None:
-        found = known_extents(value, SimpleNamespace(definition=definition))
+        found = known_extents(value, program)
     return None if found is None or any(extent is not None and extent < 0 for extent in found) else found

@@ -7,9 +7,10 @@ from functools import reduce
 
 from tensorlab import ir
 from tensorlab.analysis.elementwise import chooses_whole, same_shaped
+from tensorlab.dialects._shaped import known_size, shaped, with_sizes
 from tensorlab.dialects.shape import is_extent_tensor
-from tensorlab.dialects.tensor.slices import DYNAMIC
-from tensorlab.ir import Op, OpDecl, Region, ShapedType, Type, Value
+from tensorlab.dialects.tensor.slices import DYNAMIC, static_entries
+from tensorlab.ir import Op, OpDecl, Region, Type, Value
 from tensorlab.ir.declaration import flatten_groups
 from tensorlab.ir.verifier import check_op
 from tensorlab.passes.shape.specialize.knowledge import (
@@ -19,14 +20,13 @@ from tensorlab.passes.shape.specialize.knowledge import (
     is_cast,
     is_open,
     narrowest,
-    size,
     widest,
 )
 from tensorlab.rewrite import OpRule, Rewriter, rule
 
 
 def best_types(values: Sequence[Value], builder: Rewriter) -> list[Type]:
-    return [best_type(value, builder.definition) for value in values]
+    return [best_type(value, builder) for value in values]
 
 
 def all_converted(builder: Rewriter, values: Sequence[Value], types: Sequence[Type]) -> list[Value]:
@@ -56,7 +56,7 @@ def inferred_types(op: Op, builder: Rewriter) -> tuple[list[Value], list[Type]]:
 
     def best(value: Value) -> Type:
         if value in together:
-            return narrowest(best_type(value, builder.definition), *shared)
+            return narrowest(best_type(value, builder), *shared)
         return reduce(widest, best_types(alike if value in alike else [value], builder))
 
     operands = all_converted(builder, op.operands, [best(value) for value in op.operands])
@@ -82,13 +82,12 @@ def _has_own_types(decl: OpDecl) -> bool:
 @rule("tensor.extract_slice | tensor.insert_slice")
 def constant_slice(op: Op, builder: Rewriter) -> list[Value] | None:
     """Moves constant sizes into the op's attribute, and so into the type of the slice."""
-    given = [size(value, builder.definition) for value in op["sizes"]]
+    given = [known_size(value, builder) for value in op["sizes"]]
     if given.count(None) == len(given):
         return None
     part = op.result if op.name == "tensor.extract_slice" else op["source"]
-    assert isinstance(part.type, ShapedType)
-    type = part.type.with_shape(_filled(part.type.shape, given))
-    sizes = _filled([None if each == DYNAMIC else each for each in op["static_sizes"]], given)
+    type = shaped(part).with_shape(with_sizes(shaped(part).shape, given))
+    sizes = with_sizes(static_entries(op, "sizes"), given)
     groups = [list(group) for group in op.decl.operand_groups(op)]
     groups[-2] = [value for value, known in zip(op["sizes"], given, strict=True) if known is None]
     if part is not op.result:
@@ -98,24 +97,18 @@ def constant_slice(op: Op, builder: Rewriter) -> list[Value] | None:
     return retyped(op.replace(attrs=attrs), builder, operands, [type if part is op.result else op.result.type])
 
 
-def _filled(dims: Sequence[int | None], sizes: Sequence[int | None]) -> list[int | None]:
-    remaining = iter(sizes)
-    return [next(remaining) if dim is None else dim for dim in dims]
-
-
 @rule("tensor.reshape(source, shape)")
 def known_target(shape: Value, op: Op, builder: Rewriter) -> list[Value] | None:
-    type = op.result.type
-    assert isinstance(type, ShapedType)
+    type = shaped(op.result)
     operands = all_converted(builder, op.operands, best_types(op.operands, builder))
-    return retyped(op, builder, operands, [narrowest(type, type.with_shape(extents(shape, builder.definition)))])
+    return retyped(op, builder, operands, [narrowest(type, type.with_shape(extents(shape, builder)))])
 
 
 @rule("shape.get_extent(shape, axis) | tensor.extract(shape, axis)")
 def combined_extent(shape: Value, axis: Value, op: Op, builder: Rewriter) -> Value | None:
     """An extent of a broadcast, say, may be known although others are not."""
-    known = extents(shape, builder.definition) if is_extent_tensor(shape.type) else None
-    position = size(axis, builder.definition)
+    known = extents(shape, builder) if is_extent_tensor(shape.type) else None
+    position = known_size(axis, builder)
     if known is None or position is None or position >= len(known) or known[position] is None:
         return None
     return builder.constant(known[position], op.result.type, "shape")
@@ -129,7 +122,7 @@ def unroll_reduce(shape: Value, inits: Sequence[Value], op: Op, builder: Rewrite
         extent = builder.shape.get_extent(shape, position, results=body.args[1].type)
         return builder.inline(body, [position, extent, *carries])
 
-    known = extents(shape, builder.definition) if builder.constant_of(shape) else None
+    known = extents(shape, builder) if builder.constant_of(shape) else None
     return None if known is None else list(reduce(iteration, range(len(known)), inits))
 
 

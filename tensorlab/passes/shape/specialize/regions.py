@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from tensorlab import ir
+from tensorlab.dialects._shaped import Definitions
 from tensorlab.ir import Block, Op, Region, Type, Value
 from tensorlab.ir.region_flow import Carry, carries_of
 from tensorlab.passes.shape.specialize.knowledge import CASTS, best_type, is_open, narrowest, widest
@@ -40,10 +41,10 @@ def giving(block: Block, types: Sequence[Type]) -> Block:
     return block.with_ops([*block.ops[:-1], *builder.ops, end.replace(operands=operands)]) if builder.ops else block
 
 
-def common_types(ends: Sequence[Op], definition: Callable[[Value], Op | None]) -> list[Type]:
+def common_types(ends: Sequence[Op], program: Definitions) -> list[Type]:
     """For each operand of these terminators, the best type that suits them all."""
     columns = zip(*(end.operands for end in ends), strict=True)
-    return [reduce(widest, [best_type(value, definition) for value in column]) for column in columns]
+    return [reduce(widest, [best_type(value, program) for value in column]) for column in columns]
 
 
 def refine_carries(preview: Preview, op: Op, builder: Rewriter) -> list[Value] | None:
@@ -83,7 +84,7 @@ def refine_carries(preview: Preview, op: Op, builder: Rewriter) -> list[Value] |
         for end, region in ends.items():
             if fed[end] and "loop" in op.decl.traits:
                 ops = preview(entered(region).entry, builder)
-                learn(end, common_types(ops[-1:], ir.Uses(Block(tuple(ops))).definition))
+                learn(end, common_types(ops[-1:], ir.Uses(Block(tuple(ops)))))
             else:
                 learn(end, best_types(end.operands, builder))
     operands = [*op.operands[: len(op.operands) - len(inits)], *all_converted(builder, inits, handed(op))]

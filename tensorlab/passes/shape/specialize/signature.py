@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 
 from tensorlab import ir
+from tensorlab.dialects._shaped import joined
 from tensorlab.ir import Error, Op, ShapedType, Type, Value
-from tensorlab.passes.shape.specialize.knowledge import CASTS, joined
+from tensorlab.passes.shape.specialize.knowledge import CASTS
 
 _SHAPE = re.compile(r"(\?|\d{1,18})(x(\?|\d{1,18}))*", re.ASCII)
 

@@ -8,20 +8,15 @@ from functools import partial
 from itertools import chain, count
 
 from tensorlab import ir
+from tensorlab.dialects._shaped import Definitions
 from tensorlab.ir import Block, Location, Module, Op, ShapedType, Type, Value
 from tensorlab.ir.region_flow import REGION_FLOW
 from tensorlab.ir.uses import symbols_used
 from tensorlab.passes.shape.specialize import regions
-from tensorlab.passes.shape.specialize.conflicts import CONFLICTS, Conflict, conflict_of, origin
-from tensorlab.passes.shape.specialize.knowledge import Definition, extents, informants, is_open, narrowest
+from tensorlab.passes.shape.specialize.conflicts import CONFLICTS, Conflict, conflict_of, origin, spelled
+from tensorlab.passes.shape.specialize.knowledge import extents, informants, is_open, narrowest
 from tensorlab.passes.shape.specialize.libraries import shape_functions
-from tensorlab.passes.shape.specialize.refinement import (
-    RULES,
-    all_converted,
-    best_types,
-    inferred_types,
-    retyped,
-)
+from tensorlab.passes.shape.specialize.refinement import RULES, all_converted, best_types, inferred_types, retyped
 from tensorlab.rewrite import Fold, Log, OpRule, Rewriter, Rule, rewrite_greedily
 
 # Beyond these, calls and loops keep their types.
@@ -134,7 +129,7 @@ class Specializer:
                 return None
             if ir.types_of(call.operands) != current["function_type"].inputs:
                 return None
-            copy = self._copy(callee, "_".join(map(_spelled, filter(_is_shaped, types))) or "static")
+            copy = self._copy(callee, _suffix(types))
             self._copies[key] = str(copy.symbol)
             self._specialize(callee, copy, types, constants, Log())
         copy = self.results[self._copies[key]].function
@@ -152,31 +147,31 @@ class Specializer:
         if self._previews >= _MAX_PREVIEW_DEPTH:
             return block.ops
         self._previews += 1
-        ops = self._settled([*informants(block, builder.definition), *block.ops], self._function_rules, Log())
+        ops = self._settled([*informants(block, builder), *block.ops], self._function_rules, Log())
         self._previews -= 1
         return ops
 
-    def evaluate_shape_function(self, op: Op, definition: Definition) -> tuple[Block, bool]:
+    def evaluate_shape_function(self, op: Op, program: Definitions) -> tuple[Block, bool]:
         """What is left of an op's shape function after folding, and whether shapes conflicted on the way."""
         shape_function, conflicts = self.shape_functions[op.name], list[Conflict | None]()
 
         def note(inner: Op, builder: Rewriter) -> None:
             if inner.result.type is not ir.i1 and origin(inner.location) in certain:
-                conflicts.append(conflict_of(inner, builder.definition))
+                conflicts.append(conflict_of(inner, builder))
 
         block = shape_function.applied_to(op)
         certain = {origin(inner.location) for inner in block.ops}
         rules = [OpRule("note-conflict", lambda decl: decl.name in CONFLICTS, note), *self._rules]
-        ops = self._settled([*informants(block, definition), *block.ops], [*rules, shape_function.inliner()], Log())
+        ops = self._settled([*informants(block, program), *block.ops], [*rules, shape_function.inliner()], Log())
         return Block(ops), any(conflicts)
 
     def _use_shape_function(self, op: Op, builder: Rewriter) -> Sequence[Value] | None:
         if op.decl.verify_in or not any(map(is_open, ir.types_of(op.operands + op.results))):
             return None
         operands, types = inferred_types(op, builder)
-        block, _ = self.evaluate_shape_function(op, builder.definition)
-        definition = ir.Uses(block).definition
-        shapes = [extents(shape, definition) for shape in block.terminator.operands]
+        block, _ = self.evaluate_shape_function(op, builder)
+        program = ir.Uses(block)
+        shapes = [extents(shape, program) for shape in block.terminator.operands]
         types = [
             narrowest(type, type.with_shape(shape)) if isinstance(type, ShapedType) else type
             for type, shape in zip(types, shapes, strict=True)
@@ -184,19 +179,14 @@ class Specializer:
         return retyped(op, builder, operands, types)
 
     def _note_conflict(self, op: Op, builder: Rewriter) -> None:
-        if not self._previews and (conflict := conflict_of(op, builder.definition)):
+        if not self._previews and (conflict := conflict_of(op, builder)):
             self._active[-1].conflicts.setdefault(origin(op.location), conflict)
 
 
-def _is_shaped(type: Type) -> bool:
-    return isinstance(type, ShapedType)
-
-
-def _spelled(type: Type) -> str:
-    """A shape as part of a name."""
-    assert isinstance(type, ShapedType)
-    sizes = ["any"] if type.dims is None else ["N" if size is None else str(size) for size in type.dims]
-    return "x".join(sizes) or "scalar"
+def _suffix(types: Sequence[Type]) -> str:
+    """The shapes among these types, as part of a name."""
+    shapes = (spelled(type.dims) for type in types if isinstance(type, ShapedType))
+    return "_".join(shapes).replace("*", "any").replace("?", "N") or "static"
 
 
 def _constant_size(value: Value, builder: Rewriter) -> Op | None:
@@ -224,7 +214,7 @@ def _with_best_results(function: Op) -> Op:
     body, type, exits = function.regions[0], function["function_type"], _exits(function)
     if not exits or any(ir.types_of(end.operands) != type.results for end in exits):
         return function
-    results = regions.common_types(exits, ir.Uses(function).definition)
+    results = regions.common_types(exits, ir.Uses(function))
     body = body.with_blocks(regions.giving(each, results) if each.terminator in exits else each for each in body.blocks)
     return _with_body(function, body, type.inputs, results)
 
