@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.autodiff.graphs.rules import Forward, Rule, widened, with_size
+from tensorlab.autodiff.graphs.rules import Forward, Gradients, Rule, widened, with_size
 from tensorlab.dialects.nn.quantization import Quantized
 from tensorlab.dialects.nn.tensors import Tensor
 from tensorlab.ir import UnsupportedError
+from tensorlab.ir.machine import Array
 
 
 def _backward(op: Forward, first: Tensor, *operands: Tensor | None, **attrs: Any) -> Any:
@@ -22,7 +23,7 @@ def _from_input(op: Forward, g: Tensor) -> Any:
     return _backward(op, op.x, g)
 
 
-def _selected(op: Forward, *operands: Tensor | None) -> Any:
+def _selected(op: Forward, *operands: Tensor | None) -> Gradients:
     """For the backward ops that compute only the gradients that are `wanted`."""
     wanted = [op.wants(slot.name) for slot in op.op.decl.operands]
     gradients = iter(_backward(op, op.x, *operands, wanted=wanted, all_results=True))
@@ -34,17 +35,17 @@ def _softmax(op: Forward, *given: Tensor | None) -> Any:
     return _backward(op, op.working, sum(others, first))
 
 
-def _linear(op: Forward, g: Tensor) -> Any:
+def _linear(op: Forward, g: Tensor) -> Gradients:
     return [op.w.linear_backward_x(g), op.x.linear_backward_weight(g), g.linear_backward_bias()]
 
 
-def _conv(op: Forward, g: Tensor) -> Any:
+def _conv(op: Forward, g: Tensor) -> Gradients:
     x, w, attrs = op.x, op.w, op.attrs
     dbias = None if op.bias is None else x.conv_backward_bias(op.bias, g, **attrs)
     return [x.conv_backward_x(w, g, **attrs), x.conv_backward_weight(w, g, **attrs), dbias]
 
 
-def _conv_transpose(op: Forward, g: Tensor) -> Any:
+def _conv_transpose(op: Forward, g: Tensor) -> Gradients:
     """It is the backward op of a convolution, with the roles swapped. `padding_out` may give that more windows."""
     x, attrs = op.x, {name: attr for name, attr in op.attrs.items() if name != "padding_out"}
     dx = g.conv(op.w, **attrs)
@@ -54,19 +55,19 @@ def _conv_transpose(op: Forward, g: Tensor) -> Any:
     return [dx, g.conv_backward_weight(op.w, x, **attrs), dbias]
 
 
-def _deform_conv(op: Forward, g: Tensor) -> Any:
+def _deform_conv(op: Forward, g: Tensor) -> Gradients:
     operands = [op.x, op.offset, op.w, op.mask, op.bias]
     gradients = iter(_backward(op, *operands, g))
     return [None if each is None else next(gradients) for each in operands]
 
 
-def _multiplicity(like: Tensor, axis: int, n: int) -> Any:
+def _multiplicity(like: Tensor, axis: int, n: int) -> Array:
     """How many bins of the full spectrum each bin of a real one stands for."""
     counts = np.array([1 if 2 * at in (0, n) else 2 for at in range(n // 2 + 1)], like.dtype)
     return counts.reshape([-1 if each == axis else 1 for each in range(like.ndim)])
 
 
-def _rfft(op: Forward, *given: Tensor | None) -> Any:
+def _rfft(op: Forward, *given: Tensor | None) -> Tensor:
     axis, size = op.axis, op.x.shape[op.axis]
     n = op.n or size
     re, im = (widened(op.re.full(0) if each is None else each) for each in given)
@@ -74,13 +75,13 @@ def _rfft(op: Forward, *given: Tensor | None) -> Any:
     return with_size((re / counts).irfft(im / counts, axis, n) * n, axis, size)
 
 
-def _irfft(op: Forward, g: Tensor) -> Any:
+def _irfft(op: Forward, g: Tensor) -> Gradients:
     axis, n, g = op.axis, g.shape[op.axis], widened(g)
     counts = g.constant(_multiplicity(g, axis, n))
     return [with_size(each * counts / n, axis, op.re.shape[axis]) for each in g.rfft(axis)]
 
 
-def _quantize(op: Forward, g: Tensor) -> Any:
+def _quantize(op: Forward, g: Tensor) -> Tensor:
     """Straight through, as in PyTorch's fake quantisation, except where given scales clamp the value."""
     if op.scales is None:
         return g

@@ -8,13 +8,14 @@ that its operand was broadcast to. What nobody asked for is removed afterwards, 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from typing import Any
 
+from tensorlab.dialects._scalars.row import Term
 from tensorlab.dialects.nn.checks import axis_of, working
 from tensorlab.dialects.nn.tensors import Parts, Tensor
 from tensorlab.ir import Builder, Op, Value
 
-Rule = Callable[..., Any]
+Gradients = Tensor | list[Tensor | None] | None
+Rule = Callable[..., Gradients]
 
 
 class Forward(Parts):
@@ -30,7 +31,7 @@ class Forward(Parts):
         return axis_of(self.op, self.op["y" if self.name == "cat" else self.op.decl.operands[0].name].type.rank)
 
     @property
-    def second(self) -> Any:
+    def second(self) -> Term:
         """Of a binary op: a tensor or a scalar."""
         return self.scalar if self.b is None else self.b
 

@@ -8,33 +8,32 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from itertools import compress
-from typing import Any
 
-from tensorlab.autodiff.graphs.rules import Forward, Rule, summed_to, with_size
+from tensorlab.autodiff.graphs.rules import Forward, Gradients, Rule, summed_to, with_size
 from tensorlab.dialects.nn.backward import forward_of, wanted
 from tensorlab.dialects.nn.decompositions import Decompositions
 from tensorlab.dialects.nn.tensors import Parts, Tensor, only_along
 
 
-def _forward_again(op: Forward, h: Tensor) -> Any:
+def _forward_again(op: Forward, h: Tensor) -> Gradients:
     return [None, h.apply(forward_of(op.name), **op.attrs)]
 
 
-def _avg_pool(op: Forward, h: Tensor) -> Any:
+def _avg_pool(op: Forward, h: Tensor) -> Gradients:
     """g may have last windows that hold only padding, and their mean is 0."""
-    _, y = _forward_again(op, h)
+    y = h.avg_pool(**op.attrs)
     for axis, size in enumerate(op.g.shape):
         y = with_size(y, axis, size)
     return [None, y]
 
 
-def _max_pool(op: Forward, h: Tensor) -> Any:
+def _max_pool(op: Forward, h: Tensor) -> Gradients:
     """A window of nothing but padding has the index -1."""
     planes, places = (each.reshape((*each.shape[:2], math.prod(each.shape[2:]))) for each in (h, op.indices))
     return [None, planes.gather(places.where(places < 0, 0), 2).where(places < 0, 0).reshape(op.g.shape)]
 
 
-def _gelu_curvature(op: Forward, x: Tensor) -> Any:
+def _gelu_curvature(op: Forward, x: Tensor) -> Tensor:
     if not op.approximate:
         return (x * x * -0.5).exp() * (2 - x * x) / math.sqrt(2 * math.pi)
     gain, cubic = math.sqrt(2 / math.pi), 0.044715
@@ -42,16 +41,17 @@ def _gelu_curvature(op: Forward, x: Tensor) -> Any:
     return (1 - t * t) * (slope + x * x * (3 * cubic * gain) - x * t * slope * slope)
 
 
-def _silu_curvature(op: Forward, x: Tensor) -> Any:
+def _silu_curvature(op: Forward, x: Tensor) -> Tensor:
     t = (x / 2).tanh()
     return (1 - t * t) * (2 - x * t) / 4
 
 
-def _elu_curvature(op: Forward, x: Tensor) -> Any:
-    return ((x / op.alpha).exp() / op.alpha if op.continuous else x.exp() * op.alpha).where(x > 0, 0)
+def _elu_curvature(op: Forward, x: Tensor) -> Tensor:
+    below: Tensor = (x / op.alpha).exp() / op.alpha if op.continuous else x.exp() * op.alpha
+    return below.where(x > 0, 0)
 
 
-def _activation(curvature: Callable[[Forward, Tensor], Any] | None) -> Rule:
+def _activation(curvature: Callable[[Forward, Tensor], Tensor] | None) -> Rule:
     return lambda op, h: [
         None if curvature is None else h * op.g * curvature(op, op.x),
         op.x.apply(op.name, h, **op.attrs),
@@ -80,7 +80,7 @@ RULES = {f"nn.{name}": rule for name, rule in _RULES.items()}
 # The others are differentiated through their parts.
 
 
-def _along(vector: Tensor, axis: int, like: Tensor) -> Any:
+def _along(vector: Tensor, axis: int, like: Tensor) -> Tensor:
     return vector.reshaped(tuple(vector.type.size if at == axis else 1 for at in range(like.ndim)))
 
 

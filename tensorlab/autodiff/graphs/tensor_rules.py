@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.autodiff.graphs.rules import Forward, Rule, along, summed_to, widened, with_size
+from tensorlab.autodiff.graphs.rules import Forward, Gradients, Rule, along, summed_to, widened, with_size
 from tensorlab.dialects._scalars.primitives import OnValues
 from tensorlab.dialects._scalars.row import Formula
 from tensorlab.dialects._scalars.symbols import Symbol, xp
@@ -20,7 +20,7 @@ from tensorlab.dialects.nn.tensors import Tensor
 # Element-wise ops.
 
 
-def _signed(g: Tensor, x: Tensor) -> Any:
+def _signed(g: Tensor, x: Tensor) -> Tensor:
     return g.where(x < 0, -g).where(x == 0, 0)
 
 
@@ -31,19 +31,19 @@ class _Functions:
         return lambda x: x.apply(str(BY_NAME[name].op_in("nn")).removeprefix("nn."))
 
 
-def _in_nn(derivative: Formula, op: Forward, g: Tensor) -> Any:
+def _in_nn(derivative: Formula, op: Forward, g: Tensor) -> Gradients:
     operands = [op.x] if len(op.op.decl.operands) == 1 else [op.a, op.second]
     return list(derivative(_Functions(), g, op.y, *operands))
 
 
-def _in_arith(derivative: Formula, op: Forward, g: Tensor) -> Any:
+def _in_arith(derivative: Formula, op: Forward, g: Tensor) -> Gradients:
     """For the ops of `arith` and `math`, which the meanings of the user's ops are made of."""
     values = g.value, op.op.result, *op.op.operands
     shares = derivative(xp, *(Symbol(OnValues(op.builder, g.value, x.type), x) for x in values))
     return [None if share is None else Tensor(op.builder, share.value) for share in shares]
 
 
-def _pow(op: Forward, g: Tensor) -> Any:
+def _pow(op: Forward, g: Tensor) -> Gradients:
     a = op.a
     if op.b is None:
         return g * op.scalar * (a if op.scalar == 2 else a ** (op.scalar - 1)) if op.scalar else None
@@ -54,35 +54,35 @@ def _pow(op: Forward, g: Tensor) -> Any:
 # Layout and indexing.
 
 
-def _broadcast(op: Forward, g: Tensor) -> Any:
+def _broadcast(op: Forward, g: Tensor) -> Tensor:
     """A meaning spreads an operand without dimensions with StableHLO's op."""
     dims, x = list(op.broadcast_dimensions), op.operand
     kept = summed_to(g, tuple(x.shape[dims.index(axis)] if axis in dims else 1 for axis in range(g.ndim)))
     return kept.permute([*dims, *(axis for axis in range(g.ndim) if axis not in dims)]).reshaped(x.shape)
 
 
-def _permute(op: Forward, g: Tensor) -> Any:
+def _permute(op: Forward, g: Tensor) -> Tensor:
     return g.permute(np.argsort(axes_of(op.op, g.ndim)).tolist())
 
 
-def _unfold(op: Forward, g: Tensor) -> Any:
+def _unfold(op: Forward, g: Tensor) -> Tensor:
     axis, shape = op.axis, op.x.shape
     places = (np.arange(g.shape[axis])[:, None] * op.step + np.arange(op.size)).astype(np.int32).ravel()
     windows = g.permute([*range(axis + 1), len(shape), *range(axis + 1, len(shape))])
     return op.x.full(0).select_assign(places, windows.reshape((*shape[:axis], places.size, *shape[axis + 1 :])), axis)
 
 
-def _repeat(op: Forward, g: Tensor) -> Any:
+def _repeat(op: Forward, g: Tensor) -> Tensor:
     axis, shape = op.axis, op.x.shape
     return g.reshape((*shape[:axis], op.times, *shape[axis:])).sum(axis).reshape(shape)
 
 
-def _cat(op: Forward, g: Tensor) -> Any:
+def _cat(op: Forward, g: Tensor) -> Gradients:
     ends = accumulate((each.shape[op.axis] for each in op.tensors), initial=0)
     return [g[along(op.axis, start, stop)] for start, stop in pairwise(ends)]
 
 
-def _scatter_nd(op: Forward, g: Tensor) -> Any:
+def _scatter_nd(op: Forward, g: Tensor) -> Gradients:
     """An update of each kind is, to first order, `old * keep + values * take`."""
     picked, old, new = g.gather_nd(op.indices), op.x.gather_nd(op.indices), op.values
     if op.update == "add":
@@ -107,18 +107,18 @@ def _reduction(rule: Callable[..., Any], op: Forward, g: Tensor) -> Any:
     return rule(op.x.reshaped((op.x.type.size,)), op.y, g, 0).reshaped(op.x.shape)
 
 
-def _shared(g: Tensor, is_chosen: Tensor, axis: int) -> Any:
+def _shared(g: Tensor, is_chosen: Tensor, axis: int) -> Tensor:
     """Equal extremes share the gradient."""
     g = widened(g)
     return (g / is_chosen.cast("i32").sum(axis).astype(g.type.element)).where(~is_chosen, 0)
 
 
-def _product_before(x: Tensor, axis: int) -> Any:
+def _product_before(x: Tensor, axis: int) -> Tensor:
     ones = x.full(1, (*x.shape[:axis], 1, *x.shape[axis + 1 :]))
     return with_size(ones.cat(x, dim=axis), axis, x.shape[axis]).cumprod(axis)
 
 
-def _sum_from(x: Tensor, axis: int) -> Any:
+def _sum_from(x: Tensor, axis: int) -> Tensor:
     return x.flip(axis).cumsum(axis).flip(axis)
 
 
@@ -133,7 +133,7 @@ _REDUCTIONS: dict[str, Callable[[Any, Any, Any, int], Any]] = {
 }
 
 
-def _cumprod(op: Forward, g: Tensor) -> Any:
+def _cumprod(op: Forward, g: Tensor) -> Tensor:
     """Dividing by x works before the first zero and after it. That zero gets the products that leave it out."""
     x, axis = op.x, op.axis
     is_zero = x == 0
@@ -142,14 +142,14 @@ def _cumprod(op: Forward, g: Tensor) -> Any:
     return (_sum_from(g * op.y, axis) / x.where(is_zero, 1)).where(is_first, at_first)
 
 
-def _running_extreme(op: Forward, g: Tensor) -> Any:
+def _running_extreme(op: Forward, g: Tensor) -> Tensor:
     """Each result comes from the latest element that equalled the result beside it."""
     x, axis = op.x, op.axis
     places = x.full(1, dtype="i32").cumsum(axis) - 1
     return x.full(0).scatter(places.where(x != op.y, 0).cummax(axis), g, axis)
 
 
-def _picked(op: Forward, g: Tensor, _: None) -> Any:
+def _picked(op: Forward, g: Tensor, _: None) -> Tensor:
     return op.x.full(0).scatter(op.indices, g, op.dim)
 
 

@@ -22,6 +22,7 @@ from tensorlab.dialects._reductions import KINDS
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
 from tensorlab.dialects.tile.dialect import tile_type
 from tensorlab.ir import Op, Value, bf16, constant_of, f16, f32, single_number
+from tensorlab.ir.machine import Array
 
 
 @dataclass
@@ -88,7 +89,7 @@ class FusedLoops:
             place = place.snapshot
         return self.tiles.load(place, window, space, name and f"{name}_tile")
 
-    def _splat(self, value: Value) -> float | None:
+    def _splat(self, value: Value) -> Array:
         while (op := self.tiles.builder.definition(value)) and op.name in BROADCASTS:
             value = op.operands[0]
         return single_number(constant_of(op))

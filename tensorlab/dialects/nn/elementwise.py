@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tensorlab.dialects._roles import ROLE
 from tensorlab.dialects._scalars.table import undeclared
 from tensorlab.dialects.nn.attributes import SCALAR
 from tensorlab.dialects.nn.checks import broadcast, fits, same_dtype, stated
@@ -86,6 +87,7 @@ for _name, _takes, _doc in UNARY:
     declare(_name, _doc, {"x": _takes}, lambda op, x: x, traits=_TRAITS)
 for _name, _doc in PREDICATES:
     declare(_name, _doc, {"x": FLOAT}, lambda op, x: x.with_scalar(i1), traits=_TRAITS)
+ROLE[nn.ops["is_nan"]] = "nan test"
 for _rows, _infer in (BINARY, _binary), (COMPARISONS, lambda *parts: _binary(*parts).with_scalar(i1)):
     for _name, _takes, _doc in _rows:
         _traits = _TRAITS + " commutative" * (_name in _COMMUTATIVE)

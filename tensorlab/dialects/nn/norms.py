@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from functools import partial
 
+from tensorlab.dialects._roles import ROLE
 from tensorlab.dialects.nn.attributes import INT, SCALAR, SWITCH
 from tensorlab.dialects.nn.checks import at_least, axis_of, has_layout, has_shape, resized, spelled, working
-from tensorlab.dialects.nn.dialect import FLOAT, VECTOR, declare, nn_op
+from tensorlab.dialects.nn.dialect import FLOAT, VECTOR, declare, nn, nn_op
 from tensorlab.ir import Op, TensorType, require
 
 _normalising = partial(nn_op, traits="pure reduction extra_results", results="y mean rstd")
@@ -18,6 +19,9 @@ def softmax(op: Op, x: TensorType) -> list[TensorType]:
     """The softmax along `dim`, or its logarithm. `working` is the same before it is rounded."""
     require(x.shape[axis_of(op, x.rank)], f"needs elements along dim = {op['dim']}, and x is {spelled(x.shape)}.")
     return [x, x.with_scalar(working(x))]
+
+
+ROLE[nn.ops["softmax"]] = "softmax"
 
 
 def row_statistic(x: TensorType, gamma: TensorType, beta: TensorType | None = None) -> TensorType:

@@ -76,6 +76,7 @@ def _verify_random(op: Op) -> None:
     "random",
     {"key": exactly(KEY)},
     {"distribution": (Keyword(DISTRIBUTIONS), "uniform"), **_PARAMETERS, **_MADE},
+    traits="format_dependent",
     verify=_verify_random,
 )
 def _random(op: Op, key: TensorType) -> TensorType | None:

@@ -205,6 +205,12 @@ class Tensor:
 class Parts:
     """An op's operands and results as tensors, and its attributes as plain values, by name: `conv.w`, `conv.stride`."""
 
+    x: Tensor
+    y: Tensor
+    a: Tensor
+    w: Tensor
+    g: Tensor
+
     def __init__(self, op: Op, builder: Builder) -> None:
         self.op, self.builder, self.name = op, builder, op.name.removeprefix("nn.")
         names = op.decl.attrs.keys() - {SEGMENTS}

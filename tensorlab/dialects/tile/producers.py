@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
@@ -131,7 +132,7 @@ _DESTINATION = Custom(_parse_destination, _show_destination)
 VALID_OPERANDS, VALID_ATTRS = {"valid*": "index"}, {"static_valid?": "i64s"}
 
 
-def valid_parts(valid: Sequence[Value | int], shape: Sequence[int]) -> tuple[list[Value], dict[str, object]]:
+def valid_parts(valid: Sequence[Value | int], shape: Sequence[int]) -> tuple[list[Value], dict[str, Any]]:
     """The operands and the attributes that state a valid shape. A full tile needs neither."""
     numbers = [DYNAMIC if isinstance(size, Value) else size for size in valid]
     attrs = {} if numbers == list(shape) else {"static_valid": numbers}

@@ -41,9 +41,10 @@ class _Weights:
     def pays(self, before: int, after: int, merging: int) -> bool:
         return after + (0 if self.are_known else merging) < before
 
-    def layer(self, name: str, x: Tensor, *weights: Term, **attrs: Any) -> Any:
+    def layer(self, name: str, x: Tensor, *weights: Term, **attrs: Any) -> Tensor:
         rounded = (each.astype(self.dtype) if isinstance(each, np.ndarray) else each for each in weights)
-        return x.apply(name, *rounded, **attrs)
+        layer: Tensor = x.apply(name, *rounded, **attrs)
+        return layer
 
 
 def _plus(a: Term, b: Term) -> Term:

@@ -33,8 +33,8 @@ def sole(x: Tensor, *names: str) -> Parts | None:
     return made if made and sum(map(_rewriter(x).uses, made.op.results)) == 1 else None
 
 
-def data_of(x: Tensor) -> Array | None:
-    """The elements of a constant."""
+def data_of(x: Tensor) -> Array:
+    """The elements of a constant, or `None`."""
     made = made_by(x, "init")
     return made.data if made else known_array(_rewriter(x).constant_of(x.value))
 

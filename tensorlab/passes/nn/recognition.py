@@ -141,7 +141,7 @@ def _per_feature(norm: Parts, x: Tensor) -> Tensor | None:
 
 
 @graph_rule("mul")
-def _norm_scale(op: Parts) -> Tensor | None:
+def _norm_scale(op: Parts) -> Any:
     for a, b in both_ways(op):
         norm = sole(a, *_NORMS)
         if norm and _is_bare(norm) and (gamma := _per_feature(norm, b)) is not None:
@@ -150,7 +150,7 @@ def _norm_scale(op: Parts) -> Tensor | None:
 
 
 @graph_rule("add")
-def _norm_shift(op: Parts) -> Tensor | None:
+def _norm_shift(op: Parts) -> Any:
     for a, b in both_ways(op):
         norm = sole(a, "layer_norm", "group_norm")
         if norm and _lacks_shift(norm) and (beta := _per_feature(norm, b)) is not None:
@@ -212,7 +212,7 @@ def _attention_parts(scores: Tensor) -> dict[str, Any] | None:
 
 
 @graph_rule("matmul")
-def _attention(op: Parts) -> Tensor | None:
+def _attention(op: Parts) -> Any:
     scores = _scores_behind(op.a) if op.a.ndim <= 4 else None
     if scores is None:
         return None
