@@ -39,7 +39,7 @@ from tensorlab.ir import (
 )
 from tensorlab.ir.declaration import Meaning
 from tensorlab.ir.machine import Array
-from tensorlab.ir.uses import symbols_used
+from tensorlab.ir.uses import symbols_reached
 from tensorlab.loops.updates import Updates
 
 
@@ -221,10 +221,7 @@ class Program:
         if not self._has_globals:
             return []
         if op not in self._globals:
-            table, reached = self.neighbours[function], [op]
-            for user in reached:
-                names = {use.name: None for inner in (user, *user.walk()) for use in symbols_used(inner)}
-                reached += [table[name] for name in names if name in table and table[name] not in reached]
+            reached = symbols_reached([op], self.neighbours[function].get)
             self._globals[op] = list(filter(_is_global, reached))
         return self._globals[op]
 

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from tensorlab.ir import Interface
 from tensorlab.ir.machine import Array
 
 DROPS_NAN = jax.__version_info__ < (0, 12)
@@ -22,6 +23,9 @@ DROPS_NAN = jax.__version_info__ < (0, 12)
 
 is_for_import = ContextVar("is_for_import", default=False)
 """Whether the trace will be imported again. StableHLO's rules then need no work-arounds, since they will run again."""
+
+CONCRETE_OPERANDS: Interface[str] = Interface("concrete operands")
+"""Names an op's last group of operands, if its JAX rule is much quicker where it sees their values, and not tracers."""
 
 
 def opaque(x: Array) -> Array:

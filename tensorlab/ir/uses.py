@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from operator import attrgetter
 
@@ -90,6 +90,17 @@ def symbols_used(op: Op) -> list[SymbolRefAttr]:
         elif isinstance(attr, OpaqueAttr | DialectAttr):
             symbols += [SymbolRefAttr(bare or quoted) for bare, quoted in _SYMBOL.findall(str(attr))]
     return symbols
+
+
+def symbols_reached(ops: Iterable[Op], symbol: Callable[[str], Op | None]) -> list[Op]:
+    """The symbols that these ops refer to, from their regions and through other symbols too. The nearest come first."""
+    users, found = list(ops), dict[Op, None]()
+    for user in users:
+        for use in (use for op in all_ops([user]) for use in symbols_used(op)):
+            if (target := symbol(use.name)) and target not in found:
+                found[target] = None
+                users.append(target)
+    return list(found)
 
 
 def is_private(op: Op) -> bool:

@@ -12,6 +12,7 @@ from tensorlab.backends.jax.assertions import Site
 from tensorlab.backends.jax.staging import Cell, is_traced
 from tensorlab.backends.jax.tracing import Tracing
 from tensorlab.dialects._jax_settings import reference_settings
+from tensorlab.dialects._xla import CONCRETE_OPERANDS
 from tensorlab.ir import MemRefType, Op, TensorType, Value, free_values, is_speculatable, structural_key
 from tensorlab.ir.declaration import Meaning
 from tensorlab.ir.machine import Array
@@ -54,16 +55,16 @@ def _only_computes(op: Op) -> bool:
 def _executable(reference: Evaluator, meaning: Meaning, operands: Sequence[Array]) -> jax.stages.Compiled:
     """JAX would compile an op with a region anew each time that it ran, and keep every copy."""
     op = reference.op
-    # A window's rule must see that it starts from the identity, or else a cumulative sum adds up each window anew.
-    first = len(op.results) if op.name == "stablehlo.reduce_window" else len(operands)
-    starts = [np.array(x) for x in operands[first:]]
-    key = op.signature, *map(structural_key, op.regions), *(x.tobytes() for x in starts)
+    group = CONCRETE_OPERANDS.get(op.decl)
+    first = len(operands) - (len(op[group]) if group else 0)
+    concrete = [np.array(x) for x in operands[first:]]
+    key = op.signature, *map(structural_key, op.regions), *(x.tobytes() for x in concrete)
     if key not in _executables:
         if len(_executables) == _MAX_EXECUTABLES:
             del _executables[next(iter(_executables))]
         machine = Eager(reference, [])
         _executables[key] = (
-            jax.jit(lambda *args: meaning(machine, op, *args[:first], *starts)).lower(*operands).compile()
+            jax.jit(lambda *args: meaning(machine, op, *args[:first], *concrete)).lower(*operands).compile()
         )
     return _executables[key]
 

@@ -13,19 +13,7 @@ from tensorlab.dialects.stablehlo.dialect import TYPES, VALUE
 from tensorlab.dialects.stablehlo.elementwise import comparison_attrs
 from tensorlab.dialects.stablehlo.sizes import with_inferred_results
 from tensorlab.dialects.stablehlo.sources import declare_constant
-from tensorlab.ir import (
-    FloatAttr,
-    IntegerAttr,
-    Op,
-    Shape,
-    TensorType,
-    Type,
-    Value,
-    listed,
-    op_decl,
-    require,
-    types_of,
-)
+from tensorlab.ir import FloatAttr, IntegerAttr, Op, Shape, TensorType, Type, Value, listed, op_decl, require, types_of
 from tensorlab.ir.attr_kinds import Instance, KindLike
 
 PLAIN = {
@@ -76,15 +64,14 @@ _PLACED: dict[str, KindLike] = {"broadcast_dimensions?": "i64s"}
 _ATTRS: dict[str, dict[str, KindLike]] = {"broadcast_select": {}, "broadcast_compare": _PLACED | comparison_attrs(chlo)}
 
 for _name, _plain in PLAIN.items():
+    _operands = ["pred", "on_true", "on_false"] if _name == "broadcast_select" else ["lhs", "rhs"]
     chlo.sized_op(
         _name,
         f"`{_plain}`, on operands that are first stretched to one shape.",
-        operands=dict.fromkeys(
-            ["pred", "on_true", "on_false"] if _name == "broadcast_select" else ["lhs", "rhs"], VALUE
-        ),
+        operands=dict.fromkeys(_operands, VALUE),
         results={"result": VALUE},
         attrs=_ATTRS.get(_name, _PLACED),
-        traits="pure",
+        traits="pure format_dependent" if _name == "broadcast_next_after" else "pure",
         syntax=f"operands {TYPES}",
         infer=_infer,
     )

@@ -13,9 +13,9 @@ from jax.sharding import AbstractMesh, AxisType, NamedSharding, PartitionSpec
 from tensorlab.dialects.sdy import sdy
 from tensorlab.dialects.sdy.manual import mesh_of
 from tensorlab.dialects.sdy.meshes import Mesh, Sharding, Split
-from tensorlab.ir import Machine, Op, UnsupportedError, Values
+from tensorlab.ir import Machine, Op, UnsupportedError, Values, all_ops
 from tensorlab.ir.machine import Array
-from tensorlab.ir.uses import symbols_used
+from tensorlab.ir.uses import symbols_reached
 
 
 def abstract(mesh: Mesh) -> AbstractMesh:
@@ -55,16 +55,10 @@ def _constrain(machine: Machine, op: Op, x: Array) -> Array:
         return lax.with_sharding_constraint(x, NamedSharding(within, spec_of(sharding, within.manual_axes)))
 
 
-def _axes_inside(machine: Machine, around: Op, called: set[str]) -> set[str]:
+def _axes_inside(machine: Machine, around: Op) -> set[str]:
     """Those that the manual computations inside an op cut their operands along."""
-    axes: set[str] = set()
-    for op in around.walk():
-        if op.name == "sdy.manual_computation" and op.operands:
-            axes.update(op["manual_axes"])
-        for name in {use.name for use in symbols_used(op)} - called:
-            called.add(name)
-            axes |= _axes_inside(machine, machine.symbol(name), called)
-    return axes
+    ops = all_ops([*around.body.ops, *symbols_reached(around.body.ops, machine.symbol)])
+    return {axis for op in ops if op.decl is around.decl and op.operands for axis in op["manual_axes"]}
 
 
 def _cut(x: Array, sharding: Sharding, mesh: Mesh, manual: Sequence[str]) -> Array:
@@ -106,7 +100,7 @@ def _manual_computation(machine: Machine, op: Op, *operands: Array) -> Values:
     if set(manual) <= set(within.manual_axes):
         parts = body(*(_cut(x, each, mesh, manual) for x, each in zip(operands, op["in_shardings"], strict=True)))
         return tuple(_joined(x, each, manual) for x, each in zip(parts, op["out_shardings"], strict=True))
-    axes = {*manual, *_axes_inside(machine, op, set())} - {*within.manual_axes}
+    axes = {*manual, *_axes_inside(machine, op)} - {*within.manual_axes}
     # StableHLO does not say which values vary between devices. JAX's gradients are right without knowing.
     with jax.sharding.use_abstract_mesh(within), machine.apart():
         ins, outs = specs(op["in_shardings"]), specs(op["out_shardings"])

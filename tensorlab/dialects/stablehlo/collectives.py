@@ -20,6 +20,7 @@ from tensorlab.dialects.stablehlo.groups import (
     sources_of,
     stated_groups,
 )
+from tensorlab.dialects.stablehlo.reductions import sole_op
 from tensorlab.ir import (
     Context,
     Machine,
@@ -129,12 +130,10 @@ def _meet(machine: Machine, op: Op, operands: Values) -> tuple[int, list[Values]
 
 def _combined(machine: Machine, op: Op, arrays: Sequence[Array]) -> Array:
     """The region works on scalars. If it is one element-wise op, that op's meaning can take whole arrays."""
-    block, dtype = op.body, op.body.args[0].type.dtype
-    first, *rest = block.ops
-    is_one_op = len(rest) == 1 and first.operands == block.args and rest[0].operands == first.results
+    inner, dtype = sole_op(op), op.body.args[0].type.dtype
     combine: Callable[..., Array]
-    if is_one_op and first.decl.run and "elementwise" in first.decl.traits:
-        combine = partial(first.decl.run, machine, first)
+    if inner and inner.operands == op.body.args and inner.decl.run and "elementwise" in inner.decl.traits:
+        combine = partial(inner.decl.run, machine, inner)
     else:
         combine = np.vectorize(lambda a, b: machine.region(op["computation"], dtype.type(a), dtype.type(b))[0], [dtype])
     return reduce(combine, [np.asarray(array, dtype) for array in arrays])

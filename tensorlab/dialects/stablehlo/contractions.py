@@ -23,6 +23,7 @@ def dot_numbers_in(dialect: Dialect, name: str, *more_fields: str) -> Record:
 
 PRECISIONS = precisions_in(stablehlo)
 _DIMENSIONS = dot_numbers_in(stablehlo, "dot")
+_DIMENSIONS.example = "#stablehlo.dot<lhs_contracting_dimensions = [1], rhs_contracting_dimensions = [0]>"
 _COUNTS = ("lhs_component_count", "rhs_component_count", "num_primitive_operations")
 _ALGORITHM = Record(
     "stablehlo.dot_algorithm",

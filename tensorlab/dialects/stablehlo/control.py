@@ -210,5 +210,6 @@ stablehlo.op(
         "output_operand_aliases": "array",
     },
     defaults={"has_side_effect": False, "api_version": 1, "called_computations": [], "output_operand_aliases": []},
+    traits="format_dependent",
     syntax=f"$call_target_name `(` $inputs `)` {TYPES}",
 )

@@ -64,7 +64,7 @@ stablehlo.sized_op(
     "Reads the same bits as elements of another type.",
     operands={"operand": VALUE},
     results={"result": VALUE},
-    traits="cast pure",
+    traits="cast pure format_dependent",
     syntax=f"$operand {TYPES}",
     infer=_infer_bitcast,
     verify=_verify_bitcast,
@@ -76,7 +76,7 @@ stablehlo.op(
     operands={"operand": tensor("f", dynamic=True)},
     results={"output": tensor("f", dynamic=True)},
     attrs={"exponent_bits": "i32", "mantissa_bits": "i32"},
-    traits="elementwise pure same_type",
+    traits="elementwise pure same_type format_dependent",
     syntax=[
         "$operand `,` `format` `=`",
         Custom(

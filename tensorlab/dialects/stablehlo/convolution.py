@@ -30,6 +30,8 @@ def _labels(tensor: str, rank: int) -> list[str]:
 
 
 class _Layouts(Record):
+    example = "#stablehlo.conv<[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]>"
+
     def __init__(self) -> None:
         lettered = {field: "i64" for letters in _LETTERS.values() for field in letters.values()}
         spatial = {f"{tensor}_spatial_dimensions": "i64s" for tensor in _LETTERS}

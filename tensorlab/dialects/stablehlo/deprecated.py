@@ -24,7 +24,7 @@ def modern_form(op: Op) -> Op:
     return Op(decl, op.operands, op.results, decl.wrap_attrs(attrs), location=op.location)
 
 
-def _infer_dot(op: Op) -> Any:
+def _infer_dot(op: Op) -> tuple[Type, ...] | None:
     require(all(type_of(operand).rank in (1, 2) for operand in op.operands), "takes only vectors and matrices.")
     general = modern_form(op)
     return general.decl.infer_results(general)

@@ -9,16 +9,7 @@ import numpy as np
 
 from tensorlab.dialects.stablehlo import convolution, indexing, layout, sources  # noqa: F401  (The static ops.)
 from tensorlab.dialects.stablehlo.checks import require_dimensions, require_length, require_same_elements, type_of
-from tensorlab.dialects.stablehlo.dialect import (
-    INDICES,
-    SCALAR,
-    SIZES,
-    TYPES,
-    VALUE,
-    returning,
-    stablehlo,
-    tensor,
-)
+from tensorlab.dialects.stablehlo.dialect import INDICES, SCALAR, SIZES, TYPES, VALUE, returning, stablehlo, tensor
 from tensorlab.dialects.stablehlo.indexing import IN_BOUNDS
 from tensorlab.ir import Cloner, Op, Region, TensorType, TypeConstraint, Value, i32, op_decl, require, types_of
 from tensorlab.ir.machine import Array

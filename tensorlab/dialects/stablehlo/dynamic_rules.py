@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from tensorlab.dialects.stablehlo import control, elementwise  # noqa: F401  (They declare the ops in the patterns.)
 from tensorlab.dialects.stablehlo.checks import type_of
@@ -29,13 +28,13 @@ def _as_types(values: Sequence[Value], types: Sequence[Type], builder: Rewriter)
 
 
 @rule("stablehlo.get_dimension_size(x)")
-def known_dimension(x: Value, op: Op, builder: Rewriter) -> Any:
+def known_dimension(x: Value, op: Op, builder: Rewriter) -> Value | None:
     size = type_of(x).shape[op["dimension"]]
     return None if size is None else builder.constant(size, op.result.type, stablehlo)
 
 
 @rule(" | ".join([*STATIC_FORMS, "stablehlo.custom_call"]))
-def constant_sizes(op: Op, builder: Rewriter) -> Any:
+def constant_sizes(op: Op, builder: Rewriter) -> list[Value] | None:
     """An op that must fail is left to do so when it runs."""
     form, declared = static_form_of(op), types_of(op.results)
     if form is None or (sizes := _constants(op.operands[-len(form.sizes) :], builder)) is None:
@@ -51,7 +50,7 @@ def constant_sizes(op: Op, builder: Rewriter) -> Any:
 
 
 @rule("stablehlo.real_dynamic_slice(x, start, stablehlo.add(start, sizes), 1)")
-def window_of_constant_size(x: Value, start: Value, sizes: Value, op: Op, builder: Rewriter) -> Any:
+def window_of_constant_size(x: Value, start: Value, sizes: Value, op: Op, builder: Rewriter) -> list[Value] | None:
     """This is how JAX writes a `dynamic_slice` whose sizes are symbolic."""
     whole = type_of(x)
     if (known := _constants([sizes], builder)) is None or not whole.is_static or kind_of(start.type) == "?":
@@ -68,13 +67,13 @@ def window_of_constant_size(x: Value, start: Value, sizes: Value, op: Op, builde
 
 
 @rule("stablehlo.custom_call")
-def assertion_holds(op: Op, builder: Rewriter) -> Any:
+def assertion_holds(op: Op, builder: Rewriter) -> list[Value] | None:
     is_assertion = op["call_target_name"] == "shape_assertion" and op.operands and not op.results
     return [] if is_assertion and single_number(builder.constant_of(op.operands[0])) else None
 
 
 @rule("stablehlo.custom_call")
-def constant_result_shapes(op: Op, builder: Rewriter) -> Any:
+def constant_result_shapes(op: Op, builder: Rewriter) -> list[Value] | None:
     """A call with results of open size ends its operands with their shapes."""
     count, declared = len(op.results), types_of(op.results)
     if not has_result_shapes(op) or (shapes := _constants(op.operands[-count:], builder)) is None:

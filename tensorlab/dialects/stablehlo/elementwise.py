@@ -151,19 +151,18 @@ _declare(TERNARY, ["a", "b", "c"])
 
 _declare_mixed = partial(stablehlo.op, results={"result": VALUE}, traits="elementwise pure")
 
-_PARTS: list[tuple[str, str, str, Callable[..., Array]]] = [
-    ("abs", "ifc", "The magnitude.", np.abs),
-    ("real", "fc", "The real part.", np.real),
-    ("imag", "fc", "The imaginary part, which is zero for a float.", np.imag),
-]
-for _name, _kinds, _doc, _exact in _PARTS:
+for _row in [
+    _Op("abs", "ifc", "The magnitude.", np.abs),
+    _Op("real", "fc", "The real part.", np.real),
+    _Op("imag", "fc", "The imaginary part, which is zero for a float.", np.imag),
+]:
     _declare_mixed(
-        _name,
-        _doc,
-        operands={"operand": tensor(_kinds, dynamic=True)},
+        _row.name,
+        _row.doc,
+        operands={"operand": tensor(_row.kinds, dynamic=True)},
         syntax=["$operand attr-dict `:`", ONE_TYPE],
         infer=lambda op: part_type(op["operand"].type),
-        run=numerics.elementwise(_exact),
+        run=_row.exact and numerics.elementwise(_row.exact),
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tensorlab.dialects._reductions import OF_STABLEHLO, Kind
+from tensorlab.dialects._roles import ROLE
 from tensorlab.dialects.stablehlo.checks import (
     combined_elements,
     common_shape,
@@ -38,12 +39,17 @@ from tensorlab.syntax import Custom, Draft, Parser, Printer
 _TRUTH = TensorType((), i1)
 
 
-def reduction_of(op: Op) -> Kind | None:
-    """The kind of reduction, if all that the op's region does is to combine its two arguments, in either order."""
+def sole_op(op: Op) -> Op | None:
+    """The op in this one's region, if the region only returns what that makes of all its arguments, in any order."""
     match op.body.ops:
         case (inner, end) if end.operands == inner.results and set(inner.operands) == set(op.body.args):
-            return OF_STABLEHLO.get(inner.name)
+            return inner
     return None
+
+
+def reduction_of(op: Op) -> Kind | None:
+    """The kind of reduction, if all that the op's region does is to combine its two arguments."""
+    return OF_STABLEHLO.get(inner.name) if (inner := sole_op(op)) else None
 
 
 def _reduced_types(op: Op, shape: Sequence[int]) -> list[Type]:
@@ -112,20 +118,18 @@ def _parse_reducer(parser: Parser) -> Region:
 
 def _applied_op(op: Op) -> Op | None:
     """The one op in the region, if its name says all there is to say."""
-    block = op.body
-    if len(block.ops) != 2 or types_of(block.args) != scalars_like(op["inputs"]) * 2:
+    block, inner = op.body, sole_op(op)
+    if not inner or types_of(block.args) != scalars_like(op["inputs"]) * 2:
         return None
-    inner, end = block.ops
-    is_plain = inner.operands == block.args and end.operands == inner.results and not (inner.attrs or end.attrs)
+    is_plain = inner.operands == block.args and not (inner.attrs or block.terminator.attrs)
     return inner if is_plain and inner.decl.dialect is stablehlo and "commutative" in inner.decl.traits else None
 
 
 def _show_reduce(printer: Printer, op: Op) -> str:
     pairs = zip(op["inputs"], op["init_values"], strict=True)
     head = ", ".join(f"({printer.value(input)} init: {printer.value(init)})" for input, init in pairs)
-    tail = (
-        f"across dimensions = {list(op['dimensions'])}{printer.attr_dict(op, ['dimensions'])} : {printer.signature(op)}"
-    )
+    attrs = printer.attr_dict(op, ["dimensions"])
+    tail = f"across dimensions = {list(op['dimensions'])}{attrs} : {printer.signature(op)}"
     if applied := _applied_op(op):
         return f"{head} applies {applied.name} {tail}"
     args, count = [printer.argument(arg) for arg in op.body.args], len(op["inputs"])
@@ -208,6 +212,7 @@ stablehlo.sized_op(
     traits="recursive",
     infer=_infer_sort,
 )
+ROLE[stablehlo.ops["sort"]] = "sort"
 
 
 def _infer_map(op: Op) -> Type:

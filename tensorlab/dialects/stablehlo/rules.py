@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from tensorlab.dialects.stablehlo.dialect import ALL, kind_of, stablehlo
@@ -64,26 +65,26 @@ def merge_reshapes(x: Value, op: Op, builder: Rewriter) -> Any:
 
 
 @rule("stablehlo.transpose(stablehlo.transpose(x, permutation=first), permutation=second)")
-def merge_transposes(x: Value, first: Any, second: Any, builder: Rewriter) -> Any:
+def merge_transposes(x: Value, first: Sequence[int], second: Sequence[int], builder: Rewriter) -> Any:
     return builder.stablehlo.transpose(x, permutation=[first[dim] for dim in second])
 
 
 @rule(
     "stablehlo.broadcast_in_dim(stablehlo.broadcast_in_dim(x, broadcast_dimensions=first), broadcast_dimensions=second)"
 )
-def merge_broadcasts(x: Value, first: Any, second: Any, op: Op, builder: Rewriter) -> Any:
+def merge_broadcasts(x: Value, first: Sequence[int], second: Sequence[int], op: Op, builder: Rewriter) -> Any:
     dims = [second[dim] for dim in first]
     return builder.stablehlo.broadcast_in_dim(x, broadcast_dimensions=dims, results=op.result.type)
 
 
 @rule("stablehlo.case")
-def constant_case(op: Op, builder: Rewriter) -> Any:
+def constant_case(op: Op, builder: Rewriter) -> tuple[Value, ...] | None:
     index = single_number(builder.constant_of(op["index"]))
     return None if index is None else builder.inline(op.regions[index if 0 <= index < len(op.regions) else -1].entry)
 
 
 @rule("stablehlo.if")
-def constant_if(op: Op, builder: Rewriter) -> Any:
+def constant_if(op: Op, builder: Rewriter) -> tuple[Value, ...] | None:
     holds = single_number(builder.constant_of(op["pred"]))
     return None if holds is None else builder.inline(op["true_branch" if holds else "false_branch"].entry)
 

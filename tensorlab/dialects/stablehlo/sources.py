@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tensorlab.dialects._roles import ROLE
 from tensorlab.dialects.stablehlo.checks import require_dimensions, require_same_elements, type_of
 from tensorlab.dialects.stablehlo.dialect import SIZES, TENSOR, TYPES, kind_of, scalar, stablehlo, tensor
 from tensorlab.ir import Builder, Dialect, Enum, Op, Type, Value, number_attr, require
@@ -43,6 +44,7 @@ stablehlo.op(
     syntax="`dim` `=` $iota_dimension attr-dict `:` type($output)",
     verify=_verify_iota,
 )
+ROLE[stablehlo.ops["iota"]] = "iota"
 
 
 def _verify_rng(op: Op) -> None:
@@ -64,6 +66,7 @@ stablehlo.op(
     operands={"a": scalar("biuf"), "b": scalar("biuf"), "shape": SIZES},
     results={"result": tensor("biuf", dynamic=True)},
     attrs={"rng_distribution": stablehlo.attribute(Enum("stablehlo.rng_distribution", ["UNIFORM", "NORMAL"]))},
+    traits="format_dependent",
     syntax=f"$a `,` $b `,` $shape `,` `distribution` `=` $rng_distribution {TYPES}",
     verify=_verify_rng,
 )
@@ -73,7 +76,7 @@ stablehlo.op(
     operands={"initial_state": tensor("iu")},
     results={"output_state": tensor("iu"), "output": tensor("iuf")},
     attrs={"rng_algorithm": stablehlo.attribute(Enum("stablehlo.rng_algorithm", ["DEFAULT", "THREE_FRY", "PHILOX"]))},
-    traits="pure",
+    traits="pure format_dependent",
     syntax=f"$initial_state `,` `algorithm` `=` $rng_algorithm {TYPES}",
     verify=_verify_bit_generator,
 )

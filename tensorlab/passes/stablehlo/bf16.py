@@ -4,21 +4,15 @@ from __future__ import annotations
 
 from tensorlab.dialects.stablehlo.checks import type_of
 from tensorlab.dialects.stablehlo.contractions import NARROWED
-from tensorlab.ir import UNIT, Module, Op, Value, bf16, f32
-from tensorlab.ir.uses import symbols_used
+from tensorlab.ir import UNIT, Module, Op, Value, all_ops, bf16, f32
+from tensorlab.ir.uses import symbols_reached
 from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
 
 
 def _under_derivative_rules(module: Module) -> set[Value]:
     """The values in the decompositions of JAX's composites. A rule no longer fits a function that rounds otherwise."""
-    functions = module.symbols
-    pending = [op for op in module.walk() if op.name == "stablehlo.composite" and op["name"].startswith("jax.")]
-    seen: set[str] = set()
-    for op in pending:
-        for name in {symbol.name for symbol in symbols_used(op)} - seen:
-            seen.add(name)
-            pending += functions[name].walk() if name in functions else ()
-    return {result for op in pending for result in op.results}
+    composites = [op for op in module.walk() if op.name == "stablehlo.composite" and op["name"].startswith("jax.")]
+    return {result for op in all_ops(symbols_reached(composites, module.symbols.get)) for result in op.results}
 
 
 def _narrowed(value: Value, builder: Rewriter) -> Value:

@@ -20,7 +20,7 @@ from tensorlab.passes.stablehlo.products import (
     product_labels,
     treats_operands_alike,
 )
-from tensorlab.rewrite import Log, Rewriter, Rule, rewrite_greedily, rule
+from tensorlab.rewrite import Log, PatternRule, Rewriter, rewrite_greedily, rule
 
 
 def _operands_from(name: str, dot: Op, builder: Rewriter) -> Iterator[tuple[list[Factor], int, Op]]:
@@ -73,7 +73,7 @@ def dot_of_reshape(op: Op, builder: Rewriter) -> Value | None:
     return None
 
 
-def _result_rules(sharing: Sharing) -> list[Rule]:
+def _result_rules(sharing: Sharing) -> list[PatternRule]:
     """These compute the product anew, so nothing else may need it."""
 
     @rule(f"stablehlo.transpose({DOT}(_, _), permutation=wanted)")

@@ -14,7 +14,9 @@ from tensorlab.dialects.stablehlo.checks import shape_of, type_of
 from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.dialects.stablehlo.rules import only_for
 from tensorlab.ir import Module, Op, Value, single_number
+from tensorlab.ir.machine import Array
 from tensorlab.passes.stablehlo.guards import has_known_sizes, where_any_accuracy_will_do, where_sizes_are_known
+from tensorlab.passes.stablehlo.layout_rules import broadcast_to
 from tensorlab.rewrite import Fold, Log, OpRule, Rewriter, rewrite_greedily, rule
 
 IDENTITIES = [
@@ -51,17 +53,17 @@ def _scaled(number: float, op: Op) -> str | None:
     return f"stablehlo.multiply(x, {number!r})" if is_normal else None
 
 
-def _is_one_float(c: Any) -> bool:
+def _is_one_float(c: Array) -> bool:
     return bool(np.ndim(c) == 0 and c.dtype.kind == "f" and c != 0)
 
 
 @rule("stablehlo.divide(x, const(c))")
-def multiply_by_reciprocal(c: Any, op: Op) -> str | None:
+def multiply_by_reciprocal(c: Array, op: Op) -> str | None:
     return _scaled(1 / float(c), op) if _is_one_float(c) else None
 
 
 @rule("stablehlo.multiply(stablehlo.multiply(x, const(a)), const(b))")
-def merge_scales(a: Any, b: Any, op: Op) -> str | None:
+def merge_scales(a: Array, b: Array, op: Op) -> str | None:
     return _scaled(float(a) * float(b), op) if _is_one_float(a) and _is_one_float(b) else None
 
 
@@ -74,7 +76,7 @@ def skip_widening(x: Value, op: Op, builder: Rewriter) -> Any:
     return None
 
 
-def _compute_before_broadcasting(op: Op, builder: Rewriter) -> Any:
+def _compute_before_broadcasting(op: Op, builder: Rewriter) -> Value | None:
     """An element-wise op whose operands are all broadcast alike, or splats, need only see the small values."""
     if not has_known_sizes(op, builder):
         return None
@@ -94,7 +96,7 @@ def _compute_before_broadcasting(op: Op, builder: Rewriter) -> Any:
         else:
             return None
     result = builder.add(op.replace(operands=small, results=[Value(type_of(op.result).with_shape(shape))])).result
-    return builder.stablehlo.broadcast_in_dim(result, broadcast_dimensions=dims, results=op.result.type)
+    return broadcast_to(result, dims, op.result.type, builder)
 
 
 _ALGEBRA = [*(only_for(kinds, text) for kinds, text in IDENTITIES), multiply_by_reciprocal, merge_scales, skip_widening]

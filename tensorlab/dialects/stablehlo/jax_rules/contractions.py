@@ -95,9 +95,8 @@ def convolve(lhs: Array, rhs: Array, window: Window, layouts: lax.ConvDimensionN
 @stablehlo.jax("convolution")
 def _convolution(machine: Machine, op: Op, lhs: Array, rhs: Array) -> Array:
     window = convolution_window(op)
-    layouts = lax.ConvDimensionNumbers(
-        *(layout_of(op["dimension_numbers"], of) for of in ("input", "kernel", "output"))
-    )
+    numbers = op["dimension_numbers"]
+    layouts = lax.ConvDimensionNumbers(*(layout_of(numbers, tensor) for tensor in ("input", "kernel", "output")))
     if any(op["window_reversal"] or ()):
         rhs = lax.rev(rhs, np.compress(op["window_reversal"], layouts.rhs_spec[2:]).tolist())
     function = partial(

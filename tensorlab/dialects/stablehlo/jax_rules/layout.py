@@ -11,19 +11,14 @@ from tensorlab.dialects.stablehlo.checks import shape_of
 from tensorlab.dialects.stablehlo.layout import paddings
 from tensorlab.dialects.stablehlo.numerics import wrapped
 from tensorlab.ir import Machine, Op
-from tensorlab.ir.declaration import Meaning
 from tensorlab.ir.machine import Array
 
-_PLAIN: dict[str, Meaning] = {
-    "reshape": lambda machine, op, x: lax.reshape(x, shape_of(op.result)),
-    "transpose": lambda machine, op, x: lax.transpose(x, op["permutation"]),
-    "reverse": lambda machine, op, x: lax.rev(x, op["dimensions"]),
-    "concatenate": lambda machine, op, *inputs: lax.concatenate(inputs, op["dimension"]),
-    "pad": lambda machine, op, x, fill: lax.pad(x, fill, paddings(op)),
-    "optimization_barrier": lambda machine, op, *operands: lax.optimization_barrier(operands),
-}
-for _name, _meaning in _PLAIN.items():
-    stablehlo.jax(_name)(_meaning)
+stablehlo.jax("reshape")(lambda machine, op, x: lax.reshape(x, shape_of(op.result)))
+stablehlo.jax("transpose")(lambda machine, op, x: lax.transpose(x, op["permutation"]))
+stablehlo.jax("reverse")(lambda machine, op, x: lax.rev(x, op["dimensions"]))
+stablehlo.jax("concatenate")(lambda machine, op, *inputs: lax.concatenate(inputs, op["dimension"]))
+stablehlo.jax("pad")(lambda machine, op, x, fill: lax.pad(x, fill, paddings(op)))
+stablehlo.jax("optimization_barrier")(lambda machine, op, *operands: lax.optimization_barrier(operands))
 
 
 @stablehlo.jax("iota")

@@ -6,12 +6,13 @@ must be handed back to the scan too, or each iteration of the gradient would tou
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from tensorlab.dialects.stablehlo.dialect import returning
 from tensorlab.dialects.stablehlo.jax_rules.regions import values_of
 from tensorlab.ir import (
     Block,
@@ -26,7 +27,6 @@ from tensorlab.ir import (
     constant_of,
     free_values,
     has_only,
-    op_decl,
     substitute,
     use_counts,
 )
@@ -100,10 +100,6 @@ def _only_computes(machine: Machine, around: Op, called: set[str]) -> bool:
             if not _only_computes(machine, machine.symbol(callee), called):
                 return False
     return True
-
-
-def _region(args: Iterable[Value], ops: Iterable[Op], results: Iterable[Value]) -> Region:
-    return Region((Block((*ops, Op(op_decl("stablehlo.return"), tuple(results))), tuple(args)),))
 
 
 def _with_row_helpers_inlined(machine: Machine, body: Block) -> Block:
@@ -189,10 +185,10 @@ def _scan(body: Block, length: int, lines: dict[Value, Line], known: dict[Value,
     }
 
     carried, taken_over = [at for at in moving if at not in writes], {*reads, *writes.values()}
-    region = _region(
-        (*body.args, *(op.result for op in reads)),
-        (op for op in body.ops[:-1] if op not in taken_over),
-        (*(yielded[at] for at in carried), *(op.operands[1] for op in writes.values())),
+    region = returning(
+        [*(yielded[at] for at in carried), *(op.operands[1] for op in writes.values())],
+        ops=(op for op in body.ops[:-1] if op not in taken_over),
+        args=[*body.args, *(op.result for op in reads)],
     )
     return Scan(length, reverse, carried, [known[op.operands[0]] for op in reads], list(writes), region)
 

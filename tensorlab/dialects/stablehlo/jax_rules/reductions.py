@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects._reductions import KINDS, Kind
-from tensorlab.dialects._xla import DROPS_NAN, is_for_import, with_slope_of
+from tensorlab.dialects._xla import CONCRETE_OPERANDS, DROPS_NAN, is_for_import, with_slope_of
 from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.checks import shape_of, without
 from tensorlab.dialects.stablehlo.dialect import kind_of
@@ -109,6 +109,10 @@ def _pairwise(body: Function, inputs: Values, inits: Values, dimensions: Sequenc
         combined = body.mapped(*(x[0:paired:2] for x in rows), *(x[1:paired:2] for x in rows))
         rows = [jnp.concatenate([head, x[paired:]]) for head, x in zip(combined, rows, strict=True)]
     return body.mapped(*(lax.broadcast(init, kept) for init in inits), *(x[0] for x in rows))
+
+
+# Unless the rule sees that a window starts from the identity, a cumulative sum adds up each window anew.
+CONCRETE_OPERANDS[stablehlo.ops["reduce_window"]] = "init_values"
 
 
 @stablehlo.jax("reduce_window")

@@ -16,17 +16,7 @@ import numpy as np
 from tensorlab.dialects._reductions import OF_STABLEHLO
 from tensorlab.dialects.stablehlo.dialect import kind_of, returning
 from tensorlab.dialects.stablehlo.numerics import spare_bits
-from tensorlab.ir import (
-    Block,
-    Machine,
-    Op,
-    UnsupportedError,
-    Value,
-    Values,
-    array_of,
-    constant_of,
-    free_values,
-)
+from tensorlab.ir import Block, Machine, Op, UnsupportedError, Value, Values, array_of, constant_of, free_values
 from tensorlab.ir.machine import Array
 
 Term = Any
