@@ -38,6 +38,7 @@ _MAX_CASES = 4
 _MAX_ITERATIONS = 1 << 44
 """No loop gets further than this, so its variable stays near its start, whatever its stop is."""
 _FAR = 1 << 62
+"""A sum that stays within this has surely not wrapped around."""
 _SLACKS = {"sge": (1, 0), "sgt": (1, 1), "sle": (-1, 0), "slt": (-1, 1), "eq": (1, 0)}
 """A comparison of `a` with `b` says that `sign * (a - b) - gap` is not negative."""
 

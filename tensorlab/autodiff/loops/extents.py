@@ -36,18 +36,16 @@ class Extents:
                 others = [term for term in terms if term is not loop.var]
                 is_steady = all(loop.variable not in x.values and x.reads.isdisjoint(loop.writes) for x in others)
                 if loop.var in terms and is_steady and (bound := self.size(size)):
-                    return bound * (
-                        1 if unwrapped(subscript) is subscript else 2
-                    )  # Python's subscripts run from -size.
+                    # Python's subscripts run from -size.
+                    return bound if unwrapped(subscript) is subscript else bound * 2
         return None
 
 
 def _sure_accesses(body: Body) -> Iterator[Load]:
     """Those that are made whenever the body runs, with subscripts that name no loop inside it."""
     for statement in body:
-        yield from sure_loads(
-            [statement.target, statement.value] if isinstance(statement, Store) else statement.expressions
-        )
+        own = [statement.target, statement.value] if isinstance(statement, Store) else statement.expressions
+        yield from sure_loads(own)
         if isinstance(statement, Loop) and statement.trip_count:
             for element in _sure_accesses(statement.body):
                 zero = as_expr(0)

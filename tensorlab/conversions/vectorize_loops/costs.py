@@ -10,14 +10,7 @@ from math import prod
 
 from tensorlab.conversions.vectorize_loops.locals import counter
 from tensorlab.conversions.vectorize_loops.memory import Memory
-from tensorlab.conversions.vectorize_loops.ranges import (
-    Ranges,
-    hull,
-    is_element_of_array,
-    leaves,
-    subscripts,
-    within,
-)
+from tensorlab.conversions.vectorize_loops.ranges import Ranges, hull, is_element_of_array, leaves, subscripts, within
 from tensorlab.conversions.vectorize_loops.tensors import shape_of
 from tensorlab.ir import TensorType, index
 from tensorlab.loops import Apply, Body, Buffer, Declare, Effect, Expr, If, Loop, Statement, Store, While, declared_in

@@ -6,15 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property, partial, reduce
 
 from tensorlab.conversions.vectorize_loops.elementwise import on_tensors
-from tensorlab.conversions.vectorize_loops.tensors import (
-    Array,
-    Axes,
-    axes_in,
-    boxed,
-    filled,
-    hlo,
-    sizes_of,
-)
+from tensorlab.conversions.vectorize_loops.tensors import Array, Axes, axes_in, boxed, filled, hlo, sizes_of
 from tensorlab.conversions.vectorize_loops.windows import Window
 from tensorlab.conversions.vectorize_loops.work import Work
 from tensorlab.ir import FloatType, i64

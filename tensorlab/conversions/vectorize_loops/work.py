@@ -8,14 +8,7 @@ from functools import partial
 
 from tensorlab.conversions.vectorize_loops.memory import Memory
 from tensorlab.conversions.vectorize_loops.ranges import Ranges
-from tensorlab.conversions.vectorize_loops.tensors import (
-    Array,
-    Axes,
-    Axis,
-    combining,
-    filled,
-    hlo,
-)
+from tensorlab.conversions.vectorize_loops.tensors import Array, Axes, Axis, combining, filled, hlo
 from tensorlab.ir import Location
 from tensorlab.loops import Expr, Statement
 

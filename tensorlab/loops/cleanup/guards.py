@@ -6,16 +6,7 @@ from collections.abc import Sequence
 
 from tensorlab.dialects.loop.dialect import UNROLL
 from tensorlab.loops import Body, Declare, Expr, Facts, If, Loop, Statement
-from tensorlab.loops.arithmetic import (
-    all_of,
-    args_of,
-    conjuncts,
-    is_speculatable,
-    maximum,
-    minimum,
-    negation,
-    solved,
-)
+from tensorlab.loops.arithmetic import all_of, args_of, conjuncts, is_speculatable, maximum, minimum, negation, solved
 from tensorlab.loops.cleanup.bodies import changed_by, descend, with_facts
 from tensorlab.loops.cleanup.steps import Steps
 from tensorlab.loops.facts import constraints_of
