@@ -55,8 +55,8 @@ def _plain(value: object) -> object:
 def sample(kind: AttrKind) -> Attribute | None:
     """An attribute of this kind, if one can be guessed."""
     guesses: tuple[object, ...] = getattr(kind, "cases", _SAMPLES)
-    if example := getattr(kind, "example", ""):
-        guesses = (example,)
+    if kind.example:
+        guesses = (kind.example,)
     elif isinstance(kind, ir.Record):
         guesses = ({field: sample(each) for field, each in kind.fields.items()},)
     elif isinstance(kind, ir.ArrayOf):

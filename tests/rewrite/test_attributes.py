@@ -1,6 +1,5 @@
 """An error about an attribute in a pattern shows spellings, and those match."""
 
-import ast
 import re
 
 import pytest
@@ -39,7 +38,7 @@ def test_the_error_lists_the_ops_attributes(keyword):
         tl.rule(f"stablehlo.dot_general(a, b, {keyword}) -> a")
     shown = dict(re.findall(r"^  (\w+)=(.*?)  \(", caught.value.message, re.MULTILINE))
     assert list(shown) == ["dot_dimension_numbers", "precision_config", "algorithm"]
-    assert "lhs_contracting_dimensions" in ast.literal_eval(shown["dot_dimension_numbers"])
+    assert matches(f"stablehlo.dot_general(a, b, dot_dimension_numbers={shown['dot_dimension_numbers']})")
 
 
 def test_every_spelling_that_an_error_shows_matches():
