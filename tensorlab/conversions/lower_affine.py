@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from typing import Any
 
 from tensorlab.dialects.affine.bindings import Binding, bindings_of
 from tensorlab.dialects.affine.parallel import grouped
@@ -45,11 +44,7 @@ def _reduced(builder: Rewriter, name: str, values: Iterable[Value]) -> Value:
 
 def _ending_in(name: str, region: Region, inner: Sequence[Region] = ()) -> Region:
     """The region with another op in place of its `affine.yield`."""
-    if not region.blocks:
-        return region
-    *ops, end = region.entry.ops
-    end = Op(op_decl(name), end.operands, regions=tuple(inner), location=end.location)
-    return Region((region.entry.with_ops([*ops, end]),))
+    return region.with_blocks(block.ending_in(op_decl(name), tuple(inner)) for block in region.blocks)
 
 
 @rule("affine.apply | affine.min | affine.max")
@@ -87,7 +82,7 @@ def lower_if(op: Op, builder: Rewriter) -> Op:
 
 
 @rule("affine.parallel")
-def lower_parallel(op: Op, builder: Rewriter) -> Any:
+def lower_parallel(op: Op, builder: Rewriter) -> Sequence[Value]:
     lower, upper = bindings_of(op)
     starts = [_reduced(builder, "arith.maxsi", group) for group in grouped(op, "lower", _expand(builder, lower))]
     stops = [_reduced(builder, "arith.minsi", group) for group in grouped(op, "upper", _expand(builder, upper))]
@@ -100,4 +95,5 @@ def lower_parallel(op: Op, builder: Rewriter) -> Any:
     if not steps:  # A grid without axes has one point, but `scf.parallel` needs an axis.
         rows = zip(combiners, inits, builder.inline(op.body), strict=True)
         return [builder.inline(combine.entry, [init, value])[0] for combine, init, value in rows]
-    return builder.scf.parallel(starts, stops, steps, inits, region=_ending_in("scf.reduce", op.regions[0], combiners))
+    body = _ending_in("scf.reduce", op.regions[0], combiners)
+    return tuple(builder.scf.parallel(starts, stops, steps, inits, region=body))

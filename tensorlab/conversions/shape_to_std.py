@@ -118,11 +118,6 @@ def lower_to_cast(first: Value, op: Op, builder: Rewriter) -> Any:
     return _cast(builder, first, op.result.type) if ir.compatible(first.type, op.result.type) else None
 
 
-@rule("shape.rank(shape)")
-def lower_rank(shape: Value, builder: Rewriter) -> Any:
-    return _rank(builder, shape)
-
-
 @rule("shape.shape_of(value)")
 def lower_shape_of(value: Value, op: Op, builder: Rewriter) -> Any:
     if not isinstance(value.type, ir.ShapedType) or isinstance(value.type, ir.VectorType):
@@ -135,11 +130,6 @@ def lower_shape_of(value: Value, op: Op, builder: Rewriter) -> Any:
         for axis, size in enumerate(value.type.dims)
     ]
     return _listing(builder, extents, op.result.type)
-
-
-@rule("shape.dim(value, axis)")
-def lower_dim(value: Value, axis: Value, builder: Rewriter) -> Any:
-    return builder.shape.get_extent(builder.shape.shape_of(value, results=_EXTENTS), axis, results=index)
 
 
 @rule("shape.reduce(shape, *inits)")
@@ -223,9 +213,9 @@ _LOWERINGS = [
     num_elements_to_reduce,
     lower_const_shape,
     lower_to_cast,
-    lower_rank,
+    rule("shape.rank(shape) -> tensor.dim(shape, 0)", name="lower_rank"),
     lower_shape_of,
-    lower_dim,
+    rule(f"shape.dim(x, axis) -> shape.get_extent(shape.shape_of(x, results='{_EXTENTS}'), axis)", name="lower_dim"),
     lower_reduce,
     lower_shape_eq,
     lower_broadcast,

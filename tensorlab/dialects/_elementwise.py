@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tensorlab.ir import NO_ATTRS, Dialect, Flags, Machine, Op, Type, VerifyError, i1, listed, require, types_of
-from tensorlab.ir.attr_kinds import KindLike
-from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.attr_kinds import Choice, KindLike
+from tensorlab.ir.declaration import Meaning, OpDecl
 from tensorlab.ir.machine import Array
-from tensorlab.syntax import Custom, Draft, Parser, Printer
+from tensorlab.syntax import Custom, Draft, Parser
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Option:
 
     syntax: str = ""
     attrs: Mapping[str, KindLike] = field(default_factory=dict)
-    defaults: Mapping[str, Any] = field(default_factory=dict)
+    defaults: Mapping[str, object] = field(default_factory=dict)
 
 
 FASTMATH_FLAGS = Flags("arith.fastmath", ["reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"], every="fast")
@@ -31,21 +31,6 @@ FASTMATH = Option("(`fastmath` `` $fastmath^)?", {"fastmath": FASTMATH_FLAGS}, {
 OVERFLOW = Option("(`overflow` `` $overflowFlags^)?", {"overflowFlags": OVERFLOW_FLAGS}, {"overflowFlags": "none"})
 
 UNARY, BINARY = ("operand",), ("lhs", "rhs")
-
-
-def operand_type(results: Callable[[Type], list[Type]]) -> Custom:
-    """`: type`, which all the operands have, and from which the result types follow."""
-
-    def parse(parser: Parser, draft: Draft) -> None:
-        parser.expect(":")
-        start, type, operands = parser.position, parser.type(), draft.operand_list()
-        parser.check_types(operands, [type] * len(operands), start)
-        draft.all_results = results(type)
-
-    def show(printer: Printer, op: Op) -> str:
-        return f": {op.operands[0].type}"
-
-    return Custom(parse, show)
 
 
 def declare_uniform(
@@ -80,15 +65,40 @@ def infer_booleans(op: Op) -> Type:
     return op.operands[0].type.with_scalar(i1)
 
 
-def verify_test(op: Op) -> None:
-    """For an op that asks a question of each element of operands of one type."""
+def _verify_test(op: Op) -> None:
     types = types_of(op.operands)
     require(len(set(types)) == 1, f"needs operands of one type, but has {listed(types)}.")
     if op.result.type is not infer_booleans(op):
         raise VerifyError(f"gives {infer_booleans(op)} for {types[0]}, but is written as giving {op.result.type}.")
 
 
-BOOLEAN_RESULT = operand_type(lambda type: [type.with_scalar(i1)])
+def _parse_tested_type(parser: Parser, draft: Draft) -> None:
+    start, type, operands = parser.position, parser.type(), draft.operand_list()
+    parser.check_types(operands, [type] * len(operands), start)
+    draft.all_results = [type.with_scalar(i1)]
+
+
+def declare_test(
+    dialect: Dialect, name: str, doc: str, type: str, run: Meaning, option: Option, predicate: Choice | None = None
+) -> OpDecl:
+    """Declares an op that asks a question of each element of one operand or, with a `predicate`, compares two."""
+    listing = "$predicate `,` $lhs `,` $rhs" if predicate else "$operand"
+    return dialect.op(
+        name,
+        doc,
+        operands=dict.fromkeys(BINARY if predicate else UNARY, type),
+        results={"result": "bool-like"},
+        attrs={"predicate": predicate, **option.attrs} if predicate else option.attrs,
+        defaults=option.defaults,
+        traits="pure elementwise",
+        syntax=[
+            f"{listing} {option.syntax} attr-dict `:`",
+            Custom(_parse_tested_type, lambda printer, op: str(op.operands[0].type)),
+        ],
+        infer=infer_booleans,
+        verify=_verify_test,
+        run=run,
+    )
 
 
 def float_meaning(compute: Callable[..., Any]) -> Meaning:

@@ -1,10 +1,12 @@
-"""The checks, syntax and meanings that the loops and branches of all dialects share."""
+"""The checks, syntax, meanings and rules that the loops and branches of all dialects share."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from tensorlab import ir
 from tensorlab.ir import (
     Block,
     Machine,
@@ -20,7 +22,15 @@ from tensorlab.ir import (
     types_of,
 )
 from tensorlab.ir.machine import Array
+from tensorlab.ir.region_flow import carries_of, without_feeds, without_names
+from tensorlab.rewrite import Rewriter
 from tensorlab.syntax import Custom, Draft, Parser, Printer
+
+# The marks which promise that a `for` loop's iterations are independent. `loop` owns them, but imports the loops.
+PARALLEL = "loop.parallel"
+"""The iterations may run on several threads: they depend on each other only through reductions."""
+VECTORIZE = "loop.vectorize"
+"""The iterations may run as the lanes of vector instructions, on the same terms."""
 
 
 def yielded_types(op: Op) -> tuple[Type, ...] | None:
@@ -39,21 +49,21 @@ def verify_yields(block: Block, types: Sequence[Type], what: str) -> None:
         raise VerifyError(f"needs {what} to yield {listed(types)}, not {listed(given)}.", end.location)
 
 
-def verify_arm(op: Op, block: Block, what: str) -> None:
-    """The block takes nothing, and yields the op's results."""
-    verify_takes(block, (), what)
-    verify_yields(block, types_of(op.results), what)
+def verify_arm(op: Op, region: Region, what: str) -> None:
+    """The region's block takes nothing, and yields the op's results."""
+    verify_takes(region.entry, (), what)
+    verify_yields(region.entry, types_of(op.results), what)
 
 
 def verify_body(op: Op) -> None:
-    verify_arm(op, op.body, "its body")
+    verify_arm(op, op.regions[0], "its body")
 
 
-def verify_if(op: Op) -> None:
+def verify_if(op: Op, verify_arm: Callable[[Op, Region, str], None] = verify_arm) -> None:
     require(op.regions[1].blocks or not op.results, "gives results, so it needs an else region.")
     for region, what in zip(op.regions, ("its then region", "its else region"), strict=True):
-        for block in region.blocks:
-            verify_arm(op, block, what)
+        if region.blocks:
+            verify_arm(op, region, what)
 
 
 def verify_carried(op: Op, inits: Sequence[Value]) -> None:
@@ -64,6 +74,18 @@ def verify_carried(op: Op, inits: Sequence[Value]) -> None:
 
 def run_body(machine: Machine, op: Op, *operands: Array) -> Values:
     return machine.region(op.regions[0])
+
+
+def run_if(machine: Machine, op: Op, condition: Array) -> Values:
+    then, otherwise = op.regions
+    skip = partial(machine.region, otherwise) if otherwise.blocks else tuple
+    return machine.branch(condition, [skip, partial(machine.region, then)])
+
+
+def loop_body(machine: Machine, op: Op) -> Callable[..., Values]:
+    """Runs one iteration of an `affine.for` or an `scf.for`."""
+    body = partial(machine.region, op.regions[0])
+    return machine.independent(body, marked=True) if PARALLEL in op.attrs or VECTORIZE in op.attrs else body
 
 
 def run_grid(
@@ -142,3 +164,32 @@ def _show_results(printer: Printer, op: Op) -> str:
 
 RESULTS = Custom(_parse_results, _show_results)
 """`-> (types)`, if there are any results."""
+
+
+# Pieces of canonical rules.
+
+
+def without_carries(op: Op, removed: Mapping[int, Value], builder: Rewriter) -> list[Value] | None:
+    """Rebuilds the op without the carries at these positions, for each of which a value from outside then stands."""
+    if not removed:
+        return None
+    carries, names, feeds = carries_of(op), {}, defaultdict(set)
+    for position, value in removed.items():
+        names.update(dict.fromkeys(carries[position].names, value))
+        for feed in carries[position].feeds:
+            feeds[feed.op].add(feed.position)
+    new = op.map_ops(lambda inner: [without_feeds(inner, feeds[inner]) if inner in feeds else inner])
+    new = without_names(without_feeds(new, feeds[op]), names)
+    builder.add(ir.substitute(new, names) if op.body.args else new)
+    return [names.get(result, result) for result in op.results]
+
+
+def unused_results(op: Op, builder: Rewriter) -> list[Value] | None:
+    unused = {position: Value(result.type) for position, result in enumerate(op.results) if not builder.uses(result)}
+    return without_carries(op, unused, builder)
+
+
+def empty_else(op: Op) -> Op | None:
+    then, otherwise = op.regions
+    is_empty = otherwise.blocks and len(otherwise.entry.ops) == 1 and not op.results
+    return op.with_regions((then, Region())) if is_empty else None

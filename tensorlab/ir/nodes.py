@@ -6,8 +6,9 @@ users, so two versions of a program can share every part that they have in commo
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import FrozenInstanceError, dataclass, field
+from itertools import chain
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -73,6 +74,16 @@ class Op(Printable):
     def body(self) -> Block:
         """The entry block of the first region."""
         return self.regions[0].blocks[0]
+
+    @property
+    def blocks(self) -> list[Block]:
+        """The blocks of all its regions."""
+        return [block for region in self.regions for block in region.blocks]
+
+    @property
+    def inner_ops(self) -> list[Op]:
+        """The ops directly inside it."""
+        return [op for region in self.regions for block in region.blocks for op in block.ops]
 
     @property
     def symbol(self) -> str | None:
@@ -152,9 +163,22 @@ class Op(Printable):
             return self
         return Op(self.decl, self.operands, self.results, self.attrs, regions, self.successors, self.location)
 
+    def with_ops(self, ops: Iterable[Op]) -> Op:
+        """The op with these ops in its `body`: the op itself, if they are the ones it has."""
+        region, *others = self.regions
+        return self.with_regions((region.with_blocks([self.body.with_ops(ops), *region.blocks[1:]]), *others))
+
+    def map_blocks(self, change: Callable[[Block], Block]) -> Op:
+        """The op with what `change` makes of each of its blocks: the op itself, if nothing differs."""
+        return self.with_regions(tuple([region.with_blocks([*map(change, region.blocks)]) for region in self.regions]))
+
+    def map_ops(self, change: Callable[[Op], Iterable[Op]]) -> Op:
+        """The op with the ops that `change` gives in place of each op directly inside it."""
+        return self.map_blocks(lambda block: block.with_ops([*chain.from_iterable(map(change, block.ops))]))
+
     def walk(self) -> Iterator[Op]:
         """Every op inside, in program order."""
-        return iter(all_ops(op for region in self.regions for block in region.blocks for op in block.ops))
+        return iter(all_ops(self.inner_ops))
 
     def __repr__(self) -> str:
         return f"<Op {self.name}{' @' + self.symbol if self.symbol else ''}>"
@@ -194,6 +218,11 @@ class Block(Printable):
         """The block with these ops: the block itself, if they are the ones it has."""
         ops = tuple(ops)
         return self if ops == self.ops else Block(ops, self.args, self.label)
+
+    def ending_in(self, decl: OpDecl, regions: tuple[Region, ...] = ()) -> Block:
+        """The block with another kind of terminator, which takes the same operands."""
+        *ops, end = self.ops
+        return self.with_ops([*ops, Op(decl, end.operands, regions=regions, location=end.location)])
 
     def walk(self) -> Iterator[Op]:
         return iter(all_ops(self.ops))
@@ -263,7 +292,7 @@ class Module(Printable):
 
     def with_ops(self, ops: Iterable[Op]) -> Module:
         """The module with these ops at the top level: the module itself, if they are the ones it has."""
-        return self.with_op(self.op.with_regions((self.op.regions[0].with_blocks([self.op.body.with_ops(ops)]),)))
+        return self.with_op(self.op.with_ops(ops))
 
     def walk(self) -> Iterator[Op]:
         """Every op inside, in program order."""
@@ -282,5 +311,4 @@ Node = Module | Op | Region | Block
 
 def symbols_in(table: Op) -> dict[str, Op]:
     """The ops directly inside a module or another symbol table, by name."""
-    ops = (op for region in table.regions for block in region.blocks for op in block.ops)
-    return {name: op for op in ops if (name := op.symbol) is not None}
+    return {name: op for op in table.inner_ops if (name := op.symbol) is not None}

@@ -9,16 +9,11 @@ from tensorlab.ir import Block, Module, Op
 
 def edited(op: Op, changes: Mapping[Op, Sequence[Op]]) -> Op:
     """The op with these changes made inside it, at any depth."""
-
-    def block(old: Block) -> Block:
-        return old.with_ops(new for op in old.ops for new in (changes[op] if op in changes else [edited(op, changes)]))
-
-    return op.with_regions(tuple(region.with_blocks(map(block, region.blocks)) for region in op.regions))
+    return op.map_ops(lambda inner: changes[inner] if inner in changes else [edited(inner, changes)])
 
 
 def starting_with(function: Op, ops: Sequence[Op]) -> Op:
-    (entry, *rest), region = function.regions[0].blocks, function.regions[0]
-    return function.with_regions((region.with_blocks([entry.with_ops([*ops, *entry.ops]), *rest]),))
+    return function.with_ops([*ops, *function.body.ops])
 
 
 def with_each_function(module: Module, change: Callable[[Op], Op]) -> Module:
@@ -32,10 +27,10 @@ def map_blocks(module: Module, change: Callable[[Block], Block]) -> Module:
     def inside(op: Op) -> Op:
         if not op.regions or not op.decl.traits.isdisjoint(("fused", "unknown")):
             return op
-        regions = [
-            region.with_blocks([block.with_ops(map(inside, block.ops)) for block in map(change, region.blocks)])
-            for region in op.regions
-        ]
-        return op.with_regions(tuple(regions))
+        return op.map_blocks(changed)
+
+    def changed(block: Block) -> Block:
+        block = change(block)
+        return block.with_ops(map(inside, block.ops))
 
     return module.with_op(inside(module.op))

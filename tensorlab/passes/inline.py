@@ -99,13 +99,10 @@ def _as_nested_region(
 ) -> Sequence[Value]:
     """A body with branches keeps them, inside an `scf.execute_region`, which can stand in any block."""
     body = ir.substitute_region(body, dict(zip(body.entry.args, args, strict=True)))
-    blocks = []
-    for block in body.blocks:
-        end = block.terminator
-        if "returns" in end.decl.traits:
-            end = Op(ir.op_decl("scf.yield"), end.operands, location=end.location)
-        blocks.append(ir.Block((*block.ops[:-1], end), () if block is body.entry else block.args, block.label))
-    return rewriter.create("scf.execute_region", results=types, regions=[Region(tuple(blocks))]).results
+    end = ir.op_decl("scf.yield")
+    entry, *others = [each.ending_in(end) if "returns" in each.terminator.decl.traits else each for each in body.blocks]
+    region = Region((ir.Block(entry.ops, (), entry.label), *others))
+    return rewriter.create("scf.execute_region", results=types, regions=[region]).results
 
 
 def _shortened(location: Location) -> Location:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tensorlab import ir
-from tensorlab.ir import Block, Module, Op
+from tensorlab.ir import Module, Op
 from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
 
 _NAME = "loop-invariant-code-motion"
@@ -15,24 +15,19 @@ def loop_invariant_code_motion(module: Module, log: Log) -> Module:
 
 
 def _hoist(loop: Op, rewriter: Rewriter) -> Op | None:
-    blocks = [block for region in loop.regions for block in region.blocks]
-    varying = {arg for block in blocks for arg in block.args}
-    varying.update(result for block in blocks for op in block.ops for result in op.results)
-
-    def without_invariants(block: Block) -> Block:
-        kept = []
-        for op in block.ops:
-            if (
-                "terminator" not in op.decl.traits
-                and ir.is_speculatable(op, rewriter.constant_of, rewriter.symbol)
-                and varying.isdisjoint(ir.free_values(op))
-            ):
-                varying.difference_update(rewriter.add(op).results)
-            else:
-                kept.append(op)
-        return block.with_ops(kept)
-
     if "isolated" in loop.decl.traits:
         return None
-    regions = tuple(region.with_blocks(map(without_invariants, region.blocks)) for region in loop.regions)
-    return loop.with_regions(regions) if rewriter.ops else None
+    varying = {arg for block in loop.blocks for arg in block.args}
+    varying.update(result for op in loop.inner_ops for result in op.results)
+
+    def unless_hoisted(op: Op) -> list[Op]:
+        if (
+            "terminator" not in op.decl.traits
+            and ir.is_speculatable(op, rewriter.constant_of, rewriter.symbol)
+            and varying.isdisjoint(ir.free_values(op))
+        ):
+            varying.difference_update(rewriter.add(op).results)
+            return []
+        return [op]
+
+    return loop.map_ops(unless_hoisted)

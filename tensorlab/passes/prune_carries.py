@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from tensorlab.ir import Block, Module, Op, Value, is_removable
+from tensorlab.ir import Module, Op, Value, is_removable
 from tensorlab.ir.effects import Lookup
 from tensorlab.ir.region_flow import Carry, carries_of, region_flow, without_feeds, without_names
 from tensorlab.passes.editing import with_each_function
@@ -33,7 +33,7 @@ def _prune(function: Op, symbol: Lookup | None, log: Log) -> Op:
         if pruned != [op]:
             log.record("unused-carries" if pruned else "dead-code", [op], pruned)
         kept += pruned
-    return function.with_regions((function.regions[0].with_blocks([function.body.with_ops(reversed(kept))]),))
+    return function.with_ops(reversed(kept))
 
 
 class _Needs:
@@ -60,16 +60,13 @@ class _Needs:
                 used = [feed.value for feed in item.feeds]
             else:
                 used = [value for position, value in enumerate(item.operands) if position not in self.fed[item]]
-                pending += [block.terminator for region in item.regions for block in region.blocks if block.ops]
+                pending += [block.terminator for block in item.blocks if block.ops]
             pending += [source for value in used for source in sources.get(value, ())]
 
     def pruned(self, op: Op) -> list[Op]:
         if op not in self.needed:
             return []
-        new = op.with_regions(tuple(region.with_blocks(map(self._block, region.blocks)) for region in op.regions))
+        new = op.map_ops(self.pruned)
         if names := {name for carry in self.carries.get(op, ()) if carry not in self.needed for name in carry.names}:
             new = without_names(new, names)
         return [without_feeds(new, [position for position, each in self.fed[op].items() if each not in self.needed])]
-
-    def _block(self, block: Block) -> Block:
-        return block.with_ops(new for op in block.ops for new in self.pruned(op))

@@ -11,16 +11,13 @@ def symbol_dce(module: Module, log: Log) -> Module:
     """Removes the private functions and globals that nothing public refers to, directly or not."""
     unused = _unused_symbols(module)
 
-    def pruned(op: Op) -> Op | None:
+    def pruned(op: Op) -> list[Op]:
         if op in unused and not log.is_full:
             log.record("symbol-dce", [op])
-            return None
-        if "symbol_table" not in op.decl.traits or not op.regions[0].blocks:
-            return op
-        body = op.body.with_ops(filter(None, map(pruned, op.body.ops)))
-        return op.with_regions((op.regions[0].with_blocks([body]),))
+            return []
+        return [op.map_ops(pruned) if "symbol_table" in op.decl.traits else op]
 
-    return module.with_op(pruned(module.op) or module.op)
+    return module.with_op(module.op.map_ops(pruned))
 
 
 def _unused_symbols(module: Module) -> set[Op]:
@@ -33,7 +30,7 @@ def _unused_symbols(module: Module) -> set[Op]:
         for name in (name for symbol in symbols_used(op) for name in (symbol.name, *symbol.nested)):
             used.add(name)
             live += waiting.pop(name, ())
-        for inner in (inner for region in op.regions for block in region.blocks for inner in block.ops):
+        for inner in op.inner_ops:
             if is_private(inner) and inner.symbol not in used and "symbol_table" in op.decl.traits:
                 waiting.setdefault(inner.symbol, []).append(inner)
             else:

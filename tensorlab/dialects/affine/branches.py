@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import partial, reduce
+from functools import reduce
 from operator import and_
 
 import numpy as np
 
-from tensorlab.dialects._regions import RESULTS, verify_if, yielded_types
+from tensorlab.dialects._regions import RESULTS, run_if, verify_if, yielded_types
 from tensorlab.dialects.affine.bindings import bindings_of
 from tensorlab.dialects.affine.dialect import SET, YIELD, affine, verify_inputs
 from tensorlab.dialects.affine.evaluation import divides_safely, evaluate
@@ -33,7 +33,7 @@ def _run(machine: Machine, op: Op, *inputs: Array) -> Values:
     condition = op["condition"]
     pairs = zip(evaluate(machine, condition, inputs), condition.equalities, strict=True)
     holds = reduce(and_, [value == 0 if is_equality else value >= 0 for value, is_equality in pairs], np.True_)
-    return machine.branch(holds, [partial(machine.region, region) for region in reversed(op.regions)])
+    return run_if(machine, op, holds)
 
 
 affine.op(

@@ -4,8 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from tensorlab.dialects._marks import loop_body
-from tensorlab.dialects._regions import parse_iter_args, show_iter_args, verify_carried, verify_takes, verify_yields
+from tensorlab.dialects._regions import (
+    loop_body,
+    parse_iter_args,
+    show_iter_args,
+    verify_carried,
+    verify_takes,
+    verify_yields,
+)
 from tensorlab.dialects.affine.bindings import Binding, bindings_of
 from tensorlab.dialects.affine.dialect import MAP, YIELD, affine, verify_inputs
 from tensorlab.dialects.affine.evaluation import divides_safely, evaluate, largest, smallest

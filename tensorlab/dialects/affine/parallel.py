@@ -150,7 +150,7 @@ affine.op(
     results={"results*": "any"},
     attrs=_ATTRS,
     regions={"region": YIELD},
-    traits="loop recursive may_trap implicit_terminator scoped",
+    traits="parallel recursive may_trap implicit_terminator scoped",
     syntax=[Custom(_parse, _show, list(_ATTRS)), "attr-dict"],
     infer=yielded_types,
     verify=_verify,

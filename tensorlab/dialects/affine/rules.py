@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
+from tensorlab.dialects._regions import empty_else
 from tensorlab.dialects.affine.bindings import Binding, Inputs, bindings_of, with_bindings
 from tensorlab.dialects.affine.dialect import affine
 from tensorlab.dialects.affine.parallel import grouped
-from tensorlab.ir import Error, Mutator, Op, Region, Value, single_number
+from tensorlab.ir import Error, Op, Value, single_number
 from tensorlab.ir.affine import AffineExpr, Constant, Variable, total
 from tensorlab.rewrite import Rewriter, rule
 
@@ -67,25 +68,23 @@ def simplify_maps(op: Op, builder: Rewriter) -> Op | None:
     return None if new == old else with_bindings(op, new)
 
 
-class _Demotion(Mutator):
-    def __init__(self, variables: Values) -> None:
-        self.variables = frozenset(variables)
-
-    def is_needed(self, op: Op) -> bool:
-        return op.name == "affine.apply" and not self.variables.isdisjoint(bindings_of(op)[0].symbols)
-
-    def mutate_affine_apply(self, op: Op) -> Op | None:
-        def meaning(value: Value, is_symbol: bool, inputs: Inputs) -> AffineExpr:
-            return inputs.variable(value, is_symbol and value not in self.variables)
-
-        return with_bindings(op, [bindings_of(op)[0].rewritten(meaning)]) if self.is_needed(op) else None
-
-
 @rule("affine.for | affine.parallel")
-def variables_are_dimensions(op: Op) -> Op | None:
+def variables_are_dimensions(op: Op) -> Op:
     """`affine.apply` may take `%i + 0` as a symbol, but not the `%i` that this simplifies to."""
-    demotion = _Demotion(op.body.args[: 1 if op.name == "affine.for" else None])
-    return op.with_regions((demotion.mutate(op.regions[0]),)) if any(map(demotion.is_needed, op.walk())) else None
+    variables = frozenset(op.body.args[: 1 if op.name == "affine.for" else None])
+
+    def meaning(value: Value, is_symbol: bool, inputs: Inputs) -> AffineExpr:
+        return inputs.variable(value, is_symbol and value not in variables)
+
+    def is_at_fault(inner: Op) -> bool:
+        return inner.name == "affine.apply" and not variables.isdisjoint(bindings_of(inner)[0].symbols)
+
+    def mended(inner: Op) -> list[Op]:
+        if is_at_fault(inner):
+            return [with_bindings(inner, [bindings_of(inner)[0].rewritten(meaning)])]
+        return [inner.map_ops(mended)]
+
+    return op.map_ops(mended) if any(map(is_at_fault, op.walk())) else op
 
 
 def _contenders(binding: Binding, sign: int) -> Binding:
@@ -131,13 +130,6 @@ def decided_if(op: Op, builder: Rewriter) -> Values | None:
     return builder.inline(taken.entry) if taken.blocks else ()
 
 
-@rule("affine.if")
-def empty_else(op: Op) -> Op | None:
-    then, otherwise = op.regions
-    is_empty = otherwise.blocks and len(otherwise.entry.ops) == 1 and not op.results
-    return op.with_regions((then, Region())) if is_empty else None
-
-
 # Loops.
 
 
@@ -173,7 +165,7 @@ affine.rules += [
     dominated_results,
     trivial_map,
     decided_if,
-    empty_else,
+    rule("affine.if")(empty_else),
     loop_without_iterations,
     loop_that_changes_nothing,
     parallel_without_iterations,

@@ -13,17 +13,7 @@ from weakref import WeakKeyDictionary
 
 from tensorlab.dialects.affine.bindings import bindings_of
 from tensorlab.dialects.affine.dialect import affine
-from tensorlab.ir import (
-    Context,
-    MemRefType,
-    Op,
-    Value,
-    VerifyError,
-    constant_of,
-    index,
-    is_speculatable,
-    single_number,
-)
+from tensorlab.ir import Context, MemRefType, Op, Value, VerifyError, constant_of, index, is_speculatable, single_number
 
 
 class Role(IntEnum):
@@ -38,9 +28,8 @@ class Scope:
     """The roles of the values in one function. `owners` gives the op that has each as a result or an argument."""
 
     def __init__(self, function: Op, owners: Mapping[Value, Op]) -> None:
-        blocks = [block for region in function.regions for block in region.blocks]
-        self._top_level = {arg for block in blocks for arg in block.args}
-        self._top_level.update(result for block in blocks for op in block.ops for result in op.results)
+        self._top_level = {arg for block in function.blocks for arg in block.args}
+        self._top_level.update(result for op in function.inner_ops for result in op.results)
         self._owners = owners
         self._roles = {value: Role.SYMBOL for value in self._top_level if value.type is index}
 

@@ -177,7 +177,7 @@ for name, doc, source, target, relation, run, option in _CASTS:
         results={"out": target},
         attrs=option.attrs,
         defaults=option.defaults,
-        traits="pure elementwise cast",
+        traits="pure elementwise cast format_dependent" if name == "bitcast" else "pure elementwise cast",
         syntax=f"$in {option.syntax} attr-dict `:` type($in) `to` type($out)",
         verify=partial(_verify, relation),
         run=run,

@@ -9,15 +9,12 @@ from typing import Any
 import numpy as np
 
 from tensorlab.dialects._elementwise import (
-    BINARY,
-    BOOLEAN_RESULT,
     FASTMATH,
     UNARY,
     check_fastmath,
+    declare_test,
     declare_uniform,
     float_meaning,
-    infer_booleans,
-    verify_test,
 )
 from tensorlab.dialects.arith.dialect import arith
 from tensorlab.ir import Choice, Machine, Op
@@ -86,16 +83,5 @@ def _compare(machine: Machine, op: Op, a: Array, b: Array) -> Array:
     return _COMPARISONS[op.attrs["predicate"]](a, b)
 
 
-arith.op(
-    "cmpf",
-    "Compares two floats; on a NaN, the ordered predicates (`olt`) fail and the unordered ones (`ult`) hold.",
-    operands=dict.fromkeys(BINARY, "float-like"),
-    results={"result": "bool-like"},
-    attrs={"predicate": _PREDICATE, **FASTMATH.attrs},
-    defaults=FASTMATH.defaults,
-    traits="pure elementwise",
-    syntax=[f"$predicate `,` $lhs `,` $rhs {FASTMATH.syntax} attr-dict", BOOLEAN_RESULT],
-    infer=infer_booleans,
-    verify=verify_test,
-    run=_compare,
-)
+_DOC = "Compares two floats; on a NaN, the ordered predicates (`olt`) fail and the unordered ones (`ult`) hold."
+declare_test(arith, "cmpf", _DOC, "float-like", _compare, FASTMATH, _PREDICATE)

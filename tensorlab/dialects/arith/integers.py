@@ -8,13 +8,12 @@ from functools import partial
 
 from tensorlab.dialects._elementwise import (
     BINARY,
-    BOOLEAN_RESULT,
     EXACT,
     OVERFLOW,
     PLAIN,
+    declare_test,
     declare_uniform,
     infer_booleans,
-    verify_test,
 )
 from tensorlab.dialects._integers import Integers, choose, integers
 from tensorlab.dialects.arith.dialect import arith
@@ -249,15 +248,5 @@ def _compare(machine: Machine, op: Op, a: Array, b: Array) -> Array:
     return holds(read(ints, a), read(ints, b))
 
 
-arith.op(
-    "cmpi",
-    "Compares two integers, as signed (`slt`) or as unsigned (`ult`).",
-    operands=dict.fromkeys(BINARY, "integer-like"),
-    results={"result": "bool-like"},
-    attrs={"predicate": _PREDICATE},
-    traits="pure elementwise",
-    syntax=["$predicate `,` $lhs `,` $rhs attr-dict", BOOLEAN_RESULT],
-    infer=infer_booleans,
-    verify=verify_test,
-    run=_compare,
-)
+_DOC = "Compares two integers, as signed (`slt`) or as unsigned (`ult`)."
+declare_test(arith, "cmpi", _DOC, "integer-like", _compare, PLAIN, _PREDICATE)

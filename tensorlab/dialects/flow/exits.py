@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 from tensorlab.dialects._functions import RETURN_SYNTAX
-from tensorlab.dialects._regions import RESULTS, verify_takes, verify_yields
+from tensorlab.dialects._regions import RESULTS, verify_if, verify_takes, verify_yields
 from tensorlab.dialects.flow.dialect import YIELD, flow
-from tensorlab.ir import Block, Context, Machine, Op, Region, Values, VerifyError, listed, op_decl, require, types_of
+from tensorlab.ir import Context, Machine, Op, Region, Values, VerifyError, listed, op_decl, require, types_of
 from tensorlab.ir.machine import Array
 from tensorlab.ir.region_flow import BRANCH, OUTSIDE, REGION_FLOW, region_flow, target_of
 
@@ -21,12 +21,7 @@ EXITS = (BREAK, CONTINUE, RETURN)
 
 def as_scf_if(op: Op) -> Op:
     """The `scf.if` that stands for a `flow.if` without exits."""
-
-    def restated(block: Block) -> Block:
-        *ops, end = block.ops
-        return block.with_ops([*ops, Op(op_decl("scf.yield"), end.operands, location=end.location)])
-
-    regions = tuple(region.with_blocks(map(restated, region.blocks)) for region in op.regions)
+    regions = op.map_blocks(lambda block: block.ending_in(op_decl("scf.yield"))).regions
     return Op(op_decl("scf.if"), op.operands, op.results, op.attrs, regions, (), op.location)
 
 
@@ -73,12 +68,9 @@ for _name, _doc in [
     flow.op(_name, _doc, operands={"values*": "any"}, traits="terminator", syntax=RETURN_SYNTAX, verify_in=_verify_exit)
 
 
-def _verify_if(op: Op) -> None:
-    require(op.regions[1].blocks or not op.results, "gives results, so it needs an else region.")
-    for region, what in zip(op.regions, ["its then region", "its else region"], strict=True):
-        if region.blocks:
-            verify_region(op, region, what)
-            verify_takes(region.entry, (), what)
+def _verify_arm(op: Op, region: Region, what: str) -> None:
+    verify_region(op, region, what)
+    verify_takes(region.entry, (), what)
 
 
 def _if(machine: Machine, op: Op, condition: Array) -> Values:
@@ -92,15 +84,10 @@ flow.op(
     results={"results*": "any"},
     regions={"thenRegion": None, "elseRegion?": None},
     syntax=["$condition", RESULTS, "$thenRegion (`else` $elseRegion^)? attr-dict"],
-    verify=_verify_if,
+    verify=partial(verify_if, verify_arm=_verify_arm),
     run=_if,
 )
 REGION_FLOW[flow.ops["if"]] = replace(BRANCH, passes=EXITS)
-
-
-def _verify_scope(op: Op) -> None:
-    verify_region(op, op.regions[0], "its body")
-    verify_takes(op.body, (), "its body")
 
 
 def _scope(machine: Machine, op: Op) -> Values:
@@ -116,7 +103,7 @@ flow.op(
     results={"results*": "any"},
     regions={"region": None},
     syntax=[RESULTS, "$region attr-dict"],
-    verify=_verify_scope,
+    verify=lambda op: _verify_arm(op, op.regions[0], "its body"),
     run=_scope,
 )
 REGION_FLOW[flow.ops["scope"]] = replace(BRANCH, catches={RETURN: OUTSIDE})

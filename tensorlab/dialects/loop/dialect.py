@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tensorlab.dialects._marks import PARALLEL, VECTORIZE
+from tensorlab.dialects._regions import PARALLEL, VECTORIZE
 from tensorlab.ir import Dialect
 
 __all__ = ["LABEL", "PARALLEL", "UNROLL", "VECTORIZE", "loop"]

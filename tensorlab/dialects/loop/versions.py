@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tensorlab.dialects._regions import RESULTS, run_body, verify_body, yielded_types
+from tensorlab.dialects._roles import ROLE
 from tensorlab.dialects.flow.dialect import YIELD
 from tensorlab.dialects.loop.dialect import loop
 from tensorlab.ir import FloatType, Machine, MemRefType, Op, counted, effects_of, free_values, require
@@ -70,6 +71,7 @@ loop.op(
     run=lambda machine, op: None,
 )
 REGION_FLOW[loop.ops["backward"]] = BRANCH
+ROLE[loop.ops["backward"]] = "backward"
 loop.op(
     "gradient",
     "The gradient of a memref's contents, to read and to update.",

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import math as python_math
+from dataclasses import replace
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
 from tensorlab.dialects._elementwise import (
-    BOOLEAN_RESULT,
     FASTMATH,
     UNARY,
     check_fastmath,
+    declare_test,
     declare_uniform,
     float_meaning,
-    infer_booleans,
-    verify_test,
 )
 from tensorlab.dialects._integers import choose, integers
+from tensorlab.dialects._roles import ROLE
 from tensorlab.dialects._scalars.row import Formula, Row
 from tensorlab.dialects._scalars.table import BY_NAME, from_python, undeclared
 from tensorlab.dialects.arith.floats import maximum, minimum
@@ -116,19 +116,9 @@ _TESTS: list[tuple[str, str, Formula]] = [
     ("isnormal", "Whether a float is finite, and neither zero nor subnormal.", _is_normal),
 ]
 for name, doc, test in _TESTS:
-    math.op(
-        name,
-        doc,
-        operands={"operand": "float-like"},
-        results={"result": "bool-like"},
-        attrs=FASTMATH.attrs,
-        defaults=FASTMATH.defaults,
-        traits="pure elementwise",
-        syntax=["$operand attr-dict", BOOLEAN_RESULT],
-        infer=infer_booleans,
-        verify=verify_test,
-        run=float_meaning(test),
-    )
+    # MLIR writes the flags of these among their other attributes.
+    declare_test(math, name, doc, "float-like", float_meaning(test), replace(FASTMATH, syntax=""))
+ROLE[math.ops["isnan"]] = "nan test"
 
 FROM_TABLE = dict(undeclared(math))
 for name, row in FROM_TABLE.items():

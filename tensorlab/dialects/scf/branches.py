@@ -11,6 +11,7 @@ from tensorlab.dialects._integers import choose
 from tensorlab.dialects._regions import (
     RESULTS,
     run_body,
+    run_if,
     verify_arm,
     verify_if,
     verify_takes,
@@ -23,13 +24,6 @@ from tensorlab.ir.machine import Array
 from tensorlab.ir.region_flow import BRANCH, REGION_FLOW
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
-
-def _if(machine: Machine, op: Op, condition: Array) -> Values:
-    then, otherwise = op.regions
-    skip = partial(machine.region, otherwise) if otherwise.blocks else tuple
-    return machine.branch(condition, [skip, partial(machine.region, then)])
-
-
 scf.op(
     "if",
     "Runs its first region if the condition holds, and otherwise its second, if it has one.",
@@ -40,7 +34,7 @@ scf.op(
     syntax=["$condition", RESULTS, "$thenRegion (`else` $elseRegion^)? attr-dict"],
     infer=yielded_types,
     verify=verify_if,
-    run=_if,
+    run=run_if,
 )
 REGION_FLOW[scf.ops["if"]] = BRANCH
 
@@ -68,9 +62,9 @@ def _verify_switch(op: Op) -> None:
     require(len(cases) == len(regions), f"has {counted(len(cases), 'case')}, but regions for {len(regions)}.")
     for case, count in Counter(cases).items():
         require(count == 1, f"has the case {case} more than once.")
-    verify_arm(op, default.entry, "its default region")
+    verify_arm(op, default, "its default region")
     for case, region in zip(cases, regions, strict=True):
-        verify_arm(op, region.entry, f"its case {case}")
+        verify_arm(op, region, f"its case {case}")
 
 
 def _switch(machine: Machine, op: Op, key: Array) -> Values:

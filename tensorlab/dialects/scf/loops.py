@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tensorlab.dialects._integers import choose, integers
-from tensorlab.dialects._marks import loop_body
 from tensorlab.dialects._regions import (
+    loop_body,
     parse_assignments,
     parse_iter_args,
     parse_range,

@@ -92,7 +92,7 @@ scf.op(
     operands={"lowerBound*": "index", "upperBound*": "index", "step*": "index", "initVals*": "any"},
     results={"results*": "any"},
     regions={"region": "scf.reduce"},
-    traits="loop recursive may_trap implicit_terminator",
+    traits="parallel recursive may_trap implicit_terminator",
     syntax=[Custom(_parse, _show), "attr-dict"],
     infer=lambda op: types_of(op["initVals"]),
     verify=_verify,

@@ -2,34 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
+from tensorlab.dialects._regions import empty_else, unused_results, without_carries
 from tensorlab.dialects.scf.dialect import YIELD, scf
 from tensorlab.dialects.scf.loops import loop_reading
-from tensorlab.ir import Op, Region, Value, is_removable, single_number, substitute, use_counts
+from tensorlab.ir import Op, Value, is_removable, single_number, substitute, use_counts
 from tensorlab.ir.machine import Array
-from tensorlab.ir.region_flow import carries_of, without_feeds, without_names
 from tensorlab.rewrite import Rewriter, rule
 
 Values = Sequence[Value]
-
-
-def _without(op: Op, removed: Mapping[int, Value], builder: Rewriter) -> Values | None:
-    """Rebuilds the op without the carries at these positions, for each of which a value from outside then stands."""
-    if not removed:
-        return None
-    carries, names, feeds = carries_of(op), {}, defaultdict(set)
-    for position, value in removed.items():
-        names.update(dict.fromkeys(carries[position].names, value))
-        for feed in carries[position].feeds:
-            feeds[feed.op].add(feed.position)
-    ends = ((region.entry, region.entry.terminator) for region in op.regions)
-    regions = tuple(Region((block.with_ops([*block.ops[:-1], without_feeds(end, feeds[end])]),)) for block, end in ends)
-    new = without_names(without_feeds(op.with_regions(regions), feeds[op]), names)
-    builder.add(substitute(new, names) if op.body.args else new)
-    return [names.get(result, result) for result in op.results]
-
 
 # Branches.
 
@@ -53,28 +35,14 @@ def negated_if(condition: Value, op: Op) -> Op | None:
 
 
 @rule("scf.if")
-def empty_else(op: Op) -> Op | None:
-    then, otherwise = op.regions
-    is_empty = otherwise.blocks and len(otherwise.entry.ops) == 1 and not op.results
-    return op.with_regions((then, Region())) if is_empty else None
-
-
-@rule("scf.if | scf.index_switch")
-def unused_results(op: Op, builder: Rewriter) -> Values | None:
-    unused = {position: Value(result.type) for position, result in enumerate(op.results) if not builder.uses(result)}
-    return _without(op, unused, builder)
-
-
-@rule("scf.if")
 def if_to_select(op: Op, builder: Rewriter) -> Values | None:
     """A choice between two values from outside needs no branch."""
     if not op.results:
         return None
-    blocks = [region.entry for region in op.regions]
-    inside = {result for block in blocks for inner in block.ops for result in inner.results}
-    pairs = enumerate(zip(*(block.terminator.operands for block in blocks), strict=True))
+    inside = {result for inner in op.inner_ops for result in inner.results}
+    pairs = enumerate(zip(*(block.terminator.operands for block in op.blocks), strict=True))
     selects = {at: builder.arith.select(op.operands[0], *pair) for at, pair in pairs if inside.isdisjoint(pair)}
-    return _without(op, selects, builder)
+    return without_carries(op, selects, builder)
 
 
 @rule("scf.execute_region")
@@ -112,7 +80,7 @@ def loop_with_one_iteration(start: Array, stop: Array, step: Array, op: Op, buil
 def unchanged_carries(op: Op, builder: Rewriter) -> Values | None:
     rows = enumerate(zip(op.operands[3:], op.body.args[1:], op.body.terminator.operands, strict=True))
     unchanged = {at: init for at, (init, carry, yielded) in rows if yielded is carry or yielded is init}
-    return _without(op, unchanged, builder)
+    return without_carries(op, unchanged, builder)
 
 
 @rule("scf.for")
@@ -134,7 +102,9 @@ def unused_carries(op: Op, builder: Rewriter) -> Values | None:
             needed.add(value)
             pending += inputs.get(value, ())
     # What computed these carries is then unused, and goes like any other dead code.
-    return _without(op, {at: op.operands[3 + at] for at, carry in enumerate(carries) if carry not in needed}, builder)
+    return without_carries(
+        op, {at: op.operands[3 + at] for at, carry in enumerate(carries) if carry not in needed}, builder
+    )
 
 
 @rule("scf.while")
@@ -169,8 +139,8 @@ scf.rules += [
     constant_if,
     constant_switch,
     negated_if,
-    empty_else,
-    unused_results,
+    rule("scf.if")(empty_else),
+    rule("scf.if | scf.index_switch")(unused_results),
     if_to_select,
     inline_single_block,
     loop_without_iterations,

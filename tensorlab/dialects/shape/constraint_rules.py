@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
+from tensorlab.dialects._regions import unused_results
 from tensorlab.dialects.shape.dialect import WITNESS, shape
 from tensorlab.dialects.shape.rules import surely_broadcastable
 from tensorlab.dialects.shape.static import known_extents, may_be_error
-from tensorlab.ir import Block, Op, Region, Value, single_number
+from tensorlab.ir import Block, Op, Value, single_number
 from tensorlab.rewrite import OpRule, Rewriter, rule
 
 _ON_SHAPES = ("shape.cstr_broadcastable", "shape.cstr_eq")
-
-
-def _passing(builder: Rewriter) -> Value:
-    return builder.constant(True, WITNESS, shape)
-
-
-def _is_true(value: Value, builder: Rewriter) -> bool:
-    return single_number(builder.constant_of(value)) is True
 
 
 def _implies(stronger: Op | None, weaker: Op | None) -> bool:
@@ -26,21 +19,10 @@ def _implies(stronger: Op | None, weaker: Op | None) -> bool:
     return set(weaker.operands) <= set(stronger.operands)
 
 
-@rule("shape.cstr_broadcastable")
-def broadcastable_holds(op: Op, builder: Rewriter) -> Value | None:
-    return _passing(builder) if surely_broadcastable(op, builder) else None
-
-
-@rule("shape.cstr_eq")
-def equality_holds(op: Op, builder: Rewriter) -> Value | None:
+def _surely_equal(op: Op, builder: Rewriter) -> bool:
     shapes = {value: known_extents(value, builder) for value in op.operands}
     distinct = {value if extents is None or None in extents else extents for value, extents in shapes.items()}
-    return _passing(builder) if len(distinct) < 2 and not may_be_error(op.operands, builder) else None
-
-
-@rule("shape.cstr_require(condition)")
-def requirement_holds(condition: Value, builder: Rewriter) -> Value | None:
-    return _passing(builder) if _is_true(condition, builder) else None
+    return len(distinct) < 2 and not may_be_error(op.operands, builder)
 
 
 @rule("shape.assuming_all")
@@ -50,14 +32,14 @@ def fewer_witnesses(op: Op, builder: Rewriter) -> Op | Value | None:
     for operand in op.operands:
         nested = builder.definition(operand)
         for witness in nested.operands if nested and nested.decl is op.decl else [operand]:
-            source = builder.definition(witness)
-            if single_number(builder.constant_of(witness)) is False:
+            source, holds = builder.definition(witness), single_number(builder.constant_of(witness))
+            if holds is False:
                 return witness
-            if not _is_true(witness, builder) and not any(_implies(other, source) for other in kept.values()):
+            if holds is not True and not any(_implies(other, source) for other in kept.values()):
                 kept = {value: other for value, other in kept.items() if not _implies(source, other)}
                 kept[witness] = source
     if len(kept) < 2:
-        return next(iter(kept), None) or _passing(builder)
+        return next(iter(kept), None) or builder.constant(True, WITNESS, shape)
     return None if tuple(kept) == op.operands else op.replace(operands=kept)
 
 
@@ -77,31 +59,20 @@ def _implied_constraints(op: Op, builder: Rewriter) -> Op:
             kept.append(inner)
         return block.with_ops(reversed(kept))
 
-    return op.with_regions(tuple(region.with_blocks(map(pruned, region.blocks)) for region in op.regions))
+    return op.map_blocks(pruned)
 
 
-@rule("shape.assuming(witness)")
-def assuming_true(witness: Value, op: Op, builder: Rewriter) -> tuple[Value, ...] | None:
-    return builder.inline(op.body) if _is_true(witness, builder) else None
-
-
-@rule("shape.assuming")
-def unused_results(op: Op, builder: Rewriter) -> list[Value] | None:
-    *ops, end = op.body.ops
-    used = {result: value for result, value in zip(op.results, end.operands, strict=True) if builder.uses(result)}
-    if len(used) == len(op.results):
-        return None
-    region = Region((op.body.with_ops([*ops, end.replace(operands=used.values())]),))
-    new = dict(zip(used, builder.create(op.decl, op.operands, attrs=op.attrs, regions=[region]).results, strict=True))
-    return [new.get(result) or Value(result.type) for result in op.results]
+@rule("shape.assuming(True)")
+def assuming_true(op: Op, builder: Rewriter) -> tuple[Value, ...]:
+    return builder.inline(op.body)
 
 
 shape.rules += [
-    broadcastable_holds,
-    equality_holds,
-    requirement_holds,
+    rule("shape.cstr_broadcastable -> True", where=surely_broadcastable, name="broadcastable_holds"),
+    rule("shape.cstr_eq -> True", where=_surely_equal, name="equality_holds"),
+    rule("shape.cstr_require(True) -> True", name="requirement_holds"),
     fewer_witnesses,
     OpRule("implied_constraints", "function", _implied_constraints),
     assuming_true,
-    unused_results,
+    rule("shape.assuming")(unused_results),
 ]

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from tensorlab.dialects._shaped import (
+    joined,
     known_size,
     knows_as_much,
     refined,
@@ -19,6 +18,7 @@ from tensorlab.dialects.tensor import sources  # noqa: F401  A rule can only nam
 from tensorlab.dialects.tensor.dialect import tensor
 from tensorlab.dialects.tensor.slices import box
 from tensorlab.ir import Cloner, DenseAttr, Op, Value, compatible, has_only, single_number
+from tensorlab.ir.machine import Array
 from tensorlab.ir.numbers import known_array
 from tensorlab.rewrite import Rewriter, rule
 
@@ -29,7 +29,7 @@ _SIZES = {"tensor.empty": "dynamicSizes", "tensor.splat": "dynamicSizes", "tenso
 
 
 @rule("tensor.dim(source, const(axis))")
-def known_dim(source: Value, axis: Any, op: Op, builder: Rewriter) -> Op | Value | int | None:
+def known_dim(source: Value, axis: Array, op: Op, builder: Rewriter) -> Op | Value | int | None:
     if (size := static_dim(source, int(axis))) is not None:
         return size
     if (made := builder.definition(source)) is None:
@@ -62,9 +62,7 @@ def cast_chain(source: Value, op: Op) -> Op | None:
     first, middle, last = shaped(source), shaped(op.operands[0]), shaped(op.result)
     if not compatible(first, last):
         return None
-    both = first if last.dims is None else last
-    if first.dims and last.dims:
-        both = first.with_shape(b if a is None else a for a, b in zip(first.dims, last.dims, strict=True))
+    both = first.with_shape(joined(first.dims, last.dims))
     return op.replace(operands=[source]) if knows_as_much(both, middle) else None
 
 
@@ -103,7 +101,7 @@ def _has_one_shape(source: Value) -> bool:
 
 
 @rule("tensor.splat(const(element))")
-def constant_splat(element: Any, op: Op, builder: Rewriter) -> Value | None:
+def constant_splat(element: Array, op: Op, builder: Rewriter) -> Value | None:
     return None if op.result.type.scalar.storage is None else builder.constant(element, op.result.type)
 
 

@@ -47,7 +47,7 @@ class _Renaming:
             copies = (self.names.get(op.result) for op in variables.accesses[variable] if loaded(op))
             self.names[variable] = variable.name if variable.is_named else next(filter(None, copies), None)
         self.handed: dict[Op, list[Value]] = {}
-        """The variables whose versions a terminator of this name hands to this op."""
+        """The variables whose versions its terminators hand to each op."""
 
     def new_versions(self, variables: Iterable[Value]) -> tuple[Value, ...]:
         return tuple(Value(_contents(variable), self.names[variable]) for variable in variables)
@@ -70,10 +70,10 @@ class _Renaming:
             elif "terminator" in op.decl.traits and (handed := self.handed.get(target_of(op, around))):
                 more = [self.read(b, variable, versions) for variable in handed]
                 b.add(op.replace(operands=[*op.using(self.replacements).operands, *more]))
+            elif op.regions:
+                b.add(self.named(self.structured(b, op, versions, around)))
             else:
-                b.add(
-                    self.named(self.structured(b, op, versions, around) if op.regions else op.using(self.replacements))
-                )
+                b.add(self.named(op.using(self.replacements)))
         return Block(tuple(b.ops), block.args + args, block.label) if args else block.with_ops(b.ops)
 
     def named(self, op: Op) -> Op:
@@ -88,11 +88,7 @@ class _Renaming:
         """An op whose regions assign nothing that is needed outside them."""
         if is_unordered(op):
             return ir.substitute(op, self.replacements)
-        inside = [*around, op]
-        regions = (
-            each.with_blocks([self.block(block, versions, inside) for block in each.blocks]) for each in op.regions
-        )
-        return op.using(self.replacements).with_regions(tuple(regions))
+        return op.using(self.replacements).map_blocks(lambda block: self.block(block, versions, [*around, op]))
 
     def structured(self, b: Builder, op: Op, versions: Versions, around: list[Op]) -> Op:
         needed, assigned = self.live(op), self.assigned[op]

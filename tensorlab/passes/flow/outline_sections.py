@@ -2,22 +2,11 @@
 
 from __future__ import annotations
 
-from itertools import count
+from itertools import chain, count
 
+from tensorlab import ir
 from tensorlab.dialects.flow.sections import KIND, UNIT
-from tensorlab.ir import (
-    Builder,
-    Cloner,
-    Module,
-    Op,
-    StringAttr,
-    Uses,
-    Value,
-    constant_of,
-    free_values,
-    types_of,
-    use_counts,
-)
+from tensorlab.ir import Builder, Cloner, Module, Op, StringAttr, Uses, Value
 from tensorlab.passes.editing import edited
 from tensorlab.rewrite import Log
 
@@ -34,8 +23,8 @@ def outline_sections(module: Module, log: Log) -> Module:
 
 def _outermost_sections(op: Op) -> list[Op]:
     """A section inside another is a part of that one's kernel."""
-    inside = [inner for region in op.regions for block in region.blocks for inner in block.ops]
-    return [each for inner in inside for each in ([inner] if inner.name == _SECTION else _outermost_sections(inner))]
+    found = ([inner] if inner.name == _SECTION else _outermost_sections(inner) for inner in op.inner_ops)
+    return list(chain.from_iterable(found))
 
 
 def _outline(function: Op, taken: set[str], log: Log) -> list[Op]:
@@ -50,22 +39,22 @@ def _outline(function: Op, taken: set[str], log: Log) -> list[Op]:
         taken.add(name)
         kernel, arguments = _kernel(section, name, uses)
         builder = Builder(section.location)
-        call = builder.create("func.call", arguments, attrs={"callee": name}, results=types_of(section.results))
+        call = builder.create("func.call", arguments, attrs={"callee": name}, results=ir.types_of(section.results))
         calls[section] = [call.replace(results=section.results)]
         kernels.append(kernel)
         log.record("outline-section", [section], [*calls[section], kernel])
     if not calls:
         return [function]
     caller = edited(function, calls)
-    unused = {value for section in calls for value in free_values(section)} - use_counts([caller]).keys()
+    unused = {value for section in calls for value in ir.free_values(section)} - ir.use_counts([caller]).keys()
     moved = [uses.definitions[value] for value in unused]  # The constants that only kernels needed.
     return [edited(caller, dict.fromkeys(moved, ())).replace(attrs={KIND: StringAttr("orchestration")}), *kernels]
 
 
 def _kernel(section: Op, name: str, uses: Uses) -> tuple[Op, list[Value]]:
     """The function, and what to pass to it. Constants are copied in, so that the kernel's passes still know them."""
-    used = {value: uses.definition(value) for value in free_values(section)}
-    constants = [op for op in used.values() if op and constant_of(op) is not None]
+    used = {value: uses.definition(value) for value in ir.free_values(section)}
+    constants = [op for op in used.values() if op and ir.constant_of(op) is not None]
     arguments = [value for value, op in used.items() if op not in constants]
     builder, cloner = Builder(section.location), Cloner({value: Value(value.type, value.name) for value in arguments})
 

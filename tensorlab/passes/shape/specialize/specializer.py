@@ -12,6 +12,7 @@ from tensorlab.dialects._shaped import Definitions
 from tensorlab.ir import Block, Location, Module, Op, ShapedType, Type, Value
 from tensorlab.ir.region_flow import REGION_FLOW
 from tensorlab.ir.uses import symbols_used
+from tensorlab.passes.editing import starting_with
 from tensorlab.passes.shape.specialize import regions
 from tensorlab.passes.shape.specialize.conflicts import CONFLICTS, Conflict, conflict_of, origin, spelled
 from tensorlab.passes.shape.specialize.knowledge import extents, informants, is_open, narrowest
@@ -77,12 +78,11 @@ class Specializer:
 
     def _specialize(self, original: Op, function: Op, types: Sequence[Type], constants: dict[int, Op], log: Log) -> Op:
         record = self.results[str(function.symbol)] = Specialized(original, function)
-        entry, *others = function.regions[0].blocks
         builder, known = ir.Builder(function.location), {}
         for position, constant in constants.items():
-            arg, value = entry.args[position], builder.add(ir.Cloner().ops([constant])[0]).result
+            arg, value = function.body.args[position], builder.add(ir.Cloner().ops([constant])[0]).result
             known[arg] = value if value.type is arg.type else builder.tensor.cast(value, results=arg.type)
-        body = function.regions[0].with_blocks([entry.with_ops([*builder.ops, *entry.ops]), *others])
+        body = starting_with(function, builder.ops).regions[0]
         body = regions.taking(ir.substitute_region(body, known), types, function.location)
         self._active.append(record)
         [function] = self._settled([_with_body(function, body, types)], self._function_rules, log)
@@ -207,7 +207,7 @@ def _with_body(function: Op, body: ir.Region, inputs: Sequence[Type], results: S
 
 
 def _exits(function: Op) -> list[Op]:
-    return [block.terminator for block in function.regions[0].blocks if "returns" in block.terminator.decl.traits]
+    return [block.terminator for block in function.blocks if "returns" in block.terminator.decl.traits]
 
 
 def _with_best_results(function: Op) -> Op:
@@ -229,14 +229,7 @@ def _redirected(op: Op, old: str, new: str) -> Op:
         return op
     if attrs := {name: ir.SymbolRefAttr(new) for name, attr in op.attrs.items() if attr is ir.SymbolRefAttr(old)}:
         op = op.replace(attrs=attrs)
-    return op.with_regions(
-        tuple(
-            region.with_blocks(
-                block.with_ops(_redirected(each, old, new) for each in block.ops) for block in region.blocks
-            )
-            for region in op.regions
-        )
-    )
+    return op.map_ops(lambda inner: [_redirected(inner, old, new)])
 
 
 def _without_leftovers(ops: list[Op], before: Sequence[Op], entry: str) -> list[Op]:
