@@ -18,7 +18,7 @@ def replacement(op: Op, built: list[Op], outcome: Outcome) -> tuple[list[Op], Se
     if isinstance(outcome, Op):
         built, outcome = (built if outcome in built else [*built, outcome]), outcome.results
     values: Sequence[Value] = (outcome,) if isinstance(outcome, Value) else outcome
-    if not isinstance(values, list | tuple) or not all(isinstance(value, Value) for value in values):
+    if not _are_values(values):
         raise Error(f"'{op.name}' must be replaced by an op or by values, not by {outcome!r}.", op.location)
     if len(values) != len(op.results):
         message = f"'{op.name}' has {counted(len(op.results), 'result')}, but was given {len(values)} in their place."
@@ -34,6 +34,10 @@ def replacement(op: Op, built: list[Op], outcome: Outcome) -> tuple[list[Op], Se
         built = [op.replace(results=fresh.values()), *(substitute(new, fresh) for new in built)]
         values = [fresh.get(value, value) for value in values]
     return _taking_over(op, built, values)
+
+
+def _are_values(outcome: object) -> bool:
+    return isinstance(outcome, list | tuple) and all(isinstance(value, Value) for value in outcome)
 
 
 def _taking_over(op: Op, built: list[Op], values: Sequence[Value]) -> tuple[list[Op], Sequence[Value]]:
