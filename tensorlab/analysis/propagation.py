@@ -106,7 +106,7 @@ def _visit(step: _Compute[F] | _Copy[F], analysis: Analysis[F]) -> Sequence[int]
 
 def _is_plain(function: Op) -> bool:
     """Whether it has a body, and gives its results in no way but by returning them."""
-    ends = [block.terminator for region in function.regions for block in region.blocks]
+    ends = [block.terminator for block in function.blocks]
     return bool(ends) and all(end.successors or "returns" in end.decl.traits for end in ends)
 
 

@@ -48,7 +48,7 @@ class Variables:
                 self._disqualify(inner.operands)
             return assigned
         can_carry = region_flow(op).is_editable and not region_flow(op).own_results
-        for block in (block for region in op.regions for block in region.blocks):
+        for block in op.blocks:
             assigned |= self._block(block, set(reachable) if can_carry else set())
         return assigned
 

@@ -46,7 +46,7 @@ def _needs_loops(op: Op) -> bool:
 def require_static(module: Module) -> None:
     """A trace has to know which sizes are equal, and `?` does not say."""
     for op in module.walk():
-        for value in [arg for region in op.regions for block in region.blocks for arg in block.args] + [*op.results]:
+        for value in [arg for block in op.blocks for arg in block.args] + [*op.results]:
             if isinstance(value.type, TensorType) and not value.type.is_static:
                 message = f"tl.grad needs static sizes in this graph, not {value.type}. Apply specialize-shapes first."
                 raise IrreversibleError(message, op.location)

@@ -79,6 +79,5 @@ def is_speculatable(op: Op, constant: Callable[[Value], Attribute | None], symbo
         if not (op.decl.safe and op.decl.safe(op, *known)):
             return False
     if "recursive" in traits:
-        inner = (inner for region in op.regions for block in region.blocks for inner in block.ops)
-        return not op.decl.effects and all(is_speculatable(each, constant, symbol) for each in inner)
+        return not op.decl.effects and all(is_speculatable(each, constant, symbol) for each in op.inner_ops)
     return not traits.isdisjoint(_WITHOUT_EFFECT)

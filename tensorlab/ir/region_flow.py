@@ -75,7 +75,7 @@ def exits_in(op: Op) -> Iterator[Op]:
     """The early exits inside an op that get as far as the op, whether they end there or go further."""
     flow = region_flow(op)
     if flow.catches or flow.passes:
-        for inner in (inner for region in op.regions for block in region.blocks for inner in block.ops):
+        for inner in op.inner_ops:
             if inner.regions:
                 yield from (each for each in exits_in(inner) if each.name in region_flow(inner).passes)
             elif inner.name in flow.catches or inner.name in flow.passes:

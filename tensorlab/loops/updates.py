@@ -47,7 +47,7 @@ class Updates:
         self.of: dict[Op, Update] = {}
         """For each load and each store that is part of one."""
         for parent in module.walk():
-            for block in (block for region in parent.regions for block in region.blocks):
+            for block in parent.blocks:
                 for at, op in enumerate(block.ops):
                     self._parents[op] = parent
                     if element_access(op) == "update":

@@ -7,10 +7,12 @@ value. Their plain counterparts, the extent tensor `tensor<?xindex>` and `index`
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from tensorlab.ir import Dialect, Op, ShapedType, TensorType, Type, TypeConstraint, exactly, index, require, types_of
-from tensorlab.ir.display import TypesLike
 from tensorlab.ir.machine import Array
+
+T = TypeVar("T")
 
 shape = Dialect("shape", "Computing with the shapes of tensors, and stating what must hold of them.")
 
@@ -44,7 +46,7 @@ ANY_SIZE = exactly(SIZE) | exactly(index)
 SHAPE_OR_SIZE = exactly(SHAPE) | exactly(SIZE)
 
 
-def by_default(infer: Callable[[Op], TypesLike | None]) -> Callable[[Op], TypesLike | None]:
+def by_default(infer: Callable[[Op], T]) -> Callable[[Op], T | None]:
     """Inference for an op that may state either spelling of its result, which its verifier then checks."""
     return lambda op: None if op.results else infer(op)
 

@@ -21,7 +21,7 @@ def shared_values(body: Block) -> set[Value]:
     def visit(block: Block, depth: int) -> None:
         for op in reversed(block.ops):
             if not is_expression(op):
-                for inner in (inner for region in op.regions for inner in region.blocks):
+                for inner in op.blocks:
                     visit(inner, depth + ("loop" in op.decl.traits))
                 is_one_statement = "terminator" not in op.decl.traits and not op.regions
                 for at, operand in enumerate(op.operands):

@@ -29,7 +29,7 @@ class _Fusion:
         self.aliasing, self.log = aliasing, log
 
     def inside(self, op: Op) -> Op:
-        return op.with_regions(tuple(region.with_blocks(map(self.block, region.blocks)) for region in op.regions))
+        return op.map_blocks(self.block)
 
     def block(self, block: Block) -> Block:
         """Outer loops go first, which makes neighbours of their inner ones."""
@@ -91,4 +91,4 @@ def _is_ordered(first: Access, second: Access) -> bool:
 def _fused(first: Op, second: Op) -> Op:
     same_counter = {second.body.args[0]: first.body.args[0]}
     ops = [*first.body.ops[:-1], *(ir.substitute(op, same_counter) for op in second.body.ops)]
-    return first.with_regions((ir.Region((first.body.with_ops(ops),)),))
+    return first.with_ops(ops)
