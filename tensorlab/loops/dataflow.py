@@ -69,7 +69,7 @@ class Cursor:
         if isinstance(self.statement, If):
             return [self, OneOf(bodies), end]
         # Taking each body to be optional keeps an analysis from carrying what it knows of its locals beyond it.
-        first, *rest = (OneOf([body, []]) for body in bodies)
+        first, *rest = (OneOf([body, list[Flow]()]) for body in bodies)
         return [Repeat(head, [first, self, *rest]), end] if rest else [self, first, end]
 
 

@@ -76,7 +76,8 @@ def forward_variables(body: Body, steps: Steps) -> Body:
         is_beside = at.block is write.cursor.block and not at.blocks
         return (is_beside or len(parts) <= _MAX_REPEATED) and all(is_element(part.type) for part in parts)
 
-    return forwarded(body, steps, {each for each in writes_of(body) if each.is_variable} - used_whole(body), pays)
+    variables = {each for each in writes_of(body) if each.is_variable}
+    return forwarded(body, steps, variables - used_whole(body), pays) if variables else body
 
 
 def privatise(body: Body, steps: Steps) -> Body:
@@ -84,10 +85,9 @@ def privatise(body: Body, steps: Steps) -> Body:
     sharing = Sharing(block := Block(body), frozenset(filter(fits_a_tensor, writes_of(body) - used_whole(body))))
 
     def change(cursor: Cursor, loop: Statement) -> Body:
-        if not isinstance(loop, Loop):
+        if not isinstance(loop, Loop) or not (shared := (loop.reads & loop.writes) - declared_in(loop.body)):
             return (loop,)
         writes = (write for each in cursor.blocks[0].cursors for write in sharing.writes.of(each))
-        shared = loop.reads - declared_in(loop.body)
         for buffer in dict.fromkeys(write.store.buffer for write in writes if write.fills):
             if buffer in shared and sharing.is_private(buffer, cursor) and steps.take("privatise"):
                 own = Buffer(buffer.name, buffer.element, buffer.shape)
