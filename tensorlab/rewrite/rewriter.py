@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from tensorlab import ir
 from tensorlab.ir import Attribute, Block, Builder, Op, OpDecl, ShapedType, Type, Value
 from tensorlab.ir.builder import TypesLike
+from tensorlab.ir.declaration import Owner
 from tensorlab.ir.display import as_types
 from tensorlab.ir.locations import RewrittenLocation
 from tensorlab.ir.machine import Array
@@ -123,7 +124,7 @@ class Rewriter(Builder):
         self._stand_ins[value] = broadcast
         return value
 
-    def constant_like(self, value: complex, other: Value, dialect: ir.Dialect | None) -> Value:
+    def constant_like(self, value: complex, other: Value, dialect: Owner | None) -> Value:
         """A constant of another value's type: a small one, if that value is a stand-in."""
         source, through = self._stand_ins.get(other, (other, ()))
         return self.stand_in(Broadcast(self.constant(value, source.type, dialect), through))

@@ -9,6 +9,7 @@ from tensorlab.checking import Blame
 from tensorlab.ir import counted
 from tensorlab.view import markup
 from tensorlab.view.graph.picture import Picture
+from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.changes import DiffView, RewriteView, size_of
 from tensorlab.view.reports.texts import excerpt_text
 from tensorlab.view.reports.verdicts import HEIGHT, TEXT_SIZE, WIDTH, WRONG, Section, VerdictView, banner
@@ -16,7 +17,8 @@ from tensorlab.view.text.highlight import highlight, tokens_of
 from tensorlab.view.text.listing import shortened
 
 
-class BlameView:
+@view_of.register(Blame)
+class BlameView(View):
     def __init__(self, blame: Blame) -> None:
         self.blame, self.example = blame, VerdictView(blame.example)
 

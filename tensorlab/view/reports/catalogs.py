@@ -5,20 +5,17 @@ from __future__ import annotations
 from itertools import groupby
 from typing import Any
 
-from tensorlab.ir import Error
 from tensorlab.rewrite import Catalog
 from tensorlab.view import markup
-from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import RULE
+from tensorlab.view.reports.base import View, view_of
 
 
-class CatalogView:
+@view_of.register(Catalog)
+class CatalogView(View):
     def __init__(self, catalog: Catalog[Any]) -> None:
         self.title = catalog.title
         self.summaries = {name: " ".join(entry.doc.partition("\n\n")[0].split()) for name, entry in catalog.items()}
-
-    def picture(self) -> Picture:
-        raise Error(f"the {self.title} are a table, and have no graph.")
 
     def text(self) -> str:
         width = max(map(len, self.summaries), default=0)

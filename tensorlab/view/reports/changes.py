@@ -13,6 +13,7 @@ from tensorlab.view.graph.diagram import Graph, images
 from tensorlab.view.graph.drawing import excerpt
 from tensorlab.view.graph.picture import Picture, side_by_side
 from tensorlab.view.palette import CHANGES, SIGNS, Change
+from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.comparison import Comparison, complete_names, facing
 from tensorlab.view.reports.texts import excerpt_html, excerpt_text
 from tensorlab.view.text.listing import Listing, shortened
@@ -23,7 +24,8 @@ _TEXT_SIZE = 300_000
 _HEIGHT = 600
 
 
-class DiffView:
+@view_of.register(Diff)
+class DiffView(View):
     def __init__(self, diff: Diff) -> None:
         self.diff = diff
 
@@ -56,7 +58,8 @@ class DiffView:
         )
 
 
-class RewriteView:
+@view_of.register(Rewrite)
+class RewriteView(View):
     """A rewrite knows its ops, but not the module around them."""
 
     def __init__(self, rewrite: Rewrite) -> None:

@@ -14,6 +14,7 @@ from tensorlab.view import markup
 from tensorlab.view.graph.diagram import Graph
 from tensorlab.view.graph.picture import Cluster, Edge, Node, Picture
 from tensorlab.view.palette import DEPENDENCES
+from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.iteration_spaces import IterationSpaceView
 from tensorlab.view.text.listing import shortened
 
@@ -21,7 +22,8 @@ _MOST_ROWS, _MOST_EDGES, _WIDEST = 40, 120, 52
 _COLUMNS = ("kind", "from", "to", "carried by", "distance")
 
 
-class DependencesView:
+@view_of.register(DependenceReport)
+class DependencesView(View):
     def __init__(self, report: DependenceReport) -> None:
         self.report = report
         self.involved = {access.statement for each in report for access in (each.source, each.target)}

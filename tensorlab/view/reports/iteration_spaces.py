@@ -5,24 +5,22 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 
-from tensorlab.ir import Error, counted
+from tensorlab.ir import counted
 from tensorlab.loops.polyhedral.spaces import IterationSpace
 from tensorlab.view import markup
-from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import DEPENDENCES
 from tensorlab.view.reports import charts
+from tensorlab.view.reports.base import View, view_of
 
 _STEP, _LEFT, _TOP, _GAP, _BEND = 48, 62, 58, 7, 11
 
 Place = tuple[float, float]
 
 
-class IterationSpaceView:
+@view_of.register(IterationSpace)
+class IterationSpaceView(View):
     def __init__(self, space: IterationSpace) -> None:
         self.space = space
-
-    def picture(self) -> Picture:
-        raise Error("an iteration space has no graph. Display it to see its chart.")
 
     def _sizes(self) -> str:
         sizes = ", ".join(f"{name} = {number}" for name, number in self.space.sizes.items())

@@ -10,6 +10,7 @@ from tensorlab.view.graph.groups import title_of
 from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import KINDS, MUTED, kind_of
 from tensorlab.view.reports import charts
+from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.programs import ProgramView
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 64, 22, 660, 170
@@ -17,7 +18,8 @@ _MOST_BARS, _MOST_LABELS, _LABEL_WIDTH, _WIDEST_BAR = 330, 55, 24, 44
 _ARGUMENTS = "#c9ced6"
 
 
-class LifetimesView:
+@view_of.register(Lifetimes)
+class LifetimesView(View):
     def __init__(self, lifetimes: Lifetimes) -> None:
         self.lifetimes = lifetimes
         self.highest = max(lifetimes.moments, key=lambda moment: moment.live)

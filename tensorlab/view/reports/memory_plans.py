@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tensorlab.analysis.memory_plan import MemoryPlan, Placement
-from tensorlab.ir import Error, Op, Value, counted
+from tensorlab.ir import Op, Value, counted
 from tensorlab.syntax import Printer
 from tensorlab.view import markup
-from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import CHANGES, INK, KINDS, MUTED, kind_of
 from tensorlab.view.reports import charts
+from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.text.listing import shortened
 
 _LEFT, _WIDTH, _GAP, _AXIS, _LETTER, _LINE = 64, 860, 30, 58, 5.8, 12
 _MAX_LINES = 200
 
 
-class MemoryPlanView:
+@view_of.register(MemoryPlan)
+class MemoryPlanView(View):
     def __init__(self, plan: MemoryPlan) -> None:
         self.plan, printer = plan, Printer()
         printer.node(plan.function)
@@ -25,9 +26,6 @@ class MemoryPlanView:
         self.clashing = {tile.memref for pair in plan.clashes for tile in pair}
         self.step = min(_WIDTH / max(len(plan.ops), 1), 76)
         """The width of one op."""
-
-    def picture(self) -> Picture:
-        raise Error("a memory plan has no graph. Display it to see its map.")
 
     def _clashes(self) -> list[str]:
         pairs = self.plan.clashes[:5]

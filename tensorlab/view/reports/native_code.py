@@ -5,22 +5,20 @@ from __future__ import annotations
 import re
 
 from tensorlab.backends.native.code import NativeCode
-from tensorlab.ir import Error, counted
+from tensorlab.ir import counted
 from tensorlab.view import markup
-from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import MUTED
+from tensorlab.view.reports.base import View, view_of
 
 _MAX_LINES = 1500
 _VECTOR = re.compile(r"<\d+ x |%[yz]mm\d|p[sd]\s.*%xmm\d|\bv\d+\.\d+[bhsd]\b")
 """A vector type of LLVM's, or a vector instruction of x86's or Arm's."""
 
 
-class NativeCodeView:
+@view_of.register(NativeCode)
+class NativeCodeView(View):
     def __init__(self, code: NativeCode) -> None:
         self.code = code
-
-    def picture(self) -> Picture:
-        raise Error("native code is text, and has no graph.")
 
     def text(self) -> str:
         """The code differs from one CPU to the next."""

@@ -16,6 +16,7 @@ from tensorlab.view.graph.legend import legend_html
 from tensorlab.view.graph.outline import Outline
 from tensorlab.view.graph.picture import Cluster, Node, Picture
 from tensorlab.view.palette import kind_of
+from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.memory_plans import MemoryPlanView
 from tensorlab.view.reports.texts import listing_html, listing_text
 from tensorlab.view.text.listing import Line, Listing, Program, outermost, shortened
@@ -29,7 +30,8 @@ _HEIGHT, _HEIGHT_OF_LARGE, _HEIGHT_ALONE = 620, 820, 1000
 _KINDS = ("dataflow", "blocks", "calls")
 
 
-class ProgramView:
+@view_of.register(Program)
+class ProgramView(View):
     """With `only`, which is `"graph"` or `"text"`, it shows that part alone, and more of it."""
 
     def __init__(self, program: Program, only: str | None = None) -> None:

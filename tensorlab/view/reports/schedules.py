@@ -10,6 +10,7 @@ from pygments.token import Keyword, Name, Number, String, Text
 from tensorlab.scheduling import Schedule
 from tensorlab.view import markup
 from tensorlab.view.graph.picture import Picture
+from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.traces import TraceView
 from tensorlab.view.text.highlight import highlight, tokens_of
 from tensorlab.view.text.listing import shortened
@@ -33,7 +34,8 @@ class _OutlineLexer(RegexLexer):
     tokens: ClassVar = {"root": [(r"^\S+", Name.Variable), (r"\b[if]\d+\b", Keyword.Type), *_CallsLexer.tokens["root"]]}
 
 
-class ScheduleView:
+@view_of.register(Schedule)
+class ScheduleView(View):
     def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
 

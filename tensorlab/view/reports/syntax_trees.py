@@ -13,6 +13,7 @@ from tensorlab.ir import counted
 from tensorlab.view import markup
 from tensorlab.view.graph.diagram import Graph
 from tensorlab.view.graph.picture import Edge, Node, Picture
+from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.texts import listing_html, listing_text
 from tensorlab.view.text.highlight import ToyLexer
 from tensorlab.view.text.listing import Line, shortened
@@ -71,7 +72,8 @@ def _walk(root: ast.Node) -> Iterator[tuple[int, _Shown]]:
         pending += [(depth + 1, child) for child in reversed(shown.children) if child]
 
 
-class SyntaxTreeView:
+@view_of.register(ast.Node)
+class SyntaxTreeView(View):
     def __init__(self, root: ast.Node) -> None:
         self.root, self.nodes = root, list(_walk(root))
 

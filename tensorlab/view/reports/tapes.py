@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from tensorlab.analysis.lifetimes import amount
 from tensorlab.autodiff.report import Row, TapeReport
-from tensorlab.ir import Error
 from tensorlab.view import markup
-from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import MUTED, RULE
+from tensorlab.view.reports.base import View, view_of
 
 _WIDEST_BAR = 240
 
 
-class TapeView:
+@view_of.register(TapeReport)
+class TapeView(View):
     def __init__(self, report: TapeReport) -> None:
         self.report = report
         self.largest = max([row.bytes or 1 for row in report.rows], default=1)
-
-    def picture(self) -> Picture:
-        raise Error("a tape is shown as a table, and has no graph.")
 
     def text(self) -> str:
         return repr(self.report)

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tensorlab.ir import Error, counted
+from tensorlab.ir import counted
 from tensorlab.timing.comparing import Comparison
 from tensorlab.timing.results import RISK, Estimates, Speed, Timing, Timings, duration, times
 from tensorlab.view import markup
 from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import CHANGES, KINDS, MUTED, RULE
 from tensorlab.view.reports import charts
+from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.changes import DiffView
 from tensorlab.view.reports.verdicts import VerdictView
 from tensorlab.view.text.listing import shortened
@@ -23,12 +24,10 @@ _PLOT, _ROW, _AXIS, _LETTER, _LONGEST_NAME = 520, 34, 24, 7.5, 28
 _COLUMNS = ("", "median", "middle half", "compile", "flops", "transcendentals", "bytes accessed", "temporary bytes")
 
 
-class TimingsView:
+@view_of.register(Timings)
+class TimingsView(View):
     def __init__(self, timings: Timings) -> None:
         self.timings = timings
-
-    def picture(self) -> Picture:
-        raise Error("timings have no graph. Display them to see their chart.")
 
     def text(self) -> str:
         verdicts = [speed.sentence(with_factor=False) for speed in self.timings.speeds.values()]
@@ -49,7 +48,8 @@ class TimingsView:
         )
 
 
-class ComparisonView:
+@view_of.register(Comparison)
+class ComparisonView(View):
     """Whether the programs agree comes first, since their speed means nothing otherwise."""
 
     def __init__(self, comparison: Comparison) -> None:

@@ -16,6 +16,7 @@ from tensorlab.timing.results import duration
 from tensorlab.view import markup
 from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import KINDS, MUTED, RULE, translucent
+from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.blames import BlameView
 from tensorlab.view.reports.changes import DiffView, size_change, size_of
 from tensorlab.view.reports.misses import misses_html, misses_text
@@ -32,7 +33,13 @@ _ROW = f"display:flex;align-items:center;padding:2px 0;border-bottom:1px solid {
 _DIALECT = re.compile(r"\b[a-z_]+\.(?=\w+\()")
 
 
-class TraceView:
+@view_of.register
+def _one_step(step: Step) -> View:
+    return TraceView(Trace(step.before, step.after, (step,)))
+
+
+@view_of.register(Trace)
+class TraceView(View):
     def __init__(self, trace: Trace) -> None:
         before, after, steps = trace.before, trace.module, trace.steps
         self.after, self.steps = after, steps[:_MAX_STEPS]

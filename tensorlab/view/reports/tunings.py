@@ -5,24 +5,22 @@ from __future__ import annotations
 import math
 from collections import Counter
 
-from tensorlab.ir import Error, counted
+from tensorlab.ir import counted
 from tensorlab.timing.results import duration, times
 from tensorlab.timing.tuning import Candidate, Tuning, spelled
 from tensorlab.view import markup
-from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import CHANGES, MUTED, WASH, translucent
+from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.timings import chart_html
 
 _MOST_REASONS = 5
 _CELL = "margin:1px -16px 1px 0;padding:3px 10px;min-width:64px;text-align:center;border-radius:4px"
 
 
-class TuningView:
+@view_of.register(Tuning)
+class TuningView(View):
     def __init__(self, tuning: Tuning) -> None:
         self.tuning = tuning
-
-    def picture(self) -> Picture:
-        raise Error("a tuning has no graph. Display it to see its space.")
 
     def _summary(self) -> str:
         counts = sorted(Counter(each.status for each in self.tuning.candidates).items(), reverse=True)

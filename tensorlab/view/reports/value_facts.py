@@ -8,6 +8,7 @@ from tensorlab.analysis.value_facts import Fact, ValueFacts
 from tensorlab.ir import Op, Value, counted
 from tensorlab.view import markup
 from tensorlab.view.graph.picture import Picture
+from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.programs import ProgramView
 from tensorlab.view.reports.texts import listing_html, listing_text
 from tensorlab.view.text.listing import Line, Listing, blocks_in, shortened
@@ -16,7 +17,8 @@ _TEXT_SIZE, _HEIGHT, _COLUMN, _FACT_WIDTH = 300_000, 620, 72, 60
 _NAME = re.compile(r"%[\w$.-]+")
 
 
-class ValueFactsView:
+@view_of.register(ValueFacts)
+class ValueFactsView(View):
     def __init__(self, facts: ValueFacts) -> None:
         self.facts, self.listing = facts, Listing([facts.module.op])
         self._unshown: dict[Op, list[Value]] = {}

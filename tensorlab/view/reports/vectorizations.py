@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from tensorlab.conversions.vectorize_loops.report import FORMS, Outcome, Vectorization
-from tensorlab.ir import Error
 from tensorlab.view import markup
-from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import KINDS, RULE
+from tensorlab.view.reports.base import View, view_of
 
 _COLOURS = {"axis": "elementwise", "dot_general": "contraction", "gather": "memory", "scatter": "memory"}
 _COLOURS |= dict.fromkeys(["reduce", "scan", "segments"], "reduction")
 """As the ops that it became have in a diagram."""
 
 
-class VectorizationView:
+@view_of.register(Vectorization)
+class VectorizationView(View):
     def __init__(self, report: Vectorization) -> None:
         self.report = report
-
-    def picture(self) -> Picture:
-        raise Error("the outcomes of loops are shown as a table, and have no graph.")
 
     def text(self) -> str:
         return repr(self.report)

@@ -14,6 +14,7 @@ from tensorlab.ir import FloatType, Location, Module, Op, counted
 from tensorlab.view import markup
 from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import CHANGES, KINDS, MUTED, translucent
+from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.changes import DiffView, size_of
 from tensorlab.view.reports.comparison import Comparison
 from tensorlab.view.reports.programs import ProgramView
@@ -97,7 +98,12 @@ class Section(NamedTuple):
         return markup.div("margin-top:10px", markup.heading(self.title, markup.muted(self.remark)), self.body)
 
 
-class VerdictView:
+@view_of.register
+def _alone(verdict: Verdict) -> View:
+    return VerdictView(verdict, stands_alone=True)
+
+
+class VerdictView(View):
     """Where it stands alone, it also shows small programs that differ, which the user may never have seen."""
 
     def __init__(self, verdict: Verdict, stands_alone: bool = False) -> None:
