@@ -64,7 +64,7 @@ class Lifetimes(Displayable):
         """What an op holds besides its operands and results."""
         if callee := self._callee(op):
             return max(0, callee[0] - _total([*op.operands, *op.results]))
-        blocks = [] if "fused" in op.decl.traits else [block for region in op.regions for block in region.blocks]
+        blocks = [] if "fused" in op.decl.traits else op.blocks
         peak = max((each.live - each.arguments for block in blocks for each in self._moments(block)), default=0)
         return max(0, peak - _total(op.results))
 
@@ -74,7 +74,7 @@ class Lifetimes(Displayable):
             if callee := self._callee(op):
                 total += callee[1]
             elif "recursive" in op.decl.traits and "fused" not in op.decl.traits and "reduction" not in op.decl.traits:
-                total += sum(self._traffic(inner) for region in op.regions for inner in region.blocks)
+                total += sum(map(self._traffic, op.blocks))
             else:
                 total += traffic_of(op)
         return total

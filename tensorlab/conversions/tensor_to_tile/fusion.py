@@ -80,7 +80,7 @@ class Fusion:
         self._visit(module.op)
 
     def _visit(self, owner: Op) -> None:
-        for block in (block for region in owner.regions for block in region.blocks):
+        for block in owner.blocks:
             self.places.update({op: (block, position) for position, op in enumerate(block.ops)})
             for op in reversed(block.ops):
                 if op.name == WRITE:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tensorlab.dialects._functions import RETURN_SYNTAX
+from tensorlab.dialects._functions import declare_return
 from tensorlab.dialects._regions import run_body, yielded_types
 from tensorlab.dialects.nn.attributes import Keyword
 from tensorlab.dialects.nn.dialect import nn
@@ -22,11 +22,4 @@ _fused = nn.op(
     run=run_body,
 )
 REGION_FLOW[_fused] = FIXED_BRANCH
-nn.op(
-    "yield",
-    "Ends a fused region, with the values that outlive it.",
-    operands={"values*": "any"},
-    traits="returns pure",
-    parents=["nn.fused"],
-    syntax=RETURN_SYNTAX,
-)
+declare_return(nn, "yield", "Ends a fused region, with the values that outlive it.", "fused", operands="values*")

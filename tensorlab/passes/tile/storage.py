@@ -101,8 +101,7 @@ class _Storage:
             return block.with_ops([*reading(block.args), *block.ops])
 
         ends = {end: [*copies(end), without_feeds(end, targets[end])] for end in [*targets] if end is not op}
-        regions = tuple(region.with_blocks(map(entered, region.blocks)) for region in edited(op, ends).regions)
-        stored = without_names(without_feeds(op.with_regions(regions), targets[op]), homes)
+        stored = without_names(without_feeds(edited(op, ends).map_blocks(entered), targets[op]), homes)
         rewriter.ops += [*copies(op), stored, *reading(op.results)]
         return op.results if op.results else stored
 
