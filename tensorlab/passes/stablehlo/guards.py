@@ -10,7 +10,7 @@ from tensorlab.rewrite import PatternRule, Rewriter
 
 
 def blocks_in(module: Module) -> Iterator[Block]:
-    return (block for op in module.walk() for region in op.regions for block in region.blocks)
+    return (block for op in module.walk() for block in op.blocks)
 
 
 def has_known_sizes(op: Op, rewriter: Rewriter) -> bool:
