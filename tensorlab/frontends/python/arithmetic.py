@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import ast
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from tensorlab.dialects._scalars.row import Row
+from tensorlab.dialects._scalars.symbols import Symbol, xp
 from tensorlab.dialects._scalars.table import BY_UFUNC
 from tensorlab.dialects._scalars.ufuncs import COMPARISONS, LOGICAL, UFUNCS, Ufunc
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.dispatch import dispatch, has_cases
-from tensorlab.frontends.python.domains import require_domain
 from tensorlab.frontends.python.overflow import on_integers
 from tensorlab.frontends.python.primitives import Primitives, common_shape, convert, fits
 from tensorlab.frontends.python.unions import EXACT_IN_FLOATS
@@ -24,6 +25,7 @@ from tensorlab.frontends.python.values import (
     INT,
     Kind,
     Number,
+    Object,
     cases_of,
     common_kind,
     describe,
@@ -38,36 +40,42 @@ from tensorlab.frontends.python.varying import elementwise, varies
 from tensorlab.frontends.python.views import read
 from tensorlab.ir import UnsupportedError
 
-OPERATORS: dict[Callable[..., Any], np.ufunc] = {
-    **{getattr(operator, name): ufunc for ufunc, name in COMPARISONS.items()},
-    operator.add: np.add,
-    operator.sub: np.subtract,
-    operator.mul: np.multiply,
-    operator.truediv: np.true_divide,
-    operator.floordiv: np.floor_divide,
-    operator.mod: np.remainder,
-    operator.pow: np.power,
-    operator.and_: np.bitwise_and,
-    operator.or_: np.bitwise_or,
-    operator.xor: np.bitwise_xor,
-    operator.lshift: np.left_shift,
-    operator.rshift: np.right_shift,
-    operator.neg: np.negative,
-    operator.pos: np.positive,
-    operator.invert: np.invert,
-    operator.abs: np.absolute,
-}
+_OPERATORS: list[tuple[type[ast.AST], Callable[..., Object], np.ufunc]] = [
+    (ast.Add, operator.add, np.add),
+    (ast.Sub, operator.sub, np.subtract),
+    (ast.Mult, operator.mul, np.multiply),
+    (ast.Div, operator.truediv, np.true_divide),
+    (ast.FloorDiv, operator.floordiv, np.floor_divide),
+    (ast.Mod, operator.mod, np.remainder),
+    (ast.Pow, operator.pow, np.power),
+    (ast.BitAnd, operator.and_, np.bitwise_and),
+    (ast.BitOr, operator.or_, np.bitwise_or),
+    (ast.BitXor, operator.xor, np.bitwise_xor),
+    (ast.LShift, operator.lshift, np.left_shift),
+    (ast.RShift, operator.rshift, np.right_shift),
+    (ast.USub, operator.neg, np.negative),
+    (ast.UAdd, operator.pos, np.positive),
+    (ast.Invert, operator.invert, np.invert),
+    (ast.Eq, operator.eq, np.equal),
+    (ast.NotEq, operator.ne, np.not_equal),
+    (ast.Lt, operator.lt, np.less),
+    (ast.LtE, operator.le, np.less_equal),
+    (ast.Gt, operator.gt, np.greater),
+    (ast.GtE, operator.ge, np.greater_equal),
+]
+OPERATOR_OF = {syntax: function for syntax, function, _ in _OPERATORS}
+_UFUNC_OF = {function: ufunc for _, function, ufunc in _OPERATORS} | {operator.abs: np.absolute}
 _DIVISIONS = (np.true_divide, np.floor_divide, np.remainder)
 _BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 
 
-def _compute(code: Code, ufunc: Ufunc, operands: Sequence[Any], kind: Kind, result: Kind) -> Number:
+def _compute(code: Code, ufunc: Ufunc, operands: Sequence[Object], kind: Kind, result: Kind) -> Number:
     p = Primitives(code, kind, common_shape(code, operands))
     values = [x if is_known(x) else convert(code, x, kind, p.shape).value for x in operands]
     return Number(ufunc(p, *values), result, p.shape)
 
 
-def _noting_sign(ufunc: np.ufunc, operands: Sequence[Any], result: Number) -> Number:
+def _noting_sign(ufunc: np.ufunc, operands: Sequence[Object], result: Number) -> Number:
     """Notes that a float is not negative, so that the root of a sum of squares needs no check."""
     is_square = ufunc is np.power and is_known(operands[1]) and operands[1] == 2
     keeps_sign = ufunc in (np.add, np.multiply) and all(map(is_natural, operands))
@@ -75,7 +83,7 @@ def _noting_sign(ufunc: np.ufunc, operands: Sequence[Any], result: Number) -> Nu
     return replace(result, is_natural=True) if is_positive and result.kind.dtype.kind == "f" else result
 
 
-def _compare_integers(code: Code, ufunc: np.ufunc, a: Any, b: Any) -> Any:
+def _compare_integers(code: Code, ufunc: np.ufunc, a: Object, b: Object) -> Object:
     """NumPy compares integers exactly, even where no dtype holds both."""
     kind, result, unsigned = common_kind([a, b]), Kind(BOOL.dtype), Kind(np.dtype(np.uint64))
     for known, stand_ins in (a, (a, 0)), (b, (0, b)):
@@ -91,7 +99,7 @@ def _compare_integers(code: Code, ufunc: np.ufunc, a: Any, b: Any) -> Any:
     return where(code, apply_ufunc(code, np.less, signed, 0), ufunc(*is_large), as_bits)
 
 
-def _compare_exactly(code: Code, ufunc: np.ufunc, a: Any, b: Any) -> Number:
+def _compare_exactly(code: Code, ufunc: np.ufunc, a: Object, b: Object) -> Number:
     """Python compares an integer with a float without rounding it. That matters only if it rounds to that float."""
     p, is_first = Primitives(code, FLOAT, ()), kind_of(a).dtype.kind == "i"
     n, x = (a, p.value(b)) if is_first else (b, p.value(a))
@@ -108,7 +116,7 @@ def _compare_exactly(code: Code, ufunc: np.ufunc, a: Any, b: Any) -> Number:
     return Number(p.logic("select", p.compare("eq", rounded, x), tied, plain), BOOL)
 
 
-def _plain_operands(ufunc: np.ufunc, operands: Sequence[Any]) -> tuple[Any, ...]:
+def _plain_operands(ufunc: np.ufunc, operands: Sequence[Object]) -> tuple[Object, ...]:
     """Without their cases, if they are compared and none would be rounded to a narrow float.
 
     Nor does an array that is divided keep them: a quotient cannot wrap around.
@@ -121,11 +129,11 @@ def _plain_operands(ufunc: np.ufunc, operands: Sequence[Any]) -> tuple[Any, ...]
     return tuple(map(_without_cases, operands))
 
 
-def _without_cases(x: Any) -> Any:
+def _without_cases(x: Object) -> Object:
     return replace(x, kind=replace(x.kind, cases=())) if isinstance(x, Number) else x
 
 
-def apply_ufunc(code: Code, ufunc: np.ufunc, *operands: Any) -> Any:
+def apply_ufunc(code: Code, ufunc: np.ufunc, *operands: Object) -> Object:
     if len(operands) != ufunc.nin:
         raise UnsupportedError(f"np.{ufunc.__name__} takes {ufunc.nin} operands here, but has {len(operands)}.")
     if varies(code, *operands):
@@ -142,23 +150,22 @@ def apply_ufunc(code: Code, ufunc: np.ufunc, *operands: Any) -> Any:
             return _compare_integers(code, ufunc, *operands)
         *inputs, output = ufunc.resolve_dtypes((*given, None))
     except (TypeError, ValueError, OverflowError):
-        raise UnsupportedError(
-            f"np.{ufunc.__name__} is not defined for {' and '.join(map(describe, operands))}."
-        ) from None
+        shown = " and ".join(map(describe, operands))
+        raise UnsupportedError(f"np.{ufunc.__name__} is not defined for {shown}.") from None
     result = _compute(code, UFUNCS[ufunc], operands, Kind(BOOL.dtype if ufunc in LOGICAL else inputs[0]), Kind(output))
     return _noting_sign(ufunc, operands, result)
 
 
-def apply_operator(code: Code, function: Callable[..., Any], *operands: Any) -> Any:
-    """`function` is one of `OPERATORS`."""
+def apply_operator(code: Code, function: Callable[..., Object], *operands: Object) -> Object:
+    """`function` is one of the module `operator`."""
     if function is operator.pow and is_array(base := operands[0]):  # These differ from `np.power` in dtype, or at -inf.
         if type(operands[1]) is int and operands[1] == 2:
             return apply_ufunc(code, np.square, base)
         if type(operands[1]) is float and operands[1] == 0.5 and base.kind.dtype.kind == "f":
             return apply_ufunc(code, np.sqrt, base)
+    ufunc = _UFUNC_OF[function]
     if varies(code, *operands):
-        return apply_ufunc(code, OPERATORS[function], *operands)
-    ufunc = OPERATORS[function]
+        return apply_ufunc(code, ufunc, *operands)
     if has_cases(*(operands := _plain_operands(ufunc, [read(code, x) for x in operands]))):
         return dispatch(code, partial(apply_operator, code, function), partial(_evaluate, function), operands)
     kinds = [*map(kind_of, operands)]
@@ -175,19 +182,19 @@ def apply_operator(code: Code, function: Callable[..., Any], *operands: Any) -> 
     return _apply_as_python(code, ufunc, operands)
 
 
-def _evaluate(function: Callable[..., Any], *constants: Any) -> Any:
+def _evaluate(function: Callable[..., Object], *constants: Object) -> Object:
     if _is_huge(function, *constants):
         raise OverflowError
     return function(*constants)
 
 
-def _is_huge(function: Callable[..., Any], base: Any, exponent: Any = None) -> bool:
+def _is_huge(function: Callable[..., Object], base: Object, exponent: Object = None) -> bool:
     if function not in (operator.pow, operator.lshift):
         return False
     return isinstance(base, int) and isinstance(exponent, int) and exponent * max(base.bit_length(), 1) > 1 << 16
 
 
-def _apply_as_python(code: Code, ufunc: np.ufunc, operands: Sequence[Any]) -> Number:
+def _apply_as_python(code: Code, ufunc: np.ufunc, operands: Sequence[Object]) -> Number:
     if all(map(is_known, operands)):
         raise UnsupportedError("gives a number that is far too large for 64 bits.")
     kind, last = common_kind(operands), operands[-1]
@@ -214,7 +221,21 @@ def _apply_as_python(code: Code, ufunc: np.ufunc, operands: Sequence[Any]) -> Nu
     return replace(result, is_natural=result.is_natural or keeps_sign or (ufunc is np.remainder and is_natural(last)))
 
 
-def where(code: Code, condition: Any, a: Any, b: Any) -> Any:
+def require_domain(code: Code, row: Row, operands: Sequence[Object]) -> None:
+    """Asserts that a function of `math` would not raise `ValueError`, where NumPy's gives NaN or an infinity."""
+    first, last = operands[0], operands[-1]
+    is_safe = {
+        "sqrt": is_natural(first),
+        "power": is_known(last) and last >= 0 and (last % 1 == 0 or is_natural(first)),
+    }
+    if row.outside and len(operands) == len(row.operands.split()) and not is_safe.get(row.name):
+        is_float = len(operands) == 1 and kind_of(first).dtype.kind == "f"  # It then need not be widened for this.
+        p = Primitives(code, kind_of(first) if is_float else FLOAT, ())
+        is_inside = ~row.outside(xp, *(Symbol(p, p.value(x)) for x in operands))
+        p.require(is_inside.value, "a number is outside the domain of a function of floats")
+
+
+def where(code: Code, condition: Object, a: Object, b: Object) -> Object:
     if varies(code, condition, a, b):
         return elementwise(code, partial(where, code), condition, a, b)
     condition, a, b = (read(code, x) for x in (condition, a, b))
@@ -225,7 +246,7 @@ def where(code: Code, condition: Any, a: Any, b: Any) -> Any:
     return Number(p("select", convert(code, condition, BOOL, p.shape).value, *choices), p.kind, p.shape)
 
 
-def truth(code: Code, x: Any) -> bool | Number:
+def truth(code: Code, x: Object) -> bool | Number:
     """Python's `bool(x)`."""
     if shape_of(x):
         raise UnsupportedError("the truth of an array is ambiguous. Use .any() or .all().")

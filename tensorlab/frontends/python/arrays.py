@@ -10,19 +10,13 @@ import numpy as np
 from tensorlab.frontends.python.arithmetic import apply_ufunc
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.overflow import as_bound
-from tensorlab.frontends.python.primitives import (
-    convert,
-    reshape,
-    same_size,
-    shape_tensor,
-    size_value,
-    transpose,
-)
+from tensorlab.frontends.python.primitives import convert, reshape, same_size, shape_tensor, size_value, transpose
 from tensorlab.frontends.python.unions import may_wrap
 from tensorlab.frontends.python.values import (
     INDEX,
     Kind,
     Number,
+    Object,
     Shape,
     Size,
     View,
@@ -42,11 +36,11 @@ from tensorlab.ir import TensorType, UnsupportedError, i64
 # Making arrays.
 
 
-def as_shape(code: Code, shape: Any) -> Shape:
+def as_shape(code: Code, shape: Object) -> Shape:
     return tuple(as_size(code, size, "a size") for size in (shape if isinstance(shape, tuple) else (shape,)))
 
 
-def dtype_of(x: Any) -> np.dtype[Any]:
+def dtype_of(x: Object) -> np.dtype[Any]:
     """That of an array made from it."""
     dtypes = sorted({str(case.kind.dtype) for case in cases_of(x)})
     if len(dtypes) > 1 and may_wrap(kind_of(x)):
@@ -54,7 +48,7 @@ def dtype_of(x: Any) -> np.dtype[Any]:
     return kind_of(x).dtype
 
 
-def empty(code: Code, shape: Any, dtype: Any = None) -> View:
+def empty(code: Code, shape: Object, dtype: Object = None) -> View:
     sizes = as_shape(code, shape)
     if any(isinstance(size, int) and size < 0 for size in sizes):
         raise UnsupportedError(f"the shape {spell(sizes)} has a negative size.")
@@ -63,24 +57,28 @@ def empty(code: Code, shape: Any, dtype: Any = None) -> View:
     return buffer.whole
 
 
-def full(code: Code, shape: Any, fill_value: Any, dtype: Any = None) -> View:
+def full(code: Code, shape: Object, fill_value: Object, dtype: Object = None) -> View:
     view = empty(code, shape, dtype_of(fill_value) if dtype is None else dtype)
     put(code, view, read(code, fill_value))
     view.buffer.has_gaps = False
     return view
 
 
-def like(a: Any, dtype: Any) -> dict[str, Any]:
-    return {"shape": tuple(map(as_number, shape_of(a))), "dtype": dtype_of(a) if dtype is None else dtype}
+def empty_like(code: Code, a: Object, dtype: Object = None) -> View:
+    return empty(code, tuple(map(as_number, shape_of(a))), dtype_of(a) if dtype is None else dtype)
 
 
-def array(code: Code, object: Any, dtype: Any = None) -> Any:
+def full_like(code: Code, a: Object, fill_value: Object, dtype: Object = None) -> View:
+    return full(code, tuple(map(as_number, shape_of(a))), fill_value, dtype_of(a) if dtype is None else dtype)
+
+
+def array(code: Code, object: Object, dtype: Object = None) -> Object:
     """A copy of an array, or a new one from nested lists."""
     if not isinstance(object, tuple):
         dtype = dtype_of(object) if dtype is None else dtype
         return astype(code, object, dtype) if shape_of(object) else full(code, (), object, dtype)
     shape: tuple[int, ...] = ()
-    leaves: list[Any] = [object]
+    leaves: list[Object] = [object]
     while leaves and all(isinstance(leaf, tuple) and len(leaf) == len(leaves[0]) for leaf in leaves):
         shape, leaves = (*shape, len(leaves[0])), [item for leaf in leaves for item in leaf]
     if dtype is None:
@@ -94,12 +92,12 @@ def array(code: Code, object: Any, dtype: Any = None) -> Any:
     return view
 
 
-def astype(code: Code, a: Any, dtype: Any) -> Any:
+def astype(code: Code, a: Object, dtype: Object) -> Object:
     kind = numpy_kind(dtype)
     if varies(code, a):
         return elementwise(code, lambda each: convert(code, each, kind), a)
     if isinstance(a, View) and a.buffer.has_gaps and a == a.buffer.whole and a.kind == kind:
-        copy = empty(code, **like(a, None))
+        copy = empty_like(code, a)
         code.memref.copy(a.buffer.memref, copy.buffer.memref)
         return copy
     if isinstance(a, View) and not a.axes:
@@ -107,7 +105,7 @@ def astype(code: Code, a: Any, dtype: Any) -> Any:
     return convert(code, read(code, a), kind)
 
 
-def as_array(code: Code, x: Any) -> Any:
+def as_array(code: Code, x: Object) -> Object:
     """An operand that NumPy first makes an array, so that a Python number no longer gives way to another dtype."""
     return convert(code, x, Kind(kind_of(x).dtype)) if kind_of(x).weak else x
 
@@ -118,15 +116,16 @@ def iota(code: Code, shape: Shape, axis: int) -> Number:
     return Number(code.emit(f"stablehlo.{name}", *sizes, iota_dimension=axis, results=type), Kind(INDEX.dtype), shape)
 
 
-def arange(code: Code, *bounds: Any, dtype: Any = None) -> Any:
-    start, step, length = progression(code, bounds)
+def arange(code: Code, *bounds: Object, dtype: Object = None) -> Object:
+    start, stop, step = range_of(code, bounds)
+    length = compute(code, "maxsi", length_of(code, start, stop, step), 0)
     numbers = iota(code, (length,), 0)
     numbers = numbers if step == 1 else apply_ufunc(code, np.multiply, numbers, as_number(step))
     numbers = numbers if start == 0 else apply_ufunc(code, np.add, numbers, as_number(start))
     return numbers if dtype is None else astype(code, numbers, dtype)
 
 
-def range_of(code: Code, bounds: Sequence[Any]) -> tuple[Size, Size, Size]:
+def range_of(code: Code, bounds: Sequence[Object]) -> tuple[Size, Size, Size]:
     """The start, the stop and the step of `range(*bounds)`."""
     if not 1 <= len(bounds) <= 3:
         raise UnsupportedError(f"a range takes 1 to 3 arguments, not {len(bounds)}.")
@@ -139,13 +138,12 @@ def range_of(code: Code, bounds: Sequence[Any]) -> tuple[Size, Size, Size]:
     return start, stop, step
 
 
-def progression(code: Code, bounds: Sequence[Any]) -> tuple[Size, Size, Size]:
-    """The start, the step and the length of `range(*bounds)`."""
-    start, stop, step = range_of(code, bounds)
-    return start, step, compute(code, "maxsi", compute(code, "ceildivsi", compute(code, "subi", stop, start), step), 0)
+def length_of(code: Code, start: Size, stop: Size, step: Size) -> Size:
+    """That of a range. If the range is empty, it may be negative."""
+    return compute(code, "ceildivsi", compute(code, "subi", stop, start), step)
 
 
-def eye(code: Code, n: Any, dtype: Any = None) -> Any:
+def eye(code: Code, n: Object, dtype: Object = None) -> Object:
     shape = as_shape(code, (n, n))
     return astype(code, apply_ufunc(code, np.equal, iota(code, shape, 0), iota(code, shape, 1)), dtype)
 
@@ -160,7 +158,7 @@ def size_of(code: Code, shape: Sequence[Size]) -> Size:
     return product
 
 
-def as_axes(axis: Any, rank: int) -> list[int]:
+def as_axes(axis: Object, rank: int) -> list[int]:
     axes = range(rank) if axis is None else axis if isinstance(axis, tuple) else [axis]
     if not all(isinstance(each, int | np.integer) and -rank <= each < rank for each in axes):
         raise UnsupportedError(f"an axis must be a constant from {-rank} to {rank - 1}.")
@@ -169,19 +167,17 @@ def as_axes(axis: Any, rank: int) -> list[int]:
     return [int(each) % rank for each in axes]
 
 
-def permute(code: Code, a: Any, *axes: Any) -> Any:
+def permute(code: Code, a: Object, *axes: Object) -> Object:
     rank = len(shape_of(a))
     order = as_axes(axes[0] if len(axes) == 1 else axes, rank) if axes else list(range(rank))[::-1]
     if len(order) != rank:
         raise UnsupportedError(f"needs an order for all {rank} axes.")
-    return (
-        View(a.buffer, a.offsets, tuple(a.axes[at] for at in order))
-        if isinstance(a, View)
-        else transpose(code, a, order)
-    )
+    if isinstance(a, View):
+        return View(a.buffer, a.offsets, tuple(a.axes[at] for at in order))
+    return transpose(code, a, order)
 
 
-def reshaped(code: Code, a: Any, *shape: Any) -> Number:
+def reshaped(code: Code, a: Object, *shape: Object) -> Number:
     """A copy, where NumPy may give a view."""
     require_array(a)
     a, sizes = read(code, a), list(as_shape(code, shape[0] if len(shape) == 1 else shape))
@@ -194,6 +190,6 @@ def reshaped(code: Code, a: Any, *shape: Any) -> Number:
     return reshape(code, a, tuple(sizes))
 
 
-def require_array(a: Any) -> None:
+def require_array(a: Object) -> None:
     if not shape_of(a):
         raise UnsupportedError(f"needs an array of at least one dimension, not {describe(a)}.")

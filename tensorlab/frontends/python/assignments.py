@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from tensorlab.frontends.python import varying
 from tensorlab.frontends.python.arrays import array
 from tensorlab.frontends.python.expressions import Expressions, unsupported
-from tensorlab.frontends.python.values import Number, View, describe, is_array, kind_of, shape_of
+from tensorlab.frontends.python.values import Number, Object, View, describe, is_array, kind_of, shape_of
 from tensorlab.frontends.python.views import in_memory, read, subscript
 from tensorlab.ir import UnsupportedError, counted
 
@@ -25,7 +24,7 @@ def assign_all(reader: Expressions, targets: Sequence[ast.expr], node: ast.expr)
         assign(reader, target, value)
 
 
-def assign(reader: Expressions, target: ast.expr, value: Any) -> None:
+def assign(reader: Expressions, target: ast.expr, value: Object) -> None:
     with reader.frame.at(target):
         match target:
             case ast.Name(name):
@@ -37,11 +36,8 @@ def assign(reader: Expressions, target: ast.expr, value: Any) -> None:
                 for each, item in zip(targets, items, strict=False):
                     assign(reader, each, item)
             case ast.Subscript():
-                varying.assign(
-                    reader.code,
-                    _place(reader, target),
-                    array(reader.code, value) if isinstance(value, tuple) else value,
-                )
+                place = _place(reader, target)
+                varying.assign(reader.code, place, array(reader.code, value) if isinstance(value, tuple) else value)
             case ast.Attribute():
                 raise UnsupportedError("assigning an attribute is not supported by from_python.")
             case _:

@@ -9,9 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
-from tensorlab.frontends.python.code import Code, Draft, Names, Path
+from tensorlab.frontends.python.code import Binding, Code, Draft, Names, Path
 from tensorlab.frontends.python.values import View
 from tensorlab.ir import UnsupportedError, Value, index
 
@@ -27,7 +26,7 @@ class Choice:
     views: tuple[View, ...]
 
 
-def choices_in(names: Mapping[str, Any]) -> dict[str, Choice]:
+def choices_in(names: Mapping[str, Binding]) -> dict[str, Choice]:
     return {name: each for name, each in names.items() if isinstance(each, Choice)}
 
 
@@ -43,7 +42,7 @@ def tabulate(case: Value, arrays: Sequence[Mapping[str, View]]) -> dict[str, Cho
     return {name: Choice(case, tuple(row[name] for row in rows)) for name in anything} if len(rows) > 1 else {}
 
 
-def case_of(choices: Mapping[str, Choice], names: Mapping[str, Any]) -> int | None:
+def case_of(choices: Mapping[str, Choice], names: Mapping[str, Binding]) -> int | None:
     """The first case that agrees with these bindings."""
     for at, views in enumerate(zip(*(choice.views for choice in choices.values()), strict=True)):
         pairs = ((names.get(name, view), view) for name, view in zip(choices, views, strict=True))

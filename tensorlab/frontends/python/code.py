@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from tensorlab.frontends.python.values import (
     Buffer,
     Complex,
     Kind,
+    Object,
     Shape,
     numpy_kind,
     require_plain,
@@ -55,8 +56,10 @@ class Draft:
     """Whether its op has been added, so that its parent may already go on past it."""
 
 
-Names = dict[str, Any]
-"""Each is a `Slot`, a `View`, a `Choice`, a `Number` that never changes, something known, or a tuple."""
+Binding: TypeAlias = Any
+"""What a name has: a `Slot`, a `View`, a `Choice`, a `Number` that never changes, something known, or a tuple."""
+
+Names = dict[str, Binding]
 
 
 class Path(NamedTuple):
@@ -85,7 +88,7 @@ class Code(Builder):
         self.clock = 0
         """How many ops were added, and statements read."""
         self.globals: list[Op] = []
-        self._captured: dict[int, tuple[Any, Buffer]] = {}
+        self._captured: dict[int, tuple[Object, Buffer]] = {}
         self._drafts: dict[Op, tuple[Draft, ...]] = {}
         self._defined_in: dict[Value, Draft] = {}
 
@@ -137,7 +140,7 @@ class Code(Builder):
                 del self._defined_in[result]
         del self.ops[count:]
 
-    def capture(self, name: str, x: Any) -> Any:
+    def capture(self, name: str, x: Object) -> Object:
         """What a Python object from outside stands for. An array becomes a constant, with the contents that it has."""
         if isinstance(x, list) or x.__class__ is tuple:
             return sequence_like(x, (self.capture(name, item) for item in x))
@@ -150,14 +153,11 @@ class Code(Builder):
             kind = numpy_kind(x.dtype)
             type, symbol = MemRefType(x.shape, type_of_dtype(kind.dtype)), f"{name}_{len(self.globals)}"
             contents = number_attr(x.astype(kind.dtype), TensorType(x.shape, type.element))
-            attrs = {
-                "sym_name": symbol,
-                "sym_visibility": "private",
-                "type": type,
-                "initial_value": contents,
-                "constant": True,
-            }
-            self.globals.append(Builder(self.location).create("memref.global", attrs=attrs))
+            b = Builder(self.location)
+            b.memref.global_(
+                sym_name=symbol, sym_visibility="private", type=type, initial_value=contents, constant=True
+            )
+            self.globals += b.ops
             with self.inside(self.prologue):
                 memref = self.create("memref.get_global", attrs={"name": symbol}, results=type, value_name=name).result
             self._captured[id(x)] = x, Buffer(memref, kind, x.shape, is_captured=True)

@@ -5,37 +5,38 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from tensorlab.frontends.python.arithmetic import apply_operator, apply_ufunc
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.primitives import convert
-from tensorlab.frontends.python.values import FLOAT, Complex, common_kind, describe, is_array, is_known
+from tensorlab.frontends.python.values import FLOAT, Complex, Object, common_kind, describe, is_array, is_known
 from tensorlab.ir import UnsupportedError
 
 
-def as_complex(x: Any) -> Complex:
+def _as_complex(x: Object) -> Complex:
     if is_array(x):
         raise UnsupportedError("an array of complex numbers is not supported.")
     return x if isinstance(x, Complex) else Complex(x, 0.0)
 
 
-def new_complex(code: Code, real: Any = 0.0, imag: Any = 0.0) -> Complex:
+def new_complex(code: Code, real: Object = 0.0, imag: Object = 0.0) -> Complex:
     return Complex(*(_part(code, x) for x in (real, imag)))
 
 
-def _part(code: Code, x: Any) -> Any:
+def _part(code: Code, x: Object) -> Object:
     if is_array(x) or isinstance(x, Complex):
         raise UnsupportedError(f"needs a real number, not {describe(x)}.")
     return apply_operator(code, operator.mul, x, 1.0) if is_known(x) else convert(code, x, FLOAT)
 
 
-def apply_complex(code: Code, function: Callable[..., Any], *operands: Any) -> Any:
-    """As `apply_operator`, where an operand is complex."""
+def operate(code: Code, function: Callable[..., Object], *operands: Object) -> Object:
+    """As `apply_operator`, but an operand may be complex."""
     do = partial(apply_operator, code)
-    z, w = as_complex(operands[0]), as_complex(operands[-1])
+    if not any(isinstance(x, Complex) for x in operands):
+        return do(function, *operands)
+    z, w = _as_complex(operands[0]), _as_complex(operands[-1])
     match function:
         case operator.add | operator.sub:
             return Complex(do(function, z.real, w.real), do(function, z.imag, w.imag))
@@ -47,7 +48,7 @@ def apply_complex(code: Code, function: Callable[..., Any], *operands: Any) -> A
         case operator.truediv if not isinstance(operands[1], Complex):
             return Complex(do(function, z.real, w.real), do(function, z.imag, w.real))
         case operator.pow if isinstance(operands[1], int) and operands[1] == 2:
-            return apply_complex(code, operator.mul, z, z)
+            return operate(code, operator.mul, z, z)
         case operator.abs:
             length = apply_ufunc(code, np.hypot, z.real, z.imag)
             return convert(code, length, FLOAT) if common_kind([z.real, z.imag]).weak else length

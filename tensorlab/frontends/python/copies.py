@@ -20,28 +20,20 @@ class _Copy(NamedTuple):
 
 class Copies:
     def __init__(self) -> None:
-        self._all: list[_Copy] = []
+        self.made: list[_Copy] = []
         self.loops: list[int] = []
         """When each loop around the present statement began, from the outermost."""
 
     def record(self, source: Buffer, target: Buffer, is_shared: bool, now: int, location: Location) -> None:
         since = next((start for start in self.loops if start >= source.born), now)
-        self._all.append(_Copy(source, target, is_shared, since, location))
-
-    @property
-    def count(self) -> int:
-        return len(self._all)
-
-    def forget(self, count: int) -> None:
-        """Keeps only this many, since the ops of the others were dropped."""
-        del self._all[count:]
+        self.made.append(_Copy(source, target, is_shared, since, location))
 
     def fault(self) -> UnsupportedError | None:
         """A write to one of two buffers that Python has as one would not reach the other."""
-        for copy in filter(lambda copy: copy.is_shared, self._all):
+        for copy in filter(lambda copy: copy.is_shared, self.made):
             heirs = [copy.target]
             for heir in heirs:
-                heirs += {each.target: None for each in self._all if each.source is heir and each.target not in heirs}
+                heirs += {each.target: None for each in self.made if each.source is heir and each.target not in heirs}
             writes = [place for time, place in copy.source.writes if time > copy.since]
             for place in writes + [place for heir in heirs for _, place in heir.writes]:
                 return UnsupportedError(

@@ -9,14 +9,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.primitives import Primitives, convert
 from tensorlab.frontends.python.unions import TAG, hold, holding, is_case
-from tensorlab.frontends.python.values import Case, Kind, cases_of, describe, is_array, kind_of, promoted
+from tensorlab.frontends.python.values import Case, Kind, Object, cases_of, describe, is_array, kind_of, promoted
 from tensorlab.frontends.python.variables import HIDDEN, Variables
 from tensorlab.ir import UnsupportedError
 
@@ -25,11 +24,13 @@ class UntaggedError(Exception):
     """The function must be read again, with tags."""
 
 
-def has_cases(*operands: Any) -> bool:
+def has_cases(*operands: Object) -> bool:
     return any(kind_of(x).cases for x in operands)
 
 
-def dispatch(code: Code, apply: Callable[..., Any], evaluate: Callable[..., Any], operands: Sequence[Any]) -> Any:
+def dispatch(
+    code: Code, apply: Callable[..., Object], evaluate: Callable[..., Object], operands: Sequence[Object]
+) -> Object:
     """`apply` builds an operation on operands without cases, and `evaluate` is the same operation in Python."""
     if not has_cases(*operands):
         return apply(*operands)
@@ -56,7 +57,7 @@ def dispatch(code: Code, apply: Callable[..., Any], evaluate: Callable[..., Any]
     return replace(held, tag=tag)
 
 
-def _answer(evaluate: Callable[..., Any], cases: Sequence[Case], kind: Kind) -> Any:
+def _answer(evaluate: Callable[..., Object], cases: Sequence[Case], kind: Kind) -> Object:
     """What the operation gives on these constants, if it gives the same number once they are of this kind."""
     constants = [case.constant for case in cases]
     try:
@@ -70,7 +71,7 @@ def _answer(evaluate: Callable[..., Any], cases: Sequence[Case], kind: Kind) -> 
     return answer if fits and a == b and np.signbit(float(a)) == np.signbit(float(b)) else None
 
 
-def _branch(code: Code, apply: Callable[[Sequence[Any]], Any], operands: Sequence[Any]) -> Any:
+def _branch(code: Code, apply: Callable[[Sequence[Object]], Object], operands: Sequence[Object]) -> Object:
     at, x = next((at, x) for at, x in enumerate(operands) if has_cases(x))
     if len(x.kind.cases) > 1 and not code.has_tags:
         raise UntaggedError
@@ -81,12 +82,11 @@ def _branch(code: Code, apply: Callable[[Sequence[Any]], Any], operands: Sequenc
             "Give the array one dtype on all paths."
         )
 
-    def among(cases: Sequence[Case]) -> Any:
+    def among(cases: Sequence[Case]) -> Object:
         if len(cases) > 1:
             holds = is_case(code, x.tag, cases[0], x.kind)
-            return Variables(code).choose(
-                f"{HIDDEN}value", holds, lambda: among(cases[:1]), lambda: among(cases[1:]), {}
-            )
+            first, rest = partial(among, cases[:1]), partial(among, cases[1:])
+            return Variables(code).choose(f"{HIDDEN}value", holds, first, rest, {})
         kind, constant = cases[0]
         return apply([*operands[:at], convert(code, x if constant is None else constant, kind), *operands[at + 1 :]])
 

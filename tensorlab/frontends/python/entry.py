@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from types import FunctionType
-from typing import Any
 
 from tensorlab import ir
 from tensorlab.dialects._functions import READ_ONLY
@@ -18,6 +17,7 @@ from tensorlab.frontends.python.values import (
     Buffer,
     Kind,
     Number,
+    Object,
     Size,
     View,
     describe,
@@ -32,7 +32,7 @@ from tensorlab.ir import Builder, Module, ShapedType, UnsupportedError, Value, i
 from tensorlab.ir.display import as_type
 
 
-def read_function(fn: Any, examples: Sequence[Any]) -> Module:
+def read_function(fn: object, examples: Sequence[object]) -> Module:
     """The program as the source states it, before SSA."""
     fn = getattr(fn, "py_func", fn)  # What Numba's decorators wrap.
     if not isinstance(fn, FunctionType):
@@ -44,7 +44,7 @@ def read_function(fn: Any, examples: Sequence[Any]) -> Module:
         return _read_with_fewest_choices(function, examples, has_tags=True)
 
 
-def _read_with_fewest_choices(function: Function, examples: Sequence[Any], has_tags: bool) -> Module:
+def _read_with_fewest_choices(function: Function, examples: Sequence[object], has_tags: bool) -> Module:
     place = function.place(function.node)
     module = _read(code := Code(place, avoids_copies=False, has_tags=has_tags), function, examples)
     if code.copies.fault():  # Copies give the shorter program, so they are tried first.
@@ -54,7 +54,7 @@ def _read_with_fewest_choices(function: Function, examples: Sequence[Any], has_t
     return module
 
 
-def _read(code: Code, function: Function, examples: Sequence[Any]) -> Module:
+def _read(code: Code, function: Function, examples: Sequence[object]) -> Module:
     place = code.location
     with code.at(place):
         parameters = function.node.args.posonlyargs + function.node.args.args
@@ -84,7 +84,7 @@ def _read(code: Code, function: Function, examples: Sequence[Any]) -> Module:
     return b.module()
 
 
-def _signature(name: str, example: Any) -> tuple[Kind, ir.Shape | None]:
+def _signature(name: str, example: object) -> tuple[Kind, ir.Shape | None]:
     """The kind of an argument, and its shape if it is an array."""
     if isinstance(example, str | ir.Type):
         type = as_type(example)
@@ -98,7 +98,7 @@ def _signature(name: str, example: Any) -> tuple[Kind, ir.Shape | None]:
     raise UnsupportedError(f"the example for '{name}' must be {wanted}, not {describe(example)}.")
 
 
-def _argument(code: Code, name: str, example: Any) -> Number | View:
+def _argument(code: Code, name: str, example: object) -> Number | View:
     kind, dims = _signature(name, example)
     element = type_of_dtype(kind.dtype)
     value = Value(element if dims is None else ir.MemRefType(dims, element), name)
@@ -112,7 +112,7 @@ def _argument(code: Code, name: str, example: Any) -> Number | View:
     return Buffer(value, kind, tuple(shape)).whole
 
 
-def _result(code: Code, x: Any) -> Value:
+def _result(code: Code, x: Object) -> Value:
     if not is_array(x):
         return with_sign(code, convert(code, x, kind_of(x)))
     if isinstance(x, View) and not (x.axes and x == x.buffer.whole and x.buffer.born):

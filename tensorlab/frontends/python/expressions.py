@@ -10,23 +10,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from types import FunctionType
-from typing import Any
 
 import numpy as np
 
 from tensorlab.frontends.python import arrays, gradients, reductions
-from tensorlab.frontends.python.arithmetic import apply_operator, truth
-from tensorlab.frontends.python.complexes import apply_complex
+from tensorlab.frontends.python.arithmetic import OPERATOR_OF, apply_operator, truth
+from tensorlab.frontends.python.complexes import operate
 from tensorlab.frontends.python.frame import Frame
-from tensorlab.frontends.python.library import ATTRIBUTES, FUNCTIONS, METHODS, QUERIES, SCALAR_FUNCTIONS
+from tensorlab.frontends.python.library import ATTRIBUTES, FUNCTIONS, METHODS, QUERIES, SCALAR_FUNCTIONS, Builtin
 from tensorlab.frontends.python.primitives import Primitives, convert
 from tensorlab.frontends.python.unions import TAG, hold, holding
 from tensorlab.frontends.python.values import (
     BOOL,
     KNOWN_NUMBERS,
-    Complex,
     List,
     Number,
+    Object,
     View,
     are_alike,
     describe,
@@ -39,30 +38,6 @@ from tensorlab.frontends.python.values import (
 from tensorlab.frontends.python.variables import flag_of
 from tensorlab.frontends.python.views import in_memory, read, subscript
 from tensorlab.ir import UnsupportedError, suggestion
-
-_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.BitXor: operator.xor,
-    ast.LShift: operator.lshift,
-    ast.RShift: operator.rshift,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-    ast.Invert: operator.invert,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
 
 _LIBRARIES = {*sys.stdlib_module_names, "jax", "numpy", "scipy", "tensorlab"}
 """Their functions are not helpers to be read."""
@@ -88,7 +63,7 @@ def unsupported(node: ast.AST) -> UnsupportedError:
     return UnsupportedError(f"{_CONSTRUCTS.get(name, repr(name.lower()))} is not supported by from_python.")
 
 
-def is_table(items: tuple[Any, ...]) -> bool:
+def is_table(items: tuple[Object, ...]) -> bool:
     """Whether a run-time subscript can pick among them: they are numbers, or tuples of numbers that are all alike."""
     if items and all(are_alike(x, items[0]) for x in items):
         return all(map(is_table, zip(*items, strict=True)))
@@ -98,10 +73,10 @@ def is_table(items: tuple[Any, ...]) -> bool:
 @dataclass(frozen=True)
 class _Method:
     name: str
-    owner: Any
+    owner: Object
 
 
-Inline = Callable[[FunctionType, Sequence[Any], dict[str, Any]], Any]
+Inline = Callable[[FunctionType, Sequence[Object], dict[str, Object]], Object]
 """Gives what a call of a helper function returns, for these arguments and keywords."""
 
 
@@ -109,11 +84,11 @@ class Expressions:
     def __init__(self, frame: Frame, inline: Inline) -> None:
         self.frame, self.code, self.inline = frame, frame.code, inline
 
-    def evaluate(self, node: ast.expr) -> Any:
+    def evaluate(self, node: ast.expr) -> Object:
         with self.frame.at(node):
             return self._evaluate(node)
 
-    def _evaluate(self, node: ast.expr) -> Any:
+    def _evaluate(self, node: ast.expr) -> Object:
         code = self.code
         match node:
             case ast.Constant(value):
@@ -133,7 +108,7 @@ class Expressions:
             case ast.UnaryOp(ast.Not(), operand):
                 return apply_operator(code, operator.xor, self.test(operand), True)
             case ast.UnaryOp(op, operand):
-                return self._operate(op, self.evaluate(operand))
+                return operate(code, OPERATOR_OF[type(op)], self.evaluate(operand))
             case ast.BinOp(ast.Name(name) as left, ast.Mult() as op, ast.Name(other) as right) if name == other:
                 square = self.binary(op, self.evaluate(left), self.evaluate(right))
                 is_float = isinstance(square, Number) and square.kind.dtype.kind == "f"
@@ -150,15 +125,16 @@ class Expressions:
                 return self._call(node)
         raise unsupported(node)
 
-    def items(self, nodes: Sequence[ast.expr]) -> tuple[Any, ...]:
-        items: list[Any] = []
+    def items(self, nodes: Sequence[ast.expr]) -> tuple[Object, ...]:
+        items: list[Object] = []
         for node in nodes:
-            items += (
-                self.unpacked(self.evaluate(node.value)) if isinstance(node, ast.Starred) else [self.evaluate(node)]
-            )
+            if isinstance(node, ast.Starred):
+                items += self.unpacked(self.evaluate(node.value))
+            else:
+                items.append(self.evaluate(node))
         return tuple(items)
 
-    def unpacked(self, x: Any) -> tuple[Any, ...]:
+    def unpacked(self, x: Object) -> tuple[Object, ...]:
         if isinstance(x, tuple):
             return x
         if not (is_array(x) and x.shape and isinstance(x.shape[0], int)):
@@ -168,7 +144,7 @@ class Expressions:
 
     # Names and their parts.
 
-    def _look_up(self, name: str) -> Any:
+    def _look_up(self, name: str) -> Object:
         if name in self.frame.names:
             if (flag := self.frame.names.get(flag_of(name), True)) is not True:
                 is_assigned = convert(self.code, self.frame.variables.value(flag), BOOL)
@@ -178,20 +154,19 @@ class Expressions:
             raise UnsupportedError(f"'{name}' is read before it is assigned.")
         return self.code.capture(name, self.frame.function.captured(name))
 
-    def _attribute(self, owner: Any, name: str) -> Any:
+    def _attribute(self, owner: Object, name: str) -> Object:
         if isinstance(owner, Number | View):
             if name in ATTRIBUTES:
                 return ATTRIBUTES[name](self.code, owner)
             if name in METHODS:
                 return _Method(name, owner)
-            raise UnsupportedError(
-                f"'.{name}' is not supported by from_python.{suggestion(name, [*ATTRIBUTES, *METHODS], '.')}"
-            )
+            hint = suggestion(name, [*ATTRIBUTES, *METHODS], ".")
+            raise UnsupportedError(f"'.{name}' is not supported by from_python.{hint}")
         if not hasattr(owner, name):
             raise UnsupportedError(f"{describe(owner)} has no attribute '{name}'.{suggestion(name, dir(owner))}")
         return self.code.capture(name, getattr(owner, name))
 
-    def item(self, owner: Any, key: Any) -> Any:
+    def item(self, owner: Object, key: Object) -> Object:
         if isinstance(owner, gradients.Gradients):
             return owner.of(self.code, key)
         if isinstance(owner, tuple) and isinstance(key, Number) and is_table(owner):
@@ -206,7 +181,7 @@ class Expressions:
         keeps_view = view.axes or any(part is ... for part in (key if isinstance(key, tuple) else [key]))
         return view if keeps_view else read(self.code, view)
 
-    def _pick(self, numbers: tuple[Any, ...], at: Number) -> Any:
+    def _pick(self, numbers: tuple[Object, ...], at: Number) -> Object:
         if isinstance(numbers[0], tuple):
             return sequence_like(numbers[0], (self._pick(column, at) for column in zip(*numbers, strict=True)))
         code, kind = self.code, holding(numbers)
@@ -219,23 +194,18 @@ class Expressions:
 
     # Operators.
 
-    def binary(self, op: ast.operator, left: Any, right: Any) -> Any:
+    def binary(self, op: ast.operator, left: Object, right: Object) -> Object:
         if isinstance(op, ast.MatMult):
             return reductions.matmul(self.code, left, right)
         if isinstance(op, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
             return sequence_like(left, left + right)
-        return self._operate(op, left, right)
+        return operate(self.code, OPERATOR_OF[type(op)], left, right)
 
-    def _operate(self, op: ast.AST, *operands: Any) -> Any:
-        apply = apply_complex if any(isinstance(x, Complex) for x in operands) else apply_operator
-        return apply(self.code, _OPERATORS[type(op)], *operands)
-
-    def _compare(self, op: ast.cmpop, left: Any, right: Any) -> Any:
+    def _compare(self, op: ast.cmpop, left: Object, right: Object) -> Object:
         apply = partial(apply_operator, self.code)
         if isinstance(op, ast.IsNot | ast.NotIn):
-            return apply(
-                operator.xor, self._compare(ast.Is() if isinstance(op, ast.IsNot) else ast.In(), left, right), True
-            )
+            opposite = ast.Is() if isinstance(op, ast.IsNot) else ast.In()
+            return apply(operator.xor, self._compare(opposite, left, right), True)
         if isinstance(op, ast.Is):
             if left is not None and right is not None:
                 raise UnsupportedError("'is' is supported only with None. Use ==.")
@@ -247,15 +217,12 @@ class Expressions:
             tests = (truth(self.code, self._compare(ast.Eq(), a, b)) for a, b in zip(left, right, strict=False))
             equal = reduce(partial(apply, operator.and_), tests, are_alike(left, right))
             return equal if isinstance(op, ast.Eq) else apply(operator.xor, equal, True)
-        is_broadcast = {isinstance(x, tuple) for x in (left, right) if isinstance(x, tuple | np.generic)} == {
-            True,
-            False,
-        }
+        is_broadcast = all(isinstance(left, kind) or isinstance(right, kind) for kind in (tuple, np.generic))
         if is_known((left, right)) and isinstance(op, ast.Eq | ast.NotEq) and not is_broadcast:
-            return _OPERATORS[type(op)](left, right)
-        return apply(_OPERATORS[type(op)], left, right)
+            return OPERATOR_OF[type(op)](left, right)
+        return apply(OPERATOR_OF[type(op)], left, right)
 
-    def _chain(self, left: Any, ops: Sequence[ast.cmpop], others: Sequence[ast.expr]) -> Any:
+    def _chain(self, left: Object, ops: Sequence[ast.cmpop], others: Sequence[ast.expr]) -> Object:
         right = self.evaluate(others[0])
         holds = self._compare(ops[0], left, right)
         if len(ops) == 1:
@@ -270,14 +237,14 @@ class Expressions:
                 return truth(self.code, self._short_circuit(node.op, node.values, self.test))
             return truth(self.code, self.evaluate(node))
 
-    def _short_circuit(self, op: ast.boolop, operands: Sequence[ast.expr], evaluate: Callable[..., Any]) -> Any:
+    def _short_circuit(self, op: ast.boolop, operands: Sequence[ast.expr], evaluate: Callable[..., Object]) -> Object:
         result = evaluate(operands[0])
         for operand in operands[1:]:
             is_plain = isinstance(operand, ast.Compare) and self._is_harmless(operand)
             result = self._unless(op, result, partial(evaluate, operand), is_plain)
         return result
 
-    def _unless(self, op: ast.boolop, first: Any, second: Callable[[], Any], is_plain: bool) -> Any:
+    def _unless(self, op: ast.boolop, first: Object, second: Callable[[], Object], is_plain: bool) -> Object:
         """`first and second()`, or `first or second()`. It needs no branch if the second is a plain comparison."""
         is_and, holds = isinstance(op, ast.And), truth(self.code, first)
         if isinstance(holds, Number) and kind_of(first).dtype == bool and is_plain:
@@ -303,16 +270,15 @@ class Expressions:
                 return self._is_harmless(operand)
         return isinstance(node, ast.Name | ast.Constant)
 
-    def choose(self, condition: bool | Number, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    def choose(self, condition: bool | Number, if_true: Callable[[], Object], if_false: Callable[[], Object]) -> Object:
         if not isinstance(condition, Number):
             return if_true() if condition else if_false()
-        return self.frame.variables.choose(
-            self.frame.hidden("value"), condition.value, if_true, if_false, self.frame.names
-        )
+        frame = self.frame
+        return frame.variables.choose(frame.hidden("value"), condition.value, if_true, if_false, frame.names)
 
     # Calls.
 
-    def _call(self, node: ast.Call) -> Any:
+    def _call(self, node: ast.Call) -> Object:
         callee, args, keywords = self.evaluate(node.func), self.items(node.args), {}
         for keyword in node.keywords:
             if keyword.arg is None:
@@ -338,9 +304,7 @@ class Expressions:
             return self.inline(callee, args, keywords)
         raise UnsupportedError(f"calling {name} is not supported by from_python{' with run-time arguments' * is_pure}.")
 
-    def _call_builtin(
-        self, name: str, builtin: Callable[..., Any], args: Sequence[Any], keywords: dict[str, Any]
-    ) -> Any:
+    def _call_builtin(self, name: str, builtin: Builtin, args: Sequence[Object], keywords: dict[str, Object]) -> Object:
         try:
             inspect.signature(builtin).bind(self.code, *args, **keywords)
         except TypeError as error:

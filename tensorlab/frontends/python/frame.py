@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
 
-from tensorlab.frontends.python.code import Code, Draft, Names, Path
+from tensorlab.frontends.python.code import Binding, Code, Draft, Names, Path
 from tensorlab.frontends.python.liveness import live_names
 from tensorlab.frontends.python.source import Function
 from tensorlab.frontends.python.values import Number
@@ -41,9 +40,8 @@ class Frame:
         self.returns: list[Path] = []
         self.iteration: Iteration | None = None
         """That of the innermost loop."""
-        self.barrier = ""
-        """What stands between here and the function's top that a `return` cannot leave."""
-        self.widened: dict[tuple[ast.stmt, str], list[Any]] = {}
+        self.is_in_section = False
+        self.widened: dict[tuple[ast.stmt, str], list[Binding]] = {}
         """The kinds that each loop was found to give to each variable, which saves finding them again."""
 
     def at(self, node: ast.stmt | ast.expr) -> AbstractContextManager[None]:
@@ -53,7 +51,7 @@ class Frame:
     def hidden(self, name: str) -> str:
         return f"{HIDDEN}{name}#{next(self._numbers)}"
 
-    def rebind(self, name: str, binding: object) -> None:
+    def rebind(self, name: str, binding: Binding) -> None:
         self.names[name] = binding
         if flag_of(name) in self.names:
             self.names[flag_of(name)] = True
@@ -65,6 +63,13 @@ class Frame:
             paths = [Path(block, self.names)] if read() else []
         self.names = names
         return block, paths
+
+    def fork(self, condition: Number, then: Callable[[], bool], otherwise: Callable[[], bool], live: Set[str]) -> bool:
+        """Reads the two arms of a branch, and tells whether what follows can run."""
+        (first, first_ends), (second, second_ends) = self.branch(then), self.branch(otherwise)
+        names = self.variables.join(first_ends + second_ends, live)
+        self.code.nest("flow.if", [condition.value], first, second)
+        return self.resume(names)
 
     def resume(self, names: Names | None) -> bool:
         self.names = names or {}

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from tensorlab.frontends.python.code import Code, Draft
-from tensorlab.frontends.python.values import Buffer, View, describe
+from tensorlab.frontends.python.values import Buffer, Object, View, describe
 from tensorlab.frontends.python.views import in_memory, read
 from tensorlab.ir import UnsupportedError
 
 
-def version(code: Code, array: Any) -> View:
+def version(code: Code, array: Object) -> View:
     if not isinstance(array, View):
         raise UnsupportedError(f"a version is one of an array, not of {describe(array)}. A variable keeps a number.")
     if array != array.buffer.whole:
@@ -34,7 +33,7 @@ class Gradients:
     def backward(self) -> bool:
         raise UnsupportedError("'.backward' is supported only as the test of a range's last statement, without else.")
 
-    def of(self, code: Code, array: Any) -> View:
+    def of(self, code: Code, array: Object) -> View:
         if self.block is None:
             raise UnsupportedError("a gradient can be used only under the range's last statement, 'if d.backward:'.")
         if not isinstance(array, View) or array.kind.dtype.kind != "f":

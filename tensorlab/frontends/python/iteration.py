@@ -6,17 +6,18 @@ import ast
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tensorlab.frontends.python.arithmetic import apply_operator
-from tensorlab.frontends.python.arrays import as_shape, range_of, size_of
+from tensorlab.frontends.python.arrays import as_shape, length_of, range_of, size_of
 from tensorlab.frontends.python.expressions import Expressions
 from tensorlab.frontends.python.values import (
     INDEX,
     MAX_SIZE,
     Number,
+    Object,
     Shape,
     Size,
     View,
@@ -35,13 +36,16 @@ class Counted(NamedTuple):
     start: Size
     stop: Size
     step: Size
-    item: Callable[[Size], Any]
+    item: Callable[[Size], Object]
     arrays: tuple[View, ...] = ()
     """Those that the items come from."""
 
 
-def iterated(reader: Expressions, node: ast.expr) -> Counted | tuple[Any, ...]:
-    """A tuple is left as it is: its items may differ in type, so the loop over it is unrolled."""
+Items = Counted | tuple[Object, ...]
+"""A tuple is left as it is: its items may differ in type, so the loop over it is unrolled."""
+
+
+def iterated(reader: Expressions, node: ast.expr) -> Items:
     with reader.frame.at(node):
         match node:
             case ast.Call(callee, [items], [ast.keyword("start", first)]) if reader.evaluate(callee) is enumerate:
@@ -50,9 +54,8 @@ def iterated(reader: Expressions, node: ast.expr) -> Counted | tuple[Any, ...]:
                 return _elements(reader, reader.evaluate(owner), lambda position, x: x)
         if isinstance(node, ast.Call) and all(ast.unparse(each) == "strict=False" for each in node.keywords):
             callee = reader.evaluate(node.func)
-            if callee is range or (
-                getattr(callee, "__module__", "").startswith("numba") and callee.__name__ == "prange"
-            ):
+            is_numbas = getattr(callee, "__module__", "").startswith("numba")
+            if callee is range or (is_numbas and callee.__name__ == "prange"):
                 return _range(reader, reader.items(node.args))
             if callee is np.ndindex:
                 sizes = reader.items(node.args)
@@ -80,7 +83,7 @@ def _number(at: Size, natural: bool, limit: int = MAX_SIZE) -> int | Number:
     return Number(at, INDEX, is_natural=natural, limit=limit) if isinstance(at, Value) else at
 
 
-def _range(reader: Expressions, bounds: tuple[Any, ...]) -> Counted:
+def _range(reader: Expressions, bounds: tuple[Object, ...]) -> Counted:
     start, stop, step = range_of(reader.code, bounds)
     rises = (len(bounds) == 1 or is_natural(bounds[0])) and (len(bounds) < 3 or is_natural(bounds[2]))
     falls = isinstance(step, int) and step < 0 and (stop == -1 or is_natural(bounds[1]))
@@ -89,13 +92,13 @@ def _range(reader: Expressions, bounds: tuple[Any, ...]) -> Counted:
     return Counted(start, stop, step, partial(_number, natural=rises or falls, limit=limit))
 
 
-def from_zero(reader: Expressions, counted: Counted | tuple[Any, ...]) -> Counted:
+def from_zero(reader: Expressions, counted: Items) -> Counted:
     """The same items, numbered 0, 1, 2."""
     if not isinstance(counted, Counted):
         return Counted(0, len(counted), 1, lambda at: reader.item(counted, _number(at, True)))
     start, stop, step, item, arrays = counted
     do = partial(compute, reader.code)
-    length = do("ceildivsi", do("subi", stop, start), step)
+    length = length_of(reader.code, start, stop, step)
     return Counted(0, length, 1, lambda at: item(do("addi", start, do("muli", at, step))), arrays)
 
 
@@ -103,7 +106,7 @@ def _positions(reader: Expressions, shape: Shape) -> Counted:
     """In the order of rows, and as one loop, so that a `break` leaves all of them."""
     do = partial(compute, reader.code)
 
-    def position(at: Size) -> tuple[Any, ...]:
+    def position(at: Size) -> tuple[Object, ...]:
         subscripts: list[Size] = []
         for size in shape[:0:-1]:
             rest = do("floordivsi", at, size or 1)
@@ -114,13 +117,13 @@ def _positions(reader: Expressions, shape: Shape) -> Counted:
     return Counted(0, size_of(reader.code, [do("maxsi", size, 0) for size in shape]), 1, position)
 
 
-def _elements(reader: Expressions, x: Any, item: Callable[[tuple[Any, ...], Any], Any]) -> Counted:
+def _elements(reader: Expressions, x: Object, item: Callable[[tuple[Object, ...], Object], Object]) -> Counted:
     view = in_memory(reader.code, x)
     positions = _positions(reader, view.shape)
     return positions._replace(item=lambda at: item(key := positions.item(at), reader.item(view, key)), arrays=(view,))
 
 
-def _zip(reader: Expressions, parts: list[Any]) -> Counted | tuple[Any, ...]:
+def _zip(reader: Expressions, parts: list[Object]) -> Items:
     if not any(isinstance(part, Counted) for part in parts):
         return tuple(zip(*parts, strict=False))
     parts = [from_zero(reader, part) for part in parts]
@@ -129,15 +132,15 @@ def _zip(reader: Expressions, parts: list[Any]) -> Counted | tuple[Any, ...]:
     return Counted(0, length, 1, lambda at: tuple(part.item(at) for part in parts), arrays)
 
 
-def _reversed(reader: Expressions, counted: Counted | tuple[Any, ...]) -> Counted | tuple[Any, ...]:
+def _reversed(reader: Expressions, counted: Items) -> Items:
     if not isinstance(counted, Counted):
         return counted[::-1]
     start, stop, _, item, arrays = counted if counted.step == 1 else from_zero(reader, counted)
     return Counted(compute(reader.code, "subi", stop, 1), compute(reader.code, "subi", start, 1), -1, item, arrays)
 
 
-def _enumerate(reader: Expressions, counted: Counted | tuple[Any, ...], first: Any = 0) -> Counted | tuple[Any, ...]:
-    def number(at: Size) -> Any:
+def _enumerate(reader: Expressions, counted: Items, first: Object = 0) -> Items:
+    def number(at: Size) -> Object:
         is_zero = isinstance(first, int) and first == 0
         return _number(at, True) if is_zero else apply_operator(reader.code, operator.add, _number(at, True), first)
 

@@ -15,10 +15,9 @@ from tensorlab.dialects._scalars.row import Row
 from tensorlab.dialects._scalars.table import BY_UFUNC, ROWS
 from tensorlab.dialects._scalars.ufuncs import UFUNCS
 from tensorlab.frontends.python import arrays, gradients, reductions
-from tensorlab.frontends.python.arithmetic import apply_operator, apply_ufunc, truth, where
+from tensorlab.frontends.python.arithmetic import apply_operator, apply_ufunc, require_domain, truth, where
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.complexes import apply_complex, new_complex
-from tensorlab.frontends.python.domains import require_domain
+from tensorlab.frontends.python.complexes import new_complex, operate
 from tensorlab.frontends.python.primitives import Primitives, convert
 from tensorlab.frontends.python.unions import either, holding
 from tensorlab.frontends.python.values import (
@@ -28,9 +27,9 @@ from tensorlab.frontends.python.values import (
     INDEX,
     INT,
     KNOWN_NUMBERS,
-    Complex,
     Kind,
     Number,
+    Object,
     View,
     as_number,
     common_kind,
@@ -46,16 +45,16 @@ from tensorlab.frontends.python.values import (
 from tensorlab.frontends.python.views import as_size, element, in_memory, read, subscript, write
 from tensorlab.ir import UnsupportedError, counted
 
-Builtin = Callable[..., Any]
+Builtin = Callable[..., Object]
 
 
-def _scalar(code: Code, x: Any) -> Any:
+def _scalar(code: Code, x: Object) -> Object:
     if shape_of(x) or not isinstance(x, (Number, View, *KNOWN_NUMBERS)):
         raise UnsupportedError(f"needs a single number, not {describe(x)}.")
     return read(code, x)
 
 
-def _cast(kind: Kind, code: Code, x: Any) -> Any:
+def _cast(kind: Kind, code: Code, x: Object) -> Object:
     if isinstance(x, View) and x.axes and x.kind == kind:
         return x  # `np.float32(a)` is `a` itself, if that has the dtype already.
     x = _scalar(code, x) if kind.weak else read(code, x)
@@ -67,7 +66,7 @@ def _cast(kind: Kind, code: Code, x: Any) -> Any:
 # Python's own.
 
 
-def _extremum(better: Callable[..., Any], name: str, code: Code, *values: Any) -> Any:
+def _extremum(better: Callable[..., Object], name: str, code: Code, *values: Object) -> Object:
     """Keeps the earlier of two, unless the later is better. With a NaN, it never is."""
     if len(values) == 1 and len(shape_of(values[0])) == 1:
         if values[0].kind.dtype.kind != "f":
@@ -79,7 +78,7 @@ def _extremum(better: Callable[..., Any], name: str, code: Code, *values: Any) -
     if len(values) < 2:
         raise UnsupportedError("needs several numbers, or a vector.")
 
-    def choose(a: Any, b: Any) -> Any:
+    def choose(a: Object, b: Object) -> Object:
         kind = holding([a, b])
         natural = (any if name == "maximum" and kind.dtype.kind != "f" else all)(map(is_natural, (a, b)))
         p = Primitives(code, kind, ())
@@ -94,37 +93,37 @@ def _extremum(better: Callable[..., Any], name: str, code: Code, *values: Any) -
     return reduce(choose, [_scalar(code, x) for x in values])
 
 
-def _len(code: Code, x: Any) -> Any:
+def _len(code: Code, x: Object) -> Object:
     if not (isinstance(x, tuple) or shape_of(x)):
         raise UnsupportedError(f"{describe(x)} has no length.")
     return len(x) if isinstance(x, tuple) else as_number(x.shape[0])
 
 
-def _sum(code: Code, x: Any) -> Any:
+def _sum(code: Code, x: Object) -> Object:
     if isinstance(x, tuple):
         return reduce(partial(apply_operator, code, operator.add), x, 0)
     return reductions.fold("add", code, x, 0, common_kind([0, x]).dtype)
 
 
-def _of_vector(name: str, code: Code, x: Any) -> Any:
+def _of_vector(name: str, code: Code, x: Object) -> Object:
     if len(shape_of(x)) != 1:
         raise UnsupportedError(f"needs a vector, not {describe(x)}.")
     return _cast(BOOL, code, reductions.fold(name, code, x))
 
 
-def _to_integer(ufunc: np.ufunc, code: Code, x: Any) -> Any:
+def _to_integer(ufunc: np.ufunc, code: Code, x: Object) -> Object:
     x = _scalar(code, x)
     return _cast(INT, code, apply_ufunc(code, ufunc, x) if kind_of(x).dtype.kind == "f" else x)
 
 
-def _round_array(code: Code, a: Any) -> Any:
+def _round_array(code: Code, a: Object) -> Object:
     return read(code, arrays.as_array(code, a)) if kind_of(a).dtype.kind in "iu" else apply_ufunc(code, np.rint, a)
 
 
 # `math` computes in 64 bits, whatever it is given.
 
 
-def _math(ufunc: np.ufunc, code: Code, *operands: Any) -> Number:
+def _math(ufunc: np.ufunc, code: Code, *operands: Object) -> Number:
     operands = tuple(_scalar(code, x) for x in operands)
     if ufunc in BY_UFUNC:
         require_domain(code, BY_UFUNC[ufunc], operands)
@@ -132,7 +131,7 @@ def _math(ufunc: np.ufunc, code: Code, *operands: Any) -> Number:
     return replace(result, kind=IEEE if result.kind.dtype.kind == "f" else BOOL)
 
 
-def _math_op(row: Row, code: Code, *operands: Any) -> Number:
+def _math_op(row: Row, code: Code, *operands: Object) -> Number:
     """A function that NumPy lacks."""
     if len(operands) != (count := len(row.operands.split())):
         raise UnsupportedError(f"math.{row.name} takes {counted(count, 'argument')}, but has {len(operands)}.")
@@ -141,7 +140,7 @@ def _math_op(row: Row, code: Code, *operands: Any) -> Number:
     return Number(Primitives(code, IEEE, ())(row.name, *operands), IEEE)
 
 
-def _log(code: Code, x: Any, base: Any = None) -> Any:
+def _log(code: Code, x: Object, base: Object = None) -> Object:
     logarithm = _math(np.log, code, x)
     if base is None:
         return logarithm
@@ -152,7 +151,7 @@ def _log(code: Code, x: Any, base: Any = None) -> Any:
 # NumPy.
 
 
-def _clip(code: Code, a: Any, low: Any = None, high: Any = None) -> Any:
+def _clip(code: Code, a: Object, low: Object = None, high: Object = None) -> Object:
     a = arrays.as_array(code, a)
     if (dtype := kind_of(a).dtype).kind in "iu":
         low = _within(code, max, low, np.iinfo(dtype).min)
@@ -165,32 +164,31 @@ def _clip(code: Code, a: Any, low: Any = None, high: Any = None) -> Any:
     return a
 
 
-def _within(code: Code, nearer: Callable[..., Any], bound: Any, limit: int) -> Any:
+def _within(code: Code, nearer: Callable[..., Object], bound: Object, limit: int) -> Object:
     """A Python integer as a bound of `np.clip`, which may lie beyond the array's dtype."""
     if bound is None or not (kind_of(bound).weak and kind_of(bound).dtype.kind == "i"):
         return bound
     return nearer(bound, limit) if is_known(bound) else SCALAR_FUNCTIONS[nearer](code, bound, min(limit, 2**63 - 1))
 
 
-def _dtype(code: Code, a: Any) -> np.dtype[Any]:
+def _dtype(code: Code, a: Object) -> np.dtype[Any]:
     """Python's own numbers have none, so only the other cases count."""
     dtypes = [case.kind.dtype for case in kind_of(a).cases if not case.kind.weak]
     return dtypes[0] if len(dtypes) == 1 else arrays.dtype_of(a)
 
 
-def _where(code: Code, condition: Any, x: Any, y: Any) -> Any:
+def _where(code: Code, condition: Object, x: Object, y: Object) -> Object:
     chosen = where(code, condition, x, y)
     return chosen if shape_of(chosen) else arrays.array(code, chosen)
 
 
-def _norm(code: Code, x: Any, *, axis: Any = None, keepdims: Any = False) -> Any:
+def _norm(code: Code, x: Object, *, axis: Object = None, keepdims: Object = False) -> Object:
     x = x if kind_of(x).dtype.kind == "f" else arrays.astype(code, x, float)
-    return apply_ufunc(
-        code, np.sqrt, reductions.fold("add", code, apply_ufunc(code, np.square, x), axis, keepdims=keepdims)
-    )
+    squares = apply_ufunc(code, np.square, x)
+    return apply_ufunc(code, np.sqrt, reductions.fold("add", code, squares, axis, keepdims=keepdims))
 
 
-def _std(code: Code, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+def _std(code: Code, a: Object, axis: Object = None, *, keepdims: Object = False) -> Object:
     return apply_ufunc(code, np.sqrt, reductions.variance(code, a, axis, keepdims=keepdims))
 
 
@@ -198,7 +196,7 @@ def _without_dtype(name: str) -> Builtin:
     return lambda code, a, axis=None, *, keepdims=False: reductions.fold(name, code, a, axis, keepdims=keepdims)
 
 
-def _reshape(code: Code, a: Any, *shape: Any) -> View | Number:
+def _reshape(code: Code, a: Object, *shape: Object) -> View | Number:
     """NumPy's result may share memory with `a`. The copy stands for it as long as neither is written."""
     copy = arrays.reshaped(code, a, *shape)
     if not isinstance(a, View):
@@ -244,8 +242,8 @@ ATTRIBUTES: dict[str, Builtin] = {
     "size": lambda code, a: as_number(arrays.size_of(code, a.shape)),
 }
 
-SCALAR_FUNCTIONS: dict[Any, Builtin] = {
-    abs: lambda code, x: (apply_complex if isinstance(x, Complex) else apply_operator)(code, operator.abs, x),
+SCALAR_FUNCTIONS: dict[Object, Builtin] = {
+    abs: lambda code, x: operate(code, operator.abs, x),
     bool: truth,
     divmod: lambda code, a, b: tuple(apply_operator(code, each, a, b) for each in (operator.floordiv, operator.mod)),
     float: partial(_cast, FLOAT),
@@ -270,7 +268,7 @@ SCALAR_FUNCTIONS: dict[Any, Builtin] = {
 }
 """Python itself computes these where their arguments are known."""
 
-FUNCTIONS: dict[Any, Builtin] = {
+FUNCTIONS: dict[Object, Builtin] = {
     **SCALAR_FUNCTIONS,
     **_NUMPY,
     gradients.version: gradients.version,
@@ -286,21 +284,19 @@ FUNCTIONS: dict[Any, Builtin] = {
     np.array: arrays.array,
     np.asarray: lambda code, a: a if is_array(a) else arrays.array(code, a),
     np.empty: arrays.empty,
-    np.empty_like: lambda code, a, dtype=None: arrays.empty(code, **arrays.like(a, dtype)),
+    np.empty_like: arrays.empty_like,
     np.eye: lambda code, n, *, dtype=None: arrays.eye(code, n, dtype),
     np.full: arrays.full,
-    np.full_like: lambda code, a, fill_value, dtype=None: arrays.full(
-        code, fill_value=fill_value, **arrays.like(a, dtype)
-    ),
+    np.full_like: arrays.full_like,
     np.identity: arrays.eye,
     np.linalg.norm: _norm,
     np.matmul: reductions.matmul,
     np.ones: lambda code, shape, dtype=None: arrays.full(code, shape, 1.0, dtype),
-    np.ones_like: lambda code, a, dtype=None: arrays.full(code, fill_value=1, **arrays.like(a, dtype)),
+    np.ones_like: lambda code, a, dtype=None: arrays.full_like(code, a, 1, dtype),
     np.outer: reductions.outer,
     np.where: _where,
     np.zeros: lambda code, shape, dtype=None: arrays.full(code, shape, 0.0, dtype),
-    np.zeros_like: lambda code, a, dtype=None: arrays.full(code, fill_value=0, **arrays.like(a, dtype)),
+    np.zeros_like: lambda code, a, dtype=None: arrays.full_like(code, a, 0, dtype),
 }
 
 QUERIES = (

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable, Iterable, Sequence, Set
-from typing import Any
 
 from tensorlab.dialects.loop.dialect import LABEL, UNROLL
 from tensorlab.frontends.python.arithmetic import apply_operator
@@ -17,7 +16,7 @@ from tensorlab.frontends.python.frame import Iteration
 from tensorlab.frontends.python.iteration import Counted, from_zero, iterated
 from tensorlab.frontends.python.liveness import assigned, rebound
 from tensorlab.frontends.python.primitives import convert, size_value
-from tensorlab.frontends.python.values import BOOL, KNOWN_NUMBERS, Number, View
+from tensorlab.frontends.python.values import BOOL, KNOWN_NUMBERS, Number, Object, View
 from tensorlab.frontends.python.variables import Slot, flag_of, leaves
 from tensorlab.ir import UNIT, UnsupportedError, Value, index, suggestion
 
@@ -46,7 +45,7 @@ def _has_exit(body: Iterable[ast.AST]) -> bool:
     )
 
 
-def _unroll(reader: Expressions, read: ReadBlock, node: ast.For, items: tuple[Any, ...]) -> bool:
+def _unroll(reader: Expressions, read: ReadBlock, node: ast.For, items: tuple[Object, ...]) -> bool:
     frame = reader.frame
     around, frame.iteration, held = frame.iteration, None, frame.hidden("items")
     frame.names[held] = tuple(leaf for leaf in leaves(items) if isinstance(leaf, View))
@@ -107,7 +106,7 @@ class _Loop:
         seen = {name: [before[name]] if name in before else [] for name in changed}
         for name in changed:
             seen[name] += frame.widened.get((node, name), ())
-        ops, returns, copies, since = len(code.ops), len(frame.returns), code.copies.count, code.clock
+        ops, returns, copies, since = len(code.ops), len(frame.returns), len(code.copies.made), code.clock
         met = [before]
         for _ in range(_MAX_READINGS):
             homes = variables.choices(met, seen.keys())
@@ -123,8 +122,7 @@ class _Loop:
                 return homes, iteration
             met += endings
             code.drop(ops)
-            del frame.returns[returns:], code.copies.loops[-1]
-            code.copies.forget(copies)
+            del frame.returns[returns:], code.copies.loops[-1], code.copies.made[copies:]
             for name, binding in misfits:
                 seen[name].append(binding)
                 if isinstance(binding, (Slot, Number, *KNOWN_NUMBERS)):
@@ -151,7 +149,7 @@ class _Loop:
         frame.iteration = around
         return iteration
 
-    def condition(self, node: ast.While, names: Names) -> Any:
+    def condition(self, node: ast.While, names: Names) -> Object:
         frame, code, tests = self.frame, self.code, []
         if not choices_in(names):
             frame.names = names
@@ -164,7 +162,7 @@ class _Loop:
             joined = frame.variables.join(tests, set())
         return joined and frame.variables.value(joined[holds])
 
-    def begin(self, node: ast.For, item: Any, counter: Value) -> None:
+    def begin(self, node: ast.For, item: Object, counter: Value) -> None:
         frame = self.frame
         if isinstance(node.target, ast.Name) and isinstance(item, Number) and item.value is counter:
             frame.rebind(node.target.id, item)
@@ -205,10 +203,4 @@ class _Loop:
         finished = frame.variables.value(frame.names.pop(self.finished)) if self.finished else None
         if not (finished and may_end and has_breaks):
             return self.read_block(self.node.orelse) if may_end else has_breaks
-        (then, first), (skip, second) = (
-            frame.branch(lambda: self.read_block(self.node.orelse)),
-            frame.branch(lambda: True),
-        )
-        names = frame.variables.join(first + second, self.after)
-        self.code.nest("flow.if", [finished.value], then, skip)
-        return frame.resume(names)
+        return frame.fork(finished, lambda: self.read_block(self.node.orelse), lambda: True, self.after)

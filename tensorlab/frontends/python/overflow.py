@@ -6,14 +6,14 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from tensorlab.dialects._scalars.ufuncs import UFUNCS
 from tensorlab.frontends.python.code import Code, Draft
 from tensorlab.frontends.python.primitives import Primitives, convert
-from tensorlab.frontends.python.values import FLOAT, INT, UNLIMITED, Number, is_known, is_natural, limit_of
+from tensorlab.frontends.python.values import FLOAT, INT, UNLIMITED, Number, Object, is_known, is_natural, limit_of
 from tensorlab.ir import Op, Value
 
 T = TypeVar("T")
@@ -118,7 +118,7 @@ def as_bound(x: T) -> T:
     return replace(x, checks=tuple(check for check in x.checks if check.is_stored)) if isinstance(x, Number) else x
 
 
-def on_integers(code: Code, ufunc: np.ufunc, operands: Sequence[Any], compute: Callable[..., Number]) -> Number:
+def on_integers(code: Code, ufunc: np.ufunc, operands: Sequence[Object], compute: Callable[..., Number]) -> Number:
     """The result of `compute(operands)`, with its limit and its checks."""
     masks = [x for x in operands if ufunc is np.bitwise_and and is_natural(x) and not getattr(x, "checks", ())]
     if ufunc is np.remainder and is_known(modulus := operands[1]) and modulus > 0 and modulus.bit_count() == 1:

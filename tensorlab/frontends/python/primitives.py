@@ -17,6 +17,7 @@ from tensorlab.frontends.python.values import (
     UNLIMITED,
     Kind,
     Number,
+    Object,
     Shape,
     Size,
     cases_of,
@@ -49,10 +50,10 @@ class Primitives(primitives.Primitives[Value]):
     def emit(self, op: str, *operands: Value, type: Type | None = None, **attrs: Any) -> Value:
         return self.code.emit(op, *operands, results=type, **attrs)
 
-    def constant(self, number: Any) -> Value:
+    def constant(self, number: Object) -> Value:
         return convert(self.code, number, self.kind, self.shape).value
 
-    def value(self, x: Any) -> Value:
+    def value(self, x: Object) -> Value:
         """It also converts a `Number`."""
         return x if isinstance(x, Value) else self.constant(x)
 
@@ -63,15 +64,14 @@ class Primitives(primitives.Primitives[Value]):
 # Conversions.
 
 
-def convert(code: Code, x: Any, kind: Kind, shape: Shape | None = None) -> Number:
+def convert(code: Code, x: Object, kind: Kind, shape: Shape | None = None) -> Number:
     """A number or a tensor as NumPy casts it to this kind, and then broadcasts it to this shape."""
     if is_known(x):
         number = _cast_known(x, kind)
         if shape:
             is_static = None not in static(shape)
-            constant = code.constant(
-                number, TensorType(static(shape) * is_static, type_of_dtype(kind.dtype)), "stablehlo"
-            )
+            type: Type = TensorType(static(shape) * is_static, type_of_dtype(kind.dtype))
+            constant = code.constant(number, type, "stablehlo")
             return Number(constant if is_static else _spread(code, constant, [], shape), kind, shape)
         stored = number.view(f"i{kind.dtype.itemsize}") if kind.dtype.kind == "u" else number
         return Number(code.constant(stored.item(), kind.type), kind, limit=limit_of(number))
@@ -89,7 +89,7 @@ def convert(code: Code, x: Any, kind: Kind, shape: Shape | None = None) -> Numbe
     return cast if shape is None else broadcast(code, cast, shape)
 
 
-def fits(x: Any, kind: Kind) -> bool:
+def fits(x: Object, kind: Kind) -> bool:
     """NumPy refuses a Python integer that is out of its dtype's range."""
     if kind.dtype.kind not in "iu" or isinstance(x, np.integer | np.bool_):
         return True
@@ -115,7 +115,7 @@ def _require_range(code: Code, x: Number, kind: Kind) -> None:
         p.require(reduce(partial(p.logic, "and"), tests), f"a number does not fit in {kind.dtype}")
 
 
-def _cast_known(x: Any, kind: Kind) -> Any:
+def _cast_known(x: Object, kind: Kind) -> Object:
     kind_of(x)
     if not fits(x, kind) or (isinstance(x, int) and x.bit_length() > 1023):
         raise UnsupportedError(f"{x if abs(x) < 1e100 or x != x else 'the number'} does not fit in {kind.dtype}.")
@@ -167,7 +167,7 @@ def stretched(code: Code, a: Size, b: Size, message: str) -> Size:
     return size
 
 
-def common_shape(code: Code, operands: Sequence[Any]) -> Shape:
+def common_shape(code: Code, operands: Sequence[Object]) -> Shape:
     """NumPy's broadcasting."""
     shapes = [shape for shape in map(shape_of, operands) if shape]
     result: list[Size] = [1] * max(map(len, shapes), default=0)
@@ -220,6 +220,5 @@ def transpose(code: Code, x: Number, order: Sequence[int]) -> Number:
     if list(order) == sorted(order):
         return x
     shape = tuple(x.shape[axis] for axis in order)
-    return Number(
-        code.emit("stablehlo.transpose", x.value, permutation=order, results=type_for(x.kind, shape)), x.kind, shape
-    )
+    value = code.emit("stablehlo.transpose", x.value, permutation=order, results=type_for(x.kind, shape))
+    return Number(value, x.kind, shape)

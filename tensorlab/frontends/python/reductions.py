@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,16 +11,11 @@ from tensorlab.dialects._reductions import OF_STABLEHLO
 from tensorlab.frontends.python.arithmetic import apply_ufunc, where
 from tensorlab.frontends.python.arrays import as_array, as_axes, astype, iota, require_array, reshaped, size_of
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.primitives import (
-    common_shape,
-    convert,
-    reshape,
-    same_size,
-    transpose,
-)
+from tensorlab.frontends.python.primitives import common_shape, convert, reshape, same_size, transpose
 from tensorlab.frontends.python.values import (
     Kind,
     Number,
+    Object,
     Shape,
     Size,
     View,
@@ -38,16 +32,18 @@ from tensorlab.frontends.python.views import element, in_memory, read, subscript
 from tensorlab.ir import TensorType, UnsupportedError, type_of_dtype
 
 
-def _operand(code: Code, a: Any) -> Any:
+def _operand(code: Code, a: Object) -> Object:
     """A tensor, or a view if loops must go through it."""
     require_array(a)
     return a if varies(code, a) else read(code, a)
 
 
-def _fold_in_loops(ufunc: np.ufunc, code: Code, a: View, axes: list[int], neutral: np.generic, keepdims: bool) -> Any:
+def _fold_in_loops(
+    ufunc: np.ufunc, code: Code, a: View, axes: list[int], neutral: np.generic, keepdims: bool
+) -> Object:
     kept = [at for at in range(len(a.shape)) if keepdims or at not in axes]
 
-    def step(total: Number, position: Sequence[Size], place: Sequence[Size]) -> Any:
+    def step(total: Number, position: Sequence[Size], place: Sequence[Size]) -> Object:
         at = dict(zip(kept, position, strict=True)) | dict(zip(axes, place, strict=True))
         term = read(code, element(code, a, [at[axis] for axis in sorted(at)]))
         return apply_ufunc(code, ufunc, total, convert(code, term, total.kind))
@@ -56,7 +52,9 @@ def _fold_in_loops(ufunc: np.ufunc, code: Code, a: View, axes: list[int], neutra
     return accumulate(code, neutral, shape, tuple(a.shape[at] for at in axes), step)
 
 
-def fold(name: str, code: Code, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
+def fold(
+    name: str, code: Code, a: Object, axis: Object = None, dtype: Object = None, *, keepdims: Object = False
+) -> Object:
     """`name` is the `stablehlo` op that combines two elements."""
     a, reduction = _operand(code, a), OF_STABLEHLO[f"stablehlo.{name}"]
     axes, is_extremum = sorted(as_axes(axis, len(a.shape))), reduction.order is not None
@@ -79,18 +77,13 @@ def fold(name: str, code: Code, a: Any, axis: Any = None, dtype: Any = None, *, 
     operands = [convert(code, a, kind).value, code.constant(neutral, scalar, "stablehlo")]
     body = code.region([scalar, scalar], partial(code.build, reduction.stablehlo), "stablehlo.return")
     left = tuple(size for at, size in enumerate(a.shape) if at not in axes)
-    op = code.create(
-        "stablehlo.reduce",
-        operands,
-        attrs={"dimensions": axes},
-        regions=[body],
-        results=scalar.with_shape(static(left)),
-    )
+    type = scalar.with_shape(static(left))
+    op = code.create("stablehlo.reduce", operands, attrs={"dimensions": axes}, regions=[body], results=type)
     kept = tuple(1 if at in axes else size for at, size in enumerate(a.shape))
     return reshape(code, Number(op.result, kind, left), kept if keepdims else left)
 
 
-def mean(code: Code, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+def mean(code: Code, a: Object, axis: Object = None, *, keepdims: Object = False) -> Object:
     a = _operand(code, a)
     kind = a.kind if a.kind.dtype.kind == "f" else numpy_kind(float)
     total = fold("add", code, a, axis, np.promote_types(kind.dtype, np.float32), keepdims=keepdims)
@@ -98,13 +91,13 @@ def mean(code: Code, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return astype(code, apply_ufunc(code, np.true_divide, total, as_number(count)), kind.dtype)
 
 
-def variance(code: Code, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+def variance(code: Code, a: Object, axis: Object = None, *, keepdims: Object = False) -> Object:
     a = _operand(code, a)
     deviation = apply_ufunc(code, np.subtract, a, mean(code, a, axis, keepdims=True))
     return mean(code, apply_ufunc(code, np.square, deviation), axis, keepdims=keepdims)
 
 
-def position(name: str, code: Code, a: Any, axis: Any = None) -> Any:
+def position(name: str, code: Code, a: Object, axis: Object = None) -> Object:
     """`argmax` and `argmin`: the first place that holds the extreme, or a NaN."""
     a = _operand(code, a) if axis is not None or len(shape_of(a)) == 1 else reshaped(code, a, -1)
     (axis,) = as_axes(0 if axis is None else (axis,), len(a.shape))
@@ -113,7 +106,7 @@ def position(name: str, code: Code, a: Any, axis: Any = None) -> Any:
     if isinstance(a, View):
         others, last = a.shape[:axis] + a.shape[axis + 1 :], as_number(a.shape[axis])
 
-        def step(first: Number, at: Sequence[Size], place: Sequence[Size]) -> Any:
+        def step(first: Number, at: Sequence[Size], place: Sequence[Size]) -> Object:
             is_here = element(code, is_extreme, [*at[:axis], *place, *at[axis:]])
             return apply_ufunc(code, np.minimum, first, where(code, is_here, as_number(place[0]), last))
 
@@ -124,12 +117,12 @@ def position(name: str, code: Code, a: Any, axis: Any = None) -> Any:
 # Products.
 
 
-def _matmul_in_loops(code: Code, a: View, b: View, kind: Kind, depth: Size) -> Any:
+def _matmul_in_loops(code: Code, a: View, b: View, kind: Kind, depth: Size) -> Object:
     rows, wide = len(a.shape) - 1, Kind(np.dtype(np.float32)) if kind.dtype == np.float16 else kind
     if wide.dtype == np.float32 and len(a.shape) == len(b.shape) == 1:  # In order, a long sum would stall.
         wide = Kind(np.dtype(np.float64))
 
-    def step(total: Number, at: Sequence[Size], place: Sequence[Size]) -> Any:
+    def step(total: Number, at: Sequence[Size], place: Sequence[Size]) -> Object:
         factors = element(code, a, [*at[:rows], *place]), element(code, b, [*place, *at[rows:]])
         product = apply_ufunc(code, np.multiply, *(convert(code, read(code, x), wide) for x in factors))
         return apply_ufunc(code, np.add, total, product)
@@ -138,7 +131,7 @@ def _matmul_in_loops(code: Code, a: View, b: View, kind: Kind, depth: Size) -> A
     return product if wide == kind else astype(code, product, kind.dtype)
 
 
-def matmul(code: Code, a: Any, b: Any) -> Any:
+def matmul(code: Code, a: Object, b: Object) -> Object:
     a, b = _operand(code, a), _operand(code, b)
     kind, message = common_kind([a, b]), f"the shapes {spell(a.shape)} and {spell(b.shape)} cannot be multiplied"
     depth = same_size(code, a.shape[-1], b.shape[-2:][0], message)
@@ -169,7 +162,7 @@ def matmul(code: Code, a: Any, b: Any) -> Any:
     return reshape(code, product, shape)
 
 
-def dot(code: Code, a: Any, b: Any) -> Any:
+def dot(code: Code, a: Object, b: Object) -> Object:
     if not (shape_of(a) and shape_of(b)):
         return apply_ufunc(code, np.multiply, as_array(code, a), as_array(code, b))
     if len(shape_of(b)) > 2:
@@ -177,7 +170,7 @@ def dot(code: Code, a: Any, b: Any) -> Any:
     return matmul(code, a, b)
 
 
-def outer(code: Code, a: Any, b: Any) -> Any:
+def outer(code: Code, a: Object, b: Object) -> Object:
     if varies(code, a, b) and len(shape_of(a)) == len(shape_of(b)) == 1:
         return apply_ufunc(code, np.multiply, subscript(code, in_memory(code, a), (..., None)), b)
     return apply_ufunc(code, np.multiply, reshaped(code, a, -1, 1), reshaped(code, b, -1))

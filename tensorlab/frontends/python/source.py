@@ -8,15 +8,18 @@ import dis
 import inspect
 import io
 import linecache
+import re
 import tokenize
 import warnings
 from collections import ChainMap
 from functools import lru_cache
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tensorlab.ir import Location, UnsupportedError, suggestion
 from tensorlab.ir.locations import FileLocation, Source
+
+_GIST = re.compile("BINARY_OP|COMPARE_OP|LOAD_(ATTR|CONST|FAST|GLOBAL|METHOD|SMALL)")
 
 
 class Hint(NamedTuple):
@@ -63,17 +66,7 @@ def _read(path: str, text: str) -> _File:
 
 def _gist(code: CodeType) -> list[str]:
     """The names, numbers and operators of compiled code. Those do not depend on what was compiled along with it."""
-    kept = (
-        "BINARY_OP",
-        "COMPARE_OP",
-        "LOAD_ATTR",
-        "LOAD_CONST",
-        "LOAD_FAST",
-        "LOAD_GLOBAL",
-        "LOAD_METHOD",
-        "LOAD_SMALL",
-    )
-    used = (each.argval for each in dis.get_instructions(code) if each.opname.startswith(kept))
+    used = (each.argval for each in dis.get_instructions(code) if _GIST.match(each.opname))
     return [repr(each) for each in used if isinstance(each, str | int | float)]
 
 
@@ -115,7 +108,7 @@ class Function:
         is_first = not self._file.source.line(node.lineno)[: node.col_offset].strip()
         return self._file.hints.get(node.lineno, []) if is_first else []
 
-    def captured(self, name: str) -> Any:
+    def captured(self, name: str) -> object:
         """What a name that is not local stands for now: in a closure, in the module, or among the built-ins."""
         function = self.function
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))

@@ -8,11 +8,10 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from itertools import chain
 from types import FunctionType
-from typing import Any
 
 from tensorlab.frontends.python.assignments import assign_all, update
 from tensorlab.frontends.python.choices import choices_in, each_case
-from tensorlab.frontends.python.code import Code, Draft, Path
+from tensorlab.frontends.python.code import Code, Path
 from tensorlab.frontends.python.expressions import Expressions, unsupported
 from tensorlab.frontends.python.frame import Frame
 from tensorlab.frontends.python.gradients import Gradients
@@ -21,7 +20,7 @@ from tensorlab.frontends.python.loops import read_loop
 from tensorlab.frontends.python.markers import custom_grad, section
 from tensorlab.frontends.python.primitives import convert
 from tensorlab.frontends.python.source import Function
-from tensorlab.frontends.python.values import BOOL, Number
+from tensorlab.frontends.python.values import BOOL, Number, Object
 from tensorlab.frontends.python.variables import HIDDEN, Variables
 from tensorlab.ir import UnsupportedError
 
@@ -38,7 +37,7 @@ class Call:
         self.callers: list[Function] = [*caller.callers, caller.frame.function] if caller else []
         self.helpers: Callable[[FunctionType], Function] = caller.helpers if caller else cache(Function)
 
-    def run(self, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    def run(self, args: Sequence[Object], keywords: dict[str, Object]) -> Object:
         """What the function returns."""
         code, (*body, last) = self.code, self.frame.function.node.body
         try:
@@ -68,7 +67,7 @@ class Call:
         code.nest("flow.scope", [], scope)
         return names and self.frame.variables.value(names[RESULT])
 
-    def inline(self, function: FunctionType, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    def inline(self, function: FunctionType, args: Sequence[Object], keywords: dict[str, Object]) -> Object:
         active = [*self.callers, self.frame.function]
         if any(each.function is function for each in active):
             cycle = " -> ".join([*(each.name for each in active), function.__name__])
@@ -138,7 +137,7 @@ class Call:
                 raise unsupported(node)
         return True
 
-    def _require(self, holds: Any, message: str) -> None:
+    def _require(self, holds: Object, message: str) -> None:
         if holds is not True:
             self.code.cf.assert_(convert(self.code, holds, BOOL).value, msg=message)
 
@@ -151,17 +150,12 @@ class Call:
 
     # Branches and exits.
 
-    def _branch(self, body: Sequence[ast.stmt]) -> tuple[Draft, list[Path]]:
-        return self.frame.branch(partial(self.block, body))
-
     def _if(self, node: ast.If) -> bool:
         condition = self.reader.test(node.test)
         if not isinstance(condition, Number):
             return self.block(node.body if condition else node.orelse)
-        (then, first), (otherwise, second) = self._branch(node.body), self._branch(node.orelse)
-        names = self.frame.variables.join(first + second, self.frame.liveness.after[node])
-        self.code.nest("flow.if", [condition.value], then, otherwise)
-        return self.frame.resume(names)
+        then, otherwise = partial(self.block, node.body), partial(self.block, node.orelse)
+        return self.frame.fork(condition, then, otherwise, self.frame.liveness.after[node])
 
     def _with(self, node: ast.With) -> bool:
         match node.items:
@@ -177,12 +171,12 @@ class Call:
         *body, last = node.body
         if returns := isinstance(last, ast.Return):  # The result is computed inside, and returned outside.
             name = ast.copy_location(ast.Name(RESULT, ast.Store()), last)
-            last = ast.copy_location(
-                ast.Assign([name], last.value or ast.copy_location(ast.Constant(None), last)), last
-            )
-        around, self.frame.iteration, self.frame.barrier = (self.frame.iteration, self.frame.barrier), None, "a section"
-        block, paths = self._branch([*body, last])
-        self.frame.iteration, self.frame.barrier = around
+            value = last.value or ast.copy_location(ast.Constant(None), last)
+            last = ast.copy_location(ast.Assign([name], value), last)
+        around = self.frame.iteration, self.frame.is_in_section
+        self.frame.iteration, self.frame.is_in_section = None, True
+        block, paths = self.frame.branch(partial(self.block, [*body, last]))
+        self.frame.iteration, self.frame.is_in_section = around
         names = self.frame.variables.join(paths, self.frame.liveness.after[node])
         self.code.nest("flow.section", [], block, kind=kind)
         if self.frame.resume(names) and returns:
@@ -225,14 +219,13 @@ class Call:
         keyword = type(node).__name__.lower()
         if self.frame.iteration is None:
             raise UnsupportedError(f"'{keyword}' cannot leave a section, or a loop over a tuple of more than numbers.")
-        (self.frame.iteration.breaks if keyword == "break" else self.frame.iteration.continues).append(
-            Path(self.code.block, self.frame.names)
-        )
+        paths = self.frame.iteration.breaks if keyword == "break" else self.frame.iteration.continues
+        paths.append(Path(self.code.block, self.frame.names))
         self.code.finish(self.code.block, f"flow.{keyword}")
 
-    def _return(self, value: Any) -> None:
-        if self.frame.barrier:
-            raise UnsupportedError(f"'return' can leave {self.frame.barrier} only as its last statement.")
+    def _return(self, value: Object) -> None:
+        if self.frame.is_in_section:
+            raise UnsupportedError("'return' can leave a section only as its last statement.")
         self.frame.returns.append(Path(self.code.block, {RESULT: value}))
         self.code.finish(self.code.block, "flow.return")
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.primitives import Primitives, convert, require
-from tensorlab.frontends.python.values import Case, Kind, Number, cases_of, kind_of, limit_of, promoted
+from tensorlab.frontends.python.primitives import Primitives, convert
+from tensorlab.frontends.python.values import Case, Kind, Number, Object, cases_of, kind_of, limit_of, promoted
 from tensorlab.ir import Value
 
 TAG = Kind(np.dtype(np.int32))
@@ -18,8 +18,8 @@ EXACT_IN_FLOATS = 2**53
 """A float of 64 bits holds every integer up to this."""
 
 
-def holding(values: Sequence[Any], is_carried: bool = False) -> Kind:
-    """The kind of what may be any one of these numbers. `is_carried` tells that a loop hands it from trip to trip."""
+def holding(values: Sequence[Object], is_carried: bool = False) -> Kind:
+    """The kind of what may be any one of these numbers. `is_carried` tells that a loop carries it."""
     every = [case for x in values for case in cases_of(x)]
     kind = promoted(every)
     groups: dict[int, list[Case]] = {}
@@ -28,7 +28,7 @@ def holding(values: Sequence[Any], is_carried: bool = False) -> Kind:
         tag = kind.tag if is_met and _gives_way(case, kind, is_carried) else case.kind.tag
         groups.setdefault(tag, []).append(case)
     cases = tuple(_merged(groups[tag], is_carried) for tag in sorted(groups))
-    if len(cases) == 1:  # An integer constant is kept in mind, since a later trip may show that it need not be wide.
+    if len(cases) == 1:  # An integer constant is kept in mind: a later iteration may show that it need not be wide.
         return replace(cases[0].kind, cases=cases) if type(cases[0].constant) is int else cases[0].kind
     dtypes = [case.kind.dtype for case in cases if not _holds(kind.dtype, case)]
     return Kind(np.result_type(kind.dtype, *dtypes), kind.weak, cases=cases)
@@ -68,7 +68,7 @@ def may_wrap(kind: Kind) -> bool:
     return any(case.kind.dtype.kind != "f" and case.kind.dtype.itemsize < 8 for case in kind.cases)
 
 
-def hold(code: Code, x: Any, kind: Kind, unless: Value | None = None) -> Number:
+def hold(code: Code, x: Object, kind: Kind, unless: Value | None = None) -> Number:
     """The number in a kind that `holding` gave, with its tag. `unless` tells when the number is not wanted."""
     held = convert(code, x, kind)
     is_rounded = kind.dtype.kind == "f" and kind_of(x).dtype.kind in "iu" and limit_of(x) >= EXACT_IN_FLOATS
@@ -76,11 +76,11 @@ def hold(code: Code, x: Any, kind: Kind, unless: Value | None = None) -> Number:
         p = Primitives(code, kind, ())
         is_exact = p.compare("lt", p("abs", held.value), EXACT_IN_FLOATS)
         message = "an integer is too large for a variable that is a float on another path"
-        require(code, p.logic("or", is_exact, unless) if unless else is_exact, message)
+        p.require(p.logic("or", is_exact, unless) if unless else is_exact, message)
     return replace(held, tag=_tag(code, x)) if code.has_tags and len(kind.cases) > 1 else held
 
 
-def _tag(code: Code, x: Any) -> Value | None:
+def _tag(code: Code, x: Object) -> Value | None:
     cases = cases_of(x)
     return x.tag if len(cases) > 1 else convert(code, cases[0].kind.tag, TAG).value
 
@@ -96,7 +96,7 @@ def is_case(code: Code, tag: Value, case: Case, kind: Kind) -> Value:
     return holds
 
 
-def either(code: Code, condition: Value, a: Any, b: Any) -> Number:
+def either(code: Code, condition: Value, a: Object, b: Object) -> Number:
     """`a if condition else b`, without a branch."""
     kind = holding([a, b])
     p = Primitives(code, kind, ())

@@ -8,12 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from tensorlab.ir import IntegerType, Location, Type, UnsupportedError, Value, index, type_of_dtype
 from tensorlab.ir.numbers import has_own_arithmetic
+
+Object: TypeAlias = Any
+"""What an expression stands for: a `Number`, a `View`, a `Complex`, a tuple of objects, or anything that is known."""
 
 Size = int | Value
 """A size, an offset or a stride: known, or a value of type `index`."""
@@ -39,7 +42,7 @@ class Case(NamedTuple):
     """One of the types that a number may have in Python."""
 
     kind: Kind
-    constant: Any = None
+    constant: Object = None
     """The Python number that it then is, if there is only one."""
 
 
@@ -70,7 +73,7 @@ class Kind:
         return index if self.is_index else type_of_dtype(self.dtype)
 
     @property
-    def example(self) -> Any:
+    def example(self) -> Object:
         """What stands for this kind in `np.result_type`."""
         return self.dtype.type(0).item() if self.weak else self.dtype
 
@@ -79,7 +82,7 @@ BOOL, INT, FLOAT = (Kind(np.dtype(each), weak=True) for each in (np.bool_, np.in
 INDEX, IEEE = replace(INT, is_index=True), replace(FLOAT, is_ieee=True)
 
 
-def numpy_kind(dtype: Any) -> Kind:
+def numpy_kind(dtype: Object) -> Kind:
     try:
         dtype = np.dtype(dtype)
     except (TypeError, ValueError):
@@ -89,7 +92,7 @@ def numpy_kind(dtype: Any) -> Kind:
     return Kind(dtype.newbyteorder("="))
 
 
-def require_plain(name: str, x: Any) -> None:
+def require_plain(name: str, x: Object) -> None:
     if has_own_arithmetic(x):
         raise UnsupportedError(f"'{name}' is a {type(x).__name__}, whose meaning would be lost. Use a plain array.")
 
@@ -111,25 +114,25 @@ class Number:
     """Which of its kind's cases holds, if the program keeps track of that."""
 
 
-class List(tuple[Any, ...]):
+class List(tuple[Object, ...]):
     """A list, which a kernel cannot change. It differs from a tuple in a comparison, and as a subscript."""
 
     __slots__ = ()
 
 
-def are_alike(a: Any, b: Any) -> bool:
+def are_alike(a: Object, b: Object) -> bool:
     """Whether they are both tuples or both lists, of one length."""
     return isinstance(a, tuple) and isinstance(b, tuple) and (len(a), type(a) is List) == (len(b), type(b) is List)
 
 
-def sequence_like(original: Any, items: Iterable[Any]) -> tuple[Any, ...]:
+def sequence_like(original: Object, items: Iterable[Object]) -> tuple[Object, ...]:
     return List(items) if isinstance(original, list | List) else tuple(items)
 
 
 @dataclass(frozen=True, eq=False)
 class Complex:
-    real: Any
-    imag: Any
+    real: Object
+    imag: Object
 
 
 @dataclass(eq=False)
@@ -177,7 +180,7 @@ class View:
         return tuple(axis.size for axis in self.axes)
 
 
-def kind_of(x: Any) -> Kind:
+def kind_of(x: Object) -> Kind:
     if isinstance(x, Number | View):
         return x.kind
     if isinstance(x, np.generic):
@@ -188,24 +191,24 @@ def kind_of(x: Any) -> Kind:
     raise UnsupportedError(f"needs a {'real ' * isinstance(x, Complex)}number or an array, not {describe(x)}.{hint}")
 
 
-def shape_of(x: Any) -> Shape:
+def shape_of(x: Object) -> Shape:
     return x.shape if isinstance(x, Number | View) else ()
 
 
-def is_array(x: Any) -> bool:
+def is_array(x: Object) -> bool:
     return isinstance(x, View) or bool(shape_of(x))
 
 
-def is_known(x: Any) -> bool:
+def is_known(x: Object) -> bool:
     return all(map(is_known, x)) if isinstance(x, tuple) else not isinstance(x, Number | View | Complex)
 
 
-def is_natural(x: Any) -> bool:
+def is_natural(x: Object) -> bool:
     kind = kind_of(x).dtype.kind
     return kind in "bu" or (x.is_natural if isinstance(x, Number) else is_known(x) and x >= 0)
 
 
-def limit_of(x: Any) -> int:
+def limit_of(x: Object) -> int:
     """The greatest magnitude that an integer or a boolean can have."""
     if (dtype := kind_of(x).dtype).kind == "f":
         return UNLIMITED
@@ -215,16 +218,16 @@ def limit_of(x: Any) -> int:
     return min(x.limit, widest) if isinstance(x, Number) else widest
 
 
-def as_case(x: Any) -> Case:
+def as_case(x: Object) -> Case:
     kind = kind_of(x)
     return Case(kind, x if kind.weak and is_known(x) else None)
 
 
-def cases_of(x: Any) -> tuple[Case, ...]:
+def cases_of(x: Object) -> tuple[Case, ...]:
     return kind_of(x).cases or (as_case(x),)
 
 
-def common_kind(values: Iterable[Any]) -> Kind:
+def common_kind(values: Iterable[Object]) -> Kind:
     """The kind that NumPy would give to a sum of these numbers, or Python if they are all its own."""
     return promoted([*map(as_case, values)])
 
@@ -252,7 +255,7 @@ def spell(shape: Shape) -> str:
     return str(static(shape)).replace("None", "?")
 
 
-def describe(x: Any) -> str:
+def describe(x: Object) -> str:
     """For errors."""
     if isinstance(x, Number | View):
         dtype = type(x.kind.example).__name__ if x.kind.weak else x.kind.dtype

@@ -10,12 +10,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from tensorlab.frontends.python.choices import Choice, case_of, choices_in, tabulate, without_choices
-from tensorlab.frontends.python.code import Code, Names, Path
+from tensorlab.frontends.python.code import Binding, Code, Names, Path
 from tensorlab.frontends.python.overflow import Check, carried_limit, exactness, stays_within, unchecked
 from tensorlab.frontends.python.primitives import convert, same_size
 from tensorlab.frontends.python.unions import TAG, hold, holding, may_wrap
@@ -29,6 +29,7 @@ from tensorlab.frontends.python.values import (
     Complex,
     Kind,
     Number,
+    Object,
     View,
     are_alike,
     describe,
@@ -66,7 +67,7 @@ def flag_of(name: str) -> str:
     return f"{_FLAG}{name}"
 
 
-def leaves(binding: Any) -> Iterator[Any]:
+def leaves(binding: Binding) -> Iterator[Binding]:
     if isinstance(binding, tuple):
         for item in binding:
             yield from leaves(item)
@@ -74,7 +75,7 @@ def leaves(binding: Any) -> Iterator[Any]:
         yield binding
 
 
-def _places(binding: Any, home: Any) -> Iterator[tuple[Any, Any]]:
+def _places(binding: Binding, home: Binding) -> Iterator[tuple[Binding, Binding]]:
     """Each part of a binding, with its part of the home."""
     if isinstance(home, Complex):
         binding, home = _parts(binding), _parts(home)
@@ -85,11 +86,11 @@ def _places(binding: Any, home: Any) -> Iterator[tuple[Any, Any]]:
         yield binding, home
 
 
-def _parts(x: Any) -> tuple[Any, Any]:
+def _parts(x: Object) -> tuple[Object, Object]:
     return (x.real, x.imag) if isinstance(x, Complex) else (x, 0.0)
 
 
-def is_same(a: Any, b: Any) -> bool:
+def is_same(a: Binding, b: Binding) -> bool:
     if isinstance(a, tuple) and isinstance(b, tuple):
         return are_alike(a, b) and all(map(is_same, a, b))
     if type(a) is not type(b) or not isinstance(a, (Slot, View, str, np.dtype, *KNOWN_NUMBERS)):
@@ -97,16 +98,16 @@ def is_same(a: Any, b: Any) -> bool:
     return bool(a == b) and not (isinstance(a, float | np.floating) and np.signbit(a) != np.signbit(b))
 
 
-def _is_scalar(binding: Any) -> bool:
+def _is_scalar(binding: Binding) -> bool:
     """An array of rank 0 counts as one."""
     return isinstance(binding, (Slot, Number, View, *KNOWN_NUMBERS)) and not shape_of(binding)
 
 
-def _has_several_cases(binding: Any) -> bool:
+def _has_several_cases(binding: Binding) -> bool:
     return isinstance(binding, Slot | Number) and len(binding.kind.cases) > 1
 
 
-def _may_have_overflowed(binding: Any) -> bool:
+def _may_have_overflowed(binding: Binding) -> bool:
     if isinstance(binding, Slot):
         return bool(binding.fits) or _may_have_overflowed(binding.source)
     return isinstance(binding, Number) and bool(binding.checks)
@@ -121,7 +122,7 @@ def _holding_arrays(arrays: Sequence[View]) -> Kind:
     return kind if may_wrap(kind) else Kind(kind.dtype)
 
 
-def _example(binding: Any) -> Any:
+def _example(binding: Binding) -> Object:
     """Something of the binding's kind."""
     return Number(binding.memref, binding.kind, limit=binding.limit) if isinstance(binding, Slot) else binding
 
@@ -143,7 +144,7 @@ class Variables:
         has_tag = self.code.has_tags and len(kind.cases) > 1
         return Slot(self._slots[key], kind, tag=self.slot(f"{name}.type", TAG).memref if has_tag else None)
 
-    def bind(self, name: str, x: Any) -> Any:
+    def bind(self, name: str, x: Object) -> Binding:
         """Assigns a value, and gives what the name is then bound to."""
         if isinstance(x, tuple):
             return sequence_like(x, (self.bind(f"{name}.{at}", item) for at, item in enumerate(x)))
@@ -158,7 +159,7 @@ class Variables:
         self._deposit(x, slot)
         return slot
 
-    def value(self, binding: Any) -> Any:
+    def value(self, binding: Binding) -> Object:
         if isinstance(binding, Slot):
             loaded = self.code.emit("memref.load", binding.memref)
             if binding.source:
@@ -176,8 +177,8 @@ class Variables:
     # Where paths meet.
 
     def choose(
-        self, name: str, condition: Value, if_true: Callable[[], Any], if_false: Callable[[], Any], names: Names
-    ) -> Any:
+        self, name: str, condition: Value, if_true: Callable[[], Object], if_false: Callable[[], Object], names: Names
+    ) -> Object:
         """A conditional expression, where these names are bound."""
         paths = []
         for arm in if_true, if_false:
@@ -202,11 +203,8 @@ class Variables:
         for name in dict.fromkeys(name for path in paths for name in path.names):
             if name not in homes and (name in live or name.startswith(HIDDEN)):
                 bindings = [path.names[name] for path in paths if name in path.names]
-                if (
-                    len(bindings) == len(paths)
-                    and all(is_same(each, bindings[0]) for each in bindings)
-                    and self._lasts(bindings[0])
-                ):
+                is_agreed = len(bindings) == len(paths) and all(is_same(each, bindings[0]) for each in bindings)
+                if is_agreed and self._lasts(bindings[0]):
                     names[name] = bindings[0]
                 else:
                     homes[name] = self.home(name, bindings)
@@ -222,9 +220,9 @@ class Variables:
         arrays = [{name: x for name, x in path.items() if name in among and name not in others} for path in paths]
         return tabulate(self.slot(f"{HIDDEN}case", INDEX).memref, arrays)
 
-    def _lasts(self, binding: Any) -> bool:
+    def _lasts(self, binding: Binding) -> bool:
         """Whether all that it refers to is visible in the present block."""
-        values: list[Any] = []
+        values: list[Object] = []
         for leaf in leaves(binding):
             if isinstance(leaf, View):
                 values += [leaf.buffer.memref] * bool(leaf.buffer.born) + [*leaf.offsets, *leaf.shape]
@@ -237,9 +235,9 @@ class Variables:
                 values += [part.value for part in _parts(leaf) if isinstance(part, Number)]
         return all(self.code.sees(value) for value in values if isinstance(value, Value))
 
-    def home(self, name: str, bindings: Sequence[Any], is_carried: bool = False) -> Any:
+    def home(self, name: str, bindings: Sequence[Binding], is_carried: bool = False) -> Binding:
         """A place that can hold any of these. Without any, it is for the kind that gives way to all others."""
-        first: Any = bindings[0] if bindings else None
+        first: Binding = bindings[0] if bindings else None
         are_arrays = bool(bindings) and all(map(is_array, bindings))
         if all(map(_is_scalar, bindings)) and not are_arrays:
             numbers = [*map(_example, bindings)] or [False]
@@ -282,12 +280,10 @@ class Variables:
             if name in names and not (has_case if name in choices else self._suits(home, names[name], since))
         ]
 
-    def _suits(self, home: Any, binding: Any, since: int) -> bool:
+    def _suits(self, home: Binding, binding: Binding, since: int) -> bool:
         """A buffer that is older than `since` is not the variable's own."""
         if isinstance(home, tuple):
-            return are_alike(home, binding) and all(
-                self._suits(a, b, since) for a, b in zip(home, binding, strict=True)
-            )
+            return are_alike(home, binding) and all(map(partial(self._suits, since=since), home, binding))
         if isinstance(home, Complex):
             return self._suits(_parts(home), _parts(binding), since)
         if isinstance(home, Slot):
@@ -302,7 +298,7 @@ class Variables:
             return is_alike and home.buffer.has_gaps >= binding.buffer.has_gaps
         return is_same(home, binding)
 
-    def move(self, path: Path, homes: Mapping[str, Any], live: Set[str]) -> None:
+    def move(self, path: Path, homes: Mapping[str, Binding], live: Set[str]) -> None:
         """Adds to the path what puts its variables in their homes. They all move at once, so all are read first."""
         kept = [binding for name, binding in path.names.items() if name in live or name.startswith(HIDDEN)]
         buffers = [leaf.buffer for binding in kept for leaf in leaves(binding) if isinstance(leaf, View)]
@@ -338,7 +334,7 @@ class Variables:
                             "an array of rank 0 with a second name is a number on another path. Read it with [()]."
                         )
 
-    def _fetch(self, source: Any, home: Slot | View) -> Any:
+    def _fetch(self, source: Binding, home: Slot | View) -> Binding:
         code = self.code
         if isinstance(home, Slot):
             is_there = isinstance(source, Slot) and (source.memref, source.tag) == (home.memref, home.tag)
@@ -348,18 +344,14 @@ class Variables:
             return hold(code, unchecked(number) if home.fits else number, home.kind)
         for size, room in zip(source.shape, home.shape, strict=True):
             same_size(code, size, room, "an array that is assigned on several paths must keep its shape")
-        if (
-            isinstance(source, View)
-            and source.buffer.has_gaps
-            and source == source.buffer.whole
-            and source.kind == home.kind
-        ):
+        is_whole = isinstance(source, View) and source == source.buffer.whole
+        if is_whole and source.buffer.has_gaps and source.kind == home.kind:
             spare = code.allocate(source.kind, source.shape)  # A tensor cannot take undefined elements to memory.
             code.memref.copy(source.buffer.memref, spare.memref)
             return spare
         return read(code, source)
 
-    def _deposit(self, value: Any, home: Slot | View) -> None:
+    def _deposit(self, value: Object, home: Slot | View) -> None:
         if isinstance(home, Slot):
             if value:
                 self.code.memref.store(value.value, home.memref)

@@ -4,24 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any
 
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.primitives import Primitives, common_shape
-from tensorlab.frontends.python.values import INDEX, Axis, Kind, Shape, Size, View, kind_of, shape_of
-from tensorlab.frontends.python.views import (
-    compute,
-    element,
-    for_each,
-    in_memory,
-    put,
-    read,
-    require_fit,
-    write,
-)
+from tensorlab.frontends.python.values import INDEX, Axis, Kind, Object, Shape, Size, View, kind_of, shape_of
+from tensorlab.frontends.python.views import compute, element, for_each, in_memory, put, read, require_fit, write
 
 
-def varies(code: Code, *operands: Any) -> bool:
+def varies(code: Code, *operands: Object) -> bool:
     """Whether one is a view whose shape does not follow from those of the arguments."""
     return any(isinstance(x, View) and not all(map(code.bounds.is_steady, x.shape)) for x in operands)
 
@@ -33,7 +23,7 @@ def scratch(code: Code, kind: Kind, shape: Shape) -> View:
     return View(buffer, (0,) * len(shape), tuple(Axis(size, 1, along) for along, size in enumerate(shape)))
 
 
-def _broadcast(code: Code, x: Any, shape: Shape, position: Sequence[Size]) -> Any:
+def _broadcast(code: Code, x: Object, shape: Shape, position: Sequence[Size]) -> Object:
     """What an operand gives to this position of a result of this shape."""
     if not shape_of(x):
         return x
@@ -49,7 +39,7 @@ def _broadcast(code: Code, x: Any, shape: Shape, position: Sequence[Size]) -> An
     return read(code, element(code, x, own))
 
 
-def elementwise(code: Code, function: Callable[..., Any], *operands: Any) -> View:
+def elementwise(code: Code, function: Callable[..., Object], *operands: Object) -> View:
     """A new array of what the function gives for the operands' elements."""
     operands = tuple(in_memory(code, x) if shape_of(x) else read(code, x) for x in operands)
     shape, outside, made = common_shape(code, operands), code.block, []
@@ -69,7 +59,7 @@ def elementwise(code: Code, function: Callable[..., Any], *operands: Any) -> Vie
     return made[0]
 
 
-def assign(code: Code, view: View, x: Any) -> None:
+def assign(code: Code, view: View, x: Object) -> None:
     """`view[...] = x`. All of `x` is read before anything is written."""
     if not (shape_of(x) and view.axes and varies(code, view, x)):
         write(code, view, x)
@@ -78,17 +68,17 @@ def assign(code: Code, view: View, x: Any) -> None:
     require_fit(code, x.shape, view.shape)
     if x.buffer is view.buffer:
         x = elementwise(code, lambda each: each, x)
-    for_each(
-        code,
-        view.shape,
-        "element",
-        lambda at: write(code, element(code, view, at), _broadcast(code, x, view.shape, at)),
-    )
+    shape = view.shape
+    for_each(code, shape, "element", lambda at: write(code, element(code, view, at), _broadcast(code, x, shape, at)))
 
 
 def accumulate(
-    code: Code, start: Any, shape: Shape, extent: Shape, step: Callable[[Any, Sequence[Size], Sequence[Size]], Any]
-) -> Any:
+    code: Code,
+    start: Object,
+    shape: Shape,
+    extent: Shape,
+    step: Callable[[Object, Sequence[Size], Sequence[Size]], Object],
+) -> Object:
     """A new array, or a number. Each element is `step(so_far, its_position, place)`, over all places in the extent."""
     totals = scratch(code, kind_of(start), shape)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -27,6 +26,7 @@ from tensorlab.frontends.python.values import (
     Axis,
     List,
     Number,
+    Object,
     Shape,
     Size,
     View,
@@ -64,7 +64,7 @@ def compute(code: Code, name: str, a: Size, b: Size) -> Size:
     return code.emit(f"arith.{name}", size_value(code, a), size_value(code, b))
 
 
-def as_size(code: Code, x: Any, role: str) -> Size:
+def as_size(code: Code, x: Object, role: str) -> Size:
     if not isinstance(x, int | np.integer | Number | View) or shape_of(x) or kind_of(x).dtype.kind == "f":
         raise UnsupportedError(f"{role} must be an integer, not {describe(x)}.")
     if isinstance(x, int | np.integer):
@@ -77,14 +77,14 @@ def as_size(code: Code, x: Any, role: str) -> Size:
 # Subscripts.
 
 
-def _from_either_end(code: Code, x: Any, size: Size, role: str) -> Size:
+def _from_either_end(code: Code, x: Object, size: Size, role: str) -> Size:
     at = as_size(code, x, role)
     if isinstance(at, int):
         return at if at >= 0 else compute(code, "addi", size, at)
     return at if is_natural(x) or code.bounds.is_ordered(0, at) else code.emit("loop.wrap", at, size_value(code, size))
 
 
-def _position(code: Code, view: View, axis: Axis, x: Any) -> Size:
+def _position(code: Code, view: View, axis: Axis, x: Object) -> Size:
     if shape_of(x) or isinstance(x, tuple):
         raise UnsupportedError("an array or a list as a subscript is not supported. Write a loop over its elements.")
     if isinstance(x, bool | np.bool_ | Number | View) and kind_of(x).dtype.kind == "b":
@@ -109,7 +109,7 @@ def _span(code: Code, part: slice, size: Size) -> tuple[Size, Size, Size]:
     low, high = (0, size) if rises else (-1, compute(code, "subi", size, 1))
     is_ordered = code.bounds.is_ordered
 
-    def bound(x: Any, default: Size) -> Size:
+    def bound(x: Object, default: Size) -> Size:
         if x is None:
             return default
         at = _from_either_end(code, x, size, "a slice's bound")
@@ -124,7 +124,7 @@ def _span(code: Code, part: slice, size: Size) -> tuple[Size, Size, Size]:
     return start, length, step
 
 
-def subscript(code: Code, view: View, key: Any) -> View:
+def subscript(code: Code, view: View, key: Object) -> View:
     """`view[key]`. A single element is a view without axes."""
     parts = list(key) if isinstance(key, tuple) and not isinstance(key, List) else [key]
     used = sum(part is not None and part is not ... for part in parts)
@@ -143,9 +143,8 @@ def subscript(code: Code, view: View, key: Any) -> View:
             if axis.along is None and length != 1:
                 raise UnsupportedError("a dimension that None has added cannot be sliced.")
             start = 0 if length == 0 else start
-            axes.append(
-                Axis(length, compute(code, "muli", axis.stride, step) if length not in (0, 1) else 1, axis.along)
-            )
+            stride = 1 if length in (0, 1) else compute(code, "muli", axis.stride, step)
+            axes.append(Axis(length, stride, axis.along))
         else:
             start = _position(code, view, axis, part)
         if axis.along is not None:
@@ -192,7 +191,7 @@ def _box(code: Code, view: View) -> tuple[list[list[Size]], Shape, list[int]]:
     return [offsets, sizes, strides], tuple(sizes[along] for along, _ in followed), [at for _, at in followed]
 
 
-def read(code: Code, x: Any) -> Any:
+def read(code: Code, x: Object) -> Object:
     """What a view holds now, as a scalar or a tensor. Anything else is left as it is."""
     if not isinstance(x, View):
         return x
@@ -206,7 +205,7 @@ def read(code: Code, x: Any) -> Any:
     return reshape(code, transpose(code, tensor, np.argsort(axes).tolist()), x.shape)
 
 
-def write(code: Code, view: View, x: Any) -> None:
+def write(code: Code, view: View, x: Object) -> None:
     """`view[...] = x`, as the program's own statement."""
     if view.buffer.is_captured:
         raise UnsupportedError("a captured array is a constant, and cannot be written. Pass it as an argument.")
@@ -226,7 +225,7 @@ def require_fit(code: Code, given: Shape, shape: Shape) -> None:
         same_size(code, stretched(code, room, size, message), room, message)
 
 
-def put(code: Code, view: View, x: Any) -> None:
+def put(code: Code, view: View, x: Object) -> None:
     kind_of(x)
     memref, given = view.buffer.memref, shape_of(x)
     require_fit(code, given, view.shape)
@@ -248,7 +247,7 @@ def _store(code: Code, view: View, number: Value) -> None:
     code.memref.store(number, view.buffer.memref, [size_value(code, at) for at in view.offsets])
 
 
-def in_memory(code: Code, x: Any, name: str | None = None) -> View:
+def in_memory(code: Code, x: Object, name: str | None = None) -> View:
     """An array that can be indexed and written: a view as it is, or a tensor in a new buffer."""
     if isinstance(x, View):
         return x

@@ -8,7 +8,7 @@ import pytest
 from support.python_programs import assert_matches, define
 
 import tensorlab as tl
-from tensorlab.frontends.python.arithmetic import RECIPES
+from tensorlab.dialects._scalars.ufuncs import UFUNCS
 
 DTYPES = ["bool", "int8", "uint8", "int32", "uint32", "int64", "uint64", "float16", "float32", "float64"]
 OPERATORS = ["+", "-", "*", "/", "//", "%", "**", "&", "|", "^", "<<", ">>", "<", "<=", "==", "!="]
@@ -63,7 +63,7 @@ def test_operators_promote_as_numpy_does(symbol):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ufunc", RECIPES, ids=lambda ufunc: ufunc.__name__)
+@pytest.mark.parametrize("ufunc", UFUNCS, ids=lambda ufunc: ufunc.__name__)
 def test_functions_are_numpys(ufunc):
     for dtype in "float32", "int32":
         check_elementwise(f"np.{ufunc.__name__}({', '.join('ab'[: ufunc.nin])})", *[dtype] * ufunc.nin)
