@@ -8,15 +8,16 @@ which gives the error that it might have had.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tensorlab.checking.arrays import distance, is_inexact, times, unit_roundoff, widened
+from tensorlab.checking.arrays import distance, is_inexact, static_size, times, unit_roundoff, widened
 from tensorlab.checking.observation import Arguments, Observation, Subject
 from tensorlab.checking.tolerance import Errors, error_of_sum
-from tensorlab.ir import ComplexType, FloatType, MemRefType, Module, Op, ShapedType, Type, UnsupportedError, Values, i1
+from tensorlab.ir import ComplexType, FloatType, MemRefType, Module, Op, UnsupportedError, Values, i1
+from tensorlab.ir.machine import Array
 
 _ONLY_MOVES = frozenset({"layout", "broadcast", "select", "cast", "call", "decomposed"})
 _SUMS = frozenset({"reduction", "contraction"})
@@ -44,34 +45,29 @@ class Baseline:
     def rough_estimate(self) -> Errors:
         """From one run with noise, in the program's own precision. That costs far less, and does for gross faults."""
         run = self._noisy(self.subject, _Noise(1, False, {}))
-        return (
-            {name: distance(own, run.outputs[name]) for name, own in self._outputs} if _is_like(run, self.run) else {}
-        )
-
-    @property
-    def _outputs(self) -> Iterable[tuple[str, Any]]:
-        return self.run.outputs.items()
+        if not _is_like(run, self.run):
+            return {}
+        return {name: distance(own, run.outputs[name]) for name, own in self.run.outputs.items()}
 
     def _noisy(self, subject: Subject, noise: _Noise) -> Observation:
         args = self.args if subject is self.subject else self._wide_args
         if self.run.is_compiled or (self.run.is_long and any(map(is_inexact, args))):
             # Noise in the arguments alone leaves the program free to be compiled.
             pairs = zip(args, self.args, strict=True)
-            return subject.observe(
-                tuple(noise.on(x, own.dtype) if is_inexact(x) else x for x, own in pairs), self.budget
-            )
+            noisy = tuple(noise.on(x, own.dtype) if is_inexact(x) else x for x, own in pairs)
+            return subject.observe(noisy, self.budget)
         return subject.observe(args, self.budget, disturb=noise)
 
     def _measured(self) -> Errors:
         truth = self.run
-        if (twin := self.subject.widened) and (wide := self._run_of(twin[0])) and _is_like(wide, self.run):
-            truth, (self._precise, self._originals) = wide, twin
-        return {name: distance(truth.outputs[name], own) for name, own in self._outputs}
+        if (precise := self.subject.widened) and (run := self._run_of(precise[0])) and _is_like(run, self.run):
+            truth, (self._precise, self._originals) = run, precise
+        return {name: distance(truth.outputs[name], own) for name, own in self.run.outputs.items()}
 
-    def _run_of(self, twin: Subject) -> Observation | None:
+    def _run_of(self, precise: Subject) -> Observation | None:
         """An op may have no meaning in 64 bits. Without the truth, the noise alone decides, which is stricter."""
         try:
-            return twin.observe(self._wide_args, self.budget)
+            return precise.observe(self._wide_args, self.budget)
         except UnsupportedError:
             return None
 
@@ -117,7 +113,7 @@ class _Noise:
                 noisy[at] = self.on(operands[at], dtype, terms)
         return tuple(noisy)
 
-    def on(self, value: Any, dtype: np.dtype[Any], terms: float = 1) -> Any:
+    def on(self, value: Array, dtype: np.dtype[Any], terms: float = 1) -> Array:
         """`dtype` has the precision that the program asks for. A sum of many terms may be made in any order."""
         unit = unit_roundoff(dtype)
         faint = max(unit / 2**16, _FAINTEST)
@@ -150,7 +146,3 @@ def terms_of(op: Op, sizes: Sequence[int]) -> float:
 def longest_sum(module: Module) -> float:
     sums = (op for op in module.walk() if not op.decl.traits.isdisjoint(_SUMS))
     return max((terms_of(op, [static_size(value.type) for value in op.operands]) for op in sums), default=1)
-
-
-def static_size(type: Type) -> int:
-    return type.size if isinstance(type, ShapedType) and type.is_static else 1

@@ -1,4 +1,4 @@
-"""Arithmetic on the arrays of a check, which may be as large as a model's weights."""
+"""Arithmetic on the arrays of a check, which may be as large as a model's weights, and their types."""
 
 from __future__ import annotations
 
@@ -10,11 +10,30 @@ import ml_dtypes
 import numpy as np
 
 from tensorlab.backends.jax.alignment import aligned_empty
+from tensorlab.ir import IndexType, IntegerType, ShapedType, Type
+from tensorlab.ir.machine import Array
 
 _LARGE = 1 << 14
 
 
-def is_inexact(array: Any) -> bool:
+def is_integer(type: Type) -> bool:
+    return isinstance(type.scalar, IntegerType | IndexType)
+
+
+def dims_of(type: Type) -> tuple[int | None, ...] | None:
+    """`None` if it has no rank."""
+    return type.dims if isinstance(type, ShapedType) else ()
+
+
+def static_size(type: Type) -> int:
+    return type.size if isinstance(type, ShapedType) and type.is_static else 1
+
+
+def on_host(value: Array) -> Array:
+    return np.asarray(value)[()] if hasattr(value, "dtype") else value
+
+
+def is_inexact(array: Array) -> bool:
     return hasattr(array, "dtype") and array.dtype.kind not in "biuOSU"
 
 
@@ -23,7 +42,7 @@ def unit_roundoff(dtype: np.dtype[Any]) -> float:
     return float(ml_dtypes.finfo(dtype).eps) / 2
 
 
-def widened(array: Any) -> Any:
+def widened(array: Array) -> Array:
     dtype = np.complex128 if array.dtype.kind == "c" else np.float64
     if array.size < _LARGE or array.dtype == dtype:
         return np.asarray(array, dtype)
@@ -32,14 +51,14 @@ def widened(array: Any) -> Any:
     return wide
 
 
-def filled(elements: Any, shape: tuple[int, ...]) -> Any:
+def filled(elements: Array, shape: tuple[int, ...]) -> Array:
     """An array of that shape, in which the elements come over and over."""
     if elements.size == math.prod(shape):
         return elements.reshape(shape)[()]
     return np.full(shape, elements[0]) if elements.size == 1 else np.resize(elements, shape)
 
 
-def times(array: Any, factors: Any) -> Any:
+def times(array: Array, factors: Array) -> Array:
     """In the array's dtype. If there are fewer factors than elements, they are used over and over."""
     factors = np.asarray(factors).astype(array.dtype).ravel()
     with np.errstate(all="ignore"):
@@ -54,7 +73,7 @@ def times(array: Any, factors: Any) -> Any:
     return product.reshape(array.shape)
 
 
-def distance(a: Any, b: Any) -> Any:
+def distance(a: Array, b: Array) -> Array:
     """For each element. Two NaNs are at 0. Unequal integers, or a NaN and a number, are infinitely far apart."""
     if not (is_inexact(a) and is_inexact(b)):
         return np.where(np.asarray(a) == np.asarray(b), 0, np.inf)
@@ -65,6 +84,6 @@ def distance(a: Any, b: Any) -> Any:
     return gap
 
 
-def computable(array: Any) -> Any:
+def computable(array: Array) -> Array:
     """In at least 32 bits."""
     return array if array.dtype.char in "fdFD" else array.astype(np.float32)

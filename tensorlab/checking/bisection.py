@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 from tensorlab.analysis.diff import diff
 from tensorlab.checking.equivalence import Experiment, entries_to_check, verdict_on
 from tensorlab.checking.observation import SignatureError
+from tensorlab.checking.options import Options
 from tensorlab.checking.progress import Progress
 from tensorlab.checking.shrinking import is_worth_shrinking
 from tensorlab.checking.verdict import Verdict
@@ -27,7 +27,7 @@ class Culprit:
     before: Module
     after: Module
     overall: Verdict
-    options: Mapping[str, Any]
+    options: Options
 
     @property
     def rule(self) -> str:
@@ -69,9 +69,9 @@ class Culprit:
 
     def experiment(self) -> Experiment | None:
         """One that takes the counterexample, unless a pass has changed the signature."""
-        options = {name: value for name, value in self.options.items() if name not in ("inputs", "fixed", "entry")}
+        options = replace(self.options, entry=self.overall.entry, inputs=None, fixed=None)
         try:
-            experiment = Experiment(self.before, self.after, entry=self.overall.entry, **options)
+            experiment = Experiment(self.before, self.after, options)
         except SignatureError:
             return None
         return experiment if self.overall.trial and len(experiment.types) == len(self.overall.trial.args) else None
@@ -86,12 +86,8 @@ def identity_of(rewrite: Rewrite) -> tuple[str, str | None]:
 class Inquiry:
     """Checks with the same options. Each takes over what the last one learnt about the same first program."""
 
-    def __init__(self, options: Mapping[str, Any], progress: Progress, effort: float = 1) -> None:
-        self.given, self.progress = options, progress
-        self.inputs = options.get("inputs")
-        self.options: dict[str, Any] = {name: value for name, value in options.items() if name != "inputs"} | {
-            "effort": effort
-        }
+    def __init__(self, options: Options, progress: Progress, effort: float = 1) -> None:
+        self.options, self.progress, self.effort = options, progress, effort
         self.latest: Experiment | None = None
 
     def findings(self, record: Trace) -> tuple[Verdict, Culprit | None]:
@@ -113,28 +109,28 @@ class Inquiry:
 
     def culprit(self, step: Step, overall: Verdict) -> Culprit:
         if not step.rewrites:
-            return Culprit(step, None, step.before, step.after, overall, self.given)
+            return Culprit(step, None, step.before, step.after, overall, self.options)
         position = _first(len(step.rewrites), lambda at: self.is_wrong(step.at(at + 1), overall))
-        return Culprit(step, position, step.at(position), step.at(position + 1), overall, self.given)
+        return Culprit(step, position, step.at(position), step.at(position + 1), overall, self.options)
 
     def verdict(self, a: Module, b: Module) -> Verdict:
         """With the first counterexample found: a shrunk one is degenerate, and may hide the earliest fault."""
-        entries = entries_to_check(a, self.options.get("entry"), self.inputs, self.options.get("fixed"))
+        entries = entries_to_check(a, self.options)
         for entry in entries:  # This raises if the options are wrong, or nothing can run.
-            own: dict[str, Any] = self.options | {"entry": entry}
-            self.latest = Experiment(a, a, **own)
-        options: dict[str, Any] = self.options | {"shrinks": False, "progress": self.progress}
+            self.latest = Experiment(a, a, replace(self.options, entry=entry))
         try:
             if len(entries) > 1:
-                return verdict_on(a, b, **options)
-            self.latest = Experiment(a, b, **options, earlier=self.latest)
-            return self.latest.run(self.inputs)
+                return verdict_on(a, b, self.options, self.progress, shrinks=False, effort=self.effort)
+            self.latest = Experiment(
+                a, b, self.options, effort=self.effort, shrinks=False, progress=self.progress, earlier=self.latest
+            )
+            return self.latest.run()
         except SignatureError as error:  # A pass may change a signature on purpose.
             return Verdict("inconclusive", error.message, a, b)
 
     def simplest(self, verdict: Verdict) -> Verdict:
         trial = verdict.trial if verdict.status == "differ" else None
-        if self.inputs is not None or not trial or not is_worth_shrinking(trial):
+        if self.options.inputs is not None or not trial or not is_worth_shrinking(trial):
             return verdict
         return replace(self.again(verdict, verdict.before, verdict.after, shrinks=True), trials=verdict.trials)
 
@@ -142,10 +138,10 @@ class Inquiry:
         """The verdict on two other programs, on the same counterexample."""
         assert verdict.trial
         self.progress.report("Looking for the rewrite that is to blame")
-        options: dict[str, Any] = self.options | {"entry": verdict.entry, "shrinks": shrinks and self.inputs is None}
+        options = replace(self.options, entry=verdict.entry)
         earlier = self.latest if self.latest and self.latest.first.signature.name == verdict.entry else None
         try:
-            self.latest = Experiment(a, b, **options, earlier=earlier)
+            self.latest = Experiment(a, b, options, effort=self.effort, shrinks=shrinks, earlier=earlier)
         except SignatureError as error:  # A step in the middle has another signature.
             return Verdict("inconclusive", error.message, a, b)
         return self.latest.repeat(verdict.trial)

@@ -9,7 +9,7 @@ from typing import Any
 from tensorlab import rewrite
 from tensorlab.checking.bisection import Culprit, Inquiry
 from tensorlab.checking.cells import Cell
-from tensorlab.checking.equivalence import OPTIONS
+from tensorlab.checking.options import OPTIONS, Options
 from tensorlab.checking.progress import showing_progress
 from tensorlab.checking.reproducers import reproducer_of
 from tensorlab.checking.verdict import Verdict
@@ -64,16 +64,18 @@ def trace(m: Module, pipeline: Pipeline, *, check: bool | Mapping[str, Any] = Fa
     return record if options is None else checked(record, options)
 
 
-def check_options(check: object) -> dict[str, Any] | None:
-    if not isinstance(check, bool | Mapping):
+def check_options(check: object) -> Options | None:
+    if isinstance(check, bool):
+        return Options() if check else None
+    if not isinstance(check, Mapping):
         raise Error(f"check is True, False or a dict of options such as {{'floats': 'strict'}}, not {check!r}.")
-    for name in check if isinstance(check, Mapping) else ():
+    for name in check:
         if name not in OPTIONS:
             raise Error(f"a check has no option {name!r}.{suggestion(str(name), OPTIONS)}")
-    return dict(check) if isinstance(check, Mapping) else {} if check else None
+    return Options(**check)
 
 
-def checked(record: Trace, options: Mapping[str, Any]) -> Trace:
+def checked(record: Trace, options: Options) -> Trace:
     """The trace with its verdict, and its blame if there is any."""
     with showing_progress() as progress:
         inquiry = Inquiry(options, progress)

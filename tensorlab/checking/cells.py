@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
 from threading import Lock
 from typing import Any
@@ -13,8 +12,10 @@ import numpy as np
 
 from tensorlab import ir
 from tensorlab.checking.arrays import is_inexact
+from tensorlab.checking.options import Options
 from tensorlab.ir import Error, Module, Op
 from tensorlab.ir.locations import NameLocation
+from tensorlab.ir.machine import Array
 from tensorlab.rewrite import Pass, Rule
 from tensorlab.syntax import Printer, parse
 from tensorlab.syntax.printer import spell_location
@@ -45,13 +46,12 @@ class Cell:
 
     program: Module
     against: tuple[Pass, ...] | Module
-    options: Mapping[str, Any]
+    options: Options
     is_text: bool = False
     """Whether the programs' text is enough to show the fault."""
 
     def __str__(self) -> str:
-        given = {key: value for key, value in self.options.items() if value is not None}
-        options = {key: _value(value, key) for key, value in given.items() if key != "floats" or value != "close"}
+        options = {key: _value(value, key) for key, value in self.options.stated().items()}
         uses_numpy = any("np." in each for each in options.values())
         lines = [*["import numpy as np"] * uses_numpy, "import tensorlab as tl"]
         if isinstance(self.against, Module):
@@ -103,11 +103,11 @@ def _rule(rule: Rule) -> str:
     return rule.code or _recalled(rule.name, rule)
 
 
-def is_short(value: Any) -> bool:
+def is_short(value: object) -> bool:
     return _literal(value) is not None
 
 
-def _value(value: Any, name: str) -> str:
+def _value(value: object, name: str) -> str:
     return _literal(value) or _recalled(name, value)
 
 
@@ -128,7 +128,7 @@ def _literal(value: Any) -> str | None:
     return f"[{text}]" if isinstance(value, list) else f"({text}{',' * (len(items) == 1)})"
 
 
-def _array(value: Any) -> str | None:
+def _array(value: Array) -> str | None:
     """Floats get the fewest digits that tell them apart. Complex numbers and a NaN's bits have no such spelling."""
     array, dtype = np.asarray(value), value.dtype
     if dtype.kind in "cO":

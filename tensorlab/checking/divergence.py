@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tensorlab.analysis.diff import Diff, diff
 from tensorlab.checking.observation import Arguments, Subject
 from tensorlab.ir import MemRefType, Op, Value, Values, effects_of
+from tensorlab.ir.machine import Array
 from tensorlab.ir.uses import defined_values
 
 _MAX_EVENTS = 200_000
@@ -23,15 +24,15 @@ class Parting(NamedTuple):
 
     op: Op
     counterpart: Op | None = None
-    expected: Any = None
-    got: Any = None
+    expected: Array = None
+    got: Array = None
 
 
 class _Event(NamedTuple):
     op: Op
     subject: Value
     """The value computed, or the memref written."""
-    content: Any
+    content: Array
 
 
 class SideBySide:
@@ -72,9 +73,9 @@ class SideBySide:
             expected[event.subject].append(event)
         turns = {subject: iter(events) for subject, events in expected.items()}
         for event in _events(self.b, args, budget):
-            twin = next(turns.get(self.counterparts.get(event.subject, event.subject), iter(())), None)
-            if twin and twin.content.tobytes() != event.content.tobytes():
-                yield Parting(event.op, twin.op, twin.content, event.content)
+            old = next(turns.get(self.counterparts.get(event.subject, event.subject), iter(())), None)
+            if old and old.content.tobytes() != event.content.tobytes():
+                yield Parting(event.op, old.op, old.content, event.content)
 
     def first_new_op(self) -> Op:
         """Where the fault is if nothing that the programs share differs: in something new, or in what is returned."""
@@ -86,7 +87,7 @@ def _events(subject: Subject, args: Arguments, budget: int) -> list[_Event]:
     events: list[_Event] = []
     room = _MAX_BYTES
 
-    def record(op: Op, operands: Sequence[Any], results: Values) -> None:
+    def record(op: Op, operands: Sequence[Array], results: Values) -> None:
         nonlocal room
         if "constant" in op.decl.traits or len(events) >= _MAX_EVENTS:
             return

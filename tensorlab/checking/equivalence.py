@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,23 +12,21 @@ from typing import Any
 import numpy as np
 
 from tensorlab.analysis.entries import public_functions
-from tensorlab.backends.running import check_backend
-from tensorlab.checking.accuracy import longest_sum, static_size
-from tensorlab.checking.arrays import is_inexact
-from tensorlab.checking.given import fixed_values, given_calls
+from tensorlab.checking.accuracy import longest_sum
+from tensorlab.checking.arrays import is_inexact, static_size
 from tensorlab.checking.gradients import gradient_of, have_other_rules
 from tensorlab.checking.inputs import Draw, Generator, examples_of
 from tensorlab.checking.observation import MAX_STEPS, QUICK_STEPS, Arguments, SignatureError, Subject, common_inputs
+from tensorlab.checking.options import Options, fixed_values, given_calls
 from tensorlab.checking.progress import Progress, showing_progress
 from tensorlab.checking.shrinking import shrunk
 from tensorlab.checking.tolerance import Tolerance
 from tensorlab.checking.trials import Judge, Trial
 from tensorlab.checking.verdict import Verdict, combined
-from tensorlab.ir import Error, Module, TensorType, UnsupportedError, counted, suggestion
+from tensorlab.ir import Error, Module, TensorType, UnsupportedError, counted
+from tensorlab.ir.machine import Array
 from tensorlab.rewrite import Trace, require_module
 from tensorlab.syntax.names import Names
-
-OPTIONS = ("entry", "inputs", "fixed", "backend", "floats", "rtol", "atol", "seed")
 
 _BUDGET, _EXHAUSTIVE_BUDGET = 600_000, 6_000_000
 _MIN_TRIALS, _ENOUGH_TRIALS, _MAX_TRIALS = 2, 20, 1000
@@ -75,30 +73,34 @@ def check(
             raise Error("check takes two programs, or one trace or schedule.")
         a, b = a.before, a
     a, b = (each.module if isinstance(each, Trace) else each for each in (a, b))
+    options = Options(
+        entry=entry, inputs=inputs, fixed=fixed, backend=backend, floats=floats, rtol=rtol, atol=atol, seed=seed
+    )
     with showing_progress() as progress:
-        options = {"fixed": fixed, "backend": backend, "floats": floats, "rtol": rtol, "atol": atol, "seed": seed}
-        return verdict_on(a, b, entry=entry, inputs=inputs, progress=progress, **options)
+        return verdict_on(a, b, options, progress)
 
 
-def entries_to_check(a: Module, entry: str | None, inputs: Any, fixed: Any) -> list[str | None]:
+def entries_to_check(a: Module, options: Options) -> Sequence[str | None]:
     """Without an entry, a `main`, or arguments that could suit only one function, all the public ones."""
     require_module(a)
     names = [name for name in public_functions(a) if a[name].regions[0].blocks]
-    is_one = entry or inputs is not None or fixed is not None or "main" in a.symbols or len(names) < 2
-    return [entry] if is_one else [*names]
+    has_arguments = options.inputs is not None or options.fixed is not None
+    return [options.entry] if options.entry or has_arguments or "main" in a.symbols or len(names) < 2 else names
 
 
-def verdict_on(a: Module, b: Module, entry: str | None = None, inputs: Any = None, **options: Any) -> Verdict:
-    first, *others = entries_to_check(a, entry, inputs, options.get("fixed"))
-    if not others:
-        return Experiment(a, b, entry=first, **options).run(inputs)
+def verdict_on(
+    a: Module, b: Module, options: Options, progress: Progress, shrinks: bool = True, effort: float = 1
+) -> Verdict:
+    experiment = partial(Experiment, a, b, effort=effort, shrinks=shrinks, progress=progress)
+    if len(entries := entries_to_check(a, options)) == 1:
+        return experiment(options).run()
     require_module(b)
     verdicts = []
-    for name in first, *others:
+    for name in entries:
         if name not in b.symbols:
             return Verdict("differ", f"the second program has no function @{name}.", a, b, entry=name)
         try:
-            verdicts.append(Experiment(a, b, entry=name, **options).run())
+            verdicts.append(experiment(replace(options, entry=name)).run())
         except SignatureError as error:
             verdicts.append(Verdict("inconclusive", error.message, a, b, entry=name))
         if verdicts[-1].status == "differ":
@@ -117,32 +119,28 @@ class Experiment:
         self,
         a: Module,
         b: Module,
+        options: Options,
         *,
-        entry: str | None = None,
-        fixed: Any = None,
-        backend: str = "reference",
-        floats: str = "close",
-        rtol: float | None = None,
-        atol: float | None = None,
-        seed: int = 0,
         effort: float = 1,
         shrinks: bool = True,
         progress: Progress | None = None,
         earlier: Experiment | None = None,
     ) -> None:
-        _check_settings(a, b, backend, floats, rtol, atol, seed)
+        require_module(a)
+        require_module(b)
         earlier = earlier if earlier and earlier.first.module is a else None
-        self.first: Subject = earlier.first if earlier else Subject(a, entry)
-        self.second = Subject(b, entry, backend)
+        self.first: Subject = earlier.first if earlier else Subject(a, options.entry)
+        self.second = Subject(b, options.entry, options.backend)
         self.first.prints_as_text = self.second.prints_as_text
         self.types = common_inputs(self.first, self.second)
         self.signature = (self.second if self.first.destinations else self.first).signature
         """The one that takes just the arguments of a trial."""
-        self.fixed: dict[int, Any] = {}
-        if fixed is not None:
-            self.fixed = fixed_values(fixed, self.signature, examples_of([self.first, self.second], self.types))
-        self.floats, self.seed, self.effort, self.shrinks = floats, seed, effort, shrinks
-        self.judge = Judge(self.first, self.second, Tolerance(floats == "strict", rtol, atol, longest_sum(a)))
+        self.fixed: dict[int, Array] = {}
+        if options.fixed is not None:
+            self.fixed = fixed_values(options.fixed, self.signature, examples_of([self.first, self.second], self.types))
+        self.options, self.effort, self.shrinks = options, effort, shrinks and options.inputs is None
+        tolerance = Tolerance(options.is_strict, options.rtol, options.atol, longest_sum(a))
+        self.judge = Judge(self.first, self.second, tolerance)
         self.judge.baseline = earlier.judge.baseline if earlier else None
         self.progress = progress or Progress()
         self.outcomes: Counter[str] = Counter()
@@ -151,13 +149,12 @@ class Experiment:
         """The latest ordinary arguments on which the programs agreed."""
         self.is_exhaustive = self.is_given = False
 
-    def run(self, inputs: Any = None) -> Verdict:
-        if inputs is None:
+    def run(self) -> Verdict:
+        if self.options.inputs is None:
             return self._judged(self.generated())
         if self.fixed:
             raise Error("inputs gives all the arguments, so none is left for fixed. Give one or the other.")
-        self.shrinks = False
-        return self._judged(self.on(given_calls(inputs, self.signature)))
+        return self._judged(self.on(given_calls(self.options.inputs, self.signature)))
 
     def repeat(self, trial: Trial) -> Verdict:
         """On the arguments of a trial that was made on other programs."""
@@ -172,7 +169,8 @@ class Experiment:
         except MemoryError:
             reason = "there is not enough memory for the arguments and the results."
             verdict = Verdict("inconclusive", reason, self.first.module, self.second.module)
-        return replace(verdict, floats=self.floats, entry=self.first.signature.name, backend=self.second.backend)
+        options = self.options
+        return replace(verdict, floats=options.floats, entry=self.first.signature.name, backend=options.backend)
 
     # What to try.
 
@@ -181,7 +179,8 @@ class Experiment:
         return (self.judge(args, edgy) for args in calls)
 
     def generated(self) -> Iterator[Trial]:
-        generator = Generator(self.types, [self.first, self.second], self.floats == "strict", self.seed, self.fixed)
+        subjects = [self.first, self.second]
+        generator = Generator(self.types, subjects, self.options.is_strict, self.options.seed, self.fixed)
         if (count := generator.count_of_all()) == 1:
             yield from self.on(generator.every(count))
             self.is_exhaustive = True
@@ -286,19 +285,18 @@ class Experiment:
         moving = [at for at, arg in enumerate(args) if is_inexact(arg)]
         calls = [each for each in self.valid if list(map(np.shape, each)) == list(map(np.shape, args))]
         try:
-            a, b = (gradient_of(subject, args, self.seed) for subject in (self.first, self.second))
+            a, b = (gradient_of(subject, args, self.options.seed) for subject in (self.first, self.second))
         except UnsupportedError as error:
             return replace(verdict, reason=f"{verdict.reason} Their gradients cannot be compared: {error.message}")
-        tolerance = self.judge.tolerance
-        slopes = Experiment(a, b, rtol=tolerance.rtol, atol=tolerance.atol, seed=self.seed, shrinks=False)
+        options = Options(rtol=self.options.rtol, atol=self.options.atol, seed=self.options.seed)
+        slopes = Experiment(a, b, options, shrinks=False)
         found = slopes.verdict(slopes.on(calls if self.is_given else calls[-_GRADIENT_TRIALS:]))
         if found.trial and (mismatch := found.trial.mismatch) and found.status == "differ":
             name = f"the gradient of argument {moving[int(mismatch.name.split()[1])]}"
             return replace(self.refuted(replace(found.trial, mismatch=replace(mismatch, name=name))), find_parting=None)
         if not found:
-            return replace(
-                verdict, status="inconclusive", reason=f"the results agree. For the gradients, {found.reason}"
-            )
+            reason = f"the results agree. For the gradients, {found.reason}"
+            return replace(verdict, status="inconclusive", reason=reason)
         return replace(verdict, reason=f"{verdict.reason} So do their gradients.")
 
     def refuted(self, trial: Trial) -> Verdict:
@@ -327,20 +325,5 @@ class Experiment:
         )
 
 
-def _described(output: Any) -> str:
+def _described(output: Array) -> str:
     return "missing" if output is None else f"of shape {np.shape(output)}"
-
-
-def _check_settings(
-    a: Module, b: Module, backend: str, floats: str, rtol: float | None, atol: float | None, seed: int
-) -> None:
-    require_module(a)
-    require_module(b)
-    check_backend(backend)
-    if floats not in ("close", "strict"):
-        raise Error(f"floats is 'close' or 'strict', not {floats!r}.{suggestion(str(floats), ['close', 'strict'])}")
-    for name, value in ("rtol", rtol), ("atol", atol):
-        if value is not None and not (isinstance(value, int | float | np.floating) and 0 <= value < math.inf):
-            raise Error(f"{name} must be a number, and not negative, but is {value!r}.")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise Error(f"seed must be a whole number, and not negative, but is {seed!r}.")

@@ -10,6 +10,7 @@ import numpy as np
 from tensorlab.analysis.sources import sources
 from tensorlab.checking.arrays import is_inexact
 from tensorlab.checking.observation import Arguments, Subject
+from tensorlab.dialects._roles import ROLE
 from tensorlab.ir import Module, Op, structural_key
 from tensorlab.ir.loading import loading_jax
 from tensorlab.ir.machine import Array
@@ -19,7 +20,7 @@ def _is_own_rule(op: Op) -> bool:
     """Whether the op has a derivative other than the true one. JAX's rules for its own functions give the true one."""
     if "decomposed" in op.decl.traits:
         return op["name"] == "jax.lax.stop_gradient" or "rule" in op["composite_attributes"]
-    return op.name == "loop.backward"
+    return ROLE.get(op.decl) == "backward"
 
 
 def _is_transparent(call: Op) -> bool:
@@ -60,7 +61,7 @@ def gradient_of(subject: Subject, args: Arguments, seed: int) -> Module:
 
     moving = [at for at, arg in enumerate(args) if is_inexact(arg)]
     function = prepared(subject.module, subject.signature, "jax")
-    space = [np.zeros(type.static_shape, type.dtype) for type in subject.destinations]
+    space = subject.with_destinations(())
 
     def weighted(*leaves: Array) -> Array:
         results, written, _ = function([*leaves, *space])

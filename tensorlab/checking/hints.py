@@ -8,19 +8,18 @@ from functools import cached_property
 
 from tensorlab import ir
 from tensorlab.analysis.sources import sources
+from tensorlab.checking.arrays import is_integer
 from tensorlab.checking.observation import Subject
-from tensorlab.ir import FloatType, IndexType, IntegerType, Op, ShapedType, Type, Value
+from tensorlab.dialects._roles import ROLE
+from tensorlab.dialects._scalars.row import SCALAR
+from tensorlab.ir import FloatType, Op, ShapedType, Type, Value
 from tensorlab.ir.affine import Constant
 from tensorlab.ir.affine_maps import AffineFunction
 
 _MAX_CONSTANTS = 64
 MAX_OPEN_SIZE = 1 << 17
-_EXPONENTIALS, _MASKING = ("exp", "exponential", "softmax"), 1e4
+_MASKING = 1e4
 """Beside an exponential, so large a float stands for an infinity, and is meant to be beyond any argument."""
-
-
-def is_integer(type: Type) -> bool:
-    return isinstance(type.scalar, IntegerType | IndexType)
 
 
 class Hints:
@@ -33,11 +32,10 @@ class Hints:
         """The sizes of the arguments and of the programs' own memory."""
         numbers = (ir.single_number(attr) for op in ops for _, attr in op.attrs.items())
         self.constants = [n for n in dict.fromkeys(numbers) if isinstance(n, int | float) and math.isfinite(n)]
-        self.limits = sorted(
-            {n for n in (*self.constants, *_in_maps(ops)) if type(n) is int and 2 <= n < MAX_OPEN_SIZE}
-        )
+        integers = {n for n in (*self.constants, *_in_maps(ops)) if type(n) is int}
+        self.limits = sorted(n for n in integers if 2 <= n < MAX_OPEN_SIZE)
         """Numbers that may be the size of a tile or the bound of a loop."""
-        self.has_exponential = any(op.name.partition(".")[2] in _EXPONENTIALS for op in ops)
+        self.has_exponential = any(map(_is_exponential, ops))
         if self.has_exponential:
             self.constants = [n for n in self.constants if type(n) is int or abs(n) < _MASKING]
         del self.constants[_MAX_CONSTANTS:]
@@ -57,9 +55,9 @@ class Hints:
                 continue
             if len(set(op.operands)) == 1 or ("predicate" in op.attrs and op["predicate"] in ("ord", "uno")):
                 found.append(math.nan)
-            is_finite = len(op.operands) == 1 and "nan" not in op.name and "cast" not in op.decl.traits
+            is_finite = len(op.operands) == 1 and ROLE.get(op.decl) != "nan test" and "cast" not in op.decl.traits
             if (is_finite or any(map(self._is_infinity, op.operands))) and not self._is_shift(op.operands[0]):
-                found += [math.inf, -math.inf, *[math.nan] * ("finite" in op.name)]
+                found += [math.inf, -math.inf]
         return list(dict.fromkeys(found))
 
     @cached_property
@@ -70,9 +68,9 @@ class Hints:
         first = self.subjects[0]
         for op, masks in sources(first.module, first.signature.function, self._may_be_index) if arrays else ():
             if any(masks) and (entries := _gathered_entries(op, masks) or self._one_hot_entries(op, masks)):
-                tables |= {
-                    at: min(entries, tables.get(at, entries)) for at in arrays if any(m >> at & 1 for m in masks)
-                }
+                for at in arrays:
+                    if any(mask >> at & 1 for mask in masks):
+                        tables[at] = min(entries, tables.get(at, entries))
         return tables
 
     @cached_property
@@ -85,11 +83,8 @@ class Hints:
         return self._origin(op.operands[0]) if op and op.operands and {"broadcast", "cast"} & op.decl.traits else op
 
     def _is_infinity(self, value: Value) -> bool:
-        op = self._origin(value)
-        numbers = (
-            [ir.single_number(attr) for _, attr in op.attrs.items()] if op and "constant" in op.decl.traits else []
-        )
-        return any(isinstance(number, float) and math.isinf(number) for number in numbers)
+        number = ir.single_number(ir.constant_of(self._origin(value)))
+        return isinstance(number, float) and math.isinf(number)
 
     def _is_shift(self, value: Value) -> bool:
         """A row's maximum, which `logsumexp` tests only so as not to subtract an infinity from itself."""
@@ -105,12 +100,17 @@ class Hints:
 
     def _one_hot_entries(self, op: Op, masks: Sequence[int]) -> int | None:
         """How many classes there are, if the op tells which of them each index is."""
-        if op.name != "stablehlo.compare" or op["comparison_direction"] != "EQ" or all(masks):
+        if "comparison_direction" not in op.attrs or op["comparison_direction"] != "EQ" or all(masks):
             return None
         classes = self._origin(op.operands[masks.index(0)])
-        if classes and classes.name == "stablehlo.iota" and isinstance(type := classes.result.type, ShapedType):
+        if classes and ROLE.get(classes.decl) == "iota" and isinstance(type := classes.result.type, ShapedType):
             return type.static_shape[int(classes["iota_dimension"])]
         return None
+
+
+def _is_exponential(op: Op) -> bool:
+    row = SCALAR.get(op.decl)
+    return row.name == "exp" if row else ROLE.get(op.decl) == "softmax"
 
 
 def _is_test(op: Op) -> bool:
@@ -120,7 +120,7 @@ def _is_test(op: Op) -> bool:
 
 
 def _orders(op: Op) -> bool:
-    return op.name == "stablehlo.sort" or (op.name == "stablehlo.reduce" and len(op.results) > 1)
+    return ROLE.get(op.decl) == "sort" or ("reduction" in op.decl.traits and len(op.results) > 1)
 
 
 def _in_maps(ops: Sequence[Op]) -> Iterator[int]:

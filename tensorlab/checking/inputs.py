@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from tensorlab.backends.arguments import convert
 from tensorlab.backends.program import check_size
-from tensorlab.checking.arrays import times, unit_roundoff
-from tensorlab.checking.hints import Hints, is_integer
+from tensorlab.checking.arrays import dims_of, is_integer, times, unit_roundoff
+from tensorlab.checking.hints import Hints
 from tensorlab.checking.observation import Arguments, Subject
 from tensorlab.checking.values import FLOAT_STYLES, Shape, Values, is_mask, is_matrix, width_of, wrapped
 from tensorlab.ir import RunError, ShapedType, Type, UnsupportedError
+from tensorlab.ir.machine import Array
 
 MAX_EXHAUSTIVE_BITS = 16
 
@@ -41,7 +42,7 @@ class Generator:
         subjects: Sequence[Subject],
         strict: bool = False,
         seed: int = 0,
-        fixed: Mapping[int, Any] | None = None,
+        fixed: Mapping[int, Array] | None = None,
     ) -> None:
         self.types, self.fixed, self.rng = types, fixed or {}, np.random.default_rng(seed)
         self.free = [at for at in range(len(types)) if at not in self.fixed]
@@ -96,7 +97,7 @@ class Generator:
         for shapes in self._reaching_shapes():
             yield Draw(self._with_sizes(shapes), is_large=True)
 
-    def ordinary(self, style: str | None = None, only: Sequence[int] | None = None, like: Any = None) -> Arguments:
+    def ordinary(self, style: str | None = None, only: Sequence[int] | None = None, like: Arguments = ()) -> Arguments:
         """The first few are each in one style, starting with the tamest. Later ones mix the styles.
 
         If `only` some are drawn, the others are the examples, or else as in the arguments `like`.
@@ -113,7 +114,7 @@ class Generator:
             args[at] = self._ordinary(at, own, shapes)
         return tuple(args[at] for at in range(len(self.types)))
 
-    def _ordinary(self, at: int, style: int, shapes: Sequence[Shape]) -> Any:
+    def _ordinary(self, at: int, style: int, shapes: Sequence[Shape]) -> Array:
         if at in self.attention_masks:
             return self.values.near_mask(self.examples[at])
         if at in self.hints.tables and (at in self.examples or self.drawn <= 4 or self.rng.random() < 0.75):
@@ -124,7 +125,7 @@ class Generator:
         shapes = self._shapes(self.values.pick(_SIZES), alike=True)
         return self._completed({at: self._edgy(at, shapes) for at in self.free})
 
-    def _edgy(self, at: int, shapes: Sequence[Shape]) -> Any:
+    def _edgy(self, at: int, shapes: Sequence[Shape]) -> Array:
         # A model is not meant for tokens that it does not have.
         if (at in self.hints.tables and at in self.examples) or at in self.attention_masks:
             return self._ordinary(at, 0, shapes)
@@ -158,7 +159,7 @@ class Generator:
                 varied[at] = self._ordinary(at, int(self.rng.integers(8)), shapes)
         return tuple(varied)
 
-    def _completed(self, drawn: Mapping[int, Any]) -> Arguments:
+    def _completed(self, drawn: Mapping[int, Array]) -> Arguments:
         return tuple(self.fixed[at] if at in self.fixed else drawn[at] for at in range(len(self.types)))
 
     # Every input.
@@ -187,8 +188,7 @@ class Generator:
     # Sizes that are left open. They are often meant to be equal, to each other or to one that is stated.
 
     def _dims(self, rank: int = 1) -> list[tuple[int | None, ...]]:
-        stated = [type.dims if isinstance(type, ShapedType) else () for type in self.types]
-        dims = [(None,) * rank if each is None else each for each in stated]
+        dims = [(None,) * rank if each is None else each for each in map(dims_of, self.types)]
         return [np.shape(self.fixed[at]) if at in self.fixed else each for at, each in enumerate(dims)]
 
     def _shapes(self, size: int, alike: bool) -> list[Shape]:
@@ -237,9 +237,9 @@ def _scaled(args: Arguments, factors: Mapping[int, float]) -> Arguments:
     return tuple(times(arg, factors[at]) if at in factors else arg for at, arg in enumerate(args))
 
 
-def examples_of(subjects: Sequence[Subject], types: Sequence[Type]) -> dict[int, Any]:
+def examples_of(subjects: Sequence[Subject], types: Sequence[Type]) -> dict[int, Array]:
     """By position, the arrays that either program was imported with, where they still fit."""
-    found: dict[int, Any] = {}
+    found: dict[int, Array] = {}
     for subject in reversed(subjects):
         examples = subject.module.metadata.get("examples", ()) if subject.signature.name == "main" else ()
         for at, example in enumerate(examples if len(examples) == len(types) else ()):

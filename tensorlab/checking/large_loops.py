@@ -52,7 +52,7 @@ def _may_loop(effect: Effect) -> bool:
 def may_race(nest: Nest) -> bool:
     """Whether only the reference backend can tell if the iterations of some parallel loop conflict."""
     # These ops state their reductions, so an update of memory that commutes is still a race in them.
-    places = {op.location for op in nest.function.walk() if op.name in ("affine.parallel", "scf.parallel")}
+    places = {op.location for op in nest.function.walk() if "parallel" in op.decl.traits}
     loops = (each for each in walk(nest.body) if isinstance(each, Loop))
     parallel = [loop for loop in loops if loop.location in places or {PARALLEL, VECTORIZE} & loop.marks.keys()]
     if not parallel or any(loop.no_deps for loop in parallel):

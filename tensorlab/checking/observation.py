@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -17,11 +17,10 @@ from tensorlab.backends.reference.interpreter import interpret
 from tensorlab.backends.reference.machine import Hooks
 from tensorlab.backends.running import prepared
 from tensorlab.backends.signature import Outcome, Signature
+from tensorlab.checking.arrays import dims_of, is_integer, on_host
 from tensorlab.checking.widening import widened_module
 from tensorlab.ir import (
     Error,
-    IndexType,
-    IntegerType,
     Module,
     Op,
     RunError,
@@ -32,12 +31,17 @@ from tensorlab.ir import (
     compatible_shapes,
     counted,
     listed,
+    types_of,
 )
+from tensorlab.ir.machine import Array
 
-Arguments = tuple[Any, ...]
+if TYPE_CHECKING:
+    from tensorlab.loops import Nest
+
+Arguments = tuple[Array, ...]
 """One flat value for each of a function's arguments."""
 
-Observer = Callable[[Op, Sequence[Any], Values], object]
+Observer = Callable[[Op, Sequence[Array], Values], object]
 Disturber = Callable[[Op, Values], Values]
 Ending = Literal["finished", "undefined", "failed", "unfinished"]
 
@@ -58,7 +62,7 @@ class Observation:
     """How a run ended. `outputs` has its results, the memory that it wrote and the values that it printed, by name."""
 
     ending: Ending
-    outputs: dict[str, Any] = field(default_factory=dict)
+    outputs: dict[str, Array] = field(default_factory=dict)
     error: RunError | None = None
     cost: float = 0
     is_compiled: bool = False
@@ -69,7 +73,7 @@ class Observation:
 @dataclass
 class Meter:
     spent: float = 0
-    """The cost of all runs of a program, and of its wider twin."""
+    """The cost of all runs of a program, in 64-bit floats too."""
 
 
 class Subject:
@@ -84,11 +88,9 @@ class Subject:
         self.prints_as_text = backend != "reference"
         """Compiled code does not tell the values that it prints."""
         self.meter = meter or Meter()
-        types = [[value.type for value in op.results if isinstance(value.type, ShapedType)] for op in module.walk()]
-        sizes = [sum(type.size for type in each if type.is_static) for each in types if each]
-        sizes += [0 for op in module.walk() if op.name.startswith("tile.")]  # Each costs what a small tensor op does.
-        self._cost_per_step = 1 + sum(_TENSOR_OP_COST + size / _ELEMENTS_PER_STEP for size in sizes) / len(types)
-        self._has_loops = any("loop" in op.decl.traits for op in module.walk())
+        ops = list(module.walk())
+        self._cost_per_step = 1 + sum(map(_extra_cost, ops)) / len(ops)
+        self._has_loops = any("loop" in op.decl.traits for op in ops)
         self._was_brief, self._has_finished_long = True, False
         self._compiled: set[tuple[tuple[int, ...], ...]] = set()
 
@@ -101,29 +103,27 @@ class Subject:
     def gives_floats(self) -> bool:
         """As a result, or perhaps in memory."""
         types = [*self.signature.results, *(self.signature.inputs[at] for at in self.signature.memrefs)]
-        return not all(isinstance(type.scalar, IntegerType | IndexType) for type in types)
+        return not all(map(is_integer, types))
 
     @cached_property
     def widened(self) -> tuple[Subject, dict[Op, Op]] | None:
         """The program in 64-bit floats, and the op that each of its ops stands for."""
         if not (wide := widened_module(self.module)):
             return None
-        twin = Subject(wide.module, self.signature.name, meter=self.meter)
-        twin.destinations = list(twin.signature.inputs[len(self.inputs) :])
+        precise = Subject(wide.module, self.signature.name, meter=self.meter)
+        precise.destinations = list(precise.signature.inputs[len(self.inputs) :])
         # It need not be interpreted once: it has no undefined behaviour that this program lacks.
-        twin.prints_as_text, twin._has_finished_long = self.prints_as_text, True
-        return twin, wide.originals
+        precise.prints_as_text, precise._has_finished_long = self.prints_as_text, True
+        return precise, wide.originals
+
+    def with_destinations(self, args: Sequence[Array]) -> list[Array]:
+        return [*args, *(np.zeros(type.static_shape, type.dtype) for type in self.destinations)]
 
     def observe(
-        self,
-        args: Arguments,
-        budget: float,
-        observer: Observer | None = None,
-        *,
-        disturb: Disturber | None = None,
+        self, args: Arguments, budget: float, observer: Observer | None = None, *, disturb: Disturber | None = None
     ) -> Observation:
         """A run that is watched or disturbed is always interpreted."""
-        values = [*args, *(np.zeros(type.static_shape, type.dtype) for type in self.destinations)]
+        values = self.with_destinations(args)
         if observer or disturb or not (self._has_loops or self.backend != "reference"):
             run = self._interpreted(values, budget, observer, disturb)
         elif not self._has_loops:
@@ -136,7 +136,7 @@ class Subject:
         self.meter.spent += run.cost * (_HOOK_COST if observer or disturb else 1)
         return run
 
-    def _looped(self, values: Sequence[Any], budget: float) -> Observation:
+    def _looped(self, values: Sequence[Array], budget: float) -> Observation:
         """With a budget of over `QUICK_STEPS`, a large loop program is compiled."""
         if budget > QUICK_STEPS:
             # To tell how long a run will be costs more than a brief one does.
@@ -155,7 +155,7 @@ class Subject:
         values = [*args, *(np.broadcast_to(0, type.static_shape) for type in self.destinations)]
         return self._size(values)[0] < math.inf
 
-    def _size(self, values: Sequence[Any]) -> tuple[float, Any]:
+    def _size(self, values: Sequence[Array]) -> tuple[float, Nest | None]:
         """The most steps that a loop program can take, if that is not too many to compile; and its statements."""
         from tensorlab.checking import large_loops  # It loads whole dialects.
 
@@ -163,15 +163,16 @@ class Subject:
         steps = large_loops.steps_at_most(nest.body, {}) if nest else math.inf
         return steps if steps <= large_loops.MAX_COMPILED_STEPS else math.inf, nest
 
-    def _is_better_compiled(self, values: Sequence[Any]) -> bool:
+    def _is_better_compiled(self, values: Sequence[Array]) -> bool:
         """If at all possible, one run is interpreted, since only that finds all undefined behaviour."""
         from tensorlab.checking.large_loops import may_race
 
         steps, nest = self._size(values)
-        return (QUICK_STEPS if self._has_finished_long else MAX_STEPS / 4) < steps < math.inf and not may_race(nest)
+        least = QUICK_STEPS if self._has_finished_long else MAX_STEPS / 4
+        return nest is not None and least < steps < math.inf and not may_race(nest)
 
     def _interpreted(
-        self, values: Sequence[Any], budget: float, observer: Observer | None = None, disturb: Disturber | None = None
+        self, values: Sequence[Array], budget: float, observer: Observer | None = None, disturb: Disturber | None = None
     ) -> Observation:
         texts: list[str] = []
         printed: list[Values] = []
@@ -190,7 +191,7 @@ class Subject:
         outputs, cost = self._outputs(values, outcome, prints), outcome.steps * self._cost_per_step
         return Observation("finished", outputs, cost=cost, is_long=outcome.steps > QUICK_STEPS)
 
-    def _on_backend(self, values: Sequence[Any], backend: str, cost: float) -> Observation:
+    def _on_backend(self, values: Sequence[Array], backend: str, cost: float) -> Observation:
         shapes = tuple(map(np.shape, values))
         cost += _COMPILATION_COST / (20 if shapes in self._compiled else 1)
         self._compiled.add(shapes)
@@ -200,11 +201,11 @@ class Subject:
         except RunError as error:
             return replace(_stopped(error), cost=cost)
         outputs = self._outputs(values, outcome, text.getvalue().splitlines())
-        outputs = {name: np.asarray(each)[()] if hasattr(each, "dtype") else each for name, each in outputs.items()}
+        outputs = {name: on_host(each) for name, each in outputs.items()}
         return Observation("finished", outputs, cost=cost, is_compiled=True)
 
-    def _outputs(self, values: Sequence[Any], outcome: Outcome, prints: Sequence[Any]) -> dict[str, Any]:
-        count, outputs = len(values) - len(self.destinations), dict[str, Any]()
+    def _outputs(self, values: Sequence[Array], outcome: Outcome, prints: Sequence[Array]) -> dict[str, Array]:
+        count, outputs = len(values) - len(self.destinations), dict[str, Array]()
         results = [*outcome.results, *(outcome.written.get(at, values[at]) for at in range(count, len(values)))]
         for at, result in enumerate(results):
             _add_leaves(outputs, f"result {at}", result)
@@ -216,13 +217,21 @@ class Subject:
         return outputs
 
 
+def _extra_cost(op: Op) -> float:
+    """Beyond that of an op on numbers. One on values of a dialect's own, such as tiles, is as one on small tensors."""
+    if shaped := [type for type in types_of(op.results) if isinstance(type, ShapedType)]:
+        return _TENSOR_OP_COST + sum(type.size for type in shaped if type.is_static) / _ELEMENTS_PER_STEP
+    is_on_numbers = all(type.scalar.storage is not None for type in types_of(op.operands + op.results))
+    return 0 if is_on_numbers or op.regions or "terminator" in op.decl.traits else _TENSOR_OP_COST
+
+
 def _stopped(error: RunError) -> Observation:
     if isinstance(error, CrashError):  # It says nothing about the program, so it must not count for or against it.
         raise error
     return Observation("undefined" if isinstance(error, UndefinedError) else "failed", error=error)
 
 
-def _add_leaves(outputs: dict[str, Any], name: str, value: Any) -> None:
+def _add_leaves(outputs: dict[str, Array], name: str, value: Array) -> None:
     if isinstance(value, (tuple, list)) and any(isinstance(item, tuple | list | np.ndarray) for item in value):
         for at, item in enumerate(value):
             _add_leaves(outputs, f"{name}[{at}]" if len(value) > 1 else name, item)
@@ -245,7 +254,7 @@ def common_inputs(a: Subject, b: Subject) -> list[Type]:
 
 
 def _meet(first: Type, second: Type, a: Subject, b: Subject) -> Type:
-    dims = [type.dims if isinstance(type, ShapedType) else () for type in (first, second)]
+    dims = dims_of(first), dims_of(second)
     if first.scalar is not second.scalar or not compatible_shapes(*dims):
         raise SignatureError(f"no arguments suit both programs: they take {listed(a.inputs)} and {listed(b.inputs)}.")
     if not isinstance(first, ShapedType) or dims[1] is None:

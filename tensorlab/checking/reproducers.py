@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
-from typing import Any
 
 from tensorlab import ir, rewrite
 from tensorlab.analysis.entries import find_entry
 from tensorlab.checking.bisection import Culprit, Inquiry, identity_of
 from tensorlab.checking.cells import Cell, is_short, pasted
+from tensorlab.checking.cutting import Cutter, Reaching
+from tensorlab.checking.options import Options
 from tensorlab.checking.progress import Progress
-from tensorlab.checking.reaching import Reaching
-from tensorlab.checking.reduction import Cutter
 from tensorlab.checking.verdict import Verdict
 from tensorlab.ir import Module, Op
 from tensorlab.rewrite import Trace
@@ -50,7 +49,7 @@ class _Search:
         assert culprit.overall.trial
         self.culprit, self.progress, self.trial = culprit, progress, culprit.overall.trial
         self.steps, self.cutter = (culprit.step.transform,), Cutter(culprit.before)
-        self.options = {key: value for key, value in culprit.options.items() if key not in ("entry", "inputs", "fixed")}
+        self.options = replace(culprit.options, entry=None, inputs=None, fixed=None)
         self.room = _BUDGET + _WHOLE_RUNS * self.trial.cost
 
     # What to try.
@@ -67,7 +66,7 @@ class _Search:
 
     def parts(self) -> Iterator[_Found]:
         """Generated inputs keep a cell short, but inputs that were given come first if they are short too."""
-        prefers_values = self.culprit.options.get("inputs") is not None and is_short(self.trial.args)
+        prefers_values = self.culprit.options.inputs is not None and is_short(self.trial.args)
         tried: set[tuple[Op, ...]] = {()}
         for ops in self.starts():
             if self.room <= 0:
@@ -86,11 +85,11 @@ class _Search:
     def wholes(self) -> Iterator[Cell]:
         yield from (Cell(self.culprit.step.before, self.steps, options) for options in self.whole_options())
 
-    def whole_options(self) -> Iterator[Mapping[str, Any]]:
+    def whole_options(self) -> Iterator[Options]:
         overall = self.culprit.overall
-        entry = {} if overall.entry == "main" else {"entry": overall.entry}
-        yield {**self.culprit.options, **entry}
-        yield {**self.options, **entry, "inputs": overall.inputs}
+        entry = None if overall.entry == "main" else overall.entry
+        yield replace(self.culprit.options, entry=entry)
+        yield replace(self.options, entry=entry, inputs=overall.inputs)
 
     def can_rerun(self) -> bool:
         try:
@@ -128,13 +127,13 @@ class _Search:
             if values:
                 if not (reaching := values()) or not (calls := reaching.calls(ops)):
                     return False
-                options = {**options, "inputs": calls}
+                options = replace(options, inputs=calls)
             found = self.culprit_of(record, options, _QUICK_EFFORT)
         except ir.Error:  # Out of their context the ops may be invalid, or the pass may refuse them.
             return False
         if found:
-            inputs = {"inputs": found.overall.inputs} if values and found.overall.inputs else {}
-            failing.append((Cell(program, self.steps, {**self.options, **inputs}), found))
+            inputs = found.overall.inputs if values and found.overall.inputs else None
+            failing.append((Cell(program, self.steps, replace(self.options, inputs=inputs)), found))
         return bool(found)
 
     def blame_in(self, cell: Cell) -> Culprit | None:
@@ -149,7 +148,7 @@ class _Search:
         program = pasted(cell.program)
         return bool(program and self.blame_in(replace(cell, program=program)))
 
-    def differ(self, a: Module, b: Module, options: Mapping[str, Any]) -> bool:
+    def differ(self, a: Module, b: Module, options: Options) -> bool:
         try:
             return Inquiry(options, Progress()).verdict(a, b).status == "differ"
         except ir.Error:  # As in `blame_in`.
@@ -162,7 +161,7 @@ class _Search:
         is_made = record.module is not program if guilty.rewrite is None else guilty.identity in changes
         return record if is_made else None
 
-    def culprit_of(self, record: Trace, options: Mapping[str, Any], effort: float) -> Culprit | None:
+    def culprit_of(self, record: Trace, options: Options, effort: float) -> Culprit | None:
         inquiry = Inquiry(options, Progress(), effort)
         _, found = inquiry.findings(record)
         self.room -= inquiry.latest.judge.spent if inquiry.latest else 0

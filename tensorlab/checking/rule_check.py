@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from tensorlab import ir
 from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.options import Options
 from tensorlab.checking.rule_programs import ELEMENT_TYPES, programs_matching
 from tensorlab.checking.verdict import Verdict
 from tensorlab.ir import Error, Module, Type, counted
@@ -31,8 +32,8 @@ def check_rules(
     programs: int = 36,
 ) -> Verdict:
     """Each alternative of each rule must fire on some program that can be run, or the verdict is inconclusive."""
-    rules, check = tuple(rules), _RuleCheck(floats, rtol, atol, seed, as_types(types), programs)
-    verdicts = []
+    check = _RuleCheck(Options(floats=floats, rtol=rtol, atol=atol, seed=seed), as_types(types), programs)
+    rules, verdicts = tuple(rules), []
     for rule in rules:
         for verdict in check.rule(rule):
             if len(rules) > 1 and not verdict:
@@ -52,15 +53,12 @@ def check_rules(
 
 
 class _RuleCheck:
-    def __init__(
-        self, floats: str, rtol: float | None, atol: float | None, seed: int, elements: Sequence[Type], programs: int
-    ) -> None:
+    def __init__(self, options: Options, elements: Sequence[Type], programs: int) -> None:
         if not elements or any(type.scalar is not type or type.storage is None for type in elements):
             raise Error(f"types are those of single numbers, such as ['f32', 'i8'], not {ir.listed(elements)}.")
         if not isinstance(programs, int) or programs < 1:
             raise Error(f"programs must be a whole number, and at least 1, but is {programs!r}.")
-        self.floats, self.rtol, self.atol, self.seed = floats, rtol, atol, seed
-        self.elements, self.programs = elements, programs
+        self.options, self.elements, self.programs = options, elements, programs
 
     def rule(self, rule: Rule) -> Iterator[Verdict]:
         if not isinstance(rule, PatternRule):
@@ -75,7 +73,7 @@ class _RuleCheck:
         attempts = _ATTEMPTS + _ATTEMPTS_PER_PROGRAM * self.programs
         doubt = _unchecked(f"no program that matches this {pattern.name} could be generated.")
         agreed, failures, has_fired = [], [], False
-        for before in programs_matching(pattern, self.elements, self.floats == "strict", self.seed, attempts):
+        for before in programs_matching(pattern, self.elements, self.options.is_strict, self.options.seed, attempts):
             try:
                 after = _rewritten_once(before, rule)
             except Error as error:  # A wrong result, if there is one, teaches more.
@@ -85,7 +83,7 @@ class _RuleCheck:
                 if not has_fired:
                     doubt = _unchecked(f"the rule fired on no generated {pattern.name}.", before)
                 continue
-            verdict, has_fired = self.compared(before, after), True
+            verdict, has_fired = Experiment(before, after, self.options, effort=_EFFORT).run(), True
             if verdict.status == "differ":
                 return [verdict]
             if verdict:
@@ -95,11 +93,6 @@ class _RuleCheck:
             if len(agreed) == self.programs:
                 break
         return failures[:1] or agreed or [doubt]
-
-    def compared(self, before: Module, after: Module) -> Verdict:
-        return Experiment(
-            before, after, floats=self.floats, rtol=self.rtol, atol=self.atol, seed=self.seed, effort=_EFFORT
-        ).run()
 
 
 def _rewritten_once(module: Module, rule: Rule) -> Module:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator
-from typing import Any
 
 import numpy as np
 
 from tensorlab.checking.arrays import is_inexact
 from tensorlab.checking.trials import FEW_PROBES, Judge, Trial
+from tensorlab.ir.machine import Array
 
 _BUDGET = 150_000
 _MAX_ATTEMPTS = 600
@@ -51,11 +51,11 @@ def _not_finite(trial: Trial) -> int:
     return sum(int((~np.isfinite(output)).sum()) for output in outputs if is_inexact(output))
 
 
-def _simpler(value: Any) -> Iterator[Any]:
+def _simpler(value: Array) -> Iterator[Array]:
     """Candidates, from the boldest. Each is strictly plainer than the value, so that shrinking ends."""
     if not isinstance(value, np.ndarray | np.generic) or not value.size:
         return
-    array: Any = np.asarray(value)
+    array: Array = np.asarray(value)
     if array.size > _MAX_ELEMENTS:
         yield from [np.zeros_like(array), np.ones_like(array)] if (array != array.flat[0]).any() else ()
         return
@@ -76,7 +76,7 @@ def _simpler(value: Any) -> Iterator[Any]:
     yield from plainer
 
 
-def _complexity(array: Any) -> tuple[Any, ...]:
+def _complexity(array: Array) -> tuple[Array, ...]:
     numbers = array.astype(np.complex128).ravel()
     digits = sum(np.count_nonzero(np.abs(np.round(numbers, places) - numbers) > 1e-6) for places in (0, 1))
     negative = np.count_nonzero(np.signbit(numbers.real))

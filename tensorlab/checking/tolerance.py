@@ -16,6 +16,7 @@ import ml_dtypes
 import numpy as np
 
 from tensorlab.checking.arrays import computable, distance, is_inexact, unit_roundoff
+from tensorlab.ir.machine import Array
 
 _DIGITS_KEPT, _DIGITS_KEPT_AT_EDGES = 3 / 4, 1 / 3
 """Equal and extreme values make rounding errors add up. They are there to find gross faults, so they get more room."""
@@ -31,8 +32,8 @@ class Mismatch:
     """An output that differs, and the index of its worst element, unless it differs as a whole."""
 
     name: str
-    expected: Any
-    got: Any
+    expected: Array
+    got: Array
     index: tuple[int, ...] | None = None
     count: int = 1
     is_clear: bool = True
@@ -51,7 +52,7 @@ class Comparison(NamedTuple):
     """How many differ where the first program has no digit right."""
 
 
-Errors = Mapping[str, Any]
+Errors = Mapping[str, Array]
 """For each element of the first program's outputs: how far it is from the truth, or might have been."""
 
 
@@ -78,8 +79,8 @@ class Tolerance:
 
     def compare(
         self,
-        expected: Mapping[str, Any],
-        got: Mapping[str, Any],
+        expected: Mapping[str, Array],
+        got: Mapping[str, Array],
         errors: Errors | None = None,
         *,
         edgy: bool = False,
@@ -105,7 +106,10 @@ class Tolerance:
             compared, excused = compared + each.compared, excused + each.excused
         return Comparison(None, *worst, compared, excused)
 
-    def _floats(self, name: str, a: Any, b: Any, error: Any, digits: float, pooled: bool) -> Comparison:
+    def differ(self, expected: Array, got: Array, edgy: bool = False) -> bool:
+        return self.compare({"": expected}, {"": got}, edgy=edgy).mismatch is not None
+
+    def _floats(self, name: str, a: Array, b: Array, error: Array, digits: float, pooled: bool) -> Comparison:
         if not a.size:
             return Comparison(None)
         unit, terms = unit_roundoff(a.dtype), min(self.terms, _MAX_TERMS) if pooled else 1
@@ -118,7 +122,7 @@ class Tolerance:
             return self._elementwise(name, a, b, error, least, digits, pooled)
 
     def _elementwise(
-        self, name: str, a: Any, b: Any, error: Any, least: float, digits: float, pooled: bool
+        self, name: str, a: Array, b: Array, error: Array, least: float, digits: float, pooled: bool
     ) -> Comparison:
         gap, size = distance(a, b), np.asarray(np.abs(computable(a)))
         scale = np.maximum(size, _typical(size))
@@ -127,7 +131,7 @@ class Tolerance:
         if is_close and self.atol is None and not self.strict:  # The common case, in few passes.
             return Comparison(None, worst, least, a.size)
         allowed = self._allowed(size, scale, least, pooled) + (_flushed(a.dtype) if least else 0)
-        excused: Any = np.False_
+        excused: Array = np.False_
         if error is not None:
             error = np.asarray(np.maximum(error, _typical(error)) if pooled else error, scale.dtype)
             factor = np.fmax((scale / error) ** (1 - digits), _LEAST_FACTOR) if self.rtol is None else _LEAST_FACTOR
@@ -150,7 +154,7 @@ class Tolerance:
         unknown = int(np.count_nonzero(excused))
         return Comparison(None, *figures, int(np.count_nonzero(a == a)) - unknown, unknown)
 
-    def _allowed(self, size: Any, scale: Any, least: float, pooled: bool) -> Any:
+    def _allowed(self, size: Array, scale: Array, least: float, pooled: bool) -> Array:
         """Whatever the first program's error is."""
         if self.atol is not None:
             return least * size + self.atol
@@ -160,7 +164,7 @@ class Tolerance:
         return least * scale if pooled else np.maximum(least * size, np.minimum(least * scale, size / _NEAR_ZERO))
 
 
-def _are_identical(a: Any, b: Any) -> bool:
+def _are_identical(a: Array, b: Array) -> bool:
     """Bit for bit. The last few elements save a copy of large arrays that are not."""
     if a.dtype != b.dtype or (a.size > _MAX_TERMS and a.flat[-_SAMPLE:].tobytes() != b.flat[-_SAMPLE:].tobytes()):
         return False
@@ -174,7 +178,7 @@ def _flushed(dtype: np.dtype[Any]) -> float:
     return max(2 * float(info.smallest_subnormal), min(float(info.tiny), 1e-37))
 
 
-def _exactly(name: str, expected: Any, got: Any, error: Any) -> Comparison:
+def _exactly(name: str, expected: Array, got: Array, error: Array) -> Comparison:
     """An integer is excused where rounding changes it, as it may an argmax."""
     if isinstance(expected, np.generic) and expected == got:
         return Comparison(None, compared=1)
@@ -189,7 +193,7 @@ def _exactly(name: str, expected: Any, got: Any, error: Any) -> Comparison:
     return Comparison(Mismatch(name, expected, got, at, count, count >= _CLEAR_SHARE * wrong.size), error)
 
 
-def _typical(sizes: Any) -> Any:
+def _typical(sizes: Array) -> Array:
     """For each element, the typical size along whichever of its axes has the smallest. A small row stays small."""
     along = [
         _median(sizes, axis) if length >= _SAMPLE // 2 else _finite(sizes).max(axis, keepdims=True)
@@ -199,16 +203,16 @@ def _typical(sizes: Any) -> Any:
     return reduce(np.minimum, along) if along else np.zeros((), sizes.dtype)
 
 
-def _finite(sizes: Any) -> Any:
+def _finite(sizes: Array) -> Array:
     return np.where(sizes < np.inf, sizes, 0)
 
 
 @cache
-def _sampled(length: int) -> Any:
+def _sampled(length: int) -> Array:
     return np.unique(np.linspace(0, length - 1, _SAMPLE).astype(int))
 
 
-def _median(sizes: Any, axis: int) -> Any:
+def _median(sizes: Array, axis: int) -> Array:
     """Of a sample, without its zeros. The huge value of a mask counts once."""
     sample = np.sort(_finite(sizes.take(_sampled(sizes.shape[axis]), axis)).swapaxes(axis, -1))
     is_new = sample > 0

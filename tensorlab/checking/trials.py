@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import ml_dtypes
 import numpy as np
@@ -15,6 +15,7 @@ from tensorlab.checking.divergence import Parting, SideBySide
 from tensorlab.checking.observation import MAX_STEPS, QUICK_STEPS, Arguments, Subject
 from tensorlab.checking.tolerance import Comparison, Errors, Mismatch, Tolerance
 from tensorlab.ir import ComplexType, FloatType, Op, RunError, Values
+from tensorlab.ir.machine import Array
 
 Outcome = Literal[
     "agree",
@@ -104,15 +105,14 @@ class Judge:
         elif excused > compared:
             outcome = "the result is mostly rounding error"
         elif not compared:
-            outcome = (
-                "there is nothing but NaN" if any(map(np.size, expected.values())) else "there is nothing to compare"
-            )
+            has_elements = any(map(np.size, expected.values()))
+            outcome = "there is nothing but NaN" if has_elements else "there is nothing to compare"
         elif not edgy and self._agreeing is None and first.cost <= _COSTLY:
             self._agreeing = args
         return Trial(args, edgy, outcome, error, tolerance, mismatch, cost=cost)
 
     def _compared(
-        self, baseline: Baseline, expected: dict[str, Any], got: dict[str, Any], edgy: bool, probes: int
+        self, baseline: Baseline, expected: dict[str, Array], got: dict[str, Array], edgy: bool, probes: int
     ) -> Comparison:
         """Learns more about the first program's accuracy for as long as that may explain a difference."""
         is_costly = baseline.run.cost > _COSTLY or baseline.run.is_compiled
@@ -132,15 +132,12 @@ class Judge:
                 break
         return found
 
-    def _roughly_compared(self, errors: Errors, expected: dict[str, Any], got: dict[str, Any]) -> Comparison:
+    def _roughly_compared(self, errors: Errors, expected: dict[str, Array], got: dict[str, Array]) -> Comparison:
         """On extreme values a deep network is chaotic, and one sample of its error cannot explain every element."""
         found = self.tolerance.compare(expected, got, errors, edgy=True)
         if (mismatch := found.mismatch) and mismatch.name in errors and _is_finite(mismatch.got, mismatch.index):
             own, error = mismatch.expected, errors[mismatch.name]
-            if (
-                is_inexact(own)
-                and self.tolerance.compare({"": own}, {"": (own + error).astype(own.dtype)}, edgy=True)[0]
-            ):
+            if is_inexact(own) and self.tolerance.differ(own, (own + error).astype(own.dtype), edgy=True):
                 return Comparison(None, excused=mismatch.count)
         return found
 
@@ -150,7 +147,7 @@ class Judge:
             return "differ"
         culprits: list[Op] = []
 
-        def watch(op: Op, operands: Sequence[Any], results: Values) -> None:
+        def watch(op: Op, operands: Sequence[Array], results: Values) -> None:
             if op.operands and not op.regions and not culprits and _leaves_range(operands, results, edgy):
                 culprits.append(op)
 
@@ -171,26 +168,25 @@ class Judge:
     def _is_gross(self, parting: Parting, edgy: bool) -> bool:
         unit = unit_roundoff(parting.expected.dtype) if is_inexact(parting.expected) else 0
         rtol = unit ** (1 / 3 if edgy else 2 / 3) if self.tolerance.rtol is None else self.tolerance.rtol
-        tolerance = Tolerance(self.tolerance.strict, rtol, self.tolerance.atol)
-        return tolerance.compare({"": parting.expected}, {"": parting.got}).mismatch is not None
+        return Tolerance(self.tolerance.strict, rtol, self.tolerance.atol).differ(parting.expected, parting.got)
 
 
-def _is_finite(output: Any, index: tuple[int, ...] | None) -> bool:
+def _is_finite(output: Array, index: tuple[int, ...] | None) -> bool:
     return index is None or not is_inexact(output) or bool(np.isfinite(output[index]))
 
 
-def _with_memory(own: dict[str, Any], other: dict[str, Any], args: Arguments) -> dict[str, Any]:
+def _with_memory(own: dict[str, Array], other: dict[str, Array], args: Arguments) -> dict[str, Array]:
     """Memory that only the other program wrote is compared with what it held at the start."""
     names = (name for name in other.keys() - own.keys() if name.startswith("argument"))
     return {**{name: args[int(name.split()[1])] for name in sorted(names)}, **own}
 
 
-def _leaves_range(operands: Sequence[Any], results: Values, or_underflows: bool) -> bool:
+def _leaves_range(operands: Sequence[Array], results: Values, or_underflows: bool) -> bool:
     """Whether an op makes an infinity out of finite numbers, or a number so small that it has lost digits."""
     inputs, outputs = ([x for x in each if isinstance(x, np.ndarray | np.generic)] for each in (operands, results))
     inputs, outputs = list(filter(is_inexact, inputs)), list(filter(is_inexact, outputs))
 
-    def has_tiny(array: Any) -> bool:
+    def has_tiny(array: Array) -> bool:
         info, sizes = ml_dtypes.finfo(array.dtype), np.abs(widened(array))
         return bool(((sizes > 0) & (sizes < float(info.tiny) / np.sqrt(float(info.eps)))).any())
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
 import ml_dtypes
 import numpy as np
 
 from tensorlab import ir
-from tensorlab.checking.arrays import filled, is_inexact, times, widened
-from tensorlab.checking.hints import Hints, is_integer
+from tensorlab.checking.arrays import filled, is_inexact, is_integer, times, widened
+from tensorlab.checking.hints import Hints
 from tensorlab.ir import ComplexType, FloatType, IndexType, IntegerType, Type
+from tensorlab.ir.machine import Array
 
+T = TypeVar("T")
 Shape = tuple[int, ...]
 
 _INTEGER_STYLES = ("index", "any index", "small", "index", "sorted", "full", "sparse", "medium")
@@ -26,12 +28,12 @@ _PERIOD = 262_147
 class Values:
     def __init__(self, hints: Hints, strict: bool, rng: np.random.Generator) -> None:
         self.hints, self.strict, self.rng = hints, strict, rng
-        self._known_edges: dict[tuple[Type, bool], Any] = {}
+        self._known_edges: dict[tuple[Type, bool], Array] = {}
 
-    def pick(self, options: Sequence[Any]) -> Any:
+    def pick(self, options: Sequence[T]) -> T:
         return options[int(self.rng.random() * len(options))]
 
-    def ordinary(self, type: Type, shape: Shape, style: int, shapes: Sequence[Shape]) -> Any:
+    def ordinary(self, type: Type, shape: Shape, style: int, shapes: Sequence[Shape]) -> Array:
         if is_integer(type):
             return self._integers(type.scalar, shape, _INTEGER_STYLES[style % 8], shapes)
         if type.dtype.char in "fd":  # They hold any such number.
@@ -39,7 +41,7 @@ class Values:
         parts = [self._floats(shape, FLOAT_STYLES[style % 8]) for _ in range(1 + isinstance(type.scalar, ComplexType))]
         return filled(self._as_floats(parts, type), shape)
 
-    def _floats(self, shape: Shape, style: str) -> Any:
+    def _floats(self, shape: Shape, style: str) -> Array:
         normal = self._normal(shape)
         if style in ("columns", "rows"):  # As a network's weights are, so that a deep one neither saturates nor fades.
             fan_in = math.prod(shape[:-1]) if style == "columns" else math.prod(shape[1:]) / 2
@@ -48,17 +50,17 @@ class Values:
             return (0.05 + np.abs(normal)) * (1 if style == "positive" else -1)
         return normal * {"normal": 1, "wide": 8, "narrow": 0.1}[style]
 
-    def _normal(self, shape: Shape) -> Any:
+    def _normal(self, shape: Shape) -> Array:
         return self.rng.standard_normal(min(math.prod(shape), _PERIOD))
 
-    def _as_floats(self, parts: Sequence[Any], type: Type) -> Any:
+    def _as_floats(self, parts: Sequence[Array], type: Type) -> Array:
         with np.errstate(all="ignore"):
             array = np.array(parts[0], type.dtype)
             if len(parts) > 1:
                 array.imag = parts[1]
             return array if self.strict else np.where(np.isfinite(array), array, np.ones((), type.dtype))
 
-    def _integers(self, scalar: Type, shape: Shape, style: str, shapes: Sequence[Shape]) -> Any:
+    def _integers(self, scalar: Type, shape: Shape, style: str, shapes: Sequence[Shape]) -> Array:
         extents = [size for each in shapes for size in each if size > 1] + self.hints.extents or [4]
         if scalar is ir.i1:
             return np.asarray(self.rng.random(shape) < {"sparse": 0.1, "full": 0.9}.get(style, 0.5))[()]
@@ -71,13 +73,13 @@ class Values:
         numbers = self.rng.integers(low, high, shape)
         return wrapped(np.sort(numbers) if style == "sorted" and shape else numbers, scalar)
 
-    def indices(self, scalar: Type, shape: Shape, entries: int) -> Any:
+    def indices(self, scalar: Type, shape: Shape, entries: int) -> Array:
         """From all over a table, and often from its two ends."""
         numbers = self.rng.integers(entries, size=shape)
         is_end = self.rng.random(shape) < 2 / max(8, math.prod(shape))
         return wrapped(np.where(is_end, numbers % 2 * (entries - 1), numbers), scalar)
 
-    def near_weights(self, example: Any) -> Any:
+    def near_weights(self, example: Array) -> Array:
         """They keep their signs, so a variance stays positive. Biases that start at zero do not stay there."""
         if is_matrix(example.shape) and _is_uniform(example):  # It only stands in for the real ones.
             return filled(self._floats(example.shape, "columns").astype(example.dtype), example.shape)
@@ -86,27 +88,27 @@ class Values:
             return filled(noise.astype(example.dtype), example.shape)
         return times(example, 1 + noise)
 
-    def near_data(self, example: Any) -> Any:
+    def near_data(self, example: Array) -> Array:
         with np.errstate(all="ignore"):
             spread = _spread(example) / 2 or 1
             moved = example + filled((spread * self._normal(example.shape)).astype(example.dtype), example.shape)
             is_positive = example.dtype.kind != "c" and (example >= 0).all() and not _is_uniform(example)
             return np.asarray(np.abs(moved) if is_positive else moved, example.dtype)[()]
 
-    def near_mask(self, example: Any) -> Any:
+    def near_mask(self, example: Array) -> Array:
         """At least one element flips, but not a row's first that is set: attention to nothing has no right answer."""
         is_set = example != 0
         lots = np.where(is_set & (is_set.cumsum(-1) == 1), np.inf, self.rng.random(example.shape))
         return (is_set ^ (lots <= np.clip(lots.min(), 0.3, 1))).astype(example.dtype)
 
-    def spoilt(self, array: Any, number: float) -> Any:
+    def spoilt(self, array: Array, number: float) -> Array:
         """With the number in some place."""
         array = np.array(array)
         if array.size:
             array.flat[self.rng.integers(array.size)] = number
         return array[()]
 
-    def edgy(self, type: Type, shape: Shape, shapes: Sequence[Shape]) -> Any:
+    def edgy(self, type: Type, shape: Shape, shapes: Sequence[Shape]) -> Array:
         """All one edge value, a mixture of them, or ordinary values with a few edges among them."""
         edges, style = self._edges(type.scalar), self.pick(range(4)) if shape else 0
         if is_integer(type) and self.rng.random() < 0.25:
@@ -120,14 +122,14 @@ class Values:
         is_edge = filled(self.rng.random(count) < (0.3 if style == 2 else 1 / max(1, count)), shape)
         return np.where(is_edge, filled(drawn, shape), self.ordinary(type, shape, 0, shapes))
 
-    def _edges(self, scalar: Type) -> Any:
+    def _edges(self, scalar: Type) -> Array:
         """Either the type's own edges, or the programs' constants and their neighbours."""
         key = scalar, not self.hints.constants or self.rng.random() < 0.65
         if key not in self._known_edges or isinstance(scalar, ComplexType):  # Its parts are paired anew each time.
             self._known_edges[key] = self._listed_edges(*key)
         return self._known_edges[key]
 
-    def _listed_edges(self, scalar: Type, own: bool) -> Any:
+    def _listed_edges(self, scalar: Type, own: bool) -> Array:
         constants = self.hints.constants
         if isinstance(scalar, IntegerType | IndexType):
             half = (1 << scalar.width) >> 1
@@ -147,7 +149,7 @@ def is_matrix(shape: Shape) -> bool:
     return sum(size > 1 for size in shape) > 1
 
 
-def is_mask(example: Any) -> bool:
+def is_mask(example: Array) -> bool:
     """An array of zeros and ones. Floats that are all one are more likely to stand in for any data."""
     if not example.ndim or not example.size or example.flat[0] not in (0, 1):
         return False
@@ -156,12 +158,12 @@ def is_mask(example: Any) -> bool:
     return bool(example.dtype == bool or (is_binary and not (is_inexact(example) and is_one.all())))
 
 
-def _spread(array: Any) -> float:
+def _spread(array: Array) -> float:
     sample = widened(array.ravel()[:_PERIOD])
     return float(np.std(sample[np.isfinite(sample)])) if np.isfinite(sample).any() else 0
 
 
-def _is_uniform(array: Any) -> bool:
+def _is_uniform(array: Array) -> bool:
     return bool(array.size and array.flat[0] == array.flat[-1] and (array == array.flat[0]).all())
 
 
@@ -169,7 +171,7 @@ def width_of(scalar: Type) -> int:
     return scalar.width if isinstance(scalar, IntegerType | IndexType | FloatType) else 64
 
 
-def wrapped(numbers: Any, scalar: Type) -> Any:
+def wrapped(numbers: Array, scalar: Type) -> Array:
     """The low bits of these integers, as the type stores them."""
     if scalar is ir.i1:
         return (np.asarray(numbers) & 1).astype(bool)[()]

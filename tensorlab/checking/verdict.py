@@ -11,6 +11,7 @@ from typing import Any, Literal
 from tensorlab.checking.divergence import Parting
 from tensorlab.checking.trials import Trial
 from tensorlab.ir import Displayable, Module, counted
+from tensorlab.ir.machine import Array
 
 Status = Literal["agree", "differ", "inconclusive"]
 
@@ -38,7 +39,7 @@ class Verdict(Displayable):
     """How many trials were set aside, for each reason."""
     inputs: tuple[Any, ...] | None = None
     """The counterexample, as `run` takes it."""
-    named_inputs: Mapping[str, Any] = field(default_factory=dict)
+    named_inputs: Mapping[str, Array] = field(default_factory=dict)
     trial: Trial | None = None
     """The one that differs. If the check is inconclusive, perhaps one in which a program stopped."""
     find_parting: Callable[[], Parting | None] | None = None

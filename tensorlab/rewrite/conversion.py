@@ -66,7 +66,7 @@ class _Conversion:
         """It is one rewrite, since a program that is half converted has no meaning, and could not be checked."""
         if log.is_full:
             return module
-        retyping = _Retyping(self.types)
+        retyping = Retyping(self.types)
         rewritten = rewrite_greedily(module.with_op(retyping.op(module.op)), self.rules, Log())
         after = module.with_op(self.finished(rewritten.op, rewritten, retyping))
         if after is not module:
@@ -74,7 +74,7 @@ class _Conversion:
             log.record(self.name, *([op for op in each.ops if op not in kept] for each in (module, after)))
         return after
 
-    def finished(self, op: Op, module: Module, retyping: _Retyping) -> Op:
+    def finished(self, op: Op, module: Module, retyping: Retyping) -> Op:
         """The op without its note of the old types, provided that it can do with the new ones."""
         regions = tuple(
             region.with_blocks(
@@ -110,11 +110,12 @@ def _takes_new_types(op: Op, old_types: Iterable[Type]) -> bool:
     return True
 
 
-class _Retyping:
+class Retyping:
     """Copies ops with the new types. What has none of the old ones is kept by identity."""
 
     def __init__(self, types: TypeMap) -> None:
-        self.types, self.type, self.value = types, cache(self._type), cache(self._value)
+        self.types, self.type = types, cache(self._type)
+        self.values: dict[Value, Value] = {}
 
     def _type(self, type: Type) -> Type:
         try:
@@ -135,8 +136,10 @@ class _Retyping:
                 return type.with_scalar(self.type(element))
         return type
 
-    def _value(self, value: Value) -> Value:
-        return value if (type := self.type(value.type)) is value.type else Value(type, value.name)
+    def value(self, old: Value) -> Value:
+        if old not in self.values:
+            self.values[old] = old if (type := self.type(old.type)) is old.type else Value(type, old.name)
+        return self.values[old]
 
     def attribute(self, attr: ir.Attribute) -> ir.Attribute:
         return self.type(attr) if isinstance(attr, Type) else attr
@@ -148,13 +151,21 @@ class _Retyping:
             regions = tuple(map(self.region, op.regions))
         except Error as error:
             raise error.at(op.location) from error.__cause__
-        if (operands, results) != (op.operands, op.results):
-            attrs[OLD_TYPES] = FunctionType(types_of(op.operands), types_of(op.results))
-        return (op.replace(operands=operands, results=results, attrs=attrs) if attrs else op).with_regions(regions)
+        if attrs or (operands, results) != (op.operands, op.results):
+            op = op.replace(operands=operands, results=results, attrs=attrs or None)
+        return op.with_regions(regions)
+
+    def in_place_of(self, op: Op) -> list[Op]:
+        """What a block gets for this op: a copy that notes its old types, if they change, for the rules to read."""
+        new = self.op(op)
+        if (new.operands, new.results) == (op.operands, op.results):
+            return [new]
+        return [new.replace(attrs={OLD_TYPES: FunctionType(types_of(op.operands), types_of(op.results))})]
 
     def region(self, region: Region) -> Region:
         return region.with_blocks(map(self.block, region.blocks))
 
     def block(self, block: Block) -> Block:
-        args, ops = tuple(map(self.value, block.args)), tuple(map(self.op, block.ops))
+        args = tuple(map(self.value, block.args))
+        ops = tuple(new for op in block.ops for new in self.in_place_of(op))
         return block.with_ops(ops) if args == block.args else Block(ops, args, block.label)

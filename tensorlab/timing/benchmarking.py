@@ -7,7 +7,7 @@ import random
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,12 +17,15 @@ from tensorlab.checking.observation import Arguments, SignatureError, Subject, c
 from tensorlab.checking.progress import Progress, showing_progress
 from tensorlab.ir import Error, Module, RunError, counted
 from tensorlab.ir.loading import loading_jax
+from tensorlab.ir.machine import Array
 from tensorlab.rewrite import require_module
-from tensorlab.timing.results import Timings
+from tensorlab.timing.results import Timing, Timings
 
-__all__ = ["SECONDS", "Benchmark", "Timings", "benchmark"]
+if TYPE_CHECKING:
+    from tensorlab.timing.runners import Runner
 
 SECONDS = 10.0
+NO_INPUTS = "\nNo inputs were given. Choose the arguments with inputs=."
 _SAMPLE_SECONDS = 0.005  # Long enough that the clock, and the switch from another subject, do not count.
 _ENOUGH_ROUNDS, _ENOUGH_SECONDS, _MAX_ROUNDS = 15, 1.0, 40
 
@@ -55,7 +58,7 @@ def benchmark(
 
 class Benchmark:
     def __init__(
-        self, subjects: Mapping[str, Any], entry: str | None, device: Any, seconds: float, backend: str = "jax"
+        self, subjects: Mapping[str, Any], entry: str | None, device: object, seconds: float, backend: str = "jax"
     ) -> None:
         with loading_jax():
             from tensorlab.backends.devices import find_device
@@ -76,32 +79,31 @@ class Benchmark:
                 self.types = common_inputs(programs[0], other)
         self.signature = next((each.signature for each in programs if not each.destinations), None)
 
-    def run(self, inputs: Any, progress: Progress) -> Timings:
+    def run(self, inputs: object, progress: Progress) -> Timings:
         if inputs is None:
             return self.run_generated(Generator(self.types, [*self.programs.values()]).first(), progress)
-        if not isinstance(inputs, tuple | list):
-            raise Error("inputs is a tuple of arguments. For one argument, write (x,).")
-        leaves = self.signature.leaves(tuple(inputs)) if self.signature else inputs
-        return self._measure(inputs, leaves, described(leaves, "given"), progress)
+        args = arguments_in(inputs)
+        leaves = self.signature.leaves(args) if self.signature else args
+        return self._measure(args, leaves, "given", progress)
 
     def run_generated(self, leaves: Arguments, progress: Progress) -> Timings:
         trees = self.signature and self.signature.trees
         inputs = trees[0].unflatten(leaves) if trees else leaves
         try:
-            return self._measure(inputs, leaves, described(leaves, "generated"), progress)
+            return self._measure(inputs, leaves, "generated", progress)
         except RunError as error:
             if leaves or not self.programs:
-                error.message += "\nNo inputs were given. Choose the arguments with inputs=."
+                error.message += NO_INPUTS
             raise
 
-    def _measure(self, inputs: Sequence[Any], leaves: Sequence[Any], arguments: str, progress: Progress) -> Timings:
+    def _measure(self, inputs: Arguments, leaves: Sequence[Array], origin: str, progress: Progress) -> Timings:
         with loading_jax():
-            from tensorlab.timing.runners import ModuleRunner, Runner, device_name, runner_of
+            from tensorlab.timing.runners import ModuleRunner, runner_of
 
         runners: list[Runner] = []
         for name, subject in self.subjects.items():
             if program := self.programs.get(name):
-                args = (*leaves, *(np.zeros(type.static_shape, type.dtype) for type in program.destinations))
+                args = program.with_destinations(leaves)
                 if len(args) != len(program.signature.inputs):
                     wanted = counted(len(program.signature.inputs), "argument")
                     raise Error(f"all subjects get the same {counted(len(args), 'argument')}; {name} takes {wanted}.")
@@ -109,14 +111,22 @@ class Benchmark:
                 runners.append(ModuleRunner(name, self.backend(program.signature), args, self.device))
             else:
                 runners.append(runner_of(name, subject, inputs, self.device))
-        calls = []
         for runner in runners:
             progress.report(f"Compiling and warming up {runner.name}")
             runner.prepare()
-            calls.append(calls_per_sample(runner.sample))
-        samples = interleaved([runner.sample for runner in runners], calls, self.seconds, progress)
-        entries = tuple(runner.timing(samples[at], calls[at]) for at, runner in enumerate(runners))
-        return Timings(entries, device_name(runners[0].device), arguments)
+        return Timings(side_by_side(runners, self.seconds, progress), runners[0].device_name, described(leaves, origin))
+
+
+def arguments_in(inputs: object) -> tuple[object, ...]:
+    if not isinstance(inputs, tuple | list):
+        raise Error("inputs is a tuple of arguments. For one argument, write (x,).")
+    return tuple(inputs)
+
+
+def side_by_side(runners: Sequence[Runner], seconds: float, progress: Progress) -> tuple[Timing, ...]:
+    calls = [calls_per_sample(runner.sample) for runner in runners]
+    samples = interleaved([runner.sample for runner in runners], calls, seconds, progress)
+    return tuple(runner.timing(samples[at], calls[at]) for at, runner in enumerate(runners))
 
 
 def calls_per_sample(sample: Sampler) -> int:
@@ -167,7 +177,7 @@ def _named(subjects: Sequence[Any]) -> dict[str, Any]:
     return named
 
 
-def described(leaves: Sequence[Any], origin: str) -> str:
+def described(leaves: Sequence[Array], origin: str) -> str:
     if not leaves:
         return "no arguments"
     arguments = counted(len(leaves), f"{origin} argument")

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tensorlab.analysis.diff import Diff, diff
-from tensorlab.checking.equivalence import OPTIONS, Experiment
+from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.options import OPTIONS, Options, calls_in
 from tensorlab.checking.progress import Progress, showing_progress
 from tensorlab.checking.verdict import Verdict
 from tensorlab.ir import Displayable, Error, Module, RunError, UnsupportedError, suggestion
@@ -55,24 +56,24 @@ def compare(
     """
     for name in options:
         if name not in OPTIONS:
-            raise Error(
-                f"compare has no option {name!r}.{suggestion(name, [*OPTIONS, 'backend', 'device', 'seconds'])}"
-            )
+            hint = suggestion(name, [*OPTIONS, "device", "seconds"])
+            raise Error(f"compare has no option {name!r}.{hint}")
     with showing_progress() as progress:
-        experiment = Experiment(a, b, entry=entry, progress=progress, **options)
+        experiment = Experiment(a, b, Options(entry=entry, inputs=inputs, **options), progress=progress)
         bench = Benchmark({"before": a, "after": b}, entry, device, seconds, backend)
-        verdict, changes = experiment.run(inputs), diff(a, b)
+        verdict, changes = experiment.run(), diff(a, b)
         if "the second does not finish" in verdict.discarded:
             return Comparison(changes, verdict, None, "the second program may never finish.")
         try:
-            timings = _timed(bench, experiment, inputs, progress)
+            timings = _timed(bench, experiment, progress)
         except (RunError, UnsupportedError) as error:
             return Comparison(changes, verdict, None, error.message)
     return Comparison(changes, verdict, replace(timings, results_differ=verdict.status == "differ"))
 
 
-def _timed(bench: Benchmark, experiment: Experiment, inputs: Any, progress: Progress) -> Timings:
-    if inputs is None and experiment.valid:  # On these, both programs are known to be defined and to finish.
+def _timed(bench: Benchmark, experiment: Experiment, progress: Progress) -> Timings:
+    if (inputs := experiment.options.inputs) is not None:
+        return bench.run(calls_in(inputs)[0], progress)
+    if experiment.valid:  # On these, both programs are known to be defined and to finish.
         return bench.run_generated(max(experiment.valid, key=lambda args: sum(map(np.size, args))), progress)
-    is_many = isinstance(inputs, list) and bool(inputs) and all(isinstance(each, tuple) for each in inputs)
-    return bench.run(inputs[0] if is_many else inputs, progress)
+    return bench.run(None, progress)

@@ -36,6 +36,10 @@ class Runner:
             raise Error("nothing can be timed under jit, grad or vmap.")
         self.name, self.function, self.args, self.device, self.x64 = name, function, args, device, x64
 
+    @property
+    def device_name(self) -> str:
+        return str((self.device or jax.device_put(0).device).device_kind)
+
     def prepare(self) -> None:
         with self.running():
             self.args = self.placed()
@@ -125,10 +129,6 @@ class _Sink(io.StringIO):
 
 def runner_of(name: str, function: Callable[..., Any], args: Sequence[object], device: jax.Device | None) -> Runner:
     return (JitRunner if isinstance(function, jax.stages.Wrapped) else Runner)(name, function, args, device)
-
-
-def device_name(device: jax.Device | None) -> str:
-    return str((device or jax.device_put(0).device).device_kind)
 
 
 def _estimates(executable: jax.stages.Compiled) -> Estimates:

@@ -20,9 +20,10 @@ from tensorlab.checking.observation import Subject
 from tensorlab.checking.progress import Progress, showing_progress
 from tensorlab.checking.tolerance import Tolerance
 from tensorlab.ir import Displayable, Error, FloatType, Module, RunError, ScheduleError
+from tensorlab.ir.machine import Array
 from tensorlab.rewrite import require_module
 from tensorlab.scheduling import Schedule
-from tensorlab.timing.benchmarking import calls_per_sample, described, interleaved
+from tensorlab.timing.benchmarking import NO_INPUTS, arguments_in, calls_per_sample, described, side_by_side
 from tensorlab.timing.results import Speed, Timings, duration
 
 if TYPE_CHECKING:
@@ -137,20 +138,18 @@ def tune(
 
 
 class _Search:
-    def __init__(self, module: Module, entry: str | None, inputs: Any) -> None:
+    def __init__(self, module: Module, entry: str | None, inputs: object) -> None:
         signature = Signature(module, entry)
         if inputs is None:
             self.args = list(Generator(signature.inputs, [Subject(module, entry)]).first())
-        elif isinstance(inputs, tuple | list):
-            self.args = list(signature.leaves(tuple(inputs)))
         else:
-            raise Error("inputs is a tuple of arguments. For one argument, write (x,).")
+            self.args = list(signature.leaves(arguments_in(inputs)))
         self.entry, self.arguments = signature.name, described(self.args, "generated" if inputs is None else "given")
         self.tolerance = _tolerance(module, terms=max(map(np.size, self.args), default=1))
         try:
             self.baseline, self.expected = self._prepared(BASELINE, module)
         except RunError as error:
-            error.message += "\nNo inputs were given. Choose the arguments with inputs=." * (inputs is None)
+            error.message += NO_INPUTS * (inputs is None)
             raise
         if not self.tolerance.compare(self.expected, self.expected).compared:
             raise Error(f"@{self.entry} gives nothing but NaN, if anything, so no candidate can be checked against it.")
@@ -158,7 +157,7 @@ class _Search:
         self.leaders: list[tuple[Candidate, ModuleRunner]] = []
         """Only these keep their code and their copy of the arguments."""
 
-    def _prepared(self, name: str, module: Module) -> tuple[ModuleRunner, dict[str, Any]]:
+    def _prepared(self, name: str, module: Module) -> tuple[ModuleRunner, dict[str, Array]]:
         """Compiled and run once, with what that left: the results, and each argument whether it was written or not."""
         from tensorlab.backends.native.calling import Native
         from tensorlab.timing.runners import ModuleRunner
@@ -192,17 +191,13 @@ class _Search:
 
     def final(self, progress: Progress) -> Timings | None:
         """The fastest of many noisy times is too good to be true, so the leaders are timed afresh."""
-        from tensorlab.timing.runners import device_name
-
         if not self.leaders:
             return None
         runners = [self.baseline, *(runner for _, runner in self.leaders)]
-        calls = [calls_per_sample(runner.sample) for runner in runners]
-        samples = interleaved([runner.sample for runner in runners], calls, _FINAL_SECONDS, progress)
-        timings = {runner: runner.timing(samples[at], calls[at]) for at, runner in enumerate(runners)}
+        timings = dict(zip(runners, side_by_side(runners, _FINAL_SECONDS, progress), strict=True))
         self.leaders = sorted(self.leaders, key=lambda pair: timings[pair[1]].median)
         entries = (timings[self.baseline], *(timings[runner] for _, runner in self.leaders))
-        return Timings(entries, device_name(self.baseline.device), self.arguments)
+        return Timings(entries, self.baseline.device_name, self.arguments)
 
 
 def _tolerance(module: Module, terms: int) -> Tolerance:
@@ -221,13 +216,13 @@ def _screened(runner: ModuleRunner) -> float:
     return min(samples)
 
 
-def _module_of(program: Any) -> Module:
-    module: Module = program.module if isinstance(program, Schedule) else program
+def _module_of(program: Schedule | Module) -> Module:
+    module = program.module if isinstance(program, Schedule) else program
     require_module(module)
     return module
 
 
-def _values_of(space: Any, recipe: Any) -> dict[str, tuple[Any, ...]]:
+def _values_of(space: object, recipe: Callable[..., object]) -> dict[str, tuple[Any, ...]]:
     if not isinstance(space, Mapping) or not space:
         raise Error(f"the space names the values of each parameter, as in {{'tile': [16, 32]}}, but is {space!r}.")
     values = {}
@@ -244,6 +239,6 @@ def _values_of(space: Any, recipe: Any) -> dict[str, tuple[Any, ...]]:
     return values
 
 
-def spelled(value: Any) -> str:
+def spelled(value: object) -> str:
     """Without a function's address, which differs from run to run."""
     return str(getattr(value, "__name__", value))

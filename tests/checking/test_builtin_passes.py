@@ -16,6 +16,7 @@ from support.tile_programs import carry_program, sectioned, tensor_chain
 
 import tensorlab as tl
 from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.options import Options
 
 # Each maker gives a module, and the arguments that it is valid for, or `None` if any will do.
 
@@ -215,7 +216,9 @@ def test_a_pass_keeps_the_meaning_of_the_programs_that_it_changes(name, wanted):
             before, args = make(seed)
             after = tl.apply(before, spelled(name, args))
             if after is not before:
-                verdict = Experiment(before, after, entry="main", floats="strict", effort=0.02).run(args)
+                verdict = Experiment(
+                    before, after, Options(entry="main", floats="strict", inputs=args), effort=0.02
+                ).run()
                 # Gradients are compared only once the results agree.
                 is_meant = name == "drop-custom-gradients" and verdict.reason.startswith("the gradient of")
                 assert verdict.status != "differ" or is_meant, f"{verdict.reason}\n{before}"

@@ -9,6 +9,7 @@ from support.rule_examples import NAMES, PROGRAMS, TOY
 
 import tensorlab as tl
 from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.options import Options
 
 RULES = [
     (dialect.name, rule)
@@ -56,7 +57,7 @@ def test_each_rewrite_that_a_rule_makes_in_the_examples_holds(rule):
     ]
     assert rewrites, "it fires in no example"
     for step, count in rewrites:
-        verdict = Experiment(step.before, step.at(count + 1), floats="strict", effort=0.02).run()
+        verdict = Experiment(step.before, step.at(count + 1), Options(floats="strict"), effort=0.02).run()
         assert verdict, f"{verdict.reason}\n{verdict.before}"
 
 

@@ -7,6 +7,7 @@ from support.python_programs import define
 
 import tensorlab as tl
 from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.options import Options
 
 
 def scalar(type, *lines, result=None):
@@ -415,12 +416,12 @@ def test_short_loops_are_not_analysed_and_long_ones_get_noise_only_in_their_argu
     small = SWEEPS.replace("to 199", "to 4")
     with monkeypatch.context() as patch:
         patch.setattr("tensorlab.checking.large_loops.nest_for", lambda *args: pytest.fail("analysed"))
-        assert Experiment(tl.parse(small), tl.parse(small), effort=0.01).run()
+        assert Experiment(tl.parse(small), tl.parse(small), Options(), effort=0.01).run()
     for module in "equivalence", "observation", "trials":
         monkeypatch.setattr(f"tensorlab.checking.{module}.QUICK_STEPS", 100)
     monkeypatch.setattr("tensorlab.checking.accuracy._Noise.__call__", lambda *args: pytest.fail("disturbed"))
     other = small.replace("arith.addf", "arith.subf")
-    assert Experiment(tl.parse(small), tl.parse(other), shrinks=False).run().status == "differ"
+    assert Experiment(tl.parse(small), tl.parse(other), Options(), shrinks=False).run().status == "differ"
 
 
 def test_without_a_main_every_public_function_is_checked():

@@ -8,6 +8,7 @@ import pytest
 import tensorlab as tl
 from tensorlab.checking.equivalence import Experiment
 from tensorlab.checking.hints import Hints
+from tensorlab.checking.options import Options
 from tensorlab.checking.values import Values
 
 SCORES = np.random.default_rng(0).standard_normal((4, 100), np.float32)
@@ -17,7 +18,7 @@ PARAMS = {"gain": SCORES[0], "bias": SCORES[1]}
 
 def briefly(a, b, *args, effort=0.0):
     """With no effort, a check makes only the trials that the largest model would get."""
-    return Experiment(tl.from_jax(a, *args), tl.from_jax(b, *args), effort=effort, shrinks=False).run()
+    return Experiment(tl.from_jax(a, *args), tl.from_jax(b, *args), Options(), effort=effort, shrinks=False).run()
 
 
 def attend(p, x, mask):

@@ -1,4 +1,4 @@
-"""The 64-bit twin of a program computes the same, more accurately."""
+"""A program in 64-bit floats computes the same, more accurately."""
 
 import jax
 import jax.numpy as jnp
@@ -23,14 +23,14 @@ PROGRAMS = {
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_the_twin_gives_the_same_results_in_64_bits(name):
+def test_the_widened_program_gives_the_same_results_in_64_bits(name):
     module = PROGRAMS[name]()
     wide = tl.run(widened_module(module).module, X, backend="reference")
     assert wide.dtype == np.float64
     np.testing.assert_allclose(wide, np.float64(tl.run(module, X, backend="reference")), rtol=0.02, atol=1e-6)
 
 
-def test_the_twin_keeps_what_the_program_rounds_away():
+def test_the_widened_program_keeps_what_the_program_rounds_away():
     module = tl.from_jax(lambda x: (x + 1e9) - 1e9, X)
     assert not tl.run(module, X, backend="reference").any()
     np.testing.assert_allclose(tl.run(widened_module(module).module, X, backend="reference"), X, rtol=1e-6)

@@ -61,7 +61,7 @@ def diff(a: Module, b: Module) -> Diff:
 
 
 def _blocks_of(ops: list[Op]) -> dict[Op, Block]:
-    return {inner: block for op in ops for region in op.regions for block in region.blocks for inner in block.ops}
+    return {inner: block for op in ops for block in op.blocks for inner in block.ops}
 
 
 class _Judge:

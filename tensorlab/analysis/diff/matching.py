@@ -56,7 +56,7 @@ def shape_of(op: Op) -> Hashable:
 
 def _add_depths(owner: Op, depth: int, found: dict[Op, int]) -> dict[Op, int]:
     """The ops inside, in program order. Those in a function of their own are matched when the function is."""
-    for op in (op for region in owner.regions for block in region.blocks for op in block.ops):
+    for op in owner.inner_ops:
         found[op] = depth
         if op.regions and "isolated" not in op.decl.traits:
             _add_depths(op, depth + 1, found)
@@ -91,7 +91,7 @@ class _Scope:
         self.origins = [hash((op.location, shape)) for op, shape in zip(ops, self.neighbourhoods, strict=True)]
 
     def _define_arguments(self, op: Op, history: int) -> None:
-        for position, block in enumerate(block for region in op.regions for block in region.blocks):
+        for position, block in enumerate(op.blocks):
             for number, argument in enumerate(block.args):
                 self._source[argument] = source = hash((op.name, position, number, argument.type))
                 self._history[argument] = hash((source, history))
