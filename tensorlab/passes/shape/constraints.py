@@ -26,6 +26,9 @@ def requirement_to_assertion(holds: Value, op: Op, builder: Rewriter) -> Any:
     return builder.shape.const_witness(passing=True)
 
 
+trust_constraint = rule(f"{' | '.join(_TESTS)} | shape.cstr_require -> True", name="trust_constraint")
+
+
 def convert_shape_constraints(module: Module, log: Log) -> Module:
     """Replaces each shape constraint by a `cf.assert` and a witness that holds."""
     return rewrite_greedily(module, [constraint_to_requirement, requirement_to_assertion], log)
@@ -33,5 +36,4 @@ def convert_shape_constraints(module: Module, log: Log) -> Module:
 
 def remove_shape_constraints(module: Module, log: Log) -> Module:
     """Replaces each shape constraint by a witness that holds, so that nothing is checked any more."""
-    trust = rule(f"{' | '.join(_TESTS)} | shape.cstr_require -> True", name="trust_constraint")
-    return rewrite_greedily(module, [trust], log)
+    return rewrite_greedily(module, [trust_constraint], log)
