@@ -2,7 +2,7 @@
 
 `read` makes it from any mix of `affine`, `scf`, `memref` and `arith`, and `write` gives SSA back. In between, a carried
 value is a variable, `t = t + e` is a reduction, and an index is a sum of terms. `verifier` has the rules for scopes and
-types, and `views` sends accesses through an index map.
+types, `views` sends accesses through an index map, and `building` makes the loops that passes add.
 
     Nest(function: Op, arguments: (Buffer | Var)*, body: Statement*, results: Expr*)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -39,6 +39,14 @@ def known(expr: Expr) -> Any:
 def args_of(expr: Expr, name: str) -> tuple[Expr, ...]:
     """The operands, if the expression applies the op of this name."""
     return expr.args if isinstance(expr, Apply) and expr.name == name else ()
+
+
+def chained(expr: Expr, *names: str) -> Iterator[Expr]:
+    """The operands of a chain of these ops, however it is grouped: the factors of a product, say."""
+    if isinstance(expr, Apply) and expr.name in names:
+        yield from (operand for arg in expr.args for operand in chained(arg, *names))
+    else:
+        yield expr
 
 
 def as_choice(expr: Expr) -> tuple[Expr, ...]:
@@ -86,9 +94,14 @@ def all_of(conditions: Iterable[Expr]) -> Expr:
     return reduce(lambda a, b: apply("arith.andi", a, b), conditions, constant(True, i1))
 
 
+def in_range(at: Expr, start: Expr | int, stop: Expr | int) -> tuple[Expr, Expr]:
+    """The two conditions for `start <= at < stop`."""
+    return compare("sge", at, start), compare("slt", at, stop)
+
+
 def conjuncts(condition: Expr) -> list[Expr]:
     """The opposite of `all_of`."""
-    return [each for side in args_of(condition, "arith.andi") for each in conjuncts(side)] or [condition]
+    return list(chained(condition, "arith.andi"))
 
 
 def negation(condition: Expr) -> Expr:

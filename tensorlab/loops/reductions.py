@@ -30,6 +30,11 @@ def combined(kind: str, element: Expr, value: Expr) -> Expr:
     return apply(row.float_op, element, value)
 
 
+def value_after(store: Store) -> Expr:
+    """What a store, which may be a reduction, leaves in its element."""
+    return combined(store.reduction, store.target, store.value) if store.reduction else store.value
+
+
 def assignment(buffer: Buffer, indices: tuple[Expr, ...], value: Expr, location: Location) -> Body:
     """The statements for `buffer[indices] = value`: a reduction where it is one, and none if it changes nothing."""
     element = Load(buffer, indices)

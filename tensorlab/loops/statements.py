@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar
 
 from tensorlab.ir import UNKNOWN, Attribute, Builder, Location, Op, Value, effects_of, free_values, i1
-from tensorlab.loops.expressions import Buffer, Expr, Load, Var, Whole, as_expr
+from tensorlab.loops.expressions import Apply, Buffer, Expr, Load, Var, Whole, as_expr
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,18 +28,26 @@ class Statement:
         return [expr for each in held for expr in (each if isinstance(each, tuple) else (each,))]
 
     @property
+    def parts(self) -> list[Expr]:
+        """Every part of each of its own expressions."""
+        return [part for expr in self.expressions for part in expr.walk()]
+
+    @property
     def bodies(self) -> list[Body]:
         return [getattr(self, name) for name in self.BODIES]
 
     @cached_property
     def reads(self) -> frozenset[Buffer]:
         """What it and the statements inside it read. A reduction counts as a write alone."""
-        inner = [statement.reads for body in self.bodies for statement in body]
-        return frozenset().union(*inner, *[expr.reads for expr in self.expressions])
+        return frozenset().union(*map(reads_of, self.bodies), *[expr.reads for expr in self.expressions])
 
     @cached_property
     def writes(self) -> frozenset[Buffer]:
-        return frozenset().union(*[statement.writes for body in self.bodies for statement in body])
+        return frozenset().union(*map(writes_of, self.bodies))
+
+    @property
+    def touches(self) -> frozenset[Buffer]:
+        return self.reads | self.writes
 
     def has_trait(self, trait: str) -> bool:
         """Whether it is a `Scope` or an `Effect` whose op has this trait."""
@@ -122,6 +130,14 @@ class Loop(Statement):
         length = (self.stop - self.start).number if start is None or stop is None else stop - start  # Without wrapping.
         return None if length is None or not step else max(0, -(-length // step))
 
+    @cached_property
+    def _varying(self) -> frozenset[Buffer | Value]:
+        return frozenset([*self.writes, *declared_in(self.body), *counters_in([self])])
+
+    def is_invariant(self, expr: Expr) -> bool:
+        """Whether an expression has one value all through the loop, and so could be computed before it."""
+        return self._varying.isdisjoint(expr.reads) and self._varying.isdisjoint(expr.values)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class If(Statement):
@@ -186,6 +202,12 @@ class Effect(Statement):
         return frozenset([*self.results, *buffers_in(arg for value, arg in pairs if changed & {value, None})])
 
 
+def op_of(expr: Apply) -> Op:
+    """The op that an expression applies, with new values for its operands and its result."""
+    operands = tuple(Value(arg.type) for arg in expr.args)
+    return Op(expr.decl, operands, (Value(expr.type),), expr.attrs, location=expr.location)
+
+
 def inputs(op: Op) -> list[Value]:
     """The op's operands, and then the other values that its regions use from outside."""
     return [*op.operands, *(value for value in free_values(op) if value not in op.operands)]
@@ -207,6 +229,30 @@ def walk(body: Iterable[Statement]) -> Iterator[Statement]:
 def declared_in(body: Iterable[Statement]) -> frozenset[Buffer]:
     """The locals, at any depth."""
     return frozenset(each.buffer for each in walk(body) if isinstance(each, Declare))
+
+
+def counters_in(body: Iterable[Statement]) -> frozenset[Value]:
+    """The variables of the loops, at any depth."""
+    return frozenset(each.variable for each in walk(body) if isinstance(each, Loop))
+
+
+def parts_in(body: Iterable[Statement]) -> list[Expr]:
+    """Each distinct part of an expression, at any depth."""
+    return list(dict.fromkeys(part for each in walk(body) for part in each.parts))
+
+
+def elements_in(body: Body) -> list[Load]:
+    """Each element that is read or written, once."""
+    targets = [each.target for each in walk(body) if isinstance(each, Store)]
+    return [part for part in dict.fromkeys([*parts_in(body), *targets]) if isinstance(part, Load)]
+
+
+def reads_of(body: Iterable[Statement]) -> frozenset[Buffer]:
+    return frozenset().union(*[statement.reads for statement in body])
+
+
+def writes_of(body: Iterable[Statement]) -> frozenset[Buffer]:
+    return frozenset().union(*[statement.writes for statement in body])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

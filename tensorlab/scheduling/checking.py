@@ -9,6 +9,7 @@ from tensorlab.loops import Effect, Expr, Statement, declared_in
 from tensorlab.loops.checks import Check, Requirement, is_in_bounds, only_checks, preconditions, with_checks
 from tensorlab.loops.polyhedral import Access
 from tensorlab.loops.rewriting import expand
+from tensorlab.loops.statements import writes_of
 from tensorlab.scheduling.draft import Draft
 
 
@@ -36,7 +37,7 @@ def with_preconditions_checked(draft: Draft, statements: set[Statement], only: s
         return draft
     # A branch around a check is a copy, which must not take the label of the branch that does the work.
     body = expand(body, lambda each: [each.replace(label=None) if only_checks(each) else each])
-    changing = declared_in(body).union(*[each.writes for each in body])
+    changing = declared_in(body) | writes_of(body)
     early = [each for each in body if only_checks(each) and changing.isdisjoint(each.reads)]
     rest = expand([each for each in body if each not in early], _settled)
     return replace(draft.with_body(rest), checks=(*draft.checks, *early))

@@ -148,12 +148,15 @@ def label_of(statement: Statement) -> str:
     return statement.label
 
 
+def unmarked(loop: Loop, *marks: str) -> Loop:
+    return loop.replace(marks={name: attr for name, attr in loop.marks.items() if name not in marks})
+
+
 def derived(loop: Loop, suffix: str) -> Loop:
     """A loop like this one, with a new variable, and named after it. Its body still uses the old variable."""
-    marks = {name: attr for name, attr in loop.marks.items() if name != LABEL}
     name = label_of(loop) if LABEL in loop.marks else loop.variable.name or "loop"
     variable = Value(index, f"{name}_{suffix}" if suffix else name)
-    return loop.replace(variable=variable, marks=marks, label=f"{loop.label}_{suffix}" if suffix else None)
+    return unmarked(loop, LABEL).replace(variable=variable, label=f"{loop.label}_{suffix}" if suffix else None)
 
 
 def copied(body: Iterable[Statement], copier: Copier | None = None) -> Body:

@@ -348,3 +348,24 @@ def test_a_large_stencil_is_written_back_in_its_place():
     function = define("def f(x, y):\n for i in range(2, 69999):\n  y[i] = x[i - 2] + x[i + 1]")
     args = np.arange(70000.0), np.full(70000, -1.0)
     assert_matches(tl.from_python(function, *args), function, *args, backend="jax")
+
+
+def test_a_select_with_a_condition_for_each_element_does_not_become_a_branch():
+    module = tl.parse("""
+    func.func @main(%mask: tensor<4xi1>, %start: tensor<4xf32>, %x: memref<8xf32>) -> tensor<4xf32> {
+      %last = affine.for %i = 0 to 9 iter_args(%t = %start) -> (tensor<4xf32>) {
+        %more = arith.addf %t, %start : tensor<4xf32>
+        %next = arith.select %mask, %more, %t : tensor<4xi1>, tensor<4xf32>
+        affine.yield %next : tensor<4xf32>
+      }
+      affine.for %i = 0 to 8 {
+        %v = affine.load %x[%i] : memref<8xf32>
+        %twice = arith.addf %v, %v : f32
+        affine.store %twice, %x[%i] : memref<8xf32>
+      }
+      return %last : tensor<4xf32>
+    }""")
+    raised = tl.apply(module, "vectorize-loops")
+    assert loops_in(raised) == 1
+    args = np.array([True, False, True, False]), np.ones(4, np.float32), np.ones(8, np.float32)
+    assert_same_results(module, raised, *args, backends=("reference", "jax"))

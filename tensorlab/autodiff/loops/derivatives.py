@@ -8,10 +8,11 @@ from typing import Any
 
 from tensorlab.dialects._scalars.row import FLAT, SCALAR, derivative_of
 from tensorlab.dialects._scalars.symbols import Symbol, xp
-from tensorlab.ir import FloatType, Op, Type, UnsupportedError, Value, i1
+from tensorlab.ir import FloatType, Op, Type, UnsupportedError, i1
 from tensorlab.loops import Apply, Choice, Expr
 from tensorlab.loops.arithmetic import args_of, constant, known
 from tensorlab.loops.primitives import OnExpressions
+from tensorlab.loops.statements import op_of
 from tensorlab.passes.meanings import require_traceable
 
 
@@ -69,8 +70,7 @@ def _of_sigmoid(gradient: Expr, quotient: Apply) -> list[tuple[Expr, Expr]]:
 def operand_gradients(expr: Apply, gradient: Expr) -> list[tuple[Expr, Expr]]:
     """Each operand that the result varies with, and its share of the result's gradient."""
     if (derivative := derivative_of(expr.decl)) is None:
-        operands = tuple(Value(arg.type) for arg in expr.args)
-        require_traceable(Op(expr.decl, operands, (Value(expr.type),), expr.attrs, location=expr.location))
+        require_traceable(op_of(expr))
         message = f"'{expr.name}' has no derivative. Give the statements around it one with tl.custom_grad."
         raise UnsupportedError(message, expr.location)
     if expr.name == "arith.divf" and (shares := _of_sigmoid(gradient, expr)):

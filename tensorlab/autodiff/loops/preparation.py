@@ -29,7 +29,7 @@ from tensorlab.loops import (
 )
 from tensorlab.loops.arithmetic import apply
 from tensorlab.loops.cleanup import cleaned, sink_buffers
-from tensorlab.loops.reductions import beats, combined
+from tensorlab.loops.reductions import beats, value_after
 from tensorlab.loops.rewriting import expand, splice
 from tensorlab.loops.statements import buffers_in
 from tensorlab.passes.meanings import require_traceable
@@ -46,7 +46,7 @@ def plain(body: Body) -> Body:
 
 
 def _plain(statement: Statement) -> Body:
-    for part in (part for expr in statement.expressions for part in expr.walk()):
+    for part in statement.parts:
         if not isinstance(part.type, FloatType | IntegerType | IndexType | MemRefType):
             raise UnsupportedError(f"tl.grad cannot differentiate loops over {part.type}.", statement.location)
     match statement:
@@ -119,7 +119,7 @@ def without_nonlinear_reductions(body: Body, active: frozenset[Buffer]) -> tuple
             return (store,)
         if store.reduction in (None, "add"):
             return (store,)
-        return (store.replace(value=combined(store.reduction or "", store.target, store.value), reduction=None),)
+        return (store.replace(value=value_after(store), reduction=None),)
 
     return expand(expand(body, enter), spell_out), list(extrema.values())
 

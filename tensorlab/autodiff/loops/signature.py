@@ -8,26 +8,12 @@ from dataclasses import replace
 from tensorlab.autodiff.loops.preparation import plain, with_own_locals
 from tensorlab.autodiff.loops.tapes import copy
 from tensorlab.ir import FloatType, MemRefType, Type, UnsupportedError, Value
-from tensorlab.loops import (
-    Body,
-    Buffer,
-    Declare,
-    Effect,
-    Expr,
-    Load,
-    Nest,
-    Statement,
-    Store,
-    Var,
-    Whole,
-    uncast,
-    walk,
-)
+from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, Load, Nest, Statement, Store, Var, Whole, uncast, walk
 from tensorlab.loops.arithmetic import compare
-from tensorlab.loops.cleanup.bodies import writes_of
 from tensorlab.loops.reading import memref_argument
 from tensorlab.loops.rewriting import Copier
 from tensorlab.loops.simplifying import simplify
+from tensorlab.loops.statements import writes_of
 
 
 class Signature:

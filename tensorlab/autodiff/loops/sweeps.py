@@ -39,8 +39,8 @@ from tensorlab.loops import (
 )
 from tensorlab.loops.arithmetic import compare, constant
 from tensorlab.loops.cleanup import sliced
-from tensorlab.loops.cleanup.bodies import reads_of, writes_of
 from tensorlab.loops.rewriting import Copier
+from tensorlab.loops.statements import reads_of, writes_of
 
 
 class Halves(NamedTuple):

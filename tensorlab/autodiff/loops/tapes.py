@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from tensorlab.ir import Value, index
 from tensorlab.loops import (
     Body,
     Buffer,
@@ -17,12 +16,12 @@ from tensorlab.loops import (
     Loop,
     Statement,
     Store,
-    Var,
-    as_expr,
     declared_in,
     walk,
 )
 from tensorlab.loops.arithmetic import constant, floordiv, is_speculatable
+from tensorlab.loops.building import counter, counting
+from tensorlab.loops.statements import counters_in, writes_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,11 +54,8 @@ def whole(buffer: Buffer) -> Part:
 
 def for_each(shape: Sequence[Expr], make: Callable[[tuple[Expr, ...]], Statement]) -> Statement:
     """A nest over all the subscripts of a shape."""
-    counters = [Value(index, "each") for _ in shape]
-    statement = make(tuple(map(Var, counters)))
-    for counter, size in zip(reversed(counters), reversed(shape), strict=True):
-        statement = Loop(counter, as_expr(0), size, (statement,))
-    return statement
+    at = tuple(counter("each") for _ in shape)
+    return counting(zip(at, shape, strict=True), [make(at)])[0]
 
 
 def copy(source: Buffer, target: Buffer, reduction: str | None = None) -> Statement:
@@ -72,8 +68,7 @@ def zeros(buffer: Buffer) -> Statement:
 
 def written_parts(body: Body, matters: Callable[[Store], bool], facts: Facts) -> list[Part]:
     """What the statements may change, in terms that mean the same before and after them."""
-    changing = frozenset().union(*(each.writes for each in body))
-    counters = {each.variable for each in walk(body) if isinstance(each, Loop)}
+    changing, counters = writes_of(body), counters_in(body)
     local, sure = declared_in(body), set(_sure_statements(body))
 
     def fixed(store: Store, at: Expr, size: Expr) -> Expr | None:

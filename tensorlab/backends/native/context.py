@@ -13,7 +13,7 @@ from tensorlab.backends.native.failures import message_of
 from tensorlab.backends.native.writer import Function, Register, Unit, constant
 from tensorlab.ir import Location, Type, Value, index
 from tensorlab.loops import Buffer, Expr, Loop, Var
-from tensorlab.loops.arithmetic import compare
+from tensorlab.loops.arithmetic import compare, unwrapped
 from tensorlab.loops.facts import Facts
 
 MAX_OPTIMISED_DEPTH = 32
@@ -127,6 +127,11 @@ class Context:
 
     def is_natural(self, at: Expr) -> bool:
         return self.known.get(compare("sge", at, 0)) is TRUE or self.facts.proves(at)
+
+    def subscript(self, at: Expr) -> Expr:
+        """Without the counting back from the size, if it is known not to be negative."""
+        written = unwrapped(at)
+        return written if written is at or self.is_natural(written) else at
 
     def is_within(self, at: Expr, size: Expr) -> bool:
         """The subscript's own sum may wrap around on the way, since it ends between its bounds."""

@@ -14,6 +14,7 @@ from tensorlab.backends.native.values import evaluate
 from tensorlab.backends.native.writer import Register, Unit, constant
 from tensorlab.ir import UNIT, DenseAttr, Location, Module, RunError, Type, UnsupportedError
 from tensorlab.loops import Buffer, Declare, Expr, Nest, Store, Var, Whole
+from tensorlab.loops.statements import buffers_in, reads_of, writes_of
 
 
 class Kernel(NamedTuple):
@@ -29,8 +30,8 @@ def generate(module: Module, nest: Nest) -> Kernel:
     """The nest's arguments have constant shapes."""
     unit, location = Unit(), nest.function.location
     c = Context(f := Routine(unit, f"void @kernel({RUN})"))
-    writes = frozenset().union(*(statement.writes for statement in nest.body))
-    reads = writes.union(*(each.reads for each in nest.body), (x.buffer for x in nest.results if isinstance(x, Whole)))
+    writes = writes_of(nest.body)
+    used = writes.union(reads_of(nest.body), buffers_in(nest.results), *(result.reads for result in nest.results))
     written = [at for at, argument in enumerate(nest.arguments) if argument in writes]
     outputs = [_layout(nest, result) for result in nest.results]
 
@@ -45,7 +46,7 @@ def generate(module: Module, nest: Nest) -> Kernel:
         pointer = buffer_of(True, len(outputs)) if at in written else buffer_of(False, at)
         c.places[argument] = memory.place_at(c, pointer, argument.shape)
         outputs += [_layout(nest, Whole(argument))] * (at in written)
-    for buffer in sorted(reads.union(*(x.reads for x in nest.results)), key=lambda each: each.name or ""):
+    for buffer in sorted(used, key=lambda each: each.name or ""):
         if buffer.home == "global":
             _global(c, module, buffer, buffer in writes, location)
     targets = [buffer_of(True, at) for at in range(len(nest.results))]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tensorlab.backends.native import memory
-from tensorlab.backends.native.checks import accesses, changes_in
+from tensorlab.backends.native.checks import accesses
 from tensorlab.backends.native.context import Context
-from tensorlab.backends.native.values import evaluate, locate, store, unwrapped
+from tensorlab.backends.native.values import evaluate, locate, store
 from tensorlab.loops import Body, Buffer, Effect, Expr, Facts, Load, Loop, Statement, Store, declared_in, walk
 from tensorlab.loops.arithmetic import all_of, args_of, compare
 from tensorlab.loops.reductions import identity
@@ -38,17 +38,17 @@ def carries_a_value(loop: Loop) -> bool:
 
 def with_partials(c: Context, loop: Loop) -> tuple[Loop, Partials]:
     """The loop, reducing into a variable in place of each element that all its iterations share."""
-    changing, kinds = changes_in(loop), reductions_in(loop)
+    kinds = reductions_in(loop)
     certain = {access.element for access in accesses(loop) if access.is_certain}
     variables: dict[Expr, Buffer] = {}
     partials: Partials = {}
 
     def can_wait(update: Store) -> bool:
         """After the loop, the element is updated even if no iteration did so, so it must exist."""
-        if update.buffer not in kinds or not all(changing.isdisjoint(i.reads | i.values) for i in update.indices):
+        if update.buffer not in kinds or not all(map(loop.is_invariant, update.indices)):
             return False
         pairs = zip(update.indices, update.buffer.shape, strict=True)
-        return update.target in certain or all(not i.reads and c.is_within(unwrapped(c, i), n) for i, n in pairs)
+        return update.target in certain or all(not i.reads and c.is_within(c.subscript(i), n) for i, n in pairs)
 
     def redirect(old: Statement) -> Body:
         if isinstance(old, Store) and can_wait(old):
@@ -76,7 +76,7 @@ def finish_partials(c: Context, partials: Partials) -> None:
 def _uses(body: Body, buffer: Buffer, loops: tuple[Loop, ...]) -> Iterator[tuple[Load, tuple[Loop, ...], bool]]:
     """Each element that is used, the loops around, and whether it is reduced into."""
     for statement in body:
-        for part in (part for expr in statement.expressions if buffer in expr.reads for part in expr.walk()):
+        for part in statement.parts if buffer in statement.reads else ():
             if isinstance(part, Load) and part.buffer is buffer:
                 yield part, loops, False
         if isinstance(statement, Store) and statement.buffer is buffer:

@@ -18,9 +18,9 @@
 ; The threads that share a call's parallel loops. It is on the heap, since a helper may start after the call is over.
 ;   0 references   1 threads   2 helpers asked for and not yet gone   3 helpers inside the loop
 ;   4 the open loop's number, 0 between loops, -1 after the call      5 loops so far   6 seats taken
-;   7 task   8 run   9 captured values   10 trips in a chunk   11 a lock   12 each seat's trips
+;   7 task   8 run   9 captured values   10 iterations in a chunk   11 a lock   12 each seat's iterations
 %Team = type { i64, i64, i64, i64, i64, i64, i64, ptr, ptr, ptr, i64, i64, [64 x %Share] }
-; The next trip and the end of a thread's share, on a cache line of their own.
+; The next iteration and the end of a thread's share, on a cache line of their own.
 %Share = type { [8 x i64], i64, i64, [6 x i64] }
 
 ; Python sets this to make every running kernel give up.
@@ -208,7 +208,7 @@ make:
 
 ; Runs %task(run, captured, seat) on this thread and on as many helpers as come in time. The pool may be busy, and this
 ; may be one of its threads, so no helper is waited for unless it has begun.
-define void @tensorlab_parallel(ptr %run, ptr %task, ptr %captured, i64 %trips) {
+define void @tensorlab_parallel(ptr %run, ptr %task, ptr %captured, i64 %trip.count) {
 entry:
   %args = alloca %ScheduleArgs
   %team = call ptr @team(ptr %run)
@@ -220,7 +220,7 @@ entry:
   %job.at = getelementptr %Team, ptr %team, i64 0, i32 6
   %threads = load i64, ptr %threads.at
   %all.but.one = sub i64 %threads, 1
-  %padded = add i64 %trips, %all.but.one
+  %padded = add i64 %trip.count, %all.but.one
   %share = udiv i64 %padded, %threads
   %part = udiv i64 %share, 16
   %chunk = call i64 @llvm.smax.i64(i64 %part, i64 1)
@@ -234,7 +234,7 @@ deal:
   %seat = phi i64 [ 0, %entry ], [ %next.seat, %deal ]
   %first = mul i64 %seat, %share
   %beyond = add i64 %first, %share
-  %end = call i64 @llvm.smin.i64(i64 %beyond, i64 %trips)
+  %end = call i64 @llvm.smin.i64(i64 %beyond, i64 %trip.count)
   %next.at = getelementptr %Team, ptr %team, i64 0, i32 12, i64 %seat, i32 1
   %end.at = getelementptr %Team, ptr %team, i64 0, i32 12, i64 %seat, i32 2
   store i64 %first, ptr %next.at
@@ -247,7 +247,7 @@ open:
   %number = add i64 %loops, 1
   store i64 %number, ptr %loops.at
   store atomic i64 %number, ptr %open.at seq_cst, align 8
-  %useful = call i64 @llvm.smin.i64(i64 %threads, i64 %trips)
+  %useful = call i64 @llvm.smin.i64(i64 %threads, i64 %trip.count)
   br label %count
 count:
   %helpers = load atomic i64, ptr %helpers.at seq_cst, align 8
@@ -327,8 +327,8 @@ leave:
   ret void
 }
 
-; Puts the first and the end of some trips in %range, or gives 0 if none are left. A thread starts on its own share,
-; which is likely to be in its cache from the loop before, and then helps with the others'.
+; Puts the first and the end of some iterations in %range, or gives 0 if none are left. A thread starts on its own
+; share, which is likely to be in its cache from the loop before, and then helps with the others'.
 define i64 @tensorlab_claim(ptr %run, i64 %seat, ptr %range) {
 entry:
   %team = call ptr @team(ptr %run)

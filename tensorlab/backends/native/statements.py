@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tensorlab.backends.native import checks, memory, threads, vectors
-from tensorlab.backends.native.context import Context, facts_inside
+from tensorlab.backends.native.context import TRUE, Context, facts_inside
 from tensorlab.backends.native.operations import LLVM
 from tensorlab.backends.native.reductions import carries_a_value
 from tensorlab.backends.native.values import evaluate, locate, run, store
@@ -27,7 +27,7 @@ _MOST_ITERATIONS = (1 << 63) - 1
 def emit(c: Context, body: Body) -> None:
     """Heap memory outside all loops is freed after its last use, since nothing would reuse its block."""
     c.f.deepest = max(c.f.deepest, c.depth)
-    last_uses = {buffer: each for each in body for buffer in each.reads | each.writes} if not c.depth else {}
+    last_uses = {buffer: each for each in body for buffer in each.touches} if not c.depth else {}
     freed = {each.buffer for each in body if isinstance(each, Declare) and each.freed}
     for statement in body:
         try:
@@ -35,7 +35,7 @@ def emit(c: Context, body: Body) -> None:
         except UnsupportedError as error:
             raise error.at(statement.location) from None
         c.forget(statement.writes)
-        for buffer in freed.intersection(statement.reads | statement.writes):
+        for buffer in freed.intersection(statement.touches):
             if last_uses.get(buffer) is statement and (holder := c.places[buffer].holder):
                 c.f.call("tensorlab_free", "void", holder)
 
@@ -120,7 +120,7 @@ def _iterations(c: Context, loop: Loop, first: Register, count: Register) -> Non
     if is_innermost and not c.is_cold and (hoisted := checks.hoist_checks(c, loop, first, count)):
         passes, conditions = hoisted
         with c.where(passes) as fast:
-            checks.grant(fast, conditions)
+            fast.known.update(dict.fromkeys(conditions, TRUE))
             _as_marked(fast, loop, first, count)
         with c.where(c.f.binary("xor", passes, 1)) as slow:
             _serially(replace(slow, is_cold=True), loop, first, count)

@@ -8,9 +8,10 @@ from tensorlab.backends.native.context import TRUE, Context, Place
 from tensorlab.backends.native.numbers import in_memory, in_register, literal, pack, unpack
 from tensorlab.backends.native.operations import Site, compute
 from tensorlab.backends.native.writer import Register, constant, spell, vector
-from tensorlab.ir import Location, Op, UnsupportedError, Value
+from tensorlab.ir import Location, Op, UnsupportedError
 from tensorlab.loops import Apply, Buffer, Choice, Expr, Load, Number, Sum, as_expr
-from tensorlab.loops.arithmetic import args_of, compare, is_speculatable, known, times
+from tensorlab.loops.arithmetic import compare, is_speculatable, known, times, unwrapped
+from tensorlab.loops.statements import op_of
 
 
 def evaluate(c: Context, expr: Expr) -> Register:
@@ -29,13 +30,12 @@ def _evaluate(c: Context, expr: Expr) -> Register:
             return load(c, locate(c, expr.buffer, expr.indices, "reads", expr.location))
         case Choice():
             return _choice(c, expr)
-        case Apply() if (index := unwrapped(c, expr)) is not expr:
+        case Apply() if (index := c.subscript(expr)) is not expr:
             return evaluate(c, index)
         case Apply(args=[a, b]) if expr.name == "arith.floordivsi" and (b.number or 0) > 0 and c.is_natural(a):
             return c.f.binary("udiv", evaluate(c, a), evaluate(c, b))
         case Apply():
-            operands = tuple(Value(arg.type) for arg in expr.args)
-            return run(c, Op(expr.decl, operands, (Value(expr.type),), expr.attrs, location=expr.location), expr.args)
+            return run(c, op_of(expr), expr.args)
     raise UnsupportedError(f"the native backend cannot compute with values of type {expr.type}.")
 
 
@@ -89,16 +89,11 @@ class Element(NamedTuple):
     """Whether no two lanes can have the same element."""
 
 
-def unwrapped(c: Context, index: Expr) -> Expr:
-    sides = args_of(index, "loop.wrap")
-    return sides[0] if sides and c.is_natural(sides[0]) else index
-
-
 def check_bounds(c: Context, buffer: Buffer, axis: int, index: Expr, verb: str, location: Location) -> None:
     if c.is_within(index, buffer.shape[axis]):
         return
     x, size = evaluate(c, index), evaluate(c, c.places[buffer].shape[axis])
-    written = evaluate(c, (args_of(index, "loop.wrap") or [index])[0])
+    written = evaluate(c, unwrapped(index))
     name = f"%{buffer.name}" if buffer.name and not buffer.name.isdigit() else "a memref"
     message = f"this {verb} index {{}} on axis {axis} of {name}, out of bounds of the size {{}}."
     c.fail_if(c.f.compare("uge", x, size), message, location, written, size)
@@ -109,15 +104,15 @@ def locate(c: Context, buffer: Buffer, indices: tuple[Expr, ...], verb: str, loc
     """Checks each subscript that is not proved to be in bounds."""
     f, place, element, position = c.f, c.places[buffer], in_memory(buffer.element), as_expr(0)
     for axis, index in enumerate(indices):
-        check_bounds(c, buffer, axis, index := unwrapped(c, index), verb, location)
+        check_bounds(c, buffer, axis, index := c.subscript(index), verb, location)
         position = (times(position, place.shape[axis]) if axis else position) + index
     if not varies(c, position):
         pointer = f.offset(place.pointer, element, evaluate(c, position * place.lanes)) if indices else place.pointer
         return Element(buffer, place, pointer, place.lanes, place.lanes > 1)
     assert c.ramp
     variable, first, step = c.ramp
-    scale = position.linear.terms.get(variable, 0)
-    is_linear = not varies(c, rest := position - variable * scale)
+    scale, rest = position.along(variable)
+    is_linear = not varies(c, rest)
     if is_linear and scale * step == 1 and place.lanes == 1:
         start = f.binary("add", evaluate(c, rest), first)
         return Element(buffer, place, f.offset(place.pointer, element, start), c.lanes, True)

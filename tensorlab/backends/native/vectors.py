@@ -10,8 +10,8 @@ from tensorlab.backends.native.context import Context, facts_inside
 from tensorlab.backends.native.reductions import carries_a_value, finish_partials, start_partials, with_partials
 from tensorlab.backends.native.writer import Register, constant, vector
 from tensorlab.ir import FloatType
-from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, If, Loop, Statement, Store, While, declared_in, walk
-from tensorlab.loops.statements import buffers_in
+from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, If, Loop, Statement, Store, While, declared_in
+from tensorlab.loops.statements import buffers_in, counters_in, parts_in
 
 Emit = Callable[[Context, Body], None]
 
@@ -62,8 +62,7 @@ def vectorize(c: Context, loop: Loop, varying: frozenset[Buffer], first: Registe
     f, lanes, step, trip_count = c.f, _lanes_for(loop), loop.step.number or 1, count.number
     loop, partials = with_partials(c, loop)
     body, uniform = loop.body, declared_in(loop.body) - varying
-    size = len({part for statement in walk(body) for expr in statement.expressions for part in expr.walk()})
-    is_small = size <= _SMALL_BODY and not any(isinstance(statement, Loop) for statement in walk(body))
+    is_small = len(parts_in(body)) <= _SMALL_BODY and not counters_in(body)
 
     def stretch(lanes: int, start: Register, stop: Register, is_masked: bool) -> None:
         outer = replace(c.nested(), lanes=lanes, varying=varying.union(partials), uniform=uniform)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial, reduce
+from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 
@@ -12,18 +12,19 @@ import numpy as np
 
 from tensorlab.conversions.stablehlo_to_affine import scalars
 from tensorlab.conversions.stablehlo_to_affine.accumulators import MAX_PRODUCTS, MAX_TERMS, accumulator
-from tensorlab.conversions.stablehlo_to_affine.views import (
+from tensorlab.conversions.stablehlo_to_affine.tensors import (
     Extent,
     Formula,
     Indices,
-    View,
+    Tensor,
     clamped,
+    count_of,
     everywhere,
     in_box,
     in_window,
     padded,
     sizes_of,
-    view_of,
+    tensor_in,
 )
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.stablehlo.checks import without
@@ -40,14 +41,14 @@ from tensorlab.ir import (
     Op,
     Type,
     UnsupportedError,
-    Value,
     f32,
     free_values,
     i1,
     index,
 )
-from tensorlab.loops import Body, Buffer, Declare, Expr, If, Loop, Statement, Store, Var, as_expr
-from tensorlab.loops.arithmetic import all_of, compare, floordiv, negation, times
+from tensorlab.loops import Body, Buffer, Declare, Expr, If, Statement, Store, Var, as_expr
+from tensorlab.loops.arithmetic import all_of, compare, floordiv, in_range, negation
+from tensorlab.loops.building import counter, counting
 from tensorlab.loops.reductions import assignment
 
 T = TypeVar("T")
@@ -79,25 +80,22 @@ class Loops:
     def nest(self, axes: Axes, body: Callable[[Indices], Body]) -> None:
         """A loop of one iteration is left out."""
         if all(size for _, size in axes):
-            at = tuple(as_expr(0) if size == 1 else Var(Value(index, name)) for name, size in axes)
-            inner = body(at)
-            for variable, (_, size) in reversed(list(zip(at, axes, strict=True))):
-                if isinstance(variable, Var):
-                    inner = (Loop(variable.value, as_expr(0), as_expr(size), inner, location=self.location),)
-            self.statements += inner
+            at = tuple(as_expr(0) if size == 1 else counter(name) for name, size in axes)
+            stops = [(var, size) for var, (_, size) in zip(at, axes, strict=True) if isinstance(var, Var)]
+            self.statements += counting(stops, body(at), self.location)
 
-    def put(self, buffer: Buffer, x: View, where: Callable[[Indices], Indices] = tuple) -> None:
+    def put(self, buffer: Buffer, x: Tensor, where: Callable[[Indices], Indices] = tuple) -> None:
         self.nest(axes_of(x.shape), lambda at: (Store(buffer, where(at), x.at(at), location=self.location),))
 
     def fill(self, buffer: Buffer, formula: Formula) -> None:
-        self.put(buffer, View(sizes_of(buffer.shape), formula))
+        self.put(buffer, Tensor(sizes_of(buffer.shape), formula))
 
-    def stored(self, x: View, type: Type) -> View:
+    def stored(self, x: Tensor, type: Type) -> Tensor:
         """The same tensor, with elements that are cheap to read again."""
         if x.is_cheap:
             return x
         self.put(buffer := self.local(None, type, x.shape), x)
-        return view_of(buffer)
+        return tensor_in(buffer)
 
     @contextmanager
     def summing(self, out: Buffer, type: Type) -> Iterator[Buffer]:
@@ -115,12 +113,8 @@ class Loops:
         return body
 
 
-def _count(sizes: Iterable[Extent]) -> Expr:
-    return reduce(times, map(as_expr, sizes), as_expr(1))
-
-
 def _may_exceed(sizes: Iterable[Extent], limit: int) -> bool:
-    return (number := _count(sizes).number) is None or number > limit
+    return (number := count_of(sizes).number) is None or number > limit
 
 
 # Sums of products.
@@ -144,7 +138,7 @@ def _contract(
         b.nest(axes, body)
 
 
-def _dot_general(b: Loops, op: Op, outs: Sequence[Buffer], lhs: View, rhs: View) -> None:
+def _dot_general(b: Loops, op: Op, outs: Sequence[Buffer], lhs: Tensor, rhs: Tensor) -> None:
     """The innermost loop is the one along which the right operand is contiguous.
 
     A product of matrices whose depth is unknown gets two nests, so that only a deep one pays for wider sums.
@@ -162,14 +156,14 @@ def _dot_general(b: Loops, op: Op, outs: Sequence[Buffer], lhs: View, rhs: View)
 
     def term(at: Indices) -> tuple[Indices, Expr, Expr]:
         left, right = ({loop[side]: i for loop, i in zip(loops, at, strict=True)} for side in (1, 2))
-        x, y = (view.at(tuple(of[axis] for axis in range(len(view.shape)))) for view, of in ((lhs, left), (rhs, right)))
+        x, y = (each.at(tuple(of[axis] for axis in range(len(each.shape)))) for each, of in ((lhs, left), (rhs, right)))
         return tuple(at[loops.index(loop)] for loop in results), x, y
 
     axes = [(name, rhs.shape[right] if left is None else lhs.shape[left]) for name, left, right in loops]
     depth, contract = [lhs.shape[left] for left, _ in summed], partial(_contract, b, op, outs[0], axes, term)
-    if rows and columns and _count(depth).number is None and accumulator(outs[0].element, False) is f32:
+    if rows and columns and count_of(depth).number is None and accumulator(outs[0].element, False) is f32:
         short, long = (b.apart(partial(contract, is_long)) for is_long in (False, True))
-        b.statements.append(If(compare("sle", _count(depth), MAX_PRODUCTS), short, long, location=b.location))
+        b.statements.append(If(compare("sle", count_of(depth), MAX_PRODUCTS), short, long, location=b.location))
     else:
         contract(_may_exceed(depth, MAX_PRODUCTS if rows or columns else MAX_TERMS))
 
@@ -187,7 +181,7 @@ def _arranged(layout: Sequence[int], items: Sequence[T]) -> tuple[T, ...]:
     return tuple(items[layout.index(axis)] for axis in range(len(layout)))
 
 
-def _convolution(b: Loops, op: Op, outs: Sequence[Buffer], x: View, kernel: View) -> None:
+def _convolution(b: Loops, op: Op, outs: Sequence[Buffer], x: Tensor, kernel: Tensor) -> None:
     """Each layout lists the batch or output feature, the feature, and then the spatial dimensions."""
     inner, taps, outer = (layout_of(op["dimension_numbers"], of) for of in ("input", "kernel", "output"))
     window, spatial = convolution_window(op), len(inner) - 2
@@ -213,7 +207,7 @@ def _convolution(b: Loops, op: Op, outs: Sequence[Buffer], x: View, kernel: View
 # Reductions by a region.
 
 
-def _combined(op: Op, block: Block, elements: Sequence[Expr], captured: Sequence[View]) -> list[Expr]:
+def _combined(op: Op, block: Block, elements: Sequence[Expr], captured: Sequence[Tensor]) -> list[Expr]:
     """What one of the op's regions gives for these elements."""
     outside = [value for value in free_values(op) if value not in op.operands]
     env = dict(zip(block.args, elements, strict=True))
@@ -230,7 +224,7 @@ def _combined(op: Op, block: Block, elements: Sequence[Expr], captured: Sequence
 
 
 def _update(
-    b: Loops, op: Op, outs: Sequence[Buffer], where: Indices, values: Sequence[Expr], captured: Sequence[View]
+    b: Loops, op: Op, outs: Sequence[Buffer], where: Indices, values: Sequence[Expr], captured: Sequence[Tensor]
 ) -> Body:
     """Combines the values into one element of each buffer, by the op's last region."""
     xs = [scalars.converted(x, out.element) for x, out in zip(values, outs, strict=True)]
@@ -254,44 +248,44 @@ def _fold(
     b: Loops,
     op: Op,
     outs: Sequence[Buffer],
-    views: Sequence[View],
+    tensors: Sequence[Tensor],
     axes: Axes,
-    term: Callable[[Indices, View, Expr], tuple[Indices, Expr]],
+    term: Callable[[Indices, Tensor, Expr], tuple[Indices, Expr]],
 ) -> None:
     """`term` takes an input and its initial value, and gives the element to update and the one to update it with."""
     count = len(outs)
-    inputs, starts = views[:count], [start.at(()) for start in views[count : 2 * count]]
+    inputs, starts = tensors[:count], [start.at(()) for start in tensors[count : 2 * count]]
     for out, start in zip(outs, starts, strict=True):
         b.fill(out, everywhere(scalars.converted(start, out.element)))
 
     def body(at: Indices) -> Body:
         terms = [term(at, x, start) for x, start in zip(inputs, starts, strict=True)]
-        return _update(b, op, outs, terms[0][0], [x for _, x in terms], views[2 * count :])
+        return _update(b, op, outs, terms[0][0], [x for _, x in terms], tensors[2 * count :])
 
     b.nest(axes, body)
 
 
-def _reduce(b: Loops, op: Op, outs: Sequence[Buffer], *views: View) -> None:
-    def term(at: Indices, x: View, start: Expr) -> tuple[Indices, Expr]:
+def _reduce(b: Loops, op: Op, outs: Sequence[Buffer], *tensors: Tensor) -> None:
+    def term(at: Indices, x: Tensor, start: Expr) -> tuple[Indices, Expr]:
         return tuple(i for axis, i in enumerate(at) if axis not in op["dimensions"]), x.at(at)
 
-    shape = views[0].shape
+    shape = tensors[0].shape
     with b.summing(outs[0], _working_type(op, [shape[axis] for axis in op["dimensions"]])) as sums:
-        _fold(b, op, [sums, *outs[1:]], views, axes_of(shape), term)
+        _fold(b, op, [sums, *outs[1:]], tensors, axes_of(shape), term)
 
 
-def _reduce_window(b: Loops, op: Op, outs: Sequence[Buffer], *views: View) -> None:
+def _reduce_window(b: Loops, op: Op, outs: Sequence[Buffer], *tensors: Tensor) -> None:
     """The padding holds the initial value."""
     window, shape = pooling_window(op), outs[0].type.static_shape
-    if (along := window.scan(views[0].shape)) and _ignores_padding(op, views[1].at(())):
-        _scan(b, op, outs[0], *views, **along)
+    if (along := window.scan(tensors[0].shape)) and _ignores_padding(op, tensors[1].at(())):
+        _scan(b, op, outs[0], *tensors, **along)
         return
 
-    def term(at: Indices, x: View, start: Expr) -> tuple[Indices, Expr]:
+    def term(at: Indices, x: Tensor, start: Expr) -> tuple[Indices, Expr]:
         return at[: len(shape)], padded(x, _slid(window, at[: len(shape)], at[len(shape) :]), _pads(window), start)
 
     with b.summing(outs[0], _working_type(op, window.sizes)) as sums:
-        _fold(b, op, [sums, *outs[1:]], views, [*axes_of(shape), *axes_of(window.sizes, "rstuvw")], term)
+        _fold(b, op, [sums, *outs[1:]], tensors, [*axes_of(shape), *axes_of(window.sizes, "rstuvw")], term)
 
 
 def _ignores_padding(op: Op, start: Expr) -> bool:
@@ -300,7 +294,7 @@ def _ignores_padding(op: Op, start: Expr) -> bool:
     return kind.is_idempotent or start is scalars.literal(kind.identity(start.type), start.type)
 
 
-def _scan(b: Loops, op: Op, out: Buffer, x: View, start: View, *, axis: int, reverse: bool) -> None:
+def _scan(b: Loops, op: Op, out: Buffer, x: Tensor, start: Tensor, *, axis: int, reverse: bool) -> None:
     """A cumulative sum or its like. Each window is the one before and one element more, so it takes linear time."""
     size, type = x.shape[axis], _working_type(op, [x.shape[axis]])
     running = b.local("running", type, x.shape[:axis] + x.shape[axis + 1 :])
@@ -315,13 +309,13 @@ def _scan(b: Loops, op: Op, out: Buffer, x: View, start: View, *, axis: int, rev
     b.nest(axes_of(x.shape), body)
 
 
-def _scatter(b: Loops, op: Op, outs: Sequence[Buffer], *views: View) -> None:
+def _scatter(b: Loops, op: Op, outs: Sequence[Buffer], *tensors: Tensor) -> None:
     """As in XLA, a window that does not fit is dropped whole."""
     count, dims = len(outs), Indexing(*op["scatter_dimension_numbers"].values())
-    indices, updates, shape = views[count], views[count + 1 : 2 * count + 1], views[0].shape
+    indices, updates, shape = tensors[count], tensors[count + 1 : 2 * count + 1], tensors[0].shape
     axes = without(range(len(shape)), dims.collapsed + dims.operand_batch)
     sizes = {axis: updates[0].shape[other] for axis, other in zip(axes, dims.window, strict=True)}
-    for out, x in zip(outs, views, strict=False):
+    for out, x in zip(outs, tensors, strict=False):
         b.put(out, _as_elements(x, out.element))
 
     def body(at: Indices) -> Body:
@@ -329,19 +323,19 @@ def _scatter(b: Loops, op: Op, outs: Sequence[Buffer], *views: View) -> None:
         for axis, start in starts.items():
             where[axis] += (first := scalars.subscript(start))
             fits += [compare("sge", first, 0), compare("sle", first, shape[axis] - sizes.get(axis, 1))]
-        update = _update(b, op, outs, tuple(where), [x.at(at) for x in updates], views[2 * count + 1 :])
+        update = _update(b, op, outs, tuple(where), [x.at(at) for x in updates], tensors[2 * count + 1 :])
         return (If(all_of(fits), update, location=b.location),)
 
     b.nest(axes_of(updates[0].shape), body)
 
 
-def _as_elements(x: View, element: Type) -> View:
-    return View(x.shape, lambda at: scalars.converted(x.at(at), element))
+def _as_elements(x: Tensor, element: Type) -> Tensor:
+    return Tensor(x.shape, lambda at: scalars.converted(x.at(at), element))
 
 
-def _select_and_scatter(b: Loops, op: Op, outs: Sequence[Buffer], x: View, source: View, *views: View) -> None:
+def _select_and_scatter(b: Loops, op: Op, outs: Sequence[Buffer], x: Tensor, source: Tensor, *tensors: Tensor) -> None:
     """The padding is never selected."""
-    window, element, (start, *captured) = pooling_window(op), op.operands[0].type.scalar, views
+    window, element, (start, *captured) = pooling_window(op), op.operands[0].type.scalar, tensors
     b.fill(outs[0], everywhere(scalars.converted(start.at(()), outs[0].element)))
 
     def select(place: Indices) -> None:
@@ -352,7 +346,7 @@ def _select_and_scatter(b: Loops, op: Op, outs: Sequence[Buffer], x: View, sourc
 
         def challenge(offset: Indices) -> Body:
             at = tuple(i - low for i, (low, _) in zip(_slid(window, place, offset), window.padding, strict=True))
-            tests = [(compare("sge", i, 0), compare("slt", i, size)) for i, size in zip(at, x.shape, strict=True)]
+            tests = [in_range(i, 0, size) for i, size in zip(at, x.shape, strict=True)]
             (keeps,) = _combined(op, op["select"].entry, [best[()], x.at(at)], captured)
             news = zip(state, [scalars.literal(1, i1), x.at(at), *at], strict=True)
             stores = tuple(Store(variable, (), new, location=b.location) for variable, new in news)
@@ -373,30 +367,30 @@ def _shifted(offsets: Sequence[Expr | int]) -> Callable[[Indices], Indices]:
     return lambda at: tuple(i + offset for i, offset in zip(at, offsets, strict=True))
 
 
-def _concatenate(b: Loops, op: Op, outs: Sequence[Buffer], *parts: View) -> None:
+def _concatenate(b: Loops, op: Op, outs: Sequence[Buffer], *parts: Tensor) -> None:
     offsets, axis = [as_expr(0)] * len(parts[0].shape), op["dimension" if "dimension" in op.attrs else "dim"]
     for part in parts:
         b.put(outs[0], part, _shifted(offsets))
         offsets[axis] += part.shape[axis]
 
 
-def _dynamic_update_slice(b: Loops, op: Op, outs: Sequence[Buffer], x: View, update: View, *starts: View) -> None:
+def _dynamic_update_slice(b: Loops, op: Op, outs: Sequence[Buffer], x: Tensor, update: Tensor, *starts: Tensor) -> None:
     b.put(outs[0], x)
     rows = zip(starts, x.shape, update.shape, strict=True)
     b.put(outs[0], update, _shifted([clamped(start.at(()), whole, part) for start, whole, part in rows]))
 
 
-def _insert_slice(b: Loops, op: Op, outs: Sequence[Buffer], part: View, x: View, *operands: View) -> None:
+def _insert_slice(b: Loops, op: Op, outs: Sequence[Buffer], part: Tensor, x: Tensor, *operands: Tensor) -> None:
     b.put(outs[0], x)
     b.put(outs[0], part, in_box(op, op.operands[0], operands)[1])
 
 
-def _insert(b: Loops, op: Op, outs: Sequence[Buffer], element: View, x: View, *indices: View) -> None:
+def _insert(b: Loops, op: Op, outs: Sequence[Buffer], element: Tensor, x: Tensor, *indices: Tensor) -> None:
     b.put(outs[0], x)
     b.put(outs[0], element, lambda at: tuple(i.at(()) for i in indices))
 
 
-def _from_elements(b: Loops, op: Op, outs: Sequence[Buffer], *elements: View) -> None:
+def _from_elements(b: Loops, op: Op, outs: Sequence[Buffer], *elements: Tensor) -> None:
     for at, element in zip(np.ndindex(outs[0].type.static_shape), elements, strict=True):
         b.statements.append(Store(outs[0], tuple(map(as_expr, at)), element.at(()), location=b.location))
 
@@ -415,7 +409,7 @@ RULES: dict[str, Callable[..., None]] = {
     "tensor.insert": _insert,
     "tensor.insert_slice": _insert_slice,
 }
-"""`rule(loops, op, buffers, *views)` fills a buffer for each result."""
+"""`rule(loops, op, buffers, *tensors)` fills a buffer for each result."""
 
 REREADING = (
     "stablehlo.convolution",

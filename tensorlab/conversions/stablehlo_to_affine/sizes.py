@@ -9,11 +9,11 @@ from functools import reduce
 
 from tensorlab.conversions.stablehlo_to_affine import scalars
 from tensorlab.conversions.stablehlo_to_affine.loops import Loops
-from tensorlab.conversions.stablehlo_to_affine.views import Extent, Shape, View
+from tensorlab.conversions.stablehlo_to_affine.tensors import Extent, Shape, Tensor, count_of
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
 from tensorlab.ir import Op, TensorType, Type, UnsupportedError, index
-from tensorlab.loops import Buffer, Declare, Effect, Expr, Nest, Store, as_expr, walk
-from tensorlab.loops.arithmetic import apply, args_of, compare, times
+from tensorlab.loops import Buffer, Declare, Effect, Expr, Nest, Store, walk
+from tensorlab.loops.arithmetic import apply, args_of, compare
 from tensorlab.loops.rewriting import Copier, expand
 
 
@@ -73,29 +73,29 @@ def agreed(b: Loops, one: Sequence[Extent], other: Sequence[Extent | None]) -> S
     return tuple(y if isinstance(y, int) else x for x, y in pairs)
 
 
-def elementwise(b: Loops, op: Op, *xs: View) -> Shape:
+def elementwise(b: Loops, op: Op, *xs: Tensor) -> Shape:
     """A scalar stands for any shape."""
     return reduce(lambda one, other: agreed(b, one, other), [x.shape for x in xs if x.shape] or [()])
 
 
-def _broadcast(b: Loops, op: Op, x: View, wanted: View) -> Shape:
+def _broadcast(b: Loops, op: Op, x: Tensor, wanted: Tensor) -> Shape:
     for size, axis in zip(x.shape, op["broadcast_dimensions"], strict=True):
         if size not in (1, wanted.shape[axis]):
             _require(b, apply("arith.ori", compare("eq", size, 1), compare("eq", size, wanted.shape[axis])))
     return wanted.shape
 
 
-def _reshape(b: Loops, op: Op, x: View, wanted: View) -> Shape:
-    agreed(b, *([reduce(times, map(as_expr, each.shape), as_expr(1))] for each in (x, wanted)))
+def _reshape(b: Loops, op: Op, x: Tensor, wanted: Tensor) -> Shape:
+    agreed(b, [count_of(x.shape)], [count_of(wanted.shape)])
     return wanted.shape
 
 
-def _reduce(b: Loops, op: Op, *xs: View) -> Shape:
+def _reduce(b: Loops, op: Op, *xs: Tensor) -> Shape:
     shape = elementwise(b, op, *xs[: len(op.results)])
     return tuple(size for axis, size in enumerate(shape) if axis not in op["dimensions"])
 
 
-def _dot_general(b: Loops, op: Op, *sides: View) -> Shape:
+def _dot_general(b: Loops, op: Op, *sides: Tensor) -> Shape:
     batch, summed = (paired_dimensions(op, role) for role in ("batching", "contracting"))
     paired = [[*batch[side], *summed[side]] for side in (0, 1)]
     common = agreed(b, *([x.shape[axis] for axis in axes] for x, axes in zip(sides, paired, strict=True)))
@@ -109,7 +109,7 @@ RESHAPING: dict[str, Callable[..., Shape]] = {
     **dict.fromkeys(["stablehlo.broadcast_in_dim", "stablehlo.dynamic_broadcast_in_dim"], _broadcast),
     **dict.fromkeys(["stablehlo.reshape", "stablehlo.dynamic_reshape", "tensor.reshape"], _reshape),
 }
-"""These state the sizes of their result, by its type or by an operand. Their rules also get a view of those sizes."""
+"""These state the sizes of their result, by its type or by an operand. Their rules also get a tensor of those sizes."""
 
 RULES: dict[str, Callable[..., Shape]] = {
     **RESHAPING,
@@ -119,10 +119,10 @@ RULES: dict[str, Callable[..., Shape]] = {
     "stablehlo.transpose": lambda b, op, x: tuple(x.shape[axis] for axis in op["permutation"]),
     "tensor.cast": elementwise,
 }
-"""`rule(loops, op, *views)`. Any other op that is not element-wise or a slice of memory needs static shapes."""
+"""`rule(loops, op, *tensors)`. Any other op that is not element-wise or a slice of memory needs static shapes."""
 
 
-def of_result(b: Loops, op: Op, xs: Sequence[View]) -> Shape:
+def of_result(b: Loops, op: Op, xs: Sequence[Tensor]) -> Shape:
     dynamic = [value.type for value in (*op.operands, *op.results) if is_dynamic(value.type)]
     if not dynamic and op.name not in RESHAPING:
         return static(op.results[0].type)

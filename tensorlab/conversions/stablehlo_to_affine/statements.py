@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from functools import cache, partial
 from itertools import count
 
-from tensorlab.conversions.stablehlo_to_affine import loops, scalars, sizes, views
+from tensorlab.conversions.stablehlo_to_affine import loops, scalars, sizes, tensors
 from tensorlab.conversions.stablehlo_to_affine.loops import Loops
-from tensorlab.conversions.stablehlo_to_affine.views import Shape, View, everywhere, sizes_of, view_of
+from tensorlab.conversions.stablehlo_to_affine.tensors import Shape, Tensor, everywhere, sizes_of, tensor_in
 from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.dialects._shaped import shaped
 from tensorlab.ir import (
@@ -50,7 +50,7 @@ from tensorlab.loops import (
 from tensorlab.loops.arithmetic import args_of, choice
 from tensorlab.loops.reading import memref_argument
 from tensorlab.loops.rewriting import with_bodies, with_expressions, with_parts
-from tensorlab.loops.statements import inputs
+from tensorlab.loops.statements import inputs, op_of
 
 
 def _is_tensor(type: Type) -> bool:
@@ -65,10 +65,10 @@ class Conversion:
         self.taken = taken
         """The names of the module's symbols."""
         self.globals: list[Op] = []
-        self.constants: dict[Attribute, View] = {}
+        self.constants: dict[Attribute, Tensor] = {}
         self.buffers: dict[Expr, Buffer] = {}
         """For each tensor argument, and each variable that holds a tensor."""
-        self.views: dict[Expr, View] = {}
+        self.tensors: dict[Expr, Tensor] = {}
         self.returned: set[Expr] = set()
         self.steady: set[Buffer] = set()
         self.unsized: set[Buffer] = set()
@@ -127,17 +127,17 @@ class Conversion:
             self._forget(statement.writes)
 
     def _forget(self, written: frozenset[Buffer]) -> None:
-        self.views = {expr: view for expr, view in self.views.items() if written.isdisjoint(expr.reads)}
+        self.tensors = {expr: tensor for expr, tensor in self.tensors.items() if written.isdisjoint(expr.reads)}
 
     def _nested(self, body: Body, then: Callable[[], object] = tuple) -> Body:
         def add() -> None:
             self._convert(body)
             then()
 
-        around = self.views, self.unsized
-        self.views, self.unsized = dict(self.views), set()
+        around = self.tensors, self.unsized
+        self.tensors, self.unsized = dict(self.tensors), set()
         converted = self.b.apart(add)
-        self.views, self.unsized = around
+        self.tensors, self.unsized = around
         return converted
 
     def _statement(self, statement: Statement) -> None:
@@ -151,7 +151,7 @@ class Conversion:
             case Store(variable, _, value) if _is_tensor(value.type):
                 if variable in value.reads:  # Later elements must not see the earlier ones change.
                     self.assign(new := self.b.local(None, value.type.scalar, sizes.static(value.type)), value)
-                    self.b.put(self.buffers[variable[()]], view_of(new))
+                    self.b.put(self.buffers[variable[()]], tensor_in(new))
                 else:
                     self.assign(self.buffers[variable[()]], value)
             case Effect(op) if any(_is_tensor(value.type) for value in (*inputs(op), *op.results)):
@@ -184,11 +184,11 @@ class Conversion:
         match op.name, [*map(uncast, args)]:
             case "loop.read_slice", [Whole(memref), *box]:
                 scalars.require_element(op.result.type)
-                shape, where = views.in_box(op, op.result, self.operands(op, box))
+                shape, where = tensors.in_box(op, op.result, self.operands(op, box))
                 self.b.fill(outs(self._steadied(shape))[0], lambda at: Load(memref, where(at), location=op.location))
             case "loop.write_slice", [value, Whole(memref), *box]:
                 x, *operands = self.operands(op, [value, *box])
-                shape, where = views.in_box(op, op["value"], operands)
+                shape, where = tensors.in_box(op, op["value"], operands)
                 self.b.put(memref, x._replace(shape=sizes.agreed(self.b, x.shape, sizes_of(shape))), where)
             case name, _ if name in loops.RULES:
                 xs = self.operands(op, args, is_reread=name in loops.REREADING)
@@ -197,16 +197,16 @@ class Conversion:
                 raise UnsupportedError("cannot become loops.")
 
     def assign(self, buffer: Buffer, expr: Expr) -> None:
-        if isinstance(expr, Apply) and expr.name in loops.RULES and expr not in self.views:
+        if isinstance(expr, Apply) and expr.name in loops.RULES and expr not in self.tensors:
             with self._about(expr.location, f"'{expr.name}'"):
-                self._effect(_op_of(expr), expr.args, lambda shape: [buffer])
+                self._effect(op_of(expr), expr.args, lambda shape: [buffer])
         else:
-            self.b.put(buffer, self.view(expr))
+            self.b.put(buffer, self.tensor(expr))
 
     # Sizes.
 
     def _shape(self, expr: Expr) -> Shape:
-        return self.view(expr).shape if sizes.is_dynamic(expr.type) else sizes.static(expr.type)
+        return self.tensor(expr).shape if sizes.is_dynamic(expr.type) else sizes.static(expr.type)
 
     def _steadied(self, shape: Sequence[Expr]) -> Shape:
         """A buffer's sizes must stay what they were when it was made."""
@@ -223,21 +223,21 @@ class Conversion:
     def _listed(self, op: Op, shape: Expr) -> Shape:
         typed = sizes.stated(op.result.type)
         entries = [*map(self.scalar, args_of(shape, "tensor.from_elements"))]
-        entries = entries or [self.view(shape).at((as_expr(axis),)) for axis in range(len(typed))]
+        entries = entries or [self.tensor(shape).at((as_expr(axis),)) for axis in range(len(typed))]
         listed = self._steadied([*map(scalars.subscript, entries)])
         return sizes.agreed(self.b, listed, typed)
 
     # Expressions.
 
-    def operands(self, op: Op, args: Sequence[Expr], is_reread: bool = False) -> list[View]:
+    def operands(self, op: Op, args: Sequence[Expr], is_reread: bool = False) -> list[Tensor]:
         for arg in args:
-            x = self.view(arg)
+            x = self.tensor(arg)
             self.b.location = op.location
-            self.views[arg] = self.b.stored(x, arg.type.scalar) if is_reread else x
-        return [self.views[arg] for arg in args]
+            self.tensors[arg] = self.b.stored(x, arg.type.scalar) if is_reread else x
+        return [self.tensors[arg] for arg in args]
 
     def scalar(self, expr: Expr) -> Expr:
-        return expr if isinstance(expr, Whole) else self.view(expr).at(())
+        return expr if isinstance(expr, Whole) else self.tensor(expr).at(())
 
     def saved(self, expr: Expr) -> Expr:
         """A scalar that is needed after the end of its body, where the buffers that it reads are freed."""
@@ -246,35 +246,35 @@ class Conversion:
         self.b.fill(variable := self.b.local(None, x.type, ()), everywhere(x))
         return variable[()]
 
-    def view(self, expr: Expr) -> View:
-        if expr not in self.views:
-            self.views[expr] = self._view(expr)
-        return self.views[expr]
+    def tensor(self, expr: Expr) -> Tensor:
+        if expr not in self.tensors:
+            self.tensors[expr] = self._tensor(expr)
+        return self.tensors[expr]
 
-    def _view(self, expr: Expr) -> View:
+    def _tensor(self, expr: Expr) -> Tensor:
         if expr in self.buffers:
-            return view_of(self.buffers[expr])
+            return tensor_in(self.buffers[expr])
         if isinstance(expr, Apply) and "constant" in expr.decl.traits and _is_tensor(expr.type):
             return self._constant(expr.attrs["value"])
         if isinstance(expr, Apply) and any(_is_tensor(part.type) for part in (expr, *expr.args)):
             with self._about(expr.location, f"'{expr.name}'"):
-                return self._applied(expr, _op_of(expr))
+                return self._applied(expr, op_of(expr))
         if not _is_tensor(expr.type):
-            return View((), everywhere(with_parts(expr, tuple(map(self.scalar, expr.parts)))))
+            return Tensor((), everywhere(with_parts(expr, tuple(map(self.scalar, expr.parts)))))
         if isinstance(expr, Number):
             return self._constant(expr.attribute)
         assert isinstance(expr, Choice)
-        shape, (holds, a, b) = sizes.static(expr.type), map(self.view, expr.parts)
-        return View(shape, lambda at: choice(holds.at(()), a.at(at), b.at(at)), is_cheap=False)
+        shape, (holds, a, b) = sizes.static(expr.type), map(self.tensor, expr.parts)
+        return Tensor(shape, lambda at: choice(holds.at(()), a.at(at), b.at(at)), is_cheap=False)
 
-    def _applied(self, expr: Apply, op: Op) -> View:
+    def _applied(self, expr: Apply, op: Op) -> Tensor:
         if op.name == "tensor.extract":
             x, *indices = self.operands(op, expr.args, is_reread=bool(shaped(op.operands[0]).rank))
-            return View((), everywhere(x.at(tuple(index.at(()) for index in indices))))
+            return Tensor((), everywhere(x.at(tuple(index.at(()) for index in indices))))
         if op.name == "tensor.dim":
             shape, axis = self._shape(expr.args[0]), expr.args[1].number
             if axis is not None and 0 <= axis < len(shape):
-                return View((), everywhere(as_expr(shape[axis])))
+                return Tensor((), everywhere(as_expr(shape[axis])))
         if not _is_tensor(expr.type):
             raise UnsupportedError("cannot become loops.")
         has_axes = bool(sizes.stated(expr.type))
@@ -283,13 +283,13 @@ class Conversion:
             xs = self.operands(op, expr.args, is_reread=repeats)
             rule(op, *(Var(Value(arg.type.scalar)) for arg in expr.args))  # It refuses now, and not at its user.
             formula = cache(lambda at: rule(op, *(x.at(at if x.shape else ()) for x in xs)))
-            return View(sizes.of_result(self.b, op, xs), formula, is_cheap=False)
-        if op.name in views.RULES:
+            return Tensor(sizes.of_result(self.b, op, xs), formula, is_cheap=False)
+        if op.name in tensors.RULES:
             xs = self.operands(op, expr.args[:1] if op.name in sizes.RESHAPING else expr.args, is_reread=True)
             if op.name in sizes.RESHAPING:
                 wanted = self._listed(op, expr.args[1]) if expr.args[1:] else sizes.static(expr.type)
-                xs.append(View(wanted, everywhere(as_expr(0))))
-            return View(sizes.of_result(self.b, op, xs), cache(views.RULES[op.name](op, *xs)))
+                xs.append(Tensor(wanted, everywhere(as_expr(0))))
+            return Tensor(sizes.of_result(self.b, op, xs), cache(tensors.RULES[op.name](op, *xs)))
         outs: list[Buffer] = []
 
         def declare(shape: Shape) -> list[Buffer]:
@@ -297,23 +297,19 @@ class Conversion:
             return outs
 
         self._effect(op, expr.args, declare)
-        return view_of(outs[0])
+        return tensor_in(outs[0])
 
-    def _constant(self, attribute: Attribute) -> View:
+    def _constant(self, attribute: Attribute) -> Tensor:
         if not isinstance(attribute, DenseAttr):
             raise UnsupportedError("is a constant whose elements are not in this module.")
         element, shape = attribute.type.scalar, sizes.static(attribute.type)
         if attribute.is_splat or not shape:
-            return View(shape, everywhere(scalars.literal(attribute.data.reshape(())[()], element)))
+            return Tensor(shape, everywhere(scalars.literal(attribute.data.reshape(())[()], element)))
         if attribute not in self.constants:
             self.taken.add(name := next(name for n in count() if (name := f"constant_{n}") not in self.taken))
             type = MemRefType(shape, element)
             attrs = {"sym_name": name, "sym_visibility": "private", "type": type, "initial_value": attribute}
             self.globals.append(Builder(self.b.location).create("memref.global", attrs={**attrs, "constant": True}))
-            self.constants[attribute] = view_of(Buffer(name, element, tuple(map(as_expr, shape)), "global", None, type))
+            buffer = Buffer(name, element, tuple(map(as_expr, shape)), "global", declared=type)
+            self.constants[attribute] = tensor_in(buffer)
         return self.constants[attribute]
-
-
-def _op_of(expr: Apply) -> Op:
-    operands = tuple(Value(arg.type) for arg in expr.args)
-    return Op(expr.decl, operands, (Value(expr.type),), expr.attrs, location=expr.location)

@@ -9,7 +9,7 @@ In the order in which they act:
   On a CPU, `costs` may prefer the loop as it was.
 - `statements` turns one store with its axes into array code: `lanes` computes values, `windows` reads and writes
   buffers, and `sums` reduces.
-- `memory` holds those buffers in tensors, `layouts` turns some round, and `report` says what became of each loop.
+- `memory` holds those buffers in tensors, `layouts` transposes some, and `report` says what became of each loop.
 """
 
 from __future__ import annotations

@@ -8,14 +8,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import prod
 
-from tensorlab.conversions.vectorize_loops.locals import counter
 from tensorlab.conversions.vectorize_loops.memory import Memory
 from tensorlab.conversions.vectorize_loops.ranges import Ranges, hull, is_element_of_array, leaves, subscripts, within
 from tensorlab.conversions.vectorize_loops.tensors import shape_of
 from tensorlab.ir import TensorType, index
 from tensorlab.loops import Apply, Body, Buffer, Declare, Effect, Expr, If, Loop, Statement, Store, While, declared_in
 from tensorlab.loops.arithmetic import compare, constant, maximum, unwrapped
+from tensorlab.loops.building import counter, initialised
 from tensorlab.loops.rewriting import Copier
+from tensorlab.loops.statements import parts_in
 
 MIN_WEIGHED = 200_000
 """Array code that takes less than this in all is never given up."""
@@ -57,7 +58,7 @@ def occupancy(loop: Loop, lanes: range, ranges: Ranges) -> tuple[Body, Expr] | N
     counts = tuple(Store(count, (), maximum(row.stop - row.start, 0), "add", location=at) for row in open_rows)
     i = counter("count")
     counting = Loop(i.value, loop.start, loop.stop, Copier({loop.var: i}).body(counts), location=at)
-    test = Declare(count), Store(count, (), constant(0, index), location=at), counting
+    test = *initialised(count, constant(0, index), at), counting
     return test, compare("sge", count[()], room // _LANES_PER_ITERATION)
 
 
@@ -91,9 +92,9 @@ class _Clock:
             self._owner(store.buffer)
             for store in stores
             for other in stores
-            if other is not store and self._owner(store.buffer) in map(self._owner, other.reads | other.writes)
+            if other is not store and self._owner(store.buffer) in map(self._owner, other.touches)
         }
-        loads = {part for each in direct for part in _parts(each) if is_element_of_array(part)}
+        loads = list(filter(is_element_of_array, parts_in(direct)))
         starts = _START * len(loads) if len(loads) > _MAX_SCALAR_LOADS else 0
         return starts + _ELEMENT * sum(self.sizes.get(buffer, 0) for buffer in copied)
 
@@ -110,10 +111,6 @@ def _straight(body: Body) -> Iterator[Statement]:
             yield statement
 
 
-def _parts(statement: Statement) -> set[Expr]:
-    return {part for expr in statement.expressions for part in expr.walk()}
-
-
 def _trip_count(loop: Loop, ranges: Ranges, repeats: float) -> float:
     """If nothing limits them, the loop is taken to go once in all through the array that it subscripts."""
     if (lanes := hull(loop, ranges)) is not None:
@@ -124,7 +121,7 @@ def _trip_count(loop: Loop, ranges: Ranges, repeats: float) -> float:
 
 
 def _once(statement: Statement) -> float:
-    parts = _parts(statement)
+    parts = set(statement.parts)
     tensors = [part for part in parts if isinstance(part, Apply) and isinstance(part.type, TensorType)]
     if not tensors:
         steps = [

@@ -92,7 +92,7 @@ class Graph:
         loop = self.only(cycle)
         inside = list(walk([loop]))
         if odd := next((each for each in inside if not self._has_array_form(each)), None):
-            return Verdict(f"`{heading(odd).removesuffix(':')}` has no array form")
+            return Verdict(f"`{heading(odd)}` has no array form")
         own = [
             each for source, target, each in self.dependences if source in cycle and target in cycle and each.carrier
         ]
@@ -148,7 +148,7 @@ def _is_copy(leaf: Statement) -> bool:
 
 
 def _touched(body: Iterable[Statement]) -> frozenset[Buffer]:
-    return frozenset().union(*(each.reads | each.writes for each in body))
+    return frozenset().union(*(each.touches for each in body))
 
 
 def _restricted(body: Body, chosen: Collection[Statement]) -> Body:

@@ -70,13 +70,13 @@ def has_array_form(expr: Expr) -> bool:
         return is_element(expr.type)
     if expr.name == "builtin.unrealized_conversion_cast":
         types = [expr.type, *(arg.type for arg in expr.args)]
-        return len(types) == 2 and all(isinstance(type, IntegerType) for type in types) and _width(expr) == 0
+        return len(types) == 2 and all(isinstance(type, IntegerType) for type in types) and _widening(expr) == 0
     if is_users(expr.decl):
         return _takes_tensors(expr.decl, expr.attrs, *(each.type for each in (*expr.args, expr)))
     return expr.name in _MARKERS or (expr.name.startswith(("arith.", "math.")) and "elementwise" in expr.decl.traits)
 
 
-def _width(cast: Apply) -> int:
+def _widening(cast: Apply) -> int:
     """By how many bits the cast widens."""
     source, target = (getattr(each.type, "width", 0) for each in (cast.args[0], cast))
     return target - source
@@ -89,9 +89,9 @@ def on_tensors(expr: Apply, *args: Expr) -> Expr:
     if is_users(decl):
         return Apply(decl, args, TensorType(shape, element), attrs, location=expr.location)
     if name.startswith("index_cast") or name == "unbound":
-        if _width(expr) == 0:
+        if _widening(expr) == 0:
             return args[0]
-        name = "trunci" if _width(expr) < 0 else "extui" if name.endswith("ui") else "extsi"
+        name = "trunci" if _widening(expr) < 0 else "extui" if name.endswith("ui") else "extsi"
         decl, attrs = op_decl(f"{dialect}.{name}"), NO_ATTRS
     has_booleans = args[0].type.scalar is i1 or (element is i1 and not name.startswith("cmp"))
     if counterpart := _counterpart(decl, element):

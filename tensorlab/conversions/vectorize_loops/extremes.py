@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from tensorlab.ir import FloatType, index
-from tensorlab.loops import Apply, Body, Buffer, Choice, Declare, Expr, If, Loop, Statement, Store
-from tensorlab.loops.arithmetic import all_of, args_of, choice, compare, negation
+from tensorlab.ir import FloatType, i1, index
+from tensorlab.loops import Apply, Body, Buffer, Declare, Expr, If, Loop, Statement, Store
+from tensorlab.loops.arithmetic import all_of, as_choice, choice, compare, negation
+from tensorlab.loops.building import initialised
 from tensorlab.loops.reductions import assignment
 from tensorlab.loops.rewriting import Copier
 
 
 def as_branch(store: Statement) -> Body:
     """`t = e if c else t` does not depend on `t`: it is a store that may not happen."""
-    if isinstance(store, Store) and not store.reduction:
-        sides = store.value.parts if isinstance(store.value, Choice) else args_of(store.value, "arith.select")
-        for condition, new, old in [sides, (negation(sides[0]), sides[2], sides[1])] if sides else []:
-            if old is store.target:
-                return (If(condition, (store.replace(value=new),), location=store.location),)
-    return (store,)
+    if not isinstance(store, Store) or store.reduction or not (sides := as_choice(store.value)):
+        return (store,)
+    condition, then, otherwise = sides
+    # A select of tensors may have a condition for each element, which no branch can test.
+    if condition.type is not i1 or store.target not in (then, otherwise):
+        return (store,)
+    condition, new = (condition, then) if otherwise is store.target else (negation(condition), otherwise)
+    return (If(condition, (store.replace(value=new),), location=store.location),)
 
 
 def with_extreme_apart(branch: Statement) -> Body:
@@ -25,7 +28,7 @@ def with_extreme_apart(branch: Statement) -> Body:
         return (branch,)
     for store in (each for each in branch.then if isinstance(each, Store) and not each.reduction):
         rest = branch.replace(then=tuple(each for each in branch.then if each is not store))
-        is_apart = all(store.buffer not in each.reads | each.writes for each in rest.then)
+        is_apart = all(store.buffer not in each.touches for each in rest.then)
         if is_apart and rest.writes.isdisjoint(store.reads) and (update := _as_extreme(branch.condition, store)):
             return (rest, update) if rest.then else (update,)
     return (branch,)
@@ -55,8 +58,8 @@ def with_search_apart(loop: Statement) -> Body:
             search = If(all_of([is_best, is_new]), (Store(first, (), loop.var, "min", location=at),), location=at)
             notes = Copier({loop.var: first[()]}).body(branch.then)
             return (
-                *(Declare(before), Store(before, (), best, location=at)),
-                *(Declare(first), Store(first, (), loop.stop, location=at)),
+                *initialised(before, best, at),
+                *initialised(first, loop.stop, at),
                 loop.replace(body=tuple(each for each in loop.body if each is not branch)),
                 Copier(fresh=True).statement(loop.replace(body=(search,))),
                 If(compare("slt", first[()], loop.stop), notes, location=branch.location),
@@ -75,7 +78,7 @@ def _only_notes(loop: Loop, branch: If, update: Store) -> bool:
     stores = [each for each in (*branch.then, update) if isinstance(each, Store)]
     are_fixed = all(loop.variable not in at.values for store in stores for at in store.indices)
     are_plain = len(stores) > len(branch.then) and not any(store.reduction for store in stores[:-1])
-    is_private = all((branch.writes | update.writes).isdisjoint(each.reads | each.writes) for each in others)
+    is_private = all((branch.writes | update.writes).isdisjoint(each.touches) for each in others)
     is_private &= update.buffer not in branch.writes and not any(
         isinstance(each, Declare) and each.buffer in branch.writes | update.writes for each in others
     )

@@ -1,4 +1,4 @@
-"""Turning a buffer round while a loop walks along its rows, so that an iteration takes a block and not a column."""
+"""Transposing a buffer while a loop walks along its rows, so that an iteration takes a block and not a column."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from math import prod
 from typing import TypeVar
 
-from tensorlab.conversions.vectorize_loops.locals import accesses_in
 from tensorlab.conversions.vectorize_loops.memory import Memory, fits_a_tensor
 from tensorlab.conversions.vectorize_loops.tensors import Axes, axes_in, hlo, shape_of, sizes_of
 from tensorlab.loops import Body, Buffer, Declare, Loop, Store, View, declared_in, redirected
+from tensorlab.loops.statements import elements_in
 
 T = TypeVar("T")
 
@@ -17,11 +17,11 @@ _MIN_LANES = 64
 """Fewer rows than this stay in the cache from one iteration to the next."""
 
 
-def turned(loop: Loop, trip_count: int, axes: Axes, memory: Memory) -> tuple[Body, Loop, Body]:
-    """What must come before the loop, the loop on the turned buffers, and what must come after it."""
+def transposed(loop: Loop, trip_count: int, axes: Axes, memory: Memory) -> tuple[Body, Loop, Body]:
+    """What must come before the loop, the loop on the transposed buffers, and what must come after it."""
     before: Body = ()
     after: Body = ()
-    lanes, accesses = prod(sizes_of(axes)), accesses_in(loop.body)
+    lanes, accesses = prod(sizes_of(axes)), elements_in(loop.body)
     private = declared_in(loop.body)
     for buffer in dict.fromkeys(access.buffer for access in accesses if lanes >= _MIN_LANES):
         if len(buffer.shape) < 2 or buffer in private or not fits_a_tensor(buffer):

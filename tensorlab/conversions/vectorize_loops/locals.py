@@ -2,48 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from tensorlab.conversions.vectorize_loops.memory import fits_a_tensor
 from tensorlab.conversions.vectorize_loops.ranges import Ranges, hull, within
 from tensorlab.conversions.vectorize_loops.tensors import Axes, Axis, is_element, sizes_of
-from tensorlab.ir import Value, index
 from tensorlab.loops import (
     Body,
     Buffer,
     Declare,
-    Expr,
     Load,
     Loop,
     Statement,
     Store,
-    Var,
     View,
     While,
     as_expr,
     declared_in,
     redirected,
-    walk,
 )
+from tensorlab.loops.building import counter, looped
 from tensorlab.loops.cleanup import Steps, forwarded
-from tensorlab.loops.cleanup.bodies import used_whole, writes_of
+from tensorlab.loops.cleanup.bodies import used_whole
 from tensorlab.loops.cleanup.must_write import MustWrite
 from tensorlab.loops.cleanup.sinking import Sharing
 from tensorlab.loops.dataflow import Block, Cursor, rebuilt
 from tensorlab.loops.rewriting import expand
+from tensorlab.loops.statements import writes_of
 
 _MAX_DEPTH = 24
 """Of an expression that is put in place of a variable, since trees are walked by recursion."""
 _MAX_REPEATED = 40
 """The parts of one that goes into a loop or a branch, where each statement may have to compute it again."""
-
-
-def accesses_in(body: Body) -> list[Load]:
-    """Each element that is read or written, once."""
-    inside = list(walk(body))
-    parts = [part for each in inside for expr in each.expressions for part in expr.walk()]
-    parts += [each.target for each in inside if isinstance(each, Store)]
-    return [part for part in dict.fromkeys(parts) if isinstance(part, Load)]
 
 
 def expanded(body: Iterable[Statement], local: Buffer, axes: Axes) -> tuple[Declare, Body]:
@@ -92,20 +82,9 @@ def privatise(body: Body, steps: Steps) -> Body:
             if buffer in shared and sharing.is_private(buffer, cursor) and steps.take("privatise"):
                 own = Buffer(buffer.name, buffer.element, buffer.shape)
                 at = tuple(counter("copy") for _ in own.shape)
-                copy = looped([*zip(at, own.shape, strict=True)], Store(buffer, at, own[at], location=loop.location))
+                copy = looped(zip(at, own.shape, strict=True), Store(buffer, at, own[at], location=loop.location))
                 work = redirected(loop.body, {buffer: View(own, own.shape)})
                 loop = loop.replace(body=(Declare(own), *work, copy))
         return (loop,)
 
     return rebuilt(block.cursors, change)
-
-
-def counter(name: str | None) -> Var:
-    return Var(Value(index, name))
-
-
-def looped(counters: Sequence[tuple[Var, Expr]], statement: Statement) -> Statement:
-    """The statement inside loops that count from zero."""
-    for var, stop in reversed(counters):
-        statement = Loop(var.value, as_expr(0), stop, (statement,), location=statement.location)
-    return statement

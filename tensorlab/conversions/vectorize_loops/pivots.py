@@ -10,14 +10,15 @@ from collections import Counter
 from collections.abc import Callable
 
 from tensorlab.conversions.vectorize_loops.distribution import Graph
-from tensorlab.conversions.vectorize_loops.locals import accesses_in, counter, looped
 from tensorlab.conversions.vectorize_loops.memory import fits_a_tensor
 from tensorlab.dialects._reductions import KINDS
 from tensorlab.ir import FloatType, i1
 from tensorlab.loops import Body, Buffer, Declare, Expr, If, Load, Loop, Statement, Store, walk
-from tensorlab.loops.arithmetic import all_of, choice, compare, constant
-from tensorlab.loops.reductions import combined
+from tensorlab.loops.arithmetic import all_of, choice, compare, constant, in_range
+from tensorlab.loops.building import counter, initialised, looped
+from tensorlab.loops.reductions import value_after
 from tensorlab.loops.rewriting import Copier, expand
+from tensorlab.loops.statements import elements_in
 
 
 def unless_pivots_change(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) -> Body | None:
@@ -37,7 +38,7 @@ def unless_pivots_change(loop: Loop, lanes: range, graph_of: Callable[[Loop], Gr
         return None
     same = Buffer("unchanged", i1)
     tests: list[Statement] = []
-    after = combined(store.reduction, store.target, store.value)
+    after = value_after(store)
     stays = compare("oeq" if isinstance(after.type, FloatType) else "eq", after, store.target)
     for load in (part for part in store.value.walk() if isinstance(part, Load) and part.buffer is buffer):
         pivots = {var: at for var, at in zip(store.indices, load.indices, strict=True) if at is not var}
@@ -48,30 +49,24 @@ def unless_pivots_change(loop: Loop, lanes: range, graph_of: Callable[[Loop], Gr
             test = If(_is_an_iteration(each, var), (test,)) if var in pivots else each.replace(body=(test,))
         tests += Copier(pivots).body([test] if pivots else [])
     promised = expand([loop], lambda x: [x.replace(no_deps=(*x.no_deps, buffer)) if isinstance(x, Loop) else x])
-    start = Store(same, (), constant(True, i1), location=loop.location)
-    return Declare(same), start, *tests, If(same[()], promised, (loop,), location=loop.location)
+    start = initialised(same, constant(True, i1), loop.location)
+    return *start, *tests, If(same[()], promised, (loop,), location=loop.location)
 
 
 def _is_an_iteration(loop: Loop, at: Expr) -> Expr:
-    return all_of([compare("sge", at, loop.start), compare("slt", at, loop.stop)])
+    return all_of(in_range(at, loop.start, loop.stop))
 
 
 def around_pivot(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) -> Body | None:
-    inside = list(walk(loop.body))
-    counters = {loop.variable, *(each.variable for each in inside if isinstance(each, Loop))}
-    stores = [each for each in inside if isinstance(each, Store)]
-
-    def is_fixed(at: Expr) -> bool:
-        return counters.isdisjoint(at.values) and loop.writes.isdisjoint(at.reads)
-
+    stores = [each for each in walk(loop.body) if isinstance(each, Store)]
     for buffer in filter(fits_a_tensor, dict.fromkeys(store.buffer for store in stores)):
         for dim in range(len(buffer.shape)):
             if any(store.indices[dim] is not loop.var for store in stores if store.buffer is buffer):
                 continue
-            loads = [x for x in accesses_in(loop.body) if x.buffer is buffer and is_fixed(x.indices[dim])]
+            loads = [x for x in elements_in(loop.body) if x.buffer is buffer and loop.is_invariant(x.indices[dim])]
             if len({load.indices[dim] for load in loads}) != 1:
                 continue
-            pivot, (saving, old) = loads[0].indices[dim], _saved(loads, is_fixed, loop)
+            pivot, (saving, old) = loads[0].indices[dim], _saved(loads, loop)
             graph = graph_of(loop.replace(body=Copier(old).body(loop.body)))
             is_carried = any(each.carrier is graph.loop for _, _, each in graph.dependences)
             if not is_carried and not any(verdict.obstacle for _, verdict in graph.groups()):
@@ -79,16 +74,16 @@ def around_pivot(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) ->
     return None
 
 
-def _saved(loads: list[Load], is_fixed: Callable[[Expr], bool], loop: Loop) -> tuple[Body, dict[Expr, Expr]]:
+def _saved(loads: list[Load], loop: Loop) -> tuple[Body, dict[Expr, Expr]]:
     """Copies all that the loads can reach. Also gives, for each of them, the load from its copy."""
     statements: list[Statement] = []
     old: dict[Expr, Expr] = {}
     for load in loads:
-        free = {dim: counter("copy") for dim, at in enumerate(load.indices) if not is_fixed(at)}
+        free = {dim: counter("copy") for dim, at in enumerate(load.indices) if not loop.is_invariant(at)}
         saved = Buffer("old", load.type, tuple(load.buffer.shape[dim] for dim in free))
         source = load.buffer[[free.get(dim, at) for dim, at in enumerate(load.indices)]]
         store = Store(saved, tuple(free.values()), source, location=loop.location)
-        statements += Declare(saved), looped(list(zip(free.values(), saved.shape, strict=True)), store)
+        statements += Declare(saved), looped(zip(free.values(), saved.shape, strict=True), store)
         old[load] = saved[[load.indices[dim] for dim in free]]
     return tuple(statements), old
 

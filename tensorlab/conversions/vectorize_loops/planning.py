@@ -10,8 +10,8 @@ from math import prod
 from tensorlab.conversions.vectorize_loops.costs import is_slower, occupancy
 from tensorlab.conversions.vectorize_loops.distribution import Graph, Verdict
 from tensorlab.conversions.vectorize_loops.extremes import with_search_apart
-from tensorlab.conversions.vectorize_loops.layouts import turned
-from tensorlab.conversions.vectorize_loops.locals import counter, expanded, locals_in
+from tensorlab.conversions.vectorize_loops.layouts import transposed
+from tensorlab.conversions.vectorize_loops.locals import expanded, locals_in
 from tensorlab.conversions.vectorize_loops.memory import Memory
 from tensorlab.conversions.vectorize_loops.pivots import around_pivot, unless_pivots_change
 from tensorlab.conversions.vectorize_loops.ranges import Ranges, hull, within
@@ -22,7 +22,8 @@ from tensorlab.conversions.vectorize_loops.statements import Batch, Raiser, chun
 from tensorlab.conversions.vectorize_loops.tensors import Axes, Axis, axes_in, sizes_of
 from tensorlab.ir import UnsupportedError, Value
 from tensorlab.loops import Body, Declare, Expr, Facts, If, Loop, Statement, While, as_expr
-from tensorlab.loops.arithmetic import all_of, compare, is_speculatable, known, negation
+from tensorlab.loops.arithmetic import all_of, in_range, is_speculatable, known, negation
+from tensorlab.loops.building import counter, counting
 from tensorlab.loops.polyhedral import Dependence
 from tensorlab.loops.rewriting import Copier, with_bodies
 from tensorlab.loops.simplifying import simplify_expr
@@ -65,7 +66,8 @@ class Place:
         return replace(self, facts=facts, masks=(*self.masks, *conditions) if masked else self.masks)
 
     def inside(self, loop: Loop, masked: bool) -> Place:
-        return replace(self.given(*_bounds(loop), masked=masked), ranges=within(loop, self.ranges))
+        bounds = in_range(loop.var, loop.start, loop.stop)
+        return replace(self.given(*bounds, masked=masked), ranges=within(loop, self.ranges))
 
 
 class Planner:
@@ -84,10 +86,10 @@ class Planner:
 
     def _statement(self, statement: Statement, place: Place) -> Body:
         match statement:
+            case Loop() if self.weighs and not place.axes:
+                return self._weighed(statement, place)
             case Loop():
-                return (
-                    self._weighed(statement, place) if self.weighs and not place.axes else self._loop(statement, place)
-                )
+                return self._loop(statement, place)
             case If(condition, then, otherwise):
                 facts = reduce(Facts.given, place.facts, Facts())
                 if (holds := known(simplify_expr(condition, facts))) is not None:
@@ -167,7 +169,7 @@ class Planner:
             raise UnsupportedError("the iterations of a loop differ from lane to lane without limit.", loop.location)
         if lanes is not None and (varies or is_unsafe or self.for_gradient):
             loop = _widened(loop, lanes)
-        before, loop, after = turned(loop, len(lanes or ()), place.axes, self.raiser.memory)
+        before, loop, after = transposed(loop, len(lanes or ()), place.axes, self.raiser.memory)
         return *before, loop.replace(body=self.body(loop.body, place.inside(loop, masked=False))), *after
 
     def _rewritten(self, loop: Loop, lanes: range, place: Place) -> tuple[Rewrite, Body] | None:
@@ -201,8 +203,8 @@ class Planner:
         shifted = Copier({loop.var: loop.var + strip * size}).body(loop.body)
         first = loop.replace(stop=loop.start + size, body=shifted)
         inside = self._loop(first, replace(place, ranges={**place.ranges, strip.value: range(count)}))
-        strips = Loop(strip.value, as_expr(0), as_expr(count), inside, location=loop.location)
-        return strips, *self._loop(loop.replace(start=loop.start + count * size), place)
+        strips = counting([(strip, count)], inside, loop.location)
+        return *strips, *self._loop(loop.replace(start=loop.start + count * size), place)
 
 
 def _spread(declarations: Body, rest: Iterable[Statement], axes: Axes) -> tuple[Body, Body]:
@@ -215,10 +217,6 @@ def _spread(declarations: Body, rest: Iterable[Statement], axes: Axes) -> tuple[
     return tuple(spread), rest
 
 
-def _bounds(loop: Loop) -> tuple[Expr, Expr]:
-    return compare("sge", loop.var, loop.start), compare("slt", loop.var, loop.stop)
-
-
 def _is_constant(loop: Loop) -> bool:
     return loop.start.number is not None and loop.stop.number is not None
 
@@ -226,7 +224,7 @@ def _is_constant(loop: Loop) -> bool:
 def _widened(loop: Loop, lanes: range) -> Loop:
     if _is_constant(loop):
         return loop
-    guarded = If(all_of(_bounds(loop)), loop.body, location=loop.location)
+    guarded = If(all_of(in_range(loop.var, loop.start, loop.stop)), loop.body, location=loop.location)
     return loop.replace(start=as_expr(lanes.start), stop=as_expr(lanes.stop), body=(guarded,))
 
 

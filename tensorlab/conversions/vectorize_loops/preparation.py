@@ -32,6 +32,7 @@ from tensorlab.loops import (
     walk,
 )
 from tensorlab.loops.arithmetic import ceildiv, constant, minimum, unwrapped
+from tensorlab.loops.building import initialised
 from tensorlab.loops.checks import assumptions, preconditions, with_checks
 from tensorlab.loops.cleanup import cleaned, remove_dead_stores
 from tensorlab.loops.cleanup.checking import keeping_errors
@@ -124,8 +125,4 @@ def _with_lasting_condition(branch: Statement) -> Body:
     if len(list(walk([branch]))) == 2:
         return (branch,)
     holds = Buffer("holds", i1)
-    return (
-        Declare(holds),
-        Store(holds, (), branch.condition, location=branch.location),
-        branch.replace(condition=holds[()]),
-    )
+    return *initialised(holds, branch.condition, branch.location), branch.replace(condition=holds[()])

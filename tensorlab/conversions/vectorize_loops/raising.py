@@ -15,9 +15,10 @@ from tensorlab.ir import Module, Op, UnsupportedError
 from tensorlab.ir.region_flow import WHILE_LOOP, region_flow
 from tensorlab.loops import Body, Loop, Nest, Statement, Store, Var, checked, walk, write
 from tensorlab.loops.reading.reader import STATEMENTS
-from tensorlab.loops.reductions import combined
+from tensorlab.loops.reductions import value_after
 from tensorlab.loops.rewriting import expand
 from tensorlab.loops.specialising import read_for
+from tensorlab.loops.statements import writes_of
 
 _MAX_DEPTH = 32
 
@@ -38,8 +39,7 @@ def has_loops(code: Module | Op) -> bool:
 
 
 def _depth(op: Op) -> int:
-    inside = (inner for region in op.regions for block in region.blocks for inner in block.ops if inner.regions)
-    return 1 + max(map(_depth, inside), default=0)
+    return 1 + max((_depth(inner) for inner in op.inner_ops if inner.regions), default=0)
 
 
 def _scatters_factors(store: Statement) -> bool:
@@ -53,7 +53,7 @@ def _scatters_factors(store: Statement) -> bool:
 def _as_assignment(store: Statement) -> Body:
     if not isinstance(store, Store) or not _scatters_factors(store):
         return (store,)
-    return (store.replace(value=combined("mul", store.target, store.value), reduction=None),)
+    return (store.replace(value=value_after(store), reduction=None),)
 
 
 def raise_function(
@@ -85,7 +85,7 @@ def _raised(original: Nest, for_gradient: bool, for_cpu: bool) -> Raised:
     has_products = any(map(_scatters_factors, walk(nest.body)))
     if for_gradient:
         nest = replace(nest, body=expand(nest.body, _as_assignment))
-    memory = Memory(frozenset().union(*(statement.writes for statement in nest.body)))
+    memory = Memory(writes_of(nest.body))
     body = checked(Planner(memory, notes, for_gradient, for_cpu).body(nest.body, Place()))
     bounds = (bound for each in walk(body) if isinstance(each, Loop) for bound in each.expressions)
     is_open = any(bound.number is None for bound in bounds)

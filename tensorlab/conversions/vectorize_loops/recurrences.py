@@ -12,17 +12,19 @@ from typing import NamedTuple
 import ml_dtypes
 
 from tensorlab.conversions.vectorize_loops.distribution import Graph
-from tensorlab.conversions.vectorize_loops.locals import counter, forward_variables, looped
+from tensorlab.conversions.vectorize_loops.locals import forward_variables
 from tensorlab.conversions.vectorize_loops.ranges import is_element_of_array
 from tensorlab.conversions.vectorize_loops.statements import can_be_raised
 from tensorlab.dialects._reductions import KINDS
 from tensorlab.ir import FloatType, Location
 from tensorlab.loops import Apply, Body, Buffer, Declare, Expr, If, Load, Loop, Statement, Store, as_expr, walk
 from tensorlab.loops.arithmetic import apply, choice, compare, constant, known, maximum, minimum
+from tensorlab.loops.building import counter, initialised, looped
 from tensorlab.loops.cleanup import Steps, remove_dead_stores
 from tensorlab.loops.cleanup.bodies import used_whole
-from tensorlab.loops.reductions import assignment, combined, identity
+from tensorlab.loops.reductions import assignment, identity, value_after
 from tensorlab.loops.rewriting import splice, substitute
+from tensorlab.loops.statements import declared_in
 from tensorlab.loops.views import View, redirected
 
 _RADIX = 2
@@ -42,7 +44,7 @@ def as_scan(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) -> Body
         return None
     before, loop = _with_carry(loop)
     inside = list(walk(loop.body))
-    private = {each.buffer for each in inside if isinstance(each, Declare)} | used_whole([loop])
+    private = declared_in(loop.body) | used_whole([loop])
     nested = {each for inner in inside if inner.bodies and not isinstance(inner, If) for each in walk([inner])}
     for store in inside:
         if not isinstance(store, Store) or store.indices or store.buffer in private or store in nested:
@@ -59,14 +61,14 @@ def _with_carry(loop: Loop) -> tuple[Body, Loop]:
     """Passes on in a variable what each iteration stores for the next, as in `x[i] = x[i - 1] + e`."""
     if len(loop.body) != 1 or not isinstance(store := loop.body[0], Store) or not store.indices:
         return (), loop
-    value = combined(store.reduction, store.target, store.value) if store.reduction else store.value
+    value = value_after(store)
     last = substitute(store.target, {loop.var: loop.var - 1})
     if last is store.target or last not in value.walk() or any(at.reads & loop.writes for at in store.indices):
         return (), loop
     carry = Buffer(store.buffer.name, value.type)
-    first = Store(carry, (), substitute(last, {loop.var: loop.start}), location=store.location)
+    start = initialised(carry, substitute(last, {loop.var: loop.start}), store.location)
     update = assignment(carry, (), substitute(value, {last: carry[()]}), store.location)
-    return (Declare(carry), first), loop.replace(body=(*update, store.replace(value=carry[()], reduction=None)))
+    return start, loop.replace(body=(*update, store.replace(value=carry[()], reduction=None)))
 
 
 def _update(store: Store) -> Update | None:
@@ -122,7 +124,7 @@ def _scanned(loop: Loop, lanes: range, store: Store, update: Update, graph_of: C
     own = Buffer(variable.name, variable.element)
     body = splice(loop.body, store, [Store(variable, (), values[step + 1], location=at)])
     body = redirected(body, {variable: View(own, ())})
-    using = (Declare(own), Store(own, (), values[step], location=at), *body)
+    using = (*initialised(own, values[step], at), *body)
     using = remove_dead_stores(forward_variables(using, Steps()), Steps())
     final = Store(variable, (), values[minimum(maximum(loop.stop - lanes.start, 0), len(lanes))], location=at)
     return Declare(terms), blank, first, computing, *scan, loop.replace(body=using), final

@@ -93,12 +93,11 @@ class Notes:
 
     def outcomes(self, body: Body, depth: int = 0) -> Iterator[Outcome]:
         for statement in body:
-            head = heading(statement).removesuffix(":") if statement.bodies else ""
             if isinstance(statement, Loop):
                 forms = tuple(form for form in FORMS if form in self.forms_of(statement))
                 why = self.obstacles.get(_key(statement))
                 reason = why.describe() if isinstance(why, Dependence) else why
-                yield Outcome(head, depth, statement.location, forms, reason)
+                yield Outcome(heading(statement), depth, statement.location, forms, reason)
             elif isinstance(statement, While):
                 yield Outcome("while", depth, statement.location, (), "only running it tells its trip count")
             for inner in statement.bodies:

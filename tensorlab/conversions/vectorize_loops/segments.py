@@ -8,14 +8,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tensorlab.conversions.vectorize_loops.locals import accesses_in, counter, expanded, locals_in, looped
+from tensorlab.conversions.vectorize_loops.locals import expanded, locals_in
 from tensorlab.conversions.vectorize_loops.ranges import Ranges, inner_loops, leaves, subscripts, within
 from tensorlab.ir import i1, i32
 from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, If, Loop, Statement, Store, as_expr, walk
 from tensorlab.loops.arithmetic import all_of, as_index, compare, constant, unwrapped
+from tensorlab.loops.building import counter, initialised, looped
 from tensorlab.loops.cleanup.bodies import used_whole
 from tensorlab.loops.rewriting import expand, substitute
 from tensorlab.loops.simplifying import simplify
+from tensorlab.loops.statements import counters_in, elements_in
 
 
 class Segments(NamedTuple):
@@ -65,15 +67,14 @@ def as_segments(loop: Loop, ranges: Ranges) -> Segments | None:
 
 def _is_row(inner: Loop, outer: Loop) -> bool:
     """Whether it stops where it will start on the outer loop's next iteration."""
-    counters = {each.variable for each in walk(outer.body) if isinstance(each, Loop)}
-    is_settled = counters.isdisjoint(inner.start.values) and outer.writes.isdisjoint(inner.start.reads)
+    is_settled = counters_in(outer.body).isdisjoint(inner.start.values) and outer.writes.isdisjoint(inner.start.reads)
     following = substitute(inner.start, {outer.var: outer.var + 1})
     return is_settled and inner.step.number == 1 and (inner.stop - following).number == 0
 
 
 def _apart(loop: Loop, rows: list[Loop]) -> list[Buffer]:
     """The buffers in which each row touches only its own entries."""
-    entries, accesses = {row.var for row in rows}, accesses_in(loop.body)
+    entries, accesses = {row.var for row in rows}, elements_in(loop.body)
     return [
         buffer
         for buffer in dict.fromkeys(access.buffer for access in accesses if access.buffer in loop.writes)
@@ -86,8 +87,8 @@ def _test(loop: Loop, start: Expr, stop: Expr, entries: Expr) -> tuple[Body, Exp
     ordered, i, at = Buffer("ordered", i1), counter("check"), loop.location
     holds = all_of([compare("sle", 0, start), compare("sle", start, stop), compare("sle", stop, entries)])
     check = Store(ordered, (), substitute(holds, {loop.var: i}), "and", location=at)
-    initial = Store(ordered, (), constant(True, i1), location=at)
-    return (Declare(ordered), initial, Loop(i.value, loop.start, loop.stop, (check,), location=at)), ordered[()]
+    initial = initialised(ordered, constant(True, i1), at)
+    return (*initial, Loop(i.value, loop.start, loop.stop, (check,), location=at)), ordered[()]
 
 
 def _numbering(loop: Loop, pointer: Expr, row_of: Buffer) -> Body:

@@ -11,7 +11,7 @@ from tensorlab.conversions.vectorize_loops.elementwise import has_array_form
 from tensorlab.conversions.vectorize_loops.lanes import Lanes
 from tensorlab.conversions.vectorize_loops.memory import Memory, fits_a_tensor
 from tensorlab.conversions.vectorize_loops.ranges import Ranges, interval
-from tensorlab.conversions.vectorize_loops.sums import Reduction, fold
+from tensorlab.conversions.vectorize_loops.sums import Reduction
 from tensorlab.conversions.vectorize_loops.tensors import (
     Array,
     Axes,
@@ -26,7 +26,7 @@ from tensorlab.conversions.vectorize_loops.tensors import (
 )
 from tensorlab.conversions.vectorize_loops.windows import Window
 from tensorlab.conversions.vectorize_loops.work import Work
-from tensorlab.ir import TensorType, Value, i1, index
+from tensorlab.ir import TensorType, i1, index
 from tensorlab.loops import (
     Body,
     Buffer,
@@ -35,17 +35,17 @@ from tensorlab.loops import (
     Expr,
     If,
     Load,
-    Loop,
     Statement,
     Store,
     Var,
     as_expr,
     total,
-    walk,
 )
-from tensorlab.loops.arithmetic import args_of, as_index, compare, conjuncts, floordiv, known, mod
+from tensorlab.loops.arithmetic import args_of, as_index, compare, conjuncts, floordiv, in_range, known, mod
+from tensorlab.loops.building import counter, counting
 from tensorlab.loops.facts import constraints_of
 from tensorlab.loops.rewriting import Copier, with_expressions
+from tensorlab.loops.statements import parts_in
 
 MAX_TEMPORARY = 1 << 20
 """How many elements a temporary may have, unless one of the statement's own buffers has more."""
@@ -129,27 +129,27 @@ class Raiser:
         self.memory.scalars.add(winners)
         return Declare(winners), *self._bounded(election), *self._bounded(elected)
 
-    def _bounded(self, given: Batch, hopeful: bool = True) -> Body:
+    def _bounded(self, given: Batch, speculate: bool = True) -> Body:
         """In chunks, if a temporary would be too large."""
         if not (batch := self._narrowed(given)):
             return ()
-        body, doubts, forms = self._code(batch, hopeful)
+        body, assumed, forms = self._code(batch, speculate)
         leaf = batch.leaf
-        touched = leaf.reads.union(leaf.writes, *(condition.reads for condition in batch.conditions))
+        touched = leaf.touches.union(*(condition.reads for condition in batch.conditions))
         limit = max(MAX_TEMPORARY, *(prod(size.number or 1 for size in buffer.shape) for buffer in touched), 0)
         if (largest := _largest(body)) > limit:
             for axis in batch.axes:
-                if _largest(self._code(batch.over(axis, axis.range[:1]), hopeful)[0]) < largest:
-                    return self._chunked(batch, axis, max(1, len(axis.range) * limit // largest), hopeful)
+                if _largest(self._code(batch.over(axis, axis.range[:1]), speculate)[0]) < largest:
+                    return self._chunked(batch, axis, max(1, len(axis.range) * limit // largest), speculate)
         for axis, own in forms.items():
             self._note([axis], *own)
-        if not doubts:
+        if not assumed:
             return body
         *start, update = body
-        all_finite = unboxed(reduce(partial(hlo, "and"), doubts), i1)
-        return *start, If(all_finite, (update,), self._bounded(batch, hopeful=False), location=leaf.location)
+        all_hold = unboxed(reduce(partial(hlo, "and"), assumed), i1)
+        return *start, If(all_hold, (update,), self._bounded(batch, speculate=False), location=leaf.location)
 
-    def _chunked(self, batch: Batch, axis: Axis, most: int, hopeful: bool) -> Body:
+    def _chunked(self, batch: Batch, axis: Axis, most: int, speculate: bool) -> Body:
         self._note([axis], "chunked")
         before: Body = ()
         if (leaf := batch.leaf).writes & leaf.reads.union(*(condition.reads for condition in batch.conditions)):
@@ -158,11 +158,11 @@ class Raiser:
             to, of = (self.memory.tensor(each) if buffer.shape else each for each in (copy, buffer))
             before, batch = (Declare(copy), Store(to, (), of[()])), batch.substituted({}, {buffer: copy})
         size = chunk_size(len(axis.range), most)
-        count, chunk = len(axis.range) // size, Var(Value(index, "chunk"))
+        count, chunk = len(axis.range) // size, counter("chunk")
         inner = batch.substituted({axis.var: axis.var + chunk * size}).over(axis, axis.range[:size])
-        inside = self._bounded(replace(inner, ranges={**batch.ranges, chunk.value: range(count)}), hopeful)
-        loop = Loop(chunk.value, as_expr(0), as_expr(count), inside, location=leaf.location)
-        return *before, loop, *self._bounded(batch.over(axis, axis.range[count * size :]), hopeful)
+        inside = self._bounded(replace(inner, ranges={**batch.ranges, chunk.value: range(count)}), speculate)
+        loop = counting([(chunk, count)], inside, leaf.location)
+        return *before, *loop, *self._bounded(batch.over(axis, axis.range[count * size :]), speculate)
 
     def _narrowed(self, batch: Batch) -> Batch | None:
         """Drops the lanes that a condition rules out anyway, and an axis whose value a condition gives."""
@@ -189,37 +189,37 @@ class Raiser:
                     continue
                 if is_equality:
                     self._note([axis], "axis")
-                    inside = compare("sge", axis.var, lanes.start), compare("slt", axis.var, lanes.stop)
+                    inside = in_range(axis.var, lanes.start, lanes.stop)
                     return self._narrowed(replace(rest, conditions=(*inside, *rest.conditions)).without({axis: edge}))
                 if (at := edge.number) is not None:
                     low, high = (at, lanes.stop) if scale > 0 else (lanes.start, at + 1)
                     return self._narrowed(rest.over(axis, range(max(low, lanes.start), min(high, lanes.stop))))
         return replace(batch, conditions=conditions)
 
-    def _code(self, batch: Batch, hopeful: bool) -> tuple[Body, list[Expr], dict[Axis, set[str]]]:
+    def _code(self, batch: Batch, speculate: bool) -> tuple[Body, list[Expr], dict[Axis, set[str]]]:
         leaf, conditions = batch.leaf, batch.conditions
         work = Work(batch.axes, batch.ranges, self.memory, leaf.location)
         everywhere = Lanes(work, (), axes_in(batch.axes, *conditions))
-        lanes, doubts = everywhere.given(*conditions), []
+        lanes, assumed = everywhere.given(*conditions), []
         if isinstance(leaf, Effect):
-            holds, gone = work.where(lanes.mask, lanes.value(leaf.args[0]), True), batch.axes
-            last: Statement = leaf.replace(args=(unboxed(fold(lanes, holds, holds.axes, "and").tensor, i1),))
+            holds, reduced = work.where(lanes.mask, lanes.value(leaf.args[0]), True), batch.axes
+            last: Statement = leaf.replace(args=(unboxed(work.fold(holds, holds.axes, "and").tensor, i1),))
         else:
             assert isinstance(leaf, Store)
-            gone = tuple(axis for axis in batch.axes if not axes_in([axis], *leaf.indices))
+            reduced = tuple(axis for axis in batch.axes if not axes_in([axis], *leaf.indices))
             if leaf.reduction:
-                reduction = Reduction(everywhere, leaf.reduction, gone, conditions, hopeful)
-                value, doubts = reduction.of(leaf.value), reduction.doubts
+                reduction = Reduction(everywhere, leaf.reduction, reduced, conditions, speculate)
+                value, assumed = reduction.of(leaf.value), reduction.assumed
                 lanes = everywhere.given(*(each for each in conditions if each not in reduction.inner))
             else:
                 value = lanes.value(leaf.value)
             last = self._store(lanes, leaf, value)
         shared = work.forms & {"gather", "scatter"}
         folded = work.forms & {"dot_general", "scan"} or {"reduce"}
-        forms = {axis: (folded if axis in gone else {"axis"}) | shared for axis in batch.axes}
+        forms = {axis: (folded if axis in reduced else {"axis"}) | shared for axis in batch.axes}
         for axis in axes_in(batch.axes, *conditions) if "scan" not in folded else ():
             forms[axis].add("mask")
-        return (*work.statements, last), doubts, forms
+        return (*work.statements, last), assumed, forms
 
     def _store(self, lanes: Lanes, store: Store, value: Array) -> Statement:
         buffer, kind = store.buffer, store.reduction
@@ -252,5 +252,4 @@ def _cannot_overflow(comparison: Expr, ranges: Ranges) -> bool:
 
 
 def _largest(body: Body) -> int:
-    parts = (part for statement in walk(body) for expr in statement.expressions for part in expr.walk())
-    return max((prod(shape_of(part)) for part in parts if isinstance(part.type, TensorType)), default=0)
+    return max((prod(shape_of(part)) for part in parts_in(body) if isinstance(part.type, TensorType)), default=0)

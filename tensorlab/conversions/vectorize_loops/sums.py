@@ -25,7 +25,7 @@ from tensorlab.conversions.vectorize_loops.tensors import (
 from tensorlab.dialects._reductions import KINDS
 from tensorlab.ir import FloatType, Value, i1
 from tensorlab.loops import Apply, Body, Expr, Loop, Statement, Store
-from tensorlab.loops.arithmetic import apply, args_of
+from tensorlab.loops.arithmetic import apply, args_of, chained
 from tensorlab.loops.facts import constraints_of
 from tensorlab.loops.rewriting import with_bodies
 
@@ -37,20 +37,20 @@ _MAX_CANCELLATION = 16
 
 
 class Reduction:
-    """Of the lanes on which the conditions hold. The result has none of the axes that are `gone`."""
+    """Of the lanes on which the conditions hold. The result has none of the `reduced` axes."""
 
-    def __init__(self, lanes: Lanes, kind: str, gone: Axes, conditions: Sequence[Expr], hopeful: bool) -> None:
-        self.lanes, self.work, self.gone, self.conditions = lanes, lanes.work, gone, conditions
+    def __init__(self, lanes: Lanes, kind: str, reduced: Axes, conditions: Sequence[Expr], speculate: bool) -> None:
+        self.lanes, self.work, self.reduced, self.conditions = lanes, lanes.work, reduced, conditions
         self.kind = KINDS[kind]
-        self.inner = [condition for condition in conditions if axes_in(gone, condition)]
+        self.inner = [condition for condition in conditions if axes_in(reduced, condition)]
         """The conditions that cannot be left for the result."""
-        self.hopeful = hopeful
+        self.speculate = speculate
         """Whether to take forms that are right only for most data.
 
         A product masked by a zero in one operand needs the other to be finite. Factors that are regrouped must not
         overflow, and terms that are reduced apart must not cancel.
         """
-        self.doubts: list[Expr] = []
+        self.assumed: list[Expr] = []
         """A boolean tensor for each such thing that was taken for granted."""
 
     def of(self, value: Expr) -> Array:
@@ -62,8 +62,8 @@ class Reduction:
             return self._plain(value)
         may_cancel = isinstance(value.type, FloatType) and len(terms) > 1
         if may_cancel and not any(split and self._are_matrices(*split[2:]) for split in splits):
-            return self._plain(value)  # Only a product of two matrices gains enough to be worth the doubt.
-        if may_cancel and not self.hopeful:
+            return self._plain(value)  # Only a product of two matrices gains enough to be worth a test.
+        if may_cancel and not self.speculate:
             return self._in_order(
                 value, {term: split[:2] for (term, _), split in zip(terms, splits, strict=True) if split}
             )
@@ -79,7 +79,7 @@ class Reduction:
         return total
 
     def _assume(self, holds: Array) -> None:
-        self.doubts.append(fold(self.lanes, holds, holds.axes, "and").tensor)
+        self.assumed.append(self.work.fold(holds, holds.axes, "and").tensor)
 
     def _assume_finite(self, array: Array) -> None:
         self._assume(Array(hlo("is_finite", array.tensor, element=i1), array.axes))
@@ -91,7 +91,7 @@ class Reduction:
         least = work.op("multiply", bulk, Array(filled(1 / _MAX_CANCELLATION, total.tensor.type.scalar)))
         margin = work.op("subtract", work.op("abs", total), least)
         for axis in margin.axes:
-            line = fold(self.lanes, margin, (axis,), "add")
+            line = work.fold(margin, (axis,), "add")
             self._assume(work.zip(partial(compared, "GE"), line, Array(filled(0, line.tensor.type.scalar))))
 
     def _operand(self, value: Expr, conditions: Sequence[Expr]) -> Array:
@@ -103,7 +103,7 @@ class Reduction:
         return self.work.where(lanes.mask, array, identity) if self.inner else array
 
     def _plain(self, value: Expr) -> Array:
-        return fold(self.lanes, self._operand(value, self.conditions), self.gone, self.kind.name)
+        return self.work.fold(self._operand(value, self.conditions), self.reduced, self.kind.name)
 
     def _in_order(self, value: Expr, products: Mapping[Expr, tuple[Expr, Expr]]) -> Array:
         """With the products as outer ones, whose gradients need only their operands kept, and not every lane."""
@@ -114,9 +114,9 @@ class Reduction:
 
     def _scan(self, value: Expr) -> Array | None:
         """If lane `i` takes the lanes `j <= i + c` of something that does not depend on `i`."""
-        if len(self.gone) != 1 or len(self.inner) != 1 or self.kind.is_bitwise:
+        if len(self.reduced) != 1 or len(self.inner) != 1 or self.kind.is_bitwise:
             return None
-        (along,), (constraints, is_exact) = self.gone, constraints_of(self.inner[0])
+        (along,), (constraints, is_exact) = self.reduced, constraints_of(self.inner[0])
         others = [axis for axis in axes_in(self.work.axes, self.inner[0]) if axis != along]
         if not is_exact or len(constraints) != 1 or constraints[0].is_equality or len(others) != 1:
             return None
@@ -141,7 +141,7 @@ class Reduction:
 
     def _split(self, term: Expr) -> tuple[Expr, Expr, list[Expr], list[Expr]] | None:
         """The two operands of a matrix product, as small as can be, and the conditions that each must take."""
-        factors = list(islice(_factors(term), _MAX_FACTORS + 1))
+        factors = list(islice(chained(term, "arith.mulf", "arith.muli"), _MAX_FACTORS + 1))
         items, best = [*factors, *self.inner], None
         if len(factors) < 2 or len(items) > _MAX_FACTORS:
             return None
@@ -150,27 +150,29 @@ class Reduction:
             left, right = (set(axes_in(self.work.axes, *group)) for group in groups)
             is_lopsided = any(not set(axes_in(self.work.axes, each)) <= left & right for each in self.inner)
             is_worthwhile = self._are_matrices(*groups) or not is_lopsided
-            is_exact = self.hopeful or not is_lopsided or not isinstance(term.type, FloatType)
-            if is_worthwhile and is_exact and left & right & set(self.gone) and 1 in sides[: len(factors) - 1]:
+            is_exact = self.speculate or not is_lopsided or not isinstance(term.type, FloatType)
+            if is_worthwhile and is_exact and left & right & set(self.reduced) and 1 in sides[: len(factors) - 1]:
                 size = prod(sizes_of(left)) + prod(sizes_of(right))
                 best = min(best or (size, groups), (size, groups), key=lambda pair: pair[0])
         if not best:
             return None
         multiply = partial(apply, "arith.mulf" if isinstance(term.type, FloatType) else "arith.muli")
         a, b = (reduce(multiply, [item for item in group if item in factors]) for group in best[1])
-        return None if _is_regrouped(term, a, b) and not self.hopeful else (a, b, best[1][0], best[1][1])
+        return None if _is_regrouped(term, a, b) and not self.speculate else (a, b, best[1][0], best[1][1])
 
     def _are_matrices(self, with_a: Sequence[Expr], with_b: Sequence[Expr]) -> bool:
         """Whether each operand gives the result an axis that the other lacks."""
-        left, right = (set(axes_in(self.work.axes, *items)) - set(self.gone) for items in (with_a, with_b))
+        left, right = (set(axes_in(self.work.axes, *items)) - set(self.reduced) for items in (with_a, with_b))
         return bool(left - right and right - left)
 
     def _product(self, a: Expr, b: Expr, with_a: list[Expr], with_b: list[Expr]) -> Array:
         self.work.forms.add("dot_general")
         lhs, rhs = self._factor(a, with_a), self._factor(b, with_b)
-        summed = [axis for axis in self.gone if axis in lhs.axes and axis in rhs.axes]
-        lhs = fold(self.lanes, lhs, tuple(axis for axis in self.gone if axis not in rhs.axes), "add")
-        rhs = fold(self.lanes, rhs, tuple(axis for axis in self.gone if axis in rhs.axes and axis not in summed), "add")
+        summed = [axis for axis in self.reduced if axis in lhs.axes and axis in rhs.axes]
+        lhs = self.work.fold(lhs, tuple(axis for axis in self.reduced if axis not in rhs.axes), "add")
+        rhs = self.work.fold(
+            rhs, tuple(axis for axis in self.reduced if axis in rhs.axes and axis not in summed), "add"
+        )
         return _dot(lhs, rhs, summed)
 
     def _factor(self, value: Expr, items: list[Expr]) -> Array:
@@ -178,7 +180,7 @@ class Reduction:
         work, axes = self.work, axes_in(self.work.axes, *items)
         lanes = self.lanes.given(*self.conditions)
         if lanes.mask:
-            lanes.mask = fold(lanes, lanes.mask, tuple(axis for axis in lanes.mask.axes if axis not in axes), "or")
+            lanes.mask = work.fold(lanes.mask, tuple(axis for axis in lanes.mask.axes if axis not in axes), "or")
         array = work.where(lanes.mask, lanes.value(value), 0)
         is_covered = all(set(axes_in(work.axes, condition)) <= set(axes) for condition in self.inner)
         if isinstance(value.type, FloatType) and not is_covered:
@@ -197,16 +199,6 @@ def _dot(lhs: Array, rhs: Array, summed: Sequence[Axis]) -> Array:
     # By default, a GPU or a TPU would round the operands to fewer bits than the loop has.
     attrs: dict[str, Any] = {"dot_dimension_numbers": numbers, "precision_config": ["HIGHEST"] * 2}
     return Array(hlo("dot_general", lhs.tensor, rhs.tensor, shape=sizes_of(axes), **attrs), axes)
-
-
-def fold(lanes: Lanes, array: Array, gone: Axes, kind: str) -> Array:
-    """A `reduce` along these axes, whether or not the array has them."""
-    if not gone:
-        return array
-    axes = (*array.axes, *(axis for axis in gone if axis not in array.axes))
-    kept, element = tuple(axis for axis in axes if axis not in gone), array.tensor.type.scalar
-    args, dimensions = [array.over(axes), filled(KINDS[kind].identity(element), element)], sorted(map(axes.index, gone))
-    return Array(lanes.work.combine("reduce", args, sizes_of(kept), kind, dimensions=dimensions), kept)
 
 
 def with_sums_joined(body: Body, around: frozenset[Value] = frozenset()) -> Body:
@@ -236,13 +228,6 @@ def _terms(value: Expr, is_negated: bool = False) -> Iterator[tuple[Expr, bool]]
         yield from _terms(negated[0], not is_negated)
     else:
         yield value, is_negated
-
-
-def _factors(term: Expr) -> Iterator[Expr]:
-    if sides := args_of(term, "arith.mulf") or args_of(term, "arith.muli"):
-        yield from (factor for side in sides for factor in _factors(side))
-    else:
-        yield term
 
 
 def _is_regrouped(term: Expr, a: Expr, b: Expr) -> bool:

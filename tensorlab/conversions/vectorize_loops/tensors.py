@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tensorlab.dialects._reductions import KINDS
-from tensorlab.dialects.stablehlo.dialect import RETURN, kind_of
-from tensorlab.ir import Builder, FloatType, Location, TensorType, Type, Value, i64, index, number_attr
-from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, Var
+from tensorlab.dialects.stablehlo.dialect import kind_of
+from tensorlab.ir import FloatType, TensorType, Type, i64, index, number_attr
+from tensorlab.loops import Expr, Var
 from tensorlab.loops.arithmetic import apply
 
 
@@ -107,19 +107,3 @@ def reduced_into(kind: str, old: Expr, new: Expr) -> Expr:
     row = KINDS[kind]
     rounds = isinstance(old.type.scalar, FloatType) and not row.is_idempotent
     return apply(str(row.float_op) if rounds else row.stablehlo, old, new)
-
-
-def combining(
-    name: str, args: Sequence[Expr], shape: Iterable[int], kind: str | None, location: Location, **attrs: Any
-) -> tuple[Body, Expr]:
-    """An op whose region combines two elements, or keeps the second. With a region, it needs a statement of its own."""
-    builder, element = Builder(location), args[0].type.scalar
-
-    def combine(old: Value, new: Value) -> Value:
-        return builder.create(KINDS[kind].stablehlo, [old, new]).result if kind else new
-
-    region, type = builder.region([TensorType((), element)] * 2, combine, RETURN), TensorType(tuple(shape), element)
-    operands = [Value(arg.type) for arg in args]
-    op = builder.create(f"stablehlo.{name}", operands, attrs=attrs, results=type, regions=[region])
-    result = Buffer(None, type)
-    return (Declare(result), Effect(op, tuple(args), (result,), location=location)), result[()]

@@ -21,7 +21,6 @@ from tensorlab.conversions.vectorize_loops.tensors import (
     sliced,
 )
 from tensorlab.conversions.vectorize_loops.work import Work
-from tensorlab.ir import Type
 from tensorlab.loops import Expr, Load, as_expr
 
 
@@ -44,6 +43,7 @@ class Window:
         """`value` computes a subscript on all lanes. Along the `guarded` axes, it may leave the buffer."""
         self.work, self.access, self.value, self.guarded, self.is_written = work, access, value, guarded, is_written
         self.whole: Expr = self.work.memory.tensor(access.buffer)[()]
+        self.element = self.whole.type.scalar
         self.sides = [self._side(dim) for dim in range(len(access.indices))]
 
     @property
@@ -90,7 +90,7 @@ class Window:
         inside = [span - before - after for span, before, after in zip(spans, low, high, strict=True)]
         if any(side.start.number is None for side in self.sides):
             box = hlo(
-                "dynamic_slice", self.whole, *self._starts(), shape=inside, element=self._element, slice_sizes=inside
+                "dynamic_slice", self.whole, *self._starts(), shape=inside, element=self.element, slice_sizes=inside
             )
         else:
             firsts = [max(0, side.start.number or 0) for side in self.sides]
@@ -98,10 +98,6 @@ class Window:
         box = sliced(padded(box, 0, low, high), [range(0, side.span, abs(side.stride)) for side in self.sides])
         kept = [n for n, side in zip(shape_of(box), self.sides, strict=True) if side.axis or side.subscript]
         return self._mirrored(reshaped(box, kept))
-
-    @property
-    def _element(self) -> Type:
-        return self.whole.type.scalar
 
     def _mirrored(self, box: Expr) -> Expr:
         backwards = [dim for dim, side in enumerate(self.kept) if side.stride < 0]
@@ -131,7 +127,7 @@ class Window:
         }
         sizes = [1 if dim in self.picked else size for dim, size in enumerate(shape_of(box))]
         gather = partial(hlo, "gather", dimension_numbers=numbers, slice_sizes=sizes)
-        return Array(gather(box, positions, shape=sizes_of(result), element=self._element), result)
+        return Array(gather(box, positions, shape=sizes_of(result), element=self.element), result)
 
     def written(self, value: Array, mask: Array | None, kind: str | None) -> Expr:
         """The whole buffer, once the value is stored or combined into it on the lanes where the mask holds."""
@@ -140,7 +136,7 @@ class Window:
         if shape_of(box) == shape_of(self.whole):
             return box
         shape = shape_of(self.whole)
-        return hlo("dynamic_update_slice", self.whole, box, *self._starts(), shape=shape, element=self._element)
+        return hlo("dynamic_update_slice", self.whole, box, *self._starts(), shape=shape, element=self.element)
 
     def _updated(self, value: Array, mask: Array | None, kind: str | None) -> Expr:
         new = value.over(self.along)

@@ -8,9 +8,11 @@ from functools import partial
 
 from tensorlab.conversions.vectorize_loops.memory import Memory
 from tensorlab.conversions.vectorize_loops.ranges import Ranges
-from tensorlab.conversions.vectorize_loops.tensors import Array, Axes, Axis, combining, filled, hlo
-from tensorlab.ir import Location
-from tensorlab.loops import Expr, Statement
+from tensorlab.conversions.vectorize_loops.tensors import Array, Axes, Axis, filled, hlo, sizes_of
+from tensorlab.dialects._reductions import KINDS
+from tensorlab.dialects.stablehlo.dialect import RETURN
+from tensorlab.ir import Builder, Location, TensorType, Value
+from tensorlab.loops import Buffer, Declare, Effect, Expr, Statement
 
 
 @dataclass
@@ -39,6 +41,25 @@ class Work:
         return self.op("select", mask, array, Array(filled(otherwise, array.tensor.type.scalar))) if mask else array
 
     def combine(self, name: str, args: Sequence[Expr], shape: Iterable[int], kind: str | None, **attrs: object) -> Expr:
-        statements, result = combining(name, args, shape, kind, self.location, **attrs)
-        self.statements += statements
-        return result
+        """An op whose region combines two elements, or keeps the second. With a region, it needs its own statement."""
+        builder, element = Builder(self.location), args[0].type.scalar
+
+        def step(old: Value, new: Value) -> Value:
+            return builder.create(KINDS[kind].stablehlo, [old, new]).result if kind else new
+
+        region, type = builder.region([TensorType((), element)] * 2, step, RETURN), TensorType(tuple(shape), element)
+        operands = [Value(arg.type) for arg in args]
+        op = builder.create(f"stablehlo.{name}", operands, attrs=attrs, results=type, regions=[region])
+        result = Buffer(None, type)
+        self.statements += Declare(result), Effect(op, tuple(args), (result,), location=self.location)
+        return result[()]
+
+    def fold(self, array: Array, reduced: Axes, kind: str) -> Array:
+        """A `reduce` along these axes, whether or not the array has them."""
+        if not reduced:
+            return array
+        axes = (*array.axes, *(axis for axis in reduced if axis not in array.axes))
+        kept, element = tuple(axis for axis in axes if axis not in reduced), array.tensor.type.scalar
+        args = array.over(axes), filled(KINDS[kind].identity(element), element)
+        dimensions = sorted(map(axes.index, reduced))
+        return Array(self.combine("reduce", args, sizes_of(kept), kind, dimensions=dimensions), kept)

@@ -24,11 +24,11 @@ from tensorlab.loops import (
     Statement,
     Store,
     Var,
-    as_expr,
     declared_in,
     walk,
 )
 from tensorlab.loops.arithmetic import compare, constant, floordiv, is_speculatable, negation, predicate_of
+from tensorlab.loops.building import counter, looped
 from tensorlab.loops.rewriting import Copier, expand, substitute
 
 
@@ -76,9 +76,9 @@ def _before(loop: Loop, checks: Body, facts: Facts) -> Body:
     once, each = _at_the_ends(loop, tuple({_form(check): check for check in checks}.values()), facts.given(runs))
     if once and not facts.implies(runs):
         once = (If(runs, once, location=loop.location),)
-    counter = Var(Value(index, "check"))
-    body = Copier({loop.var: counter}, fresh=True).body(each)
-    return (*once, *[Loop(counter.value, loop.start, loop.stop, body, loop.step, location=loop.location)] * bool(each))
+    var = counter("check")
+    body = Copier({loop.var: var}, fresh=True).body(each)
+    return (*once, *[Loop(var.value, loop.start, loop.stop, body, loop.step, location=loop.location)] * bool(each))
 
 
 def _form(check: Statement, depth: int = 0) -> Hashable:
@@ -91,7 +91,7 @@ def _form(check: Statement, depth: int = 0) -> Hashable:
 
 @cache
 def _counter(depth: int) -> Var:
-    return Var(Value(index, "check"))
+    return counter("check")
 
 
 def _at_the_ends(loop: Loop, checks: Body, facts: Facts) -> tuple[Body, Body]:
@@ -151,10 +151,8 @@ def _by_whole_tables(checks: Statement) -> Body:
 
 
 def _sweep(good: Buffer, table: Buffer, condition: Expr, location: Location) -> Statement:
-    sweep: Statement = Store(good, (), condition, "and", location=location)
-    for axis in reversed(range(len(table.shape))):
-        sweep = Loop(_counter(axis).value, as_expr(0), table.shape[axis], (sweep,), location=location)
-    return Copier(fresh=True).statement(sweep)
+    stops = [(_counter(axis), size) for axis, size in enumerate(table.shape)]
+    return Copier(fresh=True).statement(looped(stops, Store(good, (), condition, "and", location=location)))
 
 
 def _on_table(check: Check, counters: set[Value]) -> tuple[Buffer, Expr] | None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from tensorlab.loops import Body, Buffer, Effect, Facts, Loop, Scope, Statement, Whole, declared_in, walk
 from tensorlab.loops.dataflow import accesses
+from tensorlab.loops.statements import writes_of
 
 
 def with_facts(body: Body, facts: Facts) -> Iterator[tuple[Statement, Facts]]:
@@ -30,15 +31,7 @@ def used_whole(body: Iterable[Statement]) -> set[Buffer]:
 def pinned(body: Body) -> set[Buffer]:
     """The buffers that must keep their shape: those used whole, in a scope, or in a promise about dependences."""
     promised = (each.no_deps for each in walk(body) if isinstance(each, Loop))
-    return used_whole(body).union(*promised, *(x.reads | x.writes for x in walk(body) if isinstance(x, Scope)))
-
-
-def reads_of(body: Iterable[Statement]) -> frozenset[Buffer]:
-    return frozenset().union(*[statement.reads for statement in body])
-
-
-def writes_of(body: Iterable[Statement]) -> frozenset[Buffer]:
-    return frozenset().union(*[statement.writes for statement in body])
+    return used_whole(body).union(*promised, *(x.touches for x in walk(body) if isinstance(x, Scope)))
 
 
 def changed_by(body: Body) -> frozenset[Buffer]:

@@ -6,10 +6,10 @@ from collections.abc import Set
 
 from tensorlab.loops import Body, Buffer, If, Loop, Statement, declared_in
 from tensorlab.loops.arithmetic import negation
-from tensorlab.loops.cleanup.bodies import writes_of
 from tensorlab.loops.cleanup.liveness import Liveness
 from tensorlab.loops.cleanup.steps import Steps
 from tensorlab.loops.dataflow import Block, Cursor, rebuilt
+from tensorlab.loops.statements import writes_of
 
 
 def remove_dead_stores(body: Body, steps: Steps) -> Body:

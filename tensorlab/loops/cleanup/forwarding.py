@@ -10,12 +10,13 @@ from operator import and_
 from tensorlab.analysis.dataflow import Step, forward
 from tensorlab.loops import Body, Buffer, Expr, Load, Loop, Statement, Store, While, walk
 from tensorlab.loops.arithmetic import known
-from tensorlab.loops.cleanup.bodies import changed_by, pinned, writes_of
+from tensorlab.loops.cleanup.bodies import changed_by, pinned
 from tensorlab.loops.cleanup.must_write import MustWrite, MustWrites
 from tensorlab.loops.cleanup.steps import Steps
 from tensorlab.loops.dataflow import Block, Cursor, rebuilt
 from tensorlab.loops.reductions import combined
 from tensorlab.loops.rewriting import substitute, transform, with_expressions
+from tensorlab.loops.statements import writes_of
 
 _MAX_DEPTH = 48
 """Of an expression, since trees are walked by recursion."""

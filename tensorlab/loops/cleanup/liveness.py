@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from tensorlab.analysis.dataflow import START, Step, backward
 from tensorlab.loops import Buffer, Declare, Effect, If, Loop, Scope, Store, While
-from tensorlab.loops.cleanup.bodies import writes_of
 from tensorlab.loops.cleanup.must_write import MustWrites
 from tensorlab.loops.dataflow import Bits, Block, Cursor, End, Head
+from tensorlab.loops.statements import writes_of
 
 
 class Live(NamedTuple):

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 
 from tensorlab.dialects.loop.dialect import UNROLL, VECTORIZE
 from tensorlab.ir import index
-from tensorlab.loops import Apply, Expr, Load, Loop, Statement, Store, While, declared_in, walk
+from tensorlab.loops import Apply, Expr, Load, Loop, Statement, While, declared_in, walk
 from tensorlab.loops.arithmetic import unwrapped
 from tensorlab.loops.bounds import extreme
+from tensorlab.loops.statements import elements_in
 from tensorlab.scheduling.draft import Draft
 from tensorlab.scheduling.ranges import loops_in, window
 
@@ -31,7 +32,7 @@ def iterations(draft: Draft, loop: Loop) -> int:
 
 def work(draft: Draft, statement: Statement) -> float:
     """In units of about one instruction."""
-    parts = [part for expr in statement.expressions for part in expr.walk() if part.type is not index]
+    parts = [part for part in statement.parts if part.type is not index]
     inside = sum(work(draft, inner) for body in statement.bodies for inner in body)
     if isinstance(statement, Loop):
         inside *= iterations(draft, statement) / (_VECTOR_GAIN if VECTORIZE in statement.marks else 1)
@@ -52,10 +53,8 @@ def is_innermost(loop: Loop) -> bool:
 
 def elements(loop: Loop) -> set[Load]:
     """What a loop reads and writes of the arrays from outside it."""
-    statements, own = list(walk(loop.body)), declared_in(loop.body)
-    parts = [part for statement in statements for expr in statement.expressions for part in expr.walk()]
-    parts += [statement.target for statement in statements if isinstance(statement, Store)]
-    return {part for part in parts if isinstance(part, Load) and part.indices and part.buffer not in own}
+    own = declared_in(loop.body)
+    return {each for each in elements_in(loop.body) if each.indices and each.buffer not in own}
 
 
 def is_in_row(element: Load, loop: Loop) -> bool:

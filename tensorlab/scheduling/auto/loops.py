@@ -9,6 +9,7 @@ from functools import partial
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError
 from tensorlab.loops import Declare, Effect, Loop, declared_in, walk
+from tensorlab.loops.statements import parts_in
 from tensorlab.scheduling.auto import estimates
 from tensorlab.scheduling.auto.estimates import elements, is_in_row, is_innermost, iterations, jumps, work
 from tensorlab.scheduling.draft import Draft, label_of
@@ -78,7 +79,7 @@ def _fused_with_next(plan: Plan, label: str) -> Plan | None:
     first = plan.draft.loop(label)
     body = plan.draft.siblings(first)
     second = next((each for each in body[body.index(first) + 1 :] if not isinstance(each, Declare)), None)
-    if not isinstance(second, Loop) or first.writes.isdisjoint(second.reads | second.writes):
+    if not isinstance(second, Loop) or first.writes.isdisjoint(second.touches):
         return None
     if is_innermost(first) != is_innermost(second) or first.marks or _is_scheduled(first) or _is_scheduled(second):
         return None
@@ -99,10 +100,10 @@ def vectorize(plan: Plan) -> Plan:
 def _suits_lanes(draft: Draft, loop: Loop) -> bool:
     if UNROLL in loop.marks or not is_innermost(loop) or _is_in_lanes(draft, loop) or iterations(draft, loop) < _SHORT:
         return False
-    statements, touched = list(walk(loop.body)), elements(loop)
-    if any(isinstance(each, Effect) and not each.has_trait("asserts") for each in statements):
+    touched = elements(loop)
+    if any(isinstance(each, Effect) and not each.has_trait("asserts") for each in walk(loop.body)):
         return False
-    is_costly = any(estimates.is_math(part) for x in statements for expr in x.expressions for part in expr.walk())
+    is_costly = any(map(estimates.is_math, parts_in(loop.body)))
     return is_costly or jumps(touched, loop) <= sum(is_in_row(element, loop) for element in touched)
 
 

@@ -24,6 +24,7 @@ from tensorlab.loops import (
 )
 from tensorlab.loops.arithmetic import all_of, choice, compare, constant, is_speculatable, maximum, minimum
 from tensorlab.loops.bounds import extreme
+from tensorlab.loops.building import nested
 from tensorlab.loops.polyhedral import Access
 from tensorlab.loops.reductions import identity
 from tensorlab.loops.rewriting import Copier, substitute
@@ -31,7 +32,6 @@ from tensorlab.loops.simplifying import simplify_expr
 from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.ranges import ONE, ZERO, is_within, loops_in, natural, sums_in, window
-from tensorlab.scheduling.steps.distribution import nested
 from tensorlab.scheduling.steps.storage import require_by_element
 
 

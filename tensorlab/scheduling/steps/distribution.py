@@ -25,6 +25,7 @@ from tensorlab.loops import (
 )
 from tensorlab.loops.arithmetic import compare, floordiv, is_speculatable, negation
 from tensorlab.loops.bounds import extreme
+from tensorlab.loops.building import nested
 from tensorlab.loops.expressions import wrapped
 from tensorlab.loops.rewriting import Copier, with_bodies
 from tensorlab.loops.views import reshaped
@@ -206,11 +207,6 @@ def _alone(draft: Draft, label: str, level: int) -> Draft:
     parent, child = draft.paths[label][level : level + 2]
     locals = [each for each in parent.bodies[0] if isinstance(each, Declare) and each.buffer in uses([child])]
     return draft.replaced(parent, _hoisted(draft, with_bodies(parent, lambda body: body and (child,)), locals))
-
-
-def nested(loops: Sequence[Loop], body: Sequence[Statement]) -> Body:
-    """The loops, each inside the one before, around a body."""
-    return (loops[0].replace(body=nested(loops[1:], body)),) if loops else tuple(body)
 
 
 def fuse(draft: Draft, first: str, second: str) -> Draft:

@@ -13,11 +13,12 @@ import numpy as np
 
 from tensorlab.ir import ScheduleError, Value, index
 from tensorlab.loops import Expr, Loop, Var, as_expr, total
+from tensorlab.loops.building import counter, nested
 from tensorlab.loops.rewriting import Copier
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.legality import require_order
 from tensorlab.scheduling.ranges import ONE, bounded, inequalities, unit_stepped
-from tensorlab.scheduling.steps.distribution import nested, perfect_nest
+from tensorlab.scheduling.steps.distribution import perfect_nest
 from tensorlab.scheduling.steps.splitting import split
 
 
@@ -91,7 +92,7 @@ class Remapping:
             while keyword.iskeyword(name) or name in names:
                 name += "_"
             names.append(name)
-        variables = tuple(Var(Value(index, name)) for name in names)
+        variables = tuple(map(counter, names))
         try:
             given = function(*variables)
             results = tuple(map(_as_index, given if isinstance(given, tuple | list | np.ndarray) else [given]))

@@ -6,12 +6,12 @@ from tensorlab.ir import ScheduleError
 from tensorlab.loops import Body, Buffer, Expr, Facts, If, Load, Loop, Statement, Store, heading
 from tensorlab.loops.arithmetic import is_speculatable, maximum, minimum
 from tensorlab.loops.rewriting import transform
-from tensorlab.loops.statements import buffers_in
 from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, copied
 from tensorlab.scheduling.legality import broken
 from tensorlab.scheduling.ranges import full_range, is_within, unit_stepped
 from tensorlab.scheduling.steps.caching import guarded
+from tensorlab.scheduling.steps.storage import returned_by
 
 
 def pad(draft: Draft, loop: str) -> Draft:
@@ -26,9 +26,7 @@ def pad(draft: Draft, loop: str) -> Draft:
     old = draft.loop(loop)
     short = unit_stepped(old)
     full = full_range(short)
-    if returned := full.writes.intersection(buffers_in(draft.nest.results)) or {
-        buffer for result in draft.nest.results for buffer in result.reads & full.writes
-    }:
+    if returned := full.writes & returned_by(draft):
         raise ScheduleError(f"the extra iterations would write '{min(returned, key=repr)}', which is returned.")
     padded = full.replace(body=_harmless(full.body, draft.facts(old).inside(full)))
 

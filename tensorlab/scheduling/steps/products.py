@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from tensorlab.ir import NO_ATTRS, Op, ScheduleError, op_decl
 from tensorlab.loops import Expr, Load, Loop, Scope, Store, Whole, heading, walk
-from tensorlab.loops.arithmetic import args_of
+from tensorlab.loops.arithmetic import chained
 from tensorlab.scheduling.draft import Draft
 from tensorlab.scheduling.ranges import ONE, loops_in
 
@@ -23,7 +21,8 @@ def as_matmul(draft: Draft, loop: str) -> Draft:
         return ScheduleError(f"'{loop}' is no matrix product: {why}.", nest.location)
 
     def moving(expr: Expr) -> list[Expr]:
-        return [factor for factor in _factors(expr) if factor.values & variables]
+        factors = chained(expr, "arith.mulf", "arith.muli", "arith.negf")
+        return [factor for factor in factors if factor.values & variables]
 
     for each in statements:
         if not isinstance(each, Loop | Store):
@@ -52,10 +51,3 @@ def as_matmul(draft: Draft, loop: str) -> Draft:
     arrays = tuple(Whole(element.buffer) for element in (*operands, update.target))
     op = Op(op_decl("loop.matmul"), (), (), NO_ATTRS)
     return draft.replaced(nest, [Scope(op, arrays, (nest,), location=nest.location)])
-
-
-def _factors(expr: Expr) -> Iterator[Expr]:
-    if sides := args_of(expr, "arith.mulf") or args_of(expr, "arith.muli") or args_of(expr, "arith.negf"):
-        yield from (factor for side in sides for factor in _factors(side))
-    else:
-        yield expr

@@ -12,7 +12,8 @@ from tensorlab.loops.bounds import extreme
 from tensorlab.loops.exactness import with_safe_length
 from tensorlab.loops.facts import constraints_of
 from tensorlab.loops.rewriting import Copier
-from tensorlab.scheduling.draft import Draft, copied, derived, label_of, whole_number
+from tensorlab.loops.statements import writes_of
+from tensorlab.scheduling.draft import Draft, copied, derived, label_of, unmarked, whole_number
 from tensorlab.scheduling.ranges import (
     ONE,
     ZERO,
@@ -47,7 +48,7 @@ def split(draft: Draft, loop: str, factor: int | None = None, *, nparts: int | N
     else:
         count = as_expr(whole_number(nparts, "nparts"))
         size = ceildiv(whole.stop + shift, count)
-    outer, inner = _without(derived(whole, "outer"), VECTORIZE, UNROLL), _without(derived(whole, "inner"), PARALLEL)
+    outer, inner = unmarked(derived(whole, "outer"), VECTORIZE, UNROLL), unmarked(derived(whole, "inner"), PARALLEL)
     starts = [floordiv(each + shift, size) for each in alternatives(whole.start, MAX)] if is_aligned else [ZERO]
     outer = outer.replace(start=maximum(*starts), stop=count)
     first = times(outer.var, size) - shift
@@ -57,10 +58,6 @@ def split(draft: Draft, loop: str, factor: int | None = None, *, nparts: int | N
         body=Copier({whole.var: first + inner.var}).body(whole.body),
     )
     return draft.replaced(old, [outer.replace(body=(tightened(inner, facts.inside(outer)),))], simplified=True)
-
-
-def _without(loop: Loop, *marks: str) -> Loop:
-    return loop.replace(marks={name: attr for name, attr in loop.marks.items() if name not in marks})
 
 
 def merge(draft: Draft, outer: str, inner: str) -> Draft:
@@ -148,5 +145,5 @@ def _in_three(draft: Draft, old: Loop, loop: Loop, start: Expr, stop: Expr) -> D
 
 
 def _tightened(body: Body, facts: Facts) -> Body:
-    facts = facts.despite(frozenset().union(*[each.writes for each in body]))
+    facts = facts.despite(writes_of(body))
     return tuple(facts.descend(tightened(x, facts) if isinstance(x, Loop) else x, _tightened) for x in body)

@@ -21,7 +21,7 @@ _MEMORIES = ("heap", "stack", "registers")
 
 def uses(statements: Sequence[Statement]) -> frozenset[Buffer]:
     wholes = buffers_in(expr for statement in walk(statements) for expr in statement.expressions)
-    return frozenset(wholes).union(*[statement.reads | statement.writes for statement in statements])
+    return frozenset(wholes).union(*[statement.touches for statement in statements])
 
 
 def require_by_element(body: Iterable[Statement], array: Buffer) -> None:
@@ -32,10 +32,15 @@ def require_by_element(body: Iterable[Statement], array: Buffer) -> None:
             raise ScheduleError(message, statement.location)
 
 
+def returned_by(draft: Draft) -> frozenset[Buffer]:
+    """The buffers that are results, or that a result reads."""
+    return frozenset(buffers_in(draft.nest.results)).union(*[result.reads for result in draft.nest.results])
+
+
 def private(draft: Draft, array: str) -> Buffer:
     """An array that the caller never sees."""
-    buffer, results = draft.array(array), draft.nest.results
-    if not buffer.is_local or buffer in buffers_in(results) or any(buffer in result.reads for result in results):
+    buffer = draft.array(array)
+    if not buffer.is_local or buffer in returned_by(draft):
         what = "returned" if buffer.is_local else "a global" if buffer.home == "global" else "an argument"
         users = [each.label for each in draft.nest.body if each.label and buffer in uses([each])]
         hint = "".join(f" .cache({user!r}, {array!r}) gives a local copy, which may change." for user in users[-1:])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from tensorlab.conversions.stablehlo_to_affine.scalars import converted, literal, subscript
@@ -21,7 +22,9 @@ Shape = tuple[Extent, ...]
 Formula = Callable[[Indices], Expr]
 
 
-class View(NamedTuple):
+class Tensor(NamedTuple):
+    """It takes no memory: `at(indices)` is an expression for the element there."""
+
     shape: Shape
     at: Formula
     is_cheap: bool = True
@@ -34,15 +37,19 @@ def sizes_of(sizes: Iterable[Expr]) -> Shape:
     return tuple(size if size.number is None else size.number for size in sizes)
 
 
-def view_of(buffer: Buffer) -> View:
-    return View(sizes_of(buffer.shape), lambda at: Load(buffer, at), buffer=buffer)
+def count_of(sizes: Iterable[Extent]) -> Expr:
+    return reduce(times, map(as_expr, sizes), as_expr(1))
+
+
+def tensor_in(buffer: Buffer) -> Tensor:
+    return Tensor(sizes_of(buffer.shape), lambda at: Load(buffer, at), buffer=buffer)
 
 
 def everywhere(element: Expr) -> Formula:
     return lambda at: element
 
 
-def _broadcast(op: Op, x: View, wanted: View) -> Formula:
+def _broadcast(op: Op, x: Tensor, wanted: Tensor) -> Formula:
     """A size that may turn out to be 1 holds the subscript back."""
 
     def index_on(axis: int, size: Extent, at: Indices) -> Expr:
@@ -52,7 +59,7 @@ def _broadcast(op: Op, x: View, wanted: View) -> Formula:
     return lambda at: x.at(tuple(index_on(*pair, at) for pair in pairs))
 
 
-def _dynamic_reshape(x: View, wanted: View) -> Formula:
+def _dynamic_reshape(x: Tensor, wanted: Tensor) -> Formula:
     """Axes of size 1 come and go for free. Otherwise the subscripts go through the position in a flat array."""
     old, new = ([(axis, size) for axis, size in enumerate(each.shape) if size != 1] for each in (x, wanted))
 
@@ -71,11 +78,11 @@ def _dynamic_reshape(x: View, wanted: View) -> Formula:
     return formula
 
 
-def _transpose(op: Op, x: View) -> Formula:
+def _transpose(op: Op, x: Tensor) -> Formula:
     return lambda at: x.at(tuple(at[op["permutation"].index(axis)] for axis in range(len(at))))
 
 
-def _reshape(op: Op, x: View, wanted: View) -> Formula:
+def _reshape(op: Op, x: Tensor, wanted: Tensor) -> Formula:
     """Dimensions are matched in runs of equal size, so that only those that are merged need a division."""
     old, new = ([size for size in each.shape if isinstance(size, int)] for each in (x, wanted))
     if len(old + new) < len(x.shape + wanted.shape):
@@ -91,12 +98,12 @@ def _reshape(op: Op, x: View, wanted: View) -> Formula:
     return lambda at: x.at(tuple(index_on(*pair, at) for pair in zip(old, old_strides, strict=True)))
 
 
-def _slice(op: Op, x: View) -> Formula:
+def _slice(op: Op, x: Tensor) -> Formula:
     rows = list(zip(op["start_indices"], op["strides"], strict=True))
     return lambda at: x.at(tuple(i * stride + start for i, (start, stride) in zip(at, rows, strict=True)))
 
 
-def _reverse(op: Op, x: View) -> Formula:
+def _reverse(op: Op, x: Tensor) -> Formula:
     return lambda at: x.at(tuple(x.shape[n] - 1 - i if n in op["dimensions"] else i for n, i in enumerate(at)))
 
 
@@ -110,7 +117,7 @@ def _iota(op: Op) -> Formula:
     return formula
 
 
-def padded(x: View, at: Sequence[Expr], pads: Sequence[tuple[int, int, int]], filler: Expr) -> Expr:
+def padded(x: Tensor, at: Sequence[Expr], pads: Sequence[tuple[int, int, int]], filler: Expr) -> Expr:
     """An element of `x` with, on each axis, so many fillers before it, after it and between its elements."""
     if 0 in x.shape:
         return filler
@@ -124,7 +131,7 @@ def padded(x: View, at: Sequence[Expr], pads: Sequence[tuple[int, int, int]], fi
     return choice(all_of(tests), x.at(tuple(indices)), filler)
 
 
-def _pad(op: Op, x: View, filler: View) -> Formula:
+def _pad(op: Op, x: Tensor, filler: Tensor) -> Formula:
     pads = list(zip(op["edge_padding_low"], op["edge_padding_high"], op["interior_padding"], strict=True))
     return lambda at: padded(x, at, pads, filler.at(()))
 
@@ -133,12 +140,12 @@ def clamped(start: Expr, whole: Extent, part: Extent) -> Expr:
     return maximum(minimum(subscript(start), whole - part), 0)
 
 
-def _dynamic_slice(op: Op, x: View, *starts: View) -> Formula:
+def _dynamic_slice(op: Op, x: Tensor, *starts: Tensor) -> Formula:
     offsets = [clamped(start.at(()), *sizes) for start, *sizes in zip(starts, x.shape, op["slice_sizes"], strict=True)]
     return lambda at: x.at(tuple(i + offset for i, offset in zip(at, offsets, strict=True)))
 
 
-def in_window(dims: Indexing, starts: View, at: Indices, rank: int) -> tuple[dict[int, Expr], list[Expr]]:
+def in_window(dims: Indexing, starts: Tensor, at: Indices, rank: int) -> tuple[dict[int, Expr], list[Expr]]:
     """For an element of a gather or a scatter: its window's start on each indexed axis, and its other offsets."""
     batch, offsets = [i for axis, i in enumerate(at) if axis not in dims.window], [as_expr(0)] * rank
     for axis, other in zip(dims.operand_batch, dims.indices_batch, strict=True):
@@ -152,7 +159,7 @@ def in_window(dims: Indexing, starts: View, at: Indices, rank: int) -> tuple[dic
     return {axis: start(number) for number, axis in enumerate(dims.indexed)}, offsets
 
 
-def _gather(op: Op, x: View, indices: View) -> Formula:
+def _gather(op: Op, x: Tensor, indices: Tensor) -> Formula:
     dims = Indexing(*op["dimension_numbers"].values())
 
     def formula(at: Indices) -> Expr:
@@ -164,7 +171,7 @@ def _gather(op: Op, x: View, indices: View) -> Formula:
     return formula
 
 
-def in_box(op: Op, part: Value, operands: Sequence[View]) -> tuple[Indices, Callable[[Indices], Indices]]:
+def in_box(op: Op, part: Value, operands: Sequence[Tensor]) -> tuple[Indices, Callable[[Indices], Indices]]:
     """The sizes of a strided slice, and the way from its indices to those of the whole."""
     offsets, sizes, strides = ([*map(as_expr, row)] for row in box(op, [each.at(()) for each in operands]))
     axes = kept_axes(tuple(None if size == DYNAMIC else size for size in op["static_sizes"]), shaped(part).shape) or []
@@ -176,7 +183,7 @@ def in_box(op: Op, part: Value, operands: Sequence[View]) -> tuple[Indices, Call
     return tuple(sizes[axis] for axis in axes), whole
 
 
-def _extract_slice(op: Op, x: View, *operands: View) -> Formula:
+def _extract_slice(op: Op, x: Tensor, *operands: Tensor) -> Formula:
     _, whole = in_box(op, op.result, operands)
     return lambda at: x.at(whole(at))
 
@@ -199,4 +206,4 @@ RULES: dict[str, Callable[..., Formula]] = {
     "tensor.reshape": _reshape,
     "tensor.splat": lambda op, x: everywhere(x.at(())),
 }
-"""`rule(op, *views)`, where a scalar operand is a view without dimensions."""
+"""`rule(op, *tensors)`, where a scalar operand is a tensor without dimensions."""
