@@ -43,10 +43,14 @@ def graph_of(subject: object, **options: Any) -> Graph:
     """The options are those of `ProgramView.picture`."""
     with without_collection():
         view = view_of(subject)
-        known = ("kind", "expand") if isinstance(view, ProgramView) else ()
+        known = ("kind", "expand", "labels", "combine") if isinstance(view, ProgramView) else ()
         for name in options:
             if name not in known:
-                offer = "Its options are kind and expand." if known else "Only a program's graph has options."
+                offer = (
+                    "Its options are kind, expand, labels and combine."
+                    if known
+                    else "Only a program's graph has options."
+                )
                 raise Error(f"graph() has no option {name!r}. {offer}")
         return Graph(view.picture(**options))
 

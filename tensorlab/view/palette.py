@@ -35,6 +35,11 @@ KINDS = {
 BOX = Paint("#f8fafc", "#66707c")
 """Of a collapsed group."""
 
+# The deepest shades of numbers, on which ink can still be read.
+POSITIVE, NEGATIVE = Paint("#f7923a", "#b85a00"), Paint("#62aef0", "#1f6fb8")
+NOT_FINITE = Paint("#f08ad8", "#a8238a")
+UNLABELLED = Paint("#dfe3e8", "#9aa2ac")
+
 _KIND_OF_TRAIT = {
     "constant": "constant",
     "collective": "collective",
@@ -75,6 +80,16 @@ def kind_of(op: Op) -> str:
     if op.decl.effects:
         return "memory"
     return "control" if op.regions and "recursive" in op.decl.traits else "other"
+
+
+def blend(paint: Paint, depth: float) -> Paint:
+    """From a white box at 0 to this paint at 1."""
+
+    def between(start: str, end: str) -> str:
+        channels = zip(bytes.fromhex(start[1:]), bytes.fromhex(end[1:]), strict=True)
+        return "#" + bytes(round(low + depth * (high - low)) for low, high in channels).hex()
+
+    return Paint(*map(between, KINDS["value"], paint))
 
 
 def translucent(colour: str, alpha: float) -> str:

@@ -97,18 +97,18 @@ class Dataflow:
         if isinstance(subject, Op):
             return f"op{self.positions[subject]}"
         definition = self.uses.definition(subject)
-        return self.id_of(definition) if definition else f"value{self._arguments[subject]}"
+        return self.id_of(definition) if definition else f"value{self.arguments[subject]}"
 
     def find(self, id: str) -> Op | Value | None:
         found = re.fullmatch(r"(op|value)([0-9]{1,9})", id)
         if found is None:
             return None
-        subjects: Iterable[Op | Value] = self.positions if found[1] == "op" else self._arguments
+        subjects: Iterable[Op | Value] = self.positions if found[1] == "op" else self.arguments
         return next(islice(subjects, int(found[2]), None), None)
 
     @cached_property
-    def _arguments(self) -> dict[Value, int]:
-        """With the values from outside the listing."""
+    def arguments(self) -> dict[Value, int]:
+        """The number of each. The values from outside the listing are among them."""
         values = [value for op in self.positions if op.regions for block in blocks_in(op) for value in block.args]
         values += [value for op in self.positions for value in op.operands if value not in self.uses.definitions]
         return {value: number for number, value in enumerate(dict.fromkeys(values))}

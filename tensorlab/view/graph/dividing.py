@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
@@ -42,8 +42,10 @@ def likeness(member: Member) -> str:
 
 
 class Divider:
-    def __init__(self, flow: Dataflow) -> None:
-        self.flow, positions = flow, flow.positions
+    """Turns of a repetition share a stack only if `mark` gives the same for them."""
+
+    def __init__(self, flow: Dataflow, mark: Callable[[Member], Hashable]) -> None:
+        self.flow, self.mark, positions = flow, mark, flow.positions
         changes = [0] * (len(positions) + 1)
         for op in flow.ops:
             for result in op.results:
@@ -89,7 +91,6 @@ class Divider:
         start = min(range(start, start + slack + 1), key=lambda start: self._cost_of_cut(members[start + period]))
         end = start + times * period
         turns = members[start:end]
-        title = f"{title_of(turns[1])} … {title_of(turns[-1])}"
         if period > 1:
             turns = [
                 Group(
@@ -97,12 +98,18 @@ class Divider:
                 )
                 for turn in range(times)
             ]
-        if period > 1 or title_of(turns[1]) == title_of(turns[-1]):
-            title = f"{times - 1:,} more like it"
-        rest = [Group("repeats", title, self._cut(turns[1:]))] if times > 2 else turns[1:]
+        stacked = [member for _, run in groupby(turns, self.mark) for member in self._stacked(list(run))]
         above = self._with_repeats(members[:start], names[:start], shortest)
         below = self._with_repeats(members[end:], names[end:], shortest)
-        return [*above, turns[0], *rest, *below]
+        return [*above, *stacked, *below]
+
+    def _stacked(self, turns: list[Member]) -> list[Member]:
+        if len(turns) <= 2:
+            return turns
+        title = f"{title_of(turns[1])} … {title_of(turns[-1])}"
+        if title_of(turns[1]) == title_of(turns[-1]) or (isinstance(turns[0], Group) and turns[0].kind == "turn"):
+            title = f"{len(turns) - 1:,} more like it"
+        return [turns[0], Group("repeats", title, self._cut(turns[1:]))]
 
     def _with_runs(self, members: list[Member]) -> list[Member]:
         """The loose ops between two scopes become one group."""

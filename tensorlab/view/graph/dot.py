@@ -102,7 +102,9 @@ def _main_line(picture: Picture) -> set[Edge]:
 
 def _caption(picture: Picture) -> str:
     rows = legend_rows(picture)
-    rows += [f'<td colspan="6" align="left">{_text(line)}</td>' for line in textwrap.wrap(picture.note, _NOTE_WIDTH)]
+    notes = [picture.scale.caption if picture.scale else "", picture.note]
+    lines = [line for note in notes for line in textwrap.wrap(note, _NOTE_WIDTH)]
+    rows += [f'<td colspan="6" align="left">{_text(line)}</td>' for line in lines]
     table = "".join(f"<tr>{row}</tr>" for row in rows)
     return table and f'<<table border="0" cellspacing="3" cellpadding="0">{table}</table>>'
 
@@ -127,8 +129,9 @@ def _members(cluster: Cluster, numbers: dict[Node | Cluster, int]) -> Iterator[s
 def _cluster_attributes(cluster: Cluster) -> dict[str, str]:
     changed = cluster.change if cluster.change != "kept" else None
     title = f"{SIGNS[changed]} {cluster.title}" if changed and cluster.title else cluster.title
+    parts = [f"<b>{_text(title)}</b>" if title.strip() else "", _text(cluster.label)]
     return {
-        "label": f"<<b>{_text(title)}</b>>" if title.strip() else "",
+        "label": f"<{'&#160;&#160;&#160;'.join(filter(None, parts))}>" if any(parts) else "",
         "labeljust": "l",
         "fontsize": "11",
         "style": "rounded,filled",
@@ -138,11 +141,12 @@ def _cluster_attributes(cluster: Cluster) -> dict[str, str]:
 
 
 def _node_attributes(node: Node) -> dict[str, str]:
-    paint = CHANGES[node.change] if node.change else KINDS[node.kind]
+    paint = node.shade or (CHANGES[node.change] if node.change else KINDS[node.kind])
     sign = SIGNS[node.change or "kept"]
     label = _text(" ".join(filter(None, [sign, node.name and f"{node.name} =", node.title])))
     if node.detail:
         label += f'<br/><font point-size="9" color="{FAINT_INK}">{_text(node.detail)}</font>'
+    label += "".join(f"<br/><b>{_text(line)}</b>" for line in node.labels)
     attributes = {"label": f"<{label}>", "fillcolor": paint.fill, "color": paint.line, "style": "rounded,filled"}
     if node.kind == "value":
         attributes |= {"fontsize": "10", "margin": "0.08,0.02", "height": "0.22"}
@@ -159,12 +163,15 @@ def _box_attributes(box: Node) -> dict[str, str]:
     title = f'<tr><td align="{"left" if box.lines else "center"}"><b>{_text(box.title) or " "}</b>{size}</td></tr>'
     lines = "".join(f'{_text(line)}<br align="left"/>' for line in box.lines)
     text = lines and f'<tr><td align="left"><font point-size="9.5" color="{FAINT_INK}">{lines}</font></td></tr>'
+    labels = "".join(f"<tr><td>{_text(line)}</td></tr>" for line in box.labels)
+    strip = "" if box.shade else _strip(box.mix)
+    paint = box.shade or BOX
     return {
-        "label": f"<<table {_PLAIN_TABLE}>{title}{text or _strip(box.mix)}</table>>",
+        "label": f"<<table {_PLAIN_TABLE}>{title}{text or strip}{labels}</table>>",
         "style": "filled" if box.is_stack else "rounded,filled",
         "shape": "box3d" if box.is_stack else "box",
-        "fillcolor": BOX.fill,
-        "color": BOX.line,
+        "fillcolor": paint.fill,
+        "color": paint.line,
         "margin": "0.14,0.1" if box.is_stack else "0.11,0.045",
     }
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 
 from tensorlab import ir
 from tensorlab.ir import Block, Label, Op, Value, counted
@@ -42,8 +42,15 @@ def excerpt(flow: Dataflow, shown: Iterable[Op]) -> Picture:
 class Drawing:
     """One picture in the making. Nodes come first, since a value may be used above its definition."""
 
-    def __init__(self, flow: Dataflow, tree: Group, expanded: Collection[Group], is_whole: bool = True) -> None:
-        self.flow, self.expanded, self.is_whole = flow, expanded, is_whole
+    def __init__(
+        self,
+        flow: Dataflow,
+        tree: Group,
+        expanded: Collection[Group],
+        is_whole: bool = True,
+        labelled: Container[Value] = (),
+    ) -> None:
+        self.flow, self.expanded, self.is_whole, self.labelled = flow, expanded, is_whole, labelled
         self.picture = Picture()
         self.nodes: dict[Op, Node] = {}
         """Where the operands of each op arrive: at its own node, or at the box that hides it."""
@@ -138,11 +145,12 @@ class Drawing:
         """A head that shows the arguments in its text, as a loop shows its counter, stands for them."""
         self.open_blocks.append(block)
         named_by_head = names_in(head.detail) if head else set()
+        shows_unused = self.is_whole and len(block.args) <= _MAX_UNUSED
         for argument in block.args:
             self.homes[argument] = frame
             if head and self.flow.listing.names[argument] in named_by_head:
                 self.sources[argument] = head
-            elif self.is_whole and len(block.args) <= _MAX_UNUSED and not self.flow.uses.users(argument):
+            elif (shows_unused or argument in self.labelled) and not self.flow.uses.users(argument):
                 self._add_value(argument, frame)
 
     def _add_value(self, value: Value, home: Cluster) -> None:

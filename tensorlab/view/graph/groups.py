@@ -119,9 +119,9 @@ def _in_scopes(members: list[Member], siblings: Sequence[Op]) -> list[Member]:
         return members
     for above, below in pairwise(named):  # An op without a name goes with those around it.
         if below > above + 1:
-            paths[above + 1 : below] = [_shared([paths[above], paths[below]])] * (below - above - 1)
+            paths[above + 1 : below] = [shared_path([paths[above], paths[below]])] * (below - above - 1)
     everywhere = [*paths, *(scope_of(op) for op in siblings if "constant" not in op.decl.traits)]
-    start = len(_shared(list(filter(None, everywhere))))  # What all share, such as `jit(f)`, tells nothing.
+    start = len(shared_path(list(filter(None, everywhere))))  # What all share, such as `jit(f)`, tells nothing.
     return _nested([(path[start : start + _MAX_SCOPE_DEPTH], each) for path, each in zip(paths, members, strict=True)])
 
 
@@ -132,12 +132,12 @@ def _nested(placed: list[tuple[Path, Member]]) -> list[Member]:
             members += [member for _, member in run]
             continue
         inside = list(run)
-        shared = _shared([path for path, _ in inside])  # A scope that only holds another shares its frame.
+        shared = shared_path([path for path, _ in inside])  # A scope that only holds another shares its frame.
         title = "/".join(dict.fromkeys([shared[0], *(each for each in shared if not each.startswith("jit("))]))
         members.append(Group("scope", title, _nested([(path[len(shared) :], member) for path, member in inside])))
     return members
 
 
-def _shared(paths: list[Path]) -> Path:
+def shared_path(paths: list[Path]) -> Path:
     pairs = zip(min(paths), max(paths), strict=False)
     return tuple(name for name, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from html import escape
 from typing import NamedTuple
 
 from tensorlab.view import markup
@@ -25,9 +26,10 @@ class _Entry(NamedTuple):
 
 def _entries(picture: Picture) -> list[_Entry]:
     nodes = [node for node in picture.root.nodes() if not node.lines]
-    kinds = Counter(kind for node in nodes if not node.change for kind in node.mix or [node.kind])
+    kinds = Counter(kind for node in nodes if not (node.change or node.shade) for kind in node.mix or [node.kind])
     changes, edges = {node.change for node in nodes}, {edge.kind for edge in picture.edges}
     return [
+        *(_Entry(*step) for step in (picture.scale.steps() if picture.scale else ())),
         *(_Entry(kind, paint) for kind, paint in KINDS.items() if kind in kinds and kind != "value"),
         *(_Entry(f"{SIGNS[each]} {each}".strip(), paint) for each, paint in CHANGES.items() if each in changes),
         *(_Entry(name, paint, line) for kind, (name, line, paint) in _LINES.items() if kind in edges),
@@ -48,9 +50,10 @@ def legend_html(picture: Picture, counts: Mapping[str, int] | None = None) -> st
         if line:
             swatch = f"width:18px;height:3px;border-top:2px {line} {paint.line}"
         count = f" {markup.muted(f'{counts[name]:,}')}" if counts and name in counts else ""
-        entry = f'<span style="display:inline-block;{swatch}"></span> {name}{count}'
+        entry = f'<span style="display:inline-block;{swatch}"></span> {markup.escape(name)}{count}'
         entries.append(f'<span style="margin-right:14px;white-space:nowrap">{entry}</span> ')
     entries += [markup.span("margin-right:14px;white-space:nowrap", status) for status in _statuses(picture)]
+    entries += [markup.muted(picture.scale.caption)] if picture.scale else []
     return markup.div("font-size:12px;margin-top:6px", *entries) if entries else ""
 
 
@@ -61,6 +64,6 @@ def legend_rows(picture: Picture) -> list[str]:
         swatch = f'<td bgcolor="{paint.fill}" color="{paint.line}" border="1" fixedsize="true" width="11" height="11">'
         if line:
             swatch = f'<td><font color="{paint.line}"><b>{"- -" if line == "dashed" else "&#8212;"}</b></font>'
-        cells.append(f'{swatch}</td><td align="left"><font color="{MUTED}">{name}&#160;&#160;</font></td>')
+        cells.append(f'{swatch}</td><td align="left"><font color="{MUTED}">{escape(name)}&#160;&#160;</font></td>')
     cells += [f'<td colspan="2" align="left"><font color="{MUTED}">{each}</font></td>' for each in _statuses(picture)]
     return ["".join(cells[start : start + _PER_ROW]) for start in range(0, len(cells), _PER_ROW)]

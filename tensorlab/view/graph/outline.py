@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 
 from tensorlab.ir import Error, Op, Value, counted
 from tensorlab.ir.errors import suggestion
@@ -11,7 +11,9 @@ from tensorlab.ir.uses import is_private
 from tensorlab.view.graph.dataflow import Dataflow
 from tensorlab.view.graph.dividing import Divider, likeness
 from tensorlab.view.graph.drawing import Drawing
-from tensorlab.view.graph.groups import Group, first_op, tree_of
+from tensorlab.view.graph.groups import Group, Member, first_op, tree_of
+from tensorlab.view.graph.labels import Labels
+from tensorlab.view.graph.overlay import Overlay
 from tensorlab.view.graph.picture import Picture
 from tensorlab.view.text.listing import Listing, Program, outermost
 
@@ -29,21 +31,30 @@ class Outline:
     """A program that has no more than `whole_up_to` ops to draw opens whole, but for its blocks and its layers.
 
     Each node and cluster of its pictures has an `id`, in the SVG too, which `find` looks up.
+    `labels` are written on its pictures. Layers whose labels differ never share a stack, and without `stacks` none do.
     """
 
-    def __init__(self, program: Program | Listing, whole_up_to: int = 48) -> None:
+    def __init__(
+        self, program: Program | Listing, whole_up_to: int = 48, labels: Labels | None = None, stacks: bool = True
+    ) -> None:
         with without_collection():
             self.listing = program if isinstance(program, Listing) else Listing(outermost(program))
             self.flow = flow = Dataflow(self.listing)
             self.root = tree_of(self.listing, flow.drawable)
+            self.overlay = labels and Overlay(labels, flow, self.root)
             self._is_small = len(flow.ops) <= whole_up_to
             if not self._is_small:
-                Divider(flow).divide(self.root)
+                Divider(flow, self._labels_in if stacks else id).divide(self.root)
             self.groups: dict[str, Group] = {}
             """By id, parents first. The root is not among them, since it is always expanded."""
             self._homes: dict[Op, Group] = {}
             self._adopt(self.root)
             self._fill()
+
+    def _labels_in(self, member: Member) -> Hashable:
+        """As text, in which one NaN equals another."""
+        overlay = self.overlay
+        return overlay and tuple(repr(overlay.labels.given[key]) for key in overlay.keys_in(member))
 
     def _adopt(self, group: Group) -> None:
         if group.op:
@@ -137,7 +148,10 @@ class Outline:
                 else:
                     refused += 1
         with without_collection():
-            picture = Drawing(self.flow, self.root, opened).picture
+            labelled = self.overlay.labels.given if self.overlay else ()
+            picture = Drawing(self.flow, self.root, opened, labelled=labelled).picture
+            if self.overlay:
+                self.overlay.write_on(picture, self.groups)
         boxes = [self.groups[node.group] for node in picture.root.nodes() if node.group and not node.lines]
         hidden = sum(len(group.ops) for group in boxes)
         notes = [

@@ -9,7 +9,8 @@ from typing import Literal
 
 from tensorlab.analysis.liveness import Status
 from tensorlab.ir import Op, Value
-from tensorlab.view.palette import Change
+from tensorlab.view.graph.shading import Scale
+from tensorlab.view.palette import Change, Paint
 
 
 @dataclass(eq=False)
@@ -36,6 +37,10 @@ class Node:
     """Whether that group is many copies of what stands above it."""
     lines: Sequence[str] = ()
     """The ops of a collapsed block."""
+    labels: Sequence[str] = ()
+    """What `graph(labels=...)` writes on it, line by line."""
+    shade: Paint | None = None
+    """In a picture with a scale, the colour that it has in place of its kind's."""
 
 
 @dataclass(eq=False)
@@ -48,6 +53,7 @@ class Cluster:
     op: Op | None = None
     id: str = ""
     group: str = ""
+    label: str = ""
 
     def nodes(self) -> list[Node]:
         """Those in nested clusters too, in program order."""
@@ -78,6 +84,7 @@ class Picture:
     """What was left out."""
     is_tree: bool = False
     """A tree grows from left to right, and keeps its children in order, so that it reads as its source does."""
+    scale: Scale | None = None
 
     def shapes(self) -> dict[str, Node | Cluster | Edge]:
         """By their ids in the SVG."""

@@ -12,6 +12,7 @@ from tensorlab.view import markup
 from tensorlab.view.graph.calls import call_graph
 from tensorlab.view.graph.dataflow import short_type
 from tensorlab.view.graph.diagram import Graph
+from tensorlab.view.graph.labels import Labels
 from tensorlab.view.graph.legend import legend_html
 from tensorlab.view.graph.outline import Outline
 from tensorlab.view.graph.picture import Cluster, Node, Picture
@@ -42,17 +43,22 @@ class ProgramView(View):
             self.lines = [Line(text, None) for text in to_text(program, brief=True).split("\n")]
         self.ops = [] if isinstance(program, Value) else list(program.walk())
 
-    def picture(self, kind: str = "dataflow", expand: str | Iterable[str] = ()) -> Picture:
+    def picture(
+        self, kind: str = "dataflow", expand: str | Iterable[str] = (), labels: object = None, combine: str = "sum"
+    ) -> Picture:
         if kind not in _KINDS:
             raise Error(f"a graph's kind is 'dataflow', 'blocks' or 'calls', not {kind!r}.")
         names = list(expand) if isinstance(expand, Iterable) and not isinstance(expand, str) else [expand]
         if not all(isinstance(name, str) for name in names):
             raise Error(f"expand takes the name of a function, a block or a scope, or several, not {expand!r}.")
-        if kind == "calls":
-            if names:
-                raise Error("a call graph has nothing to expand.")
+        if kind == "calls" and names:
+            raise Error("a call graph has nothing to expand.")
+        if kind == "calls" and labels is None:
             return call_graph(self.listing.ops)
-        outline = Outline(self.listing, _OPS_ALONE)
+        outline = Outline(self.listing, _OPS_ALONE, None if labels is None else Labels(labels, combine))
+        # A part of a module may be given the labels of the whole.
+        if outline.overlay and isinstance(self.program, Module):
+            outline.overlay.require_no_strangers()
         expanded = outline.control_flow() if kind == "blocks" else outline.opening()
         return self._picture(outline, expanded.union(*(outline.groups_named(str(name)) for name in names)))
 
