@@ -25,6 +25,12 @@ def div(style: str, *children: str) -> str:
     return f'<div style="{style}">{"".join(children)}</div>'
 
 
+def code(style: str, *children: str) -> str:
+    """A box of monospaced text whose spaces count. Outside a `pre`, an export to HTML collapses those between tags."""
+    plain = "margin:0;padding:0;border:0;background-color:transparent;white-space:pre"
+    return f'<pre style="{plain};{MONOSPACE};{style}">{"".join(children)}</pre>'
+
+
 def span(style: str, text: str) -> str:
     return f'<span style="{style}">{escape(text)}</span>'
 
