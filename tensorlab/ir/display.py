@@ -21,6 +21,7 @@ class Displayable:
         """A diagram, with its DOT in `.source` and its picture in `.svg`.
 
         A program takes `kind="dataflow"`, `"blocks"` or `"calls"`, and `expand=` the names of functions or scopes.
+        `labels=` maps ops, values or scopes to numbers or text. A collapsed box adds them up, unless `combine="max"`.
         """
         return host().graph(self, **options)
 
