@@ -35,6 +35,9 @@ KINDS = {
 BOX = Paint("#f8fafc", "#66707c")
 """Of a collapsed group."""
 
+ODD = Paint("#f3e8ff", "#a05cf0")
+"""Of a layer that differs from those beside it."""
+
 # The deepest shades of numbers, on which ink can still be read.
 POSITIVE, NEGATIVE = Paint("#f7923a", "#b85a00"), Paint("#62aef0", "#1f6fb8")
 NOT_FINITE = Paint("#f08ad8", "#a8238a")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import islice
@@ -15,8 +16,9 @@ from tensorlab.analysis.aliasing import Aliasing
 from tensorlab.analysis.lifetimes import amount, traffic_saved
 from tensorlab.analysis.liveness import Liveness, Status
 from tensorlab.ir import Block, Module, Op, Region, Value, all_ops, constant_of, single_number
-from tensorlab.ir.declaration import unknown_decl
-from tensorlab.view.graph.groups import is_composite, scope_of, title_of
+from tensorlab.ir.declaration import SEGMENTS, unknown_decl
+from tensorlab.syntax import Printer
+from tensorlab.view.graph.groups import is_composite, scope_of, task_of, title_of
 from tensorlab.view.palette import Change
 from tensorlab.view.text.listing import Listing, blocks_in, shortened
 
@@ -25,6 +27,7 @@ _MAX_DEPTH = 12
 _DETAIL_WIDTH = 36
 _ROOM_FOR_OPERANDS = 12
 _LINE_WIDTH = 44
+_ATTRIBUTES_WIDTH = 64
 _WHOLE_BELOW = 1e16  # From here on, Python writes a float with an exponent.
 
 _VALUE = re.compile(r"%[\w$.-]+(?:#\d+)?")
@@ -34,6 +37,7 @@ _DIALECT = re.compile(r'("(?:[^"\\]|\\.)*")|(?<![\w%@.])#?[a-z]+\.(?=[a-z]\w*\b(
 _DEFAULTS = re.compile(r",? \w+ = \[DEFAULT(?:, DEFAULT)*\]")
 _COMPOSITE = re.compile(r'^ *"[^"]*"|composite_attributes = |(?:, )?decomposition = @(?:"[^"]*"|[\w$.]+)')
 _DEVICES = re.compile(r"dense<(\[.*?\]\])>|axes = (\[.*?\])")
+_WORD = re.compile(r"[\w$.]+")
 _BRANCH_TYPES = re.compile(r" : [^():]*\)")
 _TYPES = re.compile(r"^\((?=%\S+ : [^()]*\) to )| : (?![^{(]*[})] ?:).*| -> .*| *\(?\{$")
 
@@ -163,7 +167,7 @@ class Dataflow:
         text = _RESULTS_AND_NAME.sub("", self.listing.heads[op][:1000], count=1)
         if "collective" in op.decl.traits and (devices := _DEVICES.search(text)):
             return shortened(devices[1] or "along " + ", ".join(re.findall('"[^"]*"', devices[2])), _DETAIL_WIDTH)
-        text = _TYPES.sub("", _BRANCH_TYPES.sub(")", text) if op.successors else text).strip()
+        text = _TYPES.sub("", _BRANCH_TYPES.sub(")", text) if op.successors or op.regions else text).strip()
         text = _DEFAULTS.sub("", _COMPOSITE.sub("", text).removesuffix("{}") if is_composite(op) else text)
         literals = {names[value]: folded[value] for value in op.operands if value in folded}
         order_is_moot = len(op.operands) <= 1 or ("commutative" in op.decl.traits and len(set(op.operands)) > 1)
@@ -182,6 +186,23 @@ class Dataflow:
                 text, width = text.replace("_dims = ", " "), width + _ROOM_FOR_OPERANDS
             text = _DIALECT.sub(r"\1", text)
         return shortened(text, width)
+
+    def other_attributes(self, op: Op, said: str) -> str:
+        """Those that follow an op's regions or its types, and so are missing from what is `said` of its first line."""
+        if not (op.regions and op.attrs):
+            return ""
+        later = set(_WORD.findall(" ".join(line[:1000] for line in self.listing.tails[op])))
+        known = {*_WORD.findall(said), *(op.decl.attrs.keys() - later), "sym_name", "sym_visibility", SEGMENTS}
+        entries = [(name, attr) for name, attr in op.attrs.items() if name not in known]
+        return shortened(Printer(brief=True).entries(entries), _ATTRIBUTES_WIDTH)
+
+    def rarest(self, tasks: Collection[str], most: int) -> str:
+        """The ops that the rest of the program has least of tell the most, as `tanh` does of a GELU."""
+        return ", ".join(sorted(tasks, key=self._commonness.__getitem__)[:most]) + ", …" * (len(tasks) > most)
+
+    @cached_property
+    def _commonness(self) -> Counter[str]:
+        return Counter(map(task_of, self.ops))
 
     def heading(self, op: Op) -> str:
         return f"{title_of(op)} {self.detail(op)}".strip()

@@ -37,6 +37,12 @@ class Graph:
     def svg(self) -> str:
         return to_svg(self.source)
 
+    @property
+    def size(self) -> tuple[float, float]:
+        """Its width and height in pixels, before any shrinking."""
+        width, height = (float(points) * _PIXELS_PER_POINT for points in _POINTS.findall(self.svg)[:2])
+        return width, height
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a `.svg`, `.png` or `.dot` file, with the legend in it."""
         file, source = destination(path, "graph"), to_dot(self.picture, standalone=True)
@@ -65,7 +71,7 @@ class Graph:
 def images(graphs: Sequence[Graph], height: int) -> list[str]:
     """At one scale, in boxes that scroll beyond `height`. Images, since an untrusted notebook loses inline SVG."""
     try:
-        sizes = [[float(points) * _PIXELS_PER_POINT for points in _POINTS.findall(each.svg)[:2]] for each in graphs]
+        sizes = [each.size for each in graphs]
     except Error as error:
         return [markup.note(f"No picture: {error}")] * len(graphs)
     fitting = (height - 2) / max(tall for _, tall in sizes)

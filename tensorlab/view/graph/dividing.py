@@ -5,10 +5,8 @@ What repeats, as the layers of a network do, is shown once and then counted. The
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Hashable
-from functools import cached_property
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
@@ -16,8 +14,8 @@ import numpy as np
 
 from tensorlab.ir import Op, counted
 from tensorlab.ir.uses import is_private
-from tensorlab.view.graph.dataflow import Dataflow
-from tensorlab.view.graph.groups import Group, Member, first_op, is_function, title_of
+from tensorlab.view.graph.groups import Group, Member, first_op, is_function, name_without_numbers, task_of, title_of
+from tensorlab.view.graph.likeness import Likeness
 from tensorlab.view.palette import kind_of
 
 WIDEST = 20
@@ -27,7 +25,6 @@ _PARTS = 10
 _FEWEST_REPEATED = 3
 _PERIODS_TRIED = 8
 _COMPUTING = ("elementwise", "contraction", "reduction", "memory")
-_NUMBER = re.compile(r"\d+")
 
 
 class _Repeat(NamedTuple):
@@ -36,16 +33,13 @@ class _Repeat(NamedTuple):
     period: int
 
 
-def likeness(member: Member) -> str:
-    """Equal for `Dense_0` and `Dense_7`."""
-    return member.name if isinstance(member, Op) else _NUMBER.sub("", member.title)
-
-
 class Divider:
-    """Turns of a repetition share a stack only if `mark` gives the same for them."""
+    """Turns of a repetition share a stack only if they compute the same, and `mark` gives the same for them."""
 
-    def __init__(self, flow: Dataflow, mark: Callable[[Member], Hashable]) -> None:
-        self.flow, self.mark, positions = flow, mark, flow.positions
+    def __init__(self, likeness: Likeness, mark: Callable[[Member], Hashable]) -> None:
+        self.likeness, self.mark = likeness, mark
+        self.flow = flow = likeness.flow
+        positions = flow.positions
         changes = [0] * (len(positions) + 1)
         for op in flow.ops:
             for result in op.results:
@@ -74,9 +68,12 @@ class Divider:
         if any(isinstance(each, Group) and each.kind == "scope" for each in members):
             members = self._with_runs(members)
             # Only scopes are compared, since a pass such as cse leaves the loose ops of the first layer unlike others.
-            names = [likeness(each) if isinstance(each, Group) and each.kind == "scope" else "" for each in members]
+            names = [
+                name_without_numbers(each) if isinstance(each, Group) and each.kind == "scope" else ""
+                for each in members
+            ]
         else:
-            names = list(map(likeness, members))
+            names = list(map(name_without_numbers, members))
         return self._cut(self._with_repeats(members, names, len(members) // 4) if len(members) > WIDEST else members)
 
     def _cost_of_cut(self, before: Member) -> int:
@@ -98,18 +95,27 @@ class Divider:
                 )
                 for turn in range(times)
             ]
-        stacked = [member for _, run in groupby(turns, self.mark) for member in self._stacked(list(run))]
         above = self._with_repeats(members[:start], names[:start], shortest)
         below = self._with_repeats(members[end:], names[end:], shortest)
-        return [*above, *stacked, *below]
+        return [*above, *self._stacked(turns), *below]
 
     def _stacked(self, turns: list[Member]) -> list[Member]:
-        if len(turns) <= 2:
-            return turns
-        title = f"{title_of(turns[1])} … {title_of(turns[-1])}"
-        if title_of(turns[1]) == title_of(turns[-1]) or (isinstance(turns[0], Group) and turns[0].kind == "turn"):
-            title = f"{len(turns) - 1:,} more like it"
-        return [turns[0], Group("repeats", title, self._cut(turns[1:]))]
+        """Each kind of turn is shown once, and the neighbours that are like it go in a stack."""
+        forms, varying = self.likeness.compare(turns)
+        self.likeness.mark_odd(turns, forms)
+        shown: dict[Hashable, Member] = {}
+        found: list[Member] = []
+        for kind, pairs in groupby(zip(turns, forms, strict=True), lambda pair: (pair[1], self.mark(pair[0]))):
+            run = [turn for turn, _ in pairs]
+            if kind not in shown or len(run) == 1 or isinstance(run[0], Op) or run[0].difference:
+                found.append(run.pop(0))
+                shown[kind] = found[-1] if run else shown.get(kind, found[-1])
+            if len(run) > 1 or (run and _is_turn(run[0])):
+                stack = Group("repeats", _stack_title(run, shown[kind], found[-1]), self._cut(run))
+                stack.remark = f"other {' and '.join(varying)} in each" if varying else ""
+                run = [stack]
+            found += run
+        return found
 
     def _with_runs(self, members: list[Member]) -> list[Member]:
         """The loose ops between two scopes become one group."""
@@ -148,14 +154,20 @@ class Divider:
         return Group("run", ": ".join(filter(None, [span, self._gist(members)])), self._cut(members))
 
     def _gist(self, members: list[Member]) -> str:
-        """The ops that the rest of the program has least of tell the most, as `tanh` does of a GELU."""
         ops = [first_op(member) for member in reversed(members)]
-        names = dict.fromkeys(map(title_of, [op for op in ops if kind_of(op) in _COMPUTING or op.regions] or ops))
-        return ", ".join(sorted(names, key=self._commonness.__getitem__)[:2]) + ", …" * (len(names) > 2)
+        telling = [op for op in ops if kind_of(op) in _COMPUTING or op.regions] or ops
+        return self.flow.rarest(dict.fromkeys(map(task_of, telling)), 2)
 
-    @cached_property
-    def _commonness(self) -> Counter[str]:
-        return Counter(map(title_of, self.flow.ops))
+
+def _stack_title(turns: list[Member], model: Member, above: Member) -> str:
+    first, last = title_of(turns[0]), title_of(turns[-1])
+    if first == last or _is_turn(model):
+        return f"{len(turns):,} more like {'it' if model is above else title_of(model).partition(' of ')[0]}"
+    return f"{first} … {last}" + f", like {title_of(model)}" * (model is not above)
+
+
+def _is_turn(member: Member) -> bool:
+    return isinstance(member, Group) and member.kind == "turn"
 
 
 def _is_helper(member: Member) -> bool:

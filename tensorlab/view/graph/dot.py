@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from tensorlab.view.graph.legend import legend_rows
 from tensorlab.view.graph.picture import Cluster, Edge, Node, Picture
-from tensorlab.view.palette import BOX, CHANGES, DEPENDENCES, FAINT_INK, INK, KINDS, MUTED, SIGNS
+from tensorlab.view.palette import BOX, CHANGES, DEPENDENCES, FAINT_INK, INK, KINDS, MUTED, ODD, SIGNS
 
 _FONT = {"fontname": "Arial,Helvetica,sans-serif"}
 _GRAPH = {"bgcolor": "transparent", "compound": "true", "newrank": "true", "nodesep": "0.2", "ranksep": "0.16"}
@@ -30,11 +30,13 @@ _EDGE_KINDS: dict[str, dict[str, str]] = {
         for kind, paint in DEPENDENCES.items()
     },
 }
+_ODD_BORDER = {"color": ODD.line, "penwidth": "2"}
 _TREE = {"rankdir": "LR", "ordering": "out", "nodesep": "0.07", "ranksep": "0.22"}
 _HURRIED = {"nslimit": "1", "nslimit1": "1", "mclimit": "0.1", "splines": "line"}
 _HURRY_ABOVE_EDGES = 500
 _STRIP_WIDTH = 84
 _NOTE_WIDTH = 50
+_INLINE_WIDTH = 16
 _CHAIN_SHARE = 0.75
 _BARE = re.compile(r"<.*>|[a-z]\w*|[\d.]+", re.IGNORECASE)
 _PLAIN_TABLE = 'border="0" cellspacing="0" cellpadding="0"'
@@ -45,7 +47,8 @@ def to_dot(picture: Picture, standalone: bool = False) -> str:
     graph, edges = _FONT | _GRAPH | {"fontcolor": MUTED, "fontsize": "11", "pad": "0.05"}, _FONT | _EDGE
     if standalone:
         graph.update(label=_caption(picture), fontsize="9", pad="0.15")
-    if main_line := _main_line(picture):
+    main_line = _main_line(picture)
+    if is_column := _is_one_column(picture, main_line):
         graph.update(ranksep="0.23")
     if picture.is_tree:
         graph.update(_TREE)
@@ -58,7 +61,7 @@ def to_dot(picture: Picture, standalone: bool = False) -> str:
     for left, right in _paired_arguments(picture):
         lines += _braced("", ["graph [rank=same]", f"n{numbers[left]} -> n{numbers[right]} [style=invis]"])
     for number, edge in enumerate(picture.edges):
-        lines += _edge(edge, f"edge{number}", numbers, main_line)
+        lines += _edge(edge, f"edge{number}", numbers, edge in main_line, is_column)
     return "\n".join(_braced("digraph program ", lines)) + "\n"
 
 
@@ -86,18 +89,21 @@ def _paired_arguments(picture: Picture) -> list[tuple[Node, Node]]:
 
 
 def _main_line(picture: Picture) -> set[Edge]:
-    """The edges that run straight down a picture that is mostly a chain of collapsed groups. Shortcuts bend around.
-
-    Their labels are placed by hand: Graphviz would give each a row of its own, and make the picture a fifth taller.
-    """
+    """The edges that run straight down a picture that is mostly a chain of collapsed groups. Shortcuts bend around."""
     nodes, edges = picture.root.nodes(), [edge for edge in picture.edges if edge.kind == "data"]
     neighbours = set(pairwise(nodes))
     line = {edge for edge in edges if (edge.source, edge.target) in neighbours}
-    if not any(node.mix for node in nodes) or len(line) < _CHAIN_SHARE * len(edges):
-        return set()
-    on_line = {edge.source for edge in line}
-    junctions = {edge.target for edge in edges if edge.source not in on_line}
-    return {edge for edge in line if edge.target not in junctions}
+    return line if any(node.mix for node in nodes) and len(line) >= _CHAIN_SHARE * len(edges) else set()
+
+
+def _is_one_column(picture: Picture, main_line: set[Edge]) -> bool:
+    """Whether no other edge and no border can be beside the main line, so that its labels may be placed by hand.
+
+    Graphviz would give each label a row of its own, and make the picture a fifth taller.
+    """
+    frames = [picture.root, *(shape for shape in picture.shapes().values() if isinstance(shape, Cluster))]
+    joined = {end for edge in main_line for end in (edge.source, edge.target)}
+    return 0 < len(main_line) == len(picture.edges) and any(joined == set(frame.members) for frame in frames)
 
 
 def _caption(picture: Picture) -> str:
@@ -115,6 +121,10 @@ def _text(text: str) -> str:
     return html.escape(printable, quote=False).replace("\\", "\\\\").replace("]", "&#93;")
 
 
+def _small(text: str) -> str:
+    return f'<font point-size="9" color="{FAINT_INK}">{_text(text)}</font>'
+
+
 def _members(cluster: Cluster, numbers: dict[Node | Cluster, int]) -> Iterator[str]:
     for member in cluster.members:
         numbers[member] = number = len(numbers)
@@ -129,23 +139,25 @@ def _members(cluster: Cluster, numbers: dict[Node | Cluster, int]) -> Iterator[s
 def _cluster_attributes(cluster: Cluster) -> dict[str, str]:
     changed = cluster.change if cluster.change != "kept" else None
     title = f"{SIGNS[changed]} {cluster.title}" if changed and cluster.title else cluster.title
-    parts = [f"<b>{_text(title)}</b>" if title.strip() else "", _text(cluster.label)]
+    odd = cluster.difference and f'<font color="{ODD.line}">differs: {_text(cluster.difference)}</font>'
+    parts = [f"<b>{_text(title)}</b>" if title.strip() else "", _text(cluster.remark), _text(cluster.label)]
+    lines = ["&#160;&#160;&#160;".join(filter(None, parts)), odd]
+    label = "".join(f'{line}<br align="left"/>' for line in lines if line) if odd else lines[0]
     return {
-        "label": f"<{'&#160;&#160;&#160;'.join(filter(None, parts))}>" if any(parts) else "",
+        "label": label and f"<{label}>",
         "labeljust": "l",
         "fontsize": "11",
         "style": "rounded,filled",
         "fillcolor": f"{MUTED}10",
         "color": CHANGES[changed].line if changed else f"{MUTED}70",
-    }
+    } | (_ODD_BORDER if odd else {})
 
 
 def _node_attributes(node: Node) -> dict[str, str]:
     paint = node.shade or (CHANGES[node.change] if node.change else KINDS[node.kind])
     sign = SIGNS[node.change or "kept"]
     label = _text(" ".join(filter(None, [sign, node.name and f"{node.name} =", node.title])))
-    if node.detail:
-        label += f'<br/><font point-size="9" color="{FAINT_INK}">{_text(node.detail)}</font>'
+    label += "".join(f"<br/>{_small(line)}" for line in (node.detail, node.remark) if line)
     label += "".join(f"<br/><b>{_text(line)}</b>" for line in node.labels)
     attributes = {"label": f"<{label}>", "fillcolor": paint.fill, "color": paint.line, "style": "rounded,filled"}
     if node.kind == "value":
@@ -159,21 +171,25 @@ def _node_attributes(node: Node) -> dict[str, str]:
 
 def _box_attributes(box: Node) -> dict[str, str]:
     """A collapsed group: its name and size above a strip that shows the kinds of its ops, or above a block's text."""
-    size = "" if box.lines else f'&#160;&#160;<font point-size="9" color="{FAINT_INK}">{_text(box.detail)}</font>'
+    size = "" if box.lines else f"&#160;&#160;{_small(box.detail)}"
+    is_inline = box.shade and sum(map(len, box.labels)) <= _INLINE_WIDTH  # Rows are what a model has too many of.
+    size = "".join(f"&#160;&#160;&#160;{_text(label)}" for label in box.labels if is_inline) + size
     title = f'<tr><td align="{"left" if box.lines else "center"}"><b>{_text(box.title) or " "}</b>{size}</td></tr>'
     lines = "".join(f'{_text(line)}<br align="left"/>' for line in box.lines)
     text = lines and f'<tr><td align="left"><font point-size="9.5" color="{FAINT_INK}">{lines}</font></td></tr>'
-    labels = "".join(f"<tr><td>{_text(line)}</td></tr>" for line in box.labels)
+    rows = [_small(box.remark)] if box.remark else []
+    rows += map(_text, [f"differs: {box.difference}"] * bool(box.difference) + ([] if is_inline else [*box.labels]))
+    labels = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
     strip = "" if box.shade else _strip(box.mix)
-    paint = box.shade or BOX
+    paint = box.shade or (ODD if box.difference else BOX)
     return {
-        "label": f"<<table {_PLAIN_TABLE}>{title}{text or strip}{labels}</table>>",
+        "label": f"<<table {_PLAIN_TABLE}>{title}{labels}{text or strip}</table>>",
         "style": "filled" if box.is_stack else "rounded,filled",
         "shape": "box3d" if box.is_stack else "box",
         "fillcolor": paint.fill,
         "color": paint.line,
         "margin": "0.14,0.1" if box.is_stack else "0.11,0.045",
-    }
+    } | (_ODD_BORDER if box.difference else {})
 
 
 def _strip(mix: Mapping[str, int]) -> str:
@@ -193,7 +209,7 @@ def _beside_head(label: str) -> dict[str, str]:
     }
 
 
-def _edge(edge: Edge, id: str, numbers: dict[Node | Cluster, int], main_line: set[Edge]) -> Iterator[str]:
+def _edge(edge: Edge, id: str, numbers: dict[Node | Cluster, int], is_straight: bool, is_column: bool) -> Iterator[str]:
     """Graphviz joins only nodes. It clips an edge from a cluster's last node, or to its first, at the border."""
     attributes = _EDGE_KINDS[edge.kind] | {"id": id}
     source, target = edge.source, edge.target
@@ -206,7 +222,7 @@ def _edge(edge: Edge, id: str, numbers: dict[Node | Cluster, int], main_line: se
     if isinstance(target, Cluster):
         attributes["lhead"], target = f"cluster{numbers[target]}", target.nodes()[0]
         attributes["minlen"] = "2"
-    if is_straight := edge in main_line:
+    if is_straight:
         attributes["weight"] = "8"
     if edge.kind == "memory":
         attributes["minlen"] = "2"
@@ -221,7 +237,6 @@ def _edge(edge: Edge, id: str, numbers: dict[Node | Cluster, int], main_line: se
     if edge.label and edge.kind == "branch":
         attributes |= {"taillabel": f"<&#160;{_text(edge.label)}&#160;>", "minlen": "2"}
     elif edge.label:
-        key = "headlabel" if is_straight else "xlabel" if main_line else "label"
-        attributes[key] = f"<&#160;{_text(edge.label)}&#160;>"
-        attributes |= _beside_head(edge.label) if is_straight else {}
+        attributes["headlabel" if is_column else "label"] = f"<&#160;{_text(edge.label)}&#160;>"
+        attributes |= _beside_head(edge.label) if is_column else {}
     yield _line(f"n{numbers[source]} -> n{numbers[target]}", attributes)

@@ -102,15 +102,18 @@ class Drawing:
         name = self.flow.listing.names[op.results[0]].partition("#")[0] if op.results else ""
         title, name = shortened(title_of(op), _TITLE_WIDTH), shortened(name, _TITLE_WIDTH)
         self.nodes[op] = node = Node(title, kind_of(op), name, self.flow.detail(op), self._change(op), op)
+        node.remark = self.flow.other_attributes(op, node.detail)
         node.id, self.homes[node] = self.flow.id_of(op), home
         return node
 
     def _frame(self, group: Group) -> Cluster:
         """A function has a title. Any other op heads its frame as a node, and its results leave from the frame."""
         frame = Cluster(change=self._change(group.op), op=group.op, id=group.id, group=group.id)
+        frame.difference = group.difference and _difference(group)
         head = None
         if group.op is None or is_function(group.op):
             frame.title = shortened(group.title, _TITLE_WIDTH)
+            frame.remark = self.flow.other_attributes(group.op, "") if group.op else ""
         else:
             self.heads[frame] = head = self._node(group.op, frame)
             frame.members.append(head)
@@ -126,6 +129,8 @@ class Drawing:
         title = self.flow.heading(group.op) if group.op and not is_function(group.op) else group.title
         box = Node(shortened(title, _TITLE_WIDTH), "value", detail=counted(len(group.ops), "op"), op=group.op)
         box.id = box.group = group.id
+        box.difference = _difference(group)
+        box.remark = self.flow.other_attributes(group.op, box.title) if group.op else group.remark
         box.mix, box.is_stack = Counter(map(kind_of, group.ops)), group.kind == "repeats"
         ops = [op for op in group.ops if op in self.flow.drawable]
         self.nodes.update(dict.fromkeys(ops, box))
@@ -247,6 +252,12 @@ class Drawing:
                 ]
                 if parameters and edge.kind == "data" and edge.source not in frame.nodes():
                     self.picture.edges += [Edge(edge.source, each, kind="placement") for each in parameters]
+
+
+def _difference(group: Group) -> str:
+    """A stretch that has been cut out of a long row speaks for the odd layers in it."""
+    odd = [layer.title for layer in group.layers() if layer.difference] if group.kind == "run" else []
+    return shortened(group.difference or ", ".join(odd), _TITLE_WIDTH + 8)
 
 
 def _top(shape: Node | Cluster) -> Node:

@@ -13,6 +13,7 @@ from tensorlab.view.text.listing import Listing, blocks_in
 
 _MAX_SCOPE_DEPTH = 8
 _NAMELESS = re.compile(r"(?:\w+\()+\)+")
+_NUMBER, _COPY = re.compile(r"\d+"), re.compile(r"_?\d+$")
 
 Path = tuple[str, ...]
 
@@ -29,6 +30,10 @@ class Group:
     """The function, loop or other op whose regions these are."""
     block: Block | None = None
     """The block whose arguments belong here."""
+    difference: str = ""
+    """How a layer differs from the others of its row, if it is an odd one."""
+    remark: str = ""
+    """What varies among the layers of a stack."""
     id: str = ""
     parent: Group | None = None
     ops: list[Op] = field(default_factory=list)
@@ -44,6 +49,12 @@ class Group:
             if isinstance(member, Group):
                 yield from member.groups()
 
+    def layers(self) -> Iterator[Group]:
+        """The groups of its row, wherever that has been cut or stacked."""
+        for member in self.members:
+            if isinstance(member, Group):
+                yield from member.layers() if member.kind in ("run", "repeats") else [member]
+
 
 Member = Op | Group
 
@@ -58,6 +69,16 @@ def title_of(member: Member) -> str:
     if is_composite(member):
         return str(member["name"]).rpartition(".")[2]
     return member.name if "unknown" in member.decl.traits else member.name.partition(".")[2]
+
+
+def task_of(op: Op) -> str:
+    """Its title, or for a call the callee's name without the number that tells copies apart."""
+    return _COPY.sub("", f"@{op['callee']}") if "call" in op.decl.traits else title_of(op)
+
+
+def name_without_numbers(member: Member) -> str:
+    """Equal for `Dense_0` and `Dense_7`."""
+    return member.name if isinstance(member, Op) else _NUMBER.sub("", member.title)
 
 
 def is_composite(op: Op) -> bool:

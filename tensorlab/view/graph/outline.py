@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable
+from itertools import pairwise
 
 from tensorlab.ir import Error, Op, Value, counted
 from tensorlab.ir.errors import suggestion
 from tensorlab.ir.limits import without_collection
 from tensorlab.ir.uses import is_private
 from tensorlab.view.graph.dataflow import Dataflow
-from tensorlab.view.graph.dividing import Divider, likeness
+from tensorlab.view.graph.dividing import Divider
 from tensorlab.view.graph.drawing import Drawing
-from tensorlab.view.graph.groups import Group, Member, first_op, tree_of
+from tensorlab.view.graph.groups import Group, Member, first_op, name_without_numbers, tree_of
 from tensorlab.view.graph.labels import Labels
+from tensorlab.view.graph.likeness import Likeness
 from tensorlab.view.graph.overlay import Overlay
 from tensorlab.view.graph.picture import Picture
 from tensorlab.view.text.listing import Listing, Program, outermost
@@ -43,8 +45,11 @@ class Outline:
             self.root = tree_of(self.listing, flow.drawable)
             self.overlay = labels and Overlay(labels, flow, self.root)
             self._is_small = len(flow.ops) <= whole_up_to
+            likeness = Likeness(flow)
             if not self._is_small:
-                Divider(flow, self._labels_in if stacks else id).divide(self.root)
+                Divider(likeness, self._labels_in if stacks else id).divide(self.root)
+            for row in _rows_of_scopes(self.root):
+                likeness.mark_odd(row, likeness.compare(row).forms)
             self.groups: dict[str, Group] = {}
             """By id, parents first. The root is not among them, since it is always expanded."""
             self._homes: dict[Op, Group] = {}
@@ -175,6 +180,17 @@ def _path(group: Group) -> str:
     return "".join(f"/{name}" for name in reversed(names))
 
 
+def _rows_of_scopes(root: Group) -> Iterable[list[Group]]:
+    """Those whose names differ only in their numbers, where there are enough for one to be odd."""
+    for parent in root.groups():
+        rows: dict[str, list[Group]] = {}
+        for layer in parent.layers() if parent.kind not in ("run", "repeats") else ():
+            if layer.kind == "scope":
+                rows.setdefault(name_without_numbers(layer), []).append(layer)
+        # A scope that other ops interrupt is several groups of one name, and those are no layers.
+        yield from (row for row in rows.values() if len({each.title for each in row}) == len(row) > 2)
+
+
 def _layers(root: Group) -> set[str]:
     """The ids of the scopes that stand beside others like them, and of all that is inside those."""
     rows = [row for parent in root.groups() for row in _alike(parent) if row[0].kind == "scope"]
@@ -183,10 +199,12 @@ def _layers(root: Group) -> set[str]:
 
 
 def _alike(parent: Group) -> list[list[Group]]:
-    """The groups inside that might open by themselves. Scopes that are alike open all together or not at all."""
+    """The groups inside that might open by themselves. Layers that are alike open all together or not at all."""
     found: dict[str, list[Group]] = {}
-    for member in parent.members:
+    for member, below in pairwise([*parent.members, None]):
         if isinstance(member, Group) and member.kind not in ("block", "repeats"):
-            key = likeness(member) if member.kind == "scope" else "" if member.kind == "run" else member.id
+            is_example = member.difference or (isinstance(below, Group) and below.kind == "repeats")
+            is_layer = member.kind == "scope" or (member.kind == "turn" and not is_example)
+            key = name_without_numbers(member) if is_layer else "" if member.kind == "run" else member.id
             found.setdefault(key, []).append(member)
     return list(found.values())

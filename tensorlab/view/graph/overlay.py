@@ -10,8 +10,6 @@ from tensorlab.view.graph.dataflow import Dataflow
 from tensorlab.view.graph.groups import Group, Member, Path, scope_of, shared_path
 from tensorlab.view.graph.labels import Key, Labels, Reading
 from tensorlab.view.graph.picture import Cluster, Node, Picture
-from tensorlab.view.graph.shading import Scale
-from tensorlab.view.palette import UNLABELLED
 from tensorlab.view.text.listing import blocks_in, shortened
 
 _MOST_REMARKS = 3
@@ -38,13 +36,17 @@ class Overlay:
                 self.strangers.append(key)
 
     def require_no_strangers(self) -> None:
-        if self.strangers:
-            first = self.strangers[0]
-            example = f"a '{first.name}'" if isinstance(first, Op) else "a value"
-            raise Error(
-                f"labels has {counted(len(self.strangers), 'key')} from another program, such as {example}."
-                " A pass makes new ops and values, so take the keys from the program that is drawn."
-            )
+        match self.strangers:
+            case [str(name), *_]:
+                known = [*self._paths_ending_in, *(f"@{symbol}" for symbol in self._symbols)]
+                hint = suggestion(name.rpartition("/")[2], known[:5000])
+                raise Error(f"there is no scope or function named {name!r} to label.{hint}")
+            case [first, *_]:
+                example = f"a '{first.name}'" if isinstance(first, Op) else "a value"
+                raise Error(
+                    f"labels has {counted(len(self.strangers), 'key')} from another program, such as {example}."
+                    " A pass makes new ops and values, so take the keys from the program that is drawn."
+                )
 
     # Where a label belongs.
 
@@ -69,13 +71,21 @@ class Overlay:
         found = [path for path in paths if path[-len(wanted) :] == wanted]
         depth = min(map(len, found), default=0)
         members = [member for path in found if len(path) == depth for member in paths[path]]
-        members = members or [group for op, group in self._frames.items() if op.symbol == name.removeprefix("@")]
-        if not members:
-            known = [*self._paths_ending_in, *(f"@{op.symbol}" for op in self._frames if op.symbol)]
-            raise Error(f"there is no scope or function named {name!r} to label.{suggestion(wanted[-1], known[:5000])}")
-        self._shared.update([name] * (len(members) > 1))
-        for member in members:
-            self._own.setdefault(member, []).append(name)
+        members = members or self._symbols.get(name.removeprefix("@"), [])
+        if members:
+            self._shared.update([name] * (len(members) > 1))
+            for member in members:
+                self._own.setdefault(member, []).append(name)
+        else:
+            self.strangers.append(name)
+
+    @cached_property
+    def _symbols(self) -> dict[str, list[Member]]:
+        found: dict[str, list[Member]] = {}
+        for op in self.flow.ops:
+            if op.symbol:
+                found.setdefault(op.symbol, []).append(self._frames.get(op, op))
+        return found
 
     @cached_property
     def _paths_ending_in(self) -> dict[str, dict[Path, list[Member]]]:
@@ -126,21 +136,29 @@ class Overlay:
         nodes, numbers = picture.root.nodes(), dict[Node, float]()
         drawn = {node.value for node in nodes}
         for node in nodes:
-            subject = groups[node.group] if node.group else node.op or node.value
+            subject: Member | Value | None = groups.get(node.group) or node.op or node.value
+            if node.mix and isinstance(subject, Op):  # A function in a call graph.
+                subject = self._frames.get(subject, subject)
             readings = [self.reading(subject)] if subject else []
-            readings += self._remarks(node.op, drawn) if node.op and not node.group else []
+            readings += self._remarks(subject, drawn) if isinstance(subject, Op) else []
             node.labels = [reading.text for reading in readings if reading.text]
             if (number := next((each.number for each in readings if each.number is not None), None)) is not None:
                 numbers[node] = number
         for frame in picture.shapes().values():
             if isinstance(frame, Cluster) and (frame.title or groups[frame.group] in self._own):
-                frame.label = self.reading(groups[frame.group]).text
-        if numbers:
-            is_total = any(node.group and groups[node.group] not in self._own for node in numbers)
-            caption = [self.labels.title, f"{self.labels.combination} over each box" * is_total]
-            picture.scale = scale = Scale(numbers.values(), self.labels.spell, ", ".join(filter(None, caption)))
-            for node in nodes:
-                node.shade = scale.paint(numbers[node]) if node in numbers else UNLABELLED
+                frame.label = self._caption(groups[frame.group])
+        is_total = any(node.mix and groups.get(node.group) not in self._own for node in numbers)
+        caption = [self.labels.title, f"{self.labels.combination} over each box" * is_total]
+        picture.shade(numbers, self.labels.spell, ", ".join(filter(None, caption)))
+
+    def _caption(self, group: Group) -> str:
+        """An open frame shows the texts inside it, so it adds up only the numbers."""
+        text, number = self.reading(group)
+        if group in self._own:
+            return text
+        own = self.reading(group.op).text if group.op else ""
+        total = "" if number is None else f"{self.labels.combination} {self.labels.spell(number)}"
+        return ", ".join(filter(None, [own, total]))
 
     def _remarks(self, op: Op, drawn: set[Value | None]) -> list[Reading]:
         """The labels of what an op's text mentions, and no node stands for: constants, and a loop's counter."""

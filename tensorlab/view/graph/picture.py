@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
@@ -10,7 +10,7 @@ from typing import Literal
 from tensorlab.analysis.liveness import Status
 from tensorlab.ir import Op, Value
 from tensorlab.view.graph.shading import Scale
-from tensorlab.view.palette import Change, Paint
+from tensorlab.view.palette import UNLABELLED, Change, Paint
 
 
 @dataclass(eq=False)
@@ -37,6 +37,10 @@ class Node:
     """Whether that group is many copies of what stands above it."""
     lines: Sequence[str] = ()
     """The ops of a collapsed block."""
+    difference: str = ""
+    """How that group differs from the layers beside it."""
+    remark: str = ""
+    """A second line of small print."""
     labels: Sequence[str] = ()
     """What `graph(labels=...)` writes on it, line by line."""
     shade: Paint | None = None
@@ -53,6 +57,8 @@ class Cluster:
     op: Op | None = None
     id: str = ""
     group: str = ""
+    remark: str = ""
+    difference: str = ""
     label: str = ""
 
     def nodes(self) -> list[Node]:
@@ -94,6 +100,13 @@ class Picture:
             found.update({shape.id: shape} if shape.id else {})
             waiting += shape.members if isinstance(shape, Cluster) else []
         return found
+
+    def shade(self, numbers: Mapping[Node, float], spell: Callable[[float], str], caption: str) -> None:
+        """Colours these nodes by their numbers, and the others grey. `spell` and `caption` are for the legend."""
+        if numbers:
+            self.scale = scale = Scale(numbers.values(), spell, caption)
+            for node in self.root.nodes():
+                node.shade = scale.paint(numbers[node]) if node in numbers else UNLABELLED
 
     def stack(self) -> None:
         """Joins parts that no edge connects, so that they stand below each other in program order."""

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from statistics import median_low
 
 from tensorlab.view.palette import NEGATIVE, NOT_FINITE, POSITIVE, Paint, blend
 
-_WIDE_RANGE = 1_000
+_WIDE_RANGE = 100
 _FAINTEST = 0.12
 _STEPS = 4
 
 
 class Scale:
-    """White is zero, and a colour deepens with the magnitude: by its logarithm, if the magnitudes lie far apart."""
+    """White is zero, and a colour deepens with the magnitude: by its logarithm, if most would be too faint."""
 
     def __init__(self, numbers: Iterable[float], spell: Callable[[float], str], caption: str) -> None:
         self.numbers, self.spell = list(numbers), spell
         sizes = [abs(number) for number in self.numbers if number and math.isfinite(number)]
         self.least, self.most = min(sizes, default=0), max(sizes, default=0)
-        self.is_logarithmic = self.most > self.least * _WIDE_RANGE
+        self.is_logarithmic = bool(sizes) and self.most > median_low(sizes) * _WIDE_RANGE
         self.caption = ", ".join(filter(None, [caption, "logarithmic scale" * self.is_logarithmic]))
 
     def paint(self, number: float) -> Paint:

@@ -55,10 +55,17 @@ class ProgramView(View):
             raise Error("a call graph has nothing to expand.")
         if kind == "calls" and labels is None:
             return call_graph(self.listing.ops)
+        if isinstance(self.program, Value) and labels is not None:
+            raise Error("a value's graph takes no labels. Give them to the graph of its function.")
         outline = Outline(self.listing, _OPS_ALONE, None if labels is None else Labels(labels, combine))
-        # A part of a module may be given the labels of the whole.
-        if outline.overlay and isinstance(self.program, Module):
-            outline.overlay.require_no_strangers()
+        if overlay := outline.overlay:
+            # A part of a module may be given the labels of the whole.
+            if isinstance(self.program, Module) or len(overlay.strangers) == len(overlay.labels.given):
+                overlay.require_no_strangers()
+            if kind == "calls":
+                picture = call_graph(self.listing.ops)
+                overlay.write_on(picture, outline.groups)
+                return picture
         expanded = outline.control_flow() if kind == "blocks" else outline.opening()
         return self._picture(outline, expanded.union(*(outline.groups_named(str(name)) for name in names)))
 

@@ -7,6 +7,7 @@ import re
 from tensorlab.analysis.value_facts import Fact, ValueFacts
 from tensorlab.ir import Op, Value, counted
 from tensorlab.view import markup
+from tensorlab.view.graph.labels import as_text
 from tensorlab.view.graph.picture import Picture
 from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.programs import ProgramView
@@ -27,7 +28,7 @@ class ValueFactsView(View):
         self.lines = [Line(f"{line.text:{column}}  // {note}", line.op) if note else line for line, note in notes]
 
     def picture(self) -> Picture:
-        return ProgramView(self.facts.module).picture()
+        return ProgramView(self.facts.module).picture(labels=self.facts)
 
     def text(self) -> str:
         return listing_text(self.lines)
@@ -54,6 +55,4 @@ class ValueFactsView(View):
 
 
 def _spelled(fact: Fact) -> str:
-    if isinstance(fact, set | frozenset):  # Its own order may differ from run to run.
-        fact = "{" + ", ".join(sorted(map(str, fact))) + "}"
-    return "?" if fact is None else shortened(" ".join(str(fact).split()), _FACT_WIDTH)
+    return "?" if fact is None else shortened(as_text(fact), _FACT_WIDTH)

@@ -42,6 +42,15 @@ class Listing:
         return heads
 
     @cached_property
+    def tails(self) -> dict[Op, list[str]]:
+        """The other lines of each op that has regions."""
+        lines: dict[Op, list[str]] = {}
+        for text, op in self.lines:
+            if op is not None and op.regions:
+                lines.setdefault(op, []).append(text.lstrip())
+        return {op: texts[1:] for op, texts in lines.items()}
+
+    @cached_property
     def parents(self) -> dict[Op, Op]:
         return {inner: op for op in all_ops(self.ops) for block in blocks_in(op) for inner in block.ops}
 

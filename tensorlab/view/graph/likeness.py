@@ -1,0 +1,112 @@
+"""Comparing the layers of a row: which compute the same, and how an odd one differs from the rest."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from tensorlab.ir import Op, all_ops
+from tensorlab.ir.attributes import SymbolRefAttr
+from tensorlab.view.graph.dataflow import Dataflow
+from tensorlab.view.graph.groups import Group, Member, task_of
+
+_ASPECTS = ("shapes or types", "attributes", "constants", "callees", "connections")
+_DEEPEST_CALL = 12
+_USUAL_SHARE, _USUAL_SHARE_OF_TYPES = 1 / 2, 7 / 10
+
+
+class Form(NamedTuple):
+    """What a layer computes, whatever its values and its callees are called."""
+
+    ops: tuple[str, ...]
+    facts: tuple[Hashable, ...]
+    """For each op in turn, one fact for each of the aspects."""
+
+
+class Row(NamedTuple):
+    forms: list[Form]
+    """One for each layer, without the facts that vary."""
+    varying: list[str]
+    """The aspects that change from nearly every layer to the next, as a counter does, and so make none of them odd."""
+
+
+class Likeness:
+    def __init__(self, flow: Dataflow) -> None:
+        self.flow = flow
+        self._functions = {op.symbol: op for op in flow.ops if op.regions and op.symbol}
+        self._callees: dict[str, Hashable] = {}
+        self._numbers: dict[Form, int] = {}
+
+    def compare(self, layers: Sequence[Member]) -> Row:
+        forms = [self._form(list(ops_in(layer))) for layer in layers]
+        kinds: dict[tuple[str, ...], list[int]] = {}
+        for number, form in enumerate(forms):
+            kinds.setdefault(form.ops, []).append(number)
+        varying = set()
+        for ops, numbers in kinds.items():
+            columns = zip(*(forms[number].facts for number in numbers), strict=True)
+            moot = {at for at, column in enumerate(columns) if len(set(column)) > max(2, len(numbers) // 2)}
+            varying.update(_ASPECTS[at % len(_ASPECTS)] for at in moot)
+            for number in numbers if moot else ():
+                facts = tuple(None if at in moot else fact for at, fact in enumerate(forms[number].facts))
+                forms[number] = Form(ops, facts)
+        return Row(forms, [aspect for aspect in _ASPECTS if aspect in varying])
+
+    def mark_odd(self, layers: Sequence[Member], forms: Sequence[Form]) -> None:
+        """Where most layers are the same, each of the others says how it differs."""
+        usual, count = Counter(forms).most_common(1)[0]
+        for layer, form in zip(layers, forms, strict=True):
+            if isinstance(layer, Group) and form != usual:
+                difference = self._difference(form, usual)
+                # That one of three dense layers is wider is no news.
+                if count > len(layers) * (
+                    _USUAL_SHARE_OF_TYPES if difference == f"other {_ASPECTS[0]}" else _USUAL_SHARE
+                ):
+                    layer.difference = difference
+
+    def _difference(self, odd: Form, usual: Form) -> str:
+        if odd.ops == usual.ops:
+            pairs = enumerate(zip(odd.facts, usual.facts, strict=True))
+            return "other " + _ASPECTS[min(at % len(_ASPECTS) for at, (a, b) in pairs if a != b)]
+        extra, missing = (self.flow.rarest(Counter(a.ops) - Counter(b.ops), 1) for a, b in ((odd, usual), (usual, odd)))
+        if extra and missing:
+            return f"{extra} instead of {missing}"
+        return f"also {extra}" if extra else f"without {missing}" if missing else "another order"
+
+    def _form(self, ops: list[Op], depth: int = 0) -> Form:
+        folded = self.flow.folded
+        places = {value: number for number, value in enumerate(value for op in ops for value in op.results)}
+        facts: list[Hashable] = []
+        for op in ops:
+            decl, _, *types = op.signature
+            attrs = [(name, attr) for name, attr in op.attrs.entries if name != "sym_name"]
+            facts += (
+                tuple(types),
+                (decl, *(entry for entry in attrs if not isinstance(entry[1], SymbolRefAttr))),
+                tuple(map(folded.get, op.operands)),
+                tuple(self._callee(attr, depth) for _, attr in attrs if isinstance(attr, SymbolRefAttr)),
+                tuple(map(places.get, op.operands)),
+            )
+        return Form(tuple(map(task_of, ops)), tuple(facts))
+
+    def _callee(self, symbol: SymbolRefAttr, depth: int) -> Hashable:
+        """Equal for two functions with the same body. One that is out of reach, or recursive, equals only itself."""
+        if symbol.name not in self._functions or symbol.nested or depth > _DEEPEST_CALL:
+            return symbol
+        if symbol.name not in self._callees:
+            self._callees[symbol.name] = symbol
+            ops = [op for op in all_ops([self._functions[symbol.name]]) if op in self.flow.drawable]
+            self._callees[symbol.name] = self._numbers.setdefault(self._form(ops, depth + 1), len(self._numbers))
+        return self._callees[symbol.name]
+
+
+def ops_in(member: Member) -> Iterator[Op]:
+    """Those that are drawn, in program order."""
+    if isinstance(member, Op):
+        yield member
+        return
+    if member.op:
+        yield member.op
+    for inner in member.members:
+        yield from ops_in(inner)
