@@ -103,16 +103,16 @@ class Expr(metaclass=Interned):
 
     def walk(self) -> Iterator[Expr]:
         """Each distinct part once, after its own parts, and then itself."""
-        seen: set[Expr] = set()
+        seen: dict[Expr, None] = {}
 
-        def visit(expr: Expr) -> Iterator[Expr]:
-            if expr not in seen:
-                seen.add(expr)
-                for part in expr.parts:
-                    yield from visit(part)
-                yield expr
+        def visit(expr: Expr) -> None:  # Nested generators would take time in the square of the depth.
+            for part in expr.parts:
+                if part not in seen:
+                    visit(part)
+            seen[expr] = None
 
-        return visit(self)
+        visit(self)
+        return iter(seen)
 
     @property
     def linear(self) -> Linear[Expr]:
