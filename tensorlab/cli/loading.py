@@ -17,6 +17,7 @@ from tensorlab.syntax.sources import read_text
 def load(name: str) -> None:
     """A file may import its neighbours, and a module may lie in the current folder."""
     path = Path(name).expanduser()
+    name = path.name if (path / "__init__.py").is_file() else name  # A package, whose parent is then searched.
     is_file = name.endswith(".py") or path.is_file() or not all(word.isidentifier() for word in name.split("."))
     text = read_text(name) if is_file else None
     sys.path.append(str(path.absolute().parent))  # Last, so that a `signal.py` there hides nothing that we import.

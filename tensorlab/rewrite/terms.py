@@ -165,6 +165,8 @@ class RuleReader:
             hint = suggestion(name, decl.attrs) + attributes_of(decl)
             self._fail(f"'{decl.name}' has no attribute '{name}'.{hint}", node)
         if isinstance(value, ast.Name) and value.id not in _NAMED_NUMBERS:
+            if decl and name in decl.attrs and value.id in getattr(decl.attrs[name].kind, "cases", ()):
+                self._fail(f"write {name}='{value.id}'. Without quotes it is a variable, and matches any.", value)
             return name, self._variable(value.id, "setting", value)
         if decl is None or name == "results":
             return name, self._literal(value)

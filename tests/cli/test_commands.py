@@ -268,3 +268,9 @@ def test_an_error_in_loaded_code_shows_its_line(command, homework, name, line, m
 def test_what_cannot_be_loaded_is_reported(command, homework, words, status):
     result = command("opt", "--load", *words)
     assert result[0] == status and "error: " in result[2]
+
+
+def test_a_package_is_loaded_by_its_folder(command, homework):
+    Path("hand in/more").mkdir(parents=True)
+    homework.rename("hand in/more/__init__.py")
+    assert '"squares.of"' in command("opt", "--load", "hand in/more/", "--find-squares")[1]

@@ -72,3 +72,8 @@ def test_an_attribute_may_be_its_text():
 def test_an_op_without_attributes_says_so():
     with pytest.raises(tl.ParseError, match="It has no attributes"):
         tl.rule("arith.andi(a, b, exact=True) -> a")
+
+
+def test_a_keyword_without_its_quotes_is_not_taken_for_a_variable():
+    with pytest.raises(tl.ParseError, match="write predicate='slt'"):
+        tl.rule("arith.cmpi(a, a, predicate=slt) -> False")

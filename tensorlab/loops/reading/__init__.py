@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import tensorlab.loops.reading.control
-from tensorlab.ir import MemRefType, Op, Value
+from tensorlab.ir import MemRefType, Op, UnsupportedError, Value
 from tensorlab.loops.exactness import with_exact_sums
 from tensorlab.loops.expressions import Buffer, Size, Var, Whole, as_expr
 from tensorlab.loops.reading.reader import Reader
@@ -22,7 +22,8 @@ from tensorlab.loops.statements import Nest
 def read(function: Op) -> Nest:
     """Raises `UnsupportedError` if the function branches between blocks, or chooses among memrefs."""
     if len(function.regions[0].blocks) != 1:
-        raise refuse(function, "does not have exactly one block")
+        why = "branches between blocks" if function.regions[0].blocks else "has no body"
+        raise UnsupportedError(f"@{function.symbol} {why}, so it cannot be treated as loop nests.", function.location)
     reader, arguments = Reader(function), tuple(_argument(function, value) for value in function.body.args)
     for value, argument in zip(function.body.args, arguments, strict=True):
         reader.env[value] = Whole(argument) if isinstance(argument, Buffer) else argument
