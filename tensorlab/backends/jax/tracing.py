@@ -162,23 +162,23 @@ class Tracing(Evaluator):
         if is_traced((start, stop, step)):
             return self._traced_loop(start, stop, step, body, carries)
         dtype = np.asarray(start).dtype
-        trips = range(int(start), int(stop), int(step)) if step > 0 else range(0)
-        if carries and not trips[MAX_UNROLLED:] and not self.unrolling:
+        counts = range(int(start), int(stop), int(step)) if step > 0 else range(0)
+        if carries and not counts[MAX_UNROLLED:] and not self.unrolling:
             self.unrolling = True
-            while trips and _are_known_integers(carries):
-                carries, trips = body(dtype.type(trips[0]), *carries), trips[1:]
+            while counts and _are_known_integers(carries):
+                carries, counts = body(dtype.type(counts[0]), *carries), counts[1:]
             self.unrolling = False
-        if not trips[1:]:
-            return tuple(body(dtype.type(trips[0]), *carries) if trips else carries)
-        if self.stop is not None and self.unwatched * int(trips[-1] - trips[0]) // trips.step > MAX_UNWATCHED:
-            return self._traced_loop(dtype.type(trips[0]), stop, step, body, carries)
-        with self._threading(len(trips)) as thread:
+        if not counts[1:]:
+            return tuple(body(dtype.type(counts[0]), *carries) if counts else carries)
+        if self.stop is not None and self.unwatched * int(counts[-1] - counts[0]) // counts.step > MAX_UNWATCHED:
+            return self._traced_loop(dtype.type(counts[0]), stop, step, body, carries)
+        with self._threading(len(counts)) as thread:
 
             def iteration(carry: tuple[Array, State], _: None) -> tuple[tuple[Array, State], None]:
                 i, state = carry
                 return (i + dtype.type(step), thread.pack(body(i, *thread.unpack(state)))), None
 
-            (_, state), _ = lax.scan(iteration, (dtype.type(trips[0]), thread.pack(carries)), length=len(trips))
+            (_, state), _ = lax.scan(iteration, (dtype.type(counts[0]), thread.pack(carries)), length=len(counts))
             return thread.unpack(state)
 
     def _traced_loop(
