@@ -35,12 +35,14 @@ def blame(op: Op, error: Exception) -> Error:
     named: Error
     if isinstance(error, Error):
         kind = type(error) if isinstance(error, RunError | UnsupportedError) else RunError
-        named = kind(f"'{op.name}' {error.message}", error.location)
+        joint = " cannot run:" if error.message.startswith("tensorlab ") else ""
+        named = kind(f"'{op.name}'{joint} {error.message}", error.location)
     elif isinstance(error, RecursionError):
         named = RunError(f"'{op.name}' is too deep inside calls and regions. Does a recursion never end?")
     else:
         first_line = str(error).strip().partition("\n")[0]
-        named = CrashError(f"'{op.name}' could not run: {type(error).__name__}: {first_line}")
+        hint = " (use machine.xp, and its where for a choice)" if "Tracer" in type(error).__name__ else ""
+        named = CrashError(f"'{op.name}' could not run: {type(error).__name__}: {first_line}{hint}")
         named.__cause__ = error
     named.names_op = True
     return named.at(op.location)

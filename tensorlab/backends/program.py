@@ -39,6 +39,7 @@ from tensorlab.ir import (
 )
 from tensorlab.ir.declaration import Meaning
 from tensorlab.ir.machine import Array
+from tensorlab.ir.namespace import meaning_of
 from tensorlab.ir.uses import symbols_reached
 from tensorlab.loops.updates import Updates
 
@@ -71,7 +72,8 @@ def _check_result(value: Array, type: Type) -> None:
     if not (hasattr(value, "dtype") and hasattr(value, "shape")):
         raise RunError(f"gave a Python {value.__class__.__name__} for a result of type {type}, and not an array.")
     if value.dtype != type.dtype:
-        raise RunError(f"gave the dtype {value.dtype} for a result of type {type}.")
+        hint = "End with .astype. A number of NumPy's, such as xp.sqrt(2), widens what it meets."
+        raise RunError(f"gave the dtype {value.dtype} for a result of type {type}. {hint}")
     if value.shape != dims:
         if not compatible_shapes(value.shape, dims):
             raise RunError(f"gave the shape {value.shape} for a result of type {type}.")
@@ -116,7 +118,7 @@ class Step:
     """An op, with what every run of it needs."""
 
     def __init__(self, op: Op) -> None:
-        self.op, self.run, self.traits = op, op.decl.run, op.decl.traits
+        self.op, self.run, self.traits = op, meaning_of(op.decl), op.decl.traits
         self.read = _operand_reader(op)
         self.computes = not self.traits.isdisjoint(("pure", "may_trap")) and not op.regions
         self.computes &= "collective" not in self.traits

@@ -134,6 +134,10 @@ def require_traceable(op: Op) -> None:
     """For an op that `expand_meanings` left and that an engine then cannot do without: raises the reason."""
     if is_scalar_function(op):
         traced(op, Builder())
+    elif op.decl.run and is_users(op.decl) and not op.regions:
+        on_tensors = all(isinstance(type, TensorType) for type in types_of(op.operands + op.results))
+        if on_tensors and op.operands and not {"pure", "elementwise"} <= op.decl.traits:
+            raise _untraceable(op, "takes tensors, but lacks the traits 'pure elementwise'.")
 
 
 def expand_meanings(module: Module, wanted: Callable[[Op], bool], log: Log | None = None) -> Module:

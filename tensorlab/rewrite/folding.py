@@ -10,6 +10,7 @@ from tensorlab import ir
 from tensorlab.ir import Machine, Op, OpDecl, ShapedType, Value
 from tensorlab.ir.limits import MAX_FOLDED_ELEMENTS
 from tensorlab.ir.machine import Array
+from tensorlab.ir.namespace import meaning_of
 from tensorlab.rewrite.rewriter import Rewriter
 from tensorlab.rewrite.rules import Rule
 
@@ -89,9 +90,9 @@ def _constant(value: Array, old: Value, op: Op, rewriter: Rewriter) -> Value:
 
 
 def _run(op: Op, *operands: Array) -> list[Array]:
-    if op.decl.run is None:
+    if (meaning := meaning_of(op.decl)) is None:
         raise _NotFoldable
-    results = op.decl.run(_FOLDER, op, *operands)
+    results = meaning(_FOLDER, op, *operands)
     return [results] if op.decl.has_one_result else list(results)
 
 

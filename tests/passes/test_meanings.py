@@ -209,3 +209,42 @@ def test_an_operand_without_dimensions_gets_the_sum_of_its_gradients(last):
     }}""")
     found = tl.run(tl.grad(module, wrt=0), *floats(0.5, X, np.ones(8)), backend="reference")
     assert_close(found, (np.cos(X / 2) * X)[X < 0].sum())
+
+
+def test_the_gradient_of_a_length_holds_where_its_sides_are_equal():
+    declare("length", lambda xp, x, y: xp.hypot(x, y))
+    found = tl.run(tl.grad(in_loop("length"), wrt=[0, 1]), *floats(X, -X, np.ones(8)), backend="reference")
+    assert_close(found, [np.sign(X) / math.sqrt(2), -np.sign(X) / math.sqrt(2)])
+
+
+def test_a_scalar_type_converts_and_names_a_dtype():
+    declare("coarse", lambda xp, x, y: (xp.float16(x / 3) * y.astype(xp.float16)).astype(x.dtype) + xp.float32(2))
+    module, args = in_loop("coarse"), floats(X, Y)
+    assert_close(tl.run(module, *args, backend="native"), tl.run(module, *args, backend="reference"))
+
+
+def test_what_numpy_lacks_is_there_for_every_engine():
+    declare("normal", lambda xp, x, y: xp.erf(x) * xp.rsqrt(xp.abs(y)))
+    module, scale = on_tensors("normal", last=None), abs(Y) ** -0.5
+    for backend in "reference", "jax", "native":
+        assert_close(tl.run(module, *floats(X, Y), backend=backend), [*map(math.erf, X)] * scale)
+    slopes = tl.run(tl.grad(module, wrt=0), *floats(X, Y, np.ones(8)), backend="reference")
+    assert_close(slopes, 2 / math.sqrt(math.pi) * np.exp(-X * X) * scale)
+    constant = tl.parse(f"""func.func @main() -> f32 {{
+      %x = arith.constant 9.0 : f32
+      %y = arith.constant 4.0 : f32
+      {call("normal", "f32")}
+      return %r : f32
+    }}""")
+    assert tl.apply(constant, "canonicalize")["main"].body.ops[0]["value"] == 0.5
+
+
+def test_a_meaning_may_round_to_decimals():
+    declare("cents", lambda xp, x, y: xp.round(x / y, 2))
+    assert_close(tl.run(in_loop("cents"), *floats(X, Y), backend="native"), np.round(np.divide(*floats(X, Y)), 2))
+
+
+def test_a_forgotten_trait_is_named():
+    declare("vague", lambda xp, x, y: x * y, traits="pure")
+    with pytest.raises(tl.UnsupportedError, match="lacks the traits 'pure elementwise'"):
+        tl.run(on_tensors("vague"), *floats(X, Y), backend="native")

@@ -51,6 +51,7 @@ from tensorlab.loops.arithmetic import args_of, choice
 from tensorlab.loops.reading import memref_argument
 from tensorlab.loops.rewriting import with_bodies, with_expressions, with_parts
 from tensorlab.loops.statements import inputs, op_of
+from tensorlab.passes.meanings import require_traceable
 
 
 def _is_tensor(type: Type) -> bool:
@@ -194,6 +195,7 @@ class Conversion:
                 xs = self.operands(op, args, is_reread=name in loops.REREADING)
                 loops.RULES[name](self.b, op, outs(sizes.of_result(self.b, op, xs)), *xs)
             case _:
+                require_traceable(op)
                 raise UnsupportedError("cannot become loops.")
 
     def assign(self, buffer: Buffer, expr: Expr) -> None:

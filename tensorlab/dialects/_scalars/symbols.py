@@ -35,6 +35,8 @@ class Symbol(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **options: Any) -> Any:
         """Every operator comes here. `x += y` gives a new symbol, as it gives a new scalar."""
         if method != "__call__" or options or not (ufunc in UFUNCS or ufunc in _FORMULAS):
+            if not hasattr(np, ufunc.__name__):
+                raise UnsupportedError(f"calls the {ufunc.__name__} of another library. Use machine.xp.")
             _unknown(ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}")
         operands = [*map(_operand, inputs)]
         dtype = _BOOL if ufunc in LOGICAL else _shared_float(operands) or _dtype_for(ufunc, operands)
@@ -67,6 +69,9 @@ class Symbol(NDArrayOperatorsMixin):
         if name in ("all", "any", "clip", "copy", "round"):
             return partial(_FUNCTIONS[getattr(np, name)], self)
         raise AttributeError(f"a traced value has no attribute '{name}'")
+
+    def __repr__(self) -> str:
+        return "a traced value, which only machine.xp takes"
 
     def __bool__(self) -> NoReturn:
         raise UnsupportedError("branches on a value, with Python's if, and, or, min or max. Use machine.xp.where.")
@@ -134,6 +139,14 @@ def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     return x
 
 
+def _round(x: Symbol, decimals: int = 0) -> Any:
+    if decimals < 0:
+        raise UnsupportedError("rounds to the left of the point.")
+    if x.p.letter != "f":
+        return x
+    return xp.rint(x * 10.0**decimals) / 10.0**decimals if decimals else xp.rint(x)
+
+
 def _log_add_exp(a: Symbol, b: Symbol) -> Any:
     """The difference of equal infinities is NaN."""
     return xp.where(xp.isnan(a - b), a + b, xp.maximum(a, b) + xp.log1p(xp.exp(-abs(a - b))))
@@ -149,9 +162,10 @@ _FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     np.where: _where,
     np.select: _select,
     np.clip: _clip,
-    np.round: lambda x: xp.rint(x) if x.p.letter == "f" else x,
+    np.round: _round,
     np.astype: Symbol.astype,
     np.copy: lambda x: x,
+    np.shape: lambda x: x.shape,
     np.zeros_like: lambda x, dtype=None: x.alike(0, dtype),
     np.ones_like: lambda x, dtype=None: x.alike(1, dtype),
     np.full_like: lambda x, fill_value, dtype=None: x.alike(fill_value, dtype),
@@ -159,15 +173,31 @@ _FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
 }
 
 
+def _from_table(name: str, *operands: Any) -> Symbol:
+    some = next(x for x in operands if isinstance(x, Symbol))
+    return Symbol(some.p, some.p(name, *(some.alike(x).value for x in operands)))
+
+
+class _ScalarType:
+    """Such as `xp.float32`: it names a dtype, and converts to it."""
+
+    def __init__(self, scalar: type) -> None:
+        self.dtype = np.dtype(scalar)
+
+    def __call__(self, x: Any) -> Any:
+        return xp.asarray(x, self.dtype)[()]
+
+
 class _Namespace:
     """NumPy, and the functions of the table that it lacks, such as `erf`."""
 
     def __getattr__(self, name: str) -> Any:
         if hasattr(np, name):
-            return getattr(np, name)
+            found = getattr(np, name)
+            return _ScalarType(found) if name in np.sctypeDict and isinstance(found, type) else found
         if name not in BY_NAME:
             raise AttributeError(f"xp has no function '{name}'")
-        return lambda x, *others: Symbol(x.p, x.p(name, x.value, *(x.alike(other).value for other in others)))
+        return partial(_from_table, name)
 
     def asarray(self, x: Any, dtype: Any = None) -> Any:
         return x.alike(x, dtype) if isinstance(x, Symbol) else np.asarray(x, dtype)

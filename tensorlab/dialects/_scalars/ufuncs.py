@@ -118,7 +118,7 @@ def _sign(p: Primitives[V], x: Any) -> V:
 def _hypot(p: Primitives[V], a: Any, b: Any) -> V:
     """Scaled, so that no square overflows. An infinity wins even over a NaN."""
     a, b = p("abs", a), p("abs", b)
-    large, small = p("maximum", a, b), p("minimum", a, b)
+    large, small = p("maximum", a, b), p("minimum", b, a)  # At a tie, each must get the gradient of one.
     ratio = p("divide", small, p("select", p.compare("eq", large, 0), 1, large))
     length = p("multiply", large, p("sqrt", p("add", 1, p("multiply", ratio, ratio))))
     return p("select", p.logic("or", p.compare("eq", a, np.inf), p.compare("eq", b, np.inf)), np.inf, length)
