@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -60,7 +61,7 @@ class Type(Attribute):
     def dtype(self) -> np.dtype[Any]:
         """Like `storage`, for code that cannot go on without it."""
         if (storage := self.scalar.storage) is None:
-            raise UnsupportedError(f"tensorlab cannot compute with values of type {self.scalar}.")
+            raise UnsupportedError(f"tensorlab cannot compute with values of type {self.scalar}.{lowering_hint(self)}")
         return storage
 
 
@@ -266,7 +267,8 @@ class DialectType(Type):
     params: tuple[Attribute, ...] = ()
 
     def spell(self) -> str:
-        return f"!{self.name}" + (f"<{', '.join(map(str, self.params))}>" if self.params else "")
+        params = ", ".join(re.sub(r"^(-?\d+) : i64$", r"\1", str(param)) for param in self.params)
+        return f"!{self.name}" + (f"<{params}>" if params else "")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -282,6 +284,11 @@ class OpaqueType(Type):
 i1, i8, i16, i32, i64 = (IntegerType(width) for width in (1, 8, 16, 32, 64))
 f16, bf16, f32, f64 = (FloatType(name) for name in ("f16", "bf16", "f32", "f64"))
 index = IndexType()
+
+
+def lowering_hint(type: Type) -> str:
+    """To append to an error about a type that an engine cannot hold."""
+    return " Lower it first, with tl.convert." if isinstance(type.scalar, DialectType) else ""
 
 
 def type_of_dtype(dtype: Any) -> Type:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import cast
 
 from tensorlab import ir
@@ -39,7 +39,7 @@ def convert(
     `types` is a dict such as `{"!poly.poly": "tensor<4xi32>"}`, or a function that gives a type's new type or `None`.
     """
     if isinstance(types, Mapping):
-        types = {as_type(old): _one_type(new) for old, new in types.items()}.get
+        types = partial(_look_up, {as_type(old): _one_type(new) for old, new in types.items()})
     elif not callable(types) or isinstance(types, Rule):
         raise Error(f"convert takes the types first, as a dict such as {{'!my.type': 'i32'}} or a function: {types!r}.")
     items = rules if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]
@@ -48,6 +48,11 @@ def convert(
         if not isinstance(rule, Rule):
             raise Error(f"convert takes rules, made by tl.rule('pattern -> replacement'), but one is {rule!r}.")
     return Pass(name, "Converts types.", _Conversion(name, types, flat))
+
+
+def _look_up(table: Mapping[Type, Type], type: Type) -> Type | None:
+    """A dialect's type without parameters stands for it with any."""
+    return table.get(type) or table.get(replace(type, params=()) if isinstance(type, ir.DialectType) else type)
 
 
 def _one_type(type: Type | str) -> Type:
@@ -71,7 +76,8 @@ class _Conversion:
         after = module.with_op(self.finished(rewritten.op, rewritten, retyping))
         if after is not module:
             kept = set(module.ops) & set(after.ops)
-            log.record(self.name, *([op for op in each.ops if op not in kept] for each in (module, after)))
+            removed, added = ([op for op in each.ops if op not in kept] for each in (module, after))
+            log.record(self.name, removed, added)
         return after
 
     def finished(self, op: Op, module: Module, retyping: Retyping) -> Op:

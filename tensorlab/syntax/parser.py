@@ -110,11 +110,13 @@ class Parser(AttributeParser):
         if decl := ir.find_op(name):
             return decl
         around = [decl.name.partition(".")[0] for decl in self._enclosing[-1:] if "default_dialect" in decl.traits]
-        for dialect_name in *around, "func", "builtin":
+        implied = *around, "func", "builtin"
+        for dialect_name in implied:
             if decl := ir.find_op(f"{dialect_name}.{name}"):
                 return decl
-        message = unknown_op_message(name)
+        message = unknown_op_message(name, implied)
         if "." in name and is_foreign(name):
+            message += " If it is yours, declare its dialect first, or pass --load."
             message += " An op that tensorlab lacks is read only in generic form (mlir-opt --mlir-print-op-generic)."
         raise ParseError(message, self.location())
 

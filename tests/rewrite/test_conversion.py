@@ -148,3 +148,17 @@ def test_a_rule_may_not_bring_the_old_type_back(rules):
 def test_a_wrong_conversion_is_explained(arguments, message):
     with pytest.raises(tl.Error, match=message):
         tl.apply(tl.parse("func.func private @f(tensor<2xf32>)"), tl.convert(*arguments))
+
+
+def test_a_type_without_parameters_stands_for_it_with_any():
+    every = tl.Dialect("clock").type("t", lambda type: None)
+    before = tl.parse("func.func private @f(!clock.t<12>, !clock.t<1000>)")
+    assert "(!clock.t<12>, !clock.t<1000>)" in str(before)
+    assert "(i8, i32)" in str(tl.apply(before, tl.convert({every: "i32", "!clock.t<12>": "i8"})))
+
+
+def test_a_type_that_cannot_run_asks_to_be_lowered(rules):
+    stored = program("%cell = memref.alloc() : memref<!clock.t<12>>\n" + BODIES["select"])
+    for backend in "reference", "native":
+        with pytest.raises(tl.UnsupportedError, match=r"Lower it first, with tl\.convert"):
+            tl.run(stored, 1, backend=backend)

@@ -10,13 +10,14 @@ from typing import Any
 from tensorlab.backends.native.writer import Function, Operand, Register, constant
 from tensorlab.dialects._rounding import KEPT_BITS
 from tensorlab.ir import FloatType, IndexType, IntegerType, Type, UnsupportedError, bf16, f16, f32, f64, i1
+from tensorlab.ir.types import lowering_hint
 
 
 def in_register(type: Type) -> str:
     if isinstance(type, IntegerType | IndexType) and 0 < type.width <= 64:
         return f"i{type.width}"
     if type not in (f16, bf16, f32, f64):
-        raise UnsupportedError(f"the native backend cannot compute with values of type {type}.")
+        raise UnsupportedError(f"the native backend cannot compute with values of type {type}.{lowering_hint(type)}")
     return "double" if type is f64 else "float"
 
 
