@@ -68,8 +68,9 @@ class Cursor:
             return [self, Repeat(head, bodies[0]), end]
         if isinstance(self.statement, If):
             return [self, OneOf(bodies), end]
+        nothing: Flow = []
         # Taking each body to be optional keeps an analysis from carrying what it knows of its locals beyond it.
-        first, *rest = (OneOf([body, list[Flow]()]) for body in bodies)
+        first, *rest = (OneOf([body, nothing]) for body in bodies)
         return [Repeat(head, [first, self, *rest]), end] if rest else [self, first, end]
 
 

@@ -65,7 +65,8 @@ def _held_values(region: Region, aliasing: Aliasing) -> Iterator[tuple[Value, Va
     def join(a: Available, b: Available) -> Available:
         return tuple(filter(set(b).__contains__, a))
 
-    before = forward(flow_of(region, accesses), (), transfer, join).before if elements else {}
+    nothing: Available = ()
+    before = forward(flow_of(region, accesses), nothing, transfer, join).before if elements else {}
     for op in accesses:
         for earlier in before.get(op, ()) if op.results and op in elements else ():
             if elements[earlier] == elements[op]:
