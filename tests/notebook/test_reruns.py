@@ -7,7 +7,7 @@ import pytest
 
 import tensorlab as tl
 from tensorlab.backends.native.engine import engine
-from tensorlab.view.widgets.base import MOST_OPEN
+from tensorlab.view.widgets.lifetime import MOST_OPEN
 
 PROGRAM = """func.func @main(%a: memref<?xf32>, %i: index) -> f32 {
   %x = memref.load %a[%i] : memref<?xf32>

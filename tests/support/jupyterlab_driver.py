@@ -20,6 +20,7 @@ _SETTINGS = {
     "docmanager-extension/plugin": {"autosave": False},
 }
 _CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+_OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Lab:
@@ -54,6 +55,12 @@ class Lab:
             page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
             page.close()
 
+    def export(self, name, sanitize):
+        """The page that File > Save and Export Notebook As > HTML gives."""
+        query = f"sanitize_html={str(sanitize).lower()}&token={self._token}"
+        with _OPENER.open(f"{self._address}/nbconvert/html/{name}?{query}") as response:
+            return response.read().decode()
+
     @contextmanager
     def show(self, html):
         """A page that holds this HTML, and can fetch nothing."""
@@ -68,6 +75,19 @@ def run_all(page):
     page.evaluate("async () => { await jupyterapp.commands.execute('notebook:run-all-cells') }")
 
 
+def run_cell(page, index, source=None, wait=True):
+    """With a `source`, that becomes the cell's text first."""
+    script = """async ([index, source, wait]) => {
+        const notebook = jupyterapp.shell.currentWidget.content;
+        notebook.deselectAll();
+        notebook.activeCellIndex = index;
+        if (source !== null) notebook.activeCell.model.sharedModel.setSource(source);
+        const running = jupyterapp.commands.execute('notebook:run-cell');
+        if (wait) await running;
+    }"""
+    page.evaluate(script, [index, source, wait])
+
+
 def _write_setting(folder, name, values):
     path = folder / ".settings/@jupyterlab" / f"{name}.jupyterlab-settings"
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -75,11 +95,10 @@ def _write_setting(folder, name, values):
 
 
 def _wait_for(address, server):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     for _ in range(600):
         assert server.poll() is None, "JupyterLab stopped"
         try:
-            return opener.open(f"{address}/api").close()
+            return _OPENER.open(f"{address}/api").close()
         except OSError:
             time.sleep(0.2)
     raise TimeoutError("JupyterLab did not start")

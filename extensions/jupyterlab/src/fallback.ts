@@ -1,4 +1,4 @@
-/** Showing a widget's static picture until the widget has drawn itself, and for good if its kernel is gone. */
+/** Showing a widget's static picture until the widget has drawn itself, and for good if it is closed or has no kernel. */
 
 import type { NotebookPanel } from "@jupyterlab/notebook";
 import type { IRenderMime } from "@jupyterlab/rendermime";
@@ -49,11 +49,13 @@ class PictureOrWidget extends Panel implements IRenderMime.IRenderer {
     if (!this.notebook.content.rendermime.getFactory(ANY_WIDGET)) return;
     const widget = this.add(ANY_WIDGET);
     widget.node.style.cssText = BACKSTAGE;
-    this.observer = new MutationObserver((_, observer) => {
-      if (!widget.node.querySelector(".tl-widget")) return;
-      observer.disconnect();
-      widget.node.style.cssText = "";
-      picture.dispose();
+    this.observer = new MutationObserver(() => {
+      if (widget.node.querySelector(".tl-widget")) {
+        widget.node.style.cssText = "";
+        picture.dispose();
+      } else if (picture.isDisposed) {
+        void this.renderModel(model); // Closing a widget removes its view.
+      }
     });
     this.observer.observe(widget.node, { subtree: true, childList: true, attributeFilter: ["class"] });
     await widget.renderModel(model);

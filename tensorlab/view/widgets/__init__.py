@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from tensorlab.analysis.diff import Diff, diff
@@ -13,17 +14,25 @@ from tensorlab.timing import Comparison
 from tensorlab.view.widgets.base import Widget
 
 
-def widget_of(subject: object, *inputs: Any, entry: str | None = None) -> Widget:
+def widget_of(
+    subject: object,
+    *inputs: Any,
+    entry: str | None = None,
+    labels: Mapping[Any, Any] | None = None,
+    combine: str = "sum",
+) -> Widget:
     """What `subject.widget(*inputs)` gives."""
     if isinstance(subject, Module | Op | Region | Block | Value):
         with uninterrupted():
             from tensorlab.view.widgets.explorer import Explorer
 
-        return Explorer(subject, *inputs, entry=entry)
+        return Explorer(subject, *inputs, entry=entry, labels=labels, combine=combine)
     if not isinstance(subject, Trace | Step | Rewrite | Diff | Verdict | Blame | Comparison):
         raise Error(f"a {type(subject).__name__} has no widget. Programs, traces and diffs do.")
     if inputs or entry is not None:
         raise Error(f"the widget of a {type(subject).__name__} takes no inputs. That of a module does.")
+    if labels is not None:
+        raise Error(f"the widget of a {type(subject).__name__} takes no labels. That of a program does.")
     with uninterrupted():
         from tensorlab.view.widgets.stepper import Stepper
 

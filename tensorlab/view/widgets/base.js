@@ -13,12 +13,48 @@ export function button(label, title, onclick) {
   return element("button.tl-button", { type: "button", title, ariaLabel: title, onclick }, label);
 }
 
+const GONE = ["starting", "restarting", "autorestarting", "dead"]; // A kernel in these states has no widgets.
+const INPUT_EVENTS = ["click", "pointerdown", "wheel", "dragstart", "keydown"];
+
+/** Calls `onLoss` when the widget's Python object is gone, and gives the function that ends the watch. */
+function watchKernel(model, root, onLoss) {
+  // ipywidgets marks its views after a restart only. JupyterLab's kernel also tells of a crash and of a shutdown.
+  const kernel = model.widget_manager?.kernel;
+  const checkView = () => root.closest(".jupyter-widgets-disconnected") && onLoss();
+  const checkStatus = (_, status) => GONE.includes(status) && onLoss();
+  model.on("comm_live_update", checkView);
+  kernel?.statusChanged?.connect(checkStatus);
+  kernel?.disposed?.connect(onLoss);
+  queueMicrotask(checkView);
+  return () => {
+    model.off("comm_live_update", checkView);
+    kernel?.statusChanged?.disconnect(checkStatus);
+    kernel?.disposed?.disconnect(onLoss);
+  };
+}
+
+/** Stops a view under a notice. What it shows, and what was typed into it, can still be selected and copied. */
+function freeze(root) {
+  if (root.classList.contains("tl-frozen")) return;
+  const notice = "This widget has stopped, since its kernel was restarted or shut down. Run its cell again.";
+  root.prepend(element("div.tl-notice", { role: "status" }, notice));
+  root.classList.add("tl-frozen");
+  root.hidden = false;
+  for (const control of root.querySelectorAll("button, input, select")) control.disabled = true;
+  for (const area of root.querySelectorAll("textarea")) area.readOnly = true;
+  for (const type of INPUT_EVENTS) root.addEventListener(type, ignoreInput, { capture: true, passive: true });
+}
+
+const isSave = (event) => (event.ctrlKey || event.metaKey) && event.key?.toLowerCase() === "s";
+const ignoreInput = (event) => isSave(event) || event.stopImmediatePropagation();
+
 /**
  * Joins a view to its Python object.
  *
  * `ask(name, arguments)` resolves to what `answer_name` returns. If that raises, the error appears in the element
  * `alert`, which the view must place, and the promise resolves to `undefined`. The error stays until that question
- * gets an answer. While a question is open, `root` has the class `tl-busy`. Call `close` when the view goes.
+ * gets an answer. While a question is open, `root` has the class `tl-busy`, which dims what has the class `tl-answer`.
+ * When the kernel goes, the view is frozen, and no question is answered any more. Call `close` when the view goes.
  */
 export function connect(model, root) {
   const alert = element("div.tl-alert", { hidden: true, role: "alert" });
@@ -38,6 +74,7 @@ export function connect(model, root) {
   }
 
   function ask(name, parameters = {}) {
+    if (root.classList.contains("tl-frozen")) return new Promise(() => {});
     const id = `${view}-${asked++}`;
     root.classList.add("tl-busy");
     return new Promise((resolve) => {
@@ -47,7 +84,12 @@ export function connect(model, root) {
   }
 
   model.on("msg:custom", hear);
-  return { ask, alert, close: () => model.off("msg:custom", hear) };
+  const unwatch = watchKernel(model, root, () => freeze(root));
+  function close() {
+    model.off("msg:custom", hear);
+    unwatch();
+  }
+  return { ask, alert, close };
 }
 
 /** Wraps an async function so that one call runs at a time. Of those made meanwhile, only the last follows. */
@@ -70,8 +112,13 @@ export function latest(work) {
   };
 }
 
+/** Keys pressed in a widget would also command the notebook. Only the one that saves it should. */
+function keepKeyFromNotebook(event) {
+  event.currentTarget.toggleAttribute("data-lm-suppress-shortcuts", !isSave(event));
+}
+
 /** Says that `root` has something to show. Until then, JupyterLab shows the still picture. */
 export function markRendered(root) {
   root.classList.add("tl-widget", "mathjax_ignore", "tex2jax_ignore");
-  root.dataset.lmSuppressShortcuts = "true"; // Or keys pressed in the widget would also command the notebook.
+  root.addEventListener("keydown", keepKeyFromNotebook, { capture: true });
 }

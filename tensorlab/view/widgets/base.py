@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import OrderedDict
 from importlib.resources import files
 from typing import Any
 
@@ -11,14 +10,11 @@ import anywidget
 
 from tensorlab.ir import Error
 from tensorlab.view import bundle_of, markup
-
-MOST_OPEN = 24
-"""ipywidgets keeps a widget, and so its program, until it is closed. Beyond this many, the least used one is."""
+from tensorlab.view.widgets import lifetime
 
 _OURS = "application/vnd.tensorlab.widget+json"  # Tells our JupyterLab extension that there is a still picture.
-_CLOSED = f"widget is closed, as all are but the {MOST_OPEN} that were used last. Make a new one to go on."
+_CLOSED = "widget is closed, since newer ones have taken its place. Make a new one to go on."
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
-_open: OrderedDict[Widget, None] = OrderedDict()
 
 
 def _read(name: str) -> str:
@@ -61,16 +57,14 @@ class Widget(anywidget.AnyWidget):
         self.subject = subject
         super().__init__(**traits)
         self.on_msg(self._reply)
-        _open[self] = None
-        while len(_open) > MOST_OPEN:
-            next(iter(_open)).close()
+        lifetime.hold(self)
 
     def still(self) -> dict[str, str]:
         """The `text/plain` and `text/html` that stand for the widget where it cannot run."""
         return bundle_of(self.subject)
 
     def close(self) -> None:
-        _open.pop(self, None)
+        lifetime.forget(self)
         super().close()
         if layout := self._trait_values.get("layout"):  # It is a widget too, which ipywidgets keeps until it is closed.
             layout.close()
@@ -81,13 +75,13 @@ class Widget(anywidget.AnyWidget):
         """What a box asks of each widget that is put into it."""
         if self.comm is None:
             raise Error(f"this {_CLOSED}")
+        lifetime.touch(self)
         return str(self.comm.comm_id)
 
     def _reply(self, _: object, question: dict[str, Any], buffers: object) -> None:
         if "ask" not in question:
             return
-        if self in _open:
-            _open.move_to_end(self)
+        lifetime.touch(self)
         try:
             reply = {"answer": getattr(self, f"answer_{question['ask']}")(**question["arguments"])}
         except KeyboardInterrupt:
@@ -100,6 +94,7 @@ class Widget(anywidget.AnyWidget):
         if self.comm is None:
             still = self.still()
             return still | {"text/html": still["text/html"] + markup.page(markup.note(f"This {_CLOSED}"))}, {}
+        lifetime.touch(self)
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         return data | self.still() | {_OURS: {}}, metadata
 

@@ -136,7 +136,7 @@ class PassList {
       { title: stage.name },
       element("input", { type: "checkbox", checked: stage.on, onchange }),
       element("span.tl-chip-name", {}, stage.name),
-      element("span.tl-remark"),
+      element("span.tl-remark.tl-answer"),
     );
     const dragging = {
       draggable: true,
@@ -191,27 +191,40 @@ function renderPlayground({ model, el }) {
   const root = el.appendChild(element("div.tl-playground", { hidden: true }));
   const { ask, alert, close } = connect(model, root);
 
+  let shown = null; // The answer that is on the page.
+
+  /** From the first key until the kernel has run just what the editor and the list hold, the result is not theirs. */
+  function markOutdated() {
+    const isCurrent = shown?.text === model.get("text") && shown.stages === JSON.stringify(model.get("_stages"));
+    root.classList.toggle("tl-outdated", pause !== null || !isCurrent);
+  }
+
   // ipywidgets has one update on its way at a time, and merges those that follow, so runs cannot queue up.
   function save(name, value) {
     model.set(name, value);
     model.save_changes();
+    markOutdated();
   }
 
-  let pause;
+  let pause = null; // Set while the user is typing.
   const editor = new Editor(() => {
     clearTimeout(pause);
-    pause = setTimeout(() => save("text", editor.area.value), PAUSE_MS);
+    pause = setTimeout(() => {
+      pause = null;
+      save("text", editor.area.value);
+    }, PAUSE_MS);
+    markOutdated();
   });
   const passes = new PassList((stages) => save("_stages", stages));
   const field = passField(
     () => ask("offers"),
     (name) => save("_stages", [...passes.stages, { name, on: true }]),
   );
-  const problem = element("div.tl-alert.tl-problem", { hidden: true, role: "alert" });
+  const problem = element("div.tl-alert.tl-problem.tl-answer", { hidden: true, role: "alert" });
   problem.onclick = () => editor.goToError();
-  const sizes = element("span.tl-muted");
-  const result = element("div.tl-result.tl-code", { tabIndex: 0 });
-  const change = element("div.tl-change");
+  const sizes = element("span.tl-muted.tl-answer");
+  const result = element("div.tl-result.tl-code.tl-answer", { tabIndex: 0 });
+  const change = element("div.tl-change.tl-answer");
   const panes = element("div.tl-columns", {}, pane("Program", "", editor.element), pane("Result", sizes, result));
   root.append(element("div.tl-toolbar", {}, passes.element, ...field), panes, problem, alert, change);
 
@@ -222,7 +235,10 @@ function renderPlayground({ model, el }) {
     root.hidden = false;
     markRendered(root);
     if (!answer) return;
-    passes.showRemarks(answer.remarks);
+    shown = { text: answer.text, stages: JSON.stringify(answer.stages) };
+    markOutdated();
+    // A remark goes by its place in the list, so one about another list would land on the wrong pass.
+    if (shown.stages === JSON.stringify(passes.stages)) passes.showRemarks(answer.remarks);
     editor.blame(answer.place);
     problem.hidden = !answer.error;
     problem.textContent = answer.error ?? "";

@@ -83,6 +83,8 @@ class Playground(Widget):
         self._parsed = {text: program} if isinstance(program, Module) else {}
         self._given: list[Pass] = []
         self._remarks: dict[int, str] = {}
+        self._ran: dict[str, Any] = {}
+        """The text and the stages of the last run. The browser may be ahead of them."""
         super().__init__(program, text=text, _stages=self._stages_of(pipeline))
         self._run()
         self.observe(self._run, ["text", "_stages"])
@@ -100,7 +102,7 @@ class Playground(Widget):
         if self.error is None:
             return bundle_of(self.trace)
         message = describe_failure(self.error)
-        html = markup.div(f"{markup.MONOSPACE};white-space:pre-wrap", markup.escape(message))
+        html = markup.code("white-space:pre-wrap", markup.escape(message))
         return {"text/plain": message, "text/html": markup.page(html)}
 
     @traitlets.validate("text")
@@ -127,6 +129,7 @@ class Playground(Widget):
     def _run(self, change: Any = None) -> None:
         if change and change.name == "_stages":  # While a text is half typed, the last good run's remarks stay.
             self._remarks = {}
+        asked = {"text": self.text, "stages": self._stages}
         with self.hold_trait_notifications():  # An observer sees the module, the trace and the error of one run.
             try:
                 result = self._apply(self._parse())
@@ -138,6 +141,7 @@ class Playground(Widget):
                 self.set_trait("error", None)
                 self.set_trait("trace", result)
                 self.set_trait("module", result.module)
+            self._ran = asked
             self._runs += 1
 
     def _parse(self) -> Module:
@@ -165,7 +169,7 @@ class Playground(Widget):
         """The text of the result. Its graphs take longer, so they are asked for apart."""
         place = self.error and self.error.location
         is_in_text = place and place.file == _FILENAME
-        answer = {
+        answer = self._ran | {
             "remarks": [self._remarks.get(number, "") for number in range(len(self._stages))],
             "error": self.error and describe_failure(self.error),
             "place": [place.line, place.column] if place and is_in_text else None,
