@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from tensorlab.checking.shrinking import is_worth_shrinking
 from tensorlab.checking.verdict import Verdict
 from tensorlab.ir import Module, Op
 from tensorlab.rewrite import Rewrite, Step, Trace
+from tensorlab.rewrite.replay import ReplayError
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,10 +110,12 @@ class Inquiry:
         return verdict, None
 
     def culprit(self, step: Step, overall: Verdict) -> Culprit:
-        if not step.rewrites:
-            return Culprit(step, None, step.before, step.after, overall, self.options)
-        position = _first(len(step.rewrites), lambda at: self.is_wrong(step.at(at + 1), overall))
-        return Culprit(step, position, step.at(position), step.at(position + 1), overall, self.options)
+        """The whole step, if it has no rewrites, or does not make the same ones when it runs again."""
+        if step.rewrites:
+            with suppress(ReplayError):
+                position = _first(len(step.rewrites), lambda at: self.is_wrong(step.at(at + 1), overall))
+                return Culprit(step, position, step.at(position), step.at(position + 1), overall, self.options)
+        return Culprit(step, None, step.before, step.after, overall, self.options)
 
     def verdict(self, a: Module, b: Module) -> Verdict:
         """With the first counterexample found: a shrunk one is degenerate, and may hide the earliest fault."""

@@ -113,7 +113,7 @@ class _Driver:
     def rewrite(self, op: Op) -> list[Op] | None:
         """The ops that take this op's place, or `None` if it stays."""
         if self.erase == "all" and self.is_dead(op):
-            self.log.record("dead-code", [op, *self.release(op)])
+            self.log.record("dead-code", [op, *self.release(op)], results=())
             return []
         rewriter = self.rewriter
         for rule in self.rules_for(op.decl):
@@ -144,7 +144,7 @@ class _Driver:
                         uses[operand] += 1
         kept.reverse()
         self.recent.append(rule.name)
-        self.log.record(rule.name, [op, *self.release(op)], kept)
+        self.log.record(rule.name, [op, *self.release(op)], kept, values)
         return kept
 
     def redirect(self, old: Value, new: Value) -> None:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tensorlab.ir import Displayable, Op
+from tensorlab.ir import Displayable, Op, Value
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -15,6 +15,8 @@ class Rewrite(Displayable):
     rule: str
     removed: tuple[Op, ...]
     added: tuple[Op, ...]
+    _results: tuple[Value, ...] = ()
+    """What took the place of the op's results, if a rule chose that."""
 
     def __repr__(self) -> str:
         removed, added = (", ".join(op.name for op in ops) or "nothing" for ops in (self.removed, self.added))
@@ -24,8 +26,8 @@ class Rewrite(Displayable):
 class Log:
     """A pass records each change here, and makes no more once the log `is_full`.
 
-    Passes are deterministic, so running one again with a `limit` rebuilds the program as it stood
-    after that many rewrites. No snapshot has to be kept.
+    Running a pass again with a `limit` rebuilds the program as it stood after that many rewrites,
+    so no snapshot has to be kept.
     """
 
     def __init__(self, *, keep: bool = False, limit: int | None = None) -> None:
@@ -35,11 +37,13 @@ class Log:
         self.is_full = limit == 0
         self._keep, self._limit = keep, limit
 
-    def record(self, rule: str, removed: Iterable[Op], added: Iterable[Op] = ()) -> None:
+    def record(
+        self, rule: str, removed: Iterable[Op], added: Iterable[Op] = (), results: Sequence[Value] | None = None
+    ) -> None:
         self.count += 1
         self.is_full = self.count == self._limit
         if self._keep:
-            self.rewrites.append(Rewrite(rule, tuple(removed), tuple(added)))
+            self.rewrites.append(Rewrite(rule, tuple(removed), tuple(added), tuple(results or ())))
 
     def skip(self, op: Op, reason: str) -> None:
         """Reports an op that the pass had to leave alone, with a sentence that says why. It is no rewrite."""

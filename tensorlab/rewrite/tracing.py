@@ -17,6 +17,7 @@ from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite.log import Log, Rewrite
 from tensorlab.rewrite.misses import Miss, nearest_misses
 from tensorlab.rewrite.pipeline import Pass, Pipeline, steps_of
+from tensorlab.rewrite.replay import Replay, ReplayError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,16 +52,32 @@ class Step(Displayable):
         return _run(self._pass, module, Log())
 
     def at(self, count: int) -> Module:
-        """The program after this many of the step's rewrites, rebuilt on demand."""
+        """The program after this many of the step's rewrites, rebuilt by running the pass again.
+
+        It is an error if the pass no longer makes the recorded rewrites, as when a rule reads a variable that changed.
+        """
         if not isinstance(count, int) or not 0 <= count <= len(self.rewrites):
             raise Error(f"'{self.name}' made {counted(len(self.rewrites), 'rewrite')}, so there is no step {count!r}.")
         if count == 0:
             return self.before
         if count == len(self.rewrites):
             return self.after
-        # Not verified: a pass may break a rule of the IR with one rewrite, and mend it with the next.
-        with without_collection():
-            return self._pass.run(self.before, Log(limit=count))
+        replay = Replay(self.before, self.rewrites[:count])
+        try:
+            # Not verified: a pass may break a rule of the IR with one rewrite, and mend it with the next.
+            with without_collection():
+                module = self._pass.run(self.before, replay)
+        except Error as error:
+            raise self._unrepeatable(replay, f"now fails ({error.message})") from error
+        if replay.matched < count:
+            raise self._unrepeatable(replay, "now does something else")
+        return module
+
+    def _unrepeatable(self, replay: Replay, outcome: str) -> Error:
+        return ReplayError(
+            f"cannot rebuild the program inside '{self.name}': at rewrite {replay.matched + 1:,} of "
+            f"{len(self.rewrites):,}, it {outcome}. Has something changed that a rule reads? Trace the pipeline again."
+        )
 
     def __repr__(self) -> str:
         return f"<Step {self.name}: {counted(len(self.rewrites), 'rewrite')}>"

@@ -11,6 +11,7 @@ from tensorlab.analysis.diff import diff
 from tensorlab.ir import Error, Module, counted, suggestion
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite import Pass, Step, Trace, trace
+from tensorlab.rewrite.replay import ReplayError
 from tensorlab.view import markup
 from tensorlab.view.reports.changes import DiffView, RewriteView, size_of
 from tensorlab.view.reports.programs import ProgramView
@@ -52,7 +53,7 @@ class Timeline:
         self.trace, self.failure = trace, failure
         # One rewrite's after is the next one's before, and rebuilding it means running the pass.
         self._at = lru_cache(maxsize=4)(Step.at)
-        self.html = lru_cache(maxsize=32)(self._html)
+        self._drawn = lru_cache(maxsize=32)(self._html)
 
     def positions(self) -> Iterator[Position]:
         """The whole pipeline, then each step followed by its rewrites."""
@@ -98,6 +99,16 @@ class Timeline:
             "steps": [_outline_of(step, sizes[step.before], sizes[step.after]) for step in steps],
             "failure": failure and {"name": label(failure.name), "error": describe_failure(failure.error)},
         }
+
+    def html(self, position: Position) -> str:
+        """Where the program around a rewrite cannot be rebuilt, the ops that it removed and added are still known."""
+        try:
+            return self._drawn(position)
+        except ReplayError as error:
+            assert position.step is not None and position.rewrite is not None
+            rewrite = self.trace.steps[position.step].rewrites[position.rewrite]
+            notice = markup.escape(f"Only the recorded rewrite is shown: {shortened(error.message, 1000)}")
+            return f'<div class="tl-notice" role="status">{notice}</div>{RewriteView(rewrite).html()}'
 
     def _html(self, position: Position) -> str:
         with without_collection():
