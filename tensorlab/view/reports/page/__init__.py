@@ -12,13 +12,15 @@ from importlib.resources import files
 from tensorlab.ir import Error, counted
 from tensorlab.rewrite import Trace
 from tensorlab.syntax.saving import destination, write
-from tensorlab.view import markup
+from tensorlab.view.reports.page.eliding import ElidingPrinter
 from tensorlab.view.widgets.base import script, styles
 from tensorlab.view.widgets.timeline import Failure, Position, Timeline
 
 MOST_REWRITES = 100
 MOST_BYTES = 10_000_000
-"""Of pictures. The input is always whole, since a bug cannot be reproduced without it."""
+"""Of pictures."""
+MOST_CONSTANT_BYTES = 250_000
+"""Of the input's constants. All its ops are kept, since a bug cannot be reproduced without them."""
 
 _PACKAGES = ("tensorlab", "jax", "jaxlib", "numpy")
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
@@ -40,13 +42,18 @@ def save(
         raise Error(f"the number of rewrites to draw is 0 or more, not {rewrites!r}.")
     timeline = Timeline(trace, failure)
     pictures = _pictures(timeline, rewrites)
+    printer = ElidingPrinter(trace.before, MOST_CONSTANT_BYTES)
+    if text is None or printer.elided:
+        text = printer.node(trace.before)
+    elided = counted(len(printer.elided), "large constant")
     facts = {
         "Pipeline": pipeline or ",".join(step.spelling for step in trace.steps) or "none",
         "Versions": _versions(),
         "Left out": _left_out(timeline, pictures),
+        "Elided": f"{elided} of the input, shown as dense<...> to keep this file small" if printer.elided else "",
     }
     data = {"outline": timeline.outline(), "pictures": {json.dumps(key): each for key, each in pictures.items()}}
-    page = _page(title, facts, trace.before.text() if text is None else text, data)
+    page = _page(title, facts, text, data)
     write(file, page.encode(errors="replace"))
 
 
@@ -56,10 +63,7 @@ def _pictures(timeline: Timeline, rewrites: int) -> dict[Position, str]:
     singles = [position for position in timeline.positions() if position.rewrite is not None]
     pictures, room = {}, MOST_BYTES
     for position in wholes + singles[:rewrites]:
-        try:
-            picture = timeline.html(position)
-        except Error as error:  # Rebuilding a rewrite runs its pass again, and a faulty one may fail this time.
-            picture = markup.note(f"No picture: {error}")
+        picture = timeline.html(position)
         if (room := room - len(picture)) < 0:
             break
         pictures[position] = picture

@@ -13,3 +13,8 @@ const isDark = () => document.documentElement.classList.contains("dark");
 const setDark = (dark) => document.documentElement.classList.toggle("dark", dark);
 setDark(matchMedia("(prefers-color-scheme: dark)").matches);
 document.getElementById("theme").onclick = () => setDark(!isDark());
+
+// The stepper is all that there is to steer, so its keys work wherever the focus is. The input keeps them, to scroll.
+document.onkeydown = (event) => {
+  if (!main.contains(event.target) && event.target.id !== "input") main.onkeydown(event);
+};
