@@ -34,8 +34,8 @@ def _side(title: str, text: str) -> str:
     lines = text.expandtabs().splitlines()
     shown = "\n".join(map(_line, lines[:_MAX_LINES]))
     rest = f"and {counted(len(lines) - _MAX_LINES, 'more line')}" if len(lines) > _MAX_LINES else ""
-    style = f"{markup.PANEL};{markup.MONOSPACE};white-space:pre;padding:6px 8px"
-    return markup.note(title) + markup.scrolling(shown, 440, style) + markup.note(rest)
+    listing = markup.code("padding:6px 8px", shown)
+    return markup.note(title) + markup.scrolling(listing, 440, markup.PANEL) + markup.note(rest)
 
 
 def _line(line: str) -> str:

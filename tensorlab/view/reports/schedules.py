@@ -53,5 +53,5 @@ class ScheduleView(View):
 def _panel(text: str, lexer: RegexLexer) -> str:
     lines = text.splitlines()
     shown = [highlight(tokens_of(shortened(line, _MAX_WIDTH), lexer)) for line in lines[:_MAX_LINES]]
-    style = f"{markup.PANEL};{markup.MONOSPACE};white-space:pre;padding:6px 8px;margin-bottom:4px"
-    return markup.scrolling("\n".join(shown + ["…"] * (len(lines) > _MAX_LINES)), 520, style)
+    listing = markup.code("padding:6px 8px", "\n".join(shown + ["…"] * (len(lines) > _MAX_LINES)))
+    return markup.scrolling(listing, 520, f"{markup.PANEL};margin-bottom:4px")
