@@ -1,4 +1,4 @@
-"""Whether XLA made the same program twice: a digest of optimised HLO that ignores names, metadata and order."""
+"""Reading optimised HLO: whether XLA can see all that runs, and whether it made the same program twice."""
 
 from __future__ import annotations
 
@@ -11,8 +11,13 @@ _COMPUTATION = re.compile(r"^(ENTRY )?(%[\w.\-]+) [^\n]*\{\n(.*?)^\}", re.MULTIL
 _HOST_CALL = re.compile(r'custom_call_target="[^"]*callback')
 
 
+def has_custom_call(hlo: str) -> bool:
+    """XLA cannot see into one, such as native code or a routine of LAPACK, and leaves its work out of every count."""
+    return ', custom_call_target="' in hlo
+
+
 def digest_of(hlo: str) -> str | None:
-    """`None` if the text does not tell what runs, as when the program calls back into Python.
+    """It ignores names, metadata and order. `None` if the text does not tell what runs, as with a call into Python.
 
     Every name stands for the digest of its definition, which HLO prints before its uses.
     """

@@ -24,7 +24,7 @@ _SENTENCES: dict[Status, str] = {
     "slower": "{name} is {factor}slower than {baseline}.",
     "within noise": "{name} is within noise of {baseline}.",
     "same program": "XLA compiles {baseline} and {name} to the same program.",
-    "too few samples": "{name} and {baseline} ran too few times to be compared. Allow more with seconds=.",
+    "too few samples": "{name} and {baseline} ran too few times to be compared. Give tl.benchmark more seconds=.",
     "different results": "{name} and {baseline} give different results, so no speed-up is claimed.",
 }
 

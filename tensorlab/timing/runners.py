@@ -17,7 +17,7 @@ from tensorlab.backends.jax.staging import is_traced
 from tensorlab.backends.jax.x64 import x64_if
 from tensorlab.ir import Error, RunError
 from tensorlab.ir.machine import Array
-from tensorlab.timing.hlo import digest_of
+from tensorlab.timing.hlo import digest_of, has_custom_call
 from tensorlab.timing.results import Estimates, Timing
 
 
@@ -91,9 +91,10 @@ class JitRunner(Runner):
             start = perf_counter()
             executable = self.function.lower(*self.args).compile()
             self.compile_seconds = perf_counter() - start
-            self.estimates = _estimates(executable)
+            hlo = executable.as_text() or ""
+            self.estimates = Estimates() if has_custom_call(hlo) else _estimates(executable)
             # HLO's text leaves out large constants, and which arguments went unused. The results make up for both.
-            digest, results = digest_of(executable.as_text() or ""), _digest_of_arrays(self.first_results())
+            digest, results = digest_of(hlo), _digest_of_arrays(self.first_results())
             self.fingerprint = digest and digest + results
 
     def put(self, leaf: object) -> object:

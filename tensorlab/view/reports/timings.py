@@ -37,8 +37,10 @@ class TimingsView(View):
         timings = self.timings
         rounds = counted(len(timings.entries[0].samples), "round")
         caption = "Each dot is the time of a call in one round; the box holds the middle half, around the median."
-        if any(each.estimates for each in timings.entries):
+        if any(map(_is_estimated, timings.entries)):
             caption += " The last four columns are XLA's estimates, which count the body of a loop once."
+        if any(each.estimates == Estimates() for each in timings.entries):
+            caption += " XLA has no estimates for a program that calls native code or a library."
         return (
             markup.heading("Timing", markup.muted(f"{timings.device}, {timings.arguments}, {rounds}"))
             + "".join(map(_verdict, timings.speeds.values()))
@@ -80,8 +82,13 @@ def _verdict(speed: Speed) -> str:
     return markup.div("margin:2px 0", markup.span(style, speed.sentence()), " ", markup.muted(remark))
 
 
+def _is_estimated(timing: Timing) -> bool:
+    return timing.estimates not in (None, Estimates())
+
+
 def _table(entries: Sequence[Timing]) -> str:
-    width = len(_COLUMNS) if any(each.estimates for each in entries) else _COLUMNS.index("compile")
+    is_compiled = any(each.compile_seconds is not None for each in entries)
+    width = len(_COLUMNS) if any(map(_is_estimated, entries)) else _COLUMNS.index("compile") + is_compiled
 
     def row(cells: Sequence[str], style: str) -> str:
         cell = "display:table-cell;white-space:nowrap;padding:1px 18px 1px 0;text-align:"
