@@ -23,7 +23,8 @@ def find_entry(module: Module, entry: str | None, verb: str = "run") -> Op:
         entry = "main" if "main" in functions else public[0] if len(public) == 1 else None
     known = ", ".join(f"@{name}" for name in list(functions)[:20])
     if entry is None:
-        raise RunError(f"the module has no @main, so say which function to {verb} with entry=. It has {known}.")
+        how = "entry=, or --entry in a magic or a command" if verb == "run" else "entry="
+        raise RunError(f"the module has no @main, so say which function to {verb} with {how}. It has {known}.")
     if (name := str(entry).removeprefix("@")) not in functions:
         raise RunError(f"the module has no function @{name}.{suggestion(name, functions) or f' It has {known}.'}")
     if not functions[name].regions[0].blocks:

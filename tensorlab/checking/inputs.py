@@ -18,6 +18,7 @@ from tensorlab.ir import RunError, ShapedType, Type, UnsupportedError
 from tensorlab.ir.machine import Array
 
 MAX_EXHAUSTIVE_BITS = 16
+GIVE_INPUTS = "Give some with inputs=, or --run in a magic."
 
 _SIZES = (3, 2, 5, 1, 4, 8, 7, 16, 0, 17, 33, 65, 130)
 _USUAL_ELEMENTS, _MAX_ELEMENTS = 5000, 1 << 19
@@ -48,7 +49,7 @@ class Generator:
         self.free = [at for at in range(len(types)) if at not in self.fixed]
         for type in (types[at] for at in self.free):
             if type.scalar.storage is None:
-                raise UnsupportedError(f"cannot make up values of type {type}. Give some with inputs=.")
+                raise UnsupportedError(f"cannot make up values of type {type}. {GIVE_INPUTS}")
             if isinstance(type, ShapedType) and type.is_static:
                 check_size(type.static_shape, np.dtype(np.float64))
         self.hints = Hints(types, subjects)

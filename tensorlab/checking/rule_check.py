@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from tensorlab import ir
 from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.inputs import GIVE_INPUTS
 from tensorlab.checking.options import Options
 from tensorlab.checking.rule_programs import ELEMENT_TYPES, programs_matching
 from tensorlab.checking.verdict import Verdict
@@ -16,7 +17,7 @@ from tensorlab.rewrite import Log, Pass, Rule, apply, rewrite_greedily
 from tensorlab.rewrite.rules import PatternRule
 from tensorlab.rewrite.terms import Call
 
-_GIVE_INPUTS, _OWN_PROGRAM = "Give some with inputs=.", "Use tl.check on a program of your own."
+_OWN_PROGRAM = "Use tl.check on a program of your own."
 _EFFORT = 0.05
 _ATTEMPTS, _ATTEMPTS_PER_PROGRAM = 200, 10
 
@@ -89,7 +90,7 @@ class _RuleCheck:
             if verdict:
                 agreed.append(verdict)
             else:
-                doubt = replace(verdict, reason=verdict.reason.replace(_GIVE_INPUTS, _OWN_PROGRAM))
+                doubt = replace(verdict, reason=verdict.reason.replace(GIVE_INPUTS, _OWN_PROGRAM))
             if len(agreed) == self.programs:
                 break
         return failures[:1] or agreed or [doubt]

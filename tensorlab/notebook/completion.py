@@ -85,9 +85,9 @@ def _variables(typed: str, namespace: Mapping[str, Any], suits: Callable[[Any], 
 def _choices(flag: str) -> Iterable[str] | None:
     if flag == "--backend":
         return BACKENDS
-    return {"--show": SHOWS, "--lang": READERS, "--check": CHECKS, "--device": ("cpu", "gpu", "tpu"), "-o": ()}.get(
-        flag
-    )
+    if flag in ("-o", "--entry"):
+        return ()
+    return {"--show": SHOWS, "--lang": READERS, "--check": CHECKS, "--device": ("cpu", "gpu", "tpu")}.get(flag)
 
 
 def _in_pipeline(cursor: Cursor, namespace: Mapping[str, Any]) -> Offers:

@@ -54,6 +54,7 @@ class TensorMagics(Magics):
             --time            times the program, or with -p compares it before and after
             --run [ARG ...]   runs the result; each argument is a variable or a Python expression.
                               --check and --time then use these arguments in place of generated ones
+            --entry NAME      the function to run, check or time; by default main, or the only public one
             --backend NAME    jax, reference or native
             --device NAME     a kind of device, such as cpu, or a variable that holds one
         """
@@ -75,7 +76,9 @@ class TensorMagics(Magics):
         arguments = tuple(_evaluate(word, namespace) for word in options.arguments or ())
         device = _device(options, namespace)
         floats = options.check.text if options.check else "close"
-        checking: dict[str, Any] = {"inputs": arguments or None, "floats": floats}
+        entry = options.entry.text if options.entry else None
+        call_with: dict[str, Any] = {"inputs": arguments or None, "entry": entry}
+        checking = call_with | {"floats": floats}
         run = None
         if options.pipeline:
             with _blaming(options.pipeline):
@@ -88,16 +91,16 @@ class TensorMagics(Magics):
         if options.time and run:
             timed = compare(run.before, module, **where, **checking)
         elif options.time:
-            timed = benchmark({name.text if name else "module": module}, inputs=arguments or None, **where)
+            timed = benchmark({name.text if name else "module": module}, **call_with, **where)
 
         try:
-            results = None if options.arguments is None else _run(module, arguments, options, device)
+            results = None if options.arguments is None else backends.run(module, *arguments, entry=entry, **where)
         except Error:
             if run and run.blame:  # It says why the program fails.
                 display(bundle_of(run), raw=True)
             raise
         if options.widget:
-            display(run.widget() if run else module.widget(*arguments))
+            display(run.widget() if run else module.widget(*arguments, entry=entry))
         for subject in _subjects(module, run, timed, options):
             display(bundle_of(subject), raw=True)
         if results is not None:
@@ -193,11 +196,6 @@ def _device(options: Options, namespace: Namespace) -> Any:
         return None
     is_variable = options.device.text.partition("[")[0].partition(".")[0] in namespace
     return _evaluate(options.device, namespace) if is_variable else options.device.text
-
-
-def _run(module: Module, arguments: tuple[Any, ...], options: Options, device: Any) -> Any:
-    backend = options.backend.text if options.backend else "jax"
-    return backends.run(module, *arguments, backend=backend, device=device)
 
 
 def _subjects(

@@ -24,6 +24,7 @@ OPTIONS = {
     "--widget": ("widget", "no value"),
     "--check": ("check", f"no value, or one of {', '.join(CHECKS)}"),
     "--time": ("time", "no value"),
+    "--entry": ("entry", "the name of a function"),
     "--backend": ("backend", "the name of a backend"),
     "--device": ("device", "the name of a device"),
     "--run": ("arguments", "the program's arguments"),
@@ -50,6 +51,7 @@ class Options:
     check: Word | None = None
     """How floats are compared."""
     time: Word | None = None
+    entry: Word | None = None
     backend: Word | None = None
     device: Word | None = None
     arguments: list[Word] | None = None
@@ -85,6 +87,9 @@ def read_options(source: Source, start: int, end: int) -> Options:
         raise Error("--show chooses among the static views, so it cannot go with --widget.", options.widget.location)
     if options.arguments is None and not options.time and (unused := options.backend or options.device):
         raise Error("--backend and --device say how to run the program: add --run or --time.", unused.location)
+    is_run = options.arguments is not None or options.time or options.check or (options.widget and not options.pipeline)
+    if options.entry and not is_run:
+        raise Error("--entry says which function to run: add --run, --check or --time.", options.entry.location)
     if options.time and options.backend and options.backend.text not in ("jax", "native"):
         raise Error("--time measures the jax and native backends only.", options.backend.location)
     return options

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from tensorlab.timing.runners import Runner
 
 SECONDS = 10.0
-NO_INPUTS = "\nNo inputs were given. Choose the arguments with inputs=."
+NO_INPUTS = "\nNo inputs were given. Choose the arguments with inputs=, or --run in a magic."
 _SAMPLE_SECONDS = 0.005  # Long enough that the clock, and the switch from another subject, do not count.
 _ENOUGH_ROUNDS, _ENOUGH_SECONDS, _MAX_ROUNDS = 15, 1.0, 40
 

@@ -93,7 +93,7 @@ def test_the_entry_is_main_or_the_only_public_function(backend):
 @pytest.mark.parametrize(
     ("module", "options", "message"),
     [
-        (functions("@a", "@b"), {}, "say which function to run with entry=. It has @a, @b"),
+        (functions("@a", "@b"), {}, "say which function to run with entry=, or --entry .* It has @a, @b"),
         (functions("@main"), {"entry": "mian"}, "Did you mean 'main'"),
         (functions("@main"), {"backend": "jaxx"}, "Did you mean 'jax'"),
         (functions("@main"), {"device": "cpus"}, "Did you mean 'cpu'"),
