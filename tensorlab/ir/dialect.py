@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections import UserDict
-from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, MutableMapping, Sequence
 from difflib import get_close_matches
 from typing import Any, TypeVar, cast
 
@@ -285,10 +285,14 @@ def is_foreign(name: str) -> bool:
     return dialect.is_partial and not is_slip
 
 
-def unknown_op_message(name: str) -> str:
+def unknown_op_message(name: str, implied: Collection[str] = ()) -> str:
+    """The ops of the `implied` dialects may be written without their dialect's name."""
     names = all_op_decls()
-    same_word = [other for other in names if other.partition(".")[2] == name]
-    return f"unknown op '{name}'." + (f" Did you mean '{same_word[0]}'?" if same_word else suggestion(name, names))
+    parts = [other.partition(".") for other in names]
+    if same_word := [dialect for dialect, _, word in parts if word == name]:
+        return f"unknown op '{name}'. Did you mean '{same_word[0]}.{name}'?"
+    short = [word for dialect, _, word in parts if dialect in implied and "." not in name]
+    return f"unknown op '{name}'.{suggestion(name, [*names, *short])}"
 
 
 def op_decl(name: str) -> OpDecl:
