@@ -16,7 +16,7 @@ JAX_TESTS := tests/frontends/jax tests/dialects/test_stablehlo_*.py tests/dialec
 .PHONY: lab test test-portable test-device test-slow install-newest test-newest lint docs binder bench notebooks pictures extension
 
 lab: $(VENV)/.tutorials ## Opens the first tutorial in JupyterLab, on loopback and with a token.
-	$(BIN)/jupyter lab $(TOUR) --ip=127.0.0.1 --allow-root --ServerApp.root_dir=. \
+	$(BIN)/jupyter lab --ip=127.0.0.1 --allow-root --ServerApp.root_dir=. --LabApp.default_url=/lab/tree/$(TOUR) \
 		$(if $(or $(DISPLAY),$(WAYLAND_DISPLAY),$(filter Darwin,$(shell uname))),,--no-browser) $(LAB_FLAGS)
 
 test: $(VENV)/.test ## The tests, and the tutorials against their saved outputs.
