@@ -48,10 +48,10 @@ class _Packages:
             from tensorlab.view import graph_of
         return graph_of(subject, **options)
 
-    def widget(self, subject: object, *inputs: object, entry: str | None) -> Widget:
+    def widget(self, subject: object, *inputs: object, **options: Any) -> Widget:
         with uninterrupted():
             from tensorlab.view.widgets import widget_of
-        return widget_of(subject, *inputs, entry=entry)
+        return widget_of(subject, *inputs, **options)
 
     def bundle(self, subject: object) -> dict[str, str]:
         with uninterrupted():

@@ -33,7 +33,7 @@ class Evaluator(Machine):
     def hold(self, variable: Variable) -> Memref:
         """New memory for a global."""
 
-    def enter(self, block: Block) -> Plan:
+    def enter(self, block: Block, args: Values) -> Plan:
         return self.program.plan(block)
 
     def region(self, region: Region, *args: Array) -> Values:
@@ -42,7 +42,7 @@ class Evaluator(Machine):
         around, env, block, apply = self.op, self.env, region.entry, self.apply
         try:
             while True:
-                plan = self.enter(block)
+                plan = self.enter(block, args)
                 env.update(zip(block.args, args, strict=True))
                 for step in plan.steps:
                     self.op = op = step.op

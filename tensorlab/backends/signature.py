@@ -49,13 +49,21 @@ class Signature:
         if self.trees and [tree.num_leaves for tree in self.trees] != [len(self.inputs), len(self.results)]:
             self.trees = None  # A pass changed the signature, so they describe another function.
 
+    def paths(self, parameters: Sequence[str] = ()) -> list[str]:
+        """Where each argument of an imported function is in its pytree. The pytrees are named after `parameters`."""
+        if not self.trees:
+            return []
+        tree_util, paths = sys.modules["jax"].tree_util, []
+        for (first, *rest), _ in tree_util.tree_leaves_with_path(self.trees[0].unflatten(range(len(self.inputs)))):
+            name = parameters[first.idx] if first.idx < len(parameters) else f"args{first}"
+            paths.append(name + tree_util.keystr(tuple(rest)))
+        return paths
+
     def refuse(self, at: int, why: str) -> RunError:
         """An error about one argument."""
         name = f" (%{name})" if (name := self.function.body.args[at].name) else ""
-        if self.trees:
-            leaves = self.trees[0].unflatten(range(len(self.inputs)))
-            tree_util = sys.modules["jax"].tree_util
-            name = f" (args{tree_util.keystr(tree_util.tree_leaves_with_path(leaves)[at][0])})"
+        if paths := self.paths():
+            name = f" ({paths[at]})"
         return RunError(f"argument {at}{name} of @{self.name} {why}", self.function.location)
 
     def leaves(self, args: tuple[object, ...]) -> Sequence[object]:

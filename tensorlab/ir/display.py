@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from tensorlab.ir.errors import Error
@@ -25,9 +25,14 @@ class Displayable:
         """
         return host().graph(self, **options)
 
-    def widget(self, *inputs: object, entry: str | None = None) -> Any:
-        """An interactive view. Given inputs, or an `entry`, a program also shows the values that it computes."""
-        return host().widget(self, *inputs, entry=entry)
+    def widget(
+        self, *inputs: object, entry: str | None = None, labels: Mapping[Any, Any] | None = None, combine: str = "sum"
+    ) -> Any:
+        """An interactive view. Given inputs, or an `entry`, a program also shows the values that it computes.
+
+        A program's widget takes `labels` and `combine` as its `graph` does.
+        """
+        return host().widget(self, *inputs, entry=entry, labels=labels, combine=combine)
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         return host().bundle(self)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import linecache
 import re
+import site
 import sys
+import sysconfig
 from bisect import bisect_right
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 _WORD = re.compile(r'"(?:[^"\\]|\\.)*"|[%@^!#]?[\w.$]+|.?')
 _QUOTED_WIDTH = 160
@@ -63,6 +65,16 @@ class Location:
 
 
 UNKNOWN = Location()
+
+
+@cache
+def _libraries() -> tuple[str, ...]:
+    return *site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")
+
+
+def is_in_library(location: Location) -> bool:
+    """Whether it is in Python's own code or an installed package, and so not in the user's."""
+    return location.file.startswith(_libraries())
 
 
 def _cell_or_file(path: str) -> str:

@@ -12,6 +12,8 @@ HOSTILE = "<img src=x onerror=alert(1)></text><script>alert(2)</script>"
 
 SETUP = '''
 import ipywidgets
+import jax
+import jax.numpy as jnp
 import tensorlab as tl
 
 small = tl.parse("""func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
@@ -22,6 +24,16 @@ small = tl.parse("""func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 }""")
 lines = [f'%v{n + 1} = math.sin %v{n} : f32 loc("f/Layer_{n // 200}/Part_{n // 20 % 10}/sin")' for n in range(2000)]
 large = tl.parse("func.func @main(%v0: f32) -> f32 {\\n" + "\\n".join(lines) + "\\nreturn %v2000 : f32 }")
+
+def loss(params, scale):
+    w = params["head"]["w"]
+    safe = jnp.where(w > 3, jnp.log(w - 3), 0)
+    student = jax.nn.log_softmax(w)
+    teacher = jax.nn.log_softmax(w / scale)
+    return student + teacher + safe
+
+w = jnp.arange(1.0, 41.0).reshape(2, 20)
+model = tl.from_jax(loss, {"head": {"w": w}}, 1.0)
 '''
 CELLS = {
     "linked": """
@@ -33,6 +45,15 @@ ipywidgets.HBox([explorer, ipywidgets.VBox([label, choose])])""",
     "groups": "large.widget()",
     "search": "large.widget()",
     "values": "small.widget([0, 1, 2, 3])",
+    "weight": 'model.widget({"head": {"w": w.at[1, 17].set(jnp.nan)}}, 1.0)',
+    "calls": 'model.widget({"head": {"w": w}}, 0.0)',
+    "names": """
+ops = [f'%v{n + 1} = arith.mulf %v{n}, %Block_7_w : f32 loc("f/Block_{k}/mul")' for n, k in enumerate([10, 1, 7])]
+tl.parse("func.func @main(%Block_7_w: f32, %v0: f32) -> f32 {" + "\\n".join(ops) + "return %v3 : f32 }").widget()""",
+    "labels": """
+labelled, relabel = large.widget(labels=dict.fromkeys(large["main"].body.ops[:-1], 2)), ipywidgets.Button(icon="tag")
+relabel.on_click(lambda _: setattr(labelled, "labels", {"Layer_1": "suspect"}))
+ipywidgets.VBox([labelled, relabel])""",
     "failed": """tl.parse('func.func @main(%ok: i1) { cf.assert %ok, "it is not ok"\\n return }').widget(False)""",
     "raising": """
 raising = small.widget()
@@ -145,6 +166,48 @@ def test_values_show_where_the_first_nan_is(cell):
     expect(view.locator(".tl-range").first).to_contain_text("0 … 3.3")
     pixel = "canvas => [...canvas.getContext('2d').getImageData(0, 0, 1, 1).data]"
     assert view.locator(".tl-heat").first.evaluate(pixel) == [0xE0, 0x21, 0x8A, 255]
+
+
+def test_a_weight_with_a_nan_is_named_and_its_elements_can_be_read(cell):
+    view = cell("weight")
+    expect(view.locator(".tl-verdict")).to_have_text("The input params['head']['w'] has a NaN")
+    expect(view.locator(".tl-range")).to_contain_text("1 … 40")
+    view.get_by_role("button", name="elements").click()
+    expect(view.locator(".tl-here")).to_have_text("nan")
+    expect(index := view.get_by_label("Index")).to_have_value("1, 17")
+    view.get_by_role("button", name="Earlier columns").click()
+    expect(view.locator(".tl-here")).to_have_text("29")
+    index.fill("0, 2")
+    index.press("Enter")
+    expect(view.locator(".tl-here")).to_have_text("3")
+
+
+def test_a_nan_shows_its_call_and_leads_to_the_next(cell):
+    view = cell("calls")
+    panel = view.locator(".tl-inspector")
+    expect(view.locator(".tl-verdict")).to_contain_text(re.compile("First NaN.*subtract"))
+    expect(panel).to_contain_text(re.compile(r"Call 2 of 2.*teacher = jax.nn.log_softmax.*40 infinite of 40"))
+    view.get_by_role("button", name="Earlier", exact=True).click()
+    expect(panel).to_contain_text(re.compile(r"Call 1 of 2.*student = jax.nn.log_softmax.*1 … 40"))
+    expect(panel).not_to_contain_text("NaN")
+    view.get_by_role("button", name="Next NaN").click()
+    expect(view.locator(".tl-verdict")).to_contain_text(re.compile("Discarded NaN.*log"))
+    expect(panel).to_contain_text("safe = jnp.where")
+
+
+def test_search_prefers_the_scope_of_that_very_name(cell):
+    view = cell("names")
+    for name in "Block_1", "Block_7":
+        view.get_by_role("searchbox").fill(name)
+        expect(view.locator(".tl-heading")).to_contain_text(f"f/{name}/mul")
+
+
+def test_labels_add_up_over_a_layer_and_follow_python(cell):
+    view = cell("labels")
+    expect(view.locator(".node", has_text="Layer_0")).to_contain_text("400")
+    expect(view.locator(".tl-legend")).to_contain_text("sum")
+    view.locator(".widget-button").click()
+    expect(view.locator(".node", has_text="Layer_1").first).to_contain_text("suspect")
 
 
 def test_errors_appear_in_the_widget(cell):

@@ -10,7 +10,7 @@ import pytest
 from IPython.core.formatters import DisplayFormatter
 
 import tensorlab as tl
-from tensorlab.view.widgets import base
+from tensorlab.view.widgets.lifetime import MOST_OPEN
 from tensorlab.view.widgets.values import Summary, _as_numbers
 
 X_LOG_X = """
@@ -180,7 +180,7 @@ def test_old_explorers_let_go_of_their_modules():
     watched = weakref.ref(m)
     m.widget([0, 1, 2, 3])
     m = tl.parse(X_LOG_X)
-    for _ in range(base.MOST_OPEN):
+    for _ in range(MOST_OPEN):
         m.widget()
     gc.collect()
     assert watched() is None
@@ -214,7 +214,7 @@ def test_the_fill_of_a_where_is_no_nan_until_it_is_picked():
 def test_a_closed_widget_shows_its_picture_and_refuses_to_be_composed():
     m = tl.parse(X_LOG_X)
     explorer = m.widget()
-    for _ in range(base.MOST_OPEN):
+    for _ in range(MOST_OPEN):
         m.widget()
     data, _ = DisplayFormatter().format(explorer)
     assert data.keys() == {"text/plain", "text/html"}

@@ -46,4 +46,6 @@ def interpret(signature: Signature, args: Sequence[Array], hooks: Hooks | None =
     with np.errstate(all="ignore"):
         results = machine.invoke(signature.function, tuple(values))
     written = {at: values[at].array for at in signature.writable if values[at].changed}
+    if machine.hooks.returned:
+        machine.hooks.returned((*results, *(values[at] for at in written)))
     return Outcome([*map(machine.hand_over, results, signature.results)], written, machine.steps)

@@ -34,6 +34,12 @@ class Hooks:
     """Gives the operands that each op is to use in place of its own."""
     printed: Callable[[str, Values], object] | None = None
     """Takes the text and the values of each print, in place of standard output."""
+    entered: Callable[[Block, Values], object] | None = None
+    """Called before each run of a block, with its arguments."""
+    accessed: Callable[[Buffer, Array, bool], object] | None = None
+    """Called with the memory that the running op uses, a NumPy index into it, and whether it has written there."""
+    returned: Callable[[Values], object] | None = None
+    """Called with the entry's results, as its ops gave them, and then the memref arguments that were written."""
 
 
 _UNWRITTEN = "reads memory that was never written."
@@ -70,10 +76,12 @@ class Reference(Evaluator):
         """The memory that goes when the running function returns."""
         self.races = Races(self)
 
-    def enter(self, block: Block) -> Plan:
+    def enter(self, block: Block, args: Values) -> Plan:
         self.steps += len(block.ops)
         if self.steps > self.hooks.budget:
             raise BudgetError(f"is still running after {self.hooks.budget:,} steps.")
+        if self.hooks.entered:
+            self.hooks.entered(block, args)
         return self.program.plan(block)
 
     def apply(self, step: Step, operands: Values) -> Values:
@@ -233,6 +241,8 @@ class Reference(Evaluator):
         place = self._place(memref, indices, "reads")
         if self.races.watches:
             self.races.read(memref, place)
+        if self.hooks.accessed:
+            self.hooks.accessed(memref, place, False)
         if memref.unset is not None:
             self.poison_if(memref.unset[place].copy(), _UNWRITTEN)
         return memref.array[place] if place else memref.array[()].copy()
@@ -245,6 +255,8 @@ class Reference(Evaluator):
         if self.races.watches:
             self.races.write(memref, place)
         memref.array[place], memref.changed = value, True
+        if self.hooks.accessed:
+            self.hooks.accessed(memref, place, True)
         if memref.unset is not None:
             memref.unset[place], self.is_copying_a_gap = self.is_copying_a_gap, False
         if self.fresh is not None and self.fresh.cause.op is self.op:
@@ -257,6 +269,8 @@ class Reference(Evaluator):
         self._place(memref, (), "reads")
         if self.races.watches:
             self.races.read(memref, where)
+        if self.hooks.accessed:
+            self.hooks.accessed(memref, where, False)
         if memref.unset is not None:
             self.poison_if(np.array(memref.unset[where]), _UNWRITTEN)
         return np.array(memref.array[where])
@@ -270,6 +284,8 @@ class Reference(Evaluator):
         if self.races.watches:
             self.races.write(memref, where)
         memref.array[where], memref.changed = value, True
+        if self.hooks.accessed:
+            self.hooks.accessed(memref, where, True)
         if memref.unset is not None:
             memref.unset[where] = False
 

@@ -57,10 +57,10 @@ class Device(Host):
         if self.simulation.is_over:
             raise _Abandoned
 
-    def enter(self, block: Block) -> Plan:
+    def enter(self, block: Block, args: Values) -> Plan:
         if self.simulation.is_over:
             raise _Abandoned
-        return super().enter(block)
+        return super().enter(block, args)
 
     def exchange(self, group: Sequence[int], values: Values) -> list[Values]:
         refuse_poison(values, "another device")

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-import site
-import sysconfig
 from collections.abc import Hashable, Sequence
 from functools import cache
 
@@ -23,14 +21,13 @@ from tensorlab.ir import (
     structural_key,
     verify,
 )
-from tensorlab.ir.locations import CallSiteLocation, NameLocation, Source, TextLocation
+from tensorlab.ir.locations import CallSiteLocation, NameLocation, Source, TextLocation, is_in_library
 from tensorlab.ir.uses import symbols_used
 from tensorlab.syntax import Parser
 
 BODY = "tensorlab_body"
 """The function that `@main` calls to do all its work. Here it is inlined."""
 
-_LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 _NO_DEVICES = "empty_mesh"
 """JAX constrains every typed random key to this mesh, which says nothing."""
 
@@ -150,9 +147,9 @@ def _python_location(stated: Location | None, outer_scope: str = "") -> Location
     elif isinstance(stack, NameLocation) and not stack.line:
         return NameLocation(outer_scope + stack.name)
     frames = stack
-    while isinstance(frames, CallSiteLocation) and frames.file.startswith(_LIBRARIES):
+    while isinstance(frames, CallSiteLocation) and is_in_library(frames):
         frames = frames.caller
-    return NameLocation(scope, stack if frames.file.startswith(_LIBRARIES) else frames) if stack.line else stack
+    return NameLocation(scope, stack if is_in_library(frames) else frames) if stack.line else stack
 
 
 def _unsupported(error: Error, source: Source) -> UnsupportedError:

@@ -39,10 +39,23 @@ function legendEntry({ kind, fill, line }) {
   return element("span", {}, swatch, kind);
 }
 
+/** Names one NaN, and steps through the others. */
+function verdictOf({ text, count, at, isDiscarded }, ask) {
+  const step = (by) => () => ask("nan", { by });
+  if (at === null) {
+    const show = count > 0 && button(`Show ${count} discarded`, `Show ${count} discarded`, step(1));
+    return [element("span.tl-muted", {}, text), show].filter(Boolean);
+  }
+  const name = element("button.tl-button.tl-verdict", { type: "button", title: text, onclick: step(0) }, text);
+  name.classList.toggle("tl-discarded", isDiscarded);
+  if (count === 1) return [name];
+  const position = element("span.tl-muted", {}, `${at + 1} of ${count}`);
+  return [button("‹", "Previous NaN", step(-1)), button("›", "Next NaN", step(1)), position, name];
+}
+
 function render({ model, el }) {
   const root = element("div.tl-explorer");
   const { ask, alert, close } = connect(model, root);
-  const go = (target) => ask("select", { target });
   let drawn = null; // The number of the scene that the canvas shows.
   let anchor = null; // Where on the screen the group was that the user opened or closed.
 
@@ -60,7 +73,7 @@ function render({ model, el }) {
   const path = element("div.tl-path");
   canvas.element.append(path);
   const title = element("span.tl-title");
-  const verdict = element("span");
+  const verdict = element("span.tl-verdicts.tl-answer");
   const failure = element("div.tl-alert", { hidden: true });
   const inspector = element("div.tl-inspector");
   const legend = element("span.tl-legend");
@@ -70,7 +83,7 @@ function render({ model, el }) {
     element("div.tl-toolbar", {}, title, verdict, searchBox(ask), overview),
     alert,
     failure,
-    element("div.tl-panes", {}, canvas.element, element("div.tl-side", {}, lines.element, inspector)),
+    element("div.tl-panes.tl-answer", {}, canvas.element, element("div.tl-side", {}, lines.element, inspector)),
     element("div.tl-footer", {}, legend, note),
   );
   el.classList.add("tl-host");
@@ -80,14 +93,13 @@ function render({ model, el }) {
     drawn = scene.number;
     title.replaceChildren(element("strong", {}, scene.title), element("span.tl-muted", {}, scene.size));
     legend.replaceChildren(...scene.legend.map(legendEntry));
+    if (scene.caption) legend.append(element("span.tl-muted", {}, scene.caption));
     if (scene.marks.nan.length) legend.append(element("span", {}, element("span.tl-swatch.tl-nan"), "has NaN"));
     note.textContent = scene.note;
     overview.disabled = scene.isAsOpened;
     failure.hidden = !scene.failure;
     failure.textContent = scene.failure;
-    const { text, target } = scene.verdict;
-    const jump = () => element("button.tl-button.tl-verdict", { type: "button", onclick: () => go(target) }, text);
-    verdict.replaceChildren(target === null ? element("span.tl-muted", {}, text) : jump());
+    verdict.replaceChildren(...verdictOf(scene.verdict, ask));
     lines.reset(scene.lines);
     canvas.draw(scene.svg);
     for (const [name, parts] of Object.entries(scene.marks)) canvas.mark(`tl-${name}`, parts);
@@ -100,7 +112,7 @@ function render({ model, el }) {
     if (scene) showScene(scene);
     markRendered(root);
     const hint = element("div.tl-hint.tl-muted", {}, "Click a box or a line to inspect it.");
-    inspector.replaceChildren(...(selection ? inspection(selection.about, go) : [hint]));
+    inspector.replaceChildren(...(selection ? inspection(selection.about, ask) : [hint]));
     inspector.scrollTop = 0;
     root.classList.toggle("tl-inspecting", Boolean(selection));
     path.replaceChildren(...(selection?.path.length > 1 ? selection.path.map(crumb) : []));

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from tensorlab.ir import Block, Location, MemRefType, Op, Uses, Value, all_ops, counted, symbols_in
+from tensorlab.ir.effects import function_run_by
 from tensorlab.ir.locations import CallSiteLocation, FusedLocation, NameLocation, RewrittenLocation, TextLocation
 from tensorlab.ir.uses import symbols_used
 from tensorlab.view.graph.dataflow import short_type
 from tensorlab.view.text.listing import Listing, blocks_in, shortened
-from tensorlab.view.widgets.values import Recording, Summary
+from tensorlab.view.widgets.focus import Focus, is_call
+from tensorlab.view.widgets.nans import Nan, users_line
+from tensorlab.view.widgets.search import Entry, ranked
+from tensorlab.view.widgets.values import Summary
+from tensorlab.view.widgets.visits import Visit
 
 Thing = Op | Value
 """What can be selected. The value is a block's argument, since a result is selected as its op."""
 
 _MOST_LISTED = 12
+_MOST_VISITS = 1000
 _WIDTH = 300
 
 
@@ -30,17 +36,24 @@ class Index:
         self.uses = Uses(Block(tuple(listing.ops)))
         self.things: list[Thing] = []
         self.owners: dict[Value, Op] = {}
+        self._blocks: dict[Thing, Block] = {}
         for op in all_ops(listing.ops):
             self.things.append(op)
-            if op.regions:
-                arguments = [argument for block in blocks_in(op) for argument in block.args]
-                self.things += arguments
-                self.owners.update(dict.fromkeys(arguments, op))
+            for block in blocks_in(op) if op.regions else ():
+                self.things += block.args
+                self.owners.update(dict.fromkeys(block.args, op))
+                self._blocks.update(dict.fromkeys((*block.args, *block.ops), block))
         self.numbers = {thing: number for number, thing in enumerate(self.things)}
         self._lines = {line.op: number for number, line in reversed(list(enumerate(listing.lines)))}
 
     def op_of(self, thing: Thing) -> Op:
         return thing if isinstance(thing, Op) else self.owners[thing]
+
+    def thing_of(self, subject: Op | Value) -> Thing:
+        return (self.uses.definition(subject) or subject) if isinstance(subject, Value) else subject
+
+    def block_of(self, subject: Op | Value) -> Block | None:
+        return self._blocks.get(self.thing_of(subject))
 
     def line_of(self, thing: Thing) -> int:
         """An op that its parent's syntax implies has the parent's line."""
@@ -56,36 +69,82 @@ class Index:
         results = f"{self.name_of(thing.results[0]).partition('#')[0]} = " if thing.results else ""
         return shortened(f"{results}{thing.name}{f' @{thing.symbol}' if thing.symbol else ''}", 100)
 
-    def search(self, query: str) -> list[Thing]:
-        """`%name` finds the values of that name. Otherwise each word must be in an op's first line or its scope."""
-        words = query.lower().split()
-        if len(words) == 1 and words[0].startswith("%"):
-            name = query.strip()
+    def search(self, query: str, paths: Mapping[Value, str]) -> list[Thing]:
+        """`%name` finds the values of that name. `paths` are other names for some arguments."""
+        if (name := query.strip()).startswith("%"):
             named = [value for value, each in self.listing.names.items() if name in (each, each.partition("#")[0])]
-            found = {self.uses.definition(value) or value for value in named}
-            if exact := sorted(found & self.numbers.keys(), key=self.numbers.__getitem__):
+            if exact := sorted(set(map(self.thing_of, named)) & self.numbers.keys(), key=self.numbers.__getitem__):
                 return exact
-        texts = ((op, f"{op.name} {head} {op.location.scope}".lower()) for op, head in self.listing.heads.items())
-        return [op for op, text in texts if all(word in text for word in words)] if words else []
+        return ranked(query, self._entries(paths))
 
-    def about(self, thing: Thing, recording: Recording | None) -> dict[str, Any]:
+    def _entries(self, paths: Mapping[Value, str]) -> Iterator[tuple[Thing, Entry]]:
+        """A function's line names all its arguments, and its scope is that of whichever call came first."""
+        arguments = []
+        for op, head in self.listing.heads.items():
+            if "function" in op.decl.traits:
+                arguments += [argument for block in blocks_in(op)[:1] for argument in block.args]
+                yield op, Entry(f"{op.name} @{op.symbol}", "")
+            else:
+                yield op, Entry(f"{op.name} {op.location.scope}", head)
+        for value in arguments:
+            yield value, Entry("", f"{self.listing.names.get(value, '')}: {value.type} {paths.get(value, '')}")
+
+    def about(self, thing: Thing, focus: Focus | None) -> dict[str, Any]:
         """The contents of the panel, which `inspector.js` lays out."""
         op, is_op = self.op_of(thing), isinstance(thing, Op)
         results = thing.results if isinstance(thing, Op) else (thing,)
         operands = list(dict.fromkeys(op.operands)) if is_op else []
         users = list(dict.fromkeys(user for value in results for user in self.uses.users(value)))
         attributes = [f"{name} = {attr.brief()}" for name, attr in op.attrs.entries] if is_op else []
-        return {
+        about = {
             "title": self.title_of(thing),
             "scope": shortened(op.location.scope, _WIDTH) if is_op else f"argument of {self.title_of(op)}",
-            "results": _capped(results, lambda value: self._value(value, recording) | {"target": None}),
-            "operands": _capped(operands, lambda value: self._value(value, recording)),
+            "results": _capped(results, lambda value: self._value(value, focus) | {"target": None}),
+            "operands": _capped(operands, lambda value: self._value(value, focus)),
             "users": _capped(users, self._link),
             "symbols": [self._link(symbol) for symbol in self._symbols(op)] if is_op else [],
             "attributes": _texts(attributes),
             "source": [_quoted("", op.location)] if op.location.line else [],
             "origin": _capped(list(_origin(op.location)), dict),
+            "nan": "",
+            "call": None,
+            "stack": [],
         }
+        return about | self._about_run(thing, focus) if focus else about
+
+    def _about_run(self, thing: Thing, focus: Focus) -> dict[str, Any]:
+        """Which of its runs is shown, and what led to that."""
+        block = self.block_of(thing)
+        visits, visit = focus.visits(block), focus.visit_of(block)
+        about: dict[str, Any] = {}
+        if name := focus.name_of(block, visit):
+            about["call"] = {"text": name.capitalize(), "at": visit and visit.number, "count": len(visits)}
+        if isinstance(thing, Op) and visits:
+            lines = (users_line(thing, each) for each in ([visit] if visit else visits[:_MOST_VISITS]))
+            distinct = {(line.file, line.line): line for line in lines if line.line}
+            about["source"] = _capped(list(distinct.values()), lambda line: _quoted("", line))
+        if isinstance(thing, Value) and thing in focus.recording.paths:
+            about["scope"] = shortened(focus.recording.paths[thing], _WIDTH)
+        if visit:
+            about["stack"] = _capped(list(self._stack(visit, focus)), dict)
+            if isinstance(thing, Op):
+                callers = [each.op for each in visit.lineage() if each.op and is_call(each.op)]
+                scopes = [each.location.scope for each in (*reversed(callers), thing)]
+                about["scope"] = shortened("/".join(filter(None, scopes)), _WIDTH)
+        nans = (nan for nan in focus.recording.nans if nan.source is thing and nan.visit is visit)
+        return about | {"nan": next(map(_fate, nans), "")}
+
+    def _stack(self, visit: Visit, focus: Focus) -> Iterator[dict[str, Any]]:
+        """The calls and the iterations that a visit is within, the innermost first."""
+        for each in visit.lineage():
+            if each.op and is_call(each.op):
+                text = f"{focus.name_of(each.block, each) or 'the call'} to @{function_run_by(each.op)}"
+            elif each.op and "loop" in each.op.decl.traits:
+                text = f"iteration {each.iteration + 1:,} of {self.title_of(each.op)}"
+            else:
+                continue
+            place = _quoted("", each.op.location) if each.op.location.line else None
+            yield {"text": shortened(text, _WIDTH), "target": self.numbers[each.op], "place": place}
 
     def _link(self, thing: Thing) -> dict[str, Any]:
         return {"text": self.title_of(thing), "target": self.numbers[thing]}
@@ -98,16 +157,18 @@ class Index:
             table = self.listing.parents.get(table)
         return [each for name, each in symbols_in(table).items() if name in names][:_MOST_LISTED] if table else []
 
-    def _value(self, value: Value, recording: Recording | None) -> dict[str, Any]:
-        target = self.numbers.get(self.uses.definition(value) or value)
-        card = {"text": self.name_of(value), "target": target, "type": short_type(value.type)}
-        if recording is None:
+    def _value(self, value: Value, focus: Focus | None) -> dict[str, Any]:
+        target = self.numbers.get(thing := self.thing_of(value))
+        card: dict[str, Any] = {"text": self.name_of(value), "target": target, "type": short_type(value.type)}
+        if focus is None:
             return card
-        if (summary := recording.summaries.get(value)) is None:
+        if (summary := focus.summaries.get(value)) is None:
             return card | {"remark": "not recorded"}
-        remark = "when the run ended" if isinstance(value.type, MemRefType) else ""
+        remark, heat_map = "when the run ended" if isinstance(value.type, MemRefType) else "", _heat_map(summary)
         if summary.runs > 1:
-            remark = f"over {counted(summary.runs, 'run')}"
+            remark = f"over {counted(summary.runs, 'run')}" + f"; map of run {summary.sampled_run:,}" * bool(heat_map)
+        if summary.count > 1:
+            card["elements"] = {"target": target, "result": thing.results.index(value) if isinstance(thing, Op) else 0}
         faults = {"NaN": summary.nans, "infinite": summary.infinities, "undefined": summary.undefined}
         found = ", ".join(f"{count:,} {fault}" for fault, count in faults.items() if count)
         return card | {
@@ -115,8 +176,14 @@ class Index:
             "faults": found and f"{found} of {summary.count:,}",
             "hasNans": summary.nans > 0,
             "remark": remark,
-            "map": _heat_map(summary),
+            "map": heat_map,
         }
+
+
+def _fate(nan: Nan) -> str:
+    start = "Makes a NaN" if isinstance(nan.source, Op) else "Holds a NaN"
+    end = {True: " that reaches a result", False: " that reaches no result", None: ""}[nan.reaches]
+    return f"{start}{end}." + f" Its first NaN element is {list(nan.index)}." * bool(nan.index)
 
 
 def range_of(summary: Summary, mean: bool = False) -> str:

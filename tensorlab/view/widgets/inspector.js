@@ -1,6 +1,7 @@
 // The panel about the selection. `inspection.py` says what it holds; all of that is plain text.
 
-import { element } from "./base.js";
+import { button, element } from "./base.js";
+import { elementTable } from "./elements.js";
 
 const [POSITIVE, NEGATIVE, NEUTRAL] = ["#e69f00", "#3f97cc", "rgb(125 133 144 / 12%)"];
 
@@ -32,31 +33,66 @@ function quoted({ text, quote }) {
   return element("div.tl-quoted", { title: quote ?? text }, element(quote ? "span.tl-muted" : "span", {}, text), quote && `  ${quote}`);
 }
 
-function valueCard(value, go) {
+function frame(entry, go) {
+  return element("div.tl-quoted", { title: entry.place?.quote ?? "" }, link(entry, go), entry.place && element("span.tl-muted", {}, `  ${entry.place.text}`));
+}
+
+function valueCard(value, { go, ask }) {
+  const card = element("div.tl-value");
+  let table = null;
+  function toggle() {
+    table?.remove();
+    table = table ? null : elementTable((place) => ask("elements", { ...value.elements, place }));
+    if (table) card.append(table);
+    opener.ariaExpanded = String(Boolean(table));
+  }
+  const opener = element("button.tl-link.tl-opener", { type: "button", ariaExpanded: "false", onclick: toggle }, "elements");
   const about = element(
     "div",
     {},
-    element("div", {}, link(value, go), " ", element("span.tl-muted", {}, value.type)),
+    element("div", {}, link(value, go), " ", element("span.tl-muted", {}, value.type), " ", value.elements && opener),
     value.faults && element(value.hasNans ? "div.tl-fault.tl-nans" : "div.tl-fault", {}, value.faults),
     value.range && element("div.tl-range", {}, value.range),
     value.remark && element("div.tl-muted", {}, value.remark),
   );
-  return element("div.tl-value", {}, about, value.map && heatMap(value.map));
+  card.append(about, ...(value.map ? [heatMap(value.map)] : []));
+  return card;
 }
 
-/** The children of the panel. `go(target)` selects what a link stands for. */
-export function inspection(about, go) {
+/** Chooses among the times that the selection ran. `at` is null while all of them are shown. */
+function callChooser({ text, at, count }, ask) {
+  const choose = (call) => ask("call", { call });
+  const all = Object.assign(button("All", "All of them together", () => choose(null)), { disabled: at === null });
+  const number = element("input.tl-input", { type: "number", min: 1, max: count, ariaLabel: "Go to number", placeholder: "go to" });
+  number.onchange = () => number.value && number.reportValidity() && choose(number.valueAsNumber - 1);
+  return element(
+    "div.tl-calls",
+    {},
+    button("‹", "Earlier", () => choose(((at ?? 0) + count - 1) % count)),
+    button("›", "Later", () => choose(((at ?? -1) + 1) % count)),
+    element("strong", {}, text),
+    count > 8 && number,
+    all,
+  );
+}
+
+/** The children of the panel. `ask` is that of `connect`. */
+export function inspection(about, ask) {
+  const go = (target) => ask("select", { target });
   const table = element("div.tl-facts");
   function add(title, items) {
     if (items.length) table.append(element("div.tl-muted", {}, title), element("div.tl-fact", {}, ...items));
   }
   const texts = (lines) => lines.map((text) => element("div", {}, text));
-  add("Gives", about.results.map((value) => valueCard(value, go)));
-  add("Takes", about.operands.map((value) => valueCard(value, go)));
+  const leadsWithSource = about.nan || about.stack.length; // Then the user's line is what is being looked for.
+  if (leadsWithSource) add("Source", about.source.map(quoted));
+  add("Within", about.stack.map((entry) => frame(entry, go)));
+  add("Gives", about.results.map((value) => valueCard(value, { go, ask })));
+  add("Takes", about.operands.map((value) => valueCard(value, { go, ask })));
   add("Used by", about.users.map((user) => link(user, go)));
   add("Refers to", about.symbols.map((symbol) => link(symbol, go)));
   add("Attributes", texts(about.attributes));
-  add("Source", about.source.map(quoted));
+  if (!leadsWithSource) add("Source", about.source.map(quoted));
   add("Origin", about.origin.map(quoted));
   const heading = element(
     "div.tl-heading",
@@ -64,5 +100,6 @@ export function inspection(about, go) {
     element("strong", {}, about.title),
     element("span.tl-muted", { title: about.scope }, about.scope),
   );
-  return [heading, table];
+  const nan = about.nan && element("div.tl-fate", {}, about.nan);
+  return [heading, nan, about.call && callChooser(about.call, ask), table].filter(Boolean);
 }

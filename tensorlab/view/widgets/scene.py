@@ -40,10 +40,10 @@ class Scene:
         boxes = (part for part in self.outline.groups_around(op) if isinstance(self.shapes.get(part), Node))
         return next(boxes, None)
 
-    def parts_with(self, ops: Iterable[Op]) -> list[str]:
-        """The nodes of these ops, and the boxes that hide any."""
-        wanted, groups = set(ops), self.outline.groups
-        return [n.id for n in self.nodes if not wanted.isdisjoint(groups[n.group].ops if n.group else [n.op])]
+    def parts_with(self, things: Iterable[Op | Value]) -> list[str]:
+        """The nodes of these ops and arguments, and the boxes that hide any of the ops."""
+        wanted, groups = set(things), self.outline.groups
+        return [n.id for n in self.nodes if not wanted.isdisjoint(groups[n.group].ops if n.group else [n.op, n.value])]
 
     def edges_at(self, part: str | None) -> list[str]:
         edges = ((id, shape) for id, shape in self.shapes.items() if isinstance(shape, Edge))
@@ -56,6 +56,9 @@ class Scene:
         return [{"part": group.id, "text": shortened(group.title, 24)} for group in groups]
 
     def legend(self) -> list[dict[str, str]]:
+        """Shades take the place of the kinds' colours."""
+        if scale := self.picture.scale:
+            return [{"kind": text, **paint._asdict()} for text, paint in scale.steps()]
         kinds = {kind for node in self.nodes for kind in (node.mix or [node.kind])} - {"value"}
         return [{"kind": kind, **paint._asdict()} for kind, paint in KINDS.items() if kind in kinds]
 

@@ -1,4 +1,4 @@
-"""A run of a program, kept as a small summary of each value."""
+"""A small summary of what each value of a run held."""
 
 from __future__ import annotations
 
@@ -9,16 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.reference.interpreter import interpret
-from tensorlab.backends.reference.machine import Hooks
 from tensorlab.backends.reference.memory import Buffer
 from tensorlab.backends.reference.poison import Poison
-from tensorlab.backends.signature import Signature
-from tensorlab.ir import Error, Module, Op, Value, Values, all_ops
+from tensorlab.ir import Error, Value
+from tensorlab.ir.machine import Array
 
-MOST_STEPS = 500_000
 _MAP_SHAPE = 16, 32
-_SPREADING = frozenset({"broadcast", "layout", "cast"})
 
 
 @dataclass(slots=True)
@@ -44,6 +40,11 @@ class Summary:
     @property
     def finite(self) -> int:
         return self.count - self.nans - self.infinities - self.undefined
+
+    def covers(self, part: Summary) -> bool:
+        """Whether `part` may be of some of the same runs."""
+        is_within = self.low <= part.low and part.high <= self.high
+        return is_within and part.nans <= self.nans and part.infinities <= self.infinities
 
     def add(self, array: Any, undefined: Any = None) -> bool:
         """Takes in one more run, and says whether it has a NaN."""
@@ -71,7 +72,8 @@ class Summary:
             array = array[is_finite]
         if array.size:
             self.low, self.high = min(self.low, array.min().item()), max(self.high, array.max().item())
-            self.total += float(array.sum(dtype=np.float64))
+            with np.errstate(over="ignore", invalid="ignore"):
+                self.total += float(array.sum(dtype=np.float64))
 
 
 def _shrunk(array: Any) -> Any:
@@ -98,77 +100,57 @@ def _as_numbers(data: Any) -> Any:
     if array.dtype.kind == "b":
         return array.view(np.uint8)
     if array.dtype.kind == "c":
-        return np.abs(array)
+        return np.where(np.isnan(array), np.nan, np.abs(array))
     if array.dtype.kind in "iu" or array.dtype in (np.float32, np.float64):
         return array
     return array.astype(np.float32) if np.can_cast(array.dtype, np.float32) else None
 
 
-def _has_nan(data: Any) -> bool:
-    array = _as_numbers(data)
-    return array is not None and bool(np.isnan(array).any())
+def _held(data: Array) -> tuple[Array, Array | None]:
+    """The elements of a running program's value, and which of them are undefined."""
+    if type(data) is Buffer:
+        return data.array, data.unset
+    return (data.value, data.mask) if type(data) is Poison else (data, None)
 
 
-class Recording:
-    """Runs a module on the reference backend. Arguments that do not fit raise; any later error is kept in `error`."""
+def contents(data: Array) -> Array:
+    """A copy for the user, in which undefined elements are masked."""
+    if isinstance(data, tuple | list):
+        return tuple(map(contents, data))
+    if type(data) is Buffer and data.freed:
+        raise Error("this memory was freed before the run ended.")
+    data, undefined = _held(data)
+    if undefined is not None and np.any(undefined):
+        return np.ma.array(data, mask=np.broadcast_to(undefined, np.shape(data)), copy=True)
+    return data.copy() if isinstance(data, np.ndarray) else data
 
-    def __init__(self, module: Module, inputs: tuple[Any, ...], entry: str | None) -> None:
-        signature = Signature(module, entry)
-        arguments = signature.convert(signature.leaves(inputs))
-        self.summaries: dict[Value, Summary] = {}
-        self.with_nans: dict[Op, None] = {}
-        """The ops that gave a NaN, in the order in which they first did."""
-        given = zip(signature.function.body.args, arguments, strict=True)
-        self.input_with_nan = next((value for value, data in given if _has_nan(data)), None)
-        self.ends_with_nan = False
-        """Whether a result has one, or a memref argument that was written."""
-        self.error: Error | None = None
-        self._results = {result for op in all_ops([module.op]) for result in op.results}
-        self._readers: dict[Value, Op | None] = dict.fromkeys(signature.function.body.args)
+
+class Summaries:
+    """Those of a run that is going on. Memory keeps changing, so it is summarised when the run is over."""
+
+    def __init__(self) -> None:
+        self._summaries: dict[Value, Summary] = {}
         self._buffers: dict[Value, Buffer] = {}
-        self._fills: dict[Op, Any] = {}
-        with np.errstate(all="ignore"):
-            for at, (value, data) in enumerate(zip(signature.function.body.args, arguments, strict=True)):
-                self._note(value, Buffer(data) if at in signature.memrefs else data)
-            try:
-                outcome = interpret(signature, arguments, Hooks(budget=MOST_STEPS, observe=self._observe))
-                self.ends_with_nan = any(map(_has_nan, [*outcome.results, *outcome.written.values()]))
-            except Error as error:
-                self.error = type(error)(error.message, error.location)  # Its traceback would hold every array.
-            for value, buffer in self._buffers.items():
-                if not buffer.freed:
-                    self._add(value, buffer.array, buffer.unset)
-        self._buffers, self._fills = {}, {}
 
-    @property
-    def first_nan(self) -> Op | None:
-        return next(iter(self.with_nans), None)
+    def add(self, values: Sequence[Value], arrays: Sequence[Array]) -> bool:
+        """Says whether any has a NaN."""
+        has_nan = False
+        for value, data in zip(values, arrays, strict=True):
+            if type(data) is Buffer:
+                self._buffers[value] = data
+            else:
+                has_nan |= self._add(value, data)
+        return has_nan
 
-    def _observe(self, op: Op, operands: Sequence[Any], results: Values) -> None:
-        for value, data in dict(zip(op.operands, operands, strict=True)).items():
-            # A block's argument is seen only as an operand. One of its users speaks for all.
-            if type(data) is Buffer or (value not in self._results and self._readers.setdefault(value, op) is op):
-                self._note(value, data)
-        nans = [self._note(value, data) for value, data in zip(op.results, results, strict=True)]
-        if not any(nans):
-            return
-        # JAX spreads a constant NaN into a fill for reads out of bounds. It counts only once an op picks it.
-        spreads = len(operands) == 1 and not _SPREADING.isdisjoint(op.decl.traits)
-        if "constant" in op.decl.traits or (spreads and any(operands[0] is x for x in self._fills.values())):
-            self._fills[op] = results[0]
-        else:
-            self.with_nans[op] = None
+    def close(self) -> dict[Value, Summary]:
+        while self._buffers:
+            self._add(*self._buffers.popitem())
+        return self._summaries
 
-    def _note(self, value: Value, data: Any) -> bool:
-        """Memory keeps changing, so it is summarised when the run is over."""
-        if type(data) is Buffer:
-            self._buffers[value] = data
-            return False
-        return self._add(value, data.value, data.mask) if type(data) is Poison else self._add(value, data)
-
-    def _add(self, value: Value, data: Any, undefined: Any = None) -> bool:
+    def _add(self, value: Value, data: Array) -> bool:
+        data, undefined = _held(data)
         if (array := _as_numbers(data)) is None:
             return False
-        if value not in self.summaries:
-            self.summaries[value] = Summary()
-        return self.summaries[value].add(array, undefined)
+        if value not in self._summaries:
+            self._summaries[value] = Summary()
+        return self._summaries[value].add(array, undefined)
