@@ -303,3 +303,21 @@ def test_saving_expands_the_home_folder_and_refuses_what_is_no_path(tmp_path, mo
     for path in 3, None, "~/\0.dot":
         with pytest.raises(tl.Error, match=r"a file's name|cannot write"):
             graph.save(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "scf.for %k = %i to %i step %i { } {demo.mark}",
+        "affine.for %k = 0 to 4 { } {demo.mark}",
+        "scf.while : () -> () { scf.condition(%c) } do { scf.yield } attributes {demo.mark}",
+        '"demo.box"() ({ "demo.end"() : () -> () }) {demo.mark} : () -> ()',
+        "%r = stablehlo.while(%v = %t) : tensor<i1> attributes {demo.mark}"
+        " cond { stablehlo.return %v : tensor<i1> } do { stablehlo.return %v : tensor<i1> }",
+        '%r = "stablehlo.case"(%n) ({ stablehlo.return %t : tensor<i1> }) {demo.mark} : (tensor<i32>) -> tensor<i1>',
+        "return } func.func @f() attributes {demo.mark} {",
+    ],
+)
+def test_an_op_with_regions_shows_its_attributes_once(text):
+    module = tl.parse(f"func.func @main(%c: i1, %i: index, %t: tensor<i1>, %n: tensor<i32>) {{ {text}\nreturn }}")
+    assert module.graph().source.count("demo.mark") == 1

@@ -89,11 +89,14 @@ class Divider:
         end = start + times * period
         turns = members[start:end]
         if period > 1:
+            pattern = names[start : start + period]
+            earlier = [start - cut for cut in reversed(_further_turns(names[:start][::-1], pattern[::-1]))]
+            later = [end + cut for cut in _further_turns(names[end:], pattern)]
+            cuts = [*earlier, *range(start, end + 1, period), *later]
+            start, end = cuts[0], cuts[-1]
             turns = [
-                Group(
-                    "turn", f"repeat {turn + 1} of {times:,}", self._divided(turns[turn * period : (turn + 1) * period])
-                )
-                for turn in range(times)
+                Group("turn", f"repeat {turn} of {len(cuts) - 1:,}", self._divided(members[first:last]))
+                for turn, (first, last) in enumerate(pairwise(cuts), 1)
             ]
         above = self._with_repeats(members[:start], names[:start], shortest)
         below = self._with_repeats(members[end:], names[end:], shortest)
@@ -176,6 +179,18 @@ def _is_helper(member: Member) -> bool:
 
 def _are_blocks(members: list[Member]) -> bool:
     return isinstance(members[0], Group) and members[0].kind in ("block", "region")
+
+
+def _further_turns(names: list[str], pattern: list[str]) -> list[int]:
+    """Where turns end, if a repetition goes on after an odd turn: one that has at least half of the usual names."""
+    period, ends = len(pattern), [0]
+    while True:
+        at = ends[-1]
+        starts = (start for start in range(at, at + 2 * period + 1) if names[start : start + period] == pattern)
+        start = next(starts, None)
+        if start is None or (start > at and 2 * (Counter(names[at:start]) & Counter(pattern)).total() < period):
+            return ends[1:]
+        ends += [start, start + period] if start > at else [start + period]
 
 
 def _longest_repeat(names: list[str]) -> _Repeat | None:

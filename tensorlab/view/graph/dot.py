@@ -37,7 +37,6 @@ _HURRY_ABOVE_EDGES = 500
 _STRIP_WIDTH = 84
 _NOTE_WIDTH = 50
 _INLINE_WIDTH = 16
-_CHAIN_SHARE = 0.75
 _BARE = re.compile(r"<.*>|[a-z]\w*|[\d.]+", re.IGNORECASE)
 _PLAIN_TABLE = 'border="0" cellspacing="0" cellpadding="0"'
 
@@ -47,8 +46,7 @@ def to_dot(picture: Picture, standalone: bool = False) -> str:
     graph, edges = _FONT | _GRAPH | {"fontcolor": MUTED, "fontsize": "11", "pad": "0.05"}, _FONT | _EDGE
     if standalone:
         graph.update(label=_caption(picture), fontsize="9", pad="0.15")
-    main_line = _main_line(picture)
-    if is_column := _is_one_column(picture, main_line):
+    if is_column := _is_one_column(picture):
         graph.update(ranksep="0.23")
     if picture.is_tree:
         graph.update(_TREE)
@@ -61,7 +59,7 @@ def to_dot(picture: Picture, standalone: bool = False) -> str:
     for left, right in _paired_arguments(picture):
         lines += _braced("", ["graph [rank=same]", f"n{numbers[left]} -> n{numbers[right]} [style=invis]"])
     for number, edge in enumerate(picture.edges):
-        lines += _edge(edge, f"edge{number}", numbers, edge in main_line, is_column)
+        lines += _edge(edge, f"edge{number}", numbers, is_column)
     return "\n".join(_braced("digraph program ", lines)) + "\n"
 
 
@@ -88,22 +86,19 @@ def _paired_arguments(picture: Picture) -> list[tuple[Node, Node]]:
     return [pair for row in rows.values() for pair in pairwise(row)]
 
 
-def _main_line(picture: Picture) -> set[Edge]:
-    """The edges that run straight down a picture that is mostly a chain of collapsed groups. Shortcuts bend around."""
-    nodes, edges = picture.root.nodes(), [edge for edge in picture.edges if edge.kind == "data"]
-    neighbours = set(pairwise(nodes))
-    line = {edge for edge in edges if (edge.source, edge.target) in neighbours}
-    return line if any(node.mix for node in nodes) and len(line) >= _CHAIN_SHARE * len(edges) else set()
+def _is_one_column(picture: Picture) -> bool:
+    """Whether it is one chain of collapsed groups, with no other edge and no border where the labels will go.
 
-
-def _is_one_column(picture: Picture, main_line: set[Edge]) -> bool:
-    """Whether no other edge and no border can be beside the main line, so that its labels may be placed by hand.
-
-    Graphviz would give each label a row of its own, and make the picture a fifth taller.
+    These labels are placed by hand: Graphviz would give each a row of its own, and make the picture a fifth taller.
     """
+    joins = {(edge.source, edge.target) for edge in picture.edges}
     frames = [picture.root, *(shape for shape in picture.shapes().values() if isinstance(shape, Cluster))]
-    joined = {end for edge in main_line for end in (edge.source, edge.target)}
-    return 0 < len(main_line) == len(picture.edges) and any(joined == set(frame.members) for frame in frames)
+    return all(edge.kind == "data" for edge in picture.edges) and any(
+        joins == set(pairwise(frame.members))
+        and all(isinstance(each, Node) for each in frame.members)
+        and any(node.mix for node in frame.nodes())
+        for frame in frames
+    )
 
 
 def _caption(picture: Picture) -> str:
@@ -173,7 +168,7 @@ def _box_attributes(box: Node) -> dict[str, str]:
     """A collapsed group: its name and size above a strip that shows the kinds of its ops, or above a block's text."""
     size = "" if box.lines else f"&#160;&#160;{_small(box.detail)}"
     is_inline = box.shade and sum(map(len, box.labels)) <= _INLINE_WIDTH  # Rows are what a model has too many of.
-    size = "".join(f"&#160;&#160;&#160;{_text(label)}" for label in box.labels if is_inline) + size
+    size += "".join(f"&#160;&#160;&#160;<b>{_text(label)}</b>" for label in box.labels if is_inline)
     title = f'<tr><td align="{"left" if box.lines else "center"}"><b>{_text(box.title) or " "}</b>{size}</td></tr>'
     lines = "".join(f'{_text(line)}<br align="left"/>' for line in box.lines)
     text = lines and f'<tr><td align="left"><font point-size="9.5" color="{FAINT_INK}">{lines}</font></td></tr>'
@@ -209,7 +204,7 @@ def _beside_head(label: str) -> dict[str, str]:
     }
 
 
-def _edge(edge: Edge, id: str, numbers: dict[Node | Cluster, int], is_straight: bool, is_column: bool) -> Iterator[str]:
+def _edge(edge: Edge, id: str, numbers: dict[Node | Cluster, int], is_column: bool) -> Iterator[str]:
     """Graphviz joins only nodes. It clips an edge from a cluster's last node, or to its first, at the border."""
     attributes = _EDGE_KINDS[edge.kind] | {"id": id}
     source, target = edge.source, edge.target
@@ -222,7 +217,7 @@ def _edge(edge: Edge, id: str, numbers: dict[Node | Cluster, int], is_straight: 
     if isinstance(target, Cluster):
         attributes["lhead"], target = f"cluster{numbers[target]}", target.nodes()[0]
         attributes["minlen"] = "2"
-    if is_straight:
+    if is_column:
         attributes["weight"] = "8"
     if edge.kind == "memory":
         attributes["minlen"] = "2"

@@ -130,12 +130,13 @@ class Outline:
         expanded: set[str] = set()
         nodes, waiting = len(self.root.members), _alike(self.root)
         while waiting:
-            waiting.sort(key=lambda groups: (not is_private(first_op(groups[0])), len(groups[0].ops)))
+            waiting.sort(key=lambda groups: _interest(groups[0]))
             groups = waiting.pop()
             growth = sum(len(group.members) - 1 for group in groups)
             share = sum(len(group.ops) for group in groups) / len(self.root.ops)
             is_major = share >= (_SMALLEST_PRIVATE_SHARE if is_private(first_op(groups[0])) else _SMALLEST_SHARE)
-            if nodes + growth <= _SCREENFUL and (is_major or not expanded):
+            is_example = len(groups) == 1 and groups[0].kind == "turn"  # It speaks for its stack, or against it.
+            if nodes + growth <= _SCREENFUL and (is_major or is_example or not expanded):
                 nodes += growth
                 expanded.update(group.id for group in groups)
                 waiting += [each for group in groups for each in _alike(group)]
@@ -167,6 +168,10 @@ class Outline:
         ]
         picture.note = " ".join(str(note) for note in notes if note)
         return picture
+
+
+def _interest(group: Group) -> tuple[bool, bool, int]:
+    return not is_private(first_op(group)), bool(group.difference), len(group.ops)
 
 
 def _lineage(group: Group) -> Iterable[Group]:
@@ -201,7 +206,11 @@ def _layers(root: Group) -> set[str]:
 def _alike(parent: Group) -> list[list[Group]]:
     """The groups inside that might open by themselves. Layers that are alike open all together or not at all."""
     found: dict[str, list[Group]] = {}
+    # Where turns give the outline of a model, the smaller scopes in them and beside them are detail.
+    turn = max((len(each.ops) for each in [parent, *parent.layers()] if each.kind == "turn"), default=0)
     for member, below in pairwise([*parent.members, None]):
+        if isinstance(member, Group) and member.kind == "scope" and len(member.ops) <= turn:
+            continue
         if isinstance(member, Group) and member.kind not in ("block", "repeats"):
             is_example = member.difference or (isinstance(below, Group) and below.kind == "repeats")
             is_layer = member.kind == "scope" or (member.kind == "turn" and not is_example)

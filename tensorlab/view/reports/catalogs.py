@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import groupby
 from typing import Any
 
@@ -34,5 +35,11 @@ class CatalogView(View):
         return markup.div(
             f"display:flex;align-items:baseline;padding:2px 0;border-top:1px solid {RULE}",
             markup.div(f"{markup.MONOSPACE};width:260px;flex-shrink:0", markup.escape(name)),
-            markup.div("flex:1", markup.escape(self.summaries[name])),
+            markup.div("flex:1", _with_code(self.summaries[name])),
         )
+
+
+def _with_code(text: str) -> str:
+    """A docstring has code between backticks."""
+    pieces = enumerate(re.split("`([^`]+)`", text))
+    return "".join(markup.span(markup.MONOSPACE, piece) if at % 2 else markup.escape(piece) for at, piece in pieces)

@@ -62,8 +62,7 @@ class IterationSpaceView(View):
         parts = [_label(_LEFT - 4, 13, f"{space.loops[-1]} →", "start")]
         parts += [_label(_LEFT + _STEP * at, 31, str(column)) for at, column in enumerate(columns)]
         if len(space.loops) == 2:
-            turned = _label(0, 0, f"← {space.loops[0]}", "end")
-            parts.append(f'<g transform="translate(13 {_TOP - 4}) rotate(-90)">{turned}</g>')
+            parts.append(_label(2, _TOP - 14, f"{space.loops[0]} ↓", "start"))
             parts += [_label(_LEFT - 24, _TOP + _STEP * at + 4, str(row[0]), "end") for at, row in enumerate(rows)]
         parts += [f'<circle cx="{x}" cy="{y}" r="4"/>' for x, y in places.values()]
         kinds: dict[tuple[Place, Place], list[str]] = defaultdict(list)

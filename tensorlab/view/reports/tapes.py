@@ -5,10 +5,10 @@ from __future__ import annotations
 from tensorlab.analysis.lifetimes import amount
 from tensorlab.autodiff.report import Row, TapeReport
 from tensorlab.view import markup
-from tensorlab.view.palette import MUTED, RULE
+from tensorlab.view.palette import MUTED
 from tensorlab.view.reports.base import View, view_of
 
-_WIDEST_BAR = 240
+_WIDEST_BAR, _HEIGHT = 240, 420
 
 
 @view_of.register(TapeReport)
@@ -21,14 +21,14 @@ class TapeView(View):
         return repr(self.report)
 
     def html(self) -> str:
-        return markup.heading(self.text().partition("\n")[0]) + "".join(map(self._row, self.report.rows))
+        rows = markup.table(map(self._cells, self.report.rows))
+        return markup.heading(self.text().partition("\n")[0]) + markup.scrolling(rows, _HEIGHT)
 
-    def _row(self, row: Row) -> str:
+    def _cells(self, row: Row) -> list[str]:
         width = max(1, round(_WIDEST_BAR * (row.bytes or 0) / self.largest))
-        return markup.div(
-            f"display:flex;align-items:center;gap:12px;padding:2px 0;border-top:1px solid {RULE}",
-            markup.div(f"{markup.MONOSPACE};width:110px", markup.escape(row.name)),
-            markup.div(f"{markup.MONOSPACE};width:220px", markup.escape(row.type)),
-            markup.div("width:80px;text-align:right", "" if row.bytes is None else amount(row.bytes)),
+        return [
+            markup.div(markup.MONOSPACE, markup.escape(row.name)),
+            markup.div(markup.MONOSPACE, markup.escape(row.type)),
+            markup.div("text-align:right", "" if row.bytes is None else amount(row.bytes)),
             markup.div(f"width:{width}px;height:10px;background-color:{MUTED}") if row.bytes else "",
-        )
+        ]

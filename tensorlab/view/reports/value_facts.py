@@ -23,19 +23,29 @@ class ValueFactsView(View):
     def __init__(self, facts: ValueFacts) -> None:
         self.facts, self.listing = facts, Listing([facts.module.op])
         self._unshown: dict[Op, list[Value]] = {}
-        notes = [(line, self._note(line)) for line in self.listing.lines]
-        column = max((len(line.text) for line, note in notes if note and len(line.text) <= _COLUMN), default=0)
-        self.lines = [Line(f"{line.text:{column}}  // {note}", line.op) if note else line for line, note in notes]
+        self.notes = [(line, self._note(line)) for line in self.listing.lines]
+        widths = (len(line.text) for line, note in self.notes if note)
+        self.column = max((width for width in widths if width <= _COLUMN), default=0)
 
     def picture(self) -> Picture:
-        return ProgramView(self.facts.module).picture(labels=self.facts)
+        return ProgramView(self.facts.module).picture(labels=self.facts, combine="max")
 
     def text(self) -> str:
-        return listing_text(self.lines)
+        return listing_text([self._beside(line, note) for line, note in self.notes])
 
     def html(self) -> str:
         heading = markup.heading("Facts", markup.muted(counted(len(self.facts), "value")))
-        return heading + listing_html(self.lines, _TEXT_SIZE, _HEIGHT)
+        lines = [each for line, note in self.notes for each in self._in_sight(line, note)]
+        return heading + listing_html(lines, _TEXT_SIZE, _HEIGHT, advice='facts["%name"] gives the fact of any value.')
+
+    def _beside(self, line: Line, note: str) -> Line:
+        return Line(f"{line.text:{self.column}}  // {note}", line.op) if note else line
+
+    def _in_sight(self, line: Line, note: str) -> list[Line]:
+        """The end of a long line is scrolled out of view, so its facts go below it."""
+        if not note or len(line.text) <= _COLUMN:
+            return [self._beside(line, note)]
+        return [line, self._beside(Line("", line.op), note)]
 
     def _note(self, line: Line) -> str:
         """A value is defined on the first of its op's lines that names it. Two regions may use one name in turn."""
