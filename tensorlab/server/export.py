@@ -34,6 +34,8 @@ _HARMLESS = re.compile(
 class Views(Preprocessor):
     """Changes only tensorlab's outputs, and only in a sanitised export."""
 
+    _has_follower = False
+
     def preprocess(self, nb: NotebookNode, resources: dict[str, Any]) -> tuple[NotebookNode, dict[str, Any]]:
         if resources.get("should_sanitize_html"):
             classes: dict[str, str] = {}
@@ -42,8 +44,17 @@ class Views(Preprocessor):
                     cell.outputs = [part for output in cell.outputs for part in _parts(output, classes)]
             # The id makes a class outweigh the template's own rules, as an inline style would.
             rules = "\n".join(f".{name}:not(#tensorlab) {{ {style} }}" for style, name in classes.items())
-            resources.setdefault("inlining", {}).setdefault("css", []).append(rules)
+            resources["tensorlab_css"] = rules
+            # The template's own steps come after this one, and one of them starts the list of style sheets afresh.
+            if not self._has_follower:
+                self.parent.register_preprocessor(_add_style_sheet, enabled=True)
+                self._has_follower = True
         return nb, resources
+
+
+def _add_style_sheet(nb: NotebookNode, resources: dict[str, Any]) -> tuple[NotebookNode, dict[str, Any]]:
+    resources.setdefault("inlining", {}).setdefault("css", []).append(resources.pop("tensorlab_css", ""))
+    return nb, resources
 
 
 def _parts(output: NotebookNode, classes: dict[str, str]) -> Iterator[NotebookNode]:

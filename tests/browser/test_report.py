@@ -62,3 +62,12 @@ def test_it_follows_the_systems_theme_until_told_otherwise(page):
     expect(page.locator("main")).to_have_css("background-color", "rgb(17, 20, 24)")
     page.locator("#theme").click()
     expect(page.locator("main")).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+def test_the_arrow_keys_work_after_a_click_outside_the_stepper(page):
+    page.locator("#theme").click()
+    page.keyboard.press("ArrowDown")
+    expect(page.locator(".tl-caption")).to_contain_text("Pass 1 of 1")
+    page.locator("summary", has_text="Input").click()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".tl-caption")).to_contain_text("Rewrite 1 of 2")

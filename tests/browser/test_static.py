@@ -2,7 +2,6 @@
 
 import nbformat
 import pytest
-from nbconvert import HTMLExporter
 from support.jupyterlab_driver import run_all
 
 pytestmark = pytest.mark.browser
@@ -16,6 +15,13 @@ PROGRAM = f"""func.func @"{HOSTILE}"(%x: i32) -> i32 {{
 VIEWS = [f"%%tensorir m\n{PROGRAM}", "%tensorir m -p cse"]
 WIDGETS = ["m.widget()", "%tensorir m -p cse --widget"]
 PICTURE = "img[src^='data:image/svg+xml']"
+LEFT_OF = """(node, word) => {
+    const texts = document.createTreeWalker(node, NodeFilter.SHOW_TEXT), range = new Range();
+    while (texts.nextNode() && !texts.currentNode.data.includes(word));
+    range.selectNodeContents(texts.currentNode);
+    range.setStart(texts.currentNode, texts.currentNode.data.indexOf(word));
+    return range.getBoundingClientRect().left;
+}"""
 
 
 def outputs(page):
@@ -25,7 +31,7 @@ def outputs(page):
 
 def assert_shows_pictures(page, areas):
     for area in areas:
-        picture = area.locator(f".tensorlab {PICTURE}").first
+        picture = area.locator(PICTURE).first
         picture.wait_for()
         assert picture.evaluate("image => image.decode().then(() => image.clientWidth)") > 50
         assert HOSTILE in area.inner_text() and "model not found" not in area.inner_text()
@@ -76,7 +82,11 @@ def test_a_notebook_reopened_on_a_new_kernel_shows_its_pictures(lab, saved, is_t
         assert page.errors == []
 
 
-def test_an_export_to_html_keeps_the_pictures(lab, saved):
-    html, _ = HTMLExporter().from_notebook_node(saved)
-    with lab.show(html) as page:
+@pytest.mark.parametrize("sanitize", [False, True])
+def test_an_export_to_html_keeps_the_pictures_and_the_indentation(lab, saved, sanitize):
+    with lab.show(lab.export("saved.ipynb", sanitize)) as page:
         assert_shows_pictures(page, outputs(page))
+        assert "base64" not in page.inner_text("body") and "<summary" not in page.inner_text("body")
+        for area in outputs(page)[:2]:
+            listing = area.locator(".tensorlab pre").first
+            assert 10 < listing.evaluate(LEFT_OF, "return") - listing.evaluate(LEFT_OF, "func.func") < 20

@@ -272,3 +272,12 @@ def test_a_cell_can_bind_its_name_again(notebook, line):
         notebook.run(f"%%tensorir {line} --show none\n{PROGRAM}")
     name = line.replace("-p cse", "").strip()
     assert op_names(notebook.variables[name]) == ["arith.muli", "arith.addi"]
+
+
+def test_entry_chooses_the_function_that_an_error_asks_for(notebook):
+    two = PROGRAM.replace("@main", "@f") + "func.func @g(%x: i32) -> i32 { return %x : i32 }"
+    assert "--entry" in notebook.fail(f"%%tensorir --run 7 --backend reference\n{two}")
+    outputs = notebook.run(f"%%tensorir -p cse --check --entry g --show none --run 7 --backend reference\n{two}")
+    assert "7" in outputs[-1]["text/plain"]
+    assert "no function @h" in notebook.fail(f"%%tensorir --entry h --time\n{two}")
+    assert "add --run, --check or --time" in notebook.fail(f"%%tensorir --entry g\n{two}")

@@ -19,7 +19,8 @@ def test_the_build_is_of_the_current_source():
 
 def test_the_build_is_installed_where_jupyterlab_looks_for_it():
     wheel = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
-    ((source, target),) = wheel["shared-data"].items()
+    source = "extensions/jupyterlab/prebuilt"
+    target = wheel["shared-data"][source]
     package = json.loads((ROOT / source / "package.json").read_text())
     assert target == f"share/jupyter/labextensions/{package['name']}"
     assert (ROOT / source / package["jupyterlab"]["_build"]["load"]).is_file()

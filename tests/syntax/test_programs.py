@@ -173,3 +173,9 @@ def test_damaged_text_is_refused_with_a_location_or_round_trips():
         else:
             assert_round_trips(module)
     assert 500 < refused < 1500
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("retrun", "return"), ("cal", "call"), ("addi", "arith.addi")])
+def test_a_misspelt_op_is_suggested_as_it_is_usually_written(typed, meant):
+    with pytest.raises(tl.ParseError, match=f"Did you mean '{meant}'"):
+        tl.parse(f"func.func @f() {{ {typed} }}")

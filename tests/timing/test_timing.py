@@ -140,3 +140,12 @@ def test_an_interrupt_comes_through_and_output_is_restored(capsys):
 def test_mistakes_are_explained(call, message):
     with pytest.raises(tl.Error, match=message):
         call(binary("addf"))
+
+
+@pytest.mark.parametrize(("function", "backend"), [(jnp.exp, "native"), (lambda x: jnp.linalg.cholesky(x) + x, "jax")])
+def test_nothing_is_estimated_of_a_program_with_a_custom_call(function, backend):
+    x = np.eye(4, dtype=np.float32)
+    timings = tl.benchmark(tl.from_jax(function, x), inputs=(x,), backend=backend, device="cpu", seconds=ONE_ROUND)
+    assert timings.entries[0].estimates == (None,) * 4
+    html = timings._repr_mimebundle_()["text/html"]
+    assert "transcendentals" not in html and "XLA has no estimates" in html

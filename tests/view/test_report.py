@@ -2,6 +2,7 @@ import html
 import json
 import re
 
+import numpy as np
 import pytest
 
 import tensorlab as tl
@@ -65,3 +66,12 @@ def test_a_report_is_not_written_over_its_program_or_into_a_missing_folder(sourc
     assert source.read_text() == PROGRAM
     assert main(["view", "p.mlir", "-o", "absent/r.html"]) == 1
     assert "cannot write absent/r.html" in capsys.readouterr().err
+
+
+def test_a_large_weight_is_left_out_and_a_small_one_is_kept(tmp_path):
+    weight, bias = np.arange(1 << 20, dtype=np.float32), np.arange(20, dtype=np.float32)
+    m = tl.from_jax(lambda x: (x * weight)[:20] + bias, weight)
+    tl.trace(m, "canonicalize,cse").save(tmp_path / "report.html")
+    text = (tmp_path / "report.html").read_text()
+    assert len(text) < 300_000 and "1 large constant of the input" in text
+    assert "dense&lt;...&gt; : tensor&lt;1048576xf32&gt;" in text and "dense&lt;[0.0" in text

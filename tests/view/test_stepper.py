@@ -106,3 +106,43 @@ def test_it_leaves_a_picture_of_where_it_was_opened(trace):
     data, _ = trace.widget().go_to(0, 1)._repr_mimebundle_()
     assert "<img" in data["text/html"]
     assert data["text/plain"].startswith(trace.steps[0].rewrites[1].rule)
+
+
+CHAIN = """func.func @main(%x: i32, %y: i32) -> i32 {
+  %a = arith.addi %x, %y : i32
+  %b = arith.addi %a, %y : i32
+  %c = arith.addi %b, %y : i32
+  return %c : i32
+}"""
+
+
+@pytest.mark.parametrize(
+    ("recorded", "later"),
+    [
+        ("arith.muli(x, 2)", "arith.muli(x, 3)"),
+        ("arith.muli(x, y)", "arith.subi(x, y)"),
+        ("arith.muli(x, y)", "arith.muli(y, x)"),
+        ("x", "y"),
+        ("x", None),
+        ("x", "nonsense("),
+    ],
+)
+def test_a_rule_that_reads_a_changed_variable_never_shows_other_rewrites(recorded, later):
+    replacement = recorded
+    step = tl.trace(tl.parse(CHAIN), tl.rule("arith.addi(x, y)")(lambda: replacement)).steps[0]
+    expected, stepper = step.at(2), step.widget()
+    replacement = later
+    with pytest.raises(tl.Error, match="at rewrite 1 of 3, it now"):
+        step.at(2)
+    assert step.at(0) is step.before and step.at(3) is step.after
+    assert "Only the recorded rewrite is shown" in stepper.answer_change((0, 1))
+    replacement = recorded
+    assert tl.structural_equal(step.at(2), expected)
+    assert "recorded rewrite" not in stepper.answer_change((0, 1))
+
+
+def test_a_rule_that_does_not_repeat_itself_is_blamed_as_a_whole_step():
+    answers = iter(["arith.muli(x, y)"] * 3)
+    once = tl.rule("arith.addi(x, y)", name="once")(lambda: next(answers, None))
+    blame = tl.trace(tl.parse(CHAIN), once, check=True).blame
+    assert blame.step.name == "once" and blame.rewrite is None
