@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import ml_dtypes
@@ -159,13 +160,20 @@ class Judge:
         if fault := trial.fault:
             return next((Parting(op) for op in self.b.module.walk() if op.location is fault.location), None)
         # Values that are far apart even when the programs agree were never meant to be equal.
-        harmless = () if self._agreeing is None else self.both.differences(self._agreeing, QUICK_STEPS)
-        false_pairs = {each.op for each in harmless if self._is_gross(each, edgy=True)}
-        differences = (each for each in self.both.differences(trial.args, QUICK_STEPS) if each.op not in false_pairs)
-        first = next((each for each in differences if self._is_gross(each, trial.edgy)), None)
+        false_pairs: set[Op] = set()
+
+        def note(pair: Parting) -> None:
+            if self._is_gross(pair, edgy=True):
+                false_pairs.add(pair.op)
+
+        if self._agreeing is not None:
+            self.both.follow(self._agreeing, QUICK_STEPS, note)
+        first = self.both.parting(trial.args, QUICK_STEPS, partial(self._is_gross, edgy=trial.edgy), false_pairs)
         return first or (None if self.both.are_unrelated else Parting(self.both.first_new_op()))
 
     def _is_gross(self, parting: Parting, edgy: bool) -> bool:
+        if parting.expected.tobytes() == parting.got.tobytes():
+            return False
         unit = unit_roundoff(parting.expected.dtype) if is_inexact(parting.expected) else 0
         rtol = unit ** (1 / 3 if edgy else 2 / 3) if self.tolerance.rtol is None else self.tolerance.rtol
         return Tolerance(self.tolerance.strict, rtol, self.tolerance.atol).differ(parting.expected, parting.got)

@@ -96,6 +96,11 @@ class _Scope:
                 self._source[argument] = source = hash((op.name, position, number, argument.type))
                 self._history[argument] = hash((source, history))
 
+    def wiring(self) -> list[Hashable]:
+        """How deep each op is and which values it takes, whatever it does with them."""
+        numbers = {value: number for number, value in enumerate(self._source)}
+        return [(depth, *map(numbers.get, op.operands)) for op, depth in self.depths.items()]
+
     @property
     def clues(self) -> tuple[list[int], ...]:
         """From the surest to the vaguest."""
@@ -114,6 +119,16 @@ def _align_ops(old: _Scope, new: _Scope) -> list[Pair]:
     holders: Iterable[Callable[[Op], Hashable]] = (lambda op: (op.name, op.symbol), lambda op: op.name)
     for key in holders:
         pairs = _fill(pairs, *([key(op) if op.regions else object() for op in ops] for ops in (old.ops, new.ops)))
+    if len(old.ops) == len(new.ops) and any(i != j for i, j in pairs):
+        # An op that changed in its place alters its users' fingerprints, which may then suit other ops better.
+        in_place = [
+            (i, i)
+            for i, (first, second) in enumerate(zip(old.ops, new.ops, strict=True))
+            if old.shapes[i] == new.shapes[i]
+            or (first.regions and (first.name, first.symbol) == (second.name, second.symbol))
+        ]
+        if len(in_place) >= len(pairs) and old.wiring() == new.wiring():
+            return in_place
     return pairs
 
 

@@ -46,7 +46,7 @@ class BlameView(View):
         """The change, the reproducer, and how that goes wrong."""
         remark = f"{counted(size_of(self.blame.reproducer), 'op')}. Paste it into a cell."
         lines = (highlight(tokens_of(line)) for line in self.blame.cell.split("\n"))  # Whole, however long.
-        cell = markup.div(f"{markup.MONOSPACE};white-space:pre;padding:8px 10px;user-select:all", "\n".join(lines))
+        cell = markup.code("padding:8px 10px;user-select:all", "\n".join(lines))
         listing = markup.scrolling(cell, HEIGHT, markup.PANEL)
         return (
             self._change.sides(TEXT_SIZE)

@@ -9,12 +9,15 @@ from tensorlab.ir import Module, all_ops, counted
 from tensorlab.rewrite import Rewrite
 from tensorlab.view import markup
 from tensorlab.view.graph.dataflow import Dataflow
-from tensorlab.view.graph.diagram import Graph, images
 from tensorlab.view.graph.drawing import excerpt
 from tensorlab.view.graph.picture import Picture, side_by_side
 from tensorlab.view.palette import CHANGES, SIGNS, Change
 from tensorlab.view.reports.base import View, view_of
-from tensorlab.view.reports.comparison import Comparison, complete_names, facing
+from tensorlab.view.reports.comparison import Comparison, complete_names, facing, with_constants
+from tensorlab.view.reports.constants import Constants
+from tensorlab.view.reports.edit_maps import EditMap
+from tensorlab.view.reports.edits import Edit
+from tensorlab.view.reports.figures import side_by_side_html
 from tensorlab.view.reports.texts import excerpt_html, excerpt_text
 from tensorlab.view.text.listing import Listing, shortened
 
@@ -33,14 +36,19 @@ class DiffView(View):
     def comparison(self) -> Comparison:
         return Comparison(self.diff)
 
+    @cached_property
+    def _map(self) -> EditMap | None:
+        return EditMap(self.comparison) if self.comparison.is_large else None
+
     def picture(self) -> Picture:
-        return _joined(self.comparison.pictures(_OPS_ALONE))
+        return self._map.picture() if self._map else _joined(self.comparison.pictures(_OPS_ALONE))
 
     def text(self) -> str:
         if not self.diff:
             return "No change."
         summary = f"{counted(len(self.diff.removed), 'op')} removed, {len(self.diff.added):,} added"
-        return f"{summary}\n{excerpt_text(self.comparison.excerpt())}"
+        groups = [self._map.text()] if self._map else []
+        return "\n".join([summary, *groups, excerpt_text(self.comparison.excerpt())])
 
     def html(self) -> str:
         if not self.diff:
@@ -49,13 +57,15 @@ class DiffView(View):
         return markup.heading("Diff", markup.muted(sizes)) + self.sides()
 
     def sides(self, text_size: int = _TEXT_SIZE) -> str:
-        """Before on the left and after on the right: graphs, then text."""
-        html = _captions(len(self.diff.removed), len(self.diff.added))
-        return (
-            html
-            + _graphs(self.comparison.pictures(_OPS_ABOVE_TEXT))
-            + excerpt_html(self.comparison.excerpt(), text_size, _HEIGHT)
-        )
+        """Before and after, as graphs and then as text. A large diff has a map, and graphs of only one edit."""
+        captions = _captions(len(self.diff.removed), len(self.diff.added))
+        if self._map:
+            example = self.comparison.pictures_of(self._map.example, _OPS_ABOVE_TEXT)
+            top = self._map.html(side_by_side_html(example, _captions(0, 0), _HEIGHT))
+            top += markup.halves(*captions, "text-align:center")
+        else:
+            top = side_by_side_html(self.comparison.pictures(_OPS_ABOVE_TEXT), captions, _HEIGHT)
+        return top + excerpt_html(self.comparison.excerpt(), text_size, _HEIGHT)
 
 
 @view_of.register(Rewrite)
@@ -66,12 +76,14 @@ class RewriteView(View):
         self.rewrite = rewrite
         self.before = Listing(rewrite.removed[::-1])  # What fed the root comes before it.
         self.after = Listing(rewrite.added, complete_names(dict(self.before.names), rewrite.added, self.before))
-        self.rows = facing(self.before.lines, self.after.lines)
+        edit = Edit(all_ops(self.before.ops), all_ops(self.after.ops))
+        self.constants = Constants([edit])
+        self.rows = with_constants(facing(self.before.lines, self.after.lines), self.constants, self.after)
 
     def _pictures(self, most: int) -> tuple[Picture, Picture]:
         removed = Dataflow(self.before, self.before.heads, "removed")
         added = Dataflow(self.after, self.after.heads, "added")
-        return excerpt(removed, removed.ops[:most]), excerpt(added, added.ops[:most])
+        return self.constants.write_on(excerpt(removed, removed.ops[:most]), excerpt(added, added.ops[:most]))
 
     def picture(self) -> Picture:
         return _joined(self._pictures(_OPS_ALONE))
@@ -85,11 +97,9 @@ class RewriteView(View):
         )
 
     def sides(self, text_size: int = _TEXT_SIZE) -> str:
-        return (
-            _captions(len(all_ops(self.rewrite.removed)), len(all_ops(self.rewrite.added)))
-            + _graphs(self._pictures(_OPS_ABOVE_TEXT))
-            + excerpt_html(self.rows, text_size, _HEIGHT)
-        )
+        captions = _captions(len(all_ops(self.rewrite.removed)), len(all_ops(self.rewrite.added)))
+        graphs = side_by_side_html(self._pictures(_OPS_ABOVE_TEXT), captions, _HEIGHT)
+        return graphs + excerpt_html(self.rows, text_size, _HEIGHT)
 
 
 def size_of(module: Module) -> int:
@@ -104,14 +114,9 @@ def _joined(pictures: tuple[Picture, Picture]) -> Picture:
     return side_by_side(dict(zip(("before", "after"), pictures, strict=True)))
 
 
-def _captions(removed: int, added: int) -> str:
+def _captions(removed: int, added: int) -> tuple[str, str]:
     def caption(title: str, number: int, change: Change) -> str:
         tally = markup.span(f"color:{CHANGES[change].line}", f"{SIGNS[change]} {number:,} {change}")
         return markup.heading(title, tally if number else "")
 
-    return markup.halves(caption("Before", removed, "removed"), caption("After", added, "added"), "text-align:center")
-
-
-def _graphs(pictures: tuple[Picture, Picture]) -> str:
-    left, right = images(list(map(Graph, pictures)), _HEIGHT)
-    return markup.halves(left, right, "padding:0 6px 8px 6px;text-align:center")
+    return caption("Before", removed, "removed"), caption("After", added, "added")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
-from itertools import chain, count, zip_longest
+from itertools import chain, count, groupby, zip_longest
 from typing import NamedTuple
 
 from tensorlab.analysis.diff import Diff
@@ -13,12 +13,16 @@ from tensorlab.ir import Op, Value, all_ops, counted
 from tensorlab.view.graph import drawing
 from tensorlab.view.graph.dataflow import Dataflow
 from tensorlab.view.graph.picture import Picture
+from tensorlab.view.reports.constants import Constants, has_large_constant
+from tensorlab.view.reports.edits import Edit, Run, edits_of
+from tensorlab.view.reports.maps import LARGE
+from tensorlab.view.reports.places import Places
 from tensorlab.view.text.listing import Line, Listing, blocks_in
 
 _CONTEXT_LINES = 2
 _CONTEXT_USERS = 2
 _REWIRED = 3
-_DULL = {"constant", "broadcast"}
+_FEW_EDITS, _FEW_OPS = 2, 9
 
 
 class Row(NamedTuple):
@@ -28,10 +32,16 @@ class Row(NamedTuple):
     new: Line | None
     changed: bool
     """False also where an op only takes the replacement of an operand, and so reads differently."""
+    remarks: tuple[str, ...] = ()
+    """How the constants differ."""
 
     @property
     def differs(self) -> bool:
         return self.changed or not (self.old and self.new) or self.old.text.strip() != self.new.text.strip()
+
+
+Piece = Row | int | str
+"""Of an excerpt: a row, a number of rows that are left out, or the place of those that follow."""
 
 
 class Comparison:
@@ -40,11 +50,46 @@ class Comparison:
         self.before = Listing([diff.before.op])
         self.after = Listing([diff.after.op], _carried_names(diff, self.before))
         self.removed, self.added = _listed(diff.removed, self.before), _listed(diff.added, self.after)
+        self.old_places, self.new_places = Places(self.before), Places(self.after)
+
+    # Edits.
+
+    @cached_property
+    def edits(self) -> list[Edit]:
+        runs = [self._ops_in(rows) for changed, rows in groupby(self._rows, lambda row: row.changed) if changed]
+        return edits_of(self.diff, runs, self.old_places, self.new_places)
+
+    @cached_property
+    def is_large(self) -> bool:
+        """Whether it takes a map to show where the changes are."""
+        is_long = max(len(self.removed), len(self.added)) > _FEW_OPS
+        return len(self.before.heads) > LARGE and (is_long or len(self.edits) > _FEW_EDITS)
+
+    @cached_property
+    def constants(self) -> Constants:
+        return Constants(self.edits if any(map(has_large_constant, chain(self.removed, self.added))) else ())
+
+    def places_of(self, edit: Edit) -> Places:
+        """Those of the side that has its root."""
+        return self.old_places if edit.removed else self.new_places
+
+    def _ops_in(self, rows: Iterable[Row]) -> Run:
+        """The changed ops that begin in these rows."""
+        olds, news, sides = list[Op](), list[Op](), ((self.before, self.after), (self.removed, self.added))
+        for row in rows:
+            for line, listing, changed, ops in zip(row[:2], *sides, (olds, news), strict=True):
+                if isinstance(line, Line) and line.op in changed and line.text.lstrip() == listing.heads[line.op]:
+                    ops.append(line.op)
+        return olds, news
 
     # Text.
 
     @cached_property
     def rows(self) -> list[Row]:
+        return with_constants(self._rows, self.constants, self.after)
+
+    @cached_property
+    def _rows(self) -> list[Row]:
         olds, news = self.before.lines, self.after.lines
         pairs = align(_line_keys(olds, dict(self.diff.pairs)), _line_keys(news, {}))
         rows: list[Row] = []
@@ -59,7 +104,40 @@ class Comparison:
             old_start, new_start = i + 1, j + 1
         return rows
 
-    def excerpt(self, whole_up_to: int = 24) -> Iterator[Row | int]:
+    def excerpt(self, whole_up_to: int = 24) -> Iterator[Piece]:
+        """In a large diff, and in any diff of a model, each hunk is headed by its place."""
+        pieces = self._cropped(whole_up_to)
+        is_model = len(self.before.heads) > LARGE and any(self.places_of(each).scope(each.root) for each in self.edits)
+        return self._headed(pieces) if self.is_large or is_model else pieces
+
+    def _headed(self, pieces: Iterable[Row | int]) -> Iterator[Piece]:
+        """A hunk that runs on into another place is headed again."""
+        edits: dict[tuple[bool, Op | None], Edit] = {(True, op): edit for edit in self.edits for op in edit.removed}
+        edits |= {(False, op): edit for edit in self.edits for op in edit.added}
+        heading, context = "", list[Row]()
+        for piece in pieces:
+            if isinstance(piece, int):
+                yield from context
+                yield piece
+                heading, context = "", []
+            elif not piece.differs:
+                context.append(piece)
+            else:
+                is_old, line = bool(piece.old), piece.old or piece.new
+                op, place = line and line.op, heading
+                if edit := edits.get((is_old, op)):
+                    place = self.places_of(edit).heading(edit.root)
+                elif op and not heading:
+                    place = (self.old_places if is_old else self.new_places).heading(op)
+                above = len(context) // 2 if heading else 0
+                yield from context[:above]
+                if place != heading:
+                    yield place
+                yield from (*context[above:], piece)
+                heading, context = place, []
+        yield from context
+
+    def _cropped(self, whole_up_to: int) -> Iterator[Row | int]:
         """The rows that differ with a little context, and between them the number of rows left out."""
         rows = self.rows
         near = {
@@ -82,6 +160,17 @@ class Comparison:
 
     def pictures(self, most: int) -> tuple[Picture, Picture]:
         """Before and after with up to about `most` ops each: all if they fit, or else a few changes."""
+        return self.constants.write_on(*self._pictures(self._runs(most), most))
+
+    def pictures_of(self, edit: Edit, most: int) -> tuple[Picture, Picture]:
+        """One edit with its neighbours. Of a long one, the end."""
+        ops = [op for op in edit.removed if op in self.removed], [op for op in edit.added if op in self.added]
+        pictures = self._pictures([(ops[0][-(most // 2) :], ops[1][-(most // 2) :])], most)
+        for picture, side in zip(pictures, ops, strict=True):
+            picture.note = "Only its last ops are drawn." * (len(side) > most // 2)
+        return self.constants.write_on(*pictures)
+
+    def _pictures(self, runs: Iterable[Run], most: int) -> tuple[Picture, Picture]:
         old_flow = Dataflow(self.before, self.removed, "removed")
         new_flow = Dataflow(self.after, self.added, "added")
         if max(len(old_flow.ops), len(new_flow.ops)) <= most:
@@ -89,7 +178,7 @@ class Comparison:
         forward, backward = self.diff.pairs, {new: old for old, new in self.diff.pairs.items()}
         olds: set[Op] = set()
         news: set[Op] = set()
-        for removed, added in self._edits(most):
+        for removed, added in runs:
             more_olds, more_news = _with_neighbours(removed, old_flow), _with_neighbours(added, new_flow)
             # What is context on one side is context on the other, so that the two pictures correspond.
             more_olds |= {backward[op] for op in more_news if op in backward}
@@ -110,27 +199,45 @@ class Comparison:
                 picture.note = f"An excerpt: {counted(len(left_out), f'more {word} op')} not drawn."
         return pictures
 
-    def _edits(self, most: int) -> Iterator[tuple[list[Op], list[Op]]]:
+    def _runs(self, most: int) -> Iterator[Run]:
         """The removed and added ops of each run of changed lines, those that make the best pictures first.
 
         A run that is too long to draw is cut down to its end, where it meets the ops that use it.
         """
-        edits: list[tuple[list[Op], list[Op]]] = []
+        runs: list[list[Row]] = []
         last = -_CONTEXT_LINES - 2
-        for number, row in enumerate(self.rows):
+        for number, row in enumerate(self._rows):
             if row.changed:
                 if number - last > _CONTEXT_LINES + 1:
-                    edits.append(([], []))
+                    runs.append([])
                 last = number
-                for line, changed, ops in zip(row[:2], (self.removed, self.added), edits[-1], strict=True):
-                    if isinstance(line, Line) and line.op in changed:
-                        ops.append(line.op)
+                runs[-1].append(row)
         longest = most // 2
 
-        def dullness(edit: tuple[list[Op], list[Op]]) -> tuple[bool, bool]:
-            return all(op.decl.traits & _DULL for op in chain(*edit)), max(map(len, edit)) > longest
+        def dullness(run: Run) -> tuple[bool, bool]:
+            return Edit(*run).is_dull, max(map(len, run)) > longest
 
-        return ((removed[-longest:], added[-longest:]) for removed, added in sorted(edits, key=dullness))
+        ranked = sorted(map(self._ops_in, runs), key=dullness)
+        return ((removed[-longest:], added[-longest:]) for removed, added in ranked)
+
+
+def with_constants(rows: list[Row], constants: Constants, after: Listing) -> list[Row]:
+    """A changed line shows some elements of its large constant, and how that differs from the one that it replaces."""
+    unsaid = dict(constants.remarks)
+
+    def completed(row: Row) -> Row:
+        old, new = (
+            Line(constants.with_elements(line.text, line.op), line.op) if line and line.op else line
+            for line in (row.old, row.new)
+        )
+        remarks = [f"{_name(new.op, after)}: {each}" for each in unsaid.pop(new.op, ())] if new and new.op else []
+        return Row(old, new, True, tuple(remarks))
+
+    return [completed(row) if row.changed else row for row in rows]
+
+
+def _name(op: Op, listing: Listing) -> str:
+    return f"@{op.symbol}" if op.symbol is not None else listing.names[op.results[0]] if op.results else op.name
 
 
 def facing(olds: list[Line], news: list[Line]) -> list[Row]:

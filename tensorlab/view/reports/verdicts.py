@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from tensorlab.view.palette import CHANGES, KINDS, MUTED, translucent
 from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.changes import DiffView, size_of
 from tensorlab.view.reports.comparison import Comparison
+from tensorlab.view.reports.growth import Growth
+from tensorlab.view.reports.maps import LARGE
 from tensorlab.view.reports.programs import ProgramView
 from tensorlab.view.reports.texts import excerpt_html, excerpt_text
 from tensorlab.view.text import arrays
@@ -31,19 +34,22 @@ _STATUSES = {"agree": ("✓", RIGHT), "differ": ("✗", WRONG), "inconclusive": 
 _GIVE_INPUTS = "Give inputs that suit the program: inputs=(x, y), or --run x y in a magic."
 _GIVE_SMALL_INPUTS = "Give inputs that keep the loops short: inputs=(x, y), or --run x y in a magic."
 _CANNOT_RUN = "Check a stage at which both programs run on the reference backend, and take the same arguments."
-_TRY_STRICT = 'Infinities, NaN and signed zeros count only with floats="strict", or --check strict.'
+_STRICT = 'floats="strict", or --check strict'
+_TRY_STRICT = f"Infinities, NaN and signed zeros count only with {_STRICT}."
 _ADVICE = {
     "the first does not finish": _GIVE_SMALL_INPUTS,
     "the second does not finish": f"It may loop for ever. {_GIVE_SMALL_INPUTS}",
-    "the first leaves the range of its floats": 'Give smaller inputs, or compare infinities too with floats="strict".',
-    "the result is mostly rounding error": "Say what error you accept with rtol= and atol=, or use wider floats.",
-    "there is nothing to compare": "Choose a function that returns, writes or prints something, with entry=.",
+    "the first leaves the range of its floats": f"Give smaller inputs, or compare infinities too with {_STRICT}.",
+    "the result is mostly rounding error": "Say what error you accept with tl.check(a, b, rtol=..., atol=...),"
+    " or use wider floats.",
+    "there is nothing to compare": "Choose a function that returns, writes or prints something,"
+    " with entry=, or --entry.",
 }
 _MOST_INPUTS = 8
 _SMALL = 10
 WIDTH = 400
 TEXT_SIZE, HEIGHT = 120_000, 320
-_CODE = f"{markup.MONOSPACE};white-space:pre-wrap;overflow-wrap:anywhere"
+_CODE = "white-space:pre-wrap;overflow-wrap:anywhere"
 
 
 def banner(sign: str, title: str, sentence: str, colour: str) -> str:
@@ -111,18 +117,29 @@ class VerdictView(View):
         self.mismatch = verdict.trial.mismatch if verdict.trial and verdict.status == "differ" else None
         self.fault = verdict.trial.fault if verdict.trial else None
 
+    @cached_property
+    def _growth(self) -> Growth | None:
+        """Only a large program has layers to compare."""
+        verdict = self.verdict
+        parting = verdict.parting if verdict.status == "differ" and size_of(verdict.before) > LARGE else None
+        if parting is None or parting.counterpart is None:
+            return None
+        return Growth(Listing([verdict.before.op]), parting.errors, parting.counterpart, parting.callers)
+
     def picture(self) -> Picture:
-        return _picture_of_change(self.verdict.before, self.verdict.after)
+        return self._growth.picture if self._growth else _picture_of_change(self.verdict.before, self.verdict.after)
 
     def text(self) -> str:
         title = f"{self.verdict.status.capitalize()}: {self._reason()}"
-        return "\n".join([title, *(section.text() for section in self._sections()), *self._notes()])
+        sections = [*self._sections(), *([Section("Layers", self._growth.lines(), "")] if self._growth else [])]
+        return "\n".join([title, *(section.text() for section in sections), *self._notes()])
 
     def html(self) -> str:
         sign, colour = _STATUSES[self.verdict.status]
+        sections = "".join(section.html() for section in self._sections())
         return (
             banner(sign, self.verdict.status.capitalize(), self._reason(), colour)
-            + "".join(section.html() for section in self._sections())
+            + (self._growth.html(sections) if self._growth else sections)
             + markup.note(" ".join(self._notes()))
         )
 
@@ -180,9 +197,9 @@ class VerdictView(View):
             markup.div(f"margin-right:14px;{style}", markup.escape("\n".join(column)))
             for column, style in zip(zip(*rows, strict=True), ("font-weight:600", f"color:{MUTED}", ""), strict=False)
         ]
-        style = f"display:flex;overflow:auto;white-space:pre;padding:6px 10px;{markup.MONOSPACE};{markup.PANEL}"
+        style = f"display:flex;overflow:auto;padding:6px 10px;{markup.PANEL}"
         lines = [f"{name}{type and ': '}{type} = {value}" for name, type, value in rows]
-        table = markup.div(style, *columns) if rows else ""
+        table = markup.code(style, *columns) if rows else ""
         return Section("Counterexample", [*lines, more] if more else lines, table + markup.note(more))
 
     def _results(self) -> Iterator[Section]:
@@ -233,7 +250,7 @@ def _head(module: Module, op: Op) -> str:
 
 
 def _code(text: str) -> str:
-    return markup.div(f"{_CODE};margin-bottom:2px", highlight(tokens_of(text)))
+    return markup.code(f"{_CODE};margin-bottom:2px", highlight(tokens_of(text)))
 
 
 def _labelled(first: str, second: str) -> list[str]:
@@ -241,12 +258,14 @@ def _labelled(first: str, second: str) -> list[str]:
 
 
 def _sides(first: str, second: str) -> str:
-    def side(title: str, content: str, margin: str) -> str:
+    """One goes below the other where a column would hide part of an array."""
+
+    def side(title: str, content: str) -> str:
         caption = markup.div(f"color:{MUTED};font-size:11px", title)
-        style = f"{markup.PANEL};padding:4px 10px 6px 10px;width:50%;min-width:0;box-sizing:border-box;{margin}"
+        style = f"{markup.PANEL};padding:4px 10px 6px 10px;flex-grow:1;width:320px;min-width:0;margin:0 8px 4px 0"
         return markup.div(style, caption, content)
 
-    return markup.div("display:flex", side("First", first, "margin-right:8px"), side("Second", second, ""))
+    return markup.div("display:flex;flex-wrap:wrap;margin-right:-8px", side("First", first), side("Second", second))
 
 
 def _source(location: Location | None) -> tuple[list[str], str]:
@@ -255,5 +274,5 @@ def _source(location: Location | None) -> tuple[list[str], str]:
         return [], ""
     text = shortened(place.source_line().strip(), WIDTH)
     where = markup.span(f"color:{MUTED};font-size:12px;margin-right:10px", f"From {shortened(str(location), WIDTH)}")
-    html = markup.div("margin-top:4px", where, markup.span(_CODE, text))
+    html = markup.div("margin-top:4px", where, markup.span(f"{markup.MONOSPACE};{_CODE}", text))
     return [f"from line {location.line}{text and ': '}{text}"], html
