@@ -11,7 +11,7 @@ def pytest_configure():
     # Every nest that a test makes is verified, and so is each body that a stage of a pass hands on.
     from tensorlab.loops import statements, verifier
 
-    statements.CHECKS.append(verifier.verify)
+    statements.VERIFIERS.append(verifier.verify)
 
 
 def pytest_addoption(parser):

@@ -32,22 +32,22 @@ class Aliasing:
         return not (a in self._distinct and b in self._distinct)
 
 
-class Access(NamedTuple):
+class Element(NamedTuple):
     """One element of a memref. A subscript is `None` where it is not linear."""
 
     memref: Value
     subscripts: tuple[Linear[Value] | None, ...]
 
-    def surely_differs_from(self, other: Access) -> bool:
+    def surely_differs_from(self, other: Element) -> bool:
         pairs = zip(self.subscripts, other.subscripts, strict=True) if self.memref is other.memref else ()
         return any(a and b and a.terms == b.terms and a.constant != b.constant for a, b in pairs)
 
 
-def access_of(op: Op) -> Access | None:
+def element_of(op: Op) -> Element | None:
     """What an op reads or writes, if a map picks the element."""
     if not (access := memory_access(op)) or access.map is None:
         return None
-    return Access(access.memref, tuple(map(Binding(access.map, access.indices).linear, access.map.results)))
+    return Element(access.memref, tuple(map(Binding(access.map, access.indices).linear, access.map.results)))
 
 
 def changed_by(op: Op) -> list[Value | None]:

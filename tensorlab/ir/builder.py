@@ -12,9 +12,10 @@ from tensorlab.ir.dialect import Dialect, all_dialects, find_dialect, op_decl
 from tensorlab.ir.display import TypesLike, as_type, as_types
 from tensorlab.ir.errors import Error, VerifyError, counted, suggestion
 from tensorlab.ir.locations import UNKNOWN, Location
-from tensorlab.ir.nodes import Block, Label, Module, Op, Region, Value, require_values, types_of
+from tensorlab.ir.nodes import Block, Module, Op, Region
 from tensorlab.ir.numbers import can_hold, number_attr
 from tensorlab.ir.types import FunctionType, IntegerType, Type
+from tensorlab.ir.values import Label, Value, require_values, types_of
 from tensorlab.ir.verifier import check_inputs, naming, verify
 
 

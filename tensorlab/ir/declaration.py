@@ -192,7 +192,7 @@ class OpDecl:
     def infer_results(self, op: Parts) -> tuple[Type, ...] | None:
         """The result types that follow from the rest of the op, or `None` if they must be given."""
         if self.infer:
-            inferred = checked(self.infer, op)
+            inferred = call_hook(self.infer, op)
             return None if inferred is None else as_types(inferred)
         shared = op.operands[0].type if op.operands and "same_type" in self.traits else None
         types = []
@@ -221,7 +221,7 @@ def split(items: tuple[T, ...], slots: Sequence[ValueSlot | RegionSlot], noun: s
     return [items[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
 
 
-def checked(hook: Callable[..., T], op: Parts, *args: object) -> T:
+def call_hook(hook: Callable[..., T], op: Parts, *args: object) -> T:
     """Calls a declaration's hook on an op that may be malformed in ways that the hook did not foresee."""
     try:
         return hook(op, *args)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tensorlab.ir.nodes import Block, Op, Value
+from tensorlab.ir.nodes import Block, Op
+from tensorlab.ir.values import Value
 
 
 def without_stale_drops(op: Op) -> Op:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from tensorlab.ir.attributes import Attribute
-from tensorlab.ir.nodes import Op, Value
+from tensorlab.ir.nodes import Op
 from tensorlab.ir.numbers import known_array
+from tensorlab.ir.values import Value
 
 ANYTHING = "anything"
 """The effect of an op that declares none: a call, a print, an assertion, an op of an unknown dialect."""

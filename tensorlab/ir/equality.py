@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from tensorlab.ir.errors import Error
-from tensorlab.ir.nodes import Block, Label, Module, Node, Op, Region, types_of
+from tensorlab.ir.nodes import Block, Module, Node, Op, Region
+from tensorlab.ir.values import Label, types_of
 
 
 def structural_equal(a: Node, b: Node) -> bool:

@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple
 from tensorlab.ir.affine import AffineExpr
 from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.ir.interfaces import Interface
-from tensorlab.ir.nodes import Op, Value
+from tensorlab.ir.nodes import Op
 from tensorlab.ir.types import MemRefType
+from tensorlab.ir.values import Value
 
 Kind = Literal["load", "store", "update"]
 

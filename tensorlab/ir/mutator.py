@@ -9,11 +9,12 @@ from tensorlab.ir.builder import Builder
 from tensorlab.ir.errors import Error, counted
 from tensorlab.ir.hooks import Hooks, as_region, ranges_of, scalars_of
 from tensorlab.ir.locations import RewrittenLocation
-from tensorlab.ir.nodes import Block, Module, Op, Region, Value, require_values, types_of
+from tensorlab.ir.nodes import Block, Module, Op, Region
 from tensorlab.ir.numbers import DenseAttr, FloatAttr, IntegerAttr, can_hold, number_attr
 from tensorlab.ir.replacement import Outcome, replacement
 from tensorlab.ir.substitution import resolve_chains, substitute_region
 from tensorlab.ir.uses import defined_values
+from tensorlab.ir.values import Value, require_values, types_of
 from tensorlab.ir.verifier import naming
 
 T = TypeVar("T")

@@ -17,7 +17,7 @@ from tensorlab.ir.declaration import OpDecl
 from tensorlab.ir.display import Printable
 from tensorlab.ir.errors import Error, counted, suggestion
 from tensorlab.ir.locations import UNKNOWN, Location
-from tensorlab.ir.values import Label, Value, require_values, types_of  # noqa: F401
+from tensorlab.ir.values import Label, Value, require_values
 
 
 class Op(Printable):

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from tensorlab.ir.declaration import SEGMENTS
 from tensorlab.ir.interfaces import Interface
-from tensorlab.ir.nodes import Block, Op, Region, Value
+from tensorlab.ir.nodes import Block, Op, Region
+from tensorlab.ir.values import Value
 
 OUTSIDE = -1
 """A place is a region, by its position, or this: the op's operands as a source, and its results as a target."""

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tensorlab.ir.errors import Error, counted
-from tensorlab.ir.nodes import Op, Value
+from tensorlab.ir.nodes import Op
 from tensorlab.ir.substitution import substitute
 from tensorlab.ir.uses import use_counts
+from tensorlab.ir.values import Value
 
 Outcome = Op | Value | Sequence[Value]
 """What takes an op's place: another op, or the values for its results."""

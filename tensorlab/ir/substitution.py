@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 
 from tensorlab.ir.locations import Location
-from tensorlab.ir.nodes import Block, Label, Op, Region, Value
+from tensorlab.ir.nodes import Block, Op, Region
+from tensorlab.ir.values import Label, Value
 
 
 def substitute(op: Op, replacements: Mapping[Value, Value]) -> Op:

@@ -10,7 +10,8 @@ from operator import attrgetter
 
 from tensorlab.ir.attributes import Attribute, OpaqueAttr, SymbolRefAttr, nested_attributes
 from tensorlab.ir.dialect_attrs import DialectAttr
-from tensorlab.ir.nodes import Block, Node, Op, Value, all_ops
+from tensorlab.ir.nodes import Block, Node, Op, all_ops
+from tensorlab.ir.values import Value
 
 _SYMBOL = re.compile(r'@(?:([\w$.]+)|"([^"]*)")')
 _operands = attrgetter("operands")

@@ -6,14 +6,14 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 
 from tensorlab.ir.context import Context
-from tensorlab.ir.declaration import ValueSlot, checked
+from tensorlab.ir.declaration import ValueSlot, call_hook
 from tensorlab.ir.dialect import find_dialect
 from tensorlab.ir.dominance import Dominance
 from tensorlab.ir.errors import Error, VerifyError, counted, listed, require
 from tensorlab.ir.limits import MAX_NESTING
-from tensorlab.ir.nodes import Block, Module, Op, Region, Value, symbols_in, types_of
+from tensorlab.ir.nodes import Block, Module, Op, Region, symbols_in
 from tensorlab.ir.types import compatible
-from tensorlab.ir.values import Label
+from tensorlab.ir.values import Label, Value, types_of
 
 
 def verify(module: Module) -> None:
@@ -77,10 +77,10 @@ def _check_hooks(op: Op) -> None:
     decl = op.decl
     inferred = decl.infer_results(op) if decl.infer else None
     if decl.verify:
-        checked(decl.verify, op)
+        call_hook(decl.verify, op)
     for name, _ in op.attrs.entries:
         if "." in name and (owner := find_dialect(name.partition(".")[0])) and owner.verify_attribute:
-            checked(owner.verify_attribute, op, name)
+            call_hook(owner.verify_attribute, op, name)
     if inferred is not None:
         stated = types_of(op.results)
         if inferred != stated and not (len(inferred) == len(stated) and all(map(compatible, inferred, stated))):
@@ -151,7 +151,7 @@ class _Verifier:
         if "symbol" in decl.traits and ancestors[-1].decl.traits.isdisjoint(("symbol_table", "unknown")):
             raise VerifyError(f"defines a symbol, so it belongs in a module, not in {ancestors[-1].name}.")
         if decl.verify_in:
-            checked(decl.verify_in, op, self.context)
+            call_hook(decl.verify_in, op, self.context)
 
     def _check_nested(self, op: Op, visible: set[Value], is_last: bool) -> None:
         decl = op.decl

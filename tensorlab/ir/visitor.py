@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from tensorlab.ir.hooks import Hooks, as_region, ranges_of, scalars_of
-from tensorlab.ir.nodes import Block, Node, Op, Value
+from tensorlab.ir.nodes import Block, Node, Op
+from tensorlab.ir.values import Value
 
 
 class Visitor:

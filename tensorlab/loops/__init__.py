@@ -58,10 +58,10 @@ from tensorlab.loops.statements import (
     Statement,
     Store,
     While,
-    checked,
     declared_in,
     heading,
     listing,
+    verified,
     walk,
 )
 from tensorlab.loops.views import View, redirected, uncast

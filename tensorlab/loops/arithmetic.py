@@ -23,7 +23,6 @@ from tensorlab.ir import (
 from tensorlab.loops.expressions import Apply, Choice, Expr, Load, Number, Sum, as_expr, total, wrapped
 
 MIN, MAX = "arith.minsi", "arith.maxsi"
-SWAPPED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
 NEGATED = {"slt": "sge", "sge": "slt", "sgt": "sle", "sle": "sgt", "eq": "ne", "ne": "eq"}
 
 

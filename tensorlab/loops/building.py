@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from tensorlab.ir import UNKNOWN, Location, Value, index
 from tensorlab.loops.expressions import Buffer, Expr, Var, as_expr
@@ -27,6 +27,12 @@ def counting(stops: Iterable[tuple[Var, Expr | int]], body: Iterable[Statement],
 def looped(stops: Iterable[tuple[Var, Expr | int]], statement: Statement) -> Statement:
     """The same for one statement, whose location the loops share."""
     return counting(stops, [statement], statement.location)[0]
+
+
+def for_each(shape: Sequence[Expr], make: Callable[[tuple[Expr, ...]], Statement]) -> Statement:
+    """A nest over all the subscripts of a shape."""
+    at = tuple(counter("each") for _ in shape)
+    return looped(zip(at, shape, strict=True), make(at))
 
 
 def initialised(variable: Buffer, value: Expr, location: Location) -> Body:

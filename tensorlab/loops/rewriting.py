@@ -47,6 +47,8 @@ def with_expressions(statement: Statement, change: Callable[[Expr], Expr]) -> St
 
 
 def with_bodies(statement: Statement, change: Callable[[Body], Iterable[Statement]]) -> Statement:
+    if not statement.BODIES:
+        return statement
     return statement.replace(**{name: tuple(change(getattr(statement, name))) for name in statement.BODIES})
 
 

@@ -21,20 +21,20 @@ class Statement:
     """The fields that hold an expression, or a tuple of them."""
     BODIES: ClassVar[tuple[str, ...]] = ()
 
-    @property
-    def expressions(self) -> list[Expr]:
+    @cached_property
+    def expressions(self) -> tuple[Expr, ...]:
         """Its own, without those of the statements inside it."""
         held = [getattr(self, name) for name in self.EXPRESSIONS]
-        return [expr for each in held for expr in (each if isinstance(each, tuple) else (each,))]
+        return tuple([expr for each in held for expr in (each if isinstance(each, tuple) else (each,))])
 
     @property
     def parts(self) -> list[Expr]:
         """Every part of each of its own expressions."""
         return [part for expr in self.expressions for part in expr.walk()]
 
-    @property
-    def bodies(self) -> list[Body]:
-        return [getattr(self, name) for name in self.BODIES]
+    @cached_property
+    def bodies(self) -> tuple[Body, ...]:
+        return tuple([getattr(self, name) for name in self.BODIES])
 
     @cached_property
     def reads(self) -> frozenset[Buffer]:
@@ -77,9 +77,9 @@ class Declare(Statement):
     freed: bool = False
     """Whether the body ends with a `memref.dealloc` of it."""
 
-    @property
-    def expressions(self) -> list[Expr]:
-        return list(self.buffer.shape)
+    @cached_property
+    def expressions(self) -> tuple[Expr, ...]:
+        return self.buffer.shape
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,11 +119,11 @@ class Loop(Statement):
     EXPRESSIONS = ("start", "stop", "step")
     BODIES = ("body",)
 
-    @property
+    @cached_property
     def var(self) -> Var:
         return Var(self.variable)
 
-    @property
+    @cached_property
     def trip_count(self) -> int | None:
         """How often the body runs, if that is a constant."""
         start, stop, step = self.start.number, self.stop.number, self.step.number
@@ -267,7 +267,7 @@ class Nest:
     """Computed after the body, in its scope."""
 
     def __post_init__(self) -> None:
-        checked(self)
+        verified(self)
 
     def __repr__(self) -> str:
         return f"{listing(self.body)}\nreturn {', '.join(map(repr, self.results))}".strip()
@@ -275,14 +275,14 @@ class Nest:
 
 _T = TypeVar("_T", Nest, Body)
 
-CHECKS: list[Callable[[Nest | Body], None]] = []
+VERIFIERS: list[Callable[[Nest | Body], None]] = []
 """These see every nest that is made. There are none, except in the tests, which add `verify`."""
 
 
-def checked(code: _T) -> _T:
-    """Shows `CHECKS` a nest, or the body that one stage of a pass hands to the next."""
-    for check in CHECKS:
-        check(code)
+def verified(code: _T) -> _T:
+    """Shows `VERIFIERS` a nest, or the body that one stage of a pass hands to the next."""
+    for verify in VERIFIERS:
+        verify(code)
     return code
 
 

@@ -361,6 +361,8 @@ class _Writer:
         inputs, misfits = Inputs(), []
 
         def translate(expr: Expr) -> affine.AffineExpr:
+            if type(expr) is not Sum:
+                return translate_term(expr)
             terms, offset = expr.linear
             return affine.total(translate_term(term) * scale for term, scale in terms.items()) + offset
 

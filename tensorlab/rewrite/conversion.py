@@ -13,7 +13,7 @@ from functools import cache, partial
 from typing import cast
 
 from tensorlab import ir
-from tensorlab.ir import Block, Error, FunctionType, Module, Op, Region, Type, Value, types_of
+from tensorlab.ir import Block, Error, FunctionType, Module, Op, Type, Value, types_of
 from tensorlab.ir.display import as_type
 from tensorlab.ir.errors import from_user_code
 from tensorlab.ir.verifier import check_op
@@ -82,13 +82,8 @@ class _Conversion:
 
     def finished(self, op: Op, module: Module, retyping: Retyping) -> Op:
         """The op without its note of the old types, provided that it can do with the new ones."""
-        regions = tuple(
-            region.with_blocks(
-                block.with_ops(self.finished(each, module, retyping) for each in block.ops) for block in region.blocks
-            )
-            for region in op.regions
-        )
-        new, old = op.with_regions(regions), cast("FunctionType | None", op.attrs.get(OLD_TYPES))
+        new = op.map_ops(lambda inner: [self.finished(inner, module, retyping)])
+        old = cast("FunctionType | None", op.attrs.get(OLD_TYPES))
         for type in types_of(op.results):
             if isinstance(type, ir.DialectType) and retyping.type(type) is not type:
                 raise ir.UnsupportedError(f"a rule made a '{op.name}', which still gives {type}.", op.location)
@@ -154,12 +149,12 @@ class Retyping:
         try:
             operands, results = tuple(map(self.value, op.operands)), tuple(map(self.value, op.results))
             attrs = {name: new for name, attr in op.attrs.items() if (new := self.attribute(attr)) is not attr}
-            regions = tuple(map(self.region, op.regions))
+            op = op.map_blocks(self.block)
         except Error as error:
             raise error.at(op.location) from error.__cause__
         if attrs or (operands, results) != (op.operands, op.results):
             op = op.replace(operands=operands, results=results, attrs=attrs or None)
-        return op.with_regions(regions)
+        return op
 
     def in_place_of(self, op: Op) -> list[Op]:
         """What a block gets for this op: a copy that notes its old types, if they change, for the rules to read."""
@@ -167,9 +162,6 @@ class Retyping:
         if (new.operands, new.results) == (op.operands, op.results):
             return [new]
         return [new.replace(attrs={OLD_TYPES: FunctionType(types_of(op.operands), types_of(op.results))})]
-
-    def region(self, region: Region) -> Region:
-        return region.with_blocks(map(self.block, region.blocks))
 
     def block(self, block: Block) -> Block:
         args = tuple(map(self.value, block.args))

@@ -6,7 +6,7 @@ import pytest
 import tensorlab as tl
 from tensorlab import loops
 from tensorlab.ir import Value, f32, i1, i64, index
-from tensorlab.loops import Buffer, Choice, Declare, Effect, If, Loop, Store, Var, While, as_expr, checked, total
+from tensorlab.loops import Buffer, Choice, Declare, Effect, If, Loop, Store, Var, While, as_expr, total, verified
 from tensorlab.loops.arithmetic import apply, compare, constant
 from tensorlab.loops.verifier import verify
 
@@ -80,6 +80,6 @@ def test_a_result_sees_only_the_locals_of_the_outermost_body():
 
 def test_a_bare_body_may_use_names_from_outside_but_not_its_own_too_early():
     body = (If(compare("slt", i, n), (Store(t, (), a[i], "add"),)),)
-    assert checked(body) is body
+    assert verified(body) is body
     with pytest.raises(AssertionError, match="uses 't' outside its scope"):
-        checked((*body, Declare(t)))
+        verified((*body, Declare(t)))

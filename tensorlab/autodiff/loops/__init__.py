@@ -33,7 +33,7 @@ from tensorlab.autodiff.loops.unused import maybe_unused
 from tensorlab.autodiff.report import METADATA, Row, TapeReport
 from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.ir import MemRefType, Module, Op
-from tensorlab.loops import Body, Buffer, Declare, Nest, checked, declared_in, walk
+from tensorlab.loops import Body, Buffer, Declare, Nest, declared_in, verified, walk
 from tensorlab.loops.cleanup import sliced
 from tensorlab.loops.rewriting import Copier, expand
 from tensorlab.loops.specialising import read_for
@@ -61,7 +61,7 @@ def _gradient(signature: Signature, tape: str) -> Nest:
     inputs, seeds = signature.inputs, signature.seeds
     active = active_buffers(signature.body, inputs, seeds)
     body, extrema = without_nonlinear_reductions(custom.without_scalar_markers(signature.body), active)
-    history = History(checked(body))
+    history = History(verified(body))
     adjoints = Adjoints(active, history, seeds, custom.watched(body).union(inputs), maybe_unused(body, seeds, history))
 
     outer = active - declared_in(body)
@@ -69,11 +69,11 @@ def _gradient(signature: Signature, tape: str) -> Nest:
     body = sum(starts, tuple(signature.prologue)) + Sweeps(body, adjoints, extrema, tape).joint(body)
 
     gradients = [adjoints.of[each] for each in inputs]
-    body = checked(sliced(body, returned := frozenset(gradients))[0])
+    body = verified(sliced(body, returned := frozenset(gradients))[0])
     for output, (seed, *_) in seeds.items():
         if output in active and output not in inputs and output.shape:
             body = _without_copy(body, seed, adjoints.of[output])
-    body = with_wide_sums(checked(oriented(body)), frozenset(adjoints.of.values()), returned)
+    body = with_wide_sums(verified(oriented(body)), frozenset(adjoints.of.values()), returned)
     return with_own_locals(signature.nest(with_local_sums(body), gradients))
 
 

@@ -11,7 +11,7 @@ from tensorlab.loops.polyhedral import Access, Model, is_flow, is_ordered
 from tensorlab.loops.rewriting import Copier, expand
 
 BACKWARDS = "backwards"
-"""The mark of a loop whose trips count from the last to the first. `oriented` removes it."""
+"""The mark of a loop whose iterations count from the last to the first. `oriented` removes it."""
 
 _MOST_PAIRS = 64
 """With more accesses than this to compare a store with, the cautious answer is given, so time stays linear."""

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from math import prod
 
-from tensorlab.autodiff.loops.tapes import for_each, zeros
+from tensorlab.autodiff.loops.tapes import zeros
 from tensorlab.ir import FloatType
 from tensorlab.loops import Body, Buffer, Declare, Expr, If, Load, Loop, Statement, Store, as_expr, declared_in, walk
 from tensorlab.loops.arithmetic import compare, constant
+from tensorlab.loops.building import for_each
 from tensorlab.loops.rewriting import expand, substitute, with_bodies
 
 _MOST_ELEMENTS = 16

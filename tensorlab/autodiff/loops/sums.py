@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import prod
 
-from tensorlab.autodiff.loops.tapes import for_each
 from tensorlab.conversions.stablehlo_to_affine.accumulators import MAX_PRODUCTS, accumulator
 from tensorlab.conversions.stablehlo_to_affine.scalars import converted
 from tensorlab.loops import Body, Buffer, Declare, Expr, Load, Loop, Statement, Store, walk
 from tensorlab.loops.arithmetic import args_of
+from tensorlab.loops.building import for_each
 from tensorlab.loops.rewriting import expand, transform, with_expressions
 from tensorlab.loops.statements import buffers_in
 

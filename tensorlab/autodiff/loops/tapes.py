@@ -20,7 +20,7 @@ from tensorlab.loops import (
     walk,
 )
 from tensorlab.loops.arithmetic import constant, floordiv, is_speculatable
-from tensorlab.loops.building import counter, counting
+from tensorlab.loops.building import for_each
 from tensorlab.loops.statements import counters_in, writes_of
 
 
@@ -50,12 +50,6 @@ class Part(NamedTuple):
 
 def whole(buffer: Buffer) -> Part:
     return Part(buffer, (None,) * len(buffer.shape))
-
-
-def for_each(shape: Sequence[Expr], make: Callable[[tuple[Expr, ...]], Statement]) -> Statement:
-    """A nest over all the subscripts of a shape."""
-    at = tuple(counter("each") for _ in shape)
-    return counting(zip(at, shape, strict=True), [make(at)])[0]
 
 
 def copy(source: Buffer, target: Buffer, reduction: str | None = None) -> Statement:

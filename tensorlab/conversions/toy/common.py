@@ -19,7 +19,7 @@ def convert_functions(module: Module, log: Log, name: str, convert: Callable[[Bl
 
     def converted(op: Op) -> Op:
         if "symbol_table" in op.decl.traits and op.regions[0].blocks:
-            return op.with_regions((op.regions[0].with_blocks([op.body.with_ops(map(converted, op.body.ops))]),))
+            return op.with_ops(map(converted, op.body.ops))
         if op.name != "toy.func" or log.is_full:
             return op
         body, builder = convert(op.body), ir.Builder(origin(op, name))

@@ -28,7 +28,7 @@ from tensorlab.loops import (
     Statement,
     Store,
     as_expr,
-    checked,
+    verified,
     walk,
 )
 from tensorlab.loops.arithmetic import ceildiv, constant, minimum, unwrapped
@@ -46,13 +46,13 @@ _MAX_UNROLLED_STATEMENTS = 49
 
 
 def prepared(nest: Nest, notes: Notes) -> Nest:
-    body = checked(expand(with_checks(simplify(expand(nest.body, _opened)), assumptions), _without_hints))
+    body = verified(expand(with_checks(simplify(expand(nest.body, _opened)), assumptions), _without_hints))
     body = expand(expand(expand(body, as_branch), with_extreme_apart), lambda statement: _unrolled(statement, notes))
     nest = cleaned(replace(nest, body=body), privatise, forward_variables, keeping_errors(remove_dead_stores))
     # Array code clamps a subscript, and planning takes each to be in bounds. The results may have some too.
     end = nest.function.body.terminator
     body = (*simplify(expand(nest.body, with_search_apart)), Effect(end, nest.results, location=end.location))
-    body = with_sums_joined(checked(_rebased(with_checks(body, preconditions)[:-1], {}, Facts())))
+    body = with_sums_joined(verified(_rebased(with_checks(body, preconditions)[:-1], {}, Facts())))
     return replace(nest, body=expand(body, _with_lasting_condition))
 
 

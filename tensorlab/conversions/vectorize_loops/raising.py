@@ -13,7 +13,7 @@ from tensorlab.conversions.vectorize_loops.preparation import prepared
 from tensorlab.conversions.vectorize_loops.report import Notes, Vectorization
 from tensorlab.ir import Module, Op, UnsupportedError
 from tensorlab.ir.region_flow import WHILE_LOOP, region_flow
-from tensorlab.loops import Body, Loop, Nest, Statement, Store, Var, checked, walk, write
+from tensorlab.loops import Body, Loop, Nest, Statement, Store, Var, verified, walk, write
 from tensorlab.loops.reading.reader import STATEMENTS
 from tensorlab.loops.reductions import value_after
 from tensorlab.loops.rewriting import expand
@@ -86,7 +86,7 @@ def _raised(original: Nest, for_gradient: bool, for_cpu: bool) -> Raised:
     if for_gradient:
         nest = replace(nest, body=expand(nest.body, _as_assignment))
     memory = Memory(writes_of(nest.body))
-    body = checked(Planner(memory, notes, for_gradient, for_cpu).body(nest.body, Place()))
+    body = verified(Planner(memory, notes, for_gradient, for_cpu).body(nest.body, Place()))
     bounds = (bound for each in walk(body) if isinstance(each, Loop) for bound in each.expressions)
     is_open = any(bound.number is None for bound in bounds)
     is_forward_only = is_open or notes.declined_any or (has_products and not for_gradient)

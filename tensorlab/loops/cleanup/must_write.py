@@ -40,13 +40,13 @@ class MustWrite:
     loops: tuple[Loop, ...] = ()
     guards: tuple[Expr, ...] = ()
 
-    @property
+    @cached_property
     def inputs(self) -> frozenset[Buffer]:
         """The buffers that decide which elements it writes."""
         bounds = [bound for loop in self.loops for bound in loop.expressions]
         return frozenset().union(*[expr.reads for expr in (*self.store.indices, *self.guards, *bounds)])
 
-    @property
+    @cached_property
     def fills(self) -> bool:
         """Whether it evidently writes all of its buffer."""
         if self.guards or not self.loops:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from tensorlab.ir import Value
-from tensorlab.loops import Body, Effect, Nest, checked
+from tensorlab.loops import Body, Effect, Nest, verified
 
 
 @dataclass
@@ -31,5 +31,5 @@ def cleaned(nest: Nest, *cleanups: Cleanup, steps: Steps | None = None) -> Nest:
     end = nest.function.body.terminator.replace(operands=[Value(result.type) for result in nest.results])
     body: Body = (*nest.body, Effect(end, nest.results))
     for cleanup in cleanups:
-        body = checked(cleanup(body, steps or Steps()))
+        body = verified(cleanup(body, steps or Steps()))
     return replace(nest, body=body[:-1], results=tuple(body[-1].expressions))

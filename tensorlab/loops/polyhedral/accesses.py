@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -119,7 +119,7 @@ def accesses_of(body: Body, around: Site, depths: dict[Buffer, int]) -> Iterator
                 yield from _loads([statement.condition], inside._replace(position=(*inside.position, len(inner))))
 
 
-def _loads(expressions: list[Expr], site: Site) -> Iterator[Access]:
+def _loads(expressions: Iterable[Expr], site: Site) -> Iterator[Access]:
     pending, seen = list(expressions), set()
     for expr in pending:
         if expr.reads and expr not in seen:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
-from tensorlab.analysis.aliasing import Aliasing, access_of, changed_by
+from tensorlab.analysis.aliasing import Aliasing, changed_by, element_of
 from tensorlab.analysis.control_flow import flow_of
 from tensorlab.analysis.dataflow import Point, Step, forward
 from tensorlab.ir import Module, Mutator, Op, OpDecl, Region, Value
@@ -46,7 +46,7 @@ def affine_scalrep(module: Module, log: Log) -> Module:
 
 def _held_values(region: Region, aliasing: Aliasing) -> Iterator[tuple[Value, Value]]:
     """The result of each load whose element is at hand, with the value that it is equal to."""
-    accesses = {op: access_of(op) for op in _ops_with_effects(region)}
+    accesses = {op: element_of(op) for op in _ops_with_effects(region)}
     counts = Counter(each for each in accesses.values() if each and None not in each.subscripts)
     elements = {op: at for op, at in accesses.items() if at and counts[at] > 1 and element_access(op) != "update"}
     inside = cache(lambda op: set(op.walk()))
