@@ -30,6 +30,7 @@ def test_no_modules_import_each_other_in_a_circle():
     """Imports inside a function count, and so do those made only for typing."""
     trees, order = sources(), TopologicalSorter()
     for name, tree in trees.items():
+        order.add(name)
         for node in ast.walk(tree):
             if isinstance(node, ast.ImportFrom):
                 members = [f"{node.module}.{alias.name}" for alias in node.names]
