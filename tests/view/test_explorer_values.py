@@ -63,12 +63,15 @@ def test_a_weight_with_a_nan_is_named_by_its_path_and_no_op_is_blamed(dtype):
     assert [(nan.index, nan.reaches) for nan in explorer.nans] == [((1, 0), True)]
 
 
-def test_a_nan_in_a_row_that_is_never_looked_up_is_discarded():
+def test_a_factorisation_that_fails_on_a_nan_is_not_blamed():
+    explorer = explore(lambda a: jnp.linalg.cholesky(a), [[NAN, 0], [0, 1]])
+    assert explorer.first_nan is None and verdict(explorer) == "The input a has a NaN"
+
+
+def test_a_nan_in_a_row_that_is_never_looked_up_is_still_named():
     table = np.float32([[1, 2], [NAN, 3]])
     explorer = explore(lambda table, tokens: table[tokens], table, np.int32([0, 0]))
-    assert verdict(explorer) == "No NaN reaches a result"
-    explorer.next_nan()
-    assert verdict(explorer) == "The input table has a NaN, which is discarded"
+    assert verdict(explorer) == "The input table has a NaN, which reaches no result"
 
 
 # Which NaN matters.
@@ -110,6 +113,12 @@ def test_next_goes_round_all_the_nans():
     assert seen == [(True, "Later"), (True, "Discarded"), (True, "First")]
     assert explorer.next_nan(-1).source.name == "stablehlo.log"
     assert explore(jnp.sin, [1]).next_nan() is None
+
+
+def test_a_run_whose_nans_are_all_discarded_blames_nothing():
+    explorer = explore(lambda x: jnp.where(x > 0, jnp.log(x), 0), [-1, 1])
+    assert explorer.first_nan is None and verdict(explorer) == "No NaN reaches a result"
+    assert explorer.next_nan().source.name == explorer.selected.name == "stablehlo.log"
 
 
 def test_a_printed_nan_counts_and_is_printed_once(capsys):
@@ -199,6 +208,37 @@ def test_a_loop_shows_the_iteration_whose_nan_survives():
     explorer = explore(function, [[1], [-2], [3], [-4], [5]])
     assert explorer.call == 3 and explorer.array(explorer.first_nan.operands[0]) == [-4]
     assert panel(explorer)["stack"][1]["text"].startswith("iteration 4 of")
+
+
+def test_iterations_are_counted_across_early_exits():
+    def total(a):
+        found = 0.0
+        for i in range(len(a)):
+            log = np.log(a[i])
+            if i == 0:
+                continue
+            found += log
+        return found
+
+    a = np.array([-1.0, 2.0, -3.0])
+    explorer = tl.from_python(total, a, ssa=False).widget(a)
+    assert fates(explorer) == [("log", True)] and panel(explorer)["stack"][0]["text"].startswith("iteration 3 of")
+
+
+def test_a_kernel_shows_its_memory_as_the_iteration_left_it():
+    def logs(a):
+        for i in range(len(a)):
+            a[i] = np.log(a[i])
+
+    a = np.array([1.0, -1.0, 1.0])
+    explorer = tl.from_python(logs, a).widget(a)
+    assert explorer.call == 1 and panel(explorer)["call"]["text"] == "Iteration 2 of 3"
+    explorer.selected = named(explorer.subject, "affine.store")
+    memory = panel(explorer)["operands"][1]
+    assert memory["remark"] == "after iteration 2 of 3"
+    cells = explorer.answer_elements(**memory["elements"], place="")["rows"][0]["cells"]
+    assert [cell["text"] for cell in cells] == ["0", "nan", "1"]
+    np.testing.assert_array_equal(explorer.array(explorer.selected.operands[1]), [0, NAN, 0])
 
 
 # Whole values.

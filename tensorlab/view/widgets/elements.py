@@ -12,7 +12,7 @@ from tensorlab.ir.machine import Array
 from tensorlab.view.text.arrays import element_text
 
 _ROWS, _COLUMNS = 8, 8
-_DIGITS = 6
+_DIGITS = 5
 
 
 def window(array: Array, place: str) -> dict[str, Any]:

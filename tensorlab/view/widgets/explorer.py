@@ -8,7 +8,7 @@ from typing import Any
 
 import traitlets
 
-from tensorlab.ir import Block, Error, Module, Op, Value, counted
+from tensorlab.ir import Block, Error, MemRefType, Module, Op, Value, counted
 from tensorlab.ir.limits import without_collection
 from tensorlab.ir.machine import Array
 from tensorlab.view.graph.labels import Labels
@@ -127,7 +127,7 @@ class Explorer(Widget):
     def call(self) -> int | None:
         """Which of the selection's calls or iterations is shown, from 0. `None` stands for all of them."""
         visit = self._focus.visit_of(self._index.block_of(self.selected)) if self._focus and self.selected else None
-        return visit and visit.number
+        return visit.number if visit else None
 
     @call.setter
     def call(self, call: int | None) -> None:
@@ -144,7 +144,7 @@ class Explorer(Widget):
         values, block = subject.results if isinstance(subject, Op) else (subject,), self._index.block_of(subject)
         if not values:
             raise Error(f"'{subject.name}' gives no value. Ask for one of its operands.")
-        visit = focus.visit_with(values[0], block) if call is None else None
+        visit = focus.visit_of(block) or focus.visit_with(values[0]) if call is None else None
         arrays = focus.recording.arrays(values, visit or focus.numbered(block, call))
         return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
@@ -172,9 +172,11 @@ class Explorer(Widget):
 
     @property
     def first_nan(self) -> Op | None:
-        """The first op that made a NaN which was not discarded. One that only passes a NaN on does not count."""
-        sources = (nan.source for nan in self.nans if nan.reaches is not False)
-        return next((source for source in sources if isinstance(source, Op)), None)
+        """The op that made the first NaN which was not discarded. `None` if there is none, or if an input held it."""
+        return source if isinstance(source := self._first_source(), Op) else None
+
+    def _first_source(self) -> Thing | None:
+        return next((nan.source for nan in self.nans[:1] if nan.reaches is not False), None)
 
     def next_nan(self, by: int = 1) -> Nan | None:
         """Selects the next of `nans`, in the call that made it, and gives it. After the last comes the first."""
@@ -187,7 +189,9 @@ class Explorer(Widget):
         return nan
 
     def _go_to_trouble(self, recording: Recording) -> None:
-        self._nan = nan = next((nan for nan in recording.nans if nan.reaches is not False), None)
+        # A NaN in an input is a fault even if these particular inputs do not use it.
+        faults = (nan for nan in recording.nans if nan.reaches is not False or isinstance(nan.source, Value))
+        self._nan = nan = next(faults, None)
         thing, visit = (nan.source, nan.visit) if nan else (self.selected, None)
         if recording.error and (place := recording.error.location):
             op, last = recording.last or (None, None)
@@ -307,7 +311,8 @@ class Explorer(Widget):
         """Of the call that is shown, or else of the one that the value's heat map is of."""
         focus, thing = self._require_run(), self._index.things[target]
         value, block = thing.results[result] if isinstance(thing, Op) else thing, self._index.block_of(thing)
-        visit = focus.visit_with(value, block) or focus.numbered(block, self.values[value].sampled_run - 1)
+        sampled = -1 if isinstance(value.type, MemRefType) else self.values[value].sampled_run - 1
+        visit = focus.visit_with(value) or focus.numbered(block, sampled)
         if not self._opened or self._opened[:2] != (value, visit):
             self._opened = value, visit, focus.recording.arrays([value], visit)[0]
         return window(self._opened[2], place) | {"call": focus.name_of(visit.block, visit)}
@@ -344,7 +349,6 @@ class Explorer(Widget):
             svg, note = None, f"No picture: {error}"
         top, failure = listing.ops[0], (self._focus and self._focus.problem) or self.error
         inputs = [nan.source for nan in self.nans if isinstance(nan.source, Value)]
-        first = [nan.source for nan in self.nans[:1] if nan.reaches is not False]
         name = top.name if isinstance(self.subject, Op) else type(self.subject).__name__
         return {
             "number": self._scenes,
@@ -360,7 +364,7 @@ class Explorer(Widget):
             "isAsOpened": scene.expanded == self._outline.opening(),
             "marks": {
                 "nan": scene.parts_with([*self._with_nans(), *inputs]),
-                "first": scene.parts_with(first),
+                "first": scene.parts_with(filter(None, [self._first_source()])),
             },
             "verdict": self._verdict(),
             "failure": shortened(describe(failure), 2000) if failure else "",
@@ -380,7 +384,7 @@ class Explorer(Widget):
         name, is_discarded = self._index.title_of(nan.source), nan.reaches is False
         if isinstance(nan.source, Value):
             path = shortened(recording.paths.get(nan.source, name), 200)
-            text = f"The input {path} has a NaN" + ", which is discarded" * is_discarded
+            text = f"The input {path} has a NaN" + ", which reaches no result" * is_discarded
         else:
             text = f"{'Discarded' if is_discarded else 'First' if nan is nans[0] else 'Later'} NaN: {name}"
         return verdict | {"text": text, "isDiscarded": is_discarded}

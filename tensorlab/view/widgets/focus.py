@@ -43,9 +43,9 @@ class Focus:
         visits = self.visits(block)
         return visits[0] if len(visits) == 1 else self._chosen.get(visits[0].block) if visits else None
 
-    def visit_with(self, value: Value, block: Block | None) -> Visit | None:
-        """After a branch, a block uses values of others, which did not lead to it as a call does."""
-        return self.visit_of(block) or next((each for each in self._chosen.values() if value in values_in(each)), None)
+    def visit_with(self, value: Value) -> Visit | None:
+        """The innermost chosen visit that defines or uses a value."""
+        return next((each for each in self._chosen.values() if value in values_in(each)), None)
 
     def numbered(self, block: Block | None, call: object) -> Visit:
         visits = self.visits(block)

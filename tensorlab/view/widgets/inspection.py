@@ -164,7 +164,10 @@ class Index:
             return card
         if (summary := focus.summaries.get(value)) is None:
             return card | {"remark": "not recorded"}
-        remark, heat_map = "when the run ended" if isinstance(value.type, MemRefType) else "", _heat_map(summary)
+        remark, heat_map = "", _heat_map(summary)
+        if isinstance(value.type, MemRefType):
+            visit = focus.visit_with(value)
+            remark = f"after {focus.name_of(visit.block, visit)}" if visit else "when the run ended"
         if summary.runs > 1:
             remark = f"over {counted(summary.runs, 'run')}" + f"; map of run {summary.sampled_run:,}" * bool(heat_map)
         if summary.count > 1:

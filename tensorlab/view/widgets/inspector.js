@@ -30,11 +30,14 @@ function link({ text, target }, go) {
 }
 
 function quoted({ text, quote }) {
-  return element("div.tl-quoted", { title: quote ?? text }, element(quote ? "span.tl-muted" : "span", {}, text), quote && `  ${quote}`);
+  const place = element(quote ? "span.tl-muted" : "span", {}, text);
+  return element("div.tl-quoted", {}, place, " ", quote && element("span", {}, quote));
 }
 
-function frame(entry, go) {
-  return element("div.tl-quoted", { title: entry.place?.quote ?? "" }, link(entry, go), entry.place && element("span.tl-muted", {}, `  ${entry.place.text}`));
+/** A call or an iteration that the selection is within. */
+function enclosing({ place, ...entry }, go) {
+  const where = place && element("span.tl-muted", { title: place.quote }, place.text);
+  return element("div.tl-quoted", {}, link(entry, go), " ", where);
 }
 
 function valueCard(value, { go, ask }) {
@@ -46,7 +49,8 @@ function valueCard(value, { go, ask }) {
     if (table) card.append(table);
     opener.ariaExpanded = String(Boolean(table));
   }
-  const opener = element("button.tl-link.tl-opener", { type: "button", ariaExpanded: "false", onclick: toggle }, "elements");
+  const opener = element("button.tl-link.tl-opener", { type: "button", onclick: toggle }, "elements");
+  opener.ariaExpanded = "false";
   const about = element(
     "div",
     {},
@@ -63,7 +67,8 @@ function valueCard(value, { go, ask }) {
 function callChooser({ text, at, count }, ask) {
   const choose = (call) => ask("call", { call });
   const all = Object.assign(button("All", "All of them together", () => choose(null)), { disabled: at === null });
-  const number = element("input.tl-input", { type: "number", min: 1, max: count, ariaLabel: "Go to number", placeholder: "go to" });
+  const number = element("input.tl-input", { type: "number", min: 1, max: count, placeholder: "Go to" });
+  number.ariaLabel = "Go to number";
   number.onchange = () => number.value && number.reportValidity() && choose(number.valueAsNumber - 1);
   return element(
     "div.tl-calls",
@@ -86,7 +91,7 @@ export function inspection(about, ask) {
   const texts = (lines) => lines.map((text) => element("div", {}, text));
   const leadsWithSource = about.nan || about.stack.length; // Then the user's line is what is being looked for.
   if (leadsWithSource) add("Source", about.source.map(quoted));
-  add("Within", about.stack.map((entry) => frame(entry, go)));
+  add("Within", about.stack.map((entry) => enclosing(entry, go)));
   add("Gives", about.results.map((value) => valueCard(value, { go, ask })));
   add("Takes", about.operands.map((value) => valueCard(value, { go, ask })));
   add("Used by", about.users.map((user) => link(user, go)));

@@ -185,12 +185,15 @@ class NanTracer:
             return self._fill
         shadows = [0 if fill else shadow for shadow, fill in zip(shadows, is_fill, strict=True)]
         causes = causes_in(shadows)
+        shadow: Shadow
         if activation.entries or op in self._sent:
             shadow = self._causes.union([self._around(activation), *self._sent.get(op, ())])
         elif not causes or not has_only(op):
             shadow = self._copied(mask, activation)
         elif "select" in traits:
-            shadow = np.where(operands[0], spread(shadows[1], operands[1]), spread(shadows[2], operands[2]))
+            yes, no = spread(shadows[1], operands[1]), spread(shadows[2], operands[2])
+            # A NaN in place of a NaN discards nothing. JAX fills the result of a failed factorisation so.
+            shadow = no if is_fill[1] else yes if is_fill[2] else np.where(operands[0], yes, no)
         elif "elementwise" in traits and not mask.ndim:  # Scalar loops make millions of these.
             shadow = self._causes.union(causes)
         elif "elementwise" in traits and all(np.shape(data) in ((), mask.shape) for data in operands):

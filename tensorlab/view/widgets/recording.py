@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from copy import deepcopy
 
 import numpy as np
 
 from tensorlab.backends.reference.machine import Hooks
+from tensorlab.backends.reference.memory import Buffer
 from tensorlab.backends.signature import Signature
-from tensorlab.ir import Error, MemRefType, Module, Op, Value, Values
+from tensorlab.ir import Block, Error, MemRefType, Module, Op, Value, Values
 from tensorlab.ir.machine import Array
 from tensorlab.view.widgets.nans import NanTracer
 from tensorlab.view.widgets.values import Summaries, Summary, contents
 from tensorlab.view.widgets.visits import Activation, Visit, Watcher
+
+Take = Callable[[Value, Array], object]
 
 
 class Recording(Watcher):
@@ -61,14 +65,14 @@ class Recording(Watcher):
     def summaries_in(self, visits: Collection[Visit]) -> dict[Value, Summary]:
         """Of the values that these visits define or use."""
         summaries, values = Summaries(), [value for visit in visits for value in values_in(visit)]
-        self._replay(_Replay(visits, values, lambda value, data: summaries.add([value], [data])))
+        self._replay(visits, values, lambda value, data: summaries.add([value], [data]))
         self._require_the_same(found := summaries.close())
         return found
 
     def arrays(self, values: Collection[Value], visit: Visit) -> list[Array]:
         """Copies of what these values held in one visit."""
         found: dict[Value, Array] = {}
-        self._replay(_Replay([visit], values, found.__setitem__))
+        self._replay([visit], values, found.__setitem__)
         if len(found) < len(set(values)):
             raise Error("the run stopped before it computed this value.")
         summaries = Summaries()
@@ -76,16 +80,19 @@ class Recording(Watcher):
         self._require_the_same(summaries.close())
         return [contents(found[value]) for value in values]
 
-    def _replay(self, replay: _Replay) -> None:
+    def _replay(self, visits: Collection[Visit], values: Iterable[Value], take: Take) -> None:
+        replay = _Replay(visits, values, {each.block for each in visits if len(self.visits[each.block]) > 1}, take)
         try:
             with suppress(_Done):
                 replay.watch(self._signature, self._arguments, Hooks(printed=lambda *_: None))
         except Error as error:
             if not self.error or error.message != self.error.message:
                 raise
+        replay.finish()
 
     def _require_the_same(self, again: dict[Value, Summary]) -> None:
-        if not all(value in self.summaries and self.summaries[value].covers(each) for value, each in again.items()):
+        fixed = [value for value in again if not isinstance(value.type, MemRefType)]
+        if not all(value in self.summaries and self.summaries[value].covers(again[value]) for value in fixed):
             raise Error("the program now computes other values than were recorded. Call run() again.")
 
 
@@ -99,31 +106,47 @@ class _Done(BaseException):
 
 
 class _Replay(Watcher):
-    """Hands over each wanted value once, as it was in one of these visits, and stops at the last."""
+    """Hands over each wanted value once, as it was in one of these visits, and stops at the last.
+
+    Memory is handed over when its visit ends, or when the run does if the block runs only once.
+    """
 
     def __init__(
-        self, visits: Iterable[Visit], values: Iterable[Value], take: Callable[[Value, Array], object]
+        self, visits: Iterable[Visit], values: Iterable[Value], repeated: Collection[Block], take: Take
     ) -> None:
         super().__init__()
-        self._places = {(visit.block, visit.number) for visit in visits}
-        self._wanted, self._take = set(values), take
-        self._needs_the_end = any(isinstance(value.type, MemRefType) for value in self._wanted)
+        self._wanted, self._repeated, self._take = set(values), repeated, take
+        self._memory: dict[tuple[Block, int], dict[Value, Buffer]] = {(each.block, each.number): {} for each in visits}
 
     def started(self, visit: Visit, op: Op, operands: Values) -> None:
-        self._see(visit, op.operands, operands)
+        self._see(visit, op.operands, operands, is_last=False)
 
     def entered(self, visit: Visit, args: Values, by: Activation) -> None:
-        self._see(visit, visit.block.args, args)
+        self._see(visit, visit.block.args, args, is_last=False)
 
     def finished(self, visit: Visit, op: Op, results: Values, activation: Activation) -> None:
-        self._see(visit, op.results, results)
+        self._see(visit, op.results, results, is_last=visit.block in self._repeated and op is _last_op(visit.block))
 
-    def _see(self, visit: Visit, values: Iterable[Value], arrays: Values) -> None:
-        if (visit.block, visit.number) not in self._places:
+    def finish(self) -> None:
+        for memory in self._memory.values():
+            self._hand_over(memory)
+
+    def _see(self, visit: Visit, values: Iterable[Value], arrays: Values, is_last: bool) -> None:
+        if (memory := self._memory.get((visit.block, visit.number))) is None:
             return
-        for value, data in zip(values, arrays, strict=True):
-            if value in self._wanted:
-                self._wanted.remove(value)
-                self._take(value, data)
-        if not self._wanted and not self._needs_the_end:
+        seen = dict(zip(values, arrays, strict=True))
+        memory.update({value: data for value, data in seen.items() if type(data) is Buffer})
+        self._hand_over({value: data for value, data in seen.items() if value not in memory})
+        if is_last:
+            self._hand_over(memory)
+        if not self._wanted:
             raise _Done
+
+    def _hand_over(self, found: Mapping[Value, Array]) -> None:
+        for value in self._wanted.intersection(found):
+            self._wanted.remove(value)
+            self._take(value, deepcopy(found[value]) if type(found[value]) is Buffer else found[value])
+
+
+def _last_op(block: Block) -> Op:
+    return block.ops[-2 if "terminator" in block.ops[-1].decl.traits else -1]

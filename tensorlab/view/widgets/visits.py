@@ -12,6 +12,7 @@ from tensorlab.backends.reference.machine import Hooks
 from tensorlab.backends.signature import Signature
 from tensorlab.ir import Block, Op, Values
 from tensorlab.ir.machine import Array
+from tensorlab.view.text.listing import blocks_in
 
 MOST_STEPS = 500_000
 
@@ -54,11 +55,20 @@ class Activation:
 _place: ContextVar[tuple[Activation, Visit | None]] = ContextVar("place")
 
 
+def _running(op: Op | None) -> Activation:
+    """That of an op, or else the innermost. A `break` leaves ops unfinished, so the two may differ."""
+    activation, _ = _place.get()
+    while op and activation.op is not op and activation.outer:
+        activation = activation.outer
+    return activation
+
+
 class Watcher(ABC):
     """Follows a run on the reference backend."""
 
     def __init__(self) -> None:
         self.visits: dict[Block, list[Visit]] = {}
+        self._owners: dict[Block, Op] = {}
 
     @abstractmethod
     def started(self, visit: Visit, op: Op, operands: Values) -> None:
@@ -74,6 +84,8 @@ class Watcher(ABC):
 
     def watch(self, signature: Signature, arguments: Sequence[Array], hooks: Hooks) -> None:
         hooks = replace(hooks, budget=MOST_STEPS, disturb=self._before, observe=self._after, entered=self._enter)
+        holders = (op for op in signature.program.module.walk() if op.regions and "function" not in op.decl.traits)
+        self._owners = {block: op for op in holders for block in blocks_in(op)}
         context = copy_context()
         context.run(_place.set, (Activation(None, (), None, None), None))
         context.run(interpret, signature, arguments, hooks)
@@ -86,7 +98,7 @@ class Watcher(ABC):
         return operands
 
     def _enter(self, block: Block, args: Values) -> None:
-        by, _ = _place.get()
+        by = _running(self._owners.get(block))
         earlier, iteration = self.visits.setdefault(block, []), by.entries.get(block, 0)
         by.entries[block] = iteration + 1
         earlier.append(visit := Visit(block, len(earlier), iteration, by.op, by.visit))
@@ -94,7 +106,7 @@ class Watcher(ABC):
         self.entered(visit, args, by)
 
     def _after(self, op: Op, operands: Sequence[Array], results: Values) -> None:
-        activation, _ = _place.get()
+        activation = _running(op)
         assert activation.outer and activation.visit
         _place.set((activation.outer, activation.visit))
         self.finished(activation.visit, op, results, activation)
