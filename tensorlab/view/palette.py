@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Literal, NamedTuple
 
 from tensorlab.ir import Op
@@ -78,11 +79,16 @@ DEPENDENCES = {
 
 def kind_of(op: Op) -> str:
     """One of `KINDS`, from what the op declares."""
-    if kind := next((kind for trait, kind in _KIND_OF_TRAIT.items() if trait in op.decl.traits), None):
+    if kind := _kind_of_traits(op.decl.traits):
         return kind
     if op.decl.effects:
         return "memory"
     return "control" if op.regions and "recursive" in op.decl.traits else "other"
+
+
+@cache
+def _kind_of_traits(traits: frozenset[str]) -> str | None:
+    return next((kind for trait, kind in _KIND_OF_TRAIT.items() if trait in traits), None)
 
 
 def blend(paint: Paint, depth: float) -> Paint:

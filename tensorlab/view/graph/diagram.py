@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import os
 import re
-from collections.abc import Sequence
 from functools import cached_property
 
 from tensorlab.ir import Error, counted
@@ -62,27 +61,20 @@ class Graph:
         return f"<Graph of {counted(nodes, 'node')} and {counted(edges, 'edge')}> {self.picture.note}".strip()
 
     def html(self, height: int) -> str:
-        return images([self], height)[0]
+        """In a box that scrolls beyond `height`. An image, since an untrusted notebook loses inline SVG."""
+        try:
+            width, tall = self.size
+        except Error as error:
+            return markup.note(f"No picture: {error}")
+        fitting = (height - 2) / tall
+        scale = min(1, fitting) if fitting >= _SMALLEST_SCALE else _SCROLLING_SCALE
+        style = f"display:block;margin:0 auto;width:{width * scale:.0f}px"
+        style += f";max-width:100%;min-width:{width * _SMALLEST_SCALE:.0f}px"
+        data = base64.b64encode(self.svg.encode()).decode()
+        subject = "A syntax tree" if self.picture.is_tree else "A dataflow graph"
+        image = f'<img alt="{subject}" style="{style}" src="data:image/svg+xml;base64,{data}">'
+        note = self.picture.note or ("" if self.picture.root.members else "Nothing to draw.")
+        return markup.scrolling(image, height) + markup.note(note)
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": markup.page(self.html(height=1000), legend_html(self.picture))}
-
-
-def images(graphs: Sequence[Graph], height: int) -> list[str]:
-    """At one scale, in boxes that scroll beyond `height`. Images, since an untrusted notebook loses inline SVG."""
-    try:
-        sizes = [each.size for each in graphs]
-    except Error as error:
-        return [markup.note(f"No picture: {error}")] * len(graphs)
-    fitting = (height - 2) / max(tall for _, tall in sizes)
-    scale = min(1, fitting) if fitting >= _SMALLEST_SCALE else _SCROLLING_SCALE
-    boxes = []
-    for graph, (width, _) in zip(graphs, sizes, strict=True):
-        style = f"display:block;margin:0 auto;width:{width * scale:.0f}px"
-        style += f";max-width:100%;min-width:{width * _SMALLEST_SCALE:.0f}px"
-        data = base64.b64encode(graph.svg.encode()).decode()
-        subject = "A syntax tree" if graph.picture.is_tree else "A dataflow graph"
-        image = f'<img alt="{subject}" style="{style}" src="data:image/svg+xml;base64,{data}">'
-        note = graph.picture.note or ("" if graph.picture.root.members else "Nothing to draw.")
-        boxes.append(markup.scrolling(image, height) + markup.note(note))
-    return boxes

@@ -37,6 +37,7 @@ _HURRY_ABOVE_EDGES = 500
 _STRIP_WIDTH = 84
 _NOTE_WIDTH = 50
 _INLINE_WIDTH = 16
+_CHAIN_SHARE = 0.75
 _BARE = re.compile(r"<.*>|[a-z]\w*|[\d.]+", re.IGNORECASE)
 _PLAIN_TABLE = 'border="0" cellspacing="0" cellpadding="0"'
 
@@ -46,7 +47,7 @@ def to_dot(picture: Picture, standalone: bool = False) -> str:
     graph, edges = _FONT | _GRAPH | {"fontcolor": MUTED, "fontsize": "11", "pad": "0.05"}, _FONT | _EDGE
     if standalone:
         graph.update(label=_caption(picture), fontsize="9", pad="0.15")
-    if is_column := _is_one_column(picture):
+    if is_column := bool(picture.edges) and _is_one_column(picture):
         graph.update(ranksep="0.23")
     if picture.is_tree:
         graph.update(_TREE)
@@ -58,8 +59,9 @@ def to_dot(picture: Picture, standalone: bool = False) -> str:
     lines += _members(picture.root, numbers)
     for left, right in _paired_arguments(picture):
         lines += _braced("", ["graph [rank=same]", f"n{numbers[left]} -> n{numbers[right]} [style=invis]"])
+    main_line = _main_line(picture)
     for number, edge in enumerate(picture.edges):
-        lines += _edge(edge, f"edge{number}", numbers, is_column)
+        lines += _edge(edge, f"edge{number}", numbers, edge in main_line, is_column)
     return "\n".join(_braced("digraph program ", lines)) + "\n"
 
 
@@ -84,6 +86,14 @@ def _paired_arguments(picture: Picture) -> list[tuple[Node, Node]]:
         if isinstance(source := edge.source, Node) and source.value and source in homes and uses[source] == 1:
             rows.setdefault((edge.target, homes[source]), []).append(source)
     return [pair for row in rows.values() for pair in pairwise(row)]
+
+
+def _main_line(picture: Picture) -> set[Edge]:
+    """The edges that run straight down a picture that is mostly a chain of collapsed groups. Shortcuts bend around."""
+    nodes, edges = picture.root.nodes(), [edge for edge in picture.edges if edge.kind == "data"]
+    neighbours = set(pairwise(nodes))
+    line = {edge for edge in edges if (edge.source, edge.target) in neighbours}
+    return line if any(node.mix for node in nodes) and len(line) >= _CHAIN_SHARE * len(edges) else set()
 
 
 def _is_one_column(picture: Picture) -> bool:
@@ -204,7 +214,7 @@ def _beside_head(label: str) -> dict[str, str]:
     }
 
 
-def _edge(edge: Edge, id: str, numbers: dict[Node | Cluster, int], is_column: bool) -> Iterator[str]:
+def _edge(edge: Edge, id: str, numbers: dict[Node | Cluster, int], is_straight: bool, is_column: bool) -> Iterator[str]:
     """Graphviz joins only nodes. It clips an edge from a cluster's last node, or to its first, at the border."""
     attributes = _EDGE_KINDS[edge.kind] | {"id": id}
     source, target = edge.source, edge.target
@@ -217,7 +227,7 @@ def _edge(edge: Edge, id: str, numbers: dict[Node | Cluster, int], is_column: bo
     if isinstance(target, Cluster):
         attributes["lhead"], target = f"cluster{numbers[target]}", target.nodes()[0]
         attributes["minlen"] = "2"
-    if is_column:
+    if is_straight:
         attributes["weight"] = "8"
     if edge.kind == "memory":
         attributes["minlen"] = "2"

@@ -48,7 +48,7 @@ class Drawing:
         tree: Group,
         expanded: Collection[Group],
         is_whole: bool = True,
-        labelled: Container[Value] = (),
+        labelled: Container[object] = (),
     ) -> None:
         self.flow, self.expanded, self.is_whole, self.labelled = flow, expanded, is_whole, labelled
         self.picture = Picture()

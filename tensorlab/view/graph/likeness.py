@@ -36,21 +36,23 @@ class Likeness:
         self.flow = flow
         self._functions = {op.symbol: op for op in flow.ops if op.regions and op.symbol}
         self._callees: dict[str, Hashable] = {}
-        self._numbers: dict[Form, int] = {}
+        self._numbers: dict[Hashable, int] = {}
 
     def compare(self, layers: Sequence[Member]) -> Row:
-        forms = [self._form(list(ops_in(layer))) for layer in layers]
+        contents = [list(ops_in(layer)) for layer in layers]
+        forms = [Form(tuple(map(task_of, ops)), ()) for ops in contents]
         kinds: dict[tuple[str, ...], list[int]] = {}
         for number, form in enumerate(forms):
             kinds.setdefault(form.ops, []).append(number)
-        varying = set()
-        for ops, numbers in kinds.items():
-            columns = zip(*(forms[number].facts for number in numbers), strict=True)
-            moot = {at for at, column in enumerate(columns) if len(set(column)) > max(2, len(numbers) // 2)}
-            varying.update(_ASPECTS[at % len(_ASPECTS)] for at in moot)
-            for number in numbers if moot else ():
-                facts = tuple(None if at in moot else fact for at, fact in enumerate(forms[number].facts))
-                forms[number] = Form(ops, facts)
+        varying: set[str] = set()
+        for tasks, numbers in kinds.items():
+            if len(numbers) > 1:  # Otherwise its ops alone tell a layer from the rest.
+                table = [self._facts(contents[number]) for number in numbers]
+                columns = enumerate(zip(*table, strict=True))
+                moot = {at for at, column in columns if len(set(column)) > max(2, len(numbers) // 2)}
+                varying.update(_ASPECTS[at % len(_ASPECTS)] for at in moot)
+                for number, facts in zip(numbers, table, strict=True):
+                    forms[number] = Form(tasks, tuple(None if at in moot else fact for at, fact in enumerate(facts)))
         return Row(forms, [aspect for aspect in _ASPECTS if aspect in varying])
 
     def mark_odd(self, layers: Sequence[Member], forms: Sequence[Form]) -> None:
@@ -74,7 +76,7 @@ class Likeness:
             return f"{extra} instead of {missing}"
         return f"also {extra}" if extra else f"without {missing}" if missing else "another order"
 
-    def _form(self, ops: list[Op], depth: int = 0) -> Form:
+    def _facts(self, ops: list[Op], depth: int = 0) -> tuple[Hashable, ...]:
         folded = self.flow.folded
         places = {value: number for number, value in enumerate(value for op in ops for value in op.results)}
         facts: list[Hashable] = []
@@ -88,7 +90,7 @@ class Likeness:
                 tuple(self._callee(attr, depth) for _, attr in attrs if isinstance(attr, SymbolRefAttr)),
                 tuple(map(places.get, op.operands)),
             )
-        return Form(tuple(map(task_of, ops)), tuple(facts))
+        return tuple(facts)
 
     def _callee(self, symbol: SymbolRefAttr, depth: int) -> Hashable:
         """Equal for two functions with the same body. One that is out of reach, or recursive, equals only itself."""
@@ -97,7 +99,7 @@ class Likeness:
         if symbol.name not in self._callees:
             self._callees[symbol.name] = symbol
             ops = [op for op in all_ops([self._functions[symbol.name]]) if op in self.flow.drawable]
-            self._callees[symbol.name] = self._numbers.setdefault(self._form(ops, depth + 1), len(self._numbers))
+            self._callees[symbol.name] = self._numbers.setdefault(self._facts(ops, depth + 1), len(self._numbers))
         return self._callees[symbol.name]
 
 
