@@ -9,6 +9,7 @@ from support.layered_programs import RSQRT, kernels, model
 import tensorlab as tl
 from tensorlab.checking.divergence import SideBySide, relative_error
 from tensorlab.view.reports.places import spans
+from tensorlab.view.widgets.timeline import Position, Timeline
 
 X = np.linspace(0.1, 1, 8, dtype="float32")
 
@@ -60,7 +61,7 @@ def test_an_edit_that_only_adds_is_on_the_map():
 
 def test_a_change_to_every_op_is_counted_in_every_layer():
     diff = tl.diff(model(), model(element="f16"))
-    assert {f"Block_{n}" for n in range(12)} <= set(labels(diff)) and "Block_11/Norm_0" in "".join(plain(diff)[:8])
+    assert {labels(diff)[f"Block_{n}"] for n in range(12)} == {"8 edits"}  # Its own six, and two in the activation.
 
 
 def test_without_scopes_the_parts_are_functions_and_loops():
@@ -139,8 +140,8 @@ def test_a_check_that_agrees_follows_nothing(monkeypatch):
 
 
 def test_following_two_models_takes_the_memory_of_one_run():
-    before, after = model(size=100_000), model(size=100_000, odd={7: "arith.mulf"})
-    x = np.linspace(0.1, 1, 100_000, dtype="float32")
+    before, after = model(size=50_000), model(size=50_000, odd={7: "arith.mulf"})
+    x = np.linspace(0.1, 1, 50_000, dtype="float32")
     verdict, peaks = tl.check(before, after, inputs=(x,), atol=1e-3), []
     for action in lambda: tl.run(before, x, backend="reference"), lambda: verdict.parting:
         tracemalloc.start()
@@ -162,3 +163,22 @@ def test_following_two_models_takes_the_memory_of_one_run():
 )
 def test_an_error_leaves_out_the_infinities_that_both_have(expected, got, error):
     assert relative_error(np.float32(expected), np.float16(got)) == pytest.approx(error)
+
+
+def test_the_stepper_and_a_saved_report_have_the_map(tmp_path):
+    trace = tl.trace(model(), [RSQRT])
+    trace.save(tmp_path / "report.html", rewrites=0)
+    assert "12 edits" in Timeline(trace).html(Position(0)) and "12 edits" in (tmp_path / "report.html").read_text()
+
+
+def test_a_blame_also_has_the_errors_of_the_whole_model():
+    trace = tl.trace(model(layers=3), [tl.rule("arith.divf(x, y) -> arith.mulf(x, y)")], check=True)
+    assert "It starts in Block_0/Norm_0." in trace._repr_mimebundle_()["text/html"]
+
+
+def test_ops_between_layers_are_placed_by_the_layer_before_them():
+    before, after = (
+        tl.parse(re.sub(r"Block_(\d+)/(Norm)_0", r"\2_\1", re.sub(r"Block_\d+/op", "op", each.text(locations=True))))
+        for each in (model(), model(odd={7: "arith.subf"}))
+    )
+    assert headings(tl.diff(before, after)) == ["the ops after Norm_7"]

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from tensorlab.analysis.diff import Diff
 from tensorlab.analysis.diff.alignment import align
-from tensorlab.ir import Op, Value
+from tensorlab.ir import Op, Value, types_of
 from tensorlab.view.graph.groups import Path, task_of
 from tensorlab.view.reports.places import Places
 from tensorlab.view.text.listing import shortened
@@ -90,7 +90,17 @@ def _counterparts(diff: Diff) -> dict[Op, Op]:
         candidates = [diff.pairs.get(op), *(heirs.get(key) for key in keys if key is not None)]
         if heir := next((each for each in candidates if each in added), None):
             found[op] = heir
-    return found
+    taken = set(found.values())
+    return found | _retyped(
+        [op for op in diff.removed if op not in found], [op for op in diff.added if op not in taken]
+    )
+
+
+def _retyped(removed: list[Op], added: list[Op]) -> dict[Op, Op]:
+    """In a model imported with other types, an op's users have changed too, and only its scope tells which it is."""
+    olds, news = ([op for op in ops if op.location.scope and not op.decl.traits & _DULL] for ops in (removed, added))
+    pairs = align(*([(op.location.scope, op.name) for op in ops] for ops in (olds, news)))
+    return {olds[i]: news[j] for i, j in pairs if types_of(olds[i].results) != types_of(news[j].results)}
 
 
 def _facing(olds: list[Op], news: list[Op]) -> Iterator[tuple[Op, Op]]:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from tensorlab.ir import Op
-from tensorlab.ir.uses import is_private
+from tensorlab.ir.uses import is_private, symbols_used
 from tensorlab.view import markup
 from tensorlab.view.graph.picture import Node, Picture
 from tensorlab.view.reports.maps import Map, Measure, map_html
@@ -54,7 +54,11 @@ class Growth:
 
 
 def _titles(nodes: Sequence[Node]) -> str:
-    return some(spans(node.title for node in nodes if node.group), _MOST_LAYERS)
+    """Of groups, and of the functions that single ops call."""
+    titles: list[str] = []
+    for node in nodes:
+        titles += [f"@{each.name}" for each in symbols_used(node.op)] if node.op and not node.group else [node.title]
+    return some(spans(titles), _MOST_LAYERS)
 
 
 def _spelled(error: float) -> str:

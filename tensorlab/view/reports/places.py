@@ -40,11 +40,11 @@ class Places:
         return self._title(symbol), *(scope or map(self._title, reversed(inside[1:])))
 
     def scope(self, op: Op) -> Path:
-        """Its name scopes, without those that all of its function shares."""
+        """Its name scopes, without those that the whole model shares."""
         if (symbol := self.symbol_around(op)) is None:
             return ()
         if symbol not in self._scopes:
-            self._scopes[symbol] = _scopes_in(symbol)
+            self._scopes[symbol] = _scopes_in(symbol, is_model=symbol is self._model)
         return self._scopes[symbol].get(op, ())
 
     def symbol_around(self, op: Op) -> Op | None:
@@ -127,13 +127,20 @@ def some(names: list[str], most: int) -> str:
     return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
 
 
-def _scopes_in(function: Op) -> dict[Op, Path]:
+def _scopes_in(function: Op, is_model: bool) -> dict[Op, Path]:
     """An op without a name, as a constant is, goes with the op around it, or else with the next one."""
     own = {op: path for op in all_ops([function])[1:] if (path := scope_of(op))}
-    shared = len(shared_path(list(own.values()))) if own else 0
+    shared = len(shared_path(list(own.values()))) if own and is_model else 0
+    own = {op: path[shared:] for op, path in own.items()}
+    between: Path = ()
+    for op in function.inner_ops:  # An activation between two layers is in neither.
+        if own.get(op):
+            between = (f"the ops after {own[op][0]}",)
+        elif op in own:
+            own[op] = between
     scopes: dict[Op, Path] = {function: ()}
     for parent in all_ops([function]):
         following = scopes[parent]
-        for op in reversed(list(parent.inner_ops)):
-            scopes[op] = following = own[op][shared:] if op in own else scopes[parent] or following
+        for op in reversed(parent.inner_ops):
+            scopes[op] = following = own.get(op) or scopes[parent] or (() if op in own else following)
     return scopes

@@ -73,6 +73,8 @@ class TraceView(View):
     def html(self) -> str:
         if self.blame:
             whole = markup.details("What the whole pipeline changed", self.whole.sides())
+            if self.verdict and self.verdict.growth:
+                whole += markup.details("Where the error grows in the whole program", self.verdict.html())
             return self.blame.headline() + self._table() + self.blame.evidence() + whole
         top = (self.verdict.html() if self.verdict else "") + self._table()
         if not self.whole.diff:

@@ -13,6 +13,7 @@ from tensorlab.analysis.diff import diff
 from tensorlab.checking import Verdict
 from tensorlab.ir import FloatType, Location, Module, Op, counted
 from tensorlab.view import markup
+from tensorlab.view.graph.groups import scope_of
 from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import CHANGES, KINDS, MUTED, translucent
 from tensorlab.view.reports.base import View, view_of
@@ -47,6 +48,7 @@ _ADVICE = {
 }
 _MOST_INPUTS = 8
 _SMALL = 10
+_FEW_SCOPES = 2
 WIDTH = 400
 TEXT_SIZE, HEIGHT = 120_000, 320
 _CODE = "white-space:pre-wrap;overflow-wrap:anywhere"
@@ -118,20 +120,19 @@ class VerdictView(View):
         self.fault = verdict.trial.fault if verdict.trial else None
 
     @cached_property
-    def _growth(self) -> Growth | None:
-        """Only a large program has layers to compare."""
+    def growth(self) -> Growth | None:
         verdict = self.verdict
-        parting = verdict.parting if verdict.status == "differ" and size_of(verdict.before) > LARGE else None
+        parting = verdict.parting if verdict.status == "differ" and _has_layers(verdict.before) else None
         if parting is None or parting.counterpart is None:
             return None
         return Growth(Listing([verdict.before.op]), parting.errors, parting.counterpart, parting.callers)
 
     def picture(self) -> Picture:
-        return self._growth.picture if self._growth else _picture_of_change(self.verdict.before, self.verdict.after)
+        return self.growth.picture if self.growth else _picture_of_change(self.verdict.before, self.verdict.after)
 
     def text(self) -> str:
         title = f"{self.verdict.status.capitalize()}: {self._reason()}"
-        sections = [*self._sections(), *([Section("Layers", self._growth.lines(), "")] if self._growth else [])]
+        sections = [*self._sections(), *([Section("Layers", self.growth.lines(), "")] if self.growth else [])]
         return "\n".join([title, *(section.text() for section in sections), *self._notes()])
 
     def html(self) -> str:
@@ -139,7 +140,7 @@ class VerdictView(View):
         sections = "".join(section.html() for section in self._sections())
         return (
             banner(sign, self.verdict.status.capitalize(), self._reason(), colour)
-            + (self._growth.html(sections) if self._growth else sections)
+            + (self.growth.html(sections) if self.growth else sections)
             + markup.note(" ".join(self._notes()))
         )
 
@@ -238,6 +239,10 @@ class VerdictView(View):
 def _picture_of_change(before: Module, after: Module) -> Picture:
     change = diff(before, after)
     return DiffView(change).picture() if change else ProgramView(after).picture()
+
+
+def _has_layers(module: Module) -> bool:
+    return size_of(module) > LARGE or len({scope for op in module.walk() if (scope := scope_of(op))}) > _FEW_SCOPES
 
 
 def _has_floats(module: Module) -> bool:
