@@ -57,13 +57,13 @@ def page(notebook):
 
 
 def test_running_one_cell_again_and_again_leaves_the_others_and_frees_its_own(page):
-    page.locator(".tl-editor textarea").fill(PROGRAM.replace("main", "typed"))
+    page.locator(".tl-editor textarea").fill("func.func private @typed()")
     for _ in range(25):
         run_cell(page, list(CELLS).index("repeated"))
     run(page, "gc.collect(); sum(type(each).__name__ == 'Stepper' and bool(each.comm) for each in gc.get_objects())")
     expect(output(page, "scratch").locator(".jp-RenderedText")).to_have_text("6")
     expect(page.locator(".tl-widget")).to_have_count(4)
-    expect(page.locator(".tl-editor textarea")).to_have_value(PROGRAM.replace("main", "typed"))
+    expect(page.locator(".tl-editor textarea")).to_have_value("func.func private @typed()")
     expect(page.locator(".tl-result")).to_contain_text("@typed")
 
 
@@ -76,7 +76,7 @@ def test_control_s_in_the_playground_saves_the_notebook(lab, page):
 def test_whatever_waits_for_a_busy_kernel_is_dimmed(lab, page):
     run(page, "print('busy')\nwhile not pathlib.Path('go on').exists(): time.sleep(0.05)", wait=False)
     expect(output(page, "scratch")).to_contain_text("busy")
-    page.locator(".tl-editor textarea").fill(PROGRAM.replace("main", "later"))
+    page.locator(".tl-editor textarea").fill("func.func private @later()")
     page.locator(".tl-stepper").press("ArrowRight")
     page.locator(".tl-explorer .tl-line").nth(2).click()
     waiting = [page.locator(part) for part in (".tl-result", ".tl-change", ".tl-stepper .tl-stage", ".tl-panes")]

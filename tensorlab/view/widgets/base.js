@@ -83,10 +83,16 @@ export function connect(model, root) {
     });
   }
 
+  // Keys pressed in a widget would also command the notebook, and only the one that saves it should. Notebook 7 looks
+  // for this attribute as the key reaches the document, so it is set before that, at the window.
+  const claimKey = (event) => root.toggleAttribute("data-lm-suppress-shortcuts", !isSave(event));
+  window.addEventListener("keydown", claimKey, { capture: true });
+
   model.on("msg:custom", hear);
   const unwatch = watchKernel(model, root, () => freeze(root));
   function close() {
     model.off("msg:custom", hear);
+    window.removeEventListener("keydown", claimKey, { capture: true });
     unwatch();
   }
   return { ask, alert, close };
@@ -112,13 +118,7 @@ export function latest(work) {
   };
 }
 
-/** Keys pressed in a widget would also command the notebook. Only the one that saves it should. */
-function keepKeyFromNotebook(event) {
-  event.currentTarget.toggleAttribute("data-lm-suppress-shortcuts", !isSave(event));
-}
-
 /** Says that `root` has something to show. Until then, JupyterLab shows the still picture. */
 export function markRendered(root) {
   root.classList.add("tl-widget", "mathjax_ignore", "tex2jax_ignore");
-  root.addEventListener("keydown", keepKeyFromNotebook, { capture: true });
 }
