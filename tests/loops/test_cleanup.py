@@ -220,3 +220,19 @@ def test_each_single_rewrite_keeps_the_meaning(name):
     for count in range(1, len(step.rewrites) + 1):
         assert_same_results(step.before, step.at(count), *args)
     assert tl.structural_equal(step.at(count), step.after) and not tl.structural_equal(step.at(1), step.after)
+
+
+UPDATED_WHILE_FILLED = (TEMPORARY, "t[:] = 0", "for i in range(8):", "    t[i] = x[i]", "    t[n] += 1", "y[:] = t")
+
+
+def test_a_store_stays_if_a_reduction_gets_to_its_element_before_the_next_store_does():
+    lines = cleaned("remove-dead-stores", kernel(*UPDATED_WHILE_FILLED))
+    assert sum(line.endswith("] = 0") for line in lines) == 1
+
+
+@pytest.mark.parametrize(("element", "is_kept"), [("n", True), ("i", False)])
+def test_a_slice_keeps_what_a_reduction_finds_in_a_buffer_that_is_being_filled(element, is_kept):
+    module = kernel(*(line.replace("t[n]", f"t[{element}]") for line in UPDATED_WHILE_FILLED))
+    nest = read(tl.apply(module, "simplify-bounds")["main"])
+    body, _ = sliced(nest.body, {nest.arguments[1]})
+    assert ("] = 0" in repr(body)) == is_kept

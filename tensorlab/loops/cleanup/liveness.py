@@ -110,13 +110,12 @@ class Liveness:
         if cursor.around and self._need(outer := cursor.around[-1]).reads:
             reads = self._read(None, outer)  # A new bit makes the solver go back to that statement.
         named = set() if cursor.blocks else set(cursor.statement.writes)
-        for access in cursor.operands if self.is_slice else cursor.reads:
+        is_exact = not self.is_slice or self._updates_what_is_filled(cursor)
+        for access in cursor.reads if is_exact else cursor.operands:
             named.add(buffer := access.buffer)
-            writer = None if self.is_slice or buffer not in self.written else self.writes.writer(access, cursor)
+            writer = self.writes.writer(access, cursor) if is_exact and buffer in self.written else None
             reads |= self._read(buffer, writer)
-            # A reduction passes on only the element that it writes. And to what precedes a statement, it is no read
-            # if that has written the element itself.
-            if not self.is_slice and buffer in cursor.statement.reads:
+            if not self.is_slice:  # To what precedes a statement, it is no read if that has written the element itself.
                 spared = [each for host in (writer.around if writer else ()) for each in self.writes.of(host)]
                 kept &= ~self.writes.into[buffer] | self.writes.bits.of(spared)
         for source in [source for buffer in named for size in buffer.shape for source in size.reads]:
@@ -125,6 +124,15 @@ class Liveness:
         self.named |= named
         self._needed[cursor] = Live(reads, kept, cursor.depth + isinstance(cursor.statement, While))
         return self._needed[cursor]
+
+    def _updates_what_is_filled(self, cursor: Cursor) -> bool:
+        """Such a reduction may come before its element is filled, and must not find it undefined.
+
+        The target of any other needs no read of its own: whatever needs the reduction also needs what came before it.
+        """
+        if not (isinstance(store := cursor.statement, Store) and store.reduction):
+            return False
+        return any(x.store.buffer is store.buffer and x.fills for host in cursor.around for x in self.writes.of(host))
 
     def _read(self, buffer: Buffer | None, writer: Cursor | None) -> int:
         """A buffer that nothing writes needs no bit."""
