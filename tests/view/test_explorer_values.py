@@ -188,6 +188,7 @@ def test_a_nan_in_a_library_shows_the_users_line_and_that_calls_operands():
     assert explorer.array().tolist() == [INF, INF]
     explorer.call = -1
     assert panel(explorer)["results"][0]["range"] == "100 … 200, mean 150"
+    assert not state(explorer)["scene"]["marks"]["first"]
     explorer.selected, explorer.call = explorer.first_nan, None
     assert len(panel(explorer)["source"]) == 3 and panel(explorer)["call"]["text"] == "All 3 calls"
 

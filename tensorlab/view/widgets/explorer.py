@@ -96,9 +96,11 @@ class Explorer(Widget):
     def _relabel(self, labels: Mapping[Any, Any] | None, combine: str) -> None:
         """Labels decide which layers are stacked, so the groups are made anew. Those that were open stay open."""
         were_open = {_identity(self._outline.groups[part]) for part in self._scene.expanded}
+        is_as_opened = self._scene.expanded == self._outline.opening()
         self._label(labels, combine)
         groups = [group for group in self._outline.groups.values() if _identity(group) in were_open]
-        self._kept = frozenset(part for group in groups for part in _lineage(group))
+        still_open = frozenset(part for group in groups for part in _lineage(group))
+        self._kept = self._outline.opening() if is_as_opened else still_open
         self._show(self._scene_of(self._kept))
 
     # Values.
@@ -349,6 +351,7 @@ class Explorer(Widget):
             svg, note = None, f"No picture: {error}"
         top, failure = listing.ops[0], (self._focus and self._focus.problem) or self.error
         inputs = [nan.source for nan in self.nans if isinstance(nan.source, Value)]
+        with_nans: set[Thing] = {*self._with_nans(), *inputs}
         name = top.name if isinstance(self.subject, Op) else type(self.subject).__name__
         return {
             "number": self._scenes,
@@ -363,8 +366,8 @@ class Explorer(Widget):
             "toggled": self._toggled,
             "isAsOpened": scene.expanded == self._outline.opening(),
             "marks": {
-                "nan": scene.parts_with([*self._with_nans(), *inputs]),
-                "first": scene.parts_with(filter(None, [self._first_source()])),
+                "nan": scene.parts_with(with_nans),
+                "first": scene.parts_with(with_nans & {self._first_source()}),
             },
             "verdict": self._verdict(),
             "failure": shortened(describe(failure), 2000) if failure else "",
