@@ -16,7 +16,6 @@ func.func @main(%x: i32) -> i32 {
 }"""
 SET_UP = f"""
 import gc, pathlib, time, ipywidgets, tensorlab as tl
-from tensorlab.view.widgets import lifetime
 m, factor = tl.parse({PROGRAM!r}), 2
 double = tl.rule("arith.addi(x, x) -> arith.muli(x, 2)", where=lambda x: factor == 2)
 trace = tl.trace(m, double)
@@ -71,6 +70,14 @@ def test_control_s_in_the_playground_saves_the_notebook(lab, page):
     page.locator(".tl-editor textarea").press("Control+s")
     page.wait_for_function(f"!{NOTEBOOK}.context.model.dirty")
     assert nbformat.read(lab.folder / "lifetime.ipynb", 4).cells[1].outputs
+
+
+def test_a_key_pressed_on_a_widgets_button_does_not_command_the_notebook(page):
+    page.locator(".tl-stepper .tl-pass").first.click()
+    page.keyboard.press("b")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".tl-caption")).to_contain_text("Pass 1 of 1")
+    expect(page.locator(".jp-CodeCell")).to_have_count(len(CELLS))
 
 
 def test_whatever_waits_for_a_busy_kernel_is_dimmed(lab, page):

@@ -48,6 +48,15 @@ function freeze(root) {
 const isSave = (event) => (event.ctrlKey || event.metaKey) && event.key?.toLowerCase() === "s";
 const ignoreInput = (event) => isSave(event) || event.stopImmediatePropagation();
 
+/** Keys pressed in a widget would also command the notebook. Only the one that saves it should. */
+function claimKey(root, event) {
+  // The root alone would not do, since Jupyter's shortcuts match whatever has the focus.
+  const path = event.composedPath();
+  for (const node of path.slice(0, path.indexOf(root) + 1)) {
+    node.toggleAttribute("data-lm-suppress-shortcuts", !isSave(event));
+  }
+}
+
 /**
  * Joins a view to its Python object.
  *
@@ -83,16 +92,14 @@ export function connect(model, root) {
     });
   }
 
-  // Keys pressed in a widget would also command the notebook, and only the one that saves it should. Notebook 7 looks
-  // for this attribute as the key reaches the document, so it is set before that, at the window.
-  const claimKey = (event) => root.toggleAttribute("data-lm-suppress-shortcuts", !isSave(event));
-  window.addEventListener("keydown", claimKey, { capture: true });
+  const onKey = (event) => claimKey(root, event);
+  window.addEventListener("keydown", onKey, { capture: true }); // Before Notebook 7, which captures at the document.
 
   model.on("msg:custom", hear);
   const unwatch = watchKernel(model, root, () => freeze(root));
   function close() {
     model.off("msg:custom", hear);
-    window.removeEventListener("keydown", claimKey, { capture: true });
+    window.removeEventListener("keydown", onKey, { capture: true });
     unwatch();
   }
   return { ask, alert, close };
