@@ -130,13 +130,20 @@ def relative_error(expected: Array, got: Array) -> float | None:
     with np.errstate(all="ignore"):
         flags: Any = ["external_loop", "buffered", "zerosize_ok"]
         for a, b in np.nditer([expected, got], flags, op_dtypes=[wide, wide], casting="unsafe", buffersize=_CHUNK):
-            if not np.isfinite(np.vdot(a, b)):
+            if not np.isfinite(a.sum()):
                 is_kept = ~np.isfinite(a) & ((a == b) | ((a != a) & (b != b)))
                 a, b = a[~is_kept], b[~is_kept]
-            gap, size = math.hypot(gap, np.linalg.norm(a - b)), math.hypot(size, np.linalg.norm(a))
+            gap, size = math.hypot(gap, _norm(a - b)), math.hypot(size, _norm(a))
     if not math.isfinite(gap):
         return math.inf
     return gap / size if size else float(gap > 0)
+
+
+def _norm(array: Array) -> float:
+    """Scaled, so that no square overflows. `linalg.norm` would wake BLAS's threads, which takes longer than a run."""
+    sizes = np.abs(array)
+    largest = float(sizes.max(initial=0))
+    return largest and largest * math.sqrt(np.square(sizes / largest).sum())
 
 
 def _layer_outputs(function: Op) -> dict[Hashable, Value]:

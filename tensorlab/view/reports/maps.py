@@ -55,6 +55,9 @@ class Map:
             node.shade, node.lines, node.difference = node.shade or UNLABELLED, (), ""
             node.labels = [] if number is None else [measure.spell(number)]
             node.detail = counted(len(self.ops_of(node)), "op") if node.group else node.detail
+        helpers = [each for each in picture.root.members if isinstance(each, Node) and self._is_helper(each)]
+        for last in [node for node in picture.root.nodes() if node not in helpers][-1:]:  # Beside, they take room.
+            picture.edges += [Edge(last, helper, kind="placement") for helper in helpers]
         picture.edges += _in_rows(picture.root, {edge.target for edge in picture.edges})
         picture.note = ""
         return picture

@@ -117,9 +117,9 @@ class TraceView(View):
             )
         return markup.div(
             _ROW + style,
-            _cell(f"{markup.MONOSPACE};font-weight:600;width:27%", name, step.name),
+            _cell(f"{markup.MONOSPACE};font-weight:600;width:23%", name, step.name),
             markup.div("width:10%;margin:0 14px;flex-shrink:0", bar),
-            _cell("width:21%", self._outcome(step)),
+            _cell("width:26%", self._outcome(step)),
             _cell(f"width:56px;margin-right:16px;text-align:right;color:{MUTED}", duration(step.seconds)),
             _cell(f"flex:1;min-width:0;font-size:12px;color:{MUTED}", remark + ", …" * (len(rules) > 3), *rules),
         )

@@ -51,7 +51,7 @@ _SMALL = 10
 _FEW_SCOPES = 2
 WIDTH = 400
 TEXT_SIZE, HEIGHT = 120_000, 320
-_CODE = "white-space:pre-wrap;overflow-wrap:anywhere"
+_CODE = "white-space:pre-wrap;word-break:normal;overflow-wrap:anywhere"
 
 
 def banner(sign: str, title: str, sentence: str, colour: str) -> str:
