@@ -1,4 +1,4 @@
-"""The traits that an op may declare. Engines ask for these, and never for an op by name."""
+"""The traits that an op may declare. An engine asks for these where it would otherwise list ops by name."""
 
 TRAITS = {
     # Families, from the most specific. A visitor has a hook for each trait, and prefers those listed first.

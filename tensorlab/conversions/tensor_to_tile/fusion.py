@@ -21,12 +21,13 @@ from tensorlab.dialects.stablehlo.reductions import reduction_of
 from tensorlab.dialects.tile.compute import REDUCTIONS, can_accumulate, is_mappable
 from tensorlab.dialects.tile.dialect import is_element
 from tensorlab.ir import Block, Module, Op, Uses, Value, constant_of, single_number
+from tensorlab.ir.region_flow import REGION_FLOW
 
 MAX_DEPTH = 100
 """Of the ops in one nest. A longer chain is cut."""
 
 # The regions of the other ops of these dialects describe single elements, and are left alone.
-_WHOLE_TENSOR, _CONTROL = ("stablehlo.", "tensor."), ("stablehlo.while", "stablehlo.if", "stablehlo.case")
+_WHOLE_TENSOR = ("stablehlo.", "tensor.")
 
 _TILE_KINDS = {kind.ufunc: name for name, kind in REDUCTIONS.items()}
 
@@ -89,7 +90,7 @@ class Fusion:
                         self.roots.add(op)
                 elif self._is_tileable(op):
                     self._decide(op)
-                elif op.regions and (op.name in _CONTROL or not op.name.startswith(_WHOLE_TENSOR)):
+                elif op.regions and (op.decl in REGION_FLOW or not op.name.startswith(_WHOLE_TENSOR)):
                     self._visit(op)
 
     def _beside(self, op: Op, other: Op) -> bool:
