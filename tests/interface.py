@@ -118,6 +118,7 @@ def examples():
         "Plan": plan,
         "Placement": plan.tiles[0],
         "Explorer": explorer,
+        "NaN": m.widget(x * np.nan).nans[0],
         "Summary": explorer.values[op.result],
         "Stepper": trace.widget(),
         "Playground": tl.playground(m),
