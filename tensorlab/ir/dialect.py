@@ -20,9 +20,10 @@ from tensorlab.ir.errors import Error, suggestion
 from tensorlab.ir.host import host
 from tensorlab.ir.interfaces import Interface
 from tensorlab.ir.machine import Array, Machine
-from tensorlab.ir.nodes import Op, Value
+from tensorlab.ir.nodes import Op
 from tensorlab.ir.traits import EFFECTS, IMPLIED_TRAITS, TRAITS
 from tensorlab.ir.types import DialectType, Type
+from tensorlab.ir.values import Value
 
 _PACKAGE = "tensorlab.dialects"
 _NAME = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)

@@ -78,7 +78,7 @@ class TensorMagics(Magics):
         floats = options.check.text if options.check else "close"
         entry = options.entry.text if options.entry else None
         call_with: dict[str, Any] = {"inputs": arguments or None, "entry": entry}
-        checking = call_with | {"floats": floats}
+        checking: dict[str, Any] = call_with | {"floats": floats}
         run = None
         if options.pipeline:
             with _blaming(options.pipeline):

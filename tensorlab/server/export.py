@@ -17,6 +17,7 @@ from bs4 import BeautifulSoup, Tag
 from bs4.element import PageElement
 from nbconvert.preprocessors import Preprocessor
 from nbformat import NotebookNode
+from nbformat.v4 import new_output
 
 _OURS = '<div class="tensorlab '
 _SURVIVING = {"div", "span", "pre", "code", "table", "tr", "td", "b", "strong", "i", "em", "a", "ul", "ol", "li"}
@@ -46,7 +47,7 @@ class Views(Preprocessor):
             rules = "\n".join(f".{name}:not(#tensorlab) {{ {style} }}" for style, name in classes.items())
             resources["tensorlab_css"] = rules
             # The template's own steps come after this one, and one of them starts the list of style sheets afresh.
-            if not self._has_follower:
+            if self.parent and not self._has_follower:
                 self.parent.register_preprocessor(_add_style_sheet, enabled=True)
                 self._has_follower = True
         return nb, resources
@@ -102,4 +103,5 @@ def _image(picture: Tag) -> dict[str, str]:
 
 
 def _output(data: dict[str, str]) -> NotebookNode:
-    return NotebookNode(output_type="display_data", data=NotebookNode(data), metadata=NotebookNode())
+    output: NotebookNode = new_output("display_data", data)  # type: ignore[no-untyped-call]
+    return output

@@ -111,15 +111,19 @@ def test_a_closed_widget_gives_way_to_its_picture(page):
     expect(page.locator(".tl-explorer")).to_have_count(0)
 
 
-@pytest.mark.parametrize("ending", ["restartKernel", "shutdown"])
+@pytest.mark.parametrize("ending", ["restartKernel", "crash", "shutdown"])
 def test_without_their_kernel_widgets_stop_under_a_notice_and_keep_what_was_typed(page, ending):
     for name in "set up", "playground", "stepper", "explorer", "repeated":
-        if ending == "shutdown" or name == "explorer":
+        if ending != "restartKernel" or name == "explorer":
             run_cell(page, list(CELLS).index(name))
     expect(page.locator(".tl-widget:not(.tl-frozen)")).to_have_count(4)
     editor = page.locator(".tl-editor textarea")
     editor.fill("// mine")
-    page.evaluate(f"{NOTEBOOK}.sessionContext.{ending}()")
+    if ending == "crash":
+        run(page, "import os; os._exit(1)", wait=False)
+        page.locator(".jp-Dialog .jp-mod-accept").click()
+    else:
+        page.evaluate(f"{NOTEBOOK}.sessionContext.{ending}()")
     expect(page.locator(".tl-frozen > .tl-notice", has_text="This widget has stopped")).to_have_count(4)
     expect(editor).to_have_value("// mine")
     expect(editor).not_to_be_editable()
