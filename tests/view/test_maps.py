@@ -106,6 +106,42 @@ def test_an_op_that_changes_in_its_place_leaves_its_users_unchanged():
 
 def test_names_that_count_up_are_given_by_their_ends():
     assert spans(["a1", "b1", "a2", "b2", "a3", "a3", "a5", "c"]) == ["a1 … a3", "b1", "b2", "a5", "c"]
+    assert spans(["a5", "a4", "a3", "a6", "a0"]) == ["a5 … a3", "a6", "a0"]
+
+
+def weighted(changed=None, size=32):
+    """As JAX prints a model that closes over its weights, which all stand at the top."""
+    type, layers = f"tensor<{size}xf32>", range(32)
+    weights = [[1 + (n == changed and at == 3) + at / 1024 for at in range(size)] for n in layers]
+    lines = [f'%w{n} = arith.constant dense<{weights[n]}> : {type} loc("jit(f)/constant")' for n in layers]
+    lines += [f'%x{n + 1} = arith.mulf %x{n}, %w{n} : {type} loc("jit(f)/Net/Dense_{n}/mul")' for n in layers]
+    body = "\n".join(lines)
+    return tl.parse(f"func.func @main(%x0: {type}) -> {type} {{\n{body}\nreturn %x32 : {type} }}")
+
+
+def test_a_weight_is_placed_in_the_layer_that_uses_it():
+    assert headings(tl.diff(weighted(), weighted(7))) == ["Dense_7"]
+
+
+@pytest.mark.parametrize(("size", "words"), [(32, "%w7: 1 of 32 elements differs."), (4, "%w7: arith.constant dense<")])
+def test_a_verdict_names_the_constant_at_which_two_like_ops_part(size, words):
+    lines = plain(tl.check(weighted(size=size), weighted(7, size), inputs=(np.ones(size, "float32"),)))
+    assert any(words in line for line in lines) and "  starts in: Dense_7" in lines
+
+
+def test_a_function_that_is_gone_does_not_count_again_at_its_calls():
+    found = labels(tl.diff(model(), tl.apply(model(), "inline")))
+    assert (found["Block_0"], found["@activation"]) == ("1 edit", "1 edit")
+
+
+def test_the_far_end_of_an_edit_is_headed_by_its_own_place():
+    def program(first, last):
+        names = [first, *["absf"] * 70, "absf"]
+        lines = [f'%y{n} = math.{name} %x : f32 loc("f/Layer_{n}/op")' for n, name in enumerate(names)]
+        body = "\n".join([*lines, f'%z = math.{last} %y0 : f32 loc("f/Head/op")'])
+        return tl.parse(f"func.func @main(%x: f32) -> f32 {{\n{body}\nreturn %z : f32 }}")
+
+    assert headings(tl.diff(program("sin", "cos"), program("exp", "log"))) == ["Layer_0", "Head"]
 
 
 def test_a_verdict_gives_the_error_of_each_layer():

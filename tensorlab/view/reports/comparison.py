@@ -125,10 +125,13 @@ class Comparison:
             else:
                 is_old, line = bool(piece.old), piece.old or piece.new
                 op, place = line and line.op, heading
-                if edit := edits.get((is_old, op)):
-                    place = self.places_of(edit).heading(edit.root)
+                places = self.old_places if is_old else self.new_places
+                if op and (edit := edits.get((is_old, op))):
+                    # An edit may reach far, as from a layer to its gradient.
+                    is_near = places.scope(op)[:1] in ((), self.places_of(edit).scope(edit.root)[:1])
+                    place = self.places_of(edit).heading(edit.root) if is_near else places.heading(op)
                 elif op and not heading:
-                    place = (self.old_places if is_old else self.new_places).heading(op)
+                    place = places.heading(op)
                 above = len(context) // 2 if heading else 0
                 yield from context[:above]
                 if place != heading:

@@ -83,7 +83,7 @@ class EditMap:
     @cached_property
     def _reaches_calls(self) -> bool:
         places = self.comparison.old_places
-        return any(places.users(places.symbol_around(op)) for op in self._own_edits)
+        return any(map(places.users, self._edits_inside))
 
     @cached_property
     def _own_edits(self) -> dict[Op, set[Edit]]:
@@ -102,13 +102,21 @@ class EditMap:
         return found
 
     @cached_property
+    def _edits_inside(self) -> dict[Op | None, set[Edit]]:
+        """For each function. One that is removed has lost its calls, and those are edits already."""
+        comparison, found = self.comparison, defaultdict[Op | None, set[Edit]](set)
+        remaining = {op.symbol for op in comparison.after.ops[0].walk()}
+        for op, edits in self._own_edits.items():
+            if (symbol := comparison.old_places.symbol_around(op)) and symbol.symbol in remaining:
+                found[symbol] |= edits
+        return found
+
+    @cached_property
     def _edits_at(self) -> dict[Op, set[Edit]]:
         """With those in the functions that an op calls, however indirectly."""
         places = self.comparison.old_places
         found = defaultdict[Op, set[Edit]](set, {op: set(edits) for op, edits in self._own_edits.items()})
-        inside = defaultdict[Op | None, set[Edit]](set)
-        for op, edits in found.items():
-            inside[places.symbol_around(op)] |= edits
+        inside = defaultdict[Op | None, set[Edit]](set, {op: set(edits) for op, edits in self._edits_inside.items()})
         waiting = dict.fromkeys(inside)
         while waiting:
             del waiting[symbol := next(iter(waiting))]

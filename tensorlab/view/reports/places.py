@@ -109,15 +109,21 @@ def path_text(path: Path) -> str:
 
 
 def spans(names: Iterable[str]) -> list[str]:
-    """The distinct names, with `Block_0/Dense_0 … Block_11/Dense_0` for three or more that count up."""
+    """The distinct names, with `Block_0/Dense_0 … Block_11/Dense_0` for three or more that count up or down."""
     runs: list[list[str]] = []
     awaited: dict[str, list[str]] = {}
     for name in dict.fromkeys(names):
-        if (run := awaited.pop(name, None)) is None:
+        run = awaited.pop(name, [])
+        if not run or name not in _neighbours(run[-1]):
             runs.append(run := [])
         run.append(name)
-        awaited[_NUMBER.sub(lambda number: str(int(number[0]) + 1), name, count=1)] = run
+        awaited.update(dict.fromkeys(_neighbours(name), run))
     return [name for run in runs for name in (run if len(run) < 3 else [f"{run[0]} … {run[-1]}"])]
+
+
+def _neighbours(name: str) -> list[str]:
+    number = _NUMBER.search(name)
+    return [_NUMBER.sub(str(int(number[0]) + step), name, count=1) for step in (1, -1)] if number else []
 
 
 def some(names: list[str], most: int) -> str:
@@ -128,8 +134,12 @@ def some(names: list[str], most: int) -> str:
 
 
 def _scopes_in(function: Op, is_model: bool) -> dict[Op, Path]:
-    """An op without a name, as a constant is, goes with the op around it, or else with the next one."""
-    own = {op: path for op in all_ops([function])[1:] if (path := scope_of(op))}
+    """An op without a name goes with the op around it, or else with the next one.
+
+    A constant goes with its first user, since JAX puts all the weights that a model closes over at the top.
+    """
+    ops = all_ops([function])[1:]
+    own = {op: path for op in ops if "constant" not in op.decl.traits and (path := scope_of(op))}
     shared = len(shared_path(list(own.values()))) if own and is_model else 0
     own = {op: path[shared:] for op, path in own.items()}
     between: Path = ()
@@ -143,4 +153,8 @@ def _scopes_in(function: Op, is_model: bool) -> dict[Op, Path]:
         following = scopes[parent]
         for op in reversed(parent.inner_ops):
             scopes[op] = following = own.get(op) or scopes[parent] or (() if op in own else following)
+    first_users = {value: op for op in reversed(ops) for value in op.operands}
+    for op in ops:
+        if "constant" in op.decl.traits and (user := first_users.get(op.results[0])):
+            scopes[op] = scopes[user]
     return scopes

@@ -19,6 +19,8 @@ from tensorlab.view.palette import CHANGES, KINDS, MUTED, translucent
 from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.changes import DiffView, size_of
 from tensorlab.view.reports.comparison import Comparison
+from tensorlab.view.reports.constants import Constants
+from tensorlab.view.reports.edits import Edit
 from tensorlab.view.reports.growth import Growth
 from tensorlab.view.reports.maps import LARGE
 from tensorlab.view.reports.programs import ProgramView
@@ -232,8 +234,26 @@ class VerdictView(View):
         left, right = windows = pair.windows()
         if (found := self.mismatch) and windows == _Pair(found.expected, found.got, found.index).windows():
             left = right = ""  # These are the results, which are just above.
-        lines = [*_labelled(first, second), pair.describe("value"), *source_lines]
-        yield Section("Where they part", lines, _sides(_code(first) + left, _code(second) + right) + source_html)
+        causes = list(_changed_constants(self.verdict, parting.counterpart, parting.op))
+        lines = [*_labelled(first, second), pair.describe("value"), *causes, *source_lines]
+        body = _sides(_code(first) + left, _code(second) + right) + "".join(map(_code, causes))
+        yield Section("Where they part", lines, body + source_html)
+
+
+def _changed_constants(verdict: Verdict, old: Op, new: Op) -> Iterator[str]:
+    """Why two ops that read alike give different values, if it is a constant that they take."""
+    if (old.name, old.attrs, len(old.operands)) != (new.name, new.attrs, len(new.operands)):
+        return
+    olds, news = (
+        {op.results[0]: op for op in module.walk() if "constant" in op.decl.traits}
+        for module in (verdict.before, verdict.after)
+    )
+    for was, now in dict.fromkeys(zip(map(olds.get, old.operands), map(news.get, new.operands), strict=True)):
+        if was and now and was.attrs != now.attrs:
+            remarks = Constants([Edit([was], [now])]).remarks.get(now)
+            name, _, text = _head(verdict.before, was).partition(" = ")
+            other = _head(verdict.after, now).partition(" = ")[2]
+            yield f"{name}: {' '.join(remarks) if remarks else f'{text} → {other}'}"
 
 
 def _picture_of_change(before: Module, after: Module) -> Picture:

@@ -75,8 +75,8 @@ def highlight(tokens: Iterable[tuple[_TokenType, str]], marked: Collection[int] 
     parts: list[str] = []
     for position, (kind, token) in enumerate(tokens):
         styles = [f"color:{_COLOURS[kind]}"] if kind in _COLOURS else []
-        if position in marked:
-            styles.append(f"background-color:{mark}")
+        if position in marked:  # In the page's own colour, since a green number is lost on a green mark.
+            styles = [f"background-color:{mark}"]
         elif parts and parts[-1].isspace() and parts[-1] != " ":
             token = parts.pop() + token  # nbconvert cuts white space that stands alone between tags to one character.
         parts.append(markup.span(";".join(styles), token) if styles else markup.escape(token))
