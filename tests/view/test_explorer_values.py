@@ -39,6 +39,13 @@ def named(m, name):
     return next(op for op in m.walk() if op.name == name)
 
 
+@pytest.mark.parametrize(("x", "words"), [([4.0, 4.0], "all 2"), ([4.0, -1.0], "otherwise 2"), ([4.0], "2")])
+def test_a_range_of_one_number_says_which_elements_have_it(x, words):
+    explorer = explore(jnp.sqrt, x)
+    explorer.selected = named(explorer.subject, "stablehlo.sqrt")
+    assert panel(explorer)["results"][0]["range"] == words
+
+
 # Inputs.
 
 
@@ -337,5 +344,7 @@ def test_labels_are_summed_over_a_layer_and_can_be_changed(layers):
     with pytest.raises(tl.Error, match="no scope or function"):
         explorer.labels = {"Block_99": 1}
     assert explorer.labels == {ops[7]: "suspect"}
+    assert explorer.still()["text/html"] != layers._repr_mimebundle_()["text/html"]
     explorer.labels = None
+    assert explorer.still() == layers._repr_mimebundle_()
     assert "suspect" not in state(explorer)["scene"]["svg"]

@@ -75,3 +75,21 @@ def test_an_odd_layer_is_found_without_scopes(odd):
     longer = "stablehlo.abs {x} : {type}\nstablehlo.sqrt %^ : {type}"
     module = tl.parse(str(network(12, False, {odd: longer})))
     assert differences(module) == {f"repeat {odd + 1} of 12": "abs, … instead of tanh"}
+
+
+@pytest.mark.parametrize("count", [5, 60])
+def test_an_odd_layer_is_found_among_calls(count):
+    names = ["act_2" if n == 3 else ("inner", "inner_1")[n % 2] for n in range(count)]
+    calls = (
+        f"%x{n + 1} = {CALL.replace('NAME', name).format(x=f'%x{n}', type='tensor<4xf32>')}"
+        for n, name in enumerate(names)
+    )
+    module = tl.parse(f"func.func @main(%x0: tensor<4xf32>) {{ {' '.join(calls)} return }}{FUNCTIONS}")
+    assert differences(module) == {"call": "@inner instead of tanh"}
+    assert "differs: @inner instead of tanh" in module.graph().source
+
+
+def test_functions_are_not_grouped_by_the_scopes_of_their_first_calls():
+    helpers = (f'func.func private @f{n}() {{ return }} loc("jit(f)/Net_{n // 2}/call")' for n in range(4))
+    outline = Outline(tl.parse("\n".join(["func.func @main() { return }", *helpers])), whole_up_to=0)
+    assert [group.title for group in outline.groups.values()] == ["4 private functions"]

@@ -159,10 +159,11 @@ def _cluster_attributes(cluster: Cluster) -> dict[str, str]:
 
 
 def _node_attributes(node: Node) -> dict[str, str]:
-    paint = node.shade or (CHANGES[node.change] if node.change else KINDS[node.kind])
+    paint = node.shade or (CHANGES[node.change] if node.change else ODD if node.difference else KINDS[node.kind])
     sign = SIGNS[node.change or "kept"]
     label = _text(" ".join(filter(None, [sign, node.name and f"{node.name} =", node.title])))
     label += "".join(f"<br/>{_small(line)}" for line in (node.detail, node.remark) if line)
+    label += node.difference and f"<br/><b>{_small(f'differs: {node.difference}')}</b>"
     label += "".join(f"<br/><b>{_text(line)}</b>" for line in node.labels)
     attributes = {"label": f"<{label}>", "fillcolor": paint.fill, "color": paint.line, "style": "rounded,filled"}
     if node.kind == "value":
@@ -171,7 +172,7 @@ def _node_attributes(node: Node) -> dict[str, str]:
         attributes["penwidth"] = "1.6"
     if node.change == "removed":
         attributes["style"] += ",dashed"
-    return attributes
+    return attributes | (_ODD_BORDER if node.difference else {})
 
 
 def _box_attributes(box: Node) -> dict[str, str]:

@@ -127,8 +127,11 @@ def tree_of(listing: Listing, drawn: Collection[Op]) -> Group:
 
 
 def scope_of(op: Op) -> Path:
-    """JAX ends the name of each op with its primitive, which is no scope. Nor is a transform of nothing: `jvp()`."""
-    scope = "" if "terminator" in op.decl.traits else op.location.scope
+    """JAX ends the name of each op with its primitive, which is no scope. Nor is a transform of nothing: `jvp()`.
+
+    A function has none, though JAX gives it the location of its first call.
+    """
+    scope = "" if "terminator" in op.decl.traits or is_function(op) else op.location.scope
     return tuple(name for name in scope.split("/")[:-1] if not _NAMELESS.fullmatch(name)) if "/" in scope else ()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tensorlab.ir import Op, all_ops
@@ -67,6 +67,31 @@ class Likeness:
                 ):
                     layer.difference = difference
 
+    def odd_calls(self) -> dict[Op, str]:
+        """Calls that each take the result of the one before are layers too, and are compared by their functions."""
+        found: dict[Op, str] = {}
+        for chain in self._chains_of_calls():
+            names = [op["callee"] for op in chain]
+            layers = {name: Group("op", name, [*self._ops_of(name)[1:]]) for name in dict.fromkeys(names)}
+            if len(chain) > 2 and len(layers) > 1:
+                forms = dict(zip(layers, self.compare([*layers.values()]).forms, strict=True))
+                self.mark_odd([layers[name] for name in names], [forms[name] for name in names])
+                found |= {op: layers[name].difference for op, name in zip(chain, names, strict=True)}
+        return found
+
+    def _chains_of_calls(self) -> Iterable[list[Op]]:
+        chains: dict[Op | None, list[Op]] = {}
+        """By their last calls."""
+        for op in self.flow.ops:
+            if "call" in op.decl.traits and op["callee"] in self._functions:
+                above = next((each for each in map(self.flow.uses.definition, op.operands) if each in chains), None)
+                chains[op] = chains.pop(above, [])
+                chains[op].append(op)
+        return chains.values()
+
+    def _ops_of(self, function: str) -> list[Op]:
+        return [op for op in all_ops([self._functions[function]]) if op in self.flow.drawable]
+
     def _difference(self, odd: Form, usual: Form) -> str:
         if odd.ops == usual.ops:
             pairs = enumerate(zip(odd.facts, usual.facts, strict=True))
@@ -98,8 +123,8 @@ class Likeness:
             return symbol
         if symbol.name not in self._callees:
             self._callees[symbol.name] = symbol
-            ops = [op for op in all_ops([self._functions[symbol.name]]) if op in self.flow.drawable]
-            self._callees[symbol.name] = self._numbers.setdefault(self._facts(ops, depth + 1), len(self._numbers))
+            facts = self._facts(self._ops_of(symbol.name), depth + 1)
+            self._callees[symbol.name] = self._numbers.setdefault(facts, len(self._numbers))
         return self._callees[symbol.name]
 
 

@@ -17,12 +17,13 @@ from tensorlab.view.graph.labels import Labels
 from tensorlab.view.graph.likeness import Likeness
 from tensorlab.view.graph.overlay import Overlay
 from tensorlab.view.graph.picture import Picture
-from tensorlab.view.text.listing import Listing, Program, outermost
+from tensorlab.view.text.listing import Listing, Program, outermost, shortened
 
 __all__ = ["Group", "Outline"]
 
 _SCREENFUL = 26
 _MOST_NODES = 300
+_DIFFERENCE_WIDTH = 48
 _BLOCKS_AS_DATAFLOW_UP_TO = 12
 _LAYERS_OPEN_UP_TO = 32
 _SMALLEST_SHARE, _SMALLEST_PRIVATE_SHARE = 0.06, 0.3
@@ -50,6 +51,7 @@ class Outline:
                 Divider(likeness, self._labels_in if stacks else id).divide(self.root)
             for row in _rows_of_scopes(self.root):
                 likeness.mark_odd(row, likeness.compare(row).forms)
+            self._odd_calls = likeness.odd_calls()
             self.groups: dict[str, Group] = {}
             """By id, parents first. The root is not among them, since it is always expanded."""
             self._homes: dict[Op, Group] = {}
@@ -156,6 +158,9 @@ class Outline:
         with without_collection():
             labelled = self.overlay.labels.given if self.overlay else ()
             picture = Drawing(self.flow, self.root, opened, labelled=labelled).picture
+            for node in picture.root.nodes():
+                if node.op in self._odd_calls:
+                    node.difference = shortened(self._odd_calls[node.op], _DIFFERENCE_WIDTH)
             if self.overlay:
                 self.overlay.write_on(picture, self.groups)
         boxes = [self.groups[node.group] for node in picture.root.nodes() if node.group and not node.lines]

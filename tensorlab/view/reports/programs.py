@@ -35,8 +35,8 @@ _KINDS = ("dataflow", "blocks", "calls")
 class ProgramView(View):
     """With `only`, which is `"graph"` or `"text"`, it shows that part alone, and more of it."""
 
-    def __init__(self, program: Program, only: str | None = None) -> None:
-        self.program, self.only = program, only
+    def __init__(self, program: Program, only: str | None = None, labels: Labels | None = None) -> None:
+        self.program, self.only, self.labels = program, only, labels
         self.listing = Listing(outermost(program))
         self.lines = self.listing.lines
         if not isinstance(program, Module | Op):
@@ -86,7 +86,7 @@ class ProgramView(View):
         heading = markup.heading(self._title(), markup.muted(counted(len(self.ops), "op")) if self.ops else "")
         if self.only == "text":
             return heading + listing_html(self.lines, 2 * _TEXT_SIZE, _HEIGHT)
-        outline = Outline(self.listing, _OPS_ALONE if self.only else _OPS_BESIDE_TEXT)
+        outline = Outline(self.listing, _OPS_ALONE if self.only else _OPS_BESIDE_TEXT, self.labels)
         picture = self._picture(outline, outline.opening())
         legend = legend_html(picture, Counter(map(kind_of, self.ops))) + markup.note(_advice(outline, picture))
         if self.only == "graph":

@@ -11,8 +11,10 @@ import traitlets
 from tensorlab.ir import Block, Error, MemRefType, Module, Op, Value, counted
 from tensorlab.ir.limits import without_collection
 from tensorlab.ir.machine import Array
+from tensorlab.view import bundle_of
 from tensorlab.view.graph.labels import Labels
 from tensorlab.view.graph.outline import Group, Outline
+from tensorlab.view.reports.programs import ProgramView
 from tensorlab.view.text.highlight import highlight, tokens_of
 from tensorlab.view.text.listing import Listing, Program, outermost, shortened
 from tensorlab.view.widgets.base import Widget, describe, script, styles
@@ -31,6 +33,8 @@ _LINE_WIDTH = 600
 
 class Explorer(Widget):
     """An interactive view of a program. Given inputs, it also shows what each op computes from them."""
+
+    subject: Program
 
     _esm = script("explorer.js")
     _css = styles("explorer.css")
@@ -102,6 +106,10 @@ class Explorer(Widget):
         still_open = frozenset(part for group in groups for part in _lineage(group))
         self._kept = self._outline.opening() if is_as_opened else still_open
         self._show(self._scene_of(self._kept))
+
+    def still(self) -> dict[str, str]:
+        overlay = self._outline.overlay
+        return bundle_of(ProgramView(self.subject, labels=overlay.labels)) if overlay else super().still()
 
     # Values.
 

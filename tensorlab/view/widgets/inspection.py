@@ -194,7 +194,8 @@ def range_of(summary: Summary, mean: bool = False) -> str:
     if not summary.finite:
         return ""
     if summary.low == summary.high:
-        return _number(summary.low)
+        lead = "all " if summary.finite == summary.count else "otherwise "
+        return lead * (mean and summary.count > 1) + _number(summary.low)
     span = f"{_number(summary.low)} … {_number(summary.high)}"
     return f"{span}, mean {_number(summary.total / summary.finite)}" if mean else span
 
