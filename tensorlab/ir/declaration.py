@@ -12,7 +12,7 @@ from tensorlab.ir.attr_kinds import NAMED_KINDS, AttrKind, Flag, as_attribute
 from tensorlab.ir.attributes import Attribute, DictAttr
 from tensorlab.ir.constraints import NAMED_CONSTRAINTS, TypeConstraint
 from tensorlab.ir.display import TypesLike, as_types
-from tensorlab.ir.errors import Error, VerifyError, counted, require
+from tensorlab.ir.errors import Error, VerifyError, counted
 from tensorlab.ir.host import host
 from tensorlab.ir.types import Type
 from tensorlab.ir.values import Label, Value
@@ -143,9 +143,9 @@ class OpDecl:
         if not self.has_segments:
             return split(op.operands, self.operands, "operand")
         sizes = self.attrs[SEGMENTS].read(op)
-        fits = len(sizes) == len(self.operands) and sum(sizes) == len(op.operands) and min(sizes) >= 0
-        require(fits, f"has {counted(len(op.operands), 'operand')}, which its {SEGMENTS} does not add up to.")
-        return [op.operands[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
+        if len(sizes) != len(self.operands) or sum(sizes) != len(op.operands) or min(sizes) < 0:
+            raise VerifyError(f"has {counted(len(op.operands), 'operand')}, which its {SEGMENTS} does not add up to.")
+        return [op.operands[each] for each in _slices(sizes)]
 
     def result_groups(self, op: Parts) -> list[tuple[Value, ...]]:
         return split(op.results, self.results, "result")
@@ -210,15 +210,19 @@ def _part(groups: Callable[[Parts], Sequence[tuple[object, ...]]], index: int, a
 
 def split(items: tuple[T, ...], slots: Sequence[ValueSlot | RegionSlot], noun: str) -> list[tuple[T, ...]]:
     """One tuple for each slot. The slots of variable length share evenly what the others leave."""
-    variable = sum(1 for slot in slots if slot.arity)
+    variable = len([slot for slot in slots if slot.arity])
     spare = len(items) - (len(slots) - variable)
     if spare < 0 or (spare % variable if variable else spare):
         wanted = f"{'at least ' if variable else ''}{counted(len(slots) - variable, noun)}"
         if variable and spare > 0:
             wanted = f"equally long groups of {noun}s"
         raise VerifyError(f"takes {wanted}, but has {len(items)}.")
-    sizes = (spare // variable if slot.arity else 1 for slot in slots)
-    return [items[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
+    return [items[each] for each in _slices(tuple([spare // variable if slot.arity else 1 for slot in slots]))]
+
+
+@lru_cache(maxsize=1024)
+def _slices(sizes: tuple[int, ...]) -> tuple[slice, ...]:
+    return tuple(slice(start, end) for start, end in pairwise(accumulate(sizes, initial=0)))
 
 
 def call_hook(hook: Callable[..., T], op: Parts, *args: object) -> T:
