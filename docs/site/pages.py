@@ -14,10 +14,10 @@ _LINK = re.compile(r"\[([^]]+)\]\(((?:docs|notebooks)/[\w-]+|CHANGELOG)\.(?:md|i
 
 
 class CellLexer(IPython3Lexer):
-    """Python, unless the cell is a program under `%%tensorir`."""
+    """Python, unless the cell is a program under `%%tensorir`, or one that it writes to a file."""
 
     def get_tokens_unprocessed(self, text):
-        if not text.startswith("%%tensorir"):
+        if not re.match(r"%%tensorir|%%writefile \S+\.mlir", text):
             yield from super().get_tokens_unprocessed(text)
             return
         magic, _, program = text.partition("\n")

@@ -36,7 +36,11 @@ def test_an_op_without_a_row_may_run_its_regions_in_any_order():
 
 
 def test_every_sequential_loop_and_branch_has_a_row():
-    ours = [decl for decl in all_op_decls().values() if decl.regions and decl.dialect.name in ("scf", "affine", "flow", "loop")]
+    ours = [
+        decl
+        for decl in all_op_decls().values()
+        if decl.regions and decl.dialect.name in ("scf", "affine", "flow", "loop")
+    ]
     assert {decl.name for decl in ours if decl not in REGION_FLOW} == {"affine.parallel", "scf.parallel", "scf.reduce"}
 
 
