@@ -57,7 +57,7 @@ def test_labels_are_written_on_ops_results_and_arguments():
         ({"b", "a"}, "{a, b}", False),
         ("two\nlines" + "!" * 100, "two lines" + "!" * 26 + "…", False),
     ],
-    ids=lambda each: str(each)[:10],
+    ids=lambda each: type(each).__name__,
 )
 def test_a_number_is_shaded_and_anything_else_is_text(label, text, is_shaded):
     node = nodes(SMALL, {MUL: label})["mulf"]
