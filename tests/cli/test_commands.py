@@ -212,7 +212,7 @@ squares.passes["find-squares"] = tl.rule("arith.muli(x, x) -> squares.of(x)")
 @pytest.fixture
 def homework(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    linecache.clearcache()
+    monkeypatch.setattr(linecache, "cache", {})  # Each test has other files under these names.
     monkeypatch.setattr(sys, "path", [*sys.path])
     Path("my_squares.py").write_text(HOMEWORK)
     yield Path("my_squares.py")
