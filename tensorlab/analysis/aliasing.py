@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tensorlab import ir
 from tensorlab.dialects.affine.bindings import Binding
-from tensorlab.ir import Module, Op, Value
+from tensorlab.ir import Module, Op, Value, own_effects
 from tensorlab.ir.linear import Linear
 from tensorlab.ir.memory_access import memory_access
 from tensorlab.ir.uses import symbols_used
@@ -21,7 +21,7 @@ class Aliasing:
         functions = [op for op in ops if "function" in op.decl.traits and op.regions[0].blocks]
         self._arguments = {arg for function in functions for arg in function.body.args}
         self._distinct = {arg for each in functions if each.symbol not in called for arg in each.body.args}
-        self.allocations = {op[name] for op in ops for name, effect in op.decl.effects.items() if effect == "allocate"}
+        self.allocations = {memref for op in ops for effect, memref in own_effects(op) if effect == "allocate"}
 
     def may_alias(self, a: Value | None, b: Value | None) -> bool:
         """`None` stands for any memory."""

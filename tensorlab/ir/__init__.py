@@ -19,7 +19,7 @@ from tensorlab.ir.dialect import Dialect, all_dialects, all_op_decls, find_diale
 from tensorlab.ir.dialect_attrs import DialectAttr, DialectAttrKind, Enum, Flags, Record
 from tensorlab.ir.display import Displayable
 from tensorlab.ir.dominance import Dominance
-from tensorlab.ir.effects import effects_of, has_only, is_removable, is_speculatable
+from tensorlab.ir.effects import effects_of, has_only, is_removable, is_speculatable, own_effects
 from tensorlab.ir.equality import structural_equal, structural_hash, structural_key
 from tensorlab.ir.errors import (
     Error,

@@ -132,7 +132,7 @@ class Dialect:
             regions: For each name, the op that ends its single block, or `None` for any blocks.
             successors: For each name, the group of operands that is passed to that block.
             traits: Names from `TRAITS`, separated by spaces.
-            effects: What the op does to the memory of each named operand or result: one of `EFFECTS`.
+            effects: What the op does to the memory of each named operand or result: `EFFECTS`, separated by spaces.
             parents: The ops that this one may stand directly inside.
             syntax: The custom form, in MLIR's assembly format. Without it, the op has only the generic form.
             infer: `infer(op)` gives the result types from the rest of the op. Stated types must be compatible.
@@ -171,7 +171,7 @@ class Dialect:
             scalars=tuple(scalars),
             ranges=tuple(ranges),
         )
-        _check_names(effects.values() if effects else (), EFFECTS, "effect")
+        _check_names(" ".join(decl.effects.values()).split(), EFFECTS, "effect")
         _check_names([*decl.effects, *decl.scalars, *decl.ranges], decl.getters, f"part of '{decl.name}'")
         # A mistake in a user's syntax shows in the cell that made it. Ours compile when they are first used.
         if syntax is not None and self.name not in host().dialects:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from tensorlab.ir.attributes import Attribute
 from tensorlab.ir.nodes import Op
 from tensorlab.ir.numbers import known_array
+from tensorlab.ir.types import MemRefType
 from tensorlab.ir.values import Value
 
 ANYTHING = "anything"
@@ -33,9 +34,19 @@ def _decomposition_only_computes(op: Op, symbol: Lookup) -> bool:
         for inner in function.walk():
             if (callee := function_run_by(inner)) is not None:
                 names += [callee] * (callee not in names)
-            elif inner.decl.effects or ("recursive" not in inner.decl.traits and not has_only(inner)):
+            elif own_effects(inner) or ("recursive" not in inner.decl.traits and not has_only(inner)):
                 return False
     return True
+
+
+def own_effects(op: Op) -> list[tuple[str, Value]]:
+    """The effects that the op declares, each with the memref that it touches."""
+    is_either, found = "tensor_or_memref" in op.decl.traits, []
+    for name, effects in op.decl.effects.items():
+        for value in group if isinstance(group := op[name], tuple) else (group,):
+            if value is not None and (not is_either or isinstance(value.type, MemRefType)):
+                found += [(effect, value) for effect in effects.split()]
+    return found
 
 
 def effects_of(op: Op, symbol: Lookup | None = None) -> Iterator[tuple[str, Value | None]]:
@@ -44,9 +55,7 @@ def effects_of(op: Op, symbol: Lookup | None = None) -> Iterator[tuple[str, Valu
     if symbol and "decomposed" in decl.traits and _decomposition_only_computes(op, symbol):
         return
     if decl.effects:
-        for name, effect in decl.effects.items():
-            for value in group if isinstance(group := op[name], tuple) else (group,):
-                yield effect, value
+        yield from own_effects(op)
     elif "recursive" not in decl.traits and decl.traits.isdisjoint(_WITHOUT_EFFECT):
         yield ANYTHING, None
     if "recursive" in decl.traits:
@@ -75,10 +84,12 @@ def is_speculatable(op: Op, constant: Callable[[Value], Attribute | None], symbo
         function = symbol(op["decomposition"])
         ops = list(function.walk()) if function else []
         return bool(ops) and all(is_speculatable(each, lambda value: None) for each in ops)
-    if "may_trap" in traits or "loop" in traits:  # A loop may never end.
+    if "may_trap" in traits or "tensor_or_memref" in traits or "loop" in traits:  # A loop may never end.
         known = [known_array(constant(value)) for value in op.operands]
         if not (op.decl.safe and op.decl.safe(op, *known)):
             return False
+    if op.decl.effects and own_effects(op):
+        return False
     if "recursive" in traits:
-        return not op.decl.effects and all(is_speculatable(each, constant, symbol) for each in op.inner_ops)
+        return all(is_speculatable(each, constant, symbol) for each in op.inner_ops)
     return not traits.isdisjoint(_WITHOUT_EFFECT)

@@ -27,6 +27,7 @@ TRAITS = {
     "pure": "Has no effect: it can be merged, moved or removed.",
     "may_trap": "Has no effect, but is undefined for some operands: it can be merged or removed, but not run early.",
     "recursive": "Has the effects of the ops inside it, and no others.",
+    "tensor_or_memref": "Has its declared effects only on operands that are memrefs. On tensors it is `may_trap`.",
     "decomposed": "Has the effects of the function that its `decomposition` attribute names, and no others.",
     "no_fold": "Stays in the program even if its operands are all constants.",
     # Types.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Literal, NamedTuple
 
-from tensorlab.ir import Op
+from tensorlab.ir import Op, own_effects
 
 MUTED = "#7d8590"
 INK = "#1f2328"
@@ -81,7 +81,7 @@ def kind_of(op: Op) -> str:
     """One of `KINDS`, from what the op declares."""
     if kind := _kind_of_traits(op.decl.traits):
         return kind
-    if op.decl.effects:
+    if own_effects(op):
         return "memory"
     return "control" if op.regions and "recursive" in op.decl.traits else "other"
 

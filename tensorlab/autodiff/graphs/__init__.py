@@ -108,7 +108,7 @@ class _Sweep:
         """Each is a sum over the uses so far, which is rounded to the value's dtype only when it is complete."""
         for op in builder.ops:
             if not chosen.isdisjoint(ir.free_values(op)):
-                if op.decl.effects or (op.regions and not ir.has_only(op)):  # Its gradient would be lost in memory.
+                if ir.own_effects(op) or (op.regions and not ir.has_only(op)):  # Its gradient would be lost in memory.
                     raise _unsupported(op)
                 chosen.update(each for each in op.results if _is_continuous(each.type))
 

@@ -8,10 +8,11 @@ from functools import reduce
 from typing import NamedTuple
 
 from tensorlab.conversions.stablehlo_to_affine.scalars import converted, literal, subscript
+from tensorlab.dialects._boxes import box, kept_axes
+from tensorlab.dialects._mixed import DYNAMIC
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.stablehlo.checks import without
 from tensorlab.dialects.stablehlo.indexing import Indexing
-from tensorlab.dialects.tensor.slices import DYNAMIC, box, kept_axes
 from tensorlab.ir import IntegerType, Op, Value, i64
 from tensorlab.loops import Buffer, Expr, Load, as_expr, total
 from tensorlab.loops.arithmetic import all_of, apply, choice, compare, floordiv, maximum, minimum, mod, times

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tensorlab.dialects._boxes import box, kept_axes
+from tensorlab.dialects._mixed import DYNAMIC
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
-from tensorlab.dialects.tensor.slices import DYNAMIC, box, kept_axes
 from tensorlab.dialects.tile.compute import is_mappable
 from tensorlab.ir import Module, Op, TensorType, Uses, Value, single_number
 from tensorlab.ir.numbers import known_array

@@ -6,19 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tensorlab.dialects._boxes import BOX_ATTRS, BOX_OPERANDS, BOX_SYNTAX, LISTS, checked_box, kept_axes, verify_box
+from tensorlab.dialects._mixed import DYNAMIC, static_entries
 from tensorlab.dialects._shaped import is_known, misfit_if, shaped
 from tensorlab.dialects.loop.dialect import loop
-from tensorlab.dialects.tensor.slices import (
-    BOX_ATTRS,
-    BOX_OPERANDS,
-    BOX_SYNTAX,
-    DYNAMIC,
-    LISTS,
-    checked_box,
-    kept_axes,
-    static_entries,
-    verify_box,
-)
 from tensorlab.ir import Builder, Machine, Op, ShapedType, TensorType, Value
 from tensorlab.ir.machine import Array, Memref
 from tensorlab.ir.memory_access import MEMORY_ACCESS, MemoryAccess

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 from jax import lax
 
+from tensorlab.dialects._boxes import checked_box, slice_shape
 from tensorlab.dialects.tensor.dialect import tensor
-from tensorlab.dialects.tensor.slices import checked_box, extract_slice, insert_slice, slice_shape
+from tensorlab.dialects.tensor.slices import extract_slice, insert_slice
 from tensorlab.ir import Machine, Op
 from tensorlab.ir.machine import Array
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from tensorlab.dialects._boxes import box
 from tensorlab.dialects._shaped import (
     joined,
     known_size,
@@ -14,9 +15,8 @@ from tensorlab.dialects._shaped import (
     size_operand,
     static_dim,
 )
-from tensorlab.dialects.tensor import sources  # noqa: F401  A rule can only name ops that are declared.
+from tensorlab.dialects.tensor import slices, sources  # noqa: F401  A rule can only name ops that are declared.
 from tensorlab.dialects.tensor.dialect import tensor
-from tensorlab.dialects.tensor.slices import box
 from tensorlab.ir import Cloner, DenseAttr, Op, Value, compatible, has_only, single_number
 from tensorlab.ir.machine import Array
 from tensorlab.ir.numbers import known_array

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.dialects._mixed import DYNAMIC
 from tensorlab.dialects._shaped import with_sizes
-from tensorlab.dialects.tensor.slices import DYNAMIC
 from tensorlab.dialects.tile.dialect import MEMREF, SOURCE, TILE, TileType, is_memref, tile, tile_type
 from tensorlab.dialects.tile.values import Reference, Tile, read, sizes, write
 from tensorlab.ir import Interface, Machine, Op, Value, Values, counted, i64, require

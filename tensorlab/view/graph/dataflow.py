@@ -138,7 +138,7 @@ class Dataflow:
 
     @cached_property
     def uses_memory(self) -> bool:
-        return any(op.decl.effects for op in self.ops)
+        return any(map(ir.own_effects, self.ops))
 
     @cached_property
     def aliasing(self) -> Aliasing:

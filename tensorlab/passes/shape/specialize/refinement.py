@@ -7,9 +7,9 @@ from functools import reduce
 
 from tensorlab import ir
 from tensorlab.analysis.elementwise import chooses_whole, same_shaped
+from tensorlab.dialects._mixed import DYNAMIC, static_entries
 from tensorlab.dialects._shaped import known_size, shaped, with_sizes
 from tensorlab.dialects.shape import is_extent_tensor
-from tensorlab.dialects.tensor.slices import DYNAMIC, static_entries
 from tensorlab.ir import Op, OpDecl, Region, Type, Value
 from tensorlab.ir.declaration import flatten_groups
 from tensorlab.ir.verifier import check_op
