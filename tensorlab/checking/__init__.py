@@ -2,5 +2,6 @@
 
 from tensorlab.checking.blame import Blame, trace
 from tensorlab.checking.equivalence import check
-from tensorlab.checking.foreign import external_pass, load_trace
+from tensorlab.checking.external import external_pass
+from tensorlab.checking.foreign import load_trace
 from tensorlab.checking.verdict import Verdict

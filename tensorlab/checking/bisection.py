@@ -93,7 +93,10 @@ class Inquiry:
         self.latest: Experiment | None = None
 
     def findings(self, record: Trace) -> tuple[Verdict, Culprit | None]:
-        verdict = self.verdict(record.before, record.module)
+        return self.explained(record, self.verdict(record.before, record.module))
+
+    def explained(self, record: Trace, verdict: Verdict) -> tuple[Verdict, Culprit | None]:
+        """Given the verdict on the whole pipeline."""
         changes = [step for step in record.steps if step.after is not step.before]
         if verdict.status == "differ":
             # No step is to blame for a backend that gets the first program wrong too.

@@ -151,16 +151,17 @@ class Experiment:
 
     def run(self) -> Verdict:
         if self.options.inputs is None:
-            return self._judged(self.generated())
+            return self.judged(self.generated())
         if self.fixed:
             raise Error("inputs gives all the arguments, so none is left for fixed. Give one or the other.")
-        return self._judged(self.on(given_calls(self.options.inputs, self.signature)))
+        return self.judged(self.on(given_calls(self.options.inputs, self.signature)))
 
     def repeat(self, trial: Trial) -> Verdict:
         """On the arguments of a trial that was made on other programs."""
-        return self._judged(self.on([trial.args], trial.edgy))
+        return self.judged(self.on([trial.args], trial.edgy))
 
-    def _judged(self, trials: Iterable[Trial]) -> Verdict:
+    def judged(self, trials: Iterable[Trial]) -> Verdict:
+        """The trials are made only until one differs."""
         try:
             verdict = self.verdict(trials)
             verdict = self.with_gradients(verdict) if verdict else verdict
