@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.program import dialect_of, holds_numbers
+from tensorlab.backends.program import array_dims, dialect_of, holds_numbers
 from tensorlab.ir import (
     ComplexType,
     FloatType,
     IntegerType,
     RunError,
-    ShapedType,
     TupleType,
     Type,
     compatible_shapes,
@@ -41,13 +40,16 @@ def convert(value: Array, type: Type) -> Array:
     if not holds_numbers(type):
         dialect = dialect_of(type)
         return dialect.from_python(value, type) if dialect and dialect.from_python else value
-    array = _as_array(value, rounds=isinstance(type.scalar, FloatType | ComplexType))
-    if not compatible_shapes(array.shape, type.dims if isinstance(type, ShapedType) else ()):
+    if type.is_scalable:
+        raise RunError("the length of a scalable vector depends on the processor, so it cannot run.")
+    scalar = type.scalar.scalar  # The elements of a memref may be vectors.
+    array = _as_array(value, rounds=isinstance(scalar, FloatType | ComplexType))
+    if not compatible_shapes(array.shape, array_dims(type)):
         raise RunError(f"got {f'the shape {array.shape}' if array.shape else 'a scalar'}.")
     if is_tracer(array):
         return _cast_tracer(array, type.dtype)
-    is_odd = isinstance(type.scalar, IntegerType) and type.scalar.width not in (1, 8, 16, 32, 64)
-    return array if array.dtype == type.dtype and not is_odd else cast(np.asarray(array), type.scalar)
+    is_odd = isinstance(scalar, IntegerType) and scalar.width not in (1, 8, 16, 32, 64)
+    return array if array.dtype == type.dtype and not is_odd else cast(np.asarray(array), scalar)
 
 
 def _as_array(value: Array, rounds: bool) -> Array:

@@ -23,11 +23,13 @@ from tensorlab.ir import (
     Op,
     Region,
     RunError,
+    Shape,
     ShapedType,
     Type,
     UnsupportedError,
     Value,
     Values,
+    VectorType,
     VerifyError,
     compatible_shapes,
     counted,
@@ -52,7 +54,15 @@ def check_size(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
 
 def holds_numbers(type: Type) -> bool:
     """Whether the type's values are scalars, arrays or memrefs. Those of other types are a dialect's own affair."""
-    return type.scalar.storage is not None
+    element = type.element if isinstance(type, MemRefType) and isinstance(type.element, VectorType) else type
+    return element.scalar.storage is not None
+
+
+def array_dims(type: Type) -> Shape | None:
+    """The dimensions of the array that holds a value of a type that `holds_numbers`."""
+    if not isinstance(type, ShapedType):
+        return ()
+    return None if type.dims is None else type.dims + type.element.lanes
 
 
 def refuse_six_bit_floats(op: Op) -> None:
@@ -68,7 +78,7 @@ def dialect_of(type: Type) -> Dialect | None:
 
 
 def _check_result(value: Array, type: Type) -> None:
-    dims = type.dims if isinstance(type, ShapedType) else ()
+    dims = array_dims(type)
     if not (hasattr(value, "dtype") and hasattr(value, "shape")):
         raise RunError(f"gave a Python {value.__class__.__name__} for a result of type {type}, and not an array.")
     if value.dtype != type.dtype:
@@ -121,7 +131,7 @@ class Step:
         self.op, self.run, self.traits = op, meaning_of(op.decl), op.decl.traits
         self.read = _operand_reader(op)
         self.computes = not self.traits.isdisjoint(("pure", "may_trap")) and not op.regions
-        self.computes &= "collective" not in self.traits
+        self.computes &= self.traits.isdisjoint(("collective", "maskable"))
         """Whether the results follow from the operands alone."""
         self.scalar: type | None = None
         """The class of the only result, if that is a number. Knowing it makes the commonest check quick."""
@@ -130,6 +140,8 @@ class Step:
         for value in op.operands + op.results:
             if isinstance(value.type, MemRefType) and value.type.layout is not None:
                 raise UnsupportedError(f"uses {value.type}, but only a memref with the default layout can run.")
+            if value.type.is_scalable:
+                raise UnsupportedError(f"uses {value.type}, whose length depends on the processor, so it cannot run.")
         for result in op.results:
             if isinstance(shaped := result.type, ShapedType):
                 self.elements = max(self.elements, shaped.size if shaped.is_static else math.inf)

@@ -12,8 +12,11 @@ from tensorlab.ir.uses import defines_before_use
 def blocks_in_order(region: Region, owner: Op) -> Sequence[Block]:
     """The blocks in an order that has each definition before its uses, less those for which there is none.
 
-    Those are unreachable blocks and graph regions, in which a value may even depend on itself.
+    Those are unreachable blocks and graph regions, in which a value may even depend on itself. Nor is there one
+    for the block of a mask, whose op means something else there than on its own.
     """
+    if "masks" in owner.decl.traits:
+        return ()
     if len(region.blocks) > 1:
         return Dominance(region).order
     is_graph = "unknown" in owner.decl.traits and not all(map(defines_before_use, region.blocks))

@@ -71,6 +71,15 @@ class Machine(ABC):
         """`function(*values)`, which only moves the elements of the op's first operands. Poison moves with them."""
         return function(*values)
 
+    def derive(
+        self, function: Callable[..., Array], *values: Array, reach: Callable[..., Array] | None = None
+    ) -> Array:
+        """`function(*values)`, in an op that `tracks_poison`. The values need not be its operands.
+
+        The result is poison where `reach` of the values' masks holds. A function that only moves elements needs none.
+        """
+        return function(*values)
+
     def shape_of(self, value: Array) -> tuple[int, ...]:
         """The shape of the op's first operand, whose elements do not matter."""
         return tuple(value.shape)
@@ -156,6 +165,14 @@ class Machine(ABC):
     def store_at(self, memref: Memref, value: Array, where: Array) -> None:
         """`elements[where] = value`, on the same terms."""
         raise UnsupportedError("writes memory, which exists only while the program runs.")
+
+    def load_lanes(self, memref: Memref, where: Array) -> Array:
+        """`load_at`, in an op that `tracks_poison`: an element that was never written is poison in its own lane."""
+        return self.load_at(memref, where)
+
+    def store_lanes(self, memref: Memref, value: Array, where: Array) -> None:
+        """`store_at`, in the same. In the program's own memory, a poison lane counts as never written."""
+        self.store_at(memref, value, where)
 
     @abstractmethod
     def print(self, format: Callable[..., str], *values: Array) -> None:

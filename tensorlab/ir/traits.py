@@ -29,6 +29,8 @@ TRAITS = {
     "recursive": "Has the effects of the ops inside it, and no others.",
     "tensor_or_memref": "Has its declared effects only on operands that are memrefs. On tensors it is `may_trap`.",
     "decomposed": "Has the effects of the function that its `decomposition` attribute names, and no others.",
+    "tracks_poison": "Its meaning is handed poison as it is, and says with `machine.derive` where that goes.",
+    "maskable": "The op around it may switch off some of its lanes.",
     "no_fold": "Stays in the program even if its operands are all constants.",
     # Types.
     "format_dependent": "Would compute something else in wider floats, and not the same more accurately.",
@@ -39,6 +41,7 @@ TRAITS = {
     # Regions and symbols.
     "isolated": "Its regions use no value from outside.",
     "scoped": "Needs some operands to be defined at the top level of a function, so it is inlined only there.",
+    "masks": "Switches off lanes of the op inside it, so no pass may rewrite that op on its own.",
     "default_dialect": "Ops of its own dialect, directly inside it, are written without the dialect's name.",
     "implicit_terminator": "A terminator without operands may be left out of its text.",
     "no_terminator": "Its blocks need no terminator.",

@@ -57,6 +57,16 @@ class Type(Attribute):
         """The dtype that holds one element, if there is one."""
         return None
 
+    @property
+    def lanes(self) -> tuple[int, ...]:
+        """The shape of a vector. In a memref of vectors, these dimensions follow the memref's own."""
+        return ()
+
+    @property
+    def is_scalable(self) -> bool:
+        """Whether it is a vector whose length depends on the processor, or holds such vectors."""
+        return False
+
     @cached_property
     def dtype(self) -> np.dtype[Any]:
         """Like `storage`, for code that cannot go on without it."""
@@ -196,6 +206,10 @@ class ShapedType(Type):
         return replace(self, dims=None if shape is None else tuple(shape))
 
     @property
+    def is_scalable(self) -> bool:
+        return self.element.is_scalable
+
+    @property
     def is_ranked(self) -> bool:
         return self.dims is not None
 
@@ -250,13 +264,29 @@ class MemRefType(ShapedType):
     def spell(self) -> str:
         return self._spell("memref", self.layout, self.space)
 
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        return self.element.dtype if isinstance(self.element, VectorType) else super().dtype
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class VectorType(ShapedType):
     """A short array of fixed shape, meant for registers."""
 
+    scalable: tuple[int, ...] = ()
+    """The dimensions, written `[4]`, whose size is a multiple that depends on the processor."""
+
     def spell(self) -> str:
-        return self._spell("vector")
+        dims = "".join(f"[{size}]x" if axis in self.scalable else f"{size}x" for axis, size in enumerate(self.shape))
+        return f"vector<{dims}{self.element}>"
+
+    @property
+    def lanes(self) -> tuple[int, ...]:
+        return self.static_shape
+
+    @property
+    def is_scalable(self) -> bool:
+        return bool(self.scalable)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -319,4 +349,4 @@ def compatible(a: Type, b: Type) -> bool:
         return True
     if not (isinstance(a, ShapedType) and isinstance(b, ShapedType) and type(a) is type(b)):
         return False
-    return a.element is b.element and compatible_shapes(a.dims, b.dims)
+    return not isinstance(a, VectorType) and a.element is b.element and compatible_shapes(a.dims, b.dims)

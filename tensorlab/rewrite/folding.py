@@ -105,6 +105,8 @@ def _evaluate(op: Op, operands: list[Array]) -> list[Array]:
     if all_splats and (only_moves or "elementwise" in traits) and not needs_arrays:
         elements = [operand.flat[0] if isinstance(operand, np.ndarray) else operand for operand in operands]
         return elements * len(op.results) if only_moves else _run(op, *elements)
+    if any(value.type.is_scalable for value in op.operands + op.results):
+        raise _NotFoldable
     stored = sum(array.size for array in arrays if any(array.strides))
     types = [type for type in ir.types_of(op.results) if isinstance(type, ShapedType)]
     if any(type.is_static and type.size > max(stored, _SMALL) for type in types):

@@ -95,7 +95,7 @@ class AttributeParser(Scanner):
                 self.fail("an integer type has fewer than 2**24 bits.", start)
             return ir.IntegerType(int(match[2]), "s" if match[1] == "s" else "u" if match[1] else "")
         if match := _SHAPED.match(token):
-            return self._shaped_type(match[1], match[2].replace("x", " ").split(), start)
+            return self._shaped_type(match[1], "".join(match[2].split()).split("x")[:-1], start)
         if token == "tuple":
             return ir.TupleType(tuple(self.bracketed("<", self.type, ">")))
         if token == "complex":
@@ -110,6 +110,10 @@ class AttributeParser(Scanner):
     def _shaped_type(self, keyword: str, sizes: list[str], start: int) -> Type:
         if "*" in sizes and len(sizes) > 1:
             self.fail("'*' stands for all the dimensions. One dimension of unknown size is written '?'.", start)
+        if scalable := tuple([axis for axis, size in enumerate(sizes) if size[0] == "["]):
+            if keyword != "vector":
+                self.fail(f"only a vector can have a scalable dimension, such as {sizes[scalable[0]]}.", start)
+            sizes = [size.strip("[]") for size in sizes]
         if any(size.isdigit() and (len(size) > 19 or not ir.index.holds(int(size))) for size in sizes):
             self.fail("a dimension must fit in 64 bits.", start)
         dims = None if sizes == ["*"] else tuple(None if size == "?" else int(size) for size in sizes)
@@ -134,8 +138,10 @@ class AttributeParser(Scanner):
             type = ir.TensorType(dims, element, extras.pop(0) if extras else None)
         elif dims is None or None in dims:
             self.fail("a vector must have a static shape.", start)
+        elif 0 in dims or isinstance(element, ir.VectorType | ir.ComplexType):
+            self.fail("a vector must have at least one element, which is an integer, an index or a float.", start)
         else:
-            type = ir.VectorType(dims, element)
+            type = ir.VectorType(dims, element, scalable)
         if extras:
             self.fail(f"a {keyword} type does not take {extras[0]!r}.", start)
         return type

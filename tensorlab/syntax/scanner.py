@@ -22,7 +22,7 @@ _TOKEN = re.compile(
     rf"""([ \n]*+(?:\s++|//[^\n]*+)*+)(
       %{_SUFFIX}(?:\#\d+)?
     | [:,=(){{}}\[\]<>]
-    | (?:tensor|memref|vector)\s*<\s*(?:(?:\d++|[?*])\s*x\s*)*+   # With its dimensions, which are not tokens.
+    | (?:tensor|memref|vector)\s*<\s*(?:(?:\d++|[?*]|\[\s*\d++\s*\])\s*x\s*)*+   # With its dimensions.
     | dense\s*<(?:[^<>"]++|"[^"]*+")*+>                           # Whole, for NumPy to decode.
     | @?[A-Za-z_][\w$.]*+
     | 0x[0-9a-fA-F]++ | \d++(?:\.\d*+)?(?:[eE][-+]?\d++)?

@@ -225,7 +225,7 @@ class Tracing(Evaluator):
     # Memory and output.
 
     def allocate(self, shape: Sequence[Array], element: Type, scoped: bool = False) -> Cell:
-        shape = tuple(map(int, self.concrete(shape)))
+        shape = (*map(int, self.concrete(shape)), *element.lanes)
         self.fail_if(any(size < 0 for size in shape), "allocates the shape {}, which has a negative size.", shape)
         check_size(shape, element.dtype)
         self.scratch.append(Cell(jnp.zeros(shape, element.dtype)))
@@ -242,7 +242,7 @@ class Tracing(Evaluator):
 
     def _check_bounds(self, memref: Cell, indices: Sequence[Array], verb: str) -> None:
         if indices and self.op not in self.checked:
-            outside = reduce(or_, [(i < 0) | (i >= size) for i, size in zip(indices, memref.shape, strict=True)])
+            outside = reduce(or_, [(i < 0) | (i >= size) for i, size in zip(indices, memref.shape, strict=False)])
             place = ", ".join("{}" for _ in indices)
             self.undefined_if(outside, f"{verb} [{place}], out of bounds of the shape {memref.shape}.", *indices)
 
@@ -250,9 +250,11 @@ class Tracing(Evaluator):
         if not indices:
             return memref.value
         self._check_bounds(memref, indices, "reads")
+        lanes = memref.shape[len(indices) :]
         if 0 in memref.shape:  # In a loop that will not run.
-            return memref.dtype.type(0)
-        return lax.dynamic_slice(memref.value, indices, (1,) * len(indices), allow_negative_indices=False).reshape(())
+            return np.zeros(lanes, memref.dtype)[()]
+        start, sizes = _with_lanes(indices, lanes), (1,) * len(indices) + lanes
+        return lax.dynamic_slice(memref.value, start, sizes, allow_negative_indices=False).reshape(lanes)
 
     def store(self, memref: Cell, value: Array, indices: Sequence[Array] = ()) -> None:
         if memref.read_only:
@@ -263,8 +265,8 @@ class Tracing(Evaluator):
         if not indices:
             memref.value = jnp.broadcast_to(value, memref.shape)
         elif 0 not in memref.shape:
-            element = value.reshape((1,) * len(indices))
-            memref.value = lax.dynamic_update_slice(memref.value, element, indices, allow_negative_indices=False)
+            element, start = value.reshape((1,) * len(indices) + value.shape), _with_lanes(indices, value.shape)
+            memref.value = lax.dynamic_update_slice(memref.value, element, start, allow_negative_indices=False)
 
     def load_at(self, memref: Cell, where: Array) -> Array:
         return jnp.asarray(memref.value).at[where].get(mode="clip")
@@ -315,6 +317,11 @@ class _Thread:
         for cell, value in zip(self.cells, contents, strict=True):
             cell.value = value
         return tuple(thaw(frozen))
+
+
+def _with_lanes(indices: Sequence[Array], lanes: Sequence[int]) -> Sequence[Array]:
+    """Where an element starts in a memref's array, which has more dimensions if the elements are vectors."""
+    return (*indices, *np.zeros(len(lanes), np.int64))
 
 
 def _stays_small(step: Step) -> bool:

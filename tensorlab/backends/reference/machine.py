@@ -15,11 +15,24 @@ from tensorlab.backends.evaluator import Evaluator
 from tensorlab.backends.faults import BudgetError, UndefinedError, fill
 from tensorlab.backends.program import Plan, Program, Step, check_size
 from tensorlab.backends.reference.memory import Buffer
-from tensorlab.backends.reference.poison import Cause, Poison, bare, inherited, moved, poisoned, refuse_poison
+from tensorlab.backends.reference.poison import Cause, Poison, bare, derived, inherited, moved, poisoned, refuse_poison
 from tensorlab.backends.reference.races import Races
-from tensorlab.ir import Block, MemRefType, Op, RunError, TensorType, Type, Values, effects_of, free_values, has_only
+from tensorlab.ir import (
+    Block,
+    MemRefType,
+    Op,
+    RunError,
+    TensorType,
+    Type,
+    Values,
+    VectorType,
+    effects_of,
+    free_values,
+    has_only,
+)
 from tensorlab.ir.loading import loading_jax
 from tensorlab.ir.machine import Array, Variable
+from tensorlab.ir.memory_access import element_access
 
 
 @dataclass(frozen=True)
@@ -46,8 +59,13 @@ _UNWRITTEN = "reads memory that was never written."
 
 
 def _copies_a_gap(op: Op, operands: Values) -> bool:
-    """Whether it stores an element that was never written, just as it was loaded, in the program's own memory."""
+    """Whether it stores an element that was never written, just as it was loaded, in the program's own memory.
+
+    So may any vector's poison lanes be stored there, since compilers keep padded vectors in memory.
+    """
     match operands:
+        case [Poison(), Buffer(unset=np.ndarray()), *_] if isinstance(op.operands[0].type, VectorType):
+            return element_access(op) == "store"
         case [Poison(cause=cause), Buffer(unset=np.ndarray()), *_] if cause.message is _UNWRITTEN:
             is_store = {effect for effect, _ in effects_of(op)} == {"write"}
             return is_store and op.operands[0] in cause.op.results and not np.ndim(bare(operands[0]))
@@ -70,8 +88,8 @@ class Reference(Evaluator):
         """Whether ops must take the slow path. Until the first poison is made, no operand can be one."""
         self.explained = 0
         """How many of the running op's first operands its meaning has accounted for, poison included."""
-        self.is_copying_a_gap = False
-        """Whether the running store leaves its element as one that was never written."""
+        self.is_copying_a_gap: Array = False
+        """Whether the running store leaves its element, or each lane of it, as one that was never written."""
         self.stack: WeakSet[Buffer] | None = None
         """The memory that goes when the running function returns."""
         self.races = Races(self)
@@ -100,11 +118,11 @@ class Reference(Evaluator):
 
     def _apply_to_poison(self, step: Step, operands: Values) -> Values:
         op = step.op
-        if step.run and (op.regions or "call" in step.traits):
+        if step.run and (op.regions or "call" in step.traits or "tracks_poison" in step.traits):
             return step.results(step.run(self, op, *operands))
         if step.run and _copies_a_gap(op, operands):
             refuse_poison(operands[1:], f"'{op.name}'")
-            self.is_copying_a_gap = True
+            self.is_copying_a_gap = operands[0].mask
             return step.results(step.run(self, op, *map(bare, operands)))
         if not has_only(op):
             refuse_poison(operands, f"'{op.name}'")
@@ -162,6 +180,11 @@ class Reference(Evaluator):
                 return poisoned(function(*values), Poison(None, np.True_, value.cause))
         return moved(function, given) if Poison in map(type, given) else function(*values)
 
+    def derive(
+        self, function: Callable[..., Array], *values: Array, reach: Callable[..., Array] | None = None
+    ) -> Array:
+        return derived(function, values, reach or function) if self.careful else function(*values)
+
     def shape_of(self, value: Array) -> tuple[int, ...]:
         given = self.env[self.op.operands[0]]
         self.explained = int(type(given) is not Poison or given.has_shape)
@@ -206,7 +229,7 @@ class Reference(Evaluator):
     # Memory and output.
 
     def allocate(self, shape: Sequence[Array], element: Type, scoped: bool = False) -> Buffer:
-        shape = tuple(map(int, shape))
+        shape = (*map(int, shape), *element.lanes)
         self.undefined_if(any(size < 0 for size in shape), "allocates the shape {}, which has a negative size.", shape)
         check_size(shape, element.dtype)
         buffer = Buffer(np.zeros(shape, element.dtype), "stack" if scoped else "heap", unset=True)
@@ -245,7 +268,7 @@ class Reference(Evaluator):
             self.hooks.accessed(memref, place, False)
         if memref.unset is not None:
             self.poison_if(memref.unset[place].copy(), _UNWRITTEN)
-        return memref.array[place] if place else memref.array[()].copy()
+        return memref.array[place] if place and len(place) == len(memref.shape) else memref.array[place].copy()
 
     def store(self, memref: Buffer, value: Array, indices: Sequence[Array] = ()) -> None:
         place = self._place(memref, indices, "writes")
@@ -289,6 +312,18 @@ class Reference(Evaluator):
         if memref.unset is not None:
             memref.unset[where] = False
 
+    def load_lanes(self, memref: Buffer, where: Array) -> Array:
+        lanes = self.load_at(memref, where)
+        gaps, self.fresh = self.fresh, None
+        return poisoned(lanes, gaps)
+
+    def store_lanes(self, memref: Buffer, value: Array, where: Array) -> None:
+        if memref.unset is None:
+            refuse_poison([value], "memory")
+        self.store_at(memref, bare(value), where)
+        if type(value) is Poison:
+            memref.unset[where] = value.mask
+
     def print(self, format: Callable[..., str], *values: Array) -> None:
         refuse_poison([*values, self.fresh], "a print")
         if self.hooks.printed:
@@ -304,6 +339,6 @@ class Reference(Evaluator):
                 why = "was freed" if value.freed else "was not all written"
                 raise UndefinedError(f"@{self.function.symbol} returns memory that {why}.", self.function.location)
             return value.array.copy()
-        if isinstance(type, TensorType):
+        if isinstance(type, TensorType | VectorType):
             return np.array(value)
         return self.to_python(value[()] if isinstance(value, np.ndarray) and not value.ndim else value, type)

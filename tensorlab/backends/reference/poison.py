@@ -71,12 +71,17 @@ def poisoned(value: Array, source: Poison | None) -> Array:
 
 def moved(function: Callable[..., Array], values: Sequence[Array]) -> Array:
     """What a function that only moves elements gives, with poison wherever it puts a poisoned one."""
+    return derived(function, values, function)
+
+
+def derived(function: Callable[..., Array], values: Sequence[Array], reach: Callable[..., Array]) -> Array:
+    """What the function gives, with poison where `reach` of the values' masks holds."""
     result = function(*map(bare, values))
     sources = [value for value in values if type(value) is Poison]
     if not sources:
         return result
-    masks = [value.mask if type(value) is Poison else np.broadcast_to(False, value.shape) for value in values]
-    mask = np.asarray(function(*masks))
+    masks = [np.broadcast_to(type(value) is Poison and value.mask, np.shape(bare(value))) for value in values]
+    mask = np.asarray(reach(*masks))
     return Poison(result, mask, sources[0].cause) if mask.any() else result
 
 
