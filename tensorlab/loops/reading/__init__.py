@@ -7,6 +7,7 @@ views memory. `EXPRESSIONS` and `CONDITIONS` in `values`, and `STATEMENTS` in `r
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import replace
 
 import tensorlab.loops.reading.control
@@ -19,12 +20,15 @@ from tensorlab.loops.simplifying import simplify
 from tensorlab.loops.statements import Nest
 
 
-def read(function: Op) -> Nest:
-    """Raises `UnsupportedError` if the function branches between blocks, or chooses among memrefs."""
+def read(function: Op, shared: Container[Value] | None = None) -> Nest:
+    """Raises `UnsupportedError` if the function branches between blocks, or chooses among memrefs.
+
+    `shared` are the values to keep in variables. By default they are those that would be computed twice.
+    """
     if len(function.regions[0].blocks) != 1:
         why = "branches between blocks" if function.regions[0].blocks else "has no body"
         raise UnsupportedError(f"@{function.symbol} {why}, so it cannot be treated as loop nests.", function.location)
-    reader, arguments = Reader(function), tuple(_argument(function, value) for value in function.body.args)
+    reader, arguments = Reader(function, shared), tuple(_argument(function, value) for value in function.body.args)
     for value, argument in zip(function.body.args, arguments, strict=True):
         reader.env[value] = Whole(argument) if isinstance(argument, Buffer) else argument
     body = reader.block(function.body)

@@ -6,7 +6,7 @@ writes a buffer, the values that read it and are still needed are saved in varia
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 from tensorlab.ir import Block, Interface, MemRefType, Op, Value, effects_of, free_values, op_decl
 from tensorlab.ir.memory_access import ALLOCATION, VIEW, element_access
@@ -27,10 +27,10 @@ _MAX_CHOICES = 16
 
 
 class Reader:
-    def __init__(self, function: Op) -> None:
+    def __init__(self, function: Op, shared: Container[Value] | None = None) -> None:
         self.values = Values()
         self.env = self.values.env
-        self.shared = shared_values(function.body)
+        self.shared = shared_values(function.body) if shared is None else shared
         self.homes: dict[Value, Buffer] = {}
         """Results that are computed in place, in the variable that they are yielded to."""
         self.statements: list[Statement] = []

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
-from tensorlab.ir import Block, IndexType, IntegerType, MemRefType, Value, free_values
+from tensorlab.ir import Block, IndexType, IntegerType, MemRefType, Op, Value, free_values
 from tensorlab.ir.memory_access import element_access
 from tensorlab.loops.reading.values import is_expression
 
 
-def shared_values(body: Block) -> set[Value]:
+def shared_values(body: Block, is_repeated: Callable[[Op], bool] = lambda op: False) -> set[Value]:
     """Those whose computation would be repeated: several statements need them, or a statement in a deeper loop.
 
     Integers, constants and single loads are repeated anyway. That is cheap, and lets an analysis see each subscript.
@@ -29,7 +29,7 @@ def shared_values(body: Block) -> set[Value]:
                 continue
             users = needed_by[op.result]
             is_integer = isinstance(op.result.type, IntegerType | IndexType | MemRefType)
-            is_cheap = is_integer or element_access(op) or not free_values(op)
+            is_cheap = is_integer or element_access(op) or not free_values(op) or is_repeated(op)
             if not is_cheap and (len(users) > 1 or any(inside > depth for _, inside in users)):
                 shared.add(op.result)
                 users = {(op, depth)}
