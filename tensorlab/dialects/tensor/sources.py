@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -100,9 +101,9 @@ tensor.op(
 )
 
 
-def _verify_generate(op: Op) -> None:
+def verify_element_body(op: Op) -> None:
+    """The op's body takes the indices of an element of its result, and yields that element."""
     type, taken, end = shaped(op.result), types_of(op.body.args), op.body.terminator
-    verify_sizes(type, op.operands)
     if taken != (index,) * type.rank:
         raise VerifyError(f"needs its body to take an index for each dimension of {type}, not {listed(taken)}.")
     require(
@@ -110,21 +111,30 @@ def _verify_generate(op: Op) -> None:
     )
 
 
-def _generate(machine: Machine, op: Op, *sizes: Array) -> Array:
-    shape, body = _shape(machine, op, sizes), op.regions[0]
+def _verify_generate(op: Op) -> None:
+    verify_sizes(shaped(op.result), op.operands)
+    verify_element_body(op)
+
+
+def generated(machine: Machine, op: Op, shape: Sequence[int], element: Callable[..., Values]) -> Array:
+    """A result for the op, in which each element is what `element` yields for its indices."""
     if (count := math.prod(shape)) <= _MAX_UNROLLED:
         points = product(*(np.arange(size, dtype=np.int64) for size in shape)) if count else ()
-        return _gathered(machine, [machine.region(body, *point)[0] for point in points], shape, op)
+        return _gathered(machine, [element(*point)[0] for point in points], shape, op)
     memory = machine.allocate(shape, op.result.type.scalar)
 
     def fill(*point: Array) -> Values:
         if len(point) < len(shape):
             return machine.loop(np.int64(0), np.int64(shape[len(point)]), np.int64(1), lambda i: fill(*point, i), ())
-        machine.store(memory, machine.region(body, *point)[0], point)
+        machine.store(memory, element(*point)[0], point)
         return ()
 
     fill()
     return machine.load(memory)
+
+
+def _generate(machine: Machine, op: Op, *sizes: Array) -> Array:
+    return generated(machine, op, _shape(machine, op, sizes), partial(machine.region, op.regions[0]))
 
 
 tensor.op(
@@ -141,9 +151,9 @@ tensor.op(
 )
 tensor.op(
     "yield",
-    "Gives one element of a `tensor.generate`.",
+    "Gives one element of a `tensor.generate` or a `tensor.pad`.",
     operands={"value": "any"},
     traits="returns pure",
-    parents=["tensor.generate"],
+    parents=["tensor.generate", "tensor.pad"],
     syntax="$value attr-dict `:` type($value)",
 )
