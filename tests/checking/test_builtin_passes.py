@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from support.linalg_programs import linalg_program
 from support.loop_programs import loop_program
 from support.nest_programs import memory_program
 from support.nn_programs import random_graph
@@ -150,12 +151,17 @@ def tiles(*passes):
     return make
 
 
+def structured(seed):
+    return tl.parse(linalg_program(seed, length=5)), (*np.arange(32, dtype=np.int32).reshape(2, 4, 4), True)
+
+
 SHAPED_TOY = toy("inline", "canonicalize", "toy-shape-inference")
 MAKERS = {
     "affine-loop-fusion": [loops],
     "affine-loop-unroll": [loops],
     "affine-scalrep": [loops],
     "canonicalize": [integers, shapes, tensors, toy()],
+    "convert-linalg-to-affine-loops": [structured],
     "convert-nn-to-stablehlo": [layers],
     "convert-scf-to-cf": [integers, tensors],
     "convert-shape-constraints": [tensors],
@@ -170,6 +176,7 @@ MAKERS = {
     "forward-stores": [temporaries],
     "hoist-guards": [temporaries],
     "inline": [integers, tensors, toy()],
+    "linalg-fuse-elementwise-ops": [structured],
     "loop-invariant-code-motion": [integers],
     "lower-affine": [loops],
     "nn-decompose": [network()],

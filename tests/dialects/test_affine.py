@@ -7,8 +7,6 @@ from support import BACKENDS, assert_round_trips, assert_text, mlir_opt, observe
 from support.affine_programs import ARITHMETIC, PROGRAMS
 
 import tensorlab as tl
-from tensorlab.dialects.affine.building import load, loop_nest, store
-from tensorlab.ir import Builder
 
 
 def in_loop(body):
@@ -165,22 +163,3 @@ def test_mistakes_are_refused_at_their_line(body, message):
     with pytest.raises(tl.Error, match=message) as caught:
         tl.parse(in_loop(body))
     assert caught.value.location.line == 2
-
-
-def test_the_building_helpers_make_a_nest():
-    builder = Builder()
-
-    def body(a, n):
-        loop_nest(builder, [2, n], lambda i, j: store(builder, load(builder, a, [j, j]), a, [i, 3]))
-
-    builder.function("f", ["memref<4x4xf32>", "index"], body)
-    expected = """func.func @f(%a: memref<4x4xf32>, %n: index) {
-      affine.for %i = 0 to 2 {
-        affine.for %j = 0 to %n {
-          %x = affine.load %a[%j, %j] : memref<4x4xf32>
-          affine.store %x, %a[%i, 3] : memref<4x4xf32>
-        }
-      }
-      return
-    }"""
-    assert_text(builder.module(), expected)

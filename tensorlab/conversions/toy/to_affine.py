@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from tensorlab.conversions.linalg_to_loops.nests import as_loops
 from tensorlab.conversions.toy.common import convert_functions, origin
-from tensorlab.dialects.affine.building import load, loop_nest, store
+from tensorlab.dialects.linalg.building import generic
+from tensorlab.dialects.linalg.structure import PARALLEL
 from tensorlab.ir import Block, Builder, DenseAttr, FloatAttr, MemRefType, Module, Op, Value, f64
-from tensorlab.ir.affine import Dim, total
+from tensorlab.ir.affine import Constant, Dim, total
 from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.rewrite import Log
 
@@ -63,15 +65,13 @@ class _Lowering:
         match op.name:
             case "toy.constant":
                 self.constant(op)
-            case "toy.add":
-                self.fill(op, lambda at: b.arith.addf(*(load(b, each, at) for each in inputs)))
-            case "toy.mul":
-                self.fill(op, lambda at: b.arith.mulf(*(load(b, each, at) for each in inputs)))
+            case "toy.add" | "toy.mul":
+                self.fill(op, inputs, operation="arith.addf" if op.name == "toy.add" else "arith.mulf")
             case "toy.transpose":
-                self.fill(op, lambda at: load(b, inputs[0], at[::-1]))
+                each = AffineMap.identity(inputs[0].type.rank)
+                self.fill(op, inputs, AffineMap(each.dims, 0, each.results[::-1]))
             case "toy.reshape":
-                map = _same_position(inputs[0].type.shape, op["result"].type.shape)
-                self.fill(op, lambda at: b.affine.load(inputs[0], at, map=map))
+                self.fill(op, inputs, _same_position(inputs[0].type.shape, op["result"].type.shape))
             case "toy.cast":
                 self.buffers[op.result] = inputs[0]
             case "toy.print":
@@ -88,20 +88,30 @@ class _Lowering:
         self.allocations += builder.ops
         return self.buffers[tensor]
 
-    def fill(self, op: Op, element: Callable[[Sequence[Value]], Value]) -> None:
-        """Loops over the op's result, and stores `element(indices)` in its buffer."""
-        buffer = self.allocate(op.result)
-        loop_nest(self.builder, op["result"].type.shape, lambda *at: store(self.builder, element(at), buffer, at))
+    def fill(self, op: Op, inputs: Sequence[Value], map: AffineMap | None = None, operation: str = "") -> None:
+        """Fills the result's buffer with the one input's elements, or with what an operation makes of all of theirs."""
+        buffer, each, b = (
+            self.allocate(op.result),
+            AffineMap.identity(op["result"].type.rank),
+            Builder(self.builder.location),
+        )
+
+        def body(*elements: Value) -> Value:
+            return b.create(operation, elements[:-1]).result if operation else elements[0]
+
+        generic(b, inputs, [buffer], [*[map or each] * len(inputs), each], [PARALLEL] * each.dims, body)
+        as_loops(b.ops[0], self.builder)
 
     def constant(self, op: Op) -> None:
         literal = op.attr("value")
         assert isinstance(literal, DenseAttr)
         if literal.is_splat:
-            self.fill(op, lambda at: self.number(literal.data))
+            self.fill(op, [self.number(literal.data)], AffineMap(literal.type.rank, 0, ()))
             return
         buffer = self.allocate(op.result)
         for at, number in np.ndenumerate(literal.data):
-            store(self.builder, self.number(number), buffer, at)
+            place = AffineMap(0, 0, tuple(map(Constant, at)))
+            self.builder.create("affine.store", [self.number(number), buffer], attrs={"map": place})
 
     def number(self, number: Any) -> Value:
         attr = FloatAttr.of(number, f64)

@@ -1,0 +1,86 @@
+"""The `convert-linalg-to-affine-loops` pass.
+
+It works in three stages. `generics` gives the other element-wise ops the form of `linalg.generic`. `nests` turns each
+structured op into loops, which is all that memrefs need. `storage` then gives any tensors memory.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from tensorlab.conversions.linalg_to_loops.constants import Constants
+from tensorlab.conversions.linalg_to_loops.generics import AS_GENERICS
+from tensorlab.conversions.linalg_to_loops.nests import AS_LOOPS
+from tensorlab.conversions.linalg_to_loops.storage import with_memory
+from tensorlab.conversions.linalg_to_loops.tensors import is_tensor
+from tensorlab.dialects.linalg.structure import STRUCTURE
+from tensorlab.dialects.tensor.rules import known_dim, known_element
+from tensorlab.ir import Module, Op, ShapedType, UnsupportedError
+from tensorlab.passes.inline import inline
+from tensorlab.passes.loop.nests import is_function, rewrite_nests
+from tensorlab.passes.meanings import expand_meanings, is_users
+from tensorlab.rewrite import Log, Rule, rewrite_greedily
+
+_NAME = "convert-linalg-to-affine-loops"
+
+SIMPLIFICATIONS: list[Rule] = [*AS_GENERICS, known_dim, known_element]
+
+
+def convert_linalg_to_affine_loops(module: Module, log: Log) -> Module:
+    """Turns each structured op into a nest of `affine` loops, and gives tensors memory, so that it can be scheduled.
+
+    A tensor argument becomes a read-only memref, so the function takes the same arrays. Calls on tensors are inlined.
+    A tensor is updated in place if nothing needs its old elements, and slices and reshapes become subscripts.
+    """
+    if not any(map(needs_loops, module.ops)):
+        return module
+    return lowered(rewrite_greedily(prepared(module, log), SIMPLIFICATIONS, log), log)
+
+
+def needs_loops(op: Op) -> bool:
+    """Whether it is a function with tensors or structured ops."""
+    return has_tensors(op) or (is_function(op) and any(inner.decl in STRUCTURE for inner in op.walk()))
+
+
+def has_tensors(op: Op) -> bool:
+    if not is_function(op):
+        return False
+    return any(is_tensor(value.type) for value in op.body.args) or any(
+        is_tensor(result.type) for inner in op.walk() for result in inner.results
+    )
+
+
+def prepared(module: Module, log: Log) -> Module:
+    """Without the calls and the users' ops that would hide tensors."""
+    if not any(map(has_tensors, module.ops)):
+        return module
+    return expand_meanings(inline(module, log), lambda op: is_users(op.decl) and is_tensor(op.results[0].type), log)
+
+
+def lowered(module: Module, log: Log) -> Module:
+    indexed = {op.operands[0] for op in module.walk() if op.name == "tensor.extract"}
+    dynamic = {op.symbol for op in module.ops if not has_tensors(op) and any(map(_has_open_sizes, op.walk()))}
+    module = rewrite_greedily(module, [AS_LOOPS], log)
+    if dynamic:  # Their loops are `scf` so far.
+        module = rewrite_nests(module, log, _NAME, lambda nest: nest if nest.function.symbol in dynamic else None)
+    called = {op["callee"]: op for op in module.walk() if "call" in op.decl.traits}
+    constants, ops = Constants(module.symbols), []
+    for op in module.ops:
+        if log.is_full or not has_tensors(op):
+            ops.append(op)
+            continue
+        type = op["function_type"]
+        if op.symbol in called and any(map(is_tensor, (*type.inputs, *type.results))):
+            message = "a call on tensors that cannot be inlined cannot become loops."
+            raise UnsupportedError(message, called[op.symbol].location)
+        function = with_memory(op, constants, indexed)
+        added, constants.globals.ops = [*constants.globals.ops, function], []
+        ops += added
+        log.record("give-tensors-memory", [op], added)
+    return module.with_ops(ops)
+
+
+def _has_open_sizes(op: Op) -> bool:
+    types = [value.type for value in op.operands]
+    return op.decl in STRUCTURE and any(isinstance(type, ShapedType) and not type.is_static for type in types)

@@ -1,0 +1,109 @@
+"""The other ops that work element by element, as `linalg.generic`, so that they fuse and become loops as it does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from tensorlab.conversions.linalg_to_loops.sizes import Size, as_value, empty, exactly, require_equal, sizes_of
+from tensorlab.dialects._boxes import box, kept_axes
+from tensorlab.dialects._mixed import entries, static_entries
+from tensorlab.dialects._shaped import shaped, with_sizes
+from tensorlab.dialects.linalg.building import generic
+from tensorlab.dialects.linalg.structure import PARALLEL
+from tensorlab.ir import Op, OpDecl, TensorType, Value
+from tensorlab.ir.affine_maps import AffineMap
+from tensorlab.passes.meanings import is_users
+from tensorlab.rewrite import OpRule, Rewriter, rule
+
+Values = Sequence[Value]
+
+
+def _pointwise(builder: Rewriter, inputs: Values, outputs: Values, rank: int, body: Callable[..., Values]) -> Values:
+    """A scalar among the inputs stands for any shape."""
+    each, same = AffineMap.identity(rank), AffineMap(rank, 0, ())
+    maps = [each if isinstance(value.type, TensorType) else same for value in (*inputs, *outputs)]
+    return generic(builder, inputs, outputs, maps, [PARALLEL] * rank, body)
+
+
+def _from_indices(builder: Rewriter, op: Op, sizes: Sequence[Size], element: Callable[[Values], Values]) -> Values:
+    def body(_: Value) -> Values:
+        return element([builder.linalg.index(dim=axis) for axis in range(len(sizes))])
+
+    return _pointwise(builder, [], [empty(builder, op.result.type, sizes)], len(sizes), body)
+
+
+def _works_on_scalars(decl: OpDecl) -> bool:
+    is_elementwise = "elementwise" in decl.traits and not decl.regions and not is_users(decl)
+    return is_elementwise or decl.name == "builtin.unrealized_conversion_cast"
+
+
+def _elementwise(op: Op, builder: Rewriter) -> Values | None:
+    tensors = [value for value in op.operands if isinstance(value.type, TensorType)]
+    if not tensors or not all(isinstance(x.type, TensorType) and x.type.is_ranked for x in (*tensors, *op.results)):
+        return None
+    if not all(slot.constraint.accepts(op.results[0].type.scalar) for slot in op.decl.results[:1]):
+        return None
+    if len({shaped(x).rank for x in (*tensors, *op.results)}) > 1:
+        return None
+    sizes, types = sizes_of(builder, tensors[0]), [result.type.scalar for result in op.results]
+
+    def body(*elements: Value) -> Values:
+        return builder.create(op.decl, elements[: len(op.operands)], attrs=op.attrs, results=types).results
+
+    return _pointwise(builder, op.operands, [empty(builder, x.type, sizes) for x in op.results], len(sizes), body)
+
+
+@rule("tensor.generate")
+def generate_as_generic(op: Op, builder: Rewriter) -> Values:
+    sizes = with_sizes(shaped(op.result).shape, op.operands)
+    return _from_indices(builder, op, sizes, lambda at: builder.inline(op.body, at))
+
+
+@rule("tensor.pad")
+def pad_as_generic(op: Op, builder: Rewriter) -> Values:
+    source, lows, highs = op["source"], entries(op, "low"), entries(op, "high")
+    rows = list(zip(sizes_of(builder, source), lows, highs, strict=True))
+
+    def element(at: Values) -> Values:
+        inner = [as_value(builder, exactly(builder, "subi", i, low)) for i, low in zip(at, lows, strict=True)]
+        tests = [builder.constant(True, "i1")]
+        for i, (size, low, high) in zip(inner, rows, strict=True):
+            for predicate, bound, padding in ("sge", 0, low), ("slt", size, high):
+                if padding != 0:
+                    tests.append(builder.arith.cmpi(i, as_value(builder, bound), predicate=predicate))
+        inside = builder.region([], lambda: builder.tensor.extract(source, inner), "scf.yield")
+        outside = builder.region([], lambda: builder.inline(op.body, at), "scf.yield")
+        is_inside = reduce(builder.arith.andi, tests)
+        return builder.create("scf.if", [is_inside], regions=[inside, outside], results=source.type.scalar).results
+
+    sizes = [exactly(builder, "addi", exactly(builder, "addi", size, low), high) for size, low, high in rows]
+    return _from_indices(builder, op, sizes, element)
+
+
+@rule("loop.write_slice")
+def write_slice_as_generic(op: Op, builder: Rewriter) -> Values:
+    """It has no outputs, since an op's operands are all tensors or all memrefs."""
+    value, memref, *operands = op.operands
+    offsets, sizes, strides = box(op, operands)
+    axes = kept_axes(static_entries(op, "sizes"), shaped(value).shape) or []
+    for axis, size in zip(axes, sizes_of(builder, value), strict=True):
+        require_equal(builder, size, sizes[axis])
+
+    def body(element: Value) -> Values:
+        place = list(offsets)
+        for loop, axis in enumerate(axes):
+            step = exactly(builder, "muli", builder.linalg.index(dim=loop), strides[axis])
+            place[axis] = exactly(builder, "addi", step, offsets[axis])
+        builder.memref.store(element, memref, [as_value(builder, each) for each in place])
+        return []
+
+    return _pointwise(builder, [value], [], len(axes), body)
+
+
+AS_GENERICS = [
+    OpRule("elementwise-as-generic", _works_on_scalars, _elementwise),
+    generate_as_generic,
+    pad_as_generic,
+    write_slice_as_generic,
+]

@@ -1,0 +1,194 @@
+"""The `linalg-fuse-elementwise-ops` pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+
+from tensorlab.dialects._shaped import shaped
+from tensorlab.dialects.linalg.building import generic
+from tensorlab.dialects.linalg.structure import LOOP_NAMES, REDUCTION, STRUCTURE, Structure, structure_of
+from tensorlab.ir import (
+    Block,
+    DenseAttr,
+    FloatType,
+    IntegerType,
+    Module,
+    Op,
+    TensorType,
+    Value,
+    free_values,
+    has_only,
+    i1,
+    index,
+)
+from tensorlab.ir.affine import AffineExpr, Dim
+from tensorlab.ir.affine_maps import AffineMap
+from tensorlab.passes.linalg.bodies import is_permutation, iteration, subscript, used_arguments, whole_outputs
+from tensorlab.rewrite import Log, OpRule, Rewriter, Rule, rewrite_greedily, rule
+
+_MAX_BODY = 200
+"""Each fusion copies the bodies, so a chain is cut at so many ops to keep the pass linear."""
+_MAX_REPEATED = 40
+"""The largest body that is copied into several users, where a chain could double it at each link."""
+
+Operand = tuple[Value, AffineMap]
+
+
+def fuse_elementwise_ops(module: Module, log: Log) -> Module:
+    """Computes the elements of a tensor inside the structured ops that read them, so that it needs no memory.
+
+    An op that only moves elements or counts, such as a transpose or a broadcast, joins all its users. Any other
+    element-wise op joins its only user, if that reads each element once. So nothing is computed twice.
+    """
+    return rewrite_greedily(module, fusion_rules(module), log)
+
+
+def fusion_rules(module: Module) -> list[Rule]:
+    nested = [
+        op for op in module.walk() if op.regions and op.decl not in STRUCTURE and "isolated" not in op.decl.traits
+    ]
+    captured = frozenset(value for op in nested for value in free_values(op))
+    fuse = OpRule("fuse-producers", STRUCTURE.__contains__, partial(_fuse, captured))
+    return [size_of_result, OpRule("forget-overwritten-output", STRUCTURE.__contains__, _forget_outputs), fuse]
+
+
+@rule("tensor.dim(source, axis)")
+def size_of_result(source: Value, axis: Value, op: Op, builder: Rewriter) -> Op | None:
+    """A question about a result's shape would keep its op alive."""
+    return None if (output := _output_for(source, builder)) is source else op.replace(operands=[output, axis])
+
+
+def _output_for(value: Value, builder: Rewriter) -> Value:
+    made = builder.definition(value)
+    return structure.outputs[made.results.index(value)] if made and (structure := structure_of(made)) else value
+
+
+def _forget_outputs(op: Op, builder: Rewriter) -> Op | None:
+    """So would an output that is there only for its shape."""
+    structure = structure_of(op)
+    assert structure
+    older = [_output_for(output, builder) for output in structure.outputs]
+    if older == list(structure.outputs):
+        return None
+    rows = zip(older, structure.outputs, whole_outputs(structure.body, structure.maps, len(older)), strict=True)
+    outputs = tuple(old if is_whole else output for old, output, is_whole in rows)
+    return None if outputs == structure.outputs else op.replace(operands=structure.inputs + outputs)
+
+
+# Which producers to fuse.
+
+
+def _is_free(body: Block) -> bool:
+    """Whether it computes nothing but indices, and conditions on them."""
+    ops, elements = list(body.walk()), set(body.args)
+    elements.update(op.result for op in ops if op.name == "tensor.extract")
+
+    def is_free(op: Op) -> bool:
+        if op.name == "tensor.extract" or not op.decl.traits.isdisjoint(("constant", "terminator")):
+            return True
+        if op.regions:
+            return "loop" not in op.decl.traits
+        if "cast" in op.decl.traits:
+            return op.result.type is index or elements.isdisjoint(op.operands)
+        return all(value.type in (index, i1) for value in op.operands) and elements.isdisjoint(op.operands)
+
+    return len(ops) <= _MAX_REPEATED and all(map(is_free, ops))
+
+
+def _composed(producer: Structure, map: AffineMap) -> list[AffineMap]:
+    """The producer's indexing maps, in terms of the loops of a consumer that reads its result through `map`."""
+    loops = _loops(producer, map)
+    return [AffineMap(map.dims, 0, tuple(expr.substitute(loops) for expr in each.results)) for each in producer.maps]
+
+
+def _loops(producer: Structure, map: AffineMap) -> list[AffineExpr]:
+    by_loop = dict(zip(producer.maps[-1].results, map.results, strict=True))
+    return [by_loop[Dim(at)] for at in range(len(by_loop))]
+
+
+def _producer(operand: Operand, readings: int, captured: frozenset[Value], builder: Rewriter) -> Structure | None:
+    """The op to fuse for an input that the consumer takes this many times, if there is one."""
+    value, map = operand
+    made = builder.definition(value)
+    if not (made and len(made.results) == 1 and (producer := structure_of(made)) and has_only(made)):
+        return None
+    if REDUCTION in producer.iterators or whole_outputs(producer.body, producer.maps, 1) != [True]:
+        return None
+    if not _is_free(producer.body):
+        is_once = is_permutation(map) and value not in captured and builder.uses(value) == readings
+        return producer if is_once and len(producer.body.ops) <= _MAX_BODY else None
+    # A subscript that is just a loop's variable says that the axis is as long as the loop, which two others may not.
+    for before, after in zip(producer.maps, _composed(producer, map), strict=True):
+        if any(
+            isinstance(b, Dim) and not isinstance(a, Dim) for a, b in zip(before.results, after.results, strict=True)
+        ):
+            return None
+    return producer
+
+
+def _is_splat(value: Value, builder: Rewriter) -> bool:
+    """One that `arith.constant` can give as a scalar."""
+    constant, element = builder.constant_of(value), value.type.scalar
+    is_number = isinstance(element, FloatType) or (isinstance(element, IntegerType) and not element.sign)
+    return isinstance(constant, DenseAttr) and (constant.is_splat or constant.data.size == 1) and is_number
+
+
+# Fusing them.
+
+
+def _bare(maps: Iterable[AffineMap]) -> set[Dim]:
+    return {expr for map in maps for expr in map.results if isinstance(expr, Dim)}
+
+
+def _fuse(captured: frozenset[Value], op: Op, builder: Rewriter) -> Sequence[Value] | None:
+    consumer = structure_of(op)
+    assert consumer
+    operands = list(zip(consumer.inputs, consumer.maps, strict=False))
+    read = [each for each, is_used in zip(operands, used_arguments(consumer.body), strict=False) if is_used]
+    read = [each for each in read if isinstance(each[0].type, TensorType)]
+    producers = {each: found for each in read if (found := _producer(each, read.count(each), captured, builder))}
+    splats = {each for each in read if _is_splat(each[0], builder)}
+    if not (producers or splats):
+        return None
+
+    sources = {each: list(zip(p.inputs, _composed(p, each[1]), strict=False)) for each, p in producers.items()}
+    inputs = [source for each in operands if each not in splats for source in sources.get(each, [each])]
+    output_maps = consumer.maps[len(operands) :]
+    for value, map in dict.fromkeys(each for each in operands if each in producers or each in splats):
+        # The tensor's shape may be all that gives a loop its length, or that another operand's must equal.
+        known = _bare([*output_maps, *(each for _, each in inputs)])
+        if not shaped(value).is_static:
+            known = _bare(each for _, each in sources[value, map])
+        if not known.issuperset(_bare([map])):
+            inputs.append((_output_for(value, builder), map))
+    inputs = list(dict.fromkeys(inputs))
+
+    def body(*elements: Value) -> list[Value]:
+        given, position = dict(zip(inputs, elements, strict=False)), cache(lambda at: builder.linalg.index(dim=at))
+
+        @cache
+        def element(operand: Operand) -> Value:
+            value, map = operand
+            if operand in splats:
+                constant = builder.constant_of(value)
+                assert isinstance(constant, DenseAttr)
+                return builder.constant(constant.data.flat[0], value.type.scalar)
+            if not (producer := producers.get(operand)):
+                return given[operand]
+            loops = _loops(producer, map)
+            return iteration(
+                builder,
+                producer.body,
+                lambda at: given[sources[operand][at]],
+                lambda at: subscript(builder, loops[at], position),
+            )[0]
+
+        def argument(at: int) -> Value:
+            return element(operands[at]) if at < len(operands) else elements[at - len(consumer.maps)]
+
+        return iteration(builder, consumer.body, argument, position)
+
+    maps = [*(map for _, map in inputs), *output_maps]
+    names = op[LOOP_NAMES] if LOOP_NAMES in op.attrs else ()
+    return generic(builder, [value for value, _ in inputs], consumer.outputs, maps, consumer.iterators, body, names)
