@@ -3,11 +3,41 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from itertools import count
+from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from tensorlab.backends.faults import blame
 from tensorlab.backends.program import Plan, Program, Step, check_size, dialect_of
-from tensorlab.ir import Block, Machine, Op, Region, RunError, Type, UnsupportedError, Value, Values, suggestion
+from tensorlab.ir import (
+    Block,
+    Machine,
+    MemRefType,
+    Op,
+    Region,
+    RunError,
+    Type,
+    UnsupportedError,
+    Value,
+    Values,
+    suggestion,
+)
+from tensorlab.ir.layouts import Descriptor, placed
 from tensorlab.ir.machine import Array, Memref, Variable
+
+
+def laid_out(contents: Array, type: MemRefType, hold: Callable[[Array], Memref]) -> Memref:
+    """A memref of this type with these contents. `hold` makes an allocation of an array."""
+    if type.layout is None:
+        return hold(contents)
+    if (descriptor := placed(type, contents.shape[: type.rank]).of_lanes(type.element.lanes)).is_dense:
+        return hold(contents)
+    check_size([descriptor.length], np.dtype(np.int32))
+    sources = np.zeros(descriptor.length, np.int32)
+    sources[descriptor.positions().ravel()] = np.arange(contents.size)
+    return hold(contents.reshape(-1)[sources]).viewed(descriptor)
 
 
 class Evaluator(Machine):
@@ -20,6 +50,8 @@ class Evaluator(Machine):
         """The running op, which faults are about, and the function around it."""
         self.variables: dict[Op, Memref] = {}
         """The memory of each global that the run has used."""
+        self._addresses: WeakKeyDictionary[Memref, int] = WeakKeyDictionary()
+        self._unused_addresses = count(1 << 32, 1 << 32)
 
     @abstractmethod
     def apply(self, step: Step, operands: Values) -> Values:
@@ -80,6 +112,21 @@ class Evaluator(Machine):
             check_size(variable.type.static_shape, variable.type.dtype)
             self.variables[symbol] = self.hold(variable)
         return self.variables[symbol]
+
+    def view(self, memref: Memref, descriptor: Descriptor, is_part: bool = False) -> Memref:
+        if not is_part and 0 not in descriptor.sizes:
+            least, greatest = descriptor.reach()
+            message = (
+                f"makes a view at the offset {{}} that reaches outside its allocation of {memref.capacity} elements."
+            )
+            self.undefined_if((least < 0) | (greatest >= memref.capacity), message, descriptor.offset)
+        return memref.viewed(descriptor, is_part)
+
+    def retype(self, memref: Memref, shape: Sequence[int], element: Type) -> Memref:
+        return memref.retyped((*shape, *element.lanes), element.dtype)
+
+    def address(self, memref: Memref) -> int:
+        return self._addresses.setdefault(memref.allocation, next(self._unused_addresses))
 
     def call(self, name: str, *args: Array) -> Values:
         return self.invoke(self.symbol(name), args)

@@ -138,8 +138,6 @@ class Step:
         self.elements: float = 0
         """How many elements the largest result has. Infinite where that is known only at run time."""
         for value in op.operands + op.results:
-            if isinstance(value.type, MemRefType) and value.type.layout is not None:
-                raise UnsupportedError(f"uses {value.type}, but only a memref with the default layout can run.")
             if value.type.is_scalable:
                 raise UnsupportedError(f"uses {value.type}, whose length depends on the processor, so it cannot run.")
         for result in op.results:

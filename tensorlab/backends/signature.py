@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from numpy.typing import DTypeLike
 
 from tensorlab.analysis.entries import find_entry
 from tensorlab.backends.arguments import convert
+from tensorlab.backends.evaluator import laid_out
 from tensorlab.backends.program import program_of
 from tensorlab.dialects._functions import READ_ONLY
-from tensorlab.ir import Error, MemRefType, Module, RunError, counted, listed
-from tensorlab.ir.machine import Array
+from tensorlab.ir import Error, MemRefType, Module, RunError, UnsupportedError, counted, listed
+from tensorlab.ir.machine import Array, Memref
 from tensorlab.rewrite import Trace
 
 
@@ -87,6 +89,13 @@ class Signature:
             except RunError as error:
                 raise self.refuse(at, f"has the type {type}, but {error.message}") from None
         return values
+
+    def memref(self, at: int, contents: Array, kind: Callable[..., Memref]) -> Memref:
+        """An argument in a backend's kind of memory, laid out as its type says."""
+        try:
+            return laid_out(contents, self.inputs[at], partial(kind, read_only=at not in self.writable))
+        except UnsupportedError as error:
+            raise error.at(self.function.location) from None
 
     def returned(self, results: Sequence[Array], memory: Sequence[Array] = ()) -> Any:
         if self.trees and not memory:

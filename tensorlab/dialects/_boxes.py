@@ -56,7 +56,7 @@ def checked_box(
     """The box of a running op, which must lie inside the whole tensor."""
     offsets, sizes, strides = box(op, operands)
     shape = known_shape(machine, sizes, op.operands[0].type)
-    for axis, (dim, offset, size, stride) in enumerate(zip(whole.shape, offsets, shape, strides, strict=True)):
+    for axis, (dim, offset, size, stride) in enumerate(zip(whole.shape, offsets, shape, strides, strict=False)):
         if size:
             reach = (size - 1) * (stride * 1.0)  # As a float, which cannot wrap around into bounds.
             outside = (offset < 0) | (offset >= dim) | (offset + reach < 0) | (offset + reach >= dim)

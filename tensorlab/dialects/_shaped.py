@@ -155,7 +155,13 @@ def _only_forgets(cast: Op, *constants: Array) -> bool:
     return knows_as_much(shaped(cast.operands[0]), shaped(cast.result))
 
 
-def declare_cast(dialect: Dialect, contents: str, verify: Callable[[Op], None] = verify_cast) -> OpDecl:
+def declare_cast(
+    dialect: Dialect,
+    contents: str,
+    verify: Callable[[Op], None] = verify_cast,
+    run: Callable[..., Array] = _cast,
+    safe: Callable[..., bool] = _only_forgets,
+) -> OpDecl:
     """`cast`, for the type that has the dialect's name."""
     return dialect.op(
         "cast",
@@ -165,8 +171,8 @@ def declare_cast(dialect: Dialect, contents: str, verify: Callable[[Op], None] =
         traits="may_trap cast",
         syntax="$source attr-dict `:` type($source) `to` type($dest)",
         verify=verify,
-        run=_cast,
-        safe=_only_forgets,
+        run=run,
+        safe=safe,
     )
 
 

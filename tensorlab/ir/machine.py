@@ -4,8 +4,9 @@ A meaning is written once, as `run(machine, op, *operands)`. It computes with `m
 NumPy or `jax.numpy`, and leaves control flow and memory to the methods here. The same function then
 folds constants, runs on the `reference` backend and traces through JAX.
 
-A value is a scalar or an array of `type.dtype`. A memref is whatever `allocate` returns, which has
-a `shape`. A value of a dialect's own type is any tuple or list of such values, or a Python constant.
+A value is a scalar or an array of `type.dtype`. A memref is whatever `allocate` or `view` returns.
+It has a `shape`, and a `descriptor` that places its `shape` among the `capacity` elements of its `allocation`.
+A value of a dialect's own type is any tuple or list of such values, or a Python constant.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from typing import Any, NamedTuple, TypeAlias
 from numpy.typing import NDArray
 
 from tensorlab.ir.errors import UnsupportedError
+from tensorlab.ir.layouts import Descriptor
 from tensorlab.ir.nodes import Module, Op, Region
 from tensorlab.ir.types import MemRefType, Type
 
@@ -142,6 +144,26 @@ class Machine(ABC):
     @abstractmethod
     def allocate(self, shape: Sequence[Array], element: Type, scoped: bool = False) -> Memref:
         """A new memref, whose contents are undefined. If `scoped`, it is freed when the running function returns."""
+
+    def view(self, memref: Memref, descriptor: Descriptor, is_part: bool = False) -> Memref:
+        """Other elements of the same allocation. If `is_part`, they are known to be a box of the memref."""
+        raise UnsupportedError("views memory, which exists only while the program runs.")
+
+    def retype(self, memref: Memref, shape: Sequence[int], element: Type) -> Memref:
+        """A row of bytes, as a dense memref of other elements that take as much room."""
+        raise UnsupportedError("views memory, which exists only while the program runs.")
+
+    def address(self, memref: Memref) -> int:
+        """A number that is the same for all the views of an allocation, and for nothing else."""
+        raise UnsupportedError("asks for an address, which exists only while the program runs.")
+
+    def frame(self) -> AbstractContextManager[None]:
+        """Surrounds code at whose end the `scoped` memory that it allocates is freed."""
+        return nullcontext()
+
+    def atomically(self) -> AbstractContextManager[None]:
+        """Surrounds a load and a store between which no other iteration of a parallel loop can come."""
+        return nullcontext()
 
     def variable(self, name: str) -> Memref:
         """The memref of a global, which is a symbol whose meaning gives a `Variable`. Each run has its own."""

@@ -32,11 +32,20 @@ ALLOCATION: Interface[Literal["heap", "stack"]] = Interface("allocation")
 
 Indices = Sequence[AffineExpr]
 
-VIEW: Interface[Callable[[Op, Indices, Indices], tuple[Indices, Indices]]] = Interface("view")
+
+class IndexMap(NamedTuple):
+    shape: Indices
+    subscripts: Indices
+    """Where the view's element `Dim(0), Dim(1), ...` is in the memref."""
+    bounds: Sequence[tuple[AffineExpr, AffineExpr]] = ()
+    """Unless the view is empty, it is defined only if `0 <= first < second` for each."""
+
+
+VIEW: Interface[Callable[[Op, Indices, Indices], IndexMap]] = Interface("view")
 """The ops that give the memory of their first operand, seen through an index map.
 
-`row(op, sizes, operands)` takes symbols for the sizes of that memref and for the other operands. It gives the view's
-shape, and the subscripts in the memref of the view's element `Dim(0), Dim(1), ...`.
+`row(op, sizes, operands)` takes symbols for the sizes of that memref and for the other operands. To an op that
+`reinterprets`, the memref is its whole allocation, as one row.
 """
 
 

@@ -5,6 +5,7 @@ TRAITS = {
     "constant": "Its result is its one attribute.",
     "broadcast": "Only repeats the elements of its first operand. Patterns see through it.",
     "cast": "Converts its operand to another type.",
+    "reinterprets": "Views the allocation of its first operand, whatever part of it that operand is.",
     "call": "Calls the function that its `callee` attribute names, passing its operands.",
     "function": "Has a `sym_name`, a `function_type` and a body that can be called.",
     "parallel": "A loop whose iterations run in any order, and which states its reductions.",

@@ -17,10 +17,16 @@ ReadVariable = Callable[[], AffineExpr]
 def parse_affine_map(parser: Scanner) -> AffineMap:
     """`affine_map<(i)[n] -> (i + n, 0)>`"""
     parser.expect("affine_map", "<")
+    map = parse_bare_map(parser)
+    parser.expect(">")
+    return map
+
+
+def parse_bare_map(parser: Scanner) -> AffineMap:
+    """`(i)[n] -> (i + n, 0)`"""
     dims, symbols, variable = _inputs(parser)
     parser.expect("->")
     results = parser.bracketed("(", lambda: parse_affine_expr(parser, variable), ")")
-    parser.expect(">")
     return AffineMap(dims, symbols, tuple(results))
 
 

@@ -12,6 +12,7 @@ from tensorlab.ir import Attribute, Location, Type, suggestion
 from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.ir.errors import look_alike
 from tensorlab.ir.host import host
+from tensorlab.ir.layouts import StridedLayout
 from tensorlab.ir.locations import CallSiteLocation, FileLocation, FusedLocation, NameLocation, Source
 from tensorlab.ir.types import FLOATS, NoneType, OpaqueType
 from tensorlab.syntax.affine import parse_affine_map, parse_integer_set
@@ -22,8 +23,7 @@ from tensorlab.syntax.scanner import Scanner, is_integer
 _INTEGER_TYPE = re.compile(r"([su]?)i(\d{1,8})")
 _SHAPED = re.compile(r"(tensor|memref|vector)\s*<(.*)", re.DOTALL)
 _KEYWORD_TYPES: dict[str, Type] = {"index": ir.index, "none": NoneType(), **{f: ir.FloatType(f) for f in FLOATS}}
-_KEPT_AS_TEXT = ("strided", "sparse", "dense_resource")
-_LAYOUTS = ("affine_map", "strided")
+_KEPT_AS_TEXT = ("sparse", "dense_resource")
 _PRETTY = re.compile(r"<[A-Za-z][\w.]*(?:<[^<>]*>)?>", re.ASCII)
 _MAX_ALIAS_TOKENS = 1_000_000
 
@@ -127,7 +127,9 @@ class AttributeParser(Scanner):
         ):
             self.fail(f"the elements of a {keyword} cannot have the type {element}.", start)
         if keyword == "memref":
-            layout = extras.pop(0) if extras and str(extras[0]).startswith(_LAYOUTS) else None
+            layout = extras.pop(0) if extras and isinstance(extras[0], AffineMap | StridedLayout) else None
+            if isinstance(layout, StridedLayout) and (dims is None or len(layout.strides) != len(dims)):
+                self.fail("a memref's layout must have a stride for each of its dimensions.", start)
             if isinstance(layout, AffineMap):
                 if dims is None or layout.dims != len(dims):
                     self.fail("a memref's layout must have a dimension for each of the memref's.", start)
@@ -200,6 +202,8 @@ class AttributeParser(Scanner):
         if token in ("affine_map", "affine_set"):
             with self.blaming(start):
                 return parse_affine_map(self) if token == "affine_map" else parse_integer_set(self)
+        if token == "strided":
+            return self._strided_layout()
         if token in _KEPT_AS_TEXT and self.peek(1) == "<":
             text = self.next() + self.balanced()
             return ir.OpaqueAttr(text, self._optional_type() if token in ("sparse", "dense_resource") else None)
@@ -255,6 +259,18 @@ class AttributeParser(Scanner):
             self.position += 2
             names.append(self.symbol())
         return ir.SymbolRefAttr(names[0], tuple(names[1:]))
+
+    def _strided_layout(self) -> Attribute:
+        def number() -> int | None:
+            return None if self.accept("?") else int(self.number(ir.i64).value)
+
+        self.expect("strided", "<")
+        strides, offset = self.bracketed("[", number, "]"), None
+        if has_offset := self.accept(","):
+            self.expect("offset", ":")
+            offset = number()
+        self.expect(">")
+        return StridedLayout(tuple(strides), offset if has_offset else 0)
 
     def _dense_array(self) -> Attribute:
         self.expect("array", "<")

@@ -109,11 +109,11 @@ def test_the_reference_backend_reports_a_fault_at_its_line(setup, fault, message
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_a_memref_with_a_layout_is_read_but_does_not_run(backend):
+def test_an_argument_with_a_layout_takes_an_ordinary_array(backend):
     type = "memref<2xi32, strided<[2]>>"
     module = main(f"(%m: {type})", f"memref.store %one, %m[%c1] : {type}\nreturn")
-    with pytest.raises(tl.UnsupportedError, match="default layout"):
-        tl.run(module, np.int32([0, 0]), backend=backend)
+    tl.run(module, array := np.int32([7, 0]), backend=backend)
+    assert array.tolist() == [7, 1]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ import numpy as np
 
 from tensorlab.backends.faults import blame, fill
 from tensorlab.backends.jax.failing import unless_failed
-from tensorlab.backends.jax.staging import ARRAYS, Cell, Tree, freeze, is_traced, outline, thaw
+from tensorlab.backends.jax.memory import Cell
+from tensorlab.backends.jax.staging import ARRAYS, Tree, freeze, is_traced, outline, thaw
 from tensorlab.ir import Op, RunError
 from tensorlab.ir.machine import Array
 

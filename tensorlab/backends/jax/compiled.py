@@ -14,8 +14,9 @@ from tensorlab.backends.faults import CrashError
 from tensorlab.backends.jax.assertions import Report, Site
 from tensorlab.backends.jax.chains import refuse_long_chains
 from tensorlab.backends.jax.jitted import Jitted
+from tensorlab.backends.jax.memory import Cell
 from tensorlab.backends.jax.sharding import Placement
-from tensorlab.backends.jax.staging import ARRAYS, Cell, Tree, compact, freeze, is_traced, thaw
+from tensorlab.backends.jax.staging import ARRAYS, Tree, compact, freeze, is_traced, thaw
 from tensorlab.backends.jax.stopping import Switch, interruptibly
 from tensorlab.backends.jax.surrogates import with_derivative_of
 from tensorlab.backends.jax.tracing import Tracing
@@ -47,12 +48,12 @@ def _evaluate(version: Version, sites: list[Site], args: Sequence[Array], stop: 
     machine = Tracing(signature.program, sites, version.checked, stop)
     machine.op, values = signature.function, list(thaw(args))
     for at in signature.memrefs:
-        values[at] = Cell(values[at], read_only=at not in signature.writable)
+        values[at] = signature.memref(at, values[at], Cell)
     with np.errstate(all="ignore"):
         results = machine.invoke(signature.function, tuple(values))
         results = tuple(map(machine.to_python, results, signature.results))
     results = jax.tree.map(lambda leaf: leaf.value if isinstance(leaf, Cell) else compact(leaf), results)
-    written = {at: values[at].value for at in signature.writable if values[at].changed}
+    written = {at: values[at].value for at in signature.writable if values[at].allocation.changed}
     return freeze(results, ARRAYS), written, machine.assertions.report(machine.prints)
 
 

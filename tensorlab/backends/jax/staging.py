@@ -22,14 +22,6 @@ SMALL = 256
 """Up to this many elements, a value that is known while tracing stays in NumPy."""
 
 
-class Cell:
-    """A memref: a variable that holds an array. Each store gives it a new one."""
-
-    def __init__(self, value: Array, *, read_only: bool = False) -> None:
-        self.value, self.shape, self.dtype = value, value.shape, value.dtype
-        self.read_only, self.changed = read_only, False
-
-
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class _Frozen:

@@ -14,13 +14,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from tensorlab.backends.evaluator import Evaluator
+from tensorlab.backends.evaluator import Evaluator, laid_out
 from tensorlab.backends.faults import blame, fill, needs_reference
 from tensorlab.backends.jax.assertions import Assertions, Site
+from tensorlab.backends.jax.memory import Cell
 from tensorlab.backends.jax.staging import (
     ARRAYS,
     SMALL,
-    Cell,
     Tree,
     compact,
     freeze,
@@ -135,7 +135,7 @@ class Tracing(Evaluator):
         scratch = [*self.scratch]
         shared = [*map(self.memory_of, self.program.globals_of(self.op, self.function))]
         reached = jax.tree.leaves([scratch, shared, *(self.env[value] for value in free_values(self.op))])
-        cells = dict.fromkeys(leaf for leaf in reached if isinstance(leaf, Cell) and not leaf.read_only)
+        cells = dict.fromkeys(leaf.allocation for leaf in reached if isinstance(leaf, Cell) and not leaf.read_only)
         self.scopes.append(self.op)
         unwatched, self.unwatched = self.unwatched, self.unwatched * iterations
         try:
@@ -235,7 +235,7 @@ class Tracing(Evaluator):
         type, contents, constant = variable
         if contents is None:
             contents = np.broadcast_to(type.dtype.type(0), type.static_shape)
-        return Cell(contents, read_only=constant)
+        return laid_out(contents, type, partial(Cell, read_only=constant))
 
     def free(self, memref: Cell) -> None:
         pass
@@ -253,17 +253,21 @@ class Tracing(Evaluator):
         lanes = memref.shape[len(indices) :]
         if 0 in memref.shape:  # In a loop that will not run.
             return np.zeros(lanes, memref.dtype)[()]
+        if memref.allocation is not memref:
+            return memref.element(indices).value
         start, sizes = _with_lanes(indices, lanes), (1,) * len(indices) + lanes
         return lax.dynamic_slice(memref.value, start, sizes, allow_negative_indices=False).reshape(lanes)
 
     def store(self, memref: Cell, value: Array, indices: Sequence[Array] = ()) -> None:
         if memref.read_only:
-            is_global = memref in self.variables.values()
+            is_global = any(each.allocation is memref.allocation for each in self.variables.values())
             raise RunError(f"writes to {'a constant global' if is_global else 'an argument that is marked read-only'}.")
         self._check_bounds(memref, indices, "writes")
-        memref.changed, value = True, jnp.asarray(value, memref.dtype)
+        memref.allocation.changed, value = True, jnp.asarray(value, memref.dtype)
         if not indices:
             memref.value = jnp.broadcast_to(value, memref.shape)
+        elif memref.allocation is not memref:
+            memref.element(indices).value = value
         elif 0 not in memref.shape:
             element, start = value.reshape((1,) * len(indices) + value.shape), _with_lanes(indices, value.shape)
             memref.value = lax.dynamic_update_slice(memref.value, element, start, allow_negative_indices=False)

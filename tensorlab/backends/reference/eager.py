@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 
 import jax
 import numpy as np
 
 from tensorlab.backends.evaluator import Evaluator
 from tensorlab.backends.jax.assertions import Site
-from tensorlab.backends.jax.staging import Cell, is_traced
+from tensorlab.backends.jax.memory import Cell
+from tensorlab.backends.jax.staging import is_traced
 from tensorlab.backends.jax.tracing import Tracing
+from tensorlab.backends.reference.memory import Buffer
 from tensorlab.dialects._jax_settings import reference_settings
 from tensorlab.dialects._xla import CONCRETE_OPERANDS
-from tensorlab.ir import MemRefType, Op, TensorType, Value, free_values, is_speculatable, structural_key
+from tensorlab.ir import (
+    MemRefType,
+    Op,
+    TensorType,
+    UnsupportedError,
+    Value,
+    free_values,
+    is_speculatable,
+    structural_key,
+)
 from tensorlab.ir.declaration import Meaning
 from tensorlab.ir.machine import Array
 
@@ -69,6 +80,16 @@ def _executable(reference: Evaluator, meaning: Meaning, operands: Sequence[Array
     return _executables[key]
 
 
+def _cells_for(buffers: Collection[Buffer]) -> dict[Buffer, Cell]:
+    """Also for their allocations, which the cells share as the buffers do."""
+    cells = {base: Cell(base.array) for base in {buffer.allocation for buffer in buffers}}
+    for view in (buffer for buffer in buffers if buffer not in cells):
+        if view.capacity != view.allocation.capacity or view.dtype != view.allocation.dtype:
+            raise UnsupportedError("has only a meaning on JAX, so it cannot take what a memref.view gives.")
+        cells[view] = cells[view.allocation].viewed(view.descriptor)
+    return cells
+
+
 def run_eagerly(
     reference: Evaluator, meaning: Meaning, operands: Sequence[Array], scope: Mapping[Value, Array]
 ) -> Array:
@@ -85,7 +106,7 @@ def run_eagerly(
     sites: list[Site] = []
     with reference_settings():
         while True:
-            machine, cells = Eager(reference, sites), {buffer: Cell(buffer.array) for buffer in buffers}
+            machine, cells = Eager(reference, sites), _cells_for(buffers)
             machine.env = {value: cells[x] if isinstance(value.type, MemRefType) else x for value, x in scope.items()}
             machine.variables = {symbol: cells[buffer] for symbol, buffer in shared.items()}
             given = meaning(machine, op, *(machine.env[operand] for operand in op.operands))
@@ -96,6 +117,6 @@ def run_eagerly(
         jax.effects_barrier()
     machine.assertions.report().check()
     for buffer, cell in cells.items():
-        if cell.changed:
+        if cell is cell.allocation and cell.changed:
             reference.store(buffer, np.asarray(cell.value))
     return given

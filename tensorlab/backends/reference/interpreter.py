@@ -42,10 +42,10 @@ def interpret(signature: Signature, args: Sequence[Array], hooks: Hooks | None =
     machine.op = machine.function = signature.function
     values: list[Array] = [np.asarray(arg)[()] if hasattr(arg, "dtype") else arg for arg in args]
     for at in signature.memrefs:
-        values[at] = Buffer(np.array(args[at]), read_only=at not in signature.writable)
+        values[at] = signature.memref(at, np.array(args[at], order="C"), Buffer)
     with np.errstate(all="ignore"):
         results = machine.invoke(signature.function, tuple(values))
-    written = {at: values[at].array for at in signature.writable if values[at].changed}
+    written = {at: values[at].array for at in signature.writable if values[at].allocation.changed}
     if machine.hooks.returned:
         machine.hooks.returned((*results, *(values[at] for at in written)))
     return Outcome([*map(machine.hand_over, results, signature.results)], written, machine.steps)

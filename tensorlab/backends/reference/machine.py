@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from operator import index as as_int
 from operator import lt
 from weakref import WeakSet
 
 import numpy as np
 
-from tensorlab.backends.evaluator import Evaluator
+from tensorlab.backends.evaluator import Evaluator, laid_out
 from tensorlab.backends.faults import BudgetError, UndefinedError, fill
 from tensorlab.backends.program import Plan, Program, Step, check_size
 from tensorlab.backends.reference.memory import Buffer
@@ -240,17 +242,30 @@ class Reference(Evaluator):
 
     def hold(self, variable: Variable) -> Buffer:
         type, contents, constant = variable
+        hold = partial(Buffer, home="global", unset=contents is None, read_only=constant)
         if contents is None:
-            return Buffer(np.zeros(type.static_shape, type.dtype), "global", unset=True, read_only=constant)
-        return Buffer(contents if constant else np.array(contents), "global", read_only=constant)
+            return laid_out(np.zeros(type.static_shape, type.dtype), type, hold)
+        return laid_out(contents if constant else np.array(contents, order="C"), type, hold)
+
+    @contextmanager
+    def frame(self) -> Iterator[None]:
+        around, self.stack = self.stack, None
+        yield
+        self._unwind(around)
+
+    @contextmanager
+    def atomically(self) -> Iterator[None]:
+        self.races.is_atomic = True
+        yield
+        self.races.is_atomic = False
 
     def free(self, memref: Buffer) -> None:
         self.undefined_if(memref.freed, "frees memory that was already freed.")
         self.undefined_if(memref.home == "stack", "frees memory that lasts until its function returns.")
         self.undefined_if(memref.home != "heap", "frees memory that the program did not allocate.")
         if self.races.watches:
-            self.races.write(memref, ())
-        memref.release()
+            self.races.write(memref.allocation, ())
+        memref.allocation.release()
 
     def _place(self, memref: Buffer, indices: Sequence[Array], verb: str) -> tuple[int, ...]:
         if memref.freed:
@@ -277,7 +292,7 @@ class Reference(Evaluator):
             raise RunError("writes to an argument that is marked read-only.")
         if self.races.watches:
             self.races.write(memref, place)
-        memref.array[place], memref.changed = value, True
+        memref.array[place], memref.allocation.changed = value, True
         if self.hooks.accessed:
             self.hooks.accessed(memref, place, True)
         if memref.unset is not None:
@@ -286,7 +301,7 @@ class Reference(Evaluator):
             # The op stores what it has just read. A copy into the program's own memory only moves the gaps.
             if place or memref.unset is None or self.fresh.mask.shape != memref.shape:
                 raise self.fresh.cause.error("memory")
-            memref.unset, self.fresh = np.array(self.fresh.mask), None
+            memref.unset[...], self.fresh = self.fresh.mask, None
 
     def load_at(self, memref: Buffer, where: Array) -> Array:
         self._place(memref, (), "reads")
@@ -306,7 +321,7 @@ class Reference(Evaluator):
             raise self.fresh.cause.error("memory")
         if self.races.watches:
             self.races.write(memref, where)
-        memref.array[where], memref.changed = value, True
+        memref.array[where], memref.allocation.changed = value, True
         if self.hooks.accessed:
             self.hooks.accessed(memref, where, True)
         if memref.unset is not None:

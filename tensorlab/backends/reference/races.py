@@ -17,9 +17,9 @@ from tensorlab.ir import Op, Value, Values, listed
 from tensorlab.ir.machine import Array
 
 # What an iteration does to an element. Several may share it if they all do the same, and that is not to write.
-_VERBS = ["writes", "reads", *(f"reduces with '{kind}' into" for kind in KINDS)]
-WRITE, READ = 0, 1
-_REDUCE = {kind: action for action, kind in enumerate(KINDS, 2)}
+_VERBS = ["writes", "reads", "atomically updates", *(f"reduces with '{kind}' into" for kind in KINDS)]
+WRITE, READ, ATOMIC = 0, 1, 2
+_REDUCE = {kind: action for action, kind in enumerate(KINDS, 3)}
 _ACTIONS = len(_VERBS)
 _clock = count(_ACTIONS, _ACTIONS)
 """Gives each iteration a time, with room to add an action. It never goes back, so old records need no clearing."""
@@ -42,7 +42,9 @@ class Watch:
     def touch(self, memref: Buffer, where: Array, action: int) -> tuple[tuple[int, ...], int] | None:
         """Records a use of `elements[where]`. If that conflicts, gives an element and its first use instead."""
         if (first := memref.first_uses.get(self.depth)) is None:
-            first = memref.first_uses[self.depth] = np.zeros(memref.shape, np.int64)
+            if self.depth not in (base := memref.allocation).first_uses:
+                base.first_uses[self.depth] = np.zeros(base.shape, np.int64)
+            first = memref.first_uses[self.depth] = memref.over(base.first_uses[self.depth])
         now, found = self.now, first[where]
         if type(found) is not np.ndarray:
             if (found := int(found)) < self.start:
@@ -78,6 +80,8 @@ class Races:
         """The loops around the running op."""
         self.loaded: dict[Op, tuple[Buffer, Array]] = {}
         """For the store that ends an update, the element that its load has read."""
+        self.is_atomic = False
+        """Whether the running op's accesses are."""
 
     def watched(self, body: Callable[..., Values], marked: bool) -> Callable[..., Values]:
         """The body of the running op, with each call as one iteration."""
@@ -104,7 +108,7 @@ class Races:
     def promise(self, memref: Buffer) -> None:
         """The running op says that the iterations of the loop directly around it are apart in this memory."""
         if self.machine.op in (watch := self.watches[-1]).loop.body.ops:
-            watch.disjoint.add(memref)
+            watch.disjoint.add(memref.allocation)
 
     def read(self, memref: Buffer, where: Array) -> None:
         op = self.machine.op
@@ -131,8 +135,9 @@ class Races:
         """A load and a store count as a reduction only under a mark: MLIR's parallel loops have no such rule."""
         if memref.read_only:
             return
+        action = ATOMIC if self.is_atomic else action
         for watch in self.watches:
-            is_write = action > READ and ((needs_mark and not watch.marked) or memref in watch.disjoint)
+            is_write = action > READ and ((needs_mark and not watch.marked) or memref.allocation in watch.disjoint)
             counted = WRITE if is_write else action
             if conflict := watch.touch(memref, where, counted):
                 self._report(watch, user or self.machine.op, memref, counted, *conflict)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from tensorlab.dialects._shaped import knows_as_much, refined, shaped, shared_rules, size_operand, static_dim
+from tensorlab.dialects._shaped import refined, shaped, shared_rules, size_operand, static_dim
+from tensorlab.dialects.memref.casts import is_castable, only_forgets
 from tensorlab.dialects.memref.dialect import memref, memref_type
 from tensorlab.ir import Op, Value, compatible
 from tensorlab.ir.machine import Array
@@ -22,9 +23,8 @@ def known_dim(source: Value, axis: Array, builder: Rewriter) -> Value | int | No
 def cast_chain(source: Value, op: Op) -> Op | None:
     """The type in the middle may go if it claims nothing that the two ends do not."""
     first, middle, last = memref_type(source), memref_type(op.operands[0]), memref_type(op.result)
-    is_castable = compatible(first, last) and first.layout is last.layout and (first.is_ranked or last.is_ranked)
-    claims_nothing = knows_as_much(first, middle) or knows_as_much(last, middle)
-    return op.replace(operands=[source]) if is_castable and claims_nothing else None
+    claims_nothing = only_forgets(first, middle) or only_forgets(last, middle)
+    return op.replace(operands=[source]) if is_castable(first, last) and claims_nothing else None
 
 
 @rule("memref.load | memref.store | memref.dim | memref.rank | memref.dealloc | memref.copy")
@@ -36,7 +36,7 @@ def through_casts(op: Op, builder: Rewriter) -> Op | None:
         if cast is None or cast.name != "memref.cast" or (op.name == "memref.store" and value is op["value"]):
             return value
         source = memref_type(cast.operands[0])
-        is_usable = knows_as_much(source, shaped(value)) and (op.name != "memref.dim" or source.dims != ())
+        is_usable = only_forgets(source, memref_type(value)) and (op.name != "memref.dim" or source.dims != ())
         return cast.operands[0] if is_usable else value
 
     operands = tuple(map(uncast, op.operands))

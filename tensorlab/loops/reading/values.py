@@ -77,7 +77,9 @@ class Values:
         result, hint = op.result, op.result.name if op.result.is_named else None
         if (row := EXPRESSIONS.get(op.decl)) and (expr := row(self, op)):
             return expr
-        if op.decl in VIEW:  # It stays an `Apply` too, for the ops that take it whole.
+        if (
+            op.decl in VIEW and "reinterprets" not in op.decl.traits
+        ):  # It stays an `Apply` too, for the ops that take it whole.
             self.views[result] = self._view_by(op)
         elif isinstance(result.type, MemRefType):
             raise refuse(op, "gives a memref that depends on data")
@@ -97,7 +99,7 @@ class Values:
         source = self.view(op.operands[0])
         known, rank = (*source.shape, *self.of(op.operands[1:])), len(source.shape)
         symbols = [Symbol(position) for position in range(len(known))]
-        sizes, subscripts = VIEW[op.decl](op, symbols[:rank], symbols[rank:])
+        sizes, subscripts, *_ = VIEW[op.decl](op, symbols[:rank], symbols[rank:])
         shape = _evaluated(sizes, (), known)
 
         def place(at: Indices) -> Indices:

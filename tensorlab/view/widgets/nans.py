@@ -101,7 +101,7 @@ class NanTracer:
         for value, arg in zip(visit.block.args, args, strict=True):
             for data in _leaves([arg]):
                 if by.op is None and type(data) is Buffer and (mask := nans_in(data.array)) is not None:
-                    self._memory[data] = np.where(mask, self._origin(value, visit, mask), 0)
+                    self._shadow_in(data)[...] = np.where(mask, self._origin(value, visit, mask), 0)
                 elif id(data) not in self._shadows and (mask := nans_in(data)) is not None:
                     self._keep(data, self._around(by) if by.op else self._origin(value, visit, mask))
 
@@ -112,7 +112,7 @@ class NanTracer:
     def accessed(self, buffer: Buffer, where: Array, is_write: bool) -> None:
         if is_write:
             self._writes.append((buffer, where))
-        elif buffer in self._memory and np.count_nonzero(shadow := self._memory[buffer][where]):
+        elif buffer.allocation in self._memory and np.count_nonzero(shadow := self._shadow_in(buffer)[where]):
             self._reads.append((shadow > 0, shadow.copy() if shadow.ndim else int(shadow)))
 
     def printed(self) -> None:
@@ -132,23 +132,28 @@ class NanTracer:
                 self._inside.setdefault(outer, set()).update(causes_in([self._shadow(data)]))
         for buffer, where in self._writes:
             if (mask := nans_in(buffer.array[where])) is not None:
-                if buffer not in self._memory:
-                    self._memory[buffer] = np.zeros(buffer.shape, np.int64)
                 shadow = self._completed(self._copied(mask, activation), visit, op, mask)
-                self._memory[buffer][where] = np.where(mask, shadow, 0)
-            elif buffer in self._memory:
-                self._memory[buffer][where] = 0
+                self._shadow_in(buffer)[where] = np.where(mask, shadow, 0)
+            elif buffer.allocation in self._memory:
+                self._shadow_in(buffer)[where] = 0
         self._inside.pop(activation, None)
         self._reads, self._writes, self._has_printed = [], [], False
 
     def returned(self, values: Values) -> None:
-        shadows = (self._memory.get(x, 0) if type(x) is Buffer else self._shadow(x) for x in _leaves(values))
+        kept = [x for x in _leaves(values) if type(x) is not Buffer or x.allocation in self._memory]
+        shadows = (self._shadow_in(x) if type(x) is Buffer else self._shadow(x) for x in kept)
         self._escaped |= causes_in(shadows)
 
     # Shadows.
 
     def _shadow(self, data: Array) -> Shadow:
         return self._shadows.get(id(data), (None, 0))[1]
+
+    def _shadow_in(self, buffer: Buffer) -> Array:
+        """Memory has one shadow, which all its views share."""
+        if (base := buffer.allocation) not in self._memory:
+            self._memory[base] = np.zeros(base.shape, np.int64)
+        return buffer.over(self._memory[base])
 
     def _is_fill(self, shadow: Shadow) -> bool:
         return type(shadow) is int and shadow == self._fill

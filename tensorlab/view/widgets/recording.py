@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from copy import deepcopy
 
 import numpy as np
 
@@ -145,7 +144,7 @@ class _Replay(Watcher):
     def _hand_over(self, found: Mapping[Value, Array]) -> None:
         for value in self._wanted.intersection(found):
             self._wanted.remove(value)
-            self._take(value, deepcopy(found[value]) if type(found[value]) is Buffer else found[value])
+            self._take(value, found[value].snapshot() if type(found[value]) is Buffer else found[value])
 
 
 def _last_op(block: Block) -> Op:
