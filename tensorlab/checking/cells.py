@@ -65,7 +65,7 @@ class Cell:
     def _assigned(self, name: str, module: Module) -> str:
         if not self.is_text:
             return f"{name} = {_recalled(name, module)}"
-        lines = (line.encode("unicode_escape").decode() for line in _ScopePrinter().op(module.op).split("\n"))
+        lines = (line.encode("unicode_escape").decode() for line in ScopePrinter().op(module.op).split("\n"))
         text = "\n".join(lines).replace('"""', r"\"\"\"")
         return f'{name} = tl.parse("""\n{text}\n""")'
 
@@ -74,11 +74,11 @@ def pasted(module: Module) -> Module | None:
     """The module that its text in a cell gives, unless that text is too long."""
     if len(ir.all_ops(module.ops)) > _MAX_LINES:
         return None
-    text = _ScopePrinter().op(module.op)
+    text = ScopePrinter().op(module.op)
     return parse(f"\n{text}\n") if len(text) <= _MAX_CHARACTERS else None
 
 
-class _ScopePrinter(Printer):
+class ScopePrinter(Printer):
     """A rule may read an op's scope. The rest of a location is a path, which varies by machine."""
 
     def op(self, op: Op) -> str:

@@ -72,6 +72,7 @@ def _simpler(value: Array) -> Iterator[Array]:
             for part in np.array_split(places, parts) if len(places) >= parts else ():
                 candidates.append(array.copy())
                 candidates[-1].flat[part] = 0
+        candidates += [(array > 0).astype(array.dtype)] if array.ndim and array.dtype.kind != "c" else []
         plainer = [each[()] for each in candidates if _complexity(each) < _complexity(array)]
     yield from plainer
 

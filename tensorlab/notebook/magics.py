@@ -12,7 +12,7 @@ from IPython import display as ipython
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 
 from tensorlab import backends
-from tensorlab.checking import trace
+from tensorlab.checking import reduce, trace
 from tensorlab.frontends.files import READERS, load
 from tensorlab.ir import Error, Module, ParseError, suggestion
 from tensorlab.notebook.cells import Call, locate
@@ -51,6 +51,7 @@ class TensorMagics(Magics):
             --show WHAT       graph, text, diff, ast (of a Toy program) or none
             --widget          an explorer of the program, or with -p a stepper through the passes
             --check [strict]  whether the passes keep the program's meaning, and if not, which rewrite is to blame
+            --reduce          shrinks the program while the passes go wrong on it; NAME receives the small program
             --time            times the program, or with -p compares it before and after
             --run [ARG ...]   runs the result; each argument is a variable or a Python expression.
                               --check and --time then use these arguments in place of generated ones
@@ -84,6 +85,11 @@ class TensorMagics(Magics):
             with _blaming(options.pipeline):
                 steps = steps_of(options.pipeline.text, namespace)
             _refuse_to_replace(name, [step.name for step in steps], namespace)
+            if options.reduce:
+                small = reduce(module, steps, **checking)
+                display(bundle_of(small), raw=True)
+                namespace.update({name.text: small} if name else {})
+                return
             run = trace(module, steps, check=checking if options.check else False)
             module = run.module
         timed: Comparison | Timings | None = None

@@ -23,13 +23,14 @@ OPTIONS = {
     "--show": ("show", f"one of {', '.join(SHOWS)}"),
     "--widget": ("widget", "no value"),
     "--check": ("check", f"no value, or one of {', '.join(CHECKS)}"),
+    "--reduce": ("reduce", "no value"),
     "--time": ("time", "no value"),
     "--entry": ("entry", "the name of a function"),
     "--backend": ("backend", "the name of a backend"),
     "--device": ("device", "the name of a device"),
     "--run": ("arguments", "the program's arguments"),
 }
-_SWITCHES = ("--widget", "--time")
+_SWITCHES = ("--widget", "--reduce", "--time")
 
 
 class Word(NamedTuple):
@@ -50,6 +51,7 @@ class Options:
     widget: Word | None = None
     check: Word | None = None
     """How floats are compared."""
+    reduce: Word | None = None
     time: Word | None = None
     entry: Word | None = None
     backend: Word | None = None
@@ -83,12 +85,17 @@ def read_options(source: Source, start: int, end: int) -> Options:
         raise Error("--show diff needs passes to compare: add -p PIPELINE.", options.show.location)
     if options.check and not options.pipeline:
         raise Error("--check compares the program before and after passes: add -p PIPELINE.", options.check.location)
+    if options.reduce and not options.pipeline:
+        raise Error("--reduce shrinks a program on which passes go wrong: add -p PIPELINE.", options.reduce.location)
+    other = options.show or options.widget or options.time or options.backend or options.device
+    if options.reduce and other:
+        raise Error("--reduce goes only with -p, --check, --entry and the arguments of --run.", other.location)
     if options.show and options.widget:
         raise Error("--show chooses among the static views, so it cannot go with --widget.", options.widget.location)
     if options.arguments is None and not options.time and (unused := options.backend or options.device):
         raise Error("--backend and --device say how to run the program: add --run or --time.", unused.location)
     is_run = options.arguments is not None or options.time or options.check or (options.widget and not options.pipeline)
-    if options.entry and not is_run:
+    if options.entry and not is_run and not options.reduce:
         raise Error("--entry says which function to run: add --run, --check or --time.", options.entry.location)
     if options.time and options.backend and options.backend.text not in ("jax", "native"):
         raise Error("--time measures the jax and native backends only.", options.backend.location)

@@ -25,6 +25,7 @@ from tensorlab.view.reports import (
     memory_plans,
     native_code,
     programs,
+    reductions,
     schedules,
     syntax_trees,
     tapes,

@@ -135,7 +135,7 @@ def test_a_rare_fault_gets_the_values_that_reached_it(size, option):
     given = {"inputs": (x, y)} if option == "inputs" else {"fixed": {0: x, "y": y}}
     blame = reproduced(PROGRAM.replace("i32", f"tensor<{size}xi32>"), [RARELY_WRONG], **given)
     assert op_names(blame.reproducer) == ["arith.xori"]
-    assert ("np.array([1522758, 1522758], 'int32')" if size == 2 else "tl.recall('inputs'") in blame.cell
+    assert "np.array([1522758], 'int32')" in blame.cell
 
 
 def test_a_rare_fault_in_a_loop_gets_the_values_of_its_turn():
@@ -187,11 +187,26 @@ def test_a_dropped_stop_gradient_is_reproduced():
     assert "gradient" in blame.example.reason and len(blame.reproducer["main"].body.ops) == 2
 
 
-def test_a_step_that_knows_the_very_ops_gets_the_whole_program():
+def test_a_step_that_knows_the_very_ops_gets_those_ops():
     module = tl.parse(PROGRAM)
     target = module["main"].body.ops[1].result
     rule = tl.rule("arith.subi(x, y)")(lambda op: "arith.addi(x, y)" if op.result is target else None)
-    assert reproduced(module, [rule]).reproducer is module
+    assert [op.result for op in reproduced(module, [rule]).reproducer["main"].body.ops[:-1]] == [target]
+
+
+def test_a_step_that_knows_the_very_module_gets_the_whole_program():
+    module = tl.parse(PROGRAM)
+    assert reproduced(module, [lambda m: tl.apply(m, tl.rule(WRONG)) if m is module else m]).reproducer is module
+
+
+def test_inputs_that_cannot_shrink_are_recalled():
+    text = PROGRAM.replace("i32", "tensor<1000xi32>")
+    x, y = np.full(1000, 2, np.int32), np.full(1000, 1234 * 1234 + 2, np.int32)
+
+    def when_long(module):
+        return tl.apply(module, [RARELY_WRONG]) if "1000" in str(module) else module
+
+    assert "tl.recall('inputs'" in reproduced(text, [when_long], inputs=(x, y)).cell
 
 
 def test_one_wrong_layer_of_a_wide_model_is_a_few_ops():

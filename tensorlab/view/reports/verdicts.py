@@ -177,6 +177,13 @@ class VerdictView(View):
             source_lines, source_html = _source(self.fault.location)
             yield Section("In one trial", [message, *source_lines], markup.escape(message) + source_html)
 
+    def evidence(self) -> list[Section]:
+        """The counterexample alone, and what comes of it."""
+        if not self.fault:
+            return [self._inputs(), *self._results()]
+        message = shortened(self.fault.message, WIDTH)
+        return [self._inputs(), Section("Only the second program fails", [message], markup.escape(message))]
+
     def _programs(self) -> Iterator[Section]:
         before, after = self.verdict.before, self.verdict.after
         if self.stands_alone and max(size_of(before), size_of(after)) <= _SMALL and (change := diff(before, after)):
