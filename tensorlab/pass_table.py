@@ -51,6 +51,7 @@ PASSES = {
     "convert-shape-to-std": "conversions.shape_to_std.convert_shape_to_std",
     "shape-to-shape-lowering": "conversions.shape_to_std.shape_to_shape_lowering",
     "convert-stablehlo-to-affine": "conversions.stablehlo_to_affine.convert_stablehlo_to_affine",
+    "convert-stablehlo-to-linalg": "conversions.stablehlo_to_linalg.convert_stablehlo_to_linalg",
     "convert-tensor-to-tile": "conversions.tensor_to_tile.convert_tensor_to_tile",
     "vectorize-loops": "conversions.vectorize_loops.vectorize_loops",
     "convert-toy-to-affine": "conversions.toy.to_affine.convert_toy_to_affine",

@@ -167,6 +167,7 @@ MAKERS = {
     "convert-shape-constraints": [tensors],
     "convert-shape-to-std": [shapes],
     "convert-stablehlo-to-affine": [integer_products],
+    "convert-stablehlo-to-linalg": [integer_products],
     "convert-tensor-to-tile": [tensor_chain],
     "convert-to-ssa": [python],
     "convert-toy-to-affine": [SHAPED_TOY],

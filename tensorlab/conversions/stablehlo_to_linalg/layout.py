@@ -1,0 +1,237 @@
+"""The ops that only move elements: as indexing maps where they can be, and otherwise as ops of `tensor`."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from itertools import accumulate, groupby
+from operator import mul
+
+from tensorlab.conversions.stablehlo_to_linalg.building import (
+    TensorRule,
+    Values,
+    affine,
+    as_type,
+    branch,
+    clamped,
+    compared,
+    computed,
+    dims,
+    filled,
+    generated,
+    indexing,
+    mapped,
+    require_static,
+)
+from tensorlab.conversions.stablehlo_to_linalg.elements import element, index_in, splat_of
+from tensorlab.conversions.stablehlo_to_linalg.elementwise import splat, stated_sizes
+from tensorlab.dialects._mixed import split_entries
+from tensorlab.dialects._shaped import shaped
+from tensorlab.dialects.stablehlo.deprecated import modern_form
+from tensorlab.dialects.tensor.sizes import MISMATCH, Size, as_value, empty, exactly, sizes_of
+from tensorlab.ir import Op, ShapedType, TensorType, Value, index
+from tensorlab.ir.affine import Dim
+from tensorlab.rewrite import Rewriter
+
+Pads = Sequence[tuple[int, int, int]]
+"""For each axis, how many fillers go before the elements, after them, and between two of them."""
+
+
+def _same(x: Value) -> Value:
+    return x
+
+
+def _broadcast(builder: Rewriter, op: Op) -> Value:
+    x, type, axes = op.operands[0], shaped(op.result), op["broadcast_dimensions"]
+    sizes, shape = stated_sizes(builder, op), shaped(x).shape
+    if None in shape or any(size not in (1, sizes[axis]) for size, axis in zip(shape, axes, strict=True)):
+        return _stretched(builder, x, type, sizes, axes)
+    if (number := splat_of(builder, x)) is not None:
+        return splat(builder, number, type, sizes)
+    subscripts = [Dim(axis) if size == sizes[axis] else 0 for size, axis in zip(shape, axes, strict=True)]
+    return mapped(builder, empty(builder, type, sizes), [x], [indexing(type.rank, subscripts)], _same)
+
+
+def _stretched(builder: Rewriter, x: Value, type: ShapedType, sizes: Sequence[Size], axes: Sequence[int]) -> Value:
+    """No map will do for a size that may turn out to be 1. It holds the subscript back."""
+    rows = list(zip(sizes_of(builder, x), axes, strict=True))
+    for size, axis in rows:
+        if size not in (1, sizes[axis]):
+            fits = builder.arith.ori(*(compared(builder, "eq", size, other) for other in (1, sizes[axis])))
+            builder.cf.assert_(fits, msg=MISMATCH)
+
+    def subscript(i: Value, size: Size) -> Size:
+        if isinstance(size, int):
+            return 0 if size == 1 else i
+        result: Value = builder.arith.minsi(i, exactly(builder, "subi", size, 1))
+        return result
+
+    def source(at: Values) -> Value:
+        return element(builder, x, [subscript(at[axis], size) for size, axis in rows])
+
+    return generated(builder, type, sizes, source)
+
+
+def _transpose(builder: Rewriter, op: Op) -> Value:
+    order = op["permutation"]
+    subscripts = [Dim(order.index(axis)) for axis in range(len(order))]
+    return computed(builder, op.result.type, op.operands, [indexing(len(order), subscripts)], _same)
+
+
+def reverse(builder: Rewriter, x: Value, axes: Sequence[int]) -> Value:
+    type, sizes = shaped(x), sizes_of(builder, x)
+    if type.is_static:
+        rows = enumerate(zip(dims(type.rank), type.static_shape, strict=True))
+        subscripts = [size - 1 - i if axis in axes else i for axis, (i, size) in rows]
+        return computed(builder, type, [x], [indexing(type.rank, subscripts)], _same)
+
+    def source(at: Values) -> Value:
+        mirrored = {axis: affine(builder, lambda size, i: size - 1 - i, sizes[axis], at[axis]) for axis in axes}
+        return element(builder, x, [mirrored.get(axis, i) for axis, i in enumerate(at)])
+
+    return generated(builder, type, sizes, source)
+
+
+def _reverse(builder: Rewriter, op: Op) -> Value:
+    return as_type(builder, reverse(builder, op.operands[0], op["dimensions"]), op.result.type)
+
+
+# Reshapes.
+
+
+def _reshape(builder: Rewriter, op: Op) -> Value:
+    x, type, sizes = op.operands[0], shaped(op.result), stated_sizes(builder, op)
+    if shaped(x).is_static and type.is_static and shaped(x).size == type.size:
+        return _regrouped(builder, x, type)
+    shape = builder.tensor.from_elements(
+        [as_value(builder, size) for size in sizes], results=TensorType((type.rank,), index)
+    )
+    return builder.create("tensor.reshape", [x, shape], results=type).result
+
+
+def _regrouped(builder: Rewriter, x: Value, type: ShapedType) -> Value:
+    """Merges runs of axes until it reaches a shape that both can be split from, and splits that."""
+    old, new = shaped(x).static_shape, type.static_shape
+    if old == new:
+        return x
+    if (number := splat_of(builder, x)) is not None:
+        return splat(builder, number, type, new)
+    ends = sorted(set(accumulate(old, mul)) & set(accumulate(new, mul)) - {1})
+    common = tuple(end // start for start, end in zip([1, *ends], ends, strict=False))
+    if common != old:
+        x = builder.tensor.collapse_shape(x, reassociation=_runs(old, ends), results=type.with_shape(common))
+    if common != new:
+        x = builder.tensor.expand_shape(x, reassociation=_runs(new, ends), static_output_shape=new, results=type)
+    return x
+
+
+def _runs(shape: Sequence[int], ends: Sequence[int]) -> list[list[int]]:
+    """The axes, in groups that end where the product of the sizes so far is one of `ends`."""
+    products = list(accumulate(shape, mul))
+    runs = groupby(range(len(shape)), lambda axis: bisect_left(ends, products[axis]))
+    return [list(axes) for _, axes in runs] if ends else []
+
+
+# Slices.
+
+
+def _boxed(builder: Rewriter, name: str, tensors: Values, type: ShapedType, *lists: Sequence[Size]) -> Value:
+    """The op of `tensor` that takes these offsets, sizes and strides."""
+    operands, numbers = zip(*map(split_entries, lists), strict=True)
+    attrs = dict(zip(["static_offsets", "static_sizes", "static_strides"], numbers, strict=True))
+    result: Value = builder.build(name, *tensors, *operands, results=type, **attrs)
+    return result
+
+
+def _slice(builder: Rewriter, op: Op) -> Value:
+    require_static(op)
+    type = shaped(op.result)
+    return _boxed(
+        builder, "tensor.extract_slice", op.operands, type, op["start_indices"], type.static_shape, op["strides"]
+    )
+
+
+def _window(builder: Rewriter, whole: Value, part: Value, starts: Values) -> list[Sequence[Size]]:
+    sizes = shaped(part).static_shape
+    rows = zip(starts, shaped(whole).static_shape, sizes, strict=True)
+    offsets = [clamped(builder, index_in(builder, start), limit - size) for start, limit, size in rows]
+    return [offsets, sizes, [1] * len(sizes)]
+
+
+def _dynamic_slice(builder: Rewriter, op: Op) -> Value:
+    require_static(op)
+    x, *starts = op.operands
+    return _boxed(builder, "tensor.extract_slice", [x], shaped(op.result), *_window(builder, x, op.result, starts))
+
+
+def _dynamic_update_slice(builder: Rewriter, op: Op) -> Value:
+    require_static(op)
+    x, update, *starts = op.operands
+    if not shaped(update).size:
+        return x
+    return _boxed(builder, "tensor.insert_slice", [update, x], shaped(x), *_window(builder, x, update, starts))
+
+
+def _concatenate(builder: Rewriter, op: Op) -> Value:
+    return as_type(builder, builder.tensor.concat(op.operands, dim=op["dimension"]), op.result.type)
+
+
+# Padding.
+
+
+def padded(builder: Rewriter, x: Value, pads: Pads, filler: Callable[[], Value]) -> Value:
+    """`tensor.pad` can neither put fillers between elements nor drop any."""
+    if not any(map(any, pads)):
+        return x
+    shape = shaped(x).static_shape
+    rows = zip(shape, pads, strict=True)
+    sizes = [max(low + size + max(size - 1, 0) * between + high, 0) for size, (low, high, between) in rows]
+    type, (lows, highs, betweens) = shaped(x).with_shape(sizes), zip(*pads, strict=True)
+    if 0 in shape:
+        return filled(builder, empty(builder, type, sizes), filler())
+    if not any(betweens) and min(lows + highs) >= 0:
+        region = builder.region([index] * len(shape), lambda *at: filler(), "tensor.yield")
+        result: Value = builder.tensor.pad(x, static_low=lows, static_high=highs, region=region, results=type)
+        return result
+
+    def source(at: Values) -> Value:
+        places = [_unpadded(builder, *row) for row in zip(at, shape, pads, strict=True)]
+        tests = [test for _, tests in places for test in tests]
+        return branch(builder, tests, lambda: [element(builder, x, [i for i, _ in places])], lambda: [filler()])[0]
+
+    return generated(builder, type, sizes, source)
+
+
+def _unpadded(builder: Rewriter, i: Value, size: int, pad: tuple[int, int, int]) -> tuple[Size, list[Value]]:
+    """Where an element comes from along one axis, and the tests that it is not a filler."""
+    low, high, between = pad
+    shifted, step, tests = affine(builder, lambda i: i - low, i), between + 1, []
+    if low > 0:
+        tests.append(compared(builder, "sge", shifted, 0))
+    if high > 0:
+        tests.append(compared(builder, "sle", shifted, (size - 1) * step))
+    if between:
+        tests.append(compared(builder, "eq", affine(builder, lambda i: i % step, shifted), 0))
+    return affine(builder, lambda i: i // step, shifted), tests
+
+
+def _pad(builder: Rewriter, op: Op) -> Value:
+    require_static(op)
+    pads = list(zip(op["edge_padding_low"], op["edge_padding_high"], op["interior_padding"], strict=True))
+    return padded(builder, op.operands[0], pads, lambda: element(builder, op.operands[1]))
+
+
+RULES: dict[str, TensorRule] = {
+    "stablehlo.broadcast": lambda builder, op: _broadcast(builder, modern_form(op)),
+    "stablehlo.broadcast_in_dim": _broadcast,
+    "stablehlo.concatenate": _concatenate,
+    "stablehlo.dynamic_broadcast_in_dim": _broadcast,
+    "stablehlo.dynamic_reshape": _reshape,
+    "stablehlo.dynamic_slice": _dynamic_slice,
+    "stablehlo.dynamic_update_slice": _dynamic_update_slice,
+    "stablehlo.pad": _pad,
+    "stablehlo.reshape": _reshape,
+    "stablehlo.reverse": _reverse,
+    "stablehlo.slice": _slice,
+    "stablehlo.transpose": _transpose,
+}
