@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count
 from weakref import WeakKeyDictionary
 
@@ -91,6 +92,28 @@ class Evaluator(Machine):
                 block = self.program.target(region, op.successors[taken])
         except Exception as error:
             named = blame(self.op, error)
+            raise named.with_traceback(None) from named.__cause__
+        finally:
+            self.op = around
+
+    def value_of(self, value: Value) -> Array:
+        return self.env[value]
+
+    def lanewise(self, op: Op, *operands: Array) -> Values:
+        around, self.env = self.env, dict(zip(op.operands, operands, strict=True))
+        try:
+            with self.running(op):
+                return self.apply(self.program.lanewise(op), operands)
+        finally:
+            self.env = around
+
+    @contextmanager
+    def running(self, op: Op) -> Iterator[None]:
+        around, self.op = self.op, op
+        try:
+            yield
+        except Exception as error:
+            named = blame(op, error)
             raise named.with_traceback(None) from named.__cause__
         finally:
             self.op = around

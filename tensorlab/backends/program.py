@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from operator import itemgetter
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -177,6 +177,13 @@ class Step:
         return tuple(given)
 
 
+class _LanewiseStep(Step):
+    """A scalar op that is given arrays, so that its results have other shapes than their types."""
+
+    def results(self, given: Array) -> Values:
+        return (given,) if self.op.decl.has_one_result else tuple(given or ())
+
+
 class Withheld:
     """Stands in for a value that was checked when it was made, and must not be looked at again."""
 
@@ -219,6 +226,7 @@ class Program:
             if "symbol_table" in op.decl.traits:
                 table = symbols_in(op)
                 self.neighbours.update(dict.fromkeys(table.values(), table))
+        self.lanewise: Callable[[Op], Step] = cache(_LanewiseStep)
         self._targets: dict[Region, dict[Label | None, Block]] = {}
         self._globals: dict[Op, list[Op]] = {}
         self._has_globals = any(map(_is_global, self.neighbours))

@@ -11,6 +11,7 @@ from tensorlab.ir.declaration import OpDecl, Owner, flatten_groups
 from tensorlab.ir.dialect import Dialect, all_dialects, find_dialect, op_decl
 from tensorlab.ir.display import TypesLike, as_type, as_types
 from tensorlab.ir.errors import Error, VerifyError, counted, suggestion
+from tensorlab.ir.implied import completed
 from tensorlab.ir.locations import UNKNOWN, Location
 from tensorlab.ir.nodes import Block, Module, Op, Region
 from tensorlab.ir.numbers import can_hold, number_attr
@@ -59,6 +60,7 @@ class Builder:
         attrs = attrs if isinstance(attrs, DictAttr) else decl.wrap_attrs(attrs or {})
         op = Op(decl, tuple(operands), (), attrs, tuple(regions), tuple(successors), self.location)
         require_values(op.operands, f"an operand of '{decl.name}'")
+        op = completed(op) if decl.regions else op
         types = self._result_types(op) if results is None else as_types(results)
         if "elementwise" in decl.traits and op.operands:  # An element type will do for a tensor.
             types = tuple(op.operands[-1].type.with_scalar(type) if type.scalar is type else type for type in types)

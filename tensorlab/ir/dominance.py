@@ -13,9 +13,9 @@ def blocks_in_order(region: Region, owner: Op) -> Sequence[Block]:
     """The blocks in an order that has each definition before its uses, less those for which there is none.
 
     Those are unreachable blocks and graph regions, in which a value may even depend on itself. Nor is there one
-    for the block of a mask, whose op means something else there than on its own.
+    for the block of a mask, whose op means something else there than on its own, or for a body that a name implies.
     """
-    if "masks" in owner.decl.traits:
+    if "masks" in owner.decl.traits or "implied_body" in owner.decl.traits:
         return ()
     if len(region.blocks) > 1:
         return Dominance(region).order

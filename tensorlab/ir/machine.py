@@ -22,6 +22,7 @@ from tensorlab.ir.errors import UnsupportedError
 from tensorlab.ir.layouts import Descriptor
 from tensorlab.ir.nodes import Module, Op, Region
 from tensorlab.ir.types import MemRefType, Type
+from tensorlab.ir.values import Value
 
 Array: TypeAlias = Any
 """A scalar or an array of NumPy or of JAX, traced or not. The two have no type in common."""
@@ -121,6 +122,20 @@ class Machine(ABC):
 
     def disjoint(self, memref: Memref) -> None:  # noqa: B027
         """Says that no two iterations of the loop directly around the running op write one element of this memref."""
+
+    # A body of scalar ops on whole arrays. The op around it goes through those ops itself, in place of `region`.
+
+    def value_of(self, value: Value) -> Array:
+        """What the body gets for a value from outside, poison included."""
+        raise UnsupportedError("runs its body on arrays, which exist only while the program runs.")
+
+    def lanewise(self, op: Op, *operands: Array) -> Values:
+        """Runs one of its ops on arrays of one shape, in place of scalars. Poison goes element by element."""
+        raise UnsupportedError("runs its body on arrays, which exist only while the program runs.")
+
+    def running(self, op: Op) -> AbstractContextManager[None]:
+        """Surrounds code whose faults are those of this op."""
+        return nullcontext()
 
     # Devices. A machine that simulates them has `spread` and `exchange`. One that traces for them has `apart`.
 

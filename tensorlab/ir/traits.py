@@ -43,6 +43,7 @@ TRAITS = {
     "isolated": "Its regions use no value from outside.",
     "scoped": "Needs some operands to be defined at the top level of a function, so it is inlined only there.",
     "masks": "Switches off lanes of the op inside it, so no pass may rewrite that op on its own.",
+    "implied_body": "Its name says what its body is, so its text, its picture and passes leave the body out.",
     "default_dialect": "Ops of its own dialect, directly inside it, are written without the dialect's name.",
     "implicit_terminator": "A terminator without operands may be left out of its text.",
     "no_terminator": "Its blocks need no terminator.",

@@ -38,6 +38,7 @@ class Custom(Element):
 
     `parse(parser, draft)` fills in the draft. `show(printer, op)` gives the text, which gets a space
     before it unless `glued`. `attrs` are the attributes that it covers, which `attr-dict` leaves out.
+    An op for which `suits(op)` is false has more than this syntax can say, and is printed in generic form.
     """
 
     def __init__(
@@ -46,8 +47,9 @@ class Custom(Element):
         show: Callable[[Printer, Op], str],
         attrs: Sequence[str] = (),
         glued: bool = False,
+        suits: Callable[[Op], bool] | None = None,
     ) -> None:
-        self._parse, self._show, self.attrs, self.glued = parse, show, tuple(attrs), glued
+        self._parse, self._show, self.attrs, self.glued, self.suits = parse, show, tuple(attrs), glued, suits
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         self._parse(parser, draft)

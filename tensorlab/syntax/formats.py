@@ -24,13 +24,16 @@ class Format:
 
     def __init__(self, elements: list[e.Element], states_results: bool) -> None:
         self.elements, self._states_results = elements, states_results
+        self._conditions = [each.suits for each in elements if isinstance(each, e.Custom) and each.suits]
 
     def parse(self, parser: Parser, draft: Draft) -> None:
         for element in self.elements:
             element.parse(parser, draft)
 
     def suits(self, op: Op) -> bool:
-        """False if the form would lose the op's result types, by leaving them to an inference that gives others."""
+        """False if the form would lose a part, such as result types that inference would not give back."""
+        if self._conditions and not all(suits(op) for suits in self._conditions):
+            return False
         return self._states_results or not op.results or op.decl.infer_results(op) == types_of(op.results)
 
     def show(self, printer: Printer, op: Op) -> str:

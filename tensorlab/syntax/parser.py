@@ -11,6 +11,7 @@ from tensorlab import ir
 from tensorlab.ir import Block, Label, Op, OpDecl, ParseError, Region, Type, Value, counted, suggestion
 from tensorlab.ir.declaration import unknown_decl
 from tensorlab.ir.dialect import is_foreign, unknown_op_message
+from tensorlab.ir.implied import completed
 from tensorlab.ir.locations import Source, TextLocation
 from tensorlab.ir.types import OpaqueType
 from tensorlab.ir.verifier import check_inputs, naming
@@ -72,7 +73,8 @@ class Parser(AttributeParser):
             results = self._define_results(names, types, decl, first)
         except ir.Error as error:
             raise error.at(self.location(start)) from error.__cause__
-        return Op(decl, operands, results, attrs, regions, successors, location)
+        op = Op(decl, operands, results, attrs, regions, successors, location)
+        return completed(op) if regions else op
 
     def _result_names(self) -> list[tuple[str, int]]:
         """`%a, %b:2 =`: each name, and how many results it stands for."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import index as as_int
 from operator import lt
@@ -57,6 +58,9 @@ class Hooks:
     """Called with the entry's results, as its ops gave them, and then the memref arguments that were written."""
 
 
+_LANES_PER_STEP = 4096
+"""An op on this many elements takes about as long as one on scalars."""
+
 _UNWRITTEN = "reads memory that was never written."
 
 
@@ -99,10 +103,24 @@ class Reference(Evaluator):
     def enter(self, block: Block, args: Values) -> Plan:
         self.steps += len(block.ops)
         if self.steps > self.hooks.budget:
-            raise BudgetError(f"is still running after {self.hooks.budget:,} steps.")
+            raise self._over_budget()
         if self.hooks.entered:
             self.hooks.entered(block, args)
         return self.program.plan(block)
+
+    def _over_budget(self) -> BudgetError:
+        return BudgetError(f"is still running after {self.hooks.budget:,} steps.")
+
+    def lanewise(self, op: Op, *operands: Array) -> Values:
+        """An observer sees only the op around, since these arrays are not the values that their types promise."""
+        self.steps += 1 + math.prod(getattr(operands[0], "shape", ()) if operands else ()) // _LANES_PER_STEP
+        if self.steps > self.hooks.budget:
+            raise self._over_budget()
+        hooks, self.hooks = self.hooks, replace(self.hooks, observe=None) if self.hooks.observe else self.hooks
+        try:
+            return super().lanewise(op, *operands)
+        finally:
+            self.hooks = hooks
 
     def apply(self, step: Step, operands: Values) -> Values:
         if self.careful and self.hooks.disturb:
