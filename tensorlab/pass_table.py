@@ -43,6 +43,7 @@ PASSES = {
     "tile-allocate-addresses": "passes.tile.placement.tile_allocate_addresses",
     "tile-reuse-memory": "passes.tile.placement.tile_reuse_memory",
     "tile-assign-storage": "passes.tile.storage.tile_assign_storage",
+    "linalg-generalize-named-ops": "passes.linalg.generalization.generalize_named_ops",
     "linalg-fuse-elementwise-ops": "passes.linalg.fusion.fuse_elementwise_ops",
     "convert-linalg-to-affine-loops": "conversions.linalg_to_loops.convert_linalg_to_affine_loops",
     "lower-affine": "conversions.lower_affine.lower_affine",

@@ -5,19 +5,18 @@ from __future__ import annotations
 from tensorlab.dialects._functions import RETURN_SYNTAX
 from tensorlab.dialects.linalg.declaring import declare_structured
 from tensorlab.dialects.linalg.dialect import ITERATOR, MAPS, linalg
-from tensorlab.dialects.linalg.structure import STRUCTURE, Structure, structure_of
+from tensorlab.dialects.linalg.structure import STRUCTURE, Indexing, structure_of
 from tensorlab.dialects.linalg.text import parse_operands, parse_results, show_operands, show_results
 from tensorlab.ir import ArrayAttr, ArrayOf, Context, Op, StringAttr, VerifyError, counted, require
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
+_ATTRS = {"indexing_maps": MAPS, "iterator_types": ArrayOf(ITERATOR), "doc?": "string", "library_call?": "string"}
 _ITERATORS = {StringAttr(case): ITERATOR.wrap(case) for case in ITERATOR.cases}
 """The custom form writes them as strings."""
 
 
-def _structure(op: Op) -> Structure:
-    count, _ = op["operandSegmentSizes"]
-    maps, iterators = op.attrs["indexing_maps"].value, op.attrs["iterator_types"].value
-    return Structure(op.operands[:count], op.operands[count:], maps, iterators, op.body)
+def _indexing(op: Op) -> Indexing:
+    return Indexing(op.attrs["indexing_maps"].value, op.attrs["iterator_types"].value)
 
 
 def _parse(parser: Parser, draft: Draft) -> None:
@@ -36,21 +35,18 @@ def _parse(parser: Parser, draft: Draft) -> None:
 
 
 def _show(printer: Printer, op: Op) -> str:
-    inputs, outputs, _, iterators, _ = _structure(op)
-    own = {
-        name: op.attrs[name] for name in ("doc", "indexing_maps", "iterator_types", "library_call") if name in op.attrs
-    }
-    own["iterator_types"] = ArrayAttr(tuple(map(StringAttr, iterators)))
+    own = {name: attr for name, attr in op.attrs.items() if name in _ATTRS or f"{name}?" in _ATTRS}
+    own["iterator_types"] = ArrayAttr(tuple(map(StringAttr, own["iterator_types"].value)))
     others = printer.attr_dict(op, own)
-    head = printer.entries(own.items()) + show_operands(printer, inputs, outputs) + (others and f" attrs ={others}")
+    head = printer.entries(own.items()) + show_operands(printer, op) + (others and f" attrs ={others}")
     return f"{head} {printer.region(op.regions[0])}{show_results(op)}"
 
 
 declare_structured(
     "generic",
     "Runs its body at each point of a nest of loops, on the element of each operand that its indexing map picks.",
-    _structure,
-    attrs={"indexing_maps": MAPS, "iterator_types": ArrayOf(ITERATOR), "doc?": "string", "library_call?": "string"},
+    _indexing,
+    attrs=_ATTRS,
     syntax=Custom(_parse, _show),
 )
 

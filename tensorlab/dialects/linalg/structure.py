@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from tensorlab.ir import Block, Interface, MemRefType, Op, Shape, TensorType, Type, Value
-from tensorlab.ir.affine import Dim
+from tensorlab.ir.affine import AffineExpr, Dim
 from tensorlab.ir.affine_maps import AffineMap
 
 T = TypeVar("T")
@@ -16,6 +16,13 @@ PARALLEL, REDUCTION = "parallel", "reduction"
 
 LOOP_NAMES = "loop.names"
 """An attribute that names the loops, such as `["i", "k", "j"]`. It changes no result."""
+
+
+class Indexing(NamedTuple):
+    """The part of a `Structure` that says which elements meet."""
+
+    maps: tuple[AffineMap, ...]
+    iterators: tuple[str, ...]
 
 
 class Structure(NamedTuple):
@@ -31,7 +38,6 @@ class Structure(NamedTuple):
     iterators: tuple[str, ...]
     """`PARALLEL` or `REDUCTION`, for each loop."""
     body: Block
-    """Named ops of the same types share theirs, so clone it before it goes into a program."""
 
     @property
     def operands(self) -> tuple[Value, ...]:
@@ -58,6 +64,22 @@ def shape_of(type: Type) -> Shape:
 
 def element_of(type: Type) -> Type:
     return type.scalar if is_array(type) else type
+
+
+def projection(loops: int, positions: Iterable[int]) -> AffineMap:
+    """The map whose subscripts are these loops."""
+    return AffineMap(loops, 0, tuple([Dim(position) for position in positions]))
+
+
+@lru_cache(maxsize=1024)
+def loops_in(subscript: AffineExpr) -> frozenset[int]:
+    return frozenset(part.position for part in subscript.walk() if isinstance(part, Dim))
+
+
+def projected_loops(map: AffineMap) -> tuple[int, ...] | None:
+    """The loops that are its subscripts. `None` unless each subscript is another loop."""
+    positions = tuple([subscript.position for subscript in map.results if isinstance(subscript, Dim)])
+    return positions if len(set(positions)) == len(map.results) else None
 
 
 @lru_cache(maxsize=1024)

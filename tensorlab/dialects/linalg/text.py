@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from tensorlab.ir import Op, Value, types_of
 from tensorlab.ir.types import spell_results
 from tensorlab.syntax import Draft, Parser, Printer
@@ -32,8 +30,9 @@ def parse_operands(parser: Parser, draft: Draft) -> None:
         draft.operands[slot.name] = parse_group(parser, keyword)
 
 
-def show_operands(printer: Printer, inputs: Sequence[Value], outputs: Sequence[Value]) -> str:
+def show_operands(printer: Printer, op: Op) -> str:
     """With a space before each group."""
+    inputs, outputs = op.decl.operand_groups(op)
     text = f" ins({printer.values(inputs)} : {printer.types(inputs)})" if inputs else ""
     return f"{text} outs({printer.values(outputs)} : {printer.types(outputs)})" if outputs else text
 
