@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from tensorlab.ir.interfaces import Interface
 from tensorlab.ir.nodes import Op
@@ -10,6 +10,13 @@ from tensorlab.ir.verifier import naming
 
 IMPLIED: Interface[Callable[[Op], Op]] = Interface("implied parts")
 """Adds the parts that an op with regions may leave out, and drops those that say nothing. Its results do not count."""
+
+
+def without_implied(ops: Iterable[Op]) -> list[Op]:
+    """Less those in the implied body of another of them, which people neither see nor count."""
+    ops = list(ops)
+    hidden = {inner for op in ops if "implied_body" in op.decl.traits for inner in op.inner_ops}
+    return [op for op in ops if op not in hidden] if hidden else ops
 
 
 def completed(op: Op) -> Op:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from tensorlab.ir import Op, own_effects
+from tensorlab.ir.appearance import APPEARANCE
 
 MUTED = "#7d8590"
 INK = "#1f2328"
@@ -81,6 +82,8 @@ def kind_of(op: Op) -> str:
     """One of `KINDS`, from what the op declares."""
     if kind := _kind_of_traits(op.decl.traits):
         return kind
+    if appearance := APPEARANCE.get(op.decl):
+        return _KIND_OF_TRAIT[appearance.family(op)]
     if own_effects(op):
         return "memory"
     return "control" if op.regions and "recursive" in op.decl.traits else "other"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tensorlab.analysis.diff.matching import Matching, Part, shape_of
 from tensorlab.ir import Block, Displayable, Error, Module, Op, Value, all_ops, counted
+from tensorlab.ir.implied import without_implied
 from tensorlab.ir.limits import without_collection
 
 
@@ -57,7 +58,7 @@ def diff(a: Module, b: Module) -> Diff:
             if values.get(was) is not now
         }
         removed, added = [op for op in olds if op not in kept], [op for op in news if op not in still_there]
-    return Diff(a, b, removed, added, matching.ops, values, replacements)
+    return Diff(a, b, without_implied(removed), without_implied(added), matching.ops, values, replacements)
 
 
 def _blocks_of(ops: list[Op]) -> dict[Op, Block]:

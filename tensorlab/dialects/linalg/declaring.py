@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tensorlab.dialects.linalg.captions import STRUCTURED
 from tensorlab.dialects.linalg.checks import infer_results, verify_structure
 from tensorlab.dialects.linalg.dialect import ARRAY, OPERAND, YIELD, linalg
 from tensorlab.dialects.linalg.running import run_structure
 from tensorlab.dialects.linalg.structure import STRUCTURE, Indexing, Structure
 from tensorlab.ir import Op, OpDecl
+from tensorlab.ir.appearance import APPEARANCE
 from tensorlab.ir.constraints import ConstraintLike
 
 
@@ -48,5 +50,5 @@ def declare_structured(
         run=lambda machine, op, *operands: run_structure(machine, structure(op), operands),
         **parts,
     )
-    STRUCTURE[decl] = structure
+    STRUCTURE[decl], APPEARANCE[decl] = structure, STRUCTURED
     return decl

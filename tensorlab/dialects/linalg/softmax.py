@@ -8,6 +8,7 @@ from tensorlab.dialects.linalg.dialect import ARRAY, linalg
 from tensorlab.dialects.linalg.running.operands import read, write
 from tensorlab.dialects.math.floats import widened
 from tensorlab.ir import FloatType, Machine, Op, Values, compatible_shapes, require
+from tensorlab.ir.appearance import APPEARANCE, Appearance
 from tensorlab.ir.machine import Array
 
 
@@ -25,18 +26,18 @@ def _run(machine: Machine, op: Op, source: Array, dest: Array) -> Values:
     misfit_if(machine, source.shape != dest.shape, f"needs one shape, but was given {source.shape} and {dest.shape}.")
 
     @widened
-    def softmax(xp: Array, x: Array) -> Array:
+    def shares(xp: Array, x: Array) -> Array:
         powers = xp.exp(x - xp.max(x, axis, keepdims=True, initial=-xp.inf))
         return powers / xp.sum(powers, axis, keepdims=True)
 
     def whole_rows(mask: Array) -> Array:
         return mask | mask.any(axis, keepdims=True)
 
-    result = machine.derive(lambda x: softmax(xp, x), read(machine, op["input"], source), reach=whole_rows)
+    result = machine.derive(lambda x: shares(xp, x), read(machine, op["input"], source), reach=whole_rows)
     return write(machine, op["output"], dest, result)
 
 
-linalg.op(
+softmax = linalg.op(
     "softmax",
     "The exponential of each element, divided by the sum of those along one dimension.",
     operands={"input": ARRAY, "output": ARRAY},
@@ -49,4 +50,7 @@ linalg.op(
     infer=lambda op: infer_results(op.operands[1:]),
     verify=_verify,
     run=_run,
+)
+APPEARANCE[softmax] = Appearance(
+    lambda op: "reduction", lambda op, name: f"{name(op['input'])}; dimension {op['dimension']}"
 )

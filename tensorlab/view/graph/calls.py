@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tensorlab.ir import Op, counted
+from tensorlab.ir.implied import without_implied
 from tensorlab.ir.uses import is_private, symbols_used
 from tensorlab.view.graph.groups import is_composite
 from tensorlab.view.graph.picture import Edge, Node, Picture
@@ -73,6 +74,6 @@ def _box(path: Path, function: Op | None, id: str) -> Node:
     title = shortened("::".join(f"@{name}" for name in path), 40)
     if function is None:
         return Node(title, "value", detail="defined elsewhere", id=id)
-    mix = Counter(map(kind_of, function.walk()))
+    mix = Counter(map(kind_of, without_implied(function.walk())))
     size = counted(mix.total(), "op") if mix else "declared only"
     return Node(title, "value", detail=size, op=function, id=id, mix=mix)

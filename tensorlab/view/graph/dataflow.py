@@ -16,6 +16,7 @@ from tensorlab.analysis.aliasing import Aliasing
 from tensorlab.analysis.lifetimes import amount, traffic_saved
 from tensorlab.analysis.liveness import Liveness, Status
 from tensorlab.ir import Block, Module, Op, Region, Value, all_ops, constant_of, single_number
+from tensorlab.ir.appearance import APPEARANCE
 from tensorlab.ir.declaration import SEGMENTS, unknown_decl
 from tensorlab.syntax import Printer
 from tensorlab.view.graph.groups import is_composite, scope_of, task_of, title_of
@@ -164,6 +165,8 @@ class Dataflow:
         if "fused" in op.decl.traits:
             kind = "".join(f"{op[name]}, " for name in op.decl.attrs)
             return f"{kind}saves {amount(traffic_saved(op))}"
+        if appearance := APPEARANCE.get(op.decl):
+            return shortened(appearance.caption(op, lambda value: folded.get(value) or names[value]), _ATTRIBUTES_WIDTH)
         text = _RESULTS_AND_NAME.sub("", self.listing.heads[op][:1000], count=1)
         if "collective" in op.decl.traits and (devices := _DEVICES.search(text)):
             return shortened(devices[1] or "along " + ", ".join(re.findall('"[^"]*"', devices[2])), _DETAIL_WIDTH)

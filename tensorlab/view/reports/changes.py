@@ -6,6 +6,7 @@ from functools import cached_property
 
 from tensorlab.analysis.diff import Diff
 from tensorlab.ir import Module, all_ops, counted
+from tensorlab.ir.implied import without_implied
 from tensorlab.rewrite import Rewrite
 from tensorlab.view import markup
 from tensorlab.view.graph.dataflow import Dataflow
@@ -97,13 +98,15 @@ class RewriteView(View):
         )
 
     def sides(self, text_size: int = _TEXT_SIZE) -> str:
-        captions = _captions(len(all_ops(self.rewrite.removed)), len(all_ops(self.rewrite.added)))
+        captions = _captions(
+            *(len(without_implied(all_ops(ops))) for ops in (self.rewrite.removed, self.rewrite.added))
+        )
         graphs = side_by_side_html(self._pictures(_OPS_ABOVE_TEXT), captions, _HEIGHT)
         return graphs + excerpt_html(self.rows, text_size, _HEIGHT)
 
 
 def size_of(module: Module) -> int:
-    return len(all_ops(module.ops))
+    return len(without_implied(module.walk()))
 
 
 def size_change(before: int, after: int) -> str:

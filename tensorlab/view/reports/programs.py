@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from tensorlab.analysis.memory_plan import MemoryPlan, planned_functions
 from tensorlab.ir import Error, Module, Op, Value, counted
+from tensorlab.ir.implied import without_implied
 from tensorlab.syntax import to_text
 from tensorlab.view import markup
 from tensorlab.view.graph.calls import call_graph
@@ -41,7 +42,7 @@ class ProgramView(View):
         self.lines = self.listing.lines
         if not isinstance(program, Module | Op):
             self.lines = [Line(text, None) for text in to_text(program, brief=True).split("\n")]
-        self.ops = [] if isinstance(program, Value) else list(program.walk())
+        self.ops = [] if isinstance(program, Value) else without_implied(program.walk())
 
     def picture(
         self, kind: str = "dataflow", expand: str | Iterable[str] = (), labels: object = None, combine: str = "sum"

@@ -1,0 +1,20 @@
+"""How an op is drawn, where its traits and its first line of text do not tell enough."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tensorlab.ir.interfaces import Interface
+from tensorlab.ir.nodes import Op
+from tensorlab.ir.values import Value
+
+
+class Appearance(NamedTuple):
+    family: Callable[[Op], str]
+    """The trait, such as `reduction`, that best says what this one op does. It gives the colour."""
+    caption: Callable[[Op, Callable[[Value], str]], str]
+    """What stands under its name, given what to call each operand."""
+
+
+APPEARANCE: Interface[Appearance] = Interface("appearance")
