@@ -12,6 +12,7 @@ from tensorlab.checking.cells import Cell
 from tensorlab.checking.options import OPTIONS, Options
 from tensorlab.checking.progress import showing_progress
 from tensorlab.checking.reproducers import reproducer_of
+from tensorlab.checking.stepwise import Stepwise, named_steps
 from tensorlab.checking.verdict import Verdict
 from tensorlab.ir import Displayable, Error, Module, suggestion
 from tensorlab.rewrite import Pipeline, Step, Trace
@@ -76,11 +77,9 @@ def check_options(check: object) -> Options | None:
 
 
 def checked(record: Trace, options: Options) -> Trace:
-    """The trace with its verdict, and its blame if there is any."""
+    """The trace with its verdicts, and its blame if there is any."""
     with showing_progress() as progress:
-        inquiry = Inquiry(options, progress)
-        verdict, culprit = inquiry.findings(record)
-        verdict = inquiry.simplest(verdict)
+        record, verdict, culprit = _findings(record, Inquiry(options, progress))
         if not culprit:
             return replace(record, verdict=verdict)
         cell, reduced, example = reproducer_of(culprit, record, progress)
@@ -88,3 +87,28 @@ def checked(record: Trace, options: Options) -> Trace:
         culprit.step, culprit.rewrite, culprit.rule, reduced.scope, example, record, _culprit=culprit, _cell=cell
     )
     return replace(record, verdict=verdict, blame=blame)
+
+
+def _findings(record: Trace, inquiry: Inquiry) -> tuple[Trace, Verdict, Culprit | None]:
+    found = Stepwise(record, inquiry.options, inquiry.progress)
+    overall, verdicts, culprit = found.overall(), found.verdicts, None
+    difference = next((each for each in found.differences if each.verdict is overall), None)
+    verdict = inquiry.simplest(overall)
+    if difference:
+        step = record.steps[difference.last]
+        verdicts[difference.last] = verdict if verdicts[difference.last] is overall else verdicts[difference.last]
+        if difference.first < difference.last or step._doubt:
+            doubt = step._doubt or f"One of {named_steps(range(difference.first, difference.last + 1))} is wrong."
+            verdict = replace(verdict, reason=f"{verdict.reason} {doubt}")
+        elif difference.part.path:
+            culprit = Culprit(step, None, overall.before, overall.after, overall, inquiry.options)
+        elif overall.trial:
+            culprit = inquiry.culprit(step, overall)
+    elif overall.status == "differ" and not found.is_foreign:
+        _, culprit = inquiry.explained(record, overall)
+    guilty = record.steps.index(culprit.step) if culprit else None
+    if culprit and guilty is not None and verdicts[guilty].status != "differ":  # Small errors have added up.
+        verdicts[guilty] = culprit.verdict
+    steps = tuple(replace(step, verdict=own) for step, own in zip(record.steps, verdicts, strict=True))
+    culprit = replace(culprit, step=steps[guilty]) if culprit and guilty is not None else None
+    return replace(record, steps=steps), verdict, culprit

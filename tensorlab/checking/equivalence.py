@@ -14,11 +14,22 @@ import numpy as np
 from tensorlab.analysis.entries import public_functions
 from tensorlab.checking.accuracy import longest_sum
 from tensorlab.checking.arrays import is_inexact, static_size
+from tensorlab.checking.conventions import common_inputs
 from tensorlab.checking.gradients import gradient_of, have_other_rules
 from tensorlab.checking.inputs import Draw, Generator, examples_of
-from tensorlab.checking.observation import MAX_STEPS, QUICK_STEPS, Arguments, SignatureError, Subject, common_inputs
+from tensorlab.checking.observation import (
+    MAX_STEPS,
+    QUICK_STEPS,
+    Arguments,
+    IncomparableError,
+    NoEntryError,
+    Observation,
+    SignatureError,
+    Subject,
+)
 from tensorlab.checking.options import Options, fixed_values, given_calls
 from tensorlab.checking.progress import Progress, showing_progress
+from tensorlab.checking.runs import Runs
 from tensorlab.checking.shrinking import shrunk
 from tensorlab.checking.tolerance import Tolerance
 from tensorlab.checking.trials import Judge, Trial
@@ -28,7 +39,7 @@ from tensorlab.ir.machine import Array
 from tensorlab.rewrite import Trace, require_module
 from tensorlab.syntax.names import Names
 
-_BUDGET, _EXHAUSTIVE_BUDGET = 600_000, 6_000_000
+BUDGET, _EXHAUSTIVE_BUDGET = 600_000, 6_000_000
 _MIN_TRIALS, _ENOUGH_TRIALS, _MAX_TRIALS = 2, 20, 1000
 """With fewer than enough, those that agree must be the majority."""
 _MANY_ELEMENTS, _EFFORT_ON_TENSORS = 32, 0.6
@@ -93,19 +104,40 @@ def verdict_on(
 ) -> Verdict:
     experiment = partial(Experiment, a, b, effort=effort, shrinks=shrinks, progress=progress)
     if len(entries := entries_to_check(a, options)) == 1:
-        return experiment(options).run()
+        try:
+            return experiment(options).run()
+        except IncomparableError as error:
+            return without_trials(error, a, b)
     require_module(b)
     verdicts = []
     for name in entries:
         if name not in b.symbols:
-            return Verdict("differ", f"the second program has no function @{name}.", a, b, entry=name)
+            return lacking(name, a, b)
         try:
             verdicts.append(experiment(replace(options, entry=name)).run())
         except SignatureError as error:
-            verdicts.append(Verdict("inconclusive", error.message, a, b, entry=name))
+            verdicts.append(replace(without_trials(error, a, b), entry=name))
         if verdicts[-1].status == "differ":
             break
     return combined(verdicts)
+
+
+def lacking(name: str | None, a: Module, b: Module) -> Verdict:
+    return Verdict("differ", f"the second program has no function @{name}.", a, b, entry=name)
+
+
+def without_trials(error: Error, a: Module, b: Module) -> Verdict:
+    return Verdict("inconclusive", error.message, a, b, obstacle=error if isinstance(error, UnsupportedError) else None)
+
+
+def entry_in(module: Module, entry: str | None, other: str | None = None) -> str | None:
+    """By default the function that the `other` program is entered by. A lowering may have made another op of it."""
+    symbols = module.symbols
+    name = entry.removeprefix("@") if isinstance(entry, str) else other
+    named = [symbols[name]] if name in symbols else [] if public_functions(module) else symbols.values()
+    if op := next((op for op in named if "unknown" in op.decl.traits and op.blocks), None):
+        raise NoEntryError(f"@{op.symbol} is a '{op.name}', which cannot run.", op.location)
+    return entry or (other if other in symbols and "main" not in symbols else None)
 
 
 class Experiment:
@@ -125,12 +157,13 @@ class Experiment:
         shrinks: bool = True,
         progress: Progress | None = None,
         earlier: Experiment | None = None,
+        runs: Runs[Observation] | None = None,
     ) -> None:
         require_module(a)
         require_module(b)
         earlier = earlier if earlier and earlier.first.module is a else None
-        self.first: Subject = earlier.first if earlier else Subject(a, options.entry)
-        self.second = Subject(b, options.entry, options.backend)
+        self.first: Subject = earlier.first if earlier else Subject(a, entry_in(a, options.entry), runs=runs)
+        self.second = Subject(b, entry_in(b, options.entry, self.first.signature.name), options.backend, runs=runs)
         self.first.prints_as_text = self.second.prints_as_text
         self.types = common_inputs(self.first, self.second)
         self.signature = (self.second if self.first.destinations else self.first).signature
@@ -166,7 +199,7 @@ class Experiment:
             verdict = self.verdict(trials)
             verdict = self.with_gradients(verdict) if verdict else verdict
         except UnsupportedError as error:
-            verdict = Verdict("inconclusive", str(error), self.first.module, self.second.module)
+            verdict = Verdict("inconclusive", str(error), self.first.module, self.second.module, obstacle=error)
         except MemoryError:
             reason = "there is not enough memory for the arguments and the results."
             verdict = Verdict("inconclusive", reason, self.first.module, self.second.module)
@@ -192,7 +225,7 @@ class Experiment:
                 return
         elements = sum(static_size(type) for type in self.types if isinstance(type, TensorType))
         effort = self.effort * (_EFFORT_ON_TENSORS if elements >= _MANY_ELEMENTS else 1)
-        yield from self.sampled(generator, min(count or _MAX_TRIALS, math.ceil(effort * _MAX_TRIALS)), effort * _BUDGET)
+        yield from self.sampled(generator, min(count or _MAX_TRIALS, math.ceil(effort * _MAX_TRIALS)), effort * BUDGET)
         if count and self.effort >= 1:
             for args in generator.every(count):
                 if self.cost > _EXHAUSTIVE_BUDGET:
@@ -251,7 +284,7 @@ class Experiment:
             if trial.outcome == "agree" and not trial.edgy:
                 self.valid, figures = [*self.valid[-7:], trial.args], max(figures, (trial.error, trial.tolerance))
             example = example or (trial if trial.fault else None)
-            self.progress.report(f"Checking: trial {number:,}", min(self.cost / _BUDGET, number / (number + 2)))
+            self.progress.report(f"Checking: trial {number:,}", min(self.cost / BUDGET, number / (number + 2)))
         discarded = dict(self.outcomes.most_common())
         agreed = discarded.pop("agree", 0)
         verdict = partial(
@@ -260,7 +293,15 @@ class Experiment:
         if doubt := self.doubt():
             return verdict("inconclusive", doubt, trial=example)
         scope = "on every input" if self.is_exhaustive else f"in {counted(agreed, 'trial')}"
-        return verdict("agree", f"the programs agree {scope}.", error=figures[0], tolerance=figures[1])
+        reason = f"the programs agree {scope}.{self._convention()}"
+        return verdict("agree", reason, error=figures[0], tolerance=figures[1])
+
+    def _convention(self) -> str:
+        """What the agreement takes for granted."""
+        kept = {at: holder for at, holder in self.second.holders.items() if holder < len(self.types)}
+        notes = [f"leaves result {at} in argument {holder}" for at, holder in kept.items()]
+        notes += [f"overwrites argument {at}" for at in sorted(self.second.overwritten - {*kept.values()})]
+        return f" The second {' and '.join(notes)}." if notes else ""
 
     def doubt(self) -> str:
         """Why the trials that agreed are not enough, if they are not."""

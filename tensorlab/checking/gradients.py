@@ -61,7 +61,7 @@ def gradient_of(subject: Subject, args: Arguments, seed: int) -> Module:
 
     moving = [at for at, arg in enumerate(args) if is_inexact(arg)]
     function = prepared(subject.module, subject.signature, "jax")
-    space = subject.with_destinations(())
+    space = subject.with_destinations(args)[len(args) :]
 
     def weighted(*leaves: Array) -> Array:
         results, written, _ = function([*leaves, *space])

@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from tensorlab.backends.arguments import convert
 from tensorlab.backends.faults import BudgetError, CrashError, UndefinedError
 from tensorlab.backends.reference.interpreter import interpret
 from tensorlab.backends.reference.machine import Hooks
 from tensorlab.backends.running import prepared
 from tensorlab.backends.signature import Outcome, Signature
-from tensorlab.checking.arrays import dims_of, is_integer, on_host
+from tensorlab.checking.arrays import is_integer, on_host
+from tensorlab.checking.runs import Runs
 from tensorlab.checking.widening import widened_module
 from tensorlab.ir import (
     Error,
@@ -28,9 +30,6 @@ from tensorlab.ir import (
     Type,
     UnsupportedError,
     Values,
-    compatible_shapes,
-    counted,
-    listed,
     types_of,
 )
 from tensorlab.ir.machine import Array
@@ -57,6 +56,14 @@ class SignatureError(Error):
     """No arguments suit both programs."""
 
 
+class IncomparableError(SignatureError):
+    """A check cannot begin, though the caller has made no mistake."""
+
+
+class NoEntryError(IncomparableError, UnsupportedError):
+    """A program has no function that can be entered."""
+
+
 @dataclass
 class Observation:
     """How a run ended. `outputs` has its results, the memory that it wrote and the values that it printed, by name."""
@@ -80,11 +87,25 @@ class Subject:
     """One of the two programs of a check."""
 
     def __init__(
-        self, module: Module, entry: str | None, backend: str = "reference", meter: Meter | None = None
+        self,
+        module: Module,
+        entry: str | None,
+        backend: str = "reference",
+        meter: Meter | None = None,
+        runs: Runs[Observation] | None = None,
     ) -> None:
         self.module, self.signature, self.backend = module, Signature(module, entry), backend
         self.destinations: list[ShapedType] = []
         """Trailing memref arguments that stand for the other program's results."""
+        self.destination_shapes: Callable[[Arguments], Sequence[tuple[int, ...]]] | None = None
+        """For the other arguments, if their types leave sizes open."""
+        self.holders: dict[int, int] = {}
+        """For each of the other program's results that this one does not return, the argument that holds it."""
+        self.donated: set[int] = set()
+        """The arguments that it may use as scratch space."""
+        self.overwritten: set[int] = set()
+        """Those of them that some run has so used."""
+        self.runs = runs
         self.prints_as_text = backend != "reference"
         """Compiled code does not tell the values that it prints."""
         self.meter = meter or Meter()
@@ -112,18 +133,55 @@ class Subject:
             return None
         precise = Subject(wide.module, self.signature.name, meter=self.meter)
         precise.destinations = list(precise.signature.inputs[len(self.inputs) :])
+        precise.holders, precise.donated = self.holders, self.donated
+        if shapes := self.destination_shapes:
+            precise.destination_shapes = lambda args: shapes(tuple(map(convert, args, self.inputs)))
         # It need not be interpreted once: it has no undefined behaviour that this program lacks.
         precise.prints_as_text, precise._has_finished_long = self.prints_as_text, True
         return precise, wide.originals
 
     def with_destinations(self, args: Sequence[Array]) -> list[Array]:
-        return [*args, *(np.zeros(type.static_shape, type.dtype) for type in self.destinations)]
+        pairs = zip(self._shapes_of_destinations(args), self.destinations, strict=True)
+        return [*args, *(np.zeros(shape, type.dtype) for shape, type in pairs)]
+
+    def _shapes_of_destinations(self, args: Sequence[Array]) -> Sequence[tuple[int, ...]]:
+        if self.destination_shapes:
+            return self.destination_shapes(tuple(args))
+        return [type.static_shape for type in self.destinations]
 
     def observe(
         self, args: Arguments, budget: float, observer: Observer | None = None, *, disturb: Disturber | None = None
     ) -> Observation:
         """A run that is watched or disturbed is always interpreted."""
-        values = self.with_destinations(args)
+        values, runs = self.with_destinations(args), None if observer or disturb else self.runs
+        program = self.module, self.signature.name, self.backend, self.prints_as_text
+        run = runs.find(program, values) if runs else None
+        if run is None or (run.ending == "unfinished" and run.cost < budget * self._cost_per_step):
+            run = self._run(values, budget, observer, disturb)
+            if runs:
+                runs.add(program, values, run, sum(getattr(each, "nbytes", 0) for each in run.outputs.values()))
+        is_plain = run.ending != "finished" or not (self.holders or self.donated)
+        return run if is_plain else replace(run, outputs=self._as_the_other(run.outputs, values))
+
+    def _as_the_other(self, outputs: dict[str, Array], values: Sequence[Array]) -> dict[str, Array]:
+        """Under the names that the other program's outputs have."""
+        held = {at: outputs.get(f"argument {holder}", values[holder]) for at, holder in self.holders.items()}
+        returned = [at for at in range(len(self.signature.results) + len(held)) if at not in held]
+        renamed = {f"result {at}": held[at] for at in sorted(held)}
+        for name, output in outputs.items():
+            head, bracket, rest = name.partition("[")
+            kind, at = head.split()[0], int(head.split()[1])
+            if kind == "result":
+                renamed[f"result {returned[at]}{bracket}{rest}"] = output
+            elif kind == "argument" and at in self.donated:
+                self.overwritten.add(at)
+            elif kind != "argument" or at < len(self.inputs):
+                renamed[name] = output
+        return dict(sorted(renamed.items(), key=lambda pair: not pair[0].startswith("result")))
+
+    def _run(
+        self, values: Sequence[Array], budget: float, observer: Observer | None, disturb: Disturber | None
+    ) -> Observation:
         if observer or disturb or not (self._has_loops or self.backend != "reference"):
             run = self._interpreted(values, budget, observer, disturb)
         elif not self._has_loops:
@@ -132,7 +190,7 @@ class Subject:
             run = self._looped(values, budget)
             if self.backend != "reference" and run.ending == "finished":  # It ends, and has no race.
                 run = self._on_backend(values, self.backend, run.cost)
-        run.cost += 20 + sum([getattr(arg, "size", 1) for arg in args]) / 100
+        run.cost += 20 + sum([getattr(arg, "size", 1) for arg in values[: len(self.inputs)]]) / 100
         self.meter.spent += run.cost * (_HOOK_COST if observer or disturb else 1)
         return run
 
@@ -152,7 +210,7 @@ class Subject:
         return run
 
     def is_sure_to_end(self, args: Arguments) -> bool:
-        values = [*args, *(np.broadcast_to(0, type.static_shape) for type in self.destinations)]
+        values = [*args, *(np.broadcast_to(0, shape) for shape in self._shapes_of_destinations(args))]
         return self._size(values)[0] < math.inf
 
     def _size(self, values: Sequence[Array]) -> tuple[float, Nest | None]:
@@ -188,7 +246,7 @@ class Subject:
         except RunError as error:
             return _stopped(error)
         prints = "".join(texts).splitlines() if self.prints_as_text else printed
-        outputs, cost = self._outputs(values, outcome, prints), outcome.steps * self._cost_per_step
+        outputs, cost = _outputs(outcome, prints), outcome.steps * self._cost_per_step
         return Observation("finished", outputs, cost=cost, is_long=outcome.steps > QUICK_STEPS)
 
     def _on_backend(self, values: Sequence[Array], backend: str, cost: float) -> Observation:
@@ -200,21 +258,19 @@ class Subject:
                 outcome = prepared(self.module, self.signature, backend).run(values)
         except RunError as error:
             return replace(_stopped(error), cost=cost)
-        outputs = self._outputs(values, outcome, text.getvalue().splitlines())
+        outputs = _outputs(outcome, text.getvalue().splitlines())
         outputs = {name: on_host(each) for name, each in outputs.items()}
         return Observation("finished", outputs, cost=cost, is_compiled=True)
 
-    def _outputs(self, values: Sequence[Array], outcome: Outcome, prints: Sequence[Array]) -> dict[str, Array]:
-        count, outputs = len(values) - len(self.destinations), dict[str, Array]()
-        results = [*outcome.results, *(outcome.written.get(at, values[at]) for at in range(count, len(values)))]
-        for at, result in enumerate(results):
-            _add_leaves(outputs, f"result {at}", result)
-        for at in sorted(outcome.written):
-            if at < count:
-                outputs[f"argument {at}"] = outcome.written[at]
-        for at, printed in enumerate(prints):
-            _add_leaves(outputs, f"print {at}", printed)
-        return outputs
+
+def _outputs(outcome: Outcome, prints: Sequence[Array]) -> dict[str, Array]:
+    outputs: dict[str, Array] = {}
+    for at, result in enumerate(outcome.results):
+        _add_leaves(outputs, f"result {at}", result)
+    outputs |= {f"argument {at}": outcome.written[at] for at in sorted(outcome.written)}
+    for at, printed in enumerate(prints):
+        _add_leaves(outputs, f"print {at}", printed)
+    return outputs
 
 
 def _extra_cost(op: Op) -> float:
@@ -237,28 +293,3 @@ def _add_leaves(outputs: dict[str, Array], name: str, value: Array) -> None:
             _add_leaves(outputs, f"{name}[{at}]" if len(value) > 1 else name, item)
     else:
         outputs[name] = value
-
-
-def common_inputs(a: Subject, b: Subject) -> list[Type]:
-    """Argument types that suit both. A tensor may stand against a memref, and a result against a final memref."""
-    for plain, passing in (a, b), (b, a):
-        extra = passing.signature.inputs[len(plain.signature.inputs) :]
-        buffers = [type for type in extra if isinstance(type, ShapedType) and type.is_static]
-        if len(buffers) == len(extra) == len(plain.signature.results) - len(passing.signature.results):
-            passing.destinations = buffers
-    if len(a.inputs) != len(b.inputs):
-        raise SignatureError(
-            f"the first program takes {counted(len(a.inputs), 'argument')}, and the second {len(b.inputs)}."
-        )
-    return [_meet(first, second, a, b) for first, second in zip(a.inputs, b.inputs, strict=True)]
-
-
-def _meet(first: Type, second: Type, a: Subject, b: Subject) -> Type:
-    dims = dims_of(first), dims_of(second)
-    if first.scalar is not second.scalar or not compatible_shapes(*dims):
-        raise SignatureError(f"no arguments suit both programs: they take {listed(a.inputs)} and {listed(b.inputs)}.")
-    if not isinstance(first, ShapedType) or dims[1] is None:
-        return first
-    if dims[0] is None:
-        return first.with_shape(dims[1])
-    return first.with_shape(y if x is None else x for x, y in zip(dims[0], dims[1], strict=True))

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from tensorlab.checking.divergence import Parting
 from tensorlab.checking.trials import Trial
-from tensorlab.ir import Displayable, Module, counted
+from tensorlab.ir import Displayable, Error, Module, counted
 from tensorlab.ir.machine import Array
 
 Status = Literal["agree", "differ", "inconclusive"]
@@ -42,6 +42,8 @@ class Verdict(Displayable):
     named_inputs: Mapping[str, Array] = field(default_factory=dict)
     trial: Trial | None = None
     """The one that differs. If the check is inconclusive, perhaps one in which a program stopped."""
+    obstacle: Error | None = None
+    """Why a program cannot be run, if that is what makes the check inconclusive."""
     find_parting: Callable[[], Parting | None] | None = None
 
     @cached_property
@@ -70,8 +72,10 @@ class Verdict(Displayable):
 
 def combined(verdicts: Sequence[Verdict]) -> Verdict:
     """Of several functions: the worst."""
+    if len(verdicts) == 1:
+        return verdicts[0]
     if failed := sorted((each for each in verdicts if not each), key=lambda each: each.status != "differ"):
-        return replace(failed[0], reason=f"in @{failed[0].entry}, {failed[0].reason}")
+        return replace(failed[0], reason=f"in @{failed[0].entry}, " * bool(failed[0].entry) + failed[0].reason)
     worst, trials = max(verdicts, key=lambda each: (each.error, each.tolerance)), sum(each.trials for each in verdicts)
     reason = f"all {len(verdicts)} public functions agree, in {counted(trials, 'trial')}."
     discarded = sum((Counter(each.discarded) for each in verdicts), Counter[str]())

@@ -7,11 +7,11 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tensorlab.cli import lab, opt, reduce, run, view
+from tensorlab.cli import check, lab, opt, reduce, run, view
 from tensorlab.cli.common import report
 from tensorlab.ir import Error
 
-_COMMANDS = {"lab": lab, "opt": opt, "reduce": reduce, "run": run, "view": view}
+_COMMANDS = {"check": check, "lab": lab, "opt": opt, "reduce": reduce, "run": run, "view": view}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

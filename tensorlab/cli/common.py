@@ -9,11 +9,16 @@ import sys
 from collections.abc import Sequence
 from itertools import pairwise
 
+from tensorlab.checking.blame import checked
+from tensorlab.checking.options import Options
 from tensorlab.cli.loading import load
 from tensorlab.frontends.files import READERS
+from tensorlab.frontends.files import load as load_program
+from tensorlab.frontends.logs import is_log, read_log
 from tensorlab.ir import Error, Module, suggestion
-from tensorlab.rewrite import find_pass, passes, steps_of
-from tensorlab.syntax.sources import decode, read_text
+from tensorlab.rewrite import Trace, find_pass, passes, steps_of
+from tensorlab.rewrite.tracing import trace_until_failure
+from tensorlab.syntax.sources import decode, read_text, source_of
 
 _FLAG = re.compile(r"--?([A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL)
 
@@ -28,6 +33,14 @@ def add_program_arguments(parser: argparse.ArgumentParser) -> None:
         "--load", action="append", metavar="FILE_OR_MODULE", help="Python to import first, for its dialects and passes"
     )
     parser.epilog = "Each pass is also a flag: --cse, or --pass='key=value' with options. They run in the order given."
+
+
+def add_trace_arguments(parser: argparse.ArgumentParser) -> None:
+    add_program_arguments(parser)
+    add = parser.add_argument
+    add("--source", metavar="FILE", help="if the file is a log of mlir-opt: the program that it was given")
+    add("--entry", metavar="NAME", help="the function to check")
+    add("--floats", choices=["close", "strict"], default="close", help="'strict' also checks infinities and NaN")
 
 
 def read_arguments(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
@@ -67,9 +80,13 @@ def read_input(options: argparse.Namespace) -> tuple[str, str]:
 
 def overwrites_input(options: argparse.Namespace) -> bool:
     """Whether `-o` names the file that is read: by any path or link, or as standard input."""
-    output = os.path.expanduser(options.output)
+    return overwrites(options.output, options.file)
+
+
+def overwrites(output: str, file: str) -> bool:
+    output = os.path.expanduser(output)
     try:
-        read = os.fstat(0) if options.file == "-" else os.stat(os.path.expanduser(options.file))
+        read = os.fstat(0) if file == "-" else os.stat(os.path.expanduser(file))
         return os.path.isfile(output) and os.path.samestat(read, os.stat(output))
     except (OSError, ValueError):  # Reading the input will say what is wrong with it.
         return False
@@ -84,6 +101,27 @@ def language_of(text: str, name: str, options: argparse.Namespace) -> str:
 
 def read_program(text: str, name: str, options: argparse.Namespace) -> Module:
     return READERS[language_of(text, name, options)](text, filename=name)
+
+
+def takes_log(text: str, options: argparse.Namespace) -> bool:
+    """With passes to apply it is a program, which may have been cut out of a log with its header."""
+    return bool(options.source) or (not options.steps and is_log(text))
+
+
+def read_trace(text: str, name: str, options: argparse.Namespace) -> Trace:
+    """Of a log, or of the passes on a program, up to one that fails."""
+    if options.source and options.steps:
+        raise Error("--source goes with a log, which has its own passes. Leave out one or the other.")
+    if takes_log(text, options):
+        trace = read_log(source_of(text, name), load_program(options.source) if options.source else None)
+    else:
+        trace = trace_until_failure(read_program(text, name, options), options.steps)
+    return checked(trace, Options(entry=options.entry, floats=options.floats)) if options.check else trace
+
+
+def status_of(trace: Trace) -> int:
+    status = "agree" if trace.verdict is None else trace.verdict.status
+    return 1 if trace.failure or status == "differ" else 3 if status == "inconclusive" else 0
 
 
 def report(error: Error) -> None:

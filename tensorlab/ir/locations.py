@@ -90,6 +90,8 @@ class Source:
 
     name: str
     text: str
+    lines_above: int = 0
+    """In its file, if it is only a part of that."""
 
     @cached_property
     def _line_starts(self) -> list[int]:
@@ -97,10 +99,15 @@ class Source:
 
     def place(self, offset: int) -> FileLocation:
         line = bisect_right(self._line_starts, offset)
-        return FileLocation(self.name, line, offset - self._line_starts[line - 1] + 1, source=self)
+        return FileLocation(self.name, self.lines_above + line, offset - self._line_starts[line - 1] + 1, source=self)
 
     def line(self, number: int) -> str:
+        number -= self.lines_above
         return self.text[self._line_starts[number - 1] : self._line_starts[number] - 1]
+
+    def part(self, start: int, end: int) -> Source:
+        """From the start of a line. It keeps its line numbers."""
+        return Source(self.name, self.text[start:end], self.place(start).row - 1)
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)

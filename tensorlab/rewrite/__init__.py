@@ -9,4 +9,4 @@ from tensorlab.rewrite.misses import Miss
 from tensorlab.rewrite.pipeline import Pass, Pipeline, find_pass, passes, steps_of
 from tensorlab.rewrite.rewriter import Rewriter
 from tensorlab.rewrite.rules import OpRule, PatternRule, Rule, RuleSet, rule
-from tensorlab.rewrite.tracing import Step, Trace, apply, require_module, trace
+from tensorlab.rewrite.tracing import Failure, Step, Trace, apply, require_module, trace

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from tensorlab import ir
 from tensorlab.ir import Displayable, Error, Module, VerifyError, counted
@@ -29,8 +30,14 @@ class Step(Displayable):
     after: Module
     rewrites: tuple[Rewrite, ...]
     seconds: float
+    verdict: Any = field(default=None, kw_only=True)
+    """If the trace was checked: whether `after` computes what the last program that could run before it does."""
+    error: Error | None = field(default=None, kw_only=True)
+    """In a log: why the program before or after the pass is not known. Then `after is before`."""
     _pass: Pass = field(kw_only=True)
     _skipped: tuple[Miss, ...] = field(default=(), kw_only=True)
+    _doubt: str = field(default="", kw_only=True)
+    """In a log: what, if not the pass, may explain a difference."""
 
     @property
     def spelling(self) -> str:
@@ -83,6 +90,13 @@ class Step(Displayable):
         return f"<Step {self.name}: {counted(len(self.rewrites), 'rewrite')}>"
 
 
+class Failure(NamedTuple):
+    """The pass that came after the last step of a trace, and failed."""
+
+    name: str
+    error: Error
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace(Displayable):
     """A pipeline's run, from `before` to `module`."""
@@ -94,6 +108,8 @@ class Trace(Displayable):
     """If the trace was checked: whether `module` computes what `before` does."""
     blame: Any = None
     """If it does not: the step and the rewrite that went wrong."""
+    failure: Failure | None = None
+    """The pass that ended the pipeline early, as a log may tell."""
 
     def save(self, path: str | PathLike[str], rewrites: int = 100) -> None:
         """Writes one self-contained HTML file that steps through the passes, and this many single rewrites."""
@@ -122,6 +138,19 @@ def trace(m: Module, pipeline: Pipeline) -> Trace:
         steps.append(Step(step.name, before, after, tuple(log.rewrites), seconds, _pass=step, _skipped=skipped))
         before = after
     return Trace(m, before, tuple(steps))
+
+
+def trace_until_failure(module: Module, steps: Iterable[Pass]) -> Trace:
+    done: list[Step] = []
+    after, failure = module, None
+    for step in steps:
+        try:
+            done += trace(after, step).steps
+        except Error as error:
+            failure = Failure(step.spelling, error)
+            break
+        after = done[-1].after
+    return Trace(module, after, tuple(done), failure=failure)
 
 
 def require_module(m: object) -> None:

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tensorlab.backends.running import BACKENDS, check_backend
+from tensorlab.checking.conventions import common_inputs
 from tensorlab.checking.inputs import Generator
-from tensorlab.checking.observation import Arguments, SignatureError, Subject, common_inputs
+from tensorlab.checking.observation import Arguments, SignatureError, Subject
 from tensorlab.checking.progress import Progress, showing_progress
 from tensorlab.ir import Error, Module, RunError, counted
 from tensorlab.ir.loading import loading_jax

@@ -32,7 +32,7 @@ from tensorlab.view.text.listing import Listing, shortened
 RIGHT, WRONG, UNSURE = CHANGES["added"].line, CHANGES["removed"].line, KINDS["contraction"].line
 
 # A sign and a word say the same as the colour.
-_STATUSES = {"agree": ("✓", RIGHT), "differ": ("✗", WRONG), "inconclusive": ("?", UNSURE)}
+STATUSES = {"agree": ("✓", RIGHT), "differ": ("✗", WRONG), "inconclusive": ("?", UNSURE)}
 
 _GIVE_INPUTS = "Give inputs that suit the program: inputs=(x, y), or --run x y in a magic."
 _GIVE_SMALL_INPUTS = "Give inputs that keep the loops short: inputs=(x, y), or --run x y in a magic."
@@ -138,18 +138,22 @@ class VerdictView(View):
         return "\n".join([title, *(section.text() for section in sections), *self._notes()])
 
     def html(self) -> str:
-        sign, colour = _STATUSES[self.verdict.status]
         sections = "".join(section.html() for section in self._sections())
         return (
-            banner(sign, self.verdict.status.capitalize(), self._reason(), colour)
+            self.headline()
             + (self.growth.html(sections) if self.growth else sections)
             + markup.note(" ".join(self._notes()))
         )
 
+    def headline(self) -> str:
+        sign, colour = STATUSES[self.verdict.status]
+        return banner(sign, self.verdict.status.capitalize(), self._reason(), colour)
+
     def _reason(self) -> str:
         if found := self.mismatch:
             where = f"in @{self.verdict.entry}, " * self.verdict.reason.startswith("in @")
-            return where + _Pair(found.expected, found.got, found.index).describe(found.name)
+            rest = self.verdict.reason.partition(". ")[2]
+            return where + _Pair(found.expected, found.got, found.index).describe(found.name) + (rest and f" {rest}")
         return shortened(self.verdict.reason, WIDTH)
 
     def _notes(self) -> list[str]:
@@ -160,8 +164,10 @@ class VerdictView(View):
             return notes
         notes += [f"{counted(count, 'trial')} discarded: {why}." for why, count in verdict.discarded.items()]
         if verdict.status == "agree":
-            notes.append(f"{counted(verdict.trials, 'trial')} agreed. That is evidence, not proof.")
+            notes += [f"{counted(verdict.trials, 'trial')} agreed. That is evidence, not proof."] * bool(verdict.trials)
             return [*notes, _TRY_STRICT] if verdict.floats != "strict" and _has_floats(verdict.before) else notes
+        if not self.stands_alone and not verdict.discarded:  # The table of steps says more.
+            return notes
         # One endless run of the second program decides. Otherwise the commonest reason does, which comes first.
         cause = max(verdict.discarded, key=lambda why: why == "the second does not finish", default=None)
         return [*notes, _ADVICE.get(cause, _GIVE_INPUTS) if cause else _CANNOT_RUN]

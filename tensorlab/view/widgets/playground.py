@@ -14,13 +14,14 @@ from tensorlab.frontends.files import READERS
 from tensorlab.ir import Error, Module, Mutator, suggestion
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite import Pass, Pipeline, Rule, RuleSet, Trace, passes, steps_of
+from tensorlab.rewrite.tracing import trace_until_failure
 from tensorlab.view import bundle_of, markup
 from tensorlab.view.reports.changes import DiffView, size_change, size_of
 from tensorlab.view.reports.programs import ProgramView
 from tensorlab.view.text.highlight import highlight, tokens_of
 from tensorlab.view.text.listing import Listing, shortened
 from tensorlab.view.widgets.base import Widget, script, styles
-from tensorlab.view.widgets.timeline import describe_failure, label, trace_until_failure
+from tensorlab.view.widgets.timeline import describe_failure, label
 
 MOST_CHARACTERS = 1_000_000
 """The text is a part of the widget's state, which goes to the kernel after each edit."""
@@ -156,9 +157,9 @@ class Playground(Widget):
         for number, stage in enumerate(self._stages):
             if stage["on"]:
                 self._remarks[number] = "failed"
-                part, failure = trace_until_failure(whole.module, self._steps_of(stage))
-                if failure:
-                    raise failure.error
+                part = trace_until_failure(whole.module, self._steps_of(stage))
+                if part.failure:
+                    raise part.failure.error
                 self._remarks[number] = _effect(part)
                 whole = Trace(module, part.module, whole.steps + part.steps)
         return whole

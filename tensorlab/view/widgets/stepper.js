@@ -46,18 +46,21 @@ function passCard(name, outcome, onclick) {
 
 function passCards(outline, stops, go) {
   const steps = outline.steps.map((step, number) => {
-    const outcome = step.idle ? "no change" : `${sizes(step)} · ${duration(step.seconds)}`;
+    const change = step.seconds ? `${sizes(step)} · ${duration(step.seconds)}` : sizes(step);
+    const outcome = step.known ? (step.idle ? "no change" : change) : "";
     const card = passCard(step.name, outcome, () => go(stops.starts[number]));
+    if (step.standing) card.append(element(`span.tl-standing.tl-${step.standing.status}`, {}, step.standing.text));
     card.classList.toggle("tl-idle", step.idle);
     return card;
   });
   return [passCard("All passes", sizes(outline), () => go(0)), ...steps];
 }
 
-/** The slider's track, with a mark where each pass begins. */
-function track(stops, slider) {
-  const marks = [0, ...stops.starts].map((start) => {
-    const mark = element("span.tl-mark");
+/** The slider's track, with a mark where each pass begins, in the colour of its verdict. */
+function track(outline, stops, slider) {
+  const marks = [0, ...stops.starts].map((start, number) => {
+    const standing = outline.steps[number - 1]?.standing;
+    const mark = element(standing ? `span.tl-mark.tl-${standing.status}` : "span.tl-mark");
     mark.style.left = `${(100 * start) / Math.max(1, stops.length - 1)}%`;
     return mark;
   });
@@ -136,7 +139,7 @@ export function mountStepper(root, outline, change, alert = "") {
     card.classList.add("tl-failed");
     passes.append(Object.assign(card, { disabled: true }));
   }
-  const controls = [element("div.tl-arrows", {}, ...arrows.map(({ arrow }) => arrow)), track(stops, slider)];
+  const controls = [element("div.tl-arrows", {}, ...arrows.map(({ arrow }) => arrow)), track(outline, stops, slider)];
   root.classList.add("tl-stepper");
   root.append(passes, failure || "", element("div.tl-toolbar", {}, ...controls), caption, rules, alert, stage);
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 from tensorlab.analysis.diff import diff
 from tensorlab.ir import Error, Module, counted, suggestion
 from tensorlab.ir.limits import without_collection
-from tensorlab.rewrite import Pass, Step, Trace, trace
+from tensorlab.rewrite import Step, Trace
 from tensorlab.rewrite.replay import ReplayError
 from tensorlab.view import markup
 from tensorlab.view.reports.changes import DiffView, RewriteView, size_of
 from tensorlab.view.reports.programs import ProgramView
+from tensorlab.view.reports.standings import standing_of
+from tensorlab.view.reports.verdicts import VerdictView
 from tensorlab.view.text.listing import shortened
 
 _TEXT_SIZE = 120_000
@@ -28,29 +30,9 @@ class Position(NamedTuple):
     rewrite: int | None = None
 
 
-class Failure(NamedTuple):
-    """The pass that came after the last step of a trace, and raised."""
-
-    name: str
-    error: Error
-
-
-def trace_until_failure(module: Module, steps: Iterable[Pass]) -> tuple[Trace, Failure | None]:
-    done: list[Step] = []
-    after, failure = module, None
-    for step in steps:
-        try:
-            done += trace(after, step).steps
-        except Error as error:
-            failure = Failure(step.spelling, error)
-            break
-        after = done[-1].after
-    return Trace(module, after, tuple(done)), failure
-
-
 class Timeline:
-    def __init__(self, trace: Trace, failure: Failure | None = None) -> None:
-        self.trace, self.failure = trace, failure
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
         # One rewrite's after is the next one's before, and rebuilding it means running the pass.
         self._at = lru_cache(maxsize=4)(Step.at)
         self._drawn = lru_cache(maxsize=32)(self._html)
@@ -91,7 +73,7 @@ class Timeline:
 
     def outline(self) -> dict[str, Any]:
         """What `stepper.js` needs to lay out its controls, and to name any position without asking."""
-        steps, failure = self.trace.steps, self.failure
+        steps, failure = self.trace.steps, self.trace.failure
         sizes = {module: size_of(module) for module in {self.trace.before, *(step.after for step in steps)}}
         return {
             "before": sizes[self.trace.before],
@@ -111,6 +93,20 @@ class Timeline:
             return f'<div class="tl-notice" role="status">{notice}</div>{RewriteView(rewrite).html()}'
 
     def _html(self, position: Position) -> str:
+        return self._findings(position) + self._change(position)
+
+    def _findings(self, position: Position) -> str:
+        """A counterexample is shown with the step that it is for."""
+        if position.step is None:
+            return "" if self.trace.verdict is None else VerdictView(self.trace.verdict).headline()
+        step = self.trace.steps[position.step]
+        if position.rewrite is not None or not (standing := standing_of(step)):
+            return ""
+        return VerdictView(step.verdict).html() if standing.status == "differ" else standing.html()
+
+    def _change(self, position: Position) -> str:
+        if position.step is not None and self.trace.steps[position.step].error:
+            return ""
         with without_collection():
             before, after = self.sides(position)
             if change := diff(before, after):
@@ -133,8 +129,11 @@ def describe_failure(error: Error) -> str:
 def _outline_of(step: Step, before: int, after: int) -> dict[str, Any]:
     rules: dict[str, int] = {}
     rewrites = [rules.setdefault(rewrite.rule, len(rules)) for rewrite in step.rewrites]
+    standing = standing_of(step)
     return {
         "name": label(step.spelling),
+        "standing": standing and {"status": standing.status, "text": f"{standing.sign} {standing.word}"},
+        "known": not step.error,
         "before": before,
         "after": after,
         "idle": step.after is step.before,

@@ -14,7 +14,7 @@ from tensorlab.rewrite import Trace
 from tensorlab.syntax.saving import destination, write
 from tensorlab.view.reports.page.eliding import ElidingPrinter
 from tensorlab.view.widgets.base import script, styles
-from tensorlab.view.widgets.timeline import Failure, Position, Timeline
+from tensorlab.view.widgets.timeline import Position, Timeline
 
 MOST_REWRITES = 100
 MOST_BYTES = 10_000_000
@@ -31,7 +31,6 @@ def save(
     path: str | os.PathLike[str],
     *,
     rewrites: int = MOST_REWRITES,
-    failure: Failure | None = None,
     title: str = "Trace",
     text: str | None = None,
     pipeline: str | None = None,
@@ -40,7 +39,7 @@ def save(
     file = destination(path, "report")
     if not isinstance(rewrites, int) or rewrites < 0:
         raise Error(f"the number of rewrites to draw is 0 or more, not {rewrites!r}.")
-    timeline = Timeline(trace, failure)
+    timeline = Timeline(trace)
     pictures = _pictures(timeline, rewrites)
     printer = ElidingPrinter(trace.before, MOST_CONSTANT_BYTES)
     if text is None or printer.elided:
@@ -48,6 +47,7 @@ def save(
     elided = counted(len(printer.elided), "large constant")
     facts = {
         "Pipeline": pipeline or ",".join(step.spelling for step in trace.steps) or "none",
+        "Check": "" if trace.verdict is None else f"{trace.verdict.status.capitalize()}: {trace.verdict.reason}",
         "Versions": _versions(),
         "Left out": _left_out(timeline, pictures),
         "Elided": f"{elided} of the input, shown as dense<...> to keep this file small" if printer.elided else "",
