@@ -148,9 +148,9 @@ class _Steps(Generic[F]):
                 self._own_values(frame, op, feeds)
                 for via, source, target in feeds.get(op, ()):
                     self._copy(frame, via, [source], frame, [target])
-                for label, group in zip_longest(op.successors, op.decl.successors.values()):
+                for label, group in zip_longest(op.successors, op.decl.successor_operands(op)):
                     if group:
-                        self._copy(frame, op, op[group], frame, blocks[label].args)
+                        self._copy(frame, op, group, frame, blocks[label].args)
                     elif blocks[label].args:
                         self._add(_Compute(frame, op, blocks[label].args), op.operands)
                 if op.regions:

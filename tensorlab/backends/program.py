@@ -31,6 +31,7 @@ from tensorlab.ir import (
     Values,
     VectorType,
     VerifyError,
+    all_ops,
     compatible_shapes,
     counted,
     find_dialect,
@@ -40,6 +41,7 @@ from tensorlab.ir import (
     verify,
 )
 from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.effects import function_run_by, is_call
 from tensorlab.ir.machine import Array
 from tensorlab.ir.namespace import meaning_of
 from tensorlab.ir.uses import symbols_reached
@@ -197,8 +199,8 @@ class Plan:
         last = block.terminator if block.ops and "terminator" in block.terminator.decl.traits else None
         self.steps = [_step(op) for op in block.ops if op is not last]
         self.read = _reader(last.operands if last else ())
-        self.jump = Step(last) if last and last.successors else None
-        self.passed = [last[group] if group else () for group in last.decl.successors.values()] if last else []
+        self.jump = Step(last) if last and (last.successors or last.decl.run) else None
+        self.passed = last.decl.successor_operands(last) if last else []
         """The values that go to each successor."""
 
 
@@ -242,6 +244,9 @@ class Program:
             return []
         if op not in self._globals:
             reached = symbols_reached([op], self.neighbours[function].get)
+            users = all_ops([op, *reached])
+            if any(is_call(each) and function_run_by(each) is None for each in users):  # It may call any function.
+                reached = [*self.neighbours[function].values()]
             self._globals[op] = list(filter(_is_global, reached))
         return self._globals[op]
 

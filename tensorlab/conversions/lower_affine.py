@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 
 from tensorlab.dialects.affine.bindings import Binding, bindings_of
+from tensorlab.dialects.affine.linearization import as_map
 from tensorlab.dialects.affine.parallel import grouped
 from tensorlab.dialects.affine.reductions import reductions_of
 from tensorlab.ir import IntegerType, Module, Op, Region, UnsupportedError, Value, i1, index, op_decl, types_of
@@ -18,7 +19,7 @@ _ARITH = {"+": "arith.addi", "*": "arith.muli", "floordiv": "arith.floordivsi", 
 
 def lower_affine(module: Module, log: Log) -> Module:
     """Turns affine loops and branches into `scf`, their accesses into `memref`, and their maps into `arith`."""
-    rules = [lower_arithmetic, lower_access, lower_for, lower_if, lower_parallel]
+    rules = [lower_arithmetic, lower_linearization, lower_access, lower_for, lower_if, lower_parallel]
     return rewrite_greedily(module, rules, log, erase="nothing")
 
 
@@ -51,6 +52,11 @@ def _ending_in(name: str, region: Region, inner: Sequence[Region] = ()) -> Regio
 def lower_arithmetic(op: Op, builder: Rewriter) -> Value:
     name = "arith.minsi" if op.name == "affine.min" else "arith.maxsi"
     return _reduced(builder, name, _expand(builder, *bindings_of(op)))
+
+
+@rule("affine.linearize_index | affine.delinearize_index")
+def lower_linearization(op: Op, builder: Rewriter) -> list[Value]:
+    return _expand(builder, as_map(op))
 
 
 @rule("affine.load | affine.store")

@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from tensorlab import ir
 from tensorlab.dialects._integers import integers
 from tensorlab.dialects.scf.dialect import YIELD
+from tensorlab.dialects.scf.forall import as_loops
 from tensorlab.dialects.scf.loops import loop_reading
 from tensorlab.ir import Block, Builder, Label, Module, Op, Region, Value
+from tensorlab.ir.declaration import SEGMENTS
 from tensorlab.ir.locations import RewrittenLocation
 from tensorlab.ir.numbers import known_array
 from tensorlab.ir.region_flow import region_flow
@@ -107,17 +109,13 @@ def _if(b: _Lowering, op: Op) -> list[Block]:
 
 
 def _index_switch(b: _Lowering, op: Op) -> list[Block]:
-    """As a chain of tests, each of which goes on to the next if it fails."""
-    default, *regions = op.regions
-    blocks = [b.leading_to(b.done, default.entry, following := Label("default"))]
-    for case, region in reversed([*zip(op["cases"], regions, strict=True)]):
-        test = Builder(b.location)
-        arm = b.leading_to(b.done, region.entry, Label("case"))
-        matches = test.arith.cmpi(op["arg"], test.constant(case, ir.index), predicate="eq")
-        test.cf.cond_br(matches, trueDest=arm.label, falseDest=following)
-        blocks += [arm, Block(tuple(test.ops), (), following := Label("test"))]
-    b.jump(following)
-    return blocks[::-1]
+    names, cases = ["default", *["case"] * len(op["cases"])], op["cases"]
+    arms = [b.leading_to(b.done, region.entry, Label(name)) for region, name in zip(op.regions, names, strict=True)]
+    values = ir.number_attr(cases, ir.VectorType((len(cases),), ir.i64)) if cases else None
+    attrs = {"case_values": values, "case_operand_segments": [0] * len(cases), SEGMENTS: [1, 0, 0]}
+    flag = b.arith.index_cast(op["arg"], results=ir.i64)
+    b.create("cf.switch", [flag], attrs=attrs, successors=[arm.label for arm in arms if arm.label])
+    return arms
 
 
 def _execute_region(b: _Lowering, op: Op) -> list[Block]:
@@ -195,6 +193,12 @@ def _parallel(b: _Lowering, op: Op) -> list[Block]:
     return _for(b, b.ops.pop())
 
 
+def _forall(b: _Lowering, op: Op) -> list[Block]:
+    """Its loops stand in a block of their own, where they are converted next."""
+    b.jump(label := Label("forall"))
+    return [b.block(label, (), (), lambda: b.jump(b.done, as_loops(op, b)))]
+
+
 _LOWERINGS: dict[str, Callable[[_Lowering, Op], list[Block]]] = {
     "scf.if": _if,
     "scf.index_switch": _index_switch,
@@ -202,4 +206,5 @@ _LOWERINGS: dict[str, Callable[[_Lowering, Op], list[Block]]] = {
     "scf.while": _while,
     "scf.for": _for,
     "scf.parallel": _parallel,
+    "scf.forall": _forall,
 }

@@ -8,6 +8,7 @@ from typing import Any
 
 from tensorlab.ir import NO_ATTRS, Dialect, Flags, Machine, Op, Type, VerifyError, i1, listed, require, types_of
 from tensorlab.ir.attr_kinds import Choice, KindLike
+from tensorlab.ir.constraints import ConstraintLike
 from tensorlab.ir.declaration import Meaning, OpDecl
 from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser
@@ -37,7 +38,7 @@ def declare_uniform(
     dialect: Dialect,
     name: str,
     doc: str,
-    type: str,
+    type: ConstraintLike,
     run: Meaning,
     option: Option = PLAIN,
     traits: str = "pure",

@@ -4,9 +4,27 @@ from __future__ import annotations
 
 from collections import Counter
 
-from tensorlab.ir import Block, Dialect, Dominance, Op, Region, Value, require, substitute_region
+import numpy as np
+
+from tensorlab.ir import (
+    Block,
+    DenseAttr,
+    Dialect,
+    Dominance,
+    IntegerType,
+    Op,
+    Region,
+    Value,
+    VectorType,
+    VerifyError,
+    counted,
+    i64,
+    require,
+    substitute_region,
+)
 from tensorlab.ir.machine import Array
 from tensorlab.rewrite import Rewriter, rule
+from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 cf = Dialect("cf", "Unstructured control flow: branches between blocks, and assertions.")
 cf.is_partial = True
@@ -46,6 +64,80 @@ cf.op(
     verify=_verify_weights,
     run=lambda machine, op, condition, *passed: 0 if condition else 1,
 )
+
+
+def _parse_destination(parser: Parser, draft: Draft) -> list[Value]:
+    """`: ^block(%value : type)`: the values that go there."""
+    parser.expect(":")
+    draft.successors.append(parser.successor())
+    if not parser.accept("("):
+        return []
+    if values := parser.operands():
+        parser.expect(":")
+        parser.check_types(values, parser.types())
+    parser.expect(")")
+    return values
+
+
+def _parse_cases(parser: Parser, draft: Draft) -> None:
+    type, numbers, passed = draft.operands["flag"][0].type, [], []
+    if not isinstance(type, IntegerType):
+        raise VerifyError(f"'cf.switch' needs an integer, not {type}.")
+    parser.expect("[", "default")
+    draft.operands["defaultOperands"] = _parse_destination(parser, draft)
+    while parser.accept(","):
+        numbers.append(type.wrap(parser.number(i64).value))
+        passed.append(_parse_destination(parser, draft))
+    parser.expect("]")
+    draft.operands["caseOperands"] = [value for values in passed for value in values]
+    draft.attrs["case_operand_segments"] = [*map(len, passed)]
+    if numbers:
+        draft.attrs["case_values"] = DenseAttr(np.array(numbers, type.dtype), VectorType((len(numbers),), type))
+
+
+def _cases(op: Op) -> list[int]:
+    return [] if op["case_values"] is None else [*map(int, op["case_values"].flat)]
+
+
+def _show_cases(printer: Printer, op: Op) -> str:
+    lines = []
+    for case, label, values in zip(
+        ["default", *_cases(op)], op.successors, op.decl.successor_operands(op), strict=True
+    ):
+        passed = f"({printer.values(values)} : {printer.types(values)})" if values else ""
+        lines.append(f"{printer.newline}  {case}: {printer.label(label)}{passed}")
+    return f"[{','.join(lines)}{printer.newline}]"
+
+
+def _verify_switch(op: Op) -> None:
+    sizes, values, type = op["case_operand_segments"], op.attrs.get("case_values"), op["flag"].type
+    is_split = min(sizes, default=0) >= 0 and sum(sizes) == len(op["caseOperands"])
+    require(is_split, "needs its case_operand_segments to add up to the operands of its cases.")
+    require(len(_cases(op)) == len(sizes), f"needs a value for each of its {counted(len(sizes), 'case')}.")
+    require(not isinstance(values, DenseAttr) or values.type.element is type, f"needs cases of type {type}.")
+
+
+def _taken(op: Op, flag: Array) -> int:
+    """The position of the successor that a switch takes."""
+    cases, number = _cases(op), int(flag)
+    return 1 + cases.index(number) if number in cases else 0
+
+
+cf.op(
+    "switch",
+    "Goes on at the block of the first case that equals an integer, or else at the default block.",
+    operands={"flag": "integer", "defaultOperands*": "any", "caseOperands*": "any"},
+    attrs={"case_values?": "dense", "case_operand_segments": "i32s"},
+    successors={"defaultDestination": "defaultOperands", "caseDestinations": ("caseOperands", "case_operand_segments")},
+    traits="terminator",
+    syntax=[
+        "$flag `:` type($flag) `,`",
+        Custom(_parse_cases, _show_cases, ["case_values", "case_operand_segments"]),
+        "attr-dict",
+    ],
+    verify=_verify_switch,
+    run=lambda machine, op, flag, *passed: _taken(op, flag),
+)
 cf.op(
     "assert",
     "Stops the program with a message, unless the condition holds.",
@@ -65,10 +157,17 @@ def constant_branch(condition: Array, op: Op, builder: Rewriter) -> Op:
     return builder.create("cf.br", op[f"{taken}Operands"], successors=[op[taken]])
 
 
-@rule("cf.cond_br")
+@rule("cf.switch(const(flag), *passed)")
+def constant_switch(flag: Array, op: Op, builder: Rewriter) -> Op:
+    taken = _taken(op, flag)
+    return builder.create("cf.br", op.decl.successor_operands(op)[taken], successors=[op.successors[taken]])
+
+
+@rule("cf.cond_br | cf.switch")
 def branch_to_one_place(op: Op, builder: Rewriter) -> Op | None:
-    is_same = op["trueDest"] is op["falseDest"] and op["trueDestOperands"] == op["falseDestOperands"]
-    return builder.create("cf.br", op["trueDestOperands"], successors=op.successors[:1]) if is_same else None
+    passed = op.decl.successor_operands(op)
+    is_same = len(set(op.successors)) == len(set(passed)) == 1
+    return builder.create("cf.br", passed[0], successors=op.successors[:1]) if is_same else None
 
 
 @rule("func.func | scf.execute_region")
@@ -97,4 +196,4 @@ def needless_blocks(op: Op) -> Op | None:
     return op.with_regions((substitute_region(Region(blocks), arguments),))
 
 
-cf.rules += [assertion_that_holds, constant_branch, branch_to_one_place, needless_blocks]
+cf.rules += [assertion_that_holds, constant_branch, constant_switch, branch_to_one_place, needless_blocks]

@@ -1,13 +1,13 @@
-"""The `ub` dialect: a value that stands for undefined behaviour, put off until something depends on it."""
+"""The `ub` dialect: undefined behaviour, either now or put off until something depends on a value."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from tensorlab.ir import Attribute, AttrKind, Dialect, Machine, MemRefType, Op, OpaqueAttr, ShapedType
+from tensorlab.ir import Attribute, AttrKind, Dialect, Machine, MemRefType, Op, OpaqueAttr, ShapedType, UnsupportedError
 from tensorlab.ir.machine import Array
 
-ub = Dialect("ub", "Undefined behaviour, as a value.")
+ub = Dialect("ub", "Undefined behaviour, as a value or as a place.")
 ub.is_partial = True
 
 _POISON = OpaqueAttr("#ub.poison")
@@ -41,4 +41,18 @@ ub.op(
     traits="pure",
     syntax="attr-dict (`<` $value^ `>`)? `:` type($result)",
     run=_poison,
+)
+
+
+def _unreachable(machine: Machine, op: Op) -> None:
+    machine.undefined_if(True, "was reached.")
+    raise UnsupportedError("is on a path that depends on data. Use backend='reference'.")
+
+
+ub.op(
+    "unreachable",
+    "Ends a block that no run may get to the end of.",
+    traits="terminator may_trap",
+    syntax="attr-dict",
+    run=_unreachable,
 )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate, pairwise
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar, cast
 
 from tensorlab.ir.attr_kinds import NAMED_KINDS, AttrKind, Flag, as_attribute
 from tensorlab.ir.attributes import Attribute, DictAttr
@@ -97,7 +97,7 @@ class OpDecl:
     results: tuple[ValueSlot, ...] = ()
     attrs: Mapping[str, AttrSlot] = field(default_factory=dict)
     regions: tuple[RegionSlot, ...] = ()
-    successors: Mapping[str, str | None] = field(default_factory=dict)
+    successors: Mapping[str, str | tuple[str, str] | None] = field(default_factory=dict)
     traits: frozenset[str] = frozenset()
     effects: Mapping[str, str] = field(default_factory=dict)
     parents: tuple[str, ...] = ()
@@ -150,12 +150,23 @@ class OpDecl:
     def result_groups(self, op: Parts) -> list[tuple[Value, ...]]:
         return split(op.results, self.results, "result")
 
+    def successor_operands(self, op: Parts) -> list[tuple[Value, ...]]:
+        """What the op passes to each successor that it declares."""
+        passed: list[Any] = []
+        for group in self.successors.values():
+            if isinstance(group, tuple):
+                operands, sizes = (cast("tuple[Any, ...]", self.getters[name](op)) for name in group)
+                passed += [operands[each] for each in _slices(sizes)]
+            else:
+                passed.append(self.getters[group](op) if group else ())
+        return passed
+
     @cached_property
     def getters(self) -> dict[str, Callable[[Parts], object]]:
         """How `op[name]` finds each declared part."""
         getters: dict[str, Callable[[Parts], object]] = {name: slot.read for name, slot in self.attrs.items()}
-        for index, name in enumerate(self.successors):
-            getters[name] = partial(_part, lambda op: [(label,) for label in op.successors], index, "")
+        for index, (name, group) in enumerate(self.successors.items()):
+            getters[name] = partial(_successors, slice(index, None) if isinstance(group, tuple) else index)
         for index, region in enumerate(self.regions):
             arity: Arity = "*" if region.arity == "*" else ""  # An optional region is empty, not absent.
             getters[region.name] = partial(_part, self.region_groups, index, arity)
@@ -206,6 +217,10 @@ class OpDecl:
 def _part(groups: Callable[[Parts], Sequence[tuple[object, ...]]], index: int, arity: Arity, op: Parts) -> object:
     group = groups(op)[index]
     return group if arity == "*" else group[0] if group else None
+
+
+def _successors(place: int | slice, op: Parts) -> object:
+    return op.successors[place]
 
 
 def split(items: tuple[T, ...], slots: Sequence[ValueSlot | RegionSlot], noun: str) -> list[tuple[T, ...]]:

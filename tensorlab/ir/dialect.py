@@ -111,7 +111,7 @@ class Dialect:
         attrs: Mapping[str, KindLike] | None = None,
         defaults: Mapping[str, object] | None = None,
         regions: Mapping[str, str | None] | None = None,
-        successors: Mapping[str, str | None] | None = None,
+        successors: Mapping[str, str | tuple[str, str] | None] | None = None,
         traits: str = "",
         effects: Mapping[str, str] | None = None,
         parents: Sequence[str] = (),
@@ -130,7 +130,8 @@ class Dialect:
             operands, results: A constraint or a type for each name.
             attrs: A kind for each name. `defaults` gives values to some, which makes them optional.
             regions: For each name, the op that ends its single block, or `None` for any blocks.
-            successors: For each name, the group of operands that is passed to that block.
+            successors: For each name, the group of operands that is passed to that block. The last may be any number
+                of blocks, given a pair: the group, and the attribute that says how many of it go to each block.
             traits: Names from `TRAITS`, separated by spaces.
             effects: What the op does to the memory of each named operand or result: `EFFECTS`, separated by spaces.
             parents: The ops that this one may stand directly inside.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from tensorlab.ir.attributes import Attribute
 from tensorlab.ir.nodes import Op
 from tensorlab.ir.numbers import known_array
-from tensorlab.ir.types import MemRefType
+from tensorlab.ir.types import FunctionType, MemRefType
 from tensorlab.ir.values import Value
 
 ANYTHING = "anything"
@@ -18,6 +18,11 @@ _WITHOUT_EFFECT = frozenset({"pure", "may_trap", "terminator"})
 
 Lookup = Callable[[str], Op | None]
 """Finds a symbol by its name. Without one, a decomposition may do anything."""
+
+
+def is_call(op: Op) -> bool:
+    """Whether it calls a function by name, or may call the one that is its first operand."""
+    return "call" in op.decl.traits or any(isinstance(value.type, FunctionType) for value in op.operands[:1])
 
 
 def function_run_by(op: Op) -> str | None:

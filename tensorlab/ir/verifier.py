@@ -68,8 +68,8 @@ def _check_declared(op: Op) -> None:
     if "same_type" in decl.traits and len(set(types_of(op.operands + op.results))) > 1:
         found = f"{listed(types_of(op.operands))} -> {listed(types_of(op.results))}"
         raise VerifyError(f"needs one type for its operands and results, but has {found}.")
-    if "unknown" not in decl.traits and len(op.successors) != len(decl.successors):
-        raise VerifyError(f"takes {counted(len(decl.successors), 'successor')}, but has {len(op.successors)}.")
+    if "unknown" not in decl.traits and len(op.successors) != (wanted := len(decl.successor_operands(op))):
+        raise VerifyError(f"takes {counted(wanted, 'successor')}, but has {len(op.successors)}.")
 
 
 def _check_hooks(op: Op) -> None:
@@ -231,8 +231,8 @@ def _check_branch(op: Op, targets: dict[Label | None, Block], entry: Block) -> N
     for label in op.successors:
         require(label in targets, "branches to a block outside its region.")
         require(targets[label] is not entry, "branches to the entry block of its region.")
-    for label, group in zip(op.successors, op.decl.successors.values(), strict=False):
-        passed, taken = types_of(op[group] if group else ()), types_of(targets[label].args)
+    for label, group in zip(op.successors, op.decl.successor_operands(op), strict=False):
+        passed, taken = types_of(group), types_of(targets[label].args)
         require(passed == taken, f"passes {listed(passed)} to ^{label.name or 'bb'}, which takes {listed(taken)}.")
 
 

@@ -20,6 +20,7 @@ from tensorlab.ir import (
     types_of,
     use_counts,
 )
+from tensorlab.ir.effects import is_call
 from tensorlab.ir.memory_access import element_access
 from tensorlab.ir.region_flow import carries_of, region_flow
 from tensorlab.loops.expressions import Buffer, Expr, Var, Whole
@@ -126,7 +127,7 @@ class Updates:
                         return False
                     handed += [feed.value for feed in carries[0].feeds]
                     following = [*carries[0].names]
-                elif parent.regions or "call" in user.decl.traits:
+                elif parent.regions or is_call(user):
                     return True  # It may reduce in there, and an alarm must be certain.
                 elif user.name == "arith.cmpf":
                     choices = self._uses.users(user.result)

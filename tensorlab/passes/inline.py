@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from tensorlab import ir
+from tensorlab.dialects.func import known_callee
 from tensorlab.ir import Location, Module, Op, Region, Type, Value
 from tensorlab.ir.limits import MAX_ADDED_OPS
 from tensorlab.ir.locations import CallSiteLocation
@@ -22,6 +23,8 @@ def inline(module: Module, log: Log) -> Module:
     Recursive functions, and calls and functions marked `no_inline`, stay as they are. So does a call
     inside a loop or a branch, if its function has affine ops, whose symbols would no longer be valid there.
     """
+    if any(op.name == "func.call_indirect" for op in module.walk()):
+        module = rewrite_greedily(module, [known_callee], log)
     tables = [op for op in ir.all_ops([module.op]) if "symbol_table" in op.decl.traits]
     inlinable = {function for table in tables for function in _inlinable(ir.symbols_in(table))}
     scoped = {each for each in inlinable if any("scoped" in op.decl.traits for op in each.walk())}

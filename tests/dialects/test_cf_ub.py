@@ -80,3 +80,69 @@ def test_canonicalize_takes_known_branches_and_joins_the_blocks_that_are_left():
       return %square : i32
     }"""
     assert_pass("canonicalize", before, after, 3, False)
+
+
+SWITCH = tl.parse("""func.func @main(%flag: i8, %x: i32, %y: i32) -> i32 {
+  cf.switch %flag : i8, [
+    default: ^subtract(%x, %y : i32, i32),
+    255: ^done(%x : i32),
+    3: ^never,
+    7: ^subtract(%y, %x : i32, i32)
+  ]
+^subtract(%a: i32, %b: i32):
+  %difference = arith.subi %a, %b : i32
+  cf.br ^done(%difference : i32)
+^never:
+  ub.unreachable
+^done(%result: i32):
+  return %result : i32
+}""")
+
+
+@pytest.mark.parametrize("pipeline", [[], "canonicalize", "cse"], ids=str)
+def test_a_switch_passes_each_case_its_own_values(pipeline):
+    module = tl.apply(SWITCH, pipeline)
+    assert [tl.run(module, flag, 10, 4, backend="reference") for flag in (0, -1, 7)] == [6, 10, -6]
+
+
+def test_facts_flow_along_every_case_of_a_switch():
+    facts = tl.dataflow(SWITCH, lambda op, *facts: None, frozenset.union, args=[frozenset(name) for name in "fxy"])
+    assert facts["%a"] == facts["%b"] == frozenset("xy")
+
+
+def test_reaching_what_is_unreachable_is_an_error():
+    with pytest.raises(tl.RunError, match=r"line 12: 'ub\.unreachable' was reached"):
+        tl.run(SWITCH, 3, 10, 4, backend="reference")
+
+
+@pytest.mark.parametrize("backend", [*BACKENDS, "native"])
+def test_no_backend_runs_past_what_is_unreachable(backend):
+    module = tl.parse("""func.func @main(%c: i1) {
+      scf.if %c {
+        scf.execute_region { ub.unreachable }
+      }
+      return
+    }""")
+    with pytest.raises(tl.Error, match=r"line 3: 'ub\.unreachable'"):
+        tl.run(module, True, backend=backend)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "message"),
+    [
+        ("case_operand_segments = array<i32: 0>", "a value for each of its 1 case"),
+        ("case_operand_segments = array<i32>", "takes 1 successor"),
+        ("case_operand_segments = array<i32: 1>, case_values = dense<1> : vector<1xi8>", "add up"),
+        ("case_operand_segments = array<i32: 0>, case_values = dense<1> : vector<1xi32>", "cases of type i8"),
+    ],
+)
+def test_a_wrong_switch_is_refused(attributes, message):
+    switch = f'"cf.switch"(%x)[^a, ^a] <{{{attributes}, operandSegmentSizes = array<i32: 1, 0, 0>}}> : (i8) -> ()'
+    with pytest.raises(tl.VerifyError, match=message):
+        tl.parse(f"func.func @f(%x: i8) {{ {switch} ^a: return }}")
+
+
+@pytest.mark.tool
+def test_mlir_reads_both_forms_of_a_switch_alike():
+    assert_round_trips(SWITCH)
+    assert mlir_opt(SWITCH.text(generic=True)) == mlir_opt(str(SWITCH))

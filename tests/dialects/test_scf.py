@@ -56,6 +56,8 @@ module {
     default {
       scf.yield %x : f32
     }
+    scf.forall (%i) in (%n) {
+    }
     return
   }
 }

@@ -4,7 +4,8 @@ NAMES = {
     "affine": """simplify_maps variables_are_dimensions dominated_results trivial_map decided_if empty_else
         loop_without_iterations loop_that_changes_nothing parallel_without_iterations""",
     "arith": "drop_unused_high_part",
-    "cf": "assertion_that_holds constant_branch branch_to_one_place needless_blocks",
+    "cf": "assertion_that_holds constant_branch constant_switch branch_to_one_place needless_blocks",
+    "func": "known_callee",
     "memref": "through_casts constant_sizes memory_that_is_only_freed",
     "scf": """constant_if constant_switch negated_if empty_else unused_results if_to_select inline_single_block
         loop_without_iterations loop_between_equal_bounds loop_with_one_iteration unchanged_carries unused_carries
@@ -14,7 +15,7 @@ NAMES = {
     "stablehlo": "known_dimension constant_sizes window_of_constant_size assertion_holds constant_result_shapes "
     "constant_case constant_if modernise",
     "tensor": """constant_sizes reshape_chain identity_reshape generated_element whole_slice whole_insertion
-        slice_just_inserted""",
+        slice_just_inserted identity_collapse identity_expansion regrouped_and_back nothing_to_pad""",
     "toy": "member_of_constant",
 }
 """A rule that is a string goes by its first op."""
@@ -79,9 +80,23 @@ func.func @main(%c: i1, %x: i32, %y: i32) -> i32 {
   cf.cond_br %false, ^next(%x : i32), ^next(%y : i32)
 ^next(%a: i32):
   %b = arith.subi %a, %x : i32
+  %two = arith.constant 2 : i32
+  cf.switch %two : i32, [default: ^end(%x : i32), 1: ^end(%y : i32), 2: ^last]
+^last:
   cf.cond_br %c, ^end(%b : i32), ^end(%b : i32)
 ^end(%r: i32):
   return %r : i32
+}"""
+
+PROGRAMS["func"] = """
+func.func private @double(%x: i32) -> i32 {
+  %y = arith.addi %x, %x : i32
+  return %y : i32
+}
+func.func @main(%x: i32) -> i32 {
+  %f = constant @double : (i32) -> i32
+  %y = call_indirect %f(%x) : (i32) -> i32
+  return %y : i32
 }"""
 
 PROGRAMS["memref"] = """
@@ -259,6 +274,19 @@ func.func @main(%x: tensor<6xi32>, %y: tensor<6xi32>, %part: tensor<2xi32>, %e: 
   %patch = tensor.extract_slice %patched[1] [2] [2] : tensor<6xi32> to tensor<2xi32>
   return %filled, %flat, %element, %whole, %covered, %patch
     : tensor<?xi32>, tensor<6xi32>, i32, tensor<6xi32>, tensor<6xi32>, tensor<2xi32>
+}"""
+
+PROGRAMS["tensor regrouping"] = """
+func.func @main(%x: tensor<6xi32>, %e: i32) -> tensor<6xi32> {
+  %a = tensor.collapse_shape %x [[0]] : tensor<6xi32> into tensor<6xi32>
+  %b = tensor.expand_shape %a [[0]] output_shape [6] : tensor<6xi32> into tensor<6xi32>
+  %c = tensor.expand_shape %b [[0, 1]] output_shape [2, 3] : tensor<6xi32> into tensor<2x3xi32>
+  %d = tensor.collapse_shape %c [[0, 1]] : tensor<2x3xi32> into tensor<6xi32>
+  %padded = tensor.pad %d low[0] high[0] {
+  ^element(%i: index):
+    tensor.yield %e : i32
+  } : tensor<6xi32> to tensor<6xi32>
+  return %padded : tensor<6xi32>
 }"""
 
 TOY = """

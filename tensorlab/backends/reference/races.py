@@ -13,7 +13,7 @@ from tensorlab.backends.faults import UndefinedError, blame
 from tensorlab.backends.reference.memory import Buffer
 from tensorlab.backends.reference.poison import bare
 from tensorlab.dialects._reductions import KINDS
-from tensorlab.ir import Op, Value, Values, listed
+from tensorlab.ir import Op, Value, Values, index, listed
 from tensorlab.ir.machine import Array
 
 # What an iteration does to an element. Several may share it if they all do the same, and that is not to write.
@@ -30,7 +30,7 @@ class Watch:
 
     def __init__(self, loop: Op, depth: int, marked: bool) -> None:
         self.loop, self.depth, self.marked = loop, depth, marked
-        self.counters = loop.body.args[:1] if marked else loop.body.args
+        self.counters = loop.body.args[:1] if marked else [arg for arg in loop.body.args if arg.type is index]
         self.start = self.now = next(_clock)
         self.points: dict[int, Values] = {}
         """The counters of each iteration so far, by its time."""

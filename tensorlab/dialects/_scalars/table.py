@@ -214,6 +214,13 @@ BY_NAME = {row.name: row for row in ROWS}
 BY_UFUNC = {row.numpy: row for row in ROWS if row.numpy}
 
 
+def meaning_of(row: Row) -> Formula:
+    if row.numpy and not row.meaning:
+        name = row.numpy.__name__
+        return lambda xp, *operands: getattr(xp, name)(*operands)
+    return row.meaning or from_python(getattr(math, row.name))
+
+
 def undeclared(dialect: Dialect) -> Iterator[tuple[str, Row]]:
     """The ops of this dialect that only a row names, each with that row."""
     for row in ROWS:

@@ -1,8 +1,8 @@
 """Which values may be the dimensions and the symbols of a map. These are MLIR's rules.
 
 A symbol is fixed throughout its function's loops: it is defined at the function's top level, or computed
-without effects from symbols. A dimension is a symbol, an affine loop's variable, or an `affine.apply` of
-dimensions. The size of a memref from the top level counts as a symbol.
+without effects from symbols. A dimension is a symbol, an affine loop's variable, or an index computed from
+dimensions by an op such as `affine.apply`. The size of a memref from the top level counts as a symbol.
 """
 
 from __future__ import annotations
@@ -14,6 +14,9 @@ from weakref import WeakKeyDictionary
 from tensorlab.dialects.affine.bindings import bindings_of
 from tensorlab.dialects.affine.dialect import affine
 from tensorlab.ir import Context, MemRefType, Op, Value, VerifyError, constant_of, index, is_speculatable, single_number
+
+_SIZES = {"memref.alloc": "dynamicSizes", "memref.subview": "sizes", "memref.view": "sizes"}
+"""The ops that are given a size for each `?` in their type, and the name of those operands."""
 
 
 class Role(IntEnum):
@@ -59,7 +62,7 @@ class Scope:
             variables = op.body.args[: 1 if op.name == "affine.for" else None] if "loop" in op.decl.traits else ()
             return Role.DIMENSION if is_affine and value in variables else Role.NEITHER
         weakest = min((self._roles[source] for source in self._sources(value)), default=Role.SYMBOL)
-        if op.name == "affine.apply":
+        if op.name in ("affine.apply", "affine.linearize_index", "affine.delinearize_index"):
             return weakest
         is_fixed = (
             self._sizes_behind(op) is not None
@@ -79,9 +82,9 @@ class Scope:
         while source and source.name == "memref.cast" and source.operands[0] is not shaped:
             shaped, source = source.operands[0], self._owners.get(source.operands[0])
         dims = shaped.type.dims or () if isinstance(shaped.type, MemRefType) else ()
-        if source is None or source.name != "memref.alloc" or axis not in range(len(dims)):
+        if source is None or source.name not in _SIZES or axis not in range(len(dims)):
             return None
-        return [source.operands[dims[:axis].count(None)]] if dims[axis] is None else ()
+        return [source[_SIZES[source.name]][dims[:axis].count(None)]] if dims[axis] is None else ()
 
 
 _scopes: WeakKeyDictionary[Context, dict[Op, Scope]] = WeakKeyDictionary()

@@ -118,7 +118,7 @@ def _rounded(xp: Any, x: Array, dtype: np.dtype[Any], mode: str) -> Array:
     return choose(xp, negative, -result, result)
 
 
-def _bitcast(machine: Machine, op: Op, x: Array) -> Array:
+def bitcast(machine: Machine, op: Op, x: Array) -> Array:
     source, target = _types(op)
     bits = bits_of(x) if isinstance(source.scalar, FloatType) else integers(source).unsigned(x)
     return bits.view(target.dtype) if isinstance(target.scalar, FloatType) else integers(target).wrap(bits)
@@ -167,7 +167,7 @@ _CASTS: list[tuple[str, str, TypeConstraint, TypeConstraint, Relation, Meaning, 
     ("uitofp", "The float nearest to an unsigned integer.", _INTEGER, _FLOAT, _ANY, _to_float(UNSIGNED), PLAIN),
     ("fptosi", "A float's whole part as a signed integer, or poison.", _FLOAT, _INTEGER, _ANY, _to_signed, PLAIN),
     ("fptoui", "A float's whole part as an unsigned integer, or poison.", _FLOAT, _INTEGER, _ANY, _to_unsigned, PLAIN),
-    ("bitcast", "Reads the same bits as another type.", _BITS, _BITS, _AS_WIDE, _bitcast, PLAIN),
+    ("bitcast", "Reads the same bits as another type.", _BITS, _BITS, _AS_WIDE, bitcast, PLAIN),
 ]
 for name, doc, source, target, relation, run, option in _CASTS:
     arith.op(

@@ -227,7 +227,7 @@ arith.op(
 
 # Comparison.
 
-_PREDICATES: dict[str, tuple[Reading, Binary]] = {
+PREDICATES: dict[str, tuple[Reading, Binary]] = {
     "eq": (SIGNED, operator.eq),
     "ne": (SIGNED, operator.ne),
     "slt": (SIGNED, operator.lt),
@@ -239,8 +239,8 @@ _PREDICATES: dict[str, tuple[Reading, Binary]] = {
     "ugt": (UNSIGNED, operator.gt),
     "uge": (UNSIGNED, operator.ge),
 }
-_PREDICATE = Choice(_PREDICATES)
-_COMPARISONS = {_PREDICATE.wrap(predicate): row for predicate, row in _PREDICATES.items()}
+_PREDICATE = Choice(PREDICATES)
+_COMPARISONS = {_PREDICATE.wrap(predicate): row for predicate, row in PREDICATES.items()}
 
 
 def _compare(machine: Machine, op: Op, a: Array, b: Array) -> Array:

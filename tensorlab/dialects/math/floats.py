@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math as python_math
 from dataclasses import replace
 from typing import Any
 
@@ -19,8 +18,8 @@ from tensorlab.dialects._elementwise import (
 )
 from tensorlab.dialects._integers import choose, integers
 from tensorlab.dialects._roles import ROLE
-from tensorlab.dialects._scalars.row import Formula, Row
-from tensorlab.dialects._scalars.table import BY_NAME, from_python, undeclared
+from tensorlab.dialects._scalars.row import Formula
+from tensorlab.dialects._scalars.table import BY_NAME, meaning_of, undeclared
 from tensorlab.dialects.arith.floats import maximum, minimum
 from tensorlab.dialects.math.dialect import math
 from tensorlab.ir import Machine, Op, VerifyError, compatible, require
@@ -39,14 +38,7 @@ def widened(function: Formula) -> Formula:
     return apply
 
 
-def _meaning(row: Row) -> Formula:
-    if row.numpy and not row.meaning:
-        name = row.numpy.__name__
-        return lambda xp, *operands: getattr(xp, name)(*operands)
-    return row.meaning or from_python(getattr(python_math, row.name))
-
-
-_sin, _cos = widened(_meaning(BY_NAME["sin"])), widened(_meaning(BY_NAME["cos"]))
+_sin, _cos = widened(meaning_of(BY_NAME["sin"])), widened(meaning_of(BY_NAME["cos"]))
 declare_uniform(
     math,
     "sincos",
@@ -122,5 +114,5 @@ ROLE[math.ops["isnan"]] = "nan test"
 
 FROM_TABLE = dict(undeclared(math))
 for name, row in FROM_TABLE.items():
-    run = float_meaning(widened(_meaning(row)))
+    run = float_meaning(widened(meaning_of(row)))
     declare_uniform(math, name, row.doc, "float-like", run, FASTMATH, operands=row.operands.split())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from tensorlab.dialects._shaped import (
     verify_element,
     verify_indices,
 )
+from tensorlab.dialects.arith.casts import bitcast
 from tensorlab.ir import (
     Dialect,
     Machine,
@@ -147,6 +149,34 @@ tensor.op(
     syntax="$source `(` $shape `)` attr-dict `:` functional-type(operands, results)",
     verify=_verify_reshape,
     run=_reshape,
+)
+
+
+_BITS = tensor_of(as_constraint("integer | float"))
+
+
+def _verify_bitcast(op: Op) -> None:
+    source, dest = shaped(op["source"]), shaped(op.result)
+    is_as_wide = len({getattr(type.element, "width", 0) for type in (source, dest)}) == 1
+    require(is_as_wide and compatible_shapes(source.dims, dest.dims), f"cannot read the bits of {source} as {dest}.")
+
+
+def _bitcast(machine: Machine, op: Op, source: Array) -> Array:
+    misfits = not compatible_shapes(source.shape, shaped(op.result).dims)
+    misfit_if(machine, misfits, f"casts a value of shape {source.shape} to {op.result.type}.")
+    return machine.derive(partial(bitcast, machine, op), source, reach=lambda mask: mask)
+
+
+tensor.op(
+    "bitcast",
+    "Reads the bits of each element as another type of the same width.",
+    operands={"source": _BITS},
+    results={"dest": _BITS},
+    traits="may_trap cast format_dependent tracks_poison",
+    syntax="$source attr-dict `:` type($source) `to` type($dest)",
+    verify=_verify_bitcast,
+    run=_bitcast,
+    safe=lambda op, source: shaped(op["source"]).dims == shaped(op.result).dims,
 )
 
 

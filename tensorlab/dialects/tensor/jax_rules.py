@@ -29,7 +29,10 @@ def _extract_slice(machine: Machine, op: Op, source: Array, *operands: Array) ->
 
 
 @tensor.jax("insert_slice")
-def _insert_slice(machine: Machine, op: Op, source: Array, dest: Array, *operands: Array) -> Array:
+def insert_plainly(
+    machine: Machine, op: Op, source: Array, dest: Array, *operands: Array, move: object = None
+) -> Array:
+    """As `insert_slice`. JAX has no poison to `move`."""
     offsets, shape, _ = checked_box(machine, op, dest, operands)
     if not _is_plain(op, shape, dest) or source.shape != slice_shape(op, op["source"], shape):
         return insert_slice(machine, op, source, dest, *operands)

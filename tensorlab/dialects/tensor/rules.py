@@ -15,7 +15,7 @@ from tensorlab.dialects._shaped import (
     size_operand,
     static_dim,
 )
-from tensorlab.dialects.tensor import slices, sources  # noqa: F401  A rule can only name ops that are declared.
+from tensorlab.dialects.tensor import padding, reshapes, slices, sources  # noqa: F401  A rule can only name ops that are declared.
 from tensorlab.dialects.tensor.dialect import tensor
 from tensorlab.ir import Cloner, DenseAttr, Op, Value, compatible, has_only, single_number
 from tensorlab.ir.machine import Array
@@ -97,6 +97,17 @@ def _has_one_shape(source: Value) -> bool:
     return dims is not None and dims.count(None) <= (0 not in dims)
 
 
+@rule("tensor.collapse_shape(tensor.expand_shape(source, *_)) | tensor.expand_shape(tensor.collapse_shape(source), *_)")
+def regrouped_and_back(source: Value, op: Op) -> Value | None:
+    return source if source.type is op.result.type and _has_one_shape(source) else None
+
+
+@rule("tensor.pad(source)")
+def nothing_to_pad(source: Value, op: Op) -> Value | None:
+    is_needless = source.type is op.result.type and not any(op["static_low"] + op["static_high"])
+    return source if is_needless and not op["nofold"] else None
+
+
 # Elements.
 
 
@@ -164,6 +175,10 @@ tensor.rules += [
     extract_of_cast,
     reshape_chain,
     rule("tensor.reshape(source, _) -> source", where=_has_one_shape, name="identity_reshape"),
+    rule("tensor.collapse_shape(source) -> source", name="identity_collapse"),
+    rule("tensor.expand_shape(source, *_) -> source", name="identity_expansion"),
+    regrouped_and_back,
+    nothing_to_pad,
     constant_splat,
     known_element,
     generated_element,

@@ -1,8 +1,8 @@
-"""Ops that read or replace a strided box of a tensor: `extract_slice` and `insert_slice`."""
+"""Ops that read or replace a strided box of a tensor."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,14 +29,18 @@ def extract_slice(machine: Machine, op: Op, source: Array, *operands: Array) -> 
     return machine.move(lambda source: xp.asarray(source)[grid].reshape(reduced), source)
 
 
-def insert_slice(machine: Machine, op: Op, source: Array, dest: Array, *operands: Array) -> Array:
+def insert_slice(
+    machine: Machine, op: Op, source: Array, dest: Array, *operands: Array, move: Callable[..., Array] | None = None
+) -> Array:
+    """`move` stands in for `machine.move`, where the running op is another."""
+    move = move or machine.move
     offsets, shape, strides = checked_box(machine, op, dest, operands)
     is_other = source.shape != slice_shape(op, op["source"], shape)
     misfit_if(machine, is_other, f"puts a value of shape {source.shape} into a slice of shape {shape}.")
     if 0 in shape or 0 in dest.shape:
-        return machine.move(lambda _, dest: dest, source, dest)
+        return move(lambda _, dest: dest, source, dest)
     grid = _grid(machine.xp, dest.shape, offsets, shape, strides)
-    return machine.move(lambda source, dest: updated(machine.xp, dest, grid, source.reshape(shape)), source, dest)
+    return move(lambda source, dest: updated(machine.xp, dest, grid, source.reshape(shape)), source, dest)
 
 
 def _is_safe(op: Op, *constants: Array) -> bool:
@@ -47,6 +51,8 @@ def _verify_insert_slice(op: Op) -> None:
     verify_gives_dest(op)
     verify_box(op, shaped(op["dest"]), shaped(op["source"]))
 
+
+_INSERT_SYNTAX = ["$source `into` $dest", *BOX_SYNTAX, "attr-dict `:` type($source) `into` type($dest)"]
 
 tensor.op(
     "extract_slice",
@@ -67,9 +73,18 @@ tensor.op(
     results={"result": "ranked-tensor"},
     attrs=BOX_ATTRS,
     traits="may_trap layout",
-    syntax=["$source `into` $dest", *BOX_SYNTAX, "attr-dict `:` type($source) `into` type($dest)"],
+    syntax=_INSERT_SYNTAX,
     infer=lambda op: op.operands[1].type,
     verify=_verify_insert_slice,
     run=insert_slice,
     safe=_is_safe,
+)
+PARALLEL_INSERT = tensor.op(
+    "parallel_insert_slice",
+    "Replaces a part of a tensor that the iterations of an `scf.forall` share.",
+    operands={"source": "ranked-tensor", "dest": "ranked-tensor", **BOX_OPERANDS},
+    attrs=BOX_ATTRS,
+    parents=["scf.forall.in_parallel"],
+    syntax=_INSERT_SYNTAX,
+    verify=lambda op: verify_box(op, shaped(op["dest"]), shaped(op["source"])),
 )

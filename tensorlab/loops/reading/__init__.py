@@ -2,7 +2,8 @@
 
 The reader knows an op by its rows in interfaces. Those of `ir.memory_access` say how it loads, stores, allocates or
 views memory. `EXPRESSIONS` and `CONDITIONS` in `values`, and `STATEMENTS` in `reader`, say how to read any other, and
-`control` has the rows of loops and branches. An op without a row is an `Apply`, a `Scope` or an `Effect`.
+`control` has the rows of loops and branches, and `indices` those of shorthands for arithmetic. An op without a row is
+an `Apply`, a `Scope` or an `Effect`.
 """
 
 from __future__ import annotations
@@ -11,7 +12,9 @@ from collections.abc import Container
 from dataclasses import replace
 
 import tensorlab.loops.reading.control
+import tensorlab.loops.reading.indices
 from tensorlab.ir import MemRefType, Op, UnsupportedError, Value
+from tensorlab.ir.effects import is_call
 from tensorlab.loops.exactness import with_exact_sums
 from tensorlab.loops.expressions import Buffer, Size, Var, Whole, as_expr
 from tensorlab.loops.reading.reader import Reader
@@ -28,11 +31,14 @@ def read(function: Op, shared: Container[Value] | None = None) -> Nest:
     if len(function.regions[0].blocks) != 1:
         why = "branches between blocks" if function.regions[0].blocks else "has no body"
         raise UnsupportedError(f"@{function.symbol} {why}, so it cannot be treated as loop nests.", function.location)
+    for op in function.walk():
+        if "terminator" in op.decl.traits and op.decl.run and not op.successors:
+            raise refuse(op, "ends the run")
     reader, arguments = Reader(function, shared), tuple(_argument(function, value) for value in function.body.args)
     for value, argument in zip(function.body.args, arguments, strict=True):
         reader.env[value] = Whole(argument) if isinstance(argument, Buffer) else argument
     body = reader.block(function.body)
-    if reader.values.globals and any("call" in op.decl.traits for op in function.walk()):
+    if reader.values.globals and any(map(is_call, function.walk())):
         raise refuse(function, "uses globals that its calls may change")
     nest = with_exact_sums(Nest(function, arguments, body, reader.values.of(function.body.terminator.operands)))
     return replace(nest, body=simplify(nest.body)) if reader.values.has_tested_bounds else nest

@@ -8,6 +8,7 @@ from tensorlab.dialects.affine.bindings import bindings_of
 from tensorlab.dialects.affine.parallel import grouped
 from tensorlab.dialects.affine.reductions import reductions_of
 from tensorlab.dialects.loop.dialect import PARALLEL
+from tensorlab.dialects.scf.forall import ranges_of
 from tensorlab.ir import UNIT, IntegerType, Op, Region, Value, index, op_decl
 from tensorlab.ir.declaration import SEGMENTS
 from tensorlab.loops.arithmetic import apply, as_index, compare, constant, maximum, minimum
@@ -93,6 +94,14 @@ def _scf_parallel(reader: Reader, op: Op) -> None:
     _band(reader, op, [*ranges], totals, op.body.terminator.regions)
 
 
+def _forall(reader: Reader, op: Op) -> None:
+    if op.results or op.body.terminator.body.ops:
+        raise refuse(op, "shares tensors among its iterations")
+    _enter_loop(reader, op, (), ())
+    ranges = [[reader.env[x] if isinstance(x, Value) else as_expr(x) for x in each] for each in ranges_of(op)]
+    _band(reader, op, [(start, stop, step) for start, stop, step in ranges], [], ())
+
+
 def _affine_parallel(reader: Reader, op: Op) -> None:
     if any(isinstance(result.type, IntegerType) and result.type.sign for result in op.results):
         raise refuse(op, "reduces integers with a sign, for which arith has no ops")
@@ -130,4 +139,5 @@ STATEMENTS[op_decl("scf.for")] = lambda reader, op: _for(reader, op, _scf_range)
 STATEMENTS[op_decl("scf.while")] = _while
 STATEMENTS[op_decl("affine.parallel")] = _affine_parallel
 STATEMENTS[op_decl("scf.parallel")] = _scf_parallel
+STATEMENTS[op_decl("scf.forall")] = _forall
 STATEMENTS[op_decl("scf.index_switch")] = _index_switch

@@ -8,6 +8,7 @@ from itertools import combinations
 
 from tensorlab.analysis.aliasing import Aliasing
 from tensorlab.ir import MemRefType, Module, Op, UnsupportedError, structural_equal
+from tensorlab.ir.effects import is_call
 from tensorlab.ir.uses import symbols_used
 from tensorlab.loops import Nest, read, write
 from tensorlab.loops.cleanup.steps import Cleanup, Steps, cleaned
@@ -82,7 +83,7 @@ def is_function(op: Op) -> bool:
 
 def _aliasing_calls(module: Module) -> Iterator[Op]:
     """Those that may pass the same memory under two names. A nest takes its buffers to be distinct."""
-    if not (calls := [op for op in module.walk() if "call" in op.decl.traits]):
+    if not (calls := [op for op in module.walk() if is_call(op)]):
         return
     aliasing, has_globals = Aliasing(module), any(op.name == "memref.global" for op in module.ops)
     for call in calls:

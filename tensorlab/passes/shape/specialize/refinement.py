@@ -7,9 +7,11 @@ from functools import reduce
 
 from tensorlab import ir
 from tensorlab.analysis.elementwise import chooses_whole, same_shaped
-from tensorlab.dialects._mixed import DYNAMIC, static_entries
-from tensorlab.dialects._shaped import known_size, shaped, with_sizes
+from tensorlab.dialects._mixed import entries, split_entries, static_entries
+from tensorlab.dialects._reassociation import collapsed_dims
+from tensorlab.dialects._shaped import joined, known_size, shaped, with_sizes
 from tensorlab.dialects.shape import is_extent_tensor
+from tensorlab.dialects.tensor.padding import padded_dims
 from tensorlab.ir import Op, OpDecl, Region, Type, Value
 from tensorlab.ir.declaration import flatten_groups
 from tensorlab.ir.verifier import check_op
@@ -79,6 +81,21 @@ def _has_own_types(decl: OpDecl) -> bool:
     return decl.traits.isdisjoint(("unknown", "terminator", "call", "loop")) and not decl.verify_in
 
 
+def _with_constants(op: Op, builder: Rewriter, name: str) -> Op:
+    """The op with the constant sizes in one of its lists moved from its operands into its attribute."""
+    sizes = [known_size(each, builder) if isinstance(each, Value) else None for each in entries(op, name)]
+    groups = {slot.name: [*group] for slot, group in zip(op.decl.operands, op.decl.operand_groups(op), strict=True)}
+    attrs: dict[str, object] = {}
+    groups[name], attrs[f"static_{name}"] = split_entries(
+        [each if size is None else size for each, size in zip(entries(op, name), sizes, strict=True)]
+    )
+    return op.replace(operands=flatten_groups(op.decl, [*groups.values()], attrs), attrs=attrs)
+
+
+def _with_source(op: Op, builder: Rewriter, source: Type, result: Type) -> list[Value] | None:
+    return retyped(op, builder, [converted(builder, op.operands[0], source), *op.operands[1:]], [result])
+
+
 @rule("tensor.extract_slice | tensor.insert_slice")
 def constant_slice(op: Op, builder: Rewriter) -> list[Value] | None:
     """Moves constant sizes into the op's attribute, and so into the type of the slice."""
@@ -87,14 +104,31 @@ def constant_slice(op: Op, builder: Rewriter) -> list[Value] | None:
         return None
     part = op.result if op.name == "tensor.extract_slice" else op["source"]
     type = shaped(part).with_shape(with_sizes(shaped(part).shape, given))
-    sizes = with_sizes(static_entries(op, "sizes"), given)
-    groups = [list(group) for group in op.decl.operand_groups(op)]
-    groups[-2] = [value for value, known in zip(op["sizes"], given, strict=True) if known is None]
-    if part is not op.result:
-        groups[0] = [converted(builder, part, type)]
-    attrs: dict[str, object] = {"static_sizes": [DYNAMIC if each is None else each for each in sizes]}
-    operands = flatten_groups(op.decl, groups, attrs)
-    return retyped(op.replace(attrs=attrs), builder, operands, [type if part is op.result else op.result.type])
+    source, result = (op["source"].type, type) if part is op.result else (type, op.result.type)
+    return _with_source(_with_constants(op, builder, "sizes"), builder, source, result)
+
+
+@rule("tensor.collapse_shape(source)")
+def known_collapse(source: Value, op: Op, builder: Rewriter) -> list[Value] | None:
+    type = best_type(source, builder)
+    assert isinstance(type, ir.TensorType)
+    return _with_source(op, builder, type, type.with_shape(collapsed_dims(type.shape, op["reassociation"])))
+
+
+@rule("tensor.expand_shape")
+def known_expansion(op: Op, builder: Rewriter) -> list[Value] | None:
+    op = _with_constants(op, builder, "output_shape")
+    dims = joined(shaped(op.result).shape, static_entries(op, "output_shape")) or ()
+    source = shaped(op["src"]).with_shape(collapsed_dims(dims, op["reassociation"]))
+    return _with_source(op, builder, source, shaped(op.result).with_shape(dims))
+
+
+@rule("tensor.pad")
+def known_padding(op: Op, builder: Rewriter) -> list[Value] | None:
+    op, type = _with_constants(_with_constants(op, builder, "low"), builder, "high"), shaped(op.result)
+    source = best_type(op["source"], builder)
+    dims = padded_dims(op.replace(operands=[Value(source), *op.operands[1:]]))
+    return _with_source(op, builder, source, narrowest(type, type.with_shape(dims)))
 
 
 @rule("tensor.reshape(source, shape)")
@@ -128,6 +162,9 @@ def unroll_reduce(shape: Value, inits: Sequence[Value], op: Op, builder: Rewrite
 
 RULES = [
     constant_slice,
+    known_collapse,
+    known_expansion,
+    known_padding,
     known_target,
     combined_extent,
     unroll_reduce,
