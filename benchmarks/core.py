@@ -15,7 +15,7 @@ import tracemalloc
 from importlib.metadata import version
 
 from xdsl.context import Context
-from xdsl.dialects import arith, builtin, func, scf
+from xdsl.dialects import arith, builtin, func, linalg, scf, tensor
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.transforms.canonicalize import CanonicalizePass
@@ -24,7 +24,7 @@ from xdsl.transforms.common_subexpression_elimination import CommonSubexpression
 import tensorlab as tl
 
 OPS, TURNS = 10_000, 5
-TARGETS = {"parse and verify": 10, "print": 5, "cse": 5, "canonicalize": 3}
+TARGETS = {"parse and verify": 10, "print": 5, "cse": 5, "canonicalize": 3, "parse and verify linalg": 10}
 MAX_GROWTH, MAX_BYTES = 13, 700
 
 # Ten ops, with one duplicate for cse and one multiplication by 1 for canonicalize.
@@ -53,6 +53,36 @@ def program(ops: int) -> str:
     return "\n".join(function() for _ in range(ops // 1000))
 
 
+# A layer as torch-mlir writes one: ten ops, and the five more in the bodies that named ops imply.
+LAYER = """
+  %room{n} = tensor.empty() : {rows}
+  %turned{n} = tensor.empty() : {square}
+  %w{n} = linalg.transpose ins(%w : {square}) outs(%turned{n} : {square}) permutation = [1, 0]
+  %zeros{n} = linalg.fill ins(%zero : f32) outs(%room{n} : {rows}) -> {rows}
+  %p{n} = linalg.matmul ins(%v{m}, %w{n} : {rows}, {square}) outs(%zeros{n} : {rows}) -> {rows}
+  %v{n} = linalg.generic {{indexing_maps = [#each, #column, #each], iterator_types = ["parallel", "parallel"]}}
+      ins(%p{n}, %bias : {rows}, {row}) outs(%room{n} : {rows}) {{
+  ^bb0(%x{n}: f32, %b{n}: f32, %old{n}: f32):
+    %sum{n} = arith.addf %x{n}, %b{n} : f32
+    %scaled{n} = arith.mulf %sum{n}, %b{n} : f32
+    %relu{n} = arith.maximumf %scaled{n}, %zero : f32
+    linalg.yield %relu{n} : f32
+  }} -> {rows}"""
+
+
+def linalg_program(ops: int) -> str:
+    """Functions of 100 layers each, with a width of their own."""
+
+    def function(width: int) -> str:
+        rows, square, row = (f"tensor<{shape}{width}xf32>" for shape in ("8x", f"{width}x", ""))
+        body = "".join(LAYER.format(n=n, m=n - 1, rows=rows, square=square, row=row) for n in range(1, 101))
+        parameters = f"%v0: {rows}, %w: {square}, %bias: {row}, %zero: f32"
+        return f"func.func @f{width}({parameters}) -> {rows} {{{body}\n  func.return %v100 : {rows}\n}}"
+
+    maps = "#each = affine_map<(i, j) -> (i, j)>\n#column = affine_map<(i, j) -> (j)>\n"
+    return maps + "\n".join(map(function, random.sample(range(2, 10**6), ops // 1000)))
+
+
 def timed(job):
     def clock() -> float:
         children = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -65,35 +95,46 @@ def timed(job):
 
 
 def tensorlab_times(ops: int = OPS) -> list[float]:
-    text = program(ops)
+    text, layers = program(ops), linalg_program(ops)
     parse, module = timed(lambda: tl.parse(text))
     jobs = lambda: str(module), lambda: tl.apply(module, "cse"), lambda: tl.apply(module, "canonicalize")
-    return [parse, *(timed(job)[0] for job in jobs)]
+    return [parse, *(timed(job)[0] for job in jobs), timed(lambda: tl.parse(layers))[0]]
+
+
+def xdsl_parse(text: str, context: Context) -> builtin.ModuleOp:
+    module = Parser(context, text).parse_module()
+    module.verify()
+    return module
 
 
 def xdsl_times() -> list[float]:
-    text, context = program(OPS), Context()
-    for dialect in builtin.Builtin, arith.Arith, func.Func, scf.Scf:
+    text, layers, context = program(OPS), linalg_program(OPS), Context()
+    for dialect in builtin.Builtin, arith.Arith, func.Func, scf.Scf, linalg.Linalg, tensor.Tensor:
         context.load_dialect(dialect)
-    parse, module = timed(lambda: Parser(context, text).parse_module())
+    parse, module = timed(lambda: xdsl_parse(text, context))
     copy = module.clone()
     return [
-        parse + timed(module.verify)[0],
+        parse,
         timed(lambda: Printer(stream=io.StringIO()).print_op(module))[0],
         timed(lambda: CommonSubexpressionElimination().apply(context, copy))[0],
         timed(lambda: CanonicalizePass().apply(context, module))[0],
+        timed(lambda: xdsl_parse(layers, context))[0],
     ]
 
 
-def mlir_opt_times() -> list[float]:
-    """From its own report, which leaves out the start of the process."""
+def mlir_opt_report(text: str, *flags: str) -> dict[str, float]:
+    """Its own timings, which leave out the start of the process."""
     tool = shutil.which("mlir-opt-22") or shutil.which("mlir-opt") or sys.exit("mlir-opt is not installed")
-    text, seconds = program(OPS), {}
-    for flag in "--cse", "--canonicalize":
-        command = [tool, flag, "--mlir-timing", "--mlir-timing-display=list", "--mlir-disable-threading"]
-        report = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stderr
-        seconds |= {words[-1]: float(words[0]) for words in map(str.split, report.splitlines()) if "%)" in str(words)}
-    return [seconds[name] for name in ("Parser", "Output", "CSE", "Canonicalizer")]
+    command = [tool, *flags, "--mlir-timing", "--mlir-timing-display=list", "--mlir-disable-threading"]
+    report = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stderr
+    return {words[-1]: float(words[0]) for words in map(str.split, report.splitlines()) if "%)" in str(words)}
+
+
+def mlir_opt_times() -> list[float]:
+    text = program(OPS)
+    seconds = mlir_opt_report(text, "--cse") | mlir_opt_report(text, "--canonicalize")
+    layers = mlir_opt_report(linalg_program(OPS))["Parser"]
+    return [*(seconds[name] for name in ("Parser", "Output", "CSE", "Canonicalizer")), layers]
 
 
 def bytes_per_op() -> float:

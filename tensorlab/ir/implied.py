@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from tensorlab.ir.errors import Error
 from tensorlab.ir.interfaces import Interface
 from tensorlab.ir.nodes import Op
 from tensorlab.ir.verifier import naming
@@ -23,5 +24,8 @@ def completed(op: Op) -> Op:
     """The one spelling of an op that has just been read or built."""
     if (complete := IMPLIED.get(op.decl)) is None:
         return op
-    with naming(op):
+    try:
         return complete(op)
+    except Error:
+        with naming(op):  # Only now, since entering it costs as much as the rest.
+            raise

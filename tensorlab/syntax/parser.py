@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import NoReturn
+from typing import NoReturn, TypeVar, cast
 
 from tensorlab import ir
 from tensorlab.ir import Block, Label, Op, OpDecl, ParseError, Region, Type, Value, counted, suggestion
@@ -18,6 +18,8 @@ from tensorlab.ir.verifier import check_inputs, naming
 from tensorlab.syntax.attribute_parser import AttributeParser
 from tensorlab.syntax.draft import Draft
 from tensorlab.syntax.scanner import is_word
+
+T = TypeVar("T")
 
 _NOT_YET_KNOWN = OpaqueType("<unknown>")
 _MAX_RESULTS = 100_000
@@ -35,6 +37,7 @@ class Parser(AttributeParser):
         """The blocks named in this region, with the position of the first mention until they are `_DEFINED`."""
         self._enclosing: list[OpDecl] = [ir.op_decl("builtin.module")]
         self._decls: dict[str, OpDecl] = {}
+        self._read_before: dict[Hashable, object] = {}
 
     def module(self) -> ir.Module:
         """The whole text. Ops that are not inside one `module` are given one."""
@@ -152,6 +155,21 @@ class Parser(AttributeParser):
             for name in attrs.keys() & draft.attrs.keys():
                 self.fail(f"the attribute '{name}' is given twice.", start)
             draft.attrs.update(attrs)
+
+    def once(self, read: Callable[[Parser], T]) -> T:
+        """`read(self)`, for attributes in braces that a text repeats many times. The same text is read only once."""
+        start, tokens = self.position, self.tokens
+        try:
+            end = tokens.index("}", start) + 1 if tokens[start] == "{" else start
+        except ValueError:
+            end = start
+        if (key := (read, *tokens[start:end])) in self._read_before:
+            self.position = end
+            return cast(T, self._read_before[key])
+        found = read(self)
+        if self.position == end:
+            self._read_before[key] = found
+        return found
 
     def signature_of(self, operands: Sequence[Value]) -> list[Type]:
         """Reads `(operand types) -> result types`, checks the former, and gives the latter."""

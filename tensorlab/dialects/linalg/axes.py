@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.linalg.bodies import same
@@ -13,7 +13,7 @@ from tensorlab.dialects.linalg.dialect import ARRAY, YIELD
 from tensorlab.dialects.linalg.implied import Computation, declare_implied
 from tensorlab.dialects.linalg.structure import PARALLEL, REDUCTION, Indexing, element_of, projection
 from tensorlab.dialects.linalg.text import parse_operands, show_operands
-from tensorlab.ir import Block, Builder, Op, Value, VerifyError, require, types_of
+from tensorlab.ir import Attribute, Block, Builder, Op, Value, VerifyError, require, types_of
 from tensorlab.ir.attr_kinds import NAMED_KINDS
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
@@ -22,14 +22,19 @@ _AXES = NAMED_KINDS["i64s"]
 # Text.
 
 
+@lru_cache(maxsize=1024)
+def _axes(*axes: int) -> Attribute:
+    return _AXES.wrap(axes)
+
+
 def _parse(parser: Parser, draft: Draft) -> None:
     """`ins(...) outs(...) name = [axes] {attributes}`. The results are not written."""
-    parse_operands(parser, draft)
+    _, outputs = parse_operands(parser, draft)
     for name in draft.decl.attrs:
         parser.expect(name, "=")
-        draft.attrs[name] = _AXES.parse(parser)
+        draft.attrs[name] = _axes(*parser.bracketed("[", parser.integer, "]"))
     parser.attributes_into(draft)
-    draft.all_results = list(infer_results(draft.operands[draft.decl.operands[1].name]))
+    draft.all_results = list(infer_results(outputs))
 
 
 def _show(printer: Printer, op: Op) -> str:

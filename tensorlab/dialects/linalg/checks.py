@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 
-from tensorlab.dialects._regions import verify_takes, verify_yields
-from tensorlab.dialects.linalg.structure import Structure, element_of, is_array, loop_places, shape_of
+from tensorlab.dialects.linalg.structure import Indexing, is_array, loop_places, shape_of
 from tensorlab.ir import Op, Shape, TensorType, Type, Value, VerifyError, counted, listed, require, types_of
 from tensorlab.ir.affine import Dim
 from tensorlab.ir.affine_maps import AffineMap
@@ -17,22 +15,14 @@ def infer_results(outputs: Sequence[Value]) -> tuple[Type, ...]:
     return tuple([output.type for output in outputs if isinstance(output.type, TensorType)])
 
 
-def verify_destinations(op: Op, outputs: Sequence[Value]) -> None:
-    if (given := types_of(op.results)) != (wanted := infer_results(outputs)):
+def verify_results(op: Op, wanted: tuple[Type, ...]) -> None:
+    """Exactly, where inference would allow a size to be `?` on one side."""
+    if (given := types_of(op.results)) != wanted:
         raise VerifyError(f"gives its tensor outputs, {listed(wanted)}, but is written as giving {listed(given)}.")
 
 
-def verify_structure(op: Op, structure: Structure) -> None:
-    inputs, outputs, maps, iterators, body = structure
-    elements = _verified_elements(types_of(inputs + outputs), maps, len(iterators))
-    verify_destinations(op, outputs)
-    verify_takes(body, elements, "its body")
-    verify_yields(body, elements[len(inputs) :], "its body")
-
-
-@lru_cache(maxsize=4096)
-def _verified_elements(types: tuple[Type, ...], maps: tuple[AffineMap, ...], loops: int) -> tuple[Type, ...]:
-    """The operands' elements, once their types and maps are seen to fit. A model repeats these many times."""
+def verify_indexing(types: tuple[Type, ...], indexing: Indexing) -> None:
+    maps, loops = indexing.maps, len(indexing.iterators)
     kinds = {type(each) for each in types if is_array(each)}
     require(len(kinds) == 1 or not types, "needs either tensors or memrefs among its operands, and not both.")
     require(len(maps) == len(types), f"has {counted(len(types), 'operand')}, but indexing maps for {len(maps)}.")
@@ -45,12 +35,11 @@ def _verified_elements(types: tuple[Type, ...], maps: tuple[AffineMap, ...], loo
     for loop in range(loops):
         require(maps and places[loop], f"has no size for the loop d{loop}: no subscript is that loop alone.")
     sizes = [shapes[operand][axis] for (operand, axis), *_ in places]
-    if None not in sizes and (fault := misfit(maps, shapes, [size or 0 for size in sizes])):
+    if None not in sizes and (fault := _misfit(maps, shapes, [size or 0 for size in sizes])):
         raise VerifyError(fault)
-    return tuple([element_of(each) for each in types])
 
 
-def misfit(maps: Sequence[AffineMap], shapes: Sequence[Shape], sizes: Sequence[int]) -> str | None:
+def _misfit(maps: Sequence[AffineMap], shapes: Sequence[Shape], sizes: Sequence[int]) -> str | None:
     """Why loops of these sizes do not fit the operands. As in MLIR, only the first and last points are tried."""
     first, last = [0] * len(sizes), [size - 1 for size in sizes]
     for number, (map, shape) in enumerate(zip(maps, shapes, strict=True)):

@@ -7,7 +7,7 @@ from tensorlab.dialects.linalg.declaring import declare_structured
 from tensorlab.dialects.linalg.dialect import ITERATOR, MAPS, linalg
 from tensorlab.dialects.linalg.structure import STRUCTURE, Indexing, structure_of
 from tensorlab.dialects.linalg.text import parse_operands, parse_results, show_operands, show_results
-from tensorlab.ir import ArrayAttr, ArrayOf, Context, Op, StringAttr, VerifyError, counted, require
+from tensorlab.ir import ArrayAttr, ArrayOf, Attribute, Context, DictAttr, Op, StringAttr, VerifyError, counted, require
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 _ATTRS = {"indexing_maps": MAPS, "iterator_types": ArrayOf(ITERATOR), "doc?": "string", "library_call?": "string"}
@@ -19,13 +19,17 @@ def _indexing(op: Op) -> Indexing:
     return Indexing(op.attrs["indexing_maps"].value, op.attrs["iterator_types"].value)
 
 
-def _parse(parser: Parser, draft: Draft) -> None:
-    start = parser.position
-    traits = parser.attr_dict() if parser.peek() == "{" else getattr(parser.attribute(), "entries", ())
-    draft.attrs.update(traits)
-    if not isinstance(iterators := draft.attrs.get("iterator_types"), ArrayAttr):
+def _parse_traits(parser: Parser) -> dict[str, Attribute]:
+    start, traits = parser.position, parser.attribute()
+    if not isinstance(traits, DictAttr) or not isinstance(iterators := traits.get("iterator_types"), ArrayAttr):
         parser.fail("expected {indexing_maps = [...], iterator_types = [...]}.", start)
-    draft.attrs["iterator_types"] = ArrayAttr(tuple([_ITERATORS.get(each, each) for each in iterators.items]))
+    return dict(
+        traits.entries, iterator_types=ArrayAttr(tuple([_ITERATORS.get(each, each) for each in iterators.items]))
+    )
+
+
+def _parse(parser: Parser, draft: Draft) -> None:
+    draft.attrs.update(parser.once(_parse_traits))
     parse_operands(parser, draft)
     if parser.accept("attrs"):
         parser.expect("=")

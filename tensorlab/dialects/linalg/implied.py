@@ -48,7 +48,7 @@ def declare_implied(
 
     @lru_cache(maxsize=1024)
     def implied(attrs: DictAttr, types: tuple[Type, ...]) -> tuple[DictAttr, Template]:
-        """Checks all but the results and the body, once for all the ops that are alike."""
+        """The attributes and the body of all the ops that are alike."""
         op = Op(decl, tuple(map(Value, types)), (), attrs, (Region(),))
         if usual_maps and types and "indexing_maps" not in attrs:
             op = op.replace(attrs={"indexing_maps": usual_maps(op)})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tensorlab.dialects._shaped import misfit_if, shaped
-from tensorlab.dialects.linalg.checks import infer_results, verify_destinations
+from tensorlab.dialects.linalg.checks import infer_results, verify_results
 from tensorlab.dialects.linalg.dialect import ARRAY, linalg
 from tensorlab.dialects.linalg.running.operands import read, write
 from tensorlab.dialects.math.floats import widened
@@ -14,7 +14,7 @@ from tensorlab.ir.machine import Array
 
 def _verify(op: Op) -> None:
     source, dest, axis = shaped(op["input"]), shaped(op["output"]), op["dimension"]
-    verify_destinations(op, [op["output"]])
+    verify_results(op, infer_results([op["output"]]))
     require(source.element is dest.element, f"needs one type of element, but has {source} and {dest}.")
     require(compatible_shapes(source.dims, dest.dims), f"needs one shape, but has {source} and {dest}.")
     require(0 <= axis < source.rank, f"has the dimension {axis}, which {source} lacks.")

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from tensorlab.ir import Op, Value, types_of
+from functools import lru_cache
+
+from tensorlab.ir import Attribute, Op, Value, VerifyError, types_of
+from tensorlab.ir.attr_kinds import NAMED_KINDS
+from tensorlab.ir.declaration import SEGMENTS
 from tensorlab.ir.types import spell_results
 from tensorlab.syntax import Draft, Parser, Printer
 
 
-def parse_group(parser: Parser, keyword: str) -> list[Value]:
+def _parse_group(parser: Parser, keyword: str) -> list[Value]:
     """`keyword(%a, %b : types)`, if it comes next."""
     if not parser.accept(keyword):
         return []
@@ -20,14 +24,28 @@ def parse_group(parser: Parser, keyword: str) -> list[Value]:
     return values
 
 
-def parse_operands(parser: Parser, draft: Draft) -> None:
+def parse_operands(parser: Parser, draft: Draft) -> tuple[list[Value], list[Value]]:
     """`{attributes} ins(...) outs(...)`, of which each part is optional."""
     if parser.accept("<"):
         parser.attributes_into(draft)
         parser.expect(">")
     parser.attributes_into(draft)
-    for slot, keyword in zip(draft.decl.operands, ("ins", "outs"), strict=True):
-        draft.operands[slot.name] = parse_group(parser, keyword)
+    inputs, outputs = _parse_group(parser, "ins"), _parse_group(parser, "outs")
+    draft.all_operands = inputs + outputs
+    if draft.decl.has_segments:
+        draft.attrs[SEGMENTS] = _segments(len(inputs), len(outputs))
+    elif not draft.decl.operands[1].arity and len(outputs) != 1:
+        raise VerifyError(f"'{draft.decl.name}' takes 1 output, but has {len(outputs)}.")
+    elif draft.decl.operands[1].arity and len(inputs) != len(outputs):
+        raise VerifyError(
+            f"'{draft.decl.name}' takes an output for each input, but has {len(outputs)} for {len(inputs)}."
+        )
+    return inputs, outputs
+
+
+@lru_cache(maxsize=256)
+def _segments(*sizes: int) -> Attribute:
+    return NAMED_KINDS["i32s"].wrap(sizes)
 
 
 def show_operands(printer: Printer, op: Op) -> str:
