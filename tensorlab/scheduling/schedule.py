@@ -67,10 +67,10 @@ def _step(
 def _prepared(module: Module, function: Op) -> Trace:
     """Makes a function into loops with the fewest dependences. The imports are late, since they load whole dialects."""
     with uninterrupted():
-        from tensorlab.conversions.stablehlo_to_affine import has_tensors
+        from tensorlab.conversions.linalg_to_loops import needs_loops
         from tensorlab.passes.flow.remove_break_continue import has_exits
 
-    passes = ["remove-break-continue"] * has_exits(module) + ["convert-stablehlo-to-affine"] * has_tensors(function)
+    passes = ["remove-break-continue"] * has_exits(module) + ["convert-stablehlo-to-affine"] * needs_loops(function)
     run = trace(module, [*passes, "sink-buffers"])
     return replace(run, steps=tuple(step for step in run.steps if step.after is not step.before))
 

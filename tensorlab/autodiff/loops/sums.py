@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import prod
 
-from tensorlab.conversions.stablehlo_to_affine.accumulators import MAX_PRODUCTS, accumulator
-from tensorlab.conversions.stablehlo_to_affine.scalars import converted
+from tensorlab.conversions.stablehlo_to_linalg.accumulators import MAX_PRODUCTS, accumulator
+from tensorlab.ir import Type
 from tensorlab.loops import Body, Buffer, Declare, Expr, Load, Loop, Statement, Store, walk
 from tensorlab.loops.arithmetic import args_of
 from tensorlab.loops.building import for_each
+from tensorlab.loops.primitives import OnExpressions
 from tensorlab.loops.rewriting import expand, transform, with_expressions
 from tensorlab.loops.statements import buffers_in
 
@@ -26,7 +27,7 @@ def with_wide_sums(body: Body, adjoints: frozenset[Buffer], returned: frozenset[
 
     def rounded(expr: Expr) -> Expr:
         if isinstance(expr, Load) and expr.buffer in wide:
-            return converted(replace(expr, buffer=wide[expr.buffer]), expr.type)
+            return _converted(replace(expr, buffer=wide[expr.buffer]), expr.type)
         return expr
 
     def redirect(statement: Statement) -> Body:
@@ -35,7 +36,7 @@ def with_wide_sums(body: Body, adjoints: frozenset[Buffer], returned: frozenset[
                 return (statement.replace(buffer=wide[buffer]),)
             case Store(buffer, _, value) if buffer in wide:
                 (value,) = args_of(value, "arith.truncf") or (value,)  # One sum passes to another as it is.
-                return (statement.replace(buffer=wide[buffer], value=converted(value, wide[buffer].element)),)
+                return (statement.replace(buffer=wide[buffer], value=_converted(value, wide[buffer].element)),)
             case Loop():
                 return (statement.replace(no_deps=tuple(wide.get(each, each) for each in statement.no_deps)),)
         return (statement,)
@@ -67,3 +68,7 @@ def _additions(body: Body, loops: Sequence[Loop], depths: dict[Buffer, int]) -> 
             yield statement, prod(repeats)
         for inner in statement.bodies:
             yield from _additions(inner, [*loops, statement] if isinstance(statement, Loop) else loops, depths)
+
+
+def _converted(x: Expr, type: Type) -> Expr:
+    return OnExpressions(type).cast(x, OnExpressions(x.type))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tensorlab import loops
 from tensorlab.backends.native.operations import LLVM
-from tensorlab.conversions.stablehlo_to_affine import has_tensors
+from tensorlab.conversions.linalg_to_loops import has_tensors, needs_loops
 from tensorlab.ir import Module, Op, ShapedType, UnsupportedError
 from tensorlab.loops import Nest, Var, Whole, uncast
 from tensorlab.loops.checks import assumptions, with_checks
@@ -25,11 +25,11 @@ def refuse_tiles(module: Module) -> None:
 
 
 def without_tensors(module: Module, name: str, shapes: Sequence[Sequence[int]]) -> Module:
-    if not any(map(has_tensors, module.ops)):
+    if not any(map(needs_loops, module.ops)):
         return module
     pairs = [(arg.type, shape) for arg, shape in zip(module[name].body.args, shapes, strict=True)]
     shaped = [(type, shape) for type, shape in pairs if isinstance(type, ShapedType)]
-    if not all(type.is_static for type, _ in shaped):
+    if any(map(has_tensors, module.ops)) and not all(type.is_static for type, _ in shaped):
         sizes = ",".join("x".join(map(str, shape)) or "scalar" for _, shape in shaped)
         module = apply_passes(module, f"specialize-shapes{{shapes={sizes}}}")
     return apply_passes(module, "convert-stablehlo-to-affine")

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 
-from tensorlab.conversions.linalg_to_loops.sizes import MISMATCH
 from tensorlab.conversions.linalg_to_loops.views import Indices, Tensor
+from tensorlab.dialects.tensor.sizes import MISMATCH
 from tensorlab.ir import UNKNOWN, Location, Type, UnsupportedError
 from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, Statement, Store, Var, as_expr, walk
 from tensorlab.loops.arithmetic import compare

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from tensorlab.conversions.linalg_to_loops.sizes import Size, as_value, empty, exactly, require_equal, sizes_of
 from tensorlab.dialects._boxes import box, kept_axes
 from tensorlab.dialects._mixed import entries, static_entries
 from tensorlab.dialects._shaped import shaped, with_sizes
 from tensorlab.dialects.linalg.building import generic
 from tensorlab.dialects.linalg.structure import PARALLEL
-from tensorlab.ir import Op, OpDecl, TensorType, Value
+from tensorlab.dialects.tensor.sizes import Size, as_value, empty, exactly, require_equal, sizes_of
+from tensorlab.ir import Op, OpDecl, TensorType, Value, types_of
 from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.passes.meanings import is_users
 from tensorlab.rewrite import OpRule, Rewriter, rule
@@ -101,9 +101,16 @@ def write_slice_as_generic(op: Op, builder: Rewriter) -> Values:
     return _pointwise(builder, [value], [], len(axes), body)
 
 
+@rule("builtin.unrealized_conversion_cast(builtin.unrealized_conversion_cast(source))")
+def cast_and_back(source: Value, op: Op) -> Value | None:
+    """Between two fused ops, an unsigned element is given its sign and loses it again."""
+    return source if types_of(op.results) == (source.type,) else None
+
+
 AS_GENERICS = [
     OpRule("elementwise-as-generic", _works_on_scalars, _elementwise),
     generate_as_generic,
     pad_as_generic,
     write_slice_as_generic,
+    cast_and_back,
 ]

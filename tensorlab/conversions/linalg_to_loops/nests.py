@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from tensorlab.conversions.linalg_to_loops.sizes import Size, as_value, empty, require_equal, sizes_of
 from tensorlab.dialects.affine.bindings import Binding
 from tensorlab.dialects.linalg.structure import (
     LOOP_NAMES,
@@ -18,6 +17,7 @@ from tensorlab.dialects.linalg.structure import (
     loop_sizes,
     structure_of,
 )
+from tensorlab.dialects.tensor.sizes import Size, as_value, empty, require_equal, sizes_of
 from tensorlab.ir import Builder, MemRefType, Op, ShapedType, TensorType, Value, index
 from tensorlab.ir.affine import Constant
 from tensorlab.ir.affine_maps import AffineMap

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 
 from tensorlab.conversions.linalg_to_loops.constants import Constants
@@ -28,10 +29,12 @@ from tensorlab.loops import (
     uncast,
     write,
 )
-from tensorlab.loops.arithmetic import args_of, predicate_of
+from tensorlab.loops.arithmetic import args_of
+from tensorlab.loops.exactness import with_exact_sums
 from tensorlab.loops.reading import memref_argument
 from tensorlab.loops.reading.sharing import shared_values
 from tensorlab.loops.rewriting import with_bodies, with_expressions
+from tensorlab.loops.simplifying import simplify
 from tensorlab.loops.statements import inputs
 from tensorlab.passes.meanings import require_traceable
 
@@ -46,7 +49,12 @@ def with_memory(function: Op, constants: Constants, indexed: Collection[Value]) 
         for block in op.blocks:  # With their operands in variables, updates of several tensors can be made in turn.
             if len(updates := [each for each in block.ops if each.name == "tensor.insert"]) > 1:
                 shared.update(value for each in updates for value in (each.operands[0], *each.operands[2:]))
-    return write(_Conversion(read(function, shared), constants).nest())
+    conversion = _Conversion(read(function, shared), constants)
+    nest = conversion.nest()
+    if conversion.tensors.sizes:  # Only now is it seen which sizes are the same, and need no test.
+        nest = with_exact_sums(nest)
+        nest = replace(nest, body=simplify(nest.body))
+    return write(nest)
 
 
 class _Conversion:
@@ -124,9 +132,7 @@ class _Conversion:
 
                 b.add(statement.replace(before=b.nested(test), condition=tests[0], body=self._nested(body)))
             case _:
-                statement = with_expressions(statement, tensors.scalar)
-                if not _is_evident(statement.guarantee):
-                    b.add(with_bodies(statement, self._nested))
+                b.add(with_bodies(with_expressions(statement, tensors.scalar), self._nested))
 
     def _effect(self, effect: Effect) -> None:
         op = effect.op
@@ -136,8 +142,3 @@ class _Conversion:
         shape, where = in_box(op, op.result, [*map(self.tensors.scalar, effect.args[1:])])
         buffer = self.tensors.buffer_for(effect.results[0], shape)
         self.b.put(buffer, Tensor(buffer.shape, lambda at: Load(whole.buffer, where(at), location=op.location)))
-
-
-def _is_evident(condition: Expr | None) -> bool:
-    """Whether it says that a size equals itself."""
-    return condition is not None and predicate_of(condition) == "eq" and condition.parts[0] is condition.parts[1]

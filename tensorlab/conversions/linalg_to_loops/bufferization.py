@@ -1,0 +1,60 @@
+"""The ops of `bufferization` that hold tensors, as those that the later stages know."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tensorlab.dialects._shaped import shaped, with_sizes
+from tensorlab.dialects.loop.slices import read_slice, write_slice
+from tensorlab.dialects.tensor.sizes import Size, as_value, empty, require_equal, sizes_of
+from tensorlab.ir import MemRefType, Op, TensorType, Value
+from tensorlab.rewrite import Rewriter, rule
+
+
+def _all_of(sizes: Sequence[Size]) -> list[Sequence[Size]]:
+    return [[0] * len(sizes), sizes, [1] * len(sizes)]
+
+
+def _cast(builder: Rewriter, dialect: str, value: Value, op: Op) -> Value:
+    type = op.result.type
+    return value if value.type is type else builder.create(f"{dialect}.cast", [value], results=type).result
+
+
+@rule("bufferization.alloc_tensor")
+def alloc_as_empty(op: Op, builder: Rewriter) -> Value:
+    return op["copy"] or empty(builder, op.result.type, with_sizes(shaped(op.result).shape, op["dynamic_sizes"]))
+
+
+@rule("bufferization.dealloc_tensor")
+def without_dealloc(op: Op) -> list[Value]:
+    return []
+
+
+@rule("bufferization.to_tensor(memref)")
+def to_tensor_as_slice(memref: Value, op: Op, builder: Rewriter) -> Value:
+    type = TensorType(shaped(memref).shape, memref.type.scalar)
+    return _cast(builder, "tensor", read_slice(builder, memref, _all_of(sizes_of(builder, memref)), type), op)
+
+
+@rule("bufferization.to_buffer(tensor)")
+def to_buffer_as_slice(tensor: Value, op: Op, builder: Rewriter) -> Value:
+    sizes, type = sizes_of(builder, tensor), MemRefType(shaped(tensor).shape, tensor.type.scalar)
+    memref = builder.memref.alloc(
+        [as_value(builder, size) for size in sizes if isinstance(size, Value)], [], results=type
+    )
+    write_slice(builder, tensor, memref, _all_of(sizes))
+    return _cast(builder, "memref", memref, op)
+
+
+@rule("bufferization.materialize_in_destination(tensor, dest)")
+def materialize_as_slice(tensor: Value, dest: Value, op: Op, builder: Rewriter) -> list[Value]:
+    sizes = sizes_of(builder, tensor)
+    for size, other in zip(sizes, sizes_of(builder, dest), strict=True):
+        require_equal(builder, size, other)
+    if op.results:
+        return [_cast(builder, "tensor", tensor, op)]
+    write_slice(builder, tensor, dest, _all_of(sizes))
+    return []
+
+
+RULES = [alloc_as_empty, without_dealloc, to_tensor_as_slice, to_buffer_as_slice, materialize_as_slice]
