@@ -73,8 +73,12 @@ class Observation:
     error: RunError | None = None
     cost: float = 0
     is_compiled: bool = False
-    is_long: bool = False
-    """Whether it took over `QUICK_STEPS`, or would have if it were interpreted."""
+    steps: float = 0
+    """How many ops ran. Infinite if the program was compiled since they are too many."""
+
+    @property
+    def is_long(self) -> bool:
+        return self.steps > QUICK_STEPS
 
 
 @dataclass
@@ -203,7 +207,7 @@ class Subject:
             if self._is_better_compiled(values):
                 self._was_brief = False
                 with suppress(UnsupportedError):
-                    return replace(self._on_backend(values, "native", 0), is_long=True)
+                    return replace(self._on_backend(values, "native", 0), steps=math.inf)
         run = self._interpreted(values, budget)
         self._was_brief = run.cost < _BRIEF_STEPS
         self._has_finished_long |= run.is_long
@@ -247,7 +251,7 @@ class Subject:
             return _stopped(error)
         prints = "".join(texts).splitlines() if self.prints_as_text else printed
         outputs, cost = _outputs(outcome, prints), outcome.steps * self._cost_per_step
-        return Observation("finished", outputs, cost=cost, is_long=outcome.steps > QUICK_STEPS)
+        return Observation("finished", outputs, cost=cost, steps=outcome.steps)
 
     def _on_backend(self, values: Sequence[Array], backend: str, cost: float) -> Observation:
         shapes = tuple(map(np.shape, values))

@@ -24,7 +24,7 @@ def structural_hash(a: Node) -> int:
 
 def structural_key(node: Node) -> tuple[Hashable, ...]:
     """The node as a flat tuple, in which each value that it defines is a number."""
-    key: list[Hashable] = [type(node).__name__]
+    key: list[Hashable] = [Module if isinstance(node, Module) else type(node)]
     numbers: dict[object, int] = {}
 
     def define(block: Block) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -36,8 +37,12 @@ class Case:
     verdict: Verdict | None = None
     error: Error | None = None
     """The evidence is one of these two."""
-    is_long: bool = False
-    """Whether the failing run takes more than `QUICK_STEPS`."""
+    length: float = QUICK_STEPS
+    """How many ops the failing run takes."""
+
+    @property
+    def is_long(self) -> bool:
+        return self.length > QUICK_STEPS
 
     @property
     def trial(self) -> Trial | None:
@@ -45,9 +50,13 @@ class Case:
 
     @property
     def budget(self) -> int:
-        """The steps that a run may take. Deleting an op can make a loop endless."""
+        """The steps that a run may take, for a check. It gives the second program many more."""
         cost = self.trial.cost if self.trial else QUICK_STEPS
         return MAX_STEPS if self.is_long else min(QUICK_STEPS, _FEW_STEPS + 2 * int(cost))
+
+    @property
+    def has_loops(self) -> bool:
+        return any("loop" in op.decl.traits or op.successors for op in self.ops)
 
     @property
     def parameters(self) -> tuple[Value, ...]:
@@ -58,10 +67,10 @@ class Case:
         is_known = self.entry is not None and self.inputs.keys() >= set(self.parameters)
         return tuple(self.inputs[each] for each in self.parameters) if is_known else None
 
-    def with_evidence(self, verdict: Verdict, is_long: bool) -> Case:
+    def with_evidence(self, verdict: Verdict, length: float) -> Case:
         """And with the inputs on which that rests."""
         assert verdict.trial
-        case = replace(self, entry=verdict.entry, verdict=verdict, is_long=is_long)
+        case = replace(self, entry=verdict.entry, verdict=verdict, length=length)
         return replace(case, inputs=dict(zip(case.parameters, verdict.trial.args, strict=False)))
 
     @cached_property
@@ -115,12 +124,13 @@ class Case:
 
 def start_of(module: Module, steps: tuple[Pass, ...], verdict: Verdict) -> Case:
     """The verdict may be on an earlier stage of the program, which took other arguments."""
-    case = Case(module, steps).with_evidence(verdict, is_long=False)
+    case = Case(module, steps).with_evidence(verdict, QUICK_STEPS)
     if case.args is None or not verdict.trial or len(case.args) != len(verdict.trial.args):
         return replace(case, inputs={})
-    has_loops = any("loop" in op.decl.traits for op in case.ops)
-    is_long = has_loops and Subject(module, case.entry).observe(case.args, QUICK_STEPS).ending == "unfinished"
-    return replace(case, is_long=is_long)
+    if not case.has_loops:
+        return case
+    run = Subject(module, case.entry).observe(case.args, QUICK_STEPS)
+    return replace(case, length=math.inf if run.ending == "unfinished" else run.steps)
 
 
 def symbols_named_by(ops: Iterable[Op]) -> set[str]:

@@ -38,14 +38,9 @@ def _last_foreign_ops(case: Case) -> list[Op]:
 
 
 def _without_ops(case: Case, ops: Sequence[Op]) -> Iterator[Case]:
-    """A pass may fail on an op whose result nothing needs, but no result changes for it."""
-    chosen = set(ops)
-    for sweeps in (True, False) if case.error else (True,):
-        editor = Editor(case)
-        for op in ops:
-            if chosen.isdisjoint(case.around(op)):
-                editor.plan[op] = editor.stand_in(op.results, op)
-        yield editor.finish(sweeps=sweeps, exposes=sweeps and not case.error)
+    editor, chosen = Editor(case), set(ops)
+    editor.plan = {op: editor.stand_in(op.results, op) for op in ops if chosen.isdisjoint(case.around(op))}
+    yield editor.finish(exposes=not case.error)
 
 
 def _results(case: Case) -> list[tuple[Op, int]]:
@@ -54,13 +49,11 @@ def _results(case: Case) -> list[tuple[Op, int]]:
 
 
 def _without_results(case: Case, sites: Sequence[tuple[Op, int]]) -> Iterator[Case]:
-    chosen = set(sites)
-    for sweeps in (True, False) if case.error else (True,):
-        editor = Editor(case)
-        for root in dict.fromkeys(root for root, _ in sites):
-            kept = [value for at, value in enumerate(root.body.terminator.operands) if (root, at) not in chosen]
-            editor.plan[root] = [with_results(root, kept)]
-        yield editor.finish(sweeps=sweeps)
+    editor, chosen = Editor(case), set(sites)
+    for root in dict.fromkeys(root for root, _ in sites):
+        kept = [value for at, value in enumerate(root.body.terminator.operands) if (root, at) not in chosen]
+        editor.plan[root] = [with_results(root, kept)]
+    yield editor.finish()
 
 
 def _unused_arguments(case: Case) -> list[Value]:

@@ -43,8 +43,11 @@ class Editor:
             self.inputs |= {value: self.case.content_of(value) for value in used}
         return []
 
-    def finish(self, *, sweeps: bool = True, exposes: bool = False) -> Case:
-        """With `exposes`, a function returns the values that have lost their users, and so keeps their ops."""
+    def finish(self, *, exposes: bool = False) -> Case:
+        """What has lost its users goes too, unless a pass fails, which it may do on dead code.
+
+        With `exposes`, a function returns the values that have lost their users, and so keeps their ops.
+        """
         case, replacements = self.case, resolve_chains(self.replacements)
 
         def expanded(op: Op) -> Iterable[Op]:
@@ -56,7 +59,7 @@ class Editor:
         roots = set(case.roots)
         [top] = expanded(case.module.op)
         module = bare_module(top, case.module)
-        return replace(case, module=_swept(module, case) if sweeps else module, inputs=self.inputs)
+        return replace(case, module=module if case.error else _swept(module, case), inputs=self.inputs)
 
     def _resigned(self, function: Op, added: Sequence[Value], exposes: bool) -> Op:
         function = with_arguments(function, [*function.body.args, *added]) if added else function
@@ -113,7 +116,7 @@ def _marks(attr: ir.Attribute | None, old: Sequence[Value], new: Sequence[Value]
 
 
 def _swept(module: Module, before: Case) -> Module:
-    """Without the ops, arguments and symbols that have lost their users. Those that had none may be what fails."""
+    """Without the ops, arguments and symbols that have lost their users. Those that had none may matter to a pass."""
     ops = list(module.walk())
     counts, dead = ir.use_counts(module.ops), set[Op]()
     idle = {value for op in before.ops if not any(map(before.uses.users, op.results)) for value in op.results}

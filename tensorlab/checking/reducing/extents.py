@@ -82,7 +82,7 @@ def _rebounded(case: Case, sites: Sequence[tuple[Op, str]], change: Renumbering)
     for op, name in sites:
         [latest] = editor.plan.get(op, [op])
         editor.plan[op] = [latest.replace(attrs={name: renumbered(op.attrs[name], change)})]
-    return editor.finish(sweeps=False)
+    return editor.finish()
 
 
 def _with_a_smaller_extent(case: Case, sites: Sequence[int]) -> Iterator[Case]:

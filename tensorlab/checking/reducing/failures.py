@@ -31,7 +31,7 @@ Calls = Callable[[], Sequence[Arguments]]
 _COST_PER_OP, _COST_OF_A_TOOL = 300, 100_000
 _QUICK_EFFORT = 0.1
 _MOST_VARIATIONS, _COST_OF_VARIATIONS = 6, 10_000
-_FEW_DRAWS = 16
+_FEW_DRAWS, _SPARE_STEPS = 16, 200
 _CLEAR = 4
 """A difference of this many times the tolerance is not bad luck in rounding."""
 
@@ -130,10 +130,8 @@ class Miscompile(Failure):
         return replace(self.options, entry=case.entry, inputs=None, fixed=None)
 
     def _shown_by(self, case: Case, calls: Calls | None) -> Case | None:
-        if _count_of_tools(case) and case.args is not None and not calls and not case.is_long:
-            run = Subject(case.module, case.entry, meter=self.meter).observe(case.args, case.budget)
-            if run.ending != "finished":  # That is known sooner than a tool starts.
-                return None
+        if not calls and self._is_hopeless(case):
+            return None
         self._charge_for_tools(case)
         record = rewrite.trace(case.module, case.steps)
         if not self._may_be_wrong(record):
@@ -147,7 +145,17 @@ class Miscompile(Failure):
             return None
         if self.must_be_found and not self._is_found(record):
             return None
-        return case.with_evidence(verdict, bool((baseline := experiment.judge.baseline) and baseline.run.is_long))
+        return case.with_evidence(
+            verdict, baseline.run.steps if (baseline := experiment.judge.baseline) else case.length
+        )
+
+    def _is_hopeless(self, case: Case) -> bool:
+        """Deleting an op can make a loop endless. And a run finds undefined behaviour sooner than a tool starts."""
+        if case.args is None or case.is_long or not (case.has_loops or _count_of_tools(case)):
+            return False
+        subject = Subject(case.module, case.entry, meter=self.meter)
+        ending = subject.observe(case.args, min(QUICK_STEPS, 2 * case.length + _SPARE_STEPS)).ending
+        return ending != "finished" if _count_of_tools(case) else ending == "unfinished"
 
     def _may_be_wrong(self, record: Trace) -> bool:
         if self.rule is None:

@@ -14,6 +14,7 @@ from tensorlab.rewrite import Pass, RuleSet, steps_of
 
 _OPTIMISER = re.compile(r".*-opt(-[\d.]+)?(\.exe)?")
 """Only in the command of a tool such as `mlir-opt` is a flag known to be safe to leave out."""
+_FLAG = re.compile(r"--?\w")
 _PIPELINE = re.compile(r"--?pass-pipeline=|[\w.]+\(")
 _PASS = re.compile(r"(?<=[(,])\s*[\w-]+\s*(?:\{[^{}]*\})?\s*(?=[,)])|\{[^{}]*\}")
 
@@ -31,10 +32,10 @@ def _lesser(step: Pass) -> Iterator[Pass]:
 
 
 def _shorter_commands(words: Sequence[str]) -> Iterator[list[str]]:
-    for at, (word, following) in enumerate(pairwise([*words[1:], "-"]), 1):
+    for at, (word, following) in enumerate(pairwise([*words[1:], "--end"]), 1):
         if _PIPELINE.match(word):
             yield from ([*words[:at], each, *words[at + 1 :]] for each in _shorter_pipelines(word))
-        elif word.startswith("-") and following.startswith("-"):  # Otherwise the next word is its value.
+        elif _FLAG.match(word) and _FLAG.match(following):  # Otherwise the next word is its value.
             yield [*words[:at], *words[at + 1 :]]
 
 
