@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import tensorlab.loops.reading.control
 import tensorlab.loops.reading.indices
-from tensorlab.ir import MemRefType, Op, UnsupportedError, Value
+from tensorlab.ir import MemRefType, Op, UnsupportedError, Value, types_of
 from tensorlab.ir.effects import is_call
 from tensorlab.loops.exactness import with_exact_sums
 from tensorlab.loops.expressions import Buffer, Size, Var, Whole, as_expr
@@ -34,6 +34,8 @@ def read(function: Op, shared: Container[Value] | None = None) -> Nest:
     for op in function.walk():
         if "terminator" in op.decl.traits and op.decl.run and not op.successors:
             raise refuse(op, "ends the run")
+        if _hides_subscripts(op):
+            raise refuse(op, "keeps vectors in memory")
     reader, arguments = Reader(function, shared), tuple(_argument(function, value) for value in function.body.args)
     for value, argument in zip(function.body.args, arguments, strict=True):
         reader.env[value] = Whole(argument) if isinstance(argument, Buffer) else argument
@@ -42,6 +44,13 @@ def read(function: Op, shared: Container[Value] | None = None) -> Nest:
         raise refuse(function, "uses globals that its calls may change")
     nest = with_exact_sums(Nest(function, arguments, body, reader.values.of(function.body.terminator.operands)))
     return replace(nest, body=simplify(nest.body)) if reader.values.has_tested_bounds else nest
+
+
+def _hides_subscripts(op: Op) -> bool:
+    """The lanes of a memref of vectors are not elements, and a vector's affine subscripts could not be written back."""
+    types = types_of(op.operands + op.results)
+    is_affine = "scoped" in op.decl.traits and bool(op.decl.effects)
+    return any(type.scalar.lanes or (is_affine and type.lanes) for type in types)
 
 
 def _argument(function: Op, value: Value) -> Buffer | Var:
