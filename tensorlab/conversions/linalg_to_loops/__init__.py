@@ -9,12 +9,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from tensorlab.conversions.linalg_to_loops.bufferization import BUFFERIZATION
 from tensorlab.conversions.linalg_to_loops.constants import Constants
 from tensorlab.conversions.linalg_to_loops.generics import AS_GENERICS
 from tensorlab.conversions.linalg_to_loops.nests import AS_LOOPS
 from tensorlab.conversions.linalg_to_loops.storage import with_memory
 from tensorlab.conversions.linalg_to_loops.tensors import is_tensor
+from tensorlab.dialects.linalg.decompositions import DECOMPOSITIONS
 from tensorlab.dialects.linalg.structure import STRUCTURE
+from tensorlab.dialects.scf.forall import forall_as_loops
 from tensorlab.dialects.tensor.rules import known_dim, known_element
 from tensorlab.ir import Module, Op, ShapedType, UnsupportedError
 from tensorlab.passes.inline import inline
@@ -40,7 +43,11 @@ def convert_linalg_to_affine_loops(module: Module, log: Log) -> Module:
 
 def needs_loops(op: Op) -> bool:
     """Whether it is a function with tensors or structured ops."""
-    return has_tensors(op) or (is_function(op) and any(inner.decl in STRUCTURE for inner in op.walk()))
+    return has_tensors(op) or (is_function(op) and any(map(_is_linalg, op.walk())))
+
+
+def _is_linalg(op: Op) -> bool:
+    return op.name.startswith("linalg.")
 
 
 def has_tensors(op: Op) -> bool:
@@ -52,10 +59,11 @@ def has_tensors(op: Op) -> bool:
 
 
 def prepared(module: Module, log: Log) -> Module:
-    """Without the calls and the users' ops that would hide tensors."""
-    if not any(map(has_tensors, module.ops)):
-        return module
-    return expand_meanings(inline(module, log), lambda op: is_users(op.decl) and is_tensor(op.results[0].type), log)
+    """Without the calls and the users' ops that would hide tensors, and without the ops that are made of others."""
+    if any(map(has_tensors, module.ops)):
+        module = inline(module, log)
+        module = expand_meanings(module, lambda op: is_users(op.decl) and is_tensor(op.results[0].type), log)
+    return rewrite_greedily(module, [*DECOMPOSITIONS, *BUFFERIZATION, forall_as_loops], log, erase="nothing")
 
 
 def lowered(module: Module, log: Log) -> Module:

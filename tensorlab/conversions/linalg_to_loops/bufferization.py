@@ -57,4 +57,4 @@ def materialize_as_slice(tensor: Value, dest: Value, op: Op, builder: Rewriter) 
     return []
 
 
-RULES = [alloc_as_empty, without_dealloc, to_tensor_as_slice, to_buffer_as_slice, materialize_as_slice]
+BUFFERIZATION = [alloc_as_empty, without_dealloc, to_tensor_as_slice, to_buffer_as_slice, materialize_as_slice]

@@ -256,4 +256,7 @@ def as_loops(op: Op, builder: Builder) -> Sequence[Value]:
     return nest(0, op["outputs"])
 
 
-forall_as_loops = rule("scf.forall", name="forall_as_loops")(as_loops)
+@rule("scf.forall")
+def forall_as_loops(op: Op, builder: Builder) -> Sequence[Value] | None:
+    """Statements have no form for shared tensors. Without any, the op stays, and is read as parallel loops."""
+    return as_loops(op, builder) if op.results else None
