@@ -12,6 +12,7 @@ import numpy as np
 
 from tensorlab.backends.faults import blame
 from tensorlab.backends.program import Plan, Program, Step, check_size, dialect_of
+from tensorlab.dialects._runner import call_declared
 from tensorlab.ir import (
     Block,
     Machine,
@@ -20,7 +21,6 @@ from tensorlab.ir import (
     Region,
     RunError,
     Type,
-    UnsupportedError,
     Value,
     Values,
     suggestion,
@@ -165,7 +165,7 @@ class Evaluator(Machine):
 
     def invoke(self, function: Op, args: Values) -> Values:
         if not function.regions[0].blocks:
-            raise UnsupportedError(f"calls @{function.symbol}, which has no body.")
+            return call_declared(self, function, args)
         caller = self.env, self.function
         self.env, self.function = {}, function
         try:

@@ -9,12 +9,12 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from tensorlab.backends.arguments import convert
-from tensorlab.backends.program import check_size
+from tensorlab.backends.program import array_dims, check_size
 from tensorlab.checking.arrays import dims_of, is_integer, times, unit_roundoff
 from tensorlab.checking.hints import Hints
 from tensorlab.checking.observation import Arguments, Subject
 from tensorlab.checking.values import FLOAT_STYLES, Shape, Values, is_mask, is_matrix, width_of, wrapped
-from tensorlab.ir import RunError, ShapedType, Type, UnsupportedError
+from tensorlab.ir import MemRefType, RunError, ShapedType, Type, UnsupportedError
 from tensorlab.ir.machine import Array
 
 MAX_EXHAUSTIVE_BITS = 16
@@ -45,6 +45,7 @@ class Generator:
         seed: int = 0,
         fixed: Mapping[int, Array] | None = None,
     ) -> None:
+        types = [_of_numbers(type) for type in types]
         self.types, self.fixed, self.rng = types, fixed or {}, np.random.default_rng(seed)
         self.free = [at for at in range(len(types)) if at not in self.fixed]
         for type in (types[at] for at in self.free):
@@ -226,6 +227,12 @@ class Generator:
         drawn = {at: self._ordinary(at, 0, shapes) for at in self.free}
         sizes = [at for at in self.free if not shapes[at] and is_integer(self.types[at])]
         return self._completed(drawn | {at: wrapped(largest, self.types[at].scalar) for at in sizes})
+
+
+def _of_numbers(type: Type) -> Type:
+    """A memref of vectors is passed as an array of their lanes."""
+    is_of_vectors = isinstance(type, MemRefType) and type.element.lanes
+    return MemRefType(array_dims(type), type.scalar.scalar) if is_of_vectors else type
 
 
 def _reaching(dims: Sequence[int | None], size: int, axis: int | None) -> Shape:

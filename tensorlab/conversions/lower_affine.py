@@ -18,7 +18,7 @@ _ARITH = {"+": "arith.addi", "*": "arith.muli", "floordiv": "arith.floordivsi", 
 
 
 def lower_affine(module: Module, log: Log) -> Module:
-    """Turns affine loops and branches into `scf`, their accesses into `memref`, and their maps into `arith`."""
+    """Turns affine loops and branches into `scf`, their accesses into `memref` or `vector`, and maps into `arith`."""
     rules = [lower_arithmetic, lower_linearization, lower_access, lower_for, lower_if, lower_parallel]
     return rewrite_greedily(module, rules, log, erase="nothing")
 
@@ -59,11 +59,12 @@ def lower_linearization(op: Op, builder: Rewriter) -> list[Value]:
     return _expand(builder, as_map(op))
 
 
-@rule("affine.load | affine.store")
+@rule("affine.load | affine.store | affine.vector_load | affine.vector_store")
 def lower_access(op: Op, builder: Rewriter) -> Op:
     (subscripts,) = bindings_of(op)
     others = op.operands[: len(op.operands) - len(subscripts.operands)]
-    return builder.create(op.name.replace("affine", "memref"), [*others, *_expand(builder, subscripts)])
+    name = op.name.replace("affine.vector_", "vector.").replace("affine.", "memref.")
+    return builder.create(name, [*others, *_expand(builder, subscripts)], results=types_of(op.results))
 
 
 @rule("affine.for")

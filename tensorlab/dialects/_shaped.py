@@ -136,7 +136,7 @@ def declare_queries(dialect: Dialect) -> None:
         results={"result": "index"},
         traits="pure",
         syntax=f"${kind} attr-dict `:` type(${kind})",
-        run=lambda machine, op, source: np.int64(len(machine.shape_of(source))),
+        run=lambda machine, op, source: np.int64(len(machine.shape_of(source)) - len(op.operands[0].type.scalar.lanes)),
     )
 
 

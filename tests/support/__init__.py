@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -73,4 +74,34 @@ def mlir_opt(text, *flags):
     command = [mlir_tool("mlir-opt"), "--allow-unregistered-dialect", "--mlir-print-op-generic", *flags]
     done = subprocess.run([*command, "--mlir-print-local-scope"], input=text, capture_output=True, text=True)
     assert done.returncode == 0, f"{done.stderr}\n{text}"
+    return done.stdout
+
+
+def mlir_runner(text):
+    """What `mlir-runner` prints for the program's `main`, which works on scalars, vectors and memrefs."""
+    runner = Path(mlir_tool("mlir-runner")).resolve()
+    schedule = """module attributes {transform.with_named_sequence} {
+      transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+        %functions = transform.structured.match ops{["func.func"]} in %root : (!transform.any_op) -> !transform.any_op
+        transform.apply_patterns to %functions {
+          transform.apply_patterns.vector.lower_scan
+          transform.apply_patterns.vector.transfer_permutation_patterns
+        } : !transform.any_op
+        transform.yield
+      }
+    }"""
+    passes = """lower-affine lower-vector-multi-reduction convert-vector-to-scf expand-strided-metadata lower-affine
+        convert-scf-to-cf convert-func-to-llvm convert-vector-to-llvm convert-to-llvm reconcile-unrealized-casts"""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "schedule.mlir")).write_text(schedule)
+        first = (
+            "lower-vector-mask",
+            f"transform-preload-library=transform-library-paths={path}",
+            "transform-interpreter",
+        )
+        lowered = mlir_opt(text, *(f"--{flag}" for flag in (*first, *passes.split())))
+    libraries = [next(runner.parents[1].glob(f"lib/libmlir_{name}_utils.*")) for name in ("runner", "c_runner")]
+    command = [runner, "-O1", "--entry-point-result=void", *(f"--shared-libs={library}" for library in libraries)]
+    done = subprocess.run(command, input=lowered, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
     return done.stdout
