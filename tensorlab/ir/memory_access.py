@@ -48,6 +48,9 @@ VIEW: Interface[Callable[[Op, Indices, Indices], IndexMap]] = Interface("view")
 `reinterprets`, the memref is its whole allocation, as one row.
 """
 
+VIEW_TYPE: Interface[Callable[[Op], MemRefType]] = Interface("view type")
+"""The views whose layout follows from the rest of the op. A row gives the result's type, with the sizes that it has."""
+
 
 class Access(NamedTuple):
     """What one op does to one memref."""

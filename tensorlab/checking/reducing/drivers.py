@@ -69,7 +69,7 @@ def _instructions(driver: Op, module: Module, tool: str, command: str) -> list[s
     passes = f"{_TO_LOOPS if has_tensors else '--convert-linalg-to-loops'} {_TO_LLVM}"
     [result] = driver["function_type"].results or ["void"]
     run = f"{shlex.quote(runner)} -e {driver.symbol} -entry-point-result={result}"
-    shown = "returns the number that goes wrong" if result != "void" else "makes the call"
+    shown = "returns the number that goes wrong" if result != "void" else "makes the call, whose fault need not show"
     return [
         f"@{driver.symbol} {shown}. With this file as bug.mlir:",
         f"  run() {{ {shlex.quote(optimiser)} {passes} | {run}; }}",

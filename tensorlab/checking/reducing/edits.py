@@ -2,7 +2,7 @@
 
 from tensorlab.checking.reducing import deleting, extents, flattening, replacing, subscripts
 
-CHEAPENING = [extents.OPEN_SIZES, extents.ALL_EXTENTS, extents.LOOPS, extents.EXTENT]
+CHEAPENING = [extents.OPEN_SIZES, extents.OFFSETS, extents.ALL_EXTENTS, extents.LOOPS, extents.EXTENT]
 """These come first if a run takes long, since every later attempt gains by them."""
 
 COARSE = [

@@ -20,6 +20,7 @@ from tensorlab.ir.memory_access import ALLOCATION
 
 _CAPS = 2, 4
 _MOST_HALVINGS = 12
+_OFFSETS = "static_offsets"
 
 
 def _smaller(number: int) -> list[int]:
@@ -63,6 +64,16 @@ def _made_static(case: Case, args: Sequence[Value]) -> Iterator[Case]:
     yield resized(case, lambda value, shape: _shape_of(case, value) if value in args else shape)
 
 
+def _slices(case: Case) -> list[Op]:
+    return [op for op in case.ops if _OFFSETS in op.decl.attrs and max(numbers_in(op.attrs[_OFFSETS]), default=0) > 0]
+
+
+def _at_the_origin(case: Case, ops: Sequence[Op]) -> Iterator[Case]:
+    """Or next to it. Resizing then gives the views their new layouts."""
+    for cap in 0, 1:
+        yield resized(_rebounded(case, [(op, _OFFSETS) for op in ops], partial(min, cap)), lambda value, shape: shape)
+
+
 def _capped(case: Case, caps: Sequence[int]) -> Iterator[Case]:
     yield _everywhere(case, partial(min, caps[0]))
 
@@ -90,6 +101,7 @@ def _with_a_smaller_extent(case: Case, sites: Sequence[int]) -> Iterator[Case]:
     for new in _smaller(old):
         guesses = [
             {each: each // old * new for each in extents if each % old == 0},  # A reshape has multiplied it.
+            {each: each // old**2 * new**2 for each in extents if each % old**2 == 0} | {old: new},  # It was a square.
             {each: each - old + new for each in extents if each >= old},  # A stencil or a padding has added to it.
             {old: new},
         ]
@@ -126,6 +138,7 @@ def _with_a_shorter_axis(case: Case, sites: Sequence[tuple[Value | None, int, in
 
 
 OPEN_SIZES = Edit("Fixing open sizes", _open_arguments, _made_static)
+OFFSETS = Edit("Moving slices", _slices, _at_the_origin)
 ALL_EXTENTS = Edit("Shrinking sizes", lambda case: _CAPS[::-1] if _extents(case) else (), _capped, in_chunks=False)
 LOOPS = Edit("Shortening loops", _bounds, _with_short_loops)
 EXTENT = Edit("Shrinking sizes", _extents, _with_a_smaller_extent, in_chunks=False)

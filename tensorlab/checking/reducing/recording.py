@@ -27,10 +27,10 @@ class Recording:
     def keep(self, value: Value, content: Array) -> None:
         """Memory is copied when it is first met, before an op has written to it."""
         if value not in self.first and self.room > 0:
-            self.first[value] = kept = np.array(content.array) if isinstance(content, Buffer) else bare(content)
-            self.room -= getattr(kept, "nbytes", 0)
+            kept = np.array(content.array) if isinstance(content, Buffer) else _in_iteration(0, value, content)
+            self.first[value], self.room = kept, self.room - getattr(kept, "nbytes", 0)
         if value.type is ir.index:
-            self.last[value] = bare(content)
+            self.last[value] = _in_iteration(-1, value, content)
 
     def before(self, op: Op, operands: Values) -> Values:
         for value, content in zip(op.operands, operands, strict=False):
@@ -67,6 +67,14 @@ class Turns(Recording):
             # An op above the loop ran only before the first turn.
             self.turns.append((self.turns[-1] if self.turns else {}) | self.first)
             self.first = {}
+
+
+def _in_iteration(at: int, value: Value, content: Array) -> Array:
+    """The body of a structured op runs on whole arrays, so a number in it comes with those of all other iterations."""
+    content = bare(content)
+    if dims_of(value.type) == () and isinstance(content, np.ndarray) and content.ndim:
+        return content.flat[at] if content.size else zeros_for(value)
+    return content
 
 
 def zeros_for(value: Value) -> Array:

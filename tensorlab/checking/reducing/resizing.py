@@ -10,6 +10,7 @@ from itertools import combinations, islice
 import numpy as np
 
 from tensorlab import ir
+from tensorlab.checking.arrays import dims_of
 from tensorlab.checking.reducing.cases import Case
 from tensorlab.checking.reducing.editor import bare_module
 from tensorlab.ir import Attribute, Block, DictAttr, Op, Shape, ShapedType, Type, Value
@@ -17,6 +18,7 @@ from tensorlab.ir.affine import AffineExpr, Constant, combined
 from tensorlab.ir.affine_maps import AffineFunction
 from tensorlab.ir.declaration import SEGMENTS
 from tensorlab.ir.machine import Array
+from tensorlab.ir.memory_access import VIEW_TYPE
 from tensorlab.ir.verifier import check_inputs, check_op
 
 Reshaping = Callable[[Value, Shape], Shape]
@@ -106,7 +108,8 @@ class _Resizer:
         op = op.replace(attrs=DictAttr.of(attrs), results=[Value(self.type(value)) for value in old.results])
         key = op if op.regions else op.signature
         if key not in self.fitted:
-            self.fitted[key] = (op.attrs, ir.types_of(op.results)) if op.signature == old.signature else self.fit(op)
+            is_same = op.signature == old.signature and op.decl not in VIEW_TYPE  # Its offsets may have moved.
+            self.fitted[key] = (op.attrs, ir.types_of(op.results)) if is_same else self.fit(op)
         fitting, types = self.fitted[key]
         return op.replace(attrs=fitting, results=self.define(old.results, types))
 
@@ -128,8 +131,9 @@ class _Resizer:
                 check_inputs(choice)
                 types = choice.decl.infer_results(choice) or wanted
                 types = wanted if len(types) == len(wanted) and all(map(ir.compatible, types, wanted)) else types
+                types = (row(choice),) if (row := VIEW_TYPE.get(op.decl)) else types
                 check_op(choice.replace(results=map(Value, types)))
-                if types == wanted:
+                if [*map(dims_of, types)] == [*map(dims_of, wanted)]:
                     return choice.attrs, types
                 valid += [(choice.attrs, types)] * (len(types) == len(wanted))
         return valid[0] if valid else (op.attrs, wanted)

@@ -28,13 +28,17 @@ from tensorlab.ir import IntegerType, Machine, MemRefType, Op, compatible_shapes
 from tensorlab.ir.affine import AffineExpr, Dim, as_expr
 from tensorlab.ir.layouts import Descriptor, has_identity_layout
 from tensorlab.ir.machine import Array, Memref
-from tensorlab.ir.memory_access import VIEW, IndexMap, Indices
+from tensorlab.ir.memory_access import VIEW, VIEW_TYPE, IndexMap, Indices
 
 
-def _verify_layout(op: Op, descriptor: Descriptor) -> None:
-    source, result = verify_same_memory(op)
+def _laid_out(op: Op, descriptor: Descriptor) -> MemRefType:
+    source, result = memref_type(op["src"]), memref_type(op.result)
     plain = MemRefType(result.dims, result.element, None, result.space)
-    wanted = plain if has_identity_layout(source) else with_descriptor(source, descriptor)
+    return plain if has_identity_layout(source) else with_descriptor(source, descriptor)
+
+
+def _verify_layout(op: Op, wanted: MemRefType) -> None:
+    _, result = verify_same_memory(op)
     require(result is wanted, f"gives {wanted}, and not {result}.")
 
 
@@ -44,9 +48,13 @@ def _expanded(source: Descriptor, groups: Groups, sizes: Sequence[Array]) -> Des
     return Descriptor(tuple(sizes), tuple(strides) or (1,) * len(sizes), source.offset)
 
 
+def _expanded_type(op: Op) -> MemRefType:
+    return _laid_out(op, _expanded(strided(memref_type(op["src"])), op["reassociation"], memref_type(op.result).shape))
+
+
 def _verify_expand(op: Op) -> None:
     verify_expand(op)
-    _verify_layout(op, _expanded(strided(memref_type(op["src"])), op["reassociation"], memref_type(op.result).shape))
+    _verify_layout(op, _expanded_type(op))
 
 
 def _expand(machine: Machine, op: Op, source: Memref, *sizes: Array) -> Memref:
@@ -74,7 +82,7 @@ _decl = memref.op(
     verify=_verify_expand,
     run=_expand,
 )
-VIEW[_decl] = _expanded_indices
+VIEW[_decl], VIEW_TYPE[_decl] = _expanded_indices, _expanded_type
 
 
 def _collapsed(source: Descriptor, groups: Groups) -> Descriptor:
@@ -92,11 +100,15 @@ def _gaps(source: Descriptor, groups: Groups) -> list[Array]:
     return source.contradictions(_expanded(merged, groups, source.sizes))
 
 
+def _collapsed_type(op: Op) -> MemRefType:
+    return _laid_out(op, _collapsed(strided(memref_type(op["src"])), op["reassociation"]))
+
+
 def _verify_collapse(op: Op) -> None:
     verify_collapse(op)
     type, groups = memref_type(op["src"]), op["reassociation"]
     require(not any(_gaps(strided(type), groups)), f"cannot merge dimensions of {type} that are not contiguous.")
-    _verify_layout(op, _collapsed(strided(type), groups))
+    _verify_layout(op, _collapsed_type(op))
 
 
 def _require_contiguous(machine: Machine, whole: Descriptor, groups: Groups) -> None:
@@ -131,7 +143,7 @@ _decl = memref.op(
     verify=_verify_collapse,
     run=_collapse,
 )
-VIEW[_decl] = _collapsed_indices
+VIEW[_decl], VIEW_TYPE[_decl] = _collapsed_indices, _collapsed_type
 
 
 def _verify_reshape(op: Op) -> None:

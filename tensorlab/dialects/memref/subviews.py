@@ -22,7 +22,7 @@ from tensorlab.ir.affine import Dim, as_expr
 from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.ir.layouts import Descriptor, StridedLayout, descriptor_of, times
 from tensorlab.ir.machine import Array, Memref
-from tensorlab.ir.memory_access import VIEW, IndexMap, Indices
+from tensorlab.ir.memory_access import VIEW, VIEW_TYPE, IndexMap, Indices
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 from tensorlab.syntax.affine import parse_bare_map
 
@@ -54,6 +54,11 @@ def _kept(op: Op) -> list[int] | None:
         if [pair] == wanted[len(kept) : len(kept) + 1]:
             kept.append(axis)
     return kept if len(kept) == len(wanted) and kept_axes(full.sizes, result.sizes) is not None else None
+
+
+def _subview_type(op: Op) -> MemRefType:
+    full, result = _static_slice(op), memref_type(op.result)
+    return with_descriptor(result, _picked(full, _kept(op) or kept_axes(full.sizes, result.shape) or ()))
 
 
 def _verify_subview(op: Op) -> None:
@@ -90,19 +95,24 @@ _decl = memref.op(
     verify=_verify_subview,
     run=_subview,
 )
-VIEW[_decl] = _subview_indices
+VIEW[_decl], VIEW_TYPE[_decl] = _subview_indices, _subview_type
 
 
 def _order(op: Op) -> list[int]:
     return [expr.position for expr in op["permutation"].results if isinstance(expr, Dim)]
 
 
+def _transposed_type(op: Op) -> MemRefType:
+    source = memref_type(op["in"])
+    return with_descriptor(source, _picked(strided(source), _order(op)))
+
+
 def _verify_transpose(op: Op) -> None:
     (source, result), map = verify_same_memory(op), op["permutation"]
     is_permutation = map.inputs == map.dims == len(map.results) and sorted(_order(op)) == [*range(source.rank)]
     require(is_permutation and map.dims == source.rank, f"needs a permutation of the dimensions of {source}.")
-    wanted = _picked(strided(source), _order(op))
-    require(descriptor_of(result) == wanted, f"gives {with_descriptor(source, wanted)}, and not {result}.")
+    wanted = _transposed_type(op)
+    require(descriptor_of(result) == descriptor_of(wanted), f"gives {wanted}, and not {result}.")
 
 
 def _transpose(machine: Machine, op: Op, source: Memref) -> Memref:
@@ -138,4 +148,4 @@ _decl = memref.op(
     verify=_verify_transpose,
     run=_transpose,
 )
-VIEW[_decl] = _transposed_indices
+VIEW[_decl], VIEW_TYPE[_decl] = _transposed_indices, _transposed_type

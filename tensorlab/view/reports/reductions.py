@@ -40,6 +40,8 @@ class ReductionView(ProgramView):
         reduction = self.reduction
         size = f"from {counted(reduction.original_size, 'op')} to {len(self.ops):,}"
         names = shortened(", ".join(step.spelling for step in reduction.pipeline), WIDTH)
+        if not self.ops:
+            return f"{size}. The pipeline fails even on an empty module, so the program is not the cause: {names}."
         if reduction.error is not None:
             return f"{size}. The pipeline fails: {names}."
         cause = names or f"the {reduction.options.backend} backend"
