@@ -78,6 +78,6 @@ def _replaces_toy(text: str, name: str, options: argparse.Namespace) -> bool:
 def _parts(text: str, marker: str | None) -> Iterator[str]:
     """Each part comes after as many empty lines as stood before it, so that errors have the file's line numbers."""
     lines = 0
-    for part in re.split(rf"^[ \t]*{re.escape(marker)}[ \t]*$", text, flags=re.MULTILINE) if marker else [text]:
+    for part in re.split(rf"^[ \t]*{re.escape(marker)}(?!-)", text, flags=re.MULTILINE) if marker else [text]:
         yield "\n" * lines + part
         lines += part.count("\n")

@@ -21,9 +21,13 @@ class _PoisonKind(AttrKind):
 
 
 def _poison(machine: Machine, op: Op) -> Array:
-    """Any value of the type will do, for a backend that does not track poison."""
-    type = op.result.type
     machine.poison_if(True, "has no value.")
+    return any_value(machine, op)
+
+
+def any_value(machine: Machine, op: Op) -> Array:
+    """Zero, of the type of the op's result."""
+    type = op.result.type
     if type.scalar.storage is None:
         return None
     shape = [size or 0 for size in type.dims or ()] if isinstance(type, ShapedType) else []

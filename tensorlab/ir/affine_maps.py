@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from tensorlab.ir.affine import AffineExpr, Dim, Variable, as_expr, flattened
@@ -48,8 +48,14 @@ class AffineMap(AffineFunction):
     """`affine_map<(d0)[s0] -> (d0 + s0, 0)>` is `AffineMap(1, 1, (Dim(0) + Symbol(0), Constant(0)))`."""
 
     @staticmethod
+    @lru_cache(maxsize=64)
     def identity(rank: int) -> AffineMap:
         return AffineMap(rank, 0, tuple(map(Dim, range(rank))))
+
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def constant(number: int) -> AffineMap:
+        return AffineMap(0, 0, (as_expr(number),))
 
     @property
     def is_identity(self) -> bool:

@@ -173,11 +173,32 @@ def spell_entry(name: str, attr: Attribute, text: str) -> str:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Blob(Attribute):
+    """The bytes that `dense_resource<name>` stands for. They are written at the end of a file."""
+
+    name: str
+    alignment: int
+    data: bytes
+
+    def spell(self) -> str:
+        raw = self.alignment.to_bytes(4, "little") + self.data
+        return f'{bare_or_quoted(self.name)}: "0x{raw.hex().upper()}"'
+
+    def __str__(self) -> str:
+        return self.spell()  # Not cached, since it is twice as large as the data.
+
+    def brief(self) -> str:
+        return f"dense_resource<{bare_or_quoted(self.name)}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class OpaqueAttr(Attribute):
     """An attribute that tensorlab does not look into, kept as it was written."""
 
     text: str
     type: Attribute | None = None
+    blobs: tuple[Blob, ...] = ()
+    """Those that the text refers to."""
 
     def spell(self) -> str:
         return self.text + (f" : {self.type}" if self.type else "")

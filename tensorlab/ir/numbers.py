@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorlab.ir.attributes import Attribute
+from tensorlab.ir.attributes import Attribute, Blob
 from tensorlab.ir.errors import VerifyError
 from tensorlab.ir.types import ComplexType, FloatType, IndexType, IntegerType, ShapedType, Type, i1
 
@@ -162,6 +162,22 @@ class DenseAttr(Attribute):
 
     def brief(self) -> str:
         return str(self) if self.data.size <= _BRIEF_ELEMENTS else f"dense<...> : {self.type}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ResourceAttr(DenseAttr):
+    """A constant tensor that was written as `dense_resource<name>`.
+
+    Only the text of a whole module has a place for the blob. Anywhere else it is spelled as any dense constant.
+    """
+
+    blob: Blob
+
+    def _key(self) -> Hashable:
+        return self.type, self.blob
+
+    def brief(self) -> str:
+        return f"{self.blob.brief()} : {self.type}"
 
 
 def _spell_nested(array: Any) -> str:

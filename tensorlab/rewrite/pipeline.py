@@ -159,7 +159,7 @@ def _names_in(text: str) -> list[tuple[str, str]]:
         if not item or depth < 0:
             hint = look_alike(rest := text[position:].strip()) or " Write it as 'cse,inline'."
             raise Error(f"cannot read the pipeline from {rest!r} on.{hint}")
-        if item["anchor"] and item["anchor"] != "any" and not ir.find_op(item["anchor"]):
+        if item["anchor"] and item["anchor"] != "any" and "." not in item["anchor"]:
             raise Error(f"'{item['anchor']}(' in a pipeline must name an op. Options go in braces: name{{key=1}}.")
         if item["name"]:
             names.append((item["name"].removeprefix("--"), item["options"] or ""))

@@ -10,20 +10,20 @@ from typing import Any, NamedTuple
 from tensorlab import ir
 from tensorlab.ir import Attribute, Location, Type, suggestion
 from tensorlab.ir.affine_maps import AffineMap
+from tensorlab.ir.attributes import Blob, bare_or_quoted
 from tensorlab.ir.errors import look_alike
-from tensorlab.ir.host import host
 from tensorlab.ir.layouts import StridedLayout
 from tensorlab.ir.locations import CallSiteLocation, FileLocation, FusedLocation, NameLocation, Source
 from tensorlab.ir.types import FLOATS, NoneType, OpaqueType
+from tensorlab.syntax import resources
 from tensorlab.syntax.affine import parse_affine_map, parse_integer_set
-from tensorlab.syntax.literals import dense_literal, scalar_literal
+from tensorlab.syntax.literals import dense_literal, resource_literal, scalar_literal
 from tensorlab.syntax.printer import spell_location
 from tensorlab.syntax.scanner import Scanner, is_integer
 
 _INTEGER_TYPE = re.compile(r"([su]?)i(\d{1,8})")
 _SHAPED = re.compile(r"(tensor|memref|vector)\s*<(.*)", re.DOTALL)
 _KEYWORD_TYPES: dict[str, Type] = {"index": ir.index, "none": NoneType(), **{f: ir.FloatType(f) for f in FLOATS}}
-_KEPT_AS_TEXT = ("sparse", "dense_resource")
 _PRETTY = re.compile(r"<[A-Za-z][\w.]*(?:<[^<>]*>)?>", re.ASCII)
 _MAX_ALIAS_TOKENS = 1_000_000
 
@@ -163,7 +163,7 @@ class AttributeParser(Scanner):
                 return read(parameters)
         if name not in dialect.types:
             hint = suggestion(name, [*dialect.types, *dialect.type_readers], f"!{dialect_name}.")
-            if not hint and dialect_name not in host().dialects:  # A user may declare only a part of a dialect.
+            if not hint and (dialect.is_partial or "." in name):
                 return OpaqueType(self._as_written(token))
             self.fail(f"unknown type '{token}'.{hint}", start)
         if (verify := dialect.types[name]) is None:
@@ -181,10 +181,8 @@ class AttributeParser(Scanner):
             text = self._literal()
             type = self.type() if self.accept(":") else ir.i64 if is_integer(text.lstrip("-")) else ir.f64
             return self._decoded(scalar_literal, text, type, start)
-        if token.startswith("dense") and token.endswith(">"):
-            self.position += 1
-            self.expect(":")
-            return self._decoded(dense_literal, token[token.index("<") + 1 : -1], self.type(), start)
+        if token.startswith(("dense", "sparse")):
+            return self.elements()
         if token == "[":
             return ir.ArrayAttr(tuple(self.bracketed("[", self.attribute, "]")))
         if token == "{":
@@ -204,16 +202,54 @@ class AttributeParser(Scanner):
                 return parse_affine_map(self) if token == "affine_map" else parse_integer_set(self)
         if token == "strided":
             return self._strided_layout()
-        if token in _KEPT_AS_TEXT and self.peek(1) == "<":
-            text = self.next() + self.balanced()
-            return ir.OpaqueAttr(text, self._optional_type() if token in ("sparse", "dense_resource") else None)
+        if token == "distinct":
+            return self._distinct()
         if token == "loc":
             return ir.OpaqueAttr(f"loc({spell_location(self.stated_location() or ir.UNKNOWN)})")
-        if token == "dense":
-            self.fail("this dense<...> is not closed.")
         if not self.at_type():
             self.expected("an attribute, such as 1 : i32 or dense<1.0> : tensor<4xf32>")
         return self.type()
+
+    def elements(self, type: Type | None = None) -> Attribute:
+        """A constant tensor in any of its forms. Its type follows it, unless it is given."""
+
+        def stated_type() -> Type:
+            if type is None:
+                self.expect(":")
+            return type or self.type()
+
+        token, start = self.peek(), self.position
+        if token.startswith("dense") and token.endswith(">"):
+            self.position += 1
+            return self._decoded(dense_literal, token[token.index("<") + 1 : -1], stated_type(), start)
+        if token == "dense":
+            self.fail("this dense<...> is not closed.")
+        if token == "sparse" and self.peek(1) == "<":
+            return ir.OpaqueAttr(self.next() + self.balanced(), stated_type())
+        if not self.accept("dense_resource"):
+            self.expected("a constant such as dense<1.0>")
+        self.expect("<")
+        name = self.key("a resource's name")
+        self.expect(">")
+        return self._resource(name, stated_type(), start)
+
+    def _resource(self, name: str, type: Type, start: int) -> Attribute:
+        """Weights whose blob was left out of the text are kept by name."""
+        if not isinstance(type, ir.ShapedType):
+            self.fail(f"a dense constant needs a tensor type of static shape, not {type}.", start)
+        if name not in self._blobs or type.element.storage is None:
+            return self.kept(f"dense_resource<{bare_or_quoted(name)}>", type)
+        with self.blaming(start):
+            return resource_literal(self._blobs[name], type)
+
+    def _distinct(self) -> Attribute:
+        self.expect("distinct", "[")
+        number = self.integer()
+        self.expect("]")
+        start, inner = self.position, self.bracketed("<", self.attribute, ">")
+        if len(inner) > 1:
+            self.fail("distinct<...> holds one attribute.", start)
+        return self.kept(f"distinct[{number}]<{''.join(str(each) for each in inner if each is not ir.UNIT)}>")
 
     def number(self, type: Type) -> Attribute:
         """A literal whose type is known, and so not written."""
@@ -226,7 +262,7 @@ class AttributeParser(Scanner):
 
         def entry() -> None:
             start = self.position
-            name = self.string() if self.peek().startswith('"') else self.word("an attribute's name")
+            name = self.key("an attribute's name")
             if name in attrs or not name:
                 self.fail(f"the attribute '{name}' is given twice." if name else "an attribute needs a name.", start)
             attrs[name] = self.attribute() if self.accept("=") else ir.UNIT
@@ -283,8 +319,7 @@ class AttributeParser(Scanner):
 
     def _dialect_attribute(self, token: str, start: int) -> Attribute:
         if "." not in token and self.peek() != "<":
-            aliased = self._alias(token, start)
-            return aliased if isinstance(aliased, Attribute) else ir.OpaqueAttr(f"loc({spell_location(aliased)})")
+            return self._aliased_attribute(token, start)
         dialect_name, _, name = token[1:].partition(".")
         dialect = ir.find_dialect(dialect_name)
         # The name may also stand inside the brackets, as in `#stablehlo<precision HIGH>`.
@@ -297,12 +332,56 @@ class AttributeParser(Scanner):
             self.depth -= 1
             self.expect(">")
             return attr
-        return ir.OpaqueAttr(self._as_written(token), self._optional_type())
+        return self.kept(self._as_written(token), self._optional_type())
+
+    # What is kept as text.
 
     def _as_written(self, token: str) -> str:
         """A type or an attribute that we do not know. As in MLIR, `!other<name>` is the same as `!other.name`."""
-        body = self.balanced() if self.peek() == "<" else ""
+        if self.peek() != "<":
+            return token
+        start = self.position
+        self.balanced()
+        body = self.written_out(start, self.position)
         return f"{token}.{body[1:-1]}" if "." not in token and _PRETTY.fullmatch(body) else token + body
+
+    def written_out(self, start: int, end: int) -> str:
+        """The text of these tokens, with each alias replaced by what it names, since the printer defines none."""
+        if start == end:
+            return ""
+        text, tokens, offsets = self.source.text, self.tokens, self.offsets
+        pieces, copied = [], offsets[start]
+        for position in range(start, end):
+            token = tokens[position]
+            if token[0] in "#!" and token in self._definitions and tokens[position + 1] != "<":
+                pieces += text[copied : offsets[position]], str(self._aliased_attribute(token, position))
+                copied = offsets[position] + len(token)
+        return "".join(pieces) + text[copied : offsets[end - 1] + len(tokens[end - 1])]
+
+    def kept(self, text: str, type: Type | None = None) -> ir.OpaqueAttr:
+        """The text as an attribute, with the blobs that it refers to."""
+        names = (Scanner(Source("", name)).key("a name") for name in resources.REFERENCE.findall(text))
+        return ir.OpaqueAttr(text, type, tuple(self._blobs[name] for name in names if name in self._blobs))
+
+    # Resources.
+
+    def file_metadata(self) -> None:
+        """`{-# ... #-}`."""
+        self.position = self._sections[self.position][1]
+
+    @cached_property
+    def _sections(self) -> dict[int, tuple[list[Blob], int]]:
+        """The blobs of each section, and where it ends. They are read ahead, since they follow their uses."""
+        resume, sections = self.position, {}
+        for start in [position for position, token in enumerate(self.tokens) if token == resources.OPENER]:
+            self.position = start
+            sections[start] = resources.read_section(self), self.position
+        self.position = resume
+        return sections
+
+    @cached_property
+    def _blobs(self) -> dict[str, Blob]:
+        return {blob.name: blob for blobs, _ in self._sections.values() for blob in blobs}
 
     # Locations.
 
@@ -378,6 +457,10 @@ class AttributeParser(Scanner):
         tokens = self.tokens
         starts = [i - 1 for i, token in enumerate(tokens) if token == "=" and tokens[i - 1][:1] in ("#", "!")]
         return {tokens[start]: start for start in reversed(starts)}
+
+    def _aliased_attribute(self, name: str, start: int) -> Attribute:
+        aliased = self._alias(name, start)
+        return aliased if isinstance(aliased, Attribute) else ir.OpaqueAttr(f"loc({spell_location(aliased)})")
 
     def _alias(self, name: str, start: int) -> Attribute | Location:
         if name not in self._aliases:  # JAX defines the aliases of its locations after their uses.

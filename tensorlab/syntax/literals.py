@@ -23,7 +23,9 @@ from tensorlab.ir import (
     Type,
     i1,
 )
+from tensorlab.ir.attributes import Blob
 from tensorlab.ir.limits import MAX_NESTING
+from tensorlab.ir.numbers import ResourceAttr
 
 _INTEGER = re.compile(r"-?(?:0x[0-9a-fA-F]+|\d+)", re.ASCII)
 _FLOAT = re.compile(r"-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?", re.ASCII)
@@ -89,10 +91,32 @@ def _from_hexadecimal(literal: str, type: ShapedType) -> NDArray[Any]:
     if element is i1:
         packed = raw.size == (size + 7) // 8 and raw.size != size
         raw = np.unpackbits(raw, count=size, bitorder="little") if packed else (raw != 0).view(np.uint8)
-    if raw.size not in (type.dtype.itemsize, size * type.dtype.itemsize):
+    if raw.size not in (_bytes_each(type), size * _bytes_each(type)):
         raise ParseError(f"{raw.size:,} bytes are neither one element of {type} nor all of them.")
-    elements = raw.view(type.dtype)
+    elements = _from_bytes(raw, type)
     return elements.reshape(type.static_shape if elements.size == size else ())
+
+
+def resource_literal(blob: Blob, type: ShapedType) -> Attribute:
+    """The attribute `dense_resource<name> : type`. In a blob, a boolean has a whole byte."""
+    if not type.is_static or type.rank > 64:
+        raise ParseError(f"a dense constant needs a tensor type of static shape, not {type}.")
+    if len(blob.data) != (wanted := type.size * _bytes_each(type)):
+        raise ParseError(f"{type} takes {wanted:,} bytes, but {blob.brief()} has {len(blob.data):,}.")
+    raw = np.frombuffer(blob.data, np.uint8)
+    elements = raw != 0 if type.element is i1 else _from_bytes(raw, type)
+    return ResourceAttr(elements.reshape(type.static_shape), type, blob)
+
+
+def _bytes_each(type: ShapedType) -> int:
+    """MLIR gives an integer as many bytes as it needs, where NumPy gives it a power of two."""
+    return -(-type.element.width // 8) if isinstance(type.element, IntegerType) else type.dtype.itemsize
+
+
+def _from_bytes(raw: NDArray[np.uint8], type: ShapedType) -> NDArray[Any]:
+    if (spare := type.dtype.itemsize - _bytes_each(type)) and raw.size:
+        raw = np.pad(raw.reshape(-1, _bytes_each(type)), [(0, 0), (0, spare)]).reshape(-1)
+    return raw.view(type.dtype)
 
 
 def _from_decimal(body: bytes, type: ShapedType) -> NDArray[Any]:

@@ -21,7 +21,7 @@ _SUFFIX = r"(?:\d++|[A-Za-z_$.-][\w$.-]*+)"
 _TOKEN = re.compile(
     rf"""([ \n]*+(?:\s++|//[^\n]*+)*+)(
       %{_SUFFIX}(?:\#\d+)?
-    | [:,=(){{}}\[\]<>]
+    | [:,=()}}\[\]<>] | \{{(?:-\#)? | \#-\}}
     | (?:tensor|memref|vector)\s*<\s*(?:(?:\d++|[?*]|\[\s*\d++\s*\])\s*x\s*)*+   # With its dimensions.
     | dense\s*<(?:[^<>"]++|"[^"]*+")*+>                           # Whole, for NumPy to decode.
     | @?[A-Za-z_][\w$.]*+
@@ -100,6 +100,10 @@ class Scanner:
         if len(self.peek()) < 2 or self.peek()[0] != '"':
             self.expected("a string")
         return self._unquoted(self.next())
+
+    def key(self, what: str) -> str:
+        """A name that is bare or in quotes."""
+        return self.string() if self.peek().startswith('"') else self.word(what)
 
     def symbol(self) -> str:
         if len(self.peek()) < 2 or self.peek()[0] != "@":

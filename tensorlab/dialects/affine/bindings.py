@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
-from tensorlab.ir import Op, Value
+from tensorlab.ir import Op, Value, index
 from tensorlab.ir.affine import AffineExpr, Dim, Symbol, Variable
 from tensorlab.ir.affine_maps import AffineFunction, AffineMap
 from tensorlab.ir.declaration import SEGMENTS
@@ -46,8 +47,19 @@ class Binding(NamedTuple):
 
     def tidied(self) -> Binding:
         """With each operand once, and only if it is used, in the order in which the text mentions them."""
-        tidy = self.rewritten(lambda value, is_symbol, inputs: inputs.variable(value, is_symbol))
-        return tidy if len(tidy.function.variables) == len(tidy.operands) else tidy.tidied()
+        function, kept = _tidied(self.function, tuple(map(self.operands.index, self.operands)))
+        return Binding(function, tuple([self.operands[at] for at in kept]))
+
+
+@lru_cache(maxsize=1024)
+def _tidied(function: AffineFunction, firsts: tuple[int, ...]) -> tuple[AffineFunction, tuple[int, ...]]:
+    """All that matters of each operand is where it first occurs."""
+    values = [Value(index) for _ in firsts]
+    tidy = Binding(function, tuple([values[at] for at in firsts]))
+    while True:
+        tidy = tidy.rewritten(lambda value, is_symbol, inputs: inputs.variable(value, is_symbol))
+        if len(tidy.function.variables) == len(tidy.operands):
+            return tidy.function, tuple(map(values.index, tidy.operands))
 
 
 class Inputs:

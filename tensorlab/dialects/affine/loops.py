@@ -50,6 +50,7 @@ def _show_bound(printer: Printer, bound: Binding, keyword: str) -> str:
 
 def _parse(parser: Parser, draft: Draft) -> None:
     variable = Value(index, parser.new_name())
+    parser.stated_location()
     for word, side, keyword in ("=", "lower", "max"), ("to", "upper", "min"):
         parser.expect(word)
         draft.attrs[f"{side}BoundMap"], operands = _parse_bound(parser, keyword)

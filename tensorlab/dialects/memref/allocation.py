@@ -36,7 +36,7 @@ def _verify_allocation(op: Op) -> None:
 
 
 def _verify_scope(op: Op, context: Context) -> None:
-    is_scoped = any("function" in each.decl.traits or each.decl is _scope for each in context.ancestors)
+    is_scoped = any(each.decl.traits & {"function", "unknown"} or each.decl is _scope for each in context.ancestors)
     require(is_scoped, "must be inside a function, whose return frees the memory.")
 
 

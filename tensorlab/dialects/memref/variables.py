@@ -12,7 +12,6 @@ from tensorlab.ir import (
     Machine,
     MemRefType,
     Op,
-    OpaqueAttr,
     ShapedType,
     TensorType,
     UnsupportedError,
@@ -21,7 +20,6 @@ from tensorlab.ir import (
 )
 from tensorlab.ir.machine import Variable
 from tensorlab.syntax import Custom, Draft, Parser, Printer
-from tensorlab.syntax.literals import dense_literal
 
 
 def _parse_contents(parser: Parser, draft: Draft) -> None:
@@ -35,15 +33,9 @@ def _parse_contents(parser: Parser, draft: Draft) -> None:
 
 def _parse_initial_value(parser: Parser, type: TensorType) -> Attribute:
     """The constant has no type after it, since the global's stands before it."""
-    token, start = parser.peek(), parser.position
-    if parser.accept("uninitialized"):
-        return UNIT
-    if token in ("sparse", "dense_resource") and parser.peek(1) == "<":
-        return OpaqueAttr(parser.next() + parser.balanced(), type)
-    if not (token.startswith("dense") and token.endswith(">")):
+    if not parser.peek().startswith(("uninitialized", "dense", "sparse")):
         parser.expected("'uninitialized' or a constant such as dense<0>")
-    with parser.blaming(start):
-        return dense_literal(parser.next()[token.index("<") + 1 : -1], type)
+    return UNIT if parser.accept("uninitialized") else parser.elements(type)
 
 
 def _show_contents(printer: Printer, op: Op) -> str:

@@ -1,0 +1,73 @@
+"""The section `{-# ... #-}` that ends a file, and holds the bytes of each `dense_resource<name>`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from tensorlab.ir import Error, Module, OpaqueAttr, UnsupportedError
+from tensorlab.ir.attributes import Blob, bare_or_quoted, nested_attributes
+from tensorlab.syntax.scanner import Scanner
+
+OPENER, _CLOSER = "{-#", "#-}"
+REFERENCE = re.compile(r'dense_resource\s*<\s*([\w$.]+|"(?:[^"\\\n]|\\.)*")\s*>')
+
+
+def read_section(scanner: Scanner) -> list[Blob]:
+    """The blobs in the section that comes next. External resources are notes for tools, and are skipped as comments."""
+    blobs: list[Blob] = []
+
+    def dialect() -> None:
+        start = scanner.position
+        if (name := _key(scanner)) != "builtin":
+            message = f"tensorlab does not read the resources of the dialect '{name}'."
+            raise UnsupportedError(message, scanner.location(start))
+        blobs.extend(scanner.bracketed("{", lambda: _blob(scanner), "}"))
+
+    def tool() -> None:
+        _key(scanner)
+        scanner.bracketed("{", lambda: (_key(scanner), scanner.next()), "}")
+
+    def group() -> None:
+        readers = {"dialect_resources": dialect, "external_resources": tool}
+        read = readers[scanner.choice(readers)]
+        scanner.expect(":")
+        scanner.bracketed("{", read, "}")
+
+    scanner.bracketed(OPENER, group, _CLOSER)
+    return blobs
+
+
+def _key(scanner: Scanner) -> str:
+    name = scanner.key("a resource's name")
+    scanner.expect(":")
+    return name
+
+
+def _blob(scanner: Scanner) -> Blob:
+    name, literal = _key(scanner), scanner.peek()
+    try:
+        raw = bytes.fromhex(literal[3:-1]) if literal.startswith('"0x') else b""
+    except ValueError:
+        raw = b""
+    alignment = int.from_bytes(raw[:4], "little")
+    if len(raw) < 4 or alignment.bit_count() > 1:
+        scanner.fail("a resource is a string in hexadecimal: four bytes of alignment, a power of two, then the data.")
+    scanner.next()
+    return Blob(name, alignment, raw[4:])
+
+
+def opaque_blobs(module: Module) -> list[Blob]:
+    """Those that the attributes that are kept as text refer to."""
+    attrs = (attr for op in (module.op, *module.walk()) for attr in nested_attributes(op.attrs))
+    return [blob for attr in attrs if isinstance(attr, OpaqueAttr) for blob in attr.blobs]
+
+
+def spell_section(blobs: Iterable[Blob]) -> str:
+    """Nothing, if there are no blobs."""
+    named: dict[str, Blob] = {}
+    for blob in blobs:
+        if named.setdefault(blob.name, blob) is not blob:
+            raise Error(f"this module has two different resources named {bare_or_quoted(blob.name)}.")
+    entries = ",\n".join(f"      {blob}" for blob in named.values())
+    return entries and f"\n{OPENER}\n  dialect_resources: {{\n    builtin: {{\n{entries}\n    }}\n  }}\n{_CLOSER}\n"
