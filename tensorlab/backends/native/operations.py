@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tensorlab.backends.native import elementary
+from tensorlab.backends.native.elementary.series import Attempt
 from tensorlab.backends.native.numbers import converted, in_memory, in_register, pack, rounded, unpack
 from tensorlab.backends.native.writer import Function, Register, constant
 from tensorlab.dialects._scalars.table import ROWS
@@ -63,6 +64,28 @@ def _library(name: str) -> Rule:
 
 def _function(name: str) -> Rule:
     return _intrinsic(name.removeprefix("llvm.")) if name.startswith("llvm.") else _library(name)
+
+
+def _polynomial(function: Callable[..., Register]) -> Rule:
+    return lambda f, site, x: function(f, x)
+
+
+def _mostly(attempt: Callable[..., Attempt], scalar: Rule) -> Rule:
+    """A polynomial on vectors. The library takes the lanes that it gets wrong, and is as fast on a scalar."""
+
+    def rule(f: Function, site: Site, *operands: Register) -> Register | tuple[Register, ...]:
+        if all(x.lanes == 1 for x in operands):
+            return scalar(f, site, *operands)
+        result, is_right = attempt(f, *f.alike(*operands))
+        is_wrong, slot = f.binary("xor", f.freeze(is_right), 1), f.slot(result.type)
+        f.store(result, slot)
+        with f.when(f.any(is_wrong)), f.counting(0, result.lanes, is_cold=True) as at, f.when(f.lane(is_wrong, at)):
+            x = scalar(f, site, *(f.lane(each, at) for each in operands))
+            lanes = f.load(slot, result.element, result.lanes)
+            f.store(f.let(f"insertelement {lanes}, {x}, {at}", result.element, result.lanes), slot)
+        return f.load(slot, result.element, result.lanes)
+
+    return rule
 
 
 # Integers.
@@ -173,10 +196,11 @@ _INSTRUCTIONS = {
     "divf": "fdiv",
     "remf": "frem",
 }
+_FUNCTIONS = {row.floats: _function(row.llvm) for row in ROWS if row.floats and row.llvm}
 _INTRINSICS = {"arith.maxsi": "smax", "arith.minsi": "smin", "arith.maxui": "umax", "arith.minui": "umin"}
 
 _RULES: dict[str, Rule] = {
-    **{row.floats: _function(row.llvm) for row in ROWS if row.floats and row.llvm},
+    **_FUNCTIONS,
     **{f"arith.{name}": _instruction(opcode) for name, opcode in _INSTRUCTIONS.items()},
     **{name: _intrinsic(intrinsic) for name, intrinsic in _INTRINSICS.items()},
     "arith.shli": _shift("shl"),
@@ -195,7 +219,7 @@ _RULES: dict[str, Rule] = {
     "arith.cmpi": _compare,
     "arith.cmpf": _compare,
     "arith.select": lambda f, site, condition, a, b: f.select(condition, a, b),
-    "arith.negf": lambda f, site, x: f.let(f"fneg {x}", x.element, x.lanes),
+    "arith.negf": lambda f, site, x: f.negated(x),
     "arith.extsi": _resize(signed=True),
     "arith.extui": _resize(signed=False),
     "arith.trunci": _resize(signed=True),
@@ -213,9 +237,8 @@ _RULES: dict[str, Rule] = {
     "math.ctlz": _total("ctlz"),
     "math.cttz": _total("cttz"),
     "math.ipowi": _integer_power,
-    "math.exp": lambda f, site, x: elementary.exp(f, x),
-    "math.log": lambda f, site, x: elementary.log(f, x),
-    "math.tanh": lambda f, site, x: elementary.tanh(f, x),
+    **{name: _polynomial(function) for name, function in elementary.TOTAL.items()},
+    **{name: _mostly(function, _FUNCTIONS[name]) for name, function in elementary.PARTIAL.items()},
     "math.rsqrt": lambda f, site, x: f.binary("fdiv", 1, f.intrinsic("sqrt", x)),
     "math.clampf": lambda f, site, x, low, high: f.intrinsic("maximum", f.intrinsic("minimum", x, high), low),
     "builtin.unrealized_conversion_cast": _change_sign,

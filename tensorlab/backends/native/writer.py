@@ -148,6 +148,9 @@ class Function:
                 return a if a.number is None else constant(i64.wrap(fold(a.number, b.number)))
         return self.let(f"{opcode} {a}, {b.text}", a.element, a.lanes)
 
+    def negated(self, x: Register) -> Register:
+        return self.let(f"fneg {x}", x.element, x.lanes)
+
     def compare(self, predicate: str, left: Operand, right: Operand) -> Register:
         a, b = self.alike(left, right)
         return self.let(f"{'fcmp' if a.element in FLOATS else 'icmp'} {predicate} {a}, {b.text}", "i1", a.lanes)

@@ -76,15 +76,68 @@ def test_integers(type, marks):
             np.testing.assert_array_equal(a, b, err_msg=line)
 
 
+POLYNOMIALS = [
+    "exp",
+    "log",
+    "tanh",
+    "expm1",
+    "log1p",
+    "sinh",
+    "cosh",
+    "exp2",
+    "log2",
+    "log10",
+    "sin",
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "atan2",
+    "pow",
+]
+
+
+def in_lanes(type, names, xs, ys):
+    operands = {"pow": "f %x, %y", "atan2": " %x, %y"}
+    lines = [f"%r = math.{name}{operands.get(name, ' %x')} : T" for name in names]
+    return mapped(type, lines, xs, ys, "loop.vectorize", "native")
+
+
 @pytest.mark.parametrize("type", ["f32", "f64"])
 def test_the_polynomials_are_good_to_a_few_units_in_the_last_place(type):
     info, rng = np.finfo(DTYPES[type]), np.random.default_rng(0)
     sizes = np.exp2(rng.uniform(info.minexp + 1, info.maxexp, 20_000)), rng.uniform(0, 3, 20_000)
-    xs = np.concatenate([*sizes, rng.uniform(0, np.log(info.max) + 1, 20_000)]).astype(info.dtype)
+    angles = rng.integers(0, 1 << 20, 20_000) * (np.pi / 2)
+    xs = np.concatenate([*sizes, angles, rng.uniform(0, np.log(info.max) + 1, 20_000)]).astype(info.dtype)
     xs = np.concatenate([xs, -xs])
-    got = mapped(
-        type, [f"%r = math.{name} %x : T" for name in ("exp", "log", "tanh")], xs, xs, "loop.vectorize", "native"
+    ys = np.choose(
+        rng.integers(0, 3, len(xs)), [rng.permutation(xs), *(rng.uniform(-20, 20, len(xs)).round(n) for n in (0, 9))]
     )
-    with np.errstate(all="ignore"):
-        want = [function(xs.astype(np.longdouble)).astype(info.dtype) for function in (np.exp, np.log, np.tanh)]
-    np.testing.assert_allclose(got, want, rtol=3 * info.eps, atol=2 * info.smallest_normal)
+    operands = np.array([xs, ys.astype(info.dtype)], np.longdouble)
+    for name, got in zip(POLYNOMIALS, in_lanes(type, POLYNOMIALS, xs, ys), strict=True):
+        with np.errstate(all="ignore"):
+            want = getattr(np, name)(*operands[: getattr(np, name).nin]).astype(info.dtype)
+        np.testing.assert_allclose(got, want, rtol=3 * info.eps, atol=2 * info.smallest_normal, err_msg=name)
+
+
+def test_the_polynomials_keep_the_sign_of_zero():
+    xs, ys = np.array([*itertools.product([0.0, -0.0, 1, -1], repeat=2)]).T
+    for name, got in zip(POLYNOMIALS, in_lanes("f64", POLYNOMIALS, xs, ys), strict=True):
+        with np.errstate(all="ignore"):
+            want = getattr(np, name)(*[xs, ys][: getattr(np, name).nin])
+        np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]), err_msg=name)
+
+
+def test_powers_and_logarithms_are_exact_where_the_result_is_a_float():
+    whole = [(x, y, x**y) for x in range(-300, 300) for y in range(17) if abs(x**y) < 2**53]
+    roots = [(x * x, y / 2, x**y) for x, y, _ in whole if x > 0]
+    xs, ys, wanted = np.array(whole + roots, float).T
+    np.testing.assert_array_equal(in_lanes("f64", ["pow"], xs, ys)[0], wanted)
+    exponents, tens = np.arange(-1000.0, 1000), np.array([10**n for n in range(23)], float)
+    for name, xs, wanted in (
+        ("exp2", exponents, 2**exponents),
+        ("log2", 2**exponents, exponents),
+        ("log10", tens, range(23)),
+    ):
+        np.testing.assert_array_equal(in_lanes("f64", [name], xs, xs)[0], wanted)
