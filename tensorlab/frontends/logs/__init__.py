@@ -55,7 +55,7 @@ def read_log(log: Source, source: Module | None) -> Trace:
 
 def _versions(history: History, source: Module | None, first_pass: str) -> Iterator[_Version]:
     """The program at the start, and after each step up to one that failed."""
-    outline = Outline(history.start or ir.Builder().module().op)
+    outline = Outline(history.placer.frame)
     first = [change for change in history.changes if change.name is None]
     groups = [first, *groups_of([change for change in history.changes if change.name is not None])]
     if not (history.start or first):  # Only a failed pass was printed. What it left may still be a program.

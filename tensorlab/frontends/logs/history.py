@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tensorlab.frontends.logs.dumps import Contents, Dump
+from tensorlab.frontends.logs.dumps import MODULE, Contents, Dump
 from tensorlab.frontends.logs.outline import ROOT, Outline, Place, is_same, is_within
 from tensorlab.frontends.logs.placing import Placer
 from tensorlab.ir import Error, Op, UnsupportedError
@@ -28,6 +28,8 @@ class Change(NamedTuple):
     place: Place
     op: Op | Error
     has_failed: bool = False
+    subject: Place | None = None
+    """The op that the pass ran on, if that is only a part of what changed."""
 
 
 @dataclass
@@ -67,17 +69,22 @@ class History:
         now, own = self.placer.now, self.running.pop(place, None)
         if inner_runs := self._ended_within(place):
             shown = Outline(op) if isinstance(op, Op) else None
-            for inner, run in inner_runs:
+            # A pass on a function ran after the one on the module around it, whose result was that pass's input.
+            for inner, run in sorted(inner_runs, key=lambda pair: -len(pair[0])):
                 if shown and shown.anchor_at(relative := inner[len(place) :]) == now.anchor_at(inner):
-                    self._record(Change(run.dump.name, inner, shown.get(relative)))
+                    self._end(run, inner, shown.get(relative))
         outer = next(filter(None, (self.running.get(place[:depth]) for depth in reversed(range(len(place))))), None)
         if outer and not own and place not in outer.shown:
             outer.shown.add(place)
             self._record(Change(outer.dump.name, place, op))
-        elif own and not own.shown:
-            self._record(Change(own.dump.name, place, op))
-        elif not is_same(known := now.get(place), op) and not (isinstance(op, Error) and isinstance(known, Error)):
-            self._record(Change(own.dump.name if own else UNPRINTED, place, op))
+        else:
+            self._end(own, place, op)
+
+    def _end(self, run: _Run | None, place: Place, op: Op | Error) -> None:
+        known = self.placer.now.get(place)
+        is_known = is_same(known, op) or (isinstance(op, Error) and isinstance(known, Error))
+        if not is_known or (run and not run.shown):
+            self._record(Change(run.dump.name if run else UNPRINTED, place, op))
 
     def _after(self, dump: Dump, place: Place, op: Op | Error) -> None:
         names = [run.dump.name for _, run in self._ended_within(place)]
@@ -88,7 +95,8 @@ class History:
             self._forget_own_pipeline(_OWN_PIPELINES[dump.name], place)
         is_first = self._is_new(place) and not dump.has_failed
         name = None if is_first else ", ".join(dict.fromkeys([*names, dump.name]))
-        self._record(Change(name, place, op, dump.has_failed))
+        subjects = self.placer.now.places_of(dump.anchor) if not place and dump.anchor[0] != MODULE else []
+        self._record(Change(name, place, op, dump.has_failed, next(iter(subjects), None)))
 
     def _ended_within(self, place: Place) -> list[tuple[Place, _Run]]:
         inside = [inner for inner in (*self.placer.now.below(place), place) if inner in self.running]
@@ -96,26 +104,26 @@ class History:
 
     def _forget_own_pipeline(self, name: str, place: Place) -> None:
         """Those dumps hold the outer pass's work too. A function that calls nothing has only one of them."""
-        recent: list[int] = []
+        recent: list[tuple[int, Place]] = []
         for at in reversed(range(len(self.changes))):
             if is_within((change := self.changes[at]).place, place):
-                if change.name not in (name, None) or change.place == place:
+                if change.name not in (name, None) or (subject := change.subject or change.place) == place:
                     break
                 if isinstance(change.op, Error) or change.op.blocks:
-                    recent.append(at)
-        earlier = min(Counter(self.changes[at].place for at in recent).values(), default=1) - 1
+                    recent.append((at, subject))
+        earlier = min(Counter(subject for _, subject in recent).values(), default=1) - 1
         turns, own = Counter[Place](), set[int]()
-        for at in reversed(recent):
-            turns[self.changes[at].place] += 1
-            if turns[self.changes[at].place] > earlier and self.changes[at].name:
+        for at, subject in reversed(recent):
+            turns[subject] += 1
+            if turns[subject] > earlier and self.changes[at].name:
                 own.add(at)
         self.changes = [each for at, each in enumerate(self.changes) if at not in own]
 
     def _confirm_pieces(self, whole: Op | Error, dump: Dump) -> None:
-        """They were taken to be in the outermost module, which now shows whether that was so."""
+        """Some were taken to be in the outermost module, which now shows whether that was so."""
         shown = Outline(whole) if isinstance(whole, Op) else None
-        anchors = {(each.op.name, each.op.symbol) for each in self.changes if isinstance(each.op, Op)}
-        if shown and any(len(place) > 1 for anchor in anchors for place in shown.places_of(anchor)):
+        anchors = {self.placer.now.anchor_at(each.place) for each in self.changes if len(each.place) == 1}
+        if shown and any(len(place) > 1 for anchor in anchors if anchor for place in shown.places_of(anchor)):
             error = UnsupportedError(f"it is not clear which module each function is in. {GIVE_SOURCE}", dump.location)
             self.changes = [each._replace(op=error) for each in self.changes]
         self.placer.is_complete = True

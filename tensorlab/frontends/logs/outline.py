@@ -30,7 +30,7 @@ class Outline:
         self._anchors: dict[Place, Anchor] = {}
         self._places: dict[Anchor, dict[Place, None]] = defaultdict(dict)
         self._children: dict[Place, dict[Place, None]] = defaultdict(dict)
-        self._free = 0
+        self._free: dict[Place, int] = {}
         self.put(ROOT, root)
 
     def places_of(self, anchor: Anchor) -> list[Place]:
@@ -39,9 +39,10 @@ class Outline:
     def anchor_at(self, place: Place) -> Anchor | None:
         return self._anchors.get(place)
 
-    def new_place(self, anchor: Anchor) -> Place:
-        """At the end of the outermost module."""
-        place, self._free = (self._free,), self._free + 1
+    def new_place(self, anchor: Anchor, module: Place = ROOT) -> Place:
+        """At the end of that module."""
+        place = (*module, self._free[module])
+        self._free[module] += 1
         self._name(place, anchor)
         return place
 
@@ -58,7 +59,7 @@ class Outline:
         self._children.pop(place, None)
         self._name(place, (op.name, op.symbol))
         inner_ops = op.inner_ops if len(op.blocks) == 1 else []
-        self._free = self._free if place else max(self._free, len(inner_ops))
+        self._free[place] = max(self._free.get(place, 0), len(inner_ops))
         for at, inner_op in enumerate(inner_ops):
             if inner_op.name == MODULE or (inner_op.symbol is not None and inner_op.regions):
                 self.put((*place, at), inner_op)

@@ -16,32 +16,44 @@ _ADVICE = "print the log with --mlir-print-ir-module-scope --mlir-disable-thread
 
 
 class Placer:
-    """`now` is the module so far. Unless it `is_complete`, it holds only the ops that dumps have shown."""
+    """`now` is the module so far. Unless it `is_complete`, it holds only the ops that dumps have shown.
+
+    `frame` is what they are put into: the start if that is known, and else the named modules with nothing in them.
+    """
 
     def __init__(self, dumps: list[Dump], start: Op | None) -> None:
-        self.now, self.is_complete = Outline(start or ir.Builder().module().op), start is not None
+        survey = start or _survey(dumps)
+        self.frame, self.is_complete = start or _emptied(survey), start is not None
+        self.now, self._survey = Outline(self.frame), Outline(survey)
         self._turns: Counter[tuple[str, bool, Place]] = Counter()
-        self._inner_modules = _inner_modules(dumps)
 
     def place(self, dump: Dump) -> tuple[Place, Op | Error]:
         if dump.is_whole:
             return self._narrowed(dump)
         places = self.now.places_of(dump.anchor)
-        if dump.anchor[0] == MODULE and not self.is_complete and dump.anchor in self._inner_modules:
+        if dump.anchor[0] == MODULE and not self.is_complete and any(self._survey.places_of(dump.anchor)):
             places = [place for place in places if place]
         elif dump.anchor[0] == MODULE and not places:
             places = [ROOT]
         if places:
             return self._chosen(dump, places) if len(places) > 1 else (places[0], dump.op)
-        if not self.is_complete or isinstance(dump.op, Error):
+        if not self.is_complete:
+            return self.now.new_place(dump.anchor, self._home_of(dump.anchor)), dump.op
+        if isinstance(dump.op, Error):
             return self.now.new_place(dump.anchor), dump.op
         message = f"the module so far has no {_described(dump.anchor)}. If source= is the right input, {_ADVICE}"
         return self.now.new_place(dump.anchor), UnsupportedError(message, dump.location)
 
+    def _home_of(self, anchor: Anchor) -> Place:
+        """The module that later dumps show it in, if there is just one."""
+        around = [self._survey.anchor_at(place[:-1]) for place in self._survey.places_of(anchor)]
+        homes = self.now.places_of(around[0]) if len(around) == 1 and around[0] and around[0][1] else []
+        return homes[0] if len(homes) == 1 else ROOT
+
     def _narrowed(self, dump: Dump) -> tuple[Place, Op | Error]:
-        """A whole module that was printed for a pass on one function stands for that, if nothing else has changed."""
-        places = self.now.places_of(dump.anchor) if self.is_complete and dump.anchor[0] != MODULE else []
-        if not places or isinstance(dump.op, Error) or isinstance(now := self.now.get(ROOT), Error):
+        """A whole module that was printed for a pass on one op inside stands for that, if nothing else has changed."""
+        places = self.now.places_of(dump.anchor) if self.is_complete else []
+        if not places or ROOT in places or isinstance(dump.op, Error) or isinstance(now := self.now.get(ROOT), Error):
             return ROOT, dump.op
         shown, tried = Outline(dump.op), Outline(now)
         if not set(shown.places_of(dump.anchor)) == set(tried.places_of(dump.anchor)) == set(places):
@@ -76,12 +88,21 @@ class Placer:
         return place
 
 
-def _inner_modules(dumps: list[Dump]) -> set[Anchor]:
-    """Before any dump has shown the outermost module: those that it will hold, or all if they have several names."""
-    if whole := next((dump.op for dump in dumps if dump.is_whole and isinstance(dump.op, Op)), None):
-        return {(op.name, op.symbol) for op in whole.walk() if op.name == MODULE}
-    modules = {dump.anchor for dump in dumps if dump.anchor[0] == MODULE and not dump.is_whole}
-    return modules if len(modules) > 1 else set()
+def _survey(dumps: list[Dump]) -> Op:
+    """What lies in which module, by the first dump of the outermost one, or else by the first of each."""
+    modules: dict[Anchor, Op] = {}
+    for dump in dumps:
+        if isinstance(dump.op, Op) and dump.op.name == MODULE:
+            if dump.is_whole:
+                return dump.op
+            modules.setdefault(dump.anchor, dump.op)
+    inner = {(op.name, op.symbol) for module in modules.values() for op in module.walk() if op.symbol}
+    outer = [module for anchor, module in modules.items() if anchor not in inner]
+    return outer[0] if len(outer) == 1 else ir.Builder().module().op.with_ops(outer)
+
+
+def _emptied(module: Op) -> Op:
+    return module.with_ops(_emptied(op) for op in module.inner_ops if op.name == MODULE and op.symbol)
 
 
 def _origin(op: Op) -> Hashable:
