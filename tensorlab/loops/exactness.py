@@ -31,7 +31,7 @@ def with_exact_sums(nest: Nest) -> Nest:
                 if (shape := tuple(_size(exact(size, facts), facts) for size in buffer.shape)) != buffer.shape:
                     reshaped[buffer] = replace(buffer, shape=shape)
                 facts = facts.with_sizes(shape)
-            else:
+            elif _may_wrap(statement):
                 statement = _with_exact_expressions(statement, facts.at(statement))
                 statement = facts.descend(statement, lambda inner, known: visit(inner, known)[0])
             done.append(statement)
@@ -44,6 +44,11 @@ def with_exact_sums(nest: Nest) -> Nest:
         copier = Copier(buffers=reshaped)
         body, results = copier.body(body), tuple(map(copier.expr, results))
     return replace(nest, body=body, results=results)
+
+
+def _may_wrap(statement: Statement) -> bool:
+    inner = (each for body in statement.bodies for each in body)
+    return any(expr.may_wrap for expr in statement.expressions) or any(map(_may_wrap, inner))
 
 
 def _with_exact_expressions(statement: Statement, facts: Facts) -> Statement:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 from tensorlab.dialects.affine.bindings import Binding, Inputs
@@ -28,6 +28,7 @@ from tensorlab.ir import (
 )
 from tensorlab.ir.affine_maps import AffineMap, IntegerSet
 from tensorlab.loops.arithmetic import args_of, is_speculatable
+from tensorlab.loops.bounds import GREATEST, LEAST
 from tensorlab.loops.exactness import safe_alternatives
 from tensorlab.loops.expressions import (
     Apply,
@@ -106,8 +107,8 @@ class _Writer:
         self.fixed: dict[Expr, Value] = {Var(value): value for value in self.arguments}
         """What holds for the rest of the function."""
         self.variables: dict[Buffer, Value | None] = {}
-        self.facts = Facts()
-        """The bounds of the loops around."""
+        self.facts: Callable[[], Facts] = Facts
+        """Gives the bounds of the loops around, which few statements ask for."""
         self.dims: set[Value] = set()
         self.symbols: set[Value] = set(self.arguments)
         self.memrefs = {each: each.value for each in nest.arguments if isinstance(each, Buffer) and each.value}
@@ -239,8 +240,7 @@ class _Writer:
     def _loop(self, loop: Loop) -> None:
         changed = self._changed_by(loop)
         inits, counter = self._current(changed), replace(loop.variable)
-        lower = self.binding(safe_alternatives(loop.start, "arith.maxsi", self.facts))
-        upper = self.binding(safe_alternatives(loop.stop, "arith.minsi", self.facts))
+        lower, upper = self._bound(loop.start, "arith.maxsi"), self._bound(loop.stop, "arith.minsi")
         if lower and upper and (loop.step.number or 0) > 0:
             dialect, bounds = "affine", [lower.operands, upper.operands]
             attrs = {"lowerBoundMap": lower.function, "upperBoundMap": upper.function, "step": loop.step.number}
@@ -257,11 +257,17 @@ class _Writer:
             return self._then_yield(loop.body, changed)
 
         self.forget(loop.writes)
-        around, self.facts = self.facts, self.facts.inside(loop)
+        around = self.facts
+        self.facts = cache(lambda: around().inside(loop))
         region = self.region([counter, *carries], iteration, f"{dialect}.yield")
         self.facts = around
-        self.builder.build(f"{dialect}.for", *bounds, inits, region=region, **attrs)
+        self.builder.build(f"{dialect}.for", *bounds, inits, region=region, results=types_of(inits), **attrs)
         self._set(changed, self.builder.ops[-1].replace(attrs=dict(loop.marks)))
+
+    def _bound(self, bound: Expr, name: str) -> Binding | None:
+        if bound.number is not None and LEAST < bound.number <= GREATEST:
+            return Binding(AffineMap.constant(bound.number), ())
+        return self.binding(safe_alternatives(bound, name, self.facts()))
 
     def _while(self, loop: While) -> None:
         changed = self._changed_by(loop)
@@ -409,7 +415,7 @@ class _Writer:
         if not (constraints and is_exact) or condition.reads:
             return None
         # The difference of two integers may overflow where their comparison does not.
-        if not all(each.expr in condition.walk() or self.facts.fits(each.expr) for each in constraints):
+        if not all(each.expr in condition.walk() or self.facts().fits(each.expr) for each in constraints):
             return None
         if not (binding := self.binding([each.expr for each in constraints])):
             return None

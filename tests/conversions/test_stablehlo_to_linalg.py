@@ -240,8 +240,16 @@ def test_mlir_opt_verifies_the_results():
     mlir_opt("\n// -----\n".join(str(converted(each)) for each in [*modules, tl.parse(OPEN)]), "--split-input-file")
 
 
-UPSTREAM = """--convert-tensor-to-linalg --one-shot-bufferize=bufferize-function-boundaries --convert-linalg-to-loops
-    --expand-strided-metadata --lower-affine --convert-scf-to-cf --convert-to-llvm --reconcile-unrealized-casts"""
+UPSTREAM = [
+    "--convert-tensor-to-linalg",
+    "--one-shot-bufferize=bufferize-function-boundaries allow-return-allocs-from-loops",
+    "--convert-linalg-to-loops",
+    "--expand-strided-metadata",
+    "--lower-affine",
+    "--convert-scf-to-cf",
+    "--convert-to-llvm",
+    "--reconcile-unrealized-casts",
+]
 
 
 @pytest.mark.tool
@@ -249,11 +257,11 @@ UPSTREAM = """--convert-tensor-to-linalg --one-shot-bufferize=bufferize-function
 def test_upstream_lowers_and_runs_the_results(case):
     function, *args = case
 
-    def checksum():
-        results = [jnp.clip(x.ravel().astype(np.float32), -300, 300) for x in function(*map(jnp.asarray, args))]
+    def checksum(*args):
+        results = [jnp.clip(x.ravel().astype(np.float32), -300, 300) for x in function(*args)]
         return sum(x @ floats(x.size) for x in results)
 
-    text = str(of_jax(checksum))
+    text = str(of_jax(lambda: checksum(*map(jnp.asarray, args))))
     entry = """func.func @entry() -> f32 {
       %t = func.call @main() : () -> tensor<f32>
       %x = tensor.extract %t[] : tensor<f32>
@@ -261,7 +269,7 @@ def test_upstream_lowers_and_runs_the_results(case):
     }}"""
     runner = Path(mlir_tool("mlir-runner")).resolve()
     library = next(runner.parents[1].glob("lib/libmlir_c_runner_utils.so*"), None) or pytest.skip("no runner library")
-    lowered = mlir_opt(text.rstrip().removesuffix("}") + entry, *UPSTREAM.split())
+    lowered = mlir_opt(text.rstrip().removesuffix("}") + entry, *UPSTREAM)
     command = [runner, "-e", "entry", f"--shared-libs={library}"]
     printed = subprocess.run(command, input=lowered, capture_output=True, text=True, check=True).stdout
-    np.testing.assert_allclose(float(printed), jax.jit(checksum)(), rtol=1e-4)
+    np.testing.assert_allclose(float(printed), jax.jit(checksum)(*args), rtol=1e-4)

@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from tensorlab.conversions.linalg_to_loops.views import Indices, Tensor
+from tensorlab.dialects.linalg.structure import loop_names
 from tensorlab.dialects.tensor.sizes import MISMATCH
 from tensorlab.ir import UNKNOWN, Location, Type, UnsupportedError
 from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, Statement, Store, Var, as_expr, walk
 from tensorlab.loops.arithmetic import compare
 from tensorlab.loops.building import counter, counting
-
-_NAMES = "ijklmnpq"
 
 
 @dataclass
@@ -84,7 +83,7 @@ class Emitter:
     def put(self, buffer: Buffer, x: Tensor, where: Callable[[Indices], Indices] = tuple) -> None:
         """Copies a tensor. A loop of one iteration is left out."""
         if all(size.number != 0 for size in x.shape):
-            names = _NAMES.ljust(len(x.shape), _NAMES[-1])
+            names = loop_names(len(x.shape))
             at = tuple(as_expr(0) if size.number == 1 else counter(names[n]) for n, size in enumerate(x.shape))
             stops = [(var, size) for var, size in zip(at, x.shape, strict=True) if isinstance(var, Var)]
             self.add(*counting(stops, [Store(buffer, where(at), x.at(at), location=self.location)], self.location))

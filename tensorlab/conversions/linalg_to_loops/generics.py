@@ -2,35 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable
+from functools import partial
+from itertools import repeat
 
+from tensorlab.conversions.building import Values, generated, indexing, mapped
+from tensorlab.conversions.padding import with_fillers
 from tensorlab.dialects._boxes import box, kept_axes
 from tensorlab.dialects._mixed import entries, static_entries
 from tensorlab.dialects._shaped import shaped, with_sizes
-from tensorlab.dialects.linalg.building import generic
-from tensorlab.dialects.linalg.structure import PARALLEL
-from tensorlab.dialects.tensor.sizes import Size, as_value, empty, exactly, require_equal, sizes_of
+from tensorlab.dialects.tensor.sizes import as_value, empty, exactly, require_equal, sizes_of
 from tensorlab.ir import Op, OpDecl, TensorType, Value, types_of
 from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.passes.meanings import is_users
 from tensorlab.rewrite import OpRule, Rewriter, rule
 
-Values = Sequence[Value]
-
 
 def _pointwise(builder: Rewriter, inputs: Values, outputs: Values, rank: int, body: Callable[..., Values]) -> Values:
     """A scalar among the inputs stands for any shape."""
-    each, same = AffineMap.identity(rank), AffineMap(rank, 0, ())
-    maps = [each if isinstance(value.type, TensorType) else same for value in (*inputs, *outputs)]
-    return generic(builder, inputs, outputs, maps, [PARALLEL] * rank, body)
-
-
-def _from_indices(builder: Rewriter, op: Op, sizes: Sequence[Size], element: Callable[[Values], Values]) -> Values:
-    def body(_: Value) -> Values:
-        return element([builder.linalg.index(dim=axis) for axis in range(len(sizes))])
-
-    return _pointwise(builder, [], [empty(builder, op.result.type, sizes)], len(sizes), body)
+    maps = [AffineMap.identity(rank) if isinstance(x.type, TensorType) else indexing(rank, []) for x in inputs]
+    return mapped(builder, inputs, outputs, maps, body)
 
 
 def _works_on_scalars(decl: OpDecl) -> bool:
@@ -49,36 +40,26 @@ def _elementwise(op: Op, builder: Rewriter) -> Values | None:
     sizes, types = sizes_of(builder, tensors[0]), [result.type.scalar for result in op.results]
 
     def body(*elements: Value) -> Values:
-        return builder.create(op.decl, elements[: len(op.operands)], attrs=op.attrs, results=types).results
+        return builder.create(op.decl, elements, attrs=op.attrs, results=types).results
 
     return _pointwise(builder, op.operands, [empty(builder, x.type, sizes) for x in op.results], len(sizes), body)
 
 
 @rule("tensor.generate")
-def generate_as_generic(op: Op, builder: Rewriter) -> Values:
+def generate_as_generic(op: Op, builder: Rewriter) -> Value:
     sizes = with_sizes(shaped(op.result).shape, op.operands)
-    return _from_indices(builder, op, sizes, lambda at: builder.inline(op.body, at))
+    return generated(builder, op.result.type, sizes, partial(_yielded, builder, op))
 
 
 @rule("tensor.pad")
-def pad_as_generic(op: Op, builder: Rewriter) -> Values:
-    source, lows, highs = op["source"], entries(op, "low"), entries(op, "high")
-    rows = list(zip(sizes_of(builder, source), lows, highs, strict=True))
+def pad_as_generic(op: Op, builder: Rewriter) -> Value:
+    source, pads = op["source"], list(zip(entries(op, "low"), entries(op, "high"), repeat(0)))
+    element, filler = partial(builder.tensor.extract, source), partial(_yielded, builder, op)
+    return with_fillers(builder, op.result.type, sizes_of(builder, source), pads, element, filler)
 
-    def element(at: Values) -> Values:
-        inner = [as_value(builder, exactly(builder, "subi", i, low)) for i, low in zip(at, lows, strict=True)]
-        tests = [builder.constant(True, "i1")]
-        for i, (size, low, high) in zip(inner, rows, strict=True):
-            for predicate, bound, padding in ("sge", 0, low), ("slt", size, high):
-                if padding != 0:
-                    tests.append(builder.arith.cmpi(i, as_value(builder, bound), predicate=predicate))
-        inside = builder.region([], lambda: builder.tensor.extract(source, inner), "scf.yield")
-        outside = builder.region([], lambda: builder.inline(op.body, at), "scf.yield")
-        is_inside = reduce(builder.arith.andi, tests)
-        return builder.create("scf.if", [is_inside], regions=[inside, outside], results=source.type.scalar).results
 
-    sizes = [exactly(builder, "addi", exactly(builder, "addi", size, low), high) for size, low, high in rows]
-    return _from_indices(builder, op, sizes, element)
+def _yielded(builder: Rewriter, op: Op, at: Values) -> Value:
+    return builder.inline(op.body, at)[0]
 
 
 @rule("loop.write_slice")

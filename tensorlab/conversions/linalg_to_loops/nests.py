@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from tensorlab.conversions.building import Values, scf_loop
 from tensorlab.dialects.affine.bindings import Binding
 from tensorlab.dialects.linalg.structure import (
     LOOP_NAMES,
@@ -17,14 +18,11 @@ from tensorlab.dialects.linalg.structure import (
     loop_sizes,
     structure_of,
 )
-from tensorlab.dialects.tensor.sizes import Size, as_value, empty, require_equal, sizes_of
-from tensorlab.ir import Builder, MemRefType, Op, ShapedType, TensorType, Value, index
-from tensorlab.ir.affine import Constant
+from tensorlab.dialects.tensor.sizes import Size, empty, require_equal, sizes_of
+from tensorlab.ir import Builder, MemRefType, Op, ShapedType, TensorType, Value, index, types_of
 from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.passes.linalg.bodies import iteration, subscript, whole_outputs
 from tensorlab.rewrite import OpRule
-
-Values = Sequence[Value]
 
 
 def as_loops(op: Op, builder: Builder) -> Values:
@@ -52,7 +50,7 @@ def as_loops(op: Op, builder: Builder) -> Values:
         if op.results and sizes[depth] == 1:  # It would only stand between the loops that a schedule wants to swap.
             return nest([*point, builder.constant(0, index)], carried)
         args = [Value(index, names[depth]), *(Value(result.type, result.name) for result in op.results)]
-        loop = _affine_loop if is_affine else _scf_loop
+        loop = _affine_loop if is_affine else scf_loop  # An open size may not be an affine symbol.
         return loop(builder, sizes[depth], args, carried, lambda i, *carried: nest([*point, i], carried))
 
     starts = list(structure.outputs) if op.results else []
@@ -85,18 +83,9 @@ def _loop_names(op: Op, structure: Structure) -> Sequence[str]:
 
 def _affine_loop(builder: Builder, size: Size, args: Values, inits: Values, body: Callable[..., Values]) -> Values:
     assert isinstance(size, int)
-    lower, upper = (AffineMap(0, 0, (Constant(bound),)) for bound in (0, size))
+    bounds = {"lowerBoundMap": AffineMap.constant(0), "upperBoundMap": AffineMap.constant(size), "step": 1}
     region = builder.region(args, body, "affine.yield")
-    results: Values = builder.affine.for_(
-        [], [], inits, step=1, region=region, lowerBoundMap=lower, upperBoundMap=upper
-    )
-    return results
-
-
-def _scf_loop(builder: Builder, size: Size, args: Values, inits: Values, body: Callable[..., Values]) -> Values:
-    """For a size that may not be an affine symbol."""
-    bounds = [as_value(builder, each) for each in (0, size, 1)]
-    results: Values = builder.scf.for_(*bounds, inits, region=builder.region(args, body, "scf.yield"))
+    results: Values = builder.affine.for_([], [], inits, region=region, results=types_of(inits), **bounds)
     return results
 
 

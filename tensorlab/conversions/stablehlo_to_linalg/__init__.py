@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from functools import partial
 
+from tensorlab.conversions.building import TensorRule
 from tensorlab.conversions.stablehlo_to_linalg import contractions, control, elementwise, indexing, layout, reductions
-from tensorlab.conversions.stablehlo_to_linalg.building import TensorRule
 from tensorlab.conversions.stablehlo_to_linalg.scalars import require_element, rule_for
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.tensor.sizes import empty

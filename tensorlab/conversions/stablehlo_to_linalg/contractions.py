@@ -6,22 +6,22 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from typing import TypeVar
 
-from tensorlab.conversions.stablehlo_to_linalg import scalars
-from tensorlab.conversions.stablehlo_to_linalg.accumulators import MAX_PRODUCTS, MAX_TERMS, accumulator, may_exceed
-from tensorlab.conversions.stablehlo_to_linalg.building import (
+from tensorlab.conversions.building import (
     TensorRule,
     Values,
     branch,
     compared,
     dims,
     indexing,
-    loop_names,
     output_sizes,
     require_static,
 )
+from tensorlab.conversions.stablehlo_to_linalg import scalars
+from tensorlab.conversions.stablehlo_to_linalg.accumulators import MAX_PRODUCTS, MAX_TERMS, accumulator, may_exceed
 from tensorlab.conversions.stablehlo_to_linalg.layout import padded, reverse
 from tensorlab.conversions.stablehlo_to_linalg.reductions import Nest, reduced, window_pads, window_subscripts
 from tensorlab.dialects._shaped import shaped
+from tensorlab.dialects.linalg.structure import loop_names
 from tensorlab.dialects.stablehlo.checks import without
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
 from tensorlab.dialects.stablehlo.convolution import convolution_window, layout_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tensorlab.conversions.stablehlo_to_linalg.building import (
+from tensorlab.conversions.building import (
     TensorRule,
     Values,
     as_type,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from operator import add
 
-from tensorlab.conversions.stablehlo_to_linalg.building import (
+from tensorlab.conversions.building import (
     TensorRule,
     Values,
     affine,
@@ -14,7 +14,6 @@ from tensorlab.conversions.stablehlo_to_linalg.building import (
     compared,
     filled,
     generated,
-    loop_names,
     loop_nest,
     named,
     require_static,
@@ -24,6 +23,7 @@ from tensorlab.conversions.stablehlo_to_linalg.elementwise import with_elements
 from tensorlab.conversions.stablehlo_to_linalg.reductions import updated
 from tensorlab.conversions.stablehlo_to_linalg.scalars import converted, literal
 from tensorlab.dialects._shaped import shaped
+from tensorlab.dialects.linalg.structure import loop_names
 from tensorlab.dialects.stablehlo.checks import without
 from tensorlab.dialects.stablehlo.indexing import Indexing
 from tensorlab.dialects.stablehlo.windows import Window, pooling_window

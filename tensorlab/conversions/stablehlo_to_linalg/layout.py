@@ -7,12 +7,11 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate, groupby
 from operator import mul
 
-from tensorlab.conversions.stablehlo_to_linalg.building import (
+from tensorlab.conversions.building import (
     TensorRule,
     Values,
     affine,
     as_type,
-    branch,
     clamped,
     compared,
     computed,
@@ -23,6 +22,7 @@ from tensorlab.conversions.stablehlo_to_linalg.building import (
     mapped,
     require_static,
 )
+from tensorlab.conversions.padding import with_fillers
 from tensorlab.conversions.stablehlo_to_linalg.elements import element, index_in, splat_of
 from tensorlab.conversions.stablehlo_to_linalg.elementwise import splat, stated_sizes
 from tensorlab.dialects._mixed import split_entries
@@ -49,7 +49,7 @@ def _broadcast(builder: Rewriter, op: Op) -> Value:
     if (number := splat_of(builder, x)) is not None:
         return splat(builder, number, type, sizes)
     subscripts = [Dim(axis) if size == sizes[axis] else 0 for size, axis in zip(shape, axes, strict=True)]
-    return mapped(builder, empty(builder, type, sizes), [x], [indexing(type.rank, subscripts)], _same)
+    return mapped(builder, [x], [empty(builder, type, sizes)], [indexing(type.rank, subscripts)], _same)[0]
 
 
 def _stretched(builder: Rewriter, x: Value, type: ShapedType, sizes: Sequence[Size], axes: Sequence[int]) -> Value:
@@ -193,26 +193,7 @@ def padded(builder: Rewriter, x: Value, pads: Pads, filler: Callable[[], Value])
         region = builder.region([index] * len(shape), lambda *at: filler(), "tensor.yield")
         result: Value = builder.tensor.pad(x, static_low=lows, static_high=highs, region=region, results=type)
         return result
-
-    def source(at: Values) -> Value:
-        places = [_unpadded(builder, *row) for row in zip(at, shape, pads, strict=True)]
-        tests = [test for _, tests in places for test in tests]
-        return branch(builder, tests, lambda: [element(builder, x, [i for i, _ in places])], lambda: [filler()])[0]
-
-    return generated(builder, type, sizes, source)
-
-
-def _unpadded(builder: Rewriter, i: Value, size: int, pad: tuple[int, int, int]) -> tuple[Size, list[Value]]:
-    """Where an element comes from along one axis, and the tests that it is not a filler."""
-    low, high, between = pad
-    shifted, step, tests = affine(builder, lambda i: i - low, i), between + 1, []
-    if low > 0:
-        tests.append(compared(builder, "sge", shifted, 0))
-    if high > 0:
-        tests.append(compared(builder, "sle", shifted, (size - 1) * step))
-    if between:
-        tests.append(compared(builder, "eq", affine(builder, lambda i: i % step, shifted), 0))
-    return affine(builder, lambda i: i // step, shifted), tests
+    return with_fillers(builder, type, shape, pads, lambda at: element(builder, x, at), lambda at: filler())
 
 
 def _pad(builder: Rewriter, op: Op) -> Value:

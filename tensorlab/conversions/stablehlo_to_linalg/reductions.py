@@ -6,27 +6,26 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tensorlab.conversions.stablehlo_to_linalg.accumulators import MAX_TERMS, accumulator, may_exceed
-from tensorlab.conversions.stablehlo_to_linalg.building import (
+from tensorlab.conversions.building import (
     TensorRule,
     Values,
     affine,
     dims,
     filled,
     indexing,
-    loop_names,
     loop_nest,
     named,
     output_sizes,
     require_static,
 )
+from tensorlab.conversions.stablehlo_to_linalg.accumulators import MAX_TERMS, accumulator, may_exceed
 from tensorlab.conversions.stablehlo_to_linalg.elements import combined, element, replaced, splat_of
 from tensorlab.conversions.stablehlo_to_linalg.elementwise import with_elements
 from tensorlab.conversions.stablehlo_to_linalg.layout import Pads, padded
 from tensorlab.conversions.stablehlo_to_linalg.scalars import converted
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.linalg.building import generic
-from tensorlab.dialects.linalg.structure import PARALLEL, REDUCTION
+from tensorlab.dialects.linalg.structure import PARALLEL, REDUCTION, loop_names
 from tensorlab.dialects.stablehlo.checks import without
 from tensorlab.dialects.stablehlo.reductions import reduction_of
 from tensorlab.dialects.stablehlo.windows import Window, pooling_window

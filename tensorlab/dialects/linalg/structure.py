@@ -66,6 +66,11 @@ def element_of(type: Type) -> Type:
     return type.scalar if is_array(type) else type
 
 
+def loop_names(count: int, letters: str = "ijklmnpq") -> list[str]:
+    """The last letter serves for all the loops beyond."""
+    return list(letters[:count].ljust(count, letters[-1]))
+
+
 def projection(loops: int, positions: Iterable[int]) -> AffineMap:
     """The map whose subscripts are these loops."""
     return AffineMap(loops, 0, tuple([Dim(position) for position in positions]))

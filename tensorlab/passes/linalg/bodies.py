@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
-from tensorlab.ir import UNKNOWN, Block, Builder, Cloner, Location, Value, use_counts
+from tensorlab.ir import UNKNOWN, Block, Builder, Cloner, Location, Value
 from tensorlab.ir.affine import AffineExpr, Dim
 from tensorlab.ir.affine_maps import AffineMap
 
 
 def used_arguments(body: Block) -> list[bool]:
     """For each operand, whether the body looks at its element."""
-    counts = use_counts(body.ops)
-    return [counts[arg] > 0 for arg in body.args]
+    used = {operand for op in body.walk() for operand in op.operands}
+    return [arg in used for arg in body.args]
 
 
 def iteration(
@@ -42,6 +43,7 @@ def subscript(builder: Builder, expr: AffineExpr, index: Callable[[int], Value])
     return builder.create("affine.apply", [index(at) for at in used], attrs={"map": map}).result
 
 
+@lru_cache(maxsize=1024)
 def is_permutation(map: AffineMap) -> bool:
     """Whether the iterations and the operand's elements pair off one to one."""
     return len(map.results) == map.dims and set(map.results) == set(AffineMap.identity(map.dims).results)

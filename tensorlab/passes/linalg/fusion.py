@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.linalg.building import generic
@@ -96,14 +96,15 @@ def _is_free(body: Block) -> bool:
     return len(ops) <= _MAX_REPEATED and all(map(is_free, ops))
 
 
-def _composed(producer: Structure, map: AffineMap) -> list[AffineMap]:
+@lru_cache(maxsize=1024)
+def _composed(producer: tuple[AffineMap, ...], map: AffineMap) -> tuple[AffineMap, ...]:
     """The producer's indexing maps, in terms of the loops of a consumer that reads its result through `map`."""
     loops = _loops(producer, map)
-    return [AffineMap(map.dims, 0, tuple(expr.substitute(loops) for expr in each.results)) for each in producer.maps]
+    return tuple(AffineMap(map.dims, 0, tuple(expr.substitute(loops) for expr in each.results)) for each in producer)
 
 
-def _loops(producer: Structure, map: AffineMap) -> list[AffineExpr]:
-    by_loop = dict(zip(producer.maps[-1].results, map.results, strict=True))
+def _loops(producer: tuple[AffineMap, ...], map: AffineMap) -> list[AffineExpr]:
+    by_loop = dict(zip(producer[-1].results, map.results, strict=True))
     return [by_loop[Dim(at)] for at in range(len(by_loop))]
 
 
@@ -111,15 +112,19 @@ def _producer(operand: Operand, readings: int, captured: frozenset[Value], build
     """The op to fuse for an input that the consumer takes this many times, if there is one."""
     value, map = operand
     made = builder.definition(value)
-    if not (made and len(made.results) == 1 and (producer := structure_of(made)) and has_only(made)):
+    if not (made and len(made.results) == 1 and (producer := structure_of(made))):
         return None
-    if REDUCTION in producer.iterators or whole_outputs(producer.body, producer.maps, 1) != [True]:
+    if (
+        REDUCTION in producer.iterators
+        or whole_outputs(producer.body, producer.maps, 1) != [True]
+        or not has_only(made)
+    ):
         return None
     if not _is_free(producer.body):
         is_once = is_permutation(map) and value not in captured and builder.uses(value) == readings
         return producer if is_once and len(producer.body.ops) <= _MAX_BODY else None
     # A subscript that is just a loop's variable says that the axis is as long as the loop, which two others may not.
-    for before, after in zip(producer.maps, _composed(producer, map), strict=True):
+    for before, after in zip(producer.maps, _composed(producer.maps, map), strict=True):
         if any(
             isinstance(b, Dim) and not isinstance(a, Dim) for a, b in zip(before.results, after.results, strict=True)
         ):
@@ -152,7 +157,7 @@ def _fuse(captured: frozenset[Value], op: Op, builder: Rewriter) -> Sequence[Val
     if not (producers or splats):
         return None
 
-    sources = {each: list(zip(p.inputs, _composed(p, each[1]), strict=False)) for each, p in producers.items()}
+    sources = {each: list(zip(p.inputs, _composed(p.maps, each[1]), strict=False)) for each, p in producers.items()}
     inputs = [source for each in operands if each not in splats for source in sources.get(each, [each])]
     output_maps = consumer.maps[len(operands) :]
     for value, map in dict.fromkeys(each for each in operands if each in producers or each in splats):
@@ -176,7 +181,7 @@ def _fuse(captured: frozenset[Value], op: Op, builder: Rewriter) -> Sequence[Val
                 return builder.constant(constant.data.flat[0], value.type.scalar)
             if not (producer := producers.get(operand)):
                 return given[operand]
-            loops = _loops(producer, map)
+            loops = _loops(producer.maps, map)
             return iteration(
                 builder,
                 producer.body,

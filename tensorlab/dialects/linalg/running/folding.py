@@ -48,10 +48,14 @@ def _in_pairs(machine: Machine, reduction: Reduction, terms: Array, axis: int) -
     return terms
 
 
-def _sum(xp: Any, axes: tuple[int, ...], *factors: Array) -> Array:
+def accumulator(dtype: np.dtype) -> np.dtype:
     """Floats are added in at least 32 bits."""
+    return np.dtype(np.float32) if dtype.kind not in "iu" and dtype.itemsize < 4 else dtype
+
+
+def _sum(xp: Any, axes: tuple[int, ...], *factors: Array) -> Array:
     dtype = factors[0].dtype
-    wide = np.dtype(np.float32) if dtype.kind not in "iu" and dtype.itemsize < 4 else dtype
+    wide = accumulator(dtype)
     if len(factors) == 1:
         return xp.sum(xp.asarray(factors[0], wide), axes, dtype=wide, keepdims=True).astype(dtype)
     return _contracted(xp, axes, *[xp.asarray(factor, wide) for factor in factors]).astype(dtype)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensorlab.dialects.linalg.dialect import INDEX
+from tensorlab.dialects.linalg.running.convolutions import convolution_of, convolved
 from tensorlab.dialects.linalg.running.folding import folded
 from tensorlab.dialects.linalg.running.lanes import Lanewise, apply
 from tensorlab.dialects.linalg.running.operands import broadcast, read, write
@@ -32,7 +33,8 @@ class Sweep:
     def run(self) -> Values:
         whole, count = Tile((np.int64(0),) * len(self.plan.sizes), self.plan.sizes), len(self.structure.inputs)
         windows = dict(enumerate([whole.window(self.machine.xp, map) for map in self.structure.maps[count:]], count))
-        totals = self._tiles(whole, 0, tuple([self._elements(*each) for each in windows.items()]))
+        totals = tuple([self._elements(*each) for each in windows.items()])
+        totals = self._convolved(totals) or self._tiles(whole, 0, totals)
         return sum([self._write(*each, total) for each, total in zip(windows.items(), totals, strict=True)], ())
 
     def _elements(self, number: int, window: Window) -> Array:
@@ -49,6 +51,15 @@ class Sweep:
         if window.covers(given.shape):
             return write(machine, operand, given, machine.derive(lambda x: x.reshape(given.shape), elements))
         return write(machine, operand, given, elements, window.where)
+
+    def _convolved(self, totals: Values) -> Values | None:
+        """NumPy has no convolution, and takes a product for each place in the window."""
+        machine, (reduction, *_) = self.machine, self.body.reductions
+        if machine.xp is np or not reduction or not (found := convolution_of(self.body, self.structure.maps)):
+            return None
+        inputs = [read(machine, *each) for each in zip(self.structure.inputs, self.operands, strict=False)]
+        sums = convolved(found, self.plan.sizes, reduction.term.type.dtype, *inputs)
+        return apply(machine, reduction.combine, *totals, sums)
 
     def _tiles(self, box: Tile, loop: int, totals: Values) -> Values:
         """Goes through a box that is still whole from this loop inwards."""

@@ -1,4 +1,4 @@
-"""What the rules build with: new tensors, subscripts, and the loops that `linalg` cannot express."""
+"""What the conversions to and from `linalg` build with: new tensors, subscripts, loops and branches."""
 
 from __future__ import annotations
 
@@ -57,21 +57,21 @@ def filled(builder: Builder, output: Value, element: Value) -> Value:
 
 
 def mapped(
-    builder: Builder, output: Value, inputs: Values, maps: Sequence[AffineMap], body: Callable[..., Value]
-) -> Value:
-    """Overwrites each element of the output with `body(*elements)`, for elements of the inputs at their maps."""
-    rank = shaped(output).rank
-    maps = [*maps, AffineMap.identity(rank)]
-    return generic(builder, inputs, [output], maps, [PARALLEL] * rank, lambda *xs: body(*xs[:-1]))[0]
+    builder: Builder, inputs: Values, outputs: Values, maps: Sequence[AffineMap], body: Callable[..., Value | Values]
+) -> Values:
+    """Overwrites each element of the outputs with `body(*elements)`, for elements of the inputs at their maps."""
+    rank = maps[0].dims if maps else shaped(outputs[0]).rank
+    maps = [*maps, *[AffineMap.identity(rank)] * len(outputs)]
+    return generic(builder, inputs, outputs, maps, [PARALLEL] * rank, lambda *xs: body(*xs[: len(inputs)]))
 
 
 def computed(
     builder: Builder, type: Type, inputs: Values, maps: Sequence[AffineMap], body: Callable[..., Value]
 ) -> Value:
-    """The same, for a new tensor whose sizes follow from the maps."""
+    """The same, for one new tensor whose sizes follow from the maps."""
     assert isinstance(type, TensorType)
     sizes = output_sizes(builder, type, inputs, [*maps, AffineMap.identity(type.rank)])
-    return mapped(builder, empty(builder, type, sizes), inputs, maps, body)
+    return mapped(builder, inputs, [empty(builder, type, sizes)], maps, body)[0]
 
 
 def generated(builder: Builder, type: Type, sizes: Sequence[Size], element: Callable[[Values], Value]) -> Value:
@@ -80,7 +80,7 @@ def generated(builder: Builder, type: Type, sizes: Sequence[Size], element: Call
     def body() -> Value:
         return element([builder.linalg.index(dim=axis) for axis in range(len(sizes))])
 
-    return mapped(builder, empty(builder, type, sizes), [], [], body)
+    return mapped(builder, [], [empty(builder, type, sizes)], [], body)[0]
 
 
 def named(builder: Builder, name: str) -> Value:
@@ -119,8 +119,11 @@ def clamped(builder: Builder, start: Value, last: int) -> Size:
 # Loops and branches.
 
 
-def loop_names(rank: int, letters: str = "ijklmnpq") -> list[str]:
-    return [letters[min(axis, len(letters) - 1)] for axis in range(rank)]
+def scf_loop(builder: Builder, size: Size, args: Values, inits: Values, body: Callable[..., Values]) -> Values:
+    """Counts up to `size`. `args` are the counter and the carries."""
+    bounds = [as_value(builder, each) for each in (0, size, 1)]
+    region = builder.region(args, body, "scf.yield")
+    return builder.create("scf.for", [*bounds, *inits], regions=[region], results=types_of(inits)).results
 
 
 def loop_nest(
@@ -133,12 +136,10 @@ def loop_nest(
             return body(at, *carried)
         if shape[depth] == 1:
             return nest([*at, 0], *carried)
-        bounds = [as_value(builder, each) for each in (0, shape[depth], 1)]
         args = [Value(index, names[depth]), *(Value(start.type, start.name) for start in starts)]
-        region = builder.region(args, lambda i, *carried: nest([*at, i], *carried), "scf.yield")
+        scf_loop(builder, shape[depth], args, carried, lambda i, *carried: nest([*at, i], *carried))
         results = [Value(start.type, start.name) for start in starts]
-        loop = builder.create("scf.for", [*bounds, *carried], regions=[region], results=types_of(starts))
-        builder.ops[-1] = loop.replace(results=results)
+        builder.ops[-1] = builder.ops[-1].replace(results=results)
         return results
 
     return starts if 0 in shape else nest([], *starts)
