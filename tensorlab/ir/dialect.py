@@ -6,7 +6,6 @@ import re
 import sys
 from collections import UserDict
 from collections.abc import Callable, Collection, Iterable, Mapping, MutableMapping, Sequence
-from difflib import get_close_matches
 from typing import Any, TypeVar, cast
 
 from tensorlab.ir.attr_kinds import NAMED_KINDS, Flag, KindLike, as_kind
@@ -64,7 +63,9 @@ class Dialect:
         """For the types whose parameters are not attributes: each reads the text between its `<` and `>`."""
         self.attributes: dict[str, DialectAttrKind] = {}
         self.is_partial: bool = name not in host().dialects
-        """Whether a dialect of this name elsewhere may have more ops. Those are kept, if in generic form."""
+        """Whether a dialect of this name elsewhere may have more ops, which are then kept as they are written."""
+        self.left_out: Collection[str] = ()
+        """Ops that it has elsewhere. They are kept even if it is not partial, or if they look like slips for ours."""
         self.rules: list[Any] = []
         """The rules that `canonicalize` applies."""
         self._passes = _Passes()
@@ -283,8 +284,21 @@ def is_foreign(name: str) -> bool:
     dialect_name, dot, short = name.partition(".")
     if not dot or (dialect := find_dialect(dialect_name)) is None:
         return bool(name)
-    is_slip = any(sorted(short) == sorted(own) for own in dialect.ops) or get_close_matches(short, dialect.ops, 1, 0.9)
-    return dialect.is_partial and not is_slip
+    return short in dialect.left_out or (dialect.is_partial and not any(_is_slip(short, own) for own in dialect.ops))
+
+
+def is_misspelt(name: str) -> bool:
+    """Whether it is an op of ours, but for a slip in the name of the dialect."""
+    written, _, short = name.partition(".")
+    near = (own for own in (*host().dialects, *_dialects) if len(own) > 2 and _is_slip(written, own))
+    return find_dialect(written) is None and any(find_op(f"{own}.{short}") for own in near)
+
+
+def _is_slip(word: str, meant: str) -> bool:
+    """Whether one letter was added, dropped or changed, or some have changed places."""
+    start = next((at for at, letter in enumerate(word) if letter != meant[at : at + 1]), len(word))
+    rest, wanted = word[start:], meant[start:]
+    return wanted[1:] in (rest, rest[1:]) or rest[1:] == wanted or sorted(rest) == sorted(wanted)
 
 
 def unknown_op_message(name: str, implied: Collection[str] = ()) -> str:

@@ -10,18 +10,18 @@ from typing import NoReturn, TypeVar, cast
 from tensorlab import ir
 from tensorlab.ir import Block, Label, Op, OpDecl, ParseError, Region, Type, Value, counted, suggestion
 from tensorlab.ir.declaration import unknown_decl
-from tensorlab.ir.dialect import is_foreign, unknown_op_message
+from tensorlab.ir.dialect import is_foreign, is_misspelt, unknown_op_message
 from tensorlab.ir.implied import completed
 from tensorlab.ir.locations import Source, TextLocation
-from tensorlab.ir.types import OpaqueType
 from tensorlab.ir.verifier import check_inputs, naming
 from tensorlab.syntax.attribute_parser import AttributeParser
 from tensorlab.syntax.draft import Draft
+from tensorlab.syntax.foreign import ForeignOp
+from tensorlab.syntax.guessing import UNKNOWN_TYPE, Guesses, set_type
 from tensorlab.syntax.scanner import is_word
 
 T = TypeVar("T")
 
-_NOT_YET_KNOWN = OpaqueType("<unknown>")
 _MAX_RESULTS = 100_000
 _DEFINED = -1
 
@@ -38,6 +38,9 @@ class Parser(AttributeParser):
         self._enclosing: list[OpDecl] = [ir.op_decl("builtin.module")]
         self._decls: dict[str, OpDecl] = {}
         self._read_before: dict[Hashable, object] = {}
+        self.guesses = Guesses()
+        self._foreign: list[ForeignOp] = []
+        """Those being read, from the outermost."""
 
     def module(self) -> ir.Module:
         """The whole text. Ops that are not inside one `module` are given one."""
@@ -45,12 +48,13 @@ class Parser(AttributeParser):
         while token := self.peek():
             if token[0] in "#!" and len(token) > 1:
                 self.alias_definition()
-            elif token == "{" and self.peek(1) == "-":
-                raise ir.UnsupportedError("resources, in {-# ... #-}, are not supported.", self.location())
+            elif token == "{-#":
+                self.file_metadata()
             else:
                 ops.append(self.op())
         self._require_definitions()
         self._require_blocks()
+        self.guesses.settle()
         if len(ops) == 1 and ops[0].decl is self._enclosing[0]:
             return ir.Module(ops[0])
         return ir.Module(Op(self._enclosing[0], regions=(Region((Block(tuple(ops)),)),), location=self.location(0)))
@@ -62,14 +66,21 @@ class Parser(AttributeParser):
         names = self._result_names() if self.tokens[first][:1] == "%" else ()
         start = self.position
         try:
-            draft = self._generic_form() if self.tokens[start][:1] == '"' else self._custom_form()
+            if self.tokens[start][:1] == '"':
+                draft = self._generic_form()
+            elif (decl := self._decls.get(self.tokens[start]) or self._decl_with_form()).form:
+                draft = self._custom_form(decl)
+            else:
+                return self._foreign_op(decl, names, first)
             stated = self.stated_location() if self.tokens[self.position] == "loc" else None
             location = TextLocation(self.source, self.offsets[start], stated)
             decl, operands = draft.decl, draft.operand_list()
             attrs = decl.wrap_attrs(draft.attrs) if draft.attrs else ir.NO_ATTRS
             regions, successors = tuple(draft.regions), tuple(draft.successors)
+            if self.guesses:
+                self.guesses.learn_from_user(Op(decl, operands, (), attrs, location=location))
             types = draft.result_list(operands)
-            if types is None or _NOT_YET_KNOWN in types:
+            if types is None or UNKNOWN_TYPE in types:
                 types = self._inferred(Op(decl, operands, (), attrs, regions, successors, location))
             elif "extra_results" in decl.traits and 0 < len(types) < len(decl.results):
                 types = [*types, *self._inferred(Op(decl, operands, (), attrs, location=location))[len(types) :]]
@@ -91,9 +102,7 @@ class Parser(AttributeParser):
         self.expect("=")
         return names
 
-    def _custom_form(self) -> Draft:
-        token = self.tokens[self.position]
-        decl = self._decls.get(token) or self._decl_with_form(token)
+    def _custom_form(self, decl: OpDecl) -> Draft:
         self.position += 1
         draft = Draft(decl)
         self._enclosing.append(decl)
@@ -101,9 +110,11 @@ class Parser(AttributeParser):
         self._enclosing.pop()
         return draft
 
-    def _decl_with_form(self, name: str) -> OpDecl:
+    def _decl_with_form(self) -> OpDecl:
+        """Of the op whose name comes next. Only a foreign op's has no form."""
+        name = self.peek()
         decl = self._find_decl(name)
-        if decl.form is None:
+        if decl.form is None and "unknown" not in decl.traits:
             self.fail(f"'{decl.name}' has only the generic form: \"{decl.name}\"(operands) : (types) -> types.")
         if name == decl.name:  # A short name means different ops in different places.
             self._decls[name] = decl
@@ -114,16 +125,32 @@ class Parser(AttributeParser):
             self.expected("an op")
         if decl := ir.find_op(name):
             return decl
+        if "." not in name and name != "module" and self._foreign and self._enclosing[-1] is self._foreign[-1].decl:
+            return unknown_decl(f"{self._enclosing[-1].name.partition('.')[0]}.{name}")  # Its default dialect.
         around = [decl.name.partition(".")[0] for decl in self._enclosing[-1:] if "default_dialect" in decl.traits]
         implied = *around, "func", "builtin"
         for dialect_name in implied:
             if decl := ir.find_op(f"{dialect_name}.{name}"):
                 return decl
-        message = unknown_op_message(name, implied)
-        if "." in name and is_foreign(name):
-            message += " If it is yours, declare its dialect first, or pass --load."
-            message += " An op that tensorlab lacks is read only in generic form (mlir-opt --mlir-print-op-generic)."
-        raise ParseError(message, self.location())
+        if "." not in name.strip(".") or not is_foreign(name) or is_misspelt(name):
+            self.fail(unknown_op_message(name, implied))
+        return unknown_decl(name)
+
+    def _foreign_op(self, decl: OpDecl, names: Sequence[tuple[str, int]], first: int) -> Op:
+        start, self.position = self.position, self.position + 1
+        is_declaration = not names and all(each.holds_symbols for each in self._foreign[-1:])
+        is_declaration &= not self._enclosing[-1].traits.isdisjoint(("symbol_table", "unknown"))
+        self._foreign.append(foreign := ForeignOp(decl, self, self, first))
+        self._enclosing.append(decl)
+        draft = foreign.read(is_declaration)
+        self._enclosing.pop()
+        self._foreign.pop()
+        results = self._define_results(names, [UNKNOWN_TYPE] * sum(count for _, count in names), decl, first)
+        location = TextLocation(self.source, self.offsets[start], foreign.location)
+        parts = ir.DictAttr.of(draft.attrs), tuple(draft.regions), tuple(draft.successors)
+        op = Op(decl, draft.operand_list(), results, *parts, location)
+        self.guesses.learn(self, foreign.outline, op)
+        return op
 
     def _generic_form(self) -> Draft:
         start, name = self.position, self.string()
@@ -179,8 +206,9 @@ class Parser(AttributeParser):
         return self.result_types()
 
     def _inferred(self, op: Op) -> list[Type]:
-        if _NOT_YET_KNOWN in ir.types_of(op.operands):
-            self._undefined(next(name for name, (value, _) in self._pending.items() if value in op.operands))
+        if UNKNOWN_TYPE in ir.types_of(op.operands):
+            for name in (name for name, (value, _) in self._pending.items() if value in op.operands):
+                self._undefined(name)
         with naming(op):
             check_inputs(op)
             if (types := op.decl.infer_results(op)) is None:
@@ -194,6 +222,10 @@ class Parser(AttributeParser):
         value = self._values.get(token) or self._forward_reference(token)
         self.position += 1
         return value
+
+    def knows(self, name: str) -> bool:
+        """Whether a value of this name is in scope, or has been used above its definition."""
+        return name.partition("#")[0] in self._values or name in self._pending
 
     def at_operand(self, ahead: int = 0) -> bool:
         """Whether an operand comes next, and not the name of the next op's result."""
@@ -214,8 +246,8 @@ class Parser(AttributeParser):
         if len(values) != len(types):
             self.fail(f"{counted(len(types), 'type')} given for {counted(len(values), 'operand')}.", position)
         for value, type in zip(values, types, strict=True):
-            if value.type is _NOT_YET_KNOWN:
-                object.__setattr__(value, "type", type)  # Nothing outside the parser has seen it yet.
+            if value.type is UNKNOWN_TYPE:
+                set_type(value, type)
             elif value.type is not type:
                 self.fail(f"%{value.name} has the type {value.type}, not {type}.", position)
 
@@ -242,7 +274,7 @@ class Parser(AttributeParser):
             return self._values[name]
         key = token if number.strip("0") else name
         if key not in self._pending:
-            self._pending[key] = Value(_NOT_YET_KNOWN, name[1:]), self.position
+            self._pending[key] = Value(UNKNOWN_TYPE, name[1:]), self.position
             if self._mentions[name] < 2 and not number:
                 self._undefined(key)
         return self._pending[key][0]
@@ -266,7 +298,8 @@ class Parser(AttributeParser):
             self.fail(f"{key} is already defined.", position)
         if self._pending and key in self._pending:
             value, used_at = self._pending.pop(key)
-            self.check_types([value], [type], used_at)
+            if type is not UNKNOWN_TYPE:
+                self.check_types([value], [type], used_at)
         else:
             value = Value(type, key[1:].partition("#")[0])
         self._values[key] = value

@@ -18,6 +18,7 @@ from tensorlab.ir.locations import (
 )
 from tensorlab.ir.types import spell_results
 from tensorlab.syntax.names import Names
+from tensorlab.syntax.templates import CONSTANTS, TEXT, filled, hole, holes_in, template_of
 
 _HOLE = "\0"
 
@@ -68,8 +69,8 @@ class Printer:
         self.names.update(holes)
         text = self._form(op.replace(operands=holes)).replace("{", "{{").replace("}", "}}")
         self._templates[key] = text.replace(f"{_HOLE}<", "{").replace(f"{_HOLE}>", "}")
-        for hole in holes:
-            del self.names[hole]
+        for value in holes:
+            del self.names[value]
         return self._templates[key]
 
     def _op_with_regions(self, op: Op) -> str:
@@ -82,11 +83,13 @@ class Printer:
         outer, self._parent = self._parent, op
         text = self._form(op)
         self._parent = outer
-        if "isolated" in op.decl.traits:
+        if "isolated" in op.decl.traits or (TEXT in op.attrs and op.symbol):
             names.restart(*counters)
         return text
 
     def _form(self, op: Op) -> str:
+        if op.decl.dialect is None and (text := self._as_written(op)):
+            return text
         if not self.generic and (form := op.decl.form):
             state = self.newline, self._parent, self._default_prefix
             try:
@@ -98,6 +101,28 @@ class Printer:
                 # Only an op that would not verify gets here. The generic form can show anything.
                 self.newline, self._parent, self._default_prefix = state
         return self._generic_form(op)
+
+    def _as_written(self, op: Op) -> str | None:
+        """A foreign op that was read in custom form. Only its own dialect could tell its generic form."""
+        if (template := template_of(op)) is None:
+            return None
+        constants = op.attrs.get(CONSTANTS)
+        holes, parts = holes_in(template), {}
+        for kind, texts in (
+            ("operand", map(self.value, op.operands)),
+            ("successor", map(self.label, op.successors)),
+            ("constant", map(self.attribute, constants.items if isinstance(constants, ir.ArrayAttr) else ())),
+        ):
+            parts.update({hole(kind, number): text for number, text in enumerate(texts)})
+        regions = {hole("region", number): region for number, region in enumerate(op.regions)}
+        for number, region in enumerate(op.regions):
+            if hole("argument", number, 0) in holes and region.blocks:
+                parts.update({hole("argument", number, at): self.value(v) for at, v in enumerate(region.entry.args)})
+        if holes != {*parts, *regions}:
+            return None
+        for number, (name, region) in enumerate(regions.items()):
+            parts[name] = self.region(region, args=hole("argument", number, 0) not in holes)
+        return op.name + filled(template, parts)
 
     def _generic_form(self, op: Op) -> str:
         text = f"{quoted(op.name)}({self.values(op.operands)})"

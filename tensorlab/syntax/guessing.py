@@ -1,0 +1,98 @@
+"""Finding the types of the values that foreign ops define, where the text tells them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from tensorlab import ir
+from tensorlab.ir import Op, Type, Value
+from tensorlab.ir.types import OpaqueType
+from tensorlab.ir.verifier import naming
+from tensorlab.syntax.attribute_parser import AttributeParser
+
+UNKNOWN_TYPE = OpaqueType("!tensorlab.unknown")
+"""Of a value that is used above its definition, until that is read, and of one whose type the text never tells."""
+
+_COMPARES = re.compile(r"cmp|equal|less|greater|order|dot|\.(eq|ne|lt|le|gt|ge)\b", re.IGNORECASE)
+
+
+def set_type(value: Value, type: Type) -> None:
+    object.__setattr__(value, "type", type)  # Nothing outside the parser has seen it yet.
+
+
+class Guesses(dict[Value, Type | None]):
+    """The values that foreign ops define, each with the type that their text suggests.
+
+    An op that we know says for certain what types its operands have, so a guess counts only if no such op uses it.
+    """
+
+    def type_of(self, value: Value) -> Type | None:
+        return self.get(value) if value.type is UNKNOWN_TYPE else value.type
+
+    def learn(self, text: AttributeParser, outline: Sequence[int], op: Op) -> None:
+        """Reads the types that end a foreign op. `outline` has the positions of its tokens outside all brackets."""
+        marks = {text.tokens[position]: position for position in outline}
+        colon = marks.get(":")
+        arrow = marks.get("->") or (marks["to"] if colon and marks.get("to", 0) > colon else None)
+        stated = _types_at(text, colon + 1) if colon and colon < (arrow or colon + 1) else []
+        if len(stated) == len(op.operands) and (arrow or not op.results):
+            for value, type in zip(op.operands, stated, strict=True):
+                if value in self and self[value] is None:
+                    self[value] = type
+        if arrow:
+            given = _types_at(text, arrow + 1)
+        else:
+            is_plain = not any(text.tokens[position][0] in '["(' for position in outline)
+            given = stated if self._are_results(stated, op, is_plain) else []
+        self.update(dict.fromkeys(op.results))
+        if len(given) >= len(op.results):
+            self.update(zip(op.results, given, strict=False))
+
+    def _are_results(self, stated: Sequence[Type], op: Op, is_plain: bool) -> bool:
+        """Without an arrow, the types may be the operands': `llvm.extractvalue %s[0] : !llvm.struct<(f32)>`."""
+        if len(stated) != len(op.results):
+            return False
+        taken = set(map(self.type_of, op.operands))
+        if None not in taken and taken.isdisjoint(stated):
+            return True
+        is_arithmetic = is_plain and len(op.operands) > 1 and not _COMPARES.search(op.name)
+        return is_arithmetic and taken <= {None, *stated[:1]}
+
+    def learn_from_user(self, op: Op) -> None:
+        """An op that we know leaves out only the types that go without saying, as those of indices and conditions."""
+        if not any(value.type is UNKNOWN_TYPE and value in self for value in op.operands):
+            return
+        with naming(op):
+            groups = op.decl.operand_groups(op)
+        for slot, group in zip(op.decl.operands, groups, strict=True):
+            for value in group:
+                if value.type is UNKNOWN_TYPE and value in self:
+                    types = slot.constraint.only, self[value], ir.index, ir.i1
+                    set_type(value, next((t for t in types if t and slot.constraint.accepts(t)), UNKNOWN_TYPE))
+
+    def settle(self) -> None:
+        for value, type in self.items():
+            if type is not None and value.type is UNKNOWN_TYPE:
+                set_type(value, type)
+
+
+def type_at(text: AttributeParser, position: int) -> Type | None:
+    return next(iter(_types_at(text, position, most=1)), None)
+
+
+def _types_at(text: AttributeParser, position: int, most: int | None = None) -> list[Type]:
+    """The types that are listed here, in parentheses or not, up to whatever is not a type."""
+    resume, depth, types = text.position, text.depth, list[Type]()
+    text.position = position + (most is None and text.tokens[position] == "(")
+    try:
+        while text.at_type() and len(types) != most:
+            types.append(text.type())
+            if text.peek() == "{" and text.peek(1)[:1] == "%" and text.peek(2) != "=":  # IREE's sizes.
+                text.balanced()
+            if not text.accept(","):
+                break
+    except ir.ParseError:  # A foreign op may spell types in its own way.
+        pass
+    text.position, text.depth = resume, depth
+    return types
