@@ -133,6 +133,10 @@ class Machine(ABC):
         """Runs one of its ops on arrays of one shape, in place of scalars. Poison goes element by element."""
         raise UnsupportedError("runs its body on arrays, which exist only while the program runs.")
 
+    def disturbed(self, op: Op, operands: Values) -> Values:
+        """The operands with a check's noise in them, for one of its ops whose work is done without running it."""
+        return operands
+
     def running(self, op: Op) -> AbstractContextManager[None]:
         """Surrounds code whose faults are those of this op."""
         return nullcontext()

@@ -122,6 +122,9 @@ class Reference(Evaluator):
         finally:
             self.hooks = hooks
 
+    def disturbed(self, op: Op, operands: Values) -> Values:
+        return self.hooks.disturb(op, operands) if self.hooks.disturb else operands
+
     def apply(self, step: Step, operands: Values) -> Values:
         if self.careful and self.hooks.disturb:
             operands = self.hooks.disturb(step.op, operands)

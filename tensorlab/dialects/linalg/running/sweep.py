@@ -96,8 +96,10 @@ class Sweep:
             elif op not in deferred:
                 values.update(zip(op.results, apply(machine, op, *map(values.get, op.operands)), strict=True))
         for reduction, loops, total in regrouped:
-            terms = reduction.product.operands if reduction.product else [reduction.term]
-            part = folded(machine, reduction, [values[each] for each in terms], tile.shape_along(loops))
+            first = reduction.product or reduction.combine
+            operands = machine.disturbed(first, tuple([values[each] for each in first.operands]))
+            terms = operands if reduction.product else [operands[first.operands.index(reduction.term)]]
+            part = folded(machine, reduction, terms, tile.shape_along(loops))
             (values[reduction.combine.result],) = apply(machine, reduction.combine, total, part)
         return tuple(
             [broadcast(machine, values[new], old.shape) for new, old in zip(end.operands, totals, strict=True)]
