@@ -38,7 +38,7 @@ def test_a_log_is_a_trace_whose_faulty_pass_is_blamed(tmp_path):
     ("log", "message"),
     [
         (PROGRAM, "has no IR dumps"),
-        ("\n" + dump("X (x)", "module {\n  llvm.func @f()\n}"), r"(?s)line 4: unknown op.*generic form"),
+        ("\n" + dump("X (x)", "module {\n  func.func @f(%x: i32\n}"), "line 4: expected"),
         (dump("X (x)", ""), "expected a module or a function"),
         (dump("X Failed (x)", "junk"), "first pass in this log failed"),
     ],

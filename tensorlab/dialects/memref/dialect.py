@@ -28,7 +28,7 @@ def verify_alignment(op: Op) -> None:
     require(number is None or (number > 0 and number.bit_count() == 1), f"is aligned to {number}, not a power of two.")
 
 
-_HINTS = {"nontemporal?": "bool", "alignment?": "i64"}
+_HINTS, _USUAL_HINTS = {"nontemporal": "bool", "alignment?": "i64"}, {"nontemporal": False}
 
 
 def _verify_access(op: Op) -> None:
@@ -44,6 +44,7 @@ memref.op(
     operands={"memref": "ranked-memref", "indices*": "index"},
     results={"result": "any"},
     attrs=_HINTS,
+    defaults=_USUAL_HINTS,
     effects={"memref": "read"},
     syntax="$memref `[` $indices `]` attr-dict `:` type($memref)",
     infer=lambda op: op.operands[0].type.scalar,
@@ -56,6 +57,7 @@ memref.op(
     "Writes one element.",
     operands={"value": "any", "memref": "ranked-memref", "indices*": "index"},
     attrs=_HINTS,
+    defaults=_USUAL_HINTS,
     effects={"memref": "write"},
     syntax="$value `,` $memref `[` $indices `]` attr-dict `:` type($memref)",
     verify=_verify_access,

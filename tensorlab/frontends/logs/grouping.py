@@ -16,7 +16,7 @@ from tensorlab.frontends.logs.outline import Place
 
 def groups_of(changes: Sequence[Change]) -> Iterator[list[Change]]:
     """The changes of each step. A pass on the outermost module waits for all others, and they for it."""
-    for is_nested, run in groupby(changes, lambda change: bool(change.place)):
+    for (is_nested, _), run in groupby(changes, lambda change: (bool(change.place), change.round)):
         row = list(run)
         yield from _merged(row) if is_nested else ([change] for change in row)
 

@@ -30,6 +30,8 @@ class Change(NamedTuple):
     has_failed: bool = False
     subject: Place | None = None
     """The op that the pass ran on, if that is only a part of what changed."""
+    round: int = 0
+    """How many passes on the outermost module are known to have begun by then."""
 
 
 @dataclass
@@ -50,6 +52,7 @@ class History:
         self._starts: dict[tuple[str, Place], int] = {}
         """How many changes came before a pass's input was printed."""
         self._known, self._touched = {ROOT} if source else set(), set[Place]()
+        self._round = 0
         for dump in contents.dumps:
             place, op = self.placer.place(dump)
             if not place and not self.placer.is_complete:
@@ -59,11 +62,15 @@ class History:
             self._catch_up(ROOT, contents.output)
 
     def _before(self, dump: Dump, place: Place, op: Op | Error) -> None:
+        around = filter(None, (self.running.get(place[:depth]) for depth in range(len(place))))
+        if any(_OWN_PIPELINES.get(run.dump.name) == dump.name for run in around):
+            return
         if self._is_new(place):
             self._record(Change(None, place, op))
         else:
             self._catch_up(place, op)
         self.running[place], self._starts[dump.name, place] = _Run(dump), len(self.changes)
+        self._round += place == ROOT
 
     def _catch_up(self, place: Place, op: Op | Error) -> None:
         now, own = self.placer.now, self.running.pop(place, None)
@@ -132,7 +139,7 @@ class History:
         return place not in self._touched and all(place[:depth] not in self._known for depth in range(len(place) + 1))
 
     def _record(self, change: Change) -> None:
-        self.changes.append(change)
+        self.changes.append(change._replace(round=self._round))
         self.placer.now.put(change.place, change.op)
         self._known.add(change.place)
         self._touched.update(change.place[:depth] for depth in range(len(change.place)))
