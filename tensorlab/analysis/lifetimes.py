@@ -10,6 +10,9 @@ from tensorlab.analysis.liveness import Liveness, Status, bytes_of
 from tensorlab.ir import Block, Displayable, Error, Module, Op, UnsupportedError, Value, free_values
 from tensorlab.rewrite import require_module
 
+_KERNELS = "fused", "reduction", "tensor_or_memref"
+"""The traits of ops that move only their operands and results, whatever their regions do."""
+
 
 class Moment(NamedTuple):
     """While an op runs: the bytes that are live, and how many of those are the function's arguments."""
@@ -73,7 +76,7 @@ class Lifetimes(Displayable):
         for op in block.ops:
             if callee := self._callee(op):
                 total += callee[1]
-            elif "recursive" in op.decl.traits and "fused" not in op.decl.traits and "reduction" not in op.decl.traits:
+            elif "recursive" in op.decl.traits and op.decl.traits.isdisjoint(_KERNELS):
                 total += sum(map(self._traffic, op.blocks))
             else:
                 total += traffic_of(op)

@@ -11,6 +11,7 @@ from tensorlab.analysis.aliasing import changed_by
 from tensorlab.checking.arrays import dims_of
 from tensorlab.checking.observation import MAX_STEPS, Arguments, IncomparableError, SignatureError, Subject
 from tensorlab.ir import MemRefType, ShapedType, TensorType, Type, compatible_shapes, counted, listed
+from tensorlab.ir.effects import is_container
 
 _WRITABLE = "bufferization.writable"
 
@@ -86,7 +87,7 @@ def _changed_arguments(subject: Subject) -> set[int]:
         used = {at for operand in op.operands for at in sources.get(operand, ())}
         made = (*op.results, *(arg for block in op.blocks for arg in block.args))
         sources.update((value, used) for value in made if isinstance(value.type, MemRefType))
-        if "recursive" not in op.decl.traits:
+        if not is_container(op):
             changed.update(at for memref in changed_by(op) for at in (sources.get(memref, ()) if memref else used))
     return changed
 

@@ -39,7 +39,7 @@ def _decomposition_only_computes(op: Op, symbol: Lookup) -> bool:
         for inner in function.walk():
             if (callee := function_run_by(inner)) is not None:
                 names += [callee] * (callee not in names)
-            elif own_effects(inner) or ("recursive" not in inner.decl.traits and not has_only(inner)):
+            elif not is_container(inner) and not has_only(inner):
                 return False
     return True
 
@@ -52,6 +52,11 @@ def own_effects(op: Op) -> list[tuple[str, Value]]:
             if value is not None and (not is_either or isinstance(value.type, MemRefType)):
                 found += [(effect, value) for effect in effects.split()]
     return found
+
+
+def is_container(op: Op) -> bool:
+    """Whether all its effects are those of the ops inside it, as a loop's are."""
+    return "recursive" in op.decl.traits and not own_effects(op)
 
 
 def effects_of(op: Op, symbol: Lookup | None = None) -> Iterator[tuple[str, Value | None]]:

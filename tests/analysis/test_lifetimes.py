@@ -64,6 +64,15 @@ def test_live_memory_and_traffic_are_counted_in_bytes():
     assert "<img" in bundle_of(lifetimes)["text/html"]
 
 
+def test_a_structured_op_moves_its_operands_and_results():
+    module = tl.parse("""
+    func.func @main(%x: tensor<250xf32>, %y: tensor<250xf32>) -> tensor<250xf32> {
+      %r = linalg.exp ins(%x : tensor<250xf32>) outs(%y : tensor<250xf32>) -> tensor<250xf32>
+      return %r : tensor<250xf32>
+    }""")
+    assert tl.lifetimes(module).traffic == 3000
+
+
 def test_a_call_counts_what_its_function_holds():
     caller = """func.func @caller(%x: tensor<250xf32>, %u: tensor<9xf32>) -> tensor<1xf32> {
       %y = call @main(%x, %u) : (tensor<250xf32>, tensor<9xf32>) -> tensor<1xf32>

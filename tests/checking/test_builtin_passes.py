@@ -5,8 +5,10 @@ import re
 
 import numpy as np
 import pytest
+from support import observe
 from support.linalg_programs import linalg_program
 from support.loop_programs import loop_program
+from support.mixed_programs import ARGUMENTS, mixed_program
 from support.nest_programs import memory_program
 from support.nn_programs import random_graph
 from support.python_programs import define, random_arguments, random_source
@@ -178,6 +180,7 @@ MAKERS = {
     "hoist-guards": [temporaries],
     "inline": [integers, tensors, toy()],
     "linalg-fuse-elementwise-ops": [structured],
+    "linalg-generalize-named-ops": [structured],
     "loop-invariant-code-motion": [integers],
     "lower-affine": [loops],
     "nn-decompose": [network()],
@@ -233,6 +236,25 @@ def test_a_pass_keeps_the_meaning_of_the_programs_that_it_changes(name, wanted):
                 if (agreed := agreed + (bool(verdict) or is_meant)) == wanted:
                     break
         assert agreed == wanted
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(12), pytest.param(range(12, 250), marks=pytest.mark.slow)], ids=["few", "many"]
+)
+def test_every_pass_keeps_or_refuses_a_program_that_mixes_dialects(seeds, capsys):
+    def seen(module):
+        outputs = observe(module, *ARGUMENTS, entry="main", backend="reference")
+        return [output.tolist() for output in outputs], capsys.readouterr().out
+
+    for seed in seeds:
+        wanted = seen(before := mixed_program(seed))
+        for name in tl.passes():
+            try:
+                after = tl.apply(before, name)
+            except tl.UnsupportedError as refusal:
+                assert name.startswith("convert-") and refusal.location and not refusal.__cause__, f"{name}\n{before}"
+            else:
+                assert after is before or seen(after) == wanted, f"{name}\n{before}"
 
 
 def spelled(name, args):

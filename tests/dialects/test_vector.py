@@ -273,6 +273,17 @@ def test_a_pass_keeps_what_a_loop_over_vectors_computes(pipeline):
     assert_same_results(module, tl.apply(module, pipeline), *ROWS, backends=BACKENDS)
 
 
+def test_a_pass_on_statements_puts_nothing_into_a_mask():
+    body = """%one = arith.constant 1 : index
+        %r = vector.mask %k { vector.transfer_read %m[%one], %s : memref<6xf32>, vector<2xf32> }
+            : vector<2xi1> -> vector<2xf32>
+        scf.for %i = %one to %one step %one { memref.store %s, %m[%i] : memref<6xf32> }"""
+    module = function("%m: memref<6xf32>, %k: vector<2xi1>, %s: f32", "vector<2xf32>", body)
+    after = tl.apply(module, "raise-to-affine")
+    assert after is not module
+    assert tl.run(after, X.copy(), [True, False], 9).tolist() == [2, 9]
+
+
 def test_native_code_refuses_vectors():
     with pytest.raises(tl.UnsupportedError, match="cannot compute with values of type vector<4xf32>"):
         tl.run(tl.parse(DOT), *ROWS, backend="native")

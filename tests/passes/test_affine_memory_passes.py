@@ -47,6 +47,13 @@ def test_loops_stay_apart_where_fusing_could_change_the_result(second):
     assert tl.apply(module, "affine-loop-fusion") is module
 
 
+@pytest.mark.parametrize("write", ["linalg.copy ins(%b : M) outs(%a : M)", "linalg.fill ins(%y : i32) outs(%a : M)"])
+def test_a_structured_op_hides_what_its_output_held(write):
+    before = f"{copy('x', '%b[0]', '%a[1]')}\n%y = affine.load %b[5] : M\n{write}\n{copy('z', '%a[1]', '%b[2]')}"
+    module = tl.parse(function(before))
+    assert_same_results(module, tl.apply(module, "affine-scalrep"), *arrays())
+
+
 def test_a_store_to_another_element_does_not_hide_a_known_one():
     body = [copy("x", "%a[0]", "%b[0]"), copy("y", "%a[1]", "%b[1]"), copy("z", "%b[0]", "%a[2]")]
     module = tl.parse(function("\n".join(body)))

@@ -42,7 +42,8 @@ class Reader:
 
     def variable(self, like: Value) -> Buffer:
         if isinstance(like.type, MemRefType):
-            raise refuse(self.op, "gives a memref that depends on data")
+            why = "that depends on data" if self.op.regions else "that is neither a plain allocation nor a view"
+            raise refuse(self.op, f"gives a memref {why}")
         buffer = Buffer(like.name if like.is_named else None, like.type)
         self.statements.append(Declare(buffer, location=self.op.location))
         return buffer
@@ -210,7 +211,7 @@ STATEMENTS[op_decl("memref.dealloc")] = Reader._dealloc
 
 
 def _is_scope(op: Op) -> bool:
-    runs_once = "recursive" in op.decl.traits and op.decl.traits.isdisjoint(("loop", "isolated"))
+    runs_once = "recursive" in op.decl.traits and op.decl.traits.isdisjoint(("loop", "isolated", "masks"))
     if not (runs_once and len(op.regions) == 1 and len(op.regions[0].blocks) == 1 and not op.body.args):
         return False
     return not op.results or len(op.results) == len(op.body.terminator.operands)

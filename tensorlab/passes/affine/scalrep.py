@@ -13,6 +13,7 @@ from tensorlab.analysis.aliasing import Aliasing, changed_by, element_of
 from tensorlab.analysis.control_flow import flow_of
 from tensorlab.analysis.dataflow import Point, Step, forward
 from tensorlab.ir import Module, Mutator, Op, OpDecl, Region, Value
+from tensorlab.ir.effects import is_container
 from tensorlab.ir.memory_access import element_access
 from tensorlab.rewrite import Log, OpRule, rewrite_greedily
 
@@ -79,7 +80,7 @@ def _held_values(region: Region, aliasing: Aliasing) -> Iterator[tuple[Value, Va
 def _ops_with_effects(region: Region) -> Iterator[Op]:
     """In place of a loop or a branch, those inside it."""
     for op in (op for block in region.blocks for op in block.ops):
-        if "recursive" in op.decl.traits:
+        if is_container(op):
             yield from (each for inner in op.regions for each in _ops_with_effects(inner))
         elif op.regions or op.decl.traits.isdisjoint(("pure", "terminator")):
             yield op

@@ -9,6 +9,7 @@ from itertools import islice
 from tensorlab import ir
 from tensorlab.analysis.aliasing import Aliasing
 from tensorlab.ir import Block, Op, Value, all_ops
+from tensorlab.ir.effects import is_container
 from tensorlab.view.graph.picture import Cluster, Edge, Node
 
 _MEMREFS_COMPARED = 24
@@ -50,7 +51,7 @@ def memory_edges(block: Block, shapes: Mapping[Op, Node | Cluster], aliasing: Al
 
 def _accesses(op: Op) -> Iterator[tuple[Value, bool]]:
     """Each memref, and whether it may change. An op that declares no effects may change any that it is given."""
-    if "recursive" in op.decl.traits and not op.decl.effects:
+    if is_container(op):
         return
     for effect, memref in ir.effects_of(op):
         if memref is None:

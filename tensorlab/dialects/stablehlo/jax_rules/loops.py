@@ -30,7 +30,7 @@ from tensorlab.ir import (
     substitute,
     use_counts,
 )
-from tensorlab.ir.effects import function_run_by
+from tensorlab.ir.effects import function_run_by, is_container
 from tensorlab.ir.machine import Array
 
 _SIGNS = {"stablehlo.add": 1, "stablehlo.subtract": -1}
@@ -93,7 +93,7 @@ def _only_computes(machine: Machine, around: Op, called: set[str]) -> bool:
             if op["has_side_effect"] or not op.results:
                 return False
         elif (callee := function_run_by(op)) is None:
-            if "recursive" not in op.decl.traits and not has_only(op):
+            if not is_container(op) and not has_only(op):
                 return False
         elif callee not in called:
             called.add(callee)
