@@ -6,6 +6,7 @@ NAMES = {
     "arith": "drop_unused_high_part",
     "cf": "assertion_that_holds constant_branch constant_switch branch_to_one_place needless_blocks",
     "func": "known_callee",
+    "linalg": "dim_of_result unused_input identity_generic identity_transpose transpose_chain",
     "memref": "through_casts constant_sizes memory_that_is_only_freed",
     "scf": """constant_if constant_switch negated_if empty_else unused_results if_to_select inline_single_block
         loop_without_iterations loop_between_equal_bounds loop_with_one_iteration unchanged_carries unused_carries
@@ -287,6 +288,24 @@ func.func @main(%x: tensor<6xi32>, %e: i32) -> tensor<6xi32> {
     tensor.yield %e : i32
   } : tensor<6xi32> to tensor<6xi32>
   return %padded : tensor<6xi32>
+}"""
+
+PROGRAMS["linalg"] = """
+#each = affine_map<(i, j, k) -> (i, j, k)>
+!cube = tensor<2x2x2xi32>
+func.func @main(%x: !cube, %y: !cube, %row: tensor<?xi32>, %e: i32) -> (!cube, index) {
+  %same = linalg.transpose ins(%x : !cube) outs(%y : !cube) permutation = [0, 1, 2]
+  %copy = linalg.generic {indexing_maps = [#each, #each, #each], iterator_types = ["parallel", "parallel", "parallel"]}
+      ins(%y, %same : !cube, !cube) outs(%y : !cube) {
+  ^element(%unused: i32, %value: i32, %old: i32):
+    linalg.yield %value : i32
+  } -> !cube
+  %once = linalg.transpose ins(%copy : !cube) outs(%y : !cube) permutation = [1, 0, 2]
+  %twice = linalg.transpose ins(%once : !cube) outs(%y : !cube) permutation = [0, 2, 1]
+  %filled = linalg.fill ins(%e : i32) outs(%row : tensor<?xi32>) -> tensor<?xi32>
+  %zero = arith.constant 0 : index
+  %size = tensor.dim %filled, %zero : tensor<?xi32>
+  return %twice, %size : !cube, index
 }"""
 
 TOY = """
