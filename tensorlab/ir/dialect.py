@@ -6,6 +6,7 @@ import re
 import sys
 from collections import UserDict
 from collections.abc import Callable, Collection, Iterable, Mapping, MutableMapping, Sequence
+from difflib import get_close_matches
 from typing import Any, TypeVar, cast
 
 from tensorlab.ir.attr_kinds import NAMED_KINDS, Flag, KindLike, as_kind
@@ -288,10 +289,14 @@ def is_foreign(name: str) -> bool:
 
 
 def is_misspelt(name: str) -> bool:
-    """Whether it is an op of ours, but for a slip in the name of the dialect."""
+    """Whether it is a near miss of one of our ops. It is for the custom form, which people type."""
     written, _, short = name.partition(".")
-    near = (own for own in (*host().dialects, *_dialects) if len(own) > 2 and _is_slip(written, own))
-    return find_dialect(written) is None and any(find_op(f"{own}.{short}") for own in near)
+    if dialect := find_dialect(written):
+        is_near = get_close_matches(short, dialect.ops, 1, 0.8) or any(own.startswith(short) for own in dialect.ops)
+        return bool(is_near) and short not in dialect.left_out
+    # Another first letter is another dialect, as mhlo is beside chlo.
+    others = (own for own in (*host().dialects, *_dialects) if len(own) > 2 and own[1:] != written[1:])
+    return any(_is_slip(written, own) and find_op(f"{own}.{short}") for own in others)
 
 
 def _is_slip(word: str, meant: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Protocol, cast
 
 from tensorlab import ir
-from tensorlab.ir import Attribute, Label, Location, OpDecl, Region, SymbolRefAttr, Value
+from tensorlab.ir import Attribute, Label, Location, Op, OpDecl, Region, SymbolRefAttr, Value
 from tensorlab.syntax.attribute_parser import AttributeParser
 from tensorlab.syntax.draft import Draft
 from tensorlab.syntax.guessing import UNKNOWN_TYPE, Guesses, type_at
@@ -33,11 +33,11 @@ class Scope(Protocol):
 
 
 class ForeignOp:
-    """Reads one op, from the token after its name. The text becomes a template, on one line and without aliases."""
+    """Reads one op, from its name on. The text becomes a template, on one line and without aliases."""
 
-    def __init__(self, decl: OpDecl, text: AttributeParser, scope: Scope, first: int) -> None:
-        """`first` is the position at which the op starts, with the names of its results."""
-        self.decl, self.text, self.scope, self.first = decl, text, scope, first
+    def __init__(self, decl: OpDecl, text: AttributeParser, scope: Scope, first: int, may_define: bool) -> None:
+        """`first` is where the op starts, with its results' names. `may_define`: a symbol can be defined here."""
+        self.decl, self.text, self.scope, self.first, self.may_define = decl, text, scope, first, may_define
         self.draft = Draft(decl)
         self.location: Location | None = None
         self.outline: list[int] = []
@@ -57,8 +57,9 @@ class ForeignOp:
         has_parameters = any(self.text.tokens[at + 1] == "(" and not self._gap(at + 1) for at in self.symbols)
         return not (has_parameters or self._operands or self.text.tokens[self.first][0] == "%")
 
-    def read(self, may_define_symbol: bool) -> Draft:
+    def read(self) -> Draft:
         text, draft = self.text, self.draft
+        self._pieces.append(escaped(text.next()))
         while self._open or not self._is_over():
             if text.peek() == "loc" and text.peek(1) == "(" and text.peek(-1) not in ("=", "(", "[", ",", "<"):
                 location = text.stated_location()
@@ -77,18 +78,19 @@ class ForeignOp:
         draft.attrs[TEXT] = ir.StringAttr("".join(self._pieces))
         if self._constants:
             draft.attrs[CONSTANTS] = ir.ArrayAttr(tuple(self._constants))
-        self._name_symbols(may_define_symbol and not draft.all_operands)
+        self._name_symbols()
         return draft
 
-    def _name_symbols(self, may_define: bool) -> None:
+    def _name_symbols(self) -> None:
         """The op defines its first symbol if only words stand before it, as in `llvm.func internal @f`."""
-        symbols, tokens = dict(self.symbols), self.text.tokens
-        if may_define and (first := next((at for at in self.outline if not is_word(tokens[at])), None)) in symbols:
-            assert first is not None
-            if not symbols[first].nested:
-                self.draft.attrs["sym_name"] = ir.StringAttr(symbols.pop(first).name)
+        draft, symbols = self.draft, dict(self.symbols)
+        first = next((at for at in self.outline if not is_word(self.text.tokens[at])), -1)
+        if self.may_define and not draft.all_operands and first in symbols and not symbols[first].nested:
+            draft.attrs["sym_name"] = ir.StringAttr(symbols[first].name)
+            if draft.regions:  # Without one, it may as well be a use, as in `util.call @f()`.
+                del symbols[first]
         if symbols:
-            self.draft.attrs[SYMBOLS] = ir.ArrayAttr(tuple(dict.fromkeys(symbols.values())))
+            draft.attrs[SYMBOLS] = ir.ArrayAttr(tuple(dict.fromkeys(symbols.values())))
 
     # Pieces.
 
@@ -112,13 +114,28 @@ class ForeignOp:
         if mark in ("#", "!") and "." not in token and text.peek(1) != "<":
             return escaped(str(text.attribute()))
         if token == "{" and ">" not in self._open and self._at_region():
-            draft.regions.append(self.scope.region(self._name_strangers(has_region=text.peek(1)[:1] != "^")))
-            return hole("region", len(draft.regions) - 1)
+            return self._region()
         if self._at_large_constant():
             self._constants.append(text.attribute())
             return hole("constant", len(self._constants) - 1)
         self._track_brackets(token)
         return escaped(text.next())
+
+    def _region(self) -> str:
+        text, regions = self.text, self.draft.regions
+        if text.peek(1)[:1] != "^":
+            args = self._name_strangers(has_region=True)
+            regions.append(self.scope.region(args))
+            return hole("body" if args else "region", len(regions) - 1)
+        # The header names the arguments, but `(%arg = %value)` may do so too.
+        bound = [(place, at) for place, at in self._strangers if text.tokens[at + 1] == "="]
+        self._strangers = [each for each in self._strangers if each not in bound]
+        self._name_strangers(has_region=False)
+        regions.append(region := self.scope.region())
+        if [text.tokens[at][1:] for _, at in bound] == [arg.name for arg in region.entry.args]:
+            for number, (place, _) in enumerate(bound):
+                self._pieces[place] = hole("argument", len(regions) - 1, number)
+        return hole("region", len(regions) - 1)
 
     def _at_large_constant(self) -> bool:
         text = self.text
@@ -148,7 +165,7 @@ class ForeignOp:
         parameters = set()
         for place, position in self._strangers:
             name, after = text.tokens[position : position + 2]
-            is_typed = after == ":" and not self._gap(position + 1)
+            is_typed = after == ":" and (self.may_define or not self._gap(position + 1))
             if has_region and "#" not in name and (is_typed or after == "=" or name in args or not name[1:].isdigit()):
                 if name not in args:
                     value = Value((after == ":" and type_at(text, position + 2)) or UNKNOWN_TYPE, name[1:])
@@ -222,3 +239,16 @@ class ForeignOp:
     def _indentation(self, position: int) -> int:
         text, offset = self.text.source.text, self.text.offsets[position]
         return offset - text.rfind("\n", 0, offset)
+
+
+def with_one_definition_each(ops: Sequence[Op]) -> tuple[Op, ...]:
+    """A foreign op only refers to its symbol if another defines it: one that we know, or one with a body."""
+    defined, settled = {op.symbol for op in ops if TEXT not in op.attrs}, list(ops)
+    for number, op in sorted(enumerate(ops), key=lambda each: not each[1].regions):
+        if TEXT in op.attrs and (name := op.symbol) is not None:
+            if name in defined:
+                others = op.attrs.get(SYMBOLS)
+                used = dict.fromkeys((SymbolRefAttr(name), *(others.items if isinstance(others, ir.ArrayAttr) else ())))
+                settled[number] = op.replace(attrs={"sym_name": None, SYMBOLS: ir.ArrayAttr(tuple(used))})
+            defined.add(name)
+    return tuple(settled)

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import chain, islice, product
 
 from tensorlab import ir
 from tensorlab.ir import Op, Type, Value
 from tensorlab.ir.types import OpaqueType
-from tensorlab.ir.verifier import naming
+from tensorlab.ir.verifier import check_inputs, check_op, naming
 from tensorlab.syntax.attribute_parser import AttributeParser
+from tensorlab.syntax.draft import Draft
 
 UNKNOWN_TYPE = OpaqueType("!tensorlab.unknown")
 """Of a value that is used above its definition, until that is read, and of one whose type the text never tells."""
 
+_MAX_TRIES = 64
 _COMPARES = re.compile(r"cmp|equal|less|greater|order|dot|\.(eq|ne|lt|le|gt|ge)\b", re.IGNORECASE)
 
 
@@ -59,22 +62,47 @@ class Guesses(dict[Value, Type | None]):
         is_arithmetic = is_plain and len(op.operands) > 1 and not _COMPARES.search(op.name)
         return is_arithmetic and taken <= {None, *stated[:1]}
 
-    def learn_from_user(self, op: Op) -> None:
-        """An op that we know leaves out only the types that go without saying, as those of indices and conditions."""
-        if not any(value.type is UNKNOWN_TYPE and value in self for value in op.operands):
+    def learn_from_user(self, op: Op, draft: Draft) -> None:
+        """An op that we know leaves out the types that go without saying: they are those with which it verifies."""
+        values = [value for value in dict.fromkeys(op.operands) if value.type is UNKNOWN_TYPE and value in self]
+        if not values:
             return
         with naming(op):
-            groups = op.decl.operand_groups(op)
-        for slot, group in zip(op.decl.operands, groups, strict=True):
-            for value in group:
-                if value.type is UNKNOWN_TYPE and value in self:
-                    types = slot.constraint.only, self[value], ir.index, ir.i1
-                    set_type(value, next((t for t in types if t and slot.constraint.accepts(t)), UNKNOWN_TYPE))
+            slots = zip(op.decl.operands, op.decl.operand_groups(op), strict=True)
+        constraints = {value: slot.constraint for slot, group in slots for value in group}
+        near, choices = _types_near(op, draft), []
+        for value in values:
+            types = dict.fromkeys((constraints[value].only, self[value], *near))
+            choices.append([each for each in types if each and constraints[value].accepts(each)] or [UNKNOWN_TYPE])
+        tries = list(islice(product(*choices), _MAX_TRIES))
+        for chosen in *tries, tries[0]:  # If none will do, the verifier explains the likeliest.
+            for value, type in zip(values, chosen, strict=True):
+                set_type(value, type)
+            if len(tries) == 1 or _verifies(op, draft):
+                return
 
     def settle(self) -> None:
         for value, type in self.items():
             if type is not None and value.type is UNKNOWN_TYPE:
                 set_type(value, type)
+
+
+def _types_near(op: Op, draft: Draft) -> list[Type]:
+    """Those of indices and conditions, those that the op does state, and their elements."""
+    stated = [*chain(draft.all_results or (), *draft.results.values()), *ir.types_of(op.operands)]
+    elements = [type.element for type in stated if isinstance(type, ir.ShapedType)]
+    masks = [type.with_scalar(ir.i1) for type in stated if isinstance(type, ir.TensorType | ir.VectorType)]
+    return [type for type in (ir.index, ir.i1, *stated, *elements, *masks) if type is not UNKNOWN_TYPE]
+
+
+def _verifies(op: Op, draft: Draft) -> bool:
+    try:
+        check_inputs(op)
+        types = draft.result_list(op.operands) or op.decl.infer_results(op) or ()
+        check_op(op.replace(results=map(Value, types)))
+    except ir.Error:
+        return False
+    return True
 
 
 def type_at(text: AttributeParser, position: int) -> Type | None:
@@ -90,6 +118,8 @@ def _types_at(text: AttributeParser, position: int, most: int | None = None) -> 
             types.append(text.type())
             if text.peek() == "{" and text.peek(1)[:1] == "%" and text.peek(2) != "=":  # IREE's sizes.
                 text.balanced()
+            if text.accept("in"):  # The value is what holds it: `tensor<4xf32> in !stream.resource<*>`.
+                types[-1] = text.type()
             if not text.accept(","):
                 break
     except ir.ParseError:  # A foreign op may spell types in its own way.

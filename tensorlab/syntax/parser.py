@@ -16,7 +16,7 @@ from tensorlab.ir.locations import Source, TextLocation
 from tensorlab.ir.verifier import check_inputs, naming
 from tensorlab.syntax.attribute_parser import AttributeParser
 from tensorlab.syntax.draft import Draft
-from tensorlab.syntax.foreign import ForeignOp
+from tensorlab.syntax.foreign import ForeignOp, with_one_definition_each
 from tensorlab.syntax.guessing import UNKNOWN_TYPE, Guesses, set_type
 from tensorlab.syntax.scanner import is_word
 
@@ -41,6 +41,7 @@ class Parser(AttributeParser):
         self.guesses = Guesses()
         self._foreign: list[ForeignOp] = []
         """Those being read, from the outermost."""
+        self._has_foreign = False
 
     def module(self) -> ir.Module:
         """The whole text. Ops that are not inside one `module` are given one."""
@@ -57,7 +58,9 @@ class Parser(AttributeParser):
         self.guesses.settle()
         if len(ops) == 1 and ops[0].decl is self._enclosing[0]:
             return ir.Module(ops[0])
-        return ir.Module(Op(self._enclosing[0], regions=(Region((Block(tuple(ops)),)),), location=self.location(0)))
+        return ir.Module(
+            Op(self._enclosing[0], regions=(Region((Block(self._settled(ops)),)),), location=self.location(0))
+        )
 
     # Ops.
 
@@ -68,17 +71,18 @@ class Parser(AttributeParser):
         try:
             if self.tokens[start][:1] == '"':
                 draft = self._generic_form()
-            elif (decl := self._decls.get(self.tokens[start]) or self._decl_with_form()).form:
-                draft = self._custom_form(decl)
             else:
-                return self._foreign_op(decl, names, first)
+                decl = self._decls.get(self.tokens[start]) or self._decl_with_form()
+                if not decl.form or ("terminator" in decl.traits and self._is_in_foreign_kin(decl)):
+                    return self._foreign_op(unknown_decl(decl.name), names, first)
+                draft = self._custom_form(decl)
             stated = self.stated_location() if self.tokens[self.position] == "loc" else None
             location = TextLocation(self.source, self.offsets[start], stated)
             decl, operands = draft.decl, draft.operand_list()
             attrs = decl.wrap_attrs(draft.attrs) if draft.attrs else ir.NO_ATTRS
             regions, successors = tuple(draft.regions), tuple(draft.successors)
             if self.guesses:
-                self.guesses.learn_from_user(Op(decl, operands, (), attrs, location=location))
+                self.guesses.learn_from_user(Op(decl, operands, (), attrs, regions, successors, location), draft)
             types = draft.result_list(operands)
             if types is None or UNKNOWN_TYPE in types:
                 types = self._inferred(Op(decl, operands, (), attrs, regions, successors, location))
@@ -120,6 +124,11 @@ class Parser(AttributeParser):
             self._decls[name] = decl
         return decl
 
+    def _is_in_foreign_kin(self, decl: OpDecl) -> bool:
+        """A foreign op's terminator is foreign too if it is of the same dialect, as IREE's `flow.return` is."""
+        around = self._enclosing[-1]
+        return "unknown" in around.traits and around.name.partition(".")[0] == decl.name.partition(".")[0]
+
     def _find_decl(self, name: str) -> OpDecl:
         if not is_word(name):
             self.expected("an op")
@@ -137,12 +146,12 @@ class Parser(AttributeParser):
         return unknown_decl(name)
 
     def _foreign_op(self, decl: OpDecl, names: Sequence[tuple[str, int]], first: int) -> Op:
-        start, self.position = self.position, self.position + 1
+        start, self._has_foreign = self.position, True
         is_declaration = not names and all(each.holds_symbols for each in self._foreign[-1:])
         is_declaration &= not self._enclosing[-1].traits.isdisjoint(("symbol_table", "unknown"))
-        self._foreign.append(foreign := ForeignOp(decl, self, self, first))
+        self._foreign.append(foreign := ForeignOp(decl, self, self, first, is_declaration))
         self._enclosing.append(decl)
-        draft = foreign.read(is_declaration)
+        draft = foreign.read()
         self._enclosing.pop()
         self._foreign.pop()
         results = self._define_results(names, [UNKNOWN_TYPE] * sum(count for _, count in names), decl, first)
@@ -157,6 +166,7 @@ class Parser(AttributeParser):
         decl = ir.find_op(name)
         if decl is None and not is_foreign(name):
             self.fail(unknown_op_message(name), start)
+        decl = None if decl and "terminator" in decl.traits and self._is_in_foreign_kin(decl) else decl
         operands = self.bracketed("(", self.operand, ")")
         successors = self.bracketed("[", self.successor, "]") if self.peek() == "[" else []
         properties = {}
@@ -384,7 +394,10 @@ class Parser(AttributeParser):
         ops, tokens = [], self.tokens
         while tokens[self.position][:1] not in ("}", "^", ""):
             ops.append(self.op())
-        return tuple(ops)
+        return self._settled(ops)
+
+    def _settled(self, ops: Sequence[Op]) -> tuple[Op, ...]:
+        return with_one_definition_each(ops) if self._has_foreign else tuple(ops)
 
     def successor(self) -> Label:
         token = self.peek()

@@ -114,15 +114,16 @@ class Printer:
             ("constant", map(self.attribute, constants.items if isinstance(constants, ir.ArrayAttr) else ())),
         ):
             parts.update({hole(kind, number): text for number, text in enumerate(texts)})
-        regions = {hole("region", number): region for number, region in enumerate(op.regions)}
+        regions = {}
         for number, region in enumerate(op.regions):
+            has_header = hole("region", number) in holes
+            regions[hole("region" if has_header else "body", number)] = region, has_header
             if hole("argument", number, 0) in holes and region.blocks:
                 parts.update({hole("argument", number, at): self.value(v) for at, v in enumerate(region.entry.args)})
         if holes != {*parts, *regions}:
             return None
-        for number, (name, region) in enumerate(regions.items()):
-            parts[name] = self.region(region, args=hole("argument", number, 0) not in holes)
-        return op.name + filled(template, parts)
+        parts.update({name: self.region(region, args=has_header) for name, (region, has_header) in regions.items()})
+        return filled(template, parts)
 
     def _generic_form(self, op: Op) -> str:
         text = f"{quoted(op.name)}({self.values(op.operands)})"

@@ -8,7 +8,7 @@ from string import Template
 from tensorlab.ir import Op, StringAttr
 
 TEXT = "tensorlab.text"
-"""What follows the op's name, such as ` ${operand0}[${operand1}] : f32`. As an attribute, it counts in comparisons."""
+"""Such as `acc.load ${operand0}[${operand1}] : f32`. As an attribute, it counts in comparisons."""
 CONSTANTS = "tensorlab.constants"
 """The large constants of the text, which views leave out."""
 SYMBOLS = "tensorlab.symbols"
@@ -17,7 +17,10 @@ TEMPLATE_ATTRS = frozenset({TEXT, CONSTANTS, SYMBOLS, "sym_name"})
 
 
 def hole(kind: str, *numbers: int) -> str:
-    """An operand, successor, region or constant, by number, or an argument, by its region's number and its own."""
+    """An operand, successor, constant or region, by number, or an argument, by its region's number and its own.
+
+    A `body` is a region whose arguments are named only before it, so that its first block has no header.
+    """
     return f"${{{kind}{'_'.join(map(str, numbers))}}}"
 
 

@@ -43,8 +43,8 @@ def test_mlir_reads_every_form_that_we_print():
 
 
 def test_an_op_that_only_mlir_has_is_kept_in_generic_form():
-    module = tl.parse(PROGRAM.replace("other.op", "scf.forall"))
-    assert "scf.forall" in [op.name for op in module.walk()]
+    module = tl.parse(PROGRAM.replace("other.op", "memref.prefetch"))
+    assert "memref.prefetch" in [op.name for op in module.walk()]
     assert_round_trips(module)
 
 
@@ -106,7 +106,7 @@ def test_an_error_quotes_the_line_and_suggests_a_name():
         ("(%r#1) <", "(%r#0) <", 14, "has the type i32, not f32"),
         ("[^done]", "[^dome]", 15, r"Did you mean '\^done'"),
         ("arith.addi", "addi", 7, "Did you mean 'arith.addi'"),
-        ("arith.addi", "linalg.add", 7, "only in generic form"),
+        ("arith.addi", "airth.addi", 7, "Did you mean 'arith.addi'"),
         ('"other.jump"', '"arith.jump"', 15, "unknown op"),
         ('"other.jump"', '"scf.fro"', 15, "Did you mean 'scf.for'"),
         ('"in"', '"in', 2, "not closed"),

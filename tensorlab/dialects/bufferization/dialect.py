@@ -5,6 +5,7 @@ from __future__ import annotations
 from tensorlab.ir import Dialect, Op, own_effects, require
 
 bufferization = Dialect("bufferization", "The way from tensors to memrefs, and the freeing of memory on that way.")
+bufferization.is_partial = True
 
 MANUAL = "bufferization.manual_deallocation"
 

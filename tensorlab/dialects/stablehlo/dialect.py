@@ -26,6 +26,7 @@ from tensorlab.ir.types import OpaqueType
 
 stablehlo = TensorDialect("stablehlo", "Whole-tensor programs, as JAX emits them.")
 stablehlo.is_partial = True
+stablehlo.left_out = ("set_dimension_size",)
 
 RETURN = "stablehlo.return"
 TOKEN = stablehlo.type("token")

@@ -44,7 +44,7 @@ def read_lowered(text: str, name: str, argument_names: Sequence[str]) -> Op:
     try:
         parsed = Parser(source).module()
         for op in parsed.walk():
-            if "unknown" in op.decl.traits:  # The parser keeps these if they are in generic form.
+            if "unknown" in op.decl.traits:
                 raise UnsupportedError("it is unknown.", op.location)
     except Error as error:
         raise _unsupported(error, source) from error.__cause__
