@@ -294,6 +294,8 @@ def is_misspelt(name: str) -> bool:
     if dialect := find_dialect(written):
         is_near = get_close_matches(short, dialect.ops, 1, 0.8) or any(own.startswith(short) for own in dialect.ops)
         return bool(is_near) and short not in dialect.left_out
+    if find_op(name.lower()):
+        return True
     # Another first letter is another dialect, as mhlo is beside chlo.
     others = (own for own in (*host().dialects, *_dialects) if len(own) > 2 and own[1:] != written[1:])
     return any(_is_slip(written, own) and find_op(f"{own}.{short}") for own in others)
@@ -313,7 +315,8 @@ def unknown_op_message(name: str, implied: Collection[str] = ()) -> str:
     if same_word := [dialect for dialect, _, word in parts if word == name]:
         return f"unknown op '{name}'. Did you mean '{same_word[0]}.{name}'?"
     short = [word for dialect, _, word in parts if dialect in implied and "." not in name]
-    return f"unknown op '{name}'.{suggestion(name, [*names, *short])}"
+    completions = [other for other in names if "." in name and other.startswith(name)]
+    return f"unknown op '{name}'.{suggestion(name, completions or [*names, *short])}"
 
 
 def op_decl(name: str) -> OpDecl:

@@ -129,7 +129,7 @@ class ForeignOp:
             return hole("body" if args else "region", len(regions) - 1)
         # The header names the arguments, but `(%arg = %value)` may do so too.
         bound = [(place, at) for place, at in self._strangers if text.tokens[at + 1] == "="]
-        self._strangers = [each for each in self._strangers if each not in bound]
+        self._strangers = [(place, at) for place, at in self._strangers if text.tokens[at + 1] != "="]
         self._name_strangers(has_region=False)
         regions.append(region := self.scope.region())
         if [text.tokens[at][1:] for _, at in bound] == [arg.name for arg in region.entry.args]:
@@ -186,18 +186,22 @@ class ForeignOp:
         token = text.peek()
         if token in ("}", "", "{-#"):
             return True
-        if "\n" not in self._gap(position):
-            return text.peek(-1) not in _UNFINISHED and self._is_ours(text.tokens[self._after_results(position)])
         if text.peek(-1) in _UNFINISHED:
+            if "\n" in self._gap(position) and self._surely_starts_op(position):
+                text.expected(f"the rest of '{self.decl.name}'")
             return False
+        if "\n" not in self._gap(position):
+            return self._surely_starts_op(position)
         if token[0] in "#!":
             return text.peek(1) == "="
         if is_word(token) and "." not in token and token not in _SHORT_NAMES:
             return token not in (*_CLAUSES, "loc") and self._indentation(position) <= self._indentation(self.first)
         return token[0] == "^" or self._starts_op(position)
 
-    def _is_ours(self, name: str) -> bool:
-        return name == "return" or ("." in name and is_word(name) and ir.find_op(name) is not None)
+    def _surely_starts_op(self, position: int) -> bool:
+        """It is an op that we know, or a dialect's op with results."""
+        name = self.text.tokens[at := self._after_results(position)]
+        return name == "return" or ("." in name and is_word(name) and (at > position or bool(ir.find_op(name))))
 
     def _at_region(self) -> bool:
         """Braces also hold attributes, as in `{llvm.noalias, a = 1}`, and sizes, as in `tensor<?xf32>{%n}`."""

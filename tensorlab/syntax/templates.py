@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from string import Template
 
-from tensorlab.ir import Op, StringAttr
+from tensorlab.ir import Attribute, Op, StringAttr
 
 TEXT = "tensorlab.text"
 """Such as `acc.load ${operand0}[${operand1}] : f32`. As an attribute, it counts in comparisons."""
@@ -13,7 +13,7 @@ CONSTANTS = "tensorlab.constants"
 """The large constants of the text, which views leave out."""
 SYMBOLS = "tensorlab.symbols"
 """The symbols that the text refers to, which passes must then keep."""
-TEMPLATE_ATTRS = frozenset({TEXT, CONSTANTS, SYMBOLS, "sym_name"})
+_TEMPLATE_ATTRS = frozenset({TEXT, CONSTANTS, SYMBOLS, "sym_name"})
 
 
 def hole(kind: str, *numbers: int) -> str:
@@ -30,7 +30,12 @@ def escaped(text: str) -> str:
 
 def template_of(op: Op) -> str | None:
     text = op.attrs.get(TEXT)
-    return text.string if isinstance(text, StringAttr) and TEMPLATE_ATTRS.issuperset(op.attrs) else None
+    return text.string if isinstance(text, StringAttr) and _TEMPLATE_ATTRS.issuperset(op.attrs) else None
+
+
+def stated_attrs(op: Op) -> Sequence[tuple[str, Attribute]]:
+    """The attributes to show to people. Those of a template only stand for the op's text."""
+    return () if template_of(op) else op.attrs.entries
 
 
 def holes_in(template: str) -> set[str]:
