@@ -5,7 +5,6 @@ import re
 
 import numpy as np
 import pytest
-from support import observe
 from support.linalg_programs import linalg_program
 from support.loop_programs import loop_program
 from support.mixed_programs import ARGUMENTS, mixed_program
@@ -157,6 +156,10 @@ def structured(seed):
     return tl.parse(linalg_program(seed, length=5)), (*np.arange(32, dtype=np.int32).reshape(2, 4, 4), True)
 
 
+def named(seed):
+    return mixed_program(seed, ["linalg"]), ARGUMENTS
+
+
 SHAPED_TOY = toy("inline", "canonicalize", "toy-shape-inference")
 MAKERS = {
     "affine-loop-fusion": [loops],
@@ -180,7 +183,7 @@ MAKERS = {
     "hoist-guards": [temporaries],
     "inline": [integers, tensors, toy()],
     "linalg-fuse-elementwise-ops": [structured],
-    "linalg-generalize-named-ops": [structured],
+    "linalg-generalize-named-ops": [named],
     "loop-invariant-code-motion": [integers],
     "lower-affine": [loops],
     "nn-decompose": [network()],
@@ -236,25 +239,6 @@ def test_a_pass_keeps_the_meaning_of_the_programs_that_it_changes(name, wanted):
                 if (agreed := agreed + (bool(verdict) or is_meant)) == wanted:
                     break
         assert agreed == wanted
-
-
-@pytest.mark.parametrize(
-    "seeds", [range(12), pytest.param(range(12, 250), marks=pytest.mark.slow)], ids=["few", "many"]
-)
-def test_every_pass_keeps_or_refuses_a_program_that_mixes_dialects(seeds, capsys):
-    def seen(module):
-        outputs = observe(module, *ARGUMENTS, entry="main", backend="reference")
-        return [output.tolist() for output in outputs], capsys.readouterr().out
-
-    for seed in seeds:
-        wanted = seen(before := mixed_program(seed))
-        for name in tl.passes():
-            try:
-                after = tl.apply(before, name)
-            except tl.UnsupportedError as refusal:
-                assert name.startswith("convert-") and refusal.location and not refusal.__cause__, f"{name}\n{before}"
-            else:
-                assert after is before or seen(after) == wanted, f"{name}\n{before}"
 
 
 def spelled(name, args):

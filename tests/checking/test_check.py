@@ -446,3 +446,14 @@ def test_a_race_is_found_in_loops_that_would_be_compiled():
     racy = SWEEPS.replace("affine.for %j = 1 to 199", "affine.parallel (%j) = (1) to (199)").replace("%i - 1", "%i")
     verdict = tl.check(tl.parse(SWEEPS.replace("%i - 1", "%i")), tl.parse(racy), inputs=(np.ones((200, 200)),))
     assert "race" in verdict.reason
+
+
+def test_a_result_may_be_left_in_the_argument_that_a_structured_op_writes():
+    before = tl.parse("""func.func @main(%x: tensor<4xf32>, %y: tensor<4xf32>) -> tensor<4xf32> {
+      %r = linalg.negf ins(%x : tensor<4xf32>) outs(%y : tensor<4xf32>) -> tensor<4xf32>
+      return %r : tensor<4xf32> }""")
+    after = """func.func @main(%x: memref<4xf32>, %y: memref<4xf32>) {
+      linalg.negf ins(%x : memref<4xf32>) outs(%y : memref<4xf32>)
+      return }"""
+    assert tl.check(before, tl.parse(after)).status == "agree"
+    assert tl.check(before, tl.parse(after.replace("negf", "abs"))).status == "differ"
