@@ -87,16 +87,16 @@ def in_child(job):
 
 in_child(lambda: squared("jax"))  # JAX is imported, but has not started.
 m, x = product(), np.ones((2, 2))
-squared("native"), tl.run(m, x, backend="reference")
+squared("jax"), squared("native"), tl.run(m, x, backend="reference")
 in_child(lambda: squared("reference"))
-in_child(lambda: squared("jax"))
 in_child(lambda: squared("native"))
+in_child(lambda: squared("jax"))
 in_child(lambda: tl.run(product(), x, backend="reference"))
 in_child(lambda: tl.run(m, x, backend="reference"))
 in_child(lambda: tl.check(m, product()).reason.splitlines()[0])
 in_child(lambda: tl.benchmark(m))
-in_child(lambda: tl.native_code(m))
+in_child(lambda: tl.to_jax(m, backend="native")(x))
 """
-    before, plain, *refusals = output_of(code)
-    assert before == plain == "9.0"
-    assert len(refusals) == 7 and all("forked" in each and "spawn" in each for each in refusals), refusals
+    before, plain, native, *refusals = output_of(code)
+    assert before == plain == native == "9.0"
+    assert len(refusals) == 6 and all("forked" in each and "spawn" in each for each in refusals), refusals

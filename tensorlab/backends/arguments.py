@@ -14,6 +14,7 @@ from tensorlab.ir import (
     FloatType,
     IntegerType,
     RunError,
+    Shape,
     TupleType,
     Type,
     compatible_shapes,
@@ -27,6 +28,27 @@ from tensorlab.ir.numbers import has_own_arithmetic
 def is_tracer(value: object) -> bool:
     """No value is one until JAX is loaded, and a run on the reference backend may never load it."""
     return (jax := if_imported("jax")) is not None and isinstance(value, jax.core.Tracer)
+
+
+def is_of_jax(value: object) -> bool:
+    """Whether it is an array of JAX's, traced or not."""
+    return type(value) is not np.ndarray and (jax := if_imported("jax")) is not None and isinstance(value, jax.Array)
+
+
+def overlap(a: Array, b: Array) -> bool:
+    """Whether two NumPy arrays share an element. Two that own their memory do not."""
+    return a is b and a.size > 0 if a.base is None and b.base is None else np.shares_memory(a, b)
+
+
+def plain_layout(type: Type) -> tuple[np.dtype[Any], Shape | None] | None:
+    """The dtype and the shape of the arrays that are surely values of this type as they are."""
+    if not holds_numbers(type) or type.is_scalable or _is_odd(type.scalar.scalar):
+        return None
+    return type.dtype, array_dims(type)
+
+
+def _is_odd(scalar: Type) -> bool:
+    return isinstance(scalar, IntegerType) and scalar.width not in (1, 8, 16, 32, 64)
 
 
 def convert(value: Array, type: Type) -> Array:
@@ -48,8 +70,7 @@ def convert(value: Array, type: Type) -> Array:
         raise RunError(f"got {f'the shape {array.shape}' if array.shape else 'a scalar'}.")
     if is_tracer(array):
         return _cast_tracer(array, type.dtype)
-    is_odd = isinstance(scalar, IntegerType) and scalar.width not in (1, 8, 16, 32, 64)
-    return array if array.dtype == type.dtype and not is_odd else cast(np.asarray(array), scalar)
+    return array if array.dtype == type.dtype and not _is_odd(scalar) else cast(np.asarray(array), scalar)
 
 
 def _as_array(value: Array, rounds: bool) -> Array:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tensorlab.backends.arguments import is_tracer
+from tensorlab.backends.arguments import is_of_jax, is_tracer, overlap
 from tensorlab.backends.protocol import Backend, Device
 from tensorlab.backends.reference.interpreter import Interpreter
 from tensorlab.backends.signature import Signature
 from tensorlab.dialects._implementations import on_change
-from tensorlab.ir import Error, Module, Op, RunError, suggestion
-from tensorlab.ir.loading import loading_jax
+from tensorlab.ir import Error, Module, RunError, suggestion
+from tensorlab.ir.loading import loading_jax, uninterrupted
 from tensorlab.ir.machine import Array
+
+if TYPE_CHECKING:
+    from tensorlab.backends.native.direct import Kernels
 
 
 def _jax() -> type[Backend]:
@@ -26,15 +29,51 @@ def _jax() -> type[Backend]:
 
 def _native() -> type[Backend]:
     with loading_jax():
-        from tensorlab.backends.native.calling import Native
+        from tensorlab.backends.native.xla import Native
     return Native
 
 
 BACKENDS: dict[str, Callable[[], type[Backend]]] = {"jax": _jax, "reference": lambda: Interpreter, "native": _native}
 """JAX and LLVM are loaded only when a program needs them."""
 
-_prepared: WeakKeyDictionary[Module, dict[tuple[type[Backend], Op], Backend]] = WeakKeyDictionary()
-on_change.append(_prepared.clear)
+
+class Entry:
+    """A function of a module, with what the backends have compiled for it."""
+
+    def __init__(self, signature: Signature) -> None:
+        self.signature = signature
+        self._backends: dict[str, Backend] = {}
+        self._kernels: Kernels | None = None
+
+    def on(self, backend: str) -> Backend:
+        kind = BACKENDS[backend]()
+        if backend not in self._backends:
+            self._backends[backend] = kind(self.signature)
+        return self._backends[backend]
+
+    @property
+    def kernels(self) -> Kernels:
+        """Native code, to be called without JAX."""
+        if self._kernels is None:
+            with uninterrupted():
+                from tensorlab.backends.native.direct import Kernels
+            self._kernels = Kernels(self.signature)
+        return self._kernels
+
+
+_entries: WeakKeyDictionary[Module, dict[str | None, Entry]] = WeakKeyDictionary()
+on_change.append(_entries.clear)
+
+
+def entry_of(m: Module, name: str | None) -> Entry:
+    """It lasts as long as the module does."""
+    try:
+        return _entries[m][name]
+    except (KeyError, TypeError):  # `Signature` explains what is wrong with a key that is no module or no name.
+        pass
+    signature, known = Signature(m, name), _entries.setdefault(m, {})
+    known[name] = known.setdefault(signature.name, Entry(signature))
+    return known[name]
 
 
 def run(m: Module, *args: object, entry: str | None = None, backend: str = "jax", device: Device = None) -> Any:
@@ -48,9 +87,11 @@ def run(m: Module, *args: object, entry: str | None = None, backend: str = "jax"
         device: `"cpu"`, `"gpu"`, `"tpu"` or one of `jax.devices()`.
     """
     check_backend(backend)
-    signature = Signature(m, entry)
-    leaves = signature.leaves(args)
-    outcome = prepared(m, signature, backend).run(signature.convert(leaves), device)
+    signature = (function := entry_of(m, entry)).signature
+    values = signature.convert(leaves := signature.leaves(args))
+    if backend == "native" and device in (None, "cpu") and not any(map(is_of_jax, values)):
+        return signature.returned(_run_in_place(function, leaves, values))
+    outcome = function.on(backend).run(values, device)
     _write_back(signature, leaves, outcome.written)
     return signature.returned(outcome.results)
 
@@ -62,11 +103,11 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
     read-only. A single output is returned bare. On the `reference` backend it cannot be traced.
     """
     check_backend(backend)
-    signature = Signature(m, entry)
+    signature = entry_of(m, entry).signature
 
     def function(*args: object) -> Any:
         values = signature.convert(signature.leaves(args))
-        results, written, _ = prepared(m, signature, backend)(values)
+        results, written, _ = entry_of(m, entry).on(backend)(values)
         return signature.returned(
             results, [written[at] if at in written else values[at].copy() for at in signature.writable]
         )
@@ -81,27 +122,44 @@ def check_backend(backend: str) -> None:
         raise Error(f"unknown backend {backend!r}.{hint}")
 
 
-def prepared(m: Module, signature: Signature, backend: str) -> Backend:
-    """The function, ready to run on a backend. What was compiled for it lasts as long as the module does."""
-    known, kind = _prepared.setdefault(m, {}), BACKENDS[backend]()
-    if (key := (kind, signature.function)) not in known:
-        known[key] = kind(signature)
-    return known[key]
+def _run_in_place(function: Entry, leaves: Sequence[object], values: list[Array]) -> list[Array]:
+    """Native code works on the caller's own arrays, where those have the right dtype."""
+    executable = function.kernels.executable(values)
+    if not executable.written:
+        return executable(values)
+    arrays = _updatable(function.signature, leaves, executable.written)
+    for at, value in enumerate(values):
+        if at in executable.written:
+            values[at] = value if value is leaves[at] else value.copy()
+        elif (
+            value is not leaves[at] or at not in function.signature.memrefs
+        ):  # These have values, which no write changes.
+            values[at] = value.copy() if any(overlap(value, array) for array in arrays.values()) else value
+    results = executable.or_nothing(values)
+    for at, array in arrays.items():
+        if array is not values[at]:
+            array[...] = values[at]
+    return results
 
 
 def _write_back(signature: Signature, leaves: Sequence[object], written: Mapping[int, Array]) -> None:
     """Updates all of the caller's arrays, or none of them."""
     if any(map(is_tracer, written.values())):
         raise RunError("run cannot update a memref under jit, grad or vmap. Use to_jax, which returns its contents.")
+    for at, array in _updatable(signature, leaves, written).items():
+        array[...] = written[at]
+
+
+def _updatable(signature: Signature, leaves: Sequence[object], written: Iterable[int]) -> dict[int, Array]:
+    """The NumPy arrays among the written arguments, once each is seen to be fit for that."""
     arrays = {at: leaf for at in signature.memrefs if isinstance(leaf := leaves[at], np.ndarray)}
-    updates = {at: np.asarray(contents) for at, contents in written.items() if at in arrays}
-    for at, contents in updates.items():
-        if not arrays[at].flags.writeable:
+    updated = {at: arrays[at] for at in written if at in arrays}
+    for at, array in updated.items():
+        if not array.flags.writeable:
             raise signature.refuse(at, "is written, but its array is read-only.")
-        if not np.can_cast(contents.dtype, arrays[at].dtype):
-            raise signature.refuse(at, f"is written, so it needs an array of {contents.dtype}, not {arrays[at].dtype}.")
-        for other, array in arrays.items():
-            if other != at and np.shares_memory(arrays[at], array):
+        if (dtype := signature.inputs[at].dtype) != array.dtype and not np.can_cast(dtype, array.dtype):
+            raise signature.refuse(at, f"is written, so it needs an array of {dtype}, not {array.dtype}.")
+        for other in arrays:
+            if other != at and overlap(array, arrays[other]):
                 raise signature.refuse(at, f"is written, so it must not overlap argument {other}. Pass a copy.")
-    for at, contents in updates.items():
-        arrays[at][...] = contents
+    return updated

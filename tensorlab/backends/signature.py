@@ -7,16 +7,19 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from tensorlab.analysis.entries import find_entry
-from tensorlab.backends.arguments import convert
+from tensorlab.backends.arguments import convert, plain_layout
 from tensorlab.backends.evaluator import laid_out
 from tensorlab.backends.program import program_of
 from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.ir import Error, MemRefType, Module, RunError, UnsupportedError, counted, listed
 from tensorlab.ir.machine import Array, Memref
 from tensorlab.rewrite import Trace
+
+_PLAIN = frozenset([np.ndarray, bool, int, float, complex])
 
 
 class Outcome(NamedTuple):
@@ -47,6 +50,7 @@ class Signature:
         marks = attr.value if (attr := self.function.attrs.get("arg_attrs")) else [()] * len(self.inputs)
         self.memrefs = [at for at, type in enumerate(self.inputs) if isinstance(type, MemRefType)]
         self.writable = [at for at in self.memrefs if READ_ONLY not in marks[at]]
+        self._layouts = [*map(plain_layout, self.inputs)]
         self.trees = module.metadata.get("pytrees") if self.name == "main" else None
         if self.trees and [tree.num_leaves for tree in self.trees] != [len(self.inputs), len(self.results)]:
             self.trees = None  # A pass changed the signature, so they describe another function.
@@ -83,11 +87,12 @@ class Signature:
 
     def convert(self, leaves: Sequence[object]) -> list[Array]:
         values = []
-        for at, (leaf, type) in enumerate(zip(leaves, self.inputs, strict=True)):
+        for at, (leaf, layout) in enumerate(zip(leaves, self._layouts, strict=True)):
             try:
-                values.append(convert(leaf, type))
+                is_ready = type(leaf) in _PLAIN and ((array := np.asarray(leaf)).dtype, array.shape) == layout
+                values.append(array if is_ready else convert(leaf, self.inputs[at]))
             except RunError as error:
-                raise self.refuse(at, f"has the type {type}, but {error.message}") from None
+                raise self.refuse(at, f"has the type {self.inputs[at]}, but {error.message}") from None
         return values
 
     def memref(self, at: int, contents: Array, kind: Callable[..., Memref]) -> Memref:

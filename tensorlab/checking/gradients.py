@@ -56,11 +56,11 @@ def gradient_of(subject: Subject, args: Arguments, seed: int) -> Module:
         import jax
 
         from tensorlab.backends.jax.x64 import needs_x64
-        from tensorlab.backends.running import prepared
+        from tensorlab.backends.running import entry_of
         from tensorlab.frontends import from_jax
 
     moving = [at for at, arg in enumerate(args) if is_inexact(arg)]
-    function = prepared(subject.module, subject.signature, "jax")
+    function = entry_of(subject.module, subject.signature.name).on("jax")
     space = subject.with_destinations(args)[len(args) :]
 
     def weighted(*leaves: Array) -> Array:

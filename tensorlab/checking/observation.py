@@ -16,7 +16,7 @@ from tensorlab.backends.arguments import convert
 from tensorlab.backends.faults import BudgetError, CrashError, UndefinedError
 from tensorlab.backends.reference.interpreter import interpret
 from tensorlab.backends.reference.machine import Hooks
-from tensorlab.backends.running import prepared
+from tensorlab.backends.running import entry_of
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.checking.arrays import is_integer, on_host
 from tensorlab.checking.runs import Runs
@@ -259,7 +259,7 @@ class Subject:
         self._compiled.add(shapes)
         try:
             with redirect_stdout(io.StringIO()) as text:
-                outcome = prepared(self.module, self.signature, backend).run(values)
+                outcome = entry_of(self.module, self.signature.name).on(backend).run(values)
         except RunError as error:
             return replace(_stopped(error), cost=cost)
         outputs = _outputs(outcome, text.getvalue().splitlines())

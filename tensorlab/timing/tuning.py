@@ -159,7 +159,7 @@ class _Search:
 
     def _prepared(self, name: str, module: Module) -> tuple[ModuleRunner, dict[str, Array]]:
         """Compiled and run once, with what that left: the results, and each argument whether it was written or not."""
-        from tensorlab.backends.native.calling import Native
+        from tensorlab.backends.native.xla import Native
         from tensorlab.timing.runners import ModuleRunner
 
         signature = Signature(module, self.entry if self.entry in module.symbols else None)

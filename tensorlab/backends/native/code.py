@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorlab.backends.signature import Signature
 from tensorlab.ir import Displayable, Error, Module, ShapedType
-from tensorlab.ir.loading import loading_jax
+from tensorlab.ir.loading import uninterrupted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,12 +33,12 @@ def native_code(m: Module, *args: object, entry: str | None = None) -> NativeCod
         args: The code is specialised for their shapes. They can be left out if all shapes are static.
         entry: The function's name. By default `main`, or the only public function.
     """
-    with loading_jax():
-        from tensorlab.backends.native.calling import Native
+    with uninterrupted():
+        from tensorlab.backends.native.direct import Kernels
         from tensorlab.backends.native.engine import cpu_name, engine
 
     signature = Signature(m, entry)
-    program = Native(signature)
+    program = Kernels(signature)
     if args:
         values = signature.convert(signature.leaves(args))
     elif program.sizing or not all(type.is_static for type in signature.inputs if isinstance(type, ShapedType)):

@@ -21,7 +21,7 @@ MAX_OPTIMISED_DEPTH = 32
 
 TRUE = constant(1, "i1")
 RUN = Register("%run", "ptr")
-"""Every routine's first argument: the state of this call, which only `runtime.ll` looks into."""
+"""Every routine's first argument: the state of this call, which only the runtime looks into."""
 
 
 class Routine(Function):
@@ -33,11 +33,21 @@ class Routine(Function):
         self.holders: list[Register] = []
         self.stack_bytes = 0
         self.failures = 0
+        """How many checks it has. Neither an interrupt nor a lack of memory is the program's failure."""
+        self.written: frozenset[Buffer] = frozenset()
+        self.at_risk: frozenset[Buffer] = frozenset()
+        """What may have been written so far, and what may have been by the time that a check fails."""
+        self.listens = False
+        """Whether it has a loop that Ctrl-C stops."""
         self.deepest = 0
 
     def fail_if(self, condition: Register, message: str, location: Location, *details: Register) -> None:
         """The message has a `{}` for each detail. Of vectors, the first lane that fails is reported."""
-        self.failures += 1
+        if condition.number != 0:
+            self.failures += 1
+            self.give_up_if(condition, message, location, *details)
+
+    def give_up_if(self, condition: Register, message: str, location: Location, *details: Register) -> None:
         failure, onwards = self.fresh("fail"), self.fresh("ok")
         self.do(f"br {self.any(condition)}, label {failure}, label {onwards}")
         self.start(failure)
@@ -50,9 +60,13 @@ class Routine(Function):
         self.jump("%exit", then=onwards)
 
     def stop_if_asked(self, location: Location) -> None:
-        self.unit.declarations["@tensorlab_stop = external global i32"] = None
-        asked = self.let("load volatile i32, ptr @tensorlab_stop", "i32")
-        self.fail_if(self.compare("ne", asked, 0), "the run was interrupted.", location)
+        if not self.listens:
+            self.unit.declarations["declare ptr @tensorlab_bell(ptr) nounwind"], self.listens = None, True
+            self.prologue.append(f"  %bell = call ptr @tensorlab_bell({RUN})")
+        is_ringing = self.compare("ne", self.let("load volatile i32, ptr %bell", "i32"), 0)
+        with self.when(is_ringing):
+            is_over = self.service("is_interrupted", "i1", attributes="cold memory(inaccessiblemem: readwrite)")
+            self.give_up_if(is_over, "the run was interrupted.", location)
 
     def service(self, name: str, element: str, *args: Register, attributes: str = "") -> Register:
         return self.call(f"tensorlab_{name}", element, RUN, *args, attributes=attributes)
@@ -78,7 +92,7 @@ class Place(NamedTuple):
     atomic: bool = False
     """Whether other threads may be reducing into the same elements."""
     holder: Register | None = None
-    """The block and the size of heap memory."""
+    """Where the block of heap memory is noted."""
 
 
 @dataclass

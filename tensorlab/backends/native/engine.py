@@ -1,22 +1,25 @@
-"""Turns LLVM IR into machine code for this CPU, and makes it a target that `jax.ffi` can call."""
+"""Turns LLVM IR into machine code for this CPU, and links it to the runtime."""
 
 from __future__ import annotations
 
 import ctypes
 import hashlib
 import os
+import sys
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
-from threading import Lock
+from threading import Lock, get_ident, main_thread
+from typing import Any
 
-import jax
-import numpy as np
 from llvmlite import binding as llvm
 
 from tensorlab.ir import UnsupportedError
 
-_SERVICES = ("handle", "buffer", "fail", "failed", "reserve", "free", "parallel", "claim", "lock", "unlock", "stop")
-"""What `runtime.ll` offers to kernels, each as `tensorlab_NAME`."""
+_SERVICES = "handle buffer fail failed bell is_interrupted reserve free parallel claim lock unlock"
+"""What the runtime offers to kernels, each as `tensorlab_NAME`."""
+_CONTROLS = "reset call take owner pooled stop"
+"""What it offers to Python."""
 
 _HANDLER = """
 declare ptr @tensorlab_handle(ptr, ptr)
@@ -25,20 +28,18 @@ define ptr @handler(ptr %frame) {
   ret ptr %error
 }
 """
-_SELF_TEST = """
-declare ptr @tensorlab_buffer(ptr, i64, i64)
-define void @kernel(ptr %run) {
-  %argument = call ptr @tensorlab_buffer(ptr %run, i64 0, i64 1)
-  %result = call ptr @tensorlab_buffer(ptr %run, i64 1, i64 0)
-  %number = load i32, ptr %argument
-  store i32 %number, ptr %result
-  ret void
-}
-"""
 
 
 def cpu_name() -> str:
     return str(llvm.get_host_cpu_name())
+
+
+def runtime_source() -> str:
+    parts = sorted(files(__package__).joinpath("runtime").iterdir(), key=lambda part: part.name)
+    texts = [part.read_text() for part in parts if part.name.endswith(".ll")]
+    # A type must be defined before its first use.
+    lines = "\n".join(texts).splitlines()
+    return "\n".join(sorted(lines, key=lambda line: " = type " not in line))
 
 
 class Engine:
@@ -51,12 +52,33 @@ class Engine:
         # JITLink keeps code beside its constants. The older linker may put them out of reach, and then aborts.
         self.jit = llvm.create_lljit_compiler(self.machine, use_jit_link=True, suppress_errors=True)
         self.libraries: dict[str, llvm.ResourceTracker] = {}
-        runtime = self._parse(files(__package__).joinpath("runtime.ll").read_text())
+        runtime = self._parse(runtime_source())
         builder = llvm.JITLibraryBuilder().add_object_img(self._machine(0).emit_object(runtime)).add_current_process()
-        for name in _SERVICES:
+        for name in f"{_SERVICES} {_CONTROLS}".split():
             builder.export_symbol(f"tensorlab_{name}")
         self.runtime = builder.link(self.jit, "tensorlab_runtime")
         self.stop = ctypes.c_int32.from_address(self.runtime["tensorlab_stop"])
+        """While this is not zero, the kernels that XLA has called give up."""
+        self.pooled_bytes = ctypes.c_int64.from_address(self.runtime["tensorlab_pooled"])
+        number, anything = ctypes.c_size_t, ctypes.py_object
+        self.call = self._function("call", anything, number, anything, number, number)
+        self.take = self._function("take", number, number)
+        self.owner = self._function("owner", anything, number)
+        self._reset = self._function("reset", None, number, number, number)
+        self._start_on(main_thread().ident)
+        os.register_at_fork(before=self.lock.acquire, after_in_parent=self.lock.release, after_in_child=self._forked)
+
+    def _function(self, name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
+        """One that is entered with the GIL, and may raise."""
+        return ctypes.PYFUNCTYPE(result, *parameters)(self.runtime[f"tensorlab_{name}"])
+
+    def _start_on(self, thread: int | None) -> None:
+        processors = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        self._reset(processors, thread, object.__basicsize__)
+
+    def _forked(self) -> None:
+        self.lock.release()
+        self._start_on(get_ident())
 
     @staticmethod
     def _machine(level: int) -> llvm.TargetMachine:
@@ -84,20 +106,19 @@ class Engine:
             module = self._optimise(source)
             return str(module), self.machine.emit_assembly(module)
 
-    def register(self, source: str) -> str:
-        """Compiles a unit that defines `@kernel(ptr %run)`, unless it has been, and gives its target's name."""
+    def load(self, source: str) -> llvm.ResourceTracker:
+        """Compiles a unit that defines `@kernel(ptr %run)`, unless it has been. XLA calls that through `handler`."""
         name = f"tensorlab_{hashlib.sha256(source.encode()).hexdigest()[:32]}"
         with self.lock:
             if name not in self.libraries:
                 code = self.machine.emit_object(self._optimise(source + _HANDLER))
                 builder = llvm.JITLibraryBuilder().add_object_img(code).add_jit_library(self.runtime.name)
+                builder.add_current_process().export_symbol("kernel").export_symbol("handler")
                 try:
-                    library = builder.add_current_process().export_symbol("handler").link(self.jit, name)
+                    self.libraries[name] = builder.link(self.jit, name)
                 except RuntimeError as error:
                     raise UnsupportedError(f"this program needs a function that this machine lacks: {error}") from None
-                self.libraries[name] = library
-                jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(library["handler"]), platform="cpu")
-        return name
+        return self.libraries[name]
 
 
 _only_engine, _starting = cache(Engine), Lock()
@@ -106,17 +127,7 @@ _only_engine, _starting = cache(Engine), Lock()
 
 @cache
 def engine() -> Engine:
-    """XLA promises its calling convention for only a year, so a trivial kernel tries it before any other does."""
     if os.name != "posix":
         raise UnsupportedError("the native backend needs Linux or macOS.")
     with _starting:
-        made = _only_engine()
-    try:
-        with jax.core.eval_context(), jax.default_device(jax.local_devices(backend="cpu")[0]):
-            call = jax.ffi.ffi_call(made.register(_SELF_TEST), jax.ShapeDtypeStruct((), np.int32))
-            problem = "" if int(call(np.int32(0), np.int32(42))) == 42 else "a test kernel gave a wrong answer."
-    except RuntimeError as error:
-        problem = str(error).partition("\n")[0]
-    if problem:
-        raise UnsupportedError(f"the native backend does not work with JAX {jax.__version__}: {problem}")
-    return made
+        return _only_engine()

@@ -1,4 +1,4 @@
-"""How a failure travels from machine code, through XLA's error, to a located `RunError`."""
+"""How a failure travels from machine code, as text, to a located `RunError`."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ def _tag(location: Location) -> str:
 
 def message_of(message: str, location: Location, details: int) -> bytes:
     """A format for C's `printf`. It names the place itself, for a caller under `jit`, who sees XLA's error."""
-    text = f"{message[:300]} [at {_place(location)[-120:]}, #{_tag(location)}]"
+    text = f"{message[:300]} [at {_place(location)[-120:].replace(' [at ', ' ')}, #{_tag(location)}]"
     return text.replace("%", "%%").replace("{}", "%lld", details).encode(errors="replace").replace(b"\0", b" ") + b"\0"
 
 
-def error_of(error: Exception, module: Module) -> RunError:
-    if found := re.search(r"ABORTED: (.*) \[at .*, #(\w{12})\]", str(error), re.DOTALL):
-        return RunError(found[1], next((op.location for op in module.walk() if _tag(op.location) == found[2]), None))
-    return RunError(f"XLA could not run the program: {str(error).splitlines()[0]}")
+def error_of(text: str, module: Module) -> RunError:
+    """The text ends as `message_of` made it."""
+    message, tag = text.rpartition(" [at ")[0], text[-13:-1]
+    return RunError(message, next((op.location for op in module.walk() if _tag(op.location) == tag), None))

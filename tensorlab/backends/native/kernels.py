@@ -24,6 +24,10 @@ class Kernel(NamedTuple):
     outputs: list[tuple[tuple[int, ...], np.dtype[np.generic]]]
     written: list[int]
     """XLA starts each of these outputs as a copy of its argument, or as the argument itself if that was donated."""
+    at_risk: list[int]
+    """The arguments that a failure may leave half written."""
+    is_long: bool
+    """Whether it listens for Ctrl-C."""
 
 
 def generate(module: Module, nest: Nest) -> Kernel:
@@ -63,7 +67,9 @@ def generate(module: Module, nest: Nest) -> Kernel:
         if isinstance(result, Whole) and (source := c.places[result.buffer].pointer) != target:
             memory.copy(c, source, target, result.buffer)
     f.finish()
-    return Kernel(str(unit), outputs, written)
+    at_risk = [at for at in written if nest.arguments[at] in f.at_risk]
+    is_long = any(isinstance(each, Routine) and each.listens for each in unit.functions)
+    return Kernel(str(unit), outputs, written, at_risk, is_long)
 
 
 def _variable_at(c: Context, pointer: Register, type: Type) -> Buffer:

@@ -51,7 +51,19 @@ def declare(c: Context, buffer: Buffer, location: Location) -> None:
         pointer = f.slot(type, buffer.name, zeroed=True, align=64 if buffer.shape else 8)
         c.places[buffer] = place_at(c, pointer, buffer.shape, lanes)
         return
-    shape, total = [], constant(buffer.element.dtype.itemsize * lanes)
+    if size is not None and size * lanes <= MAX_ALLOCATION_BYTES:
+        shape, total = buffer.shape, constant(size * lanes)
+    else:
+        shape, total = _measured(c, buffer, lanes, location)
+    f.holders.append(holder := f.slot("ptr", "holder", zeroed=True))
+    pointer = f.call("tensorlab_reserve", "ptr", holder, total)
+    f.give_up_if(f.compare("eq", pointer, Register("null", "ptr")), "there is no memory for {} bytes.", location, total)
+    c.places[buffer] = place_at(c, pointer, shape, lanes)._replace(holder=holder)
+
+
+def _measured(c: Context, buffer: Buffer, lanes: int, location: Location) -> tuple[tuple[Expr, ...], Register]:
+    """The shape as it is now, and the number of bytes, once those are checked."""
+    f, shape, total = c.f, [], constant(buffer.element.dtype.itemsize * lanes)
     for extent in buffer.shape:
         x = evaluate(c, extent)
         shape.append(extent if extent.number is not None else c.bind(x, index))
@@ -60,10 +72,7 @@ def declare(c: Context, buffer: Buffer, location: Location) -> None:
         product = f.binary("fmul", f.cast("uitofp", total, "double"), f.cast("uitofp", x, "double"))
         total = f.cast("fptoui", f.intrinsic("minnum", product, 2.0 * MAX_ALLOCATION_BYTES), "i64")
     c.fail_if(f.compare("ugt", total, MAX_ALLOCATION_BYTES), TOO_LARGE, location)
-    f.holders.append(holder := f.slot("{ ptr, i64 }", "holder", zeroed=True))
-    pointer = f.call("tensorlab_reserve", "ptr", holder, total)
-    c.fail_if(f.compare("eq", pointer, Register("null", "ptr")), "there is no memory for {} bytes.", location, total)
-    c.places[buffer] = place_at(c, pointer, tuple(shape), lanes)._replace(holder=holder)
+    return tuple(shape), total
 
 
 def count_of(c: Context, buffer: Buffer) -> Register:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
-from tensorlab.backends.native import checks, memory, threads, vectors
+from tensorlab.backends.native import checks, interrupts, memory, threads, vectors
 from tensorlab.backends.native.context import TRUE, Context, facts_inside
 from tensorlab.backends.native.operations import LLVM
 from tensorlab.backends.native.reductions import carries_a_value
@@ -18,9 +20,6 @@ from tensorlab.passes.meanings import is_scalar_function
 MAX_UNROLLED = 4096
 """The most statements that unrolling makes of one nest. Beyond it, a marked loop stays a loop."""
 
-_BRIEF = 1 << 24
-"""A nest that runs fewer statements than this is over too soon to be worth interrupting."""
-
 _MOST_ITERATIONS = (1 << 63) - 1
 
 
@@ -30,11 +29,15 @@ def emit(c: Context, body: Body) -> None:
     last_uses = {buffer: each for each in body for buffer in each.touches} if not c.depth else {}
     freed = {each.buffer for each in body if isinstance(each, Declare) and each.freed}
     for statement in body:
+        failures = c.f.failures
         try:
             _statement(c, statement)
         except UnsupportedError as error:
             raise error.at(statement.location) from None
         c.forget(statement.writes)
+        c.f.written |= statement.writes
+        if c.f.failures > failures:
+            c.f.at_risk = c.f.written
         for buffer in freed.intersection(statement.touches):
             if last_uses.get(buffer) is statement and (holder := c.places[buffer].holder):
                 c.f.call("tensorlab_free", "void", holder)
@@ -131,7 +134,8 @@ def _iterations(c: Context, loop: Loop, first: Register, count: Register) -> Non
 def _as_marked(c: Context, loop: Loop, first: Register, count: Register) -> None:
     can_vectorize = VECTORIZE in loop.marks and c.lanes == 1 and loop.step.number and not c.is_cold
     if can_vectorize and (varying := vectors.varying_locals(loop)) is not None:
-        vectors.vectorize(c, loop, varying, first, count, emit)
+        with _in_stretches(c, loop, first, count) as (inner, start, length):
+            vectors.vectorize(inner, loop, varying, start, length, emit)
     elif UNROLL in loop.marks and count.number and c.copies * count.number * len([*walk(loop.body)]) <= MAX_UNROLLED:
         for number in range(count.number):
             _iteration(replace(c, copies=c.copies * count.number), loop, first, constant(number))
@@ -141,13 +145,33 @@ def _as_marked(c: Context, loop: Loop, first: Register, count: Register) -> None
 
 def _serially(c: Context, loop: Loop, first: Register, count: Register) -> None:
     guard, end = _guard_of(loop), c.f.fresh("break")
-    with c.f.counting(0, count, hint=loop.variable.name, is_cold=c.is_cold) as number:
+    listens = interrupts.is_long(c, loop) and (guard is not None or c.is_cold or interrupts.is_heavy(c, loop))
+    with (
+        nullcontext((c, first, count)) if listens else _in_stretches(c, loop, first, count) as (inner, start, length),
+        c.f.counting(0, length, hint=loop.variable.name, is_cold=c.is_cold) as number,
+    ):
         if guard is not None and c.lanes == 1:
             c.f.leave_unless(evaluate(c.nested(), guard), end)
-        if _has_loops(loop) and c.depth < 2 and _work(loop) > _BRIEF:
+        if listens:
             c.f.stop_if_asked(loop.location)
-        _iteration(c, loop, first, number)
+        _iteration(inner, loop, start, number)
     c.f.jump(end)
+
+
+@contextmanager
+def _in_stretches(
+    c: Context, loop: Loop, first: Register, count: Register
+) -> Iterator[tuple[Context, Register, Register]]:
+    """Gives the first value and the length of each stretch of a long loop, and listens for Ctrl-C between them."""
+    if not interrupts.is_long(c, loop):
+        yield c, first, count
+        return
+    f, most = c.f, interrupts.stretch_of(c, loop)
+    with f.counting(0, f.binary("add", f.binary("udiv", f.binary("sub", count, 1), most), 1), hint="stretch") as number:
+        f.stop_if_asked(loop.location)
+        done = f.binary("mul", number, most)
+        start = f.binary("add", first, f.binary("mul", done, evaluate(c, loop.step)))
+        yield c.nested(), start, f.intrinsic("umin", f.binary("sub", count, done), most)
 
 
 def _guard_of(loop: Loop) -> Expr | None:
@@ -166,12 +190,6 @@ def _iteration(c: Context, loop: Loop, first: Register, number: Register) -> Non
 
 def _has_loops(loop: Loop) -> bool:
     return any(isinstance(statement, Loop | While) for statement in walk(loop.body))
-
-
-def _work(statement: Statement) -> int:
-    count = statement.trip_count if isinstance(statement, Loop) else 1
-    inside = sum(_work(inner) for body in statement.bodies for inner in body)
-    return 1 + (_BRIEF if count is None else count) * inside
 
 
 def _effect(c: Context, effect: Effect) -> None:

@@ -48,9 +48,8 @@ def parallelize(c: Context, loop: Loop, first: Register, count: Register, iterat
     task.finish()
 
     f.service("parallel", "void", Register(name, "ptr"), captured, count)
-    if task.failures:
-        f.failures += task.failures
-        f.leave_unless(f.compare("eq", f.service("failed", "i64"), 0), "%exit")
+    f.failures += task.failures
+    f.leave_unless(f.compare("eq", f.service("failed", "i64"), 0), "%exit")
 
 
 def _capture(c: Context, inner: Context, loop: Loop, start: Expr) -> Register:

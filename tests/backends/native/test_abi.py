@@ -1,15 +1,14 @@
-"""The structs in `runtime.ll` are laid out as in the header that jaxlib ships."""
+"""The structs in `runtime/xla.ll` are laid out as in the header that jaxlib ships."""
 
 import ctypes
 import re
-from importlib.resources import files
 from pathlib import Path
 
 import jax.ffi
 import pytest
 from llvmlite import binding as llvm
 
-from tensorlab.backends.native.engine import engine
+from tensorlab.backends.native.engine import engine, runtime_source
 
 HEADER = re.sub(r"//.*", "", Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text())
 
@@ -29,8 +28,7 @@ def c_type(text):
 
 
 def offsets_in(name, count):
-    source = files("tensorlab.backends.native").joinpath("runtime.ll").read_text()
-    struct = llvm.parse_assembly(f"{source}\n@it = external global %{name}", llvm.create_context())
+    struct = llvm.parse_assembly(f"{runtime_source()}\n@it = external global %{name}", llvm.create_context())
     layout = struct.get_global_variable("it").global_value_type
     return [engine().machine.target_data.get_element_offset(layout, at) for at in range(count)]
 

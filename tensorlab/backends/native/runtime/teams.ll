@@ -1,19 +1,4 @@
-; What every compiled kernel shares: XLA's calling convention, errors, heap memory and threads.
-
-; The structs of xla/ffi/api/c_api.h, version 0.3, up to the last field that is used. Each starts with its size.
-%Version = type { i64, ptr, i32, i32 }
-%Metadata = type { i64, %Version, i32, i64 }
-%MetadataExtension = type { i64, i32, ptr, ptr }
-%Buffer = type { i64, ptr, i32, ptr }
-%Buffers = type { i64, ptr, i64, ptr, ptr }
-%CallFrame = type { i64, ptr, ptr, ptr, i32, %Buffers, %Buffers }
-%Api = type { i64, ptr, %Version, ptr, [13 x ptr] }
-%ErrorArgs = type { i64, ptr, ptr, i32 }
-%ScheduleArgs = type { i64, ptr, ptr, ptr, ptr }
-%ThreadsArgs = type { i64, ptr, ptr, ptr }
-
-; One call of a kernel: XLA's frame, its team or null, whether it failed, and why.
-%Run = type { ptr, ptr, i64, [2048 x i8] }
+; Parallel loops: how threads share the iterations.
 
 ; The threads that share a call's parallel loops. It is on the heap, since a helper may start after the call is over.
 ;   0 references   1 threads   2 helpers asked for and not yet gone   3 helpers inside the loop
@@ -23,141 +8,33 @@
 ; The next iteration and the end of a thread's share, on a cache line of their own.
 %Share = type { [8 x i64], i64, i64, [6 x i64] }
 
-; Python sets this to make every running kernel give up.
-@tensorlab_stop = global i32 0
+; Direct calls take turns with one team, whose helpers are so still at hand for the next call.
+@shared = internal global %Team zeroinitializer, align 64
+@is.shared.taken = internal global i64 0
+@workers = internal global %Crew zeroinitializer
 
 declare ptr @calloc(i64, i64)
-declare ptr @malloc(i64)
-declare void @free(ptr)
-declare i32 @snprintf(ptr, i64, ptr, ...)
 declare i32 @sched_yield()
 declare i64 @llvm.smin.i64(i64, i64)
 declare i64 @llvm.smax.i64(i64, i64)
 
-; Calls function number %which of XLA's table.
-define internal ptr @xla(ptr %frame, i64 %which, ptr %args) {
-  %api.at = getelementptr %CallFrame, ptr %frame, i64 0, i32 2
-  %api = load ptr, ptr %api.at
-  %function.at = getelementptr %Api, ptr %api, i64 0, i32 4, i64 %which
-  %function = load ptr, ptr %function.at
-  %error = call ptr %function(ptr %args)
-  ret ptr %error
-}
-
-; Answers XLA's question about the handler's version, or runs the kernel. Gives null, or an error.
-define ptr @tensorlab_handle(ptr %frame, ptr %kernel) {
-entry:
-  %run = alloca %Run
-  %args = alloca %ErrorArgs
-  %extension.at = getelementptr %CallFrame, ptr %frame, i64 0, i32 1
-  %extension = load ptr, ptr %extension.at
-  %plain = icmp eq ptr %extension, null
-  br i1 %plain, label %execute, label %extended
-extended:
-  %kind.at = getelementptr %MetadataExtension, ptr %extension, i64 0, i32 1
-  %kind = load i32, ptr %kind.at
-  %asks = icmp eq i32 %kind, 1
-  br i1 %asks, label %describe, label %execute
-describe:
-  %metadata.at = getelementptr %MetadataExtension, ptr %extension, i64 0, i32 3
-  %metadata = load ptr, ptr %metadata.at
-  %version.at = getelementptr %Metadata, ptr %metadata, i64 0, i32 1
-  store %Version { i64 24, ptr null, i32 0, i32 3 }, ptr %version.at
-  %traits.at = getelementptr %Metadata, ptr %metadata, i64 0, i32 2
-  store i32 0, ptr %traits.at
-  %state.at = getelementptr %Metadata, ptr %metadata, i64 0, i32 3
-  store i64 0, ptr %state.at
-  ret ptr null
-execute:
-  %team.at = getelementptr %Run, ptr %run, i64 0, i32 1
-  %failed.at = getelementptr %Run, ptr %run, i64 0, i32 2
-  store ptr %frame, ptr %run
-  store ptr null, ptr %team.at
-  store i64 0, ptr %failed.at
-  call void %kernel(ptr %run)
-  %team = load ptr, ptr %team.at
-  %alone = icmp eq ptr %team, null
-  br i1 %alone, label %report, label %dismiss
-dismiss:
-  %open.at = getelementptr %Team, ptr %team, i64 0, i32 4
-  store atomic i64 -1, ptr %open.at seq_cst, align 8
-  call void @release(ptr %team)
-  br label %report
-report:
-  %failed = load i64, ptr %failed.at
-  %fine = icmp eq i64 %failed, 0
-  br i1 %fine, label %succeed, label %fail
-succeed:
-  ret ptr null
-fail:
-  %message = getelementptr %Run, ptr %run, i64 0, i32 3
-  %filled = insertvalue %ErrorArgs { i64 28, ptr null, ptr null, i32 10 }, ptr %message, 2
-  store %ErrorArgs %filled, ptr %args
-  %error = call ptr @xla(ptr %frame, i64 0, ptr %args)
-  ret ptr %error
-}
-
-; The memory of an argument, or of a result.
-define ptr @tensorlab_buffer(ptr %run, i64 %is.result, i64 %number) {
-  %frame = load ptr, ptr %run
-  %both = getelementptr %CallFrame, ptr %frame, i64 0, i32 5
-  %list.at = getelementptr %Buffers, ptr %both, i64 %is.result, i32 4
-  %list = load ptr, ptr %list.at
-  %buffer.at = getelementptr ptr, ptr %list, i64 %number
-  %buffer = load ptr, ptr %buffer.at
-  %data.at = getelementptr %Buffer, ptr %buffer, i64 0, i32 3
-  %data = load ptr, ptr %data.at
-  ret ptr %data
-}
-
-; Keeps the first failure of a run.
-define void @tensorlab_fail(ptr %run, ptr %format, i64 %a, i64 %b) {
-entry:
-  %failed.at = getelementptr %Run, ptr %run, i64 0, i32 2
-  %before = atomicrmw xchg ptr %failed.at, i64 1 seq_cst
-  %first = icmp eq i64 %before, 0
-  br i1 %first, label %write, label %done
-write:
-  %message = getelementptr %Run, ptr %run, i64 0, i32 3
-  call i32 (ptr, i64, ptr, ...) @snprintf(ptr %message, i64 2048, ptr %format, i64 %a, i64 %b)
-  br label %done
-done:
+define internal void @teams.reset(i64 %processors) {
+  %end = getelementptr %Team, ptr null, i64 1
+  %bytes = ptrtoint ptr %end to i64
+  call void @llvm.memset.p0.i64(ptr @shared, i8 0, i64 %bytes, i1 false)
+  call void @found(ptr @shared, i64 %processors)
+  store i64 0, ptr @is.shared.taken
+  %helpers = sub i64 %processors, 1
+  call void @crew.reset(ptr @workers, ptr @help, ptr @shared, i64 %helpers)
   ret void
 }
 
-define i64 @tensorlab_failed(ptr %run) {
-  %failed.at = getelementptr %Run, ptr %run, i64 0, i32 2
-  %failed = load atomic i64, ptr %failed.at seq_cst, align 8
-  ret i64 %failed
-}
-
-; Memory that starts on a cache line, or null. %holder is a block and its size, and is reused while it is large enough.
-define ptr @tensorlab_reserve(ptr %holder, i64 %bytes) {
-entry:
-  %size.at = getelementptr i64, ptr %holder, i64 1
-  %size = load i64, ptr %size.at
-  %needed = add i64 %bytes, 64
-  %fits = icmp ule i64 %needed, %size
-  br i1 %fits, label %align, label %grow
-grow:
-  call void @tensorlab_free(ptr %holder)
-  %new = call ptr @malloc(i64 %needed)
-  store ptr %new, ptr %holder
-  store i64 %needed, ptr %size.at
-  br label %align
-align:
-  %block = load ptr, ptr %holder
-  %address = ptrtoint ptr %block to i64
-  %negated = sub i64 0, %address
-  %gap = and i64 %negated, 63
-  %aligned = getelementptr i8, ptr %block, i64 %gap
-  ret ptr %aligned
-}
-
-define void @tensorlab_free(ptr %holder) {
-  %block = load ptr, ptr %holder
-  call void @free(ptr %block)
-  store { ptr, i64 } zeroinitializer, ptr %holder
+define internal void @found(ptr %team, i64 %processors) {
+  %some = call i64 @llvm.smax.i64(i64 %processors, i64 1)
+  %threads = call i64 @llvm.smin.i64(i64 %some, i64 64)
+  %threads.at = getelementptr %Team, ptr %team, i64 0, i32 1
+  store i64 1, ptr %team
+  store i64 %threads, ptr %threads.at
   ret void
 }
 
@@ -173,44 +50,65 @@ done:
   ret void
 }
 
-; The run's team, made at its first parallel loop with a seat for each thread of XLA's pool.
+; The run's team, found at its first parallel loop. A direct call that finds the shared one taken works alone.
 define internal ptr @team(ptr %run) {
 entry:
-  %args = alloca %ThreadsArgs
-  %count = alloca i64
   %team.at = getelementptr %Run, ptr %run, i64 0, i32 1
   %known = load ptr, ptr %team.at
   %missing = icmp eq ptr %known, null
-  br i1 %missing, label %make, label %done
+  br i1 %missing, label %choose, label %done
 done:
   ret ptr %known
+choose:
+  %frame = load ptr, ptr %run
+  %is.direct = icmp eq ptr %frame, null
+  br i1 %is.direct, label %try, label %ask
+try:
+  %was.taken = atomicrmw xchg ptr @is.shared.taken, i64 1 acquire
+  %is.ours = icmp eq i64 %was.taken, 0
+  br i1 %is.ours, label %share, label %make
+share:
+  store ptr @shared, ptr %team.at
+  ret ptr @shared
+ask:
+  %pool = call i64 @xla.threads(ptr %frame)
+  br label %make
 make:
+  %threads = phi i64 [ 1, %try ], [ %pool, %ask ]
   %end = getelementptr %Team, ptr null, i64 1
   %bytes = ptrtoint ptr %end to i64
   %team = call ptr @calloc(i64 1, i64 %bytes)
+  call void @found(ptr %team, i64 %threads)
   store ptr %team, ptr %team.at
-  store i64 1, ptr %team
-  store i64 1, ptr %count
-  %frame = load ptr, ptr %run
-  %context.at = getelementptr %CallFrame, ptr %frame, i64 0, i32 3
-  %context = load ptr, ptr %context.at
-  %with.context = insertvalue %ThreadsArgs { i64 32, ptr null, ptr null, ptr null }, ptr %context, 2
-  %filled = insertvalue %ThreadsArgs %with.context, ptr %count, 3
-  store %ThreadsArgs %filled, ptr %args
-  call ptr @xla(ptr %frame, i64 12, ptr %args)  ; Without a pool, the count stays 1.
-  %pool = load i64, ptr %count
-  %some = call i64 @llvm.smax.i64(i64 %pool, i64 1)
-  %threads = call i64 @llvm.smin.i64(i64 %some, i64 64)
-  %threads.at = getelementptr %Team, ptr %team, i64 0, i32 1
-  store i64 %threads, ptr %threads.at
   ret ptr %team
+}
+
+; Ends the run's use of its team.
+define internal void @dismiss(ptr %run) {
+entry:
+  %team.at = getelementptr %Run, ptr %run, i64 0, i32 1
+  %team = load ptr, ptr %team.at
+  %is.none = icmp eq ptr %team, null
+  br i1 %is.none, label %done, label %some
+some:
+  %is.shared = icmp eq ptr %team, @shared
+  br i1 %is.shared, label %hand.on, label %end
+hand.on:
+  store atomic i64 0, ptr @is.shared.taken release, align 8
+  br label %done
+end:
+  %open.at = getelementptr %Team, ptr %team, i64 0, i32 4
+  store atomic i64 -1, ptr %open.at seq_cst, align 8
+  call void @release(ptr %team)
+  br label %done
+done:
+  ret void
 }
 
 ; Runs %task(run, captured, seat) on this thread and on as many helpers as come in time. The pool may be busy, and this
 ; may be one of its threads, so no helper is waited for unless it has begun.
 define void @tensorlab_parallel(ptr %run, ptr %task, ptr %captured, i64 %trip.count) {
 entry:
-  %args = alloca %ScheduleArgs
   %team = call ptr @team(ptr %run)
   %threads.at = getelementptr %Team, ptr %team, i64 0, i32 1
   %helpers.at = getelementptr %Team, ptr %team, i64 0, i32 2
@@ -258,12 +156,13 @@ recruit:
   atomicrmw add ptr %team, i64 1 seq_cst
   atomicrmw add ptr %helpers.at, i64 1 seq_cst
   %frame = load ptr, ptr %run
-  %context.at = getelementptr %CallFrame, ptr %frame, i64 0, i32 3
-  %context = load ptr, ptr %context.at
-  %with.context = insertvalue %ScheduleArgs { i64 40, ptr null, ptr null, ptr @help, ptr null }, ptr %context, 2
-  %filled = insertvalue %ScheduleArgs %with.context, ptr %team, 4
-  store %ScheduleArgs %filled, ptr %args
-  call ptr @xla(ptr %frame, i64 11, ptr %args)
+  %is.direct = icmp eq ptr %frame, null
+  br i1 %is.direct, label %ours, label %theirs
+ours:
+  call void @crew.post(ptr @workers)
+  br label %count
+theirs:
+  call void @xla.recruit(ptr %frame, ptr %team)
   br label %count
 work:
   call void %task(ptr %run, ptr %captured, i64 0)
@@ -275,6 +174,12 @@ join:
   br i1 %empty, label %done, label %wait
 wait:
   call i32 @sched_yield()
+  %bell = call ptr @tensorlab_bell(ptr %run)
+  %rung = load volatile i32, ptr %bell
+  %is.quiet = icmp eq i32 %rung, 0
+  br i1 %is.quiet, label %join, label %listen
+listen:  ; A helper may be in an endless loop, and only this thread can hear Ctrl-C.
+  call i1 @tensorlab_is_interrupted(ptr %run)
   br label %join
 done:
   ret void
