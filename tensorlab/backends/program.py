@@ -35,6 +35,7 @@ from tensorlab.ir import (
     compatible_shapes,
     counted,
     find_dialect,
+    is_symbol_table,
     jax_rule,
     limits,
     symbols_in,
@@ -225,7 +226,7 @@ class Program:
         self.neighbours = {module.op: module.symbols}
         """For each symbol, the table that it stands in."""
         for op in module.op, *module.walk():
-            if "symbol_table" in op.decl.traits:
+            if is_symbol_table(op):
                 table = symbols_in(op)
                 self.neighbours.update(dict.fromkeys(table.values(), table))
         self.lanewise: Callable[[Op], Step] = cache(_LanewiseStep)

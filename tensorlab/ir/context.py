@@ -23,8 +23,7 @@ class Context:
 
     def symbol(self, name: str) -> Op:
         """The op of this name in the nearest symbol table."""
-        table = next(op for op in reversed(self.ancestors) if "symbol_table" in op.decl.traits)
-        symbols = self.tables[table]
+        symbols = next(self.tables[op] for op in reversed(self.ancestors) if op in self.tables)
         if name not in symbols:
             raise VerifyError(f"refers to @{name}, which is not defined.{suggestion(name, symbols, '@')}")
         return symbols[name]

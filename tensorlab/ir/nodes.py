@@ -309,6 +309,13 @@ def _unpickled(nested: list[Op], op: Op, metadata: dict[str, Any]) -> Module:
 Node = Module | Op | Region | Block
 
 
+def is_symbol_table(op: Op) -> bool:
+    """A foreign op, such as `gpu.module`, is known to be one by the functions and globals that it holds."""
+    if "unknown" in op.decl.traits:
+        return any("symbol" in inner.decl.traits for inner in op.inner_ops)
+    return "symbol_table" in op.decl.traits
+
+
 def symbols_in(table: Op) -> dict[str, Op]:
     """The ops directly inside a module or another symbol table, by name."""
     return {name: op for op in table.inner_ops if (name := op.symbol) is not None}

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorlab.ir.attributes import Attribute, Blob
-from tensorlab.ir.errors import VerifyError
+from tensorlab.ir.attributes import Attribute, Blob, OpaqueAttr
+from tensorlab.ir.errors import UnsupportedError, VerifyError
 from tensorlab.ir.types import ComplexType, FloatType, IndexType, IntegerType, ShapedType, Type, i1
 
 _DECIMAL_ELEMENTS = 100  # Beyond this, MLIR too prints a constant in hexadecimal.
@@ -227,6 +227,8 @@ def array_of(attr: Attribute) -> Any:
         return attr.number
     if isinstance(attr, IntegerAttr):
         return attr.type.dtype.type(attr.number)
+    if isinstance(attr, OpaqueAttr):
+        raise UnsupportedError(f"is the constant {attr!r}, whose elements tensorlab does not have.")
     return attr.value
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import combinations, starmap
 
 from tensorlab.ir.context import Context
 from tensorlab.ir.declaration import ValueSlot, call_hook
@@ -11,7 +12,7 @@ from tensorlab.ir.dialect import find_dialect
 from tensorlab.ir.dominance import Dominance
 from tensorlab.ir.errors import Error, VerifyError, counted, listed, require
 from tensorlab.ir.limits import MAX_NESTING
-from tensorlab.ir.nodes import Block, Module, Op, Region, symbols_in
+from tensorlab.ir.nodes import Block, Module, Op, Region, is_symbol_table, symbols_in
 from tensorlab.ir.types import compatible
 from tensorlab.ir.values import Label, Value, types_of
 
@@ -65,11 +66,16 @@ def _check_declared(op: Op) -> None:
     decl = op.decl
     check_inputs(op)
     _check_values(decl.results, decl.result_groups(op), "result")
-    if "same_type" in decl.traits and len(set(types_of(op.operands + op.results))) > 1:
+    if "same_type" in decl.traits and not _have_one_type(op):
         found = f"{listed(types_of(op.operands))} -> {listed(types_of(op.results))}"
         raise VerifyError(f"needs one type for its operands and results, but has {found}.")
     if "unknown" not in decl.traits and len(op.successors) != (wanted := len(decl.successor_operands(op))):
         raise VerifyError(f"takes {counted(wanted, 'successor')}, but has {len(op.successors)}.")
+
+
+def _have_one_type(op: Op) -> bool:
+    types = set(types_of(op.operands + op.results))
+    return len(types) < 2 or ("open_sizes" in op.decl.traits and all(starmap(compatible, combinations(types, 2))))
 
 
 def _check_hooks(op: Op) -> None:
@@ -162,7 +168,7 @@ class _Verifier:
             raise VerifyError("branches, so it must be the last op of its block.")
         if len(self.context.ancestors) > MAX_NESTING:
             raise VerifyError(f"is nested more than {MAX_NESTING} regions deep.")
-        if "symbol_table" in decl.traits:
+        if is_symbol_table(op):
             self.context.tables[op] = _unique_symbols(op)
         self.context.ancestors.append(op)
         for position, region in enumerate(op.regions):

@@ -29,7 +29,7 @@ class _Eliminator:
 
     def inside(self, op: Op, available: Available) -> Op:
         sees_outside = op.decl.traits.isdisjoint(("isolated", "unknown"))
-        around, self.symbols = self.symbols, ir.symbols_in(op) if "symbol_table" in op.decl.traits else self.symbols
+        around, self.symbols = self.symbols, ir.symbols_in(op) if ir.is_symbol_table(op) else self.symbols
         regions = tuple([self.region(each, op, available if sees_outside else {}) for each in op.regions])
         self.symbols = around
         return op.with_regions(regions)
@@ -88,7 +88,8 @@ def _earlier(op: Op, available: Available, reads: Available, symbol: Lookup) -> 
             if not ir.has_only(op, "read", "allocate", symbol=symbol):
                 reads.clear()
             return op
-    if not op.results:
+    # Weights that a dump has left out all read the same, but are not.
+    if not op.results or isinstance(ir.constant_of(op), ir.OpaqueAttr):
         return op
     operands: Hashable = op.operands
     if "commutative" in decl.traits and len(op.operands) == 2:

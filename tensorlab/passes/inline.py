@@ -25,7 +25,7 @@ def inline(module: Module, log: Log) -> Module:
     """
     if any(op.name == "func.call_indirect" for op in module.walk()):
         module = rewrite_greedily(module, [known_callee], log)
-    tables = [op for op in ir.all_ops([module.op]) if "symbol_table" in op.decl.traits]
+    tables = [op for op in ir.all_ops([module.op]) if ir.is_symbol_table(op)]
     inlinable = {function for table in tables for function in _inlinable(ir.symbols_in(table))}
     scoped = {each for each in inlinable if any("scoped" in op.decl.traits for op in each.walk())}
     # A private function that is only ever inlined will go, so the calls in its own body are not worth the work.

@@ -71,7 +71,7 @@ class _Driver:
         self.facts.ancestors.append(op)
         if len(self.facts.ancestors) > MAX_NESTING + 1:
             raise ir.Error(f"{self.culprits()} would nest regions more than {MAX_NESTING} deep.", op.location)
-        if is_table := "symbol_table" in op.decl.traits:
+        if is_table := ir.is_symbol_table(op):
             self.facts.tables.append(ir.symbols_in(op))
         op = op.with_regions(tuple([self.region(region, op) for region in op.regions]))
         if is_table:

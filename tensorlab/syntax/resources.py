@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
+from itertools import chain
 
-from tensorlab.ir import Error, Module, OpaqueAttr, UnsupportedError
+from tensorlab.ir import Attribute, Error, Module, OpaqueAttr, UnsupportedError, all_ops
 from tensorlab.ir.attributes import Blob, bare_or_quoted, nested_attributes
+from tensorlab.ir.numbers import ResourceAttr
 from tensorlab.syntax.scanner import Scanner
 
 OPENER, _CLOSER = "{-#", "#-}"
@@ -57,17 +59,21 @@ def _blob(scanner: Scanner) -> Blob:
     return Blob(name, alignment, raw[4:])
 
 
-def opaque_blobs(module: Module) -> list[Blob]:
-    """Those that the attributes that are kept as text refer to."""
-    attrs = (attr for op in (module.op, *module.walk()) for attr in nested_attributes(op.attrs))
-    return [blob for attr in attrs if isinstance(attr, OpaqueAttr) for blob in attr.blobs]
-
-
-def spell_section(blobs: Iterable[Blob]) -> str:
-    """Nothing, if there are no blobs."""
+def resources_of(module: Module) -> dict[Attribute, tuple[Blob, ...]]:
+    """The attributes that are written with the names of blobs. A constant whose name is taken is not among them."""
+    distinct = dict.fromkeys([op.attrs for op in all_ops([module.op])])
+    attrs = [attr for attrs in distinct for attr in nested_attributes(attrs)]
+    found: dict[Attribute, tuple[Blob, ...]] = {a: a.blobs for a in attrs if isinstance(a, OpaqueAttr) and a.blobs}
     named: dict[str, Blob] = {}
-    for blob in blobs:
+    for blob in chain.from_iterable(found.values()):
         if named.setdefault(blob.name, blob) is not blob:
             raise Error(f"this module has two different resources named {bare_or_quoted(blob.name)}.")
-    entries = ",\n".join(f"      {blob}" for blob in named.values())
-    return entries and f"\n{OPENER}\n  dialect_resources: {{\n    builtin: {{\n{entries}\n    }}\n  }}\n{_CLOSER}\n"
+    for attr in attrs:
+        if isinstance(attr, ResourceAttr) and named.setdefault(attr.blob.name, attr.blob) is attr.blob:
+            found[attr] = (attr.blob,)
+    return found
+
+
+def spell_section(resources: Mapping[Attribute, tuple[Blob, ...]]) -> str:
+    entries = ",\n".join(f"      {blob}" for blob in dict.fromkeys(chain.from_iterable(resources.values())))
+    return f"\n{OPENER}\n  dialect_resources: {{\n    builtin: {{\n{entries}\n    }}\n  }}\n{_CLOSER}\n"

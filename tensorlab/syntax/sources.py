@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import shlex
 from pathlib import Path
 
 from tensorlab.ir import Error, ParseError, UnsupportedError
@@ -13,10 +14,17 @@ from tensorlab.ir.locations import FileLocation, Source
 _FENCE = re.compile(r"\A\s*+((?P<mark>`{3,}+|~{3,}+)[^`\n]*+)\n.*((?P=mark))\s*+\Z", re.DOTALL)
 _WRAPPING = re.compile(r"\n[ \t]*+(```|~~~|%%tensorir)")
 _ODD_SPACE = re.compile(r"""("(?:[^"\\\n]|\\.)*+")|([\u200b\u2060\ufeff])|([\u2028\u2029])|[^\S\0-\x7f]""")
+_VHLO_OP = re.compile(r'^[ \t]*+(?:%[^=\n]*+= *+)?"?(vhlo\.\w+_v\d+)', re.MULTILINE)
+_DESERIALIZE = (
+    "import sys; from jaxlib.mlir import ir; from jaxlib.mlir.dialects import stablehlo; "
+    "print(stablehlo.deserialize_portable_artifact(ir.Context(), sys.stdin.buffer.read()))"
+)
 
 
 def source_of(text: str, name: str | os.PathLike[str] | None = None) -> Source:
     """The text without a byte-order mark, foreign line ends, odd spaces or a Markdown fence. Line numbers are kept."""
+    if isinstance(text, bytes):
+        _refuse_bytecode(text, os.fspath(name or "this"))
     if not isinstance(text, str):
         hint = " To read a file, use tl.load." if isinstance(text, os.PathLike) else ""
         raise Error(f"expected the text of a program, not {type(text).__name__}.{hint}")
@@ -42,11 +50,31 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 def decode(data: bytes, name: str) -> str:
     """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark: the encodings that JSON has too."""
-    if data.startswith(b"ML\xefR"):
-        raise UnsupportedError(f"{name} is MLIR bytecode. Turn it into text with mlir-opt.")
+    _refuse_bytecode(data, name)
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         place = FileLocation(name, error.object.count(b"\n", 0, error.start) + 1, 1)
         message = f"this is not {error.encoding.upper()} text. Save the file with the UTF-8 encoding."
         raise ParseError(message, place) from None
+
+
+# Formats that another tool must convert.
+
+
+def _refuse_bytecode(data: bytes, name: str) -> None:
+    """After the magic number and a version comes the name of the program that wrote it."""
+    if data.startswith(b"ML\xefR"):
+        what, command = "MLIR bytecode", "mlir-opt --allow-unregistered-dialect"
+        if b"StableHLO_v" in data[:24]:
+            what, command = "a portable StableHLO artifact, in VHLO bytecode", f'python -c "{_DESERIALIZE}"'
+        file = shlex.quote(path) if os.path.isfile(path := os.path.expanduser(name)) else "FILE"
+        raise UnsupportedError(f"{name} is {what}. Turn it into text with:\n  {command} < {file} > converted.mlir")
+
+
+def refuse_vhlo(source: Source) -> None:
+    """VHLO could be kept as foreign ops, but then a program that can run would not."""
+    if "vhlo." in source.text and (found := _VHLO_OP.search(source.text)):
+        command = "stablehlo-opt --vhlo-to-version=target=current --vhlo-legalize-to-stablehlo FILE"
+        message = f"this is VHLO, the versioned form of StableHLO. Convert it with: {command}"
+        raise UnsupportedError(message, source.place(found.start(1)))

@@ -11,8 +11,7 @@ import tensorlab as tl
 pytestmark = pytest.mark.tool
 
 SEPARATOR = "// -- next --"
-# What docs/limits.md says that we do not read.
-UNREAD = re.compile(r"dense_resource|\{-#|vector<[^>]*\[|distinct\[")
+FOLDERS = ["mlir", "shape", "structured"]
 
 
 def judged(texts):
@@ -33,8 +32,7 @@ def uses_only_our_ops(text):
     names = re.findall(r'(?:^|[={])\s*("?)([a-z_]\w*\.[a-z_][\w.]*)(?![\w.]*"?\s*[=,}])', code, re.MULTILINE)
     known = tl.ops()
     ours = {name.partition(".")[0] for name in known}
-    is_ours = all(name in known or (quote and name.partition(".")[0] not in ours) for quote, name in names)
-    return is_ours and not UNREAD.search(code) and not re.search(r"\b(constant @|call_indirect)", code)
+    return all(name in known or (quote and name.partition(".")[0] not in ours) for quote, name in names)
 
 
 def parts(folder):
@@ -58,14 +56,14 @@ def printed(text):
     return [str(module), module.text(generic=True)]
 
 
-@pytest.mark.parametrize("folder", ["mlir", "shape"])
+@pytest.mark.parametrize("folder", FOLDERS)
 def test_valid_programs_keep_their_meaning_through_both_forms(folder):
     cases = [(name, op) for name, part in parts(folder) if "expected-error" not in part for op in top_level_ops(part)]
     cases = [(name, text) for name, text in cases if uses_only_our_ops(text)]
     cases = [(*case, want) for case, want in zip(cases, judged([text for _, text in cases]), strict=True) if want]
     got = iter(judged([form for _, text, _ in cases for form in printed(text)]))
     failures = [
-        f"{name}: {re.search('@[^ (]*|$', text)[0]}"
+        f"{name}: {re.search('@[A-Za-z0-9_]+(?=[(])|$', text)[0]}"
         for name, text, want in cases
         if [next(got), next(got)] != [want] * 2
     ]
@@ -74,7 +72,7 @@ def test_valid_programs_keep_their_meaning_through_both_forms(folder):
     assert len(failures) <= 0.02 * len(cases)
 
 
-@pytest.mark.parametrize("folder", ["mlir", "shape"])
+@pytest.mark.parametrize("folder", FOLDERS)
 def test_invalid_programs_are_refused(folder):
     cases = [(name, part) for name, part in parts(folder) if "expected-error" in part and uses_only_our_ops(part)]
     cases = [case for case, accepted in zip(cases, judged([text for _, text in cases]), strict=True) if not accepted]

@@ -178,3 +178,39 @@ def test_logistic_has_a_finite_gradient_far_from_zero():
 )
 def test_malformed_ops_are_explained(line, message):
     assert_rejected(f"%r = {line}", message, x=floats(4), m=floats(4, 4), i=np.zeros(4, "i4"), p=np.zeros(4, bool))
+
+
+OPEN_AND_KNOWN = """
+func.func @main(%a: tensor<?xf32>, %b: tensor<2xf32>) -> (tensor<2xf32>, tensor<?xf32>, tensor<2xf32>) {
+  %one = stablehlo.constant dense<1.0> : tensor<2xf32>
+  %sum = stablehlo.add %a, %b : (tensor<?xf32>, tensor<2xf32>) -> tensor<2xf32>
+  %same = stablehlo.multiply %a, %one : (tensor<?xf32>, tensor<2xf32>) -> tensor<2xf32>
+  %less = stablehlo.compare LT, %a, %b : (tensor<?xf32>, tensor<2xf32>) -> tensor<?xi1>
+  %least = stablehlo.select %less, %same, %a : (tensor<?xi1>, tensor<2xf32>, tensor<?xf32>) -> tensor<?xf32>
+  %minus = stablehlo.negate %least : (tensor<?xf32>) -> tensor<2xf32>
+  %two = stablehlo.add %one, %one : (tensor<2xf32>, tensor<2xf32>) -> tensor<?xf32>
+  %held = stablehlo.clamp %one, %a, %two : (tensor<2xf32>, tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
+  return %sum, %held, %minus : tensor<2xf32>, tensor<?xf32>, tensor<2xf32>
+}"""
+
+
+@pytest.mark.parametrize("backend", ["reference", "jax", "native"])
+@pytest.mark.parametrize("pipeline", ["cse", "canonicalize", "specialize-shapes", "convert-stablehlo-to-affine"])
+def test_an_open_size_may_stand_against_a_known_one(pipeline, backend):
+    m = tl.apply(tl.parse(str(tl.parse(OPEN_AND_KNOWN))), pipeline)
+    got = tl.run(m, np.float32([0, 5]), np.float32([3, 4]), backend=backend)
+    np.testing.assert_array_equal(got, [[3, 9], [1, 2], [0, -5]])
+    with pytest.raises(tl.Error):
+        tl.run(m, np.float32([0]), np.float32([3, 4]), backend=backend)
+
+
+@pytest.mark.parametrize(
+    "types", ["(tensor<?xf32>, tensor<2xf32>) -> tensor<3xf32>", "(tensor<?xf32>, tensor<2xf32>) -> tensor<?xf64>"]
+)
+def test_the_known_parts_of_the_types_must_agree(types):
+    with pytest.raises(tl.VerifyError, match="needs one type"):
+        tl.parse(
+            OPEN_AND_KNOWN.replace(
+                "%a, %b : (tensor<?xf32>, tensor<2xf32>) -> tensor<2xf32>", f"%a, %b : {types}"
+            ).replace("return %sum", "return %b")
+        )

@@ -244,7 +244,7 @@ _RULES: dict[str, Rule] = {
     "builtin.unrealized_conversion_cast": _change_sign,
     "loop.wrap": lambda f, site, x, size: f.select(f.compare("slt", x, 0), f.binary("add", x, size), x),
     "loop.unbound": lambda f, site, condition: condition,
-    "ub.poison": lambda f, site: constant(0, _target(site)),
+    **dict.fromkeys(["ub.poison", "llvm.mlir.undef"], lambda f, site: constant(0, _target(site))),
 }
 
 

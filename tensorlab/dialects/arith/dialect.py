@@ -7,12 +7,12 @@ from typing import Any
 from tensorlab.dialects._elementwise import FASTMATH_FLAGS, OVERFLOW_FLAGS
 from tensorlab.dialects._integers import choose
 from tensorlab.ir import (
+    DenseAttr,
     Dialect,
     IntegerType,
     Machine,
     MemRefType,
     Op,
-    OpaqueAttr,
     ShapedType,
     Type,
     UnsupportedError,
@@ -55,11 +55,13 @@ def _verify_constant(op: Op) -> None:
         raise VerifyError(f"is written as giving {type}, but its value is {op.attrs['value']!r}.")
     if isinstance(type, IntegerType) and type.sign:
         raise VerifyError(f"needs a signless integer type, such as i{type.width}, not {type}.")
+    if type.is_scalable and isinstance(value := op.attrs["value"], DenseAttr) and not value.is_splat:
+        raise VerifyError(f"cannot list the elements of a {type}, whose length depends on the processor.")
 
 
 def _constant(machine: Machine, op: Op) -> Any:
     value = op.attrs["value"]
-    if isinstance(value, OpaqueAttr) or isinstance(op.results[0].type, MemRefType):
+    if isinstance(op.results[0].type, MemRefType):
         raise UnsupportedError(f"tensorlab cannot compute with the constant {value!r}.")
     return array_of(value)
 

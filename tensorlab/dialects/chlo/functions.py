@@ -46,7 +46,7 @@ for _name, _kinds, _doc, *_operands in [*((*row, "operand") for row in UNARY), *
         _doc,
         operands=dict.fromkeys(_operands, tensor(_kinds, dynamic=True)),
         results={"result": VALUE},
-        traits="elementwise pure same_type" + " format_dependent" * (_name == "next_after"),
+        traits="elementwise pure same_type open_sizes" + " format_dependent" * (_name == "next_after"),
         syntax=_syntax(*_operands),
     )
 

@@ -22,6 +22,8 @@ from tensorlab.ir import (
     Record,
     Type,
     VerifyError,
+    compatible,
+    compatible_shapes,
     f32,
     f64,
     i1,
@@ -134,7 +136,7 @@ def _declare(rows: list[_Op], operands: list[str], traits: str = "", **more: Any
             doc,
             operands=dict.fromkeys(operands, tensor(kinds, dynamic=True)),
             results={"result": tensor(kinds, dynamic=True)},
-            traits=f"elementwise pure same_type {traits}",
+            traits=f"elementwise pure same_type open_sizes {traits}",
             syntax=[" `,` ".join(f"${operand}" for operand in operands), "attr-dict `:`", ONE_TYPE],
             run=run and numerics.for_any_width(name, run),
             **more,
@@ -167,9 +169,9 @@ for _row in [
 
 
 def _shared_type(op: Op, first: str, second: str) -> Type:
-    a: Type = op[first].type
-    require(a is op[second].type, f"needs '{first}' and '{second}' to have one type, not {a} and {op[second].type}.")
-    return a
+    a, b = type_of(op[first]), type_of(op[second])
+    require(compatible(a, b), f"needs '{first}' and '{second}' to have one type, not {a} and {b}.")
+    return b if b.is_static else a
 
 
 def _infer_complex(op: Op) -> Type:
@@ -227,7 +229,7 @@ _declare_mixed(
 
 
 def _require_scalar_or_like(op: Op, name: str, other: str) -> None:
-    if op[name].type.shape not in ((), op[other].type.shape):
+    if op[name].type.shape and not compatible_shapes(op[name].type.shape, op[other].type.shape):
         raise VerifyError(f"needs '{name}' to be a scalar or have the shape of {op[other].type}, not {op[name].type}.")
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.ir import Block, Location, MemRefType, Op, Uses, Value, all_ops, counted, symbols_in
+from tensorlab.ir import Block, Location, MemRefType, Op, Uses, Value, all_ops, counted, is_symbol_table, symbols_in
 from tensorlab.ir.effects import function_run_by
 from tensorlab.ir.locations import CallSiteLocation, FusedLocation, NameLocation, RewrittenLocation, TextLocation
 from tensorlab.ir.uses import symbols_used
@@ -153,7 +153,7 @@ class Index:
         """The symbols that the op names, in the nearest table around it."""
         names = {symbol.name for symbol in symbols_used(op)}
         table = self.listing.parents.get(op) if names else None
-        while table and "symbol_table" not in table.decl.traits:
+        while table and not is_symbol_table(table):
             table = self.listing.parents.get(table)
         return [each for name, each in symbols_in(table).items() if name in names][:_MOST_LISTED] if table else []
 

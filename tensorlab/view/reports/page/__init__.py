@@ -42,15 +42,15 @@ def save(
     timeline = Timeline(trace)
     pictures = _pictures(timeline, rewrites)
     printer = ElidingPrinter(trace.before, MOST_CONSTANT_BYTES)
-    if text is None or printer.elided:
+    if text is None or printer.abridged:
         text = printer.node(trace.before)
-    elided = counted(len(printer.elided), "large constant")
+    elided = counted(len(printer.abridged), "large constant")
     facts = {
         "Pipeline": pipeline or ",".join(step.spelling for step in trace.steps) or "none",
         "Check": "" if trace.verdict is None else f"{trace.verdict.status.capitalize()}: {trace.verdict.reason}",
         "Versions": _versions(),
         "Left out": _left_out(timeline, pictures),
-        "Elided": f"{elided} of the input, shown as dense<...> to keep this file small" if printer.elided else "",
+        "Elided": f"{elided} of the input, shown as dense<...> to keep this file small" if printer.abridged else "",
     }
     data = {"outline": timeline.outline(), "pictures": {json.dumps(key): each for key, each in pictures.items()}}
     page = _page(title, facts, text, data)
