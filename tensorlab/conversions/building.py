@@ -89,11 +89,6 @@ def named(builder: Builder, name: str) -> Value:
     return builder.add(op.replace(results=[Value(op.result.type, name)])).result
 
 
-def as_type(builder: Builder, x: Value, type: Type) -> Value:
-    """The same tensor, with a type that may say more or less about its shape."""
-    return x if x.type is type else builder.create("tensor.cast", [x], results=type).result
-
-
 # Subscripts.
 
 

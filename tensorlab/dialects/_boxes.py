@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tensorlab.dialects._mixed import mixed_list, static_entries, verify_entries
+from tensorlab.dialects._mixed import Entry, mixed_list, split_entries, static_entries, verify_entries
 from tensorlab.dialects._shaped import known_shape, shaped, with_sizes
-from tensorlab.ir import Machine, Op, Shape, ShapedType, Value, counted, require
+from tensorlab.ir import Builder, Machine, Op, Shape, ShapedType, Type, Value, counted, require
 from tensorlab.ir.machine import Array
 
 LISTS = ("offsets", "sizes", "strides")
@@ -22,6 +22,13 @@ def box(op: Op, operands: Sequence[Any]) -> list[list[Any]]:
     entries = with_sizes(sum((static_entries(op, name) for name in LISTS), ()), operands)
     rank = len(entries) // 3
     return [entries[at * rank : (at + 1) * rank] for at in range(3)]
+
+
+def boxed(builder: Builder, name: str, arrays: Sequence[Value], type: Type, *lists: Sequence[Entry]) -> Value:
+    """Builds an op that takes these offsets, sizes and strides."""
+    operands, numbers = zip(*map(split_entries, lists), strict=True)
+    result: Value = builder.build(name, *arrays, *operands, results=type, **dict(zip(BOX_ATTRS, numbers, strict=True)))
+    return result
 
 
 def kept_axes(sizes: Shape, dims: Shape) -> list[int] | None:

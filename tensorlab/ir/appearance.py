@@ -15,6 +15,8 @@ class Appearance(NamedTuple):
     """The trait, such as `reduction`, that best says what this one op does. It gives the colour."""
     caption: Callable[[Op, Callable[[Value], str]], str]
     """What stands under its name, given what to call each operand."""
+    shows: tuple[str, ...] = ()
+    """The attributes that the caption shows in its own way, besides those that the op declares."""
 
 
 APPEARANCE: Interface[Appearance] = Interface("appearance")

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -105,6 +106,18 @@ class Instance(AttrKind):
         return self.convert(value)
 
 
+def _number(value: Any, type: Type) -> IntegerAttr | FloatAttr:
+    if not can_hold(type, value):
+        raise VerifyError(f"{value!r} does not fit in {type}.")
+    attr = number_attr(value, type)
+    assert not isinstance(attr, DenseAttr)
+    return attr
+
+
+_integer = lru_cache(maxsize=1024)(_number)
+"""The same few steps, axes and counts of operands are asked for again and again."""
+
+
 class Number(AttrKind):
     """A number of one type, which the short form leaves out."""
 
@@ -116,11 +129,7 @@ class Number(AttrKind):
         return isinstance(attr, IntegerAttr | FloatAttr) and attr.type is self.type
 
     def wrap(self, value: Any) -> IntegerAttr | FloatAttr:
-        if not can_hold(self.type, value):
-            raise VerifyError(f"{value!r} does not fit in {self.type}.")
-        attr = number_attr(value, self.type)
-        assert not isinstance(attr, DenseAttr)
-        return attr
+        return _integer(value, self.type) if type(value) is int else _number(value, self.type)
 
     def parse(self, parser: Tokens) -> Attribute:
         return parser.number(self.type)

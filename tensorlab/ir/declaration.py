@@ -176,8 +176,11 @@ class OpDecl:
         return getters
 
     def region_groups(self, op: Parts) -> list[tuple[object, ...]]:
-        slots = [RegionSlot(slot.name, "*" if slot.arity == "*" else "", None) for slot in self.regions]
-        return split(op.regions, slots, "region")
+        return split(op.regions, self._present_regions, "region")
+
+    @cached_property
+    def _present_regions(self) -> list[RegionSlot]:
+        return [RegionSlot(slot.name, "*" if slot.arity == "*" else "", None) for slot in self.regions]
 
     def wrap_attrs(self, values: Mapping[str, object]) -> DictAttr:
         """The attributes for these plain values, less those that are `None` or have their default."""

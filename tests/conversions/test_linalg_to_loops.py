@@ -1,9 +1,11 @@
 """Loops made from structured ops compute what those do, in no more memory than they need."""
 
+import jax
 import numpy as np
 import pytest
 from support import assert_pass, assert_round_trips, assert_same_results, op_names
 from support.linalg_programs import SIZE, linalg_program
+from support.named_linalg_ops import arguments, named_op
 
 import tensorlab as tl
 
@@ -66,6 +68,36 @@ def test_a_structured_op_runs_natively_and_has_a_schedule_and_a_gradient(kind):
     da, db = tl.run(tl.grad(module, wrt=[0, 1]), a, b, c.copy(), c, backend="reference")
     np.testing.assert_allclose(da, c @ b.T, rtol=1e-5, atol=1e-6)
     np.testing.assert_allclose(db, a.T @ c, rtol=1e-5, atol=1e-6)
+
+
+NAMED = ["batch_matmul", "conv_2d_nhwc_hwcf", "depthwise_conv_1d_nwc_wcm", "pooling_nchw_max", "powf"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMED)
+def test_a_named_op_keeps_its_result_under_the_automatic_schedule(name):
+    module = named_op(name)
+    assert_same_results(module, tl.Schedule(module).auto().module, *arguments(module), backends=["native"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pipeline", ["cse", PASS], ids=["graph", "loops"])
+@pytest.mark.parametrize("name", NAMED)
+def test_the_gradient_of_a_named_op_is_its_finite_difference(name, pipeline):
+    module = named_op(name)
+    (x, *others), direction = arguments(module), arguments(module, seed=1)[0]
+    ends = [tl.run(module, x + step * direction, *others, backend="reference") for step in (-1e-3, 1e-3)]
+    cotangent = np.float64(floats(*ends[0].shape))
+    gradient = tl.run(tl.grad(tl.apply(module, pipeline), wrt=0), x, *others, cotangent, backend="reference")
+    wanted = np.vdot(ends[1] - ends[0], cotangent) / 2e-3
+    np.testing.assert_allclose(np.vdot(gradient, direction), wanted, rtol=1e-2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["jax", "native"])
+def test_jax_differentiates_a_structured_op(backend):
+    product, (a, b, c) = tl.to_jax(open_product("tensor"), backend=backend), (floats(5, 3), floats(3, 4), floats(5, 4))
+    np.testing.assert_allclose(jax.grad(lambda a: (product(a, b, c) * c).sum())(a), c @ b.T, rtol=1e-5, atol=1e-6)
 
 
 def test_a_tensor_is_updated_in_place_unless_it_is_read_again():

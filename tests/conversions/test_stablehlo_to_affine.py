@@ -195,3 +195,49 @@ def test_a_long_slice_of_changing_length_is_summed_accurately():
 
     x = np.full(1_500_000, 100.1, np.float32)
     np.testing.assert_allclose(tl.run(tl.from_python(means, x), x, backend="native"), 100.1, rtol=1e-6)
+
+
+def rotated(x):
+    return jnp.concatenate([-x[:, 2:], x[:, :1], jnp.exp(x.T[1:2, :].T)], 1)
+
+
+def shifted(x):
+    return jnp.pad(x, 1)[2:, 2:] + x
+
+
+@pytest.mark.parametrize("function", [rotated, shifted])
+def test_the_parts_of_a_concatenation_and_a_sliced_padding_need_no_memory(function):
+    x = floats(3, 4)
+    loops = tl.apply(tl.from_jax(function, x), PASS)
+    assert op_names(loops).count("memref.alloc") == 1
+    np.testing.assert_allclose(tl.run(loops, x, backend="reference"), function(x), rtol=1e-6)
+
+
+def test_a_concatenation_may_replace_the_carry_that_it_reads():
+    def rolled(x):
+        return lax.fori_loop(0, 3, lambda _, y: jnp.concatenate([y[-1:] + 1, y[:-1] * 2, y[:0] - 1]), x)
+
+    loops = tl.apply(tl.from_jax(rolled, x := floats(5)), PASS)
+    np.testing.assert_allclose(tl.run(loops, x, backend="reference"), rolled(x), rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_slices_and_concatenations_keep_their_elements(seed):
+    def mixed(x):
+        random, made = np.random.default_rng(seed), [x]
+        for _ in range(8):
+            a, b = (made[-min(len(made), back)] for back in random.integers(1, 3, 2))
+            axis, cut = map(int, random.integers([0, 1], [2, 4]))
+            head, tail = lax.slice_in_dim(a, 0, cut, axis=axis), lax.slice_in_dim(b.T, cut, 4, axis=axis)
+            choices = [
+                jnp.concatenate([tail * 3, head], axis),
+                jnp.pad(a - b, 2)[cut : cut + 4, ::2],
+                a[::-1] + b[cut],
+                jnp.concatenate([a.T, b + jnp.arange(4, dtype=x.dtype)])[1::2],
+            ]
+            made.append(choices[random.integers(4)])
+        return made[-1]
+
+    x = np.arange(16, dtype=np.int32).reshape(4, 4)
+    loops = tl.apply(tl.from_jax(mixed, x), PASS)
+    np.testing.assert_array_equal(tl.run(loops, x, backend="reference"), jax.jit(mixed)(x))

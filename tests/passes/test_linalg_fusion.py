@@ -84,3 +84,22 @@ def test_random_programs_keep_their_results(seed):
     result = tl.apply(module, PASS)
     assert_round_trips(result)
     assert_same_results(module, result, *np.random.default_rng(seed).integers(-9, 9, (2, SIZE, SIZE), np.int32), True)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: jnp.exp(x.T + x[0])[1:, :2] * 2,
+        lambda x: jnp.exp(x + jnp.arange(3.0, dtype=x.dtype))[::2, 1:] * 2,
+        lambda x: jnp.exp(jnp.broadcast_to(x[:1], (4, 3)))[3:, 1:] * 2,
+    ],
+    ids=["transposed", "counted", "stretched"],
+)
+def test_only_the_elements_of_a_slice_are_computed(function):
+    names = fused(function)
+    assert names.count("linalg.generic") == 1
+    assert "tensor.extract_slice" not in names[names.index("math.exp") :]
+
+
+def test_an_exponential_with_two_slices_is_computed_once():
+    assert fused(lambda x: (lambda e: e[1:] - e[:-1])(jnp.exp(x))).count("math.exp") == 1

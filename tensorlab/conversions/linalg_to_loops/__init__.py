@@ -6,10 +6,10 @@ structured op into loops, which is all that memrefs need. `storage` then gives a
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import replace
+from functools import partial
 
 from tensorlab.conversions.linalg_to_loops.bufferization import BUFFERIZATION
+from tensorlab.conversions.linalg_to_loops.concatenation import CONCAT, computed_in_place
 from tensorlab.conversions.linalg_to_loops.constants import Constants
 from tensorlab.conversions.linalg_to_loops.generics import AS_GENERICS
 from tensorlab.conversions.linalg_to_loops.nests import AS_LOOPS
@@ -21,9 +21,10 @@ from tensorlab.dialects.scf.forall import forall_as_loops
 from tensorlab.dialects.tensor.rules import known_dim, known_element
 from tensorlab.ir import Module, Op, ShapedType, UnsupportedError
 from tensorlab.passes.inline import inline
+from tensorlab.passes.linalg.producers import Producers
 from tensorlab.passes.loop.nests import is_function, rewrite_nests
 from tensorlab.passes.meanings import expand_meanings, is_users
-from tensorlab.rewrite import Log, Rule, rewrite_greedily
+from tensorlab.rewrite import Log, OpRule, Rule, rewrite_greedily
 
 _NAME = "convert-linalg-to-affine-loops"
 
@@ -69,6 +70,11 @@ def prepared(module: Module, log: Log) -> Module:
 def lowered(module: Module, log: Log) -> Module:
     indexed = {op.operands[0] for op in module.walk() if op.name == "tensor.extract"}
     dynamic = {op.symbol for op in module.ops if not has_tensors(op) and any(map(_has_open_sizes, op.walk()))}
+    if any(op.name == CONCAT for op in module.walk()):
+        in_place = partial(computed_in_place, Producers(module))
+        module = rewrite_greedily(
+            module, [OpRule("concatenate-in-place", lambda decl: decl.name == CONCAT, in_place)], log
+        )
     module = rewrite_greedily(module, [AS_LOOPS], log)
     if dynamic:  # Their loops are `scf` so far.
         module = rewrite_nests(module, log, _NAME, lambda nest: nest if nest.function.symbol in dynamic else None)

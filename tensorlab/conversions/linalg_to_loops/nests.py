@@ -28,9 +28,18 @@ from tensorlab.rewrite import OpRule
 def as_loops(op: Op, builder: Builder) -> Values:
     structure = structure_of(op)
     assert structure
+    shapes, first_output = [sizes_of(builder, operand) for operand in structure.operands], len(structure.inputs)
+    sizes, outputs = _agreed_sizes(builder, structure, shapes), list(structure.outputs)
+    for at, is_whole in enumerate(whole_outputs(structure.body, structure.maps, len(op.results))):
+        if is_whole:  # Its old elements need not be copied.
+            outputs[at] = empty(builder, outputs[at].type, shapes[first_output + at])
+    return loops_for(op, builder, structure._replace(outputs=tuple(outputs)), sizes)
+
+
+def loops_for(op: Op, builder: Builder, structure: Structure, sizes: Sequence[Size]) -> Values:
+    """The loops of a structure, with these lengths. Their results are like those of `op`, which they replace."""
     operands, body, first_output = structure.operands, structure.body, len(structure.inputs)
-    shapes = [sizes_of(builder, operand) for operand in operands]
-    sizes = _agreed_sizes(builder, structure, shapes)
+    outputs = structure.outputs if op.results else ()
     is_affine, names = all(isinstance(size, int) for size in sizes), _loop_names(op, structure)
     access = partial(_access, builder, is_affine)
 
@@ -53,11 +62,7 @@ def as_loops(op: Op, builder: Builder) -> Values:
         loop = _affine_loop if is_affine else scf_loop  # An open size may not be an affine symbol.
         return loop(builder, sizes[depth], args, carried, lambda i, *carried: nest([*point, i], carried))
 
-    starts = list(structure.outputs) if op.results else []
-    for at, is_whole in enumerate(whole_outputs(body, structure.maps, len(starts))):
-        if is_whole:  # Its old elements need not be copied.
-            starts[at] = empty(builder, starts[at].type, shapes[first_output + at])
-    return starts if 0 in sizes else nest([], starts)
+    return outputs if 0 in sizes else nest([], outputs)
 
 
 AS_LOOPS = OpRule("structured-op-to-loops", STRUCTURE.__contains__, as_loops)

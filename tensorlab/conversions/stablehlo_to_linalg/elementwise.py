@@ -8,7 +8,6 @@ from typing import Any
 from tensorlab.conversions.building import (
     TensorRule,
     Values,
-    as_type,
     computed,
     filled,
     generated,
@@ -19,7 +18,7 @@ from tensorlab.conversions.stablehlo_to_linalg.scalars import converted, from_in
 from tensorlab.dialects._scalars.primitives import signless
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.stablehlo.dynamic import STATIC_FORMS
-from tensorlab.dialects.tensor.sizes import Size, as_value, empty, require_equal, sizes_of
+from tensorlab.dialects.tensor.sizes import Size, as_value, cast_to, empty, require_equal, sizes_of
 from tensorlab.ir import DenseAttr, Op, ShapedType, Type, UnsupportedError, Value, number_attr
 from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.rewrite import Rewriter
@@ -52,7 +51,7 @@ def elementwise(builder: Rewriter, op: Op) -> Value:
 
 
 def _convert(builder: Rewriter, op: Op) -> Value:
-    return as_type(builder, with_elements(builder, op.operands[0], op.result.type.scalar), op.result.type)
+    return cast_to(builder, with_elements(builder, op.operands[0], op.result.type.scalar), op.result.type)
 
 
 def _map(builder: Rewriter, op: Op) -> Value:

@@ -11,7 +11,6 @@ from tensorlab.conversions.building import (
     TensorRule,
     Values,
     affine,
-    as_type,
     clamped,
     compared,
     computed,
@@ -25,10 +24,10 @@ from tensorlab.conversions.building import (
 from tensorlab.conversions.padding import with_fillers
 from tensorlab.conversions.stablehlo_to_linalg.elements import element, index_in, splat_of
 from tensorlab.conversions.stablehlo_to_linalg.elementwise import splat, stated_sizes
-from tensorlab.dialects._mixed import split_entries
+from tensorlab.dialects._boxes import boxed
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.stablehlo.deprecated import modern_form
-from tensorlab.dialects.tensor.sizes import MISMATCH, Size, as_value, empty, exactly, sizes_of
+from tensorlab.dialects.tensor.sizes import MISMATCH, Size, as_value, cast_to, empty, exactly, sizes_of
 from tensorlab.ir import Op, ShapedType, TensorType, Value, index
 from tensorlab.ir.affine import Dim
 from tensorlab.rewrite import Rewriter
@@ -93,7 +92,7 @@ def reverse(builder: Rewriter, x: Value, axes: Sequence[int]) -> Value:
 
 
 def _reverse(builder: Rewriter, op: Op) -> Value:
-    return as_type(builder, reverse(builder, op.operands[0], op["dimensions"]), op.result.type)
+    return cast_to(builder, reverse(builder, op.operands[0], op["dimensions"]), op.result.type)
 
 
 # Reshapes.
@@ -135,18 +134,10 @@ def _runs(shape: Sequence[int], ends: Sequence[int]) -> list[list[int]]:
 # Slices.
 
 
-def _boxed(builder: Rewriter, name: str, tensors: Values, type: ShapedType, *lists: Sequence[Size]) -> Value:
-    """The op of `tensor` that takes these offsets, sizes and strides."""
-    operands, numbers = zip(*map(split_entries, lists), strict=True)
-    attrs = dict(zip(["static_offsets", "static_sizes", "static_strides"], numbers, strict=True))
-    result: Value = builder.build(name, *tensors, *operands, results=type, **attrs)
-    return result
-
-
 def _slice(builder: Rewriter, op: Op) -> Value:
     require_static(op)
     type = shaped(op.result)
-    return _boxed(
+    return boxed(
         builder, "tensor.extract_slice", op.operands, type, op["start_indices"], type.static_shape, op["strides"]
     )
 
@@ -161,7 +152,7 @@ def _window(builder: Rewriter, whole: Value, part: Value, starts: Values) -> lis
 def _dynamic_slice(builder: Rewriter, op: Op) -> Value:
     require_static(op)
     x, *starts = op.operands
-    return _boxed(builder, "tensor.extract_slice", [x], shaped(op.result), *_window(builder, x, op.result, starts))
+    return boxed(builder, "tensor.extract_slice", [x], shaped(op.result), *_window(builder, x, op.result, starts))
 
 
 def _dynamic_update_slice(builder: Rewriter, op: Op) -> Value:
@@ -169,11 +160,11 @@ def _dynamic_update_slice(builder: Rewriter, op: Op) -> Value:
     x, update, *starts = op.operands
     if not shaped(update).size:
         return x
-    return _boxed(builder, "tensor.insert_slice", [update, x], shaped(x), *_window(builder, x, update, starts))
+    return boxed(builder, "tensor.insert_slice", [update, x], shaped(x), *_window(builder, x, update, starts))
 
 
 def _concatenate(builder: Rewriter, op: Op) -> Value:
-    return as_type(builder, builder.tensor.concat(op.operands, dim=op["dimension"]), op.result.type)
+    return cast_to(builder, builder.tensor.concat(op.operands, dim=op["dimension"]), op.result.type)
 
 
 # Padding.

@@ -57,4 +57,4 @@ def _settings(op: Op) -> list[str]:
     return said
 
 
-STRUCTURED = Appearance(_family, _caption)
+STRUCTURED = Appearance(_family, _caption, (LOOP_NAMES,))

@@ -6,13 +6,14 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
+from tensorlab.dialects._boxes import boxed
 from tensorlab.dialects._mixed import split_entries
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.linalg import packing, softmax  # noqa: F401  A rule can only name ops that are declared.
 from tensorlab.dialects.linalg.building import generic
 from tensorlab.dialects.linalg.packing import Tiling
 from tensorlab.dialects.linalg.structure import PARALLEL, REDUCTION, projection
-from tensorlab.dialects.tensor.sizes import Size, empty, exactly, sizes_of
+from tensorlab.dialects.tensor.sizes import Size, cast_to, empty, exactly, sizes_of
 from tensorlab.ir import Builder, MemRefType, Op, TensorType, Type, Value, f32, index
 from tensorlab.rewrite import Rewriter, rule
 
@@ -62,10 +63,6 @@ def _new_array(builder: Builder, like: Type, element: Type, sizes: Sequence[Size
     return builder.memref.alloc(split_entries(sizes)[0], results=MemRefType(_dims(sizes), element))
 
 
-def _cast(builder: Builder, value: Value, type: Type) -> Value:
-    return value if value.type is type else builder.tensor.cast(value, results=type)
-
-
 def _reassociation(tiling: Tiling) -> list[list[int]]:
     return [[tiling.packed_order[axis] for axis in group] for group in tiling.groups]
 
@@ -92,7 +89,7 @@ def decompose_pack(source: Value, dest: Value, op: Op, builder: Rewriter) -> Seq
     split = [packed[axis] for axis in tiling.split_order]
     operands, static = split_entries(split)
     tiles = builder.tensor.expand_shape(
-        _cast(builder, source, type.with_shape(_dims(full))),
+        cast_to(builder, source, type.with_shape(_dims(full))),
         operands,
         reassociation=_reassociation(tiling),
         static_output_shape=static,
@@ -110,9 +107,9 @@ def decompose_unpack(source: Value, dest: Value, op: Op, builder: Rewriter) -> V
     full = builder.tensor.collapse_shape(tiles, reassociation=_reassociation(tiling), results=type.with_shape(dims))
     if full.type is type and type.is_static:
         return full
-    operands, sizes = split_entries(sizes_of(builder, dest))
-    attrs = {"static_offsets": [0] * type.rank, "static_sizes": sizes, "static_strides": [1] * type.rank}
-    return builder.tensor.extract_slice(full, [], operands, [], results=type, **attrs)
+    return boxed(
+        builder, "tensor.extract_slice", [full], type, [0] * type.rank, sizes_of(builder, dest), [1] * type.rank
+    )
 
 
 DECOMPOSITIONS = [decompose_softmax, decompose_pack, decompose_unpack]

@@ -47,3 +47,8 @@ def empty(builder: Builder, type: Type, sizes: Sequence[Size]) -> Value:
     assert isinstance(type, TensorType)
     dynamic = [as_value(builder, size) for size, stated in zip(sizes, type.shape, strict=True) if stated is None]
     return builder.create("tensor.empty", dynamic, results=type).result
+
+
+def cast_to(builder: Builder, x: Value, type: Type) -> Value:
+    """The same tensor, with a type that may say more or less about its shape."""
+    return x if x.type is type else builder.create("tensor.cast", [x], results=type).result

@@ -7,30 +7,15 @@ from functools import cache, lru_cache, partial
 
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.linalg.building import generic
-from tensorlab.dialects.linalg.structure import LOOP_NAMES, REDUCTION, STRUCTURE, Structure, structure_of
-from tensorlab.ir import (
-    Block,
-    DenseAttr,
-    FloatType,
-    IntegerType,
-    Module,
-    Op,
-    TensorType,
-    Value,
-    free_values,
-    has_only,
-    i1,
-    index,
-)
+from tensorlab.dialects.linalg.rules import dim_of_result
+from tensorlab.dialects.linalg.structure import LOOP_NAMES, STRUCTURE, Structure, structure_of
+from tensorlab.ir import DenseAttr, FloatType, IntegerType, Module, Op, TensorType, Value
 from tensorlab.ir.affine import AffineExpr, Dim
 from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.passes.linalg.bodies import is_permutation, iteration, subscript, used_arguments, whole_outputs
-from tensorlab.rewrite import Log, OpRule, Rewriter, Rule, rewrite_greedily, rule
-
-_MAX_BODY = 200
-"""Each fusion copies the bodies, so a chain is cut at so many ops to keep the pass linear."""
-_MAX_REPEATED = 40
-"""The largest body that is copied into several users, where a chain could double it at each link."""
+from tensorlab.passes.linalg.producers import Producers
+from tensorlab.passes.linalg.slices import SLICE, slice_of_producer
+from tensorlab.rewrite import Log, OpRule, Rewriter, Rule, rewrite_greedily
 
 Operand = tuple[Value, AffineMap]
 
@@ -39,24 +24,20 @@ def fuse_elementwise_ops(module: Module, log: Log) -> Module:
     """Computes the elements of a tensor inside the structured ops that read them, so that it needs no memory.
 
     An op that only moves elements or counts, such as a transpose or a broadcast, joins all its users. Any other
-    element-wise op joins its only user, if that reads each element once. So nothing is computed twice.
+    element-wise op joins its only user, if that reads each element once. So nothing is computed twice. A slice
+    of such an op's result becomes the op on slices of its inputs.
     """
     return rewrite_greedily(module, fusion_rules(module), log)
 
 
 def fusion_rules(module: Module) -> list[Rule]:
-    nested = [
-        op for op in module.walk() if op.regions and op.decl not in STRUCTURE and "isolated" not in op.decl.traits
+    producers = Producers(module)
+    return [
+        dim_of_result,  # A question about a result's shape would keep its op alive.
+        OpRule("forget-overwritten-output", STRUCTURE.__contains__, _forget_outputs),
+        OpRule("fuse-producers", STRUCTURE.__contains__, partial(_fuse, producers)),
+        OpRule("compute-only-the-slice", lambda decl: decl.name == SLICE, partial(slice_of_producer, producers)),
     ]
-    captured = frozenset(value for op in nested for value in free_values(op))
-    fuse = OpRule("fuse-producers", STRUCTURE.__contains__, partial(_fuse, captured))
-    return [size_of_result, OpRule("forget-overwritten-output", STRUCTURE.__contains__, _forget_outputs), fuse]
-
-
-@rule("tensor.dim(source, axis)")
-def size_of_result(source: Value, axis: Value, op: Op, builder: Rewriter) -> Op | None:
-    """A question about a result's shape would keep its op alive."""
-    return None if (output := _output_for(source, builder)) is source else op.replace(operands=[output, axis])
 
 
 def _output_for(value: Value, builder: Rewriter) -> Value:
@@ -65,7 +46,7 @@ def _output_for(value: Value, builder: Rewriter) -> Value:
 
 
 def _forget_outputs(op: Op, builder: Rewriter) -> Op | None:
-    """So would an output that is there only for its shape."""
+    """An output that is there only for its shape would keep the op that gave it alive."""
     structure = structure_of(op)
     assert structure
     older = [_output_for(output, builder) for output in structure.outputs]
@@ -77,23 +58,6 @@ def _forget_outputs(op: Op, builder: Rewriter) -> Op | None:
 
 
 # Which producers to fuse.
-
-
-def _is_free(body: Block) -> bool:
-    """Whether it computes nothing but indices, and conditions on them."""
-    ops, elements = list(body.walk()), set(body.args)
-    elements.update(op.result for op in ops if op.name == "tensor.extract")
-
-    def is_free(op: Op) -> bool:
-        if op.name == "tensor.extract" or not op.decl.traits.isdisjoint(("constant", "terminator")):
-            return True
-        if op.regions:
-            return "loop" not in op.decl.traits
-        if "cast" in op.decl.traits:
-            return op.result.type is index or elements.isdisjoint(op.operands)
-        return all(value.type in (index, i1) for value in op.operands) and elements.isdisjoint(op.operands)
-
-    return len(ops) <= _MAX_REPEATED and all(map(is_free, ops))
 
 
 @lru_cache(maxsize=1024)
@@ -108,21 +72,11 @@ def _loops(producer: tuple[AffineMap, ...], map: AffineMap) -> list[AffineExpr]:
     return [by_loop[Dim(at)] for at in range(len(by_loop))]
 
 
-def _producer(operand: Operand, readings: int, captured: frozenset[Value], builder: Rewriter) -> Structure | None:
+def _producer(operand: Operand, readings: int, producers: Producers, builder: Rewriter) -> Structure | None:
     """The op to fuse for an input that the consumer takes this many times, if there is one."""
     value, map = operand
-    made = builder.definition(value)
-    if not (made and len(made.results) == 1 and (producer := structure_of(made))):
+    if not (producer := producers.of(value, builder, readings if is_permutation(map) else None)):
         return None
-    if (
-        REDUCTION in producer.iterators
-        or whole_outputs(producer.body, producer.maps, 1) != [True]
-        or not has_only(made)
-    ):
-        return None
-    if not _is_free(producer.body):
-        is_once = is_permutation(map) and value not in captured and builder.uses(value) == readings
-        return producer if is_once and len(producer.body.ops) <= _MAX_BODY else None
     # A subscript that is just a loop's variable says that the axis is as long as the loop, which two others may not.
     for before, after in zip(producer.maps, _composed(producer.maps, map), strict=True):
         if any(
@@ -146,13 +100,13 @@ def _bare(maps: Iterable[AffineMap]) -> set[Dim]:
     return {expr for map in maps for expr in map.results if isinstance(expr, Dim)}
 
 
-def _fuse(captured: frozenset[Value], op: Op, builder: Rewriter) -> Sequence[Value] | None:
+def _fuse(movable: Producers, op: Op, builder: Rewriter) -> Sequence[Value] | None:
     consumer = structure_of(op)
     assert consumer
     operands = list(zip(consumer.inputs, consumer.maps, strict=False))
     read = [each for each, is_used in zip(operands, used_arguments(consumer.body), strict=False) if is_used]
     read = [each for each in read if isinstance(each[0].type, TensorType)]
-    producers = {each: found for each in read if (found := _producer(each, read.count(each), captured, builder))}
+    producers = {each: found for each in read if (found := _producer(each, read.count(each), movable, builder))}
     splats = {each for each in read if _is_splat(each[0], builder)}
     if not (producers or splats):
         return None

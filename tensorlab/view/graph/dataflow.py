@@ -196,6 +196,7 @@ class Dataflow:
             return ""
         later = set(_WORD.findall(" ".join(line[:1000] for line in self.listing.tails[op])))
         known = {*_WORD.findall(said), *(op.decl.attrs.keys() - later), "sym_name", "sym_visibility", SEGMENTS}
+        known.update(appearance.shows if (appearance := APPEARANCE.get(op.decl)) else ())
         entries = [(name, attr) for name, attr in op.attrs.items() if name not in known]
         return shortened(Printer(brief=True).entries(entries), _ATTRIBUTES_WIDTH)
 
