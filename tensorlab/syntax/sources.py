@@ -68,8 +68,9 @@ def _refuse_bytecode(data: bytes, name: str) -> None:
         what, command = "MLIR bytecode", "mlir-opt --allow-unregistered-dialect"
         if b"StableHLO_v" in data[:24]:
             what, command = "a portable StableHLO artifact, in VHLO bytecode", f'python -c "{_DESERIALIZE}"'
-        file = shlex.quote(path) if os.path.isfile(path := os.path.expanduser(name)) else "FILE"
-        raise UnsupportedError(f"{name} is {what}. Turn it into text with:\n  {command} < {file} > converted.mlir")
+        file = path if os.path.isfile(path := os.path.expanduser(name)) else "FILE"
+        command += f" < {shlex.quote(file)} > {shlex.quote(f'{file}.mlir')}"
+        raise UnsupportedError(f"{name} is {what}. Turn it into text with:\n  {command}")
 
 
 def refuse_vhlo(source: Source) -> None:

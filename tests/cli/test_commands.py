@@ -76,6 +76,12 @@ def test_the_parts_of_a_split_file_fail_separately_at_the_files_lines(command, t
     assert "parts.mlir:11:8: error" in err
 
 
+def test_a_comment_may_follow_the_marker_that_splits_a_file(command, tmp_path):
+    (tmp_path / "parts.mlir").write_text(f"{PROGRAM}// ----- // The second part.\n// ----------\n{PROGRAM}")
+    status, out, _ = command("opt", "--split-input-file", tmp_path / "parts.mlir")
+    assert (status, out.count("@main"), out.count("// -----\n")) == (0, 2, 1)
+
+
 @pytest.mark.parametrize(
     ("comment", "flag", "complaint"),
     [

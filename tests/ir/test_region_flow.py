@@ -41,7 +41,8 @@ def test_every_sequential_loop_and_branch_has_a_row():
         for decl in all_op_decls().values()
         if decl.regions and decl.dialect.name in ("scf", "affine", "flow", "loop")
     ]
-    assert {decl.name for decl in ours if decl not in REGION_FLOW} == {"affine.parallel", "scf.parallel", "scf.reduce"}
+    parallel = {"affine.parallel", "scf.parallel", "scf.reduce", "scf.forall", "scf.forall.in_parallel"}
+    assert {decl.name for decl in ours if decl not in REGION_FLOW} == parallel
 
 
 def test_loads_and_stores_are_described_alike():

@@ -167,13 +167,25 @@ def test_a_call_in_a_foreign_module_means_the_function_beside_it():
         tl.parse(KERNELS.replace("  func.func @one", "  func.func @two"))
 
 
+def test_a_pipeline_may_be_nested_under_a_foreign_op():
+    m = tl.parse(KERNELS)
+    assert str(tl.apply(m, "builtin.module(gpu.module(inline))")) == str(tl.apply(m, "inline"))
+
+
+def test_a_scalable_constant_has_one_value_for_all_its_elements():
+    assert_round_trips(tl.parse(returning("dense<1>", "vector<[2]xi32>")))
+    with pytest.raises(tl.VerifyError, match="depends on the processor"):
+        tl.parse(returning("dense<[1, 2]>", "vector<[2]xi32>"))
+
+
 # Formats that need converting.
 
 
 def converted_as_told(path):
     with pytest.raises(tl.UnsupportedError, match="bytecode") as error:
         tl.load(path)
-    tool, *flags, _, source, _, _ = shlex.split(error.value.message.splitlines()[-1])
+    tool, *flags, _, source, _, target = shlex.split(error.value.message.splitlines()[-1])
+    assert target == f"{path}.mlir"
     command = [sys.executable if tool == "python" else mlir_tool(tool), *flags]
     with open(source, "rb") as stream:
         return tl.parse(subprocess.run(command, stdin=stream, capture_output=True, text=True, check=True).stdout)

@@ -27,6 +27,7 @@ from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 arith = Dialect("arith", "Arithmetic, comparisons and casts, on integers, floats and tensors of them.")
+arith.left_out = ("scaling_extf", "scaling_truncf")
 arith.attribute(FASTMATH_FLAGS)
 arith.attribute(OVERFLOW_FLAGS)
 
