@@ -5,6 +5,7 @@ from __future__ import annotations
 from tensorlab.conversions.linalg_to_loops import SIMPLIFICATIONS, lowered, needs_loops, prepared
 from tensorlab.conversions.stablehlo_to_linalg import convert_stablehlo_to_linalg
 from tensorlab.ir import Module
+from tensorlab.passes.cse import cse
 from tensorlab.passes.linalg.fusion import fusion_rules
 from tensorlab.rewrite import Log, rewrite_greedily
 
@@ -17,5 +18,8 @@ def convert_stablehlo_to_affine(module: Module, log: Log) -> Module:
     """
     if not any(map(needs_loops, module.ops)):
         return module
-    module = convert_stablehlo_to_linalg(prepared(module, log), log)
+    module = prepared(module, log)
+    if any(op.name == "loop.read_slice" for op in module.walk()):  # Whole-array Python reads an array at each mention.
+        module = cse(module, log)
+    module = convert_stablehlo_to_linalg(module, log)
     return lowered(rewrite_greedily(module, [*SIMPLIFICATIONS, *fusion_rules(module)], log), log)

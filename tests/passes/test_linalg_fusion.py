@@ -103,3 +103,14 @@ def test_only_the_elements_of_a_slice_are_computed(function):
 
 def test_an_exponential_with_two_slices_is_computed_once():
     assert fused(lambda x: (lambda e: e[1:] - e[:-1])(jnp.exp(x))).count("math.exp") == 1
+
+
+@pytest.mark.parametrize(("between", "is_fused"), [("memref.store %y, %m[]", False), ("%z = memref.load %m[]", True)])
+def test_an_op_is_not_moved_past_a_write_to_memory(between, is_fused):
+    module = tl.parse(f"""func.func @main(%x: tensor<3xf32>, %y: f32, %m: memref<f32>) -> tensor<3xf32> {{
+      %e = linalg.exp ins(%x : tensor<3xf32>) outs(%x : tensor<3xf32>) -> tensor<3xf32>
+      {between} : memref<f32>
+      %l = linalg.log ins(%e : tensor<3xf32>) outs(%x : tensor<3xf32>) -> tensor<3xf32>
+      return %l : tensor<3xf32>
+    }}""")
+    assert ("linalg.exp" not in op_names(tl.apply(module, PASS))) == is_fused

@@ -24,8 +24,8 @@ def fuse_elementwise_ops(module: Module, log: Log) -> Module:
     """Computes the elements of a tensor inside the structured ops that read them, so that it needs no memory.
 
     An op that only moves elements or counts, such as a transpose or a broadcast, joins all its users. Any other
-    element-wise op joins its only user, if that reads each element once. So nothing is computed twice. A slice
-    of such an op's result becomes the op on slices of its inputs.
+    element-wise op joins its only user, if that reads each element once and no memory is written in between. So
+    nothing is computed twice. A slice of such an op's result becomes the op on slices of its inputs.
     """
     return rewrite_greedily(module, fusion_rules(module), log)
 

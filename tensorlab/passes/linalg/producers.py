@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from tensorlab.dialects.linalg.structure import REDUCTION, STRUCTURE, Structure, structure_of
-from tensorlab.ir import Block, Module, Op, Value, free_values, has_only, i1, index
+from tensorlab.ir import Block, Module, Op, Value, effects_of, free_values, has_only, i1, index
 from tensorlab.passes.linalg.bodies import whole_outputs
 from tensorlab.rewrite import Rewriter
 
@@ -17,11 +19,13 @@ class Producers:
     """Those of one module."""
 
     def __init__(self, module: Module) -> None:
-        nested = [
-            op for op in module.walk() if op.regions and op.decl not in STRUCTURE and "isolated" not in op.decl.traits
-        ]
-        self.captured = frozenset(value for op in nested for value in free_values(op))
-        """These may be read inside a loop, and so any number of times."""
+        self.pinned: set[Value] = set()
+        """The values that must be computed where they are."""
+        for op in module.walk():
+            if op.regions and op.decl not in STRUCTURE:
+                self.pinned.update(value for block in op.blocks for value in _used_after_writes(block))
+                if "isolated" not in op.decl.traits:  # It may read them any number of times.
+                    self.pinned.update(free_values(op))
 
     def of(self, value: Value, builder: Rewriter, readings: int | None = 1) -> Structure | None:
         """The element-wise op that gives a tensor, if its body may move into a user.
@@ -38,8 +42,18 @@ class Producers:
             return None
         if _is_free(producer.body):
             return producer
-        is_once = readings and value not in self.captured and builder.uses(value) == readings
+        is_once = readings and value not in self.pinned and builder.uses(value) == readings
         return producer if is_once and len(producer.body.ops) <= _MAX_BODY else None
+
+
+def _used_after_writes(block: Block) -> Iterator[Value]:
+    """Computed any later, these would need a copy of the memory that their inputs were read from."""
+    recent: set[Value] = set()
+    for op in block.ops:
+        if any(effect == "write" for effect, _ in effects_of(op)):
+            recent.clear()
+        yield from (value for value in op.operands if value not in recent)
+        recent.update(op.results)
 
 
 def _is_free(body: Block) -> bool:
