@@ -22,6 +22,7 @@ from tensorlab.ir import (
     require,
     substitute_region,
 )
+from tensorlab.ir.appearance import BRANCH_LABELS
 from tensorlab.ir.machine import Array
 from tensorlab.rewrite import Rewriter, rule
 from tensorlab.syntax import Custom, Draft, Parser, Printer
@@ -99,11 +100,13 @@ def _cases(op: Op) -> list[int]:
     return [] if op["case_values"] is None else [*map(int, op["case_values"].flat)]
 
 
+def _case_names(op: Op) -> list[str]:
+    return ["default", *map(str, _cases(op))]
+
+
 def _show_cases(printer: Printer, op: Op) -> str:
     lines = []
-    for case, label, values in zip(
-        ["default", *_cases(op)], op.successors, op.decl.successor_operands(op), strict=True
-    ):
+    for case, label, values in zip(_case_names(op), op.successors, op.decl.successor_operands(op), strict=True):
         passed = f"({printer.values(values)} : {printer.types(values)})" if values else ""
         lines.append(f"{printer.newline}  {case}: {printer.label(label)}{passed}")
     return f"[{','.join(lines)}{printer.newline}]"
@@ -138,6 +141,7 @@ cf.op(
     verify=_verify_switch,
     run=lambda machine, op, flag, *passed: _taken(op, flag),
 )
+BRANCH_LABELS[cf.ops["switch"]] = _case_names
 cf.op(
     "assert",
     "Stops the program with a message, unless the condition holds.",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tensorlab.ir.interfaces import Interface
@@ -20,3 +20,9 @@ class Appearance(NamedTuple):
 
 
 APPEARANCE: Interface[Appearance] = Interface("appearance")
+
+BRANCH_LABELS: Interface[Callable[[Op], Sequence[str]]] = Interface("branch labels")
+"""What stands on the edge to each successor, where the names in the op's declaration do not tell."""
+
+LOOP_LETTERS = "ijklmnpqrstuvw"
+"""What a caption calls the loops of an indexing map."""

@@ -27,7 +27,7 @@ TRAITS = {
     # Effects. An op with none of these, and no declared `effects`, may do anything.
     "pure": "Has no effect: it can be merged, moved or removed.",
     "may_trap": "Has no effect, but is undefined for some operands: it can be merged or removed, but not run early.",
-    "recursive": "Has the effects of the ops inside it, and no others.",
+    "recursive": "Has the effects of the ops inside it and those that it declares, and no others.",
     "tensor_or_memref": "Has its declared effects only on operands that are memrefs. On tensors it is `may_trap`.",
     "decomposed": "Has the effects of the function that its `decomposition` attribute names, and no others.",
     "tracks_poison": "Its meaning is handed poison as it is, and says with `machine.derive` where that goes.",
@@ -36,6 +36,7 @@ TRAITS = {
     # Types.
     "format_dependent": "Would compute something else in wider floats, and not the same more accurately.",
     "same_type": "All operands and results have one type.",
+    "open_sizes": "With `same_type`: where one of its types has a size, another may leave that size open.",
     "same_variadic_size": "Its variadic groups of operands are equally long.",
     "optional_in_order": "Its text need not say which optional operands it has: each goes to the first that takes it.",
     "extra_results": "Its text may name and type only its first results, since the others are rarely used.",

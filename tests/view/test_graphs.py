@@ -87,6 +87,35 @@ def test_branches_join_blocks():
     assert "^exit" in words(graph)
 
 
+def test_the_edges_of_a_switch_name_its_cases():
+    graph = tl.parse("""func.func @main(%x: i32) {
+        cf.switch %x : i32, [default: ^a, 1: ^b, -42: ^a]
+      ^a: return
+      ^b: return }""").graph(kind="blocks")
+    assert [edge.label for edge in graph.picture.edges] == ["default", "1", "-42"]
+
+
+def test_a_forall_shows_its_counters_and_what_it_inserts():
+    graph = tl.parse("""func.func @main(%t: tensor<8xf32>, %x: tensor<4xf32>) -> tensor<8xf32> {
+      %r = scf.forall (%i) = (0) to (8) step (4) shared_outs(%o = %t) -> tensor<8xf32> {
+        scf.forall.in_parallel {
+          tensor.parallel_insert_slice %x into %o[%i] [4] [1] : tensor<4xf32> into tensor<8xf32>
+        }
+      }
+      return %r : tensor<8xf32> }""").graph()
+    assert "%x into %o[%i] [4] [1]" in words(graph)
+    assert any(word.startswith("(%i) = (0) to (8)") for word in words(graph))
+
+
+def test_a_contraction_of_vectors_shows_its_subscripts():
+    graph = tl.parse("""func.func @main(%a: vector<2x3xf32>, %x: vector<3xf32>, %y: vector<2xf32>) -> vector<2xf32> {
+      %r = vector.contract {iterator_types = ["parallel", "reduction"],
+          indexing_maps = [affine_map<(m, k) -> (m, k)>, affine_map<(m, k) -> (k)>, affine_map<(m, k) -> (m)>]}
+          %a, %x, %y : vector<2x3xf32>, vector<3xf32> into vector<2xf32>
+      return %r : vector<2xf32> }""").graph()
+    assert "%a[i,j], %x[j] → %y[i]" in words(graph)
+
+
 def test_every_part_of_a_program_has_a_graph():
     main = tl.parse(SCALED)["main"]
     tanh = main.body.ops[2]

@@ -8,10 +8,9 @@ import numpy as np
 
 from tensorlab.dialects.linalg.structure import LOOP_NAMES, REDUCTION, STRUCTURE, is_array
 from tensorlab.ir import DenseAttr, Op, Value, use_counts
-from tensorlab.ir.appearance import Appearance
+from tensorlab.ir.appearance import LOOP_LETTERS, Appearance
 from tensorlab.ir.declaration import SEGMENTS
 
-_LETTERS = "ijklmnpqrstuvw"
 _UNSAID = (SEGMENTS, "indexing_maps", "iterator_types", "doc")
 
 
@@ -26,7 +25,10 @@ def _family(op: Op) -> str:
 def _caption(op: Op, name: Callable[[Value], str]) -> str:
     """An output whose old elements are not read needs no name."""
     structure, given = STRUCTURE[op.decl](op), op.attrs.get(LOOP_NAMES)
-    names, uses = given.value if given and isinstance(given.value, tuple) else _LETTERS, use_counts(structure.body.ops)
+    names, uses = (
+        given.value if given and isinstance(given.value, tuple) else LOOP_LETTERS,
+        use_counts(structure.body.ops),
+    )
     count, texts = len(structure.inputs), []
     for number, (operand, map, arg) in enumerate(
         zip(structure.operands, structure.maps, structure.body.args, strict=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,12 +34,14 @@ from tensorlab.ir import (
     StringAttr,
     Type,
     UnsupportedError,
+    Value,
     counted,
     i1,
     require,
 )
 from tensorlab.ir.affine import Dim
 from tensorlab.ir.affine_maps import AffineMap
+from tensorlab.ir.appearance import APPEARANCE, LOOP_LETTERS, Appearance
 from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
@@ -153,6 +155,13 @@ def _show_trait(printer: Printer, op: Op) -> str:
     return printer.entries(zip(_TRAIT, values, strict=True))
 
 
+def _caption(op: Op, name: Callable[[Value], str]) -> str:
+    """`%a[i,k], %b[k,j] → %c[i,j]`, as for an op of `linalg`."""
+    places = [",".join(LOOP_LETTERS[loop : loop + 1] or f"d{loop}" for loop in loops) for loops in _loops(op)]
+    lhs, rhs, acc = (name(value) + f"[{at}]" * bool(at) for value, at in zip(op.operands, places, strict=True))
+    return f"{lhs}, {rhs} → {acc}" + f"; {op['kind']}" * (op["kind"] != "add")
+
+
 _decl = declare(
     "contract",
     "Combines an accumulator with products of two vectors' lanes, over the loops that do not index the accumulator.",
@@ -173,4 +182,5 @@ _decl = declare(
     verify=_verify_contraction,
     run=_contract,
 )
+APPEARANCE[_decl] = Appearance(lambda op: "contraction", _caption)
 MASKABLE[_decl] = Maskable(lambda op: vector_of(_loop_extents(op), i1))

@@ -82,7 +82,7 @@ class Dataflow:
         if op.results:
             return op.results[0] not in self.folded
         parent = self.listing.parents.get(op)
-        if "returns" in op.decl.traits and not op.operands and parent:
+        if "returns" in op.decl.traits and not (op.operands or op.inner_ops) and parent:
             return len(blocks_in(parent)) > len(parent.regions)  # Only among branches does it tell anything.
         return not (op.regions and "symbol_table" in op.decl.traits and op is self.listing.ops[0])
 
@@ -183,7 +183,8 @@ class Dataflow:
         width = _DETAIL_WIDTH + (8 if op.regions else 0)
         if len(text) > width or len(op.operands) == 1:
             # Beside one arrow, a constant that starts a reduction has no order to show.
-            if order_is_moot or (op.regions and sum(value not in folded for value in op.operands) <= 1):
+            has_one_arrow = op.regions and sum(value not in folded for value in op.operands) <= 1
+            if (order_is_moot or has_one_arrow) and "parallel" not in op.decl.traits:  # There, those are its counters.
                 text = _OPERAND_LIST.sub("", text, count=1).removeprefix(" <{").strip() or text
             else:
                 text, width = text.replace("_dims = ", " "), width + _ROOM_FOR_OPERANDS

@@ -240,7 +240,7 @@ def _edge(edge: Edge, id: str, numbers: dict[Node | Cluster, int], is_straight: 
         attributes |= {"dir": "both", "arrowtail": "odot"}
     if edge.change in ("removed", "added"):
         attributes["color"] = CHANGES[edge.change].line
-    if edge.label and edge.kind == "branch":
+    if edge.kind == "branch" and edge.label in ("true", "false"):  # More than two labels would overlap there.
         attributes |= {"taillabel": f"<&#160;{_text(edge.label)}&#160;>", "minlen": "2"}
     elif edge.label:
         attributes["headlabel" if is_column else "label"] = f"<&#160;{_text(edge.label)}&#160;>"

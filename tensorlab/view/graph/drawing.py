@@ -7,6 +7,7 @@ from collections.abc import Collection, Container, Iterable
 
 from tensorlab import ir
 from tensorlab.ir import Block, Label, Op, Value, counted
+from tensorlab.ir.appearance import BRANCH_LABELS
 from tensorlab.view.graph.dataflow import MAX_INPUTS, Dataflow, names_in, short_type
 from tensorlab.view.graph.groups import Group, is_function, title_of, tree_of
 from tensorlab.view.graph.ordering import memory_edges
@@ -226,10 +227,11 @@ class Drawing:
         joined: set[tuple[Node, Node | Cluster, str]] = set()
         for op, node in self.nodes.items():
             slots = list(op.decl.successors) if len(op.decl.successors) == len(op.successors) > 1 else []
+            labels = row(op) if (row := BRANCH_LABELS.get(op.decl)) else [slot.removesuffix("Dest") for slot in slots]
             self.is_thinned |= len(op.successors) > _MAX_BRANCHES
             for number, label in enumerate(op.successors[:_MAX_BRANCHES]):
                 target, is_hidden = self.targets.get(label), node.group and not node.lines
-                text = slots[number].removesuffix("Dest") if slots and not is_hidden else ""
+                text = labels[number] if labels and not is_hidden else ""
                 if target and not (is_hidden and target is node) and (node, target, text) not in joined:
                     joined.add((node, target, text))
                     self.picture.edges.append(Edge(node, target, text, "branch"))
