@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from tensorlab.loops import Effect, Expr, Statement, declared_in
+from tensorlab.loops import Body, Effect, Expr, Statement, declared_in
 from tensorlab.loops.checks import Check, Requirement, is_in_bounds, only_checks, preconditions, with_checks
 from tensorlab.loops.polyhedral import Access
 from tensorlab.loops.rewriting import expand
@@ -26,15 +26,16 @@ def with_bounds_checked(draft: Draft, accesses: Sequence[Access], axes: Iterable
 
 
 def with_preconditions_checked(draft: Draft, statements: set[Statement], only: set[Expr] | None = None) -> Draft:
-    """A check that needs nothing that the nest computes goes before it, out of the way of later steps."""
-
     def requirements(statement: Statement) -> list[Requirement]:
         own = preconditions(statement) if statement in statements else ()
         return [each for each in own if only is None or each.condition in only]
 
     body = with_checks(draft.nest.body, requirements)
-    if body == draft.nest.body:
-        return draft
+    return draft if body == draft.nest.body else with_checked_body(draft, body)
+
+
+def with_checked_body(draft: Draft, body: Body) -> Draft:
+    """A check that needs nothing that the nest computes goes before it, out of the way of later steps."""
     # A branch around a check is a copy, which must not take the label of the branch that does the work.
     body = expand(body, lambda each: [each.replace(label=None) if only_checks(each) else each])
     changing = declared_in(body) | writes_of(body)

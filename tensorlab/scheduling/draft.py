@@ -35,7 +35,7 @@ class Draft:
                 return (statement,)
             return (statement.replace(label=str(getattr(statement.marks[LABEL], "string", "")) or None),)
 
-        body = _unshadowed(_labelled(expand(nest.body, named), ()), frozenset())
+        body = unshadowed(_labelled(expand(nest.body, named), ()), frozenset())
         return cls(replace(nest, body=_labelled(simplify(body), ())))
 
     @cached_property
@@ -174,17 +174,17 @@ def whole_number(value: object, what: str, least: int = 1, most: int = 1 << 30) 
     return operator.index(value)
 
 
-def _unshadowed(body: Body, names: frozenset[str | None]) -> Body:
+def unshadowed(body: Body, names: frozenset[str | None]) -> Body:
     """Renames each loop variable that is named as one around it is, so that a subscript can be read."""
 
     def visit(statement: Statement) -> Statement:
         if not isinstance(statement, Loop):
-            return with_bodies(statement, lambda inner: _unshadowed(inner, names))
+            return with_bodies(statement, lambda inner: unshadowed(inner, names))
         loop = statement
         if loop.variable.name in names or not loop.variable.name:
             loop = loop.replace(variable=Value(index, re.sub(r"\W", "_", label_of(loop))))
             loop = loop.replace(body=Copier({statement.var: loop.var}).body(loop.body))
-        return loop.replace(body=_unshadowed(loop.body, names | {loop.variable.name}))
+        return loop.replace(body=unshadowed(loop.body, names | {loop.variable.name}))
 
     return tuple(map(visit, body))
 

@@ -205,6 +205,7 @@ class Schedule(Trace):
     var_squeeze = _step(storage.var_squeeze)
     var_unsqueeze = _step(storage.var_unsqueeze)
     inline = _step(inlining.inline)
+    drop_temporaries = _step(inlining.drop_temporaries)
     as_matmul = _step(products.as_matmul)
 
     def permute(self, loops: Sequence[str], coordinates: Callable[..., object]) -> Schedule:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from tensorlab.analysis.processor import vector_bits
@@ -10,7 +10,22 @@ from tensorlab.backends.native.context import Context, facts_inside
 from tensorlab.backends.native.reductions import carries_a_value, finish_partials, start_partials, with_partials
 from tensorlab.backends.native.writer import Register, constant, vector
 from tensorlab.ir import FloatType
-from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, If, Loop, Statement, Store, While, declared_in
+from tensorlab.loops import (
+    Apply,
+    Body,
+    Buffer,
+    Choice,
+    Declare,
+    Effect,
+    Expr,
+    If,
+    Load,
+    Loop,
+    Statement,
+    Store,
+    While,
+    declared_in,
+)
 from tensorlab.loops.statements import buffers_in, counters_in, parts_in
 
 Emit = Callable[[Context, Body], None]
@@ -50,11 +65,26 @@ def varying_locals(loop: Loop) -> frozenset[Buffer] | None:
 
 
 def _lanes_for(loop: Loop) -> int:
-    """As many as fill a register with the widest element that the loop stores, or the widest float that it reads."""
+    """As many as fill a register with the widest element that the loop stores, or the widest float that it reads.
+
+    They have 32 bits or more, unless all that the loop computes is narrower.
+    """
     types = [each.element for each in loop.writes if each.shape or isinstance(each.element, FloatType)]
     types += [each.element for each in loop.reads if isinstance(each.element, FloatType)]
-    lanes = vector_bits() // max([32, *(8 * type.dtype.itemsize for type in types)])
+    lanes = vector_bits() // max([min(32, _widest_value(loop)), *(8 * type.dtype.itemsize for type in types)])
     return lanes if loop.trip_count is None else min(lanes, 1 << max(loop.trip_count - 1, 1).bit_length())
+
+
+def _widest_value(loop: Loop) -> int:
+    """In bits. The counter is such a value only where it is more than a plain subscript."""
+    parts = [part for part in parts_in(loop.body) if not loop.is_invariant(part)]
+    return max([8, *(8 * part.type.dtype.itemsize for part in _operands(parts))])
+
+
+def _operands(parts: Iterable[Expr]) -> Iterator[Expr]:
+    for part in parts:
+        if isinstance(part, Load | Apply | Choice):
+            yield from (part,) if isinstance(part, Load) else (part, *(each for each in part.parts if each.values))
 
 
 def vectorize(c: Context, loop: Loop, varying: frozenset[Buffer], first: Register, count: Register, emit: Emit) -> None:

@@ -12,3 +12,4 @@ from tensorlab.loops.cleanup.guards import hoist_guards, tighten_ranges
 from tensorlab.loops.cleanup.shrinking import shrink_buffers
 from tensorlab.loops.cleanup.sinking import sink_buffers
 from tensorlab.loops.cleanup.steps import Cleanup, Steps, cleaned
+from tensorlab.loops.cleanup.temporaries import without_temporaries

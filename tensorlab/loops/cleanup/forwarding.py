@@ -18,7 +18,7 @@ from tensorlab.loops.reductions import combined
 from tensorlab.loops.rewriting import substitute, transform, with_expressions
 from tensorlab.loops.statements import writes_of
 
-_MAX_DEPTH = 48
+MAX_DEPTH = 48
 """Of an expression, since trees are walked by recursion."""
 
 Pays = Callable[[MustWrite, Load, Cursor], bool]
@@ -27,9 +27,7 @@ Pays = Callable[[MustWrite, Load, Cursor], bool]
 
 def forwarded(body: Body, steps: Steps, buffers: Container[Buffer], pays: Pays) -> Body:
     """Forwards the stores into these buffers. The stores stay, for `remove_dead_stores` to find."""
-    block = Block(body)
-    forward(block.flow, 0, _Forwarding(block, buffers, pays, steps).transfer, and_)
-    return rebuilt(block.cursors, lambda _, statement: (statement,))
+    return Forwarding(Block(body), buffers, pays, steps).run()
 
 
 def forward_stores(body: Body, steps: Steps) -> Body:
@@ -41,20 +39,21 @@ def forward_stores(body: Body, steps: Steps) -> Body:
     def pays(write: MustWrite, load: Load, at: Cursor) -> bool:
         if known(value := write.store.value) is not None:
             return True
-        is_movable = load.buffer in read_once and value.depth < _MAX_DEPTH and write.writes_once
-        return is_movable and not _is_repeated(load, at, write.cursor.depth)
+        is_movable = load.buffer in read_once and value.depth < MAX_DEPTH and write.writes_once
+        return is_movable and not is_repeated(load, at, write.cursor.depth)
 
     return forwarded(body, steps, writes_of(body), pays)
 
 
-def _is_repeated(load: Load, at: Cursor, depth: int) -> bool:
+def is_repeated(load: Load, at: Cursor, depth: int) -> bool:
     """Whether several iterations of the loops below this depth read one element."""
     terms = {term for index in load.indices for term in index.linear.terms}
     loops = [each.statement for each in at.around[depth:] if isinstance(each.statement, Loop | While)]
-    return isinstance(at.statement, While) or not all(isinstance(x, Loop) and x.var in terms for x in loops)
+    is_once = all(isinstance(x, Loop) and (x.var in terms or x.trip_count == 1) for x in loops)
+    return isinstance(at.statement, While) or not is_once
 
 
-class _Forwarding(MustWrites):
+class Forwarding(MustWrites):
     """Keeps a must-write only while its elements hold what its value would give if computed again.
 
     It changes the statement at each cursor as it gets there, so that a value is passed on with its own loads replaced.
@@ -64,10 +63,14 @@ class _Forwarding(MustWrites):
         self.pays, self.steps = pays, steps
         super().__init__(block, buffers)
 
+    def run(self) -> Body:
+        forward(self.block.flow, 0, self.transfer, and_)
+        return rebuilt(self.block.cursors, lambda _, statement: (statement,))
+
     def transfer(self, step: Step, writes: int) -> int:
-        if isinstance(step, Cursor) and writes and not step.is_in_scope:
+        if isinstance(step, Cursor) and not step.is_in_scope:
             is_loop = isinstance(step.statement, Loop)  # Its body must not change what its bounds read.
-            step.statement = self._statement(step, self.despite(step.statement, writes) if is_loop else writes)
+            step.statement = self.changed(step, self.despite(step.statement, writes) if is_loop else writes)
         return super().transfer(step, writes)
 
     def relies_on(self, write: MustWrite) -> frozenset[Buffer]:
@@ -91,7 +94,9 @@ class _Forwarding(MustWrites):
                 kept |= self.bits[each]
         return kept
 
-    def _statement(self, at: Cursor, writes: int) -> Statement:
+    def changed(self, at: Cursor, writes: int) -> Statement:
+        if not writes:
+            return at.statement
         done: dict[Expr, Expr] = {}
         replaced = partial(self._load, at, writes)
         new = with_expressions(at.statement, lambda expr: transform(expr, replaced, done))
@@ -104,8 +109,14 @@ class _Forwarding(MustWrites):
     def _load(self, at: Cursor, writes: int, load: Expr) -> Expr:
         if isinstance(load, Load):
             for write in self.among(writes, load.buffer):
-                iteration = write.iteration_for(load, at.facts) if self.pays(write, load, at) else None
                 rule = "forward-value" if known(write.store.value) is None else "forward-constant"
-                if iteration is not None and self.steps.take(rule):
-                    return substitute(write.store.value, iteration) if iteration else write.store.value
+                if (value := self.value_of(write, load, at)) is not None and self.steps.take(rule):
+                    return value
         return load
+
+    def value_of(self, write: MustWrite, load: Load, at: Cursor) -> Expr | None:
+        """What the must-write left in the element, if that is known and worth computing here."""
+        iteration = write.iteration_for(load, at.facts) if self.pays(write, load, at) else None
+        if iteration is None:
+            return None
+        return substitute(write.store.value, iteration) if iteration else write.store.value

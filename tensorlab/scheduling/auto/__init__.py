@@ -1,11 +1,35 @@
 """The heuristics of `Schedule.auto`. Each proposes ordinary steps, and goes without those that are refused."""
 
-from tensorlab.scheduling.auto.loops import fuse, interchange, parallelize, unroll, vectorize
+from collections.abc import Callable
+from functools import partial
+
+from tensorlab.scheduling.auto.fusion import fuse
+from tensorlab.scheduling.auto.loops import interchange, interleave, parallelize, unroll, vectorize
 from tensorlab.scheduling.auto.products import tile_products
 from tensorlab.scheduling.plans import Plan
+from tensorlab.scheduling.steps.inlining import drop_temporaries
+
+
+def _drop(plan: Plan) -> Plan:
+    after = plan.then(drop_temporaries)
+    return plan if after.draft is plan.draft else after
+
+
+_HEURISTICS: list[Callable[[Plan], Plan]] = [
+    _drop,
+    tile_products,
+    unroll,
+    partial(interchange, may_cut=False),
+    fuse,
+    _drop,
+    interchange,
+    vectorize,
+    interleave,
+    parallelize,
+]
 
 
 def auto(plan: Plan) -> Plan:
-    for heuristic in tile_products, unroll, interchange, fuse, vectorize, parallelize:
+    for heuristic in _HEURISTICS:
         plan = heuristic(plan)
     return plan

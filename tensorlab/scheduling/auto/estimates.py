@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
-from tensorlab.dialects.loop.dialect import UNROLL, VECTORIZE
-from tensorlab.ir import index
-from tensorlab.loops import Apply, Expr, Load, Loop, Statement, While, declared_in, walk
+from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
+from tensorlab.loops import Load, Loop, Statement, Store, While, declared_in, walk
 from tensorlab.loops.arithmetic import unwrapped
 from tensorlab.loops.bounds import extreme
+from tensorlab.loops.costs import cost_of_parts, element_count
 from tensorlab.loops.statements import elements_in
 from tensorlab.scheduling.draft import Draft
+from tensorlab.scheduling.legality import obstacle
 from tensorlab.scheduling.ranges import loops_in, window
 
 _UNKNOWN_COUNT = 512
 """For a size that is known only at run time."""
 _ROW_COUNT = 16
 """For a range that depends on data, such as a row of a sparse matrix."""
-_MATH_COST, _VECTOR_GAIN = 20, 8
+VECTOR_GAIN = 8
+WORTH_THREADS = 40_000
+"""The work that pays for waking the threads."""
 
 
 def iterations(draft: Draft, loop: Loop) -> int:
@@ -32,17 +36,25 @@ def iterations(draft: Draft, loop: Loop) -> int:
 
 def work(draft: Draft, statement: Statement) -> float:
     """In units of about one instruction."""
-    parts = [part for part in statement.parts if part.type is not index]
     inside = sum(work(draft, inner) for body in statement.bodies for inner in body)
     if isinstance(statement, Loop):
-        inside *= iterations(draft, statement) / (_VECTOR_GAIN if VECTORIZE in statement.marks else 1)
-    return inside * (_ROW_COUNT if isinstance(statement, While) else 1) + sum(
-        _MATH_COST if is_math(x) else 1 for x in parts
-    )
+        inside *= iterations(draft, statement) / (VECTOR_GAIN if VECTORIZE in statement.marks else 1)
+    own = cost_of_parts(statement.parts) + isinstance(statement, Store)
+    return inside * (_ROW_COUNT if isinstance(statement, While) else 1) + own
 
 
-def is_math(expr: Expr) -> bool:
-    return isinstance(expr, Apply) and expr.name.startswith("math.") and expr.name != "math.absf"
+def is_scheduled(loop: Loop) -> bool:
+    return any(VECTORIZE in each.marks or PARALLEL in each.marks for each in loops_in(walk([loop])))
+
+
+def suits_threads(draft: Draft, loop: Loop) -> bool:
+    """Each thread needs a copy of what the iterations reduce into together, so that must be small beside the work."""
+    if (amount := work(draft, loop)) < WORTH_THREADS or iterations(draft, loop) < 2:
+        return False
+    if obstacle(draft, loop) or any(PARALLEL in each.marks for each in loops_in(walk(loop.body))):
+        return False
+    shared = {each.buffer for each in draft.model.carried_by(loop)} - declared_in(loop.body)
+    return shared.isdisjoint(loop.reads) and 16 * sum(map(element_count, shared)) < amount
 
 
 def is_innermost(loop: Loop) -> bool:
@@ -57,11 +69,20 @@ def elements(loop: Loop) -> set[Load]:
     return {each for each in elements_in(loop.body) if each.indices and each.buffer not in own}
 
 
+def stride(element: Load, loop: Loop) -> float:
+    """How many places apart the elements of successive iterations lie. Infinite, if that is not a constant."""
+    distance, row = 0.0, 1.0
+    for at, size in zip(reversed(element.indices), reversed(element.buffer.shape), strict=True):
+        scale, rest = unwrapped(at).along(loop.var)
+        if loop.variable in rest.values or (scale and row == math.inf):
+            return math.inf
+        distance, row = distance + (scale and scale * row), row * (size.number or math.inf)
+    return distance and abs(distance) * (loop.step.number or math.inf)
+
+
 def is_in_row(element: Load, loop: Loop) -> bool:
     """Whether successive iterations touch successive elements, forwards or backwards."""
-    *rows, last = element.indices
-    scale, rest = unwrapped(last).along(loop.var)
-    return abs(scale) == loop.step.number == 1 and not any(loop.variable in each.values for each in (*rows, rest))
+    return stride(element, loop) == 1
 
 
 def jumps(touched: Iterable[Load], loop: Loop) -> int:

@@ -1,4 +1,4 @@
-"""Heuristics for any loop: walk along rows, join producers to their users, and use the lanes and the threads."""
+"""Heuristics for any loop: walk along rows, and use the lanes and the threads."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from functools import partial
 
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError
-from tensorlab.loops import Declare, Effect, Loop, declared_in, walk
+from tensorlab.loops import Declare, Effect, Loop, walk
+from tensorlab.loops.costs import is_math
 from tensorlab.loops.statements import parts_in
 from tensorlab.scheduling.auto import estimates
-from tensorlab.scheduling.auto.estimates import elements, is_in_row, is_innermost, iterations, jumps, work
+from tensorlab.scheduling.auto.estimates import elements, is_in_row, is_innermost, iterations, jumps, stride, work
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.legality import obstacle
 from tensorlab.scheduling.plans import Plan
@@ -20,19 +21,16 @@ from tensorlab.scheduling.steps import distribution, marks, ordering, splitting
 
 _SHORT = 4
 """A loop with no more iterations than this is unrolled, so that the one around it can take the lanes."""
+MAX_STRIDE = 4
+"""Elements that lie no further apart, as the colours of pixels do, are loaded together and then picked out."""
 _MAX_UNROLLED = 256
-_WORTH_THREADS = 40_000
-"""The work that pays for waking the threads."""
+_SIDE_BY_SIDE = 4
 _ENOUGH_ITERATIONS = 8
 """With fewer iterations, threads would be idle, so a loop further in is better if it has the work."""
 
 
 def _is_in_lanes(draft: Draft, loop: Loop) -> bool:
     return any(VECTORIZE in each.marks for each in (*loops_in(draft.around(loop)), loop))
-
-
-def _is_scheduled(loop: Loop) -> bool:
-    return any(VECTORIZE in each.marks or PARALLEL in each.marks for each in loops_in(walk([loop])))
 
 
 def unroll(plan: Plan) -> Plan:
@@ -45,8 +43,8 @@ def unroll(plan: Plan) -> Plan:
     return plan
 
 
-def interchange(plan: Plan) -> Plan:
-    """Makes innermost the loop along which the fewest accesses jump."""
+def interchange(plan: Plan, may_cut: bool = True) -> Plan:
+    """Makes innermost the loop along which the fewest accesses jump. To cross other statements, it must cut loops."""
     for label in plan.draft.loops:
         draft = plan.draft
         if (loop := draft.loops.get(label)) is None or loop.marks or not is_innermost(loop):
@@ -59,35 +57,13 @@ def interchange(plan: Plan) -> Plan:
             and any(is_in_row(element, each) for element in touched)
             and iterations(draft, each) > _SHORT
             and not any(inner.marks or inner.start.reads or inner.stop.reads for inner in nest[at:])
+            and (may_cut or all(len(outer.body) == 1 for outer in nest[at:-1]))
         ]
         for best in sorted(better, key=lambda each: (jumps(touched, each), -nest.index(each))):
             with suppress(ScheduleError):
                 plan = plan.then(ordering.reorder, *map(label_of, [*nest[nest.index(best) + 1 :], best]))
                 break
     return plan
-
-
-def fuse(plan: Plan) -> Plan:
-    """Joins a loop to the next if that uses what it writes, unless the two then lose their independence."""
-    for label in plan.draft.loops:
-        while label in plan.draft.loops and (fused := _fused_with_next(plan, label)):
-            plan = fused
-    return plan
-
-
-def _fused_with_next(plan: Plan, label: str) -> Plan | None:
-    first = plan.draft.loop(label)
-    body = plan.draft.siblings(first)
-    second = next((each for each in body[body.index(first) + 1 :] if not isinstance(each, Declare)), None)
-    if not isinstance(second, Loop) or first.writes.isdisjoint(second.touches):
-        return None
-    if is_innermost(first) != is_innermost(second) or first.marks or _is_scheduled(first) or _is_scheduled(second):
-        return None
-    with suppress(ScheduleError):
-        fused = plan.then(distribution.fuse, label, label_of(second))
-        if not obstacle(fused.draft, fused.draft.loop(label)):
-            return fused
-    return None
 
 
 def vectorize(plan: Plan) -> Plan:
@@ -103,8 +79,9 @@ def _suits_lanes(draft: Draft, loop: Loop) -> bool:
     touched = elements(loop)
     if any(isinstance(each, Effect) and not each.has_trait("asserts") for each in walk(loop.body)):
         return False
-    is_costly = any(map(estimates.is_math, parts_in(loop.body)))
-    return is_costly or jumps(touched, loop) <= sum(is_in_row(element, loop) for element in touched)
+    is_costly = any(map(is_math, parts_in(loop.body)))
+    strides = [stride(element, loop) for element in touched]
+    return is_costly or sum(each > MAX_STRIDE for each in strides) <= sum(0 < each <= MAX_STRIDE for each in strides)
 
 
 def _vectorized(plan: Plan, labels: list[str]) -> Plan | None:
@@ -134,21 +111,39 @@ def _vectorized_in_parts(plan: Plan, loop: Loop) -> Plan | None:
     return None
 
 
+def interleave(plan: Plan) -> Plan:
+    """Runs the recurrences of several rows side by side, since each step of one must wait for the step before."""
+    for label in plan.draft.loops:
+        draft = plan.draft
+        if (loop := draft.loops.get(label)) is None or loop.marks or not is_innermost(loop):
+            continue
+        if not (around := estimates.loops_around(draft, loop)) or (rows := around[-1]).marks:
+            continue
+        is_steady = all(map(rows.is_invariant, loop.expressions)) and not any(x.bodies for x in loop.body)
+        is_long = min(iterations(draft, rows), iterations(draft, loop)) >= 4 * _SIDE_BY_SIDE
+        if is_steady and is_long and obstacle(draft, loop) and not obstacle(draft, rows, reductions=False):
+            with suppress(ScheduleError):
+                cut = plan.then(splitting.split, label_of(rows), _SIDE_BY_SIDE)
+                inner = cut.draft.halves(draft)[1]
+                plan = cut.then(ordering.reorder, label, inner).then(marks.unroll, inner)
+    return plan
+
+
 def parallelize(plan: Plan) -> Plan:
     """Gives the threads the outermost loop of each nest that has enough work."""
 
     def visit(plan: Plan, label: str) -> Plan:
         draft, loop = plan.draft, plan.draft.loop(label)
         amount, count = work(draft, loop), iterations(draft, loop)
-        if amount < _WORTH_THREADS or PARALLEL in loop.marks or UNROLL in loop.marks:
+        if amount < estimates.WORTH_THREADS or PARALLEL in loop.marks or UNROLL in loop.marks:
             return plan
         inner = [each for each in loops_in(walk(loop.body)) if loops_in(draft.around(each))[-1] is loop]
         for each in inner if count < _ENOUGH_ITERATIONS else ():
-            is_the_bulk = work(draft, each) >= max(0.9 * amount / count, 4 * _WORTH_THREADS)
+            is_the_bulk = work(draft, each) >= max(0.9 * amount / count, 4 * estimates.WORTH_THREADS)
             is_better = is_the_bulk and iterations(draft, each) >= _ENOUGH_ITERATIONS
             if is_better and (deeper := visit(plan, label_of(each))) is not plan:
                 return deeper
-        if count > 1 and _suits_threads(draft, loop, amount):
+        if estimates.suits_threads(draft, loop):
             return plan.then(marks.parallelize, label)
         for each in inner:
             plan = visit(plan, label_of(each))
@@ -157,12 +152,3 @@ def parallelize(plan: Plan) -> Plan:
     for label in [label for label, loop in plan.draft.loops.items() if not loops_in(plan.draft.around(loop))]:
         plan = visit(plan, label)
     return plan
-
-
-def _suits_threads(draft: Draft, loop: Loop, amount: float) -> bool:
-    """Each thread needs a copy of what the iterations reduce into together, so that must be small beside the work."""
-    if obstacle(draft, loop) or any(PARALLEL in each.marks for each in loops_in(walk(loop.body))):
-        return False
-    shared = {each.buffer for each in draft.model.carried_by(loop)} - declared_in(loop.body)
-    sizes = [math.prod(math.inf if size.number is None else size.number for size in each.shape) for each in shared]
-    return shared.isdisjoint(loop.reads) and 16 * sum(sizes) < amount

@@ -30,7 +30,7 @@ from tensorlab.loops.expressions import wrapped
 from tensorlab.loops.rewriting import Copier, with_bodies
 from tensorlab.loops.views import reshaped
 from tensorlab.scheduling.checking import with_bounds_checked
-from tensorlab.scheduling.draft import Draft, derived, label_of
+from tensorlab.scheduling.draft import Draft, derived, label_of, unshadowed
 from tensorlab.scheduling.legality import require_order
 from tensorlab.scheduling.ranges import ZERO, from_zero, hazards, loops_in, natural, parts_of, window
 from tensorlab.scheduling.steps.storage import require_by_element, uses
@@ -230,7 +230,7 @@ def fuse(draft: Draft, first: str, second: str) -> Draft:
     if x is not a or y is not b:
         return fuse(draft.replaced(a, [x]).replaced(b, [y]), first, second)
     require_order(draft, {a: [a.var - a.start]}, {b: [b.var - b.start]}, [None])
-    moved = Copier({b.var: a.var - a.start + b.start}).body(b.body)
+    moved = Copier({b.var: a.var - a.start + b.start}).body(unshadowed(b.body, frozenset([a.variable.name])))
     marks = {name: attr for name, attr in a.marks.items() if name == LABEL}
     fused = a.replace(body=(*a.body, *moved), marks=marks, no_deps=())
     return draft.with_siblings(a, (*body[: body.index(a)], *between, fused, *body[body.index(b) + 1 :]))

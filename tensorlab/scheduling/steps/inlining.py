@@ -1,4 +1,4 @@
-"""The step that computes an array's elements where they are read, and drops the array."""
+"""The steps that compute an array's elements where they are read, and drop the array."""
 
 from __future__ import annotations
 
@@ -7,17 +7,37 @@ from functools import partial
 from itertools import dropwhile
 
 from tensorlab.ir import ScheduleError
-from tensorlab.loops import Declare, Expr, If, Loop, Statement, Store, While, declared_in, walk
+from tensorlab.loops import Buffer, Declare, Expr, If, Loop, Statement, Store, While, declared_in, walk
+from tensorlab.loops.cleanup import cleaned, keeping_errors, shrink_buffers, sink_buffers, without_temporaries
 from tensorlab.loops.cleanup.must_write import MustWrite
+from tensorlab.loops.costs import size_in_bytes
 from tensorlab.loops.dataflow import Block, Cursor
 from tensorlab.loops.polyhedral import Access, Dependence
 from tensorlab.loops.rewriting import expand, substitute, with_expressions
 from tensorlab.loops.simplifying import simplify
-from tensorlab.scheduling.checking import with_preconditions_checked
+from tensorlab.scheduling.checking import with_checked_body, with_preconditions_checked
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.legality import broken
 from tensorlab.scheduling.ranges import loops_in
 from tensorlab.scheduling.steps.storage import private
+
+_CACHED_BYTES = 128 << 10
+_BUDGETS = 8, 48
+"""The instructions that writing an element and reading it again cost as much as: in a near cache, and beyond it."""
+
+
+def drop_temporaries(draft: Draft) -> Draft:
+    """Does without the local arrays that it can, and cuts the others down to what one iteration uses.
+
+    An element is computed where it is read if it is read once, or if that costs less than going through memory.
+    """
+    locals = declared_in(draft.nest.body)
+    nest = cleaned(draft.nest, without_temporaries(locals, _budget), sink_buffers, keeping_errors(shrink_buffers))
+    return draft if nest.body == draft.nest.body else with_checked_body(draft, nest.body)
+
+
+def _budget(buffer: Buffer) -> int:
+    return _BUDGETS[size_in_bytes(buffer) > _CACHED_BYTES]
 
 
 def inline(draft: Draft, array: str) -> Draft:

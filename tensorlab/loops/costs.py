@@ -1,0 +1,39 @@
+"""What an expression costs, in units of about one instruction, and how large an array is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+from tensorlab.ir import index
+from tensorlab.loops.expressions import Apply, Buffer, Expr, Load
+
+_MATH_COST, _DIVISION_COST = 20, 8
+
+
+def is_math(expr: Expr) -> bool:
+    return isinstance(expr, Apply) and expr.name.startswith("math.") and expr.name != "math.absf"
+
+
+def cost(expr: Expr) -> int:
+    return cost_of_parts(expr.walk())
+
+
+def cost_of_parts(parts: Iterable[Expr]) -> int:
+    """Subscripts and constants are free."""
+    return sum(map(_own_cost, parts))
+
+
+def _own_cost(part: Expr) -> int:
+    if isinstance(part, Apply) and part.type is not index:
+        return _MATH_COST if is_math(part) else _DIVISION_COST if "div" in part.name or "rem" in part.name else 1
+    return isinstance(part, Load)
+
+
+def element_count(buffer: Buffer) -> float:
+    """Infinite, if it is not known."""
+    return math.prod(math.inf if size.number is None else size.number for size in buffer.shape)
+
+
+def size_in_bytes(buffer: Buffer) -> float:
+    return element_count(buffer) * buffer.element.dtype.itemsize
