@@ -142,8 +142,8 @@ class Stepwise:
             whole = replace(whole, status="inconclusive", before=self.trace.before, after=self.trace.module)
             agreeing = [at for at, verdict in enumerate(self.verdicts) if verdict]
             unchecked = [at for at in doubtful if at in self._uncovered or self.verdicts[at].obstacle]
-            first = self.verdicts[min(self._uncovered)]
-            where = f"In step {min(self._uncovered) + 1}, " if len(unchecked) > 1 else ""
+            first = self.verdicts[earliest := min(self._uncovered.union(unchecked))]
+            where = f"In step {earliest + 1}, " if len(unchecked) > 1 else ""
             sentences = [
                 f"{named_steps(unchecked, 'was', 'were')} not checked{'.' if where else ':'} {where}{first.reason}"
             ]

@@ -18,13 +18,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Gives the exit status: 0, 1 for an error in a program, or 2 for one in the command."""
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="tensorlab", description="A lab bench for tensor compilers.")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(dest="subcommand", required=True, metavar="COMMAND")
     parsers = {}
     for name, command in _COMMANDS.items():
         summary = (command.__doc__ or "").partition(": ")[2].partition("\n")[0]
         parsers[name] = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         command.add_arguments(parsers[name])
-    name = parser.parse_args(words[:1] if words[:1] and words[0] in _COMMANDS else words).command
+    name = parser.parse_args(words[:1] if words[:1] and words[0] in _COMMANDS else words).subcommand
     try:
         status: int = _COMMANDS[name].main(parsers[name], words[1:])
         sys.stdout.flush()

@@ -20,6 +20,7 @@ from tensorlab.ir.declaration import SEGMENTS
 from tensorlab.ir.machine import Array
 from tensorlab.ir.memory_access import VIEW_TYPE
 from tensorlab.ir.verifier import check_inputs, check_op
+from tensorlab.syntax.templates import template_of
 
 Reshaping = Callable[[Value, Shape], Shape]
 Renumbering = Callable[[int], int]
@@ -106,6 +107,8 @@ class _Resizer:
             results = ir.types_of(ends[0].operands) if ends else op["function_type"].results
             attrs["function_type"] = ir.FunctionType(ir.types_of(op.body.args), results)
         op = op.replace(attrs=DictAttr.of(attrs), results=[Value(self.type(value)) for value in old.results])
+        if template_of(op) and op.signature != old.signature:
+            raise ir.Error(f"the text of '{op.name}' may state its types, so they have to stay.")
         key = op if op.regions else op.signature
         if key not in self.fitted:
             is_same = op.signature == old.signature and op.decl not in VIEW_TYPE  # Its offsets may have moved.

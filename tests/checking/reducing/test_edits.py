@@ -236,3 +236,8 @@ def test_foreign_ops_in_custom_form_keep_their_text():
     small = tl.reduce(tl.parse(text), [failing("acc.fold")])
     assert_text(small, str(small))
     assert op_names(small) == ["acc.fold"] and "acc.fold %row over [0] : tensor<8xf32> -> f32" in str(small)
+
+
+def test_a_size_that_a_foreign_op_states_in_its_text_stays():
+    text = "func.func @f(%x: tensor<8xf32>) {\n %y = acc.exp %x : (tensor<8xf32>) -> tensor<8xf32>\n return\n}"
+    assert_text(tl.reduce(tl.parse(text), [failing("acc.exp")]), text)
