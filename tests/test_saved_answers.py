@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
 from support import mlir_tool
 
@@ -38,6 +40,18 @@ def test_mlir_opt_gives_the_saved_answers(path, tmp_path):
 def test_an_answer_is_replayed_where_the_tool_is_missing(path, tmp_path):
     entry = json.loads(path.read_text(encoding="utf-8"))[0]
     assert without_the_tool(entry["question"], tmp_path) == entry["answer"]
+
+
+@pytest.mark.slow
+@each_file
+def test_a_tutorial_asks_nothing_that_is_not_saved(path, tmp_path, monkeypatch):
+    """If this fails, record its answers again, as docs/contributing.md says."""
+    tool = tmp_path / "mlir-opt-22"
+    tool.write_text(f"#!/bin/sh\ntouch '{tmp_path / 'asked'}'\nexit 1\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path), str(Path(sys.executable).parent), os.environ["PATH"]]))
+    nbclient.execute(nbformat.read(FOLDER.parent / f"{path.stem}.ipynb", as_version=4), cwd=FOLDER.parent)
+    assert not (tmp_path / "asked").exists()
 
 
 def test_a_new_question_says_that_it_needs_the_tool(tmp_path):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import stat
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -14,8 +15,8 @@ from tensorlab.syntax.saving import write
 
 _PACKAGE = Path(__file__).parents[1]
 _TUTORIALS = "notebooks/*.ipynb"
-_COURSE = (_TUTORIALS, "notebooks/*.md", "docs/*.md")
-"""The manual comes too, since the tutorials link to it."""
+_COURSE = (_TUTORIALS, "notebooks/*.md", "notebooks/saved/*", "docs/*.md")
+"""The manual comes too, since the tutorials link to it. So does the script that repeats the answers of `mlir-opt`."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,6 +61,7 @@ def _copy_course(folder: Path) -> Path:
                 if not os.path.lexists(copy):
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     write(copy, original.read_bytes())
+                    copy.chmod(copy.stat().st_mode | original.stat().st_mode & stat.S_IXUSR)
     except OSError as error:
         raise Error(f"cannot copy the tutorials to '{folder}': {error.strerror}. Name another folder.") from None
     return min(source.glob(_TUTORIALS)).relative_to(source)

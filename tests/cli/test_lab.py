@@ -1,3 +1,4 @@
+import os
 import re
 from pathlib import Path
 
@@ -26,6 +27,12 @@ def test_the_tutorials_are_copied_with_the_pages_that_they_link_to(launches, tmp
     links = {link for copy in copies for link in re.findall(r"\]\(([\w./-]+\.md)", copy.read_text(encoding="utf-8"))}
     assert links
     assert [link for link in links if not (folder / link).exists()] == []
+
+
+def test_the_saved_answers_of_mlir_opt_are_copied_with_a_script_that_can_run(launches, tmp_path):
+    main(["lab", "."])
+    saved = tmp_path / "notebooks" / "saved"
+    assert list(saved.glob("*.json")) and os.access(saved / "mlir-opt", os.X_OK)
 
 
 def test_the_server_is_on_loopback_and_opens_the_first_tutorial(launches, tmp_path):
