@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -20,6 +20,7 @@ from tensorlab.ir import (
     op_decl,
     single_number,
 )
+from tensorlab.ir.affine import AffineExpr, Constant, Variable
 from tensorlab.loops.expressions import Apply, Choice, Expr, Load, Number, Sum, as_expr, total, wrapped
 
 MIN, MAX = "arith.minsi", "arith.maxsi"
@@ -135,6 +136,24 @@ def minimum(*indices: Expr | int) -> Expr:
 
 def maximum(*indices: Expr | int) -> Expr:
     return reduce(lambda a, b: apply(MAX, a, b), map(as_expr, indices))
+
+
+_OPERATORS: dict[str, Callable[[Expr, Expr], Expr]] = {
+    "+": Expr.__add__,
+    "*": times,
+    "floordiv": floordiv,
+    "ceildiv": ceildiv,
+    "mod": mod,
+}
+
+
+def evaluated(results: Iterable[AffineExpr], dims: Sequence[Expr], symbols: Sequence[Expr]) -> tuple[Expr, ...]:
+    """The results of an affine map, for these operands."""
+
+    def leaf(expr: Constant | Variable) -> Expr:
+        return as_expr(expr.pick(dims, symbols))
+
+    return tuple([expr.fold(leaf, lambda name, a, b: _OPERATORS[name](a, b)) for expr in results])
 
 
 def alternatives(expr: Expr, name: str) -> list[Expr]:

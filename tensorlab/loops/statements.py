@@ -191,6 +191,10 @@ class Effect(Statement):
         op = Builder(location).create("cf.assert", [Value(i1)], attrs={"msg": message})
         return cls(op, (condition,), location=location)
 
+    @classmethod
+    def assuming(cls, condition: Expr, location: Location) -> Self:
+        return cls(Builder(location).create("loop.assume", [Value(i1)]), (condition,), location=location)
+
     @cached_property
     def reads(self) -> frozenset[Buffer]:
         return frozenset(buffers_in(self.args)).union(*[arg.reads for arg in self.args])

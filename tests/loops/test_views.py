@@ -5,7 +5,7 @@ from support import op_names
 import tensorlab as tl
 from tensorlab.ir import Value, f32, index
 from tensorlab.ir.affine import Dim
-from tensorlab.ir.memory_access import VIEW
+from tensorlab.ir.memory_access import VIEW, IndexMap
 from tensorlab.loops import Buffer, Declare, Loop, Store, Var, View, as_expr, listing, read, redirected
 from tensorlab.loops.reading.reader import STATEMENTS
 
@@ -16,9 +16,9 @@ def strips():
     dialect = tl.Dialect("strips")
     memref = {"results": {"view": "memref"}, "traits": "pure"}
     row = dialect.op("row", operands={"source": "memref", "number": "index"}, **memref)
-    VIEW[row] = lambda op, sizes, operands: (sizes[1:], [operands[0], Dim(0)])
+    VIEW[row] = lambda op, sizes, operands: IndexMap(sizes[1:], [operands[0], Dim(0)])
     tail = dialect.op("tail", operands={"source": "memref", "start": "index"}, **memref)
-    VIEW[tail] = lambda op, sizes, operands: ([sizes[0] - operands[0]], [Dim(0) + operands[0]])
+    VIEW[tail] = lambda op, sizes, operands: IndexMap([sizes[0] - operands[0]], [Dim(0) + operands[0]])
 
     def read_fill(reader, op):
         view, i, value = reader.values.view(op["target"]), Var(Value(index, "i")), reader.env[op["value"]]
@@ -89,10 +89,10 @@ def test_an_op_with_a_row_of_statements_becomes_a_loop():
 
 
 def test_an_op_that_takes_a_view_whole_keeps_it_and_writes_its_buffer():
-    module = function(f"{TAIL_OF_ROW}\n memref.copy %tail, %tail : memref<?xf32> to memref<?xf32>")
+    module = function(f"{TAIL_OF_ROW}\n linalg.fill ins(%one : f32) outs(%tail : memref<?xf32>)")
     nest = read(module["f"])
     assert nest.body[0].writes == {nest.arguments[0]}
-    assert {"strips.row", "strips.tail", "memref.copy"} <= set(op_names(tl.apply(module, "raise-to-affine")))
+    assert {"strips.row", "strips.tail", "linalg.fill"} <= set(op_names(tl.apply(module, "raise-to-affine")))
 
 
 def test_redirecting_moves_loads_stores_the_declaration_and_promises():

@@ -219,7 +219,7 @@ class ViewProgram:
     def tensor(self, source):
         """A copy by way of a tensor, whose memref changes meanwhile."""
         source, target = self.alike(source)
-        type = f"tensor<{''.join(f'{n}x' for n in source.array.shape)}f64>"
+        type = f"tensor<{''.join(spelled([n]) + 'x' for n in source.dims)}f64>"
         tensor, held = self.let(f"bufferization.to_tensor {source.name} : {source.type} to {type}"), source.array.copy()
         self.move(source)
         types = f"({type}, {target.type}) -> ()"

@@ -11,6 +11,7 @@ from tensorlab.backends.native.writer import Register, constant, spell, vector
 from tensorlab.ir import Location, Op, UnsupportedError
 from tensorlab.loops import Apply, Buffer, Choice, Expr, Load, Number, Sum, as_expr
 from tensorlab.loops.arithmetic import compare, is_speculatable, known, times, unwrapped
+from tensorlab.loops.memrefs import may_leave_view
 from tensorlab.loops.statements import op_of
 
 
@@ -96,6 +97,8 @@ def check_bounds(c: Context, buffer: Buffer, axis: int, index: Expr, verb: str, 
     written = evaluate(c, unwrapped(index))
     name = f"%{buffer.name}" if buffer.name and not buffer.name.isdigit() else "a memref"
     message = f"this {verb} index {{}} on axis {axis} of {name}, out of bounds of the size {{}}."
+    if may_leave_view(index):
+        c.fail_if(c.f.compare("uge", x, size), f"this {verb} out of bounds of a view of {name}.", location)
     c.fail_if(c.f.compare("uge", x, size), message, location, written, size)
     c.known[compare("ult", index, buffer.shape[axis])] = TRUE
 

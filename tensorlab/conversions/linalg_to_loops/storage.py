@@ -26,11 +26,11 @@ from tensorlab.loops import (
     While,
     Whole,
     read,
-    uncast,
     write,
 )
 from tensorlab.loops.arithmetic import args_of
 from tensorlab.loops.exactness import with_exact_sums
+from tensorlab.loops.memrefs import has_views, view_of
 from tensorlab.loops.reading import memref_argument
 from tensorlab.loops.reading.sharing import shared_values
 from tensorlab.loops.rewriting import with_bodies, with_expressions
@@ -51,7 +51,9 @@ def with_memory(function: Op, constants: Constants, indexed: Collection[Value]) 
                 shared.update(value for each in updates for value in (each.operands[0], *each.operands[2:]))
     conversion = _Conversion(read(function, shared), constants)
     nest = conversion.nest()
-    if conversion.tensors.sizes:  # Only now is it seen which sizes are the same, and need no test.
+    if conversion.tensors.sizes or has_views(
+        function
+    ):  # Only now is it seen which sizes are the same, and need no test.
         nest = with_exact_sums(nest)
         nest = replace(nest, body=simplify(nest.body))
     return write(nest)
@@ -136,9 +138,12 @@ class _Conversion:
 
     def _effect(self, effect: Effect) -> None:
         op = effect.op
-        if op.name != "loop.read_slice" or not isinstance(whole := uncast(effect.args[0]), Whole):
+        if op.name != "loop.read_slice":
             require_traceable(op)
             raise UnsupportedError("cannot become loops.")
-        shape, where = in_box(op, op.result, [*map(self.tensors.scalar, effect.args[1:])])
-        buffer = self.tensors.buffer_for(effect.results[0], shape)
-        self.b.put(buffer, Tensor(buffer.shape, lambda at: Load(whole.buffer, where(at), location=op.location)))
+        memref, *operands = map(self.tensors.scalar, effect.args)
+        box = view_of(memref).reindexed(*in_box(op, op.result, operands))
+        buffer = self.tensors.buffer_for(effect.results[0], box.shape)
+        self.b.put(
+            buffer, Tensor(buffer.shape, lambda at: Load(box.buffer, tuple(box.place(at)), location=op.location))
+        )

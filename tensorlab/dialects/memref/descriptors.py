@@ -14,7 +14,7 @@ from tensorlab.dialects._mixed import mixed_list, static_entries, verify_entries
 from tensorlab.dialects._shaped import known_shape, misfit_if, verify_sizes, with_sizes
 from tensorlab.dialects.memref.dialect import memref, memref_type
 from tensorlab.ir import Machine, MemRefType, Op, Type, UnsupportedError, Value, Values, counted, i8, index, require
-from tensorlab.ir.affine import Dim, as_expr
+from tensorlab.ir.affine import AffineExpr, Dim, as_expr
 from tensorlab.ir.layouts import Descriptor, descriptor_of, has_identity_layout
 from tensorlab.ir.machine import Array, Memref
 from tensorlab.ir.memory_access import VIEW, IndexMap, Indices
@@ -87,11 +87,10 @@ def _reinterpret(machine: Machine, op: Op, source: Memref, *operands: Array) -> 
     return viewed(machine, op, source, stated._replace(sizes=known_shape(machine, stated.sizes, op.result.type)))
 
 
-def _reinterpreted_indices(op: Op, sizes: Indices, operands: Indices) -> IndexMap:
-    stated = _stated(op, operands)
+def _in_row(stated: Descriptor, length: AffineExpr) -> IndexMap:
     ends = stated.offset, stated.position([size - 1 for size in stated.sizes])
     position = stated.position([*map(Dim, range(len(stated.sizes)))])
-    return IndexMap([*map(as_expr, stated.sizes)], [as_expr(position)], [(as_expr(end), sizes[0]) for end in ends])
+    return IndexMap([*map(as_expr, stated.sizes)], [as_expr(position)], [(as_expr(end), length) for end in ends])
 
 
 _decl = memref.op(
@@ -113,7 +112,7 @@ _decl = memref.op(
     verify=_verify_reinterpret,
     run=_reinterpret,
 )
-VIEW[_decl] = _reinterpreted_indices
+VIEW[_decl] = lambda op, sizes, operands: _in_row(_stated(op, operands), sizes[0])
 
 
 # `view`
@@ -139,7 +138,14 @@ def _view(machine: Machine, op: Op, source: Memref, shift: Array, *sizes: Array)
     return machine.retype(row, shape, type.element)
 
 
-memref.op(
+def _retyped_indices(op: Op, sizes: Indices, operands: Indices) -> IndexMap:
+    """The source counts as a row of the result's elements."""
+    type = memref_type(op.result)
+    stated = Descriptor.dense([*map(as_expr, with_sizes(type.shape, operands[1:]))], operands[0] // type.dtype.itemsize)
+    return _in_row(stated, sizes[0])
+
+
+_decl = memref.op(
     "view",
     "The bytes of a memref from some byte on, as a memref of any shape and type of element.",
     operands={"source": "ranked-memref", "byte_shift": "index", "sizes*": "index"},
@@ -149,6 +155,7 @@ memref.op(
     verify=_verify_view,
     run=_view,
 )
+VIEW[_decl] = _retyped_indices
 
 
 # Questions.

@@ -10,6 +10,7 @@ from tensorlab.ir import Location, Op
 from tensorlab.ir.memory_access import element_access
 from tensorlab.loops import Apply, Choice, Expr, Facts, Load, Loop, Statement, Store
 from tensorlab.loops.arithmetic import all_of, args_of, as_index, compare, conjuncts, constant, known, negation
+from tensorlab.loops.memrefs import may_leave_view
 from tensorlab.loops.rewriting import substitute
 from tensorlab.loops.simplifying import simplify_expr
 
@@ -78,6 +79,7 @@ def _in_bounds(element: Load, verb: str, location: Location, guards: tuple[Expr,
     for axis, (subscript, size) in enumerate(zip(element.indices, buffer.shape, strict=True)):
         extent = "" if size.number is None else f", whose size is {size.number}"
         message = f"this {verb} out of bounds on axis {axis} of {name}{extent}."
+        message = f"this {verb} out of bounds of a view of {name}." if may_leave_view(subscript) else message
         yield Requirement(is_in_bounds(subscript, size), message, location, guards)
 
 

@@ -9,11 +9,11 @@ from tensorlab.dialects.affine.parallel import grouped
 from tensorlab.dialects.affine.reductions import reductions_of
 from tensorlab.dialects.loop.dialect import PARALLEL
 from tensorlab.dialects.scf.forall import ranges_of
-from tensorlab.ir import UNIT, IntegerType, Op, Region, Value, index, op_decl
+from tensorlab.ir import UNIT, IntegerType, MemRefType, Op, Region, Value, index, op_decl
 from tensorlab.ir.declaration import SEGMENTS
 from tensorlab.loops.arithmetic import apply, as_index, compare, constant, maximum, minimum
 from tensorlab.loops.expressions import Buffer, Expr, Load, Var, Whole, as_expr
-from tensorlab.loops.reading.reader import STATEMENTS, Reader
+from tensorlab.loops.reading.reader import STATEMENTS, Reader, without_memrefs
 from tensorlab.loops.reading.sharing import last_uses
 from tensorlab.loops.reading.values import Values, refuse
 from tensorlab.loops.statements import Effect, If, Loop, Store, While
@@ -53,19 +53,26 @@ def _scf_range(values: Values, op: Op) -> Range:
 
 def _for(reader: Reader, op: Op, range_of: Callable[[Values, Op], Range]) -> None:
     (counter, *carried), inits = op.body.args, op.operands[len(op.operands) - len(op.results) :]
-    carries = reader.result_variables(op, carried)
+    rows = zip(carried, inits, op.body.terminator.operands, op.results, strict=True)
+    memrefs = [row for row in rows if isinstance(row[0].type, MemRefType)]
+    for arg, init, _, result in memrefs:  # As bufferization leaves them, they go round unchanged.
+        reader.env[arg] = reader.env[result] = reader.env[init]
+    carried, inits, results = map(without_memrefs, (carried, inits, op.results))
+    carries = reader.result_variables(results, carried)
     _enter_loop(reader, op, carries, inits)
     start, stop, step = range_of(reader.values, op)
     var = Var(counter if counter.type is index else Value(index, counter.name))
     reader.env[counter] = var if counter.type is index else apply("arith.index_cast", var, type=counter.type)
     reader.bind(carried, carries)
     body = reader.block(op.body, carries)
+    if any(uncast(reader.env[yielded]) is not uncast(reader.env[init]) for _, init, yielded, _ in memrefs):
+        raise refuse(op, "gives a memref that depends on data")
     promises = [each for each in body if isinstance(each, Effect) and each.op.name == "loop.no_deps"]
     no_deps = tuple(whole.buffer for each in promises if isinstance(whole := uncast(each.args[0]), Whole))
     marks = {name: attr for name, attr in op.attrs.entries if name not in op.decl.attrs and name != SEGMENTS}
     body = tuple(each for each in body if each not in promises)
     reader.statements.append(Loop(var.value, start, stop, body, step, marks, no_deps, location=op.location))
-    reader.bind(op.results, carries)
+    reader.bind(results, carries)
 
 
 def _while(reader: Reader, op: Op) -> None:

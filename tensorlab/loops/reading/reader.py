@@ -7,11 +7,14 @@ writes a buffer, the values that read it and are still needed are saved in varia
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Sequence
+from functools import cached_property
 
-from tensorlab.ir import Block, Interface, MemRefType, Op, Value, effects_of, free_values, op_decl
+from tensorlab.ir import Block, Interface, MemRefType, Op, Uses, Value, effects_of, free_values
 from tensorlab.ir.memory_access import ALLOCATION, VIEW, element_access
 from tensorlab.ir.region_flow import FOR_LOOP, region_flow
-from tensorlab.loops.expressions import Buffer, Load, Whole, as_expr
+from tensorlab.loops.arithmetic import known
+from tensorlab.loops.expressions import Apply, Buffer, Load
+from tensorlab.loops.memrefs import is_defined
 from tensorlab.loops.reading.sharing import last_uses, shared_values
 from tensorlab.loops.reading.values import CONDITIONS, Values, is_expression, refuse
 from tensorlab.loops.reductions import assignment
@@ -27,7 +30,8 @@ _MAX_CHOICES = 16
 
 
 class Reader:
-    def __init__(self, function: Op, shared: Container[Value] | None = None) -> None:
+    def __init__(self, function: Op, shared: Container[Value] | None, is_for_run: bool) -> None:
+        self.function, self.is_for_run = function, is_for_run
         self.values = Values()
         self.env = self.values.env
         self.shared = shared_values(function.body) if shared is None else shared
@@ -37,6 +41,13 @@ class Reader:
         self.needed: dict[Value, int] = {}
         """The values that read a buffer and that the present block still needs, with the position of their last use."""
         self.op, self.position = function, 0
+        self.exchanged: set[Buffer] = set()
+        """Those in which an atomic update has become a read and a write."""
+        self.addresses: dict[Buffer, int] = {}
+
+    @cached_property
+    def uses(self) -> Uses:
+        return Uses(self.function)
 
     # Variables.
 
@@ -79,8 +90,8 @@ class Reader:
             self.protect([buffer], pending.values())
             self.statements += assignment(buffer, (), expr, self.op.location)
 
-    def result_variables(self, op: Op, names: Sequence[Value] = ()) -> list[Buffer]:
-        pairs = zip(op.results, names or op.results, strict=True)
+    def result_variables(self, results: Sequence[Value], names: Sequence[Value] = ()) -> list[Buffer]:
+        pairs = zip(results, names or results, strict=True)
         return [self.homes.get(result) or self.variable(named) for result, named in pairs]
 
     def written_by(self, op: Op) -> set[Buffer]:
@@ -94,7 +105,7 @@ class Reader:
 
     def enter(self, op: Op) -> list[Buffer]:
         """Gets ready for an op that runs one of its regions once, and gives the variables for its results."""
-        results = self.result_variables(op)
+        results = self.result_variables(op.results)
         self.protect([*results, *self.written_by(op)])
         return results
 
@@ -115,7 +126,7 @@ class Reader:
             self._read(op)
             self.needed.update({v: uses[v] for v in op.results if v in uses and self.env[v].reads})
         if targets:
-            self.assign(targets, block.terminator.operands)
+            self.assign(targets, without_memrefs(block.terminator.operands))
         elif end:
             end()
         body = tuple(self.statements)
@@ -127,7 +138,7 @@ class Reader:
         """Follows each yielded value back through the loops and branches that update it, so that a sum over several
         loops is one variable."""
         makers = {value: op for op in block.ops if op.regions and not is_expression(op) for value in op.results}
-        for buffer, yielded in zip(targets, block.terminator.operands if targets else (), strict=True):
+        for buffer, yielded in zip(targets, without_memrefs(block.terminator.operands) if targets else (), strict=True):
             value: Value | None = yielded
             while value and (op := makers.get(value)) and value not in self.homes:
                 self.homes[value] = buffer
@@ -137,21 +148,20 @@ class Reader:
     def _read(self, op: Op) -> None:
         if row := STATEMENTS.get(op.decl):
             row(self, op)
+        elif op.decl in VIEW:
+            self._view(op)
         elif is_expression(op):
-            self.settle(op.operands[1:] if op.decl in VIEW else ())
             expr = self.env[op.result] = self.values.expression(op)
             if (op.result in self.shared and expr.parts) or expr.depth > _MAX_DEPTH or expr.choices > _MAX_CHOICES:
                 self.save(op.result)
         elif element_access(op):
             self._store(op)
-        elif op.decl in ALLOCATION:
-            self._alloc(op)
         elif op.decl in CONDITIONS:
             self._branch(op)
         elif _is_scope(op):
             self._scope(op)
         else:
-            self._effect(op)
+            self.effect(op)
 
     # Ops that need no row of their own.
 
@@ -163,30 +173,18 @@ class Reader:
         else:
             self.statements += assignment(buffer, indices, value, op.location)
 
-    def _alloc(self, op: Op) -> None:
-        type, name = op.result.type, op.result.name if op.result.is_named else None
-        assert isinstance(type, MemRefType)
-        if type.layout is not None:
-            raise refuse(op, "gives a memref with a layout")
-        self.settle(op["dynamicSizes"])
-        sizes = iter(self.values.of(op["dynamicSizes"]))
-        shape = tuple(next(sizes) if size is None else as_expr(size) for size in type.shape)
-        buffer = Buffer(
-            name, type.element, shape, ALLOCATION[op.decl], type.space, type if op["dynamicSizes"] else None
-        )
-        self.statements.append(Declare(buffer, location=op.location))
-        self.env[op.result] = Whole(buffer)
+    def _view(self, op: Op) -> None:
+        """A pass may take it that a view lies within its source. A run finds out."""
+        self.settle(op.operands[1:])
+        view = self.env[op.result] = self.values.expression(op)
+        if view.depth > _MAX_DEPTH:
+            raise refuse(op, "ends too long a chain of views")
+        if self.is_for_run and isinstance(view, Apply):
+            is_filled, is_inside = is_defined(view)
+            if not known(is_inside):
+                self.statements.append(If(is_filled, (Effect.assuming(is_inside, op.location),), location=op.location))
 
-    def _dealloc(self, op: Op) -> None:
-        buffer = self.values.view(op.operands[0]).buffer
-        for at, statement in enumerate(self.statements):
-            if isinstance(statement, Declare) and statement.buffer is buffer and not statement.freed:
-                self.protect([buffer])
-                self.statements[at] = statement.replace(freed=True)
-                return
-        self._effect(op)
-
-    def _effect(self, op: Op) -> None:
+    def effect(self, op: Op) -> None:
         args, results = self.values.of(inputs(op)), tuple(self.variable(result) for result in op.results)
         effect = Effect(op, args, results, location=op.location)
         self.protect(effect.writes | self.written_by(op))
@@ -207,7 +205,9 @@ class Reader:
         self.bind(op.results, results)
 
 
-STATEMENTS[op_decl("memref.dealloc")] = Reader._dealloc
+def without_memrefs(values: Iterable[Value]) -> list[Value]:
+    """Those that a variable can hold."""
+    return [value for value in values if not isinstance(value.type, MemRefType)]
 
 
 def _is_scope(op: Op) -> bool:

@@ -6,12 +6,22 @@ from collections.abc import Callable, Iterable
 
 from tensorlab.dialects.affine.bindings import Binding, bindings_of
 from tensorlab.ir import Block, Interface, MemRefType, Op, UnsupportedError, Value, index, op_decl
-from tensorlab.ir.affine import AffineExpr, Constant, Symbol, Variable
 from tensorlab.ir.memory_access import VIEW, element_access, memory_access
-from tensorlab.loops import arithmetic
-from tensorlab.loops.arithmetic import all_of, applied, as_index, choice, compare, constant, maximum, minimum
-from tensorlab.loops.expressions import Buffer, Expr, Load, Number, Whole, as_expr
-from tensorlab.loops.views import Indices, View
+from tensorlab.loops.arithmetic import (
+    all_of,
+    applied,
+    as_index,
+    choice,
+    compare,
+    constant,
+    evaluated,
+    maximum,
+    minimum,
+    mod,
+)
+from tensorlab.loops.expressions import Buffer, Expr, Load, Number, Whole, Wrapped, as_expr
+from tensorlab.loops.memrefs import view_of
+from tensorlab.loops.views import View
 
 EXPRESSIONS: Interface[Callable[[Values, Op], Expr | None]] = Interface("expression")
 """What an op's result is, where that is no `Apply` of the op. A row may decline with `None`."""
@@ -21,14 +31,6 @@ CONDITIONS: Interface[Callable[[Values, Op], Expr]] = Interface("condition")
 
 _MAX_INNER_BRANCHES = 4
 """No variable can cut an expression inside a choice, where a chain of branches doubles it at each link."""
-
-_OPERATORS: dict[str, Callable[[Expr, Expr], Expr]] = {
-    "+": Expr.__add__,
-    "*": arithmetic.times,
-    "floordiv": arithmetic.floordiv,
-    "ceildiv": arithmetic.ceildiv,
-    "mod": arithmetic.mod,
-}
 
 
 def refuse(op: Op, why: str) -> UnsupportedError:
@@ -51,18 +53,15 @@ class Values:
     def __init__(self) -> None:
         self.env: dict[Value, Expr] = {}
         self.globals: dict[str, Buffer] = {}
-        self.views: dict[Value, View] = {}
-        self.has_tested_bounds = False
 
     def of(self, values: Iterable[Value]) -> tuple[Expr, ...]:
         return tuple([self.env[value] for value in values])
 
     def results(self, binding: Binding) -> tuple[Expr, ...]:
-        return _evaluated(binding.function.results, self.of(binding.dims), self.of(binding.symbols))
+        return evaluated(binding.function.results, self.of(binding.dims), self.of(binding.symbols))
 
     def view(self, memref: Value) -> View:
-        whole = self.env[memref]
-        return View(whole.buffer, whole.buffer.shape) if isinstance(whole, Whole) else self.views[memref]
+        return view_of(self.env[memref])
 
     def element(self, op: Op) -> tuple[Buffer, tuple[Expr, ...]]:
         """The buffer that a load or a store touches, and where."""
@@ -77,11 +76,7 @@ class Values:
         result, hint = op.result, op.result.name if op.result.is_named else None
         if (row := EXPRESSIONS.get(op.decl)) and (expr := row(self, op)):
             return expr
-        if (
-            op.decl in VIEW and "reinterprets" not in op.decl.traits
-        ):  # It stays an `Apply` too, for the ops that take it whole.
-            self.views[result] = self._view_by(op)
-        elif isinstance(result.type, MemRefType):
+        if isinstance(result.type, MemRefType) and op.decl not in VIEW:
             raise refuse(op, "gives a memref that depends on data")
         if element_access(op):
             return Load(*self.element(op), location=op.location, hint=hint)
@@ -94,31 +89,6 @@ class Values:
         for op in block.ops[:-1]:
             self.env[op.result] = self.expression(op)
         return self.env[block.terminator.operands[0]]
-
-    def _view_by(self, op: Op) -> View:
-        source = self.view(op.operands[0])
-        known, rank = (*source.shape, *self.of(op.operands[1:])), len(source.shape)
-        symbols = [Symbol(position) for position in range(len(known))]
-        sizes, subscripts, *_ = VIEW[op.decl](op, symbols[:rank], symbols[rank:])
-        shape = _evaluated(sizes, (), known)
-
-        def place(at: Indices) -> Indices:
-            """What is outside the view may be inside its buffer. It is sent out of that too, to stay an error."""
-            indices = _evaluated(subscripts, at, known)
-            if (shape, indices) == (source.shape, tuple(at)):
-                return indices
-            self.has_tested_bounds = True
-            tests = [compare("sge", i, 0) for i in at] + [compare("slt", *pair) for pair in zip(at, shape, strict=True)]
-            return *(choice(all_of(tests), first, as_expr(-1)) for first in indices[:1]), *indices[1:]
-
-        return source.reindexed(shape, place)
-
-
-def _evaluated(results: Iterable[AffineExpr], dims: Indices, symbols: Indices) -> tuple[Expr, ...]:
-    def leaf(expr: Constant | Variable) -> Expr:
-        return as_expr(expr.pick(dims, symbols))
-
-    return tuple([expr.fold(leaf, lambda name, a, b: _OPERATORS[name](a, b)) for expr in results])
 
 
 def _constant(values: Values, op: Op) -> Expr:
@@ -142,6 +112,15 @@ def _dim(values: Values, op: Op) -> Expr | None:
     return shape[axis] if 0 <= axis < len(shape := values.view(op.operands[0]).shape) else None
 
 
+def _retyped(values: Values, op: Op) -> None:
+    """The allocation has become a row of the view's elements, if it can."""
+    shift, element = values.env[op["byte_shift"]], op.result.type.scalar
+    if values.view(op["source"]).buffer.element is not element:
+        raise refuse(op, "takes bytes that are not the function's own, or that are also used as another type")
+    if mod(shift.exact if isinstance(shift, Wrapped) else shift, element.dtype.itemsize).number != 0:
+        raise refuse(op, "may start in the middle of an element")
+
+
 def _in_set(values: Values, op: Op) -> Expr:
     pairs = zip(values.results(*bindings_of(op)), op["condition"].equalities, strict=True)
     return all_of(compare("eq" if is_equality else "sge", value, 0) for value, is_equality in pairs)
@@ -151,6 +130,7 @@ EXPRESSIONS[op_decl("arith.constant")] = _constant
 EXPRESSIONS[op_decl("arith.index_cast")] = _index_cast
 EXPRESSIONS[op_decl("memref.get_global")] = _global
 EXPRESSIONS[op_decl("memref.dim")] = _dim
+EXPRESSIONS[op_decl("memref.view")] = _retyped
 EXPRESSIONS[op_decl("affine.apply")] = lambda values, op: values.results(*bindings_of(op))[0]
 EXPRESSIONS[op_decl("affine.min")] = lambda values, op: minimum(*values.results(*bindings_of(op)))
 EXPRESSIONS[op_decl("affine.max")] = lambda values, op: maximum(*values.results(*bindings_of(op)))
