@@ -157,8 +157,11 @@ class Step:
         refuse_six_bit_floats(self.op)
         if meaning := jax_rule(self.op.decl) or self.run:
             return meaning
-        why = "its dialect is unknown" if "unknown" in self.traits else "it is declared without a meaning"
-        raise UnsupportedError(f"cannot run: {why}.")
+        if "unknown" not in self.traits:
+            raise UnsupportedError("cannot run: it is declared without a meaning.")
+        if find_dialect(self.op.name.partition(".")[0]):
+            raise UnsupportedError("cannot run: tensorlab does not have it.")
+        raise UnsupportedError("cannot run: its dialect is unknown. If it is yours, declare it first, or pass --load.")
 
     def results(self, given: Array) -> Values:
         """What a meaning gave, as one value for each result, once it is seen to fit their types."""

@@ -19,6 +19,8 @@ from tensorlab.ir import Block, Module, Op, Region, Value, all_ops, constant_of,
 from tensorlab.ir.appearance import APPEARANCE
 from tensorlab.ir.declaration import SEGMENTS, unknown_decl
 from tensorlab.syntax import Printer
+from tensorlab.syntax.guessing import UNKNOWN_TYPE
+from tensorlab.syntax.templates import stated_attrs
 from tensorlab.view.graph.groups import is_composite, scope_of, task_of, title_of
 from tensorlab.view.palette import Change
 from tensorlab.view.text.listing import Listing, blocks_in, shortened
@@ -40,7 +42,7 @@ _COMPOSITE = re.compile(r'^ *"[^"]*"|composite_attributes = |(?:, )?decompositio
 _DEVICES = re.compile(r"dense<(\[.*?\]\])>|axes = (\[.*?\])")
 _WORD = re.compile(r"[\w$.]+")
 _BRANCH_TYPES = re.compile(r" : [^():]*\)")
-_TYPES = re.compile(r"^\((?=%\S+ : [^()]*\) to )| : (?![^{(]*[})] ?:).*| -> .*| *\(?\{$")
+_TYPES = re.compile(r"^\((?=%\S+ : [^()]*\) to )| : (?![^{(]*[})]>? ?:).*| -> .*| *\(?\{$")
 
 
 class Dataflow:
@@ -170,7 +172,8 @@ class Dataflow:
         text = _RESULTS_AND_NAME.sub("", self.listing.heads[op][:1000], count=1)
         if "collective" in op.decl.traits and (devices := _DEVICES.search(text)):
             return shortened(devices[1] or "along " + ", ".join(re.findall('"[^"]*"', devices[2])), _DETAIL_WIDTH)
-        text = _TYPES.sub("", _BRANCH_TYPES.sub(")", text) if op.successors or op.regions else text).strip()
+        has_inner_types = op.successors or op.regions or "unknown" in op.decl.traits
+        text = _TYPES.sub("", _BRANCH_TYPES.sub(")", text) if has_inner_types else text).strip().removeprefix("() ")
         text = _DEFAULTS.sub("", _COMPOSITE.sub("", text).removesuffix("{}") if is_composite(op) else text)
         literals = {names[value]: folded[value] for value in op.operands if value in folded}
         order_is_moot = len(op.operands) <= 1 or ("commutative" in op.decl.traits and len(set(op.operands)) > 1)
@@ -198,7 +201,7 @@ class Dataflow:
         later = set(_WORD.findall(" ".join(line[:1000] for line in self.listing.tails[op])))
         known = {*_WORD.findall(said), *(op.decl.attrs.keys() - later), "sym_name", "sym_visibility", SEGMENTS}
         known.update(appearance.shows if (appearance := APPEARANCE.get(op.decl)) else ())
-        entries = [(name, attr) for name, attr in op.attrs.items() if name not in known]
+        entries = [(name, attr) for name, attr in stated_attrs(op) if name not in known]
         return shortened(Printer(brief=True).entries(entries), _ATTRIBUTES_WIDTH)
 
     def rarest(self, tasks: Collection[str], most: int) -> str:
@@ -239,6 +242,8 @@ def names_in(text: str) -> set[str]:
 
 def short_type(type: ir.Type) -> str:
     """A tensor's type as JAX writes it, `f32[4,8]`, since edges have little room."""
+    if type is UNKNOWN_TYPE:
+        return "?"
     if not isinstance(type, ir.TensorType | ir.MemRefType):
         return shortened(str(type), _DETAIL_WIDTH)
     sizes = "*" if type.dims is None else ",".join("?" if size is None else str(size) for size in type.dims)

@@ -12,6 +12,7 @@ from tensorlab.ir import Block, Location, MemRefType, Op, Uses, Value, all_ops, 
 from tensorlab.ir.effects import function_run_by
 from tensorlab.ir.locations import CallSiteLocation, FusedLocation, NameLocation, RewrittenLocation, TextLocation
 from tensorlab.ir.uses import symbols_used
+from tensorlab.syntax.templates import stated_attrs
 from tensorlab.view.graph.dataflow import short_type
 from tensorlab.view.text.listing import Listing, blocks_in, shortened
 from tensorlab.view.widgets.focus import Focus, is_call
@@ -95,7 +96,7 @@ class Index:
         results = thing.results if isinstance(thing, Op) else (thing,)
         operands = list(dict.fromkeys(op.operands)) if is_op else []
         users = list(dict.fromkeys(user for value in results for user in self.uses.users(value)))
-        attributes = [f"{name} = {attr.brief()}" for name, attr in op.attrs.entries] if is_op else []
+        attributes = [f"{name} = {attr.brief()}" for name, attr in stated_attrs(op)] if is_op else []
         about = {
             "title": self.title_of(thing),
             "scope": shortened(op.location.scope, _WIDTH) if is_op else f"argument of {self.title_of(op)}",
