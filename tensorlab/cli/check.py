@@ -17,6 +17,9 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     from tensorlab.view.reports.traces import TraceView  # The other commands have no use for the views.
 
     options = common.read_arguments(parser, words)
-    trace = common.read_trace(*common.read_input(options), options)
+    text, name = common.read_input(options)
+    if not options.steps and not common.takes_log(text, options):
+        parser.error("there is nothing to check. Give passes, or a log of mlir-opt --mlir-print-ir-after-all.")
+    trace = common.read_trace(text, name, options)
     print(TraceView(trace).findings())
     return common.status_of(trace)
