@@ -14,6 +14,7 @@ from tensorlab.frontends.python.primitives import convert, reshape, same_size, s
 from tensorlab.frontends.python.unions import may_wrap
 from tensorlab.frontends.python.values import (
     INDEX,
+    Buffer,
     Kind,
     Number,
     Object,
@@ -30,7 +31,7 @@ from tensorlab.frontends.python.values import (
     static,
 )
 from tensorlab.frontends.python.varying import elementwise, varies
-from tensorlab.frontends.python.views import as_size, compute, put, read, subscript
+from tensorlab.frontends.python.views import as_size, compute, in_memory, put, read, subscript
 from tensorlab.ir import TensorType, UnsupportedError, i64
 
 # Making arrays.
@@ -117,6 +118,8 @@ def iota(code: Code, shape: Shape, axis: int) -> Number:
 
 
 def arange(code: Code, *bounds: Object, dtype: Object = None) -> Object:
+    if any(kind_of(x).dtype.kind == "f" for x in bounds):
+        return NotImplemented
     start, stop, step = range_of(code, bounds)
     length = compute(code, "maxsi", length_of(code, start, stop, step), 0)
     numbers = iota(code, (length,), 0)
@@ -188,6 +191,13 @@ def reshaped(code: Code, a: Object, *shape: Object) -> Number:
         raise UnsupportedError(f"{message}.")
     same_size(code, total, size_of(code, sizes), message)
     return reshape(code, a, tuple(sizes))
+
+
+def shared_with(code: Code, source: Buffer, x: Number) -> View:
+    """A copy that stands for a view of this buffer, as long as the program cannot tell."""
+    view = in_memory(code, x, code.assignee) if x.shape else array(code, x)
+    code.copies.record_view(source, view.buffer, code.clock, code.location)
+    return view
 
 
 def require_array(a: Object) -> None:

@@ -100,6 +100,7 @@ class Code(Builder):
     def add(self, op: Op) -> Op:
         self.tick()
         self.bounds.learn(op)
+        self.copies.note_uses(op.operands, self.clock)
         self._defined_in.update(dict.fromkeys(op.results, self.block))
         return super().add(op)
 
@@ -172,6 +173,7 @@ class Code(Builder):
         return block
 
     def finish(self, block: Draft, name: str, *operands: Value) -> None:
+        self.copies.note_uses(operands, self.clock + 1)
         block.end = Op(op_decl(name), operands, location=self.location)
 
     def nest(self, name: str, operands: list[Value], *blocks: Draft, **attrs: Any) -> None:

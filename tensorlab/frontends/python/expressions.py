@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import inspect
 import operator
 import sys
 from collections.abc import Callable, Sequence
@@ -17,8 +16,11 @@ from tensorlab.frontends.python import arrays, gradients, reductions
 from tensorlab.frontends.python.arithmetic import OPERATOR_OF, apply_operator, truth
 from tensorlab.frontends.python.complexes import operate
 from tensorlab.frontends.python.frame import Frame
-from tensorlab.frontends.python.library import ATTRIBUTES, FUNCTIONS, METHODS, QUERIES, SCALAR_FUNCTIONS, Builtin
+from tensorlab.frontends.python.library import ATTRIBUTES, QUERIES, SCALAR_FUNCTIONS
 from tensorlab.frontends.python.primitives import Primitives, convert
+from tensorlab.frontends.python.routines import METHODS, Inline, Routines, is_routine
+from tensorlab.frontends.python.routines.arguments import Call
+from tensorlab.frontends.python.routines.grids import grid, is_grid
 from tensorlab.frontends.python.unions import TAG, hold, holding
 from tensorlab.frontends.python.values import (
     BOOL,
@@ -76,13 +78,10 @@ class _Method:
     owner: Object
 
 
-Inline = Callable[[FunctionType, Sequence[Object], dict[str, Object]], Object]
-"""Gives what a call of a helper function returns, for these arguments and keywords."""
-
-
 class Expressions:
     def __init__(self, frame: Frame, inline: Inline) -> None:
         self.frame, self.code, self.inline = frame, frame.code, inline
+        self.routines = Routines(self.code, inline)
 
     def evaluate(self, node: ast.expr) -> Object:
         with self.frame.at(node):
@@ -169,6 +168,8 @@ class Expressions:
     def item(self, owner: Object, key: Object) -> Object:
         if isinstance(owner, gradients.Gradients):
             return owner.of(self.code, key)
+        if is_grid(owner):
+            return grid(self.code, self.routines, owner, key)
         if isinstance(owner, tuple) and isinstance(key, Number) and is_table(owner):
             return self._pick(owner, key)
         if isinstance(owner, tuple | dict | range):
@@ -286,7 +287,7 @@ class Expressions:
             keywords[keyword.arg] = self.evaluate(keyword.value)
         name = ast.unparse(node.func)
         if isinstance(callee, _Method):
-            return self._call_builtin(name, METHODS[callee.name], (callee.owner, *args), keywords)
+            return self.routines.read(Call(name, METHODS[callee.name], (callee.owner, *args), keywords))
         callee = getattr(callee, "py_func", callee)  # What Numba's decorators wrap.
         if not callable(callee) or type(callee).__hash__ is None:
             raise UnsupportedError(f"{describe(callee)} cannot be called.")
@@ -298,15 +299,8 @@ class Expressions:
             except (ArithmeticError, TypeError, ValueError) as error:
                 if isinstance(error, TypeError) or callee in QUERIES or isinstance(callee, type):
                     raise UnsupportedError(f"{name} fails: {error}") from None
-        if builtin := FUNCTIONS.get(callee):
-            return self._call_builtin(name, builtin, args, keywords)
+        if is_routine(callee):
+            return self.routines.read(Call(name, callee, args, keywords))
         if isinstance(callee, FunctionType) and (callee.__module__ or "").partition(".")[0] not in _LIBRARIES:
             return self.inline(callee, args, keywords)
         raise UnsupportedError(f"calling {name} is not supported by from_python{' with run-time arguments' * is_pure}.")
-
-    def _call_builtin(self, name: str, builtin: Builtin, args: Sequence[Object], keywords: dict[str, Object]) -> Object:
-        try:
-            inspect.signature(builtin).bind(self.code, *args, **keywords)
-        except TypeError as error:
-            raise UnsupportedError(f"{name} is not supported with these arguments: {error}.") from None
-        return builtin(self.code, *args, **keywords)

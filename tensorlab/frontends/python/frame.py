@@ -16,6 +16,9 @@ from tensorlab.frontends.python.variables import HIDDEN, Variables, flag_of
 from tensorlab.ir import Location
 from tensorlab.ir.locations import CallSiteLocation
 
+_DEFINITIONS = "tensorlab.frontends.python.routines.definitions"
+"""The ops of NumPy's functions are located where the user calls them."""
+
 
 @dataclass
 class Iteration:
@@ -46,6 +49,8 @@ class Frame:
 
     def at(self, node: ast.stmt | ast.expr) -> AbstractContextManager[None]:
         place = self.function.place(node)
+        if self.call_site and self.function.function.__module__ == _DEFINITIONS:
+            return self.code.at(self.call_site)
         return self.code.at(CallSiteLocation(place, self.call_site) if self.call_site else place)
 
     def hidden(self, name: str) -> str:

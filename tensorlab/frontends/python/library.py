@@ -1,4 +1,4 @@
-"""The functions and methods that a kernel may call. Each takes the `Code` first, and then Python's arguments."""
+"""The functions whose ops are built by hand. Each takes the `Code` first, and then Python's arguments."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from tensorlab.dialects._scalars.row import Row
 from tensorlab.dialects._scalars.table import BY_UFUNC, ROWS
-from tensorlab.dialects._scalars.ufuncs import UFUNCS
+from tensorlab.dialects._scalars.ufuncs import TESTS, UFUNCS
 from tensorlab.frontends.python import arrays, gradients, reductions
 from tensorlab.frontends.python.arithmetic import apply_operator, apply_ufunc, require_domain, truth, where
 from tensorlab.frontends.python.code import Code
@@ -151,8 +151,8 @@ def _log(code: Code, x: Object, base: Object = None) -> Object:
 # NumPy.
 
 
-def _clip(code: Code, a: Object, low: Object = None, high: Object = None) -> Object:
-    a = arrays.as_array(code, a)
+def _clip(code: Code, a: Object, a_min: Object = None, a_max: Object = None) -> Object:
+    a, low, high = arrays.as_array(code, a), a_min, a_max
     if (dtype := kind_of(a).dtype).kind in "iu":
         low = _within(code, max, low, np.iinfo(dtype).min)
         high = _within(code, min, high, np.iinfo(dtype).max)
@@ -188,8 +188,8 @@ def _norm(code: Code, x: Object, *, axis: Object = None, keepdims: Object = Fals
     return apply_ufunc(code, np.sqrt, reductions.fold("add", code, squares, axis, keepdims=keepdims))
 
 
-def _std(code: Code, a: Object, axis: Object = None, *, keepdims: Object = False) -> Object:
-    return apply_ufunc(code, np.sqrt, reductions.variance(code, a, axis, keepdims=keepdims))
+def _std(code: Code, a: Object, axis: Object = None, *, ddof: Object = 0, keepdims: Object = False) -> Object:
+    return apply_ufunc(code, np.sqrt, reductions.variance(code, a, axis, ddof=ddof, keepdims=keepdims))
 
 
 def _without_dtype(name: str) -> Builtin:
@@ -197,49 +197,57 @@ def _without_dtype(name: str) -> Builtin:
 
 
 def _reshape(code: Code, a: Object, *shape: Object) -> View | Number:
-    """NumPy's result may share memory with `a`. The copy stands for it as long as neither is written."""
     copy = arrays.reshaped(code, a, *shape)
-    if not isinstance(a, View):
-        return copy
-    view = in_memory(code, copy, code.assignee) if copy.shape else arrays.array(code, copy)
-    code.note_copy(a.buffer, view.buffer, is_shared=True)
-    return view
+    return arrays.shared_with(code, a.buffer, copy) if isinstance(a, View) else copy
 
 
-METHODS: dict[str, Builtin] = {
-    "all": _without_dtype("and"),
-    "any": _without_dtype("or"),
-    "argmax": partial(reductions.position, "maximum"),
-    "argmin": partial(reductions.position, "minimum"),
-    "clip": _clip,
-    "copy": lambda code, a: arrays.astype(code, a, _dtype(code, a)),
-    "dot": reductions.dot,
-    "max": _without_dtype("maximum"),
-    "mean": reductions.mean,
-    "min": _without_dtype("minimum"),
-    "prod": partial(reductions.fold, "multiply"),
-    "ravel": lambda code, a: _reshape(code, a, -1),
-    "reshape": _reshape,
-    "round": _round_array,
-    "std": _std,
-    "sum": partial(reductions.fold, "add"),
-    "transpose": arrays.permute,
-    "var": reductions.variance,
+def _ufunc(ufunc: np.ufunc, code: Code, *operands: Object, dtype: Object = None) -> Object:
+    if dtype is None:
+        return apply_ufunc(code, ufunc, *operands)
+    if ufunc in TESTS or not all(np.can_cast(kind_of(x).dtype, numpy_kind(dtype).dtype, "same_kind") for x in operands):
+        raise UnsupportedError(f"np.{ufunc.__name__} cannot compute in {np.dtype(dtype)} with these operands.")
+    return apply_ufunc(code, ufunc, *(arrays.astype(code, x, dtype) for x in operands))
+
+
+def _astype(code: Code, a: Object, dtype: Object, *, copy: Object = True) -> Object:
+    return a if not truth(code, copy) and kind_of(a) == numpy_kind(dtype) else arrays.astype(code, a, dtype)
+
+
+def _asarray(code: Code, a: Object, dtype: Object = None) -> Object:
+    is_kept = is_array(a) and (dtype is None or kind_of(a) == numpy_kind(dtype))
+    return a if is_kept else arrays.array(code, a, dtype)
+
+
+def _ascontiguousarray(code: Code, a: Object, dtype: Object = None) -> Object:
+    """Whether NumPy copies depends on how the caller's array lies in memory."""
+    copy = read(code, arrays.array(code, a, dtype))
+    is_kept = isinstance(a, View) and a.kind == copy.kind
+    return arrays.shared_with(code, a.buffer, copy) if is_kept else copy
+
+
+_REDUCTIONS: dict[np.ufunc, tuple[Object, Builtin]] = {
+    np.add: (np.sum, partial(reductions.fold, "add")),
+    np.multiply: (np.prod, partial(reductions.fold, "multiply")),
+    np.maximum: (np.max, _without_dtype("maximum")),
+    np.minimum: (np.min, _without_dtype("minimum")),
+    np.logical_and: (np.all, _without_dtype("and")),
+    np.logical_or: (np.any, _without_dtype("or")),
 }
-_NUMPY = {getattr(np, name): function for name, function in METHODS.items()}
-METHODS |= {
-    "astype": arrays.astype,
-    "fill": lambda code, a, value: write(code, in_memory(code, a), _scalar(code, value)),
-    "flatten": lambda code, a: arrays.reshaped(code, a, -1),
-    "item": lambda code, a: _cast({"b": BOOL, "f": FLOAT}.get(kind_of(a).dtype.kind, INT), code, a),
-}
+
+
+def _along_first_axis(
+    reduction: Builtin, code: Code, a: Object, axis: Object = 0, *, keepdims: Object = False
+) -> Object:
+    return reduction(code, a, axis, keepdims=keepdims)
+
 
 ATTRIBUTES: dict[str, Builtin] = {
     "T": arrays.permute,
     "dtype": _dtype,
-    "ndim": lambda code, a: len(a.shape),
-    "shape": lambda code, a: tuple(map(as_number, a.shape)),
-    "size": lambda code, a: as_number(arrays.size_of(code, a.shape)),
+    "itemsize": lambda code, a: _dtype(code, a).itemsize,
+    "ndim": lambda code, a: len(shape_of(a)),
+    "shape": lambda code, a: tuple(map(as_number, shape_of(a))),
+    "size": lambda code, a: as_number(arrays.size_of(code, shape_of(a))),
 }
 
 SCALAR_FUNCTIONS: dict[Object, Builtin] = {
@@ -268,39 +276,68 @@ SCALAR_FUNCTIONS: dict[Object, Builtin] = {
 }
 """Python itself computes these where their arguments are known."""
 
+MAKERS: dict[Object, Builtin] = {
+    np.arange: arrays.arange,
+    np.array: arrays.array,
+    np.asarray: _asarray,
+    np.empty: arrays.empty,
+    np.eye: lambda code, n, *, dtype=None: arrays.eye(code, n, dtype),
+    np.full: arrays.full,
+    np.identity: arrays.eye,
+    np.ndarray: arrays.empty,
+    np.ones: lambda code, shape, dtype=None: arrays.full(code, shape, 1.0, dtype),
+    np.zeros: lambda code, shape, dtype=None: arrays.full(code, shape, 0.0, dtype),
+}
+"""The program makes these arrays when it runs, even from constants."""
+
 FUNCTIONS: dict[Object, Builtin] = {
     **SCALAR_FUNCTIONS,
-    **_NUMPY,
+    **MAKERS,
+    **{ufunc: partial(_ufunc, ufunc) for ufunc in UFUNCS},
+    **dict(_REDUCTIONS.values()),
+    **{ufunc.reduce: partial(_along_first_axis, reduction) for ufunc, (_, reduction) in _REDUCTIONS.items()},
+    **{getattr(np, name): ATTRIBUTES[name] for name in ("ndim", "shape", "size")},
     gradients.version: gradients.version,
-    **{ufunc: lambda code, *operands, _ufunc=ufunc: apply_ufunc(code, _ufunc, *operands) for ufunc in UFUNCS},
     all: partial(_of_vector, "and"),
     any: partial(_of_vector, "or"),
     complex: new_complex,
     pow: lambda code, base, exp: apply_operator(code, operator.pow, base, exp),
     sum: _sum,
-    np.amax: METHODS["max"],
-    np.amin: METHODS["min"],
-    np.arange: arrays.arange,
-    np.array: arrays.array,
-    np.asarray: lambda code, a: a if is_array(a) else arrays.array(code, a),
-    np.empty: arrays.empty,
+    np.amax: _without_dtype("maximum"),
+    np.amin: _without_dtype("minimum"),
+    np.argmax: partial(reductions.position, "maximum"),
+    np.argmin: partial(reductions.position, "minimum"),
+    np.ascontiguousarray: _ascontiguousarray,
+    np.clip: _clip,
+    np.copy: lambda code, a: arrays.astype(code, a, _dtype(code, a)),
+    np.dot: reductions.dot,
     np.empty_like: arrays.empty_like,
-    np.eye: lambda code, n, *, dtype=None: arrays.eye(code, n, dtype),
-    np.full: arrays.full,
     np.full_like: arrays.full_like,
-    np.identity: arrays.eye,
     np.linalg.norm: _norm,
     np.matmul: reductions.matmul,
-    np.ones: lambda code, shape, dtype=None: arrays.full(code, shape, 1.0, dtype),
+    np.mean: reductions.mean,
+    np.ndarray.astype: _astype,
+    np.ndarray.fill: lambda code, a, value: write(code, in_memory(code, a), _scalar(code, value)),
+    np.ndarray.flatten: lambda code, a: arrays.reshaped(code, a, -1),
+    np.ndarray.item: lambda code, a: _cast({"b": BOOL, "f": FLOAT}.get(kind_of(a).dtype.kind, INT), code, a),
     np.ones_like: lambda code, a, dtype=None: arrays.full_like(code, a, 1, dtype),
     np.outer: reductions.outer,
+    np.ravel: lambda code, a: _reshape(code, a, -1),
+    np.reshape: _reshape,
+    np.round: _round_array,
+    np.std: _std,
+    np.transpose: arrays.permute,
+    np.var: reductions.variance,
     np.where: _where,
-    np.zeros: lambda code, shape, dtype=None: arrays.full(code, shape, 0.0, dtype),
     np.zeros_like: lambda code, a, dtype=None: arrays.full_like(code, a, 0, dtype),
 }
+"""One that gives `NotImplemented`, or lacks a parameter, leaves the call to another way in `routines`."""
 
 QUERIES = (
+    np.broadcast_shapes,
+    np.can_cast,
     np.dtype,
+    np.issubdtype,
     np.finfo,
     np.iinfo,
     np.result_type,

@@ -84,17 +84,24 @@ def fold(
 
 
 def mean(code: Code, a: Object, axis: Object = None, *, keepdims: Object = False) -> Object:
+    return _average(code, a, axis, 0, keepdims)
+
+
+def _average(code: Code, a: Object, axis: Object, ddof: Object, keepdims: Object) -> Object:
+    """The sum over the count, less `ddof`."""
     a = _operand(code, a)
     kind = a.kind if a.kind.dtype.kind == "f" else numpy_kind(float)
     total = fold("add", code, a, axis, np.promote_types(kind.dtype, np.float32), keepdims=keepdims)
-    count = size_of(code, [a.shape[at] for at in as_axes(axis, len(a.shape))])
-    return astype(code, apply_ufunc(code, np.true_divide, total, as_number(count)), kind.dtype)
+    count: Object = as_number(size_of(code, [a.shape[at] for at in as_axes(axis, len(a.shape))]))
+    if ddof != 0:
+        count = apply_ufunc(code, np.maximum, apply_ufunc(code, np.subtract, count, ddof), 0)
+    return astype(code, apply_ufunc(code, np.true_divide, total, count), kind.dtype)
 
 
-def variance(code: Code, a: Object, axis: Object = None, *, keepdims: Object = False) -> Object:
+def variance(code: Code, a: Object, axis: Object = None, *, ddof: Object = 0, keepdims: Object = False) -> Object:
     a = _operand(code, a)
     deviation = apply_ufunc(code, np.subtract, a, mean(code, a, axis, keepdims=True))
-    return mean(code, apply_ufunc(code, np.square, deviation), axis, keepdims=keepdims)
+    return _average(code, apply_ufunc(code, np.square, deviation), axis, ddof, keepdims)
 
 
 def position(name: str, code: Code, a: Object, axis: Object = None) -> Object:
@@ -166,7 +173,7 @@ def dot(code: Code, a: Object, b: Object) -> Object:
     if not (shape_of(a) and shape_of(b)):
         return apply_ufunc(code, np.multiply, as_array(code, a), as_array(code, b))
     if len(shape_of(b)) > 2:
-        raise UnsupportedError("np.dot is supported only if its second operand is a vector or a matrix. Use @.")
+        return NotImplemented
     return matmul(code, a, b)
 
 

@@ -161,6 +161,13 @@ class Axis(NamedTuple):
     stride: Size
     along: int | None
     """Which of the buffer's dimensions it follows. One that `None` added to a subscript follows none."""
+    also: tuple[tuple[Size, int], ...] = ()
+    """A diagonal follows more dimensions, each with a stride."""
+
+    @property
+    def steps(self) -> list[tuple[Size, int]]:
+        """Each dimension that it follows, after its stride."""
+        return [] if self.along is None else [(self.stride, self.along), *self.also]
 
 
 @dataclass(frozen=True)

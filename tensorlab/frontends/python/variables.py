@@ -226,7 +226,7 @@ class Variables:
         for leaf in leaves(binding):
             if isinstance(leaf, View):
                 values += [leaf.buffer.memref] * bool(leaf.buffer.born) + [*leaf.offsets, *leaf.shape]
-                values += [axis.stride for axis in leaf.axes]
+                values += [stride for axis in leaf.axes for stride, _ in axis.steps]
             elif isinstance(leaf, Number):
                 values.append(leaf.value)
             elif isinstance(leaf, Slot) and leaf.source and leaf.source.checks:

@@ -23,7 +23,7 @@ def scratch(code: Code, kind: Kind, shape: Shape) -> View:
     return View(buffer, (0,) * len(shape), tuple(Axis(size, 1, along) for along, size in enumerate(shape)))
 
 
-def _broadcast(code: Code, x: Object, shape: Shape, position: Sequence[Size]) -> Object:
+def broadcast_element(code: Code, x: Object, shape: Shape, position: Sequence[Size]) -> Object:
     """What an operand gives to this position of a result of this shape."""
     if not shape_of(x):
         return x
@@ -50,7 +50,7 @@ def elementwise(code: Code, function: Callable[..., Object], *operands: Object) 
                 code.bounds.limits[size] = reduce(partial(compute, code, "maxsi"), dict.fromkeys(limits))
 
     def body(position: Sequence[Size]) -> None:
-        result = function(*(_broadcast(code, x, shape, position) for x in operands))
+        result = function(*(broadcast_element(code, x, shape, position) for x in operands))
         with code.inside(outside):
             made.append(scratch(code, kind_of(result), shape))
         put(code, element(code, made[0], position), result)
@@ -69,7 +69,11 @@ def assign(code: Code, view: View, x: Object) -> None:
     if x.buffer is view.buffer:
         x = elementwise(code, lambda each: each, x)
     shape = view.shape
-    for_each(code, shape, "element", lambda at: write(code, element(code, view, at), _broadcast(code, x, shape, at)))
+
+    def body(at: Sequence[Size]) -> None:
+        write(code, element(code, view, at), broadcast_element(code, x, shape, at))
+
+    for_each(code, shape, "element", body)
 
 
 def accumulate(

@@ -143,21 +143,28 @@ def subscript(code: Code, view: View, key: Object) -> View:
             if axis.along is None and length != 1:
                 raise UnsupportedError("a dimension that None has added cannot be sliced.")
             start = 0 if length == 0 else start
-            stride = 1 if length in (0, 1) else compute(code, "muli", axis.stride, step)
-            axes.append(Axis(length, stride, axis.along))
+            steps = [(1 if length in (0, 1) else compute(code, "muli", by, step), along) for by, along in axis.steps]
+            axes.append(following(length, steps))
         else:
             start = _position(code, view, axis, part)
-        if axis.along is not None:
-            offsets[axis.along] = compute(code, "addi", offsets[axis.along], compute(code, "muli", start, axis.stride))
+        _advance(code, offsets, axis, start)
     return View(view.buffer, tuple(offsets), tuple(axes))
+
+
+def following(size: Size, steps: Sequence[tuple[Size, int]]) -> Axis:
+    return Axis(size, *steps[0], tuple(steps[1:])) if steps else Axis(size, 1, None)
+
+
+def _advance(code: Code, offsets: list[Size], axis: Axis, count: Size) -> None:
+    for stride, along in axis.steps:
+        offsets[along] = compute(code, "addi", offsets[along], compute(code, "muli", count, stride))
 
 
 def element(code: Code, view: View, position: Sequence[Size]) -> View:
     """`view[position]`, for a position that is known to be inside it."""
     offsets = list(view.offsets)
-    for (_, stride, along), at in zip(view.axes, position, strict=True):
-        if along is not None:
-            offsets[along] = compute(code, "addi", offsets[along], compute(code, "muli", at, stride))
+    for axis, at in zip(view.axes, position, strict=True):
+        _advance(code, offsets, axis, at)
     return View(view.buffer, tuple(offsets), ())
 
 
@@ -181,7 +188,7 @@ def _box(code: Code, view: View) -> tuple[list[list[Size]], Shape, list[int]]:
     strides: list[Size] = [1] * len(view.offsets)
     followed = sorted((axis.along, at) for at, axis in enumerate(view.axes) if axis.along is not None)
     for along, at in followed:
-        sizes[along], strides[along], _ = view.axes[at]
+        sizes[along], strides[along] = view.axes[at][:2]
     # A constant out of bounds is an error only if the program gets there, so the verifier must not see it.
     pairs = zip(view.offsets, view.buffer.shape, strict=True)
     offsets = [
@@ -200,6 +207,8 @@ def read(code: Code, x: Object) -> Object:
         load = "loop.load_version" if x.buffer.is_version else "memref.load"
         loaded = code.emit(load, memref, [size_value(code, at) for at in x.offsets])
         return convert(code, without_sign(code, loaded, x.kind), x.kind, x.shape)
+    if any(axis.also for axis in x.axes):
+        return read(code, _copy_elements(code, code.allocate(x.kind, x.shape).whole, x))
     box, shape, axes = _box(code, x)
     tensor = Number(read_slice(code, memref, box, TensorType(static(shape), memref.type.scalar)), x.kind, shape)
     return reshape(code, transpose(code, tensor, np.argsort(axes).tolist()), x.shape)
@@ -236,11 +245,23 @@ def put(code: Code, view: View, x: Object) -> None:
     elif not shape_of(x):
         number = with_sign(code, convert(code, x, view.kind))
         for_each(code, view.shape, "fill", lambda at: _store(code, element(code, view, at), number))
+    elif any(axis.also for axis in view.axes):
+        _copy_elements(code, view, in_memory(code, convert(code, x, view.kind, view.shape)))
     else:
         box, _, axes = _box(code, view)
         tensor = convert(code, x, view.kind, view.shape)
         tensor = reshape(code, tensor, tuple(view.shape[at] for at in sorted(axes)))
         write_slice(code, transpose(code, tensor, np.argsort(np.argsort(axes)).tolist()).value, memref, box)
+
+
+def _copy_elements(code: Code, target: View, source: View) -> View:
+    """For a diagonal, which is no box of its buffer."""
+
+    def copy(at: Shape) -> None:
+        put(code, element(code, target, at), read(code, element(code, source, at)))
+
+    for_each(code, target.shape, "element", copy)
+    return target
 
 
 def _store(code: Code, view: View, number: Value) -> None:

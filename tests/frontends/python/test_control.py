@@ -250,7 +250,7 @@ def test_a_wrong_call_is_explained(function, args, message):
 REFUSED = [
     ("y = [v for v in x]", "[v", "a comprehension"),
     ("print(n)", "print", "calling print"),
-    ("y = np.sort(x)", "np.sort", "calling np.sort"),
+    ("y = np.save(x)", "np.save", "calling np.save"),
     ("y = np.zeroes(3)", "np.zeroes", "Did you mean 'zeros'"),
     ("y = x.summ()", "x.summ", "Did you mean '.sum'"),
     ("y = np.zeros(3, order='F')", "np.zeros", "these arguments"),

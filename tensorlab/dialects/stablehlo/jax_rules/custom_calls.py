@@ -77,6 +77,7 @@ TARGETS: dict[str, Meaning] = {
     **dict.fromkeys(["Sharding", "LayoutConstraint", "annotate_device_placement"], _pass_on),
     "cpu_lgamma_ffi": _applying(lax.lgamma),
     "cpu_digamma_ffi": _applying(lax.digamma),
+    "LuDecomposition": _applying(lax.linalg.lu),
     "mhlo.erf": _applying(lax.erf),
     "mhlo.tan": _applying(lax.tan),
     "mhlo.topk": lambda machine, op, x: lax.top_k(x, op.attrs["mhlo.attributes"].value["k"]),

@@ -1,0 +1,69 @@
+"""The function of JAX for one of NumPy: that of the same name, unless it has another meaning or lowers badly."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from tensorlab.frontends.python.routines.names import TRACED
+
+
+def _solve(a: Array, b: Array) -> tuple[Array, Array]:
+    columns = b[:, None] if b.ndim == 1 else b
+    stack = jnp.broadcast_shapes(a.shape[:-2], columns.shape[:-2])
+    a, columns = (jnp.broadcast_to(x, stack + x.shape[-2:]).astype(jnp.result_type(x, 1.0)) for x in (a, columns))
+    lu, _, order = lax.linalg.lu(a)
+    columns = jnp.take_along_axis(columns, order[..., None], -2, mode="promise_in_bounds")
+    columns = lax.linalg.triangular_solve(lu, columns, left_side=True, lower=True, unit_diagonal=True)
+    columns = lax.linalg.triangular_solve(lu, columns, left_side=True)
+    return columns[..., 0] if b.ndim == 1 else columns, ~_on_diagonal(lu == 0)
+
+
+def _inv(a: Array) -> tuple[Array, Array]:
+    return _solve(a, jnp.eye(a.shape[-1], dtype=a.dtype))
+
+
+def _cholesky(a: Array, *, upper: bool = False) -> tuple[Array, Array]:
+    """NumPy reads one triangle. Where the matrix is not positive definite, StableHLO gives NaN."""
+    factor = jnp.linalg.cholesky(a, upper=upper, symmetrize_input=False)
+    return factor, ~_on_diagonal(jnp.isnan(factor)) | jnp.isnan(a).any()
+
+
+def _on_diagonal(marks: Array) -> Array:
+    return (marks & jnp.eye(marks.shape[-1], dtype=bool)).any()
+
+
+def _running(function: Callable[..., Array], a: Array, axis: int = 0, dtype: Any = None) -> Array:
+    return function(a.astype(dtype or a.dtype), axis % a.ndim)
+
+
+def _repeat(a: Array, repeats: Any, axis: int | None = None) -> Array:
+    return jnp.repeat(a, np.array(repeats) if isinstance(repeats, list | tuple) else repeats, axis)
+
+
+_CORRECTED: dict[object, Callable[..., Any]] = {
+    np.add.accumulate: lambda a, axis=0, dtype=None: jnp.cumsum(a, axis, dtype),
+    np.multiply.accumulate: lambda a, axis=0, dtype=None: jnp.cumprod(a, axis, dtype),
+    np.maximum.accumulate: partial(_running, lax.cummax),
+    np.minimum.accumulate: partial(_running, lax.cummin),
+    np.linalg.cholesky: _cholesky,
+    np.repeat: _repeat,
+    np.linalg.inv: _inv,
+    np.linalg.solve: _solve,
+}
+
+FAILURES: dict[object, str] = {
+    np.linalg.cholesky: "np.linalg.LinAlgError('Matrix is not positive definite')",
+    **dict.fromkeys([np.linalg.inv, np.linalg.solve], "np.linalg.LinAlgError('Singular matrix')"),
+}
+"""What NumPy raises for some elements. The counterpart also returns whether they are not those."""
+
+
+def counterpart_of(function: object) -> Callable[..., Any]:
+    return _CORRECTED.get(function) or attrgetter(TRACED[function])(jnp)

@@ -1,0 +1,43 @@
+"""Which of NumPy's functions are traced. A name is listed only if the tests hold it against NumPy."""
+
+from __future__ import annotations
+
+from operator import attrgetter
+
+import numpy as np
+
+
+def functions(names: str) -> dict[object, str]:
+    """Those that this version of NumPy has, each with its name."""
+    return {attrgetter(name)(np): name for name in names.split() if hasattr(np, name.partition(".")[0])}
+
+
+GROWING = functions(
+    "bartlett blackman diag_indices fft.fftfreq fft.rfftfreq geomspace hamming hanning linspace logspace pad repeat "
+    "indices resize tile tri tril_indices triu_indices"
+)
+"""These make large arrays from small arguments."""
+
+TRACED = GROWING | functions(
+    """
+    append block broadcast_arrays broadcast_to column_stack concatenate delete diagflat dstack hstack insert
+    meshgrid roll stack tril triu vander vstack eye tril_indices_from triu_indices_from diag_indices_from
+
+    all any argmax argmin average count_nonzero max mean min prod ptp std sum var amax amin
+    nanmax nanmean nanmin nanprod nanstd nansum nanvar
+    bitwise_and.reduce bitwise_or.reduce bitwise_xor.reduce logical_xor.reduce
+    cumprod cumsum diff ediff1d gradient nancumprod nancumsum trapezoid unwrap
+    add.accumulate maximum.accumulate minimum.accumulate multiply.accumulate
+
+    argpartition argsort digitize isin lexsort median nanmedian partition percentile quantile searchsorted sort
+
+    allclose angle around array_equal clip deg2rad degrees divmod float_power frexp gcd heaviside isclose isneginf
+    isposinf lcm ldexp logaddexp logaddexp2 modf nan_to_num rad2deg radians round select signbit sinc
+
+    convolve corrcoef correlate cov cross dot einsum inner interp kron polyval tensordot vdot vecdot
+    linalg.cholesky linalg.det linalg.inv linalg.matrix_power linalg.multi_dot linalg.norm linalg.slogdet linalg.solve
+
+    fft.fft fft.fft2 fft.fftn fft.fftshift fft.ifft fft.ifft2 fft.ifftn fft.ifftshift
+    fft.irfft fft.irfft2 fft.irfftn fft.rfft fft.rfft2 fft.rfftn
+    """
+)
