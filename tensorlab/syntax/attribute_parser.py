@@ -438,10 +438,10 @@ class AttributeParser(Scanner):
         if "." in name:
             self.fail("an alias cannot have a '.' in its name, which is kept for dialects.", start)
         self.expect("=")
-        if self._definitions[name] != start:
-            self.fail(f"the alias {name} is already defined.", start)
-        if name in self._aliases:  # It was read when it was first used.
-            self.position = self._aliases[name].end
+        if name in self._aliases:
+            if self._definitions[name] != start:
+                self.fail(f"the alias {name} is already defined.", start)
+            self.position = self._aliases[name].end  # It was read when it was first used.
             return
         expanded, deepest, self.deepest = self._expanded, self.deepest, self.depth
         meaning = self.type() if name[0] == "!" else self.stated_location() or self.attribute()

@@ -245,7 +245,7 @@ class Parser(AttributeParser):
     def operands(self) -> list[Value]:
         """Any number of operands, with commas between. A comma that something else follows is left."""
         values = [self.operand()] if self.at_operand() else []
-        while values and self.peek() == "," and self.at_operand(1):
+        while values and self.tokens[self.position] == "," and self.at_operand(1):
             self.position += 1
             values.append(self.operand())
         return values

@@ -123,7 +123,8 @@ class Scanner:
     def separated(self, item: Callable[[], T]) -> list[T]:
         """One or more items, with commas between."""
         items = [item()]
-        while self.accept(","):
+        while self.tokens[self.position] == ",":
+            self.position += 1
             items.append(item())
         return items
 

@@ -337,10 +337,10 @@ def test_no_array_is_much_larger_than_the_operands():
     np.testing.assert_array_equal(got[::50], out[::50] + np.maximum(x[::50, None], y).sum(2))
 
 
-def test_jax_sees_products_and_differentiates_them():
+def test_jax_sees_a_convolution_and_differentiates_it():
     function, arrays = tl.to_jax(convolution(4, 2)), [numbers(1, 6, 6, 2), numbers(3, 3, 2, 2), numbers(1, 4, 4, 2)]
     text = jax.jit(function).lower(*arrays).as_text()
-    assert "dot_general" in text and "while" not in text and "gather" not in text
+    assert "stablehlo.convolution" in text and "while" not in text and "gather" not in text
     ours, theirs = (
         jax.grad(lambda *x, f=f: (f(*x) ** 2).sum(), (0, 1, 2))(*arrays) for f in (function, lax_convolution)
     )

@@ -16,7 +16,7 @@ def _parse_group(parser: Parser, keyword: str) -> list[Value]:
     if not parser.accept(keyword):
         return []
     parser.expect("(")
-    values = parser.operands()
+    values = parser.separated(parser.operand)
     parser.expect(":")
     start = parser.position
     parser.check_types(values, parser.types(), start)
