@@ -22,6 +22,13 @@ class Aliasing:
         self._arguments = {arg for function in functions for arg in function.body.args}
         self._distinct = {arg for each in functions if each.symbol not in called for arg in each.body.args}
         self.allocations = {memref for op in ops for effect, memref in own_effects(op) if effect == "allocate"}
+        self.reinterprets = any("reinterprets" in op.decl.traits for op in ops)
+        """Whether some view may have any strides, and reach any part of its allocation."""
+
+    def may_overlap_itself(self, memref: Value) -> bool:
+        """Whether two of its elements may be in one place, as with a stride of 0."""
+        is_own = memref in self.allocations or memref in self._distinct
+        return self.reinterprets and not is_own and getattr(memref.type, "layout", None) is not None
 
     def may_alias(self, a: Value | None, b: Value | None) -> bool:
         """`None` stands for any memory."""

@@ -14,6 +14,7 @@ from tensorlab.ir import (
     Op,
     Type,
     VerifyError,
+    find_dialect,
     listed,
     require,
     types_of,
@@ -47,6 +48,9 @@ def verify_function(op: Op) -> None:
             for each in attrs.items:
                 if not isinstance(each, DictAttr) or not all("." in key for key in each):
                     raise VerifyError(f"needs dictionaries in '{name}' whose names start with a dialect, not {each!r}.")
+                for key, attribute in each.entries if name == "arg_attrs" else ():
+                    if (owner := find_dialect(key.partition(".")[0])) and owner.verify_argument_attribute:
+                        owner.verify_argument_attribute(key, attribute)
 
 
 def _agree(a: tuple[Type, ...], b: tuple[Type, ...], agrees: Agrees) -> bool:

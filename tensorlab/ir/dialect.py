@@ -80,6 +80,8 @@ class Dialect:
         """Gives a result of one of the dialect's types as the caller gets it."""
         self.verify_attribute: Callable[[Op, str], object] | None = None
         """Checks an attribute whose name starts with the dialect's, on any op."""
+        self.verify_argument_attribute: Callable[[str, Attribute], object] | None = None
+        """The same for an attribute of a function's argument."""
         _dialects[name] = self
 
     def __repr__(self) -> str:

@@ -9,12 +9,17 @@ import jax
 import numpy as np
 
 from tensorlab.backends.signature import Signature
+from tensorlab.conversions.linalg_to_loops.nests import AS_LOOPS, as_loops
 from tensorlab.conversions.vectorize_loops.raising import has_loops, raise_function
 from tensorlab.conversions.vectorize_loops.report import Vectorization
+from tensorlab.dialects._shaped import shaped
+from tensorlab.dialects.linalg.structure import STRUCTURE
 from tensorlab.ir import Module, Op, UnsupportedError
 from tensorlab.ir.machine import Array
+from tensorlab.ir.memory_access import VIEW
 from tensorlab.loops.checks import checked_ops
 from tensorlab.passes.flattening import flattened
+from tensorlab.rewrite import OpRule, apply
 
 Shapes = tuple[tuple[int, ...], ...]
 
@@ -27,6 +32,21 @@ def _is_cpu() -> bool:
     """Whether the default device is, which `run` sets to the one that it is given."""
     device = jax.default_device.value or jax.default_backend()
     return bool(getattr(device, "platform", device) == "cpu")
+
+
+def _prepared(module: Module, name: str) -> Module:
+    """A view whose size changes in a loop, as a last tile's does, is no array. An op on it is read by element."""
+    module = flattened(module, name)
+    inside = (inner for op in module.walk() if "loop" in op.decl.traits for inner in op.walk())
+    ragged = {op.result for op in inside if op.decl in VIEW and not shaped(op.result).is_static}
+    if not ragged:
+        return module
+    rule = OpRule(
+        AS_LOOPS.name,
+        STRUCTURE.__contains__,
+        lambda op, builder: None if op.results or ragged.isdisjoint(op.operands) else as_loops(op, builder),
+    )
+    return apply(module, [rule])
 
 
 class Version(NamedTuple):
@@ -53,7 +73,7 @@ class Versions:
         return self.made[key]
 
     def _raised(self, shapes: Shapes, for_gradient: bool, for_cpu: bool) -> Version:
-        module, name = flattened(self.original.program.module, self.original.name), self.original.name
+        module, name = _prepared(self.original.program.module, self.original.name), self.original.name
         if not all(isinstance(size, int) for shape in shapes for size in shape):  # As under a symbolic export.
             return Version(self.original)
         try:
@@ -67,4 +87,4 @@ class Versions:
 def report_for(m: Module, args: tuple[object, ...], entry: str | None) -> Vectorization:
     signature = Signature(m, entry)
     shapes = shapes_of(signature, signature.convert(signature.leaves(args))) if args else None
-    return raise_function(flattened(m, signature.name), signature.name, shapes, for_cpu=_is_cpu()).report
+    return raise_function(_prepared(m, signature.name), signature.name, shapes, for_cpu=_is_cpu()).report

@@ -56,7 +56,8 @@ class _Fusion:
             return False
         pairs = [(a, b) for a, b in product(parts, _touches(second)) if self.aliasing.may_alias(a[0], b[0])]
         conflicts = [(a, b) for a, b in pairs if a[1] or b[1]]
-        if not pairs or not all(a and a is b for (a, _), (b, _) in conflicts):
+        overlaps = self.aliasing.may_overlap_itself
+        if not pairs or not all(a and a is b and not overlaps(a) for (a, _), (b, _) in conflicts):
             return False
         concerned = dict.fromkeys(part for touch, _ in conflicts for part in parts[touch])
         return all(_keeps_dependences(part, second) for part in concerned)
@@ -72,10 +73,13 @@ def _keeps_dependences(first: Op, second: Op) -> bool:
     outside = tuple(dict.fromkeys([*ir.free_values(first), *ir.free_values(second)]))
     block = Block((first, second, Op(ir.op_decl("func.return"))), outside)
     try:
-        a, b = loops.read(Op(ir.op_decl("func.func"), regions=(ir.Region((block,)),))).body
-        model = Model((a, b))
+        body = loops.read(Op(ir.op_decl("func.func"), regions=(ir.Region((block,)),))).body
+        model = Model(body)
     except ir.UnsupportedError:
         return False
+    if len(body) != 2:  # Reading drops a loop that evidently does nothing.
+        return False
+    a, b = body
     assert isinstance(a, loops.Loop) and isinstance(b, loops.Loop)
     if a.no_deps or b.no_deps:
         return False

@@ -57,6 +57,7 @@ def _held_values(region: Region, aliasing: Aliasing) -> Iterator[tuple[Value, Va
             return tuple(x for x in available if not isinstance(step.node, Op) or x not in inside(step.node))
         assert isinstance(step, Op)
         own = accesses[step]
+        own = None if own and aliasing.may_overlap_itself(own.memref) else own
         for memref in set(changed_by(step)) if available else ():
             at_risk = (x for x in available if aliasing.may_alias(memref, elements[x].memref))
             lost = {x for x in at_risk if not (own and own.surely_differs_from(elements[x]))}

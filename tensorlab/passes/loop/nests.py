@@ -86,10 +86,12 @@ def _aliasing_calls(module: Module) -> Iterator[Op]:
     if not (calls := [op for op in module.walk() if is_call(op)]):
         return
     aliasing, has_globals = Aliasing(module), any(op.name == "memref.global" for op in module.ops)
-    reinterprets = any("reinterprets" in op.decl.traits for op in module.walk())
     for call in calls:
         memrefs = [value for value in call.operands if isinstance(value.type, MemRefType)]
         may_be_global = has_globals and not aliasing.allocations.issuperset(memrefs)
-        may_overlap_itself = reinterprets and memrefs
-        if may_be_global or may_overlap_itself or any(aliasing.may_alias(a, b) for a, b in combinations(memrefs, 2)):
+        if (
+            may_be_global
+            or (aliasing.reinterprets and memrefs)
+            or any(aliasing.may_alias(a, b) for a, b in combinations(memrefs, 2))
+        ):
             yield call
