@@ -241,8 +241,8 @@ class ForeignOp:
         return text.source.text[text.offsets[position - 1] + len(text.tokens[position - 1]) : text.offsets[position]]
 
     def _indentation(self, position: int) -> int:
-        text, offset = self.text.source.text, self.text.offsets[position]
-        return offset - text.rfind("\n", 0, offset)
+        offset: int = self.text.offsets[position]
+        return offset - self.text.source.text.rfind("\n", 0, offset)
 
 
 def with_one_definition_each(ops: Sequence[Op]) -> tuple[Op, ...]:
