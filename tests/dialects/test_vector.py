@@ -285,7 +285,7 @@ def test_a_pass_on_statements_puts_nothing_into_a_mask():
 
 
 def test_native_code_refuses_vectors():
-    with pytest.raises(tl.UnsupportedError, match="cannot compute with values of type vector<4xf32>"):
+    with pytest.raises(tl.UnsupportedError, match=r"does not run values of vector type\. Use backend='jax'"):
         tl.run(tl.parse(DOT), *ROWS, backend="native")
 
 

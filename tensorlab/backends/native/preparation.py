@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tensorlab import loops
 from tensorlab.backends.native.operations import LLVM
 from tensorlab.conversions.linalg_to_loops import has_tensors, needs_loops
-from tensorlab.ir import Module, Op, ShapedType, UnsupportedError
-from tensorlab.loops import Nest, Var, Whole, uncast
+from tensorlab.ir import MemRefType, Module, ShapedType, UnsupportedError, types_of
+from tensorlab.loops import Nest, Var, uncast
 from tensorlab.loops.checks import assumptions, with_checks
+from tensorlab.loops.memrefs import view_of, with_whole_results
 from tensorlab.loops.rewriting import expand, with_expressions
 from tensorlab.loops.specialising import read_for
 from tensorlab.passes.meanings import expand_meanings
@@ -24,7 +24,15 @@ def refuse_tiles(module: Module) -> None:
             raise UnsupportedError(f"the native backend does not run tiles. {advice}.", op.location)
 
 
+def _refuse_vectors(module: Module) -> None:
+    for op in module.walk():
+        if any(type.lanes or type.scalar.lanes for type in types_of(op.operands + op.results)):
+            advice = "Use backend='jax', or scalar loops, which Schedule.vectorize can mark"
+            raise UnsupportedError(f"the native backend does not run values of vector type. {advice}.", op.location)
+
+
 def without_tensors(module: Module, name: str, shapes: Sequence[Sequence[int]]) -> Module:
+    _refuse_vectors(module)
     if not any(map(needs_loops, module.ops)):
         return module
     pairs = [(arg.type, shape) for arg, shape in zip(module[name].body.args, shapes, strict=True)]
@@ -37,14 +45,16 @@ def without_tensors(module: Module, name: str, shapes: Sequence[Sequence[int]]) 
 
 def specialised(module: Module, name: str, shapes: Sequence[Sequence[int]], fixed: Mapping[int, int]) -> Nest:
     """The function for these shapes, and for these values of some of its integer arguments."""
-    nest = read_for(expand_meanings(module, lambda op: op.decl not in LLVM), name, shapes, fixed)
+    nest = with_whole_results(read_for(expand_meanings(module, lambda op: op.decl not in LLVM), name, shapes, fixed))
     body = expand(nest.body, lambda each: [with_expressions(each, uncast)])
     return replace(nest, body=with_checks(body, assumptions), results=tuple(map(uncast, nest.results)))
 
 
-def sizing_arguments(function: Op) -> list[int]:
+def sizing_arguments(module: Module, name: str) -> list[int]:
     """The integer arguments on which the shapes of the results depend."""
-    nest = loops.read(function)
-    sizes = [size for result in map(uncast, nest.results) if isinstance(result, Whole) for size in result.buffer.shape]
+    if all(type.is_static for type in module[name]["function_type"].results if isinstance(type, MemRefType)):
+        return []
+    nest = read_for(module, name)
+    sizes = [size for result in nest.results if isinstance(result.type, MemRefType) for size in view_of(result).shape]
     used = frozenset().union(*(size.values for size in sizes))
     return [at for at, argument in enumerate(nest.arguments) if isinstance(argument, Var) and argument.value in used]

@@ -159,7 +159,7 @@ def _caption(op: Op, name: Callable[[Value], str]) -> str:
     """`%a[i,k], %b[k,j] → %c[i,j]`, as for an op of `linalg`."""
     places = [",".join(LOOP_LETTERS[loop : loop + 1] or f"d{loop}" for loop in loops) for loops in _loops(op)]
     lhs, rhs, acc = (name(value) + f"[{at}]" * bool(at) for value, at in zip(op.operands, places, strict=True))
-    return f"{lhs}, {rhs} → {acc}" + f"; {op['kind']}" * (op["kind"] != "add")
+    return f"{lhs}, {rhs} → {acc}" + ("" if op["kind"] == "add" else f"; {op['kind']}")
 
 
 _decl = declare(
