@@ -47,4 +47,4 @@ def test_a_program_without_passes_is_not_said_to_agree(capsys):
 def test_the_report_on_a_log_has_its_verdicts():
     write_log("arith.addi")
     assert main(["view", "log.txt", "--source", "in.mlir", "--check"]) == 1
-    assert "Differs" in Path("report.html").read_text(encoding="utf-8")
+    assert "result 0 is 2, not 1." in Path("report.html").read_text(encoding="utf-8")

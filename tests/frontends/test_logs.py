@@ -119,12 +119,40 @@ def test_without_its_input_a_log_still_agrees_and_ends_in_the_result(name, print
     assert set(words(trace)) == {"agree"}
 
 
+def test_whole_modules_before_each_pass_give_a_step_for_each_function_but_one_for_the_inliner(load):
+    done = opt(*PIPELINES["inlined"], BEFORE, "--mlir-print-ir-module-scope", ONE_THREAD)
+    steps = load(done.stderr + done.stdout).steps
+    assert [step.name for step in steps[:3]] == ["linalg-generalize-named-ops"] * 2 + ["inline"]
+    assert all(tl.structural_equal(step.after, stage) for step, stage in zip(steps[1:], stages("inlined"), strict=True))
+
+
 def test_the_steps_in_the_llvm_dialect_are_read_but_cannot_be_run(load):
     passes = [BUFFERIZE, "convert-linalg-to-loops", "convert-scf-to-cf", "convert-to-llvm", "canonicalize"]
     trace = load(opt(LAYER, passes, AFTER).stderr, LAYER, check=True)
     assert words(trace) == ["agree"] * 3 + ["inconclusive"] * 2
     assert trace.verdict.status == "inconclusive" and "Steps 1 to 3 agree" in trace.verdict.reason
     assert "llvm.fmul" in [op.name for op in trace.module.walk()]
+
+
+def test_modules_without_names_are_told_apart_by_their_functions_as_those_are_lowered(load):
+    program = "".join(f"module {{ {FUNCTION.replace('NAME', name)} }}" for name in "fg")
+    done = opt(program, ["builtin.module(cse,convert-to-llvm)"], AFTER)
+    trace = load(done.stderr, program)
+    assert len(trace.steps) == 2 and tl.structural_equal(trace.module, tl.parse(done.stdout))
+
+
+def test_a_dump_that_may_be_of_two_functions_is_not_guessed_and_later_ones_are_read(load):
+    program = f"module {{ {FUNCTION.replace('NAME', 'f')} }}" * 2
+    done = opt(program, ["builtin.module(func.func(cse))", "canonicalize"], AFTER)
+    trace = load(done.stderr, program)
+    assert "may be any of 2 ops" in trace.steps[0].error.message
+    assert tl.structural_equal(trace.module, tl.parse(done.stdout))
+
+
+def test_a_pass_may_run_on_an_op_that_has_no_name(load):
+    start, end = "my.initializer {\n  %0 = my.first : i32\n}\n", "my.initializer {\n  %0 = my.second : i32\n}\n"
+    trace = load(f"// -----// IR Dump After CSE (cse) //----- //\n{end}", start)
+    assert tl.structural_equal(trace.module, tl.parse(end))
 
 
 def test_a_fault_in_one_function_of_a_nested_module_is_blamed(load):

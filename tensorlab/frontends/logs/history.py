@@ -62,7 +62,8 @@ class History:
             self._catch_up(ROOT, contents.output)
 
     def _before(self, dump: Dump, place: Place, op: Op | Error) -> None:
-        around = filter(None, (self.running.get(place[:depth]) for depth in range(len(place))))
+        depths = range(len(place) or dump.anchor[0] != MODULE)  # A pass on a function may print the whole module.
+        around = filter(None, (self.running.get(place[:depth]) for depth in depths))
         if any(_OWN_PIPELINES.get(run.dump.name) == dump.name for run in around):
             return
         if self._is_new(place):

@@ -61,7 +61,7 @@ class Outline:
         inner_ops = op.inner_ops if len(op.blocks) == 1 else []
         self._free[place] = max(self._free.get(place, 0), len(inner_ops))
         for at, inner_op in enumerate(inner_ops):
-            if inner_op.name == MODULE or (inner_op.symbol is not None and inner_op.regions):
+            if inner_op.regions and (MODULE in (op.name, inner_op.name) or inner_op.symbol is not None):
                 self.put((*place, at), inner_op)
 
     def get(self, place: Place) -> Op | Error:

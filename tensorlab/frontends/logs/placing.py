@@ -74,11 +74,13 @@ class Placer:
             known[place] = op
         for trait in _origin, _symbols_inside, _type:
             places = [place for place in places if trait(known[place]) == trait(dump.op)] or places
+        names = _names_inside(dump.op)  # A pass may have lowered the functions, and added or deleted some.
+        places = [place for place in places if names & _names_inside(known[place])] or places
         if same := [place for place in places if is_same(known[place], dump.op)]:
             return self._next_in_turn(dump, same), dump.op
         if len(places := [place for place in places if place] or places) > 1:
             message = f"this may be any of {len(places)} ops, since each is a {_described(dump.anchor)}."
-            raise UnsupportedError(f"{message} To tell them apart, {_ADVICE}", dump.location)
+            return ROOT, UnsupportedError(f"{message} To tell them apart, {_ADVICE}", dump.location)
         return places[0], dump.op
 
     def _next_in_turn(self, dump: Dump, places: list[Place]) -> Place:
@@ -113,6 +115,10 @@ def _origin(op: Op) -> Hashable:
 
 def _symbols_inside(op: Op) -> Hashable:
     return tuple((inner.name, inner.symbol) for inner in op.inner_ops if inner.symbol or inner.name == MODULE)
+
+
+def _names_inside(op: Op) -> set[str]:
+    return {inner.symbol for inner in op.inner_ops if inner.symbol and inner.blocks}
 
 
 def _type(op: Op) -> Hashable:
