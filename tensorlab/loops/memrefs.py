@@ -108,10 +108,8 @@ def _as_row(allocation: Expr) -> View:
     def place(at: Indices) -> Indices:
         rest, indices = at[0] - offset, [as_expr(0)] * len(strides)
         for axis in axes:
-            stride = strides[axis]
-            rows = rest.linear.constant // stride.number if stride.number else 0  # What is left is often in one row.
-            indices[axis] = floordiv(rest - stride * rows, stride) + rows
-            rest -= times(indices[axis], stride)
+            indices[axis] = floordiv(rest, strides[axis])
+            rest -= times(indices[axis], strides[axis])
         if rest.number != 0 and indices:  # It may fall between two elements.
             indices[0] = choice(compare("eq", rest, 0), indices[0], _OUTSIDE)
         return indices

@@ -84,6 +84,8 @@ def _part(expr: Expr, facts: Facts) -> Expr:
     if name in ("floordivsi", "divsi", "remsi") and facts.proves(b - 1) and facts.proves(a):
         if facts.proves(b - 1 - a):
             return expr.args[0] if name == "remsi" else constant(0, expr.type)
+        if name == "floordivsi" and b.number and (rows := a.linear.constant // b.number) > 0:
+            return constant(rows, expr.type) if facts.is_within(a - b * rows, b) else expr
         if name != "floordivsi" and b.number:
             affine = mod(a, b) if name == "remsi" else floordiv(a, b)
             return affine if expr.type is index else apply("arith.index_cast", affine, type=i64)

@@ -57,9 +57,9 @@ def _for(reader: Reader, op: Op, range_of: Callable[[Values, Op], Range]) -> Non
     memrefs = [row for row in rows if isinstance(row[0].type, MemRefType)]
     for arg, init, _, result in memrefs:  # As bufferization leaves them, they go round unchanged.
         reader.env[arg] = reader.env[result] = reader.env[init]
-    carried, inits, results = map(without_memrefs, (carried, inits, op.results))
+    carried, starts, results = map(without_memrefs, (carried, inits, op.results))
     carries = reader.result_variables(results, carried)
-    _enter_loop(reader, op, carries, inits)
+    _enter_loop(reader, op, carries, starts)
     start, stop, step = range_of(reader.values, op)
     var = Var(counter if counter.type is index else Value(index, counter.name))
     reader.env[counter] = var if counter.type is index else apply("arith.index_cast", var, type=counter.type)

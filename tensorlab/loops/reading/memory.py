@@ -132,7 +132,7 @@ def _clone(reader: Reader, op: Op) -> None:
     source, type = reader.values.view(op["input"]), memref_type(op.result)
     plain = MemRefType(tuple(size.number for size in source.shape), type.element, None, type.space)
     is_plain = plain is type or is_castable(plain, type)
-    if not is_plain and (getattr(type.layout, "symbols", 0) or type.dims != plain.dims):
+    if not is_plain and (getattr(type.layout, "symbols", 0) > 0 or type.dims != plain.dims):
         raise refuse(op, "gives a memref whose layout depends on data")
     copy = _declare(reader, op, source.shape, plain if is_plain else type)
     reader.statements.append(copying(source, copy, op.location))
@@ -182,9 +182,9 @@ def _reshape(reader: Reader, op: Op) -> None:
         reader.settle([size])
         given.append(reader.env[size])
         shape.append(reader.env[size] if dim is None else as_expr(dim))
-    counts = ([reduce(times, each, as_expr(1))] for each in (source.shape, shape))
+    before, after = ([reduce(times, each, as_expr(1))] for each in (source.shape, shape))
     _require_equal(reader, given, shape, f"a reshape must be given the sizes of {type}")
-    _require_equal(reader, *counts, "a reshape must keep the number of elements")
+    _require_equal(reader, before, after, "a reshape must keep the number of elements")
     reader.env[op.result] = _reinterpreted(reader, op["source"], shape, type)
 
 
