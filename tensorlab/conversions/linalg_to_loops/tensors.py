@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 import numpy as np
@@ -73,9 +73,9 @@ class Tensors:
         """That of an argument or a variable."""
         return self.buffers.get(holder) if (holder := self._holder(expr)) else None
 
-    def buffer_for(self, variable: Buffer, shape: Indices) -> Buffer:
+    def buffer_for(self, variable: Buffer, sizes: Sequence[Expr]) -> Buffer:
         """That of a variable that is being set. Its sizes cannot change, nor depend on a branch."""
-        holder, bodies = self.heirs.get(variable, variable), self.b.bodies
+        holder, bodies, shape = self.heirs.get(variable, variable), self.b.bodies, tuple(sizes)
         if holder not in self.buffers:
             depth = next(at for at, body in enumerate(bodies) if variable in body.variables)
             shape = self.b.steadied(shape)
@@ -143,7 +143,7 @@ class Tensors:
 
     def _from_elements(self, buffer: Buffer, expr: Apply, *elements: Expr) -> None:
         values = [self._scalar_apart(element, buffer) for element in elements]
-        for at, value in zip(np.ndindex(stated(expr.type)), values, strict=True):
+        for at, value in zip(np.ndindex(*[size or 0 for size in stated(expr.type)]), values, strict=True):
             self.b.add(Store(buffer, tuple(map(as_expr, at)), value, location=self.b.location))
 
     # Reading.

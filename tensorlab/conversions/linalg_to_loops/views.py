@@ -37,12 +37,12 @@ def count_of(sizes: Iterable[Expr]) -> Expr:
     return reduce(times, sizes, as_expr(1))
 
 
-def in_box(op: Op, part: Value, operands: Sequence[Expr]) -> tuple[Indices, Callable[[Indices], Indices]]:
+def in_box(op: Op, part: Value, operands: Sequence[Expr]) -> tuple[Indices, Callable[[Sequence[Expr]], Indices]]:
     """The sizes of a strided slice, and the way from its indices to those of the whole."""
     offsets, sizes, strides = ([*map(as_expr, row)] for row in box(op, operands))
     axes = kept_axes(static_entries(op, "sizes"), shaped(part).shape) or []
 
-    def whole(at: Indices) -> Indices:
+    def whole(at: Sequence[Expr]) -> Indices:
         steps = dict(zip(axes, at, strict=True))
         return tuple(offset + times(steps.get(n, as_expr(0)), strides[n]) for n, offset in enumerate(offsets))
 

@@ -28,10 +28,10 @@ def decompose_softmax(source: Value, dest: Value, op: Op, builder: Rewriter) -> 
     sizes, wide = sizes_of(builder, source), f32 if type.dtype.itemsize < 4 else type.element
 
     def widened(x: Value) -> Value:
-        return x if x.type is wide else build.extf(x, results=wide)
+        return x if x.type is wide else builder.create("arith.extf", [x], results=wide).result
 
     def power(x: Value, largest: Value) -> Value:
-        return builder.math.exp(build.subf(widened(x), largest))
+        return builder.create("math.exp", [build.subf(widened(x), largest)]).result
 
     def by_row(start: float, inputs: Sequence[Value], body: Callable[..., Value]) -> Value:
         room = _new_array(builder, type, wide, [sizes[each] for each in others])
@@ -40,8 +40,8 @@ def decompose_softmax(source: Value, dest: Value, op: Op, builder: Rewriter) -> 
         return (generic(builder, inputs, [filled], maps, along, body) or (filled,))[0]
 
     def share(x: Value, largest: Value, total: Value, old: Value) -> Value:
-        quotient = build.divf(power(x, largest), total)
-        return quotient if old.type is wide else build.truncf(quotient, results=old.type)
+        quotient: Value = build.divf(power(x, largest), total)
+        return quotient if old.type is wide else builder.create("arith.truncf", [quotient], results=old.type).result
 
     largest = by_row(-math.inf, [source], lambda x, old: build.maximumf(old, widened(x)))
     total = by_row(0, [source, largest], lambda x, largest, old: build.addf(old, power(x, largest)))
@@ -60,7 +60,8 @@ def _dims(sizes: Sequence[Size]) -> tuple[int | None, ...]:
 def _new_array(builder: Builder, like: Type, element: Type, sizes: Sequence[Size]) -> Value:
     if isinstance(like, TensorType):
         return empty(builder, TensorType(_dims(sizes), element), sizes)
-    return builder.memref.alloc(split_entries(sizes)[0], results=MemRefType(_dims(sizes), element))
+    memref: Value = builder.memref.alloc(split_entries(sizes)[0], results=MemRefType(_dims(sizes), element))
+    return memref
 
 
 def _reassociation(tiling: Tiling) -> list[list[int]]:
@@ -95,7 +96,7 @@ def decompose_pack(source: Value, dest: Value, op: Op, builder: Rewriter) -> Seq
         static_output_shape=static,
         results=type.with_shape(_dims(split)),
     )
-    return builder.linalg.transpose(tiles, dest, permutation=tiling.packed_order)
+    return builder.create("linalg.transpose", [tiles, dest], attrs={"permutation": tiling.packed_order}).results
 
 
 @rule("linalg.unpack(source, dest, *_)")
@@ -104,7 +105,9 @@ def decompose_unpack(source: Value, dest: Value, op: Op, builder: Rewriter) -> V
     room = _new_array(builder, type, type.element, [packed[axis] for axis in tiling.split_order])
     (tiles,) = builder.linalg.transpose(source, room, permutation=tiling.split_order)
     dims = _dims(_padded_sizes(builder, tiling, packed))
-    full = builder.tensor.collapse_shape(tiles, reassociation=_reassociation(tiling), results=type.with_shape(dims))
+    full: Value = builder.tensor.collapse_shape(
+        tiles, reassociation=_reassociation(tiling), results=type.with_shape(dims)
+    )
     if full.type is type and type.is_static:
         return full
     return boxed(

@@ -11,7 +11,7 @@ from tensorlab.ir import ArrayAttr, ArrayOf, Attribute, Context, DictAttr, Op, S
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
 _ATTRS = {"indexing_maps": MAPS, "iterator_types": ArrayOf(ITERATOR), "doc?": "string", "library_call?": "string"}
-_ITERATORS = {StringAttr(case): ITERATOR.wrap(case) for case in ITERATOR.cases}
+_ITERATORS: dict[Attribute, Attribute] = {StringAttr(case): ITERATOR.wrap(case) for case in ITERATOR.cases}
 """The custom form writes them as strings."""
 
 

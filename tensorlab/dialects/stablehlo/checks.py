@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import cast
+from typing import TypeVar, cast
 
 from tensorlab.dialects.stablehlo.dialect import SCALAR, bit_width, kind_of
 from tensorlab.dialects.stablehlo.sizes import OpenSize
 from tensorlab.ir import Op, Region, TensorType, Type, Value, VerifyError, counted, listed, require, types_of
+
+T = TypeVar("T")
 
 
 def type_of(value: Value) -> TensorType:
@@ -28,7 +30,7 @@ def scalars_like(values: Iterable[Value]) -> tuple[TensorType, ...]:
     return tuple(TensorType((), value.type.scalar) for value in values)
 
 
-def without(items: Sequence[int], positions: Sequence[int]) -> tuple[int, ...]:
+def without(items: Sequence[T], positions: Sequence[int]) -> tuple[T, ...]:
     return tuple(item for position, item in enumerate(items) if position not in positions)
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from tensorlab.dialects.linalg.running.lanes import Lanewise
 from tensorlab.dialects.linalg.running.tiling import Plan, are_apart
 from tensorlab.dialects.linalg.structure import Structure
 from tensorlab.ir import Machine, MemRefType, Values
+from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.ir.machine import Array, Memref
 
 
@@ -16,7 +19,7 @@ def has_overlap(machine: Machine, structure: Structure, operands: Values, body: 
     if not isinstance(structure.outputs[0].type, MemRefType):
         return False
     count, rows = len(structure.inputs), zip(structure.operands, operands, structure.maps, body.block.args, strict=True)
-    touched = [
+    touched: list[tuple[int, Any, AffineMap | None]] = [
         (number, memref, map)
         for number, (operand, memref, map, arg) in enumerate(rows)
         if isinstance(operand.type, MemRefType) and (number >= count or arg in body.used)

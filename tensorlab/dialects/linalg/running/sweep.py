@@ -75,7 +75,7 @@ class Sweep:
         if math.prod(-(-a // b) for a, b in zip(sizes, lengths, strict=True)) > _MAX_UNROLLED:
             totals = self.machine.loop(np.int64(0), np.int64(end), np.int64(length), visit, totals)
         else:
-            for start in np.arange(0, end, length, np.int64):
+            for start in np.arange(0, end, length, dtype=np.int64):
                 totals = visit(start, *totals)
         return visit(np.int64(end), *totals, length=size - end) if end < size else totals
 
