@@ -3,9 +3,19 @@
 from __future__ import annotations
 
 from tensorlab.ir import IndexType, IntegerType, i1, i64, index
-from tensorlab.loops.arithmetic import apply, as_index, constant, floordiv, is_speculatable, known, mod, negation
+from tensorlab.loops.arithmetic import (
+    apply,
+    args_of,
+    as_index,
+    constant,
+    floordiv,
+    is_speculatable,
+    known,
+    mod,
+    negation,
+)
 from tensorlab.loops.exactness import exact
-from tensorlab.loops.expressions import Apply, Choice, Expr, Load
+from tensorlab.loops.expressions import Apply, Choice, Expr, Load, Sum
 from tensorlab.loops.facts import Facts
 from tensorlab.loops.rewriting import with_expressions, with_parts
 from tensorlab.loops.statements import Body, Declare, If, Loop, Statement, While
@@ -50,7 +60,9 @@ def simplify_expr(expr: Expr, facts: Facts) -> Expr:
                 sides = (simplify_expr(side, facts.given(condition, side is part.then)) for side in part.parts[1:])
                 done[part] = _part(with_parts(part, (condition, *sides)), facts)
             else:
-                done[part] = _part(with_parts(part, tuple([visit(inner) for inner in part.parts])), facts)
+                new = with_parts(part, tuple([visit(inner) for inner in part.parts]))
+                has_new_quotient = isinstance(new, Sum) and args_of(part, "arith.floordivsi")
+                done[part] = visit(new) if has_new_quotient else _part(new, facts)
         return done[part]
 
     return visit(exact(expr, facts))

@@ -52,7 +52,9 @@ def specialised(module: Module, name: str, shapes: Sequence[Sequence[int]], fixe
 
 def sizing_arguments(module: Module, name: str) -> list[int]:
     """The integer arguments on which the shapes of the results depend."""
-    if all(type.is_static for type in module[name]["function_type"].results if isinstance(type, MemRefType)):
+    signature = module[name]["function_type"]
+    is_static = all(type.is_static for type in signature.results if isinstance(type, MemRefType))
+    if is_static or all(isinstance(type, ShapedType) for type in signature.inputs):
         return []
     nest = read_for(module, name)
     sizes = [size for result in nest.results if isinstance(result.type, MemRefType) for size in view_of(result).shape]
