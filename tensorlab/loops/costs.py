@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from tensorlab.ir import index
 from tensorlab.loops.expressions import Apply, Buffer, Expr, Load
 
+MAX_STRIDE = 4
+"""Elements that lie no further apart, as the colours of pixels do, are loaded together and then picked out."""
 _MATH_COST, _DIVISION_COST = 20, 8
 
 

@@ -53,7 +53,7 @@ def _step(
             signature.bind(schedule, *args, **options)
         except TypeError as error:
             raise ScheduleError(f"{error}. The step is {usage}.") from None
-        if parameters[0].kind is inspect.Parameter.VAR_POSITIONAL and len(args) == 1:
+        if len(args) == 1 and parameters[0].kind is inspect.Parameter.VAR_POSITIONAL:
             args = tuple(args[0]) if isinstance(args[0], list | tuple) else args  # FreeTensor takes a list of loops.
         plain = {name: _plain(value) for name, value in options.items()}
         return schedule._then(Call(primitive, tuple(map(_plain, args)), plain))

@@ -11,6 +11,7 @@ from tensorlab.backends.native.writer import Register, constant, spell, vector
 from tensorlab.ir import Location, Op, UnsupportedError
 from tensorlab.loops import Apply, Buffer, Choice, Expr, Load, Number, Sum, as_expr
 from tensorlab.loops.arithmetic import compare, is_speculatable, known, times, unwrapped
+from tensorlab.loops.costs import MAX_STRIDE
 from tensorlab.loops.memrefs import may_leave_view
 from tensorlab.loops.statements import op_of
 
@@ -88,6 +89,8 @@ class Element(NamedTuple):
     lanes: int
     is_distinct: bool
     """Whether no two lanes can have the same element."""
+    stride: int | None = None
+    """From one lane's element to the next's, if that is a constant."""
 
 
 def check_bounds(c: Context, buffer: Buffer, axis: int, index: Expr, verb: str, location: Location) -> None:
@@ -122,7 +125,11 @@ def locate(c: Context, buffer: Buffer, indices: tuple[Expr, ...], verb: str, loc
     offsets = f.spread(evaluate(c, position * place.lanes), c.lanes)
     if place.lanes > 1:
         offsets = f.binary("add", offsets, vector(range(c.lanes)))
-    return Element(buffer, place, f.offset(place.pointer, element, offsets), c.lanes, is_linear or place.lanes > 1)
+    pointers, stride = (
+        f.offset(place.pointer, element, offsets),
+        scale * step if is_linear and place.lanes == 1 else None,
+    )
+    return Element(buffer, place, pointers, c.lanes, is_linear or place.lanes > 1, stride)
 
 
 def _masked(c: Context, verb: str, at: Element, x: Register | None = None) -> Register:
@@ -136,15 +143,30 @@ def _masked(c: Context, verb: str, at: Element, x: Register | None = None) -> Re
 
 def load(c: Context, at: Element) -> Register:
     type = at.buffer.element
-    if at.pointer.lanes > 1:
+    if at.stride and abs(at.stride) <= MAX_STRIDE and not c.mask:
+        x = _picked(c, at, at.stride)
+    elif at.pointer.lanes > 1:
         x = _masked(c, "gather", at)
     elif c.mask and at.lanes > at.place.lanes:
         x = _masked(c, "load", at)
     else:
-        element = in_memory(type)
-        instruction = f"load {spell(element, at.lanes)}, {at.pointer}, align {type.dtype.itemsize}{at.place.tag}"
-        x = c.f.let(instruction, element, at.lanes, at.buffer.name)
+        x = _row(c, at, at.pointer, at.lanes)
     return unpack(c.f, x, type)
+
+
+def _row(c: Context, at: Element, pointer: Register, lanes: int) -> Register:
+    element, size = in_memory(at.buffer.element), at.buffer.element.dtype.itemsize
+    instruction = f"load {spell(element, lanes)}, {pointer}, align {size}{at.place.tag}"
+    return c.f.let(instruction, element, lanes, at.buffer.name)
+
+
+def _picked(c: Context, at: Element, stride: int) -> Register:
+    """Two rows, which may overlap, hold everything from the lowest element to the highest. That beats a gather."""
+    f, span = c.f, abs(stride) * (at.lanes - 1) + 1
+    width, lowest = 1 << span.bit_length() - 1, f.lane(at.pointer, 0 if stride > 0 else at.lanes - 1)
+    low, high = (_row(c, at, f.offset(lowest, in_memory(at.buffer.element), n), width) for n in (0, span - width))
+    places = [n if n < width else n - span + 2 * width for n in range(0, span, abs(stride))]
+    return f.shuffled(low, high, places if stride > 0 else places[::-1])
 
 
 def store(c: Context, at: Element, x: Register) -> None:
@@ -152,7 +174,10 @@ def store(c: Context, at: Element, x: Register) -> None:
     if x.lanes > at.lanes:  # The lanes write one element, in order.
         at = at._replace(pointer=f.spread(at.pointer, x.lanes), lanes=x.lanes)
     x = f.spread(x, at.lanes)
-    if at.pointer.lanes > 1:
+    if at.stride == -1 and not c.mask:
+        row = at._replace(pointer=f.lane(at.pointer, at.lanes - 1), stride=None)
+        store(c, row, f.shuffled(x, x, range(at.lanes)[::-1]))
+    elif at.pointer.lanes > 1:
         _masked(c, "scatter", at, pack(f, x, type))
     elif c.mask and at.lanes > at.place.lanes:
         _masked(c, "store", at, pack(f, x, type))

@@ -178,9 +178,11 @@ class Function:
     def halves(self, x: Register) -> tuple[Register, Register]:
         if x.lanes == 2:
             return self.lane(x, 0), self.lane(x, 1)
-        half = x.lanes // 2
-        low, high = (f"shufflevector {x}, {x.type} poison, {vector(range(at, at + half), 'i32')}" for at in (0, half))
-        return self.let(low, x.element, half), self.let(high, x.element, half)
+        return self.shuffled(x, x, range(x.lanes // 2)), self.shuffled(x, x, range(x.lanes // 2, x.lanes))
+
+    def shuffled(self, first: Register, second: Register, places: Sequence[int]) -> Register:
+        """The lanes at these places, which count on from the first vector into the second."""
+        return self.let(f"shufflevector {first}, {second}, {vector(places, 'i32')}", first.element, len(places))
 
     def call(
         self, name: str, element: str, *args: Register, lanes: int = 1, attributes: str = "", metadata: str = ""

@@ -25,10 +25,12 @@ from tensorlab.loops import (
     Var,
     While,
     Whole,
+    declared_in,
     read,
     write,
 )
 from tensorlab.loops.arithmetic import args_of
+from tensorlab.loops.cleanup import cleaned, without_temporaries
 from tensorlab.loops.exactness import with_exact_sums
 from tensorlab.loops.memrefs import has_views, view_of
 from tensorlab.loops.reading import memref_argument
@@ -51,11 +53,12 @@ def with_memory(function: Op, constants: Constants, indexed: Collection[Value]) 
                 shared.update(value for each in updates for value in (each.operands[0], *each.operands[2:]))
     conversion = _Conversion(read(function, shared), constants)
     nest = conversion.nest()
-    if conversion.tensors.sizes or has_views(
-        function
-    ):  # Only now is it seen which sizes are the same, and need no test.
+    # Only now is it seen which sizes are the same, and need no test.
+    if conversion.tensors.sizes or has_views(function):
         nest = with_exact_sums(nest)
         nest = replace(nest, body=simplify(nest.body))
+    if any(op.name in ("loop.read_slice", "memref.store") for op in function.walk()):
+        nest = cleaned(nest, without_temporaries(declared_in(nest.body) - declared_in(conversion.original.body)))
     return write(nest)
 
 
@@ -142,8 +145,9 @@ class _Conversion:
             require_traceable(op)
             raise UnsupportedError("cannot become loops.")
         memref, *operands = map(self.tensors.scalar, effect.args)
-        box = view_of(memref).reindexed(*in_box(op, op.result, operands))
-        buffer = self.tensors.buffer_for(effect.results[0], box.shape)
+        shape, where = in_box(op, op.result, operands)
+        box = view_of(memref).reindexed(shape, lambda at: where(tuple(at)))
+        buffer = self.tensors.buffer_for(effect.results[0], shape)
         self.b.put(
             buffer, Tensor(buffer.shape, lambda at: Load(box.buffer, tuple(box.place(at)), location=op.location))
         )

@@ -9,7 +9,7 @@ from functools import partial
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError
 from tensorlab.loops import Declare, Effect, Loop, walk
-from tensorlab.loops.costs import is_math
+from tensorlab.loops.costs import MAX_STRIDE, is_math
 from tensorlab.loops.statements import parts_in
 from tensorlab.scheduling.auto import estimates
 from tensorlab.scheduling.auto.estimates import elements, is_in_row, is_innermost, iterations, jumps, stride, work
@@ -21,8 +21,6 @@ from tensorlab.scheduling.steps import distribution, marks, ordering, splitting
 
 _SHORT = 4
 """A loop with no more iterations than this is unrolled, so that the one around it can take the lanes."""
-MAX_STRIDE = 4
-"""Elements that lie no further apart, as the colours of pixels do, are loaded together and then picked out."""
 _MAX_UNROLLED = 256
 _SIDE_BY_SIDE = 4
 _ENOUGH_ITERATIONS = 8
