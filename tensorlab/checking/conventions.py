@@ -97,7 +97,7 @@ def _shapes_of_results(
 ) -> list[tuple[int, ...]]:
     """Only the program that returns them can tell."""
     outputs = subject.observe(args, MAX_STEPS).outputs
-    shapes = [np.shape(outputs.get(f"result {at}")) for at in positions]
+    shapes = [np.shape(outputs.get(f"result {at}", 0)) for at in positions]
     return [
         shape if compatible_shapes(shape, type.dims) else tuple(size or 0 for size in type.dims or ())
         for shape, type in zip(shapes, buffers, strict=True)

@@ -26,7 +26,7 @@ def fingerprint_of(error: Error) -> Hashable:
         return error.status, _gist(error.complaint)
     cause = error.__cause__
     frames = extract_tb(cause.__traceback__)[-1:] if cause else []
-    return type(error), type(cause), *((each.filename, each.lineno) for each in frames), _general(error.message)
+    return type(error), type(cause), tuple((each.filename, each.lineno) for each in frames), _general(error.message)
 
 
 def _gist(complaint: str) -> Hashable:

@@ -92,9 +92,9 @@ def _jumps(case: Case) -> list[Op]:
 def _one_way(case: Case, ops: Sequence[Op]) -> Iterator[Case]:
     """Then blocks that nothing reaches go, and those that follow each other are joined."""
     [op] = ops
-    for name, group in op.decl.successors.items():
+    for label, passed in zip(op.successors, op.decl.successor_operands(op), strict=True):
         editor, builder = Editor(case), ir.Builder(op.location)
-        editor.plan[op] = [builder.create("cf.br", op[group] if group else (), successors=[op[name]])]
+        editor.plan[op] = [builder.create("cf.br", passed, successors=[label])]
         jumping = editor.finish()
         yield replace(jumping, module=rewrite_greedily(jumping.module, [needless_blocks], Log()))
 

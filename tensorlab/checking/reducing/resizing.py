@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations, islice
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,8 @@ def renumbered(attr: Attribute, change: Renumbering) -> Attribute:
         case ir.IntegerAttr(number, type) if type is not ir.i1 and number != -(1 << 63):  # That one means `?`.
             return ir.IntegerAttr(signed(number), type)
         case ir.ArrayAttr() | ir.DenseArrayAttr():
-            return replace(attr, items=tuple(renumbered(item, change) for item in attr.items))
+            items: tuple[Any, ...] = tuple(renumbered(item, change) for item in attr.items)  # Each keeps its class.
+            return replace(attr, items=items)
         case ir.DenseAttr(data, type) if data.dtype.kind in "iu" and data.size <= _LONGEST_SHAPE:
             return ir.DenseAttr(np.reshape([signed(int(each)) for each in data.flat], data.shape), type)
         case AffineFunction():

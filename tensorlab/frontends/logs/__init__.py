@@ -38,7 +38,7 @@ def read_log(log: Source, source: Module | None) -> Trace:
     """Without `source` or a dump from before the first pass, the trace begins after that pass."""
     with without_collection():
         contents = contents_of(log)
-        history = History(contents, source and source.op)
+        history = History(contents, source.op if source else None)
         failure = _failure(contents)
         versions = list(_versions(history, source, contents.dumps[0].name))
     if not (failure or any(dump.is_after for dump in contents.dumps)):

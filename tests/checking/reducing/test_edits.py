@@ -241,3 +241,15 @@ def test_foreign_ops_in_custom_form_keep_their_text():
 def test_a_size_that_a_foreign_op_states_in_its_text_stays():
     text = "func.func @f(%x: tensor<8xf32>) {\n %y = acc.exp %x : (tensor<8xf32>) -> tensor<8xf32>\n return\n}"
     assert_text(tl.reduce(tl.parse(text), [failing("acc.exp")]), text)
+
+
+def test_a_switch_goes_one_way():
+    m = tl.parse("""func.func @main(%k: i32, %x: i32) -> i32 {
+      cf.switch %k : i32, [default: ^end(%x : i32), 1: ^end(%k : i32), 2: ^square(%x : i32)]
+    ^square(%y: i32):
+      %z = arith.muli %y, %y : i32
+      cf.br ^end(%z : i32)
+    ^end(%r: i32):
+      return %r : i32
+    }""")
+    assert op_names(tl.reduce(m, [failing("arith.muli")])) == ["arith.muli"]
