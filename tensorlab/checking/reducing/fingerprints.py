@@ -26,7 +26,8 @@ def fingerprint_of(error: Error) -> Hashable:
         return error.status, _gist(error.complaint)
     cause = error.__cause__
     frames = extract_tb(cause.__traceback__)[-1:] if cause else []
-    return type(error), type(cause), tuple((each.filename, each.lineno) for each in frames), _general(error.message)
+    lines = tuple((each.filename, each.lineno) for each in frames)
+    return type(error).__name__, type(cause).__name__, lines, _general(error.message)
 
 
 def _gist(complaint: str) -> Hashable:
