@@ -9,12 +9,11 @@ import jax
 import numpy as np
 
 from tensorlab.backends.signature import Signature
-from tensorlab.conversions.linalg_to_loops.nests import AS_LOOPS, as_loops
 from tensorlab.conversions.vectorize_loops.raising import has_loops, raise_function
 from tensorlab.conversions.vectorize_loops.report import Vectorization
 from tensorlab.dialects._shaped import shaped
-from tensorlab.dialects.linalg.structure import STRUCTURE
 from tensorlab.ir import Module, Op, UnsupportedError
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.ir.machine import Array
 from tensorlab.ir.memory_access import VIEW
 from tensorlab.loops.checks import checked_ops
@@ -41,12 +40,17 @@ def _prepared(module: Module, name: str) -> Module:
     ragged = {op.result for op in inside if op.decl in VIEW and not shaped(op.result).is_static}
     if not ragged:
         return module
+    with uninterrupted():  # These load whole dialects.
+        from tensorlab.conversions.linalg_to_loops.bufferization import to_buffer_as_slice
+        from tensorlab.conversions.linalg_to_loops.nests import AS_LOOPS, as_loops
+        from tensorlab.dialects.linalg.structure import STRUCTURE
+
     rule = OpRule(
         AS_LOOPS.name,
         STRUCTURE.__contains__,
         lambda op, builder: None if op.results or ragged.isdisjoint(op.operands) else as_loops(op, builder),
     )
-    return apply(module, [rule])
+    return apply(module, [rule, to_buffer_as_slice])
 
 
 class Version(NamedTuple):
