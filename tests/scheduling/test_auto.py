@@ -36,6 +36,9 @@ KERNELS = {
         for i in range(a.shape[0]):
             for j in range(a.shape[1]):
                 c[i, j] = b[i, j] + 1""",
+    "scan": """
+        for j in range(1, a.shape[1]):
+            a[:, j] += 0.5 * a[:, j - 1]""",
     "recurrence": """
         for j in range(1, a.shape[1]):
             b[0, j] = 2 * c[0, j]
@@ -52,6 +55,7 @@ KERNELS = {
         ("columns", "?x?", ["reorder", "vectorize", "parallelize"]),
         ("paths", "19x19", ["peel", "vectorize"]),
         ("chain", "19x19", ["fuse", "vectorize"]),
+        ("scan", "19x19", ["reorder", "split", "unroll"]),
         ("recurrence", "19x19", ["fission", "vectorize"]),
     ],
 )
@@ -69,3 +73,11 @@ def test_auto_keeps_the_results_of_a_random_nest(seed):
     function = define(random_source(seed))
     schedule = tl.Schedule(tl.from_python(function, *arguments(5))).auto()
     assert_runs_as(function, with_marked_loops_backwards(schedule), arguments(5))
+
+
+def test_a_product_with_few_rows_reads_the_large_matrix_along_its_rows():
+    function = define("def kernel(a, b):\n    return a @ b")
+    args = np.random.default_rng(0).random((5, 700)), np.random.default_rng(1).random((700, 300))
+    schedule = tl.Schedule(tl.from_python(function, *args)).auto()
+    assert [label[0] for label in schedule.loops if label.endswith("_outer")] == ["k", "j", "i"]
+    assert_runs_as(function, schedule.module, args, "native")

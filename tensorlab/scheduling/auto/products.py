@@ -14,6 +14,7 @@ from typing import NamedTuple
 from tensorlab.analysis.processor import vector_bits
 from tensorlab.ir import ScheduleError
 from tensorlab.loops import Load, Loop, Store, declared_in, walk
+from tensorlab.loops.costs import size_in_bytes
 from tensorlab.scheduling.auto.estimates import is_in_row, iterations, loops_around
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.plans import Plan
@@ -22,6 +23,8 @@ from tensorlab.scheduling.steps import caching, distribution, marks, ordering, p
 
 _PANEL_BYTES = 256 << 10
 """A packed panel should stay in the second-level cache."""
+_FEW_ROWS, _STREAMS = 16, 32
+"""With so few rows, reading the other operand is most of the work. So it is read along its rows, a few at a time."""
 _MIN_SIDE, _MIN_DEPTH = 4, 8
 
 
@@ -100,6 +103,10 @@ def _split(plan: Plan, label: str, factor: int) -> tuple[Plan, str, str]:
     return after, *after.draft.halves(plan.draft)
 
 
+def _is_beyond_cache(panels: list[Load]) -> bool:
+    return 4 * _PANEL_BYTES < max(size_in_bytes(each.buffer) for each in panels) < math.inf
+
+
 def _tiled(plan: Plan, update: Store, roles: _Roles) -> Plan:
     draft, itemsize = plan.draft, update.buffer.element.dtype.itemsize
     height, width = _tile_shape(iterations(draft, roles.column), itemsize)
@@ -112,7 +119,11 @@ def _tiled(plan: Plan, update: Store, roles: _Roles) -> Plan:
         max(1, _PANEL_BYTES // (width * itemsize * rest * len(roles.panels))),
         iterations(draft, roles.sums[0]),
     )
-    if depth > 2 * block or (roles.sums[0].trip_count is None and not roles.sums[0].stop.values):
+    is_streamed = not rows and iterations(draft, roles.rows[-1]) <= _FEW_ROWS and _is_beyond_cache(roles.panels)
+    if is_streamed and depth > 2 * (short := max(1, _STREAMS // rest)):
+        plan, k_outer, first = _split(plan, first, short)
+        outside.insert(-1, k_outer)
+    elif depth > 2 * block or (roles.sums[0].trip_count is None and not roles.sums[0].stop.values):
         plan, k_outer, first = _split(plan, first, block)
         outside.append(k_outer)
     plan = plan.then(ordering.reorder, *outside, *rows, i_outer, first, *sums, i_inner, j_inner)
