@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeVar
 
 from tensorlab.ir import Value, i1, index
@@ -134,10 +134,17 @@ class Facts:
         def kept(facts: Iterable[Expr]) -> tuple[Expr, ...]:
             return tuple([fact for fact in facts if written.isdisjoint(fact.reads)])
 
+        if written.isdisjoint(self.reads):
+            return self
         conditions = frozenset(kept(self.conditions))
         return Facts(kept(self.nonnegative), conditions, self.starts, self.intervals, kept(self.limits))
 
     # Questions. "No" always means "not shown".
+
+    @cached_property
+    def reads(self) -> frozenset[Buffer]:
+        """The memory that the facts rest on."""
+        return frozenset().union(*[fact.reads for fact in (*self.nonnegative, *self.conditions, *self.limits)])
 
     @property
     def counters(self) -> frozenset[Value]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, ClassVar, Self, TypeVar
 
 from tensorlab.ir import UNKNOWN, Attribute, Builder, Location, Op, Value, effects_of, free_values, i1
@@ -35,6 +36,11 @@ class Statement:
     @cached_property
     def bodies(self) -> tuple[Body, ...]:
         return tuple([getattr(self, name) for name in self.BODIES])
+
+    @cached_property
+    def inner(self) -> tuple[Statement, ...]:
+        """The statements inside it, at any depth, each before those inside it."""
+        return tuple(chain.from_iterable(map(walk, self.bodies)))
 
     @cached_property
     def reads(self) -> frozenset[Buffer]:
@@ -226,8 +232,8 @@ def walk(body: Iterable[Statement]) -> Iterator[Statement]:
     """Every statement, before those inside it."""
     for statement in body:
         yield statement
-        for inner in statement.bodies:
-            yield from walk(inner)
+        if statement.BODIES:
+            yield from statement.inner
 
 
 def declared_in(body: Iterable[Statement]) -> frozenset[Buffer]:

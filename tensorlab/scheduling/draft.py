@@ -4,20 +4,45 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import count
 from typing import SupportsIndex
 
 from tensorlab.dialects.loop.dialect import LABEL, PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError, Value, index, suggestion
-from tensorlab.loops import Body, Buffer, Declare, Facts, Loop, Nest, Statement, listing, walk
+from tensorlab.loops import Body, Buffer, Declare, Effect, Facts, Loop, Nest, Statement, listing, walk
 from tensorlab.loops.polyhedral import Model
 from tensorlab.loops.rewriting import Copier, expand, with_bodies
 from tensorlab.loops.simplifying import simplify
+from tensorlab.loops.statements import reads_of, writes_of
 
 _MARKS = {PARALLEL: "parallel", VECTORIZE: "vectorized", UNROLL: "unrolled"}
+
+
+class _Paths(Mapping[str, Body]):
+    """For each label: the statements around, from the outermost, and last the one that has it. Found when asked for."""
+
+    def __init__(self, body: Body, statements: Mapping[str, Statement]) -> None:
+        self._body, self._statements = body, statements
+        self._found: dict[str, Body] = {}
+
+    def __getitem__(self, label: str) -> Body:
+        if label not in self._found:
+            wanted, path, choices = self._statements[label], [], self._body
+            while wanted not in choices:
+                path.append(next(each for each in choices if wanted in each.inner))
+                choices = sum(path[-1].bodies, ())
+            self._found[label] = (*path, wanted)
+        return self._found[label]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._statements)
+
+    def __len__(self) -> int:
+        return len(self._statements)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,36 +68,35 @@ class Draft:
         return Model(self.nest.body)
 
     @cached_property
-    def paths(self) -> dict[str, Body]:
-        """For each label: the statements around, from the outermost, and last the one that has it."""
+    def statements(self) -> dict[str, Statement]:
+        """By label, in program order."""
+        return {each.label: each for each in walk(self.nest.body) if each.label}
 
-        def visit(body: Body, around: Body) -> Iterator[tuple[str, Body]]:
-            for statement in body:
-                if statement.label:
-                    yield statement.label, (*around, statement)
-                for inner in statement.bodies:
-                    yield from visit(inner, (*around, statement))
-
-        return dict(visit(self.nest.body, ()))
+    @cached_property
+    def paths(self) -> Mapping[str, Body]:
+        return _Paths(self.nest.body, self.statements)
 
     @cached_property
     def loops(self) -> dict[str, Loop]:
-        return {label: path[-1] for label, path in self.paths.items() if isinstance(path[-1], Loop)}
+        return {label: each for label, each in self.statements.items() if isinstance(each, Loop)}
 
     @cached_property
     def arrays(self) -> dict[str, Buffer]:
-        accessed = [access.buffer for access in self.model.accesses if access.buffer.home == "global"]
-        declared = [each.buffer for each in walk(self.nest.body) if isinstance(each, Declare)]
+        body = self.nest.body
+        declared = [each.buffer for each in walk(body) if isinstance(each, Declare)]
+        accessed = self.model.touching({each for each in reads_of(body) | writes_of(body) if each.home == "global"})
         arrays: dict[str, Buffer] = {}
-        for buffer in dict.fromkeys([*self.nest.arguments, *declared, *accessed]):
+        counts: Counter[str] = Counter()
+        for buffer in dict.fromkeys([*self.nest.arguments, *declared, *(access.buffer for access in accessed)]):
             if isinstance(buffer, Buffer):
-                arrays[unused(repr(buffer), arrays)] = buffer
+                counts[name := repr(buffer)] += 1
+                arrays[name if counts[name] == 1 else f"{name}#{counts[name]}"] = buffer
         return arrays
 
     # Finding.
 
     def statement(self, label: object) -> Statement:
-        return self.paths[self._known(label, self.paths, "loop or statement")][-1]
+        return self.statements[self._known(label, self.statements, "loop or statement")]
 
     def loop(self, label: object) -> Loop:
         return self.loops[self._known(label, self.loops, "loop")]
@@ -80,10 +104,10 @@ class Draft:
     def array(self, name: object) -> Buffer:
         return self.arrays[self._known(name, self.arrays, "array")]
 
-    def _known(self, name: object, known: Iterable[str], noun: str) -> str:
-        names, plain = list(known), name.removeprefix("%") if isinstance(name, str) else ""
-        if plain in names:
+    def _known(self, name: object, known: Collection[str], noun: str) -> str:
+        if (plain := name.removeprefix("%") if isinstance(name, str) else "") in known:
             return plain
+        names = list(known)
         kinds: dict[str, Container[str]] = {"a loop": self.loops, "a statement": self.paths, "an array": self.arrays}
         hint = next((f" That is {kind}." for kind in kinds if plain in kinds[kind]), suggestion(str(name), names))
         offer = f" There are: {', '.join(names[:30])}{', ...' * (len(names) > 30)}." if names else " There are none."
@@ -110,7 +134,8 @@ class Draft:
         for outer, inner in zip((None, *path), path, strict=False):
             body = self.siblings(inner)
             facts = facts.in_bodies(outer)[outer.bodies.index(body)] if outer else facts
-            facts = reduce(Facts.after, body[: body.index(inner)], facts)
+            for earlier in body[: body.index(inner)]:
+                facts = facts.after(earlier) if facts.reads or isinstance(earlier, Effect) else facts
         return facts
 
     # Changing.
@@ -131,7 +156,7 @@ class Draft:
         return self.replaced(parent, new if has_lapsed else [changed])
 
     def with_body(self, body: Sequence[Statement]) -> Draft:
-        return Draft(replace(self.nest, body=_labelled(tuple(body), set(walk(self.nest.body)))), self.checks)
+        return Draft(replace(self.nest, body=_labelled(tuple(body), set(self.statements.values()))), self.checks)
 
     def outline(self) -> str:
         """The nest as Python, with the labels and the marks in the margin."""
@@ -191,15 +216,17 @@ def unshadowed(body: Body, names: frozenset[str | None]) -> Body:
 
 def _labelled(body: Body, settled: Container[Statement]) -> Body:
     """Gives each statement a label of its own. One that is `settled` keeps the label that it has."""
-    owners: dict[str, Statement] = {}
-    for statement in sorted(walk(body), key=lambda each: each not in settled):
-        if statement.label:
-            owners.setdefault(statement.label, statement)
+    statements = list(walk(body))
+    owners = {each.label: each for each in statements if each in settled}
+    for statement in [each for each in statements if each.label and each not in settled]:
+        owners.setdefault(statement.label, statement)
     numbered = (label for n in count(1) if (label := f"S{n}") not in owners)
 
     def visit(statement: Statement) -> Statement:
+        if statement in settled or isinstance(statement, Declare):
+            return statement
         label = statement.label
-        if not isinstance(statement, Declare) and owners.get(label or "") is not statement:
+        if label is None or owners.get(label) is not statement:
             name = label or statement.variable.name or "loop" if isinstance(statement, Loop) else next(numbered)
             label = unused(name, owners)
             owners[label] = statement

@@ -22,16 +22,20 @@ from tensorlab.loops.checks.requirements import (
 
 def with_checks(body: Body, requirements: Requirements) -> Body:
     """The statements, with an assertion for each requirement that is not proved. No proof rests on an assumption."""
-    if not any(True for statement in walk(body) for _ in requirements(statement)):
-        return body
-    return _checked(body, Facts(), requirements, is_outermost=True)[0]
+    return _checked(body, Facts(), requirements, is_outermost=True)[0] if _requires(body, requirements) else body
+
+
+def _requires(body: Body, requirements: Requirements) -> bool:
+    return any(True for statement in walk(body) for _ in requirements(statement))
 
 
 def _checked(body: Body, facts: Facts, requirements: Requirements, is_outermost: bool = False) -> tuple[Body, Facts]:
     """Also gives what is known at the end."""
     done: list[Statement] = []
     for statement in body:
-        if isinstance(statement, While):
+        if isinstance(statement, Loop) and not _requires((statement,), requirements):
+            done.append(statement)
+        elif isinstance(statement, While):
             before, tested = _checked(statement.before, facts.at(statement), requirements)
             last, tested = _assertions(requirements(statement), tested)
             inside = _checked(statement.body, tested.given(statement.condition), requirements)[0]

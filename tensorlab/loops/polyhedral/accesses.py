@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -86,9 +86,18 @@ def is_flow(first: Access, second: Access) -> bool:
     return first.writes and not second.writes
 
 
-def accesses_of(body: Body, around: Site, depths: dict[Buffer, int]) -> Iterator[Access]:
-    """In program order. Notes in `depths` how many loops are around the declaration of each local."""
+def accesses_of(
+    body: Body, around: Site, depths: dict[Buffer, int], wanted: Callable[[Statement], bool] | None = None
+) -> Iterator[Access]:
+    """In program order. Notes in `depths` how many loops are around the declaration of each local.
+
+    Statements that are not `wanted` are passed over, but for those that bear on what follows them.
+    """
     for number, statement in enumerate(body):
+        if wanted and not wanted(statement) and not isinstance(statement, Effect):
+            if isinstance(statement, Declare):
+                depths[statement.buffer] = len(around.loops)
+            continue
         site = around._replace(path=(*around.path, statement), position=(*around.position, number))
         if not isinstance(statement, While):
             yield from _loads(statement.expressions, site)
@@ -114,7 +123,7 @@ def accesses_of(body: Body, around: Site, depths: dict[Buffer, int]) -> Iterator
                     message = f"dependences are found only for up to {_MAX_LOOPS} loops inside each other."
                     raise UnsupportedError(message, statement.location)
                 inside = inside._replace(loops=(*site.loops, statement))
-            yield from accesses_of(inner, inside, depths)
+            yield from accesses_of(inner, inside, depths, wanted)
             if isinstance(statement, While) and side == 0:
                 yield from _loads([statement.condition], inside._replace(position=(*inside.position, len(inner))))
 

@@ -2,21 +2,23 @@
 
 A statement's *domain* is the set of the iterations in which it runs. Each of its accesses is a *relation* from that
 domain to the elements of an array. The *schedule* orders all the iterations of all the statements. Two iterations
-depend on each other if their relations meet in an element that one writes. Every part is made when it is first needed.
+depend on each other if their relations meet in an element that one writes. Every part is made when it is first needed,
+so a question about one loop costs little in a long function.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property, reduce
 from itertools import groupby
 
-from tensorlab.loops import Body, Buffer, Loop, Statement, While
-from tensorlab.loops.polyhedral.accesses import Access, Guard, Site, accesses_of, is_ordered
+from tensorlab.loops import Body, Buffer, Loop, Statement, While, walk
+from tensorlab.loops.polyhedral.accesses import OUTPUT, Access, Guard, Site, accesses_of, is_ordered
 from tensorlab.loops.polyhedral.dependences import Dependence, Pair, Time
 from tensorlab.loops.polyhedral.domains import Domain, Parameters, Relation
 from tensorlab.loops.polyhedral.sets import isl
+from tensorlab.loops.statements import writes_of
 
 Carriers = Sequence[Loop | While | None]
 """Loops that may carry a dependence, with `None` for one within a single iteration of the loops around both ends."""
@@ -28,26 +30,38 @@ Times = Mapping[Statement, Time]
 
 class Model:
     def __init__(self, body: Body) -> None:
+        self._body = body
+        self.parameters = Parameters(writes_of(body) | {OUTPUT})
         self._depths: dict[Buffer, int] = {}
-        self.accesses = list(accesses_of(body, Site(), self._depths))
-        self.parameters = Parameters(frozenset(access.buffer for access in self.accesses if access.writes))
+        self._at: dict[tuple[int, ...], list[Access]] = {}
+        self._inside: dict[frozenset[Statement], list[Access]] = {}
         self._domains: dict[tuple[Domain, Loop | While | Guard], Domain] = {}
         self._relations: dict[Access, Relation] = {}
         self._dependences: dict[tuple[Access, Access, int], Dependence | None] = {}
+
+    @cached_property
+    def accesses(self) -> list[Access]:
+        return self._listed(None)
 
     def inside(self, statements: Collection[Statement] | None) -> list[Access]:
         """The accesses that these statements make, in program order. `None` stands for the whole body."""
         if statements is None:
             return self.accesses
-        return [self.accesses[at] for at in sorted({at for each in statements for at in self._numbers.get(each, ())})]
+        if (chosen := frozenset(statements)) not in self._inside:
+            within = set(walk(chosen))
+            found = self._listed(lambda each: each in within or not chosen.isdisjoint(each.inner))
+            self._inside[chosen] = [access for access in found if access.statement in within]
+        return self._inside[chosen]
 
-    @cached_property
-    def _numbers(self) -> dict[Statement, list[int]]:
-        numbers = defaultdict(list)
-        for at, access in enumerate(self.accesses):
-            for statement in access.site.path:
-                numbers[statement].append(at)
-        return numbers
+    def touching(self, buffers: Set[Buffer]) -> list[Access]:
+        """The accesses to these buffers, in program order."""
+        found = self._listed(lambda each: not (buffers.isdisjoint(each.reads) and buffers.isdisjoint(each.writes)))
+        return [access for access in found if access.buffer in buffers]
+
+    def _listed(self, wanted: Callable[[Statement], bool] | None) -> list[Access]:
+        """An access is one object, whichever question finds it."""
+        places = groupby(accesses_of(self._body, Site(), self._depths, wanted), lambda access: access.site.position)
+        return [access for position, own in places for access in self._at.setdefault(position, list(own))]
 
     # Domains and access relations.
 

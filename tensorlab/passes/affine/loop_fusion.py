@@ -73,10 +73,12 @@ def _keeps_dependences(first: Op, second: Op) -> bool:
     outside = tuple(dict.fromkeys([*ir.free_values(first), *ir.free_values(second)]))
     block = Block((first, second, Op(ir.op_decl("func.return"))), outside)
     try:
-        body = loops.read(Op(ir.op_decl("func.func"), regions=(ir.Region((block,)),))).body
-        model = Model(body)
+        return _can_join(loops.read(Op(ir.op_decl("func.func"), regions=(ir.Region((block,)),))).body)
     except ir.UnsupportedError:
         return False
+
+
+def _can_join(body: loops.Body) -> bool:
     if len(body) != 2:  # Reading drops a loop that evidently does nothing.
         return False
     a, b = body
@@ -84,7 +86,7 @@ def _keeps_dependences(first: Op, second: Op) -> bool:
     if a.no_deps or b.no_deps:
         return False
     # In a loop whose iterations run at once, a dependence must not cross from one to another in either direction.
-    signs = [1, -1] if {PARALLEL, VECTORIZE} & a.marks.keys() else [1]
+    signs, model = [1, -1] if {PARALLEL, VECTORIZE} & a.marks.keys() else [1], Model(body)
     return not any(model.reversal({a: [a.var * sign]}, {b: [b.var * sign]}, [None], _is_ordered) for sign in signs)
 
 

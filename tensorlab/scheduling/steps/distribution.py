@@ -277,7 +277,11 @@ def move_to(draft: Draft, statement: str, *, before: str | None = None, after: s
 
 def _rearranged(draft: Draft, member: Statement, wanted: Sequence[Statement]) -> Draft:
     """With the body of `member` in another order. Declarations move up to stay ahead of their users."""
-    declarations = {each.buffer: each for each in wanted if isinstance(each, Declare)}
+    body = draft.siblings(member)
+    if not (changed := [at for at, (old, new) in enumerate(zip(body, wanted, strict=True)) if old is not new]):
+        return draft
+    span = slice(changed[0], changed[-1] + 1)
+    declarations = {each.buffer: each for each in wanted[span] if isinstance(each, Declare)}
     order: dict[Statement, int] = {}
 
     def place(statement: Statement) -> None:
@@ -287,9 +291,9 @@ def _rearranged(draft: Draft, member: Statement, wanted: Sequence[Statement]) ->
                 place(declaration)
         order.setdefault(statement, len(order))
 
-    for statement in wanted:
+    for statement in wanted[span]:
         place(statement)
-    for earlier, later in combinations(draft.siblings(member), 2):
+    for earlier, later in combinations(body[span], 2):
         if order[earlier] > order[later]:
             require_order(draft, {earlier: [order[earlier]]}, {later: [order[later]]}, [None])
-    return draft.with_siblings(member, list(order))
+    return draft.with_siblings(member, [*body[: span.start], *order, *body[span.stop :]])

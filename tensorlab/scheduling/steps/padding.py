@@ -34,7 +34,8 @@ def pad(draft: Draft, loop: str) -> Draft:
     branch = If(is_within(short.var, short.start, short.stop), short.body, copied(padded.body))
     trial = draft.replaced(old, [full.replace(body=(branch,), no_deps=())])
     extra = trial.loop(loop).body[0].bodies[1]
-    for each in trial.model.dependences(extra):
+    users = {access.statement for access in trial.model.touching(full.writes)}
+    for each in trial.model.dependences(extra, users):
         is_seen = each.target.reduction or not each.target.writes
         if each.source.writes and is_seen and set(extra).isdisjoint(each.target.site.path):
             raise broken(each, "The first is an extra iteration.")
