@@ -276,7 +276,10 @@ class Tracing(Evaluator):
         return jnp.asarray(memref.value).at[where].get(mode="clip")
 
     def store_at(self, memref: Cell, value: Array, where: Array) -> None:
-        self.store(memref, jnp.asarray(memref.value).at[where].set(value))
+        old = jnp.asarray(memref.value)
+        is_whole = np.shape(value) == old.shape and type(where) is tuple and all(type(x) is slice for x in where)
+        # JAX makes that a scatter without indices, and XLA ends the process if the result is then reversed.
+        self.store(memref, jnp.asarray(value, old.dtype)[where] if is_whole else old.at[where].set(value))
 
     def print(self, format: Callable[..., str], *values: Array) -> None:
         if self.is_apart:

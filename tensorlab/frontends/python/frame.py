@@ -10,14 +10,11 @@ from itertools import count
 
 from tensorlab.frontends.python.code import Binding, Code, Draft, Names, Path
 from tensorlab.frontends.python.liveness import live_names
-from tensorlab.frontends.python.source import Function
+from tensorlab.frontends.python.source import Function, is_definition
 from tensorlab.frontends.python.values import Number
 from tensorlab.frontends.python.variables import HIDDEN, Variables, flag_of
 from tensorlab.ir import Location
 from tensorlab.ir.locations import CallSiteLocation
-
-_DEFINITIONS = "tensorlab.frontends.python.routines.definitions"
-"""The ops of NumPy's functions are located where the user calls them."""
 
 
 @dataclass
@@ -49,7 +46,7 @@ class Frame:
 
     def at(self, node: ast.stmt | ast.expr) -> AbstractContextManager[None]:
         place = self.function.place(node)
-        if self.call_site and self.function.function.__module__ == _DEFINITIONS:
+        if self.call_site and is_definition(self.function.function):  # Its ops are the user's call's.
             return self.code.at(self.call_site)
         return self.code.at(CallSiteLocation(place, self.call_site) if self.call_site else place)
 

@@ -54,7 +54,7 @@ def iterated(reader: Expressions, node: ast.expr) -> Items:
                 return _elements(reader, reader.evaluate(owner), lambda position, x: x)
         if isinstance(node, ast.Call) and all(ast.unparse(each) == "strict=False" for each in node.keywords):
             callee = reader.evaluate(node.func)
-            is_numbas = getattr(callee, "__module__", "").startswith("numba")
+            is_numbas = (getattr(callee, "__module__", None) or "").startswith("numba")
             if callee is range or (is_numbas and callee.__name__ == "prange"):
                 return _range(reader, reader.items(node.args))
             if callee is np.ndindex:

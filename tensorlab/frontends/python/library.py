@@ -209,6 +209,12 @@ def _ufunc(ufunc: np.ufunc, code: Code, *operands: Object, dtype: Object = None)
     return apply_ufunc(code, ufunc, *(arrays.astype(code, x, dtype) for x in operands))
 
 
+def _ndim(code: Code, given: Object) -> int:
+    if isinstance(given, tuple):
+        return 1 + (_ndim(code, given[0]) if given else 0)
+    return len(shape_of(given))
+
+
 def _astype(code: Code, a: Object, dtype: Object, *, copy: Object = True) -> Object:
     return a if not truth(code, copy) and kind_of(a) == numpy_kind(dtype) else arrays.astype(code, a, dtype)
 
@@ -296,7 +302,9 @@ FUNCTIONS: dict[Object, Builtin] = {
     **{ufunc: partial(_ufunc, ufunc) for ufunc in UFUNCS},
     **dict(_REDUCTIONS.values()),
     **{ufunc.reduce: partial(_along_first_axis, reduction) for ufunc, (_, reduction) in _REDUCTIONS.items()},
-    **{getattr(np, name): ATTRIBUTES[name] for name in ("ndim", "shape", "size")},
+    np.ndim: _ndim,
+    np.shape: ATTRIBUTES["shape"],
+    np.size: ATTRIBUTES["size"],
     gradients.version: gradients.version,
     all: partial(_of_vector, "and"),
     any: partial(_of_vector, "or"),

@@ -23,8 +23,8 @@ from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.library import FUNCTIONS, MAKERS
 from tensorlab.frontends.python.primitives import same_size
 from tensorlab.frontends.python.routines import axes, ufuncs
-from tensorlab.frontends.python.routines.arguments import Call, bind, leaves, make_arrays, mapped
-from tensorlab.frontends.python.routines.definitions import DEFINITIONS, FOR_ANY_METHOD, FOR_CHANGING_SIZES
+from tensorlab.frontends.python.routines.arguments import Call, bind, has_unknown_sizes, leaves, make_arrays, mapped
+from tensorlab.frontends.python.routines.definitions import DEFINITIONS, FOR_ANY_UFUNC, FOR_UNKNOWN_SIZES, PAD_MODES
 from tensorlab.frontends.python.routines.names import GROWING, TRACED
 from tensorlab.frontends.python.routines.rehearsal import perform, rehearse
 from tensorlab.frontends.python.values import (
@@ -52,7 +52,7 @@ _MAX_CONSTANT = 1 << 16
 _MAX_GROWTH = 1 << 10
 
 _BUILT = {**FUNCTIONS, np.diagonal: axes.diagonal}
-_KNOWN = {*_BUILT, *axes.REARRANGING, *axes.SPLITTING, *DEFINITIONS, *TRACED}
+_KNOWN: set[Object] = {*_BUILT, *axes.REARRANGING, *axes.SPLITTING, *DEFINITIONS, *TRACED}
 _METHODS_LIKE_FUNCTIONS = (
     "all any argmax argmin argpartition argsort clip conj conjugate copy cumprod cumsum diagonal dot max mean min "
     "nonzero prod ravel repeat reshape round searchsorted squeeze std sum swapaxes take trace transpose var"
@@ -67,7 +67,7 @@ METHODS: dict[str, Object] = {
 def _ufunc_of(method: Object) -> np.ufunc | None:
     """As in `np.add.outer`."""
     owner = getattr(method, "__self__", None)
-    return owner if isinstance(owner, np.ufunc) and method.__name__ in (*ufuncs.METHODS, *FOR_ANY_METHOD) else None
+    return owner if isinstance(owner, np.ufunc) and method.__name__ in (*ufuncs.METHODS, *FOR_ANY_UFUNC) else None
 
 
 def is_routine(function: Object) -> bool:
@@ -76,11 +76,8 @@ def is_routine(function: Object) -> bool:
 
 def _is_numpys(function: Object) -> bool:
     """Besides a method of an array, which is of use only with an array."""
-    return (
-        _ufunc_of(function) is not None
-        or isinstance(function, np.ufunc)
-        or getattr(function, "__module__", "").startswith("numpy")
-    )
+    module = getattr(function, "__module__", None) or ""
+    return _ufunc_of(function) is not None or isinstance(function, np.ufunc) or module.startswith("numpy")
 
 
 class Routines:
@@ -142,7 +139,7 @@ class Routines:
         return Number(self.code.constant(np.ascontiguousarray(x), type, "stablehlo"), kind, x.shape)
 
     def _built(self, call: Call) -> Object:
-        builtin, first = _BUILT.get(call.function), [self.code]
+        builtin, first = _BUILT.get(call.function), list[Object]([self.code])
         if not builtin and (ufunc := _ufunc_of(call.function)):
             builtin, first = ufuncs.METHODS.get(call.function.__name__), [self.code, partial(self, ufunc)]
         if not (builtin and (bound := bind(builtin, *first, *call.args, **call.keywords))):
@@ -158,13 +155,16 @@ class Routines:
 
     def _defined(self, call: Call) -> Object:
         definition, args = DEFINITIONS.get(call.function), call.args
-        if not definition and varying.varies(self.code, *call.operands):
-            definition = FOR_CHANGING_SIZES.get(call.function)
-        if not definition and (ufunc := _ufunc_of(call.function)) and call.function not in TRACED:
-            definition, args = FOR_ANY_METHOD.get(call.function.__name__), (ufunc, *args)
+        if (ufunc := _ufunc_of(call.function)) and call.function.__name__ in FOR_ANY_UFUNC:
+            definition, args = FOR_ANY_UFUNC[call.function.__name__], (ufunc, *args)
+        definition = definition or FOR_UNKNOWN_SIZES.get(call.function)
         if not (definition and (bound := bind(definition, *args, **call.keywords))):
             return NotImplemented
-        result = next(leaves(rehearse(call).result))
+        if call.function not in DEFINITIONS and call.function in TRACED and not has_unknown_sizes(bound):
+            return NotImplemented
+        if bound.arguments.get("mode", "constant") not in PAD_MODES:
+            return NotImplemented
+        result: Object = next(leaves(rehearse(call).result), None)
         if "dtype" in bound.signature.parameters:
             bound.arguments["dtype"] = result.dtype
         make_arrays(self.code, bound)

@@ -54,6 +54,8 @@ _CORRECTED: dict[object, Callable[..., Any]] = {
     np.minimum.accumulate: partial(_running, lax.cummin),
     np.linalg.cholesky: _cholesky,
     np.repeat: _repeat,
+    np.partition: lambda a, kth, axis=-1: jnp.sort(a, axis),  # What is sorted is partitioned at every place.
+    np.argpartition: lambda a, kth, axis=-1: jnp.argsort(a, axis),
     np.linalg.inv: _inv,
     np.linalg.solve: _solve,
 }

@@ -29,7 +29,7 @@ TRACED = GROWING | functions(
     cumprod cumsum diff ediff1d gradient nancumprod nancumsum trapezoid unwrap
     add.accumulate maximum.accumulate minimum.accumulate multiply.accumulate
 
-    argpartition argsort digitize isin lexsort median nanmedian partition percentile quantile searchsorted sort
+    argpartition argsort isin lexsort median nanmedian partition percentile quantile searchsorted sort
 
     allclose angle around array_equal clip deg2rad degrees divmod float_power frexp gcd heaviside isclose isneginf
     isposinf lcm ldexp logaddexp logaddexp2 modf nan_to_num rad2deg radians round select signbit sinc
@@ -41,3 +41,9 @@ TRACED = GROWING | functions(
     fft.irfft fft.irfft2 fft.irfftn fft.rfft fft.rfft2 fft.rfftn
     """
 )
+
+TAKE_EMPTY_ARRAYS = functions(
+    "argpartition argsort count_nonzero dot einsum inner isclose nan_to_num nansum partition round select sort sum "
+    "tensordot vdot"
+)
+"""JAX assumes that a symbolic size is not 0. The programs of these functions do not rest on that."""

@@ -14,13 +14,15 @@ import numpy as np
 
 from tensorlab.conversions.stablehlo_to_linalg.control import composite_as_call
 from tensorlab.frontends.jax.importing import import_function
-from tensorlab.frontends.python.arrays import dtype_of, shared_with
+from tensorlab.frontends.python.arrays import dtype_of, shared_with, size_of
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.primitives import convert, reshape, same_size, with_sign
 from tensorlab.frontends.python.routines.arguments import DATA, Call, bind, leaves, make_arrays, mapped
 from tensorlab.frontends.python.routines.counterparts import FAILURES, counterpart_of
+from tensorlab.frontends.python.routines.names import TAKE_EMPTY_ARRAYS
 from tensorlab.frontends.python.routines.rehearsal import rehearse, tied_sizes
 from tensorlab.frontends.python.values import (
+    BOOL,
     KNOWN_NUMBERS,
     Kind,
     List,
@@ -28,12 +30,14 @@ from tensorlab.frontends.python.values import (
     Object,
     Size,
     View,
+    as_number,
     common_kind,
     numpy_kind,
 )
 from tensorlab.frontends.python.views import compute, read
-from tensorlab.ir import Block, Cloner, TensorType, UnsupportedError, Value
-from tensorlab.rewrite import Log, apply, rewrite_greedily
+from tensorlab.ir import Block, Cloner, Op, TensorType, UnsupportedError, Value
+from tensorlab.ir.uses import symbols_used
+from tensorlab.rewrite import Log, Rewriter, apply, rewrite_greedily, rule
 
 _PLATFORM = "tpu"
 """It has no LAPACK, so its linear algebra is plain StableHLO."""
@@ -86,9 +90,7 @@ def traced(code: Code, call: Call) -> Object:
         code.cf.assert_(code.emit("tensor.extract", results.pop()), msg=failure)
     made = []
     for value, shape, dtype, example in zip(results, program.shapes, dtypes, wanted, strict=True):
-        tensor = Number(
-            value, Kind(dtype), tuple(_size(code, ast.parse(str(n), mode="eval").body, sizes) for n in shape)
-        )
+        tensor = Number(value, Kind(dtype), tuple(_size(code, _parsed(n), sizes) for n in shape))
         result = reshape(code, tensor, tensor.shape)
         made.append(shared_with(code, source, result) if (source := rehearsal.source_of(example)) else result)
     return mapped(lambda _: made.pop(0), rehearsal.result, List)
@@ -119,12 +121,19 @@ def _symbols(code: Code, call: Call) -> tuple[dict[Size, Any], dict[str, Size]]:
     for first, *others in tied_sizes(call):
         for size in others:
             same_size(code, first, size, f"the shapes of the arguments of {call.name} do not match")
+        if isinstance(first, Value) and not (call.function in TAKE_EMPTY_ARRAYS or isinstance(call.function, np.ufunc)):
+            is_filled = convert(code, as_number(first), BOOL).value
+            code.cf.assert_(is_filled, msg=f"{call.name} cannot take an empty array whose size is not a constant")
         sizes[name := f"n{len(sizes)}"] = first
         symbols |= dict.fromkeys([first, *others], first if isinstance(first, int) else name)
     return symbols, sizes
 
 
 _ON_SIZES = {"Add": "addi", "Sub": "subi", "Mult": "muli", "floordiv": "floordivsi", "max": "maxsi", "min": "minsi"}
+
+
+def _parsed(size: object) -> ast.expr:
+    return ast.parse(str(size).replace("^", "**"), mode="eval").body
 
 
 def _size(code: Code, node: ast.expr, sizes: Mapping[str, Size]) -> Size:
@@ -137,6 +146,8 @@ def _size(code: Code, node: ast.expr, sizes: Mapping[str, Size]) -> Size:
             return sizes[name]
         case ast.UnaryOp(ast.USub(), a):
             return compute(code, "subi", 0, of(a))
+        case ast.BinOp(a, ast.Pow(), ast.Constant(int(count))):
+            return size_of(code, [of(a)] * count)
         case ast.BinOp(a, op, b) if type(op).__name__ in _ON_SIZES:
             return compute(code, _ON_SIZES[type(op).__name__], of(a), of(b))
         case ast.Call(ast.Name(name), [a, b]) if name in _ON_SIZES:
@@ -161,6 +172,12 @@ class _Arguments:
         return repr(self) == repr(other)
 
 
+@rule("stablehlo.custom_call")
+def _unchecked(op: Op, builder: Rewriter) -> Sequence[Value] | None:
+    """The kernel has asserted what JAX assumes of the sizes."""
+    return [] if op["call_target_name"] == "shape_assertion" else None
+
+
 @lru_cache(maxsize=256)
 def _program(name: str, function: Object, arguments: _Arguments, dtypes: tuple[np.dtype[Any], ...]) -> _Program:
     """It takes the operands, and gives results of these dtypes. If it can fail, it also tells that it has not."""
@@ -177,7 +194,7 @@ def _program(name: str, function: Object, arguments: _Arguments, dtypes: tuple[n
 
     def main(*arrays: jax.Array) -> list[jax.Array]:
         widen = partial(_widened, [new for old, new in zip(plain, dtypes, strict=False) if old.dtype != new])
-        return [x.astype(dtype) for x, dtype in zip(results(widen, *arrays), (*dtypes, bool), strict=False)]
+        return [x.astype(dtype) for x, dtype in zip(results(widen, *arrays), (*dtypes, np.dtype(bool)), strict=False)]
 
     with (
         jax.enable_x64(True),
@@ -187,22 +204,22 @@ def _program(name: str, function: Object, arguments: _Arguments, dtypes: tuple[n
     ):
         try:
             plain = jax.eval_shape(partial(results, lambda x: x), *specs)
-        except (jax.errors.ConcretizationTypeError, jax.errors.TracerIntegerConversionError) as error:
-            raise UnsupportedError(
-                f"{name} needs a constant where it has a value that the program computes."
-            ) from error
-        except (
-            IndexError,
-            NotImplementedError,
-            TypeError,
-            ValueError,
-            jax.core.InconclusiveDimensionOperation,
-        ) as error:
-            reason = str(error).partition("\n")[0].rstrip(".")
-            raise UnsupportedError(f"{name} is not supported with these arguments: {reason}.") from error
-        module = import_function(main, tuple(specs), _PLATFORM)
-    module = apply(rewrite_greedily(module, [composite_as_call], Log()), "inline,canonicalize")
+            module = import_function(main, tuple(specs), _PLATFORM)
+        except (IndexError, NotImplementedError, TypeError, ValueError) as error:
+            raise UnsupportedError(f"{name} {_refusal(operands, error)}.") from error
+    module = apply(rewrite_greedily(module, [composite_as_call, _unchecked], Log()), "inline,canonicalize")
+    if any(True for op in module["main"].walk() for _ in symbols_used(op)):
+        raise UnsupportedError(f"{name} needs constant sizes here.")
     return _Program(module["main"].body, [x.shape for x in plain[: len(dtypes)]])
+
+
+def _refusal(operands: Sequence[_Operand], error: Exception) -> str:
+    """Why JAX does not take what NumPy has taken."""
+    if any(not x.is_data and (x.dtype.kind in "bi" or not x.shape) for x in operands):
+        return "needs a constant where it has a value that the program computes"
+    if any(isinstance(size, str) for x in operands for size in x.shape):
+        return "needs constant sizes here"
+    return f"is not supported with these arguments: {str(error).splitlines()[0].rstrip('.')}"
 
 
 def _widened(dtypes: Sequence[np.dtype[Any]], x: jax.Array) -> jax.Array:
