@@ -43,6 +43,7 @@ from tensorlab.ir import (
 )
 from tensorlab.ir.display import as_type as type
 from tensorlab.ir.loading import uninterrupted
+from tensorlab.jitting import jit
 from tensorlab.rewrite import apply, convert, ops, passes, rule
 from tensorlab.scheduling import Schedule
 from tensorlab.scheduling.dependences import dependences
@@ -86,6 +87,7 @@ __all__ = [
     "from_toy",
     "grad",
     "implement",
+    "jit",
     "lifetimes",
     "load",
     "load_trace",

@@ -45,6 +45,6 @@ def native_code(m: Module, *args: object, entry: str | None = None) -> NativeCod
         raise Error(f"the code of @{signature.name} depends on the sizes of its arguments: pass examples.")
     else:
         values = [np.broadcast_to(0, getattr(type, "dims", ())) for type in signature.inputs]
-    llvm, assembly = engine().listings(program.kernel(values, program.fixed(values)).source)
+    llvm, assembly = engine().listings(program.kernel([x.shape for x in values], program.fixed(values)).source)
     directives = r"^\s*\.(file|p2align|type|size|globl|text|section|cfi_\w+)\b.*\n"
     return NativeCode(signature.name, cpu_name(), llvm, re.sub(directives, "", assembly, flags=re.MULTILINE))

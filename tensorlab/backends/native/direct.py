@@ -33,15 +33,21 @@ _POOLED_BYTES = 64 << 10
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     """Like `np.empty`, but a large array has its memory from the runtime's pool, and gives it back when it goes."""
     size = math.prod(shape) * dtype.itemsize
-    if size < _POOLED_BYTES or not (address := engine().take(size)):
+    return np.empty(shape, dtype) if size < _POOLED_BYTES else _adopted(engine().take(size), shape, dtype)
+
+
+def _adopted(address: int, shape: Sequence[int], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """An array that owns a block of the runtime's, if there is one."""
+    if not address:
         return np.empty(shape, dtype)
-    layout = {"version": 3, "shape": (size,), "typestr": "|u1", "data": (address, False)}
+    layout = {"version": 3, "shape": (math.prod(shape) * dtype.itemsize,), "typestr": "|u1", "data": (address, False)}
     block = SimpleNamespace(__array_interface__=layout, owner=engine().owner(address))
     return np.ndarray(shape, dtype, np.asarray(block))
 
 
 def copy_of(array: Array) -> NDArray[Any]:
-    copy = empty(array.shape, array.dtype)
+    """In rows, aligned, and in this machine's order of bytes."""
+    copy = empty(array.shape, array.dtype if array.dtype.isnative else array.dtype.newbyteorder())
     copy[...] = array
     return copy
 
@@ -53,10 +59,15 @@ class Executable:
         self.module, self.written, self.at_risk = module, kernel.written, kernel.at_risk
         self.results = kernel.outputs[: len(kernel.outputs) - len(kernel.written)]
         self.address, self.is_long = engine().load(kernel.source)["kernel"], kernel.is_long
+        self.sizes, self.unsized = kernel.sizes, kernel.unsized
 
     def __call__(self, args: Sequence[NDArray[Any]]) -> list[Array]:
         """Updates the written arguments, which must overlap no others. A failure may leave them half updated."""
-        buffers = [x if (flags := x.flags).c_contiguous and flags.aligned else copy_of(x) for x in args]
+        buffers = [
+            x if (flags := x.flags).c_contiguous and flags.aligned and x.dtype.isnative else copy_of(x) for x in args
+        ]
+        if self.sizes:
+            buffers.append(np.array([args[at].shape[axis] for at, axis in self.sizes], np.int64))
         results = [empty(shape, dtype) for shape, dtype in self.results]
         arrays = (*buffers, *results, *[buffers[at] for at in self.written])
         failure = engine().call(self.address, arrays, len(buffers), self.is_long)
@@ -65,6 +76,9 @@ class Executable:
                 args[at][...] = buffers[at]
         if failure:
             raise error_of(failure.decode(errors="replace"), self.module)
+        for at, (dtype, _) in self.unsized.items():
+            address, *shape = results[at].tolist()
+            results[at] = _adopted(address, shape, dtype)
         return [result if result.ndim else result[()] for result in results]
 
     def or_nothing(self, args: Sequence[NDArray[Any]]) -> list[Array]:
@@ -98,8 +112,8 @@ class Kernels:
         """Under `jit` their values are not known, and the kernel refuses."""
         return tuple([(at, args[at].item()) for at in self.sizing if not is_tracer(args[at])])
 
-    def kernel(self, args: Sequence[Array], fixed: Fixed) -> Kernel:
-        shapes = [np.shape(x) for x in args]
+    def kernel(self, shapes: Sequence[tuple[int, ...]] | None, fixed: Fixed = ()) -> Kernel:
+        """Without shapes, it takes arguments of any that fit their types."""
         try:
             module = without_tensors(self.module, self.name, shapes)
             kernel = generate(module, specialised(module, self.name, shapes, dict(fixed)))
@@ -110,7 +124,7 @@ class Kernels:
         return kernel
 
     def executable(self, args: Sequence[NDArray[Any]]) -> Executable:
-        key = (fixed := self.fixed(args)), *[x.shape for x in args]
+        key = tuple([x.shape for x in args]), self.fixed(args)
         if (found := self._executables.get(key)) is None:
-            found = self._executables[key] = Executable(self.kernel(args, fixed), self.module)
+            found = self._executables[key] = Executable(self.kernel(*key), self.module)
         return found

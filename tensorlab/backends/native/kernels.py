@@ -1,4 +1,4 @@
-"""A function, for arguments of known shapes, as the LLVM IR of a kernel."""
+"""A function as the LLVM IR of a kernel."""
 
 from __future__ import annotations
 
@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.backends.native import memory
-from tensorlab.backends.native.context import RUN, Context, Routine
+from tensorlab.backends.native.context import RUN, Context, Place, Routine
 from tensorlab.backends.native.numbers import in_memory, literal
 from tensorlab.backends.native.statements import emit
 from tensorlab.backends.native.values import evaluate
 from tensorlab.backends.native.writer import Register, Unit, constant
 from tensorlab.ir import UNIT, DenseAttr, Location, Module, RunError, Type, UnsupportedError
 from tensorlab.loops import Buffer, Declare, Expr, Nest, Store, Var, Whole
+from tensorlab.loops.arithmetic import all_of, compare
+from tensorlab.loops.bounds import MAX_SIZE
 from tensorlab.loops.statements import buffers_in, reads_of, writes_of
 
 
@@ -28,20 +30,28 @@ class Kernel(NamedTuple):
     """The arguments that a failure may leave half written."""
     is_long: bool
     """Whether it listens for Ctrl-C."""
+    sizes: list[tuple[int, int]]
+    """The arguments' axes whose sizes it learns as it runs, from an array that follows the arguments."""
+    unsized: dict[int, tuple[np.dtype[np.generic], Location]]
+    """The results whose shapes it learns as it runs. It makes their memory, and outputs the address and the sizes."""
 
 
 def generate(module: Module, nest: Nest) -> Kernel:
-    """The nest's arguments have constant shapes."""
     unit, location = Unit(), nest.function.location
     c = Context(f := Routine(unit, f"void @kernel({RUN})"))
     writes = writes_of(nest.body)
     used = writes.union(reads_of(nest.body), buffers_in(nest.results), *(result.reads for result in nest.results))
     written = [at for at, argument in enumerate(nest.arguments) if argument in writes]
     outputs = [_layout(nest, result) for result in nest.results]
+    unsized = {at: x.buffer for at, x in enumerate(nest.results) if isinstance(x, Whole) and _is_unsized(x.buffer)}
+    sizes = _open_sizes(nest)
 
     def buffer_of(is_result: bool, at: int) -> Register:
         return f.service("buffer", "ptr", constant(is_result), constant(at))
 
+    for number, size in enumerate(sizes.values()):
+        c.known[size] = f.load(f.offset(buffer_of(False, len(nest.arguments)), "i64", number), "i64")
+        c.learn(all_of([compare("sge", size, 0), compare("sle", size, MAX_SIZE)]))
     for at, argument in enumerate(nest.arguments):
         if isinstance(argument, Var):
             c.known[argument] = evaluate(c, _variable_at(c, buffer_of(False, at), argument.type)[()])
@@ -58,18 +68,52 @@ def generate(module: Module, nest: Nest) -> Kernel:
     for result, target in zip(nest.results, targets, strict=True):
         if not isinstance(result, Whole):  # As a statement, it keeps the memory that it reads from being freed.
             body.append(Store(_variable_at(c, target, result.type), (), result, location=location))
-        elif result.buffer not in c.places:  # It is built where the caller will find it.
+        elif result.buffer not in c.places and not _is_unsized(
+            result.buffer
+        ):  # It is built where the caller will find it.
             c.places[result.buffer] = memory.place_at(c, target, result.buffer.shape)
 
     emit(c, tuple(body))
 
-    for result, target in zip(nest.results, targets, strict=True):
-        if isinstance(result, Whole) and (source := c.places[result.buffer].pointer) != target:
+    for at, (result, target) in enumerate(zip(nest.results, targets, strict=True)):
+        if isinstance(result, Whole) and at not in unsized and (source := c.places[result.buffer].pointer) != target:
             memory.copy(c, source, target, result.buffer)
+    _hand_over(c, {targets[at]: buffer for at, buffer in unsized.items()}, location)
     f.finish()
     at_risk = [at for at in written if nest.arguments[at] in f.at_risk]
     is_long = any(isinstance(each, Routine) and each.listens for each in unit.functions)
-    return Kernel(str(unit), outputs, written, at_risk, is_long)
+    made = {at: (buffer.element.dtype, _origin(nest, buffer)) for at, buffer in unsized.items()}
+    return Kernel(str(unit), outputs, written, at_risk, is_long, list(sizes), made)
+
+
+def _open_sizes(nest: Nest) -> dict[tuple[int, int], Expr]:
+    arrays = [(at, each) for at, each in enumerate(nest.arguments) if isinstance(each, Buffer)]
+    return {(at, axis): size for at, each in arrays for axis, size in enumerate(each.shape) if size.number is None}
+
+
+def _is_unsized(buffer: Buffer) -> bool:
+    return any(size.number is None for size in buffer.shape)
+
+
+def _hand_over(c: Context, results: dict[Register, Buffer], location: Location) -> None:
+    """Gives the caller the block of each result. One that is an argument, or is given twice, is copied first."""
+    f, places = c.f, list[Place]()
+    for buffer in results.values():
+        if not (place := c.places[buffer]).holder or place in places:
+            memory.declare(c, copy := Buffer(None, buffer.element, place.shape), location)
+            memory.copy(c, place.pointer, c.places[copy].pointer, buffer)
+            place = c.places[copy]
+        places.append(place)
+    for target, place in zip(results, places, strict=True):
+        assert place.holder
+        for at, x in enumerate([f.load(place.holder, "ptr"), *(evaluate(c, size) for size in place.shape)]):
+            f.store(x, f.offset(target, "i64", at))
+        f.store(Register("null", "ptr"), place.holder)
+
+
+def _origin(nest: Nest, buffer: Buffer) -> Location:
+    made = (each.location for each in nest.body if isinstance(each, Declare) and each.buffer is buffer)
+    return next(made, nest.function.location)
 
 
 def _variable_at(c: Context, pointer: Register, type: Type) -> Buffer:
@@ -81,13 +125,10 @@ def _layout(nest: Nest, result: Expr) -> tuple[tuple[int, ...], np.dtype[np.gene
     if not isinstance(result, Whole):
         in_memory(result.type)
         return (), result.type.dtype
-    buffer = result.buffer
-    made = [each.location for each in nest.body if isinstance(each, Declare) and each.buffer is buffer]
-    location = made[0] if made else nest.function.location
-    shape = tuple(size.number for size in buffer.shape if size.number is not None)
-    if len(shape) < len(buffer.shape):
-        message = 'the shape of this result depends on data, and JAX must know it in advance. Use backend="reference".'
-        raise UnsupportedError(message, location)
+    buffer, location = result.buffer, _origin(nest, result.buffer)
+    if _is_unsized(buffer):
+        return (1 + len(buffer.shape),), np.dtype(np.int64)
+    shape = tuple(size.number or 0 for size in buffer.shape)
     if min(shape, default=0) < 0:
         raise RunError(f"this allocates the shape {shape}, which has a negative size.", location)
     if buffer.is_local:

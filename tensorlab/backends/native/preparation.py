@@ -1,4 +1,4 @@
-"""Gets a function ready to compile: one nest of statements without calls or tensors, for arguments of known shapes."""
+"""Gets a function ready to compile: one nest of statements without calls or tensors."""
 
 from __future__ import annotations
 
@@ -16,6 +16,9 @@ from tensorlab.loops.specialising import read_for
 from tensorlab.passes.meanings import expand_meanings
 from tensorlab.rewrite import apply as apply_passes
 
+Shapes = Sequence[Sequence[int]] | None
+"""Those of the arguments, unless the code is to take any."""
+
 
 def refuse_tiles(module: Module) -> None:
     for op in module.walk():
@@ -31,11 +34,11 @@ def _refuse_vectors(module: Module) -> None:
             raise UnsupportedError(f"the native backend does not run values of vector type. {advice}.", op.location)
 
 
-def without_tensors(module: Module, name: str, shapes: Sequence[Sequence[int]]) -> Module:
+def without_tensors(module: Module, name: str, shapes: Shapes) -> Module:
     _refuse_vectors(module)
     if not any(map(needs_loops, module.ops)):
         return module
-    pairs = [(arg.type, shape) for arg, shape in zip(module[name].body.args, shapes, strict=True)]
+    pairs = zip(types_of(module[name].body.args), shapes, strict=True) if shapes else ()
     shaped = [(type, shape) for type, shape in pairs if isinstance(type, ShapedType)]
     if any(map(has_tensors, module.ops)) and not all(type.is_static for type, _ in shaped):
         sizes = ",".join("x".join(map(str, shape)) or "scalar" for _, shape in shaped)
@@ -43,7 +46,7 @@ def without_tensors(module: Module, name: str, shapes: Sequence[Sequence[int]]) 
     return apply_passes(module, "convert-stablehlo-to-affine")
 
 
-def specialised(module: Module, name: str, shapes: Sequence[Sequence[int]], fixed: Mapping[int, int]) -> Nest:
+def specialised(module: Module, name: str, shapes: Shapes, fixed: Mapping[int, int]) -> Nest:
     """The function for these shapes, and for these values of some of its integer arguments."""
     nest = with_whole_results(read_for(expand_meanings(module, lambda op: op.decl not in LLVM), name, shapes, fixed))
     body = expand(nest.body, lambda each: [with_expressions(each, uncast)])

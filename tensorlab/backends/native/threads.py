@@ -8,7 +8,7 @@ from tensorlab.backends.native import memory, reductions
 from tensorlab.backends.native.context import RUN, TRUE, Context, Place, Routine
 from tensorlab.backends.native.values import evaluate, load
 from tensorlab.backends.native.writer import Register
-from tensorlab.loops import Buffer, Expr, Loop, Store, Var, walk
+from tensorlab.loops import Buffer, Expr, Loop, Size, Store, Var, walk
 from tensorlab.loops.reductions import identity
 
 Iterations = Callable[[Context, Loop, Register, Register], None]
@@ -59,6 +59,7 @@ def _capture(c: Context, inner: Context, loop: Loop, start: Expr) -> Register:
     used += [size for buffer in buffers for size in c.places[buffer].shape]
     values = frozenset().union(*(expr.values for expr in used))
     scalars: list[Expr] = [expr for expr in c.known if isinstance(expr, Var) and expr.value in values]
+    scalars += [expr for expr in c.known if isinstance(expr, Size)]
     scalars += [buffer[()] for buffer in buffers if buffer.is_variable and buffer not in loop.writes]
     captured = c.f.slot(f"[{len(scalars) + len(buffers)} x i64]", "captured")
     slots = iter(range(len(scalars) + len(buffers)))

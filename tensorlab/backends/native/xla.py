@@ -87,7 +87,10 @@ class Native(Jitted):
     def _trace(self, args: Sequence[Array], fixed: Fixed) -> tuple[list[Array], dict[int, Array], list[Array]]:
         """The results, the written arguments, and an output to wait for even if there are none of those."""
         _try_convention()
-        kernel = self.kernels.kernel(args, fixed)
+        kernel = self.kernels.kernel([np.shape(x) for x in args], fixed)
+        for _, location in kernel.unsized.values():
+            message = "the shape of this result depends on data, and JAX must know it in advance. Use tl.run."
+            raise UnsupportedError(message, location)
         count = len(kernel.outputs) - len(kernel.written)
         # XLA drops a call whose outputs are all empty, and its failure with it.
         is_empty = all(0 in shape for shape, _ in kernel.outputs)

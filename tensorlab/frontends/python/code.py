@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
@@ -88,6 +88,10 @@ class Code(Builder):
         self.clock = 0
         """How many ops were added, and statements read."""
         self.globals: list[Op] = []
+        self.lookups: dict[tuple[int, str], tuple[Callable[[], object], object]] = {}
+        """The names and attributes from outside that were read: how to find each, and what was found."""
+        self.raised: dict[str, tuple[type[BaseException], tuple[object, ...]]] = {}
+        """By the text of an assertion, the exception that Python would raise, and its arguments."""
         self._captured: dict[int, tuple[Object, Buffer]] = {}
         self._drafts: dict[Op, tuple[Draft, ...]] = {}
         self._defined_in: dict[Value, Draft] = {}
@@ -123,7 +127,8 @@ class Code(Builder):
         try:
             yield
         except UnsupportedError as error:
-            raise error.at(location) from None
+            error.at(location)
+            raise
         finally:
             self.location = outer
 
@@ -140,6 +145,11 @@ class Code(Builder):
             for result in op.results:
                 del self._defined_in[result]
         del self.ops[count:]
+
+    def look_up(self, scope: object, name: str, find: Callable[[], object]) -> Object:
+        """What a name in a scope outside the function stands for now."""
+        self.lookups[id(scope), name] = find, (found := find())
+        return self.capture(name, found)
 
     def capture(self, name: str, x: Object) -> Object:
         """What a Python object from outside stands for. An array becomes a constant, with the contents that it has."""

@@ -21,6 +21,7 @@ from tensorlab.frontends.python.primitives import Primitives, convert
 from tensorlab.frontends.python.routines import METHODS, Inline, Routines, is_routine
 from tensorlab.frontends.python.routines.arguments import Call
 from tensorlab.frontends.python.routines.grids import grid, is_grid
+from tensorlab.frontends.python.source import is_definition
 from tensorlab.frontends.python.unions import TAG, hold, holding
 from tensorlab.frontends.python.values import (
     BOOL,
@@ -63,6 +64,10 @@ _CONSTRUCTS = {
 def unsupported(node: ast.AST) -> UnsupportedError:
     name = type(node).__name__
     return UnsupportedError(f"{_CONSTRUCTS.get(name, repr(name.lower()))} is not supported by from_python.")
+
+
+def _is_helper(function: FunctionType) -> bool:
+    return is_definition(function) or (function.__module__ or "").partition(".")[0] not in _LIBRARIES
 
 
 def is_table(items: tuple[Object, ...]) -> bool:
@@ -151,7 +156,7 @@ class Expressions:
             return self.frame.variables.value(self.frame.names[name])
         if name in self.frame.function.locals:
             raise UnsupportedError(f"'{name}' is read before it is assigned.")
-        return self.code.capture(name, self.frame.function.captured(name))
+        return self.code.look_up(self.frame.function.function, name, self.frame.function.lookup(name))
 
     def _attribute(self, owner: Object, name: str) -> Object:
         if isinstance(owner, Number | View):
@@ -163,7 +168,7 @@ class Expressions:
             raise UnsupportedError(f"'.{name}' is not supported by from_python.{hint}")
         if not hasattr(owner, name):
             raise UnsupportedError(f"{describe(owner)} has no attribute '{name}'.{suggestion(name, dir(owner))}")
-        return self.code.capture(name, getattr(owner, name))
+        return self.code.look_up(owner, name, partial(getattr, owner, name))
 
     def item(self, owner: Object, key: Object) -> Object:
         if isinstance(owner, gradients.Gradients):
@@ -199,7 +204,7 @@ class Expressions:
         if isinstance(op, ast.MatMult):
             return reductions.matmul(self.code, left, right)
         if isinstance(op, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
-            return sequence_like(left, left + right)
+            return List(left + right) if isinstance(left, List) else left + right
         return operate(self.code, OPERATOR_OF[type(op)], left, right)
 
     def _compare(self, op: ast.cmpop, left: Object, right: Object) -> Object:
@@ -299,8 +304,10 @@ class Expressions:
             except (ArithmeticError, TypeError, ValueError) as error:
                 if isinstance(error, TypeError) or callee in QUERIES or isinstance(callee, type):
                     raise UnsupportedError(f"{name} fails: {error}") from None
+        if callee is slice and 1 <= len(args) <= 3:
+            return slice(*args)
         if is_routine(callee):
             return self.routines.read(Call(name, callee, args, keywords))
-        if isinstance(callee, FunctionType) and (callee.__module__ or "").partition(".")[0] not in _LIBRARIES:
+        if isinstance(callee, FunctionType) and _is_helper(callee):
             return self.inline(callee, args, keywords)
         raise UnsupportedError(f"calling {name} is not supported by from_python{' with run-time arguments' * is_pure}.")

@@ -11,8 +11,9 @@ import linecache
 import re
 import tokenize
 import warnings
-from collections import ChainMap
-from functools import lru_cache
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache, partial
 from types import CodeType, FunctionType
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from tensorlab.ir import Location, UnsupportedError, suggestion
 from tensorlab.ir.locations import FileLocation, Source
 
 _GIST = re.compile("BINARY_OP|COMPARE_OP|LOAD_(ATTR|CONST|FAST|GLOBAL|METHOD|SMALL)")
+_MISSING = object()
 
 
 class Hint(NamedTuple):
@@ -70,6 +72,11 @@ def _gist(code: CodeType) -> list[str]:
     return [repr(each) for each in used if isinstance(each, str | int | float)]
 
 
+def is_definition(function: FunctionType) -> bool:
+    """Whether it is one of the kernels that stand for NumPy's functions."""
+    return (function.__module__ or "").startswith(f"{__package__}.routines.definitions.")
+
+
 class Function:
     """A Python function with its source."""
 
@@ -108,13 +115,16 @@ class Function:
         is_first = not self._file.source.line(node.lineno)[: node.col_offset].strip()
         return self._file.hints.get(node.lineno, []) if is_first else []
 
-    def captured(self, name: str) -> object:
-        """What a name that is not local stands for now: in a closure, in the module, or among the built-ins."""
+    def lookup(self, name: str) -> Callable[[], object]:
+        """Finds what a name that is not local stands for: in a closure, in the module, or among the built-ins."""
         function = self.function
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        scopes = ChainMap(function.__globals__, vars(builtins))
-        try:
-            return cells[name].cell_contents if name in cells else scopes[name]
-        except (KeyError, ValueError):
-            hint = suggestion(name, [*self.locals, *cells, *map(str, scopes)])
-            raise UnsupportedError(f"the name '{name}' is not defined.{hint}") from None
+        if name in cells:
+            find = partial(getattr, cells[name], "cell_contents")
+        else:
+            find = partial(function.__globals__.get, name, getattr(builtins, name, _MISSING))
+        with suppress(ValueError):  # That of an empty cell.
+            if find() is not _MISSING:
+                return find
+        hint = suggestion(name, [*self.locals, *cells, *map(str, function.__globals__), *vars(builtins)])
+        raise UnsupportedError(f"the name '{name}' is not defined.{hint}")

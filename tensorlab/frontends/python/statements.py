@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
 from types import FunctionType
@@ -116,9 +117,10 @@ class Call:
                 self.reader.evaluate(value)
             case ast.Assert(test, message):
                 text = str(message.value) if isinstance(message, ast.Constant) else ast.unparse(test)
+                self.code.raised[text] = AssertionError, (text,)
                 self._require(self.reader.test(test), text)
             case ast.Raise(exception):
-                self._require(False, ast.unparse(exception) if exception else "raise")
+                self._raise(exception or ast.copy_location(ast.Name("raise"), node))
             case ast.If():
                 return self._if(node)
             case ast.For() | ast.While():
@@ -140,6 +142,15 @@ class Call:
     def _require(self, holds: Object, message: str) -> None:
         if holds is not True:
             self.code.cf.assert_(convert(self.code, holds, BOOL).value, msg=message)
+
+    def _raise(self, exception: ast.expr) -> None:
+        """An argument that is no constant is given as its source, since the program makes no strings."""
+        kind, given = (exception.func, exception.args) if isinstance(exception, ast.Call) else (exception, [])
+        with suppress(UnsupportedError):  # The assertion fails all the same, as Python would.
+            if isinstance(found := self.reader.evaluate(kind), type) and issubclass(found, BaseException):
+                args = [each.value if isinstance(each, ast.Constant) else ast.unparse(each) for each in given]
+                self.code.raised[ast.unparse(exception)] = found, tuple(args)
+        self._require(False, ast.unparse(exception))
 
     def _assign_either(self, node: ast.stmt, targets: list[ast.expr], either: ast.IfExp) -> bool:
         """As an `if` statement, after which a name can be a `Choice`."""

@@ -126,7 +126,7 @@ def are_alike(a: Object, b: Object) -> bool:
 
 
 def sequence_like(original: Object, items: Iterable[Object]) -> tuple[Object, ...]:
-    return List(items) if isinstance(original, list | List) else tuple(items)
+    return List(items) if isinstance(original, list | List) else getattr(original, "_make", tuple)(items)
 
 
 @dataclass(frozen=True, eq=False)

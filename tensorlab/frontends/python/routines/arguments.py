@@ -8,7 +8,17 @@ from typing import NamedTuple
 
 from tensorlab.frontends.python.arrays import array
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.values import List, Number, Object, View, is_array, sequence_like
+from tensorlab.frontends.python.values import (
+    List,
+    Number,
+    Object,
+    View,
+    is_array,
+    is_known,
+    sequence_like,
+    shape_of,
+    static,
+)
 
 
 def _names(text: str) -> frozenset[str]:
@@ -58,7 +68,8 @@ def mapped(function: Callable[[Object], Object], x: Object, as_list: type = list
     if isinstance(x, dict):
         return {name: mapped(function, item, as_list) for name, item in x.items()}
     if isinstance(x, tuple | list):
-        return (as_list if isinstance(x, list | List) else tuple)(mapped(function, item, as_list) for item in x)
+        kind = as_list if isinstance(x, list | List) else getattr(x, "_make", tuple)
+        return kind(mapped(function, item, as_list) for item in x)
     return function(x)
 
 
@@ -67,6 +78,13 @@ def bind(function: Callable[..., Object], *args: Object, **keywords: Object) -> 
         return inspect.signature(function).bind(*args, **keywords)
     except TypeError:
         return None
+
+
+def has_unknown_sizes(bound: inspect.BoundArguments) -> bool:
+    """Whether an array's size, or an argument that gives the result's, is known only when the program runs."""
+    sizes = [bound.arguments.get(name) for name in ("M", "N", "pad_width", "repeats", "reps")]
+    shapes = [*map(shape_of, leaves(dict(bound.arguments)))]
+    return not is_known(tuple(sizes)) or any(None in static(shape) for shape in shapes)
 
 
 def make_arrays(code: Code, bound: inspect.BoundArguments) -> None:

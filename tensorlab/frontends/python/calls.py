@@ -1,0 +1,117 @@
+"""Reading a function for one call, with all that is needed to stand in for it: what it returns, reads and raises."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tensorlab.frontends.python.arithmetic import apply_operator
+from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.entry import Boundary, result_of
+from tensorlab.frontends.python.primitives import convert
+from tensorlab.frontends.python.routines.arguments import mapped
+from tensorlab.frontends.python.source import Function
+from tensorlab.frontends.python.values import BOOL, KNOWN_NUMBERS, Object, Size, View, is_array, is_known, kind_of
+from tensorlab.ir import Module, Value
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A number or an array among a call's arguments. The program has an argument for each, in order."""
+
+    name: str
+    example: object
+    is_constant: bool = False
+    """Whether the program may rely on the number's value, which it then asserts."""
+    same_as: int | None = None
+    """An earlier parameter that is this very array."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """One of the program's results, among what the function returns."""
+
+    at: int
+    kind: type | None = None
+    """The type of Python's to make of it."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """An argument, or a view of one, among what the function returns. Each size is an `int` or a `Result`."""
+
+    at: int
+    result: int
+    """The result that has the same elements."""
+    offsets: tuple[object, ...] = ()
+    axes: tuple[tuple[object, tuple[tuple[object, int], ...]], ...] | None = None
+    """A view's sizes, each with the steps that it takes along the argument's axes."""
+
+
+class Reading(NamedTuple):
+    module: Module
+    returned: Object
+    """Tuples and lists of `Result`s, `Part`s and constants."""
+    result_count: int
+    """How many of the results `from_python` would give. Any others are sizes of `Part`s."""
+    lookups: list[tuple[Callable[[], object], object]]
+    """How to look up each object from outside that the program rests on, and what was found."""
+    raised: Mapping[str, tuple[type[BaseException], tuple[object, ...]]]
+    """By the text of an assertion, the exception that it stands for, and the arguments of that."""
+
+
+class _Call(Boundary):
+    def __init__(self, function: Function, args: Sequence[Object], keywords: dict[str, Object]) -> None:
+        super().__init__(function)
+        self.args, self.keywords = args, keywords
+
+    def enter(self, code: Code) -> tuple[Sequence[Object], dict[str, Object]]:
+        def given(x: Object) -> Object:
+            if not isinstance(x, Parameter):
+                return x
+            value = self.argument(code, x.name, x.example)
+            if x.is_constant and x.example == x.example:  # Nothing equals a NaN.
+                holds = convert(code, apply_operator(code, operator.eq, value, x.example), BOOL)
+                code.cf.assert_(holds.value, msg=f"this program is for {x.name} = {x.example}")
+            return x.example if x.is_constant else value if x.same_as is None else self.arguments[x.same_as]
+
+        return mapped(given, self.args), mapped(given, self.keywords)
+
+    def leave(self, code: Code, returned: Object) -> list[Value]:
+        results, sizes, made = list[Value](), list[Value](), dict[View, Result]()
+        buffers = [x.buffer if isinstance(x, View) else None for x in self.arguments]
+
+        def size_of(size: Size) -> object:
+            sizes.extend([size] if isinstance(size, Value) else [])
+            return Result(-len(sizes), int) if isinstance(size, Value) else size
+
+        def taken(x: Object) -> Object:
+            if _is_constant(x):
+                return x
+            at = len(results)
+            if not (isinstance(x, View) and x.buffer in buffers):
+                results.append(result_of(code, x))
+                kind = type(kind_of(x).example) if not is_array(x) and kind_of(x).weak else None
+                return made.setdefault(x, Result(at)) if isinstance(x, View) else Result(at, kind)
+            if x == x.buffer.whole:
+                results.append(x.buffer.memref if x.axes else result_of(code, x))
+                return Part(buffers.index(x.buffer), at)
+            results.append(result_of(code, x))
+            axes = [(size_of(axis.size), tuple((size_of(by), on) for by, on in axis.steps)) for axis in x.axes]
+            return Part(buffers.index(x.buffer), at, tuple(map(size_of, x.offsets)), tuple(axes))
+
+        self.returned, self.code, self.count = mapped(taken, returned), code, len(results)
+        return results + sizes[::-1]
+
+
+def _is_constant(x: Object) -> bool:
+    """Whether it is something that no program can return, such as `None` or a string."""
+    return is_known(x) and not isinstance(x, KNOWN_NUMBERS)
+
+
+def read_call(function: Function, args: Sequence[Object], keywords: dict[str, Object]) -> Reading:
+    """The arguments are `Parameter`s and constants, alone or in tuples and lists. The program is before SSA."""
+    module = (call := _Call(function, args, keywords)).read()
+    return Reading(module, call.returned, call.count, list(call.code.lookups.values()), call.code.raised)

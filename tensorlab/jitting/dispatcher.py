@@ -1,0 +1,139 @@
+"""Which version of a function serves a call, and how special a new one is to be.
+
+Constant sizes and integers give the best code, and each new one costs a compilation. So the first calls get versions
+of their own, and after those, whatever has varied is left open.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, update_wrapper
+from typing import Any
+
+from tensorlab.frontends.python.calls import read_call
+from tensorlab.frontends.python.entry import source_of
+from tensorlab.frontends.python.source import Function
+from tensorlab.frontends.python.values import MAX_SIZE
+from tensorlab.ir import Error, RunError, ScheduleError, UnsupportedError
+from tensorlab.jitting.calls import Call, is_array, is_inexact
+from tensorlab.jitting.exceptions import in_python
+from tensorlab.jitting.version import Version
+from tensorlab.scheduling import Schedule
+
+SPECIAL_SHAPES = 3
+"""How many sets of shapes get code of their own."""
+
+
+@dataclass
+class _Family:
+    """The versions for calls with one outline."""
+
+    versions: list[Version] = field(default_factory=list)
+    seen: list[list[Any]] = field(default_factory=list)
+    """The facts of the call that each was made for."""
+    refused: set[frozenset[int]] = field(default_factory=set)
+    """Sets of positions that cannot all be left open."""
+
+    def choices(self, call: Call) -> Iterator[frozenset[int]]:
+        """Which facts to leave open, from the best choice."""
+        facts, sizes, floats = call.facts, call.positions(is_array), call.positions(is_inexact)
+        alike = [old for old in self.seen if all(old[at] == facts[at] for at in sizes)]
+        is_crowded = len({tuple(old[at] for at in sizes) for old in self.seen}) >= SPECIAL_SHAPES and not alike
+        varied = {
+            at for old in (self.seen if is_crowded else alike) for at, fact in enumerate(facts) if old[at] != fact
+        }
+        varied -= {at for at in sizes if not 1 < facts[at] <= MAX_SIZE}
+        if not call.is_of_jax:  # XLA compiles for each shape anyway, and needs the integers that give shapes.
+            wishes = dict.fromkeys([floats | varied, floats | (varied & sizes), floats | (varied - sizes)])
+            yield from (open for open in wishes if open != floats and open not in self.refused)
+        # The function may need a float as a constant. An integer may be refused as one, in a branch that does not run.
+        yield from dict.fromkeys([floats, frozenset(), frozenset(range(len(facts))) - sizes])
+
+
+class Dispatcher:
+    """What `tl.jit` makes of a function."""
+
+    def __init__(self, fn: Callable[..., Any], recipe: Callable[[Schedule], Schedule]) -> None:
+        if not callable(fn) or not callable(recipe):
+            wrong = recipe if callable(fn) else fn
+            raise Error(f"jit takes a function, and as schedule= a function of a Schedule, not {wrong!r:.60}.")
+        self.py_func = getattr(fn, "py_func", fn)
+        update_wrapper(self, self.py_func, updated=())
+        self._recipe, self._signature = recipe, inspect.signature(self.py_func, follow_wrapped=False)
+        parameters = self._signature.parameters.values()
+        self._count = len(parameters) if all(each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters) else None
+        self._families: dict[Hashable, _Family] = {}
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        call = self._call(args, keywords)
+        version = self._version(call, {})
+        if call.is_of_jax:
+            return version.function(*call.leaves)
+        if version.clashes(call.leaves):
+            twins = _twins(call)
+            if not twins or (version := self._version(call, twins)).clashes(call.leaves, twins):
+                return self.py_func(*args, **keywords)
+        return version.run(call)
+
+    def schedule(self, /, *args: Any, **keywords: Any) -> Schedule:
+        """The schedule that a call with these arguments runs. It displays its steps, and `.module` is its program."""
+        if (call := self._call(args, keywords)).is_of_jax:
+            raise Error("a schedule is for a call with NumPy arrays. On JAX's, XLA orders the loops.")
+        version = self._version(call, {})
+        return (self._version(call, _twins(call)) if version.clashes(call.leaves) else version).schedule
+
+    def __repr__(self) -> str:
+        return f"tl.jit({self.py_func!r})"
+
+    def __reduce__(self) -> str | tuple[object, ...]:
+        """By name if it has taken its function's name, as a decorator does."""
+        name, home = self.py_func.__qualname__, self.py_func.__globals__
+        return name if home.get(name) is self else (Dispatcher, (self.py_func, self._recipe))
+
+    @cached_property
+    def _source(self) -> Function:
+        return source_of(self.py_func)
+
+    def _call(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Call:
+        if len(args) == self._count and not keywords:
+            return Call(args, keywords)
+        bound = self._signature.bind(*args, **keywords)
+        bound.apply_defaults()
+        return Call(bound.args, bound.kwargs)
+
+    def _version(self, call: Call, twins: Mapping[int, int]) -> Version:
+        key = (call.outline, *twins.items())
+        family = self._families.get(key) or self._families.setdefault(key, _Family())
+        for version in family.versions:
+            if version.accepts(call.facts):
+                if version.is_current():
+                    return version
+                family = self._families[key] = _Family()
+                break
+        errors: dict[frozenset[int], Error] = {}
+        for open in family.choices(call):
+            try:
+                version = self._make(call, open, twins)
+            except (UnsupportedError, RunError, ScheduleError) as error:
+                errors[open] = error
+            else:
+                family.versions.append(version)
+                family.seen.append(call.facts)
+                family.refused.update(errors)
+                return version
+        raise in_python(errors[call.positions(is_inexact)], {}) from None
+
+    def _make(self, call: Call, open: frozenset[int], twins: Mapping[int, int]) -> Version:
+        version = Version(read_call(self._source, *call.parameters(self._signature, open, twins)), call, open)
+        if not call.is_of_jax:
+            version.compile(self._recipe)
+        return version
+
+
+def _twins(call: Call) -> dict[int, int]:
+    """For each array that has the very elements of an earlier one, where that is."""
+    firsts: dict[Hashable, int] = {}
+    arrays = {at: (x.ctypes.data, x.shape, x.strides, x.dtype) for at, x in enumerate(call.leaves) if is_array(x)}
+    return {at: first for at, layout in arrays.items() if (first := firsts.setdefault(layout, at)) != at}
