@@ -45,6 +45,7 @@ PASSES = {
     "tile-assign-storage": "passes.tile.storage.tile_assign_storage",
     "linalg-generalize-named-ops": "passes.linalg.generalization.generalize_named_ops",
     "linalg-fuse-elementwise-ops": "passes.linalg.fusion.fuse_elementwise_ops",
+    "convert-complex-to-standard": "conversions.complex_to_standard.convert_complex_to_standard",
     "convert-linalg-to-affine-loops": "conversions.linalg_to_loops.convert_linalg_to_affine_loops",
     "lower-affine": "conversions.lower_affine.lower_affine",
     "convert-nn-to-stablehlo": "conversions.nn_to_stablehlo.convert_nn_to_stablehlo",

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import ml_dtypes
 
 from tensorlab.dialects._integers import choose
-from tensorlab.ir import FloatType, IndexType, IntegerType, Type, i1
+from tensorlab.ir import ComplexType, FloatType, IndexType, IntegerType, Type, i1
 from tensorlab.ir.machine import Array
 
 
@@ -26,6 +26,8 @@ class Kind(NamedTuple):
     """The function of NumPy and `jax.numpy` that combines two arrays. Its `.reduce` folds one."""
     combine: Callable[[ModuleType, Array, Array], Array]
     """`combine(xp, total, value)` is the meaning of one step."""
+    complex_op: str | None = None
+    """Only a sum has one, since it alone is a reduction of each part."""
 
     @property
     def stablehlo(self) -> str:
@@ -56,6 +58,8 @@ class Kind(NamedTuple):
 
     def takes(self, type: Type) -> bool:
         """Whether a loop can reduce scalars of this type."""
+        if isinstance(type, ComplexType):
+            return bool(self.complex_op)
         return bool(self.float_op or self.skips_nan) if isinstance(type, FloatType) else bool(self.integer_op)
 
     def identity(self, type: Type) -> float:
@@ -78,7 +82,7 @@ def _has_infinity(type: FloatType) -> bool:
 
 
 _ROWS = [
-    Kind("add", 0, "arith.addf", "arith.addi", "add", lambda xp, a, b: a + b),
+    Kind("add", 0, "arith.addf", "arith.addi", "add", lambda xp, a, b: a + b, "complex.add"),
     Kind("mul", 1, "arith.mulf", "arith.muli", "multiply", lambda xp, a, b: a * b),
     Kind("min", inf, None, "arith.minsi", "minimum", lambda xp, a, b: choose(xp, b < a, b, a)),
     Kind("max", -inf, None, "arith.maxsi", "maximum", lambda xp, a, b: choose(xp, b > a, b, a)),
@@ -90,5 +94,5 @@ _ROWS = [
 ]
 
 KINDS = {kind.name: kind for kind in _ROWS}
-OF_SCALAR_OP = {op: kind for kind in _ROWS for op in (kind.float_op, kind.integer_op) if op}
+OF_SCALAR_OP = {op: kind for kind in _ROWS for op in (kind.float_op, kind.integer_op, kind.complex_op) if op}
 OF_STABLEHLO = {kind.stablehlo: kind for kind in _ROWS if not kind.skips_nan}

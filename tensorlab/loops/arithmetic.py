@@ -8,6 +8,7 @@ from typing import Any
 
 from tensorlab.ir import (
     NO_ATTRS,
+    ComplexType,
     DictAttr,
     FloatType,
     IntegerType,
@@ -28,7 +29,13 @@ NEGATED = {"slt": "sge", "sge": "slt", "sgt": "sle", "sle": "sgt", "eq": "ne", "
 
 
 def constant(number: Any, type: Type) -> Expr:
+    if isinstance(type, ComplexType):
+        return complex_of(constant(number.real, type.part), constant(number.imag, type.part))
     return as_expr(number) if type is index else Number(number_attr(number, type), type)
+
+
+def complex_of(real: Expr, imaginary: Expr) -> Expr:
+    return apply("complex.create", real, imaginary, type=ComplexType(real.type))
 
 
 def known(expr: Expr) -> Any:

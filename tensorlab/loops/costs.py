@@ -11,10 +11,12 @@ from tensorlab.loops.expressions import Apply, Buffer, Expr, Load
 MAX_STRIDE = 4
 """Elements that lie no further apart, as the colours of pixels do, are loaded together and then picked out."""
 _MATH_COST, _DIVISION_COST = 20, 8
+_CHEAP = {"math.absf": 1, "complex.create": 0, "complex.re": 0, "complex.im": 0, "complex.conj": 1, "complex.mul": 4}
+_CHEAP |= {f"complex.{name}": 2 for name in ("add", "sub", "neg", "eq", "neq")}
 
 
 def is_math(expr: Expr) -> bool:
-    return isinstance(expr, Apply) and expr.name.startswith("math.") and expr.name != "math.absf"
+    return isinstance(expr, Apply) and expr.name.startswith(("math.", "complex.")) and expr.name not in _CHEAP
 
 
 def cost(expr: Expr) -> int:
@@ -28,6 +30,8 @@ def cost_of_parts(parts: Iterable[Expr]) -> int:
 
 def _own_cost(part: Expr) -> int:
     if isinstance(part, Apply) and part.type is not index:
+        if part.name in _CHEAP:
+            return _CHEAP[part.name]
         return _MATH_COST if is_math(part) else _DIVISION_COST if "div" in part.name or "rem" in part.name else 1
     return isinstance(part, Load)
 

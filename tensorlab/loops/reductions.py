@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from tensorlab.dialects._reductions import KINDS, OF_SCALAR_OP
-from tensorlab.ir import FloatType, Location, Type, i1
+from tensorlab.ir import ComplexType, FloatType, Location, Type, i1
 from tensorlab.loops.arithmetic import apply, args_of, compare, constant, is_speculatable, known, negation
 from tensorlab.loops.expressions import Apply, Buffer, Choice, Expr, Load, Sum, wrapped
 from tensorlab.loops.statements import Body, If, Store
+
+_NEGATIONS = {"arith.subf": "arith.negf", "complex.sub": "complex.neg"}
 
 
 def identity(kind: str, type: Type) -> Expr:
@@ -21,6 +23,8 @@ def beats(kind: str, element: Expr, value: Expr) -> Expr:
 def combined(kind: str, element: Expr, value: Expr) -> Expr:
     """What a reduction leaves in the element."""
     row = KINDS[kind]
+    if isinstance(value.type, ComplexType):
+        return apply(str(row.complex_op), element, value)
     if not isinstance(value.type, FloatType):
         return apply(str(row.integer_op), element, value)
     if row.float_op is None:
@@ -69,8 +73,8 @@ def _update(element: Load, value: Expr) -> tuple[str, Expr] | None:
     if isinstance(value, Apply) and element in value.args:
         if kind := OF_SCALAR_OP.get(value.name):
             return kind.name, value.args[value.args[0] is element]
-        if value.name == "arith.subf" and value.args[0] is element:
-            return "add", apply("arith.negf", value.args[1])
+        if value.name in _NEGATIONS and value.args[0] is element:
+            return "add", apply(_NEGATIONS[value.name], value.args[1])
         if value.name == "arith.subi" and value.args[0] is element:
             return "add", apply("arith.subi", constant(0, value.type), value.args[1])
     if not (sides := _sides(value)):

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from tensorlab.ir import (
+    ComplexType,
     FloatType,
     IndexType,
     IntegerType,
@@ -27,6 +28,8 @@ from tensorlab.loops.expressions import Buffer, Expr, Var, Whole
 from tensorlab.loops.reading import memref_argument
 from tensorlab.loops.reading.values import Values, is_expression
 from tensorlab.loops.reductions import reduction_kind
+
+_NUMBERS = (ComplexType, FloatType, IntegerType, IndexType)
 
 
 class Update(NamedTuple):
@@ -99,7 +102,7 @@ class Updates:
         """
         if loop not in self._overwritten:
             types = types_of(loop.results)
-            numbers = [at for at, type in enumerate(types) if isinstance(type, FloatType | IntegerType | IndexType)]
+            numbers = [at for at, type in enumerate(types) if isinstance(type, _NUMBERS)]
             self._overwritten[loop] = [at for at in numbers if not self._only_reduces(loop, at - len(types))]
         return self._overwritten[loop]
 

@@ -58,6 +58,12 @@ def loops(seed):
     return tl.parse("\n".join(["func.func @main(%a: memref<6xf32>, %b: memref<6xf32>) {", *lines, "return }"])), None
 
 
+def complex_sums(seed):
+    rng, z = random.Random(seed), "complex<f64>"
+    lines = [f"%z{n + 1} = complex.{rng.choice(['add', 'sub'])} %z{n}, %z{rng.randint(0, n)} : {z}" for n in range(3)]
+    return tl.parse("\n".join([f"func.func @main(%z0: {z}) -> {z} {{", *lines, f"return %z3 : {z} }}"])), None
+
+
 def marked(seed):
     return tl.parse(re.sub(r"(?m)^    }$", "} {loop.unroll}", str(loops(seed)[0]))), None
 
@@ -166,6 +172,7 @@ MAKERS = {
     "affine-loop-unroll": [loops],
     "affine-scalrep": [loops],
     "canonicalize": [integers, shapes, tensors, toy()],
+    "convert-complex-to-standard": [complex_sums],
     "convert-linalg-to-affine-loops": [structured],
     "convert-nn-to-stablehlo": [layers],
     "convert-scf-to-cf": [integers, tensors],

@@ -36,6 +36,7 @@ from tensorlab.ir import MemRefType, Module, Op
 from tensorlab.loops import Body, Buffer, Declare, Nest, declared_in, verified, walk
 from tensorlab.loops.cleanup import sliced
 from tensorlab.loops.memrefs import with_whole_results
+from tensorlab.loops.pairs import as_pairs
 from tensorlab.loops.rewriting import Copier, expand
 from tensorlab.loops.specialising import read_for
 from tensorlab.rewrite import apply
@@ -49,7 +50,7 @@ def differentiate(
     By default those are the ones that a function without results writes.
     """
     module = lowered(module, name := str(function.symbol))
-    gradient = _gradient(Signature(with_whole_results(read_for(module, name)), wrt, updated), tape)
+    gradient = _gradient(Signature(as_pairs(with_whole_results(read_for(module, name))), wrt, updated), tape)
     marks = [{READ_ONLY: ir.UNIT} if isinstance(each, Buffer) else {} for each in gradient.arguments]
     made = loops.write(gradient).replace(attrs={"arg_attrs": marks if any(marks) else None, "res_attrs": None})
     derived = module.with_ops([made if op.symbol == name else op for op in module.ops])

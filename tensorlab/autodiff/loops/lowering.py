@@ -6,8 +6,10 @@ from collections.abc import Sequence
 
 from tensorlab.autodiff.loops.custom import MARKER, SCALAR
 from tensorlab.autodiff.loops.derivatives import lacks_derivative
+from tensorlab.conversions.complex_to_standard import expand_complex
 from tensorlab.dialects.loop.versions import BACKWARD
-from tensorlab.ir import UNIT, Builder, FloatType, Module, Op, Region, UnsupportedError, Value, free_values
+from tensorlab.ir import UNIT, Builder, ComplexType, FloatType, Module, Op, Region, UnsupportedError, Value, free_values
+from tensorlab.loops.pairs import BY_PARTS
 from tensorlab.passes.flattening import flattened
 from tensorlab.passes.loop.drop_custom_gradients import (
     allocated_like,
@@ -46,6 +48,10 @@ def mark_scalars(op: Op, builder: Rewriter) -> Op | None:
 
 
 def lowered(module: Module, name: str) -> Module:
+    signature = module[name]["function_type"]
+    if any(isinstance(type.scalar, ComplexType) for type in (*signature.inputs, *signature.results)):
+        advice = "Pass their real and imaginary parts, or use jax.grad(tl.to_jax(m))"
+        raise UnsupportedError(f"tl.grad cannot take or give complex numbers. {advice}.", module[name].location)
     module = flattened(module, name)
     for op in module.walk():
         if op.name == "stablehlo.composite" and op["name"].startswith("jax."):
@@ -54,4 +60,4 @@ def lowered(module: Module, name: str) -> Module:
     if has_custom_gradients(module):
         module = apply(module, [mark_scalars, gradient_as_placeholder, version_as_copy, version_load])
     module = apply(module, [no_gradient_out_of_range, "convert-stablehlo-to-affine"])
-    return expand_meanings(module, lacks_derivative)
+    return expand_meanings(expand_complex(module, BY_PARTS), lacks_derivative)

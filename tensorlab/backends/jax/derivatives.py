@@ -13,7 +13,7 @@ from tensorlab.backends.arguments import is_tracer
 from tensorlab.backends.jax.x64 import has_x64_types, x64_if
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.dialects.loop.dialect import PARALLEL, VECTORIZE
-from tensorlab.ir import FloatType
+from tensorlab.ir import ComplexType, FloatType
 from tensorlab.ir.machine import Array
 from tensorlab.scheduling import Schedule
 
@@ -21,6 +21,7 @@ Call = Callable[[Sequence[Array]], Outcome]
 Positions = tuple[int, ...]
 Arrays = dict[int, Array]
 """Some of the arguments, by position."""
+_INEXACT = (FloatType, ComplexType)
 
 
 def gradient_of(signature: Signature, wrt: Positions, updated: Positions) -> Signature:
@@ -49,7 +50,7 @@ def with_gradient(
 
     def forward(primals: dict[int, CustomVJPPrimal]) -> tuple[tuple[list[Array], Arrays], tuple[Arrays, Arrays]]:
         traced = {at: primal.value for at, primal in primals.items()}
-        moving = [at for at in traced if primals[at].perturbed and isinstance(signature.inputs[at].scalar, FloatType)]
+        moving = [at for at in traced if primals[at].perturbed and isinstance(signature.inputs[at].scalar, _INEXACT)]
         return function(traced), (traced, dict.fromkeys(moving))
 
     def backward(kept: tuple[Arrays, Arrays], cotangents: tuple[list[Array], Arrays]) -> tuple[Arrays]:

@@ -91,9 +91,10 @@ def flat(c: Context, buffer: Buffer, place: Place, position: Register) -> Elemen
     return Element(buffer, place, c.f.offset(place.pointer, in_memory(buffer.element), position), 1, True)
 
 
-def fill(c: Context, buffer: Buffer, x: Register) -> None:
-    with c.f.counting(0, count_of(c, buffer)) as at:
-        store(c, flat(c, buffer, c.places[buffer], at), x)
+def fill(c: Context, buffer: Buffer, *pattern: Register) -> None:
+    with c.f.counting(0, count_of(c, buffer), len(pattern)) as at:
+        for number, x in enumerate(pattern):
+            store(c, flat(c, buffer, c.places[buffer], c.f.binary("add", at, number)), x)
 
 
 def combine(c: Context, kind: str, type: Type, element: Register, value: Register) -> Register:

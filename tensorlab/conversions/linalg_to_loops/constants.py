@@ -9,7 +9,7 @@ from tensorlab.conversions.linalg_to_loops.views import Tensor, everywhere, tens
 from tensorlab.dialects._scalars.primitives import signless
 from tensorlab.ir import Attribute, Builder, ComplexType, DenseAttr, Location, MemRefType, UnsupportedError
 from tensorlab.loops import Buffer, as_expr
-from tensorlab.loops.arithmetic import apply
+from tensorlab.loops.arithmetic import apply, constant
 from tensorlab.loops.primitives import OnExpressions
 
 
@@ -27,8 +27,11 @@ class Constants:
             raise UnsupportedError("is a constant whose elements are not in this module.")
         element, dims = attribute.type.scalar, attribute.type.static_shape
         shape = tuple(map(as_expr, dims))
-        if (attribute.is_splat or not dims) and not isinstance(element, ComplexType):
-            number = OnExpressions(element).constant(attribute.data.reshape(())[()])
+        if attribute.is_splat or not dims:
+            value = attribute.data.reshape(())[()]
+            if isinstance(element, ComplexType):
+                return everywhere(shape, constant(value, element))
+            number = OnExpressions(element).constant(value)
             is_signless = signless(element) is element
             return everywhere(
                 shape, number if is_signless else apply("builtin.unrealized_conversion_cast", number, type=element)

@@ -2,28 +2,10 @@
 
 from __future__ import annotations
 
+from tensorlab.dialects.complex.counterparts import ON_TENSORS
 from tensorlab.ir import Builder, Op, UnsupportedError, Value
 
-_OPS = {
-    **{
-        f"stablehlo.{name}": f"complex.{name}"
-        for name in ("abs", "atan2", "log", "rsqrt", "sign", "sqrt", "tan", "tanh")
-    },
-    "chlo.conj": "complex.conj",
-    "chlo.tan": "complex.tan",
-    "stablehlo.add": "complex.add",
-    "stablehlo.cosine": "complex.cos",
-    "stablehlo.divide": "complex.div",
-    "stablehlo.exponential": "complex.exp",
-    "stablehlo.exponential_minus_one": "complex.expm1",
-    "stablehlo.log_plus_one": "complex.log1p",
-    "stablehlo.multiply": "complex.mul",
-    "stablehlo.negate": "complex.neg",
-    "stablehlo.power": "complex.pow",
-    "stablehlo.select": "arith.select",
-    "stablehlo.sine": "complex.sin",
-    "stablehlo.subtract": "complex.sub",
-}
+_OPS = {hlo: op for op, hlo in ON_TENSORS.items()} | {"chlo.conj": "complex.conj", "chlo.tan": "complex.tan"}
 _COMPARISONS = {"EQ": "complex.eq", "NE": "complex.neq"}
 
 

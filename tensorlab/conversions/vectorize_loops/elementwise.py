@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+from tensorlab.conversions.complex_to_standard import expand_complex
 from tensorlab.conversions.vectorize_loops.tensors import filled, held_as, hlo, is_element, shape_of
 from tensorlab.dialects._scalars.primitives import letter_of
 from tensorlab.dialects._scalars.row import SCALAR
+from tensorlab.dialects.complex.counterparts import ON_TENSORS
 from tensorlab.ir import (
     NO_ATTRS,
     Builder,
@@ -33,6 +35,8 @@ _CONVERSIONS = ("extf", "extsi", "trunci", "sitofp", "fptosi", "unrealized_conve
 _DIRECTIONS = {"oeq": "EQ", "une": "NE", "eq": "EQ", "ne": "NE"}
 _DIRECTIONS |= {kind + order: order.upper() for kind in "so" for order in ("lt", "le", "gt", "ge")}
 _MARKERS = ("loop.wrap", "loop.unbound")
+_KEPT_COMPLEX = {f"complex.{name}" for name in ("create", "re", "im", "add", "sub", "neg", "mul")}
+"""A sum of products can become a matrix product. The other functions are spelled out in floats."""
 
 
 def with_array_forms(module: Module) -> Module:
@@ -46,7 +50,7 @@ def with_array_forms(module: Module) -> Module:
         types = types_of(op.operands + op.results)
         return len(op.results) > 1 or (is_users(op.decl) and not _takes_tensors(op.decl, op.attrs, *types))
 
-    return expand_meanings(module, is_wanted)
+    return expand_meanings(expand_complex(module, _KEPT_COMPLEX), is_wanted)
 
 
 @lru_cache(maxsize=256)
@@ -73,7 +77,9 @@ def has_array_form(expr: Expr) -> bool:
         return len(types) == 2 and all(isinstance(type, IntegerType) for type in types) and _widening(expr) == 0
     if is_users(expr.decl):
         return _takes_tensors(expr.decl, expr.attrs, *(each.type for each in (*expr.args, expr)))
-    return expr.name in _MARKERS or (expr.name.startswith(("arith.", "math.")) and "elementwise" in expr.decl.traits)
+    if expr.name in _MARKERS or expr.name in _KEPT_COMPLEX:
+        return True
+    return expr.name.startswith(("arith.", "math.")) and "elementwise" in expr.decl.traits
 
 
 def _widening(cast: Apply) -> int:
@@ -88,6 +94,8 @@ def on_tensors(expr: Apply, *args: Expr) -> Expr:
     element, shape, decl, attrs = held_as(expr.type), shape_of(args[0]), expr.decl, expr.attrs
     if is_users(decl):
         return Apply(decl, args, TensorType(shape, element), attrs, location=expr.location)
+    if expr.name in _KEPT_COMPLEX:
+        return apply(ON_TENSORS[expr.name], *args, type=TensorType(shape, element))
     if name.startswith("index_cast") or name == "unbound":
         if _widening(expr) == 0:
             return args[0]

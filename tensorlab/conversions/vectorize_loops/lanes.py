@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from functools import cached_property, partial, reduce
 
 from tensorlab.conversions.vectorize_loops.elementwise import on_tensors
-from tensorlab.conversions.vectorize_loops.tensors import Array, Axes, axes_in, boxed, filled, hlo, sizes_of
+from tensorlab.conversions.vectorize_loops.tensors import Array, Axes, axes_in, boxed, filled, hlo, is_inexact, sizes_of
 from tensorlab.conversions.vectorize_loops.windows import Window
 from tensorlab.conversions.vectorize_loops.work import Work
-from tensorlab.ir import FloatType, i64
+from tensorlab.ir import i64
 from tensorlab.loops import Apply, Expr, Load, Sum, Var
 from tensorlab.loops.arithmetic import args_of, as_choice, compare, known, negation
 
-_LINEAR = ("arith.addf", "arith.subf", "arith.negf", "arith.extf", "arith.truncf")
+_LINEAR = {
+    *(f"arith.{name}" for name in ("addf", "subf", "negf", "extf", "truncf")),
+    *(f"complex.{name}" for name in ("add", "sub", "neg", "create", "re", "im")),
+}
 """Their derivatives are constants, so whatever they compute on an idle lane cannot reach a gradient."""
 
 
@@ -65,14 +68,14 @@ class Lanes:
             return self._choose(compare("slt", sides[0], 0), sides[0] + sides[1], sides[0])
         if not isinstance(expr, Apply):
             return Array(boxed(expr))
-        if expr.name in _LINEAR or not isinstance(expr.type, FloatType):
+        if expr.name in _LINEAR or not is_inexact(expr.type):
             return self.work.zip(partial(on_tensors, expr), *map(self.value, expr.args))
         self.clean.add(expr)
         return self.work.zip(partial(on_tensors, expr), *map(self.masked, expr.args))
 
     def masked(self, expr: Expr) -> Array:
         array = self.value(expr)
-        is_harmless = expr in self.clean or known(expr) is not None or not isinstance(expr.type, FloatType)
+        is_harmless = expr in self.clean or known(expr) is not None or not is_inexact(expr.type)
         return array if is_harmless else self.work.where(self.mask, array, 1)
 
     def _choose(self, condition: Expr, then: Expr, otherwise: Expr) -> Array:

@@ -17,13 +17,14 @@ from tensorlab.conversions.vectorize_loops.tensors import (
     axes_in,
     filled,
     hlo,
+    is_inexact,
     padded,
     shape_of,
     sizes_of,
     sliced,
 )
 from tensorlab.dialects._reductions import KINDS
-from tensorlab.ir import FloatType, Value, i1
+from tensorlab.ir import ComplexType, FloatType, Type, Value, i1
 from tensorlab.loops import Apply, Body, Expr, Loop, Statement, Store
 from tensorlab.loops.arithmetic import apply, args_of, chained
 from tensorlab.loops.facts import constraints_of
@@ -82,7 +83,9 @@ class Reduction:
         self.assumed.append(self.work.fold(holds, holds.axes, "and").tensor)
 
     def _assume_finite(self, array: Array) -> None:
-        self._assume(Array(hlo("is_finite", array.tensor, element=i1), array.axes))
+        element = array.tensor.type.scalar
+        size = hlo("abs", array.tensor, element=element.part) if isinstance(element, ComplexType) else array.tensor
+        self._assume(Array(hlo("is_finite", size, element=i1), array.axes))
 
     def _assume_little_cancels(self, parts: Sequence[Array], total: Array) -> None:
         """In each row and each column. Single elements cancel by chance, and then lose as much in the loop."""
@@ -141,7 +144,7 @@ class Reduction:
 
     def _split(self, term: Expr) -> tuple[Expr, Expr, list[Expr], list[Expr]] | None:
         """The two operands of a matrix product, as small as can be, and the conditions that each must take."""
-        factors = list(islice(chained(term, "arith.mulf", "arith.muli"), _MAX_FACTORS + 1))
+        factors = list(islice(chained(term, _product_of(term.type)), _MAX_FACTORS + 1))
         items, best = [*factors, *self.inner], None
         if len(factors) < 2 or len(items) > _MAX_FACTORS:
             return None
@@ -150,13 +153,13 @@ class Reduction:
             left, right = (set(axes_in(self.work.axes, *group)) for group in groups)
             is_lopsided = any(not set(axes_in(self.work.axes, each)) <= left & right for each in self.inner)
             is_worthwhile = self._are_matrices(*groups) or not is_lopsided
-            is_exact = self.speculate or not is_lopsided or not isinstance(term.type, FloatType)
+            is_exact = self.speculate or not is_lopsided or not is_inexact(term.type)
             if is_worthwhile and is_exact and left & right & set(self.reduced) and 1 in sides[: len(factors) - 1]:
                 size = prod(sizes_of(left)) + prod(sizes_of(right))
                 best = min(best or (size, groups), (size, groups), key=lambda pair: pair[0])
         if not best:
             return None
-        multiply = partial(apply, "arith.mulf" if isinstance(term.type, FloatType) else "arith.muli")
+        multiply = partial(apply, _product_of(term.type))
         a, b = (reduce(multiply, [item for item in group if item in factors]) for group in best[1])
         return None if _is_regrouped(term, a, b) and not self.speculate else (a, b, best[1][0], best[1][1])
 
@@ -183,7 +186,7 @@ class Reduction:
             lanes.mask = work.fold(lanes.mask, tuple(axis for axis in lanes.mask.axes if axis not in axes), "or")
         array = work.where(lanes.mask, lanes.value(value), 0)
         is_covered = all(set(axes_in(work.axes, condition)) <= set(axes) for condition in self.inner)
-        if isinstance(value.type, FloatType) and not is_covered:
+        if is_inexact(value.type) and not is_covered:
             self._assume_finite(array)
         return array
 
@@ -224,7 +227,7 @@ def _terms(value: Expr, is_negated: bool = False) -> Iterator[tuple[Expr, bool]]
     if isinstance(value, Apply) and value.name in ("arith.addf", "arith.addi", "arith.subf", "arith.subi"):
         yield from _terms(value.args[0], is_negated)
         yield from _terms(value.args[1], is_negated != ("sub" in value.name))
-    elif negated := args_of(value, "arith.negf"):
+    elif negated := args_of(value, "arith.negf") or args_of(value, "complex.neg"):
         yield from _terms(negated[0], not is_negated)
     else:
         yield value, is_negated
@@ -232,4 +235,8 @@ def _terms(value: Expr, is_negated: bool = False) -> Iterator[tuple[Expr, bool]]
 
 def _is_regrouped(term: Expr, a: Expr, b: Expr) -> bool:
     """Whether `a * b` multiplies floats in another order than the term does."""
-    return isinstance(term.type, FloatType) and set(args_of(term, "arith.mulf")) != {a, b}
+    return is_inexact(term.type) and set(args_of(term, _product_of(term.type))) != {a, b}
+
+
+def _product_of(type: Type) -> str:
+    return "complex.mul" if isinstance(type, ComplexType) else "arith.mulf" if is_inexact(type) else "arith.muli"

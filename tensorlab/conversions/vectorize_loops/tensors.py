@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tensorlab.dialects._reductions import KINDS
 from tensorlab.dialects.stablehlo.dialect import kind_of
-from tensorlab.ir import FloatType, TensorType, Type, i64, index, number_attr
+from tensorlab.ir import ComplexType, FloatType, TensorType, Type, i64, index, number_attr
 from tensorlab.loops import Expr, Var
 from tensorlab.loops.arithmetic import apply
 
@@ -37,7 +37,11 @@ def held_as(element: Type) -> Type:
 
 
 def is_element(type: Type) -> bool:
-    return type.scalar is type and kind_of(held_as(type)) in "biuf"
+    return type.scalar is type and kind_of(held_as(type)) in "biufc"
+
+
+def is_inexact(type: Type) -> bool:
+    return isinstance(type, FloatType | ComplexType)
 
 
 def shape_of(tensor: Expr) -> tuple[int, ...]:

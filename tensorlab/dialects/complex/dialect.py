@@ -150,8 +150,5 @@ def _make_constant(builder: Builder, value: Array, type: Type) -> Value | None:
 
 
 dialect.make_constant = _make_constant
-dialect.rules += [
-    rule("complex.re(complex.create(x, _)) -> x"),
-    rule("complex.im(complex.create(_, y)) -> y"),
-    rule("complex.create(complex.re(z), complex.im(z)) -> z"),
-]
+PART_RULES = [rule("complex.re(complex.create(x, _)) -> x"), rule("complex.im(complex.create(_, y)) -> y")]
+dialect.rules += [*PART_RULES, rule("complex.create(complex.re(z), complex.im(z)) -> z")]

@@ -8,7 +8,7 @@ from tensorlab.dialects.affine.dialect import MAP
 from tensorlab.dialects.affine.evaluation import evaluate
 from tensorlab.dialects.affine.indexing import SUBSCRIPTS, verify_access
 from tensorlab.dialects.loop.dialect import loop
-from tensorlab.ir import Choice, FloatType, Machine, Op, require
+from tensorlab.ir import Choice, ComplexType, FloatType, Machine, Op, require
 from tensorlab.ir.machine import Array
 from tensorlab.ir.memory_access import MEMORY_ACCESS, MemoryAccess
 
@@ -24,7 +24,7 @@ def _verify(op: Op) -> None:
 def _run(machine: Machine, op: Op, value: Array, target: object, *inputs: Array) -> None:
     indices, type = evaluate(machine, op["map"], inputs), op.operands[0].type
     element, combine = machine.load(target, indices), KINDS[op["kind"]].combine
-    if isinstance(type, FloatType):
+    if isinstance(type, FloatType | ComplexType):
         machine.store(target, combine(machine.xp, element, value), indices)
     else:
         ints = integers(type)
@@ -35,7 +35,7 @@ loop.op(
     "reduce",
     "Combines a value into one element of a memref. Updates of one kind commute, so they may run in any order. "
     "The subscripts may use any index values. `atomic` notes that several threads update the element.",
-    operands={"value": "float | signless | index", "target": "ranked-memref", "indices*": "index"},
+    operands={"value": "float | complex | signless | index", "target": "ranked-memref", "indices*": "index"},
     attrs={"kind": Choice(_NAMES), "map": MAP, "atomic": "flag"},
     effects={"target": "write"},
     syntax=["$kind $value `into` $target", SUBSCRIPTS, "attr-dict `:` type($target)"],

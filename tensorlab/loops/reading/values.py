@@ -127,6 +127,7 @@ def _in_set(values: Values, op: Op) -> Expr:
 
 
 EXPRESSIONS[op_decl("arith.constant")] = _constant
+EXPRESSIONS[op_decl("complex.constant")] = lambda values, op: constant(complex(*op["value"]), op.result.type)
 EXPRESSIONS[op_decl("arith.index_cast")] = _index_cast
 EXPRESSIONS[op_decl("memref.get_global")] = _global
 EXPRESSIONS[op_decl("memref.dim")] = _dim

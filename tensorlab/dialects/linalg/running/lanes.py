@@ -20,7 +20,6 @@ from tensorlab.ir.machine import Array
 
 _ASSOCIATIVE = {
     *OF_SCALAR_OP,
-    "complex.add",
     "arith.maxnumf",
     "arith.minnumf",
     "arith.maxui",
