@@ -65,7 +65,7 @@ def results(module, a, b, backend="reference"):
     return np.array(tl.run(module, a.real, a.imag, b.real, b.imag, backend=backend))
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", [*BACKENDS, "native"])
 def test_functions_compute_what_python_does(backend):
     for a, b in POINTS:
         wanted = np.array([*(f(a) for f in UNARY.values()), *(f(a, b) for f in BINARY.values())]).view(float)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from tensorlab.ir import UNIT, DenseAttr, Location, Module, RunError, Type, Unsu
 from tensorlab.loops import Buffer, Declare, Expr, Nest, Store, Var, Whole
 from tensorlab.loops.arithmetic import all_of, compare
 from tensorlab.loops.bounds import MAX_SIZE
+from tensorlab.loops.pairs import as_pairs
 from tensorlab.loops.statements import buffers_in, reads_of, writes_of
 
 
@@ -36,13 +37,13 @@ class Kernel(NamedTuple):
     """The results whose shapes it learns as it runs. It makes their memory, and outputs the address and the sizes."""
 
 
-def generate(module: Module, nest: Nest) -> Kernel:
-    unit, location = Unit(), nest.function.location
+def generate(module: Module, given: Nest) -> Kernel:
+    unit, location, nest = Unit(), given.function.location, as_pairs(given)
     c = Context(f := Routine(unit, f"void @kernel({RUN})"))
     writes = writes_of(nest.body)
     used = writes.union(reads_of(nest.body), buffers_in(nest.results), *(result.reads for result in nest.results))
     written = [at for at, argument in enumerate(nest.arguments) if argument in writes]
-    outputs = [_layout(nest, result) for result in nest.results]
+    outputs = [_layout(given, result) for result in given.results]
     unsized = {at: x.buffer for at, x in enumerate(nest.results) if isinstance(x, Whole) and _is_unsized(x.buffer)}
     sizes = _open_sizes(nest)
 
@@ -59,7 +60,8 @@ def generate(module: Module, nest: Nest) -> Kernel:
         in_memory(argument.element)
         pointer = buffer_of(True, len(outputs)) if at in written else buffer_of(False, at)
         c.places[argument] = memory.place_at(c, pointer, argument.shape)
-        outputs += [_layout(nest, Whole(argument))] * (at in written)
+        if at in written:
+            outputs.append(_layout(given, Whole(cast(Buffer, given.arguments[at]))))
     for buffer in sorted(used, key=lambda each: each.name or ""):
         if buffer.home == "global":
             _global(c, module, buffer, buffer in writes, location)
@@ -78,11 +80,11 @@ def generate(module: Module, nest: Nest) -> Kernel:
     for at, (result, target) in enumerate(zip(nest.results, targets, strict=True)):
         if isinstance(result, Whole) and at not in unsized and (source := c.places[result.buffer].pointer) != target:
             memory.copy(c, source, target, result.buffer)
-    _hand_over(c, {targets[at]: buffer for at, buffer in unsized.items()}, location)
+    _hand_over(c, {targets[at]: (buffer, *outputs[at][0]) for at, buffer in unsized.items()}, location)
     f.finish()
     at_risk = [at for at in written if nest.arguments[at] in f.at_risk]
     is_long = any(isinstance(each, Routine) and each.listens for each in unit.functions)
-    made = {at: (buffer.element.dtype, _origin(nest, buffer)) for at, buffer in unsized.items()}
+    made = {at: (given.results[at].type.dtype, _origin(nest, buffer)) for at, buffer in unsized.items()}
     return Kernel(str(unit), outputs, written, at_risk, is_long, list(sizes), made)
 
 
@@ -95,18 +97,23 @@ def _is_unsized(buffer: Buffer) -> bool:
     return any(size.number is None for size in buffer.shape)
 
 
-def _hand_over(c: Context, results: dict[Register, Buffer], location: Location) -> None:
-    """Gives the caller the block of each result. One that is an argument, or is given twice, is copied first."""
+def _hand_over(c: Context, results: dict[Register, tuple[Buffer, int]], location: Location) -> None:
+    """Gives the caller the block and the sizes of each result, in an output of this length.
+
+    One that is an argument, or is given twice, is copied first.
+    """
     f, places = c.f, list[Place]()
-    for buffer in results.values():
+    for buffer, _ in results.values():
         if not (place := c.places[buffer]).holder or place in places:
             memory.declare(c, copy := Buffer(None, buffer.element, place.shape), location)
             memory.copy(c, place.pointer, c.places[copy].pointer, buffer)
             place = c.places[copy]
         places.append(place)
-    for target, place in zip(results, places, strict=True):
+    for (target, (_, length)), place in zip(results.items(), places, strict=True):
         assert place.holder
-        for at, x in enumerate([f.load(place.holder, "ptr"), *(evaluate(c, size) for size in place.shape)]):
+        for at, x in enumerate(
+            [f.load(place.holder, "ptr"), *(evaluate(c, size) for size in place.shape[: length - 1])]
+        ):
             f.store(x, f.offset(target, "i64", at))
         f.store(Register("null", "ptr"), place.holder)
 
@@ -123,7 +130,7 @@ def _variable_at(c: Context, pointer: Register, type: Type) -> Buffer:
 
 def _layout(nest: Nest, result: Expr) -> tuple[tuple[int, ...], np.dtype[np.generic]]:
     if not isinstance(result, Whole):
-        in_memory(result.type)
+        in_memory(getattr(result.type, "part", result.type))
         return (), result.type.dtype
     buffer, location = result.buffer, _origin(nest, result.buffer)
     if _is_unsized(buffer):
@@ -150,6 +157,7 @@ def _global(c: Context, module: Module, buffer: Buffer, is_written: bool, locati
         return
     memory.declare(c, buffer, op.location)
     if isinstance(initial, DenseAttr) and initial.is_splat:  # Spelled out, it could outgrow the machine's memory.
-        memory.fill(c, buffer, literal(initial.data.flat[0], buffer.element))
+        parts = np.ravel(initial.data.flat[0]).view(buffer.element.dtype)
+        memory.fill(c, buffer, *(literal(part, buffer.element) for part in parts))
     elif isinstance(initial, DenseAttr):
         memory.copy(c, c.f.unit.data(initial.data.tobytes()), c.places[buffer].pointer, buffer)

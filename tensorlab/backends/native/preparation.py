@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tensorlab.backends.native.operations import LLVM
+from tensorlab.conversions.complex_to_standard import expand_complex
 from tensorlab.conversions.linalg_to_loops import has_tensors, needs_loops
 from tensorlab.ir import MemRefType, Module, ShapedType, UnsupportedError, types_of
 from tensorlab.loops import Nest, Var, uncast
 from tensorlab.loops.checks import assumptions, with_checks
 from tensorlab.loops.memrefs import view_of, with_whole_results
+from tensorlab.loops.pairs import BY_PARTS
 from tensorlab.loops.rewriting import expand, with_expressions
 from tensorlab.loops.specialising import read_for
 from tensorlab.passes.meanings import expand_meanings
@@ -48,7 +50,8 @@ def without_tensors(module: Module, name: str, shapes: Shapes) -> Module:
 
 def specialised(module: Module, name: str, shapes: Shapes, fixed: Mapping[int, int]) -> Nest:
     """The function for these shapes, and for these values of some of its integer arguments."""
-    nest = with_whole_results(read_for(expand_meanings(module, lambda op: op.decl not in LLVM), name, shapes, fixed))
+    module = expand_meanings(expand_complex(module, BY_PARTS), lambda op: op.decl not in LLVM)
+    nest = with_whole_results(read_for(module, name, shapes, fixed))
     body = expand(nest.body, lambda each: [with_expressions(each, uncast)])
     return replace(nest, body=with_checks(body, assumptions), results=tuple(map(uncast, nest.results)))
 
