@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
 from types import BuiltinFunctionType, EllipsisType, FunctionType, NoneType, SimpleNamespace
 from typing import Any
@@ -15,6 +15,7 @@ from tensorlab.frontends.python.calls import Parameter
 from tensorlab.frontends.python.routines.arguments import mapped
 from tensorlab.frontends.python.values import require_plain
 from tensorlab.ir import UnsupportedError
+from tensorlab.jitting.patterns import Pattern
 
 _INTEGERS = (int, np.integer, np.bool_)
 _INEXACT = (float, complex, np.inexact)
@@ -66,27 +67,32 @@ class Call:
         self.facts += x.shape
         return x.dtype, x.ndim
 
+    def places(self) -> list[tuple[int, Any]]:
+        """For each fact, its leaf, and its axis if that is an array."""
+        return [(at, axis) for at, x in enumerate(self.leaves) for axis in (range(x.ndim) if is_array(x) else [None])]
+
     def positions(self, is_wanted: Callable[[Any], bool]) -> frozenset[int]:
         """Those of the facts about some of the leaves."""
-        owners = [leaf for leaf in self.leaves for _ in (leaf.shape if is_array(leaf) else [0])]
-        return frozenset(at for at, leaf in enumerate(owners) if is_wanted(leaf))
+        return frozenset(at for at, (leaf, _) in enumerate(self.places()) if is_wanted(self.leaves[leaf]))
 
     def parameters(
-        self, signature: inspect.Signature, open: Set[int], twins: Mapping[int, int]
+        self, signature: inspect.Signature, pattern: Pattern, twins: Mapping[int, int]
     ) -> tuple[Sequence[Any], dict[str, Any]]:
-        """The arguments for the reader, which is to know all facts but the open ones."""
-        leaves, positions = enumerate(self.leaves), iter(range(len(self.facts)))
+        """The arguments for the reader, which is to know only what the pattern says."""
+        leaves, places = enumerate(self.leaves), self.places()
+        fixed = {places[at] for at, _ in pattern.fixed}
 
         def parameter(name: str, x: Any) -> Any:
             if _is_constant(x):
                 return x
             at, leaf = next(leaves)
-            if is_array(leaf) and (leaf.ndim or not is_of_jax(leaf)):
-                shape = tuple(None if next(positions) in open else size for size in leaf.shape)
-                return Parameter(name, SimpleNamespace(shape=shape, dtype=leaf.dtype), same_as=twins.get(at))
-            if is_array(leaf):  # It is what JAX has made of a number.
+            ties = tuple((places[one][1], places[other], by) for one, other, by in pattern.tied if places[one][0] == at)
+            if not is_array(leaf):
+                return Parameter(name, leaf, is_constant=(at, None) in fixed, ties=ties)
+            if is_of_jax(leaf) and not leaf.ndim:  # It is what JAX has made of a number.
                 return Parameter(name, np.zeros((), leaf.dtype)[()])
-            return Parameter(name, leaf, is_constant=next(positions) not in open)
+            shape = tuple(size if (at, axis) in fixed else None for axis, size in enumerate(leaf.shape))
+            return Parameter(name, SimpleNamespace(shape=shape, dtype=leaf.dtype), same_as=twins.get(at), ties=ties)
 
         def named(name: str, x: Any) -> Any:
             return mapped(lambda leaf: parameter(name, leaf), x)

@@ -1,8 +1,4 @@
-"""Which version of a function serves a call, and how special a new one is to be.
-
-Constant sizes and integers give the best code, and each new one costs a compilation. So the first calls get versions
-of their own, and after those, whatever has varied is left open.
-"""
+"""Finds the version of a function that serves a call, or makes one."""
 
 from __future__ import annotations
 
@@ -15,41 +11,31 @@ from typing import Any
 from tensorlab.frontends.python.calls import read_call
 from tensorlab.frontends.python.entry import source_of
 from tensorlab.frontends.python.source import Function
-from tensorlab.frontends.python.values import MAX_SIZE
 from tensorlab.ir import Error, RunError, ScheduleError, UnsupportedError
 from tensorlab.jitting.calls import Call, is_array, is_inexact
 from tensorlab.jitting.exceptions import in_python
+from tensorlab.jitting.patterns import Facts, Pattern, generalisations, leaving_open
 from tensorlab.jitting.version import Version
 from tensorlab.scheduling import Schedule
-
-SPECIAL_SHAPES = 3
-"""How many sets of shapes get code of their own."""
 
 
 @dataclass
 class _Family:
     """The versions for calls with one outline."""
 
-    versions: list[Version] = field(default_factory=list)
-    seen: list[list[Any]] = field(default_factory=list)
-    """The facts of the call that each was made for."""
-    refused: set[frozenset[int]] = field(default_factory=set)
-    """Sets of positions that cannot all be left open."""
+    versions: list[tuple[Pattern, Version]] = field(default_factory=list)
+    seen: list[Facts] = field(default_factory=list)
+    """Those of the call that each was made for."""
+    refused: set[Pattern] = field(default_factory=set)
 
-    def choices(self, call: Call) -> Iterator[frozenset[int]]:
-        """Which facts to leave open, from the best choice."""
-        facts, sizes, floats = call.facts, call.positions(is_array), call.positions(is_inexact)
-        alike = [old for old in self.seen if all(old[at] == facts[at] for at in sizes)]
-        is_crowded = len({tuple(old[at] for at in sizes) for old in self.seen}) >= SPECIAL_SHAPES and not alike
-        varied = {
-            at for old in (self.seen if is_crowded else alike) for at, fact in enumerate(facts) if old[at] != fact
-        }
-        varied -= {at for at in sizes if not 1 < facts[at] <= MAX_SIZE}
+    def choices(self, call: Call) -> Iterator[Pattern]:
+        """From the best."""
+        sizes, floats = call.positions(is_array), call.positions(is_inexact)
         if not call.is_of_jax:  # XLA compiles for each shape anyway, and needs the integers that give shapes.
-            wishes = dict.fromkeys([floats | varied, floats | (varied & sizes), floats | (varied - sizes)])
-            yield from (open for open in wishes if open != floats and open not in self.refused)
+            yield from (x for x in generalisations(call.facts, self.seen, sizes, floats) if x not in self.refused)
         # The function may need a float as a constant. An integer may be refused as one, in a branch that does not run.
-        yield from dict.fromkeys([floats, frozenset(), frozenset(range(len(facts))) - sizes])
+        for open in dict.fromkeys([floats, frozenset(), frozenset(range(len(call.facts))) - sizes]):
+            yield leaving_open(open, call.facts)
 
 
 class Dispatcher:
@@ -106,27 +92,27 @@ class Dispatcher:
     def _version(self, call: Call, twins: Mapping[int, int]) -> Version:
         key = (call.outline, *twins.items())
         family = self._families.get(key) or self._families.setdefault(key, _Family())
-        for version in family.versions:
-            if version.accepts(call.facts):
+        for pattern, version in family.versions:
+            if pattern.accepts(call.facts):
                 if version.is_current():
                     return version
                 family = self._families[key] = _Family()
                 break
-        errors: dict[frozenset[int], Error] = {}
-        for open in family.choices(call):
+        errors: dict[Pattern, Error] = {}
+        for pattern in family.choices(call):
             try:
-                version = self._make(call, open, twins)
+                version = self._make(call, pattern, twins)
             except (UnsupportedError, RunError, ScheduleError) as error:
-                errors[open] = error
+                errors[pattern] = error
             else:
-                family.versions.append(version)
+                family.versions.append((pattern, version))
                 family.seen.append(call.facts)
                 family.refused.update(errors)
                 return version
-        raise in_python(errors[call.positions(is_inexact)], {}) from None
+        raise in_python(errors[leaving_open(call.positions(is_inexact), call.facts)], {}) from None
 
-    def _make(self, call: Call, open: frozenset[int], twins: Mapping[int, int]) -> Version:
-        version = Version(read_call(self._source, *call.parameters(self._signature, open, twins)), call, open)
+    def _make(self, call: Call, pattern: Pattern, twins: Mapping[int, int]) -> Version:
+        version = Version(read_call(self._source, *call.parameters(self._signature, pattern, twins)), call)
         if not call.is_of_jax:
             version.compile(self._recipe)
         return version

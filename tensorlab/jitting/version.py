@@ -19,7 +19,6 @@ from tensorlab.frontends import PYTHON_PIPELINE
 from tensorlab.frontends.python.calls import Part, Reading, Result
 from tensorlab.frontends.python.routines.arguments import leaves as leaves_of
 from tensorlab.frontends.python.routines.arguments import mapped
-from tensorlab.frontends.python.values import MAX_SIZE
 from tensorlab.ir import Error, FunctionType, Module, RunError, types_of
 from tensorlab.jitting.calls import Call, is_array
 from tensorlab.jitting.exceptions import in_python
@@ -28,25 +27,15 @@ from tensorlab.scheduling import Schedule
 
 
 class Version:
-    def __init__(self, reading: Reading, call: Call, open: frozenset[int]) -> None:
-        """It is for calls like this one, whatever their facts at the open positions."""
+    def __init__(self, reading: Reading, call: Call) -> None:
         self.reading, self.module = reading, apply(reading.module, PYTHON_PIPELINE)
         self._type = self.module.ops[-1]["function_type"]
-        self.fixed = [(at, fact) for at, fact in enumerate(call.facts) if at not in open]
-        self.open_sizes = open & call.positions(is_array)
         self.arrays = [at for at, leaf in enumerate(call.leaves) if is_array(leaf)]
         self.numbers = [(at, type.dtype) for at, type in enumerate(self._type.inputs) if at not in self.arrays]
         self._finders: list[Any] = [find for find, _ in reading.lookups]
         self._found = [found for _, found in reading.lookups]
         self._contents = [*map(_contents, self._found)]
         self._mutable = [(x, _contents(x)) for x in self._found if _is_mutable(x)]
-
-    def accepts(self, facts: Sequence[Any]) -> bool:
-        """An axis of one element broadcasts, so it is never taken for one of any size."""
-        for at, fact in self.fixed:
-            if facts[at] != fact:
-                return False
-        return not self.open_sizes or all(1 < facts[at] <= MAX_SIZE for at in self.open_sizes)
 
     def is_current(self) -> bool:
         """Whether what the function reads from outside is as it was."""

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.jitting import dispatcher
+from tensorlab.jitting import dispatcher, patterns
 
 
 def assert_same(got, wanted):
@@ -188,11 +188,54 @@ def test_many_sizes_share_a_version(readings):
             table[1:] += x[:, None] * y
         return table, x
 
-    for n in range(2, 30):
+    for n in range(4, 30):
         assert_behaves(outer, floats(n), floats(2 * n), n % 5)
-    assert len(readings) == dispatcher.SPECIAL_SHAPES + 1
+    assert len(readings) == patterns.SPECIAL_SHAPES + 1
     for n in 0, 1:
         assert_behaves(outer, floats(n), floats(7), 2)
+
+
+def test_sizes_that_have_kept_in_step_may_part(readings):
+    @tl.jit
+    def smooth(x, out, n):
+        out[: n - 2] = (x[:-2] + x[2:])[: n - 2] / 2
+        return x[n - 1], out[-1]
+
+    for n in range(6, 12):
+        assert_behaves(smooth, floats(n), floats(n - 2), n)
+    assert len(readings) == patterns.SPECIAL_SHAPES + 1
+    schedule = smooth.schedule(floats(20), floats(18), 20)
+    assert "min(" not in schedule.outline
+    with pytest.raises(tl.RunError, match="in step"):
+        tl.run(schedule.module, floats(20), floats(19), 20, backend="native")
+    for size, room, n in np.random.default_rng(0).integers([9, 9, 3], [30, 30, 9], (20, 3)).tolist():
+        assert_behaves(smooth, floats(size), floats(room), n)
+    assert len(readings) <= patterns.SPECIAL_SHAPES + 3
+
+
+def blur(a, b):
+    b[1:-1, 2:-2] = a[:-2, 4:] + a[2:, :-4] * a[1:-1, 2:-2].sum(axis=1)[:, None]
+    return a[5:], a[:9:2].sum(), b[-3:, None, -6:] * 2
+
+
+def products(a, b):
+    return (a @ b.T) @ a - a.mean(axis=0), np.roll(a, 2, axis=1).reshape(-1)[::3]
+
+
+def triangle(a, b):
+    for i in range(min(a.shape)):
+        b[i, i:] -= a[i, :i] @ a[:i, i:]
+    return b[3, -4]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("function", [blur, products, triangle])
+@pytest.mark.parametrize("is_square", [False, True])
+def test_the_version_for_any_sizes_is_right_down_to_the_least(function, is_square, monkeypatch):
+    monkeypatch.setattr(patterns, "SPECIAL_SHAPES", 1)
+    jitted = tl.jit(function)
+    for rows, columns in (20, 31), (9, 8), (4, 4), (5, 7), (70, 6), (6, 130):
+        assert_behaves(jitted, *floats(2, rows, rows if is_square else columns))
 
 
 def test_an_axis_of_one_element_still_broadcasts():
@@ -200,7 +243,7 @@ def test_an_axis_of_one_element_still_broadcasts():
     def add(x, y):
         return x + y
 
-    for n in range(2, 8):
+    for n in range(4, 9):
         assert_behaves(add, floats(n), floats(n))
     assert_behaves(add, floats(1), floats(9))
     with pytest.raises(ValueError):

@@ -27,7 +27,7 @@ from tensorlab.conversions.stablehlo_to_linalg.elementwise import splat, stated_
 from tensorlab.dialects._boxes import boxed
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.stablehlo.deprecated import modern_form
-from tensorlab.dialects.tensor.sizes import MISMATCH, Size, as_value, cast_to, empty, exactly, sizes_of
+from tensorlab.dialects.tensor.sizes import MISMATCH, Size, as_value, cast_to, empty, exactly, require_equal, sizes_of
 from tensorlab.ir import Op, ShapedType, TensorType, Value, index
 from tensorlab.ir.affine import Dim
 from tensorlab.rewrite import Rewriter
@@ -42,7 +42,10 @@ def _same(x: Value) -> Value:
 
 def _broadcast(builder: Rewriter, op: Op) -> Value:
     x, type, axes = op.operands[0], shaped(op.result), op["broadcast_dimensions"]
-    sizes, shape = stated_sizes(builder, op), shaped(x).shape
+    sizes, shape = stated_sizes(builder, op), list[Size | None](shaped(x).shape)
+    for at in op["known_nonexpanding_dimensions"] if "known_nonexpanding_dimensions" in op.attrs else ():
+        require_equal(builder, sizes_of(builder, x)[at], sizes[axes[at]])
+        shape[at] = sizes[axes[at]]
     if None in shape or any(size not in (1, sizes[axis]) for size, axis in zip(shape, axes, strict=True)):
         return _stretched(builder, x, type, sizes, axes)
     if (number := splat_of(builder, x)) is not None:

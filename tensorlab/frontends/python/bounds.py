@@ -18,7 +18,8 @@ def _may_wrap(a: Sum) -> bool:
 class Bounds:
     def __init__(self) -> None:
         self.sizes: set[Value] = set()
-        """The symbolic sizes, which are not negative."""
+        """The symbolic sizes."""
+        self.least_size = 0
         self.limits: dict[Size, Size] = {}
         """For the length of a slice, the most that it can be."""
         self._steady: set[Value] = set()
@@ -85,4 +86,5 @@ class Bounds:
             innermost = max(counters, key=lambda counter: self._counters[counter][0])
             scale, (_, lowest, highest) = slack.terms[innermost], self._counters[innermost]
             slack = slack.plus(Linear({innermost: 1}), -scale).plus(lowest if scale > 0 else highest, scale)
-        return slack.constant >= 0 and all(scale > 0 and term in self.sizes for term, scale in slack.terms.items())
+        is_rising = all(scale > 0 and term in self.sizes for term, scale in slack.terms.items())
+        return is_rising and slack.constant + self.least_size * sum(slack.terms.values()) >= 0

@@ -11,10 +11,25 @@ from tensorlab.frontends.python.arithmetic import apply_operator
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.entry import Boundary, result_of
 from tensorlab.frontends.python.primitives import convert
-from tensorlab.frontends.python.routines.arguments import mapped
+from tensorlab.frontends.python.routines.arguments import leaves, mapped
 from tensorlab.frontends.python.source import Function
-from tensorlab.frontends.python.values import BOOL, KNOWN_NUMBERS, Object, Size, View, is_array, is_known, kind_of
+from tensorlab.frontends.python.values import (
+    BOOL,
+    KNOWN_NUMBERS,
+    Object,
+    Size,
+    View,
+    as_number,
+    is_array,
+    is_known,
+    kind_of,
+    shape_of,
+)
+from tensorlab.frontends.python.views import compute
 from tensorlab.ir import Module, Value
+
+LEAST_SIZE = 4
+"""What no symbolic size is below. Slices such as `x[2:-2]` then have lengths that are seen to be equal."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +42,8 @@ class Parameter:
     """Whether the program may rely on the number's value, which it then asserts."""
     same_as: int | None = None
     """An earlier parameter that is this very array."""
+    ties: tuple[tuple[int | None, tuple[int, int], int], ...] = ()
+    """An axis (or `None` for its value), a parameter and axis whose symbolic size that exceeds, and by how much."""
 
 
 @dataclass(frozen=True)
@@ -68,16 +85,23 @@ class _Call(Boundary):
         self.args, self.keywords = args, keywords
 
     def enter(self, code: Code) -> tuple[Sequence[Object], dict[str, Object]]:
-        def given(x: Object) -> Object:
-            if not isinstance(x, Parameter):
-                return x
-            value = self.argument(code, x.name, x.example)
-            if x.is_constant and x.example == x.example:  # Nothing equals a NaN.
-                holds = convert(code, apply_operator(code, operator.eq, value, x.example), BOOL)
-                code.cf.assert_(holds.value, msg=f"this program is for {x.name} = {x.example}")
-            return x.example if x.is_constant else value if x.same_as is None else self.arguments[x.same_as]
-
-        return mapped(given, self.args), mapped(given, self.keywords)
+        parameters = [x for x in leaves((self.args, self.keywords)) if isinstance(x, Parameter)]
+        values = [self.argument(code, x.name, x.example) for x in parameters]
+        code.bounds.least_size = LEAST_SIZE
+        for size in [size for value in values for size in shape_of(value) if not isinstance(size, int)]:
+            _require(code, operator.ge, as_number(size), LEAST_SIZE, f"sizes of at least {LEAST_SIZE}")
+        for at, x in enumerate(parameters):
+            for axis, (other, other_axis), excess in x.ties:
+                with code.inside(code.prologue):
+                    tie = compute(code, "addi", shape_of(values[other])[other_axis], excess)
+                values[at] = _tied(code, values[at], axis, tie)
+            if x.is_constant:
+                if x.example == x.example:  # Nothing equals a NaN.
+                    _require(code, operator.eq, values[at], x.example, f"{x.name} = {x.example}")
+                values[at] = x.example
+        given = iter([values[at if x.same_as is None else x.same_as] for at, x in enumerate(parameters)])
+        args, keywords = mapped(lambda x: next(given) if isinstance(x, Parameter) else x, (self.args, self.keywords))
+        return args, keywords
 
     def leave(self, code: Code, returned: Object) -> list[Value]:
         results, sizes, made = list[Value](), list[Value](), dict[View, Result]()
@@ -104,6 +128,23 @@ class _Call(Boundary):
 
         self.returned, self.code, self.count = mapped(taken, returned), code, len(results)
         return results + sizes[::-1]
+
+
+def _require(code: Code, comparison: Callable[..., object], a: Object, b: Object, what: str) -> None:
+    holds = convert(code, apply_operator(code, comparison, a, b), BOOL)
+    code.cf.assert_(holds.value, msg=f"this program is for {what}")
+
+
+def _tied(code: Code, x: Object, axis: int | None, size: Size) -> Object:
+    """The integer, or the array with the size of this axis, said in terms of another size."""
+    number = as_number(size)
+    _require(code, operator.eq, x if axis is None else as_number(x.shape[axis]), number, "sizes that are in step")
+    if isinstance(size, Value):
+        code.bounds.sizes.add(size)
+    if axis is None:
+        return number
+    x.buffer.shape = (*x.shape[:axis], size, *x.shape[axis + 1 :])
+    return x.buffer.whole
 
 
 def _is_constant(x: Object) -> bool:

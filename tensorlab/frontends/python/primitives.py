@@ -183,12 +183,14 @@ def shape_tensor(code: Code, shape: Shape) -> Value:
     return code.emit("tensor.from_elements", sizes, results=TensorType((len(shape),), index))
 
 
-def _spread(code: Code, tensor: Value, dims: Sequence[int], shape: Shape) -> Value:
+def _spread(code: Code, tensor: Value, dims: Sequence[int], shape: Shape, given: Shape = ()) -> Value:
     type = TensorType(static(shape), tensor.type.scalar)
     if type.is_static and isinstance(tensor.type, TensorType) and tensor.type.is_static:
         return code.emit("stablehlo.broadcast_in_dim", tensor, broadcast_dimensions=dims, results=type)
     sizes = shape_tensor(code, shape)
-    return code.emit("stablehlo.dynamic_broadcast_in_dim", tensor, sizes, broadcast_dimensions=dims, results=type)
+    kept = [at for at, size in enumerate(given) if isinstance(size, Value) and not _differ(code, size, shape[dims[at]])]
+    attrs = {"broadcast_dimensions": dims} | ({"known_nonexpanding_dimensions": kept} if kept else {})
+    return code.emit("stablehlo.dynamic_broadcast_in_dim", tensor, sizes, results=type, **attrs)
 
 
 def _differ(code: Code, a: Size, b: Size) -> bool:
@@ -202,14 +204,17 @@ def broadcast(code: Code, x: Number, shape: Shape) -> Number:
         return Number(_spread(code, tensor, [], shape), x.kind, shape)
     if len(x.shape) == len(shape) and not any(map(partial(_differ, code), x.shape, shape)):
         return Number(x.value, x.kind, shape)
-    return Number(_spread(code, x.value, range(len(shape) - len(x.shape), len(shape)), shape), x.kind, shape)
+    return Number(_spread(code, x.value, range(len(shape) - len(x.shape), len(shape)), shape, x.shape), x.kind, shape)
 
 
 def reshape(code: Code, x: Number, shape: Shape) -> Number:
     """The tensor in another shape of as many elements. In the empty shape, it is a scalar."""
     value, type = x.value, TensorType(static(shape), x.value.type.scalar)
     if value.type is not type:
-        if None in static(shape + x.shape):
+        dims = [axis for axis, size in enumerate(shape) if size != 1]
+        if None in static(shape) and tuple(shape[axis] for axis in dims) == x.shape:  # It only gains axes.
+            value = _spread(code, value, dims, shape, x.shape)
+        elif None in static(shape + x.shape):
             value = code.emit("tensor.reshape", value, shape_tensor(code, shape), results=type)
         else:
             value = code.emit("stablehlo.reshape", value, results=type)
