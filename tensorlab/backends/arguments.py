@@ -27,7 +27,7 @@ from tensorlab.ir.numbers import has_own_arithmetic
 
 def is_tracer(value: object) -> bool:
     """No value is one until JAX is loaded, and a run on the reference backend may never load it."""
-    return (jax := if_imported("jax")) is not None and isinstance(value, jax.core.Tracer)
+    return is_of_jax(value) and isinstance(value, sys.modules["jax"].core.Tracer)
 
 
 def is_of_jax(value: object) -> bool:

@@ -39,13 +39,17 @@ def uninterrupted() -> Iterator[None]:
                 handler(signal.SIGINT, None)
 
 
-def loading_jax() -> AbstractContextManager[None]:
-    """`uninterrupted`, for the import of code that goes on to compute with JAX."""
+def require_jax() -> None:
     if _is_jax_lost:
         raise UnsupportedError(
             "this needs JAX, which does not work in a process that was forked after JAX had started. "
             'Start workers with multiprocessing.get_context("spawn").'
         )
+
+
+def loading_jax() -> AbstractContextManager[None]:
+    """`uninterrupted`, for the import of code that goes on to compute with JAX."""
+    require_jax()
     return uninterrupted()
 
 

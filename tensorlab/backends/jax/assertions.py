@@ -37,6 +37,8 @@ class Report:
     details: Tree
     sites: tuple[Site, ...] = field(metadata={"static": True})
     has_printed: bool = field(metadata={"static": True})
+    can_stop: bool = field(default=False, metadata={"static": True})
+    """Whether it has a loop that is long enough to watch the switch."""
 
     def check(self, outputs: Tree = None) -> Tree:
         """Raises the failure, or else gives the outputs. Under the caller's own `jit`, arranges for JAX to."""

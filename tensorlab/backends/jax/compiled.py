@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import jax
 import numpy as np
@@ -17,7 +19,7 @@ from tensorlab.backends.jax.jitted import Jitted
 from tensorlab.backends.jax.memory import Cell
 from tensorlab.backends.jax.sharding import Placement
 from tensorlab.backends.jax.staging import ARRAYS, Tree, compact, freeze, is_traced, thaw
-from tensorlab.backends.jax.stopping import Switch, interruptibly
+from tensorlab.backends.jax.stopping import NEVER, Switch, interruptibly
 from tensorlab.backends.jax.surrogates import with_derivative_of
 from tensorlab.backends.jax.tracing import Tracing
 from tensorlab.backends.jax.vectorising import Version, Versions
@@ -64,7 +66,9 @@ def _staged(version: Version, args: Sequence[Array], stop: Array, x64: bool) -> 
         staged = stage(partial(_evaluate, version, sites), args, stop, x64=x64)
         refuse_long_chains(staged.jaxpr.jaxpr, version.signature.function)
         if len(sites) == known:
-            return cast(Traced, staged(args, stop))
+            (results, written, report), jaxpr = staged(args, stop), staged.jaxpr.jaxpr
+            can_stop = stop is not None and any(x is jaxpr.invars[-1] for each in jaxpr.eqns for x in each.invars)
+            return results, written, replace(report, can_stop=can_stop)
 
 
 def with_enough_bits(module: Module, trace: Callable[[bool], T]) -> T:
@@ -99,6 +103,9 @@ class Compiled(Jitted):
         self.x64 = _needs_64_bits(module)
         self.loops = any("loop" in op.decl.traits for op in module.walk())
         self.has_while = any("loop" in op.decl.traits and len(op.regions) > 1 for op in module.walk())
+        self.is_plain = all(map(holds_numbers, (*signature.inputs, *signature.results)))
+        """Whether it takes and gives nothing but arrays."""
+        self._can_stop: dict[object, bool] = {}
         self.placement = placement = Placement(signature)
         self.versions = versions = Versions(signature)
 
@@ -140,11 +147,19 @@ class Compiled(Jitted):
         return Outcome(list(thaw(results)), written)
 
     def _wait(self, function: Callable[..., Traced], *args: Tree) -> Outcome:
-        with x64_if(self.x64), jax.disable_jit(False):
-            results, written, report = jax.block_until_ready(function(*args))
+        # A context costs as much as a small program, so none is entered that would change nothing.
+        if jax.config.jax_disable_jit:  # type: ignore[attr-defined]
+            with jax.disable_jit(False):
+                return self._wait(function, *args)
+        with x64_if(True) if self.x64 else nullcontext():
+            results, written, report = function(*args)
+        for output in jax.tree.leaves((results, written, report.failed)):
+            if hasattr(output, "block_until_ready"):  # Twice as quick as `jax.block_until_ready`.
+                output.block_until_ready()
         if report.has_printed:  # The barrier would also repeat a failure under some earlier `jit` of the caller's.
             jax.effects_barrier()
-        return Outcome(list(thaw(report.check(results))), written)
+        results = report.check(results)
+        return Outcome(list(results if self.is_plain else thaw(results)), written)
 
     def _wait_interruptibly(self, args: Tree) -> Outcome:
         switch = Switch()
@@ -155,14 +170,30 @@ class Compiled(Jitted):
         return outcome
 
     def finish(self, args: Sequence[Array], device: jax.Device | None) -> Outcome:
-        if is_traced(args):  # A value of a dialect's own type may hold tracers.
+        if not self.is_plain and is_traced(args):  # A value of a dialect's own type may hold tracers.
             return self.forward(args)
+        placed = args if self.is_plain else freeze(args, ARRAYS)
         try:
-            with x64_if(self.x64), jax.default_device(device or jax.default_device.value):
-                placed = self.placement.put(freeze(args, ARRAYS), device)
-                return self._wait_interruptibly(placed) if self.loops else self._wait(self.jitted, placed)
+            if device is None:
+                return self._finish(placed)
+            with x64_if(self.x64), jax.default_device(device):
+                return self._finish(self.placement.put(placed, device))
         except jax.errors.JaxRuntimeError as error:
             raise RunError(f"XLA could not run the program: {str(error).splitlines()[0]}") from error
+
+    def _finish(self, args: Tree) -> Outcome:
+        """Only a loop that may be long needs a thread of its own."""
+        if not self.loops:
+            return self._wait(self.jitted, args)
+        if self.is_plain and not self.placement.meshes:
+            if (shapes := tuple([x.shape for x in args])) not in self._can_stop:
+                with x64_if(self.x64):
+                    self._can_stop[shapes] = self.jitted.trace(args, NEVER).out_info[2].can_stop
+            if not self._can_stop[shapes]:
+                with jax.core.eval_context():  # Even under the caller's `jit`, there are memrefs to update.
+                    return self._wait(self.jitted, args, NEVER)
+        with x64_if(self.x64):
+            return self._wait_interruptibly(args)
 
     def staged(self, args: Sequence[Array], device: jax.Device | None) -> tuple[jax.stages.Wrapped, object]:
         return self.jitted, self.placement.put(jax.device_put(freeze(args, ARRAYS)), device)

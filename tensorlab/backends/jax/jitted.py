@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax
 import numpy as np
 
 from tensorlab.backends.arguments import is_tracer
 from tensorlab.backends.devices import find_device
-from tensorlab.backends.jax.staging import is_traced
 from tensorlab.backends.jax.x64 import needs_x64
 from tensorlab.backends.protocol import Backend, Device
 from tensorlab.backends.signature import Outcome, Signature
@@ -54,7 +53,10 @@ class Jitted(Backend, ABC):
             return self(args)
         outcome = self.finish(args, found)
         # With a JAX array that is wider than JAX's setting, the caller's next operation would lose digits.
-        return outcome if jax.enable_x64.value or is_traced(outcome) else jax.tree.map(_unnarrowed, outcome)
+        if not self.x64 or jax.enable_x64.value:
+            return outcome
+        written = {at: _unnarrowed(contents, np.asarray) for at, contents in outcome.written.items()}
+        return Outcome([*map(_unnarrowed, outcome.results)], written)
 
     def __call__(self, args: Sequence[Array]) -> Outcome:
         return self.with_own_gradient(args) if self.is_opaque else self.forward(args)
@@ -72,6 +74,10 @@ class Jitted(Backend, ABC):
         return with_gradient(self.original, self.forward, gradient, args)
 
 
-def _unnarrowed(leaf: Array) -> Array:
-    is_here = isinstance(leaf, jax.Array) and (leaf.is_fully_addressable or leaf.is_fully_replicated)
-    return np.array(leaf)[()] if is_here and needs_x64(leaf.dtype) else leaf
+def _unnarrowed(leaf: Array, to_numpy: Callable[[Array], Array] = np.array) -> Array:
+    """By default a copy, which the caller may write to."""
+    if not isinstance(leaf, jax.Array):
+        return jax.tree.map(lambda x: _unnarrowed(x) if isinstance(x, jax.Array) else x, leaf)
+    if not needs_x64(leaf.dtype) or isinstance(leaf, jax.core.Tracer):
+        return leaf
+    return to_numpy(leaf)[()] if leaf.is_fully_addressable or leaf.is_fully_replicated else leaf

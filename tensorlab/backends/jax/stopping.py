@@ -31,6 +31,10 @@ class Switch:
         wait([running], _STOP_SECONDS)
 
 
+NEVER = Switch().array
+"""For code that is known not to look at it."""
+
+
 def is_off(switch: Array, tick: Array) -> Array:
     """A loop passes a `tick` of eight bits that counts its iterations, or the load would be moved out of it."""
     return lax.dynamic_index_in_dim(switch, tick, keepdims=False, allow_negative_indices=False) == 0

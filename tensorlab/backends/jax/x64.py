@@ -23,10 +23,12 @@ from tensorlab.backends.signature import Signature
 from tensorlab.dialects._jax_settings import tracing_settings
 from tensorlab.ir.machine import Array
 
+_WIDE = frozenset(map(np.dtype, ["int64", "uint64", "float64", "complex128"]))
+
 
 def needs_x64(dtype: DTypeLike) -> bool:
     """Whether JAX narrows this dtype, unless it is told not to."""
-    return np.dtype(dtype).name in ("int64", "uint64", "float64", "complex128")
+    return np.dtype(dtype) in _WIDE
 
 
 def has_x64_types(signature: Signature) -> bool:

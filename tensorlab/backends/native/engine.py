@@ -18,7 +18,7 @@ from tensorlab.ir import UnsupportedError
 
 _SERVICES = "handle buffer fail failed bell is_interrupted reserve free parallel claim lock unlock"
 """What the runtime offers to kernels, each as `tensorlab_NAME`."""
-_CONTROLS = "reset call take owner pooled stop"
+_CONTROLS = "reset call take owner pooled"
 """What it offers to Python."""
 
 _HANDLER = """
@@ -57,8 +57,6 @@ class Engine:
         for name in f"{_SERVICES} {_CONTROLS}".split():
             builder.export_symbol(f"tensorlab_{name}")
         self.runtime = builder.link(self.jit, "tensorlab_runtime")
-        self.stop = ctypes.c_int32.from_address(self.runtime["tensorlab_stop"])
-        """While this is not zero, the kernels that XLA has called give up."""
         self.pooled_bytes = ctypes.c_int64.from_address(self.runtime["tensorlab_pooled"])
         number, anything = ctypes.c_size_t, ctypes.py_object
         self.call = self._function("call", anything, number, anything, number, number)

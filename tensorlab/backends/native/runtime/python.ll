@@ -8,7 +8,6 @@
 %Direct = type { ptr, i64, i64, ptr }
 
 @bell = internal global i32 0, align 64
-@silent = internal constant i32 0
 @is.timer.set = internal global i64 0, align 64
 @timer = internal global %Crew zeroinitializer
 @main.thread = internal global i64 0
@@ -110,8 +109,9 @@ define internal ptr @python.buffer(ptr %run, i64 %is.result, i64 %number) {
   ret ptr %data
 }
 
-; On the calling thread, runs Python's signal handlers. If one raises, the run fails, and the bell rings on for helpers.
-define internal void @python.listen(ptr %run) {
+; A loop that hears the bell asks whether to give up. On the calling thread, this runs Python's signal handlers. If one
+; raises, the run fails, and the bell rings on for the helpers.
+define i1 @tensorlab_is_interrupted(ptr %run) {
 entry:
   %direct = call %Direct @direct.of(ptr %run)
   %caller = extractvalue %Direct %direct, 2
@@ -141,7 +141,9 @@ leave:
   call ptr @PyEval_SaveThread()
   br label %done
 done:
-  ret void
+  %outcome = call i64 @tensorlab_failed(ptr %run)
+  %is.over = icmp ne i64 %outcome, 0
+  ret i1 %is.over
 }
 
 ; Calls that follow each other closely share one setting, and so cost no system call.

@@ -4,6 +4,9 @@
 ;   3 its bell: a flag that long loops look at     4 the %Direct of a direct call   5 the message of the failure
 %Run = type { ptr, ptr, i64, ptr, ptr, [2048 x i8] }
 
+; The bell of a call that Ctrl-C cannot reach.
+@silent = internal constant i32 0
+
 declare i32 @snprintf(ptr, i64, ptr, ...)
 
 define internal void @start(ptr %run, ptr %frame, ptr %bell, ptr %direct) {
@@ -48,19 +51,4 @@ define ptr @tensorlab_bell(ptr %run) {
   %bell.at = getelementptr %Run, ptr %run, i64 0, i32 3
   %bell = load ptr, ptr %bell.at
   ret ptr %bell
-}
-
-; A loop that hears the bell asks whether to give up.
-define i1 @tensorlab_is_interrupted(ptr %run) {
-entry:
-  %frame = load ptr, ptr %run
-  %is.direct = icmp eq ptr %frame, null
-  br i1 %is.direct, label %ask, label %yes
-ask:
-  call void @python.listen(ptr %run)
-  %failed = call i64 @tensorlab_failed(ptr %run)
-  %is.over = icmp ne i64 %failed, 0
-  ret i1 %is.over
-yes:
-  ret i1 true
 }

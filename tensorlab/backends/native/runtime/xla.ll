@@ -12,9 +12,6 @@
 %ScheduleArgs = type { i64, ptr, ptr, ptr, ptr }
 %ThreadsArgs = type { i64, ptr, ptr, ptr }
 
-; The bell of every call from XLA. Python sets it to make them give up.
-@tensorlab_stop = global i32 0
-
 ; Calls function number %which of XLA's table.
 define internal ptr @xla(ptr %frame, i64 %which, ptr %args) {
   %api.at = getelementptr %CallFrame, ptr %frame, i64 0, i32 2
@@ -50,7 +47,7 @@ describe:
   store i64 0, ptr %state.at
   ret ptr null
 execute:
-  call void @start(ptr %run, ptr %frame, ptr @tensorlab_stop, ptr null)
+  call void @start(ptr %run, ptr %frame, ptr @silent, ptr null)
   call void %kernel(ptr %run)
   call void @dismiss(ptr %run)
   %failed = call i64 @tensorlab_failed(ptr %run)
