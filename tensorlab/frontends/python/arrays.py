@@ -14,6 +14,7 @@ from tensorlab.frontends.python.primitives import convert, reshape, same_size, s
 from tensorlab.frontends.python.unions import may_wrap
 from tensorlab.frontends.python.values import (
     INDEX,
+    Axis,
     Buffer,
     Kind,
     Number,
@@ -146,11 +147,6 @@ def length_of(code: Code, start: Size, stop: Size, step: Size) -> Size:
     return compute(code, "ceildivsi", compute(code, "subi", stop, start), step)
 
 
-def eye(code: Code, n: Object, dtype: Object = None) -> Object:
-    shape = as_shape(code, (n, n))
-    return astype(code, apply_ufunc(code, np.equal, iota(code, shape, 0), iota(code, shape, 1)), dtype)
-
-
 # Shapes.
 
 
@@ -191,6 +187,15 @@ def reshaped(code: Code, a: Object, *shape: Object) -> Number:
         raise UnsupportedError(f"{message}.")
     same_size(code, total, size_of(code, sizes), message)
     return reshape(code, a, tuple(sizes))
+
+
+def with_unit_axes(code: Code, a: View, shape: Object) -> View | None:
+    """A `reshape` as a view, if it only adds and drops axes of size 1."""
+    sizes, axes = as_shape(code, shape), [axis for axis in a.axes if axis.size != 1]
+    others = [size for size in sizes if size != 1]
+    if len(others) != len(axes) or (others != [axis.size for axis in axes] and others != [-1]):
+        return None
+    return View(a.buffer, a.offsets, tuple(Axis(1, 1, None) if size == 1 else axes.pop(0) for size in sizes))
 
 
 def shared_with(code: Code, source: Buffer, x: Number) -> View:

@@ -197,6 +197,8 @@ def _without_dtype(name: str) -> Builtin:
 
 
 def _reshape(code: Code, a: Object, *shape: Object) -> View | Number:
+    if isinstance(a, View) and (view := arrays.with_unit_axes(code, a, shape[0] if len(shape) == 1 else shape)):
+        return view
     copy = arrays.reshaped(code, a, *shape)
     return arrays.shared_with(code, a.buffer, copy) if isinstance(a, View) else copy
 
@@ -287,14 +289,11 @@ MAKERS: dict[Object, Builtin] = {
     np.array: arrays.array,
     np.asarray: _asarray,
     np.empty: arrays.empty,
-    np.eye: lambda code, n, *, dtype=None: arrays.eye(code, n, dtype),
     np.full: arrays.full,
-    np.identity: arrays.eye,
     np.ndarray: arrays.empty,
     np.ones: lambda code, shape, dtype=None: arrays.full(code, shape, 1.0, dtype),
     np.zeros: lambda code, shape, dtype=None: arrays.full(code, shape, 0.0, dtype),
 }
-"""The program makes these arrays when it runs, even from constants."""
 
 FUNCTIONS: dict[Object, Builtin] = {
     **SCALAR_FUNCTIONS,

@@ -48,31 +48,31 @@ np.clip(a, min=0) ; np.logaddexp(a, v)
 TRACED_AT_FIXED_SIZES = split("""
 np.linalg.solve(s, v[:3]) ; np.linalg.solve(s, t.swapaxes(1, 2)) ; np.linalg.inv(s) ; np.linalg.inv(s.astype(int))
 np.linalg.cholesky(np.tril(s)) ; np.linalg.cholesky(s, upper=True) ; np.linalg.det(s)
-np.linalg.slogdet(np.kron(s, s))[1] ; np.linalg.matrix_power(s, 3) ; np.linalg.multi_dot([s, a, v])
-np.pad(k, 2, "wrap") ; np.pad(v, 5, mode="reflect") ; np.block([[s, a], [a, s]]) ; np.broadcast_arrays(a, v)
-np.broadcast_to(v, (2, 4)) ; np.delete(a, 1, 1) ; np.insert(v, 1, 7) ; np.diagflat(a) ; np.vander(v, 3)
-np.resize(v, (2, 3)) ; np.repeat(v, [1, 0, 2, 1]) ; np.eye(2, 3, n) ; np.tril_indices_from(s)
-np.triu_indices_from(a, 1) ; np.diag_indices_from(s) ; np.average(a, 1, v * v) ; np.count_nonzero(k) ; np.ptp(a, 0)
-np.nanmax(np.log(a)) ; np.nanmin(np.log(a)) ; np.nansum(np.sqrt(a), 0) ; np.nanmean(np.sqrt(a)) ; np.nanstd(np.sqrt(a))
-np.nanvar(np.sqrt(a)) ; np.nanprod(np.sqrt(v)) ; np.nancumsum(np.sqrt(v)) ; np.nancumprod(np.sqrt(v))
-np.nanmedian(np.sqrt(a)) ; np.sort(np.sqrt(a)) ; np.ediff1d(a) ; np.bitwise_and.reduce(k) ; np.bitwise_or.reduce(k)
-np.logical_xor.reduce(a > 0) ; np.gradient(a, 0.5) ; np.gradient(k) ; np.trapezoid(a, v) ; np.unwrap(v * 4)
-np.partition(k, 2)[2] ; k[np.argpartition(k, 1)[1]] ; np.digitize(a, [0, 2, 5]) ; np.isin(k, [1, 2])
-np.lexsort((v, k[:4])) ; np.median(a, axis=1) ; np.median(k) ; np.percentile(a, [10, 50]) ; np.quantile(a, 0.3, axis=0)
-np.allclose(a, a) ; np.isclose(a, v) ; np.array_equal(v, v + 1) ; np.around(a / 3, 1) ; np.deg2rad(k) ; np.degrees(v)
-np.radians(v) ; np.rad2deg(v) ; np.divmod(k, 2) ; np.float_power(v, 2) ; np.frexp(v) ; np.gcd(k, 6) ; np.lcm(k[:4], 3)
-np.heaviside(v, 0.5) ; np.isneginf(v / 0) ; np.isposinf(v / 0) ; np.ldexp(v, 2) ; np.logaddexp2(v, 1) ; np.modf(v / 3)
-np.nan_to_num(v / 0) ; np.select([a < 0, a > 3], [a, a * v], 9) ; np.signbit(v) ; np.sinc(v / 3)
-np.convolve(k[:4], [1, 2]) ; np.correlate(v, v[:2], "same") ; np.corrcoef(a) ; np.cov(a) ; np.cross(s, v[:3])
-np.inner(a, v) ; np.interp(a / 4, [0, 1, 3], v[:3]) ; np.polyval(v, a) ; np.tensordot(t, a, ([1, 2], [1, 0]))
-np.vdot(a, a) ; np.vecdot(a, v) ; np.fft.fftshift(a) ; np.fft.ifftshift(k) ; np.fft.irfft(v) ; np.fft.irfft2(s)
-np.fft.irfftn(t) ; np.split(a, 2, axis=1) ; np.array_split(k, 3) ; np.all(a, where=a > 0) ; np.amin(a, initial=-9)
+np.linalg.slogdet(np.kron(s, s))[1] ; np.linalg.matrix_power(s, 3) ; np.pad(k, 2, "wrap") ; np.pad(v, 5, mode="reflect")
+np.block([[s, a], [a, s]]) ; np.broadcast_arrays(a, v) ; np.broadcast_to(v, (2, 4)) ; np.delete(a, 1, 1)
+np.insert(v, 1, 7) ; np.diagflat(a) ; np.vander(v, 3) ; np.resize(v, (2, 3)) ; np.repeat(v, [1, 0, 2, 1])
+np.eye(2, 3, n) ; np.tril_indices_from(s) ; np.triu_indices_from(a, 1) ; np.diag_indices_from(s)
+np.average(a, 1, v * v) ; np.count_nonzero(k) ; np.ptp(a, 0) ; np.nanmax(np.log(a)) ; np.nanmin(np.log(a))
+np.nansum(np.sqrt(a), 0) ; np.nanmean(np.sqrt(a)) ; np.nanstd(np.sqrt(a)) ; np.nanvar(np.sqrt(a))
+np.nanprod(np.sqrt(v)) ; np.nancumsum(np.sqrt(v)) ; np.nancumprod(np.sqrt(v)) ; np.nanmedian(np.sqrt(a))
+np.sort(np.sqrt(a)) ; np.ediff1d(a) ; np.bitwise_and.reduce(k) ; np.bitwise_or.reduce(k) ; np.logical_xor.reduce(a > 0)
+np.gradient(a, 0.5) ; np.gradient(k) ; np.partition(k, 2)[2] ; k[np.argpartition(k, 1)[1]] ; np.digitize(a, [0, 2, 5])
+np.isin(k, [1, 2]) ; np.lexsort((v, k[:4])) ; np.median(a, axis=1) ; np.median(k) ; np.percentile(a, [10, 50])
+np.quantile(a, 0.3, axis=0) ; np.allclose(a, a) ; np.isclose(a, v) ; np.array_equal(v, v + 1) ; np.around(a / 3, 1)
+np.deg2rad(k) ; np.degrees(v) ; np.radians(v) ; np.rad2deg(v) ; np.divmod(k, 2) ; np.float_power(v, 2) ; np.frexp(v)
+np.gcd(k, 6) ; np.lcm(k[:4], 3) ; np.heaviside(v, 0.5) ; np.isneginf(v / 0) ; np.isposinf(v / 0) ; np.ldexp(v, 2)
+np.logaddexp2(v, 1) ; np.nan_to_num(v / 0) ; np.select([a < 0, a > 3], [a, a * v], 9) ; np.signbit(v) ; np.sinc(v / 3)
+np.convolve(k, k) ; np.convolve(v > 0, v > 0, 'valid') ; np.correlate(v, v[:2], "same") ; np.corrcoef(a) ; np.cov(a)
+np.cross(s, v[:3]) ; np.inner(a, v) ; np.polyval(v, a) ; np.tensordot(t, a, ([1, 2], [1, 0])) ; np.vdot(a, a)
+np.vecdot(a, v) ; np.fft.fftshift(a) ; np.fft.ifftshift(k) ; np.fft.irfft(v) ; np.fft.irfft2(s) ; np.fft.irfftn(t)
+np.split(a, 2, axis=1) ; np.array_split(k, 3) ; np.all(a, where=a > 0) ; np.amin(a, initial=-9)
 """)
 CONSTANTS = split("""
 np.linspace(0, 1, 7) ; np.logspace(0, 2, 3) ; np.geomspace(1, 8, 4) ; np.tri(3, 4, -1, int) ; np.indices((2, 3))
 np.triu_indices(3, 1) ; np.tril_indices(3) ; np.diag_indices(2) ; np.hanning(5) ; np.hamming(5) ; np.blackman(5)
 np.bartlett(5) ; np.fft.fftfreq(6, 0.5) ; np.fft.rfftfreq(6) ; np.cumsum([1, 2, 3]) ; np.zeros(np.prod((2, 3)))
-np.tri(40) ; np.hanning(2000) ; np.logspace(0, 1, 1100) ; np.indices((40, 30)) ; np.fft.fftfreq(1025)
+np.tri(40) ; np.identity(2, int) ; np.hanning(2000) ; np.logspace(0, 1, 1100) ; np.indices((40, 30))
+np.fft.fftfreq(1025)
 """)
 OTHERS = split("""
 np.diag(v) ; np.diag(k, -2) ; np.trace(a) ; t.trace(1, 1, 2) ; a.std(0, ddof=1) ; np.var(k, ddof=n)
@@ -85,7 +85,9 @@ np.add(k, 1, dtype=float) ; np.asarray(a, float) ; np.ascontiguousarray(a.T) ; n
 np.histogram(a) ; np.histogram(k[:4], 3, (0, 4), weights=v) ; np.histogram(t, [0, 1, 5, 9], density=True)
 np.histogram(v[:1], 2) ; np.histogram(v[:0], 2) ; np.digitize(v, [2, 0, -1], right=True)
 np.searchsorted([1, 2, 2, np.nan], [2, np.nan, 0, 3], 'right') ; np.searchsorted([1, 2, 2, np.nan], np.sqrt(a))
-np.hypot.reduce(v[:0]) ; np.shape(a) ; np.ndim(n) + np.size(a) + a.itemsize ; a.astype(int, copy=False)
+np.hypot.reduce(v[:0]) ; np.trapezoid(a, v) ; np.trapezoid(t, dx=0.5, axis=1) ; np.interp(a / 4, [0, 1, 3], v[:3])
+np.interp(0.5, [0, 1], v[:2]) ; np.interp(a, [0, 1, 3, 6], [1, np.nan, 2, np.inf], -1, n) ; np.shape(a)
+np.ndim(n) + np.size(a) + a.itemsize ; a.astype(int, copy=False)
 """)
 SIZED_BY_DATA = split("""
 np.repeat(v, k[:4]) ; np.repeat(a, n + 1, 1) ; np.tile(a, (2, n, n + 1)) ; np.tile(v, n) ; np.pad(a, (n, 2))
@@ -151,6 +153,7 @@ np.squeeze(t[1:])[0] = 5; np.expand_dims(v, 0)[0, 1] = 3; np.rot90(a)[0] = 1
 d = a.diagonal(1); a *= 2; return d[n], d.sum()
 d = np.diag(s); s[1, 1] = 0; return d + 0
 left, right = np.split(a, 2, 1); left += right
+v.reshape(-1, 1)[2] = 5; a[:1].ravel()[n] = 6; a.reshape(3, 1, 4)[0] += v
 np.fill_diagonal(a, np.inf)
 np.fill_diagonal(a.T[::-1], v[:2]); np.fill_diagonal(s, s[0] + n)
 np.fill_diagonal(t[:, :2, :2], n)
@@ -177,6 +180,11 @@ def test_a_statement_writes_what_numpys_does(statement):
 
 def test_an_array_is_sorted_in_place():
     assert_like_python(define("def f(a, v): a.sort(axis=0); v[1:].sort()"), A, V)
+
+
+@pytest.mark.parametrize("expression", ["np.tri(10**6)", "np.linspace(0, 1, 10**11)", "np.tile(v, (10**6, 10**6))"])
+def test_reading_a_call_does_not_make_its_huge_result(expression):
+    assert "000000x" in str(tl.from_python(returning(expression), *ARGS))
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,8 @@ _MAX_CONSTANT = 1 << 16
 _MAX_GROWTH = 1 << 10
 
 _BUILT = {**FUNCTIONS, np.diagonal: axes.diagonal}
+_MADE = {*MAKERS, np.eye, np.identity, np.tri}
+"""The program makes these arrays even from constants, which is cheaper than loading them."""
 _KNOWN: set[Object] = {*_BUILT, *axes.REARRANGING, *axes.SPLITTING, *DEFINITIONS, *TRACED}
 _METHODS_LIKE_FUNCTIONS = (
     "all any argmax argmin argpartition argsort clip conj conjugate copy cumprod cumsum diagonal dot max mean min "
@@ -118,7 +120,7 @@ class Routines:
         return out
 
     def _computed(self, call: Call) -> Object:
-        if not (_is_numpys(call.function) and is_known(tuple(call.leaves))) or call.function in MAKERS:
+        if not (_is_numpys(call.function) and is_known(tuple(call.leaves))) or call.function in _MADE:
             return NotImplemented
         if call.function in GROWING and prod(abs(x) or 1 for x in call.leaves if isinstance(x, int)) > _MAX_GROWTH:
             return NotImplemented

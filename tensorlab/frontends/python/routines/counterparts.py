@@ -40,7 +40,13 @@ def _on_diagonal(marks: Array) -> Array:
 
 
 def _running(function: Callable[..., Array], a: Array, axis: int = 0, dtype: Any = None) -> Array:
-    return function(a.astype(dtype or a.dtype), axis % a.ndim)
+    a = a.astype(dtype or a.dtype)
+    return function(a.astype(np.uint8) if a.dtype == bool else a, axis % a.ndim)
+
+
+def _sliding(function: Callable[..., Array], default: str, a: Array, v: Array, mode: str | None = None) -> Array:
+    """JAX would multiply integers as floats."""
+    return function(a, v, mode or default, preferred_element_type=np.int64 if a.dtype == bool else a.dtype)
 
 
 def _repeat(a: Array, repeats: Any, axis: int | None = None) -> Array:
@@ -53,6 +59,8 @@ _CORRECTED: dict[object, Callable[..., Any]] = {
     np.maximum.accumulate: partial(_running, lax.cummax),
     np.minimum.accumulate: partial(_running, lax.cummin),
     np.linalg.cholesky: _cholesky,
+    np.convolve: partial(_sliding, jnp.convolve, "full"),
+    np.correlate: partial(_sliding, jnp.correlate, "valid"),
     np.repeat: _repeat,
     np.partition: lambda a, kth, axis=-1: jnp.sort(a, axis),  # What is sorted is partitioned at every place.
     np.argpartition: lambda a, kth, axis=-1: jnp.argsort(a, axis),

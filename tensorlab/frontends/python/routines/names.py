@@ -13,29 +13,32 @@ def functions(names: str) -> dict[object, str]:
 
 
 GROWING = functions(
-    "bartlett blackman diag_indices fft.fftfreq fft.rfftfreq geomspace hamming hanning linspace logspace pad repeat "
-    "indices resize tile tri tril_indices triu_indices"
+    "bartlett bincount blackman diag_indices eye fft.fftfreq fft.rfftfreq geomspace hamming hanning histogram identity "
+    "indices linspace logspace pad repeat resize tile tri tril_indices triu_indices"
 )
 """These make large arrays from small arguments."""
 
-TRACED = GROWING | functions(
+TRACED = functions(
     """
+    bartlett blackman diag_indices fft.fftfreq fft.rfftfreq geomspace hamming hanning indices linspace logspace
+    pad repeat resize tile tril_indices triu_indices
+
     append block broadcast_arrays broadcast_to column_stack concatenate delete diagflat dstack hstack insert
-    meshgrid roll stack tril triu vander vstack eye tril_indices_from triu_indices_from diag_indices_from
+    meshgrid roll stack tril triu vander vstack tril_indices_from triu_indices_from diag_indices_from
 
     all any argmax argmin average count_nonzero max mean min prod ptp std sum var amax amin
     nanmax nanmean nanmin nanprod nanstd nansum nanvar
     bitwise_and.reduce bitwise_or.reduce bitwise_xor.reduce logical_xor.reduce
-    cumprod cumsum diff ediff1d gradient nancumprod nancumsum trapezoid unwrap
+    cumprod cumsum diff ediff1d gradient nancumprod nancumsum
     add.accumulate maximum.accumulate minimum.accumulate multiply.accumulate
 
-    argpartition argsort isin lexsort median nanmedian partition percentile quantile searchsorted sort
+    argpartition argsort isin lexsort median nanmedian partition percentile quantile sort
 
     allclose angle around array_equal clip deg2rad degrees divmod float_power frexp gcd heaviside isclose isneginf
-    isposinf lcm ldexp logaddexp logaddexp2 modf nan_to_num rad2deg radians round select signbit sinc
+    isposinf lcm ldexp logaddexp logaddexp2 nan_to_num rad2deg radians round select signbit sinc
 
-    convolve corrcoef correlate cov cross dot einsum inner interp kron polyval tensordot vdot vecdot
-    linalg.cholesky linalg.det linalg.inv linalg.matrix_power linalg.multi_dot linalg.norm linalg.slogdet linalg.solve
+    convolve corrcoef correlate cov cross dot einsum inner kron polyval tensordot vdot vecdot
+    linalg.cholesky linalg.det linalg.inv linalg.matrix_power linalg.norm linalg.slogdet linalg.solve
 
     fft.fft fft.fft2 fft.fftn fft.fftshift fft.ifft fft.ifft2 fft.ifftn fft.ifftshift
     fft.irfft fft.irfft2 fft.irfftn fft.rfft fft.rfft2 fft.rfftn

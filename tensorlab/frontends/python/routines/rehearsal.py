@@ -14,13 +14,15 @@ import numpy as np
 
 from tensorlab.frontends.python.arrays import dtype_of
 from tensorlab.frontends.python.routines.arguments import Call, mapped
+from tensorlab.frontends.python.routines.names import GROWING
 from tensorlab.frontends.python.values import Buffer, Number, Object, Size, View, is_array
 from tensorlab.ir import UnsupportedError, Value
 
 _SMALL = 4
 """Sizes below this stay as they are."""
-_MAX_TIED = 3
-"""How many sizes may have to be equal to each other, besides those of the last group."""
+_MAX_COUNT = 256
+_MAX_UNKNOWN = 10
+"""Every set of them may be tried."""
 _ERRORS = (ArithmeticError, LookupError, MemoryError, TypeError, ValueError)
 
 
@@ -95,14 +97,26 @@ def _suitable(call: Call) -> dict[Size, int]:
     return next((sizes for sizes in first if _works(call, sizes)), last)
 
 
+def _modest(call: Call) -> Call:
+    """With a small result."""
+    if call.function not in GROWING:
+        return call
+    args, keywords = mapped(lambda x: min(x, _MAX_COUNT) if type(x) is int else x, (call.args, call.keywords))
+    return call._replace(args=args, keywords=keywords)
+
+
 def rehearse(call: Call) -> Rehearsal:
+    call = _modest(call)
     return _rehearse_at(call, _suitable(call))
 
 
 def tied_sizes(call: Call) -> list[list[Size]]:
     """The unknown sizes, in groups that must be equal: none of a group can grow without the others."""
+    call = _modest(call)
     sizes, (known, left), groups = _suitable(call), _sizes(call), list[list[Size]]()
-    for count in range(1, _MAX_TIED + 1):
+    if len(left) > _MAX_UNKNOWN:
+        raise UnsupportedError(f"{call.name} takes at most {_MAX_UNKNOWN} sizes that are not constants.")
+    for count in range(1, len(left) + 1):
         for group in combinations(left, count):
             if set(group) <= set(left) and _works(call, sizes | {size: sizes[size] + 1 for size in group}):
                 groups.append([*group])

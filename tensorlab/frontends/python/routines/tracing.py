@@ -205,7 +205,7 @@ def _program(name: str, function: Object, arguments: _Arguments, dtypes: tuple[n
         try:
             plain = jax.eval_shape(partial(results, lambda x: x), *specs)
             module = import_function(main, tuple(specs), _PLATFORM)
-        except (IndexError, NotImplementedError, TypeError, ValueError) as error:
+        except (IndexError, NotImplementedError, OverflowError, TypeError, ValueError) as error:
             raise UnsupportedError(f"{name} {_refusal(operands, error)}.") from error
     module = apply(rewrite_greedily(module, [composite_as_call, _unchecked], Log()), "inline,canonicalize")
     if any(True for op in module["main"].walk() for _ in symbols_used(op)):

@@ -16,12 +16,17 @@ DEFINITIONS: dict[object, Any] = {
     np.bincount: searching.bincount,
     np.diag: diagonals.diag,
     np.digitize: searching.digitize,
+    np.eye: diagonals.eye,
     np.fill_diagonal: diagonals.fill_diagonal,
     np.histogram: searching.histogram,
+    np.identity: diagonals.identity,
+    np.interp: searching.interp,
     np.linspace: ranges.linspace,
     np.ndarray.sort: searching.sort_in_place,
     np.searchsorted: searching.searchsorted,
     np.trace: diagonals.trace,
+    np.trapezoid: scans.trapezoid,
+    np.tri: diagonals.tri,
 }
 """A trace cannot give these well: they write, give a view, follow the data, or must round as NumPy does."""
 
@@ -32,7 +37,6 @@ FOR_UNKNOWN_SIZES: dict[object, Any] = {
     np.cumprod: scans.cumprod,
     np.cumsum: scans.cumsum,
     np.diff: scans.diff,
-    np.eye: diagonals.eye,
     np.hstack: joining.hstack,
     np.meshgrid: ranges.meshgrid,
     np.pad: joining.pad,
@@ -40,7 +44,6 @@ FOR_UNKNOWN_SIZES: dict[object, Any] = {
     np.roll: joining.roll,
     np.stack: joining.stack,
     np.tile: joining.tile,
-    np.tri: diagonals.tri,
     np.tril: diagonals.tril,
     np.triu: diagonals.triu,
     np.vstack: joining.vstack,

@@ -34,7 +34,13 @@ def fill_diagonal(a: Array, val: Array) -> None:
 
 
 def eye(N: int, M: int | None = None, k: int = 0, dtype: Any = None) -> Array:
+    if N < 0 or (M is not None and M < 0):
+        raise ValueError("negative dimensions are not allowed")
     return np.equal.outer(np.arange(N) + k, np.arange(N if M is None else M)).astype(dtype)
+
+
+def identity(n: int, dtype: Any = None) -> Array:
+    return eye(n, dtype=dtype)
 
 
 def tri(N: int, M: int | None = None, k: int = 0, dtype: Any = None) -> Array:

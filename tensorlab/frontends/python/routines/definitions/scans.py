@@ -50,6 +50,13 @@ def diff(a: Array, n: int = 1, axis: int = -1, prepend: Array = None, append: Ar
     return a
 
 
+def trapezoid(y: Array, x: Array = None, dx: Any = 1.0, axis: int = -1) -> Any:
+    lines = np.moveaxis(y, axis, -1)
+    if x is not None:
+        dx = np.diff(x if x.ndim == 1 else np.moveaxis(x, axis, -1))
+    return (dx * (lines[..., 1:] + lines[..., :-1]) / 2.0).sum(-1)
+
+
 def _end(a: Array, axis: int, given: Array, dtype: Any) -> Array:
     axis %= a.ndim
     return given if np.ndim(given) else np.full((*a.shape[:axis], 1, *a.shape[axis + 1 :]), given, dtype)

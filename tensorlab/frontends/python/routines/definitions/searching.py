@@ -39,6 +39,23 @@ def digitize(x: Array, bins: Array, right: bool = False) -> Array:
     return np.where(falls, len(bins) - places, places)[()]
 
 
+def interp(x: Array, xp: Array, fp: Array, left: Any = None, right: Any = None, *, dtype: Any = None) -> Any:
+    if len(xp) == 0 or len(xp) != len(fp):
+        raise ValueError("fp and xp must have the same length, and not be empty")
+    keys, knots, values = np.asarray(x, np.float64), np.asarray(xp, np.float64), np.asarray(fp, dtype)
+    places, result = np.asarray(np.searchsorted(knots, keys, "right")), np.empty(keys.shape, dtype)
+    for element in np.ndindex(keys.shape):
+        key, low, high = keys[element], np.maximum(places[element] - 1, 0), np.minimum(places[element], len(xp) - 1)
+        slope = (values[high] - values[low]) / (knots[high] - knots[low])
+        y = slope * (key - knots[low]) + values[low]
+        y = y if y == y else slope * (key - knots[high]) + values[high]  # An infinity may be at one end only.
+        y = values[low] if (key == knots[low]) | ((values[low] == values[high]) & (y != y)) else y
+        y = dtype.type(values[0] if left is None else left) if key < knots[0] else y
+        y = dtype.type(values[-1] if right is None else right) if key > knots[-1] else y
+        result[element] = y if key == key else key
+    return result[()]
+
+
 def bincount(x: Array, weights: Array = None, minlength: Any = 0, *, dtype: Any = None) -> Array:
     low, high = np.int64(0), np.int64(minlength - 1)
     for term in range(len(x)):
