@@ -42,9 +42,7 @@ class Call:
         kind = type(x)
         if kind is np.ndarray:
             return self._array(x)
-        if isinstance(x, Enum):
-            return kind, x
-        if isinstance(x, _NUMBERS):
+        if isinstance(x, _NUMBERS) and not _is_constant(x):
             self.leaves.append(x)
             self.facts.append(x if isinstance(x, _INTEGERS) else repr(x))  # As text, NaN is NaN, and 0.0 is not -0.0.
             return kind
@@ -52,7 +50,7 @@ class Call:
             names = tuple(x) if isinstance(x, dict) else ()
             return kind, names, *map(self._outline, x.values() if isinstance(x, dict) else x)
         if _is_constant(x):
-            return kind, x
+            return kind, repr(x) if kind is slice else x
         if isinstance(x, np.ndarray):
             require_plain("an argument", x)
             return self._array(np.asarray(x))
@@ -110,6 +108,11 @@ def is_inexact(leaf: object) -> bool:
 
 
 def _is_constant(x: object) -> bool:
+    """An integer that no argument of the program could hold may still serve as a mask."""
+    if type(x) is int:
+        return not -(1 << 63) <= x < 1 << 63
+    if type(x) is slice:
+        return all(isinstance(part, int | np.integer | None) for part in (x.start, x.stop, x.step))
     return isinstance(x, _CONSTANTS) or hasattr(x, "py_func")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -12,11 +12,12 @@ import numpy as np
 from tensorlab.ir import Error, Location, RunError, UnsupportedError
 
 _KINDS: dict[str, type[Exception]] = {
-    r"out of bounds|has \d+ subscripts? for|has no item": IndexError,
+    r"out of bounds|has \d+ subscripts? for|has no item|a subscript must be an integer": IndexError,
     r"division by zero|divides by zero": ZeroDivisionError,
     r"does not fit in": OverflowError,
     r"is read before it is assigned": UnboundLocalError,
     r"the name '\w+' is not defined": NameError,
+    r"in place with": TypeError,
     r"LinAlgError": np.linalg.LinAlgError,
     r"allocates more than|no memory": MemoryError,
     r"broadcast|negative size|cannot reshape|shapes? \(.*\) .*\(.*\)": ValueError,
@@ -25,12 +26,12 @@ _KINDS: dict[str, type[Exception]] = {
 """Machine code reports a failure as text, so the text is what tells its kind."""
 
 
-def in_python(error: Error, raised: Mapping[str, tuple[type[BaseException], tuple[object, ...]]]) -> BaseException:
+def in_python(error: Error, raised: Mapping[str, Callable[[], BaseException]]) -> BaseException:
     """The function's own `raise` gives its own exception. Any other is ours, and also of the kind that Python's is."""
     text = error.message.removeprefix("'cf.assert' failed: ")
-    for source, (kind, args) in raised.items():
+    for source, make in raised.items():
         if text != error.message and source[:200] == text[:200]:
-            exception = kind(*args)
+            exception = make()
             exception.add_note(str(Error("raised here.", error.location)))
             return exception
     if isinstance(error, UnsupportedError) and error.__cause__:

@@ -36,6 +36,7 @@ class Version:
         self._found = [found for _, found in reading.lookups]
         self._contents = [*map(_contents, self._found)]
         self._mutable = [(x, _contents(x)) for x in self._found if _is_mutable(x)]
+        self._captured = [x for x in leaves_of(self._found) if isinstance(x, np.ndarray)]
 
     def is_current(self) -> bool:
         """Whether what the function reads from outside is as it was."""
@@ -56,11 +57,9 @@ class Version:
     def clashes(self, leaves: Sequence[Any], twins: Container[int] = ()) -> bool:
         """Whether an array that is written is read-only, or overlaps one that the program takes to be apart from it."""
         for at in self.executable.written:
-            if not leaves[at].flags.writeable:
+            others = [leaves[other] for other in self.arrays if other != at and other not in twins] + self._captured
+            if not leaves[at].flags.writeable or any(overlap(leaves[at], other) for other in others):
                 return True
-            for other in self.arrays:
-                if other != at and other not in twins and overlap(leaves[at], leaves[other]):
-                    return True
         return False
 
     def run(self, call: Call) -> Any:

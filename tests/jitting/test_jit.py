@@ -143,6 +143,27 @@ def test_aliased_arguments(pick):
     assert_behaves(smear, floats(40), floats(40))
 
 
+def test_an_argument_that_is_also_read_from_outside():
+    table = np.ones(5)
+
+    @tl.jit
+    def carry(x):
+        for i in range(1, 5):
+            x[i] += table[i - 1]
+
+    carry(table)
+    assert table.tolist() == [1, 2, 3, 4, 5]
+
+
+def test_a_slice_and_a_mask_of_64_bits():
+    @tl.jit
+    def hashed(x, part, mask):
+        return x[part] * 31 & mask
+
+    for part in slice(1, None), slice(None, None, -2):
+        assert_behaves(hashed, np.uint64([1, 2**63, 5]), part, 2**64 - 2)
+
+
 def test_jitted_helpers_are_inlined():
     @tl.jit
     def twice(x, y, step=axpy):

@@ -75,8 +75,8 @@ class Reading(NamedTuple):
     """How many of the results `from_python` would give. Any others are sizes of `Part`s."""
     lookups: list[tuple[Callable[[], object], object]]
     """How to look up each object from outside that the program rests on, and what was found."""
-    raised: Mapping[str, tuple[type[BaseException], tuple[object, ...]]]
-    """By the text of an assertion, the exception that it stands for, and the arguments of that."""
+    raised: Mapping[str, Callable[[], BaseException]]
+    """By the text of an assertion, what makes the exception that it stands for."""
 
 
 class _Call(Boundary):

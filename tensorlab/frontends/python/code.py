@@ -90,8 +90,8 @@ class Code(Builder):
         self.globals: list[Op] = []
         self.lookups: dict[tuple[int, str], tuple[Callable[[], object], object]] = {}
         """The names and attributes from outside that were read: how to find each, and what was found."""
-        self.raised: dict[str, tuple[type[BaseException], tuple[object, ...]]] = {}
-        """By the text of an assertion, the exception that Python would raise, and its arguments."""
+        self.raised: dict[str, Callable[[], BaseException]] = {}
+        """By the text of an assertion, what makes the exception that Python would raise."""
         self._captured: dict[int, tuple[Object, Buffer]] = {}
         self._drafts: dict[Op, tuple[Draft, ...]] = {}
         self._defined_in: dict[Value, Draft] = {}

@@ -117,7 +117,7 @@ class Call:
                 self.reader.evaluate(value)
             case ast.Assert(test, message):
                 text = str(message.value) if isinstance(message, ast.Constant) else ast.unparse(test)
-                self.code.raised[text] = AssertionError, (text,)
+                self.code.raised[text] = partial(AssertionError, text)
                 self._require(self.reader.test(test), text)
             case ast.Raise(exception):
                 self._raise(exception or ast.copy_location(ast.Name("raise"), node))
@@ -144,12 +144,11 @@ class Call:
             self.code.cf.assert_(convert(self.code, holds, BOOL).value, msg=message)
 
     def _raise(self, exception: ast.expr) -> None:
-        """An argument that is no constant is given as its source, since the program makes no strings."""
-        kind, given = (exception.func, exception.args) if isinstance(exception, ast.Call) else (exception, [])
+        call = exception if isinstance(exception, ast.Call) else ast.Call(exception, [], [])
         with suppress(UnsupportedError):  # The assertion fails all the same, as Python would.
-            if isinstance(found := self.reader.evaluate(kind), type) and issubclass(found, BaseException):
-                args = [each.value if isinstance(each, ast.Constant) else ast.unparse(each) for each in given]
-                self.code.raised[ast.unparse(exception)] = found, tuple(args)
+            if isinstance(kind := self.reader.evaluate(call.func), type) and issubclass(kind, BaseException):
+                keywords = {each.arg: _literal(each.value) for each in call.keywords if each.arg}
+                self.code.raised[ast.unparse(exception)] = partial(kind, *map(_literal, call.args), **keywords)
         self._require(False, ast.unparse(exception))
 
     def _assign_either(self, node: ast.stmt, targets: list[ast.expr], either: ast.IfExp) -> bool:
@@ -239,6 +238,11 @@ class Call:
             raise UnsupportedError("'return' can leave a section only as its last statement.")
         self.frame.returns.append(Path(self.code.block, {RESULT: value}))
         self.code.finish(self.code.block, "flow.return")
+
+
+def _literal(node: ast.expr) -> object:
+    """A constant, or else its source, since the program makes no strings."""
+    return node.value if isinstance(node, ast.Constant) else ast.unparse(node)
 
 
 def _never_ends(body: Sequence[ast.stmt]) -> bool:
