@@ -11,9 +11,9 @@ Array = Any
 
 
 def _steps(counts: Array, step: Any, start: Any) -> Array:
-    """The product is rounded before the sum, as NumPy's is: `copysign` keeps them from being fused."""
+    """The product is rounded before the sum, as NumPy's is: a maximum that changes nothing keeps the two apart."""
     product = counts * step
-    return np.copysign(product, step) + start
+    return (np.maximum(product, -1 - abs(product)) if product.dtype.kind == "f" else product) + start
 
 
 def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Array:
