@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import hashlib
 import os
-import sys
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
@@ -14,9 +13,10 @@ from typing import Any
 
 from llvmlite import binding as llvm
 
+from tensorlab.analysis.processor import thread_count
 from tensorlab.ir import UnsupportedError
 
-_SERVICES = "handle buffer fail failed bell is_interrupted reserve free parallel claim lock unlock"
+_SERVICES = "handle buffer fail failed bell is_interrupted reserve free parallel claim"
 """What the runtime offers to kernels, each as `tensorlab_NAME`."""
 _CONTROLS = "reset call take owner pooled"
 """What it offers to Python."""
@@ -71,8 +71,7 @@ class Engine:
         return ctypes.PYFUNCTYPE(result, *parameters)(self.runtime[f"tensorlab_{name}"])
 
     def _start_on(self, thread: int | None) -> None:
-        processors = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        self._reset(processors, thread, object.__basicsize__)
+        self._reset(thread_count(), thread, object.__basicsize__)
 
     def _forked(self) -> None:
         self.lock.release()

@@ -34,6 +34,11 @@ def _instruction(opcode: str) -> Rule:
     return lambda f, site, a, b: f.binary(opcode, a, b)
 
 
+def _multiply(f: Function, site: Site, a: Register, b: Register) -> Register:
+    """LLVM fuses a product into a sum if both allow it."""
+    return f.binary("fmul contract" if "contract" in site.op["fastmath"] else "fmul", a, b)
+
+
 def _shift(opcode: str) -> Rule:
     return lambda f, site, a, b: f.freeze(f.binary(opcode, a, b))
 
@@ -64,6 +69,14 @@ def _library(name: str) -> Rule:
 
 def _function(name: str) -> Rule:
     return _intrinsic(name.removeprefix("llvm.")) if name.startswith("llvm.") else _library(name)
+
+
+def _cube_root(f: Function, site: Site, x: Register) -> Register:
+    """The C library's may miss the root of a cube, which one of Newton's steps then finds."""
+    root = _library("cbrt")(f, site, x)
+    assert isinstance(root, Register)
+    step = f.binary("fdiv", f.binary("fsub", f.binary("fdiv", x, f.binary("fmul", root, root)), root), 3)
+    return f.select(f.compare("ord", step, 0), f.binary("fadd", root, step), root)
 
 
 def _polynomial(function: Callable[..., Register]) -> Rule:
@@ -192,7 +205,7 @@ def _compare(f: Function, site: Site, a: Register, b: Register) -> Register:
 
 _INSTRUCTIONS = {
     **{f"{name}i": name for name in ("add", "sub", "mul", "and", "or", "xor")},
-    **{f"{name}f": f"f{name} contract" for name in ("add", "sub", "mul")},  # Allows a fused multiply-add.
+    **{f"{name}f": f"f{name} contract" for name in ("add", "sub")},
     "divf": "fdiv",
     "remf": "frem",
 }
@@ -203,6 +216,7 @@ _RULES: dict[str, Rule] = {
     **_FUNCTIONS,
     **{f"arith.{name}": _instruction(opcode) for name, opcode in _INSTRUCTIONS.items()},
     **{name: _intrinsic(intrinsic) for name, intrinsic in _INTRINSICS.items()},
+    "arith.mulf": _multiply,
     "arith.shli": _shift("shl"),
     "arith.shrsi": _shift("ashr"),
     "arith.shrui": _shift("lshr"),
@@ -239,6 +253,7 @@ _RULES: dict[str, Rule] = {
     "math.ipowi": _integer_power,
     **{name: _polynomial(function) for name, function in elementary.TOTAL.items()},
     **{name: _mostly(function, _FUNCTIONS[name]) for name, function in elementary.PARTIAL.items()},
+    "math.cbrt": _cube_root,
     "math.rsqrt": lambda f, site, x: f.binary("fdiv", 1, f.intrinsic("sqrt", x)),
     "math.clampf": lambda f, site, x, low, high: f.intrinsic("maximum", f.intrinsic("minimum", x, high), low),
     "builtin.unrealized_conversion_cast": _change_sign,

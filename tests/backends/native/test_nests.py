@@ -212,3 +212,35 @@ def test_benchmark_times_the_native_backend():
     assert len({entry.fingerprint for entry in timings.entries}) == 2
     with pytest.raises(tl.Error, match="only the backends jax and native"):
         tl.benchmark(scale(), backend="reference")
+
+
+@pytest.mark.parametrize("columns", [1, 5, 3000])
+def test_threads_give_the_same_sums_in_every_run(columns):
+    def sums(a):
+        total, each = np.float32(0), np.zeros(a.shape[1], a.dtype)
+        for i in range(a.shape[0]):
+            for j in range(a.shape[1]):
+                total += a[i, j]
+                each[j] += a[i, j]
+        return total, each
+
+    a = np.random.default_rng(0).random((1_000_003 // columns, columns), np.float32)
+    module = tl.Schedule(tl.from_python(sums, a)).parallelize("i").module
+    runs = [np.append(*tl.run(module, a, backend="native")) for _ in range(20)]
+    np.testing.assert_array_equal(runs, [runs[0]] * 20)
+    np.testing.assert_allclose(runs[0], np.append(a.sum(dtype=float), a.sum(0, float)), 1e-4)
+
+
+def test_only_the_terms_of_a_reduction_may_be_fused():
+    def squares(x, y):
+        total = 0.0
+        for i in range(len(x)):
+            x[i] = x[i] * x[i] - y[i] * y[i]
+            total += x[i] * y[i]
+        return total
+
+    x = np.random.default_rng(0).random(9)
+    module = tl.from_python(squares, x, x.copy())
+    assert "fmul contract" in tl.native_code(module).llvm
+    tl.run(module, x, x.copy(), backend="native")
+    assert not x.any()

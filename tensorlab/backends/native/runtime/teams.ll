@@ -3,8 +3,8 @@
 ; The threads that share a call's parallel loops. It is on the heap, since a helper may start after the call is over.
 ;   0 references   1 threads   2 helpers asked for and not yet gone   3 helpers inside the loop
 ;   4 the open loop's number, 0 between loops, -1 after the call      5 loops so far   6 seats taken
-;   7 task   8 run   9 captured values   10 iterations in a chunk   11 a lock   12 each seat's iterations
-%Team = type { i64, i64, i64, i64, i64, i64, i64, ptr, ptr, ptr, i64, i64, [64 x %Share] }
+;   7 task   8 run   9 captured values   10 iterations in a chunk   11 each seat's iterations
+%Team = type { i64, i64, i64, i64, i64, i64, i64, ptr, ptr, ptr, i64, [64 x %Share] }
 ; The next iteration and the end of a thread's share, on a cache line of their own.
 %Share = type { [8 x i64], i64, i64, [6 x i64] }
 
@@ -133,8 +133,8 @@ deal:
   %first = mul i64 %seat, %share
   %beyond = add i64 %first, %share
   %end = call i64 @llvm.smin.i64(i64 %beyond, i64 %trip.count)
-  %next.at = getelementptr %Team, ptr %team, i64 0, i32 12, i64 %seat, i32 1
-  %end.at = getelementptr %Team, ptr %team, i64 0, i32 12, i64 %seat, i32 2
+  %next.at = getelementptr %Team, ptr %team, i64 0, i32 11, i64 %seat, i32 1
+  %end.at = getelementptr %Team, ptr %team, i64 0, i32 11, i64 %seat, i32 2
   store i64 %first, ptr %next.at
   store i64 %end, ptr %end.at
   %next.seat = add i64 %seat, 1
@@ -248,8 +248,8 @@ try:
   %tried = phi i64 [ 0, %entry ], [ %more, %other ]
   %turn = add i64 %seat, %tried
   %share = urem i64 %turn, %threads
-  %next.at = getelementptr %Team, ptr %team, i64 0, i32 12, i64 %share, i32 1
-  %end.at = getelementptr %Team, ptr %team, i64 0, i32 12, i64 %share, i32 2
+  %next.at = getelementptr %Team, ptr %team, i64 0, i32 11, i64 %share, i32 1
+  %end.at = getelementptr %Team, ptr %team, i64 0, i32 11, i64 %share, i32 2
   %end = load i64, ptr %end.at
   %first = atomicrmw add ptr %next.at, i64 %chunk monotonic
   %found = icmp slt i64 %first, %end
@@ -267,28 +267,4 @@ take:
   ret i64 1
 none:
   ret i64 0
-}
-
-; Threads take turns to add their partial results to the whole.
-define void @tensorlab_lock(ptr %run) {
-entry:
-  %team = call ptr @team(ptr %run)
-  %lock.at = getelementptr %Team, ptr %team, i64 0, i32 11
-  br label %try
-try:
-  %held = atomicrmw xchg ptr %lock.at, i64 1 acquire
-  %free = icmp eq i64 %held, 0
-  br i1 %free, label %done, label %wait
-wait:
-  call i32 @sched_yield()
-  br label %try
-done:
-  ret void
-}
-
-define void @tensorlab_unlock(ptr %run) {
-  %team = call ptr @team(ptr %run)
-  %lock.at = getelementptr %Team, ptr %team, i64 0, i32 11
-  store atomic i64 0, ptr %lock.at release, align 8
-  ret void
 }
