@@ -29,6 +29,12 @@ def quick_compiles():
     jax.config.update("jax_disable_most_optimizations", False)
 
 
+@pytest.fixture
+def xla_only(monkeypatch):
+    """For tests of what XLA runs, which `run` might otherwise hand to native code."""
+    monkeypatch.setattr("tensorlab.backends.jax.handover.Handover.take", lambda *args: None)
+
+
 def pytest_collection_finish():
     # Every full collection would otherwise walk all of JAX, PyTorch and the thousands of tests.
     gc.collect()

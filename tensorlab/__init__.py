@@ -145,6 +145,7 @@ def playground(program: Module | str = "", pipeline: Any = "canonicalize,cse", *
 def vectorization(m: Module, *args: Any, entry: str | None = None) -> Vectorization:
     """What the `jax` backend makes of each loop of a function, or which dependence keeps it a loop.
 
+    It also says whether `run` hands the function to native code.
     `args` are as for `run`. They are needed only if the function's type leaves some sizes open.
     """
     with uninterrupted():

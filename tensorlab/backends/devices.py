@@ -43,6 +43,12 @@ def find_device(device: object) -> jax.Device | None:
     return jax.local_devices(backend=device)[0]
 
 
+def is_cpu(device: jax.Device | str | None = None) -> bool:
+    """Whether the device is, or else the default one, which `run` sets to the one that it is given."""
+    device = device or jax.default_device.value or jax.default_backend()
+    return bool(getattr(device, "platform", device) == "cpu")
+
+
 def devices_for(mesh: Op) -> list[jax.Device]:
     """As many devices as the `sdy.mesh` has, in one stretch of JAX's list that holds the default device."""
     default, count = jax.default_device.value, mesh["mesh"].size

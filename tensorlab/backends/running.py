@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -18,7 +19,8 @@ from tensorlab.ir.loading import loading_jax, uninterrupted
 from tensorlab.ir.machine import Array
 
 if TYPE_CHECKING:
-    from tensorlab.backends.native.direct import Kernels
+    from tensorlab.backends.jax.handover import Handover
+    from tensorlab.backends.native.direct import Executable, Kernels
 
 
 def _jax() -> type[Backend]:
@@ -60,6 +62,12 @@ class Entry:
             self._kernels = Kernels(self.signature)
         return self._kernels
 
+    @cached_property
+    def handover(self) -> Handover:
+        with loading_jax():
+            from tensorlab.backends.jax.handover import Handover
+        return Handover(self.signature)
+
 
 _entries: WeakKeyDictionary[Module, dict[str | None, Entry]] = WeakKeyDictionary()
 on_change.append(_entries.clear)
@@ -82,7 +90,8 @@ def run(m: Module, *args: object, entry: str | None = None, backend: str = "jax"
     Args:
         args: Numbers, lists or arrays. A NumPy array passed for a memref is updated in place.
         entry: The function's name. By default `main`, or the only public function.
-        backend: `"jax"` is fast. `"reference"` runs one op at a time, and reports undefined behaviour.
+        backend: `"jax"` is fast: it uses XLA, or on a CPU native code for a kernel that is not small.
+            `"reference"` runs one op at a time, and reports undefined behaviour.
             `"native"` compiles loop nests for this CPU, exactly as they are scheduled.
         device: `"cpu"`, `"gpu"`, `"tpu"` or one of `jax.devices()`.
     """
@@ -90,7 +99,10 @@ def run(m: Module, *args: object, entry: str | None = None, backend: str = "jax"
     signature = (function := entry_of(m, entry)).signature
     values = signature.convert(leaves := signature.leaves(args))
     if backend == "native" and device in (None, "cpu") and not any(map(is_of_jax, values)):
-        return signature.returned(_run_in_place(function, leaves, values))
+        return signature.returned(_run_in_place(signature, function.kernels.executable(values), leaves, values))
+    if backend == "jax" and (taken := function.handover.take(values, device)):
+        results = _run_in_place(signature, taken.executable, leaves, [*map(np.asarray, values)], undoes_interrupts=True)
+        return signature.returned(taken.as_results(results))
     outcome = function.on(backend).run(values, device)
     _write_back(signature, leaves, outcome.written)
     return signature.returned(outcome.results)
@@ -122,20 +134,23 @@ def check_backend(backend: str) -> None:
         raise Error(f"unknown backend {backend!r}.{hint}")
 
 
-def _run_in_place(function: Entry, leaves: Sequence[object], values: list[Array]) -> list[Array]:
+def _run_in_place(
+    signature: Signature,
+    executable: Executable,
+    leaves: Sequence[object],
+    values: list[Array],
+    undoes_interrupts: bool = False,
+) -> list[Array]:
     """Native code works on the caller's own arrays, where those have the right dtype."""
-    executable = function.kernels.executable(values)
     if not executable.written:
         return executable(values)
-    arrays = _updatable(function.signature, leaves, executable.written)
+    arrays = _updatable(signature, leaves, executable.written)
     for at, value in enumerate(values):
         if at in executable.written:
             values[at] = value if value is leaves[at] else value.copy()
-        elif (
-            value is not leaves[at] or at not in function.signature.memrefs
-        ):  # These have values, which no write changes.
+        elif value is not leaves[at] or at not in signature.memrefs:  # These have values, which no write changes.
             values[at] = value.copy() if any(overlap(value, array) for array in arrays.values()) else value
-    results = executable.or_nothing(values)
+    results = executable.or_nothing(values, undoes_interrupts)
     for at, array in arrays.items():
         if array is not values[at]:
             array[...] = values[at]

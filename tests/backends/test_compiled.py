@@ -16,6 +16,8 @@ from support.kit import main
 import tensorlab as tl
 from tensorlab.backends.jax import chains, stopping
 
+pytestmark = pytest.mark.usefixtures("xla_only")
+
 # sin(x)**3, by way of memory, a loop over an `index` and a branch.
 CUBE = """
 %m = kit.alloc : () -> memref<1xT>

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.usefixtures("quick_compiles")
 EXACT = """
 x / 49; x / s; x / y / y; x / (y / s); x * 1e30 * 1e30; x * s * s; x + 12582912.0 - 12582912.0; 1e9 - x + 1e9
 x * 0.5 + y * 0.5; x / np.sqrt(y); np.sqrt(x * x); x * (y > 0); (y > 0) / s; np.where(abs(x) >= 0, x, s); x // s
+x * x - y * y; x * y + s
 """
 CLOSE = "np.log(np.exp(x)); np.exp(x) * np.exp(y); x / np.exp(y); np.log(x**y); (x**4.0) ** 0.25; s / x**y"
 SPELLINGS = {
@@ -29,12 +30,21 @@ SPELLINGS = {
 }
 
 
+@pytest.fixture(params=["XLA", "handed over"])
+def either_way(request, monkeypatch):
+    if request.param == "XLA":
+        request.getfixturevalue("xla_only")
+    else:
+        monkeypatch.setattr("tensorlab.backends.jax.handover.SMALL_RUN", -1)
+
+
 def on_jax(function, *args):
     return tl.run(tl.from_python(function, *args), *args, backend="jax")
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
 @pytest.mark.parametrize(("table", "rtol"), [(EXACT, 0), (CLOSE, 1e-5)], ids=["exact", "close"])
+@pytest.mark.usefixtures("either_way")
 def test_each_op_is_computed_as_written(spelling, table, rtol):
     formulas = [each.strip() for each in table.strip().replace("\n", ";").split(";")]
     targets = ", ".join(f"out[{row}, i]" for row in range(len(formulas)))
@@ -62,6 +72,7 @@ def test_adding_zero_clears_the_sign_of_a_zero():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.usefixtures("either_way")
 def test_logarithms_and_roots_are_exact_at_whole_powers(dtype):
     function = define("def f(a, b, c):\n return np.log2(a), np.log10(b), np.cbrt(c)")
     n = np.arange(-37, 39)
@@ -104,6 +115,7 @@ def extremes(x):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.usefixtures("either_way")
 def test_large_extremes_keep_nan(dtype):
     x = np.ones((80, 80), dtype)
     x[5, 7] = np.nan
@@ -170,6 +182,7 @@ def running(update):
         (np.float32, 0.3, 1.3, "v + 12582912.0 - 12582912.0 + x[i]"),
     ],
 )
+@pytest.mark.usefixtures("either_way")
 def test_a_recurrence_gives_what_its_loop_does(dtype, first, rest, update):
     function, x = running(update), dtype([first] + [rest] * 299)
     raised = tl.apply(tl.from_python(function, x), "vectorize-loops")
@@ -189,6 +202,7 @@ def products(term):
     [("d[i, k] * b[k, j] - a[i, k] * b[k, j]", 1), ("d[i, k] * b[k, j] + a[i, k] * b[k, j]", -1)],
     ids=["difference", "sum"],
 )
+@pytest.mark.usefixtures("either_way")
 def test_terms_that_cancel_do_so_before_they_are_summed(term, sign, rows):
     """Each product is exact, and so is each difference, but the sum of either matrix's products is not."""
     rng = np.random.default_rng(0)
@@ -202,6 +216,7 @@ def test_terms_that_cancel_do_so_before_they_are_summed(term, sign, rows):
     np.testing.assert_array_equal(slopes, np.broadcast_to(b.sum(1), d.shape))
 
 
+@pytest.mark.usefixtures("either_way")
 def test_regrouped_factors_do_not_overflow():
     function = products("a[i, k] * b[k, j] * d[0] * d[0]")
     a, b = np.full((5, 6), 1e-15, np.float32), np.full((6, 7), 1e-15, np.float32)
@@ -209,11 +224,13 @@ def test_regrouped_factors_do_not_overflow():
     np.testing.assert_allclose(on_jax(function, a, d, b), function(a, d, b), 1e-5)
 
 
+@pytest.mark.usefixtures("either_way")
 def test_updates_in_place_are_not_merged():
     function = define("def f(x):\n for i in range(len(x)):\n  x[i] += 12582912.0\n  x[i] -= 12582912.0\n return x")
     np.testing.assert_array_equal(on_jax(function, np.full(300, 2.7, np.float32)), 3)
 
 
+@pytest.mark.usefixtures("either_way")
 def test_terms_cancel_across_statements():
     function = products("d[i, k] * b[k, j]\n    c[i, j] -= a[i, k] * b[k, j]")
     a, b = np.float32(np.random.default_rng(0).integers(2**21, 2**22, (3, 400))), np.ones((400, 4), np.float32)

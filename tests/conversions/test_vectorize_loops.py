@@ -12,7 +12,7 @@ from support.python_programs import assert_matches, define, outcome
 import tensorlab as tl
 from tensorlab.conversions.vectorize_loops import costs, layouts, planning, statements
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
+pytestmark = pytest.mark.usefixtures("quick_compiles", "xla_only")
 
 N = 7
 ROWS = "for i in range(N):\n  for k in range(ptr[i], ptr[i + 1]):"

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-import jax
-import numpy as np
-
+from tensorlab.backends.devices import is_cpu
+from tensorlab.backends.jax.handover import Handover, Shapes, shapes_of
 from tensorlab.backends.signature import Signature
 from tensorlab.conversions.vectorize_loops.raising import has_loops, raise_function
 from tensorlab.conversions.vectorize_loops.report import Vectorization
@@ -19,18 +19,6 @@ from tensorlab.ir.memory_access import VIEW
 from tensorlab.loops.checks import checked_ops
 from tensorlab.passes.flattening import flattened
 from tensorlab.rewrite import OpRule, apply
-
-Shapes = tuple[tuple[int, ...], ...]
-
-
-def shapes_of(signature: Signature, args: Sequence[Array]) -> Shapes:
-    return tuple(np.shape(arg) if at in signature.memrefs else () for at, arg in enumerate(args))
-
-
-def _is_cpu() -> bool:
-    """Whether the default device is, which `run` sets to the one that it is given."""
-    device = jax.default_device.value or jax.default_backend()
-    return bool(getattr(device, "platform", device) == "cpu")
 
 
 def _prepared(module: Module, name: str) -> Module:
@@ -71,7 +59,7 @@ class Versions:
         """The original, where there is nothing better."""
         if not self.has_loops:
             return Version(self.original)
-        key = shapes_of(self.original, args), for_gradient, _is_cpu()
+        key = shapes_of(self.original, args), for_gradient, is_cpu()
         if key not in self.made:
             self.made[key] = self._raised(*key)
         return self.made[key]
@@ -90,5 +78,8 @@ class Versions:
 
 def report_for(m: Module, args: tuple[object, ...], entry: str | None) -> Vectorization:
     signature = Signature(m, entry)
-    shapes = shapes_of(signature, signature.convert(signature.leaves(args))) if args else None
-    return raise_function(_prepared(m, signature.name), signature.name, shapes, for_cpu=_is_cpu()).report
+    values = signature.convert(signature.leaves(args)) if args else None
+    is_native, why = Handover(signature).explain(values)
+    shapes = shapes_of(signature, values) if values else None
+    report = raise_function(_prepared(m, signature.name), signature.name, shapes, for_cpu=is_cpu()).report
+    return replace(report, is_native=is_native, why=why)

@@ -81,12 +81,13 @@ class Executable:
             results[at] = _adopted(address, shape, dtype)
         return [result if result.ndim else result[()] for result in results]
 
-    def or_nothing(self, args: Sequence[NDArray[Any]]) -> list[Array]:
+    def or_nothing(self, args: Sequence[NDArray[Any]], undoes_interrupts: bool) -> list[Array]:
         """The call, except that a failure leaves the arguments as they were."""
-        saved = [(args[at], copy_of(args[at])) for at in self.at_risk]
+        at_risk = self.written if undoes_interrupts and self.is_long else self.at_risk
+        saved = [(args[at], copy_of(args[at])) for at in at_risk]
         try:
             return self(args)
-        except RunError:
+        except (RunError, KeyboardInterrupt):
             for array, contents in saved:
                 array[...] = contents
             raise
@@ -123,8 +124,11 @@ class Kernels:
             raise RunError(f"@{self.name} writes to argument {min(marked)}, which is marked read-only.", self.location)
         return kernel
 
-    def executable(self, args: Sequence[NDArray[Any]]) -> Executable:
-        key = tuple([x.shape for x in args]), self.fixed(args)
-        if (found := self._executables.get(key)) is None:
+    def key(self, args: Sequence[Array]) -> tuple[Sequence[tuple[int, ...]], Fixed]:
+        """All that a kernel for these arguments depends on."""
+        return tuple([x.shape for x in args]), self.fixed(args)
+
+    def executable(self, args: Sequence[Array]) -> Executable:
+        if (found := self._executables.get(key := self.key(args))) is None:
             found = self._executables[key] = Executable(self.kernel(*key), self.module)
         return found

@@ -49,12 +49,22 @@ class Vectorization(Displayable):
 
     function: str
     loops: tuple[Outcome, ...]
+    is_native: bool = False
+    """Whether `run` hands the function to native code, so that the outcomes are only those under `to_jax`."""
+    why: str = ""
+    """Why it does, or why native code refuses."""
+
+    @property
+    def remark(self) -> str:
+        if self.is_native:
+            return f"tl.run hands @{self.function} to native code: {self.why}. Under tl.to_jax, XLA runs it."
+        return self.why and f"tl.run cannot hand @{self.function} to native code: {self.why}."
 
     def __repr__(self) -> str:
         heads = ["  " * each.depth + each.loop for each in self.loops]
         width = max(map(len, heads), default=0)
         lines = [f"{head:{width}}  {each.words}" for head, each in zip(heads, self.loops, strict=True)]
-        return "\n".join(lines) or f"@{self.function} has no loops."
+        return "\n".join(filter(None, [*(lines or [f"@{self.function} has no loops."]), self.remark]))
 
 
 def _key(loop: Loop) -> tuple[Location, str | None]:

@@ -24,7 +24,8 @@ class VectorizationView(View):
         loops = self.report.loops
         kept = markup.muted(f"{sum(bool(outcome.obstacle) for outcome in loops)} of {len(loops)} kept")
         width = max((2 * outcome.depth + len(outcome.loop) for outcome in loops), default=0)
-        return markup.heading(f"The loops of @{self.report.function}", kept) + "".join(_row(x, width) for x in loops)
+        rows, remark = "".join(_row(x, width) for x in loops), self.report.remark
+        return markup.heading(f"The loops of @{self.report.function}", kept) + rows + (remark and markup.note(remark))
 
 
 def _row(outcome: Outcome, width: int) -> str:
