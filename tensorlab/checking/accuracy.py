@@ -104,7 +104,7 @@ class _Noise:
             rounded = self.rounded[op] = _rounded_operands(self.originals.get(op, op))
         if not rounded:
             return operands
-        sizes = [getattr(operand, "size", 1) for operand in operands]
+        sizes = [math.prod(getattr(operand, "shape", ())) for operand in operands]  # Poison tells only its shape.
         terms, noisy = terms_of(op, sizes), list(operands)
         if "contraction" in op.decl.traits and max(sizes) > _PATTERN:  # One factor of each product is enough.
             rounded = [min(rounded[:2], key=lambda pair: sizes[pair[0]])]

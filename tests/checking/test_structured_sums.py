@@ -1,5 +1,6 @@
 """A structured op sums whole arrays at once. Its loops round differently, which is no fault."""
 
+import numpy as np
 import pytest
 
 import tensorlab as tl
@@ -35,3 +36,20 @@ def test_loops_that_miss_the_last_term_differ(text):
     m = generic(text, 300, "f32")
     loops = str(tl.apply(m, "convert-linalg-to-affine-loops"))
     assert tl.check(m, tl.parse(loops.replace("to 300", "to 299"))).status == "differ"
+
+
+def test_a_softmax_into_an_empty_tensor_may_have_its_scores_rounded_otherwise():
+    text = """
+    func.func @main(%x: tensor<64x64xf32>) -> tensor<64x64xf32> {
+      %room = tensor.empty() : tensor<64x64xf32>
+      %ten = arith.constant dense<10.0> : tensor<64x64xf32>
+      %tenth = arith.constant dense<0.1> : tensor<64x64xf32>
+      %scores = SCALE : tensor<64x64xf32>
+      %y = linalg.softmax dimension(1) ins(%scores : tensor<64x64xf32>) outs(%room : tensor<64x64xf32>)
+          -> tensor<64x64xf32>
+      return %y : tensor<64x64xf32>
+    }"""
+    a, b = (tl.parse(text.replace("SCALE", op)) for op in ("arith.mulf %x, %ten", "arith.divf %x, %tenth"))
+    x = np.random.default_rng(0).standard_normal((64, 64), np.float32) * 2
+    verdict = tl.check(a, b, inputs=(x,))
+    assert verdict.status == "agree", verdict.reason
