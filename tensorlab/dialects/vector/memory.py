@@ -36,7 +36,7 @@ from tensorlab.ir import (
     i1,
     require,
 )
-from tensorlab.ir.layouts import descriptor_of
+from tensorlab.ir.layouts import Descriptor, descriptor_of
 from tensorlab.ir.machine import Array
 
 _ALIGNED = {"alignment?": "i64"}
@@ -116,16 +116,16 @@ def _packed(machine: Machine, op: Op, base: Array, starts: Sequence[Array], mask
 
 
 def _indexed(machine: Machine, op: Op, base: Array, starts: Sequence[Array], offsets: Array, mask: Array) -> Lanes:
-    """An offset counts elements in row-major order, so it may lead into another row, unless a layout parts them."""
+    """An offset counts elements in row-major order, so it may lead into another row if the two adjoin in memory."""
     if not starts:
         raise UnsupportedError("has a meaning only for a base of at least one dimension.")
     active, type = mask if mask_around() is None else mask & mask_around(), op.operands[len(starts) + 1].type
     offsets = select(machine, active, offsets, type.dtype.type(0))
     subscripts = [*starts[:-1], starts[-1] + integers(type).signed(offsets).astype(np.int64)]
-    if getattr(op["base"].type, "layout", None) is None and 0 not in base.shape:
-        for axis in reversed(range(1, len(starts))):
-            carry, subscripts[axis] = divmod(subscripts[axis], base.shape[axis])
-            subscripts[axis - 1] = subscripts[axis - 1] + carry
+    sizes, strides, _ = base.descriptor if isinstance(op["base"].type, MemRefType) else Descriptor.dense(base.shape)
+    for axis in reversed(range(1, len(starts))) if all(sizes) else ():
+        carry = subscripts[axis] // sizes[axis] * (strides[axis - 1] == strides[axis] * sizes[axis])
+        subscripts[axis - 1 : axis + 1] = subscripts[axis - 1] + carry, subscripts[axis] - carry * sizes[axis]
     return Lanes(mask.shape, tuple(subscripts), active)
 
 
