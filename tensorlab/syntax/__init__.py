@@ -15,13 +15,13 @@ from tensorlab.syntax.formats import compile_syntax
 from tensorlab.syntax.parser import Parser
 from tensorlab.syntax.printer import Printer
 from tensorlab.syntax.resources import resources_of, spell_section
-from tensorlab.syntax.sources import read_text, refuse_vhlo, source_of
+from tensorlab.syntax.sources import naming_the_printing, read_text, refuse_vhlo, source_of
 
 
 def parse(text: str, *, filename: str | os.PathLike[str] | None = None) -> Module:
     """Reads MLIR's text, in custom or generic form, and verifies it. Errors mention `filename`."""
     refuse_vhlo(source := source_of(text, filename))
-    with without_collection():
+    with without_collection(), naming_the_printing(source):
         module = Parser(source).module()
         verify(module)
     return module

@@ -6,6 +6,8 @@ import json
 import os
 import re
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tensorlab.ir import Error, ParseError, UnsupportedError
@@ -15,6 +17,10 @@ _FENCE = re.compile(r"\A\s*+((?P<mark>`{3,}+|~{3,}+)[^`\n]*+)\n.*((?P=mark))\s*+
 _WRAPPING = re.compile(r"\n[ \t]*+(```|~~~|%%tensorir)")
 _ODD_SPACE = re.compile(r"""("(?:[^"\\\n]|\\.)*+")|([\u200b\u2060\ufeff])|([\u2028\u2029])|[^\S\0-\x7f]""")
 _VHLO_OP = re.compile(r'^[ \t]*+(?:%[^=\n]*+= *+)?"?(vhlo\.\w+_v\d+)', re.MULTILINE)
+_UNREADABLE = {
+    "--mlir-print-skip-regions": re.compile(r"\{\.\.\.\}"),
+    "--mlir-pretty-debuginfo": re.compile(r' (?:\[unknown\]|[^\s":]++:\d++:\d++)(?:[,)]|$)'),
+}
 _DESERIALIZE = (
     "import sys; from jaxlib.mlir import ir; from jaxlib.mlir.dialects import stablehlo; "
     "print(stablehlo.deserialize_portable_artifact(ir.Context(), sys.stdin.buffer.read()))"
@@ -79,3 +85,24 @@ def refuse_vhlo(source: Source) -> None:
         command = "stablehlo-opt --vhlo-to-version=target=current --vhlo-legalize-to-stablehlo FILE"
         message = f"this is VHLO, the versioned form of StableHLO. Convert it with: {command}"
         raise UnsupportedError(message, source.place(found.start(1)))
+
+
+# Text that MLIR prints, but does not read.
+
+
+@contextmanager
+def naming_the_printing(source: Source) -> Iterator[None]:
+    """Gives an error inside it the real cause, if that is how the text was printed."""
+    try:
+        yield
+    except Error as error:
+        place = error.location and error.location.place
+        line = place.source_line().partition("//")[0] if place else ""
+        for flag, sign in _UNREADABLE.items():
+            if sign.search(line):
+                message = f"this was printed with {flag}, which no tool can read back. Print it without that flag."
+                raise ParseError(message, error.location) from None
+        if source.text.count("// -----// IR Dump ") > 1:
+            hint = "This is a log of several dumps: open it with tl.load_trace, tensorlab check or tensorlab view."
+            raise type(error)(f"{error.message} {hint}", error.location) from None
+        raise

@@ -184,3 +184,24 @@ def test_a_log_with_the_line_ends_of_windows_is_the_same(load):
     program, passes = PIPELINES["nested"]
     trace = load(opt(program, passes, AFTER).stderr.replace("\n", "\r\n"), program)
     assert tl.structural_equal(trace.module, stages("nested")[-1]) and len(trace.steps) == len(passes)
+
+
+@pytest.mark.parametrize("margin", ["    ", "# | ", "2027-01-04T10:00:{}.25Z ", "[2027/01/04 {}] "])
+def test_a_log_with_a_mark_or_the_time_before_each_line_is_the_same(margin, load):
+    program, passes = PIPELINES["nested"]
+    lines = opt(program, passes, AFTER).stderr.splitlines(keepends=True)
+    trace = load("".join(margin.format(at) + line for at, line in enumerate(lines)), program)
+    assert tl.structural_equal(trace.module, stages("nested")[-1]) and len(trace.steps) == len(passes)
+
+
+@pytest.mark.parametrize("flag", ["--mlir-pretty-debuginfo", "--mlir-print-skip-regions"])
+def test_a_flag_that_makes_text_unreadable_is_named(flag, load):
+    printed = opt(LAYER, [ON_FUNCTIONS("cse")], AFTER, flag, *["--mlir-print-debuginfo"] * ("debuginfo" in flag))
+    for read, text in (load, printed.stderr), (tl.parse, printed.stdout):
+        with pytest.raises(tl.ParseError, match=f"was printed with {flag}"):
+            read(text)
+
+
+def test_a_log_that_is_read_as_a_program_says_how_to_open_it():
+    with pytest.raises(tl.Error, match=r"This is a log of several dumps: open it with tl\.load_trace"):
+        tl.parse(opt(*PIPELINES["affine"], AFTER).stderr)

@@ -8,10 +8,15 @@ from typing import NamedTuple
 from tensorlab.ir import Error, Op, ParseError
 from tensorlab.ir.locations import Source, TextLocation
 from tensorlab.syntax import Parser
+from tensorlab.syntax.sources import naming_the_printing
 
 MODULE = "builtin.module"
 
-_HEADER = re.compile(r"^// (?:-----//|\*\*\*) IR Dump (Before|After) (.*)(?: //----- //| \*\*\*)(.*)\n?", re.MULTILINE)
+_HEADER = re.compile(
+    r"""^(?P<margin>(?:[^/\n]++|/(?!/))*+)
+    //\ (?:-----//|\*\*\*)\ IR\ Dump\ (?P<when>Before|After)\ (?P<title>.*) \ (?://-----\ //|\*\*\*) (?P<rest>.*)\n?""",
+    re.MULTILINE | re.VERBOSE,
+)
 _FLAG = re.compile(r"\(([\w-]+)\)|^\S+: ([\w-]+)")
 _SCOPE = re.compile(r"\('([\w.$]+)' operation(?:: @(.*))?\)")
 _ALIASES = r"(?:\s*+[#!].*+\n)*+\s*+"
@@ -59,6 +64,9 @@ def contents_of(log: Source) -> Contents:
     if not headers:
         hint = "mlir-opt writes them to standard error: add --mlir-print-ir-after-all and 2> log.txt."
         raise ParseError(f"this log has no IR dumps. {hint}", TextLocation(log, 0))
+    if margin := headers[-1]["margin"]:
+        log = _without_margin(log, margin)
+        headers = list(_HEADER.finditer(log.text))
     dumps, messages = [], [log.text[: headers[0].start()]]
     for header, end in zip(headers, [*(each.start() for each in headers[1:]), len(log.text)], strict=True):
         text = _ONE_OP.match(log.text, header.end(), end)
@@ -68,17 +76,23 @@ def contents_of(log: Source) -> Contents:
     return Contents(dumps, _output(log, len(log.text) - len(messages[-1])), "".join(messages))
 
 
+def _without_margin(log: Source, margin: str) -> Source:
+    """A test runner may put a mark before each line, and a build server the time."""
+    pattern = re.sub(r"\d+", r"\\d+", re.escape(margin))
+    return Source(log.name, re.sub(f"(?m)^{pattern}", "", log.text))
+
+
 def _dump(log: Source, header: re.Match[str], text: re.Match[str]) -> Dump:
-    title, location, op = header[2], TextLocation(log, header.start()), _parsed(log, text)
+    title, location, op = header["title"], TextLocation(log, header.start()), _parsed(log, text)
     anchor = (op.name, op.symbol) if isinstance(op, Op) else _anchor_in(text["head"] or text["line"])
     # MLIR gives only the outermost op aliases, resources, and a line end of its own before the empty line.
     is_whole = anchor[0] == MODULE and bool(text["aliases"].strip() or text["resources"] or len(text["gap"]) > 2)
-    if scope := _SCOPE.search(title + header[3]):
+    if scope := _SCOPE.search(title + header["rest"]):
         anchor, is_whole = (scope[1], scope[2]), True
     flag = _FLAG.search(title)
     name = flag[1] or flag[2] if flag else _SCOPE.sub("", title).strip().removesuffix(" Failed")
     op = op.at(location) if isinstance(op, Error) else op
-    return Dump(name, header[1] == "After", " Failed " in f"{title} ", op, anchor, is_whole, location)
+    return Dump(name, header["when"] == "After", " Failed " in f"{title} ", op, anchor, is_whole, location)
 
 
 def _parsed(log: Source, text: re.Match[str]) -> Op | Error:
@@ -87,7 +101,8 @@ def _parsed(log: Source, text: re.Match[str]) -> Op | Error:
     if not (text["head"] or text["line"]):
         return ParseError("expected a module or a function after this line.")
     try:
-        module = Parser(log.part(*text.span())).module()
+        with naming_the_printing(part := log.part(*text.span())):
+            module = Parser(part).module()
     except Error as error:
         return error
     if _anchor_in(text["head"] or text["line"])[0] == MODULE:
