@@ -3,7 +3,19 @@
 from __future__ import annotations
 
 from tensorlab.dialects._functions import verify_visibility
-from tensorlab.ir import Block, Dialect, IntegerType, Machine, Op, Region, UnsupportedError, Values, require
+from tensorlab.ir import (
+    Block,
+    Dialect,
+    FunctionType,
+    IntegerType,
+    Machine,
+    Op,
+    Region,
+    UnsupportedError,
+    Values,
+    require,
+    types_of,
+)
 from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
@@ -45,7 +57,8 @@ def changes_only_sign(op: Op) -> bool:
 
 def _cast(machine: Machine, op: Op, *inputs: Array) -> Values:
     if not changes_only_sign(op):
-        raise UnsupportedError("cannot run, unless it only changes the sign of an integer type.")
+        types = FunctionType(types_of(op.operands), types_of(op.results))
+        raise UnsupportedError(f"cannot run, since a conversion between dialects has left it unfinished: {types}.")
     return (inputs[0].astype(op.result.type.dtype),)
 
 

@@ -14,6 +14,7 @@ from tensorlab.ir.machine import Array
 
 check = Dialect("check", "Assertions about tensors, as in StableHLO's tests. One that fails raises RunError.")
 check.is_partial = True
+check.left_out = ("expect_true", "expect_false", "expect_all_true")  # IREE has a dialect of the same name.
 
 TOLERANCE = 1e-4
 

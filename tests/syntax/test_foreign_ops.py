@@ -210,7 +210,9 @@ def test_an_op_may_run_over_lines_or_share_one():
     assert tl.structural_equal(function("%0 = my.op %x, // Why.\n    %x\n    : i32 %1 = my.op %0 : i32"), clean)
 
 
-@pytest.mark.parametrize("name", ["mhlo.constant", "flow.call", "memref.prefetch", "arith.scaling_extf"])
+@pytest.mark.parametrize(
+    "name", ["mhlo.constant", "flow.call", "check.expect_true", "memref.prefetch", "arith.scaling_extf"]
+)
 def test_an_op_from_elsewhere_is_no_near_miss(name):
     assert [value.name for value in find(function(f"{name} %x : i32"), name).operands] == ["x"]
 
