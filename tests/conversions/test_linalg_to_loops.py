@@ -204,3 +204,19 @@ def test_random_programs_of_open_sizes_run_on_every_backend(seed):
     module = tl.parse(linalg_program(seed, length=6, dynamic=True))
     args = np.random.default_rng(seed).integers(-9, 9, (2, SIZE, SIZE), np.int32)
     assert_same_results(module, module, *args, bool(seed % 2), backends=["jax", "native"])
+
+
+def test_a_tensor_that_is_printed_is_passed_as_a_memref(capsys):
+    m = tl.parse("""
+    func.func private @printMemrefF32(tensor<*xf32>)
+    func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
+      %y = linalg.square ins(%x : tensor<?xf32>) outs(%x : tensor<?xf32>) -> tensor<?xf32>
+      %any = tensor.cast %y : tensor<?xf32> to tensor<*xf32>
+      call @printMemrefF32(%any) : (tensor<*xf32>) -> ()
+      %z = linalg.negf ins(%y : tensor<?xf32>) outs(%y : tensor<?xf32>) -> tensor<?xf32>
+      return %z : tensor<?xf32>
+    }""")
+    loops = tl.apply(m, "convert-linalg-to-affine-loops")
+    assert "tensor<" not in str(loops)
+    assert tl.run(loops, [2, 3], backend="reference").tolist() == [-4, -9]
+    assert capsys.readouterr().out.endswith("sizes = [2] strides = [1] data = \n[4,  9]\n")

@@ -11,6 +11,7 @@ from functools import partial
 from tensorlab.conversions.linalg_to_loops.bufferization import BUFFERIZATION
 from tensorlab.conversions.linalg_to_loops.concatenation import CONCAT, computed_in_place
 from tensorlab.conversions.linalg_to_loops.constants import Constants
+from tensorlab.conversions.linalg_to_loops.declarations import declarations_on_memrefs
 from tensorlab.conversions.linalg_to_loops.generics import AS_GENERICS
 from tensorlab.conversions.linalg_to_loops.nests import AS_LOOPS
 from tensorlab.conversions.linalg_to_loops.storage import with_memory
@@ -62,7 +63,7 @@ def has_tensors(op: Op) -> bool:
 def prepared(module: Module, log: Log) -> Module:
     """Without the calls and the users' ops that would hide tensors, and without the ops that are made of others."""
     if any(map(has_tensors, module.ops)):
-        module = inline(module, log)
+        module = declarations_on_memrefs(inline(module, log), log)
         module = expand_meanings(module, lambda op: is_users(op.decl) and is_tensor(op.results[0].type), log)
     return rewrite_greedily(module, [*DECOMPOSITIONS, *BUFFERIZATION, forall_as_loops], log, erase="nothing")
 
