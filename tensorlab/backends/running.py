@@ -15,7 +15,7 @@ from tensorlab.backends.reference.interpreter import Interpreter
 from tensorlab.backends.signature import Signature
 from tensorlab.dialects._implementations import on_change
 from tensorlab.ir import Error, Module, RunError, suggestion
-from tensorlab.ir.loading import loading_jax, uninterrupted
+from tensorlab.ir.loading import loading_jax, require_jax, uninterrupted
 from tensorlab.ir.machine import Array
 
 if TYPE_CHECKING:
@@ -48,9 +48,10 @@ class Entry:
         self._kernels: Kernels | None = None
 
     def on(self, backend: str) -> Backend:
-        kind = BACKENDS[backend]()
         if backend not in self._backends:
-            self._backends[backend] = kind(self.signature)
+            self._backends[backend] = BACKENDS[backend]()(self.signature)
+        elif backend != "reference":
+            require_jax()
         return self._backends[backend]
 
     @property
