@@ -112,10 +112,12 @@ def test_a_tensor_that_a_branch_gives_needs_a_static_shape():
 
 def test_an_op_without_loops_is_refused_at_its_line():
     module = tl.parse("""func.func @main(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
-      %y = stablehlo.cholesky %x, lower = true : tensor<2x2xf32>
+      %y = stablehlo.custom_call @qr(%x) : (tensor<2x2xf32>) -> tensor<2x2xf32>
       return %y : tensor<2x2xf32>
     }""")
-    with pytest.raises(tl.UnsupportedError, match=r"'stablehlo\.cholesky' cannot become loops") as caught:
+    with pytest.raises(
+        tl.UnsupportedError, match=r"'stablehlo\.custom_call' calls @qr, which cannot become loops"
+    ) as caught:
         tl.apply(module, PASS)
     assert caught.value.location.line == 2
 

@@ -213,7 +213,9 @@ def test_each_op_is_one_rewrite_and_keeps_its_name_and_line():
 
 
 REFUSED = {
-    "cannot become loops": "%r = stablehlo.cholesky %x, lower = true : T",
+    "cannot become loops": """%v = stablehlo.constant dense<1.0> : tensor<2xf32>
+        %r = "stablehlo.batch_norm_inference"(%x, %v, %v, %v, %v) {epsilon = 0.0 : f32, feature_index = 0 : i64}
+        : (T, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) -> T""".replace("\n", " "),
     "drops bits": "%r = stablehlo.reduce_precision %x, format = e5m2 : T",
     "needs static shapes": """%open = tensor.cast %x : T to tensor<?x2xf32>
         %r = stablehlo.slice %open [0:2, 0:2] : (tensor<?x2xf32>) -> T""".replace("\n", " "),

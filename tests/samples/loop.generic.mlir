@@ -99,4 +99,12 @@
     %y = "stablehlo.dot_general"(%b, %b) <{dot_dimension_numbers = #stablehlo.dot<lhs_contracting_dimensions = [0], rhs_contracting_dimensions = [0]>}> {tensorlab.narrowed} : (tensor<2xbf16>, tensor<2xbf16>) -> tensor<f32>
     "func.return"(%y) : (tensor<f32>) -> ()
   }) : () -> ()
+  "func.func"() <{function_type = (memref<5xi32>, memref<5xi32>) -> (), sym_name = "library"}> ({
+  ^bb0(%keys: memref<5xi32>, %values: memref<5xi32>):
+    "loop.routine"() <{name = "by_keys"}> ({
+      "loop.sort"(%keys, %values) : (memref<5xi32>, memref<5xi32>) -> ()
+    }) : () -> ()
+    "func.return"() : () -> ()
+  }) : () -> ()
 }) : () -> ()
+

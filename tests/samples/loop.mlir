@@ -88,3 +88,11 @@ func.func @narrowed(%a: tensor<2xf32>) -> tensor<f32> {
   %y = stablehlo.dot_general %b, %b, contracting_dims = [0] x [0] {tensorlab.narrowed} : (tensor<2xbf16>, tensor<2xbf16>) -> tensor<f32>
   return %y : tensor<f32>
 }
+
+// Orders the values by their keys.
+func.func @library(%keys: memref<5xi32>, %values: memref<5xi32>) {
+  loop.routine "by_keys" {
+    loop.sort %keys, %values : memref<5xi32>, memref<5xi32>
+  }
+  return
+}

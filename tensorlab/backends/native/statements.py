@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
-from tensorlab.backends.native import checks, interrupts, memory, threads, vectors
+from tensorlab.backends.native import checks, interrupts, memory, sorting, threads, vectors
 from tensorlab.backends.native.context import TRUE, Context, facts_inside
 from tensorlab.backends.native.operations import LLVM
 from tensorlab.backends.native.reductions import carries_a_value
@@ -15,6 +15,7 @@ from tensorlab.backends.native.writer import Register, constant
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import UnsupportedError
 from tensorlab.loops import Body, Declare, Effect, Expr, If, Loop, Scope, Statement, Store, While, Whole, walk
+from tensorlab.loops.statements import buffers_in
 from tensorlab.passes.meanings import is_scalar_function
 
 MAX_UNROLLED = 4096
@@ -206,6 +207,8 @@ def _effect(c: Context, effect: Effect) -> None:
                 sizes = [evaluate(c, size) for size in pair]
                 c.fail_if(f.compare("ne", *sizes), message, op.location, *sizes)
             memory.copy(c, c.places[source].pointer, c.places[target].pointer, source)
+        case "loop.sort", columns if all(isinstance(column, Whole) for column in columns):
+            sorting.sort(c, buffers_in(columns), op.location)
         case _, args if op.decl in LLVM or is_scalar_function(op):
             for at, result in enumerate(effect.results):
                 store(c, locate(c, result, (), "writes", op.location), run(c, op, args, at))

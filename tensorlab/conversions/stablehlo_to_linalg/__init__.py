@@ -8,7 +8,16 @@ from __future__ import annotations
 from functools import partial
 
 from tensorlab.conversions.building import TensorRule
-from tensorlab.conversions.stablehlo_to_linalg import contractions, control, elementwise, indexing, layout, reductions
+from tensorlab.conversions.stablehlo_to_linalg import (
+    contractions,
+    control,
+    elementwise,
+    factorisations,
+    indexing,
+    layout,
+    reductions,
+    sorting,
+)
 from tensorlab.conversions.stablehlo_to_linalg.scalars import require_element, rule_for
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.tensor.sizes import empty
@@ -17,7 +26,8 @@ from tensorlab.ir.replacement import Outcome
 from tensorlab.passes.inline import inline
 from tensorlab.rewrite import Log, OpRule, Rewriter, Rule, rewrite_greedily
 
-RULES: dict[str, TensorRule] = elementwise.RULES | layout.RULES | contractions.RULES | reductions.RULES | indexing.RULES
+_FAMILIES = elementwise, layout, contractions, reductions, indexing, sorting, factorisations
+RULES: dict[str, TensorRule] = {name: rule for family in _FAMILIES for name, rule in family.RULES.items()}
 
 
 def convert_stablehlo_to_linalg(module: Module, log: Log) -> Module:

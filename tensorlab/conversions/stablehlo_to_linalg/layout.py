@@ -28,7 +28,7 @@ from tensorlab.dialects._boxes import boxed
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.stablehlo.deprecated import modern_form
 from tensorlab.dialects.tensor.sizes import MISMATCH, Size, as_value, cast_to, empty, exactly, require_equal, sizes_of
-from tensorlab.ir import Op, ShapedType, TensorType, Value, index
+from tensorlab.ir import Op, ShapedType, TensorType, Type, Value, index
 from tensorlab.ir.affine import Dim
 from tensorlab.rewrite import Rewriter
 
@@ -74,10 +74,20 @@ def _stretched(builder: Rewriter, x: Value, type: ShapedType, sizes: Sequence[Si
     return generated(builder, type, sizes, source)
 
 
-def _transpose(builder: Rewriter, op: Op) -> Value:
-    order = op["permutation"]
+def _permuted(builder: Rewriter, x: Value, order: Sequence[int], type: Type) -> Value:
     subscripts = [Dim(order.index(axis)) for axis in range(len(order))]
-    return computed(builder, op.result.type, op.operands, [indexing(len(order), subscripts)], _same)
+    return computed(builder, type, [x], [indexing(len(order), subscripts)], _same)
+
+
+def swapped(builder: Rewriter, x: Value, axis: int = -2) -> Value:
+    """With this axis and the last one exchanged."""
+    type, order = shaped(x), [*range(shaped(x).rank)]
+    order[axis], order[-1] = order[-1], order[axis]
+    return _permuted(builder, x, order, type.with_shape([type.shape[each] for each in order]))
+
+
+def _transpose(builder: Rewriter, op: Op) -> Value:
+    return _permuted(builder, op.operands[0], op["permutation"], op.result.type)
 
 
 def reverse(builder: Rewriter, x: Value, axes: Sequence[int]) -> Value:

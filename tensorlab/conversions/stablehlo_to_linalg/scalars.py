@@ -143,9 +143,16 @@ def _shift(name: str, p: OnValues, a: Value, b: Value) -> Value:
     return p("select", p.emit("arith.cmpi", b, most, type=i1, predicate="ugt"), 0, shifted)
 
 
+def in_total_order(builder: Builder, bits: Value) -> Value:
+    """From the bits of a float to a signed integer in the floats' total order, and back. Negative ones count down."""
+    p = _on(builder, bits.type)
+    return p("select", p.compare("lt", bits, 0), p("xor", bits, (1 << p.type.width - 1) - 1), bits)
+
+
 def _compare(builder: Builder, op: Op, a: Value, b: Value) -> Value:
-    if op["compare_type"] == "TOTALORDER":
-        raise UnsupportedError("compares by total order, which cannot become loops.")
+    if op["compare_type"] == "TOTALORDER" and isinstance(a.type, FloatType):
+        bits = IntegerType(a.type.width)
+        a, b = (in_total_order(builder, builder.arith.bitcast(x, results=bits)) for x in (a, b))
     return _on(builder, a.type).compare(op["comparison_direction"].lower(), _bits(builder, a), _bits(builder, b))
 
 

@@ -141,6 +141,15 @@ def _band(reader: Reader, op: Op, ranges: Sequence[Range], totals: list[Buffer],
     reader.bind(op.results, totals)
 
 
+def _routine(reader: Reader, op: Op) -> None:
+    """Passes and schedules leave its loops as they are."""
+    if reader.is_for_run:
+        reader.scope(op)
+    else:
+        reader.effect(op)
+
+
+STATEMENTS[op_decl("loop.routine")] = _routine
 STATEMENTS[op_decl("affine.for")] = lambda reader, op: _for(reader, op, _affine_range)
 STATEMENTS[op_decl("scf.for")] = lambda reader, op: _for(reader, op, _scf_range)
 STATEMENTS[op_decl("scf.while")] = _while

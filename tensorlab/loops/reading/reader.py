@@ -159,7 +159,7 @@ class Reader:
         elif op.decl in CONDITIONS:
             self._branch(op)
         elif _is_scope(op):
-            self._scope(op)
+            self.scope(op)
         else:
             self.effect(op)
 
@@ -198,7 +198,7 @@ class Reader:
         self.statements.append(If(condition, *bodies, location=op.location))
         self.bind(op.results, results)
 
-    def _scope(self, op: Op) -> None:
+    def scope(self, op: Op) -> None:
         results = self.enter(op)
         args = self.values.of(op.operands)
         self.statements.append(Scope(op, args, self.block(op.body, results), location=op.location))

@@ -1,26 +1,21 @@
 """The small function in a region of `reduce`, `scatter` or `sort`: calling it, and recognising the usual ones.
 
-JAX has a fast, differentiable primitive for a sum or a maximum, but not for an arbitrary region. To
-tell which it is, a region is spelled as nested tuples: `("add", 0, 1)` adds its two arguments.
+JAX has a fast, differentiable primitive for a sum or a maximum, but not for an arbitrary region.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from tensorlab.dialects._reductions import OF_STABLEHLO
 from tensorlab.dialects.stablehlo.dialect import kind_of, returning
 from tensorlab.dialects.stablehlo.numerics import spare_bits
-from tensorlab.ir import Block, Machine, Op, UnsupportedError, Value, Values, array_of, constant_of, free_values
+from tensorlab.dialects.stablehlo.terms import spelled
+from tensorlab.ir import Block, Machine, Op, UnsupportedError, Value, Values, free_values
 from tensorlab.ir.machine import Array
-
-Term = Any
-"""An argument's position, a constant as text, or an op's name followed by the terms of its operands."""
 
 _DIFFERENCE = ("subtract", 0, 1)
 _LOG_ADD_EXP = (
@@ -51,7 +46,7 @@ class Function:
         self._captured = dict(zip(outer, values, strict=True))
         self.is_closed = not any(isinstance(value, jax.core.Tracer) for value in values)
         """Whether all those are constants."""
-        self.terms = self._spelled()
+        self.terms = spelled(self.block, self._captured)
         """What the region returns. Empty if it may also have effects."""
 
     def __call__(self, *scalars: Array) -> Values:
@@ -83,25 +78,3 @@ class Function:
             case _:
                 return "log_add_exp" if self.terms == [_LOG_ADD_EXP] else None
         return str(_FOR_BOOLEANS.get(name, name) if kind_of(type) == "b" else name)
-
-    def _spelled(self) -> list[Term]:
-        terms: dict[Value, Term] = {value: _constant_term(known) for value, known in self._captured.items()}
-        terms.update((arg, position) for position, arg in enumerate(self.block.args))
-        for op in self.block.ops[:-1]:
-            if "pure" not in op.decl.traits or len(op.results) != 1:
-                return []
-            if (constant := constant_of(op)) is not None:
-                terms[op.result] = _constant_term(array_of(constant))
-            else:
-                terms[op.result] = (_label(op), *(terms[operand] for operand in op.operands))
-        return [terms[value] for value in self.block.terminator.operands]
-
-
-def _constant_term(value: Array) -> str:
-    return repr(value.item()) if isinstance(value, np.ndarray | np.generic) and not value.ndim else "?"
-
-
-def _label(op: Op) -> str:
-    if op.name != "stablehlo.compare":
-        return op.name.removeprefix("stablehlo.")
-    return str(op["comparison_direction"]) + (" TOTALORDER" if op["compare_type"] == "TOTALORDER" else "")

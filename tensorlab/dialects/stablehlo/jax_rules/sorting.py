@@ -9,9 +9,9 @@ import numpy as np
 from jax import lax
 
 from tensorlab.dialects.stablehlo import stablehlo
-from tensorlab.dialects.stablehlo.dialect import kind_of
-from tensorlab.dialects.stablehlo.jax_rules.regions import Function, Term
-from tensorlab.ir import Machine, Op, Value
+from tensorlab.dialects.stablehlo.jax_rules.regions import Function
+from tensorlab.dialects.stablehlo.terms import key_count
+from tensorlab.ir import Machine, Op
 from tensorlab.ir.machine import Array
 
 
@@ -20,32 +20,10 @@ def _sort(machine: Machine, op: Op, *inputs: Array) -> Sequence[Array]:
     comparator, axis = Function(machine, op, "comparator"), op["dimension"] % inputs[0].ndim
     if not inputs[0].size:
         return inputs
-    for count in range(1, len(inputs) + 1):
-        if comparator.terms == [_ascending(op.operands[:count])]:
-            return lax.sort(inputs, axis, op["is_stable"], num_keys=count)
+    if count := key_count(op, comparator.terms):
+        return lax.sort(inputs, axis, op["is_stable"], num_keys=count)
     order = _bitonic_order(comparator, [jnp.moveaxis(lax.stop_gradient(x), axis, -1) for x in inputs])
     return [jnp.take_along_axis(x, jnp.moveaxis(order, -1, axis), axis) for x in inputs]
-
-
-def _ascending(keys: Sequence[Value]) -> Term:
-    """The comparator that `lax.sort` emits for these keys: the first that differs decides."""
-    comparisons = []
-    for position, key in enumerate(keys):
-        pair, kind = (2 * position, 2 * position + 1), kind_of(key.type)
-        if kind in "fc":
-            parts = [[(part, x) for x in pair] for part in ("real", "imag")] if kind == "c" else [pair]
-            comparisons += [(" TOTALORDER", *map(_one_zero_and_one_nan, part)) for part in parts]
-        else:
-            comparisons.append(("", *pair))
-    term: Term = None
-    for order, a, b in reversed(comparisons):
-        less = (f"LT{order}", a, b)
-        term = ("or", less, ("and", (f"EQ{order}", a, b), term)) if term else less
-    return term
-
-
-def _one_zero_and_one_nan(x: Term) -> Term:
-    return "select", ("NE", x, x), "nan", ("select", ("EQ", x, "0.0"), "0.0", x)
 
 
 def _bitonic_order(comparator: Function, inputs: Sequence[Array]) -> Array:
