@@ -31,7 +31,7 @@ from tensorlab.frontends.python.values import (
     spell,
     static,
 )
-from tensorlab.frontends.python.varying import elementwise, varies
+from tensorlab.frontends.python.varying import counting, elementwise, varies
 from tensorlab.frontends.python.views import as_size, compute, in_memory, put, read, subscript
 from tensorlab.ir import TensorType, UnsupportedError, i64
 
@@ -123,7 +123,7 @@ def arange(code: Code, *bounds: Object, dtype: Object = None) -> Object:
         return NotImplemented
     start, stop, step = range_of(code, bounds)
     length = compute(code, "maxsi", length_of(code, start, stop, step), 0)
-    numbers = iota(code, (length,), 0)
+    numbers: Object = iota(code, (length,), 0) if code.bounds.is_steady(length) else counting(code, length)
     numbers = numbers if step == 1 else apply_ufunc(code, np.multiply, numbers, as_number(step))
     numbers = numbers if start == 0 else apply_ufunc(code, np.add, numbers, as_number(start))
     return numbers if dtype is None else astype(code, numbers, dtype)

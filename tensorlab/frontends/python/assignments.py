@@ -9,7 +9,9 @@ import numpy as np
 
 from tensorlab.frontends.python import varying
 from tensorlab.frontends.python.arrays import array
+from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.expressions import Expressions, unsupported
+from tensorlab.frontends.python.selections import Selection, is_advanced, select
 from tensorlab.frontends.python.values import Number, Object, View, describe, is_array, kind_of, shape_of
 from tensorlab.frontends.python.views import in_memory, read, subscript
 from tensorlab.ir import UnsupportedError, counted
@@ -37,30 +39,38 @@ def assign(reader: Expressions, target: ast.expr, value: Object) -> None:
                     assign(reader, each, item)
             case ast.Subscript():
                 place = _place(reader, target)
-                varying.assign(reader.code, place, array(reader.code, value) if isinstance(value, tuple) else value)
+                _store(reader.code, place, array(reader.code, value) if isinstance(value, tuple) else value)
             case ast.Attribute():
                 raise UnsupportedError("assigning an attribute is not supported by from_python.")
             case _:
                 raise unsupported(target)
 
 
-def _place(reader: Expressions, target: ast.Subscript) -> View:
+def _place(reader: Expressions, target: ast.Subscript) -> View | Selection:
     if not is_array(owner := reader.evaluate(target.value)):
         raise UnsupportedError(f"only an array's items can be assigned, and this is {describe(owner)}.")
-    return subscript(reader.code, in_memory(reader.code, owner), reader.evaluate(target.slice))
+    view, key = in_memory(reader.code, owner), reader.key(target.slice)
+    return select(reader.code, view, key, is_written=True) if is_advanced(key) else subscript(reader.code, view, key)
+
+
+def _store(code: Code, place: View | Selection, x: Object) -> None:
+    if isinstance(place, Selection):
+        place.write(code, x)
+    else:
+        varying.assign(code, place, x)
 
 
 def update(reader: Expressions, node: ast.AugAssign) -> None:
     code, target = reader.code, node.target
     place = _place(reader, target) if isinstance(target, ast.Subscript) else reader.evaluate(target)
-    old = place if shape_of(place) else read(code, place)
+    old = place.read(code) if isinstance(place, Selection) else place if shape_of(place) else read(code, place)
     if isinstance(old, tuple):
         raise UnsupportedError("a tuple or a list cannot be changed. Use an array.")
     new = reader.binary(node.op, old, reader.evaluate(node.value))
-    is_element = isinstance(target, ast.Subscript) and not shape_of(place) and "..." not in ast.unparse(target)
-    if not isinstance(place, View):
+    is_element = isinstance(target, ast.Subscript) and not shape_of(old) and "..." not in ast.unparse(target)
+    if not isinstance(place, View | Selection):
         assign(reader, target, new)
-    elif not is_element and not np.can_cast(kind_of(new).dtype, place.kind.dtype, "same_kind"):
-        raise UnsupportedError(f"cannot update an array of {place.kind.dtype} in place with {kind_of(new).dtype}.")
+    elif not is_element and not np.can_cast(kind_of(new).dtype, old.kind.dtype, "same_kind"):
+        raise UnsupportedError(f"cannot update an array of {old.kind.dtype} in place with {kind_of(new).dtype}.")
     else:
-        varying.assign(code, place, new)
+        _store(code, place, new)

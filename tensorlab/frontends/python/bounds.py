@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from tensorlab.frontends.python.values import Size
 from tensorlab.ir import Op, Value, i64, index
 from tensorlab.ir.linear import Linear, combination
@@ -23,7 +25,10 @@ class Bounds:
         self.limits: dict[Size, Size] = {}
         """For the length of a slice, the most that it can be."""
         self._steady: set[Value] = set()
+        self._natural: set[Value] = set()
         self._sums: dict[Value, Sum] = {}
+        self._first: dict[Hashable, Value] = {}
+        """For each way to compute an integer, the first value that was computed so. It stands for all of them."""
         self._counters: dict[Value, tuple[int, Sum, Sum]] = {}
         """For each loop variable, a number that is higher for inner ones, and its lowest and highest values."""
 
@@ -46,7 +51,8 @@ class Bounds:
     def learn(self, op: Op) -> None:
         if op.name.startswith(("arith.", "loop.wrap")) and all(map(self.is_steady, op.operands)):
             self._steady.update(op.results)
-        if not op.name.startswith("arith.") or any(x.type not in (index, i64) for x in op.operands + op.results):
+        is_arithmetic = op.name.startswith(("arith.", "loop.wrap")) and len(op.results) == 1
+        if not is_arithmetic or any(x.type not in (index, i64) for x in op.operands + op.results):
             return
         match op.name.removeprefix("arith."), [*map(self._sum, op.operands)]:
             case "constant", []:
@@ -59,8 +65,17 @@ class Bounds:
                 for factor, other in (a.number, b), (b.number, a):
                     if factor is not None:
                         self._sums[op.result] = combination([(other, factor)])
-        if op.name != "arith.constant" and any(_may_wrap(self._sum(result)) for result in op.results):
+            case "maxsi", [_, Linear(number=0)]:
+                self._natural.add(op.result)
+        if op.name != "arith.constant" and _may_wrap(self._sum(op.result)):
             del self._sums[op.result]
+        if op.result not in self._sums:
+            self.identify(op.result, op.name, *op.operands)
+
+    def identify(self, value: Value, how: Hashable, *operands: Size) -> None:
+        """Notes that a value equals any other that is computed in the same way, from equal operands."""
+        if (first := self._first.setdefault((how, *map(self._sum, operands)), value)) is not value:
+            self._sums[value] = self._sum(first)
 
     def equate(self, value: Value, original: Value) -> None:
         self._sums[value] = self._sum(original)
@@ -86,5 +101,6 @@ class Bounds:
             innermost = max(counters, key=lambda counter: self._counters[counter][0])
             scale, (_, lowest, highest) = slack.terms[innermost], self._counters[innermost]
             slack = slack.plus(Linear({innermost: 1}), -scale).plus(lowest if scale > 0 else highest, scale)
-        is_rising = all(scale > 0 and term in self.sizes for term, scale in slack.terms.items())
-        return is_rising and slack.constant + self.least_size * sum(slack.terms.values()) >= 0
+        sizes = sum(scale for term, scale in slack.terms.items() if term in self.sizes)
+        rises = (scale > 0 and (term in self.sizes or term in self._natural) for term, scale in slack.terms.items())
+        return all(rises) and slack.constant + self.least_size * sizes >= 0

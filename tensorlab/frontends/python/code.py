@@ -12,6 +12,7 @@ import numpy as np
 from tensorlab.dialects.flow.exits import as_scf_if
 from tensorlab.frontends.python.bounds import Bounds
 from tensorlab.frontends.python.copies import Copies
+from tensorlab.frontends.python.formulas import Formulas
 from tensorlab.frontends.python.values import (
     Buffer,
     Complex,
@@ -85,6 +86,7 @@ class Code(Builder):
         self.assignee: str | None = None
         """The variable that is being assigned, after which a new array is named."""
         self.copies = Copies()
+        self.formulas = Formulas(self.copies.loops)
         self.clock = 0
         """How many ops were added, and statements read."""
         self.globals: list[Op] = []
@@ -95,6 +97,8 @@ class Code(Builder):
         self._captured: dict[int, tuple[Object, Buffer]] = {}
         self._drafts: dict[Op, tuple[Draft, ...]] = {}
         self._defined_in: dict[Value, Draft] = {}
+        self._postponed: dict[Value, tuple[Location, Callable[[], None]]] = {}
+        self._fillings: dict[Value, Draft] = {}
 
     def tick(self) -> None:
         self.clock += 1
@@ -102,6 +106,7 @@ class Code(Builder):
             raise UnsupportedError(f"the function has over {MAX_OPS:,} ops and statements, its helpers included.")
 
     def add(self, op: Op) -> Op:
+        self.resume(*op.operands)
         self.tick()
         self.bounds.learn(op)
         self.copies.note_uses(op.operands, self.clock)
@@ -112,6 +117,16 @@ class Code(Builder):
         """Adds an op of one result."""
         result: Value = self.build(op, *operands, **parts)
         return result
+
+    def postpone(self, memref: Value, fill: Callable[[], None]) -> None:
+        """Leaves room, right after an allocation, for the ops that fill it. Unless it is used, neither is kept."""
+        self._postponed[memref], self._fillings[memref] = (self.location, fill), self.child()
+
+    def resume(self, *used: Value) -> None:
+        for value in filter(self._postponed.__contains__, used):
+            location, fill = self._postponed.pop(value)
+            with self.inside(self._fillings[value]), self.at(location):
+                fill()
 
     @contextmanager
     def inside(self, block: Draft) -> Iterator[Draft]:
@@ -183,6 +198,7 @@ class Code(Builder):
         return block
 
     def finish(self, block: Draft, name: str, *operands: Value) -> None:
+        self.resume(*operands)
         self.copies.note_uses(operands, self.clock + 1)
         block.end = Op(op_decl(name), operands, location=self.location)
 
@@ -201,8 +217,14 @@ class Code(Builder):
 
     def close(self, block: Draft, location: Location, end: str = "flow.yield") -> Region:
         """The finished block. Loops and branches that no exit leaves are stated in `scf`."""
-        ops = [self._close_op(op) if op in self._drafts else op for op in block.ops]
-        return Region((Block((*ops, block.end or Op(op_decl(end), location=location)), block.args),))
+        return Region((Block((*self._closed(block), block.end or Op(op_decl(end), location=location)), block.args),))
+
+    def _closed(self, block: Draft) -> Iterator[Op]:
+        for op in block.ops:
+            if self._postponed.keys().isdisjoint(op.results):
+                yield self._close_op(op) if op in self._drafts else op
+                for memref in filter(self._fillings.__contains__, op.results):
+                    yield from self._closed(self._fillings[memref])
 
     def _close_op(self, op: Op) -> Op:
         blocks, end = self._drafts[op], "scf.yield" if op.name.startswith("scf.") else "flow.yield"

@@ -28,6 +28,7 @@ from tensorlab.frontends.python.values import (
     require_plain,
 )
 from tensorlab.frontends.python.variables import leaves
+from tensorlab.frontends.python.varying import assign, varies
 from tensorlab.frontends.python.views import in_memory, read
 from tensorlab.ir import Builder, Module, ShapedType, UnsupportedError, Value, index, type_of_dtype
 from tensorlab.ir.display import as_type
@@ -159,5 +160,8 @@ def result_of(code: Code, x: Object) -> Value:
     if not is_array(x):
         return with_sign(code, convert(code, x, kind_of(x)))
     if isinstance(x, View) and not (x.axes and x == x.buffer.whole and x.buffer.born):
+        if varies(code, x):
+            assign(code, exact := code.allocate(x.kind, x.shape).whole, x)
+            return exact.buffer.memref
         x = read(code, x)  # Only all of an array of the function's own is returned as it is.
     return in_memory(code, x).buffer.memref if is_array(x) else result_of(code, x)

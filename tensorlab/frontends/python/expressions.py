@@ -21,6 +21,7 @@ from tensorlab.frontends.python.primitives import Primitives, convert
 from tensorlab.frontends.python.routines import METHODS, Inline, Routines, is_routine
 from tensorlab.frontends.python.routines.arguments import Call
 from tensorlab.frontends.python.routines.grids import grid, is_grid
+from tensorlab.frontends.python.selections import is_advanced, is_boolean, select
 from tensorlab.frontends.python.source import is_definition
 from tensorlab.frontends.python.unions import TAG, hold, holding
 from tensorlab.frontends.python.values import (
@@ -38,7 +39,7 @@ from tensorlab.frontends.python.values import (
     limit_of,
     sequence_like,
 )
-from tensorlab.frontends.python.variables import flag_of
+from tensorlab.frontends.python.variables import flag_of, leaves
 from tensorlab.frontends.python.views import in_memory, read, subscript
 from tensorlab.ir import UnsupportedError, suggestion
 
@@ -87,6 +88,8 @@ class Expressions:
     def __init__(self, frame: Frame, inline: Inline) -> None:
         self.frame, self.code, self.inline = frame, frame.code, inline
         self.routines = Routines(self.code, inline)
+        self._masks: dict[str, tuple[int, list[Object], View]] = {}
+        """By its text: when a mask was last computed, what its names were bound to, and the mask."""
 
     def evaluate(self, node: ast.expr) -> Object:
         with self.frame.at(node):
@@ -108,7 +111,7 @@ class Expressions:
             case ast.Attribute(owner, name):
                 return self._attribute(self.evaluate(owner), name)
             case ast.Subscript(owner, key):
-                return self.item(self.evaluate(owner), self.evaluate(key))
+                return self.item(self.evaluate(owner), self.key(key))
             case ast.UnaryOp(ast.Not(), operand):
                 return apply_operator(code, operator.xor, self.test(operand), True)
             case ast.UnaryOp(op, operand):
@@ -170,6 +173,24 @@ class Expressions:
             raise UnsupportedError(f"{describe(owner)} has no attribute '{name}'.{suggestion(name, dir(owner))}")
         return self.code.look_up(owner, name, partial(getattr, owner, name))
 
+    def key(self, node: ast.expr) -> Object:
+        """A subscript. A mask that is spelled twice, as in `a[a < 0] = -a[a < 0]`, is computed once."""
+        if isinstance(node, ast.Tuple) and not any(isinstance(part, ast.Starred) for part in node.elts):
+            return tuple(map(self.key, node.elts))
+        if not isinstance(node, ast.Compare | ast.BinOp | ast.UnaryOp | ast.Call):
+            return self.evaluate(node)
+        code, text, now = self.code, ast.dump(node), self.code.clock
+        bindings = [self.frame.names.get(each.id) for each in ast.walk(node) if isinstance(each, ast.Name)]
+        if text in self._masks:
+            since, before, mask = self._masks[text]
+            buffers = [leaf.buffer for leaf in leaves(tuple(bindings)) if isinstance(leaf, View)]
+            is_unchanged = all(map(operator.is_, before, bindings)) and code.formulas.holds(since + 1, *buffers)
+            if is_unchanged and code.sees(mask.buffer.memref):
+                return mask
+        if is_boolean(key := self.evaluate(node)) and is_array(key):
+            self._masks[text] = now, bindings, (key := in_memory(code, key))
+        return key
+
     def item(self, owner: Object, key: Object) -> Object:
         if isinstance(owner, gradients.Gradients):
             return owner.of(self.code, key)
@@ -183,6 +204,8 @@ class Expressions:
                 return List(item) if isinstance(owner, List) and isinstance(key, slice) else item
             except (LookupError, TypeError, ValueError):
                 raise UnsupportedError(f"{describe(owner)} has no item {describe(key)}.") from None
+        if is_advanced(key):
+            return select(self.code, in_memory(self.code, owner), key).read(self.code)
         view = subscript(self.code, in_memory(self.code, owner), key)
         keeps_view = view.axes or any(part is ... for part in (key if isinstance(key, tuple) else [key]))
         return view if keeps_view else read(self.code, view)

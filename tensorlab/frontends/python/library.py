@@ -19,6 +19,7 @@ from tensorlab.frontends.python.arithmetic import apply_operator, apply_ufunc, r
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.complexes import new_complex, operate
 from tensorlab.frontends.python.primitives import Primitives, convert
+from tensorlab.frontends.python.selections import nonzero
 from tensorlab.frontends.python.unions import either, holding
 from tensorlab.frontends.python.values import (
     BOOL,
@@ -177,7 +178,9 @@ def _dtype(code: Code, a: Object) -> np.dtype[Any]:
     return dtypes[0] if len(dtypes) == 1 else arrays.dtype_of(a)
 
 
-def _where(code: Code, condition: Object, x: Object, y: Object) -> Object:
+def _where(code: Code, condition: Object, x: Object = None, y: Object = None) -> Object:
+    if x is y is None:
+        return nonzero(code, condition)
     chosen = where(code, condition, x, y)
     return chosen if shape_of(chosen) else arrays.array(code, chosen)
 
@@ -327,6 +330,7 @@ FUNCTIONS: dict[Object, Builtin] = {
     np.ndarray.fill: lambda code, a, value: write(code, in_memory(code, a), _scalar(code, value)),
     np.ndarray.flatten: lambda code, a: arrays.reshaped(code, a, -1),
     np.ndarray.item: lambda code, a: _cast({"b": BOOL, "f": FLOAT}.get(kind_of(a).dtype.kind, INT), code, a),
+    np.nonzero: nonzero,
     np.ones_like: lambda code, a, dtype=None: arrays.full_like(code, a, 1, dtype),
     np.outer: reductions.outer,
     np.ravel: lambda code, a: _reshape(code, a, -1),

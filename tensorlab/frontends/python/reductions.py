@@ -11,6 +11,7 @@ from tensorlab.dialects._reductions import OF_STABLEHLO
 from tensorlab.frontends.python.arithmetic import apply_ufunc, where
 from tensorlab.frontends.python.arrays import as_array, as_axes, astype, iota, require_array, reshaped, size_of
 from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.formulas import Position
 from tensorlab.frontends.python.primitives import common_shape, convert, reshape, same_size, transpose
 from tensorlab.frontends.python.values import (
     Kind,
@@ -27,7 +28,7 @@ from tensorlab.frontends.python.values import (
     spell,
     static,
 )
-from tensorlab.frontends.python.varying import accumulate, varies
+from tensorlab.frontends.python.varying import accumulate, formula_for, masks_of, stored, varies
 from tensorlab.frontends.python.views import element, in_memory, read, subscript
 from tensorlab.ir import TensorType, UnsupportedError, type_of_dtype
 
@@ -42,14 +43,17 @@ def _fold_in_loops(
     ufunc: np.ufunc, code: Code, a: View, axes: list[int], neutral: np.generic, keepdims: bool
 ) -> Object:
     kept = [at for at in range(len(a.shape)) if keepdims or at not in axes]
+    along = next((each for each in masks_of(code, a.shape, a) if len(a.shape) + each.axis in axes), None)
+    terms = formula_for(code, a, a.shape)[along]
 
-    def step(total: Number, position: Sequence[Size], place: Sequence[Size]) -> Object:
+    def step(total: Number, position: Position, place: Position) -> Object:
         at = dict(zip(kept, position, strict=True)) | dict(zip(axes, place, strict=True))
-        term = read(code, element(code, a, [at[axis] for axis in sorted(at)]))
+        term = terms.at([at[axis] for axis in sorted(at)])
         return apply_ufunc(code, ufunc, total, convert(code, term, total.kind))
 
     shape = tuple(1 if at in axes else a.shape[at] for at in kept)
-    return accumulate(code, neutral, shape, tuple(a.shape[at] for at in axes), step)
+    inside = along and along._replace(axis=axes.index(len(a.shape) + along.axis) - len(axes))
+    return accumulate(code, neutral, shape, tuple(a.shape[at] for at in axes), step, inside)
 
 
 def fold(
@@ -128,10 +132,13 @@ def _matmul_in_loops(code: Code, a: View, b: View, kind: Kind, depth: Size) -> O
     rows, wide = len(a.shape) - 1, Kind(np.dtype(np.float32)) if kind.dtype == np.float16 else kind
     if wide.dtype == np.float32 and len(a.shape) == len(b.shape) == 1:  # In order, a long sum would stall.
         wide = Kind(np.dtype(np.float64))
+    # An operand's elements are each used once, if the other is a vector.
+    left = formula_for(code, a, a.shape)[None] if len(b.shape) == 1 else stored(code, a)
+    right = formula_for(code, b, b.shape)[None] if len(a.shape) == 1 else stored(code, b)
 
     def step(total: Number, at: Sequence[Size], place: Sequence[Size]) -> Object:
-        factors = element(code, a, [*at[:rows], *place]), element(code, b, [*place, *at[rows:]])
-        product = apply_ufunc(code, np.multiply, *(convert(code, read(code, x), wide) for x in factors))
+        factors = left.at([*at[:rows], *place]), right.at([*place, *at[rows:]])
+        product = apply_ufunc(code, np.multiply, *(convert(code, x, wide) for x in factors))
         return apply_ufunc(code, np.add, total, product)
 
     product = accumulate(code, wide.dtype.type(0), a.shape[:-1] + b.shape[1:], (depth,), step)

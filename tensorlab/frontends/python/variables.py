@@ -40,6 +40,7 @@ from tensorlab.frontends.python.values import (
     shape_of,
     static,
 )
+from tensorlab.frontends.python.varying import settle
 from tensorlab.frontends.python.views import in_memory, put, read
 from tensorlab.ir import Builder, MemRefType, Type, UnsupportedError, Value, i1
 
@@ -150,6 +151,8 @@ class Variables:
             return sequence_like(x, (self.bind(f"{name}.{at}", item) for at, item in enumerate(x)))
         if isinstance(x, Complex):
             return Complex(*self.bind(name, _parts(x)))
+        if any(each.depth for each in self.code.formulas.of(x).values()):  # With a name, it may be used many times.
+            settle(self.code, x)
         if not isinstance(x, Number) or x.value in self.code.bounds.sizes:
             return x  # Like a constant, a symbolic size needs no variable, which lets shapes be seen to be equal.
         if x.shape:

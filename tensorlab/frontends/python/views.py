@@ -84,11 +84,8 @@ def _from_either_end(code: Code, x: Object, size: Size, role: str) -> Size:
     return at if is_natural(x) or code.bounds.is_ordered(0, at) else code.emit("loop.wrap", at, size_value(code, size))
 
 
-def _position(code: Code, view: View, axis: Axis, x: Object) -> Size:
-    if shape_of(x) or isinstance(x, tuple):
-        raise UnsupportedError("an array or a list as a subscript is not supported. Write a loop over its elements.")
-    if isinstance(x, bool | np.bool_ | Number | View) and kind_of(x).dtype.kind == "b":
-        raise UnsupportedError("a boolean as a subscript is not supported. Convert it with int().")
+def position_in(code: Code, view: View, axis: Axis, x: Object) -> Size:
+    """Where an integer subscript points to, along one of the view's axes."""
     at = _from_either_end(code, as_bound(x), axis.size, "a subscript")
     is_own = axis.along is not None and axis == view.buffer.whole.axes[axis.along]
     if not (is_own or (code.bounds.is_ordered(0, at) and code.bounds.is_ordered(at, axis.size, 1))):
@@ -99,6 +96,8 @@ def _position(code: Code, view: View, axis: Axis, x: Object) -> Size:
 
 def _span(code: Code, part: slice, size: Size) -> tuple[Size, Size, Size]:
     """The start, the length and the step of a slice, which Python clips to the array."""
+    if part.start is part.stop is part.step is None:
+        return 0, size, 1
     step = 1 if part.step is None else as_size(code, part.step, "a slice's step")
     if step == 0:
         raise UnsupportedError("a slice's step must not be 0.")
@@ -146,7 +145,7 @@ def subscript(code: Code, view: View, key: Object) -> View:
             steps = [(1 if length in (0, 1) else compute(code, "muli", by, step), along) for by, along in axis.steps]
             axes.append(following(length, steps))
         else:
-            start = _position(code, view, axis, part)
+            start = position_in(code, view, axis, part)
         _advance(code, offsets, axis, start)
     return View(view.buffer, tuple(offsets), tuple(axes))
 

@@ -236,8 +236,7 @@ def test_arrays_share_their_memory_as_in_numpy(body):
 
 @pytest.mark.parametrize("body", ["return a[ROWS]", "rows = [0, b]; a[rows] = 0", "return a[ROWS[:1] + [b]]"])
 def test_a_list_is_no_tuple_of_subscripts(body):
-    with pytest.raises(tl.UnsupportedError, match="a list as a subscript"):
-        tl.from_python(kernel(body, ROWS=[0, 1]), np.eye(2), 1)
+    assert_like_python(kernel(body, ROWS=[0, 1]), np.eye(2), 1)
 
 
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
