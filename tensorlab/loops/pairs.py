@@ -8,7 +8,6 @@ from dataclasses import replace
 from tensorlab.ir import ComplexType, Location, UnsupportedError
 from tensorlab.loops.arithmetic import apply, args_of, as_choice, complex_of
 from tensorlab.loops.expressions import Apply, Buffer, Expr, Load, Var, Whole, as_expr
-from tensorlab.loops.reductions import assignment
 from tensorlab.loops.rewriting import Copier, transform, with_parts
 from tensorlab.loops.statements import Body, Declare, Effect, Loop, Nest, Statement, Store, buffers_in, walk
 
@@ -131,10 +130,9 @@ class _Splitter(Copier):
             return variable[()]
 
         later = replace(second, indices=tuple(map(held, second.indices))), held(imaginary)
-        for at, x in (first, real), later:
-            kept = store.replace(buffer=at.buffer, indices=at.indices, value=x)
-            made += [kept] if store.reduction else assignment(at.buffer, at.indices, x, store.location)
-        return tuple(made)
+        return *made, *(
+            store.replace(buffer=at.buffer, indices=at.indices, value=x) for at, x in [(first, real), later]
+        )
 
 
 def _by_parts(numbers: Iterable[Expr]) -> Iterable[tuple[Expr, ...]]:

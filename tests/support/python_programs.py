@@ -36,7 +36,7 @@ def assert_matches(module, function, *args, backend="reference", exact_types=Tru
     for got, want in zip(gots, outcome(function, args), strict=True):
         assert got.shape == want.shape
         assert got.dtype == want.dtype or not (exact_types or want.ndim)
-        if want.dtype.kind == "f":
+        if want.dtype.kind in "fc":
             tolerance = 50 * np.finfo(want.dtype).eps if want.dtype != np.float16 else 4e-3
             np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance, equal_nan=True)
         else:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from itertools import zip_longest
 
 from tensorlab.backends.native import checks, interrupts, memory, sorting, threads, vectors
 from tensorlab.backends.native.context import TRUE, Context, facts_inside
+from tensorlab.backends.native.interleaving import store_both
 from tensorlab.backends.native.operations import LLVM
 from tensorlab.backends.native.reductions import carries_a_value
 from tensorlab.backends.native.values import evaluate, locate, run, store
@@ -29,10 +31,14 @@ def emit(c: Context, body: Body) -> None:
     c.f.deepest = max(c.f.deepest, c.depth)
     last_uses = {buffer: each for each in body for buffer in each.touches} if not c.depth else {}
     freed = {each.buffer for each in body if isinstance(each, Declare) and each.freed}
-    for statement in body:
+    is_done = False
+    for statement, following in zip_longest(body, body[1:]):
         failures = c.f.failures
         try:
-            _statement(c, statement)
+            if is_done:
+                is_done = False
+            elif not (is_done := store_both(c, statement, following)):
+                _statement(c, statement)
         except UnsupportedError as error:
             raise error.at(statement.location) from None
         c.forget(statement.writes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from tensorlab.backends.native.context import TRUE, Context, Place
@@ -145,6 +146,8 @@ def load(c: Context, at: Element) -> Register:
     type = at.buffer.element
     if at.stride and abs(at.stride) <= MAX_STRIDE and not c.mask:
         x = _picked(c, at, at.stride)
+    elif at.stride == 2 and c.mask and type.dtype.itemsize >= 4:
+        x = _every_other(c, at, c.mask)
     elif at.pointer.lanes > 1:
         x = _masked(c, "gather", at)
     elif c.mask and at.lanes > at.place.lanes:
@@ -167,6 +170,14 @@ def _picked(c: Context, at: Element, stride: int) -> Register:
     low, high = (_row(c, at, f.offset(lowest, in_memory(at.buffer.element), n), width) for n in (0, span - width))
     places = [n if n < width else n - span + 2 * width for n in range(0, span, abs(stride))]
     return f.shuffled(low, high, places if stride > 0 else places[::-1])
+
+
+def _every_other(c: Context, at: Element, mask: Register) -> Register:
+    """From a row of twice the length, with gaps in its mask."""
+    f, places = c.f, [n for lane in range(at.lanes) for n in (lane, at.lanes)]
+    gaps = replace(c, mask=f.shuffled(mask, f.spread(constant(0, "i1"), at.lanes), places))
+    row = _masked(gaps, "load", at._replace(pointer=f.lane(at.pointer, 0), lanes=len(places)))
+    return f.shuffled(row, row, range(0, row.lanes, 2))
 
 
 def store(c: Context, at: Element, x: Register) -> None:

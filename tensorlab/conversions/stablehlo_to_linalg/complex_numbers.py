@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from tensorlab.dialects.complex.counterparts import ON_TENSORS
+from tensorlab.dialects.complex.counterparts import ON_NUMBERS
 from tensorlab.ir import Builder, Op, UnsupportedError, Value
 
-_OPS = {hlo: op for op, hlo in ON_TENSORS.items()} | {"chlo.conj": "complex.conj", "chlo.tan": "complex.tan"}
+_OPS = ON_NUMBERS | {"chlo.conj": "complex.conj", "chlo.tan": "complex.tan"}
 _COMPARISONS = {"EQ": "complex.eq", "NE": "complex.neq"}
 
 

@@ -154,6 +154,7 @@ UFUNCS: dict[np.ufunc, Ufunc] = {
     np.square: lambda p, x: p("multiply", x, x),
     np.negative: lambda p, x: p("negate", x) if p.letter == "f" else p("subtract", 0, x),
     np.positive: lambda p, x: p.value(x),
+    np.conjugate: lambda p, x: p.value(x),
     np.absolute: lambda p, x: p("abs", x) if p.letter in "if" else p.value(x),
     np.sign: _sign,
     np.hypot: _hypot,

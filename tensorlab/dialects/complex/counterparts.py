@@ -21,3 +21,4 @@ ON_TENSORS = {
     "complex.sub": "stablehlo.subtract",
     "arith.select": "stablehlo.select",
 }
+ON_NUMBERS = {hlo: op for op, hlo in ON_TENSORS.items()}

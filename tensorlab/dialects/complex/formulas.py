@@ -20,7 +20,7 @@ class Parts(NamedTuple):
     y: Term
 
 
-def _where(condition: Term, a: Parts, b: Parts) -> Parts:
+def choose(condition: Term, a: Parts, b: Parts) -> Parts:
     return Parts(xp.where(condition, a.x, b.x), xp.where(condition, a.y, b.y))
 
 
@@ -35,7 +35,7 @@ def _multiply(a: Parts, b: Parts) -> Parts:
 def _divide(a: Parts, b: Parts) -> Parts:
     """Smith's method, which squares nothing. Where the divisor is steep, both numbers are first divided by `i`."""
     is_steep = abs(b.x) < abs(b.y)
-    a, b = (_where(is_steep, Parts(z.y, -z.x), z) for z in (a, b))
+    a, b = (choose(is_steep, Parts(z.y, -z.x), z) for z in (a, b))
     is_zero = b.x == 0
     slope = b.y / xp.where(is_zero, 1, b.x)
     scale = 1 / xp.where(is_zero, 0, b.x + b.y * slope)
@@ -76,14 +76,14 @@ def _sqrt(z: Parts) -> Parts:
     """The larger part is found without cancellation, and the other from it."""
     large = xp.sqrt(abs(z.x) / 2 + xp.hypot(z.x / 2, z.y / 2))
     small = abs(z.y) / xp.where(large == 0, 1, 2 * large)
-    root = _where(xp.isinf(z.y), Parts(inf, inf), _where(z.x < 0, Parts(small, large), Parts(large, small)))
+    root = choose(xp.isinf(z.y), Parts(inf, inf), choose(z.x < 0, Parts(small, large), Parts(large, small)))
     return Parts(root.x, xp.copysign(root.y, z.y))
 
 
 def _power(a: Parts, b: Parts) -> Parts:
     of_zero = xp.where(b.x > 0, xp.zeros_like(a.x), nan)
-    power = _where(_equal(a, Parts(0, 0)), Parts(of_zero, of_zero), _exp(_multiply(b, _log(a))))
-    return _where(_equal(b, Parts(0, 0)), Parts(1, 0), power)
+    power = choose(_equal(a, Parts(0, 0)), Parts(of_zero, of_zero), _exp(_multiply(b, _log(a))))
+    return choose(_equal(b, Parts(0, 0)), Parts(1, 0), power)
 
 
 def _sign(z: Parts) -> Parts:

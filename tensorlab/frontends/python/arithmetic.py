@@ -15,6 +15,7 @@ from tensorlab.dialects._scalars.symbols import Symbol, xp
 from tensorlab.dialects._scalars.table import BY_UFUNC
 from tensorlab.dialects._scalars.ufuncs import COMPARISONS, LOGICAL, UFUNCS, Ufunc
 from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.complex_ufuncs import COMPLEX_UFUNCS
 from tensorlab.frontends.python.dispatch import dispatch, has_cases
 from tensorlab.frontends.python.overflow import on_integers
 from tensorlab.frontends.python.primitives import Primitives, common_shape, convert, fits
@@ -30,6 +31,7 @@ from tensorlab.frontends.python.values import (
     common_kind,
     describe,
     is_array,
+    is_complex,
     is_known,
     is_natural,
     kind_of,
@@ -67,12 +69,19 @@ OPERATOR_OF = {syntax: function for syntax, function, _ in _OPERATORS}
 _UFUNC_OF = {function: ufunc for _, function, ufunc in _OPERATORS} | {operator.abs: np.absolute}
 _DIVISIONS = (np.true_divide, np.floor_divide, np.remainder)
 _BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
+_ON_PYTHON_COMPLEX = {*_UFUNC_OF.values()} & {*COMPLEX_UFUNCS} - {np.less, np.less_equal, np.greater, np.greater_equal}
 
 
 def _compute(code: Code, ufunc: Ufunc, operands: Sequence[Object], kind: Kind, result: Kind) -> Number:
     p = Primitives(code, kind, common_shape(code, operands))
     values = [x if is_known(x) else convert(code, x, kind, p.shape).value for x in operands]
     return Number(ufunc(p, *values), result, p.shape)
+
+
+def _compute_complex(code: Code, ufunc: np.ufunc, operands: Sequence[Object], kind: Kind, result: Kind) -> Number:
+    if ufunc not in COMPLEX_UFUNCS:
+        raise UnsupportedError(f"np.{ufunc.__name__} is not supported for complex numbers.")
+    return _noting_sign(ufunc, operands, _compute(code, COMPLEX_UFUNCS[ufunc], operands, kind, result))
 
 
 def _noting_sign(ufunc: np.ufunc, operands: Sequence[Object], result: Number) -> Number:
@@ -124,7 +133,7 @@ def _plain_operands(ufunc: np.ufunc, operands: Sequence[Object]) -> tuple[Object
     if ufunc is np.true_divide:
         return tuple(_without_cases(x) if is_array(x) else x for x in operands)
     dtypes = [case.kind.dtype for x in operands for case in cases_of(x)]
-    if ufunc not in COMPARISONS or np.float32 in dtypes or np.float16 in dtypes:
+    if ufunc not in COMPARISONS or any(narrow in dtypes for narrow in (np.float16, np.float32, np.complex64)):
         return tuple(operands)
     return tuple(map(_without_cases, operands))
 
@@ -152,6 +161,8 @@ def apply_ufunc(code: Code, ufunc: np.ufunc, *operands: Object) -> Object:
     except (TypeError, ValueError, OverflowError):
         shown = " and ".join(map(describe, operands))
         raise UnsupportedError(f"np.{ufunc.__name__} is not defined for {shown}.") from None
+    if inputs[0].kind == "c" and ufunc not in LOGICAL:
+        return _compute_complex(code, ufunc, operands, Kind(inputs[0]), Kind(output))
     result = _compute(code, UFUNCS[ufunc], operands, Kind(BOOL.dtype if ufunc in LOGICAL else inputs[0]), Kind(output))
     return _noting_sign(ufunc, operands, result)
 
@@ -161,7 +172,7 @@ def apply_operator(code: Code, function: Callable[..., Object], *operands: Objec
     if function is operator.pow and is_array(base := operands[0]):  # These differ from `np.power` in dtype, or at -inf.
         if type(operands[1]) is int and operands[1] == 2:
             return apply_ufunc(code, np.square, base)
-        if type(operands[1]) is float and operands[1] == 0.5 and base.kind.dtype.kind == "f":
+        if type(operands[1]) is float and operands[1] == 0.5 and base.kind.dtype.kind in "fc":
             return apply_ufunc(code, np.sqrt, base)
     ufunc = _UFUNC_OF[function]
     if varies(code, *operands):
@@ -172,9 +183,7 @@ def apply_operator(code: Code, function: Callable[..., Object], *operands: Objec
     if all(map(is_known, operands)) and not _is_huge(function, *operands):
         try:
             with np.errstate(all="ignore"):
-                if isinstance(result := function(*operands), complex):
-                    raise UnsupportedError("gives a complex number, which is not supported.")
-                return result
+                return function(*operands)
         except (ArithmeticError, ValueError, TypeError):  # An error only if the program gets here.
             operands = (convert(code, operands[0], kinds[0]), *operands[1:])
     if not all(kind.weak for kind in kinds):
@@ -198,6 +207,8 @@ def _apply_as_python(code: Code, ufunc: np.ufunc, operands: Sequence[Object]) ->
     if all(map(is_known, operands)):
         raise UnsupportedError("gives a number that is far too large for 64 bits.")
     kind, last = common_kind(operands), operands[-1]
+    if kind.dtype.kind == "c":
+        return _on_python_complex(code, ufunc, operands, kind)
     if kind == BOOL and ufunc not in _BITWISE:
         kind = INT
     if kind.dtype.kind == "f" and ufunc in (*_BITWISE, np.invert, np.left_shift, np.right_shift):
@@ -219,6 +230,22 @@ def _apply_as_python(code: Code, ufunc: np.ufunc, operands: Sequence[Object]) ->
     result = on_integers(code, ufunc, operands, compute)
     keeps_sign = ufunc in (np.add, np.multiply, np.floor_divide) and all(map(is_natural, operands))
     return replace(result, is_natural=result.is_natural or keeps_sign or (ufunc is np.remainder and is_natural(last)))
+
+
+def _on_python_complex(code: Code, ufunc: np.ufunc, operands: Sequence[Object], kind: Kind) -> Number:
+    first, last, p = operands[0], operands[-1], Primitives(code, kind, ())
+    if ufunc not in _ON_PYTHON_COMPLEX:
+        raise UnsupportedError(f"Python's complex numbers have no '{ufunc.__name__}'.")
+    if ufunc is np.true_divide and not (kind.is_ieee or (is_known(last) and last)):
+        p.require(p.compare("ne", last, 0), "division by zero")
+    if ufunc is np.power and not (kind.is_ieee or (is_known(first) and first) or is_natural(last)):
+        real, imaginary = (p.part(name, last) for name in ("real", "imag"))
+        is_plain = p.logic("and", p.reals.compare("ge", real, 0), p.reals.compare("eq", imaginary, 0))
+        p.require(p.logic("or", p.compare("ne", first, 0), is_plain), "division by zero")
+    if ufunc is np.true_divide and not is_complex(last):  # NumPy would multiply by the reciprocal.
+        return Number(p.joined(*(p.reals("divide", p.part(name, first), last) for name in ("real", "imag"))), kind)
+    result = BOOL if ufunc in COMPARISONS else kind.real if ufunc is np.absolute else kind
+    return _compute_complex(code, ufunc, operands, kind, result)
 
 
 def require_domain(code: Code, row: Row, operands: Sequence[Object]) -> None:

@@ -119,7 +119,7 @@ def iota(code: Code, shape: Shape, axis: int) -> Number:
 
 
 def arange(code: Code, *bounds: Object, dtype: Object = None) -> Object:
-    if any(kind_of(x).dtype.kind == "f" for x in bounds):
+    if any(kind_of(x).dtype.kind in "fc" for x in bounds):
         return NotImplemented
     start, stop, step = range_of(code, bounds)
     length = compute(code, "maxsi", length_of(code, start, stop, step), 0)

@@ -10,6 +10,7 @@ import numpy as np
 from tensorlab.frontends.python import varying
 from tensorlab.frontends.python.arrays import array
 from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.complexes import PARTS, fill_gaps, part_of, with_part
 from tensorlab.frontends.python.expressions import Expressions, unsupported
 from tensorlab.frontends.python.selections import Selection, is_advanced, select
 from tensorlab.frontends.python.values import Number, Object, View, describe, is_array, kind_of, shape_of
@@ -37,6 +38,8 @@ def assign(reader: Expressions, target: ast.expr, value: Object) -> None:
                     raise UnsupportedError(f"cannot unpack {counted(len(items), 'value')} into {len(targets)}.")
                 for each, item in zip(targets, items, strict=False):
                     assign(reader, each, item)
+            case ast.Attribute(_, name) | ast.Subscript(ast.Attribute(_, name)) if name in PARTS:
+                _assign_part(reader, _whole_of(reader, target), name, value)
             case ast.Subscript():
                 place = _place(reader, target)
                 _store(reader.code, place, array(reader.code, value) if isinstance(value, tuple) else value)
@@ -44,6 +47,20 @@ def assign(reader: Expressions, target: ast.expr, value: Object) -> None:
                 raise UnsupportedError("assigning an attribute is not supported by from_python.")
             case _:
                 raise unsupported(target)
+
+
+def _whole_of(reader: Expressions, target: ast.Attribute | ast.Subscript) -> ast.Subscript:
+    """For `z.real[key]` or `z.real`, the elements `z[key]`, with the array and the key already computed."""
+    part = target.value if isinstance(target, ast.Subscript) else target
+    assert isinstance(part, ast.Attribute)
+    fill_gaps(reader.code, owner := reader.evaluate(part.value))
+    key: Object = reader.key(target.slice) if isinstance(target, ast.Subscript) else ...
+    return ast.fix_missing_locations(ast.copy_location(ast.Subscript(ast.Constant(owner), ast.Constant(key)), target))
+
+
+def _assign_part(reader: Expressions, whole: ast.Subscript, name: str, value: Object) -> None:
+    value = array(reader.code, value) if isinstance(value, tuple) else value
+    assign(reader, whole, with_part(name, reader.code, reader.evaluate(whole), value))
 
 
 def _place(reader: Expressions, target: ast.Subscript) -> View | Selection:
@@ -62,6 +79,11 @@ def _store(code: Code, place: View | Selection, x: Object) -> None:
 
 def update(reader: Expressions, node: ast.AugAssign) -> None:
     code, target = reader.code, node.target
+    match target:
+        case ast.Attribute(_, name) | ast.Subscript(ast.Attribute(_, name)) if name in PARTS:
+            old = part_of(name, code, reader.evaluate(whole := _whole_of(reader, target)))
+            _assign_part(reader, whole, name, reader.binary(node.op, old, reader.evaluate(node.value)))
+            return
     place = _place(reader, target) if isinstance(target, ast.Subscript) else reader.evaluate(target)
     old = place.read(code) if isinstance(place, Selection) else place if shape_of(place) else read(code, place)
     if isinstance(old, tuple):

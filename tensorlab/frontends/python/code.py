@@ -15,7 +15,6 @@ from tensorlab.frontends.python.copies import Copies
 from tensorlab.frontends.python.formulas import Formulas
 from tensorlab.frontends.python.values import (
     Buffer,
-    Complex,
     Kind,
     Object,
     Shape,
@@ -122,6 +121,12 @@ class Code(Builder):
         """Leaves room, right after an allocation, for the ops that fill it. Unless it is used, neither is kept."""
         self._postponed[memref], self._fillings[memref] = (self.location, fill), self.child()
 
+    def prefill(self, memref: Value, fill: Callable[[], None]) -> None:
+        """Adds the ops that fill an earlier allocation, unless it has some."""
+        if memref not in self._fillings:
+            self.postpone(memref, fill)
+            self.resume(memref)
+
     def resume(self, *used: Value) -> None:
         for value in filter(self._postponed.__contains__, used):
             location, fill = self._postponed.pop(value)
@@ -170,8 +175,6 @@ class Code(Builder):
         """What a Python object from outside stands for. An array becomes a constant, with the contents that it has."""
         if isinstance(x, list) or x.__class__ is tuple:
             return sequence_like(x, (self.capture(name, item) for item in x))
-        if isinstance(x, complex):
-            return Complex(x.real, x.imag)
         if not isinstance(x, np.ndarray):
             return x
         if id(x) not in self._captured:

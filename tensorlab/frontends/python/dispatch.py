@@ -15,7 +15,17 @@ import numpy as np
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.primitives import Primitives, convert
 from tensorlab.frontends.python.unions import TAG, hold, holding, is_case
-from tensorlab.frontends.python.values import Case, Kind, Object, cases_of, describe, is_array, kind_of, promoted
+from tensorlab.frontends.python.values import (
+    Case,
+    Kind,
+    Object,
+    cases_of,
+    describe,
+    have_one_sign,
+    is_array,
+    kind_of,
+    promoted,
+)
 from tensorlab.frontends.python.variables import HIDDEN, Variables
 from tensorlab.ir import UnsupportedError
 
@@ -67,8 +77,8 @@ def _answer(evaluate: Callable[..., Object], cases: Sequence[Case], kind: Kind) 
     except (ArithmeticError, TypeError, ValueError):
         return None
     a, b = (each.item() if isinstance(each, np.generic) else each for each in (answer, ours))
-    fits = isinstance(a, float) or (isinstance(a, int) and -(2**63) <= a < 2**63)
-    return answer if fits and a == b and np.signbit(float(a)) == np.signbit(float(b)) else None
+    fits = isinstance(a, float | complex) or (isinstance(a, int) and -(2**63) <= a < 2**63)
+    return answer if fits and a == b and have_one_sign(a, b) else None
 
 
 def _branch(code: Code, apply: Callable[[Sequence[Object]], Object], operands: Sequence[Object]) -> Object:

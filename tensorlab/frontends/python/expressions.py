@@ -14,7 +14,7 @@ import numpy as np
 
 from tensorlab.frontends.python import arrays, gradients, reductions
 from tensorlab.frontends.python.arithmetic import OPERATOR_OF, apply_operator, truth
-from tensorlab.frontends.python.complexes import operate
+from tensorlab.frontends.python.complexes import PARTS
 from tensorlab.frontends.python.frame import Frame
 from tensorlab.frontends.python.library import ATTRIBUTES, QUERIES, SCALAR_FUNCTIONS
 from tensorlab.frontends.python.primitives import Primitives, convert
@@ -110,12 +110,14 @@ class Expressions:
                 return slice(*(part and self.evaluate(part) for part in (lower, upper, step)))
             case ast.Attribute(owner, name):
                 return self._attribute(self.evaluate(owner), name)
+            case ast.Subscript(ast.Attribute(owner, name), key) if name in PARTS:
+                return self._item_of_part(self.evaluate(owner), name, self.key(key))
             case ast.Subscript(owner, key):
                 return self.item(self.evaluate(owner), self.key(key))
             case ast.UnaryOp(ast.Not(), operand):
                 return apply_operator(code, operator.xor, self.test(operand), True)
             case ast.UnaryOp(op, operand):
-                return operate(code, OPERATOR_OF[type(op)], self.evaluate(operand))
+                return apply_operator(code, OPERATOR_OF[type(op)], self.evaluate(operand))
             case ast.BinOp(ast.Name(name) as left, ast.Mult() as op, ast.Name(other) as right) if name == other:
                 square = self.binary(op, self.evaluate(left), self.evaluate(right))
                 is_float = isinstance(square, Number) and square.kind.dtype.kind == "f"
@@ -169,6 +171,8 @@ class Expressions:
                 return _Method(name, owner)
             hint = suggestion(name, [*ATTRIBUTES, *METHODS], ".")
             raise UnsupportedError(f"'.{name}' is not supported by from_python.{hint}")
+        if isinstance(owner, KNOWN_NUMBERS) and name in METHODS:
+            return _Method(name, owner)
         if not hasattr(owner, name):
             raise UnsupportedError(f"{describe(owner)} has no attribute '{name}'.{suggestion(name, dir(owner))}")
         return self.code.look_up(owner, name, partial(getattr, owner, name))
@@ -190,6 +194,12 @@ class Expressions:
         if is_boolean(key := self.evaluate(node)) and is_array(key):
             self._masks[text] = now, bindings, (key := in_memory(code, key))
         return key
+
+    def _item_of_part(self, owner: Object, name: str, key: Object) -> Object:
+        """`z.real[i]` is read as `z[i].real`, which takes no copy of the other elements."""
+        if is_array(owner):
+            return self._attribute(self.item(owner, key), name)
+        return self.item(self._attribute(owner, name), key)
 
     def item(self, owner: Object, key: Object) -> Object:
         if isinstance(owner, gradients.Gradients):
@@ -228,7 +238,7 @@ class Expressions:
             return reductions.matmul(self.code, left, right)
         if isinstance(op, ast.Add) and isinstance(left, tuple) and isinstance(right, tuple):
             return List(left + right) if isinstance(left, List) else left + right
-        return operate(self.code, OPERATOR_OF[type(op)], left, right)
+        return apply_operator(self.code, OPERATOR_OF[type(op)], left, right)
 
     def _compare(self, op: ast.cmpop, left: Object, right: Object) -> Object:
         apply = partial(apply_operator, self.code)

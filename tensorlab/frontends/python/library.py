@@ -17,12 +17,13 @@ from tensorlab.dialects._scalars.ufuncs import TESTS, UFUNCS
 from tensorlab.frontends.python import arrays, gradients, reductions
 from tensorlab.frontends.python.arithmetic import apply_operator, apply_ufunc, require_domain, truth, where
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.complexes import new_complex, operate
+from tensorlab.frontends.python.complexes import CMATH, ON_PARTS, PARTS, new_complex, view_of_part
 from tensorlab.frontends.python.primitives import Primitives, convert
 from tensorlab.frontends.python.selections import nonzero
 from tensorlab.frontends.python.unions import either, holding
 from tensorlab.frontends.python.values import (
     BOOL,
+    COMPLEX,
     FLOAT,
     IEEE,
     INDEX,
@@ -83,7 +84,7 @@ def _extremum(better: Callable[..., Object], name: str, code: Code, *values: Obj
         kind = holding([a, b])
         natural = (any if name == "maximum" and kind.dtype.kind != "f" else all)(map(is_natural, (a, b)))
         p = Primitives(code, kind, ())
-        if p.letter == "f" or (code.has_tags and kind.cases):
+        if p.letter in "fc" or (code.has_tags and kind.cases):
             chosen = either(code, convert(code, apply_operator(code, better, b, a), BOOL).value, b, a)
         else:
             chosen = Number(p(name, a, b), kind)
@@ -186,8 +187,8 @@ def _where(code: Code, condition: Object, x: Object = None, y: Object = None) ->
 
 
 def _norm(code: Code, x: Object, *, axis: Object = None, keepdims: Object = False) -> Object:
-    x = x if kind_of(x).dtype.kind == "f" else arrays.astype(code, x, float)
-    squares = apply_ufunc(code, np.square, x)
+    x = x if kind_of(x).dtype.kind in "fc" else arrays.astype(code, x, float)
+    squares = reductions.squared_size(code, x)
     return apply_ufunc(code, np.sqrt, reductions.fold("add", code, squares, axis, keepdims=keepdims))
 
 
@@ -253,6 +254,7 @@ def _along_first_axis(
 
 
 ATTRIBUTES: dict[str, Builtin] = {
+    **{name: partial(view_of_part, name) for name in PARTS},
     "T": arrays.permute,
     "dtype": _dtype,
     "itemsize": lambda code, a: _dtype(code, a).itemsize,
@@ -262,8 +264,9 @@ ATTRIBUTES: dict[str, Builtin] = {
 }
 
 SCALAR_FUNCTIONS: dict[Object, Builtin] = {
-    abs: lambda code, x: operate(code, operator.abs, x),
+    abs: lambda code, x: apply_operator(code, operator.abs, x),
     bool: truth,
+    complex: new_complex,
     divmod: lambda code, a, b: tuple(apply_operator(code, each, a, b) for each in (operator.floordiv, operator.mod)),
     float: partial(_cast, FLOAT),
     int: partial(_cast, INT),
@@ -281,9 +284,10 @@ SCALAR_FUNCTIONS: dict[Object, Builtin] = {
         for name in ["fabs", "fmod", "hypot", "isfinite", "isinf", "isnan"]
     },
     **{getattr(math, name): partial(_to_integer, getattr(np, name)) for name in ("ceil", "floor", "trunc")},
+    **CMATH,
     math.log: _log,
     math.pow: partial(_math, np.power),
-    **{np.dtype(letter).type: partial(_cast, numpy_kind(letter)) for letter in "?bBhHiIlLqQefd"},
+    **{np.dtype(letter).type: partial(_cast, numpy_kind(letter)) for letter in "?bBhHiIlLqQefdFD"},
 }
 """Python itself computes these where their arguments are known."""
 
@@ -301,6 +305,7 @@ MAKERS: dict[Object, Builtin] = {
 FUNCTIONS: dict[Object, Builtin] = {
     **SCALAR_FUNCTIONS,
     **MAKERS,
+    **ON_PARTS,
     **{ufunc: partial(_ufunc, ufunc) for ufunc in UFUNCS},
     **dict(_REDUCTIONS.values()),
     **{ufunc.reduce: partial(_along_first_axis, reduction) for ufunc, (_, reduction) in _REDUCTIONS.items()},
@@ -310,7 +315,6 @@ FUNCTIONS: dict[Object, Builtin] = {
     gradients.version: gradients.version,
     all: partial(_of_vector, "and"),
     any: partial(_of_vector, "or"),
-    complex: new_complex,
     pow: lambda code, base, exp: apply_operator(code, operator.pow, base, exp),
     sum: _sum,
     np.amax: _without_dtype("maximum"),
@@ -329,7 +333,9 @@ FUNCTIONS: dict[Object, Builtin] = {
     np.ndarray.astype: _astype,
     np.ndarray.fill: lambda code, a, value: write(code, in_memory(code, a), _scalar(code, value)),
     np.ndarray.flatten: lambda code, a: arrays.reshaped(code, a, -1),
-    np.ndarray.item: lambda code, a: _cast({"b": BOOL, "f": FLOAT}.get(kind_of(a).dtype.kind, INT), code, a),
+    np.ndarray.item: lambda code, a: _cast(
+        {"b": BOOL, "f": FLOAT, "c": COMPLEX}.get(kind_of(a).dtype.kind, INT), code, a
+    ),
     np.nonzero: nonzero,
     np.ones_like: lambda code, a, dtype=None: arrays.full_like(code, a, 1, dtype),
     np.outer: reductions.outer,

@@ -1,4 +1,4 @@
-"""The ops that arithmetic is made of: `arith` and `math` on scalars, `stablehlo` on tensors."""
+"""The ops that arithmetic is made of: `arith`, `math` and `complex` on scalars, `stablehlo` on tensors."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ import numpy as np
 
 from tensorlab.dialects._scalars import primitives
 from tensorlab.dialects._scalars.primitives import require
+from tensorlab.dialects._scalars.table import BY_NAME
+from tensorlab.dialects.complex.counterparts import ON_NUMBERS
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.values import (
     BOOL,
@@ -21,6 +23,8 @@ from tensorlab.frontends.python.values import (
     Shape,
     Size,
     cases_of,
+    describe,
+    is_complex,
     is_known,
     is_natural,
     kind_of,
@@ -40,7 +44,7 @@ class Primitives(primitives.Primitives[Value]):
     """Builds ops on values of one kind and one shape."""
 
     def __init__(self, code: Code, kind: Kind, shape: Shape) -> None:
-        super().__init__(kind.type, kind.dtype.kind)
+        super().__init__(kind.real.type, kind.dtype.kind)
         self.code, self.kind, self.shape = code, kind, shape
         self.in_hlo, self.is_python = bool(shape), kind.weak
 
@@ -60,12 +64,42 @@ class Primitives(primitives.Primitives[Value]):
     def require(self, holds: Value, message: str) -> None:
         require(self.code, holds, message)
 
+    def __call__(self, name: str, *operands: Any) -> Value:
+        if self.letter != "c":
+            return super().__call__(name, *operands)
+        return self._on_complex(BY_NAME[name].hlo or name, *map(self.value, operands))
+
+    def compare(self, relation: str, a: Any, b: Any) -> Value:
+        if self.letter != "c" or self.in_hlo:
+            return super().compare(relation, a, b)
+        return self.emit({"eq": "complex.eq", "ne": "complex.neq"}[relation], self.value(a), self.value(b))
+
+    # The parts of complex numbers.
+
+    @property
+    def reals(self) -> Primitives:
+        return Primitives(self.code, self.kind.real, self.shape)
+
+    def part(self, name: str, z: Object) -> Value:
+        """`name` is `real` or `imag`."""
+        return self._on_complex(f"stablehlo.{name}", self.value(z))
+
+    def joined(self, real: Value, imaginary: Value) -> Value:
+        return self._on_complex("stablehlo.complex", real, imaginary)
+
+    def _on_complex(self, op: str, *operands: Value) -> Value:
+        if op not in ON_NUMBERS:
+            raise UnsupportedError(f"complex numbers have no '{op.rpartition('.')[2]}'.")
+        return self.emit(op if self.in_hlo else ON_NUMBERS[op], *operands)
+
 
 # Conversions.
 
 
 def convert(code: Code, x: Object, kind: Kind, shape: Shape | None = None) -> Number:
     """A number or a tensor as NumPy casts it to this kind, and then broadcasts it to this shape."""
+    if is_complex(x) and kind.dtype.kind != "c":
+        x = _as_real(code, x, kind)
     if is_known(x):
         number = _cast_known(x, kind)
         if shape:
@@ -74,8 +108,7 @@ def convert(code: Code, x: Object, kind: Kind, shape: Shape | None = None) -> Nu
             constant = code.constant(number, type, "stablehlo")
             return Number(constant if is_static else _spread(code, constant, [], shape), kind, shape)
         stored = number.view(f"i{kind.dtype.itemsize}") if kind.dtype.kind == "u" else number
-        return Number(code.constant(stored.item(), kind.type), kind, limit=limit_of(number))
-    kind_of(x)
+        return Number(code.constant(stored.item(), kind.type, "complex"), kind, limit=limit_of(number))
     for check in x.checks:
         check.require()
     if kind.dtype.kind in "iu":
@@ -83,10 +116,28 @@ def convert(code: Code, x: Object, kind: Kind, shape: Shape | None = None) -> Nu
     if x.shape:
         type = type_for(kind, x.shape)
         value = x.value if x.value.type is type else code.emit("stablehlo.convert", x.value, results=type)
+    elif kind.dtype.kind == "c" and kind.dtype != x.kind.dtype:
+        value = _as_complex(code, x, kind)
     else:
         value = Primitives(code, kind, ()).cast(x.value, Primitives(code, x.kind, ()))
     cast = Number(value, kind, x.shape, limit=limit_of(x) if kind.dtype == np.int64 else UNLIMITED)
     return cast if shape is None else broadcast(code, cast, shape)
+
+
+def _as_real(code: Code, z: Object, kind: Kind) -> Object:
+    """NumPy drops the imaginary part of its own numbers, except to tell their truth. It refuses Python's."""
+    p = Primitives(code, kind_of(z), shape_of(z))
+    if kind.dtype == bool:
+        return bool(z) if is_known(z) else Number(p.compare("ne", z, 0), BOOL, p.shape)
+    if p.kind.weak and not p.kind.cases:
+        raise UnsupportedError(f"needs a real number, not {describe(z)}.")
+    return z.real if is_known(z) else Number(p.part("real", z), p.kind.real, p.shape)
+
+
+def _as_complex(code: Code, x: Number, kind: Kind) -> Value:
+    own, p = Primitives(code, x.kind, ()), Primitives(code, kind, ())
+    parts = [Number(own.part(name, x), x.kind.real) for name in ("real", "imag")] if is_complex(x) else [x, 0]
+    return p.joined(*map(p.reals.value, parts))
 
 
 def fits(x: Object, kind: Kind) -> bool:
@@ -116,7 +167,6 @@ def _require_range(code: Code, x: Number, kind: Kind) -> None:
 
 
 def _cast_known(x: Object, kind: Kind) -> Object:
-    kind_of(x)
     if not fits(x, kind) or (isinstance(x, int) and x.bit_length() > 1023):
         raise UnsupportedError(f"{x if abs(x) < 1e100 or x != x else 'the number'} does not fit in {kind.dtype}.")
     with np.errstate(all="ignore"):

@@ -11,6 +11,7 @@ from tensorlab.dialects._reductions import OF_STABLEHLO
 from tensorlab.frontends.python.arithmetic import apply_ufunc, where
 from tensorlab.frontends.python.arrays import as_array, as_axes, astype, iota, require_array, reshaped, size_of
 from tensorlab.frontends.python.code import Code
+from tensorlab.frontends.python.complexes import PARTS, part_of
 from tensorlab.frontends.python.formulas import Position
 from tensorlab.frontends.python.primitives import common_shape, convert, reshape, same_size, transpose
 from tensorlab.frontends.python.values import (
@@ -22,6 +23,7 @@ from tensorlab.frontends.python.values import (
     View,
     as_number,
     common_kind,
+    is_complex,
     is_known,
     numpy_kind,
     shape_of,
@@ -69,13 +71,17 @@ def fold(
     kind = numpy_kind(dtype)
     if kind.dtype == np.float16 and not is_extremum:  # NumPy adds those up in 32 bits.
         return astype(code, fold(name, code, a, axis, np.float32, keepdims=keepdims), kind.dtype)
-    if kind.dtype == np.float32 and name == "add" and isinstance(a, View):  # In order, a long sum would stall.
-        return astype(code, fold(name, code, a, axis, np.float64, keepdims=keepdims), kind.dtype)
+    if kind.real.dtype == np.float32 and name == "add" and isinstance(a, View):  # In order, a long sum would stall.
+        return astype(
+            code, fold(name, code, a, axis, np.promote_types(kind.dtype, float), keepdims=keepdims), kind.dtype
+        )
     for size in (a.shape[at] for at in axes) if is_extremum else ():
         if not (isinstance(size, int) and size):
             code.cf.assert_(convert(code, as_number(size), numpy_kind(bool)).value, msg=f"an empty array has no {name}")
     scalar = TensorType((), type_of_dtype(kind.dtype))
     neutral = reduction.array_identity(scalar.element)
+    if is_extremum and is_complex(a):  # The order is NumPy's own.
+        a, neutral = in_memory(code, a), kind.dtype.type(complex(neutral.real, neutral.real))
     if isinstance(a, View):
         return _fold_in_loops(getattr(np, reduction.ufunc), code, a, axes, neutral, keepdims)
     operands = [convert(code, a, kind).value, code.constant(neutral, scalar, "stablehlo")]
@@ -94,7 +100,7 @@ def mean(code: Code, a: Object, axis: Object = None, *, keepdims: Object = False
 def _average(code: Code, a: Object, axis: Object, ddof: Object, keepdims: Object) -> Object:
     """The sum over the count, less `ddof`."""
     a = _operand(code, a)
-    kind = a.kind if a.kind.dtype.kind == "f" else numpy_kind(float)
+    kind = a.kind if a.kind.dtype.kind in "fc" else numpy_kind(float)
     total = fold("add", code, a, axis, np.promote_types(kind.dtype, np.float32), keepdims=keepdims)
     count: Object = as_number(size_of(code, [a.shape[at] for at in as_axes(axis, len(a.shape))]))
     if ddof != 0:
@@ -105,7 +111,13 @@ def _average(code: Code, a: Object, axis: Object, ddof: Object, keepdims: Object
 def variance(code: Code, a: Object, axis: Object = None, *, ddof: Object = 0, keepdims: Object = False) -> Object:
     a = _operand(code, a)
     deviation = apply_ufunc(code, np.subtract, a, mean(code, a, axis, keepdims=True))
-    return _average(code, apply_ufunc(code, np.square, deviation), axis, ddof, keepdims)
+    return _average(code, squared_size(code, deviation), axis, ddof, keepdims)
+
+
+def squared_size(code: Code, a: Object) -> Object:
+    if not is_complex(a):
+        return apply_ufunc(code, np.square, a)
+    return apply_ufunc(code, np.add, *(apply_ufunc(code, np.square, part_of(name, code, a)) for name in PARTS))
 
 
 def position(name: str, code: Code, a: Object, axis: Object = None) -> Object:
@@ -130,8 +142,8 @@ def position(name: str, code: Code, a: Object, axis: Object = None) -> Object:
 
 def _matmul_in_loops(code: Code, a: View, b: View, kind: Kind, depth: Size) -> Object:
     rows, wide = len(a.shape) - 1, Kind(np.dtype(np.float32)) if kind.dtype == np.float16 else kind
-    if wide.dtype == np.float32 and len(a.shape) == len(b.shape) == 1:  # In order, a long sum would stall.
-        wide = Kind(np.dtype(np.float64))
+    if wide.real.dtype == np.float32 and len(a.shape) == len(b.shape) == 1:  # In order, a long sum would stall.
+        wide = Kind(np.promote_types(wide.dtype, float))
     # An operand's elements are each used once, if the other is a vector.
     left = formula_for(code, a, a.shape)[None] if len(b.shape) == 1 else stored(code, a)
     right = formula_for(code, b, b.shape)[None] if len(a.shape) == 1 else stored(code, b)

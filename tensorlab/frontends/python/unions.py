@@ -53,14 +53,21 @@ def _holds(dtype: np.dtype[Any], case: Case) -> bool:
 
 def _gives_way(case: Case, kind: Kind, is_carried: bool) -> bool:
     """Whether the case is taken to be of this kind. That can only round it, and keeps a sum a plain reduction."""
+    if kind.dtype.kind == "c" and is_carried:  # A root or a logarithm would tell a real number that is not known.
+        return (case.kind.dtype.kind == "c" or case.constant is not None) and _is_near(kind, case.constant)
     if kind.weak or kind.dtype not in (np.int64, np.float32, np.float64) or not (is_carried or case.kind.is_ieee):
         return False
     if case.constant is None:
         return case.kind.dtype.kind == "f" or case.kind.dtype == kind.dtype
     if isinstance(case.constant, float):
-        limits = np.finfo(kind.dtype)
-        return _holds(kind.dtype, case) or float(limits.tiny) <= abs(case.constant) <= float(limits.max)
+        return _holds(kind.dtype, case) or _is_near(kind, case.constant)
     return type(case.constant) is int and _holds(kind.dtype, case)
+
+
+def _is_near(kind: Kind, constant: Object) -> bool:
+    """Whether it is within the range of this kind of float."""
+    limits = np.finfo(kind.dtype)
+    return not constant or float(limits.tiny) <= abs(constant) <= float(limits.max)
 
 
 def may_wrap(kind: Kind) -> bool:
@@ -71,10 +78,10 @@ def may_wrap(kind: Kind) -> bool:
 def hold(code: Code, x: Object, kind: Kind, unless: Value | None = None) -> Number:
     """The number in a kind that `holding` gave, with its tag. `unless` tells when the number is not wanted."""
     held = convert(code, x, kind)
-    is_rounded = kind.dtype.kind == "f" and kind_of(x).dtype.kind in "iu" and limit_of(x) >= EXACT_IN_FLOATS
+    is_rounded = kind.dtype.kind in "fc" and kind_of(x).dtype.kind in "iu" and limit_of(x) >= EXACT_IN_FLOATS
     if is_rounded and any(case.kind.tag == kind_of(x).tag for case in kind.cases):
-        p = Primitives(code, kind, ())
-        is_exact = p.compare("lt", p("abs", held.value), EXACT_IN_FLOATS)
+        p = Primitives(code, kind.real, ())
+        is_exact = p.compare("lt", p("abs", p.value(held)), EXACT_IN_FLOATS)
         message = "an integer is too large for a variable that is a float on another path"
         p.require(p.logic("or", is_exact, unless) if unless else is_exact, message)
     return replace(held, tag=_tag(code, x)) if code.has_tags and len(kind.cases) > 1 else held

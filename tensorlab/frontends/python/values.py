@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from math import copysign
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -16,13 +17,13 @@ from tensorlab.ir import IntegerType, Location, Type, UnsupportedError, Value, i
 from tensorlab.ir.numbers import has_own_arithmetic
 
 Object: TypeAlias = Any
-"""What an expression stands for: a `Number`, a `View`, a `Complex`, a tuple of objects, or anything that is known."""
+"""What an expression stands for: a `Number`, a `View`, a tuple of objects, or anything that is known."""
 
 Size = int | Value
 """A size, an offset or a stride: known, or a value of type `index`."""
 Shape = tuple[Size, ...]
 
-KNOWN_NUMBERS = (bool, int, float, np.bool_, np.integer, np.floating)
+KNOWN_NUMBERS = (bool, int, float, complex, np.bool_, np.integer, np.inexact)
 
 MAX_SIZE = 2**31 - 1
 """What a symbolic size, or the count of a loop, is taken not to exceed where a check for overflow is left out."""
@@ -52,7 +53,7 @@ class Kind:
 
     dtype: np.dtype[Any]
     weak: bool = False
-    """Python's own `bool`, `int` or `float`, which takes the dtype of a NumPy number that it meets."""
+    """Python's own `bool`, `int`, `float` or `complex`, which takes the dtype of a NumPy number that it meets."""
     is_index: bool = False
     """An `int` that is held as an `index`, as what comes of loop variables and sizes is."""
     is_ieee: bool = False
@@ -63,7 +64,7 @@ class Kind:
     @property
     def tag(self) -> int:
         """A number that stands for Python's type."""
-        return 100 * "biuf".index(self.dtype.kind) + 10 * self.dtype.itemsize + self.weak
+        return 100 * "biufc".index(self.dtype.kind) + 10 * self.dtype.itemsize + self.weak
 
     @property
     def type(self) -> Type:
@@ -73,12 +74,17 @@ class Kind:
         return index if self.is_index else type_of_dtype(self.dtype)
 
     @property
+    def real(self) -> Kind:
+        """That of the real part."""
+        return Kind(np.finfo(self.dtype).dtype, self.weak, is_ieee=self.is_ieee) if self.dtype.kind == "c" else self
+
+    @property
     def example(self) -> Object:
         """What stands for this kind in `np.result_type`."""
         return self.dtype.type(0).item() if self.weak else self.dtype
 
 
-BOOL, INT, FLOAT = (Kind(np.dtype(each), weak=True) for each in (np.bool_, np.int64, np.float64))
+BOOL, INT, FLOAT, COMPLEX = (Kind(np.dtype(each), weak=True) for each in (bool, np.int64, float, complex))
 INDEX, IEEE = replace(INT, is_index=True), replace(FLOAT, is_ieee=True)
 
 
@@ -87,8 +93,8 @@ def numpy_kind(dtype: Object) -> Kind:
         dtype = np.dtype(dtype)
     except (TypeError, ValueError):
         raise UnsupportedError(f"needs a dtype, not {describe(dtype)}.") from None
-    if dtype.kind not in "biuf" or dtype.itemsize > 8:
-        raise UnsupportedError(f"the dtype {dtype} is not supported: only booleans, integers and real floats are.")
+    if dtype.kind not in "biufc" or dtype.itemsize > (16 if dtype.kind == "c" else 8):
+        raise UnsupportedError(f"the dtype {dtype} is not supported: only numbers whose parts have up to 64 bits are.")
     return Kind(dtype.newbyteorder("="))
 
 
@@ -127,12 +133,6 @@ def are_alike(a: Object, b: Object) -> bool:
 
 def sequence_like(original: Object, items: Iterable[Object]) -> tuple[Object, ...]:
     return List(items) if isinstance(original, list | List) else getattr(original, "_make", tuple)(items)
-
-
-@dataclass(frozen=True, eq=False)
-class Complex:
-    real: Object
-    imag: Object
 
 
 @dataclass(eq=False)
@@ -192,10 +192,12 @@ def kind_of(x: Object) -> Kind:
         return x.kind
     if isinstance(x, np.generic):
         return numpy_kind(x.dtype)
-    if isinstance(x, bool | int | float):
-        return BOOL if isinstance(x, bool) else INT if isinstance(x, int) else FLOAT
+    if isinstance(x, bool | int):
+        return BOOL if isinstance(x, bool) else INT
+    if isinstance(x, float | complex):
+        return FLOAT if isinstance(x, float) else COMPLEX
     hint = " np.array and np.full make arrays." * isinstance(x, tuple)
-    raise UnsupportedError(f"needs a {'real ' * isinstance(x, Complex)}number or an array, not {describe(x)}.{hint}")
+    raise UnsupportedError(f"needs a number or an array, not {describe(x)}.{hint}")
 
 
 def shape_of(x: Object) -> Shape:
@@ -207,17 +209,26 @@ def is_array(x: Object) -> bool:
 
 
 def is_known(x: Object) -> bool:
-    return all(map(is_known, x)) if isinstance(x, tuple) else not isinstance(x, Number | View | Complex)
+    return all(map(is_known, x)) if isinstance(x, tuple) else not isinstance(x, Number | View)
+
+
+def is_complex(x: Object) -> bool:
+    return kind_of(x).dtype.kind == "c"
 
 
 def is_natural(x: Object) -> bool:
     kind = kind_of(x).dtype.kind
-    return kind in "bu" or (x.is_natural if isinstance(x, Number) else is_known(x) and x >= 0)
+    return kind in "bu" or (x.is_natural if isinstance(x, Number) else is_known(x) and kind != "c" and x >= 0)
+
+
+def have_one_sign(a: Object, b: Object) -> bool:
+    """For two known numbers that are equal: whether their zeros are too."""
+    return all(x or copysign(1, x) == copysign(1, y) for x, y in [(a.real, b.real), (a.imag, b.imag)])
 
 
 def limit_of(x: Object) -> int:
     """The greatest magnitude that an integer or a boolean can have."""
-    if (dtype := kind_of(x).dtype).kind == "f":
+    if (dtype := kind_of(x).dtype).kind in "fc":
         return UNLIMITED
     if is_known(x):
         return min(abs(int(x)), UNLIMITED)
@@ -269,6 +280,4 @@ def describe(x: Object) -> str:
         return f"an array of {dtype} with the shape {spell(x.shape)}" if is_array(x) else f"a run-time {dtype}"
     if isinstance(x, tuple):
         return f"a {'list' if isinstance(x, List) else 'tuple'} of {len(x)}"
-    if isinstance(x, Complex):
-        return "a complex number"
     return f"'{x.__name__}'" if isinstance(getattr(x, "__name__", None), str) else f"{x!r:.60}"

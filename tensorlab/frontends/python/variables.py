@@ -26,13 +26,13 @@ from tensorlab.frontends.python.values import (
     KNOWN_NUMBERS,
     UNLIMITED,
     Buffer,
-    Complex,
     Kind,
     Number,
     Object,
     View,
     are_alike,
     describe,
+    have_one_sign,
     is_array,
     is_natural,
     limit_of,
@@ -78,8 +78,6 @@ def leaves(binding: Binding) -> Iterator[Binding]:
 
 def _places(binding: Binding, home: Binding) -> Iterator[tuple[Binding, Binding]]:
     """Each part of a binding, with its part of the home."""
-    if isinstance(home, Complex):
-        binding, home = _parts(binding), _parts(home)
     if isinstance(home, tuple):
         for pair in zip(binding, home, strict=True):
             yield from _places(*pair)
@@ -87,16 +85,12 @@ def _places(binding: Binding, home: Binding) -> Iterator[tuple[Binding, Binding]
         yield binding, home
 
 
-def _parts(x: Object) -> tuple[Object, Object]:
-    return (x.real, x.imag) if isinstance(x, Complex) else (x, 0.0)
-
-
 def is_same(a: Binding, b: Binding) -> bool:
     if isinstance(a, tuple) and isinstance(b, tuple):
         return are_alike(a, b) and all(map(is_same, a, b))
     if type(a) is not type(b) or not isinstance(a, (Slot, View, str, np.dtype, *KNOWN_NUMBERS)):
         return a is b
-    return bool(a == b) and not (isinstance(a, float | np.floating) and np.signbit(a) != np.signbit(b))
+    return bool(a == b) and (not isinstance(a, KNOWN_NUMBERS) or have_one_sign(a, b))
 
 
 def _is_scalar(binding: Binding) -> bool:
@@ -149,8 +143,6 @@ class Variables:
         """Assigns a value, and gives what the name is then bound to."""
         if isinstance(x, tuple):
             return sequence_like(x, (self.bind(f"{name}.{at}", item) for at, item in enumerate(x)))
-        if isinstance(x, Complex):
-            return Complex(*self.bind(name, _parts(x)))
         if any(each.depth for each in self.code.formulas.of(x).values()):  # With a name, it may be used many times.
             settle(self.code, x)
         if not isinstance(x, Number) or x.value in self.code.bounds.sizes:
@@ -173,8 +165,6 @@ class Variables:
                 checks = (Check(self.code, lambda: fits, is_stored=True),)
             tag = binding.tag and self.code.emit("memref.load", binding.tag)
             return Number(loaded, binding.kind, (), binding.is_natural, binding.limit, checks, tag)
-        if isinstance(binding, Complex):
-            return Complex(*self.value(_parts(binding)))
         return sequence_like(binding, map(self.value, binding)) if isinstance(binding, tuple) else binding
 
     # Where paths meet.
@@ -234,8 +224,6 @@ class Variables:
                 values.append(leaf.value)
             elif isinstance(leaf, Slot) and leaf.source and leaf.source.checks:
                 values.append(leaf.source.value)
-            elif isinstance(leaf, Complex):
-                values += [part.value for part in _parts(leaf) if isinstance(part, Number)]
         return all(self.code.sees(value) for value in values if isinstance(value, Value))
 
     def home(self, name: str, bindings: Sequence[Binding], is_carried: bool = False) -> Binding:
@@ -250,8 +238,6 @@ class Variables:
             if _is_python_int(slot.kind) and any(map(_may_have_overflowed, bindings)):
                 slot = replace(slot, fits=self.slot(f"{name}.fits", BOOL).memref)
             return replace(slot, limit=limit, tag=slot.tag if is_tagged else None)
-        if all(isinstance(each, Complex) or _is_scalar(each) for each in bindings) and not are_arrays:
-            return Complex(*self.home(name, [*map(_parts, bindings)], is_carried))
         if all(are_alike(each, first) for each in bindings):
             columns = enumerate(zip(*bindings, strict=True))
             return sequence_like(first, (self.home(f"{name}.{at}", items, is_carried) for at, items in columns))
@@ -287,8 +273,6 @@ class Variables:
         """A buffer that is older than `since` is not the variable's own."""
         if isinstance(home, tuple):
             return are_alike(home, binding) and all(map(partial(self._suits, since=since), home, binding))
-        if isinstance(home, Complex):
-            return self._suits(_parts(home), _parts(binding), since)
         if isinstance(home, Slot):
             if not _is_scalar(binding) or (home.tag and _has_several_cases(binding) and not binding.tag):
                 return False

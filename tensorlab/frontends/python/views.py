@@ -65,7 +65,7 @@ def compute(code: Code, name: str, a: Size, b: Size) -> Size:
 
 
 def as_size(code: Code, x: Object, role: str) -> Size:
-    if not isinstance(x, int | np.integer | Number | View) or shape_of(x) or kind_of(x).dtype.kind == "f":
+    if not isinstance(x, int | np.integer | Number | View) or shape_of(x) or kind_of(x).dtype.kind in "fc":
         raise UnsupportedError(f"{role} must be an integer, not {describe(x)}.")
     if isinstance(x, int | np.integer):
         if not index.holds(int(x)):

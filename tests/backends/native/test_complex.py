@@ -44,6 +44,23 @@ def test_a_loop_updates_an_array_and_sums(marks, part, dtype):
     assert total.dtype == dtype
 
 
+@pytest.mark.parametrize("marks", MARKS)
+def test_rows_are_summed_into_one_array(marks):
+    module = tl.parse(f"""func.func @main(%a: memref<9x37xcomplex<f64>>, %sums: memref<37xcomplex<f64>>) {{
+      affine.for %i = 0 to 9 {{
+        affine.for %j = 0 to 37 {{
+          %x = affine.load %a[%i, %j] : memref<9x37xcomplex<f64>>
+          loop.reduce add %x into %sums[%j] : memref<37xcomplex<f64>>
+        }} {{loop.vectorize}}
+      }} {marks}
+      return
+    }}""")
+    a, sums = numbers(9, 37), numbers(37)
+    wanted = sums + a.sum(0)
+    tl.run(module, a, sums, backend="native")
+    np.testing.assert_allclose(sums, wanted, rtol=1e-12)
+
+
 def whole_arrays(z, x):
     w = jnp.where(x > 0, z @ z.conj().T, 1j) / (z + np.arange(5) * 1j)
     return w, w.sum(0), w.prod(), jnp.cumsum(z, 1), jnp.pad(z, 1), z.astype(np.complex64), z[::-1].imag, z == w

@@ -239,7 +239,7 @@ def test_a_file_that_has_changed_is_refused(tmp_path):
         (dot, (X,), "missing a required argument: 'b'"),
         (dot, (X, X, X), "has examples for 3"),
         (dot, (X, [1]), "the example for 'b'"),
-        (dot, (X, X * 1j), "complex128 is not supported"),
+        (dot, (X, X.astype(object)), "object is not supported"),
     ],
 )
 def test_a_wrong_call_is_explained(function, args, message):
@@ -277,7 +277,7 @@ REFUSED = [
     ("y = np.ones(3, np)", "np.ones", "needs a dtype"),
     ("y = [0] * n", "[0]", "not a list of 1"),
     ("x[0] = n * 1j", "x[0]", "needs a real number"),
-    ("y = x * 1j", "x *", "an array of complex numbers"),
+    ("y = n * 1j < 2", "n *", "complex numbers have no 'less'"),
     ("TABLE[0] = 1", "TABLE", "captured array"),
     ("import os", "import", "an import"),
 ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorlab.frontends.python.arrays import astype, empty
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.values import Complex, Object, as_number, describe
+from tensorlab.frontends.python.values import Object, as_number, describe, is_complex
 from tensorlab.frontends.python.varying import assign
 from tensorlab.frontends.python.views import in_memory, subscript
 from tensorlab.ir import UnsupportedError
@@ -43,6 +43,6 @@ def _line(numpy: Callable[..., Object], part: Object) -> Object:
     if not isinstance(part, slice) or part.stop is None:
         raise UnsupportedError(f"a grid needs slices that have a stop, not {describe(part)}.")
     start = 0 if part.start is None else part.start
-    if isinstance(part.step, Complex):
+    if part.step is not None and is_complex(part.step):
         return numpy(np.linspace, start, part.stop, numpy(int, numpy(abs, part.step)))
     return numpy(np.arange, start, part.stop, 1 if part.step is None else part.step)
