@@ -52,19 +52,20 @@ np.linalg.slogdet(np.kron(s, s))[1] ; np.linalg.matrix_power(s, 3) ; np.pad(k, 2
 np.block([[s, a], [a, s]]) ; np.broadcast_arrays(a, v) ; np.broadcast_to(v, (2, 4)) ; np.delete(a, 1, 1)
 np.insert(v, 1, 7) ; np.diagflat(a) ; np.vander(v, 3) ; np.resize(v, (2, 3)) ; np.repeat(v, [1, 0, 2, 1])
 np.eye(2, 3, n) ; np.tril_indices_from(s) ; np.triu_indices_from(a, 1) ; np.diag_indices_from(s)
-np.average(a, 1, v * v) ; np.count_nonzero(k) ; np.ptp(a, 0) ; np.nanmax(np.log(a)) ; np.nanmin(np.log(a))
-np.nansum(np.sqrt(a), 0) ; np.nanmean(np.sqrt(a)) ; np.nanstd(np.sqrt(a)) ; np.nanvar(np.sqrt(a))
-np.nanprod(np.sqrt(v)) ; np.nancumsum(np.sqrt(v)) ; np.nancumprod(np.sqrt(v)) ; np.nanmedian(np.sqrt(a))
-np.sort(np.sqrt(a)) ; np.ediff1d(a) ; np.bitwise_and.reduce(k) ; np.bitwise_or.reduce(k) ; np.logical_xor.reduce(a > 0)
-np.gradient(a, 0.5) ; np.gradient(k) ; np.partition(k, 2)[2] ; k[np.argpartition(k, 1)[1]] ; np.digitize(a, [0, 2, 5])
-np.isin(k, [1, 2]) ; np.lexsort((v, k[:4])) ; np.median(a, axis=1) ; np.median(k) ; np.percentile(a, [10, 50])
-np.quantile(a, 0.3, axis=0) ; np.allclose(a, a) ; np.isclose(a, v) ; np.array_equal(v, v + 1) ; np.around(a / 3, 1)
-np.deg2rad(k) ; np.degrees(v) ; np.radians(v) ; np.rad2deg(v) ; np.divmod(k, 2) ; np.float_power(v, 2) ; np.frexp(v)
-np.gcd(k, 6) ; np.lcm(k[:4], 3) ; np.heaviside(v, 0.5) ; np.isneginf(v / 0) ; np.isposinf(v / 0) ; np.ldexp(v, 2)
-np.logaddexp2(v, 1) ; np.nan_to_num(v / 0) ; np.select([a < 0, a > 3], [a, a * v], 9) ; np.signbit(v) ; np.sinc(v / 3)
-np.convolve(k, k) ; np.convolve(v > 0, v > 0, 'valid') ; np.correlate(v, v[:2], "same") ; np.corrcoef(a) ; np.cov(a)
-np.cross(s, v[:3]) ; np.inner(a, v) ; np.polyval(v, a) ; np.tensordot(t, a, ([1, 2], [1, 0])) ; np.vdot(a, a)
-np.vecdot(a, v) ; np.fft.fftshift(a) ; np.fft.ifftshift(k) ; np.fft.irfft(v) ; np.fft.irfft2(s) ; np.fft.irfftn(t)
+np.average(a, 1, v * v) ; np.count_nonzero(k) ; np.ptp(a, 0) ; np.percentile(t, 20, (0, 2))
+np.quantile(a, 0.3, method='lower') ; np.nanmax(np.log(a)) ; np.nanmin(np.log(a)) ; np.nansum(np.sqrt(a), 0)
+np.nanmean(np.sqrt(a)) ; np.nanstd(np.sqrt(a)) ; np.nanvar(np.sqrt(a)) ; np.nanprod(np.sqrt(v))
+np.nancumsum(np.sqrt(v)) ; np.nancumprod(np.sqrt(v)) ; np.nanmedian(np.sqrt(a)) ; np.sort(np.sqrt(a)) ; np.ediff1d(a)
+np.bitwise_and.reduce(k) ; np.bitwise_or.reduce(k) ; np.logical_xor.reduce(a > 0) ; np.gradient(a, 0.5) ; np.gradient(k)
+np.partition(k, 2)[2] ; k[np.argpartition(k, 1)[1]] ; np.digitize(a, [0, 2, 5]) ; np.isin(k, [1, 2])
+np.lexsort((v, k[:4])) ; np.median(a, axis=1) ; np.median(k) ; np.percentile(a, [10, 50]) ; np.quantile(a, 0.3, axis=0)
+np.allclose(a, a) ; np.isclose(a, v) ; np.array_equal(v, v + 1) ; np.around(a / 3, 1) ; np.deg2rad(k) ; np.degrees(v)
+np.radians(v) ; np.rad2deg(v) ; np.divmod(k, 2) ; np.float_power(v, 2) ; np.frexp(v) ; np.gcd(k, 6) ; np.lcm(k[:4], 3)
+np.heaviside(v, 0.5) ; np.isneginf(v / 0) ; np.isposinf(v / 0) ; np.ldexp(v, 2) ; np.logaddexp2(v, 1)
+np.nan_to_num(v / 0) ; np.select([a < 0, a > 3], [a, a * v], 9) ; np.signbit(v) ; np.sinc(v / 3) ; np.convolve(k, k)
+np.convolve(v > 0, v > 0, 'valid') ; np.correlate(v, v[:2], "same") ; np.corrcoef(a) ; np.cov(a) ; np.cross(s, v[:3])
+np.inner(a, v) ; np.polyval(v, a) ; np.tensordot(t, a, ([1, 2], [1, 0])) ; np.vdot(a, a) ; np.vecdot(a, v)
+np.fft.fftshift(a) ; np.fft.ifftshift(k) ; np.fft.irfft(v) ; np.fft.irfft2(s) ; np.fft.irfftn(t)
 np.split(a, 2, axis=1) ; np.array_split(k, 3) ; np.all(a, where=a > 0) ; np.amin(a, initial=-9)
 """)
 CONSTANTS = split("""
@@ -86,15 +87,22 @@ np.histogram(a) ; np.histogram(k[:4], 3, (0, 4), weights=v) ; np.histogram(t, [0
 np.histogram(v[:1], 2) ; np.histogram(v[:0], 2) ; np.digitize(v, [2, 0, -1], right=True)
 np.searchsorted([1, 2, 2, np.nan], [2, np.nan, 0, 3], 'right') ; np.searchsorted([1, 2, 2, np.nan], np.sqrt(a))
 np.hypot.reduce(v[:0]) ; np.trapezoid(a, v) ; np.trapezoid(t, dx=0.5, axis=1) ; np.interp(a / 4, [0, 1, 3], v[:3])
-np.interp(0.5, [0, 1], v[:2]) ; np.interp(a, [0, 1, 3, 6], [1, np.nan, 2, np.inf], -1, n) ; np.shape(a)
+np.interp(0.5, [0, 1], v[:2]) ; np.interp(a, [0, 1, 3, 6], [1, np.nan, 2, np.inf], -1, n) ; np.take(a, k[:4])
+a.take([[0], [-1]], 1) ; np.take(t, n, 1) ; np.take(v, n) ; np.take(v, k, mode='clip') ; np.take(v, k, mode='wrap')
+np.take_along_axis(t, np.argsort(t, 1)[:, :2], 1) ; np.take_along_axis(a, k[:4], None)
+np.unravel_index(a.argmax(), a.shape) ; np.unravel_index(k[:4], (2, 2)) ; np.percentile(v, 30 * n)
+np.quantile(t, [0, 0.6, 1], 1) ; np.quantile(np.sqrt(a), 0.1, 0) ; np.median(np.sqrt(a), 0) ; np.shape(a)
 np.ndim(n) + np.size(a) + a.itemsize ; a.astype(int, copy=False)
 """)
 SIZED_BY_DATA = split("""
 np.repeat(v, k[:4]) ; np.repeat(a, n + 1, 1) ; np.tile(a, (2, n, n + 1)) ; np.tile(v, n) ; np.pad(a, (n, 2))
 np.pad(a, [(n, 7), (9, 0)], 'reflect') ; np.pad(v, 9 * n, 'symmetric') ; np.pad(v, 5 * n, 'wrap')
 np.pad(k, n, constant_values=(3, 4)) ; np.tri(n + 2, 4, n) ; np.eye(n + 1, 3, -1) ; np.linspace(0, 1, 4 * n)
-np.arange(0, n, 0.3) ; np.mgrid[0:n + 1, 0:3] ; np.histogram(a, 3 * n) ; np.bincount(k[:4]) ; np.bincount(k[:4], v, 6)
-np.bincount(k[:0], minlength=2) ; np.bincount(a[0] > 0)
+np.arange(0, n, 0.3) ; np.mgrid[0:n + 1, 0:3] ; np.histogram(a, 3 * n) ; np.flatnonzero(a > 2) ; np.argwhere(a > 2)
+np.compress(v > -1, a, 1) ; np.extract(a > 2, a) ; np.unique(k) ; np.unique(np.sqrt(a // 2), True, True, True)
+np.unique(k[:0], return_counts=True) ; np.median(a[a > 2]) ; np.median(a[a > 99]) ; np.percentile(a[a > 2], [30, 90])
+np.sort(a[a > 2]) ; np.cumsum(a[a > 2]) ; np.concatenate([v[v > 0], v[v <= 0]]) ; np.histogram(a[a > 2], 3)
+np.bincount(k[:4]) ; np.bincount(k[:4], v, 6) ; np.bincount(k[:0], minlength=2) ; np.bincount(a[0] > 0)
 """)
 
 
@@ -107,6 +115,14 @@ def flattened(expression):
 @pytest.mark.parametrize("expression", VIEWS + TRACED + TRACED_AT_FIXED_SIZES + CONSTANTS + OTHERS + SIZED_BY_DATA)
 def test_a_call_is_numpys(expression):
     assert_like_python(flattened(expression), *ARGS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["jax", "native"])
+@pytest.mark.parametrize("expression", TRACED + TRACED_AT_FIXED_SIZES + OTHERS + SIZED_BY_DATA)
+def test_a_call_is_numpys_when_it_is_compiled(expression, backend):
+    function = flattened(expression)
+    assert_matches(tl.from_python(function, *ARGS), function, *ARGS, backend=backend)
 
 
 SYMBOLIC = "memref<?x?xf32>", "memref<?xf32>", "memref<?x4x?xf32>", "memref<?xi32>", "memref<?x?xf64>", 1
@@ -154,6 +170,8 @@ d = a.diagonal(1); a *= 2; return d[n], d.sum()
 d = np.diag(s); s[1, 1] = 0; return d + 0
 left, right = np.split(a, 2, 1); left += right
 v.reshape(-1, 1)[2] = 5; a[:1].ravel()[n] = 6; a.reshape(3, 1, 4)[0] += v
+np.put_along_axis(a, a.argmax(1)[:, None], 0, 1)
+a.sort(axis=0); v[1:].sort()
 np.fill_diagonal(a, np.inf)
 np.fill_diagonal(a.T[::-1], v[:2]); np.fill_diagonal(s, s[0] + n)
 np.fill_diagonal(t[:, :2, :2], n)
@@ -176,10 +194,6 @@ b = np.zeros(6).reshape(2, 3); b[n] = v[:3]; return b
 @pytest.mark.parametrize("statement", STATEMENTS)
 def test_a_statement_writes_what_numpys_does(statement):
     assert_like_python(define(f"def f(a, v, t, k, s, n): {statement}"), *ARGS, backends=("reference", "jax", "native"))
-
-
-def test_an_array_is_sorted_in_place():
-    assert_like_python(define("def f(a, v): a.sort(axis=0); v[1:].sort()"), A, V)
 
 
 @pytest.mark.parametrize("expression", ["np.tri(10**6)", "np.linspace(0, 1, 10**11)", "np.tile(v, (10**6, 10**6))"])
@@ -237,13 +251,17 @@ def test_a_bad_call_is_refused_at_its_line(expression, message):
     assert caught.value.location.file.startswith("<kernel")
 
 
-@pytest.mark.parametrize("backend", ["reference", "jax"])
+@pytest.mark.parametrize("backend", ["reference", "jax", "native"])
 @pytest.mark.parametrize(
     ("expression", "message"),
     [
         ("np.linalg.solve(s * 0, v[:3])", "Singular matrix"),
         ("np.linalg.inv(np.ones_like(s))", "Singular matrix"),
         ("np.linalg.cholesky(-s)", "not positive definite"),
+        ("np.quantile(a, n + 0.5)", "in the range"),
+        ("np.take(v, k)", "bounds"),
+        ("np.unravel_index(k, (2, 2))", "out of bounds"),
+        ("np.bincount(-k)", "negative"),
         ("np.histogram(v / 0)", "finite range"),
         ("np.histogram(a, v[::-1] * v)", "must increase"),
         ("np.add.at(v, k, 1)", "bounds"),

@@ -24,7 +24,12 @@ from tensorlab.frontends.python.library import FUNCTIONS, MAKERS
 from tensorlab.frontends.python.primitives import same_size
 from tensorlab.frontends.python.routines import axes, ufuncs
 from tensorlab.frontends.python.routines.arguments import Call, bind, has_unknown_sizes, leaves, make_arrays, mapped
-from tensorlab.frontends.python.routines.definitions import DEFINITIONS, FOR_ANY_UFUNC, FOR_UNKNOWN_SIZES, PAD_MODES
+from tensorlab.frontends.python.routines.definitions import (
+    DEFINITIONS,
+    FOR_ANY_UFUNC,
+    FOR_UNKNOWN_SIZES,
+    is_defined_for,
+)
 from tensorlab.frontends.python.routines.names import GROWING, TRACED
 from tensorlab.frontends.python.routines.rehearsal import perform, rehearse
 from tensorlab.frontends.python.values import (
@@ -164,7 +169,7 @@ class Routines:
             return NotImplemented
         if call.function not in DEFINITIONS and call.function in TRACED and not has_unknown_sizes(bound):
             return NotImplemented
-        if bound.arguments.get("mode", "constant") not in PAD_MODES:
+        if not is_defined_for(call.function, bound.arguments):
             return NotImplemented
         result: Object = next(leaves(rehearse(call).result), None)
         if "dtype" in bound.signature.parameters:

@@ -26,7 +26,7 @@ def _names(text: str) -> frozenset[str]:
 
 
 _ARRAYS = _names(
-    "A a a1 a2 append arr array ary b default element f fp m p prepend test_elements to_begin to_end "
+    "A a a1 a2 append ar arr array ary b default element f fp m p prepend test_elements to_begin to_end "
     "v values weights x x1 x2 xp y z"
 )
 _SEQUENCES = _names("args arrays choicelist operands tup xi")

@@ -15,14 +15,14 @@ from tensorlab.frontends.python.routines.names import TRACED
 
 
 def _solve(a: Array, b: Array) -> tuple[Array, Array]:
-    columns = b[:, None] if b.ndim == 1 else b
+    columns = jnp.expand_dims(b, -1) if b.ndim == 1 else b
     stack = jnp.broadcast_shapes(a.shape[:-2], columns.shape[:-2])
     a, columns = (jnp.broadcast_to(x, stack + x.shape[-2:]).astype(jnp.result_type(x, 1.0)) for x in (a, columns))
     lu, _, order = lax.linalg.lu(a)
     columns = jnp.take_along_axis(columns, order[..., None], -2, mode="promise_in_bounds")
     columns = lax.linalg.triangular_solve(lu, columns, left_side=True, lower=True, unit_diagonal=True)
     columns = lax.linalg.triangular_solve(lu, columns, left_side=True)
-    return columns[..., 0] if b.ndim == 1 else columns, ~_on_diagonal(lu == 0)
+    return columns.squeeze(-1) if b.ndim == 1 else columns, ~_on_diagonal(lu == 0)
 
 
 def _inv(a: Array) -> tuple[Array, Array]:

@@ -18,6 +18,9 @@ GROWING = functions(
 )
 """These make large arrays from small arguments."""
 
+SUBSCRIPTING = functions("compress delete extract put_along_axis take take_along_axis unravel_index")
+"""Of all numbers, only 0 is sure to suit these."""
+
 TRACED = functions(
     """
     bartlett blackman diag_indices fft.fftfreq fft.rfftfreq geomspace hamming hanning indices linspace logspace

@@ -14,7 +14,7 @@ import numpy as np
 
 from tensorlab.frontends.python.arrays import dtype_of
 from tensorlab.frontends.python.routines.arguments import Call, mapped
-from tensorlab.frontends.python.routines.names import GROWING
+from tensorlab.frontends.python.routines.names import GROWING, SUBSCRIPTING
 from tensorlab.frontends.python.values import Buffer, Number, Object, Size, View, is_array
 from tensorlab.ir import UnsupportedError, Value
 
@@ -50,14 +50,14 @@ def _filled(shape: list[int], dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
     """Numbers that suit any function: they are positive, and so are the matrices' eigenvalues."""
     if np.prod(shape, dtype=float) > 1 << 16:
         return np.broadcast_to(dtype.type(1), shape)
-    return (np.ones(shape) + (np.eye(*shape[-2:]) if len(shape) > 1 else 0)).astype(dtype)[...]
+    return (np.ones(shape) + (np.eye(shape[-2], shape[-1]) if len(shape) > 1 else 0)).astype(dtype)[...]
 
 
 def _rehearse_at(call: Call, sizes: Mapping[Size, int]) -> Rehearsal:
     memory = []
 
     def stand_in(x: Number | View) -> Object:
-        made = _filled([sizes[size] for size in x.shape], dtype_of(x))
+        made = (np.zeros if call.function in SUBSCRIPTING else _filled)([sizes[size] for size in x.shape], dtype_of(x))
         if isinstance(x, View):
             memory.append((x.buffer, made))
         return made if is_array(x) else made.item() if x.kind.weak else made[()]
@@ -75,7 +75,10 @@ def _scales(call: Call) -> list[dict[Size, int]]:
     """Sizes to try. Known ones that differ still do. Unknown ones are all equal, if need be to a known one."""
     known, unknown = _sizes(call)
     small: dict[Size, int] = {size: min(size, _SMALL + at) for at, size in enumerate(known)}
-    scales = [small, {size: size for size in known}]  # A subscript or a count may need the true sizes.
+    scales: list[dict[Size, int]] = [
+        small,
+        {size: size for size in known},
+    ]  # A subscript or a count may need the true sizes.
     return [
         scale | dict.fromkeys(unknown, size)
         for scale in scales

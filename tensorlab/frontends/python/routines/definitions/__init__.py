@@ -5,28 +5,40 @@ NumPy has checked their arguments in a rehearsal, and `dtype` is that of its res
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from tensorlab.frontends.python.routines.definitions import diagonals, joining, ranges, scans, searching
+from tensorlab.frontends.python.routines.definitions import diagonals, joining, ranges, scans, searching, selecting
 
 DEFINITIONS: dict[object, Any] = {
     np.arange: ranges.arange,
+    np.argwhere: selecting.argwhere,
     np.bincount: searching.bincount,
+    np.compress: selecting.compress,
     np.diag: diagonals.diag,
     np.digitize: searching.digitize,
+    np.extract: selecting.extract,
     np.eye: diagonals.eye,
     np.fill_diagonal: diagonals.fill_diagonal,
+    np.flatnonzero: selecting.flatnonzero,
     np.histogram: searching.histogram,
     np.identity: diagonals.identity,
     np.interp: searching.interp,
     np.linspace: ranges.linspace,
     np.ndarray.sort: searching.sort_in_place,
+    np.percentile: selecting.percentile,
+    np.put_along_axis: selecting.put_along_axis,
+    np.quantile: selecting.quantile,
     np.searchsorted: searching.searchsorted,
+    np.take: selecting.take,
+    np.take_along_axis: selecting.take_along_axis,
     np.trace: diagonals.trace,
     np.trapezoid: scans.trapezoid,
     np.tri: diagonals.tri,
+    np.unique: selecting.unique,
+    np.unravel_index: selecting.unravel_index,
 }
 """A trace cannot give these well: they write, give a view, follow the data, or must round as NumPy does."""
 
@@ -38,6 +50,7 @@ FOR_UNKNOWN_SIZES: dict[object, Any] = {
     np.cumsum: scans.cumsum,
     np.diff: scans.diff,
     np.hstack: joining.hstack,
+    np.median: selecting.median,
     np.meshgrid: ranges.meshgrid,
     np.pad: joining.pad,
     np.repeat: joining.repeat,
@@ -50,7 +63,11 @@ FOR_UNKNOWN_SIZES: dict[object, Any] = {
 }
 """JAX's symbolic sizes can neither be 0 nor come from an argument, so these then take the place of a trace."""
 
-PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
-"""The others are traced."""
-
 FOR_ANY_UFUNC: dict[str, Any] = {"accumulate": scans.accumulate, "reduce": scans.reduce}
+
+
+def is_defined_for(function: object, arguments: Mapping[str, object]) -> bool:
+    """A definition has only the usual values of some parameters."""
+    if function is np.pad:
+        return arguments.get("mode", "constant") in ("constant", "edge", "reflect", "symmetric", "wrap")
+    return function is np.roll or not isinstance(arguments.get("axis"), tuple)
