@@ -12,7 +12,8 @@ import numpy as np
 from tensorlab.ir import Error, Location, RunError, UnsupportedError
 
 _KINDS: dict[str, type[Exception]] = {
-    r"out of bounds|has \d+ subscripts? for|has no item|a subscript must be an integer": IndexError,
+    r"out of bounds|has \d+ subscripts? for|has no item": IndexError,
+    r"a subscript must|a mask of the shape|subscripts of the shapes": IndexError,
     r"division by zero|divides by zero": ZeroDivisionError,
     r"does not fit in": OverflowError,
     r"is read before it is assigned": UnboundLocalError,

@@ -120,15 +120,16 @@ def _division(rounding: str | None, signed: bool) -> Rule:
     """Without a rounding, the remainder. A lane that is masked off may hold anything, so it divides by one."""
 
     def rule(f: Function, site: Site, a: Register, b: Register) -> Register:
-        traps = f.compare("eq", b, 0)
-        site.fail_if(traps, "divides by zero.")
-        if signed:
-            lowest = -(1 << a.bits - 1)
-            overflows = f.binary("and", f.compare("eq", a, lowest), f.compare("eq", b, -1))
-            if rounding:
-                site.fail_if(overflows, f"overflows, dividing {lowest} by -1.")
-            traps = f.binary("or", traps, overflows)
-        b = f.select(traps, 1, b)
+        if not 0 < (b.number or 0) < 1 << b.bits - 1:  # A check, even an idle one, would have the arguments saved.
+            traps = f.compare("eq", b, 0)
+            site.fail_if(traps, "divides by zero.")
+            if signed:
+                lowest = -(1 << a.bits - 1)
+                overflows = f.binary("and", f.compare("eq", a, lowest), f.compare("eq", b, -1))
+                if rounding:
+                    site.fail_if(overflows, f"overflows, dividing {lowest} by -1.")
+                traps = f.binary("or", traps, overflows)
+            b = f.select(traps, 1, b)
         return divide(f, a, b, rounding, signed) if rounding else f.binary("srem" if signed else "urem", a, b)
 
     return rule

@@ -98,7 +98,8 @@ def test_a_tensor_keeps_its_value_while_its_array_is_written():
 def test_code_that_cannot_fail_once_it_writes_gets_no_copy(copied):
     def halve(x, by):
         assert by > 0
-        x[:] = x / by
+        for i in range(len(x)):
+            x[i] = (x[i] + i // 2 - i // 2 % 10**6) / by
 
     x = np.ones(10**5)
     native(module := tl.from_python(halve, x, 2.0), x, 2.0)
