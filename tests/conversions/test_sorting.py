@@ -129,7 +129,7 @@ PREFIXES = """func.func @main(%a: memref<?xT>, %b: memref<?xT>, %n: index) {
 @pytest.mark.parametrize(("type", "dtype"), [("i32", np.int32), ("i64", np.int64)])
 def test_the_vector_sort_takes_every_length(type, dtype):
     module = tl.parse(PREFIXES.replace("T", type))
-    for length in [*range(270), 1000, 4097, 70_001]:
+    for length in [*range(270), 1000, 16_383, 16_384, 16_385, 70_001]:
         a, b = numbers((2, 70_001), dtype)
         want = np.sort(a[:length]), b[np.lexsort((b[:length], a[:length]))]
         tl.run(module, a, b, length, backend="native")
@@ -144,6 +144,24 @@ def test_columns_must_have_one_length(backend):
     }""")
     with pytest.raises(tl.RunError, match="one length"):
         tl.run(module, np.int32([2, 1]), np.int32([1]), backend=backend)
+
+
+@pytest.mark.parametrize("backend", ["reference", "jax", "native"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_zeros_and_nans_keep_their_bits_and_their_order(dtype, backend):
+    x = numbers(20_000 if backend == "native" else 100, dtype)
+    with jax.enable_x64(True):
+        assert_same_bits(np.asarray(tl.run(loops_of(jnp.sort, x), x, backend=backend)), x[np.argsort(x, kind="stable")])
+
+
+def test_a_gradient_goes_back_through_a_sort():
+    def weighted(x):
+        return (np.sort(x) * np.arange(4.0)).sum()
+
+    module = tl.from_python(weighted, x := np.array([0.3, -1, 7, 2]))
+    np.testing.assert_array_equal(tl.run(tl.grad(module, wrt=0), x, 1.0), [1, 0, 3, 2])
+    with pytest.raises(tl.UnsupportedError, match=r"'loop\.sort' has no derivative"):
+        tl.grad(tl.apply(module, PASS), wrt=0)
 
 
 def test_a_schedule_gives_rows_to_threads():

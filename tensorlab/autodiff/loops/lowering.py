@@ -8,7 +8,19 @@ from tensorlab.autodiff.loops.custom import MARKER, SCALAR
 from tensorlab.autodiff.loops.derivatives import lacks_derivative
 from tensorlab.conversions.complex_to_standard import expand_complex
 from tensorlab.dialects.loop.versions import BACKWARD
-from tensorlab.ir import UNIT, Builder, ComplexType, FloatType, Module, Op, Region, UnsupportedError, Value, free_values
+from tensorlab.ir import (
+    UNIT,
+    Block,
+    Builder,
+    ComplexType,
+    FloatType,
+    Module,
+    Op,
+    Region,
+    UnsupportedError,
+    Value,
+    free_values,
+)
 from tensorlab.loops.pairs import BY_PARTS
 from tensorlab.passes.flattening import flattened
 from tensorlab.passes.loop.drop_custom_gradients import (
@@ -47,6 +59,17 @@ def mark_scalars(op: Op, builder: Rewriter) -> Op | None:
     return builder.add(holding([*markers.ops, *op.body.ops])) if markers.ops else None
 
 
+@rule("stablehlo.sort")
+def sort_by_positions(op: Op, builder: Rewriter) -> Sequence[Value] | None:
+    """Alone, floats are sorted in place. With a companion, each is read from its position, and so has a gradient."""
+    if len(op.operands) > 1:
+        return None
+    args = [*op.body.args, *(Value(arg.type) for arg in op.body.args)]
+    comparator = Region((Block(op.body.ops, tuple(args)),))
+    both = builder.create(op.decl, op.operands * 2, attrs=op.attrs, regions=[comparator], results=[op.result.type] * 2)
+    return both.results[:1]
+
+
 def lowered(module: Module, name: str) -> Module:
     signature = module[name]["function_type"]
     if any(isinstance(type.scalar, ComplexType) for type in (*signature.inputs, *signature.results)):
@@ -59,5 +82,5 @@ def lowered(module: Module, name: str) -> Module:
             raise UnsupportedError(message, op.location)
     if has_custom_gradients(module):
         module = apply(module, [mark_scalars, gradient_as_placeholder, version_as_copy, version_load])
-    module = apply(module, [no_gradient_out_of_range, "convert-stablehlo-to-affine"])
+    module = apply(module, [no_gradient_out_of_range, sort_by_positions, "convert-stablehlo-to-affine"])
     return expand_meanings(expand_complex(module, BY_PARTS), lacks_derivative)

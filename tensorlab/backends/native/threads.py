@@ -6,7 +6,8 @@ results in a row of a table, and the rows are merged in order. So a sum does not
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from tensorlab.analysis.processor import thread_count
 from tensorlab.backends.native import memory, reductions
@@ -34,8 +35,7 @@ _LINE = 64
 
 
 def parallelize(c: Context, loop: Loop, first: Register, count: Register, iterations: Iterations) -> None:
-    f, name = c.f, f"@{c.f.unit.unique('parallel')}"
-    task = Routine(f.unit, f"internal void {name}({RUN}, ptr %captured, i64 %seat)")
+    f, (task, address) = c.f, _task(c.f)
     inner = Context(task, c.facts, depth=c.depth, copies=c.copies, is_threaded=True)
 
     loop, partials = reductions.with_partials(c, loop)
@@ -79,10 +79,7 @@ def parallelize(c: Context, loop: Loop, first: Register, count: Register, iterat
                 place = _row(here, buffer, table, block)
                 store(here, memory.flat(here, buffer, place, constant(0)), evaluate(here, buffer[()]))
 
-    span = task.slot("[2 x i64]", "span")
-    with task.repeating("claim") as done:
-        task.leave_unless(task.compare("ne", task.service("claim", "i64", Register("%seat", "i64"), span), 0), done)
-        begin, end = task.load(span, "i64"), task.load(task.offset(span, "i64", 1), "i64")
+    with _claiming(task) as (begin, end):
         if kinds:
             with task.counting(begin, end, hint="block") as block:
                 run_block(block)
@@ -90,13 +87,42 @@ def parallelize(c: Context, loop: Loop, first: Register, count: Register, iterat
             run(inner, begin, end)
     task.finish()
 
-    f.service("parallel", "void", Register(name, "ptr"), captured, claims)
+    f.service("parallel", "void", address, captured, claims)
     f.failures += task.failures
     f.leave_unless(f.compare("eq", f.service("failed", "i64"), 0), "%exit")
     for buffer, table in tables.items():
         _merge(c.nested(), buffer, kinds[buffer], table, claims)
     c.forget(loop.writes)
     reductions.finish_partials(c, partials)
+
+
+def spread(f: Routine, count: Register, values: Sequence[Register], job: Callable[..., None]) -> None:
+    """Runs the code of `job(routine, number, *values)` for each number below the count. That code cannot fail."""
+    (task, address), captured = _task(f), f.slot(f"[{len(values)} x i64]", "captured")
+    brought = [_brought(f, task, captured, at, x) for at, x in enumerate(values)]
+    with _claiming(task) as span, task.counting(*span) as number:
+        job(task, number, *brought)
+    task.finish()
+    f.service("parallel", "void", address, captured, count)
+
+
+def _task(f: Routine) -> tuple[Routine, Register]:
+    name = f"@{f.unit.unique('parallel')}"
+    return Routine(f.unit, f"internal void {name}({RUN}, ptr %captured, i64 %seat)"), Register(name, "ptr")
+
+
+@contextmanager
+def _claiming(task: Routine) -> Iterator[tuple[Register, Register]]:
+    """A loop over the spans of iterations that this thread gets."""
+    span = task.slot("[2 x i64]", "span")
+    with task.repeating("claim") as done:
+        task.leave_unless(task.compare("ne", task.service("claim", "i64", Register("%seat", "i64"), span), 0), done)
+        yield task.load(span, "i64"), task.load(task.offset(span, "i64", 1), "i64")
+
+
+def _brought(f: Routine, task: Routine, captured: Register, at: int, x: Register) -> Register:
+    f.store(x, f.offset(captured, "i64", at))
+    return task.load(task.offset(Register("%captured", "ptr"), "i64", at), x.element)
 
 
 def _capture(c: Context, inner: Context, loop: Loop, more: list[Expr], tables: list[Buffer]) -> Register:
@@ -113,10 +139,7 @@ def _capture(c: Context, inner: Context, loop: Loop, more: list[Expr], tables: l
     slots = iter(range(len(scalars) + len(buffers)))
 
     def bring(x: Register) -> Register:
-        if not x.text.startswith("%"):
-            return x
-        c.f.store(x, c.f.offset(captured, "i64", at := next(slots)))
-        return inner.f.load(inner.f.offset(Register("%captured", "ptr"), "i64", at), x.element)
+        return _brought(c.f, inner.f, captured, next(slots), x) if x.text.startswith("%") else x
 
     inner.known = {expr: TRUE for expr, x in c.known.items() if x is TRUE}
     inner.known.update({expr: bring(evaluate(c, expr)) for expr in scalars})

@@ -13,6 +13,7 @@ from tensorlab.conversions.stablehlo_to_linalg import (
     control,
     elementwise,
     factorisations,
+    fourier,
     indexing,
     layout,
     reductions,
@@ -26,7 +27,7 @@ from tensorlab.ir.replacement import Outcome
 from tensorlab.passes.inline import inline
 from tensorlab.rewrite import Log, OpRule, Rewriter, Rule, rewrite_greedily
 
-_FAMILIES = elementwise, layout, contractions, reductions, indexing, sorting, factorisations
+_FAMILIES = elementwise, layout, contractions, reductions, indexing, sorting, factorisations, fourier
 RULES: dict[str, TensorRule] = {name: rule for family in _FAMILIES for name, rule in family.RULES.items()}
 
 

@@ -16,6 +16,7 @@ from tensorlab.conversions.stablehlo_to_linalg.accumulators import accumulator
 from tensorlab.conversions.stablehlo_to_linalg.elementwise import with_elements
 from tensorlab.conversions.stablehlo_to_linalg.imperative import Array, Code, Number, Scalar, threads_for
 from tensorlab.conversions.stablehlo_to_linalg.layout import reverse, swapped
+from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.loop.dialect import VECTORIZE
 from tensorlab.dialects.tensor.sizes import cast_to
 from tensorlab.ir import ComplexType, FloatType, Op, TensorType, UnsupportedError, Value, i32
@@ -69,6 +70,12 @@ def _as_result(builder: Rewriter, x: Value, result: Value) -> Value:
     return cast_to(builder, with_elements(builder, x, result.type.scalar), result.type)
 
 
+def _copy(code: Code, name: str, x: Value) -> Array:
+    """Rows that lie a multiple of a large power of two apart would all compete for the same few lines of a cache."""
+    width = shaped(x).shape[-1]
+    return code.copy(name, x, gap=8 if width and width % 64 == 0 else 0)
+
+
 def _matrices(code: Code, name: str, *arrays: Array) -> Iterator[list[Array]]:
     """A routine over a stack of matrices, such as the first array is."""
     *stack, height, width = arrays[0].shape
@@ -83,7 +90,7 @@ def _matrices(code: Code, name: str, *arrays: Array) -> Iterator[list[Array]]:
 def _lu_decomposition(builder: Rewriter, op: Op) -> Values:
     """It gives both factors in one matrix, the row that each step exchanged, and the order of the rows at the end."""
     code = Code(builder)
-    factors = code.copy("factors", _widened(builder, op.operands[0]))
+    factors = _copy(code, "factors", _widened(builder, op.operands[0]))
     *stack, height, width = factors.shape
     steps = code.min(height, width)
     arrays = factors, code.array("pivots", i32, [*stack, steps]), code.array("order", i32, [*stack, height])
@@ -134,7 +141,7 @@ def _pivot_row(code: Code, a: Array, k: Number) -> Number:
 def _cholesky(builder: Rewriter, op: Op) -> Value:
     """The lower factor of a matrix is the transpose of the upper factor of its transpose."""
     code, x = Code(builder), _widened(builder, op["a"])
-    factors = code.copy("factors", swapped(builder, x) if op["lower"] else x)
+    factors = _copy(code, "factors", swapped(builder, x) if op["lower"] else x)
     for (a,) in _matrices(code, "cholesky", factors):
         _upper_cholesky(code, a)
     upper, last = code.tensor(factors), factors.shape[-1] - 1
@@ -174,7 +181,7 @@ def _triangular_solve(builder: Rewriter, op: Op) -> Value:
     a, b = swapped(builder, a) if is_transposed else a, b if op["left_side"] else swapped(builder, b)
     if is_upper := op["lower"] == is_transposed:
         a, b = reverse(builder, a, [rank - 2, rank - 1]), reverse(builder, b, [rank - 2])
-    unknowns, triangles = code.copy("unknowns", b), code.copy("triangle", a)
+    unknowns, triangles = _copy(code, "unknowns", b), _copy(code, "triangle", a)
     for x, triangle in _matrices(code, "triangular_solve", unknowns, triangles):
 
         def factor(i: Number, k: Number, triangle: Array = triangle) -> Number:

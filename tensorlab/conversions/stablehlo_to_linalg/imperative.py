@@ -118,8 +118,9 @@ class Code:
 
     # Memory.
 
-    def array(self, name: str, element: Type, shape: Sequence[Number]) -> Array:
-        type = MemRefType(_stated(shape), element)
+    def array(self, name: str, element: Type, shape: Sequence[Number], gap: int = 0) -> Array:
+        """Rows of a constant length may be followed by a gap of some elements."""
+        type = MemRefType(_stated([*shape[:-1], shape[-1] + gap] if gap else shape), element)
         sizes = [size.value for size in shape if isinstance(size, Scalar)]
         make = self.builder.memref.alloc if shape else self.builder.memref.alloca
         return Array(self, make(sizes, [], results=type, name=name), shape)
@@ -144,8 +145,8 @@ class Code:
             self.builder, type, _sizes(shape), lambda i: at(*(Scalar(self, x) for x in i)).astype(element).value
         )
 
-    def copy(self, name: str, x: Value) -> Array:
-        array = self.array(name, x.type.scalar, self.shape(x))
+    def copy(self, name: str, x: Value, gap: int = 0) -> Array:
+        array = self.array(name, x.type.scalar, self.shape(x), gap)
         write_slice(self.builder, x, array.memref, _box(array))
         return array
 

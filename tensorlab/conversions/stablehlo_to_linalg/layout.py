@@ -83,6 +83,8 @@ def swapped(builder: Rewriter, x: Value, axis: int = -2) -> Value:
     """With this axis and the last one exchanged."""
     type, order = shaped(x), [*range(shaped(x).rank)]
     order[axis], order[-1] = order[-1], order[axis]
+    if order == sorted(order):
+        return x
     return _permuted(builder, x, order, type.with_shape([type.shape[each] for each in order]))
 
 

@@ -1,4 +1,4 @@
-"""`sort`, line by line. NumPy's order is that of some integers, for `loop.sort`. Any other takes a merge sort."""
+"""`sort`, line by line. NumPy's order is left to `loop.sort`, and any other takes a merge sort."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from functools import partial
 
 from tensorlab.conversions.building import TensorRule, Values
 from tensorlab.conversions.stablehlo_to_linalg.elements import combined, splat_of
-from tensorlab.conversions.stablehlo_to_linalg.imperative import Array, Code, Number, Scalar
+from tensorlab.conversions.stablehlo_to_linalg.imperative import Code, Number, Scalar
 from tensorlab.conversions.stablehlo_to_linalg.scalars import in_total_order
 from tensorlab.dialects._scalars.primitives import letter_of
 from tensorlab.dialects.stablehlo.checks import without
@@ -37,19 +37,15 @@ def _sort(builder: Rewriter, op: Op) -> Values:
         def place(j: Number, others: Sequence[Number] = others) -> tuple[Number, ...]:
             return *others[:axis], j, *others[axis:]
 
-        def put(j: Number, x: Scalar) -> None:
-            found[place(j)] = x.astype(found.element)
-
         lines = [partial(lambda x, j: code.element(x, place(j)), x) for x in op.operands]
         if is_alone:
-            _sort_elements(code, lines[0], found.element, shape[axis], put)
-            continue
-        if keys:
-            order = _order_by_keys(code, lines[:keys], [x.type.scalar for x in op.operands[:keys]], shape[axis])
+            line = _sorted(code, lines[0], found.element, shape[axis])
+        elif keys:
+            line = _order_by_keys(code, lines[:keys], [x.type.scalar for x in op.operands[:keys]], shape[axis])
         else:
-            order = _order_by_merging(code, op, lines, shape[axis])
+            line = _order_by_merging(code, op, lines, shape[axis])
         for j in code.range("j", 0, shape[axis]):
-            put(j, order[j])
+            found[place(j)] = line(j).astype(found.element)
 
     tensor = code.tensor(found)
 
@@ -74,21 +70,8 @@ def _key(code: Code, x: Scalar, type: IntegerType) -> Number:
     if not isinstance(x.type, FloatType):
         return _with_top_bit_flipped(code, x.astype(type), x.type)
     x = x.astype(_FLOATS[type])
-    return _rank(code, code.where(x.differs_from(x), math.nan, code.where(x.equals(0), 0, x)), type)
-
-
-def _rank(code: Code, x: Scalar, type: IntegerType) -> Number:
-    """That of a float in the total order."""
-    bits = code.builder.arith.bitcast(x.astype(_FLOATS[type]).value, results=type)
-    return Scalar(code, in_total_order(code.builder, bits))
-
-
-def _number(code: Code, key: Scalar, type: Type) -> Number:
-    """The way back from a key."""
-    if not isinstance(type, FloatType):
-        return _with_top_bit_flipped(code, key, type)
-    bits = in_total_order(code.builder, key.value)
-    return Scalar(code, code.builder.arith.bitcast(bits, results=_FLOATS[key.type]))
+    x = code.where(x.differs_from(x), math.nan, code.where(x.equals(0), 0, x))
+    return Scalar(code, in_total_order(code.builder, code.builder.arith.bitcast(x.value, results=type)))
 
 
 def _with_top_bit_flipped(code: Code, key: Scalar, type: Type) -> Number:
@@ -96,37 +79,16 @@ def _with_top_bit_flipped(code: Code, key: Scalar, type: Type) -> Number:
     return code.apply("arith.xori", key, -1 << 8 * key.type.dtype.itemsize - 1) if letter_of(type) == "u" else key
 
 
-def _sort_elements(code: Code, line: Line, type: Type, length: Number, put: Callable[[Number, Scalar], None]) -> None:
-    keys = code.array("keys", key_type := _key_type([type]), [length])
-    lost = code.variable("lost", code.value(0, key_type))
+def _sorted(code: Code, line: Line, type: Type, length: Number) -> Line:
+    column_type = _FLOATS[_key_type([type])] if isinstance(type, FloatType) else _key_type([type])
+    column = code.array("line", column_type, [length])
     for j in code.range("j", 0, length):
-        keys[j] = key = _key(code, x := line(j), key_type)
-        if isinstance(type, FloatType):
-            lost[()] = code.apply("arith.ori", lost[()], code.apply("arith.xori", key, _rank(code, x, key_type)))
-    code.builder.loop.sort([keys.memref])
-    for j in code.range("j", 0, length):
-        put(j, _number(code, keys[j], type))
-    if isinstance(type, FloatType):
-        with code.when(lost[()].differs_from(0)):
-            _restore_zeros_and_nans(code, line, length, put)
+        column[j] = _with_top_bit_flipped(code, line(j).astype(column_type), type)
+    code.builder.loop.sort([column.memref])
+    return lambda j: _with_top_bit_flipped(code, column[j], type)
 
 
-def _restore_zeros_and_nans(code: Code, line: Line, length: Number, put: Callable[[Number, Scalar], None]) -> None:
-    """Their keys have lost their signs and payloads. They keep the order in which they came."""
-    zeros, nans = code.variable("zeros", 0), code.variable("nans", 0)
-    for j in code.range("j", 0, length):
-        x = line(j)
-        zeros[()] += code.where(x < 0, 1, 0)
-        nans[()] += code.where(x.equals(x), 1, 0)
-    for j in code.range("j", 0, length):
-        x = line(j)
-        for place, belongs in (zeros, x.equals(0)), (nans, x.differs_from(x)):
-            with code.when(belongs):
-                put(code.clamped(place[()], length), x)
-                place[()] += 1
-
-
-def _order_by_keys(code: Code, lines: Sequence[Line], types: Sequence[Type], length: Number) -> Array:
+def _order_by_keys(code: Code, lines: Sequence[Line], types: Sequence[Type], length: Number) -> Line:
     """The positions are the last key, which keeps equal elements in their order."""
     type, count = _key_type(types), sum(2 if isinstance(each, ComplexType) else 1 for each in types)
     *keys, positions = columns = [code.array(name, type, [length]) for name in [*["keys"] * count, "positions"]]
@@ -135,13 +97,13 @@ def _order_by_keys(code: Code, lines: Sequence[Line], types: Sequence[Type], len
             column[j] = _key(code, x, type)
         positions[j] = j.astype(type)
     code.builder.loop.sort([column.memref for column in columns])
-    return positions
+    return positions.__getitem__
 
 
 # Any order.
 
 
-def _order_by_merging(code: Code, op: Op, lines: Sequence[Line], length: Number) -> Array:
+def _order_by_merging(code: Code, op: Op, lines: Sequence[Line], length: Number) -> Line:
     """Each level merges pairs of runs into runs of twice the length."""
     order, merged = (code.array(name, index, [length]) for name in ("positions", "merged"))
 
@@ -165,7 +127,7 @@ def _order_by_merging(code: Code, op: Op, lines: Sequence[Line], length: Number)
                     left[()], right[()] = code.where(is_right, a, a + 1), code.where(is_right, b + 1, b)
             for j in code.range("j", 0, length):
                 order[j] = merged[j]
-    return order
+    return order.__getitem__
 
 
 RULES: dict[str, TensorRule] = {"stablehlo.sort": _sort}

@@ -4,7 +4,20 @@ from __future__ import annotations
 
 from tensorlab.dialects._regions import run_body
 from tensorlab.dialects.loop.dialect import loop
-from tensorlab.ir import Machine, MemRefType, Op, TypeConstraint, Values, i32, i64, require, types_of
+from tensorlab.ir import (
+    FloatType,
+    Machine,
+    MemRefType,
+    Op,
+    TypeConstraint,
+    Values,
+    f32,
+    f64,
+    i32,
+    i64,
+    require,
+    types_of,
+)
 from tensorlab.ir.machine import Memref
 from tensorlab.ir.region_flow import ONCE, REGION_FLOW
 
@@ -23,6 +36,8 @@ REGION_FLOW[loop.ops["routine"]] = ONCE
 
 def _verify_sort(op: Op) -> None:
     require(len(set(types_of(op.operands))) == 1, "needs one or more columns, all of one type.")
+    is_float = isinstance(op.operands[0].type.scalar, FloatType)
+    require(len(op.operands) == 1 or not is_float, "sorts floats only as a single column.")
 
 
 def _sort(machine: Machine, op: Op, *memories: Memref) -> Values:
@@ -36,15 +51,19 @@ def _sort(machine: Machine, op: Op, *memories: Memref) -> Values:
 
 
 _COLUMN = TypeConstraint(
-    "a memref of i32 or i64 with one dimension and no layout",
+    "a memref of i32, i64, f32 or f64 with one dimension and no layout",
     lambda type: (
-        isinstance(type, MemRefType) and type.element in (i32, i64) and len(type.dims or ()) == 1 and not type.layout
+        isinstance(type, MemRefType)
+        and type.element in (i32, i64, f32, f64)
+        and len(type.dims or ()) == 1
+        and not type.layout
     ),
 )
 
 loop.op(
     "sort",
-    "Sorts the rows of a table of signed integers in place. The first column in which two rows differ decides.",
+    "Sorts a table of signed integers in place, by the first column in which two rows differ, or one column of floats "
+    "as NumPy's stable sort does.",
     operands={"columns*": _COLUMN},
     effects={"columns": "read write"},
     syntax="$columns attr-dict `:` type($columns)",
