@@ -216,10 +216,10 @@ def unshadowed(body: Body, names: frozenset[str | None]) -> Body:
 
 def _labelled(body: Body, settled: Container[Statement]) -> Body:
     """Gives each statement a label of its own. One that is `settled` keeps the label that it has."""
-    statements = list(walk(body))
-    owners = {each.label: each for each in statements if each in settled}
-    for statement in [each for each in statements if each.label and each not in settled]:
-        owners.setdefault(statement.label, statement)
+    named = [(each.label, each) for each in walk(body) if each.label]
+    owners = {label: each for label, each in named if each in settled}
+    for label, statement in [pair for pair in named if pair[1] not in settled]:
+        owners.setdefault(label, statement)
     numbered = (label for n in count(1) if (label := f"S{n}") not in owners)
 
     def visit(statement: Statement) -> Statement:

@@ -10,7 +10,7 @@ from typing import Concatenate, NamedTuple, ParamSpec
 from tensorlab.ir import ScheduleError
 from tensorlab.scheduling.draft import Draft
 from tensorlab.scheduling.legality import require_marks_hold
-from tensorlab.scheduling.steps import distribution, marks, products, splitting, storage
+from tensorlab.scheduling.steps import alignment, distribution, marks, products, splitting, storage, waves
 
 Arguments = ParamSpec("Arguments")
 
@@ -19,7 +19,7 @@ _KEEP_MARKS = {
     *(distribution.fission, distribution.fuse, distribution.swap, distribution.move_to),
     *(marks.parallelize, marks.vectorize, marks.unroll, products.as_matmul),
     *(storage.var_split, storage.var_merge, storage.var_reorder, storage.var_squeeze, storage.var_unsqueeze),
-    storage.set_mem_type,
+    *(storage.var_skew, storage.set_mem_type, alignment.align, waves.wavefront, waves.diamond),
 }
 """The steps that can never make a parallel loop carry a dependence, so that none need be looked for."""
 

@@ -59,6 +59,11 @@ def unit_stepped(loop: Loop) -> Loop:
     return loop if loop.step is ONE else from_zero(loop)
 
 
+def require_unit_step(loops: Iterable[Loop]) -> None:
+    if strided := next((loop for loop in loops if loop.step is not ONE), None):
+        raise ScheduleError(f"'{strided.label}' has the step {strided.step}, and not 1.", strided.location)
+
+
 def parts_of(length: Expr, size: Expr | int) -> Expr:
     """How many parts of a size cover a length. A `min` stays outermost, where `affine.for` can hold it."""
     if as_expr(size) is ONE:

@@ -20,7 +20,9 @@ from tensorlab.rewrite import Log, Pass, Rewrite, Step, Trace, require_module, t
 from tensorlab.scheduling.auto import auto
 from tensorlab.scheduling.draft import Draft
 from tensorlab.scheduling.plans import Arguments, Call, Plan
+from tensorlab.scheduling.pluto import fused, permuted
 from tensorlab.scheduling.steps import (
+    alignment,
     caching,
     distribution,
     inlining,
@@ -30,6 +32,7 @@ from tensorlab.scheduling.steps import (
     products,
     splitting,
     storage,
+    waves,
 )
 
 
@@ -187,8 +190,11 @@ class Schedule(Trace):
     pad = _step(padding.pad)
     reorder = _step(ordering.reorder)
     tile = _step(ordering.tile)
+    wavefront = _step(waves.wavefront)
+    diamond = _step(waves.diamond)
     fission = _step(distribution.fission)
     fuse = _step(distribution.fuse)
+    align = _step(alignment.align)
     swap = _step(distribution.swap)
     move_to = _step(distribution.move_to)
     parallelize = _step(marks.parallelize)
@@ -201,6 +207,7 @@ class Schedule(Trace):
     set_mem_type = _step(storage.set_mem_type)
     var_split = _step(storage.var_split)
     var_merge = _step(storage.var_merge)
+    var_skew = _step(storage.var_skew)
     var_reorder = _step(storage.var_reorder)
     var_squeeze = _step(storage.var_squeeze)
     var_unsqueeze = _step(storage.var_unsqueeze)
@@ -213,6 +220,14 @@ class Schedule(Trace):
         return self._then(Call(ordering.permute, (_plain(loops), printable), {}))
 
     permute.__doc__ = ordering.permute.__doc__
+
+    def pluto_permute(self, loop: str, depth: int | None = None) -> Schedule:
+        return self._with(permuted(self._plan, loop, depth))
+
+    def pluto_fuse(self, first: str, second: str, depth: int | None = None) -> Schedule:
+        return self._with(fused(self._plan, first, second, depth))
+
+    pluto_permute.__doc__, pluto_fuse.__doc__ = permuted.__doc__, fused.__doc__
 
     def auto(self) -> Schedule:
         """Adds the steps that heuristics pick for this processor, which print and replay as any others do.

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 from threading import Lock, get_ident, main_thread
@@ -97,16 +98,32 @@ class Engine:
         builder.getModulePassManager().run(module, builder)
         return module
 
+    @contextmanager
+    def _compiling(self) -> Iterator[None]:
+        """On x86, LLVM would make branches of some choices, as of a `min` in a table, which data make unpredictable.
+
+        The option belongs to the process, which Numba may share, so it is put back.
+        """
+        options = ["-x86-cmov-converter"] if self.machine.triple.startswith("x86") else []
+        with self.lock:
+            try:
+                for option in options:
+                    llvm.set_option("tensorlab", f"{option}=false")
+                yield
+            finally:
+                for option in options:
+                    llvm.set_option("tensorlab", f"{option}=true")
+
     def listings(self, source: str) -> tuple[str, str]:
         """The optimised IR, and the assembly."""
-        with self.lock:
+        with self._compiling():
             module = self._optimise(source)
             return str(module), self.machine.emit_assembly(module)
 
     def load(self, source: str) -> llvm.ResourceTracker:
         """Compiles a unit that defines `@kernel(ptr %run)`, unless it has been. XLA calls that through `handler`."""
         name = f"tensorlab_{hashlib.sha256(source.encode()).hexdigest()[:32]}"
-        with self.lock:
+        with self._compiling():
             if name not in self.libraries:
                 code = self.machine.emit_object(self._optimise(source + _HANDLER))
                 builder = llvm.JITLibraryBuilder().add_object_img(code).add_jit_library(self.runtime.name)

@@ -52,9 +52,13 @@ class Dependence:
         broken = self.relation & source.lex_gt_map(target)
         return None if broken.is_empty() else first_pair(broken)
 
-    def between(self, loops: Sequence[Loop]) -> isl.Map:
-        """The relation between the iterations of just these loops around both, for some values of the parameters."""
-        source, target = (self._at(access, [loop.var for loop in loops]) for access in (self.source, self.target))
+    def between(self, loops: Sequence[Loop], later: Sequence[Loop] | None = None) -> isl.Map:
+        """The relation between the iterations of just these loops, for some values of the parameters.
+
+        They are around both ends, unless the target has `later` ones of its own.
+        """
+        ends = (self.source, loops), (self.target, loops if later is None else later)
+        source, target = (self._at(access, [loop.var for loop in around]) for access, around in ends)
         return self.relation.apply_domain(source).apply_range(target).project_out_all_params()
 
     def distance(self, loop: Loop) -> int | None:

@@ -6,6 +6,7 @@ from functools import partial
 from tensorlab.scheduling.auto.fusion import fuse
 from tensorlab.scheduling.auto.loops import interchange, interleave, parallelize, unroll, vectorize
 from tensorlab.scheduling.auto.products import tile_products
+from tensorlab.scheduling.auto.sweeps import skew, tile_in_waves
 from tensorlab.scheduling.plans import Plan
 from tensorlab.scheduling.steps.inlining import drop_temporaries
 
@@ -23,8 +24,10 @@ _HEURISTICS: list[Callable[[Plan], Plan]] = [
     fuse,
     _drop,
     interchange,
+    skew,
     vectorize,
     interleave,
+    tile_in_waves,
     parallelize,
 ]
 

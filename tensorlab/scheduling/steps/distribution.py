@@ -209,8 +209,20 @@ def _alone(draft: Draft, label: str, level: int) -> Draft:
     return draft.replaced(parent, _hoisted(draft, with_bodies(parent, lambda body: body and (child,)), locals))
 
 
-def fuse(draft: Draft, first: str, second: str) -> Draft:
-    """Joins two neighbouring loops of one length. The result has the label of the first, and no marks."""
+def with_locals_outside(draft: Draft, loop: Loop) -> Draft:
+    """With what the loop's body declares just before the loop, so that all its iterations share one of each."""
+    locals = [each for each in loop.body if isinstance(each, Declare)]
+    if varying := next(
+        (each for each in locals if not all(loop.is_invariant(x) and is_speculatable(x) for x in each.expressions)),
+        None,
+    ):
+        raise ScheduleError(f"the local '{varying.buffer}' cannot be declared outside '{loop.label}'.", loop.location)
+    rest = tuple(each for each in loop.body if each not in locals)
+    return draft.replaced(loop, [*locals, loop.replace(body=rest)]) if locals else draft
+
+
+def neighbours(draft: Draft, first: str, second: str) -> tuple[Loop, Body, Loop]:
+    """Two loops whose bounds could be computed before both, and the declarations that are all that is between them."""
     a, b = draft.loop(first), draft.loop(second)
     body = draft.siblings(a)
     if a in draft.around(b):
@@ -220,7 +232,13 @@ def fuse(draft: Draft, first: str, second: str) -> Draft:
     needed = frozenset().union(*[expr.reads for each in (a, b, *between) for expr in each.expressions])
     if changed := needed & (a.writes | b.writes):
         raise ScheduleError(f"the loops change '{min(changed, key=repr)}', which their bounds need.", b.location)
-    facts = draft.facts(a)
+    return a, between, b
+
+
+def fuse(draft: Draft, first: str, second: str) -> Draft:
+    """Joins two neighbouring loops of one length. The result has the label of the first, and no marks."""
+    a, between, b = neighbours(draft, first, second)
+    body, facts = draft.siblings(a), draft.facts(a)
     x, y = (a, b) if a.step is b.step and a.step.number == 1 else (from_zero(a), from_zero(b))
     excess = (x.stop - x.start) - (y.stop - y.start)
     # Of two loops whose lengths differ by 2**64, one has too many iterations to finish, or neither has any.

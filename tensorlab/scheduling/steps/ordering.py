@@ -17,7 +17,7 @@ from tensorlab.loops.building import counter, nested
 from tensorlab.loops.rewriting import Copier
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.legality import require_order
-from tensorlab.scheduling.ranges import ONE, bounded, inequalities, unit_stepped
+from tensorlab.scheduling.ranges import bounded, inequalities, require_unit_step, unit_stepped
 from tensorlab.scheduling.steps.distribution import perfect_nest
 from tensorlab.scheduling.steps.splitting import split
 
@@ -128,8 +128,7 @@ def permute(draft: Draft, loops: Sequence[str], coordinates: Callable[..., objec
     draft, band = perfect_nest(draft, loops)
     if band != [draft.loop(label) for label in loops]:
         raise ScheduleError(f"list the loops as they are nested: {[loop.label for loop in band]}.", band[0].location)
-    if strided := next((loop for loop in band if loop.step is not ONE), None):
-        raise ScheduleError(f"'{strided.label}' has the step {strided.step}, and not 1.", strided.location)
+    require_unit_step(band)
     times = Remapping.of(coordinates, loops)(*[loop.var for loop in band])
     matrix = np.array([[time.linear.terms.get(loop.var, 0) for loop in band] for time in times], dtype=object)
     inverse = _inverse(matrix)

@@ -9,7 +9,7 @@ from tensorlab.loops.rewriting import transform
 from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, copied
 from tensorlab.scheduling.legality import broken
-from tensorlab.scheduling.ranges import full_range, is_within, unit_stepped
+from tensorlab.scheduling.ranges import full_range, is_within, loops_in, unit_stepped
 from tensorlab.scheduling.steps.caching import guarded
 from tensorlab.scheduling.steps.storage import returned_by
 
@@ -28,6 +28,11 @@ def pad(draft: Draft, loop: str) -> Draft:
     full = full_range(short)
     if returned := full.writes & returned_by(draft):
         raise ScheduleError(f"the extra iterations would write '{min(returned, key=repr)}', which is returned.")
+    for outer in loops_in(draft.around(old)):
+        if promised := full.writes.intersection(outer.no_deps):
+            raise ScheduleError(
+                f"the extra iterations may write '{min(promised, key=repr)}' for another '{outer.label}'."
+            )
     padded = full.replace(body=_harmless(full.body, draft.facts(old).inside(full)))
 
     # The extra iterations are looked at apart, as the other side of a branch.

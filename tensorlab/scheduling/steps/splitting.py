@@ -131,12 +131,15 @@ def peel(draft: Draft, loop: str, at: int | str) -> Draft:
     return _in_three(draft, old, old, maximum(old.start, value), minimum(old.stop, value + 1))
 
 
-def _in_three(draft: Draft, old: Loop, loop: Loop, start: Expr, stop: Expr) -> Draft:
-    def part(suffix: str, start: Expr, stop: Expr) -> Loop:
-        new = derived(loop, suffix)
-        return new.replace(start=start, stop=stop, body=copied(loop.body, Copier({loop.var: new.var}, fresh=True)))
+def part_of(loop: Loop, suffix: str, start: Expr, stop: Expr) -> Loop:
+    """A copy for some of the iterations."""
+    new = derived(loop, suffix)
+    return new.replace(start=start, stop=stop, body=copied(loop.body, Copier({loop.var: new.var}, fresh=True)))
 
-    head, tail = part("head", loop.start, minimum(loop.stop, start)), part("tail", maximum(start, stop), loop.stop)
+
+def _in_three(draft: Draft, old: Loop, loop: Loop, start: Expr, stop: Expr) -> Draft:
+    head = part_of(loop, "head", loop.start, minimum(loop.stop, start))
+    tail = part_of(loop, "tail", maximum(start, stop), loop.stop)
     pieces: list[Statement] = []
     for piece in head, loop.replace(start=start, stop=stop), tail:
         piece = tightened(piece, draft.facts(old))

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from tensorlab.ir import ScheduleError
-from tensorlab.loops import Buffer, Declare, Effect, Statement, View, as_expr, redirected, walk
+from tensorlab.loops import Buffer, Declare, Effect, Expr, Statement, View, as_expr, redirected, walk
 from tensorlab.loops.arithmetic import ceildiv, floordiv, mod, times
+from tensorlab.loops.building import initialised
 from tensorlab.loops.rewriting import expand
 from tensorlab.loops.simplifying import simplify
 from tensorlab.loops.statements import buffers_in
@@ -46,6 +47,18 @@ def private(draft: Draft, array: str) -> Buffer:
         hint = "".join(f" .cache({user!r}, {array!r}) gives a local copy, which may change." for user in users[-1:])
         raise ScheduleError(f"'{array}' is {what}, so the caller sees it, and it must stay as it is.{hint}")
     return buffer
+
+
+def _with_elements_read(draft: Draft, array: Buffer) -> Draft:
+    """A result such as `table[-1, -1]` is put in a variable, so that the array is no longer returned."""
+    results = [each for each in draft.nest.results if array in each.reads and not buffers_in([each])]
+    variables = {each: Buffer("result", each.type) for each in results}
+    stores = [
+        x for each, variable in variables.items() for x in initialised(variable, each, draft.nest.function.location)
+    ]
+    draft = draft.with_body([*draft.nest.body, *stores])
+    returned = tuple(variables[each][()] if each in variables else each for each in draft.nest.results)
+    return replace(draft, nest=replace(draft.nest, results=returned))
 
 
 def _moved(draft: Draft, old: Buffer, new: Buffer, place: Callable[[Indices], Indices]) -> Draft:
@@ -101,6 +114,23 @@ def var_unsqueeze(draft: Draft, array: str, axis: int) -> Draft:
     """Gives a local a dimension of size 1."""
     old = private(draft, array)
     return _spliced(draft, old, _axes(old, axis, 0), [ONE], lambda: [ZERO])
+
+
+def var_skew(draft: Draft, array: str, axis: int, by: int) -> Draft:
+    """Adds one subscript of a local to another: `var_skew("t", 0, by=1)` keeps `t[i, j]` at `t[i + j, j]`.
+
+    A diagonal then lies along a row.
+    """
+    draft = _with_elements_read(draft, draft.array(array))
+    old = private(draft, array)
+    moved, added = (_axes(old, each, 1).start for each in (axis, by))
+    if moved == added:
+        raise ScheduleError("name two different axes.")
+
+    def skewed(*indices: Expr) -> Indices:
+        return [at + indices[added] if n == moved else at for n, at in enumerate(indices)]
+
+    return _spliced(draft, old, slice(0, len(old.shape)), skewed(*old.shape), skewed)
 
 
 def var_reorder(draft: Draft, array: str, order: Sequence[int]) -> Draft:
