@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 from collections import defaultdict
 
 import pytest
@@ -12,6 +13,8 @@ def pytest_configure():
     from tensorlab.loops import statements, verifier
 
     statements.VERIFIERS.append(verifier.verify)
+    # A job in a shell's background ignores Ctrl-C, and the tests that interrupt an endless loop would never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

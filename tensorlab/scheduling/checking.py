@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from tensorlab.loops import Body, Effect, Expr, Statement, declared_in
+from tensorlab.loops import Effect, Expr, Nest, Statement, declared_in
 from tensorlab.loops.checks import Check, Requirement, is_in_bounds, only_checks, preconditions, with_checks
 from tensorlab.loops.polyhedral import Access
 from tensorlab.loops.rewriting import expand
@@ -31,17 +31,17 @@ def with_preconditions_checked(draft: Draft, statements: set[Statement], only: s
         return [each for each in own if only is None or each.condition in only]
 
     body = with_checks(draft.nest.body, requirements)
-    return draft if body == draft.nest.body else with_checked_body(draft, body)
+    return draft if body == draft.nest.body else with_checked_nest(draft, replace(draft.nest, body=body))
 
 
-def with_checked_body(draft: Draft, body: Body) -> Draft:
+def with_checked_nest(draft: Draft, nest: Nest) -> Draft:
     """A check that needs nothing that the nest computes goes before it, out of the way of later steps."""
     # A branch around a check is a copy, which must not take the label of the branch that does the work.
-    body = expand(body, lambda each: [each.replace(label=None) if only_checks(each) else each])
+    body = expand(nest.body, lambda each: [each.replace(label=None) if only_checks(each) else each])
     changing = declared_in(body) | writes_of(body)
     early = [each for each in body if only_checks(each) and changing.isdisjoint(each.reads)]
     rest = expand([each for each in body if each not in early], _settled)
-    return replace(draft.with_body(rest), checks=(*draft.checks, *early))
+    return replace(draft.with_nest(replace(nest, body=rest)), checks=(*draft.checks, *early))
 
 
 def _settled(statement: Statement) -> list[Statement]:

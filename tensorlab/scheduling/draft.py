@@ -156,7 +156,10 @@ class Draft:
         return self.replaced(parent, new if has_lapsed else [changed])
 
     def with_body(self, body: Sequence[Statement]) -> Draft:
-        return Draft(replace(self.nest, body=_labelled(tuple(body), set(self.statements.values()))), self.checks)
+        return self.with_nest(replace(self.nest, body=tuple(body)))
+
+    def with_nest(self, nest: Nest) -> Draft:
+        return Draft(replace(nest, body=_labelled(nest.body, set(self.statements.values()))), self.checks)
 
     def outline(self) -> str:
         """The nest as Python, with the labels and the marks in the margin."""

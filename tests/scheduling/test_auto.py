@@ -36,6 +36,12 @@ KERNELS = {
         for i in range(a.shape[0]):
             for j in range(a.shape[1]):
                 c[i, j] = b[i, j] + 1""",
+    "residual": """
+        total = 0.0
+        for j in range(a.shape[1]):
+            total += a[0, j] * b[0, j]
+            a[0, j] = b[0, j]
+        c[0, 0] = total""",
     "scan": """
         for j in range(1, a.shape[1]):
             a[:, j] += 0.5 * a[:, j - 1]""",
@@ -55,6 +61,7 @@ KERNELS = {
         ("columns", "?x?", ["reorder", "vectorize", "parallelize"]),
         ("paths", "19x19", ["peel", "vectorize"]),
         ("chain", "19x19", ["fuse", "vectorize"]),
+        ("residual", "19x19", ["vectorize"]),
         ("scan", "19x19", ["reorder", "split", "unroll"]),
         ("recurrence", "19x19", ["fission", "vectorize"]),
     ],

@@ -54,6 +54,12 @@ def test_auto_computes_again_what_is_cheap_and_keeps_one_row_of_the_rest(body, s
     assert temporaries(scheduled(body).auto()) == shapes
 
 
+def test_a_result_follows_the_element_that_it_reads_out_of_a_dropped_array():
+    function = define("def kernel(x):\n    return np.sort(x)[1]")
+    schedule = tl.Schedule(tl.from_python(function, np.ones(3))).drop_temporaries()
+    assert tl.run(schedule.module, np.array([5.0, 9, 7]), backend="native") == 7
+
+
 def test_a_bad_subscript_of_a_dropped_array_is_still_an_error():
     function = define("""
     def kernel(x, at):

@@ -9,7 +9,7 @@ from tensorlab.dialects.affine.parallel import grouped
 from tensorlab.dialects.affine.reductions import reductions_of
 from tensorlab.dialects.loop.dialect import PARALLEL
 from tensorlab.dialects.scf.forall import ranges_of
-from tensorlab.ir import UNIT, IntegerType, MemRefType, Op, Region, Value, index, op_decl
+from tensorlab.ir import UNIT, FloatType, IntegerType, MemRefType, Op, Region, Value, index, op_decl
 from tensorlab.ir.declaration import SEGMENTS
 from tensorlab.loops.arithmetic import apply, as_index, compare, constant, maximum, minimum
 from tensorlab.loops.expressions import Buffer, Expr, Load, Var, Whole, as_expr
@@ -64,6 +64,9 @@ def _for(reader: Reader, op: Op, range_of: Callable[[Values, Op], Range]) -> Non
     var = Var(counter if counter.type is index else Value(index, counter.name))
     reader.env[counter] = var if counter.type is index else apply("arith.index_cast", var, type=counter.type)
     reader.bind(carried, carries)
+    for old, new, carry in zip(carried, without_memrefs(op.body.terminator.operands), carries, strict=True):
+        if _is_only_updated(reader, old, new):
+            reader.updates[new] = carry
     body = reader.block(op.body, carries)
     if any(uncast(reader.env[yielded]) is not uncast(reader.env[init]) for _, init, yielded, _ in memrefs):
         raise refuse(op, "gives a memref that depends on data")
@@ -73,6 +76,14 @@ def _for(reader: Reader, op: Op, range_of: Callable[[Values, Op], Range]) -> Non
     body = tuple(each for each in body if each not in promises)
     reader.statements.append(Loop(var.value, start, stop, body, step, marks, no_deps, location=op.location))
     reader.bind(results, carries)
+
+
+def _is_only_updated(reader: Reader, old: Value, new: Value) -> bool:
+    """Whether one op makes the next value of a carried number from the last, and nothing else uses either."""
+    if not isinstance(old.type, FloatType | IntegerType):
+        return False
+    users = reader.uses.users(old)
+    return len(users) == 1 == len(reader.uses.users(new)) and not users[0].regions and users[0].results == (new,)
 
 
 def _while(reader: Reader, op: Op) -> None:

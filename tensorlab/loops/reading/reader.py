@@ -37,6 +37,8 @@ class Reader:
         self.shared = shared_values(function.body) if shared is None else shared
         self.homes: dict[Value, Buffer] = {}
         """Results that are computed in place, in the variable that they are yielded to."""
+        self.updates: dict[Value, Buffer] = {}
+        """New contents for variables whose old contents nothing else uses, so that they may be stored at any time."""
         self.statements: list[Statement] = []
         self.needed: dict[Value, int] = {}
         """The values that read a buffer and that the present block still needs, with the position of their last use."""
@@ -60,8 +62,11 @@ class Reader:
         return buffer
 
     def save(self, value: Value) -> None:
-        buffer = self.variable(value)
-        self.statements.append(Store(buffer, (), self.env[value], location=self.op.location))
+        if buffer := self.updates.get(value):
+            self.statements += assignment(buffer, (), self.env[value], self.op.location)
+        else:
+            buffer = self.variable(value)
+            self.statements.append(Store(buffer, (), self.env[value], location=self.op.location))
         self.env[value] = Load(buffer)
 
     def settle(self, values: Iterable[Value]) -> None:

@@ -15,7 +15,7 @@ from tensorlab.loops.dataflow import Block, Cursor
 from tensorlab.loops.polyhedral import Access, Dependence
 from tensorlab.loops.rewriting import expand, substitute, with_expressions
 from tensorlab.loops.simplifying import simplify
-from tensorlab.scheduling.checking import with_checked_body, with_preconditions_checked
+from tensorlab.scheduling.checking import with_checked_nest, with_preconditions_checked
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.legality import broken
 from tensorlab.scheduling.ranges import loops_in
@@ -33,7 +33,7 @@ def drop_temporaries(draft: Draft) -> Draft:
     """
     locals = declared_in(draft.nest.body)
     nest = cleaned(draft.nest, without_temporaries(locals, _budget), sink_buffers, keeping_errors(shrink_buffers))
-    return draft if nest.body == draft.nest.body else with_checked_body(draft, nest.body)
+    return draft if nest.body == draft.nest.body else with_checked_nest(draft, nest)
 
 
 def _budget(buffer: Buffer) -> int:
