@@ -268,3 +268,17 @@ def test_a_view_must_have_the_type_that_follows_from_its_source(op, message):
     with pytest.raises(tl.Error, match=message) as caught:
         main("(%m: memref<2x4xi32>)", f"%v = {op.replace('M', 'memref<2x4xi32>')}\nreturn")
     assert caught.value.location.line == 2
+
+
+@pytest.mark.parametrize("backend", ["reference", "jax", "native"])
+def test_an_empty_allocation_is_freed_through_its_base(backend):
+    module = tl.parse("""
+    func.func @main(%x: memref<?xf32>) -> index {
+      %first = arith.constant 0 : index
+      %count = memref.dim %x, %first : memref<?xf32>
+      %room = memref.alloc(%count) : memref<?xf32>
+      %base = memref.reinterpret_cast %room to offset: [0], sizes: [], strides: [] : memref<?xf32> to memref<f32>
+      memref.dealloc %base : memref<f32>
+      return %count : index
+    }""")
+    assert tl.run(module, np.zeros(0, np.float32), backend=backend) == 0

@@ -80,9 +80,19 @@ def _verify_reinterpret(op: Op) -> None:
         require(fits, f"is given other {name} than those of {result}.")
 
 
+_BASE = Descriptor((), ())
+"""How MLIR names an allocation in order to free it. An empty allocation has this view too."""
+
+
+def _base_of(machine: Machine, op: Op, source: Memref) -> Memref:
+    return machine.view(source, _BASE.of_lanes(op["source"].type.scalar.lanes), is_part=True)
+
+
 def _reinterpret(machine: Machine, op: Op, source: Memref, *operands: Array) -> Memref:
     if (type := memref_type(op["source"])).is_ranked and not descriptor_of(type):
         raise UnsupportedError(f"takes {type}, whose layout is not strided, so it cannot run.")
+    if _stated(op) == _BASE:
+        return _base_of(machine, op, source)
     stated = _stated(op, operands)
     return viewed(machine, op, source, stated._replace(sizes=known_shape(machine, stated.sizes, op.result.type)))
 
@@ -91,6 +101,10 @@ def _in_row(stated: Descriptor, length: AffineExpr) -> IndexMap:
     ends = stated.offset, stated.position([size - 1 for size in stated.sizes])
     position = stated.position([*map(Dim, range(len(stated.sizes)))])
     return IndexMap([*map(as_expr, stated.sizes)], [as_expr(position)], [(as_expr(end), length) for end in ends])
+
+
+def _reinterpreted_indices(op: Op, sizes: Indices, operands: Indices) -> IndexMap:
+    return IndexMap([], [as_expr(0)], []) if _stated(op) == _BASE else _in_row(_stated(op, operands), sizes[0])
 
 
 _decl = memref.op(
@@ -112,7 +126,7 @@ _decl = memref.op(
     verify=_verify_reinterpret,
     run=_reinterpret,
 )
-VIEW[_decl] = lambda op, sizes, operands: _in_row(_stated(op, operands), sizes[0])
+VIEW[_decl] = _reinterpreted_indices
 
 
 # `view`
@@ -179,9 +193,8 @@ def metadata(found: Descriptor, source: Value) -> list[Array]:
 
 
 def _extract_metadata(machine: Machine, op: Op, source: Memref) -> Values:
-    type = op["source"].type
-    base = machine.view(source, Descriptor((), ()).of_lanes(type.scalar.lanes), is_part=True)
-    return base, *(np.int64(0) + number for number in metadata(descriptor_in(source, type), op["source"]))
+    numbers = metadata(descriptor_in(source, op["source"].type), op["source"])
+    return _base_of(machine, op, source), *(np.int64(0) + number for number in numbers)
 
 
 memref.op(
