@@ -119,6 +119,7 @@ TILED = """module attributes {transform.with_named_sequence} {
 @pytest.mark.parametrize(
     "pipeline",
     [
+        "--cse",
         "--one-shot-bufferize",
         "--one-shot-bufferize=bufferize-function-boundaries",
         "--one-shot-bufferize=bufferize-function-boundaries --convert-linalg-to-loops --expand-strided-metadata",
@@ -127,7 +128,7 @@ TILED = """module attributes {transform.with_named_sequence} {
 def test_a_product_that_mlir_has_tiled_and_bufferized_runs_is_scheduled_and_differentiates(pipeline):
     module = tl.parse(mlir_opt(TILED, "--transform-interpreter", *pipeline.split()))
     module = module.with_ops([module["main"]])
-    assert {"memref.subview", "memref.reinterpret_cast"} & set(op_names(module))
+    assert {"tensor.extract_slice", "memref.subview", "memref.reinterpret_cast"} & set(op_names(module))
     a, b, c = (np.random.default_rng(0).integers(9, size=n).astype(np.float32) for n in [(6, 9), (9, 7), (6, 7)])
     runs = [(module, "reference"), (module, "jax"), (module, "native"), (tl.Schedule(module).auto().module, "native")]
     for program, backend in runs:
