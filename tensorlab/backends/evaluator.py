@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -28,8 +29,10 @@ from tensorlab.ir import (
 from tensorlab.ir.layouts import Descriptor, placed
 from tensorlab.ir.machine import Array, Memref, Variable
 
+M = TypeVar("M", bound=Memref)
 
-def laid_out(contents: Array, type: MemRefType, hold: Callable[[Array], Memref]) -> Memref:
+
+def laid_out(contents: Array, type: MemRefType, hold: Callable[[Array], M]) -> M:
     """A memref of this type with these contents. `hold` makes an allocation of an array."""
     if type.layout is None:
         return hold(contents)
@@ -38,7 +41,8 @@ def laid_out(contents: Array, type: MemRefType, hold: Callable[[Array], Memref])
     check_size([descriptor.length], np.dtype(np.int32))
     sources = np.zeros(descriptor.length, np.int32)
     sources[descriptor.positions().ravel()] = np.arange(contents.size)
-    return hold(contents.reshape(-1)[sources]).viewed(descriptor)
+    view: M = hold(contents.reshape(-1)[sources]).viewed(descriptor)
+    return view
 
 
 class Evaluator(Machine):

@@ -190,6 +190,6 @@ def _bound(layout: Attribute, symbols: Sequence[int]) -> Attribute:
 
 
 def _refuse_overlap(type: MemRefType, coordinates: Sequence[NDArray[np.int64]]) -> None:
-    places = np.array([each.ravel() for each in coordinates] or [[0]])
+    places = np.array([each.ravel() for each in coordinates] or [np.zeros(1, np.int64)])
     if np.unique(places, axis=1).size < places.size:
         raise UnsupportedError(f"the layout of {type} puts two elements in one place, which only a view can do.")

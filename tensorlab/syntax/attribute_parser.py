@@ -350,7 +350,7 @@ class AttributeParser(Scanner):
         if start == end:
             return ""
         text, tokens, offsets = self.source.text, self.tokens, self.offsets
-        pieces, copied = [], offsets[start]
+        pieces, copied = list[str](), offsets[start]
         for position in range(start, end):
             token = tokens[position]
             if token[0] in "#!" and token in self._definitions and tokens[position + 1] != "<":

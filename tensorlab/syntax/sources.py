@@ -96,7 +96,7 @@ def naming_the_printing(source: Source) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        place = error.location and error.location.place
+        place = error.location.place if error.location else None
         line = place.source_line().partition("//")[0] if place else ""
         for flag, sign in _UNREADABLE.items():
             if sign.search(line):

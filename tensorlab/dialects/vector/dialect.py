@@ -14,11 +14,9 @@ from tensorlab.ir import (
     TypeConstraint,
     Value,
     VectorType,
-    VerifyError,
     i1,
     require,
 )
-from tensorlab.syntax import Parser
 
 vector = Dialect("vector", "Short arrays of fixed shape, meant for registers, and their way to and from memory.")
 vector.is_partial = True
@@ -85,10 +83,3 @@ def verify_type(value: Value, wanted: Type, role: str) -> None:
 
 def verify_same_element(first: Type, second: Type) -> None:
     require(first.scalar is second.scalar, f"needs {first} and {second} to have the same type of element.")
-
-
-def parse_vector_type(parser: Parser) -> VectorType:
-    """For syntax in which other types follow from this one."""
-    if not isinstance(type := parser.type(), VectorType):
-        raise VerifyError(f"expected a vector type, not {type}.")
-    return type

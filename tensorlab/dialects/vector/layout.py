@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from tensorlab.dialects._integers import integers
+from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.vector.dialect import (
     FIXED,
     ROWS,
@@ -89,7 +90,7 @@ declare(
 
 
 def _shuffled(op: Op) -> Type:
-    first, second, picks = op["v1"].type, op["v2"].type, op["mask"]
+    first, second, picks = shaped(op["v1"]), shaped(op["v2"]), op["mask"]
     verify_same_element(first, second)
     is_alike = first.rank == second.rank and first.lanes[1:] == second.lanes[1:]
     require(is_alike, f"needs {first} and {second} to differ only in their first dimension.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.tensor.dialect import updated
 from tensorlab.dialects.vector.dialect import ROWS, Extent, declare, extents, vector_of, verify_same_element
 from tensorlab.ir import ArrayOf, Machine, Number, Op, Type, counted, i64, require
@@ -31,7 +32,7 @@ def _extracted(op: Op) -> Type:
 
 
 def _inserted(op: Op) -> Type:
-    part, whole = op["valueToStore"].type, op["dest"].type
+    part, whole = shaped(op["valueToStore"]), shaped(op["dest"])
     verify_same_element(part, whole)
     require(len(op["offsets"]) == whole.rank, f"needs {counted(whole.rank, 'offset')} for {whole}.")
     require(len(op["strides"]) == part.rank, f"needs {counted(part.rank, 'stride')} for {part}.")

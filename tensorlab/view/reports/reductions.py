@@ -49,8 +49,8 @@ class ReductionView(ProgramView):
 
     def _evidence(self) -> list[Section]:
         if (verdict := self.reduction.verdict) is not None:
-            lines = ProgramView(verdict.after).lines
-            after = Section("After", listing_text(lines).splitlines(), listing_html(lines, TEXT_SIZE, HEIGHT))
+            listing = ProgramView(verdict.after).lines
+            after = Section("After", listing_text(listing).splitlines(), listing_html(listing, TEXT_SIZE, HEIGHT))
             return [after, *VerdictView(verdict).evidence()]
         lines = [shortened(line, WIDTH) for line in str(self.reduction.error).split("\n")[:_ERROR_LINES]]
         return [Section("Error", lines, _panel(markup.code("padding:8px 10px", markup.escape("\n".join(lines)))))]
