@@ -52,17 +52,21 @@ np.linalg.slogdet(np.kron(s, s))[1] ; np.linalg.matrix_power(s, 3) ; np.pad(k, 2
 np.block([[s, a], [a, s]]) ; np.broadcast_arrays(a, v) ; np.broadcast_to(v, (2, 4)) ; np.delete(a, 1, 1)
 np.insert(v, 1, 7) ; np.diagflat(a) ; np.vander(v, 3) ; np.resize(v, (2, 3)) ; np.repeat(v, [1, 0, 2, 1])
 np.eye(2, 3, n) ; np.tril_indices_from(s) ; np.triu_indices_from(a, 1) ; np.diag_indices_from(s)
-np.average(a, 1, v * v) ; np.count_nonzero(k) ; np.ptp(a, 0) ; np.percentile(t, 20, (0, 2))
+np.average(a, 1, v * v) ; np.count_nonzero(k) ; np.reciprocal(v) ; np.reciprocal(k[:4] + 1) ; np.fft.fft(k[:4])
+np.fft.fft(a, 7, 0, 'ortho') ; np.fft.ifft(v * 1j, 3) ; np.fft.fft2(t) ; np.fft.ifft2(s) ; np.fft.fftn(t)
+np.fft.ifftn(t, (2, 5), (0, 2)) ; np.fft.rfft(a) ; np.fft.rfft2(s) ; np.fft.rfftn(t) ; np.angle(a + 1j)
+np.linalg.solve(s + 1j, v[:3]) ; np.vdot(v * 1j, v + 1j) ; np.ptp(a, 0) ; np.percentile(t, 20, (0, 2))
 np.quantile(a, 0.3, method='lower') ; np.nanmax(np.log(a)) ; np.nanmin(np.log(a)) ; np.nansum(np.sqrt(a), 0)
 np.nanmean(np.sqrt(a)) ; np.nanstd(np.sqrt(a)) ; np.nanvar(np.sqrt(a)) ; np.nanprod(np.sqrt(v))
 np.nancumsum(np.sqrt(v)) ; np.nancumprod(np.sqrt(v)) ; np.nanmedian(np.sqrt(a)) ; np.sort(np.sqrt(a)) ; np.ediff1d(a)
 np.bitwise_and.reduce(k) ; np.bitwise_or.reduce(k) ; np.logical_xor.reduce(a > 0) ; np.gradient(a, 0.5) ; np.gradient(k)
 np.partition(k, 2)[2] ; k[np.argpartition(k, 1)[1]] ; np.digitize(a, [0, 2, 5]) ; np.isin(k, [1, 2])
-np.lexsort((v, k[:4])) ; np.median(a, axis=1) ; np.median(k) ; np.percentile(a, [10, 50]) ; np.quantile(a, 0.3, axis=0)
-np.allclose(a, a) ; np.isclose(a, v) ; np.array_equal(v, v + 1) ; np.around(a / 3, 1) ; np.deg2rad(k) ; np.degrees(v)
-np.radians(v) ; np.rad2deg(v) ; np.divmod(k, 2) ; np.float_power(v, 2) ; np.frexp(v) ; np.gcd(k, 6) ; np.lcm(k[:4], 3)
-np.heaviside(v, 0.5) ; np.isneginf(v / 0) ; np.isposinf(v / 0) ; np.ldexp(v, 2) ; np.logaddexp2(v, 1)
-np.nan_to_num(v / 0) ; np.select([a < 0, a > 3], [a, a * v], 9) ; np.signbit(v) ; np.sinc(v / 3) ; np.convolve(k, k)
+np.lexsort((v, k[:4])) ; np.median(a, axis=1) ; np.median(k) ; np.median(t, (0, 1), keepdims=True)
+np.percentile(a, [10, 50]) ; np.quantile(a, 0.3, axis=0) ; np.allclose(a, a) ; np.isclose(a, v)
+np.array_equal(v, v + 1) ; np.around(a / 3, 1) ; np.deg2rad(k) ; np.degrees(v) ; np.radians(v) ; np.rad2deg(v)
+np.divmod(k, 2) ; np.float_power(v, 2) ; np.frexp(v) ; np.gcd(k, 6) ; np.lcm(k[:4], 3) ; np.heaviside(v, 0.5)
+np.isneginf(v / 0) ; np.isposinf(v / 0) ; np.ldexp(v, 2) ; np.logaddexp2(v, 1) ; np.nan_to_num(v / 0)
+np.select([a < 0, a > 3], [a, a * v], 9) ; np.signbit(v) ; np.sinc(v / 3) ; np.convolve(k, k)
 np.convolve(v > 0, v > 0, 'valid') ; np.correlate(v, v[:2], "same") ; np.corrcoef(a) ; np.cov(a) ; np.cross(s, v[:3])
 np.inner(a, v) ; np.polyval(v, a) ; np.tensordot(t, a, ([1, 2], [1, 0])) ; np.vdot(a, a) ; np.vecdot(a, v)
 np.fft.fftshift(a) ; np.fft.ifftshift(k) ; np.fft.irfft(v) ; np.fft.irfft2(s) ; np.fft.irfftn(t)
@@ -91,8 +95,8 @@ np.interp(0.5, [0, 1], v[:2]) ; np.interp(a, [0, 1, 3, 6], [1, np.nan, 2, np.inf
 a.take([[0], [-1]], 1) ; np.take(t, n, 1) ; np.take(v, n) ; np.take(v, k, mode='clip') ; np.take(v, k, mode='wrap')
 np.take_along_axis(t, np.argsort(t, 1)[:, :2], 1) ; np.take_along_axis(a, k[:4], None)
 np.unravel_index(a.argmax(), a.shape) ; np.unravel_index(k[:4], (2, 2)) ; np.percentile(v, 30 * n)
-np.quantile(t, [0, 0.6, 1], 1) ; np.quantile(np.sqrt(a), 0.1, 0) ; np.median(np.sqrt(a), 0) ; np.shape(a)
-np.ndim(n) + np.size(a) + a.itemsize ; a.astype(int, copy=False)
+np.quantile(t, [0, 0.6, 1], 1) ; np.quantile(np.sqrt(a), 0.1, 0) ; np.median(np.sqrt(a), 0) ; np.linspace(n, 2j, 3)
+np.shape(a) ; np.ndim(n) + np.size(a) + a.itemsize ; a.astype(int, copy=False)
 """)
 SIZED_BY_DATA = split("""
 np.repeat(v, k[:4]) ; np.repeat(a, n + 1, 1) ; np.tile(a, (2, n, n + 1)) ; np.tile(v, n) ; np.pad(a, (n, 2))
@@ -274,6 +278,11 @@ def test_bad_elements_are_an_error_where_they_are_for_numpy(expression, message,
     with pytest.raises(tl.RunError, match=message) as caught:
         tl.run(tl.from_python(function, *ARGS), *ARGS, backend=backend)
     assert caught.value.location.file.startswith("<kernel")
+
+
+def test_a_function_that_jax_cannot_trace_at_symbolic_sizes_is_refused():
+    with pytest.raises(tl.UnsupportedError, match="needs constant sizes"):
+        tl.from_python(returning("np.gradient(a)"), *SYMBOLIC)
 
 
 def test_symbolic_sizes_that_must_be_equal_are_compared_and_no_others():

@@ -38,7 +38,7 @@ TRACED = functions(
     argpartition argsort isin lexsort median nanmedian partition percentile quantile sort
 
     allclose angle around array_equal clip deg2rad degrees divmod float_power frexp gcd heaviside isclose isneginf
-    isposinf lcm ldexp logaddexp logaddexp2 nan_to_num rad2deg radians round select signbit sinc
+    isposinf lcm ldexp logaddexp logaddexp2 nan_to_num rad2deg radians reciprocal round select signbit sinc
 
     convolve corrcoef correlate cov cross dot einsum inner kron polyval tensordot vdot vecdot
     linalg.cholesky linalg.det linalg.inv linalg.matrix_power linalg.norm linalg.slogdet linalg.solve

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.errors import InconclusiveDimensionOperation
 
 from tensorlab.conversions.stablehlo_to_linalg.control import composite_as_call
 from tensorlab.frontends.jax.importing import import_function
@@ -43,6 +44,7 @@ _PLATFORM = "tpu"
 """It has no LAPACK, so its linear algebra is plain StableHLO."""
 _HINTS = ("kind", "optimize", "overwrite_input", "stable")
 """Keywords that choose an algorithm."""
+_REFUSALS = (IndexError, NotImplementedError, OverflowError, TypeError, ValueError, InconclusiveDimensionOperation)
 
 
 @dataclass(frozen=True)
@@ -205,7 +207,7 @@ def _program(name: str, function: Object, arguments: _Arguments, dtypes: tuple[n
         try:
             plain = jax.eval_shape(partial(results, lambda x: x), *specs)
             module = import_function(main, tuple(specs), _PLATFORM)
-        except (IndexError, NotImplementedError, OverflowError, TypeError, ValueError) as error:
+        except _REFUSALS as error:
             raise UnsupportedError(f"{name} {_refusal(operands, error)}.") from error
     module = apply(rewrite_greedily(module, [composite_as_call, _unchecked], Log()), "inline,canonicalize")
     if any(True for op in module["main"].walk() for _ in symbols_used(op)):

@@ -73,6 +73,8 @@ def bincount(x: Array, weights: Array = None, minlength: Any = 0, *, dtype: Any 
 def histogram(
     a: Array, bins: Any = 10, range: Any = None, density: Any = None, weights: Array = None, dtype: Any = None
 ) -> tuple[Array, Array]:
+    if a.dtype.kind == "c":
+        raise TypeError("a histogram needs real numbers")
     if weights is not None and weights.shape != a.shape:
         raise ValueError("weights should have the same shape as a.")
     a, edges = along(a, None)[0], np.array(bins) if np.ndim(bins) else _even_edges(a, bins, range)
