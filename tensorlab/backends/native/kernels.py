@@ -16,6 +16,7 @@ from tensorlab.ir import UNIT, DenseAttr, Location, Module, RunError, Type, Unsu
 from tensorlab.loops import Buffer, Declare, Expr, Nest, Store, Var, Whole
 from tensorlab.loops.arithmetic import all_of, compare
 from tensorlab.loops.bounds import MAX_SIZE
+from tensorlab.loops.memrefs import view_of
 from tensorlab.loops.pairs import as_pairs
 from tensorlab.loops.statements import buffers_in, reads_of, writes_of
 
@@ -80,7 +81,8 @@ def generate(module: Module, given: Nest) -> Kernel:
     for at, (result, target) in enumerate(zip(nest.results, targets, strict=True)):
         if isinstance(result, Whole) and at not in unsized and (source := c.places[result.buffer].pointer) != target:
             memory.copy(c, source, target, result.buffer)
-    _hand_over(c, {targets[at]: (buffer, *outputs[at][0]) for at, buffer in unsized.items()}, location)
+    ranks = {at: len(view_of(given.results[at]).shape) for at in unsized}  # A pair has one more axis.
+    _hand_over(c, {targets[at]: (buffer, ranks[at]) for at, buffer in unsized.items()}, location)
     f.finish()
     at_risk = [at for at in written if nest.arguments[at] in f.at_risk]
     is_long = any(isinstance(each, Routine) and each.listens for each in unit.functions)
@@ -98,7 +100,7 @@ def _is_unsized(buffer: Buffer) -> bool:
 
 
 def _hand_over(c: Context, results: dict[Register, tuple[Buffer, int]], location: Location) -> None:
-    """Gives the caller the block and the sizes of each result, in an output of this length.
+    """Gives the caller the block of each result, and as many sizes as its rank.
 
     One that is an argument, or is given twice, is copied first.
     """
@@ -109,11 +111,9 @@ def _hand_over(c: Context, results: dict[Register, tuple[Buffer, int]], location
             memory.copy(c, place.pointer, c.places[copy].pointer, buffer)
             place = c.places[copy]
         places.append(place)
-    for (target, (_, length)), place in zip(results.items(), places, strict=True):
+    for (target, (_, rank)), place in zip(results.items(), places, strict=True):
         assert place.holder
-        for at, x in enumerate(
-            [f.load(place.holder, "ptr"), *(evaluate(c, size) for size in place.shape[: length - 1])]
-        ):
+        for at, x in enumerate([f.load(place.holder, "ptr"), *(evaluate(c, size) for size in place.shape[:rank])]):
             f.store(x, f.offset(target, "i64", at))
         f.store(Register("null", "ptr"), place.holder)
 

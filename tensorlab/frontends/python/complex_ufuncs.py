@@ -32,7 +32,8 @@ def _from_parts(formula: Callable[..., Parts | Term], p: Primitives, *operands: 
 
 
 def _power(p: Primitives, base: Object, exponent: Object) -> Value:
-    if not (isinstance(exponent, KNOWN_NUMBERS) and abs(exponent) < _MAX_FACTORS and exponent == int(exponent.real)):
+    is_number = isinstance(exponent, KNOWN_NUMBERS)
+    if not (is_number and abs(complex(exponent)) < _MAX_FACTORS and exponent == int(exponent.real)):
         return p("power", base, exponent)
     count, base = int(exponent.real), p.value(base)
     if count <= 1:

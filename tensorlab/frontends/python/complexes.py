@@ -112,7 +112,7 @@ def new_complex(code: Code, real: Object = 0.0, imag: Object = 0.0) -> Object:
     return Number(Primitives(code, COMPLEX, ()).joined(*(_number(code, x, FLOAT).value for x in (real, imag))), COMPLEX)
 
 
-_POLES = {np.log: [0], np.log10: [0], np.arctan: [1j, -1j], np.arctanh: [1, -1]}
+_POLES: dict[np.ufunc, list[complex]] = {np.log: [0], np.log10: [0], np.arctan: [1j, -1j], np.arctanh: [1, -1]}
 """Where `cmath` raises `ValueError`, and NumPy gives an infinity."""
 _RESULTS = {"b": BOOL, "f": IEEE, "c": replace(COMPLEX, is_ieee=True)}
 

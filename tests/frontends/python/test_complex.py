@@ -2,6 +2,7 @@
 
 import cmath
 
+import jax
 import numpy as np
 import pytest
 from support import op_names
@@ -111,6 +112,7 @@ EXPRESSIONS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("expressions", EXPRESSIONS)
 @pytest.mark.parametrize("backend", EVERYWHERE)
 def test_expressions(expressions, backend):
@@ -206,6 +208,7 @@ KERNELS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel[0].__name__)
 def test_kernels_on_every_backend_and_scheduled(kernel):
     module = assert_like_python(*kernel, backends=EVERYWHERE)
@@ -221,7 +224,9 @@ def test_sizes_may_be_symbolic():
 def test_a_complex_sum_is_a_reduction():
     a = RNG.standard_normal((40, 80)).view(complex)
     module = tl.from_python(product, a, a, a)
-    assert "stablehlo.dot_general" in op_names(tl.apply(module, "vectorize-loops"))
+    arrays = tl.apply(module, "vectorize-loops")
+    assert "stablehlo.dot_general" in op_names(arrays)
+    assert_matches(arrays, product, a / 8, a.T / 8, a)
     fast = tl.Schedule(module).vectorize("k").parallelize("i").module
     assert_matches(fast, product, a / 8, a.T / 8, a, backend="native")
 
@@ -236,6 +241,19 @@ def test_a_real_function_with_complex_variables_has_a_gradient():
     x, steps = X[0], 1e-6 * np.eye(3)
     slopes = [(power(x + step) - power(x - step)) / 2e-6 for step in steps]
     np.testing.assert_allclose(tl.run(tl.grad(tl.from_python(power, x), wrt=0), x, 1.0), slopes, rtol=1e-6)
+
+
+def test_jax_differentiates_loops_over_complex_arguments():
+    def energy(z):
+        total = 0.0
+        for i in range(len(z)):
+            if z[i] != 0:
+                total += np.log(z[i] * z[i]).real
+        return total
+
+    z = np.complex64([1 + 2j, 0, -3j, 0.5, 2 - 1j, 1j])
+    slopes = jax.grad(tl.to_jax(tl.from_python(energy, z)))(z)
+    np.testing.assert_allclose(slopes, np.divide(2, z, out=np.zeros_like(z), where=z != 0), rtol=1e-5, atol=1e-6)
 
 
 @pytest.mark.parametrize("expression", ["1 / c", "1j / c.real", "c**-1", "c**1j", "cmath.log(c)", "cmath.atanh(c + 1)"])
