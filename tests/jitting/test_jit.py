@@ -60,6 +60,7 @@ def test_keywords_and_defaults():
     assert_behaves(axpy, x, x + 1)
     assert_behaves(axpy, x, x + 1, 3, shift=np.float32(0.5))
     assert_behaves(axpy, x, x + 1, shift=7, a=0.25)
+    assert_behaves(axpy, x, x * 1j, 2 - 1j)
     with pytest.raises(TypeError, match="'y'"):
         axpy(x)
 
