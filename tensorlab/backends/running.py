@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 def _jax() -> type[Backend]:
     with loading_jax():
-        from tensorlab.backends.jax.compiled import Compiled
-    return Compiled
+        from tensorlab.backends.jax.sizing import Sized
+    return Sized
 
 
 def _native() -> type[Backend]:

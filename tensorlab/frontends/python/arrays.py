@@ -31,8 +31,8 @@ from tensorlab.frontends.python.values import (
     spell,
     static,
 )
-from tensorlab.frontends.python.varying import counting, elementwise, varies
-from tensorlab.frontends.python.views import as_size, compute, in_memory, put, read, subscript
+from tensorlab.frontends.python.varying import counting, elementwise, scratch, varies
+from tensorlab.frontends.python.views import as_size, compute, copy_elements, following, in_memory, put, read, subscript
 from tensorlab.ir import TensorType, UnsupportedError, i64
 
 # Making arrays.
@@ -176,17 +176,40 @@ def permute(code: Code, a: Object, *axes: Object) -> Object:
     return transpose(code, a, order)
 
 
-def reshaped(code: Code, a: Object, *shape: Object) -> Number:
-    """A copy, where NumPy may give a view."""
+def _new_shape(code: Code, a: Object, shape: Sequence[Object]) -> Shape:
     require_array(a)
-    a, sizes = read(code, a), list(as_shape(code, shape[0] if len(shape) == 1 else shape))
+    sizes = list(as_shape(code, shape[0] if len(shape) == 1 else shape))
     total, message = size_of(code, a.shape), f"the shape {spell(a.shape)} cannot become {spell(tuple(sizes))}"
     if -1 in sizes and (others := size_of(code, [size for size in sizes if size != -1])) != 0:
         sizes[sizes.index(-1)] = compute(code, "ceildivsi", total, others)
     if any(isinstance(size, int) and size < 0 for size in sizes):
         raise UnsupportedError(f"{message}.")
     same_size(code, total, size_of(code, sizes), message)
-    return reshape(code, a, tuple(sizes))
+    for size in (size for size in sizes if len(sizes) > 1 and not code.bounds.is_ordered(0, size)):
+        code.cf.assert_(code.arith.cmpi(size_value(code, size), size_value(code, 0), predicate="sge"), msg=message)
+    return tuple(sizes)
+
+
+def reshaped(code: Code, a: Object, *shape: Object, may_share: bool = False) -> Object:
+    """A copy, where NumPy may give a view. Only a vector whose size changes may be shared."""
+    sizes = _new_shape(code, a, shape)
+    if not (sizes and (varies(code, a) or not all(map(code.bounds.is_steady, sizes)))):
+        return reshape(code, read(code, a), sizes)
+    if not (may_share and len((a := in_memory(code, a)).axes) == 1 and a.axes[0].along is not None):
+        count, most = (size_of(code, each) for each in (a.shape, [*map(code.bounds.limit, a.shape)]))
+        if count != most:
+            code.bounds.limits.setdefault(count, most)
+        flat = scratch(code, a.kind, (count,))
+        copy_elements(code, _in_rows(code, flat, a.shape), in_memory(code, a))
+        a = flat
+    return _in_rows(code, a, sizes)
+
+
+def _in_rows(code: Code, vector: View, shape: Shape) -> View:
+    """The vector in another shape."""
+    strides = [size_of(code, shape[axis + 1 :]) for axis in range(len(shape))]
+    steps = ([(compute(code, "muli", by, stride), along) for by, along in vector.axes[0].steps] for stride in strides)
+    return View(vector.buffer, vector.offsets, tuple(map(following, shape, steps)))
 
 
 def with_unit_axes(code: Code, a: View, shape: Object) -> View | None:
@@ -198,7 +221,7 @@ def with_unit_axes(code: Code, a: View, shape: Object) -> View | None:
     return View(a.buffer, a.offsets, tuple(Axis(1, 1, None) if size == 1 else axes.pop(0) for size in sizes))
 
 
-def shared_with(code: Code, source: Buffer, x: Number) -> View:
+def shared_with(code: Code, source: Buffer, x: Number | View) -> View:
     """A copy that stands for a view of this buffer, as long as the program cannot tell."""
     view = in_memory(code, x, code.assignee) if x.shape else array(code, x)
     code.copies.record_view(source, view.buffer, code.clock, code.location)

@@ -14,6 +14,7 @@ from tensorlab.frontends.python.complexes import PARTS, fill_gaps, part_of, with
 from tensorlab.frontends.python.expressions import Expressions, unsupported
 from tensorlab.frontends.python.selections import Selection, is_advanced, select
 from tensorlab.frontends.python.values import Number, Object, View, describe, is_array, kind_of, shape_of
+from tensorlab.frontends.python.variables import leaves
 from tensorlab.frontends.python.views import in_memory, read, subscript
 from tensorlab.ir import UnsupportedError, counted
 
@@ -43,6 +44,10 @@ def assign(reader: Expressions, target: ast.expr, value: Object) -> None:
             case ast.Subscript():
                 place = _place(reader, target)
                 _store(reader.code, place, array(reader.code, value) if isinstance(value, tuple) else value)
+            case ast.Attribute(ast.Name(name) as owner, "shape") if _has_one_name(reader, name):
+                reader.frame.rebind(
+                    name, reader.frame.variables.bind(name, reader.routines(np.reshape, reader.evaluate(owner), value))
+                )
             case ast.Attribute():
                 raise UnsupportedError("assigning an attribute is not supported by from_python.")
             case _:
@@ -61,6 +66,13 @@ def _whole_of(reader: Expressions, target: ast.Attribute | ast.Subscript) -> ast
 def _assign_part(reader: Expressions, whole: ast.Subscript, name: str, value: Object) -> None:
     value = array(reader.code, value) if isinstance(value, tuple) else value
     assign(reader, whole, with_part(name, reader.code, reader.evaluate(whole), value))
+
+
+def _has_one_name(reader: Expressions, name: str) -> bool:
+    """Whether it is an array that no other name, caller or iteration could see change."""
+    frame, array = reader.frame, reader.frame.names.get(name)
+    is_own = isinstance(array, View) and array.buffer.born > frame.variables.born and not reader.code.copies.loops
+    return is_own and sum(leaf is array for leaf in leaves(tuple(frame.names.values()))) == 1
 
 
 def _place(reader: Expressions, target: ast.Subscript) -> View | Selection:

@@ -25,6 +25,8 @@ class Bounds:
         self.limits: dict[Size, Size] = {}
         """For the length of a slice, the most that it can be."""
         self._steady: set[Value] = set()
+        self.maxima: dict[Size, list[Size]] = {}
+        """For a limit that is the greatest of others, those."""
         self._natural: set[Value] = set()
         self._sums: dict[Value, Sum] = {}
         self._first: dict[Hashable, Value] = {}
@@ -51,6 +53,8 @@ class Bounds:
     def learn(self, op: Op) -> None:
         if op.name.startswith(("arith.", "loop.wrap")) and all(map(self.is_steady, op.operands)):
             self._steady.update(op.results)
+        if op.name == "arith.select" and (limit := self.limits.get(op.operands[1])) is not None:
+            self.limits |= {op.result: limit} if self.limits.get(op.operands[2]) == limit else {}
         is_arithmetic = op.name.startswith(("arith.", "loop.wrap")) and len(op.results) == 1
         if not is_arithmetic or any(x.type not in (index, i64) for x in op.operands + op.results):
             return

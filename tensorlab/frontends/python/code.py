@@ -18,6 +18,7 @@ from tensorlab.frontends.python.values import (
     Kind,
     Object,
     Shape,
+    Size,
     numpy_kind,
     require_plain,
     sequence_like,
@@ -152,8 +153,10 @@ class Code(Builder):
         finally:
             self.location = outer
 
-    def sees(self, value: Value) -> bool:
+    def sees(self, value: Size) -> bool:
         """Whether an op that is added now can use this value."""
+        if isinstance(value, int):
+            return True
         home, block = self._defined_in.get(value), self.block
         while block is not home and block.parent:
             block = block.parent

@@ -74,5 +74,5 @@ class Frame:
         return self.resume(names)
 
     def resume(self, names: Names | None) -> bool:
-        self.names = names or {}
+        self.names = self.variables.entered(names or {})
         return names is not None

@@ -203,8 +203,9 @@ def _without_dtype(name: str) -> Builtin:
 def _reshape(code: Code, a: Object, *shape: Object) -> View | Number:
     if isinstance(a, View) and (view := arrays.with_unit_axes(code, a, shape[0] if len(shape) == 1 else shape)):
         return view
-    copy = arrays.reshaped(code, a, *shape)
-    return arrays.shared_with(code, a.buffer, copy) if isinstance(a, View) else copy
+    new: View | Number = arrays.reshaped(code, a, *shape, may_share=True)
+    is_copy = isinstance(a, View) and not (isinstance(new, View) and new.buffer is a.buffer)
+    return arrays.shared_with(code, a.buffer, new) if is_copy else new
 
 
 def _ufunc(ufunc: np.ufunc, code: Code, *operands: Object, dtype: Object = None) -> Object:

@@ -83,7 +83,7 @@ class _Loop:
             frame.variables.move(path, homes, live)
         code.copies.loops.pop()
         self.add(iteration, has_exits=bool(iteration.breaks or iteration.continues or frame.returns[returns:]))
-        frame.names = before | homes
+        frame.names = frame.variables.entered(before | homes)
         del frame.names[self.held]
         for name in choices_in(homes).keys() - (self.head if self.finished else set()) - self.after:
             del frame.names[name]
@@ -136,10 +136,10 @@ class _Loop:
         around, frame.iteration = frame.iteration, iteration
         if isinstance(node, ast.While):
             with code.inside(iteration.test):
-                iteration.condition = self.condition(node, names)
+                iteration.condition = self.condition(node, frame.variables.entered(names))
         if self.items:
             code.bounds.count(counters[0], self.items.start, self.items.stop, self.items.step)
-        with code.inside(iteration.body), each_case(code, names) as cases:
+        with code.inside(iteration.body), each_case(code, frame.variables.entered(names)) as cases:
             for block, frame.names in cases:
                 with code.inside(block):
                     if isinstance(node, ast.For) and self.items:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -30,7 +31,7 @@ from tensorlab.frontends.python.values import (
     spell,
     static,
 )
-from tensorlab.frontends.python.varying import accumulate, formula_for, masks_of, stored, varies
+from tensorlab.frontends.python.varying import accumulate, formula_for, masks_of, own_position, stored, varies
 from tensorlab.frontends.python.views import element, in_memory, read, subscript
 from tensorlab.ir import TensorType, UnsupportedError, type_of_dtype
 
@@ -141,19 +142,23 @@ def position(name: str, code: Code, a: Object, axis: Object = None) -> Object:
 
 
 def _matmul_in_loops(code: Code, a: View, b: View, kind: Kind, depth: Size) -> Object:
-    rows, wide = len(a.shape) - 1, Kind(np.dtype(np.float32)) if kind.dtype == np.float16 else kind
+    wide = Kind(np.dtype(np.float32)) if kind.dtype == np.float16 else kind
     if wide.real.dtype == np.float32 and len(a.shape) == len(b.shape) == 1:  # In order, a long sum would stall.
         wide = Kind(np.promote_types(wide.dtype, float))
     # An operand's elements are each used once, if the other is a vector.
     left = formula_for(code, a, a.shape)[None] if len(b.shape) == 1 else stored(code, a)
     right = formula_for(code, b, b.shape)[None] if len(a.shape) == 1 else stored(code, b)
+    batch = common_shape(code, [replace(x, axes=x.axes[:-2]) for x in (a, b)])
+    rows, columns = a.shape[-2:-1], b.shape[1:][-1:]
 
     def step(total: Number, at: Sequence[Size], place: Sequence[Size]) -> Object:
-        factors = left.at([*at[:rows], *place]), right.at([*place, *at[rows:]])
+        first, second = (own_position(code, x.shape[:-2], batch, at) for x in (a, b))
+        row, column = at[len(batch) : len(batch + rows)], at[len(batch + rows) :]
+        factors = left.at([*first, *row, *place]), right.at([*second, *place, *column])
         product = apply_ufunc(code, np.multiply, *(convert(code, x, wide) for x in factors))
         return apply_ufunc(code, np.add, total, product)
 
-    product = accumulate(code, wide.dtype.type(0), a.shape[:-1] + b.shape[1:], (depth,), step)
+    product = accumulate(code, wide.dtype.type(0), batch + rows + columns, (depth,), step)
     return product if wide == kind else astype(code, product, kind.dtype)
 
 
@@ -161,7 +166,7 @@ def matmul(code: Code, a: Object, b: Object) -> Object:
     a, b = _operand(code, a), _operand(code, b)
     kind, message = common_kind([a, b]), f"the shapes {spell(a.shape)} and {spell(b.shape)} cannot be multiplied"
     depth = same_size(code, a.shape[-1], b.shape[-2:][0], message)
-    if varies(code, a, b) and max(len(a.shape), len(b.shape)) <= 2:
+    if varies(code, a, b):
         return _matmul_in_loops(code, in_memory(code, a), in_memory(code, b), kind, depth)
     a, b = read(code, a), read(code, b)
     rows, columns = a.shape[-2:-1], b.shape[1:][-1:]

@@ -27,6 +27,7 @@ from tensorlab.frontends.python.values import (
 )
 from tensorlab.frontends.python.varying import (
     INTP,
+    at_most,
     broadcast_shape,
     combined,
     copy_of,
@@ -37,7 +38,7 @@ from tensorlab.frontends.python.varying import (
     stored,
     sweep_numbered,
 )
-from tensorlab.frontends.python.views import compute, element, for_each, in_memory, position_in, put, read, subscript
+from tensorlab.frontends.python.views import element, for_each, in_memory, position_in, put, read, subscript
 from tensorlab.ir import UnsupportedError
 
 
@@ -111,7 +112,8 @@ def _arranged(code: Code, view: View, parts: list[Object]) -> tuple[View, int, l
     plain, owners = list[Object](), list[int | None]()  # For each axis that is left, the subscript that picks in it.
     for at, part in enumerate(parts if any(part is ... for part in parts) else [*parts, ...]):
         if is_boolean(part) or shape_of(part):
-            given = [slice(None)] * (len(part.shape) if is_boolean(part) else 1) or [None]
+            given: list[Object] = [slice(None)] * (len(shape_of(part)) if is_boolean(part) else 1)
+            given = given or [None]  # A single boolean picks in a new axis.
             plain, owners = plain + given, owners + [at] * len(given)
         else:
             plain.append(part)
@@ -164,9 +166,7 @@ def _counted(code: Code, view: View) -> Mask:
     settle(code, view)
     taken, truths = counter(code), stored(code, view)
     for_each(code, view.shape, "term", lambda at: taken(truths.at(at)))
-    most = size_of(code, [*map(code.bounds.limit, view.shape)])
-    total = compute(code, "maxsi", compute(code, "minsi", taken(0), most), 0)  # So that its bounds are evident.
-    code.bounds.limits[total] = most
+    total = at_most(code, taken(0), size_of(code, [*map(code.bounds.limit, view.shape)]))
     code.formulas.note_mask(mask := Mask(view, total), code.clock)
     return mask
 

@@ -96,7 +96,8 @@ class Call:
             for block, self.frame.names in cases:
                 with self.code.inside(block):
                     ends += [Path(block, self.frame.names)] if self.block(body) else []
-            return self.frame.resume(self.frame.variables.join(ends, self.frame.liveness.after.get(body[-1], set())))
+            names = self.frame.variables.join(ends, self.frame.liveness.after.get(body[-1], set()))
+        return self.frame.resume(names)
 
     def _statement(self, node: ast.stmt) -> bool:
         self.code.tick()

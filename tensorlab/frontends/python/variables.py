@@ -18,6 +18,7 @@ from tensorlab.frontends.python.choices import Choice, case_of, choices_in, tabu
 from tensorlab.frontends.python.code import Binding, Code, Names, Path
 from tensorlab.frontends.python.overflow import Check, carried_limit, exactness, stays_within, unchecked
 from tensorlab.frontends.python.primitives import convert, same_size
+from tensorlab.frontends.python.resizable import Resizable, may_resize
 from tensorlab.frontends.python.unions import TAG, hold, holding, may_wrap
 from tensorlab.frontends.python.values import (
     BOOL,
@@ -40,8 +41,8 @@ from tensorlab.frontends.python.values import (
     shape_of,
     static,
 )
-from tensorlab.frontends.python.varying import settle
-from tensorlab.frontends.python.views import in_memory, put, read
+from tensorlab.frontends.python.varying import copy_of, settle, varies
+from tensorlab.frontends.python.views import copy_elements, in_memory, put, read
 from tensorlab.ir import Builder, MemRefType, Type, UnsupportedError, Value, i1
 
 HIDDEN = "."
@@ -165,7 +166,16 @@ class Variables:
                 checks = (Check(self.code, lambda: fits, is_stored=True),)
             tag = binding.tag and self.code.emit("memref.load", binding.tag)
             return Number(loaded, binding.kind, (), binding.is_natural, binding.limit, checks, tag)
-        return sequence_like(binding, map(self.value, binding)) if isinstance(binding, tuple) else binding
+        return sequence_like(binding, map(self.value, binding)) if isinstance(binding, tuple) else self._sized(binding)
+
+    def entered(self, names: Names) -> Names:
+        """The names after paths have met. A home whose sizes are in variables becomes the array that it holds."""
+        return {name: self._sized(binding) for name, binding in names.items()}
+
+    def _sized(self, binding: Binding) -> Binding:
+        if isinstance(binding, tuple) and any(isinstance(leaf, Resizable) for leaf in leaves(binding)):
+            return sequence_like(binding, map(self._sized, binding))
+        return binding.view(self.code) if isinstance(binding, Resizable) else binding
 
     # Where paths meet.
 
@@ -243,6 +253,11 @@ class Variables:
             return sequence_like(first, (self.home(f"{name}.{at}", items, is_carried) for at, items in columns))
         if all(is_same(each, first) for each in bindings) and self._lasts(first):
             return first
+        is_ranked = are_arrays and all(len(each.shape) == len(first.shape) for each in bindings)
+        if is_ranked and may_resize(self.code, shapes := [each.shape for each in bindings]):
+            sizes = (self.slot(f"{name}.size.{axis}", INDEX).memref for axis in range(len(first.shape)))
+            if resizable := Resizable.holding(self.code, _holding_arrays(bindings), shapes, [*sizes]):
+                return resizable
         if are_arrays and all(static(each.shape) == static(first.shape) for each in bindings):
             return self._buffer(name, bindings).whole
         shown = " on one path and ".join(list(dict.fromkeys(describe(_example(each)) for each in bindings))[:2])
@@ -250,7 +265,7 @@ class Variables:
 
     def _buffer(self, name: str, arrays: Sequence[View]) -> Buffer:
         shapes = (array.shape for array in arrays)
-        shape = next((shape for shape in shapes if all(isinstance(n, int) or self.code.sees(n) for n in shape)), None)
+        shape = next((shape for shape in shapes if all(map(self.code.sees, shape))), None)
         if shape is None:
             raise UnsupportedError(f"{_subject(name)} is needed after the block in which its shape is computed.")
         kind = _holding_arrays(arrays)
@@ -280,8 +295,12 @@ class Variables:
                 return False
             is_within = stays_within(limit_of(_example(binding)), home.limit)
             return is_within and holding([_example(home), _example(binding)], is_carried=True) == home.kind
+        if isinstance(home, Resizable) and isinstance(binding, View):
+            is_alike = _holding_arrays([home.buffer.whole, binding]) == home.buffer.kind
+            return is_alike and home.suits(self.code, binding.shape)
         if isinstance(home, View) and isinstance(binding, View) and home.buffer.born > since:
             is_alike = _holding_arrays([home, binding]) == home.kind and static(home.shape) == static(binding.shape)
+            is_alike = is_alike and not may_resize(self.code, [home.shape, binding.shape])
             return is_alike and home.buffer.has_gaps >= binding.buffer.has_gaps
         return is_same(home, binding)
 
@@ -294,10 +313,11 @@ class Variables:
             for name, home in homes.items()
             if name in path.names and (name in live or name.startswith(HIDDEN)) and not isinstance(home, Choice)
             for pair in _places(path.names[name], home)
-            if isinstance(pair[1], Slot | View) and not is_same(*pair)
+            if isinstance(pair[1], Slot | View | Resizable) and not is_same(*pair)
         ]
         unassigned = (home for name, home in homes.items() if name in live and name not in path.names)
         pairs += [(False, leaf) for home in unassigned for leaf in leaves(home) if isinstance(leaf, Slot)]
+        written = {home.buffer for _, home in pairs if not isinstance(home, Slot)}
         with self.code.inside(path.block):
             if choices := choices_in(homes):
                 case = case_of(choices, {name: x for name, x in path.names.items() if name in live})
@@ -307,21 +327,21 @@ class Variables:
                 for source, home in pairs
                 if isinstance(home, Slot) and home.fits
             ]
-            values = [self._fetch(*pair) for pair in pairs]
+            values = [self._fetch(*pair, written) for pair in pairs]
             for flag in flags:
                 self.code.memref.store(*flag)
             for value, (source, home) in zip(values, pairs, strict=True):
                 self._deposit(value, home)
                 if isinstance(source, View):
                     is_shared = buffers.count(source.buffer) > 1 or source.buffer.born <= self.born
-                    if isinstance(home, View):
+                    if not isinstance(home, Slot):
                         self.code.note_copy(source.buffer, home.buffer, is_shared)
                     elif is_shared:
                         raise UnsupportedError(
                             "an array of rank 0 with a second name is a number on another path. Read it with [()]."
                         )
 
-    def _fetch(self, source: Binding, home: Slot | View) -> Binding:
+    def _fetch(self, source: Binding, home: Slot | View | Resizable, written: Set[Buffer]) -> Binding:
         code = self.code
         if isinstance(home, Slot):
             is_there = isinstance(source, Slot) and (source.memref, source.tag) == (home.memref, home.tag)
@@ -329,6 +349,9 @@ class Variables:
                 return None
             number = read(code, self.value(source))
             return hold(code, unchecked(number) if home.fits else number, home.kind)
+        if isinstance(home, Resizable):
+            source = in_memory(code, source)
+            return copy_of(code, source) if source.buffer in written and not home.is_in_place(source) else source
         for size, room in zip(source.shape, home.shape, strict=True):
             same_size(code, size, room, "an array that is assigned on several paths must keep its shape")
         is_whole = isinstance(source, View) and source == source.buffer.whole
@@ -336,9 +359,9 @@ class Variables:
             spare = code.allocate(source.kind, source.shape)  # A tensor cannot take undefined elements to memory.
             code.memref.copy(source.buffer.memref, spare.memref)
             return spare
-        return read(code, source)
+        return copy_of(code, source) if varies(code, source) else read(code, source)
 
-    def _deposit(self, value: Object, home: Slot | View) -> None:
+    def _deposit(self, value: Object, home: Slot | View | Resizable) -> None:
         if isinstance(home, Slot):
             if value:
                 self.code.memref.store(value.value, home.memref)
@@ -346,6 +369,10 @@ class Variables:
                 self.code.memref.store(value.tag, home.tag)
         elif isinstance(value, Buffer):
             self.code.memref.copy(value.memref, home.buffer.memref)
+        elif isinstance(home, Resizable):
+            home.store(self.code, value)
+        elif isinstance(value, View):
+            copy_elements(self.code, home, value)
         else:
             put(self.code, home, value)
 

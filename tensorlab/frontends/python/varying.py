@@ -55,6 +55,13 @@ def varies(code: Code, *operands: Object) -> bool:
     return any(isinstance(x, View) and not all(map(code.bounds.is_steady, x.shape)) for x in operands)
 
 
+def at_most(code: Code, size: Size, limit: Size) -> Size:
+    """A size that is known to lie from 0 to this limit, in a form that makes it evident."""
+    size = compute(code, "maxsi", compute(code, "minsi", size, limit), 0)
+    code.bounds.limits[size] = limit
+    return size
+
+
 def corner(buffer: Buffer, shape: Shape) -> View:
     return View(buffer, (0,) * len(shape), tuple(Axis(size, 1, along) for along, size in enumerate(shape)))
 
@@ -121,7 +128,7 @@ def stored(code: Code, view: View) -> Elements:
     return Elements(lambda position: read(code, element(code, view, position)), frozenset([view]))
 
 
-def _own_position(code: Code, own: Shape, shape: Shape, position: Position) -> Position:
+def own_position(code: Code, own: Shape, shape: Shape, position: Position) -> Position:
     """Where an operand of the shape `own` has what it gives to this position of a result."""
     p, found = Primitives(code, INDEX, ()), list[Size]()
     for axis, size in enumerate(own, len(shape) - len(own)):
@@ -136,7 +143,7 @@ def _own_position(code: Code, own: Shape, shape: Shape, position: Position) -> P
 
 def broadcast_element(code: Code, x: Object, shape: Shape, position: Sequence[Size]) -> Object:
     """What an operand gives to this position of a result of this shape."""
-    return read(code, element(code, x, _own_position(code, x.shape, shape, position))) if shape_of(x) else x
+    return read(code, element(code, x, own_position(code, x.shape, shape, position))) if shape_of(x) else x
 
 
 def formula_for(code: Code, x: Object, shape: Shape, ways: Sequence[Along | None] = ()) -> Formula:
@@ -152,7 +159,7 @@ def formula_for(code: Code, x: Object, shape: Shape, ways: Sequence[Along | None
         return formula
 
     def broadcast(elements: Elements, position: Position) -> Object:
-        return elements.at(_own_position(code, x.shape, shape, position))
+        return elements.at(own_position(code, x.shape, shape, position))
 
     return {along: each.moved(partial(broadcast, each)) for along, each in formula.items()}
 

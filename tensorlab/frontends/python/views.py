@@ -167,7 +167,7 @@ def element(code: Code, view: View, position: Sequence[Size]) -> View:
     return View(view.buffer, tuple(offsets), ())
 
 
-def for_each(code: Code, shape: Shape, name: str, body: Callable[[Shape], None], position: Shape = ()) -> None:
+def for_each(code: Code, shape: Shape, name: str, body: Callable[[Shape], object], position: Shape = ()) -> None:
     """A nest of loops. Their variables all have one name, so that the function's own loops keep theirs as labels."""
     if not shape:
         body(position)
@@ -179,6 +179,12 @@ def for_each(code: Code, shape: Shape, name: str, body: Callable[[Shape], None],
 
 
 # Reading and writing.
+
+
+def _is_box(view: View) -> bool:
+    """A diagonal is no box of its buffer, and nor is a vector that is seen as a matrix."""
+    followed = [along for axis in view.axes for _, along in axis.steps]
+    return len(followed) == len({axis.along for axis in view.axes} - {None})
 
 
 def _box(code: Code, view: View) -> tuple[list[list[Size]], Shape, list[int]]:
@@ -206,8 +212,8 @@ def read(code: Code, x: Object) -> Object:
         load = "loop.load_version" if x.buffer.is_version else "memref.load"
         loaded = code.emit(load, memref, [size_value(code, at) for at in x.offsets])
         return convert(code, without_sign(code, loaded, x.kind), x.kind, x.shape)
-    if any(axis.also for axis in x.axes):
-        return read(code, _copy_elements(code, code.allocate(x.kind, x.shape).whole, x))
+    if not _is_box(x):
+        return read(code, copy_elements(code, code.allocate(x.kind, x.shape).whole, x))
     box, shape, axes = _box(code, x)
     tensor = Number(read_slice(code, memref, box, TensorType(static(shape), memref.type.scalar)), x.kind, shape)
     return reshape(code, transpose(code, tensor, np.argsort(axes).tolist()), x.shape)
@@ -244,8 +250,8 @@ def put(code: Code, view: View, x: Object) -> None:
     elif not shape_of(x):
         number = with_sign(code, convert(code, x, view.kind))
         for_each(code, view.shape, "fill", lambda at: _store(code, element(code, view, at), number))
-    elif any(axis.also for axis in view.axes):
-        _copy_elements(code, view, in_memory(code, convert(code, x, view.kind, view.shape)))
+    elif not _is_box(view):
+        copy_elements(code, view, in_memory(code, convert(code, x, view.kind, view.shape)))
     else:
         box, _, axes = _box(code, view)
         tensor = convert(code, x, view.kind, view.shape)
@@ -253,9 +259,7 @@ def put(code: Code, view: View, x: Object) -> None:
         write_slice(code, transpose(code, tensor, np.argsort(np.argsort(axes)).tolist()).value, memref, box)
 
 
-def _copy_elements(code: Code, target: View, source: View) -> View:
-    """For a diagonal, which is no box of its buffer."""
-
+def copy_elements(code: Code, target: View, source: View) -> View:
     def copy(at: Shape) -> None:
         put(code, element(code, target, at), read(code, element(code, source, at)))
 
