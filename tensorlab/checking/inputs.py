@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -15,7 +15,11 @@ from tensorlab.checking.hints import Hints
 from tensorlab.checking.observation import Arguments, Subject
 from tensorlab.checking.values import FLOAT_STYLES, Shape, Values, is_mask, is_matrix, width_of, wrapped
 from tensorlab.ir import MemRefType, RunError, ShapedType, Type, UnsupportedError
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.ir.machine import Array
+
+if TYPE_CHECKING:
+    from tensorlab.checking.sizes import OpenSizes
 
 MAX_EXHAUSTIVE_BITS = 16
 GIVE_INPUTS = "Give some with inputs=, or --run in a magic."
@@ -67,6 +71,7 @@ class Generator:
         self.drawn = 0
         stated = self._dims()
         self.static_shapes = None if any(None in dims for dims in stated) else cast(list[Shape], stated)
+        self.open_sizes = _open_sizes(subjects[0], types, stated) if subjects and self.static_shapes is None else None
 
     @property
     def has_examples(self) -> bool:
@@ -81,6 +86,8 @@ class Generator:
     def opening(self) -> Iterator[Draw]:
         """One trial of each kind. Even a program that is too large for more gets these."""
         yield Draw(usual := self.first())
+        if self.open_sizes:
+            yield Draw(self._with_sizes(self.open_sizes.distinct()))
         if self.has_examples:
             yield Draw(usual := self.near(usual))
         elif len(self.floats) > 1 and any(is_matrix(np.shape(usual[at])) for at in self.floats):
@@ -206,7 +213,10 @@ class Generator:
         for dims in self._dims(pick((1, 2, 2, 0, 3))):
             most = round(_USUAL_ELEMENTS ** (1 / max(1, dims.count(None))))
             shapes.append(tuple(min(size if alike else pick(_SIZES), most) if n is None else n for n in dims))
-        return shapes
+        return self._fitted(shapes)
+
+    def _fitted(self, shapes: list[Shape]) -> list[Shape]:
+        return self.open_sizes.fitted(shapes) if self.open_sizes else shapes
 
     def _reaching_shapes(self) -> Iterator[list[Shape]]:
         """Just past the largest numbers in the programs: along the first open axes, the last, and all."""
@@ -216,7 +226,7 @@ class Generator:
         most_open = max(dims.count(None) for dims in every)
         for size in [limit + 1 for limit in sorted({*self.hints.limits[-2:], *self.hints.extents[-1:]}) if limit >= 8]:
             for axis in [None] if size**most_open <= _USUAL_ELEMENTS or most_open == 1 else [0, -1, None]:
-                shapes = [_reaching(dims, size, axis) for dims in every]
+                shapes = self._fitted([_reaching(dims, size, axis) for dims in every])
                 if max(math.prod(shapes[at]) for at, dims in enumerate(every) if None in dims) <= _MAX_ELEMENTS:
                     yield shapes
 
@@ -227,6 +237,16 @@ class Generator:
         drawn = {at: self._ordinary(at, 0, shapes) for at in self.free}
         sizes = [at for at in self.free if not shapes[at] and is_integer(self.types[at])]
         return self._completed(drawn | {at: wrapped(largest, self.types[at].scalar) for at in sizes})
+
+
+def _open_sizes(subject: Subject, types: Sequence[Type], stated: Sequence[Sequence[int | None]]) -> OpenSizes | None:
+    """Only structured ops tell how sizes are related."""
+    if None in map(dims_of, types) or not any(op.name.startswith("linalg.") for op in subject.module.walk()):
+        return None
+    with uninterrupted():
+        from tensorlab.checking.sizes import OpenSizes  # It loads whole dialects.
+
+    return OpenSizes(subject.module, subject.signature.name, stated)
 
 
 def _of_numbers(type: Type) -> Type:
