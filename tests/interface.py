@@ -74,6 +74,8 @@ def examples():
     return seen | {
         "tl.Module": m,
         "tl.Op": op,
+        "Reduction": tl.reduce(m, [wrong]),
+        "Jitted": tl.jit(total),
         "tl.Value": op.result,
         "Region": m["main"].regions[0],
         "Block": m["main"].body,
