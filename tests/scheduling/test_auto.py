@@ -88,3 +88,21 @@ def test_a_product_with_few_rows_reads_the_large_matrix_along_its_rows():
     schedule = tl.Schedule(tl.from_python(function, *args)).auto()
     assert [label[0] for label in schedule.loops if label.endswith("_outer")] == ["k", "j", "i"]
     assert_runs_as(function, schedule.module, args, "native")
+
+
+@pytest.mark.parametrize(("rows", "depth", "is_tiled"), [(20, 9, True), (8209, 9, True), (20, 300, False)])
+def test_a_product_is_cut_off_from_its_computed_factors_if_few_must_be_kept(rows, depth, is_tiled):
+    def kernel(a, b):
+        c = np.zeros((a.shape[0], b.shape[1]))
+        for i in range(a.shape[0]):
+            for k in range(a.shape[1]):
+                factor = abs(a[i, k] - a[i, 0])
+                for j in range(b.shape[1]):
+                    c[i, j] += factor * b[k, j]
+        return c
+
+    a, b = np.random.default_rng(0).random((rows, depth)), np.random.default_rng(1).random((depth, 12))
+    schedule = tl.Schedule(tl.from_python(kernel, a, b)).auto()
+    assert ("cache_reduction" in str(schedule)) == is_tiled
+    assert all(size.number <= 256 for size in schedule.draft.array("factor").shape)
+    np.testing.assert_allclose(tl.run(schedule.module, a, b, backend="native"), abs(a - a[:, :1]) @ b)

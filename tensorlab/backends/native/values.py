@@ -148,8 +148,9 @@ def load(c: Context, at: Element) -> Register:
         x = _picked(c, at, at.stride)
     elif at.stride == 2 and c.mask and type.dtype.itemsize >= 4:
         x = _every_other(c, at, c.mask)
-    elif at.pointer.lanes > 1:
-        x = _masked(c, "gather", at)
+    elif at.pointer.lanes > 1:  # An idle lane reads the first element, which is quicker than a branch for each lane.
+        pointers = c.f.select(c.mask, at.pointer, at.place.pointer) if c.mask else at.pointer
+        x = _masked(replace(c, mask=None), "gather", at._replace(pointer=pointers))
     elif c.mask and at.lanes > at.place.lanes:
         x = _masked(c, "load", at)
     else:

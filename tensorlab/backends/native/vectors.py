@@ -9,6 +9,7 @@ from tensorlab.analysis.processor import vector_bits
 from tensorlab.backends.native.context import Context, facts_inside
 from tensorlab.backends.native.reductions import carries_a_value, finish_partials, start_partials, with_partials
 from tensorlab.backends.native.writer import Register, constant, vector
+from tensorlab.dialects.loop.dialect import UNROLL
 from tensorlab.ir import FloatType
 from tensorlab.loops import (
     Apply,
@@ -25,13 +26,17 @@ from tensorlab.loops import (
     Store,
     While,
     declared_in,
+    walk,
 )
+from tensorlab.loops.costs import cost_of_parts, is_math
 from tensorlab.loops.statements import buffers_in, counters_in, parts_in
 
 Emit = Callable[[Context, Body], None]
 
 _IN_FLIGHT = 4
-"""How many vectors a reduction sums side by side, since each addition must wait for the one before."""
+"""How many vectors go side by side where each instruction must wait for the one before, as in a sum."""
+_DEEP = range(50, 1000)
+"""The costs of a body that is too long for the processor to overlap two iterations, and not too long to copy."""
 _STRAIGHT = 8
 """A loop of no more vectors than this is written out, so that a local which it indexes can stay in registers."""
 _SMALL_BODY = 40
@@ -87,6 +92,13 @@ def _operands(parts: Iterable[Expr]) -> Iterator[Expr]:
             yield from (part,) if isinstance(part, Load) else (part, *(each for each in part.parts if each.values))
 
 
+def _has_long_chains(loop: Loop) -> bool:
+    """The polynomial of a function such as `exp` is one."""
+    parts = [part for part in parts_in(loop.body) if not loop.is_invariant(part)]
+    is_straight = all(UNROLL in each.marks for each in walk(loop.body) if isinstance(each, Loop))
+    return is_straight and any(map(is_math, parts)) and cost_of_parts(parts) in _DEEP
+
+
 def vectorize(c: Context, loop: Loop, varying: frozenset[Buffer], first: Register, count: Register, emit: Emit) -> None:
     """Whole vectors, and then the remaining iterations under a mask."""
     f, lanes, step, trip_count = c.f, _lanes_for(loop), loop.step.number or 1, count.number
@@ -116,7 +128,8 @@ def vectorize(c: Context, loop: Loop, varying: frozenset[Buffer], first: Registe
         emit(inner, body)
 
     is_long = bool(partials) and is_small and (trip_count is None or trip_count >= 2 * _IN_FLIGHT * lanes)
-    width = lanes * _IN_FLIGHT if is_long else lanes
+    is_deep = _has_long_chains(loop) and (trip_count is None or trip_count >= _IN_FLIGHT * lanes)
+    width = lanes * _IN_FLIGHT if is_long or is_deep else lanes
     whole = f.binary("and", count, -width)
     if whole.number != 0:
         with f.when(f.compare("sgt", whole, 0)):

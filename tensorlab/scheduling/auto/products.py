@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from itertools import dropwhile, pairwise
+from itertools import dropwhile, pairwise, takewhile
 from typing import NamedTuple
 
 from tensorlab.analysis.processor import vector_bits
@@ -26,6 +26,10 @@ _PANEL_BYTES = 256 << 10
 _FEW_ROWS, _STREAMS = 16, 32
 """With so few rows, reading the other operand is most of the work. So it is read along its rows, a few at a time."""
 _MIN_SIDE, _MIN_DEPTH = 4, 8
+_BLOCKS, _MANY_BLOCKS = range(256, 64, -8), 32
+"""The lengths of a block, of which one that divides the loop is best, and how many blocks keep the threads busy."""
+_MAX_FACTORS = 256
+"""The most values of a variable that are kept for one row, so that a contraction can be cut off from it."""
 
 
 class _Roles(NamedTuple):
@@ -40,25 +44,38 @@ class _Roles(NamedTuple):
 
 
 def tile_products(plan: Plan) -> Plan:
+    blocks: set[str] = set()
     for label in plan.draft.paths:
         update = plan.draft.statement(label) if label in plan.draft.paths else None
         if isinstance(update, Store) and update.reduction:
-            loops = loops_around(plan.draft, update)
+            loops = [*takewhile(lambda each: each.label not in blocks, loops_around(plan.draft, update)[::-1])][::-1]
             for at in range(len(loops)):
                 if roles := _roles(plan.draft, update, loops[at:]):
                     with suppress(ScheduleError):
-                        plan = _tiled(*_alone(plan, label, [*dropwhile(roles.batches.__contains__, loops[at:])]))
+                        nest = [*dropwhile(roles.batches.__contains__, loops[at:])]
+                        blocked, outer = _in_blocks(plan, nest[0])
+                        plan = _tiled(*_alone(blocked, label, len(nest)))
+                        blocks.update(outer)
                         break
     return plan
 
 
-def _alone(plan: Plan, label: str, loops: list[Loop]) -> tuple[Plan, Store, _Roles]:
-    """What else is in these loops gets loops of its own, which are then not tiled."""
+def _in_blocks(plan: Plan, loop: Loop) -> tuple[Plan, list[str]]:
+    """Cutting a loop gives its locals a row for each iteration. In a block of iterations, those stay in the cache."""
+    count = loop.trip_count or 0
+    if count < _MANY_BLOCKS * _BLOCKS[0] or not declared_in(loop.body):
+        return plan, []
+    plan, outer, _ = _split(plan, label_of(loop), next((n for n in _BLOCKS if count % n == 0), _BLOCKS[0]))
+    return plan, [outer]
+
+
+def _alone(plan: Plan, label: str, depth: int) -> tuple[Plan, Store, _Roles]:
+    """What else is in the innermost loops around it gets loops of its own, which are then not tiled."""
     for side, end in ("after", -1), ("before", 0):
-        path = plan.draft.paths[label][-len(loops) - 1 :]
+        path = plan.draft.paths[label][-depth - 1 :]
         if any(outer.bodies[0][end] is not inner for outer, inner in pairwise(path)):
             plan = plan.then(distribution.fission, label_of(path[0]), **{side: label})
-    *around, update = plan.draft.paths[label][-len(loops) - 1 :]
+    *around, update = plan.draft.paths[label][-depth - 1 :]
     assert isinstance(update, Store)
     if roles := _roles(plan.draft, update, loops_in(around)):
         return plan, update, roles
@@ -69,14 +86,17 @@ def _roles(draft: Draft, update: Store, loops: list[Loop]) -> _Roles | None:
     reads = [part for part in update.value.walk() if isinstance(part, Load)]
     is_direct = not any(at.reads for element in (*reads, update.target) for at in element.indices)
     changing = loops[0].writes & update.value.reads
-    if not is_direct or any(not x.shape or x is update.buffer for x in changing) or any(x.marks for x in loops):
+    if not is_direct or update.buffer in changing or any(x.marks for x in loops):
         return None
     # A local that each iteration has to itself gains a dimension when the loop is cut.
     owners = [loop for loop in loops if update.buffer in declared_in(loop.body)]
+    factors = [[loop for loop in loops if x in declared_in(loop.body)] for x in changing if not x.shape]
     moving = [loop for loop in loops if loop in owners or loop.variable in update.target.values]
     sums = [loop for loop in loops if loop not in moving]
     columns = [loop for loop in moving if is_in_row(update.target, loop)] if update.indices else owners[-1:]
-    if not columns or not sums or any(loop.variable not in update.value.values for loop in sums):
+    if not columns or not sums or not all(_can_keep(around, columns[0]) for around in factors):
+        return None
+    if any(x.variable not in update.value.values and all(x not in around for around in factors) for x in sums):
         return None
     panels = [read for read in reads if columns[0].variable in read.values]
     batches = [x for x in moving if x is not columns[0] and any(x.variable in read.values for read in panels)]
@@ -87,6 +107,12 @@ def _roles(draft: Draft, update: Store, loops: list[Loop]) -> _Roles | None:
         return None
     is_deep = math.prod(iterations(draft, loop) for loop in sums) >= _MIN_DEPTH
     return _Roles(batches, columns[0], rows, sums, panels) if is_deep else None
+
+
+def _can_keep(around: list[Loop], column: Loop) -> bool:
+    """Whether a variable that these loops declare can become an operand: an array with an axis for each."""
+    counts = [loop.trip_count or math.inf for loop in around]
+    return bool(around) and column not in around and counts[0] < math.inf and math.prod(counts[1:]) <= _MAX_FACTORS
 
 
 def _tile_shape(columns: int, itemsize: int) -> tuple[int, int]:

@@ -37,12 +37,11 @@ def _reduce(f: Function, x: Register) -> tuple[Register, Register]:
 def exp(f: Function, x: Register) -> Register:
     format = FORMATS[x.element]
     limit = (format.bias + format.fraction_bits + 2) * math.log(2)
-    x = f.select(f.compare("ogt", x, limit), limit, x)  # A NaN passes both tests.
-    x = f.select(f.compare("olt", x, -limit), -limit, x)
-    n, q = _reduce(f, x)
+    is_zero = f.compare("olt", x, -limit)  # A product that underflows is slow, so none is left to find that zero.
+    n, q = _reduce(f, f.select(is_zero, 0, f.select(f.compare("ogt", x, limit), limit, x)))  # A NaN passes both tests.
     half = f.binary("ashr", n, 1)  # 2**n may not be a float, but each half of it is.
     first, second = (power_of_two(f, part, x.element) for part in (half, f.binary("sub", n, half)))
-    return f.binary("fmul", f.intrinsic("fmuladd", q, first, first), second)
+    return f.select(is_zero, 0, f.binary("fmul", f.intrinsic("fmuladd", q, first, first), second))
 
 
 def expm1(f: Function, x: Register) -> Attempt:
