@@ -3,18 +3,27 @@
 It checks that all agree, forward and gradient, and prints the table in docs/performance.md. Names select workloads.
 """
 
+import ctypes
+import gc
 import math
+import re
 import sys
-import time
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+from multiprocessing import get_context
+from pathlib import Path
 from statistics import geometric_mean
+from timeit import timeit
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 import tensorlab as tl
+from tensorlab.backends.running import entry_of
 
-TURNS = 5
+TURNS = 9
+TARGETS = {"forward": 2.1, "gradient": 3}
 REACH, SIDE, SHARPNESS = 32, 64, 1e4
 
 
@@ -195,49 +204,50 @@ def pullback_of(function, wrt):
     return gradient
 
 
-def megabytes(compiled, native=None):
-    """XLA's plan for the outputs and the temporaries, and the arrays of fixed size that native code allocates."""
-    plan = compiled.memory_analysis()
-    ops = list(native.walk()) if native else []
-    own = [op.result.type for op in ops if op.name.startswith("memref.alloc") and op.result not in ops[-1].operands]
-    fixed = sum(each.size * each.dtype.itemsize for each in own if each.is_static)
-    return (plan.output_size_in_bytes + plan.temp_size_in_bytes + fixed) / 1e6
+def resident(field):
+    return int(re.search(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())[1]) * 1024
 
 
-def race(module, plain, args):
-    """The least time and the peak memory of plain JAX, of the jax backend, and of the native one when scheduled."""
+def first_call(call):
+    """Its outputs, and by how many megabytes it raises the process's resident memory at the peak. It needs Linux."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # Freed memory would otherwise be used again, unseen.
+    Path("/proc/self/clear_refs").write_text("5")  # The peak starts afresh.
+    before, outputs = resident("VmRSS"), call()
+    return jax.tree.leaves(outputs), (resident("VmHWM") - before) / 1e6
+
+
+def race(wanted_name, direction):
+    """The least time and the peak memory of plain JAX, of our loops under XLA, and of their schedule."""
+    loops, plain, args, wrt = next(rest for name, *rest in workloads() if name == wanted_name)
+    module = tl.from_python(loops, *args)
+    if direction == "gradient":
+        cotangent = np.random.default_rng(1).standard_normal(jax.eval_shape(plain, *args).shape, np.float32)
+        module, plain, args = tl.grad(module, wrt=wrt), pullback_of(plain, wrt), (*args, cotangent)
     scheduled, placed = tl.Schedule(module).auto().module, jax.device_put(args, jax.devices("cpu")[0])
-    functions = plain, tl.to_jax(module), tl.to_jax(scheduled, backend="native")
-    compiled = [jax.jit(function).lower(*placed).compile() for function in functions]
+    compiled = [jax.jit(function).lower(*placed).compile() for function in (plain, tl.to_jax(module))]
+    entry_of(scheduled, None).kernels.executable(args)  # Compiled and not run, so its pool of memory is still empty.
     calls = [lambda f=f: jax.block_until_ready(f(*placed)) for f in compiled]
-    wanted, *ours = (jax.tree.leaves(call()) for call in calls)
+    calls.append(lambda: tl.run(scheduled, *args, backend="native"))
+    (wanted, *ours), peaks = zip(*map(first_call, calls), strict=True)
     for found, right in (pair for outputs in ours for pair in zip(outputs, wanted, strict=True)):
         assert np.linalg.norm(found - right) <= 2e-3 * np.linalg.norm(right), "a result differs from plain JAX's"
-    times = [math.inf] * len(calls)
-    for _ in range(TURNS):
-        for at, call in enumerate(calls):
-            start = time.perf_counter()
-            call()
-            times[at] = min(times[at], time.perf_counter() - start)
-    return times, [*map(megabytes, compiled, [None, None, scheduled])]
+    turns = [[timeit(call, number=1) for call in calls] for _ in range(TURNS)]
+    return np.min(turns, axis=0).tolist(), peaks
 
 
 def main(names):
-    print("| Workload | | Plain JAX | `jax` | `native` | Speed-up of the better |\n|---|---|--:|--:|--:|--:|")
-    gains = {"forward": [], "gradient": []}
-    for name, loops, plain, args, wrt in workloads():
-        if names and name not in names:
-            continue
-        module = tl.from_python(loops, *args)
-        cotangent = np.random.default_rng(1).standard_normal(jax.eval_shape(plain, *args).shape, np.float32)
-        races = (module, plain, args), (tl.grad(module, wrt=wrt), pullback_of(plain, wrt), (*args, cotangent))
-        for direction, parts in zip(gains, races, strict=True):
-            times, peaks = race(*parts)
-            gains[direction].append(times[0] / min(times[1:]))
-            cells = " | ".join(f"{1e3 * t:.1f} ms, {peak:.1f} MB" for t, peak in zip(times, peaks, strict=True))
+    print("| Workload | | Plain JAX | `to_jax` | Scheduled | Speed-up |\n|---|---|--:|--:|--:|--:|")
+    gains = {direction: [] for direction in TARGETS}
+    # Each race has a process of its own, with no memory left over from another.
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        for name, direction in product(names or [name for name, *_ in workloads()], TARGETS):
+            times, peaks = pool.submit(race, name, direction).result()
+            gains[direction].append(times[0] / times[-1])
+            cells = " | ".join(f"{1e3 * t:.1f} ms, {peak:.0f} MB" for t, peak in zip(times, peaks, strict=True))
             print(f"| {name} | {direction} | {cells} | {gains[direction][-1]:.2f} |", flush=True)
     means = {direction: geometric_mean(each) for direction, each in gains.items()}
-    print("\nGeometric mean: " + ", ".join(f"{direction} {mean:.2f}" for direction, mean in means.items()))
+    print("\nGeometric mean: " + ", ".join(f"{way} {mean:.2f} (target {TARGETS[way]})" for way, mean in means.items()))
     sys.exit(0 if min(means.values()) > 1 else "Plain JAX is faster.")
 
 
