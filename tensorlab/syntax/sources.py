@@ -17,6 +17,7 @@ _FENCE = re.compile(r"\A\s*+((?P<mark>`{3,}+|~{3,}+)[^`\n]*+)\n.*((?P=mark))\s*+
 _WRAPPING = re.compile(r"\n[ \t]*+(```|~~~|%%tensorir)")
 _ODD_SPACE = re.compile(r"""("(?:[^"\\\n]|\\.)*+")|([\u200b\u2060\ufeff])|([\u2028\u2029])|[^\S\0-\x7f]""")
 _VHLO_OP = re.compile(r'^[ \t]*+(?:%[^=\n]*+= *+)?"?(vhlo\.\w+_v\d+)', re.MULTILINE)
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|//.*')
 _UNREADABLE = {
     "--mlir-print-skip-regions": re.compile(r"\{\.\.\.\}"),
     "--mlir-pretty-debuginfo": re.compile(r' (?:\[unknown\]|[^\s":]++:\d++:\d++)(?:[,)]|$)'),
@@ -97,7 +98,7 @@ def naming_the_printing(source: Source) -> Iterator[None]:
         yield
     except Error as error:
         place = error.location.place if error.location else None
-        line = place.source_line().partition("//")[0] if place else ""
+        line = _STRING_OR_COMMENT.sub('""', place.source_line()) if place else ""
         for flag, sign in _UNREADABLE.items():
             if sign.search(line):
                 message = f"this was printed with {flag}, which no tool can read back. Print it without that flag."

@@ -58,3 +58,8 @@ def test_a_look_alike_is_named(read, text, name):
 def test_a_string_keeps_its_odd_spaces():
     (op,) = tl.parse('"t.x"()\xa0{a = "1\xa0\u200b2"} : () -> ()').ops
     assert op["a"] == "1\xa0\u200b2"
+
+
+def test_a_place_in_a_string_or_a_comment_is_not_taken_for_a_pretty_location():
+    with pytest.raises(tl.ParseError, match="%ok is not defined"):
+        tl.parse('func.func @f() {\ncf.assert %ok, "see a.py:3:4, or {...}" // As in b.py:1:2\nreturn\n}')
