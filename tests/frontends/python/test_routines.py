@@ -55,13 +55,13 @@ np.eye(2, 3, n) ; np.tril_indices_from(s) ; np.triu_indices_from(a, 1) ; np.diag
 np.average(a, 1, v * v) ; np.count_nonzero(k) ; np.reciprocal(v) ; np.reciprocal(k[:4] + 1) ; np.fft.fft(k[:4])
 np.fft.fft(a, 7, 0, 'ortho') ; np.fft.ifft(v * 1j, 3) ; np.fft.fft2(t) ; np.fft.ifft2(s) ; np.fft.fftn(t)
 np.fft.ifftn(t, (2, 5), (0, 2)) ; np.fft.rfft(a) ; np.fft.rfft2(s) ; np.fft.rfftn(t) ; np.angle(a + 1j)
-np.linalg.solve(s + 1j, v[:3]) ; np.vdot(v * 1j, v + 1j) ; np.ptp(a, 0) ; np.percentile(t, 20, (0, 2))
-np.quantile(a, 0.3, method='lower') ; np.nanmax(np.log(a)) ; np.nanmin(np.log(a)) ; np.nansum(np.sqrt(a), 0)
-np.nanmean(np.sqrt(a)) ; np.nanstd(np.sqrt(a)) ; np.nanvar(np.sqrt(a)) ; np.nanprod(np.sqrt(v))
-np.nancumsum(np.sqrt(v)) ; np.nancumprod(np.sqrt(v)) ; np.nanmedian(np.sqrt(a)) ; np.sort(np.sqrt(a)) ; np.ediff1d(a)
-np.bitwise_and.reduce(k) ; np.bitwise_or.reduce(k) ; np.logical_xor.reduce(a > 0) ; np.gradient(a, 0.5) ; np.gradient(k)
-np.partition(k, 2)[2] ; k[np.argpartition(k, 1)[1]] ; np.digitize(a, [0, 2, 5]) ; np.isin(k, [1, 2])
-np.lexsort((v, k[:4])) ; np.median(a, axis=1) ; np.median(k) ; np.median(t, (0, 1), keepdims=True)
+np.linalg.solve(s + 1j, v[:3]) ; np.vdot(v * 1j, v + 1j) ; np.linalg.matrix_power(s, -2) ; np.insert(a, n, v[:3], 1)
+np.average(k) ; np.ptp(a, 0) ; np.percentile(t, 20, (0, 2)) ; np.quantile(a, 0.3, method='lower') ; np.nanmax(np.log(a))
+np.nanmin(np.log(a)) ; np.nansum(np.sqrt(a), 0) ; np.nanmean(np.sqrt(a)) ; np.nanstd(np.sqrt(a)) ; np.nanvar(np.sqrt(a))
+np.nanprod(np.sqrt(v)) ; np.nancumsum(np.sqrt(v)) ; np.nancumprod(np.sqrt(v)) ; np.nanmedian(np.sqrt(a))
+np.sort(np.sqrt(a)) ; np.ediff1d(a) ; np.bitwise_and.reduce(k) ; np.bitwise_or.reduce(k) ; np.logical_xor.reduce(a > 0)
+np.gradient(a, 0.5) ; np.gradient(k) ; np.partition(k, 2)[2] ; k[np.argpartition(k, 1)[1]] ; np.digitize(a, [0, 2, 5])
+np.isin(k, [1, 2]) ; np.lexsort((v, k[:4])) ; np.median(a, axis=1) ; np.median(k) ; np.median(t, (0, 1), keepdims=True)
 np.percentile(a, [10, 50]) ; np.quantile(a, 0.3, axis=0) ; np.allclose(a, a) ; np.isclose(a, v)
 np.array_equal(v, v + 1) ; np.around(a / 3, 1) ; np.deg2rad(k) ; np.degrees(v) ; np.radians(v) ; np.rad2deg(v)
 np.divmod(k, 2) ; np.float_power(v, 2) ; np.frexp(v) ; np.gcd(k, 6) ; np.lcm(k[:4], 3) ; np.heaviside(v, 0.5)
@@ -96,7 +96,9 @@ a.take([[0], [-1]], 1) ; np.take(t, n, 1) ; np.take(v, n) ; np.take(v, k, mode='
 np.take_along_axis(t, np.argsort(t, 1)[:, :2], 1) ; np.take_along_axis(a, k[:4], None)
 np.unravel_index(a.argmax(), a.shape) ; np.unravel_index(k[:4], (2, 2)) ; np.percentile(v, 30 * n)
 np.quantile(t, [0, 0.6, 1], 1) ; np.quantile(np.sqrt(a), 0.1, 0) ; np.median(np.sqrt(a), 0) ; np.linspace(n, 2j, 3)
-np.shape(a) ; np.ndim(n) + np.size(a) + a.itemsize ; a.astype(int, copy=False)
+np.add.reduceat(k, [0, 3, 1]) ; np.maximum.reduceat(a, k[1:4], 1)
+np.nan_to_num(np.array([complex(np.inf, np.nan), complex(n, -np.inf)])) ; np.nan_to_num(n) ; np.shape(a)
+np.ndim(n) + np.size(a) + a.itemsize ; a.astype(int, copy=False)
 """)
 SIZED_BY_DATA = split("""
 np.repeat(v, k[:4]) ; np.repeat(a, n + 1, 1) ; np.tile(a, (2, n, n + 1)) ; np.tile(v, n) ; np.pad(a, (n, 2))
@@ -176,6 +178,8 @@ left, right = np.split(a, 2, 1); left += right
 v.reshape(-1, 1)[2] = 5; a[:1].ravel()[n] = 6; a.reshape(3, 1, 4)[0] += v
 np.put_along_axis(a, a.argmax(1)[:, None], 0, 1)
 a.sort(axis=0); v[1:].sort()
+np.copyto(a, v, where=a > 2); np.copyto(v, n); np.add.at(v, v > -9, 2); np.add.at(a, a > 2, n)
+b = a / 0; np.nan_to_num(b, False, n, neginf=-5); return b
 np.fill_diagonal(a, np.inf)
 np.fill_diagonal(a.T[::-1], v[:2]); np.fill_diagonal(s, s[0] + n)
 np.fill_diagonal(t[:, :2, :2], n)
@@ -246,6 +250,7 @@ def test_a_reshape_in_a_loop_may_be_followed_by_a_write_to_its_array():
         ("np.add(v, 1, where=v > 0)", "not supported with these arguments"),
         ("np.linspace(0, 1, -1)", "must be non-negative"),
         ("np.add.at(a, slice(2), 1)", "only integers and arrays"),
+        ("np.linalg.norm(s, 2)", "not supported with these arguments"),
         ("np.linalg.eig(s)", "calling np.linalg.eig is not supported"),
     ],
 )
@@ -263,6 +268,9 @@ def test_a_bad_call_is_refused_at_its_line(expression, message):
         ("np.linalg.inv(np.ones_like(s))", "Singular matrix"),
         ("np.linalg.cholesky(-s)", "not positive definite"),
         ("np.quantile(a, n + 0.5)", "in the range"),
+        ("np.linalg.matrix_power(s * 0, -1)", "Singular matrix"),
+        ("np.insert(v, n + 4, 0)", "bounds"),
+        ("np.average(v, weights=v * 0)", "sum to zero"),
         ("np.take(v, k)", "bounds"),
         ("np.unravel_index(k, (2, 2))", "out of bounds"),
         ("np.bincount(-k)", "negative"),
@@ -273,7 +281,7 @@ def test_a_bad_call_is_refused_at_its_line(expression, message):
 )
 def test_bad_elements_are_an_error_where_they_are_for_numpy(expression, message, backend):
     function = returning(expression)
-    with pytest.raises((IndexError, ValueError)):
+    with pytest.raises((IndexError, ValueError, ZeroDivisionError)):
         function(*(np.copy(each) for each in ARGS))
     with pytest.raises(tl.RunError, match=message) as caught:
         tl.run(tl.from_python(function, *ARGS), *ARGS, backend=backend)

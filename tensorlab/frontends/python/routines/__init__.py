@@ -55,6 +55,7 @@ Inline = Callable[[FunctionType, Sequence[Object], dict[str, Object]], Object]
 _MAX_CONSTANT = 1 << 16
 """The elements of a result that is stored in the program, rather than computed by it."""
 _MAX_GROWTH = 1 << 10
+"""The product of the integers from which NumPy may make an array."""
 
 _BUILT = {**FUNCTIONS, np.diagonal: axes.diagonal}
 _MADE = {*MAKERS, np.eye, np.identity, np.tri}
@@ -130,11 +131,8 @@ class Routines:
         if call.function in GROWING and prod(abs(x) or 1 for x in call.leaves if isinstance(x, int)) > _MAX_GROWTH:
             return NotImplemented
         result = perform(call)
-        return (
-            mapped(self._constant, result, List)
-            if sum(map(np.size, leaves(result))) <= _MAX_CONSTANT
-            else NotImplemented
-        )
+        is_small = sum(map(np.size, leaves(result))) <= _MAX_CONSTANT
+        return mapped(self._constant, result, List) if is_small else NotImplemented
 
     def _constant(self, x: Object) -> Object:
         if not isinstance(x, np.ndarray):
@@ -167,9 +165,8 @@ class Routines:
         definition = definition or FOR_UNKNOWN_SIZES.get(call.function)
         if not (definition and (bound := bind(definition, *args, **call.keywords))):
             return NotImplemented
-        if call.function not in DEFINITIONS and call.function in TRACED and not has_unknown_sizes(bound):
-            return NotImplemented
-        if not is_defined_for(call.function, bound.arguments):
+        is_traced = call.function not in DEFINITIONS and call.function in TRACED and not has_unknown_sizes(bound)
+        if is_traced or not is_defined_for(call.function, bound.arguments):
             return NotImplemented
         result: Object = next(leaves(rehearse(call).result), None)
         if "dtype" in bound.signature.parameters:

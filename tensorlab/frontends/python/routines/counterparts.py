@@ -29,6 +29,11 @@ def _inv(a: Array) -> tuple[Array, Array]:
     return _solve(a, jnp.eye(a.shape[-1], dtype=a.dtype))
 
 
+def _matrix_power(a: Array, n: int) -> tuple[Array, Array | bool]:
+    a, is_regular = _inv(a) if n < 0 else (a, True)
+    return jnp.linalg.matrix_power(a, abs(n)), is_regular
+
+
 def _cholesky(a: Array, *, upper: bool = False) -> tuple[Array, Array]:
     """NumPy reads one triangle. Where the matrix is not positive definite, StableHLO gives NaN."""
     factor = jnp.linalg.cholesky(a, upper=upper, symmetrize_input=False)
@@ -49,6 +54,16 @@ def _sliding(function: Callable[..., Array], default: str, a: Array, v: Array, m
     return function(a, v, mode or default, preferred_element_type=np.int64 if a.dtype == bool else a.dtype)
 
 
+def _insert(arr: Array, obj: Any, values: Array, axis: int | None = None) -> tuple[Array, Array | bool]:
+    size = arr.size if axis is None else arr.shape[axis]
+    return jnp.insert(arr, obj, values, axis), (abs(obj) <= size).all() if isinstance(obj, Array) else True
+
+
+def _average(a: Array, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> tuple[Array, Array]:
+    average, total = jnp.average(a, axis, weights, returned=True, keepdims=keepdims)
+    return average, (total != 0).all() | (weights is None)
+
+
 def _repeat(a: Array, repeats: Any, axis: int | None = None) -> Array:
     return jnp.repeat(a, np.array(repeats) if isinstance(repeats, list | tuple) else repeats, axis)
 
@@ -59,6 +74,9 @@ _CORRECTED: dict[object, Callable[..., Any]] = {
     np.maximum.accumulate: partial(_running, lax.cummax),
     np.minimum.accumulate: partial(_running, lax.cummin),
     np.linalg.cholesky: _cholesky,
+    np.average: _average,
+    np.insert: _insert,
+    np.linalg.matrix_power: _matrix_power,
     np.convolve: partial(_sliding, jnp.convolve, "full"),
     np.correlate: partial(_sliding, jnp.correlate, "valid"),
     np.repeat: _repeat,
@@ -69,8 +87,12 @@ _CORRECTED: dict[object, Callable[..., Any]] = {
 }
 
 FAILURES: dict[object, str] = {
+    np.average: "ZeroDivisionError('Weights sum to zero')",
+    np.insert: "IndexError('an index is out of bounds')",
     np.linalg.cholesky: "np.linalg.LinAlgError('Matrix is not positive definite')",
-    **dict.fromkeys([np.linalg.inv, np.linalg.solve], "np.linalg.LinAlgError('Singular matrix')"),
+    **dict.fromkeys(
+        [np.linalg.inv, np.linalg.matrix_power, np.linalg.solve], "np.linalg.LinAlgError('Singular matrix')"
+    ),
 }
 """What NumPy raises for some elements. The counterpart also returns whether they are not those."""
 

@@ -18,7 +18,7 @@ GROWING = functions(
 )
 """These make large arrays from small arguments."""
 
-SUBSCRIPTING = functions("compress delete extract put_along_axis take take_along_axis unravel_index")
+SUBSCRIPTING = functions("compress delete extract insert put_along_axis take take_along_axis unravel_index")
 """Of all numbers, only 0 is sure to suit these."""
 
 TRACED = functions(
@@ -38,7 +38,7 @@ TRACED = functions(
     argpartition argsort isin lexsort median nanmedian partition percentile quantile sort
 
     allclose angle around array_equal clip deg2rad degrees divmod float_power frexp gcd heaviside isclose isneginf
-    isposinf lcm ldexp logaddexp logaddexp2 nan_to_num rad2deg radians reciprocal round select signbit sinc
+    isposinf lcm ldexp logaddexp logaddexp2 rad2deg radians reciprocal round select signbit sinc
 
     convolve corrcoef correlate cov cross dot einsum inner kron polyval tensordot vdot vecdot
     linalg.cholesky linalg.det linalg.inv linalg.matrix_power linalg.norm linalg.slogdet linalg.solve
@@ -49,7 +49,6 @@ TRACED = functions(
 )
 
 TAKE_EMPTY_ARRAYS = functions(
-    "argpartition argsort count_nonzero dot einsum inner isclose nan_to_num nansum partition round select sort sum "
-    "tensordot vdot"
+    "argpartition argsort count_nonzero dot einsum inner isclose nansum partition round select sort sum tensordot vdot"
 )
 """JAX assumes that a symbolic size is not 0. The programs of these functions do not rest on that."""

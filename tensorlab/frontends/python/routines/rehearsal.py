@@ -57,7 +57,8 @@ def _rehearse_at(call: Call, sizes: Mapping[Size, int]) -> Rehearsal:
     memory = []
 
     def stand_in(x: Number | View) -> Object:
-        made = (np.zeros if call.function in SUBSCRIPTING else _filled)([sizes[size] for size in x.shape], dtype_of(x))
+        is_zero = call.function in SUBSCRIPTING and any(x is each for each in (*call.args, *call.keywords.values()))
+        made = (np.zeros if is_zero else _filled)([sizes[size] for size in x.shape], dtype_of(x))
         if isinstance(x, View):
             memory.append((x.buffer, made))
         return made if is_array(x) else made.item() if x.kind.weak else made[()]
@@ -67,7 +68,8 @@ def _rehearse_at(call: Call, sizes: Mapping[Size, int]) -> Rehearsal:
 
 def _sizes(call: Call) -> tuple[list[int], list[Value]]:
     """Those that are known, and those that are not."""
-    sizes = dict.fromkeys(size for x in call.operands for size in x.shape)
+    lengths = [len(x) for x in call.args if isinstance(x, tuple)]
+    sizes = dict.fromkeys([*lengths, *(size for x in call.operands for size in x.shape)])
     return sorted(x for x in sizes if isinstance(x, int)), [x for x in sizes if isinstance(x, Value)]
 
 

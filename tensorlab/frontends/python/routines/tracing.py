@@ -37,7 +37,6 @@ from tensorlab.frontends.python.values import (
 )
 from tensorlab.frontends.python.views import compute, read
 from tensorlab.ir import Block, Cloner, Op, TensorType, UnsupportedError, Value
-from tensorlab.ir.uses import symbols_used
 from tensorlab.rewrite import Log, Rewriter, apply, rewrite_greedily, rule
 
 _PLATFORM = "tpu"
@@ -210,18 +209,19 @@ def _program(name: str, function: Object, arguments: _Arguments, dtypes: tuple[n
         except _REFUSALS as error:
             raise UnsupportedError(f"{name} {_refusal(operands, error)}.") from error
     module = apply(rewrite_greedily(module, [composite_as_call, _unchecked], Log()), "inline,canonicalize")
-    if any(True for op in module["main"].walk() for _ in symbols_used(op)):
-        raise UnsupportedError(f"{name} needs constant sizes here.")
+    for op in module["main"].walk():
+        if op.name == "stablehlo.custom_call" and op["call_target_name"] != "LuDecomposition":
+            raise UnsupportedError(f"{name} {_refusal(operands, 'it needs ' + op['call_target_name'])}.")
     return _Program(module["main"].body, [x.shape for x in plain[: len(dtypes)]])
 
 
-def _refusal(operands: Sequence[_Operand], error: Exception) -> str:
+def _refusal(operands: Sequence[_Operand], reason: object) -> str:
     """Why JAX does not take what NumPy has taken."""
     if any(not x.is_data and (x.dtype.kind in "bi" or not x.shape) for x in operands):
         return "needs a constant where it has a value that the program computes"
     if any(isinstance(size, str) for x in operands for size in x.shape):
         return "needs constant sizes here"
-    return f"is not supported with these arguments: {str(error).splitlines()[0].rstrip('.')}"
+    return f"is not supported with these arguments: {str(reason).splitlines()[0].rstrip('.')}"
 
 
 def _widened(dtypes: Sequence[np.dtype[Any]], x: jax.Array) -> jax.Array:

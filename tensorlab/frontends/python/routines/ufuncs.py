@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from tensorlab.frontends.python.arrays import array, as_array, astype
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.primitives import common_shape, reshape
+from tensorlab.frontends.python.selections import is_boolean, nonzero
 from tensorlab.frontends.python.values import Number, Object, Size, View, describe, shape_of
 from tensorlab.frontends.python.varying import broadcast_element
 from tensorlab.frontends.python.views import element, for_each, in_memory, read, require_fit, subscript, write
@@ -26,18 +27,19 @@ def outer(code: Code, ufunc: Callable[..., Object], a: Object, b: Object) -> Obj
 
 def at(code: Code, ufunc: Callable[..., Object], a: Object, key: Object, b: Object = None) -> None:
     """One update after another, so that a subscript that is repeated counts each time."""
-    keys = key if type(key) is tuple else (key,)
+    keys: Sequence[Object] = key if type(key) is tuple else (key,)
     if not isinstance(a, View) or len(keys) > len(a.shape):
         raise UnsupportedError(f"cannot update {describe(a)} at {describe(key)}.")
     if any(each is None or each is ... or isinstance(each, slice) for each in keys):
-        raise UnsupportedError("'at' supports only integers and arrays of them as subscripts.")
+        raise UnsupportedError("'at' supports only integers and arrays as subscripts.")
 
     def apart(x: Object) -> Object:
         """In memory that the updates do not reach."""
         x = array(code, x) if isinstance(x, tuple) or (isinstance(x, View) and x.buffer is a.buffer) else x
         return in_memory(code, x) if shape_of(x) else read(code, x)
 
-    keys, others = [*map(apart, keys)], [] if b is None else [as_array(code, apart(b))]
+    others = [] if b is None else [as_array(code, apart(b))]
+    keys = [apart(part) for each in map(apart, keys) for part in (nonzero(code, each) if is_boolean(each) else [each])]
     places = common_shape(code, keys)
     shape = places + a.shape[len(keys) :]
     require_fit(code, common_shape(code, others), shape)

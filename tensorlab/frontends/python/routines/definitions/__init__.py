@@ -17,6 +17,7 @@ DEFINITIONS: dict[object, Any] = {
     np.argwhere: selecting.argwhere,
     np.bincount: searching.bincount,
     np.compress: selecting.compress,
+    np.copyto: selecting.copyto,
     np.diag: diagonals.diag,
     np.digitize: searching.digitize,
     np.extract: selecting.extract,
@@ -28,6 +29,7 @@ DEFINITIONS: dict[object, Any] = {
     np.interp: searching.interp,
     np.linspace: ranges.linspace,
     np.median: selecting.median,
+    np.nan_to_num: selecting.nan_to_num,
     np.ndarray.sort: searching.sort_in_place,
     np.percentile: selecting.percentile,
     np.put_along_axis: selecting.put_along_axis,
@@ -63,7 +65,7 @@ FOR_UNKNOWN_SIZES: dict[object, Any] = {
 }
 """JAX's symbolic sizes can neither be 0 nor come from an argument, so these then take the place of a trace."""
 
-FOR_ANY_UFUNC: dict[str, Any] = {"accumulate": scans.accumulate, "reduce": scans.reduce}
+FOR_ANY_UFUNC: dict[str, Any] = {"accumulate": scans.accumulate, "reduce": scans.reduce, "reduceat": scans.reduceat}
 
 
 def is_defined_for(function: object, arguments: Mapping[str, object]) -> bool:

@@ -39,6 +39,18 @@ def reduce(ufunc: np.ufunc, array: Array, axis: int | None = 0, dtype: Any = Non
     return total[()]
 
 
+def reduceat(ufunc: np.ufunc, array: Array, indices: Array, axis: int = 0, dtype: Any = None) -> Array:
+    if (indices < 0).any():
+        raise IndexError("an index is out of bounds")
+    result = np.take(array, indices, axis).astype(dtype)
+    lines, totals = array.swapaxes(0, axis), result.swapaxes(0, axis)
+    for element in range(len(indices)):
+        stop = int(indices[element + 1]) if element + 1 < len(indices) else len(lines)
+        for term in range(int(indices[element]) + 1, stop):
+            totals[element] = ufunc(totals[element], lines[term])
+    return result
+
+
 def diff(a: Array, n: int = 1, axis: int = -1, prepend: Array = None, append: Array = None, dtype: Any = None) -> Array:
     if prepend is not None:
         a = concatenate((_end(a, axis, prepend, dtype), a), axis, dtype=dtype)

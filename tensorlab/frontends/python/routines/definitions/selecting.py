@@ -41,6 +41,25 @@ def put_along_axis(arr: Array, indices: Array, values: Array, axis: int) -> None
     arr[_key_along(arr, indices, axis % arr.ndim)] = values
 
 
+def copyto(dst: Array, src: Array, *, where: Array = None) -> None:
+    dst[...] = src if where is None else np.where(where, src, dst)
+
+
+def nan_to_num(x: Array, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    result = np.array(x) if copy else np.asarray(x)
+    if result.dtype.kind == "c":
+        result.real, result.imag = _finite(result.real, nan, posinf, neginf), _finite(result.imag, nan, posinf, neginf)
+    elif result.dtype.kind == "f":
+        result[...] = _finite(result, nan, posinf, neginf)
+    return result[()]
+
+
+def _finite(x: Array, nan: Any, posinf: Any, neginf: Any) -> Array:
+    limits = np.finfo(x.dtype)
+    high, low = limits.max if posinf is None else posinf, limits.min if neginf is None else neginf
+    return np.where(x != x, nan, np.where(x == np.inf, high, np.where(x == -np.inf, low, x)))
+
+
 def flatnonzero(a: Array) -> Array:
     return np.nonzero(along(a, None)[0])[0]
 
