@@ -106,7 +106,7 @@ def compared(builder: Builder, predicate: str, a: Size, b: Size) -> Value:
     return result
 
 
-def clamped(builder: Builder, start: Value, last: int) -> Size:
+def clamped(builder: Builder, start: Value, last: Size) -> Size:
     """The start of a window, moved to where the window fits."""
     return last and builder.arith.maxsi(builder.arith.minsi(start, as_value(builder, last)), as_value(builder, 0))
 
@@ -122,7 +122,7 @@ def scf_loop(builder: Builder, size: Size, args: Values, inits: Values, body: Ca
 
 
 def loop_nest(
-    builder: Builder, shape: Sequence[int], names: Sequence[str], starts: Values, body: Callable[..., Values]
+    builder: Builder, shape: Sequence[Size], names: Sequence[str], starts: Values, body: Callable[..., Values]
 ) -> Values:
     """Carries values through `body(indices, *carried)`, at each index in order. A loop of one iteration is left out."""
 

@@ -89,6 +89,13 @@ class _Table:
         type = spell(self.element, lanes)
         return [self.f.let(f"load {type}, {each}, align 4", self.element, lanes) for each in self._pointers(copy, at)]
 
+    def prefetch(self, copy: Register, at: Register) -> None:
+        """A load waits for the choice of a run, so the processor cannot start it early by itself."""
+        hints = [constant(each, "i32") for each in (0, 3, 1)]  # Data, to be read, into the nearest cache.
+        for pointer in self._pointers(copy, at):
+            for line in range(0, self.lanes * int(self.element[1:]) // 8, 64):
+                self.f.call("llvm.prefetch.p0", "void", self.f.offset(pointer, "i8", line), *hints)
+
     def store(self, rows: Rows, copy: Register, at: Register | int) -> None:
         for x, pointer in zip(rows, self._pointers(copy, at), strict=True):
             self.f.do(f"store {x}, {pointer}, align 4")
@@ -113,6 +120,7 @@ def _merge(f: Function, table: _Table, source: Register, target: Register, half:
         mask = f.resize(is_left, "i64")  # LLVM might make a branch of a select.
         taken = f.binary("xor", right, f.binary("and", mask, f.binary("xor", left, right)))
         step = f.binary("and", mask, lanes)
+        table.prefetch(source, f.binary("add", taken, 2 * lanes))
         low, high = _network(f, kept(), table.load(source, taken), [2 * lanes])
         table.store(low, target, at)
         keep(f.binary("add", left, step), f.binary("sub", f.binary("add", right, lanes), step), high)

@@ -16,8 +16,6 @@ from tensorlab.backends.native.writer import Function, Register, constant
 from tensorlab.ir import FloatType, IntegerType, Location, index
 from tensorlab.loops import Buffer, as_expr
 
-_REGISTERS = 4
-"""How many make up the vectors of all columns. With fewer, each step would wait for the one before."""
 _LONG, _LEVELS = 1 << 14, 3
 """A table of so many rows is cut in half so many times, for the threads."""
 _NO = constant(0, "i1")
@@ -29,7 +27,9 @@ def sort(c: Context, columns: Sequence[Buffer], location: Location) -> None:
     for column in columns[1:]:
         differs = f.compare("ne", length, memory.count_of(c, column))
         c.fail_if(differs, "'loop.sort' needs columns of one length.", location)
-    lanes = max(_REGISTERS >> (len(columns) - 1).bit_length(), 1) * vector_bits() // bits
+    # A network's two vectors fill half the registers. With fewer, each step would wait for the one before.
+    registers = 8 if vector_bits() == 512 else 4
+    lanes = max(registers >> (len(columns) - 1).bit_length(), 1) * vector_bits() // bits
     if size.number is not None:
         lanes = min(lanes, max(1 << (size.number - 1).bit_length() >> 1, 2))
     layout, is_shared = Layout(f"i{bits}", len(columns), lanes), not c.is_threaded and (size.number or _LONG) >= _LONG

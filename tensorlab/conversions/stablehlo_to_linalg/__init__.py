@@ -11,6 +11,7 @@ from tensorlab.conversions.building import TensorRule
 from tensorlab.conversions.stablehlo_to_linalg import (
     contractions,
     control,
+    custom_calls,
     elementwise,
     factorisations,
     fourier,
@@ -27,7 +28,7 @@ from tensorlab.ir.replacement import Outcome
 from tensorlab.passes.inline import inline
 from tensorlab.rewrite import Log, OpRule, Rewriter, Rule, rewrite_greedily
 
-_FAMILIES = elementwise, layout, contractions, reductions, indexing, sorting, factorisations, fourier
+_FAMILIES = elementwise, layout, contractions, reductions, indexing, sorting, factorisations, fourier, custom_calls
 RULES: dict[str, TensorRule] = {name: rule for family in _FAMILIES for name, rule in family.RULES.items()}
 
 

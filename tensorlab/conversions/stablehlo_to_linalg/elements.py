@@ -44,6 +44,8 @@ def listed_sizes(builder: Rewriter, shape: Value) -> list[Size]:
     made = builder.definition(shape)
     if isinstance(constant := constant_of(made), DenseAttr) and all(0 <= n < 1 << 63 for n in constant.value.tolist()):
         return [*constant.value.tolist()]
+    if made and made.name == "tensor.concat":
+        return [size for part in made.operands for size in listed_sizes(builder, part)]
     if made and made.name == "tensor.from_elements":
         return [as_index(builder, size) for size in made.operands]
     return [index_in(builder, shape, [axis]) for axis in range(shaped(shape).static_shape[0])]

@@ -19,7 +19,7 @@ from tensorlab.conversions.stablehlo_to_linalg.layout import reverse, swapped
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.loop.dialect import VECTORIZE
 from tensorlab.dialects.tensor.sizes import cast_to
-from tensorlab.ir import ComplexType, FloatType, Op, TensorType, UnsupportedError, Value, i32
+from tensorlab.ir import ComplexType, Op, Value, i32
 from tensorlab.rewrite import Rewriter
 
 _BLOCK = 32
@@ -87,7 +87,7 @@ def _matrices(code: Code, name: str, *arrays: Array) -> Iterator[list[Array]]:
 # LU.
 
 
-def _lu_decomposition(builder: Rewriter, op: Op) -> Values:
+def lu_decomposition(builder: Rewriter, op: Op) -> Values:
     """It gives both factors in one matrix, the row that each step exchanged, and the order of the rows at the end."""
     code = Code(builder)
     factors = _copy(code, "factors", _widened(builder, op.operands[0]))
@@ -212,20 +212,7 @@ def _solve_column(code: Code, x: Array, factor: Factor, is_unit: bool) -> None:
         x[i, 0] = rest if is_unit else rest / factor(i, i)
 
 
-def _custom_call(builder: Rewriter, op: Op) -> Values:
-    if op["call_target_name"] != "LuDecomposition":
-        raise UnsupportedError(f"calls @{op['call_target_name']}, which cannot become loops.")
-    ranks = [len(x.type.dims or ()) if isinstance(x.type, TensorType) else -1 for x in (*op.operands[:1], *op.results)]
-    is_lu = len(ranks) == 4 and ranks[0] == ranks[1] == ranks[2] + 1 == ranks[3] + 1 >= 2
-    if not (is_lu and isinstance(op.operands[0].type.scalar, FloatType | ComplexType)):
-        raise UnsupportedError(
-            "needs matrices of floats, and a result for their factors, their pivots and their order."
-        )
-    return _lu_decomposition(builder, op)
-
-
 RULES: dict[str, TensorRule] = {
     "stablehlo.cholesky": _cholesky,
-    "stablehlo.custom_call": _custom_call,
     "stablehlo.triangular_solve": _triangular_solve,
 }

@@ -18,7 +18,7 @@ from tensorlab.conversions.building import (
     named,
     require_static,
 )
-from tensorlab.conversions.stablehlo_to_linalg.elements import combined, element, index_in, replaced
+from tensorlab.conversions.stablehlo_to_linalg.elements import combined, element, index_in, listed_sizes, replaced
 from tensorlab.conversions.stablehlo_to_linalg.elementwise import with_elements
 from tensorlab.conversions.stablehlo_to_linalg.reductions import updated
 from tensorlab.conversions.stablehlo_to_linalg.scalars import converted, literal
@@ -27,7 +27,7 @@ from tensorlab.dialects.linalg.structure import loop_names
 from tensorlab.dialects.stablehlo.checks import without
 from tensorlab.dialects.stablehlo.indexing import Indexing
 from tensorlab.dialects.stablehlo.windows import Window, pooling_window
-from tensorlab.dialects.tensor.sizes import Size, as_value, empty
+from tensorlab.dialects.tensor.sizes import Size, as_value, empty, exactly, sizes_of
 from tensorlab.ir import Op, Type, Value, i1, index
 from tensorlab.rewrite import Rewriter
 
@@ -51,18 +51,20 @@ def _in_window(
 
 
 def _gather(builder: Rewriter, op: Op) -> Value:
-    require_static(op)
-    (x, indices), type, dims = op.operands, shaped(op.result), Indexing(*op["dimension_numbers"].values())
-    shape = shaped(x).static_shape
+    (x, indices, *listed), dims = op.operands, Indexing(*op["dimension_numbers"].values())
+    shape, window = sizes_of(builder, x), listed_sizes(builder, *listed) if listed else op["slice_sizes"]
+    sizes = [*without(sizes_of(builder, indices), [dims.vector])]
+    for axis, size in zip(dims.window, without(window, dims.collapsed + dims.operand_batch), strict=True):
+        sizes.insert(axis, size)
 
     def source(at: Values) -> Value:
         starts, where = _in_window(builder, dims, indices, at, len(shape))
         for axis, start in starts.items():
-            last = shape[axis] - max(op["slice_sizes"][axis], 1)
+            last = exactly(builder, "subi", shape[axis], 1 if axis in dims.collapsed else window[axis])
             where[axis] = affine(builder, add, clamped(builder, start, last), where[axis])
         return element(builder, x, where)
 
-    return generated(builder, type, type.static_shape, source)
+    return generated(builder, op.result.type, sizes, source)
 
 
 def _update(builder: Rewriter, op: Op, results: Values, where: Sequence[Size], values: Values) -> Values:
@@ -72,9 +74,8 @@ def _update(builder: Rewriter, op: Op, results: Values, where: Sequence[Size], v
 
 def _scatter(builder: Rewriter, op: Op) -> Values:
     """As in XLA, a window that does not fit is dropped whole."""
-    require_static(op)
     updates, dims = op["updates"], Indexing(*op["scatter_dimension_numbers"].values())
-    shape, windows = shaped(op.operands[0]).static_shape, shaped(updates[0]).static_shape
+    shape, windows = sizes_of(builder, op.operands[0]), sizes_of(builder, updates[0])
     axes = without(range(len(shape)), dims.collapsed + dims.operand_batch)
     sizes = {axis: windows[other] for axis, other in zip(axes, dims.window, strict=True)}
 
@@ -83,7 +84,7 @@ def _scatter(builder: Rewriter, op: Op) -> Values:
         for axis, start in starts.items():
             fits += [
                 compared(builder, "sge", start, 0),
-                compared(builder, "sle", start, shape[axis] - sizes.get(axis, 1)),
+                compared(builder, "sle", start, exactly(builder, "subi", shape[axis], sizes.get(axis, 1))),
             ]
 
         def update() -> Values:
@@ -145,6 +146,7 @@ def _select_and_scatter(builder: Rewriter, op: Op) -> Values:
 
 
 RULES: dict[str, TensorRule] = {
+    "stablehlo.dynamic_gather": _gather,
     "stablehlo.gather": _gather,
     "stablehlo.scatter": _scatter,
     "stablehlo.select_and_scatter": _select_and_scatter,

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate, groupby
 from operator import mul
 
@@ -22,18 +24,21 @@ from tensorlab.conversions.building import (
     require_static,
 )
 from tensorlab.conversions.padding import with_fillers
-from tensorlab.conversions.stablehlo_to_linalg.elements import element, index_in, splat_of
+from tensorlab.conversions.stablehlo_to_linalg.elements import element, index_in, listed_sizes, splat_of
 from tensorlab.conversions.stablehlo_to_linalg.elementwise import splat, stated_sizes
 from tensorlab.dialects._boxes import boxed
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.stablehlo.deprecated import modern_form
 from tensorlab.dialects.tensor.sizes import MISMATCH, Size, as_value, cast_to, empty, exactly, require_equal, sizes_of
-from tensorlab.ir import Op, ShapedType, TensorType, Type, Value, index
+from tensorlab.ir import Op, ShapedType, TensorType, Type, UnsupportedError, Value, index
 from tensorlab.ir.affine import Dim
 from tensorlab.rewrite import Rewriter
 
 Pads = Sequence[tuple[int, int, int]]
 """For each axis, how many fillers go before the elements, after them, and between two of them."""
+
+_ROW = 16
+"""The elements that make it worth a test to find their row."""
 
 
 def _same(x: Value) -> Value:
@@ -158,28 +163,65 @@ def _slice(builder: Rewriter, op: Op) -> Value:
 
 
 def _window(builder: Rewriter, whole: Value, part: Value, starts: Values) -> list[Sequence[Size]]:
-    sizes = shaped(part).static_shape
-    rows = zip(starts, shaped(whole).static_shape, sizes, strict=True)
-    offsets = [clamped(builder, index_in(builder, start), limit - size) for start, limit, size in rows]
+    sizes, offsets = sizes_of(builder, part), []
+    for start, limit, size in zip(starts, sizes_of(builder, whole), sizes, strict=True):
+        if isinstance(last := exactly(builder, "subi", limit, size), Value):
+            builder.cf.assert_(compared(builder, "sge", last, 0), msg="a slice is larger than its tensor")
+        offsets.append(clamped(builder, index_in(builder, start), last))
     return [offsets, sizes, [1] * len(sizes)]
 
 
+def _real_dynamic_slice(builder: Rewriter, op: Op) -> Value:
+    x, (starts, limits, strides) = op.operands[0], (listed_sizes(builder, each) for each in op.operands[1:])
+
+    def count(start: Size, limit: Size, stride: Size) -> Size:
+        span = exactly(builder, "subi", limit, start)
+        return span if stride == 1 else builder.arith.ceildivsi(as_value(builder, span), as_value(builder, stride))
+
+    def source(at: Values) -> Value:
+        steps = [exactly(builder, "muli", i, stride) for i, stride in zip(at, strides, strict=True)]
+        return element(builder, x, [exactly(builder, "addi", *pair) for pair in zip(steps, starts, strict=True)])
+
+    return generated(builder, op.result.type, [*map(count, starts, limits, strides)], source)
+
+
 def _dynamic_slice(builder: Rewriter, op: Op) -> Value:
-    require_static(op)
+    if not shaped(op.result).is_static:
+        require_static(op)
     x, *starts = op.operands
     return boxed(builder, "tensor.extract_slice", [x], shaped(op.result), *_window(builder, x, op.result, starts))
 
 
 def _dynamic_update_slice(builder: Rewriter, op: Op) -> Value:
-    require_static(op)
     x, update, *starts = op.operands
-    if not shaped(update).size:
+    if 0 in shaped(update).shape:
         return x
     return boxed(builder, "tensor.insert_slice", [update, x], shaped(x), *_window(builder, x, update, starts))
 
 
 def _concatenate(builder: Rewriter, op: Op) -> Value:
-    return cast_to(builder, builder.tensor.concat(op.operands, dim=op["dimension"]), op.result.type)
+    made = _rolled(builder, op) or builder.tensor.concat(op.operands, dim=op["dimension"])
+    return cast_to(builder, made, op.result.type)
+
+
+def _rolled(builder: Rewriter, op: Op) -> Value | None:
+    """If it joins a tensor's end to its start, and moves whole rows, a choice of subscript will do without a copy."""
+    type, axis, parts = shaped(op.result), op["dimension"], [*map(builder.definition, op.operands)]
+    slices = [part for part in parts if part and part.name == "tensor.extract_slice" and len(part.operands) == 1]
+    if not (len(parts) == len(slices) == 2 and type.is_static and math.prod(type.static_shape[axis + 1 :]) >= _ROW):
+        return None
+    x, shift, size = slices[0].operands[0], shaped(op.operands[0]).static_shape[axis], type.static_shape[axis]
+    places = [(part.operands[0], [*part["static_offsets"]], {*part["static_strides"]}) for part in slices]
+    offsets = [(size - shift) * (each == axis) for each in range(type.rank)]
+    if x.type is not type or places != [(x, offsets, {1}), (x, [0] * type.rank, {1})]:
+        return None
+
+    def source(at: Values) -> Value:
+        sides = [exactly(builder, "addi", at[axis], step) for step in (size - shift, -shift)]
+        i = builder.arith.select(compared(builder, "slt", at[axis], shift), *sides)
+        return element(builder, x, [*at[:axis], i, *at[axis + 1 :]])
+
+    return generated(builder, type, type.static_shape, source)
 
 
 # Padding.
@@ -208,15 +250,26 @@ def _pad(builder: Rewriter, op: Op) -> Value:
     return padded(builder, op.operands[0], pads, lambda: element(builder, op.operands[1]))
 
 
+def _dynamic_pad(builder: Rewriter, op: Op) -> Value:
+    (x, filler), (lows, highs, betweens) = op.operands[:2], (listed_sizes(builder, each) for each in op.operands[2:])
+    pads = [(low, high, n) for low, high, n in zip(lows, highs, betweens, strict=True) if isinstance(n, int)]
+    if len(pads) < len(lows):
+        raise UnsupportedError("needs a constant number of fillers between its elements to become loops.")
+    source, sizes = partial(element, builder, x), sizes_of(builder, x)
+    return with_fillers(builder, op.result.type, sizes, pads, source, lambda at: element(builder, filler))
+
+
 RULES: dict[str, TensorRule] = {
     "stablehlo.broadcast": lambda builder, op: _broadcast(builder, modern_form(op)),
     "stablehlo.broadcast_in_dim": _broadcast,
     "stablehlo.concatenate": _concatenate,
     "stablehlo.dynamic_broadcast_in_dim": _broadcast,
+    "stablehlo.dynamic_pad": _dynamic_pad,
     "stablehlo.dynamic_reshape": _reshape,
     "stablehlo.dynamic_slice": _dynamic_slice,
     "stablehlo.dynamic_update_slice": _dynamic_update_slice,
     "stablehlo.pad": _pad,
+    "stablehlo.real_dynamic_slice": _real_dynamic_slice,
     "stablehlo.reshape": _reshape,
     "stablehlo.reverse": _reverse,
     "stablehlo.slice": _slice,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tensorlab.loops import Body, Buffer, Declare, If, Loop, Statement, Store, declared_in
+from tensorlab.loops import Body, Buffer, Declare, If, Load, Loop, Statement, Store, declared_in
 from tensorlab.loops.cleanup.must_write import MustWrites, spans
 from tensorlab.loops.cleanup.steps import Steps
 from tensorlab.loops.dataflow import Block, Cursor, rebuilt
@@ -30,17 +30,18 @@ class Sharing:
         return all(writer and loop in writer.around for writer in writers)
 
 
-def sink_buffers(body: Body, steps: Steps, *, only_filled: bool = False) -> Body:
+def sink_buffers(body: Body, steps: Steps, *, only_filled: bool = False, by_rows: bool = False) -> Body:
     """Each iteration then has a local of its own, which no longer ties the iterations together.
 
-    With `only_filled`, an array stays outside a loop whose iterations each use just a part of it.
+    With `only_filled`, an array stays outside a loop whose iterations each use just a part of it. With `by_rows`,
+    it enters one whose iterations each keep to a row, even if they are not seen to write all that they read.
     """
     sharing = Sharing(block := Block(body), declared_in(body))
     moved: set[Cursor] = set()
     arrivals: dict[Cursor, list[Statement]] = defaultdict(list)
     for cursor in block.walk():
         if isinstance(declare := cursor.statement, Declare) and not declare.reads and not cursor.is_in_scope:
-            home = _home(declare.buffer, cursor.block, sharing, only_filled)
+            home = _home(declare.buffer, cursor.block, sharing, only_filled, by_rows)
             if home is not cursor.block and steps.take("sink-buffer"):
                 moved.add(cursor)
                 arrivals[home.cursors[0]].append(declare)
@@ -49,13 +50,15 @@ def sink_buffers(body: Body, steps: Steps, *, only_filled: bool = False) -> Body
     return rebuilt(block.cursors, lambda cursor, new: [*arrivals[cursor], *([] if cursor in moved else [new])])
 
 
-def _home(buffer: Buffer, block: Block, sharing: Sharing, only_filled: bool) -> Block:
+def _home(buffer: Buffer, block: Block, sharing: Sharing, only_filled: bool, by_rows: bool) -> Block:
     """The innermost body that can declare a local of this block."""
     users = [each for each in sharing.users[buffer] if _block_at(each, len(block.around)) is block]
     while len(inner := {_block_at(each, len(block.around) + 1) for each in users}) == 1 and (home := inner.pop()):
         host = home.around[-1]
         if isinstance(host.statement, Loop):
-            if (only_filled and not _is_filled(buffer, users, host)) or not sharing.is_private(buffer, host):
+            if only_filled and not _is_filled(buffer, users, host):
+                break
+            if not (sharing.is_private(buffer, host) or (by_rows and _has_own_row(buffer, users, host.statement))):
                 break
         elif not isinstance(host.statement, If):
             break
@@ -66,6 +69,14 @@ def _home(buffer: Buffer, block: Block, sharing: Sharing, only_filled: bool) -> 
 def _block_at(cursor: Cursor, depth: int) -> Block | None:
     """The body at this depth that the statement is in."""
     return cursor.around[depth].block if depth < cursor.depth else cursor.block if depth == cursor.depth else None
+
+
+def _has_own_row(buffer: Buffer, users: Sequence[Cursor], loop: Loop) -> bool:
+    """Whether the loop's variable is one subscript of all accesses."""
+    stores = [each.statement.target for each in users if isinstance(each.statement, Store)]
+    accesses = [each for each in (*stores, *(x for user in users for x in user.operands)) if each.buffer is buffer]
+    axes = range(len(buffer.shape))
+    return any(all(isinstance(each, Load) and each.indices[axis] is loop.var for each in accesses) for axis in axes)
 
 
 def _is_filled(buffer: Buffer, users: Sequence[Cursor], loop: Cursor) -> bool:

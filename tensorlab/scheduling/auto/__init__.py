@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from tensorlab.scheduling.auto.edges import separate_edges
 from tensorlab.scheduling.auto.fusion import fuse
 from tensorlab.scheduling.auto.loops import interchange, interleave, parallelize, unroll, vectorize
 from tensorlab.scheduling.auto.products import tile_products
@@ -25,6 +26,7 @@ _HEURISTICS: list[Callable[[Plan], Plan]] = [
     _drop,
     interchange,
     skew,
+    separate_edges,
     vectorize,
     interleave,
     tile_in_waves,

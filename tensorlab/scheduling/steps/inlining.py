@@ -32,7 +32,12 @@ def drop_temporaries(draft: Draft) -> Draft:
     An element is computed where it is read if it is read once, or if that costs less than going through memory.
     """
     locals = declared_in(draft.nest.body)
-    nest = cleaned(draft.nest, without_temporaries(locals, _budget), sink_buffers, keeping_errors(shrink_buffers))
+    nest = cleaned(
+        draft.nest,
+        without_temporaries(locals, _budget),
+        partial(sink_buffers, by_rows=True),
+        keeping_errors(shrink_buffers),
+    )
     return draft if nest.body == draft.nest.body else with_checked_nest(draft, nest)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError
-from tensorlab.loops import Body, Expr, Facts, If, Loop, Statement, as_expr
+from tensorlab.loops import Body, Choice, Expr, Facts, If, Loop, Statement, as_expr
 from tensorlab.loops.arithmetic import MAX, MIN, alternatives, ceildiv, floordiv, maximum, minimum, mod, solved, times
 from tensorlab.loops.bounds import extreme
 from tensorlab.loops.exactness import with_safe_length
@@ -78,15 +78,18 @@ def merge(draft: Draft, outer: str, inner: str) -> Draft:
     return draft.replaced(band[0], [merged.replace(label=f"{first.label}_{second.label}")], simplified=True)
 
 
-def separate_tail(draft: Draft, loop: str | None = None) -> Draft:
+def separate_tail(draft: Draft, loop: str | None = None, *, choices: bool = False) -> Draft:
     """Cuts the first and last iterations off a loop, or off all, so that the others need no guard or short tile.
 
-    The parts that are cut off `i` are `i_head` and `i_tail`, unless they are a single iteration.
+    The parts that are cut off `i` are `i_head` and `i_tail`, unless they are a single iteration. With `choices`,
+    the test of an `a if test else b` counts as a guard.
     """
     for label in list(draft.loops) if loop is None else [label_of(draft.loop(loop))]:
         if old := draft.loops.get(label):
             whole = unit_stepped(old)
-            wanted = [each for edge in _edges(whole.body, [], whole) for each in linearised(edge, whole.var.values)]
+            wanted = [
+                each for edge in _edges(whole.body, [], whole, choices) for each in linearised(edge, whole.var.values)
+            ]
             safe = [each for each in wanted if not each.reads and hazards([each]) <= hazards(whole.expressions)]
             bounds = [found for each in safe if (found := solved(each, whole.var))]
             bounds = [(scale, bound) for scale, bound in bounds if _can_bound(bound, whole, draft.facts(old))]
@@ -102,19 +105,18 @@ def _can_bound(bound: Expr, loop: Loop, facts: Facts) -> bool:
     return bound.values <= own or all(map(facts.fits, sums_in(bound)))
 
 
-def _edges(body: Body, inside: list[Loop], loop: Loop) -> Iterator[Expr]:
+def _edges(body: Body, inside: list[Loop], loop: Loop, choices: bool) -> Iterator[Expr]:
     """What must not be negative for each guard in the body to hold, and for each tile in it to be whole."""
     for statement in body:
-        wanted = []
-        if isinstance(statement, If):
-            wanted = [each.expr for each in constraints_of(statement.condition)[0] if not each.is_equality]
-        elif isinstance(statement, Loop):
+        tests = [part.condition for part in (statement, *statement.parts * choices) if isinstance(part, If | Choice)]
+        wanted = [each.expr for test in tests for each in constraints_of(test)[0] if not each.is_equality]
+        if isinstance(statement, Loop):
             for bound, name, sign in (statement.start, MAX, -1), (statement.stop, MIN, 1):
                 usual, *others = sorted(alternatives(bound, name), key=lambda each: loop.variable in each.values)
                 wanted += [(other - usual) * sign for other in others]
         yield from (worst for each in wanted if (worst := extreme(each, inside, -1)))
         for inner in statement.bodies:
-            yield from _edges(inner, [*inside, statement] if isinstance(statement, Loop) else inside, loop)
+            yield from _edges(inner, [*inside, statement] if isinstance(statement, Loop) else inside, loop, choices)
 
 
 def peel(draft: Draft, loop: str, at: int | str) -> Draft:
