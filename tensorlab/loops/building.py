@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 from tensorlab.ir import UNKNOWN, Location, Value, index
 from tensorlab.loops.expressions import Buffer, Expr, Var, as_expr
@@ -12,6 +13,12 @@ from tensorlab.loops.statements import Body, Declare, Loop, Statement, Store
 def counter(name: str | None) -> Var:
     """A new variable for a loop."""
     return Var(Value(index, name))
+
+
+@cache
+def nth_counter(depth: int) -> Var:
+    """One variable for all the loops at a depth, by which nests are compared."""
+    return counter("check")
 
 
 def nested(loops: Sequence[Loop], body: Iterable[Statement]) -> Body:

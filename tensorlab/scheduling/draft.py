@@ -5,11 +5,11 @@ from __future__ import annotations
 import operator
 import re
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import count
-from typing import SupportsIndex
+from functools import cache, cached_property, partial
+from itertools import chain, count, filterfalse
+from typing import SupportsIndex, TypeVar
 
 from tensorlab.dialects.loop.dialect import LABEL, PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError, Value, index, suggestion
@@ -19,30 +19,30 @@ from tensorlab.loops.rewriting import Copier, expand, with_bodies
 from tensorlab.loops.simplifying import simplify
 from tensorlab.loops.statements import reads_of, writes_of
 
+Found = TypeVar("Found")
+
 _MARKS = {PARALLEL: "parallel", VECTORIZE: "vectorized", UNROLL: "unrolled"}
 
 
-class _Paths(Mapping[str, Body]):
-    """For each label: the statements around, from the outermost, and last the one that has it. Found when asked for."""
+class _ByLabel(Mapping[str, Found]):
+    """Something for some of a draft's labels, in program order. Looking one up does not go through the nest."""
 
-    def __init__(self, body: Body, statements: Mapping[str, Statement]) -> None:
-        self._body, self._statements = body, statements
-        self._found: dict[str, Body] = {}
+    def __init__(self, draft: Draft, find: Callable[[Statement], Found | None]) -> None:
+        self._body, self._statements, self._find = draft.nest.body, draft.statements, find
 
-    def __getitem__(self, label: str) -> Body:
-        if label not in self._found:
-            wanted, path, choices = self._statements[label], [], self._body
-            while wanted not in choices:
-                path.append(next(each for each in choices if wanted in each.inner))
-                choices = sum(path[-1].bodies, ())
-            self._found[label] = (*path, wanted)
-        return self._found[label]
+    def __getitem__(self, label: str) -> Found:
+        if (found := self._find(self._statements[label])) is None:
+            raise KeyError(label)
+        return found
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._statements)
+        return (each.label for each in walk(self._body) if each.label and self._find(each))
 
     def __len__(self) -> int:
-        return len(self._statements)
+        return sum(1 for _ in self)
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed([*iter(self)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,8 @@ class Draft:
     """Every statement but a declaration has a label of its own."""
 
     nest: Nest
+    statements: dict[str, Statement]
+    """By label, in no order. A step passes it on with only its own changes, and so costs what it touches."""
     checks: Body = ()
     """Assertions that run before the nest. No step needs to know about them."""
 
@@ -60,25 +62,22 @@ class Draft:
                 return (statement,)
             return (statement.replace(label=str(getattr(statement.marks[LABEL], "string", "")) or None),)
 
-        body = unshadowed(_labelled(expand(nest.body, named), ()), frozenset())
-        return cls(replace(nest, body=_labelled(simplify(body), ())))
+        statements: dict[str, Statement] = {}
+        body = unshadowed(_labelled(expand(nest.body, named), {}), frozenset())
+        return cls(replace(nest, body=_labelled(simplify(body), statements)), statements)
 
     @cached_property
     def model(self) -> Model:
         return Model(self.nest.body)
 
     @cached_property
-    def statements(self) -> dict[str, Statement]:
-        """By label, in program order."""
-        return {each.label: each for each in walk(self.nest.body) if each.label}
-
-    @cached_property
     def paths(self) -> Mapping[str, Body]:
-        return _Paths(self.nest.body, self.statements)
+        """For each label: the statements around, from the outermost, and last the one that has it."""
+        return _ByLabel(self, cache(partial(_path, self.nest.body)))
 
     @cached_property
-    def loops(self) -> dict[str, Loop]:
-        return {label: each for label, each in self.statements.items() if isinstance(each, Loop)}
+    def loops(self) -> _ByLabel[Loop]:
+        return _ByLabel(self, lambda each: each if isinstance(each, Loop) else None)
 
     @cached_property
     def arrays(self) -> dict[str, Buffer]:
@@ -96,7 +95,7 @@ class Draft:
     # Finding.
 
     def statement(self, label: object) -> Statement:
-        return self.statements[self._known(label, self.statements, "loop or statement")]
+        return self.statements[self._known(label, self.paths, "loop or statement")]
 
     def loop(self, label: object) -> Loop:
         return self.loops[self._known(label, self.loops, "loop")]
@@ -113,9 +112,17 @@ class Draft:
         offer = f" There are: {', '.join(names[:30])}{', ...' * (len(names) > 30)}." if names else " There are none."
         raise ScheduleError(f"no {noun} is called {name!r}.{hint}{offer}")
 
+    def changed_loops(self, before: Draft) -> list[Loop]:
+        """Those that are not in an earlier draft as they are here."""
+        return [each for each in _unsettled(self.nest.body, before.statements) if isinstance(each, Loop)]
+
+    def new_loops(self, before: Draft) -> list[str]:
+        """The labels that an earlier draft does not have."""
+        return [label for label in map(label_of, self.changed_loops(before)) if label not in before.loops]
+
     def halves(self, before: Draft) -> tuple[str, str]:
         """The labels of the outer and the inner loop that a split has just made."""
-        new = [label for label in self.loops if label not in before.loops]
+        new = self.new_loops(before)
         if len(new) != 2:
             raise ScheduleError("the loop never runs.")
         return new[0], new[1]
@@ -159,7 +166,12 @@ class Draft:
         return self.with_nest(replace(self.nest, body=tuple(body)))
 
     def with_nest(self, nest: Nest) -> Draft:
-        return Draft(replace(nest, body=_labelled(nest.body, set(self.statements.values()))), self.checks)
+        changed = _unsettled(nest.body, self.statements)
+        staying = set(nest.body).union(*[inner for each in changed for inner in each.bodies])
+        statements = self.statements.copy()
+        for gone in _outside(self.nest.body, staying.__contains__):
+            statements.pop(gone.label or "", None)
+        return Draft(replace(nest, body=_labelled(nest.body, statements)), statements, self.checks)
 
     def outline(self) -> str:
         """The nest as Python, with the labels and the marks in the margin."""
@@ -217,22 +229,40 @@ def unshadowed(body: Body, names: frozenset[str | None]) -> Body:
     return tuple(map(visit, body))
 
 
-def _labelled(body: Body, settled: Container[Statement]) -> Body:
-    """Gives each statement a label of its own. One that is `settled` keeps the label that it has."""
-    named = [(each.label, each) for each in walk(body) if each.label]
-    owners = {label: each for label, each in named if each in settled}
-    for label, statement in [pair for pair in named if pair[1] not in settled]:
-        owners.setdefault(label, statement)
+def _path(body: Body, wanted: Statement) -> Body:
+    if wanted in body:
+        return (wanted,)
+    outer = next(each for each in body if wanted in each.inner)
+    return outer, *_path(sum(outer.bodies, ()), wanted)
+
+
+def _outside(body: Iterable[Statement], is_skipped: Callable[[Statement], bool]) -> list[Statement]:
+    """As `walk`, without some statements and all that is in them."""
+    entered = filterfalse(is_skipped, body)
+    return [x for each in entered for x in (each, *_outside(chain(*each.bodies), is_skipped))]
+
+
+def _unsettled(body: Iterable[Statement], settled: Mapping[str, Statement]) -> list[Statement]:
+    return _outside(body, lambda each: settled.get(each.label or "") is each or isinstance(each, Declare))
+
+
+def _labelled(body: Sequence[Statement], owners: dict[str, Statement]) -> Body:
+    """Gives each statement a label of its own, and enters it among the owners. Those that are there keep theirs."""
+    unsettled = dict.fromkeys(_unsettled(body, owners))
+    for statement in unsettled:
+        if statement.label:
+            owners.setdefault(statement.label, statement)
     numbered = (label for n in count(1) if (label := f"S{n}") not in owners)
 
     def visit(statement: Statement) -> Statement:
-        if statement in settled or isinstance(statement, Declare):
-            return statement
         label = statement.label
         if label is None or owners.get(label) is not statement:
             name = label or statement.variable.name or "loop" if isinstance(statement, Loop) else next(numbered)
-            label = unused(name, owners)
-            owners[label] = statement
-        return with_bodies(statement, lambda inner: map(visit, inner)).replace(label=label)
+            owners[label := unused(name, owners)] = statement
+        owners[label] = with_bodies(statement, visited).replace(label=label)
+        return owners[label]
 
-    return tuple(map(visit, body))
+    def visited(body: Sequence[Statement]) -> Body:
+        return tuple([visit(each) if each in unsettled else each for each in body])
+
+    return visited(body)

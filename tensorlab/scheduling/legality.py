@@ -38,6 +38,6 @@ def require_independent(draft: Draft, loop: Loop, reductions: bool = True) -> No
 
 def require_marks_hold(before: Draft, after: Draft) -> None:
     """A step may not leave a dependence on a loop that is marked to run its iterations at once."""
-    for label, loop in after.loops.items():
-        if (PARALLEL in loop.marks or VECTORIZE in loop.marks) and loop is not before.loops.get(label):
+    for loop in after.changed_loops(before):
+        if PARALLEL in loop.marks or VECTORIZE in loop.marks:
             require_independent(after, loop)

@@ -12,6 +12,7 @@ from tensorlab.loops import Buffer, Declare, If, Load, Loop, Store, Sum, Var, Wh
 from tensorlab.loops.arithmetic import apply, compare, floordiv, maximum, minimum
 from tensorlab.loops.polyhedral import Model, is_ordered
 from tensorlab.loops.polyhedral.model import union
+from tensorlab.loops.polyhedral.nearest import nearest_dependences
 from tensorlab.loops.polyhedral.sets import coordinates, isl
 
 i, j, n = (Var(Value(index, name)) for name in "ijn")
@@ -207,6 +208,31 @@ def test_the_dependences_follow_from_the_schedule_and_the_access_relations(seed)
     conflicts = writes.apply_range(reads.union(writes).reverse()).union(reads.apply_range(writes.reverse()))
     found = with_size(union(each.relation for each in model.dependences()), model, 3)
     assert found.is_equal(conflicts.intersect(times.lex_lt_union_map(times)))
+
+
+def chain_of(count, rng=None):
+    """Nests in a time loop, which overwrite rows of one array."""
+    pick = rng.randrange if rng else lambda _: 0
+    nests = [loop(j, 3 + pick(2), store(A[(at + pick(2)) % 2, j], A[(at + 1) % 2, j + pick(2)])) for at in range(count)]
+    return (loop(i, 2, *nests),)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_dependences_that_a_report_leaves_out_follow_from_the_others(seed):
+    model = Model(chain_of(6, random.Random(seed)))
+    everything, nearest = (
+        union(x.relation for x in each) for each in (model.dependences(), nearest_dependences(model))
+    )
+    assert nearest.is_subset(everything) and not nearest.is_equal(everything)
+    implied = nearest
+    for _ in range(4):
+        implied = implied.union(implied.apply_range(implied)).coalesce()
+    assert everything.is_subset(implied)
+
+
+def test_a_chain_of_nests_has_dependences_in_proportion_to_its_length():
+    small, medium, large = (len(list(nearest_dependences(Model(chain_of(count))))) for count in (10, 20, 30))
+    assert large - medium == medium - small
 
 
 def test_isl_finds_a_skewed_schedule_for_the_model_of_a_stencil():

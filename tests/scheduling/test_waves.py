@@ -45,7 +45,7 @@ def warping(steps, a, b):
     table = np.full((a.shape[0] + 1, a.shape[1] + 1), 9.0)
     for i in range(a.shape[0]):
         for j in range(a.shape[1]):
-            table[i + 1, j + 1] = a[i, j] + min(table[i, j + 1], table[i + 1, j], table[i, j])
+            table[i + 1, j + 1] = abs(a[i, 0] - b[0, j]) + min(table[i, j + 1], table[i + 1, j], table[i, j])
     return table[-1, -1] + table[3, 2]
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cache
 
 from tensorlab.ir import Location, Value, i1, index
 from tensorlab.loops import (
@@ -28,7 +27,7 @@ from tensorlab.loops import (
     walk,
 )
 from tensorlab.loops.arithmetic import compare, constant, floordiv, is_speculatable, negation, predicate_of
-from tensorlab.loops.building import counter, looped
+from tensorlab.loops.building import counter, looped, nth_counter
 from tensorlab.loops.rewriting import Copier, expand, substitute
 
 
@@ -84,14 +83,9 @@ def _before(loop: Loop, checks: Body, facts: Facts) -> Body:
 def _form(check: Statement, depth: int = 0) -> Hashable:
     """Equal for checks that differ only in the names of their loops' variables."""
     if isinstance(check, Loop):
-        check = check.replace(body=Copier({check.var: _counter(depth)}).body(check.body))
+        check = check.replace(body=Copier({check.var: nth_counter(depth)}).body(check.body))
     inside = (tuple(_form(each, depth + 1) for each in body) for body in check.bodies)
     return tuple(check.expressions), *inside
-
-
-@cache
-def _counter(depth: int) -> Var:
-    return counter("check")
 
 
 def _at_the_ends(loop: Loop, checks: Body, facts: Facts) -> tuple[Body, Body]:
@@ -151,7 +145,7 @@ def _by_whole_tables(checks: Statement) -> Body:
 
 
 def _sweep(good: Buffer, table: Buffer, condition: Expr, location: Location) -> Statement:
-    stops = [(_counter(axis), size) for axis, size in enumerate(table.shape)]
+    stops = [(nth_counter(axis), size) for axis, size in enumerate(table.shape)]
     return Copier(fresh=True).statement(looped(stops, Store(good, (), condition, "and", location=location)))
 
 
@@ -162,7 +156,7 @@ def _on_table(check: Check, counters: set[Value]) -> tuple[Buffer, Expr] | None:
         if isinstance(element, Load) and element.buffer.home == "argument":
             rest = substitute(condition, {element: Var(Value(element.type))})
             if not rest.reads and counters.isdisjoint(rest.values) and is_speculatable(rest):
-                anywhere = element.buffer[[_counter(axis) for axis in range(len(element.indices))]]
+                anywhere = element.buffer[[nth_counter(axis) for axis in range(len(element.indices))]]
                 return element.buffer, substitute(condition, {element: anywhere})
     return None
 

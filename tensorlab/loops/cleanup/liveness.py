@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tensorlab.analysis.dataflow import START, Step, backward
 from tensorlab.loops import Buffer, Declare, Effect, If, Loop, Scope, Store, While
-from tensorlab.loops.cleanup.must_write import MustWrites
+from tensorlab.loops.cleanup.must_write import MustWrites, first_covering
 from tensorlab.loops.dataflow import Bits, Block, Cursor, End, Head
 from tensorlab.loops.statements import writes_of
 
@@ -100,7 +100,7 @@ class Liveness:
         if not isinstance(statement, Store) or not live.overwritten:
             return True
         later = self.writes.among(self.writes.despite(statement, live.overwritten), statement.buffer)
-        return not any(each.cursor not in cursor.around and each.covers(statement.target, cursor) for each in later)
+        return not first_covering((x for x in later if x.cursor not in cursor.around), statement.target, cursor)
 
     def _need(self, cursor: Cursor) -> Live:
         """It needs what it reads, the statement around it, and the sizes of the buffers that it uses."""

@@ -11,6 +11,7 @@ from operator import and_
 from tensorlab.analysis.dataflow import Step, forward
 from tensorlab.loops import Buffer, Declare, Expr, Facts, If, Load, Loop, Scope, Statement, Store, Whole, total
 from tensorlab.loops.arithmetic import floordiv, mod, negation
+from tensorlab.loops.building import nth_counter
 from tensorlab.loops.dataflow import Bits, Block, Cursor, End, Head
 from tensorlab.loops.rewriting import substitute
 
@@ -53,6 +54,13 @@ class MustWrite:
             return not self.guards and not self.store.indices
         return spans(self.store, self.loops) and all(x.var in self.store.indices or x.trip_count for x in self.loops)
 
+    @cached_property
+    def region(self) -> tuple[Expr, ...]:
+        """Equal for two that write the same elements, but for the names of their loops' variables."""
+        names: dict[Expr, Expr] = {loop.var: nth_counter(depth) for depth, loop in enumerate(self.loops)}
+        bounds = [bound for loop in self.loops for bound in loop.expressions]
+        return tuple([substitute(each, names) for each in (*self.store.indices, *bounds, *self.guards)])
+
     @property
     def writes_once(self) -> bool:
         """Whether each loop has a subscript to itself, so that no element is written twice."""
@@ -92,6 +100,16 @@ class MustWrite:
         for loop in self.loops:
             found.setdefault(loop.var, substitute(loop.start, found))
         return found
+
+
+def first_covering(writes: Iterable[MustWrite], access: Load | Whole, at: Cursor) -> MustWrite | None:
+    """Nests often write one region again and again, and it is compared only once."""
+    tried = set()
+    for write in writes:
+        if write.region not in tried and write.covers(access, at):
+            return write
+        tried.add(write.region)
+    return None
 
 
 class MustWrites:
@@ -138,7 +156,8 @@ class MustWrites:
 
     def writer(self, access: Load | Whole, at: Cursor) -> Cursor | None:
         """The nearest statement that has surely written what the statement `at` reads."""
-        return next((x.cursor for x in self.among(self.before[at], access.buffer) if x.covers(access, at)), None)
+        found = first_covering(self.among(self.before[at], access.buffer), access, at)
+        return found.cursor if found else None
 
     def of(self, cursor: Cursor) -> list[MustWrite]:
         """What the statement is sure to write."""

@@ -136,12 +136,12 @@ class Model:
         for source in self.inside(sources):
             for target in later[source.buffer] if source.buffer in self.parameters.written else ():
                 if (source.writes or target.writes) and (where is None or where(source, target)):
-                    yield from self._between(source, target, carriers)
+                    yield from self.between(source, target, carriers)
 
     def carried_by(self, loop: Loop, where: Filter | None = None) -> Iterator[Dependence]:
         return self.dependences(loop.body, loop.body, [loop], where)
 
-    def _between(self, source: Access, target: Access, carriers: Carriers | None) -> Iterator[Dependence]:
+    def between(self, source: Access, target: Access, carriers: Carriers | None) -> Iterator[Dependence]:
         """The schedule puts the source first at a band above both, or else at the sequence where they part."""
         orders: list[Loop | While | None] = [*source.site.common_loops(target.site)]
         orders += [None] if source.site.comes_before(target.site) else []

@@ -9,6 +9,7 @@ from typing import overload
 from tensorlab.ir import Displayable, Error, suggestion
 from tensorlab.loops import Loop, Nest, walk
 from tensorlab.loops.polyhedral import Dependence, Model
+from tensorlab.loops.polyhedral.nearest import nearest_dependences
 from tensorlab.loops.polyhedral.spaces import TRIP_COUNT, IterationSpace, iteration_space
 
 
@@ -19,10 +20,11 @@ class DependenceReport(Displayable, Sequence[Dependence]):
         self.name, self.body = nest.function.symbol, nest.body
         self.loops = {str(each.label): each for each in walk(nest.body) if isinstance(each, Loop)}
         self._model = Model(nest.body)
+        self._model.inside(None)  # Refuses a nest that is too deep, now and not in the display.
 
     @cached_property
     def _found(self) -> list[Dependence]:
-        return list(self._model.dependences())
+        return list(nearest_dependences(self._model))
 
     def __len__(self) -> int:
         return len(self._found)

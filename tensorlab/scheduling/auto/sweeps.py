@@ -96,6 +96,8 @@ def _by_diagonals(plan: Plan, band: Sequence[Loop]) -> Plan | None:
     tables = {each for each in band[0].writes - declared_in(band[0].body) if each.shape}
     if not all(len(each.shape) == 2 and size_in_bytes(each) <= _MAX_TABLE_BYTES for each in tables):
         return None
+    if any(x.buffer not in tables and all(loop.variable in x.values for loop in band) for x in elements(band[0])):
+        return None  # Another matrix would be read by diagonals too.
     # Every nest that goes through a whole table must turn with it.
     nests: dict[tuple[str, ...], None] = {}
     for access in draft.model.touching(tables):
@@ -174,6 +176,8 @@ def _diamond_size(draft: Draft, time: Loop, rows: int, row_work: float) -> int |
     nests = waves.nests_of(time)
     if not all(time.is_invariant(bound) for each in nests for bound in each.expressions):
         return None
+    if any(x.buffer in time.writes and time.variable in x.values for x in elements(time)):
+        return None  # Each step fills a new row, so there is nothing to keep in the cache.
     if not (slant := waves.slant_of(draft, time, is_diamond=True)):
         return None
     row_bytes = sum(_row_bytes(draft, nests).values())

@@ -48,7 +48,7 @@ def fission(draft: Draft, loop: str, *, before: str | None = None, after: str | 
     label, depth = label_of(anchor), around.index(draft.loop(loop))
     draft = _with_ragged_checked(draft, around[depth])
     cut = _cut_through(_without_else(draft, label, depth), label, is_after, depth)
-    if len(cut.loops) == len(draft.loops):
+    if not cut.new_loops(draft):
         raise ScheduleError(f"'{loop}' has nothing {'after' if is_after else 'before'} '{anchor.label}'.")
     return cut
 
