@@ -105,7 +105,8 @@ def run(m: Module, *args: object, entry: str | None = None, backend: str = "jax"
         results = _run_in_place(signature, taken.executable, leaves, [*map(np.asarray, values)], undoes_interrupts=True)
         return signature.returned(taken.as_results(results))
     outcome = function.on(backend).run(values, device)
-    _write_back(signature, leaves, outcome.written)
+    if outcome.written:
+        _write_back(signature, leaves, outcome.written)
     return signature.returned(outcome.results)
 
 
