@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -155,6 +156,16 @@ def size_of(code: Code, shape: Sequence[Size]) -> Size:
     for size in shape:
         product = compute(code, "muli", size, product)
     return product
+
+
+def unravelled(code: Code, at: Size, shape: Shape) -> Shape:
+    """The position of the element with this number, in the order of rows."""
+    do, subscripts = partial(compute, code), list[Size]()
+    for size in shape[:0:-1]:
+        rest = do("floordivsi", at, size or 1)
+        subscripts.insert(0, do("subi", at, do("muli", rest, size)))
+        at = rest
+    return (at, *subscripts)[: len(shape)]
 
 
 def as_axes(axis: Object, rank: int) -> list[int]:

@@ -12,7 +12,7 @@ from tensorlab.frontends.python.arrays import array
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.complexes import PARTS, fill_gaps, part_of, with_part
 from tensorlab.frontends.python.expressions import Expressions, unsupported
-from tensorlab.frontends.python.selections import Selection, is_advanced, select
+from tensorlab.frontends.python.selections import Selection, is_advanced, select, select_flat
 from tensorlab.frontends.python.values import Number, Object, View, describe, is_array, kind_of, shape_of
 from tensorlab.frontends.python.variables import leaves
 from tensorlab.frontends.python.views import in_memory, read, subscript
@@ -76,6 +76,9 @@ def _has_one_name(reader: Expressions, name: str) -> bool:
 
 
 def _place(reader: Expressions, target: ast.Subscript) -> View | Selection:
+    if isinstance(target.value, ast.Attribute) and target.value.attr == "flat":
+        view = in_memory(reader.code, reader.evaluate(target.value.value))
+        return select_flat(reader.code, view, reader.key(target.slice), is_written=True)
     if not is_array(owner := reader.evaluate(target.value)):
         raise UnsupportedError(f"only an array's items can be assigned, and this is {describe(owner)}.")
     view, key = in_memory(reader.code, owner), reader.key(target.slice)

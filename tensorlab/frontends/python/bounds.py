@@ -56,6 +56,8 @@ class Bounds:
         if op.name == "arith.select" and (limit := self.limits.get(op.operands[1])) is not None:
             self.limits |= {op.result: limit} if self.limits.get(op.operands[2]) == limit else {}
         is_arithmetic = op.name.startswith(("arith.", "loop.wrap")) and len(op.results) == 1
+        if op.name in ("arith.extsi", "arith.extui", "arith.index_cast", "arith.index_castui"):
+            self.identify(op.result, (op.name, op.result.type), *op.operands)
         if not is_arithmetic or any(x.type not in (index, i64) for x in op.operands + op.results):
             return
         match op.name.removeprefix("arith."), [*map(self._sum, op.operands)]:

@@ -21,7 +21,7 @@ from tensorlab.frontends.python.primitives import Primitives, convert
 from tensorlab.frontends.python.routines import METHODS, Inline, Routines, is_routine
 from tensorlab.frontends.python.routines.arguments import Call
 from tensorlab.frontends.python.routines.grids import grid, is_grid
-from tensorlab.frontends.python.selections import is_advanced, is_boolean, select
+from tensorlab.frontends.python.selections import is_advanced, is_boolean, select, select_flat
 from tensorlab.frontends.python.source import is_definition
 from tensorlab.frontends.python.unions import TAG, hold, holding
 from tensorlab.frontends.python.values import (
@@ -112,6 +112,9 @@ class Expressions:
                 return self._attribute(self.evaluate(owner), name)
             case ast.Subscript(ast.Attribute(owner, name), key) if name in PARTS:
                 return self._item_of_part(self.evaluate(owner), name, self.key(key))
+            case ast.Subscript(ast.Attribute(owner, "flat"), key):
+                picked = select_flat(code, in_memory(code, self.evaluate(owner)), self.key(key))
+                return read(code, picked) if isinstance(picked, View) else picked.read(code)
             case ast.Subscript(owner, key):
                 return self.item(self.evaluate(owner), self.key(key))
             case ast.UnaryOp(ast.Not(), operand):
@@ -218,7 +221,14 @@ class Expressions:
             return select(self.code, in_memory(self.code, owner), key).read(self.code)
         view = subscript(self.code, in_memory(self.code, owner), key)
         keeps_view = view.axes or any(part is ... for part in (key if isinstance(key, tuple) else [key]))
-        return view if keeps_view else read(self.code, view)
+        return view if keeps_view else self._element(view)
+
+    def _element(self, view: View) -> Object:
+        """One that is read again unchanged is seen to be equal, and so are the lengths of slices up to it."""
+        number, code = read(self.code, view), self.code
+        state = view.buffer, len(view.buffer.writes), *code.copies.loops[-1:]
+        code.bounds.identify(number.value, state, *view.offsets)
+        return number
 
     def _pick(self, numbers: tuple[Object, ...], at: Number) -> Object:
         if isinstance(numbers[0], tuple):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.frontends.python.arithmetic import apply_operator
-from tensorlab.frontends.python.arrays import as_shape, length_of, range_of, size_of
+from tensorlab.frontends.python.arrays import as_shape, length_of, range_of, size_of, unravelled
 from tensorlab.frontends.python.expressions import Expressions
 from tensorlab.frontends.python.values import (
     INDEX,
@@ -107,12 +107,7 @@ def _positions(reader: Expressions, shape: Shape) -> Counted:
     do = partial(compute, reader.code)
 
     def position(at: Size) -> tuple[Object, ...]:
-        subscripts: list[Size] = []
-        for size in shape[:0:-1]:
-            rest = do("floordivsi", at, size or 1)
-            subscripts.insert(0, do("subi", at, do("muli", rest, size)))
-            at = rest
-        return tuple(_number(each, True) for each in [at, *subscripts][: len(shape)])
+        return tuple(_number(each, True) for each in unravelled(reader.code, at, shape))
 
     return Counted(0, size_of(reader.code, [do("maxsi", size, 0) for size in shape]), 1, position)
 

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from tensorlab.frontends.python.arrays import array, astype, require_array, size_of
+from tensorlab.frontends.python.arrays import array, astype, require_array, size_of, unravelled
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.formulas import Along, Elements, Formula, Mask, Position
-from tensorlab.frontends.python.primitives import convert, same_size
+from tensorlab.frontends.python.primitives import common_shape, convert, same_size
 from tensorlab.frontends.python.values import (
     INDEX,
+    Axis,
     Kind,
     List,
     Number,
@@ -33,12 +36,24 @@ from tensorlab.frontends.python.varying import (
     copy_of,
     counter,
     from_formula,
+    places_in,
     scatter,
     settle,
     stored,
     sweep_numbered,
+    sweep_pairs,
 )
-from tensorlab.frontends.python.views import element, for_each, in_memory, position_in, put, read, subscript
+from tensorlab.frontends.python.views import (
+    element,
+    for_each,
+    in_memory,
+    position_in,
+    put,
+    read,
+    require_fit,
+    subscript,
+    write,
+)
 from tensorlab.ir import UnsupportedError
 
 
@@ -63,6 +78,17 @@ class Selection(NamedTuple):
     def write(self, code: Code, x: Object) -> None:
         scatter(code, self.array, self.shape, self.places, x)
 
+    def update(self, code: Code, function: Callable[..., Object], *operands: Object) -> None:
+        """Applies `function(element, *operands)` to one after another, so one that is picked twice changes twice."""
+        others = [_apart(code, x, self.array) if shape_of(x) else read(code, x) for x in operands]
+        require_fit(code, common_shape(code, others), self.shape)
+        values = combined(code, self.shape, lambda _, *each: each, others, [*self.places])
+
+        def visit(places: Elements, values: Elements, at: Position, own: Position) -> None:
+            write(code, place := places.at(at), function(read(code, place), *values.at(own)))
+
+        sweep_pairs(code, self.shape, "term", self.places, values, visit)
+
 
 def _parts(key: Object) -> list[Object]:
     return list(key) if isinstance(key, tuple) and not isinstance(key, List) else [key]
@@ -86,6 +112,26 @@ def select(code: Code, view: View, key: Object, is_written: bool = False) -> Sel
     return _by_integers(code, base, axis, numbers)
 
 
+def all_of(code: Code, view: View) -> Selection:
+    return Selection(view, view.shape, places_in(code, view))
+
+
+def select_flat(code: Code, view: View, key: Object, is_written: bool = False) -> Selection | View:
+    """`view.flat[key]`. The key is applied to a line of as many elements, whose offsets are their numbers."""
+    line = View(replace(view.buffer, shape=(0,)), (0,), (Axis(size_of(code, view.shape), 1, 0),))
+    key = _prepared(code, key, view if is_written else None)
+    if is_advanced(key):
+        _, shape, numbers = select(code, line, key)
+    else:
+        _, shape, numbers = all_of(code, subscript(code, line, key))
+
+    def place(numbers: Elements, position: Position) -> View:
+        return element(code, view, unravelled(code, numbers.at(position).offsets[0], view.shape))
+
+    places = {along: each.moved(partial(place, each)) for along, each in numbers.items()}
+    return Selection(view, shape, places) if shape else places[None].at(())
+
+
 def _prepared(code: Code, part: Object, written: View | None) -> Object:
     """A subscript that is an array, a list or a boolean, as a view that the write does not change."""
     if isinstance(part, tuple | range):
@@ -95,11 +141,17 @@ def _prepared(code: Code, part: Object, written: View | None) -> Object:
     if kind_of(part).dtype.kind not in "biu":
         raise UnsupportedError(f"a subscript must hold integers or booleans, but this is {describe(part)}.")
     part = in_memory(code, part) if is_array(part) else array(code, part)
-    if written and part.buffer is written.buffer:
-        return copy_of(code, part) if part.axes else array(code, part)
-    if written and any(written.buffer in each.buffers for each in code.formulas.of(part).values()):
-        settle(code, part)
-    return part
+    return _apart(code, part, written) if written else part
+
+
+def _apart(code: Code, x: Object, written: View) -> View:
+    """The array, in memory that is not written."""
+    view = in_memory(code, x)
+    if view.buffer is written.buffer:
+        return copy_of(code, view) if view.axes else array(code, view)
+    if any(written.buffer in each.buffers for each in code.formulas.of(view).values()):
+        settle(code, view)
+    return view
 
 
 def _arranged(code: Code, view: View, parts: list[Object]) -> tuple[View, int, list[View]]:

@@ -141,11 +141,6 @@ def own_position(code: Code, own: Shape, shape: Shape, position: Position) -> Po
     return found
 
 
-def broadcast_element(code: Code, x: Object, shape: Shape, position: Sequence[Size]) -> Object:
-    """What an operand gives to this position of a result of this shape."""
-    return read(code, element(code, x, own_position(code, x.shape, shape, position))) if shape_of(x) else x
-
-
 def formula_for(code: Code, x: Object, shape: Shape, ways: Sequence[Along | None] = ()) -> Formula:
     """That of a number or a view, broadcast to this shape. It also goes along those of these masks that it can."""
     if not shape_of(x):
@@ -195,9 +190,15 @@ def settle(code: Code, view: View) -> None:
     code.resume(view.buffer.memref)
 
 
-def combined(code: Code, shape: Shape, function: Callable[..., Object], operands: Sequence[Object]) -> Formula:
+def combined(
+    code: Code,
+    shape: Shape,
+    function: Callable[..., Object],
+    operands: Sequence[Object],
+    ways: Sequence[Along | None] = (),
+) -> Formula:
     """The formula for `function(position, *elements)`, where the operands are numbers and views."""
-    ways = masks_of(code, shape, *operands)
+    ways = [*masks_of(code, shape, *operands), *ways]
     formulas = [formula_for(code, x, shape, ways) for x in operands]
 
     def of(parts: Sequence[Elements]) -> Elements:
@@ -268,9 +269,13 @@ def accumulate(
 def assign(code: Code, view: View, x: Object) -> None:
     """`view[...] = x`."""
     if shape_of(x) and view.axes and varies(code, view, x):
-        scatter(code, view, view.shape, {None: Elements(partial(element, code, view), frozenset([view]))}, x)
+        scatter(code, view, view.shape, places_in(code, view), x)
     else:
         write(code, view, x)
+
+
+def places_in(code: Code, view: View) -> Formula:
+    return {None: Elements(partial(element, code, view), frozenset([view]))}
 
 
 def scatter(code: Code, array: View, shape: Shape, places: Formula, x: Object) -> None:
@@ -278,20 +283,33 @@ def scatter(code: Code, array: View, shape: Shape, places: Formula, x: Object) -
     x = in_memory(code, x) if shape_of(x) else convert(code, read(code, x), array.kind)
     require_fit(code, shape_of(x), shape)
 
-    def store(place: Elements, value: Elements, at: Position, own: Position | None = None) -> None:
-        number = convert(code, value.at(at if own is None else own), array.kind)
+    def store(place: Elements, value: Elements, at: Position, own: Position) -> None:
+        number = convert(code, value.at(own), array.kind)
         write(code, place.at(at), number)
 
-    values = formula_for(code, x, shape, [*places])
-    for along, place in reversed(places.items()):
-        value = values.get(along)
-        if value and array.buffer not in value._replace(aligned=value.aligned - place.aligned).buffers:
-            sweep(code, shape, "element", partial(store, place, value), along)
-            return
-    if array.buffer in values[None].buffers:
-        values = formula_for(code, copy_of(code, x), shape)
-    along, place = next(iter(places.items()))
-    if along is None:
-        sweep(code, shape, "element", partial(store, place, values[None]))
+    def is_safe(along: Along | None, value: Elements) -> bool:
+        """It may read the very element that is then written."""
+        same = places[along].aligned if along in places else frozenset()
+        return array.buffer not in value._replace(aligned=value.aligned - same).buffers
+
+    values = {along: each for along, each in formula_for(code, x, shape, [*places]).items() if is_safe(along, each)}
+    if None not in values and values.keys().isdisjoint(places):
+        values = formula_for(code, copy_of(code, x), shape, [*places])
+    sweep_pairs(code, shape, "element", places, values, store)
+
+
+def sweep_pairs(
+    code: Code,
+    shape: Shape,
+    name: str,
+    places: Formula,
+    values: Formula,
+    body: Callable[[Elements, Elements, Position, Position], None],
+) -> None:
+    """Goes through two arrays of one shape together, along a mask if both can. The body gets a position for each."""
+    if shared := [along for along in places if along in values]:
+        along = shared[-1]
+        sweep(code, shape, name, lambda at: body(places[along], values[along], at, at), along)
     else:
-        sweep_numbered(code, shape, along, partial(store, place, values[None]))
+        (masked,) = filter(None, places)
+        sweep_numbered(code, shape, masked, partial(body, places[masked], values[None]))

@@ -249,7 +249,7 @@ def test_a_reshape_in_a_loop_may_be_followed_by_a_write_to_its_array():
         ("np.add(v, 1, out=1)", "must be an array"),
         ("np.add(v, 1, where=v > 0)", "not supported with these arguments"),
         ("np.linspace(0, 1, -1)", "must be non-negative"),
-        ("np.add.at(a, slice(2), 1)", "only integers and arrays"),
+        ("np.add.at(a, v, 1)", "must hold integers"),
         ("np.linalg.norm(s, 2)", "not supported with these arguments"),
         ("np.linalg.eig(s)", "calling np.linalg.eig is not supported"),
     ],

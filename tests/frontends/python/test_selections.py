@@ -35,6 +35,7 @@ a[a > 0].sum() ; a[a > 0].mean() ; a[a < 0].max() ; a[a < 0].argmin() ; a[a > 0]
 a[:, v > 0].sum(1) ; a[:, v > 0].sum(0) ; t[t[..., 0] > 0].min(0, keepdims=True) ; (a[a > 0] > 2).all()
 a[a > 99].sum()
 v[v > 0] @ v[v > 0] ; a[a > 0][-1] ; a[a > 0][a[a > 0] < 5] ; a[a > 0].astype(np.int8) ; a[a > 0].reshape(-1, 1)
+a.flat[n] ; a.T.flat[k] ; a.flat[-n::-5] ; a.flat[a.ravel() > 0] ; t[n].flat[k[:, None]]
 np.nonzero(a) ; np.where(v > 0) ; a.nonzero()[1] ; a[np.where(a > 0)] ; v[np.nonzero(k)[0]].sum() ; v[k[k > 0]]
 np.concatenate((v[v > 0], v[v < 0])) ; np.cumsum(a[a > 0]) ; np.where(v[k] > 0, v[k], 0) ; np.outer(v[v > 0], v[v < 0])
 """)
@@ -51,6 +52,8 @@ m = v[1:] > 0; v[1:][m] = v[:-1][m] ; m = a > 0; a[m] = a[m][::-1] ; m = a > 0; 
 m = v > 0; b = v[m]; v[:] = 1; k[m] = b ; m = v > 0; b = v[m]; m[:] = True; v[m] = b.sum() + len(v[m])
 v[v > 0] = -1; v[v > 0] = 5 ; b = v[v > 0]; v = -v; a[0, : len(b)] = b; a[1][v > 0] = 9 ; a[np.where(a > 0)] = 1
 a[:, v > 0] = a[:, v > 0].T[::-1].T ; m = v > 0; v[m] = v[k[m]] ; t[t > 0] = np.sqrt(t[t > 0]) + t.max()
+a.flat[::5] += 1 ; a.T.flat[k] = v ; a.flat[n] *= 2 ; k.flat[k] = 0 ; np.add.at(a, (slice(None), k), a)
+np.add.at(a, a > 0, n) ; np.add.at(v, v > 0, v[v > 0][::-1]) ; np.add.at(v, k[k > 0], v[k > 0]) ; np.negative.at(k, k)
 v[n:] = v[:-n] * 2 ; v[:n] = v[:n] * 2 ; a[n:] = a[n] + a[n:] ; k[n:] = (k * 1000)[n:].astype(np.int8)
 """)
 
@@ -105,6 +108,23 @@ def test_an_expression_of_selections_is_one_loop_without_temporaries(line):
     assert sum(name.endswith(".for") for name in names) == 1 and "memref.alloc" not in names
 
 
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.uint32])
+def test_slices_between_the_same_elements_are_seen_to_be_equally_long(dtype):
+    function = define("def f(v, k): return (v[k[0] : k[1]] * v[k[k[0] : k[1]]]).sum()")
+    assert "arith.select" not in op_names(assert_like_python(function, V, np.array([1, 3, 0, 2], dtype)))
+
+
+def test_an_element_that_has_been_written_is_not_taken_for_the_old_one():
+    def f(v, k):
+        first = v[: k[0]]
+        for _ in range(2):
+            v[: k[0]] += first
+            k[0] = 3
+        return first + v[: k[0]]
+
+    assert_like_python(f, V, np.array([1]))
+
+
 def test_an_element_that_is_not_picked_raises_nothing():
     x = np.array([1.0, np.nan, 2.0])
     assert_like_python(define("def f(x, k): m = x == x; k[m] = x[m].astype(int); return x[k[m]]"), x, np.full(3, 99))
@@ -119,6 +139,7 @@ def test_an_element_that_is_not_picked_raises_nothing():
         ("v[k + 2] = 0", "out of bounds"),
         ("return v[:2][k]", "out of bounds|does not hold"),
         ("return a[a > 0][len(a[a > 0])]", "out of bounds|does not hold"),
+        ("return a.flat[k * 6]", "out of bounds|does not hold"),
         ("return v[v[n:] > 0]", "does not match"),
         ("a[a > 0] = v[:2]", "cannot be written"),
         ("return v[v > 99].max()", "an empty array has no maximum"),
