@@ -93,9 +93,11 @@ def _part(expr: Expr, facts: Facts) -> Expr:
     if name in ("minsi", "maxsi"):
         low, high = expr.args if facts.proves(b - a) else expr.args[::-1] if facts.proves(a - b) else (expr, expr)
         return low if name == "minsi" else high
+    if name == "remsi" and facts.proves(b - 1 - a) and facts.proves(b - 1 + a):
+        return expr.args[0]
     if name in ("floordivsi", "divsi", "remsi") and facts.proves(b - 1) and facts.proves(a):
-        if facts.proves(b - 1 - a):
-            return expr.args[0] if name == "remsi" else constant(0, expr.type)
+        if name != "remsi" and facts.proves(b - 1 - a):
+            return constant(0, expr.type)
         if name == "floordivsi" and b.number and (rows := a.linear.constant // b.number) > 0:
             return constant(rows, expr.type) if facts.is_within(a - b * rows, b) else expr
         if name != "floordivsi" and b.number:

@@ -12,6 +12,7 @@ from tensorlab.loops import Buffer, Facts, Loop, Size, Sum, Var, Wrapped, as_exp
 from tensorlab.loops.arithmetic import apply, choice, compare, floordiv, maximum, minimum
 from tensorlab.loops.bounds import extreme
 from tensorlab.loops.exactness import exact
+from tensorlab.loops.simplifying import simplify_expr
 
 I, J, A, B = (Var(Value(index, name)) for name in "ijab")  # noqa: E741
 BYTE, SIZE = Var(Value(i8, "byte")), Size(Value(index), 0)
@@ -176,3 +177,9 @@ def test_a_condition_is_forgotten_when_what_it_reads_is_written():
 def test_a_sum_that_is_only_declared_exact_may_wrap():
     facts = Facts().inside(loop(I, 0, 8))
     assert facts.never_wraps(4 * I + 1) and not facts.never_wraps(compare("slt", A + I, 8))
+
+
+def test_a_small_negative_number_is_its_own_remainder():
+    facts = Facts().given(compare("sge", SIZE, 4))
+    remainders = [simplify_expr(apply("arith.remsi", as_expr(n), SIZE), facts).number for n in (-4, -3, 3, 4)]
+    assert remainders == [None, -3, 3, None]

@@ -70,7 +70,7 @@ def offers(cell):
     ("line", "expected"),
     [
         ("--s‸", "--show"),
-        ("m -p cse -o x --lang mlir --run --backend jax ‸", "--show --widget --check --time --entry --device"),
+        ("m -p cse -o x --lang mlir --run --backend jax ‸", "--show --widget --check --reduce --time --entry --device"),
         ("m --run x --b‸", "--backend"),
         ("m -p cse --w‸", "--widget"),
         ("m --show ‸", "graph text diff ast none"),
