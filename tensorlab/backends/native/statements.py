@@ -100,7 +100,7 @@ def _while(c: Context, loop: While) -> None:
 def _loop(c: Context, loop: Loop) -> None:
     f, start, stop, step = c.f, *(evaluate(c, bound) for bound in loop.expressions)
     if (step.number or 0) <= 0:
-        c.fail_if(f.compare("sle", step, 0), "this loop has the step {}, which is not positive.", loop.location, step)
+        c.fail_if(f.compare("sle", step, 0), "this loop needs a positive step, not {}.", loop.location, step)
     if loop.trip_count == 0:
         return
     with c.where(f.compare("slt", start, stop)) as inner:
