@@ -375,9 +375,9 @@ def test_an_exception_is_of_the_kind_that_python_raises(which):
 def test_what_cannot_be_read_is_refused_at_its_line():
     @tl.jit
     def listed(x):
-        return [2 * each for each in x]
+        return {2 * each for each in x}
 
-    with pytest.raises(tl.UnsupportedError, match=r"(?s)a comprehension.*return \[2"):
+    with pytest.raises(tl.UnsupportedError, match=r"(?s)a set.*return \{2"):
         listed(floats(3))
 
 

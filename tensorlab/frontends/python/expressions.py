@@ -17,8 +17,10 @@ from tensorlab.frontends.python.arithmetic import OPERATOR_OF, apply_operator, t
 from tensorlab.frontends.python.complexes import PARTS
 from tensorlab.frontends.python.frame import Frame
 from tensorlab.frontends.python.library import ATTRIBUTES, QUERIES, SCALAR_FUNCTIONS
+from tensorlab.frontends.python.liveness import Scope, free_names
+from tensorlab.frontends.python.nested import Inline, Nested, consumes, of_comprehension, of_lambda
 from tensorlab.frontends.python.primitives import Primitives, convert
-from tensorlab.frontends.python.routines import METHODS, Inline, Routines, is_routine
+from tensorlab.frontends.python.routines import METHODS, Routines, is_routine
 from tensorlab.frontends.python.routines.arguments import Call
 from tensorlab.frontends.python.routines.grids import grid, is_grid
 from tensorlab.frontends.python.selections import is_advanced, is_boolean, select, select_flat
@@ -47,17 +49,15 @@ _LIBRARIES = {*sys.stdlib_module_names, "jax", "numpy", "scipy", "tensorlab"}
 """Their functions are not helpers to be read."""
 
 _CONSTRUCTS = {
-    **dict.fromkeys(["ListComp", "SetComp", "DictComp", "GeneratorExp"], "a comprehension"),
+    **dict.fromkeys(["Set", "SetComp"], "a set"),
+    **dict.fromkeys(["Dict", "DictComp"], "a dict"),
     **dict.fromkeys(["Import", "ImportFrom"], "an import inside a function"),
     **dict.fromkeys(["Try", "TryStar"], "'try'"),
     "ClassDef": "a class",
-    "Delete": "'del'",
-    "Dict": "a dict",
-    "FunctionDef": "a function inside a function",
+    "Delete": "'del' of an item",
+    "GeneratorExp": "a generator, other than in sum, min, max, any, all, list or tuple,",
     "JoinedStr": "an f-string",
-    "Lambda": "a lambda",
     "NamedExpr": "':='",
-    "Set": "a set",
     "Starred": "'*' here",
 }
 
@@ -135,6 +135,10 @@ class Expressions:
                 return self.choose(self.test(test), partial(self.evaluate, body), partial(self.evaluate, orelse))
             case ast.Call():
                 return self._call(node)
+            case ast.Lambda():
+                return self.closure(of_lambda(node), node)
+            case ast.ListComp():
+                return self._comprehension(node, list)
         raise unsupported(node)
 
     def items(self, nodes: Sequence[ast.expr]) -> tuple[Object, ...]:
@@ -327,8 +331,18 @@ class Expressions:
 
     # Calls.
 
+    def closure(self, function: ast.FunctionDef, scope: Scope) -> Nested:
+        return Nested(function, free_names(scope), self.frame, self._look_up)
+
+    def _comprehension(self, node: ast.ListComp | ast.GeneratorExp, consumer: object) -> Object:
+        return self.inline(self.closure(of_comprehension(node, consumer), node), (), {})
+
     def _call(self, node: ast.Call) -> Object:
-        callee, args, keywords = self.evaluate(node.func), self.items(node.args), {}
+        callee = self.evaluate(node.func)
+        match node.args, node.keywords:
+            case [ast.ListComp() | ast.GeneratorExp() as items], [] if consumes(callee, items):
+                return self._comprehension(items, callee)
+        args, keywords = self.items(node.args), {}
         for keyword in node.keywords:
             if keyword.arg is None:
                 raise UnsupportedError("'**' in a call is not supported by from_python.")
@@ -336,6 +350,8 @@ class Expressions:
         name = ast.unparse(node.func)
         if isinstance(callee, _Method):
             return self.routines.read(Call(name, METHODS[callee.name], (callee.owner, *args), keywords))
+        if isinstance(callee, Nested):
+            return self.inline(callee, args, keywords)
         callee = getattr(callee, "py_func", callee)  # What Numba's decorators wrap.
         if not callable(callee) or type(callee).__hash__ is None:
             raise UnsupportedError(f"{describe(callee)} cannot be called.")

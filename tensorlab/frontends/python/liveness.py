@@ -3,33 +3,53 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from typing import cast
 
 from tensorlab.analysis.dataflow import Flow, Jump, OneOf, Point, Repeat, Step, Touches, live
 
 Names = Set[str]
+Scope = ast.FunctionDef | ast.Lambda | ast.ListComp | ast.GeneratorExp
 
 
-def _names(nodes: Iterable[ast.AST | None], context: type[ast.expr_context]) -> list[str]:
-    found = (each for node in nodes if node for each in ast.walk(node) if isinstance(each, ast.Name))
-    return [name.id for name in found if isinstance(name.ctx, context)]
+def walk(*nodes: ast.AST | None) -> list[ast.AST]:
+    """As `ast.walk`, but it stays out of nested scopes."""
+    found = [node for node in nodes if node]
+    for node in found:
+        if not isinstance(node, Scope):
+            found += ast.iter_child_nodes(node)
+    return found
 
 
-def assigned(node: ast.AST) -> list[str]:
-    return list(dict.fromkeys(_names([node], ast.Store)))
+def _stored(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    for node in nodes:
+        match node:
+            case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.arg(name):
+                yield name
+
+
+def assigned(*nodes: ast.AST) -> list[str]:
+    return list(dict.fromkeys(_stored(walk(*nodes))))
 
 
 def rebound(node: ast.AST) -> set[str]:
     """The names that are assigned other than by `+=` and its like, which change an array in place."""
-    updated = {each.target for each in ast.walk(node) if isinstance(each, ast.AugAssign)}
-    names = (each for each in ast.walk(node) if isinstance(each, ast.Name) and each not in updated)
-    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    updated = {each.target for each in walk(node) if isinstance(each, ast.AugAssign)}
+    return set(_stored(each for each in walk(node) if each not in updated))
 
 
 def _read(*nodes: ast.AST | None) -> set[str]:
-    return set(_names(nodes, ast.Load))
+    found = walk(*nodes)
+    names = {each.id for each in found if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Store)}
+    return names.union(*(free_names(each) for each in found if isinstance(each, Scope)))
+
+
+def free_names(scope: Scope) -> set[str]:
+    """Those that it reads from the function around it."""
+    parts = [*ast.iter_child_nodes(scope)]
+    outside = scope.generators[0].iter if isinstance(scope, ast.ListComp | ast.GeneratorExp) else None
+    return _read(*parts) - set(assigned(*parts)) | _read(outside)
 
 
 @dataclass
@@ -41,9 +61,11 @@ class LiveNames:
 
 def live_names(function: ast.FunctionDef) -> LiveNames:
     touches: dict[Step, Touches[str]] = {}
+    closures = (each for each in walk(*function.body) if isinstance(each, ast.FunctionDef | ast.Lambda))
+    captured = _read(*closures)  # Any call may read these.
 
     def step(node: Step, reads: Iterable[str], writes: Iterable[str] = ()) -> Step:
-        touches[node] = Touches(set(reads), set(writes))
+        touches[node] = Touches({*reads, *captured}, set(writes))
         return node
 
     def block(body: list[ast.stmt], loop: ast.stmt | None) -> Flow:

@@ -15,6 +15,7 @@ from tensorlab.frontends.python.expressions import Expressions, is_table
 from tensorlab.frontends.python.frame import Iteration
 from tensorlab.frontends.python.iteration import Counted, from_zero, iterated
 from tensorlab.frontends.python.liveness import assigned, rebound
+from tensorlab.frontends.python.nested import Unrolled
 from tensorlab.frontends.python.primitives import convert, size_value
 from tensorlab.frontends.python.values import BOOL, KNOWN_NUMBERS, Number, Object, View
 from tensorlab.frontends.python.variables import Slot, flag_of, leaves
@@ -22,6 +23,7 @@ from tensorlab.ir import UNIT, UnsupportedError, Value, index, suggestion
 
 _HINTS = ("label", "no_deps", "unroll")
 _MAX_READINGS = 100
+_MAX_LIST = 64
 
 ReadBlock = Callable[[Sequence[ast.stmt]], bool]
 """Reads statements, and tells whether the next one can run."""
@@ -32,9 +34,17 @@ def read_loop(reader: Expressions, read: ReadBlock, node: ast.For | ast.While) -
     if isinstance(node, ast.While):
         return _Loop(reader, read, node, None).read()
     items = iterated(reader, node.iter)
+    if isinstance(node, Unrolled) and isinstance(items, Counted):
+        items = _listed(from_zero(reader, items))
     if not isinstance(items, Counted) and is_table(items) and _has_exit(node.body):
         items = from_zero(reader, items)
     return _Loop(reader, read, node, items).read() if isinstance(items, Counted) else _unroll(reader, read, node, items)
+
+
+def _listed(items: Counted) -> tuple[Object, ...]:
+    if not isinstance(items.stop, int) or items.stop > _MAX_LIST:
+        raise UnsupportedError(f"a list needs a constant length of at most {_MAX_LIST}. Fill an array in a loop.")
+    return tuple(map(items.item, range(items.stop)))
 
 
 def _has_exit(body: Iterable[ast.AST]) -> bool:

@@ -11,8 +11,9 @@ import linecache
 import re
 import tokenize
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from copy import copy
 from functools import lru_cache, partial
 from types import CodeType, FunctionType
 from typing import NamedTuple
@@ -100,6 +101,12 @@ class Function:
         if not has_asserts and _gist(code) != _gist(self._file.compiled.get((self.name, code.co_firstlineno), code)):
             raise self._stale()
         self.locals = {*code.co_varnames, *code.co_cellvars}
+
+    def nested(self, node: ast.FunctionDef, locals: Iterable[str]) -> Function:
+        """A function inside this one, which has the same file and globals."""
+        inner = copy(self)
+        inner.node, inner.name, inner.locals = node, node.name, {*self.locals, *locals}
+        return inner
 
     def _stale(self) -> UnsupportedError:
         path = self.function.__code__.co_filename

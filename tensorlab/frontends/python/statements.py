@@ -10,19 +10,22 @@ from functools import cache, partial
 from itertools import chain
 from types import FunctionType
 
+import numpy as np
+
 from tensorlab.frontends.python.assignments import assign_all, update
 from tensorlab.frontends.python.choices import choices_in, each_case
 from tensorlab.frontends.python.code import Code, Path
 from tensorlab.frontends.python.expressions import Expressions, unsupported
 from tensorlab.frontends.python.frame import Frame
 from tensorlab.frontends.python.gradients import Gradients
-from tensorlab.frontends.python.liveness import assigned
+from tensorlab.frontends.python.liveness import assigned, walk
 from tensorlab.frontends.python.loops import read_loop
 from tensorlab.frontends.python.markers import custom_grad, section
+from tensorlab.frontends.python.nested import Nested
 from tensorlab.frontends.python.primitives import convert
 from tensorlab.frontends.python.source import Function
 from tensorlab.frontends.python.values import BOOL, Number, Object
-from tensorlab.frontends.python.variables import HIDDEN, Variables
+from tensorlab.frontends.python.variables import HIDDEN, Variables, leaves
 from tensorlab.ir import UnsupportedError
 
 RESULT = f"{HIDDEN}result"
@@ -38,20 +41,28 @@ class Call:
         self.callers: list[Function] = [*caller.callers, caller.frame.function] if caller else []
         self.helpers: Callable[[FunctionType], Function] = caller.helpers if caller else cache(Function)
 
-    def run(self, args: Sequence[Object], keywords: dict[str, Object]) -> Object:
+    def run(self, args: Sequence[Object], keywords: dict[str, Object], nested: Nested | None = None) -> Object:
         """What the function returns."""
-        code, (*body, last) = self.code, self.frame.function.node.body
+        function = self.frame.function
+        signature = nested.signature if nested else inspect.signature(function.function, follow_wrapped=False)
         try:
-            bound = inspect.signature(self.frame.function.function, follow_wrapped=False).bind(*args, **keywords)
+            bound = signature.bind(*args, **keywords)
         except TypeError as error:
-            raise UnsupportedError(f"'{self.frame.function.name}' cannot take these arguments: {error}.") from None
+            raise UnsupportedError(f"'{function.name}' cannot take these arguments: {error}.") from None
         bound.apply_defaults()
-        changed = assigned(self.frame.function.node)
-        for name, value in bound.arguments.items():
+        result = self._read({**(nested.captured() if nested else {}), **bound.arguments})
+        if any(isinstance(each, Nested) for each in leaves(result)):
+            raise UnsupportedError("a function that is defined inside another cannot be returned.")
+        return result
+
+    def _read(self, arguments: dict[str, Object]) -> Object:
+        code, (*body, last) = self.code, self.frame.function.node.body
+        changed = assigned(*body, last)
+        for name, value in arguments.items():
             value = code.capture(name, value)
             is_fixed = name not in changed and isinstance(value, Number) and not value.shape
             self.frame.names[name] = value if is_fixed else self.frame.variables.bind(name, value)
-        if not any(isinstance(node, ast.Return) and node is not last for node in ast.walk(self.frame.function.node)):
+        if not any(isinstance(node, ast.Return) and node is not last for node in walk(*body, last)):
             if not isinstance(last, ast.Return):
                 self.block([*body, last])
                 return None
@@ -68,16 +79,17 @@ class Call:
         code.nest("flow.scope", [], scope)
         return names and self.frame.variables.value(names[RESULT])
 
-    def inline(self, function: FunctionType, args: Sequence[Object], keywords: dict[str, Object]) -> Object:
+    def inline(self, callee: FunctionType | Nested, args: Sequence[Object], keywords: dict[str, Object]) -> Object:
+        function, nested = (callee.function, callee) if isinstance(callee, Nested) else (self.helpers(callee), None)
         active = [*self.callers, self.frame.function]
-        if any(each.function is function for each in active):
-            cycle = " -> ".join([*(each.name for each in active), function.__name__])
+        if any(each.function is function.function and each.node is function.node for each in active):
+            cycle = " -> ".join(each.name for each in [*active, function])
             raise UnsupportedError(f"recursion is not supported, since helpers are inlined: {cycle}.")
         if len(active) > MAX_CALL_DEPTH:
             raise UnsupportedError(f"helpers call each other more than {MAX_CALL_DEPTH} deep.")
         self.code.tick()
         assignee = self.code.assignee
-        result = Call(self.code, self.helpers(function), self).run(args, keywords)
+        result = Call(self.code, function, self).run(args, keywords, nested)
         self.code.assignee = assignee
         return result
 
@@ -134,6 +146,10 @@ class Call:
             case ast.Return(value):
                 self._return(value and self.reader.evaluate(value))
                 return False
+            case ast.FunctionDef(name):
+                self.frame.rebind(name, self.reader.closure(node, node))
+            case ast.Delete(targets) if all(isinstance(each, ast.Name) for each in targets):
+                self.reader.items(targets)  # Memory is freed after its last use anyway.
             case ast.Pass():
                 pass
             case _:
@@ -176,8 +192,12 @@ class Call:
                 self.reader.evaluate(callee) is custom_grad
             ):
                 return self._custom_grad(node, target.id if target else self.frame.hidden("gradients"))
+            case [ast.withitem(ast.Call(callee, [], keywords), None)] if self.reader.evaluate(callee) is np.errstate:
+                if any(self.reader.evaluate(each.value) not in ("ignore", "warn") for each in keywords):
+                    raise UnsupportedError("np.errstate can only ignore or warn, and a program gives no warnings.")
+                return self.block(node.body)
             case _:
-                raise UnsupportedError("'with' is supported only for tl.section(kind) and tl.custom_grad().")
+                raise UnsupportedError("'with' is supported only for tl.section, tl.custom_grad and np.errstate.")
         section(kind)
         *body, last = node.body
         if returns := isinstance(last, ast.Return):  # The result is computed inside, and returned outside.

@@ -248,7 +248,7 @@ def test_a_wrong_call_is_explained(function, args, message):
 
 
 REFUSED = [
-    ("y = [v for v in x]", "[v", "a comprehension"),
+    ("y = {v for v in x}", "{v", "a set"),
     ("print(n)", "print", "calling print"),
     ("y = np.save(x)", "np.save", "calling np.save"),
     ("y = np.zeroes(3)", "np.zeroes", "Did you mean 'zeros'"),

@@ -80,6 +80,10 @@ np.tri(40) ; np.identity(2, int) ; np.hanning(2000) ; np.logspace(0, 1, 1100) ; 
 np.fft.fftfreq(1025)
 """)
 OTHERS = split("""
+math.gcd(k[0] - 14, n * 18) ; math.gcd(k[1], 0) ; math.lcm(k[4], -n * 6) ; math.lcm(k[1], 0) ; math.degrees(v[0])
+math.radians(n) ; math.isqrt(int(k[4]) ** 2 - n) ; math.isqrt(n + 8) ; math.isclose(v[0], v[0] + 0.01, abs_tol=0.1)
+math.isclose(n, math.inf) ; a[np.ix_(k[:3], [n, 0])] ; a[np.ix_(k[:2], v > 0)] ; np.zeros(n + 1, order="C")
+a.T.copy(order="C")
 np.diag(v) ; np.diag(k, -2) ; np.trace(a) ; t.trace(1, 1, 2) ; a.std(0, ddof=1) ; np.var(k, ddof=n)
 np.sum([n, 2, v[0]]) ; np.minimum.outer(v, a) ; np.add.outer(k, 1) ; np.subtract.outer(v + 1, [1, 2]) ; np.add.reduce(a)
 np.maximum.reduce(t, 1) ; np.logical_or.reduce(a > 5, axis=None) ; np.subtract.reduce(a, 1) ; np.hypot.reduce(v)

@@ -99,6 +99,8 @@ class Routines:
         is_ufunc = isinstance(call.function, np.ufunc) and call.function.nout == 1
         if is_ufunc and len(call.args) == call.function.nin + 1:
             call = call._replace(args=call.args[:-1], keywords={**call.keywords, "out": call.args[-1]})
+        if call.keywords.get("order") == "C" and call.function is not np.asarray:  # Every new array is in that order.
+            call = call.without("order")
         if "out" in call.keywords and _is_numpys(call.function):
             return self._into(call.keywords["out"], call.without("out"), is_ufunc)
         for way in self._computed, self._built, self._viewed, self._defined, self._traced:

@@ -5,14 +5,26 @@ NumPy has checked their arguments in a rehearsal, and `dtype` is that of its res
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from tensorlab.frontends.python.routines.definitions import diagonals, joining, ranges, scans, searching, selecting
+from tensorlab.frontends.python.routines.definitions import (
+    diagonals,
+    joining,
+    ranges,
+    scalars,
+    scans,
+    searching,
+    selecting,
+)
 
 DEFINITIONS: dict[object, Any] = {
+    **{
+        getattr(math, name): getattr(scalars, name) for name in ("degrees", "gcd", "isclose", "isqrt", "lcm", "radians")
+    },
     np.arange: ranges.arange,
     np.argwhere: selecting.argwhere,
     np.bincount: searching.bincount,
@@ -27,6 +39,7 @@ DEFINITIONS: dict[object, Any] = {
     np.histogram: searching.histogram,
     np.identity: diagonals.identity,
     np.interp: searching.interp,
+    np.ix_: ranges.open_mesh,
     np.linspace: ranges.linspace,
     np.median: selecting.median,
     np.nan_to_num: selecting.nan_to_num,

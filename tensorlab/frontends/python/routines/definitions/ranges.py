@@ -45,3 +45,8 @@ def meshgrid(*xi: Array, indexing: str = "xy") -> tuple[Array, ...]:
         np.moveaxis(grid, axis, -1)[...] = x if x.ndim == 1 else x.flatten()
         grids = (*grids, grid.swapaxes(0, 1) if indexing == "xy" and len(xi) > 1 else grid)
     return grids
+
+
+def open_mesh(*args: Array) -> tuple[Array, ...]:
+    lines = [np.flatnonzero(line) if line.dtype == np.bool_ else line for line in args]
+    return tuple(np.expand_dims(line, [x for x in range(len(args)) if x != at]) for at, line in enumerate(lines))
