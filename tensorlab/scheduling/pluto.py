@@ -8,7 +8,7 @@ from contextlib import suppress
 from tensorlab.ir import ScheduleError
 from tensorlab.loops import Loop, total
 from tensorlab.loops.polyhedral import is_ordered
-from tensorlab.loops.polyhedral.hyperplanes import Hyperplane, completed, edges_of, permutable
+from tensorlab.loops.polyhedral.hyperplanes import Bands, Hyperplane, completed, edges_of, permutable
 from tensorlab.scheduling.draft import Draft, label_of, whole_number
 from tensorlab.scheduling.plans import Plan
 from tensorlab.scheduling.ranges import require_unit_step
@@ -64,7 +64,7 @@ def hyperplanes_of(draft: Draft, bands: Sequence[Sequence[Loop]]) -> list[list[H
     """As many for each band as can be completed to a permutation of it."""
     bodies = [statement for band in bands for statement in band[-1].body]
     found = draft.model.dependences(bodies, bodies, [None, *(loop for band in bands for loop in band)], is_ordered)
-    by_nest = {band[0]: band for band in bands}
+    by_nest: Bands = {band[0]: band for band in bands}
     rows = permutable(by_nest, edges_of(found, by_nest))
     while not all(completed(each, len(band)) for each, band in zip(rows, bands, strict=True)):
         rows = [each[:-1] for each in rows]

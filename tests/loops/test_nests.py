@@ -43,6 +43,20 @@ def test_a_value_carried_through_two_loops_is_one_variable_and_updates_are_reduc
     ]
 
 
+def test_a_maximum_stays_a_reduction_when_a_later_store_changes_what_it_read():
+    def relax(u):
+        change = 0.0
+        for i in range(len(u)):
+            new = 0.5 * u[i]
+            change = max(change, abs(new - u[i]))
+            u[i] = new
+        return change
+
+    schedule = tl.Schedule(tl.from_python(relax, np.arange(9.0))).vectorize("i")
+    assert "change max= " in schedule.outline
+    assert tl.run(schedule.module, np.arange(9.0), backend="native") == 4
+
+
 def test_raising_leaves_only_affine_loops_and_accesses():
     module = tl.parse(ROW_SUMS)
     raised = tl.apply(module, "raise-to-affine")

@@ -134,7 +134,7 @@ def _normals(rows: Sequence[Sequence[int]], rank: int) -> list[list[int]]:
 
 
 def _determinant(rows: Sequence[Sequence[int]]) -> int:
-    return round(np.linalg.det(np.reshape(rows, (len(rows), len(rows)))))
+    return round(float(np.linalg.det(np.reshape(rows, (len(rows), len(rows))))))
 
 
 def completed(hyperplanes: Sequence[Hyperplane], rank: int) -> list[tuple[int, ...]] | None:

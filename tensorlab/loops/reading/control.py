@@ -79,11 +79,15 @@ def _for(reader: Reader, op: Op, range_of: Callable[[Values, Op], Range]) -> Non
 
 
 def _is_only_updated(reader: Reader, old: Value, new: Value) -> bool:
-    """Whether one op makes the next value of a carried number from the last, and nothing else uses either."""
+    """Whether one op makes the next value of a carried number from the last, and nothing else uses either.
+
+    A `max` of floats is a select, so the comparison that only it uses counts as part of it.
+    """
     if not isinstance(old.type, FloatType | IntegerType):
         return False
-    users = reader.uses.users(old)
-    return len(users) == 1 == len(reader.uses.users(new)) and not users[0].regions and users[0].results == (new,)
+    users = reader.uses.users
+    ops = {op for each in users(old) for op in (users(each.result) if each.name == "arith.cmpf" else [each])}
+    return len(ops) == 1 == len(users(new)) and all(not op.regions and op.results == (new,) for op in ops)
 
 
 def _while(reader: Reader, op: Op) -> None:

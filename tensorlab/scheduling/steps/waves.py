@@ -136,7 +136,8 @@ def _tiled(draft: Draft, label: str, sizes: Sequence[int], is_diamond: bool) -> 
     spans = [(x.start + shifts[x], x.stop + shifts[x]) for x in nests]
     spans += [(as_expr(shifts[x]), as_expr(shifts[x] + 1)) for x in time.body if x not in nests]
     facts, (starts, stops) = draft.facts(time), zip(*spans, strict=True)
-    rows = Loop(row.value, *(simplify_expr(x, facts.inside(time)) for x in (minimum(*starts), maximum(*stops))), ())
+    lowest, highest = (simplify_expr(x, facts.inside(time)) for x in (minimum(*starts), maximum(*stops)))
+    rows = Loop(row.value, lowest, highest, ())
     domain = [*inequalities(time), *inequalities(rows), *in_tile(row, min(delays.values()), max(delays.values()))]
     wave, tile, steps, _ = bounded([wave, tile, time, rows], domain, facts)
     facts = facts.inside(wave).inside(tile).inside(steps)
