@@ -24,7 +24,8 @@ def structural_hash(a: Node) -> int:
 
 def structural_key(node: Node) -> tuple[Hashable, ...]:
     """The node as a flat tuple, in which each value that it defines is a number."""
-    key: list[Hashable] = [Module if isinstance(node, Module) else type(node)]
+    kind: type = Module if isinstance(node, Module) else type(node)
+    key: list[Hashable] = [kind]
     numbers: dict[object, int] = {}
 
     def define(block: Block) -> None:
