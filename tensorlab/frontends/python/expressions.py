@@ -28,6 +28,7 @@ from tensorlab.frontends.python.source import is_definition
 from tensorlab.frontends.python.unions import TAG, hold, holding
 from tensorlab.frontends.python.values import (
     BOOL,
+    INT,
     KNOWN_NUMBERS,
     List,
     Number,
@@ -199,7 +200,8 @@ class Expressions:
             if is_unchanged and code.sees(mask.buffer.memref):
                 return mask
         if is_boolean(key := self.evaluate(node)) and is_array(key):
-            self._masks[text] = now, bindings, (key := in_memory(code, key))
+            key = in_memory(code, key)
+            self._masks |= {text: (now, bindings, key)} if key.buffer.born > now else {}
         return key
 
     def _item_of_part(self, owner: Object, name: str, key: Object) -> Object:
@@ -213,8 +215,8 @@ class Expressions:
             return owner.of(self.code, key)
         if is_grid(owner):
             return grid(self.code, self.routines, owner, key)
-        if isinstance(owner, tuple) and isinstance(key, Number) and is_table(owner):
-            return self._pick(owner, key)
+        if isinstance(owner, tuple) and isinstance(key, Number) and not key.shape and is_table(owner):
+            return self._pick(owner, convert(self.code, key, INT) if is_boolean(key) else key)
         if isinstance(owner, tuple | dict | range):
             try:
                 item = self.code.capture("item", owner[key])

@@ -217,11 +217,11 @@ def stretched(code: Code, a: Size, b: Size, message: str) -> Size:
     return size
 
 
-def common_shape(code: Code, operands: Sequence[Object]) -> Shape:
+def common_shape(code: Code, operands: Sequence[Object], subject: str = "the shapes") -> Shape:
     """NumPy's broadcasting."""
     shapes = [shape for shape in map(shape_of, operands) if shape]
     result: list[Size] = [1] * max(map(len, shapes), default=0)
-    message = f"the shapes {' and '.join(map(spell, shapes))} cannot be broadcast together"
+    message = f"{subject} {' and '.join(map(spell, shapes))} cannot be broadcast together"
     for shape in shapes:
         for at, size in enumerate(shape, len(result) - len(shape)):
             result[at] = stretched(code, result[at], size, message)

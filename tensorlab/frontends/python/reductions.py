@@ -55,8 +55,9 @@ def _fold_in_loops(
         return apply_ufunc(code, ufunc, total, convert(code, term, total.kind))
 
     shape = tuple(1 if at in axes else a.shape[at] for at in kept)
+    by_rows = len(a.shape) - 1 not in axes and a.axes[-1].along == len(a.buffer.shape) - 1
     inside = along and along._replace(axis=axes.index(len(a.shape) + along.axis) - len(axes))
-    return accumulate(code, neutral, shape, tuple(a.shape[at] for at in axes), step, inside)
+    return accumulate(code, neutral, shape, tuple(a.shape[at] for at in axes), step, inside, by_rows)
 
 
 def fold(

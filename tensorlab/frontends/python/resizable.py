@@ -64,7 +64,7 @@ class Resizable:
         room = [reduce(partial(compute, code, "maxsi"), each) for each in limits]
         code.bounds.maxima |= {most: each for most, each in zip(room, limits, strict=True) if most not in each}
         buffer = code.allocate(kind, tuple(room))
-        buffer.kind, buffer.has_gaps = kind, True
+        buffer.kind = kind
         needed = (None if _is_fixed(code, sizes) else each for each, sizes in zip(variables, axes, strict=True))
         return Resizable(buffer, tuple(needed), tuple(limits))
 

@@ -190,7 +190,7 @@ def _require_match(code: Code, mask: View, shape: Shape) -> None:
 
 def _by_integers(code: Code, base: View, axis: int, keys: list[View]) -> Selection:
     before, after = base.shape[:axis], base.shape[axis + len(keys) :]
-    shape = (*before, *broadcast_shape(code, keys), *after)
+    shape = (*before, *broadcast_shape(code, keys, "subscripts of the shapes"), *after)
 
     def place(position: Position, *numbers: Object) -> View:
         picked = map(partial(position_in, code, base), base.axes[axis:], numbers)

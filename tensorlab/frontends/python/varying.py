@@ -70,9 +70,7 @@ def scratch(code: Code, kind: Kind, shape: Shape) -> View:
     """A new array, in the corner of a buffer that is as large as it can ever be."""
     room = tuple(map(code.bounds.limit, shape))
     is_modest = len(shape) < 2 or prod(_MAX_ROOM**0.5 if n is None else n for n in static(room)) <= _MAX_ROOM
-    buffer = code.allocate(kind, room if is_modest else shape)
-    buffer.has_gaps = buffer.shape != shape
-    return corner(buffer, shape)
+    return corner(code.allocate(kind, room if is_modest else shape), shape)
 
 
 # Going through elements.
@@ -218,8 +216,10 @@ def elementwise(code: Code, function: Callable[..., Object], *operands: Object) 
     operands = tuple(in_memory(code, x) if shape_of(x) else read(code, x) for x in operands)
     shape = broadcast_shape(code, operands)
     with code.inside(code.child()):  # A block that is thrown away.
-        kind = kind_of(function(*(Number(Value(x.kind.type), x.kind) if shape_of(x) else x for x in operands)))
-    return from_formula(code, kind, shape, combined(code, shape, lambda _, *each: function(*each), operands))
+        example = function(*(Number(Value(x.kind.type), x.kind) if shape_of(x) else x for x in operands))
+    kind = Kind(kind_of(example).dtype)
+    formula = combined(code, shape, lambda _, *each: convert(code, function(*each), kind), operands)
+    return from_formula(code, kind, shape, formula)
 
 
 def copy_of(code: Code, view: View) -> View:
@@ -227,9 +227,9 @@ def copy_of(code: Code, view: View) -> View:
     return copy
 
 
-def broadcast_shape(code: Code, operands: Sequence[Object]) -> Shape:
+def broadcast_shape(code: Code, operands: Sequence[Object], subject: str = "the shapes") -> Shape:
     """It notes the most that each size can be."""
-    shape = common_shape(code, operands)
+    shape = common_shape(code, operands, subject)
     for axis, size in enumerate(shape[::-1]):
         if not code.bounds.is_steady(size) and code.bounds.limit(size) is size:
             limits = [code.bounds.limit(x.shape[::-1][axis]) for x in operands if len(shape_of(x)) > axis]
@@ -250,16 +250,29 @@ def accumulate(
     extent: Shape,
     step: Callable[[Object, Position, Position], Object],
     along: Along | None = None,
+    by_rows: bool = False,
 ) -> Object:
-    """A new array, or a number. Each element is `step(so_far, its_position, place)`, over all places in the extent."""
-    totals = scratch(code, kind_of(start), shape)
+    """A new array, or a number. Each element is `step(so_far, its_position, place)`, over all places in the extent.
 
-    def body(position: Sequence[Size]) -> None:
+    By rows, the loop over the result's last axis is the innermost.
+    """
+    totals, outer = scratch(code, kind_of(start), shape), len(shape) - by_rows
+
+    def update(place: Position, position: Shape) -> None:
         total = element(code, totals, position)
-        put(code, total, start)
-        sweep(code, extent, "term", lambda place: put(code, total, step(read(code, total), position, place)), along)
+        put(code, total, step(read(code, total), position, place))
 
-    for_each(code, shape, "element", body)
+    def body(at: Shape) -> None:
+        for_each(code, shape[outer:], "element", lambda position: put(code, element(code, totals, position), start), at)
+        sweep(
+            code,
+            extent,
+            "term",
+            lambda place: for_each(code, shape[outer:], "element", partial(update, place), at),
+            along,
+        )
+
+    for_each(code, shape[:outer], "element", body)
     return totals if shape else read(code, totals)
 
 

@@ -35,7 +35,7 @@ a[a > 0].sum() ; a[a > 0].mean() ; a[a < 0].max() ; a[a < 0].argmin() ; a[a > 0]
 a[:, v > 0].sum(1) ; a[:, v > 0].sum(0) ; t[t[..., 0] > 0].min(0, keepdims=True) ; (a[a > 0] > 2).all()
 a[a > 99].sum()
 v[v > 0] @ v[v > 0] ; a[a > 0][-1] ; a[a > 0][a[a > 0] < 5] ; a[a > 0].astype(np.int8) ; a[a > 0].reshape(-1, 1)
-a.flat[n] ; a.T.flat[k] ; a.flat[-n::-5] ; a.flat[a.ravel() > 0] ; t[n].flat[k[:, None]]
+(4, 5)[n > 0] ; a.flat[n] ; a.T.flat[k] ; a.flat[-n::-5] ; a.flat[a.ravel() > 0] ; t[n].flat[k[:, None]]
 np.nonzero(a) ; np.where(v > 0) ; a.nonzero()[1] ; a[np.where(a > 0)] ; v[np.nonzero(k)[0]].sum() ; v[k[k > 0]]
 np.concatenate((v[v > 0], v[v < 0])) ; np.cumsum(a[a > 0]) ; np.where(v[k] > 0, v[k], 0) ; np.outer(v[v > 0], v[v < 0])
 """)
@@ -125,6 +125,20 @@ def test_an_element_that_has_been_written_is_not_taken_for_the_old_one():
     assert_like_python(f, V, np.array([1]))
 
 
+def test_gradients_go_through_selections():
+    def f(v, k):
+        w = v * 1
+        w[w < 0] = w[w < 0] ** 2
+        w[k] = 3 * v[k]
+        kept = v[v > -4]
+        return (w * w).sum() + (kept * kept[::-1]).sum() + v[k].prod()
+
+    v, k = np.array([1.5, -2.0, 0.5, -5.0, 3.0]), np.array([2, -1, 2])
+    slopes = [(f(v + step, k) - f(v - step, k)) / 2e-6 for step in np.eye(5) * 1e-6]
+    gradient = tl.grad(tl.from_python(f, v, k), wrt=[0])
+    np.testing.assert_allclose(tl.run(gradient, v, k, 1.0, backend="reference"), slopes, rtol=1e-5)
+
+
 def test_an_element_that_is_not_picked_raises_nothing():
     x = np.array([1.0, np.nan, 2.0])
     assert_like_python(define("def f(x, k): m = x == x; k[m] = x[m].astype(int); return x[k[m]]"), x, np.full(3, 99))
@@ -161,7 +175,8 @@ def test_a_bad_subscript_fails_and_changes_nothing(line, message, backend):
         ("return v[v]", "must hold integers or booleans"),
         ("return a[v > 0]", r"mask of the shape \(4,\) does not match axes of the sizes \(3,\)"),
         ("return v[a > 0]", "has 2 subscripts for an array"),
-        ("return a[k, k[:3]]", "cannot be broadcast"),
+        ("return a[k, k[:3]]", "subscripts of the shapes .* cannot be broadcast"),
+        ("return (4, 5, 6)[k + 0]", "has no item"),
         ("v[k] = a", "cannot be written"),
         ("k[k] += 0.5", "cannot update an array of int64 in place"),
     ],

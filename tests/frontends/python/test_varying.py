@@ -1,5 +1,7 @@
 """Arrays whose sizes come from arguments, loops or data, held against NumPy."""
 
+import random
+
 import numpy as np
 import pytest
 from support.python_programs import assert_like_python, assert_matches, define
@@ -91,3 +93,55 @@ def test_a_long_chain_of_operations_is_read():
 def test_a_table_of_few_picked_elements_takes_little_memory():
     x = np.arange(200_000.0)
     assert_matches(tl.from_python(f := kernel("y = x[x < n] | return y[:, None] - y"), x, 3), f, x, 3, backend="native")
+
+
+class Writer:
+    """Random statements on the vectors `x` and `y`, whose masks, names and writes get in each other's way."""
+
+    def __init__(self, seed):
+        self.rng = random.Random(seed)
+
+    def pick(self, *options):
+        return self.rng.choice(options)
+
+    def whole(self):
+        return self.pick("x", "y", "x", "y", "x[::-1]", "w")
+
+    def key(self):
+        return self.pick(
+            "m", "m", "~m", "x > 2", "y % 2 == 0", "k", "x % 6", "k[n:]", ":n", "n:", "k[m]", "np.where(m)"
+        )
+
+    def selected(self, key, depth=2):
+        """An expression in the shape that this key gives."""
+        if not depth:
+            return f"{self.whole()}[{key}]"
+        a, b = self.selected(key, depth - 1), self.selected(key, self.pick(0, depth - 1))
+        return self.pick(a, f"(({a} + {b}) % 7)", f"({a} - {b}.sum() % 5)", f"{a}[::-1]", f"y[{a} % 6]", f"(n + {a})")
+
+    def block(self, depth):
+        lines = []
+        for _ in range(self.pick(2, 3)):
+            key = self.key()
+            value, target = self.selected(key), f"{self.whole()}[{key}]"
+            options = [
+                [f"{target} = {value}"],
+                [f"{target} += {value}"],
+                [f"s = {self.selected(key, self.pick(0, 1))} + 0"],
+                [f"u = x[m]; {target} = n; t += u.sum() + len(u)"],
+                [f"t += ({value}).sum() + s.sum()"],
+                ["s = s[s != t % 7]"],
+                [self.pick("m[:] = y > 3", "m[m] = x[m] < 5", "k[:] = k[k]", "w = (w + x) % 4", "n = (n + 2) % 5")],
+            ]
+            for head in ["for _ in range(2):", "if t % 2:"] if depth else []:
+                options.append([head, *(f"    {line}" for line in self.block(depth - 1))])
+            lines += self.pick(*options)
+        return lines
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_random_program_of_selections_does_what_numpy_does(seed):
+    body = ["t, s, w = 0, x[:n] + 1, y + 1", *Writer(seed).block(2), "return t + np.int64(0), s, w"]
+    function, rng = define("\n    ".join(["def f(x, y, m, k, n):", *body])), np.random.default_rng(seed)
+    x, y, k = rng.integers(0, 6, (3, 6))
+    assert_like_python(function, x, y, rng.random(6) < 0.6, k, 2)
