@@ -7,6 +7,7 @@ A `Head` comes before each iteration of a loop, and an `End` follows the bodies.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 from itertools import accumulate
@@ -34,6 +35,8 @@ class End:
 class Cursor:
     """A statement and where it stands, since one object may stand in several places."""
 
+    guards: tuple[tuple[Expr, bool], ...] = ()
+
     def __init__(self, statement: Statement, block: Block, position: int) -> None:
         self.statement, self.block, self.position = statement, block, position
         self.around, self.depth = block.around, len(block.around)
@@ -41,7 +44,14 @@ class Cursor:
 
     def facts(self) -> Facts:
         """What holds where its own expressions are computed."""
-        return self.block.facts[self.position].at(self.statement)
+        facts = self.block.facts[self.position].at(self.statement)
+        return reduce(lambda facts, guard: facts.given(*guard), self.guards, facts)
+
+    def given(self, condition: Expr, holds: bool) -> Cursor:
+        """The same place, within one side of a choice."""
+        inside = copy(self)
+        inside.guards = (*self.guards, (condition, holds))
+        return inside
 
     @property
     def operands(self) -> list[Load | Whole]:

@@ -131,6 +131,19 @@ def test_a_schedule_sees_a_routine_as_one_statement():
     assert_close(tl.run(schedule.module, a, b, backend="native"), solved(a, b))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [3, 35])
+def test_a_gradient_goes_back_through_the_routines(size):
+    def total(a, b):
+        return (np.linalg.solve(np.linalg.cholesky(a @ a.T) + a, b) ** 2).sum()
+
+    a, b = numbers((size, size)) + size * np.eye(size), numbers((size, 2))
+    module = tl.from_python(total, a, b)
+    with jax.enable_x64(True):
+        want = np.asarray(jax.grad(tl.to_jax(module))(a, b))
+    assert_close(tl.run(tl.grad(module, wrt=0), a, b, 1.0, backend="native"), want)
+
+
 def test_other_custom_calls_are_refused():
     for target, message in ("qr", "calls @qr"), ("LuDecomposition", "needs matrices"):
         with pytest.raises(tl.UnsupportedError, match=message):

@@ -50,3 +50,12 @@ def test_several_axes_and_real_numbers(name, dtype, shape):
 def test_an_inverse_to_real_numbers_ignores_what_no_real_numbers_have(length):
     assert_is_numpys("irfft", numbers((2, 4)), "reference", n=length)
     assert_is_numpys("irfft2", numbers((3, 4)), "native", s=(3, length))
+
+
+def test_a_gradient_goes_back_through_a_transform():
+    def energy(x):
+        return (np.abs(np.fft.fft(x)) ** 2).sum()
+
+    x = numbers((6,), np.float64)
+    gradient = tl.grad(tl.from_python(energy, x), wrt=0)
+    np.testing.assert_allclose(tl.run(gradient, x, 1.0, backend="reference"), 2 * len(x) * x)

@@ -25,6 +25,7 @@ def scheduled(expression):
         "np.roll(x, 1, 1) * np.roll(x, -3, 1)",
         "np.roll(x, (2, 1), (0, 1)) + x",
         "np.concatenate((x, x + 1), 1) * 2",
+        "np.pad(x, 1)[2:, 1:-1] + np.pad(x, 1)[1:-1, :-2]",
     ],
 )
 def test_only_the_result_is_a_whole_array(expression):
@@ -48,3 +49,10 @@ def test_the_ends_of_a_padded_row_are_cut_off():
     schedule = scheduled("np.pad(x, ((0, 0), (2, 0))) - np.pad(x, ((0, 0), (0, 2)))")
     middle = schedule.outline.partition("range(2, 70):\n")[2].splitlines()[0]
     assert " - " in middle and " if " not in middle
+
+
+def test_the_ends_may_move_with_an_outer_loop():
+    function = define("def f(x):\n y = x * 0\n for j in range(3):\n  y += np.pad(x, 1)[1:-1, j : j + 70]\n return y")
+    schedule = tl.Schedule(tl.from_python(function, X)).auto()
+    assert "separate_tail" in repr(schedule)
+    assert_matches(schedule.module, function, X, backend="native")

@@ -31,7 +31,7 @@ class Job(NamedTuple):
 
     here: Register
     there: Register
-    count: Register
+    rows: Register
     pitch: Register
     moves: Register
     """Whether the rows are to end up in the other copy. Its halves are then sorted in place, and otherwise there."""
@@ -40,7 +40,7 @@ class Job(NamedTuple):
 
     def part(self, f: Function, element: str, start: Register, count: Register) -> Job:
         here, there = (f.offset(copy, element, start) for copy in (self.here, self.there))
-        return self._replace(here=here, there=there, count=count)
+        return self._replace(here=here, there=there, rows=count)
 
 
 _PARAMETERS = Job(*map(Register, (f"%{name}" for name in Job._fields), ["ptr", "ptr", "i64", "i64", "i1", "i1"]))
@@ -58,18 +58,18 @@ def merge_sort(f: Function, layout: Layout, job: Job) -> None:
 def _define(f: Routine, layout: Layout, job: Job) -> None:
     table, lanes = _Table(f, layout, job.pitch), layout.lanes
     source, target = f.select(job.moves, job.here, job.there), f.select(job.moves, job.there, job.here)
-    with f.when(f.compare("eq", job.count, 2 * lanes)):
+    with f.when(f.compare("eq", job.rows, 2 * lanes)):
         runs = [2 << level for level in range(lanes.bit_length())]
         low, high = _network(f, table.load(job.here, 0), table.load(job.here, lanes), runs)
         table.store(low, target, 0)
         table.store(high, target, lanes)
-    with f.when(f.compare("sgt", job.count, 2 * lanes)):
-        half = f.binary("and", f.binary("lshr", job.count, 1), -2 * lanes)
+    with f.when(f.compare("sgt", job.rows, 2 * lanes)):
+        half = f.binary("and", f.binary("lshr", job.rows, 1), -2 * lanes)
         with f.when(f.binary("xor", job.has_halves, 1)):
             inner = job._replace(moves=f.binary("xor", job.moves, 1))
-            for start, count in (constant(0), half), (half, f.binary("sub", job.count, half)):
+            for start, count in (constant(0), half), (half, f.binary("sub", job.rows, half)):
                 merge_sort(f, layout, inner.part(f, layout.element, start, count))
-        _merge(f, table, source, target, half, job.count)
+        _merge(f, table, source, target, half, job.rows)
     f.finish()
 
 

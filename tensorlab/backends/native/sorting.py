@@ -57,13 +57,13 @@ def _sort_on_threads(f: Routine, layout: Layout, job: Job) -> None:
 
     def sort_piece(task: Routine, number: Register, *values: Register) -> None:
         each = Job(*values)
-        merge_sort(task, layout, each.part(task, layout.element, task.binary("mul", number, each.count), each.count))
+        merge_sort(task, layout, each.part(task, layout.element, task.binary("mul", number, each.rows), each.rows))
 
-    is_long = f.compare("sge", job.count, _LONG)
+    is_long = f.compare("sge", job.rows, _LONG)
     with f.when(is_long), f.counting(0, _LEVELS, hint="round") as round:
         level = f.binary("sub", _LEVELS, round)
-        count, moves = f.binary("lshr", job.count, level), f.resize(level, "i1")
-        pieces = job._replace(count=count, moves=moves, has_halves=f.compare("sgt", round, 0))
+        count, moves = f.binary("lshr", job.rows, level), f.resize(level, "i1")
+        pieces = job._replace(rows=count, moves=moves, has_halves=f.compare("sgt", round, 0))
         threads.spread(f, f.binary("shl", 1, level), pieces, sort_piece)
     merge_sort(f, layout, job._replace(has_halves=is_long))
 

@@ -37,13 +37,19 @@ def _blocks(code: Code, rows: Number) -> Iterator[tuple[Number, Number]]:
         yield from ((start, code.min(start + _BLOCK, rows)) for start in code.range("block", 0, rows, _BLOCK))
 
 
+def _along_row(code: Code, a: Array, first: Number, end: Number) -> Iterator[Number]:
+    """A short row is quicker without lanes, whose masked stores hold up the next loads."""
+    is_short = isinstance(a.shape[1], int) and a.shape[1] <= _TILE
+    return code.range("j", first, end, 1, *[] if is_short else [VECTORIZE])
+
+
 def _subtract_row(code: Code, a: Array, i: Number, k: Number, factor: Number, first: Number, end: Number) -> None:
-    for j in code.range("j", first, end, 1, VECTORIZE):
+    for j in _along_row(code, a, first, end):
         a[i, j] -= factor * a[k, j]
 
 
 def _divide_row(code: Code, a: Array, i: Number, divisor: Number, first: Number) -> None:
-    for j in code.range("j", first, a.shape[1], 1, VECTORIZE):
+    for j in _along_row(code, a, first, a.shape[1]):
         a[i, j] /= divisor
 
 
@@ -108,7 +114,7 @@ def _lu(code: Code, a: Array, pivots: Array, order: Array) -> None:
             row = _pivot_row(code, a, k)
             pivots[k], order[k], order[row] = row.astype(i32), order[row], order[k]
             with code.when(row > k):
-                for j in code.range("j", 0, width, 1, VECTORIZE):
+                for j in _along_row(code, a, 0, width):
                     a[k, j], a[row, j] = a[row, j], a[k, j]
             pivot = a[k, k]
             with code.when(_magnitude(pivot).differs_from(0)):  # Otherwise the column is zero, and so finished.

@@ -62,7 +62,7 @@ def _mirrored(code: Code, half: Value, length: int) -> Value:
 
 def _radices(length: int) -> list[int] | None:
     """The factors, if they are all small."""
-    found = []
+    found: list[int] = []
     for radix in _RADICES:
         while length > 1 and length % radix == 0:
             found, length = [*found, radix], length // radix

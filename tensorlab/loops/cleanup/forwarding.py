@@ -8,14 +8,14 @@ from functools import partial
 from operator import and_
 
 from tensorlab.analysis.dataflow import Step, forward
-from tensorlab.loops import Body, Buffer, Expr, Load, Loop, Statement, Store, While, walk
+from tensorlab.loops import Body, Buffer, Choice, Expr, Load, Loop, Statement, Store, While, walk
 from tensorlab.loops.arithmetic import known
 from tensorlab.loops.cleanup.bodies import changed_by, pinned
 from tensorlab.loops.cleanup.must_write import MustWrite, MustWrites
 from tensorlab.loops.cleanup.steps import Steps
 from tensorlab.loops.dataflow import Block, Cursor, rebuilt
 from tensorlab.loops.reductions import combined
-from tensorlab.loops.rewriting import substitute, transform, with_expressions
+from tensorlab.loops.rewriting import substitute, with_expressions, with_parts
 from tensorlab.loops.statements import writes_of
 
 MAX_DEPTH = 48
@@ -97,14 +97,23 @@ class Forwarding(MustWrites):
     def changed(self, at: Cursor, writes: int) -> Statement:
         if not writes:
             return at.statement
-        done: dict[Expr, Expr] = {}
-        replaced = partial(self._load, at, writes)
-        new = with_expressions(at.statement, lambda expr: transform(expr, replaced, done))
+        new = with_expressions(at.statement, partial(self._within, at, writes, {}))
         if not (isinstance(new, Store) and new.reduction and new.buffer.is_variable):
             return new
-        if (old := replaced(new.target)) is new.target:
+        if (old := self._load(at, writes, new.target)) is new.target:
             return new
         return new.replace(value=combined(new.reduction, old, new.value), reduction=None, atomic=False)
+
+    def _within(self, at: Cursor, writes: int, done: dict[Expr, Expr], expr: Expr) -> Expr:
+        """The test of a choice may be all that keeps a load among the elements that were written."""
+        if expr not in done:
+            if isinstance(expr, Choice) and expr.reads and not (test := expr.condition).reads:
+                sides = (True, expr.then), (False, expr.otherwise)
+                parts = [test, *(self._within(at.given(test, holds), writes, {}, side) for holds, side in sides)]
+            else:
+                parts = [self._within(at, writes, done, part) for part in expr.parts]
+            done[expr] = self._load(at, writes, with_parts(expr, tuple(parts)))
+        return done[expr]
 
     def _load(self, at: Cursor, writes: int, load: Expr) -> Expr:
         if isinstance(load, Load):
