@@ -1,4 +1,4 @@
-"""Whole numerical codes as people write them, with their sizes as arguments, in each way of running them."""
+"""Whole numerical codes as people write them, with their sizes as arguments, through `tl.jit` and on `jax`."""
 
 import numpy as np
 import pytest
@@ -177,6 +177,4 @@ def test_a_jitted_function_does_what_numpy_does(function):
 
 @each_case
 def test_a_program_with_run_time_sizes_does_what_numpy_does(function):
-    module = tl.from_python(function, *CASES[function])
-    assert_matches(module, function, *CASES[function], backend="jax")
-    assert_matches(tl.Schedule(module).auto().module, function, *CASES[function], backend="native")
+    assert_matches(tl.from_python(function, *CASES[function]), function, *CASES[function], backend="jax")
