@@ -225,3 +225,13 @@ def test_a_chain_that_would_overflow_xlas_stack_is_refused(monkeypatch):
     steps = "".join(f"%v{n + 1} = arith.muli %v{n}, %v0 : i32\n" for n in range(60))
     with pytest.raises(tl.UnsupportedError, match="a chain of 60 operations"):
         tl.run(main("(%v0: i32) -> i32", f"{steps}return %v60 : i32"), 1)
+
+
+def test_a_kernel_multiplies_by_a_transpose_without_making_it():
+    def normal(a, x):
+        return a.T @ (a @ x)
+
+    a, x = np.float32([[1, 2, 3], [4, 5, 6]]), np.float32([1, 0, -1])
+    function = jax.jit(tl.to_jax(tl.from_python(normal, a, x)))
+    assert "transpose" not in function.lower(a, x).as_text()
+    np.testing.assert_array_equal(function(a, x), normal(a, x))

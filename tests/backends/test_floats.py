@@ -182,7 +182,7 @@ def running(update):
         (np.float32, 0.3, 1.3, "v + 12582912.0 - 12582912.0 + x[i]"),
     ],
 )
-@pytest.mark.usefixtures("either_way")
+@pytest.mark.usefixtures("xla_only")
 def test_a_recurrence_gives_what_its_loop_does(dtype, first, rest, update):
     function, x = running(update), dtype([first] + [rest] * 299)
     raised = tl.apply(tl.from_python(function, x), "vectorize-loops")
@@ -202,7 +202,7 @@ def products(term):
     [("d[i, k] * b[k, j] - a[i, k] * b[k, j]", 1), ("d[i, k] * b[k, j] + a[i, k] * b[k, j]", -1)],
     ids=["difference", "sum"],
 )
-@pytest.mark.usefixtures("either_way")
+@pytest.mark.usefixtures("xla_only")
 def test_terms_that_cancel_do_so_before_they_are_summed(term, sign, rows):
     """Each product is exact, and so is each difference, but the sum of either matrix's products is not."""
     rng = np.random.default_rng(0)

@@ -41,6 +41,18 @@ def _prepared(module: Module, name: str) -> Module:
     return apply(module, [rule, to_buffer_as_slice])
 
 
+def _without_transposed_factors(signature: Signature) -> Signature:
+    """For `a.T @ x`, XLA would copy the matrix. A program of tensors is left as it is, for passes to be timed on."""
+    module = signature.program.module
+    if not signature.memrefs or not {"stablehlo.transpose", "stablehlo.dot_general"} <= {x.name for x in module.walk()}:
+        return signature
+    with uninterrupted():
+        from tensorlab.passes.stablehlo.fold_layout import dot_of_transpose
+        from tensorlab.passes.stablehlo.guards import where_sizes_are_known
+
+    return Signature(apply(module, where_sizes_are_known([dot_of_transpose])), signature.name)
+
+
 class Version(NamedTuple):
     signature: Signature
     is_forward_only: bool = False
@@ -52,7 +64,7 @@ class Versions:
     """Those of one function: for each set of shapes, one to run and one to differentiate."""
 
     def __init__(self, signature: Signature) -> None:
-        self.original, self.has_loops = signature, has_loops(signature.program.module)
+        self.original, self.has_loops = _without_transposed_factors(signature), has_loops(signature.program.module)
         self.made: dict[tuple[Shapes, bool, bool], Version] = {}
 
     def pick(self, args: Sequence[Array], for_gradient: bool = False) -> Version:
