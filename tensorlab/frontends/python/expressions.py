@@ -56,7 +56,7 @@ _CONSTRUCTS = {
     **dict.fromkeys(["Try", "TryStar"], "'try'"),
     "ClassDef": "a class",
     "Delete": "'del' of an item",
-    "GeneratorExp": "a generator, other than in sum, min, max, any, all, list or tuple,",
+    "GeneratorExp": "a generator, except as the only argument of sum, min, max, any, all, list or tuple,",
     "JoinedStr": "an f-string",
     "NamedExpr": "':='",
     "Starred": "'*' here",
@@ -193,6 +193,8 @@ class Expressions:
             return self.evaluate(node)
         code, text, now = self.code, ast.dump(node), self.code.clock
         bindings = [self.frame.names.get(each.id) for each in ast.walk(node) if isinstance(each, ast.Name)]
+        if any(isinstance(leaf, Nested) for leaf in leaves(tuple(bindings))):  # It reads names that are not spelled.
+            return self.evaluate(node)
         if text in self._masks:
             since, before, mask = self._masks[text]
             buffers = [leaf.buffer for leaf in leaves(tuple(bindings)) if isinstance(leaf, View)]

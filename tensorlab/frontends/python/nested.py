@@ -26,8 +26,8 @@ _CONSUMERS: dict[object, tuple[str, str, str]] = {
     all: ("", "if not ITEM: return False", "return True"),
     max: (_FIRST, _BETTER.format(">"), _BEST),
     min: (_FIRST, _BETTER.format("<"), _BEST),
-    list: ("items = []", "items = items + [ITEM]", "return items"),
-    tuple: ("items = ()", "items = items + (ITEM,)", "return items"),
+    list: ("comprehension = []", "comprehension = comprehension + [ITEM]", "return comprehension"),
+    tuple: ("comprehension = ()", "comprehension = comprehension + (ITEM,)", "return comprehension"),
 }
 """What each does before the loops of a comprehension, for each item, and after them."""
 
@@ -100,7 +100,8 @@ class _Filler(ast.NodeTransformer):
     """Puts the item into a template, whose own names it hides from the user's."""
 
     def __init__(self, item: ast.expr) -> None:
-        self.holes = {"ITEM": item, "ERROR": ast.Constant(ValueError)}
+        error: Object = ValueError  # As an object, since its name may mean something else in the user's code.
+        self.holes = {"ITEM": item, "ERROR": ast.Constant(error)}
 
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.Name):

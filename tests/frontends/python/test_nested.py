@@ -27,6 +27,7 @@ BODIES = [
     "y = x + 1\ndef bump(i):\n    if i == 1: return\n    n = i\n    y[n] += 1\nfor i in range(n): bump(i)\nreturn y, n",
     "def twice(g, v): return g(g(v))\nreturn twice(lambda v: v + n, x)",
     "for i in range(n):\n    def step(v): return v + i\n    x[i] = step(x[i])",
+    "k = 1\nbig = lambda: x > k\nx[big()] -= 2\nx[big()] += 10\nk = 15\nx[big()] = 0",
     "y = x * 2\nwith np.errstate(all='ignore'): z = 1 / y\ndel y\nreturn z",
 ]
 
@@ -52,6 +53,7 @@ def test_the_greatest_item_has_its_dtype_and_there_must_be_one():
     [
         ("return [i for i in range(n)]", "a list needs a constant length"),
         ("return [i for i in range(65)]", "at most 64"),
+        ("return [v for v in x if v > 0]", "the comprehension is a list of 1 on one path"),
         ("return (v for v in x)", "a generator"),
         ("return lambda: n", "cannot be returned"),
         ("def g(k=1): return k\nreturn g()", "only plain parameters"),
