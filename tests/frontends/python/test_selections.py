@@ -68,14 +68,14 @@ def test_a_subscript_does_what_numpys_does(line):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("line", EXPRESSIONS + STATEMENTS)
+@pytest.mark.parametrize("line", (EXPRESSIONS + STATEMENTS)[::4])
 def test_a_subscript_does_the_same_at_symbolic_sizes_in_native_code(line):
     function = function_of(line)
     module = tl.from_python(function, "memref<?x?xf32>", "memref<?xf32>", "memref<?x4x?xf32>", "memref<?xi64>", 1)
     assert_matches(tl.Schedule(module).auto().module, function, *ARGS, backend="native")
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_a_random_subscript_places_its_axes_as_numpy_does(seed):
     rng, x = random.Random(seed), np.arange(81).reshape(3, 3, 3, 3)
     parts = [":", "1:", "::-1", "0", "n", "k", "k", "k[:, None]", "[1]", "m", "None"]

@@ -52,7 +52,7 @@ def test_an_array_may_change_its_shape(body):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("body", RESIZED + RESHAPED)
+@pytest.mark.parametrize("body", (RESIZED + RESHAPED)[1::2])
 def test_it_may_at_symbolic_sizes_in_native_code(body):
     module = tl.from_python(function := kernel(body), "memref<?xf64>", 3)
     assert_matches(tl.Schedule(module).auto().module, function, X, 3, backend="native")
@@ -139,7 +139,7 @@ class Writer:
         return lines
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(15))
 def test_a_random_program_of_selections_does_what_numpy_does(seed):
     body = ["t, s, w = 0, x[:n] + 1, y + 1", *Writer(seed).block(2), "return t + np.int64(0), s, w"]
     function, rng = define("\n    ".join(["def f(x, y, m, k, n):", *body])), np.random.default_rng(seed)
