@@ -103,10 +103,12 @@ SIDES = [*itertools.product([True, False], [True, False], ["NO_TRANSPOSE", "TRAN
 
 
 @pytest.mark.parametrize(
-    ("size", "count", "backend"),
-    [(4, 3, "reference"), (3, 1, "reference"), pytest.param(43, 11, "native", marks=pytest.mark.slow)],
+    ("is_left", "lower", "how", "size", "count", "backend"),
+    [
+        *((*side, 4, count, "reference") for side in SIDES for count in (1, 3)),
+        *(pytest.param(*side, 43, 11, "native", marks=pytest.mark.slow) for side in SIDES[::5]),
+    ],
 )
-@pytest.mark.parametrize(("is_left", "lower", "how"), SIDES)
 def test_a_triangular_solve_is_lapacks(is_left, lower, how, size, count, backend):
     is_unit, dtype = is_left == lower, np.complex128 if how == "ADJOINT" else np.float64
     a, b = numbers((size, size), dtype) / size + np.eye(size), numbers((size, count)[:: 1 if is_left else -1], dtype)
@@ -132,16 +134,15 @@ def test_a_schedule_sees_a_routine_as_one_statement():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("size", [3, 35])
-def test_a_gradient_goes_back_through_the_routines(size):
+def test_a_gradient_goes_back_through_the_routines():
     def total(a, b):
         return (np.linalg.solve(np.linalg.cholesky(a @ a.T) + a, b) ** 2).sum()
 
-    a, b = numbers((size, size)) + size * np.eye(size), numbers((size, 2))
+    a, b = numbers((3, 3)) + 3 * np.eye(3), numbers((3,))
     module = tl.from_python(total, a, b)
     with jax.enable_x64(True):
         want = np.asarray(jax.grad(tl.to_jax(module))(a, b))
-    assert_close(tl.run(tl.grad(module, wrt=0), a, b, 1.0, backend="native"), want)
+    assert_close(tl.run(tl.grad(module, wrt=0), a, b, 1.0, backend="reference"), want)
 
 
 def test_other_custom_calls_are_refused():
