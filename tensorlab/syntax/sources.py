@@ -20,7 +20,7 @@ _VHLO_OP = re.compile(r'^[ \t]*+(?:%[^=\n]*+= *+)?"?(vhlo\.\w+_v\d+)', re.MULTIL
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|//.*')
 _UNREADABLE = {
     "--mlir-print-skip-regions": re.compile(r"\{\.\.\.\}"),
-    "--mlir-pretty-debuginfo": re.compile(r' (?:\[unknown\]|[^\s":]++:\d++:\d++)(?:[,)]|$)'),
+    "--mlir-pretty-debuginfo": re.compile(r' (?:\[unknown\]|(?!\[?\d++:)[^\s":]++:\d++:\d++)(?:[,)]|$)'),
 }
 _DESERIALIZE = (
     "import sys; from jaxlib.mlir import ir; from jaxlib.mlir.dialects import stablehlo; "
