@@ -155,12 +155,27 @@ def _integer_power(f: Function, site: Site, base: Register, exponent: Register) 
         f.binary("and", is_negative, f.compare("eq", base, 0)),
         "raises zero to a negative power, which divides by zero.",
     )
-    known, result, square = exponent.number, constant(1, base.element), base
-    for bit in range(known.bit_length() if known and known > 0 else base.bits):
-        is_set = f.cast("trunc", f.binary("lshr", exponent, bit), "i1")
-        result, square = f.select(is_set, f.binary("mul", result, square), result), f.binary("mul", square, square)
+
+    def step(result: Register, square: Register, bits: Register) -> list[Register]:
+        is_odd = f.compare("ne", f.binary("and", bits, 1), 0)
+        return [f.select(is_odd, f.binary("mul", result, square), result), f.binary("mul", square, square)]
+
+    result, square = f.alike(constant(1, base.element), base, lanes=exponent.lanes)
+    if (known := exponent.number) is not None and known >= 0:
+        for bit in range(known.bit_length()):
+            result, square = step(result, square, constant(known >> bit, base.element))
+        return result
+    state = [result, square, f.freeze(exponent)]  # A step for each of 64 bits would take LLVM long to simplify.
+    slots = [f.slot(x.type) for x in state]
+    for x, slot in zip(state, slots, strict=True):
+        f.store(x, slot)
+    with f.repeating("power", is_cold=True) as end:
+        result, square, bits = (f.load(slot, x.element, x.lanes) for x, slot in zip(state, slots, strict=True))
+        f.leave_unless(f.any(f.compare("sgt", bits, 0)), end)
+        for x, slot in zip([*step(result, square, bits), f.binary("ashr", bits, 1)], slots, strict=True):
+            f.store(x, slot)
     is_unit = f.binary("or", f.compare("eq", base, 1), f.compare("eq", base, -1))
-    return f.select(is_negative, f.select(is_unit, result, 0), result)
+    return f.select(is_negative, f.select(is_unit, step(constant(1, base.element), base, exponent)[0], 0), result)
 
 
 # Casts.

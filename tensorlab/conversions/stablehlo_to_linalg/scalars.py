@@ -13,6 +13,7 @@ from tensorlab.dialects._scalars.primitives import OnValues, letter_of, signless
 from tensorlab.dialects._scalars.row import SCALAR, Row
 from tensorlab.dialects._scalars.symbols import Symbol, xp
 from tensorlab.dialects._scalars.table import BY_NAME
+from tensorlab.dialects._scalars.ufuncs import unsigned_power
 from tensorlab.ir import (
     Builder,
     ComplexType,
@@ -134,6 +135,14 @@ def _division(name: str, p: OnValues, a: Value, b: Value) -> Value:
     return p("select", is_zero, -1 if name == "divide" else a, p(name, a, p("select", traps, 1, b)))
 
 
+def _power(p: OnValues, a: Value, b: Value) -> Value:
+    """StableHLO's never traps. A negative power of an integer is 0, unless that is 1 or -1."""
+    if p.letter != "i":
+        return p("power", a, b) if p.letter == "f" else unsigned_power(p, a, b)
+    is_unit = p.logic("or", p.compare("eq", a, 1), p.compare("eq", a, -1))
+    return p("select", p.logic("or", is_unit, p.compare("ge", b, 0)), unsigned_power(p, a, b), 0)
+
+
 def _shift(name: str, p: OnValues, a: Value, b: Value) -> Value:
     """By the width or more, every bit is shifted out."""
     most = p.constant(p.type.width - 1)
@@ -180,6 +189,7 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "stablehlo.clamp": lambda p, low, x, high: p("minimum", p("maximum", x, low), high),
     "stablehlo.negate": lambda p, x: p("negate", x) if p.letter == "f" else p("subtract", 0, x),
     "stablehlo.not": lambda p, x: p("xor", x, -1),
+    "stablehlo.power": _power,
     "stablehlo.sign": _sign,
 }
 _RULES: dict[str, ScalarRule] = {

@@ -80,12 +80,17 @@ def _floor_divide(p: Primitives[V], a: Any, b: Any) -> V:
 # Powers and shifts.
 
 
+def unsigned_power(p: Primitives[V], a: Any, b: Any) -> V:
+    """The exponent's top bit is not a sign, as it is for `math.ipowi`."""
+    half = p.emit("math.ipowi", p("multiply", a, a), p("shift_right_logical", b, 1))
+    return p("select", p.compare("eq", p("and", b, 1), 0), half, p("multiply", half, a))
+
+
 def _power(p: Primitives[V], a: Any, b: Any) -> V:
     if is_number(b) and b in (2, 3, 4) and (b == 2 or p.letter != "f"):
         return p("multiply", a, a if b == 2 else _power(p, a, b - 1))
-    if p.letter == "u" and not p.in_hlo:  # The exponent's top bit is not a sign.
-        half = p.emit("math.ipowi", p("multiply", a, a), p("shift_right_logical", b, 1))
-        return p("select", p.compare("eq", p("and", b, 1), 0), half, p("multiply", half, a))
+    if p.letter == "u" and not p.in_hlo:
+        return unsigned_power(p, a, b)
     if p.letter == "i" and not _is_above(b, -1):
         p.require(p.compare("ge", b, 0), "an integer is raised to a negative integer power")
     return p("power", a, b)

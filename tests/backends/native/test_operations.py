@@ -141,3 +141,12 @@ def test_powers_and_logarithms_are_exact_where_the_result_is_a_float():
         ("log10", tens, range(23)),
     ):
         np.testing.assert_array_equal(in_lanes("f64", [name], xs, xs)[0], wanted)
+
+
+@pytest.mark.parametrize(("type", "dtype"), [("i32", np.int32), ("ui8", np.uint8)])
+def test_an_array_of_integers_takes_any_integer_power(type, dtype):
+    text = "func.func @main(%x: T, %y: T) -> T { %0 = stablehlo.power %x, %y : T\nreturn %0 : T }"
+    module = tl.parse(text.replace("T", f"tensor<49x{type}>"))
+    xs, ys = np.array([*itertools.product([-3, -2, -1, 0, 1, 2, 37], repeat=2)]).T.astype(dtype)
+    for each in module, tl.Schedule(module).auto().module:
+        np.testing.assert_array_equal(tl.run(each, xs, ys, backend="native"), tl.run(module, xs, ys), strict=True)
