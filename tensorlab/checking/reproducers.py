@@ -26,10 +26,10 @@ def reproducer_of(culprit: Culprit, record: Trace, progress: Progress) -> tuple[
     """A cell that has been seen to give the blame, what is guilty in its program, and the verdict on that."""
     can_rerun = _can_rerun(culprit)
     for cell in _cells(culprit, progress) if can_rerun else ():
-        program = pasted(cell.program)
-        as_text = _blame_in(replace(cell, program=program), culprit) if program else None
-        if found := as_text or _blame_in(cell, culprit):
-            return replace(cell, is_text=bool(as_text)), found, Inquiry(cell.options, progress).simplest(found.overall)
+        if found := _blame_in(cell, culprit):  # Not in its text, whose ops no longer know the user's lines.
+            program = pasted(cell.program)
+            is_text = bool(program and _blame_in(replace(cell, program=program), culprit))
+            return replace(cell, is_text=is_text), found, Inquiry(cell.options, progress).simplest(found.overall)
     if can_rerun:  # Only the errors of several steps together are too large.
         steps = tuple(step.transform for step in record.steps)
         return Cell(record.before, steps, culprit.options), culprit, culprit.verdict
