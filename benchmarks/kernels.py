@@ -16,11 +16,10 @@ import warnings
 from functools import partial
 from statistics import geometric_mean
 
-import array_kernels
 import jax
-import loop_kernels
 import numba
 import numpy as np
+from cases import array_kernels, loop_kernels
 
 import tensorlab as tl
 
