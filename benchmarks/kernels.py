@@ -51,8 +51,10 @@ def entrants(kernel, args, has_loops):
         try:
             with warnings.catch_warnings(action="ignore"):
                 timed(function := make(), args)
-        except numba.core.errors.NumbaError:  # Numba lacks much of NumPy.
-            continue
+        except Exception:
+            if name in NUMBA:  # It lacks much of NumPy, and says so with any kind of error.
+                continue
+            raise
         functions[name], first[name] = function, time.perf_counter() - start
     return functions, first
 
