@@ -79,6 +79,10 @@ def gradient(module: tl.Module) -> tl.Module:
     return tl.grad(module, wrt=0)
 
 
+def auto(module: tl.Module) -> tl.Module:
+    return tl.Schedule(module).auto().module
+
+
 def split(module: tl.Module) -> tl.Module:
     return tl.Schedule(module).split("i1", 4).module
 
@@ -101,7 +105,7 @@ ROWS = [
     (variables, "remove-break-continue", ["convert-to-ssa"]),
     (loops, "lower-affine", ["raise-to-affine"]),
     (loops, "", LOOP_PASSES),
-    (loops, "simplify-bounds", ["vectorize-loops", gradient, tl.dependences, split]),
+    (loops, "simplify-bounds", ["vectorize-loops", gradient, tl.dependences, split, auto]),
 ]
 
 

@@ -89,7 +89,7 @@ def _earlier(op: Op, available: Available, reads: Available, symbol: Lookup) -> 
                 reads.clear()
             return op
     # Weights that a dump has left out all read the same, but are not.
-    if not op.results or isinstance(ir.constant_of(op), ir.OpaqueAttr):
+    if not op.results or (not op.operands and isinstance(ir.constant_of(op), ir.OpaqueAttr)):
         return op
     operands: Hashable = op.operands
     if "commutative" in decl.traits and len(op.operands) == 2:

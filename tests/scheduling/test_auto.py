@@ -42,6 +42,8 @@ KERNELS = {
             total += a[0, j] * b[0, j]
             a[0, j] = b[0, j]
         c[0, 0] = total""",
+    "flat": """
+        c[0, 0] = a.ravel()[a.ravel() > 0.5].sum()""",
     "scan": """
         for j in range(1, a.shape[1]):
             a[:, j] += 0.5 * a[:, j - 1]""",
@@ -62,6 +64,7 @@ KERNELS = {
         ("paths", "19x19", ["peel", "vectorize"]),
         ("chain", "19x19", ["fuse", "vectorize"]),
         ("residual", "19x19", ["vectorize"]),
+        ("flat", "19x19", ["vectorize"]),
         ("scan", "19x19", ["reorder", "split", "unroll"]),
         ("recurrence", "19x19", ["fission", "vectorize"]),
     ],

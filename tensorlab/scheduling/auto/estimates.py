@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterable
 
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
-from tensorlab.loops import Load, Loop, Statement, Store, While, declared_in, walk
-from tensorlab.loops.arithmetic import unwrapped
+from tensorlab.loops import Load, Loop, Statement, Store, While, as_expr, declared_in, walk
+from tensorlab.loops.arithmetic import times, unwrapped
 from tensorlab.loops.bounds import extreme
 from tensorlab.loops.costs import cost_of_parts, element_count
 from tensorlab.loops.statements import elements_in
@@ -71,13 +71,11 @@ def elements(loop: Loop) -> set[Load]:
 
 def stride(element: Load, loop: Loop) -> float:
     """How many places apart the elements of successive iterations lie. Infinite, if that is not a constant."""
-    distance, row = 0.0, 1.0
-    for at, size in zip(reversed(element.indices), reversed(element.buffer.shape), strict=True):
-        scale, rest = unwrapped(at).along(loop.var)
-        if loop.variable in rest.values or (scale and row == math.inf):
-            return math.inf
-        distance, row = distance + (scale and scale * row), row * (size.number or math.inf)
-    return distance and abs(distance) * (loop.step.number or math.inf)
+    position = as_expr(0)
+    for at, size in zip(element.indices, element.buffer.shape, strict=True):
+        position = times(position, size) + unwrapped(at)  # The quotient and the remainder of a reshape cancel here.
+    scale, rest = position.along(loop.var)
+    return math.inf if loop.variable in rest.values else scale and abs(scale) * (loop.step.number or math.inf)
 
 
 def is_in_row(element: Load, loop: Loop) -> bool:
