@@ -18,8 +18,8 @@ def store_both(c: Context, first: Statement, second: Statement | None) -> bool:
     at = locate(c, first.buffer, first.indices, "writes", first.location)
     if at.stride != 2:
         return False
-    lanes = range(c.lanes)
-    row = f.shuffled(*(f.spread(x, c.lanes) for x in values), [n for lane in lanes for n in (lane, c.lanes + lane)])
+    lanes, (even, odd) = range(c.lanes), f.alike(*values, lanes=c.lanes)
+    row = f.shuffled(even, odd, [n for lane in lanes for n in (lane, c.lanes + lane)])
     wide = replace(c, mask=c.mask and f.shuffled(c.mask, c.mask, [lane for lane in lanes for _ in values]))
     at = at._replace(pointer=f.lane(at.pointer, 0), lanes=row.lanes, stride=None)
     if first.reduction:
