@@ -4,8 +4,8 @@ import pytest
 
 import tensorlab as tl
 from tensorlab.rewrite import steps_of
+from tensorlab.rewrite.tracing import trace_until_failure
 from tensorlab.view.reports import page as report
-from tensorlab.view.widgets.timeline import trace_until_failure
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.browser
@@ -26,8 +26,8 @@ def broken(module):
 
 @pytest.fixture
 def page(lab, tmp_path):
-    trace, failure = trace_until_failure(tl.parse(PROGRAM), steps_of(["canonicalize", broken]))
-    report.save(trace, tmp_path / "report.html", rewrites=1, failure=failure, title=HOSTILE, text=PROGRAM)
+    trace = trace_until_failure(tl.parse(PROGRAM), steps_of(["canonicalize", broken]))
+    report.save(trace, tmp_path / "report.html", rewrites=1, title=HOSTILE, text=PROGRAM)
     page, problems = lab._browser.new_page(offline=True, color_scheme="dark"), []
     page.on("pageerror", problems.append)
     page.on("console", problems.append)
