@@ -161,8 +161,8 @@ CASES = {
     "gather across rows": expression("vector.gather %m[%i, %i][%o], %k, %a : $m, $o, $k, $a into $r", V4,
         [12, -1, 1, 7], m=memref(A), i=index(1), o=vector([6, 99, -5, 1], "i32"), k=mask(ON), a=vector(ROW)),
     "gather across the rows of a view": expression("""
-        %view = memref.cast %m : $m to memref<3x4xf32, strided<[?, ?], offset: ?>>
-        %r = vector.gather %view[%i, %i][%o], %k, %a : memref<3x4xf32, strided<[?, ?], offset: ?>>, $o, $k, $a into $r
+        %view = memref.cast %m : $m to memref<3x4xf32, strided<[?, 1], offset: ?>>
+        %r = vector.gather %view[%i, %i][%o], %k, %a : memref<3x4xf32, strided<[?, 1], offset: ?>>, $o, $k, $a into $r
         """, V4, [12, -1, 1, 7], m=memref(A), i=index(1), o=vector([6, 99, -5, 1], "i32"), k=mask(ON), a=vector(ROW)),
     "scatter": expression("vector.scatter %m[%i, %i][%o], %k, %a : $m, $o, $k, $a" + _then_whole(), V34,
         _put(A, ([2, 0, 1], [3, 0, 2]), [3, 4, 2]),
