@@ -109,3 +109,13 @@ def test_a_product_is_cut_off_from_its_computed_factors_if_few_must_be_kept(rows
     assert ("cache_reduction" in str(schedule)) == is_tiled
     assert all(size.number <= 256 for size in schedule.draft.array("factor").shape)
     np.testing.assert_allclose(tl.run(schedule.module, a, b, backend="native"), abs(a - a[:, :1]) @ b)
+
+
+@pytest.mark.parametrize("width", [5, 16, 31, 46, 71])
+def test_rows_that_are_updated_in_place_end_in_ever_shorter_vectors(width):
+    function = define("def kernel(a, b):\n    a[:, 1:] += np.where(b > 0, 2 * b, a[:, 1:])")
+    rng = np.random.default_rng(width)
+    args = rng.integers(-9, 9, (7, width + 1), np.int32), rng.integers(-9, 9, (7, width), np.int32)
+    module = tl.Schedule(tl.from_python(function, *args)).auto().module
+    assert "masked.store" not in tl.native_code(module).llvm
+    assert_runs_as(function, module, args, "native")

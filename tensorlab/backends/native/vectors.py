@@ -99,8 +99,14 @@ def _has_long_chains(loop: Loop) -> bool:
     return is_straight and any(map(is_math, parts)) and cost_of_parts(parts) in _DEEP
 
 
+def _updates_rows(loop: Loop) -> bool:
+    """A masked store would reach into the next row, and the first load from that row would have to wait for it."""
+    stores = [each for each in walk(loop.body) if isinstance(each, Store) and len(each.indices) > 1]
+    return any(each.reduction or each.buffer in loop.reads for each in stores)
+
+
 def vectorize(c: Context, loop: Loop, varying: frozenset[Buffer], first: Register, count: Register, emit: Emit) -> None:
-    """Whole vectors, and then the remaining iterations under a mask."""
+    """Whole vectors, and then the remaining iterations: under a mask, or in ever shorter vectors."""
     f, lanes, step, trip_count = c.f, _lanes_for(loop), loop.step.number or 1, count.number
     loop, partials = with_partials(c, loop)
     body, uniform = loop.body, declared_in(loop.body) - varying
@@ -134,6 +140,15 @@ def vectorize(c: Context, loop: Loop, varying: frozenset[Buffer], first: Registe
     if whole.number != 0:
         with f.when(f.compare("sgt", whole, 0)):
             stretch(width, constant(0), whole, is_masked=False)
-    if trip_count is None or trip_count % width:
+    if trip_count is not None and whole.number is not None and is_small and not partials and _updates_rows(loop):
+        done = whole.number
+        while (left := trip_count - done) > 1:
+            part = 1 << min(left, lanes).bit_length() - 1
+            stretch(part, constant(done), constant(done := done + part), is_masked=False)
+        if left:
+            last = replace(c.nested(), facts=facts_inside(c.facts, loop), depth=c.depth + 1)
+            last.known[loop.var] = f.binary("add", first, done * step)
+            emit(last, body)
+    elif trip_count is None or trip_count % width:
         with f.when(f.compare("slt", whole, count)):
             stretch(lanes, whole, count, is_masked=trip_count is None or trip_count % lanes > 0)

@@ -20,6 +20,7 @@ _UNKNOWN_COUNT = 512
 _ROW_COUNT = 16
 """For a range that depends on data, such as a row of a sparse matrix."""
 VECTOR_GAIN = 8
+"""For elements of 64 bits."""
 WORTH_THREADS = 40_000
 """The work that pays for waking the threads."""
 
@@ -38,9 +39,15 @@ def work(draft: Draft, statement: Statement) -> float:
     """In units of about one instruction."""
     inside = sum(work(draft, inner) for body in statement.bodies for inner in body)
     if isinstance(statement, Loop):
-        inside *= iterations(draft, statement) / (VECTOR_GAIN if VECTORIZE in statement.marks else 1)
+        inside *= iterations(draft, statement) / (_lanes(statement) if VECTORIZE in statement.marks else 1)
     own = cost_of_parts(statement.parts) + isinstance(statement, Store)
     return inside * (_ROW_COUNT if isinstance(statement, While) else 1) + own
+
+
+def _lanes(loop: Loop) -> int:
+    """Bytes gain no more than 16-bit elements do, since memory then sets the pace."""
+    widest = max((each.element.dtype.itemsize for each in loop.touches if each.shape), default=8)
+    return VECTOR_GAIN * 8 // max(2, min(widest, 8))
 
 
 def is_scheduled(loop: Loop) -> bool:
