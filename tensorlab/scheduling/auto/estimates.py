@@ -10,7 +10,7 @@ from tensorlab.loops import Load, Loop, Statement, Store, While, as_expr, declar
 from tensorlab.loops.arithmetic import times, unwrapped
 from tensorlab.loops.bounds import extreme
 from tensorlab.loops.costs import cost_of_parts, element_count
-from tensorlab.loops.statements import elements_in
+from tensorlab.loops.statements import buffers_in, elements_in
 from tensorlab.scheduling.draft import Draft
 from tensorlab.scheduling.legality import obstacle
 from tensorlab.scheduling.ranges import loops_in, window
@@ -40,7 +40,9 @@ def work(draft: Draft, statement: Statement) -> float:
     inside = sum(work(draft, inner) for body in statement.bodies for inner in body)
     if isinstance(statement, Loop):
         inside *= iterations(draft, statement) / (_lanes(statement) if VECTORIZE in statement.marks else 1)
-    own = cost_of_parts(statement.parts) + isinstance(statement, Store)
+    wholes = buffers_in(statement.expressions)  # An op on a whole array, such as a sort, visits each element.
+    visits = sum(math.prod(size.number or _UNKNOWN_COUNT for size in each.shape) for each in wholes)
+    own = cost_of_parts(statement.parts) + isinstance(statement, Store) + visits
     return inside * (_ROW_COUNT if isinstance(statement, While) else 1) + own
 
 
