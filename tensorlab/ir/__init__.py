@@ -38,7 +38,17 @@ from tensorlab.ir.locations import UNKNOWN, Location
 from tensorlab.ir.machine import Machine, Values
 from tensorlab.ir.mutator import Mutator
 from tensorlab.ir.nodes import Block, Module, Node, Op, Region, all_ops, is_symbol_table, symbols_in
-from tensorlab.ir.numbers import DenseArrayAttr, DenseAttr, FloatAttr, IntegerAttr, array_of, number_attr, single_number
+from tensorlab.ir.numbers import (
+    DenseArrayAttr,
+    DenseAttr,
+    FloatAttr,
+    IntegerAttr,
+    ResourceAttr,
+    array_of,
+    number_attr,
+    single_number,
+    weight,
+)
 from tensorlab.ir.substitution import Cloner, substitute, substitute_region
 from tensorlab.ir.types import (
     ComplexType,

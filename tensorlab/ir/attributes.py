@@ -8,6 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorlab.ir.buffers import Contents, frozen
 from tensorlab.ir.interning import Interned
 
 _BARE_NAME = re.compile(r"[A-Za-z_][\w$.]*", re.ASCII)
@@ -178,10 +182,16 @@ class Blob(Attribute):
 
     name: str
     alignment: int
-    data: bytes
+    data: NDArray[np.uint8]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "data", frozen(self.data, np.uint8))
+
+    def _key(self) -> Hashable:
+        return self.name, self.alignment, Contents(self.data)
 
     def spell(self) -> str:
-        raw = self.alignment.to_bytes(4, "little") + self.data
+        raw = self.alignment.to_bytes(4, "little") + self.data.tobytes()
         return f'{bare_or_quoted(self.name)}: "0x{raw.hex().upper()}"'
 
     def __str__(self) -> str:

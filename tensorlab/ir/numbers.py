@@ -13,8 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorlab.ir.attributes import Attribute, Blob, OpaqueAttr
+from tensorlab.ir.buffers import ALIGNMENT, bytes_of, frozen, is_uniform
 from tensorlab.ir.errors import UnsupportedError, VerifyError
-from tensorlab.ir.types import ComplexType, FloatType, IndexType, IntegerType, ShapedType, Type, i1
+from tensorlab.ir.types import (
+    ComplexType,
+    FloatType,
+    IndexType,
+    IntegerType,
+    ShapedType,
+    TensorType,
+    Type,
+    i1,
+    type_of_dtype,
+)
 
 _DECIMAL_ELEMENTS = 100  # Beyond this, MLIR too prints a constant in hexadecimal.
 _BRIEF_ELEMENTS = 16
@@ -122,19 +133,16 @@ class DenseAttr(Attribute):
             data = np.zeros(())
         elif data.ndim and not any(data.strides):
             data = data[(0,) * data.ndim]
-        with np.errstate(all="ignore"):
-            data = np.array(data, self.type.dtype, order="C")
-        elements = data.reshape(-1, 1).view(np.uint8)
-        if (elements[-1] == elements[0]).all() and (elements == elements[0]).all():
-            data = data.reshape(-1)[:1].reshape(()).copy()
+        data = frozen(data, self.type.dtype)
+        if data.ndim and is_uniform(data):
+            data = frozen(data.reshape(-1)[:1].reshape(()), data.dtype)
         if isinstance(element := self.type.element, IntegerType) and element is not i1:
             spare = 8 * data.itemsize - element.width
-            data = np.asarray(data << spare >> spare) if spare else data
-        data.flags.writeable = False
+            data = frozen(data << spare >> spare, data.dtype) if spare else data
         object.__setattr__(self, "data", data)
 
     def _key(self) -> Hashable:
-        return self.type, hashlib.sha256(self.data.reshape(-1).view(np.uint8).data).digest()
+        return self.type, hashlib.sha256(bytes_of(self.data).data).digest()
 
     @property
     def is_splat(self) -> bool:
@@ -166,7 +174,7 @@ class DenseAttr(Attribute):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ResourceAttr(DenseAttr):
-    """A constant tensor that was written as `dense_resource<name>`.
+    """A weight: a constant tensor with a name, written as `dense_resource<name>`. It shares its blob's memory.
 
     Only the text of a whole module has a place for the blob. Anywhere else it is spelled as any dense constant.
     """
@@ -178,6 +186,14 @@ class ResourceAttr(DenseAttr):
 
     def brief(self) -> str:
         return f"{self.blob.brief()} : {self.type}"
+
+
+def weight(name: str, array: Any) -> ResourceAttr:
+    """A named constant. It holds a copy of the array, or shares the memory of a constant that the array is all of."""
+    array = np.asarray(array)
+    type = TensorType(array.shape, type_of_dtype(array.dtype))
+    data = frozen(array, type.dtype)
+    return ResourceAttr(data, type, Blob(name, ALIGNMENT, bytes_of(data)))
 
 
 def _spell_nested(array: Any) -> str:

@@ -103,8 +103,7 @@ def resource_literal(blob: Blob, type: ShapedType) -> Attribute:
         raise ParseError(f"a dense constant needs a tensor type of static shape, not {type}.")
     if len(blob.data) != (wanted := type.size * _bytes_each(type)):
         raise ParseError(f"{type} takes {wanted:,} bytes, but {blob.brief()} has {len(blob.data):,}.")
-    raw = np.frombuffer(blob.data, np.uint8)
-    elements = raw != 0 if type.element is i1 else _from_bytes(raw, type)
+    elements = blob.data != 0 if type.element is i1 else _from_bytes(blob.data, type)
     return ResourceAttr(elements.reshape(type.static_shape), type, blob)
 
 

@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping
 from itertools import chain
 
+import numpy as np
+
 from tensorlab.ir import Attribute, Error, Module, OpaqueAttr, UnsupportedError, all_ops
 from tensorlab.ir.attributes import Blob, bare_or_quoted, nested_attributes
 from tensorlab.ir.numbers import ResourceAttr
@@ -56,7 +58,7 @@ def _blob(scanner: Scanner) -> Blob:
     if len(raw) < 4 or alignment.bit_count() > 1:
         scanner.fail("a resource is a string in hexadecimal: four bytes of alignment, a power of two, then the data.")
     scanner.next()
-    return Blob(name, alignment, raw[4:])
+    return Blob(name, alignment, np.frombuffer(raw, np.uint8)[4:])
 
 
 def resources_of(module: Module) -> dict[Attribute, tuple[Blob, ...]]:

@@ -1,0 +1,69 @@
+"""The memory of constants: copied once, never written again, and laid out so that every backend can use it in place."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+ALIGNMENT = 64
+"""XLA copies an argument that starts anywhere else."""
+
+_CHUNK = 1 << 18
+_SAMPLES = 1024
+
+
+class _Allocation(np.ndarray[Any, np.dtype[np.uint8]]):
+    """Marks memory as ours, so that nobody else can write to it."""
+
+
+def frozen(array: Any, dtype: DTypeLike) -> NDArray[Any]:
+    """A read-only, aligned array in C order. It is a copy, unless it is all of such an array in some shape."""
+    array = np.asarray(array)
+    if array.dtype == dtype and _is_frozen(array):
+        return array.view()
+    size = array.size * np.dtype(dtype).itemsize
+    memory = _Allocation(size + ALIGNMENT, np.uint8)
+    copy = np.ndarray(array.shape, dtype, memory, offset=-memory.ctypes.data % ALIGNMENT)
+    with np.errstate(all="ignore"):
+        np.copyto(copy, array, "unsafe")
+    copy.flags.writeable = memory.flags.writeable = False
+    return copy
+
+
+def _is_frozen(array: NDArray[Any]) -> bool:
+    owner: Any = array
+    while isinstance(owner, np.ndarray) and owner.base is not None:
+        owner = owner.base
+    return isinstance(owner, _Allocation) and array.flags.c_contiguous and array.nbytes + ALIGNMENT == owner.nbytes
+
+
+def bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:
+    """The same memory, if it is in C order."""
+    return array.reshape(-1).view(np.uint8)
+
+
+def same_bytes(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> bool:
+    """It stops at the first difference, and needs no memory in proportion."""
+    chunks = (slice(start, start + _CHUNK) for start in range(0, a.size, _CHUNK))
+    return a.size == b.size and all(a[chunk].tobytes() == b[chunk].tobytes() for chunk in chunks)
+
+
+def is_uniform(array: NDArray[Any]) -> bool:
+    """Whether each element has the bits of the next."""
+    raw = bytes_of(array)
+    return same_bytes(raw[array.itemsize :], raw[: -array.itemsize])
+
+
+class Contents:
+    """Bytes as the key of a dictionary. Only a sample is hashed, so a weight that is new is not read at all."""
+
+    def __init__(self, raw: NDArray[np.uint8]) -> None:
+        self.raw = raw
+
+    def __hash__(self) -> int:
+        return hash(self.raw[:: self.raw.size // _SAMPLES | 1].tobytes())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Contents) and same_bytes(self.raw, other.raw)
