@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from numbers import Integral
 
 from tensorlab.analysis.entries import find_entry
@@ -12,6 +13,7 @@ from tensorlab.ir import Error, FloatType, Module, Op, UnsupportedError, counted
 from tensorlab.ir.limits import without_collection
 from tensorlab.ir.loading import loading_jax, uninterrupted
 from tensorlab.rewrite import require_module
+from tensorlab.rewrite.provisional import Change, remembering, require_ops
 
 _TAPES = ("auto", "all", "none")
 
@@ -28,11 +30,18 @@ def grad(m: Module, *, wrt: int | Iterable[int], entry: str | None = None, tape:
         tape: Which values of a loop are stored for the backward pass: `"all"`, `"none"` or `"auto"`.
             It has no effect on a graph, which keeps just the values that its backward ops read.
     """
+    require_module(m)
+    require_ops(m)
+    wrt = [*wrt] if isinstance(wrt, Iterator) else wrt
+    gradient = partial(_gradient, wrt=wrt, entry=entry, tape=tape)
+    return remembering(m, gradient(m), Change("grad", gradient, is_ours=True))
+
+
+def _gradient(m: Module, wrt: object, entry: str | None, tape: str) -> Module:
     with uninterrupted():  # They load several dialects.
         from tensorlab.autodiff import graphs, loops, stablehlo
         from tensorlab.passes.flattening import flattened
 
-    require_module(m)
     function = find_entry(m, entry, "differentiate")
     positions, name = _positions(wrt, function), str(function.symbol)
     if tape not in _TAPES:

@@ -14,6 +14,7 @@ from tensorlab import dialects, syntax
 from tensorlab.ir.host import set_host
 from tensorlab.ir.loading import load, loading_jax, uninterrupted
 from tensorlab.pass_table import PASSES
+from tensorlab.rewrite.provisional import sized_for
 
 if TYPE_CHECKING:
     from tensorlab.checking import Verdict
@@ -51,7 +52,7 @@ class _Packages:
     def widget(self, subject: object, *inputs: object, **options: Any) -> Widget:
         with uninterrupted():
             from tensorlab.view.widgets import widget_of
-        return widget_of(subject, *inputs, **options)
+        return widget_of(sized_for(subject, inputs) if inputs else subject, *inputs, **options)
 
     def bundle(self, subject: object) -> dict[str, str]:
         with uninterrupted():

@@ -17,6 +17,7 @@ from tensorlab.dialects._implementations import on_change
 from tensorlab.ir import Error, Module, RunError, suggestion
 from tensorlab.ir.loading import loading_jax, require_jax, uninterrupted
 from tensorlab.ir.machine import Array
+from tensorlab.rewrite.provisional import sized_for
 
 if TYPE_CHECKING:
     from tensorlab.backends.jax.handover import Handover
@@ -97,7 +98,7 @@ def run(m: Module, *args: object, entry: str | None = None, backend: str = "jax"
         device: `"cpu"`, `"gpu"`, `"tpu"` or one of `jax.devices()`.
     """
     check_backend(backend)
-    signature = (function := entry_of(m, entry)).signature
+    signature = (function := entry_of(sized_for(m, args), entry)).signature
     values = signature.convert(leaves := signature.leaves(args))
     if backend == "native" and device in (None, "cpu") and not any(map(is_of_jax, values)):
         return signature.returned(_run_in_place(signature, function.kernels.executable(values), leaves, values))
@@ -117,16 +118,17 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
     read-only. A single output is returned bare. On the `reference` backend it cannot be traced.
     """
     check_backend(backend)
-    signature = entry_of(m, entry).signature
+    name = entry_of(m, entry).signature.name
 
     def function(*args: object) -> Any:
+        signature = (chosen := entry_of(sized_for(m, args), entry)).signature
         values = signature.convert(signature.leaves(args))
-        results, written, _ = entry_of(m, entry).on(backend)(values)
+        results, written, _ = chosen.on(backend)(values)
         return signature.returned(
             results, [written[at] if at in written else values[at].copy() for at in signature.writable]
         )
 
-    function.__name__ = function.__qualname__ = signature.name
+    function.__name__ = function.__qualname__ = name
     return function
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from tensorlab import rewrite
 from tensorlab.checking.bisection import Culprit, Inquiry
 from tensorlab.checking.cells import Cell
-from tensorlab.checking.options import OPTIONS, Options
+from tensorlab.checking.options import OPTIONS, Options, sized_by
 from tensorlab.checking.progress import showing_progress
 from tensorlab.checking.reproducers import reproducer_of
 from tensorlab.checking.stepwise import Stepwise, named_steps
@@ -61,7 +61,7 @@ def trace(m: Module, pipeline: Pipeline, *, check: bool | Mapping[str, Any] = Fa
     If they differ, `.blame` holds the guilty step and rule, and a reproducer.
     """
     options = check_options(check)
-    record = rewrite.trace(m, pipeline)
+    record = rewrite.trace(sized_by(options and options.inputs, m), pipeline)
     return record if options is None else checked(record, options)
 
 

@@ -27,7 +27,7 @@ from tensorlab.checking.observation import (
     SignatureError,
     Subject,
 )
-from tensorlab.checking.options import Options, fixed_values, given_calls
+from tensorlab.checking.options import Options, fixed_values, given_calls, sized_by
 from tensorlab.checking.progress import Progress, showing_progress
 from tensorlab.checking.runs import Runs
 from tensorlab.checking.shrinking import shrunk
@@ -83,7 +83,7 @@ def check(
         if not isinstance(a, Trace):
             raise Error("check takes two programs, or one trace or schedule.")
         a, b = a.before, a
-    a, b = (each.module if isinstance(each, Trace) else each for each in (a, b))
+    a, b = (sized_by(inputs, each.module if isinstance(each, Trace) else each) for each in (a, b))
     options = Options(
         entry=entry, inputs=inputs, fixed=fixed, backend=backend, floats=floats, rtol=rtol, atol=atol, seed=seed
     )

@@ -14,8 +14,9 @@ from tensorlab.backends.running import check_backend
 from tensorlab.backends.signature import Signature
 from tensorlab.checking.arrays import on_host
 from tensorlab.checking.observation import Arguments
-from tensorlab.ir import Error, RunError, counted, suggestion
+from tensorlab.ir import Error, Module, RunError, counted, suggestion
 from tensorlab.ir.machine import Array
+from tensorlab.rewrite.provisional import sized_for
 
 _FORMS = "fixed maps the positions or the names of arguments to their values, as in fixed={0: params}."
 
@@ -62,6 +63,11 @@ def calls_in(inputs: object) -> Sequence[Sequence[object]]:
         raise Error("inputs is a tuple of arguments, or a list of such tuples. For one argument, write (x,).")
     is_many = isinstance(inputs, list) and bool(inputs) and all(isinstance(each, tuple) for each in inputs)
     return inputs if is_many else [inputs]
+
+
+def sized_by(inputs: object, module: Module) -> Module:
+    """If its sizes are provisional, the first call gives them."""
+    return module if inputs is None else sized_for(module, calls_in(inputs)[0])
 
 
 def given_calls(inputs: object, signature: Signature) -> list[Arguments]:

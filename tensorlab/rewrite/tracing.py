@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite.log import Log, Rewrite
 from tensorlab.rewrite.misses import Miss, nearest_misses
 from tensorlab.rewrite.pipeline import Pass, Pipeline, steps_of
+from tensorlab.rewrite.provisional import Change, remembering, require_ops
 from tensorlab.rewrite.replay import Replay, ReplayError
 
 
@@ -171,6 +172,7 @@ def _verified(module: Module) -> Module:
 
 
 def _run(step: Pass, before: Module, log: Log) -> Module:
+    require_ops(before)
     with without_collection():
         try:
             after = step.run(before, log)
@@ -188,4 +190,5 @@ def _run(step: Pass, before: Module, log: Log) -> Module:
             fault = error if isinstance(error, Error) else Error(f"it holds something that is not IR ({error}).")
             cause = error.__cause__ if error is fault else error
             raise VerifyError(f"'{step.name}' made an invalid program: {fault.message}", fault.location) from cause
-    return after if after.metadata or not before.metadata else before.with_op(after.op)
+    after = after if after.metadata or not before.metadata else before.with_op(after.op)
+    return remembering(before, after, Change(step.spelling, partial(apply, pipeline=step), step.name in host().passes))

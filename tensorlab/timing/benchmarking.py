@@ -20,6 +20,7 @@ from tensorlab.ir import Error, Module, RunError, counted
 from tensorlab.ir.loading import loading_jax
 from tensorlab.ir.machine import Array
 from tensorlab.rewrite import require_module
+from tensorlab.rewrite.provisional import sized_for
 from tensorlab.timing.results import Timing, Timings
 
 if TYPE_CHECKING:
@@ -52,7 +53,8 @@ def benchmark(
         device: `"cpu"`, `"gpu"`, `"tpu"` or one of `jax.devices()`.
         seconds: The most time to spend on samples. Compiling, warming up and one round always happen.
     """
-    bench = Benchmark(_named(subjects), entry, device, seconds, backend)
+    named = {name: sized_for(subject, inputs) for name, subject in _named(subjects).items()}
+    bench = Benchmark(named, entry, device, seconds, backend)
     with showing_progress() as progress:
         return bench.run(inputs, progress)
 

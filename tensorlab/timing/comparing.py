@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorlab.analysis.diff import Diff, diff
 from tensorlab.checking.equivalence import Experiment
-from tensorlab.checking.options import OPTIONS, Options, calls_in
+from tensorlab.checking.options import OPTIONS, Options, calls_in, sized_by
 from tensorlab.checking.progress import Progress, showing_progress
 from tensorlab.checking.verdict import Verdict
 from tensorlab.ir import Displayable, Error, Module, RunError, UnsupportedError, suggestion
@@ -58,6 +58,7 @@ def compare(
         if name not in OPTIONS:
             hint = suggestion(name, [*OPTIONS, "device", "seconds"])
             raise Error(f"compare has no option {name!r}.{hint}")
+    a, b = sized_by(inputs, a), sized_by(inputs, b)
     with showing_progress() as progress:
         experiment = Experiment(a, b, Options(entry=entry, inputs=inputs, **options), progress=progress)
         bench = Benchmark({"before": a, "after": b}, entry, device, seconds, backend)
