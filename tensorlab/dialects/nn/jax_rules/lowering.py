@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -37,8 +38,13 @@ def lowered(op: Op) -> Block:
     """A block without calls that computes the op's results from its operands. A quantised one is two tensors."""
     types: list[Type] = [value.type for value in op.operands + op.results]
     needs_x64 = any(leaf.dtype.itemsize == 8 for leaf in jax.tree.leaves([*map(_example, types)]))
-    with jax.enable_x64(needs_x64), tracing_settings(), jax.default_matmul_precision(None):
-        traced = jax.make_jaxpr(lambda *args: compute(op, *args))(*map(_example, types[: len(op.operands)]))
+    return lowered_function(partial(compute, op), types[: len(op.operands)], needs_x64)
+
+
+def lowered_function(function: Callable[..., Any], types: Sequence[Type], x64: bool) -> Block:
+    """The same for a JAX function that takes arrays of these types."""
+    with jax.enable_x64(x64), tracing_settings(), jax.default_matmul_precision(None):
+        traced = jax.make_jaxpr(lambda *args: function(*args))(*map(_example, types))
 
         # The arrays that the rule captured are passed as arguments, since some versions of JAX would do so anyway.
         def flat(constants: list[Any], *args: Any) -> Any:
