@@ -23,6 +23,7 @@ from tensorlab.checking.cells import recall
 from tensorlab.dialects._implementations import implement
 from tensorlab.frontends import custom_grad, from_jax, from_python, from_toy, record, section
 from tensorlab.frontends.files import load
+from tensorlab.frontends.saved import save
 from tensorlab.gradients import grad
 from tensorlab.ir import (
     Builder,
@@ -103,6 +104,7 @@ __all__ = [
     "relative",
     "rule",
     "run",
+    "save",
     "section",
     "structural_equal",
     "structural_hash",

@@ -38,6 +38,23 @@ def _restored(array: Array, dtype: DTypeLike) -> Array:
     return jax.random.wrap_key_data(array, dtype=dtype) if is_key else array.astype(dtype)
 
 
+def _leaves_by_key(args: tuple[object, ...], tree: Any) -> list[object] | None:
+    """Containers of another class will do if they have the same keys: a saved module has only names of classes."""
+    tree_util = sys.modules["jax"].tree_util
+
+    def keyed(value: object) -> dict[tuple[str, ...], object]:
+        pairs = tree_util.tree_leaves_with_path(value)
+        return {tuple(tree_util.keystr((key,), simple=True) for key in path): leaf for path, leaf in pairs}
+
+    try:
+        given, wanted = keyed(args), keyed(tree.unflatten(range(tree.num_leaves)))
+    except ValueError:  # A dict whose keys cannot be sorted is no pytree.
+        return None
+    return (
+        [given[path] for path in wanted] if given.keys() == wanted.keys() and len(wanted) == tree.num_leaves else None
+    )
+
+
 class Signature:
     def __init__(self, module: Module, entry: str | None) -> None:
         if not isinstance(module, Module):
@@ -82,6 +99,8 @@ class Signature:
         try:
             return self.trees[0].flatten_up_to(args) if self.trees else args
         except (ValueError, TypeError) as error:
+            if self.trees and (leaves := _leaves_by_key(args, self.trees[0])) is not None:
+                return leaves
             message = f"the arguments do not have the structure that @{self.name} was imported with: {error!s:.400}"
             raise RunError(message, self.function.location) from None
 

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from tensorlab.frontends.saved import read_mlir
 from tensorlab.frontends.toy import from_toy
 from tensorlab.ir import Module
-from tensorlab.syntax import parse, read_text
+from tensorlab.syntax import read_text
 
-READERS = {"mlir": parse, "toy": from_toy}
+READERS = {"mlir": read_mlir, "toy": from_toy}
 """By the name of the language, which is also the suffix of its files."""
 
 
 def load(path: str | os.PathLike[str]) -> Module:
     """The verified module in an `.mlir` or a `.toy` file. Any other file is taken for MLIR."""
     text = read_text(path)
-    return READERS.get(Path(path).suffix[1:].lower(), parse)(text, filename=path)
+    return READERS.get(Path(path).suffix[1:].lower(), read_mlir)(text, filename=path)

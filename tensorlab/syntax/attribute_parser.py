@@ -38,9 +38,14 @@ class _Alias(NamedTuple):
     """The position after its definition."""
 
 
+StoredWeights = Callable[[str, ir.ShapedType], Attribute | None]
+"""Gives the constant of a name and a type, if it is kept outside the text."""
+
+
 class AttributeParser(Scanner):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, stored: StoredWeights | None = None) -> None:
         super().__init__(source)
+        self._stored = stored
         self._aliases: dict[str, _Alias] = {}
         self._expanded = 0
         self._types: dict[Any, Type] = dict(_KEYWORD_TYPES)
@@ -237,6 +242,10 @@ class AttributeParser(Scanner):
         """Weights whose blob was left out of the text are kept by name."""
         if not isinstance(type, ir.ShapedType):
             self.fail(f"a dense constant needs a tensor type of static shape, not {type}.", start)
+        if self._stored and name not in self._blobs and type.is_static and type.element.storage is not None:
+            with self.blaming(start):
+                if weight := self._stored(name, type):
+                    return weight
         if name not in self._blobs or type.element.storage is None:
             return self.kept(f"dense_resource<{bare_or_quoted(name)}>", type)
         with self.blaming(start):

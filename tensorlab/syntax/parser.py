@@ -14,7 +14,7 @@ from tensorlab.ir.dialect import is_foreign, is_misspelt, unknown_op_message
 from tensorlab.ir.implied import completed
 from tensorlab.ir.locations import Source, TextLocation
 from tensorlab.ir.verifier import check_inputs, naming
-from tensorlab.syntax.attribute_parser import AttributeParser
+from tensorlab.syntax.attribute_parser import AttributeParser, StoredWeights
 from tensorlab.syntax.draft import Draft
 from tensorlab.syntax.foreign import ForeignOp, with_one_definition_each
 from tensorlab.syntax.guessing import UNKNOWN_TYPE, Guesses, set_type
@@ -27,8 +27,8 @@ _DEFINED = -1
 
 
 class Parser(AttributeParser):
-    def __init__(self, source: Source) -> None:
-        super().__init__(source)
+    def __init__(self, source: Source, stored: StoredWeights | None = None) -> None:
+        super().__init__(source, stored)
         self._values: dict[str, Value] = {}
         """The values in scope, in order of definition."""
         self._pending: dict[str, tuple[Value, int]] = {}

@@ -62,7 +62,10 @@ class Printer:
             # Most ops differ from an earlier one only in their operands' names.
             key = (op.signature, self._default_prefix)
             text = (self._templates.get(key) or self._template(op, key)).format(*operands)
-        return f"{head}{text} loc({spell_location(op.location)})" if self.locations else head + text
+        return f"{head}{text} loc({self.location(op.location)})" if self.locations else head + text
+
+    def location(self, location: Location) -> str:
+        return spell_location(location)
 
     def _template(self, op: Op, key: Hashable) -> str:
         holes = {Value(value.type): f"{_HOLE}<{number}{_HOLE}>" for number, value in enumerate(op.operands)}

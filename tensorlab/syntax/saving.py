@@ -6,7 +6,8 @@ import errno
 import os
 import secrets
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tensorlab.ir import Error
@@ -24,17 +25,50 @@ def destination(path: object, subject: str) -> Path:
 
 def write(file: Path, content: bytes) -> None:
     """If this fails or is interrupted, the file is as it was. A link is followed, and a device or pipe written to."""
-    try:
-        old = _status(file)
-        if os.path.abspath(file).startswith(_DESCRIPTORS) or (old and not stat.S_ISREG(old.st_mode)):
+    with _writing(file):
+        if _is_stream(file):
             with file.open("ab") as stream:
                 stream.write(content)
-        elif old and not os.access(file, os.W_OK):  # A rename would not ask.
+            return
+    with replacing(file) as draft:
+        draft.write_bytes(content)
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """An empty draft to fill, which then takes the file's place, owner and mode. A rename in one folder is atomic."""
+    with _writing(file):
+        if _is_stream(file):
+            raise OSError(errno.EINVAL, os.strerror(errno.EISDIR) if file.is_dir() else "it is not a regular file")
+        old, target = _status(file), file.resolve()
+        if old and not os.access(file, os.W_OK):  # A rename would not ask.
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-        else:
-            _replace(file.resolve(), content, old)
-    except (OSError, ValueError) as error:  # The second is for a name that no file can have.
+        draft = target.with_name(f".tensorlab-{secrets.token_hex(8)}")
+        draft.touch(0o600 if old else 0o666, exist_ok=False)
+    try:
+        with _writing(file, (OSError,)):
+            status = old or draft.stat()
+            yield draft
+            with draft.open("ab") as stream:
+                os.fsync(stream.fileno())
+            _inherit(draft, status)
+            draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _writing(file: Path, faults: tuple[type[Exception], ...] = (OSError, ValueError)) -> Iterator[None]:
+    """A `ValueError` is for a name that no file can have."""
+    try:
+        yield
+    except faults as error:
         raise Error(f"cannot write {file}: {getattr(error, 'strerror', error)}.") from None
+
+
+def _is_stream(file: Path) -> bool:
+    old = _status(file)
+    return os.path.abspath(file).startswith(_DESCRIPTORS) or bool(old and not stat.S_ISREG(old.st_mode))
 
 
 def _status(file: Path) -> os.stat_result | None:
@@ -44,19 +78,9 @@ def _status(file: Path) -> os.stat_result | None:
         return None
 
 
-def _replace(file: Path, content: bytes, old: os.stat_result | None) -> None:
-    """A rename within one folder is atomic."""
-    draft = file.with_name(f".tensorlab-{secrets.token_hex(8)}")
-    try:
-        with draft.open("xb") as stream:
-            if old and os.name == "posix":
-                for owner in (-1, old.st_gid), (old.st_uid, -1):
-                    with suppress(OSError):  # Only root may give a file away, and some file systems have no owners.
-                        os.chown(draft, *owner)
-                draft.chmod(stat.S_IMODE(old.st_mode))
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+def _inherit(draft: Path, status: os.stat_result) -> None:
+    if os.name == "posix":
+        for owner in (-1, status.st_gid), (status.st_uid, -1):
+            with suppress(OSError):  # Only root may give a file away, and some file systems have no owners.
+                os.chown(draft, *owner)
+        draft.chmod(stat.S_IMODE(status.st_mode))
