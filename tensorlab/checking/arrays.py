@@ -9,8 +9,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from tensorlab.backends.jax.alignment import aligned_empty
 from tensorlab.ir import IndexType, IntegerType, ShapedType, Type
+from tensorlab.ir.buffers import aligned_empty
 from tensorlab.ir.machine import Array
 
 _LARGE = 1 << 14

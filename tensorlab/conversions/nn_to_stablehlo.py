@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from tensorlab.dialects.nn.sources import NO_DATA
 from tensorlab.ir import Block, Cloner, Error, Module, Op, OpDecl, UnsupportedError, Value
 from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
@@ -43,6 +44,8 @@ class _Conversion:
             return ()
         if "fused" in op.decl.traits:
             return rewriter.inline(op.body)
+        if op.name == "nn.init":
+            return [_constant(op, rewriter)]
         if op.name == "nn.all_reduce":
             return _all_reduce(op, self.around[op.result], rewriter)
         if op.name != "nn.dequantize":
@@ -60,6 +63,13 @@ class _Conversion:
         for each in ops:
             rewriter.add(each)
         return end.operands
+
+
+def _constant(op: Op, rewriter: Rewriter) -> Value:
+    """With the very attribute, so a weight keeps its name and its memory."""
+    if (data := op.attr("data")) is None:
+        raise UnsupportedError(f"'{op.name}' {NO_DATA}", op.location)
+    return rewriter.create("stablehlo.constant", attrs={"value": data}, results=op.result.type).result
 
 
 def _all_reduce(op: Op, around: list[Op], rewriter: Rewriter) -> list[Value] | None:

@@ -58,7 +58,14 @@ def _of_reference() -> dict[str, Any]:
 @contextmanager
 def reference_settings() -> Iterator[None]:
     """For computing at once, on the CPU and at full precision, even inside the caller's `jit` or mesh."""
-    with jax.core.eval_context(), _with(_of_reference()), jax.disable_jit(False), ExitStack() as stack:
+    with outside_tracing(), _with(_of_reference()), jax.disable_jit(False):
+        yield
+
+
+@contextmanager
+def outside_tracing() -> Iterator[None]:
+    """Leaves the caller's `jit` and mesh, so that arrays are made at once."""
+    with jax.core.eval_context(), ExitStack() as stack:
         if not jax.sharding.get_abstract_mesh().empty:
             stack.enter_context(jax.set_mesh(None))
         yield

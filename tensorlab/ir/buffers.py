@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -18,17 +20,20 @@ class _Allocation(np.ndarray[Any, np.dtype[np.uint8]]):
     """Marks memory as ours, so that nobody else can write to it."""
 
 
+def aligned_empty(shape: Sequence[int], dtype: DTypeLike, owner: type[NDArray[Any]] = np.ndarray) -> NDArray[Any]:
+    memory = owner(math.prod(shape) * np.dtype(dtype).itemsize + ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % ALIGNMENT)
+
+
 def frozen(array: Any, dtype: DTypeLike) -> NDArray[Any]:
     """A read-only, aligned array in C order. It is a copy, unless it is all of such an array in some shape."""
     array = np.asarray(array)
     if array.dtype == dtype and _is_frozen(array):
         return array.view()
-    size = array.size * np.dtype(dtype).itemsize
-    memory = _Allocation(size + ALIGNMENT, np.uint8)
-    copy = np.ndarray(array.shape, dtype, memory, offset=-memory.ctypes.data % ALIGNMENT)
+    copy = aligned_empty(array.shape, dtype, _Allocation)
     with np.errstate(all="ignore"):
         np.copyto(copy, array, "unsafe")
-    copy.flags.writeable = memory.flags.writeable = False
+    copy.flags.writeable = cast(_Allocation, copy.base).flags.writeable = False
     return copy
 
 
@@ -37,6 +42,12 @@ def _is_frozen(array: NDArray[Any]) -> bool:
     while isinstance(owner, np.ndarray) and owner.base is not None:
         owner = owner.base
     return isinstance(owner, _Allocation) and array.flags.c_contiguous and array.nbytes + ALIGNMENT == owner.nbytes
+
+
+def identity_of(array: NDArray[Any]) -> Hashable:
+    """Equal for two views of the same elements, for as long as their memory lives."""
+    steps = tuple(stride for stride, size in zip(array.strides, array.shape, strict=True) if size > 1)
+    return array.ctypes.data, array.shape, steps, array.dtype
 
 
 def bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:

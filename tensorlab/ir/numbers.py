@@ -29,6 +29,7 @@ from tensorlab.ir.types import (
 
 _DECIMAL_ELEMENTS = 100  # Beyond this, MLIR too prints a constant in hexadecimal.
 _BRIEF_ELEMENTS = 16
+_LARGE_BYTES = 16 << 10
 
 
 def bits_of(array: Any) -> Any:
@@ -147,6 +148,11 @@ class DenseAttr(Attribute):
     @property
     def is_splat(self) -> bool:
         return self.data.ndim == 0
+
+    @property
+    def is_large(self) -> bool:
+        """Whether compiled code is to be given it, and not to contain it."""
+        return self.data.nbytes > _LARGE_BYTES
 
     @property
     def value(self) -> NDArray[Any]:

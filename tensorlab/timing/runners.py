@@ -116,7 +116,7 @@ class ModuleRunner(JitRunner):
 
     def placed(self) -> Sequence[object]:
         self.function, args = self.backend.staged(self.values, self.device)
-        return [args]
+        return args
 
     def first_results(self) -> tuple[list[Array], dict[int, Array]]:
         """As `run` does it, which raises a failed assertion and lets Ctrl-C out of an endless loop."""

@@ -23,6 +23,7 @@ from tensorlab.backends.jax.stopping import NEVER, Switch, interruptibly
 from tensorlab.backends.jax.surrogates import with_derivative_of
 from tensorlab.backends.jax.tracing import Tracing
 from tensorlab.backends.jax.vectorising import Version, Versions
+from tensorlab.backends.jax.weights import Weights
 from tensorlab.backends.jax.x64 import needs_x64, stage, x64_if
 from tensorlab.backends.program import holds_numbers, refuse_six_bit_floats
 from tensorlab.backends.signature import Outcome, Signature
@@ -45,10 +46,12 @@ def _needs_64_bits(module: Module) -> bool:
     return any(not holds_numbers(type) or needs_x64(type.dtype) for type in types)
 
 
-def _evaluate(version: Version, sites: list[Site], args: Sequence[Array], stop: Array) -> Traced:
+def _evaluate(
+    version: Version, weights: Weights, sites: list[Site], args: Sequence[Array], held: Sequence[Array], stop: Array
+) -> Traced:
     signature = version.signature
     machine = Tracing(signature.program, sites, version.checked, stop)
-    machine.op, values = signature.function, list(thaw(args))
+    machine.op, machine.weights, values = signature.function, weights.standing_for(held), list(thaw(args))
     for at in signature.memrefs:
         values[at] = signature.memref(at, values[at], Cell)
     with np.errstate(all="ignore"):
@@ -59,14 +62,16 @@ def _evaluate(version: Version, sites: list[Site], args: Sequence[Array], stop: 
     return freeze(results, ARRAYS), written, machine.assertions.report(machine.prints)
 
 
-def _staged(version: Version, args: Sequence[Array], stop: Array, x64: bool) -> Traced:
+def _staged(
+    version: Version, weights: Weights, args: Sequence[Array], held: Sequence[Array], stop: Array, x64: bool
+) -> Traced:
     sites: list[Site] = []
     while True:
         known = len(sites)
-        staged = stage(partial(_evaluate, version, sites), args, stop, x64=x64)
+        staged = stage(partial(_evaluate, version, weights, sites), args, held, stop, x64=x64)
         refuse_long_chains(staged.jaxpr.jaxpr, version.signature.function)
         if len(sites) == known:
-            (results, written, report), jaxpr = staged(args, stop), staged.jaxpr.jaxpr
+            (results, written, report), jaxpr = staged(args, held, stop), staged.jaxpr.jaxpr
             can_stop = stop is not None and any(x is jaxpr.invars[-1] for each in jaxpr.eqns for x in each.invars)
             return results, written, replace(report, can_stop=can_stop)
 
@@ -85,9 +90,11 @@ def with_enough_bits(module: Module, trace: Callable[[bool], T]) -> T:
     return trace(True)
 
 
-def _trace(versions: Versions, for_gradient: bool, stop: Array, args: Sequence[Array]) -> Traced:
+def _trace(
+    versions: Versions, for_gradient: bool, weights: Weights, held: Sequence[Array], stop: Array, args: Sequence[Array]
+) -> Traced:
     version = versions.pick(args, for_gradient)
-    return with_enough_bits(version.signature.program.module, partial(_staged, version, args, stop))
+    return with_enough_bits(version.signature.program.module, partial(_staged, version, weights, args, held, stop))
 
 
 class Compiled(Jitted):
@@ -108,10 +115,11 @@ class Compiled(Jitted):
         self._can_stop: dict[object, bool] = {}
         self.placement = placement = Placement(signature)
         self.versions = versions = Versions(signature)
+        self.weights = weights = Weights(module)
 
         def jitted(for_gradient: bool) -> jax.stages.Wrapped:
-            def entry(args: Sequence[Array], stop: Array = None) -> object:
-                return placement.trace(partial(_trace, versions, for_gradient, stop), args)
+            def entry(args: Sequence[Array], stop: Array = None, held: Sequence[Array] = ()) -> object:
+                return placement.trace(partial(_trace, versions, for_gradient, weights, held, stop), args)
 
             entry.__name__ = signature.name
             return jax.jit(entry, keep_unused=bool(placement.meshes))  # An argument may say which devices to use.
@@ -140,19 +148,19 @@ class Compiled(Jitted):
             function = with_derivative_of(partial(call, self.jitted), partial(call, self.reversible), spare, self.x64)
             return Outcome(*thaw(function(*leaves)))
 
-    def _call(self, function: Callable[..., Traced], *args: Tree) -> Outcome:
+    def _call(self, function: Callable[..., Traced], args: Tree) -> Outcome:
         with x64_if(self.x64):
-            results, written, report = function(*args)
+            results, written, report = function(args, None, self.weights.arguments())
             results, written = report.check((results, written))
         return Outcome(list(thaw(results)), written)
 
-    def _wait(self, function: Callable[..., Traced], *args: Tree) -> Outcome:
+    def _wait(self, function: Callable[..., Traced], args: Tree, stop: Array, held: Sequence[Array]) -> Outcome:
         # A context costs as much as a small program, so none is entered that would change nothing.
         if jax.config.jax_disable_jit:  # type: ignore[attr-defined]
             with jax.disable_jit(False):
-                return self._wait(function, *args)
+                return self._wait(function, args, stop, held)
         with x64_if(True) if self.x64 else nullcontext():
-            results, written, report = function(*args)
+            results, written, report = function(args, stop, held)
         for output in jax.tree.leaves((results, written, report.failed)):
             if hasattr(output, "block_until_ready"):  # Twice as quick as `jax.block_until_ready`.
                 output.block_until_ready()
@@ -163,10 +171,10 @@ class Compiled(Jitted):
 
     def _wait_interruptibly(self, args: Tree) -> Outcome:
         switch = Switch()
-        stop = None if self.placement.meshes else switch.array
+        stop, held = None if self.placement.meshes else switch.array, self.weights.arguments()
         # Compiled here, under the caller's settings, which another thread would not have.
-        executable = self.jitted.lower(args, stop).compile()
-        outcome: Outcome = interruptibly(partial(self._wait, executable, args, stop), switch.stop)
+        executable = self.jitted.lower(args, stop, held).compile()
+        outcome: Outcome = interruptibly(partial(self._wait, executable, args, stop, held), switch.stop)
         return outcome
 
     def finish(self, args: Sequence[Array], device: jax.Device | None) -> Outcome:
@@ -183,17 +191,19 @@ class Compiled(Jitted):
 
     def _finish(self, args: Tree) -> Outcome:
         """Only a loop that may be long needs a thread of its own."""
+        held = self.weights.arguments()
         if not self.loops:
-            return self._wait(self.jitted, args)
+            return self._wait(self.jitted, args, None, held)
         if self.is_plain and not self.placement.meshes:
             if (shapes := tuple([x.shape for x in args])) not in self._can_stop:
                 with x64_if(self.x64):
-                    self._can_stop[shapes] = self.jitted.trace(args, NEVER).out_info[2].can_stop
+                    self._can_stop[shapes] = self.jitted.trace(args, NEVER, held).out_info[2].can_stop
             if not self._can_stop[shapes]:
                 with jax.core.eval_context():  # Even under the caller's `jit`, there are memrefs to update.
-                    return self._wait(self.jitted, args, NEVER)
+                    return self._wait(self.jitted, args, NEVER, held)
         with x64_if(self.x64):
             return self._wait_interruptibly(args)
 
-    def staged(self, args: Sequence[Array], device: jax.Device | None) -> tuple[jax.stages.Wrapped, object]:
-        return self.jitted, self.placement.put(jax.device_put(freeze(args, ARRAYS)), device)
+    def staged(self, args: Sequence[Array], device: jax.Device | None) -> tuple[jax.stages.Wrapped, Sequence[object]]:
+        placed = self.placement.put(jax.device_put(freeze(args, ARRAYS)), device)
+        return self.jitted, (placed, None, self.weights.arguments())

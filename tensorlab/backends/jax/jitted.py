@@ -40,8 +40,8 @@ class Jitted(Backend, ABC):
         """Runs to the end, on arguments that are not traced."""
 
     @abstractmethod
-    def staged(self, args: Sequence[Array], device: jax.Device | None) -> tuple[jax.stages.Wrapped, object]:
-        """The bare jitted function and its one argument, already on the device: what a benchmark times."""
+    def staged(self, args: Sequence[Array], device: jax.Device | None) -> tuple[jax.stages.Wrapped, Sequence[object]]:
+        """The bare jitted function and its arguments, already on the device: what a benchmark times."""
 
     def place(self, device: Device) -> jax.Device | None:
         """The device to run on, or `None` for JAX's choice."""

@@ -133,7 +133,7 @@ class Sized(Compiled):
         version = self._version(args)
         return version.finish(args, device) if version else super().finish(args, device)
 
-    def staged(self, args: Sequence[Array], device: jax.Device | None) -> tuple[jax.stages.Wrapped, object]:
+    def staged(self, args: Sequence[Array], device: jax.Device | None) -> tuple[jax.stages.Wrapped, Sequence[object]]:
         version = self._version(args)
         return version.staged(args, device) if version else super().staged(args, device)
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from jax import lax
 
-from tensorlab.backends.jax.alignment import aligned_empty
+from tensorlab.ir.buffers import aligned_empty
 from tensorlab.ir.machine import Array
 
 T = TypeVar("T")

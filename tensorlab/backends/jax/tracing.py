@@ -30,6 +30,7 @@ from tensorlab.backends.jax.staging import (
     thaw,
 )
 from tensorlab.backends.jax.stopping import is_off
+from tensorlab.backends.jax.weights import StandIns
 from tensorlab.backends.jax.x64 import call_host
 from tensorlab.backends.program import Program, Step, check_size
 from tensorlab.ir import Op, RunError, Type, Values, free_values
@@ -66,16 +67,18 @@ class Tracing(Evaluator):
         self.scratch: list[Cell] = []
         """What the running op has allocated, which no value names yet."""
         self.calls: list[Op] = []
+        self.weights = StandIns()
         self.is_apart = False
         self.jumps, self.unrolling, self.prints = 0, False, False
 
     def apply(self, step: Step, operands: Values) -> Values:
         if step.run and step.computes and _stays_small(step) and is_small_and_known(operands):
-            return step.results(self._in_numpy(step.run, step.op, operands))
-        around, self.scratch = self.scratch, []
-        results = step.results(step.jax(self, step.op, *map(compact, operands)))
-        self.scratch = around
-        return results
+            results = step.results(self._in_numpy(step.run, step.op, operands))
+        else:
+            around, self.scratch = self.scratch, []
+            results = step.results(step.jax(self, step.op, *map(compact, operands)))
+            self.scratch = around
+        return results if operands or self.is_apart else tuple(map(self.weights.of, results))
 
     def _in_numpy(self, meaning: Meaning, op: Op, operands: Values) -> Array:
         self.xp = np
@@ -235,6 +238,8 @@ class Tracing(Evaluator):
         type, contents, constant = variable
         if contents is None:
             contents = np.broadcast_to(type.dtype.type(0), type.static_shape)
+        elif type.layout is None:
+            contents = self.weights.of(contents)
         return laid_out(contents, type, partial(Cell, read_only=constant))
 
     def free(self, memref: Cell) -> None:

@@ -60,6 +60,7 @@ class Executable:
         self.results = kernel.outputs[: len(kernel.outputs) - len(kernel.written)]
         self.address, self.is_long = engine().load(kernel.source)["kernel"], kernel.is_long
         self.sizes, self.unsized = kernel.sizes, kernel.unsized
+        self.weights = [each.data for each in kernel.weights]
 
     def __call__(self, args: Sequence[NDArray[Any]]) -> list[Array]:
         """Updates the written arguments, which must overlap no others. A failure may leave them half updated."""
@@ -68,6 +69,7 @@ class Executable:
         ]
         if self.sizes:
             buffers.append(np.array([args[at].shape[axis] for at, axis in self.sizes], np.int64))
+        buffers += self.weights
         results = [empty(shape, dtype) for shape, dtype in self.results]
         arrays = (*buffers, *results, *[buffers[at] for at in self.written])
         failure = engine().call(self.address, arrays, len(buffers), self.is_long)

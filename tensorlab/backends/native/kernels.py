@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -12,7 +13,7 @@ from tensorlab.backends.native.numbers import in_memory, literal
 from tensorlab.backends.native.statements import emit
 from tensorlab.backends.native.values import evaluate
 from tensorlab.backends.native.writer import Register, Unit, constant
-from tensorlab.ir import UNIT, DenseAttr, Location, Module, RunError, Type, UnsupportedError
+from tensorlab.ir import UNIT, DenseAttr, Location, Module, Op, RunError, Type, UnsupportedError
 from tensorlab.loops import Buffer, Declare, Expr, Nest, Store, Var, Whole
 from tensorlab.loops.arithmetic import all_of, compare
 from tensorlab.loops.bounds import MAX_SIZE
@@ -34,6 +35,8 @@ class Kernel(NamedTuple):
     """Whether it listens for Ctrl-C."""
     sizes: list[tuple[int, int]]
     """The arguments' axes whose sizes it learns as it runs, from an array that follows the arguments."""
+    weights: list[DenseAttr]
+    """The large constants, whose buffers it takes last."""
     unsized: dict[int, tuple[np.dtype[np.generic], Location]]
     """The results whose shapes it learns as it runs. It makes their memory, and outputs the address and the sizes."""
 
@@ -63,9 +66,17 @@ def generate(module: Module, given: Nest) -> Kernel:
         c.places[argument] = memory.place_at(c, pointer, argument.shape)
         if at in written:
             outputs.append(_layout(given, Whole(cast(Buffer, given.arguments[at]))))
+    weights: list[DenseAttr] = []
+
+    def address_of(contents: DenseAttr) -> Register:
+        if not contents.is_large:
+            return unit.data(contents.data.tobytes())
+        weights.append(contents)
+        return buffer_of(False, len(nest.arguments) + bool(sizes) + len(weights) - 1)
+
     for buffer in sorted(used, key=lambda each: each.name or ""):
         if buffer.home == "global":
-            _global(c, module, buffer, buffer in writes, location)
+            _global(c, module[str(buffer.name)], buffer, buffer in writes, address_of, location)
     targets = [buffer_of(True, at) for at in range(len(nest.results))]
     body = list(nest.body)
     for result, target in zip(nest.results, targets, strict=True):
@@ -87,7 +98,7 @@ def generate(module: Module, given: Nest) -> Kernel:
     at_risk = [at for at in written if nest.arguments[at] in f.at_risk]
     is_long = any(isinstance(each, Routine) and each.listens for each in unit.functions)
     made = {at: (given.results[at].type.dtype, _origin(nest, buffer)) for at, buffer in unsized.items()}
-    return Kernel(str(unit), outputs, written, at_risk, is_long, list(sizes), made)
+    return Kernel(str(unit), outputs, written, at_risk, is_long, list(sizes), weights, made)
 
 
 def _open_sizes(nest: Nest) -> dict[tuple[int, int], Expr]:
@@ -143,9 +154,15 @@ def _layout(nest: Nest, result: Expr) -> tuple[tuple[int, ...], np.dtype[np.gene
     return shape, buffer.element.dtype
 
 
-def _global(c: Context, module: Module, buffer: Buffer, is_written: bool, location: Location) -> None:
+def _global(
+    c: Context,
+    op: Op,
+    buffer: Buffer,
+    is_written: bool,
+    address_of: Callable[[DenseAttr], Register],
+    location: Location,
+) -> None:
     """Each run starts from the initial value, so a global that is written is a local with a copy of it."""
-    op = module[str(buffer.name)]
     initial = op.attr("initial_value")
     if not (initial is UNIT or isinstance(initial, DenseAttr)):
         raise UnsupportedError(f"the contents of @{buffer.name} are not in this module.", op.location)
@@ -153,11 +170,11 @@ def _global(c: Context, module: Module, buffer: Buffer, is_written: bool, locati
         raise RunError(f"the function writes to the constant global @{buffer.name}.", location)
     memory.require_small(buffer, op.location)
     if isinstance(initial, DenseAttr) and not (initial.is_splat or is_written):
-        c.places[buffer] = memory.place_at(c, c.f.unit.data(initial.data.tobytes()), buffer.shape)
+        c.places[buffer] = memory.place_at(c, address_of(initial), buffer.shape)
         return
     memory.declare(c, buffer, op.location)
     if isinstance(initial, DenseAttr) and initial.is_splat:  # Spelled out, it could outgrow the machine's memory.
         parts = np.ravel(initial.data.flat[0]).view(buffer.element.dtype)
         memory.fill(c, buffer, *(literal(part, buffer.element) for part in parts))
     elif isinstance(initial, DenseAttr):
-        memory.copy(c, c.f.unit.data(initial.data.tobytes()), c.places[buffer].pointer, buffer)
+        memory.copy(c, address_of(initial), c.places[buffer].pointer, buffer)

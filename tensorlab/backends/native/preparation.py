@@ -39,6 +39,8 @@ def _refuse_vectors(module: Module) -> None:
 
 def without_tensors(module: Module, name: str, shapes: Shapes) -> Module:
     _refuse_vectors(module)
+    if any(op.name.startswith("nn.") for op in module.walk()):
+        module = apply_passes(module, "convert-nn-to-stablehlo")
     if not any(map(needs_loops, module.ops)):
         return module
     pairs = zip(types_of(module[name].body.args), shapes, strict=True) if shapes else ()

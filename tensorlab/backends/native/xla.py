@@ -13,7 +13,8 @@ from jax.interpreters import batching, mlir
 
 from tensorlab.backends.jax.jitted import Jitted
 from tensorlab.backends.jax.staging import is_traced
-from tensorlab.backends.jax.x64 import has_x64_types, stage, x64_if
+from tensorlab.backends.jax.weights import Weights
+from tensorlab.backends.jax.x64 import has_x64_types, needs_x64, stage, x64_if
 from tensorlab.backends.native.direct import Fixed, Kernels, copy_of
 from tensorlab.backends.native.engine import engine
 from tensorlab.backends.protocol import Device
@@ -81,10 +82,14 @@ class Native(Jitted):
 
     def __init__(self, signature: Signature) -> None:
         super().__init__(signature)
-        self.is_opaque, self.kernels, self.x64 = True, Kernels(self.signature), has_x64_types(signature)
+        self.is_opaque, self.kernels = True, Kernels(self.signature)
+        self.weights = Weights(self.kernels.module)
+        self.x64 = has_x64_types(signature) or any(needs_x64(each.data.dtype) for each in self.weights.constants)
         self.jitted = jax.jit(partial(Native._trace, self), static_argnames="fixed")
 
-    def _trace(self, args: Sequence[Array], fixed: Fixed) -> tuple[list[Array], dict[int, Array], list[Array]]:
+    def _trace(
+        self, args: Sequence[Array], held: Sequence[Array], fixed: Fixed
+    ) -> tuple[list[Array], dict[int, Array], list[Array]]:
         """The results, the written arguments, and an output to wait for even if there are none of those."""
         _try_convention()
         kernel = self.kernels.kernel([np.shape(x) for x in args], fixed)
@@ -100,7 +105,9 @@ class Native(Jitted):
             input_output_aliases={at: count + number for number, at in enumerate(kernel.written)},
             vmap_method="sequential",
         )
-        outputs = stage(lambda *args: [*map(_on_cpu.bind, call(*args))], *args, x64=self.x64)(*args)
+        weights = [*map(self.weights.standing_for(held).of, (each.data for each in kernel.weights))]
+        x64 = self.x64 or any(needs_x64(each.dtype) for each in weights)
+        outputs = stage(lambda *args: [*map(_on_cpu.bind, call(*args))], *args, *weights, x64=x64)(*args, *weights)
         return outputs[:count], dict(zip(kernel.written, outputs[count:], strict=False)), outputs[count:][-1:]
 
     def place(self, device: Device) -> jax.Device:
@@ -116,11 +123,12 @@ class Native(Jitted):
         """If the caller is tracing, a failure will be JAX's runtime error."""
         with x64_if(self.x64), jax.default_device(device):
             if is_traced(args) or is_traced(jax.device_put(0)):
-                return Outcome(*self.jitted(list(args), self.kernels.fixed(args))[:2])
+                return Outcome(*self.jitted(list(args), self.weights.arguments(), self.kernels.fixed(args))[:2])
             executable = self.kernels.executable(arrays := [np.asarray(x) for x in args])
             written = {at: copy_of(arrays[at]) for at in executable.written}
             results = executable([written.get(at, array) for at, array in enumerate(arrays)])
             return Outcome(*jax.device_put((results, written), device))
 
-    def staged(self, args: Sequence[Array], device: jax.Device | None) -> tuple[jax.stages.Wrapped, object]:
-        return jax.jit(partial(self.jitted, fixed=self.kernels.fixed(args))), jax.device_put(list(args), device)
+    def staged(self, args: Sequence[Array], device: jax.Device | None) -> tuple[jax.stages.Wrapped, Sequence[object]]:
+        function = jax.jit(partial(self.jitted, fixed=self.kernels.fixed(args)))
+        return function, (jax.device_put(list(args), device), self.weights.arguments())

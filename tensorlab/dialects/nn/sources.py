@@ -22,6 +22,8 @@ DISTRIBUTIONS: dict[str, dict[str, float]] = {
 }
 """The parameters of each, and their defaults."""
 
+NO_DATA = "has no data yet. Give it {data = dense<...>}, or make it an argument of the function."
+
 _PARAMETERS = {name: (PARAMETER, default) for each in DISTRIBUTIONS.values() for name, default in each.items()}
 _MADE = {"shape?": INTEGERS, "dtype?": "type"}
 
@@ -39,7 +41,13 @@ def _made(op: Op) -> TensorType | None:
     return TensorType(shape, op["dtype"] or (written.element if written else ir.f32))
 
 
-@_allocating("init", {}, {"data?": "dense"})
+def _data_of(machine: ir.Machine, op: Op) -> object:
+    if op["data"] is None:
+        raise ir.UnsupportedError(NO_DATA)
+    return op["data"]
+
+
+@_allocating("init", {}, {"data?": "dense"}, run=_data_of)
 def _init(op: Op) -> Type | None:
     """A tensor whose data comes from outside the graph. It counts as an input."""
     data = op.attr("data")

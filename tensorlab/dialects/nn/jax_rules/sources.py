@@ -1,4 +1,4 @@
-"""The rules for data, fills, random numbers, custom ops and all-reduce."""
+"""The rules for fills, random numbers, custom ops and all-reduce."""
 
 from __future__ import annotations
 
@@ -11,15 +11,8 @@ from jax import lax
 
 from tensorlab.dialects._implementations import implementation
 from tensorlab.dialects.nn.jax_rules.registry import is_float, rule, scalar, varying_alike
-from tensorlab.ir import Op, RunError, TensorType, UnsupportedError, listed, type_of_dtype, types_of
+from tensorlab.ir import Op, RunError, TensorType, listed, type_of_dtype, types_of
 from tensorlab.ir.machine import Array
-
-
-@rule("init", reads_outside=True)
-def _init(op: Op) -> Array:
-    if op["data"] is None:
-        raise UnsupportedError("has no data yet. Give it {data = dense<...>}, or make it an argument of the function.")
-    return op["data"]
 
 
 @rule("empty", "full")

@@ -1,0 +1,92 @@
+"""Every backend reads a large constant where it lies, and compiles no copy of it."""
+
+import gc
+import weakref
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import tensorlab as tl
+from tensorlab import ir
+from tensorlab.backends.jax.weights import placed
+from tensorlab.backends.running import entry_of
+
+RANDOM = np.random.default_rng(0)
+W, X = RANDOM.standard_normal((80, 80), np.float32) / 9, RANDOM.standard_normal((2, 80), np.float32)
+
+
+def network(w=W):
+    def layer(x):
+        return x @ type(x)(x.builder, x.builder.nn.init(data=ir.weight("fc.weight", w)))
+
+    return tl.record(layer, X.astype(w.dtype))
+
+
+def lowered(m, backend, *args):
+    compiled = entry_of(m, None).on(backend)
+    function, arguments = compiled.staged(args, None)
+    return function.lower(*arguments).as_text()
+
+
+@pytest.mark.parametrize("backend", ["jax", "native"])
+@pytest.mark.parametrize(
+    "pipeline", ["cse", "convert-nn-to-stablehlo", "convert-nn-to-stablehlo,convert-stablehlo-to-affine"]
+)
+def test_xla_is_given_a_weight_as_an_argument(backend, pipeline):
+    m = tl.apply(network(), pipeline)
+    assert len(lowered(m, backend, X)) < W.nbytes
+    np.testing.assert_allclose(tl.run(m, X, backend=backend), X @ W, atol=1e-5)
+
+
+def test_native_code_does_not_spell_a_weight_out():
+    assert len(entry_of(network(), None).kernels.kernel([X.shape]).source) < W.nbytes
+
+
+def test_a_weight_is_placed_once_and_in_its_own_memory():
+    weight = ir.weight("w", W)
+    with jax.default_device(jax.devices("cpu")[0]):
+        assert placed(weight) is placed(weight)
+        assert placed(weight).unsafe_buffer_pointer() == weight.data.ctypes.data
+
+
+def test_lowering_keeps_a_weight_as_it_is():
+    m = tl.apply(network(), "convert-nn-to-stablehlo,canonicalize,cse")
+    assert [op.attrs["value"] for op in m.walk() if op.name == "stablehlo.constant"] == [ir.weight("fc.weight", W)]
+
+
+@pytest.mark.parametrize("backend", ["jax", "reference", "native"])
+def test_a_weight_goes_with_its_last_module(backend):
+    m = network(W + 1)
+    memory = weakref.ref(next(op for op in m.walk() if op.name == "nn.init").attrs["data"].data.base)
+    tl.run(m, X, backend=backend)
+    del m
+    gc.collect()
+    jax.device_put(0)  # XLA lets go of NumPy's arrays when it next holds the GIL.
+    gc.collect()
+    assert memory() is None
+
+
+@pytest.mark.parametrize("backend", ["jax", "native"])
+def test_wide_weights_keep_their_bits_under_the_callers_jit(backend):
+    w = 1 + RANDOM.random((80, 80)) * 1e-10
+    with jax.enable_x64(True):
+        m = tl.from_jax(lambda x: ((x.astype(np.float64) * w - 1) * 1e10).astype(np.float32), X[0, 0])
+    got = jax.jit(tl.to_jax(m, backend=backend))(np.float32(1))
+    np.testing.assert_allclose(got, (w - 1) * 1e10, rtol=1e-5)
+
+
+def test_weights_in_loops_and_in_functions_with_derivative_rules_are_differentiated():
+    @jax.custom_jvp
+    def layer(x):
+        return jnp.tanh(jax.jit(lambda x: x @ W)(x))
+
+    layer.defjvp(lambda x, dx: (layer(*x), 2 * dx[0]))
+
+    def f(x):
+        return jax.lax.fori_loop(0, 3, lambda _, x: layer(x) @ W, x).sum()
+
+    function = tl.to_jax(tl.from_jax(f, X))
+    for transform in jax.grad, lambda f: jax.jit(jax.grad(f)):
+        np.testing.assert_allclose(transform(function)(X), jax.grad(f)(X), rtol=1e-3, atol=1e-4)
