@@ -21,6 +21,7 @@ from jax.interpreters import partial_eval
 
 from tensorlab.dialects.stablehlo.jax_rules.custom_calls import TARGETS
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import RULES, Function
+from tensorlab.frontends.jax.captured import TARGET, Captured
 from tensorlab.frontends.jax.marking import Marker, is_key
 from tensorlab.frontends.jax.pickling import Examples, Key, Rules
 from tensorlab.frontends.jax.text import BODY, read_lowered
@@ -42,10 +43,10 @@ def import_function(fn: Function, args: tuple[object, ...], platform: str) -> Mo
     traced, name, (leaves, tree) = _traced(fn, args), _name_of(fn), jax.tree.flatten(args)
     program = traced.jaxpr
     _check_program(program, len(leaves))
-    marker = Marker(_is_symbolic(program))
+    marker = Marker(_is_symbolic(program), captured := Captured(fn))
     with without_collection():
         text = _lowered_text(marker.mark(program), name, traced.out_tree, leaves, PLATFORMS[platform])
-        op = read_lowered(text, name, _argument_names(fn, args))
+        op = read_lowered(text, name, _argument_names(fn, args), captured)
     metadata: dict[str, object] = {
         "pytrees": (tree, traced.out_tree),
         "parameters": tuple(_parameter_names(fn)[: len(args)]),
@@ -69,7 +70,7 @@ def _rules_again(fn: Function, specs: tuple[object, ...], x64: bool, keys: list[
     """The rules of an earlier import, for a pickled copy of its module."""
     with jax.core.eval_context(), jax.enable_x64(x64):
         program = _traced(fn, specs).jaxpr
-        marker = Marker(_is_symbolic(program))
+        marker = Marker(_is_symbolic(program), Captured(fn))
         marker.mark(program)
     if [*marker.rules] != keys:
         raise UnsupportedError(f"{_name_of(fn)} has changed since the module was pickled. Import it again.")
@@ -151,7 +152,7 @@ def _spec(aval: ShapedArray) -> jax.ShapeDtypeStruct:
 
 def _exported_text(jitted: jax.stages.Wrapped, avals: Sequence[ShapedArray], platform: str) -> str:
     """An export reads the value of each symbol from the arguments' shapes, and asserts that they agree."""
-    allowed = [jax.export.DisabledSafetyCheck.custom_call(name) for name in TARGETS]
+    allowed = [jax.export.DisabledSafetyCheck.custom_call(name) for name in (*TARGETS, TARGET)]
     try:
         exported = jax.export.export(jitted, platforms=[platform], disabled_checks=allowed)(*map(_spec, avals))
     except ValueError as error:

@@ -25,6 +25,7 @@ from jax.interpreters import ad, mlir
 from tensorlab.dialects.stablehlo.indexing import IN_BOUNDS
 from tensorlab.dialects.stablehlo.jax_rules import derivatives
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import Function, equations_in, is_inexact, refusing
+from tensorlab.frontends.jax.captured import Captured, placeholder
 from tensorlab.frontends.jax.varying import untracked
 from tensorlab.ir.machine import Array
 
@@ -54,7 +55,7 @@ _FUNCTIONS = {name.rpartition(".")[2]: name for name in derivatives.ELEMENTWISE 
 
 
 @dataclass(frozen=True, eq=False)
-class _Captured:
+class _Held:
     """An array or an equation, and its type or types, as a parameter that JAX can hash."""
 
     held: Any
@@ -67,7 +68,7 @@ _constant.def_abstract_eval(lambda captured: captured.aval)
 mlir.register_lowering(_constant, lambda context, captured: [mlir.ir_constant(captured.held, aval=captured.aval)])
 
 
-def _lower_with_sizes(context: mlir.LoweringRuleContext, *args: Any, call: _Captured) -> Any:
+def _lower_with_sizes(context: mlir.LoweringRuleContext, *args: Any, call: _Held) -> Any:
     """With symbolic shapes, each function first takes the symbols' values, which JAX does not pass to a composite."""
     bare = mlir.lower_fun(partial(_bind, call.held))(context, *args)[0].owner
     sizes, parts = context.dim_var_values, {name: bare.attributes[name] for name in ("name", "decomposition")}
@@ -78,7 +79,7 @@ def _lower_with_sizes(context: mlir.LoweringRuleContext, *args: Any, call: _Capt
     return whole.results
 
 
-def _lower_in_bounds(context: mlir.LoweringRuleContext, *args: Any, call: _Captured) -> Any:
+def _lower_in_bounds(context: mlir.LoweringRuleContext, *args: Any, call: _Held) -> Any:
     """The promise changes the gradient at an index out of range, but JAX leaves it out of the text."""
     results = mlir.lower_fun(partial(_bind, call.held))(context, *args)
     op = results[0].owner.operation
@@ -131,8 +132,8 @@ mlir.register_lowering(_has_failed, mlir.lower_fun(lambda failed: failed != 0, m
 class Marker:
     """Rewrites the jaxprs of one program, and collects in `rules` the functions that no name stands for."""
 
-    def __init__(self, is_symbolic: bool) -> None:
-        self._is_symbolic = is_symbolic
+    def __init__(self, is_symbolic: bool, captured: Captured) -> None:
+        self._is_symbolic, self._captured = is_symbolic, captured
         self.rules: dict[tuple[str, int], Function] = {}
         self._jaxprs: dict[
             core.Jaxpr | core.ClosedJaxpr, object
@@ -152,12 +153,14 @@ class Marker:
     def _jaxpr(self, item: Any) -> Any:
         if not isinstance(item, core.ClosedJaxpr):
             return item.replace(eqns=list(map(self._equation, item.eqns)))
-        constants = [
-            core.new_jaxpr_eqn([], [var], _constant, {"captured": _Captured(array, var.aval)}, core.no_effects)
-            for var, array in zip(item.jaxpr.constvars, item.consts, strict=True)
-        ]
+        constants = map(self._defined, item.jaxpr.constvars, item.consts)
         eqns = [*constants, *map(self._equation, item.jaxpr.eqns)]
         return core.ClosedJaxpr(item.jaxpr.replace(constvars=[], eqns=eqns), [])
+
+    def _defined(self, var: Any, array: Array) -> Equation:
+        if (number := self._captured.number(array, var.aval)) is None:
+            return core.new_jaxpr_eqn([], [var], _constant, {"captured": _Held(array, var.aval)}, core.no_effects)
+        return core.new_jaxpr_eqn([], [var], placeholder, {"number": number, "aval": var.aval}, core.no_effects)
 
     def _equation(self, eqn: Equation) -> Equation:
         if eqn.primitive in _ONE_OP and all(value is None for value in eqn.params.values()):
@@ -165,7 +168,7 @@ class Marker:
         if eqn.primitive.name == "tensorlab_fail":
             return eqn.replace(primitive=_has_failed, invars=eqn.invars[:1], params={}, effects=core.no_effects)
         if _promises_bounds(eqn):
-            call = _Captured(eqn, _avals(eqn.outvars))
+            call = _Held(eqn, _avals(eqn.outvars))
             return eqn.replace(primitive=_IN_BOUNDS[eqn.primitive.name], params={"call": call})
         if eqn.primitive.name == "shard_map":
             return _on_each_device(eqn, partial(self._marked_inside, eqn))
@@ -202,7 +205,7 @@ class Marker:
         composite = lax.composite(lambda *args, **_: core.jaxpr_as_fun(body)(*args), name)
         call = jax.make_jaxpr(partial(composite, **attributes))(*avals).jaxpr.eqns[-1]
         if self._is_symbolic:
-            return call.replace(primitive=_composite_with_sizes, params={"call": _Captured(call, _avals(call.outvars))})
+            return call.replace(primitive=_composite_with_sizes, params={"call": _Held(call, _avals(call.outvars))})
         return call
 
 

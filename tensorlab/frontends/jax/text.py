@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from functools import cache
 
 from tensorlab.dialects.sdy.meshes import Sharding
+from tensorlab.frontends.jax.captured import Captured
 from tensorlab.ir import (
     UNKNOWN,
     Block,
@@ -36,7 +37,7 @@ _OWN_LOCATION = re.compile(r"loc\(#\w+\)$")
 _PRIVATE_FUNCTION = re.compile(r' *func.func private (@"[^"]*"|@[^(]*)')
 
 
-def read_lowered(text: str, name: str, argument_names: Sequence[str]) -> Op:
+def read_lowered(text: str, name: str, argument_names: Sequence[str], captured: Captured) -> Op:
     """The verified `builtin.module` op of the function with this name."""
     if "jax.token = true" in text:
         raise UnsupportedError("cannot import a function with ordered effects, such as a print with ordered=True.")
@@ -48,7 +49,7 @@ def read_lowered(text: str, name: str, argument_names: Sequence[str]) -> Op:
                 raise UnsupportedError("it is unknown.", op.location)
     except Error as error:
         raise _unsupported(error, source) from error.__cause__
-    op = _Tidier(parsed, name, argument_names).module()
+    op = _Tidier(parsed, name, argument_names, captured).module()
     try:
         verify(Module(op))
     except Error as error:
@@ -61,13 +62,13 @@ def read_lowered(text: str, name: str, argument_names: Sequence[str]) -> Op:
 class _Tidier:
     """Copies a parsed module with the locations that JAX stated, and without what only repeats itself."""
 
-    def __init__(self, module: Module, name: str, argument_names: Sequence[str]) -> None:
+    def __init__(self, module: Module, name: str, argument_names: Sequence[str], captured: Captured) -> None:
         self._module, self._symbols, self._scope = module, module.symbols, f"jit({name})/"
         arguments = zip(module["main"].body.args, argument_names, strict=True)
         self._values = {arg: Value(arg.type, name) for arg, name in arguments}
         self._shared = _equal_decompositions(module)
         self._inlined = _wrappers(module)
-        self._locate = cache(_python_location)
+        self._locate, self._captured = cache(_python_location), captured
 
     def module(self) -> Op:
         dropped = {*self._shared, *self._inlined}
@@ -81,6 +82,7 @@ class _Tidier:
     def _op(self, op: Op, scope: str) -> Op:
         assert isinstance(op.location, TextLocation)
         location = self._locate(op.location.stated, scope)
+        op = self._captured.filled(op)
         if op.name == "stablehlo.composite" and op["decomposition"] in self._shared:
             op = op.replace(attrs={"decomposition": self._shared[op["decomposition"]]})
         if op.name == "sdy.manual_computation":  # A device's part of an array is named after the whole.
