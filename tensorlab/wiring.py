@@ -18,6 +18,7 @@ from tensorlab.rewrite.provisional import sized_for
 
 if TYPE_CHECKING:
     from tensorlab.checking import Verdict
+    from tensorlab.ir import Module
     from tensorlab.rewrite import Rule, Trace
     from tensorlab.view.graph.diagram import Graph
     from tensorlab.view.widgets.base import Widget
@@ -43,6 +44,11 @@ class _Packages:
         module, _, function = PASSES[name].rpartition(".")
         found: Callable[..., object] = getattr(load(f"tensorlab.{module}"), function)
         return found
+
+    def extract(self, module: Module, scope: str, entry: str | None) -> Module:
+        with uninterrupted():
+            from tensorlab.passes.extraction import extract
+        return extract(module, scope, entry)
 
     def graph(self, subject: object, **options: object) -> Graph:
         with uninterrupted():

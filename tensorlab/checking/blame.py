@@ -54,14 +54,16 @@ class Blame(Displayable):
         return f"<Blame on {self.rule}{self.scope and ' in '}{self.scope}: {self.example.reason}>"
 
 
-def trace(m: Module, pipeline: Pipeline, *, check: bool | Mapping[str, Any] = False) -> Trace:
+def trace(
+    m: Module, pipeline: Pipeline, *, within: str | None = None, check: bool | Mapping[str, Any] = False
+) -> Trace:
     """Like `apply`, but keeps the program before and after each step, and each single rewrite.
 
     With `check=True`, or a dict of `tl.check`'s options, `.verdict` compares the result with `m`.
     If they differ, `.blame` holds the guilty step and rule, and a reproducer.
     """
     options = check_options(check)
-    record = rewrite.trace(sized_by(options and options.inputs, m), pipeline)
+    record = rewrite.trace(sized_by(options and options.inputs, m), pipeline, within=within)
     return record if options is None else checked(record, options)
 
 

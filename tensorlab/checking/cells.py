@@ -96,6 +96,8 @@ def _recalled(name: str, thing: object) -> str:
 
 
 def _step(step: Pass) -> str:
+    if step.within:
+        return _recalled(step.name, step)
     return step.code or " + ".join(map(_rule, step.rules)) or _recalled(step.name, step.function or step)
 
 

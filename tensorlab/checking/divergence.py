@@ -14,6 +14,7 @@ from tensorlab.analysis.diff import Diff, diff
 from tensorlab.checking.observation import Arguments, Subject
 from tensorlab.ir import MemRefType, Op, TensorType, Value, Values, effects_of
 from tensorlab.ir.machine import Array
+from tensorlab.ir.scopes import scope_of
 from tensorlab.ir.uses import defined_values, symbols_used
 
 _MAX_EVENTS = 200_000
@@ -148,15 +149,15 @@ def _norm(array: Array) -> float:
 
 def _layer_outputs(function: Op) -> dict[Hashable, Value]:
     """The one tensor that leaves each name scope, if only one does, by the scope and its shape."""
-    scopes = {value: op.location.scope.split("/")[:-1] for op in function.inner_ops for value in op.results}
+    scopes = {value: scope_of(op) for op in function.inner_ops for value in op.results}
     leaving = defaultdict[tuple[str, ...], set[Value]](set)
     for op in function.inner_ops:
-        here = [] if "terminator" in op.decl.traits else op.location.scope.split("/")[:-1]
+        here = scope_of(op)
         for value in op.operands:
-            path = scopes.get(value, [])
+            path = scopes.get(value, ())
             for depth in range(1, len(path) + 1):
                 if path[:depth] != here[:depth]:
-                    leaving[tuple(path[:depth])].add(value)
+                    leaving[path[:depth]].add(value)
     single = {path: values.pop() for path, values in leaving.items() if len(values) == 1}
     return {(path, value.type.dims): value for path, value in single.items() if isinstance(value.type, TensorType)}
 

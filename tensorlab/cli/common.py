@@ -16,7 +16,7 @@ from tensorlab.frontends.files import READERS
 from tensorlab.frontends.files import load as load_program
 from tensorlab.frontends.logs import is_log, read_log
 from tensorlab.ir import Error, Module, suggestion
-from tensorlab.rewrite import Trace, find_pass, passes, steps_of
+from tensorlab.rewrite import Trace, find_pass, passes, steps_of, steps_within
 from tensorlab.rewrite.tracing import trace_until_failure
 from tensorlab.syntax.sources import decode, read_text, source_of
 
@@ -29,6 +29,7 @@ def add_program_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-p", "--pass-pipeline", action="append", default=[], metavar="PIPELINE", help="passes to apply"
     )
+    parser.add_argument("--within", metavar="LAYER", help="apply the passes only to the layers of this name")
     parser.add_argument(
         "--load", action="append", metavar="FILE_OR_MODULE", help="Python to import first, for its dialects and passes"
     )
@@ -115,7 +116,8 @@ def read_trace(text: str, name: str, options: argparse.Namespace) -> Trace:
     if takes_log(text, options):
         trace = read_log(source_of(text, name), load_program(options.source) if options.source else None)
     else:
-        trace = trace_until_failure(read_program(text, name, options), options.steps)
+        module = read_program(text, name, options)
+        trace = trace_until_failure(module, steps_within(module, options.steps, options.within))
     return checked(trace, Options(entry=options.entry, floats=options.floats)) if options.check else trace
 
 

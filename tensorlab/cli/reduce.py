@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from tensorlab.checking import external_pass, reduce
 from tensorlab.cli import common
+from tensorlab.rewrite import steps_within
 from tensorlab.syntax.saving import destination, write
 
 _INTERRUPTED = 130
@@ -36,7 +37,12 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
         parser.error("the report would replace the whole program. Give -o another file.")
     path = None if options.output == "-" else destination(options.output, "report")
     module = common.read_program(*common.read_input(options), options)
-    small = reduce(module, [*options.steps, *tools], entry=options.entry, floats=options.floats)
+    small = reduce(
+        module,
+        steps_within(module, [*options.steps, *tools], options.within),
+        entry=options.entry,
+        floats=options.floats,
+    )
     if path:
         write(path, small.report.encode())
     else:

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     # After a space, argparse no longer takes a negative number or a list for a flag.
     options = common.read_arguments(parser, [f" {word}" if _is_negative_number(word) else word for word in words])
-    module = apply(common.read_program(*common.read_input(options), options), options.steps)
+    module = apply(common.read_program(*common.read_input(options), options), options.steps, within=options.within)
     args = [_argument(word.strip()) for word in options.arguments]
     signature = Signature(module, options.entry)
     args = signature.convert(signature.leaves(tuple(args)))

@@ -35,7 +35,9 @@ class Host(Protocol):
 
     def compile_syntax(self, decl: Any) -> object: ...
 
-    # Views and checks.
+    # Parts, views and checks.
+
+    def extract(self, module: Any, scope: str, entry: str | None) -> Any: ...
 
     def graph(self, subject: object, **options: object) -> Any: ...
 

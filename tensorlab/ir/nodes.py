@@ -16,6 +16,7 @@ from tensorlab.ir.attributes import NO_ATTRS, Attribute, DictAttr, StringAttr
 from tensorlab.ir.declaration import OpDecl
 from tensorlab.ir.display import Printable
 from tensorlab.ir.errors import Error, counted, suggestion
+from tensorlab.ir.host import host
 from tensorlab.ir.locations import UNKNOWN, Location
 from tensorlab.ir.values import Label, Value, require_values
 
@@ -297,6 +298,15 @@ class Module(Printable):
     def walk(self) -> Iterator[Op]:
         """Every op inside, in program order."""
         return iter(all_ops(self.ops))
+
+    def extract(self, scope: str, *, entry: str | None = None) -> Module:
+        """A layer, such as `"h.1.mlp"`, as a program of its own, which holds the layer's weights.
+
+        It takes the other values that the layer reads, in the order of their first use, and returns those that other
+        layers use.
+        """
+        layer: Module = host().extract(self, scope, entry)
+        return layer
 
     def __repr__(self) -> str:
         return f"<Module of {counted(len(all_ops(self.ops)), 'op')}>"

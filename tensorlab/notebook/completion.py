@@ -85,7 +85,7 @@ def _variables(typed: str, namespace: Mapping[str, Any], suits: Callable[[Any], 
 def _choices(flag: str) -> Iterable[str] | None:
     if flag == "--backend":
         return BACKENDS
-    if flag in ("-o", "--entry"):
+    if flag in ("-o", "--entry", "--within"):
         return ()
     return {"--show": SHOWS, "--lang": READERS, "--check": CHECKS, "--device": ("cpu", "gpu", "tpu")}.get(flag)
 

@@ -17,7 +17,7 @@ from tensorlab.frontends.files import READERS, load
 from tensorlab.ir import Error, Module, ParseError, suggestion
 from tensorlab.notebook.cells import Call, locate
 from tensorlab.notebook.options import CHECKS, SHOWS, Options, Word, read_options, require_variable_name
-from tensorlab.rewrite import Trace, passes, steps_of
+from tensorlab.rewrite import Trace, passes, steps_of, steps_within
 from tensorlab.syntax import read_text
 from tensorlab.timing import Comparison, Timings, benchmark, compare
 from tensorlab.view import ProgramView, bundle_of
@@ -47,6 +47,7 @@ class TensorMagics(Magics):
         Options::
 
             -p PIPELINE       passes, and variables that hold rules or passes: canonicalize,my_rule,cse
+            --within LAYER    the passes act only on the layers of this name
             --lang LANGUAGE   mlir or toy. By default a cell is MLIR, and a file is what its suffix says
             --show WHAT       graph, text, diff, ast (of a Toy program) or none
             --widget          an explorer of the program, or with -p a stepper through the passes
@@ -84,6 +85,9 @@ class TensorMagics(Magics):
         if options.pipeline:
             with _blaming(options.pipeline):
                 steps = steps_of(options.pipeline.text, namespace)
+            if options.within:
+                with _blaming(options.within):
+                    steps = steps_within(module, steps, options.within.text)
             _refuse_to_replace(name, [step.name for step in steps], namespace)
             if options.reduce:
                 small = reduce(module, steps, **checking)

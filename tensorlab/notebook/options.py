@@ -18,6 +18,7 @@ CHECKS = ("close", "strict")
 # Each option, the field that it sets, and what it takes.
 OPTIONS = {
     "-p": ("pipeline", "a pipeline, such as canonicalize,cse"),
+    "--within": ("within", "the name of a layer, such as h.1"),
     "-o": ("name", "the name of a variable"),
     "--lang": ("language", f"one of {', '.join(READERS)}"),
     "--show": ("show", f"one of {', '.join(SHOWS)}"),
@@ -46,6 +47,7 @@ class Options:
     """The option before it, unless it stands first."""
     name: Word | None = None
     pipeline: Word | None = None
+    within: Word | None = None
     language: Word | None = None
     show: Word | None = None
     widget: Word | None = None
@@ -87,6 +89,8 @@ def read_options(source: Source, start: int, end: int) -> Options:
         raise Error("--check compares the program before and after passes: add -p PIPELINE.", options.check.location)
     if options.reduce and not options.pipeline:
         raise Error("--reduce shrinks a program on which passes go wrong: add -p PIPELINE.", options.reduce.location)
+    if options.within and not options.pipeline:
+        raise Error("--within says where passes act: add -p PIPELINE.", options.within.location)
     other = options.show or options.widget or options.time or options.backend or options.device
     if options.reduce and other:
         raise Error("--reduce goes only with -p, --check, --entry and the arguments of --run.", other.location)

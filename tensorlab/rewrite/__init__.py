@@ -1,6 +1,7 @@
 """Rules, the driver that applies them, pipelines, and the record of their steps."""
 
 from tensorlab.rewrite.catalog import Catalog, ops
+from tensorlab.rewrite.confinement import steps_within
 from tensorlab.rewrite.conversion import convert
 from tensorlab.rewrite.driver import rewrite_greedily
 from tensorlab.rewrite.folding import Fold

@@ -14,6 +14,7 @@ from tensorlab.ir import Error, Module, suggestion
 from tensorlab.ir.dialect import dialects_by_pass
 from tensorlab.ir.errors import from_user_code, look_alike
 from tensorlab.ir.host import host
+from tensorlab.ir.scopes import Selection
 from tensorlab.rewrite.catalog import Catalog
 from tensorlab.rewrite.driver import rewrite_greedily
 from tensorlab.rewrite.log import Log
@@ -48,6 +49,8 @@ class Pass:
     """A Python expression for it, where there is one."""
     pipeline: Pipeline | None = None
     """What it stands for, if a dialect has named it."""
+    within: Selection | None = None
+    """The layers to which `run` confines it."""
 
     @property
     def spelling(self) -> str:

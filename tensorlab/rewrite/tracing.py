@@ -15,9 +15,10 @@ from tensorlab.ir.drops import without_stale_drops
 from tensorlab.ir.errors import from_user_code
 from tensorlab.ir.host import host
 from tensorlab.ir.limits import without_collection
+from tensorlab.rewrite.confinement import pieces_of, steps_within
 from tensorlab.rewrite.log import Log, Rewrite
 from tensorlab.rewrite.misses import Miss, nearest_misses
-from tensorlab.rewrite.pipeline import Pass, Pipeline, steps_of
+from tensorlab.rewrite.pipeline import Pass, Pipeline
 from tensorlab.rewrite.provisional import Change, remembering, require_ops
 from tensorlab.rewrite.replay import Replay, ReplayError
 
@@ -53,7 +54,13 @@ class Step(Displayable):
     @cached_property
     def misses(self) -> tuple[Miss, ...]:
         """What a pass had to leave alone. For rules of which none fired: where they failed, the nearest first."""
-        return self._skipped if self.rewrites or self._skipped else nearest_misses(self.before, self._pass.rules)
+        if self.rewrites or self._skipped or not self._pass.rules:
+            return self._skipped
+        pieces = pieces_of(self.before, self._pass.within)
+        misses = [miss for piece in pieces for miss in nearest_misses(piece, self._pass.rules)]
+        present = {miss.rule for miss in misses if miss.op}
+        absent = {miss.rule: miss for miss in misses if miss.rule not in present}
+        return tuple(sorted([*(miss for miss in misses if miss.op), *absent.values()], key=lambda miss: -miss.nearness))
 
     def applied_to(self, module: Module) -> Module:
         """What the same pass makes of another module."""
@@ -120,19 +127,22 @@ class Trace(Displayable):
         return f"<Trace of {', '.join(step.name for step in self.steps) or 'no steps'}>"
 
 
-def apply(m: Module, pipeline: Pipeline) -> Module:
-    """The module after a pipeline: `"cse,canonicalize"`, or a list of names, rules and functions."""
+def apply(m: Module, pipeline: Pipeline, *, within: str | None = None) -> Module:
+    """The module after a pipeline: `"cse,canonicalize"`, or a list of names, rules and functions.
+
+    With `within`, such as `"h.1"`, it acts only on the layers of that name.
+    """
     require_module(m)
-    for step in steps_of(pipeline):
+    for step in steps_within(m, pipeline, within):
         m = _run(step, m, Log())
     return m
 
 
-def trace(m: Module, pipeline: Pipeline) -> Trace:
+def trace(m: Module, pipeline: Pipeline, *, within: str | None = None) -> Trace:
     """Like `apply`, but keeps the program before and after each step, and each single rewrite."""
     require_module(m)
     before, steps = m, []
-    for step in steps_of(pipeline):
+    for step in steps_within(m, pipeline, within):
         log, start = Log(keep=True), perf_counter()
         after = _run(step, before, log)
         seconds, skipped = perf_counter() - start, tuple(Miss(step.name, *each) for each in log.skipped.items())

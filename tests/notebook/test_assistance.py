@@ -70,9 +70,12 @@ def offers(cell):
     ("line", "expected"),
     [
         ("--s‸", "--show"),
-        ("m -p cse -o x --lang mlir --run --backend jax ‸", "--show --widget --check --reduce --time --entry --device"),
+        (
+            "m -p cse -o x --lang mlir --run --backend jax ‸",
+            "--within --show --widget --check --reduce --time --entry --device",
+        ),
         ("m --run x --b‸", "--backend"),
-        ("m -p cse --w‸", "--widget"),
+        ("m -p cse --w‸", "--within --widget"),
         ("m --show ‸", "graph text diff ast none"),
         ("m -p cse --check s‸", "strict"),
         ("m -p cse --check --t‸", "--time"),

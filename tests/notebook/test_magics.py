@@ -281,3 +281,16 @@ def test_entry_chooses_the_function_that_an_error_asks_for(notebook):
     assert "7" in outputs[-1]["text/plain"]
     assert "no function @h" in notebook.fail(f"%%tensorir --entry h --time\n{two}")
     assert "add --run, --check or --time" in notebook.fail(f"%%tensorir --entry g\n{two}")
+
+
+def test_passes_stay_within_a_layer(notebook):
+    program = """func.func @main(%x: i32) -> i32 {
+      %a = arith.addi %x, %x : i32 loc("first/add")
+      %b = arith.addi %a, %a : i32 loc("second/add")
+      return %b : i32
+    }"""
+    notebook.run("import tensorlab as tl; square = tl.rule('arith.addi(x, x) -> arith.muli(x, x)')")
+    notebook.run(f"%%tensorir m -p square --within first --show none\n{program}")
+    notebook.run("assert tl.run(m, 3, backend='reference') == 18")
+    assert "Did you mean 'first'" in notebook.fail(f"%%tensorir -p cse --within frist\n{program}")
+    assert "add -p" in notebook.fail(f"%%tensorir --within first\n{program}")

@@ -11,12 +11,11 @@ from tensorlab import ir
 from tensorlab.checking.bisection import Culprit
 from tensorlab.checking.observation import MAX_STEPS, Arguments
 from tensorlab.checking.reducing.cases import Case
-from tensorlab.checking.reducing.editor import bare_module
 from tensorlab.checking.reducing.failures import Miscompile
 from tensorlab.checking.reducing.recording import Turns
 from tensorlab.checking.reducing.search import Search
-from tensorlab.ir import Builder, Module, Op, Value
-from tensorlab.ir.uses import symbols_reached
+from tensorlab.ir import Module, Op
+from tensorlab.rewrite.layers import inputs_of, program_of
 
 _MAX_DEPTH, _MAX_SUSPECTS = 5, 8
 
@@ -50,7 +49,7 @@ def _cuts(cutter: _Cutter, culprit: Culprit, is_long: bool) -> Iterator[list[Op]
 
 
 def _reaching(ops: Sequence[Op], culprit: Culprit, failure: Miscompile) -> list[Arguments]:
-    turns = Turns(ops, _needed_by(ops))
+    turns = Turns(ops, inputs_of(ops))
     if experiment := culprit.experiment():
         experiment.first.observe(failure.first.args, MAX_STEPS, turns.after, disturb=turns.before)
         failure.meter.spent += failure.first.cost / 2
@@ -74,7 +73,7 @@ class _Cutter:
                 yield self._with_constants([op])
 
     def _feeding(self, ops: Sequence[Op]) -> set[Op]:
-        return {op for value in _needed_by(ops) if (op := self.case.uses.definition(value))}
+        return {op for value in inputs_of(ops) if (op := self.case.uses.definition(value))}
 
     def _with_constants(self, ops: Iterable[Op]) -> list[Op]:
         """The outermost of the ops, in order, with the constants that they use: a pattern may ask for those."""
@@ -92,24 +91,17 @@ class _Cutter:
 
     def program_of(self, ops: Sequence[Op], name: str) -> Module | None:
         """It takes the values that the ops need, and returns those that they do not use up."""
-        used, needed, builder = ir.use_counts(ops), _needed_by(ops), Builder()
-
-        def body(*args: Value) -> list[Value]:
-            cloner = ir.Cloner(zip(needed, args, strict=True))
-            builder.ops += cloner.ops(ops)
-            return [cloner[result] for op in ops for result in op.results if not used[result]]
-
-        builder.function(name, [Value(value.type, value.name) for value in needed], body)
-        builder.ops += symbols_reached(ops, self.case.module.symbols.get)
+        used, cloner = (
+            ir.use_counts(ops),
+            ir.Cloner((value, ir.Value(value.type, value.name)) for value in inputs_of(ops)),
+        )
+        copies = cloner.ops(ops)
+        outputs = [cloner[result] for op in ops for result in op.results if not used[result]]
         try:
-            return bare_module(builder.module().op, self.case.module)
+            ir.verify(program := program_of(copies, outputs, self.case.module, name))
         except ir.Error:  # Out of their context the ops may be invalid.
             return None
-
-
-def _needed_by(ops: Sequence[Op]) -> list[Value]:
-    defined = {result for op in ops for result in op.results}
-    return list(dict.fromkeys(value for op in ops for value in ir.free_values(op) if value not in defined))
+        return program
 
 
 def _can_stand_alone(op: Op) -> bool:

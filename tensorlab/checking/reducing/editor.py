@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from types import MappingProxyType
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from tensorlab.checking.reducing.cases import Case, symbols_named_by
 from tensorlab.ir import Block, Module, Op, Region, Value
 from tensorlab.ir.machine import Array
 from tensorlab.ir.substitution import resolve_chains
+from tensorlab.rewrite.layers import bare_module
 
 
 class Editor:
@@ -72,12 +72,6 @@ class Editor:
         results = [value for value in end.operands if not is_added(value)]
         results += [value for value in lost if not isinstance(value.type, ir.MemRefType)]
         return with_results(function, results)
-
-
-def bare_module(op: Op, original: Module) -> Module:
-    """The rest of the metadata describes the old arguments and results."""
-    rules = {key: value for key, value in original.metadata.items() if key == "derivative_rules"}
-    return Module(op, MappingProxyType(rules))
 
 
 def constant_for(value: Value, content: Array, at: Op) -> list[Op]:

@@ -13,7 +13,6 @@ import numpy as np
 from tensorlab import ir
 from tensorlab.checking.arrays import dims_of
 from tensorlab.checking.reducing.cases import Case
-from tensorlab.checking.reducing.editor import bare_module
 from tensorlab.ir import Attribute, Block, DictAttr, Op, Shape, ShapedType, Type, Value
 from tensorlab.ir.affine import AffineExpr, Constant, combined
 from tensorlab.ir.affine_maps import AffineFunction
@@ -21,6 +20,7 @@ from tensorlab.ir.declaration import SEGMENTS
 from tensorlab.ir.machine import Array
 from tensorlab.ir.memory_access import VIEW_TYPE
 from tensorlab.ir.verifier import check_inputs, check_op
+from tensorlab.rewrite.layers import bare_module
 from tensorlab.syntax.templates import template_of
 
 Reshaping = Callable[[Value, Shape], Shape]

@@ -18,10 +18,11 @@ from tensorlab.analysis.liveness import Liveness, Status
 from tensorlab.ir import Block, Module, Op, Region, Value, all_ops, constant_of, single_number
 from tensorlab.ir.appearance import APPEARANCE
 from tensorlab.ir.declaration import SEGMENTS, unknown_decl
+from tensorlab.ir.scopes import scope_of
 from tensorlab.syntax import Printer
 from tensorlab.syntax.guessing import UNKNOWN_TYPE
 from tensorlab.syntax.templates import stated_attrs
-from tensorlab.view.graph.groups import is_composite, scope_of, task_of, title_of
+from tensorlab.view.graph.groups import is_composite, task_of, title_of
 from tensorlab.view.palette import Change
 from tensorlab.view.text.listing import Listing, blocks_in, shortened
 

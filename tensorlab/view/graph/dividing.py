@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.ir import Op, counted
+from tensorlab.ir.scopes import is_function
 from tensorlab.ir.uses import is_private
-from tensorlab.view.graph.groups import Group, Member, first_op, is_function, name_without_numbers, task_of, title_of
+from tensorlab.view.graph.groups import Group, Member, first_op, name_without_numbers, task_of, title_of
 from tensorlab.view.graph.likeness import Likeness
 from tensorlab.view.palette import kind_of
 

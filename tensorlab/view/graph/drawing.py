@@ -8,8 +8,9 @@ from collections.abc import Collection, Container, Iterable
 from tensorlab import ir
 from tensorlab.ir import Block, Label, Op, Value, counted
 from tensorlab.ir.appearance import BRANCH_LABELS
+from tensorlab.ir.scopes import is_function
 from tensorlab.view.graph.dataflow import MAX_INPUTS, Dataflow, names_in, short_type
-from tensorlab.view.graph.groups import Group, is_function, title_of, tree_of
+from tensorlab.view.graph.groups import Group, title_of, tree_of
 from tensorlab.view.graph.ordering import memory_edges
 from tensorlab.view.graph.picture import Cluster, Edge, Node, Picture
 from tensorlab.view.palette import Change, kind_of

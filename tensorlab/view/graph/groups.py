@@ -5,17 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise, takewhile
+from itertools import groupby, pairwise
 from typing import Literal
 
 from tensorlab.ir import Block, Op
+from tensorlab.ir.scopes import Path, is_function, scope_of, shared_path
 from tensorlab.view.text.listing import Listing, blocks_in
 
 _MAX_SCOPE_DEPTH = 8
-_NAMELESS = re.compile(r"(?:\w+\()+\)+")
 _NUMBER, _COPY = re.compile(r"\d+"), re.compile(r"_?\d+$")
-
-Path = tuple[str, ...]
 
 
 @dataclass(eq=False, repr=False)
@@ -86,11 +84,6 @@ def is_composite(op: Op) -> bool:
     return "unknown" not in op.decl.traits and "decomposition" in op.decl.attrs and "name" in op.decl.attrs
 
 
-def is_function(op: Op) -> bool:
-    """Or like one: it has a name, and takes nothing from the ops around it."""
-    return op.symbol is not None and not op.operands
-
-
 def tree_of(listing: Listing, drawn: Collection[Op]) -> Group:
     """The tree of those ops of a listing that are to be drawn."""
 
@@ -126,15 +119,6 @@ def tree_of(listing: Listing, drawn: Collection[Op]) -> Group:
     return Group("program", "", members(listing.ops))
 
 
-def scope_of(op: Op) -> Path:
-    """JAX ends the name of each op with its primitive, which is no scope. Nor is a transform of nothing: `jvp()`.
-
-    A function has none, though JAX gives it the location of its first call.
-    """
-    scope = "" if "terminator" in op.decl.traits or is_function(op) else op.location.scope
-    return tuple(name for name in scope.split("/")[:-1] if not _NAMELESS.fullmatch(name)) if "/" in scope else ()
-
-
 def _in_scopes(members: list[Member], siblings: Sequence[Op]) -> list[Member]:
     """Only neighbours share a group, so that no two groups depend on each other."""
     paths = [scope_of(first_op(member)) for member in members]
@@ -160,8 +144,3 @@ def _nested(placed: list[tuple[Path, Member]]) -> list[Member]:
         title = "/".join(dict.fromkeys([shared[0], *(each for each in shared if not each.startswith("jit("))]))
         members.append(Group("scope", title, _nested([(path[len(shared) :], member) for path, member in inside])))
     return members
-
-
-def shared_path(paths: list[Path]) -> Path:
-    pairs = zip(min(paths), max(paths), strict=False)
-    return tuple(name for name, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))

@@ -8,6 +8,7 @@ from itertools import pairwise
 from tensorlab.ir import Error, Op, Value, counted
 from tensorlab.ir.errors import suggestion
 from tensorlab.ir.limits import without_collection
+from tensorlab.ir.scopes import Path, is_named
 from tensorlab.ir.uses import is_private
 from tensorlab.view.graph.dataflow import Dataflow
 from tensorlab.view.graph.dividing import Divider
@@ -106,11 +107,8 @@ class Outline:
 
     def groups_named(self, name: str) -> frozenset[str]:
         """The ids to expand to see inside a function, a block or a scope, which may be a path: `Block_3/Dense_0`."""
-        wanted = f"/{name.removeprefix('@')}"
         named = [group for group in self.groups.values() if group.kind in _NAMED]
-        found = [
-            group for group in named if _path(group).endswith(wanted) or f"/{group.title}/".startswith(f"{wanted}/")
-        ]
+        found = [group for group in named if is_named(_path(group), name)]
         if not found:
             hint = suggestion(name, dict.fromkeys(group.title for group in named[:5000]))
             raise Error(f"there is no function, block or scope named {name!r}.{hint}")
@@ -185,9 +183,8 @@ def _lineage(group: Group) -> Iterable[Group]:
         group = group.parent
 
 
-def _path(group: Group) -> str:
-    names = [each.title.removeprefix("@") for each in _lineage(group) if each.kind in _NAMED]
-    return "".join(f"/{name}" for name in reversed(names))
+def _path(group: Group) -> Path:
+    return tuple(reversed([each.title for each in _lineage(group) if each.kind in _NAMED]))
 
 
 def _rows_of_scopes(root: Group) -> Iterable[list[Group]]:

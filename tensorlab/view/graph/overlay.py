@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from tensorlab.ir import Error, Op, Value, counted, suggestion
+from tensorlab.ir.scopes import Path, dotted, is_named, scope_of, shared_path, words_of
 from tensorlab.view.graph.dataflow import Dataflow
-from tensorlab.view.graph.groups import Group, Member, Path, scope_of, shared_path
+from tensorlab.view.graph.groups import Group, Member
 from tensorlab.view.graph.labels import Key, Labels, Reading
 from tensorlab.view.graph.picture import Cluster, Node, Picture
 from tensorlab.view.text.listing import blocks_in, shortened
@@ -39,7 +40,7 @@ class Overlay:
         match self.strangers:
             case [str(name), *_]:
                 known = [*self._paths_ending_in, *(f"@{symbol}" for symbol in self._symbols)]
-                hint = suggestion(name.rpartition("/")[2], known[:5000])
+                hint = suggestion(name if name[:1] == "@" else dotted(words_of([name])[-1:]), known[:5000])
                 raise Error(f"there is no scope or function named {name!r} to label.{hint}")
             case [first, *_]:
                 example = f"a '{first.name}'" if isinstance(first, Op) else "a value"
@@ -66,9 +67,8 @@ class Overlay:
 
     def _place_name(self, name: str) -> None:
         """The outermost scopes whose paths end in this name, or else a function."""
-        wanted = tuple(name.strip("/").split("/"))
-        paths = self._paths_ending_in.get(wanted[-1], {})
-        found = [path for path in paths if path[-len(wanted) :] == wanted]
+        paths = self._paths_ending_in.get(dotted(words_of([name])[-1:]), {})
+        found = [path for path in paths if is_named(path, name)]
         depth = min(map(len, found), default=0)
         members = [member for path in found if len(path) == depth for member in paths[path]]
         members = members or self._symbols.get(name.removeprefix("@"), [])
@@ -89,7 +89,7 @@ class Overlay:
 
     @cached_property
     def _paths_ending_in(self) -> dict[str, dict[Path, list[Member]]]:
-        """For each scope, the largest members that lie wholly within it."""
+        """For each scope, by each word of its own name, the largest members that lie wholly within it."""
         paths: dict[Member, Path] = {}
         for group in reversed(list(self.tree.groups())):
             paths.update({op: scope_of(op) for op in group.members if isinstance(op, Op)})
@@ -101,7 +101,8 @@ class Overlay:
             for member in group.members:
                 path = paths[member]
                 for end in range(len(shared_path([path, paths[group]])), len(path)):
-                    found.setdefault(path[end], {}).setdefault(path[: end + 1], []).append(member)
+                    for word in set(words_of([path[end]])):
+                        found.setdefault(dotted((word,)), {}).setdefault(path[: end + 1], []).append(member)
         return found
 
     # What a member says.

@@ -10,7 +10,8 @@ from operator import attrgetter
 from tensorlab.analysis.diff import Diff
 from tensorlab.analysis.diff.alignment import align
 from tensorlab.ir import Op, Value, types_of
-from tensorlab.view.graph.groups import Path, task_of
+from tensorlab.ir.scopes import Path
+from tensorlab.view.graph.groups import task_of
 from tensorlab.view.reports.places import Places
 from tensorlab.view.text.listing import shortened
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tensorlab.analysis.lifetimes import Lifetimes, Moment, amount
+from tensorlab.ir.scopes import scope_of, shared_path
 from tensorlab.view import markup
-from tensorlab.view.graph.groups import scope_of, shared_path, title_of
+from tensorlab.view.graph.groups import title_of
 from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import KINDS, MUTED, kind_of, translucent
 from tensorlab.view.reports import charts
@@ -75,7 +76,7 @@ def _titles(moments: Sequence[Moment], step: float) -> dict[int, str]:
     if step >= _TITLE_GAP:
         return {at: title_of(moment.op) for at, moment in enumerate(moments)}
     paths = [scope_of(moment.op) for moment in moments]
-    depth = len(shared_path([path for path in paths if path] or [()]))
+    depth = len(shared_path([path for path in paths if path]))
     titles, last, free = {}, "", 0.0
     for at, path in enumerate(paths):
         if len(path) > depth and path[depth] != last:

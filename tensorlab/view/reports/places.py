@@ -9,8 +9,9 @@ from functools import cached_property
 from itertools import groupby
 
 from tensorlab.ir import Op, all_ops
+from tensorlab.ir.scopes import Path, is_function, scope_of, shared_path
 from tensorlab.ir.uses import is_private, symbols_used
-from tensorlab.view.graph.groups import Path, is_function, scope_of, shared_path, title_of
+from tensorlab.view.graph.groups import title_of
 from tensorlab.view.text.listing import Listing, shortened
 
 _NAME_WIDTH = 60

@@ -12,8 +12,8 @@ import numpy as np
 from tensorlab.analysis.diff import diff
 from tensorlab.checking import Verdict
 from tensorlab.ir import FloatType, Location, Module, Op, counted
+from tensorlab.ir.scopes import scope_of
 from tensorlab.view import markup
-from tensorlab.view.graph.groups import scope_of
 from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import CHANGES, KINDS, MUTED, translucent
 from tensorlab.view.reports.base import View, view_of
