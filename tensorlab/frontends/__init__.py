@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from tensorlab.frontends.networks.extras import require_extra
 from tensorlab.frontends.python.markers import custom_grad, section
 from tensorlab.frontends.toy import from_toy
 from tensorlab.ir import Module
@@ -29,6 +30,25 @@ def from_jax(fn: Callable[..., Any], *args: object, platform: str = "cpu") -> Mo
         from tensorlab.frontends.jax.importing import import_function  # Loads JAX.
 
     return import_function(fn, args, platform)
+
+
+def from_onnx(model: Any, /, *examples: object, **named: object) -> Module:
+    """The `nn` graph of an ONNX model, with StableHLO for the ops that `nn` lacks. It holds the weights by name.
+
+    The entry takes the model's inputs in order, or in one dict by name. It gives the one output, or a tuple of them.
+    Open dimensions that get no size here get provisional ones. A call with other sizes then imports the model again,
+    and repeats the pipelines that were applied since.
+
+    Args:
+        model: A path, an `onnx.ModelProto` or its bytes, or what `torch.onnx.export` returns.
+        examples: Arrays or `ShapeDtypeStruct`s for the first inputs, which give their open dimensions.
+        named: Sizes of open dimensions, as in `batch_size=1`, and examples by the names of inputs.
+    """
+    require_extra("onnx")
+    with uninterrupted():
+        from tensorlab.frontends.onnx.importing import import_model  # Loads JAX and ONNX.
+
+    return import_model(model, examples, named)
 
 
 def record(fn: Callable[..., Any], *args: object) -> Module:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from tensorlab.frontends import from_onnx
 from tensorlab.frontends.saved import read_mlir
 from tensorlab.frontends.toy import from_toy
 from tensorlab.ir import Module
@@ -14,7 +15,13 @@ READERS = {"mlir": read_mlir, "toy": from_toy}
 """By the name of the language, which is also the suffix of its files."""
 
 
+def is_onnx(path: object) -> bool:
+    return str(path).lower().endswith(".onnx")
+
+
 def load(path: str | os.PathLike[str]) -> Module:
-    """The verified module in an `.mlir` or a `.toy` file. Any other file is taken for MLIR."""
+    """The verified module in an `.mlir`, a `.toy` or an `.onnx` file. Any other file is taken for MLIR."""
+    if is_onnx(path):
+        return from_onnx(path)
     text = read_text(path)
     return READERS.get(Path(path).suffix[1:].lower(), read_mlir)(text, filename=path)

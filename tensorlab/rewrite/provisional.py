@@ -36,7 +36,8 @@ class Change(NamedTuple):
 class Provisional:
     op: Op
     """The program that all this gives. A module with another op was changed in a way that cannot be repeated."""
-    inputs: Mapping[str, Dims]
+    inputs: Mapping[str, Dims | None]
+    """`None` where even the rank is open."""
     shapes: Shapes | None
     """Those of its inputs. `None` if no placeholders suited the model, so that it has no ops yet."""
     make: Callable[[Shapes], Module]
@@ -45,7 +46,8 @@ class Provisional:
 
     @property
     def names(self) -> str:
-        return ", ".join(dict.fromkeys(dim for dims in self.inputs.values() for dim in dims if isinstance(dim, str)))
+        dims = (dim for name, dims in self.inputs.items() for dim in ([name] if dims is None else dims))
+        return ", ".join(dict.fromkeys(dim for dim in dims if isinstance(dim, str)))
 
     def version(self, shapes: Shapes) -> Module:
         if shapes not in self.versions:
@@ -103,16 +105,18 @@ def sized_for(module: Any, args: object) -> Any:
         raise RunError(f"the model takes an array for each of {', '.join(provisional.inputs)}.")
     if shapes is None or shapes == provisional.shapes:
         return module
-    for (name, dims), shape in zip(provisional.inputs.items(), shapes, strict=True):
-        if provisional.op is module.op and not suits(shape, dims):
-            raise RunError(f"the input {name!r} has the shape [{', '.join(map(str, dims))}], but got {list(shape)}.")
     if provisional.op is not module.op:
         raise RunError(f"this program was changed outside a pipeline, so it has only its provisional sizes. {ADVICE}")
+    for (name, dims), shape in zip(provisional.inputs.items(), shapes, strict=True):
+        require_shape(name, shape, dims)
     return provisional.version(shapes)
 
 
-def suits(shape: Sequence[int], dims: Dims) -> bool:
-    return len(shape) == len(dims) and all(isinstance(d, str) or d == n for d, n in zip(dims, shape, strict=True))
+def require_shape(name: str, shape: Sequence[int], dims: Dims | None) -> None:
+    if dims is None:
+        return
+    if len(shape) != len(dims) or any(dim != n for dim, n in zip(dims, shape, strict=True) if isinstance(dim, int)):
+        raise RunError(f"the input {name!r} must have the shape [{', '.join(map(str, dims))}], not {list(shape)}.")
 
 
 def _shapes(args: Sequence[Any], names: Sequence[str]) -> Shapes | None:

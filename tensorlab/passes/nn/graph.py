@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from typing import cast
 
@@ -44,6 +45,14 @@ def unshaped(x: Tensor) -> Tensor:
     while made := made_by(x, "reshape"):
         x = made.x
     return x
+
+
+def unscaled(x: Tensor) -> tuple[Tensor, float]:
+    """What the tensor is a multiple of, and the factor."""
+    made = made_by(x, "mul", "div")
+    if made is None or not made.scalar or not math.isfinite(made.scalar):
+        return x, 1.0
+    return made.a, made.scalar if made.name == "mul" else 1 / made.scalar
 
 
 def same(x: Tensor | None, y: Tensor) -> bool:

@@ -13,16 +13,16 @@ import numpy as np
 from tensorlab.dialects.nn.decompositions import causal_mask
 from tensorlab.dialects.nn.tensors import Parts, Tensor, only_along
 from tensorlab.ir import Module
-from tensorlab.passes.nn.graph import both_ways, data_of, graph_rule, made_by, same, sole, unshaped
+from tensorlab.passes.nn.activations import gelu, silu
+from tensorlab.passes.nn.graph import both_ways, data_of, graph_rule, made_by, same, sole, unscaled, unshaped
 from tensorlab.rewrite import Log, rewrite_greedily
 
 _NORMS = ("layer_norm", "rms_norm", "group_norm")
 
 
 def recognize(module: Module, log: Log) -> Module:
-    """Replaces the parts of a softmax, a layer, RMS or group norm, or attention, by that one op."""
-    rules = [_softmax, _log_softmax, _norm, _group_norm, _norm_scale, _norm_shift, _attention]
-    return rewrite_greedily(module, rules, log)
+    """Replaces the parts of a softmax, a layer, RMS or group norm, GELU, SiLU or attention, by that one op."""
+    return rewrite_greedily(module, RULES, log)
 
 
 def _reduces(y: Tensor, name: str, axis: int | None = None) -> tuple[Tensor | None, int]:
@@ -176,13 +176,6 @@ def _scores_behind(weights: Tensor) -> Tensor | None:
     return inner.x if same(source, inner.x) and same(inner.mask, guard.mask) else None
 
 
-def _unscaled(x: Tensor) -> tuple[Tensor, float]:
-    made = made_by(x, "mul", "div")
-    if made is None or not made.scalar:
-        return x, 1.0
-    return made.a, made.scalar if made.name == "mul" else 1 / made.scalar
-
-
 def _attention_parts(scores: Tensor) -> dict[str, Any] | None:
     """For scores to which no bias was added."""
     parts: dict[str, Any] = {}
@@ -195,34 +188,50 @@ def _attention_parts(scores: Tensor) -> dict[str, Any] | None:
         else:
             parts["mask"] = parts["mask"] | hidden.mask if "mask" in parts else hidden.mask
         scores = hidden.x
-    scores, scale = _unscaled(scores)
+    scores, scale = unscaled(scores)
     if cap := made_by(scores, "tanh"):
-        (scores, inverse), parts["softcap"] = _unscaled(cap.x), scale
+        (scores, inverse), parts["softcap"] = unscaled(cap.x), scale
         if scale <= 0:
             return None
-        scores, scale = _unscaled(scores)
+        scores, scale = unscaled(scores)
         scale *= 1 if math.isclose(inverse * parts["softcap"], 1) else inverse * parts["softcap"]
     product = made_by(scores, "matmul")
     if product is None or scores.shape != shape:
         return None
-    swap, order = made_by(product.b, "permute"), (*range(scores.ndim - 2), scores.ndim - 1, scores.ndim - 2)
-    is_default = product.a.shape[-1] and math.isclose(scale, product.a.shape[-1] ** -0.5)
-    k = swap.x if swap and swap.axes == order else product.b.mT
-    return {**parts, "q": product.a, "k": k, "scale": None if is_default else scale}
+    (q, first), (keys, second) = unscaled(product.a), unscaled(product.b)
+    scale *= first * second
+    is_default = q.shape[-1] and math.isclose(scale, q.shape[-1] ** -0.5, rel_tol=1e-9 if q.dtype == float else 3e-7)
+    return {**parts, "q": q, "k": _transposed(keys), "scale": None if is_default else scale}
+
+
+def _transposed(x: Tensor) -> Tensor:
+    """With one permutation at most."""
+    axes = [*range(x.ndim - 2), x.ndim - 1, x.ndim - 2]
+    while made := made_by(x, "permute"):
+        x, axes = made.x, [made.axes[axis] % x.ndim for axis in axes]
+    return x if axes == sorted(axes) else x.permute(axes)
 
 
 @graph_rule("matmul")
 def _attention(op: Parts) -> Any:
-    scores = _scores_behind(op.a) if op.a.ndim <= 4 else None
-    if scores is None:
+    scores = _scores_behind(op.a)
+    return None if scores is None else attention_on(scores, op.b)
+
+
+def attention_on(scores: Tensor, v: Tensor) -> Any:
+    """`softmax(scores) @ v` as one op, if the scores are a product of queries and keys."""
+    if scores.ndim > 4:
         return None
     for unbiased, bias in [(scores, None), *both_ways(made_by(scores, "add"))]:
         parts = _attention_parts(unbiased) if unbiased.shape == scores.shape else None
-        if parts and parts["q"].shape[:-2] == parts["k"].shape[:-2] == op.b.shape[:-2]:
-            parts = {name: _lifted(part) for name, part in {**parts, "v": op.b, "bias": bias}.items()}
-            return parts.pop("q").attention(**parts).reshaped(op.y.shape)
+        if parts and parts["q"].shape[:-2] == parts["k"].shape[:-2] == v.shape[:-2]:
+            parts = {name: _lifted(part) for name, part in {**parts, "v": v, "bias": bias}.items()}
+            return parts.pop("q").attention(**parts).reshaped((*scores.shape[:-1], v.shape[-1]))
     return None
 
 
 def _lifted(part: Any) -> Any:
     return part.reshaped((1,) * (4 - part.ndim) + part.shape) if isinstance(part, Tensor) else part
+
+
+RULES = [_softmax, _log_softmax, _norm, _group_norm, _norm_scale, _norm_shift, gelu, silu, _attention]

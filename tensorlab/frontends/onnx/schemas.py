@@ -1,0 +1,87 @@
+"""What ONNX itself says of an op: the inputs and attributes that it takes, and the function that defines it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import onnx
+from onnx import helper
+from onnx.defs import OpSchema
+
+from tensorlab.frontends.networks.staged import Staged
+from tensorlab.frontends.onnx.model import FunctionDef, Reader
+from tensorlab.ir import Error, UnsupportedError
+
+OLDEST, NEWEST = 11, onnx.defs.onnx_opset_version()
+
+
+@cache
+def schema_of(op_type: str, opset: int, domain: str = "") -> OpSchema | None:
+    """ONNX Runtime's optimiser writes ops that the model's opset does not have yet. They get their first form."""
+    versions = (each for each in range(opset, max(opset, NEWEST) + 1) if onnx.defs.has(op_type, each, domain))
+    return next((onnx.defs.get_schema(op_type, each, domain) for each in versions), None)
+
+
+@cache
+def defaults_of(schema: OpSchema | None) -> dict[str, Any]:
+    attributes = schema.attributes.items() if schema else ()
+    return {name: Reader().attribute(each.default_value, name) for name, each in attributes if each.default_value.type}
+
+
+def has_function(schema: OpSchema | None) -> bool:
+    return bool(schema and (schema.has_function or schema.has_context_dependent_function))  # type: ignore[attr-defined]
+
+
+def check_use(schema: OpSchema, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> None:
+    """Before `OLDEST`, an op will do if its inputs are still where they were."""
+    later = schema_of(schema.name, max(schema.since_version, OLDEST), schema.domain) if not schema.domain else None
+    if later and any(
+        a.name.lower() != b.name.lower() for a, b in zip(schema.inputs[1:], later.inputs[1:], strict=False)
+    ):
+        raise UnsupportedError(f"this form is older than opset {OLDEST}. Convert it with onnx.version_converter.")
+    if len(inputs) > schema.max_input:
+        raise Error(f"it has {len(inputs)} inputs, but takes {schema.max_input} at most.")
+    for at, slot in enumerate(schema.inputs):
+        is_given = at < len(inputs) and (inputs[at] is not None or "optional(" in "".join(slot.types))
+        if at < schema.min_input and slot.option != OpSchema.FormalParameterOption.Optional and not is_given:
+            raise Error(f"it lacks its input {slot.name!r}.")
+    for name, attribute in schema.attributes.items():
+        if attribute.required and name not in attributes:
+            raise Error(f"it lacks its attribute {name!r}.")
+
+
+def function_of(
+    schema: Any, opset: int, inputs: Sequence[Any], outputs: Sequence[str], attributes: Mapping[str, Any]
+) -> FunctionDef:
+    """The body may depend on the inputs' types, on which outputs are wanted, and on the attributes."""
+    versions = schema.function_opset_versions or schema.context_dependent_function_opset_versions
+    version = max((each for each in versions if each <= opset), default=min(versions))
+    if schema.function_opset_versions:
+        return _read(schema.get_function_with_opset_version(version))
+    names = ["" if each is None else f"input_{at}" for at, each in enumerate(inputs)]
+    node = helper.make_node(schema.name, names, outputs, domain=schema.domain)
+    for name, value in attributes.items():
+        if name not in schema.attributes or not isinstance(value, int | float | str | list):
+            raise UnsupportedError(f"its attribute {name!r} is not supported.")
+        node.attribute.append(helper.make_attribute(name, value, attr_type=schema.attributes[name].type.value))
+    types = [_type_of(each).SerializeToString() for each in inputs]
+    try:
+        return _read(schema.get_context_dependent_function_with_opset_version(version, node.SerializeToString(), types))
+    except (ValueError, RuntimeError, onnx.shape_inference.InferenceError) as refusal:
+        raise UnsupportedError(f"ONNX cannot spell out this form of it: {refusal}") from None
+
+
+def _type_of(value: Any) -> onnx.TypeProto:
+    if not isinstance(value, Staged):
+        return onnx.TypeProto()
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(value.dtype), value.shape)
+
+
+@lru_cache(maxsize=256)
+def _read(function: bytes) -> FunctionDef:
+    proto = onnx.FunctionProto.FromString(function)
+    if not proto.node:
+        raise UnsupportedError("ONNX cannot spell out this form of it.")
+    return Reader().function(proto)

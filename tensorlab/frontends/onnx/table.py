@@ -1,0 +1,62 @@
+"""The table of ONNX's ops, and what its rows are given.
+
+A row is a function `(node, *inputs, **attributes)` that gives a value, or a tuple of them. An input that is left out is
+`None`. An attribute that later became an input, as `axes` did, is one parameter. The function body that ONNX has for
+an op serves if the op has no row, or if its row returns `NotImplemented`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tensorlab.frontends.networks.graph import Graph
+from tensorlab.frontends.networks.staged import Staged
+from tensorlab.frontends.onnx.files import dtype_of as dtype_of
+from tensorlab.ir.machine import Array
+
+Row = Callable[..., Any]
+OPS: dict[str, Row] = {}
+"""By name, which outside the standard domain is as in `com.microsoft.Gelu`."""
+
+
+def row(*names: str) -> Callable[[Row], Row]:
+    def enter(function: Row) -> Row:
+        OPS.update(dict.fromkeys(names, function))
+        return function
+
+    return enter
+
+
+@dataclass(frozen=True)
+class Body:
+    """A graph that is an attribute. Calling it on values for its inputs adds its ops, and gives its outputs."""
+
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    run: Callable[[Sequence[Any]], list[Any]]
+
+    def __call__(self, *values: Any) -> list[Any]:
+        return self.run(values)
+
+
+@dataclass(frozen=True)
+class Node:
+    """The node that a row is applied to. `opset` is the version of the standard ops around it."""
+
+    graph: Graph
+    op_type: str
+    opset: int
+    outputs: int
+    call: Callable[..., Any]
+    """`call("Transpose", x, perm=[1, 0])` applies another op, in its newest form, and gives its first result."""
+
+    def known(self, value: Any, what: str = "an operand") -> Array:
+        """The elements of an input or an attribute that must be fixed at import."""
+        return value.known(what) if isinstance(value, Staged) else np.asarray(value)
+
+    def ints(self, value: Any, what: str = "an operand") -> list[int]:
+        return [int(each) for each in self.known(value, what).ravel()]
