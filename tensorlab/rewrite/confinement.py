@@ -158,7 +158,7 @@ class _Confinement:
 
     def piece(self, ops: Sequence[Op], outputs: Sequence[Value]) -> list[Op] | None:
         """What takes the place of the ops, unless the pass leaves them alone."""
-        before = program_of(with_constants(ops, self.constants), outputs, self.module)
+        before = program_of(with_constants(ops, self.constants), outputs, Module(self.module.op, self.metadata))
         if (after := self.change(before)).op is before.op:
             return None
         self.metadata |= after.metadata

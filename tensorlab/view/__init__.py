@@ -24,6 +24,7 @@ from tensorlab.view.reports import (
     lifetimes,
     memory_plans,
     native_code,
+    profiles,
     programs,
     reductions,
     schedules,
@@ -37,20 +38,16 @@ from tensorlab.view.reports import (
     verdicts,
 )
 from tensorlab.view.reports.base import view_of
-from tensorlab.view.reports.programs import ProgramView
 
 
 def graph_of(subject: object, **options: Any) -> Graph:
-    """The options are those of `ProgramView.picture`."""
     with without_collection():
         view = view_of(subject)
-        known = ("kind", "expand", "labels", "combine") if isinstance(view, ProgramView) else ()
         for name in options:
-            if name not in known:
+            if name not in view.options:
+                *first, last = view.options or [""]
                 offer = (
-                    "Its options are kind, expand, labels and combine."
-                    if known
-                    else "Only a program's graph has options."
+                    f"Its options are {', '.join(first)} and {last}." if last else "Only a program's graph has options."
                 )
                 raise Error(f"graph() has no option {name!r}. {offer}")
         return Graph(view.picture(**options))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
@@ -43,6 +44,11 @@ class _Labelling(Tracing):
             return super().apply(step, operands)
         with jax.named_scope(self.origins.label(step.op)):
             return super().apply(step, operands)
+
+    @contextmanager
+    def named(self, op: Op) -> Iterator[None]:
+        """The labels lead back to the ops, and so to their layers."""
+        yield
 
     def repeat(self, proceed: Callable[..., Array], body: Callable[..., Values], carries: Values) -> Values:
         self.open_loops += [self.op] * any(map(is_inexact, carries))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Container, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial, reduce
 from operator import or_
 from typing import Any
@@ -35,7 +35,9 @@ from tensorlab.backends.jax.x64 import call_host
 from tensorlab.backends.program import Program, Step, check_size
 from tensorlab.ir import Op, RunError, Type, Values, free_values
 from tensorlab.ir.declaration import Meaning
+from tensorlab.ir.effects import function_run_by
 from tensorlab.ir.machine import Array, Variable
+from tensorlab.ir.scopes import Path, scope_of, shared_path
 
 MAX_JUMPS = 1000
 """Branches between blocks are followed while tracing, so a loop made of them is unrolled."""
@@ -67,6 +69,8 @@ class Tracing(Evaluator):
         self.scratch: list[Cell] = []
         """What the running op has allocated, which no value names yet."""
         self.calls: list[Op] = []
+        self.layers: Path = ()
+        """Those of the running function that JAX has been told of."""
         self.weights = StandIns()
         self.is_apart = False
         self.jumps, self.unrolling, self.prints = 0, False, False
@@ -76,9 +80,24 @@ class Tracing(Evaluator):
             results = step.results(self._in_numpy(step.run, step.op, operands))
         else:
             around, self.scratch = self.scratch, []
-            results = step.results(step.jax(self, step.op, *map(compact, operands)))
+            with self.named(step.op) if step.op.location.scope else nullcontext():
+                results = step.results(step.jax(self, step.op, *map(compact, operands)))
             self.scratch = around
         return results if operands or self.is_apart else tuple(map(self.weights.of, results))
+
+    @contextmanager
+    def named(self, op: Op) -> Iterator[None]:
+        """Gives the op's layers to JAX, for its profiler. An op in a region repeats those of the op around it."""
+        around, path = self.layers, scope_of(op)
+        new = path[len(shared_path([around, path])) :]
+        if "call" in op.decl.traits:  # Its function's scopes go on from its own name.
+            new += (op.location.scope.rpartition("/")[2],)
+        self.layers = () if function_run_by(op) else path
+        try:
+            with jax.named_scope("/".join(new)) if any(new) else nullcontext():
+                yield
+        finally:
+            self.layers = around
 
     def _in_numpy(self, meaning: Meaning, op: Op, operands: Values) -> Array:
         self.xp = np

@@ -18,6 +18,7 @@ from tensorlab.analysis.liveness import Liveness, Status
 from tensorlab.ir import Block, Module, Op, Region, Value, all_ops, constant_of, single_number
 from tensorlab.ir.appearance import APPEARANCE
 from tensorlab.ir.declaration import SEGMENTS, unknown_decl
+from tensorlab.ir.numbers import ResourceAttr
 from tensorlab.ir.scopes import scope_of
 from tensorlab.syntax import Printer
 from tensorlab.syntax.guessing import UNKNOWN_TYPE
@@ -69,11 +70,13 @@ class Dataflow:
         self.too_deep = sum(depths[op] > _MAX_DEPTH for op in ops)
 
     def literal(self, op: Op) -> str | None:
-        """A few characters for a constant, or for the broadcast of a folded one."""
+        """A few characters for a constant or a weight, or for the broadcast of a folded one."""
         if len(op.results) != 1:
             return None
         if "broadcast" in op.decl.traits and len(op.operands) == 1:
             return self.folded.get(op.operands[0])
+        if not op.operands and any(isinstance(attr, ResourceAttr) for _, attr in op.attrs.entries):
+            return short_type(op.result.type)
         if (attr := constant_of(op)) is None:
             return None
         number = single_number(attr)

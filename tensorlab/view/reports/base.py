@@ -10,6 +10,9 @@ from tensorlab.view.graph.picture import Picture
 
 
 class View(ABC):
+    options: tuple[str, ...] = ()
+    """Those of its `picture`."""
+
     @abstractmethod
     def text(self) -> str:
         """The same on every run and every machine: no times, addresses or layout."""

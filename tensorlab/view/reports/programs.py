@@ -36,6 +36,8 @@ _KINDS = ("dataflow", "blocks", "calls")
 class ProgramView(View):
     """With `only`, which is `"graph"` or `"text"`, it shows that part alone, and more of it."""
 
+    options = ("kind", "expand", "labels", "combine")
+
     def __init__(self, program: Program, only: str | None = None, labels: Labels | None = None) -> None:
         self.program, self.only, self.labels = program, only, labels
         self.listing = Listing(outermost(program))
@@ -58,7 +60,7 @@ class ProgramView(View):
             return call_graph(self.listing.ops)
         if isinstance(self.program, Value) and labels is not None:
             raise Error("a value's graph takes no labels. Give them to the graph of its function.")
-        outline = Outline(self.listing, _OPS_ALONE, None if labels is None else Labels(labels, combine))
+        outline = Outline(self.listing, _OPS_ALONE, self.labels if labels is None else Labels(labels, combine))
         if overlay := outline.overlay:
             # A part of a module may be given the labels of the whole.
             if isinstance(self.program, Module) or len(overlay.strangers) == len(overlay.labels.given):
