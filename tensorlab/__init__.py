@@ -23,6 +23,7 @@ from tensorlab.checking.cells import recall
 from tensorlab.dialects._implementations import implement
 from tensorlab.frontends import custom_grad, from_jax, from_python, from_toy, record, section
 from tensorlab.frontends.files import load
+from tensorlab.frontends.function_rules import rule
 from tensorlab.frontends.saved import save
 from tensorlab.gradients import grad
 from tensorlab.ir import (
@@ -45,7 +46,7 @@ from tensorlab.ir import (
 from tensorlab.ir.display import as_type as type
 from tensorlab.ir.loading import uninterrupted
 from tensorlab.jitting import jit
-from tensorlab.rewrite import apply, convert, ops, passes, rule
+from tensorlab.rewrite import apply, convert, ops, passes
 from tensorlab.scheduling import Schedule
 from tensorlab.scheduling.dependences import dependences
 from tensorlab.syntax import parse

@@ -62,6 +62,9 @@ class _RuleCheck:
         self.options, self.elements, self.programs = options, elements, programs
 
     def rule(self, rule: Rule) -> Iterator[Verdict]:
+        if (before := rule.example) is not None:
+            yield Experiment(before, _rewritten_once(before, rule), self.options).run()
+            return
         if not isinstance(rule, PatternRule):
             yield _unchecked("the rule has no pattern from which to generate programs.")
             return

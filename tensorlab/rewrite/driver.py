@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, reduce
 from typing import Literal
 
 from tensorlab import ir
@@ -32,13 +32,14 @@ def rewrite_greedily(
     module: Module, rules: Iterable[Rule] | Callable[[OpDecl], Iterable[Rule]], log: Log, erase: Erase = "orphans"
 ) -> Module:
     """`rules` may be a function that gives the candidates for each kind of op."""
-    candidates = rules if callable(rules) else (lambda _, fixed=tuple(rules): fixed)
+    fixed = [] if callable(rules) else [rule.for_module(module) for rule in rules]
+    candidates = rules if callable(rules) else lambda _: fixed
     rules_for = cache(lambda decl: [rule for rule in candidates(decl) if rule.suits(decl)])
     driver = _Driver(module, rules_for, log, erase)
     for _ in range(_MAX_SWEEPS):
         module = module.with_op(driver.sweep(module.op))
         if log.is_full or not driver.uses_changed():
-            return module
+            return reduce(lambda module, rule: rule.finish(module), fixed, module)
     raise driver.endless(module.op)
 
 

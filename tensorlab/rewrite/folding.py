@@ -53,10 +53,10 @@ class Fold(Rule):
         return has_no_effect and bool(decl.results) and not decl.regions
 
     def attempt(self, op: Op, rewriter: Rewriter) -> list[Value] | None:
-        sources, folded = [], rewriter.folded
+        sources, known = [], rewriter.folded
         for operand in op.operands:
             source = rewriter.definition(operand)
-            if source is None or ("constant" not in source.decl.traits and source not in folded):
+            if source is None or ("constant" not in source.decl.traits and source not in known):
                 return None
             sources.append(source)
         gives_own = any(map(_has_own_type, op.results))
@@ -65,16 +65,25 @@ class Fold(Rule):
         try:
             with np.errstate(all="ignore"):
                 pairs = zip(op.operands, sources, strict=True)
-                results = _evaluate(op, [(folded.get(s) or _run(s))[s.results.index(value)] for value, s in pairs])
+                results = _evaluate(op, [(known.get(s) or _run(s))[s.results.index(value)] for value, s in pairs])
             rewriter.start(op, self.name)
             values = [_constant(value, old, op, rewriter) for value, old in zip(results, op.results, strict=True)]
         except (_NotFoldable, ir.Error):  # Some types, such as those of dynamic shape, have no constants.
             return None
         if not gives_own or set(values).isdisjoint(op.results):
             return values
-        folded[op] = results
+        known[op] = results
         is_gain = any(new is not old and rewriter.uses(old) for new, old in zip(values, op.results, strict=True))
         return values if is_gain else None
+
+
+def folded(op: Op, operands: list[Array]) -> list[Array] | None:
+    """The op's results, of any size, if NumPy can compute them and they are defined."""
+    try:
+        with np.errstate(all="ignore"):
+            return _run(op, *operands)
+    except _NotFoldable:
+        return None
 
 
 def _has_own_type(value: Value) -> bool:

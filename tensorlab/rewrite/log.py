@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tensorlab.ir import Displayable, Op, Value
+from tensorlab.ir import UNKNOWN, Displayable, Location, Op, Value
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -21,6 +21,23 @@ class Rewrite(Displayable):
     def __repr__(self) -> str:
         removed, added = (", ".join(op.name for op in ops) or "nothing" for ops in (self.removed, self.added))
         return f"<Rewrite by {self.rule}: {removed} -> {added}>"
+
+
+@dataclass(frozen=True, repr=False)
+class Miss:
+    """An op that a rule or a pass left alone. `op` is `None` if the program has no op of the pattern's kind."""
+
+    rule: str
+    op: Op | None
+    reason: str
+    nearness: float = 0.0
+
+    @property
+    def location(self) -> Location:
+        return self.op.location if self.op else UNKNOWN
+
+    def __repr__(self) -> str:
+        return f"<Miss{f' at {self.location}' if self.location.line else ''}: {self.reason}>"
 
 
 class Log:

@@ -5,16 +5,16 @@ The real matcher runs again and is watched, so an explanation cannot drift from 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property
 
 from tensorlab import ir
-from tensorlab.ir import Location, Module, Op, Value, counted
+from tensorlab.ir import Module, Op, Value, counted
 from tensorlab.rewrite.driver import rewrite_greedily
 from tensorlab.rewrite.literals import spelling
-from tensorlab.rewrite.log import Log
+from tensorlab.rewrite.log import Log, Miss
 from tensorlab.rewrite.matching import Bindings, Matcher, match_keywords, setting
 from tensorlab.rewrite.rewriter import Rewriter
 from tensorlab.rewrite.rules import OpRule, PatternRule, Rule
@@ -27,29 +27,13 @@ _FAR, _HIDDEN, _NEAR, _WHOLE = 0.0, 0.25, 0.5, 1e6
 _ORDINALS = ("first", "second", "third", "fourth")
 
 
-@dataclass(frozen=True, repr=False)
-class Miss:
-    """An op that a rule or a pass left alone. `op` is `None` if the program has no op of the pattern's kind."""
-
-    rule: str
-    op: Op | None
-    reason: str
-    nearness: float = 0.0
-
-    @property
-    def location(self) -> Location:
-        return self.op.location if self.op else ir.UNKNOWN
-
-    def __repr__(self) -> str:
-        return f"<Miss{f' at {self.location}' if self.location.line else ''}: {self.reason}>"
-
-
-def nearest_misses(module: Module, rules: Iterable[Rule]) -> tuple[Miss, ...]:
+def nearest_misses(module: Module, rules: Sequence[Rule]) -> tuple[Miss, ...]:
     """One for each rule and each op of its kind, the nearest first. No rule may fire on the module."""
     probes = [_Probe(rule, module) for rule in rules if isinstance(rule, PatternRule)]
     if probes:
         rewrite_greedily(module, [OpRule(probe.name, probe.rule.suits, probe.attempt) for probe in probes], Log())
     misses = [miss for probe in probes for miss in probe.misses or probe.absence()]
+    misses += [miss for rule in rules for miss in rule.misses(module)]
     return tuple(sorted(misses, key=lambda miss: -miss.nearness))
 
 

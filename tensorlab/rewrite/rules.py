@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, cast
@@ -12,11 +12,12 @@ from typing import Any, cast
 import numpy as np
 
 from tensorlab import ir
-from tensorlab.ir import Op, OpDecl, suggestion
+from tensorlab.ir import Module, Op, OpDecl, suggestion
 from tensorlab.ir.errors import from_user_code
 from tensorlab.ir.host import host
 from tensorlab.ir.replacement import Outcome
 from tensorlab.rewrite.instantiation import instantiate, python_value
+from tensorlab.rewrite.log import Miss
 from tensorlab.rewrite.matching import Bindings, Matcher
 from tensorlab.rewrite.rewriter import Rewriter
 from tensorlab.rewrite.terms import Call, Number, RuleReader, Term
@@ -26,6 +27,8 @@ class Rule:
     """A rewrite of one op, as the driver sees it. Rules add with `+` into a set that is applied together."""
 
     name: str
+    example: Module | None = None
+    """A program that it matches, for a rule without a pattern from which to generate some."""
 
     @property
     def code(self) -> str:
@@ -39,6 +42,18 @@ class Rule:
     def attempt(self, op: Op, rewriter: Rewriter) -> Outcome | None:
         """`None`, or, after `rewriter.start`, the op or the values that replace this op."""
         raise NotImplementedError
+
+    def for_module(self, module: Module) -> Rule:
+        """What the driver applies: the rule itself, unless it must remember what it has seen of this module."""
+        return self
+
+    def finish(self, module: Module) -> Module:
+        """The rewritten module, with whatever the new ops need outside their functions."""
+        return module
+
+    def misses(self, module: Module) -> Sequence[Miss]:
+        """Why it did not fire, for a rule without a pattern to say so."""
+        return ()
 
     def check(self, **options: Any) -> Any:
         """A verdict on the rule, from generated programs that match it. `.before` and `.after` are one of them.

@@ -56,21 +56,24 @@ def causal_mask(queries: int, keys: int) -> NDArray[np.bool_]:
     return np.triu(np.ones((1, 1, queries, keys), bool), 1 + keys - queries)
 
 
-def _attention(op: Parts) -> list[Tensor]:
-    q, k, v, bias = op.widened("q", "k", "v", "bias")
-    queries, keys = q.shape[2], k.shape[2]
-    if not keys:
-        return [op.y.full(0)]
-    scores = q @ k.mT * (max(q.shape[3], 1) ** -0.5 if op.scale is None else op.scale)
+def attention_scores(op: Parts) -> Tensor:
+    q, k, bias = op.widened("q", "k", "bias")
+    scores: Tensor = q @ k.mT * (max(q.shape[3], 1) ** -0.5 if op.scale is None else op.scale)
     if op.softcap is not None:
         scores = (scores / op.softcap).tanh() * op.softcap
     if op.mask is not None:
         scores = scores.where(op.mask, -math.inf)
     if op.causal:
-        scores = scores.where(causal_mask(queries, keys), -math.inf)
-    if bias is not None:
-        scores = scores + bias
-    if op.mask is None and bias is None and not (op.causal and queries > keys):
+        scores = scores.where(causal_mask(q.shape[2], k.shape[2]), -math.inf)
+    return scores if bias is None else scores + bias
+
+
+def _attention(op: Parts) -> list[Tensor]:
+    queries, keys = op.q.shape[2], op.k.shape[2]
+    if not keys:
+        return [op.y.full(0)]
+    (v,), scores = op.widened("v"), attention_scores(op)
+    if op.mask is None and op.bias is None and not (op.causal and queries > keys):
         return [scores.softmax() @ v]
     is_blind = scores.max(-1) == -math.inf  # Such a row gives 0. Its scores go too, or its gradient would be NaN.
     return [scores.where(is_blind, 0).softmax().where(is_blind, 0) @ v]

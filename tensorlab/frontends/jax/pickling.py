@@ -36,6 +36,15 @@ class Rules(dict[Key, Function]):
         return dict, ({key: partial(copy.apply, key) for key in self},)
 
 
+def detached(rules: Mapping[Key, Function]) -> dict[Key, Function]:
+    """The rules as functions that can each be pickled alone, and so can join those of another import."""
+    return {key: partial(_apply, rules, key) for key in rules} if isinstance(rules, Rules) else dict(rules)
+
+
+def _apply(rules: Mapping[Key, Function], key: Key, *args: Array) -> object:
+    return rules[key](*args)
+
+
 class _Copy:
     """Loads the function only when a rule is needed, so a process that lacks it can still run the module."""
 

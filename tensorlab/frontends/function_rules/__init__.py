@@ -1,0 +1,57 @@
+"""`tl.rule(f, g, like=...)`: finds what one JAX function computes, however it is spelled, and puts another there.
+
+| File | Job |
+|---|---|
+| `graph.py` | Sees a program as StableHLO, through calls, composites and `nn` ops |
+| `cuts.py` | Proposes parts of that graph which have about the ops of `f`. It may guess wrong |
+| `formulas.py`, `algebra.py` | Give a part a normal form. Parts with the same one compute the same |
+| `matching.py` | Traces `f` for the sizes of each part, and compares the two forms |
+| `search.py` | Goes through a module, and knows where a match may be replaced |
+| `replacing.py`, `misses.py` | Replace a match, or say what came nearest |
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, overload
+
+from tensorlab import rewrite
+from tensorlab.ir import Error
+from tensorlab.ir.loading import uninterrupted
+from tensorlab.rewrite import PatternRule, Rule
+
+Function = Callable[..., Any]
+
+
+@overload
+def rule(text: str, *, where: Function | None = None, name: str | None = None) -> PatternRule: ...
+@overload
+def rule(text: Function, replacement: Function, *, like: object, name: str | None = None) -> Rule: ...
+def rule(
+    text: str | Function,
+    replacement: Function | None = None,
+    *,
+    like: object = None,
+    where: Function | None = None,
+    name: str | None = None,
+) -> Rule:
+    """A rewrite, written as `"arith.addi(x, 0) -> x"`, or as two JAX functions.
+
+    With only a pattern, it decorates a function, which returns `None` to decline, or the replacement: a
+    value, several, an op, a number, or a string like the right-hand side of a rule. That function and
+    the guard `where` take, by name, any of the pattern's variables, the matched `op` and a `builder`.
+
+    `rule(f, g, like=[x])` replaces what `f` computes by `g`, in `nn` and StableHLO alike. The examples give the ranks
+    and dtypes of the arguments, and sizes follow each match. A match equals `f` over the real numbers wherever both
+    are defined, with constants that agree up to rounding. The order of operands, broadcasts and calls do not matter.
+    """
+    if not callable(text):
+        if replacement is not None or like is not None:
+            raise Error("a rule in text has its replacement after '->'. One of functions is tl.rule(f, g, like=[x]).")
+        return rewrite.rule(text, where=where, name=name)
+    if not callable(replacement) or like is None or where is not None:
+        raise Error("a rule of functions is tl.rule(f, g, like=[x]), with an example for each argument, and no guard.")
+    with uninterrupted():
+        from tensorlab.frontends.function_rules.replacing import FunctionRule  # Loads JAX.
+
+    return FunctionRule(text, replacement, like, name)

@@ -1,0 +1,140 @@
+"""Whether a part of a graph computes a JAX function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+from itertools import product
+from typing import Any, NamedTuple
+
+import jax
+
+from tensorlab.dialects._jax_settings import tracing_settings
+from tensorlab.frontends.function_rules.algebra import Algebra, Form, TooLarge
+from tensorlab.frontends.function_rules.cuts import Budget, Cut, cut_between, cuts_at
+from tensorlab.frontends.function_rules.formulas import Formulas, precision_of
+from tensorlab.frontends.function_rules.graph import Graph, Node, is_array
+from tensorlab.frontends.jax.importing import import_function
+from tensorlab.ir import Error, Module, TensorType, Type, UnsupportedError
+from tensorlab.ir.errors import from_user_code
+from tensorlab.ir.limits import MAX_ADDED_OPS
+
+Types = tuple[Type, ...]
+
+
+class Function:
+    """One of the user's two functions, which is traced for the types of each match."""
+
+    def __init__(self, python: Callable[..., Any], tree: Any) -> None:
+        self.python, self.tree = python, tree
+        self.name = str(getattr(getattr(python, "func", python), "__name__", type(python).__name__))
+
+    def specs(self, types: Types) -> tuple[Any, ...]:
+        tensors = [type for type in types if isinstance(type, TensorType)]
+        return tuple(jax.tree.unflatten(self.tree, [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in tensors]))
+
+    def program(self, types: Types) -> Module:
+        try:
+            with _tracing(types):
+                return import_function(self.python, self.specs(types), "cpu")
+        except Exception as error:
+            raise from_user_code(f"{self.name}, for {described(types)},", error) from error
+
+    def takes(self, types: Types) -> bool:
+        """Most guesses at its arguments have sizes that do not fit each other, which it may say with any exception."""
+        with _tracing(types), suppress(Exception):
+            jax.eval_shape(lambda *args: self.python(*args), *self.specs(types))
+            return True
+        return False
+
+
+@contextmanager
+def _tracing(types: Types) -> Iterator[None]:
+    is_wide = any(type.scalar.dtype.name in ("float64", "int64", "uint64", "complex128") for type in types)
+    with jax.core.eval_context(), jax.enable_x64(is_wide), tracing_settings():
+        yield
+
+
+def described(types: Sequence[Type]) -> str:
+    return ", ".join(f"{type.scalar}{list(type.shape)}" for type in types if isinstance(type, TensorType))
+
+
+def pattern_of(program: Module, name: str) -> Cut:
+    graph, body = Graph(program), program["main"].body
+    arguments = [*map(graph.node, body.args)]
+    if len(body.terminator.operands) != 1:
+        raise Error(f"{name} must return one array, but returns {len(body.terminator.operands)}.")
+    for op in body.ops[:-1]:
+        if not graph.add(op, max_ops=MAX_ADDED_OPS):
+            raise UnsupportedError(f"a rule cannot look for {name}, which has {op.name}.", op.location)
+    return cut_between(graph.node(body.terminator.operands[0]).core, arguments)
+
+
+def rank_and_dtype(type: Type) -> Hashable:
+    return (type.rank, type.element) if isinstance(type, TensorType) and is_array(type) else None
+
+
+class Candidate(NamedTuple):
+    """A cut whose arguments the function takes, for a result of the same type."""
+
+    cut: Cut
+    arguments: list[Node]
+    """In the function's order."""
+    found: Form
+    wanted: tuple[Form, ...]
+
+    @property
+    def is_match(self) -> bool:
+        return self.found in self.wanted
+
+
+class Matcher:
+    """`sort` says which types an example stands for."""
+
+    def __init__(self, function: Function, example: Cut, sort: Callable[[Type], Hashable] = rank_and_dtype) -> None:
+        self.function, self.example, self.sort = function, example, sort
+        self._pattern, self._wanted = cache(self._traced), cache(self._forms)
+        self._algebra = cache(Algebra)
+
+    @cached_property
+    def _budget(self) -> Budget:
+        return Budget.like(self.example, self.sort)
+
+    def candidates(self, root: Node) -> Iterator[Candidate]:
+        if not root.op or root.is_constant or self.sort(root.type) != self.sort(self.example.root.type):
+            return
+        for cut in cuts_at(root, self._budget, self.sort):
+            found = None
+            for order in self._orders(cut):
+                arguments = [cut.arguments[at] for at in order]
+                types = tuple(node.type for node in arguments)
+                if (pattern := self._pattern(types)) and pattern.root.type is root.type:
+                    with suppress(TooLarge):
+                        numbers = {node: at for at, node in enumerate(cut.arguments)}
+                        found = self._formulas(cut, numbers).whole(root) if found is None else found
+                        yield Candidate(cut, arguments, found, self._wanted(types, order))
+
+    def _orders(self, cut: Cut) -> Iterator[tuple[int, ...]]:
+        """Which of the cut's arguments each parameter gets. One may serve several, as in self-attention."""
+        sorts = [self.sort(node.type) for node in cut.arguments]
+        choices = [
+            [at for at, sort in enumerate(sorts) if sort == self.sort(parameter.type)]
+            for parameter in self.example.arguments
+        ]
+        return (order for order in product(*choices) if len(set(order)) == len(sorts))
+
+    def _traced(self, types: Types) -> Cut | None:
+        return pattern_of(self.function.program(types), self.function.name) if self.function.takes(types) else None
+
+    def _forms(self, types: Types, order: tuple[int, ...]) -> tuple[Form, ...]:
+        """The function may give a number where the program gives NaN, but never the other way round."""
+        pattern = self._pattern(types)
+        assert pattern
+        numbers = dict(zip(pattern.arguments, order, strict=True))
+        return tuple(self._formulas(pattern, numbers, is_lenient).whole(pattern.root) for is_lenient in (False, True))
+
+    def _formulas(self, cut: Cut, numbers: dict[Node, int], is_lenient: bool = False) -> Formulas:
+        """Constants are rounded to the dtype, and often to 32 bits before."""
+        precision = precision_of([node.type for node in (cut.root, *cut.arguments)])
+        return Formulas(self._algebra(max(float(precision.eps), 5e-7)), numbers, precision, is_lenient)
