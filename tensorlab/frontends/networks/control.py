@@ -11,7 +11,7 @@ from tensorlab.frontends.networks.staged import Staged, stack
 
 Body = Callable[..., Sequence[Staged]]
 
-_MOST_UNROLLED = 32
+MOST_UNROLLED = 32
 
 
 def branch(condition: Staged, then: Body, otherwise: Body) -> list[Staged]:
@@ -42,7 +42,7 @@ def scan(body: Body, carried: Sequence[Staged], sequences: Sequence[Staged], rev
     A short scan is unrolled, so that it is all `nn`.
     """
     graph, steps, count = sequences[0].graph, sequences[0].shape[0], len(carried)
-    if 0 < steps <= _MOST_UNROLLED:
+    if 0 < steps <= MOST_UNROLLED:
         rows = {}
         for step in range(steps)[:: -1 if reverse else 1]:
             given = body(*carried, *(each[step] for each in sequences))

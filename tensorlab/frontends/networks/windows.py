@@ -59,7 +59,7 @@ def conv_transpose(x: Staged, w: Staged, bias: Staged | None, edges: Edges, **at
     return y[(..., *(slice(min(low - high, 0) or None) for low, high in edges))]
 
 
-def _for_ceil_mode(x: Staged, edges: Edges, kernel: Sequence[int], stride: Sequence[int], gaps: Sequence[int]) -> Edges:
+def for_ceil_mode(x: Staged, edges: Edges, kernel: Sequence[int], stride: Sequence[int], gaps: Sequence[int]) -> Edges:
     """With room for a last window that overhangs, unless that would start past the input."""
     grown = []
     for size, (low, high), taps, step, gap in zip(x.shape[2:], edges, kernel, stride, gaps, strict=True):
@@ -85,7 +85,7 @@ def max_pool(
     if _is_even(edges):
         y, *indices = wide.max_pool(**_brief(padding=[low for low, _ in edges]), ceil_mode=bool(ceil_mode), **attrs)
         return [y.astype(x.dtype), *indices]
-    edges = _for_ceil_mode(x, edges, kernel, stride, dilation) if ceil_mode else edges
+    edges = for_ceil_mode(x, edges, kernel, stride, dilation) if ceil_mode else edges
     y, *indices = pad(wide, edges, value=-np.inf).max_pool(**attrs)
     places = pad(x.graph.constant(np.arange(np.prod(x.shape[2:])).reshape(x.shape[2:]), np.int32), edges, "edge")
     return [y.astype(x.dtype), *(take(places.reshape([-1]), where(each < 0, 0, each), 0) for each in indices)]
@@ -104,7 +104,7 @@ def avg_pool(
         attrs = _brief(kernel=kernel, stride=stride, padding=[low for low, _ in edges])
         y: Staged = x.avg_pool(**attrs, ceil_mode=bool(ceil_mode), count_include_pad=bool(count_include_pad))
         return y
-    grown = _for_ceil_mode(x, edges, kernel, stride, dilation) if ceil_mode else edges
+    grown = for_ceil_mode(x, edges, kernel, stride, dilation) if ceil_mode else edges
     counted = pad(x.graph.full((1, 1, *x.shape[2:]), 1, np.float32), edges, value=count_include_pad)
     counted = pad(counted, [(0, more - high) for (_, high), (_, more) in zip(edges, grown, strict=True)])
     sums, counts = (sum_pool(each, kernel, stride, dilation) for each in (pad(x.widened(), grown), counted))

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.frontends.networks import layers, windows
+from tensorlab.frontends.networks import layers
 from tensorlab.frontends.networks.staged import Staged, concatenate, where
 from tensorlab.frontends.onnx.table import OPS, Node, dtype_of, row
-from tensorlab.ir import UnsupportedError, VerifyError
+from tensorlab.ir import UnsupportedError
 
 
 def _short(number: float) -> float:
@@ -64,30 +64,6 @@ def _gemm(
         return layers.linear(a, b, c)
     y = layers.matmul(a, b) * alpha
     return (y if c is None else y + c * beta).astype(a.dtype)
-
-
-@row("Conv")
-def _conv(
-    node: Node,
-    x: Staged,
-    w: Staged,
-    bias: Staged | None = None,
-    *,
-    auto_pad: str,
-    group: int,
-    dilations: list[int] | None = None,
-    kernel_shape: list[int] | None = None,
-    pads: list[int] | None = None,
-    strides: list[int] | None = None,
-) -> Staged:
-    count = x.ndim - 2
-    strides, dilations, pads = strides or [1] * count, dilations or [1] * count, pads or [0] * 2 * count
-    if not w.ndim - 2 == len(strides) == len(dilations) == len(pads) / 2 == count or min(strides, default=0) < 1:
-        raise VerifyError(f"its kernel, strides, dilations and pads do not suit an input of shape {list(x.shape)}.")
-    edges: windows.Edges = [(0, 0)] * count if auto_pad == "VALID" else list(zip(pads, pads[count:], strict=False))
-    if auto_pad.startswith("SAME"):
-        edges = windows.same_edges(x.shape[2:], w.shape[2:], strides, dilations, upper=auto_pad == "SAME_UPPER")
-    return windows.conv(x, w, bias, edges, stride=strides, dilation=dilations, groups=group)
 
 
 @row("BatchNormalization")

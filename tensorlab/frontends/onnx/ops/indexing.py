@@ -1,0 +1,135 @@
+"""Reading and updating at indices, and the masks and rearrangements that a shape alone decides."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from jax import lax
+
+from tensorlab.frontends.networks.indexing import from_front, gather, scatter, scatter_nd, take
+from tensorlab.frontends.networks.staged import Staged, concatenate, where
+from tensorlab.frontends.networks.windows import pad
+from tensorlab.frontends.onnx.table import Node, dtype_of, row
+from tensorlab.ir import UnsupportedError
+
+
+def _places(x: Staged, axis: int, rank: int | None = None) -> Staged:
+    """0, 1, 2, ... along one axis of x."""
+    return x.graph.constant(np.arange(x.shape[axis])).along(axis, rank or x.ndim)
+
+
+def _update(reduction: str) -> str:
+    return "assign" if reduction == "none" else reduction
+
+
+@row("GatherElements")
+def _gather_elements(node: Node, x: Staged, indices: Staged, *, axis: int) -> Staged:
+    return gather(x, from_front(indices, x.shape[x.axis(axis)]), axis)
+
+
+@row("ScatterElements", "Scatter")
+def _scatter_elements(
+    node: Node, x: Staged, indices: Staged, values: Staged, *, axis: int, reduction: str = "none"
+) -> Staged:
+    return scatter(x, from_front(indices, x.shape[x.axis(axis)]), values, axis, _update(reduction))
+
+
+@row("GatherND")
+def _gather_nd(node: Node, x: Staged, indices: Staged, *, batch_dims: int = 0) -> Staged:
+    *points, depth = indices.shape
+    batch = [_places(indices, axis).expand((*points, 1)) for axis in range(batch_dims)]
+    return x.apply("gather_nd", concatenate([*batch, from_front(indices, x.shape[batch_dims:][:depth])], -1))
+
+
+@row("ScatterND")
+def _scatter_nd(node: Node, x: Staged, indices: Staged, values: Staged, *, reduction: str = "none") -> Staged:
+    return scatter_nd(x, from_front(indices, x.shape[: indices.shape[-1]]), values, _update(reduction))
+
+
+@row("TensorScatter")
+def _write_cache(
+    node: Node, cache: Staged, update: Staged, starts: Staged | None = None, *, axis: int, mode: str
+) -> Staged:
+    places = _places(update, axis) + (0 if starts is None else starts.along(0, update.ndim))
+    places = places % cache.shape[axis] if mode == "circular" else places
+    return scatter(cache, places.expand(update.shape), update, axis)
+
+
+@row("ReverseSequence")
+def _reverse_sequence(node: Node, x: Staged, lengths: Staged, *, batch_axis: int, time_axis: int) -> Staged:
+    times, lengths = _places(x, time_axis), lengths.along(batch_axis, x.ndim)
+    return gather(x, where(times < lengths, lengths - 1 - times, times).expand(x.shape), time_axis)
+
+
+@row("Compress")
+def _compress(node: Node, x: Staged, condition: Staged, *, axis: int | None = None) -> Staged:
+    kept = x.graph.constant(np.flatnonzero(condition.known("the condition, and so the result's shape,")))
+    return take(x.reshape([x.size]) if axis is None else x, kept, axis or 0)
+
+
+@row("NonZero", "Unique", "NonMaxSuppression")
+def _of_unknown_size(node: Node, *inputs: Any, **attributes: Any) -> Staged:
+    raise UnsupportedError("the shape of its result depends on the inputs, but must be known at import.")
+
+
+@row("OneHot")
+def _one_hot(node: Node, indices: Staged, depth: Staged, values: Staged, *, axis: int) -> Staged:
+    count = int(depth.known("the depth").item())
+    wanted = from_front(indices.astype(np.int64), count).unsqueeze(axis)
+    return where(wanted == indices.graph.constant(np.arange(count)).along(axis, wanted.ndim), values[1], values[0])
+
+
+@row("Trilu")
+def _triangle(node: Node, x: Staged, k: Staged | None = None, *, upper: int) -> Staged:
+    diagonals, k = _places(x, -1) - _places(x, -2), x.graph.constant(0 if k is None else k)
+    return where(diagonals >= k if upper else diagonals <= k, x, x.graph.constant(0, x.dtype))
+
+
+@row("EyeLike")
+def _eye_like(node: Node, x: Staged, *, k: int, dtype: int | None = None) -> Staged:
+    return (_places(x, 1) - _places(x, 0) == k).astype(dtype_of(dtype) if dtype else x.dtype)
+
+
+@row("Tile")
+def _tile(node: Node, x: Staged, repeats: Any) -> Staged:
+    for axis, times in enumerate(node.ints(repeats, "the number of repeats")):
+        if x.shape[x.axis(axis)] == 1:
+            x = x.expand((*x.shape[:axis], times, *x.shape[axis + 1 :]))
+        elif times != 1:
+            x = x.apply("repeat", axis, times)
+    return x
+
+
+@row("Pad")
+def _pad(node: Node, x: Staged, pads: Any, value: Any = None, axes: Any = None, *, mode: str) -> Staged:
+    pads, axes = node.ints(pads, "the padding"), range(x.ndim) if axes is None else node.ints(axes, "the axes")
+    edges = {x.axis(axis): (pads[at], pads[at + len(axes)]) for at, axis in enumerate(axes)}
+    return pad(x, [edges.get(axis, (0, 0)) for axis in range(x.ndim)], mode, 0 if value is None else value)
+
+
+@row("DepthToSpace")
+def _depth_to_space(node: Node, x: Staged, *, blocksize: int, mode: str = "DCR") -> Staged:
+    batch, channels, height, width = x.shape
+    depth = channels // blocksize**2
+    if mode == "DCR":
+        blocks = x.reshape([batch, blocksize, blocksize, depth, height, width]).permute([0, 3, 4, 1, 5, 2])
+    else:
+        blocks = x.reshape([batch, depth, blocksize, blocksize, height, width]).permute([0, 1, 4, 2, 5, 3])
+    return blocks.reshape([batch, depth, height * blocksize, width * blocksize])
+
+
+@row("SpaceToDepth")
+def _space_to_depth(node: Node, x: Staged, *, blocksize: int, mode: str = "DCR") -> Staged:
+    batch, channels, height, width = x.shape
+    blocks = x.reshape([batch, channels, height // blocksize, blocksize, width // blocksize, blocksize])
+    blocks = blocks.permute([0, 3, 5, 1, 2, 4] if mode == "DCR" else [0, 1, 3, 5, 2, 4])
+    return blocks.reshape([batch, channels * blocksize**2, *blocks.shape[4:]])
+
+
+@row("BitCast")
+def _bit_cast(node: Node, x: Staged, *, to: int) -> Staged:
+    """A boolean is a byte that holds 0 or 1."""
+    if bool in (x.dtype, dtype := dtype_of(to)):
+        return x.astype(dtype)
+    return x.traced(lax.bitcast_convert_type, new_dtype=dtype)
