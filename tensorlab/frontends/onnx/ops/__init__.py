@@ -16,3 +16,4 @@ from tensorlab.frontends.onnx.ops import (
     signals,
     windows,
 )
+from tensorlab.frontends.onnx.table import OPS as OPS
