@@ -50,7 +50,7 @@ from tensorlab.rewrite import apply, convert, ops, passes
 from tensorlab.scheduling import Schedule
 from tensorlab.scheduling.dependences import dependences
 from tensorlab.syntax import parse
-from tensorlab.timing import benchmark, compare, tune
+from tensorlab.timing import benchmark, compare, profile, tune
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -99,6 +99,7 @@ __all__ = [
     "parse",
     "passes",
     "playground",
+    "profile",
     "recall",
     "record",
     "reduce",
