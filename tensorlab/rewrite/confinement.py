@@ -12,13 +12,21 @@ from functools import partial
 from types import MappingProxyType
 
 from tensorlab import ir
-from tensorlab.ir import Block, Error, Module, Op, Region, SymbolRefAttr, UnsupportedError, Value
+from tensorlab.ir import Block, Error, Module, Op, Region, UnsupportedError, Value
 from tensorlab.ir.dominance import blocks_in_order
 from tensorlab.ir.effects import function_run_by
 from tensorlab.ir.limits import MAX_NESTING
 from tensorlab.ir.scopes import Path, Selection, joined, scope_of
 from tensorlab.ir.uses import defined_values, is_private, symbols_reached
-from tensorlab.rewrite.layers import constants_in, outputs_of, program_of, unused_name, with_constants
+from tensorlab.rewrite.layers import (
+    constants_in,
+    outputs_of,
+    program_of,
+    renaming,
+    unused_name,
+    with_constants,
+    without_lost_symbols,
+)
 from tensorlab.rewrite.log import Log
 from tensorlab.rewrite.pipeline import Pass, Pipeline, steps_of
 from tensorlab.rewrite.provisional import require_ops
@@ -105,9 +113,7 @@ class _Confinement:
         module = self.module.with_ops([*(changed.get(op, op) for op in self.module.ops), *self.added.values()])
         if module is self.module:
             return module
-        unused = _used_symbols(self.module) - _used_symbols(module)
-        module = module.with_ops(op for op in module.ops if not (op in unused and is_private(op)))
-        return Module(module.op, MappingProxyType(self.metadata))
+        return Module(without_lost_symbols(module, self.module).op, MappingProxyType(self.metadata))
 
     # Finding the pieces.
 
@@ -152,7 +158,7 @@ class _Confinement:
         if (call := (callee, joined(caller, op.location.scope))) not in self.callees:
             changed = self.function(*call)
             self.callees[call] = name if changed is callee else self.copies({name: changed})[name]
-        return _renaming(op, {name: self.callees[call]})
+        return renaming(op, {name: self.callees[call]})
 
     # Putting a piece back.
 
@@ -166,7 +172,7 @@ class _Confinement:
         new = after[str(old.symbol)]
         names = self.copies(self.changed_symbols(after, new))
         values = {arg: given for arg, given in zip(new.body.args, old.body.args, strict=True) if arg is not given}
-        *body, end = self.apart_from_constants([_renaming(op, names) for op in new.body.ops], values)
+        *body, end = self.apart_from_constants([renaming(op, names) for op in new.body.ops], values)
         self.replacements.update((old, new) for old, new in zip(outputs, end.operands, strict=True) if old is not new)
         return body
 
@@ -201,7 +207,7 @@ class _Confinement:
         for name in symbols:
             names[name] = unused_name(name, {*self.symbols, *self.added, *names.values()})
         for name, op in symbols.items():
-            (copy,) = ir.Cloner().ops([_renaming(op, names)])
+            (copy,) = ir.Cloner().ops([renaming(op, names)])
             privacy = {"sym_visibility": "private"} if "function" in op.decl.traits else {}
             self.added[names[name]] = copy.replace(attrs={"sym_name": names[name], **privacy})
         return names
@@ -237,18 +243,3 @@ def _pieces(ops: Iterable[Op], is_inside: Callable[[Op], bool]) -> dict[Op, list
 
 def _has_effects(op: Op) -> bool:
     return not ir.has_only(op, "allocate")
-
-
-def _used_symbols(module: Module) -> set[Op]:
-    return set(symbols_reached([op for op in module.ops if not is_private(op)], module.symbols.get))
-
-
-def _renaming(op: Op, names: Mapping[str, str]) -> Op:
-    """The op with these names for the symbols that it refers to."""
-    attrs = {
-        key: SymbolRefAttr(names[attr.name], attr.nested)
-        for key, attr in op.attrs.entries
-        if isinstance(attr, SymbolRefAttr) and names.get(attr.name, attr.name) != attr.name
-    }
-    op = op.replace(attrs=attrs) if attrs else op
-    return op.map_ops(lambda inner: [_renaming(inner, names)]) if names else op

@@ -7,8 +7,8 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from types import MappingProxyType
 
 from tensorlab import ir
-from tensorlab.ir import Block, Builder, Module, Op, Region, TensorType, Value
-from tensorlab.ir.uses import symbols_reached
+from tensorlab.ir import Block, Builder, Module, Op, Region, SymbolRefAttr, TensorType, Value
+from tensorlab.ir.uses import is_private, symbols_reached
 
 
 def constants_in(root: Module | Op) -> dict[Value, Op]:
@@ -71,6 +71,28 @@ def bare_module(op: Op, original: Module) -> Module:
     """The rest of the metadata describes the old arguments and results."""
     rules = {key: value for key, value in original.metadata.items() if key == "derivative_rules"}
     return Module(op, MappingProxyType(rules))
+
+
+def without_lost_symbols(module: Module, before: Module) -> Module:
+    """Without the private symbols that were in use before, and no longer are."""
+
+    def used(module: Module) -> set[str | None]:
+        public = [op for op in module.ops if not is_private(op)]
+        return {op.symbol for op in symbols_reached(public, module.symbols.get)}
+
+    lost = used(before) - used(module)
+    return module.with_ops(op for op in module.ops if not (is_private(op) and op.symbol in lost))
+
+
+def renaming(op: Op, names: Mapping[str, str]) -> Op:
+    """The op with these names for the symbols that it refers to."""
+    attrs = {
+        key: SymbolRefAttr(names[attr.name], attr.nested)
+        for key, attr in op.attrs.entries
+        if isinstance(attr, SymbolRefAttr) and names.get(attr.name, attr.name) != attr.name
+    }
+    op = op.replace(attrs=attrs) if attrs else op
+    return op.map_ops(lambda inner: [renaming(inner, names)]) if names else op
 
 
 def unused_name(name: str, taken: Container[str | None]) -> str:

@@ -21,7 +21,7 @@ class UnknownLayerError(Error, KeyError):
 
 
 class Cost(NamedTuple):
-    """`bytes` counts what is read and written, weights included, but not what stays inside an innermost layer."""
+    """`bytes` adds up the sizes of the weights, the inputs and the results of each innermost layer."""
 
     seconds: float = 0.0
     flops: int = 0

@@ -21,9 +21,8 @@ from tensorlab.frontends.function_rules.search import Search
 from tensorlab.frontends.jax.pickling import Key, detached
 from tensorlab.ir import Block, Cloner, Error, Module, Op, OpDecl, SymbolRefAttr, TensorType, Type, Value
 from tensorlab.ir.display import as_type
-from tensorlab.ir.uses import is_private, symbols_reached
 from tensorlab.rewrite import Miss, Rewriter, Rule, apply
-from tensorlab.rewrite.layers import unused_name
+from tensorlab.rewrite.layers import unused_name, without_lost_symbols
 
 
 class FunctionRule(Rule):
@@ -148,9 +147,7 @@ class _Application(Rule):
     def finish(self, module: Module) -> Module:
         if not self.made:
             return module
-        module = module.with_ops([*module.ops, *self.functions.values()])
-        unused = _used(self.before) - _used(module)
-        module = module.with_ops([op for op in module.ops if not (is_private(op) and op.symbol in unused)])
+        module = without_lost_symbols(module.with_ops([*module.ops, *self.functions.values()]), self.before)
         if not self.derivatives:
             return module
         rules = detached(module.metadata.get(RULES, {})) | self.derivatives
@@ -164,10 +161,6 @@ def _arguments_to_build(match: Candidate) -> tuple[int, int]:
         return is_there(node.outer) if node.outer else node.value is not None
 
     return match.cut.root.position, sum(not is_there(node) for node in match.arguments)
-
-
-def _used(module: Module) -> set[str | None]:
-    return {op.symbol for op in symbols_reached([op for op in module.ops if not is_private(op)], module.symbols.get)}
 
 
 class _Copier:

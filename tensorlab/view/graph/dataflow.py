@@ -18,13 +18,12 @@ from tensorlab.analysis.liveness import Liveness, Status
 from tensorlab.ir import Block, Module, Op, Region, Value, all_ops, constant_of, single_number
 from tensorlab.ir.appearance import APPEARANCE
 from tensorlab.ir.declaration import SEGMENTS, unknown_decl
-from tensorlab.ir.numbers import ResourceAttr
 from tensorlab.ir.scopes import scope_of
 from tensorlab.syntax import Printer
 from tensorlab.syntax.guessing import UNKNOWN_TYPE
 from tensorlab.syntax.templates import stated_attrs
 from tensorlab.view.graph.groups import is_composite, task_of, title_of
-from tensorlab.view.palette import Change
+from tensorlab.view.palette import Change, is_weight
 from tensorlab.view.text.listing import Listing, blocks_in, shortened
 
 MAX_INPUTS = 12
@@ -75,7 +74,7 @@ class Dataflow:
             return None
         if "broadcast" in op.decl.traits and len(op.operands) == 1:
             return self.folded.get(op.operands[0])
-        if not op.operands and any(isinstance(attr, ResourceAttr) for _, attr in op.attrs.entries):
+        if is_weight(op):
             return short_type(op.result.type)
         if (attr := constant_of(op)) is None:
             return None

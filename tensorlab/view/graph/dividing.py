@@ -24,6 +24,7 @@ WIDEST = 20
 
 _PARTS = 10
 _FEWEST_REPEATED = 3
+_FEWEST_STACKED, _FEW_SUBLAYERS = 4, 4
 _PERIODS_TRIED = 8
 _COMPUTING = ("elementwise", "contraction", "reduction", "memory")
 
@@ -59,7 +60,15 @@ class Divider:
             public = self._divided([member for member in group.members if not _is_helper(member)])
             group.members = [*public, Group("run", counted(len(helpers), "private function"), self._divided(helpers))]
         else:
-            group.members = self._divided(group.members)
+            group.members = self._divided(group.members) if group.members[WIDEST:] else self._with_stacks(group.members)
+
+    def _with_stacks(self, members: list[Member]) -> list[Member]:
+        """Even in a short row, many large layers of one name are stacked, which leaves room to open the first."""
+        found: list[Member] = []
+        for name, each in groupby(members, lambda each: _is_large_layer(each) and name_without_numbers(each)):
+            run = list(each)
+            found += self._stacked(run) if name is not False and len(run) >= _FEWEST_STACKED else run
+        return found
 
     def _divided(self, members: list[Member]) -> list[Member]:
         if len(members) <= WIDEST:
@@ -168,6 +177,10 @@ def _stack_title(turns: list[Member], model: Member, above: Member) -> str:
     if first == last or _is_turn(model):
         return f"{len(turns):,} more like {'it' if model is above else title_of(model).partition(' of ')[0]}"
     return f"{first} … {last}" + f", like {title_of(model)}" * (model is not above)
+
+
+def _is_large_layer(member: Member) -> bool:
+    return isinstance(member, Group) and member.kind == "scope" and len(list(member.groups())) > _FEW_SUBLAYERS
 
 
 def _is_turn(member: Member) -> bool:

@@ -15,7 +15,7 @@ from tensorlab.view.graph.dataflow import short_type
 from tensorlab.view.graph.groups import title_of
 from tensorlab.view.graph.labels import Labels
 from tensorlab.view.graph.picture import Picture
-from tensorlab.view.palette import BOX, INK, KINDS, kind_of
+from tensorlab.view.palette import BOX, INK, KINDS, MUTED, kind_of
 from tensorlab.view.reports import charts
 from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.programs import ProgramView
@@ -23,8 +23,10 @@ from tensorlab.view.text.listing import shortened
 
 _WIDTH, _ROW, _LETTER, _DEEPEST = 900, 22, 6.5, 8
 _ROWS, _BAR, _LONGEST_NAME = 10, 90, 60
+_INLINE = "display:inline-block;vertical-align:middle"
+_FIGURE = f"{_INLINE};width:74px;text-align:right;margin-right:6px"
 _NUMBER = re.compile(r"(\d+)")
-_HEADINGS = {"seconds": "time", "flops": "flops", "bytes": "bytes read and written"}
+_HEADINGS = {"seconds": "time", "flops": "flops", "bytes": "memory"}
 
 
 class _Row(NamedTuple):
@@ -65,14 +67,24 @@ class ProfileView(View):
         method = (
             f"Each layer was timed alone, and like layers once ({kinds}). Their times add up to"
             f" {SPELLINGS['seconds'](total.seconds)}: alone, a layer pays for a call, cannot fuse with its neighbours,"
-            " and may find its weights in the cache. .graph() writes the times on the diagram."
+            " and may find its weights in the cache. Memory is the size of its weights, inputs and results."
+            " .graph() writes the times on the diagram."
         )
         remark = markup.muted(f"{profile.device}, {profile.arguments}")
         return (
             markup.heading("Profile", markup.escape(f"{duration(profile.seconds)} for the whole program"), remark)
             + (markup.image("The time of each layer", self.chart()) if profile.stages else "")
             + markup.div(
-                "overflow-x:auto", markup.table([[*map(markup.muted, ["layer", *_HEADINGS.values()])], *cells])
+                "overflow-x:auto",
+                markup.table(
+                    [
+                        [
+                            markup.muted("layer"),
+                            *(markup.span(f"{_FIGURE};color:{MUTED}", each) for each in _HEADINGS.values()),
+                        ],
+                        *cells,
+                    ]
+                ),
             )
             + markup.note(method)
         )
@@ -96,11 +108,11 @@ class ProfileView(View):
 
 
 def _boxes(stages: Sequence[Stage], depth: int, left: float, row: int, scale: float) -> Iterator[str]:
-    """A box has the colour of its costliest op. A layer's own ops leave a gap below it."""
+    """An innermost box has the colour of its costliest op."""
     for key, run in groupby(stages, lambda stage: stage.path[depth] if stage.path[depth:] else stage):
         inside = list(run)
         width = scale * total_of(inside).seconds
-        if width >= 0.5 and (isinstance(key, str) or row == 0):
+        if width >= 0.5:
             is_innermost = not any(stage.path[depth + 1 :] for stage in inside)
             fill, line = KINDS[kind_of(max(inside, key=lambda stage: stage.cost.seconds).op)] if is_innermost else BOX
             place = f'x="{left:.1f}" y="{row * _ROW + 1}" width="{width:.1f}" height="{_ROW - 2}"'
@@ -126,7 +138,6 @@ def _common_name(names: Sequence[str]) -> str:
 
 def _bar(measure: str, number: float, total: float) -> str:
     share = number / total if total else 0
-    box = "display:inline-block;vertical-align:middle"
     bar = markup.div(f"width:{share * _BAR:.0f}px;height:10px;background-color:{KINDS['elementwise'].line}")
-    text = markup.span(f"{box};width:74px;text-align:right;margin-right:6px", SPELLINGS[measure](number))
-    return text + markup.div(f"{box};width:{_BAR}px;background-color:rgba(125,133,144,0.15)", bar)
+    text = markup.span(_FIGURE, SPELLINGS[measure](number))
+    return text + markup.div(f"{_INLINE};width:{_BAR}px;background-color:rgba(125,133,144,0.15)", bar)
