@@ -29,6 +29,7 @@ class _Packages:
     passes = PASSES.keys()
 
     text = staticmethod(syntax.to_text)
+    printed = staticmethod(syntax.printed)
     parse_type = staticmethod(syntax.parse_type)
     compile_syntax = staticmethod(syntax.compile_syntax)
 

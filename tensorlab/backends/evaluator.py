@@ -73,6 +73,9 @@ class Evaluator(Machine):
     def enter(self, block: Block, args: Values) -> Plan:
         return self.program.plan(block)
 
+    def forget(self, values: Sequence[Value]) -> None:
+        """Says that these values will not be read again."""
+
     def region(self, region: Region, *args: Array) -> Values:
         if not region.blocks:
             return ()
@@ -88,6 +91,8 @@ class Evaluator(Machine):
                         env[op.results[0]] = results[0]
                     elif results:
                         env.update(zip(op.results, results, strict=True))
+                    if step.ends:
+                        self.forget(step.ends)
                 if plan.jump is None:
                     return plan.read(env)
                 self.op = op = plan.jump.op

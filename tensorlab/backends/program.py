@@ -25,6 +25,7 @@ from tensorlab.ir import (
     RunError,
     Shape,
     ShapedType,
+    TensorType,
     Type,
     UnsupportedError,
     Value,
@@ -45,8 +46,10 @@ from tensorlab.ir.declaration import Meaning
 from tensorlab.ir.effects import function_run_by, is_call
 from tensorlab.ir.machine import Array
 from tensorlab.ir.namespace import meaning_of
-from tensorlab.ir.uses import symbols_reached
+from tensorlab.ir.uses import last_uses, symbols_reached
 from tensorlab.loops.updates import Updates
+
+_MANY_ELEMENTS = 1 << 12
 
 
 def check_size(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
@@ -138,6 +141,8 @@ class Step:
         """Whether the results follow from the operands alone."""
         self.scalar: type | None = None
         """The class of the only result, if that is a number. Knowing it makes the commonest check quick."""
+        self.ends: tuple[Value, ...] = ()
+        """The large tensors that no later op needs."""
         self.elements: float = 0
         """How many elements the largest result has. Infinite where that is known only at run time."""
         for value in op.operands + op.results:
@@ -206,6 +211,15 @@ class Plan:
         self.jump = Step(last) if last and (last.successors or last.decl.run) else None
         self.passed = last.decl.successor_operands(last) if last else []
         """The values that go to each successor."""
+        large = [(at, step) for at, step in enumerate(self.steps) if step.elements > _MANY_ELEMENTS]
+        if large and not (last and last.successors):  # Or another block may use its values.
+            self._end(large, last_uses(block))
+
+    def _end(self, large: list[tuple[int, Step]], uses: Mapping[Value, int]) -> None:
+        for at, step in large:
+            for value in step.op.results:
+                if isinstance(value.type, TensorType) and (end := uses.get(value, at)) < len(self.steps):
+                    self.steps[end].ends += (value,)
 
 
 def _step(op: Op) -> Step:

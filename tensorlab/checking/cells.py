@@ -19,6 +19,7 @@ from tensorlab.ir.machine import Array
 from tensorlab.rewrite import Pass, Rule
 from tensorlab.syntax import Printer, parse
 from tensorlab.syntax.printer import spell_location
+from tensorlab.syntax.weights import constants_in, written_bytes
 
 _MAX_LINES, _MAX_CHARACTERS, _MAX_ELEMENTS = 150, 20_000, 128
 
@@ -72,7 +73,7 @@ class Cell:
 
 def pasted(module: Module) -> Module | None:
     """The module that its text in a cell gives, unless that text is too long."""
-    if len(ir.all_ops(module.ops)) > _MAX_LINES:
+    if len(ir.all_ops(module.ops)) > _MAX_LINES or written_bytes(constants_in(module.ops)) > _MAX_CHARACTERS:
         return None
     text = ScopePrinter().op(module.op)
     return parse(f"\n{text}\n") if len(text) <= _MAX_CHARACTERS else None

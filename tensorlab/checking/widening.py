@@ -9,6 +9,8 @@ from tensorlab.ir import Builder, ComplexType, FloatType, Module, Op, Type, Valu
 from tensorlab.ir.verifier import check_op
 from tensorlab.rewrite.conversion import Retyping
 
+_WEIGHT_BYTES = 1 << 19
+
 
 class Widened(NamedTuple):
     module: Module
@@ -37,12 +39,35 @@ class _Widener(Retyping):
     def __init__(self) -> None:
         super().__init__(_wide_scalar)
         self.originals: dict[Op, Op] = {}
+        self.weights: set[Value] = set()
+        """Large constants, and parts of them. Each use widens its own, so that they are never all wide at once."""
 
     def _type(self, type: Type) -> Type:
         """No cast leads to a dialect's own type, or from one."""
         return type if isinstance(type, ir.DialectType) else super()._type(type)
 
     def in_place_of(self, op: Op) -> list[Op]:
+        if self._gives_weights(op):
+            self.weights.update(result for result in op.results if self.type(result.type) is not result.type)
+            return [op]
+        casts = Builder(op.location)
+        used = [x for x in ir.free_values(op) if x in self.weights] if self.weights else []
+        for x in used:
+            self.values[x] = casts.create("stablehlo.convert", [x], results=self.type(x.type)).result
+        self.weights.difference_update(used)  # The ops in its regions, which may run many times, share these casts.
+        widened = self._widened(op)
+        self.weights.update(used)
+        return [*casts.ops, *widened]
+
+    def _gives_weights(self, op: Op) -> bool:
+        if op.regions or not op.results or not all(isinstance(type, ir.TensorType) for type in types_of(op.results)):
+            return False
+        if not op.operands:
+            return any(isinstance(x, ir.DenseAttr) and x.data.nbytes > _WEIGHT_BYTES for _, x in op.attrs.items())
+        floats = {x for x in op.operands if self.type(x.type) is not x.type}
+        return "layout" in op.decl.traits and bool(floats) and floats <= self.weights
+
+    def _widened(self, op: Op) -> list[Op]:
         if self._changes_only_the_width(op) and op.result not in self.values:
             self.values[op.result] = self.value(op.operands[0])
             return []

@@ -106,6 +106,15 @@ class Instance(AttrKind):
         return self.convert(value)
 
 
+class _Elements(AttrKind):
+    """Weights that a dump has left out, as in `dense_resource<__elided__>`, are kept as text."""
+
+    description = "a dense constant"
+
+    def accepts(self, attr: Attribute) -> bool:
+        return isinstance(attr, DenseAttr | OpaqueAttr) and isinstance(attr.type, Type)
+
+
 def _number(value: Any, type: Type) -> IntegerAttr | FloatAttr:
     if not can_hold(type, value):
         raise VerifyError(f"{value!r} does not fit in {type}.")
@@ -300,6 +309,7 @@ NAMED_KINDS: dict[str, AttrKind] = {
     "array": Instance("an array", ArrayAttr),
     "dict": Instance("a dictionary", DictAttr),
     "dense": Instance("a dense constant", DenseAttr),
+    "elements": _Elements(),
     "constant": Instance("a number or a dense constant", (IntegerAttr, FloatAttr, DenseAttr, OpaqueAttr)),
 }
 

@@ -44,11 +44,11 @@ class Printable(Displayable):
     __slots__ = ()
 
     def text(self, generic: bool = False, locations: bool = False) -> str:
-        """MLIR's text, in the generic form or with locations if asked."""
+        """MLIR's text, in the generic form or with locations if asked. Unlike `str`, it holds all the weights."""
         return host().text(self, generic=generic, locations=locations)
 
     def __str__(self) -> str:
-        return self.text()
+        return host().printed(self)
 
 
 def as_type(type: Type | str) -> Type:

@@ -17,6 +17,9 @@ MAX_GENERATIONS = 1_000
 MAX_ADDED_OPS = 1_000_000
 """How many ops one pass may create, beyond ten for each op that it was given."""
 
+MAX_PRINTED_BYTES = 500_000
+"""Of constants, in what `print` shows."""
+
 MAX_ALLOCATION_BYTES = 4 << 30
 """The largest single value that a running program may create."""
 

@@ -72,6 +72,11 @@ def free_values(op: Op) -> list[Value]:
     return [value for value in use_counts([op]) if value not in defined]
 
 
+def last_uses(block: Block) -> dict[Value, int]:
+    """For each value that the block uses: the position of the last op that needs it."""
+    return {value: at for at, op in enumerate(block.ops) for value in free_values(op)}
+
+
 def defines_before_use(block: Block) -> bool:
     """False for a graph region: the block of an unknown op may use a value above its definition."""
     used: set[Value] = set()

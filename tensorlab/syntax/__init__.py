@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from functools import lru_cache
 
-from tensorlab.ir import Module, Node, Type, Value, verify
-from tensorlab.ir.limits import without_collection
+from tensorlab.ir import Block, Module, Node, Op, Region, Type, Value, verify
+from tensorlab.ir.limits import MAX_PRINTED_BYTES, without_collection
+from tensorlab.ir.locations import Source
 from tensorlab.syntax.abridging import AbridgingPrinter
-from tensorlab.syntax.attribute_parser import AttributeParser
+from tensorlab.syntax.attribute_parser import AttributeParser, StoredWeights
 from tensorlab.syntax.draft import Draft
 from tensorlab.syntax.elements import Custom
 from tensorlab.syntax.formats import compile_syntax
@@ -16,13 +18,18 @@ from tensorlab.syntax.parser import Parser
 from tensorlab.syntax.printer import Printer
 from tensorlab.syntax.resources import resources_of, spell_section
 from tensorlab.syntax.sources import naming_the_printing, read_text, refuse_vhlo, source_of
+from tensorlab.syntax.weights import constants_in, left_out_of, without_weights, written_bytes
 
 
 def parse(text: str, *, filename: str | os.PathLike[str] | None = None) -> Module:
     """Reads MLIR's text, in custom or generic form, and verifies it. Errors mention `filename`."""
-    refuse_vhlo(source := source_of(text, filename))
+    return parse_source(source_of(text, filename))
+
+
+def parse_source(source: Source, stored: StoredWeights | None = None) -> Module:
+    refuse_vhlo(source)
     with without_collection(), naming_the_printing(source):
-        module = Parser(source).module()
+        module = Parser(source, stored or left_out_of(source)).module()
         verify(module)
     return module
 
@@ -34,6 +41,22 @@ def parse_type(text: str) -> Type:
     if parser.peek():
         parser.expected("the end of the type")
     return type
+
+
+def printed(node: Node | Value) -> str:
+    """What `str` gives: the text, but without large constants if they would swamp it."""
+    if written_bytes(constants_in(_ops_of(node))) <= MAX_PRINTED_BYTES:
+        return to_text(node)
+    return without_weights(node) if isinstance(node, Module) else to_text(node, brief=True)
+
+
+def _ops_of(node: Node | Value) -> Sequence[Op]:
+    match node:
+        case Module(op=op) | (Op() as op):
+            return [op]
+        case Region():
+            return [op for block in node.blocks for op in block.ops]
+    return node.ops if isinstance(node, Block) else []
 
 
 def to_text(node: Node | Value, *, generic: bool = False, locations: bool = False, brief: bool = False) -> str:

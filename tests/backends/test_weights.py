@@ -11,7 +11,11 @@ import pytest
 import tensorlab as tl
 from tensorlab import ir
 from tensorlab.backends.jax.weights import placed
+from tensorlab.backends.reference.interpreter import interpret
+from tensorlab.backends.reference.machine import Hooks
 from tensorlab.backends.running import entry_of
+from tensorlab.backends.signature import Signature
+from tensorlab.checking.widening import widened_module
 
 RANDOM = np.random.default_rng(0)
 W, X = RANDOM.standard_normal((80, 80), np.float32) / 9, RANDOM.standard_normal((2, 80), np.float32)
@@ -90,3 +94,32 @@ def test_weights_in_loops_and_in_functions_with_derivative_rules_are_differentia
     function = tl.to_jax(tl.from_jax(f, X))
     for transform in jax.grad, lambda f: jax.jit(jax.grad(f)):
         np.testing.assert_allclose(transform(function)(X), jax.grad(f)(X), rtol=1e-3, atol=1e-4)
+
+
+def test_the_reference_backend_lets_go_of_a_large_value_after_its_last_use():
+    x, seen, alive = np.ones((100, 100), np.float32), [], []
+
+    def observe(op, operands, results):
+        alive.append(sum(each() is not None for each in seen))
+        seen.append(weakref.ref(results[0]))
+
+    m = tl.from_jax(lambda x: x * x * x * x * x * x * x, x)
+    outcome = interpret(Signature(m, None), [x], Hooks(observe=observe))
+    assert max(alive) == 1 and (outcome.results[0] == 1).all()
+
+
+def test_a_check_widens_a_weight_for_each_use_and_once_for_a_loop():
+    w = RANDOM.standard_normal((400, 400), np.float32) / 20
+    x = w[:2]
+
+    def f(x):
+        return (
+            jax.lax.cond(x[0, 0] > 0, lambda x: x @ w @ w, lambda x: -x @ w, x @ jnp.transpose(w)) + jnp.asarray(w)[:2]
+        )
+
+    wide = widened_module(tl.from_jax(f, x)).module
+    layouts = [op.result.type.element for op in wide.walk() if op.name == "stablehlo.transpose"]
+    assert layouts == [ir.f32]
+    v, y = w.astype(float), x.astype(float) @ w.T.astype(float)
+    expected = (y @ v @ v if x[0, 0] > 0 else -y @ v) + v[:2]
+    np.testing.assert_allclose(tl.run(wide, x.astype(float), backend="reference"), expected, atol=1e-13)

@@ -27,6 +27,7 @@ from tensorlab.ir import (
     RunError,
     TensorType,
     Type,
+    Value,
     Values,
     VectorType,
     effects_of,
@@ -107,6 +108,10 @@ class Reference(Evaluator):
         if self.hooks.entered:
             self.hooks.entered(block, args)
         return self.program.plan(block)
+
+    def forget(self, values: Sequence[Value]) -> None:
+        for value in values:
+            del self.env[value]
 
     def _over_budget(self) -> BudgetError:
         return BudgetError(f"is still running after {self.hooks.budget:,} steps.")

@@ -10,7 +10,7 @@ from tensorlab.dialects.nn.attributes import INTEGERS, PARAMETER, SCALAR, Keywor
 from tensorlab.dialects.nn.checks import fits, integers, spelled, stated
 from tensorlab.dialects.nn.dialect import ANY, NUMERIC, declare, kind_of, nn_op
 from tensorlab.dialects.nn.quantization import QUANTIZED
-from tensorlab.ir import DenseAttr, IntegerType, Op, TensorType, Type, exactly, require
+from tensorlab.ir import IntegerType, Op, TensorType, Type, exactly, require
 
 KEY = TensorType((2,), IntegerType(32, "u"))
 """What `jax.random.key_data` gives."""
@@ -42,16 +42,16 @@ def _made(op: Op) -> TensorType | None:
 
 
 def _data_of(machine: ir.Machine, op: Op) -> object:
-    if op["data"] is None:
+    if (data := op.attr("data")) is None:
         raise ir.UnsupportedError(NO_DATA)
-    return op["data"]
+    return ir.array_of(data)
 
 
-@_allocating("init", {}, {"data?": "dense"}, run=_data_of)
+@_allocating("init", {}, {"data?": "elements"}, run=_data_of)
 def _init(op: Op) -> Type | None:
     """A tensor whose data comes from outside the graph. It counts as an input."""
-    data = op.attr("data")
-    return data.type if isinstance(data, DenseAttr) else None
+    type: Type | None = getattr(op.attr("data"), "type", None)
+    return type
 
 
 def _verify_full(op: Op) -> None:

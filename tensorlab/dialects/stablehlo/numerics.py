@@ -10,6 +10,7 @@ import numpy as np
 
 from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.ir import Machine, Op, Type
+from tensorlab.ir.buffers import frozen
 from tensorlab.ir.declaration import Meaning
 from tensorlab.ir.machine import Array
 
@@ -149,6 +150,8 @@ def integer_range(type: Type) -> tuple[int, int]:
 def convert(machine: Machine, op: Op, x: Array) -> Array:
     """A float saturates on its way to an integer, and NaN gives 0. An imaginary part is dropped."""
     source, target, x = op["operand"].type, op.result.type, np.asarray(x)
+    if kind_of(source) == "f" and target.dtype == np.float64:
+        return frozen(x, np.float64)  # A check widens whole weights, which XLA then reads in place.
     if kind_of(source) == "c" and kind_of(target) != "c":
         x = x.real
     elif kind_of(source) == "f":

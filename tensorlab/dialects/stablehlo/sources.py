@@ -6,29 +6,16 @@ from tensorlab.dialects._roles import ROLE
 from tensorlab.dialects.stablehlo.checks import require_dimensions, require_same_elements, type_of
 from tensorlab.dialects.stablehlo.dialect import SIZES, TENSOR, TYPES, kind_of, scalar, stablehlo, tensor
 from tensorlab.ir import (
-    Attribute,
-    AttrKind,
     Builder,
-    DenseAttr,
     Dialect,
     Enum,
     Op,
-    OpaqueAttr,
     Type,
     Value,
     array_of,
     number_attr,
     require,
 )
-
-
-class _Elements(AttrKind):
-    """Weights that a dump has left out, as in `dense_resource<__elided__>`, are kept as text."""
-
-    description = "a dense constant"
-
-    def accepts(self, attr: Attribute) -> bool:
-        return isinstance(attr, DenseAttr | OpaqueAttr) and isinstance(attr.type, Type)
 
 
 def _make_constant(builder: Builder, value: object, type: Type) -> Value | None:
@@ -46,7 +33,7 @@ def declare_constant(dialect: Dialect) -> None:
         "constant",
         "A tensor whose elements are written out.",
         results={"output": TENSOR},
-        attrs={"value": _Elements()},
+        attrs={"value": "elements"},
         traits="constant",
         syntax="attr-dict $value",
         infer=lambda op: op.attrs["value"].type,  # type: ignore[attr-defined]

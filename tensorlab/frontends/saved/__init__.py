@@ -13,12 +13,14 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from tensorlab.frontends.saved.weights import SavingPrinter, Stored, stamp_of, weights_of, write_weights
+from tensorlab.frontends.saved.weights import SavingPrinter, Stored, write_weights
 from tensorlab.ir import DictAttr, Error, IntegerAttr, Module, ParseError, StringAttr, UnsupportedError, i64
 from tensorlab.ir.loading import uninterrupted
 from tensorlab.ir.locations import Source
+from tensorlab.rewrite.provisional import require_final_sizes
 from tensorlab.syntax import AttributeParser, parse_source, resources_of, source_of, spell_section
 from tensorlab.syntax.saving import destination, replacing, write
+from tensorlab.syntax.weights import stamp_of, weights_of
 
 FORMAT = 1
 
@@ -36,6 +38,7 @@ def save(m: Module, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(m, Module):
         raise Error(f"save takes a Module, then a file's name, but the first is a {type(m).__name__}.")
+    require_final_sizes(m)
     file = destination(path, "program")
     if file.suffix.lower() in _OTHER_FORMATS:
         raise Error(f"save writes MLIR's text, which a {file.suffix} file does not hold. End the name with .mlir.")
@@ -57,9 +60,8 @@ def _weights_file(file: Path) -> Path:
 
 def _text(m: Module, header: dict[str, str], printer: SavingPrinter) -> bytes:
     entries = {"format": IntegerAttr(FORMAT, i64), **{name: StringAttr(text) for name, text in header.items()}}
-    text = printer.node(m.with_op(m.op.replace(attrs={_HEADER: DictAttr.of(entries)})) if header else m)
-    inline = {attr: blobs for attr, blobs in resources_of(m).items() if attr not in printer.names_of}
-    return (text + spell_section(inline) * bool(inline)).encode()
+    text = printer.module(m.with_op(m.op.replace(attrs={_HEADER: DictAttr.of(entries)})) if header else m)
+    return text.encode()
 
 
 def _calling_convention(m: Module) -> dict[str, str]:

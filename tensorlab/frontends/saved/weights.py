@@ -3,61 +3,28 @@
 from __future__ import annotations
 
 import json
-import zlib
-from collections.abc import Mapping
 from contextlib import ExitStack
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorlab.ir import Attribute, DenseAttr, Error, Module, ResourceAttr, ShapedType, all_ops
-from tensorlab.ir.attributes import Blob, bare_or_quoted, nested_attributes
+from tensorlab.ir import Attribute, DenseAttr, Error, ResourceAttr, ShapedType
+from tensorlab.ir.attributes import Blob
 from tensorlab.ir.buffers import ALIGNMENT, bytes_of, frozen
 from tensorlab.ir.locations import UNKNOWN, Location, NameLocation, TextLocation
-from tensorlab.syntax import AbridgingPrinter, resources_of
-
-_LARGE = 1024
-"""In bytes."""
+from tensorlab.syntax.weights import NamingPrinter, Weights
 
 _DTYPES = {"bool", "bfloat16", "complex64", *(np.dtype(code).name for code in "bhiqBHIQefd")}
 """Those that safetensors gives back to NumPy. Any other is stored as its bytes."""
 
-_RESERVED = "__metadata__"
 
-Weights = Mapping[str, DenseAttr]
-
-
-def weights_of(module: Module) -> Weights:
-    """By a name that is the constant's own, if it has one that no other took."""
-    distinct = dict.fromkeys([op.attrs for op in all_ops([module.op])])
-    constants = dict.fromkeys(a for attrs in distinct for a in nested_attributes(attrs) if isinstance(a, DenseAttr))
-    kept = {blob.name for attr, blobs in resources_of(module).items() if attr not in constants for blob in blobs}
-    taken, weights = {_RESERVED, *kept}, {}
-    numbers = count()
-    for attr in sorted(constants, key=lambda attr: not isinstance(attr, ResourceAttr)):
-        if isinstance(attr, ResourceAttr) or attr.data.nbytes >= _LARGE:
-            name = stem = attr.blob.name if isinstance(attr, ResourceAttr) else "constant"
-            while name in taken or not name.isprintable():
-                name = f"{stem if stem.isprintable() else 'constant'}_{next(numbers)}"
-            taken.add(name)
-            weights[name] = attr
-    return weights
-
-
-class SavingPrinter(AbridgingPrinter):
-    """Writes the name of each weight in place of its elements, and of each location only the scope and one place."""
+class SavingPrinter(NamingPrinter):
+    """Writes of each location only the scope and one place."""
 
     def __init__(self, weights: Weights) -> None:
-        super().__init__((), locations=True)
-        self.names_of: dict[Attribute, str] = {attr: name for name, attr in weights.items()}
-
-    def attribute(self, attr: Attribute) -> str:
-        if isinstance(attr, DenseAttr) and attr in self.names_of:
-            return f"dense_resource<{bare_or_quoted(self.names_of[attr])}> : {attr.type}"
-        return super().attribute(attr)
+        super().__init__(weights, locations=True)
 
     def location(self, location: Location) -> str:
         location = (isinstance(location, TextLocation) and location.stated) or location
@@ -68,14 +35,6 @@ class SavingPrinter(AbridgingPrinter):
 def _stored_form(attr: DenseAttr) -> NDArray[Any]:
     array = np.asarray(attr.value, order="C")
     return array if array.dtype.name in _DTYPES else bytes_of(array)
-
-
-def stamp_of(weights: Weights) -> str:
-    """A checksum that both files carry, so that a text is not read with the weights of another."""
-    total = 0
-    for attr in weights.values():
-        total = zlib.crc32(bytes_of(attr.data).data, total)
-    return f"{total:08x}"
 
 
 def write_weights(file: Path, weights: Weights, stamp: str) -> None:

@@ -11,10 +11,10 @@ from tensorlab.dialects.loop.dialect import PARALLEL
 from tensorlab.dialects.scf.forall import ranges_of
 from tensorlab.ir import UNIT, FloatType, IntegerType, MemRefType, Op, Region, Value, index, op_decl
 from tensorlab.ir.declaration import SEGMENTS
+from tensorlab.ir.uses import last_uses
 from tensorlab.loops.arithmetic import apply, as_index, compare, constant, maximum, minimum
 from tensorlab.loops.expressions import Buffer, Expr, Load, Var, Whole, as_expr
 from tensorlab.loops.reading.reader import STATEMENTS, Reader, without_memrefs
-from tensorlab.loops.reading.sharing import last_uses
 from tensorlab.loops.reading.values import Values, refuse
 from tensorlab.loops.statements import Effect, If, Loop, Store, While
 from tensorlab.loops.views import uncast

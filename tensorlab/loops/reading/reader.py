@@ -12,10 +12,11 @@ from functools import cached_property
 from tensorlab.ir import Block, Interface, MemRefType, Op, Uses, Value, effects_of, free_values
 from tensorlab.ir.memory_access import ALLOCATION, VIEW, element_access
 from tensorlab.ir.region_flow import FOR_LOOP, region_flow
+from tensorlab.ir.uses import last_uses
 from tensorlab.loops.arithmetic import known
 from tensorlab.loops.expressions import Apply, Buffer, Load
 from tensorlab.loops.memrefs import is_defined
-from tensorlab.loops.reading.sharing import last_uses, shared_values
+from tensorlab.loops.reading.sharing import shared_values
 from tensorlab.loops.reading.values import CONDITIONS, Values, is_expression, refuse
 from tensorlab.loops.reductions import assignment
 from tensorlab.loops.statements import Body, Declare, Effect, If, Scope, Statement, Store, inputs

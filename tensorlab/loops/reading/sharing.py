@@ -39,8 +39,3 @@ def shared_values(body: Block, is_repeated: Callable[[Op], bool] = lambda op: Fa
 
     visit(body, 0)
     return shared
-
-
-def last_uses(block: Block) -> dict[Value, int]:
-    """For each value that the block uses: the position of the last op that needs it."""
-    return {value: at for at, op in enumerate(block.ops) for value in free_values(op)}

@@ -37,7 +37,7 @@ def sole(x: Tensor, *names: str) -> Parts | None:
 def data_of(x: Tensor) -> Array:
     """The elements of a constant, or `None`."""
     made = made_by(x, "init")
-    return made.data if made else known_array(_rewriter(x).constant_of(x.value))
+    return known_array(made.op.attr("data") if made else _rewriter(x).constant_of(x.value))
 
 
 def unshaped(x: Tensor) -> Tensor:

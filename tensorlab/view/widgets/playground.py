@@ -77,7 +77,7 @@ class Playground(Widget):
             raise Error(f"unknown language {lang!r}.{suggestion(str(lang), READERS) or ' It is mlir or toy.'}")
         if not isinstance(program, Module | str):
             raise Error(f"a playground starts from a module or its text, not {type(program).__name__}.")
-        text = program.text() if isinstance(program, Module) else program.strip("\n") or _EXAMPLES[lang]
+        text = str(program) if isinstance(program, Module) else program.strip("\n") or _EXAMPLES[lang]
         _check_size(text)
         self._read = READERS["mlir" if isinstance(program, Module) else lang]
         # Until its text is edited, a module is used as it is: it knows its origins and its Python signature.
