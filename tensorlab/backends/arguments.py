@@ -23,6 +23,7 @@ from tensorlab.ir import (
 from tensorlab.ir.loading import if_imported
 from tensorlab.ir.machine import Array
 from tensorlab.ir.numbers import has_own_arithmetic
+from tensorlab.ir.torch_tensors import as_numpy
 
 
 def is_tracer(value: object) -> bool:
@@ -79,7 +80,7 @@ def _as_array(value: Array, rounds: bool) -> Array:
     if has_own_arithmetic(value):
         raise RunError(f"got a {type(value).__name__}, whose meaning would be lost. Pass a plain array.")
     try:
-        array = np.asarray(value)
+        array = np.asarray(as_numpy(value))
         if array.dtype == object and all(isinstance(item, int | float) for item in array.flat):
             return array.astype(float) if rounds else array  # Python's integers may be wider than any of NumPy's.
         if np.can_cast(array.dtype, np.complex128, "same_kind"):

@@ -32,6 +32,23 @@ def from_jax(fn: Callable[..., Any], *args: object, platform: str = "cpu") -> Mo
     return import_function(fn, args, platform)
 
 
+def from_torch(model: Any, /, *args: object, **kwargs: object) -> Module:
+    """The `nn` graph of a PyTorch model, with StableHLO for the ops that `nn` lacks. It holds the weights by name.
+
+    The entry takes the arguments that hold tensors, in the order given here. The others, such as `use_cache=False`,
+    are fixed. Results keep their tuples and dicts. A model's weights are copied, so training it changes nothing here.
+
+    Args:
+        model: A `torch.nn.Module` after `.eval()`, a function on tensors, or an `ExportedProgram`.
+        args: What the model is called with. Tensors and arrays are examples, which give shapes and dtypes.
+    """
+    require_extra("torch")
+    with uninterrupted():
+        from tensorlab.frontends.torch.importing import import_model  # Loads JAX and PyTorch.
+
+    return import_model(model, args, kwargs)
+
+
 def from_onnx(model: Any, /, *examples: object, **named: object) -> Module:
     """The `nn` graph of an ONNX model, with StableHLO for the ops that `nn` lacks. It holds the weights by name.
 

@@ -40,7 +40,7 @@ def record_function(fn: Callable[..., Any], args: tuple[Any, ...]) -> Module:
     if not callable(fn):
         raise Error(f"record takes a function, then its arguments, but the first is a {type(fn).__name__}.")
     leaves, taken = jax.tree.flatten_with_path(args)
-    names, recorder, trees = _parameter_names(fn, len(args)), _Recorder(), [taken]
+    names, recorder, trees = parameter_names(fn, len(args)), _Recorder(), [taken]
     paths = [f"{names[position.idx]}{jax.tree_util.keystr(tuple(path))}" for (position, *path), _ in leaves]
     values = [Value(_type_of(leaf, path), _as_name(path)) for path, (_, leaf) in zip(paths, leaves, strict=True)]
 
@@ -77,7 +77,7 @@ def _callers_line() -> Location:
     return FileLocation(frame.f_code.co_filename, frame.f_lineno, ((place and place.col_offset) or 0) + 1)
 
 
-def _parameter_names(fn: Callable[..., Any], count: int) -> list[str]:
+def parameter_names(fn: Callable[..., Any], count: int) -> list[str]:
     try:
         parameters = inspect.signature(fn).parameters.values()
     except (TypeError, ValueError):

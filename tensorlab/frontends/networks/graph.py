@@ -40,6 +40,7 @@ class Graph:
         self._weights = Weights({} if stored is None else stored)
         self._outermost = self.builder.ops
         self._constants: ChainMap[Hashable, Tensor] = ChainMap()
+        self._identities: dict[Type, Op] = {}
         self._refused: dict[tuple[str, str], list[Location]] = defaultdict(list)
 
     # Where values come from.
@@ -125,6 +126,17 @@ class Graph:
         self.builder.ops += ops
         return tree.unflatten(map(self.staged, end.operands))
 
+    def without_gradient(self, x: Staged) -> Staged:
+        """The same value, marked as `from_jax` marks a `stop_gradient`."""
+        if x.is_known or not x.is_float:
+            return x
+        if x.type not in self._identities:
+            name = f"stop_gradient_{len(self._identities)}"
+            self._identities[x.type] = Builder().function(name, [x.type], lambda x: x, sym_visibility="private")
+        parts = {"name": "jax.lax.stop_gradient", "decomposition": self._identities[x.type].symbol, "results": x.type}
+        marked: Staged = self.stablehlo("composite", x, **parts)[0]
+        return marked
+
     def region(self, types: Iterable[Type], body: Callable[..., Iterable[Staged]]) -> Region:
         """For an op of StableHLO. The body may use the values around it."""
 
@@ -174,7 +186,9 @@ class Graph:
         self.builder.create("func.return", returned)
         body = Region((Block(tuple(self._weights.placed(_needed(self._outermost))), tuple(self.inputs)),))
         outer, type = Builder(), ir.FunctionType(ir.types_of(self.inputs), ir.types_of(returned))
-        outer.create("func.func", attrs={"sym_name": "main", "function_type": type}, regions=[body])
+        main = outer.create("func.func", attrs={"sym_name": "main", "function_type": type}, regions=[body])
+        called = {op["decomposition"] for op in main.walk() if op.name == "stablehlo.composite"}
+        outer.ops += [function for function in self._identities.values() if function.symbol in called]
         return Module(outer.module().op, MappingProxyType(dict(metadata)))
 
 

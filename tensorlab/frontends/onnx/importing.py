@@ -17,11 +17,11 @@ import onnx
 from tensorlab import ir
 from tensorlab.frontends.networks.graph import Graph
 from tensorlab.frontends.networks.staged import Staged
+from tensorlab.frontends.networks.tidying import tidied
 from tensorlab.frontends.networks.weights import Stored
 from tensorlab.frontends.onnx.engine import Engine
 from tensorlab.frontends.onnx.files import parse_model, read_model
 from tensorlab.frontends.onnx.model import Model
-from tensorlab.frontends.onnx.tidying import tidied
 from tensorlab.ir import Error, Module, UnsupportedError, counted, suggestion
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite.provisional import Dims, Provisional, Shapes, require_shape, with_provisional

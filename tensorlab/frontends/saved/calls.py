@@ -18,6 +18,7 @@ import jax
 import numpy as np
 from jax.tree_util import PyTreeDef
 
+from tensorlab.frontends.networks import outputs  # noqa: F401  (So that a saved one is found again.)
 from tensorlab.ir import ParseError
 
 _NOT_A_LITERAL = ValueError, SyntaxError, TypeError, RecursionError, MemoryError

@@ -1,0 +1,1 @@
+"""From a PyTorch model to an `nn` graph, through `torch.export`."""
