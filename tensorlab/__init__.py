@@ -21,7 +21,7 @@ from tensorlab.backends.native.code import native_code
 from tensorlab.checking import check, external_pass, load_trace, reduce, trace
 from tensorlab.checking.cells import recall
 from tensorlab.dialects._implementations import implement
-from tensorlab.frontends import custom_grad, from_jax, from_python, from_torch, from_toy, record, section
+from tensorlab.frontends import custom_grad, from_jax, from_onnx, from_python, from_torch, from_toy, record, section
 from tensorlab.frontends.files import load
 from tensorlab.frontends.function_rules import rule
 from tensorlab.frontends.saved import save
@@ -85,6 +85,7 @@ __all__ = [
     "diff",
     "external_pass",
     "from_jax",
+    "from_onnx",
     "from_python",
     "from_torch",
     "from_toy",
