@@ -12,9 +12,9 @@ from fractions import Fraction
 from functools import reduce
 from typing import Any, NamedTuple
 
-from tensorlab.checking.proofs import signs
-from tensorlab.checking.proofs.polynomials import ONE, ZERO, Monomial, Number, Polynomial, monomial, product
-from tensorlab.checking.proofs.signs import ANY, NOT_NEGATIVE, NOT_ZERO, POSITIVE, Signs
+from tensorlab.checking.proofs.reals import signs
+from tensorlab.checking.proofs.reals.polynomials import ONE, ZERO, Monomial, Number, Polynomial, monomial, product
+from tensorlab.checking.proofs.reals.signs import ANY, NOT_NEGATIVE, NOT_ZERO, POSITIVE, Signs
 from tensorlab.checking.proofs.work import spend
 
 

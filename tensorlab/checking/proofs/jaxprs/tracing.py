@@ -11,7 +11,8 @@ import numpy as np
 from tensorlab.backends.evaluator import Evaluator
 from tensorlab.backends.jax.staging import is_traced
 from tensorlab.backends.jax.tracing import Tracing
-from tensorlab.checking.proofs.primitives import Interpreter, is_known
+from tensorlab.checking.proofs.jaxprs.interpreter import Interpreter
+from tensorlab.checking.proofs.jaxprs.steps import is_known
 from tensorlab.dialects._jax_settings import reference_settings
 from tensorlab.dialects._xla import is_for_import
 from tensorlab.ir import MemRefType, Op, UnsupportedError, Value

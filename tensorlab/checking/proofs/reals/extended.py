@@ -8,7 +8,7 @@ from functools import partial, reduce
 import ml_dtypes
 import numpy as np
 
-from tensorlab.checking.proofs.signs import ANY, DOMAINS, Signs, signs_of
+from tensorlab.checking.proofs.reals.signs import ANY, DOMAINS, Signs, signs_of
 from tensorlab.checking.proofs.terms import Term, apply, constant, subterms, translate
 
 SMOOTH = frozenset(["sin", "cos", "arctan", "arcsinh", "cbrt", "erf", "erfc", "floor", "ceil", "trunc", "rint"])
@@ -17,7 +17,7 @@ SMOOTH = frozenset(["sin", "cos", "arctan", "arcsinh", "cbrt", "erf", "erfc", "f
 _KEEP_INFINITY = frozenset(["add", "subtract", "multiply", "negative", "absolute", "sqrt", "log", "astype"])
 _KEEP_NAN = _KEEP_INFINITY | SMOOTH | {"inverse", "exp", "maximum", "minimum"}
 _REAL = _KEEP_NAN | {"input", "where", "copysign", "arctan2"}
-_MAX_POWER = 16
+_EXPONENTS = [halves / 2 for halves in range(-32, 33)]
 
 
 def is_float(term: Term) -> bool:
@@ -50,7 +50,11 @@ def _is(term: Term, *values: float) -> bool:
     return term.op == "constant" and float(term.value) in values
 
 
-_add, _multiply, _exp = partial(apply, "add"), partial(apply, "multiply"), partial(apply, "exp")
+_add, _exp = partial(apply, "add"), partial(apply, "exp")
+
+
+def _multiply(a: Term, b: Term) -> Term:
+    return b if _is(a, 1) else a if _is(b, 1) else apply("multiply", a, b)
 
 
 def _log_of(value: float, like: Term) -> Term:
@@ -100,8 +104,10 @@ class Extended:
                 return args[args[0] is infinite[0]]
             case "add" | "subtract", (a, b) if len(infinite) == 1 and others[0] in self.real:
                 return a if a in infinite else b if op == "add" else apply("negative", b)
-            case "power", (x, y) if y.op == "constant" and abs(float(y.value)) <= _MAX_POWER and y.value % 0.5 == 0:
+            case "power", (x, y) if _is(y, *_EXPONENTS):
                 return _power(x, float(y.value))
+            case "exp", (x,) if x.op == "log":
+                return _power(apply("sqrt", x.args[0]), 2)
             case "power", (x, y) if self.real.get(x, ANY) == {1} and y in self.real:
                 return _exp(_multiply(y, apply("negative", apply("log", _inverse(x)))))
             case "where", (test, a, b) if a.op == "constant" and np.isnan(a.value) and self._finds_no_nan(test):
@@ -157,6 +163,7 @@ def _tanh(x: Term) -> Term:
 
 
 _FORMULAS: dict[str, Callable[..., Term]] = {
+    "multiply": _multiply,
     "divide": lambda a, b: _multiply(a, _inverse(b)),
     "reciprocal": _inverse,
     "fma": lambda a, b, c: _add(_multiply(a, b), c),

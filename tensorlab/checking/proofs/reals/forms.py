@@ -18,10 +18,10 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from tensorlab.checking.proofs.extended import SMOOTH, Extended, is_float, is_widening, sure_to_be, tested_for_nan
-from tensorlab.checking.proofs.normal_form import Algebra
-from tensorlab.checking.proofs.polynomials import ONE, Polynomial
-from tensorlab.checking.proofs.signs import ANY, DOMAINS, NOT_NEGATIVE, Signs, signs_of
+from tensorlab.checking.proofs.reals.algebra import Algebra
+from tensorlab.checking.proofs.reals.extended import SMOOTH, Extended, is_float, is_widening, sure_to_be, tested_for_nan
+from tensorlab.checking.proofs.reals.polynomials import ONE, Polynomial
+from tensorlab.checking.proofs.reals.signs import ANY, DOMAINS, NOT_NEGATIVE, Signs, signs_of
 from tensorlab.checking.proofs.terms import BOOL, Term, subterms
 from tensorlab.checking.proofs.work import LimitError, limited, spend
 
