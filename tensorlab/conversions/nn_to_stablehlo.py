@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from tensorlab.dialects.nn.sources import NO_DATA
-from tensorlab.ir import Block, Cloner, Error, Module, Op, OpDecl, UnsupportedError, Value
+from tensorlab.ir import Error, Module, Op, OpDecl, UnsupportedError, Value
 from tensorlab.ir.loading import uninterrupted
 from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
 
@@ -31,7 +31,6 @@ def _is_converted(decl: OpDecl) -> bool:
 
 class _Conversion:
     def __init__(self, module: Module) -> None:
-        self.blocks: dict[Hashable, Block] = {}
         self.around: dict[Value, list[Op]] = defaultdict(list)
         """The manual computations around each value's definition."""
         for manual in (op for op in module.walk() if op.name == "sdy.manual_computation" and op.results):
@@ -48,21 +47,12 @@ class _Conversion:
             return [_constant(op, rewriter)]
         if op.name == "nn.all_reduce":
             return _all_reduce(op, self.around[op.result], rewriter)
-        if op.name != "nn.dequantize":
-            return self.expand(op, op.operands, rewriter)
+        if op.name != "nn.dequantize" or op["scales"] is not None:
+            return _expanded(op, op.operands, rewriter)
         source = rewriter.definition(op["x"])
         if source is None or source.name != "nn.quantize":
             return None
-        return self.expand(op, self.expand(source, source.operands, rewriter), rewriter)
-
-    def expand(self, op: Op, operands: Sequence[Value], rewriter: Rewriter) -> Sequence[Value]:
-        if op.signature not in self.blocks:
-            self.blocks[op.signature] = _traced(op)
-        block = self.blocks[op.signature]
-        *ops, end = Cloner(zip(block.args, operands, strict=True), lambda _: rewriter.location).ops(block.ops)
-        for each in ops:
-            rewriter.add(each)
-        return end.operands
+        return _expanded(op, _expanded(source, source.operands, rewriter), rewriter)
 
 
 def _constant(op: Op, rewriter: Rewriter) -> Value:
@@ -90,12 +80,12 @@ def _all_reduce(op: Op, around: list[Op], rewriter: Rewriter) -> list[Value] | N
     return [rewriter.stablehlo.divide(total, rewriter.constant(len(groups[0]), type, "stablehlo"))]
 
 
-def _traced(op: Op) -> Block:
+def _expanded(op: Op, operands: Sequence[Value], rewriter: Rewriter) -> Sequence[Value]:
     with uninterrupted():
-        from tensorlab.dialects.nn.jax_rules.lowering import lowered
+        from tensorlab.dialects.nn.jax_rules.lowering import expand
 
     try:
-        return lowered(op)
+        return expand(op, operands, rewriter)
     except Error as error:
         raise UnsupportedError(f"'{op.name}' {error.message}", op.location) from error.__cause__
     except Exception as error:  # A custom op runs the user's code.

@@ -5,8 +5,7 @@ from tensorlab.rewrite.confinement import steps_within
 from tensorlab.rewrite.conversion import convert
 from tensorlab.rewrite.driver import rewrite_greedily
 from tensorlab.rewrite.folding import Fold
-from tensorlab.rewrite.log import Log, Rewrite
-from tensorlab.rewrite.misses import Miss
+from tensorlab.rewrite.log import Log, Miss, Rewrite
 from tensorlab.rewrite.pipeline import Pass, Pipeline, find_pass, passes, steps_of
 from tensorlab.rewrite.rewriter import Rewriter
 from tensorlab.rewrite.rules import OpRule, PatternRule, Rule, RuleSet, rule

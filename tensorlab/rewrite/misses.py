@@ -5,6 +5,7 @@ The real matcher runs again and is watched, so an explanation cannot drift from 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -12,6 +13,7 @@ from functools import cached_property
 
 from tensorlab import ir
 from tensorlab.ir import Module, Op, Value, counted
+from tensorlab.ir.host import host
 from tensorlab.rewrite.driver import rewrite_greedily
 from tensorlab.rewrite.literals import spelling
 from tensorlab.rewrite.log import Log, Miss
@@ -22,6 +24,9 @@ from tensorlab.rewrite.terms import Call, Constant, Number, Term, Variable
 
 _PROGRESS = "#"
 """A key in the bindings that no variable can have: how many operands have matched so far."""
+
+_SUBJECT = re.compile(r"(?:convert-|lower-|outline-|remove-)?(affine|linalg|nn|scf|shape|stablehlo|tile|toy)\b")
+"""The dialect that a pass works on, which MLIR's custom puts first in its name."""
 
 _FAR, _HIDDEN, _NEAR, _WHOLE = 0.0, 0.25, 0.5, 1e6
 _ORDINALS = ("first", "second", "third", "fourth")
@@ -35,6 +40,18 @@ def nearest_misses(module: Module, rules: Sequence[Rule]) -> tuple[Miss, ...]:
     misses = [miss for probe in probes for miss in probe.misses or probe.absence()]
     misses += [miss for rule in rules for miss in rule.misses(module)]
     return tuple(sorted(misses, key=lambda miss: -miss.nearness))
+
+
+def missing_dialect(name: str, modules: Sequence[Module]) -> tuple[Miss, ...]:
+    """For a built-in pass that changed nothing: that none of these has an op of the dialect in its name."""
+    subject = _SUBJECT.match(name)
+    present = {op.name.partition(".")[0] for module in modules for op in module.walk()}
+    if subject is None or subject[1] in present:
+        return ()
+    others = sorted(present - {"func", "builtin"})
+    bridge = next((each for other in others if (each := f"convert-{other}-to-{subject[1]}") in host().passes), None)
+    reason = f"the program has no {subject[1]} ops{', only ' * bool(others)}{', '.join(others)}."
+    return (Miss(name, None, reason + f" Run {bridge} first." * bool(bridge)),)
 
 
 class _Probe:

@@ -16,8 +16,8 @@ from tensorlab.ir.errors import from_user_code
 from tensorlab.ir.host import host
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite.confinement import pieces_of, steps_within
-from tensorlab.rewrite.log import Log, Rewrite
-from tensorlab.rewrite.misses import Miss, nearest_misses
+from tensorlab.rewrite.log import Log, Miss, Rewrite
+from tensorlab.rewrite.misses import missing_dialect, nearest_misses
 from tensorlab.rewrite.pipeline import Pass, Pipeline
 from tensorlab.rewrite.provisional import Change, remembering, require_ops
 from tensorlab.rewrite.replay import Replay, ReplayError
@@ -54,9 +54,12 @@ class Step(Displayable):
     @cached_property
     def misses(self) -> tuple[Miss, ...]:
         """What a pass had to leave alone. For rules of which none fired: where they failed, the nearest first."""
-        if self.rewrites or self._skipped or not self._pass.rules:
+        is_built_in = bool(self._pass.doc) and self.name in host().passes
+        if self.rewrites or self._skipped or self.after is not self.before or not (is_built_in or self._pass.rules):
             return self._skipped
         pieces = pieces_of(self.before, self._pass.within)
+        if is_built_in:
+            return missing_dialect(self.name, pieces)
         misses = [miss for piece in pieces for miss in nearest_misses(piece, self._pass.rules)]
         present = {miss.rule for miss in misses if miss.op}
         absent = {miss.rule: miss for miss in misses if miss.rule not in present}

@@ -128,3 +128,13 @@ def test_a_pass_reports_what_it_left_alone_even_if_it_rewrote_something_else():
     shown = trace._repr_mimebundle_()
     assert "'tidy' left 1 op alone:\n  func.func private @square" in shown["text/plain"]
     assert "The loop &lt;here&gt; cannot be read." in shown["text/html"]
+
+
+def test_a_pass_that_finds_nothing_of_its_dialect_says_so():
+    module = tl.record(lambda x: x.exp(), "tensor<4xf32>")
+    wrong, idle, plain = tl.trace(module, "stablehlo-simplify,nn-recognize,cse").steps
+    assert misses_text(wrong).splitlines() == [
+        "'stablehlo-simplify' found nothing to work on.",
+        "  The program has no stablehlo ops, only nn. Run convert-nn-to-stablehlo first.",
+    ]
+    assert idle.misses == plain.misses == ()

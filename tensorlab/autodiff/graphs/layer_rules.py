@@ -81,6 +81,12 @@ def _irfft(op: Forward, g: Tensor) -> Gradients:
     return [with_size(each * counts / n, axis, op.re.shape[axis]) for each in g.rfft(axis)]
 
 
+def _dequantize(op: Forward, g: Tensor) -> Tensor:
+    if op.scales is not None:
+        raise UnsupportedError("'nn.dequantize' has no gradient for stored values and scales.")
+    return g
+
+
 def _quantize(op: Forward, g: Tensor) -> Tensor:
     """Straight through, as in PyTorch's fake quantisation, except where given scales clamp the value."""
     if op.scales is None:
@@ -113,6 +119,6 @@ _RULES: dict[str, Rule] = {
     "rfft": _rfft,
     "irfft": _irfft,
     "quantize": _quantize,
-    "dequantize": lambda op, g: g,
+    "dequantize": _dequantize,
 }
 RULES = {f"nn.{name}": rule for name, rule in _RULES.items()}

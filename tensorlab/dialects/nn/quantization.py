@@ -29,6 +29,7 @@ SCHEMES = {
     "e4m3": Scheme(-448, 448, FloatType("f8E4M3FN")),
     "e2m1": Scheme(-6, 6, FloatType("f4E2M1FN")),
 }
+STORED = frozenset(scheme.stored for scheme in SCHEMES.values())
 _SCHEME = Keyword(SCHEMES)
 
 
@@ -59,6 +60,10 @@ def is_quantized(type: Type) -> TypeGuard[DialectType]:
 def _verify_type(type: DialectType) -> None:
     real, _, scales = Quantized.of(type)
     require(FLOAT.accepts(real), f"quantises {FLOAT.description}, not {real}.")
+    _verify_scales(real, scales)
+
+
+def _verify_scales(real: TensorType, scales: TensorType) -> None:
     is_narrow = FLOAT.accepts(scales) and scales.element is not ir.f64
     require(is_narrow, f"needs scales of f32, f16 or bf16, not {scales}.")
     sizes = zip(real.static_shape, scales.static_shape, strict=False)
@@ -110,8 +115,20 @@ def _quantize(op: Op, x: TensorType, scales: TensorType | None) -> Type:
     return type
 
 
-@nn_op("dequantize", {"x": QUANTIZED}, results={"y": FLOAT})
-def _dequantize(op: Op, x: Type) -> TensorType:
-    """Each quantised element times its scale."""
-    real, written = Quantized.of(x).real, stated(op)
+def _holds_values(type: Type) -> bool:
+    return isinstance(type, TensorType) and type.is_static and type.element in STORED
+
+
+_NARROW = TypeConstraint("a tensor of its narrow values", _holds_values)
+
+
+@nn_op("dequantize", {"x": QUANTIZED | _NARROW, "scales?": FLOAT}, results={"y": FLOAT})
+def _dequantize(op: Op, x: Type, scales: TensorType | None) -> TensorType:
+    """Each quantised element times its scale. It takes a quantised tensor, or the values and the scales of one."""
+    require(is_quantized(x) == (scales is None), "takes a quantised tensor, or else its values and its scales.")
+    if isinstance(x, TensorType) and scales:
+        _verify_scales(real := x.with_scalar(scales.element), scales)
+    else:
+        real = Quantized.of(x).real
+    written = stated(op)
     return real.with_scalar(written.element) if written else real

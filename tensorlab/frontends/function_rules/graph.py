@@ -7,15 +7,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import or_
+from typing import Any
 
 import jax
 
 from tensorlab import ir
 from tensorlab.dialects.nn.decompositions import attention_scores, causal_mask
 from tensorlab.dialects.nn.jax_rules.lowering import lowered, lowered_function
-from tensorlab.dialects.nn.jax_rules.registry import RULE, widened
+from tensorlab.dialects.nn.jax_rules.registry import RULE, op_with, widened
 from tensorlab.dialects.nn.tensors import Parts
-from tensorlab.ir import Block, Builder, DictAttr, Module, Op, OpDecl, TensorType, Type, Value
+from tensorlab.ir import Block, Builder, Module, Op, TensorType, Type, Value
 from tensorlab.ir.uses import symbols_used
 
 _MAX_OPENED = 400
@@ -151,9 +152,8 @@ class Graph:
 
 
 @lru_cache(maxsize=1024)
-def _parts(decl: OpDecl, attrs: DictAttr, *types: Type | None) -> Block:
-    values, end = [Value(type) for type in types if type], types.index(None)
-    op = Op(decl, tuple(values[:end]), tuple(values[end:]), attrs)
+def _parts(*signature: Any) -> Block:
+    op = op_with(*signature)
     return _PLAINLY.get(op.name, lowered)(op)
 
 

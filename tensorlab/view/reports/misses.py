@@ -48,6 +48,8 @@ def misses_html(step: Step) -> str:
 
 
 def _title(step: Step) -> str:
+    if not step.transform.rules and not step.misses[0].op:
+        return f"'{shortened(step.name, 80)}' found nothing to work on."
     if not step.transform.rules:
         return f"'{shortened(step.name, 80)}' left {counted(len(step.misses), 'op')} alone:"
     return f"'{shortened(step.name, 80)}' did not fire.{' The nearest misses:' if step.misses[0].op else ''}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -11,7 +11,7 @@ import numpy as np
 from jax.extend import core
 
 from tensorlab.dialects._jax_settings import tracing_settings
-from tensorlab.dialects.nn.jax_rules.registry import compute
+from tensorlab.dialects.nn.jax_rules.registry import compute, op_with
 from tensorlab.dialects.nn.quantization import Quantized, is_quantized
 from tensorlab.ir import Block, Builder, Cloner, Op, TensorType, Type, Value, type_of_dtype
 from tensorlab.ir.locations import Source
@@ -32,6 +32,20 @@ def _inline(call: Op, rewriter: Rewriter) -> Sequence[Value]:
 
 # JAX puts sharding constraints on random keys.
 _FLATTENING = [OpRule("inline", "call", _inline), rule("sdy.sharding_constraint(x) -> x")]
+
+
+def expand(op: Op, operands: Sequence[Value], builder: Builder) -> tuple[Value, ...]:
+    """Adds the StableHLO that computes the op's results from these operands."""
+    # A custom op's function may be registered anew.
+    block = lowered(op) if op.name == "nn.custom" else _lowered_once(*op.signature)
+    *ops, end = Cloner(zip(block.args, operands, strict=True), lambda _: builder.location).ops(block.ops)
+    builder.ops += ops
+    return end.operands
+
+
+@lru_cache(maxsize=1024)
+def _lowered_once(*signature: Any) -> Block:
+    return lowered(op_with(*signature))
 
 
 def lowered(op: Op) -> Block:

@@ -49,14 +49,19 @@ def _run_afresh(machine: Machine, op: Op, *operands: Array) -> Any:
 def _run(machine: Machine, op: Op, *operands: Array) -> Any:
     for fault in DOMAIN[op.decl](op, *by_slot(op, operands)) if op.decl in DOMAIN else ():
         machine.undefined_if(*fault)
-    return _jitted(*op.signature)(*operands)
+    return jitted(*op.signature)(*operands)
 
 
 @lru_cache(maxsize=512)
-def _jitted(decl: OpDecl, attrs: DictAttr, *types: Type | None) -> Callable[..., Any]:
+def jitted(decl: OpDecl, attrs: DictAttr, *types: Type | None) -> Callable[..., Any]:
     """The reference backend then compiles once for an op, and not for each step of its rule."""
+    return jax.jit(partial(compute, op_with(decl, attrs, *types)), inline=True)
+
+
+def op_with(decl: OpDecl, attrs: DictAttr, *types: Type | None) -> Op:
+    """One that has this signature."""
     values, end = [Value(type) for type in types if type], types.index(None)
-    return jax.jit(partial(compute, Op(decl, tuple(values[:end]), tuple(values[end:]), attrs)), inline=True)
+    return Op(decl, tuple(values[:end]), tuple(values[end:]), attrs)
 
 
 def scalar(op: Op, name: str, like: Array) -> Array:
