@@ -57,7 +57,7 @@ KERNELS = {
 @pytest.mark.parametrize(
     ("name", "sizes", "steps"),
     [
-        ("product", "19x19", ["fission", "pack", "cache_reduction", "pad", "unroll"]),
+        ("product", "19x19", ["fission", "cache_reduction", "unroll"]),
         ("product", "?x?", ["pack", "pad", "parallelize"]),
         ("upper", "19x19", ["pack", "cache_reduction"]),
         ("columns", "?x?", ["reorder", "vectorize", "parallelize"]),
@@ -119,3 +119,18 @@ def test_rows_that_are_updated_in_place_end_in_ever_shorter_vectors(width):
     module = tl.Schedule(tl.from_python(function, *args)).auto().module
     assert "masked.store" not in tl.native_code(module).llvm
     assert_runs_as(function, module, args, "native")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_bias_and_an_activation_are_applied_to_each_tile_of_a_product(seed):
+    def layer(x, w, b):
+        return np.maximum(x @ w + b, 0)
+
+    rng = np.random.default_rng(seed)
+    m, k, n = rng.integers([5, 8, 5], [40, 40, 150])
+    args = [rng.standard_normal(shape, np.float32) for shape in [(m, k), (k, n), (n,)]]
+    schedule = tl.Schedule(tl.from_python(layer, *args)).auto()
+    assert (
+        sum(not schedule.draft.around(loop) for loop in schedule.draft.loops.values() if "pack" not in loop.label) == 1
+    )
+    np.testing.assert_allclose(tl.run(schedule.module, *args, backend="native"), layer(*args), atol=1e-4)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Set
 from functools import cached_property, partial
 
 from tensorlab.analysis.dataflow import Step
+from tensorlab.dialects.loop.dialect import VECTORIZE
 from tensorlab.ir import index
 from tensorlab.loops import Apply, Body, Buffer, Expr, Load, Loop, Statement, Store
 from tensorlab.loops.arithmetic import known
@@ -67,7 +68,9 @@ class _Temporaries:
         return cost(value) * (len(uses) - 1) <= budget
 
     def is_view(self, write: MustWrite, load: Load, at: Cursor) -> bool:
-        """A copy of a column is worth keeping, since it lies in a row."""
+        """A copy of a column is worth keeping, since it lies in a row. So is one that a schedule made for its lanes."""
+        if any(VECTORIZE in loop.marks for loop in _loops(at.around)):
+            return False
         source = write.store.value
         long = [loop.var for loop in write.loops if loop.trip_count != 1]
         is_row = isinstance(source, Load) and bool(source.indices and long) and source.indices[-1].along(long[-1])[0]

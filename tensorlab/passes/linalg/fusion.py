@@ -77,6 +77,9 @@ def _producer(operand: Operand, readings: int, producers: Producers, builder: Re
     value, map = operand
     if not (producer := producers.of(value, builder, readings if is_permutation(map) else None)):
         return None
+    # A convolution reads each element for many outputs, so it is cheaper to pad once than to test each time.
+    if any(op.regions for op in producer.body.ops) and _is_reused_window(map):
+        return None
     # A subscript that is just a loop's variable says that the axis is as long as the loop, which two others may not.
     for before, after in zip(producer.maps, _composed(producer.maps, map), strict=True):
         if any(
@@ -84,6 +87,11 @@ def _producer(operand: Operand, readings: int, producers: Producers, builder: Re
         ):
             return None
     return producer
+
+
+def _is_reused_window(map: AffineMap) -> bool:
+    loops = [{part for part in expr.walk() if isinstance(part, Dim)} for expr in map.results]
+    return any(len(each) > 1 for each in loops) and len(set().union(*loops)) < map.dims
 
 
 def _is_splat(value: Value, builder: Rewriter) -> bool:

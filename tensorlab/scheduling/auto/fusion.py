@@ -14,6 +14,7 @@ from tensorlab.scheduling.auto.estimates import VECTOR_GAIN, is_innermost, is_sc
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.legality import obstacle
 from tensorlab.scheduling.plans import Plan
+from tensorlab.scheduling.ranges import loops_in
 from tensorlab.scheduling.steps import distribution
 
 _REACH = 8
@@ -28,6 +29,35 @@ def fuse(plan: Plan) -> Plan:
         while label in plan.draft.loops and (fused := _with_partner(plan, plan.draft.loop(label))):
             plan = fused
     return plan
+
+
+def join_neighbours(plan: Plan, label: str, depth: int, levels: int) -> Plan:
+    """Fuses the outer levels of the perfect nest around a statement with the element-wise nests before and after it."""
+    for side in -1, 1:
+        nest = loops_in(plan.draft.paths[label])[-depth:][:levels]
+        beside = [each for each in plan.draft.siblings(nest[0]) if not isinstance(each, Declare)]
+        other = _perfect_nest(beside[at]) if 0 <= (at := beside.index(nest[0]) + side) < len(beside) else []
+        if len(other) != levels or any(each.marks or obstacle(plan.draft, each, reductions=False) for each in other):
+            continue
+        with suppress(ScheduleError):
+            joined = plan
+            for pair in zip(nest, other, strict=True):
+                first, second = (joined.draft.loop(each.label) for each in pair[::side])
+                if not _walk_together(first, second):
+                    raise ScheduleError("the nests walk different elements.")
+                joined = joined.then(distribution.fuse, label_of(first), label_of(second))
+            plan = joined
+    return plan
+
+
+def _perfect_nest(statement: Statement) -> list[Loop]:
+    """The loops, if they hold nothing but one run of stores."""
+    if not isinstance(statement, Loop):
+        return []
+    if not any(each.bodies or isinstance(each, Effect) for each in statement.body):
+        return [statement]
+    inner = _perfect_nest(statement.body[0]) if len(statement.body) == 1 else []
+    return inner and [statement, *inner]
 
 
 def _with_partner(plan: Plan, first: Loop) -> Plan | None:
