@@ -17,7 +17,7 @@ from tensorlab.dialects._implementations import on_change
 from tensorlab.ir import Error, Module, RunError, suggestion
 from tensorlab.ir.loading import loading_jax, require_jax, uninterrupted
 from tensorlab.ir.machine import Array
-from tensorlab.rewrite.provisional import sized_for
+from tensorlab.rewrite.provisional import lacks_ops, sized_for
 
 if TYPE_CHECKING:
     from tensorlab.backends.jax.handover import Handover
@@ -118,7 +118,7 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
     read-only. A single output is returned bare. On the `reference` backend it cannot be traced.
     """
     check_backend(backend)
-    name = entry_of(m, entry).signature.name
+    name = "main" if lacks_ops(m) else entry_of(m, entry).signature.name
 
     def function(*args: object) -> Any:
         signature = (chosen := entry_of(sized_for(m, args), entry)).signature

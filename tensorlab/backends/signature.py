@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.ir import Error, MemRefType, Module, RunError, UnsupportedError, counted, listed
 from tensorlab.ir.machine import Array, Memref
 from tensorlab.rewrite import Trace
+from tensorlab.rewrite.provisional import require_ops
 
 _PLAIN = frozenset([np.ndarray, bool, int, float, complex])
 
@@ -61,6 +62,7 @@ class Signature:
             hints = {str: " Read it with tl.parse first.", Trace: " Its result is its .module."}
             hint = "".join(text for kind, text in hints.items() if isinstance(module, kind))
             raise Error(f"only a Module can run, not a {type(module).__name__}.{hint}")
+        require_ops(module)
         self.program, self.function = program_of(module), find_entry(module, entry)
         self.name = str(self.function.symbol)
         self.inputs, self.results = self.function["function_type"].inputs, self.function["function_type"].results
@@ -71,6 +73,10 @@ class Signature:
         self.trees = module.metadata.get("pytrees") if self.name == "main" else None
         if self.trees and [tree.num_leaves for tree in self.trees] != [len(self.inputs), len(self.results)]:
             self.trees = None  # A pass changed the signature, so they describe another function.
+        names = module.metadata.get("parameters", ())
+        is_flat = self.trees and self.trees[0].num_nodes - 1 == len(self.inputs) == len(names)
+        self._parameters: Sequence[str] = names if is_flat else ()
+        """If each is one array, they can be given in one dict, as a tokenizer's are."""
 
     def paths(self, parameters: Sequence[str] = ()) -> list[str]:
         """Where each argument of an imported function is in its pytree. The pytrees are named after `parameters`."""
@@ -92,6 +98,8 @@ class Signature:
     def leaves(self, args: tuple[object, ...]) -> Sequence[object]:
         """One Python value for each of the function's arguments."""
         wanted = len(self.trees[0].children()) if self.trees else len(self.inputs)
+        if len(args) == 1 and self._parameters and isinstance(args[0], Mapping):
+            return self._by_name(args[0])
         if len(args) != wanted:
             types = f" {listed(self.inputs)}" if 0 < wanted <= 8 and not self.trees else ""
             message = f"@{self.name} takes {counted(wanted, 'argument')}{types}, but got {len(args)}."
@@ -103,6 +111,12 @@ class Signature:
                 return leaves
             message = f"the arguments do not have the structure that @{self.name} was imported with: {error!s:.400}"
             raise RunError(message, self.function.location) from None
+
+    def _by_name(self, given: Mapping[str, object]) -> list[object]:
+        if set(given) != set(self._parameters):
+            message = f"@{self.name} takes {', '.join(self._parameters)}, but got {', '.join(map(str, given))}."
+            raise RunError(message, self.function.location)
+        return [given[name] for name in self._parameters]
 
     def convert(self, leaves: Sequence[object]) -> list[Array]:
         values = []

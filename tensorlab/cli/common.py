@@ -12,7 +12,8 @@ from itertools import pairwise
 from tensorlab.checking.blame import checked
 from tensorlab.checking.options import Options
 from tensorlab.cli.loading import load
-from tensorlab.frontends.files import READERS
+from tensorlab.frontends import from_onnx
+from tensorlab.frontends.files import READERS, is_onnx
 from tensorlab.frontends.files import load as load_program
 from tensorlab.frontends.logs import is_log, read_log
 from tensorlab.ir import Error, Module, suggestion
@@ -24,8 +25,9 @@ _FLAG = re.compile(r"--?([A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL)
 
 
 def add_program_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", nargs="?", default="-", help="an .mlir or .toy file; by default, standard input")
+    parser.add_argument("file", nargs="?", default="-", help="an .mlir, .toy or .onnx file; by default, standard input")
     parser.add_argument("--lang", choices=READERS, help="the language, if the file's name does not say")
+    parser.add_argument("--sizes", type=_sizes, default={}, metavar="NAME=N,...", help="of a model's open dimensions")
     parser.add_argument(
         "-p", "--pass-pipeline", action="append", default=[], metavar="PIPELINE", help="passes to apply"
     )
@@ -34,6 +36,13 @@ def add_program_arguments(parser: argparse.ArgumentParser) -> None:
         "--load", action="append", metavar="FILE_OR_MODULE", help="Python to import first, for its dialects and passes"
     )
     parser.epilog = "Each pass is also a flag: --cse, or --pass='key=value' with options. They run in the order given."
+
+
+def _sizes(text: str) -> dict[str, int]:
+    pairs = [item.rpartition("=") for item in text.split(",")]
+    if not all(name.strip() and size.strip().isdecimal() for name, _, size in pairs):
+        raise argparse.ArgumentTypeError(f"write them as in batch_size=1,sequence_length=128, not as {text!r}.")
+    return {name.strip(): int(size) for name, _, size in pairs}
 
 
 def add_trace_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,6 +74,8 @@ def read_arguments(parser: argparse.ArgumentParser, words: Sequence[str]) -> arg
     options = parser.parse_intermixed_args(spelled)
     if re.fullmatch(r"\w[\w-]*", options.file) and not os.path.exists(options.file) and find_pass(options.file):
         parser.error(f"'{options.file}' is a pass, not a file. A pipeline with spaces in it needs quotes.")
+    if options.sizes and not is_onnx(options.file):
+        parser.error("--sizes is for an .onnx file.")
     try:
         options.steps = steps_of(options.pass_pipeline)
     except Error as error:
@@ -73,7 +84,9 @@ def read_arguments(parser: argparse.ArgumentParser, words: Sequence[str]) -> arg
 
 
 def read_input(options: argparse.Namespace) -> tuple[str, str]:
-    """The program's text, and the name under which errors mention it."""
+    """The program's text, and the name under which errors mention it. An ONNX model has no text."""
+    if is_onnx(options.file):
+        return "", options.file
     if options.file == "-":
         return decode(sys.stdin.buffer.read() if sys.stdin else b"", "<stdin>"), "<stdin>"
     return read_text(options.file), options.file
@@ -101,6 +114,8 @@ def language_of(text: str, name: str, options: argparse.Namespace) -> str:
 
 
 def read_program(text: str, name: str, options: argparse.Namespace) -> Module:
+    if is_onnx(name):
+        return from_onnx(name, **options.sizes)
     return READERS[language_of(text, name, options)](text, filename=name)
 
 

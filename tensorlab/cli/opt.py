@@ -10,13 +10,16 @@ from collections.abc import Iterator, Sequence
 
 from tensorlab.cli import common
 from tensorlab.cli.expectations import unmet_expectations
-from tensorlab.ir import Error
+from tensorlab.frontends.files import is_onnx
+from tensorlab.frontends.saved import is_saved, save
+from tensorlab.ir import Error, Module
 from tensorlab.rewrite import apply
 from tensorlab.syntax import source_of
 from tensorlab.syntax.saving import destination, write
 
 _MARKER = "// -----"
 _DEFAULTS = {"split-input-file": _MARKER, "verify-diagnostics": "all"}
+_FOR_WHOLE_TEXT = "split_input_file", "verify_diagnostics", "mlir_print_op_generic", "mlir_print_debuginfo"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +49,11 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     steps, (text, name) = options.steps, common.read_input(options)
     if _replaces_toy(text, name, options):
         parser.error("the output is MLIR, and would replace a Toy program. Give -o another file.")
+    if is_onnx(options.output) or (is_onnx(name) and common.overwrites_input(options)):
+        parser.error("the output is MLIR, and not ONNX. Give -o a name that ends in .mlir.")
+    if (is_onnx(name) or is_saved(text)) and not any(getattr(options, flag) for flag in _FOR_WHOLE_TEXT):
+        _keeping_weights_apart(apply(common.read_program(text, name, options), steps), options.output)
+        return 0
     outputs, failed = [], False
     for part in _parts(source_of(text).text, options.split_input_file):
         output, errors = "", []
@@ -67,6 +75,13 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
             parser.error("the output lacks what had an error, and would replace it. Give -o another file.")
         write(destination(options.output, "program"), f"{options.split_input_file}\n".join(outputs).encode())
     return int(failed)
+
+
+def _keeping_weights_apart(module: Module, output: str) -> None:
+    if output == "-":
+        sys.stdout.write(str(module))
+    else:
+        save(module, output)
 
 
 def _replaces_toy(text: str, name: str, options: argparse.Namespace) -> bool:

@@ -17,6 +17,7 @@ from tensorlab.backends.signature import Signature
 from tensorlab.cli import common
 from tensorlab.ir import Error
 from tensorlab.rewrite import apply
+from tensorlab.rewrite.provisional import sized_for
 
 _WORDS = {"true": True, "false": False, "inf": np.inf, "-inf": -np.inf, "nan": np.nan}
 
@@ -35,7 +36,7 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     options = common.read_arguments(parser, [f" {word}" if _is_negative_number(word) else word for word in words])
     module = apply(common.read_program(*common.read_input(options), options), options.steps, within=options.within)
     args = [_argument(word.strip()) for word in options.arguments]
-    signature = Signature(module, options.entry)
+    signature = Signature(module := sized_for(module, args), options.entry)
     args = signature.convert(signature.leaves(tuple(args)))
     for at in signature.writable:  # Only an array of the right dtype can be updated in place.
         args[at] = np.array(args[at])

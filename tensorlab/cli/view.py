@@ -28,7 +28,7 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     text, name = common.read_input(options)
     trace = common.read_trace(text, name, options)
     pipeline = ",".join(step.spelling for step in options.steps)
-    written = None if common.takes_log(text, options) else text
+    written = None if common.takes_log(text, options) else text or None
     page.save(trace, options.output, rewrites=options.rewrites, title=name, text=written, pipeline=pipeline)
     if trace.failure:
         common.report(trace.failure.error)

@@ -18,6 +18,7 @@ from tensorlab.ir import Error, Module, ParseError, suggestion
 from tensorlab.notebook.cells import Call, locate
 from tensorlab.notebook.options import CHECKS, SHOWS, Options, Word, read_options, require_variable_name
 from tensorlab.rewrite import Trace, passes, steps_of, steps_within
+from tensorlab.rewrite.provisional import sized_for
 from tensorlab.syntax import read_text
 from tensorlab.timing import Comparison, Timings, benchmark, compare
 from tensorlab.view import ProgramView, bundle_of
@@ -25,7 +26,7 @@ from tensorlab.view import ProgramView, bundle_of
 Namespace = dict[str, Any]
 display: Callable[..., object] = ipython.display
 
-_PATH = re.compile(rf"\A(?:[~/]|\.\.?[/\\]|[A-Za-z]:[/\\]|[\w.-]+/[\w./-]*\Z)|\.(?:{'|'.join(READERS)})\Z")
+_PATH = re.compile(rf"\A(?:[~/]|\.\.?[/\\]|[A-Za-z]:[/\\]|[\w.-]+/[\w./-]*\Z)|\.(?:{'|'.join(READERS)}|onnx)\Z")
 _VARIABLE = re.compile(r"(?<![\w.])\w+(?![\w=])")
 _TOY = re.compile(r"^\s*(?:def|struct)\s+\w+\s*[({]", re.MULTILINE)
 
@@ -76,6 +77,7 @@ class TensorMagics(Magics):
             raise Error("--show ast needs a program that was written in Toy.", options.show.location)
 
         arguments = tuple(_evaluate(word, namespace) for word in options.arguments or ())
+        module = sized_for(module, arguments) if arguments else module
         device = _device(options, namespace)
         floats = options.check.text if options.check else "close"
         entry = options.entry.text if options.entry else None

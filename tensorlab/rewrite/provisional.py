@@ -76,9 +76,13 @@ def with_provisional(module: Module, provisional: Provisional) -> Module:
     return Module(module.op, MappingProxyType({**module.metadata, KEY: provisional}))
 
 
+def lacks_ops(module: object) -> bool:
+    return isinstance(module, Module) and KEY in module.metadata and module.metadata[KEY].shapes is None
+
+
 def require_ops(module: Module) -> None:
-    if (provisional := module.metadata.get(KEY)) and provisional.shapes is None:
-        raise Error(f"this model has no ops until it has sizes for {provisional.names}. {ADVICE}")
+    if lacks_ops(module):
+        raise Error(f"this model has no ops until it has sizes for {module.metadata[KEY].names}. {ADVICE}")
 
 
 def require_final_sizes(module: Module) -> None:

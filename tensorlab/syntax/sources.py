@@ -78,6 +78,8 @@ def _refuse_bytecode(data: bytes, name: str) -> None:
         file = path if os.path.isfile(path := os.path.expanduser(name)) else "FILE"
         command += f" < {shlex.quote(file)} > {shlex.quote(f'{file}.mlir')}"
         raise UnsupportedError(f"{name} is {what}. Turn it into text with:\n  {command}")
+    if re.match(rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]", data):  # A version, then another of its fields.
+        raise UnsupportedError(f"{name} is an ONNX model. Give it a name that ends in .onnx, or use tl.from_onnx.")
 
 
 def refuse_vhlo(source: Source) -> None:

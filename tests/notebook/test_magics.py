@@ -294,3 +294,14 @@ def test_passes_stay_within_a_layer(notebook):
     notebook.run("assert tl.run(m, 3, backend='reference') == 18")
     assert "Did you mean 'first'" in notebook.fail(f"%%tensorir -p cse --within frist\n{program}")
     assert "add -p" in notebook.fail(f"%%tensorir --within first\n{program}")
+
+
+@pytest.mark.tool
+def test_an_onnx_model_opens_and_takes_its_sizes_from_the_arguments(notebook, tmp_path):
+    from support.onnx_models import dense, normal, onnx
+
+    onnx.save(dense(), tmp_path / "m.onnx")
+    notebook.variables["x"] = normal(5, 4)
+    assert "batch = 1" in notebook.run(f"%tensorir {tmp_path}/m.onnx --show text")[0]["text/plain"]
+    notebook.run(f"%tensorir {tmp_path}/m.onnx -o sized -p nn-fuse --check --show none --run x")
+    assert "tensor<5x300xf32>" in str(notebook.variables["sized"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
@@ -19,7 +20,6 @@ from tensorlab.ir import Error, UnsupportedError, VerifyError, counted
 
 _LOST = object()
 """Stands for what a refused node would have given."""
-_NO_ROW = "tensorlab has no such op."
 _FEW, _MANY = 8, 1 << 22
 """A vector of few floats may be scales for a shape. So many indices or flags are no mask, but a table."""
 
@@ -50,10 +50,10 @@ class Engine:
         self._staged = dict[Constant, Staged]()
 
     def run(self, inputs: Sequence[Staged]) -> list[Any]:
-        try:
+        """The outputs, or none if the graph has refusals to report."""
+        with suppress(_LostError):
             return self._run(self.model.graph, _Context(self.model.opsets), inputs)
-        except _LostError:
-            return []
+        return []
 
     def _run(self, graph: GraphDef, outer: _Context, inputs: Sequence[Any]) -> list[Any]:
         if len(inputs) != len(graph.inputs):
@@ -65,11 +65,9 @@ class Engine:
             if context.layers is None:
                 self._step(node, context)
                 continue
-            with self.graph.importing(node.op_type, _layers(node, context), node.source):
+            with self.graph.importing(node.op_type, _layers(node, context), node.source), suppress(_LostError):
                 try:
                     self._step(node, context)
-                except _LostError:
-                    pass
                 except Error as error:
                     self.refusals.append(error)
                     raise
@@ -82,17 +80,17 @@ class Engine:
         function = self.model.functions.get((node.domain, node.op_type, node.overload))
         schema = schemas.schema_of(node.op_type, context.opsets.get(node.domain, 0), node.domain)
         if not (function or node.kind in OPS or schemas.has_function(schema)):
-            reason = f"tensorlab has no such op of the domain {node.domain}." if node.domain else _NO_ROW
-            raise UnsupportedError(reason if context.layers is not None else f"it needs {node.kind}, and {reason}")
+            raise UnsupportedError(f"tensorlab lacks {node.kind}.")
         inputs = [self._value(name, context) for name in node.inputs]
         attributes = {name: self._attribute(value, context) for name, value in node.attributes.items()}
         attributes = {name: value for name, value in attributes.items() if value is not None}
-        inner = replace(context, layers=None if context.layers is None else _layers(node, context))
         if function:
+            inner = replace(context, layers=None if context.layers is None else _layers(node, context))
             results = self._call(function, inner, inputs, attributes)
         elif any(each is _LOST for each in inputs):
             for body in node.graphs:  # They may hold more ops for the list.
-                self._run(body, inner, [_LOST] * len(body.inputs))
+                with suppress(_LostError):
+                    self._run(body, context, [_LOST] * len(body.inputs))
             return
         else:
             results = self._apply(node.domain, node.op_type, context.opsets, inputs, attributes, node.outputs)

@@ -83,6 +83,8 @@ class Reader:
 
     def __init__(self, path: Path | None = None) -> None:
         self.path, self.constants = path, dict[str, Constant]()
+        self._layer = ""
+        """That of the node being read, which the nameless nodes in its graphs share."""
 
     def graph(self, graph: onnx.GraphProto) -> GraphDef:
         """An input with an initializer is a weight."""
@@ -127,11 +129,13 @@ class Reader:
         return self.constants[name]
 
     def _nodes(self, protos: Iterable[onnx.NodeProto], outputs: Iterable[str]) -> list[NodeDef]:
-        nodes = list[NodeDef]()
+        nodes, outer = list[NodeDef](), self._layer
         for node in protos:
+            layer = self._layer = layer_of(node, self._layer) or outer
             attributes = {each.name: self.attribute(each, "".join(node.output[:1])) for each in node.attribute}
             names = _domain(node.domain), node.op_type, node.overload, tuple(node.input), tuple(node.output)
-            nodes.append(NodeDef(*names, attributes, layer_of(node, nodes[-1].layer if nodes else ""), source_of(node)))
+            nodes.append(NodeDef(*names, attributes, layer, source_of(node)))
+        self._layer = outer
         return _needed(_in_order(nodes), set(outputs))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
+from numbers import Integral, Real
 from typing import Any
 
 import onnx
@@ -15,6 +16,7 @@ from tensorlab.frontends.onnx.model import FunctionDef, Reader
 from tensorlab.ir import Error, UnsupportedError
 
 OLDEST, NEWEST = 11, onnx.defs.onnx_opset_version()
+_KINDS: dict[str, Any] = {"INT": Integral, "FLOAT": Real, "STRING": str, "INTS": Sequence, "FLOATS": Sequence}
 
 
 @cache
@@ -50,6 +52,8 @@ def check_use(schema: OpSchema, inputs: Sequence[Any], attributes: Mapping[str, 
     for name, attribute in schema.attributes.items():
         if attribute.required and name not in attributes:
             raise Error(f"it lacks its attribute {name!r}.")
+        if name in attributes and not isinstance(attributes[name], _KINDS.get(attribute.type.name, object)):
+            raise Error(f"its attribute {name!r} must be of type {attribute.type.name}, not {attributes[name]!r:.60}.")
 
 
 def function_of(

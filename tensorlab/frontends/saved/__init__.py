@@ -72,6 +72,10 @@ def _calling_convention(m: Module) -> dict[str, str]:
     return {"call": spell_convention(m.metadata)}
 
 
+def is_saved(text: str) -> bool:
+    return _HEADER_TEXT.search(text) is not None
+
+
 def read_mlir(text: str, *, filename: str | os.PathLike[str] | None = None) -> Module:
     """`parse`, and if `save` wrote the text, all that it kept. The weights are looked for beside `filename`."""
     source = source_of(text, filename)

@@ -20,7 +20,6 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "Add": operator.add,
     "Sub": operator.sub,
     "Mul": operator.mul,
-    "Div": operator.truediv,
     "Neg": operator.neg,
     "Abs": operator.abs,
     "Equal": operator.eq,
@@ -57,6 +56,12 @@ def _function(node: Node, x: Staged) -> Staged:
 
 OPS.update(dict.fromkeys(_SAME_IN_NN.split(), _function))
 OPS.update({name: _as_row(function) for names, function in _OPERATORS.items() for name in names.split()})
+
+
+@row("Div")
+def _div(node: Node, a: Staged, b: Staged) -> Staged:
+    is_reciprocal = a.is_known and a.is_float and a.shape == () and a.held == 1
+    return b.apply("recip") if is_reciprocal else a / b
 
 
 @row("Pow")
