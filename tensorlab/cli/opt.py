@@ -52,13 +52,14 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     if is_onnx(options.output) or (is_onnx(name) and common.overwrites_input(options)):
         parser.error("the output is MLIR, and not ONNX. Give -o a name that ends in .mlir.")
     if (is_onnx(name) or is_saved(text)) and not any(getattr(options, flag) for flag in _FOR_WHOLE_TEXT):
-        _keeping_weights_apart(apply(common.read_program(text, name, options), steps), options.output)
+        module = apply(common.read_program(text, name, options), steps, within=options.within)
+        _write_model(module, options.output)
         return 0
     outputs, failed = [], False
     for part in _parts(source_of(text).text, options.split_input_file):
         output, errors = "", []
         try:
-            module = apply(common.read_program(part, name, options), steps)
+            module = apply(common.read_program(part, name, options), steps, within=options.within)
             output = module.text(options.mlir_print_op_generic, options.mlir_print_debuginfo)
         except Error as error:
             errors = [error]
@@ -77,7 +78,8 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     return int(failed)
 
 
-def _keeping_weights_apart(module: Module, output: str) -> None:
+def _write_model(module: Module, output: str) -> None:
+    """Its weights go into a file beside the text, or are left out of what is printed."""
     if output == "-":
         sys.stdout.write(str(module))
     else:

@@ -21,7 +21,8 @@ from tensorlab.rewrite import Trace, passes, steps_of, steps_within
 from tensorlab.rewrite.provisional import sized_for
 from tensorlab.syntax import read_text
 from tensorlab.timing import Comparison, Timings, benchmark, compare
-from tensorlab.view import ProgramView, bundle_of
+from tensorlab.view import bundle_of
+from tensorlab.view.reports.programs import ProgramView
 
 Namespace = dict[str, Any]
 display: Callable[..., object] = ipython.display
