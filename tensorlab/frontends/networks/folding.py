@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
 from tensorlab.dialects._jax_settings import reference_settings
@@ -68,7 +69,7 @@ def fold(op: Op, operands: list[Array]) -> list[Array]:
             results = quick(op, *slots)
     else:
         with reference_settings():
-            results = compute(op, *operands)
+            results = compute(op, *map(jnp.asarray, operands))
     pairs = zip([results] if op.decl.has_one_result else results, op.results, strict=True)
     return [np.asarray(array).astype(value.type.dtype, copy=False) for array, value in pairs]
 

@@ -10,6 +10,7 @@ from jax import lax
 
 from tensorlab.frontends.networks.indexing import take
 from tensorlab.frontends.networks.staged import Staged, where
+from tensorlab.ir import VerifyError
 
 Edges = Sequence[tuple[int, int]]
 """What to add before and after each of the last axes. A negative number crops."""
@@ -24,6 +25,10 @@ def pad(x: Staged, edges: Edges, mode: str = "constant", value: Any = 0) -> Stag
         fill = x.graph.constant(value, x.dtype).reshape(())
         return x.traced(lax.pad, fill, padding_config=tuple((low, high, 0) for low, high in edges))
     for axis, (low, high) in enumerate(edges):
+        if mode == "wrap":  # It alone crops first.
+            x, low, high = x.narrow(axis, max(-low, 0), min(high, 0) or None), max(low, 0), max(high, 0)
+        if not x.shape[axis] and (low or high):
+            raise VerifyError(f"the mode '{mode}' cannot pad an empty axis.")
         places = np.pad(np.arange(x.shape[axis]), (max(low, 0), max(high, 0)), mode)  # type: ignore[call-overload]
         x = take(x, x.graph.constant(places[max(-low, 0) : len(places) + min(high, 0)], np.int32), axis)
     return x

@@ -2,6 +2,7 @@
 
 from tensorlab.frontends.onnx.ops import (
     control,
+    einsum,
     elementwise,
     indexing,
     layers,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,24 @@ from tensorlab.frontends.networks.indexing import from_front, gather, scatter, s
 from tensorlab.frontends.networks.staged import Staged, concatenate, where
 from tensorlab.frontends.networks.windows import pad
 from tensorlab.frontends.onnx.table import Node, dtype_of, row
-from tensorlab.ir import UnsupportedError
+from tensorlab.ir import UnsupportedError, VerifyError
 
 
-def _places(x: Staged, axis: int, rank: int | None = None) -> Staged:
+def _places(x: Staged, axis: int) -> Staged:
     """0, 1, 2, ... along one axis of x."""
-    return x.graph.constant(np.arange(x.shape[axis])).along(axis, rank or x.ndim)
+    return x.graph.constant(np.arange(x.shape[x.axis(axis)])).along(axis, x.ndim)
 
 
-def _update(reduction: str) -> str:
-    return "assign" if reduction == "none" else reduction
+def _updated(update: Callable[..., Staged], x: Staged, values: Staged, reduction: str) -> Staged:
+    """`update(x, values, kind)` scatters. A mean includes what x held, and is rounded down for integers."""
+    if reduction in ("none", "add", "mul", "min", "max"):
+        return update(x, values, "assign" if reduction == "none" else reduction)
+    if reduction != "mean":
+        raise UnsupportedError(f"there is no reduction '{reduction}'.")
+    wide = x.widened() if x.is_float else x.astype(np.int64)
+    sums = update(wide, values.astype(wide.dtype), "add")
+    counts = update(*(x.graph.full(each.shape, 1, wide.dtype) for each in (x, values)), "add")
+    return ((sums if x.is_float else sums - sums % counts) / counts).astype(x.dtype)
 
 
 @row("GatherElements")
@@ -32,7 +41,8 @@ def _gather_elements(node: Node, x: Staged, indices: Staged, *, axis: int) -> St
 def _scatter_elements(
     node: Node, x: Staged, indices: Staged, values: Staged, *, axis: int, reduction: str = "none"
 ) -> Staged:
-    return scatter(x, from_front(indices, x.shape[x.axis(axis)]), values, axis, _update(reduction))
+    indices = from_front(indices, x.shape[x.axis(axis)])
+    return _updated(lambda x, values, kind: scatter(x, indices, values, axis, kind), x, values, reduction)
 
 
 @row("GatherND")
@@ -44,7 +54,8 @@ def _gather_nd(node: Node, x: Staged, indices: Staged, *, batch_dims: int = 0) -
 
 @row("ScatterND")
 def _scatter_nd(node: Node, x: Staged, indices: Staged, values: Staged, *, reduction: str = "none") -> Staged:
-    return scatter_nd(x, from_front(indices, x.shape[: indices.shape[-1]]), values, _update(reduction))
+    indices = from_front(indices, x.shape[: indices.shape[-1]])
+    return _updated(lambda x, values, kind: scatter_nd(x, indices, values, kind), x, values, reduction)
 
 
 @row("TensorScatter")
@@ -68,7 +79,12 @@ def _compress(node: Node, x: Staged, condition: Staged, *, axis: int | None = No
     return take(x.reshape([x.size]) if axis is None else x, kept, axis or 0)
 
 
-@row("NonZero", "Unique", "NonMaxSuppression")
+@row("NonZero")
+def _non_zero(node: Node, x: Staged) -> Staged:
+    return x.graph.constant(np.argwhere(x.known("the shape of its result")).T, np.int64)
+
+
+@row("Unique", "NonMaxSuppression")
 def _of_unknown_size(node: Node, *inputs: Any, **attributes: Any) -> Staged:
     raise UnsupportedError("the shape of its result depends on the inputs, but must be known at import.")
 
@@ -104,6 +120,10 @@ def _tile(node: Node, x: Staged, repeats: Any) -> Staged:
 @row("Pad")
 def _pad(node: Node, x: Staged, pads: Any, value: Any = None, axes: Any = None, *, mode: str) -> Staged:
     pads, axes = node.ints(pads, "the padding"), range(x.ndim) if axes is None else node.ints(axes, "the axes")
+    if len(pads) != 2 * len(axes):
+        raise VerifyError(f"it needs two numbers for each of {len(axes)} axes, not {pads}.")
+    if mode not in ("constant", "reflect", "edge", "wrap"):
+        raise UnsupportedError(f"there is no mode '{mode}'.")
     edges = {x.axis(axis): (pads[at], pads[at + len(axes)]) for at, axis in enumerate(axes)}
     return pad(x, [edges.get(axis, (0, 0)) for axis in range(x.ndim)], mode, 0 if value is None else value)
 

@@ -22,6 +22,11 @@ def _spread(parameter: Staged, x: Staged, axis: int, block: int = 0) -> Staged:
     return take(parameter, x.graph.constant(np.arange(x.shape[x.axis(axis)]) // block, np.int32), axis)
 
 
+def _quotient(a: Staged, b: Any) -> Staged:
+    """XLA multiplies by a reciprocal, which would carry some values across a tie. In double precision it does not."""
+    return (a.astype(np.float64) / b).astype(a.dtype)
+
+
 def saturated(x: Staged, dtype: Any) -> Staged:
     """Whole floats as integers, with those that do not fit at the nearest limit."""
     return clamp(x, ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max).astype(dtype)
@@ -39,7 +44,7 @@ def dequantized(x: Staged, scale: Staged, zero: Staged | None, axis: int = 1, bl
 
 
 def quantized(x: Staged, scale: Staged, zero: Staged | None, dtype: Any, axis: int = 1, block: int = 0) -> Staged:
-    steps = (x / _spread(scale, x, axis, block)).apply("round").astype(np.float32)
+    steps = _quotient(x, _spread(scale, x, axis, block)).apply("round").astype(np.float32)
     return saturated(steps if zero is None else steps + _spread(zero.astype(np.float32), x, axis, block), dtype)
 
 
@@ -74,14 +79,14 @@ def _quantize(
     x, scale = (each.astype(dtype_of(precision) if precision else scale.dtype) for each in (x, scale))
     if "int" in stored.name:
         return quantized(x, scale, zero, stored, axis, block_size)
-    top, steps = float(ml_dtypes.finfo(stored).max), x / _spread(scale, x, axis, block_size)
+    top, steps = float(ml_dtypes.finfo(stored).max), _quotient(x, _spread(scale, x, axis, block_size))
     return (clamp(steps, -top, top) if saturate else steps).astype(stored)
 
 
 @row("DynamicQuantizeLinear")
 def dynamically_quantized(node: Node, x: Staged) -> tuple[Staged, Staged, Staged]:
     low, high = minimum(x.reduce("min"), 0), maximum(x.reduce("max"), 0)
-    scale = where(high == low, 1, (high - low) / 255)
+    scale = where(high == low, 1, _quotient(high - low, 255))
     zero = saturated((-low / scale).apply("round"), np.uint8)
     return quantized(x, scale, zero, np.uint8), scale, zero
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -96,16 +95,6 @@ def _lp_normalization(node: Node, x: Staged, *, axis: int, p: int) -> Staged:
 def _local_response(node: Node, x: Staged, *, size: int, alpha: float, beta: float, bias: float) -> Staged:
     squares = pad(x.widened() ** 2, [((size - 1) // 2, size // 2), *[(0, 0)] * (x.ndim - 2)])
     return (x / (squares.apply("unfold", 1, size).reduce("sum", [-1]) * (alpha / size) + bias) ** beta).astype(x.dtype)
-
-
-def _einsum(*operands: jax.Array, equation: str) -> jax.Array:
-    return jnp.einsum(equation, *operands)
-
-
-@row("Einsum")
-def _einsum_row(node: Node, *operands: Staged, equation: str) -> Staged:
-    first, *rest = operands
-    return first.traced(_einsum, *rest, equation=equation.replace(" ", ""))
 
 
 @row("Det")

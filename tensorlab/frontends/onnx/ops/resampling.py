@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.scipy.ndimage import map_coordinates
 
 from tensorlab.frontends.networks.resizing import resample
 from tensorlab.frontends.networks.staged import Staged, promoted, where
@@ -116,8 +120,24 @@ def _upsample(node: Node, x: Staged, scales: Any, *, mode: str) -> Staged:
     return _resize(node, x, None, x.graph.constant(scales), mode=mode)
 
 
+def _sample_volume(x: Array, grid: Array, is_nearest: bool, padding: str, aligns_corners: bool) -> Array:
+    """`nn.grid_sample` has only two spatial dimensions."""
+    sizes = np.array(x.shape[2:], grid.dtype)
+    low, span = (0, sizes - 1) if aligns_corners else (-0.5, sizes)
+    at = (grid[..., ::-1] + 1) / 2 * span + low
+    if padding == "reflection":
+        at = low + span - abs((at - low) % np.maximum(2 * span, 1) - span)
+    at = at if padding == "zeros" else at.clip(0, sizes - 1)
+    read = partial(map_coordinates, order=0 if is_nearest else 1)
+    return jax.vmap(jax.vmap(read, (0, None)))(x, jnp.unstack(at.round() if is_nearest else at, axis=-1))
+
+
 @row("GridSample")
 def _grid_sample(node: Node, x: Staged, grid: Staged, *, mode: str, padding_mode: str, align_corners: int) -> Staged:
     mode, wide = {"linear": "bilinear", "cubic": "bicubic"}.get(mode, mode), promoted(x, grid)
-    y: Staged = wide[0].grid_sample(wide[1], mode=mode, padding_mode=padding_mode, align_corners=bool(align_corners))
+    if x.ndim == grid.ndim == 5 and mode != "bicubic":
+        options = {"is_nearest": mode == "nearest", "padding": padding_mode, "aligns_corners": bool(align_corners)}
+        y = wide[0].widened().traced(_sample_volume, wide[1].widened(), **options)
+    else:
+        y = wide[0].apply("grid_sample", wide[1], mode, padding_mode, bool(align_corners))
     return y.astype(x.dtype)

@@ -13,7 +13,7 @@ from tensorlab.frontends.networks.indexing import scatter, take
 from tensorlab.frontends.networks.staged import Staged
 from tensorlab.frontends.networks.windows import Edges
 from tensorlab.frontends.onnx.table import Node, row
-from tensorlab.ir import VerifyError
+from tensorlab.ir import UnsupportedError, VerifyError
 
 Sizes = list[int]
 
@@ -53,7 +53,17 @@ def _max_pool(
 
 @row("AveragePool")
 def _average_pool(node: Node, x: Staged, *, count_include_pad: int, ceil_mode: int = 0, **window: Any) -> Staged:
-    return windows.avg_pool(x, *_sliding(x.shape[2:], **window), bool(ceil_mode), bool(count_include_pad))
+    """What `ceil_mode` lets overhang is not counted, as in PyTorch and ONNX Runtime. ONNX's reference counts it."""
+    edges, _, _, dilations = slide = _sliding(x.shape[2:], **window)
+    if (
+        ceil_mode
+        and count_include_pad
+        and max(dilations) > 1
+        and np.greater(windows.for_ceil_mode(x, *slide), edges).any()
+    ):
+        # Only a pool without dilation can be PyTorch's, whose reading then decides.
+        raise UnsupportedError("runtimes differ on how much of a dilated window that overhangs is counted.")
+    return windows.avg_pool(x, *slide, bool(ceil_mode), bool(count_include_pad))
 
 
 @row("LpPool")
