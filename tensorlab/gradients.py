@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from numbers import Integral
+from typing import Any
 
 from tensorlab.analysis.entries import find_entry
 from tensorlab.backends.signature import Signature
@@ -18,14 +19,15 @@ from tensorlab.rewrite.provisional import Change, remembering, require_ops
 _TAPES = ("auto", "all", "none")
 
 
-def grad(m: Module, *, wrt: int | Iterable[int], entry: str | None = None, tape: str = "auto") -> Module:
+def grad(m: Module, *, wrt: int | str | Iterable[int | str], entry: str | None = None, tape: str = "auto") -> Module:
     """A module whose entry takes the arguments, then a cotangent for each result, and returns the gradients.
 
     It changes none of its arguments. A function without results takes a cotangent for each argument that it writes.
     The gradient of an `nn` graph is an `nn` graph, that of a StableHLO graph is StableHLO, and any other is loops.
 
     Args:
-        wrt: The numbers of the arguments whose gradients are wanted, in the order in which to return them.
+        wrt: The numbers of the arguments whose gradients are wanted, and the names of weights, in the order in which
+            to return them. A weight's gradient has the shape in which the module holds that weight.
         entry: The function to differentiate. By default `main`, or the only public one.
         tape: Which values of a loop are stored for the backward pass: `"all"`, `"none"` or `"auto"`.
             It has no effect on a graph, which keeps just the values that its backward ops read.
@@ -39,16 +41,26 @@ def grad(m: Module, *, wrt: int | Iterable[int], entry: str | None = None, tape:
 
 def _gradient(m: Module, wrt: object, entry: str | None, tape: str) -> Module:
     with uninterrupted():  # They load several dialects.
-        from tensorlab.autodiff import graphs, loops, stablehlo
+        from tensorlab.autodiff import graphs, loops, stablehlo, weights
         from tensorlab.passes.flattening import flattened
 
     function = find_entry(m, entry, "differentiate")
+    wanted = _listed(wrt)
+    if names := [*dict.fromkeys(each for each in wanted if isinstance(each, str))]:
+        name, count = str(function.symbol), len(function["function_type"].inputs)
+        if numbers := [each for each in wanted if not isinstance(each, str)]:
+            _positions(numbers, function)
+        flat = flattened(m, name)
+        lifted, ops = weights.as_arguments(flat, flat[name], names)
+        numbers = [count + names.index(each) if isinstance(each, str) else each for each in wanted]
+        gradient = _gradient(lifted, numbers, name, tape)
+        return weights.as_constants(gradient, gradient[name], count, ops)
     positions, name = _positions(wrt, function), str(function.symbol)
     if tape not in _TAPES:
         raise Error(f"tape is 'auto', 'all' or 'none', not {tape!r}.")
     with without_collection():
         if graphs.is_graph(m, function):
-            return graphs.differentiate(m, function, positions)
+            return graphs.differentiate(m, function, positions, partial(_gradient, entry=None, tape=tape))
         if not stablehlo.has_graph_signature(function) or not stablehlo.is_graph(flat := flattened(m, name)):
             return loops.differentiate(m, function, positions, tape)
         try:
@@ -70,8 +82,12 @@ def _through_jax(module: Module, name: str, wrt: Sequence[int]) -> Module:
     return tidied(traced_pullback(Signature(module, name), wrt, origins, from_jax), module[name], wrt, origins)
 
 
+def _listed(wrt: object) -> tuple[Any, ...]:
+    return tuple(wrt) if isinstance(wrt, Iterable) and not isinstance(wrt, str) else (wrt,)
+
+
 def _positions(wrt: object, function: Op) -> tuple[int, ...]:
-    positions = tuple(wrt) if isinstance(wrt, Iterable) and not isinstance(wrt, str) else (wrt,)
+    positions = _listed(wrt)
     if not positions or not all(isinstance(at, Integral) and not isinstance(at, bool) for at in positions):
         raise Error(f"wrt gives the numbers of one or more arguments, as in wrt=[0, 2], not {wrt!r}.")
     types = function["function_type"].inputs

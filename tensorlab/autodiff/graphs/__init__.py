@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from types import MappingProxyType
 
 from tensorlab import ir
-from tensorlab.autodiff.graphs import layer_rules, second_rules, tensor_rules
+from tensorlab.autodiff.graphs import foreign, layer_rules, second_rules, tensor_rules
 from tensorlab.autodiff.graphs.rules import Forward, Rule, summed_to
 from tensorlab.autodiff.naming import named
 from tensorlab.autodiff.report import METADATA, kept_by_graph
@@ -20,7 +20,7 @@ from tensorlab.ir.locations import RewrittenLocation
 from tensorlab.ir.uses import symbols_used
 from tensorlab.passes.meanings import expand_meanings, require_traceable
 
-RULES: dict[str, Rule] = {**tensor_rules.RULES, **layer_rules.RULES, **second_rules.RULES}
+RULES: dict[str, Rule] = {**tensor_rules.RULES, **layer_rules.RULES, **second_rules.RULES, **foreign.RULES}
 PARTS = DECOMPOSITIONS | second_rules.PARTS
 """An op that has no rule is differentiated through its parts."""
 _NORMS = ("nn.layer_norm", "nn.rms_norm", "nn.group_norm")
@@ -34,7 +34,7 @@ def is_graph(module: Module, function: Op) -> bool:
     return is_plain and (len(function.body.ops) == 1 or any(op.name.startswith("nn.") for op in module.walk()))
 
 
-def differentiate(module: Module, function: Op, wrt: Sequence[int]) -> Module:
+def differentiate(module: Module, function: Op, wrt: Sequence[int], of_stablehlo: foreign.Differentiate) -> Module:
     module = expand_meanings(module, lambda op: op.name not in RULES)
     function = module[str(function.symbol)]
     args = [Value(arg.type, arg.name) for arg in function.body.args]
@@ -45,7 +45,7 @@ def differentiate(module: Module, function: Op, wrt: Sequence[int]) -> Module:
 
     def body(*_: Value) -> list[Value]:
         builder.ops += flat.builder.ops
-        sweep = _Sweep(builder, {args[at] for at in wrt})
+        sweep = _Sweep(builder, {args[at] for at in wrt}, module, of_stablehlo)
         for result, cotangent in zip(results, cotangents, strict=True):
             sweep.add(result, Tensor(builder, cotangent))
         for op in reversed(flat.builder.ops):
@@ -102,12 +102,15 @@ class _Flattener:
 class _Sweep:
     """A value is active if it is of floats and depends on one of the chosen arguments. Only those get gradients."""
 
-    def __init__(self, builder: Builder, chosen: set[Value]) -> None:
-        self.builder, self.active = builder, chosen
+    def __init__(
+        self, builder: Builder, chosen: set[Value], module: Module, of_stablehlo: foreign.Differentiate
+    ) -> None:
+        self.builder, self.active, self.module, self.of_stablehlo = builder, chosen, module, of_stablehlo
+        self.constants = {op.result: op for op in builder.ops if "constant" in op.decl.traits or op.name == "nn.full"}
         self.gradients: dict[Value, Tensor] = {}
         """Each is a sum over the uses so far, which is rounded to the value's dtype only when it is complete."""
         for op in builder.ops:
-            if not chosen.isdisjoint(ir.free_values(op)):
+            if not chosen.isdisjoint(ir.free_values(op)) and not foreign.stops_gradient(op):
                 if ir.own_effects(op) or (op.regions and not ir.has_only(op)):  # Its gradient would be lost in memory.
                     raise _unsupported(op)
                 chosen.update(each for each in op.results if _is_continuous(each.type))
@@ -117,7 +120,9 @@ class _Sweep:
         if gradient is not None and value in self.active:
             primal = Tensor(self.builder, value)
             gradient, element = summed_to(gradient, primal.shape), working(primal.type)
-            if value in self.gradients:
+            if value in self.gradients and primal.dtype.kind == "c":
+                gradient = Tensor(self.builder, self.builder.stablehlo.add(self.gradients[value].value, gradient.value))
+            elif value in self.gradients:
                 gradient = self.gradients[value].astype(element) + gradient.astype(element)
             self.gradients[value] = gradient
 
@@ -128,10 +133,10 @@ class _Sweep:
     def pull_back(self, op: Op) -> None:
         if self.gradients.keys().isdisjoint(op.results):
             return
-        if op.name not in RULES:
-            require_traceable(op)
-            raise _unsupported(op)
         self.builder.location = RewrittenLocation.after(op.location, "grad", op.name)
+        if op.name not in RULES:
+            self._pull_back_alone(op)
+            return
         given = [self.gradient(result) if result in self.gradients else None for result in op.results]
         try:
             gradients = RULES[op.name](Forward(op, self.builder, self.active), *given)
@@ -139,6 +144,21 @@ class _Sweep:
             raise error.at(op.location) from None
         for operand, gradient in _paired(op, gradients if isinstance(gradients, list) else [gradients]):
             self.add(operand, gradient)
+
+    def _pull_back_alone(self, op: Op) -> None:
+        if not op.name.startswith(("stablehlo.", "chlo.")):
+            require_traceable(op)
+            raise _unsupported(op)
+        wrt = [value for value in ir.free_values(op) if value in self.active]
+        given = [self._cotangent(result) for result in op.results]
+        gradients = foreign.pulled_back(op, self.module, self.constants, wrt, given, self.builder, self.of_stablehlo)
+        for value, gradient in zip(wrt, gradients, strict=True):
+            self.add(value, Tensor(self.builder, gradient))
+
+    def _cotangent(self, value: Value) -> Value:
+        return (
+            self.gradient(value).value if value in self.gradients else self.builder.constant(0, value.type, "stablehlo")
+        )
 
 
 def _paired(op: Op, gradients: Sequence[Tensor | None]) -> Iterator[tuple[Value, Tensor | None]]:

@@ -251,9 +251,8 @@ def _is_operand(item: object) -> bool:
 
 def _element(dtype: Any) -> Type:
     """From `np.float16`, `"float16"` or `"f16"`."""
-    if isinstance(dtype, Type) or (isinstance(dtype, str) and dtype not in np.sctypeDict):
-        return as_type(dtype)
-    return as_type(dtype) if dtype in ("i1", "i8", "f16") else ir.type_of_dtype(np.dtype(dtype))
+    is_ours = isinstance(dtype, str) and (dtype not in np.sctypeDict or dtype in ("i1", "i8", "f16"))
+    return as_type(dtype) if is_ours or isinstance(dtype, Type) else ir.type_of_dtype(np.dtype(dtype))
 
 
 def _range(item: int | slice, size: int) -> slice:

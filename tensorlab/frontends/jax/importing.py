@@ -21,6 +21,7 @@ from jax.interpreters import partial_eval
 
 from tensorlab.dialects.stablehlo.jax_rules.custom_calls import TARGETS
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import RULES, Function
+from tensorlab.frontends.jax.advice import PALLAS, explained, require_no_torch
 from tensorlab.frontends.jax.captured import TARGET, Captured
 from tensorlab.frontends.jax.marking import Marker, is_key
 from tensorlab.frontends.jax.pickling import Examples, Key, Rules
@@ -63,7 +64,12 @@ def import_function(fn: Function, args: tuple[object, ...], platform: str) -> Mo
 
 def _traced(fn: Function, args: tuple[object, ...]) -> jax.stages.Traced:
     # Lowering the marked program traces its top level again, which costs nothing if that is one call.
-    return jax.jit(jax.jit(_named(fn, BODY))).trace(*args)
+    try:
+        return jax.jit(jax.jit(_named(fn, BODY))).trace(*args)
+    except Exception as error:
+        if (advice := explained(error)) is None:
+            raise
+        raise advice from error
 
 
 def _rules_again(fn: Function, specs: tuple[object, ...], x64: bool, keys: list[Key]) -> dict[Key, Function]:
@@ -92,6 +98,7 @@ def _is_narrow(aval: ShapedArray) -> bool:
 
 
 def _check_arguments(fn: Function, args: tuple[object, ...]) -> None:
+    require_no_torch(fn, args)
     if not callable(fn):
         raise Error(f"from_jax takes a function, then its arguments, but the first is a {type(fn).__name__}.")
     for (position, *path), leaf in jax.tree.leaves_with_path(args):
@@ -133,6 +140,8 @@ def _lowered_text(
             return _exported_text(jitted, program.in_avals, platform)
         lowered = jitted.trace(*map(_placed, program.in_avals, leaves)).lower(lowering_platforms=(platform,))
     except (NotImplementedError, ValueError) as error:
+        if "pallas_call[" in str(program):
+            raise UnsupportedError(PALLAS) from error
         message = f"JAX cannot lower this function to StableHLO with platform={platform!r}: {error}"
         raise UnsupportedError(message) from error
     return str(lowered.as_text(debug_info=True))

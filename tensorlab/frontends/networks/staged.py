@@ -95,7 +95,7 @@ class Staged:
             with np.errstate(all="ignore"):
                 return Staged(self.graph, compact(self.held).astype(dtype)).expand(self.shape)
         is_native = self.is_native and kind_of(ir.type_of_dtype(dtype)) != "?"
-        return self.apply("cast", dtype) if is_native else self.traced(jnp.astype, dtype=dtype)
+        return self.apply("cast", dtype) if is_native else self.traced(_converted, dtype=dtype)
 
     def widened(self) -> Staged:
         """A narrow float as `float32`."""
@@ -251,6 +251,11 @@ class Staged:
 
     def __invert__(self) -> Staged:
         return self.apply("not" if self.dtype == bool else "bit_not")
+
+
+def _converted(x: Array, dtype: np.dtype[Any]) -> Array:
+    """A complex number loses its imaginary part, unless it becomes a truth value."""
+    return (x.real if dtype.kind not in "bc" else x).astype(dtype)
 
 
 def _of_none(x: Staged, name: str, axes: Sequence[int], keepdims: bool) -> Staged:

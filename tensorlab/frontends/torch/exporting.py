@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import io
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, redirect_stderr
+from pathlib import Path
+from traceback import extract_tb
 from typing import Any
+from unittest.mock import patch
 
 import jax
 import torch
 from torch import fx
+from torch._subclasses.fake_tensor import DataDependentOutputException
 from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from tensorlab.frontends.torch.structures import as_pytree, replaced
-from tensorlab.ir import Error, UnsupportedError
-from tensorlab.ir.errors import from_user_code
+from tensorlab.ir import UNKNOWN, Error, Location, UnsupportedError
+from tensorlab.ir.locations import FileLocation
 
 ROOT = "model"
 """What all the names of modules and weights start with in the exported graph."""
+_NOT_THE_MODELS = *(f"{folder}{os.sep}" for folder in (Path(torch.__file__).parent, Path(__file__).parent)), "<s", "<e"
+"""The last two begin the names of generated code: `<string>` and `<eval_with_key>`."""
 
 
 def _as_result(value: object) -> object:
@@ -24,14 +34,16 @@ def _as_result(value: object) -> object:
         return value
     if isinstance(value, bool | int | float | torch.SymInt | torch.SymFloat):
         return torch.scalar_tensor(value, dtype=torch.result_type(value, value))
-    raise UnsupportedError(f"it returns a {type(value).__name__}, but a program gives only tensors, in containers.")
+    raise UnsupportedError(
+        f"the model returns a {type(value).__name__}, but a program gives only tensors, in containers."
+    )
 
 
 def exported(
     model: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], tensors: Sequence[torch.Tensor]
 ) -> tuple[ExportedProgram, Any]:
     """The program, and the pytree of its results."""
-    trees = []
+    trees, said = [], io.StringIO()
 
     class Flat(torch.nn.Module):
         def __init__(self) -> None:
@@ -47,22 +59,41 @@ def exported(
 
     try:
         # Export would merge two arguments that are one tensor, and under `no_grad` some layers take fused paths.
-        with torch.inference_mode(False), torch.enable_grad():
+        with torch.inference_mode(False), torch.enable_grad(), _without_causal_guess(), redirect_stderr(said):
             program = torch.export.export(Flat(), tuple(each.detach().clone() for each in tensors), strict=False)
             if any(_writes_matter(each.graph) for each in program.graph_module.modules()):
                 program = program.run_decompositions({})
-    except GuardOnDataDependentSymNode as error:
+    except (GuardOnDataDependentSymNode, DataDependentOutputException) as error:
         raise UnsupportedError(
             "Python branches here on the value of a tensor, so torch.export cannot make one graph of the model. "
             "Use torch.where or torch.cond.",
-            from_user_code("", error).location,
+            _place_of(error),
         ) from error
     except Error:
         raise
     except Exception as error:  # All the code that ran is the model's or PyTorch's.
         message = f"torch.export cannot trace the model with these arguments: {first_line(error)}"
-        raise Error(message, from_user_code("", error).location) from error
+        raise Error(message, _place_of(error)) from error
+    sys.stderr.write(said.getvalue())  # After a failure, this would be the whole graph so far.
     return program, trees[-1]
+
+
+def _without_causal_guess() -> AbstractContextManager[object]:
+    """`nn.Transformer` reads its mask to see if it is causal, which export cannot. The result is the same if not."""
+    return patch("torch.nn.modules.transformer._detect_is_causal_mask", lambda mask, hint=None, size=None: hint is True)
+
+
+def _place_of(error: Exception) -> Location:
+    return own_line((frame.filename, frame.lineno or 0) for frame in extract_tb(error.__traceback__))
+
+
+def own_line(frames: Iterable[tuple[str, int]]) -> Location:
+    """Of a stack's files and lines, the innermost that is the model's own, and not PyTorch's."""
+    for file, row in reversed([*frames]):
+        if not file.startswith(_NOT_THE_MODELS):
+            line = FileLocation(file, row, 1).source_line()
+            return FileLocation(file, row, 1 + len(line) - len(line.lstrip()))
+    return UNKNOWN
 
 
 def first_line(error: Exception) -> str:

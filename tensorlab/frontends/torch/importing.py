@@ -37,7 +37,7 @@ def import_model(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     if not callable(model) or isinstance(model, type):
         raise Error(f"from_torch takes a torch.nn.Module, then its arguments, but the first is {model!r:.60}.")
     args, kwargs = replaced((tuple(args), dict(kwargs)), _as_tensor)
-    names = [*parameter_names(getattr(model, "forward", model), len(args)), *kwargs]
+    names = [*parameter_names(getattr(model, "forward", model), len(args))[: len(args)], *kwargs]
     tensors: list[torch.Tensor] = []
 
     def numbered(value: object) -> int | None:

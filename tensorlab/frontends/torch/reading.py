@@ -18,14 +18,12 @@ from tensorlab.frontends.networks.graph import Graph
 from tensorlab.frontends.networks.staged import Staged
 from tensorlab.frontends.torch import ops  # noqa: F401  (Fills the table.)
 from tensorlab.frontends.torch.decomposing import decomposed
-from tensorlab.frontends.torch.exporting import ROOT
+from tensorlab.frontends.torch.exporting import ROOT, own_line
 from tensorlab.frontends.torch.ops.table import ROWS, Result
 from tensorlab.ir import Location, UnsupportedError, Value
-from tensorlab.ir.locations import FileLocation
 from tensorlab.ir.torch_tensors import as_numpy, numpy_dtype
 
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
-_OF_TORCH = re.compile(r"[/\\]torch[/\\]|[/\\]tensorlab[/\\]frontends[/\\]|^<eval")
 _MISSING = object()
 """The value of a node that was refused, and of those that follow from it if their shapes are unknown too."""
 
@@ -73,7 +71,7 @@ class Reader:
         return _conformed(self._decompose(node, values) if results is NotImplemented else results, example)
 
     def _decompose(self, node: fx.Node, values: Mapping[fx.Node, Any]) -> Any:
-        if torch.Tag.nondeterministic_seeded in node.target.tags and "rrelu" not in _name(node):  # type: ignore[union-attr]
+        if torch.Tag.nondeterministic_seeded in node.target.tags:  # type: ignore[union-attr]
             raise UnsupportedError("it draws random numbers. Draw them outside the model, and pass them in.")
         tensors = [each for each in node.all_input_nodes if isinstance(values[each], Staged)]
         key = repr((node.target, fx.map_arg((node.args, node.kwargs), partial(_described, tensors, values))))
@@ -114,9 +112,7 @@ class Reader:
             case "map_impl", (body, sequences, captured):
                 return control.scan(partial(run, body, captured), [], sequences)
         is_plain = not any(isinstance(each, Staged | fx.GraphModule) for each in args)
-        if callable(node.target) and (
-            is_plain or (getattr(operator, name, None) is node.target and name in _ON_NUMBERS)
-        ):
+        if callable(node.target) and (is_plain or node.target in _ON_NUMBERS):
             return node.target(*args)
         raise UnsupportedError("tensorlab has no such op.")
 
@@ -131,7 +127,7 @@ class Reader:
         return _MISSING
 
 
-_ON_NUMBERS = ("add", "sub", "mul", "neg", "eq", "ne", "lt", "le", "gt", "ge")
+_ON_NUMBERS = [getattr(operator, name) for name in ("add", "sub", "mul", "neg", "eq", "ne", "lt", "le", "gt", "ge")]
 
 
 def _needed(graph: fx.Graph) -> list[fx.Node]:
@@ -193,10 +189,4 @@ def _layers(node: fx.Node) -> list[str]:
 
 
 def _place(node: fx.Node) -> Location:
-    """The innermost line that is the model's own, and not PyTorch's."""
-    frames = [each for each in _FRAME.findall(node.meta.get("stack_trace") or "") if not _OF_TORCH.search(each[0])]
-    if not frames:
-        return ir.UNKNOWN
-    place = FileLocation(frames[-1][0], int(frames[-1][1]), 1)
-    line = place.source_line()
-    return FileLocation(place.path, place.row, 1 + len(line) - len(line.lstrip()))
+    return own_line((file, int(row)) for file, row in _FRAME.findall(node.meta.get("stack_trace") or ""))

@@ -40,7 +40,7 @@ _TO_ANOTHER_DTYPE: dict[str, Callable[..., Any]] = {
     "real": jnp.real,
     "imag": jnp.imag,
     "angle": jnp.angle,
-    "complex": lax.complex,
+    "complex": lambda *parts: lax.complex(*jnp.broadcast_arrays(*parts)),
     "_conj conj_physical _conj_physical": jnp.conj,
     "view_as_real": lambda x: jnp.stack([x.real, x.imag], -1),
     "view_as_complex": lambda x: lax.complex(x[..., 0], x[..., 1]),
@@ -162,4 +162,5 @@ def dropout(x: Staged, p: float, is_training: bool | None) -> Staged:
 _PRIMITIVES = f"{_IN_NN} add sub mul neg abs pow reciprocal floor eq ne lt le gt ge where maximum minimum expm1 erfc"
 ROWS.update({f"prims.{name}": ROWS[name] for name in _PRIMITIVES.split()})
 op("prims.div")(lambda a, b: a / b)
+op("rrelu")(lambda x, low, high, is_training, _: dropout(x, 1, is_training).leaky_relu((low + high) / 2))
 op("native_dropout")(lambda x, *rest: (dropout(x, *rest), x.graph.full(x.shape, True, np.bool_)))

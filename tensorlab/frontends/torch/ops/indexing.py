@@ -21,7 +21,7 @@ ops(
         "gather": lambda x, axis, indices, *_, y: gather(x, indices, axis) if indices.size else y.full(0),
         "scatter_add": lambda x, axis, indices, values: _scatter(x, axis, indices, values, "add"),
         "nonzero": lambda x: x.graph.constant(np.argwhere(x.known(_SIZE))),
-        "masked_select": lambda x, mask: _index(x, [mask.expand(x.shape)]),
+        "take": lambda x, indices: take(x.reshape([-1]), from_front(indices, x.size), 0),
         "one_hot": lambda x, count, *, y: x[..., None] == np.arange(y.shape[-1]),
     }
 )
@@ -89,11 +89,31 @@ def _index_put(x: Staged, subscripts: Sequence[Staged | None], values: Staged, a
     return scatter_nd(x.permute(order), coordinates, values, "add" if adds else "assign").permute(np.argsort(order))
 
 
+@op("masked_select")
+def _masked_select(x: Staged, mask: Staged) -> Staged:
+    shape = broadcast_shapes(x.shape, mask.shape)
+    return _index(x.expand(shape).reshape([-1]), [mask.expand(shape).reshape([-1])])
+
+
 @op("masked_scatter")
 def _masked_scatter(x: Staged, mask: Staged, values: Staged, *, y: Result) -> Staged:
     mask = mask.expand(y.shape)
     places = where(mask, mask.astype(np.int32).reshape([-1]).cumsum(0).reshape(y.shape) - 1, 0)
     return where(mask, take(values.reshape([-1]), places, 0), x) if values.size else x.expand(y.shape)
+
+
+@op("embedding_bag")
+def _embedding_bag(
+    w: Staged, indices: Staged, starts: Staged, _: bool, mode: int, *rest: Any, y: Result
+) -> list[Staged]:
+    """The modes are sum, mean and max. A row that is in no bag goes to a spare one."""
+    _, factors, _, *padding = rest
+    count, places = y.shape[0], np.arange(indices.size)
+    bags = (starts[None] <= places[:, None]).astype(np.int32).reduce("sum", [1]) - 1
+    bags = bags if padding in ([], [None]) else where(indices == padding[0] % w.shape[0], count, bags)
+    rows = take(w, indices, 0) if factors is None else take(w, indices, 0) * factors[:, None]
+    zeros, bags = w.graph.full((count + 1, w.shape[1]), 0, w.dtype), bags[:, None].expand(rows.shape)
+    return [_scatter_reduce(zeros, 0, bags, rows, ("sum", "mean", "amax")[mode], False)[:count]]
 
 
 @op("repeat_interleave.self_int")

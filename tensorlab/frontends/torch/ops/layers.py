@@ -12,6 +12,7 @@ import numpy as np
 from tensorlab.frontends.networks import layers, recurrent
 from tensorlab.frontends.networks.layers import linear, matmul, moments, normalise
 from tensorlab.frontends.networks.staged import Staged, concatenate, stack
+from tensorlab.frontends.networks.windows import pad
 from tensorlab.frontends.torch.ops.elementwise import dropout
 from tensorlab.frontends.torch.ops.table import EVAL, Result, op, ops
 from tensorlab.ir import UnsupportedError
@@ -22,6 +23,9 @@ ops(
     {
         "matmul mm bmm mv dot": matmul,
         "linear": lambda x, w, bias: linear(x, w.mT if w.ndim == 2 else w, bias),
+        "linalg_inv": lambda x: x.traced(jnp.linalg.inv),
+        "linalg_det": lambda x: x.traced(jnp.linalg.det),
+        "linalg_cholesky": lambda x, is_upper: x.traced(jnp.linalg.cholesky, upper=is_upper, symmetrize_input=False),
         "linalg_cross": lambda a, b, axis: a.cross(b, axis),
     },
     promotes=True,
@@ -33,6 +37,12 @@ def _add_product(bias: Staged, a: Staged, b: Staged, beta: float, alpha: float) 
     if alpha == beta == 1:
         return linear(a, b, bias)
     return matmul(a, b) * alpha + bias * beta if beta else matmul(a, b) * alpha
+
+
+@op("bilinear", promotes=True)
+def _bilinear(a: Staged, b: Staged, w: Staged, bias: Optional) -> Staged:
+    pairs = (a[..., :, None] * b[..., None, :]).reshape([*a.shape[:-1], w.shape[1] * w.shape[2]])
+    return linear(pairs, w.reshape([w.shape[0], pairs.shape[-1]]).mT, bias)
 
 
 @op("scaled_dot_product_attention")
@@ -177,6 +187,19 @@ _FORWARD, _BACKWARD = ("backward", "ortho", "forward"), ("forward", "ortho", "ba
 @op("_fft_r2c")
 def _real_fft(x: Staged, axes: Sequence[int], scaling: int, is_one_sided: bool) -> Staged:
     return x.traced(jnp.fft.rfftn if is_one_sided else jnp.fft.fftn, axes=tuple(axes), norm=_FORWARD[scaling])
+
+
+@op("stft.default")
+def _stft(x: Staged, size: int, hop: int | None, width: int | None, window: Optional, *rest: Any, y: Result) -> Any:
+    """`torch.stft` has already padded the signal."""
+    is_normalised, is_one_sided, is_complex, is_aligned = rest
+    if is_aligned or not x.is_float:
+        return NotImplemented
+    window = x.graph.full([width or size], 1, x.dtype) if window is None else window
+    before = (size - window.size) // 2
+    frames = x.unfold(-1, size, hop or size // 4) * pad(window, [(before, size - window.size - before)])
+    spectra = _real_fft(frames, [-1], int(is_normalised), is_one_sided is not False).mT
+    return spectra if is_complex else stack([spectra.traced(jnp.real), spectra.traced(jnp.imag)], -1)
 
 
 @op("_fft_c2c")

@@ -105,6 +105,9 @@ def _norm(x: Staged, order: float, axes: Axes, *_: Any, y: Result) -> Staged:
     return (powers.reduce("sum", axes) ** (1 / order if order else 1)).reshape(y.shape)
 
 
+op("cdist")(lambda a, b, order, _, *, y: _norm(a.unsqueeze(-2) - b.unsqueeze(-3), order, -1, y=y))
+
+
 def _sort(x: Staged, axis: int, descending: bool) -> list[Staged]:
     order = x.with_rank(1).traced(jnp.argsort, axis=axis, descending=descending, stable=True).reshape(x.shape)
     return [gather(x, order, axis), order]
@@ -118,6 +121,22 @@ def _topk(x: Staged, k: int, axis: int, is_largest: bool, _: bool, *, y: Result)
     if is_largest:
         return [x.with_rank(1).apply(name, axis, k).reshape(y.shape) for name in ("topk", "argtopk")]
     return [each.with_rank(1).narrow(axis, 0, k).reshape(y.shape) for each in _sort(x, axis, False)]
+
+
+@op("kthvalue")
+def _kthvalue(x: Staged, k: int, axis: int, _: bool, *, y: Result) -> list[Staged]:
+    return [each.with_rank(1).narrow(axis, k - 1, k).reshape(y.shape) for each in _sort(x, axis, False)]
+
+
+@op("median.dim")
+def _median(x: Staged, axis: int, keeps: bool, *, y: Result) -> list[Staged]:
+    """The lower of the two in the middle, or a NaN."""
+    middle = _kthvalue(x, (x.with_rank(1).shape[axis] + 1) // 2, axis, keeps, y=y)
+    largest = _with_indices("max", x, axis, keeps, y=y)
+    return [where(largest[0] != largest[0], *pair) for pair in zip(largest, middle, strict=True)]
+
+
+op("median.default")(lambda x, *, y: _median(x.reshape([-1]), 0, False, y=y)[0])
 
 
 def _insertion_points(edges: Array, x: Array, side: str) -> Array:
