@@ -38,6 +38,7 @@ PASSES = {
     "stablehlo-dots-to-bf16": "passes.stablehlo.bf16.dots_to_bf16",
     "stablehlo-fold-layout": "passes.stablehlo.fold_layout.fold_layout",
     "stablehlo-merge-dots": "passes.stablehlo.merge_dots.merge_dots",
+    "stablehlo-native-layers": "passes.stablehlo.native_layers.native_layers",
     "stablehlo-reorder-dots": "passes.stablehlo.reorder_dots.reorder_dots",
     "stablehlo-simplify": "passes.stablehlo.simplify.simplify",
     "tile-allocate-addresses": "passes.tile.placement.tile_allocate_addresses",

@@ -216,6 +216,7 @@ MAKERS = {
     "stablehlo-dots-to-bf16": [short_float_products],
     "stablehlo-fold-layout": [integer_products],
     "stablehlo-merge-dots": [integer_products],
+    "stablehlo-native-layers": [short_float_products],
     "stablehlo-reorder-dots": [integer_products],
     "stablehlo-simplify": [integer_products],
     "symbol-dce": [integers],

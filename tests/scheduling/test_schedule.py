@@ -102,7 +102,7 @@ def test_a_layer_of_a_model_is_converted_to_loops_first():
     x, w = np.random.default_rng(0).standard_normal((2, 9, 9), np.float32)
     schedule = tl.Schedule(tl.from_jax(layer, x, w)).auto()
     assert schedule.steps[0].name == "convert-stablehlo-to-affine"
-    assert ".pack(" in str(schedule)
+    assert ".cache_reduction(" in str(schedule)
     np.testing.assert_allclose(tl.run(schedule.module, x, w, backend="native"), layer(x, w), atol=1e-5)
 
 

@@ -17,6 +17,7 @@ from jax import lax
 from tensorlab.backends.evaluator import Evaluator, laid_out
 from tensorlab.backends.faults import blame, fill, needs_reference
 from tensorlab.backends.jax.assertions import Assertions, Site
+from tensorlab.backends.jax.layers import call_layer
 from tensorlab.backends.jax.memory import Cell
 from tensorlab.backends.jax.staging import (
     ARRAYS,
@@ -33,6 +34,7 @@ from tensorlab.backends.jax.stopping import is_off
 from tensorlab.backends.jax.weights import StandIns
 from tensorlab.backends.jax.x64 import call_host
 from tensorlab.backends.program import Program, Step, check_size
+from tensorlab.dialects._xla import is_for_import
 from tensorlab.ir import Op, RunError, Type, Values, free_values
 from tensorlab.ir.declaration import Meaning
 from tensorlab.ir.effects import function_run_by
@@ -123,6 +125,11 @@ class Tracing(Evaluator):
             return super().invoke(function, args)
         finally:
             self.calls.pop()
+
+    def call_natively(self, name: str, *args: Array) -> Values:
+        if self.is_apart or is_for_import.get() or not is_traced(args):
+            return self.call(name, *args)
+        return tuple(call_layer(self.module, name, partial(self.call, name), args))
 
     # Faults.
 

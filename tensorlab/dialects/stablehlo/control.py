@@ -174,6 +174,10 @@ stablehlo.op(
 )
 
 
+NATIVE = "tensorlab.native"
+"""The name of a composite that the `jax` backend gives to native code, on a CPU."""
+
+
 def _verify_composite(op: Op) -> None:
     namespace, _, name = op["name"].partition(".")
     require(namespace and name, f'needs a name with a namespace, such as "my.op", not {op.attrs["name"]}.')

@@ -8,7 +8,7 @@
 ; The next iteration and the end of a thread's share, on a cache line of their own.
 %Share = type { [8 x i64], i64, i64, [6 x i64] }
 
-; Direct calls take turns with one team, whose helpers are so still at hand for the next call.
+; Calls take turns with one team, whose helpers are so still at hand for the next call.
 @shared = internal global %Team zeroinitializer, align 64
 @is.shared.taken = internal global i64 0
 @workers = internal global %Crew zeroinitializer
@@ -50,7 +50,8 @@ done:
   ret void
 }
 
-; The run's team, found at its first parallel loop. A direct call that finds the shared one taken works alone.
+; The run's team, found at its first parallel loop. If the shared one is taken, a call from XLA turns to XLA's pool,
+; and a direct call works alone.
 define internal ptr @team(ptr %run) {
 entry:
   %team.at = getelementptr %Run, ptr %run, i64 0, i32 1
@@ -60,21 +61,21 @@ entry:
 done:
   ret ptr %known
 choose:
-  %frame = load ptr, ptr %run
-  %is.direct = icmp eq ptr %frame, null
-  br i1 %is.direct, label %try, label %ask
-try:
   %was.taken = atomicrmw xchg ptr @is.shared.taken, i64 1 acquire
   %is.ours = icmp eq i64 %was.taken, 0
-  br i1 %is.ours, label %share, label %make
+  br i1 %is.ours, label %share, label %other
 share:
   store ptr @shared, ptr %team.at
   ret ptr @shared
+other:
+  %frame = load ptr, ptr %run
+  %is.direct = icmp eq ptr %frame, null
+  br i1 %is.direct, label %make, label %ask
 ask:
   %pool = call i64 @xla.threads(ptr %frame)
   br label %make
 make:
-  %threads = phi i64 [ 1, %try ], [ %pool, %ask ]
+  %threads = phi i64 [ 1, %other ], [ %pool, %ask ]
   %end = getelementptr %Team, ptr null, i64 1
   %bytes = ptrtoint ptr %end to i64
   %team = call ptr @calloc(i64 1, i64 %bytes)
@@ -155,13 +156,13 @@ count:
 recruit:
   atomicrmw add ptr %team, i64 1 seq_cst
   atomicrmw add ptr %helpers.at, i64 1 seq_cst
-  %frame = load ptr, ptr %run
-  %is.direct = icmp eq ptr %frame, null
-  br i1 %is.direct, label %ours, label %theirs
+  %is.shared = icmp eq ptr %team, @shared
+  br i1 %is.shared, label %ours, label %theirs
 ours:
   call void @crew.post(ptr @workers)
   br label %count
 theirs:
+  %frame = load ptr, ptr %run
   call void @xla.recruit(ptr %frame, ptr %team)
   br label %count
 work:

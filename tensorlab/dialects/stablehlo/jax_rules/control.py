@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import jax
 from jax import lax
 
+from tensorlab.dialects.stablehlo.control import NATIVE
 from tensorlab.dialects.stablehlo.dialect import stablehlo
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import PREFIX, is_inexact
 from tensorlab.dialects.stablehlo.jax_rules.grafting import with_own_derivative
@@ -20,6 +21,8 @@ def _composite(machine: Machine, op: Op, *operands: Array) -> Values:
     """The value always comes from the decomposition, which passes may have rewritten."""
     if op["name"].startswith(PREFIX) and any(isinstance(x, jax.core.Tracer) and is_inexact(x) for x in operands):
         return with_own_derivative(machine, op, operands)
+    if op["name"] == NATIVE:
+        return machine.call_natively(op["decomposition"], *operands)
     return machine.call(op["decomposition"], *operands)
 
 

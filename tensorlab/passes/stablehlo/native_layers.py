@@ -1,0 +1,146 @@
+"""The `stablehlo-native-layers` pass.
+
+Ops are met from the last to the first, and each joins the layer that holds all its users, if it suits that. So a layer
+has one result, and no op outside it lies between two of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+
+from tensorlab import ir
+from tensorlab.dialects.stablehlo.checks import type_of
+from tensorlab.dialects.stablehlo.control import NATIVE
+from tensorlab.dialects.stablehlo.sizes import is_static
+from tensorlab.ir import Block, Builder, Cloner, DenseAttr, Module, Op, TensorType, Uses, Value
+from tensorlab.ir.equality import structural_key
+from tensorlab.ir.uses import symbols_reached
+from tensorlab.passes.stablehlo.sites import chooser, kind_of
+from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
+
+_MOVES = {f"stablehlo.{name}" for name in ("reshape", "transpose", "slice", "broadcast_in_dim", "concatenate", "pad")}
+_MAX_OPS = 100
+
+
+def native_layers(module: Module, log: Log, *, at: str = "") -> Module:
+    """Marks layers for tensorlab's own code: on a CPU, the `jax` backend compiles each and calls it from XLA.
+
+    A layer is a product, a convolution or a pooling with the element-wise ops after it, or some reductions with those
+    around them, as in a softmax. It becomes a `stablehlo.composite`, so elsewhere it runs as it did, and so do its
+    gradients. `{at=convolution,product:128x384*384x384}` chooses by kind, or by the shapes of the operands.
+    """
+    composites = [op for op in module.walk() if op.name == "stablehlo.composite"]
+    kept = set(symbols_reached(composites, module.symbols.get))
+    blocks = [block for top in module.ops if top not in kept for op in (top, *top.walk()) for block in op.blocks]
+    is_chosen, outliner = chooser(at), _Outliner(module)
+    for block in dict.fromkeys(blocks):
+        for layer in _layers(block, module):
+            if layer.anchors and all(map(is_chosen, layer.anchors)):
+                outliner.layers[layer.ops[0].result] = layer
+    rule = OpRule("outline-layer", lambda decl: decl.name.startswith(("stablehlo.", "chlo.")), outliner.outline)
+    module = rewrite_greedily(module, [rule], log)
+    return module.with_ops([*module.ops, *outliner.functions.values()])
+
+
+@dataclass(eq=False)
+class _Layer:
+    ops: list[Op] = field(default_factory=list)
+    """From the last to the first."""
+    anchors: list[Op] = field(default_factory=list)
+    """Its costly ops."""
+    feeding: set[Op] = field(default_factory=set)
+    """Its one op that reads elements many times, and those that give that its operands."""
+
+    def accepts(self, role: str, users: list[Op]) -> bool:
+        if len(self.ops) >= _MAX_OPS:
+            return False
+        if not self.feeding.isdisjoint(users):  # Any arithmetic here is better done as the end of the layer before.
+            return role == "move"
+        if role == "reduction":
+            return not self.feeding
+        return role in ("move", "elementwise") or not self.anchors
+
+
+def _role(op: Op, module: Module) -> str | None:
+    """A kind of site, `elementwise` or `move`. `None` for an op that can be in no layer."""
+    types = ir.types_of(op.operands + op.results)
+    if len(op.results) != 1 or not all(isinstance(type, TensorType) for type in types) or not is_static(op):
+        return None
+    if op.name == "stablehlo.composite" and op["name"] != NATIVE:
+        inside = [each for function in symbols_reached([op], module.symbols.get) for each in function.body.ops[:-1]]
+        roles = {_role(each, module) for each in inside if each.operands and "decomposed" not in each.decl.traits}
+        return "elementwise" if roles <= {"elementwise", "move"} else None
+    if not op.name.startswith(("stablehlo.", "chlo.")):
+        return None
+    if "elementwise" in op.decl.traits:
+        return "elementwise"
+    if op.name in _MOVES:
+        return "move"
+    return kind_of(op) if type_of(op.result).element in (ir.f32, ir.f64) and "algorithm" not in op.attrs else None
+
+
+def _layers(block: Block, module: Module) -> Iterator[_Layer]:
+    users: dict[Value, list[Op]] = {}
+    homes: dict[Op, _Layer] = {}
+    for op in reversed(block.ops):
+        if role := _role(op, module):
+            own = users.get(op.result, [])
+            found = {homes.get(user) for user in own}
+            layer = found.pop() if len(found) == 1 else None
+            layer = homes[op] = layer if layer and layer.accepts(role, own) else _Layer()
+            layer.ops.append(op)
+            if role not in ("move", "elementwise"):
+                layer.anchors.append(op)
+            if role not in ("move", "elementwise", "reduction") or not layer.feeding.isdisjoint(own):
+                layer.feeding.add(op)
+        for value in ir.free_values(op):
+            users.setdefault(value, []).append(op)
+    return iter(dict.fromkeys(homes.values()))
+
+
+class _Outliner:
+    def __init__(self, module: Module) -> None:
+        self.layers: dict[Value, _Layer] = {}
+        """By their results."""
+        self.functions: dict[Hashable, Op] = {}
+        """Like layers share one."""
+        self.uses, self.taken = Uses(module), set(module.symbols)
+
+    def outline(self, op: Op, rewriter: Rewriter) -> Op | None:
+        if len(op.results) != 1 or not (layer := self.layers.pop(op.result, None)):
+            return None
+        ops, members = list[Op](), set(layer.ops)
+        for each in reversed(layer.ops):
+            copies = (copy for value in ir.free_values(each) for copy in self._copies(value))
+            ops += [*(copy for copy in copies if copy not in members), each]
+        ops = [*dict.fromkeys(ops)]
+        own, anchor = {each.result for each in ops}, layer.anchors[-1]
+        inputs = [*dict.fromkeys(value for each in ops for value in ir.free_values(each) if value not in own)]
+        attrs = {"name": NATIVE, "decomposition": self._function(ops, inputs, anchor).symbol}
+        return Builder(anchor.location).create("stablehlo.composite", inputs, attrs=attrs, results=[op.result.type])
+
+    def _copies(self, value: Value) -> list[Op]:
+        """The ops that give a value, if it is cheaper to repeat them in each layer than to store it."""
+        op = self.uses.definition(value)
+        if op is None:
+            return []
+        if op.name == "stablehlo.broadcast_in_dim" and is_static(op):
+            return [*self._copies(op.operands[0]), op]
+        constant = ir.constant_of(op)
+        return [op] if op.name == "stablehlo.iota" or (isinstance(constant, DenseAttr) and constant.is_splat) else []
+
+    def _function(self, ops: list[Op], inputs: list[Value], anchor: Op) -> Op:
+        builder, cloner = Builder(), Cloner({value: Value(value.type) for value in inputs}, lambda _: ir.UNKNOWN)
+
+        def body(*_: Value) -> list[Value]:
+            builder.ops += cloner.ops(ops)
+            return [cloner[ops[-1].result]]
+
+        function = builder.function("layer", [cloner[value] for value in inputs], body, sym_visibility="private")
+        if (key := structural_key(function)) not in self.functions:
+            name = next(name for n in count() if (name := f"{kind_of(anchor)}_{n}") not in self.taken)
+            self.taken.add(name)
+            self.functions[key] = function.replace(attrs={"sym_name": name})
+        return self.functions[key]
