@@ -86,11 +86,14 @@ def entry_of(m: Module, name: str | None) -> Entry:
     return known[name]
 
 
-def run(m: Module, *args: object, entry: str | None = None, backend: str = "jax", device: Device = None) -> Any:
+def run(
+    m: Module, *args: object, entry: str | None = None, backend: str = "jax", device: Device = None, **named: object
+) -> Any:
     """Runs a function of the module, and gives `None`, its one result or a tuple of them.
 
     Args:
         args: Numbers, lists or arrays. A NumPy array passed for a memref is updated in place.
+        named: The last arguments of an imported model, by name.
         entry: The function's name. By default `main`, or the only public function.
         backend: `"jax"` is fast: it uses XLA, or on a CPU native code for a kernel that is not small.
             `"reference"` runs one op at a time, and reports undefined behaviour.
@@ -98,6 +101,7 @@ def run(m: Module, *args: object, entry: str | None = None, backend: str = "jax"
         device: `"cpu"`, `"gpu"`, `"tpu"` or one of `jax.devices()`.
     """
     check_backend(backend)
+    args = _in_order(m, args, named) if named else args
     signature = (function := entry_of(sized_for(m, args), entry)).signature
     values = signature.convert(leaves := signature.leaves(args))
     if backend == "native" and device in (None, "cpu") and not any(map(is_of_jax, values)):
@@ -120,7 +124,8 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
     check_backend(backend)
     name = "main" if lacks_ops(m) else entry_of(m, entry).signature.name
 
-    def function(*args: object) -> Any:
+    def function(*args: object, **named: object) -> Any:
+        args = _in_order(m, args, named) if named else args
         signature = (chosen := entry_of(sized_for(m, args), entry)).signature
         values = signature.convert(signature.leaves(args))
         results, written, _ = chosen.on(backend)(values)
@@ -130,6 +135,15 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
 
     function.__name__ = function.__qualname__ = name
     return function
+
+
+def _in_order(m: Module, args: tuple[object, ...], named: Mapping[str, object]) -> tuple[object, ...]:
+    names = m.metadata.get("parameters", ()) if isinstance(m, Module) else ()
+    if set(named) != set(names[len(args) :]):
+        wanted, given = ", ".join(names) or "its arguments by position", ", ".join([*names[: len(args)], *named])
+        hint = "".join(suggestion(name, [*names, "entry", "backend", "device"]) for name in named if name not in names)
+        raise RunError(f"the program takes {wanted}, but got {given}.{hint}")
+    return *args, *(named[name] for name in names[len(args) :])
 
 
 def check_backend(backend: str) -> None:

@@ -47,6 +47,7 @@ class Staged:
         self._reshaped_from = self
         self._permuted_from = self, tuple(range(self.ndim))
         self._expanded_from = self
+        self._inverted_from: Staged | None = None
         self._permutations: dict[tuple[int, ...], tuple[list[ir.Op], Staged]] = {}
 
     def __repr__(self) -> str:
@@ -250,7 +251,11 @@ class Staged:
         return self.apply("abs") if self.is_native else self.traced(jnp.abs)
 
     def __invert__(self) -> Staged:
-        return self.apply("not" if self.dtype == bool else "bit_not")
+        if self._inverted_from is not None:
+            return self._inverted_from
+        made = self.apply("not" if self.dtype == bool else "bit_not")
+        made._inverted_from = self
+        return made
 
 
 def _converted(x: Array, dtype: np.dtype[Any]) -> Array:
