@@ -37,7 +37,7 @@ test-device: ## JAX's default device against the reference backend. Needs only J
 	$(DEVICE_PYTHON) -m pytest -q -o addopts= --import-mode=importlib --noconftest tests/devices/test_default_device.py
 
 test-slow: $(VENV)/.dev ## The slow tests, and those that need mlir-opt 22, PyTorch, Chromium or TENSORLAB_CORPUS. Here, a skip fails.
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-skips -m "slow or tool or browser" tests
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile --no-skips --nbval --nbval-current-env -m "slow or tool or browser" tests notebooks
 
 install-newest:
 	@test -n "$(NEWEST_PYTHON)" || { echo "No Python 3.12 was found: make test-newest NEWEST_PYTHON=..."; exit 1; }
@@ -70,7 +70,7 @@ bench: $(VENV)/.dev ## The figures in docs/performance.md.
 	$(BIN)/python benchmarks/workloads.py
 	$(BIN)/python benchmarks/checks.py
 
-notebooks: $(VENV)/.test ## Runs the tutorials and saves their outputs.
+notebooks: $(VENV)/.dev ## Runs the tutorials and saves their outputs.
 	PATH="$(abspath $(BIN)):$$PATH" jupyter nbconvert --execute --inplace \
 		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False notebooks/*.ipynb
 

@@ -63,6 +63,8 @@ def pytest_make_collect_report(collector):
         if collector.config.getoption("--lower-tutorials"):
             script = str(collector.config.rootpath / "tests" / "support" / "lowering.py")
             _add_cell(report.result, "lowering", f"__import__('runpy').run_path({script!r})['lower_all'](globals())")
+        for mark in collector.nb.metadata.get("tags", ()):  # One that downloads a model is slow.
+            collector.add_marker(mark)
     return report
 
 

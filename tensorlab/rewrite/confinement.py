@@ -6,9 +6,11 @@ a user's function or another compiler too, and no pattern reaches across a layer
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
+from operator import is_not
 from types import MappingProxyType
 
 from tensorlab import ir
@@ -145,9 +147,16 @@ class _Confinement:
             places[op] = [ir.substitute(op, self.replacements)]
             if op is pieces[op][-1]:
                 ops = [new for each in pieces[op] for new in places[each]]
-                if (changed := self.piece(ops, outputs_of(pieces[op], self.uses))) is not None:
-                    places |= {each: [] for each in pieces[op]} | {op: changed}
+                own = self.own_constants(ops, takewhile(partial(is_not, pieces[op][0]), reversed(places)))
+                if (changed := self.piece(ops, outputs_of(pieces[op], self.uses), own)) is not None:
+                    places |= {each: [] for each in (*own, *pieces[op])} | {op: changed}
         return [op for ops in places.values() for op in ops]
+
+    def own_constants(self, ops: Sequence[Op], among: Iterable[Op]) -> set[Op]:
+        """Those that stand among a piece's ops and serve no others. They go with it, so that its order stays."""
+        uses = ir.use_counts(ops)
+        values = (value for op in among for value in op.results if value in self.constants)
+        return {self.constants[value] for value in values if 0 < uses[value] == self.uses[value]}
 
     def outside(self, op: Op, caller: str) -> Op:
         """It is in none of the layers, but what it runs may be."""
@@ -162,7 +171,7 @@ class _Confinement:
 
     # Putting a piece back.
 
-    def piece(self, ops: Sequence[Op], outputs: Sequence[Value]) -> list[Op] | None:
+    def piece(self, ops: Sequence[Op], outputs: Sequence[Value], own: Container[Op]) -> list[Op] | None:
         """What takes the place of the ops, unless the pass leaves them alone."""
         before = program_of(with_constants(ops, self.constants), outputs, Module(self.module.op, self.metadata))
         if (after := self.change(before)).op is before.op:
@@ -172,21 +181,22 @@ class _Confinement:
         new = after[str(old.symbol)]
         names = self.copies(self.changed_symbols(after, new))
         values = {arg: given for arg, given in zip(new.body.args, old.body.args, strict=True) if arg is not given}
-        *body, end = self.apart_from_constants([renaming(op, names) for op in new.body.ops], values)
+        *body, end = self.apart_from_constants([renaming(op, names) for op in new.body.ops], values, own)
         self.replacements.update((old, new) for old, new in zip(outputs, end.operands, strict=True) if old is not new)
         return body
 
-    def apart_from_constants(self, ops: Sequence[Op], values: dict[Value, Value]) -> Iterator[Op]:
-        """The constants are still above the piece, for others to read. So one that changed needs a value of its own."""
+    def apart_from_constants(self, ops: Sequence[Op], values: dict[Value, Value], own: Container[Op]) -> Iterator[Op]:
+        """Shared constants stay above the piece, so one that has changed needs a value of its own."""
         for op in ops:
             op = ir.substitute(op, values)
-            if op.results and self.constants.get(op.results[0]) is op:
+            shared = [value for value in op.results if value in self.constants and self.constants[value] not in own]
+            if shared and self.constants[shared[0]] is op:
                 continue
             if not self.constants.keys().isdisjoint(defined_values(op.inner_ops)):
                 op = op.with_regions(tuple(map(ir.Cloner().region, op.regions)))
-            own = {value: Value(value.type, value.name) for value in op.results if value in self.constants}
-            values |= own
-            yield op.replace(results=[own.get(value, value) for value in op.results]) if own else op
+            fresh = {value: Value(value.type, value.name) for value in shared}
+            values |= fresh
+            yield op.replace(results=[fresh.get(value, value) for value in op.results]) if fresh else op
 
     def changed_symbols(self, after: Module, entry: Op) -> dict[str, Op]:
         """Those that are new or differ, and those that refer to such a one."""

@@ -56,11 +56,10 @@ def profile(m: Module, *args: object, entry: str | None = None, device: Any = No
         progress.report("Compiling the whole program")
         whole = profiler.prepared(signature, leaves)
         pieces = list(profiler.pieces(signature.function, whole.values))
-        *timings, overall = side_by_side([*profiler.runners, whole], bench.seconds, progress)
-    stages = tuple(stage._replace(cost=stage.cost._replace(seconds=timings[stage.kind].median)) for stage in pieces)
-    return Profile(
-        module, stages, overall.median, whole.device_name, described(leaves, "given" if args else "generated")
-    )
+        timings = side_by_side([*profiler.runners, whole], bench.seconds, progress)
+    *least, overall = (min(timing.samples) for timing in timings)  # There may be few samples, and noise only adds.
+    stages = tuple(stage._replace(cost=stage.cost._replace(seconds=least[stage.kind])) for stage in pieces)
+    return Profile(module, stages, overall, whole.device_name, described(leaves, "given" if args else "generated"))
 
 
 def _require_graph(function: Op) -> None:

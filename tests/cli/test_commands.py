@@ -280,3 +280,13 @@ def test_a_package_is_loaded_by_its_folder(command, homework):
     Path("hand in/more").mkdir(parents=True)
     homework.rename("hand in/more/__init__.py")
     assert '"squares.of"' in command("opt", "--load", "hand in/more/", "--find-squares")[1]
+
+
+def test_passes_stay_within_a_layer(command):
+    program = PROGRAM.replace("%zero : i32", '%zero : i32 loc("h.1/add")').replace(
+        "%c : i32", '%c : i32 loc("h.10/add")'
+    )
+    assert command("opt", "--canonicalize", "--within", "h.1", stdin=program)[1].count("arith.addi") == 1
+    assert command("opt", "--canonicalize", "--within", "h.10", stdin=program)[1].count("arith.addi") == 2
+    status, _, error = command("check", "--cse", "--within", "h.2", stdin=program)
+    assert status and "no layer named 'h.2'" in error

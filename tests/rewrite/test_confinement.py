@@ -50,8 +50,8 @@ def looped(f):
 )
 def test_only_the_named_layer_changes_even_where_layers_share_a_function(wrap, name):
     old, new = wrap(jnp.tanh), wrap(jnp.sin)
-    m = tl.from_jax(stack(lambda _, x: old(x), 11), X)
-    expected = stack(lambda i, x: (new if i == 1 else old)(x), 11)(X)
+    m = tl.from_jax(stack(lambda _, x: old(x)), X)
+    expected = stack(lambda i, x: (new if i == 1 else old)(x))(X)
     np.testing.assert_allclose(tl.run(tl.apply(m, TO_SINE, within=name), X, backend="reference"), expected, rtol=1e-4)
 
 
@@ -95,6 +95,19 @@ def test_ops_of_another_layer_in_between_do_not_divide_a_layer():
     m = tl.parse(SHARED)
     assert count(tl.apply(m, "cse", within="a"), "stablehlo.multiply") == 2
     assert tl.apply(m, "cse", within="b") is m
+
+
+def test_the_rest_of_a_layer_stays_where_it_is():
+    m = tl.parse("""
+    func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+      %a = nn.exp %x loc("h/exp")
+      %w = nn.init {data = dense<[1.0, 2.0]> : tensor<2xf32>}
+      %b = nn.mul %a, %w loc("h/mul")
+      %c = nn.tanh %b loc("h/tanh")
+      return %c : tensor<2xf32>
+    }""")
+    changed = tl.apply(m, tl.rule("nn.tanh(x) -> nn.sin(x)"), within="h")
+    assert [op.name for op in tl.diff(m, changed).removed] == ["nn.tanh"]
 
 
 def test_a_layer_may_be_replaced_by_its_input():

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import jax
@@ -55,7 +56,8 @@ def test_an_unknown_layer_is_an_error_and_no_key(profile):
 
 
 def test_it_shows_as_a_chart_and_on_the_graph(profile):
-    bundle = profile._repr_mimebundle_()
+    even = tuple(stage._replace(cost=stage.cost._replace(seconds=1.0)) for stage in profile.stages)
+    bundle = replace(profile, stages=even)._repr_mimebundle_()
     assert "3 \N{MULTIPLICATION SIGN} h_*.jit(dense).<dense>: 1.54 kflop, 1.54 kB" in bundle["text/plain"]
     assert "<dense>" not in bundle["text/html"] and "&lt;dense&gt;" in bundle["text/html"]
     chart = ElementTree.fromstring(base64.b64decode(re.search('base64,([^"]*)', bundle["text/html"])[1]))

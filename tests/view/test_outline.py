@@ -1,10 +1,12 @@
 import random
 from xml.etree.ElementTree import fromstring
 
+import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.ir import Op, Value
+from tensorlab.ir import Op, Value, weight
+from tensorlab.ir.locations import NameLocation
 from tensorlab.view import graph_of
 from tensorlab.view.graph.diagram import Graph
 from tensorlab.view.graph.outline import Group, Outline
@@ -136,3 +138,19 @@ def test_a_transform_of_nothing_is_no_scope():
       %c = math.sin %b : f32 loc("jit(f)/transpose(jvp())/sin")
       return }""")
     assert [group.title for group in Outline(module).groups.values()] == ["@main", "jvp(Net)"]
+
+
+def test_an_imported_model_opens_as_one_layer_and_a_stack_without_boxes_for_weights():
+    builder, x = tl.Builder(), tl.Value(tl.type("tensor<2x2xf32>"))
+
+    def body(x):
+        for layer in range(13):
+            for part in "abcdefghij":
+                builder.location = NameLocation(f"encoder/h.{layer}/{part}/linear")
+                x = builder.nn.linear(x, builder.nn.init(data=weight(f"h.{layer}.{part}", np.eye(2, dtype="f"))))
+        return x
+
+    builder.function("main", [x], body)
+    m = builder.module()
+    source = m.graph(expand="h/0/c", labels={"encoder.h.0.a": "first"}).source
+    assert "h.2 … h.12" in source and "first" in source and "linear" in source and "init" not in source

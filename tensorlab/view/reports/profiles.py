@@ -65,7 +65,7 @@ class ProfileView(View):
         cells = [[markup.escape(row.name), *map(_bar, Cost._fields, row.cost, total)] for row in rows]
         kinds = counted(len({stage.kind for stage in profile.stages}), "different piece")
         method = (
-            f"Each layer was timed alone, and like layers once ({kinds}). Their times add up to"
+            f"Each layer was timed alone, and like layers once ({kinds}). Their best times add up to"
             f" {SPELLINGS['seconds'](total.seconds)}: alone, a layer pays for a call, cannot fuse with its neighbours,"
             " and may find its weights in the cache. Memory is the size of its weights, inputs and results."
             " .graph() writes the times on the diagram."
