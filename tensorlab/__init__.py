@@ -18,7 +18,7 @@ from tensorlab.analysis.value_facts import dataflow
 from tensorlab.autodiff.report import tape
 from tensorlab.backends import run, to_jax
 from tensorlab.backends.native.code import native_code
-from tensorlab.checking import check, external_pass, load_trace, reduce, trace
+from tensorlab.checking import check, external_pass, load_trace, prove, reduce, trace
 from tensorlab.checking.cells import recall
 from tensorlab.dialects._implementations import implement
 from tensorlab.frontends import custom_grad, from_jax, from_onnx, from_python, from_torch, from_toy, record, section
@@ -102,6 +102,7 @@ __all__ = [
     "passes",
     "playground",
     "profile",
+    "prove",
     "recall",
     "record",
     "reduce",

@@ -4,5 +4,6 @@ from tensorlab.checking.blame import Blame, trace
 from tensorlab.checking.equivalence import check
 from tensorlab.checking.external import external_pass
 from tensorlab.checking.foreign import load_trace
+from tensorlab.checking.proofs.proving import prove
 from tensorlab.checking.reducing.reduction import Reduction, reduce
 from tensorlab.checking.verdict import Verdict

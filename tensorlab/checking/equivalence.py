@@ -293,10 +293,10 @@ class Experiment:
         if doubt := self.doubt():
             return verdict("inconclusive", doubt, trial=example)
         scope = "on every input" if self.is_exhaustive else f"in {counted(agreed, 'trial')}"
-        reason = f"the programs agree {scope}.{self._convention()}"
+        reason = f"the programs agree {scope}.{self.convention()}"
         return verdict("agree", reason, error=figures[0], tolerance=figures[1])
 
-    def _convention(self) -> str:
+    def convention(self) -> str:
         """What the agreement takes for granted."""
         kept = {at: holder for at, holder in self.second.holders.items() if holder < len(self.types)}
         notes = [f"leaves result {at} in argument {holder}" for at, holder in kept.items()]

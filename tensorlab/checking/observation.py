@@ -165,9 +165,9 @@ class Subject:
             if runs:
                 runs.add(program, values, run, sum(getattr(each, "nbytes", 0) for each in run.outputs.values()))
         is_plain = run.ending != "finished" or not (self.holders or self.donated)
-        return run if is_plain else replace(run, outputs=self._as_the_other(run.outputs, values))
+        return run if is_plain else replace(run, outputs=self.as_the_other(run.outputs, values))
 
-    def _as_the_other(self, outputs: dict[str, Array], values: Sequence[Array]) -> dict[str, Array]:
+    def as_the_other(self, outputs: dict[str, Array], values: Sequence[Array]) -> dict[str, Array]:
         """Under the names that the other program's outputs have."""
         held = {at: outputs.get(f"argument {holder}", values[holder]) for at, holder in self.holders.items()}
         returned = [at for at in range(len(self.signature.results) + len(held)) if at not in held]

@@ -1,4 +1,4 @@
-"""What a check found."""
+"""What a check or a proof found."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from tensorlab.checking.trials import Trial
 from tensorlab.ir import Displayable, Error, Module, counted
 from tensorlab.ir.machine import Array
 
-Status = Literal["agree", "differ", "inconclusive"]
+Status = Literal["agree", "proved", "differ", "inconclusive"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict(Displayable):
-    """True only if the programs agree. `reason` says in a sentence what the status rests on."""
+    """True only if the programs agree, or are proved to. `reason` says in a sentence what the status rests on."""
 
     status: Status
     reason: str
@@ -56,7 +56,7 @@ class Verdict(Displayable):
         return {**vars(self), "parting": self.parting, "find_parting": None}
 
     def __bool__(self) -> bool:
-        return self.status == "agree"
+        return self.status in ("agree", "proved")
 
     def __repr__(self) -> str:
         return f"<Verdict {self.status}: {f'{self.reason} {self.figures}'.strip()}>"
@@ -76,6 +76,12 @@ def combined(verdicts: Sequence[Verdict]) -> Verdict:
         return verdicts[0]
     if failed := sorted((each for each in verdicts if not each), key=lambda each: each.status != "differ"):
         return replace(failed[0], reason=f"in @{failed[0].entry}, " * bool(failed[0].entry) + failed[0].reason)
+    if verdicts[0].status == "proved":
+        reasons = dict.fromkeys(sentence for each in verdicts for sentence in each.reason[:-1].split(". ")[1:])
+        first = (
+            f"all {len(verdicts)} public functions agree, for all arguments on which the first program does not fail"
+        )
+        return replace(verdicts[0], reason=". ".join([first, *reasons]) + ".", entry=None)
     worst, trials = max(verdicts, key=lambda each: (each.error, each.tolerance)), sum(each.trials for each in verdicts)
     reason = f"all {len(verdicts)} public functions agree, in {counted(trials, 'trial')}."
     discarded = sum((Counter(each.discarded) for each in verdicts), Counter[str]())

@@ -49,6 +49,9 @@ class Machine(ABC):
     module: Module
     """The program that is running."""
 
+    may_regroup = True
+    """Whether an op that is a nest of loops may add or multiply its floats in another order than the loops do."""
+
     # Faults. A condition may be an array, and counts if any element holds. A message is a sentence
     # without the op's name; its `{}` fields are filled from `details`, and only when it is shown.
 
@@ -100,6 +103,10 @@ class Machine(ABC):
     @abstractmethod
     def call(self, name: str, *args: Array) -> Values:
         """Calls a function."""
+
+    def call_natively(self, name: str, *args: Array) -> Values:
+        """Calls a function without effects, which the program asks to have compiled by tensorlab."""
+        return self.call(name, *args)
 
     @abstractmethod
     def branch(self, index: Array, cases: Sequence[Callable[[], Values]]) -> Values:

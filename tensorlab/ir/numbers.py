@@ -190,6 +190,10 @@ class ResourceAttr(DenseAttr):
     def _key(self) -> Hashable:
         return self.type, self.blob
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        is_shared = np.may_share_memory(self.data, self.blob.data)
+        return (_viewing, (self.blob, self.type)) if is_shared else super().__reduce__()
+
     def brief(self) -> str:
         return f"{self.blob.brief()} : {self.type}"
 
@@ -198,8 +202,11 @@ def weight(name: str, array: Any) -> ResourceAttr:
     """A named constant. It holds a copy of the array, or shares the memory of a constant that the array is all of."""
     array = np.asarray(array)
     type = TensorType(array.shape, type_of_dtype(array.dtype))
-    data = frozen(array, type.dtype)
-    return ResourceAttr(data, type, Blob(name, ALIGNMENT, bytes_of(data)))
+    return _viewing(Blob(name, ALIGNMENT, bytes_of(frozen(array, type.dtype))), type)
+
+
+def _viewing(blob: Blob, type: ShapedType) -> ResourceAttr:
+    return ResourceAttr(blob.data.view(type.dtype).reshape(type.static_shape), type, blob)
 
 
 def _spell_nested(array: Any) -> str:

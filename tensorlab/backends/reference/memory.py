@@ -74,7 +74,7 @@ class Buffer:
             view.release()
             return view
         self.array = np.asarray(self.array, order="C")  # A constant may have been held as a broadcast.
-        view.array = view.over(self.array, dtype)
+        view.array = view.over(self.array, None if dtype == self.dtype else dtype)
         if self.unset is not None:  # An element of several bytes has a flag for each.
             width = min(8, dtype.itemsize // self.dtype.itemsize)
             view.unset = view.over(self.unset, np.dtype(bool if width == 1 else f"u{width}"))

@@ -4,19 +4,41 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial, reduce
+from itertools import accumulate
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
-from tensorlab.checking.proofs.terms import BOOL, DType, Term, apply, constant, unknown
+from tensorlab.checking.proofs.terms import BOOL, FALSE, TRUE, DType, Term, any_of, apply, constant, unknown
 from tensorlab.checking.proofs.work import spend
 from tensorlab.ir import UnsupportedError
 from tensorlab.ir.machine import Array
 
 Terms: TypeAlias = NDArray[np.object_]
+
+_UNKNOWN = "needs to know a value that depends on the arguments."
+
+
+class UnknownValueError(UnsupportedError):
+    """Python code needs the value of a boolean or an integer, and there is nobody to tell it."""
+
+
+_teller: ContextVar[Callable[[Term], np.generic] | None] = ContextVar("teller", default=None)
+
+
+@contextmanager
+def told_by(teller: Callable[[Term], np.generic] | None) -> Iterator[None]:
+    """Surrounds code in which `if x` and `int(x)` get their answers from this function."""
+    token = _teller.set(teller)
+    try:
+        yield
+    finally:
+        _teller.reset(token)
 
 
 class Symbolic(NDArrayOperatorsMixin):
@@ -25,6 +47,7 @@ class Symbolic(NDArrayOperatorsMixin):
     def __init__(self, terms: Terms, dtype: DType) -> None:
         self.terms, self.dtype = terms, dtype
         self.shape, self.ndim, self.size = terms.shape, terms.ndim, terms.size
+        self.itemsize = dtype.itemsize
 
     def astype(self, dtype: Any, copy: bool = False) -> Array:
         return self if np.dtype(dtype) == self.dtype else elementwise("astype", self, dtype=np.dtype(dtype))
@@ -47,6 +70,8 @@ class Symbolic(NDArrayOperatorsMixin):
         """NumPy's arrays have some of its functions as methods."""
         if name == "T":
             return self.transpose()
+        if name == "real" and self.dtype.kind != "c":
+            return self
         if name in ("copy", "flatten", "ravel", "repeat", "reshape", "squeeze", "swapaxes", "take", "transpose"):
             return lambda *args, **options: array_of(getattr(self.terms, name)(*args, **options), self.dtype)
         if name in ("all", "any", "clip", "max", "mean", "min", "prod", "sum"):
@@ -56,6 +81,8 @@ class Symbolic(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **options: Any) -> Any:
         if method == "reduce":
             return _reduce(ufunc, *inputs, **options)
+        if method == "accumulate" and not options:
+            return np.stack([*accumulate(inputs[0], ufunc)])
         if ufunc is np.matmul:
             return _matmul(*inputs)
         if method != "__call__" or options or ufunc.nout > 1 or getattr(np, ufunc.__name__, None) is not ufunc:
@@ -67,10 +94,24 @@ class Symbolic(NDArrayOperatorsMixin):
             _lacking(function.__name__)
         return _FUNCTIONS[function](*args, **options)
 
-    def __bool__(self, *args: Any, **options: Any) -> NoReturn:
-        raise UnsupportedError("needs to know a value that depends on the arguments.")
+    def __index__(self) -> int:
+        if self.size != 1 or self.dtype.kind not in "biu":
+            self.__array__()
+        if (tell := _teller.get()) is None:
+            raise UnknownValueError(_UNKNOWN)
+        return int(tell(self.terms.item()))
 
-    __int__ = __index__ = __float__ = __complex__ = __array__ = item = tolist = __bool__
+    def __bool__(self) -> bool:
+        return bool(int(self.astype(bool)))
+
+    def __array__(self, *args: Any, **options: Any) -> NoReturn:
+        raise UnsupportedError(_UNKNOWN)
+
+    __float__ = __complex__ = item = tolist = __array__
+
+    def tobytes(self) -> bytes:
+        """The same only for the same terms."""
+        return self.terms.tobytes()
 
     def __repr__(self) -> str:
         return f"an unknown {self.dtype}{list(self.shape) or ''}"
@@ -95,7 +136,7 @@ def terms_of(x: Array) -> Terms:
     if isinstance(x, Symbolic):
         return x.terms
     spend((x := np.asarray(x)).size)
-    return np.fromiter(map(constant, x.flat), object, x.size).reshape(x.shape)
+    return np.fromiter((constant(number, x.dtype) for number in x.flat), object, x.size).reshape(x.shape)
 
 
 def array_of(terms: Terms | Term, dtype: DType) -> Array:
@@ -117,8 +158,28 @@ def elementwise(op: str, *operands: Array, dtype: DType | None = None) -> Array:
     return mapped(partial(apply, op, dtype=dtype), *operands, dtype=dtype)
 
 
+def any_term(condition: Array) -> Term:
+    """That some element holds."""
+    if isinstance(condition, Symbolic):
+        return any_of(_truth(condition).terms.flat)
+    return TRUE if (condition.any() if type(condition) is np.ndarray else condition) else FALSE
+
+
+def moved(function: Callable[..., Array], values: Sequence[Array]) -> Array:
+    """What a function that only moves elements gives. It runs on their numbers, so that it may use all of NumPy."""
+    if Symbolic not in map(type, values):
+        return function(*values)
+    dtype, starts = values[0].dtype, np.cumsum([1, *map(np.size, values)])
+    numbers = [np.arange(at, at + x.size).reshape(x.shape)[()] for at, x in zip(starts, values, strict=False)]
+    found = function(*numbers)
+    if type(found) is Symbolic or found.dtype != np.int64 or any(x.dtype != dtype for x in values):
+        return function(*values)
+    spend(found.size // 8 + starts[-1] // 64)
+    return array_of(np.concatenate([[constant(0, dtype)], *(terms_of(x).ravel() for x in values)])[found], dtype)
+
+
 def cast(x: Any, dtype: DType) -> Array:
-    return x.astype(dtype) if hasattr(x, "astype") else np.asarray(x, dtype)[()]
+    return x.astype(dtype) if hasattr(x, "astype") else np.asarray(x, dtype)
 
 
 # Ufuncs.

@@ -8,18 +8,21 @@ The `op` of a term is one of these:
 | `input` | | Any name, such as `(argument, position)` |
 | `call` | The arguments of a function of which nothing is known | Any name for the function |
 | `where` | A condition, and what to give if it holds and if not | |
+| `narrow` | A float that a program rounds to fewer digits on purpose, which counts even over the reals | |
 | `astype`, `view` | A number to convert, or whose bits to read | |
+| `agrees` | A float that the first program gives, and what the second gives in its place | |
 | `poison` | A condition, and a number that is poison if it holds | |
 | The name of a ufunc, or else of a row of the scalar table, such as `erf` | Of one dtype | |
 
 Ufuncs mean what they do in NumPy, and for `maximum` and `minimum` -0.0 is less than 0.0. The only comparisons are
 `equal`, `less` and `less_equal`. On booleans there are only `bitwise_and`, `bitwise_or`, `bitwise_xor` and `invert`.
+The dtype `object` is that of Python's integers, which do not wrap.
 `poison` is always outermost, so a decider never meets it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -31,7 +34,7 @@ T = TypeVar("T")
 DType = np.dtype[Any]
 BOOL = np.dtype(bool)
 
-_TESTS = frozenset(["equal", "less", "less_equal", "isnan", "isinf", "signbit"])
+_TESTS = frozenset(["equal", "less", "less_equal", "agrees", "isnan", "isinf", "signbit"])
 _COMMUTATIVE = frozenset(["add", "multiply", "equal", "maximum", "minimum", "bitwise_and", "bitwise_or", "bitwise_xor"])
 
 
@@ -54,15 +57,15 @@ _terms: WeakValueDictionary[Hashable, Term] = WeakValueDictionary()
 
 
 def _interned(op: str, dtype: DType, args: tuple[Term, ...] = (), value: Any = None) -> Term:
-    key = op, dtype, args, value.tobytes() if op == "constant" else value
+    key = op, dtype, args, value.tobytes() if isinstance(value, np.generic) else value
     if (term := _terms.get(key)) is None:
         term = _terms[key] = Term(op, dtype, args, value)
     return term
 
 
 def constant(number: Any, dtype: DType | None = None) -> Term:
-    value = np.asarray(number, dtype)[()]
-    return _interned("constant", value.dtype, value=value)
+    array = np.asarray(number, dtype)
+    return _interned("constant", array.dtype, value=array[()])
 
 
 def unknown(name: Hashable, dtype: DType) -> Term:
@@ -86,8 +89,13 @@ def apply(op: str, *args: Term, dtype: DType | None = None, name: Hashable = Non
     return _folded(op, args, dtype) or _simplified(op, args, dtype) or _interned(op, dtype, args, name)
 
 
+def rebuilt(term: Term, *args: Term) -> Term:
+    """With other arguments."""
+    return apply(term.op, *args, dtype=term.dtype, name=term.value) if args else term
+
+
 def _folded(op: str, args: tuple[Term, ...], dtype: DType) -> Term | None:
-    if any(arg.op != "constant" for arg in args):
+    if not all(isinstance(arg.value, np.generic) for arg in args) or dtype.kind == "O":
         return None
     values = [arg.value for arg in args]
     if op in ("maximum", "minimum") and dtype.kind not in "iu" and values[0] == values[1]:
@@ -112,7 +120,7 @@ def _simplified(op: str, args: tuple[Term, ...], dtype: DType) -> Term | None:
             if absorbing in args or any(x.op == "invert" and x.args[0] in args for x in args):
                 return absorbing
             return b if a is neutral or a is b else a if b is neutral else None
-        case "equal" | "less_equal" | "less", (a, b) if a is b and a.dtype.kind in "iu":
+        case "equal" | "less_equal" | "less", (a, b) if a is b and a.dtype.kind in "iuO":
             return FALSE if op == "less" else TRUE
     return None
 
@@ -122,6 +130,12 @@ def _simplified(op: str, args: tuple[Term, ...], dtype: DType) -> Term | None:
 
 def negation(condition: Term) -> Term:
     return apply("invert", condition)
+
+
+def difference(first: Term, second: Term) -> Term:
+    if first.dtype == BOOL:
+        return apply("bitwise_xor", first, second)
+    return negation(apply("equal" if first.dtype.kind in "iu" else "agrees", first, second))
 
 
 def all_of(conditions: Iterable[Term]) -> Term:
@@ -159,6 +173,15 @@ def subterms(roots: Iterable[Term], known: Container[Term] = ()) -> Iterator[Ter
         elif term not in seen and term not in known:
             seen.add(term)
             stack += [(term, True), *((arg, False) for arg in reversed(term.args))]
+
+
+def form_of(roots: Sequence[Term]) -> Hashable:
+    """The same for terms that differ only in the names of their inputs."""
+    numbers = {term: number for number, term in enumerate(subterms(roots))}
+    rows = [
+        x if x.op == "constant" else (x.op, x.dtype, x.args and x.value, *map(numbers.get, x.args)) for x in numbers
+    ]
+    return *rows, *map(numbers.get, roots)
 
 
 def translate(root: Term, rule: Callable[..., T], done: dict[Term, T]) -> T:

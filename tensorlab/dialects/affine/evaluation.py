@@ -28,11 +28,17 @@ def evaluate(machine: Machine, function: AffineFunction, inputs: Sequence[Array]
         machine.undefined_if(divisor <= 0, "divides by {}, but an affine divisor must be positive.", divisor)
     values = [result(inputs) for result in results]
     for value in inputs[: function.inputs] if machine.xp is np else ():
-        if not -_SURELY_SMALL < value < _SURELY_SMALL:
-            exact = function.evaluate(*map(int, inputs[: function.inputs]))
-            machine.poison_if(exact != tuple(map(int, values)), "overflows in its affine arithmetic.")
+        if type(value) is not np.int64 or not -_SURELY_SMALL < value < _SURELY_SMALL:
+            exact = function.evaluate(*map(_unbounded, inputs[: function.inputs]))
+            for wanted, found in zip(exact, values, strict=True):
+                machine.poison_if(wanted != _unbounded(found), "overflows in its affine arithmetic.")
             break
     return values
+
+
+def _unbounded(number: Array) -> Array:
+    """As one of Python's integers."""
+    return int(number) if np.isscalar(number) else number.astype(object)
 
 
 def smallest(machine: Machine, values: Iterable[Array]) -> Array:

@@ -26,6 +26,8 @@ def run_structure(machine: Machine, structure: Structure, operands: Values) -> V
         return tuple([given for each, given in pairs[len(structure.inputs) :] if isinstance(each.type, TensorType)])
     body = lanewise_body(structure.body)
     plan = body and plan_for(body, structure.maps, shapes, sizes)
+    if plan and plan.is_regrouped and any(plan.reduced) and not machine.may_regroup:
+        plan = None
     if body and plan and not has_overlap(machine, structure, operands, body, plan):
         return Sweep(machine, structure, operands, body, plan).run()
     return run_points(machine, structure, operands, sizes)

@@ -57,8 +57,8 @@ def _sum(xp: Any, axes: tuple[int, ...], *factors: Array) -> Array:
     dtype = factors[0].dtype
     wide = accumulator(dtype)
     if len(factors) == 1:
-        return xp.sum(xp.asarray(factors[0], wide), axes, dtype=wide, keepdims=True).astype(dtype)
-    return _contracted(xp, axes, *[xp.asarray(factor, wide) for factor in factors]).astype(dtype)
+        return xp.sum(factors[0].astype(wide, copy=False), axes, dtype=wide, keepdims=True).astype(dtype)
+    return _contracted(xp, axes, *[factor.astype(wide, copy=False) for factor in factors]).astype(dtype)
 
 
 def _contracted(xp: Any, summed: tuple[int, ...], a: Array, b: Array) -> Array:
@@ -73,7 +73,7 @@ def _contracted(xp: Any, summed: tuple[int, ...], a: Array, b: Array) -> Array:
 
     left, right = matrices(a, rows, summed, columns), matrices(b, summed, columns, rows)
     if xp is np:  # Only dense arrays are sure to reach BLAS.
-        product = np.ascontiguousarray(left) @ np.ascontiguousarray(right)
+        product = left.ravel().reshape(left.shape) @ right.ravel().reshape(right.shape)
     else:  # An accelerator would otherwise round the factors.
         product = xp.matmul(left, right, precision="highest")
     order = [*batch, *rows, *columns, *summed]

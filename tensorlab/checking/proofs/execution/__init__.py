@@ -1,0 +1,1 @@
+"""Running a program on unknown arguments, with the meanings that `reference` uses."""

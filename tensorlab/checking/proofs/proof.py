@@ -1,0 +1,156 @@
+"""The proof for one function: it asks the questions, replays what the solver finds, and says what it covers."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from tensorlab.checking.arrays import dims_of, is_integer
+from tensorlab.checking.conventions import common_inputs
+from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.gradients import have_other_rules
+from tensorlab.checking.hints import Hints
+from tensorlab.checking.inputs import Generator
+from tensorlab.checking.observation import Arguments
+from tensorlab.checking.options import Options
+from tensorlab.checking.proofs.execution.externals import externals_of, with_bodies
+from tensorlab.checking.proofs.refinement import Refinement
+from tensorlab.checking.proofs.solving.solver import Solver
+from tensorlab.checking.proofs.terms import TRUE, Term, subterms
+from tensorlab.checking.proofs.work import limited
+from tensorlab.checking.tolerance import Tolerance
+from tensorlab.checking.trials import Judge, Trial
+from tensorlab.checking.verdict import Verdict
+from tensorlab.dialects.linalg.structure import structure_of
+from tensorlab.ir import Error, MemRefType, Module, Op, RunError, ShapedType, Type, UnsupportedError, listed
+
+_BIT_FOR_BIT = Tolerance(strict=True, rtol=0, atol=0)
+_SEARCH_EFFORT = 0.1
+_LARGE = 400
+"""Before the solver gets more terms than this, a few trials look for a difference."""
+
+
+def proof_of(a: Module, b: Module, options: Options, given: Term = TRUE) -> Verdict:
+    """For the arguments that meet the `given` condition, in which `unknowns(at, ...)` stands for argument `at`."""
+    proof = _Proof(a, b, options, given)
+    try:
+        with limited():
+            verdict = proof.by_solving()
+    except (UnsupportedError, RunError) as error:
+        verdict = proof.undecided(error.message, error)
+    if verdict.status == "inconclusive" and (found := proof.by_search()) is not None:
+        verdict = found
+    return replace(verdict, floats=options.floats, entry=proof.experiment.first.signature.name)
+
+
+class _Proof:
+    def __init__(self, a: Module, b: Module, options: Options, given: Term) -> None:
+        self.a, self.b, self.is_strict, self.given = a, b, options.is_strict, given
+        if options.is_strict and not any(map(_may_regroup, chain(a.walk(), b.walk()))):
+            options = replace(options, rtol=0, atol=0)
+        self.experiment = Experiment(a, b, options, effort=_SEARCH_EFFORT)
+        self.replay = self.experiment
+        """The same, with examples for the functions that have no body."""
+        if externals_of(a) or externals_of(b):
+            self.replay = Experiment(with_bodies(a), with_bodies(b), options, effort=_SEARCH_EFFORT)
+        self.has_searched = False
+
+    def undecided(self, reason: str, obstacle: Error | None = None) -> Verdict:
+        return Verdict("inconclusive", reason, self.a, self.b, obstacle=obstacle or UnsupportedError(reason))
+
+    def by_solving(self) -> Verdict:
+        first, second, types = self.experiment.first, self.experiment.second, self.experiment.types
+        open_types = [type for type in types if _is_open(type)]
+        shapes = [*map(np.shape, Generator(types, [first]).first())] if open_types else [*map(dims_of, types)]
+        has_specials = bool(Hints(types, [first]).specials)
+        refinement = Refinement(first, second, types, shapes, Solver(self.is_strict, has_specials), self.given)
+        for question in refinement.questions():
+            if sum(1 for _ in subterms(question.conditions)) > _LARGE and (found := self.by_search()) is not None:
+                return found
+            is_answered = False
+            for args in refinement.counterexamples(question):
+                if (found := self.replayed(args)) is not None:
+                    return found
+                is_answered = True
+            if is_answered:
+                return self.undecided(_spurious(refinement.solver))
+        if refinement.doubt:
+            return self.undecided(refinement.doubt)
+        if open_types:
+            sample = ", ".join(str(list(shape)) for shape in shapes if shape)
+            return self.undecided(f"{open_types[0]} leaves sizes open, and only these shapes were proved: {sample}.")
+        if refinement.is_vacuous:
+            return self.undecided("the first program fails or gives NaN on every input, so there is nothing to prove.")
+        return Verdict("proved", self.coverage(refinement), self.a, self.b)
+
+    def replayed(self, args: Arguments) -> Verdict | None:
+        judge = Judge(self.replay.first, self.replay.second, _BIT_FOR_BIT) if self.is_strict else self.replay.judge
+        with suppress(UnsupportedError):
+            if (trial := judge(args, edgy=False)).outcome == "differ":
+                return self.replay.verdict([trial])
+        return None
+
+    def by_search(self) -> Verdict | None:
+        """Some of the trials of a check."""
+        if self.has_searched or self.given is not TRUE:
+            return None
+        self.has_searched = True
+        with suppress(UnsupportedError):
+            verdict = self.replay.verdict(filter(self.counts, self.replay.generated()))
+            return verdict if verdict.status == "differ" else None
+        return None
+
+    def counts(self, trial: Trial) -> bool:
+        """Over the reals, no difference counts that is gone in 64-bit floats."""
+        judge = self.replay.judge
+        if trial.outcome != "differ" or self.is_strict or not (judge.a.widened and judge.b.widened):
+            return True
+        a, b = judge.a.widened[0], judge.b.widened[0]
+        args = tuple(arg.astype(type.dtype) for arg, type in zip(trial.args, common_inputs(a, b), strict=True))
+        return Judge(a, b, Tolerance(rtol=1e-6))(args, edgy=False).outcome == "differ"
+
+    def coverage(self, refinement: Refinement) -> str:
+        first, second, types = self.experiment.first, self.experiment.second, self.experiment.types
+        names = listed(types) if len(types) <= 4 else "these types and sizes"
+        scope = f"all arguments of {'the types ' * (len(types) <= 4)}{names}" if types else "their only run"
+        sentences = [f"the programs agree for {scope}{' on which the first does not fail' * refinement.may_fail}."]
+        if _has_floats(self.a) or _has_floats(self.b):
+            sentences.append(EXACT_FLOATS if self.is_strict else REAL_NUMBERS)
+        if sum(isinstance(type, MemRefType) for type in second.signature.inputs) > 1:
+            sentences.append("Memref arguments must not overlap.")
+        if externals := [f"@{op.symbol}" for op in externals_of(self.a)]:
+            sentences.append(f"Functions without a body must have no effects: {', '.join(externals)}.")
+        if have_other_rules(first, second):
+            sentences.append("Gradients are not covered.")
+        return " ".join(sentences) + self.experiment.convention()
+
+
+EXACT_FLOATS = "Floats are IEEE's, and all NaNs count as one."
+REAL_NUMBERS = "Floats are real numbers: it holds up to rounding and overflow, for finite inputs and results."
+
+
+def _is_open(type: Type) -> bool:
+    """Strides and offsets count as sizes."""
+    has_open_layout = isinstance(type, MemRefType) and "?" in str(type.layout)
+    return isinstance(type, ShapedType) and (not type.is_static or has_open_layout)
+
+
+def _may_regroup(op: Op) -> bool:
+    """Whether `reference` may make a sum in an order of its own."""
+    return not op.decl.traits.isdisjoint(("reduction", "contraction")) or structure_of(op) is not None
+
+
+def _has_floats(module: Module) -> bool:
+    scalars = {value.type.scalar for op in module.walk() for value in op.operands}
+    return any(type.storage is not None and not is_integer(type) for type in scalars)
+
+
+def _spurious(solver: Solver) -> str:
+    """Why the solver may find a difference that a run does not show."""
+    reason = "the solver suspects a difference, but its example shows none on the reference backend."
+    if solver.unknown_functions:
+        return f"{reason} It knows little or nothing of {', '.join(sorted(solver.unknown_functions))}."
+    return reason if solver.is_strict else f"{reason} The programs may differ by less than rounding."

@@ -1,0 +1,1 @@
+"""Deciding terms with z3."""

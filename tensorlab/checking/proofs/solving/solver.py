@@ -1,0 +1,115 @@
+"""Asking z3 whether conditions can hold together. Only a "no" is certain: a model must still be tried."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tensorlab.checking.proofs.terms import FALSE, TRUE, Term, constant, form_of, rebuilt, subterms, translate
+from tensorlab.checking.proofs.work import LimitError, spend
+from tensorlab.ir import UnsupportedError
+from tensorlab.ir.loading import uninterrupted
+
+if TYPE_CHECKING:
+    from tensorlab.checking.proofs.solving.encoding import Encoding
+
+Model = Callable[[Term], np.generic]
+"""Gives the value of an input, or of any integer."""
+
+MAX_EFFORT = 30_000_000
+"""For all the questions of a proof, in z3's own unit. A million take some tenths of a second."""
+_FIRST_EFFORT = 300_000
+
+
+class Solver:
+    """Over the reals the inputs are finite, unless it is told that they may be special: NaN or infinite."""
+
+    def __init__(self, is_strict: bool, has_specials: bool = False, effort: int = MAX_EFFORT) -> None:
+        self.is_strict, self.has_specials, self.left = is_strict, has_specials, effort
+        self._possible, self._impossible = set[Hashable](), set[Hashable]()
+        """The forms of earlier questions. An element-wise op asks the same of each element."""
+        self._guessed: dict[Term, Term] = {}
+
+    @cached_property
+    def _encodings(self) -> list[Encoding]:
+        """Many proofs need no solver, and then z3 is not even imported."""
+        with uninterrupted():
+            from tensorlab.checking.proofs.solving.encoding import encodings
+        return encodings(self.is_strict, self.has_specials)
+
+    @property
+    def unknown_functions(self) -> set[str]:
+        """Those that it has met, and knows little or nothing of."""
+        return self._encodings[-1].words.functions
+
+    def satisfy(self, conditions: Sequence[Term], effort: int = MAX_EFFORT) -> Model | None:
+        """The encodings take turns, with ever more effort, since what one cannot decide is often easy in another."""
+        spend(len(terms := [*subterms(conditions)]) // 4)
+        if FALSE in conditions or (form := form_of(conditions)) in self._impossible:
+            return None
+        encodings, turn, rough = [each for each in self._encodings if each.integers.suits(terms)], _FIRST_EFFORT, None
+        while encodings and (turn := min(turn, effort, self.left // len(encodings))) > 0:
+            for encoding in [*encodings]:
+                answer, model, spent = _interruptibly(encoding, conditions, turn)
+                self.left, effort = self.left - spent, effort - spent
+                if answer == "unsat":
+                    self._impossible.add(form)
+                    return None
+                if model and (encoding.integers.is_exact(terms) or _is_true(conditions, model)):
+                    return model
+                if answer == "sat" or spent < turn / 2:  # More effort would not help it.
+                    rough = model or rough
+                    encodings.remove(encoding)
+            turn *= 8
+        if rough is None:
+            raise LimitError("the solver reached its limit of work.")
+        return rough
+
+    def guess(self, term: Term) -> Term:
+        """Its value for one arbitrary choice of small, positive inputs."""
+        return translate(term, _guess, self._guessed)
+
+    def may_hold(self, conditions: Sequence[Term]) -> bool:
+        """In doubt, they may."""
+        if all(self.guess(condition) is TRUE for condition in conditions):
+            return True
+        if (form := form_of(conditions)) not in self._possible:
+            with suppress(UnsupportedError):
+                if self.satisfy(conditions, 10 * _FIRST_EFFORT) is None:
+                    return False
+            self._possible.add(form)
+        return True
+
+
+def _guess(term: Term, *args: Term) -> Term:
+    """Any function will do for one that NumPy lacks."""
+    if (known := rebuilt(term, *args)).op == "constant" or term.dtype.kind == "O":
+        return known
+    return constant(np.array(1 + known.digest % 9973 / 6007).astype(term.dtype))
+
+
+def _is_true(conditions: Sequence[Term], model: Model) -> bool:
+    """As NumPy computes them."""
+    done: dict[Term, Term] = {}
+
+    def value(term: Term, *args: Term) -> Term:
+        return constant(model(term)) if term.op == "input" else rebuilt(term, *args)
+
+    return all(translate(condition, value, done) is TRUE for condition in conditions)
+
+
+def _interruptibly(encoding: Encoding, conditions: Sequence[Term], effort: int) -> tuple[str, Model | None, int]:
+    """z3 works on a thread of its own, so that this one can take Ctrl-C."""
+    job = encoding.job(conditions, effort)
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(job)
+        try:
+            return future.result()
+        finally:
+            while not future.done():
+                encoding.context.interrupt()
