@@ -38,6 +38,8 @@ class Steps:
     def move(self, function: Function, *operands: Array) -> Array:
         """`function` is given the operands' element numbers, and arranges them as the result."""
         numbers = np.asarray(function(*numbered(*operands)))
+        if all(map(is_known, operands)):
+            return np.concatenate([x.ravel() for x in operands])[numbers]
         spend(numbers.size)
         return array_of(np.concatenate([terms_of(x).ravel() for x in operands])[numbers], operands[0].dtype)
 

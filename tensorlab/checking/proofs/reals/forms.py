@@ -13,6 +13,8 @@ from collections import ChainMap
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from functools import reduce
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -20,9 +22,9 @@ import numpy as np
 
 from tensorlab.checking.proofs.reals.algebra import Algebra
 from tensorlab.checking.proofs.reals.extended import SMOOTH, Extended, is_float, is_widening, sure_to_be, tested_for_nan
-from tensorlab.checking.proofs.reals.polynomials import ONE, Polynomial
+from tensorlab.checking.proofs.reals.polynomials import ONE, Number, Polynomial
 from tensorlab.checking.proofs.reals.signs import ANY, DOMAINS, NOT_NEGATIVE, Signs, signs_of
-from tensorlab.checking.proofs.terms import BOOL, Term, subterms
+from tensorlab.checking.proofs.terms import BOOL, Term, subterms, translate
 from tensorlab.checking.proofs.work import LimitError, limited, spend
 
 _DEPTHS = 0, 3, math.inf
@@ -36,16 +38,15 @@ def are_equal(pairs: Sequence[tuple[Term, Term]]) -> list[bool]:
     left = dict.fromkeys(pair for pair in pairs if pair[0] is not pair[1])
     shared = {*subterms(a for a, _ in left)}.intersection(subterms(b for _, b in left))
     closed: set[Term] | None = None
-    for depth in _DEPTHS:
-        before, closed = closed, _closed([term for pair in left for term in pair], shared, depth)
-        if left and closed != before:
+    with suppress(LimitError), limited():
+        for depth in _DEPTHS:
+            before, closed = closed, _closed([term for pair in left for term in pair], shared, depth)
             forms = _Forms(extended.real, closed)
-            with suppress(LimitError), limited():
-                for pair in [*left]:
-                    if forms.are_equal(*pair):
-                        del left[pair]
-                    elif depth < math.inf and closed:
-                        break
+            for pair in [*left] if closed != before else ():
+                if forms.are_equal(*pair):
+                    del left[pair]
+                elif closed:
+                    break
     return [pair not in left for pair in pairs]
 
 
@@ -122,9 +123,32 @@ class _Forms:
         spend(len(self.not_nan))
         try:
             difference = self._of(first) - self._of(second)
+            return self.algebra.is_zero(difference) or self.algebra.is_zero(self._with_sums_opened(difference))
         except _UndefinedError:
             return False
-        return self.algebra.is_zero(difference)
+
+    def _with_sums_opened(self, p: Polynomial) -> Polynomial:
+        """A shared sum, such as a mean, is far cheaper to multiply out now that most of its uses have cancelled."""
+
+        def opened(number: int, exponent: Number) -> Polynomial:
+            kind, root, _ = self.algebra.atoms[number]
+            if kind != "term" or root.op not in _RING or exponent < 0 or exponent % 1:
+                return Polynomial.of(1, [(number, exponent)])
+            stack = [root]
+            while stack:
+                if (term := stack.pop()) not in seen and term.op in _RING:
+                    stack += term.args
+                elif term.op not in _RING:
+                    sums[term] = self._of(term)
+                seen.add(term)
+            return translate(root, lambda term, *args: _RING[term.op](*args), sums) ** int(exponent)
+
+        sums, seen = dict[Term, Polynomial](), set[Term]()
+        parts = (
+            reduce(operator.mul, starmap(opened, each), Polynomial.of(factor))
+            for each, factor in p.coefficients.items()
+        )
+        return Polynomial.sum(item for part in parts for item in part.coefficients.items())
 
     def __contains__(self, term: Term) -> bool:
         """Whether the term has its form. One that is taken as a whole gets it here."""

@@ -1,0 +1,37 @@
+"""Proofs for programs that are too large to expand: they are cut at the values that both compute."""
+
+from __future__ import annotations
+
+from tensorlab.checking.hints import Hints
+from tensorlab.checking.observation import Subject
+from tensorlab.checking.proofs.cutting.lockstep import Lockstep, MismatchError
+from tensorlab.checking.proofs.cutting.samples import Samples
+from tensorlab.checking.proofs.cutting.windows import Windows
+from tensorlab.checking.proofs.jaxprs.any_size import AnySize
+from tensorlab.checking.proofs.jaxprs.elements import Elements
+from tensorlab.checking.proofs.work import LimitError, limited
+
+_WITHOUT_POISON = frozenset(["builtin", "chlo", "func", "nn", "sdy", "stablehlo"])
+
+
+def count_of_cuts(first: Subject, second: Subject, is_strict: bool, elements: type[Elements] = Elements) -> int | None:
+    """How many local differences were proved, if that shows the second program to give what the first does."""
+    a, b = first.signature, second.signature
+    dialects = {op.name.partition(".")[0] for module in (first.module, second.module) for op in module.walk()}
+    samples = Samples(a.program, a.function, Hints(a.inputs, [first]))
+    windows = Windows(samples, is_strict, not dialects <= _WITHOUT_POISON, elements)
+    lockstep = Lockstep(first.module, second.module, windows)
+    try:
+        with limited():
+            lockstep.entries(a.function, b.function)
+    except (MismatchError, LimitError):
+        return None
+    return None if lockstep.passes_a_mask and windows.trusts_unknowns else windows.count
+
+
+def holds_for_any_size(first: Subject, second: Subject, is_strict: bool) -> bool:
+    """Whether the programs are shown to agree with other sizes in their types too."""
+    kinds = "elementwise", "layout", "broadcast", "constant", "returns"
+    ops = [op for subject in (first, second) for op in subject.signature.function.walk()]
+    is_plain = all(not op.decl.traits.isdisjoint(kinds) for op in ops)
+    return is_plain and count_of_cuts(first, second, is_strict, AnySize) is not None

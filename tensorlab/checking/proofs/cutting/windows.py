@@ -1,0 +1,176 @@
+"""Proves that one node may stand for another, from the few ops above them. What lies further up is unknown."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.backends.program import Program, Step, array_dims, holds_numbers
+from tensorlab.backends.reference.machine import Hooks, Reference
+from tensorlab.checking.proofs.cutting.nodes import Node, Range, upwards
+from tensorlab.checking.proofs.cutting.samples import Samples, some_shape
+from tensorlab.checking.proofs.jaxprs import run_jax_rule
+from tensorlab.checking.proofs.jaxprs.elements import Elements
+from tensorlab.checking.proofs.reals import are_equal
+from tensorlab.checking.proofs.reals.extended import Extended, is_float, sure_to_be
+from tensorlab.checking.proofs.solving.solver import Solver
+from tensorlab.checking.proofs.terms import Term, difference, subterms
+from tensorlab.checking.proofs.work import MAX_WORK, limited, spend
+from tensorlab.ir import MemRefType, Op, RunError, UnsupportedError
+from tensorlab.ir.machine import Array
+
+MAX_OPS = 600
+_DEPTHS = 0, 1, 2, 4, 8
+"""How far a window is opened into what both programs share."""
+_EFFORT = 1_000_000
+
+Pair = tuple[Term, Term]
+
+
+class Window:
+    """The ops above two nodes, as far as the `leaves`."""
+
+    def __init__(self, a: Node, b: Node, depth: int) -> None:
+        self.a, self.b, opened = a, b, set[Node]()
+
+        def is_leaf(node: Node) -> bool:
+            is_open = not node.is_shared or node in opened or node.range is Range.INFINITE
+            return node.op is None or node.is_constant or not is_open
+
+        for _ in range(depth):
+            opened |= {*upwards([a, b], is_leaf)}
+        self.first, self.second = [*upwards([a], is_leaf)], [*upwards([b], is_leaf)]
+        self.nodes = [*dict.fromkeys([*self.first, *self.second])]
+        self.leaves = [*filter(is_leaf, self.nodes)]
+        self.ops = [(node, node.op) for node in self.nodes if node.op and not is_leaf(node)]
+
+    @property
+    def form(self) -> Hashable:
+        """Each layer of a model has the same."""
+        numbers = {node: number for number, node in enumerate(self.nodes)}
+        leaves = [(numbers[x], x if x.is_constant else (x.type, x.range, x.is_argument)) for x in self.leaves]
+        ops = [(numbers[node], node.form, *map(numbers.get, node.operands)) for node, _ in self.ops]
+        return numbers[self.a], numbers[self.b], *leaves, *ops
+
+    def reads_no_more(self) -> bool:
+        """Whether both go element by element, and each unknown of the second always affects the first.
+
+        Then the second is poison only where the first is, and open sizes that suit the first suit the second.
+        """
+        if not all("elementwise" in op.decl.traits and not op.regions for _, op in self.ops):
+            return False
+        reached = {self.a}
+        for node, op in reversed(self.ops):
+            if node in reached:
+                reached.update(node.operands[: 1 if "select" in op.decl.traits else None])
+        return all(node.is_constant or node in reached for node in self.second if node in self.leaves)
+
+
+class _Faults(Reference):
+    """Keeps the conditions under which the ops of a window go wrong."""
+
+    def __init__(self, program: Program, function: Op) -> None:
+        super().__init__(program, Hooks())
+        self.function, self.conditions = function, list[Array]()
+
+    def fail_if(self, condition: Array, message: str, *details: object) -> None:
+        self.conditions.append(condition)
+
+    undefined_if = poison_if = fail_if
+
+
+class Windows:
+    def __init__(self, samples: Samples, is_strict: bool, has_poison: bool, elements: type[Elements]) -> None:
+        self.samples, self.is_strict, self.has_poison, self.elements = samples, is_strict, has_poison, elements
+        self.count = 0
+        """How many proofs have been used."""
+        self.trusts_unknowns = False
+        """Whether one of those took a loop's variable, or what is in memory, to hold no mask."""
+        self._outcomes: dict[Hashable, bool | None] = {}
+
+    def prove(self, a: Node, b: Node, is_result: bool) -> bool:
+        """If `is_result`, nothing uses the nodes, so `b` may be anything where `a` is not finite."""
+        is_result = is_result and self.samples.has_a_number(a)
+        for depth in _DEPTHS:
+            if len((window := Window(a, b, depth)).ops) > MAX_OPS:
+                break
+            unknowns = [leaf for leaf in window.leaves if not leaf.is_constant]
+            is_strict = self.is_strict or any(
+                x.range is Range.INFINITE or self.samples.has_infinity(x) for x in unknowns
+            )
+            if (key := (window.form, is_result, is_strict)) not in self._outcomes:
+                self._outcomes[key] = self._attempt(window, is_result, is_strict)
+            if (outcome := self._outcomes[key]) is None:
+                break
+            if outcome:
+                self.count += 1
+                self.trusts_unknowns |= not is_strict and any(x.is_float and not x.is_plain for x in window.leaves)
+                return True
+        return False
+
+    def _attempt(self, window: Window, is_result: bool, is_strict: bool) -> bool | None:
+        """`None` if a wider window would not help."""
+        try:
+            with limited():
+                holds = self._is_fit(window) and self._holds(window, is_result, is_strict)
+        except (UnsupportedError, RunError, RecursionError):
+            spend(MAX_WORK // 10)
+            return None
+        spend(0 if holds else MAX_WORK // 100)
+        return holds
+
+    def _is_fit(self, window: Window) -> bool:
+        types = [node.type for node in window.nodes]
+        if not all(holds_numbers(type) and not isinstance(type, MemRefType) for type in types):
+            return False
+        if open_dims := {dims for dims in map(array_dims, types) if dims is None or None in dims}:
+            return (
+                None not in open_dims
+                and {*map(array_dims, types)} <= {(), array_dims(window.a.type)}
+                and window.reads_no_more()
+            )
+        if self.has_poison and not all(node.is_argument or node.is_constant for node in window.leaves):
+            return window.reads_no_more() and not any(node.may_fail for node, _ in window.ops if node in window.second)
+        return True
+
+    def _holds(self, window: Window, is_result: bool, is_strict: bool) -> bool:
+        elements, values, faults = self.elements(is_strict), dict[Node, Array](), list[Array]()
+        for number, leaf in enumerate(window.leaves):
+            if leaf.is_constant and (known := self.samples.of(leaf)) is None:
+                return False
+            values[leaf] = (
+                known if leaf.is_constant else elements.unknowns(number, some_shape(leaf.type), leaf.type.dtype)
+            )
+        for node, op in window.ops:
+            machine, step = _Faults(self.samples.program, self.samples.function), Step(op)
+            scope = {value: values[each] for value, each in node.inputs.items()}
+            given = run_jax_rule(machine, op, step.jax, [*map(scope.get, op.operands)], scope, elements)
+            values[node] = step.results(given)[node.at]
+            faults += machine.conditions * (node in window.second)
+        solver = Solver(is_strict, _EFFORT)
+        with np.errstate(all="ignore"):
+            if any(solver.satisfy(terms) for condition in faults for terms in elements.terms(condition)):
+                return False
+            pairs: list[Any] = [*dict.fromkeys(elements.terms(values[window.a], values[window.b]))]
+        if not is_strict:
+            if not is_result:  # Then neither may leave a domain that the other keeps.
+                pairs += [pair[::-1] for pair in pairs]
+            if not all(_keeps_nan(window, *pair) for pair in pairs):
+                return False
+        return all(solver.satisfy([difference(*pair)]) is None for pair in _unequal(pairs, is_strict))
+
+
+def _keeps_nan(window: Window, a: Term, b: Term) -> bool:
+    """Whether the first is NaN as soon as the second reads one. If so, the leaves may be taken for real numbers."""
+    doubtful = {number for number, leaf in enumerate(window.leaves) if leaf.range > Range.REAL}
+    read = {term for term in subterms([b]) if term.op == "input" and term.value[0] in doubtful}
+    return a is b or read <= sure_to_be(Extended().simplified(a), finite=False)
+
+
+def _unequal(pairs: Sequence[Pair], is_strict: bool) -> Iterator[Pair]:
+    pairs = [(a, b) for a, b in pairs if a is not b]
+    if is_strict and any(map(is_float, subterms(term for pair in pairs for term in pair))):
+        return iter(pairs)
+    return (pair for pair, is_equal in zip(pairs, are_equal(pairs), strict=True) if not is_equal)
