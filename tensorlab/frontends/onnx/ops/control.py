@@ -44,39 +44,42 @@ def _loop(node: Node, limit: Staged | None, condition: Staged | None = None, *ca
         going, *results = body(step, going, *values)
         return [first if condition is None else going.reshape(first.shape), *results]
 
-    steps = max(0, int(limit.held)) if limit.is_known else None
+    steps = 0 if _is(first, False) else max(0, int(limit.held)) if limit.is_known else None
     has_sequences = not all(isinstance(each, Staged) for each in carried)
-    if has_sequences or (steps is not None and steps <= MOST_UNROLLED):
-        results = None if steps is None else _unrolled(iteration, steps, first, carried)
-        if results is not None:
+    if steps is not None and (steps <= MOST_UNROLLED or has_sequences):
+        results = _unrolled(iteration, steps, first, carried)
+        if results is not None and len(results) >= node.outputs:  # With no iteration, the rows have no shape yet.
             return results
-    _tensors(carried)
-    if steps is not None and steps < np.iinfo(np.int32).max and _always_goes_on(iteration, first, carried):
-        rows = [graph.constant(np.arange(steps))]
-        return tuple(scan(lambda *values: iteration(values[-1], first, *values[:-1])[1:], carried, rows))
+    start = [graph.constant(0, np.int64), first, *_tensors(carried)]
+    if steps == 0 or (steps and steps < np.iinfo(np.int32).max and _always_goes_on(iteration, *start)):
+
+        def counted(step: Staged, *values: Staged) -> list[Staged]:
+            return [step + 1, *iteration(step, first, *values[:-1])[1:]]
+
+        return tuple(scan(counted, [start[0], *carried], [graph.full((steps, 0), 0, np.int32)])[1:])
 
     def advance(step: Staged, *values: Staged) -> Sequence[Staged]:
         if len(results := iteration(step, *values)) > 1 + kept:
             raise UnsupportedError("the number of rows that it stacks depends on the inputs.")
         return _tensors([step + 1, *results])
 
-    start = [graph.constant(0, np.int64), first, *carried]
     return tuple(loop(lambda step, going, *_: (step < limit) & going, advance, start)[2:])
 
 
 def _unrolled(iteration: Body, steps: int, going: Staged, carried: Sequence[Any]) -> tuple[Any, ...] | None:
-    """The results, if it is known at import when the loop ends, and that is after its first iteration."""
+    """The results, if it is known at import when the loop ends."""
     kept, rows = len(carried), list[Sequence[Staged]]()
     while len(rows) < steps and _is(going, True):
         if len(rows) == _MOST_APPENDED:
             raise UnsupportedError(f"it carries a sequence through more than {_MOST_APPENDED} iterations.")
         going, *results = iteration(going.graph.constant(len(rows), np.int64), going, *carried)
-        carried, rows = results[:kept], [*rows, results[kept:]]
+        carried = results[:kept]
+        rows.append(results[kept:])
     is_over = len(rows) == steps or _is(going, False)
     return (*carried, *map(stack, zip(*rows, strict=True))) if is_over else None
 
 
-def _always_goes_on(iteration: Body, first: Staged, carried: Sequence[Staged]) -> bool:
+def _always_goes_on(iteration: Body, step: Staged, first: Staged, *carried: Staged) -> bool:
     """Tries the body in a region, which is then thrown away."""
     conditions = [first]
 
@@ -84,7 +87,7 @@ def _always_goes_on(iteration: Body, first: Staged, carried: Sequence[Staged]) -
         conditions.append(iteration(step, first, *values)[0])
         return []
 
-    first.graph.region([first.graph.constant(0, np.int64).type, *(each.type for each in carried)], trial)
+    first.graph.region([each.type for each in (step, *carried)], trial)
     return all(_is(each, True) for each in conditions)
 
 

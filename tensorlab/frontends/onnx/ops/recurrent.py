@@ -6,7 +6,7 @@ from functools import partial
 
 from tensorlab.frontends.networks.layers import linear
 from tensorlab.frontends.networks.recurrent import Activation, gru_cell, lstm_cell, recur, rnn_cell
-from tensorlab.frontends.networks.staged import Staged, clamp, stack
+from tensorlab.frontends.networks.staged import Staged, clamp, stack, where
 from tensorlab.frontends.onnx.table import Node, row
 from tensorlab.ir import UnsupportedError
 
@@ -75,7 +75,8 @@ def _recurrent(
         else:
             cell = lstm_cell(r[way], inner, "iofg", f, rest[0], rest[1], None if peepholes is None else peepholes[way])
         inputs = linear(x, w[way], None if bias is None else bias[way, :gates])
-        return recur(cell, inputs, [each[way] for each in states], way == 1 or direction == "reverse", lengths)
+        y, *last = recur(cell, inputs, [each[way] for each in states], way == 1 or direction == "reverse", lengths)
+        return [y, *(each if lengths is None else where(lengths[:, None] > 0, each, 0) for each in last)]
 
     outputs, *last = zip(*map(one_way, range(ways)), strict=True)
     return stack(outputs, 1).moveaxis(2, 0 if layout else 2), *(stack(each, layout) for each in last)

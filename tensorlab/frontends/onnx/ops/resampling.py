@@ -99,6 +99,8 @@ def _resize(
     spans = roi.known("the region").reshape(2, -1).T if crops and roi is not None else [()] * len(axes)
     sources, stretches, outside = {}, {}, np.False_
     for axis, count, scale, span in zip(axes, counts, factors, spans, strict=True):
+        if scale == 1 and not crops:
+            continue
         at = _sources(coordinate_transformation_mode, x.shape[axis], count, scale, *span)
         if crops:
             outside = outside | ((at < 0) | (at > x.shape[axis] - 1)).reshape(-1, *[1] * (x.ndim - axis - 1))
