@@ -101,7 +101,7 @@ def run(
         device: `"cpu"`, `"gpu"`, `"tpu"` or one of `jax.devices()`.
     """
     check_backend(backend)
-    args = _in_order(m, args, named) if named else args
+    args = in_order(m, args, named) if named else args
     signature = (function := entry_of(sized_for(m, args), entry)).signature
     values = signature.convert(leaves := signature.leaves(args))
     if backend == "native" and device in (None, "cpu") and not any(map(is_of_jax, values)):
@@ -125,7 +125,7 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
     name = "main" if lacks_ops(m) else entry_of(m, entry).signature.name
 
     def function(*args: object, **named: object) -> Any:
-        args = _in_order(m, args, named) if named else args
+        args = in_order(m, args, named) if named else args
         signature = (chosen := entry_of(sized_for(m, args), entry)).signature
         values = signature.convert(signature.leaves(args))
         results, written, _ = chosen.on(backend)(values)
@@ -137,7 +137,7 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
     return function
 
 
-def _in_order(m: Module, args: tuple[object, ...], named: Mapping[str, object]) -> tuple[object, ...]:
+def in_order(m: Module, args: tuple[object, ...], named: Mapping[str, object]) -> tuple[object, ...]:
     names = m.metadata.get("parameters", ()) if isinstance(m, Module) else ()
     if set(named) != set(names[len(args) :]):
         wanted, given = ", ".join(names) or "its arguments by position", ", ".join([*names[: len(args)], *named])

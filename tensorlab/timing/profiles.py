@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from tensorlab.analysis.lifetimes import amount
 from tensorlab.ir import Displayable, Error, Module, Op
-from tensorlab.ir.scopes import Path, Selection, shared_path
+from tensorlab.ir.scopes import Path, Selection, scope_of, shared_path
 from tensorlab.timing.results import duration
 
 Measure = Literal["seconds", "flops", "bytes"]
@@ -111,7 +111,11 @@ class Profile(Displayable, Mapping[str, Cost]):
     def __getitem__(self, name: str) -> Cost:
         if isinstance(name, str) and name in self._layers:
             return total_of(self._layers[name])
-        selection = Selection(name, (stage.path for stage in self.stages)).required(UnknownLayerError)
+        selection = Selection(name, (stage.path for stage in self.stages))
+        if not selection.layers and Selection(name, map(scope_of, self.module.walk())).layers:
+            reason = "it is inside a loop, a branch or another op that is timed whole, or it has only constants."
+            raise UnknownLayerError(f"{name!r} has no cost of its own: {reason}")
+        selection.required(UnknownLayerError)
         return total_of(stage for stage in self.stages if selection.holds(stage.path))
 
     def __iter__(self) -> Iterator[str]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from tensorlab import ir
 from tensorlab.analysis.liveness import bytes_of
+from tensorlab.backends.running import in_order
 from tensorlab.backends.signature import Signature
 from tensorlab.checking.inputs import Generator
 from tensorlab.checking.progress import Progress, showing_progress
@@ -32,19 +33,22 @@ _FEW_INTEGERS = 64
 _HEAVY = frozenset({"contraction", "loop"})
 
 
-def profile(m: Module, *args: object, entry: str | None = None, device: Any = None, seconds: float = 3.0) -> Profile:
+def profile(
+    m: Module, *args: object, entry: str | None = None, device: Any = None, seconds: float = 3.0, **named: object
+) -> Profile:
     """The time, flops and bytes of each layer of a model, on the `jax` backend: `profile["h.1"].seconds`.
 
     Each innermost layer is compiled and timed alone, on the values that reach it. Layers that differ only in their
     weights are timed once. A loop or a branch is timed whole, with the layers inside it.
 
     Args:
-        args: As for `run`. By default they are generated.
+        args, named: As for `run`. By default they are generated.
         entry: The function. By default `main`, or the only public one.
         device: `"cpu"`, `"gpu"`, `"tpu"` or one of `jax.devices()`.
         seconds: The most time to spend on samples. Compiling, warming up and one round always happen.
     """
     require_module(m)
+    args = in_order(m, args, named) if named else args
     require_ops(m := sized_for(m, args) if args else m)
     module = apply(m, "inline")
     bench = Benchmark({"model": module}, entry, device, seconds)

@@ -74,9 +74,12 @@ def test_nn_and_stablehlo_count_alike():
         assert [stage.cost.flops for stage in tl.profile(each, **BRIEFLY).stages] == [2 * 144 * 27, 2 * 18 * 8 * 32]
 
 
-def test_a_scan_counts_each_iteration():
-    m = tl.from_jax(lambda x: jax.lax.scan(lambda x, _: (x @ WEIGHTS[0], None), x, length=50)[0], X)
-    assert tl.profile(m, X, **BRIEFLY).total.flops == pytest.approx(50 * 2 * 4 * 8 * 8, rel=0.01)
+def test_a_scan_is_timed_whole_and_counts_each_iteration():
+    step = jax.named_scope("step")(lambda x, _: (x @ WEIGHTS[0], None))
+    profile = tl.profile(tl.from_jax(lambda x: jax.lax.scan(step, x, length=50)[0], X), X, **BRIEFLY)
+    assert profile.total.flops == pytest.approx(50 * 2 * 4 * 8 * 8, rel=0.01)
+    with pytest.raises(tl.Error, match="inside a loop"):
+        profile["step"]
 
 
 def test_a_program_with_memory_is_refused():
