@@ -27,12 +27,12 @@ def aligned_empty(shape: Sequence[int], dtype: DTypeLike, owner: type[NDArray[An
 
 def frozen(array: Any, dtype: DTypeLike) -> NDArray[Any]:
     """A read-only, aligned array in C order. It is a copy, unless it is all of such an array in some shape."""
-    array = np.asarray(array)
-    if array.dtype == dtype and _is_frozen(array):
-        return array.view()
-    copy = aligned_empty(array.shape, dtype, _Allocation)
+    source: NDArray[Any] = np.asarray(array)
+    if source.dtype == dtype and _is_frozen(source):
+        return source.view()
+    copy = aligned_empty(source.shape, dtype, _Allocation)
     with np.errstate(all="ignore"):
-        np.copyto(copy, array, "unsafe")
+        np.copyto(copy, source, "unsafe")
     copy.flags.writeable = cast(_Allocation, copy.base).flags.writeable = False
     return copy
 

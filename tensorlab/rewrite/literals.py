@@ -37,6 +37,8 @@ def from_text(literal: object, kind: AttrKind) -> Attribute | None:
 
 def spelling(attr: Attribute, kind: AttrKind) -> str:
     """What a pattern must say to match just this attribute."""
+    if isinstance(attr, ir.DenseAttr) and attr.is_large:  # No pattern would spell it out.
+        return repr(attr.brief())
     plain = _plain(kind.unwrap(attr))
     if isinstance(kind, ir.Record) and isinstance(plain, dict):
         plain = {field: item for field, item in plain.items() if item != [] or field not in kind.defaults}

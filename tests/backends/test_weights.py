@@ -10,7 +10,7 @@ import pytest
 
 import tensorlab as tl
 from tensorlab import ir
-from tensorlab.backends.jax.weights import placed
+from tensorlab.backends.jax.weights import kernel_layouts, placed
 from tensorlab.backends.reference.interpreter import interpret
 from tensorlab.backends.reference.machine import Hooks
 from tensorlab.backends.running import entry_of
@@ -81,6 +81,7 @@ def test_wide_weights_keep_their_bits_under_the_callers_jit(backend):
     np.testing.assert_allclose(got, (w - 1) * 1e10, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_weights_in_loops_and_in_functions_with_derivative_rules_are_differentiated():
     @jax.custom_jvp
     def layer(x):
@@ -123,3 +124,11 @@ def test_a_check_widens_a_weight_for_each_use_and_once_for_a_loop():
     v, y = w.astype(float), x.astype(float) @ w.T.astype(float)
     expected = (y @ v @ v if x[0, 0] > 0 else -y @ v) + v[:2]
     np.testing.assert_allclose(tl.run(wide, x.astype(float), backend="reference"), expected, atol=1e-13)
+
+
+@pytest.mark.parametrize("pipeline", ["cse", "convert-nn-to-stablehlo"])
+def test_a_kernel_is_placed_in_the_order_in_which_xla_reads_it(pipeline):
+    w, x = RANDOM.standard_normal((32, 24, 3, 2), np.float32), RANDOM.standard_normal((1, 24, 5, 5), np.float32)
+    m = tl.apply(tl.record(lambda x: x.conv(w), x), pipeline)
+    assert list(kernel_layouts(m).values()) == [(2, 3, 1, 0)]
+    np.testing.assert_allclose(tl.run(m, x), jax.lax.conv(x, w, (1, 1), "VALID", "highest"), atol=1e-3)

@@ -175,16 +175,16 @@ def test_a_check_that_agrees_follows_nothing(monkeypatch):
     assert "Layers:" not in plain(tl.check(model(), tl.apply(model(), [RSQRT]), inputs=(X,)))
 
 
-def test_following_two_models_takes_the_memory_of_one_run():
+def test_following_two_models_takes_the_memory_of_the_values_of_one():
     before, after = model(size=50_000), model(size=50_000, odd={7: "arith.mulf"})
     x = np.linspace(0.1, 1, 50_000, dtype="float32")
-    verdict, peaks = tl.check(before, after, inputs=(x,), atol=1e-3), []
-    for action in lambda: tl.run(before, x, backend="reference"), lambda: verdict.parting:
-        tracemalloc.start()
-        action()
-        peaks.append(tracemalloc.get_traced_memory()[1])
+    verdict = tl.check(before, after, inputs=(x,), atol=1e-3)
+    computed = sum(len(op.results) for op in before.walk() if op.operands)
+    tracemalloc.start()
+    try:
+        assert verdict.parting and tracemalloc.get_traced_memory()[1] < 1.3 * computed * x.nbytes
+    finally:
         tracemalloc.stop()
-    assert peaks[1] < 1.3 * peaks[0]
 
 
 @pytest.mark.parametrize(

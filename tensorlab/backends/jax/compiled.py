@@ -12,6 +12,7 @@ from typing import TypeVar
 import jax
 import numpy as np
 
+from tensorlab.backends.devices import is_cpu
 from tensorlab.backends.faults import CrashError
 from tensorlab.backends.jax.assertions import Report, Site
 from tensorlab.backends.jax.chains import refuse_long_chains
@@ -23,7 +24,7 @@ from tensorlab.backends.jax.stopping import NEVER, Switch, interruptibly
 from tensorlab.backends.jax.surrogates import with_derivative_of
 from tensorlab.backends.jax.tracing import Tracing
 from tensorlab.backends.jax.vectorising import Version, Versions
-from tensorlab.backends.jax.weights import Weights
+from tensorlab.backends.jax.weights import Weights, kernel_layouts
 from tensorlab.backends.jax.x64 import needs_x64, stage, x64_if
 from tensorlab.backends.program import holds_numbers, refuse_six_bit_floats
 from tensorlab.backends.signature import Outcome, Signature
@@ -115,7 +116,7 @@ class Compiled(Jitted):
         self._can_stop: dict[object, bool] = {}
         self.placement = placement = Placement(signature)
         self.versions = versions = Versions(signature)
-        self.weights = weights = Weights(module)
+        self.weights = weights = Weights(module, kernel_layouts(module) if is_cpu() else {})
 
         def jitted(for_gradient: bool) -> jax.stages.Wrapped:
             def entry(args: Sequence[Array], stop: Array = None, held: Sequence[Array] = ()) -> object:

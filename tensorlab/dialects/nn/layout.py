@@ -8,7 +8,8 @@ from functools import partial
 from tensorlab.dialects.nn.attributes import INT, INTEGERS, RANGES
 from tensorlab.dialects.nn.checks import at_least, axis_of, has_shape, integers, resized, same_dtype, spelled
 from tensorlab.dialects.nn.dialect import ANY, nn_op
-from tensorlab.ir import Op, TensorType, counted, require
+from tensorlab.ir import Machine, Op, TensorType, counted, require
+from tensorlab.ir.machine import Array
 
 _layout = partial(nn_op, traits="pure layout")
 _X = {"x": ANY}
@@ -67,7 +68,12 @@ def _expand(op: Op, x: TensorType) -> TensorType | None:
     return x.with_shape(integers(op, "shape"))
 
 
-@_layout("permute", _X, {"axes": INTEGERS})
+def _permuted(machine: Machine, op: Op, x: Array) -> Array:
+    """In NumPy this is a view, so a weight that is also used transposed is not copied."""
+    return x.transpose(axes_of(op, x.ndim))
+
+
+@_layout("permute", _X, {"axes": INTEGERS}, traits="pure layout no_fold", run=_permuted)
 def _permute(op: Op, x: TensorType) -> TensorType:
     """Dimension i of the result is dimension axes[i] of x."""
     axes = axes_of(op, x.rank)

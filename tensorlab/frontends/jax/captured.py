@@ -1,4 +1,4 @@
-"""The arrays that a function captures. A large one becomes a weight, and passes through JAX's text as a number."""
+"""The arrays that a function captures. A large one passes through JAX's text as a number, and not as its elements."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from jax.interpreters import mlir
 
 from tensorlab.ir import DenseAttr, Op, ShapedType, op_decl, weight
 from tensorlab.ir.buffers import frozen, identity_of, is_uniform
+from tensorlab.ir.limits import MAX_PRINTED_BYTES
 from tensorlab.ir.machine import Array
 
 TARGET = "tensorlab.weight"
@@ -69,15 +70,24 @@ class Captured:
         return constant.replace(attrs={"value": self._constants[number]})
 
     def _constant(self, array: Array, type: ShapedType) -> DenseAttr:
-        """One number repeated needs no name, and neither does a type that a blob would lay out otherwise."""
+        """Only what `print` would leave out is named, since XLA reads no resources. One number repeated never is."""
         data = np.asarray(array)
-        if data.dtype != type.dtype or not any(data.strides) or is_uniform(data := frozen(data, type.dtype)):
+        if (
+            self._is_small
+            or data.dtype != type.dtype
+            or not any(data.strides)
+            or is_uniform(data := frozen(data, type.dtype))
+        ):
             return DenseAttr(data, type)
         name = self._names.get(_identity(array), "")
         while not name or name in self._taken:
             name = next(self._unnamed)
         self._taken.add(name)
         return weight(name, data)
+
+    @cached_property
+    def _is_small(self) -> bool:
+        return sum(array.nbytes for array in self._arrays) <= MAX_PRINTED_BYTES
 
     @cached_property
     def _names(self) -> dict[Hashable, str]:

@@ -31,12 +31,14 @@ class _Weights:
         self.dtype = next(each.dtype for each in tensors if each is not None)
         data = [data_of(unshaped(each)) if isinstance(each, Tensor) else each for each in tensors]
         self.are_known = all((each is None) == (array is None) for each, array in zip(tensors, data, strict=True))
-        self.items: list[Term] = list(tensors)
-        if self.are_known:
-            pairs = zip(tensors, data, strict=True)
-            self.items = [
-                None if each is None else np.asarray(array, float).reshape(each.shape) for each, array in pairs
-            ]
+        self._pairs = list(zip(tensors, data, strict=True))
+
+    @property
+    def items(self) -> list[Term]:
+        """Constants are copied in 64 bits, so this is asked only once merging is seen to pay."""
+        if not self.are_known:
+            return [each for each, _ in self._pairs]
+        return [None if each is None else np.asarray(array, float).reshape(each.shape) for each, array in self._pairs]
 
     def pays(self, before: int, after: int, merging: int) -> bool:
         return after + (0 if self.are_known else merging) < before

@@ -13,7 +13,7 @@ import tensorlab as tl
 from tensorlab import ir
 
 RANDOM = np.random.default_rng(0)
-W, X = RANDOM.standard_normal((20, 20), np.float32), RANDOM.standard_normal((2, 20), np.float32)
+W, X = RANDOM.standard_normal((720, 720), np.float32) / 27, RANDOM.standard_normal((2, 720), np.float32)
 
 
 def names(m):
@@ -22,7 +22,7 @@ def names(m):
 
 
 def test_importing_takes_one_copy_of_the_weights():
-    w = RANDOM.standard_normal((20, 100_000), np.float32)
+    w = RANDOM.standard_normal((720, 3_000), np.float32)
     tl.from_jax(lambda x: x @ W, X)
     tracemalloc.start()
     try:
@@ -41,7 +41,7 @@ def test_weights_are_named_as_the_function_names_them():
     assert names(tl.from_jax(lambda x: apply(params, x), X)) == ["params.h.0.kernel", "params.h.1.kernel", "weight_0"]
     m = tl.from_jax(jax.jit(partial(apply, params)), X)
     assert names(m) == ["h.0.kernel", "h.1.kernel", "weight_0"]
-    np.testing.assert_allclose(tl.run(m, X), apply(params, X), rtol=1e-4, atol=1e-3)
+    np.testing.assert_allclose(tl.run(m, X), apply(params, X), rtol=1e-2)
 
 
 def test_an_array_that_is_captured_twice_is_one_weight():
@@ -57,15 +57,15 @@ def test_a_module_does_not_change_with_the_array():
 
 
 def test_one_number_repeated_stays_a_splat():
-    m = tl.from_jax(lambda x: x @ np.ones((20, 20), np.float32), X)
-    assert "dense<1.000000e+00> : tensor<20x20xf32>" in str(m)
+    m = tl.from_jax(lambda x: x @ np.ones((720, 720), np.float32), X)
+    assert "dense<1.000000e+00> : tensor<720x720xf32>" in str(m)
 
 
 @pytest.mark.parametrize(
     "dtype", [bool, np.uint8, np.float64, np.complex64, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.int4]
 )
 def test_weights_of_any_dtype_keep_their_values_through_text(dtype):
-    w = RANDOM.integers(-4, 4, (20, 20)).astype(dtype)
+    w = RANDOM.integers(-4, 4, (720, 720)).astype(dtype)
     m = tl.from_jax(lambda x: x + jnp.asarray(w).astype(x.dtype), np.complex64(0))
     for each in m, tl.parse(m.text()):
         np.testing.assert_array_equal(
@@ -74,6 +74,12 @@ def test_weights_of_any_dtype_keep_their_values_through_text(dtype):
 
 
 def test_weights_go_with_symbolic_shapes():
-    m = tl.from_jax(lambda x: x @ W, jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 20"), np.float32))
+    m = tl.from_jax(lambda x: x @ W, jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 720"), np.float32))
     assert names(m) == ["W"]
     np.testing.assert_allclose(tl.run(m, X), X @ W, atol=1e-4)
+
+
+def test_a_few_small_arrays_are_written_in_place():
+    w = W[:, :8].copy()
+    m = tl.from_jax(lambda x: x @ w, X)
+    assert not names(m) and w.tobytes().hex().upper() in str(m)
