@@ -14,7 +14,12 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def marked(page):
+    needs_extra = re.search(r"^import (onnx|torch)", "".join(examples(page)), re.MULTILINE)
+    return pytest.param(page, marks=[pytest.mark.tool] if needs_extra else [])
+
+
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}

@@ -18,7 +18,7 @@ from tensorlab.ir import Error, Module, Op, RunError, structural_equal
 KEY = "provisional"
 """In a module's metadata."""
 ADVICE = "Give the sizes at import, as in tl.from_onnx(path, *example_inputs), or with --sizes on the command line."
-_KEPT_VERSIONS = 16
+_KEPT_VERSIONS = 8
 
 Dims = tuple[int | str, ...]
 """A size, or the name of an open dimension, for each axis."""

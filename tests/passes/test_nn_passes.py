@@ -172,6 +172,13 @@ def test_an_op_is_recognised_from_its_own_decomposition(function):
         (lambda x, v: v * (x / ((x**2).sum(-1) / 3 + 0.1).sqrt()), ["rms_norm"]),
         (lambda x, v: (x - x.mean(2)) / (((x - x.mean(2)) ** 2).mean(2) + 0.1).sqrt() * v + v, ["layer_norm"]),
         (lambda x, v: (x @ x.mT / math.sqrt(3)).softmax() @ x, ["attention"]),
+        (lambda x, v: ((x * 0.5) @ (x.mT * 3)).softmax() @ x, ["attention"]),
+        (lambda x, v: x * (((x * 0.5**0.5).erf() + 1) * 0.5), ["gelu"]),
+        (lambda x, v: 0.5 * x * (1 + (0.7978845608 * (x + 0.044715 * x**3)).tanh()), ["gelu"]),
+        (lambda x, v: x * (1 + (x * 0.7978845608 * (1 + 0.044715 * x * x)).tanh()) * 0.5, ["gelu"]),
+        (lambda x, v: 0.5 * x * (1 + (0.7978845608 * (x + 0.0447 * x**3)).tanh()), []),
+        (lambda x, v: x * ((x / 2**0.5).erf() + 1), []),
+        (lambda x, v: v * ((x / 2**0.5).erf() + 1) * 0.5, []),
         (lambda x, v: x.exp() / (x + 1).exp().sum(0), []),
         (lambda x, v: x * ((x * x).mean(1) + 0.1).rsqrt(), []),
         (lambda x, v: (x @ x.mT).softmax(1) @ x, []),
@@ -182,6 +189,7 @@ def test_other_spellings_are_recognised_and_near_misses_are_not(function, wanted
     assert [name for name in names(after) if name != "reshape"] == wanted or (
         not wanted and tl.structural_equal(before, after)
     )
+    np.testing.assert_allclose(tl.run(after, X, V), tl.run(before, X, V), rtol=1e-4, atol=1e-5)
 
 
 def test_decomposition_can_be_limited_to_some_ops():

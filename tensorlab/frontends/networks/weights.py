@@ -43,6 +43,7 @@ class Weights:
             else:
                 yield from (self._definition(value, (), value, op) for value in first_used.get(op, ()))
                 yield op
+        self._sources.clear()  # The graph has cycles, and would hold the arrays until the next collection.
 
     def _definition(self, weight: Value, axes: tuple[int, ...], result: Value, user: Op) -> Op:
         name, array = self._sources[weight]

@@ -71,6 +71,8 @@ class Engine:
                 except Error as error:
                     self.refusals.append(error)
                     raise
+                except MemoryError as error:
+                    raise UnsupportedError(f"it is too large to compute at import. {error}") from None
         results = [self._value(name, context) for name in graph.outputs]
         if any(each is _LOST for each in results):
             raise _LostError
@@ -84,6 +86,7 @@ class Engine:
         inputs = [self._value(name, context) for name in node.inputs]
         attributes = {name: self._attribute(value, context) for name, value in node.attributes.items()}
         attributes = {name: value for name, value in attributes.items() if value is not None}
+        results: Sequence[Any]
         if function:
             inner = replace(context, layers=None if context.layers is None else _layers(node, context))
             results = self._call(function, inner, inputs, attributes)
@@ -161,7 +164,9 @@ class Engine:
             name, array = constant.name, constant.array
             if array.dtype.hasobject:
                 raise UnsupportedError(f"{name!r} holds strings.")
-            if array.dtype in (bool, "int32", "int64"):
+            if self.model.constants.get(name) is not constant:  # It is part of ONNX's definition of an op.
+                is_weight = False
+            elif array.dtype in (bool, "int32", "int64"):
                 is_weight = array.size > _MANY
             elif self.folds_vectors and array.size <= _FEW:
                 is_weight = False

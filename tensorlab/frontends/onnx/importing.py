@@ -6,7 +6,6 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -106,7 +105,7 @@ def _given(model: Model, examples: Sequence[Any], named: Mapping[str, Any]) -> t
     open_dims = list(dict.fromkeys(dim for dims in model.dims.values() for dim in dims or () if isinstance(dim, str)))
     arrays, sizes = dict(zip(names, examples, strict=False)), dict[int | str, int]()
     for name, value in named.items():
-        if name in open_dims and isinstance(value, Integral) and value >= 0:
+        if name in open_dims and isinstance(value, int | np.integer) and value >= 0:
             sizes[name] = int(value)
         elif name in names and name not in arrays:
             arrays[name] = value
@@ -143,7 +142,9 @@ def _shapes(inputs: Mapping[str, Dims | None], size: int) -> Shapes:
 
 def _declaration(model: Model, inputs: Mapping[str, Dims | None]) -> Module:
     """A function without a body."""
-    shapes = [dims and tuple(dim if isinstance(dim, int) else None for dim in dims) for dims in inputs.values()]
+    shapes = [
+        None if dims is None else tuple(n if isinstance(n, int) else None for n in dims) for dims in inputs.values()
+    ]
     types = [
         ir.TensorType(shape, ir.type_of_dtype(model.dtypes[name])) for name, shape in zip(inputs, shapes, strict=True)
     ]

@@ -92,6 +92,7 @@ class Reader:
         initializers |= {each.values.name: self._constant(each.values.name, each) for each in graph.sparse_initializer}
         inputs = tuple(each.name for each in graph.input if each.name not in initializers)
         outputs = tuple(each.name for each in graph.output)
+        _require_text(*inputs, *outputs, *initializers)
         return GraphDef(inputs, outputs, self._nodes(graph.node, outputs), initializers)
 
     def function(self, function: onnx.FunctionProto) -> FunctionDef:
@@ -131,6 +132,7 @@ class Reader:
     def _nodes(self, protos: Iterable[onnx.NodeProto], outputs: Iterable[str]) -> list[NodeDef]:
         nodes, outer = list[NodeDef](), self._layer
         for node in protos:
+            _require_text(node.domain, node.op_type, *node.input, *node.output, *(each.name for each in node.attribute))
             layer = self._layer = layer_of(node, self._layer) or outer
             attributes = {each.name: self.attribute(each, "".join(node.output[:1])) for each in node.attribute}
             names = _domain(node.domain), node.op_type, node.overload, tuple(node.input), tuple(node.output)
@@ -156,6 +158,13 @@ class Model:
             raise Error(f"the model is damaged: it uses the value {min(missing)!r}, which nothing defines.")
 
 
+def _require_text(*names: object) -> None:
+    """The parser gives bytes for what is not UTF-8."""
+    for name in names:
+        if not isinstance(name, str):
+            raise Error(f"the model is damaged: the name {name!r:.80} is not text.")
+
+
 def _domain(name: str) -> str:
     return "" if name == "ai.onnx" else name
 
@@ -169,6 +178,7 @@ def _dims(value: onnx.ValueInfoProto) -> Dims | None:
     type = value.type.tensor_type
     if not value.type.HasField("tensor_type") or type.elem_type == onnx.TensorProto.STRING:
         raise UnsupportedError(f"the model's input {value.name!r} is not a tensor of numbers.")
+    _require_text(*(dim.dim_param for dim in type.shape.dim))
     dims = (
         dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or f"{value.name}_{axis}"
         for axis, dim in enumerate(type.shape.dim)

@@ -49,11 +49,14 @@ def check_use(schema: OpSchema, inputs: Sequence[Any], attributes: Mapping[str, 
         is_given = at < len(inputs) and (inputs[at] is not None or "optional(" in "".join(slot.types))
         if at < schema.min_input and slot.option != OpSchema.FormalParameterOption.Optional and not is_given:
             raise Error(f"it lacks its input {slot.name!r}.")
+    if unknown := attributes.keys() - schema.attributes:
+        raise Error(f"it has no attribute {min(unknown)!r} in this opset.")
     for name, attribute in schema.attributes.items():
         if attribute.required and name not in attributes:
             raise Error(f"it lacks its attribute {name!r}.")
-        if name in attributes and not isinstance(attributes[name], _KINDS.get(attribute.type.name, object)):
-            raise Error(f"its attribute {name!r} must be of type {attribute.type.name}, not {attributes[name]!r:.60}.")
+        kind = onnx.AttributeProto.AttributeType.Name(attribute.type.value)
+        if name in attributes and not isinstance(attributes[name], _KINDS.get(kind, object)):
+            raise Error(f"its attribute {name!r} must be of type {kind}, not {attributes[name]!r:.60}.")
 
 
 def function_of(
@@ -67,7 +70,7 @@ def function_of(
     names = ["" if each is None else f"input_{at}" for at, each in enumerate(inputs)]
     node = helper.make_node(schema.name, names, outputs, domain=schema.domain)
     for name, value in attributes.items():
-        if name not in schema.attributes or not isinstance(value, int | float | str | list):
+        if not isinstance(value, int | float | str | list):
             raise UnsupportedError(f"its attribute {name!r} is not supported.")
         node.attribute.append(helper.make_attribute(name, value, attr_type=schema.attributes[name].type.value))
     types = [_type_of(each).SerializeToString() for each in inputs]

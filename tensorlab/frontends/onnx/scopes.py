@@ -15,10 +15,10 @@ _FRAME = re.compile(r'^\s*File "([^"\n]+)", line (\d{1,9})', re.MULTILINE)
 
 def layer_of(node: onnx.NodeProto, previous: str) -> str:
     """As in `encoder/layer.0/dense`. `previous` is that of the node before."""
-    notes = {entry.key: entry.value for entry in node.metadata_props}
+    notes = {entry.key: str(entry.value) for entry in node.metadata_props}
     if stack := notes.get("pkg.torch.onnx.name_scopes"):  # As in "['', 'encoder', 'encoder.layer.0', 'linear']".
         return _relative(re.findall(r"'([^']*)'", stack)[:-1])
-    if re.fullmatch(rf"node_{re.escape(node.op_type)}_\d+", node.name):  # PyTorch's optimiser has made it.
+    if re.fullmatch(rf"node_{re.escape(node.op_type)}_\d+", str(node.name)):  # PyTorch's optimiser has made it.
         return previous
     *outer, last = str(node.name).split("/")
     is_automatic = outer and re.fullmatch(rf"{re.escape(node.op_type)}(_\w*)?", last)
@@ -32,6 +32,6 @@ def _relative(names: list[str]) -> str:
 
 def source_of(node: onnx.NodeProto) -> Location:
     """The line of Python that the node was exported from."""
-    stack = "".join(entry.value for entry in node.metadata_props if entry.key == "pkg.torch.onnx.stack_trace")
+    stack = "".join(str(entry.value) for entry in node.metadata_props if entry.key == "pkg.torch.onnx.stack_trace")
     frames = _FRAME.findall(stack)
     return FileLocation(frames[-1][0], int(frames[-1][1]), 1) if frames else UNKNOWN

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import ml_dtypes
 import numpy as np
@@ -14,7 +14,7 @@ from tensorlab.dialects.nn.tensors import Parts, Tensor
 from tensorlab.passes.nn.graph import both_ways, graph_rule, made_by, unscaled
 
 _DEEPEST = 6
-_ARITHMETIC = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
+_ARITHMETIC: dict[str, Callable[..., Polynomial]] = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 _GATES = {"erf": [0, math.sqrt(0.5)], "tanh": [0, math.sqrt(2 / math.pi), 0, 0.044715 * math.sqrt(2 / math.pi)]}
 """GELU is `x / 2 * (1 + f(p(x)))`. These are the coefficients of `p` for each `f`."""
 
@@ -26,12 +26,13 @@ def _polynomial(y: Tensor, x: Tensor, depth: int = _DEEPEST) -> Polynomial | Non
     made = made_by(y, "div", "pow", *_ARITHMETIC) if depth else None
     if made is None or (a := _polynomial(made.a, x, depth - 1)) is None:
         return None
-    b = made.scalar if made.b is None else _polynomial(made.b, x, depth - 1)
-    if b is None or (made.b is None and not 1e-6 < abs(b) < 1e6):
-        return None
+    if made.b is not None:
+        b = _polynomial(made.b, x, depth - 1) if made.name in _ARITHMETIC else None
+        return None if b is None else _ARITHMETIC[made.name](a, b)
     if made.name == "pow":
-        return a ** int(b) if made.b is None and b in (2, 3) else None
-    return (a / b if made.b is None else None) if made.name == "div" else _ARITHMETIC[made.name](a, b)
+        return a ** int(made.scalar) if made.scalar in (2, 3) else None
+    is_moderate = 1e-6 < abs(made.scalar) < 1e6
+    return _ARITHMETIC.get(made.name, operator.truediv)(a, made.scalar) if is_moderate else None
 
 
 def _is(found: Polynomial | None, coefficients: Sequence[float], x: Tensor) -> bool:

@@ -1,4 +1,5 @@
 import os
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -121,6 +122,16 @@ def test_a_weight_in_a_constant_node_is_a_weight():
     assert list(weights(assert_agrees(made, X))) == ["w"]
 
 
+def test_a_transposed_weight_is_held_once():
+    made = model("g (float[n,500] x) => (y) { y = Gemm <transB = 1> (x, w) }", w=normal(500, 500))
+    tl.from_onnx(made)
+    tracemalloc.start()
+    module = tl.from_onnx(made)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 1.5 * weights(module)["w"].nbytes
+
+
 def test_inputs_can_be_given_by_name():
     module = tl.from_onnx(model("g (float[n] a, float[n] b) => (y) { y = Sub (a, b) }"))
     assert tl.run(module, {"b": [1, 2], "a": [5, 5]}, backend="reference").tolist() == [4, 3]
@@ -186,6 +197,7 @@ def test_weights_are_read_from_beside_the_model_even_through_a_cache_of_links(sp
         ("m.onnx", lambda data: data[: len(data) // 2], "cut short"),
         ("m.onnx", lambda data: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         ("m.onnx", lambda data: b"<!DOCTYPE html>", "web page"),
+        ("m.onnx", lambda data: data.replace(b"Tanh", b"T\xffnh"), "is not text"),
         ("m.data", lambda data: data[:-1], "m.data was cut short"),
         ("m.data", lambda data: b"version https://git-lfs.github.com/spec/v1\n", "m.data is a Git LFS"),
         ("m.data", None, "'m.data', which is missing"),

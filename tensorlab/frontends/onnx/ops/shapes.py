@@ -77,7 +77,7 @@ def _squeeze(node: Node, x: Staged, axes: Any = None) -> Staged:
 def _unsqueeze(node: Node, x: Staged, axes: Any) -> Staged:
     try:
         return x.reshape(np.expand_dims(np.broadcast_to(False, x.shape), node.ints(axes, "the axes")).shape)
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise VerifyError(f"cannot add axes to {list(x.shape)}: {error}.") from None
 
 
