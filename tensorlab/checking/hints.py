@@ -26,9 +26,9 @@ class Hints:
     def __init__(self, types: Sequence[Type], subjects: Sequence[Subject]) -> None:
         self.types, self.subjects = types, subjects
         self.ops = ops = [op for subject in subjects for op in subject.module.walk()]
-        shaped = [type for type in types if isinstance(type, ShapedType)]
+        shaped = [each for each in types if isinstance(each, ShapedType)]
         shaped += [value.type for op in ops for value in op.results if isinstance(value.type, ir.MemRefType)]
-        self.extents = sorted({size for type in shaped for size in type.dims or () if size})
+        self.extents = sorted({size for each in shaped for size in each.dims or () if size})
         """The sizes of the arguments and of the programs' own memory."""
         numbers = (ir.single_number(attr) for op in ops for _, attr in op.attrs.items())
         self.constants = [n for n in dict.fromkeys(numbers) if isinstance(n, int | float) and math.isfinite(n)]
