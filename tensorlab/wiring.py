@@ -76,6 +76,11 @@ class _Packages:
             from tensorlab.checking.rule_check import check_rules
         return check_rules(rules, **options)
 
+    def prove_rules(self, rules: Iterable[Rule], **options: Any) -> Verdict:
+        with uninterrupted():
+            from tensorlab.checking.proofs.rules.proving import prove_rules
+        return prove_rules(rules, **options)
+
 
 @cache
 def _has_jax_rules(dialect: str) -> bool:

@@ -33,7 +33,7 @@ def check_rules(
     programs: int = 36,
 ) -> Verdict:
     """Each alternative of each rule must fire on some program that can be run, or the verdict is inconclusive."""
-    check = _RuleCheck(Options(floats=floats, rtol=rtol, atol=atol, seed=seed), as_types(types), programs)
+    check = _RuleCheck(Options(floats=floats, rtol=rtol, atol=atol, seed=seed), element_types(types), programs)
     rules, verdicts = tuple(rules), []
     for rule in rules:
         for verdict in check.rule(rule):
@@ -53,17 +53,22 @@ def check_rules(
     return replace(agreed, error=worst.error, tolerance=worst.tolerance)
 
 
+def element_types(types: Type | str | Sequence[Type | str]) -> Sequence[Type]:
+    elements = as_types(types)
+    if not elements or any(type.scalar is not type or type.storage is None for type in elements):
+        raise Error(f"types are those of single numbers, such as ['f32', 'i8'], not {ir.listed(elements)}.")
+    return elements
+
+
 class _RuleCheck:
     def __init__(self, options: Options, elements: Sequence[Type], programs: int) -> None:
-        if not elements or any(type.scalar is not type or type.storage is None for type in elements):
-            raise Error(f"types are those of single numbers, such as ['f32', 'i8'], not {ir.listed(elements)}.")
         if not isinstance(programs, int) or programs < 1:
             raise Error(f"programs must be a whole number, and at least 1, but is {programs!r}.")
         self.options, self.elements, self.programs = options, elements, programs
 
     def rule(self, rule: Rule) -> Iterator[Verdict]:
         if (before := rule.example) is not None:
-            yield Experiment(before, _rewritten_once(before, rule), self.options).run()
+            yield Experiment(before, rewritten_once(before, rule), self.options).run()
             return
         if not isinstance(rule, PatternRule):
             yield _unchecked("the rule has no pattern from which to generate programs.")
@@ -79,7 +84,7 @@ class _RuleCheck:
         agreed, failures, has_fired = [], [], False
         for before in programs_matching(pattern, self.elements, self.options.is_strict, self.options.seed, attempts):
             try:
-                after = _rewritten_once(before, rule)
+                after = rewritten_once(before, rule)
             except Error as error:  # A wrong result, if there is one, teaches more.
                 failures.append(Verdict("differ", f"the rule cannot be applied: {error.message}", before, before))
                 continue
@@ -99,7 +104,7 @@ class _RuleCheck:
         return failures[:1] or agreed or [doubt]
 
 
-def _rewritten_once(module: Module, rule: Rule) -> Module:
+def rewritten_once(module: Module, rule: Rule) -> Module:
     """A second rewrite could hide the fault of the first, and a rule that never settles may still be right."""
     return apply(module, Pass(rule.name, "", lambda module, _: rewrite_greedily(module, [rule], Log(limit=1))))
 

@@ -10,10 +10,14 @@ from typing import Any, Literal
 
 from tensorlab.checking.divergence import Parting
 from tensorlab.checking.trials import Trial
-from tensorlab.ir import Displayable, Error, Module, counted
+from tensorlab.ir import Displayable, Error, Module, UnsupportedError, counted
 from tensorlab.ir.machine import Array
 
 Status = Literal["agree", "proved", "differ", "inconclusive"]
+
+
+class NoProofError(UnsupportedError):
+    """The obstacle of a proof that is inconclusive."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -51,6 +51,8 @@ class Host(Protocol):
 
     def check_rules(self, rules: Iterable[Any], **options: Any) -> Any: ...
 
+    def prove_rules(self, rules: Iterable[Any], **options: Any) -> Any: ...
+
 
 _host: Host
 

@@ -63,6 +63,13 @@ class Rule:
         """
         return host().check_rules([self], **options)
 
+    def prove(self, **options: Any) -> Any:
+        """A proof that the rule is right, or a small program and the inputs on which it is wrong.
+
+        It takes `floats` as `tl.prove` does, and the element `types`, by default the usual integers and floats.
+        """
+        return host().prove_rules([self], **options)
+
     def __add__(self, other: Rule | RuleSet) -> RuleSet:
         return RuleSet([self]) + other
 
@@ -83,6 +90,10 @@ class RuleSet:
     def check(self, **options: Any) -> Any:
         """The worst of the verdicts that `Rule.check` gives on these rules."""
         return host().check_rules(self.rules, **options)
+
+    def prove(self, **options: Any) -> Any:
+        """The worst of the verdicts that `Rule.prove` gives on these rules."""
+        return host().prove_rules(self.rules, **options)
 
     def __add__(self, other: Rule | RuleSet) -> RuleSet:
         if not isinstance(other, Rule | RuleSet):

@@ -11,6 +11,7 @@ import numpy as np
 
 from tensorlab.analysis.diff import diff
 from tensorlab.checking import Verdict
+from tensorlab.checking.verdict import NoProofError
 from tensorlab.ir import FloatType, Location, Module, Op, counted
 from tensorlab.ir.scopes import scope_of
 from tensorlab.view import markup
@@ -32,11 +33,12 @@ from tensorlab.view.text.listing import Listing, shortened
 RIGHT, WRONG, UNSURE = CHANGES["added"].line, CHANGES["removed"].line, KINDS["contraction"].line
 
 # A sign and a word say the same as the colour.
-STATUSES = {"agree": ("✓", RIGHT), "differ": ("✗", WRONG), "inconclusive": ("?", UNSURE)}
+STATUSES = {"agree": ("✓", RIGHT), "proved": ("✓", RIGHT), "differ": ("✗", WRONG), "inconclusive": ("?", UNSURE)}
 
 _GIVE_INPUTS = "Give inputs that suit the program: inputs=(x, y), or --run x y in a magic."
 _GIVE_SMALL_INPUTS = "Give inputs that keep the loops short: inputs=(x, y), or --run x y in a magic."
 _CANNOT_RUN = "Check a stage at which both programs run on the reference backend, and take the same arguments."
+_TRY_CHECK = "No difference was found. A check, which tries many inputs, may still give evidence."
 _STRICT = 'floats="strict", or --check strict'
 _TRY_STRICT = f"Infinities, NaN and signed zeros count only with {_STRICT}."
 _ADVICE = {
@@ -160,12 +162,14 @@ class VerdictView(View):
         verdict = self.verdict
         notes = [verdict.figures] if verdict.figures else []
         notes += [f"The second program ran on the {verdict.backend} backend."] * (verdict.backend != "reference")
-        if verdict.status == "differ":
+        if verdict.status in ("differ", "proved"):
             return notes
         notes += [f"{counted(count, 'trial')} discarded: {why}." for why, count in verdict.discarded.items()]
         if verdict.status == "agree":
             notes += [f"{counted(verdict.trials, 'trial')} agreed. That is evidence, not proof."] * bool(verdict.trials)
             return [*notes, _TRY_STRICT] if verdict.floats != "strict" and _has_floats(verdict.before) else notes
+        if isinstance(verdict.obstacle, NoProofError):
+            return [*notes, _TRY_CHECK]
         if not self.stands_alone and not verdict.discarded:  # The table of steps says more.
             return notes
         # One endless run of the second program decides. Otherwise the commonest reason does, which comes first.

@@ -16,7 +16,7 @@ from tensorlab.checking.proofs.terms import BOOL, FALSE, TRUE, Term, apply, cons
 from tensorlab.checking.proofs.work import LimitError
 
 MAX_CASES = 300
-_FEW = 4
+_FEW, _MANY = 4, 66
 
 
 class Impossible(BaseException):
@@ -71,7 +71,7 @@ class Case:
         values: list[Term] = []
         while model := self.solver.satisfy([*self.facts, *(negation(_equal(term, value)) for value in values)]):
             values = sorted([*values, constant(model(term))], key=lambda value: value.value)
-            if len(values) > _FEW and int(values[-1].value) - int(values[0].value) >= MAX_CASES:
+            if len(values) > _MANY and int(values[-1].value) - int(values[0].value) >= MAX_CASES:
                 self.doubt = "a loop's length, a size or a subscript depends on the arguments, and has too many values."
                 return self._those_that_fit(term, [constant(number, term.dtype) for number in range(_FEW)])
         return values

@@ -110,8 +110,6 @@ def _effort_so_far(solver: z3.Solver) -> int:
     return int(statistics.get_key_value("rlimit count")) if "rlimit count" in statistics.keys() else 0  # noqa: SIM118
 
 
-def encodings(is_strict: bool, has_specials: bool) -> list[Encoding]:
-    """They have a context of their own, so proofs may run on several threads, and none depends on an earlier one."""
-    context = z3.Context()
+def encodings(context: z3.Context, is_strict: bool, has_specials: bool) -> list[Encoding]:
     floats = Ieee if is_strict else SpecialReals if has_specials else Reals
     return [Encoding(context, integers, floats) for integers in (Integers, BitVectors)]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,6 +27,22 @@ MAX_EFFORT = 30_000_000
 _FIRST_EFFORT = 300_000
 
 
+_contexts: ContextVar[list[Any]] = ContextVar("contexts")
+
+
+@contextmanager
+def one_context() -> Iterator[None]:
+    """Surrounds many small proofs, which share a context of z3 since making one takes longer than they do.
+
+    Otherwise each has its own, so proofs may run on several threads, and none depends on an earlier one.
+    """
+    token = _contexts.set([])
+    try:
+        yield
+    finally:
+        _contexts.reset(token)
+
+
 class Solver:
     """Over the reals the inputs are finite, unless it is told that they may be special: NaN or infinite."""
 
@@ -39,8 +56,12 @@ class Solver:
     def _encodings(self) -> list[Encoding]:
         """Many proofs need no solver, and then z3 is not even imported."""
         with uninterrupted():
+            import z3
+
             from tensorlab.checking.proofs.solving.encoding import encodings
-        return encodings(self.is_strict, self.has_specials)
+        contexts = _contexts.get([])
+        contexts += [] if contexts else [z3.Context()]
+        return encodings(contexts[0], self.is_strict, self.has_specials)
 
     @property
     def unknown_functions(self) -> set[str]:

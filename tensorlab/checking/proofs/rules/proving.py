@@ -1,0 +1,188 @@
+"""`rule.prove()`: a proof for each program that stands for the rule's matches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice, product
+from typing import Any
+
+import numpy as np
+
+from tensorlab import ir
+from tensorlab.checking.arrays import is_integer
+from tensorlab.checking.options import Options
+from tensorlab.checking.proofs.proof import EXACT_FLOATS, REAL_NUMBERS, VACUOUS, proof_of
+from tensorlab.checking.proofs.rules.guards import Guard, for_any_values
+from tensorlab.checking.proofs.rules.instances import (
+    calls_in,
+    constants_in,
+    instances,
+    is_elementwise,
+    open_attributes,
+    with_arguments_made,
+    with_results_optional,
+)
+from tensorlab.checking.proofs.solving.solver import one_context
+from tensorlab.checking.proofs.terms import FALSE, TRUE, Term
+from tensorlab.checking.rule_check import element_types, rewritten_once
+from tensorlab.checking.rule_programs import programs_matching
+from tensorlab.checking.values import wrapped
+from tensorlab.checking.verdict import NoProofError, Verdict
+from tensorlab.ir import Builder, Module, ShapedType, Type, UnsupportedError, Value, counted
+from tensorlab.rewrite import Rule
+from tensorlab.rewrite.rules import Function, PatternRule
+from tensorlab.rewrite.terms import Call
+
+TYPES = ("i32", "f32", "i8", "i1", "i16", "i64", "index", "f16", "f64")
+_MAX_INSTANCES, _SAMPLES, _ATTEMPTS = 3000, 24, 400
+_SOME_NUMBERS = 2, 3, 0, 1, -1, 4, -2, 8, 7, 0.5, 128, 127, 2**31, 2**31 - 1, 2**63 - 1
+
+
+def prove_rules(
+    rules: Iterable[Rule], *, types: Type | str | Sequence[Type | str] = TYPES, floats: str = "close"
+) -> Verdict:
+    rules, options, elements = tuple(rules), Options(floats=floats), element_types(types)
+    verdicts = []
+    with one_context():
+        for rule in rules:
+            verdict = _RuleProof(rule, options, elements).verdict()
+            verdicts.append(replace(verdict, reason=f"for '{rule.name}', " * (len(rules) > 1) + verdict.reason))
+            if verdict.status == "differ":
+                return verdicts[-1]
+    if not verdicts or not all(verdicts):
+        return next((each for each in verdicts if not each), _unproved("there is no rule to prove."))
+    return replace(verdicts[0], reason=" ".join(each.reason for each in verdicts))
+
+
+class _RuleProof:
+    def __init__(self, rule: Rule, options: Options, elements: Sequence[Type]) -> None:
+        self.rule, self.options, self.elements = rule, options, elements
+        self.gaps: list[str] = []
+        """Why the programs do not stand for all the matches."""
+        self.is_sampled = False
+
+    def verdict(self) -> Verdict:
+        if not isinstance(rule := self.rule, PatternRule):
+            return _unproved("the rule has no pattern from which to make programs.")
+        rule.require_replacement()
+        proved, doubts = [], []
+        for pattern in rule.patterns:
+            count = len(proved) + len(doubts)
+            for verdict in self._on_pattern(rule, pattern):
+                if verdict.status == "differ":
+                    return verdict
+                if verdict:
+                    proved.append(verdict)
+                elif verdict.reason != VACUOUS:
+                    doubts.append(replace(verdict, reason=f"on {_types_in([verdict])}, {verdict.reason}"))
+            if count == len(proved) + len(doubts):
+                self.gaps.append(f"the rule fired on no {pattern.name} of these types that can run.")
+        if doubts or self.gaps:
+            return doubts[0] if doubts else _unproved(self.gaps[0])
+        return replace(proved[0], reason=self._coverage(proved))
+
+    def _coverage(self, proved: Sequence[Verdict]) -> str:
+        scope = "for all values, in any shape"
+        if self.is_sampled:
+            scope = f"for all values, in {counted(len(proved), 'program')} whose shapes and attributes are samples"
+        notes = [note for note in (EXACT_FLOATS, REAL_NUMBERS) if any(note in each.reason for each in proved)]
+        return " ".join([f"the rule holds on {_types_in(proved)}, {scope}.", *notes])
+
+    def _on_pattern(self, rule: PatternRule, pattern: Call) -> Iterator[Verdict]:
+        calls = [*calls_in(pattern)]
+        if not all(is_elementwise(ir.find_op(call.name)) for call in calls):
+            yield from self._on_samples(rule, pattern)
+            return
+        self.gaps += [f"'{name}' of {call.name} may be anything." for call in calls for name in open_attributes(call)]
+        functions = [each for each in (*rule.guard, rule.replacement) if isinstance(each, Function)]
+        sees_flags = any({*each.parameters} - {*rule.variables} for each in functions) or any(
+            len(call.keywords) > 0 and functions for call in calls
+        )
+        if len(programs := instances(pattern, self.elements, sees_flags)) > _MAX_INSTANCES:
+            self.gaps.append("its types and attributes combine in too many ways. Give fewer types.")
+        changes = [change for each in programs[:_MAX_INSTANCES] for change in self._changes(rule, pattern, each)]
+        changes = [(before, after, given) for before, after, given in changes if after is not before]
+        for before, after, given in changes:
+            yield proof_of(before, after, self.options, given)
+        for before, after, given in changes:
+            for surround in _surroundings(before, after, constants_in(pattern)):
+                yield proof_of(surround(before), surround(after), self.options, given)
+        new_ops = (op for _, after, _ in changes for op in after["main"].body.ops[:-1])
+        if not changes or not all(is_elementwise(op.decl) or "constant" in op.decl.traits for op in new_ops):
+            yield from self._on_samples(rule, pattern)
+
+    def _changes(self, rule: PatternRule, pattern: Call, instance: Module) -> Iterator[tuple[Module, Module, Term]]:
+        """A program, what the rule makes of it, and what its arguments must meet."""
+        names, args = constants_in(pattern), instance["main"].body.args
+        if not (constants := [arg for arg in args if arg.name in names]):
+            yield instance, rewritten_once(instance, rule), TRUE
+            return
+        try:
+            guard = Guard(rule, pattern, instance, len(constants), self.options.is_strict)
+            if not isinstance(rule.replacement, Function):
+                if (given := guard.precondition()) is not FALSE:
+                    yield instance, rewritten_once(instance, for_any_values(rule, pattern)), given
+                return
+            choices: Iterable[Sequence[Any]] = guard.admitted()
+        except UnsupportedError:
+            self.gaps.append(
+                f"its Python needs the value of each {constants[0].type} constant, and only some were tried."
+            )
+            choices = islice(product(*map(_some_values, constants)), _ATTEMPTS)
+        dialect = ir.op_decl(pattern.name).dialect
+        for numbers in choices:
+            makers = {at: partial(_constant, number, dialect) for at, number in enumerate(numbers)}
+            yield (before := with_arguments_made(instance, makers)), rewritten_once(before, rule), TRUE
+
+    def _on_samples(self, rule: PatternRule, pattern: Call) -> Iterator[Verdict]:
+        """The programs of `rule.check`."""
+        self.is_sampled = True
+        if constants_in(pattern):
+            self.gaps.append("only some values of its constants were tried.")
+        programs = programs_matching(pattern, self.elements, self.options.is_strict, 0, _ATTEMPTS)
+        static = (each for each in programs if all(map(_is_static, each["main"].body.args)))
+        changes = ((before, after) for before in static if (after := rewritten_once(before, rule)) is not before)
+        return (proof_of(*change, self.options) for change in islice(changes, _SAMPLES))
+
+
+def _surroundings(before: Module, after: Module, constants: set[str]) -> Iterator[Any]:
+    """Poison cannot be an argument or a result, but a match may stand where it can be either.
+
+    It matters as an operand only if a choice can hide it, and as a result only if the replacement may be undefined.
+    """
+    args = before["main"].body.args
+    if any(isinstance(arg.type, ShapedType) for arg in args):
+        return
+    if any("select" in op.decl.traits for op in before.walk()):
+        for at in (at for at, arg in enumerate(args) if arg.name not in constants):
+            yield partial(with_arguments_made, makers={at: lambda builder, type: builder.ub.poison(results=type)})
+    if any("may_trap" in op.decl.traits for op in after.walk()):
+        yield with_results_optional
+
+
+def _constant(number: Any, dialect: Any, builder: Builder, type: Type) -> Value:
+    return builder.constant(number, type, dialect)
+
+
+def _some_values(constant: Value) -> list[Any]:
+    scalar = constant.type.scalar
+    if is_integer(scalar):
+        return list(dict.fromkeys(wrapped(np.int64(number), scalar) for number in _SOME_NUMBERS))
+    return [number for number in _SOME_NUMBERS if abs(number) < 200]
+
+
+def _is_static(value: Value) -> bool:
+    return not isinstance(value.type, ShapedType) or value.type.is_static
+
+
+def _types_in(verdicts: Sequence[Verdict]) -> str:
+    bodies = [verdict.before["main"].body for verdict in verdicts]
+    values = [value for body in bodies for value in (*body.args, *(x for op in body.ops for x in op.results))]
+    return ", ".join(dict.fromkeys(str(value.type.scalar) for value in values))
+
+
+def _unproved(reason: str) -> Verdict:
+    empty = Builder().module()
+    return Verdict("inconclusive", reason, empty, empty, obstacle=NoProofError(reason))
