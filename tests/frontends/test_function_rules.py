@@ -1,5 +1,6 @@
 """`tl.rule(f, g, like=...)`. The programs run before and after, with a `g` whose effect NumPy can predict."""
 
+import pickle
 import re
 from functools import partial
 
@@ -111,7 +112,14 @@ DIFFERENT = {
 }
 
 
-@pytest.mark.parametrize("case", SAME)
+def cases(table):
+    """Each guess at the arguments of attention is traced."""
+    return [
+        pytest.param(name, marks=[pytest.mark.slow] * any(each is QKV for each in row)) for name, row in table.items()
+    ]
+
+
+@pytest.mark.parametrize("case", cases(SAME))
 def test_a_function_is_found_however_it_is_spelled(case):
     f, frontend, model, args = SAME[case]
     module = frontend(model, *args)
@@ -120,9 +128,168 @@ def test_a_function_is_found_however_it_is_spelled(case):
     np.testing.assert_allclose(run(step.after, *args), run(module, *args) + 100, atol=1e-4)
 
 
-@pytest.mark.parametrize("case", DIFFERENT)
+@pytest.mark.parametrize("case", cases(DIFFERENT))
 def test_another_function_stays_and_the_miss_says_why(case):
     f, model, args, reason = DIFFERENT[case]
     (step,) = tl.trace(tl.record(model, *args), [marking(f, *like(args))]).steps
     assert step.after is step.before
     assert re.search(reason, step.misses[0].reason)
+
+
+# Where a match may lie, and what is left around it.
+
+
+def test_only_the_matched_part_of_an_op_is_replaced():
+    module = tl.record(lambda q, k, v: q.attention(k, v), *QKV)
+    after = tl.apply(module, [tl.rule(jax.nn.softmax, jnp.tanh, like=LIKE[4][:1])])
+    q, k, v = QKV
+    assert count(after, "nn.matmul") == 2
+    np.testing.assert_allclose(run(after, *QKV), np.tanh(q @ k.mT / 8**0.5) @ v, atol=1e-5)
+
+
+def test_the_new_function_gets_what_the_old_one_would():
+    """A softmax is also that of its shifted argument, and of the argument before a number was added."""
+    after = tl.apply(tl.from_jax(lambda x: jax.nn.softmax(x + 1), *X), [tl.rule(jax.nn.softmax, jnp.tanh, like=X)])
+    np.testing.assert_allclose(run(after, *X), np.tanh(X[0] + 1), atol=1e-6)
+
+
+def test_a_number_is_an_argument_like_any_other_and_statistics_stay():
+    module = tl.record(lambda x, g, b: x.layer_norm(g, b, eps=0.25, all_results=True)[:2], *NORMED)
+    swap = tl.rule(layer_norm, lambda x, gamma, beta, eps: x * eps + beta, like=[*LIKE[3], 1e-5])
+    y, mean = tl.run(tl.apply(module, [swap]), *NORMED)
+    np.testing.assert_allclose(y, NORMED[0] / 4 + NORMED[2], atol=1e-6)
+    np.testing.assert_allclose(mean, NORMED[0].mean(-1, keepdims=True), atol=1e-6)
+
+
+@pytest.mark.slow
+def test_a_row_that_is_all_hidden_still_gives_zeros():
+    hidden = LATER | (np.arange(4) == 0)
+    module = tl.record(lambda q, k, v, mask: q.attention(k, v, mask), *QKV, hidden)
+    got = run(tl.apply(module, [marking(attention, *LIKE[4], LIKE[4][0] > 0)]), *QKV, hidden)
+    assert not got[:, :, 0].any()
+    np.testing.assert_allclose(got[:, :, 1:], run(module, *QKV, hidden)[:, :, 1:] + 100, atol=1e-4)
+    (step,) = tl.trace(module, [marking(attention, *LIKE[4])]).steps
+    assert "reads 4 arrays, not 3" in step.misses[0].reason
+
+
+@pytest.mark.slow
+def test_a_finite_fill_is_not_taken_for_infinity_if_a_row_may_be_all_hidden():
+    module = tl.from_jax(partial(attention, fill=-1e30), *QKV, LATER)
+    examples = *LIKE[4], LIKE[4][0] > 0
+    assert tl.apply(module, [marking(attention, *examples)]) is module
+    assert tl.apply(module, [marking(partial(attention, fill=-1e30), *examples)]) is not module
+
+
+def test_a_function_that_two_layers_call_is_rewritten_once_and_unused_ones_go():
+    module = tl.from_jax(lambda x: jax.nn.silu(jax.nn.relu(jax.nn.silu(x))), *X)
+    rules = tl.rule(jax.nn.silu, jnp.sin, like=X) + tl.rule(jax.nn.relu, jnp.abs, like=X)
+    (step,) = tl.trace(module, rules).steps
+    assert len(step.rewrites) == 2 and count(step.after, "stablehlo.maximum") == 0
+    np.testing.assert_allclose(run(step.after, *X), np.sin(np.abs(np.sin(X[0]))), atol=1e-6)
+    assert count(step.at(1), "stablehlo.abs") + count(step.at(1), "stablehlo.sine") == 1
+
+
+@pytest.mark.slow
+def test_the_new_function_keeps_its_arrays_its_derivative_rules_and_the_scope():
+    table = normal(300)
+
+    @jax.custom_jvp
+    def stepped(x):
+        return jnp.round(x)
+
+    stepped.defjvp(lambda primals, tangents: (stepped(*primals), 3 * tangents[0]))
+
+    def model(x):
+        with jax.named_scope("first"):
+            x = jnp.tanh(x)
+        with jax.named_scope("second"):
+            return jnp.tanh(x[:2]) + jnp.tanh(jax.lax.stop_gradient(x[2:]))
+
+    def new(x):
+        return stepped(x) * jnp.asarray(table)[: x.shape[1]]
+
+    after = tl.apply(tl.from_jax(model, *X), [tl.rule(jnp.tanh, new, like=X)])
+    np.testing.assert_allclose(run(after, *X), new(new(X[0])[:2]) + new(new(X[0])[2:]), atol=1e-6)
+    slopes = jax.grad(lambda x: tl.to_jax(after)(x).sum())(*X)
+    np.testing.assert_allclose(slopes, np.outer([9, 9, 0, 0], table[:6] ** 2), rtol=1e-5)
+    assert count(after.extract("first"), "stablehlo.round_nearest_even") == 1
+    np.testing.assert_array_equal(run(pickle.loads(pickle.dumps(after)), *X), run(after, *X))
+
+
+def test_a_rule_stays_within_a_layer():
+    def model(x):
+        for name in "h_1", "h_10":
+            with jax.named_scope(name):
+                x = jax.nn.silu(x)
+        return x
+
+    after = tl.apply(tl.from_jax(model, *X), [tl.rule(jax.nn.silu, jax.nn.relu, like=X)], within="h_1")
+    np.testing.assert_allclose(run(after, *X), jax.nn.silu(np.maximum(X[0], 0)), atol=1e-6)
+
+
+def test_ops_in_loops_and_fused_regions_are_found():
+    looped = tl.from_jax(lambda x: jax.lax.fori_loop(0, 2, lambda _, x: jax.nn.gelu(x), x), *X)
+    fused = tl.apply(tl.record(lambda x: (x * 2).gelu(approximate=True) + 1, *X), "nn-fuse")
+    swap = tl.rule(jax.nn.gelu, jnp.sin, like=X)
+    np.testing.assert_allclose(run(tl.apply(looped, [swap]), *X), np.sin(np.sin(X[0])), atol=1e-6)
+    np.testing.assert_allclose(run(tl.apply(fused, [swap]), *X), np.sin(2 * X[0]) + 1, atol=1e-6)
+
+
+def test_the_middle_of_a_function_with_its_own_derivative_is_left_alone():
+    own = jax.custom_jvp(lambda x: jnp.tanh(x) + 1)
+    own.defjvp(lambda primals, tangents: (own(*primals), tangents[0]))
+    (step,) = tl.trace(tl.from_jax(lambda x: own(x), *X), [tl.rule(jnp.tanh, jnp.sin, like=X)]).steps
+    assert step.after is step.before and "in the middle of the composite" in step.misses[0].reason
+
+
+@pytest.mark.slow
+def test_a_rule_can_be_checked():
+    assert tl.rule(jax.nn.gelu, factored_gelu, like=X).check(rtol=1e-4)
+    assert tl.rule(jax.nn.gelu, jax.nn.silu, like=X).check().status == "differ"
+
+
+@pytest.mark.parametrize(
+    ("f", "g", "examples", "message"),
+    [
+        (jnp.tanh, jnp.sin, None, "with an example for each argument"),
+        (jnp.tanh, jnp.sum, X, r"sum gives f32\[\], where tanh gives f32\[4, 6\]"),
+        (lambda x, y: x + 1, jnp.add, X * 2, "does not use array 2"),
+        (lambda x: (x + 1, x + 2), jnp.sin, X, "must return one array"),
+        (lambda x: x, jnp.sin, X, "nothing to look for"),
+        (jnp.tanh, lambda x: x.oops, X, "raised AttributeError"),
+        (jnp.tanh, jnp.sin, [object()], "takes an array for each argument"),
+        ("arith.addi(x, 0)", jnp.sin, X, "after '->'"),
+    ],
+)
+def test_a_bad_rule_is_refused_when_it_is_made(f, g, examples, message):
+    with pytest.raises(tl.Error, match=message):
+        tl.rule(f, g, like=examples)
+
+
+@pytest.mark.slow
+def test_whatever_matches_among_random_formulas_has_the_same_values():
+    unary = [
+        jnp.tanh,
+        jnp.negative,
+        jnp.square,
+        jnp.transpose,
+        jax.nn.relu,
+        lambda x: x.mean(0) + 0 * x,
+        lambda x: 2 * x,
+    ]
+    binary = [jnp.add, jnp.subtract, jnp.multiply, jnp.maximum, jnp.matmul, lambda a, b: jnp.where(a > b, b, a)]
+    rng, x, fired = np.random.default_rng(0), normal(3, 3), 0
+
+    def formula(depth):
+        if not depth:
+            return lambda x: x
+        a, b, one, two = formula(depth - 1), formula(rng.integers(depth)), rng.choice(unary), rng.choice(binary)
+        return (lambda x: one(a(x))) if rng.random() < 0.5 else lambda x: two(a(x), b(x))
+
+    functions = [formula(2) for _ in range(6)]
+    module = tl.from_jax(lambda x: [f(x) for f in [*functions, *(formula(3) for _ in range(8))]], x)
+    for f in functions:
+        (step,) = tl.trace(module, [tl.rule(f, f, like=[x])]).steps
+        np.testing.assert_allclose(run(step.after, x), run(module, x), rtol=1e-4, atol=1e-4)
+        fired += len(step.rewrites)
+    assert fired >= len(functions)

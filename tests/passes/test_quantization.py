@@ -7,6 +7,7 @@ import pytest
 
 import tensorlab as tl
 from tensorlab import ir
+from tensorlab.passes.nn import quantization
 
 PASS = "nn-quantize-weights{scheme=q4s}"
 
@@ -72,7 +73,7 @@ def named_layer():
 def test_a_named_weight_is_stored_narrow(before, tmp_path):
     after = tl.apply(named_layer(), [before, "nn-quantize-weights{scheme=q4s block=8}"])
     stored = {name: (array.dtype, array.shape) for name, array in weights_of(after).items()}
-    assert stored == {"fc.weight.values": (np.int8, (8, 6)), "fc.weight.scales": (np.float32, (1, 6))}
+    assert stored == {"fc.weight.values": (np.int8, (6, 8)), "fc.weight.scales": (np.float32, (6, 1))}
     assert tl.apply(after, PASS) is after
     tl.save(after, tmp_path / "m.mlir")
     for module in tl.load(tmp_path / "m.mlir"), tl.apply(after, "convert-nn-to-stablehlo"):
@@ -81,6 +82,14 @@ def test_a_named_weight_is_stored_narrow(before, tmp_path):
     np.testing.assert_allclose(tl.run(tl.grad(after, wrt=[0]), X, g), g @ rounded(W, 0).T, atol=1e-5)
 
 
+@pytest.mark.parametrize("block", [0, 8])
+def test_chunks_give_what_the_whole_weight_would(block, monkeypatch):
+    monkeypatch.setattr(quantization, "_CHUNK_BYTES", 100)
+    after = tl.apply(named_layer(), f"nn-quantize-weights{{scheme=q4s block={block}}}")
+    np.testing.assert_allclose(tl.run(after, X), X @ rounded(W, 0 if block else None), atol=1e-5)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["e4m3", "e2m1"])
 def test_stored_floats_equal_those_rounded_at_run_time(scheme, tmp_path):
     layers = named_layer(), tl.record(lambda x: x.linear(W), X)

@@ -11,7 +11,9 @@ from tensorlab.dialects.stablehlo.reductions import reduction_of
 from tensorlab.frontends.function_rules.graph import Node
 from tensorlab.ir import Type
 
-_MAX_STEPS = 20_000
+_MAX_STEPS, _MAX_NODES = 20_000, 200
+_SPARE = Counter({"reduction": 2, "element-wise function": 1})
+"""The landmarks whose number depends on the spelling, as where a mean is taken again for the variance."""
 _LAYOUT = frozenset(["copy", "convert", "broadcast_in_dim", "reshape", "transpose", "constant", "init", "iota"])
 _ARITHMETIC = frozenset("add subtract negate multiply divide square fma power sqrt rsqrt".split())  # noqa: SIM905
 _CHOICES = frozenset(["select", "compare", "not", "and", "or", "maximum", "minimum", "clamp"])
@@ -54,12 +56,14 @@ class Budget:
 
     @staticmethod
     def like(pattern: Cut, sort: Callable[[Type], Hashable]) -> Budget:
-        nodes = [node for node in pattern.cone if not node.is_constant]
-        spare = Counter({"reduction": 2, "element-wise function": 1})  # A mean may be taken again for the variance.
         landmarks = landmarks_in(pattern)
-        landmarks.update({kind: spare[kind] for kind in landmarks})
-        ops = sum(node.name not in _LAYOUT for node in nodes)
+        landmarks.update({kind: _SPARE[kind] for kind in landmarks})
+        ops = arithmetic_in(pattern).total()
         return Budget(Counter(sort(node.type) for node in pattern.arguments), landmarks, 2 * ops + 4)
+
+
+def arithmetic_in(cut: Cut) -> Counter[str]:
+    return Counter(node.name for node in cut.cone if not node.is_constant and node.name not in _LAYOUT)
 
 
 def landmarks_in(cut: Cut) -> Counter[str]:
@@ -75,7 +79,7 @@ def cuts_at(root: Node, budget: Budget, sort: Callable[[Type], Hashable]) -> Ite
             return
         frontier, cut, budget = states.pop()
         if not frontier:
-            if cut.arguments and landmarks_in(cut).keys() == wanted:
+            if cut.arguments and budget.landmarks.keys() <= _SPARE.keys() and landmarks_in(cut).keys() == wanted:
                 yield cut
             continue
         if not budget.arguments and not all(node.is_constant for node in frontier):
@@ -87,6 +91,21 @@ def cuts_at(root: Node, budget: Budget, sort: Callable[[Type], Hashable]) -> Ite
         if node is not root and sort(node.type) in budget.arguments:
             left = replace(budget, arguments=budget.arguments - Counter([sort(node.type)]))
             states.append((rest, cut._replace(arguments=(node, *cut.arguments)), left))
+
+
+def cut_around(root: Node, landmarks: Counter[str]) -> Cut | None:
+    """The least that has these landmarks, between values of the program, however many those are."""
+    frontier, arguments, cone = {root}, list[Node](), list[Node]()
+    while frontier and len(cone) < _MAX_NODES:
+        frontier.remove(node := max(frontier, key=lambda node: node.position))
+        kind = landmark(node) if node.op else None
+        if node.op and (not node.is_in_program or kind in landmarks or (landmarks and not kind)):
+            landmarks = landmarks - Counter([kind] if kind else [])
+            cone.append(node)
+            frontier.update(each for each in node.inputs if not each.is_constant)
+        else:
+            arguments.insert(0, node)
+    return None if landmarks or frontier else Cut(root, tuple(arguments), tuple(cone))
 
 
 def _after(budget: Budget, node: Node) -> Budget | None:

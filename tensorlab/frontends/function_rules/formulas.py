@@ -65,6 +65,11 @@ _ON_FLOATS: dict[str, Callable[..., Form]] = {
     "minimum": lambda s, a, b: s.algebra.symmetric("min", a, b),
     "clamp": lambda s, low, a, high: s.algebra.symmetric("min", s.algebra.maximum(a, low), high),
 }
+_ON_BOOLEANS: dict[str, Callable[..., Form]] = {
+    "not": lambda a: subtract(_ONE, a),
+    "and": multiply,
+    "or": lambda a, b: subtract(add(a, b), multiply(a, b)),
+}
 _COMPARISONS = {"GT": ("positive", 1), "LT": ("positive", -1), "GE": ("nonnegative", 1), "LE": ("nonnegative", -1)}
 
 
@@ -129,8 +134,8 @@ class Formulas:
             return _ON_FLOATS[name](self, *args)
         if name == "select":
             return algebra.select(*args)
-        if name == "not" and node.type.scalar is ir.i1:
-            return subtract(_ONE, args[0])
+        if name in _ON_BOOLEANS and node.type.scalar is ir.i1:
+            return _ON_BOOLEANS[name](*args)
         if name == "convert" and self._keeps_value(inputs[0], node):
             return args[0]
         is_of_reals = name == "compare" and _is_float(*inputs) and op["compare_type"] != "TOTALORDER"

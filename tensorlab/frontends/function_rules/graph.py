@@ -22,6 +22,8 @@ from tensorlab.ir.uses import symbols_used
 _MAX_OPENED = 400
 """A function with more ops than this, those of its callees included, is searched only by itself."""
 
+_HEADS_LAST = (0, 2, 1, 3)
+
 
 @dataclass(eq=False)
 class Node:
@@ -48,6 +50,10 @@ class Node:
     @property
     def core(self) -> Node:
         return self.inner.core if self.inner else self
+
+    @property
+    def is_in_program(self) -> bool:
+        return self.outer.is_in_program if self.outer else self.value is not None
 
     @property
     def inputs(self) -> list[Node]:
@@ -179,6 +185,7 @@ def _attention(op: Op) -> Block:
     if parts.causal and (hidden or queries > keys):
         hidden.append(y.constant(causal_mask(queries, keys)))
     if hidden:
+        y = y.permute(_HEADS_LAST).permute(_HEADS_LAST)  # JAX's attention gives that layout, and ends before the guard.
         y = y.where(reduce(or_, hidden).cast("i8").min(3) == 1, 0)
     return Block((*builder.ops, Op(ir.op_decl("nn.yield"), (y.value,))), op.operands)
 

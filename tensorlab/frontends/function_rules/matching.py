@@ -101,18 +101,22 @@ class Matcher:
     def _budget(self) -> Budget:
         return Budget.like(self.example, self.sort)
 
+    def cuts(self, root: Node) -> Iterator[Cut]:
+        if root.op and not root.is_constant and self.sort(root.type) == self.sort(self.example.root.type):
+            yield from cuts_at(root, self._budget, self.sort)
+
+    def form_of(self, cut: Cut) -> Form:
+        return self._formulas(cut, {node: at for at, node in enumerate(cut.arguments)}).whole(cut.root)
+
     def candidates(self, root: Node) -> Iterator[Candidate]:
-        if not root.op or root.is_constant or self.sort(root.type) != self.sort(self.example.root.type):
-            return
-        for cut in cuts_at(root, self._budget, self.sort):
+        for cut in self.cuts(root):
             found = None
             for order in self._orders(cut):
                 arguments = [cut.arguments[at] for at in order]
                 types = tuple(node.type for node in arguments)
                 if (pattern := self._pattern(types)) and pattern.root.type is root.type:
                     with suppress(TooLarge):
-                        numbers = {node: at for at, node in enumerate(cut.arguments)}
-                        found = self._formulas(cut, numbers).whole(root) if found is None else found
+                        found = self.form_of(cut) if found is None else found
                         yield Candidate(cut, arguments, found, self._wanted(types, order))
 
     def _orders(self, cut: Cut) -> Iterator[tuple[int, ...]]:

@@ -13,7 +13,7 @@ import jax
 
 from tensorlab import ir
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import RULES
-from tensorlab.frontends.function_rules.cuts import Cut
+from tensorlab.frontends.function_rules.cuts import Cut, arithmetic_in
 from tensorlab.frontends.function_rules.graph import Node, is_array
 from tensorlab.frontends.function_rules.matching import Candidate, Function, Matcher, Types, described, pattern_of
 from tensorlab.frontends.function_rules.misses import misses_of
@@ -96,7 +96,13 @@ class _Application(Rule):
         if not matches:
             return None
         rewriter.start(op, self.name)
-        return self._replaced(op, min(matches, key=_arguments_to_build), rewriter)
+        return self._replaced(op, min(matches, key=self._preference), rewriter)
+
+    def _preference(self, match: Candidate) -> tuple[int, ...]:
+        """A softmax of `x - max(x)` is also one of `x`. Prefer values of the program, then like ops."""
+        ours, theirs = arithmetic_in(self.rule.pattern), arithmetic_in(match.cut)
+        missing = sum(not node.is_in_program for node in match.arguments)
+        return match.cut.root.position, missing, (ours - theirs).total() + (theirs - ours).total()
 
     def _replaced(self, op: Op, match: Candidate, rewriter: Rewriter) -> list[Value]:
         root, copier = match.cut.root, _Copier(match.cut.root, op, rewriter)
@@ -152,15 +158,6 @@ class _Application(Rule):
             return module
         rules = detached(module.metadata.get(RULES, {})) | self.derivatives
         return Module(module.op, MappingProxyType({**module.metadata, RULES: rules}))
-
-
-def _arguments_to_build(match: Candidate) -> tuple[int, int]:
-    """Of the matches with the first root, the best takes values that the program already has."""
-
-    def is_there(node: Node) -> bool:
-        return is_there(node.outer) if node.outer else node.value is not None
-
-    return match.cut.root.position, sum(not is_there(node) for node in match.arguments)
 
 
 class _Copier:

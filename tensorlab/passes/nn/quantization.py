@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
 
 from tensorlab import ir
 from tensorlab.dialects.nn.dialect import ANY, FLOAT
 from tensorlab.dialects.nn.quantization import SCHEMES
 from tensorlab.dialects.nn.tensors import Tensor
-from tensorlab.ir import Builder, Error, Module, Op, Value, suggestion
+from tensorlab.ir import Builder, Error, Module, Op, TensorType, Value, suggestion
 from tensorlab.ir.loading import loading_jax, uninterrupted
 from tensorlab.ir.machine import Array
-from tensorlab.passes.nn.weights import WITH_WEIGHTS, Weights, named_data
+from tensorlab.passes.nn.weights import TRANSPOSES, WITH_WEIGHTS, Weights, named_data
 from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
+
+_CHUNK_BYTES = 16 << 20
 
 
 def quantize_weights(module: Module, log: Log, *, scheme: str = "q8s", block: int = 0) -> Module:
@@ -34,22 +39,10 @@ def quantize_weights(module: Module, log: Log, *, scheme: str = "q8s", block: in
     def quantize(op: Op, builder: Rewriter) -> Op | None:
         if op.results[0] in done or (weight := weights.of(op)) is None:
             return None
-        old, is_nn = op.operands[weight.position], op.name.startswith("nn.")
+        old = op.operands[weight.position]
         if not (FLOAT.accepts(old.type) and old.type.size):
             return None
-        scratch = Builder()
-        scratch.location = builder.location
-        x = Tensor(scratch, old)
-        narrow = x.quantize(scheme=scheme, block=_block(x.shape, weight.axis, block))
-        if named := named_data(old, builder.definition):
-            values, scales = _stored(scratch.ops.pop(), *named, builder, is_nn)
-            new = scratch.nn.dequantize(values, scales, results=old.type)
-        else:
-            new = narrow.dequantize().value
-        if is_nn:
-            builder.ops += scratch.ops
-        else:
-            new = _lowered(scratch.ops, builder)
+        new = _Rounding(builder, scheme, block, is_nn=op.name.startswith("nn.")).of(old, weight.axis)
         done.add(op.results[0])
         return op.replace(operands=[*op.operands[: weight.position], new, *op.operands[weight.position + 1 :]])
 
@@ -61,10 +54,65 @@ def quantize_weights(module: Module, log: Log, *, scheme: str = "q8s", block: in
     return after
 
 
-def _block(shape: tuple[int, ...], axis: int, wanted: int) -> list[int] | None:
-    sizes, length = [1] * len(shape), shape[axis]
-    sizes[axis] = next((size for size in range(min(wanted, length), 0, -1) if length % size == 0), 1)
-    return sizes if wanted else None
+@dataclass
+class _Rounding:
+    builder: Rewriter
+    scheme: str
+    block: int
+    is_nn: bool
+
+    def of(self, weight: Value, axis: int) -> Value:
+        source = self.builder.definition(weight)
+        if source and source.name in TRANSPOSES:  # Rounding comes first, so that tied weights stay one.
+            rounded = self.of(source.operands[0], source[TRANSPOSES[source.name]][axis])
+            return self.builder.add(source.replace(operands=[rounded], results=[Value(weight.type)])).result
+        scratch = Builder()
+        scratch.location = self.builder.location
+        if named := named_data(weight, self.builder.definition):
+            name, array = named
+            values, scales = self._narrowed(array, axis % array.ndim)
+            parts = self._constant(f"{name}.values", values), self._constant(f"{name}.scales", scales)
+            scratch.nn.dequantize(*parts, results=weight.type)
+        else:
+            self._quantize(Tensor(scratch, weight), axis).dequantize()
+        if not self.is_nn:
+            return _lowered(scratch.ops, self.builder)
+        self.builder.ops += scratch.ops
+        return scratch.ops[-1].result
+
+    def _quantize(self, x: Tensor, axis: int, *scales: Tensor) -> Tensor:
+        sizes, length = [1] * x.ndim, x.shape[axis]
+        sizes[axis] = next((size for size in range(min(self.block, length), 0, -1) if length % size == 0), 1)
+        return x.quantize(*scales, scheme=self.scheme, block=sizes if self.block else None)
+
+    def _narrowed(self, array: Array, axis: int) -> tuple[Array, Array]:
+        """Its values and scales. A large one goes in chunks, since the op takes a few times its operand's memory."""
+        across = int(axis == 0 and array.ndim > 1)
+        chunks = np.array_split(array, min(array.nbytes // _CHUNK_BYTES + 1, array.shape[across]), across)
+        if len(chunks) == 1 or across == axis:
+            return self._computed(axis, array)
+        if self.block:
+            values, scales = zip(*(self._computed(axis, chunk) for chunk in chunks), strict=True)
+            return np.concatenate(values, across), np.concatenate(scales, across)
+        _, scale = self._computed(0, np.array([array.min(), array.max()], array.dtype))
+        return np.concatenate([self._computed(axis, chunk, scale)[0] for chunk in chunks], across), scale
+
+    def _computed(self, axis: int, *arrays: Array) -> tuple[Array, Array]:
+        with loading_jax():
+            from tensorlab.dialects._jax_settings import reference_settings
+            from tensorlab.dialects.nn.jax_rules.registry import jitted
+
+        scratch = Builder()
+        x, *scales = (Tensor(scratch, Value(TensorType(each.shape, ir.type_of_dtype(each.dtype)))) for each in arrays)
+        self._quantize(x, axis, *scales)
+        with reference_settings():
+            values, found = jitted(*scratch.ops[-1].signature)(*arrays)
+        return np.asarray(values), np.asarray(found)
+
+    def _constant(self, name: str, array: Array) -> Value:
+        data = ir.weight(name, array)
+        kind, key = ("nn.init", "data") if self.is_nn and ANY.accepts(data.type) else ("stablehlo.constant", "value")
+        return self.builder.create(kind, attrs={key: data}, results=data.type).result
 
 
 def _lowered(ops: Sequence[Op], builder: Builder) -> Value:
@@ -76,19 +124,3 @@ def _lowered(ops: Sequence[Op], builder: Builder) -> Value:
     for op in ops:
         values = expand(op, values, builder)
     return values[0]
-
-
-def _stored(quantize: Op, name: str, array: Array, builder: Builder, is_nn: bool) -> Iterator[Value]:
-    """The op's values and scales, as named weights."""
-    with loading_jax():
-        from tensorlab.dialects._jax_settings import reference_settings
-        from tensorlab.dialects.nn.jax_rules.registry import jitted
-
-    with reference_settings():
-        parts = jitted(*quantize.signature)(array)
-    for suffix, part in zip(("values", "scales"), parts, strict=True):
-        data = ir.weight(f"{name}.{suffix}", part)
-        if is_nn and ANY.accepts(data.type):
-            yield builder.nn.init(data=data)
-        else:
-            yield builder.create("stablehlo.constant", attrs={"value": data}, results=data.type).result

@@ -21,8 +21,11 @@ _LAYERS = {"nn.linear": 0, "nn.conv": 1, "nn.conv_transpose": 0, "nn.deform_conv
 """The axis of each one's `w` that it sums over, or an embedding's row."""
 WITH_WEIGHTS = (*_LAYERS, "nn.matmul", "stablehlo.dot_general", "stablehlo.convolution", "stablehlo.gather")
 
-_PICKING = {"stablehlo.convert", "stablehlo.slice", "stablehlo.dynamic_slice", "nn.cast", "nn.slice"}
-_REARRANGING = {"stablehlo.transpose", "stablehlo.reshape", "nn.permute", "nn.reshape"}
+TRANSPOSES = {"stablehlo.transpose": "permutation", "nn.permute": "axes"}
+_RESHAPES = {"stablehlo.reshape", "nn.reshape"}
+_PARTS = {"stablehlo.slice", "stablehlo.dynamic_slice", "nn.slice"}
+_KEEPING = {*TRANSPOSES, *_RESHAPES, *_PARTS, "stablehlo.convert", "nn.cast"}
+"""What these make of a weight is still one."""
 
 
 class Weight(NamedTuple):
@@ -98,7 +101,7 @@ class Weights:
                 self._origins[op.result] = _Origin.CONSTANT
             elif _dequantizes(op, operands):
                 self._origins[op.result] = _Origin.QUANTIZED
-            elif op.name in _PICKING | _REARRANGING:
+            elif op.name in _KEEPING:
                 self._origins[op.result] = operands[0]
             elif "call" in op.decl.traits and (callee := self._symbols.get(op["callee"])) and callee.blocks:
                 self._visit(callee.body, operands)
@@ -133,15 +136,9 @@ def _origins_of_arguments(module: Module, function: Op) -> list[_Origin]:
 
 
 def named_data(value: Value, definition: Callable[[Value], Op | None]) -> tuple[str, Array] | None:
-    """The name and the elements of a named weight, seen through transposes and reshapes."""
-    if (op := definition(value)) is None:
-        return None
-    if op.name not in _REARRANGING:
-        data = op.attr("data") if op.name == "nn.init" else ir.constant_of(op)
-        return (data.blob.name, data.value) if isinstance(data, ir.ResourceAttr) else None
-    if (found := named_data(op.operands[0], definition)) is None:
-        return None
-    name, array = found
-    if op.name.endswith("reshape"):
-        return name, array.reshape(op.result.type.dims)
-    return name, array.transpose(op["axes" if op.name == "nn.permute" else "permutation"])
+    """The name and the elements of a named weight, seen through reshapes."""
+    op = definition(value)
+    while op and op.name in _RESHAPES:
+        op = definition(op.operands[0])
+    data = op.attr("data") if op and op.name == "nn.init" else ir.constant_of(op)
+    return (data.blob.name, data.value.reshape(value.type.dims)) if isinstance(data, ir.ResourceAttr) else None
