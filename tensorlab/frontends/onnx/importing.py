@@ -45,10 +45,9 @@ def import_model(source: Any, examples: Sequence[Any], named: Mapping[str, Any])
             continue
         chosen = dict(zip(chain(*filter(None, dims.values())), chain(*shapes), strict=True))
         sizes = ", ".join(f"{dim} = {size}" for dim, size in chosen.items() if isinstance(dim, str))
-        module = module.with_op(module.op.replace(attrs={"onnx.provisional_sizes": ir.StringAttr(sizes)}))
-        return with_provisional(module, Provisional(module.op, dims, shapes, importer.module))
-    module = _declaration(importer.model, dims)
-    return with_provisional(module, Provisional(module.op, dims, None, importer.module))
+        return importer.provisional(module, dims, shapes, sizes)
+    note = "none suit the model, so its ops wait for the sizes of a call"
+    return importer.provisional(_declaration(importer.model, dims), dims, None, note)
 
 
 class Importer:
@@ -68,6 +67,10 @@ class Importer:
                     self.model.constants[name].array = copy.value.transpose(np.argsort(axes))
             return tidied(module)
 
+    def provisional(self, module: Module, dims: Mapping[str, Dims | None], shapes: Shapes | None, note: str) -> Module:
+        module = module.with_op(module.op.replace(attrs={"onnx.provisional_sizes": ir.StringAttr(note)}))
+        return with_provisional(module, Provisional(module.op, dims, shapes, self.module))
+
     def _recorded(self, shapes: Shapes, examples: Sequence[Any], folds_vectors: bool) -> Module:
         graph, names = Graph(self._stored), self.model.graph.inputs
         engine = Engine(self.model, graph, folds_vectors)
@@ -79,7 +82,9 @@ class Importer:
             if not engine.blames_sizes:
                 raise
             given = ", ".join(f"{name} {list(shape)}" for name, shape in zip(names, shapes, strict=True))
-            raise SizesError(f"with the shapes {given}, {error.message}", error.location) from None
+            _, *faults = error.message.splitlines()
+            message = "\n".join([f"cannot import the model for the shapes {given}:", *faults])
+            raise SizesError(message, error.location) from None
         results: list[Staged]
         results, tree = jax.tree.flatten(outputs[0] if len(outputs) == 1 else tuple(outputs))
         metadata = {"pytrees": (jax.tree.structure(names), tree), "parameters": names, "examples": tuple(examples)}
@@ -100,6 +105,8 @@ def _read(source: Any) -> Model:
 def _given(model: Model, examples: Sequence[Any], named: Mapping[str, Any]) -> tuple[dict[str, Dims | None], list[Any]]:
     """Each input's dimensions, with the sizes that the user gave, and its example or `None`."""
     names = model.graph.inputs
+    if len(examples) == 1 and isinstance(examples[0], Mapping):
+        return _given(model, (), {**examples[0], **named})
     if len(examples) > len(names):
         raise Error(f"the model takes {counted(len(names), 'input')} ({', '.join(names)}), but got {len(examples)}.")
     open_dims = list(dict.fromkeys(dim for dims in model.dims.values() for dim in dims or () if isinstance(dim, str)))
@@ -114,12 +121,19 @@ def _given(model: Model, examples: Sequence[Any], named: Mapping[str, Any]) -> t
         else:
             known = f" It has: {', '.join([*open_dims, *names])}."
             raise Error(f"the model has no open dimension or input {name!r}.{suggestion(name, open_dims) or known}")
-    shapes, shown = {name: tuple(np.shape(array)) for name, array in arrays.items()}, dict[int | str, int]()
+    shapes, shown = {name: _shape_of(name, array) for name, array in arrays.items()}, dict[int | str, int]()
     for name, shape in shapes.items():
         require_shape(name, shape, _filled(model.dims[name], sizes))
         shown.update(zip(model.dims[name] or (), shape, strict=False))
     dims = {name: shapes.get(name, _filled(model.dims[name], shown | sizes)) for name in names}
     return dims, [_example(arrays.get(name)) for name in names]
+
+
+def _shape_of(name: str, example: Any) -> tuple[int, ...]:
+    try:
+        return tuple(np.shape(example))
+    except ValueError:
+        raise Error(f"the example for {name} has rows of different lengths.") from None
 
 
 def _filled(dims: Dims | None, sizes: Mapping[int | str, int]) -> Dims | None:
@@ -142,12 +156,10 @@ def _shapes(inputs: Mapping[str, Dims | None], size: int) -> Shapes:
 
 def _declaration(model: Model, inputs: Mapping[str, Dims | None]) -> Module:
     """A function without a body."""
-    shapes = [
-        None if dims is None else tuple(n if isinstance(n, int) else None for n in dims) for dims in inputs.values()
-    ]
-    types = [
-        ir.TensorType(shape, ir.type_of_dtype(model.dtypes[name])) for name, shape in zip(inputs, shapes, strict=True)
-    ]
+    types = []
+    for name, dims in inputs.items():
+        shape = None if dims is None else tuple(dim if isinstance(dim, int) else None for dim in dims)
+        types.append(ir.TensorType(shape, ir.type_of_dtype(model.dtypes[name])))
     attrs = {"sym_name": "main", "sym_visibility": "private", "function_type": ir.FunctionType(tuple(types), ())}
     (builder := ir.Builder()).create("func.func", attrs=attrs, regions=[ir.Region()])
     return builder.module()

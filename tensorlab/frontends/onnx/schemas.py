@@ -54,7 +54,7 @@ def check_use(schema: OpSchema, inputs: Sequence[Any], attributes: Mapping[str, 
     for name, attribute in schema.attributes.items():
         if attribute.required and name not in attributes:
             raise Error(f"it lacks its attribute {name!r}.")
-        kind = onnx.AttributeProto.AttributeType.Name(attribute.type.value)
+        kind = attribute.type.name  # type: ignore[attr-defined]
         if name in attributes and not isinstance(attributes[name], _KINDS.get(kind, object)):
             raise Error(f"its attribute {name!r} must be of type {kind}, not {attributes[name]!r:.60}.")
 

@@ -15,6 +15,7 @@ from tensorlab.passes.nn.graph import both_ways, graph_rule, made_by, unscaled
 
 _DEEPEST = 6
 _ARITHMETIC: dict[str, Callable[..., Polynomial]] = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
+_WITH_SCALAR: dict[str, Callable[..., Polynomial]] = {**_ARITHMETIC, "div": operator.truediv}
 _GATES = {"erf": [0, math.sqrt(0.5)], "tanh": [0, math.sqrt(2 / math.pi), 0, 0.044715 * math.sqrt(2 / math.pi)]}
 """GELU is `x / 2 * (1 + f(p(x)))`. These are the coefficients of `p` for each `f`."""
 
@@ -32,7 +33,7 @@ def _polynomial(y: Tensor, x: Tensor, depth: int = _DEEPEST) -> Polynomial | Non
     if made.name == "pow":
         return a ** int(made.scalar) if made.scalar in (2, 3) else None
     is_moderate = 1e-6 < abs(made.scalar) < 1e6
-    return _ARITHMETIC.get(made.name, operator.truediv)(a, made.scalar) if is_moderate else None
+    return _WITH_SCALAR[made.name](a, made.scalar) if is_moderate else None
 
 
 def _is(found: Polynomial | None, coefficients: Sequence[float], x: Tensor) -> bool:

@@ -17,7 +17,7 @@ def run(module, *args):
     return tl.run(module, *args, backend="reference")
 
 
-@pytest.mark.parametrize(("examples", "named"), [([X], {}), ([], {"batch": 5}), ([], {"x": X})])
+@pytest.mark.parametrize(("examples", "named"), [([X], {}), ([], {"batch": 5}), ([], {"x": X}), ([{"x": X}], {})])
 def test_sizes_given_at_import_are_final(examples, named):
     module = tl.from_onnx(dense(), *examples, **named)
     assert "tensor<5x4xf32>" in str(module) and "provisional" not in str(module)
@@ -31,6 +31,7 @@ def test_sizes_given_at_import_are_final(examples, named):
         ([], {"bach": 5}, "Did you mean 'batch'"),
         ([], {"batch": 2.5}, "batch is a size"),
         ([X], {"batch": 2}, r"shape \[2, 4\], not \[5, 4\]"),
+        ([[[1], [1, 2]]], {}, "different lengths"),
         ([X, X], {}, "takes 1 input"),
     ],
 )
@@ -85,7 +86,7 @@ def test_a_model_that_no_placeholder_suits_waits_for_its_first_call(type):
     made, x = model(f"g ({type} x) => (y) {{ y = MatMul (x, w) }}", w=normal(7, 2)), normal(3, 7)
     module = tl.from_onnx(made)
     np.testing.assert_allclose(run(module, x), oracle(made, x), atol=1e-5)
-    with pytest.raises(tl.Error, match=r"with the shapes x \[5, 4\](.|\n)*MatMul"):
+    with pytest.raises(tl.Error, match=r"for the shapes x \[5, 4\](.|\n)*MatMul"):
         run(module, X)
     for use in lambda: tl.apply(module, "cse"), lambda: tl.grad(module, wrt=0):
         with pytest.raises(tl.Error, match="no ops until it has sizes"):
