@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
+
 from tensorlab.frontends.networks.graph import Graph
 from tensorlab.frontends.networks.staged import Staged
 from tensorlab.frontends.onnx import schemas
@@ -18,6 +20,7 @@ from tensorlab.frontends.onnx.ops import OPS
 from tensorlab.frontends.onnx.table import Body, Node, Row
 from tensorlab.ir import Error, UnsupportedError, VerifyError, counted
 
+_BYTES = {"int4": "int8", "uint4": "uint8", "int2": "int8", "uint2": "uint8"}
 _LOST = object()
 """Stands for what a refused node would have given."""
 _FEW, _MANY = 8, 1 << 22
@@ -47,7 +50,7 @@ class Engine:
     def __init__(self, model: Model, graph: Graph, folds_vectors: bool = False) -> None:
         self.model, self.graph, self.folds_vectors = model, graph, folds_vectors
         self.refusals = list[Error]()
-        self._staged = dict[Constant, Staged]()
+        self._staged = dict[tuple[Constant, str | None], Staged]()
 
     def run(self, inputs: Sequence[Staged]) -> list[Any]:
         """The outputs, or none if the graph has refusals to report."""
@@ -83,7 +86,7 @@ class Engine:
         schema = schemas.schema_of(node.op_type, context.opsets.get(node.domain, 0), node.domain)
         if not (function or node.kind in OPS or schemas.has_function(schema)):
             raise UnsupportedError(f"tensorlab lacks {node.kind}.")
-        inputs = [self._value(name, context) for name in node.inputs]
+        inputs = [self._value(name, context, widens=node.op_type == "DequantizeLinear") for name in node.inputs]
         attributes = {name: self._attribute(value, context) for name, value in node.attributes.items()}
         attributes = {name: value for name, value in attributes.items() if value is not None}
         results: Sequence[Any]
@@ -153,15 +156,16 @@ class Engine:
         large = {k: x for k, x in attributes.items() if isinstance(x, Constant) and x.array.size > _FEW**2}
         return {name: self._constant(each) for name, each in large.items()} if op_type == "Constant" else {}
 
-    def _value(self, name: str, context: _Context) -> Any:
+    def _value(self, name: str, context: _Context, widens: bool = False) -> Any:
         if name not in context.values:
             raise Error(f"it uses the value {name!r}, which nothing defines.")
-        return self._constant(value) if isinstance(value := context.values[name], Constant) else value
+        return self._constant(value, widens) if isinstance(value := context.values[name], Constant) else value
 
-    def _constant(self, constant: Constant) -> Staged:
-        """A weight, unless it is a scalar, a shape or a mask."""
-        if constant not in self._staged:
-            name, array = constant.name, constant.array
+    def _constant(self, constant: Constant, widens: bool = False) -> Staged:
+        """A weight, unless it is a scalar, a shape or a mask. With `widens`, integers take at least a byte."""
+        dtype = _BYTES.get(constant.array.dtype.name) if widens else None
+        if (key := (constant, dtype)) not in self._staged:
+            name, array = constant.name, np.asarray(constant.array, dtype)
             if array.dtype.hasobject:
                 raise UnsupportedError(f"{name!r} holds strings.")
             if self.model.constants.get(name) is not constant:  # It is part of ONNX's definition of an op.
@@ -172,8 +176,8 @@ class Engine:
                 is_weight = False
             else:
                 is_weight = array.size > 1 or name.endswith(("weight", "bias"))
-            self._staged[constant] = self.graph.weight(name, array) if is_weight else self.graph.constant(array)
-        return self._staged[constant]
+            self._staged[key] = self.graph.weight(name, array) if is_weight else self.graph.constant(array)
+        return self._staged[key]
 
     @property
     def blames_sizes(self) -> bool:

@@ -37,7 +37,7 @@ def _clipped(activation: Activation, limit: float | None) -> Activation:
 
 
 @row("RNN", "GRU", "LSTM")
-def _recurrent(
+def recurrent(
     node: Node,
     x: Staged,
     w: Staged,
@@ -56,12 +56,16 @@ def _recurrent(
     activations: list[str] | None = None,
     activation_alpha: list[float] | None = None,
     activation_beta: list[float] | None = None,
+    rounding: Activation = lambda x: x,
 ) -> tuple[Staged, ...]:
-    """The weights and the states have a row for each direction. With `layout`, the batch comes first."""
+    """The weights and the states have a row for each direction. With `layout`, the batch comes first.
+
+    `rounding` is no attribute. It is what a quantised LSTM does to the input and the state before each product.
+    """
     (ways, gates, size), usual = r.shape, _USUAL[node.op_type]
     names = activations or usual * ways
     functions = _activations(node, names, alpha=activation_alpha or [], beta=activation_beta or [])
-    x, w, r = x.moveaxis(layout, 0), w.mT, r.mT
+    x, w, r = rounding(x.moveaxis(layout, 0)), w.mT, r.mT
     zeros = x.graph.full((ways, x.shape[1], size), 0, x.dtype)
     states = [zeros if each is None else each.moveaxis(layout, 0) for each in (h, c)[: 1 + (node.op_type == "LSTM")]]
 
@@ -75,7 +79,8 @@ def _recurrent(
         else:
             cell = lstm_cell(r[way], inner, "iofg", f, rest[0], rest[1], None if peepholes is None else peepholes[way])
         inputs = linear(x, w[way], None if bias is None else bias[way, :gates])
-        y, *last = recur(cell, inputs, [each[way] for each in states], way == 1 or direction == "reverse", lengths)
+        first, is_reversed = [each[way] for each in states], way == 1 or direction == "reverse"
+        y, *last = recur(lambda x, h, *c: cell(x, rounding(h), *c), inputs, first, is_reversed, lengths)
         return [y, *(each if lengths is None else where(lengths[:, None] > 0, each, 0) for each in last)]
 
     outputs, *last = zip(*map(one_way, range(ways)), strict=True)

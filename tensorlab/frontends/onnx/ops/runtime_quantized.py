@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from tensorlab.frontends.networks.layers import linear
 from tensorlab.frontends.networks.staged import Staged
 from tensorlab.frontends.onnx.ops.quantized import dequantized, dynamically_quantized, integer_product, quantized
+from tensorlab.frontends.onnx.ops.recurrent import recurrent
 from tensorlab.frontends.onnx.table import Node, row
 from tensorlab.ir import UnsupportedError
 
@@ -62,6 +64,22 @@ def _product_to_float(node: Node, *inputs: Any) -> Staged:
 def _dynamic_product(node: Node, x: Staged, b: Staged, b_scale: Staged, b_zero: Any = None, bias: Any = None) -> Staged:
     a, a_scale, a_zero = dynamically_quantized(node, x)
     return _product_to_float(node, a, b, a_scale, b_scale, a_zero, b_zero, bias)
+
+
+@row("com.microsoft.DynamicQuantizeLSTM")
+def _lstm(node: Node, *inputs: Any, direction: str = "forward", hidden_size: int = 0) -> tuple[Staged, ...]:
+    """The weights are transposed, and their scales and zero points come last."""
+    x, w, r, *others, w_scale, w_zero, r_scale, r_zero = inputs
+
+    def real(weights: Staged, *parameters: Staged) -> Staged:
+        scale, zero = (each.reshape([weights.shape[0], 1, -1]) for each in parameters)
+        return ((weights.astype(x.dtype) - zero) * scale).mT
+
+    def rounding(x: Staged) -> Staged:
+        return dequantized(*dynamically_quantized(node, x))
+
+    w, r = real(w, w_scale, w_zero), real(r, r_scale, r_zero)
+    return recurrent(replace(node, op_type="LSTM"), x, w, r, *others, direction=direction, rounding=rounding)
 
 
 def _unpacked(packed: Staged, rows: int, bits: int) -> Staged:
