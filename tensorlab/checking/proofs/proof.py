@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -23,12 +24,28 @@ from tensorlab.checking.proofs.terms import TRUE, Term, subterms
 from tensorlab.checking.proofs.work import limited
 from tensorlab.checking.tolerance import Tolerance
 from tensorlab.checking.trials import Judge, Trial
-from tensorlab.checking.verdict import Verdict
+from tensorlab.checking.verdict import NoProofError, Verdict
 from tensorlab.dialects.linalg.structure import structure_of
-from tensorlab.ir import Error, MemRefType, Module, Op, RunError, ShapedType, Type, UnsupportedError, listed
+from tensorlab.ir import (
+    Error,
+    MemRefType,
+    Module,
+    Op,
+    RunError,
+    ShapedType,
+    Type,
+    UnsupportedError,
+    counted,
+    is_speculatable,
+    listed,
+)
+from tensorlab.ir.effects import is_call
+from tensorlab.ir.loading import loading_jax
 
 _BIT_FOR_BIT = Tolerance(strict=True, rtol=0, atol=0)
 _SEARCH_EFFORT = 0.1
+_MAX_EXPANDED = 20_000
+"""A program whose ops read more elements than this is first cut."""
 _LARGE = 400
 """Before the solver gets more terms than this, a few trials look for a difference."""
 
@@ -36,11 +53,15 @@ _LARGE = 400
 def proof_of(a: Module, b: Module, options: Options, given: Term = TRUE) -> Verdict:
     """For the arguments that meet the `given` condition, in which `unknowns(at, ...)` stands for argument `at`."""
     proof = _Proof(a, b, options, given)
-    try:
-        with limited():
-            verdict = proof.by_solving()
-    except (UnsupportedError, RunError) as error:
-        verdict = proof.undecided(error.message, error)
+    size = _size_of(a)
+    if (verdict := proof.by_cutting() if size > _MAX_EXPANDED else None) is None:
+        try:
+            with limited():
+                verdict = proof.by_solving()
+        except (UnsupportedError, RunError) as error:
+            verdict = proof.undecided(error.message, error)
+    if verdict.status == "inconclusive" and 0 < size <= _MAX_EXPANDED and verdict.reason != VACUOUS:
+        verdict = proof.by_cutting() or verdict
     if verdict.status == "inconclusive" and (found := proof.by_search()) is not None:
         verdict = found
     return replace(verdict, floats=options.floats, entry=proof.experiment.first.signature.name)
@@ -51,7 +72,7 @@ class _Proof:
         self.a, self.b, self.is_strict, self.given = a, b, options.is_strict, given
         if options.is_strict and not any(map(_may_regroup, chain(a.walk(), b.walk()))):
             options = replace(options, rtol=0, atol=0)
-        self.experiment = Experiment(a, b, options, effort=_SEARCH_EFFORT)
+        self.experiment = Experiment(a, b, options, effort=_SEARCH_EFFORT, shrinks=given is TRUE)
         self.replay = self.experiment
         """The same, with examples for the functions that have no body."""
         if externals_of(a) or externals_of(b):
@@ -59,7 +80,9 @@ class _Proof:
         self.has_searched = False
 
     def undecided(self, reason: str, obstacle: Error | None = None) -> Verdict:
-        return Verdict("inconclusive", reason, self.a, self.b, obstacle=obstacle or UnsupportedError(reason))
+        return Verdict(
+            "inconclusive", reason, self.a, self.b, obstacle=NoProofError(reason, obstacle and obstacle.location)
+        )
 
     def by_solving(self) -> Verdict:
         first, second, types = self.experiment.first, self.experiment.second, self.experiment.types
@@ -83,8 +106,22 @@ class _Proof:
             sample = ", ".join(str(list(shape)) for shape in shapes if shape)
             return self.undecided(f"{open_types[0]} leaves sizes open, and only these shapes were proved: {sample}.")
         if refinement.is_vacuous:
-            return self.undecided("the first program fails or gives NaN on every input, so there is nothing to prove.")
-        return Verdict("proved", self.coverage(refinement), self.a, self.b)
+            return self.undecided(VACUOUS)
+        return Verdict("proved", self.coverage(refinement.may_fail), self.a, self.b)
+
+    def by_cutting(self) -> Verdict | None:
+        with loading_jax():
+            from tensorlab.checking.proofs.cutting import count_of_cuts
+
+        first, second = self.experiment.first, self.experiment.second
+        if (count := count_of_cuts(first, second, self.is_strict)) is None:
+            return None
+        ops = [op for op in self.a.walk() if not is_call(op) and "function" not in op.decl.traits]
+        sentences = [self.coverage(may_fail=not all(is_speculatable(op, lambda value: None) for op in ops))]
+        sentences += [f"They are the same but for {counted(count, 'place')}, each proved by itself."] * bool(count)
+        if count and not self.is_strict and _has_floats(self.a):
+            sentences.append("The first must not divide by zero.")
+        return Verdict("proved", " ".join(sentences), self.a, self.b)
 
     def replayed(self, args: Arguments) -> Verdict | None:
         judge = Judge(self.replay.first, self.replay.second, _BIT_FOR_BIT) if self.is_strict else self.replay.judge
@@ -112,11 +149,11 @@ class _Proof:
         args = tuple(arg.astype(type.dtype) for arg, type in zip(trial.args, common_inputs(a, b), strict=True))
         return Judge(a, b, Tolerance(rtol=1e-6))(args, edgy=False).outcome == "differ"
 
-    def coverage(self, refinement: Refinement) -> str:
+    def coverage(self, may_fail: bool) -> str:
         first, second, types = self.experiment.first, self.experiment.second, self.experiment.types
         names = listed(types) if len(types) <= 4 else "these types and sizes"
         scope = f"all arguments of {'the types ' * (len(types) <= 4)}{names}" if types else "their only run"
-        sentences = [f"the programs agree for {scope}{' on which the first does not fail' * refinement.may_fail}."]
+        sentences = [f"the programs agree for {scope}{' on which the first does not fail' * may_fail}."]
         if _has_floats(self.a) or _has_floats(self.b):
             sentences.append(EXACT_FLOATS if self.is_strict else REAL_NUMBERS)
         if sum(isinstance(type, MemRefType) for type in second.signature.inputs) > 1:
@@ -128,6 +165,7 @@ class _Proof:
         return " ".join(sentences) + self.experiment.convention()
 
 
+VACUOUS = "the first program fails or gives NaN on every input, so there is nothing to prove."
 EXACT_FLOATS = "Floats are IEEE's, and all NaNs count as one."
 REAL_NUMBERS = "Floats are real numbers: it holds up to rounding and overflow, for finite inputs and results."
 
@@ -136,6 +174,13 @@ def _is_open(type: Type) -> bool:
     """Strides and offsets count as sizes."""
     has_open_layout = isinstance(type, MemRefType) and "?" in str(type.layout)
     return isinstance(type, ShapedType) and (not type.is_static or has_open_layout)
+
+
+def _size_of(module: Module) -> float:
+    """How many elements its ops read from tensors and memrefs. A loop counts as one more."""
+    types = [value.type for op in module.walk() for value in op.operands if isinstance(value.type, ShapedType)]
+    loops = sum("loop" in op.decl.traits or bool(op.successors) or is_call(op) for op in module.walk())
+    return loops + sum(type.size if type.is_static else math.inf for type in types)
 
 
 def _may_regroup(op: Op) -> bool:

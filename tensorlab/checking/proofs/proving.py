@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from tensorlab.checking.equivalence import entries_to_check, lacking
 from tensorlab.checking.observation import IncomparableError, SignatureError
 from tensorlab.checking.options import Options
+from tensorlab.checking.proofs.traces import proof_of_trace
 from tensorlab.checking.verdict import Verdict, combined
 from tensorlab.ir import Error, Module
 from tensorlab.ir.loading import uninterrupted
@@ -20,7 +22,7 @@ def prove(
 
     The verdict's status is `"proved"`, `"differ"` with inputs that show it on `reference`, or `"inconclusive"`. Its
     reason says what a proof covers, or what stopped it. A trace or a schedule stands for its `.module`, and on its own
-    is compared with the program that it started from.
+    is compared with the program that it started from: if need be, step by step and rewrite by rewrite.
 
     Args:
         entry: The function to compare. By default `main`, or else every public function.
@@ -32,7 +34,7 @@ def prove(
     if b is None:
         if not isinstance(a, Trace):
             raise Error("prove takes two programs, or one trace or schedule.")
-        a, b = a.before, a
+        return proof_of_trace(a, partial(prove, entry=entry, floats=floats))
     a, b = (each.module if isinstance(each, Trace) else each for each in (a, b))
     options, verdicts = Options(entry=entry, floats=floats), []
     require_module(b)

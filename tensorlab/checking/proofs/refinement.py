@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from tensorlab.checking.proofs.execution.cases import Case, Impossible, all_case
 from tensorlab.checking.proofs.execution.machine import SymbolicMachine
 from tensorlab.checking.proofs.reals import are_equal
 from tensorlab.checking.proofs.solving.solver import Solver
-from tensorlab.checking.proofs.solving.sweeping import swept
+from tensorlab.checking.proofs.solving.sweeping import Pair, swept
 from tensorlab.checking.proofs.symbolic import Symbolic, any_term, mapped, terms_of, told_by, unknowns
 from tensorlab.checking.proofs.terms import TRUE, Term, all_of, any_of, constant, difference, subterms
 from tensorlab.checking.values import Shape, width_of
@@ -74,9 +74,7 @@ class Refinement:
             yield Question([*case.facts])
             return
         pairs = (zip(terms_of(expected[name]).flat, terms_of(got[name]).flat, strict=True) for name in expected)
-        for pair in self._unequal(
-            [(a, b) for a, b in dict.fromkeys(each for row in pairs for each in row) if a is not b]
-        ):
+        for pair in unequal((each for row in pairs for each in row), self.solver):
             yield Question([*case.facts, difference(*pair)], pair)
 
     def _has_a_number(self, outputs: Outputs) -> Term:
@@ -86,13 +84,6 @@ class Refinement:
 
     def _untouched(self) -> Outputs:
         return {f"argument {at}": arg for at, arg in enumerate(self.args)}
-
-    def _unequal(self, pairs: list[tuple[Term, Term]]) -> list[tuple[Term, Term]]:
-        """Without those that have one normal form. It keeps the laws of integers, but not those of IEEE floats."""
-        has_floats = any(term.dtype.kind not in "biuO" for term in subterms(term for pair in pairs for term in pair))
-        if self.solver.is_strict and has_floats:
-            return swept(pairs, self.solver)
-        return [pair for pair, is_equal in zip(pairs, are_equal(pairs), strict=True) if not is_equal]
 
     def _run(self, subject: Subject, case: Case) -> tuple[SymbolicMachine, Outputs | None]:
         """No outputs if the program fails on all the inputs of the case."""
@@ -149,6 +140,15 @@ def _any_destination(at: int, type: Type) -> Array:
     if not type.is_static:
         raise UnsupportedError(f"a result goes to a {type}, whose size is open.")
     return any_value(("destination", at), type, type.static_shape)
+
+
+def unequal(pairs: Iterable[Pair], solver: Solver) -> list[Pair]:
+    """Without those that have one normal form. It keeps the laws of integers, but not those of IEEE floats."""
+    pairs = [(a, b) for a, b in dict.fromkeys(pairs) if a is not b]
+    has_floats = any(term.dtype.kind not in "biuO" for term in subterms(term for pair in pairs for term in pair))
+    if solver.is_strict and has_floats:
+        return swept(pairs, solver)
+    return [pair for pair, is_equal in zip(pairs, are_equal(pairs, solver.has_specials), strict=True) if not is_equal]
 
 
 def _layout(outputs: Outputs) -> dict[str, Hashable]:

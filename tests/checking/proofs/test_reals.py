@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from tensorlab.checking.proofs.reals import are_equal, real_value
-from tensorlab.checking.proofs.symbolic import terms_of, unknowns
+from tensorlab.checking.proofs.symbolic import elementwise, terms_of, unknowns
 
-NAMES = {**vars(np), "f16": np.float16, "f32": np.float32, "f64": np.float64}
+NAMES = {"narrow": lambda x: elementwise("narrow", x, dtype=np.dtype(np.float16))}
+NAMES |= {**vars(np), "f16": np.float16, "f32": np.float32, "f64": np.float64}
 
 
 def evaluated(text, x, y, z):
@@ -73,7 +74,7 @@ def test_a_true_identity_is_shown(identity):
         "x -> x + 0 * inf",
         "x -> x + 0 * arcsin(y)",
         "x -> x + exp(sqrt(y) + -inf)",
-        "x -> x.astype(f16).astype(f32)",
+        "x -> narrow(x).astype(f32)",
         "x -> x * 1.0000001",
         "sqrt(x * x) -> x",
         "sqrt(x * y) -> sqrt(x) * sqrt(y)",
@@ -99,6 +100,12 @@ def test_a_false_identity_is_not(identity):
 
 def test_what_one_result_assumes_does_not_hold_for_another():
     assert shown("sqrt(x) + x -> sqrt(x) + sqrt(x) * sqrt(x)", "x -> sqrt(x) * sqrt(x)") == [True, False]
+
+
+def test_an_input_that_may_be_nan_does_not_cancel():
+    x, y = unknowns("x", [2], np.dtype(np.float32))
+    pairs = [(y.terms[()], (y + x - x).terms[()]), ((y + x - x).terms[()], y.terms[()])]
+    assert (are_equal(pairs), are_equal(pairs, has_specials=True)) == ([True, True], [False, True])
 
 
 def test_integers_keep_the_laws_of_a_ring_and_no_others():

@@ -60,7 +60,9 @@ def _has_a_meaning(op: Op) -> bool:
 
 
 class Lockstep:
-    def __init__(self, a: Module, b: Module, windows: Windows) -> None:
+    def __init__(self, a: Module, b: Module, windows: Windows, has_specials: bool) -> None:
+        self.has_specials = has_specials
+        """Whether the arguments may be infinite or NaN, since the first program tests for that."""
         self.a, self.b, self.windows, self.samples = a, b, windows, windows.samples
         self.passes_a_mask = False
         """Whether an infinite constant may reach a loop's variable, or memory."""
@@ -113,6 +115,8 @@ class Lockstep:
         first.update(zip(a, nodes, strict=True))
         second.update(zip(b, nodes, strict=True))
         self._firsts += nodes
+        for node in nodes:
+            node.range = Range.INFINITE if self.has_specials and node.is_float else node.range
 
     def _match(self, ours: Event, theirs: Event, is_result: bool) -> None:
         (a, first), (b, second) = ours, theirs

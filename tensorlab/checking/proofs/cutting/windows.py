@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
+import math
+from collections.abc import Hashable
+from functools import partial
 
+import ml_dtypes
 import numpy as np
 
 from tensorlab.backends.program import Program, Step, array_dims, holds_numbers
 from tensorlab.backends.reference.machine import Hooks, Reference
 from tensorlab.checking.proofs.cutting.nodes import Node, Range, upwards
 from tensorlab.checking.proofs.cutting.samples import Samples, some_shape
+from tensorlab.checking.proofs.execution.machine import narrows
 from tensorlab.checking.proofs.jaxprs import run_jax_rule
 from tensorlab.checking.proofs.jaxprs.elements import Elements
-from tensorlab.checking.proofs.reals import are_equal
 from tensorlab.checking.proofs.reals.extended import Extended, is_float, sure_to_be
+from tensorlab.checking.proofs.refinement import unequal
 from tensorlab.checking.proofs.solving.solver import Solver
+from tensorlab.checking.proofs.symbolic import elementwise
 from tensorlab.checking.proofs.terms import Term, difference, subterms
 from tensorlab.checking.proofs.work import MAX_WORK, limited, spend
-from tensorlab.ir import MemRefType, Op, RunError, UnsupportedError
+from tensorlab.ir import MemRefType, Op, RunError, UnsupportedError, Value, Values
 from tensorlab.ir.machine import Array
 
 MAX_OPS = 600
 _DEPTHS = 0, 1, 2, 4, 8
 """How far a window is opened into what both programs share."""
-_EFFORT = 1_000_000
-
-Pair = tuple[Term, Term]
+_EFFORT, _MAX_TERMS = 3_000_000, 200
+"""What the solver may be given for one window."""
 
 
 class Window:
@@ -71,9 +74,9 @@ class Window:
 class _Faults(Reference):
     """Keeps the conditions under which the ops of a window go wrong."""
 
-    def __init__(self, program: Program, function: Op) -> None:
+    def __init__(self, program: Program, function: Op, conditions: list[Array]) -> None:
         super().__init__(program, Hooks())
-        self.function, self.conditions = function, list[Array]()
+        self.function, self.conditions = function, conditions
 
     def fail_if(self, condition: Array, message: str, *details: object) -> None:
         self.conditions.append(condition)
@@ -96,7 +99,7 @@ class Windows:
         for depth in _DEPTHS:
             if len((window := Window(a, b, depth)).ops) > MAX_OPS:
                 break
-            unknowns = [leaf for leaf in window.leaves if not leaf.is_constant]
+            unknowns = [leaf for leaf in window.leaves if not leaf.is_constant] + [a, b] * (not is_result)
             is_strict = self.is_strict or any(
                 x.range is Range.INFINITE or self.samples.has_infinity(x) for x in unknowns
             )
@@ -144,22 +147,36 @@ class Windows:
                 known if leaf.is_constant else elements.unknowns(number, some_shape(leaf.type), leaf.type.dtype)
             )
         for node, op in window.ops:
-            machine, step = _Faults(self.samples.program, self.samples.function), Step(op)
             scope = {value: values[each] for value, each in node.inputs.items()}
-            given = run_jax_rule(machine, op, step.jax, [*map(scope.get, op.operands)], scope, elements)
-            values[node] = step.results(given)[node.at]
-            faults += machine.conditions * (node in window.second)
-        solver = Solver(is_strict, _EFFORT)
+            values[node] = self._results(op, scope, elements, faults if node in window.second else [])[node.at]
+        solver = Solver(is_strict, effort=_EFFORT)
         with np.errstate(all="ignore"):
-            if any(solver.satisfy(terms) for condition in faults for terms in elements.terms(condition)):
+            if any(solver.may_hold(terms) for condition in faults for terms in elements.terms(condition)):
                 return False
-            pairs: list[Any] = [*dict.fromkeys(elements.terms(values[window.a], values[window.b]))]
+            pairs = [(a, b) for a, b in elements.terms(values[window.a], values[window.b])]
+            if any(_are_far_apart(*map(solver.guess, pair)) for pair in pairs):
+                return False
         if not is_strict:
             if not is_result:  # Then neither may leave a domain that the other keeps.
-                pairs += [pair[::-1] for pair in pairs]
+                pairs += [(b, a) for a, b in pairs]
             if not all(_keeps_nan(window, *pair) for pair in pairs):
                 return False
-        return all(solver.satisfy([difference(*pair)]) is None for pair in _unequal(pairs, is_strict))
+        questions = [[difference(*pair)] for pair in unequal(pairs, solver)]
+        return not any(len([*subterms(each)]) > _MAX_TERMS or solver.may_hold(each) for each in questions)
+
+    def _results(self, op: Op, scope: dict[Value, Array], elements: Elements, faults: list[Array]) -> Values:
+        operands, step = [scope[value] for value in op.operands], Step(op)
+        if narrows(op) and not elements.is_strict:
+            dtype = op.result.type.dtype
+            return (elements.each(partial(elementwise, "narrow", dtype=dtype), *operands, dtype=dtype),)
+        machine = _Faults(self.samples.program, self.samples.function, faults)
+        return step.results(run_jax_rule(machine, op, step.jax, operands, scope, elements))
+
+
+def _are_far_apart(a: Term, b: Term) -> bool:
+    """Of two constants. That saves looking for a proof."""
+    x, y = float(a.value), float(b.value)
+    return abs(x - y) > (abs(x) + abs(y) + 1) * (math.sqrt(ml_dtypes.finfo(a.dtype).eps) if is_float(a) else 0)
 
 
 def _keeps_nan(window: Window, a: Term, b: Term) -> bool:
@@ -167,10 +184,3 @@ def _keeps_nan(window: Window, a: Term, b: Term) -> bool:
     doubtful = {number for number, leaf in enumerate(window.leaves) if leaf.range > Range.REAL}
     read = {term for term in subterms([b]) if term.op == "input" and term.value[0] in doubtful}
     return a is b or read <= sure_to_be(Extended().simplified(a), finite=False)
-
-
-def _unequal(pairs: Sequence[Pair], is_strict: bool) -> Iterator[Pair]:
-    pairs = [(a, b) for a, b in pairs if a is not b]
-    if is_strict and any(map(is_float, subterms(term for pair in pairs for term in pair))):
-        return iter(pairs)
-    return (pair for pair, is_equal in zip(pairs, are_equal(pairs), strict=True) if not is_equal)

@@ -75,7 +75,7 @@ class SymbolicMachine(Reference):
     def _meaning(self, step: Step, operands: Values) -> Array:
         """If `run` cannot do without a value, a JAX rule may. Cases are the last resort."""
         op = step.op
-        if not self.is_strict and _narrows(op) and type(operands[0]) is Symbolic:
+        if not self.is_strict and narrows(op) and type(operands[0]) is Symbolic:
             return elementwise("narrow", *operands, dtype=op.result.type.dtype)
         if step.run is None:
             return self._ask_jax(step, operands)
@@ -283,7 +283,7 @@ class SymbolicMachine(Reference):
         return self.used(value)
 
 
-def _narrows(op: Op) -> bool:
+def narrows(op: Op) -> bool:
     """Whether it is a cast that loses digits."""
     if "cast" not in op.decl.traits or "format_dependent" in op.decl.traits or len(op.operands) != 1:
         return False

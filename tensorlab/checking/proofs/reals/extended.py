@@ -5,31 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Container
 from functools import partial, reduce
 
-import ml_dtypes
 import numpy as np
 
 from tensorlab.checking.proofs.reals.signs import ANY, DOMAINS, Signs, signs_of
 from tensorlab.checking.proofs.terms import Term, apply, constant, subterms, translate
 
-SMOOTH = frozenset(["sin", "cos", "arctan", "arcsinh", "cbrt", "erf", "erfc", "floor", "ceil", "trunc", "rint"])
+_ROUNDINGS = frozenset(["floor", "ceil", "trunc", "rint", "narrow"])
+SMOOTH = _ROUNDINGS | {"sin", "cos", "arctan", "arcsinh", "cbrt", "erf", "erfc"}
 """Functions of which nothing is used but that each real number has one real result."""
 
-_KEEP_INFINITY = frozenset(["add", "subtract", "multiply", "negative", "absolute", "sqrt", "log", "astype"])
+_KEEP_INFINITY = frozenset(["add", "subtract", "multiply", "negative", "absolute", "sqrt", "log", "astype", "narrow"])
 _KEEP_NAN = _KEEP_INFINITY | SMOOTH | {"inverse", "exp", "maximum", "minimum"}
-_REAL = _KEEP_NAN | {"input", "where", "copysign", "arctan2"}
+_REAL = _KEEP_NAN | {"where", "copysign", "arctan2"}
 _EXPONENTS = [halves / 2 for halves in range(-32, 33)]
 
 
 def is_float(term: Term) -> bool:
     return term.dtype.kind not in "biu"
-
-
-def is_widening(term: Term) -> bool:
-    """Whether it converts a float without rounding."""
-    if term.op != "astype" or not is_float(term) or not is_float(term.args[0]):
-        return False
-    old, new = ml_dtypes.finfo(term.args[0].dtype), ml_dtypes.finfo(term.dtype)
-    return bool(old.nmant <= new.nmant and old.nexp <= new.nexp and new.bits > 8)
 
 
 def sure_to_be(root: Term, finite: bool, known: Container[Term] = ()) -> set[Term]:
@@ -65,7 +57,8 @@ def _log_of(value: float, like: Term) -> Term:
 class Extended:
     """Rewrites by laws that also hold for infinities and NaN, up to rounding."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_specials: bool = False) -> None:
+        self.has_specials = has_specials
         self.real: dict[Term, Signs] = {}
         """The signs of each simplified term that is a real number for all finite inputs, as all its parts are."""
         self._simplified: dict[Term, Term] = {}
@@ -76,7 +69,7 @@ class Extended:
 
     def _step(self, term: Term, *args: Term) -> Term:
         found = self._rewritten(term.op, *args) if args and is_float(term) else None
-        if term.op == "astype" and is_widening(args[0]) and args[0].args[0].dtype == term.dtype:
+        if term.op == "narrow" and args[0].op == "astype" and args[0].args[0].dtype == term.dtype:
             found = args[0].args[0]
         found = found or (term if args == term.args else apply(term.op, *args, dtype=term.dtype, name=term.value))
         for each in [*subterms([found], self._seen)]:
@@ -90,6 +83,8 @@ class Extended:
             return bool(np.isfinite(term.value))
         if not all(arg in self.real for arg in term.args):
             return False
+        if term.op == "input" and is_float(term):
+            return not self.has_specials
         if term.op in DOMAINS:
             return self.real[term.args[0]] <= DOMAINS[term.op]
         return term.op in _REAL or not is_float(term)

@@ -21,7 +21,7 @@ import ml_dtypes
 import numpy as np
 
 from tensorlab.checking.proofs.reals.algebra import Algebra
-from tensorlab.checking.proofs.reals.extended import SMOOTH, Extended, is_float, is_widening, sure_to_be, tested_for_nan
+from tensorlab.checking.proofs.reals.extended import SMOOTH, Extended, is_float, sure_to_be, tested_for_nan
 from tensorlab.checking.proofs.reals.polynomials import ONE, Number, Polynomial
 from tensorlab.checking.proofs.reals.signs import ANY, DOMAINS, NOT_NEGATIVE, Signs, signs_of
 from tensorlab.checking.proofs.terms import BOOL, Term, subterms, translate
@@ -31,9 +31,12 @@ _DEPTHS = 0, 3, math.inf
 """Polynomials grow with depth. So what both sides share is first left as atoms, and then opened this far."""
 
 
-def are_equal(pairs: Sequence[tuple[Term, Term]]) -> list[bool]:
-    """For each pair, whether it was shown that the second is the first wherever that is finite."""
-    extended = Extended()
+def are_equal(pairs: Sequence[tuple[Term, Term]], has_specials: bool = False) -> list[bool]:
+    """For each pair, whether it was shown that the second is the first wherever that is finite.
+
+    With `has_specials`, the inputs may be infinite or NaN.
+    """
+    extended = Extended(has_specials)
     pairs = [(a, b) if a is b else (extended.simplified(a), extended.simplified(b)) for a, b in pairs]
     left = dict.fromkeys(pair for pair in pairs if pair[0] is not pair[1])
     shared = {*subterms(a for a, _ in left)}.intersection(subterms(b for _, b in left))
@@ -193,7 +196,7 @@ class _Forms:
             return _RING[op](*args)
         if op == "where":
             return algebra.where(*args)
-        if is_widening(term):
+        if op == "astype" and is_float(term) and is_float(term.args[0]):
             return args[0]
         if is_float(term.args[0]) and op in _ON_FLOATS:
             return _ON_FLOATS[op](algebra, *args)

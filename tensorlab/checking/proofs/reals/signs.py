@@ -50,6 +50,7 @@ _RULES: dict[str, Callable[..., Signs]] = {
     "minimum": _lifted(lambda x, y: [min(x, y)]),
     "where": lambda condition, a, b: a | b,
     "astype": lambda x: x,
+    "narrow": lambda x: x,
 }
 
 
