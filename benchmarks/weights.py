@@ -137,7 +137,7 @@ def main():
         return
     print("| Task | Time | Peak memory |\n|---|---|---|", flush=True)
     for task in options.tasks:
-        subprocess.run([sys.executable, __file__, task, f"--megabytes={options.megabytes}"], check=False)
+        subprocess.run([sys.executable, __file__, task, f"--megabytes={options.megabytes}"], check=True)
 
 
 if __name__ == "__main__":

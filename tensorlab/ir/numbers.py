@@ -8,12 +8,13 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tensorlab.ir.attributes import Attribute, Blob, OpaqueAttr
-from tensorlab.ir.buffers import ALIGNMENT, bytes_of, frozen, is_uniform
+from tensorlab.ir.buffers import ALIGNMENT, bytes_of, frozen, identity_of, is_uniform
 from tensorlab.ir.errors import UnsupportedError, VerifyError
 from tensorlab.ir.types import (
     ComplexType,
@@ -187,6 +188,10 @@ class ResourceAttr(DenseAttr):
 
     blob: Blob
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _weights.setdefault(identity_of(self.data), self)
+
     def _key(self) -> Hashable:
         return self.type, self.blob
 
@@ -196,6 +201,14 @@ class ResourceAttr(DenseAttr):
 
     def brief(self) -> str:
         return f"{self.blob.brief()} : {self.type}"
+
+
+_weights: WeakValueDictionary[Hashable, ResourceAttr] = WeakValueDictionary()
+
+
+def weight_in(array: NDArray[Any]) -> ResourceAttr | None:
+    """The weight whose own memory this is, as when it has been through a trace by JAX."""
+    return _weights.get(identity_of(array))
 
 
 def weight(name: str, array: Any) -> ResourceAttr:

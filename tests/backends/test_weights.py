@@ -16,6 +16,7 @@ from tensorlab.backends.reference.machine import Hooks
 from tensorlab.backends.running import entry_of
 from tensorlab.backends.signature import Signature
 from tensorlab.checking.widening import widened_module
+from tensorlab.syntax.weights import constants_in
 
 RANDOM = np.random.default_rng(0)
 W, X = RANDOM.standard_normal((80, 80), np.float32) / 9, RANDOM.standard_normal((2, 80), np.float32)
@@ -132,3 +133,9 @@ def test_a_kernel_is_placed_in_the_order_in_which_xla_reads_it(pipeline):
     m = tl.apply(tl.record(lambda x: x.conv(w), x), pipeline)
     assert list(kernel_layouts(m).values()) == [(2, 3, 1, 0)]
     np.testing.assert_allclose(tl.run(m, x), jax.lax.conv(x, w, (1, 1), "VALID", "highest"), atol=1e-3)
+
+
+def test_a_weight_comes_back_from_jax_as_itself():
+    w = W + 2
+    m = tl.apply(network(w), "convert-nn-to-stablehlo")
+    assert ir.weight("fc.weight", w) in constants_in(tl.grad(m, wrt=0).ops)

@@ -20,6 +20,7 @@ from tensorlab.ir import DenseAttr, Op, ShapedType, op_decl, weight
 from tensorlab.ir.buffers import frozen, identity_of, is_uniform
 from tensorlab.ir.limits import MAX_PRINTED_BYTES
 from tensorlab.ir.machine import Array
+from tensorlab.ir.numbers import weight_in
 
 TARGET = "tensorlab.weight"
 """Of the custom call that holds a weight's place."""
@@ -72,6 +73,8 @@ class Captured:
     def _constant(self, array: Array, type: ShapedType) -> DenseAttr:
         """Only what `print` would leave out is named, since XLA reads no resources. One number repeated never is."""
         data = np.asarray(array)
+        if (known := weight_in(data)) and known.type is type:
+            return known
         if (
             self._is_small
             or data.dtype != type.dtype
