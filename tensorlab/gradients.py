@@ -40,8 +40,8 @@ def grad(m: Module, *, wrt: int | str | Iterable[int | str], entry: str | None =
 
 
 def _gradient(m: Module, wrt: object, entry: str | None, tape: str) -> Module:
-    with uninterrupted():  # They load several dialects.
-        from tensorlab.autodiff import graphs, loops, stablehlo, weights
+    with uninterrupted():
+        from tensorlab.autodiff import weights
         from tensorlab.passes.flattening import flattened
 
     function = find_entry(m, entry, "differentiate")
@@ -55,12 +55,21 @@ def _gradient(m: Module, wrt: object, entry: str | None, tape: str) -> Module:
         numbers = [count + names.index(each) if isinstance(each, str) else each for each in wanted]
         gradient = _gradient(lifted, numbers, name, tape)
         return weights.as_constants(gradient, gradient[name], count, ops)
-    positions, name = _positions(wrt, function), str(function.symbol)
+    positions = _positions(wrt, function)
     if tape not in _TAPES:
         raise Error(f"tape is 'auto', 'all' or 'none', not {tape!r}.")
+    return _by_method(m, str(function.symbol), positions, tape)
+
+
+def _by_method(m: Module, name: str, positions: Sequence[int], tape: str) -> Module:
+    with uninterrupted():  # They load several dialects.
+        from tensorlab.autodiff import graphs, loops, stablehlo
+        from tensorlab.passes.flattening import flattened
+
+    function = m[name]
     with without_collection():
         if graphs.is_graph(m, function):
-            return graphs.differentiate(m, function, positions, partial(_gradient, entry=None, tape=tape))
+            return graphs.differentiate(m, function, positions, partial(_by_method, tape=tape))
         if not stablehlo.has_graph_signature(function) or not stablehlo.is_graph(flat := flattened(m, name)):
             return loops.differentiate(m, function, positions, tape)
         try:

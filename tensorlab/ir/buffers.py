@@ -14,6 +14,8 @@ ALIGNMENT = 64
 
 _CHUNK = 1 << 18
 _SAMPLES = 1024
+_STRIP = 16
+"""A transposed matrix is copied this many columns at a time, which stay in the cache."""
 
 
 class _Allocation(np.ndarray[Any, np.dtype[np.uint8]]):
@@ -32,7 +34,11 @@ def frozen(array: Any, dtype: DTypeLike) -> NDArray[Any]:
         return source.view()
     copy = aligned_empty(source.shape, dtype, _Allocation)
     with np.errstate(all="ignore"):
-        np.copyto(copy, source, "unsafe")
+        if source.ndim == 2 and source.flags.f_contiguous and len(source) > _STRIP:
+            for start in range(0, source.shape[1], _STRIP):
+                np.copyto(copy[:, start : start + _STRIP], source[:, start : start + _STRIP], "unsafe")
+        else:
+            np.copyto(copy, source, "unsafe")
     copy.flags.writeable = cast(_Allocation, copy.base).flags.writeable = False
     return copy
 

@@ -20,7 +20,8 @@ def numpy_dtype(dtype: object) -> np.dtype[Any]:
     name = str(dtype).removeprefix("torch.")
     if (scalar := getattr(ml_dtypes, name, None) or getattr(np, name, None)) is None:
         raise UnsupportedError(f"NumPy has no dtype for {dtype}.")
-    return np.dtype(scalar)
+    found: np.dtype[Any] = np.dtype(scalar)
+    return found
 
 
 def as_numpy(value: Any) -> Any:

@@ -11,7 +11,7 @@ from tensorlab.dialects.nn.tensors import Tensor
 from tensorlab.ir import Builder, Cloner, Module, Op, Value
 from tensorlab.rewrite import Log, OpRule, Rewriter, apply, rewrite_greedily
 
-Differentiate = Callable[[Module, Sequence[int]], Module]
+Differentiate = Callable[[Module, str, Sequence[int]], Module]
 """`tl.grad` for a graph of StableHLO."""
 
 
@@ -55,7 +55,7 @@ def pulled_back(
     alone.function("alone", ir.types_of(taken), body)
     helpers = [each.replace(attrs={"sym_visibility": "private"}) for each in module.ops if each.name == "func.func"]
     program = apply(Module(module.with_ops([*alone.ops, *helpers]).op), "symbol-dce,convert-nn-to-stablehlo")
-    gradient = differentiate(program, [*map(taken.index, wrt)])
+    gradient = differentiate(program, "alone", [*map(taken.index, wrt)])
     block = rewrite_greedily(gradient, [OpRule("open", "stablehlo.composite", _opened)], Log())["alone"].body
     *ops, end = Cloner(zip(block.args, [*taken, *cotangents], strict=True), lambda _: builder.location).ops(block.ops)
     builder.ops += ops

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
 from tensorlab import ir
 from tensorlab.frontends.networks.staged import Staged, stack
 
@@ -50,7 +48,8 @@ def scan(body: Body, carried: Sequence[Staged], sequences: Sequence[Staged], rev
         return [*carried, *map(stack, zip(*(rows[step] for step in range(steps)), strict=True))]
 
     def number(value: int) -> Staged:
-        return graph.staged(graph.builder.constant(value, "tensor<i32>", "stablehlo"))
+        made: Staged = graph.staged(graph.builder.constant(value, "tensor<i32>", "stablehlo"))
+        return made
 
     def starts(place: Staged, x: Staged) -> list[Staged]:
         return [place, *[number(0)] * (x.ndim - 1)]
@@ -71,6 +70,6 @@ def scan(body: Body, carried: Sequence[Staged], sequences: Sequence[Staged], rev
         return going
 
     types = [*(each.type for each in carried), *(each.type.with_shape(each.shape[1:]) for each in sequences)]
-    outputs = ir.types_of(graph.region(types, body).entry.terminator.operands[count:])
-    empty = [graph.constant(np.zeros((), each.dtype)).expand((steps, *each.static_shape)) for each in outputs]
+    outputs = map(graph.staged, graph.region(types, body).entry.terminator.operands[count:])
+    empty = [graph.full((steps, *each.shape), 0, each.dtype) for each in outputs]
     return loop(goes_on, iteration, [number(0), *carried, *empty])[1:] if steps else [*carried, *empty]

@@ -85,7 +85,8 @@ class Graph:
 
     def _spelled(self, small: Array, type: TensorType) -> Tensor:
         if kind_of(type) == "?":
-            return Tensor(self.builder, self.builder.constant(np.broadcast_to(small, type.shape), type, "stablehlo"))
+            whole = np.broadcast_to(small, type.static_shape)
+            return Tensor(self.builder, self.builder.constant(whole, type, "stablehlo"))
         if small.size == 1:
             return Tensor(self.builder, self.builder.nn.full(value=as_number(small), results=type))
         made = Tensor(self.builder, self.builder.nn.init(data=ir.DenseAttr(small, type.with_shape(small.shape))))

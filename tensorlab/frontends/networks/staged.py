@@ -22,8 +22,8 @@ from tensorlab.ir.machine import Array
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _ON_BOOLEANS = {"add": "or", "mul": "and", "bit_and": "and", "bit_or": "or"}
 _NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "div": 1, "pow": 1, "and": True, "or": False}
-_IN_JAX = {"add": jnp.add, "sub": jnp.subtract, "mul": jnp.multiply, "div": jnp.divide, "pow": jnp.power}
-_IN_JAX |= {"eq": jnp.equal}
+_IN_JAX: dict[str, Any] = {"add": jnp.add, "sub": jnp.subtract, "mul": jnp.multiply, "div": jnp.divide}
+_IN_JAX |= {"pow": jnp.power, "eq": jnp.equal}
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[[Staged, Any], Staged]:
@@ -40,7 +40,8 @@ class Staged:
     __array_ufunc__ = None  # So that `array * staged` comes to us.
 
     def __init__(self, graph: Any, held: Tensor | Array) -> None:
-        self.graph, self.held, self.is_known = graph, held, not isinstance(held, Tensor)
+        self.graph, self.is_known = graph, not isinstance(held, Tensor)
+        self.held: Any = held
         self.shape: tuple[int, ...] = held.shape
         self.dtype: np.dtype[Any] = held.dtype
         self.ndim, self.size = len(self.shape), math.prod(self.shape)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from tensorlab import ir
 from tensorlab.dialects.nn.dialect import kind_of
@@ -14,6 +15,7 @@ from tensorlab.ir.nodes import all_ops
 
 Stored = dict[tuple[str, tuple[int, ...]], ir.Attribute]
 """The copies made so far, by name and order of axes."""
+_COPYING_THREADS = 4
 
 
 class Weights:
@@ -37,18 +39,25 @@ class Weights:
         first_used: dict[Op, list[Value]] = defaultdict(list)
         for value, (first, *_) in users.items():
             first_used[first].append(value)
+        permuting = {op["x"]: op for op in ops if op.name == "nn.permute" and len(users.get(op["x"], ())) == 1}
+        orders = [axes_of(permuting[each], self._sources[each][1].ndim) if each in permuting else () for each in users]
+        with ThreadPoolExecutor(_COPYING_THREADS) as pool:
+            copies = dict(zip(users, pool.map(self._copy, users, orders), strict=True))
         for op in ops:
-            if op.name == "nn.permute" and len(users.get(op["x"], ())) == 1:
-                yield self._definition(op["x"], axes_of(op, op["x"].type.rank), op.result, op)
+            if op.operands and permuting.get(op.operands[0]) is op:
+                yield _definition(copies[op["x"]], op.result, op)
             else:
-                yield from (self._definition(value, (), value, op) for value in first_used.get(op, ()))
+                yield from (_definition(copies[value], value, op) for value in first_used.get(op, ()))
                 yield op
         self._sources.clear()  # The graph has cycles, and would hold the arrays until the next collection.
 
-    def _definition(self, weight: Value, axes: tuple[int, ...], result: Value, user: Op) -> Op:
+    def _copy(self, weight: Value, axes: tuple[int, ...]) -> ir.Attribute:
         name, array = self._sources[weight]
         if (name, axes) not in self._stored:
             self._stored[name, axes] = ir.weight(name, array.transpose(axes) if axes else array)
-        op, attr = ("stablehlo.constant", "value") if kind_of(result.type) == "?" else ("nn.init", "data")
-        made = Builder(user.location).create(op, attrs={attr: self._stored[name, axes]}, results=result.type)
-        return made.replace(results=[result])
+        return self._stored[name, axes]
+
+
+def _definition(data: ir.Attribute, result: Value, user: Op) -> Op:
+    op, attr = ("stablehlo.constant", "value") if kind_of(result.type) == "?" else ("nn.init", "data")
+    return Builder(user.location).create(op, attrs={attr: data}, results=result.type).replace(results=[result])

@@ -22,14 +22,16 @@ def decomposed(node: fx.Node, tensors: Sequence[fx.Node], values: Mapping[fx.Nod
 
     def call(*inputs: torch.Tensor) -> Any:
         given = dict(zip(tensors, inputs, strict=True))
+        args: Any
         args, kwargs = fx.map_arg((node.args, node.kwargs), lambda each: given.get(each, values[each]))
         return target(args[0].clone(), *args[1:], **kwargs) if target._schema.is_mutable else target(*args, **kwargs)
 
     with FakeTensorMode(shape_env=ShapeEnv(), allow_non_fake_inputs=True):
         dtypes = (getattr(torch, values[each].dtype.name) for each in tensors)
         examples = [torch.empty(values[each].shape, dtype=dtype) for each, dtype in zip(tensors, dtypes, strict=True)]
+    table: Any = get_decompositions([target])
     try:
-        graph = make_fx(call, get_decompositions([target]), "fake", _allow_non_fake_inputs=True)(*examples)
+        graph = make_fx(call, table, "fake", _allow_non_fake_inputs=True)(*examples)
         if any(getattr(each.target, "_schema", None) and each.target._schema.is_mutable for each in graph.graph.nodes):
             graph = make_fx(torch.func.functionalize(graph), None, "fake", _allow_non_fake_inputs=True)(*examples)
     except Exception as error:  # All the code that ran is PyTorch's.

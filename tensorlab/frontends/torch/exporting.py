@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import inspect
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, redirect_stderr
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from traceback import extract_tb
 from typing import Any
@@ -14,12 +17,13 @@ from unittest.mock import patch
 
 import jax
 import torch
-from torch import fx
 from torch._subclasses.fake_tensor import DataDependentOutputException
 from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
+from tensorlab.frontends.torch.ops.table import EVAL
 from tensorlab.frontends.torch.structures import as_pytree, replaced
+from tensorlab.frontends.torch.writes import without_writes
 from tensorlab.ir import UNKNOWN, Error, Location, UnsupportedError
 from tensorlab.ir.locations import FileLocation
 
@@ -29,10 +33,33 @@ _NOT_THE_MODELS = *(f"{folder}{os.sep}" for folder in (Path(torch.__file__).pare
 """The last two begin the names of generated code: `<string>` and `<eval_with_key>`."""
 
 
-def _as_result(value: object) -> object:
+def as_model(program: ExportedProgram) -> torch.nn.Module:
+    """With its layers, so that it can be exported again like any other, for the sizes at hand."""
+    with _export_settings():
+        return torch.export.unflatten(program)
+
+
+def _owner(model: Any) -> torch.nn.Module:
+    """The module that has the weights. Those that a function calls, if several, are named after their variables."""
+    if isinstance(model, torch.nn.Module):
+        return model
+    if isinstance(model, partial):
+        return _owner(model.func)
+    if isinstance(getattr(model, "__self__", None), torch.nn.Module):
+        return _owner(model.__self__)
+    found = inspect.getclosurevars(model) if inspect.isfunction(model) else None
+    variables = {**found.globals, **found.nonlocals} if found else {}
+    modules = {name: value for name, value in variables.items() if isinstance(value, torch.nn.Module)}
+    owner = next(iter(modules.values())) if len(modules) == 1 else torch.nn.Module()
+    if len(modules) > 1:
+        owner._modules.update(modules)  # A variable may have the name of one of its methods.
+    return owner
+
+
+def _as_result(value: Any) -> object:
     if value is None or isinstance(value, torch.Tensor):
         return value
-    if isinstance(value, bool | int | float | torch.SymInt | torch.SymFloat):
+    if type(value) in (bool, int, float, torch.SymInt, torch.SymFloat):
         return torch.scalar_tensor(value, dtype=torch.result_type(value, value))
     raise UnsupportedError(
         f"the model returns a {type(value).__name__}, but a program gives only tensors, in containers."
@@ -43,26 +70,27 @@ def exported(
     model: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], tensors: Sequence[torch.Tensor]
 ) -> tuple[ExportedProgram, Any]:
     """The program, and the pytree of its results."""
-    trees, said = [], io.StringIO()
+    trees, owner, changed = [], _owner(model), list[str]()
 
     class Flat(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
-            setattr(self, ROOT, model)
+            setattr(self, ROOT, owner)
 
         def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
             rest = iter(inputs)
             given, named = replaced((args, kwargs), lambda x: next(rest) if isinstance(x, torch.Tensor) else x)
-            results, tree = jax.tree.flatten(as_pytree(getattr(self, ROOT)(*given, **named), _as_result))
+            before = _saved_buffers(owner)
+            results, tree = jax.tree.flatten(as_pytree(model(*given, **named), _as_result))
             trees.append(tree)
+            # Export notices when a buffer is written, but not when another tensor takes its place.
+            changed.extend(name for name, now in _saved_buffers(owner).items() if now is not before.get(name, now))
             return tuple(results)
 
     try:
-        # Export would merge two arguments that are one tensor, and under `no_grad` some layers take fused paths.
-        with torch.inference_mode(False), torch.enable_grad(), _without_causal_guess(), redirect_stderr(said):
+        with _export_settings():  # Export would merge two arguments that are one tensor, so each is a copy.
             program = torch.export.export(Flat(), tuple(each.detach().clone() for each in tensors), strict=False)
-            if any(_writes_matter(each.graph) for each in program.graph_module.modules()):
-                program = program.run_decompositions({})
+            program = without_writes(program)
     except (GuardOnDataDependentSymNode, DataDependentOutputException) as error:
         raise UnsupportedError(
             "Python branches here on the value of a tensor, so torch.export cannot make one graph of the model. "
@@ -74,13 +102,40 @@ def exported(
     except Exception as error:  # All the code that ran is the model's or PyTorch's.
         message = f"torch.export cannot trace the model with these arguments: {first_line(error)}"
         raise Error(message, _place_of(error)) from error
-    sys.stderr.write(said.getvalue())  # After a failure, this would be the whole graph so far.
+    signature = program.graph_signature
+    changed += [own_name(name) for name in (signature.buffers_to_mutate | signature.parameters_to_mutate).values()]
+    if changed:
+        is_training = any(each.training for each in owner.modules())
+        advice = EVAL if is_training else "Pass the state in as an argument, and return the new state."
+        raise UnsupportedError(f"each call changes the model's {changed[0]}, but a program has no state. {advice}")
     return program, trees[-1]
 
 
-def _without_causal_guess() -> AbstractContextManager[object]:
-    """`nn.Transformer` reads its mask to see if it is causal, which export cannot. The result is the same if not."""
-    return patch("torch.nn.modules.transformer._detect_is_causal_mask", lambda mask, hint=None, size=None: hint is True)
+def own_name(name: str) -> str:
+    return name.removeprefix(f"{ROOT}.")
+
+
+def _saved_buffers(owner: torch.nn.Module) -> dict[str, torch.Tensor]:
+    return {
+        f"{path}.{name}".lstrip("."): buffer
+        for path, layer in owner.named_modules()
+        for name, buffer in layer.named_buffers(recurse=False)
+        if name not in layer._non_persistent_buffers_set
+    }
+
+
+@contextlib.contextmanager
+def _export_settings() -> Iterator[None]:
+    with (
+        torch.enable_grad(),  # Under `no_grad`, some layers take fused paths, and the result would have no gradient.
+        # `nn.Transformer` reads its mask to see if it is causal, which export cannot. The answer is only a hint.
+        patch("torch.nn.modules.transformer._detect_is_causal_mask", lambda mask, hint=None, size=None: hint is True),
+        contextlib.redirect_stderr(io.StringIO()) as said,
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", r".*(_flat_weights|LeafSpec)")  # PyTorch's own layers and code cause these.
+        yield
+    sys.stderr.write(said.getvalue())  # After a failure, this would be the whole graph so far.
 
 
 def _place_of(error: Exception) -> Location:
@@ -90,7 +145,7 @@ def _place_of(error: Exception) -> Location:
 def own_line(frames: Iterable[tuple[str, int]]) -> Location:
     """Of a stack's files and lines, the innermost that is the model's own, and not PyTorch's."""
     for file, row in reversed([*frames]):
-        if not file.startswith(_NOT_THE_MODELS):
+        if not file.startswith(_NOT_THE_MODELS) and file != contextlib.__file__:
             line = FileLocation(file, row, 1).source_line()
             return FileLocation(file, row, 1 + len(line) - len(line.lstrip()))
     return UNKNOWN
@@ -98,29 +153,3 @@ def own_line(frames: Iterable[tuple[str, int]]) -> Location:
 
 def first_line(error: Exception) -> str:
     return f"{type(error).__name__}: {str(error).strip()}".splitlines()[0][:400]
-
-
-def _writes_matter(graph: fx.Graph) -> bool:
-    """Whether an op writes memory that is an input's, or is later read under another name.
-
-    If none does, `relu_` is just `relu`, and the graph need not be traced again to be rid of its writes.
-    """
-    order = {node: at for at, node in enumerate(graph.nodes)}
-    last_read: dict[int, float] = {}
-    for node, at in order.items():
-        schema = getattr(node.target, "_schema", None)
-        if schema is not None and schema.is_mutable:
-            first, *others = (each.alias_info is not None and each.alias_info.is_write for each in schema.arguments)
-            if not first or any(others) or any(last_read[each] > at for each in _storages(node.args[0])):
-                return True
-        is_input = node.op in ("placeholder", "get_attr")
-        last = len(order) if is_input else max(map(order.__getitem__, node.users), default=at)
-        for each in _storages(node):
-            last_read[each] = max(last_read.get(each, 0), last)
-    return False
-
-
-def _storages(nodes: Any) -> list[int]:
-    examples = jax.tree.leaves([node.meta.get("val") for node in (nodes if isinstance(nodes, list) else [nodes])])
-    strided = (each for each in examples if isinstance(each, torch.Tensor) and each.layout == torch.strided)
-    return [each.untyped_storage()._cdata for each in strided]

@@ -17,13 +17,13 @@ from tensorlab.frontends.networks.graph import Graph
 from tensorlab.frontends.networks.staged import Staged
 from tensorlab.frontends.networks.tidying import tidied
 from tensorlab.frontends.recording import parameter_names
-from tensorlab.frontends.torch.exporting import ROOT, exported
-from tensorlab.frontends.torch.ops.table import EVAL
+from tensorlab.frontends.torch.exporting import as_model, exported, own_name
 from tensorlab.frontends.torch.reading import Reader
 from tensorlab.frontends.torch.structures import as_pytree, replaced
-from tensorlab.ir import Error, Module, UnsupportedError
+from tensorlab.ir import Error, Module
 from tensorlab.ir.limits import without_collection
 from tensorlab.ir.torch_tensors import as_numpy
+from tensorlab.rewrite import apply
 
 _MOST_KNOWN = 1 << 20
 """In bytes. A tensor that the model does not save, such as a table of positions, is computed with at import."""
@@ -32,22 +32,28 @@ _MOST_KNOWN = 1 << 20
 def import_model(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Module:
     if isinstance(model, ExportedProgram):
         args, kwargs = (args, kwargs) if args or kwargs else model.example_inputs or ((), {})
-        model = model.module()
+        model = as_model(model)
     model = getattr(model, "_orig_mod", model)  # What `torch.compile` wraps.
     if not callable(model) or isinstance(model, type):
-        raise Error(f"from_torch takes a torch.nn.Module, then its arguments, but the first is {model!r:.60}.")
+        raise Error(
+            f"from_torch takes a torch.nn.Module, then its arguments, but the first is a {type(model).__name__}."
+        )
+    if isinstance(model, torch.jit.RecursiveScriptModule):
+        raise Error("torch.export cannot read TorchScript. Pass the model that torch.jit.script was given.")
     args, kwargs = replaced((tuple(args), dict(kwargs)), _as_tensor)
     names = [*parameter_names(getattr(model, "forward", model), len(args))[: len(args)], *kwargs]
     tensors: list[torch.Tensor] = []
 
     def numbered(value: object) -> int | None:
-        return None if not isinstance(value, torch.Tensor) else (tensors.append(value), len(tensors) - 1)[1]
+        if not isinstance(value, torch.Tensor):
+            return None
+        tensors.append(value)
+        return len(tensors) - 1
 
     trees = zip(names, as_pytree((*args, *kwargs.values()), numbered), strict=True)
     taken = {name: tree for name, tree in trees if jax.tree.leaves(tree)}
-    program, returned = exported(model, args, kwargs, tensors)
-    _require_stateless(program)
     with without_collection():
+        program, returned = exported(model, args, kwargs, tensors)
         graph, inputs, examples = Graph(), {}, []
         for name, tree in taken.items():
             for path, at in jax.tree.leaves_with_path(tree):
@@ -62,33 +68,14 @@ def import_model(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
             "examples": Examples(examples),
         }
         outputs = [result for result, spec in specs if spec.kind is OutputKind.USER_OUTPUT]
-        return tidied(graph.module(outputs, metadata))
+        return apply(tidied(graph.module(outputs, metadata)), "cse")
 
 
 def _as_tensor(value: Any) -> Any:
     if not isinstance(value, np.ndarray | jax.Array):
         return value
-    array = np.array(value)
-    return torch.from_numpy(array) if array.dtype.isbuiltin == 1 else _narrow_float(array)
-
-
-def _narrow_float(array: np.ndarray[Any, Any]) -> torch.Tensor:
-    return torch.from_numpy(array.astype(np.float32)).to(getattr(torch, array.dtype.name))
-
-
-def _own_name(name: str | None) -> str:
-    return str(name).removeprefix(f"{ROOT}.")
-
-
-def _require_stateless(program: ExportedProgram) -> None:
-    kinds = OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION
-    if changed := [_own_name(spec.target) for spec in program.graph_signature.output_specs if spec.kind in kinds]:
-        is_norm = any(name.endswith(("running_mean", "num_batches_tracked")) for name in changed)
-        advice = EVAL if is_norm else "Pass the state in as an argument, and return the new state."
-        more = f" and {len(changed) - 1} more" * (len(changed) > 1)
-        raise UnsupportedError(
-            f"each call changes the model's {changed[0]}{more}, but a program has no state. {advice}"
-        )
+    dtype = np.float32 if value.dtype.isbuiltin == 2 else None  # PyTorch cannot read the narrow floats of `ml_dtypes`.
+    return torch.from_numpy(np.array(value, dtype)).to(getattr(torch, value.dtype.name))
 
 
 def _placeholders(graph: Graph, program: ExportedProgram, inputs: Mapping[int, Staged]) -> Iterator[Staged | None]:
@@ -101,12 +88,13 @@ def _placeholders(graph: Graph, program: ExportedProgram, inputs: Mapping[int, S
         elif spec.kind in (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR):
             name = str(spec.target)
             array = as_numpy(tensor := saved[name] if name in saved else program.constants[name])
-            if array.dtype == bool or (name not in saved and array.nbytes <= _MOST_KNOWN):
+            is_table = name not in saved and not tensor.requires_grad and array.nbytes <= _MOST_KNOWN
+            if is_table or array.dtype == bool:
                 yield graph.constant(array)
                 continue
             key = tensor.data_ptr(), array.shape, array.strides, array.dtype
             if key not in weights:
-                weights[key] = graph.weight(_own_name(name), array)
+                weights[key] = graph.weight(own_name(name), array)
             yield weights[key]
         else:
             yield None

@@ -39,7 +39,7 @@ class Reader:
         values = dict(zip(program.graph.find_nodes(op="placeholder"), args, strict=True))
         for node in _needed(program.graph):
             if node.op == "get_attr":
-                found = operator.attrgetter(node.target)(program)
+                found = operator.attrgetter(str(node.target))(program)
                 values[node] = found if isinstance(found, fx.GraphModule) else self.graph.constant(as_numpy(found))
             elif node.op == "call_function" and not is_located:
                 values[node] = self._call(node, values)
@@ -52,6 +52,7 @@ class Reader:
         return fx.map_arg(program.graph.output_node().args[0], values.__getitem__)
 
     def _call(self, node: fx.Node, values: Mapping[fx.Node, Any]) -> Any:
+        args: Any
         args, kwargs = fx.map_arg((node.args, node.kwargs), values.__getitem__)
         name, example = _name(node), node.meta.get("val")
         if node.target is operator.getitem:
@@ -92,7 +93,7 @@ class Reader:
             results = self.run(body, *carried, *captured)
             if any(each is _MISSING for each in jax.tree.leaves(results)):
                 raise UnsupportedError("it holds ops that cannot be imported.")
-            return fx.node.map_aggregate(results, self.graph.constant)
+            return jax.tree.map(self.graph.constant, results if isinstance(results, Staged) else [*results])
 
         match name, args:
             case "wrap_with_set_grad_enabled", (is_enabled, body, *operands):
@@ -114,6 +115,8 @@ class Reader:
         is_plain = not any(isinstance(each, Staged | fx.GraphModule) for each in args)
         if callable(node.target) and (is_plain or node.target in _ON_NUMBERS):
             return node.target(*args)
+        if node.target is operator.truediv:
+            return (args[0] * 1.0) / (args[1] * 1.0)
         raise UnsupportedError("tensorlab has no such op.")
 
     def _stand_in(self, example: Any) -> Any:
@@ -147,10 +150,10 @@ def _row(target: Any) -> Any:
     """An op that works in place, or one that copies a view, has the row of the plain op."""
     name, _, overload = target.__name__.partition(".")
     plain = name if name.endswith("__") else name.removesuffix("_")
-    if target.namespace == "prims":
-        return ROWS.get(f"prims.{name}")
+    if target.namespace != "aten":
+        return ROWS.get(f"{target.namespace}.{name}")
     plain = plain.removesuffix("_copy") if torch.Tag.view_copy in target.tags else plain
-    return ROWS.get(f"{plain}.{overload}", ROWS.get(plain)) if target.namespace == "aten" else None
+    return ROWS.get(f"{plain}.{overload}", ROWS.get(plain))
 
 
 def _defaults(target: Any, given: int, kwargs: Mapping[str, Any]) -> Iterator[Any]:

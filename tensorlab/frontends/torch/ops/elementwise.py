@@ -18,6 +18,7 @@ from tensorlab.frontends.networks.staged import Staged, binary, clamp, maximum, 
 from tensorlab.frontends.torch.ops.table import EVAL, ROWS, Result, op, ops
 from tensorlab.ir import UnsupportedError
 
+_HALF = np.finfo(np.float16)
 _IN_NN = "exp log log1p erf sqrt rsqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 _IN_JAX: dict[str, Callable[..., Any]] = {
     "expm1": jnp.expm1,
@@ -69,7 +70,7 @@ ops(
         "add": lambda a, b, alpha=1: a + _times(b, alpha),
         "sub": lambda a, b, alpha=1: a - _times(b, alpha),
         "rsub": lambda a, b, alpha=1: b - _times(a, alpha),
-        "mul": lambda a, b: a * b,
+        "mul": lambda a, b: _wide_enough(a, b) * b,
         "true_divide": lambda a, b: a / b,
         "floor_divide": lambda a, b: _divide(a, b, "floor"),
         "remainder": lambda a, b: a % b,
@@ -88,9 +89,9 @@ ops(
         "clamp clip hardtanh": clamp,
         "clamp_min": lambda x, low: clamp(x, low, None),
         "clamp_max": lambda x, high: clamp(x, None, high),
-        "bitwise_and __and__ __iand__": lambda a, b: binary("bit_and", a, b),
-        "bitwise_or __or__ __ior__": lambda a, b: binary("bit_or", a, b),
-        "bitwise_xor __xor__ __ixor__": lambda a, b: binary("bit_xor", a, b),
+        "bitwise_and __and__ __iand__": partial(binary, "bit_and"),
+        "bitwise_or __or__ __ior__": partial(binary, "bit_or"),
+        "bitwise_xor __xor__ __ixor__": partial(binary, "bit_xor"),
         "bitwise_left_shift __lshift__": partial(binary, "shl"),
         "bitwise_right_shift __rshift__": partial(binary, "shr"),
         "logical_and": lambda a, b: a & b,
@@ -124,11 +125,17 @@ def _times(x: Any, alpha: Any) -> Any:
     return x if alpha == 1 else x * alpha
 
 
+def _wide_enough(x: Staged, factor: Any) -> Staged:
+    """A number keeps its range beside `float16`, though the result has that dtype."""
+    is_lost = isinstance(factor, int | float) and factor != 0 and not _HALF.tiny <= np.float64(abs(factor)) <= _HALF.max
+    return x.widened() if is_lost and x.dtype == np.float16 else x
+
+
 @op("div", promotes=True)
 def _divide(a: Staged, b: Any, rounding: str | None = None) -> Staged:
     if rounding == "floor":
         return _in_jax(jnp.floor_divide, a, b) if a.is_float else (a - a % b) / b
-    return _on_floats("trunc", a / b) if rounding else a / b
+    return _on_floats("trunc", a / b) if rounding else _wide_enough(a, b) / b
 
 
 def _compare(function: Callable[[Any, Any], Staged], a: Staged, b: Any) -> Staged:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tensorlab.frontends.networks.indexing import from_front, gather, scatter, scatter_nd, take
-from tensorlab.frontends.networks.staged import Staged, broadcast_shapes, stack, where
+from tensorlab.frontends.networks.staged import Staged, broadcast_shapes, clamp, stack, where
 from tensorlab.frontends.torch.ops.table import Result, op, ops
 
 _UPDATES = {"sum": "add", "add": "add", "prod": "mul", "multiply": "mul", "amax": "max", "amin": "min", None: "assign"}
@@ -71,7 +72,11 @@ def _index(x: Staged, subscripts: Sequence[Staged | None]) -> Staged:
         ((axis, only),) = indices.items()
         return take(x, only, axis)
     order, coordinates, picked = _coordinates(x, indices)
-    return x.permute(order).apply("gather_nd", coordinates).permute(picked)
+    x, sizes = x.permute(order), [x.shape[axis] for axis in indices]
+    if coordinates.is_known and ((coordinates.held >= 0) & (coordinates.held < sizes)).all():
+        places = x.graph.constant(np.ravel_multi_index(tuple(np.moveaxis(coordinates.held, -1, 0)), sizes))
+        return take(x.reshape([math.prod(sizes), *x.shape[len(sizes) :]]), places, 0).permute(picked)
+    return x.apply("gather_nd", coordinates).permute(picked)
 
 
 @op("index_put _unsafe_index_put")
@@ -116,6 +121,16 @@ def _embedding_bag(
     return [_scatter_reduce(zeros, 0, bags, rows, ("sum", "mean", "amax")[mode], False)[:count]]
 
 
+@op("histc")
+def _histogram(x: Staged, count: int, low: float, high: float, *, y: Result) -> Any:
+    if low == high:
+        return NotImplemented
+    x = x.reshape([-1])
+    is_counted, bins = (x >= low) & (x <= high), (x - low) * count / (high - low)
+    bins = clamp(where(is_counted, bins, 0).astype(np.int32), 0, count - 1)
+    return scatter(y.full(0), bins, y.cast(is_counted), 0, "add")
+
+
 @op("repeat_interleave.self_int")
 def _repeat_interleave(x: Staged, count: int, axis: int | None, _: Any, *, y: Result) -> Staged:
     at = x.ndim if axis is None else x.axis(axis) + 1
@@ -124,5 +139,5 @@ def _repeat_interleave(x: Staged, count: int, axis: int | None, _: Any, *, y: Re
 
 
 @op("repeat_interleave.Tensor")
-def _repeated_indices(counts: Staged, _: Any) -> Staged:
-    return counts.graph.constant(np.repeat(np.arange(counts.size), counts.known(_SIZE)))
+def _repeated_indices(counts: Staged, _: Any, *, y: Result) -> Staged:
+    return y.cast(np.repeat(np.arange(counts.size), counts.known(_SIZE)))

@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorlab.frontends.networks import layers, recurrent
 from tensorlab.frontends.networks.layers import linear, matmul, moments, normalise
-from tensorlab.frontends.networks.staged import Staged, concatenate, stack
+from tensorlab.frontends.networks.staged import Staged, concatenate, stack, where
 from tensorlab.frontends.networks.windows import pad
 from tensorlab.frontends.torch.ops.elementwise import dropout
 from tensorlab.frontends.torch.ops.table import EVAL, Result, op, ops
@@ -43,6 +43,15 @@ def _add_product(bias: Staged, a: Staged, b: Staged, beta: float, alpha: float) 
 def _bilinear(a: Staged, b: Staged, w: Staged, bias: Optional) -> Staged:
     pairs = (a[..., :, None] * b[..., None, :]).reshape([*a.shape[:-1], w.shape[1] * w.shape[2]])
     return linear(pairs, w.reshape([w.shape[0], pairs.shape[-1]]).mT, bias)
+
+
+@op("_grouped_mm transformers.grouped_mm_fallback")
+def _experts(x: Staged, w: Staged, ends: Optional, bias: Optional = None, *_: Any) -> Any:
+    """Each run of rows has its own matrix. Their lengths depend on the data, so every row meets every matrix."""
+    if (x.ndim, w.ndim) != (2, 3) or ends is None or bias is not None:
+        return NotImplemented
+    experts = (ends[None] <= np.arange(x.shape[0])[:, None]).astype(np.int32).reduce("sum", [1])
+    return where((experts[None] == np.arange(w.shape[0])[:, None])[..., None], matmul(x, w), 0).reduce("sum", [0])
 
 
 @op("scaled_dot_product_attention")

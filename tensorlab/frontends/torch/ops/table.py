@@ -55,7 +55,7 @@ class Row(NamedTuple):
 
 
 ROWS: dict[str, Row] = {}
-"""By a name such as `add`, for all its overloads, or `max.dim`."""
+"""By a name such as `add`, for all its overloads, or `max.dim`. Outside ATen, by one such as `prims.add`."""
 
 
 def op(names: str, promotes: bool = False) -> Callable[[F], F]:

@@ -99,7 +99,7 @@ def _avg_pool(
         if divisor is None:
             return windows.avg_pool(x, edges, *window, ceil, counts_pad)
         grown = windows.for_ceil_mode(x, edges, *window) if ceil else edges
-        return windows.sum_pool(windows.pad(x, grown), *window) / divisor
+        return windows.sum_pool(windows.pad(x, grown), *window) / int(divisor)
 
     return _batched(rank, pool, x)
 
@@ -124,8 +124,8 @@ def _adaptive_max_pool(rank: int, x: Staged, _: Sizes, *, y: Result) -> list[Sta
 
 def _upsample(rank: int, mode: str, kind: str, x: Staged, _: Any, *rest: Any, y: Result) -> Staged:
     """The overloads end in a list of factors, or in one for each axis. A factor, if given, places the samples."""
-    is_aligned, factors = (False, rest) if mode == "nearest" else (rest[0], rest[1:])
-    factors = factors[0] if isinstance(factors[0], Sequence) else _each(factors, rank)
+    is_aligned, given = (False, rest) if mode == "nearest" else (rest[0], rest[1:])
+    factors = given[0] if isinstance(given[0], Sequence) else _each(given, rank)
     axes = list(zip(x.shape[2:], y.shape[2:], factors, strict=True))
     is_even = is_aligned or all(not factor or size * factor == count for size, count, factor in axes)
     # PyTorch finds the nearest element in float32, which is exact only for some ratios.
