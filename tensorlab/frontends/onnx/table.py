@@ -9,22 +9,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from tensorlab.frontends.networks.graph import Graph
 from tensorlab.frontends.networks.staged import Staged
 from tensorlab.frontends.onnx.files import dtype_of as dtype_of
+from tensorlab.ir import require
 from tensorlab.ir.machine import Array
 
 Row = Callable[..., Any]
+_Row = TypeVar("_Row", bound=Row)
 OPS: dict[str, Row] = {}
 """By name, which outside the standard domain is as in `com.microsoft.Gelu`."""
 
 
-def row(*names: str) -> Callable[[Row], Row]:
-    def enter(function: Row) -> Row:
+def row(*names: str) -> Callable[[_Row], _Row]:
+    def enter(function: _Row) -> _Row:
         OPS.update(dict.fromkeys(names, function))
         return function
 
@@ -60,3 +62,13 @@ class Node:
 
     def ints(self, value: Any, what: str = "an operand") -> list[int]:
         return [int(each) for each in self.known(value, what).ravel()]
+
+    def number(self, value: Any, what: str) -> int:
+        numbers = self.ints(value, what)
+        require(len(numbers) == 1, f"{what} must be one number, not {len(numbers)}.")
+        return numbers[0]
+
+
+def require_rank(rank: int, **inputs: Staged) -> None:
+    for name, x in inputs.items():
+        require(x.ndim == rank, f"its input {name} must have the rank {rank}, but has the shape {list(x.shape)}.")

@@ -23,7 +23,7 @@ def _tensors(values: Sequence[Any]) -> Sequence[Staged]:
 
 
 def _is(condition: Staged, truth: bool) -> bool:
-    return condition.is_known and condition.held.item() == truth
+    return condition.is_known and bool(condition.known().item()) == truth
 
 
 @row("If")
@@ -44,7 +44,7 @@ def _loop(node: Node, limit: Staged | None, condition: Staged | None = None, *ca
         going, *results = body(step, going, *values)
         return [first if condition is None else going.reshape(first.shape), *results]
 
-    steps = 0 if _is(first, False) else max(0, int(limit.held)) if limit.is_known else None
+    steps = 0 if _is(first, False) else max(0, int(limit.known())) if limit.is_known else None
     has_sequences = not all(isinstance(each, Staged) for each in carried)
     if steps is not None and (steps <= MOST_UNROLLED or has_sequences):
         results = _unrolled(iteration, steps, first, carried)

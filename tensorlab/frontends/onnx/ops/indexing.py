@@ -11,13 +11,13 @@ from jax import lax
 from tensorlab.frontends.networks.indexing import from_front, gather, scatter, scatter_nd, take
 from tensorlab.frontends.networks.staged import Staged, concatenate, where
 from tensorlab.frontends.networks.windows import pad
-from tensorlab.frontends.onnx.table import Node, dtype_of, row
-from tensorlab.ir import UnsupportedError, VerifyError
+from tensorlab.frontends.onnx.table import Node, dtype_of, require_rank, row
+from tensorlab.ir import UnsupportedError, require
 
 
 def _places(x: Staged, axis: int) -> Staged:
     """0, 1, 2, ... along one axis of x."""
-    return x.graph.constant(np.arange(x.shape[x.axis(axis)])).along(axis, x.ndim)
+    return Staged(x.graph, np.arange(x.shape[x.axis(axis)])).along(axis, x.ndim)
 
 
 def _updated(update: Callable[..., Staged], x: Staged, values: Staged, reduction: str) -> Staged:
@@ -34,6 +34,7 @@ def _updated(update: Callable[..., Staged], x: Staged, values: Staged, reduction
 
 @row("GatherElements")
 def _gather_elements(node: Node, x: Staged, indices: Staged, *, axis: int) -> Staged:
+    require_rank(x.ndim, indices=indices)
     return gather(x, from_front(indices, x.shape[x.axis(axis)]), axis)
 
 
@@ -41,6 +42,8 @@ def _gather_elements(node: Node, x: Staged, indices: Staged, *, axis: int) -> St
 def _scatter_elements(
     node: Node, x: Staged, indices: Staged, values: Staged, *, axis: int, reduction: str = "none"
 ) -> Staged:
+    require_rank(x.ndim, indices=indices)
+    require(values.shape == indices.shape, "its updates must have the shape of its indices.")
     indices = from_front(indices, x.shape[x.axis(axis)])
     return _updated(lambda x, values, kind: scatter(x, indices, values, axis, kind), x, values, reduction)
 
@@ -48,6 +51,7 @@ def _scatter_elements(
 @row("GatherND")
 def _gather_nd(node: Node, x: Staged, indices: Staged, *, batch_dims: int = 0) -> Staged:
     *points, depth = indices.shape
+    require(batch_dims + depth <= x.ndim, f"its indices have too many coordinates for the shape {list(x.shape)}.")
     batch = [_places(indices, axis).expand((*points, 1)) for axis in range(batch_dims)]
     return x.apply("gather_nd", concatenate([*batch, from_front(indices, x.shape[batch_dims:][:depth])], -1))
 
@@ -81,7 +85,7 @@ def _compress(node: Node, x: Staged, condition: Staged, *, axis: int | None = No
 
 @row("NonZero")
 def _non_zero(node: Node, x: Staged) -> Staged:
-    return x.graph.constant(np.argwhere(x.known("the shape of its result")).T, np.int64)
+    return node.graph.constant(np.argwhere(x.known("the shape of its result")).T, np.int64)
 
 
 @row("Unique", "NonMaxSuppression")
@@ -120,8 +124,7 @@ def _tile(node: Node, x: Staged, repeats: Any) -> Staged:
 @row("Pad")
 def _pad(node: Node, x: Staged, pads: Any, value: Any = None, axes: Any = None, *, mode: str) -> Staged:
     pads, axes = node.ints(pads, "the padding"), range(x.ndim) if axes is None else node.ints(axes, "the axes")
-    if len(pads) != 2 * len(axes):
-        raise VerifyError(f"it needs two numbers for each of {len(axes)} axes, not {pads}.")
+    require(len(pads) == 2 * len(axes), f"it needs two numbers for each of {len(axes)} axes, not {pads}.")
     if mode not in ("constant", "reflect", "edge", "wrap"):
         raise UnsupportedError(f"there is no mode '{mode}'.")
     edges = {x.axis(axis): (pads[at], pads[at + len(axes)]) for at, axis in enumerate(axes)}
@@ -130,6 +133,7 @@ def _pad(node: Node, x: Staged, pads: Any, value: Any = None, axes: Any = None, 
 
 @row("DepthToSpace")
 def _depth_to_space(node: Node, x: Staged, *, blocksize: int, mode: str = "DCR") -> Staged:
+    require_rank(4, input=x)
     batch, channels, height, width = x.shape
     depth = channels // blocksize**2
     if mode == "DCR":
@@ -141,6 +145,7 @@ def _depth_to_space(node: Node, x: Staged, *, blocksize: int, mode: str = "DCR")
 
 @row("SpaceToDepth")
 def _space_to_depth(node: Node, x: Staged, *, blocksize: int, mode: str = "DCR") -> Staged:
+    require_rank(4, input=x)
     batch, channels, height, width = x.shape
     blocks = x.reshape([batch, channels, height // blocksize, blocksize, width // blocksize, blocksize])
     blocks = blocks.permute([0, 3, 5, 1, 2, 4] if mode == "DCR" else [0, 1, 3, 5, 2, 4])

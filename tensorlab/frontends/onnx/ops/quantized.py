@@ -24,7 +24,8 @@ def _spread(parameter: Staged, x: Staged, axis: int, block: int = 0) -> Staged:
 
 def _quotient(a: Staged, b: Any) -> Staged:
     """XLA multiplies by a reciprocal, which would carry some values across a tie. In double precision it does not."""
-    return (a.astype(np.float64) / b).astype(a.dtype)
+    exact: Staged = a.astype(np.float64) / b
+    return exact.astype(a.dtype)
 
 
 def saturated(x: Staged, dtype: Any) -> Staged:
@@ -91,16 +92,16 @@ def dynamically_quantized(node: Node, x: Staged) -> tuple[Staged, Staged, Staged
     return quantized(x, scale, zero, np.uint8), scale, zero
 
 
-def _for_rows(parameter: Staged | None) -> Staged | None:
+def _for_rows(parameter: Staged) -> Staged:
     """A vector belongs to the rows of a left operand."""
-    return parameter[:, None] if parameter is not None and parameter.ndim == 1 and parameter.size > 1 else parameter
+    return parameter[:, None] if parameter.ndim == 1 and parameter.size > 1 else parameter
 
 
 @row("MatMulInteger")
 def integer_product(
     node: Node, a: Staged, b: Staged, a_zero: Staged | None = None, b_zero: Staged | None = None
 ) -> Staged:
-    pairs = (a, _for_rows(a_zero)), (b, b_zero)
+    pairs = (a, None if a_zero is None else _for_rows(a_zero)), (b, b_zero)
     return matmul(*(x.astype(np.int32) - (0 if zero is None else zero) for x, zero in pairs))
 
 

@@ -7,8 +7,8 @@ from functools import partial
 from tensorlab.frontends.networks.layers import linear
 from tensorlab.frontends.networks.recurrent import Activation, gru_cell, lstm_cell, recur, rnn_cell
 from tensorlab.frontends.networks.staged import Staged, clamp, stack, where
-from tensorlab.frontends.onnx.table import Node, row
-from tensorlab.ir import UnsupportedError
+from tensorlab.frontends.onnx.table import Node, require_rank, row
+from tensorlab.ir import UnsupportedError, require
 
 _USUAL = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}
 # Each activation is the op of the same name, with these attributes.
@@ -62,8 +62,11 @@ def recurrent(
 
     `rounding` is no attribute. It is what a quantised LSTM does to the input and the state before each product.
     """
+    require_rank(3, X=x, W=w, R=r)
     (ways, gates, size), usual = r.shape, _USUAL[node.op_type]
     names = activations or usual * ways
+    require(ways == 1 + (direction == "bidirectional"), f"R has {ways} directions, but the layer is {direction}.")
+    require(len(names) >= ways * len(usual), f"it needs {ways * len(usual)} activations, not {len(names)}.")
     functions = _activations(node, names, alpha=activation_alpha or [], beta=activation_beta or [])
     x, w, r = rounding(x.moveaxis(layout, 0)), w.mT, r.mT
     zeros = x.graph.full((ways, x.shape[1], size), 0, x.dtype)
@@ -71,7 +74,7 @@ def recurrent(
 
     def one_way(way: int) -> list[Staged]:
         inner, own = None if bias is None else bias[way, gates:], functions[way * len(usual) :][: len(usual)]
-        f, *rest = *(_clipped(each, clip) for each in own[:2]), *own[2:]
+        f, *rest = [_clipped(each, clip) for each in own[:2]] + own[2:]
         if node.op_type == "RNN":
             cell = rnn_cell(r[way], inner, f)
         elif node.op_type == "GRU":

@@ -12,6 +12,7 @@ from tensorlab.frontends.networks.indexing import gather
 from tensorlab.frontends.networks.staged import Staged, concatenate, where
 from tensorlab.frontends.networks.windows import pad
 from tensorlab.frontends.onnx.table import Node, row
+from tensorlab.ir import require
 
 Reducer = Callable[[Staged, str], Staged]
 """`reducer(x, "sum")` reduces along the node's axes, which stay."""
@@ -58,7 +59,7 @@ def _search(node: Node, x: Staged, *, axis: int, keepdims: int, select_last_inde
 
 @row("TopK")
 def _top_k(node: Node, x: Staged, k: Any, *, axis: int, largest: int = 1, sorted: int = 1) -> tuple[Staged, Staged]:
-    (k,) = node.ints(k, "k")
+    k = node.number(k, "k")
     # The complement of an integer reverses the order too, and cannot overflow.
     indices = (x if largest else -x if x.is_float else ~x).apply("argtopk", axis, k)
     return x.apply("topk", axis, k) if largest else gather(x, indices, axis), indices.astype(np.int64)
@@ -66,7 +67,7 @@ def _top_k(node: Node, x: Staged, k: Any, *, axis: int, largest: int = 1, sorted
 
 @row("CumSum", "CumProd")
 def _running(node: Node, x: Staged, axis: Any, *, exclusive: int, reverse: int) -> Staged:
-    (axis,), step = node.ints(axis, "the axis"), -1 if reverse else 1
+    axis, step = node.number(axis, "the axis"), -1 if reverse else 1
     x = x.narrow(axis, None, None, step)
     if exclusive:
         x = concatenate([x.graph.full(x.narrow(axis, 0, 1).shape, node.op_type == "CumProd", x.dtype), x], axis)
@@ -78,7 +79,7 @@ def _running(node: Node, x: Staged, axis: Any, *, exclusive: int, reverse: int) 
 def _hardmax(node: Node, x: Staged, *, axis: int) -> Staged:
     """Before opset 13, the axes from this one on count as one."""
     rows = x if node.opset >= 13 else x.reshape([*x.shape[: x.axis(axis)], -1])
-    places = x.graph.constant(np.arange(rows.shape[x.axis(axis)]), np.int32).along(x.axis(axis), rows.ndim)
+    places = node.graph.constant(np.arange(rows.shape[x.axis(axis)]), np.int32).along(x.axis(axis), rows.ndim)
     return (rows.apply("argmax", x.axis(axis)) == places).astype(x.dtype).reshape(x.shape)
 
 
@@ -99,4 +100,5 @@ def _local_response(node: Node, x: Staged, *, size: int, alpha: float, beta: flo
 
 @row("Det")
 def _determinant(node: Node, x: Staged) -> Staged:
+    require(x.ndim > 1 and x.shape[-1] == x.shape[-2], f"it needs square matrices, not the shape {list(x.shape)}.")
     return x.widened().traced(jnp.linalg.det).astype(x.dtype)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -14,10 +15,10 @@ from tensorlab.frontends.networks.resizing import resample
 from tensorlab.frontends.networks.staged import Staged, promoted, where
 from tensorlab.frontends.onnx.ops.quantized import saturated
 from tensorlab.frontends.onnx.table import Node, row
-from tensorlab.ir import UnsupportedError
+from tensorlab.ir import UnsupportedError, VerifyError, require
 from tensorlab.ir.machine import Array
 
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda at: np.ceil(at - 0.5),
     "round_prefer_ceil": lambda at: np.floor(at + 0.5),
     "floor": np.floor,
@@ -48,12 +49,14 @@ def _sources(transformation: str, size: int, count: int, scale: float, start: fl
 
 
 def _counts_and_scales(before: Array, scales: Staged | None, sizes: Staged | None, policy: str) -> tuple[Array, Array]:
-    if sizes is None or not sizes.size:
-        if scales is None:
-            raise UnsupportedError("it has neither scales nor sizes.")
-        factors = scales.known("the scales").astype(np.float32)
+    given = scales if sizes is None or not sizes.size else sizes
+    if given is None or given.shape != before.shape:
+        raise VerifyError(f"it needs a scale or a size for each of {len(before)} axes.")
+    if given is scales:
+        factors = given.known("the scales").astype(np.float32)
         return (factors * before.astype(np.float32)).astype(int), factors.astype(float)
-    after = sizes.known("the size")
+    after = given.known("the size")
+    require(before.all(), "it has no elements to read.")
     if policy == "stretch":
         return after, after / before
     factor = (min if policy == "not_larger" else max)(after / before)
@@ -114,7 +117,7 @@ def _resize(
         for axis, at in sources.items():
             y = resample(y, axis, at, mode, cubic_coeff_a, stretches[axis], clamps=not exclude_outside)
         y = saturated(y.apply("round"), x.dtype) if y.is_float and not x.is_float else y.astype(x.dtype)
-    return where(x.graph.constant(outside), x.graph.constant(extrapolation_value, x.dtype), y)
+    return where(node.graph.constant(outside), node.graph.constant(extrapolation_value, x.dtype), y)
 
 
 @row("Upsample")
@@ -137,7 +140,7 @@ def _sample_volume(x: Array, grid: Array, is_nearest: bool, padding: str, aligns
 @row("GridSample")
 def _grid_sample(node: Node, x: Staged, grid: Staged, *, mode: str, padding_mode: str, align_corners: int) -> Staged:
     mode, wide = {"linear": "bilinear", "cubic": "bicubic"}.get(mode, mode), promoted(x, grid)
-    if x.ndim == grid.ndim == 5 and mode != "bicubic":
+    if x.ndim == grid.ndim == 5 and (grid.shape[0], grid.shape[-1]) == (x.shape[0], 3) and mode != "bicubic":
         options = {"is_nearest": mode == "nearest", "padding": padding_mode, "aligns_corners": bool(align_corners)}
         y = wide[0].widened().traced(_sample_volume, wide[1].widened(), **options)
     else:

@@ -13,8 +13,8 @@ from tensorlab.frontends.networks.indexing import scatter, take
 from tensorlab.frontends.networks.layers import attention, linear, matmul, normalise, sigmoid
 from tensorlab.frontends.networks.staged import Staged, concatenate, where
 from tensorlab.frontends.networks.windows import pad
-from tensorlab.frontends.onnx.table import OPS, Node, row
-from tensorlab.ir import UnsupportedError
+from tensorlab.frontends.onnx.table import OPS, Node, require_rank, row
+from tensorlab.ir import UnsupportedError, require
 
 _HIDDEN = -10000.0
 """What is added to the score of a key that is padding."""
@@ -65,9 +65,22 @@ def _skip_rms_norm(
 
 
 @row("com.microsoft.EmbedLayerNormalization")
-def _embed(node: Node, *inputs: Any, epsilon: float = 1e-12, mask_index_type: int = 1) -> tuple[Staged, ...]:
+def _embed(
+    node: Node,
+    ids: Staged,
+    segments: Staged | None,
+    by_id: Staged,
+    by_place: Staged,
+    by_segment: Staged,
+    gamma: Staged,
+    beta: Staged,
+    mask: Staged | None = None,
+    places: Staged | None = None,
+    *,
+    epsilon: float = 1e-12,
+    mask_index_type: int = 1,
+) -> tuple[Staged, ...]:
     """Gives the normalised sum of the embeddings, the length of each sequence, and the sum."""
-    ids, segments, by_id, by_place, by_segment, gamma, beta, mask, places = (*inputs, None, None)[:9]
     total = take(by_id, ids, 0) + (by_place[: ids.shape[1]] if places is None else take(by_place, places, 0))
     total = total if segments is None else total + take(by_segment, segments, 0)
     lengths = ids.graph.full(ids.shape[:1], 0, np.int32) if mask is None else mask.reduce("sum", [1])
@@ -121,9 +134,18 @@ def _attend(
 
 @row("com.microsoft.Attention")
 def _self_attention(
-    node: Node, *inputs: Any, num_heads: int, qkv_hidden_sizes: list[int] | None = None, **options: Any
+    node: Node,
+    x: Staged,
+    w: Staged,
+    bias: Staged | None = None,
+    padding: Staged | None = None,
+    past: Staged | None = None,
+    scores: Staged | None = None,
+    *,
+    num_heads: int,
+    qkv_hidden_sizes: list[int] | None = None,
+    **options: Any,
 ) -> tuple[Staged, ...]:
-    x, w, bias, padding, past, scores = (*inputs, None, None, None, None)[:6]
     q, k, v = (
         _heads(each, num_heads) for each in _parts(linear(x, w, bias), qkv_hidden_sizes or [w.shape[1] // 3] * 3)
     )
@@ -133,10 +155,22 @@ def _self_attention(
 
 
 @row("com.microsoft.MultiHeadAttention")
-def _multi_head_attention(node: Node, *inputs: Any, num_heads: int, **options: Any) -> tuple[Staged, ...]:
-    q, k, v, bias, padding, scores, past_k, past_v, *others = *inputs, *[None] * 7
-    if v is None or any(each is not None for each in others):
-        raise UnsupportedError("its forms with packed operands or a shared cache are not supported.")
+def _multi_head_attention(
+    node: Node,
+    q: Staged,
+    k: Staged | None = None,
+    v: Staged | None = None,
+    bias: Staged | None = None,
+    padding: Staged | None = None,
+    scores: Staged | None = None,
+    past_k: Any = None,
+    past_v: Any = None,
+    *,
+    num_heads: int,
+    **options: Any,
+) -> tuple[Staged, ...]:
+    if k is None or v is None:
+        raise UnsupportedError("its form with packed operands is not supported.")
     q, k, v = (_heads(each, num_heads) if bias is None else each for each in (q, k, v))
     if bias is not None:  # Keys and values that already have heads also have their bias.
         biases = _parts(bias, [q.shape[2], q.shape[2], bias.size - 2 * q.shape[2]])
@@ -159,6 +193,8 @@ def _rotate(
     scale: float = 1,
 ) -> Any:
     """One place stands for the first of a run."""
+    require_rank(2, cos=cos, sin=sin)
+    require(x.ndim in (3, 4), f"it needs an input of the rank 3 or 4, not {x.ndim}.")
     places = places.reshape([1, 1]) + np.arange(x.shape[-2]) if places.size == 1 else places
     heads = x.shape[1] if x.ndim == 4 else num_heads or x.shape[2] // (2 * cos.shape[1])
     options = {"interleaved": interleaved, "num_heads": heads, "rotary_embedding_dim": 2 * cos.shape[1]}
@@ -170,7 +206,16 @@ def _rotate(
 @row("com.microsoft.GroupQueryAttention")
 def _grouped_attention(
     node: Node,
-    *inputs: Any,
+    q: Staged,
+    k: Any,
+    v: Any,
+    past_k: Staged | None,
+    past_v: Staged | None,
+    last: Staged,
+    total: Any,
+    cos: Any = None,
+    sin: Any = None,
+    *others: Staged | None,
     num_heads: int,
     kv_num_heads: int,
     scale: float = 0,
@@ -180,10 +225,10 @@ def _grouped_attention(
     rotary_interleaved: int = 0,
 ) -> tuple[Staged, ...]:
     """`last` is the place of each sequence's last key. The new keys end there, or in a first prompt begin at 0."""
-    q, k, v, past_k, past_v, last, total, cos, sin, *others = *inputs, None, None
     if any(each is not None for each in others):
         raise UnsupportedError("its inputs after the tables of sines are not supported.")
-    counts, (total,), length = [num_heads, kv_num_heads, kv_num_heads], node.ints(total, "the total length"), q.shape[1]
+    require_rank(3, query=q)
+    counts, total, length = [num_heads, kv_num_heads, kv_num_heads], node.number(total, "the total length"), q.shape[1]
     q, k, v = _parts(_heads(q, sum(counts)), counts, 1) if k is None else map(_heads, (q, k, v), counts)
     last = last.reshape([-1, 1, 1, 1])
     places = (q.graph.constant(0) if length == total else last + 1 - length) + np.arange(length).reshape(1, 1, -1, 1)
@@ -192,6 +237,7 @@ def _grouped_attention(
 
     def cached(past: Staged | None, new: Staged) -> Staged:
         past = new[:, :, :0] if past is None else past
+        require_rank(4, past=past)
         if length == total >= past.shape[2]:
             return new
         return scatter(pad(past, [(0, max(total - past.shape[2], 0)), (0, 0)]), places.expand(new.shape), new, 2)

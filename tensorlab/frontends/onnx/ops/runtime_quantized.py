@@ -46,16 +46,38 @@ def _where(node: Node, condition: Staged, *inputs: Any) -> Staged:
 
 
 @row("com.microsoft.QGemm")
-def _gemm(node: Node, *inputs: Any, alpha: float = 1, transA: int = 0, transB: int = 0) -> Staged:
-    a, a_scale, a_zero, b, b_scale, b_zero, bias, scale, zero = (*inputs, None, None, None)[:9]
+def _gemm(
+    node: Node,
+    a: Staged,
+    a_scale: Staged,
+    a_zero: Staged,
+    b: Staged,
+    b_scale: Staged,
+    b_zero: Staged,
+    bias: Staged | None = None,
+    scale: Staged | None = None,
+    zero: Staged | None = None,
+    *,
+    alpha: float = 1,
+    transA: int = 0,
+    transB: int = 0,
+) -> Staged:
     sums = integer_product(node, a.mT if transA else a, b.mT if transB else b, a_zero, b_zero)
     y: Staged = (sums if bias is None else sums + bias).astype(np.float32) * (a_scale * b_scale * alpha)
-    return y if scale is None else quantized(y, scale, zero, zero.dtype)
+    return y if scale is None else quantized(y, scale, zero, (a if zero is None else zero).dtype)
 
 
 @row("com.microsoft.MatMulIntegerToFloat")
-def _product_to_float(node: Node, *inputs: Any) -> Staged:
-    a, b, a_scale, b_scale, a_zero, b_zero, bias = (*inputs, None, None, None)[:7]
+def _product_to_float(
+    node: Node,
+    a: Staged,
+    b: Staged,
+    a_scale: Staged,
+    b_scale: Staged,
+    a_zero: Staged | None = None,
+    b_zero: Staged | None = None,
+    bias: Staged | None = None,
+) -> Staged:
     y: Staged = integer_product(node, a, b, a_zero, b_zero).astype(np.float32) * (a_scale * b_scale)
     return (y if bias is None else y + bias).astype(a_scale.dtype)
 
@@ -85,15 +107,27 @@ def _lstm(node: Node, *inputs: Any, direction: str = "forward", hidden_size: int
 def _unpacked(packed: Staged, rows: int, bits: int) -> Staged:
     """The fields of each byte, lowest first."""
     shifts = packed.graph.constant(np.arange(0, 8, bits), np.uint8)
-    return ((packed.reshape([rows, -1, 1]) >> shifts) & (2**bits - 1)).reshape([rows, -1])
+    fields: Staged = (packed.reshape([rows, -1, 1]) >> shifts) & (2**bits - 1)
+    return fields.reshape([rows, -1])
 
 
 @row("com.microsoft.MatMulNBits")
 def _narrow_product(
-    node: Node, *inputs: Any, K: int, N: int, block_size: int, bits: int = 4, accuracy_level: int = 0
+    node: Node,
+    x: Staged,
+    w: Staged,
+    scales: Staged,
+    zeros: Staged | None = None,
+    groups: Staged | None = None,
+    bias: Staged | None = None,
+    *,
+    K: int,
+    N: int,
+    block_size: int,
+    bits: int = 4,
+    accuracy_level: int = 0,
 ) -> Staged:
     """The weights of each of the N results are packed, in blocks that have a scale and a zero point each."""
-    x, w, scales, zeros, groups, bias = (*inputs, None, None, None)[:6]
     if groups is not None or 8 % bits:
         raise UnsupportedError("only weights of 2, 4 or 8 bits, in blocks that are in order, are supported.")
     scales = scales.reshape([N, -1, 1])

@@ -22,7 +22,7 @@ OPS["OptionalHasElement"] = lambda node, item=None: node.graph.constant(item is 
 
 def _position(node: Node, items: list[Staged], position: Staged | None, room: int = 0) -> int:
     """Counted from the front, and by default the last. There is `room` for one more where an item is inserted."""
-    (at,) = [len(items) + room - 1] if position is None else node.ints(position, "the position")
+    at = len(items) + room - 1 if position is None else node.number(position, "the position")
     if not -len(items) <= at < len(items) + room:
         raise VerifyError(f"a sequence of {len(items)} has no position {at}.")
     return at + len(items) * (at < 0)

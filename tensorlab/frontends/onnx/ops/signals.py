@@ -29,9 +29,11 @@ def _transform(x: Staged, axis: int, n: int, is_inverse: bool, is_onesided: bool
 
 @row("DFT")
 def _dft(node: Node, x: Staged, length: Any = None, axis: Any = None, *, inverse: int, onesided: int) -> Staged:
-    axis = x.axis(-2 if axis is None else node.ints(axis, "the axis")[0])
+    axis = x.axis(-2 if axis is None else node.number(axis, "the axis"))
     usual = 2 * (x.shape[axis] - 1) if inverse and onesided else x.shape[axis]
-    return _transform(x, axis, usual if length is None else node.ints(length, "the length")[0], inverse, onesided)
+    return _transform(
+        x, axis, usual if length is None else node.number(length, "the length"), bool(inverse), bool(onesided)
+    )
 
 
 @row("STFT")
@@ -40,6 +42,6 @@ def _stft(
 ) -> Staged:
     x = x[..., None] if x.ndim == 2 else x
     usual = x.shape[1] if window is None else window.size
-    n = usual if length is None else node.ints(length, "the frame's length")[0]
-    frames = x.apply("unfold", 1, n, node.ints(step, "the frame's step")[0]).mT
+    n = usual if length is None else node.number(length, "the frame's length")
+    frames = x.apply("unfold", 1, n, node.number(step, "the frame's step")).mT
     return _transform(frames if window is None else frames * window[:, None], 2, n, False, bool(onesided))
