@@ -52,6 +52,10 @@ UNCHANGED_TYPES = [
 # Two sizes that are both written `?` need not be equal.
 slice_of_everything = rule("stablehlo.slice(x) -> x", where=lambda op: is_static(op), name="slice_of_everything")
 
+reverse_of_nothing = rule(
+    "stablehlo.reverse(x, dimensions=dims) -> x", where=lambda dims: not len(dims), name="reverse_of_nothing"
+)
+
 dimensions_stay_in_place = rule(
     "stablehlo.transpose(x, permutation=dims) | stablehlo.broadcast_in_dim(x, broadcast_dimensions=dims) -> x",
     where=lambda dims: list(dims) == sorted(dims),
@@ -93,6 +97,7 @@ stablehlo.rules += [
     *(only_for(kinds, text) for kinds, text in IDENTITIES),
     *UNCHANGED_TYPES,
     slice_of_everything,
+    reverse_of_nothing,
     dimensions_stay_in_place,
     merge_reshapes,
     merge_transposes,

@@ -32,15 +32,19 @@ def fuse(plan: Plan) -> Plan:
 
 
 def join_neighbours(plan: Plan, label: str, depth: int, levels: int) -> Plan:
-    """Fuses the outer levels of the perfect nest around a statement with the element-wise nests before and after it."""
+    """Fuses the outer levels of the perfect nest around a store with the nearest element-wise nests on its array."""
     for side in -1, 1:
-        nest = loops_in(plan.draft.paths[label])[-depth:][:levels]
-        beside = [each for each in plan.draft.siblings(nest[0]) if not isinstance(each, Declare)]
-        other = _perfect_nest(beside[at]) if 0 <= (at := beside.index(nest[0]) + side) < len(beside) else []
+        *around, store = plan.draft.paths[label]
+        nest = loops_in(around)[-depth:][:levels]
+        beside = [each for each in plan.draft.siblings(nest[0]) if not isinstance(each, Declare)][::side]
+        beyond = beside[beside.index(nest[0]) + 1 :][: _REACH + 1]
+        at = next((at for at, each in enumerate(beyond) if not store.writes.isdisjoint(each.touches)), None)
+        other = [] if at is None else _perfect_nest(beyond[at])
         if len(other) != levels or any(each.marks or obstacle(plan.draft, each, reductions=False) for each in other):
             continue
         with suppress(ScheduleError):
-            joined = plan
+            first, second = (nest[0], other[0])[::side]
+            joined = _side_by_side(plan, first, beyond[:at][::side], second)
             for pair in zip(nest, other, strict=True):
                 first, second = (joined.draft.loop(each.label) for each in pair[::side])
                 if not _walk_together(first, second):

@@ -1,6 +1,7 @@
 """Each op of `arith` and `math` compiles to what it means, on scalars and on vectors."""
 
 import itertools
+import math
 
 import ml_dtypes
 import numpy as np
@@ -119,6 +120,16 @@ def test_the_polynomials_are_good_to_a_few_units_in_the_last_place(type):
         with np.errstate(all="ignore"):
             want = getattr(np, name)(*operands[: getattr(np, name).nin]).astype(info.dtype)
         np.testing.assert_allclose(got, want, rtol=3 * info.eps, atol=2 * info.smallest_normal, err_msg=name)
+
+
+def test_the_error_functions_are_good_to_a_few_units_in_the_last_place():
+    info, rng = np.finfo(np.float32), np.random.default_rng(0)
+    sizes = np.concatenate([np.exp2(rng.uniform(-125, 127, 5_000)), rng.uniform(0, 11, 50_000), [0, np.inf, np.nan]])
+    xs = np.concatenate([sizes, -sizes]).astype(np.float32)
+    for name, got in zip(["erf", "erfc"], in_lanes("f32", ["erf", "erfc"], xs, xs), strict=True):
+        want = np.float32([getattr(math, name)(x) for x in xs])
+        np.testing.assert_allclose(got, want, rtol=4 * info.eps, atol=2 * info.smallest_normal, err_msg=name)
+        np.testing.assert_array_equal(np.signbit(got[xs == 0]), np.signbit(want[xs == 0]))
 
 
 def test_the_polynomials_keep_the_sign_of_zero():

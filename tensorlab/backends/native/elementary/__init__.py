@@ -1,11 +1,12 @@
 """The elementary functions as polynomials without branches, which vectorise where a call to the C library would not.
 
 Those of `TOTAL` take any number. Those of `PARTIAL` take the usual ones, and leave the other lanes to the library.
+Those of `SINGLE` take any number, but only in single precision.
 """
 
 from collections.abc import Callable
 
-from tensorlab.backends.native.elementary import exponentials, powers, trigonometry
+from tensorlab.backends.native.elementary import exponentials, gaussian, powers, trigonometry
 from tensorlab.backends.native.elementary.series import Attempt
 from tensorlab.backends.native.writer import Register
 
@@ -14,6 +15,8 @@ TOTAL: dict[str, Callable[..., Register]] = {
     "math.log": exponentials.log,
     "math.tanh": exponentials.tanh,
 }
+
+SINGLE: dict[str, Callable[..., Register]] = {"math.erf": gaussian.erf, "math.erfc": gaussian.erfc}
 
 PARTIAL: dict[str, Callable[..., Attempt]] = {
     "math.expm1": exponentials.expm1,
