@@ -153,6 +153,14 @@ def test_the_new_function_gets_what_the_old_one_would():
     np.testing.assert_allclose(run(after, *X), np.tanh(X[0] + 1), atol=1e-6)
 
 
+@pytest.mark.parametrize("frontend", [tl.from_jax, tl.record])
+def test_a_constant_that_is_shaped_for_broadcasting_is_still_a_vector(frontend):
+    x, gamma, _ = NORMED
+    scale = tl.rule(lambda x, gamma: x * gamma, jnp.subtract, like=LIKE[3][:2])
+    after = tl.apply(frontend(lambda x: x * gamma[None, None], x), [scale])
+    np.testing.assert_allclose(run(after, x), x - gamma)
+
+
 def test_a_number_is_an_argument_like_any_other_and_statistics_stay():
     module = tl.record(lambda x, g, b: x.layer_norm(g, b, eps=0.25, all_results=True)[:2], *NORMED)
     swap = tl.rule(layer_norm, lambda x, gamma, beta, eps: x * eps + beta, like=[*LIKE[3], 1e-5])
@@ -169,7 +177,7 @@ def test_a_row_that_is_all_hidden_still_gives_zeros():
     assert not got[:, :, 0].any()
     np.testing.assert_allclose(got[:, :, 1:], run(module, *QKV, hidden)[:, :, 1:] + 100, atol=1e-4)
     (step,) = tl.trace(module, [marking(attention, *LIKE[4])]).steps
-    assert "reads 4 arrays, not 3" in step.misses[0].reason
+    assert "i1[1, 1, 4, 4], where like= has" in step.misses[0].reason
 
 
 @pytest.mark.slow
@@ -233,6 +241,12 @@ def test_ops_in_loops_and_fused_regions_are_found():
     swap = tl.rule(jax.nn.gelu, jnp.sin, like=X)
     np.testing.assert_allclose(run(tl.apply(looped, [swap]), *X), np.sin(np.sin(X[0])), atol=1e-6)
     np.testing.assert_allclose(run(tl.apply(fused, [swap]), *X), np.sin(2 * X[0]) + 1, atol=1e-6)
+
+
+def test_a_pickled_rule_works_among_drops():
+    module = tl.apply(tl.record(lambda x: x / (1 + (-x).exp()), *X), "nn-insert-drops")
+    swap = pickle.loads(pickle.dumps(tl.rule(jax.nn.silu, jnp.sin, like=X)))
+    np.testing.assert_allclose(run(tl.apply(module, [swap]), *X), np.sin(X[0]), atol=1e-6)
 
 
 def test_the_middle_of_a_function_with_its_own_derivative_is_left_alone():

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import NamedTuple, TypeVar
 
 from tensorlab.dialects.stablehlo.reductions import reduction_of
-from tensorlab.frontends.function_rules.graph import Node
-from tensorlab.ir import Type
+from tensorlab.frontends.function_rules.graph import Node, Sort
 
-_MAX_STEPS, _MAX_NODES = 20_000, 200
+T = TypeVar("T")
+
+_MAX_CUTS, _MAX_NODES = 2000, 400
 _SPARE = Counter({"reduction": 2, "element-wise function": 1})
 """The landmarks whose number depends on the spelling, as where a mean is taken again for the variance."""
 _LAYOUT = frozenset(["copy", "convert", "broadcast_in_dim", "reshape", "transpose", "constant", "init", "iota"])
@@ -45,23 +46,6 @@ def cut_between(root: Node, arguments: list[Node]) -> Cut:
     return Cut(root, tuple(arguments), tuple(cone))
 
 
-@dataclass(frozen=True)
-class Budget:
-    """What a cut may still take in. It keeps the search near the root."""
-
-    arguments: Counter[Hashable]
-    """By their sort."""
-    landmarks: Counter[str]
-    ops: int
-
-    @staticmethod
-    def like(pattern: Cut, sort: Callable[[Type], Hashable]) -> Budget:
-        landmarks = landmarks_in(pattern)
-        landmarks.update({kind: _SPARE[kind] for kind in landmarks})
-        ops = arithmetic_in(pattern).total()
-        return Budget(Counter(sort(node.type) for node in pattern.arguments), landmarks, 2 * ops + 4)
-
-
 def arithmetic_in(cut: Cut) -> Counter[str]:
     return Counter(node.name for node in cut.cone if not node.is_constant and node.name not in _LAYOUT)
 
@@ -70,27 +54,66 @@ def landmarks_in(cut: Cut) -> Counter[str]:
     return Counter(kind for node in cut.cone if not node.is_constant and (kind := landmark(node)))
 
 
-def cuts_at(root: Node, budget: Budget, sort: Callable[[Type], Hashable]) -> Iterator[Cut]:
-    """The smallest come first. The latest open node becomes an argument or is taken in, so each is decided once."""
-    wanted = budget.landmarks.keys()
-    states = [(frozenset([root]), Cut(root, (), ()), budget)]
-    for _ in range(_MAX_STEPS):
-        if not states:
+class _State(NamedTuple):
+    """The nodes that are still to be decided, and what the cut may still take in. That keeps it near its root."""
+
+    frontier: frozenset[Node]
+    sorts: tuple[Sort, ...]
+    landmarks: tuple[str, ...]
+
+
+class Cuts:
+    """Those with about the ops of a pattern, and at most one argument for each of these sorts."""
+
+    def __init__(self, pattern: Cut, sorts: Sequence[Sort]) -> None:
+        counts = landmarks_in(pattern)
+        self._sorts = tuple(sorts)
+        self._landmarks = tuple(kind for kind, count in counts.items() for _ in range(count + _SPARE[kind]))
+        self._ops = 2 * arithmetic_in(pattern).total() + 4
+        self._dead_ends: dict[_State, int] = {}
+        """With the most ops that were left to spend there. Many choices of arguments lead to the same one."""
+
+    def at(self, root: Node) -> Iterator[Cut]:
+        start = _State(frozenset(), self._sorts, self._landmarks)
+        return islice(self._taking_in(root, start, self._ops, Cut(root, (), ())), _MAX_CUTS)
+
+    def _completions(self, state: _State, ops: int, cut: Cut) -> Iterator[Cut]:
+        """The latest node of the frontier becomes an argument or is taken in, so each is decided once."""
+        if not state.frontier:
+            yield from [cut] * self._is_complete(state)
+        elif self._dead_ends.get(state, -1) < ops and (state.sorts or all(x.is_constant for x in state.frontier)):
+            node = max(state.frontier, key=lambda node: node.position)
+            rest, is_dead_end = state._replace(frontier=state.frontier - {node}), True
+            for found in chain(self._stopping_at(node, rest, ops, cut), self._taking_in(node, rest, ops, cut)):
+                is_dead_end = False
+                yield found
+            if is_dead_end:
+                self._dead_ends[state] = ops
+
+    def _stopping_at(self, node: Node, state: _State, ops: int, cut: Cut) -> Iterator[Cut]:
+        if node.sort in state.sorts:
+            state = state._replace(sorts=_without(state.sorts, node.sort))
+            yield from self._completions(state, ops, cut._replace(arguments=(node, *cut.arguments)))
+
+    def _taking_in(self, node: Node, state: _State, ops: int, cut: Cut) -> Iterator[Cut]:
+        if not node.op or len(cut.cone) > _MAX_NODES:
             return
-        frontier, cut, budget = states.pop()
-        if not frontier:
-            if cut.arguments and budget.landmarks.keys() <= _SPARE.keys() and landmarks_in(cut).keys() == wanted:
-                yield cut
-            continue
-        if not budget.arguments and not all(node.is_constant for node in frontier):
-            continue
-        node = max(frontier, key=lambda node: node.position)
-        rest = frontier - {node}
-        if node.op and (left := _after(budget, node)):
-            states.append((rest.union(node.inputs), cut._replace(cone=(*cut.cone, node)), left))
-        if node is not root and sort(node.type) in budget.arguments:
-            left = replace(budget, arguments=budget.arguments - Counter([sort(node.type)]))
-            states.append((rest, cut._replace(arguments=(node, *cut.arguments)), left))
+        is_free = node.is_constant or node.name in _LAYOUT
+        kind = None if is_free else landmark(node)
+        if is_free or (ops and (kind is None or kind in state.landmarks)):
+            landmarks = _without(state.landmarks, kind) if kind else state.landmarks
+            state = _State(state.frontier.union(node.inputs), state.sorts, landmarks)
+            yield from self._completions(state, ops - (not is_free), cut._replace(cone=(*cut.cone, node)))
+
+    def _is_complete(self, state: _State) -> bool:
+        """It has each sort and each kind of landmark, and the full number of those that no spelling changes."""
+        taken = Counter([*self._sorts, *self._landmarks]) - Counter([*state.sorts, *state.landmarks])
+        return taken.keys() == {*self._sorts, *self._landmarks} and _SPARE.keys() >= set(state.landmarks)
+
+
+def _without(items: tuple[T, ...], item: T) -> tuple[T, ...]:
+    at = items.index(item)
+    return items[:at] + items[at + 1 :]
 
 
 def cut_around(root: Node, landmarks: Counter[str]) -> Cut | None:
@@ -106,12 +129,3 @@ def cut_around(root: Node, landmarks: Counter[str]) -> Cut | None:
         else:
             arguments.insert(0, node)
     return None if landmarks or frontier else Cut(root, tuple(arguments), tuple(cone))
-
-
-def _after(budget: Budget, node: Node) -> Budget | None:
-    if node.is_constant or node.name in _LAYOUT:
-        return budget
-    kind = landmark(node)
-    if not budget.ops or (kind and kind not in budget.landmarks):
-        return None
-    return Budget(budget.arguments, budget.landmarks - Counter([kind]) if kind else budget.landmarks, budget.ops - 1)

@@ -14,6 +14,7 @@ import ml_dtypes
 import numpy as np
 
 from tensorlab import ir
+from tensorlab.dialects.stablehlo.checks import shape_of
 from tensorlab.dialects.stablehlo.reductions import reduction_of
 from tensorlab.frontends.function_rules.algebra import (
     Algebra,
@@ -117,7 +118,7 @@ class Formulas:
             case "reshape" if _squeezed(node.shape) == _squeezed(inputs[0].shape):
                 kept = (index for index in indices if index is not None)
                 return self.at(inputs[0], [None if size == 1 else next(kept) for size in inputs[0].shape])
-            case "dot_general" if _is_float(node, *inputs) and not op["algorithm"]:
+            case "dot_general" if _is_float(node, *inputs) and self._is_precise(op["algorithm"]):
                 return self._dot(op, inputs, indices)
             case "reduce" if _is_float(node) and len(inputs) == 2 and (kind := reduction_of(op)):
                 if kind.ufunc == "add":
@@ -147,20 +148,26 @@ class Formulas:
         if name in ("convert", "bitcast_convert"):
             detail = tuple(elements)
         if "commutative" in op.decl.traits:
-            return algebra.symmetric(name, *args, detail=detail)
+            return algebra.symmetric(name, args[0], args[1], detail=detail)
         return algebra.atom(name, *args, detail=detail)
 
     def _keeps_value(self, source: Node, converted: Node) -> bool:
+        return source.type is converted.type or (_is_float(source, converted) and self._is_fine(converted.type))
+
+    def _is_precise(self, algorithm: Any) -> bool:
+        return not algorithm or all(self._is_fine(algorithm[f"{side}_precision_type"]) for side in ("lhs", "rhs"))
+
+    def _is_fine(self, type: Type) -> bool:
         """Rounding to a float that is no coarser than the arguments and the result is only rounding."""
-        if source.type is converted.type or not _is_float(source, converted):
-            return source.type is converted.type
-        new, old = precision_of([converted.type]), self.precision
+        if type.scalar.storage is None:
+            return False
+        new, old = precision_of([type]), self.precision
         return bool(float(new.eps) <= float(old.eps) and float(new.max) >= float(old.max))
 
     # Sums.
 
     def _dot(self, op: Op, inputs: list[Node], indices: Indices) -> Form:
-        sizes = list(op.result.type.static_shape)
+        sizes = list(shape_of(op.result))
         factors = factors_of(op, sizes=sizes)
         summed = _fresh(indices, sizes[len(indices) :])
         names = [*indices, *summed]

@@ -24,6 +24,9 @@ _MAX_OPENED = 400
 
 _HEADS_LAST = (0, 2, 1, 3)
 
+Sort = tuple[int, Type]
+"""A rank and a dtype: what an example fixes."""
+
 
 @dataclass(eq=False)
 class Node:
@@ -63,6 +66,10 @@ class Node:
     def shape(self) -> tuple[int, ...]:
         assert isinstance(self.type, TensorType)
         return self.type.static_shape
+
+    @property
+    def sort(self) -> Sort:
+        return len(self.shape) if is_array(self.type) else -1, self.type.scalar
 
     @property
     def name(self) -> str:
@@ -151,7 +158,22 @@ class Graph:
     def _opened(self, op: Op) -> Block | None:
         if (function := self.callee(op)) is not None:
             return function.body
-        return _parts(*op.signature) if op.decl in RULE and op.name != "nn.init" else None
+        if "constant" in op.decl.traits or op.name == "nn.init":
+            return _squeezed(op)
+        return _parts(*op.signature) if op.decl in RULE else None
+
+
+def _squeezed(constant: Op) -> Block | None:
+    """A vector that a front end has already shaped for broadcasting can still be a function's vector."""
+    match constant.attrs.entries:
+        case ((key, ir.DenseAttr() as data),) if 1 in data.type.shape:
+            array, builder = data.value.squeeze(), Builder()
+            type = data.type.with_shape(array.shape)
+            data = ir.weight(data.blob.name, array) if isinstance(data, ir.ResourceAttr) else ir.DenseAttr(array, type)
+            small = builder.create(constant.decl, attrs={key: data}, results=type).result
+            builder.create("stablehlo.return", [builder.stablehlo.reshape(small, results=constant.result.type)])
+            return Block(tuple(builder.ops))
+    return None
 
 
 # What `nn` ops are made of.

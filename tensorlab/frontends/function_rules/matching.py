@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -12,9 +12,9 @@ import jax
 
 from tensorlab.dialects._jax_settings import tracing_settings
 from tensorlab.frontends.function_rules.algebra import Algebra, Form, TooLarge
-from tensorlab.frontends.function_rules.cuts import Budget, Cut, cut_between, cuts_at
+from tensorlab.frontends.function_rules.cuts import Cut, Cuts, cut_between
 from tensorlab.frontends.function_rules.formulas import Formulas, precision_of
-from tensorlab.frontends.function_rules.graph import Graph, Node, is_array
+from tensorlab.frontends.function_rules.graph import Graph, Node, Sort
 from tensorlab.frontends.jax.importing import import_function
 from tensorlab.ir import Error, Module, TensorType, Type, UnsupportedError
 from tensorlab.ir.errors import from_user_code
@@ -71,10 +71,6 @@ def pattern_of(program: Module, name: str) -> Cut:
     return cut_between(graph.node(body.terminator.operands[0]).core, arguments)
 
 
-def rank_and_dtype(type: Type) -> Hashable:
-    return (type.rank, type.element) if isinstance(type, TensorType) and is_array(type) else None
-
-
 class Candidate(NamedTuple):
     """A cut whose arguments the function takes, for a result of the same type."""
 
@@ -90,43 +86,35 @@ class Candidate(NamedTuple):
 
 
 class Matcher:
-    """`sort` says which types an example stands for."""
+    """For the ranks and dtypes of the example, unless the `result` is to have others. Like arguments then follow it."""
 
-    def __init__(self, function: Function, example: Cut, sort: Callable[[Type], Hashable] = rank_and_dtype) -> None:
-        self.function, self.example, self.sort = function, example, sort
-        self._pattern, self._wanted = cache(self._traced), cache(self._forms)
-        self._algebra = cache(Algebra)
+    def __init__(self, function: Function, example: Cut, result: Sort | None = None) -> None:
+        self.function, self.example, self.result = function, example, result or example.root.sort
+        ranks, dtypes = ({old: new} for old, new in zip(example.root.sort, self.result, strict=True))
+        sorts = [node.sort for node in example.arguments]
+        self.sorts: list[Any] = [(ranks.get(rank, rank), dtypes.get(dtype, dtype)) for rank, dtype in sorts]
+        self._cuts = Cuts(example, self.sorts)
+        self._pattern, self._wanted, self._algebra = cache(self._traced), cache(self._forms), cache(Algebra)
 
-    @cached_property
-    def _budget(self) -> Budget:
-        return Budget.like(self.example, self.sort)
-
-    def cuts(self, root: Node) -> Iterator[Cut]:
-        if root.op and not root.is_constant and self.sort(root.type) == self.sort(self.example.root.type):
-            yield from cuts_at(root, self._budget, self.sort)
-
-    def form_of(self, cut: Cut) -> Form:
+    def _form_of(self, cut: Cut) -> Form:
         return self._formulas(cut, {node: at for at, node in enumerate(cut.arguments)}).whole(cut.root)
 
     def candidates(self, root: Node) -> Iterator[Candidate]:
-        for cut in self.cuts(root):
+        is_possible = root.op and not root.is_constant and root.sort == self.result
+        for cut in self._cuts.at(root) if is_possible else ():
             found = None
             for order in self._orders(cut):
                 arguments = [cut.arguments[at] for at in order]
                 types = tuple(node.type for node in arguments)
                 if (pattern := self._pattern(types)) and pattern.root.type is root.type:
                     with suppress(TooLarge):
-                        found = self.form_of(cut) if found is None else found
+                        found = self._form_of(cut) if found is None else found
                         yield Candidate(cut, arguments, found, self._wanted(types, order))
 
     def _orders(self, cut: Cut) -> Iterator[tuple[int, ...]]:
         """Which of the cut's arguments each parameter gets. One may serve several, as in self-attention."""
-        sorts = [self.sort(node.type) for node in cut.arguments]
-        choices = [
-            [at for at, sort in enumerate(sorts) if sort == self.sort(parameter.type)]
-            for parameter in self.example.arguments
-        ]
-        return (order for order in product(*choices) if len(set(order)) == len(sorts))
+        choices = [[at for at, node in enumerate(cut.arguments) if node.sort == sort] for sort in self.sorts]
+        return (order for order in product(*choices) if len(set(order)) == len(cut.arguments))
 
     def _traced(self, types: Types) -> Cut | None:
         return pattern_of(self.function.program(types), self.function.name) if self.function.takes(types) else None

@@ -1,35 +1,38 @@
-"""Why a rule of functions did not fire. The search runs again, and then for any ranks and dtypes."""
+"""Why a rule of functions did not fire. The search runs again, and then for other ranks and dtypes."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import islice
 
-from tensorlab.frontends.function_rules.algebra import TooLarge, spelled
+from tensorlab.frontends.function_rules.algebra import spelled
 from tensorlab.frontends.function_rules.cuts import Cut, cut_around, landmarks_in
-from tensorlab.frontends.function_rules.graph import Graph, Node, is_array
+from tensorlab.frontends.function_rules.graph import Graph
 from tensorlab.frontends.function_rules.matching import Candidate, Function, Matcher, described
 from tensorlab.frontends.function_rules.search import Search
-from tensorlab.ir import FloatType, Module, Op, TensorType, Type, counted
+from tensorlab.ir import Module, Op, TensorType, counted
 from tensorlab.rewrite import Miss
 
 _NUMBER = re.compile(r"-?\b\d[\d.]*(?:e[-+]\d+)?")
-_MAX_CANDIDATES, _MAX_TEXT = 2000, 300
+_MAX_CANDIDATES, _MAX_SORTS, _MAX_TEXT = 300, 6, 300
+_ALIKE = 0.6
+"""With other ranks too, a formula that has less in common says nothing about the miss."""
 _OTHER_AXES, _OTHER_NUMBERS, _OTHER_TYPES, _WHOLE = 1.5, 2.0, 3.0, 4.0
 """Nearer than any other formula, whose likeness is at most 1."""
 
 
 def misses_of(rule: str, function: Function, pattern: Cut, module: Module) -> list[Miss]:
     nearest: dict[Op, Miss] = {}
-    for matcher in Matcher(function, pattern), _ForAnyTypes(function, pattern, _roughly):
+    for matcher in _matchers(function, pattern, module):
         search = Search(matcher, module)
         found = ((op, candidate) for op in module.walk() for candidate in search.candidates(op))
         for op, candidate in islice(found, _MAX_CANDIDATES):
             miss = Miss(rule, op, *_reason(candidate, search))
-            nearest[op] = max(nearest.get(op, miss), miss, key=lambda each: each.nearness)
+            if matcher.result == pattern.root.sort or miss.nearness >= _ALIKE:
+                nearest[op] = max(nearest.get(op, miss), miss, key=lambda each: each.nearness)
         if any(miss.nearness >= _OTHER_AXES for miss in nearest.values()):
             break
     best = max((miss.nearness for miss in nearest.values()), default=0)
@@ -37,38 +40,27 @@ def misses_of(rule: str, function: Function, pattern: Cut, module: Module) -> li
     return misses or [_absence(rule, function.name, pattern, module)]
 
 
-class _ForAnyTypes(Matcher):
-    """Tracing the function for every guess would take long, so a formula must first look like the example's."""
-
-    def cuts(self, root: Node) -> Iterator[Cut]:
-        for cut in super().cuts(root):
-            with suppress(TooLarge):
-                if self._outline(cut) == self._outline(self.example):
-                    yield cut
-
-    def _outline(self, cut: Cut) -> str:
-        return _NUMBER.sub("", spelled(self.form_of(cut), dict.fromkeys(range(len(cut.arguments)), "x")))
+def _matchers(function: Function, pattern: Cut, module: Module) -> Iterator[Matcher]:
+    """The rule's own, then those for the commonest other ranks and dtypes in the program."""
+    yield Matcher(function, pattern)
+    types = [value.type for op in module.walk() if op.operands for value in op.results]
+    sorts = Counter((type.rank, type.element) for type in types if isinstance(type, TensorType))
+    del sorts[pattern.root.sort]
+    yield from (Matcher(function, pattern, sort) for sort, _ in sorts.most_common(_MAX_SORTS))
 
 
 def _absence(rule: str, name: str, pattern: Cut, module: Module) -> Miss:
-    """The commonest cause is one array more, such as a mask."""
+    """The commonest cause is an array that the function does not take, such as a mask."""
     graph, count, landmarks = Graph(module), len(pattern.arguments), landmarks_in(pattern)
     cuts = [(cut, op) for op in module.walk() for root in graph.add(op) if (cut := cut_around(root.core, landmarks))]
     if cuts and landmarks:
         cut, op = min(cuts, key=lambda each: len(each[0].cone))
-        if len(cut.arguments) > count:
-            read = f"{len(cut.arguments)} arrays, not {count}: {described([node.type for node in cut.arguments])}"
-            return Miss(rule, op, f"this has ops like those of {name}, but reads {read}.")
+        if Counter(node.sort for node in cut.arguments) - Counter(node.sort for node in pattern.arguments):
+            read, taken = (described([node.type for node in each.arguments]) for each in (cut, pattern))
+            return Miss(rule, op, f"this has ops like those of {name}, but reads {read}, where like= has {taken}.")
     ops = ", ".join(counted(number, kind) for kind, number in landmarks.items()) or "arithmetic"
     reason = f"no part of the program has just the ops of {name} ({ops}), on {counted(count, 'array')}."
     return Miss(rule, None, reason, -1)
-
-
-def _roughly(type: Type) -> Hashable:
-    """Ranks above 1 are alike, and so are floats."""
-    if not (isinstance(type, TensorType) and is_array(type)):
-        return None
-    return min(type.rank, 2), isinstance(type.element, FloatType) or type.element
 
 
 def _reason(candidate: Candidate, search: Search) -> tuple[str, float]:
@@ -93,6 +85,7 @@ def _reason(candidate: Candidate, search: Search) -> tuple[str, float]:
         changes = ", ".join(dict.fromkeys(f"{a} where {name} has {b}" for a, b in numbers if a != b))
         return f"this is like {name}, but has {changes[:_MAX_TEXT] or 'other factors'}.", _OTHER_NUMBERS * share
     found, wanted = (text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}…" for text in (found, wanted))
-    is_other_gelu = name == "gelu" and "erf" in found and "tanh" in wanted
-    hint = " For the exact GELU, write partial(jax.nn.gelu, approximate=False)." * is_other_gelu
-    return f"this computes {found}, but {name} is {wanted}.{hint}", SequenceMatcher(None, found, wanted).ratio() * share
+    reason = f"this computes {found}, but {name} is {wanted}."
+    if name == "gelu" and "erf" in found and "tanh" in wanted:
+        return f"{reason} For the exact GELU, write partial(jax.nn.gelu, approximate=False).", 1
+    return reason, SequenceMatcher(None, found, wanted).ratio() * share

@@ -40,7 +40,7 @@ def quantize_weights(module: Module, log: Log, *, scheme: str = "q8s", block: in
         if op.results[0] in done or (weight := weights.of(op)) is None:
             return None
         old = op.operands[weight.position]
-        if not (FLOAT.accepts(old.type) and old.type.size):
+        if not (isinstance(old.type, TensorType) and FLOAT.accepts(old.type) and old.type.size):
             return None
         new = _Rounding(builder, scheme, block, is_nn=op.name.startswith("nn.")).of(old, weight.axis)
         done.add(op.results[0])

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from tensorlab import ir
 from tensorlab.dialects.nn.quantization import STORED
+from tensorlab.dialects.stablehlo.checks import shape_of, type_of
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
 from tensorlab.dialects.stablehlo.convolution import layout_of
 from tensorlab.ir import Block, Module, Op, Value
@@ -81,7 +82,7 @@ class Weights:
                 summed, is_batched = paired_dimensions(op, "contracting"), bool(paired_dimensions(op, "batching")[0])
                 for at, origin in (1, right), (0, left):
                     least = self._least if at == 1 and not is_batched else _Origin.QUANTIZED
-                    if origin >= least and summed[at] and op.operands[at].type.rank > 1:
+                    if origin >= least and summed[at] and type_of(op.operands[at]).rank > 1:
                         yield Weight(at, summed[at][-1])
 
     def _origin(self, value: Value) -> _Origin:
@@ -90,7 +91,7 @@ class Weights:
     def _visit(self, block: Block, origins: Iterable[_Origin]) -> None:
         """A function's argument is a weight only if it is one in every call, so origins only fall."""
         pairs = zip(block.args, origins, strict=True)
-        given = {arg: min(origin, self._origins.get(arg, origin)) for arg, origin in pairs}
+        given: dict[Value, _Origin] = {arg: min(origin, self._origins.get(arg, origin)) for arg, origin in pairs}
         if block in self._visited and given.items() <= self._origins.items():
             return
         self._visited.add(block)
@@ -141,4 +142,4 @@ def named_data(value: Value, definition: Callable[[Value], Op | None]) -> tuple[
     while op and op.name in _RESHAPES:
         op = definition(op.operands[0])
     data = op.attr("data") if op and op.name == "nn.init" else ir.constant_of(op)
-    return (data.blob.name, data.value.reshape(value.type.dims)) if isinstance(data, ir.ResourceAttr) else None
+    return (data.blob.name, data.value.reshape(shape_of(value))) if isinstance(data, ir.ResourceAttr) else None
