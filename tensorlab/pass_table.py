@@ -35,6 +35,7 @@ PASSES = {
     "remove-shape-constraints": "passes.shape.constraints.remove_shape_constraints",
     "outline-shape-computation": "passes.shape.outlining.outline_shape_computation",
     "specialize-shapes": "passes.shape.specialize.specialize_shapes",
+    "stablehlo-channels-last": "passes.stablehlo.channels_last.channels_last",
     "stablehlo-dots-to-bf16": "passes.stablehlo.bf16.dots_to_bf16",
     "stablehlo-fold-layout": "passes.stablehlo.fold_layout.fold_layout",
     "stablehlo-merge-dots": "passes.stablehlo.merge_dots.merge_dots",

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from support.image_programs import image_program
 from support.linalg_programs import linalg_program
 from support.loop_programs import loop_program
 from support.mixed_programs import ARGUMENTS, mixed_program
@@ -88,6 +89,10 @@ def integer_products(seed):
 def short_float_products(seed):
     """So short that bf16 holds every value."""
     return product_program(seed, tl.ir.f32, steps=1)
+
+
+def images(**choices):
+    return lambda seed: image_program(seed, **{"steps": 1, "rank": [1], **choices})
 
 
 def layers(seed):
@@ -213,6 +218,7 @@ MAKERS = {
     "simplify-bounds": [memory, temporaries],
     "sink-buffers": [temporaries],
     "specialize-shapes": [shapes, tensors],
+    "stablehlo-channels-last": [images()],
     "stablehlo-dots-to-bf16": [short_float_products],
     "stablehlo-fold-layout": [integer_products],
     "stablehlo-merge-dots": [integer_products],

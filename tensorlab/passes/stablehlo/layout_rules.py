@@ -34,6 +34,10 @@ def reshaped(x: Value, shape: Iterable[int], builder: Builder) -> Value:
     return x if type is x.type else builder.stablehlo.reshape(x, results=type)
 
 
+def transposed(x: Value, permutation: Dims, builder: Builder) -> Value:
+    return x if list(permutation) == sorted(permutation) else builder.stablehlo.transpose(x, permutation=permutation)
+
+
 def surviving_dimensions(before: Dims, after: Dims) -> dict[int, int]:
     """Where a reshape puts the dimensions that it neither splits nor merges, those of size 1 apart."""
 
@@ -107,8 +111,7 @@ def slice_of_transpose(x: Value, permutation: Dims, op: Op, builder: Rewriter) -
     if builder.uses(op["operand"]) > 1:
         return None
     ranges = [ranges_of(op)[permutation.index(dim)] for dim in range(len(permutation))]
-    transposed: Value = builder.stablehlo.transpose(sliced(x, ranges, builder), permutation=permutation)
-    return transposed
+    return transposed(sliced(x, ranges, builder), permutation, builder)
 
 
 @rule("stablehlo.slice(stablehlo.concatenate(*parts, dimension=axis))")

@@ -9,6 +9,7 @@ from tensorlab.analysis.cost import Labels
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of
 from tensorlab.dialects.stablehlo.contractions import NARROWED, paired_dimensions
 from tensorlab.ir import Builder, Op, Value
+from tensorlab.passes.stablehlo.layout_rules import transposed
 
 DOT = "stablehlo.dot_general"
 
@@ -24,10 +25,7 @@ class Factor(NamedTuple):
 
     def arranged(self, labels: Labels, builder: Builder) -> Value:
         """The value, transposed if need be to have its labels in this order."""
-        if labels == self.labels:
-            return self.value
-        value: Value = builder.stablehlo.transpose(self.value, permutation=list(map(self.labels.index, labels)))
-        return value
+        return transposed(self.value, list(map(self.labels.index, labels)), builder)
 
 
 def labelled(value: Value) -> Factor:
