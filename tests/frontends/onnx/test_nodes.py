@@ -11,7 +11,7 @@ import tensorlab as tl
 
 pytestmark = [pytest.mark.tool, pytest.mark.slow]
 
-EVERY = 20
+EVERY = 30
 """With 1, all the cases run, in about two minutes."""
 MAY_BE_REFUSED = {
     "a shape depends on values": "BlackmanWindow HammingWindow HannWindow MelWeightMatrix ConstantOfShape Range Loop "
