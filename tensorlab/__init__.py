@@ -50,7 +50,7 @@ from tensorlab.rewrite import apply, convert, ops, passes
 from tensorlab.scheduling import Schedule
 from tensorlab.scheduling.dependences import dependences
 from tensorlab.syntax import parse
-from tensorlab.timing import benchmark, compare, profile, tune
+from tensorlab.timing import benchmark, compare, optimize, profile, tune
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -98,6 +98,7 @@ __all__ = [
     "memory_plan",
     "native_code",
     "ops",
+    "optimize",
     "parse",
     "passes",
     "playground",

@@ -2,5 +2,6 @@
 
 from tensorlab.timing.benchmarking import Timings, benchmark
 from tensorlab.timing.comparing import Comparison, compare
+from tensorlab.timing.optimizing import optimize
 from tensorlab.timing.profiling import profile
 from tensorlab.timing.tuning import Tuning, tune

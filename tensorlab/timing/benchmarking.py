@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import random
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -140,16 +141,22 @@ def calls_per_sample(sample: Sampler) -> int:
     return calls
 
 
+def rounds_of(samplers: Sequence[Sampler], calls: Sequence[int]) -> Iterator[list[list[float]]]:
+    """All the samples so far, after each round. Its order is shuffled, so that none always runs in another's wake."""
+    samples: list[list[float]] = [[] for _ in samplers]
+    shuffler = random.Random(0)
+    while True:
+        for at in shuffler.sample(range(len(samplers)), len(samplers)):
+            samples[at].append(samplers[at](calls[at]))
+        yield samples
+
+
 def interleaved(
     samplers: Sequence[Sampler], calls: Sequence[int], seconds: float, progress: Progress
 ) -> list[list[float]]:
-    """A sample of each in every round. The order is shuffled, so that none always runs in another's wake."""
-    samples: list[list[float]] = [[] for _ in samplers]
-    shuffler, spent = random.Random(0), 0.0
-    for rounds in range(1, _MAX_ROUNDS + 1):
-        for at in shuffler.sample(range(len(samplers)), len(samplers)):
-            samples[at].append(samplers[at](calls[at]))
-            spent += samples[at][-1] * calls[at]
+    """Rounds, until there are enough or the time is up."""
+    for rounds, samples in enumerate(islice(rounds_of(samplers, calls), _MAX_ROUNDS), 1):
+        spent = sum(sum(own) * count for own, count in zip(samples, calls, strict=True))
         enough = min(rounds / _ENOUGH_ROUNDS, spent / _ENOUGH_SECONDS)
         if enough >= 1 or spent + spent / rounds > seconds:
             break

@@ -27,6 +27,7 @@ from tensorlab.timing.benchmarking import Benchmark, described, side_by_side
 from tensorlab.timing.profiles import Cost, Profile, Stage
 
 if TYPE_CHECKING:
+    from tensorlab.backends.jax.jitted import Jitted
     from tensorlab.timing.runners import ModuleRunner
 
 _FEW_INTEGERS = 64
@@ -50,27 +51,41 @@ def profile(
     require_module(m)
     args = in_order(m, args, named) if named else args
     require_ops(m := sized_for(m, args) if args else m)
-    module = apply(m, "inline")
-    bench = Benchmark({"model": module}, entry, device, seconds)
+    bench = Benchmark({"model": m}, entry, device, seconds)
     signature = (subject := bench.programs["model"]).signature
-    _require_graph(signature.function)
+    require_graph(signature.function)
     leaves = signature.leaves(args) if args else Generator(bench.types, [subject]).first()
     with showing_progress() as progress:
-        profiler = _Profiler(module, bench, progress)
         progress.report("Compiling the whole program")
-        whole = profiler.prepared(signature, leaves)
-        pieces = list(profiler.pieces(signature.function, whole.values))
-        timings = side_by_side([*profiler.runners, whole], bench.seconds, progress)
+        whole = _prepared(bench.backend(signature), leaves, bench.device)
+        return profile_of(m, whole, bench.seconds, described(leaves, "given" if args else "generated"), progress)
+
+
+def profile_of(m: Module, whole: ModuleRunner, seconds: float, arguments: str, progress: Progress) -> Profile:
+    """`whole` is ready to run the module."""
+    profiler = _Profiler(module := apply(m, "inline"), whole, progress)
+    require_graph(function := module[whole.backend.original.name])
+    pieces = list(profiler.pieces(function, whole.values))
+    timings = side_by_side([*profiler.runners, whole], seconds, progress)
     *least, overall = (min(timing.samples) for timing in timings)  # There may be few samples, and noise only adds.
     stages = tuple(stage._replace(cost=stage.cost._replace(seconds=least[stage.kind])) for stage in pieces)
-    return Profile(module, stages, overall, whole.device_name, described(leaves, "given" if args else "generated"))
+    return Profile(module, stages, overall, whole.device_name, arguments)
 
 
-def _require_graph(function: Op) -> None:
+def require_graph(function: Op, caller: str = "tl.profile", advice: str = "tl.benchmark times any program.") -> None:
     values = [*function.body.args, *(value for op in function.inner_ops for value in op.results)]
     if len(function.blocks) > 1 or any(isinstance(value.type, MemRefType) for value in values):
-        message = f"tl.profile takes a graph of tensors, but @{function.symbol} has memory or branches."
-        raise UnsupportedError(f"{message} tl.benchmark times any program.", function.location)
+        message = f"{caller} takes a graph of tensors, but @{function.symbol} has memory or branches."
+        raise UnsupportedError(f"{message} {advice}", function.location)
+
+
+def _prepared(backend: Jitted, leaves: Sequence[object], device: Any) -> ModuleRunner:
+    with loading_jax():
+        from tensorlab.timing.runners import ModuleRunner
+
+    runner = ModuleRunner(f"@{backend.original.name}", backend, leaves, device)
+    runner.prepare()
+    return runner
 
 
 class _Kind(NamedTuple):
@@ -79,18 +94,10 @@ class _Kind(NamedTuple):
 
 
 class _Profiler:
-    def __init__(self, module: Module, bench: Benchmark, progress: Progress) -> None:
-        self.module, self.bench, self.progress = module, bench, progress
+    def __init__(self, module: Module, whole: ModuleRunner, progress: Progress) -> None:
+        self.module, self.whole, self.progress = module, whole, progress
         self.runners: list[ModuleRunner] = []
         self.kinds: dict[Hashable, _Kind] = {}
-
-    def prepared(self, signature: Signature, leaves: Sequence[object]) -> ModuleRunner:
-        with loading_jax():
-            from tensorlab.timing.runners import ModuleRunner
-
-        runner = ModuleRunner(f"@{signature.name}", self.bench.backend(signature), leaves, self.bench.device)
-        runner.prepare()
-        return runner
 
     def kind_of(self, program: Module, args: Sequence[Array]) -> _Kind:
         with loading_jax():
@@ -98,7 +105,8 @@ class _Profiler:
 
         key = ir.structural_key(program), *(getattr(arg, "shape", None) for arg in args)
         if key not in self.kinds:
-            runner = self.prepared(Signature(program, program.ops[0].symbol), args)
+            backend = type(self.whole.backend)(Signature(program, program.ops[0].symbol))
+            runner = _prepared(backend, args, self.whole.device)
             with runner.running():
                 self.kinds[key] = _Kind(len(self.runners), flops_in(runner.function.trace(*runner.args).jaxpr.jaxpr))
             self.runners.append(runner)

@@ -104,7 +104,7 @@ class Timings(Displayable, Mapping[str, Timing]):
         return "\n".join([*medians, *(speed.sentence() for speed in self.speeds.values())])
 
 
-def speed_of(timing: Timing, baseline: Timing) -> Speed:
+def speed_of(timing: Timing, baseline: Timing, margin: float = MARGIN) -> Speed:
     """Samples are compared round by round, so that a drift in the machine's speed cancels."""
     names = timing.name, baseline.name
     if timing.fingerprint and timing.fingerprint == baseline.fingerprint:
@@ -112,7 +112,7 @@ def speed_of(timing: Timing, baseline: Timing) -> Speed:
     ratios = [old / new for old, new in zip(baseline.samples, timing.samples, strict=True)]
     if (interval := median_interval(ratios)) is None:
         return Speed(*names, "too few samples")
-    status: Status = "faster" if interval[0] > MARGIN else "slower" if interval[1] < 1 / MARGIN else "within noise"
+    status: Status = "faster" if interval[0] > margin else "slower" if interval[1] < 1 / margin else "within noise"
     if timing.estimates and baseline.estimates and abs(timing.median - baseline.median) < DISPATCH:
         status = "within noise"
     return Speed(*names, status, median(ratios), interval)

@@ -24,6 +24,7 @@ from tensorlab.view.reports import (
     lifetimes,
     memory_plans,
     native_code,
+    optimizations,
     profiles,
     programs,
     reductions,

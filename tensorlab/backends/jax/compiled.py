@@ -195,15 +195,20 @@ class Compiled(Jitted):
         held = self.weights.arguments()
         if not self.loops:
             return self._wait(self.jitted, args, None, held)
-        if self.is_plain and not self.placement.meshes:
-            if (shapes := tuple([x.shape for x in args])) not in self._can_stop:
-                with x64_if(self.x64):
-                    self._can_stop[shapes] = self.jitted.trace(args, NEVER, held).out_info[2].can_stop
-            if not self._can_stop[shapes]:
-                with jax.core.eval_context():  # Even under the caller's `jit`, there are memrefs to update.
-                    return self._wait(self.jitted, args, NEVER, held)
+        if not self.may_run_long(args):
+            with jax.core.eval_context():  # Even under the caller's `jit`, there are memrefs to update.
+                return self._wait(self.jitted, args, NEVER, held)
         with x64_if(self.x64):
             return self._wait_interruptibly(args)
+
+    def may_run_long(self, args: Tree) -> bool:
+        """Unless its loops are known to be short."""
+        if not self.loops or not self.is_plain or self.placement.meshes:
+            return self.loops
+        if (shapes := tuple([x.shape for x in args])) not in self._can_stop:
+            with x64_if(self.x64):
+                self._can_stop[shapes] = self.jitted.trace(args, NEVER, self.weights.arguments()).out_info[2].can_stop
+        return self._can_stop[shapes]
 
     def staged(self, args: Sequence[Array], device: jax.Device | None) -> tuple[jax.stages.Wrapped, Sequence[object]]:
         placed = self.placement.put(jax.device_put(freeze(args, ARRAYS)), device)

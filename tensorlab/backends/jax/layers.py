@@ -6,7 +6,9 @@ It becomes a custom call only when JAX lowers it for a CPU. For any other device
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +30,17 @@ if TYPE_CHECKING:
 
 _layer = Primitive("tensorlab_layer")
 _layer.multiple_results = True
+_listener: ContextVar[Callable[[], None]] = ContextVar("listener", default=lambda: None)
+
+
+@contextmanager
+def before_compiling(listener: Callable[[], None]) -> Iterator[None]:
+    """Calls it before each new layer is compiled. It may raise, to stop a model's compilation."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 def call_layer(
@@ -58,6 +71,7 @@ class _Code:
 
 @lru_cache(maxsize=1024)
 def _compiled(code: _Code) -> Native:
+    _listener.get()()
     with uninterrupted():
         from tensorlab.backends.native.xla import Native
 

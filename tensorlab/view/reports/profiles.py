@@ -58,36 +58,30 @@ class ProfileView(View):
         return "\n".join([head, *(line(f"  {row.name}", row.cost) for row in rows[:_ROWS])])
 
     def html(self) -> str:
-        profile, total = self.profile, self.profile.total
-        rows = sorted(self._rows(), key=lambda row: -row.cost.seconds)
-        if rest := [row.cost for row in rows[_ROWS:]]:
-            rows[_ROWS:] = [_Row("the rest", Cost(*map(sum, zip(*rest, strict=True))))]
-        cells = [[markup.escape(row.name), *map(_bar, Cost._fields, row.cost, total)] for row in rows]
+        profile = self.profile
         kinds = counted(len({stage.kind for stage in profile.stages}), "different piece")
         method = (
             f"Each layer was timed alone, and like layers once ({kinds}). Their best times add up to"
-            f" {SPELLINGS['seconds'](total.seconds)}: alone, a layer pays for a call, cannot fuse with its neighbours,"
-            " and may find its weights in the cache. Memory is the size of its weights, inputs and results."
+            f" {SPELLINGS['seconds'](profile.total.seconds)}: alone, a layer pays for a call, cannot fuse with its"
+            " neighbours, and may find its weights in the cache. Memory is the size of its weights, inputs and results."
             " .graph() writes the times on the diagram."
         )
         remark = markup.muted(f"{profile.device}, {profile.arguments}")
         return (
             markup.heading("Profile", markup.escape(f"{duration(profile.seconds)} for the whole program"), remark)
             + (markup.image("The time of each layer", self.chart()) if profile.stages else "")
-            + markup.div(
-                "overflow-x:auto",
-                markup.table(
-                    [
-                        [
-                            markup.muted("layer"),
-                            *(markup.span(f"{_FIGURE};color:{MUTED}", each) for each in _HEADINGS.values()),
-                        ],
-                        *cells,
-                    ]
-                ),
-            )
+            + self.costs()
             + markup.note(method)
         )
+
+    def costs(self) -> str:
+        """A table of the costliest layers."""
+        rows = sorted(self._rows(), key=lambda row: -row.cost.seconds)
+        if rest := [row.cost for row in rows[_ROWS:]]:
+            rows[_ROWS:] = [_Row("the rest", Cost(*map(sum, zip(*rest, strict=True))))]
+        heads = [markup.muted("layer"), *(markup.span(f"{_FIGURE};color:{MUTED}", x) for x in _HEADINGS.values())]
+        cells = [[markup.escape(row.name), *map(_bar, Cost._fields, row.cost, self.profile.total)] for row in rows]
+        return markup.div("overflow-x:auto", markup.table([heads, *cells]))
 
     def _rows(self) -> list[_Row]:
         alike: dict[Hashable, list[tuple[str, list[Stage]]]] = {}

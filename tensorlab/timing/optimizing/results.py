@@ -1,0 +1,72 @@
+"""What a search tried, and what it found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import prod
+
+from tensorlab.ir import counted
+from tensorlab.rewrite import Pass, Trace
+from tensorlab.timing.profiles import Profile
+from tensorlab.timing.results import Timings, times
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Attempt:
+    """One change to the best pipeline so far.
+
+    Its `status` is `"kept"`, `"failed"`, `"out of time"`, or else the verdict of a benchmark, such as `"slower"`.
+    """
+
+    change: str
+    reason: str
+    """Why it might be faster."""
+    status: str
+    speedup: float | None = None
+    """Over the best program until then."""
+    problem: str = ""
+    """Why it was not timed."""
+
+    def __repr__(self) -> str:
+        figure = f" ({times(self.speedup)})" if self.speedup else ""
+        return f"{self.change}: {self.status}{figure}{self.problem and '. '}{self.problem}"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Optimization(Trace):
+    """The trace of the fastest pipeline found. `str` gives that pipeline, which `tl.apply` replays with no search."""
+
+    attempts: tuple[Attempt, ...] = ()
+    ending: str = ""
+    """Why the search stopped."""
+    seconds: float = 0.0
+    """How long it took."""
+    timings: Timings | None = None
+    """The original and the result, side by side. `None` if the result is the original."""
+    speedup: float = 1.0
+    """Over the original. After an interrupt, the product of the choices' gains."""
+    profile: Profile | None = None
+    """Of the result, if there was time."""
+    device: str = ""
+    arguments: str = ""
+
+    @property
+    def choices(self) -> tuple[Attempt, ...]:
+        """The attempts that were kept, each with its `.speedup` and its `.reason`."""
+        return tuple(each for each in self.attempts if each.status == "kept")
+
+    @property
+    def pipeline(self) -> list[Pass]:
+        """For `tl.apply`. Unlike its text, it also holds your own rules and functions."""
+        return [step.transform for step in self.steps]
+
+    def __str__(self) -> str:
+        return ",".join(step.spelling for step in self.steps)
+
+    def __repr__(self) -> str:
+        outcome = f"{times(self.speedup)} as fast" if self.steps else "nothing faster"
+        return f"<Optimization: {outcome}, after {counted(len(self.attempts), 'attempt')}>"
+
+
+def gain_of(attempts: list[Attempt]) -> float:
+    return prod(each.speedup or 1 for each in attempts if each.status == "kept")
