@@ -21,7 +21,7 @@ def as_arguments(module: Module, function: Op, names: Sequence[str]) -> tuple[Mo
             found.setdefault(name, []).append(op)
     for name in names:
         if name not in found:
-            hint = suggestion(name, found) if found else " It has no named weights: give the numbers of arguments."
+            hint = suggestion(name, found) if found else " Give the numbers of one or more arguments, as in [0, 2]."
             raise Error(f"@{function.symbol} has no weight {name!r}.{hint}")
         if len({op.result.type for op in found[name]}) > 1 or not isinstance(
             found[name][0].result.type.scalar, ir.FloatType

@@ -18,7 +18,7 @@ def is_of_torch(value: object) -> bool:
 def numpy_dtype(dtype: object) -> np.dtype[Any]:
     """PyTorch's dtypes have NumPy's names, or those of `ml_dtypes`."""
     name = str(dtype).removeprefix("torch.")
-    if (scalar := getattr(ml_dtypes, name, None) or getattr(np, name, None)) is None:
+    if (scalar := getattr(ml_dtypes, name, None) or getattr(np, name, None)) is None or name == "complex32":
         raise UnsupportedError(f"NumPy has no dtype for {dtype}.")
     found: np.dtype[Any] = np.dtype(scalar)
     return found

@@ -32,7 +32,7 @@ def resample(
     taps = take(x, graph.constant(np.clip(places[:, used], 0, size - 1), np.int32), axis)
     taps = taps.widened() if x.is_float else taps.astype(np.float32)
     factors = weights[:, used].reshape(len(weights), -1, *[1] * (x.ndim - axis - 1))
-    y = (taps * factors).reduce("sum", [axis + 1])
+    y: Staged = (taps * factors).reduce("sum", [axis + 1])
     return (y if x.is_float else y.apply("round")).astype(x.dtype)
 
 

@@ -70,6 +70,11 @@ FUNCTIONS = {
         F.scaled_dot_product_attention(x, x[:, :2], x[:, 2:], x[0, 0, :, :5], scale=0.3, enable_gqa=True),
     ),
     "spectra": lambda x: torch.stft(x.reshape(2, -1), 16, 4, 12, torch.hann_window(12), return_complex=True).abs(),
+    "bags": lambda x: [
+        F.embedding_bag(x[0, 0, 0].argsort(), x.reshape(6, -1), torch.tensor([0, 2, 2]), mode=mode, padding_idx=1)
+        for mode in ("sum", "mean", "max")
+    ],
+    "histogram": lambda x: x.detach().histc(5, -1, 2) * x.sum(),
     "losses": lambda x: F.cross_entropy(x, x.argmax(1), ignore_index=1),
     **{each.__name__: each for each in (through_views, through_dropout, indexed, branching, without_gradients)},
 }

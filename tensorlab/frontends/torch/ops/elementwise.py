@@ -25,7 +25,7 @@ _IN_JAX: dict[str, Callable[..., Any]] = {
     "erfc": special.erfc,
     "erfinv": special.erfinv,
     "lgamma": special.gammaln,
-    "digamma": special.digamma,
+    "digamma": lambda x: jnp.where(x == 0, -1 / x, special.digamma(x)),
     "i0": special.i0,
     "nextafter": jnp.nextafter,
     "hypot": jnp.hypot,
@@ -116,7 +116,7 @@ ops(
         "abs": lambda x: abs(x),
         "isnan": lambda x: x.is_nan() if x.is_float else x != x,
         "isinf": lambda x: x.is_inf() if x.is_float else x.traced(jnp.isinf),
-        "where.default": lambda *args: NotImplemented if len(args) == 1 else where(*args),
+        "where.default": lambda mask: NotImplemented,  # This overload is `nonzero`.
     }
 )
 

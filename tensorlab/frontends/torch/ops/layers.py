@@ -34,6 +34,7 @@ ops(
 
 @op("addmm baddbmm", promotes=True)
 def _add_product(bias: Staged, a: Staged, b: Staged, beta: float, alpha: float) -> Staged:
+    alpha, beta = (int(alpha), int(beta)) if a.dtype.kind in "iu" else (alpha, beta)
     if alpha == beta == 1:
         return linear(a, b, bias)
     return matmul(a, b) * alpha + bias * beta if beta else matmul(a, b) * alpha

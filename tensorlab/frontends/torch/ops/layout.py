@@ -24,9 +24,9 @@ ops(
         "full full_like fill copy": lambda _, value, *rest, y: y.full(value),
         "new_full": lambda x, _, value, *rest, y: y.full(value),
         "scalar_tensor": lambda value, *_, y: y.full(value),
-        "arange.default": lambda *_, y: y.cast(np.arange(*y.shape)),
-        "arange.start": lambda start, *_, y: y.cast(start + np.arange(*y.shape)),
-        "arange.start_step": lambda start, end, step, *_, y: y.cast(start + step * np.arange(*y.shape)),
+        "arange.default": lambda *_, y: _arange(0, 1, y),
+        "arange.start": lambda start, *_, y: _arange(start, 1, y),
+        "arange.start_step": lambda start, end, step, *_, y: _arange(start, step, y),
         "eye": lambda *_, y: y.cast(np.eye(*y.shape, dtype=bool)),
         _COPIES: lambda x, *_: x,
         "detach": lambda x: x.graph.without_gradient(x),
@@ -44,12 +44,17 @@ ops(
         "prims.convert_element_type prims.view_of prims.clone": lambda x, *_: x,
         "prims.collapse_view prims.split_dim prims.squeeze prims.reshape": lambda x, *_, y: x.reshape(y.shape),
         "prims.transpose": lambda x, axes: x.permute(axes),
-        "prims.iota": lambda count, start, step, *_, y: y.cast(start + step * np.arange(count)),
+        "prims.iota": lambda count, start, step, *_, y: _arange(start, step, y),
         "sym_size": lambda x, axis: x.shape[axis],
         "item _local_scalar_dense": lambda x: x.held.item() if x.is_known else x.reshape(()),
     }
 )
 op("stack", promotes=True)(lambda tensors, axis: stack(tensors, axis))
+
+
+def _arange(start: float, step: float, y: Result) -> Staged:
+    start, step = (int(start), int(step)) if y.dtype.kind in "iu" else (start, step)
+    return y.cast(start + step * np.arange(*y.shape))
 
 
 @op("cat concat concatenate", promotes=True)
