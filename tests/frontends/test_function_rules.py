@@ -76,6 +76,7 @@ SAME = {
     "gelu in nn": (jax.nn.gelu, tl.record, lambda x: x.gelu(approximate=True), X),
     "gelu of GPT-2": (jax.nn.gelu, tl.record, lambda x: x / 2 * (1 + (0.7978846 * (x + 0.044715 * x**3)).tanh()), X),
     "gelu factored": (jax.nn.gelu, tl.from_jax, factored_gelu, X),
+    "exact gelu in nn": (exact_gelu, tl.record, lambda x: x.gelu(), X),
     "gelu of ONNX": (exact_gelu, tl.record, lambda x: x * ((x / 1.4142135).erf() + 1) * 0.5, X),
     "gelu across calls": (exact_gelu, tl.from_jax, lambda x: x * jax.jit(normal_cdf)(x), X),
     "silu": (jax.nn.silu, tl.record, lambda x: x.silu(), X),
@@ -244,9 +245,9 @@ def test_ops_in_loops_and_fused_regions_are_found():
 
 
 def test_a_pickled_rule_works_among_drops():
-    module = tl.apply(tl.record(lambda x: x / (1 + (-x).exp()), *X), "nn-insert-drops")
-    swap = pickle.loads(pickle.dumps(tl.rule(jax.nn.silu, jnp.sin, like=X)))
-    np.testing.assert_allclose(run(tl.apply(module, [swap]), *X), np.sin(X[0]), atol=1e-6)
+    module = tl.apply(tl.record(lambda x: ((x / 2**0.5).erf() + 1) / 2, *X), "nn-insert-drops")
+    swap = pickle.loads(pickle.dumps(tl.rule(normal_cdf, factored_gelu, like=X)))
+    np.testing.assert_allclose(run(tl.apply(module, [swap]), *X), factored_gelu(*X), atol=1e-6)
 
 
 def test_the_middle_of_a_function_with_its_own_derivative_is_left_alone():

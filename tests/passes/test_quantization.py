@@ -48,6 +48,7 @@ def test_the_weights_of_a_jax_model_are_rounded_and_its_data_is_not(case):
     assert "nn." not in str(after) and tl.apply(after, PASS) is after
 
 
+@pytest.mark.slow
 def test_each_layer_of_a_scan_gets_its_own_scale():
     def model(ws, x):
         return jax.lax.scan(lambda x, w: (jnp.tanh(x @ w), None), x, ws)[0]
@@ -69,6 +70,7 @@ def named_layer():
     return b.module()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("before", ["", "convert-nn-to-stablehlo"])
 def test_a_named_weight_is_stored_narrow(before, tmp_path):
     after = tl.apply(named_layer(), [before, "nn-quantize-weights{scheme=q4s block=8}"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from operator import or_
 from typing import Any
 
@@ -185,11 +185,13 @@ def _parts(*signature: Any) -> Block:
     return _PLAINLY.get(op.name, lowered)(op)
 
 
-def _silu(op: Op) -> Block:
-    def silu(x: jax.Array) -> jax.Array:
-        return jax.nn.silu(widened(x)).astype(x.dtype)
+def _activation(function: Callable[[jax.Array], jax.Array], op: Op) -> Block:
+    type = op["x"].type
+    return lowered_function(lambda x: function(widened(x)).astype(x.dtype), [type], x64=type.element is ir.f64)
 
-    return lowered_function(silu, [op["x"].type], x64=op["x"].type.element is ir.f64)
+
+def _gelu(op: Op) -> Block:
+    return lowered(op) if op["approximate"] else _activation(lambda x: x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2, op)
 
 
 def _attention(op: Op) -> Block:
@@ -212,5 +214,9 @@ def _attention(op: Op) -> Block:
     return Block((*builder.ops, Op(ir.op_decl("nn.yield"), (y.value,))), op.operands)
 
 
-_PLAINLY: dict[str, Callable[[Op], Block]] = {"nn.silu": _silu, "nn.attention": _attention}
-"""The rules of these ops guard against overflow and NaN in ways that no user's function would."""
+_PLAINLY: dict[str, Callable[[Op], Block]] = {
+    "nn.gelu": _gelu,
+    "nn.silu": partial(_activation, jax.nn.silu),
+    "nn.attention": _attention,
+}
+"""The rules of these ops guard against overflow, NaN or lost digits in ways that no user's function would."""

@@ -21,7 +21,7 @@ _MAX_CANDIDATES, _MAX_SORTS, _MAX_TEXT = 300, 6, 300
 _ALIKE = 0.6
 """With other ranks too, a formula that has less in common says nothing about the miss."""
 _OTHER_AXES, _OTHER_NUMBERS, _OTHER_TYPES, _WHOLE = 1.5, 2.0, 3.0, 4.0
-"""Nearer than any other formula, whose likeness is at most 1."""
+"""Nearer than any other formula, whose likeness is below 1."""
 
 
 def misses_of(rule: str, function: Function, pattern: Cut, module: Module) -> list[Miss]:
@@ -85,7 +85,7 @@ def _reason(candidate: Candidate, search: Search) -> tuple[str, float]:
         changes = ", ".join(dict.fromkeys(f"{a} where {name} has {b}" for a, b in numbers if a != b))
         return f"this is like {name}, but has {changes[:_MAX_TEXT] or 'other factors'}.", _OTHER_NUMBERS * share
     found, wanted = (text if len(text) <= _MAX_TEXT else f"{text[:_MAX_TEXT]}…" for text in (found, wanted))
-    reason = f"this computes {found}, but {name} is {wanted}."
+    reason, likeness = f"this computes {found}, but {name} is {wanted}.", SequenceMatcher(None, found, wanted).ratio()
     if name == "gelu" and "erf" in found and "tanh" in wanted:
-        return f"{reason} For the exact GELU, write partial(jax.nn.gelu, approximate=False).", 1
-    return reason, SequenceMatcher(None, found, wanted).ratio() * share
+        return f"{reason} For the exact GELU, write partial(jax.nn.gelu, approximate=False).", _ALIKE + likeness
+    return reason, likeness * share

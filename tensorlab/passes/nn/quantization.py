@@ -17,7 +17,7 @@ from tensorlab.ir.machine import Array
 from tensorlab.passes.nn.weights import TRANSPOSES, WITH_WEIGHTS, Weights, named_data
 from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
 
-_CHUNK_BYTES = 16 << 20
+_CHUNK_BYTES = 4 << 20
 
 
 def quantize_weights(module: Module, log: Log, *, scheme: str = "q8s", block: int = 0) -> Module:
@@ -88,14 +88,15 @@ class _Rounding:
     def _narrowed(self, array: Array, axis: int) -> tuple[Array, Array]:
         """Its values and scales. A large one goes in chunks, since the op takes a few times its operand's memory."""
         across = int(axis == 0 and array.ndim > 1)
-        chunks = np.array_split(array, min(array.nbytes // _CHUNK_BYTES + 1, array.shape[across]), across)
-        if len(chunks) == 1 or across == axis:
+        count = min(array.nbytes // _CHUNK_BYTES + 1, array.shape[across])
+        if count == 1 or across == axis:
             return self._computed(axis, array)
-        if self.block:
-            values, scales = zip(*(self._computed(axis, chunk) for chunk in chunks), strict=True)
-            return np.concatenate(values, across), np.concatenate(scales, across)
-        _, scale = self._computed(0, np.array([array.min(), array.max()], array.dtype))
-        return np.concatenate([self._computed(axis, chunk, scale)[0] for chunk in chunks], across), scale
+        shared = [] if self.block else [self._computed(0, np.array([array.min(), array.max()], array.dtype))[1]]
+        values, scales = np.empty(array.shape, SCHEMES[self.scheme].stored.dtype), []
+        for chunk, narrow in zip(*(np.array_split(each, count, across) for each in (array, values)), strict=True):
+            narrow[...], found = self._computed(axis, chunk, *shared)
+            scales.append(found)
+        return values, shared[0] if shared else np.concatenate(scales, across)
 
     def _computed(self, axis: int, *arrays: Array) -> tuple[Array, Array]:
         with loading_jax():

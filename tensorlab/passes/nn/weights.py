@@ -91,7 +91,7 @@ class Weights:
     def _visit(self, block: Block, origins: Iterable[_Origin]) -> None:
         """A function's argument is a weight only if it is one in every call, so origins only fall."""
         pairs = zip(block.args, origins, strict=True)
-        given: dict[Value, _Origin] = {arg: min(origin, self._origins.get(arg, origin)) for arg, origin in pairs}
+        given = {arg: _Origin(min(origin, self._origins.get(arg, origin))) for arg, origin in pairs}
         if block in self._visited and given.items() <= self._origins.items():
             return
         self._visited.add(block)
