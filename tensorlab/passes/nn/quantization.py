@@ -50,7 +50,7 @@ def quantize_weights(module: Module, log: Log, *, scheme: str = "q8s", block: in
     if after is module:
         readers = [op for op in module.walk() if op.name in WITH_WEIGHTS]
         for op in readers or module.ops[:1]:
-            log.skip(op, "it reads no weight of floats that is still to be quantised.")
+            log.skip(op, "this reads no weight of floats that is still to be quantised.")
     return after
 
 

@@ -70,7 +70,7 @@ def _entries(step: Step) -> tuple[list[_Entry], str]:
             alike and f"and {len(alike):,} more like it",
         ]
         code = shortened(heads.get(miss.op, miss.op.name).strip(), 160) if miss.op else ""
-        reason = miss.reason.replace("the", "The", 1) if miss.reason.startswith("the ") else miss.reason
+        reason = miss.reason.replace("t", "T", 1) if miss.reason.startswith(("the ", "this ")) else miss.reason
         entries.append(_Entry(code, ", ".join(str(remark) for remark in remarks if remark), reason))
     left = len(step.misses) - sum(map(len, shown))
     return entries, f"The step's .misses has {counted(left, 'other')}." if left else ""
