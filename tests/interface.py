@@ -71,6 +71,7 @@ def examples():
     tuning = tl.tune(schedule, lambda s, n: s.split("i", n), {"n": [2]}, seconds=0.01)
     dependences, vectorization, lifetimes = tl.dependences(loops), tl.vectorization(loops), tl.lifetimes(network)
     plan, explorer = tl.memory_plan(tl.load(HERE / "samples" / "tile.mlir")), m.widget(x)
+    profile, optimization = tl.profile(m, x, seconds=0.01), tl.optimize(m, x, alternatives=[wrong], seconds=600)
     return seen | {
         "tl.Module": m,
         "tl.Op": op,
@@ -106,6 +107,10 @@ def examples():
         "tl.Schedule": schedule,
         "Tuning": tuning,
         "Candidate": tuning.candidates[0],
+        "Profile": profile,
+        "Cost": profile.total,
+        "Optimization": optimization,
+        "Attempt": optimization.attempts[0],
         "Dependences": dependences,
         "Dependence": dependences[0],
         "Space": dependences.space("i"),

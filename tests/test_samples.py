@@ -106,3 +106,9 @@ def test_the_samples_have_every_mark():
     text = str(sample("flow")) + str(sample("loop"))
     marks = [PARALLEL, VECTORIZE, UNROLL, LABEL, *FUNCTION_ATTRS, READ_ONLY, NARROWED]
     assert [mark for mark in marks if mark not in text] == []
+
+
+def test_a_saved_model_opens_with_its_weights_scopes_and_pytrees():
+    model, weight = tl.load(SAMPLES / "saved" / "model.mlir"), (np.arange(512) % 7).reshape(16, 32)
+    np.testing.assert_array_equal(tl.run(model, {"x": np.ones((1, 16), np.float32)})["y"][0], [weight.sum(0)])
+    assert "dense_resource<fc.weight>" in str(model.extract("fc"))
