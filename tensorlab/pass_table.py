@@ -38,6 +38,7 @@ PASSES = {
     "stablehlo-channels-last": "passes.stablehlo.channels_last.channels_last",
     "stablehlo-dots-to-bf16": "passes.stablehlo.bf16.dots_to_bf16",
     "stablehlo-fold-layout": "passes.stablehlo.fold_layout.fold_layout",
+    "stablehlo-fold-weights": "passes.stablehlo.fold_weights.fold_weights",
     "stablehlo-merge-dots": "passes.stablehlo.merge_dots.merge_dots",
     "stablehlo-native-layers": "passes.stablehlo.native_layers.native_layers",
     "stablehlo-reorder-dots": "passes.stablehlo.reorder_dots.reorder_dots",

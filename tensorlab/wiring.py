@@ -46,6 +46,11 @@ class _Packages:
         found: Callable[..., object] = getattr(load(f"tensorlab.{module}"), function)
         return found
 
+    def compute(self, module: Module) -> Any:
+        with uninterrupted():
+            from tensorlab.backends.running import run
+        return run(module, backend="reference")
+
     def extract(self, module: Module, scope: str, entry: str | None) -> Module:
         with uninterrupted():
             from tensorlab.passes.extraction import extract

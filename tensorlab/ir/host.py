@@ -37,7 +37,9 @@ class Host(Protocol):
 
     def compile_syntax(self, decl: Any) -> object: ...
 
-    # Parts, views and checks.
+    # Runs, parts, views and checks.
+
+    def compute(self, module: Any) -> Any: ...
 
     def extract(self, module: Any, scope: str, entry: str | None) -> Any: ...
 

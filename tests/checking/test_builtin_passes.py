@@ -221,6 +221,7 @@ MAKERS = {
     "stablehlo-channels-last": [images()],
     "stablehlo-dots-to-bf16": [short_float_products],
     "stablehlo-fold-layout": [integer_products],
+    "stablehlo-fold-weights": [images(named=True, kinds=["scale"])],
     "stablehlo-merge-dots": [integer_products],
     "stablehlo-native-layers": [short_float_products],
     "stablehlo-reorder-dots": [integer_products],

@@ -47,7 +47,7 @@ def _slice(op: Op, x: Array) -> Array:
         return jnp.zeros(op["y"].type.shape, x.dtype)
     spans, backwards = _ascending(op, x)
     part = lax.slice(x, [span[0] for span in spans], [span[-1] + 1 for span in spans], [span.step for span in spans])
-    return jnp.flip(part, backwards)
+    return jnp.flip(part, backwards) if backwards else part
 
 
 @rule("slice_assign")
@@ -55,7 +55,7 @@ def _slice_assign(op: Op, x: Array, value: Array) -> Array:
     if not value.size:
         return x
     spans, backwards = _ascending(op, x)
-    value = jnp.flip(value, backwards)
+    value = jnp.flip(value, backwards) if backwards else value
     if all(span.step == 1 for span in spans):
         return lax.dynamic_update_slice(x, value, [span[0] for span in spans])
     gaps = [(span[0], size - span[-1] - 1, span.step - 1) for span, size in zip(spans, x.shape, strict=True)]
