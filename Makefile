@@ -69,6 +69,7 @@ bench: $(VENV)/.dev ## The figures in docs/performance.md.
 	$(BIN)/python benchmarks/kernels.py
 	$(BIN)/python benchmarks/workloads.py
 	$(BIN)/python benchmarks/checks.py
+	$(BIN)/python benchmarks/proofs.py
 	$(BIN)/python benchmarks/weights.py
 
 notebooks: $(VENV)/.dev ## Runs the tutorials and saves their outputs.

@@ -36,7 +36,7 @@ def add_navigation(app, name, source):
     parts = {
         "Tutorials": [f"{title} <{page}>" for page, title in titles.items() if page.startswith("notebooks/")],
         "Manual": [page for page in titles if not page.startswith("notebooks/")],
-        "Reference": [f"docs/reference/{page}" for page in ("python", "ops", "passes")],
+        "Reference": [f"docs/reference/{page}" for page in ("python", "ops", "passes", "rules")],
     }
     for caption, entries in parts.items():
         source[0] += "\n".join(["", "```{toctree}", ":hidden:", f":caption: {caption}", *entries, "```", ""])

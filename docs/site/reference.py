@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import runpy
 import shutil
 from functools import cached_property
 from itertools import groupby
@@ -69,6 +70,24 @@ def pass_entry(found):
     return paragraphs(f"## {found.name}", found.doc, definitions({"Options": options}))
 
 
+def rules_page():
+    """The tests prove each rule that this marks, and read the same table."""
+    tested = runpy.run_path(str(Path(__file__).parents[2] / "tests/support/rule_examples.py"))
+    sections = [
+        "# Rules",
+        "The rules of `canonicalize`. The tests [prove](../proofs.md) those that are marked, for IEEE floats, on the "
+        f"element types {', '.join(map(code, tested['PROVED_TYPES']))}, and Toy's on `f64`. "
+        "For a rule that is not element-wise, the proofs "
+        "cover all values in sample programs. The other rules are [checked](../checking.md) on many inputs.",
+    ]
+    for dialect in dict.fromkeys(decl.dialect for decl in tl.ops().values() if decl.dialect.rules):
+        rows = [
+            f"- {code(rule.name)}{' **Proved.**' * tested['is_proved'](dialect.name, rule)}" for rule in dialect.rules
+        ]
+        sections += [f"## {dialect.name}", "\n".join(dict.fromkeys(rows))]
+    return paragraphs(*sections)
+
+
 def docstring(thing):
     """Docstrings are Markdown, but for the lines under `Args:`."""
 
@@ -132,6 +151,7 @@ def pages():
     yield from op_pages()
     introduction = "Every built-in pass. Give options as `name{key=value}` in a [pipeline](../passes.md#pipelines)."
     yield "passes", paragraphs("# Passes", introduction, *map(pass_entry, tl.passes().values()))
+    yield "rules", rules_page()
     entries = [
         paragraphs(f"## {'Classes' if is_class else 'Functions'}", *map(api_entry, names))
         for is_class, names in groupby(sorted(tl.__all__, key=str.swapcase), lambda name: name[0].isupper())

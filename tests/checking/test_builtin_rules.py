@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from support.rule_examples import NAMES, PROGRAMS, TOY
+from support.rule_examples import NAMES, PROGRAMS, PROVED_TYPES, TOY, UNPROVED, is_listed, is_proved
 
 import tensorlab as tl
 from tensorlab.checking.equivalence import Experiment
@@ -19,12 +19,8 @@ RULES = [
 ]
 
 
-def has_example(dialect, rule):
-    return rule.name.partition("(")[0] in NAMES.get(dialect, "").split()
-
-
-def cases(by_example):
-    chosen = [(dialect, rule) for dialect, rule in RULES if has_example(dialect, rule) == by_example]
+def cases(by_example, where=lambda dialect, rule: True):
+    chosen = [each for each in RULES if is_listed(NAMES, *each) == by_example and where(*each)]
     return pytest.mark.parametrize("rule", [pytest.param(rule, id=f"{name}: {rule.name}") for name, rule in chosen])
 
 
@@ -39,6 +35,13 @@ def test_a_rule_holds_on_a_generated_program(rule):
 def test_a_rule_holds_on_many_generated_programs(rule):
     verdict = rule.check(floats="strict", programs=12, seed=1)
     assert verdict, f"{verdict.reason}\n{verdict.before}"
+
+
+@pytest.mark.slow
+@cases(by_example=False, where=is_proved)
+def test_a_rule_is_proved(rule):
+    verdict = rule.prove(types="f64" if rule in tl.ir.find_dialect("toy").rules else PROVED_TYPES, floats="strict")
+    assert verdict.status == "proved", f"{verdict.reason}\n{verdict.before}"
 
 
 @cache
@@ -83,6 +86,6 @@ def test_no_dimension_is_asked_of_a_scalar():
     assert tl.apply(module, [rule for _, rule in RULES if rule.name == "extract_from_shape_of"]) is module
 
 
-def test_every_name_with_an_example_is_a_rule():
-    listed = {(dialect, name) for dialect, names in NAMES.items() for name in names.split()}
+def test_every_listed_name_is_a_rule():
+    listed = {(dialect, name) for dialect, names in (*NAMES.items(), *UNPROVED.items()) for name in names.split()}
     assert listed <= {(dialect, rule.name.partition("(")[0]) for dialect, rule in RULES}

@@ -21,6 +21,26 @@ NAMES = {
 }
 """A rule that is a string goes by its first op."""
 
+UNPROVED = {
+    "arith": "arith.bitcast lossless_float_round_trip extremum_with_limit compare_constant_last put_constant_last",
+    "complex": "complex.re complex.im complex.create complex.neg complex.conj",
+    "memref": "known_dim known_rank identity_cast cast_chain copy_onto_itself",
+    "shape": "extents_and_back shape_of_reshape equality_holds requirement_holds fewer_witnesses",
+    "tensor": "known_dim constant_splat",
+}
+"""The others that `rule.prove()` cannot decide, or only slowly. The manual marks all the rest as proved."""
+
+PROVED_TYPES = "i1", "i8", "i64", "index", "f16"
+
+
+def is_listed(table, dialect, rule):
+    return rule.name.partition("(")[0] in table.get(dialect, "").split()
+
+
+def is_proved(dialect, rule):
+    return not is_listed(NAMES, dialect, rule) and not is_listed(UNPROVED, dialect, rule)
+
+
 PROGRAMS = {}
 
 PROGRAMS["affine"] = """

@@ -18,7 +18,10 @@ FUNCTIONS = {
     "functions": (lambda x: lax.logistic(x) + lax.rsqrt(abs(x)) + jnp.tanh(x) + jnp.arctan(x) + abs(x) ** x, [(4,)]),
     "roundings": (lambda x: [lax.round(x), jnp.round(x), jnp.floor(x), (x * 99).astype(np.int8), x > 0], [(6,)]),
     "choices": (lambda x, y: [lax.clamp(-0.5, x, 0.5), jnp.where(x < y, x, 1), jnp.minimum(x, y)], [(2, 3), (3,)]),
-    "integers": (lambda x: [(n := (x * 50).astype(np.int32)) // 7, n % -3, n >> 2, n << 30, ~n & 5], [(5,)]),
+    "integers": (
+        lambda x: [(n := (x * 50).astype(np.int32)) // 7, n % -3, n >> 2, n << 30, ~n & 5, lax.clz(n)],
+        [(5,)],
+    ),
     "layout": (lambda x: [x.T[::-1, 1::2].ravel(), jnp.stack([x, -x], 1), jnp.tile(x, 2), *jnp.split(x, 2)], [(4, 3)]),
     "padding": (lambda x, y: lax.pad(x, y, [(1, -1, 1), (-2, 2, 2)]), [(3, 2), ()]),
     "known positions": (

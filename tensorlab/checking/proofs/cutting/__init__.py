@@ -18,8 +18,8 @@ def count_of_cuts(first: Subject, second: Subject, is_strict: bool, elements: ty
     """How many local differences were proved, if that shows the second program to give what the first does."""
     a, b = first.signature, second.signature
     dialects = {op.name.partition(".")[0] for module in (first.module, second.module) for op in module.walk()}
-    samples = Samples(a.program, a.function, hints := Hints(a.inputs, [first]))
-    windows = Windows(samples, is_strict, not dialects <= _WITHOUT_POISON, elements)
+    samples = Samples(a.program, a.function, hints := Hints(a.inputs, [first]), is_strict)
+    windows = Windows(samples, not dialects <= _WITHOUT_POISON, elements)
     lockstep = Lockstep(first.module, second.module, windows, bool(hints.specials))
     try:
         with limited():

@@ -207,7 +207,7 @@ class Lockstep:
         if a is b:
             return True
         if (key := (a, b, is_result)) not in self._proved:
-            may_be = a.type is b.type and (is_result or self.samples.look_alike(a, b, unknown=True))
+            may_be = a.type is b.type and self.samples.look_alike(a, b, unknown=True)
             self._proved[key] = may_be and (self._are_congruent(a, b, depth) or self.windows.prove(a, b, is_result))
         return self._proved[key]
 

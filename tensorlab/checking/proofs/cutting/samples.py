@@ -28,8 +28,8 @@ def some_shape(type: Type) -> tuple[int, ...]:
 
 
 class Samples:
-    def __init__(self, program: Program, function: Op, hints: Hints) -> None:
-        self.program, self.function = program, function
+    def __init__(self, program: Program, function: Op, hints: Hints, is_strict: bool) -> None:
+        self.program, self.function, self.is_strict = program, function, is_strict
         self._random = Values(hints, False, np.random.default_rng(0))
         self._found: dict[Node, Array] = {}
         self._computed: set[Node] = set()
@@ -55,7 +55,7 @@ class Samples:
                 step = Step(node.op)
                 if isinstance(value := machine.apply(step, step.read(machine.env))[node.at], np.ndarray | np.generic):
                     self._computed.add(node)
-                    return value[()]
+                    return np.asarray(value)[()]
         if not holds_numbers(node.type) or isinstance(node.type, MemRefType):
             return None
         check_size(shape := some_shape(node.type), node.type.dtype)
@@ -81,7 +81,12 @@ class Samples:
             return unknown
         if x.shape != y.shape or not a.is_float:
             return np.array_equal(x, y)
-        x, y = (each.flat[:: each.size // _COMPARED | 1].astype(np.float64) for each in (x, y))
-        slack = math.sqrt(ml_dtypes.finfo(a.type.dtype).eps) * np.abs(x[np.isfinite(x)]).max(initial=0)
-        with np.errstate(all="ignore"):
-            return bool(((np.abs(x - y) <= slack) | (x == y) | np.isnan(x)).all())
+        slack = 0 if self.is_strict else math.sqrt(ml_dtypes.finfo(a.type.dtype).eps)
+        return all(_are_close(x.flat[::step], y.flat[::step], slack) for step in (x.size // _COMPARED | 1, 1))
+
+
+def _are_close(x: Array, y: Array, slack: float) -> bool:
+    if not (is_finite := np.isfinite(x)).any():
+        return not np.isfinite(y).any()
+    x, y = (each[is_finite].astype(np.float64) for each in (x, y))
+    return bool((np.abs(x - y) <= slack * np.abs(x).max(initial=0)).all())

@@ -13,7 +13,7 @@ from tensorlab.backends.program import Program, Step, array_dims, holds_numbers
 from tensorlab.backends.reference.machine import Hooks, Reference
 from tensorlab.checking.proofs.cutting.nodes import Node, Range, upwards
 from tensorlab.checking.proofs.cutting.samples import Samples, some_shape
-from tensorlab.checking.proofs.execution.machine import narrows
+from tensorlab.checking.proofs.execution.meanings import narrows
 from tensorlab.checking.proofs.jaxprs import run_jax_rule
 from tensorlab.checking.proofs.jaxprs.elements import Elements
 from tensorlab.checking.proofs.reals.extended import Extended, is_float, sure_to_be
@@ -21,21 +21,22 @@ from tensorlab.checking.proofs.refinement import unequal
 from tensorlab.checking.proofs.solving.solver import Solver
 from tensorlab.checking.proofs.symbolic import elementwise
 from tensorlab.checking.proofs.terms import Term, difference, subterms
-from tensorlab.checking.proofs.work import MAX_WORK, limited, spend
+from tensorlab.checking.proofs.work import MAX_WORK, LimitError, limited, spend
 from tensorlab.ir import MemRefType, Op, RunError, UnsupportedError, Value, Values
 from tensorlab.ir.machine import Array
 
 MAX_OPS = 600
-_DEPTHS = 0, 1, 2, 4, 8
-"""How far a window is opened into what both programs share."""
-_EFFORT, _MAX_TERMS = 3_000_000, 200
+_NEAR = 4
+_OPENINGS = (0, True), (_NEAR, True), (1, False), (2, False), (4, False), (8, False)
+"""How far a window is opened into what both programs share, and whether only from leaf to leaf, as a mean to x."""
+_EFFORT, _MAX_TERMS = 3_000_000, 40
 """What the solver may be given for one window."""
 
 
 class Window:
     """The ops above two nodes, as far as the `leaves`."""
 
-    def __init__(self, a: Node, b: Node, depth: int) -> None:
+    def __init__(self, a: Node, b: Node, depth: int, only_related: bool) -> None:
         self.a, self.b, opened = a, b, set[Node]()
 
         def is_leaf(node: Node) -> bool:
@@ -43,7 +44,8 @@ class Window:
             return node.op is None or node.is_constant or not is_open
 
         for _ in range(depth):
-            opened |= {*upwards([a, b], is_leaf)}
+            leaves = {*filter(is_leaf, upwards([a, b], is_leaf))}
+            opened |= {node for node in leaves if not only_related or _follows_from(node, leaves, _NEAR)}
         self.first, self.second = [*upwards([a], is_leaf)], [*upwards([b], is_leaf)]
         self.nodes = [*dict.fromkeys([*self.first, *self.second])]
         self.leaves = [*filter(is_leaf, self.nodes)]
@@ -71,6 +73,11 @@ class Window:
         return all(node.is_constant or node in reached for node in self.second if node in self.leaves)
 
 
+def _follows_from(node: Node, others: set[Node], steps: int) -> bool:
+    operands = [each for each in node.operands if steps and not each.is_constant]
+    return any(each in others or _follows_from(each, others, steps - 1) for each in operands)
+
+
 class _Faults(Reference):
     """Keeps the conditions under which the ops of a window go wrong."""
 
@@ -85,8 +92,8 @@ class _Faults(Reference):
 
 
 class Windows:
-    def __init__(self, samples: Samples, is_strict: bool, has_poison: bool, elements: type[Elements]) -> None:
-        self.samples, self.is_strict, self.has_poison, self.elements = samples, is_strict, has_poison, elements
+    def __init__(self, samples: Samples, has_poison: bool, elements: type[Elements]) -> None:
+        self.samples, self.has_poison, self.elements = samples, has_poison, elements
         self.count = 0
         """How many proofs have been used."""
         self.trusts_unknowns = False
@@ -96,11 +103,11 @@ class Windows:
     def prove(self, a: Node, b: Node, is_result: bool) -> bool:
         """If `is_result`, nothing uses the nodes, so `b` may be anything where `a` is not finite."""
         is_result = is_result and self.samples.has_a_number(a)
-        for depth in _DEPTHS:
-            if len((window := Window(a, b, depth)).ops) > MAX_OPS:
+        for opening in _OPENINGS:
+            if len((window := Window(a, b, *opening)).ops) > MAX_OPS:
                 break
             unknowns = [leaf for leaf in window.leaves if not leaf.is_constant] + [a, b] * (not is_result)
-            is_strict = self.is_strict or any(
+            is_strict = self.samples.is_strict or any(
                 x.range is Range.INFINITE or self.samples.has_infinity(x) for x in unknowns
             )
             if (key := (window.form, is_result, is_strict)) not in self._outcomes:
@@ -115,14 +122,16 @@ class Windows:
 
     def _attempt(self, window: Window, is_result: bool, is_strict: bool) -> bool | None:
         """`None` if a wider window would not help."""
+        solver = Solver(is_strict, effort=_EFFORT)
         try:
             with limited():
-                holds = self._is_fit(window) and self._holds(window, is_result, is_strict)
+                if self._is_fit(window) and self._holds(window, is_result, solver):
+                    return True
+            is_hopeless = solver.left < _EFFORT // 2
         except (UnsupportedError, RunError, RecursionError):
-            spend(MAX_WORK // 10)
-            return None
-        spend(0 if holds else MAX_WORK // 100)
-        return holds
+            is_hopeless = True
+        spend(MAX_WORK // (6 if is_hopeless else 200))  # Failures must end, whatever the size of the programs.
+        return None if is_hopeless else False
 
     def _is_fit(self, window: Window) -> bool:
         types = [node.type for node in window.nodes]
@@ -138,8 +147,8 @@ class Windows:
             return window.reads_no_more() and not any(node.may_fail for node, _ in window.ops if node in window.second)
         return True
 
-    def _holds(self, window: Window, is_result: bool, is_strict: bool) -> bool:
-        elements, values, faults = self.elements(is_strict), dict[Node, Array](), list[Array]()
+    def _holds(self, window: Window, is_result: bool, solver: Solver) -> bool:
+        elements, values, faults = self.elements(solver.is_strict), dict[Node, Array](), list[Array]()
         for number, leaf in enumerate(window.leaves):
             if leaf.is_constant and (known := self.samples.of(leaf)) is None:
                 return False
@@ -149,18 +158,19 @@ class Windows:
         for node, op in window.ops:
             scope = {value: values[each] for value, each in node.inputs.items()}
             values[node] = self._results(op, scope, elements, faults if node in window.second else [])[node.at]
-        solver = Solver(is_strict, effort=_EFFORT)
         with np.errstate(all="ignore"):
             if any(solver.may_hold(terms) for condition in faults for terms in elements.terms(condition)):
                 return False
             pairs = [(a, b) for a, b in elements.terms(values[window.a], values[window.b])]
             if any(_are_far_apart(*map(solver.guess, pair)) for pair in pairs):
                 return False
-        if not is_strict:
+        if not solver.is_strict:
             if not is_result:  # Then neither may leave a domain that the other keeps.
                 pairs += [(b, a) for a, b in pairs]
             if not all(_keeps_nan(window, *pair) for pair in pairs):
                 return False
+        elif any(a is not b and is_float(a) and len([*subterms([a, b])]) > _MAX_TERMS for a, b in pairs):
+            raise LimitError("the solver would get too many IEEE floats.")
         questions = [[difference(*pair)] for pair in unequal(pairs, solver)]
         return not any(len([*subterms(each)]) > _MAX_TERMS or solver.may_hold(each) for each in questions)
 

@@ -40,7 +40,7 @@ _RENAMINGS: dict[str, Callable[..., Index]] = {
 class AnySize(Elements):
     def terms(self, *tensors: Array) -> Iterator[tuple[Term, ...]]:
         index = tuple(f"i{axis}" for axis in range(tensors[0].ndim))
-        yield tuple(terms_of(self.read(x, index))[()] for x in tensors)
+        yield tuple(terms_of(self.read(x, index)).item() for x in tensors)
 
     def read(self, x: Array, index: Index) -> Array:
         if not is_known(x):
@@ -48,7 +48,8 @@ class AnySize(Elements):
         return x.flat[0] if len({each.tobytes() for each in x.flat}) == 1 else self.move()
 
     def apply(self, equation: JaxprEqn, *operands: Array) -> Sequence[Array]:
-        name, params, result = equation.primitive.name, equation.params, equation.outvars[0].aval
+        name, params = equation.primitive.name, equation.params
+        result: Any = equation.outvars[0].aval
         if not all(x.size for x in (result, *operands)):
             self.move()
         if name not in MOVES or not operands:

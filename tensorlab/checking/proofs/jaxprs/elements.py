@@ -21,7 +21,7 @@ from tensorlab.ir.machine import Array
 
 Index = tuple[Hashable, ...]
 
-_READ = 4
+_READ = 8
 _NUMBERS_PER_UNIT = 500
 """The work of one read, and of NumPy's on element numbers."""
 _FEW_VALUES = 3
@@ -56,12 +56,12 @@ class Elements(Interpreter):
 
     def terms(self, *tensors: Array) -> Iterator[tuple[Term, ...]]:
         """Of tensors of one shape: their formulas, for each group of elements that share them."""
-        groups = [np.indices(tensors[0].shape, sparse=True)] if tensors[0].size else []
+        groups: list[Sequence[Array]] = [np.indices(tensors[0].shape, sparse=True)] if tensors[0].size else []
         while groups:
             coordinates = groups.pop()
             try:
                 index = tuple(map(self._number, coordinates))
-                yield tuple(terms_of(self.read(x, index))[()] for x in tensors)
+                yield tuple(terms_of(self.read(x, index)).item() for x in tensors)
             except _MixedError as mixed:
                 which, *coordinates = np.broadcast_arrays(mixed.which, *coordinates)
                 spend(which.size // _NUMBERS_PER_UNIT)

@@ -87,7 +87,7 @@ def _windows(x: Array, fill: Array, sizes: Any, strides: Any, padding: Any, spac
     others = x.ndim - len(sizes)
     edges = [(*pair, space - 1) for pair, space in zip(padding, spacing, strict=True)]
     spans = [(size - 1) * step + 1 for size, step in zip(sizes, dilation, strict=True)]
-    view = sliding_window_view(pad(x, fill, [(0, 0, 0)] * others + edges), spans, tuple(range(others, x.ndim)))
+    view: Array = sliding_window_view(pad(x, fill, [(0, 0, 0)] * others + edges), spans, tuple(range(others, x.ndim)))
     view = view[(..., *(slice(None, None, step) for step in (*strides, *dilation)))]
     spend(view.size // 100)
     return view

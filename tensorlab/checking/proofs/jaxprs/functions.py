@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from functools import partial
 from typing import Any
 
@@ -44,8 +45,16 @@ def _integer_power(x: Array, y: int) -> Array:
 def _reduce_precision(x: Array, exponent_bits: int, mantissa_bits: int) -> Array:
     if exponent_bits >= (own := ml_dtypes.finfo(x.dtype)).nexp and mantissa_bits >= own.nmant:
         return x
-    name = "reduce_precision", exponent_bits, mantissa_bits
+    return _unknown_function(("reduce_precision", exponent_bits, mantissa_bits), x)
+
+
+def _unknown_function(name: Hashable, x: Array) -> Array:
     return mapped(partial(apply, "call", dtype=x.dtype, name=name), x, dtype=x.dtype)
+
+
+def _leading_zeros(x: Array) -> Array:
+    bits = x.view(f"u{x.dtype.itemsize}")
+    return sum((bits >> at == 0).astype(x.dtype) for at in range(8 * x.dtype.itemsize))
 
 
 def _extreme(name: str, x: Array, y: Array) -> Array:
@@ -68,6 +77,8 @@ ELEMENTWISE: dict[str, Function] = EXACT | {
     "min": partial(_extreme, "minimum"),
     "clamp": lambda low, x, high: _extreme("minimum", _extreme("maximum", x, low), high),
     "pow": lambda x, y: np.power(x, y.astype(x.dtype)),
+    "clz": _leading_zeros,
+    "population_count": lambda x: numerics.count_ones(x).astype(x.dtype),
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "logistic": lambda x: 1 / (1 + np.exp(-x)),
 }
@@ -82,7 +93,9 @@ _ROWS = {name: row.numpy.__name__ if row.numpy else name for name, row in BY_NAM
 """The functions of floats that JAX names as the scalar table does, each with its name in a term."""
 
 
-def function_of(name: str, params: dict[str, Any]) -> Function | None:
+def function_of(name: str, params: dict[str, Any], is_strict: bool) -> Function | None:
+    if is_strict and (name in ("rsqrt", "logistic") or (name == "integer_pow" and params["y"] not in (0, 1, 2))):
+        return partial(_unknown_function, (name, *params.values()))  # XLA rounds these in ways of its own.
     if name in _WITH_PARAMETERS:
         return partial(_WITH_PARAMETERS[name], **params)
     if params.get("accuracy") or params.get("out_dtype"):

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
 from tensorlab.checking.proofs.jaxprs.folds import FOLDS, grouped
 from tensorlab.checking.proofs.jaxprs.functions import EXACT, function_of, select
@@ -22,11 +22,11 @@ from tensorlab.ir.machine import Array
 class Interpreter(Steps):
     def run(self, jaxpr: Jaxpr | ClosedJaxpr, *args: Array) -> list[Array]:
         constants = [np.asarray(x)[()] for x in getattr(jaxpr, "consts", ())]
-        body: Jaxpr = getattr(jaxpr, "jaxpr", jaxpr)
+        body: Any = getattr(jaxpr, "jaxpr", jaxpr)
         env = dict(zip([*body.constvars, *body.invars], [*constants, *args], strict=True))
 
         def read(atom: Any) -> Array:
-            return np.asarray(atom.val, atom.aval.dtype)[()] if isinstance(atom, Literal) else env[atom]
+            return np.asarray(atom.val, atom.aval.dtype)[()] if hasattr(atom, "val") else env[atom]
 
         for equation in body.eqns:
             results = self.apply(equation, *map(read, equation.invars))
@@ -47,7 +47,7 @@ class Interpreter(Steps):
         shape, dtype = avals[0].shape, avals[0].dtype
         if not any(aval.size for aval in avals[: len(equation.outvars)]):
             return [np.zeros(aval.shape, aval.dtype) for aval in avals[: len(equation.outvars)]]
-        if function := function_of(name, params):
+        if function := function_of(name, params, self.is_strict):
             return [self.each(function, *operands, dtype=dtype)]
         if name in MOVES:
             return [self.move(partial(MOVES[name], **params), *operands)]

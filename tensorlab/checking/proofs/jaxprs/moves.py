@@ -81,7 +81,8 @@ def _at_unknown_positions(run: Steps, equation: JaxprEqn, data: Sequence[Array],
         starts = [
             run.move(lambda n, at=at: np.expand_dims(n[..., at], dims.offset_dims), *indices) for at in range(len(room))
         ]
-    spend(math.prod(last + 1 for last in room) * math.prod(equation.outvars[0].aval.shape))
+    aval: Any = equation.outvars[0].aval
+    spend(math.prod(last + 1 for last in room) * aval.size)
 
     def unless_later(place: Sequence[int], earlier: Array, here: Array, *starts: Array) -> Array:
         reached = [start >= at for start, at in zip(starts, place, strict=True) if at]

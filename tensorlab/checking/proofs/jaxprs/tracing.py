@@ -52,14 +52,17 @@ class _Recording(Tracing):
 
 
 def run_jax_rule(
-    machine: Evaluator,
+    machine: Any,
     op: Op,
     meaning: Meaning,
     operands: Sequence[Array],
     scope: Mapping[Value, Array],
     interpreter: Interpreter | None = None,
 ) -> Array:
-    """What the meaning gives for the op. `scope` has the other values that its regions use."""
+    """What the meaning gives for the op. `scope` has the other values that its regions use.
+
+    The machine is an `Evaluator`, which is told of the faults. Without an interpreter, it must say if it `is_strict`.
+    """
     scope = {**scope, **dict(zip(op.operands, operands, strict=True))}
     if any(isinstance(value.type, MemRefType) for value in scope):
         raise UnsupportedError("has only a meaning on JAX, where a proof cannot follow memory.")

@@ -121,7 +121,7 @@ class Algebra:
     def exp(self, p: Polynomial) -> Polynomial:
         powers, result = [], ONE
         for each, coefficient in self.reduced(p).coefficients.items():
-            if (number := self._lone(each, "log")) is not None and abs(coefficient) <= _MAX_EXPONENT:
+            if (number := self._lone(each, "log")) is not None and -_MAX_POWER <= coefficient <= _MAX_POWER:
                 result *= Polynomial.of(1, [(number, coefficient)])
             else:
                 powers.append((self._number("exp", each, POSITIVE), coefficient))
@@ -211,7 +211,7 @@ class Algebra:
         return True
 
 
-_MAX_EXPONENT = 64
+_MAX_POWER = 64
 
 
 def _prime_factors(number: int) -> Iterator[tuple[int, int]]:

@@ -153,7 +153,7 @@ class _Forms:
         )
         return Polynomial.sum(item for part in parts for item in part.coefficients.items())
 
-    def __contains__(self, term: Term) -> bool:
+    def __contains__(self, term: Any) -> bool:
         """Whether the term has its form. One that is taken as a whole gets it here."""
         if term in self.lasting or term in self.passing:
             return True

@@ -109,7 +109,7 @@ class Polynomial:
     @property
     def scale(self) -> Fraction:
         """The size of its largest coefficient."""
-        return Fraction(max(map(abs, self.coefficients.values()), default=1))
+        return Fraction(max((max(each, -each) for each in self.coefficients.values()), default=1))
 
     def least_exponents(self) -> dict[int, Number]:
         """Of each atom that occurs. Where a monomial lacks it, that counts as zero."""

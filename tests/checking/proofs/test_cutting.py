@@ -1,0 +1,182 @@
+"""Programs that are too large to expand are proved from the places in which they differ."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import tensorlab as tl
+from tensorlab.checking.observation import Subject
+from tensorlab.checking.proofs.cutting import count_of_cuts, holds_for_any_size
+
+RSQRT = tl.rule("stablehlo.divide(x, stablehlo.sqrt(y)) -> stablehlo.multiply(x, stablehlo.rsqrt(y))")
+CAUSAL = np.tri(6, dtype=bool)
+
+
+def cuts(a, b, is_strict=False):
+    return count_of_cuts(Subject(a, None), Subject(b, None), is_strict)
+
+
+def traced(*functions, shape=(6, 6)):
+    """Each between the same two layers."""
+    x = np.ones(shape, np.float32)
+    return [tl.from_jax(lambda x, w, f=f: jnp.sin(f(x @ w, w)), x, x) for f in functions]
+
+
+def layers(x, weights):
+    for w in weights:
+        h = x / jnp.sqrt((x * x).mean(-1, keepdims=True) + 1e-5)
+        x = x + jax.nn.softmax(h @ w @ h.T / 96) @ h
+    return x
+
+
+def naive_softmax(x):
+    return jnp.exp(x) / jnp.exp(x).sum(1, keepdims=True)
+
+
+def by_columns(s):
+    """The denominator of a softmax, as flash attention finds it."""
+    top, total = s[:, 0], 1
+    for column in s.T[1:]:
+        here = column - 0
+        top, total = (
+            jnp.maximum(top, here),
+            total * jnp.exp(top - jnp.maximum(top, here)) + jnp.exp(here - jnp.maximum(top, here)),
+        )
+    return total
+
+
+def in_one_go(s):
+    return jnp.exp(s - s.max(1, keepdims=True)).sum(1)
+
+
+@pytest.mark.slow
+def test_a_model_is_proved_from_the_places_that_a_rule_changed():
+    m = tl.from_jax(layers, np.ones((32, 96), np.float32), np.ones((3, 96, 96), np.float32))
+    verdict = tl.prove(m, tl.apply(m, [RSQRT]))
+    assert verdict.status == "proved"
+    assert "the same but for 3 places" in verdict.reason
+    assert cuts(m, tl.apply(m, [tl.rule("stablehlo.sqrt(x) -> x")])) is None
+
+
+TRUE = {
+    "softmax": (lambda x, w: naive_softmax(x), lambda x, w: jax.nn.softmax(x)),
+    "scale": (lambda x, w: (x * 0.125) @ w.T, lambda x, w: (w @ x.T).T / 8),
+    "variance": (lambda x, w: x.var(1), lambda x, w: (x * x).mean(1) - x.mean(1) ** 2),
+    "edges": (lambda x, w: jnp.pad(x, 1) * 2, lambda x, w: jnp.pad(x + x, 1)),
+    "mask": (
+        lambda x, w: in_one_go(jnp.where(CAUSAL, x, -np.inf)),
+        lambda x, w: by_columns(jnp.where(CAUSAL, x, -np.inf)),
+    ),
+}
+FALSE = {
+    "one element": (lambda x, w: x, lambda x, w: x.at[4, 3].mul(1.00001)),
+    "rare value": (lambda x, w: x, lambda x, w: jnp.where(x == 1234.5, 0, x)),
+    "domain": (lambda x, w: x, lambda x, w: x * w / w),
+    "guard": (lambda x, w: jnp.where(w > -50, jnp.log(w + 50), 0), lambda x, w: (w > -50) * jnp.log(w + 50)),
+    "caught NaN": (lambda x, w: jnp.where(w / w > 0, x, 0), lambda x, w: jnp.where(w * 0 + 1 > 0, x, 0)),
+    "mask": (
+        lambda x, w: jnp.exp(jnp.where(w > -50, x, -np.inf)),
+        lambda x, w: jnp.exp(2 * (s := jnp.where(w > -50, x, -np.inf)) - s),
+    ),
+    "digits": (lambda x, w: x, lambda x, w: x.astype(np.float16).astype(np.float32)),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", TRUE)
+def test_a_true_difference_is_proved(name):
+    assert cuts(*traced(*TRUE[name]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", FALSE)
+def test_a_fault_that_random_values_miss_is_not(name):
+    assert cuts(*traced(*FALSE[name])) is None
+
+
+LOOP = """
+func.func @main(%a: memref<?xi32>, %n: index, %d: i32) {{
+  %zero = arith.constant 0 : index
+  %one = arith.constant 1 : index
+  %two = arith.constant 2 : i32
+  {before}
+  scf.for %i = %zero to %n step %one {{
+    %x = memref.load %a[%i] : memref<?xi32>
+    {inside}
+    memref.store %y, %a[%i] : memref<?xi32>
+  }}
+  return
+}}"""
+
+
+def loop(inside, before=""):
+    return tl.parse(LOOP.format(inside=inside, before=before))
+
+
+def test_what_holds_over_the_reals_need_not_hold_bit_for_bit():
+    a, b = traced(lambda x, w: x / 3, lambda x, w: x * (1 / 3))
+    assert (cuts(a, b), cuts(a, b, is_strict=True)) == (1, None)
+
+
+def test_a_loop_of_any_length_is_proved_from_its_body():
+    double = loop("%y = arith.muli %x, %two : i32")
+    assert tl.prove(double, loop("%y = arith.addi %x, %x : i32")).status == "proved"
+    assert cuts(double, loop("%y = arith.addi %x, %x overflow<nsw> : i32")) is None
+    assert cuts(double, loop("%y = arith.muli %x, %two : i32\nmemref.store %d, %a[%zero] : memref<?xi32>")) is None
+
+
+def test_only_an_op_that_cannot_fail_may_leave_its_loop():
+    for op, is_safe in ("muli", True), ("divsi", False):
+        invariant, use = f"%k = arith.{op} %two, %d : i32", "%y = arith.addi %x, %k : i32"
+        inside, outside = loop(f"{invariant}\n{use}"), loop(use, invariant)
+        assert (cuts(inside, outside) is not None, cuts(outside, inside)) == (is_safe, 0)
+
+
+def test_a_value_that_may_be_poison_must_not_get_a_new_use():
+    start = "%p = arith.shli %x, %d : i32\n"
+    assert (
+        cuts(
+            loop(f"{start}%y = arith.addi %x, %x : i32"),
+            loop(f"{start}%s = arith.addi %x, %p : i32\n%t = arith.subi %x, %p : i32\n%y = arith.addi %s, %t : i32"),
+        )
+        is None
+    )
+
+
+def test_a_callee_is_compared_by_its_body():
+    text = """
+    func.func private @down(%n: i32) -> i32 {{
+      %step = arith.constant {} : i32
+      %more = arith.cmpi sgt, %n, %step : i32
+      %result = scf.if %more -> i32 {{
+        %less = arith.subi %n, %step : i32
+        %rest = func.call @down(%less) : (i32) -> i32
+        scf.yield %rest : i32
+      }} else {{
+        scf.yield %n : i32
+      }}
+      return %result : i32
+    }}
+    func.func @main(%n: i32) -> i32 {{
+      %result = func.call @down(%n) : (i32) -> i32
+      return %result : i32
+    }}"""
+    assert [cuts(tl.parse(text.format(700)), tl.parse(text.format(step))) for step in (700, 701)] == [0, None]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("first", "second", "holds"),
+    [
+        (lambda x: (-x).T + x, lambda x: (x.T - x).T, True),
+        (lambda x: (x * x)[1:].ravel(), lambda x: x[1:].ravel() ** 2, True),
+        (lambda x: -jnp.concatenate([x, x * 2]), lambda x: jnp.concatenate([-x, x * -2]), True),
+        (lambda x: x[::-1][:1], lambda x: x[1:], False),
+        (lambda x: x.sum(0), lambda x: x[0] + x[1], False),
+    ],
+)
+def test_only_a_proof_that_looks_at_no_size_holds_for_any(first, second, holds):
+    a, b = (tl.from_jax(f, np.ones((2, 2), np.float32)) for f in (first, second))
+    assert cuts(a, b)
+    assert holds_for_any_size(Subject(a, None), Subject(b, None), False) == holds
