@@ -95,6 +95,18 @@ def images(**choices):
     return lambda seed: image_program(seed, **{"steps": 1, "rank": [1], **choices})
 
 
+def unit_convolution(seed):
+    return image_program(seed, 0, element=tl.ir.f32, rank=[1], size=[3], stride=[1], dilation=[1], groups=[1])
+
+
+def attention(seed):
+    def main(q, k):
+        return ((scores := q @ k.T) - scores.max(1, keepdims=True)) @ k
+
+    q, k = np.random.default_rng(seed).integers(-3, 4, (2, 65, 2), np.int32)
+    return tl.from_jax(main, q, k), (q, k)
+
+
 def layers(seed):
     forms, type = ["gelu {}", "mul {}, 0.5", "flip {} {{axes = 1}}", "clamp {}, -1, 1"], "tensor<2x3xf32>"
     lines = [f"%v{n + 1} = nn.{form.format(f'%v{n}')}" for n, form in enumerate(random.Random(seed).sample(forms, 2))]
@@ -218,14 +230,22 @@ MAKERS = {
     "simplify-bounds": [memory, temporaries],
     "sink-buffers": [temporaries],
     "specialize-shapes": [shapes, tensors],
+    "stablehlo-attention-in-blocks": [attention],
     "stablehlo-channels-last": [images()],
+    "stablehlo-conv-to-dot": [images(steps=0, size=[1])],
+    "stablehlo-conv-to-im2col": [images(steps=0)],
+    "stablehlo-conv-to-shifts": [images(steps=0)],
+    "stablehlo-conv-to-winograd": [unit_convolution],
     "stablehlo-dots-to-bf16": [short_float_products],
     "stablehlo-fold-layout": [integer_products],
     "stablehlo-fold-weights": [images(named=True, kinds=["scale"])],
     "stablehlo-merge-dots": [integer_products],
     "stablehlo-native-layers": [short_float_products],
+    "stablehlo-pooling-to-slices": [images(kinds=["pool"])],
+    "stablehlo-push-slices": [integer_products],
     "stablehlo-reorder-dots": [integer_products],
     "stablehlo-simplify": [integer_products],
+    "stablehlo-split-dots": [integer_products],
     "symbol-dce": [integers],
     "tile-allocate-addresses": [tiles("tile-assign-storage")],
     "tile-assign-storage": [tiles()],

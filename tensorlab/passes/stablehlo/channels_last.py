@@ -11,10 +11,10 @@ from functools import partial
 
 from tensorlab.dialects.stablehlo import rules
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of
-from tensorlab.dialects.stablehlo.convolution import layout_of
 from tensorlab.ir import Module, Op, Value
 from tensorlab.passes.cse import cse
 from tensorlab.passes.stablehlo import layout_rules
+from tensorlab.passes.stablehlo.convolutions import CONVOLUTION, channels_last_orders
 from tensorlab.passes.stablehlo.elementwise import Elementwise, is_on_known_tensors
 from tensorlab.passes.stablehlo.layout_rules import reshaped
 from tensorlab.passes.stablehlo.permuting import PERMUTED, Permuted, in_order, restored
@@ -23,7 +23,6 @@ from tensorlab.passes.stablehlo.sites import chooser
 from tensorlab.passes.stablehlo.views import View
 from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily, rule
 
-CONVOLUTION = "stablehlo.convolution"
 _VIEWS = "stablehlo.transpose", "stablehlo.reshape"
 _TIDYING = [*rules.UNCHANGED_TYPES, rules.dimensions_stay_in_place, rules.merge_reshapes, *layout_rules.RULES]
 
@@ -41,12 +40,6 @@ def channels_last(module: Module, log: Log, *, at: str = "") -> Module:
     if after is module:
         return module
     return cse(rewrite_greedily(layout.elementwise.finish(after, log), _TIDYING, log), log)
-
-
-def channels_last_orders(convolution: Op) -> list[list[int]]:
-    """The permutations that give its input, its kernel and its output the layouts NHWC, HWIO and NHWC."""
-    x, w, y = (layout_of(convolution["dimension_numbers"], tensor) for tensor in ("input", "kernel", "output"))
-    return [[x[0], *x[2:], x[1]], [*w[2:], w[1], w[0]], [y[0], *y[2:], y[1]]]
 
 
 def _has_other_layout(op: Op) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.dialects.stablehlo.sizes import is_static
 from tensorlab.ir import Block, Module, Op, Value
 from tensorlab.rewrite import PatternRule, Rewriter
@@ -34,6 +35,11 @@ def _take_any_accuracy(matched: list[Op]) -> bool:
 def where_any_accuracy_will_do(rules: Iterable[PatternRule]) -> list[PatternRule]:
     """An accuracy that was asked of one function says nothing of the functions that would replace it."""
     return [rule.where(_take_any_accuracy) for rule in rules]
+
+
+def sums_precisely(op: Op) -> bool:
+    """Whether its results may be rounded once more without harm."""
+    return kind_of(op.result.type) in "iu" or bit_width(op.result.type) >= 32
 
 
 class Sharing:

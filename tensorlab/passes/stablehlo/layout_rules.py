@@ -7,6 +7,7 @@ from itertools import accumulate
 from operator import mul
 
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of
+from tensorlab.dialects.stablehlo.layout import PADDINGS
 from tensorlab.ir import Builder, Op, Type, Value
 from tensorlab.passes.stablehlo.guards import where_sizes_are_known
 from tensorlab.rewrite import Rewriter, rule
@@ -20,12 +21,26 @@ def ranges_of(slice: Op) -> list[range]:
 
 def sliced(x: Value, ranges: Iterable[range], builder: Builder) -> Value:
     tight = [range(each[0], each[-1] + 1, each.step if len(each) > 1 else 1) if each else range(0) for each in ranges]
+    if tuple(map(len, tight)) == shape_of(x):
+        return x
     value: Value = builder.stablehlo.slice(
         x,
         start_indices=[each.start for each in tight],
         limit_indices=[each.stop for each in tight],
         strides=[each.step for each in tight],
     )
+    return value
+
+
+def sliced_along(x: Value, dim: int, positions: range, builder: Builder) -> Value:
+    return sliced(x, [positions if at == dim else range(size) for at, size in enumerate(shape_of(x))], builder)
+
+
+def padded(x: Value, fill: Value, edges: Sequence[tuple[int, int, int]], builder: Builder) -> Value:
+    """`edges` has the low, the high and the interior padding of each dimension."""
+    if not any(map(any, edges)):
+        return x
+    value: Value = builder.stablehlo.pad(x, fill, **dict(zip(PADDINGS.values(), zip(*edges, strict=True), strict=True)))
     return value
 
 

@@ -81,7 +81,7 @@ def multiply(lhs: Factor, rhs: Factor, kept: Labels, like: Op, builder: Builder)
     type = type_of(like.result).with_shape(sizes[label] for label in labels)
     options = {name: like.attrs[name] for name in ("precision_config", "algorithm", NARROWED) if name in like.attrs}
     attrs = {**options, "dot_dimension_numbers": numbers}
-    return Factor(builder.create(like.decl, [lhs.value, rhs.value], attrs=attrs, results=type).result, labels)
+    return Factor(builder.create(DOT, [lhs.value, rhs.value], attrs=attrs, results=type).result, labels)
 
 
 def treats_operands_alike(dot: Op) -> bool:

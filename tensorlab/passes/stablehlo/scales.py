@@ -8,10 +8,9 @@ from tensorlab import ir
 from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of
 from tensorlab.dialects.stablehlo.convolution import layout_of
-from tensorlab.dialects.stablehlo.dialect import bit_width, kind_of
 from tensorlab.ir import Op, Value
 from tensorlab.passes.stablehlo.constants import Constants
-from tensorlab.passes.stablehlo.guards import Sharing, where_sizes_are_known
+from tensorlab.passes.stablehlo.guards import Sharing, sums_precisely, where_sizes_are_known
 from tensorlab.passes.stablehlo.layout_rules import broadcast_to, reshaped, without_unit_dimensions
 from tensorlab.passes.stablehlo.products import DOT, factors_of
 from tensorlab.rewrite import PatternRule, Rewriter, rule
@@ -73,7 +72,7 @@ def scale_rules(constants: Constants, sharing: Sharing) -> list[PatternRule]:
                 return builder.add(layer.replace(operands=operands, results=[Value(layer.result.type)])).result
         return None
 
-    @rule("stablehlo.multiply(y, by)", where=_is_precise)
+    @rule("stablehlo.multiply(y, by)", where=sums_precisely)
     def scale_weights(y: Value, by: Value, builder: Rewriter) -> Value | None:
         if y in constants.sources or not (scale := vector(by, builder)):
             return None
@@ -83,7 +82,7 @@ def scale_rules(constants: Constants, sharing: Sharing) -> list[PatternRule]:
         layer = scaled_layer(sharing.sole_source(parts.value, builder), scale, builder)
         return layer and plus(layer, builder.stablehlo.multiply(parts.bias, scale.value), scale.dim, builder)
 
-    @rule("stablehlo.add(y, by) | stablehlo.subtract(y, by)", where=_is_precise)
+    @rule("stablehlo.add(y, by) | stablehlo.subtract(y, by)", where=sums_precisely)
     def merge_biases(y: Value, by: Value, op: Op, builder: Rewriter) -> Value | None:
         last = y not in constants.sources and vector(by, builder)
         if not last or not (parts := biased(sharing.sole_source(y, builder), last.dim, builder)):
@@ -94,10 +93,6 @@ def scale_rules(constants: Constants, sharing: Sharing) -> list[PatternRule]:
         return plus(parts.value, builder.create(op.decl, [parts.bias, last.value]).result, last.dim, builder)
 
     return where_sizes_are_known([scale_weights, merge_biases])
-
-
-def _is_precise(op: Op) -> bool:
-    return kind_of(op.result.type) in "iu" or (kind_of(op.result.type) == "f" and bit_width(op.result.type) >= 32)
 
 
 def _weights_along(layer: Op, dim: int) -> list[tuple[int, int]]:

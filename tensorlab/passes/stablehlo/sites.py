@@ -7,7 +7,8 @@ from collections.abc import Callable
 from tensorlab.dialects.stablehlo.checks import type_of
 from tensorlab.dialects.stablehlo.convolution import layout_of
 from tensorlab.dialects.stablehlo.sizes import is_static
-from tensorlab.ir import Error, Op
+from tensorlab.ir import Error, Module, Op
+from tensorlab.rewrite import Log, PatternRule, rewrite_greedily
 
 KINDS = "product", "convolution", "depthwise", "pooling", "reduction"
 
@@ -43,3 +44,7 @@ def chooser(at: str) -> Callable[[Op], bool]:
         if (kind := name.partition(":")[0]) not in KINDS:
             raise Error(f"'{kind}' is no kind of layer. The kinds are {', '.join(KINDS)}.")
     return lambda op: kind_of(op) in names or site_of(op) in names
+
+
+def rewrite_at(at: str, rule: PatternRule, module: Module, log: Log) -> Module:
+    return rewrite_greedily(module, [rule.where(chooser(at))], log)
