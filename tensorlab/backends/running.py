@@ -137,11 +137,17 @@ def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Call
     return function
 
 
-def in_order(m: Module, args: tuple[object, ...], named: Mapping[str, object]) -> tuple[object, ...]:
+def in_order(
+    m: Module,
+    args: tuple[object, ...],
+    named: Mapping[str, object],
+    options: Sequence[str] = ("entry", "backend", "device"),
+) -> tuple[object, ...]:
+    """A name that is not the program's may be one of the caller's `options`, misspelt."""
     names = m.metadata.get("parameters", ()) if isinstance(m, Module) else ()
     if set(named) != set(names[len(args) :]):
         wanted, given = ", ".join(names) or "its arguments by position", ", ".join([*names[: len(args)], *named])
-        hint = "".join(suggestion(name, [*names, "entry", "backend", "device"]) for name in named if name not in names)
+        hint = "".join(suggestion(name, [*names, *options]) for name in named if name not in names)
         raise RunError(f"the program takes {wanted}, but got {given}.{hint}")
     return *args, *(named[name] for name in names[len(args) :])
 

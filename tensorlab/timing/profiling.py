@@ -49,7 +49,7 @@ def profile(
         seconds: The most time to spend on samples. Compiling, warming up and one round always happen.
     """
     require_module(m)
-    args = in_order(m, args, named) if named else args
+    args = in_order(m, args, named, ("entry", "device", "seconds")) if named else args
     require_ops(m := sized_for(m, args) if args else m)
     bench = Benchmark({"model": m}, entry, device, seconds)
     signature = (subject := bench.programs["model"]).signature

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -65,8 +65,8 @@ class Plan:
 class Candidate:
     plan: Plan
     module: Module
-    acting: Mapping[Alternative, str]
-    """The alternatives that changed the program, each with its `at`."""
+    acting: Mapping[Alternative, frozenset[str]]
+    """The alternatives that changed the program. Those that take `at` have the sites that they replaced."""
     reaching: Mapping[Alternative, Module]
     """The program that each alternative was given, or would have been."""
     traces: Mapping[tuple[Module, Stage, str], Trace]
@@ -77,13 +77,17 @@ class Candidate:
         return tuple(step for each in self.traces.values() for step in each.steps if step.after is not step.before)
 
     @property
-    def key(self) -> frozenset[tuple[Alternative, str]]:
-        """Equal for candidates with the same pipeline."""
+    def key(self) -> Hashable:
+        """Equal for candidates with the same result."""
         return frozenset(self.acting.items())
+
+    def acts(self, alternative: Alternative, where: str) -> bool:
+        sites = self.acting.get(alternative)
+        return sites is not None and (not where or any(where in _widening(site) for site in sites))
 
 
 def built(module: Module, stages: Sequence[Stage], plan: Plan, like: Candidate | None = None) -> Candidate:
-    acting: dict[Alternative, str] = {}
+    acting: dict[Alternative, frozenset[str]] = {}
     reaching: dict[Alternative, Module] = {}
     traces: dict[tuple[Module, Stage, str], Trace] = {}
 
@@ -99,5 +103,11 @@ def built(module: Module, stages: Sequence[Stage], plan: Plan, like: Candidate |
             reaching[stage] = module
             if (at := plan.at(stage, module)) is not None:
                 module = after(stage, at, stage.pipeline(at))
-                acting |= {} if module is reaching[stage] else {stage: at}
+                if module is not reaching[stage]:
+                    acting[stage] = _replaced_sites(traces[reaching[stage], stage, at]) if stage.kinds else frozenset()
     return Candidate(plan, module, acting, reaching, traces)
+
+
+def _replaced_sites(done: Trace) -> frozenset[str]:
+    removed = (op for step in done.steps for rewrite in step.rewrites for op in rewrite.removed)
+    return frozenset(filter(None, map(site_of, removed)))

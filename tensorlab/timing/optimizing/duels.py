@@ -39,10 +39,11 @@ def duel(old: Timeable, new: Timeable, usual: float, most: float) -> tuple[Timin
         timings = old.timing(samples[0], calls[0]), new.timing(samples[1], calls[1])
         spent = sum(sum(each.samples) * each.calls for each in timings) * (1 + 1 / rounds)  # With the warm-up.
         speed = judged(timings[1], timings[0])
+        gain = speed.speedup or 0
         is_hopeless = speed.status in ("slower", "same program") or (speed.interval and speed.interval[1] < MARGIN)
-        is_won = speed.status == "faster" and rounds >= _ENOUGH_ROUNDS
-        allowed = usual * (_PATIENCE if (speed.speedup or 0) > _PROMISING else 1) if rounds >= _FEW_ROUNDS else most
+        is_decided = rounds >= _ENOUGH_ROUNDS and (speed.status == "faster" or gain < 1)
+        allowed = usual * (_PATIENCE if gain > _PROMISING else 1) if rounds >= _FEW_ROUNDS else most
         is_late = spent + spent / rounds > min(allowed, most)
-        if is_hopeless or is_won or is_late or rounds == _MAX_ROUNDS:
+        if is_hopeless or is_decided or is_late or rounds == _MAX_ROUNDS:
             break
     return timings

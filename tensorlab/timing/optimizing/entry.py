@@ -25,8 +25,11 @@ from tensorlab.timing.profiling import require_graph
 from tensorlab.timing.results import Timings
 
 if TYPE_CHECKING:
-    from tensorlab.timing.optimizing.lab import DeviceLab, Entrant
+    from tensorlab.timing.optimizing.entrants import Entrant
+    from tensorlab.timing.optimizing.lab import DeviceLab
     from tensorlab.timing.optimizing.search import Search
+
+_OPTIONS = "seconds", "alternatives", "without", "rtol", "atol", "entry", "device"
 
 
 def optimize(
@@ -65,7 +68,7 @@ def optimize(
             from tensorlab.timing.optimizing.lab import DeviceLab
             from tensorlab.timing.optimizing.search import Search
 
-        args = in_order(m, args, named) if named else args
+        args = in_order(m, args, named, _OPTIONS) if named else args
         require_ops(m := sized_for(m, args) if args else m)
         bench = Benchmark({"model": m}, entry, device, seconds)
         signature = (subject := bench.programs["model"]).signature

@@ -15,7 +15,7 @@ from tensorlab.timing.results import Timings, times
 class Attempt:
     """One change to the best pipeline so far.
 
-    Its `status` is `"kept"`, `"failed"`, `"out of time"`, or else the verdict of a benchmark, such as `"slower"`.
+    Its `status` is `"kept"`, `"failed"`, `"no change"`, `"out of time"`, or else a benchmark's, such as `"slower"`.
     """
 
     change: str

@@ -14,7 +14,7 @@ from tensorlab.ir import Error, Module, UnsupportedError
 from tensorlab.timing.optimizing.alternatives import OPENING, Alternative, Stage
 from tensorlab.timing.optimizing.budget import Budget, OutOfTimeError
 from tensorlab.timing.optimizing.candidates import Candidate, Change, Plan, built, kind_in
-from tensorlab.timing.optimizing.duels import MARGIN, Timeable, duel, judged
+from tensorlab.timing.optimizing.duels import Timeable, duel, judged
 from tensorlab.timing.optimizing.results import Attempt, gain_of
 from tensorlab.timing.optimizing.shares import shares_of
 from tensorlab.timing.profiles import Profile
@@ -26,6 +26,7 @@ Move = tuple[Change, ...]
 _LEAST_SHARE = 0.05
 """Of the time. Less cannot show a gain beyond the noise."""
 _LEAST_HOPE = 0.002
+_NEAR_MISS, _WORTH_JOINING = 1.01, 1.05
 _DUEL_SHARE = 1 / 20
 """Of the budget."""
 
@@ -69,7 +70,8 @@ class Search(Generic[R]):
         self._durations: list[float] = []
         self._seen = {self.best.candidate.key}
         self._tried: set[Change] = set()
-        self._near_misses: dict[str, tuple[float, Change]] = {}
+        self._near_misses: dict[Change, float] = {}
+        """Those that seemed a little faster than the best, and by how much."""
         self._local_speedups: dict[Change, float] = {}
 
     @property
@@ -101,9 +103,9 @@ class Search(Generic[R]):
             if best is not self.best:
                 best, shares = self.best, self._shares(profile)
                 changes = [*self._changes(shares)]
-            if len(misses := self._near_misses) > 1 and prod(gain for gain, _ in misses.values()) > MARGIN**3:
+            if len(misses := self._near_misses) > 1 and prod(misses.values()) > _WORTH_JOINING:
                 self._near_misses = {}
-                yield tuple(change for _, (_, change) in sorted(misses.items()))
+                yield tuple(sorted(misses, key=misses.__getitem__))  # Of two at one site, the better has the last word.
                 continue
             hope = partial(self._hope, shares=shares)
             if not (changes := sorted((x for x in changes if hope(x) >= _LEAST_HOPE), key=hope, reverse=True)):
@@ -121,21 +123,19 @@ class Search(Generic[R]):
         known: dict[str, float] = {}
         shares = {}
         for each in self.alternatives:
-            for where, share in found[reaching[each]].items() if each.kinds else ():
-                known[where] = max(share, known.get(where, 0)) if kind_in(where) in each.kinds else known.get(where, 0)
+            known |= found[reaching[each]] if each.kinds else {}
             places = {where: share for where, share in known.items() if kind_in(where) in each.kinds}
             shares[each] = places if each.kinds else {"": 1.0}
         return shares
 
     def _changes(self, shares: dict[Alternative, dict[str, float]]) -> Iterator[Change]:
         """Adds each alternative where it is not, and takes it away where it is."""
-        plan, acting = self.best.candidate.plan, self.best.candidate.acting
-        needed = {name for each in acting for name in each.needs}
+        best = self.best.candidate
+        needed = {name for each in best.acting for name in each.needs}
         for each in self.alternatives:
             for where, share in shares[each].items():
-                change = Change(each, where, not plan.has(each, where))
-                is_possible = change.is_on or (each in acting and each.name not in needed)
-                if is_possible and share >= _LEAST_SHARE and change not in self._tried:
+                change = Change(each, where, not best.acts(each, where))
+                if share >= _LEAST_SHARE and change not in self._tried and (change.is_on or each.name not in needed):
                     yield change
 
     def _hope(self, change: Change, shares: dict[Alternative, dict[str, float]]) -> float:
@@ -167,7 +167,10 @@ class Search(Generic[R]):
         attempt = Attempt(name, " ".join(dict.fromkeys(map(_reason, move))), "failed")
         try:
             candidate = built(self.module, self.stages, best.plan.changed(self._completed(move)), best)
-            is_idle = not any(x.alternative in candidate.acting for x in move if x.is_on) and move[0].is_on
+            is_idle = all(change.is_on and not candidate.acts(*change[:2]) for change in move)
+            if is_idle and (change := move[0]).alternative.own and change not in self._tried:
+                self._tried.add(change)
+                self.attempts.append(replace(attempt, status="no change"))
             if is_idle or candidate.key in self._seen:
                 return
             self._seen.add(candidate.key)
@@ -192,11 +195,12 @@ class Search(Generic[R]):
         if attempt.status == "kept":
             best = Best(candidate, runner, timings if self.best.runner is self.lab.original else None)
             self.best, self.profile, self.attempts = best, None, [*self.attempts, attempt]
+            self._near_misses = {}
             self._tried.update(change._replace(is_on=not change.is_on) for change in move)
             return
         self.attempts.append(attempt)
-        if len(move) == 1 and (gain := speed.speedup or 0) > max(self._near_misses.get(move[0].where, (1.01,))[0], 1):
-            self._near_misses[move[0].where] = gain, move[0]
+        if len(move) == 1 and speed.speedup and speed.speedup > _NEAR_MISS:
+            self._near_misses[move[0]] = speed.speedup
 
     def _duel(self, old: R, new: R, reserve: float) -> tuple[Timing, Timing]:
         budget, start = self.budget, self.budget.spent
@@ -220,10 +224,12 @@ class Search(Generic[R]):
             self.best, self.profile, self.attempts = Best(best.candidate, self.lab.original), None, attempts
 
     def _make_profile(self, reserve: float) -> None:
+        if self.profile is not None:
+            return
         budget, start = self.budget, self.budget.spent
         budget.reserve, budget.headline = reserve, "Profiling. "
         try:
-            self.profile = self.profile or self.lab.profile(self.result, self.best.runner)
+            self.profile = self.lab.profile(self.result, self.best.runner)
         except OutOfTimeError:
             return
         except Error as error:

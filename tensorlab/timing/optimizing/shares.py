@@ -23,8 +23,8 @@ def shares_of(module: Module, profile: Profile | None) -> dict[str, float]:
 
     A layer's time is divided among its sites by their work. Without a profile, the whole model is one layer.
     """
-    seconds: dict[Path, float] = defaultdict(float) if profile else {(): 1.0}
-    for stage in profile.stages if profile else ():
+    seconds: dict[Path, float] = {(): 1.0} if profile is None else defaultdict(float)
+    for stage in () if profile is None else profile.stages:
         seconds[stage.path] += stage.cost.seconds
     work: dict[Path, Counter[str]] = defaultdict(Counter)
     for op in module.walk():

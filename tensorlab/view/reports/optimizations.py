@@ -44,7 +44,7 @@ class OptimizationView(TraceView):
             * bool(found.attempts)
             + "".join(map(markup.note, faults))
             + (self._choices() if found.steps else "")
-            + (_section("What still costs most") + ProfileView(found.profile).costs() if found.profile else "")
+            + ("" if found.profile is None else _section("What still costs most") + ProfileView(found.profile).costs())
         )
 
     def _headline(self) -> str:
@@ -52,8 +52,7 @@ class OptimizationView(TraceView):
         if not found.steps:
             return banner("=", "Nothing faster was found", "The result is the original.", UNSURE)
         medians = " → ".join(duration(each.median) for each in found.timings.entries) if found.timings else ""
-        check = found.verdict
-        agreement = f"The results agree in {counted(check.trials, 'trial')}, to within {check.error:.0e}."
+        agreement = f"The results agree in {counted(found.verdict.trials, 'trial')}."
         return banner("✓", f"{times(found.speedup)} as fast", f"{medians}{medians and '. '}{agreement}", RIGHT)
 
     def _choices(self) -> str:
