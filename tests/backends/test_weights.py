@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,7 @@ import pytest
 import tensorlab as tl
 from tensorlab import ir
 from tensorlab.backends.jax.weights import kernel_layouts, placed
+from tensorlab.backends.native.kernels import MAX_UNROLLED_NESTS
 from tensorlab.backends.reference.interpreter import interpret
 from tensorlab.backends.reference.machine import Hooks
 from tensorlab.backends.running import entry_of
@@ -47,6 +49,15 @@ def test_xla_is_given_a_weight_as_an_argument(backend, pipeline):
 
 def test_native_code_does_not_spell_a_weight_out():
     assert len(entry_of(network(), None).kernels.kernel([X.shape]).source) < W.nbytes
+
+
+def test_llvm_unrolls_the_loops_of_a_kernel_but_not_those_of_a_network():
+    def layers(count, x, w):
+        return layers(count - 1, (x @ w).tanh(), w) if count else x
+
+    for count, unrolls in (1, True), (MAX_UNROLLED_NESTS, False):
+        kernels = entry_of(tl.record(partial(layers, count), X, W), None).kernels
+        assert ("llvm.loop.unroll.disable" not in kernels.kernel([X.shape, W.shape]).source) == unrolls
 
 
 def test_a_weight_is_placed_once_and_in_its_own_memory():

@@ -14,12 +14,15 @@ from tensorlab.backends.native.statements import emit
 from tensorlab.backends.native.values import evaluate
 from tensorlab.backends.native.writer import Register, Unit, constant
 from tensorlab.ir import UNIT, DenseAttr, Location, Module, Op, RunError, Type, UnsupportedError
-from tensorlab.loops import Buffer, Declare, Expr, Nest, Store, Var, Whole
+from tensorlab.loops import Buffer, Declare, Expr, Loop, Nest, Store, Var, Whole
 from tensorlab.loops.arithmetic import all_of, compare
 from tensorlab.loops.bounds import MAX_SIZE
 from tensorlab.loops.memrefs import view_of
 from tensorlab.loops.pairs import as_pairs
 from tensorlab.loops.statements import buffers_in, reads_of, writes_of
+
+MAX_UNROLLED_NESTS = 24
+"""LLVM unrolls short loops whole. That makes the many nests of a network 30 times as long, and as slow to compile."""
 
 
 class Kernel(NamedTuple):
@@ -42,7 +45,8 @@ class Kernel(NamedTuple):
 
 
 def generate(module: Module, given: Nest) -> Kernel:
-    unit, location, nest = Unit(), given.function.location, as_pairs(given)
+    location, nest = given.function.location, as_pairs(given)
+    unit = Unit(unrolls=sum(isinstance(each, Loop) for each in nest.body) <= MAX_UNROLLED_NESTS)
     c = Context(f := Routine(unit, f"void @kernel({RUN})"))
     writes = writes_of(nest.body)
     used = writes.union(reads_of(nest.body), buffers_in(nest.results), *(result.reads for result in nest.results))

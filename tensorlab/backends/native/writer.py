@@ -69,9 +69,10 @@ def vector(numbers: Sequence[int], element: str = "i64") -> Register:
 
 
 class Unit:
-    """An LLVM module."""
+    """An LLVM module, whose loops LLVM may unroll or not."""
 
-    def __init__(self) -> None:
+    def __init__(self, unrolls: bool = True) -> None:
+        self.unrolls = unrolls
         self.functions: list[Function] = []
         self.declarations: dict[str, None] = {}
         self._globals: dict[str, str] = {}
@@ -248,7 +249,8 @@ class Function:
         head, end = self.fresh(f"{hint or ''}_loop"), self.fresh(f"{hint or ''}_done")
         self.jump(head)
         yield end
-        hints = is_cold and self.unit.metadata("!self, " + self.unit.metadata('!"llvm.loop.disable_nonforced"'))
+        ban = "disable_nonforced" if is_cold else None if self.unit.unrolls else "unroll.disable"
+        hints = ban and self.unit.metadata("!self, " + self.unit.metadata(f'!"llvm.loop.{ban}"'))
         self.jump(head, then=end, metadata=f", !llvm.loop {hints}" if hints else "")
 
     @contextmanager
