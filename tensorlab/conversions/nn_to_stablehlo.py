@@ -24,6 +24,20 @@ def convert_nn_to_stablehlo(module: Module, log: Log) -> Module:
     return rewrite_greedily(module, [OpRule(_NAME, _is_converted, _Conversion(module).convert)], log)
 
 
+def with_assertions(module: Module) -> Module:
+    """The same, but what is an error in `nn`, such as an index out of range, stays one."""
+    with uninterrupted():
+        from tensorlab.dialects.nn.jax_rules.lowering import assert_defined
+
+    conversion = _Conversion(module)
+
+    def convert(op: Op, rewriter: Rewriter) -> Sequence[Value] | None:
+        assert_defined(op, rewriter)
+        return conversion.convert(op, rewriter)
+
+    return rewrite_greedily(module, [OpRule(_NAME, _is_converted, convert)], Log())
+
+
 def _is_converted(decl: OpDecl) -> bool:
     # A quantize is converted with each dequantize that reads it, so that every step leaves a valid program.
     return decl.name.startswith("nn.") and "terminator" not in decl.traits and decl.name != "nn.quantize"

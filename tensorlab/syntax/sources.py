@@ -80,6 +80,9 @@ def _refuse_bytecode(data: bytes, name: str) -> None:
         raise UnsupportedError(f"{name} is {what}. Turn it into text with:\n  {command}")
     if re.match(rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]", data):  # A version, then another of its fields.
         raise UnsupportedError(f"{name} is an ONNX model. Give it a name that ends in .onnx, or use tl.from_onnx.")
+    if re.match(rb"PK\x03\x04.{26}[^\0]*/data\.pkl|\x80\x02\x8a\x0a|.{4}\0{4}\{\"", data, re.DOTALL):
+        advice = "Load them into their model, and pass that to tl.from_torch. After tl.save, open the .mlir file."
+        raise UnsupportedError(f"{name} holds weights, but no program. {advice}")
 
 
 def refuse_vhlo(source: Source) -> None:

@@ -9,6 +9,7 @@ from tensorlab.backends.native.contraction import with_contractions
 from tensorlab.backends.native.operations import LLVM
 from tensorlab.conversions.complex_to_standard import expand_complex
 from tensorlab.conversions.linalg_to_loops import has_tensors, needs_loops
+from tensorlab.conversions.nn_to_stablehlo import with_assertions
 from tensorlab.ir import MemRefType, Module, ShapedType, UnsupportedError, types_of
 from tensorlab.loops import Nest, Var, uncast
 from tensorlab.loops.checks import assumptions, with_checks
@@ -40,7 +41,7 @@ def _refuse_vectors(module: Module) -> None:
 def without_tensors(module: Module, name: str, shapes: Shapes) -> Module:
     _refuse_vectors(module)
     if any(op.name.startswith("nn.") for op in module.walk()):
-        module = apply_passes(module, "convert-nn-to-stablehlo")
+        module = with_assertions(module)
     if not any(map(needs_loops, module.ops)):
         return module
     pairs = zip(types_of(module[name].body.args), shapes, strict=True) if shapes else ()

@@ -16,12 +16,12 @@ import numpy as np
 from tensorlab import ir
 from tensorlab.dialects._jax_settings import reference_settings
 from tensorlab.dialects.nn.dialect import kind_of
-from tensorlab.dialects.nn.jax_rules.lowering import lowered_function
+from tensorlab.dialects.nn.jax_rules.lowering import lowered_function, splice
 from tensorlab.dialects.nn.tensors import Tensor
 from tensorlab.frontends.networks.folding import compact, fold
 from tensorlab.frontends.networks.staged import Staged, as_number
 from tensorlab.frontends.networks.weights import Stored, Weights
-from tensorlab.ir import Block, Builder, Cloner, Location, Module, Op, Region, TensorType, Type, Value
+from tensorlab.ir import Block, Builder, Location, Module, Op, Region, TensorType, Type, Value
 from tensorlab.ir.locations import NameLocation
 from tensorlab.ir.machine import Array
 from tensorlab.ir.nodes import all_ops
@@ -122,10 +122,8 @@ class Graph:
                 results = function(*(jax.numpy.asarray(each.held) for each in operands), **settings)
                 return jax.tree.map(self.constant, results)
         block, tree = _traced(function, tuple(each.type for each in operands), repr(settings), *settings.items())
-        values = zip(block.args, [self.tensor(each).value for each in operands], strict=True)
-        *ops, end = Cloner(values, lambda _: self.builder.location).ops(block.ops)
-        self.builder.ops += ops
-        return tree.unflatten(map(self.staged, end.operands))
+        results = splice(block, [self.tensor(each).value for each in operands], self.builder)
+        return tree.unflatten(map(self.staged, results))
 
     def without_gradient(self, x: Staged) -> Staged:
         """The same value, marked as `from_jax` marks a `stop_gradient`."""

@@ -57,8 +57,14 @@ def scatter_nd(x: Staged, indices: Staged, values: Staged, update: str = "assign
     if update == "add" or (places is not None and len(np.unique(places, axis=0)) == len(places)):
         return x.apply("scatter_nd", indices, values, update)
     method = {"assign": "set", "mul": "multiply"}.get(update, update)
-    return x.traced(_updated, indices, values, method=method)
+    coordinates = [checked(indices[..., axis], x.shape[axis]) for axis in range(indices.shape[-1])]
+    return x.traced(_updated, values, *coordinates, method=method)
 
 
-def _updated(x: Array, indices: Array, values: Array, method: str) -> Array:
-    return getattr(x.at[tuple(indices[..., axis] for axis in range(indices.shape[-1]))], method)(values)
+def checked(indices: Staged, size: int) -> Staged:
+    """The same indices, read from a table, so that one outside `range(size)` is an error. StableHLO would ignore it."""
+    return take(indices.graph.constant(np.arange(size, dtype=np.int32)), indices, 0)
+
+
+def _updated(x: Array, values: Array, *coordinates: Array, method: str) -> Array:
+    return getattr(x.at[coordinates], method)(values)

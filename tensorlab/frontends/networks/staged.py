@@ -16,7 +16,7 @@ from tensorlab import ir
 from tensorlab.dialects.nn.dialect import kind_of, nn
 from tensorlab.dialects.nn.tensors import Tensor
 from tensorlab.frontends.networks.folding import compact
-from tensorlab.ir import TensorType, UnsupportedError, VerifyError
+from tensorlab.ir import TensorType, UnsupportedError, VerifyError, require
 from tensorlab.ir.machine import Array
 
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
@@ -86,6 +86,11 @@ class Staged:
         if not -max(self.ndim, 1) <= axis < max(self.ndim, 1):
             raise VerifyError(f"a tensor of shape {list(self.shape)} has no axis {axis}.")
         return int(axis) % max(self.ndim, 1)
+
+    def length(self, axis: int) -> int:
+        """The size of an axis. PyTorch lets axis 0 of a scalar be named, but it has none."""
+        require(self.ndim, f"a scalar has no axis {axis}.")
+        return self.shape[self.axis(axis)]
 
     # Dtypes and layout.
 
@@ -197,7 +202,7 @@ class Staged:
 
     def narrow(self, axis: int, start: int | None, stop: int | None, step: int = 1) -> Staged:
         """`start:stop:step` along one axis."""
-        picked = range(self.shape[self.axis(axis)])[start:stop:step]
+        picked = range(self.length(axis))[start:stop:step]
         span = slice(picked.start, picked.stop if picked.stop >= 0 else None, picked.step) if picked else slice(0)
         return self[(slice(None),) * self.axis(axis) + (span,)]
 
@@ -374,7 +379,7 @@ def _is_plain(bound: Any, x: Staged) -> bool:
 
 def concatenate(values: Iterable[Staged], axis: int = 0) -> Staged:
     first, *rest = parts = promoted(*values)
-    first, *rest = [each for each in parts if each.shape[first.axis(axis)]] or [first]
+    first, *rest = [each for each in parts if each.length(first.axis(axis))] or [first]
     if rest and not first.is_native:
         return first.traced(lambda *parts: jnp.concatenate(parts, axis), *rest)
     return first.apply("cat", *rest, axis) if rest else first

@@ -124,7 +124,12 @@ class Engine:
                 refusal = f"its attribute {min(others)!r} is not supported."
             else:
                 node = Node(self.graph, op_type, opsets.get("", schemas.NEWEST), count, self._call_row)
-                results = _invoke(row, node, inputs, taken | self._weights_among(op_type, attributes))
+                try:
+                    results = _invoke(row, node, inputs, taken | self._weights_among(op_type, attributes))
+                except (LookupError, ValueError, ArithmeticError):  # The fault is ours only if the node is valid.
+                    if schema:
+                        schemas.require_valid(schema, inputs, outputs, attributes)
+                    raise
                 if results is not NotImplemented:
                     return results if isinstance(results, tuple) else (results,)
         if not schemas.has_function(schema):

@@ -8,14 +8,15 @@ from numbers import Integral, Real
 from typing import Any
 
 import onnx
-from onnx import helper
+from onnx import checker, helper, numpy_helper, shape_inference
 from onnx.defs import OpSchema
 
 from tensorlab.frontends.networks.staged import Staged
 from tensorlab.frontends.onnx.model import FunctionDef, Reader
-from tensorlab.ir import Error, UnsupportedError
+from tensorlab.ir import Error, UnsupportedError, VerifyError
 
 OLDEST, NEWEST = 11, onnx.defs.onnx_opset_version()
+_PLAIN = int, float, str, list
 _KINDS: dict[str, Any] = {"INT": Integral, "FLOAT": Real, "STRING": str, "INTS": Sequence, "FLOATS": Sequence}
 
 
@@ -67,17 +68,38 @@ def function_of(
     version = max((each for each in versions if each <= opset), default=min(versions))
     if schema.function_opset_versions:
         return _read(schema.get_function_with_opset_version(version))
-    names = ["" if each is None else f"input_{at}" for at, each in enumerate(inputs)]
-    node = helper.make_node(schema.name, names, outputs, domain=schema.domain)
-    for name, value in attributes.items():
-        if not isinstance(value, int | float | str | list):
-            raise UnsupportedError(f"its attribute {name!r} is not supported.")
-        node.attribute.append(helper.make_attribute(name, value, attr_type=schema.attributes[name].type.value))
+    if others := [name for name, value in attributes.items() if not isinstance(value, _PLAIN)]:
+        raise UnsupportedError(f"its attribute {others[0]!r} is not supported.")
+    node = _node(schema, inputs, outputs, attributes)
     types = [_type_of(each).SerializeToString() for each in inputs]
     try:
         return _read(schema.get_context_dependent_function_with_opset_version(version, node.SerializeToString(), types))
-    except (ValueError, RuntimeError, onnx.shape_inference.InferenceError) as refusal:
+    except (ValueError, RuntimeError, shape_inference.InferenceError) as refusal:
         raise UnsupportedError(f"ONNX cannot spell out this form of it: {refusal}") from None
+
+
+def require_valid(schema: Any, inputs: Sequence[Any], outputs: Sequence[str], attributes: Mapping[str, Any]) -> None:
+    """By ONNX's inference of shapes, which is too slow to ask about every node. It is given no bodies or sequences."""
+    are_tensors = all(each is None or isinstance(each, Staged) for each in inputs)
+    if not are_tensors or not all(isinstance(value, _PLAIN) for value in attributes.values()):
+        return
+    node = _node(schema, inputs, outputs, attributes)
+    given = {name: each for name, each in zip(node.input, inputs, strict=True) if name}
+    types = {name: _type_of(each) for name, each in given.items()}
+    data = {name: numpy_helper.from_array(each.held) for name, each in given.items() if each.is_known}
+    try:
+        shape_inference.infer_node_outputs(schema, node, types, data)
+    except (shape_inference.InferenceError, checker.ValidationError) as refusal:
+        reason = str(refusal).strip().splitlines()[0].rpartition("Error] ")[2]
+        raise VerifyError(f"ONNX does not allow it: {reason}") from None
+
+
+def _node(schema: Any, inputs: Sequence[Any], outputs: Sequence[str], attributes: Mapping[str, Any]) -> onnx.NodeProto:
+    names = ["" if each is None else f"input_{at}" for at, each in enumerate(inputs)]
+    node = helper.make_node(schema.name, names, outputs, domain=schema.domain)
+    for name, value in attributes.items():
+        node.attribute.append(helper.make_attribute(name, value, attr_type=schema.attributes[name].type.value))
+    return node
 
 
 def _type_of(value: Any) -> onnx.TypeProto:

@@ -146,8 +146,40 @@ def test_weights_of_four_bits_are_dequantised_but_not_quantised_to():
         (node("Pad", CUBE, [1, 1]), "two numbers for each of 3 axes"),
         (node("MaxPool", IMAGE, kernel_shape=[2]), "do not suit the spatial sizes"),
         (rnn("LSTM", 4, 2, input_forget=1), "input_forget"),
+        (resize([1.0, 1, -2, 2]), "scales must be positive"),
+        (resize(None, [1, 1, -2, 2]), "sizes must be positive"),
+        (resize([1.0, 1, 2, 2], mode="area"), "no mode 'area'"),
+        (resize([1.0, 1, 2, 2], nearest_mode="up"), "no nearest_mode 'up'"),
+        (node("Resize", IMAGE, f(3), [1.0, 1, 2, 2], coordinate_transformation_mode="tf_crop_and_resize"), "region"),
+        (node("ScatterND", CUBE, [[0], [0]], f(1, 2)), "do not fit together"),
+        (node("CumSum", f(), np.int64(0)), "a scalar has no axis"),
+        (node("LpNormalization", CUBE, p=0), "must be positive"),
+        (node("SpaceToDepth", IMAGE, blocksize=0), "ONNX does not allow it: Blocksize must be positive"),
     ],
 )
 def test_what_cannot_be_imported_says_why(case, reason):
     with pytest.raises(tl.Error, match=reason):
         tl.from_onnx(case[0])
+
+
+@pytest.mark.parametrize("backend", ["reference", "jax", "native"])
+@pytest.mark.parametrize(
+    ("op", "arguments"),
+    [
+        ("Gather", "x, at"),
+        ("GatherElements", "x, at"),
+        ("GatherND", "x, at"),
+        ("ScatterElements", "x, at, value"),
+        ('ScatterElements <reduction = "add">', "x, at, value"),
+        ('ScatterND <reduction = "max">', "x, at, value"),
+    ],
+)
+@pytest.mark.slow
+def test_an_index_out_of_range_is_an_error(op, arguments, backend):
+    text = f"g (float[3, 1] x, int64[1, 1] at, float[1, 1] value) => (float[1, 1] y) {{ y = {op} ({arguments}) }}"
+    made = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 18]> {text}')
+    module, x, value = tl.from_onnx(made), np.float32([[1], [2], [3]]), np.float32([[7]])
+    assert tl.run(module, x, [[-1]], value, backend=backend).ravel()[-1] in (3, 7, 10)
+    for index in 3, -4:
+        with pytest.raises(tl.RunError, match=r"outside \[0, 3\)"):
+            tl.run(module, x, [[index]], value, backend=backend)

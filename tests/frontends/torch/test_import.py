@@ -175,3 +175,31 @@ def test_from_jax_points_to_from_torch():
     for fn, arg in (model, x), (lambda x: model(x), x), (lambda x: torch.tanh(x), x), (jax.nn.relu, torch.ones(2)):
         with pytest.raises(tl.Error, match=r"tl\.from_torch"):
             tl.from_jax(fn, arg)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x, at: x.scatter(0, at, 1.0),
+        lambda x, at: x.scatter_reduce(0, at, x, "amax"),
+        lambda x, at: x.index_copy(0, at, x[:2]),
+        lambda x, at: x.index_put((at,), x[:2]),
+        lambda x, at: nn.functional.one_hot(at, 3),
+        lambda x, at: nn.functional.nll_loss(x.expand(2, 3), at),
+    ],
+)
+def test_an_index_out_of_range_is_an_error(model):
+    x, at = torch.randn(3), torch.tensor([2, 0])
+    module = tl.from_torch(model, x, at)
+    assert_close(tl.run(module, x, at), model(x, at))
+    with pytest.raises(tl.RunError, match=r"index 3, which is outside \[0, 3\)"):
+        tl.run(module, x, at + 1)
+
+
+def test_a_file_of_weights_is_not_taken_for_text(tmp_path):
+    model = nn.Linear(2, 2)
+    torch.save(model.state_dict(), tmp_path / "model.pt")
+    tl.save(tl.from_torch(model, torch.ones(2)), tmp_path / "model.mlir")
+    for name in "model.pt", "model.mlir.safetensors":
+        with pytest.raises(tl.UnsupportedError, match="holds weights, but no program"):
+            tl.load(tmp_path / name)

@@ -11,9 +11,10 @@ import numpy as np
 from jax.extend import core
 
 from tensorlab.dialects._jax_settings import tracing_settings
-from tensorlab.dialects.nn.jax_rules.registry import compute, op_with
+from tensorlab.dialects.nn.dialect import by_slot
+from tensorlab.dialects.nn.jax_rules.registry import DOMAIN, compute, op_with
 from tensorlab.dialects.nn.quantization import Quantized, is_quantized
-from tensorlab.ir import Block, Builder, Cloner, Op, TensorType, Type, Value, type_of_dtype
+from tensorlab.ir import Block, Builder, Cloner, Op, TensorType, Type, Value, type_of_dtype, types_of
 from tensorlab.ir.locations import Source
 from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily, rule
 from tensorlab.syntax import Parser
@@ -37,7 +38,32 @@ _FLATTENING = [OpRule("inline", "call", _inline), rule("sdy.sharding_constraint(
 def expand(op: Op, operands: Sequence[Value], builder: Builder) -> tuple[Value, ...]:
     """Adds the StableHLO that computes the op's results from these operands."""
     # A custom op's function may be registered anew.
-    block = lowered(op) if op.name == "nn.custom" else _lowered_once(*op.signature)
+    return splice(lowered(op) if op.name == "nn.custom" else _lowered_once(*op.signature), operands, builder)
+
+
+def assert_defined(op: Op, builder: Builder) -> None:
+    """Adds a `cf.assert` for each fault that a run of the op reports, such as an index out of range."""
+    if op.decl in DOMAIN:
+        block, messages = _conditions(*op.signature)
+        for holds, message in zip(splice(block, op.operands, builder), messages, strict=True):
+            builder.cf.assert_(builder.tensor.extract(holds), msg=message)
+
+
+@lru_cache(maxsize=1024)
+def _conditions(*signature: Any) -> tuple[Block, list[str]]:
+    """A block that tells for each fault that it does not occur, and the messages, which cannot quote a number."""
+    op, messages = op_with(*signature), list[str]()
+
+    def conditions(*operands: Any) -> list[Any]:
+        faults = [fault for fault in DOMAIN[op.decl](op, *by_slot(op, operands)) if fault[0] is not False]
+        messages.extend(f"'{op.name}' {message.replace(' {}, which is', '')}" for _, message, *_ in faults)
+        return [jax.numpy.logical_not(is_fault) for is_fault, *_ in faults]
+
+    return lowered_function(conditions, types_of(op.operands), x64=True), messages
+
+
+def splice(block: Block, operands: Sequence[Value], builder: Builder) -> tuple[Value, ...]:
+    """Adds a copy of the block's ops, at the builder's location, and gives what it returns."""
     *ops, end = Cloner(zip(block.args, operands, strict=True), lambda _: builder.location).ops(block.ops)
     builder.ops += ops
     return end.operands

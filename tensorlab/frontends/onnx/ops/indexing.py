@@ -17,7 +17,7 @@ from tensorlab.ir import UnsupportedError, require
 
 def _places(x: Staged, axis: int) -> Staged:
     """0, 1, 2, ... along one axis of x."""
-    return Staged(x.graph, np.arange(x.shape[x.axis(axis)])).along(axis, x.ndim)
+    return Staged(x.graph, np.arange(x.length(axis))).along(axis, x.ndim)
 
 
 def _updated(update: Callable[..., Staged], x: Staged, values: Staged, reduction: str) -> Staged:
@@ -35,7 +35,7 @@ def _updated(update: Callable[..., Staged], x: Staged, values: Staged, reduction
 @row("GatherElements")
 def _gather_elements(node: Node, x: Staged, indices: Staged, *, axis: int) -> Staged:
     require_rank(x.ndim, indices=indices)
-    return gather(x, from_front(indices, x.shape[x.axis(axis)]), axis)
+    return gather(x, from_front(indices, x.length(axis)), axis)
 
 
 @row("ScatterElements", "Scatter")
@@ -44,7 +44,7 @@ def _scatter_elements(
 ) -> Staged:
     require_rank(x.ndim, indices=indices)
     require(values.shape == indices.shape, "its updates must have the shape of its indices.")
-    indices = from_front(indices, x.shape[x.axis(axis)])
+    indices = from_front(indices, x.length(axis))
     return _updated(lambda x, values, kind: scatter(x, indices, values, axis, kind), x, values, reduction)
 
 
@@ -58,6 +58,8 @@ def _gather_nd(node: Node, x: Staged, indices: Staged, *, batch_dims: int = 0) -
 
 @row("ScatterND")
 def _scatter_nd(node: Node, x: Staged, indices: Staged, values: Staged, *, reduction: str = "none") -> Staged:
+    fits = indices.ndim and values.shape == indices.shape[:-1] + x.shape[indices.shape[-1] :]
+    require(fits and indices.shape[-1] <= x.ndim, "the shapes of its data, indices and updates do not fit together.")
     indices = from_front(indices, x.shape[: indices.shape[-1]])
     return _updated(lambda x, values, kind: scatter_nd(x, indices, values, kind), x, values, reduction)
 
@@ -114,7 +116,7 @@ def _eye_like(node: Node, x: Staged, *, k: int, dtype: int | None = None) -> Sta
 @row("Tile")
 def _tile(node: Node, x: Staged, repeats: Any) -> Staged:
     for axis, times in enumerate(node.ints(repeats, "the number of repeats")):
-        if x.shape[x.axis(axis)] == 1:
+        if x.length(axis) == 1:
             x = x.expand((*x.shape[:axis], times, *x.shape[axis + 1 :]))
         elif times != 1:
             x = x.apply("repeat", axis, times)

@@ -19,7 +19,7 @@ def _spread(parameter: Staged, x: Staged, axis: int, block: int = 0) -> Staged:
         return parameter.reshape(())
     if not block:
         return parameter.along(x.axis(axis), x.ndim)
-    return take(parameter, x.graph.constant(np.arange(x.shape[x.axis(axis)]) // block, np.int32), axis)
+    return take(parameter, x.graph.constant(np.arange(x.length(axis)) // block, np.int32), axis)
 
 
 def _quotient(a: Staged, b: Any) -> Staged:

@@ -86,6 +86,7 @@ def _hardmax(node: Node, x: Staged, *, axis: int) -> Staged:
 @row("LpNormalization")
 def _lp_normalization(node: Node, x: Staged, *, axis: int, p: int) -> Staged:
     """The elements are scaled first, so that their powers neither overflow nor vanish."""
+    require(p > 0, f"its p must be positive, not {p}.")
     top = abs(x).reduce("max", [axis], keepdims=True)
     scaled = x.widened() / where((top == 0) | top.apply("is_inf"), 1, top)
     norm = (abs(scaled) ** p).reduce("sum", [axis], keepdims=True) ** (1 / p)

@@ -54,11 +54,14 @@ def _counts_and_scales(before: Array, scales: Staged | None, sizes: Staged | Non
         raise VerifyError(f"it needs a scale or a size for each of {len(before)} axes.")
     if given is scales:
         factors = given.known("the scales").astype(np.float32)
+        require(((factors > 0) & np.isfinite(factors)).all(), f"its scales must be positive, not {factors.tolist()}.")
         return (factors * before.astype(np.float32)).astype(int), factors.astype(float)
     after = given.known("the size")
+    require((after > 0).all(), f"its sizes must be positive, not {after.tolist()}.")
     require(before.all(), "it has no elements to read.")
     if policy == "stretch":
         return after, after / before
+    require(policy in ("not_larger", "not_smaller"), f"there is no policy '{policy}'.")
     factor = (min if policy == "not_larger" else max)(after / before)
     return (factor * before + 0.5).astype(int), np.full(len(before), factor)
 
@@ -97,8 +100,11 @@ def _resize(
     axes: list[int] | None = None,
     keep_aspect_ratio_policy: str = "stretch",
 ) -> Staged:
+    require(mode in ("nearest", "linear", "cubic"), f"there is no mode '{mode}'.")
+    require(nearest_mode in _ROUNDINGS, f"there is no nearest_mode '{nearest_mode}'.")
     axes, crops = [*map(x.axis, axes or range(x.ndim))], coordinate_transformation_mode == "tf_crop_and_resize"
     counts, factors = _counts_and_scales(np.take(x.shape, axes), scales, sizes, keep_aspect_ratio_policy)
+    require(not crops or roi is None or roi.size == 2 * len(axes), "its region needs a start and an end for each axis.")
     spans = roi.known("the region").reshape(2, -1).T if crops and roi is not None else [()] * len(axes)
     sources, stretches, outside = {}, {}, np.False_
     for axis, count, scale, span in zip(axes, counts, factors, spans, strict=True):
@@ -122,7 +128,7 @@ def _resize(
 
 @row("Upsample")
 def _upsample(node: Node, x: Staged, scales: Any, *, mode: str) -> Staged:
-    return _resize(node, x, None, x.graph.constant(scales), mode=mode)
+    return _resize(node, x, None, x.graph.constant(scales), mode="linear" if mode == "bilinear" else mode)
 
 
 def _sample_volume(x: Array, grid: Array, is_nearest: bool, padding: str, aligns_corners: bool) -> Array:

@@ -54,7 +54,7 @@ def _map(node: Node, items: list[Staged], *others: Any, body: Body) -> tuple[lis
 
 @row("SplitToSequence")
 def _split(node: Node, x: Staged, split: Staged | None = None, *, axis: int, keepdims: int) -> list[Staged]:
-    size, sizes = x.shape[x.axis(axis)], np.array(1) if split is None else split.known("the split")
+    size, sizes = x.length(axis), np.array(1) if split is None else split.known("the split")
     starts = [0, *sizes.cumsum()] if sizes.ndim else [*range(0, size, int(sizes)), size]
     parts = [x.narrow(axis, start, stop) for start, stop in pairwise(starts)]
     return parts if keepdims or split is not None else [part.squeeze(axis) for part in parts]

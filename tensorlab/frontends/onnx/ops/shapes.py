@@ -59,7 +59,7 @@ def _size(node: Node, x: Staged) -> Staged:
 def _reshape(node: Node, x: Staged, shape: Any, allowzero: int = 0) -> Staged:
     """A zero keeps the size that the axis has."""
     sizes = node.ints(shape, "the shape")
-    return x.reshape(size if size or allowzero else x.shape[x.axis(axis)] for axis, size in enumerate(sizes))
+    return x.reshape(size if size or allowzero else x.length(axis) for axis, size in enumerate(sizes))
 
 
 @row("Flatten")
@@ -99,7 +99,7 @@ def _concat(node: Node, *parts: Staged, axis: int = 1) -> Staged:
 
 @row("Split")
 def _split(node: Node, x: Staged, split: Any = None, *, axis: int = 0, num_outputs: int = 0) -> tuple[Staged, ...]:
-    size, count = x.shape[x.axis(axis)], num_outputs or node.outputs
+    size, count = x.length(axis), num_outputs or node.outputs
     if split is None:
         ends = [min(size, at * math.ceil(size / count)) for at in range(count + 1)]
     elif (ends := [0, *accumulate(node.ints(split, "the parts' sizes"))])[-1] != size:
@@ -124,4 +124,4 @@ def _slice(node: Node, x: Staged, starts: Any, ends: Any, axes: Any = None, step
 
 @row("Gather")
 def _gather(node: Node, x: Staged, indices: Staged, axis: int) -> Staged:
-    return take(x, from_front(indices, x.shape[x.axis(axis)]), axis)
+    return take(x, from_front(indices, x.length(axis)), axis)

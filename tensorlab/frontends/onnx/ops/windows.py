@@ -13,7 +13,7 @@ from tensorlab.frontends.networks.indexing import scatter, take
 from tensorlab.frontends.networks.staged import Staged
 from tensorlab.frontends.networks.windows import Edges
 from tensorlab.frontends.onnx.table import Node, row
-from tensorlab.ir import UnsupportedError, VerifyError
+from tensorlab.ir import UnsupportedError, VerifyError, require
 
 Sizes = list[int]
 
@@ -68,6 +68,7 @@ def _average_pool(node: Node, x: Staged, *, count_include_pad: int, ceil_mode: i
 
 @row("LpPool")
 def _lp_pool(node: Node, x: Staged, *, p: int, ceil_mode: int = 0, **window: Any) -> Staged:
+    require(p > 0, f"its p must be positive, not {p}.")
     edges, *slide = _sliding(x.shape[2:], **window)
     edges = windows.for_ceil_mode(x, edges, *slide) if ceil_mode else edges
     return (windows.sum_pool(windows.pad(abs(x.widened()) ** p, edges), *slide) ** (1 / p)).astype(x.dtype)
@@ -105,6 +106,7 @@ def _columns_to_image(node: Node, x: Staged, image: Any, block: Any, **window: A
     # Each element is added at the pixel that the opposite op would have read it from.
     padded = [size + sum(edge) for size, edge in zip(image, edges, strict=True)]
     reach = [(taps - 1) * gap + 1 for taps, gap in zip(kernel, dilations, strict=True)]
+    require(np.less_equal(reach, padded).all(), f"a block that spans {reach} does not fit in {padded}.")
     pixels = np.lib.stride_tricks.sliding_window_view(np.arange(math.prod(padded)).reshape(padded), reach)
     pixels = pixels[tuple(slice(None, None, step) for step in strides + dilations)].reshape(-1, math.prod(kernel)).T
     columns = x.reshape([x.shape[0], -1, pixels.size])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.frontends.networks.indexing import from_front, gather, scatter, scatter_nd, take
+from tensorlab.frontends.networks.indexing import checked, from_front, gather, scatter, scatter_nd, take
 from tensorlab.frontends.networks.staged import Staged, broadcast_shapes, clamp, stack, where
 from tensorlab.frontends.torch.ops.table import Result, op, ops
 
@@ -23,7 +23,7 @@ ops(
         "scatter_add": lambda x, axis, indices, values: _scatter(x, axis, indices, values, "add"),
         "nonzero": lambda x: x.graph.constant(np.argwhere(x.known(_SIZE))),
         "take": lambda x, indices: take(x.reshape([-1]), from_front(indices, x.size), 0),
-        "one_hot": lambda x, count, *, y: x[..., None] == np.arange(y.shape[-1]),
+        "one_hot": lambda x, count, *, y: checked(x, y.shape[-1])[..., None] == np.arange(y.shape[-1]),
     }
 )
 
