@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from tensorlab.analysis.entries import public_functions
 from tensorlab.checking.accuracy import longest_sum
-from tensorlab.checking.arrays import is_inexact, static_size
+from tensorlab.checking.arrays import is_inexact, is_integer, static_size
 from tensorlab.checking.conventions import common_inputs
 from tensorlab.checking.gradients import gradient_of, have_other_rules
 from tensorlab.checking.inputs import Draw, Generator, examples_of
@@ -34,7 +35,8 @@ from tensorlab.checking.shrinking import shrunk
 from tensorlab.checking.tolerance import Tolerance
 from tensorlab.checking.trials import Judge, Trial
 from tensorlab.checking.verdict import Verdict, combined
-from tensorlab.ir import Error, Module, TensorType, UnsupportedError, counted
+from tensorlab.ir import Error, Module, ShapedType, TensorType, UnsupportedError, counted
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.ir.machine import Array
 from tensorlab.rewrite import Trace, require_module
 from tensorlab.syntax.names import Names
@@ -47,6 +49,7 @@ _MANY_ELEMENTS, _EFFORT_ON_TENSORS = 32, 0.6
 _ORDINARY_FIRST = 8
 _MAX_UNFINISHED = 6
 _GRADIENT_TRIALS = 2
+_FEW_OPS, _FEW_ELEMENTS = 200, 64
 _EXCUSES = ("the first leaves the range of its floats", "the result is mostly rounding error")
 
 
@@ -184,7 +187,7 @@ class Experiment:
 
     def run(self) -> Verdict:
         if self.options.inputs is None:
-            return self.judged(self.generated())
+            return self.judged(chain(self.generated(), self.solved()))
         if self.fixed:
             raise Error("inputs gives all the arguments, so none is left for fixed. Give one or the other.")
         return self.judged(self.on(given_calls(self.options.inputs, self.signature)))
@@ -232,6 +235,22 @@ class Experiment:
                     return
                 yield self.judge(args, edgy=False)
             self.is_exhaustive = True
+
+    def solved(self) -> Iterator[Trial]:
+        """Only a solver finds the one input in billions on which two programs on integers differ."""
+        if self.is_exhaustive or self.fixed or self.effort < 1 or not self._suits_a_solver():
+            return
+        with uninterrupted():
+            from tensorlab.checking.proofs.suspects import suspects
+        trials = (self.judge(args, edgy=False) for args in suspects(self.first, self.second, self.types))
+        yield from (trial for trial in trials if trial.outcome == "differ")
+
+    def _suits_a_solver(self) -> bool:
+        ops = [*self.first.module.walk(), *self.second.module.walk()]
+        types = {*self.types, *(value.type for op in ops for value in op.results)}
+        is_static = all(type.is_static for type in self.types if isinstance(type, ShapedType))
+        is_small = len(ops) <= _FEW_OPS and max(map(static_size, types), default=1) <= _FEW_ELEMENTS
+        return is_static and is_small and all(map(is_integer, types))
 
     def attempt(self, draw: Draw) -> Trial:
         """A run that does not finish gets more time if nothing else has worked, or if it was meant to be large."""

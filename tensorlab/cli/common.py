@@ -23,6 +23,9 @@ from tensorlab.syntax.sources import decode, read_text, source_of
 
 _FLAG = re.compile(r"--?([A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL)
 
+STATUSES = {"agree": 0, "proved": 0, "differ": 1, "inconclusive": 3}
+"""With which a command exits."""
+
 
 def add_program_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", default="-", help="an .mlir, .toy or .onnx file; by default, standard input")
@@ -137,8 +140,7 @@ def read_trace(text: str, name: str, options: argparse.Namespace) -> Trace:
 
 
 def status_of(trace: Trace) -> int:
-    status = "agree" if trace.verdict is None else trace.verdict.status
-    return 1 if trace.failure or status == "differ" else 3 if status == "inconclusive" else 0
+    return 1 if trace.failure else 0 if trace.verdict is None else STATUSES[trace.verdict.status]
 
 
 def report(error: Error) -> None:

@@ -87,7 +87,8 @@ def _choices(flag: str) -> Iterable[str] | None:
         return BACKENDS
     if flag in ("-o", "--entry", "--within"):
         return ()
-    return {"--show": SHOWS, "--lang": READERS, "--check": CHECKS, "--device": ("cpu", "gpu", "tpu")}.get(flag)
+    devices = "cpu", "gpu", "tpu"
+    return {"--show": SHOWS, "--lang": READERS, "--check": CHECKS, "--prove": CHECKS, "--device": devices}.get(flag)
 
 
 def _in_pipeline(cursor: Cursor, namespace: Mapping[str, Any]) -> Offers:

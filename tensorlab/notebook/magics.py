@@ -12,7 +12,7 @@ from IPython import display as ipython
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 
 from tensorlab import backends
-from tensorlab.checking import reduce, trace
+from tensorlab.checking import prove, reduce, trace
 from tensorlab.frontends.files import READERS, load
 from tensorlab.ir import Error, Module, ParseError, suggestion
 from tensorlab.notebook.cells import Call, locate
@@ -54,6 +54,7 @@ class TensorMagics(Magics):
             --show WHAT       graph, text, diff, ast (of a Toy program) or none
             --widget          an explorer of the program, or with -p a stepper through the passes
             --check [strict]  whether the passes keep the program's meaning, and if not, which rewrite is to blame
+            --prove [strict]  a proof that they do, for every input, or an input on which they do not
             --reduce          shrinks the program while the passes go wrong on it; NAME receives the small program
             --time            times the program, or with -p compares it before and after
             --run [ARG ...]   runs the result; each argument is a variable or a Python expression.
@@ -116,6 +117,8 @@ class TensorMagics(Magics):
             display(run.widget() if run else module.widget(*arguments, entry=entry))
         for subject in _subjects(module, run, timed, options):
             display(bundle_of(subject), raw=True)
+        if run and options.prove:
+            display(bundle_of(prove(run, entry=entry, floats=options.prove.text)), raw=True)
         if results is not None:
             display(results)
         if name:

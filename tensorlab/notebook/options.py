@@ -24,6 +24,7 @@ OPTIONS = {
     "--show": ("show", f"one of {', '.join(SHOWS)}"),
     "--widget": ("widget", "no value"),
     "--check": ("check", f"no value, or one of {', '.join(CHECKS)}"),
+    "--prove": ("prove", f"no value, or one of {', '.join(CHECKS)}"),
     "--reduce": ("reduce", "no value"),
     "--time": ("time", "no value"),
     "--entry": ("entry", "the name of a function"),
@@ -52,7 +53,8 @@ class Options:
     show: Word | None = None
     widget: Word | None = None
     check: Word | None = None
-    """How floats are compared."""
+    prove: Word | None = None
+    """These two say how floats are compared."""
     reduce: Word | None = None
     time: Word | None = None
     entry: Word | None = None
@@ -80,18 +82,20 @@ def read_options(source: Source, start: int, end: int) -> Options:
             hint = " Passes are separated by commas." if options.pipeline else ""
             raise Error(f"did not expect {word.text!r} here.{hint}", word.location)
     choices = ("--show", options.show, SHOWS), ("--lang", options.language, READERS), ("--check", options.check, CHECKS)
-    for flag, choice, known in choices:
+    for flag, choice, known in (*choices, ("--prove", options.prove, CHECKS)):
         if choice and choice.text not in known:
             raise Error(f"{flag} takes {OPTIONS[flag][1]}.{suggestion(choice.text, known)}", choice.location)
     if options.show and options.show.text == "diff" and not options.pipeline:
         raise Error("--show diff needs passes to compare: add -p PIPELINE.", options.show.location)
     if options.check and not options.pipeline:
         raise Error("--check compares the program before and after passes: add -p PIPELINE.", options.check.location)
+    if options.prove and not options.pipeline:
+        raise Error("--prove compares the program before and after passes: add -p PIPELINE.", options.prove.location)
     if options.reduce and not options.pipeline:
         raise Error("--reduce shrinks a program on which passes go wrong: add -p PIPELINE.", options.reduce.location)
     if options.within and not options.pipeline:
         raise Error("--within says where passes act: add -p PIPELINE.", options.within.location)
-    other = options.show or options.widget or options.time or options.backend or options.device
+    other = options.show or options.widget or options.time or options.backend or options.device or options.prove
     if options.reduce and other:
         raise Error("--reduce goes only with -p, --check, --entry and the arguments of --run.", other.location)
     if options.show and options.widget:
@@ -99,7 +103,7 @@ def read_options(source: Source, start: int, end: int) -> Options:
     if options.arguments is None and not options.time and (unused := options.backend or options.device):
         raise Error("--backend and --device say how to run the program: add --run or --time.", unused.location)
     is_run = options.arguments is not None or options.time or options.check or (options.widget and not options.pipeline)
-    if options.entry and not is_run and not options.reduce:
+    if options.entry and not (is_run or options.reduce or options.prove):
         raise Error("--entry says which function to run: add --run, --check or --time.", options.entry.location)
     if options.time and options.backend and options.backend.text not in ("jax", "native"):
         raise Error("--time measures the jax and native backends only.", options.backend.location)
@@ -138,8 +142,8 @@ def _read_option(word: Word, following: list[Word], options: Options) -> None:
             options.arguments.append(following.pop())
     elif following and not following[-1].text.startswith("-"):
         setattr(options, name, _pipeline(following) if name == "pipeline" else following.pop())
-    elif name == "check":
-        options.check = Word(CHECKS[0], word.location)
+    elif name in ("check", "prove"):
+        setattr(options, name, Word(CHECKS[0], word.location))
     else:
         raise Error(f"{flag} needs {wanted}.", word.location)
 

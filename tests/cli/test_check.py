@@ -48,3 +48,11 @@ def test_the_report_on_a_log_has_its_verdicts():
     write_log("arith.addi")
     assert main(["view", "log.txt", "--source", "in.mlir", "--check"]) == 1
     assert "result 0 is 2, not 1." in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_passes_and_logs_are_proved(capsys):
+    assert main(["check", "in.mlir", "--canonicalize", "--prove"]) == 0
+    assert capsys.readouterr().out.startswith("Proved: ")
+    write_log("arith.addi")
+    assert main(["check", "log.txt", "--source", "in.mlir", "--prove"]) == 1
+    assert "Counterexample" in capsys.readouterr().out

@@ -305,3 +305,14 @@ def test_an_onnx_model_opens_and_takes_its_sizes_from_the_arguments(notebook, tm
     assert "batch = 1" in notebook.run(f"%tensorir {tmp_path}/m.onnx --show text")[0]["text/plain"]
     notebook.run(f"%tensorir {tmp_path}/m.onnx -o sized -p nn-fuse --check --show none --run x")
     assert "tensor<5x300xf32>" in str(notebook.variables["sized"])
+
+
+def test_prove_shows_a_proof_or_a_counterexample(notebook):
+    notebook.run("drop = tl.rule('arith.addf(x, 0.0) -> x')")
+    body = (
+        "func.func @f(%x: f32) -> f32 {\n%z = arith.constant 0.0 : f32\n%r = arith.addf %x, %z : f32\nreturn %r : f32}"
+    )
+    (close,) = notebook.run(f"%%tensorir -p drop --prove --show none\n{body}")
+    _, strict = notebook.run(f"%%tensorir --prove strict -p drop --entry f\n{body}")
+    assert close["text/plain"].startswith("Proved: ") and strict["text/plain"].startswith("Differ: result 0 is -0,")
+    assert "add -p PIPELINE" in notebook.fail(f"%%tensorir --prove\n{body}")

@@ -136,7 +136,7 @@ class Reference(Evaluator):
         if self.careful and Poison in map(type, operands):
             results = self._apply_to_poison(step, operands)
         else:
-            results = step.results(step.run(self, step.op, *operands) if step.run else self._ask_jax(step, operands))
+            results = step.results(step.run(self, step.op, *operands) if step.run else self.ask_jax(step, operands))
         if self.careful:
             if self.fresh is not None and self.fresh.cause.op is step.op:
                 results, self.fresh = tuple([poisoned(result, self.fresh) for result in results]), None
@@ -156,14 +156,14 @@ class Reference(Evaluator):
             refuse_poison(operands, f"'{op.name}'")
         values, self.explained = tuple(map(bare, operands)), 0
         try:
-            results = step.results(step.run(self, op, *values) if step.run else self._ask_jax(step, values))
+            results = step.results(step.run(self, op, *values) if step.run else self.ask_jax(step, values))
         except UndefinedError:
             refuse_poison(operands, f"'{op.name}'")
             raise
         poison = inherited(step, operands[self.explained :])
         return tuple([poisoned(result, poison) for result in results])
 
-    def _ask_jax(self, step: Step, operands: Values) -> Array:
+    def ask_jax(self, step: Step, operands: Values) -> Array:
         meaning = step.jax
         with loading_jax():
             from tensorlab.backends.reference.eager import run_eagerly

@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from tensorlab.checking.arrays import dims_of, is_integer
+from tensorlab.checking.arrays import dims_of, is_inexact, is_integer
 from tensorlab.checking.conventions import common_inputs
 from tensorlab.checking.equivalence import Experiment
 from tensorlab.checking.gradients import have_other_rules
@@ -95,7 +95,7 @@ class _Proof:
                 return found
             is_answered = False
             for args in refinement.counterexamples(question):
-                if (found := self.replayed(args)) is not None:
+                if (found := self.replayed(args, refinement.solver)) is not None:
                     return found
                 is_answered = True
             if is_answered:
@@ -123,10 +123,14 @@ class _Proof:
             sentences.append("The first must not divide by zero.")
         return Verdict("proved", " ".join(sentences), self.a, self.b)
 
-    def replayed(self, args: Arguments) -> Verdict | None:
+    def replayed(self, args: Arguments, solver: Solver) -> Verdict | None:
+        """Where the solver has made up a function, its example is no better than a random one."""
+        is_made_up = bool(solver.unknown_functions - {"narrow"})
         judge = Judge(self.replay.first, self.replay.second, _BIT_FOR_BIT) if self.is_strict else self.replay.judge
         with suppress(UnsupportedError):
-            if (trial := judge(args, edgy=False)).outcome == "differ":
+            if (trial := judge(args, edgy=False)).outcome == "differ" and (
+                not is_made_up or self.counts(replace(trial, edgy=True))
+            ):
                 return self.replay.verdict([trial])
         return None
 
@@ -141,9 +145,13 @@ class _Proof:
         return None
 
     def counts(self, trial: Trial) -> bool:
-        """Over the reals, no difference counts that is gone in 64-bit floats."""
-        judge = self.replay.judge
-        if trial.outcome != "differ" or self.is_strict or not (judge.a.widened and judge.b.widened):
+        """Over the reals, no difference counts that may be an overflow, or that is gone in 64-bit floats."""
+        judge, mismatch = self.replay.judge, trial.mismatch
+        if self.is_strict or mismatch is None or not is_inexact(mismatch.got):
+            return True
+        if trial.edgy and not np.isfinite(mismatch.got).all():
+            return False
+        if not (judge.a.widened and judge.b.widened):
             return True
         a, b = judge.a.widened[0], judge.b.widened[0]
         args = tuple(arg.astype(type.dtype) for arg, type in zip(trial.args, common_inputs(a, b), strict=True))
@@ -198,4 +206,4 @@ def _spurious(solver: Solver) -> str:
     reason = "the solver suspects a difference, but its example shows none on the reference backend."
     if solver.unknown_functions:
         return f"{reason} It knows little or nothing of {', '.join(sorted(solver.unknown_functions))}."
-    return reason if solver.is_strict else f"{reason} The programs may differ by less than rounding."
+    return reason if solver.is_strict else f"{reason} They may differ by mere rounding, or where one is infinite."

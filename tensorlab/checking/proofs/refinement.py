@@ -13,15 +13,29 @@ from tensorlab.checking.observation import Arguments, Subject
 from tensorlab.checking.proofs.execution.cases import Case, Impossible, all_cases
 from tensorlab.checking.proofs.execution.machine import SymbolicMachine
 from tensorlab.checking.proofs.reals import are_equal
-from tensorlab.checking.proofs.solving.solver import Solver
+from tensorlab.checking.proofs.solving.solver import MAX_EFFORT, Solver
 from tensorlab.checking.proofs.solving.sweeping import Pair, swept
 from tensorlab.checking.proofs.symbolic import Symbolic, any_term, mapped, terms_of, told_by, unknowns
-from tensorlab.checking.proofs.terms import TRUE, Term, all_of, any_of, constant, difference, subterms
+from tensorlab.checking.proofs.terms import (
+    TRUE,
+    Term,
+    all_of,
+    any_of,
+    apply,
+    constant,
+    difference,
+    rebuilt,
+    subterms,
+    translate,
+)
+from tensorlab.checking.proofs.work import LimitError
 from tensorlab.checking.values import Shape, width_of
 from tensorlab.ir import Type, UnsupportedError
 from tensorlab.ir.machine import Array
 
 Outputs = dict[str, Array]
+
+_BRIEF = MAX_EFFORT // 10
 
 
 class Question(NamedTuple):
@@ -58,12 +72,12 @@ class Refinement:
             self.doubt = self.doubt or case.doubt
 
     def _in_case(self, case: Case) -> Iterator[Question]:
-        first, expected = self._run(self.first, case)
+        first, expected = self.run(self.first, case)
         self.may_fail |= bool(first.failures)
         if expected is None:
             return
         self.is_vacuous = self.is_vacuous and not self.solver.may_hold([*case.facts, self._has_a_number(expected)])
-        second, got = self._run(self.second, case)
+        second, got = self.run(self.second, case)
         for count, condition in second.failures:
             yield Question([*case.facts[:count], condition])
         if got is None:
@@ -85,7 +99,7 @@ class Refinement:
     def _untouched(self) -> Outputs:
         return {f"argument {at}": arg for at, arg in enumerate(self.args)}
 
-    def _run(self, subject: Subject, case: Case) -> tuple[SymbolicMachine, Outputs | None]:
+    def run(self, subject: Subject, case: Case) -> tuple[SymbolicMachine, Outputs | None]:
         """No outputs if the program fails on all the inputs of the case."""
         signature = subject.signature
         machine = SymbolicMachine(signature.program, case, self.solver.is_strict)
@@ -106,25 +120,33 @@ class Refinement:
         return machine, None
 
     def counterexamples(self, question: Question) -> Iterator[Arguments]:
-        """Arguments that may show a difference. Real numbers may differ by less than rounding, so it asks twice."""
+        """Arguments that may show a difference. Real numbers may differ by less than rounding, so it asks for more."""
         if (found := self._satisfying(question.conditions)) is None:
             return
-        yield found
         if question.pair and not self.solver.is_strict and question.pair[0].dtype.kind not in "biu":
             a, b = (Symbolic(np.asarray(term, object), term.dtype) for term in question.pair)
             is_plain = [any_term(abs(a - b) > (abs(a) + abs(b) + 1) / 64), any_term(abs(a) < 1000)]
-            if (found := self._satisfying([*question.conditions, all_of(is_plain)])) is not None:
-                yield found
+            with suppress(LimitError):
+                yield self._satisfying([*question.conditions, all_of(is_plain)], _BRIEF) or found
+        yield found
 
-    def _satisfying(self, conditions: list[Term]) -> Arguments | None:
-        if (model := self.solver.satisfy(conditions)) is None:
+    def _satisfying(self, conditions: list[Term], effort: int = MAX_EFFORT) -> Arguments | None:
+        if (model := self.solver.example(conditions, effort)) is None:
             return None
         used = set(subterms(conditions))
 
-        def value(term: Term) -> Term:
-            return constant(model(term) if term in used else 0, term.dtype)
+        done: dict[Term, Term] = {}
 
-        return tuple(mapped(value, arg, dtype=arg.dtype) for arg in self.args)
+        def computed(term: Term, *args: Term) -> Term:
+            return (
+                constant(model(term) if term in used else 0, term.dtype) if term.op == "input" else rebuilt(term, *args)
+            )
+
+        def value(term: Term) -> Term:
+            return translate(term, computed, done)
+
+        with np.errstate(all="ignore"):
+            return tuple(mapped(value, arg, dtype=arg.dtype) for arg in self.args)
 
 
 def any_value(name: Hashable, type: Type, shape: Shape) -> Array:
@@ -145,10 +167,25 @@ def _any_destination(at: int, type: Type) -> Array:
 def unequal(pairs: Iterable[Pair], solver: Solver) -> list[Pair]:
     """Without those that have one normal form. It keeps the laws of integers, but not those of IEEE floats."""
     pairs = [(a, b) for a, b in dict.fromkeys(pairs) if a is not b]
-    has_floats = any(term.dtype.kind not in "biuO" for term in subterms(term for pair in pairs for term in pair))
-    if solver.is_strict and has_floats:
+    kinds = {term.dtype.kind for term in subterms(term for pair in pairs for term in pair)}
+    if solver.is_strict and not kinds <= {*"biuO"}:
         return swept(pairs, solver)
-    return [pair for pair, is_equal in zip(pairs, are_equal(pairs, solver.has_specials), strict=True) if not is_equal]
+    done: dict[Term, Term] = {}
+    plain = pairs
+    if kinds & {*"iu"}:
+        plain = [(translate(a, _as_arithmetic, done), translate(b, _as_arithmetic, done)) for a, b in pairs]
+    return [pair for pair, is_equal in zip(pairs, are_equal(plain, solver.has_specials), strict=True) if not is_equal]
+
+
+def _as_arithmetic(term: Term, *args: Term) -> Term:
+    """Flipping all the bits of an integer and shifting it left are polynomials too."""
+    if term.dtype.kind in "iu":
+        ones = constant(~term.dtype.type(0))
+        if term.op == "left_shift":
+            return apply("multiply", args[0], apply("left_shift", constant(1, term.dtype), args[1]))
+        if term.op == "invert" or (term.op == "bitwise_xor" and ones in args):
+            return apply("subtract", ones, next((arg for arg in args if arg is not ones), ones))
+    return rebuilt(term, *args)
 
 
 def _layout(outputs: Outputs) -> dict[str, Hashable]:

@@ -14,7 +14,20 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
-from tensorlab.checking.proofs.terms import BOOL, FALSE, TRUE, DType, Term, any_of, apply, constant, unknown
+from tensorlab.checking.proofs.terms import (
+    BOOL,
+    BYTE,
+    FALSE,
+    TRUE,
+    DType,
+    Term,
+    any_of,
+    apply,
+    byte_of,
+    constant,
+    from_bytes,
+    unknown,
+)
 from tensorlab.checking.proofs.work import spend
 from tensorlab.ir import UnsupportedError
 from tensorlab.ir.machine import Array
@@ -53,9 +66,15 @@ class Symbolic(NDArrayOperatorsMixin):
         return self if np.dtype(dtype) == self.dtype else elementwise("astype", self, dtype=np.dtype(dtype))
 
     def view(self, dtype: Any) -> Array:
-        if np.dtype(dtype).itemsize != self.dtype.itemsize:
+        if (dtype := np.dtype(dtype)).itemsize == self.itemsize:
+            return elementwise("view", self, dtype=dtype)
+        if BYTE not in (dtype, self.dtype):
             raise UnsupportedError("reads unknown numbers as others of another width.")
-        return elementwise("view", self, dtype=np.dtype(dtype))
+        if dtype == BYTE:
+            parts = [mapped(partial(byte_of, at=at), self, dtype=dtype) for at in range(self.itemsize)]
+            return np.stack(parts, -1).reshape(*self.shape[:-1], -1)
+        parts = [self[..., at :: dtype.itemsize] for at in range(dtype.itemsize)]
+        return mapped(partial(from_bytes, dtype), *parts, dtype=dtype)
 
     def __getitem__(self, key: Any) -> Array:
         return array_of(self.terms[key], self.dtype)
@@ -95,6 +114,10 @@ class Symbolic(NDArrayOperatorsMixin):
         return _FUNCTIONS[function](*args, **options)
 
     def __index__(self) -> int:
+        """NumPy indexes otherwise with a boolean, or with an array of one element."""
+        return int(self) if not self.ndim and self.dtype != BOOL else self.__array__()
+
+    def __int__(self) -> int:
         if self.size != 1 or self.dtype.kind not in "biu":
             self.__array__()
         if (tell := _teller.get()) is None:
@@ -135,7 +158,9 @@ def terms_of(x: Array) -> Terms:
     """Of any array or scalar, known or not."""
     if isinstance(x, Symbolic):
         return x.terms
-    spend((x := np.asarray(x)).size)
+    if (x := np.asarray(x)).size > 1 and not any(x.strides):
+        return np.broadcast_to(terms_of(x.flat[0]), x.shape)
+    spend(x.size)
     return np.fromiter((constant(number, x.dtype) for number in x.flat), object, x.size).reshape(x.shape)
 
 
@@ -267,12 +292,28 @@ def _matmul(a: Array, b: Array) -> Array:
     return np.add.reduce(a[..., None] * (b if a.ndim == 1 else b[..., None, :, :]), -2, _common_dtype([a, b]))
 
 
+def _einsum(a: Array, a_axes: Sequence[int], b: Array, b_axes: Sequence[int], kept: Sequence[int]) -> Array:
+    """Of two arrays, whose axes are given as lists of numbers."""
+    axes = [*kept, *sorted({*a_axes, *b_axes} - {*kept})]
+
+    def spread(x: Array, own: Sequence[int]) -> Array:
+        places = [*map(axes.index, own)]
+        return np.expand_dims(x.transpose(np.argsort(places)), [at for at in range(len(axes)) if at not in places])
+
+    products = spread(a, a_axes) * spread(b, b_axes)
+    return np.add.reduce(products, tuple(range(len(kept), len(axes))), products.dtype)
+
+
 # Other functions.
 
 
 def _where(condition: Any, a: Any, b: Any) -> Array:
     dtype = _common_dtype([a, b])
     return elementwise("where", _truth(condition), cast(a, dtype), cast(b, dtype))
+
+
+def _select(conditions: Sequence[Any], choices: Sequence[Any], default: Any = 0) -> Array:
+    return reduce(lambda rest, case: np.where(*case, rest), reversed([*zip(conditions, choices, strict=True)]), default)
 
 
 def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Array:
@@ -319,6 +360,7 @@ _FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     np.pad: _pad,
     np.broadcast_arrays: lambda *xs: [np.broadcast_to(x, np.broadcast_shapes(*map(np.shape, xs))) for x in xs],
     np.where: _where,
+    np.select: _select,
     np.clip: _clip,
     np.astype: Symbolic.astype,
     np.shape: lambda x: x.shape,
@@ -334,4 +376,5 @@ _FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     np.any: _reduction(np.logical_or),
     np.all: _reduction(np.logical_and),
     np.mean: _mean,
+    np.einsum: lambda *args: _einsum(*args) if len(args) == 5 and not isinstance(args[0], str) else _lacking("einsum"),
 }

@@ -32,7 +32,7 @@ import numpy as np
 
 T = TypeVar("T")
 DType = np.dtype[Any]
-BOOL = np.dtype(bool)
+BOOL, BYTE = np.dtype(bool), np.dtype(np.int8)
 
 _TESTS = frozenset(["equal", "less", "less_equal", "agrees", "isnan", "isinf", "signbit"])
 _COMMUTATIVE = frozenset(["add", "multiply", "equal", "maximum", "minimum", "bitwise_and", "bitwise_or", "bitwise_xor"])
@@ -123,6 +123,24 @@ def _simplified(op: str, args: tuple[Term, ...], dtype: DType) -> Term | None:
         case "equal" | "less_equal" | "less", (a, b) if a is b and a.dtype.kind in "iuO":
             return FALSE if op == "less" else TRUE
     return None
+
+
+# Bytes. All that is known of those of a number is that together they are the number.
+
+
+def byte_of(term: Term, at: int) -> Term:
+    if term.op == "constant":
+        return constant(np.array([term.value]).view(BYTE)[at])
+    return apply("call", term, dtype=BYTE, name=("byte", at))
+
+
+def from_bytes(dtype: DType, *parts: Term) -> Term:
+    if all(part.op == "constant" for part in parts):
+        return constant(np.array([part.value for part in parts]).view(dtype)[0])
+    whole = parts[0].args[0] if parts[0].op == "call" else None
+    if whole and parts == tuple(byte_of(whole, at) for at in range(whole.dtype.itemsize)):
+        return apply("view", whole, dtype=dtype)
+    return apply("call", *parts, dtype=dtype, name=("bytes",))
 
 
 # Conditions.

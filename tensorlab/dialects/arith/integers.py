@@ -144,7 +144,7 @@ def _truncated_quotient(a: Array, b: Array) -> Array:
 
 
 def _truncated_remainder(a: Array, b: Array) -> Array:
-    return a - _truncated_quotient(a, b) * b
+    return a % b - b * ((a % b != 0) & (a ^ b < 0))
 
 
 def _ceiled_quotient(a: Array, b: Array) -> Array:

@@ -31,7 +31,7 @@ def elementwise(function: Callable[..., Array]) -> Meaning:
 
     def run(machine: Machine, op: Op, *operands: Array) -> Array:
         type = op.results[0].type
-        return wrapped(np.asarray(function(*map(np.asarray, operands)), type.dtype), type)
+        return wrapped(function(*operands).astype(type.dtype, copy=False), type)
 
     return run
 
@@ -149,7 +149,7 @@ def integer_range(type: Type) -> tuple[int, int]:
 
 def convert(machine: Machine, op: Op, x: Array) -> Array:
     """A float saturates on its way to an integer, and NaN gives 0. An imaginary part is dropped."""
-    source, target, x = op["operand"].type, op.result.type, np.asarray(x)
+    source, target = op["operand"].type, op.result.type
     if kind_of(source) == "f" and target.dtype == np.float64:
         return frozen(x, np.float64)  # A check widens whole weights, which XLA then reads in place.
     if kind_of(source) == "c" and kind_of(target) != "c":

@@ -41,6 +41,11 @@ def _positions(machine: Machine, shape: Sequence[int], valid: Array) -> tuple[Ar
     return tuple(xp.ix_(*(xp.minimum(np.arange(size), valid[axis] - 1) for axis, size in enumerate(shape))))
 
 
+def _elements(machine: Machine, array: Array, where: Array) -> Array:
+    """A constant of NumPy's takes no traced index."""
+    return (array if machine.xp is np else machine.xp.asarray(array))[where]
+
+
 def _window(machine: Machine, whole: Array, offsets: Sequence[Array], shape: Sequence[int], valid: Array) -> Array:
     for axis, (dim, offset) in enumerate(zip(whole.shape, offsets, strict=True)):
         message = f"takes {{}} from {{}} on, out of bounds of dimension {axis} of the shape {whole.shape}."
@@ -64,14 +69,14 @@ def _load(machine: Machine, op: Op, source: Array, *operands: Array) -> Tile:
         return Tile(np.zeros(made.shape, source.dtype), valid)
     if isinstance(op["source"].type, MemRefType):
         return Tile(machine.load_at(source, where), valid)
-    return Tile(machine.xp.asarray(source)[where], valid)
+    return Tile(_elements(machine, source, where), valid)
 
 
 def _store(machine: Machine, op: Op, source: Array, target: Array, *offsets: Array) -> None:
     data, valid = read(machine, source, tile_type(op["source"]))
     where = _window(machine, target, offsets, data.shape, valid)
     if 0 not in target.shape:
-        machine.store_at(target, machine.xp.asarray(data)[_positions(machine, data.shape, valid)], where)
+        machine.store_at(target, _elements(machine, data, _positions(machine, data.shape, valid)), where)
 
 
 tile.op(

@@ -73,7 +73,7 @@ def read(machine: Machine, source: Tile | Reference, type: TileType) -> Tile:
 
 def write(machine: Machine, tile: Tile, target: Reference) -> None:
     if machine.xp is np:
-        raw = np.ascontiguousarray(tile.data).reshape(-1).view(np.int8)
+        raw = tile.data.ravel().view(np.int8)
         machine.store_at(target.memory, raw, slice(target.address, target.address + raw.size))
     else:
         with uninterrupted():

@@ -96,7 +96,7 @@ class Combining:
     def reduce(self, values: Array, axes: tuple[int, ...], start: Array = None) -> Array:
         """The total along these axes, of `start` and then the values."""
         xp, kept = self.xp, [size for axis, size in enumerate(values.shape) if axis not in axes]
-        rows = xp.moveaxis(xp.asarray(values), axes, range(len(axes))).reshape(-1, *kept)
+        rows = xp.moveaxis(values, axes, range(len(axes))).reshape(-1, *kept)
         if start is not None:
             rows = xp.concatenate([xp.reshape(start, (1, *kept)), rows])
         if self._in_order:

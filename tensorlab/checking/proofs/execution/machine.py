@@ -16,21 +16,23 @@ from tensorlab.backends.reference.machine import Hooks, Reference
 from tensorlab.backends.reference.memory import Buffer
 from tensorlab.checking.proofs.execution.cases import Case, Impossible
 from tensorlab.checking.proofs.execution.externals import is_external, results_of_external
+from tensorlab.checking.proofs.execution.meanings import run_meaning
 from tensorlab.checking.proofs.execution.memory import Memory
 from tensorlab.checking.proofs.execution.poisoning import bare, inherited, poison_of, poisoned
-from tensorlab.checking.proofs.symbolic import Symbolic, UnknownValueError, any_term, elementwise, moved, told_by
+from tensorlab.checking.proofs.symbolic import Symbolic, any_term, elementwise, moved
 from tensorlab.checking.proofs.terms import TRUE, Term, all_of, negation, split_poison
-from tensorlab.checking.proofs.work import LimitError, spend
-from tensorlab.dialects._elementwise import check_fastmath
-from tensorlab.dialects._scalars.row import SCALAR
+from tensorlab.checking.proofs.work import spend
 from tensorlab.dialects.flow.exits import Leaving
-from tensorlab.ir import FloatType, MemRefType, Op, Type, UnsupportedError, Value, Values, free_values, has_only
-from tensorlab.ir.dialect import jax_rule
-from tensorlab.ir.loading import loading_jax
+from tensorlab.ir import (
+    MemRefType,
+    Op,
+    Type,
+    UnsupportedError,
+    Value,
+    Values,
+    has_only,
+)
 from tensorlab.ir.machine import Array, Variable
-
-_PRIMITIVES = frozenset(["maximum", "minimum", "fma", "erf", "erfc"])
-"""Functions of floats that are terms, since their meanings call Python's `math` or only mend NumPy's zeros."""
 
 _MAX_GUARDS = 12
 """Branches that are nested deeper, as in a recursion, are split into cases."""
@@ -62,51 +64,15 @@ class SymbolicMachine(Reference):
         try:
             if self.careful and not handles_poison and has_only(op):
                 self.explained = 0
-                results = step.results(self._meaning(step, tuple(map(bare, operands))))
+                results = step.results(run_meaning(self, step, tuple(map(bare, operands)), self.is_strict))
                 self.poisons += inherited(step, operands[self.explained :])
             else:
-                results = step.results(self._meaning(step, operands))
+                results = step.results(run_meaning(self, step, operands, self.is_strict))
             for condition in self.poisons if not results else ():
                 self.undefined_if(condition, "")
             return tuple([reduce(poisoned, self.poisons, result) for result in results])
         finally:
             self.poisons = around
-
-    def _meaning(self, step: Step, operands: Values) -> Array:
-        """If `run` cannot do without a value, a JAX rule may. Cases are the last resort."""
-        op = step.op
-        if not self.is_strict and narrows(op) and type(operands[0]) is Symbolic:
-            return elementwise("narrow", *operands, dtype=op.result.type.dtype)
-        if step.run is None:
-            return self._ask_jax(step, operands)
-        if not step.computes or Symbolic not in map(type, operands):
-            return step.run(self, op, *operands)
-        if (row := SCALAR.get(op.decl)) and row.name in _PRIMITIVES and isinstance(op.result.type.scalar, FloatType):
-            result = elementwise(row.name, *operands)
-            if "fastmath" in op.attrs:
-                check_fastmath(self, op, *operands, result)
-            return result
-        try:
-            with told_by(None):
-                return step.run(self, op, *operands)
-        except LimitError:
-            raise
-        except UnknownValueError:
-            return self._ask_jax(step, operands) if jax_rule(op.decl) else step.run(self, op, *operands)
-        except UnsupportedError:
-            return self._ask_jax(step, operands)
-
-    def _ask_jax(self, step: Step, operands: Values) -> Array:
-        scope = {value: self.env[value] for value in free_values(step.op) if value not in step.op.operands}
-        given = [*operands, *scope.values()]
-        if Buffer in map(type, given):
-            raise UnsupportedError("uses memory in a JAX rule, which a proof cannot follow.")
-        if step.computes and Symbolic not in map(type, given):
-            return super()._ask_jax(step, operands)
-        with loading_jax():
-            from tensorlab.checking.proofs.jaxprs import run_jax_rule
-        with told_by(None):
-            return run_jax_rule(self, step.op, step.jax, operands, scope)
 
     def move(self, function: Callable[..., Array], *values: Array) -> Array:
         self.explained = len(values)
@@ -209,7 +175,10 @@ class SymbolicMachine(Reference):
 
     def allocate(self, shape: Sequence[Array], element: Type, scoped: bool = False) -> Buffer:
         self.careful = True
-        made = self.memory.hold(poisoned(super().allocate(shape, element).array, True), "stack" if scoped else "heap")
+        shape = (*map(int, shape), *element.lanes)
+        self.undefined_if(any(size < 0 for size in shape), "")
+        unwritten = np.broadcast_to(poisoned(element.dtype.type(0), True).terms, shape)
+        made = self.memory.hold(Symbolic(unwritten, element.dtype), "stack" if scoped else "heap")
         if scoped:
             self.stack = self.stack or WeakSet()
             self.stack.add(made)
@@ -247,7 +216,7 @@ class SymbolicMachine(Reference):
         return self._at(memref, indices, lambda at: (self.memory.read(memref, Reference.load(self, memref, at)),))[0]
 
     def store(self, memref: Buffer, value: Array, indices: Sequence[Array] = ()) -> None:
-        is_a_copy = np.ndim(value) or (self.op in self.loaded and not indices) or self.op.operands[0] in self.loaded
+        is_a_copy = np.ndim(value) or (self.op in self.loaded and not indices) or self.loaded & {*self.op.operands[:1]}
         value = value if is_a_copy else self.used(value)
 
         def write(at: Sequence[Array]) -> Values:
@@ -281,16 +250,6 @@ class SymbolicMachine(Reference):
         if type.scalar.storage is None:
             raise blame(self.op, UnsupportedError(f"gives a {type}, and a proof compares only numbers."))
         return self.used(value)
-
-
-def narrows(op: Op) -> bool:
-    """Whether it is a cast that loses digits."""
-    if "cast" not in op.decl.traits or "format_dependent" in op.decl.traits or len(op.operands) != 1:
-        return False
-    source, target = op.operands[0].type.scalar, op.results[0].type.scalar
-    return (
-        isinstance(source, FloatType) and isinstance(target, FloatType) and not np.can_cast(source.dtype, target.dtype)
-    )
 
 
 def _chosen(holds: Array, if_true: Any, if_false: Any) -> Any:

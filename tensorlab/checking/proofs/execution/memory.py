@@ -20,6 +20,7 @@ class Memory:
         self._cells: WeakKeyDictionary[Buffer, Terms] = WeakKeyDictionary()
 
     def hold(self, contents: Array, home: Home = "caller", read_only: bool = False) -> Buffer:
+        spend(contents.size // 16)
         buffer = Buffer(np.arange(contents.size).reshape(contents.shape), home, read_only=read_only)
         buffer.dtype, self._cells[buffer] = contents.dtype, terms_of(contents).flatten()
         return buffer

@@ -16,7 +16,8 @@ from tensorlab.rewrite.terms import Call, Constant, Number, Term, Variable
 
 _HELPERS = ir.i1, ir.index, ir.i32, ir.f32
 """For the places that none of the types which were asked for can fill, such as a condition."""
-_WITHOUT_MEANING = ("result_accuracy",)
+WITHOUT_MEANING = "result_accuracy"
+IS_USED = "is_used"
 
 
 def calls_in(term: Term) -> Iterator[Call]:
@@ -31,7 +32,7 @@ def constants_in(pattern: Call) -> set[str]:
 
 
 def is_elementwise(decl: OpDecl | None) -> bool:
-    if decl is None or decl.regions or any(slot.arity for slot in (*decl.operands, *decl.results)):
+    if decl is None or decl.regions or not decl.results or any(slot.arity for slot in (*decl.operands, *decl.results)):
         return False
     return not decl.traits.isdisjoint(("elementwise", "select")) or all(
         slot.constraint.only for slot in (*decl.operands, *decl.results)
@@ -41,7 +42,7 @@ def is_elementwise(decl: OpDecl | None) -> bool:
 def open_attributes(call: Call) -> list[str]:
     """Those that the pattern leaves open, and that have too many values to try them all."""
     attrs, given = ir.op_decl(call.name).attrs, _given(call)
-    return [name for name in attrs if name not in (*given, *_WITHOUT_MEANING) and not _values(attrs[name].kind, False)]
+    return [name for name in attrs if name not in (*given, WITHOUT_MEANING) and not _values(attrs[name].kind, False)]
 
 
 def _given(call: Call) -> dict[str, object]:
@@ -162,6 +163,6 @@ def with_arguments_made(module: Module, makers: Mapping[int, Callable[[Builder, 
 
 def with_results_optional(module: Module) -> Module:
     """One more argument says whether the results are used. If they are not, they may be poison."""
-    builder, (*ops, end), is_used = Builder(), module["main"].body.ops, Value(ir.i1, "is_used")
+    builder, (*ops, end), is_used = Builder(), module["main"].body.ops, Value(ir.i1, IS_USED)
     results = [builder.arith.select(is_used, value, builder.constant(0, value.type)) for value in end.operands]
     return _program([*module["main"].body.args, is_used], [*ops, *builder.ops], results)

@@ -12,10 +12,13 @@ import numpy as np
 
 from tensorlab import ir
 from tensorlab.checking.arrays import is_integer
+from tensorlab.checking.observation import Subject
 from tensorlab.checking.options import Options
 from tensorlab.checking.proofs.proof import EXACT_FLOATS, REAL_NUMBERS, VACUOUS, proof_of
 from tensorlab.checking.proofs.rules.guards import Guard, for_any_values
 from tensorlab.checking.proofs.rules.instances import (
+    IS_USED,
+    WITHOUT_MEANING,
     calls_in,
     constants_in,
     instances,
@@ -31,12 +34,15 @@ from tensorlab.checking.rule_programs import programs_matching
 from tensorlab.checking.values import wrapped
 from tensorlab.checking.verdict import NoProofError, Verdict
 from tensorlab.ir import Builder, Module, ShapedType, Type, UnsupportedError, Value, counted
+from tensorlab.ir.loading import loading_jax
 from tensorlab.rewrite import Rule
 from tensorlab.rewrite.rules import Function, PatternRule
 from tensorlab.rewrite.terms import Call
 
 TYPES = ("i32", "f32", "i8", "i1", "i16", "i64", "index", "f16", "f64")
 _MAX_INSTANCES, _SAMPLES, _ATTEMPTS = 3000, 24, 400
+_MAX_DOUBTS = 2
+"""Another type may still refute the rule, but each that is undecided takes all the work that a proof may."""
 _SOME_NUMBERS = 2, 3, 0, 1, -1, 4, -2, 8, 7, 0.5, 128, 127, 2**31, 2**31 - 1, 2**63 - 1
 
 
@@ -61,7 +67,7 @@ class _RuleProof:
         self.rule, self.options, self.elements = rule, options, elements
         self.gaps: list[str] = []
         """Why the programs do not stand for all the matches."""
-        self.is_sampled = False
+        self.is_sampled, self.is_for_any_size = False, True
 
     def verdict(self) -> Verdict:
         if not isinstance(rule := self.rule, PatternRule):
@@ -77,6 +83,8 @@ class _RuleProof:
                     proved.append(verdict)
                 elif verdict.reason != VACUOUS:
                     doubts.append(replace(verdict, reason=f"on {_types_in([verdict])}, {verdict.reason}"))
+                if len(doubts) == _MAX_DOUBTS:
+                    return doubts[0]
             if count == len(proved) + len(doubts):
                 self.gaps.append(f"the rule fired on no {pattern.name} of these types that can run.")
         if doubts or self.gaps:
@@ -86,7 +94,8 @@ class _RuleProof:
     def _coverage(self, proved: Sequence[Verdict]) -> str:
         scope = "for all values, in any shape"
         if self.is_sampled:
-            scope = f"for all values, in {counted(len(proved), 'program')} whose shapes and attributes are samples"
+            every, some = ("values and sizes", "ranks") if self.is_for_any_size else ("values", "shapes")
+            scope = f"for all {every}, in {counted(len(proved), 'program')} whose {some} and attributes are samples"
         notes = [note for note in (EXACT_FLOATS, REAL_NUMBERS) if any(note in each.reason for each in proved)]
         return " ".join([f"the rule holds on {_types_in(proved)}, {scope}.", *notes])
 
@@ -110,7 +119,9 @@ class _RuleProof:
             for surround in _surroundings(before, after, constants_in(pattern)):
                 yield proof_of(surround(before), surround(after), self.options, given)
         new_ops = (op for _, after, _ in changes for op in after["main"].body.ops[:-1])
-        if not changes or not all(is_elementwise(op.decl) or "constant" in op.decl.traits for op in new_ops):
+        if (programs and functions and not changes) or not all(
+            is_elementwise(op.decl) or "constant" in op.decl.traits for op in new_ops
+        ):
             yield from self._on_samples(rule, pattern)
 
     def _changes(self, rule: PatternRule, pattern: Call, instance: Module) -> Iterator[tuple[Module, Module, Term]]:
@@ -142,9 +153,14 @@ class _RuleProof:
         if constants_in(pattern):
             self.gaps.append("only some values of its constants were tried.")
         programs = programs_matching(pattern, self.elements, self.options.is_strict, 0, _ATTEMPTS)
-        static = (each for each in programs if all(map(_is_static, each["main"].body.args)))
-        changes = ((before, after) for before in static if (after := rewritten_once(before, rule)) is not before)
-        return (proof_of(*change, self.options) for change in islice(changes, _SAMPLES))
+        plain = filter(_is_plain, programs)
+        changes = ((before, after) for before in plain if (after := rewritten_once(before, rule)) is not before)
+        with loading_jax():
+            from tensorlab.checking.proofs.cutting import holds_for_any_size
+        for change in islice(changes, _SAMPLES):
+            yield (verdict := proof_of(*change, self.options))
+            if verdict and self.is_for_any_size:
+                self.is_for_any_size = holds_for_any_size(*(Subject(m, None) for m in change), self.options.is_strict)
 
 
 def _surroundings(before: Module, after: Module, constants: set[str]) -> Iterator[Any]:
@@ -173,14 +189,19 @@ def _some_values(constant: Value) -> list[Any]:
     return [number for number in _SOME_NUMBERS if abs(number) < 200]
 
 
-def _is_static(value: Value) -> bool:
-    return not isinstance(value.type, ShapedType) or value.type.is_static
+def _is_plain(program: Module) -> bool:
+    """Whether its arguments have fixed sizes, and it is free of what is valid but cannot run."""
+    if any(isinstance(arg.type, ShapedType) and not arg.type.is_static for arg in program["main"].body.args):
+        return False
+    constants = [op.result.type for op in program.walk() if "constant" in op.decl.traits]
+    has_a_guess = any(WITHOUT_MEANING in op.attrs for op in program.walk())
+    return not has_a_guess and not any(isinstance(type, ir.MemRefType) for type in constants)
 
 
 def _types_in(verdicts: Sequence[Verdict]) -> str:
     bodies = [verdict.before["main"].body for verdict in verdicts]
     values = [value for body in bodies for value in (*body.args, *(x for op in body.ops for x in op.results))]
-    return ", ".join(dict.fromkeys(str(value.type.scalar) for value in values))
+    return ", ".join(dict.fromkeys(str(value.type.scalar) for value in values if value.name != IS_USED))
 
 
 def _unproved(reason: str) -> Verdict:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
@@ -17,8 +18,8 @@ from tensorlab.checking.proofs.work import spend
 from tensorlab.ir import UnsupportedError
 
 _WORK_PER_FORMULA = 20
-_STALL_MILLISECONDS = 60_000
-"""A few of z3's procedures do not count their work. They must not hang the kernel."""
+_STALL_MILLISECONDS = 45_000
+"""A few of z3's procedures do not count their work. They must not hang the kernel, so a stall ends the proof."""
 
 
 class Booleans(Theory):
@@ -48,6 +49,10 @@ class Encoding:
 
     def formula(self, term: Term) -> Any:
         return translate(term, self._with_axioms, self._done)
+
+    def axioms(self, terms: Sequence[Term]) -> list[Formula]:
+        """Of terms that have been written."""
+        return [each for term in subterms(terms) for each in self._axioms[term]]
 
     def _with_axioms(self, term: Term, *args: Any) -> Any:
         self._axioms[term] = self.words.axioms = []
@@ -88,15 +93,14 @@ class Encoding:
         """What gives z3's answer, a model if there is one, and the effort that it took."""
         solver = z3.Solver(ctx=self.context)
         solver.set(rlimit=effort, timeout=_STALL_MILLISECONDS, ctrl_c=False)
-        solver.add(
-            *map(self.formula, conditions), *(each for term in subterms(conditions) for each in self._axioms[term])
-        )
+        solver.add(*map(self.formula, conditions), *self.axioms(conditions))
 
         def solve() -> tuple[str, Any, int]:
             before = _effort_so_far(solver)
             answer = solver.check()
             model = partial(self._value, solver.model()) if answer == z3.sat else None
-            return str(answer), model, _effort_so_far(solver) - before
+            has_stalled = answer == z3.unknown and solver.reason_unknown() == "timeout"
+            return str(answer), model, sys.maxsize if has_stalled else _effort_so_far(solver) - before
 
         return solve
 

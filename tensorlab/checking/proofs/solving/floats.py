@@ -11,12 +11,13 @@ import z3
 
 from tensorlab.checking.proofs.reals import real_value
 from tensorlab.checking.proofs.solving.integers import BitVectors, Integers
-from tensorlab.checking.proofs.solving.theory import Formula, Theory
+from tensorlab.checking.proofs.solving.theory import Formula, Theory, Vocabulary
 from tensorlab.checking.proofs.terms import DType, Term
 from tensorlab.checking.proofs.work import spend
 from tensorlab.ir import UnsupportedError
 from tensorlab.ir.numbers import bits_of
 
+_NEIGHBOURS = 3
 _IEEE = ("float16", "bfloat16", "float32", "float64", "float8_e5m2")
 _ROUNDED = {
     "add": z3.fpAdd,
@@ -76,7 +77,10 @@ class Ieee(Theory):
 
     def _copysign(self, term: Term, a: Formula, b: Formula) -> Formula:
         size = z3.fpAbs(a, self.context)
-        return z3.If(self._is_negative(term.args[1], b), -size, size)
+        return z3.If(self._is_negative(term.args[1], b), self._negated(size), size)
+
+    def _negated(self, x: Formula) -> Formula:
+        return z3.fpNeg(x, self.context)
 
     def _precedes(self, a: Formula, b: Formula) -> Formula:
         return z3.Or(a < b, z3.And(z3.fpIsNegative(a, self.context), z3.fpIsPositive(b, self.context)))
@@ -85,13 +89,13 @@ class Ieee(Theory):
         return z3.If(z3.Or(z3.fpIsNaN(a, self.context), self._precedes(a, b)), b, a)
 
     def _fmin(self, term: Term, a: Formula, b: Formula) -> Formula:
-        return -self._fmax(term, -a, -b)
+        return self._negated(self._fmax(term, self._negated(a), self._negated(b)))
 
     def _maximum(self, term: Term, a: Formula, b: Formula) -> Formula:
         return z3.If(z3.Or(z3.fpIsNaN(b, self.context), self._precedes(a, b)), b, a)
 
     def _minimum(self, term: Term, a: Formula, b: Formula) -> Formula:
-        return -self._maximum(term, -a, -b)
+        return self._negated(self._maximum(term, self._negated(a), self._negated(b)))
 
     def resized(self, term: Term, x: Formula) -> Formula:
         return z3.fpFPToFP(z3.RNE(self.context), x, self.sort(term.dtype), self.context) if term.op != "view" else None
@@ -136,6 +140,11 @@ class Reals(Theory):
     A zero has a sign, of which nothing is known.
     """
 
+    def __init__(self, words: Vocabulary) -> None:
+        super().__init__(words)
+        self._powers: list[tuple[Formula, Formula]] = []
+        """Each exponent so far, with its power. Quantified axioms take for ever, so it states instances."""
+
     def sort(self, dtype: DType) -> z3.SortRef:
         return z3.RealSort(self.context)
 
@@ -150,6 +159,8 @@ class Reals(Theory):
     def number(self, model: z3.ModelRef, x: Real, dtype: DType) -> np.generic:
         value = model.eval(x.value, True)
         exact = (value.approx() if z3.is_algebraic_value(value) else value).as_fraction()
+        if z3.is_true(model.eval(x.is_nan | x.is_infinite, True)):
+            return np.array(np.nan if z3.is_true(model.eval(x.is_nan, True)) else np.inf * np.sign(exact), dtype)[()]
         largest = float(ml_dtypes.finfo(dtype).max)
         return np.array(float(max(-largest, min(exact, largest)))).astype(dtype)[()]
 
@@ -261,18 +272,37 @@ class Reals(Theory):
     def _exp(self, term: Term, x: Real) -> Real:
         self.words.functions.add(term.op)
         power, vanishes = self.words.call("exp", self.sort(term.dtype), x.value), x.is_infinite & (x.value < 0)
-        self.words.axioms += [power > 0, (power > 1) == (x.value > 0), (power < 1) == (x.value < 0)]
+        for other, its_power in [(0, 1), *self._powers[-_NEIGHBOURS:]]:
+            self.words.axioms += [(power > its_power) == (x.value > other), (power < its_power) == (x.value < other)]
+        self.words.axioms.append(power > 0)
+        self._powers.append((x.value, power))
         return Real(z3.If(vanishes, 0, power), x.is_infinite & ~vanishes, x.is_nan)
 
     def _log(self, term: Term, x: Real) -> Real:
         self.words.functions.add(term.op)
-        value = z3.If(x.is_infinite, 1, self.words.call("log", self.sort(term.dtype), x.value))
+        logarithm = self.words.call("log", self.sort(term.dtype), x.value)
+        self.words.axioms += [
+            z3.Implies(x.value > 0, self.words.call("exp", self.sort(term.dtype), logarithm) == x.value),
+            z3.Implies(x.value > 0, z3.And((logarithm > 0) == (x.value > 1), (logarithm < 0) == (x.value < 1))),
+        ]
+        value = z3.If(x.is_infinite, 1, logarithm)
         return Real(z3.If(x.value == 0, -1, value), x.is_infinite | (x.value == 0), x.is_nan | (x.value < 0))
+
+    def _cos(self, term: Term, x: Real) -> Real:
+        """All that is known of it is that it is even and bounded, and of the sine that it is odd."""
+        self.words.functions.add(term.op)
+        value = self.words.call(term.op, self.sort(term.dtype), z3.Abs(x.value))
+        self.words.axioms.append(z3.Abs(value) <= 1)
+        return self._finite(value)._replace(is_nan=x.is_nan | x.is_infinite)
+
+    def _sin(self, term: Term, x: Real) -> Real:
+        even = self._cos(term, x)
+        return even._replace(value=z3.If(x.value < 0, -even.value, z3.If(x.value == 0, 0, even.value)))
 
     # Conversions. The bits of a real number are unknown.
 
     def _narrow(self, term: Term, x: Real) -> Real:
-        self.words.functions.add("rounding to a narrower float")
+        self.words.functions.add(term.op)
         rounded = self.words.call((term.op, term.dtype), self.sort(term.dtype), x.value)
         return x._replace(value=z3.If(x.is_infinite, x.value, rounded))
 

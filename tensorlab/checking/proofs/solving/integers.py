@@ -12,12 +12,10 @@ from tensorlab.checking.proofs.solving.theory import Formula, Theory
 from tensorlab.checking.proofs.terms import DType, Term
 
 _DIVISIONS = ("floor_divide", "remainder", "fmod")
-_UNBOUNDED_BITS = 256
-"""For Python's integers, which only affine maps use. Their products have at most three factors of 64 bits."""
 
 
 def _bits(dtype: DType) -> int:
-    return _UNBOUNDED_BITS if dtype.kind == "O" else 8 * dtype.itemsize
+    return 8 * dtype.itemsize
 
 
 def _is_signed(term: Term) -> bool:
@@ -69,10 +67,18 @@ class BitVectors(_Whole):
         return z3.BitVecSort(_bits(dtype), self.context)
 
     def constant(self, number: np.generic) -> Formula:
-        return z3.BitVecVal(int(number), self.sort(getattr(number, "dtype", np.dtype(object))))
+        bits = _bits(number.dtype) if isinstance(number, np.generic) else number.bit_length() + 1
+        return z3.BitVecVal(int(number), bits, self.context)
+
+    def apply(self, term: Term, *args: Formula) -> Formula:
+        """Python's integers get as many bits as the result may need."""
+        if term.args[0].dtype.kind == "O":
+            bits = (sum if term.op == "multiply" else max)(x.size() for x in args) + 1
+            args = tuple(z3.SignExt(bits - x.size(), x) for x in args)
+        return super().apply(term, *args)
 
     def resized(self, x: Formula, source: DType, target: DType) -> Formula:
-        if (more := _bits(target) - _bits(source)) <= 0:
+        if (more := 1 if target.kind == "O" else _bits(target) - x.size()) <= 0:
             return z3.Extract(_bits(target) - 1, 0, x)
         return (z3.ZeroExt if source.kind == "u" else z3.SignExt)(more, x)
 
@@ -119,7 +125,7 @@ class Integers(_Whole):
     ops = {"equal": operator.eq}  # noqa: RUF012
 
     def suits(self, terms: Sequence[Term]) -> bool:
-        """Division is easier here, and so is going to and from real numbers."""
+        """Division is easier here, and so is going to and from real numbers or Python's integers."""
         kinds = [(term.op, {term.dtype.kind, term.args[0].dtype.kind}) for term in terms if term.args]
         return any(
             (op in _DIVISIONS and both <= {*"iuO"}) or (op == "astype" and both & {*"iu"} and both - {*"iub"})
@@ -127,7 +133,7 @@ class Integers(_Whole):
         )
 
     def is_exact(self, terms: Sequence[Term]) -> bool:
-        return not any(term.op.startswith("bitwise") or "shift" in term.op for term in terms if term.dtype != bool)
+        return not any(term.op.startswith("bitwise") for term in terms if term.dtype != bool)
 
     def sort(self, dtype: DType) -> z3.SortRef:
         return z3.IntSort(self.context)
@@ -179,22 +185,38 @@ class Integers(_Whole):
 
     # z3's own remainder is never negative.
 
+    def _hint(self, a: Formula, b: Formula) -> None:
+        """What z3 is slow to see for itself."""
+        self.words.axioms += [
+            z3.Implies(z3.And(a >= 0, a < z3.Abs(b)), z3.And(a / b == 0, a % b == a)),
+            z3.Implies(z3.And(a < 0, a >= -z3.Abs(b)), z3.And(a / b == z3.If(b < 0, 1, -1), a % b == a + z3.Abs(b))),
+        ]
+
     def _floor_divide(self, term: Term, a: Formula, b: Formula) -> Formula:
+        self._hint(a, b)
         quotient = z3.If(z3.And(b < 0, a % b != 0), a / b - 1, a / b)
         return z3.If(b == 0, b, self.from_int(quotient, term.dtype))
 
     def _remainder(self, term: Term, a: Formula, b: Formula) -> Formula:
+        self._hint(a, b)
         return z3.If(b == 0, b, z3.If(z3.And(b < 0, a % b != 0), a % b + b, a % b))
 
     def _fmod(self, term: Term, a: Formula, b: Formula) -> Formula:
+        self._hint(a, b)
         return z3.If(b == 0, b, z3.If(z3.And(a < 0, a % b != 0), a % b - z3.Abs(b), a % b))
 
     def _left_shift(self, term: Term, a: Formula, b: Formula) -> Formula:
-        is_plain = z3.is_int_value(b) and 0 <= b.as_long() < 64
-        return self.from_int(a * 2 ** b.as_long(), term.dtype) if is_plain else None
+        return self.from_int(a * self._two_to(b, term.dtype), term.dtype)
 
     def _right_shift(self, term: Term, a: Formula, b: Formula) -> Formula:
-        return a / 2 ** b.as_long() if z3.is_int_value(b) and 0 <= b.as_long() < 64 else None
+        return a / self._two_to(b, term.dtype)
+
+    def _two_to(self, amount: Formula, dtype: DType) -> Formula:
+        """Any amount that is out of range shifts all the bits out."""
+        power = z3.IntVal(2 ** _bits(dtype), self.context)
+        for bit in [amount.as_long() % _bits(dtype)] if z3.is_int_value(amount) else range(_bits(dtype)):
+            power = z3.If(amount == bit, 2**bit, power)
+        return z3.simplify(power) if z3.is_int_value(amount) else power
 
     def _bitwise_and(self, term: Term, a: Formula, b: Formula) -> Formula:
         for x, mask in (a, b), (b, a):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,8 +24,9 @@ Model = Callable[[Term], np.generic]
 
 MAX_EFFORT = 30_000_000
 """For all the questions of a proof, in z3's own unit. A million take some tenths of a second."""
-_FIRST_EFFORT = 300_000
+_FIRST_EFFORT, _WORK_PER_QUESTION = 300_000, 200
 
+_SPECIAL, _FEW_TERMS = (0.0, -0.0, -1.0, np.inf, -np.inf, np.nan, 3.0, 0.1), 200
 
 _contexts: ContextVar[list[Any]] = ContextVar("contexts")
 
@@ -76,6 +77,7 @@ class Solver:
         encodings, turn, rough = [each for each in self._encodings if each.integers.suits(terms)], _FIRST_EFFORT, None
         while encodings and (turn := min(turn, effort, self.left // len(encodings))) > 0:
             for encoding in [*encodings]:
+                spend(_WORK_PER_QUESTION)
                 answer, model, spent = _interruptibly(encoding, conditions, turn)
                 self.left, effort = self.left - spent, effort - spent
                 if answer == "unsat":
@@ -91,6 +93,16 @@ class Solver:
             raise LimitError("the solver reached its limit of work.")
         return rough
 
+    def example(self, conditions: Sequence[Term], effort: int) -> Model | None:
+        """As `satisfy`. IEEE floats are slow to solve and mostly go wrong at special values, so those come first."""
+        terms = [*subterms(conditions)]
+        if self.is_strict and len(terms) < _FEW_TERMS and any(term.op == "agrees" for term in terms):
+            spend(len(terms) * len(_SPECIAL))
+            for model in (partial(_special, number) for number in _SPECIAL):
+                if _is_true(conditions, model):
+                    return model
+        return self.satisfy(conditions, effort)
+
     def guess(self, term: Term) -> Term:
         """Its value for one arbitrary choice of small, positive inputs."""
         return translate(term, _guess, self._guessed)
@@ -101,7 +113,7 @@ class Solver:
             return True
         if (form := form_of(conditions)) not in self._possible:
             with suppress(UnsupportedError):
-                if self.satisfy(conditions, 10 * _FIRST_EFFORT) is None:
+                if self.example(conditions, 10 * _FIRST_EFFORT) is None:
                     return False
             self._possible.add(form)
         return True
@@ -114,11 +126,18 @@ def _guess(term: Term, *args: Term) -> Term:
     return constant(np.array(1 + known.digest % 9973 / 6007).astype(term.dtype))
 
 
+def _special(number: float, term: Term) -> np.generic:
+    value: np.generic = np.array(1 if term.dtype.kind in "biu" else number).astype(term.dtype)[()]
+    return value
+
+
 def _is_true(conditions: Sequence[Term], model: Model) -> bool:
     """As NumPy computes them."""
     done: dict[Term, Term] = {}
 
     def value(term: Term, *args: Term) -> Term:
+        if term.op == "agrees" and all(arg.op == "constant" for arg in args):
+            return constant(args[0] is args[1] or all(np.isnan(arg.value) for arg in args))
         return constant(model(term)) if term.op == "input" else rebuilt(term, *args)
 
     return all(translate(condition, value, done) is TRUE for condition in conditions)
@@ -128,9 +147,12 @@ def _interruptibly(encoding: Encoding, conditions: Sequence[Term], effort: int) 
     """z3 works on a thread of its own, so that this one can take Ctrl-C."""
     job = encoding.job(conditions, effort)
     with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(job)
+        started = []
         try:
-            return future.result()
+            with uninterrupted():
+                started.append(pool.submit(job))
+            return started[0].result()
         finally:
-            while not future.done():
+            while wait(started, timeout=0).not_done:  # An interrupt that comes before z3 starts is lost.
                 encoding.context.interrupt()
+                wait(started, timeout=0.01)
