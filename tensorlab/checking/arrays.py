@@ -25,6 +25,10 @@ def dims_of(type: Type) -> tuple[int | None, ...] | None:
     return type.dims if isinstance(type, ShapedType) else ()
 
 
+def static_shape(type: Type) -> tuple[int, ...]:
+    return type.static_shape if isinstance(type, ShapedType) else ()
+
+
 def static_size(type: Type) -> int:
     return type.size if isinstance(type, ShapedType) and type.is_static else 1
 

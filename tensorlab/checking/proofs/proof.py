@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from tensorlab.checking.arrays import dims_of, is_inexact, is_integer
+from tensorlab.checking.arrays import is_inexact, is_integer, static_shape
 from tensorlab.checking.conventions import common_inputs
 from tensorlab.checking.equivalence import Experiment
 from tensorlab.checking.gradients import have_other_rules
@@ -81,13 +81,17 @@ class _Proof:
 
     def undecided(self, reason: str, obstacle: Error | None = None) -> Verdict:
         return Verdict(
-            "inconclusive", reason, self.a, self.b, obstacle=NoProofError(reason, obstacle and obstacle.location)
+            "inconclusive",
+            reason,
+            self.a,
+            self.b,
+            obstacle=NoProofError(reason, obstacle.location if obstacle else None),
         )
 
     def by_solving(self) -> Verdict:
         first, second, types = self.experiment.first, self.experiment.second, self.experiment.types
         open_types = [type for type in types if _is_open(type)]
-        shapes = [*map(np.shape, Generator(types, [first]).first())] if open_types else [*map(dims_of, types)]
+        shapes = [*map(np.shape, Generator(types, [first]).first())] if open_types else [*map(static_shape, types)]
         has_specials = bool(Hints(types, [first]).specials)
         refinement = Refinement(first, second, types, shapes, Solver(self.is_strict, has_specials), self.given)
         for question in refinement.questions():

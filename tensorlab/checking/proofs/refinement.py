@@ -30,7 +30,7 @@ from tensorlab.checking.proofs.terms import (
 )
 from tensorlab.checking.proofs.work import LimitError
 from tensorlab.checking.values import Shape, width_of
-from tensorlab.ir import Type, UnsupportedError
+from tensorlab.ir import ShapedType, Type, UnsupportedError
 from tensorlab.ir.machine import Array
 
 Outputs = dict[str, Array]
@@ -158,7 +158,7 @@ def any_value(name: Hashable, type: Type, shape: Shape) -> Array:
     return value << spare >> spare if spare else value
 
 
-def _any_destination(at: int, type: Type) -> Array:
+def _any_destination(at: int, type: ShapedType) -> Array:
     if not type.is_static:
         raise UnsupportedError(f"a result goes to a {type}, whose size is open.")
     return any_value(("destination", at), type, type.static_shape)

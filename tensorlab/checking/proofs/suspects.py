@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
-from tensorlab.checking.arrays import dims_of
+from tensorlab.checking.arrays import static_shape
 from tensorlab.checking.observation import Arguments, Subject
 from tensorlab.checking.proofs.refinement import Refinement
 from tensorlab.checking.proofs.solving.solver import Solver
@@ -19,6 +19,6 @@ _WORK, _EFFORT = 20_000, 1_000_000
 
 def suspects(first: Subject, second: Subject, types: Sequence[Type]) -> list[Arguments]:
     with suppress(UnsupportedError, RunError), limited(_WORK):
-        refinement = Refinement(first, second, types, [*map(dims_of, types)], Solver(True, effort=_EFFORT))
+        refinement = Refinement(first, second, types, [*map(static_shape, types)], Solver(True, effort=_EFFORT))
         return [*islice(chain.from_iterable(map(refinement.counterexamples, refinement.questions())), 1)]
     return []

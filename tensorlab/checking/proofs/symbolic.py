@@ -32,7 +32,7 @@ from tensorlab.checking.proofs.work import spend
 from tensorlab.ir import UnsupportedError
 from tensorlab.ir.machine import Array
 
-Terms: TypeAlias = NDArray[np.object_]
+Terms: TypeAlias = NDArray[Any]
 
 _UNKNOWN = "needs to know a value that depends on the arguments."
 
@@ -214,7 +214,8 @@ def _common_dtype(operands: Sequence[Any]) -> DType:
     """Python's own numbers are weak. NumPy would widen the narrowest floats where they meet one."""
     dtypes = {x.dtype for x in operands if hasattr(x, "dtype")}
     if len(dtypes) == 1 and next(iter(dtypes)).kind not in "biuc":
-        return dtypes.pop()
+        only: DType = dtypes.pop()
+        return only
     return np.result_type(*(getattr(x, "dtype", x) for x in operands))
 
 
@@ -313,7 +314,9 @@ def _where(condition: Any, a: Any, b: Any) -> Array:
 
 
 def _select(conditions: Sequence[Any], choices: Sequence[Any], default: Any = 0) -> Array:
-    return reduce(lambda rest, case: np.where(*case, rest), reversed([*zip(conditions, choices, strict=True)]), default)
+    return reduce(
+        lambda rest, case: np.where(case[0], case[1], rest), reversed([*zip(conditions, choices, strict=True)]), default
+    )
 
 
 def _clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Array:

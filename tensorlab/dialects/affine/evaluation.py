@@ -38,7 +38,7 @@ def evaluate(machine: Machine, function: AffineFunction, inputs: Sequence[Array]
 
 def _unbounded(number: Array) -> Array:
     """As one of Python's integers."""
-    return int(number) if np.isscalar(number) else number.astype(object)
+    return int(number) if isinstance(number, int | np.integer) else number.astype(object)
 
 
 def smallest(machine: Machine, values: Iterable[Array]) -> Array:

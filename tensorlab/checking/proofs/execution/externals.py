@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from itertools import chain, count
+from typing import Any
 from zlib import crc32
 
 import numpy as np
 
-from tensorlab.checking.arrays import dims_of, is_integer, static_size
+from tensorlab.checking.arrays import is_integer, static_shape, static_size
 from tensorlab.checking.proofs.symbolic import array_of, terms_of
 from tensorlab.checking.proofs.terms import apply
 from tensorlab.checking.proofs.work import spend
 from tensorlab.dialects._runner import LIBRARY
 from tensorlab.ir import Builder, Module, Op, Region, TensorType, Type, UnsupportedError, Value, Values, f64, i64, index
+from tensorlab.ir.machine import Array
 
 _MAX_ELEMENTS = 256
 
@@ -45,11 +46,11 @@ def results_of_external(function: Op, args: Values) -> Values:
         raise UnsupportedError(f"calls @{function.symbol}, which has no body, and may have effects or choose sizes.")
     terms = [term for arg in args for term in terms_of(arg).flat]
 
-    def result(number: int, type: Type) -> Values:
-        spend((size := math.prod(shape := dims_of(type))) * len(terms))
+    def result(number: int, type: Type) -> Array:
+        spend((size := static_size(type)) * len(terms))
         names = [(function.symbol, str(function["function_type"]), number, at) for at in range(size)]
         calls = [apply("call", *terms, dtype=type.dtype, name=name) for name in names]
-        return array_of(np.array(calls, object).reshape(shape), type.dtype)
+        return array_of(np.array(calls, object).reshape(static_shape(type)), type.dtype)
 
     return tuple(result(*each) for each in enumerate(function["function_type"].results))
 
@@ -76,7 +77,7 @@ def _example(function: Op) -> Region:
     phases = (builder.constant(at / 7, f64) for at in count(crc32(str(function.symbol).encode()) % 44))
 
     def numbers(value: Value) -> Iterator[Value]:
-        for place in np.ndindex(dims_of(value.type)):
+        for place in np.ndindex(static_shape(value.type)):
             indices = [builder.constant(at, index) for at in place]
             yield _converted(
                 builder, builder.tensor.extract(value, indices) if isinstance(value.type, TensorType) else value, f64
@@ -96,7 +97,7 @@ def _example(function: Op) -> Region:
     return builder.region(type.inputs, body, "func.return")
 
 
-def _converted(builder: Builder, x: Value, target: Type) -> Value:
+def _converted(builder: Builder, x: Value, target: Type) -> Any:
     """To or from `f64`. Integers go by way of `i64`."""
     if x.type is target:
         return x

@@ -37,6 +37,8 @@ def run_meaning(machine: Reference, step: Step, operands: Values, is_strict: boo
         if "fastmath" in op.attrs:
             check_fastmath(machine, op, *operands, result)
         return result
+    if op.name == "complex.create":
+        raise UnsupportedError("makes a complex number, which a proof cannot follow.")
     if op.name == "arith.muli" and "overflowFlags" in op.attrs:
         return _promised_product(machine, op, *operands)
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tensorlab import ir
 from tensorlab.ir import AttrKind, Builder, Module, Op, OpDecl, TensorType, Type, Value
@@ -98,7 +98,7 @@ class _Search(NamedTuple):
             for type in [only] if only else self.types:
                 if isinstance(term, Number):
                     with suppress(ir.Error):
-                        value = (builder := Builder()).constant(term.value, type, user and user.dialect)
+                        value = (builder := Builder()).constant(term.value, type, user.dialect if user else None)
                         yield value, draft._replace(ops=(*draft.ops, *builder.ops))
                 else:
                     value = Value(type, None if term.name == "_" else term.name)
@@ -121,7 +121,7 @@ class _Search(NamedTuple):
             for op in self.ops(decl, operands, _given(call)):
                 yield op.results[0], draft._replace(ops=(*draft.ops, op))
 
-    def ops(self, decl: OpDecl, operands: tuple[Value, ...], given: dict[str, object]) -> Iterator[Op]:
+    def ops(self, decl: OpDecl, operands: tuple[Value, ...], given: dict[str, Any]) -> Iterator[Op]:
         stated = given.pop("results", None)
         choices = {name: _values(slot.kind, self.with_promises) or [None] for name, slot in decl.attrs.items()}
         choices |= {name: [value] for name, value in given.items()}

@@ -73,7 +73,7 @@ class _RuleProof:
         if not isinstance(rule := self.rule, PatternRule):
             return _unproved("the rule has no pattern from which to make programs.")
         rule.require_replacement()
-        proved, doubts = [], []
+        proved, doubts = list[Verdict](), list[Verdict]()
         for pattern in rule.patterns:
             count = len(proved) + len(doubts)
             for verdict in self._on_pattern(rule, pattern):
@@ -160,7 +160,8 @@ class _RuleProof:
         for change in islice(changes, _SAMPLES):
             yield (verdict := proof_of(*change, self.options))
             if verdict and self.is_for_any_size:
-                self.is_for_any_size = holds_for_any_size(*(Subject(m, None) for m in change), self.options.is_strict)
+                first, second = (Subject(module, None) for module in change)
+                self.is_for_any_size = holds_for_any_size(first, second, self.options.is_strict)
 
 
 def _surroundings(before: Module, after: Module, constants: set[str]) -> Iterator[Any]:

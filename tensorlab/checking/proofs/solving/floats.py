@@ -15,6 +15,7 @@ from tensorlab.checking.proofs.solving.theory import Formula, Theory, Vocabulary
 from tensorlab.checking.proofs.terms import DType, Term
 from tensorlab.checking.proofs.work import spend
 from tensorlab.ir import UnsupportedError
+from tensorlab.ir.machine import Array
 from tensorlab.ir.numbers import bits_of
 
 _NEIGHBOURS = 3
@@ -42,7 +43,7 @@ class Ieee(Theory):
         bits = z3.BitVecVal(int(bits_of(np.asarray(number))), 8 * number.itemsize, self.context)
         return z3.fpBVToFP(bits, self.sort(number.dtype), self.context)
 
-    def number(self, model: z3.ModelRef, formula: Formula, dtype: DType) -> np.generic:
+    def number(self, model: z3.ModelRef, formula: Formula, dtype: DType) -> Array:
         if z3.is_true(model.eval(z3.fpIsNaN(formula, self.context), True)):
             return np.array(np.nan, dtype)[()]
         bits = model.eval(z3.fpToIEEEBV(formula, self.context), True).as_long()
@@ -156,7 +157,7 @@ class Reals(Theory):
         value = z3.RealVal(real_value(number) if np.isfinite(x) else 1 if x > 0 else -1, self.context)
         return Real(value, *(z3.BoolVal(bool(test(x)), self.context) for test in (np.isinf, np.isnan)))
 
-    def number(self, model: z3.ModelRef, x: Real, dtype: DType) -> np.generic:
+    def number(self, model: z3.ModelRef, x: Real, dtype: DType) -> Array:
         value = model.eval(x.value, True)
         exact = (value.approx() if z3.is_algebraic_value(value) else value).as_fraction()
         if z3.is_true(model.eval(x.is_nan | x.is_infinite, True)):

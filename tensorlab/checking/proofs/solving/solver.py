@@ -126,9 +126,8 @@ def _guess(term: Term, *args: Term) -> Term:
     return constant(np.array(1 + known.digest % 9973 / 6007).astype(term.dtype))
 
 
-def _special(number: float, term: Term) -> np.generic:
-    value: np.generic = np.array(1 if term.dtype.kind in "biu" else number).astype(term.dtype)[()]
-    return value
+def _special(number: float, term: Term) -> Any:
+    return np.array(1 if term.dtype.kind in "biu" else number).astype(term.dtype)[()]
 
 
 def _is_true(conditions: Sequence[Term], model: Model) -> bool:
