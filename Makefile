@@ -71,6 +71,7 @@ bench: $(VENV)/.dev ## The figures in docs/performance.md.
 	$(BIN)/python benchmarks/checks.py
 	$(BIN)/python benchmarks/proofs.py
 	$(BIN)/python benchmarks/weights.py
+	$(BIN)/python benchmarks/models.py
 
 notebooks: $(VENV)/.dev ## Runs the tutorials and saves their outputs.
 	PATH="$(abspath $(BIN)):$$PATH" jupyter nbconvert --execute --inplace \

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tensorlab.ir import Error, Module, suggestion
-from tensorlab.rewrite import Pass, Pipeline, find_pass, steps_of
+from tensorlab.rewrite import Pass, Pipeline, steps_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,5 +115,4 @@ def stages_for(module: Module, own: list[Alternative], without: set[str], may_ro
     is_network = any(op.name.startswith("nn.") for op in module.walk())
     conversion: list[Stage] = [*own, "convert-nn-to-stablehlo"] if is_network else []
     ours = (x for x in TABLE if isinstance(x, str) or (x.pass_name not in without and (may_round or not x.is_lossy)))
-    ours = (x for x in ours if isinstance(x, str) or find_pass(x.pass_name))
     return [*conversion, "inline,canonicalize,cse", *own, *ours]

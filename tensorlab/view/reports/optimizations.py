@@ -86,7 +86,7 @@ def chart(attempts: Sequence[Attempt]) -> str:
     for at, each in enumerate(attempts, 1):
         time = best / each.speedup if each.speedup else best if each.status == "same program" else 0
         colour = RIGHT if each.status == "kept" else WRONG if each.status in _FAULTS else MUTED
-        remark = f"{times(each.speedup)} {each.status}" if each.speedup else each.status
+        remark = f"{each.status} ({times(each.speedup)})" if each.speedup else each.status
         parts += _row(at, _brief(each.change), time, remark, colour)
         if each.status == "kept":
             best = time
