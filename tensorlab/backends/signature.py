@@ -91,7 +91,7 @@ class Signature:
     def refuse(self, at: int, why: str) -> RunError:
         """An error about one argument."""
         name = f" (%{name})" if (name := self.function.body.args[at].name) else ""
-        if paths := self.paths():
+        if paths := self.paths(self._parameters):
             name = f" ({paths[at]})"
         return RunError(f"argument {at}{name} of @{self.name} {why}", self.function.location)
 

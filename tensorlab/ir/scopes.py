@@ -71,7 +71,7 @@ class Selection:
 
     def __init__(self, name: object, paths: Iterable[Path]) -> None:
         if not isinstance(name, str):
-            raise Error(f"a layer is named by a string, such as 'h.1', not by a {type(name).__name__}.")
+            raise Error(f"a layer is named by a string, such as 'h.1', not by {name!r:.60}.")
         self.name, self._is_literal = name, "(" in name
         self._known = list(dict.fromkeys(filter(None, map(self._words, dict.fromkeys(paths)))))
         wanted, shared = self._words([name.strip()]), len(shared_path(self._known))

@@ -6,8 +6,10 @@ was made: the import, then each step that has changed it since.
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -30,6 +32,21 @@ class Change(NamedTuple):
     redo: Callable[[Module], Module]
     is_ours: bool
     """The user's own code may read variables that have changed since, or may suit only some sizes."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """The step is loaded only for other sizes, so a process that lacks it can still run the module."""
+        try:
+            pickled = pickle.dumps(self.redo)
+        except (pickle.PicklingError, AttributeError, TypeError):  # The ways in which pickle refuses.
+            pickled = None
+        return Change, (self.name, partial(_redo_pickled, self.name, pickled), self.is_ours)
+
+
+def _redo_pickled(name: str, pickled: bytes | None, module: Module) -> Module:
+    if pickled is None:
+        raise Error(f"other sizes need '{name}', which stayed behind when the module was pickled. {ADVICE}")
+    changed: Module = pickle.loads(pickled)(module)
+    return changed
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,7 +39,7 @@ class Function:
             with _tracing(types):
                 return import_function(self.python, self.specs(types), "cpu")
         except Exception as error:
-            raise from_user_code(f"{self.name}, for {described(types)},", error) from error
+            raise from_user_code(f"{self.name}({described(types)})", error) from error
 
     def takes(self, types: Types) -> bool:
         """Most guesses at its arguments have sizes that do not fit each other, which it may say with any exception."""

@@ -21,6 +21,7 @@ from tensorlab.frontends.function_rules.search import Search
 from tensorlab.frontends.jax.pickling import Key, detached
 from tensorlab.ir import Block, Cloner, Error, Module, Op, OpDecl, SymbolRefAttr, TensorType, Type, Value
 from tensorlab.ir.display import as_type
+from tensorlab.ir.torch_tensors import is_of_torch, numpy_dtype
 from tensorlab.rewrite import Miss, Rewriter, Rule, apply
 from tensorlab.rewrite.layers import unused_name, without_lost_symbols
 
@@ -54,9 +55,8 @@ def _type_of(example: Any) -> Type:
     if isinstance(example, str | Type):
         type = as_type(example)
     elif isinstance(example, bool | int | float | complex) or hasattr(example, "dtype"):
-        is_torch = str(getattr(example, "dtype", "")).startswith("torch.")
-        dtype = str(example.dtype).removeprefix("torch.") if is_torch else jax.numpy.result_type(example)
-        type = TensorType(tuple(getattr(example, "shape", ())), ir.type_of_dtype(jax.numpy.dtype(dtype)))
+        dtype = numpy_dtype(example.dtype) if is_of_torch(example) else jax.numpy.result_type(example)
+        type = TensorType(tuple(getattr(example, "shape", ())), ir.type_of_dtype(dtype))
     else:
         raise Error(f"like= takes an array for each argument, not {example!r:.60}.")
     if not is_array(type):

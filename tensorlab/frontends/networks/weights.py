@@ -13,7 +13,7 @@ from tensorlab.ir import Builder, Op, Value
 from tensorlab.ir.machine import Array
 from tensorlab.ir.nodes import all_ops
 
-Stored = dict[tuple[str, tuple[int, ...]], ir.Attribute]
+Stored = dict[tuple[str, tuple[int, ...]], ir.DenseAttr]
 """The copies made so far, by name and order of axes."""
 _COPYING_THREADS = 4
 

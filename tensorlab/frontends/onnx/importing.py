@@ -63,8 +63,8 @@ class Importer:
                 module = self._recorded(shapes, examples, folds_vectors=False)
             module = module or self._recorded(shapes, examples, folds_vectors=True)
             for (name, axes), copy in self._stored.items():
-                if axes and name in self.model.constants:  # One copy is enough.
-                    self.model.constants[name].array = copy.value.transpose(np.argsort(axes))
+                if (constant := self.model.constants.get(name)) and constant.array.dtype == copy.value.dtype:
+                    constant.shared_with(copy, axes)
             return tidied(module)
 
     def provisional(self, module: Module, dims: Mapping[str, Dims | None], shapes: Shapes | None, note: str) -> Module:

@@ -14,7 +14,7 @@ import onnx
 
 from tensorlab.frontends.onnx.files import dtype_of, read_tensor
 from tensorlab.frontends.onnx.scopes import layer_of, source_of
-from tensorlab.ir import Error, Location, UnsupportedError
+from tensorlab.ir import DenseAttr, Error, Location, UnsupportedError
 from tensorlab.ir.buffers import frozen
 from tensorlab.ir.machine import Array
 from tensorlab.rewrite.provisional import Dims
@@ -26,6 +26,18 @@ class Constant:
 
     name: str
     array: Array
+    copy: tuple[DenseAttr, tuple[int, ...]] | None = None
+    """The weight that a module holds for it, and the order of that one's axes."""
+
+    def shared_with(self, weight: DenseAttr, axes: tuple[int, ...]) -> Constant:
+        """Lets go of its own elements, since one copy is enough."""
+        self.array, self.copy = weight.value.transpose(np.argsort(axes)) if axes else weight.value, (weight, axes)
+        return self
+
+    def __reduce__(self) -> tuple[object, ...]:
+        if self.copy is None:
+            return Constant, (self.name, self.array)
+        return Constant.shared_with, (Constant(self.name, None), *self.copy)
 
 
 class Reference(NamedTuple):

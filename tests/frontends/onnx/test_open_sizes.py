@@ -9,7 +9,7 @@ import tensorlab as tl
 from tensorlab.rewrite.provisional import sized_for
 
 pytestmark = pytest.mark.tool
-X = normal(5, 4)
+X, WIDE = normal(5, 4), normal(300, 300)
 SINE = tl.rule("nn.tanh(x) -> nn.sin(x)")
 
 
@@ -21,7 +21,7 @@ def run(module, *args):
 def test_sizes_given_at_import_are_final(examples, named):
     module = tl.from_onnx(dense(), *examples, **named)
     assert "tensor<5x4xf32>" in str(module) and "provisional" not in str(module)
-    with pytest.raises(tl.RunError, match="tensor<5x4xf32>"):
+    with pytest.raises(tl.RunError, match=r"argument 0 \(x\) .* tensor<5x4xf32>"):
         run(module, X[:2])
 
 
@@ -65,6 +65,21 @@ def test_sizes_can_come_from_under_jit_from_a_check_and_after_pickling():
     np.testing.assert_allclose(jax.jit(tl.to_jax(module))(X), oracle(dense(), X), atol=1e-5)
     assert tl.check(module, tl.apply(module, [SINE]), inputs=(X,)).status == "differ"
     assert run(pickle.loads(pickle.dumps(module)), X[:2]).shape == (2, 300)
+
+
+def test_a_pickle_holds_each_weight_once():
+    made = model("g (float[batch, 300] x) => (y) { t = MatMul (x, a)\n y = Gemm <transB = 1> (t, b) }", a=WIDE, b=-WIDE)
+    pickled, x = pickle.dumps(tl.from_onnx(made)), normal(2, 300)
+    assert len(pickled) < 2.2 * WIDE.nbytes
+    np.testing.assert_allclose(run(pickle.loads(pickled), x), oracle(made, x), atol=1e-2)
+
+
+def test_a_step_that_cannot_be_pickled_is_missed_only_at_other_sizes():
+    module = tl.apply(tl.from_onnx(dense()), lambda m: tl.apply(m, [SINE]))
+    copy = pickle.loads(pickle.dumps(module))
+    np.testing.assert_array_equal(run(copy, X[:1]), run(module, X[:1]))
+    with pytest.raises(tl.Error, match="stayed behind when the module was pickled"):
+        run(copy, X)
 
 
 def test_what_cannot_follow_the_sizes_is_an_error(tmp_path):

@@ -146,6 +146,7 @@ def test_weights_of_four_bits_are_dequantised_but_not_quantised_to():
         (node("Pad", CUBE, [1, 1]), "two numbers for each of 3 axes"),
         (node("MaxPool", IMAGE, kernel_shape=[2]), "do not suit the spatial sizes"),
         (rnn("LSTM", 4, 2, input_forget=1), "input_forget"),
+        (node("RandomNormalLike", CUBE), "draws random numbers"),
         (resize([1.0, 1, -2, 2]), "scales must be positive"),
         (resize(None, [1, 1, -2, 2]), "sizes must be positive"),
         (resize([1.0, 1, 2, 2], mode="area"), "no mode 'area'"),

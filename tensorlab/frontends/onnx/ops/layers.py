@@ -42,7 +42,7 @@ def _prelu(node: Node, x: Staged, slope: Staged) -> Staged:
 @row("Softmax", "LogSoftmax")
 def _softmax(node: Node, x: Staged, axis: int) -> Staged:
     """Before opset 13, it is over all the axes from this one on."""
-    rows, axis = (x, axis) if node.opset >= 13 else (x.reshape([*x.shape[: x.axis(axis)], -1]), -1)
+    rows, axis = (x, axis) if node.opset >= 13 or not x.size else (x.reshape([*x.shape[: x.axis(axis)], -1]), -1)
     y: Staged = rows.softmax(axis, log=node.op_type == "LogSoftmax") if x.size else x
     return y.reshape(x.shape)
 
@@ -53,6 +53,11 @@ def _dropout(node: Node, x: Staged, ratio: Any = 0.5, training_mode: Any = None,
     if is_training and (ratio is None or node.known(ratio, "the ratio").any()):
         raise UnsupportedError("it drops elements at random. Export the model after model.eval().")
     return x, node.graph.full(x.shape, 1, bool if node.opset >= 10 else x.dtype)
+
+
+@row("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial")
+def _random(node: Node, *inputs: Any, **attributes: Any) -> Staged:
+    raise UnsupportedError("it draws random numbers. Export the model with those as an input.")
 
 
 @row("Gemm")
