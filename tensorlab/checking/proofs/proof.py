@@ -39,7 +39,7 @@ from tensorlab.ir import (
     is_speculatable,
     listed,
 )
-from tensorlab.ir.effects import is_call
+from tensorlab.ir.effects import function_run_by, is_call
 from tensorlab.ir.loading import loading_jax
 
 _BIT_FOR_BIT = Tolerance(strict=True, rtol=0, atol=0)
@@ -120,11 +120,11 @@ class _Proof:
         first, second = self.experiment.first, self.experiment.second
         if (count := count_of_cuts(first, second, self.is_strict)) is None:
             return None
-        ops = [op for op in self.a.walk() if not is_call(op) and "function" not in op.decl.traits]
+        ops = [op for op in self.a.walk() if not function_run_by(op) and "function" not in op.decl.traits]
         sentences = [self.coverage(may_fail=not all(is_speculatable(op, lambda value: None) for op in ops))]
         sentences += [f"They are the same but for {counted(count, 'place')}, each proved by itself."] * bool(count)
         if count and not self.is_strict and _has_floats(self.a):
-            sentences.append("The first must not divide by zero.")
+            sentences.append("The first must not divide by zero, or take its logarithm.")
         return Verdict("proved", " ".join(sentences), self.a, self.b)
 
     def replayed(self, args: Arguments, solver: Solver) -> Verdict | None:

@@ -79,6 +79,7 @@ FALSE = {
         lambda x, w: jnp.exp(jnp.where(w > -50, x, -np.inf)),
         lambda x, w: jnp.exp(2 * (s := jnp.where(w > -50, x, -np.inf)) - s),
     ),
+    "infinity": (lambda x, w: x / jnp.log(w * w), lambda x, w: x / (jnp.log(w * w) * w / w)),
     "digits": (lambda x, w: x, lambda x, w: x.astype(np.float16).astype(np.float32)),
 }
 
@@ -112,6 +113,11 @@ func.func @main(%a: memref<?xi32>, %n: index, %d: i32) {{
 
 def loop(inside, before=""):
     return tl.parse(LOOP.format(inside=inside, before=before))
+
+
+@pytest.mark.slow
+def test_a_shared_mean_is_multiplied_out_only_once():
+    assert cuts(*traced(*TRUE["variance"], shape=(128, 128)))
 
 
 def test_what_holds_over_the_reals_need_not_hold_bit_for_bit():

@@ -55,6 +55,11 @@ def _is_node(op: Op) -> bool:
     return is_plain and bool(op.results) and "terminator" not in op.decl.traits and has_only(op)
 
 
+def _are_one_op(a: Node, b: Node) -> bool:
+    """Apart from their operands and regions."""
+    return bool(a.op and b.op and a.op.decl is b.op.decl and (a.op.signature, a.at) == (b.op.signature, b.at))
+
+
 def _has_a_meaning(op: Op) -> bool:
     return "terminator" in op.decl.traits or bool(op.decl.run or jax_rule(op.decl))
 
@@ -194,14 +199,11 @@ class Lockstep:
     def _settled(self, node: Node) -> Node:
         """The first program's node that this one is shown to equal, or else itself."""
         if not node.in_first and node not in self._merged:
-            alike = (x for x in self._firsts if x.type is node.type and self._look_alike(x, node))
+            typed = sorted((x for x in self._firsts if x.type is node.type), key=lambda x: not _are_one_op(x, node))
+            alike = (x for x in typed if self.samples.look_alike(x, node, unknown=_are_one_op(x, node)))
             self._merged[node] = next((x for x in islice(alike, _MAX_CANDIDATES) if self._are_equal(x, node)), node)
             self._merged[node].in_second = True
         return self._merged.get(node, node)
-
-    def _look_alike(self, a: Node, b: Node) -> bool:
-        is_same_op = a.op and b.op and a.op.signature == b.op.signature and a.op.regions and a.at == b.at
-        return self.samples.look_alike(a, b, unknown=bool(is_same_op))
 
     def _are_equal(self, a: Node, b: Node, is_result: bool = False, depth: int = 0) -> bool:
         if a is b:
@@ -213,7 +215,7 @@ class Lockstep:
 
     def _are_congruent(self, a: Node, b: Node, depth: int) -> bool:
         """Whether they are the same op on equal operands, with equal regions."""
-        if not a.op or not b.op or depth > _MAX_DEPTH or (a.op.signature, a.at) != (b.op.signature, b.at):
+        if not a.op or not b.op or not _are_one_op(a, b) or depth > _MAX_DEPTH:
             return False
         operands = zip(a.op.operands, b.op.operands, strict=True)
         if not all(self._are_equal(a.inputs[x], b.inputs[y], depth=depth + 1) for x, y in operands):

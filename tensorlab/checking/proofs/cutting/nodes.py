@@ -80,7 +80,8 @@ class Node:
     def _range(self, op: Op) -> Range:
         traits, name = op.decl.traits, SCALAR[op.decl].name if op.decl in SCALAR else ""
         constants = [known_array(attr) for each in (op, *op.walk()) for attr in nested_attributes(each.attrs)]
-        if any(x is not None and not np.isfinite(x).all() for x in constants):
+        specials = [x for x in constants if x is not None and not np.isfinite(x).all()]
+        if any(np.isinf(x).any() for x in specials):
             return Range.INFINITE
         if name == "exp" or "contraction" in traits or ROLE.get(op.decl) == "softmax":  # They end a mask.
             return min(max(each.range for each in self.operands), Range.NAN)
@@ -88,7 +89,7 @@ class Node:
         starts = "reduction" in traits or name in ("maximum", "minimum")
         ranges = [each.range for each in self.operands if not (starts and each.is_constant)]
         is_total = name in _TOTAL or not traits.isdisjoint(("constant", "layout", "broadcast"))
-        return max([Range.REAL if is_total else Range.NAN, *ranges])
+        return max([Range.REAL if is_total and not specials else Range.NAN, *ranges])
 
 
 def _captured(op: Op) -> tuple[Value, ...]:

@@ -89,4 +89,5 @@ def _are_close(x: Array, y: Array, slack: float) -> bool:
     if not (is_finite := np.isfinite(x)).any():
         return not np.isfinite(y).any()
     x, y = (each[is_finite].astype(np.float64) for each in (x, y))
-    return bool((np.abs(x - y) <= slack * np.abs(x).max(initial=0)).all())
+    small = np.quantile(np.abs(x[x != 0]), 0.1) if x.any() else 0  # The largest may be a mask.
+    return bool((np.abs(x - y) <= slack * (np.abs(x) + small)).all())

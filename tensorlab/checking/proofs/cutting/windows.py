@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from functools import partial
 
 import ml_dtypes
@@ -19,6 +19,7 @@ from tensorlab.checking.proofs.jaxprs.elements import Elements
 from tensorlab.checking.proofs.reals.extended import Extended, is_float, sure_to_be
 from tensorlab.checking.proofs.refinement import unequal
 from tensorlab.checking.proofs.solving.solver import Solver
+from tensorlab.checking.proofs.solving.sweeping import Pair
 from tensorlab.checking.proofs.symbolic import elementwise
 from tensorlab.checking.proofs.terms import Term, difference, subterms
 from tensorlab.checking.proofs.work import MAX_WORK, LimitError, limited, spend
@@ -164,15 +165,15 @@ class Windows:
             pairs = [(a, b) for a, b in elements.terms(values[window.a], values[window.b])]
             if any(_are_far_apart(*map(solver.guess, pair)) for pair in pairs):
                 return False
-        if not solver.is_strict:
-            if not is_result:  # Then neither may leave a domain that the other keeps.
-                pairs += [(b, a) for a, b in pairs]
-            if not all(_keeps_nan(window, *pair) for pair in pairs):
-                return False
-        elif any(a is not b and is_float(a) and len([*subterms([a, b])]) > _MAX_TERMS for a, b in pairs):
-            raise LimitError("the solver would get too many IEEE floats.")
-        questions = [[difference(*pair)] for pair in unequal(pairs, solver)]
-        return not any(len([*subterms(each)]) > _MAX_TERMS or solver.may_hold(each) for each in questions)
+        if solver.is_strict:
+            _refuse_if_large(pair for pair in pairs if pair[0] is not pair[1] and is_float(pair[0]))
+            return _are_equal(pairs, solver)
+        if not is_result and any(_poles(a) != _poles(b) for a, b in pairs):
+            return False
+        # Before the end, neither side may leave a domain that the other keeps.
+        directions = [pairs] if is_result else [pairs, [(b, a) for a, b in pairs]]
+        keeps_nan = all(_keeps_nan(window, *pair) for each in directions for pair in each)
+        return keeps_nan and all(_are_equal(each, solver) for each in directions)
 
     def _results(self, op: Op, scope: dict[Value, Array], elements: Elements, faults: list[Array]) -> Values:
         operands, step = [scope[value] for value in op.operands], Step(op)
@@ -183,10 +184,26 @@ class Windows:
         return step.results(run_jax_rule(machine, op, step.jax, operands, scope, elements))
 
 
+def _are_equal(pairs: list[Pair], solver: Solver) -> bool:
+    _refuse_if_large(left := unequal(pairs, solver))
+    return not any(solver.may_hold([difference(*pair)]) for pair in left)
+
+
+def _refuse_if_large(pairs: Iterable[Pair]) -> None:
+    if any(len([*subterms(pair)]) > _MAX_TERMS for pair in pairs):
+        raise LimitError("the solver would get too many terms.")
+
+
 def _are_far_apart(a: Term, b: Term) -> bool:
     """Of two constants. That saves looking for a proof."""
     x, y = float(a.value), float(b.value)
     return abs(x - y) > (abs(x) + abs(y) + 1) * (math.sqrt(ml_dtypes.finfo(a.dtype).eps) if is_float(a) else 0)
+
+
+def _poles(root: Term) -> set[Term]:
+    """The parts that may be infinite. A later op can make a number of an infinity, but not of a NaN in its place."""
+    terms = subterms([(extended := Extended()).simplified(root)])
+    return {term for term in terms if term.op in ("inverse", "log") and term not in extended.real}
 
 
 def _keeps_nan(window: Window, a: Term, b: Term) -> bool:

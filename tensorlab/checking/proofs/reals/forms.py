@@ -60,7 +60,7 @@ def _closed(roots: Sequence[Term], shared: Collection[Term], depth: float) -> se
     opened = {*subterms(roots, shared)}
     for _ in range(int(depth)):
         opened |= {*roots, *(arg for term in opened for arg in term.args)}
-    return {term for term in shared if term.args and term not in opened}
+    return {term for term in shared if term not in opened and any(arg.op != "constant" for arg in term.args)}
 
 
 def _simple_fraction(x: Fraction, limit: int) -> Fraction:
