@@ -87,3 +87,8 @@ def test_a_set_names_the_rule_that_is_wrong():
 def test_types_are_those_of_numbers():
     with pytest.raises(tl.Error, match="single numbers"):
         tl.rule("arith.addi(x, 0) -> x").prove(types=["tensor<2xi8>"])
+
+
+def test_a_rule_that_builds_an_invalid_op_is_wrong():
+    verdict = tl.rule("arith.select(c, x, x) -> arith.andi(x, x)").prove(types=["i8", "f32"])
+    assert verdict.status == "differ" and "cannot be applied" in verdict.reason

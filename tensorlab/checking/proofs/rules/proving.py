@@ -67,6 +67,7 @@ class _RuleProof:
         self.rule, self.options, self.elements = rule, options, elements
         self.gaps: list[str] = []
         """Why the programs do not stand for all the matches."""
+        self.failures: list[Verdict] = []
         self.is_sampled, self.is_for_any_size = False, True
 
     def verdict(self) -> Verdict:
@@ -87,9 +88,16 @@ class _RuleProof:
                     return doubts[0]
             if count == len(proved) + len(doubts):
                 self.gaps.append(f"the rule fired on no {pattern.name} of these types that can run.")
-        if doubts or self.gaps:
-            return doubts[0] if doubts else _unproved(self.gaps[0])
+        if self.failures or doubts or self.gaps:
+            return [*self.failures, *doubts, *map(_unproved, self.gaps[:1])][0]
         return replace(proved[0], reason=self._coverage(proved))
+
+    def _rewritten(self, before: Module, rule: Rule) -> Module:
+        try:
+            return rewritten_once(before, rule)
+        except ir.Error as error:  # A wrong result, if there is one, teaches more.
+            self.failures.append(Verdict("differ", f"the rule cannot be applied: {error.message}", before, before))
+            return before
 
     def _coverage(self, proved: Sequence[Verdict]) -> str:
         scope = "for all values, in any shape"
@@ -128,13 +136,13 @@ class _RuleProof:
         """A program, what the rule makes of it, and what its arguments must meet."""
         names, args = constants_in(pattern), instance["main"].body.args
         if not (constants := [arg for arg in args if arg.name in names]):
-            yield instance, rewritten_once(instance, rule), TRUE
+            yield instance, self._rewritten(instance, rule), TRUE
             return
         try:
             guard = Guard(rule, pattern, instance, len(constants), self.options.is_strict)
             if not isinstance(rule.replacement, Function):
                 if (given := guard.precondition()) is not FALSE:
-                    yield instance, rewritten_once(instance, for_any_values(rule, pattern)), given
+                    yield instance, self._rewritten(instance, for_any_values(rule, pattern)), given
                 return
             choices: Iterable[Sequence[Any]] = guard.admitted()
         except UnsupportedError:
@@ -145,7 +153,7 @@ class _RuleProof:
         dialect = ir.op_decl(pattern.name).dialect
         for numbers in choices:
             makers = {at: partial(_constant, number, dialect) for at, number in enumerate(numbers)}
-            yield (before := with_arguments_made(instance, makers)), rewritten_once(before, rule), TRUE
+            yield (before := with_arguments_made(instance, makers)), self._rewritten(before, rule), TRUE
 
     def _on_samples(self, rule: PatternRule, pattern: Call) -> Iterator[Verdict]:
         """The programs of `rule.check`."""
@@ -154,7 +162,7 @@ class _RuleProof:
             self.gaps.append("only some values of its constants were tried.")
         programs = programs_matching(pattern, self.elements, self.options.is_strict, 0, _ATTEMPTS)
         plain = filter(_is_plain, programs)
-        changes = ((before, after) for before in plain if (after := rewritten_once(before, rule)) is not before)
+        changes = ((before, after) for before in plain if (after := self._rewritten(before, rule)) is not before)
         with loading_jax():
             from tensorlab.checking.proofs.cutting import holds_for_any_size
         for change in islice(changes, _SAMPLES):
