@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from jax import lax
 
+import tensorlab as tl
 from tensorlab.checking.proofs.jaxprs.interpreter import Interpreter
 from tensorlab.checking.proofs.symbolic import terms_of, unknowns
 from tensorlab.checking.proofs.terms import apply, constant, translate
@@ -94,3 +95,14 @@ def test_a_sum_of_floats_has_no_order_if_rounding_counts():
 def test_a_primitive_without_a_meaning_is_named():
     with pytest.raises(UnsupportedError, match="uses JAX's cholesky"):
         run(lax.linalg.cholesky, [(2, 2)])
+
+
+@pytest.mark.slow
+def test_an_op_of_nn_is_proved_through_its_rule():
+    text = "func.func @main(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {{ {} \n return %y : tensor<2x3xf32> }}"
+    m = tl.parse(text.format("%y = nn.softmax %x {dim = 1} : (tensor<2x3xf32>) -> tensor<2x3xf32>"))
+    x = np.ones((2, 3), np.float32)
+    by_rows, by_columns = (
+        tl.from_jax(lambda x, at=at: jnp.exp(x) / jnp.exp(x).sum(at, keepdims=True), x) for at in (1, 0)
+    )
+    assert [tl.prove(m, other).status for other in (by_rows, by_columns)] == ["proved", "differ"]
