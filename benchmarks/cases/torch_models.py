@@ -4,7 +4,7 @@ import sys
 
 import torch
 
-sys.modules["kernels"] = None  # Or `transformers` takes kernels.py, the benchmark, for an optional package of its own.
+sys.modules["kernels"] = None  # `transformers` looks for a package of this name, and would find our benchmark.
 
 import transformers as hf  # noqa: E402
 

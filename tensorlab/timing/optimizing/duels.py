@@ -11,8 +11,6 @@ from tensorlab.timing.results import Speed, Status, Timing, speed_of
 
 MARGIN = 1.02
 """Less than a benchmark's, since small gains add up, and a false one does no harm."""
-_CLEAR = 1.25
-"""With too few rounds for an interval, each of them must show this much."""
 _FEW_ROUNDS, _ENOUGH_ROUNDS, _MAX_ROUNDS = 3, 12, 150
 _PROMISING, _PATIENCE = 1.1, 3
 
@@ -24,11 +22,13 @@ class Timeable(Protocol):
 
 
 def judged(new: Timing, old: Timing) -> Speed:
+    """A benchmark's verdict. A slow model has too few rounds for that, but may still be clearly faster."""
     speed = speed_of(new, old, MARGIN)
     if speed.status != "too few samples":
         return speed
     ratios = [a / b for a, b in zip(old.samples, new.samples, strict=True)]
-    status: Status = "faster" if min(ratios) > _CLEAR else "slower" if max(ratios) < 1 / _CLEAR else speed.status
+    clear = 1 + 2 / len(ratios) ** 2  # The fewer the rounds, the more each of them must show.
+    status: Status = "faster" if min(ratios) > clear else "slower" if max(ratios) < 1 / clear else speed.status
     return replace(speed, status=status if len(ratios) >= _FEW_ROUNDS else speed.status, speedup=median(ratios))
 
 
@@ -40,9 +40,11 @@ def duel(old: Timeable, new: Timeable, usual: float, most: float) -> tuple[Timin
         spent = sum(sum(each.samples) * each.calls for each in timings) * (1 + 1 / rounds)  # With the warm-up.
         speed = judged(timings[1], timings[0])
         gain = speed.speedup or 0
-        is_hopeless = speed.status in ("slower", "same program") or (speed.interval and speed.interval[1] < MARGIN)
+        is_hopeless = speed.status == "same program" or (speed.interval and speed.interval[1] < MARGIN)
+        is_hopeless = is_hopeless or (speed.status == "slower" and gain < 1 / _PROMISING)
         is_decided = rounds >= _ENOUGH_ROUNDS and (speed.status == "faster" or gain < 1)
-        allowed = usual * (_PATIENCE if gain > _PROMISING else 1) if rounds >= _FEW_ROUNDS else most
+        is_promising = gain > (_PROMISING if speed.interval else MARGIN)
+        allowed = usual * (_PATIENCE if is_promising else 1) if rounds >= _FEW_ROUNDS else most
         is_late = spent + spent / rounds > min(allowed, most)
         if is_hopeless or is_decided or is_late or rounds == _MAX_ROUNDS:
             break

@@ -27,9 +27,12 @@ class Attempt:
     problem: str = ""
     """Why it was not timed."""
 
+    @property
+    def outcome(self) -> str:
+        return f"{self.status} ({times(self.speedup)})" if self.speedup else self.status
+
     def __repr__(self) -> str:
-        figure = f" ({times(self.speedup)})" if self.speedup else ""
-        return f"{self.change}: {self.status}{figure}{self.problem and '. '}{self.problem}"
+        return f"{self.change}: {self.outcome}{self.problem and '. '}{self.problem}"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

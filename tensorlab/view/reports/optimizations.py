@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from tensorlab.ir import counted
 from tensorlab.timing.optimizing.results import Attempt, Optimization
@@ -17,8 +17,6 @@ from tensorlab.view.reports.verdicts import RIGHT, UNSURE, WIDTH, WRONG, banner
 from tensorlab.view.text.listing import shortened
 
 _NAMES, _PLOT, _FIGURES, _ROW, _LETTERS = 430, 300, 170, 20, 68
-_LONGEST = 1.25
-"""Of a bar, beside the original's."""
 _FAULTS = "failed", "different results"
 
 
@@ -36,11 +34,11 @@ class OptimizationView(TraceView):
         found = self.found
         effort = f"{counted(len(found.attempts), 'attempt')} in {duration(found.seconds)}. {found.ending}"
         faults = [shortened(repr(each), WIDTH) for each in found.attempts if each.status in _FAULTS]
-        caption = "A bar is the time of the whole model. Each attempt changes the best so far, whose time is the line."
+        caption = "A bar is the whole model's speed: longer is faster. Each attempt changes the best so far, the line."
         return (
             self._headline()
             + _section("What was tried", f"{found.device}, {found.arguments}. {effort}")
-            + (markup.image("The time of each attempt", chart(found.attempts)) + markup.note(caption))
+            + (markup.image("The speed of each attempt", chart(found.attempts)) + markup.note(caption))
             * bool(found.attempts)
             + "".join(map(markup.note, faults))
             + (self._choices() if found.steps else "")
@@ -81,26 +79,24 @@ def _brief(change: str) -> str:
 
 def chart(attempts: Sequence[Attempt]) -> str:
     """A row for each attempt, under one for the original. The best so far is a staircase through them."""
-    best, stairs = 1.0, f"M{_NAMES + _PLOT / _LONGEST:.1f} 0"
-    parts = [*_row(0, "the original", 1, "", MUTED)]
-    for at, each in enumerate(attempts, 1):
-        time = best / each.speedup if each.speedup else best if each.status == "same program" else 0
+    rows, bests = [("the original", 1.0, "", MUTED)], [1.0]
+    for each in attempts:
+        speed = bests[-1] * (each.speedup or each.status == "same program")
         colour = RIGHT if each.status == "kept" else WRONG if each.status in _FAULTS else MUTED
-        remark = f"{each.status} ({times(each.speedup)})" if each.speedup else each.status
-        parts += _row(at, _brief(each.change), time, remark, colour)
-        if each.status == "kept":
-            best = time
-            stairs += f"V{at * _ROW}H{_NAMES + _PLOT / _LONGEST * best:.1f}"
-    height = _ROW * (len(attempts) + 1)
-    parts.append(f'<path d="{stairs}V{height}" fill="none" stroke="{RIGHT}" stroke-width="1.5"/>')
-    return charts.svg(parts, _NAMES + _PLOT + _FIGURES, height)
+        rows.append((_brief(each.change), speed, each.outcome, colour))
+        bests.append(speed if each.status == "kept" else bests[-1])
+    scale = _PLOT / max(speed for _, speed, _, _ in rows)
+    parts = [_row(at * _ROW, name, scale * speed, *rest) for at, (name, speed, *rest) in enumerate(rows)]
+    stairs = "".join(f"H{_NAMES + scale * best:.1f}v{_ROW}" for best in bests)
+    parts.append(f'<path d="M{_NAMES + scale:.1f} 0{stairs}" fill="none" stroke="{RIGHT}" stroke-width="1.5"/>')
+    return charts.svg(parts, _NAMES + _PLOT + _FIGURES, _ROW * len(rows))
 
 
-def _row(at: int, name: str, time: float, remark: str, colour: str) -> Iterator[str]:
-    """A bar that is cut short ends in a point."""
-    top, width = at * _ROW, _PLOT * min(time / _LONGEST, 1)
+def _row(top: int, name: str, width: float, remark: str, colour: str) -> str:
     style = f'y="{top + 14}" fill="{colour}"' + ' font-weight="600"' * (colour == RIGHT)
-    outline = f"M{_NAMES} {top + 4}h{width:.1f}{'l6 6l-6 6' if time > _LONGEST else 'v12'}H{_NAMES}z"
-    yield f'<text x="{_NAMES - 8}" {style} text-anchor="end">{charts.label(name, _LETTERS)}</text>'
-    yield f'<path d="{outline}" fill="{colour}" fill-opacity="{0.75 if colour == RIGHT else 0.35}"/>'
-    yield f'<text x="{_NAMES + _PLOT + 12}" {style}>{charts.label(remark)}</text>'
+    paint = f'fill="{colour}" fill-opacity="{0.75 if colour == RIGHT else 0.35}"'
+    return (
+        f'<text x="{_NAMES - 8}" {style} text-anchor="end">{charts.label(name, _LETTERS)}</text>'
+        f'<rect x="{_NAMES}" y="{top + 4}" width="{width:.1f}" height="12" {paint}/>'
+        f'<text x="{_NAMES + _PLOT + 12}" {style}>{charts.label(remark)}</text>'
+    )

@@ -1,5 +1,6 @@
 """`tl.optimize` from end to end. A program takes as long as its ops say, so no outcome depends on the processor."""
 
+import pickle
 import warnings
 
 import jax
@@ -54,6 +55,7 @@ def test_the_result_is_a_checked_trace_that_prints_as_its_pipeline():
     bundle = found._repr_mimebundle_()
     assert not any(word in bundle["text/plain"] for word in ("reorder", "ms", "\N{MULTIPLICATION SIGN}"))
     assert all(part in bundle["text/html"] for part in ("<img", "fewer multiplications", "costs most", str(found)))
+    assert str(pickle.loads(pickle.dumps(found))) == str(found)
     assert "digraph" in found.graph().source
 
 
