@@ -89,7 +89,7 @@ def _example(function: Op) -> Region:
             total = builder.math.fma(total, builder.constant(0.97, f64), number)
         return [result(total, each) for each in type.results]
 
-    def result(total: Value, type: Type) -> Value:
+    def result(total: Value, type: Type) -> Any:
         waves = [builder.math.sin(builder.arith.addf(total, next(phases))) for _ in range(static_size(type))]
         made = [_converted(builder, builder.arith.mulf(x, builder.constant(100, f64)), type.scalar) for x in waves]
         return builder.tensor.from_elements(made, results=type) if type is not type.scalar else made[0]
