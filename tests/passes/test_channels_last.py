@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from support import assert_round_trips, assert_same_results, op_names
+from support import assert_round_trips, op_names
 from support.image_programs import image_program
 
 import tensorlab as tl
@@ -51,11 +51,17 @@ def sandwich(between):
 
 @pytest.mark.parametrize("name", BETWEEN)
 def test_only_the_input_the_kernel_and_the_result_are_transposed(name):
-    after = tl.apply(before := sandwich(BETWEEN[name]), "stablehlo-channels-last")
+    after = tl.apply(sandwich(BETWEEN[name]), "stablehlo-channels-last")
     assert op_names(after).count("stablehlo.transpose") == 3
     assert str(after).count(LAST) == 2
     assert tl.apply(after, "stablehlo-channels-last") is after
     assert_round_trips(after)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", BETWEEN)
+def test_the_ops_between_convolutions_give_the_same_results(name):
+    after = tl.apply(before := sandwich(BETWEEN[name]), "stablehlo-channels-last")
     np.testing.assert_allclose(tl.run(after, X, W), tl.run(before, X, W), rtol=1e-4, atol=1e-3)
 
 
@@ -68,6 +74,7 @@ def test_composites_keep_their_derivative_rules():
     np.testing.assert_allclose(jax.grad(tl.to_jax(after))(x, W), jax.grad(tl.to_jax(before))(x, W), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_function_with_the_users_derivative_rule_keeps_its_layout():
     @jax.custom_jvp
     def odd(x):
@@ -97,8 +104,14 @@ def test_at_chooses_convolutions():
     assert str(tl.apply(before, "stablehlo-channels-last{at=convolution:2x4x6x5*4x4x3x3}")).count(LAST) == 1
 
 
-@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 12))])
+def test_random_networks_are_proved_equal():
+    for seed in range(10):
+        before, _ = image_program(seed, element=tl.ir.f32)
+        assert tl.prove(before, tl.apply(before, "stablehlo-channels-last")), seed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(10, 16))
 def test_random_networks_give_the_same_results(seed):
-    before, args = image_program(seed)
-    after = tl.apply(before, "stablehlo-channels-last")
-    assert_same_results(before, after, *args)
+    before, args = image_program(seed, steps=8)
+    np.testing.assert_array_equal(tl.run(tl.apply(before, "stablehlo-channels-last"), *args), tl.run(before, *args))

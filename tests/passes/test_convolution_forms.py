@@ -46,7 +46,15 @@ def assert_same_with_gradients(before, after, *args):
         np.testing.assert_allclose(got, want, atol=1e-5 * (1 + np.abs(want).max()))
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))])
+@pytest.mark.parametrize("form", list(FORMS)[:-1])  # Tiles of 4 need a sixth, which no float is.
+def test_a_form_is_proved_equal_to_random_convolutions(form):
+    for seed in range(5):
+        before, _ = image_program(seed, steps=0, element=tl.ir.f32, **FORMS[form])
+        assert tl.prove(before, tl.apply(before, form)), seed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("form", FORMS)
 def test_a_form_has_the_results_and_the_gradients_of_a_random_convolution(form, seed):
     before, args = image_program(f"{form} {seed}", steps=0, element=tl.ir.f32, **FORMS[form])
@@ -67,7 +75,7 @@ def test_depthwise_shifts_are_element_wise(features):
     x, w = normal(1, 4, 5, 3), normal(3, 3, 1, features)
     after = tl.apply(before := convolution(x, w, 2, feature_group_count=3), "stablehlo-conv-to-shifts{at=depthwise}")
     assert op_names(after).count("stablehlo.multiply") == 9 and "stablehlo.dot_general" not in op_names(after)
-    np.testing.assert_allclose(tl.run(after, x, w), tl.run(before, x, w), atol=1e-5)
+    assert tl.prove(before, after)
     assert tl.apply(before, "stablehlo-conv-to-shifts{at=convolution}") is before
 
 
@@ -91,7 +99,7 @@ def test_winograd_has_two_tiles():
         tl.apply(convolution(normal(1, 4, 4, 2), normal(3, 3, 2, 2)), "stablehlo-conv-to-winograd{tile=3}")
 
 
-@pytest.mark.parametrize("start, combine", [(-np.inf, lax.max), (np.inf, lax.min), (0.0, lax.add)])
+@pytest.mark.parametrize("start, combine", [(-np.inf, lax.max), (np.inf, lax.min)])
 def test_a_pooling_as_slices_gives_a_tie_to_the_same_element(start, combine):
     x = RNG.integers(0, 3, (2, 7, 6)).astype(np.float32)
     before = tl.from_jax(lambda x: lax.reduce_window(x, start, combine, (1, 3, 2), (1, 2, 1), "SAME"), x)

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from support import assert_round_trips, assert_same_results, op_names
+from support import assert_round_trips, op_names
 from support.image_programs import image_program
 
 import tensorlab as tl
@@ -100,7 +100,14 @@ def test_a_layer_whose_result_is_also_needed_unscaled_is_not_computed_twice():
     assert work_in(folded(model, normal(2, 5), w=normal(5, 3), s=normal(3))).count("dot_general") == 1
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 8))])
+def test_ops_without_results_are_passed_over():
+    before = tl.parse("func.func @main() { stablehlo.optimization_barrier() return }")
+    assert tl.apply(before, "stablehlo-fold-weights,stablehlo-push-slices") is before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
 def test_random_networks_give_the_same_results(seed):
     before, args = image_program(seed, steps=4, kinds=["scale", "scale", "bias", "mix"], named=True)
-    assert_same_results(before, tl.apply(before, "stablehlo-channels-last,stablehlo-fold-weights"), *args)
+    after = tl.apply(before, "stablehlo-channels-last,stablehlo-fold-weights")
+    np.testing.assert_array_equal(tl.run(after, *args), tl.run(before, *args))

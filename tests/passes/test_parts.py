@@ -48,7 +48,14 @@ def test_only_the_keys_are_computed_for_every_token():
     assert "stablehlo.pad" not in op_names(after) and len(after.ops) == len(before.ops)
     assert tl.apply(after, "stablehlo-push-slices") is after
     assert_round_trips(after)
-    assert_same_with_gradients(before, after, X, W)
+    np.testing.assert_allclose(tl.run(after, X, W), tl.run(before, X, W), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["push-slices", "attention-in-blocks{rows=4}"])
+def test_parts_have_the_same_gradients(name):
+    before = imported(lambda x, w: block(x, w)[:, -1], X, W)
+    assert_same_with_gradients(before, tl.apply(before, f"stablehlo-{name}"), X, W)
 
 
 def test_an_op_computes_what_all_its_users_read_and_never_twice():
@@ -60,6 +67,7 @@ def test_an_op_computes_what_all_its_users_read_and_never_twice():
     assert tl.apply(before, "stablehlo-push-slices") is before
 
 
+@pytest.mark.slow
 def test_a_slice_in_a_loop_narrows_the_work_before_the_loop():
     def model(x, w):
         y = x @ w
@@ -73,14 +81,21 @@ def test_each_step_leaves_a_program_with_the_same_results():
     before = imported(lambda x, w: (x + jnp.tanh(x @ w))[:, -1], X, W)
     passing = tl.rewrite.find_pass("stablehlo-push-slices")
     for limit in range(1, 4):
-        assert_same_results(before, passing.run(before, tl.rewrite.Log(limit=limit)), X, W)
+        assert tl.prove(before, passing.run(before, tl.rewrite.Log(limit=limit)))
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
-def test_random_programs_give_the_same_slices(seed):
-    for before, args in image_program(seed, kinds=[*BETWEEN, *["slice"] * 8]), product_program(seed):
-        after = tl.apply(before, "stablehlo-push-slices")
-        np.testing.assert_equal(jax.device_get(tl.run(after, *args)), jax.device_get(tl.run(before, *args)))
+def test_random_programs_are_proved_to_give_the_same_slices():
+    for seed in range(10):
+        kinds = [*BETWEEN, *["slice"] * 8]
+        for before, _ in image_program(seed, kinds=kinds, element=tl.ir.f32), product_program(seed, tl.ir.f32):
+            assert tl.prove(before, tl.apply(before, "stablehlo-push-slices")), seed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(10, 14))
+def test_random_networks_give_the_same_slices(seed):
+    before, args = image_program(seed, kinds=[*BETWEEN, *["slice"] * 8])
+    np.testing.assert_array_equal(tl.run(tl.apply(before, "stablehlo-push-slices"), *args), tl.run(before, *args))
 
 
 def test_a_product_is_split_along_its_longest_dimension():
@@ -93,7 +108,7 @@ def test_attention_is_computed_for_a_few_queries_at_a_time():
     before = imported(lambda x, w: attention(x @ w, x, x), X, W)
     after = tl.apply(before, "stablehlo-attention-in-blocks{rows=4}")
     assert products_in(after) == [(2, 7, 4), (2, 4, 7), (2, 4, 4), (2, 3, 7), (2, 3, 4)]
-    assert_same_with_gradients(before, after, X, W)
+    assert tl.prove(before, after)
 
 
 @pytest.mark.parametrize(

@@ -83,8 +83,6 @@ class _Maker:
             rng.choices(choices[name], k=rank - 2)
             for name in ["size", "stride", "dilation", "holes", "edge", "edge", "reverse"]
         )
-        if "is_patch" in given:
-            strides = sizes
         spans = zip(lows, highs, space, sizes, dilations, strict=True)
         padding = [(low, max(high, (size - 1) * step + 1 - whole - low)) for low, high, whole, size, step in spans]
         groups = rng.choice(given.get("groups", [1, 1, channels, 2 - channels % 2]))

@@ -47,6 +47,16 @@ def _has_other_layout(op: Op) -> bool:
     return is_convolution and any(order != sorted(order) for order in channels_last_orders(op))
 
 
+def _numbers(rank: int) -> dict[str, object]:
+    image = {"batch_dimension": 0, "spatial_dimensions": range(1, rank - 1), "feature_dimension": rank - 1}
+    return {
+        **{f"{tensor}_{name}": dims for tensor in ("input", "output") for name, dims in image.items()},
+        "kernel_spatial_dimensions": range(rank - 2),
+        "kernel_input_feature_dimension": rank - 2,
+        "kernel_output_feature_dimension": rank - 1,
+    }
+
+
 class _Layout:
     def __init__(self, module: Module, convolutions: list[Op]) -> None:
         self.elementwise, self.waiting = Elementwise(module), {op.result for op in convolutions}
@@ -68,18 +78,10 @@ class _Layout:
         if op.result not in self.waiting or not _has_other_layout(op):
             return None
         *orders, order = channels_last_orders(op)
-        space = range(len(order) - 2)
-        numbers = dict[str, object](
-            kernel_input_feature_dimension=len(space), kernel_output_feature_dimension=len(space) + 1
-        )
-        numbers["kernel_spatial_dimensions"] = space
-        for tensor in "input", "output":
-            numbers |= {f"{tensor}_batch_dimension": 0, f"{tensor}_feature_dimension": len(space) + 1}
-            numbers[f"{tensor}_spatial_dimensions"] = [dim + 1 for dim in space]
         new = op.replace(
             operands=[in_order(value, each, builder) for value, each in zip(op.operands, orders, strict=True)],
             results=[Value(type_of(op.result).with_shape(shape_of(op.result)[dim] for dim in order))],
-            attrs={"dimension_numbers": numbers},
+            attrs={"dimension_numbers": _numbers(len(order))},
             location=builder.location,
         )
         return self._restored(Permuted(builder.add(new).results, order), builder)

@@ -10,8 +10,7 @@ from tensorlab.ir import Builder, Cloner, DenseAttr, Module, Op, ResourceAttr, V
 from tensorlab.ir.host import host
 from tensorlab.ir.machine import Array
 from tensorlab.passes.stablehlo.constants import SMALL_BYTES, Constants, bytes_in, largest
-from tensorlab.passes.stablehlo.guards import Sharing
-from tensorlab.passes.stablehlo.scales import scale_rules
+from tensorlab.passes.stablehlo.scales import Scales
 from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
 
 
@@ -21,7 +20,7 @@ def fold_weights(module: Module, log: Log) -> Module:
     A scale for each channel moves into the layer before it, which changes rounding. What is made of the weight `w` is
     named `w.folded`. Broadcasts and quantised weights stay, and so does whatever is over four times its sources' size.
     """
-    module = rewrite_greedily(module, scale_rules(Constants(module), Sharing(module)), log)
+    module = rewrite_greedily(module, Scales(module).rules(), log)
     folder = _Folder(module, log)
     return rewrite_greedily(module, [OpRule("fold-weight", lambda decl: bool(decl.results), folder.fold)], log)
 
@@ -46,7 +45,7 @@ class _Folder:
                     needed.update(op.operands)
 
     def fold(self, op: Op, builder: Rewriter) -> Op | None:
-        if op.results[0] not in self.wanted:
+        if self.wanted.isdisjoint(op.results):
             return None
         self.wanted.remove(op.result)
         try:

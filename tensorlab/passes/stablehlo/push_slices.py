@@ -28,7 +28,7 @@ def push_slices(module: Module, log: Log) -> Module:
     needs = _needs(module, parts)
 
     def narrow(op: Op, builder: Rewriter) -> Value | None:
-        if not (need := needs.pop(op.results[0], None)):
+        if len(op.results) != 1 or not (need := needs.pop(op.result, None)):
             return None
         if need.result == whole(op.result):  # A slice, where the demand starts.
             return parts.get(op["operand"], ranges_of(op), builder) if op["operand"] in parts.made else None
