@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tensorlab.analysis.entries import find_entry
 from tensorlab.analysis.liveness import Liveness, Status, bytes_of
 from tensorlab.ir import Block, Displayable, Error, Module, Op, UnsupportedError, Value, free_values
+from tensorlab.ir.uses import weight_of
 from tensorlab.rewrite import require_module
 
 _KERNELS = "fused", "reduction", "tensor_or_memref"
@@ -30,6 +31,9 @@ class Lifetimes(Displayable):
             raise UnsupportedError(f"@{function.symbol} has branches, so its ops have no one order.", function.location)
         self.function, self._symbols, self._liveness = function, module.symbols, Liveness(module.op)
         self._callees: dict[Op, tuple[int, int]] = {function: (0, 0)}
+        self._weights = {op.result: data for op in module.walk() if (data := weight_of(op))}
+        self.weights = sum(data.data.nbytes for data in set(self._weights.values()))
+        """The bytes of the module's named weights. No op allocates or frees them, so `peak` leaves them out."""
         self.moments = self._moments(function.body)
         """One for each op of the function's body."""
         self.peak = max(moment.live for moment in self.moments)
@@ -52,11 +56,11 @@ class Lifetimes(Displayable):
         """An argument that nothing uses is never live."""
         ended = {value for op in block.ops for value in self._liveness.ends(op)}
         arguments = ended.intersection(block.args)
-        own = arguments.union(*(op.results for op in block.ops))
+        own = arguments.union(*(op.results for op in block.ops)).difference(self._weights)
         live = held = _total(arguments)
         moments = []
         for op in block.ops:
-            live += _total(op.results)
+            live += _total(own.intersection(op.results))
             moments.append(Moment(op, live + self._scratch(op), held))
             ends = self._liveness.ends(op)
             live -= _total(own.intersection(ends))

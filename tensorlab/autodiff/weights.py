@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from tensorlab import ir
 from tensorlab.ir import Block, Error, Module, Op, Region, Value, suggestion
+from tensorlab.ir.uses import weight_of
 
 
 def weight_name(op: Op) -> str | None:
-    data = op.attr("data") if op.name == "nn.init" else ir.constant_of(op)
-    return data.blob.name if isinstance(data, ir.ResourceAttr) else None
+    return data.blob.name if (data := weight_of(op)) else None
 
 
 def as_arguments(module: Module, function: Op, names: Sequence[str]) -> tuple[Module, list[Op]]:

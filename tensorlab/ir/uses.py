@@ -11,6 +11,7 @@ from operator import attrgetter
 from tensorlab.ir.attributes import Attribute, OpaqueAttr, SymbolRefAttr, nested_attributes
 from tensorlab.ir.dialect_attrs import DialectAttr
 from tensorlab.ir.nodes import Block, Node, Op, all_ops
+from tensorlab.ir.numbers import ResourceAttr
 from tensorlab.ir.values import Value
 
 _SYMBOL = re.compile(r'@(?:([\w$.]+)|"([^"]*)")')
@@ -46,6 +47,13 @@ def constant_of(op: Op | None) -> Attribute | None:
     if op is None or "constant" not in op.decl.traits:
         return None
     return op.attrs.get(next(iter(op.decl.attrs)))
+
+
+def weight_of(op: Op | None) -> ResourceAttr | None:
+    """The named weight that an op defines, in any dialect."""
+    if op is None or op.operands or len(op.results) != 1:
+        return None
+    return next((attr for _, attr in op.attrs.entries if isinstance(attr, ResourceAttr)), None)
 
 
 def use_counts(ops: Iterable[Op]) -> Counter[Value]:

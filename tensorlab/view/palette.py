@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from tensorlab.ir import Op, own_effects
 from tensorlab.ir.appearance import APPEARANCE
-from tensorlab.ir.numbers import ResourceAttr
+from tensorlab.ir.uses import weight_of
 
 MUTED = "#7d8590"
 INK = "#1f2328"
@@ -86,12 +86,8 @@ def kind_of(op: Op) -> str:
     if appearance := APPEARANCE.get(op.decl):
         return _KIND_OF_TRAIT[appearance.family(op)]
     if own_effects(op):
-        return "constant" if is_weight(op) else "memory"
+        return "constant" if weight_of(op) else "memory"
     return "control" if op.regions and "recursive" in op.decl.traits else "other"
-
-
-def is_weight(op: Op) -> bool:
-    return not op.operands and any(isinstance(attr, ResourceAttr) for _, attr in op.attrs.entries)
 
 
 @cache

@@ -60,6 +60,11 @@ def test_llvm_unrolls_the_loops_of_a_kernel_but_not_those_of_a_network():
         assert ("llvm.loop.unroll.disable" not in kernels.kernel([X.shape, W.shape]).source) == unrolls
 
 
+def test_lifetimes_count_weights_apart_from_what_a_run_allocates():
+    for m in network(), tl.apply(network(), "convert-nn-to-stablehlo"):
+        assert (tl.lifetimes(m).peak, tl.lifetimes(m).weights) == (2 * X.nbytes, W.nbytes)
+
+
 def test_a_weight_is_placed_once_and_in_its_own_memory():
     weight = ir.weight("w", W)
     with jax.default_device(jax.devices("cpu")[0]):

@@ -9,14 +9,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from tensorlab import ir
 from tensorlab.dialects.nn.quantization import STORED
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
 from tensorlab.dialects.stablehlo.convolution import layout_of
 from tensorlab.ir import Block, Module, Op, Value
 from tensorlab.ir.machine import Array
-from tensorlab.ir.uses import is_private
+from tensorlab.ir.uses import is_private, weight_of
 
 _LAYERS = {"nn.linear": 0, "nn.conv": 1, "nn.conv_transpose": 0, "nn.deform_conv": 1, "nn.embedding": 1}
 """The axis of each one's `w` that it sums over, or an embedding's row."""
@@ -141,5 +140,4 @@ def named_data(value: Value, definition: Callable[[Value], Op | None]) -> tuple[
     op = definition(value)
     while op and op.name in _RESHAPES:
         op = definition(op.operands[0])
-    data = op.attr("data") if op and op.name == "nn.init" else ir.constant_of(op)
-    return (data.blob.name, data.value.reshape(shape_of(value))) if isinstance(data, ir.ResourceAttr) else None
+    return (data.blob.name, data.value.reshape(shape_of(value))) if (data := weight_of(op)) else None

@@ -19,11 +19,12 @@ from tensorlab.ir import Block, Module, Op, Region, Value, all_ops, constant_of,
 from tensorlab.ir.appearance import APPEARANCE
 from tensorlab.ir.declaration import SEGMENTS, unknown_decl
 from tensorlab.ir.scopes import scope_of
+from tensorlab.ir.uses import weight_of
 from tensorlab.syntax import Printer
 from tensorlab.syntax.guessing import UNKNOWN_TYPE
 from tensorlab.syntax.templates import stated_attrs
 from tensorlab.view.graph.groups import is_composite, task_of, title_of
-from tensorlab.view.palette import Change, is_weight
+from tensorlab.view.palette import Change
 from tensorlab.view.text.listing import Listing, blocks_in, shortened
 
 MAX_INPUTS = 12
@@ -74,7 +75,7 @@ class Dataflow:
             return None
         if "broadcast" in op.decl.traits and len(op.operands) == 1:
             return self.folded.get(op.operands[0])
-        if is_weight(op):
+        if weight_of(op):
             return short_type(op.result.type)
         if (attr := constant_of(op)) is None:
             return None

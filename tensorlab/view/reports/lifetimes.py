@@ -32,8 +32,9 @@ class LifetimesView(View):
     def text(self) -> str:
         lifetimes = self.lifetimes
         saved = f", and fusion saves {amount(lifetimes.saved)}" if lifetimes.saved else ""
+        weights = f", besides {amount(lifetimes.weights)} of weights" if lifetimes.weights else ""
         return (
-            f"At most {amount(lifetimes.peak)} is live, at {_label(self.highest)}."
+            f"At most {amount(lifetimes.peak)} is live, at {_label(self.highest)}{weights}."
             f" The ops read and write {amount(lifetimes.traffic)}{saved}."
         )
 
