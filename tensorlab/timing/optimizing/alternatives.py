@@ -21,6 +21,8 @@ class Alternative:
     """The kinds of layer that its option `at` chooses among. Without any, it acts on the whole model."""
     needs: tuple[str, ...] = ()
     """Those without which it seldom pays."""
+    suits_xla: bool = False
+    """Whether the products that it makes are at first left out of native code."""
     is_lossy: bool = False
     own: tuple[Pass, ...] = ()
     """Its steps, if the user gave it."""
@@ -47,7 +49,7 @@ _FOLD_WEIGHTS = Alternative(_WEIGHTS, "Work on constant weights is done once, an
 
 def _form(name: str, reason: str, promise: float, *kinds: str) -> Alternative:
     """Another way to compute a layer. It leaves layout ops and work on its weights behind."""
-    return Alternative(f"stablehlo-{name}", reason, promise, kinds, needs=_FOLDS)
+    return Alternative(f"stablehlo-{name}", reason, promise, kinds, needs=_FOLDS, suits_xla="convolution" in kinds)
 
 
 TABLE: tuple[Stage, ...] = (
@@ -56,14 +58,14 @@ TABLE: tuple[Stage, ...] = (
     Alternative("stablehlo-reorder-dots", "Products in another order take fewer multiplications.", 0.1),
     Alternative("stablehlo-merge-dots", "Products that share an operand read it once.", 0.02, needs=_FOLDS),
     _form("attention-in-blocks", "A block of attention's scores stays in the cache.", 0.1, "product"),
-    _form("split-dots", "The parts of a product fit the cache.", 0.01, "product"),
+    _form("split-dots", "The parts of a product fit the cache.", 0.005, "product"),
     Alternative(_CHANNELS, "Channels lie side by side, as vector instructions want them.", 0.1, needs=_FOLDS),
     _FOLD_WEIGHTS,
-    _form("conv-to-dot", "A convolution whose windows do not overlap is a plain product.", 0.1, "convolution"),
-    _form("conv-to-shifts", "A sum of shifted products gathers no windows.", 0.05, "convolution", "depthwise"),
-    _form("conv-to-im2col", "With its windows as rows, a convolution is one large product.", 0.1, "convolution"),
-    _form("conv-to-winograd{tile=2}", "Winograd's 2x2 tiles take 16 multiplications for 36.", 0.2, "convolution"),
-    _form("conv-to-winograd{tile=4}", "Winograd's 4x4 tiles take 36 multiplications for 144.", 0.2, "convolution"),
+    _form("conv-to-dot", "A convolution whose windows do not overlap is a plain product.", 0.04, "convolution"),
+    _form("conv-to-shifts", "A sum of shifted products gathers no windows.", 0.02, "convolution", "depthwise"),
+    _form("conv-to-im2col", "With its windows as rows, a convolution is one large product.", 0.03, "convolution"),
+    _form("conv-to-winograd{tile=2}", "Winograd's 2x2 tiles take 16 multiplications for 36.", 0.25, "convolution"),
+    _form("conv-to-winograd{tile=4}", "Winograd's 4x4 tiles take 36 multiplications for 144.", 0.3, "convolution"),
     _form("pooling-to-slices", "Pooling as slices fuses with the ops around it.", 0.2, "pooling"),
     Alternative(_LAYOUT, "Transposes, reshapes and slices fold into their neighbours.", 0.02),
     "cse",

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tensorlab.ir import Module
 from tensorlab.passes.stablehlo.sites import site_of
 from tensorlab.rewrite import Pipeline, Step, Trace, trace
-from tensorlab.timing.optimizing.alternatives import Alternative, Stage
+from tensorlab.timing.optimizing.alternatives import NATIVE, Alternative, Stage
 
 
 class Change(NamedTuple):
@@ -20,6 +20,10 @@ class Change(NamedTuple):
 
     def __str__(self) -> str:
         return f"{'' if self.is_on else 'no '}{self.alternative.name}{self.where and ' at '}{self.where}"
+
+
+Move = tuple[Change, ...]
+"""Changes that are tried together."""
 
 
 def kind_in(where: str) -> str:
@@ -53,8 +57,7 @@ class Plan:
             return "" if self.has(alternative) else None
         if not any(is_on and other is alternative for (other, _), is_on in self.switches.items()):
             return None
-        sites = [site for site in dict.fromkeys(map(site_of, module.walk())) if site]
-        sites = [site for site in sites if kind_in(site) in alternative.kinds]
+        sites = [site for site in _sites_in(module) if kind_in(site) in alternative.kinds]
         chosen = [site for site in sites if self.has(alternative, site)]
         partial = {kind_in(site) for site in sites if site not in chosen}
         names = dict.fromkeys(site if kind_in(site) in partial else kind_in(site) for site in chosen)
@@ -86,26 +89,54 @@ class Candidate:
         return sites is not None and (not where or any(where in _widening(site) for site in sites))
 
 
-def built(module: Module, stages: Sequence[Stage], plan: Plan, like: Candidate | None = None) -> Candidate:
-    acting: dict[Alternative, frozenset[str]] = {}
-    reaching: dict[Alternative, Module] = {}
-    traces: dict[tuple[Module, Stage, str], Trace] = {}
+class Recipe:
+    """Makes the candidates for one module."""
 
-    def after(stage: Stage, at: str, pipeline: Pipeline) -> Module:
-        key = module, stage, at
-        traces[key] = (like and like.traces.get(key)) or trace(module, pipeline)
-        return traces[key].module
+    def __init__(self, module: Module, stages: Sequence[Stage]) -> None:
+        self.module, self.stages = module, stages
+        self.alternatives = [*dict.fromkeys(stage for stage in stages if isinstance(stage, Alternative))]
 
-    for stage in stages:
-        if isinstance(stage, str):
-            module = after(stage, "", stage)
-        elif not (stage.own and stage in acting):
-            reaching[stage] = module
-            if (at := plan.at(stage, module)) is not None:
-                module = after(stage, at, stage.pipeline(at))
-                if module is not reaching[stage]:
-                    acting[stage] = _replaced_sites(traces[reaching[stage], stage, at]) if stage.kinds else frozenset()
-    return Candidate(plan, module, acting, reaching, traces)
+    def built(self, plan: Plan, like: Candidate | None = None) -> Candidate:
+        acting: dict[Alternative, frozenset[str]] = {}
+        reaching: dict[Alternative, Module] = {}
+        traces: dict[tuple[Module, Stage, str], Trace] = {}
+        module = self.module
+
+        def run(stage: Stage, at: str, pipeline: Pipeline) -> Trace:
+            key = module, stage, at
+            traces[key] = (like and like.traces.get(key)) or trace(module, pipeline)
+            return traces[key]
+
+        for stage in self.stages:
+            if isinstance(stage, str):
+                module = run(stage, "", stage).module
+            elif not (stage.own and stage in acting):
+                reaching[stage], at = module, plan.at(stage, module)
+                if at is not None and (done := run(stage, at, stage.pipeline(at))).module is not module:
+                    module, acting[stage] = done.module, _replaced_sites(done) if stage.kinds else frozenset()
+        return Candidate(plan, module, acting, reaching, traces)
+
+    def after(self, old: Candidate, move: Move) -> Candidate:
+        new = self.built(old.plan.changed(self._completed(move)), old)
+        native = next((each for each in new.acting if each.name == NATIVE), None)
+        if native and any(change.is_on and change.alternative.suits_xla for change in move):
+            made = {*_sites_in(new.reaching[native])} - {*_sites_in(old.reaching[native])}
+            return self.built(new.plan.changed(Change(native, site, False) for site in made), new)
+        return new
+
+    def _completed(self, move: Move) -> Iterator[Change]:
+        """With what each change needs, and without the earlier alternatives that would take its sites first."""
+        for change in move:
+            if change.is_on:
+                alternative, position = change.alternative, self.alternatives.index(change.alternative)
+                yield from (Change(each) for each in self.alternatives if each.name in alternative.needs)
+                rivals = (each for each in self.alternatives[:position] if set(each.kinds) & set(alternative.kinds))
+                yield from (Change(each, change.where, False) for each in rivals)
+            yield change
+
+
+def _sites_in(module: Module) -> list[str]:
+    return [*dict.fromkeys(filter(None, map(site_of, module.walk())))]
 
 
 def _replaced_sites(done: Trace) -> frozenset[str]:

@@ -21,7 +21,7 @@ class Timeable(Protocol):
     def timing(self, samples: list[float], calls: int) -> Timing: ...
 
 
-def judged(new: Timing, old: Timing) -> Speed:
+def judged(old: Timing, new: Timing) -> Speed:
     """A benchmark's verdict. A slow model has too few rounds for that, but may still be clearly faster."""
     speed = speed_of(new, old, MARGIN)
     if speed.status != "too few samples":
@@ -38,7 +38,7 @@ def duel(old: Timeable, new: Timeable, usual: float, most: float) -> tuple[Timin
     for rounds, samples in enumerate(rounds_of([old.sample, new.sample], calls), 1):
         timings = old.timing(samples[0], calls[0]), new.timing(samples[1], calls[1])
         spent = sum(sum(each.samples) * each.calls for each in timings) * (1 + 1 / rounds)  # With the warm-up.
-        speed = judged(timings[1], timings[0])
+        speed = judged(*timings)
         gain = speed.speedup or 0
         is_hopeless = speed.status == "same program" or (speed.interval and speed.interval[1] < MARGIN)
         is_hopeless = is_hopeless or (speed.status == "slower" and gain < 1 / _PROMISING)

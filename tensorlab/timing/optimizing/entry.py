@@ -35,7 +35,7 @@ _OPTIONS = "seconds", "alternatives", "without", "rtol", "atol", "entry", "devic
 def optimize(
     m: Module,
     *args: object,
-    seconds: float = 90.0,
+    seconds: float = 100.0,
     alternatives: Pipeline = (),
     without: str | Iterable[str] = (),
     rtol: float | None = None,
@@ -93,7 +93,7 @@ def _specialising(signature: Signature, args: Sequence[Any]) -> list[str]:
 
 def _summary(search: Search[Entrant], lab: DeviceLab, arguments: str) -> Optimization:
     best, module, device = search.best, search.result, lab.original.device_name
-    speedup = best.timings and judged(*reversed(best.timings)).speedup
+    speedup = best.timings and judged(*best.timings).speedup
     return Optimization(
         search.module,
         module,

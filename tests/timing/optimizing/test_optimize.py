@@ -11,6 +11,7 @@ import pytest
 import tensorlab as tl
 from tensorlab.timing import runners
 from tensorlab.timing.optimizing.alternatives import NATIVE, TABLE, Alternative
+from tensorlab.timing.optimizing.budget import Budget, OutOfTimeError
 
 RNG = np.random.default_rng(0)
 ARGS = tuple(RNG.standard_normal(shape, np.float32) / 4 for shape in [(2, 32), (32, 32), (32, 2), (2, 32)])
@@ -118,6 +119,7 @@ def test_a_loop_that_might_not_end_is_run_only_on_the_given_inputs():
     assert only(tl.rule("stablehlo.tanh(x) -> x"), m=m, args=[np.float32(3)]).verdict.trials == 1
 
 
+@pytest.mark.slow
 def test_layers_inside_a_scan_are_found():
     def stack(x, ws, a, b):
         return jax.lax.scan(lambda x, w: (adapted(x, w, a * w[0, 0], b), None), x, ws)[0]
@@ -131,6 +133,21 @@ def test_a_tiny_budget_gives_the_original():
     m = tl.from_jax(adapted, *ARGS)
     found = tl.optimize(m, *ARGS, seconds=1e-6)
     assert found.module is m and found.ending == "The time ran out." and found.profile is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("stop", "ending"), [(OutOfTimeError(""), "ran out"), (KeyboardInterrupt(), "interrupted")])
+def test_it_can_stop_between_two_native_layers(monkeypatch, stop, ending):
+    def report(budget, task, done=None):
+        if "layers" in task:
+            raise stop
+
+    monkeypatch.setattr(Budget, "report", report)
+    args = [RNG.standard_normal(shape, np.float32) for shape in [(3, 37), (37, 41), (41, 2), (2, 41)]]
+    m = tl.from_jax(lambda x, w, a, b: x @ w @ (a @ b), *args)
+    found = tl.optimize(m, *args, device="cpu")
+    assert ending in found.ending and "reorder-dots" in str(found) and NATIVE not in str(found)
+    assert found.speedup > 1 and found.verdict and "as fast" in found._repr_mimebundle_()["text/html"]
 
 
 def double(x):

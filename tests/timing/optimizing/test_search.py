@@ -5,6 +5,7 @@ import weakref
 from collections import Counter
 from itertools import pairwise
 
+import jax
 import numpy as np
 import pytest
 
@@ -13,7 +14,7 @@ from tensorlab.checking.progress import Progress
 from tensorlab.passes.stablehlo.sites import site_of
 from tensorlab.timing.optimizing.alternatives import NATIVE, TABLE, Alternative, own_alternatives
 from tensorlab.timing.optimizing.budget import Budget
-from tensorlab.timing.optimizing.candidates import Change, Plan
+from tensorlab.timing.optimizing.candidates import Change, Plan, Recipe
 from tensorlab.timing.optimizing.duels import duel, judged
 from tensorlab.timing.optimizing.search import DifferenceError, Search
 from tensorlab.timing.optimizing.shares import shares_of
@@ -201,6 +202,20 @@ def test_a_site_overrules_its_kind_until_the_kind_is_set_again(model):
     assert plan.changed([Change(LAYERS, "product", False)]).at(LAYERS, model) is None
 
 
+def test_a_form_takes_a_site_from_its_rivals_and_leaves_its_products_to_xla():
+    def layers(x, kernel, w):
+        return jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME") @ w
+
+    module = tl.from_jax(layers, *(np.ones(shape, np.float32) for shape in [(1, 4, 8, 8), (4, 4, 3, 3), (8, 5)]))
+    recipe = Recipe(module, TABLE)
+    small, large = (each for each in recipe.alternatives if "winograd" in each.name)
+    candidate = recipe.built(Plan())
+    for change in Change(LAYERS), Change(small, "convolution"), Change(large, "convolution"):
+        candidate = recipe.after(candidate, (change,))
+    assert large in candidate.acting and small not in candidate.acting
+    assert [site.endswith("*8x5") for site in candidate.acting[LAYERS]] == [True]
+
+
 def test_time_is_shared_by_layer_or_else_by_work(model):
     stages = tuple(Stage((f"l{at}",), None, at, Cost(seconds)) for at, seconds in enumerate([6, 1, 1, 2]))
     assert shares_of(model, Profile(model, stages, 1, "", "")) == pytest.approx(
@@ -214,6 +229,6 @@ def test_duels_seldom_crown_an_equal_and_seldom_miss_a_gain():
 
     def verdicts(gain):
         pairs = (duel(Runner(lab, 0.02), Runner(lab, 0.02 / gain), 1, 10) for _ in range(100))
-        return Counter(judged(new, old).status for old, new in pairs)
+        return Counter(judged(old, new).status for old, new in pairs)
 
     assert verdicts(1)["faster"] <= 2 and verdicts(1.2)["faster"] >= 95
