@@ -74,4 +74,4 @@ def test_a_large_weight_is_left_out_and_a_small_one_is_kept(tmp_path):
     tl.trace(m, "canonicalize,cse").save(tmp_path / "report.html")
     text = (tmp_path / "report.html").read_text()
     assert len(text) < 300_000 and "1 large constant of the input" in text
-    assert "dense&lt;...&gt; : tensor&lt;1048576xf32&gt;" in text and "dense&lt;[0.0" in text
+    assert "dense_resource&lt;weight&gt; : tensor&lt;1048576xf32&gt;" in text and "dense&lt;[0.0" in text

@@ -155,6 +155,8 @@ def test_weights_of_four_bits_are_dequantised_but_not_quantised_to():
         (node("ScatterND", CUBE, [[0], [0]], f(1, 2)), "do not fit together"),
         (node("CumSum", f(), np.int64(0)), "a scalar has no axis"),
         (node("LpNormalization", CUBE, p=0), "must be positive"),
+        (node("GlobalLpPool", IMAGE, p=0), "must be positive"),
+        (node("LRN", IMAGE, size=-9), "must be positive"),
         (node("SpaceToDepth", IMAGE, blocksize=0), "ONNX does not allow it: Blocksize must be positive"),
     ],
 )

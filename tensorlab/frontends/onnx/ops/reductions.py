@@ -95,6 +95,7 @@ def _lp_normalization(node: Node, x: Staged, *, axis: int, p: int) -> Staged:
 
 @row("LRN")
 def _local_response(node: Node, x: Staged, *, size: int, alpha: float, beta: float, bias: float) -> Staged:
+    require(size > 0, f"its size must be positive, not {size}.")
     squares = pad(x.widened() ** 2, [((size - 1) // 2, size // 2), *[(0, 0)] * (x.ndim - 2)])
     return (x / (squares.apply("unfold", 1, size).reduce("sum", [-1]) * (alpha / size) + bias) ** beta).astype(x.dtype)
 

@@ -86,6 +86,7 @@ def _global_max_pool(node: Node, x: Staged) -> Staged:
 
 @row("GlobalLpPool")
 def _global_lp_pool(node: Node, x: Staged, *, p: int) -> Staged:
+    require(p > 0, f"its p must be positive, not {p}.")
     return ((abs(x.widened()) ** p).reduce("sum", range(2, x.ndim), keepdims=True) ** (1 / p)).astype(x.dtype)
 
 

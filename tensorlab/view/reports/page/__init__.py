@@ -50,7 +50,9 @@ def save(
         "Check": "" if trace.verdict is None else f"{trace.verdict.status.capitalize()}: {trace.verdict.reason}",
         "Versions": _versions(),
         "Left out": _left_out(timeline, pictures),
-        "Elided": f"{elided} of the input, shown as dense<...> to keep this file small" if printer.abridged else "",
+        "Elided": f"{elided} of the input, shown as dense<...> or by name, to keep this file small"
+        if printer.abridged
+        else "",
     }
     data = {"outline": timeline.outline(), "pictures": {json.dumps(key): each for key, each in pictures.items()}}
     page = _page(title, facts, text, data)
