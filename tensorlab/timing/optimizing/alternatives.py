@@ -16,7 +16,7 @@ class Alternative:
     reason: str
     """Why it may be faster."""
     promise: float
-    """A guess at the part that it saves of the time of its layers. It only decides what is tried first."""
+    """A guess at the part of a layer's time that rests on this choice. It only decides what is tried first."""
     kinds: tuple[str, ...] = ()
     """The kinds of layer that its option `at` chooses among. Without any, it acts on the whole model."""
     needs: tuple[str, ...] = ()
@@ -64,7 +64,7 @@ TABLE: tuple[Stage, ...] = (
     _form("conv-to-dot", "A convolution whose windows do not overlap is a plain product.", 0.04, "convolution"),
     _form("conv-to-shifts", "A sum of shifted products gathers no windows.", 0.02, "convolution", "depthwise"),
     _form("conv-to-im2col", "With its windows as rows, a convolution is one large product.", 0.03, "convolution"),
-    _form("conv-to-winograd{tile=2}", "Winograd's 2x2 tiles take 16 multiplications for 36.", 0.25, "convolution"),
+    _form("conv-to-winograd{tile=2}", "Winograd's 2x2 tiles take 16 multiplications for 36.", 0.08, "convolution"),
     _form("conv-to-winograd{tile=4}", "Winograd's 4x4 tiles take 36 multiplications for 144.", 0.3, "convolution"),
     _form("pooling-to-slices", "Pooling as slices fuses with the ops around it.", 0.2, "pooling"),
     Alternative(_LAYOUT, "Transposes, reshapes and slices fold into their neighbours.", 0.02),
@@ -75,7 +75,7 @@ TABLE: tuple[Stage, ...] = (
     Alternative(
         NATIVE,
         "A layer with its bias and activation is one loop nest, scheduled for this processor.",
-        0.2,
+        0.05,
         ("product", "convolution", "depthwise", "pooling", "reduction"),
         needs=(_CHANNELS, *_FOLDS),
     ),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import is_not
 
 import jax
 
@@ -41,9 +42,11 @@ class DeviceLab:
         self.original = Entrant("the original", self.module, self.entry, self.args, self.device)
         self.trials = [given := Trial("the given inputs", self.original, self.args, self.tolerance)]
         if not self.tolerance.compare(given.expected, given.expected).compared:
-            raise Error(f"@{self.entry} gives nothing but NaN, if anything, so no candidate can be checked against it.")
+            raise Error(f"@{self.entry} returns nothing, or nothing but NaN, so no candidate can be checked.")
         if self.original.is_sure_to_end:
-            self._add_trial(Generator(bench.types, [subject]).near(tuple(map(on_host, values))))
+            others = Generator(bench.types, [subject]).near(args := tuple(map(on_host, values)))
+            if any(map(is_not, others, args)):
+                self._add_trial(others)
         self._largest = max(2 * _largest_tensor(self.module), _LARGE_TENSOR)
 
     def _add_trial(self, args: Sequence[Array]) -> None:

@@ -14,7 +14,8 @@ from tensorlab.timing.profiles import Profile
 _LEAST_SHARE = 0.05
 """Of the time. Less cannot show a gain beyond the noise."""
 _LEAST_HOPE = 0.001
-_PROMISE_OF_UNDOING, _PROMISE_OF_UNDOING_ALL = 0.05, 0.01
+_PROMISE_OF_UNDOING = 0.01
+"""Of a change to the whole model. It has won, but before the later ones."""
 _NEAR_MISS, _WORTH_JOINING = 1.01, 1.05
 
 
@@ -73,6 +74,6 @@ class Proposer:
 
     def _hope(self, change: Change) -> float:
         """The part of the time that it may save. How it did on all sites of a kind tells how it will do on one."""
-        undoing = _PROMISE_OF_UNDOING if change.where else _PROMISE_OF_UNDOING_ALL
+        promise = change.alternative.promise if change.is_on or change.where else _PROMISE_OF_UNDOING
         local = self._local_speedups.get(change._replace(where=kind_in(change.where)), 1)
-        return self._shares[change] * (change.alternative.promise if change.is_on else undoing) * local**2
+        return self._shares[change] * promise * local**2
