@@ -72,7 +72,7 @@ def offers(cell):
         ("--s‸", "--show"),
         (
             "m -p cse -o x --lang mlir --run --backend jax ‸",
-            "--within --show --widget --check --reduce --time --entry --device",
+            "--within --show --widget --check --prove --reduce --time --entry --device",
         ),
         ("m --run x --b‸", "--backend"),
         ("m -p cse --w‸", "--within --widget"),

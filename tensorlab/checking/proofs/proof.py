@@ -46,7 +46,7 @@ _BIT_FOR_BIT = Tolerance(strict=True, rtol=0, atol=0)
 _SEARCH_EFFORT = 0.1
 _MAX_EXPANDED = 20_000
 """A program whose ops read more elements than this is first cut."""
-_LARGE = 400
+_LARGE = 60
 """Before the solver gets more terms than this, a few trials look for a difference."""
 
 
@@ -55,15 +55,13 @@ def proof_of(a: Module, b: Module, options: Options, given: Term = TRUE) -> Verd
     proof = _Proof(a, b, options, given)
     size = _size_of(a)
     if (verdict := proof.by_cutting() if size > _MAX_EXPANDED else None) is None:
-        try:
-            with limited():
-                verdict = proof.by_solving()
-        except (UnsupportedError, RunError) as error:
-            verdict = proof.undecided(error.message, error)
+        verdict = proof.by_solving(proof.has_specials)
     if verdict.status == "inconclusive" and 0 < size <= _MAX_EXPANDED and verdict.reason != VACUOUS:
         verdict = proof.by_cutting() or verdict
     if verdict.status == "inconclusive" and (found := proof.by_search()) is not None:
         verdict = found
+    if verdict.status == "inconclusive" and proof.has_specials and not options.is_strict:
+        verdict = proof.by_solving(has_specials=False) or verdict
     return replace(verdict, floats=options.floats, entry=proof.experiment.first.signature.name)
 
 
@@ -78,6 +76,8 @@ class _Proof:
         if externals_of(a) or externals_of(b):
             self.replay = Experiment(with_bodies(a), with_bodies(b), options, effort=_SEARCH_EFFORT)
         self.has_searched = False
+        self.has_specials = bool(Hints(self.experiment.types, [self.experiment.first]).specials)
+        """Whether the first program tests for NaN or infinities. A proof need not cover those, but may find a fault."""
 
     def undecided(self, reason: str, obstacle: Error | None = None) -> Verdict:
         return Verdict(
@@ -88,22 +88,29 @@ class _Proof:
             obstacle=NoProofError(reason, obstacle.location if obstacle else None),
         )
 
-    def by_solving(self) -> Verdict:
+    def by_solving(self, has_specials: bool) -> Verdict:
+        try:
+            with limited():
+                return self._solved(Solver(self.is_strict, has_specials))
+        except (UnsupportedError, RunError) as error:
+            return self.undecided(error.message, error)
+
+    def _solved(self, solver: Solver) -> Verdict:
         first, second, types = self.experiment.first, self.experiment.second, self.experiment.types
         open_types = [type for type in types if _is_open(type)]
         shapes = [*map(np.shape, Generator(types, [first]).first())] if open_types else [*map(static_shape, types)]
-        has_specials = bool(Hints(types, [first]).specials)
-        refinement = Refinement(first, second, types, shapes, Solver(self.is_strict, has_specials), self.given)
+        refinement = Refinement(first, second, types, shapes, solver, self.given)
         for question in refinement.questions():
             if sum(1 for _ in subterms(question.conditions)) > _LARGE and (found := self.by_search()) is not None:
                 return found
             is_answered = False
             for args in refinement.counterexamples(question):
-                if (found := self.replayed(args, refinement.solver)) is not None:
+                is_made_up = bool(solver.unknown_functions - {"narrow"})
+                if (found := self.replayed(args, is_made_up, refinement.may_overflow(question, args))) is not None:
                     return found
                 is_answered = True
             if is_answered:
-                return self.undecided(_spurious(refinement.solver))
+                return self.undecided(_spurious(solver))
         if refinement.doubt:
             return self.undecided(refinement.doubt)
         if open_types:
@@ -127,14 +134,12 @@ class _Proof:
             sentences.append("The first must not divide by zero, or take its logarithm.")
         return Verdict("proved", " ".join(sentences), self.a, self.b)
 
-    def replayed(self, args: Arguments, solver: Solver) -> Verdict | None:
+    def replayed(self, args: Arguments, is_made_up: bool, may_overflow: bool) -> Verdict | None:
         """Where the solver has made up a function, its example is no better than a random one."""
-        is_made_up = bool(solver.unknown_functions - {"narrow"})
         judge = Judge(self.replay.first, self.replay.second, _BIT_FOR_BIT) if self.is_strict else self.replay.judge
         with suppress(UnsupportedError):
-            if (trial := judge(args, edgy=False)).outcome == "differ" and (
-                not is_made_up or self.counts(replace(trial, edgy=True))
-            ):
+            trial = judge(args, edgy=False)
+            if trial.outcome == "differ" and (not is_made_up or self.counts(replace(trial, edgy=may_overflow))):
                 return self.replay.verdict([trial])
         return None
 

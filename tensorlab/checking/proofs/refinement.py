@@ -13,13 +13,13 @@ from tensorlab.checking.observation import Arguments, Subject
 from tensorlab.checking.proofs.execution.cases import Case, Impossible, all_cases
 from tensorlab.checking.proofs.execution.machine import SymbolicMachine
 from tensorlab.checking.proofs.reals import are_equal
-from tensorlab.checking.proofs.solving.solver import MAX_EFFORT, Solver
+from tensorlab.checking.proofs.reals.extended import is_float
+from tensorlab.checking.proofs.solving.solver import MAX_EFFORT, Model, Solver, special_models
 from tensorlab.checking.proofs.solving.sweeping import Pair, swept
 from tensorlab.checking.proofs.symbolic import Symbolic, any_term, mapped, terms_of, told_by, unknowns
 from tensorlab.checking.proofs.terms import (
     TRUE,
     Term,
-    all_of,
     any_of,
     apply,
     constant,
@@ -36,6 +36,7 @@ from tensorlab.ir.machine import Array
 Outputs = dict[str, Array]
 
 _BRIEF = MAX_EFFORT // 10
+_EDGES_OF_DOMAINS = 0.0, -1.0, 1.0
 
 
 class Question(NamedTuple):
@@ -123,30 +124,50 @@ class Refinement:
         """Arguments that may show a difference. Real numbers may differ by less than rounding, so it asks for more."""
         if (found := self._satisfying(question.conditions)) is None:
             return
-        if question.pair and not self.solver.is_strict and question.pair[0].dtype.kind not in "biu":
+        if question.pair and not self.solver.is_strict and is_float(question.pair[0]):
             a, b = (Symbolic(np.asarray(term, object), term.dtype) for term in question.pair)
-            is_plain = [any_term(abs(a - b) > (abs(a) + abs(b) + 1) / 64), any_term(abs(a) < 1000)]
-            with suppress(LimitError):
-                yield self._satisfying([*question.conditions, all_of(is_plain)], _BRIEF) or found
+            for is_plain in abs(a - b) > (abs(a) + abs(b) + 1) / 64, b != b:
+                with suppress(LimitError):
+                    conditions = [*question.conditions, any_term(is_plain & (abs(a) < 1000))]
+                    yield self._satisfying(conditions, _BRIEF) or found
+            for model in special_models(question.conditions, _EDGES_OF_DOMAINS):
+                yield self._arguments(model, question.conditions)
         yield found
 
     def _satisfying(self, conditions: list[Term], effort: int = MAX_EFFORT) -> Arguments | None:
-        if (model := self.solver.example(conditions, effort)) is None:
-            return None
-        used = set(subterms(conditions))
+        model = self.solver.example(conditions, effort)
+        return None if model is None else self._arguments(model, conditions)
 
-        done: dict[Term, Term] = {}
+    def _arguments(self, model: Model, conditions: list[Term]) -> Arguments:
+        used, done = set(subterms(conditions)), dict[Term, Term]()
 
         def computed(term: Term, *args: Term) -> Term:
-            return (
-                constant(model(term) if term in used else 0, term.dtype) if term.op == "input" else rebuilt(term, *args)
-            )
-
-        def value(term: Term) -> Term:
-            return translate(term, computed, done)
+            if term.op == "input":
+                return constant(model(term) if term in used else 0, term.dtype)
+            return rebuilt(term, *args)
 
         with np.errstate(all="ignore"):
-            return tuple(mapped(value, arg, dtype=arg.dtype) for arg in self.args)
+            return tuple(mapped(lambda x: translate(x, computed, done), arg, dtype=arg.dtype) for arg in self.args)
+
+    def may_overflow(self, question: Question, args: Arguments) -> bool:
+        """Or underflow. If not, an infinity or a NaN among the results is there over the reals too."""
+        known = zip(self.args, args, strict=True)
+        done = {x: y for each in known for x, y in zip(*(terms_of(side).flat for side in each), strict=True)}
+        for root in question.pair or ():
+            translate(root, rebuilt, done)
+        return not question.pair or any(
+            _leaves_the_range(done[term], term.op, [done[arg] for arg in term.args])
+            for term in subterms(question.pair)
+            if term.args and is_float(term)
+        )
+
+
+def _leaves_the_range(result: Term, op: str, args: Sequence[Term]) -> bool:
+    """Whether ordinary numbers gave an infinity or a zero that is not exact. In doubt, they did."""
+    if any(term.op != "constant" for term in (result, *args)):
+        return True
+    is_lost = np.isinf(result.value) or (result.value == 0 and op in ("multiply", "divide", "exp", "exp2", "power"))
+    return bool(is_lost) and all(np.isfinite(arg.value) and arg.value != 0 for arg in args)
 
 
 def any_value(name: Hashable, type: Type, shape: Shape) -> Array:

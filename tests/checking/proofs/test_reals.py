@@ -37,6 +37,7 @@ def shown(*identities, dtype=np.float32):
         "exp(x) * exp(y) -> exp(x + y)",
         "exp(x) / (exp(x) + exp(y)) -> exp(x - maximum(x, y)) / (exp(x - maximum(x, y)) + exp(y - maximum(x, y)))",
         "log(exp(x) + exp(y)) -> z + log(exp(x - z) + exp(y - z))",
+        "log(exp(x) + exp(y)) -> z + log(abs(exp(x - z) + exp(y - z)))",
         "1 / (1 + exp(-x)) -> (1 + tanh(x / 2)) / 2",
         "exp(x + -inf) + y -> y",
         "log(x) + log(y) -> log(x * y)",

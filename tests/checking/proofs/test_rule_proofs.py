@@ -92,3 +92,40 @@ def test_types_are_those_of_numbers():
 def test_a_rule_that_builds_an_invalid_op_is_wrong():
     verdict = tl.rule("arith.select(c, x, x) -> arith.andi(x, x)").prove(types=["i8", "f32"])
     assert verdict.status == "differ" and "cannot be applied" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        lambda c: np.any(c == 0),
+        lambda c: np.prod(c) == 0,
+        lambda c: np.isscalar(c) or np.all(c == 0),
+        lambda x, c: np.all(c == 0) or isinstance(x.type, tl.ir.TensorType),
+    ],
+)
+def test_a_guard_that_is_right_only_for_single_unknowns_is_refuted(guard):
+    assert tl.rule("arith.addi(x, const(c)) -> x", where=guard).prove(types="i8").status == "differ"
+
+
+def test_a_proof_does_not_speak_for_shapes_that_python_can_tell_apart():
+    text = "arith.addi(x, const(c)) -> x"
+    assert "elements of a constant are equal" in tl.rule(text, where=lambda c: c == 0).prove(types="i8").reason
+    assert "only of single numbers" in tl.rule(text, where=lambda x, c: c == 0).prove(types="i8").reason
+    swap = "stablehlo.transpose(stablehlo.negate(x)) -> stablehlo.negate(stablehlo.transpose(x))"
+    assert "whose shapes and attributes are samples" in tl.rule(swap, where=lambda x: True).prove(types="f32").reason
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "math.powf(x, y) -> math.exp(arith.mulf(y, math.log(x)))",
+        "math.exp(arith.divf(-1.0, math.absf(x))) -> math.exp(arith.divf(arith.negf(math.absf(x)), arith.mulf(x, x)))",
+        "arith.divf(1.0, arith.addf(arith.divf(1.0, x), arith.divf(1.0, y)))"
+        " -> arith.divf(arith.mulf(x, y), arith.addf(x, y))",
+    ],
+)
+def test_a_replacement_that_is_nan_at_the_edge_of_a_domain_is_refuted(text):
+    verdict = tl.rule(text).prove(types="f32")
+    assert verdict.status == "differ"
+    first, second = (tl.run(m, *verdict.inputs, backend="reference") for m in (verdict.before, verdict.after))
+    assert np.isfinite(first) and np.isnan(second)

@@ -33,6 +33,10 @@ class Case:
         self._given, self._answers, self._pending = iter(answers), list[Term](), pending
         self._known = {TRUE: TRUE, FALSE: FALSE}
 
+    @property
+    def is_one_of_too_many(self) -> bool:
+        return bool(self.doubt) or len(self._pending) > MAX_CASES
+
     def rules_out(self, condition: Term) -> bool:
         """As far as is plain without the solver."""
         return self._known.get(condition) is FALSE

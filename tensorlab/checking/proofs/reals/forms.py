@@ -97,7 +97,7 @@ _ON_FLOATS: dict[str, Callable[..., Polynomial]] = {
     "log": Algebra.log,
     "maximum": Algebra.maximum,
     "minimum": lambda algebra, p, q: -algebra.maximum(-p, -q),
-    "absolute": lambda algebra, p: algebra.maximum(p, -p),
+    "absolute": lambda algebra, p: p if algebra.signs(p) <= NOT_NEGATIVE else algebra.maximum(p, -p),
     "less": lambda algebra, p, q: algebra.is_negative(p - q),
     "less_equal": lambda algebra, p, q: ONE - algebra.is_negative(q - p),
     "equal": lambda algebra, p, q: ONE - algebra.is_negative(p - q) - algebra.is_negative(q - p),

@@ -61,7 +61,7 @@ class Guard:
                 with told_by(case.value_of), suppress(Impossible):
                     if all(map(self._holds, self.conditions)):
                         yield result(case)
-                if case.doubt:
+                if case.is_one_of_too_many:
                     raise UnsupportedError("they are too many")
 
     def _holds(self, condition: Function) -> bool:

@@ -31,6 +31,12 @@ def constants_in(pattern: Call) -> set[str]:
     return {arg.name for call in calls_in(pattern) for arg in call.args or () if isinstance(arg, Constant)}
 
 
+def settings_in(pattern: Call) -> set[str]:
+    """The variables that stand for attributes."""
+    keywords = [keyword for call in calls_in(pattern) for keyword in call.keywords]
+    return {value.name for name, value in keywords if isinstance(value, Variable) and name != "results"}
+
+
 def is_elementwise(decl: OpDecl | None) -> bool:
     if decl is None or decl.regions or not decl.results or any(slot.arity for slot in (*decl.operands, *decl.results)):
         return False
@@ -63,10 +69,13 @@ class _Draft(NamedTuple):
     args: tuple[Value, ...] = ()
 
 
-def instances(pattern: Call, elements: Sequence[Type], with_promises: bool) -> list[Module]:
+def instances(
+    pattern: Call, elements: Sequence[Type], with_promises: bool, shape: tuple[int, ...] = ()
+) -> list[Module]:
     """With each choice of types and attributes. Constants are the first arguments, and have their names."""
     pool = list(dict.fromkeys([*elements, *_HELPERS]))
-    for types in pool, [TensorType((), element) for element in pool]:
+    tensors = [TensorType(shape, element) for element in pool]
+    for types in [tensors] if shape else [pool, tensors]:
         drafts = [draft for _, draft in _Search(types, with_promises).term(pattern, _Draft(), None)]
         scalars = [[value.type.scalar for value in (*d.args, *(r for op in d.ops for r in op.results))] for d in drafts]
         helpers = [sum(each not in elements for each in row) if {*row} & {*elements} else None for row in scalars]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice, product
+from itertools import islice, pairwise, product
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from tensorlab.checking.proofs.rules.instances import (
     instances,
     is_elementwise,
     open_attributes,
+    settings_in,
     with_arguments_made,
     with_results_optional,
 )
@@ -40,7 +41,7 @@ from tensorlab.rewrite.rules import Function, PatternRule
 from tensorlab.rewrite.terms import Call
 
 TYPES = ("i32", "f32", "i8", "i1", "i16", "i64", "index", "f16", "f64")
-_MAX_INSTANCES, _SAMPLES, _ATTEMPTS = 3000, 24, 400
+_MAX_INSTANCES, _SAMPLES, _ATTEMPTS, _FEW = 3000, 24, 400, 5
 _MAX_DOUBTS = 2
 """Another type may still refute the rule, but each that is undecided takes all the work that a proof may."""
 _SOME_NUMBERS = 2, 3, 0, 1, -1, 4, -2, 8, 7, 0.5, 128, 127, 2**31, 2**31 - 1, 2**63 - 1
@@ -69,6 +70,8 @@ class _RuleProof:
         """Why the programs do not stand for all the matches."""
         self.failures: list[Verdict] = []
         self.is_sampled, self.is_for_any_size = False, True
+        self.shapes = "in any shape"
+        """Those for which a proof on single numbers stands."""
 
     def verdict(self) -> Verdict:
         if not isinstance(rule := self.rule, PatternRule):
@@ -100,7 +103,7 @@ class _RuleProof:
             return before
 
     def _coverage(self, proved: Sequence[Verdict]) -> str:
-        scope = "for all values, in any shape"
+        scope = f"for all values, {self.shapes}"
         if self.is_sampled:
             every, some = ("values and sizes", "ranks") if self.is_for_any_size else ("values", "shapes")
             scope = f"for all {every}, in {counted(len(proved), 'program')} whose {some} and attributes are samples"
@@ -109,11 +112,13 @@ class _RuleProof:
 
     def _on_pattern(self, rule: PatternRule, pattern: Call) -> Iterator[Verdict]:
         calls = [*calls_in(pattern)]
+        functions = [each for each in (*rule.guard, rule.replacement) if isinstance(each, Function)]
+        seen = {name for each in functions for name in each.parameters} - settings_in(pattern)
+        self.is_for_any_size &= not seen
         if not all(is_elementwise(ir.find_op(call.name)) for call in calls):
             yield from self._on_samples(rule, pattern)
             return
         self.gaps += [f"'{name}' of {call.name} may be anything." for call in calls for name in open_attributes(call)]
-        functions = [each for each in (*rule.guard, rule.replacement) if isinstance(each, Function)]
         sees_flags = any({*each.parameters} - {*rule.variables} for each in functions) or any(
             len(call.keywords) > 0 and functions for call in calls
         )
@@ -131,6 +136,25 @@ class _RuleProof:
             is_elementwise(op.decl) or "constant" in op.decl.traits for op in new_ops
         ):
             yield from self._on_samples(rule, pattern)
+        if seen - constants_in(pattern):
+            self.shapes = "but only of single numbers, since its Python can see shapes"
+        elif seen and self.shapes == "in any shape":
+            self.shapes += ", if all the elements of a constant are equal"
+        if seen:
+            yield from (verdict for verdict in self._on_pairs(rule, pattern) if verdict.status == "differ")
+
+    def _on_pairs(self, rule: PatternRule, pattern: Call) -> Iterator[Verdict]:
+        """Python may treat a tensor otherwise than each of its elements, as `np.any(c == 0)` does."""
+        for instance in instances(pattern, self.elements, with_promises=False, shape=(2,))[:_SAMPLES]:
+            rows = [_some_values(arg)[:_FEW] for arg in instance["main"].body.args if arg.name in constants_in(pattern)]
+            for pairs in islice(product(*(pairwise([row[0], *row]) for row in rows)), _SAMPLES):
+                before = _with_constants(instance, pattern, [*map(np.array, pairs)])
+                try:
+                    after = rewritten_once(before, rule)
+                except ir.Error:  # Python that was written for single numbers gives no wrong result.
+                    continue
+                if after is not before:
+                    yield proof_of(before, after, self.options)
 
     def _changes(self, rule: PatternRule, pattern: Call, instance: Module) -> Iterator[tuple[Module, Module, Term]]:
         """A program, what the rule makes of it, and what its arguments must meet."""
@@ -150,10 +174,8 @@ class _RuleProof:
                 f"its Python needs the value of each {constants[0].type} constant, and only some were tried."
             )
             choices = islice(product(*map(_some_values, constants)), _ATTEMPTS)
-        dialect = ir.op_decl(pattern.name).dialect
         for numbers in choices:
-            makers = {at: partial(_constant, number, dialect) for at, number in enumerate(numbers)}
-            yield (before := with_arguments_made(instance, makers)), self._rewritten(before, rule), TRUE
+            yield (before := _with_constants(instance, pattern, numbers)), self._rewritten(before, rule), TRUE
 
     def _on_samples(self, rule: PatternRule, pattern: Call) -> Iterator[Verdict]:
         """The programs of `rule.check`."""
@@ -187,8 +209,11 @@ def _surroundings(before: Module, after: Module, constants: set[str]) -> Iterato
         yield with_results_optional
 
 
-def _constant(number: Any, dialect: Any, builder: Builder, type: Type) -> Value:
-    return builder.constant(number, type, dialect)
+def _with_constants(instance: Module, pattern: Call, numbers: Sequence[Any]) -> Module:
+    def constant(number: Any, builder: Builder, type: Type) -> Value:
+        return builder.constant(number, type, ir.op_decl(pattern.name).dialect)
+
+    return with_arguments_made(instance, {at: partial(constant, number) for at, number in enumerate(numbers)})
 
 
 def _some_values(constant: Value) -> list[Any]:

@@ -97,10 +97,7 @@ class Solver:
         """As `satisfy`. IEEE floats are slow to solve and mostly go wrong at special values, so those come first."""
         terms = [*subterms(conditions)]
         if self.is_strict and len(terms) < _FEW_TERMS and any(term.op == "agrees" for term in terms):
-            spend(len(terms) * len(_SPECIAL))
-            for model in (partial(_special, number) for number in _SPECIAL):
-                if _is_true(conditions, model):
-                    return model
+            return next(special_models(conditions, _SPECIAL), None) or self.satisfy(conditions, effort)
         return self.satisfy(conditions, effort)
 
     def guess(self, term: Term) -> Term:
@@ -124,6 +121,12 @@ def _guess(term: Term, *args: Term) -> Term:
     if (known := rebuilt(term, *args)).op == "constant" or term.dtype.kind == "O":
         return known
     return constant(np.array(1 + known.digest % 9973 / 6007).astype(term.dtype))
+
+
+def special_models(conditions: Sequence[Term], numbers: Sequence[float]) -> Iterator[Model]:
+    """Those in which all the floats are one of these numbers."""
+    spend(sum(1 for _ in subterms(conditions)) * len(numbers))
+    return (model for number in numbers if _is_true(conditions, model := partial(_special, number)))
 
 
 def _special(number: float, term: Term) -> Any:
