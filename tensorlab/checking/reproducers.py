@@ -50,7 +50,7 @@ def _cells(culprit: Culprit, progress: Progress) -> Iterator[Cell]:
     if (small := _reduced(culprit, progress)) and small.verdict is not None:
         generated = _plain_options(culprit, small.entry)
         given = replace(generated, inputs=small.verdict.inputs)
-        prefers_values = culprit.options.inputs is not None and is_short(given.inputs)
+        prefers_values = (culprit.options.inputs is not None or culprit.options.fixed) and is_short(given.inputs)
         for options in (given, generated) if prefers_values else (generated, given):
             yield Cell(small.module, steps, options)
     yield from (Cell(culprit.step.before, steps, options) for options in _whole_options(culprit))

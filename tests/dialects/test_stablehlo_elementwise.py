@@ -214,3 +214,13 @@ def test_the_known_parts_of_the_types_must_agree(types):
                 "%a, %b : (tensor<?xf32>, tensor<2xf32>) -> tensor<2xf32>", f"%a, %b : {types}"
             ).replace("return %sum", "return %b")
         )
+
+
+@pytest.mark.parametrize(("bound", "mode"), [(0, "TOLERANCE"), (-1, "TOLERANCE"), (2, "HIGHEST")])
+def test_an_accuracy_must_suit_its_mode(bound, mode):
+    with pytest.raises(tl.Error, match="positive tolerance"):
+        tl.parse(f"""func.func @main(%x: tensor<f32>) {{
+          %r = stablehlo.exponential %x {{result_accuracy = #stablehlo.result_accuracy<
+               ulps = {bound}, mode = #stablehlo.result_accuracy_mode<{mode}>>}} : tensor<f32>
+          return
+        }}""")

@@ -86,6 +86,13 @@ _ACCURACY = Record(
 stablehlo.attribute(_ACCURACY)
 
 
+def _verify_accuracy(op: Op) -> None:
+    if wanted := op["result_accuracy"]:
+        bounds = [wanted[name] for name in ("atol", "rtol", "ulps")]
+        if not all(bound >= 0 for bound in bounds) or any(bounds) != (wanted["mode"] == "TOLERANCE"):
+            raise VerifyError("needs a positive tolerance in the mode TOLERANCE, none in another, and none below zero.")
+
+
 class _Op(NamedTuple):
     """An op whose operands and result have one type. Without an `exact` NumPy function, it is not folded."""
 
@@ -266,4 +273,4 @@ _declare_mixed(
 # The functions of one float that only the table of scalar functions names. Each may be asked for an accuracy.
 
 APPROXIMATE = [_Op(name, "fc", row.doc, np.sqrt if name == "sqrt" else None) for name, row in undeclared(stablehlo)]
-_declare(APPROXIMATE, ["operand"], attrs={"result_accuracy?": _ACCURACY})
+_declare(APPROXIMATE, ["operand"], attrs={"result_accuracy?": _ACCURACY}, verify=_verify_accuracy)
