@@ -120,6 +120,10 @@ class Machine(ABC):
     def repeat(self, proceed: Callable[..., Array], body: Callable[..., Values], carries: Values) -> Values:
         """`carries = body(*carries)` while `proceed(*carries)`, which has no effects."""
 
+    def scan(self, body: Callable[..., Any], carries: Values, rows: Any, length: int | None, reverse: bool) -> Any:
+        """For JAX rules: `jax.lax.scan`, with a body that may run ops that fail or write memory."""
+        raise NotImplementedError
+
     def independent(self, body: Callable[..., Values], marked: bool = False) -> Callable[..., Values]:
         """Says that the running op may make its calls of `body` in any order, or at once. Gives what to call instead.
 

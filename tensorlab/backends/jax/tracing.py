@@ -210,6 +210,18 @@ class Tracing(Evaluator):
             (_, state), _ = lax.scan(iteration, (dtype.type(counts[0]), thread.pack(carries)), length=len(counts))
             return thread.unpack(state)
 
+    def scan(self, body: Callable[..., Any], carries: Values, rows: Any, length: int | None, reverse: bool) -> Any:
+        with self._threading() as thread:
+
+            def iteration(carry: tuple[Values, State], row: Any) -> Any:
+                thread.unpack(carry[1])
+                carries, written = body(carry[0], row)
+                return (carries, thread.pack(())), written
+
+            (carries, state), written = lax.scan(iteration, (carries, thread.pack(())), rows, length, reverse)
+            thread.unpack(state)
+            return carries, written
+
     def _traced_loop(
         self, start: Array, stop: Array, step: Array, body: Callable[..., Values], carries: Values
     ) -> Values:

@@ -59,5 +59,5 @@ def _scan(machine: Machine, op: Op, *operands: Array) -> Array:
         return tuple(results[written:]), results[:written]
 
     inputs = [jnp.moveaxis(x, axis, 0) for x in operands[:count]]
-    carries, outputs = lax.scan(step, operands[count:], inputs, length_of(op), bool(op["is_reverse"]))
+    carries, outputs = machine.scan(step, operands[count:], inputs, length_of(op), bool(op["is_reverse"]))
     return [*(jnp.moveaxis(x, 0, axis) for x in outputs), *carries]

@@ -115,3 +115,14 @@ def test_a_scan_has_the_gradient_of_its_steps(steps):
     through_jax = jax.grad(lambda x: jax.tree.leaves(tl.to_jax(module)(x))[0].sum())(x)
     (ours,) = jax.tree.leaves(tl.run(tl.grad(module, wrt=0), x, np.ones_like(X), np.zeros_like(x)))
     np.testing.assert_allclose([through_jax, ours], [jax.grad(last)(x)] * 2, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("backend", ["jax", "reference"])
+def test_a_long_scan_reports_an_index_out_of_range(backend):
+    body = "b (float total, int64 i) => (float next, float read) { read = Gather (x, i)\n next = Add (total, read) }"
+    scan = f"sum, y = Scan <num_scan_inputs = 1, body = {body}> (zero, at)"
+    module = tl.from_onnx(model(f"g (float[3] x, int64[40] at) => (sum, y) {{ {scan} }}", zero=np.zeros((), "f")))
+    x, at = normal(3), np.arange(40) % 3
+    np.testing.assert_array_equal(tl.run(module, x, at, backend=backend)[1], x[at])
+    with pytest.raises(tl.RunError, match="index 3, which is outside"):
+        tl.run(module, x, at + 1, backend=backend)

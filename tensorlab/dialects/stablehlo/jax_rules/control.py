@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import jax
-from jax import lax
 
 from tensorlab.dialects.stablehlo.control import NATIVE
 from tensorlab.dialects.stablehlo.dialect import stablehlo
@@ -46,7 +45,7 @@ def _run_scan(machine: Machine, scan: Scan, inits: Values) -> Values:
         results = machine.region(scan.body, *_updated(inits, scan.carried, carries), *(row[None] for row in rows))
         return tuple(results[: len(carries)]), [row[0] for row in results[len(carries) :]]
 
-    carries, written = lax.scan(iteration, _picked(inits, scan.carried), scan.read, scan.length, scan.reverse)
+    carries, written = machine.scan(iteration, _picked(inits, scan.carried), scan.read, scan.length, scan.reverse)
     return _updated(inits, [*scan.carried, *scan.written], [*carries, *written])
 
 
