@@ -221,9 +221,9 @@ def _is_in_order(read: Load, loops: list[Loop]) -> bool:
 def _in_registers(plan: Plan, label: str, first: str, height: int) -> Plan:
     row, column, update = _update_in(plan.draft, label)
     before, plan = plan, plan.then(caching.cache_reduction, first, _name(plan.draft, update.buffer))
-    for loop in label_of(column), label_of(row):
+    for side in label_of(column), label_of(row):
         with suppress(ScheduleError):
-            plan = plan.then(padding.pad, loop) if plan.draft.loop(loop).trip_count is None else plan
+            plan = plan.then(padding.pad, side) if plan.draft.loop(side).trip_count is None else plan
     plan = plan.then(marks.vectorize, label_of(column))
     copies = [loop for name, loop in plan.draft.loops.items() if name not in before.draft.loops]
     for loop in [plan.draft.loop(row.label), *copies]:

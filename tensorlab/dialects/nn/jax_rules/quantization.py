@@ -33,7 +33,8 @@ def _quantize(op: Op, x: Array, scales: Array | None) -> tuple[Array, Array]:
 
 
 @rule("dequantize")
-def _dequantize(op: Op, x: Array | tuple[Array, Array], given: Array | None) -> Array:
+def _dequantize(op: Op, x: Array, given: Array | None) -> Array:
+    """Without given scales, `x` is the pair of a quantised tensor."""
     (values, scales), type = x if given is None else (x, given), op["y"].type
     steps = widened(_in_blocks(scales, scales.shape), type)
     return (_in_blocks(values, scales.shape).astype(steps.dtype) * steps).astype(type.dtype).reshape(values.shape)

@@ -72,7 +72,6 @@ ops(
         "rsub": lambda a, b, alpha=1: b - _times(a, alpha),
         "mul": lambda a, b: _wide_enough(a, b) * b,
         "true_divide": lambda a, b: a / b,
-        "floor_divide": lambda a, b: _divide(a, b, "floor"),
         "remainder": lambda a, b: a % b,
         "pow": lambda a, b: a**b,
         "square": lambda x: x**2,
@@ -136,6 +135,9 @@ def _divide(a: Staged, b: Any, rounding: str | None = None) -> Staged:
     if rounding == "floor":
         return _in_jax(jnp.floor_divide, a, b) if a.is_float else (a - a % b) / b
     return _on_floats("trunc", a / b) if rounding else _wide_enough(a, b) / b
+
+
+op("floor_divide", promotes=True)(lambda a, b: _divide(a, b, "floor"))
 
 
 def _compare(function: Callable[[Any, Any], Staged], a: Staged, b: Any) -> Staged:

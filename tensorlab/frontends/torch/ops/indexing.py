@@ -20,7 +20,6 @@ ops(
         "embedding": lambda w, indices, *_: take(w, indices, 0),
         "index_select": lambda x, axis, indices, *, y: take(x.with_rank(1), indices, axis).reshape(y.shape),
         "gather": lambda x, axis, indices, *_, y: gather(x, indices, axis) if indices.size else y.full(0),
-        "scatter_add": lambda x, axis, indices, values: _scatter(x, axis, indices, values, "add"),
         "nonzero": lambda x: x.graph.constant(np.argwhere(x.known(_SIZE))),
         "take": lambda x, indices: take(x.reshape([-1]), from_front(indices, x.size), 0),
         "one_hot": lambda x, count, *, y: checked(x, y.shape[-1])[..., None] == np.arange(y.shape[-1]),
@@ -32,6 +31,9 @@ ops(
 def _scatter(x: Staged, axis: int, indices: Staged, values: Any, update: str | None = None) -> Staged:
     values = values if isinstance(values, Staged) else x.graph.full(indices.shape, values, x.dtype)
     return scatter(x, indices, values, axis, _UPDATES[update]) if indices.size else x
+
+
+op("scatter_add")(lambda x, axis, indices, values: _scatter(x, axis, indices, values, "add"))
 
 
 @op("scatter_reduce")

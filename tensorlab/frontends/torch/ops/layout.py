@@ -27,7 +27,7 @@ ops(
         "arange.default": lambda *_, y: _arange(0, 1, y),
         "arange.start": lambda start, *_, y: _arange(start, 1, y),
         "arange.start_step": lambda start, end, step, *_, y: _arange(start, step, y),
-        "eye": lambda *_, y: y.cast(np.eye(*y.shape, dtype=bool)),
+        "eye": lambda *_, y: y.cast(np.eye(*y.shape, dtype=np.bool_)),
         _COPIES: lambda x, *_: x,
         "detach": lambda x: x.graph.without_gradient(x),
         _RESHAPES: lambda x, *_, y: x.reshape(y.shape),
@@ -39,8 +39,10 @@ ops(
         "select": lambda x, axis, at: x[(slice(None),) * x.axis(axis) + (at,)],
         "unbind": lambda x, axis: [x.narrow(axis, at, at + 1).squeeze(axis) for at in range(x.shape[axis])],
         "unfold": lambda x, axis, size, step: x.unfold(axis, size, step) if x.ndim and size else NotImplemented,
-        "tril": lambda x, offset: where(x.graph.constant(np.tri(*x.shape[-2:], offset, bool)), x, x.dtype.type(0)),
-        "triu": lambda x, offset: where(x.graph.constant(np.tri(*x.shape[-2:], offset - 1, bool)), x.dtype.type(0), x),
+        "tril": lambda x, offset: where(x.graph.constant(np.tri(*x.shape[-2:], offset, np.bool_)), x, x.dtype.type(0)),
+        "triu": lambda x, offset: where(
+            x.graph.constant(np.tri(*x.shape[-2:], offset - 1, np.bool_)), x.dtype.type(0), x
+        ),
         "prims.convert_element_type prims.view_of prims.clone": lambda x, *_: x,
         "prims.collapse_view prims.split_dim prims.squeeze prims.reshape": lambda x, *_, y: x.reshape(y.shape),
         "prims.transpose": lambda x, axes: x.permute(axes),
