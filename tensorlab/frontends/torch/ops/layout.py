@@ -17,6 +17,11 @@ _COPIES = "alias clone contiguous to _to_copy type_as lift_fresh lift_fresh_copy
 _RESHAPES = "view view_as reshape reshape_as _unsafe_view flatten unflatten ravel squeeze unsqueeze"
 _BLANKS = "empty empty_like new_empty empty_strided new_empty_strided empty_permuted"
 
+
+def _lower_triangle(x: Staged, offset: int) -> Staged:
+    return x.graph.constant(np.tri(x.shape[-2], x.shape[-1], offset, bool))
+
+
 ops(
     {
         f"zeros zeros_like new_zeros zero {_BLANKS}": lambda *_, y: y.full(0),
@@ -39,10 +44,8 @@ ops(
         "select": lambda x, axis, at: x[(slice(None),) * x.axis(axis) + (at,)],
         "unbind": lambda x, axis: [x.narrow(axis, at, at + 1).squeeze(axis) for at in range(x.shape[axis])],
         "unfold": lambda x, axis, size, step: x.unfold(axis, size, step) if x.ndim and size else NotImplemented,
-        "tril": lambda x, offset: where(x.graph.constant(np.tri(*x.shape[-2:], offset, np.bool_)), x, x.dtype.type(0)),
-        "triu": lambda x, offset: where(
-            x.graph.constant(np.tri(*x.shape[-2:], offset - 1, np.bool_)), x.dtype.type(0), x
-        ),
+        "tril": lambda x, offset: where(_lower_triangle(x, offset), x, x.dtype.type(0)),
+        "triu": lambda x, offset: where(_lower_triangle(x, offset - 1), x.dtype.type(0), x),
         "prims.convert_element_type prims.view_of prims.clone": lambda x, *_: x,
         "prims.collapse_view prims.split_dim prims.squeeze prims.reshape": lambda x, *_, y: x.reshape(y.shape),
         "prims.transpose": lambda x, axes: x.permute(axes),
