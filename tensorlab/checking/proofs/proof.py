@@ -108,6 +108,8 @@ class _Proof:
                 is_made_up = bool(solver.unknown_functions - {"narrow"})
                 if (found := self.replayed(args, is_made_up, refinement.may_overflow(question, args))) is not None:
                     return found
+                if (found := self.by_search()) is not None:  # The next example may take the solver far longer.
+                    return found
                 is_answered = True
             if is_answered:
                 return self.undecided(_spurious(solver))

@@ -124,15 +124,15 @@ class Refinement:
         """Arguments that may show a difference. Real numbers may differ by less than rounding, so it asks for more."""
         if (found := self._satisfying(question.conditions)) is None:
             return
+        yield found
         if question.pair and not self.solver.is_strict and is_float(question.pair[0]):
-            a, b = (Symbolic(np.asarray(term, object), term.dtype) for term in question.pair)
-            for is_plain in abs(a - b) > (abs(a) + abs(b) + 1) / 64, b != b:
-                with suppress(LimitError):
-                    conditions = [*question.conditions, any_term(is_plain & (abs(a) < 1000))]
-                    yield self._satisfying(conditions, _BRIEF) or found
             for model in special_models(question.conditions, _EDGES_OF_DOMAINS):
                 yield self._arguments(model, question.conditions)
-        yield found
+            a, b = (Symbolic(np.asarray(term, object), term.dtype) for term in question.pair)
+            for is_plain in b != b, abs(a - b) > (abs(a) + abs(b) + 1) / 64:
+                with suppress(LimitError):
+                    if args := self._satisfying([*question.conditions, any_term(is_plain & (abs(a) < 1000))], _BRIEF):
+                        yield args
 
     def _satisfying(self, conditions: list[Term], effort: int = MAX_EFFORT) -> Arguments | None:
         model = self.solver.example(conditions, effort)

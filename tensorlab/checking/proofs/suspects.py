@@ -14,7 +14,7 @@ from tensorlab.checking.proofs.work import limited
 from tensorlab.ir import RunError, Type, UnsupportedError
 
 _WORK, _EFFORT = 20_000, 1_000_000
-"""Together, less than the check's own trials take."""
+"""Together, some tenths of a second at most."""
 
 
 def suspects(first: Subject, second: Subject, types: Sequence[Type]) -> list[Arguments]:

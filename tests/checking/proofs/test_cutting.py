@@ -186,3 +186,9 @@ def test_only_a_proof_that_looks_at_no_size_holds_for_any(first, second, holds):
     a, b = (tl.from_jax(f, np.ones((2, 2), np.float32)) for f in (first, second))
     assert cuts(a, b)
     assert holds_for_any_size(Subject(a, None), Subject(b, None), False) == holds
+
+
+def test_a_program_that_tests_for_infinities_is_proved_for_finite_inputs():
+    x = np.ones((2, 3), np.float32)
+    assert tl.prove(tl.from_jax(jax.nn.logsumexp, x), tl.from_jax(lambda x: jnp.log(jnp.exp(x).sum()), x))
+    assert tl.prove(tl.from_jax(jnp.nan_to_num, x), tl.from_jax(lambda x: x, x)).status == "differ"

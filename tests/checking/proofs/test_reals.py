@@ -38,6 +38,8 @@ def shown(*identities, dtype=np.float32):
         "exp(x) / (exp(x) + exp(y)) -> exp(x - maximum(x, y)) / (exp(x - maximum(x, y)) + exp(y - maximum(x, y)))",
         "log(exp(x) + exp(y)) -> z + log(exp(x - z) + exp(y - z))",
         "log(exp(x) + exp(y)) -> z + log(abs(exp(x - z) + exp(y - z)))",
+        "log(exp(x) + exp(y)) -> where(x != x, y, maximum(x, y) + log1p(exp(-abs(x - y))))",
+        "1 / (1 + exp(-x)) -> where(x >= 0, 1, exp(x)) / (1 + exp(-abs(x)))",
         "1 / (1 + exp(-x)) -> (1 + tanh(x / 2)) / 2",
         "exp(x + -inf) + y -> y",
         "log(x) + log(y) -> log(x * y)",
@@ -87,7 +89,6 @@ def test_a_true_identity_is_shown(identity):
         "where(sqrt(x) > 1, f32(1), 0) -> where(sqrt(x) <= 1, 0, f32(1))",
         "fmax(sqrt(x), 0) * 0 + x -> sqrt(x) * sqrt(x)",
         "where(isnan(x), 0, x) -> x",
-        "where(x != x, 0, x) -> x",
         "where(x == inf, 0, x) -> x",
         "where(x < y, z, 1) -> where(x <= y, z, 1)",
         "copysign(y, x * 0) -> copysign(y, x - x)",
@@ -107,6 +108,12 @@ def test_an_input_that_may_be_nan_does_not_cancel():
     x, y = unknowns("x", [2], np.dtype(np.float32))
     pairs = [(y.terms[()], (y + x - x).terms[()]), ((y + x - x).terms[()], y.terms[()])]
     assert (are_equal(pairs), are_equal(pairs, has_specials=True)) == ([True, True], [False, True])
+
+
+def test_a_test_for_nan_counts_if_an_input_may_be_one():
+    x = unknowns("x", [], np.dtype(np.float32))
+    pairs = [(np.where(x != x, 0, x).terms[()], x.terms[()])]
+    assert (are_equal(pairs), are_equal(pairs, has_specials=True)) == ([True], [False])
 
 
 def test_integers_keep_the_laws_of_a_ring_and_no_others():

@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import reduce
-from itertools import starmap
+from itertools import starmap, takewhile
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -22,13 +22,16 @@ import numpy as np
 
 from tensorlab.checking.proofs.reals.algebra import Algebra
 from tensorlab.checking.proofs.reals.extended import SMOOTH, Extended, is_float, sure_to_be, tested_for_nan
-from tensorlab.checking.proofs.reals.polynomials import ONE, Number, Polynomial
+from tensorlab.checking.proofs.reals.polynomials import ONE, ZERO, Number, Polynomial
 from tensorlab.checking.proofs.reals.signs import ANY, DOMAINS, NOT_NEGATIVE, Signs, signs_of
 from tensorlab.checking.proofs.terms import BOOL, Term, subterms, translate
 from tensorlab.checking.proofs.work import LimitError, limited, spend
 
 _DEPTHS = 0, 3, math.inf
 """Polynomials grow with depth. So what both sides share is first left as atoms, and then opened this far."""
+_MAX_SPLITS = 4
+
+Facts = dict[Polynomial, Signs]
 
 
 def are_equal(pairs: Sequence[tuple[Term, Term]], has_specials: bool = False) -> list[bool]:
@@ -44,13 +47,28 @@ def are_equal(pairs: Sequence[tuple[Term, Term]], has_specials: bool = False) ->
     with suppress(LimitError), limited():
         for depth in _DEPTHS:
             before, closed = closed, _closed([term for pair in left for term in pair], shared, depth)
-            forms = _Forms(extended.real, closed)
+            forms = _Forms(extended.real, closed, Algebra())
             for pair in [*left] if closed != before else ():
                 if forms.are_equal(*pair):
                     del left[pair]
                 elif closed:
                     break
+        for pair in [*takewhile(lambda pair: _equal_by_cases(pair, extended.real, Algebra(), {}), left)]:
+            del left[pair]
     return [pair not in left for pair in pairs]
+
+
+def _equal_by_cases(
+    pair: tuple[Term, Term], real: dict[Term, Signs], algebra: Algebra, case: Facts, splits: int = _MAX_SPLITS
+) -> bool:
+    """With a case for each side of each choice, as `max(x, 0) + log1p(exp(-abs(x)))` needs."""
+    try:
+        return _Forms(real, set(), algebra, case).are_equal(*pair)
+    except _ChoiceError as choice:
+        cases = [dict(case), dict(case)]
+        for algebra.facts, known in zip(cases, (NOT_NEGATIVE, ANY - NOT_NEGATIVE), strict=True):
+            algebra.assume(choice.gap, known)
+    return splits > 0 and all(_equal_by_cases(pair, real, algebra, each, splits - 1) for each in cases)
 
 
 def _closed(roots: Sequence[Term], shared: Collection[Term], depth: float) -> set[Term]:
@@ -79,6 +97,13 @@ class _UndefinedError(Exception):
     """A term may be infinite or NaN, for all that is known."""
 
 
+class _ChoiceError(Exception):
+    """The case does not say whether this polynomial is negative."""
+
+    def __init__(self, gap: Polynomial) -> None:
+        self.gap = gap
+
+
 class _Form(NamedTuple):
     polynomial: Polynomial
     signs: Signs
@@ -102,6 +127,14 @@ _ON_FLOATS: dict[str, Callable[..., Polynomial]] = {
     "less_equal": lambda algebra, p, q: ONE - algebra.is_negative(q - p),
     "equal": lambda algebra, p, q: ONE - algebra.is_negative(p - q) - algebra.is_negative(q - p),
 }
+_CHOICES: dict[str, Callable[..., tuple[Polynomial, Polynomial, Polynomial]]] = {
+    "maximum": lambda p, q: (p - q, q, p),
+    "minimum": lambda p, q: (p - q, p, q),
+    "absolute": lambda p: (p, -p, p),
+    "less": lambda p, q: (p - q, ONE, ZERO),
+    "less_equal": lambda p, q: (q - p, ZERO, ONE),
+}
+"""A polynomial, what the op gives where that is negative, and what it gives elsewhere."""
 _ON_BOOLEANS: dict[str, Callable[..., Polynomial]] = {
     "invert": lambda p: ONE - p,
     "bitwise_and": operator.mul,
@@ -115,13 +148,13 @@ _MAX_CASES = 8
 class _Forms:
     """The forms of terms. Those of terms that are always real are kept from one pair to the next."""
 
-    def __init__(self, real: dict[Term, Signs], closed: set[Term]) -> None:
-        self.real, self.closed, self.algebra = real, closed, Algebra()
+    def __init__(self, real: dict[Term, Signs], closed: set[Term], algebra: Algebra, case: Facts | None = None) -> None:
+        self.real, self.closed, self.algebra, self.case = real, closed, algebra, case
         self.lasting: dict[Term, _Form] = {}
 
     def are_equal(self, first: Term, second: Term) -> bool:
         self.finite, self.not_nan = (sure_to_be(first, finite, self.real) for finite in (True, False))
-        self.facts: dict[Polynomial, Signs] = {}
+        self.facts = dict(self.case or {})
         self.passing: dict[Term, _Form] = {}
         spend(len(self.not_nan))
         try:
@@ -158,7 +191,7 @@ class _Forms:
         if term in self.lasting or term in self.passing:
             return True
         is_number = term in self.real or term in self.finite or not is_float(term)
-        if is_whole := is_number and (term in self.closed or not _has_a_form(term)):
+        if is_whole := is_number and (term in self.closed or not self._has_a_form(term)):
             known = self.real.get(term, ANY)
             atom = self.algebra.test(term) if term.dtype == BOOL else self.algebra.atom("term", term, known)
             (self.lasting if term in self.real else self.passing)[term] = _Form(atom, known)
@@ -168,9 +201,9 @@ class _Forms:
         forms = ChainMap(self.lasting, self.passing)
         for term in subterms([root], self):
             spend(1)
-            if not _has_a_form(term):
+            if not self._has_a_form(term):
                 raise _UndefinedError
-            self.algebra.facts = {} if term in self.real else self.facts
+            self.algebra.facts = (self.case or {}) if term in self.real else self.facts
             args = [forms[arg] for arg in term.args]
             if term.op in DOMAINS and term not in self.real:
                 self._require_domain(term, args[0])
@@ -194,6 +227,8 @@ class _Forms:
             return self._constant(term.value) if is_float(term) else Polynomial.of(int(term.value))
         if op in _RING:
             return _RING[op](*args)
+        if self.case is not None and op in _CHOICES and is_float(term.args[0]) and term in self.real:
+            return self._chosen(op, *_CHOICES[op](*args))
         if op == "where":
             return algebra.where(*args)
         if op == "astype" and is_float(term) and is_float(term.args[0]):
@@ -205,6 +240,13 @@ class _Forms:
         key = op, term.dtype, None if is_float(term.args[0]) else term.args[0].dtype, *map(algebra.reduced, args)
         return algebra.test(key) if term.dtype == BOOL else algebra.atom("function", key)
 
+    def _chosen(self, op: str, gap: Polynomial, if_negative: Polynomial, otherwise: Polynomial) -> Polynomial:
+        if (known := self.algebra.signs(gap)) <= NOT_NEGATIVE:
+            return otherwise
+        if 1 in known or (0 in known and op in ("less", "less_equal")):
+            raise _ChoiceError(gap)
+        return if_negative
+
     def _constant(self, number: Any) -> Polynomial:
         """A scale such as 0.35355338 is read as the root of an eighth."""
         value, bits = real_value(number), ml_dtypes.finfo(number.dtype).nmant
@@ -213,14 +255,15 @@ class _Forms:
             return self.algebra.power(Polynomial.of(square), Fraction(1, 2)).scaled(1 if value > 0 else -1)
         return Polynomial.of(value)
 
-
-def _has_a_form(term: Term) -> bool:
-    """Whether it depends only on the values of its arguments as real numbers. A sign bit or a test for NaN does not."""
-    if term.op == "constant":
-        return bool(np.isfinite(term.value))
-    if term.op in ("input", "call", "view") or (is_float(term.args[0]) and tested_for_nan(term)):
-        return False
-    if not any(map(is_float, term.args)):
-        return True
-    is_plain = term.op in _RING or term.op in _ON_FLOATS or term.op in SMOOTH or term.op in ("where", "astype")
-    return is_plain and all(_has_a_form(arg) for arg in term.args if arg.op == "constant")
+    def _has_a_form(self, term: Term) -> bool:
+        """Whether it depends only on its arguments' values as real numbers. A sign bit or a test for NaN does not."""
+        if term.op == "constant":
+            return bool(np.isfinite(term.value))
+        if term.op in ("input", "call", "view") or (
+            is_float(term.args[0]) and tested_for_nan(term) and term not in self.real
+        ):
+            return False
+        if not any(map(is_float, term.args)):
+            return True
+        is_plain = term.op in _RING or term.op in _ON_FLOATS or term.op in SMOOTH or term.op in ("where", "astype")
+        return is_plain and all(self._has_a_form(arg) for arg in term.args if arg.op == "constant")

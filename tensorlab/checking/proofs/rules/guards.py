@@ -65,7 +65,7 @@ class Guard:
                     raise UnsupportedError("they are too many")
 
     def _holds(self, condition: Function) -> bool:
-        bound = {**self.matches[0], **self.constants}
+        bound: dict[Any, object] = {**self.matches[0], **self.constants}
         if "builder" in condition.parameters:
             raise UnsupportedError("the guard may look at them through its builder")
         try:

@@ -74,7 +74,7 @@ def instances(
 ) -> list[Module]:
     """With each choice of types and attributes. Constants are the first arguments, and have their names."""
     pool = list(dict.fromkeys([*elements, *_HELPERS]))
-    tensors = [TensorType(shape, element) for element in pool]
+    tensors: list[Type] = [TensorType(shape, element) for element in pool]
     for types in [tensors] if shape else [pool, tensors]:
         drafts = [draft for _, draft in _Search(types, with_promises).term(pattern, _Draft(), None)]
         scalars = [[value.type.scalar for value in (*d.args, *(r for op in d.ops for r in op.results))] for d in drafts]
