@@ -136,6 +136,10 @@ class Symbolic(NDArrayOperatorsMixin):
         """The same only for the same terms."""
         return self.terms.tobytes()
 
+    def __str__(self) -> str:
+        """A guard may look at the digits."""
+        return str(self.dtype.type(int(self))) if _teller.get() else repr(self)
+
     def __repr__(self) -> str:
         return f"an unknown {self.dtype}{list(self.shape) or ''}"
 

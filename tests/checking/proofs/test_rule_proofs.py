@@ -99,6 +99,7 @@ def test_a_rule_that_builds_an_invalid_op_is_wrong():
     [
         lambda c: np.any(c == 0),
         lambda c: np.prod(c) == 0,
+        lambda c: str(c) in ("0", "55"),
         lambda c: np.isscalar(c) or np.all(c == 0),
         lambda x, c: np.all(c == 0) or isinstance(x.type, tl.ir.TensorType),
     ],
