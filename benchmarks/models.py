@@ -19,7 +19,8 @@ import tensorlab as tl
 
 TARGETS = {"jax.jit": (2, 0.95), "ONNX Runtime": (0.8, 0.5)}
 """Our speed over the peer's: the geometric mean, and the worst."""
-SEARCH_SECONDS = 120
+SEARCH_SECONDS, BUDGET = 120, 40
+"""The most that a search may take, and what it is given here."""
 
 
 def beside_jit(make):
@@ -53,7 +54,7 @@ def models_for(peer):
 
 def race(name, module, args, peer):
     """Prints a row, and gives our speed over the peer's and the time of the search."""
-    found = tl.optimize(module, *args)
+    found = tl.optimize(module, *args, seconds=BUDGET)
     jobs = {"peer": lambda: np.asarray(peer()), "ours": lambda: np.asarray(tl.run(found.module, *args))}
     expected = jobs["peer"]()
     np.testing.assert_allclose(jobs["ours"](), expected, rtol=1e-3, atol=2e-4 * np.abs(expected).max())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +16,18 @@ from tensorlab.backends.evaluator import laid_out
 from tensorlab.backends.program import program_of
 from tensorlab.dialects._functions import READ_ONLY
 from tensorlab.ir import Error, MemRefType, Module, RunError, UnsupportedError, counted, listed
+from tensorlab.ir.loading import if_imported
 from tensorlab.ir.machine import Array, Memref
 from tensorlab.rewrite import Trace
 from tensorlab.rewrite.provisional import require_ops
 
 _PLAIN = frozenset([np.ndarray, bool, int, float, complex])
+
+
+@lru_cache(maxsize=64)
+def _is_jax_array(kind: type) -> bool:
+    """It asks once for each class, since a model has hundreds of arrays."""
+    return (jax := if_imported("jax")) is not None and issubclass(kind, jax.Array)
 
 
 class Outcome(NamedTuple):
@@ -122,7 +129,8 @@ class Signature:
         values = []
         for at, (leaf, layout) in enumerate(zip(leaves, self._layouts, strict=True)):
             try:
-                is_ready = type(leaf) in _PLAIN and ((array := np.asarray(leaf)).dtype, array.shape) == layout
+                array: Array = np.asarray(leaf) if (is_plain := type(leaf) in _PLAIN) else leaf
+                is_ready = (is_plain or _is_jax_array(type(leaf))) and (array.dtype, array.shape) == layout
                 values.append(array if is_ready else convert(leaf, self.inputs[at]))
             except RunError as error:
                 raise self.refuse(at, f"has the type {self.inputs[at]}, but {error.message}") from None

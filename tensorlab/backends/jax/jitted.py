@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 import jax
 import numpy as np
 
-from tensorlab.backends.arguments import is_tracer
 from tensorlab.backends.devices import find_device
 from tensorlab.backends.jax.x64 import needs_x64
 from tensorlab.backends.protocol import Backend, Device
@@ -49,7 +48,7 @@ class Jitted(Backend, ABC):
 
     def run(self, args: Sequence[Array], device: Device = None) -> Outcome:
         found = self.place(device)
-        if any(map(is_tracer, args)):
+        if any(isinstance(arg, jax.core.Tracer) for arg in args):
             return self(args)
         outcome = self.finish(args, found)
         # With a JAX array that is wider than JAX's setting, the caller's next operation would lose digits.
