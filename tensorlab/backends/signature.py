@@ -129,8 +129,9 @@ class Signature:
         values = []
         for at, (leaf, layout) in enumerate(zip(leaves, self._layouts, strict=True)):
             try:
-                array: Array = np.asarray(leaf) if (is_plain := type(leaf) in _PLAIN) else leaf
-                is_ready = (is_plain or _is_jax_array(type(leaf))) and (array.dtype, array.shape) == layout
+                kind: type = type(leaf)
+                array: Array = np.asarray(leaf) if kind in _PLAIN else leaf
+                is_ready = (kind in _PLAIN or _is_jax_array(kind)) and (array.dtype, array.shape) == layout
                 values.append(array if is_ready else convert(leaf, self.inputs[at]))
             except RunError as error:
                 raise self.refuse(at, f"has the type {self.inputs[at]}, but {error.message}") from None

@@ -19,7 +19,8 @@ _BLANKS = "empty empty_like new_empty empty_strided new_empty_strided empty_perm
 
 
 def _lower_triangle(x: Staged, offset: int) -> Staged:
-    return x.graph.constant(np.tri(x.shape[-2], x.shape[-1], offset, bool))
+    mask: Staged = x.graph.constant(np.tri(x.shape[-2], x.shape[-1], offset, bool))
+    return mask
 
 
 ops(
