@@ -7,7 +7,8 @@ would prevent that, but would also keep the ops around it from fusing. What is h
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 import jax
@@ -26,6 +27,15 @@ is_for_import = ContextVar("is_for_import", default=False)
 
 CONCRETE_OPERANDS: Interface[str] = Interface("concrete operands")
 """Names an op's last group of operands, if its JAX rule is much quicker where it sees their values, and not tracers."""
+
+
+@contextmanager
+def for_import() -> Iterator[None]:
+    token = is_for_import.set(True)
+    try:
+        yield
+    finally:
+        is_for_import.reset(token)
 
 
 def opaque(x: Array) -> Array:

@@ -116,6 +116,20 @@ def test_gradients_are_those_of_the_layer_even_at_a_kink():
         np.testing.assert_allclose(got, each, rtol=1e-4, atol=1e-3)
 
 
+def test_a_linear_layer_is_transposed_and_solved_for():
+    x, matrix = normal(5, 8), np.eye(8, dtype=np.float32) + normal(8, 8) / 20
+    product = tl.to_jax(marked(lambda x: x @ matrix, x))
+    np.testing.assert_allclose(jax.linear_transpose(product, x)(x)[0], x @ matrix.T, atol=1e-5)
+    np.testing.assert_allclose(jax.scipy.sparse.linalg.bicgstab(product, x)[0] @ matrix, x, atol=1e-3)
+
+
+def test_a_function_that_calls_marked_layers_is_imported_again():
+    function = jax.jit(tl.to_jax(marked(mlp, *MLP)))
+    wanted, imported = function(*MLP), tl.from_jax(function, *MLP)
+    np.testing.assert_allclose(tl.run(imported, *MLP, backend="reference"), wanted, rtol=1e-4, atol=1e-3)
+    assert "custom_call" in function.lower(*MLP).as_text()
+
+
 def test_a_layer_is_mapped_over_a_batch():
     xs = normal(3, 13, 40)
     got = jax.vmap(tl.to_jax(marked(mlp, *MLP)), (0, None, None))(xs, *MLP[1:])

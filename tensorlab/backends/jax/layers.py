@@ -1,7 +1,7 @@
 """A layer that is marked for native code, as a primitive of JAX's.
 
-It becomes a custom call only when JAX lowers it for a CPU. For any other device, for an export, and under `grad` and
-`vmap`, it is the layer as XLA would have had it.
+It becomes a custom call only when JAX lowers it for a CPU. For any other device, for an export or an import, and under
+`grad` and `vmap`, it is the layer as XLA would have had it.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
 
 from tensorlab.backends.signature import Signature
+from tensorlab.dialects._xla import is_for_import
 from tensorlab.ir import Builder, Module, ScheduleError, UnsupportedError
 from tensorlab.ir.equality import structural_key
 from tensorlab.ir.loading import uninterrupted
@@ -90,19 +91,32 @@ def _natively(*args: Array, plain: ClosedJaxpr, code: _Code) -> Sequence[Array]:
 
 
 def _lower_for_cpu(context: mlir.LoweringRuleContext, *args: Any, **params: Any) -> Any:
-    is_export = context.module_context.lowering_parameters.for_export
-    return mlir.lower_fun(_plainly if is_export else _natively)(context, *args, **params)
+    is_kept = context.module_context.lowering_parameters.for_export or is_for_import.get()
+    return mlir.lower_fun(_plainly if is_kept else _natively)(context, *args, **params)
+
+
+def _of_some(plain: ClosedJaxpr, args: Sequence[Array], chosen: Sequence[int]) -> Callable[..., Sequence[Array]]:
+    """The layer as a function of the operands at those positions."""
+
+    def function(*some: Array) -> Sequence[Array]:
+        given = dict(zip(chosen, some, strict=True))
+        return list(jaxpr_as_fun(plain)(*(given.get(at, x) for at, x in enumerate(args))))
+
+    return function
 
 
 def _jvp(primals: Sequence[Array], tangents: Sequence[Array], *, plain: ClosedJaxpr, code: _Code) -> Any:
     """Zeros written out would turn an infinite slope into NaN, so only the operands that move are varied."""
     moving = [at for at, tangent in enumerate(tangents) if not isinstance(tangent, ad.Zero)]
+    return jax.jvp(_of_some(plain, primals, moving), [primals[at] for at in moving], [tangents[at] for at in moving])
 
-    def varied(*some: Array) -> Sequence[Array]:
-        given = dict(zip(moving, some, strict=True))
-        return _plainly(*(given.get(at, x) for at, x in enumerate(primals)), plain=plain, code=code)
 
-    return jax.jvp(varied, [primals[at] for at in moving], [tangents[at] for at in moving])
+def _transposed(cotangents: Sequence[Array], *args: Array, plain: ClosedJaxpr, code: _Code) -> Any:
+    """For a layer that is used as a linear map, as by JAX's iterative solvers."""
+    linear = [at for at, arg in enumerate(args) if ad.is_undefined_primal(arg)]
+    pull = jax.linear_transpose(_of_some(plain, args, linear), *(args[at].aval for at in linear))
+    pulled = dict(zip(linear, pull([*map(ad.instantiate_zeros, cotangents)]), strict=True))
+    return [pulled.get(at) for at in range(len(args))]
 
 
 def _batched(args: Sequence[Array], axes: Sequence[int | None], *, plain: ClosedJaxpr, code: _Code) -> Any:
@@ -115,4 +129,5 @@ _layer.def_abstract_eval(lambda *args, plain, code: plain.out_avals)
 mlir.register_lowering(_layer, mlir.lower_fun(_plainly))
 mlir.register_lowering(_layer, _lower_for_cpu, platform="cpu")
 ad.primitive_jvps[_layer] = _jvp
+ad.primitive_transposes[_layer] = _transposed
 batching.primitive_batchers[_layer] = _batched

@@ -20,7 +20,7 @@ from tensorlab.backends.program import Step
 from tensorlab.backends.signature import Signature
 from tensorlab.dialects._jax_settings import tracing_settings
 from tensorlab.dialects._shaped import shaped
-from tensorlab.dialects._xla import is_for_import
+from tensorlab.dialects._xla import for_import
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import is_inexact
 from tensorlab.ir import Op, UnsupportedError, Values
 from tensorlab.ir.machine import Array
@@ -58,12 +58,8 @@ class _Labelling(Tracing):
         """A gradient leaves prints out."""
 
     def results(self, function: Op, *args: Array) -> list[Array]:
-        token = is_for_import.set(True)
-        try:
-            with np.errstate(all="ignore"):
-                return [jnp.asarray(compact(result)) for result in self.invoke(function, args)]
-        finally:
-            is_for_import.reset(token)
+        with for_import(), np.errstate(all="ignore"):
+            return [jnp.asarray(compact(result)) for result in self.invoke(function, args)]
 
 
 def traced_pullback(signature: Signature, wrt: Sequence[int], origins: Origins, trace: Callable[..., T]) -> T:

@@ -19,6 +19,7 @@ from jax.core import ShapedArray
 from jax.extend import core, source_info_util
 from jax.interpreters import partial_eval
 
+from tensorlab.dialects._xla import for_import
 from tensorlab.dialects.stablehlo.jax_rules.custom_calls import TARGETS
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import RULES, Function
 from tensorlab.frontends.jax.advice import PALLAS, explained, require_no_torch
@@ -138,7 +139,8 @@ def _lowered_text(
     try:
         if _is_symbolic(program):
             return _exported_text(jitted, program.in_avals, platform)
-        lowered = jitted.trace(*map(_placed, program.in_avals, leaves)).lower(lowering_platforms=(platform,))
+        with for_import():
+            lowered = jitted.trace(*map(_placed, program.in_avals, leaves)).lower(lowering_platforms=(platform,))
     except (NotImplementedError, ValueError) as error:
         if "pallas_call[" in str(program):
             raise UnsupportedError(PALLAS) from error

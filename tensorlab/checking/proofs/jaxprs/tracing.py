@@ -14,7 +14,7 @@ from tensorlab.backends.jax.tracing import Tracing
 from tensorlab.checking.proofs.jaxprs.interpreter import Interpreter
 from tensorlab.checking.proofs.jaxprs.steps import is_known
 from tensorlab.dialects._jax_settings import reference_settings
-from tensorlab.dialects._xla import is_for_import
+from tensorlab.dialects._xla import for_import
 from tensorlab.ir import MemRefType, Op, UnsupportedError, Value
 from tensorlab.ir.declaration import Meaning
 from tensorlab.ir.machine import Array
@@ -76,16 +76,14 @@ def run_jax_rule(
         given = meaning(recording, op, *(recording.env[operand] for operand in op.operands))
         return given, [condition for _, condition, _ in recording.faults]
 
-    token = is_for_import.set(True)  # XLA will not run this, so its faults need no work-arounds.
     try:
-        with reference_settings(), np.errstate(all="ignore"):
+        # XLA will not run this, so its faults need no work-arounds.
+        with for_import(), reference_settings(), np.errstate(all="ignore"):
             types = {at: jax.ShapeDtypeStruct(x.shape, x.dtype) for at, x in unknown.items()}
             jaxpr, shapes = jax.make_jaxpr(traced, return_shape=True)(types)
             results = (interpreter or Interpreter(machine.is_strict)).run(jaxpr, *unknown.values())
     except jax.errors.JAXTypeError as error:
         raise UnsupportedError("needs to know a value that depends on the arguments.") from error
-    finally:
-        is_for_import.reset(token)
     given, conditions = jax.tree.unflatten(jax.tree.structure(shapes), results)
     for (report, _, message), condition in zip(recording.faults, conditions, strict=True):
         report(condition, message)
