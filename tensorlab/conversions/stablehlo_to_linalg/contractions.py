@@ -19,7 +19,7 @@ from tensorlab.conversions.building import (
 from tensorlab.conversions.stablehlo_to_linalg import scalars
 from tensorlab.conversions.stablehlo_to_linalg.accumulators import MAX_PRODUCTS, MAX_TERMS, accumulator, may_exceed
 from tensorlab.conversions.stablehlo_to_linalg.layout import padded, reverse
-from tensorlab.conversions.stablehlo_to_linalg.reductions import Nest, reduced, window_pads, window_subscripts
+from tensorlab.conversions.stablehlo_to_linalg.reductions import Nest, reduced, window_subscripts
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.linalg.structure import loop_names
 from tensorlab.dialects.stablehlo.checks import without
@@ -93,7 +93,7 @@ def _convolution(builder: Rewriter, op: Op) -> Values:
         len(inner) - 2,
     )
 
-    pads = _arranged(inner, [(0, 0, 0), (0, 0, 0), *window_pads(window)])
+    pads = _arranged(inner, [(0, 0, 0), (0, 0, 0), *window.pads()])
     x = padded(builder, x, pads, lambda: scalars.literal(builder, 0, op.operands[0].type.scalar))
     if flipped := [axis for axis, flips in zip(taps[2:], op["window_reversal"] or (), strict=False) if flips]:
         kernel = reverse(builder, kernel, flipped)

@@ -21,7 +21,7 @@ from tensorlab.conversions.building import (
 from tensorlab.conversions.stablehlo_to_linalg.accumulators import MAX_TERMS, accumulator, may_exceed
 from tensorlab.conversions.stablehlo_to_linalg.elements import combined, element, replaced, splat_of
 from tensorlab.conversions.stablehlo_to_linalg.elementwise import with_elements
-from tensorlab.conversions.stablehlo_to_linalg.layout import Pads, padded
+from tensorlab.conversions.stablehlo_to_linalg.layout import padded
 from tensorlab.conversions.stablehlo_to_linalg.scalars import converted
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.linalg.building import generic
@@ -93,10 +93,6 @@ def _reduce(builder: Rewriter, op: Op) -> Values:
 # Windows.
 
 
-def window_pads(window: Window) -> Pads:
-    return [(low, high, base - 1) for (low, high), base in zip(window.padding, window.base_dilations, strict=True)]
-
-
 def window_subscripts(
     window: Window, places: Sequence[AffineExpr], offsets: Sequence[AffineExpr | int]
 ) -> list[AffineExpr]:
@@ -112,7 +108,7 @@ def _reduce_window(builder: Rewriter, op: Op) -> Values:
     if (along := window.scan(type.shape)) and _ignores_padding(builder, op):
         return _scan(builder, op, **along)
     pairs = zip(op["inputs"], op["init_values"], strict=True)
-    inputs = [padded(builder, x, window_pads(window), partial(element, builder, start)) for x, start in pairs]
+    inputs = [padded(builder, x, window.pads(), partial(element, builder, start)) for x, start in pairs]
 
     sizes = {axis: size for axis, size in enumerate(window.sizes) if size > 1}
     names = [*loop_names(type.rank), *(loop_names(type.rank, "rstuvw")[axis] for axis in sizes)]

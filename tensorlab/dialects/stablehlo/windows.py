@@ -46,6 +46,10 @@ class Window(NamedTuple):
     dilations: Sequence[int]
     """The distance between the window's elements."""
 
+    def pads(self) -> list[tuple[int, int, int]]:
+        """The low, high and interior padding that gives the input its edges and its holes."""
+        return [(low, high, base - 1) for (low, high), base in zip(self.padding, self.base_dilations, strict=True)]
+
     def positions(self, shape: Sequence[int]) -> tuple[int, ...]:
         """How many places the window has along each dimension of this shape."""
         return tuple(

@@ -27,8 +27,7 @@ def window_as_slices(x: Value, start: Value, op: Op, builder: Rewriter) -> Value
     if not kind or sum(size for size in op["window_dimensions"] if size > 1) > MAX_SLICES:
         return None
     window, combine = pooling_window(op), partial(_combined, kind, builder)
-    edges = [(*pair, base - 1) for pair, base in zip(window.padding, window.base_dilations, strict=True)]
-    y = padded(x, start, edges, builder)
+    y = padded(x, start, window.pads(), builder)
     for dim, count in reversed(list(enumerate(shape_of(op.result)))):
         stride, starts = window.strides[dim], (at * window.dilations[dim] for at in range(window.sizes[dim]))
         y = reduce(combine, [sliced_along(y, dim, range(at, at + count * stride, stride), builder) for at in starts])

@@ -123,7 +123,7 @@ def _reduce_window(machine: Machine, op: Op, *operands: Array) -> Sequence[Array
         return [lax.broadcast(init, shape) for init in inits]
     monoid = _MONOIDS.get(body.kind)
     if not (monoid and monoid.ignores(inits[0])):  # The padding holds the initial value, and XLA skips it.
-        pads = [(*edges, base - 1) for edges, base in zip(window.padding, window.base_dilations, strict=True)]
+        pads = window.pads()
         inputs = tuple(lax.pad(x, init, pads) for x, init in zip(inputs, inits, strict=True))
         window = window._replace(padding=[(0, 0)] * len(pads), base_dilations=[1] * len(pads))
     if monoid:
