@@ -128,9 +128,9 @@ def test_the_graph_pans_zooms_and_fits(cell, page):
 
 def test_groups_open_and_close(cell):
     view = cell("groups")
-    box, frame = view.locator(".node", has_text="Layer_0"), view.locator(".cluster", has_text="Layer_0")
+    box, frame = view.locator(".node", has_text="Part_0"), view.locator(".cluster", has_text="Part_0")
     box.click()
-    expect(view.locator(".node", has_text="Part_0")).to_have_count(1)
+    expect(view.locator(".node", has_text="= sin")).to_have_count(20)
     frame.locator(".tl-closer").click()
     expect(frame).to_have_count(0)
     box.click()
@@ -204,10 +204,11 @@ def test_search_prefers_the_scope_of_that_very_name(cell):
 
 def test_labels_add_up_over_a_layer_and_follow_python(cell):
     view = cell("labels")
-    expect(view.locator(".node", has_text="Layer_0")).to_contain_text("400")
+    expect(view.locator(".cluster", has_text="Layer_0")).to_contain_text("400")
+    expect(view.locator(".node", has_text="Layer_1 … Layer_9")).to_contain_text("3,600")
     expect(view.locator(".tl-legend")).to_contain_text("sum")
     view.locator(".widget-button").click()
-    expect(view.locator(".node", has_text="Layer_1").first).to_contain_text("suspect")
+    expect(view.locator(".cluster", has_text="Layer_1").first).to_contain_text("suspect")
 
 
 def test_errors_appear_in_the_widget(cell):

@@ -45,7 +45,7 @@ class Convolution:
 
     def padded(self, extents: Dims | None = None) -> Value:
         """The input with its padding and its holes. It is cut or padded further at the end, to have these extents."""
-        edges = [(*pair, base - 1) for pair, base in zip(self.window.padding, self.window.base_dilations, strict=True)]
+        edges = self.window.pads()
         for dim, extent in enumerate(extents or ()):
             low, _, holes = edges[dim]
             edges[dim] = low, extent - low - (shape_of(self.x)[dim + 1] - 1) * (holes + 1) - 1, holes
