@@ -11,7 +11,7 @@ X = np.arange(8, dtype=np.float32).reshape(4, 2)
 
 
 def test_a_stateful_nnx_module_must_pass_its_state():
-    nnx = pytest.importorskip("flax.nnx")
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)  # It uses private names that the newest JAX may lack.
     model = nnx.BatchNorm(2, rngs=nnx.Rngs(0))
     with pytest.raises(tl.UnsupportedError, match=r"model\.eval\(\).*nnx\.split"):
         tl.from_jax(model, X)
