@@ -9,7 +9,7 @@ from support.python_programs import define
 
 import tensorlab as tl
 
-DOCS = Path(__file__).parents[1] / "docs"
+PAGE = Path(__file__).parents[1] / "docs/limits.md"
 
 
 def function(arguments="", body=""):
@@ -54,37 +54,37 @@ def affine_nested(levels):
     return tl.parse(f"#m = affine_map<(d) -> (d{' floordiv 2' * levels})>")
 
 
-# The page, the figure, and what goes beyond it.
+# The figure, and what goes beyond it.
 LIMITS = {
-    "regions": ("limits", "256", lambda: deep_program("scf.if", 257)),
-    "affine expression": ("limits", "128", lambda: affine_nested(129)),
-    "alias": ("limits", "1,000,000", lambda: alias_doubled(21)),
-    "results": ("limits", "100,000", lambda: function("", '%x:100001 = "t.x"() : () -> ()')),
-    "rule": ("limits", "10,000", lambda: tl.rule(f"arith.addi(x, 0){' ' * 10_000}-> x")),
-    "shape": ("limits", "4,096", lambda: shape_of_rank(4097)),
-    "tensor": ("limits", "64", lambda: tensor_of_rank(65)),
-    "tile": ("limits", "16", lambda: function(f"%t: !tile.tile<{'1x' * 17}f32, vec>")),
-    "tile size": ("limits", "4,096", lambda: tl.apply(function(), "convert-tensor-to-tile{rows=4097}")),
-    "print": ("toy", "4,194,304", lambda: tl.run(tl.from_toy("def main() { var a<4097, 1024> = 1; print(a); }"))),
-    "mesh": ("limits", "65,536", lambda: tl.parse('sdy.mesh @m = <["i"=65537]>')),
-    "helpers": ("limits", "50", lambda: helpers_nested(51)),
-    "python ops": ("limits", "30,000", lambda: helpers_doubled(12)),
-    "dependences": ("limits", "32", lambda: tl.dependences(deep_program("affine.for", 33))),
-    "playground": ("stepping", "1,000,000", lambda: tl.playground(" " * 1_000_001)),
-    "schedule": ("schedules", "4,096", lambda: unrolled(4097)),
-    "search": ("timing", "10,000", lambda: tl.tune(function(), lambda m, n: m, {"n": range(10_001)})),
-    "toy rank": ("toy", "32", lambda: tl.from_toy(f"def main() {{ print({'[' * 33}1{']' * 33}); }}")),
-    "toy struct": ("toy", "64", lambda: struct_nested(65)),
+    "regions": ("256", lambda: deep_program("scf.if", 257)),
+    "affine expression": ("128", lambda: affine_nested(129)),
+    "alias": ("1,000,000", lambda: alias_doubled(21)),
+    "results": ("100,000", lambda: function("", '%x:100001 = "t.x"() : () -> ()')),
+    "rule": ("10,000", lambda: tl.rule(f"arith.addi(x, 0){' ' * 10_000}-> x")),
+    "shape": ("4,096", lambda: shape_of_rank(4097)),
+    "tensor": ("64", lambda: tensor_of_rank(65)),
+    "tile": ("16", lambda: function(f"%t: !tile.tile<{'1x' * 17}f32, vec>")),
+    "tile size": ("4,096", lambda: tl.apply(function(), "convert-tensor-to-tile{rows=4097}")),
+    "print": ("4,194,304", lambda: tl.run(tl.from_toy("def main() { var a<4097, 1024> = 1; print(a); }"))),
+    "mesh": ("65,536", lambda: tl.parse('sdy.mesh @m = <["i"=65537]>')),
+    "helpers": ("50", lambda: helpers_nested(51)),
+    "python ops": ("30,000", lambda: helpers_doubled(12)),
+    "dependences": ("32", lambda: tl.dependences(deep_program("affine.for", 33))),
+    "playground": ("1,000,000", lambda: tl.playground(" " * 1_000_001)),
+    "schedule": ("4,096", lambda: unrolled(4097)),
+    "search": ("10,000", lambda: tl.tune(function(), lambda m, n: m, {"n": range(10_001)})),
+    "toy rank": ("32", lambda: tl.from_toy(f"def main() {{ print({'[' * 33}1{']' * 33}); }}")),
+    "toy struct": ("64", lambda: struct_nested(65)),
 }
 
 
 @pytest.mark.parametrize("name", LIMITS)
 def test_a_limit_is_in_its_error_and_in_the_manual(name):
-    page, figure, exceed = LIMITS[name]
+    figure, exceed = LIMITS[name]
     with pytest.raises(tl.Error) as caught:
         exceed()
     assert figure.replace(",", "") in caught.value.message.replace(",", "")
-    assert figure in (DOCS / f"{page}.md").read_text(encoding="utf-8")
+    assert figure in PAGE.read_text(encoding="utf-8")
 
 
 DEEP_JOBS = {
