@@ -38,6 +38,18 @@ def xla_only(monkeypatch):
     monkeypatch.setattr("tensorlab.backends.jax.handover.Handover.take", lambda *args: None)
 
 
+@pytest.fixture
+def shell(tmp_path):
+    """IPython, in this process."""
+    from IPython.core.interactiveshell import InteractiveShell
+    from traitlets.config import Config
+
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}), ipython_dir=str(tmp_path))
+    yield shell
+    shell.restore_sys_module_state()
+    InteractiveShell.clear_instance()
+
+
 def pytest_collection_finish():
     # Every full collection would otherwise walk all of JAX, PyTorch and the thousands of tests.
     gc.collect()

@@ -38,7 +38,8 @@ def shipped(tmp_path_factory):
 
 
 def test_it_holds_the_whole_package_and_the_course_and_nothing_else(shipped):
-    course = files(ROOT, "notebooks/*") | files(ROOT, "notebooks/saved/*") | files(ROOT, "docs/*.md")
+    course = files(ROOT, "notebooks/*") | files(ROOT, "notebooks/saved/*")
+    course |= files(ROOT, "docs/*.md") | files(ROOT, "docs/pictures/*.png")
     expected = files(ROOT, "tensorlab/**/*") | {f"tensorlab/course/{name}" for name in course}
     assert {"tensorlab/py.typed", "tensorlab/backends/native/runtime/run.ll"} <= expected
     assert {name for name in shipped if not name.startswith("tensorlab-")} == expected

@@ -15,7 +15,7 @@ from tensorlab.syntax.saving import write
 
 _PACKAGE = Path(__file__).parents[1]
 _TUTORIALS = "notebooks/*.ipynb"
-_COURSE = (_TUTORIALS, "notebooks/*.md", "notebooks/saved/*", "docs/*.md")
+_COURSE = (_TUTORIALS, "notebooks/*.md", "notebooks/saved/*", "docs/*.md", "docs/pictures/*.png")
 """The manual comes too, since the tutorials link to it. So does the script that repeats the answers of `mlir-opt`."""
 
 

@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
-from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 from support import op_names
-from traitlets.config import Config
 
 import tensorlab as tl
 
@@ -39,13 +37,10 @@ class Notebook:
 
 
 @pytest.fixture
-def notebook(tmp_path):
-    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}), ipython_dir=str(tmp_path))
+def notebook(shell):
     shell.user_ns.update(np=np, tl=tl, m=tl.parse(PROGRAM), ys=np.array([7, 9], np.int32))
     shell.run_cell("%load_ext tensorlab", store_history=True).raise_error()
-    yield Notebook(shell)
-    shell.restore_sys_module_state()
-    InteractiveShell.clear_instance()
+    return Notebook(shell)
 
 
 def test_the_name_receives_the_module_after_the_passes(notebook):

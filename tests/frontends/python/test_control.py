@@ -4,7 +4,6 @@ import importlib.util
 
 import numpy as np
 import pytest
-from IPython.core.interactiveshell import InteractiveShell
 from support import assert_round_trips, op_names
 from support.python_programs import assert_like_python, assert_matches, define, random_arguments, random_source
 
@@ -213,8 +212,7 @@ def test_an_op_of_a_helper_is_located_in_it_and_at_its_call():
     assert (product.location.line, product.location.caller.line) == (2, 4)
 
 
-def test_a_function_in_a_cell_is_read_and_its_errors_name_the_cell():
-    shell = InteractiveShell.instance()
+def test_a_function_in_a_cell_is_read_and_its_errors_name_the_cell(shell):
     shell.run_cell("import math\ndef good(x): return math.sqrt(x)\ndef bad(x):\n    return {x}", store_history=True)
     assert tl.run(tl.from_python(shell.user_ns["good"], 1.0), 4.0, backend="reference") == 2
     with pytest.raises(tl.UnsupportedError, match=r"cell \d+, line 4: a set"):
