@@ -3,12 +3,10 @@
 A listing maps each public thing to a set of facts about it, chosen so that a compatible change only adds facts.
 """
 
-import argparse
 import inspect
-import re
 from pathlib import Path
 
-import numpy as np
+from support.public_objects import PUBLIC, WORDS, examples
 
 import tensorlab as tl
 from tensorlab import cli
@@ -22,114 +20,9 @@ from tensorlab.ir.host import host
 from tensorlab.ir.traits import EFFECTS, TRAITS
 from tensorlab.notebook import options
 
-HERE = Path(__file__).parent
-STORED, PAGE = HERE / "interface.txt", HERE.parent / "docs" / "interface.md"
+STORED = Path(__file__).with_name("interface.txt")
 OWN_DIALECTS = ("flow", "loop", "nn", "tile", "toy")
 PRIVATE_PARAMETERS = ("location", "pair", "safe", "verify_in")
-
-PROGRAM = """
-func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
-  %two = arith.constant dense<2.0> : tensor<2xf32>
-  %y = arith.mulf %x, %two : tensor<2xf32>
-  return %y : tensor<2xf32>
-}"""
-
-
-def running_sum(a):
-    for i in range(1, 4):
-        a[i] += a[i - 1]
-
-
-def total(a):
-    result = 0.0
-    for i in range(4):
-        result += a[i]
-    return result
-
-
-def examples():
-    """An object for each row of the page's table, got as a user gets it."""
-    m, x, seen = tl.parse(PROGRAM), np.ones(2, np.float32), {}
-    op, loops = m["main"].body.ops[0], tl.from_python(running_sum, "memref<4xf32>")
-
-    class Spy(tl.Mutator):
-        def mutate_op(self, op):
-            seen["tl.Mutator"] = self
-
-    dialect = tl.Dialect("spy", "For the listing.")
-    dialect.op("op", "Keeps its machine.", run=lambda machine, op: seen.update(Machine=machine))
-    tl.run(tl.parse('func.func @main() { "spy.op"() : () -> ()\n return }'), backend="reference")
-    tl.apply(m, [Spy(), tl.rule("arith.mulf(x, y)")(lambda x, y, builder: seen.update(Rewriter=builder))])
-    network = tl.record(lambda x: seen.setdefault("Tensor", x) * 2, x)
-    with tl.custom_grad() as seen["Range"]:
-        pass
-
-    wrong = tl.rule("arith.mulf(x, 2) -> x")
-    trace = tl.trace(m, [tl.rule("arith.mulf(x, 3) -> x"), wrong], check=True)
-    comparison, schedule = tl.compare(m, trace.module, seconds=0.01), tl.Schedule(loops)
-    timings = tl.benchmark(m, trace.module, seconds=0.01)
-    tuning = tl.tune(schedule, lambda s, n: s.split("i", n), {"n": [2]}, seconds=0.01)
-    dependences, vectorization, lifetimes = tl.dependences(loops), tl.vectorization(loops), tl.lifetimes(network)
-    plan, explorer = tl.memory_plan(tl.load(HERE / "samples" / "tile.mlir")), m.widget(x)
-    profile, optimization = tl.profile(m, x, seconds=0.01), tl.optimize(m, x, alternatives=[wrong], seconds=600)
-    return seen | {
-        "tl.Module": m,
-        "tl.Op": op,
-        "Reduction": tl.reduce(m, [wrong]),
-        "Jitted": tl.jit(total),
-        "tl.Value": op.result,
-        "Region": m["main"].regions[0],
-        "Block": m["main"].body,
-        "Type": op.result.type,
-        "Own type": dialect.type("handle"),
-        "Attribute": op.attrs["value"],
-        "Location": op.location,
-        "tl.Error": tl.Error(""),
-        "tl.Builder": tl.Builder(),
-        "tl.Visitor": tl.Visitor(),
-        "tl.Dialect": dialect,
-        "Declaration": tl.ops()["arith.addi"],
-        "Pass": tl.passes()["cse"],
-        "Rule": wrong,
-        "Graph": m.graph(),
-        "Diff": comparison.diff,
-        "Trace": trace,
-        "Step": trace.steps[1],
-        "Rewrite": trace.steps[1].rewrites[0],
-        "Miss": trace.steps[0].misses[0],
-        "Verdict": trace.verdict,
-        "Blame": trace.blame,
-        "Comparison": comparison,
-        "Timings": timings,
-        "Timing": timings[[*timings][1]],
-        "Estimates": timings[[*timings][1]].estimates,
-        "Speed": timings.speeds[[*timings][1]],
-        "tl.Schedule": schedule,
-        "Tuning": tuning,
-        "Candidate": tuning.candidates[0],
-        "Profile": profile,
-        "Cost": profile.total,
-        "Optimization": optimization,
-        "Attempt": optimization.attempts[0],
-        "Dependences": dependences,
-        "Dependence": dependences[0],
-        "Space": dependences.space("i"),
-        "Vectorization": vectorization,
-        "Outcome": vectorization.loops[0],
-        "Code": tl.native_code(loops),
-        "Tape": tl.tape(tl.grad(tl.from_python(total, "memref<4xf32>"), wrt=0)),
-        "Facts": tl.dataflow(m, lambda op, *facts: None, max),
-        "Lifetimes": lifetimes,
-        "Moment": lifetimes.moments[0],
-        "Form": tl.relative(network),
-        "Plan": plan,
-        "Placement": plan.tiles[0],
-        "Explorer": explorer,
-        "NaN": m.widget(x * np.nan).nans[0],
-        "Summary": explorer.values[op.result],
-        "Stepper": trace.widget(),
-        "Playground": tl.playground(m),
-    }
 
 
 def parameter_facts(function):
@@ -158,12 +51,11 @@ def names():
 
 
 def members():
-    table = PAGE.read_text(encoding="utf-8").partition("\n## Members")[2].partition("\n## ")[0]
     found = examples()
-    for label, listed in re.findall(r"^\| `?([\w.]+)`? \|[^|]*\| (.*`.*) \|$", table, re.MULTILINE):
-        for name in re.findall(r"`(\w+)`", listed):
+    for label, public in PUBLIC.items():
+        for name in public.members.split():
             if name not in dir(found[label]):
-                yield f"{label}.{name} is on the page, but does not exist", set()
+                yield f"{label}.{name} is listed, but does not exist", set()
             elif inspect.isfunction(inspect.getattr_static(type(found[label]), name, None)):
                 yield f"{label}.{name}", parameter_facts(getattr(found[label], name))
             else:
@@ -177,9 +69,8 @@ def magics():
 
 
 def commands():
-    for name, command in cli._COMMANDS.items():
-        command.add_arguments(parser := argparse.ArgumentParser(add_help=False))
-        for action in parser._actions:
+    for name, parser in cli.parsers_of(cli.COMMANDS)[1].items():
+        for action in parser._actions[1:]:  # The first is --help.
             for flag in action.option_strings or [action.dest.upper()]:
                 yield f"tensorlab {name} {flag}", set(action.choices or ())
 
@@ -207,10 +98,9 @@ def dialects():
     for dialect in host().dialects:
         if dialect not in OWN_DIALECTS:
             yield f"dialect {dialect}", set(find_dialect(dialect).ops)
-    words = {"trait": TRAITS, "effect": EFFECTS, "constraint": NAMED_CONSTRAINTS, "kind": NAMED_KINDS}
-    manual = (PAGE.parent / "extending.md").read_text(encoding="utf-8").replace('"', "`")
-    for noun, known in words.items():
-        yield f"words {noun}", {word for word in known if f"`{word}`" in manual}
+    known = {"trait": TRAITS, "effect": EFFECTS, "constraint": NAMED_CONSTRAINTS, "kind": NAMED_KINDS}
+    for noun, words in WORDS.items():
+        yield f"words {noun}", set(words).intersection(known[noun])
     for name, cases in {**FUNCTION_ATTRS, "space": SPACES}.items():
         yield f"words {name}", set(cases)
 

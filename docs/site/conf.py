@@ -6,7 +6,7 @@ from pathlib import Path
 
 _HERE = Path(__file__).parent
 _PROJECT = tomllib.loads((_HERE.parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-sys.path.insert(0, str(_HERE))
+sys.path[:0] = str(_HERE), str(_HERE.parents[1] / "tests")  # The tests list what is public, and which rules they prove.
 
 project = html_title = _PROJECT["name"]
 release = _PROJECT["version"]

@@ -4,6 +4,7 @@ import re
 import shutil
 from urllib.parse import quote
 
+import reference
 from docutils import nodes
 from IPython.lib.lexers import IPython3Lexer
 from pygments.token import Keyword
@@ -36,7 +37,7 @@ def add_navigation(app, name, source):
     parts = {
         "Tutorials": [f"{title} <{page}>" for page, title in titles.items() if page.startswith("notebooks/")],
         "Manual": [page for page in titles if not page.startswith("notebooks/")],
-        "Reference": [f"docs/reference/{page}" for page in ("python", "ops", "passes", "rules")],
+        "Reference": [f"docs/reference/{page}" for page in reference.PAGES],
     }
     for caption, entries in parts.items():
         source[0] += "\n".join(["", "```{toctree}", ":hidden:", f":caption: {caption}", *entries, "```", ""])
