@@ -11,21 +11,6 @@ from typing import TYPE_CHECKING, Any
 # here, and that name must go to the function `passes` in the end.
 from tensorlab import passes as _, wiring  # isort: skip  # noqa: F401
 
-from tensorlab.analysis.diff import diff
-from tensorlab.analysis.lifetimes import lifetimes
-from tensorlab.analysis.relative import relative
-from tensorlab.analysis.value_facts import dataflow
-from tensorlab.autodiff.report import tape
-from tensorlab.backends import run, to_jax
-from tensorlab.backends.native.code import native_code
-from tensorlab.checking import check, external_pass, load_trace, prove, reduce, trace
-from tensorlab.checking.cells import recall
-from tensorlab.dialects._implementations import implement
-from tensorlab.frontends import custom_grad, from_jax, from_onnx, from_python, from_torch, from_toy, record, section
-from tensorlab.frontends.files import load
-from tensorlab.frontends.function_rules import rule
-from tensorlab.frontends.saved import save
-from tensorlab.gradients import grad
 from tensorlab.ir import (
     Builder,
     Dialect,
@@ -44,19 +29,35 @@ from tensorlab.ir import (
     structural_hash,
 )
 from tensorlab.ir.display import as_type as type
+from tensorlab.ir.loading import load as _load_module
 from tensorlab.ir.loading import uninterrupted
-from tensorlab.jitting import jit
 from tensorlab.rewrite import apply, convert, ops, passes
-from tensorlab.scheduling import Schedule
-from tensorlab.scheduling.dependences import dependences
 from tensorlab.syntax import parse
-from tensorlab.timing import benchmark, compare, optimize, profile, tune
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
+    from tensorlab.analysis.diff import diff
+    from tensorlab.analysis.lifetimes import lifetimes
     from tensorlab.analysis.memory_plan import MemoryPlan
+    from tensorlab.analysis.relative import relative
+    from tensorlab.analysis.value_facts import dataflow
+    from tensorlab.autodiff.report import tape
+    from tensorlab.backends import run, to_jax
+    from tensorlab.backends.native.code import native_code
+    from tensorlab.checking import check, external_pass, load_trace, prove, reduce, trace
+    from tensorlab.checking.cells import recall
     from tensorlab.conversions.vectorize_loops.report import Vectorization
+    from tensorlab.dialects._implementations import implement
+    from tensorlab.frontends import custom_grad, from_jax, from_onnx, from_python, from_torch, from_toy, record, section
+    from tensorlab.frontends.files import load
+    from tensorlab.frontends.function_rules import rule
+    from tensorlab.frontends.saved import save
+    from tensorlab.gradients import grad
+    from tensorlab.jitting import jit
+    from tensorlab.scheduling import Schedule
+    from tensorlab.scheduling.dependences import dependences
+    from tensorlab.timing import benchmark, compare, optimize, profile, tune
     from tensorlab.view.widgets.playground import Playground
 
 __all__ = [
@@ -121,6 +122,40 @@ __all__ = [
     "type",
     "vectorization",
 ]
+
+_HOMES = {
+    "analysis.diff": ["diff"],
+    "analysis.lifetimes": ["lifetimes"],
+    "analysis.relative": ["relative"],
+    "analysis.value_facts": ["dataflow"],
+    "autodiff.report": ["tape"],
+    "backends": ["run", "to_jax"],
+    "backends.native.code": ["native_code"],
+    "checking": ["check", "external_pass", "load_trace", "prove", "reduce", "trace"],
+    "checking.cells": ["recall"],
+    "dialects._implementations": ["implement"],
+    "frontends": ["custom_grad", "from_jax", "from_onnx", "from_python", "from_torch", "from_toy", "record", "section"],
+    "frontends.files": ["load"],
+    "frontends.function_rules": ["rule"],
+    "frontends.saved": ["save"],
+    "gradients": ["grad"],
+    "jitting": ["jit"],
+    "scheduling": ["Schedule"],
+    "scheduling.dependences": ["dependences"],
+    "timing": ["benchmark", "compare", "optimize", "profile", "tune"],
+}
+"""Where the names from outside the core are. Each is imported on first use, so that a job loads only what it needs."""
+
+
+def _import_name(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(_load_module(f"tensorlab.{home}"), name))
+    raise AttributeError(f"module 'tensorlab' has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # A type checker that saw this would accept any name.
+    __getattr__ = _import_name
 
 
 def __dir__() -> list[str]:

@@ -6,12 +6,12 @@ import math
 from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tensorlab.ir import IndexType, IntegerType, ShapedType, Type
 from tensorlab.ir.buffers import aligned_empty
 from tensorlab.ir.machine import Array
+from tensorlab.ir.types import finfo
 
 _LARGE = 1 << 14
 
@@ -43,7 +43,7 @@ def is_inexact(array: Array) -> bool:
 
 @cache
 def unit_roundoff(dtype: np.dtype[Any]) -> float:
-    return float(ml_dtypes.finfo(dtype).eps) / 2
+    return float(finfo(dtype).eps) / 2
 
 
 def widened(array: Array) -> Array:

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from functools import cache, reduce
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from tensorlab.checking.arrays import computable, distance, is_inexact, unit_roundoff
 from tensorlab.ir.machine import Array
+from tensorlab.ir.types import finfo
 
 _DIGITS_KEPT, _DIGITS_KEPT_AT_EDGES = 3 / 4, 1 / 3
 """Equal and extreme values make rounding errors add up. They are there to find gross faults, so they get more room."""
@@ -174,7 +174,7 @@ def _are_identical(a: Array, b: Array) -> bool:
 @cache
 def _flushed(dtype: np.dtype[Any]) -> float:
     """XLA flushes the numbers below f32's smallest normal one to zero. Narrower types lose digits sooner."""
-    info = ml_dtypes.finfo(dtype)
+    info = finfo(dtype)
     return max(2 * float(info.smallest_subnormal), min(float(info.tiny), 1e-37))
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-import ml_dtypes
 import numpy as np
 
 from tensorlab.checking.accuracy import Baseline
@@ -17,6 +16,7 @@ from tensorlab.checking.observation import MAX_STEPS, QUICK_STEPS, Arguments, Su
 from tensorlab.checking.tolerance import Comparison, Errors, Mismatch, Tolerance
 from tensorlab.ir import ComplexType, FloatType, Op, RunError, Values
 from tensorlab.ir.machine import Array
+from tensorlab.ir.types import finfo
 
 Outcome = Literal[
     "agree",
@@ -195,7 +195,7 @@ def _leaves_range(operands: Sequence[Array], results: Values, or_underflows: boo
     inputs, outputs = list(filter(is_inexact, inputs)), list(filter(is_inexact, outputs))
 
     def has_tiny(array: Array) -> bool:
-        info, sizes = ml_dtypes.finfo(array.dtype), np.abs(widened(array))
+        info, sizes = finfo(array.dtype), np.abs(widened(array))
         return bool(((sizes > 0) & (sizes < float(info.tiny) / np.sqrt(float(info.eps)))).any())
 
     if not inputs:

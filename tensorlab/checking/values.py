@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from typing import TypeVar
 
-import ml_dtypes
 import numpy as np
 
 from tensorlab import ir
@@ -14,6 +13,7 @@ from tensorlab.checking.arrays import filled, is_inexact, is_integer, times, wid
 from tensorlab.checking.hints import Hints
 from tensorlab.ir import ComplexType, FloatType, IndexType, IntegerType, Type
 from tensorlab.ir.machine import Array
+from tensorlab.ir.types import finfo
 
 T = TypeVar("T")
 Shape = tuple[int, ...]
@@ -138,7 +138,7 @@ class Values:
             return np.array([scalar.wrap(number) for number in (numbers if own else near)], scalar.dtype)
         floats = list(_FLOAT_EDGES) if own else [each * by for each in constants for by in (1, 1, -1, 1.01, 0.99, 2)]
         if self.strict and own:
-            info = ml_dtypes.finfo(scalar.dtype)
+            info = finfo(scalar.dtype)
             floats += [-0.0, math.inf, -math.inf, math.nan] * 3 + [float(info.max), float(info.min), float(info.tiny)]
         parts = [floats, self.rng.permutation(floats)] if isinstance(scalar, ComplexType) else [floats]
         return np.append(self._as_floats(parts, scalar), np.array(self.hints.specials * own, scalar.dtype))

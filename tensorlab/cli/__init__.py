@@ -7,26 +7,35 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tensorlab.cli import check, lab, opt, reduce, run, view
 from tensorlab.cli.common import report
 from tensorlab.ir import Error
+from tensorlab.ir.loading import load
 
-_COMMANDS = {"check": check, "lab": lab, "opt": opt, "reduce": reduce, "run": run, "view": view}
+COMMANDS = "check", "lab", "opt", "reduce", "run", "view"
+"""Each is a module of this package, with `add_arguments` and `main`. Only the one that runs is imported."""
+
+
+def parsers_of(names: Sequence[str]) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """The parser of `tensorlab` with these commands, and that of each command."""
+    parser = argparse.ArgumentParser(prog="tensorlab", description="A lab bench for tensor compilers.")
+    commands = parser.add_subparsers(dest="subcommand", required=True, metavar="COMMAND")
+    parsers = {}
+    for name in names:
+        command = load(f"{__name__}.{name}")
+        summary = (command.__doc__ or "").partition(": ")[2].partition("\n")[0]
+        parsers[name] = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.add_arguments(parsers[name])
+    return parser, parsers
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Gives the exit status: 0, 1 for an error in a program, or 2 for one in the command."""
     words = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser(prog="tensorlab", description="A lab bench for tensor compilers.")
-    commands = parser.add_subparsers(dest="subcommand", required=True, metavar="COMMAND")
-    parsers = {}
-    for name, command in _COMMANDS.items():
-        summary = (command.__doc__ or "").partition(": ")[2].partition("\n")[0]
-        parsers[name] = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        command.add_arguments(parsers[name])
-    name = parser.parse_args(words[:1] if words[:1] and words[0] in _COMMANDS else words).subcommand
     try:
-        status: int = _COMMANDS[name].main(parsers[name], words[1:])
+        named = [word for word in words[:1] if word in COMMANDS]
+        parser, parsers = parsers_of(named or COMMANDS)
+        name = parser.parse_args(named or words).subcommand
+        status: int = load(f"{__name__}.{name}").main(parsers[name], words[1:])
         sys.stdout.flush()
     except Error as error:
         report(error)

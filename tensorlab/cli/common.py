@@ -9,22 +9,14 @@ import sys
 from collections.abc import Sequence
 from itertools import pairwise
 
-from tensorlab.checking.blame import checked
-from tensorlab.checking.options import Options
 from tensorlab.cli.loading import load
 from tensorlab.frontends import from_onnx
 from tensorlab.frontends.files import READERS, is_onnx
-from tensorlab.frontends.files import load as load_program
-from tensorlab.frontends.logs import is_log, read_log
 from tensorlab.ir import Error, Module, suggestion
-from tensorlab.rewrite import Trace, find_pass, passes, steps_of, steps_within
-from tensorlab.rewrite.tracing import trace_until_failure
-from tensorlab.syntax.sources import decode, read_text, source_of
+from tensorlab.rewrite import find_pass, passes, steps_of
+from tensorlab.syntax.sources import decode, read_text
 
 _FLAG = re.compile(r"--?([A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL)
-
-STATUSES = {"agree": 0, "proved": 0, "differ": 1, "inconclusive": 3}
-"""With which a command exits."""
 
 
 def add_program_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,14 +38,6 @@ def _sizes(text: str) -> dict[str, int]:
     if not all(name.strip() and size.strip().isdecimal() for name, _, size in pairs):
         raise argparse.ArgumentTypeError(f"write them as in batch_size=1,sequence_length=128, not as {text!r}.")
     return {name.strip(): int(size) for name, _, size in pairs}
-
-
-def add_trace_arguments(parser: argparse.ArgumentParser) -> None:
-    add_program_arguments(parser)
-    add = parser.add_argument
-    add("--source", metavar="FILE", help="if the file is a log of mlir-opt: the program that it was given")
-    add("--entry", metavar="NAME", help="the function to check")
-    add("--floats", choices=["close", "strict"], default="close", help="'strict' also checks infinities and NaN")
 
 
 def read_arguments(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
@@ -120,27 +104,6 @@ def read_program(text: str, name: str, options: argparse.Namespace) -> Module:
     if is_onnx(name):
         return from_onnx(name, **options.sizes)
     return READERS[language_of(text, name, options)](text, filename=name)
-
-
-def takes_log(text: str, options: argparse.Namespace) -> bool:
-    """With passes to apply it is a program, which may have been cut out of a log with its header."""
-    return bool(options.source) or (not options.steps and is_log(text))
-
-
-def read_trace(text: str, name: str, options: argparse.Namespace) -> Trace:
-    """Of a log, or of the passes on a program, up to one that fails."""
-    if options.source and options.steps:
-        raise Error("--source goes with a log, which has its own passes. Leave out one or the other.")
-    if takes_log(text, options):
-        trace = read_log(source_of(text, name), load_program(options.source) if options.source else None)
-    else:
-        module = read_program(text, name, options)
-        trace = trace_until_failure(module, steps_within(module, options.steps, options.within))
-    return checked(trace, Options(entry=options.entry, floats=options.floats)) if options.check else trace
-
-
-def status_of(trace: Trace) -> int:
-    return 1 if trace.failure else 0 if trace.verdict is None else STATUSES[trace.verdict.status]
 
 
 def report(error: Error) -> None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import argparse
 from collections.abc import Sequence
 
-from tensorlab.cli import common
+from tensorlab.cli import common, traces
+from tensorlab.view.reports import page
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    common.add_trace_arguments(parser)
+    traces.add_trace_arguments(parser)
     add = parser.add_argument
     add("-o", dest="output", default="report.html", metavar="FILE", help="where to write; by default, report.html")
     add("--check", action="store_true", help="check each step too")
@@ -17,19 +18,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
-    # The other commands have no use for Graphviz and the widgets.
-    from tensorlab.view.reports import page
-
     options = common.read_arguments(parser, words)
     if options.rewrites < 0:
         parser.error("--rewrites takes 0 or more.")
     if common.overwrites_input(options) or (options.source and common.overwrites(options.output, options.source)):
         parser.error("the report would overwrite the program. Give -o another file.")
     text, name = common.read_input(options)
-    trace = common.read_trace(text, name, options)
+    trace = traces.read_trace(text, name, options)
     pipeline = ",".join(step.spelling for step in options.steps)
-    written = None if common.takes_log(text, options) else text or None
+    written = None if traces.takes_log(text, options) else text or None
     page.save(trace, options.output, rewrites=options.rewrites, title=name, text=written, pipeline=pipeline)
     if trace.failure:
         common.report(trace.failure.error)
-    return common.status_of(trace)
+    return traces.status_of(trace)

@@ -7,11 +7,10 @@ from math import inf, isinf
 from types import ModuleType
 from typing import NamedTuple
 
-import ml_dtypes
-
 from tensorlab.dialects._integers import choose
 from tensorlab.ir import ComplexType, FloatType, IndexType, IntegerType, Type, i1
 from tensorlab.ir.machine import Array
+from tensorlab.ir.types import finfo
 
 
 class Kind(NamedTuple):
@@ -69,7 +68,7 @@ class Kind(NamedTuple):
             lowest = 0 if isinstance(type, IntegerType) and type.sign == "u" else -(count >> 1)
             return type.wrap(int({-inf: lowest, inf: lowest + count - 1}.get(self.neutral, self.neutral)))
         if isinf(self.neutral) and isinstance(type, FloatType) and not _has_infinity(type):
-            return float(ml_dtypes.finfo(type.dtype).max) * (1 if self.neutral > 0 else -1)
+            return float(finfo(type.dtype).max) * (1 if self.neutral > 0 else -1)
         return float(self.neutral)
 
     def array_identity(self, element: Type) -> Array:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-import ml_dtypes
 import numpy as np
 
 from tensorlab.ir import Dialect, IntegerType, Machine, Op, require
 from tensorlab.ir.attr_kinds import Number
 from tensorlab.ir.machine import Array
+from tensorlab.ir.types import finfo
 
 check = Dialect("check", "Assertions about tensors, as in StableHLO's tests. One that fails raises RunError.")
 check.is_partial = True
@@ -48,7 +48,7 @@ def _expect_near(machine: Machine, got: Array, wanted: Array, tolerance: float =
 def _expect_close(machine: Machine, got: Array, wanted: Array, least: int = 0, most: int = 3) -> None:
     """The distance is how many floats lie from one up to the other. Infinities must be equal."""
     xp, unsigned = machine.xp, np.dtype(f"u{got.dtype.itemsize}")
-    magnitude, largest = unsigned.type((1 << (ml_dtypes.finfo(got.dtype).bits - 1)) - 1), np.iinfo(unsigned).max
+    magnitude, largest = unsigned.type((1 << (finfo(got.dtype).bits - 1)) - 1), np.iinfo(unsigned).max
     a, b = (x.view(unsigned) & magnitude for x in (got, wanted))
     distance = xp.where((got < 0) == (wanted < 0), xp.maximum(a, b) - xp.minimum(a, b), a + b)
     within = (distance >= unsigned.type(min(least, largest))) & (distance <= unsigned.type(min(most, largest)))

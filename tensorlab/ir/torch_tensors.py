@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tensorlab.ir.errors import UnsupportedError
 from tensorlab.ir.loading import if_imported
+from tensorlab.ir.types import dtype_named
 
 
 def is_of_torch(value: object) -> bool:
@@ -18,9 +18,8 @@ def is_of_torch(value: object) -> bool:
 def numpy_dtype(dtype: object) -> np.dtype[Any]:
     """PyTorch's dtypes have NumPy's names, or those of `ml_dtypes`."""
     name = str(dtype).removeprefix("torch.")
-    if (scalar := getattr(ml_dtypes, name, None) or getattr(np, name, None)) is None or name == "complex32":
+    if (found := dtype_named(name)) is None or name == "complex32":
         raise UnsupportedError(f"NumPy has no dtype for {dtype}.")
-    found: np.dtype[Any] = np.dtype(scalar)
     return found
 
 

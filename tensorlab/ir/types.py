@@ -9,35 +9,36 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
-import ml_dtypes
 import numpy as np
 
 from tensorlab.ir.attributes import Attribute
 from tensorlab.ir.errors import UnsupportedError
+from tensorlab.ir.loading import uninterrupted
 
 Shape = tuple[int | None, ...]
 """`None` is a dimension that is known only at run time, written `?`."""
 
-FLOATS: dict[str, tuple[int, Any]] = {
-    "f16": (16, np.float16),
-    "bf16": (16, ml_dtypes.bfloat16),
-    "f32": (32, np.float32),
-    "f64": (64, np.float64),
-    "f4E2M1FN": (4, ml_dtypes.float4_e2m1fn),
-    "f6E2M3FN": (6, ml_dtypes.float6_e2m3fn),
-    "f6E3M2FN": (6, ml_dtypes.float6_e3m2fn),
-    "f8E3M4": (8, ml_dtypes.float8_e3m4),
-    "f8E4M3": (8, ml_dtypes.float8_e4m3),
-    "f8E4M3B11FNUZ": (8, ml_dtypes.float8_e4m3b11fnuz),
-    "f8E4M3FN": (8, ml_dtypes.float8_e4m3fn),
-    "f8E4M3FNUZ": (8, ml_dtypes.float8_e4m3fnuz),
-    "f8E5M2": (8, ml_dtypes.float8_e5m2),
-    "f8E5M2FNUZ": (8, ml_dtypes.float8_e5m2fnuz),
-    "f8E8M0FNU": (8, ml_dtypes.float8_e8m0fnu),
+FLOATS: dict[str, tuple[int, str | None]] = {
+    "f16": (16, "float16"),
+    "bf16": (16, "bfloat16"),
+    "f32": (32, "float32"),
+    "f64": (64, "float64"),
+    "f4E2M1FN": (4, "float4_e2m1fn"),
+    "f6E2M3FN": (6, "float6_e2m3fn"),
+    "f6E3M2FN": (6, "float6_e3m2fn"),
+    "f8E3M4": (8, "float8_e3m4"),
+    "f8E4M3": (8, "float8_e4m3"),
+    "f8E4M3B11FNUZ": (8, "float8_e4m3b11fnuz"),
+    "f8E4M3FN": (8, "float8_e4m3fn"),
+    "f8E4M3FNUZ": (8, "float8_e4m3fnuz"),
+    "f8E5M2": (8, "float8_e5m2"),
+    "f8E5M2FNUZ": (8, "float8_e5m2fnuz"),
+    "f8E8M0FNU": (8, "float8_e8m0fnu"),
     "tf32": (19, None),
     "f80": (80, None),
     "f128": (128, None),
 }
+"""The width of each type of float, and the name of its dtype if it has one."""
 
 
 class Type(Attribute):
@@ -137,8 +138,8 @@ class FloatType(Type):
 
     @cached_property
     def storage(self) -> np.dtype[Any] | None:
-        scalar = FLOATS[self.name][1]
-        return np.dtype(scalar) if scalar else None
+        name = FLOATS[self.name][1]
+        return dtype_named(name) if name else None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -321,6 +322,25 @@ def lowering_hint(type: Type) -> str:
     return " Lower it first, with tl.convert." if isinstance(type.scalar, DialectType) else ""
 
 
+def _ml_dtypes() -> Any:
+    """The narrow floats that NumPy lacks. Importing them takes longer than most jobs, so only those that use one do."""
+    with uninterrupted():
+        import ml_dtypes
+
+    return ml_dtypes
+
+
+def dtype_named(name: str) -> np.dtype[Any] | None:
+    """The dtype of a name such as `"float32"` or `"bfloat16"`, if there is one."""
+    scalar = getattr(np, name, None) or getattr(_ml_dtypes(), name, None)
+    return np.dtype(scalar) if scalar else None
+
+
+def finfo(dtype: Any) -> Any:
+    """`np.finfo`, for the narrow floats too."""
+    return np.finfo(dtype) if np.issubdtype(dtype, np.inexact) else _ml_dtypes().finfo(dtype)
+
+
 def type_of_dtype(dtype: Any) -> Type:
     """The element type for a NumPy dtype, as JAX chooses it: signless, unless the dtype is unsigned."""
     dtype = np.dtype(dtype)
@@ -331,7 +351,7 @@ def type_of_dtype(dtype: Any) -> Type:
     if dtype.kind == "c" and dtype.itemsize <= 16:
         return ComplexType(f32 if dtype.itemsize == 8 else f64)
     for name, (_, scalar) in FLOATS.items():
-        if dtype.type is scalar:
+        if dtype.type.__name__ == scalar:
             return FloatType(name)
     raise UnsupportedError(f"no IR type stands for the dtype {dtype}.")
 

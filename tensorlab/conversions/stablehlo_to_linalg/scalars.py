@@ -6,8 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import ml_dtypes
-
 from tensorlab.conversions.stablehlo_to_linalg.complex_numbers import on_complex
 from tensorlab.dialects._scalars.primitives import OnValues, letter_of, signless
 from tensorlab.dialects._scalars.row import SCALAR, Row
@@ -32,6 +30,7 @@ from tensorlab.ir import (
     number_attr,
     op_decl,
 )
+from tensorlab.ir.types import finfo
 
 ScalarRule = Callable[..., Value]
 """`rule(builder, op, *elements)`. The elements may be of a wider type than the op's own."""
@@ -118,7 +117,7 @@ def _bitcast(builder: Builder, op: Op, x: Value) -> Value:
 
 
 def _reduce_precision(builder: Builder, op: Op, x: Value) -> Value:
-    limits = ml_dtypes.finfo(x.type.dtype)
+    limits = finfo(x.type.dtype)
     if op["exponent_bits"] < limits.nexp or op["mantissa_bits"] < limits.nmant:
         raise UnsupportedError("drops bits of its elements, which cannot become loops.")
     return x

@@ -9,14 +9,13 @@ from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
-import ml_dtypes
-
 from tensorlab.conversions.vectorize_loops.distribution import Graph
 from tensorlab.conversions.vectorize_loops.locals import forward_variables
 from tensorlab.conversions.vectorize_loops.ranges import is_element_of_array
 from tensorlab.conversions.vectorize_loops.statements import can_be_raised
 from tensorlab.dialects._reductions import KINDS
 from tensorlab.ir import FloatType, Location
+from tensorlab.ir.types import finfo
 from tensorlab.loops import Apply, Body, Buffer, Declare, Expr, If, Load, Loop, Statement, Store, as_expr, walk
 from tensorlab.loops.arithmetic import apply, choice, compare, constant, known, maximum, minimum
 from tensorlab.loops.building import counter, initialised, looped
@@ -163,7 +162,7 @@ def _decayed(value: Expr, decay: float, steps: int) -> Expr:
     A large value then keeps its true share, and an infinity does not turn into NaN. Three of the least take any finite
     value to zero.
     """
-    least, sign = float(ml_dtypes.finfo(value.type.dtype).tiny), -1 if decay < 0 and steps % 2 else 1
+    least, sign = float(finfo(value.type.dtype).tiny), -1 if decay < 0 and steps % 2 else 1
     count = 1 if abs(decay) ** steps >= least else 3
     factor = constant(sign * max(abs(decay) ** (steps / count), least), value.type)
     return reduce(lambda a, b: apply("arith.mulf", a, b), [factor] * count, value)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tensorlab.dialects._elementwise import (
@@ -24,6 +23,7 @@ from tensorlab.dialects.arith.floats import maximum, minimum
 from tensorlab.dialects.math.dialect import math
 from tensorlab.ir import Machine, Op, VerifyError, compatible, require
 from tensorlab.ir.machine import Array
+from tensorlab.ir.types import finfo
 
 
 def widened(function: Formula) -> Formula:
@@ -98,7 +98,7 @@ math.op(
 
 
 def _is_normal(xp: Any, x: Array) -> Array:
-    return xp.isfinite(x) & (abs(x) >= ml_dtypes.finfo(x.dtype).smallest_normal)
+    return xp.isfinite(x) & (abs(x) >= finfo(x.dtype).smallest_normal)
 
 
 _TESTS: list[tuple[str, str, Formula]] = [

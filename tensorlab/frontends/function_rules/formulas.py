@@ -10,7 +10,6 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import count
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tensorlab import ir
@@ -34,6 +33,7 @@ from tensorlab.frontends.function_rules.graph import Node
 from tensorlab.ir import FloatType, Op, Type
 from tensorlab.ir.equality import structural_key
 from tensorlab.ir.machine import Array
+from tensorlab.ir.types import finfo
 from tensorlab.passes.stablehlo.products import factors_of
 from tensorlab.rewrite.folding import folded
 
@@ -76,7 +76,7 @@ _COMPARISONS = {"GT": ("positive", 1), "LT": ("positive", -1), "GE": ("nonnegati
 
 def precision_of(types: Sequence[Type]) -> Any:
     """NumPy's description of the coarsest of their floats."""
-    floats = [ml_dtypes.finfo(type.scalar.dtype) for type in types if isinstance(type.scalar, FloatType)]
+    floats = [finfo(type.scalar.dtype) for type in types if isinstance(type.scalar, FloatType)]
     return max(floats, key=lambda each: float(each.eps), default=np.finfo(np.float64))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorlab.ir import Attribute, DenseAttr, Error, ResourceAttr, ShapedType
+from tensorlab.ir import Attribute, DenseAttr, Error, ResourceAttr, ShapedType, bf16
 from tensorlab.ir.attributes import Blob
 from tensorlab.ir.buffers import ALIGNMENT, bytes_of, frozen
 from tensorlab.ir.locations import UNKNOWN, Location, NameLocation, TextLocation
@@ -83,8 +83,10 @@ class Stored:
     def _elements(self, name: str, type: ShapedType) -> NDArray[Any]:
         is_raw, stated = type.dtype.name not in _DTYPES, self._tensors.get_slice(name)
         wanted = (np.dtype(np.uint8), (type.size * type.dtype.itemsize,)) if is_raw else (type.dtype, type.static_shape)
+        # NumPy knows bfloat16 only once a type has asked for its dtype.
+        unreadable = ("F8_", "F6_", "F4", *(() if type.element is bf16 else ("BF16",)))
         array: NDArray[Any] | None = (
-            None if stated.get_dtype().startswith(("F8_", "F6_", "F4")) else self._tensors.get_tensor(name)
+            None if stated.get_dtype().startswith(unreadable) else self._tensors.get_tensor(name)
         )
         if array is None or (array.dtype, array.shape) != wanted:
             raise Error(f"this is a {type}, but in {self.file} it is {stated.get_dtype()} {stated.get_shape()}.")

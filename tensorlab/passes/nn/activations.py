@@ -6,11 +6,11 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-import ml_dtypes
 import numpy as np
 from numpy.polynomial import Polynomial
 
 from tensorlab.dialects.nn.tensors import Parts, Tensor
+from tensorlab.ir.types import finfo
 from tensorlab.passes.nn.graph import both_ways, graph_rule, made_by, unscaled
 
 _DEEPEST = 6
@@ -40,7 +40,7 @@ def _is(found: Polynomial | None, coefficients: Sequence[float], x: Tensor) -> b
     """Constants have been rounded to the tensor's dtype."""
     if found is None or len(found.coef) != len(coefficients):
         return False
-    return np.allclose(found.coef, coefficients, rtol=2 * float(ml_dtypes.finfo(x.dtype).eps), atol=0)
+    return np.allclose(found.coef, coefficients, rtol=2 * float(finfo(x.dtype).eps), atol=0)
 
 
 @graph_rule("mul")
