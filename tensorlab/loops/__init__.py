@@ -28,6 +28,18 @@ types, `views` sends accesses through an index map, and `building` makes the loo
               | Whole(buffer: Buffer)                                           -- the memref itself
 
 A statement also has a `location` and a `label`. `Load`, `Apply` and `Choice` remember the op that they were read from.
+
+| File | Job |
+|---|---|
+| `verifier.py` | Checks scopes, ranks and types. The tests run it after every step; users do not pay for it |
+| `views.py` | A buffer seen through an index map, for layouts, caches and shrinking |
+| `memrefs.py` | Turns a chain of view ops into one such view |
+| `bounds.py`, `facts.py` | Bounds on integers, and proofs by Fourier-Motzkin elimination |
+| `exactness.py` | Which sums cannot wrap around. Any other is a `Wrapped`, which analyses treat as one unknown |
+| `costs.py`, `work.py` | What an expression costs; the most statements that a nest may run |
+| `polyhedral/` | Domains, access relations and dependences, as isl objects |
+| `checks/` | Assertions for the subscripts and divisors that are not proved safe, outside the loops where possible |
+| `cleanup/` | Sinking, forwarding, dead stores and the temporaries of whole-array code |
 """
 
 from tensorlab.loops.expressions import (

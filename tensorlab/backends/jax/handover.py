@@ -2,6 +2,8 @@
 
 There XLA copies each NumPy argument, often copies an array for each iteration of a loop, and has only scalar code for
 what its vectoriser leaves. Nothing traced is handed over, so a program that JAX transforms or exports is all XLA's.
+
+The whole function is handed over, since handing over single loops would leave XLA's copies in place.
 """
 
 from __future__ import annotations

@@ -2,6 +2,8 @@
 
 It becomes a custom call only when JAX lowers it for a CPU. For any other device, for an export or an import, and under
 `grad` and `vmap`, it is the layer as XLA would have had it.
+
+The calls share one team of threads, since waking XLA's takes as long as a small layer does.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""Code for a loop marked `loop.vectorize`: iterations run side by side as lanes, and branches become masks."""
+"""Code for a loop marked `loop.vectorize`: iterations run side by side as lanes, and branches become masks.
+
+LLVM's own vectoriser takes only innermost loops, and may decline. With it, a mark would not reliably change the code.
+"""
 
 from __future__ import annotations
 

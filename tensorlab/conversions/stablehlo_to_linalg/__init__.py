@@ -1,6 +1,10 @@
 """The `convert-stablehlo-to-linalg` pass.
 
 Each op has a rule, `rule(builder, op)`, in the module for its family. `scalars` says what the bodies compute.
+
+An op that is an algorithm and not a map, such as a factorisation or a Fourier transform, is written as loops on memory
+with `imperative`. They stand in a `loop.routine`, which is one statement to every pass, and is opened only to be
+compiled or differentiated.
 """
 
 from __future__ import annotations

@@ -2,6 +2,8 @@
 
 A *hyperplane* is an affine function of a nest's variables. It can be a loop, and be cut into tiles, if it does not
 decrease along any dependence. Farkas' lemma turns that demand on all iterations into a few on the coefficients.
+
+isl's own scheduler is not used, since its result would need a code generator and could not be replayed as steps.
 """
 
 from __future__ import annotations

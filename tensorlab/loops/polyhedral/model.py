@@ -4,6 +4,9 @@ A statement's *domain* is the set of the iterations in which it runs. Each of it
 domain to the elements of an array. The *schedule* orders all the iterations of all the statements. Two iterations
 depend on each other if their relations meet in an element that one writes. Every part is made when it is first needed,
 so a question about one loop costs little in a long function.
+
+Dependences are found for each pair of accesses to one buffer: one formula for the whole nest would grow faster than
+the nest does.
 """
 
 from __future__ import annotations
