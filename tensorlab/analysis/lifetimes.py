@@ -35,7 +35,7 @@ class Lifetimes(Displayable):
         self.weights = sum(data.data.nbytes for data in set(self._weights.values()))
         """The bytes of the module's named weights. No op allocates or frees them, so `peak` leaves them out."""
         self.moments = self._moments(function.body)
-        """One for each op of the function's body."""
+        """For each op of the function's body: `.op`, the `.live` bytes, and how many of those are `.arguments`."""
         self.peak = max(moment.live for moment in self.moments)
         """The most bytes that are live at once."""
         self.traffic = self._traffic(function.body)
@@ -44,7 +44,11 @@ class Lifetimes(Displayable):
         """How many more that would be without its fused regions."""
 
     def status(self, op: Op, value: Value) -> Status:
-        """`"not initialised"` for a result of the op, and `"read-only"` or `"last use"` for a value that it takes."""
+        """What an op may do with one of its values.
+
+        It is producing a value that is `"not initialised"`, must leave a `"read-only"` value for a later op, and may
+        overwrite or free a value at its `"last use"`.
+        """
         if not isinstance(op, Op) or value not in (*op.results, *free_values(op)):
             raise Error(f"status takes an op and one of its operands or results, not {op!r} and {value!r}.")
         return self._liveness.status(op, value)
@@ -99,7 +103,14 @@ class Lifetimes(Displayable):
 
 
 def lifetimes(m: Module, *, entry: str | None = None) -> Lifetimes:
-    """The live memory of a function at each op, which displays as a chart, with its `.peak` and `.traffic` in bytes."""
+    """The live memory of a function at each op. It displays as a chart, and has `.peak` and `.traffic` in bytes.
+
+    Each value is allocated by its op and freed after its last use, arguments included. Only arrays of static shape
+    count, in any dialect.
+
+    Args:
+        entry: The function. By default `main`, or the only public one.
+    """
     require_module(m)
     return Lifetimes(m, find_entry(m, entry, "look at"))
 

@@ -28,9 +28,11 @@ class Relative:
         self._module, self._key, self._shapes = module, tuple(found.key), found.shapes
         self._lines = found.lines
         self.dims: tuple[int, ...] = tuple(found.dims)
-        """The size that each id stands for in this graph. Id 0 is always 1."""
+        """The size that each id has in this graph. Id 0 is always 1."""
         self.scalars: tuple[Any, ...] = tuple(found.scalars)
+        """The scalar at each position in this graph."""
         self.ranges: tuple[slice, ...] = tuple(found.ranges)
+        """The range at each position in this graph, as a slice."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Relative) and self._key == other._key
@@ -47,9 +49,11 @@ class Relative:
         scalars: Sequence[Any] | Mapping[int, Any] = (),
         ranges: Sequence[slice] | Mapping[int, slice] = (),
     ) -> Module:
-        """A module with fresh values. Each table is a whole sequence, or a dict of the entries to change.
+        """A verified module with these sizes, scalars and ranges.
 
-        A size that is not given follows from the others where an op infers it, and otherwise stays as it was.
+        Each argument is a whole sequence, or a dict of the entries to change, as in
+        `bind(dims={1: 16}, scalars=[0.5])`. A size that is not given is inferred where an op can infer it, and
+        otherwise stays as it was.
         """
         sizes = _entries("dims", dims, self.dims, Integral, "sizes")
         if sizes.get(0, 1) != 1 or any(size < 0 for size in sizes.values()):
@@ -66,7 +70,14 @@ class Relative:
 
 
 def relative(m: Module) -> Relative:
-    """The graph with ids for its values and sizes, and places for its scalars and ranges. `.bind` fills them again."""
+    """The graph with its sizes, scalars and ranges replaced by variables, as a key for a cache of execution plans.
+
+    Values and distinct sizes are numbered by first appearance, with id 0 for the size 1. Each scalar and range is
+    replaced by its position. Ranks, dtypes, last uses and other attributes stay. Two such forms are equal, and hash
+    alike, if one plan would serve both graphs. Sizes that are equal by chance share an id, and so must stay equal.
+
+    In the form's text, `!` marks a last use. `.bind` fills in the variables again.
+    """
     require_module(m)
     return Relative(m)
 

@@ -89,16 +89,41 @@ def entry_of(m: Module, name: str | None) -> Entry:
 def run(
     m: Module, *args: object, entry: str | None = None, backend: str = "jax", device: Device = None, **named: object
 ) -> Any:
-    """Runs a function of the module, and gives `None`, its one result or a tuple of them.
+    """Runs a function of the module, and returns `None`, its one result or a tuple. Its prints have appeared by then.
+
+    A NumPy array passed for a memref is updated in place, unless the program fails. If the program writes to it, it
+    must be writable, have a dtype that can hold the elements, and overlap no other memref argument. A list or a JAX
+    array only gives the initial contents.
+
+    Every backend raises `RunError` at a failed assertion, an integer division by zero, a subscript or a slice out of
+    bounds, a false `loop.assume`, a negative size, and a cast, copy, reshape or concatenation whose shapes do not fit.
+    A test that follows from the loops' bounds and the branches around it is left out. The others are made before their
+    loops, unless they depend on what the loop writes. If `jax` finds while tracing that an assertion must fail, it
+    raises the error then, so earlier prints do not appear.
+
+    **`"jax"`** returns JAX arrays, but NumPy arrays for 64-bit results unless JAX's x64 mode is on. On a CPU it may
+    take a subnormal float for zero. It follows JAX's default device, default precision of products and checks for NaN,
+    but JAX's promotion rules and leak checker do not apply inside the program.
+
+    On a CPU it passes a program that has a memref, or a loop of `affine` or `scf`, to native code under
+    `Schedule.auto`, if an array can have over 1,000 elements or over 10,000 statements can run. The arguments, result
+    types and errors stay the same, and Ctrl-C too leaves your arrays as they were. XLA still runs a program that has a
+    mesh or that native code refuses, and everything under `to_jax`, `check` and `benchmark`.
+
+    **`"reference"`** returns NumPy arrays, and also detects poison, races and misuse of freed memory. `arith` and
+    `math` keep subnormal floats. An op that is defined only by a JAX function runs that function eagerly, at full
+    precision whatever JAX's settings. It does so on the CPU, unless `JAX_PLATFORMS` leaves the CPU out.
+
+    **`"native"`** compiles loop nests for this CPU, exactly as they are scheduled.
 
     Args:
-        args: Numbers, lists or arrays. A NumPy array passed for a memref is updated in place.
+        args: Numbers, lists or arrays, converted to the parameters' types. Floats may be rounded, but any other loss is
+            an error, such as `1e300` for an `f32`. An imported model takes the pytrees of the original function, typed
+            random keys included.
         named: The last arguments of an imported model, by name.
         entry: The function's name. By default `main`, or the only public function.
-        backend: `"jax"` is fast: it uses XLA, or on a CPU native code for a kernel that is not small.
-            `"reference"` runs one op at a time, and reports undefined behaviour.
-            `"native"` compiles loop nests for this CPU, exactly as they are scheduled.
-        device: `"cpu"`, `"gpu"`, `"tpu"` or one of `jax.devices()`.
+        backend: `"jax"`, `"reference"` or `"native"`.
+        device: `"cpu"`, `"gpu"`, `"tpu"` or one of `jax.devices()`. If it is missing, the error lists JAX's devices.
     """
     check_backend(backend)
     args = in_order(m, args, named) if named else args
@@ -116,10 +141,29 @@ def run(
 
 
 def to_jax(m: Module, *, entry: str | None = None, backend: str = "jax") -> Callable[..., Any]:
-    """A function of the module as a pure JAX function, for `jax.jit`, `jax.grad` and `jax.vmap`.
+    """A function of the module as a pure JAX function, for `jax.jit`, `jax.grad`, `jax.vmap` and `jax.export`.
 
-    It returns the results, then the final contents of each memref argument that is not marked
-    read-only. A single output is returned bare. On the `reference` backend it cannot be traced.
+    It returns the results, then the final contents of each memref argument that is not marked `tensorlab.readonly`. A
+    single output is returned on its own, not in a tuple.
+
+    **Errors.** Under your own `jit`, a failed assertion or a bad subscript raises JAX's runtime error. A function that
+    is exported, or imported again by `from_jax`, cannot call Python to raise one. There, every result becomes NaN, or
+    the integer of its type that is furthest from zero. Under `vmap`, JAX runs both branches of a `lax.cond`, and
+    continues a `lax.while_loop` for rows that have finished. Their checks run too, so clamp a subscript that only such
+    a condition keeps in bounds.
+
+    **Gradients.** JAX can reverse only a loop of known length. So it differentiates a second version of the function,
+    in which each loop runs for as long as it ever might, with its body under a branch. If a `for` has no such bound,
+    the backward pass comes from `tl.grad`. A loop over `range(ptr[i], ptr[i + 1])` fails an assertion in that version
+    if the pointers decrease. Elements that a mask switches off put no NaN into a gradient.
+
+    **64-bit types.** Use `with jax.enable_x64(True):` to transform a function with 64-bit arguments, and to export a
+    program with 64-bit types for several platforms in one call.
+
+    Args:
+        entry: The function's name. By default `main`, or the only public function.
+        backend: As for `run`. JAX's transformations raise `UnsupportedError` on `"reference"`, and so does a `jit` for
+            another platform than the CPU on `"native"`.
     """
     check_backend(backend)
     name = "main" if lacks_ops(m) else entry_of(m, entry).signature.name

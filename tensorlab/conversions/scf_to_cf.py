@@ -20,10 +20,13 @@ _NAME = "convert-scf-to-cf"
 
 
 def convert_scf_to_cf(module: Module, log: Log) -> Module:
-    """Turns `scf` loops and conditionals into blocks and branches.
+    """Turns `scf` loops and conditionals into blocks and `cf` branches.
 
-    Where a region may have only one block, as in `affine.for` or `tensor.generate`, the new blocks
-    stand inside an `scf.execute_region`.
+    `scf.parallel` becomes sequential loops, and `scf.index_switch` a chain of comparisons. Where a region may have only
+    one block, as in `affine.for` or `tensor.generate`, the new blocks go inside an `scf.execute_region`. Run
+    `lower-affine` first to avoid that in affine loops.
+
+    The result runs on `reference`, and on `jax` only if no branch depends on data.
     """
     return module.with_op(_Conversion(module, log).inside(module.op))
 

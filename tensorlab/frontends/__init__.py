@@ -18,13 +18,37 @@ PYTHON_PIPELINE = (
 
 
 def from_jax(fn: Callable[..., Any], *args: object, platform: str = "cpu") -> Module:
-    """The StableHLO program of a JAX function, for arguments like these examples or `ShapeDtypeStruct`s.
+    """The StableHLO program of a JAX function, traced on these example arguments.
 
-    The entry takes one argument for each leaf. The module remembers the pytrees, the examples and the derivative rules.
+    `@main` takes one argument for each leaf of the examples, used or not, in the order of `jax.tree.leaves`. Each is
+    named after its path, as in `%Dense_0_kernel`. A typed random key becomes its `ui32` data. 64-bit examples stay
+    64-bit only if JAX's x64 mode is on during the import. Arrays that the function captures are copied into constants;
+    above 500 kB in all, they become weights, named after the function's variables.
+
+    `op.location` is the nearest line of your own code, and `op.location.scope` is JAX's name stack. An op inside one of
+    JAX's helper functions, such as `@_where`, gets the line of the call when it is inlined.
+
+    Passes keep what the text cannot hold: `module.metadata["pytrees"]`, the nesting of the arguments and results;
+    `module.metadata["examples"]`, the array given for each argument, or `None` for a shape; and derivative rules
+    written in Python (see the op `stablehlo.composite`). A module parsed from text has none of these, and takes and
+    returns flat leaves. Pickling keeps the pytrees and drops the examples. It keeps the rules if `fn` can be pickled,
+    since the copy traces `fn` again. `jax.checkpoint` is not kept: gradients are the same, but may need more memory.
+
+    With symbolic sizes from `jax.export.symbolic_shape`, the module reads the sizes from its arguments, and raises
+    `RunError` if they disagree. The verifier checks what it can without them, and the rest is checked when an op runs.
+    Such an import loses your own derivative rules and those of `linalg.solve`. The text of a `jax.export` parses to the
+    same kind of program.
+
+    An exception in `fn` is raised as it is. `UnsupportedError` is raised for an op that tensorlab lacks, a function
+    that JAX cannot lower for the platform, ordered effects, and a captured tracer or `Ref`. Callbacks become
+    `stablehlo.custom_call` ops that cannot run.
 
     Args:
-        platform: What JAX lowers for: `"cpu"`, `"gpu"` (the same as `"cuda"`), `"rocm"` or `"tpu"`. The CPU's program
-            runs on every device and backend. Another's may call that platform's libraries, which cannot run here.
+        args: Arrays, numbers or `jax.ShapeDtypeStruct`s, in any pytrees.
+        platform: What JAX lowers for: `"cpu"`, `"gpu"` (the same as `"cuda"`), `"rocm"` or `"tpu"`. You need not have
+            the device. The CPU's program runs on every device and backend. Choose another to see what an accelerator is
+            given, or to use what a CPU lacks, such as TF32. Random numbers then need no `while` loop, but linear
+            algebra calls that platform's libraries, which tensorlab cannot run.
     """
     with uninterrupted():
         from tensorlab.frontends.jax.importing import import_function  # Loads JAX.
@@ -33,10 +57,17 @@ def from_jax(fn: Callable[..., Any], *args: object, platform: str = "cpu") -> Mo
 
 
 def from_torch(model: Any, /, *args: object, **kwargs: object) -> Module:
-    """The `nn` graph of a PyTorch model, with StableHLO for the ops that `nn` lacks. It holds the weights by name.
+    """The `nn` graph of a PyTorch model, with StableHLO for the ops that `nn` lacks. Needs the package `torch`.
 
-    The entry takes the arguments that hold tensors, in the order given here. The others, such as `use_cache=False`,
-    are fixed. Results keep their tuples and dicts. A model's weights are copied, so training it changes nothing here.
+    The module takes the arguments that hold tensors, in order or by name, at the examples' shapes. The others, such as
+    `use_cache=False`, are fixed. Results keep their tuples and dicts. The cache of a Hugging Face model becomes a tuple
+    of keys and values for each layer.
+
+    The weights are copied under their names, so training the model later does not change the module. The weight of a
+    linear layer, and so its gradient, is [in, out]: the transpose of PyTorch's.
+
+    The model must pass `torch.export`. Training mode, random ops, buffers that the model updates and shapes that depend
+    on values are refused. One `UnsupportedError` lists every op that cannot be imported, with its layers.
 
     Args:
         model: A `torch.nn.Module` after `.eval()`, a function on tensors, or an `ExportedProgram`.
@@ -50,11 +81,19 @@ def from_torch(model: Any, /, *args: object, **kwargs: object) -> Module:
 
 
 def from_onnx(model: Any, /, *examples: object, **named: object) -> Module:
-    """The `nn` graph of an ONNX model, with StableHLO for the ops that `nn` lacks. It holds the weights by name.
+    """The `nn` graph of an ONNX model, with StableHLO for the ops that `nn` lacks. Needs the package `onnx`.
 
-    The entry takes the model's inputs in order, or in one dict by name. It gives the one output, or a tuple of them.
-    Open dimensions that get no size here get provisional ones. A call with other sizes then imports the model again,
-    and repeats the pipelines that were applied since.
+    The module takes the model's inputs in order, or in one dict by name, and returns the one output or a tuple of them.
+    The weights keep their names.
+
+    A dimension that the file leaves open, and that gets no size here, gets a provisional one. A call with another size
+    then imports the model again, with the same weights, and repeats the passes and `tl.grad` that were applied since.
+    `tl.save` refuses such a module, and `extract` keeps the provisional sizes. On the command line, give sizes with
+    `--sizes batch=2`.
+
+    Opsets from 11 on are read, with quantised ops and the common ops of `com.microsoft`. External data must lie in the
+    model's folder. Strings, random ops and shapes that depend on values are refused. One `UnsupportedError` lists every
+    op that cannot be imported, with its layers.
 
     Args:
         model: A path, an `onnx.ModelProto` or its bytes, or what `torch.onnx.export` returns.
@@ -69,10 +108,24 @@ def from_onnx(model: Any, /, *examples: object, **named: object) -> Module:
 
 
 def record(fn: Callable[..., Any], *args: object) -> Module:
-    """The `nn` graph of a function, which is called on tensors with an operator or a method for each op.
+    """The `nn` graph of a function, found by calling it on placeholder tensors that record what is done with them.
 
-    Arguments are example arrays or types such as `"tensor<4xf32>"`, alone or in lists and dicts. The entry takes one
-    argument for each leaf. Arrays that the function captures become `nn.init` ops.
+    Each `nn` op is a method of a placeholder, which becomes its first operand: `x.conv(w, bias, stride=2)`.
+
+    - Further tensors are the other operands, and `None` skips an optional one. An array becomes an `nn.init` op with
+      that data; `float64` is narrowed to the tensor's float type.
+    - Numbers, lists and strings fill the attributes in their declared order: `x.sum(1)`, `x.clamp(0, 6)`.
+    - An op without operands takes the tensor's shape and dtype by default: `x.full(0)`.
+    - Softmax and the norms return their first result, or with `all_results=True` their statistics too.
+    - `name="e"` names the result. An op named like a Python keyword takes an underscore: `mask.not_()`.
+
+    The operators `+ - * / % ** @ & | ^ ~ << >>`, comparisons, `abs`, `x.mT` and NumPy's basic indexing also work. Only
+    the operators add leading dimensions to an operand of lower rank. Dtypes are never promoted: a number must suit the
+    tensor's dtype, and `/` on integers truncates. Each op's location is the Python line that made it.
+
+    Args:
+        args: Example arrays, or types such as `"tensor<4xf32>"`, alone or in lists and dicts. `@main` takes one
+            argument for each leaf, and `run` and `to_jax` keep the nesting.
     """
     with uninterrupted():
         from tensorlab.frontends.recording import record_function  # Loads JAX.

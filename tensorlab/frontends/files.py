@@ -20,7 +20,11 @@ def is_onnx(path: object) -> bool:
 
 
 def load(path: str | os.PathLike[str]) -> Module:
-    """The verified module in an `.mlir`, a `.toy` or an `.onnx` file. Any other file is taken for MLIR."""
+    """The verified module in an `.mlir`, a `.toy` or an `.onnx` file. Any other file is read as MLIR.
+
+    Text may be UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. A file that `save` wrote is loaded with its
+    weights. Loading runs no code.
+    """
     if is_onnx(path):
         return from_onnx(path)
     text = read_text(path)

@@ -22,7 +22,22 @@ from tensorlab.syntax.weights import constants_in, left_out_of, without_weights,
 
 
 def parse(text: str, *, filename: str | os.PathLike[str] | None = None) -> Module:
-    """Reads MLIR's text, in custom or generic form, and verifies it. Errors mention `filename`."""
+    """Reads the text of MLIR 22, in custom or generic form, and verifies it.
+
+    Ops, types and attributes that tensorlab does not have are kept as written. Windows line ends, non-breaking and
+    zero-width spaces, and a Markdown fence around the whole text are accepted, as they are in Toy and in rules. A word
+    processor's curly quote, dash or arrow is an error that names the character.
+
+    Not read: bytecode, VHLO, resources of dialects other than `builtin`, StableHLO ops on quantised types, and a use
+    above its definition at the top level of a module.
+
+    Read and printed, but neither folded nor run: scalable vectors, `sparse<...>` constants, elided weights, integers
+    wider than 64 bits, `tf32`, `f80` and `f128`. Six-bit floats run only on `reference`, in the ops that NumPy
+    computes.
+
+    Args:
+        filename: The name by which errors refer to the text.
+    """
     return parse_source(source_of(text, filename))
 
 

@@ -46,11 +46,27 @@ def benchmark(
 ) -> Timings:
     """Times modules and callables, and judges each against the first. Their results are not compared.
 
+    A module runs with its arguments already on the device. Every call starts from the same contents of its memrefs, so
+    the time includes copying those that it writes. A `jax.jit` function runs in the same way. Any other callable runs
+    as it is, on one copy of the NumPy arguments. What the subjects print is discarded.
+
+    1. Each subject is compiled and run once. The compile time includes tracing. It is near zero for a function that JAX
+    has compiled before, and includes LLVM's time only when a kernel is first seen.
+    2. The number of calls in a sample is doubled until they last 5 ms. Each call is waited for, so a time includes
+    JAX's dispatch.
+    3. A round takes one sample of each subject, in random order. There are 15 to 40 rounds, unless `seconds` runs out.
+    4. The speed-up is the median of the rounds' ratios, with the 99% confidence interval of the sign test, which
+    assumes nothing about the distribution of the noise.
+
+    In a notebook, work that lasts over a second shows a progress bar. The plain text that a notebook stores has the
+    conclusions but no times; `print` shows the times.
+
     Args:
-        subjects: Modules, and callables, which run as they are. A dict names them.
-        inputs: A tuple of arguments for all of them. By default they are generated for the first module.
+        subjects: Modules and callables, or one dict that names them.
+        inputs: A tuple of arguments for all of them. By default they are generated for the first module, with small
+            sizes where its types leave them open.
         entry: The modules' function to time. By default `main`, or the only public function.
-        backend: What runs the modules: `"jax"`, or `"native"`, on which a schedule shows.
+        backend: What runs the modules: `"jax"`, or `"native"`, which follows a loop schedule.
         device: `"cpu"`, `"gpu"`, `"tpu"` or one of `jax.devices()`.
         seconds: The most time to spend on samples. Compiling, warming up and one round always happen.
     """

@@ -19,16 +19,20 @@ from tensorlab.timing.results import Speed, Timings
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Displayable):
-    """`timings` is `None` if a program could not be timed, and then `obstacle` says why."""
+    """How two programs differ in their text, their results and their speed."""
 
     diff: Diff
+    """What `tl.diff` gives for the two programs."""
     verdict: Verdict
+    """What `tl.check` gives for them."""
     timings: Timings | None
+    """What `tl.benchmark` gives, under the names `"before"` and `"after"`. `None` if they could not be timed."""
     obstacle: str = ""
+    """Why a program could not be timed, if so."""
 
     @property
     def speed(self) -> Speed | None:
-        """The second program against the first."""
+        """The second program's speed against the first's, with `.status`, `.speedup` and `.interval`."""
         return self.timings.speeds["after"] if self.timings else None
 
     def __repr__(self) -> str:
@@ -50,7 +54,8 @@ def compare(
     """`diff`, `check` and `benchmark` in one view. If the programs differ in their results, no speed-up is claimed.
 
     Args:
-        inputs: A tuple of arguments to check and time on. Of a list of such tuples, the first is timed.
+        inputs: A tuple of arguments to time on, and the only ones that are checked. Of a list of such tuples, all are
+            checked and the first is timed.
         entry, backend, device, seconds: As for `benchmark`.
         options: `fixed`, `floats`, `rtol`, `atol` and `seed`, as for `check`.
     """

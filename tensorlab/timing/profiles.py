@@ -21,11 +21,14 @@ class UnknownLayerError(Error, KeyError):
 
 
 class Cost(NamedTuple):
-    """`bytes` adds up the sizes of the weights, the inputs and the results of each innermost layer."""
+    """What a layer costs, as a sum over the innermost layers in it."""
 
     seconds: float = 0.0
+    """Their times, each compiled alone on the `jax` backend."""
     flops: int = 0
+    """Two for a multiply-add, and one per element of other arithmetic. A loop of unknown length counts once."""
     bytes: int = 0
+    """The size of their weights, inputs and results."""
 
     def __repr__(self) -> str:
         return f"<Cost: {', '.join(SPELLINGS[name](number) for name, number in self._asdict().items())}>"

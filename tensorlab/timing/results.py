@@ -30,12 +30,20 @@ _SENTENCES: dict[Status, str] = {
 
 
 class Estimates(NamedTuple):
-    """XLA's own figures for a compiled program, where it has them. It counts the body of a loop once."""
+    """XLA's own counts for a compiled program. It counts the body of a loop once.
+
+    XLA cannot see into a custom call, such as native code, a callback or a routine of LAPACK. All four counts are
+    `None` for a program that has one.
+    """
 
     flops: float | None = None
+    """Floating-point operations."""
     transcendentals: float | None = None
+    """Evaluations of functions such as `exp`."""
     bytes_accessed: float | None = None
+    """Bytes read and written."""
     temporary_bytes: float | None = None
+    """The memory needed beyond the arguments and results."""
 
 
 @dataclass(frozen=True)
@@ -48,24 +56,39 @@ class Timing:
     calls: int = 1
     """How many calls each sample is the mean of."""
     compile_seconds: float | None = None
+    """The time taken to trace and compile it."""
     estimates: Estimates | None = None
+    """XLA's counts of `flops`, `transcendentals`, `bytes_accessed` and `temporary_bytes`."""
     fingerprint: str | None = None
     """Equal for subjects that XLA compiles to the same program."""
 
     @property
     def median(self) -> float:
+        """The median time of one call."""
         return median(self.samples)
 
 
 @dataclass(frozen=True)
 class Speed:
-    """A subject against the baseline. `speedup` is above 1 if it is faster, and `interval` bounds that."""
+    """One subject's speed against the baseline's."""
 
     name: str
     baseline: str
     status: Status
+    """The conclusion.
+
+    - `"faster"`, `"slower"`: the whole interval shows a difference of over 5%. Two XLA programs must also be 3 µs
+      apart.
+    - `"within noise"`: it does not. A wide interval means a busy machine, and may hide a real difference.
+    - `"same program"`: XLA's optimised code is the same apart from names, metadata and order, and the results are equal
+      bit for bit. This is never said of a program that calls Python, as a print does.
+    - `"too few samples"`: fewer than 8 rounds fitted into `seconds`.
+    - `"different results"`: `compare` found that the programs disagree.
+    """
     speedup: float | None = None
+    """The baseline's time divided by the subject's, so above 1 if the subject is faster."""
     interval: tuple[float, float] | None = None
+    """The 99% confidence interval of `speedup`."""
 
     def sentence(self, with_factor: bool = True) -> str:
         factor = f"{times(max(self.speedup, 1 / self.speedup))} " if self.speedup and with_factor else ""
@@ -93,7 +116,7 @@ class Timings(Displayable, Mapping[str, Timing]):
 
     @property
     def speeds(self) -> dict[str, Speed]:
-        """The verdict on each subject but the first."""
+        """For each subject but the first, by name, its `.status`, `.speedup` and `.interval` against the first."""
         baseline, *others = self.entries
         if self.results_differ:
             return {each.name: Speed(each.name, baseline.name, "different results") for each in others}

@@ -40,13 +40,25 @@ Status = Literal["timed", "illegal", "failed", "different results", "not tried"]
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """One choice of the parameters. `program` is what the recipe gave, and `reason` says why it was not timed."""
+    """One choice of the parameters, and how it fared."""
 
     parameters: Mapping[str, Any]
+    """The value of each parameter."""
     status: Status = "not tried"
+    """What happened to it.
+
+    - `"timed"`: its results and memrefs agree with the baseline's, within the tolerance of `check`.
+    - `"different results"`: they do not, so it cannot win.
+    - `"illegal"`: the recipe raised `ScheduleError`.
+    - `"failed"`: the recipe, the compiler or the run raised another error of tensorlab's.
+    - `"not tried"`: `seconds` ran out, or you interrupted the search.
+    """
     program: Any = None
+    """What the recipe returned."""
     seconds: float = math.inf
+    """The least time of one call."""
     reason: str = ""
+    """Why it was not timed, if so."""
 
     @property
     def name(self) -> str:
@@ -55,10 +67,17 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuning(Displayable):
-    """The candidates are in the order of the space, whose last parameter changes fastest."""
+    """The result of `tune`.
+
+    It displays as a map of the space, with a column for each value of the last parameter. `print` ranks the candidates.
+    """
 
     space: Mapping[str, Sequence[Any]]
     candidates: tuple[Candidate, ...]
+    """One for each combination, with the last parameter changing fastest.
+
+    Each has `.parameters`, `.status`, `.program`, `.seconds` and `.reason`.
+    """
     baseline_seconds: float
     finalists: tuple[Candidate, ...] = ()
     """The fastest few, best first."""
@@ -74,16 +93,17 @@ class Tuning(Displayable):
 
     @property
     def best(self) -> Any:
-        """What the recipe gave for the fastest choice."""
+        """What the recipe returned for the fastest choice. It may still be slower than the baseline."""
         return self.winner.program
 
     @property
     def parameters(self) -> Mapping[str, Any]:
+        """The fastest choice of parameters."""
         return self.winner.parameters
 
     @property
     def speed(self) -> Speed | None:
-        """The best against the baseline."""
+        """The best candidate's speed against the baseline's. `None` if the search was interrupted."""
         return self.timings.speeds[self.timings.entries[1].name] if self.timings else None
 
     def __repr__(self) -> str:
@@ -101,14 +121,22 @@ def tune(
     entry: str | None = None,
     seconds: float | None = None,
 ) -> Tuning:
-    """Times `recipe(start, **parameters)` for each choice of parameters. An interrupt gives the results so far.
+    """Times `recipe(start, **parameters)` on the `native` backend for each choice of parameters, to find the fastest.
+
+    ```python
+    tuning = tl.tune(schedule, lambda s, width: s.split("j", width), {"width": [8, 16, 32]})
+    tuning.parameters, tuning.best
+    ```
 
     A candidate is skipped if the recipe raises `ScheduleError`, or if its results differ from those of `start`.
+    Candidates are tried in random order, so that a search that is cut short has seen a fair sample. Each gets the least
+    of up to five samples. The fastest three are then timed again beside the baseline, as by `benchmark`, and that
+    decides the best. An interrupt gives the results so far, without that last round.
 
     Args:
         start: A `Schedule` or a module, which is also the baseline.
-        recipe: Gives a `Schedule` or a module.
-        space: The values to try for each parameter. Their combinations are tried in a shuffled order.
+        recipe: Returns a `Schedule` or a module.
+        space: The values to try for each parameter.
         inputs: A tuple of arguments to check and time on. By default they are generated.
         entry: The function to time. By default the schedule's, or `main`, or the only public function.
         seconds: No further candidate is started after this long.

@@ -27,15 +27,18 @@ FORMS = {
 
 
 class Outcome(NamedTuple):
-    """Of one loop. If it was distributed, its parts may have taken several forms."""
+    """What became of one loop. If it was split, its parts may have taken several forms."""
 
     loop: str
+    """The loop's heading, as in `for i in range(8)`."""
     depth: int
+    """How many loops are around it."""
     location: Location
+    """Where it is in the source."""
     forms: tuple[str, ...]
-    """Keys of `FORMS`."""
+    """The array operations that it became, such as `("dot_general", "mask")`."""
     obstacle: str | None
-    """Why the loop, or a part of it, remains."""
+    """Why the loop, or a part of it, remains a loop. `None` if nothing remains."""
 
     @property
     def words(self) -> str:
@@ -45,14 +48,15 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Vectorization(Displayable):
-    """The outcome of each loop of a function, in the order of the program."""
+    """What became of each loop of a function. It displays as a table."""
 
     function: str
     loops: tuple[Outcome, ...]
+    """One entry for each loop, in program order, with `.loop`, `.depth`, `.location`, `.forms` and `.obstacle`."""
     is_native: bool = False
-    """Whether `run` hands the function to native code, so that the outcomes are only those under `to_jax`."""
+    """Whether `run` passes the function to native code. If so, `loops` describes only what `to_jax` runs."""
     why: str = ""
-    """Why it does, or why native code refuses."""
+    """Why it does so, or why native code refuses the function."""
 
     @property
     def remark(self) -> str:

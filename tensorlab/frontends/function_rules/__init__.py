@@ -44,6 +44,7 @@ def rule(
     `rule(f, g, like=[x])` replaces what `f` computes by `g`, in `nn` and StableHLO alike. The examples give the ranks
     and dtypes of the arguments, and sizes follow each match. A match equals `f` over the real numbers wherever both
     are defined, with constants that agree up to rounding. The order of operands, broadcasts and calls do not matter.
+    `f` must return one array, and `g` may capture arrays. If nothing matches, a trace shows the closest candidate.
     """
     if not callable(text):
         if replacement is not None or like is not None:

@@ -30,11 +30,18 @@ _OTHER_FORMATS = ".onnx", ".toy", ".safetensors", ".pt", ".pth"
 
 
 def save(m: Module, path: str | os.PathLike[str]) -> None:
-    """Writes a module as text that MLIR's tools can read. `load` gives it back, with its weights, scopes and pytrees.
+    """Writes a module as text that MLIR's tools can read. `load` gives it back, with its weights, layers and pytrees.
 
-    Weights and other constants of 1 KB or more go into a safetensors file, whose name is the text's with
-    `.safetensors` added. If saving fails, both files are as they were. Example arguments and derivative rules written
-    in Python are not saved.
+    Each weight, and each other constant of 1 KB or more, appears in the text as `dense_resource<name>`. Its data goes,
+    under that name, into a safetensors file whose path is the text's with `.safetensors` added. A dtype that
+    safetensors cannot give to NumPy is stored as bytes.
+
+    The module's attribute `tensorlab.saved` holds the format's number (1), the name of the other file, a stamp, and the
+    pytrees and names of the arguments and results. The safetensors file has the same stamp, and `load` refuses one with
+    another.
+
+    Example arguments and derivative rules written in Python are not saved. If saving fails, both files stay as they
+    were.
     """
     if not isinstance(m, Module):
         raise Error(f"save takes a Module, then a file's name, but the first is a {type(m).__name__}.")

@@ -14,7 +14,26 @@ from tensorlab.syntax import source_of
 def from_toy(source: str, *, filename: str | os.PathLike[str] | None = None) -> Module:
     """A Toy program as a module in the `toy` dialect. Its syntax tree is in `module.metadata["ast"]`.
 
-    Errors mention `filename`.
+    The language is that of chapter 7 of MLIR's tutorial. Every value is a tensor of `f64` or a struct.
+
+    | Source | Meaning |
+    |---|---|
+    | `def f(a, Pair p) { ... }` | A function. A parameter without a struct's name is a tensor of any shape |
+    | `struct Pair { var a; Other b; }` | A struct |
+    | `var a = [[1, 2], [3, 4]];` | A variable, which cannot change |
+    | `var b<4, 1> = a;` | The same elements in another shape. A scalar fills any shape |
+    | `Pair p = {[1, 2], {3, 4}};`, `p.b` | A struct literal, which holds only literals; a member |
+    | `a + b`, `a * b` | Element by element. The shapes must be equal |
+    | `transpose(a)` | The dimensions in reverse order |
+    | `print(a);` | One row on each line, with six decimals. Numbers below 0.001 get an exponent |
+    | `return a;`, `return;` | Whatever follows in the function is ignored |
+    | `# ...` | A comment |
+
+    A function or a struct can be used only below its definition. Unlike in the tutorial, you can call a function that
+    has no result, read a member of a call's result (`f(x).a`), and write a number with an exponent.
+
+    Args:
+        filename: The name by which errors refer to the source.
     """
     program = ToyParser(source_of(source, filename)).program()
     return Module(generate(program).op, MappingProxyType({"ast": program}))

@@ -50,6 +50,10 @@ def optimize(
     them. The result is a trace with `.module`, `.speedup`, `.choices`, `.attempts` and `.profile`. It prints as the
     pipeline that replays it.
 
+    Your alternatives are tried first, and then the most promising built-in passes, on all layers at once. After a
+    profile, passes are added and removed for each kind of layer, and for each group of layers with the same shapes.
+    The costliest come first, and those under 5% of the time are left alone.
+
     Args:
         args, named: As for `run`. By default those that the model was imported with, or else generated ones.
         seconds: The most time for the whole call. The original is always compiled, and XLA is never cut short.

@@ -13,17 +13,16 @@ from tensorlab.timing.results import Timings, times
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Attempt:
-    """One change to the best pipeline so far.
-
-    Its `status` is `"kept"`, `"failed"`, `"no change"`, `"out of time"`, or else a benchmark's, such as `"slower"`.
-    """
+    """One change that the search tried on the best pipeline so far."""
 
     change: str
+    """The pass that was added or removed, and where."""
     reason: str
     """Why it might be faster."""
     status: str
+    """`"kept"`, `"failed"`, `"no change"`, `"out of time"`, or a benchmark's status, such as `"slower"`."""
     speedup: float | None = None
-    """Over the best program until then."""
+    """Its speed-up over the best program until then."""
     problem: str = ""
     """Why it was not timed."""
 
@@ -40,16 +39,17 @@ class Optimization(Trace):
     """The trace of the fastest pipeline found. `str` gives that pipeline, which `tl.apply` replays with no search."""
 
     attempts: tuple[Attempt, ...] = ()
+    """Each change that was tried, with its `.status`, `.speedup` and `.reason`."""
     ending: str = ""
     """Why the search stopped."""
     seconds: float = 0.0
-    """How long it took."""
+    """How long the search took."""
     timings: Timings | None = None
     """The original and the result, side by side. `None` if the result is the original."""
     speedup: float = 1.0
-    """Over the original. After an interrupt, the product of the choices' gains."""
+    """The result's speed-up over the original, timed again. After an interrupt, the product of the gains."""
     profile: Profile | None = None
-    """Of the result, if there was time."""
+    """The result's profile, if there was time to make one."""
     device: str = ""
     arguments: str = ""
 
@@ -60,7 +60,7 @@ class Optimization(Trace):
 
     @property
     def pipeline(self) -> list[Pass]:
-        """For `tl.apply`. Unlike its text, it also holds your own rules and functions."""
+        """The passes, for `tl.apply`. Unlike the printed pipeline, this includes your own rules and functions."""
         return [step.transform for step in self.steps]
 
     def __str__(self) -> str:
