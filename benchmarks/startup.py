@@ -10,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from tables import finish, heading, row
+
 TURNS, MAX_RATIO = 7, 0.8
 BIN = Path(sys.executable).parent
 
@@ -76,22 +78,21 @@ def least(commands: list[list[str]], folder: Path) -> list[float]:
     return [min(times) for times in zip(*turns, strict=True)]
 
 
-def main(folder: Path) -> int:
-    print("| A new process | Time | `xdsl-opt` | Ratio |\n|---|--:|--:|--:|")
+def main(folder: Path) -> None:
+    heading("A new process", "Seconds", "`xdsl-opt`", "Ratio")
     worst = 0.0
     for name, text in PROGRAMS.items():
         (folder / (file := f"{name}.mlir")).write_text(text)
-        ours, theirs = least(
-            [["tensorlab", "opt", file, *PASSES], ["xdsl-opt", file, "-p", "cse,canonicalize"]], folder
-        )
-        print(f"| `tensorlab opt` on {name} | {ours:.2f} s | {theirs:.2f} s | {ours / theirs:.2f} |", flush=True)
+        commands = [["tensorlab", "opt", file, *PASSES], ["xdsl-opt", file, "-p", "cse,canonicalize"]]
+        ours, theirs = least(commands, folder)
+        row(f"`tensorlab opt` on {name}", ours, theirs, ours / theirs)
         worst = max(worst, ours / theirs)
     (folder / "kernel.py").write_text(KERNEL)
     for name, taken in zip(OTHER_JOBS, least(list(OTHER_JOBS.values()), folder), strict=True):
-        print(f"| {name} | {taken:.2f} s | | |")
-    return int(worst > MAX_RATIO)
+        row(name, taken, "", "")
+    finish(worst <= MAX_RATIO, f"{MAX_RATIO} of the time of xdsl-opt")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(main(Path(scratch)))
+        main(Path(scratch))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -35,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         named = [word for word in words[:1] if word in COMMANDS]
         parser, parsers = parsers_of(named or COMMANDS)
         name = parser.parse_args(named or words).subcommand
+        if argv is None:  # What is imported stays, and searching it for garbage would take a tenth of a short job.
+            gc.freeze()
         status: int = load(f"{__name__}.{name}").main(parsers[name], words[1:])
         sys.stdout.flush()
     except Error as error:

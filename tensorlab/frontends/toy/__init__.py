@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from types import MappingProxyType
 
-from tensorlab.frontends.toy.generator import generate
-from tensorlab.frontends.toy.parser import ToyParser
 from tensorlab.ir import Module
+from tensorlab.ir.loading import uninterrupted
 from tensorlab.syntax import source_of
 
 
@@ -35,5 +34,9 @@ def from_toy(source: str, *, filename: str | os.PathLike[str] | None = None) -> 
     Args:
         filename: The name by which errors refer to the source.
     """
+    with uninterrupted():
+        from tensorlab.frontends.toy.generator import generate  # Loads the dialect.
+        from tensorlab.frontends.toy.parser import ToyParser
+
     program = ToyParser(source_of(source, filename)).program()
     return Module(generate(program).op, MappingProxyType({"ast": program}))
