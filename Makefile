@@ -60,24 +60,14 @@ docs: $(VENV)/.docs ## The site, in build/site. A warning is an error.
 binder: ## Replays Binder's install steps on the last commit, and measures each tutorial there.
 	$(PYTHON) benchmarks/binder.py
 
-bench: $(VENV)/.dev ## The figures in docs/performance.md.
-	$(BIN)/python benchmarks/core.py
-	$(BIN)/python benchmarks/views.py
-	$(BIN)/python benchmarks/networks.py
-	$(BIN)/python benchmarks/passes.py
-	$(BIN)/python benchmarks/growth.py
-	$(BIN)/python benchmarks/kernels.py
-	$(BIN)/python benchmarks/workloads.py
-	$(BIN)/python benchmarks/checks.py
-	$(BIN)/python benchmarks/proofs.py
-	$(BIN)/python benchmarks/weights.py
-	$(BIN)/python benchmarks/models.py
+bench: $(VENV)/.dev ## Measures every published figure, and writes it into docs/performance.md or benchmarks/README.md.
+	$(BIN)/python benchmarks/publish.py $(BENCHMARKS)
 
 notebooks: $(VENV)/.dev ## Runs the tutorials and saves their outputs.
 	PATH="$(abspath $(BIN)):$$PATH" jupyter nbconvert --execute --inplace \
 		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False notebooks/*.ipynb
 
-pictures: $(VENV)/.dev ## The README's pictures. Needs Chromium.
+pictures: $(VENV)/.dev ## The manual's pictures. Needs Chromium.
 	$(BIN)/python docs/pictures/make.py
 
 extension: ## Rebuilds the JupyterLab extension after a change to its source. Needs Node.

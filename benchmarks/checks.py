@@ -15,10 +15,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from tables import heading, row
 
 import tensorlab as tl
 
 LAYERS, WIDTH, HEADS, VOCABULARY, TOKENS = 6, 768, 12, 50257, 128
+PEER, GIVEN = "`jax.jit`: compile and call", ", on given inputs"
+RIGHT, WRONG, BLAME = "Check a right rewrite", "Check a wrong one", "Find the wrong one"
+TASKS = [PEER, *(kind + inputs for kind in (RIGHT, WRONG, BLAME) for inputs in ("", GIVEN))]
 GELU = "stablehlo.multiply(0.044715, x)"
 RSQRT = tl.rule("stablehlo.divide(x, stablehlo.sqrt(y)) -> stablehlo.multiply(x, stablehlo.rsqrt(y))")
 
@@ -68,34 +72,32 @@ def typo(op: tl.Op) -> str:
     return f"stablehlo.divide(x, {1 / (0.04715 if 'h_3/' in op.location.scope else 0.044715)})"
 
 
-def prepared(row: str) -> Callable[[], Any]:
+def prepared(task: str) -> Callable[[], bool]:
+    """The job, which says whether its answer is right."""
     args = weights(), np.random.default_rng(1).integers(VOCABULARY, size=TOKENS, dtype=np.int32)
-    if row == "jax.jit":
-        return lambda: jax.jit(gpt2)(*args).block_until_ready().shape
+    if task == PEER:
+        return lambda: jax.jit(gpt2)(*args).block_until_ready().shape == (TOKENS, VOCABULARY)
     model = tl.apply(tl.from_jax(gpt2, *args), "inline,canonicalize,cse")
-    options = {"inputs": args} if row.endswith("given inputs") else {}
-    if row.startswith("blame"):
-        return lambda: tl.trace(model, [RSQRT, typo, "cse"], check=options or True).blame.rule
-    check = partial(tl.check, model, tl.apply(model, [RSQRT if row.startswith("agree") else typo]), **options)
-    return lambda: check().status
-
-
-ROWS = ["jax.jit", *(f"{kind}{given}" for kind in ("agree", "differ", "blame") for given in ("", ", given inputs"))]
+    options = {"inputs": args} if task.endswith(GIVEN) else {}
+    if task.startswith(BLAME):
+        return lambda: tl.trace(model, [RSQRT, typo, "cse"], check=options or True).blame.rule == typo.name
+    rule, status = (RSQRT, "agree") if task.startswith(RIGHT) else (typo, "differ")
+    check = partial(tl.check, model, tl.apply(model, [rule]), **options)
+    return lambda: check().status == status
 
 
 def main() -> None:
     if len(sys.argv) > 1:
         job, start = prepared(sys.argv[1]), time.process_time()
-        outcome = job()
-        print(time.process_time() - start, outcome)
+        assert job(), "the answer is wrong"
+        print(time.process_time() - start)
         return
-    print(f"{'':24}{'seconds':>8}{'ratio':>7}  outcome")
+    heading("", "Time", "Over `jax.jit`")
     peer = 0.0
-    for row in ROWS:
-        printed = subprocess.run([sys.executable, __file__, row], capture_output=True, text=True, check=True).stdout
-        seconds, outcome = printed.split(maxsplit=1)
-        peer = peer or float(seconds)
-        print(f"{row:24}{float(seconds):8.1f}{float(seconds) / peer:7.1f}  {outcome.strip()}", flush=True)
+    for task in TASKS:
+        printed = subprocess.run([sys.executable, __file__, task], capture_output=True, text=True, check=True).stdout
+        peer = peer or float(printed)
+        row(task, f"{float(printed):.1f} s", f"{float(printed) / peer:.1f}")
 
 
 if __name__ == "__main__":

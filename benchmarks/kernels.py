@@ -14,12 +14,13 @@ import time
 import timeit
 import warnings
 from functools import partial
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 import jax
 import numba
 import numpy as np
 from cases import array_kernels, loop_kernels
+from tables import heading, row
 
 import tensorlab as tl
 
@@ -72,13 +73,8 @@ def race(functions, args):
     return best
 
 
-def row(*cells):
-    print("| " + " | ".join(f"{x:.2f}" if isinstance(x, float) else x for x in cells) + " |", flush=True)
-
-
 def table(title, cases, has_loops):
-    row(title, "Fastest peer", "Its time", *WAYS, "First call")
-    print("|---|---|" + "--:|" * (len(WAYS) + 2))
+    heading(title, "Fastest peer", "Its time", *WAYS, "First call", left=2)
     columns = {name: [] for name in (*WAYS, "first")}
     for kernel, args in cases.items():
         if sys.argv[1:] and kernel.__name__ not in sys.argv:
@@ -91,9 +87,8 @@ def table(title, cases, has_loops):
         row(f"`{kernel.__name__}`", peer, f"{best[peer] * 1e3:.1f} ms", *(ratios.get(name, "") for name in columns))
         for name, ratio in ratios.items():
             columns[name].append(ratio)
-    for name, summary in ("Geometric mean", geometric_mean), ("Worst", max):
+    for name, summary in ("Geometric mean", geometric_mean), ("Median", median), ("Worst", max):
         row(name, "", "", *(summary(ratios) if ratios else "" for ratios in columns.values()))
-    print()
 
 
 def tiny(x, y):
@@ -105,14 +100,12 @@ def tiny_calls():
     functions = {"NumPy": tiny, "Numba": numba.njit(tiny), "`jax.jit`": jax.jit(tiny)}
     functions |= {name: make(tiny, args) for name, make in WAYS.items()}
     seconds = [min(timeit.repeat(lambda f=f: np.asarray(f(*args)), number=500)) / 500 for f in functions.values()]
-    row(*functions)
-    print("|" + "--:|" * len(functions))
-    row(*(f"{each * 1e6:.1f} µs" for each in seconds))
-    print()
+    heading("One call", *functions)
+    row("`2 * x + y` on 16 elements", *(f"{each * 1e6:.1f} µs" for each in seconds))
 
 
 def products():
-    print("| Matrix product | BLAS | `tl.jit` |\n|---|--:|--:|")
+    heading("Matrix product", "BLAS", "`tl.jit`")
     for m, n, k in (1024, 1024, 1024), (1001, 997, 1003), (3000, 50, 500), (200, 300, 100), (8, 3000, 2000):
         args = [np.random.default_rng(0).random(shape, np.float32) for shape in ((m, k), (k, n))]
         best = race({"blas": np.matmul, "ours": tl.jit(loop_kernels.matmul)}, args)

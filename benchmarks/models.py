@@ -14,6 +14,7 @@ from statistics import geometric_mean, median
 import jax
 import numpy as np
 from cases import flax_models
+from tables import finish, heading, row
 
 import tensorlab as tl
 
@@ -59,10 +60,7 @@ def race(name, module, args, peer):
     expected = jobs["peer"]()
     np.testing.assert_allclose(jobs["ours"](), expected, rtol=1e-3, atol=2e-4 * np.abs(expected).max())
     theirs, ours = (each.median for each in tl.benchmark(jobs, inputs=()).values())
-    passes = dict.fromkeys(step.name for step in found.steps if step.name.startswith("stablehlo-"))
-    chosen = ", ".join(each.removeprefix("stablehlo-") for each in passes)
-    cells = f"{theirs * 1e3:.1f} ms | {ours * 1e3:.1f} ms | {theirs / ours:.2f} | {found.seconds:.0f} s"
-    print(f"| {name} | {cells} | {chosen} |", flush=True)
+    row(name, f"{theirs * 1e3:.1f} ms", f"{ours * 1e3:.1f} ms", theirs / ours)
     return theirs / ours, found.seconds
 
 
@@ -74,12 +72,13 @@ def main(words):
         models = {name: make for name, make in models_for(peer).items() if not names or name in names}
         if not models:
             continue
-        print(f"| Model | {peer} | Ours | Speed | Search | Chosen |\n|---|--:|--:|--:|--:|---|")
+        heading("Model", peer, "tensorlab", "Speed-up")
         speeds, searches = zip(*(race(name, *make()) for name, make in models.items()), strict=True)
         mean, worst = geometric_mean(speeds), min(speeds)
-        print(f"\nBeside {peer}: geometric mean {mean:.2f}, median {median(speeds):.2f}, worst {worst:.2f}.\n")
+        for title, figure in {"Geometric mean": mean, "Median": median(speeds)}.items():
+            row(title, "", "", figure)
         is_met &= mean >= TARGETS[peer][0] and worst >= TARGETS[peer][1] and max(searches) <= SEARCH_SECONDS
-    sys.exit(0 if is_met else f"A speed is below its target in {TARGETS}, or a search took over {SEARCH_SECONDS} s.")
+    finish(is_met, f"{TARGETS}, with searches of at most {SEARCH_SECONDS} s")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """A ResNet-18 and a transformer block as `nn` graphs, beside the same networks in plain JAX and in PyTorch.
 
-It checks results and gradients against PyTorch, then prints the table in docs/performance.md. Each network is written
+It checks results and gradients against PyTorch, then times them. Each network is written
 once, over a few layers that each of the three supplies in its own usual way.
 """
 
 import math
-import sys
 import time
 from functools import partial
 from types import SimpleNamespace
@@ -16,6 +15,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from jax import lax
+from tables import finish, heading, row
 
 import tensorlab as tl
 
@@ -177,8 +177,7 @@ def main():
         "ResNet-18, 2 x 3 x 112 x 112": (resnet, (2, 3, 112, 112)),
         "Transformer block, 2 x 128 x 512": (transformer, (2, 128, 512)),
     }
-    print("| Network | | `nn` | Plain JAX | Ratio | JAX, channels last | Error against PyTorch |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    heading("Network", "", "`nn`", "Plain JAX", "Ratio", "JAX, channels last", "Error against PyTorch", left=2)
     is_met = True
     for name, (definition, shape) in networks.items():
         network = Network(definition, shape)
@@ -187,10 +186,11 @@ def main():
             rivals.append(network.plain(JAX_CHANNELS_LAST, channels_last(*network.args)))
         for direction, error, *calls in zip(("forward", "backward"), network.errors(), *rivals, strict=True):
             ours, plain, *last = (1e3 * each for each in least_times(calls))
-            cells = f"{ours:.0f} ms | {plain:.0f} ms | {ours / plain:.2f} | {''.join(f'{t:.0f} ms' for t in last)}"
-            print(f"| {name} | {direction} | {cells} | {error:.0e} |", flush=True)
-            is_met &= ours <= TARGET * plain and error < 1e-2
-    sys.exit(0 if is_met else f"A ratio is above {TARGET}, or a result differs from PyTorch's.")
+            times = f"{ours:.0f} ms", f"{plain:.0f} ms", ours / plain, "".join(f"{each:.0f} ms" for each in last)
+            row(name, direction, *times, f"{error:.0e}")
+            assert error < 1e-2, "a result differs from PyTorch's"
+            is_met &= ours <= TARGET * plain
+    finish(is_met, f"at most {TARGET} times the time of plain JAX")
 
 
 if __name__ == "__main__":

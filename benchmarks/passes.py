@@ -1,14 +1,13 @@
-"""Each StableHLO pass on Flax models, through `tl.compare`, and the cost of the passes themselves. Prints two tables.
+"""What five StableHLO passes gain on Flax models, through `tl.compare`.
 
 The baseline is the model after `inline,canonicalize,cse`. Weights are arguments, as in training and most serving.
 """
-
-import time
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from tables import heading, row
 
 import tensorlab as tl
 
@@ -95,34 +94,11 @@ def outcome(module, name, args):
     return f"{speed.status}, {speed.speedup:.2f}x" + (f", {share:.0%} of the flops" if abs(share - 1) > 0.05 else "")
 
 
-def seconds(module, name):
-    start = time.process_time()
-    tl.apply(module, f"stablehlo-{name}")
-    return time.process_time() - start
-
-
-def row(*cells):
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def head(title):
-    row(title, *(f"`{name}`" for name in PASSES))
-    print("|---" * (len(PASSES) + 1) + "|")
-
-
 def main():
-    head("Model")
+    heading("Model", *(f"`{name}`" for name in PASSES), left=len(PASSES) + 1)
     for title, model in MODELS.items():
         module, args = imported(*model)
         row(title, *(outcome(module, name, args) for name in PASSES))
-
-    print()
-    head("Ops")
-    for layers in 4, 40:
-        model, x = Transformer(layers), jnp.ones((1, 64, WIDTH))
-        module = tl.apply(tl.from_jax(model.apply, jax.eval_shape(model.init, jax.random.key(0), x), x), "inline")
-        times = [min(seconds(module, name) for _ in range(3)) for name in PASSES]
-        row(f"{len(list(module.walk())):,}", *(f"{each * 1000:,.0f} ms" for each in times))
 
 
 if __name__ == "__main__":

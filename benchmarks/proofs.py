@@ -17,6 +17,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from tables import heading, row
 
 import tensorlab as tl
 
@@ -70,17 +71,16 @@ def scalar_rules() -> None:
     proofs = [partial(tl.rule(text).prove, types=type, floats="strict") for text, type in cases]
     proofs[3]()  # It imports the solver.
     times = [*map(seconds, proofs)]
-    print(
-        f"A scalar rule at one type: {statistics.median(times) * 1000:.0f} ms, and at most {max(times) * 1000:.0f} ms"
-    )
+    row("A scalar rule at one type: the median", f"{statistics.median(times) * 1000:.0f} ms")
+    row("The slowest such rule", f"{max(times) * 1000:.0f} ms")
 
 
 def tensors() -> None:
     for queries, keys, width in (4, 16, 8), (64, 32, 32):
         a, b = (traced(f, (queries, width), (keys, width), (keys, width)) for f in (attention, flash_attention))
-        print(f"Flash attention, {queries} x {keys} x {width}: {seconds(partial(tl.prove, a, b)):.1f} s")
+        row(f"Flash attention, {queries} x {keys} x {width}", f"{seconds(partial(tl.prove, a, b)):.1f} s")
     model = traced(transformer, (64, 256), (12, 3, 256, 256))
-    print(f"Two 12-layer models: {seconds(partial(tl.prove, model, tl.apply(model, [RSQRT]))):.1f} s")
+    row("A rewrite of a 12-layer transformer", f"{seconds(partial(tl.prove, model, tl.apply(model, [RSQRT]))):.1f} s")
 
 
 def outcome_of(source: Path) -> str:
@@ -93,17 +93,18 @@ def outcome_of(source: Path) -> str:
         return "not read"
     if "differ" not in statuses and statuses != {"proved"}:
         return "inconclusive"
-    return "as labelled" if ("differ" in statuses) == ("INCORRECT" in source.read_text()) else "against the label"
+    is_as_labelled = ("differ" in statuses) == ("INCORRECT" in source.read_text())
+    return "decided as labelled" if is_as_labelled else "decided against the label"
 
 
 def pairs(folder: Path) -> None:
-    outcomes = {path.name.partition(".")[0]: outcome_of(path) for path in sorted(folder.glob("*.src.mlir"))}
-    for outcome, count in Counter(outcomes.values()).most_common():
-        names = [name for name in outcomes if outcomes[name] == outcome != "as labelled"]
-        print(f"mlir-tv's pairs, {outcome}: {count} of {len(outcomes)} ({count / len(outcomes):.0%})", *names)
+    outcomes = Counter(map(outcome_of, folder.glob("*.src.mlir")))
+    for outcome, count in outcomes.most_common():
+        row(f"mlir-tv's pairs: {outcome}", f"{count} of {outcomes.total()}")
 
 
 if __name__ == "__main__":
+    heading("Proof", "Result")
     scalar_rules()
     tensors()
     if corpus := os.environ.get("TENSORLAB_CORPUS"):

@@ -10,6 +10,7 @@ import random
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from tables import heading, row
 
 import tensorlab as tl
 from tensorlab.view.graph import layout
@@ -82,12 +83,12 @@ def main() -> None:
         "No scopes, one function": lambda: tl.parse(large),
         "No scopes, 5,000 functions": lambda: tl.parse(many),
     }
-    print("| Program | Ops | Import or parse | Display | In the notebook |\n|---|--:|--:|--:|--:|")
+    heading("Program", "Ops", "Import or parse", "Display", "In the notebook")
     for name, make in programs.items():
         module, making = timed(make)
         bundle, showing = timed(module._repr_mimebundle_)
         ops, size = len(list(module.walk())), sum(map(len, bundle.values()))
-        print(f"| {name} | {ops:,} | {making:.2f} s | {showing:.2f} s | {size / 1000:.0f} kB |", flush=True)
+        row(name, f"{ops:,}", f"{making:.2f} s", f"{showing:.2f} s", f"{size / 1000:.0f} kB")
 
 
 if __name__ == "__main__":

@@ -13,11 +13,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+from tables import heading, row
 
 import tensorlab as tl
 from tensorlab import ir
 
-TARGET, WIDTH, TOKENS = 2.5, 768, np.arange(8, dtype=np.int32)
+WIDTH, TOKENS = 768, np.arange(8, dtype=np.int32)
 
 
 def arrays(megabytes):
@@ -124,7 +125,7 @@ def measure(task, megabytes):
     before = peak_bytes()
     seconds = seconds_of(task, megabytes)
     ratio = (peak_bytes() - before) / (megabytes * 1e6)
-    print(f"| {task} | {seconds:.2f} s | {ratio:.1f} times{' (over)' * (ratio > TARGET)} |", flush=True)
+    row(task, f"{seconds:.2f} s", f"{ratio:.1f}")
 
 
 def main():
@@ -135,7 +136,7 @@ def main():
     if len(options.tasks) == 1:
         measure(options.tasks[0], options.megabytes)
         return
-    print("| Task | Time | Peak memory |\n|---|---|---|", flush=True)
+    heading("Task", "Time", "Peak memory, over the weights' size")
     for task in options.tasks:
         subprocess.run([sys.executable, __file__, task, f"--megabytes={options.megabytes}"], check=True)
 

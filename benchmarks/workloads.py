@@ -1,6 +1,11 @@
 """FreeTensor's four workloads as plain loops on our backends, beside the same in idiomatic JAX.
 
-It checks that all agree, forward and gradient, and prints the table in docs/performance.md. Names select workloads.
+It checks that all agree, forward and gradient, and times them. Names select workloads. Plain JAX and `to_jax` run under
+`jax.jit`, on arrays that are already on the device. The scheduled loops are called by `tl.run`, on NumPy arrays.
+
+The JAX is the faster of two ways to write each: one matrix product for SubdivNet, dense attention under a mask for
+Longformer, the three edges in turn for SoftRas, and segment sums over a list of edges for GAT. Dense attention grows
+with the square of the length, so it suits these 250 positions. Gathering each window takes over ten times as long.
 """
 
 import ctypes
@@ -18,6 +23,7 @@ from timeit import timeit
 import jax
 import jax.numpy as jnp
 import numpy as np
+from tables import finish, heading, row
 
 import tensorlab as tl
 from tensorlab.backends.running import entry_of
@@ -94,9 +100,9 @@ def longformer_jax(q, k, v):
 def softras(points, corners):
     y = np.empty((corners.shape[0], SIDE, SIDE), points.dtype)
     for f in range(corners.shape[0]):
-        for row in range(SIDE):
+        for line in range(SIDE):
             for column in range(SIDE):
-                u, w = np.float32(row) / (SIDE - 1), np.float32(column) / (SIDE - 1)
+                u, w = np.float32(line) / (SIDE - 1), np.float32(column) / (SIDE - 1)
                 nearest, left_of = math.inf, 0
                 for e in range(3):
                     tail, head = corners[f, e], corners[f, (e + 1) % 3]
@@ -112,7 +118,7 @@ def softras(points, corners):
                     nearest = min(nearest, square)
                     left_of += 1 if turn < 0 else 0
                 edge = np.exp(-SHARPNESS * nearest)
-                y[f, row, column] = (1.0 if left_of == 3 else edge) / (1.0 + edge)
+                y[f, line, column] = (1.0 if left_of == 3 else edge) / (1.0 + edge)
     return y
 
 
@@ -237,18 +243,19 @@ def race(wanted_name, direction):
 
 
 def main(names):
-    print("| Workload | | Plain JAX | `to_jax` | Scheduled | Speed-up |\n|---|---|--:|--:|--:|--:|")
+    heading("Workload", "", "Plain JAX", "`to_jax`", "Scheduled", "Speed-up", left=2)
     gains = {direction: [] for direction in TARGETS}
     # Each race has a process of its own, with no memory left over from another.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for name, direction in product(names or [name for name, *_ in workloads()], TARGETS):
             times, peaks = pool.submit(race, name, direction).result()
             gains[direction].append(times[0] / times[-1])
-            cells = " | ".join(f"{1e3 * t:.1f} ms, {peak:.0f} MB" for t, peak in zip(times, peaks, strict=True))
-            print(f"| {name} | {direction} | {cells} | {gains[direction][-1]:.2f} |", flush=True)
+            cells = (f"{1e3 * t:.1f} ms, {peak:.0f} MB" for t, peak in zip(times, peaks, strict=True))
+            row(name, direction, *cells, gains[direction][-1])
     means = {direction: geometric_mean(each) for direction, each in gains.items()}
-    print("\nGeometric mean: " + ", ".join(f"{way} {mean:.2f} (target {TARGETS[way]})" for way, mean in means.items()))
-    sys.exit(0 if min(means.values()) > 1 else "Plain JAX is faster.")
+    for direction, mean in means.items():
+        row("Geometric mean", direction, "", "", "", mean)
+    finish(all(means[direction] >= TARGETS[direction] for direction in means), TARGETS)
 
 
 if __name__ == "__main__":
