@@ -14,7 +14,14 @@ repository = _PROJECT["urls"].get("Repository", "")
 
 extensions = ["myst_nb", "pages", "reference"]
 root_doc = "README"
-include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", "docs/reference/**", "notebooks/*"]
+include_patterns = [
+    "README.md",
+    "CHANGELOG.md",
+    "benchmarks/README.md",
+    "docs/*.md",
+    "docs/reference/**",
+    "notebooks/*",
+]
 exclude_patterns = [".*", "**/.*", "build", "extensions"]
 
 myst_enable_extensions = ["attrs_inline", "deflist"]

@@ -11,7 +11,7 @@ from pygments.token import Keyword
 
 from tensorlab.view.text.highlight import MlirLexer, ToyLexer
 
-_LINK = re.compile(r"\[([^]]+)\]\(((?:docs|notebooks)/[\w-]+|CHANGELOG)\.(?:md|ipynb)\)")
+_LINK = re.compile(r"\[([^]]+)\]\(([\w/-]+)\.(?:md|ipynb)\)")
 
 
 class CellLexer(IPython3Lexer):
@@ -28,15 +28,20 @@ class CellLexer(IPython3Lexer):
             yield at + len(magic) + 1, kind, token
 
 
+def table_links(text):
+    """The title and the page of each link in a table."""
+    return _LINK.findall("\n".join(line for line in text.splitlines() if line.startswith("|")))
+
+
 def add_navigation(app, name, source):
-    """The README's tables are the index. Sphinx warns of a page that they leave out."""
+    """The README's table is the manual's index, and the course has its own. Sphinx warns of a page in neither."""
     if name != app.config.root_doc:
         return
-    rows = "\n".join(line for line in source[0].splitlines() if line.startswith("|"))
-    titles = {page: title for title, page in _LINK.findall(rows)}
+    course = (app.srcdir / "notebooks/README.md").read_text(encoding="utf-8")
+    tutorials = [f"{title} <notebooks/{page}>" for title, page in table_links(course)]
     parts = {
-        "Tutorials": [f"{title} <{page}>" for page, title in titles.items() if page.startswith("notebooks/")],
-        "Manual": [page for page in titles if not page.startswith("notebooks/")],
+        "Tutorials": ["notebooks/README", *tutorials],
+        "Manual": [page for _, page in table_links(source[0])],
         "Reference": [f"docs/reference/{page}" for page in reference.PAGES],
     }
     for caption, entries in parts.items():
@@ -61,7 +66,7 @@ def add_home_page(app, error):
 
 def setup(app):
     app.add_config_value("repository", "", "html")
-    for language, lexer in {"ipython3": CellLexer, "mlir": MlirLexer, "toy": ToyLexer}.items():
+    for language, lexer in {"ipython": CellLexer, "ipython3": CellLexer, "mlir": MlirLexer, "toy": ToyLexer}.items():
         app.add_lexer(language, lexer)
     app.connect("source-read", add_navigation)
     app.connect("doctree-resolved", link_to_binder)
