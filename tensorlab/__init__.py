@@ -186,10 +186,37 @@ def playground(program: Module | str = "", pipeline: Any = "canonicalize,cse", *
 
 
 def vectorization(m: Module, *args: Any, entry: str | None = None) -> Vectorization:
-    """What the `jax` backend makes of each loop of a function, or which dependence keeps it a loop.
+    """What the `jax` backend makes of each loop of a function, and whether `run` passes the function to native code.
 
-    It also says whether `run` hands the function to native code.
-    `args` are as for `run`. They are needed only if the function's type leaves some sizes open.
+    | In the loops | In the result |
+    |---|---|
+    | A scalar or a buffer that each iteration has to itself, or writes before reading | One more dimension |
+    | `a[i + 1, 2 * j]`, `a[n - i]` | A slice |
+    | `a[index[i]]`, `a[i + j]` | A gather or a scatter. Of several stores to one element, the last wins |
+    | `if`, a triangular bound, a bound that is an argument | A mask |
+    | `+=`, `*=`, `min`, `max`, `and`, `or` | A `reduce`, or a scatter that combines |
+    | A sum of products, or of sums of them | A `dot_general` for each product, at full precision |
+    | `if x[i] > top: top, at = x[i], i` | Two reductions |
+    | `for k in range(ptr[i], ptr[i + 1])` | Segments: one flat axis over the entries of all rows |
+    | A running sum, product or extreme; `v = c * v + e` for a constant `abs(c) <= 1` | A scan. Floats need 32 bits |
+    | Iterations that all read a row that one writes, as in Floyd-Warshall | That iteration first, then an axis |
+    | Up to four iterations that update only scalars, or seven that reduce `x[i + k]` | Unrolled |
+    | An assertion | One assertion about all iterations |
+
+    These stay scalar: a `while`; a loop with `break`, an early `return`, a print or an op on whole tensors; any other
+    recurrence, though loops around it can still become axes; and a whole function that branches between blocks or
+    chooses among memrefs. A loop whose bound is not constant needs a subscript such as `x[i]` in each statement, and
+    its axis is then as long as `x`. If a remaining loop updates two large buffers from each other, XLA copies them in
+    every iteration, which is slow; native code does not.
+
+    On a CPU, the backend keeps a nest where it estimates that array code would clearly be slower: a long running sum, a
+    sparse product with a vector, or a short axis inside a long loop. A large nest whose inner length depends on data
+    first counts its iterations, and runs as scalar loops if a mask would keep under one element in 16. The pass
+    `vectorize-loops` on its own, and the version for `jax.grad`, make no such estimate.
+
+    Args:
+        args: As for `run`. They are needed only if the function's type leaves some sizes open.
+        entry: The function. By default `main`, or the only public one.
     """
     with uninterrupted():
         from tensorlab.backends.jax.vectorising import report_for

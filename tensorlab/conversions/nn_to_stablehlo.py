@@ -18,8 +18,12 @@ _NAME = "convert-nn-to-stablehlo"
 def convert_nn_to_stablehlo(module: Module, log: Log) -> Module:
     """Replaces each `nn` op by the StableHLO that its JAX rule traces to. Drops go, and fused groups are opened.
 
-    Two things stay: an `nn.all_reduce` outside any `sdy.manual_computation`, whose devices are not known yet, and
-    the `nn.quantize` and `nn.dequantize` of a quantised tensor that crosses the edge of a function or a region.
+    Two things stay: an `nn.all_reduce` outside any `sdy.manual_computation`, whose devices are not known yet, and the
+    `nn.quantize` and `nn.dequantize` of a quantised tensor that crosses the edge of a function or a region.
+
+    The result has the derivatives that `jax.grad(tl.to_jax(m))` gives. Those differ from `tl.grad`'s at 0 in `abs`, at
+    ties in `cummin` and `cummax`, at `0 ** 0`, and through `quantize`. An index out of range and an integer division by
+    zero no longer raise an error, but give what StableHLO specifies.
     """
     return rewrite_greedily(module, [OpRule(_NAME, _is_converted, _Conversion(module).convert)], log)
 

@@ -238,6 +238,8 @@ def convert_shape_to_std(module: Module, log: Log) -> Module:
     """Lowers the shape ops on extent tensors and indices to `arith`, `scf` and `tensor`.
 
     Constraints become `shape.cstr_require`. Other ops on `!shape.shape` and `!shape.size` stay.
+
+    Unlike MLIR's pass, it also lowers `concat`, `div` and `num_elements`.
     """
     round_trip = rule("shape.size_to_index(shape.index_to_size(a)) -> a")
     plain = [lowering.where(_cannot_be_errors) for lowering in _LOWERINGS]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+
 from tensorlab.ir import OpDecl
 from tensorlab.ir.declaration import SEGMENTS, AttrSlot, RegionSlot, ValueSlot
 from tensorlab.notebook.completion import TOY_FUNCTIONS, is_in_pipeline
@@ -48,7 +50,7 @@ def _describe_op(decl: OpDecl) -> str:
     operands, results = (", ".join(slot.name + slot.arity for slot in each) for each in (decl.operands, decl.results))
     table = [f"{'' if at else title:12}{row}" for title, rows in parts_of(decl).items() for at, row in enumerate(rows)]
     signature = f"{decl.name}({operands}){results and f' -> {results}'}"
-    return "\n\n".join(filter(None, [signature, decl.doc, "\n".join(table)]))
+    return "\n\n".join(filter(None, [signature, inspect.cleandoc(decl.doc), "\n".join(table)]))
 
 
 def _value(slot: ValueSlot) -> str:

@@ -14,7 +14,7 @@ from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
 def toy_shape_inference(module: Module, log: Log) -> Module:
     """Gives Toy's unranked tensors the shapes that follow from their operands, and reports shapes that do not fit.
 
-    It does not look through calls or structs: run `inline,canonicalize` first.
+    What comes from a call, a struct or a generic function's parameter stays unranked: run `inline,canonicalize` first.
     """
     try:
         return rewrite_greedily(module, [infer_shape, infer_result], log, erase="nothing")

@@ -23,7 +23,8 @@ _NAME = "convert-toy-to-affine"
 def convert_toy_to_affine(module: Module, log: Log) -> Module:
     """Gives each Toy tensor a buffer, and each op a nest of `affine` loops that fills it. Only `toy.print` stays.
 
-    Every shape must be known: run `inline,canonicalize,toy-shape-inference` first.
+    Tensor parameters and results become memrefs, and a reshape of a computed value becomes loops too. Every shape must
+    be known: run `inline,canonicalize,toy-shape-inference` first.
     """
     return convert_functions(module, log, _NAME, lambda body: _Lowering(body).block())
 

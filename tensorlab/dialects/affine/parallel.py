@@ -145,7 +145,16 @@ def _run(machine: Machine, op: Op, *operands: Array) -> Values:
 
 affine.op(
     "parallel",
-    "Runs its body for each point of a grid, in any order, and reduces the values that the iterations yield.",
+    """Runs its body for each point of a grid, in any order, and reduces the values that the iterations yield.
+
+    The `reference` backend runs the iterations in order, and raises `RunError` if one writes an element that another
+    reads or writes. It does the same for `scf.parallel`, and for a loop marked `loop.parallel` or `loop.vectorize`.
+
+    Iterations may share an element if all reduce into it with one kind of `loop.reduce`. In a marked loop, a load, that
+    operation and a store count as such a reduction too, and `loop.no_deps` forbids even this sharing. A number that a
+    marked loop carries must be a reduction, or change in at most one iteration. `loop.no_deps` in a loop without a mark
+    is not checked.
+    """,
     operands={"mapOperands*": "index"},
     results={"results*": "any"},
     attrs=_ATTRS,

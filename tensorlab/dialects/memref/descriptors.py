@@ -161,7 +161,11 @@ def _retyped_indices(op: Op, sizes: Indices, operands: Indices) -> IndexMap:
 
 _decl = memref.op(
     "view",
-    "The bytes of a memref from some byte on, as a memref of any shape and type of element.",
+    """The bytes of a memref from some byte on, as a memref of any shape and type of element.
+
+    Native code, schedules and gradients accept it only on bytes that the function allocates and views as one type of
+    element. There, the view cannot be returned.
+    """,
     operands={"source": "ranked-memref", "byte_shift": "index", "sizes*": "index"},
     results={"result": "ranked-memref"},
     traits="may_trap",

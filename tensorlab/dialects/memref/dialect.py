@@ -13,7 +13,25 @@ from tensorlab.ir import Dialect, Machine, MemRefType, Op, Value, compatible, re
 from tensorlab.ir.machine import Memref
 from tensorlab.ir.memory_access import MEMORY_ACCESS, MemoryAccess
 
-memref = Dialect("memref", "Arrays that can be written to, and the memory that holds them.")
+memref = Dialect(
+    "memref",
+    """Arrays that can be written to, and the memory that holds them.
+
+    A *view*, such as the result of `subview`, `transpose`, a reshape or a cast, is a memref that shares another's
+    memory. Views run on every backend. Schedules and gradients follow them to the element that is really touched, so
+    they are right for views that overlap.
+
+    A subscript outside a view raises `RunError`, even if it is inside the allocation. So does a view that reaches
+    outside its source, though a scheduled program keeps only the test of each subscript.
+
+    For an argument with a layout, such as `strided<[?, 1], offset: ?>`, pass an ordinary array of its shape. Its
+    elements are laid out as the type says, and as densely as it allows; passes assume the same in a function that
+    nothing calls. A layout that puts two elements of an argument or an allocation in one place is refused.
+
+    Native code, schedules and gradients raise `UnsupportedError` for a memref that is chosen at run time. A loop may
+    carry a memref that it passes on unchanged, as loops do after bufferization.
+    """,
+)
 memref.is_partial = True  # It lacks DMA and prefetching.
 declare_queries(memref)
 

@@ -69,7 +69,10 @@ def _global(machine: Machine, op: Op) -> Variable:
 
 memref.op(
     "global",
-    "A memref that all functions share. Each run starts from its initial value; without one, it is only declared.",
+    """A memref that all functions share. Each run starts from its initial value; without one, it is only declared.
+
+    A run that uses a global which is only declared raises `UnsupportedError`.
+    """,
     attrs={
         "sym_name": "symbol-name",
         "sym_visibility?": "string",

@@ -10,7 +10,40 @@ from tensorlab.dialects.nn.attributes import SCALAR
 from tensorlab.dialects.nn.text import SYNTAX, unknown_attribute
 from tensorlab.ir import Dialect, IntegerType, Op, OpDecl, TensorType, Type, TypeConstraint, VerifyError
 
-nn = Dialect("nn", "The graph of a neural network: layers, their backward ops, and the tensor ops around them.")
+nn = Dialect(
+    "nn",
+    """The graph of a neural network: layers, their backward ops, and the tensor ops around them.
+
+    Every op is written `nn.op operands {attributes} : result types`.
+
+    - Result types may be left out, altogether or only for the statistics. `reshape`, `expand`, `cast`, `full`, `empty`
+      and `random` need either their type or the attributes `shape` and `dtype`. `custom` needs its types. Indices are
+      `i32` unless a wider type is written.
+    - The statistics of softmax and the norms need no names: `%y = nn.layer_norm ...` will do for `%y, %mean, %rstd`.
+    - Optional operands are told apart by type, then by order. `none` skips one: `nn.group_norm %x, none, %beta`.
+    - Scalars follow the operands, as in `nn.mul %x, 0.5` and `nn.clamp %x, -inf, 6`, but `eps`, `scale` and `softcap`
+      go in the braces. A scalar is converted to the tensor's dtype, so 2.5 is 2 beside integers. The right operand of a
+      binary op, and the value of `where`, may also be a tensor of rank 0.
+    - Ranges are written `{ranges = [1:4, :, 2:8:-2]}`. Dimensions after the last range are taken whole.
+    - `stride`, `padding`, `dilation`, `kernel` and `size` take a list with a number for each spatial dimension, or one
+      number for all. `array<i64: 1, 2>`, `dense<...>` and other integer widths are read too. `dim` and `axes` may count
+      from the end.
+    - Switches and keywords are written `{causal}`, `{align_corners = false}`, `{mode = cubic}`. In the generic form a
+      keyword is a string.
+
+    Tensors have static shapes, and hold `i1`, integers of 8 to 64 bits, `f16`, `bf16`, `f32` or `f64`. Operands that
+    broadcast have equal ranks, and only a size of 1 stretches. A reduction along `dim` keeps that dimension, with size
+    1. Softmax, the norms, the activations, sums and scatters compute in at least `f32` and round once, as do the sums
+    in their gradients; statistics stay in that precision. An index out of range, even a negative one, and an integer
+    division by zero raise `RunError` on every backend.
+
+    A backward op takes the gradient `g` of its forward op's result, and that op's attributes apart from `eps`.
+    `tl.grad` uses the backward op where there is one, and otherwise other `nn` ops. It differentiates attention, grid
+    sampling and a norm whose statistics are used through their parts, as `nn-decompose` gives them, and any StableHLO
+    ops as JAX does. The gradients of `prod` and `cumprod` are right at zeros. The gradient's graph takes flat
+    arguments, and has no calls, fused regions or drops.
+    """,
+)
 nn.make_constant = lambda builder, value, type: builder.constant(value, type, "stablehlo")
 
 _KINDS = {"b": "booleans", "i": "integers", "f": "floats"}
@@ -82,7 +115,7 @@ def nn_op(name: str, operands: Operands, attrs: Mapping[str, Any] | None = None,
     """`declare` as a decorator of the op's inference, whose docstring describes the op."""
 
     def decorate(infer: F) -> F:
-        declare(name, " ".join((infer.__doc__ or "").split()), operands, infer, attrs, **rest)
+        declare(name, infer.__doc__ or "", operands, infer, attrs, **rest)
         return infer
 
     return decorate

@@ -147,7 +147,10 @@ def deform_conv(
 def _attention(
     op: Op, q: TensorType, k: TensorType, v: TensorType, mask: TensorType | None, bias: TensorType | None
 ) -> TensorType:
-    """softmax(q @ k.T * scale + bias) @ v, on [B, H, L, D]. A true mask hides, and `causal` aligns at the last key."""
+    """softmax(q @ k.T * scale + bias) @ v, on [B, H, L, D]. A true mask hides, and `causal` aligns at the last key.
+
+    A query for which every key is hidden gives 0.
+    """
     same_dtype(q=q, k=k, v=v, bias=bias)
     (*heads, queries, depth), keys = q.static_shape, k.static_shape[2]
     has_shape("k", k, (*heads, keys, depth), "with the batch, heads and depth of q")

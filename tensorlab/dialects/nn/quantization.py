@@ -102,7 +102,21 @@ def _block_counts(op: Op, x: TensorType) -> tuple[int, ...]:
     results={"y": QUANTIZED},
 )
 def _quantize(op: Op, x: TensorType, scales: TensorType | None) -> Type:
-    """clamp(round(x / scale)), for the whole tensor or each block. Without scales, they follow from the largest |x|."""
+    """clamp(round(x / scale)), for the whole tensor or each block. Without scales, they follow from the largest |x|.
+
+    The result is one value, whose type gives the original type, the scheme and the type of the scales, as in
+    `!nn.quantized<tensor<4x8xf32>, "q8s", tensor<4x2xf32>>`. Python sees it as a pair of values and scales.
+
+    - `scheme`: `q8s`, `q4s` and `q2s` are symmetric, such as [-127, 127]. `q8f`, `q4f` and `q2f` use the full range.
+      `e5m2`, `e4m3` and `e2m1` are floats. Ties round to even, and narrow values are not packed.
+    - `block`: the shape that shares a scale, counted from the last dimension. Without it, the whole tensor shares one,
+      or the given scales imply the blocks.
+    - `scale_dtype`: `f32`, `f16` or `bf16`.
+
+    A computed scale is twice its block's largest magnitude divided by the scheme's range, or 1 where that is 0, and at
+    most what its dtype holds. `tl.grad` passes the gradient straight through, but gives 0 where given scales clamp the
+    value. The scales have no gradient.
+    """
     counts = (1,) if op["block"] is None else _block_counts(op, x)
     if op["block"] is not None:
         has_shape("scales", scales, counts, "one for each block")

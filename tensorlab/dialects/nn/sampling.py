@@ -38,12 +38,26 @@ def pooled(op: Op, x: TensorType) -> TensorType:
     return x.with_shape((*x.shape[:2], *counts))
 
 
-declare("avg_pool", "The mean of each window.", _X, pooled, _AVG_POOL, traits="pure reduction")
+declare(
+    "avg_pool",
+    """The mean of each window.
+
+    The stride defaults to the kernel. As in PyTorch, `ceil_mode` drops a last window that starts past the input, unless
+    the type of the result, or of `g` in the backward op, is written with that window. A window of only padding gives 0.
+    """,
+    _X,
+    pooled,
+    _AVG_POOL,
+    traits="pure reduction",
+)
 
 
 @nn_op("max_pool", _X, _MAX_POOL, results="y indices?", traits="pure reduction")
 def _max_pool(op: Op, x: TensorType) -> list[TensorType]:
-    """The maximum of each window. With `with_indices`, also where in its plane the first maximum lies."""
+    """The maximum of each window. With `with_indices`, also where in its plane the first maximum lies.
+
+    The stride and `ceil_mode` are as for `avg_pool`. A window of only padding gives -inf, and the index -1.
+    """
     y = pooled(op, x)
     return [y, index_type(op, y, 1)] if op["with_indices"] else [y]
 

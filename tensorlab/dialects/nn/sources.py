@@ -49,7 +49,10 @@ def _data_of(machine: ir.Machine, op: Op) -> object:
 
 @_allocating("init", {}, {"data?": "elements"}, run=_data_of)
 def _init(op: Op) -> Type | None:
-    """A tensor whose data comes from outside the graph. It counts as an input."""
+    """A tensor whose data comes from outside the graph. It counts as an input.
+
+    It can run once it has `data`.
+    """
     type: Type | None = getattr(op.attr("data"), "type", None)
     return type
 
@@ -88,7 +91,10 @@ def _verify_random(op: Op) -> None:
     verify=_verify_random,
 )
 def _random(op: Op, key: TensorType) -> TensorType | None:
-    """Draws from a distribution: uniform in [lo, hi), normal or bernoulli. Equal keys give equal numbers."""
+    """Draws from a distribution: uniform in [lo, hi), normal or bernoulli. Equal keys give equal numbers.
+
+    The key is a `tensor<2xui32>`, for which you can pass `jax.random.key(0)`. The op is never merged or folded.
+    """
     return _made(op)
 
 
@@ -107,13 +113,23 @@ def _all_reduce_alone(machine: ir.Machine, op: Op, x: object) -> object:
     run=_all_reduce_alone,
 )
 def _all_reduce(op: Op, x: TensorType) -> TensorType:
-    """The sum or mean of a tensor over the devices of the manual computation around it, or along one named axis."""
+    """The sum or mean of a tensor over the devices of the manual computation around it, or along one named axis.
+
+    Inside neither an `sdy.manual_computation` nor a `jax.shard_map`, it gives x itself. The `reference` backend
+    combines devices only after `convert-nn-to-stablehlo`.
+
+    Its gradient is the same reduction. Inside a `jax.shard_map`, `tl.grad` gives each device the gradient for its own
+    data, even for a weight that all share, so combine those gradients with this op.
+    """
     return x
 
 
 declare(
     "drop",
-    "Ends a tensor's life. Any later use is an error.",
+    """Ends a tensor's life. Any later use is an error.
+
+    It must be in the block that defines the tensor. If a pass such as `cse` adds a later use, the drop is removed.
+    """,
     {"x": ANY | QUANTIZED},
     None,
     results="",
@@ -122,7 +138,11 @@ declare(
 )
 declare(
     "custom",
-    "Calls the function that `tl.implement` registered under this id. No pass looks inside it.",
+    """Calls the function that `tl.implement` registered under this id. No pass looks inside it.
+
+    For `%a, %b = nn.custom %x {id = "halves"} : tensor<2xf32>, tensor<2xf32>`, call
+    `tl.implement("halves", lambda x: (x[:2], x[2:]))`. JAX traces the function, which must have no effects.
+    """,
     {"inputs*": ANY},
     None,
     {"id": "string"},

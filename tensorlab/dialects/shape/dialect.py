@@ -14,7 +14,36 @@ from tensorlab.ir.machine import Array
 
 T = TypeVar("T")
 
-shape = Dialect("shape", "Computing with the shapes of tensors, and stating what must hold of them.")
+shape = Dialect(
+    "shape",
+    """Computing with the shapes of tensors, and stating what must hold of them.
+
+    It has all the ops of MLIR's dialect, and four types:
+
+    - `!shape.shape` holds a list of extents, or an error. The extent tensor `tensor<?xindex>` cannot hold an error.
+    - `!shape.size` holds one extent, or an error. `index` cannot hold an error.
+    - `!shape.value_shape` holds a tensor with its shape, or an error.
+    - `!shape.witness` is the evidence that a constraint holds. A constraint, `shape.cstr_*`, that fails raises
+      `RunError`.
+
+    An error passes from op to op, and is raised where it reaches a type that cannot hold it. It arises if `add`, `mul`,
+    `div` or `num_elements` overflows 64 bits, or if `from_extents` or `value_as_shape` meets a negative extent. Such an
+    op is not folded, and if its result cannot hold an error, its behaviour is undefined. As in MLIR, a size on its own
+    may be negative, and `from_extent_tensor` does not check its operand.
+
+    The operands of an element-wise op, of any dialect, raise `RunError` if their shapes turn out to differ. Only an
+    operand whose type is a scalar or has rank 0 is broadcast.
+
+    `canonicalize` does not fold away a use of a value that may be an error. If `%x` comes from a `shape.meet` or a
+    call, `shape.cstr_eq %x, %x` stays, and `shape.is_broadcastable %x, %x` folds to true and a constraint. An error can
+    still be lost in two ways:
+
+    - As in MLIR, the arguments of functions and blocks and the results of unknown ops are assumed not to be errors.
+      `tl.run` cannot pass one in, but a call or a loop can.
+    - An op other than a constraint is removed if its result is unused, even a `shape.to_extent_tensor` that would have
+      raised the error.
+    """,
+)
 
 shape.is_partial = True  # As in MLIR, ops that the dialect does not declare may be written in generic form.
 

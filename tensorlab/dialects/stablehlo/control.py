@@ -94,7 +94,12 @@ def _while(machine: Machine, op: Op, *carries: Array) -> Values:
 
 stablehlo.op(
     "while",
-    "Replaces its carried values by what `body` returns, for as long as `cond` holds.",
+    """Replaces its carried values by what `body` returns, for as long as `cond` holds.
+
+    `lax.scan` and `lax.fori_loop` are imported as this op. The `jax` backend runs it as a `lax.scan` if `cond` compares
+    a counter with a constant, the counter starts at a constant and changes by a constant, and the body has no effects.
+    Any other runs as a `lax.while_loop`, which JAX can differentiate only in forward mode.
+    """,
     operands={"operand*": CARRIED},
     results={"results*": CARRIED},
     regions={"cond": RETURN, "body": RETURN},
@@ -185,7 +190,24 @@ def _verify_composite(op: Op) -> None:
 
 stablehlo.op(
     "composite",
-    "A named operation that stays whole, and means what its `decomposition` function computes.",
+    """A named operation that stays whole, and means what its `decomposition` function computes.
+
+    It has the effects of its decomposition, and also its derivative, unless its name starts with `jax.`. `tl.from_jax`
+    gives such names to functions with derivative rules of their own, and `jax.grad` and `tl.grad` use those rules. A
+    function that has an op, as `sigmoid` and `erf` do, needs no composite.
+
+    - Names such as `"jax.nn.relu"`, `"jax.numpy.logaddexp"` and `"jax.lax.stop_gradient"` are looked up in a fixed
+      table of JAX's functions, so they survive printing and parsing.
+    - `"jax.custom_vjp.NAME"`, for your own functions and JAX's rarer ones, and `"jax.primitive.NAME"`, for primitives
+      such as `eigh` and the one behind `linalg.solve`, have a `rule` number. It refers to Python code in
+      `module.metadata`, which text does not keep. Under differentiation that code also gives the value, as in JAX.
+
+    A rewrite may change the decomposition so that the rule no longer fits. The first time that a composite is
+    differentiated, its decomposition is therefore compared with the original function on four seeded samples, to half
+    the digits. If they differ, a function from the table is differentiated through its new decomposition, and a
+    numbered rule raises `UnsupportedError`. A function with a loop of unknown length might not end, so it is not
+    sampled, and keeps its rule.
+    """,
     operands={"inputs*": ITEM},
     results={"results*": ITEM},
     attrs={"name": "string", "composite_attributes": "dict", "decomposition": "symbol", "version": "i32"},
@@ -200,7 +222,22 @@ stablehlo.op(
 
 stablehlo.op(
     "custom_call",
-    "Calls code outside the program, by name. Those that JAX emits for a CPU run, apart from callbacks.",
+    """Calls code outside the program, by name. Those that JAX emits for a CPU run, apart from callbacks.
+
+    A target is never passed to XLA by name. Each of these runs as the JAX function that emits it:
+
+    - `lapack_*_ffi`, for `potrf`, `getrf`, `trsm`, `geqrf`, `geqp3`, `orgqr`, `ormqr`, `syevd`, `geev`, `gesdd`,
+      `gesvd`, `gees`, `gehrd`, `sytrd`, `gtsv` and their complex forms, and `tridiagonal_solve_perturbed_ffi`. Except
+      for `getrf`, the result `info` is 1 for any failure.
+    - `ApproxTopK`, `cpu_lgamma_ffi`, `cpu_digamma_ffi`, `mhlo.erf`, `mhlo.tan` and `mhlo.topk`.
+    - For symbolic shapes, `shape_assertion` and `stablehlo.dynamic_top_k`, `_approx_top_k`, `_reduce_window` and
+      `_rng_bit_generator`.
+    - `check.expect_eq`, `check.expect_almost_eq` and `check.expect_close`, which run as the ops of `check`.
+
+    `Sharding`, `LayoutConstraint`, `annotate_device_placement` and `dce_sink` do nothing, and `AllocateBuffer` gives
+    zeros. Any other target, such as a callback or a library of a GPU or a TPU, is parsed but raises `UnsupportedError`
+    when run. So do the ops `infeed`, `outfeed`, `send` and `recv`.
+    """,
     operands={"inputs*": "any"},
     results={"results*": "any"},
     attrs={

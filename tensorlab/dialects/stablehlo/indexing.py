@@ -90,7 +90,11 @@ def _infer_gather(op: Op) -> Type:
 
 stablehlo.sized_op(
     "gather",
-    "Reads a window at each index, clamped to lie inside the operand.",
+    """Reads a window at each index, clamped to lie inside the operand.
+
+    The gradient of an index out of range goes to the window that was read, as for JAX's `mode="clip"`. If the op is
+    marked `tensorlab.promise_in_bounds`, as an imported `x[i]` is, such an index sends no gradient.
+    """,
     operands={"operand": VALUE, "start_indices": INDICES},
     results={"result": VALUE},
     attrs={

@@ -139,7 +139,10 @@ def _generate(machine: Machine, op: Op, *sizes: Array) -> Array:
 
 tensor.op(
     "generate",
-    "A tensor in which each element is what the body yields for its indices.",
+    """A tensor in which each element is what the body yields for its indices.
+
+    The body must not yield poison.
+    """,
     operands={"dynamicExtents*": "index"},
     results={"result": "ranked-tensor"},
     regions={"body": "tensor.yield"},

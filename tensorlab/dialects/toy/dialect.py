@@ -8,7 +8,19 @@ from typing import TypeGuard
 from tensorlab import ir
 from tensorlab.ir import Attribute, Dialect, DialectType, MemRefType, TensorType, Type, TypeConstraint, f64, require
 
-toy = Dialect("toy", "The language of MLIR's tutorial: tensors of f64, generic functions and structs.")
+toy = Dialect(
+    "toy",
+    """The language of MLIR's tutorial: tensors of f64, generic functions and structs.
+
+    The ops are written as in the tutorial. The type `!toy.struct<...>` lists tensors and other structs. All functions
+    but `main` are private, so `inline` removes them once it has replaced their calls. It adds a `toy.cast` where a
+    ranked argument meets an unranked parameter.
+
+    `canonicalize` cancels two transposes, merges reshapes, and removes reshapes and casts that do nothing. It folds
+    reshapes and members of constants, unless the result would be too large. It does not fold arithmetic, or every
+    program would shrink to its prints.
+    """,
+)
 
 UNRANKED = TensorType(None, f64)
 """The type of a tensor until shape inference finds out more."""

@@ -18,8 +18,10 @@ from tensorlab.rewrite import Log, rewrite_greedily
 def fold_chains(module: Module, log: Log) -> Module:
     """Merges linear layers or convolutions in a row, and folds a scale or a shift for each channel into their weights.
 
-    It does so only where that takes fewer multiplications. Constant weights are merged at once, so only the new
-    layer counts. Other weights are merged by ops in the graph, and those count too.
+    It does so only where that takes fewer multiplications. Constant weights are merged at once, so only the new layer
+    counts. Other weights are merged by ops in the graph, and those count too.
+
+    Convolutions with groups are not merged.
     """
     return rewrite_greedily(module, [_merge_linear, _merge_conv, _fold_scale, _fold_shift], log)
 

@@ -9,7 +9,10 @@ from tensorlab.rewrite import Log
 
 
 def insert_drops(module: Module, log: Log) -> Module:
-    """Drops each tensor of an `nn` graph straight after its last use, unless its block hands it on."""
+    """Drops each tensor of an `nn` graph straight after its last use, unless its block hands it on.
+
+    A drop counts as a use, so run this after `nn-fold-chains` and `nn-recognize`.
+    """
     liveness, drop = Liveness(module.op), op_decl("nn.drop")
 
     def with_drops(block: Block) -> Block:

@@ -30,8 +30,14 @@ _ROLE_OF = {f"nn.{name}": role for role, names in _ROLES.items() for name in nam
 def fuse(module: Module, log: Log, *, elementwise: bool = True, matmul: bool = True, reduce: bool = True) -> Module:
     """Gathers ops that could share a kernel into `nn.fused` regions, which store only the values that outlive them.
 
-    There are three kinds, and each option switches one off: element-wise ops with the indexing of what they read; a
-    `matmul`, `linear` or `conv` with the element-wise ops after it; and reductions along one axis with those around.
+    There are three kinds of region, and an option such as `{matmul=false}` switches one off:
+
+    - `elementwise`: element-wise ops, casts, masks, fills and `dequantize`, with the reshapes, permutations, slices,
+      gathers and concatenations of what they read.
+    - `matmul`: one `matmul`, `linear` or `conv`, and the element-wise ops after it.
+    - `reduce`: reductions along one axis of one shape, and the element-wise ops before, between and after them.
+
+    In a diagram, each region says how much memory traffic it saves.
     """
     kinds = [kind for kind, is_on in {"elementwise": elementwise, "matmul": matmul, "reduce": reduce}.items() if is_on]
     return map_blocks(module, lambda block: _fused(block, _groups(block, kinds), log))

@@ -23,11 +23,16 @@ _CHUNK_BYTES = 4 << 20
 def quantize_weights(module: Module, log: Log, *, scheme: str = "q8s", block: int = 0) -> Module:
     """Rounds the weights of an `nn` or StableHLO model. This changes results: `tl.check` says by how much.
 
-    Weights are the `w` of linear layers, convolutions and embeddings, and a constant on the right of a `matmul`. In
-    StableHLO they are the constants and arguments that products, convolutions and lookups of rows read. A named
-    weight is stored as narrow values and their scales. Any other is rounded when the program runs.
+    In `nn`, the weights are the `w` of linear layers, convolutions and embeddings, and a constant on the right of a
+    `matmul`. StableHLO does not say what a weight is, so the pass takes the constants and arguments that products,
+    convolutions and lookups of rows read. Of two operands it prefers a constant, then a leaf of the largest pytree,
+    then the right one.
 
-    There is one scale for each weight, or with `block`, one for that many input features or the nearest divisor below.
+    A named weight is stored as narrow values and their scales, `NAME.values` and `NAME.scales`. Any other stays a
+    float, and is rounded when the program runs.
+
+    `scheme` is one of those of `nn.quantize`. There is one scale for each weight or, with `block`, one for that many
+    input features, rounded down to a divisor of their number.
     """
     if scheme not in SCHEMES:
         raise Error(f"there is no scheme '{scheme}'.{suggestion(scheme, SCHEMES)} There are {', '.join(SCHEMES)}.")

@@ -21,7 +21,10 @@ _NORMS = ("layer_norm", "rms_norm", "group_norm")
 
 
 def recognize(module: Module, log: Log) -> Module:
-    """Replaces the parts of a softmax, a layer, RMS or group norm, GELU, SiLU or attention, by that one op."""
+    """Replaces the parts of a softmax, a layer, RMS or group norm, GELU, SiLU or attention, by that one op.
+
+    It finds log-softmax too. The one op can give a finite result where its parts overflow or give NaN.
+    """
     return rewrite_greedily(module, RULES, log)
 
 

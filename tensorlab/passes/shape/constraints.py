@@ -35,5 +35,8 @@ def convert_shape_constraints(module: Module, log: Log) -> Module:
 
 
 def remove_shape_constraints(module: Module, log: Log) -> Module:
-    """Replaces each shape constraint by a witness that holds, so that nothing is checked any more."""
+    """Replaces each shape constraint by a witness that holds, so that nothing is checked any more.
+
+    Unlike MLIR's pass, it also removes `shape.cstr_require`.
+    """
     return rewrite_greedily(module, [trust_constraint], log)

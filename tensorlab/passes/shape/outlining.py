@@ -29,6 +29,8 @@ def outline_shape_computation(module: Module, log: Log) -> Module:
     """Moves the ops that compute the shape of each `shape.with_shape` into a private `shape.func`.
 
     `module.metadata["shape_functions"]` then maps each annotated value to that function's name and arguments.
+
+    The `shape.with_shape` itself is removed, and its check with it.
     """
     names = (name for number in count() if (name := f"shape_cal_{number}") not in module.symbols)
     ops: list[Op] = []

@@ -26,8 +26,14 @@ def _narrowed(value: Value, builder: Rewriter) -> Value:
 def dots_to_bf16(module: Module, log: Log) -> Module:
     """Rounds the f32 operands of matrix products and convolutions to bf16. They still accumulate in f32.
 
-    Results keep two or three digits. It leaves alone ops that ask for a precision or an algorithm, and
-    functions that have their own derivative rules.
+    Results keep two or three digits, so `tl.check` needs a tolerance such as `rtol=0.02`. Gradients pass through the
+    conversions, and are rounded too. The pass leaves alone an op that asks for an algorithm or for more than the
+    default precision. It also leaves a function that has its own derivative rule, which would no longer fit it.
+
+    Each changed op is marked `tensorlab.narrowed`. On a CPU, the `jax` backend widens the operands of such a product
+    again, because the XLA of JAX 0.10 cannot run a bf16 product with an f32 result in every layout. So on a CPU the
+    pass shows what bf16 does to a model's accuracy, but cannot speed up its products. A model's own bf16 products go to
+    XLA as they are.
     """
     protected = _under_derivative_rules(module)
 

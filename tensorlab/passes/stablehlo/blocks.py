@@ -21,7 +21,13 @@ _MAX_BETWEEN = 64
 
 
 def split_dots(module: Module, log: Log, *, at: str = "", parts: int = 2) -> Module:
-    """Splits matrix products into `parts` smaller ones, along the longest dimension of the result."""
+    """Splits matrix products into `parts` smaller ones, along the longest dimension of the result.
+
+    `x @ w` becomes `concatenate(x @ w[:, :n], x @ w[:, n:])`. Sums may round differently.
+
+    `at` restricts the pass to some products, by kind or by the shapes of their operands, as in
+    `stablehlo-native-layers`.
+    """
     if not 2 <= parts <= MAX_BLOCKS:
         raise Error(f"parts is from 2 to {MAX_BLOCKS}, not {parts}.")
     is_chosen, elementwise = chooser(at), Elementwise(module)
@@ -38,8 +44,10 @@ def split_dots(module: Module, log: Log, *, at: str = "", parts: int = 2) -> Mod
 def attention_in_blocks(module: Module, log: Log, *, at: str = "", rows: int = 64) -> Module:
     """Computes attention for `rows` queries at a time, so that each block's scores can stay in the cache.
 
-    Attention is two products with a softmax, or other reductions, between them. `at` names the first product. There
-    are 32 blocks at most, so those of a long sequence have more rows.
+    Attention here is two products with a softmax, or other reductions, between them. There are at most 32 blocks, so
+    those of a long sequence have more rows. Sums may round differently.
+
+    `at` chooses by the shapes of the first product, as in `stablehlo-native-layers`.
     """
     if rows < 1:
         raise Error(f"rows is at least 1, not {rows}.")

@@ -30,8 +30,12 @@ _TIDYING = [*rules.UNCHANGED_TYPES, rules.dimensions_stay_in_place, rules.merge_
 def channels_last(module: Module, log: Log, *, at: str = "") -> Module:
     """Puts the channels of convolutions last (NHWC, with HWIO kernels), and keeps them there in the ops between.
 
-    Transposes are left at the arguments, the results and the kernels, where `stablehlo-fold-weights` removes them.
-    `{at=depthwise}` chooses convolutions by kind, or by the shapes of their operands.
+    Transposes are left at the arguments, the results and the kernels; `stablehlo-fold-weights` removes those of
+    constant kernels. They also stay around a loop, a sort, or a function with a derivative rule of your own. Sums may
+    round differently.
+
+    `at` restricts the pass to some convolutions, by kind or by the shapes of their operands, as in
+    `stablehlo-native-layers`.
     """
     is_chosen = chooser(at)
     layout = _Layout(module, [op for op in module.walk() if _has_other_layout(op) and is_chosen(op)])

@@ -77,18 +77,29 @@ def shifted_products(op: Op, builder: Rewriter) -> Value | None:
 
 
 def conv_to_dot(module: Module, log: Log, *, at: str = "") -> Module:
-    """Writes a convolution whose windows do not overlap, such as a 1x1 or a patch embedding, as one matrix product."""
+    """Writes a convolution whose windows do not overlap, such as a 1x1 or a patch embedding, as one matrix product.
+
+    Sums may round differently. `at` restricts the pass to some convolutions, by kind or by the shapes of their
+    operands, as in `stablehlo-native-layers`.
+    """
     return rewrite_at(at, product_of_patches, module, log)
 
 
 def conv_to_im2col(module: Module, log: Log, *, at: str = "") -> Module:
-    """Copies each window of a convolution into a row of a matrix, and multiplies that by the kernel."""
+    """Copies each window of a convolution into a row of a matrix, and multiplies that by the kernel.
+
+    The kernel may have up to 128 positions. Sums may round differently.
+
+    `at` restricts the pass to some convolutions, by kind or by the shapes of their operands, as in
+    `stablehlo-native-layers`.
+    """
     return rewrite_at(at, im2col, module, log)
 
 
 def conv_to_shifts(module: Module, log: Log, *, at: str = "") -> Module:
     """Writes a convolution as a sum of products of the shifted input, one for each position in the kernel.
 
-    Those of a depthwise convolution are element-wise: `{at=depthwise}` chooses them. Floats must have 32 bits or more.
+    The products of a depthwise convolution are element-wise, and `{at=depthwise}` chooses only those. The kernel may
+    have up to 128 positions, and floats must have 32 bits or more. Sums may round differently.
     """
     return rewrite_at(at, shifted_products, module, log)

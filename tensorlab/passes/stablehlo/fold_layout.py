@@ -101,7 +101,17 @@ def _result_rules(sharing: Sharing) -> list[PatternRule]:
 def fold_layout(module: Module, log: Log) -> Module:
     """Folds transposes, reshapes, slices and broadcasts into each other and into `dot_general`.
 
-    A product then no longer computes what a slice would drop, or the same thing for each copy in a broadcast.
+    Two of them merge where one op can do the work of both. A slice that lies within one part of a concatenation reads
+    that part. Around a product:
+
+    - A transpose of an operand is removed if it keeps the free dimensions in order.
+    - A reshape of an operand moves to the result if it regroups only free dimensions.
+    - A broadcast of an operand moves to the result, or is removed if it is along a batch dimension. One along a
+      contracted dimension stays.
+    - If nothing else uses the result, a slice of it moves to the operands, and a transpose of it is removed where
+      exchanging the operands or the batch dimensions does the same.
+
+    So `(a @ b.T)[-1:]` becomes one product of `a[-1:]` and `b`. Sums may round differently.
     """
     products = [dot_of_transpose, dot_of_broadcast, dot_of_reshape, *_result_rules(Sharing(module))]
     return rewrite_greedily(module, [*stablehlo.rules, *layout_rules.RULES, *where_sizes_are_known(products)], log)

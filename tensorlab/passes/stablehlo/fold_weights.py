@@ -17,8 +17,11 @@ from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
 def fold_weights(module: Module, log: Log) -> Module:
     """Does the work on constant weights once: their transposes, a batch norm's vectors, `w + a @ b`.
 
-    A scale for each channel moves into the layer before it, which changes rounding. What is made of the weight `w` is
-    named `w.folded`. Broadcasts and quantised weights stay, and so does whatever is over four times its sources' size.
+    A scale for each channel moves into the layer before it. That changes rounding, and the point at which floats
+    overflow. Broadcasts and quantised weights stay, and so does any value that is over four times the size of its
+    sources.
+
+    A weight computed from the weight `w` is named `w.folded`. To train by the old names, differentiate the original.
     """
     module = rewrite_greedily(module, Scales(module).rules(), log)
     folder = _Folder(module, log)

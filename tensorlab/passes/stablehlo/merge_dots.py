@@ -111,9 +111,13 @@ def _merge(group: _Group, preparation: list[Op], builder: Rewriter) -> dict[Valu
 
 
 def merge_dots(module: Module, log: Log) -> Module:
-    """Merges matrix products that share an operand, as attention's three projections do, into one and slices of it.
+    """Merges matrix products that share an operand: `x @ q` and `x @ k` become slices of `x @ concatenate(q, k)`.
 
-    The other operands are concatenated, which is a copy in every run unless they are constants.
+    The products must be in one block, have the shared operand on the same side, pair the same dimensions of it, and
+    have the same precision and element types. Their other operands may differ in shape and layout. These must be
+    available at the first product, or be at most eight layout or element-wise ops away from values that are.
+
+    The concatenation is a copy in every run, unless its operands are constants. Sums may round differently.
     """
     plans = {}
     for planner in map(_Planner, blocks_in(module)):

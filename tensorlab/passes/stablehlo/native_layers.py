@@ -25,11 +25,19 @@ _MAX_OPS = 100
 
 
 def native_layers(module: Module, log: Log, *, at: str = "") -> Module:
-    """Marks layers for tensorlab's own code: on a CPU, the `jax` backend compiles each and calls it from XLA.
+    """Marks layers for tensorlab's own code: on a CPU, the `jax` backend compiles each one and calls it from XLA.
 
-    A layer is a product, a convolution or a pooling with the element-wise ops after it, or some reductions with those
-    around them, as in a softmax. It becomes a `stablehlo.composite`, so elsewhere it runs as it did, and so do its
-    gradients. `{at=convolution,product:128x384*384x384}` chooses by kind, or by the shapes of the operands.
+    A layer here is a product, a convolution or a pooling with the element-wise ops after it, or the reductions of a
+    softmax or a norm with the element-wise ops around them. It must be in f32 or f64. Apply the pass last, to
+    convolutions whose channels are last. Rounding may change.
+
+    Each layer becomes a `stablehlo.composite` named `tensorlab.native`, which is turned into loops and scheduled by
+    `Schedule.auto`. Each distinct layer is compiled once in a process. On another device, in an export, and under
+    `grad` or `vmap`, it runs as it did before. A layer is not divided among devices: sharded operands are gathered
+    first.
+
+    `at` chooses the layers, as in `{at=convolution,product:128x384*384x384}`. Each item is a kind (`product`,
+    `convolution`, `depthwise`, `pooling` or `reduction`), or a kind with the shapes of its operands.
     """
     composites = [op for op in module.walk() if op.name == "stablehlo.composite"]
     kept = set(symbols_reached(composites, module.symbols.get))

@@ -46,5 +46,8 @@ def _combined(kind: Kind, builder: Builder, first: Value, second: Value) -> Any:
 
 
 def pooling_to_slices(module: Module, log: Log, *, at: str = "") -> Module:
-    """Writes a pooling as element-wise ops on shifted slices of its input. A zero's sign may change."""
+    """Writes a pooling as element-wise ops on shifted slices of its input.
+
+    Sums may round differently, and the sign of a zero may change.
+    """
     return rewrite_at(at, window_as_slices, module, log)

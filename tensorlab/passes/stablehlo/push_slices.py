@@ -23,6 +23,8 @@ def push_slices(module: Module, log: Log) -> Module:
 
     Slices move up through element-wise ops, products, reshapes, and reductions, pads or concatenations along other
     dimensions. An op with several users computes the least box that holds what they all read.
+
+    So `f(x)[:, -1]` becomes `f(x[:, -1])`. Sums may round differently.
     """
     parts = Parts(Elementwise(module))
     needs = _needs(module, parts)

@@ -134,8 +134,16 @@ def _precision(dot: Op) -> set[str]:
 def reorder_dots(module: Module, log: Log) -> Module:
     """Computes chains of matrix products in the order with the fewest multiplications: `A @ (B @ v)`, say.
 
-    It sees through transposes and scalings, and expands `x @ (W + A @ B)` where that is cheaper. A product
-    that is needed elsewhere stays. Rounding changes, and so may the point at which floats overflow.
+    A tree of products, with its batch dimensions, transposes and scalings by one number, is read as one `einsum`, and
+    rebuilt if another order is cheaper. `x @ (W + A @ B)` is expanded on the same condition. The count ignores memory
+    traffic, so confirm a gain with `tl.compare`. Rounding changes, and so may the point at which floats overflow.
+
+    - The order is optimal for up to eight factors. A longer chain is improved eight factors at a time, and one of over
+      about 6,000 factors can reach the limit on successive rewrites.
+    - A product that is used twice, or from another block such as a loop's body, counts as one factor.
+    - A product is left alone if it converts its type, is in f16 or an 8-bit float, or asks for an algorithm. Products
+      of different precisions are not mixed.
+    - A reshape or a bias between two products ends the tree. `stablehlo-fold-layout` removes some reshapes.
     """
     sharing = Sharing(module)
 

@@ -107,7 +107,16 @@ _SINK_BROADCASTS = OpRule("compute_before_broadcasting", "elementwise", _compute
 def simplify(module: Module, log: Log) -> Module:
     """Simplifies arithmetic as if floats were real numbers: `x / sqrt(y)` becomes `x * rsqrt(y)`, and `x * 0` is 0.
 
-    Unlike `canonicalize`, whose StableHLO rules it includes, it may change rounding, NaN, infinity and a zero's sign.
-    A function with a `result_accuracy` stays.
+    It folds constants and applies the StableHLO rules of `canonicalize`. Its further rules may change rounding, NaN,
+    infinity and the sign of zero:
+
+    - neutral and absorbing elements: `x + 0`, `x * 0`, `x - x`, `maximum(x, -inf)`;
+    - signs: `x * -1`, `0 - x`, `x + -y`, `x - -y`, `-x * -y`;
+    - cheaper functions: division by `sqrt`, `rsqrt` or a constant, powers of 1, 2 and ±0.5, `log(exp(x))`;
+    - chains: `x * a * b` for constants `a` and `b`, and a conversion after one that loses nothing;
+    - broadcasts: an element-wise op on values that are broadcast alike is computed before the broadcast.
+
+    Constants are inverted or merged only in f32 and f64, and only if the result is a normal number. An op that states a
+    `result_accuracy` is not rewritten. An op with a `?` in a shape gets only the rules of `canonicalize`.
     """
     return rewrite_greedily(module, [Fold(), *stablehlo.rules, *RULES, _SINK_BROADCASTS], log)
