@@ -178,7 +178,12 @@ def memory_plan(m: Module, *, entry: str | None = None) -> MemoryPlan:
 
 
 def playground(program: Module | str = "", pipeline: Any = "canonicalize,cse", *, lang: str = "mlir") -> Playground:
-    """A widget in which to edit a program, switch and reorder passes, and see the result at once."""
+    """A widget in which to edit a program, switch and reorder passes, and see the result at once.
+
+    `program` is a module, or text in the language `lang`, which is `"mlir"` or `"toy"`. Without one, it starts from an
+    example. A module is used as it is until its text is edited. After that it is parsed from the text, so a program
+    from JAX loses its source lines and its Python signature.
+    """
     with uninterrupted():
         from tensorlab.view.widgets.playground import Playground
 

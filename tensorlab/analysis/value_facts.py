@@ -76,15 +76,29 @@ def dataflow(
     widen: Callable[[Fact, Fact], Fact] | None = None,
     max_changes: int | None = None,
 ) -> ValueFacts:
-    """A fact for each value that holds in every run, through branches, loops and calls. It displays beside the program.
+    """Computes a fact for each value that holds in every run, through branches, loops and calls.
 
-    `transfer(op, *facts)` takes the facts of an op's operands. It returns the fact of the result, a list for several
-    results, or `None` if it knows nothing. `join(a, b)` gives a fact that covers both, where paths meet.
+    The result maps values, or names such as `"%sum"`, to facts, and displays beside the program. Facts are compared
+    with `==`, and may be or hold NumPy arrays and NaN. Your functions must not modify them.
 
-    `args` are facts for the arguments of the function `entry`. Without either, the facts hold for any call of any
-    public function. `unknown` is the fact that says nothing; if it is `None`, `join` never sees it.
-    `counter(loop, *facts)` gives the fact of a loop's counter. `widen(old, new)` follows the join around a loop or a
-    recursion, to make it settle. It is an error if a fact there changes more than `max_changes` times.
+    Both arms of every branch count. Each call is analysed with the facts of its own arguments, and a value inside a
+    function gets the join over its calls. Memory has no facts, so `transfer` meets a load like any other op. It also
+    meets an op whose control flow is not known, such as a parallel loop or an op of yours with regions. The arguments
+    of those regions are unknown.
+
+    Args:
+        transfer: `transfer(op, *facts)` takes the facts of an op's operands. It returns the fact of the result, a list
+            for several results, or `None` if it knows nothing.
+        join: `join(a, b)` returns a fact that holds wherever either does.
+        args, entry: Facts for the arguments of one function. The result then holds only for such calls. Without either,
+            it holds for any call of any public function.
+        unknown: The fact that says nothing. If it is `None`, `join` never sees it, and a join with it is `None`.
+        counter: `counter(loop, *facts)` gives the fact of a loop's induction variable, from those of the loop's
+            operands. Without it, induction variables are unknown.
+        widen: `widen(old, new)` is applied after the join wherever a fact comes back around a loop or a recursion, to
+            make it settle.
+        max_changes: How often such a fact may change before that is an error. By default 1,000 times, or fewer if that
+            takes seconds.
     """
     require_module(m)
     optional = {name: each for name, each in {"counter": counter, "widen": widen}.items() if each is not None}

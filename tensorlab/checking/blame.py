@@ -20,14 +20,16 @@ from tensorlab.rewrite import Pipeline, Step, Trace
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Blame(Displayable):
-    """The first change after which a pipeline's program is wrong."""
+    """The first change after which a pipeline's program is wrong. `widget()` opens the stepper at that change."""
 
     step: Step
+    """The step of the trace that is at fault."""
     rewrite: int | None
-    """The guilty rewrite's position in `step.rewrites`. `None` for a step that does not record its rewrites."""
+    """The faulty rewrite's position in `step.rewrites`. `None` for a step that does not record its rewrites."""
     rule: str
+    """The name of the rule that made that rewrite."""
     scope: str
-    """That of the guilty op, which in a model names its layer. Empty if it has none."""
+    """The name scope of the rewritten op, which gives its layer: `jit(gpt2)/h_3/mul`. Empty if it has none."""
     example: Verdict
     """On the reproducer, before and after the step."""
     trace: Trace
@@ -37,17 +39,25 @@ class Blame(Displayable):
 
     @property
     def verdict(self) -> Verdict:
-        """On the whole program, just before and just after the change."""
+        """The check of the whole program, just before and just after the change."""
         return self._culprit.verdict
 
     @property
     def reproducer(self) -> Module:
-        """A few ops on which the step goes wrong."""
+        """A module of a few ops on which the step goes wrong, or the whole program if no part of it will do.
+
+        It is found by the search of `tl.reduce`, with a limit on the effort.
+        """
         return self._cell.program
 
     @property
     def cell(self) -> str:
-        """Python that gives this blame again, on the reproducer."""
+        """Python that gives this blame again, on the reproducer, or `None` once the step is mended.
+
+        It keeps the check's options and the ops' scopes. If generated inputs do not show the fault, it has the values
+        that reached those ops. Pass names, rules in text, commands and small arrays are written out. Anything else is
+        fetched by `tl.recall`.
+        """
         return str(self._cell)
 
     def __repr__(self) -> str:
@@ -59,8 +69,12 @@ def trace(
 ) -> Trace:
     """Like `apply`, but keeps the program before and after each step, and each single rewrite.
 
-    With `check=True`, or a dict of `tl.check`'s options, `.verdict` compares the result with `m`.
-    If they differ, `.blame` holds the guilty step and rule, and a reproducer.
+    Args:
+        within: The name of the layers on which the pipeline acts, as for `apply`.
+        check: With `True`, or a dict of `tl.check`'s options, `.verdict` compares the result with `m`. If they differ,
+            the steps and then the faulty step's rewrites are bisected, running only the counterexample, and `.blame`
+            holds what was found. If that check is inconclusive, each step is checked by itself. There is no blame for a
+            fault that a later step undoes, or if the chosen `backend` gets `m` itself wrong.
     """
     options = check_options(check)
     record = rewrite.trace(sized_by(options and options.inputs, m), pipeline, within=within)

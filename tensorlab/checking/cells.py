@@ -28,9 +28,10 @@ _keeping = Lock()
 
 
 def recall(name: str, number: int = 1) -> Any:
-    """An object that a blame's cell refers to, since it cannot be written out: a function, or a large array.
+    """Gives an object that a blame's cell cannot write out: a function, a mutator, or a large array or module.
 
-    It is kept from when the cell is shown until the process ends. `number` tells objects of one name apart.
+    It is the very object that was blamed, so to try a mended rule, put that in place of this call. It is kept from when
+    the cell is shown until the process ends. `number` tells objects of one name apart.
     """
     objects = _kept.get(str(name), [])
     if not isinstance(number, int) or not 1 <= number <= len(objects):

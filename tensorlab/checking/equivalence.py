@@ -68,19 +68,34 @@ def check(
 ) -> Verdict:
     """Runs both programs on many inputs, and compares their results, the memory they write and what they print.
 
-    `b` differs if it is clearly further from the true result than `a` is. Agreement is evidence, not proof. Inputs on
-    which `a` is undefined do not count. A trace or a schedule stands for its `.module`, and on its own is checked
-    against the program that it started from.
+    The verdict is `"differ"` if `b` is clearly further from the true result than `a` is, or if only `b` fails or has
+    undefined behaviour. A data race is undefined, so a false promise of `no_deps` differs. Agreement is evidence, not
+    proof. Either argument may be a trace or a schedule, whose `.module` is then used. Given alone, it is compared with
+    the program that it started from.
+
+    The signatures need not be equal. A tensor can be compared with a memref, a static shape with a dynamic one, and a
+    result with an extra memref at the end of the other's arguments. If a `stop_gradient`, `custom_vjp`, `custom_jvp` or
+    `tl.custom_grad` was added, dropped or moved, the gradients of a random weighted sum of the results are compared
+    too, on ordinary inputs.
+
+    Effort is counted in ops and not in seconds, so a verdict does not depend on the machine's load. A long check shows
+    a progress bar. Long loops that are sure to end and cannot race are compiled to native code, which does not report
+    poison. The reference on the verdict's `trials`, `discarded` and `tolerance` says which inputs are tried, which are
+    set aside, and how floats are compared.
 
     Args:
         entry: The function to compare. By default `main`, or else every public function.
-        inputs: A tuple of arguments, or a list of such tuples, to try in place of generated ones.
-        fixed: Arguments that keep their values while the others vary, by position or by name: `{0: params}`. A list
-            of positions or names keeps the examples that the module was imported with.
-        backend: Where `b` runs. `a` always runs on `"reference"`.
-        floats: `"close"` allows rounding errors. `"strict"` also wants infinities, NaN and signed zeros kept.
-        rtol: The relative error that is allowed, besides `a`'s own.
-        atol: With this, the test is NumPy's `allclose`.
+        inputs: A tuple of arguments, or a list of such tuples, to try in place of generated ones. An argument whose
+            type belongs to a dialect needs this or `fixed`.
+        fixed: Arguments that keep their values while the others vary, by position or by name: `{0: params}`. A list of
+            positions or names keeps the examples that the module was imported with.
+        backend: Where `b` runs. On `"jax"` or `"native"`, prints are compared as text. `a` always runs on
+            `"reference"`.
+        floats: `"close"` allows rounding errors. `"strict"` also tries infinities, NaN and signed zeros, and requires
+            `b` to preserve them.
+        rtol: The relative error that is allowed, besides `a`'s own. With 0, the results must be equal.
+        atol: An absolute error. With this, results are compared as by NumPy's `allclose`.
+        seed: Chooses the random inputs. The same seed gives the same ones.
     """
     if b is None:
         if not isinstance(a, Trace):

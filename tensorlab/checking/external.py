@@ -36,6 +36,14 @@ def external_pass(command: Sequence[str | os.PathLike[str]], *, timeout: float =
     """A step for a pipeline that runs a command, such as `["mlir-opt", "--canonicalize"]`, with no shell.
 
     The command reads the module, in generic form, from standard input, and writes the new one to standard output.
+
+    The step can be traced, blamed and reduced like any other. When `tl.reduce` finds that it changes a result, the
+    report has a function `@driver`, which returns the number that goes wrong, and the commands that run it with
+    `mlir-runner`.
+
+    Args:
+        timeout: The seconds that one run may take. A reduction waits this long for each attempt that hangs.
+        name: What a trace calls the step.
     """
     is_list = isinstance(command, list | tuple) and all(isinstance(word, str | os.PathLike) for word in command)
     if not is_list or not command:

@@ -60,7 +60,7 @@ class Attribute(metaclass=Interned):
 
     @property
     def value(self) -> Any:
-        """As plain Python: an int, a str, a tuple, a NumPy array. The attribute itself where nothing is plainer."""
+        """The attribute as plain Python: a number, a string, a tuple, a dict or a NumPy array."""
         return self
 
 

@@ -49,6 +49,19 @@ class Dialect:
 
     Creating one registers it in place of any earlier dialect of that name, so a cell that defines
     a dialect can run again. Modules made earlier keep the declarations that they were made with.
+
+    If an op is `pure`, and is `elementwise` or takes only scalars, then `vectorize-loops`, the `native` backend and
+    `tl.grad` call its `run` on symbols, which build `arith` and `math` ops with NumPy's rules for dtypes. The op can
+    then stand in a loop, a schedule or a graph, and has derivatives of any order. It may have several results.
+
+    On symbols, `run` may use the operators, `x.dtype`, `x.astype`, the op's attributes and `machine.fail_if`. From
+    `machine.xp` it may use the element-wise functions that Python kernels may, those of the `math` dialect such as
+    `erf` and `rsqrt`, conversions such as `float32(x)`, and `where`, `select`, `clip`, `logaddexp`, `zeros_like`,
+    `ones_like` and `full_like`. It cannot test a value with Python's `if`, or pass one to Python's `math`: that raises
+    an `UnsupportedError` which gives the cause.
+
+    At a tie, `maximum` and `minimum` give the gradient to their first operand, except in a StableHLO graph, where the
+    two share it.
     """
 
     def __init__(self, name: str, doc: str = "") -> None:
@@ -92,7 +105,11 @@ class Dialect:
 
     @property
     def passes(self) -> MutableMapping[str, Any]:
-        """Pipelines by name. A cell or the command line names them as it does the built-in passes."""
+        """Pipelines by name. `tl.apply`, cells, the playground and the command line then take them as passes.
+
+        A name is made of letters, digits, `-` and `_`, and cannot be that of a built-in pass. If it is given again, in
+        any dialect, the latest definition counts. A trace shows each step of the pipeline.
+        """
         return self._passes
 
     @passes.setter
@@ -131,22 +148,32 @@ class Dialect:
         """Declares an op. In the names of its parts, a final `?` means optional and `*` means any number.
 
         Args:
-            operands, results: A constraint or a type for each name.
-            attrs: A kind for each name. `defaults` gives values to some, which makes them optional.
+            operands, results: For each name, a type, a constraint such as `"float-like"`, or alternatives such as
+                `"float | index"`.
+            attrs: For each name, a kind such as `"i64"`, or a list of keywords to choose from. `defaults` gives values
+                to some, which makes them optional.
             regions: For each name, the op that ends its single block, or `None` for any blocks.
-            successors: For each name, the group of operands that is passed to that block. The last may be any number
-                of blocks, given a pair: the group, and the attribute that says how many of it go to each block.
-            traits: Names from `TRAITS`, separated by spaces.
-            effects: What the op does to the memory of each named operand or result: `EFFECTS`, separated by spaces.
+            successors: For each name, the group of operands that is passed to that block. The last may be any number of
+                blocks, given a pair: the group, and the attribute that says how many of it go to each block.
+            traits: Names separated by spaces. An op with no `effects`, and none of `pure`, `may_trap` and `recursive`,
+                may do anything, so no pass moves or removes it.
+            effects: What the op does to the memory of each named operand or result: any of `read`, `write`, `allocate`
+                and `free`, separated by spaces.
             parents: The ops that this one may stand directly inside.
-            syntax: The custom form, in MLIR's assembly format. Without it, the op has only the generic form.
+            syntax: The custom form, in MLIR's assembly format: literals in backquotes, `$name`, `operands`,
+                `attr-dict`, `attr-dict-with-keyword`, `type(...)`, `functional-type(..., ...)`, and optional groups
+                such as `($axis^)?`. Without it, the op has only the generic form.
             infer: `infer(op)` gives the result types from the rest of the op. Stated types must be compatible.
-            verify: `verify(op)` raises `VerifyError` if the op is wrong. It may look at types, attributes and regions.
+            verify: `verify(op)` raises `tl.VerifyError("needs ...")`, whose text completes a sentence that starts with
+                the op's name. It runs once for each distinct set of types and attributes, so it may look only at those
+                and at regions.
             verify_in: `verify_in(op, context)` does the same for what lies around the op.
-            run: `run(machine, op, *operands)` is the op's meaning, for folding and for every backend.
+            run: `run(machine, op, *operands)` computes the results with `machine.xp`, for folding and for every
+                backend. `machine.region` runs a region, and `machine.fail_if` asserts. It must give the results'
+                dtypes, so write constants as Python's numbers: `xp.sqrt(2)` is a `float64`, and widens what it meets.
             safe: `safe(op, *constants)` says that, with these constant operands, the op cannot trap or loop for ever.
             scalars: The attributes that a visitor's scalar hook meets.
-            ranges: The start, stop and step attributes that a visitor's range hook meets.
+            ranges: The attributes that a visitor's range hook meets: start, stop and step, or one that holds slices.
         """
         if not isinstance(name, str) or not _NAME.fullmatch(name):
             raise Error(f"an op's name is a word such as 'scale', not {name!r}.")
@@ -185,7 +212,12 @@ class Dialect:
         return decl
 
     def type(self, name: str, verify: Callable[[DialectType], object] | None = None) -> DialectType:
-        """Declares the type `!dialect.name`. With `verify`, which checks them, it takes parameters in `<...>`."""
+        """Declares the type `!dialect.name`. Its values are what the ops' `run` gives: numbers, arrays or tuples.
+
+        Pure ops fold through it, although no op makes a constant of it. With `verify`, it takes parameters, as in
+        `!mine.mod<7>`, and `verify(type)` checks `type.params`, each of which has a `.value`. An op takes such a type
+        with the constraint `any`.
+        """
         self.types[name] = verify
         return DialectType(f"{self.name}.{name}")
 

@@ -43,8 +43,10 @@ class Variable(NamedTuple):
 
 
 class Machine(ABC):
+    """What an op's `run` computes with: the interpreter, the constant folder, or a tracer."""
+
     xp: Any
-    """The array namespace."""
+    """The array namespace: NumPy, `jax.numpy`, or their like for symbols."""
 
     module: Module
     """The program that is running."""

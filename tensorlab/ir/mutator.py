@@ -31,8 +31,10 @@ class Mutator:
     """
 
     builder: Builder
+    """Adds ops before the one that a hook is replacing."""
 
     def mutate(self, node: N) -> N:
+        """A module, an op, a region or a block, as the hooks change it."""
         region = _Mutation(self, as_region(node)).result()
         match node:
             case Module():
@@ -57,9 +59,11 @@ class Mutator:
         return value
 
     def mutate_scalar(self, number: Any) -> Any:
+        """Gives the replacement for a single number that an op holds, such as a constant or a splat."""
         return number
 
     def mutate_range(self, span: slice) -> slice:
+        """Gives the replacement for a range, such as one dimension of `stablehlo.slice`."""
         return span
 
 

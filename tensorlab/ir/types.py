@@ -70,7 +70,7 @@ class Type(Attribute):
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
-        """Like `storage`, for code that cannot go on without it."""
+        """The NumPy dtype that holds one element. It is an error if there is none."""
         if (storage := self.scalar.storage) is None:
             raise UnsupportedError(f"tensorlab cannot compute with values of type {self.scalar}.{lowering_hint(self)}")
         return storage
@@ -220,7 +220,7 @@ class ShapedType(Type):
 
     @property
     def shape(self) -> Shape:
-        """The dimensions, for code that needs a known rank."""
+        """The dimensions, with `None` for `?`. It is an error if the rank is unknown."""
         if self.dims is None:
             raise UnsupportedError(f"needs a known rank, which {self} does not have.")
         return self.dims
@@ -234,6 +234,7 @@ class ShapedType(Type):
 
     @property
     def rank(self) -> int:
+        """The number of dimensions."""
         return len(self.shape)
 
     @property
@@ -296,6 +297,7 @@ class DialectType(Type):
 
     name: str
     params: tuple[Attribute, ...] = ()
+    """The attributes between its `<` and `>`."""
 
     def spell(self) -> str:
         params = ", ".join(re.sub(r"^(-?\d+) : i64$", r"\1", str(param)) for param in self.params)

@@ -18,6 +18,7 @@ class Visitor:
     """
 
     def visit(self, node: Node) -> None:
+        """Walks a module, an op, a region or a block, and calls the hooks."""
         hooks = Hooks(self, "visit_")
 
         def visit_op(op: Op) -> None:

@@ -62,6 +62,17 @@ class TensorMagics(Magics):
             --entry NAME      the function to run, check or time; by default main, or the only public one
             --backend NAME    jax, reference or native
             --device NAME     a kind of device, such as cpu, or a variable that holds one
+
+        With -p, the default view is diff. `strict` also requires infinities, NaN and signed zeros to be kept. With
+        --check and --widget, the stepper opens at the faulty rewrite; with --run, the explorer shows the values.
+        --widget does not go with --show, and --time needs the jax or the native backend.
+
+        Spaces separate words, except inside quotes and brackets, and beside the commas of a pipeline. `$name` and
+        `{name}` are not expanded. NAME cannot be a variable that -p, --run or --device uses.
+
+        Tab completes options and their values, passes and their options, and your own rules, mutators and functions. In
+        MLIR it completes ops, types, the cell's symbols, and the values in scope, the nearest first. In Toy it
+        completes keywords, functions, structs, fields and variables. Shift-Tab describes a pass, or the op on the line.
         """
         assert self.shell is not None
         namespace = self.shell.user_ns

@@ -22,6 +22,8 @@ def inline(module: Module, log: Log) -> Module:
 
     Recursive functions, and calls and functions marked `no_inline`, stay as they are. So does a call
     inside a loop or a branch, if its function has affine ops, whose symbols would no longer be valid there.
+
+    Unlike MLIR's, it does not canonicalize. A body with branches goes into an `scf.execute_region`.
     """
     if any(op.name == "func.call_indirect" for op in module.walk()):
         module = rewrite_greedily(module, [known_callee], log)

@@ -10,7 +10,10 @@ _NAME = "loop-invariant-code-motion"
 
 
 def loop_invariant_code_motion(module: Module, log: Log) -> Module:
-    """Moves an op out of a loop if it computes the same in every iteration, and is harmless when there is none."""
+    """Moves an op out of a loop if it computes the same in every iteration, and is harmless when there is none.
+
+    So it moves no op that may trap or that touches memory.
+    """
     return rewrite_greedily(module, [OpRule(_NAME, "loop", _hoist)], log, erase="nothing")
 
 

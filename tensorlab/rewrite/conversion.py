@@ -36,7 +36,21 @@ def convert(
 ) -> Pass:
     """A pass that gives every value its new type, and applies the rules together to the ops that must change with it.
 
-    `types` is a dict such as `{"!poly.poly": "tensor<4xi32>"}`, or a function that gives a type's new type or `None`.
+    Types change everywhere: in signatures, block arguments and loop-carried values, and inside tensors, memrefs and
+    tuples. Calls, loops and branches need nothing more. One type converts to one type.
+
+    The rules see the new types, so `x` can replace an op that only wrapped it, and `builder.original(op)` has the old
+    ones. Ops are replaced from the top down, so give each op a pattern of its own. A rule that builds ops on the old
+    type belongs in an earlier pass.
+
+    An op that no rule replaces is an error if it cannot take its new types, or if it belongs to the old type's dialect
+    or to an unknown one.
+
+    Args:
+        types: A dict such as `{"!poly.poly": "tensor<4xi32>"}`. As a key, what `dialect.type(name, verify)` gives
+            matches that type with any parameters. If the new type depends on the old one's `.params`, give a function
+            that returns it, or `None` to keep a type.
+        name: What a trace calls the pass. It records the whole conversion as a single rewrite.
     """
     if isinstance(types, Mapping):
         types = partial(_look_up, {as_type(old): _one_type(new) for old, new in types.items()})

@@ -10,11 +10,14 @@ from tensorlab.ir import UNKNOWN, Displayable, Location, Op, Value
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Rewrite(Displayable):
-    """One change. `removed` starts with the op that was rewritten, followed by those that it left unused."""
+    """One change that a pass made. It displays its rule, and the ops that it removed and added."""
 
     rule: str
+    """The name of the rule that made it."""
     removed: tuple[Op, ...]
+    """The op that was rewritten, followed by those that this left unused."""
     added: tuple[Op, ...]
+    """The new ops."""
     _results: tuple[Value, ...] = ()
     """What took the place of the op's results, if a rule chose that."""
 
@@ -25,15 +28,26 @@ class Rewrite(Displayable):
 
 @dataclass(frozen=True, repr=False)
 class Miss:
-    """An op that a rule or a pass left alone. `op` is `None` if the program has no op of the pattern's kind."""
+    """A near miss: an op that a rule or a pass left alone, and the reason."""
 
     rule: str
+    """The name of the rule or the pass."""
     op: Op | None
+    """The op, or `None` if the program has no op of the pattern's kind. The reason then lists similar ops."""
     reason: str
+    """A sentence that says what was in the way.
+
+    The pattern may have met another op, constant or attribute, two values for one variable, a call, a function's
+    argument, or a broadcast that it cannot look through. The guard may have declined, or the function returned `None`.
+    The replacement may have had another type, a number that does not fit, or conflicting attributes to inherit. A loop
+    pass leaves a function alone that selects between memrefs, branches between blocks, or may be passed one memref
+    twice.
+    """
     nearness: float = 0.0
 
     @property
     def location(self) -> Location:
+        """Where the op is."""
         return self.op.location if self.op else UNKNOWN
 
     def __repr__(self) -> str:

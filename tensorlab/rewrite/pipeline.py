@@ -38,7 +38,9 @@ class Pass:
     """`run(module, log, **options)` gives the new module."""
 
     name: str
+    """What pipelines and traces call it."""
     doc: str
+    """Its documentation."""
     run: Callable[..., Module]
     options: str = ""
     rules: tuple[Rule, ...] = ()

@@ -13,7 +13,26 @@ from tensorlab.ir.limits import without_collection
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diff(Displayable):
-    """Made by `diff`. It is false if the two modules are structurally equal."""
+    """What changed between two modules. It is false if they are structurally equal.
+
+    It displays two graphs and aligned text, cropped to the changes. On the right, values keep the names that they have
+    on the left, so the numbers there can differ from those of `print(b)`.
+
+    An edit is a replaced op, with its replacement and the changed ops that lead only to those two. In a program of more
+    than 60 ops, a diff with more than two edits, or more than nine ops on a side, opens as a map:
+
+    - The map, which is also `graph()`, shades the layers of the first program by their numbers of edits. Without name
+      scopes, it shows functions and loops. An edit counts in every box that it touches, and also wherever its function
+      is called, unless that function is gone.
+    - A list groups equal edits and gives their places. The two graphs show the first edit of that list.
+    - Each hunk of text stands under its place, such as `Block_3/LayerNorm_0`, or `@f/for %i #2` for the second such
+      loop in `@f`. A constant is placed with its first user. In plain text, that line starts with `@@`.
+
+    If an array of more than 16 elements changed, in a constant, a global or any attribute, each side shows a few of the
+    elements that differ. A remark, which starts with `!` in plain text, counts them and gives the largest difference. A
+    NaN or an infinity on one side is counted separately, and so is a difference only in the bits, as between `0.0` and
+    `-0.0`. Arrays of two shapes are compared in order if they have the same size, and otherwise where they overlap.
+    """
 
     before: Module
     after: Module
@@ -36,10 +55,13 @@ class Diff(Displayable):
 
 
 def diff(a: Module, b: Module) -> Diff:
-    """The ops that were removed from `a` and added to make `b`. The two need share no objects.
+    """The ops that were removed from `a` and added to make `b`. The two may have been parsed separately.
 
-    An op is unchanged if it only follows an operand to its replacement. It has changed if its operands
-    swapped places, or if it went from one value to another while both are in both programs.
+    Names, numbering and locations are not changes. An op is also unchanged if one of its operands was replaced and it
+    uses the replacement, or if only the ops inside it changed.
+
+    An op counts as removed and added if its attributes or result types changed, if it moved, if its operands swapped
+    places, or if it went from one value to another while both are in both programs.
     """
     for module in a, b:
         if not isinstance(module, Module):

@@ -20,13 +20,33 @@ def prove(
 ) -> Verdict:
     """Proves that `b` gives what `a` gives, on every input on which `a` runs without an error.
 
-    The verdict's status is `"proved"`, `"differ"` with inputs that show it on `reference`, or `"inconclusive"`. Its
-    reason says what a proof covers, or what stopped it. A trace or a schedule stands for its `.module`, and on its own
-    is compared with the program that it started from: if need be, step by step and rewrite by rewrite.
+    That covers results, memory and prints. The verdict's status is `"proved"`, `"differ"` with inputs that show it on
+    `reference`, or `"inconclusive"`. Its reason says what a proof covers, or what stopped it. Integers, poison and
+    undefined behaviour are exact. An op of your own needs only its `run` or its JAX rule. Effort is counted in
+    operations and not in seconds, and an interrupt stops the solver.
+
+    Either argument may be a trace or a schedule, whose `.module` is then used. Given alone, it is compared with the
+    program that it started from: if need be, step by step and rewrite by rewrite.
+
+    Large programs are split at the values that both compute, and each part that differs is proved with one formula for
+    all the elements of a tensor. Their loops, calls and effects must be the same, and may then have any length. Only
+    such a proof covers dynamic shapes. Over the reals, it assumes that `a` never divides by zero or takes the logarithm
+    of zero.
+
+    - Where a size or a loop's length depends on an argument, each value is a case of its own. So a bound of type `i8`
+      can be proved, and an `index` cannot.
+    - A function without a body is treated as any function without effects, and a counterexample gives it a body. If it
+      takes a memref or returns nothing, the proof is inconclusive.
+    - Mutable globals, `memref.view` and complex arithmetic make it inconclusive, as does an identity of `exp` and `log`
+      with more than four selections in it, such as a chain of `logaddexp`.
+    - Memref arguments are assumed not to overlap, and custom gradients are not compared.
 
     Args:
         entry: The function to compare. By default `main`, or else every public function.
-        floats: `"close"` takes floats for real numbers. `"strict"` wants the same IEEE floats, bit for bit.
+        floats: With `"close"`, floats are real numbers. The proof holds up to rounding and overflow, for finite inputs
+            and for each result that is finite in `a`, but a cast to a narrower float still counts as a change. With
+            `"strict"`, they are IEEE floats and must have the same bits, except that all NaNs count as one. Nothing is
+            then known of `exp` and the like, except that equal arguments give equal results.
     """
     with uninterrupted():
         from tensorlab.checking.proofs.proof import proof_of

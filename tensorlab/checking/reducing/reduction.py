@@ -33,14 +33,15 @@ class Reduction(Module):
     """A small program on which a pipeline goes wrong. It is a module like any other, which also has the evidence."""
 
     pipeline: list[Pass]
-    """The steps that it takes."""
+    """The steps that are needed to show the fault."""
     verdict: Verdict | None
-    """If the result changes: on this program, before and after those steps."""
+    """If the result changes, the check of this program before and after those steps."""
     error: Error | None
-    """If a step fails: how."""
+    """If a step fails, its error."""
     expected: Mapping[str, Array]
+    """What the program gives on `inputs`, under names such as `result 0`, `argument 1` and `print 0`."""
     got: Mapping[str, Array]
-    """What the program gives on `inputs` before and after, by name: `result 0`, `argument 1` or `print 0`."""
+    """What it gives after the steps, under the same names."""
     is_complete: bool
     """False if the search was interrupted."""
     original_size: int = field(repr=False)
@@ -48,7 +49,7 @@ class Reduction(Module):
 
     @property
     def inputs(self) -> tuple[Any, ...] | None:
-        """As `run` takes them. An error in a step needs none."""
+        """The arguments that show the fault, as `tl.run` takes them. An error in a step needs none."""
         return self.verdict.inputs if self.verdict is not None else None
 
     @property
@@ -81,9 +82,21 @@ def reduce(
 ) -> Reduction:
     """The smallest program found on which the pipeline still changes the result, or still fails in the same way.
 
-    It is a module, which also has `.inputs`, the `.expected` and the `.got` results or the `.error`, the part of the
-    `.pipeline` that matters, and a `.report` to send. An interrupt ends the search, and gives the best so far.
-    The options are those of `check`. It is an error if nothing goes wrong on `m`.
+    It is a module, which also has the evidence and a `.report` to send. The options are those of `check`. It is an
+    error if nothing goes wrong on `m`. A long search shows a progress bar, and an interrupt gives the best so far.
+
+    The search deletes functions, ops, results, arguments and attributes. It replaces ops by their operands or by
+    constants, inlines calls, flattens loops and branches, and shrinks sizes and bounds. Then it drops steps, rules, and
+    the passes of a command such as `mlir-opt`, and simplifies the inputs.
+
+    An edit need not preserve what the program computes. It is kept if the fault stays the same:
+
+    - A wrong result must come from the same step and rule, in a program without undefined behaviour, and must still be
+      more than rounding.
+    - An exception in a pass must be raised by the same line.
+    - A command that fails, crashes or hangs must end in the same way, with the same first diagnostic apart from names
+      and numbers, or else the same top of its stack. Each attempt that hangs takes the command's whole `timeout`, so
+      give a short one.
     """
     rewrite.require_module(m)
     ir.verify(m)

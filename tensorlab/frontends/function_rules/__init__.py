@@ -37,14 +37,33 @@ def rule(
 ) -> Rule:
     """A rewrite, written as `"arith.addi(x, 0) -> x"`, or as two JAX functions.
 
-    With only a pattern, it decorates a function, which returns `None` to decline, or the replacement: a
-    value, several, an op, a number, or a string like the right-hand side of a rule. That function and
-    the guard `where` take, by name, any of the pattern's variables, the matched `op` and a `builder`.
+    In a pattern:
+
+    - `arith.addi(a, b)` matches that op, either way round if it is commutative. `scf.if` alone matches every op of that
+      name, `_(a, a)` any op with such operands, and `_` alone every op. `p | q` matches either pattern.
+    - `a` matches any value, and the same one each time. `_` binds nothing, and `*rest` binds the remaining operands.
+    - `0`, `-0.0`, `inf` or `True` matches a constant or a splat of that value, in its own type. `0` does not match
+      `-0.0`. `const(c)` matches any constant.
+    - `predicate='slt'` matches an attribute, and `predicate=p` binds it. `results=` does the same for result types.
+      Write an attribute in Python, as in `fastmath=['nnan']`, `permutation=[1, 0]` or a dict of its non-empty fields,
+      or quote its generic MLIR text. It must be equal as a whole: to test one field, bind it and use a guard.
+
+    In a replacement, a number gets the type of the operand beside it. Result types are inferred, or else are those of
+    the replaced op, or `results='i64'`, which for an element-wise op is the type of the elements. An op that the
+    pattern also matched keeps its attributes and regions, except for `fastmath`, `overflow` and `exact`. The rule does
+    not apply if the replacement would have another type, needs a number that does not fit, or would inherit from two
+    ops that differ.
+
+    The guard `where` takes, by name, any of the pattern's variables, the matched `op` and a `builder`. An operand
+    arrives as a value, an attribute as plain Python, and a `const(c)` as NumPy, a splat as its one element. With only a
+    pattern, `rule` decorates a function that takes the same. It returns `None` to decline, or the replacement: a value,
+    several, an op, a number, or a string like the right side of a rule. Besides building ops, `builder` has
+    `definition(value)`, `constant_of(value)`, `uses(value)`, `symbol(name)` and `inline(block, args)`.
 
     `rule(f, g, like=[x])` replaces what `f` computes by `g`, in `nn` and StableHLO alike. The examples give the ranks
-    and dtypes of the arguments, and sizes follow each match. A match equals `f` over the real numbers wherever both
-    are defined, with constants that agree up to rounding. The order of operands, broadcasts and calls do not matter.
-    `f` must return one array, and `g` may capture arrays. If nothing matches, a trace shows the closest candidate.
+    and dtypes of the arguments, and sizes follow each match. A match equals `f` over the real numbers wherever both are
+    defined, with constants that agree up to rounding. The order of operands, broadcasts and calls do not matter. `f`
+    must return one array, and `g` may capture arrays. If nothing matches, a trace shows the closest candidate.
     """
     if not callable(text):
         if replacement is not None or like is not None:

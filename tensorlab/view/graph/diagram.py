@@ -22,18 +22,47 @@ _SMALLEST_SCALE = 0.68  # Below this, scrolling is better than shrinking.
 
 
 class Graph:
-    """A diagram, which displays itself. Layout happens when it is first needed."""
+    """A diagram, which displays itself.
+
+    - A box is an op, coloured by its kind, or an argument if it is white. Its small print has its attributes, its
+      constant operands, and all its operands where their order matters. `%A[%i, %j]` is an access to memory.
+    - An arrow is a value. `f32[4,8]` is a tensor, `&f32[4,8]` a memref, and `f32[*]` is unranked. `+2` means that two
+      more values go the same way. Constants, weights and their broadcasts have no boxes unless they changed. A memref
+      has an arrow only to its first use, and an induction variable has none.
+    - A dashed green arrow orders two accesses in one block that may touch the same memory, if one of them writes and no
+      other arrows order them already. A yellow arrow is a branch.
+    - A frame is a function, a region, a block or a layer. The results of a loop leave from its frame.
+    - A dotted line joins an op to its regions, or one change to the next in a cropped diff.
+    - In a diff, removed ops are red and dashed, added ops are green, and the others are grey.
+    - A box with a bold name is a closed group. Its strip shows the kinds of its ops, and it counts its parameters: the
+      arguments that are named after a scope that uses them, or else all but the last of more than 12.
+    - A stacked box is more of what stands above it, or of the layer that it mentions.
+
+    A large program is grouped by function, region and block, and then by name scope. In a row of more than 20 boxes,
+    the loose ops between two scopes become one box, and what repeats is stacked. What is still too long is cut where
+    the fewest values cross. The largest groups are then opened for as long as the picture fits.
+
+    Layers are neighbouring scopes such as `Dense_0` and `Dense_1`, or a chain of calls. They start closed in a program
+    of more than 32 ops. If more than half of a row compute the same, each of the others has a violet outline, and says
+    how it differs. That compares ops, connections, types, attributes, scalar constants and called functions, but not
+    weights. Other shapes alone are marked only if over 70% of the layers agree. What changes in nearly every layer, as
+    an unrolled loop's index does, is only noted on the stack.
+
+    Layout happens when it is first needed, in a subprocess that an interrupt stops. It uses Graphviz's `dot` if that is
+    on the `PATH`, and otherwise pygraphviz.
+    """
 
     def __init__(self, picture: Picture) -> None:
         self.picture = picture
 
     @cached_property
     def source(self) -> str:
-        """In Graphviz's DOT."""
+        """The diagram in Graphviz's DOT language."""
         return to_dot(self.picture)
 
     @cached_property
     def svg(self) -> str:
+        """The picture, as the text of an SVG file."""
         return to_svg(self.source)
 
     @property
@@ -43,7 +72,7 @@ class Graph:
         return width, height
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a `.svg`, `.png` or `.dot` file, with the legend in it."""
+        """Writes a `.svg`, `.png` or `.dot` file, with a transparent background and the legend in it."""
         file, source = destination(path, "graph"), to_dot(self.picture, standalone=True)
         match file.suffix.lower():
             case ".dot":

@@ -32,7 +32,31 @@ _LINE_WIDTH = 600
 
 
 class Explorer(Widget):
-    """An interactive view of a program. Given inputs, it also shows what each op computes from them."""
+    """An interactive view of a program. Given inputs, it also shows what each op computes from them.
+
+    - Click a box or a line to select an op. The up and down keys go to its neighbours, and the panel links to its
+      operands, its users and its callee.
+    - Click a group to open it. To close it, click its title, the mark on its corner, or its name in the path above the
+      graph. **Overview** goes back to the opening view.
+    - Drag to pan, or use the wheel once the graph has been clicked. Zoom with Ctrl and the wheel, a pinch, or the
+      buttons. Drag the bottom right corner for more height.
+    - Search for a value, as `%12`, or for words that must all be in an op's line or scope. Whole names come first, and
+      `Block_1` does not find `Block_10`. Enter and Shift-Enter go through the hits.
+
+    After a run, each box ends with its count of NaNs, or else of infinities, or else its range. The op at which the
+    first NaN began is magenta. A dashed magenta border marks any other op, input or group that has a NaN.
+
+    The panel has the range and the mean of the finite elements, and a heat map with the last axis across. Each of its
+    cells, at most 16 by 32, shows its most extreme element: orange if positive, blue if negative, darkest if infinite,
+    and magenta for NaN. **elements** opens a table around the first NaN or infinity, in which you can page or type an
+    index. A memref shows its contents at the end of the run, or of the chosen call or iteration.
+
+    "undefined" is poison, or memory that was never written. "not recorded" means that the op did not run, gives no
+    array, or is inside one that JAX computes whole, as the body of a `reduce` is.
+
+    The kernel keeps only the inputs and a summary of each value. The browser gets one picture and the lines in sight,
+    and none of that is saved in the notebook.
+    """
 
     subject: Program
 
@@ -41,6 +65,7 @@ class Explorer(Widget):
     _revision = traitlets.Int().tag(sync=True)  # All the state that the browser shares: a cue to ask again.
 
     selected = traitlets.Any(None, help="The op or the block's argument that is selected, or None.")
+    """The selected op or block argument, or `None`. Setting it opens the groups around it. It can be observed."""
 
     def __init__(
         self,
@@ -116,7 +141,8 @@ class Explorer(Widget):
     def run(self, *inputs: Any, entry: str | None = None) -> None:
         """Runs the module on these inputs, shows the values, and selects what failed or where the first NaN began.
 
-        Without an `entry`, it enters the function that the last run did.
+        It uses the `reference` backend, and modifies no input. This is also how to run a program that takes no
+        arguments. Without an `entry`, it enters the function that the last run did.
         """
         entry = self._entry if entry is None else entry
         recording = _record(self.subject, inputs, entry)
@@ -130,12 +156,12 @@ class Explorer(Widget):
 
     @property
     def error(self) -> Error | None:
-        """What ended the run, if it failed."""
+        """What ended the run, if it failed or took too many steps. All that was computed before is still shown."""
         return self._focus.recording.error if self._focus else None
 
     @property
     def call(self) -> int | None:
-        """Which of the selection's calls or iterations is shown, from 0. `None` stands for all of them."""
+        """Which of the selection's calls or iterations is shown, from 0, or `None` for all. It can be assigned."""
         visit = self._focus.visit_of(self._index.block_of(self.selected)) if self._focus and self.selected else None
         return visit.number if visit else None
 
@@ -147,8 +173,8 @@ class Explorer(Widget):
     def array(self, subject: Op | Value | None = None, call: int | None = None) -> Any:
         """The whole of a value, or of an op's result, or a tuple of its results. By default, of the selection.
 
-        If it was computed several times, `call` says which is meant, unless the explorer is showing one.
-        The program runs again, as far as that value.
+        If it was computed several times, `call` says which is meant, unless the explorer is showing one. Undefined
+        elements are masked. The program runs again as far as that value, without printing.
         """
         focus, subject = self._require_run(), self._chosen(subject)
         values, block = subject.results if isinstance(subject, Op) else (subject,), self._index.block_of(subject)
@@ -177,7 +203,13 @@ class Explorer(Widget):
 
     @property
     def nans(self) -> Sequence[Nan]:
-        """Where NaNs began: first those that reach a result, and then those that were discarded."""
+        """Where NaNs began: first those that reach a result, a memref argument or a print, and then the others.
+
+        An op in a loop is listed once. A constant that is all NaN does not count until an op selects it or computes
+        with it, as Flax's `Embed` does for a token beyond its table. A NaN that is compared, or converted to an
+        integer, counts as discarded. One that goes through a custom call or across devices is assumed to reach every
+        NaN of the result.
+        """
         return tuple(self._focus.recording.nans) if self._focus else ()
 
     @property

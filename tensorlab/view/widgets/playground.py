@@ -60,15 +60,25 @@ def _check_size(text: str) -> None:
 
 
 class Playground(Widget):
-    """`module` and `trace` are the last good result, and `error` says why they are not the current one."""
+    """An editor for a program and its pipeline, which runs after each pause in typing.
+
+    Click a pass to switch it off or on, and drag it or use its arrows to move it. *Add a pass* takes a name with
+    options, as in `specialize-shapes{shapes=2x3}`, and also offers the notebook's rules, mutators and functions. The
+    result is dimmed while it is out of date. An error marks its line, and a click on the message goes there.
+    Interrupting the kernel stops a run.
+    """
 
     _esm = script("playground.js")
     _css = styles("playground.css")
 
     text = traitlets.TraitType[str, str]("").tag(sync=True)
+    """The program in the editor. It can be assigned."""
     module = traitlets.Instance(Module, allow_none=True, read_only=True)
+    """The last good result, or `None` before the first. It can be observed."""
     trace = traitlets.Instance(Trace, allow_none=True, read_only=True)
+    """The trace that gave `module`. It can be observed."""
     error = traitlets.Instance(Error, allow_none=True, read_only=True)
+    """Why `module` is not the result for the present text and pipeline, or `None` if it is."""
     _stages = traitlets.List(traitlets.Dict()).tag(sync=True)
     _runs = traitlets.Int().tag(sync=True)
 

@@ -15,7 +15,20 @@ from tensorlab.view.widgets.timeline import Position, Timeline
 
 
 class Stepper(Widget):
-    """Shows one change at a time. A diff or a rewrite is a single change, so it has nothing to step through."""
+    """Shows the changes of a trace one at a time: the whole pipeline, then each pass followed by its rewrites.
+
+    The left and right keys move by one position, up and down by one pass, and Home and End to the ends. In a pass that
+    used several rules, a rule's button goes to its next rewrite. The stepper of a step has that step alone. A diff or a
+    rewrite is a single change, so it has no controls.
+
+    `position` can be read, set, linked and observed. `(None, None)` is the whole pipeline, `(i, None)` or `i` is
+    `trace.steps[i]`, and `(i, j)` is that step's `rewrites[j]`, although the caption counts from 1. In place of `i`, a
+    name means the first step that has it.
+
+    Pictures are drawn on demand, and the last 32 are kept. A single rewrite is rebuilt by running its pass again. If
+    the pass now does something else, as when a rule reads a variable that has changed, the stepper says so, and shows
+    only the ops that the recorded rewrite removed and added.
+    """
 
     _esm = script("stepper.js")
     _css = styles("stepper.css")

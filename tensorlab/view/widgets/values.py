@@ -23,11 +23,15 @@ class Summary:
 
     runs: int = 0
     count: int = 0
+    """How many elements there were."""
     nans: int = 0
+    """How many of them were NaN."""
     infinities: int = 0
+    """How many were infinite."""
     undefined: int = 0
     """Elements that are poison, or memory that was never written. They count as nothing else."""
     low: float = math.inf
+    """The least finite element."""
     high: float = -math.inf
     total: float = 0
     """Like `low` and `high`, of the finite elements."""
