@@ -24,7 +24,7 @@ from xdsl.transforms.common_subexpression_elimination import CommonSubexpression
 import tensorlab as tl
 
 OPS, TURNS = 10_000, 5
-TARGETS = {"parse and verify": 10, "print": 5, "cse": 5, "canonicalize": 3, "parse and verify linalg": 10}
+TARGETS = {"parse and verify": 15, "print": 10, "cse": 8, "canonicalize": 8, "parse and verify linalg": 15}
 MAX_GROWTH, MAX_BYTES = 13, 700
 
 # Ten ops, with one duplicate for cse and one multiplication by 1 for canonicalize.

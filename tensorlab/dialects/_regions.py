@@ -119,14 +119,15 @@ def parse_range(parser: Parser) -> tuple[str, list[Value]]:
 
 def parse_assignments(parser: Parser) -> tuple[list[str], list[Value]]:
     """`(%argument = %initial, ...)`: the new names, and the operands."""
+    values = []
 
-    def assignment() -> tuple[str, Value]:
+    def assignment() -> str:
         name = parser.new_name()
         parser.expect("=")
-        return name, parser.operand()
+        values.append(parser.operand())
+        return name
 
-    pairs = parser.bracketed("(", assignment, ")")
-    return [name for name, _ in pairs], [value for _, value in pairs]
+    return parser.bracketed("(", assignment, ")"), values
 
 
 def parse_iter_args(parser: Parser) -> tuple[list[Value], list[Value]]:
@@ -143,7 +144,8 @@ def parse_iter_args(parser: Parser) -> tuple[list[Value], list[Value]]:
 
 
 def show_assignments(printer: Printer, args: Sequence[Value], values: Sequence[Value]) -> str:
-    return listed(f"{printer.value(arg)} = {printer.value(value)}" for arg, value in zip(args, values, strict=True))
+    name = printer.names.__getitem__
+    return f"({', '.join(map('{} = {}'.format, map(name, args), map(name, values)))})"
 
 
 def show_iter_args(printer: Printer, op: Op) -> str:

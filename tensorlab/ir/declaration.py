@@ -134,6 +134,12 @@ class OpDecl:
         return len(self.results) == 1 and not self.results[0].arity
 
     @cached_property
+    def has_no_effect(self) -> bool:
+        """Whether no op of this kind has one, whatever its operands and regions are."""
+        may_have = self.effects or self.traits & {"recursive", "decomposed"}
+        return "pure" in self.traits or ("may_trap" in self.traits and not may_have)
+
+    @cached_property
     def minds_its_place(self) -> bool:
         """Whether the verifier has to look at what is around the op."""
         return bool(self.parents or self.verify_in or self.traits & {"terminator", "symbol", "drop"})

@@ -72,13 +72,13 @@ def effects_of(op: Op, symbol: Lookup | None = None) -> Iterator[tuple[str, Valu
         for region in op.regions:
             for block in region.blocks:
                 for inner in block.ops:
-                    if "pure" not in inner.decl.traits:
+                    if not inner.decl.has_no_effect:
                         yield from effects_of(inner, symbol)
 
 
 def has_only(op: Op, *allowed: str, symbol: Lookup | None = None) -> bool:
     """Whether all the op's effects are among these. With none given: whether it has no effect."""
-    return "pure" in op.decl.traits or all(effect in allowed for effect, _ in effects_of(op, symbol))
+    return op.decl.has_no_effect or all(effect in allowed for effect, _ in effects_of(op, symbol))
 
 
 def is_removable(op: Op, symbol: Lookup | None = None) -> bool:

@@ -198,7 +198,7 @@ class FusedLocation(Location):
         return next(filter(None, (part.scope for part in self.parts)), "")
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
+@dataclass(slots=True, eq=False, repr=False)  # Not frozen, since one is made for every match of a rule.
 class RewrittenLocation(Location):
     """The origin of an op that a rewrite made: the first op's location, and the latest (rule, op name) steps."""
 

@@ -20,11 +20,13 @@ from tensorlab.ir.host import host
 from tensorlab.ir.locations import UNKNOWN, Location
 from tensorlab.ir.values import Label, Value, require_values
 
+Signature = tuple[Hashable, ...]
+
 
 class Op(Printable):
     """One operation. `op["name"]` gives an operand, result, region or attribute by its declared name."""
 
-    __slots__ = ("attrs", "decl", "location", "operands", "regions", "results", "successors")
+    __slots__ = ("attrs", "checked_as", "decl", "location", "operands", "regions", "results", "successors")
 
     def __init__(
         self,
@@ -45,6 +47,8 @@ class Op(Printable):
         self.regions = regions
         self.successors = successors
         self.location = location
+        self.checked_as: Signature | None = None
+        """Its signature, once it has passed its own checks. It cannot change, so it would pass them again."""
         self.__class__ = Op
 
     if not TYPE_CHECKING:  # A type checker would take these to allow any attribute.
@@ -93,7 +97,7 @@ class Op(Printable):
         return name.string if isinstance(name, StringAttr) else None
 
     @property
-    def signature(self) -> tuple[Hashable, ...]:
+    def signature(self) -> Signature:
         """All that an op's own checks and its text depend on, apart from its regions and its values' names."""
         parts: list[Hashable] = [self.decl, self.attrs]
         for operand in self.operands:  # The verifier and the printer ask this of every op, and loops are quickest.
@@ -153,10 +157,14 @@ class Op(Printable):
                 break
         else:
             return self
-        operands = []
-        for operand in self.operands:
-            operands.append(replacements.get(operand, operand))
-        return Op(self.decl, tuple(operands), self.results, self.attrs, self.regions, self.successors, self.location)
+        operands, checked_as = [], None if self.regions else self.checked_as
+        for old in self.operands:
+            operands.append(new := replacements.get(old, old))
+            if new.type is not old.type:
+                checked_as = None
+        op = Op(self.decl, tuple(operands), self.results, self.attrs, self.regions, self.successors, self.location)
+        mark_checked(op, checked_as)
+        return op
 
     def with_regions(self, regions: tuple[Region, ...]) -> Op:
         """Like `replace`, but the op itself if nothing differs."""
@@ -189,6 +197,9 @@ class _ThawedOp(Op):
     __slots__ = ()
     __setattr__ = object.__setattr__
     __delattr__ = object.__delattr__
+
+
+mark_checked: Callable[[Op, Signature | None], None] = vars(Op)["checked_as"].__set__
 
 
 def all_ops(ops: Iterable[Op], found: list[Op] | None = None) -> list[Op]:

@@ -241,17 +241,19 @@ def number_attr(value: Any, type: Type) -> IntegerAttr | FloatAttr | DenseAttr:
 
 def can_hold(type: Type, value: Any) -> bool:
     """Whether a constant of this type can stand for a number or an array. Floats may round; integers may not."""
-    scalar, is_integer = type.scalar, isinstance(value, int)
+    scalar = type.scalar
+    if isinstance(value, int):
+        return scalar.holds(value) if isinstance(scalar, IntegerType | IndexType) else scalar.storage is not None
     try:
-        array = np.asarray(0 if is_integer else value)
+        array = np.asarray(value)
     except ValueError:
         return False
     if array.dtype.kind in "OSUMm" or (array.dtype.kind == "c" and not isinstance(scalar, ComplexType)):
         return False
     if not isinstance(scalar, IntegerType | IndexType):
         return scalar.storage is not None
-    if is_integer or not array.size:
-        return not is_integer or scalar.holds(value)
+    if not array.size:
+        return True
     array = array[tuple(slice(None if stride else 1) for stride in array.strides)]  # A splat is looked at once.
     is_whole = array.dtype.kind in "biu" or bool((np.isfinite(array) & (array == np.floor(array))).all())
     return is_whole and scalar.holds(int(array.min())) and scalar.holds(int(array.max()))

@@ -47,6 +47,7 @@ TRAITS = {
     "implied_body": "Its name says what its body is, so its text, its picture and passes leave the body out.",
     "default_dialect": "Ops of its own dialect, directly inside it, are written without the dialect's name.",
     "implicit_terminator": "A terminator without operands may be left out of its text.",
+    "typed_regions": "Of its regions, its own checks read only the types that the blocks take and end with.",
     "no_terminator": "Its blocks need no terminator.",
     "symbol": "Defines the symbol `sym_name`.",
     "symbol_table": "Holds symbols, which the ops inside it refer to.",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from tensorlab.ir.display import Printable, as_type
@@ -18,8 +18,8 @@ class Value(Printable):
     name: str | None = None
 
     def __init__(self, type: Type | str, name: str | None = None) -> None:
-        object.__setattr__(self, "type", type if isinstance(type, Type) else as_type(type))
-        object.__setattr__(self, "name", name)
+        set_type(self, type if isinstance(type, Type) else as_type(type))
+        _set_name(self, name)
 
     @property
     def is_named(self) -> bool:
@@ -28,6 +28,11 @@ class Value(Printable):
 
     def __repr__(self) -> str:
         return f"<Value {'%' + self.name + ' ' if self.name else ''}: {self.type}>"
+
+
+# Twice as fast as `object.__setattr__`. Only a value that nothing else has seen yet may be given a type.
+set_type: Callable[[Value, Type], None] = vars(Value)["type"].__set__
+_set_name = vars(Value)["name"].__set__
 
 
 def require_values(values: Iterable[Value], role: str) -> tuple[Value, ...]:

@@ -12,14 +12,19 @@ from tensorlab.ir.dialect import find_dialect
 from tensorlab.ir.dominance import Dominance
 from tensorlab.ir.errors import Error, VerifyError, counted, listed, require
 from tensorlab.ir.limits import MAX_NESTING
-from tensorlab.ir.nodes import Block, Module, Op, Region, is_symbol_table, symbols_in
+from tensorlab.ir.nodes import Block, Module, Op, Region, Signature, is_symbol_table, mark_checked, symbols_in
 from tensorlab.ir.types import compatible
 from tensorlab.ir.values import Label, Value, types_of
 
 
 def verify(module: Module) -> None:
     """Raises `VerifyError` at the first op that is wrong."""
-    _Verifier().check_block(Block((module.op,)), set())
+    _Verifier(checks_all=True).check_block(Block((module.op,)), set())
+
+
+def verify_changes(module: Module) -> None:
+    """Like `verify`, but an op that has passed its own checks is checked only for how it fits among the others."""
+    _Verifier(checks_all=False).check_block(Block((module.op,)), set())
 
 
 def _blame(op: Op, error: Error) -> Error:
@@ -101,30 +106,29 @@ def check_op(op: Op) -> None:
 
 
 class _Verifier:
-    def __init__(self) -> None:
-        self.context = Context()
-        self._passed: set[Hashable] = set()
+    def __init__(self, checks_all: bool) -> None:
+        self.context, self._checks_all = Context(), checks_all
+        self._passed: dict[Hashable, Signature] = {}
+        """The signatures and outlines of the ops that have passed their own checks. Most ops are like one of them."""
+        self._declared: set[Hashable] = set()
         self._drops: dict[Value, Op] = {}
         self._locals: dict[Block, set[Value]] = {}
 
     def check_block(self, block: Block, visible: set[Value]) -> None:
         """Checks each op, and adds its results to the values that are visible."""
-        owners, passed, last = self.context.owners, self._passed, block.ops[-1] if block.ops else None
+        owners, checks_all, last = self.context.owners, self._checks_all, block.ops[-1] if block.ops else None
         for op in block.ops:
-            decl = op.decl
             try:
                 for operand in op.operands:
                     if operand not in visible:
                         raise VerifyError(f"uses {_shown(operand)} {self._why_invisible(operand)}.")
                 if op.regions or op.successors:
                     self._check_nested(op, visible, op is last)
-                elif (signature := op.signature) not in passed:  # Most ops are like one that came before.
-                    _check_declared(op)
-                    _check_hooks(op)
-                    passed.add(signature)
-                if decl.minds_its_place:
+                elif checks_all or not op.checked_as:
+                    mark_checked(op, self._passed.get(op.signature) or self._check_first_of_its_kind(op))
+                if op.decl.minds_its_place:
                     self._check_place(op, op is last)
-                    if "drop" in decl.traits:
+                    if "drop" in op.decl.traits:
                         self._drop(op, block, visible)
                 for result in op.results:
                     if result in owners:
@@ -133,6 +137,11 @@ class _Verifier:
                     visible.add(result)
             except Error as error:
                 raise _blame(op, error) from error.__cause__
+
+    def _check_first_of_its_kind(self, op: Op) -> Signature:
+        _check_declared(op)
+        _check_hooks(op)
+        return self._passed.setdefault(signature := op.signature, signature)
 
     def _why_invisible(self, value: Value) -> str:
         if drop := self._drops.get(value):
@@ -152,7 +161,7 @@ class _Verifier:
         decl, ancestors = op.decl, self.context.ancestors
         if "terminator" in decl.traits and not is_last:
             raise VerifyError("must be the last op of its block.")
-        if decl.parents and ancestors[-1].name not in decl.parents:
+        if decl.parents and ancestors[-1].decl.name not in decl.parents:
             raise VerifyError(f"must be directly inside {' or '.join(decl.parents)}, not {ancestors[-1].name}.")
         if "symbol" in decl.traits and ancestors[-1].decl.traits.isdisjoint(("symbol_table", "unknown")):
             raise VerifyError(f"defines a symbol, so it belongs in a module, not in {ancestors[-1].name}.")
@@ -160,22 +169,30 @@ class _Verifier:
             call_hook(decl.verify_in, op, self.context)
 
     def _check_nested(self, op: Op, visible: set[Value], is_last: bool) -> None:
-        decl = op.decl
-        if (signature := (op.signature, len(op.regions), len(op.successors))) not in self._passed:
+        """Its hooks come last, since they may rely on the ops in its regions."""
+        ancestors, traits = self.context.ancestors, op.decl.traits
+        signature = (not self._checks_all and op.checked_as) or self._passed.get(outline := _outline(op))
+        if not signature and outline not in self._declared:
             _check_declared(op)
-            self._passed.add(signature)
+            self._declared.add(outline)
         if op.successors and not is_last:
             raise VerifyError("branches, so it must be the last op of its block.")
-        if len(self.context.ancestors) > MAX_NESTING:
+        if len(ancestors) > MAX_NESTING:
             raise VerifyError(f"is nested more than {MAX_NESTING} regions deep.")
         if is_symbol_table(op):
             self.context.tables[op] = _unique_symbols(op)
-        self.context.ancestors.append(op)
+        ancestors.append(op)
         for position, region in enumerate(op.regions):
-            self._check_layout(op, region, position)
-            self._check_region(op, region, set() if "isolated" in decl.traits else visible)
-        self.context.ancestors.pop()
-        _check_hooks(op)
+            if not signature:
+                self._check_layout(op, region, position)
+            self._check_region(op, region, set() if "isolated" in traits else visible)
+        ancestors.pop()
+        if not signature:
+            _check_hooks(op)
+            signature = op.signature
+            if "typed_regions" in traits and not any("." in name for name in op.attrs):  # A dialect checks those.
+                self._passed[outline] = signature
+        mark_checked(op, signature)
 
     def _check_layout(self, op: Op, region: Region, position: int) -> None:
         slots, traits = op.decl.regions, op.decl.traits
@@ -197,15 +214,15 @@ class _Verifier:
                 raise VerifyError(message, end.location if end else None)
 
     def _check_region(self, op: Op, region: Region, visible: set[Value]) -> None:
-        for block in region.blocks:
+        blocks, owners = region.blocks, self.context.owners
+        for block in blocks:
             for arg in block.args:
-                if arg in self.context.owners:
+                if arg in owners:
                     raise VerifyError(f"defines {_shown(arg)}, which is already defined.")
-                self.context.owners[arg] = op
-        if len(region.blocks) > 1 or (region.blocks and region.entry.ops and region.entry.terminator.successors):
+                owners[arg] = op
+        if len(blocks) > 1 or (blocks and block.ops and block.ops[-1].successors):
             self._check_control_flow(region, visible)
-        elif region.blocks:
-            block = region.entry
+        elif blocks:
             visible.update(block.args)
             if "unknown" in op.decl.traits:  # It may be a graph region, in which order does not matter.
                 visible.update(_defined_in(block))
@@ -231,6 +248,16 @@ class _Verifier:
         for block in region.blocks:
             with naming(block.terminator):
                 _check_branch(block.terminator, targets, region.entry)
+
+
+def _outline(op: Op) -> Hashable:
+    """Its signature, with what each of its blocks takes and ends with."""
+    parts: list[Hashable] = [op.signature, len(op.successors)]
+    for region in op.regions:
+        parts.append(len(region.blocks))
+        for block in region.blocks:
+            parts += types_of(block.args), block.ops and (block.ops[-1].checked_as or block.ops[-1].signature)
+    return tuple(parts)
 
 
 def _check_branch(op: Op, targets: dict[Label | None, Block], entry: Block) -> None:

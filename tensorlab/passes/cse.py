@@ -28,18 +28,23 @@ class _Eliminator:
         """The nearest symbol table."""
 
     def inside(self, op: Op, available: Available) -> Op:
-        sees_outside = op.decl.traits.isdisjoint(("isolated", "unknown"))
-        around, self.symbols = self.symbols, ir.symbols_in(op) if ir.is_symbol_table(op) else self.symbols
-        regions = tuple([self.region(each, op, available if sees_outside else {}) for each in op.regions])
+        around, regions = self.symbols, []
+        if ir.is_symbol_table(op):
+            self.symbols = ir.symbols_in(op)
+        if "isolated" in op.decl.traits or "unknown" in op.decl.traits:
+            available = {}
+        for region in op.regions:
+            if len(region.blocks) == 1 and blocks_in_order(region, op):
+                keep, block = len(available), self.block(region.blocks[0], available)
+                _forget_since(keep, available)
+                regions.append(region.with_blocks((block,)))
+            else:
+                regions.append(self.branching(region, available))
         self.symbols = around
-        return op.with_regions(regions)
+        return op.with_regions(tuple(regions))
 
-    def region(self, region: Region, owner: Op, available: Available) -> Region:
+    def branching(self, region: Region, available: Available) -> Region:
         """What a block computes is available in the blocks that it dominates."""
-        if len(region.blocks) == 1 and blocks_in_order(region, owner):
-            keep, block = len(available), self.block(region.blocks[0], available)
-            _forget_since(keep, available)
-            return region.with_blocks((block,))
         done, marks = {}, []
         for block, entering in ir.Dominance(region).descend() if len(region.blocks) > 1 else ():
             if entering:
@@ -53,7 +58,7 @@ class _Eliminator:
         return block.with_ops([ir.substitute(op, self.replacements) for op in block.ops])
 
     def block(self, block: Block, available: Available) -> Block:
-        kept, replacements, log, symbol = [], self.replacements, self.log, self.symbols.get
+        kept, replacements, used, log, symbol = [], self.replacements, self.used, self.log, self.symbols.get
         reads: Available = {}  # Valid only in this block, and until something may have written to memory.
         for op in block.ops:
             op = op.using(replacements)
@@ -61,7 +66,7 @@ class _Eliminator:
                 op = self.inside(op, available)
             if log.is_full or "terminator" in op.decl.traits:
                 kept.append(op)
-            elif self.used.isdisjoint(op.results) and ir.is_removable(op, symbol):
+            elif used.isdisjoint(op.results) and ir.is_removable(op, symbol):
                 log.record("dead-code", [op])
             elif (earlier := _earlier(op, available, reads, symbol)) is op:
                 kept.append(op)
@@ -80,7 +85,7 @@ def _forget_since(size: int, available: Available) -> None:
 def _earlier(op: Op, available: Available, reads: Available, symbol: Lookup) -> Op:
     """An earlier op that computes the same, or else the op itself, which is then remembered."""
     decl, table = op.decl, available
-    if "pure" not in decl.traits:
+    if not decl.has_no_effect:
         for effect, _ in ir.effects_of(op, symbol):
             if effect == "read":
                 table = reads
@@ -91,10 +96,10 @@ def _earlier(op: Op, available: Available, reads: Available, symbol: Lookup) -> 
     # Weights that a dump has left out all read the same, but are not.
     if not op.results or (not op.operands and isinstance(ir.constant_of(op), ir.OpaqueAttr)):
         return op
-    operands: Hashable = op.operands
-    if "commutative" in decl.traits and len(op.operands) == 2:
-        operands = frozenset(op.operands)
-    key = (decl, op.attrs, operands, op.results[0].type if len(op.results) == 1 else ir.types_of(op.results))
+    operands, results = op.operands, op.results
+    if "commutative" in decl.traits and len(operands) == 2 and id(operands[0]) > id(operands[1]):
+        operands = operands[1], operands[0]
+    key = (decl, op.attrs, operands, results[0].type if len(results) == 1 else ir.types_of(results))
     earlier = table.setdefault(key, op)
     if earlier is op or not op.regions:
         return earlier

@@ -13,7 +13,7 @@ from functools import cache, reduce
 from typing import Literal
 
 from tensorlab import ir
-from tensorlab.ir import Block, Module, Op, OpDecl, Region, Value
+from tensorlab.ir import Block, Module, Op, OpDecl, Value
 from tensorlab.ir.dominance import blocks_in_order
 from tensorlab.ir.errors import from_user_code
 from tensorlab.ir.limits import MAX_ADDED_OPS, MAX_GENERATIONS, MAX_NESTING
@@ -34,7 +34,8 @@ def rewrite_greedily(
     """`rules` may be a function that gives the candidates for each kind of op."""
     fixed = [] if callable(rules) else [rule.for_module(module) for rule in rules]
     candidates = rules if callable(rules) else lambda _: fixed
-    rules_for = cache(lambda decl: [rule for rule in candidates(decl) if rule.suits(decl)])
+    suited = cache(lambda decl: [rule for rule in candidates(decl) if rule.suits(decl)])
+    rules_for = cache(lambda decl, *sources: [rule for rule in suited(decl) if rule.suits_operands(decl, sources)])
     driver = _Driver(module, rules_for, log, erase)
     for _ in range(_MAX_SWEEPS):
         module = module.with_op(driver.sweep(module.op))
@@ -44,7 +45,8 @@ def rewrite_greedily(
 
 
 class _Driver:
-    def __init__(self, module: Module, rules_for: Callable[[OpDecl], list[Rule]], log: Log, erase: Erase) -> None:
+    def __init__(self, module: Module, rules_for: Callable[..., list[Rule]], log: Log, erase: Erase) -> None:
+        """`rules_for` takes the kind of an op, and then the kind of each op that defines one of its operands."""
         self.rules_for, self.log, self.erase = rules_for, log, erase
         self.facts = Facts(ir.use_counts(module.ops))
         self.rewriter = Rewriter(self.facts)
@@ -69,20 +71,19 @@ class _Driver:
     # Walking.
 
     def inside(self, op: Op) -> Op:
-        self.facts.ancestors.append(op)
-        if len(self.facts.ancestors) > MAX_NESTING + 1:
+        ancestors, regions = self.facts.ancestors, []
+        ancestors.append(op)
+        if len(ancestors) > MAX_NESTING + 1:
             raise ir.Error(f"{self.culprits()} would nest regions more than {MAX_NESTING} deep.", op.location)
         if is_table := ir.is_symbol_table(op):
             self.facts.tables.append(ir.symbols_in(op))
-        op = op.with_regions(tuple([self.region(region, op) for region in op.regions]))
+        for region in op.regions:
+            settled = {block: self.settle(block.ops) for block in blocks_in_order(region, op)}
+            regions.append(region.with_blocks([self.finish(block, settled.get(block)) for block in region.blocks]))
         if is_table:
             self.facts.tables.pop()
-        self.facts.ancestors.pop()
-        return op
-
-    def region(self, region: Region, owner: Op) -> Region:
-        settled = {block: self.settle(block.ops) for block in blocks_in_order(region, owner)}
-        return region.with_blocks([self.finish(block, settled.get(block)) for block in region.blocks])
+        ancestors.pop()
+        return op.with_regions(tuple(regions))
 
     def finish(self, block: Block, ops: list[Op] | None) -> Block:
         if ops is None:  # Its values may depend on themselves, which no rule expects.
@@ -116,8 +117,11 @@ class _Driver:
         if self.erase == "all" and self.is_dead(op):
             self.log.record("dead-code", [op, *self.release(op)], results=())
             return []
-        rewriter = self.rewriter
-        for rule in self.rules_for(op.decl):
+        rewriter, definitions = self.rewriter, self.facts.definitions
+        kinds: list[OpDecl | None] = [op.decl]
+        for operand in op.operands:
+            kinds.append(definitions[operand].decl if operand in definitions else None)
+        for rule in self.rules_for(*kinds):
             try:
                 outcome = rule.attempt(op, rewriter)
                 if outcome is None or (outcome is op and not rewriter.ops):
@@ -156,7 +160,10 @@ class _Driver:
             self.replacements[value] = new
 
     def is_dead(self, op: Op) -> bool:
-        return not any(map(self.facts.uses.get, op.results)) and ir.is_removable(op, self.facts.tables[-1].get)
+        for result in op.results:
+            if self.facts.uses.get(result):
+                return False
+        return ir.is_removable(op, self.facts.tables[-1].get)
 
     def release(self, removed: Op) -> list[Op]:
         """Takes a removed op's uses off the count, and erases the ops that this leaves unused."""

@@ -11,6 +11,7 @@ from tensorlab.ir import Machine, Op, OpDecl, ShapedType, Value
 from tensorlab.ir.limits import MAX_FOLDED_ELEMENTS
 from tensorlab.ir.machine import Array
 from tensorlab.ir.namespace import meaning_of
+from tensorlab.rewrite.matching import Sources
 from tensorlab.rewrite.rewriter import Rewriter
 from tensorlab.rewrite.rules import Rule
 
@@ -51,6 +52,9 @@ class Fold(Rule):
         traits = decl.traits
         has_no_effect = not traits.isdisjoint(("pure", "may_trap")) and traits.isdisjoint(("no_fold", "constant"))
         return has_no_effect and bool(decl.results) and not decl.regions
+
+    def suits_operands(self, decl: OpDecl, sources: Sources) -> bool:
+        return None not in sources
 
     def attempt(self, op: Op, rewriter: Rewriter) -> list[Value] | None:
         sources, known = [], rewriter.folded

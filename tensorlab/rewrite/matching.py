@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 from tensorlab import ir
-from tensorlab.ir import Op, Value
+from tensorlab.ir import Op, OpDecl, Value
 from tensorlab.ir.builder import TypesLike
 from tensorlab.ir.display import as_types
 from tensorlab.ir.machine import Array
@@ -17,6 +17,9 @@ from tensorlab.rewrite.terms import Call, Number, Term, Variable
 
 Bindings = dict[str, Any]
 """What each variable matched, and under each op's name, the ops of that name that were matched."""
+
+Sources = Sequence[OpDecl | None]
+"""For each operand of an op, the kind of op that defines it. `None` for a block's argument."""
 
 
 class Matched(NamedTuple):
@@ -42,24 +45,9 @@ class Matcher:
     def __init__(self, rewriter: Rewriter) -> None:
         self.definition = rewriter.definition
 
-    def could_match(self, call: Call, op: Op) -> bool:
-        """A quick test that most ops fail: is each op that the pattern needs among those that define the operands?"""
-        for term in call.args or ():
-            if not isinstance(term, Variable):
-                for operand in op.operands:
-                    source = self.definition(operand)
-                    if source and (
-                        "broadcast" in source.decl.traits
-                        or (term.names(source.decl) if isinstance(term, Call) else "constant" in source.decl.traits)
-                    ):
-                        break
-                else:
-                    return False
-        return True
-
     def op(self, call: Call, op: Op, through: tuple[Op, ...], bound: Bindings) -> Iterator[Bindings]:
         """`through` are the broadcasts between this op and the root of the pattern."""
-        bound = {**bound, op.name: (*bound.get(op.name, ()), op)}
+        bound = {**bound, (name := op.decl.name): (*bound.get(name, ()), op)}
         if call.args is None:
             yield bound
             return
@@ -122,6 +110,29 @@ class Matcher:
             value, through = op.operands[0], (*through, op)
         constant = ir.constant_of(op)
         return value if constant is None else constant, value.type, Broadcast(value, through).way
+
+
+def could_match(call: Call, decl: OpDecl, sources: Sources) -> bool:
+    """False if the kinds of the ops that define the operands are enough to rule out a match, as they mostly are."""
+    terms, may_swap = call.args or (), "commutative" in decl.traits
+    return call.names(decl) and (_could_be(terms, sources) or (may_swap and _could_be(terms, sources[::-1])))
+
+
+def _could_be(terms: Sequence[Term], sources: Sources) -> bool:
+    seen: dict[str, OpDecl | None] = {}
+    for term, source in zip(terms, sources, strict=False):
+        if source and "broadcast" in source.traits:  # Anything may be behind it.
+            continue
+        is_constant = source is not None and "constant" in source.traits
+        if isinstance(term, Variable):
+            if term.is_rest:
+                break
+            fits = term.name == "_" or is_constant or seen.setdefault(term.name, source) is source
+        else:
+            fits = source is not None and term.names(source) if isinstance(term, Call) else is_constant
+        if not fits:
+            return False
+    return True
 
 
 def commutes_with_broadcast(op: Op, user: Op) -> bool:

@@ -6,7 +6,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, cast
 
 import numpy as np
@@ -18,9 +18,9 @@ from tensorlab.ir.host import host
 from tensorlab.ir.replacement import Outcome
 from tensorlab.rewrite.instantiation import instantiate, python_value
 from tensorlab.rewrite.log import Miss
-from tensorlab.rewrite.matching import Bindings, Matcher
+from tensorlab.rewrite.matching import Bindings, Matcher, Sources, could_match
 from tensorlab.rewrite.rewriter import Rewriter
-from tensorlab.rewrite.terms import Call, Number, RuleReader, Term
+from tensorlab.rewrite.terms import ANY_OP, Call, Number, RuleReader, Term
 
 
 class Rule:
@@ -38,6 +38,10 @@ class Rule:
     def suits(self, decl: OpDecl) -> bool:
         """Whether the rule is worth trying on ops of this kind."""
         raise NotImplementedError
+
+    def suits_operands(self, decl: OpDecl, sources: Sources) -> bool:
+        """Whether it is still worth trying when ops of these kinds define the operands. The driver asks only once."""
+        return True
 
     def attempt(self, op: Op, rewriter: Rewriter) -> Outcome | None:
         """`None`, or, after `rewriter.start`, the op or the values that replace this op."""
@@ -163,13 +167,19 @@ class PatternRule(Rule):
 
     def suits(self, decl: OpDecl) -> bool:
         self.require_replacement()
-        return any(pattern.names(decl) for pattern in self.patterns)
+        return decl.name in self._roots or ANY_OP in self._roots
+
+    @cached_property
+    def _roots(self) -> set[str]:
+        return {pattern.name for pattern in self.patterns}
+
+    def suits_operands(self, decl: OpDecl, sources: Sources) -> bool:
+        return any(could_match(pattern, decl, sources) for pattern in self.patterns)
 
     def attempt(self, op: Op, rewriter: Rewriter) -> Outcome | None:
-        matcher = Matcher(rewriter)
         for pattern in self.patterns:
-            if pattern.names(op.decl) and matcher.could_match(pattern, op):
-                for bound in matcher.op(pattern, op, (), {}):
+            if pattern.names(op.decl):
+                for bound in Matcher(rewriter).op(pattern, op, (), {}):
                     if (outcome := self.fire(op, bound, rewriter)) is not None:
                         return outcome
         return None
@@ -224,10 +234,15 @@ class Function:
         return Function(python, tuple(names))
 
     def __call__(self, op: Op, bound: Bindings, rewriter: Rewriter) -> object:
-        given: dict[str, object] = {"op": op, "builder": rewriter}
-        if "matched" in self.parameters:
-            given["matched"] = [each for name, ops in bound.items() if "." in name for each in ops]
-        return self.python(**{n: python_value(bound[n], rewriter) if n in bound else given[n] for n in self.parameters})
+        given: dict[str, object] = {}
+        for name in self.parameters:
+            if name in bound:
+                given[name] = python_value(bound[name], rewriter)
+            elif name == "matched":
+                given[name] = [each for key, ops in bound.items() if "." in key for each in ops]
+            else:
+                given[name] = op if name == "op" else rewriter
+        return self.python(**given)
 
     def __getstate__(self) -> dict[str, object]:
         """Pickle finds a function by its qualified name. A decorated function's now leads to the rule that holds it."""

@@ -15,6 +15,7 @@ from tensorlab.ir.drops import without_stale_drops
 from tensorlab.ir.errors import from_user_code
 from tensorlab.ir.host import host
 from tensorlab.ir.limits import without_collection
+from tensorlab.ir.verifier import verify_changes
 from tensorlab.rewrite.confinement import pieces_of, steps_within
 from tensorlab.rewrite.log import Log, Miss, Rewrite
 from tensorlab.rewrite.misses import missing_dialect, nearest_misses
@@ -177,10 +178,10 @@ def require_module(m: object) -> None:
 def _verified(module: Module) -> Module:
     """Merging two values can leave a drop above a use. That is rare, so it is looked for only if something is wrong."""
     try:
-        ir.verify(module)
+        verify_changes(module)
     except VerifyError:
         module = module.with_op(without_stale_drops(module.op))
-        ir.verify(module)
+        verify_changes(module)
     return module
 
 

@@ -9,6 +9,7 @@ from itertools import chain, islice, product
 from tensorlab import ir
 from tensorlab.ir import Op, Type, Value
 from tensorlab.ir.types import OpaqueType
+from tensorlab.ir.values import set_type
 from tensorlab.ir.verifier import check_inputs, check_op, naming
 from tensorlab.syntax.attribute_parser import AttributeParser
 from tensorlab.syntax.draft import Draft
@@ -18,10 +19,6 @@ UNKNOWN_TYPE = OpaqueType("!tensorlab.unknown")
 
 _MAX_TRIES = 64
 _COMPARES = re.compile(r"cmp|equal|less|greater|order|dot|\.(eq|ne|lt|le|gt|ge)\b", re.IGNORECASE)
-
-
-def set_type(value: Value, type: Type) -> None:
-    object.__setattr__(value, "type", type)  # Nothing outside the parser has seen it yet.
 
 
 class Guesses(dict[Value, Type | None]):

@@ -13,6 +13,8 @@ _FORBIDDEN = re.compile(r"[^\w$.-]|^(?=\d)", re.ASCII)
 class Names(dict[Value, str]):
     """A value keeps its own name where that is free. Unnamed and numbered values are numbered afresh, as in MLIR."""
 
+    __slots__ = ("_promised", "_reserved", "_suffixes", "arguments", "results", "taken")
+
     def __init__(self) -> None:
         self.taken: dict[str, None] = {}
         """The names in scope, in the order in which they were taken."""
@@ -61,13 +63,14 @@ class Names(dict[Value, str]):
 
     def define_arguments(self, values: Sequence[Value]) -> None:
         for value in values:
-            if value in self:
-                self.taken[self[value]] = None
-            elif not value.is_named:
-                self[value], self.arguments = self._fresh(f"arg{self.arguments}"), self.arguments + 1
+            if name := self.get(value):
+                self.taken[name] = None
+            elif value.is_named:
+                self[value] = name = self._fresh(value.name)
             else:
-                self[value] = self._fresh(value.name)
-            self._promised.add(self[value])
+                self[value] = name = self._fresh(f"arg{self.arguments}")
+                self.arguments += 1
+            self._promised.add(name)
 
     def release(self, keep: int) -> None:
         """Frees the names taken since there were this many, on leaving a region."""

@@ -13,11 +13,13 @@ from tensorlab.ir.declaration import unknown_decl
 from tensorlab.ir.dialect import is_foreign, is_misspelt, unknown_op_message
 from tensorlab.ir.implied import completed
 from tensorlab.ir.locations import Source, TextLocation
+from tensorlab.ir.values import set_type
 from tensorlab.ir.verifier import check_inputs, naming
 from tensorlab.syntax.attribute_parser import AttributeParser, StoredWeights
 from tensorlab.syntax.draft import Draft
 from tensorlab.syntax.foreign import ForeignOp, with_one_definition_each
-from tensorlab.syntax.guessing import UNKNOWN_TYPE, Guesses, set_type
+from tensorlab.syntax.guessing import UNKNOWN_TYPE, Guesses
+from tensorlab.syntax.repeats import Repeats
 from tensorlab.syntax.scanner import is_word
 
 T = TypeVar("T")
@@ -38,6 +40,7 @@ class Parser(AttributeParser):
         self._enclosing: list[OpDecl] = [ir.op_decl("builtin.module")]
         self._decls: dict[str, OpDecl] = {}
         self._read_before: dict[Hashable, object] = {}
+        self._repeats = Repeats(self.tokens)
         self.guesses = Guesses()
         self._foreign: list[ForeignOp] = []
         """Those being read, from the outermost."""
@@ -68,6 +71,14 @@ class Parser(AttributeParser):
         first = self.position
         names = self._result_names() if self.tokens[first][:1] == "%" else ()
         start = self.position
+        if self._foreign or not (repeat := self._repeats.find(start, self._values, self._enclosing[-1])):
+            return self._new_op(names, first)
+        (decl, attrs, types), operands, self.position = repeat
+        location = self._location_of_op(start)
+        return Op(decl, operands, self._define_results(names, types, decl, first), attrs, (), (), location)
+
+    def _new_op(self, names: Sequence[tuple[str, int]], first: int) -> Op:
+        start, is_certain = self.position, not (self._foreign or self._pending or self.guesses)
         try:
             if self.tokens[start][:1] == '"':
                 draft = self._generic_form()
@@ -76,8 +87,7 @@ class Parser(AttributeParser):
                 if not decl.form or ("terminator" in decl.traits and self._is_in_foreign_kin(decl)):
                     return self._foreign_op(unknown_decl(decl.name), names, first)
                 draft = self._custom_form(decl)
-            stated = self.stated_location() if self.tokens[self.position] == "loc" else None
-            location = TextLocation(self.source, self.offsets[start], stated)
+            end, location = self.position, self._location_of_op(start)
             decl, operands = draft.decl, draft.operand_list()
             attrs = decl.wrap_attrs(draft.attrs) if draft.attrs else ir.NO_ATTRS
             regions, successors = tuple(draft.regions), tuple(draft.successors)
@@ -92,7 +102,15 @@ class Parser(AttributeParser):
         except ir.Error as error:
             raise error.at(self.location(start)) from error.__cause__
         op = Op(decl, operands, results, attrs, regions, successors, location)
-        return completed(op) if regions else op
+        if regions:
+            return completed(op)
+        if is_certain and set(results).isdisjoint(operands):
+            self._repeats.remember(op, start, end, self._values, self._enclosing[-1])
+        return op
+
+    def _location_of_op(self, start: int) -> TextLocation:
+        stated = self.stated_location() if self.tokens[self.position] == "loc" else None
+        return TextLocation(self.source, self.offsets[start], stated)
 
     def _result_names(self) -> list[tuple[str, int]]:
         """`%a, %b:2 =`: each name, and how many results it stands for."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable
+from operator import attrgetter
 
 from tensorlab import ir
 from tensorlab.ir import Attribute, AttrKind, Block, Label, Location, Op, Region, Value
@@ -21,6 +22,7 @@ from tensorlab.syntax.names import Names
 from tensorlab.syntax.templates import CONSTANTS, TEXT, filled, hole, holes_in, template_of
 
 _HOLE = "\0"
+_type_text = attrgetter("type._text")
 
 
 class Printer:
@@ -51,18 +53,19 @@ class Printer:
     # Ops.
 
     def op(self, op: Op) -> str:
-        names = self.names
-        operands = []
+        names, operands = self.names, []
         for operand in op.operands:
             operands.append(names[operand])
-        head = f"{names.define_results(op.results)} = " if op.results else ""
+        results = names.define_results(op.results) if op.results else ""
         if op.regions or op.successors:
             text = self._op_with_regions(op)
         else:
             # Most ops differ from an earlier one only in their operands' names.
-            key = (op.signature, self._default_prefix)
+            key = (op.checked_as or op.signature, self._default_prefix)
             text = (self._templates.get(key) or self._template(op, key)).format(*operands)
-        return f"{head}{text} loc({self.location(op.location)})" if self.locations else head + text
+        if self.locations:
+            text += f" loc({self.location(op.location)})"
+        return f"{results} = {text}" if results else text
 
     def location(self, location: Location) -> str:
         return spell_location(location)
@@ -81,12 +84,12 @@ class Printer:
         counters, keep = (names.results, names.arguments), len(names.taken)
         for region in op.regions:  # Named now, since custom forms print them ahead of their regions.
             if region.blocks:
-                names.define_arguments(region.entry.args)
+                names.define_arguments(region.blocks[0].args)
                 names.release(keep)
         outer, self._parent = self._parent, op
         text = self._form(op)
         self._parent = outer
-        if "isolated" in op.decl.traits or (TEXT in op.attrs and op.symbol):
+        if "isolated" in op.decl.traits or (op.decl.dialect is None and TEXT in op.attrs and op.symbol):
             names.restart(*counters)
         return text
 
@@ -147,7 +150,7 @@ class Printer:
         return ", ".join(map(self.names.__getitem__, values))
 
     def types(self, values: Iterable[Value]) -> str:
-        return ", ".join([str(value.type) for value in values])
+        return ", ".join(map(_type_text, values))
 
     def argument(self, value: Value) -> str:
         return f"{self.names[value]}: {value.type}"
@@ -185,35 +188,36 @@ class Printer:
         traits = parent.decl.traits if parent else frozenset()
         self._default_prefix = f"{parent.name.partition('.')[0]}." if parent and "default_dialect" in traits else " "
         self.newline = newline = outer + "  "
-        self._name_blocks(region)
-        parts = ["{"]
+        if len(region.blocks) > 1:
+            self._name_blocks(region)
+        lines = ["{"]
         for block in region.blocks:
             self.names.define_arguments(block.args)
             ops = block.ops
-            if block is not region.entry or (args and block.args) or (generic and not ops):
+            if block is not region.blocks[0] or (args and block.args) or (generic and not ops):
                 arguments = f"({', '.join(map(self.argument, block.args))})" if block.args else ""
-                parts.append(f"{outer}{self._labels.get(block, '^bb0')}{arguments}:")
-            if "implicit_terminator" in traits and not generic and self._is_implied(block):
+                lines[-1] += f"{outer}{self._labels.get(block, '^bb0')}{arguments}:"
+            if "implicit_terminator" in traits and not generic and ops and _goes_without_saying(ops[-1]):
                 ops = ops[:-1]
-            parts += [newline + self.op(op) for op in ops]
+            for op in ops:
+                lines.append(self.op(op))
         self.names.release(keep)
         self.newline, self._default_prefix = outer, prefix
-        return f"{''.join(parts)}{outer}}}"
-
-    def _is_implied(self, block: Block) -> bool:
-        end = block.ops[-1] if block.ops else None
-        return bool(end and "terminator" in end.decl.traits and not (end.operands or end.attrs or end.regions))
+        return f"{newline.join(lines)}{outer}}}"
 
     def _name_blocks(self, region: Region) -> None:
-        if len(region.blocks) > 1:
-            taken: set[str] = set()
-            for number, block in enumerate(region.blocks):
-                hint = block.label and block.label.name
-                name = hint if hint and hint.isidentifier() and hint.isascii() else f"bb{number}"
-                while name in taken:
-                    name += f"_{number}"
-                taken.add(name)
-                self._labels[block] = self._labels[block.label or block] = f"^{name}"
+        taken: set[str] = set()
+        for number, block in enumerate(region.blocks):
+            hint = block.label and block.label.name
+            name = hint if hint and hint.isidentifier() and hint.isascii() else f"bb{number}"
+            while name in taken:
+                name += f"_{number}"
+            taken.add(name)
+            self._labels[block] = self._labels[block.label or block] = f"^{name}"
+
+
+def _goes_without_saying(end: Op) -> bool:
+    return "terminator" in end.decl.traits and not (end.operands or end.attrs or end.regions)
 
 
 def spell_location(location: Location) -> str:

@@ -19,7 +19,7 @@ T = TypeVar("T")
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _SUFFIX = r"(?:\d++|[A-Za-z_$.-][\w$.-]*+)"
 _TOKEN = re.compile(
-    rf"""([ \n]*+(?:\s++|//[^\n]*+)*+)(
+    rf"""(\s*+(?://[^\n]*+\s*+)*+)(
       %{_SUFFIX}(?:\#\d+)?
     | [:,=()}}\[\]<>] | \{{(?:-\#)? | \#-\}}
     | (?:tensor|memref|vector)\s*<\s*(?:(?:\d++|[?*]|\[\s*\d++\s*\])\s*x\s*)*+   # With its dimensions.

@@ -94,7 +94,7 @@ affine.op(
     results={"results*": "any"},
     attrs={"lowerBoundMap": MAP, "upperBoundMap": MAP, "step": "index"},
     regions={"region": YIELD},
-    traits="loop recursive may_trap implicit_terminator scoped",
+    traits="loop recursive may_trap implicit_terminator scoped typed_regions",
     syntax=[Custom(_parse, _show, ["lowerBoundMap", "upperBoundMap", "step"]), "attr-dict"],
     infer=lambda op: types_of(op["inits"]),
     verify=_verify,

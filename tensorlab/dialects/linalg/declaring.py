@@ -62,7 +62,7 @@ def declare_structured(
         operands=operands,
         results={"results*": "ranked-tensor"},
         regions={"region": YIELD},
-        traits=f"tensor_or_memref recursive tracks_poison {traits}",
+        traits=f"tensor_or_memref recursive tracks_poison typed_regions {traits}",
         effects={reads: "read", writes: "read write"},
         infer=lambda op: checked(op.attrs, types_of(op.operands)).results,
         verify=verify_all,

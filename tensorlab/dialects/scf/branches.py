@@ -30,7 +30,7 @@ scf.op(
     operands={"condition": "i1"},
     results={"results*": "any"},
     regions={"thenRegion": YIELD, "elseRegion?": YIELD},
-    traits="recursive implicit_terminator",
+    traits="recursive implicit_terminator typed_regions",
     syntax=["$condition", RESULTS, "$thenRegion (`else` $elseRegion^)? attr-dict"],
     infer=yielded_types,
     verify=verify_if,

@@ -38,12 +38,12 @@ def _parse_for(parser: Parser, draft: Draft) -> None:
 
 
 def _show_for(printer: Printer, op: Op) -> str:
-    variable, (start, stop, step) = op.body.args[0], map(printer.value, op.operands[:3])
-    text = f"{'unsigned ' * ('unsignedCmp' in op.attrs)}{printer.value(variable)} = {start} to {stop} step {step}"
-    text += show_iter_args(printer, op)
+    names, variable, (start, stop, step, *_) = printer.names, op.body.args[0], op.operands
+    text = f"{names[variable]} = {names[start]} to {names[stop]} step {names[step]}{show_iter_args(printer, op)}"
     if variable.type is not index:
         text += f" : {variable.type}"
-    return f"{text} {printer.region(op.regions[0], args=False)}{printer.attr_dict(op, ['unsignedCmp'])}"
+    text += f" {printer.region(op.regions[0], args=False)}{printer.attr_dict(op, ['unsignedCmp'])}"
+    return f"unsigned {text}" if "unsignedCmp" in op.attrs else text
 
 
 def _verify_for(op: Op) -> None:
@@ -86,7 +86,7 @@ scf.op(
     results={"results*": "any"},
     attrs={"unsignedCmp": "flag"},
     regions={"region": YIELD},
-    traits="loop recursive may_trap implicit_terminator",
+    traits="loop recursive may_trap implicit_terminator typed_regions",
     syntax=Custom(_parse_for, _show_for),
     infer=lambda op: types_of(op.operands[3:]),
     verify=_verify_for,
@@ -143,7 +143,7 @@ scf.op(
     operands={"inits*": "any"},
     results={"results*": "any"},
     regions={"before": "scf.condition", "after": YIELD},
-    traits="loop recursive may_trap",  # It may never end.
+    traits="loop recursive may_trap typed_regions",  # It may never end.
     syntax=[Custom(_parse_while, _show_while), "attr-dict-with-keyword"],
     infer=_infer_while,
     verify=_verify_while,
