@@ -13,7 +13,10 @@ from tensorlab.ir import Error
 from tensorlab.ir.loading import load
 
 COMMANDS = "check", "lab", "opt", "reduce", "run", "view"
-"""Each is a module of this package, with `add_arguments` and `main`. Only the one that runs is imported."""
+"""Each is a module of this package, with `add_arguments` and `main`. Only the one that runs is imported.
+
+The module's docstring is what `--help` prints.
+"""
 
 
 def parsers_of(names: Sequence[str]) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
@@ -23,8 +26,9 @@ def parsers_of(names: Sequence[str]) -> tuple[argparse.ArgumentParser, dict[str,
     parsers = {}
     for name in names:
         command = load(f"{__name__}.{name}")
-        summary = (command.__doc__ or "").partition(": ")[2].partition("\n")[0]
-        parsers[name] = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        text = (command.__doc__ or "").partition(": ")[2]
+        summary, description = text.partition("\n")[0], text[:1].upper() + text[1:]
+        parsers[name] = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
         command.add_arguments(parsers[name])
     return parser, parsers
 

@@ -1,4 +1,8 @@
-"""`tensorlab check`: say of each pass whether it keeps a program's results, for our passes or a log of mlir-opt."""
+"""`tensorlab check`: say of each pass whether it keeps a program's results, for our passes or a log of mlir-opt.
+
+The exit status is 0 if the check agrees or the proof succeeds, 1 if the results differ or a pass failed, and 3 if it is
+inconclusive.
+"""
 
 from __future__ import annotations
 

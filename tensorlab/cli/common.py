@@ -18,19 +18,28 @@ from tensorlab.syntax.sources import decode, read_text
 
 _FLAG = re.compile(r"--?([A-Za-z][\w-]*)(?:=(.*))?", re.DOTALL)
 
+_EPILOG = """Each pass is also a flag: --cse, or --pass='key=value' with options. They run in the order given. A long
+flag may have one dash or two. The exit status is 1 after an error in the program or in loaded Python, which goes to
+standard error as file:line:column, and 2 after an error in the command. A file is written whole or not at all. It keeps
+its mode, and a symbolic link stays a link."""
+
 
 def add_program_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", default="-", help="an .mlir, .toy or .onnx file; by default, standard input")
-    parser.add_argument("--lang", choices=READERS, help="the language, if the file's name does not say")
+    parser.add_argument("--lang", choices=READERS, help="the language, if neither the file's name nor a `def` says")
     parser.add_argument("--sizes", type=_sizes, default={}, metavar="NAME=N,...", help="of a model's open dimensions")
     parser.add_argument(
         "-p", "--pass-pipeline", action="append", default=[], metavar="PIPELINE", help="passes to apply"
     )
     parser.add_argument("--within", metavar="LAYER", help="apply the passes only to the layers of this name")
     parser.add_argument(
-        "--load", action="append", metavar="FILE_OR_MODULE", help="Python to import first, for its dialects and passes"
+        "--load",
+        action="append",
+        metavar="FILE_OR_MODULE",
+        help="Python to import first, for its dialects and passes: a file, which may import the files beside it, a "
+        "package's folder, or a module that is installed or in the current folder; may be repeated",
     )
-    parser.epilog = "Each pass is also a flag: --cse, or --pass='key=value' with options. They run in the order given."
+    parser.epilog = _EPILOG
 
 
 def _sizes(text: str) -> dict[str, int]:

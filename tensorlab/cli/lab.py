@@ -1,4 +1,8 @@
-"""`tensorlab lab`: copy the tutorials to a folder, and open them in JupyterLab."""
+"""`tensorlab lab`: copy the tutorials to a folder, and open them in JupyterLab.
+
+The manual is copied too. The server listens on loopback only, and asks for the token in the address that it prints,
+unless your own Jupyter configuration says otherwise. Some tutorials need Flax, which the extra `tutorials` installs.
+"""
 
 from __future__ import annotations
 

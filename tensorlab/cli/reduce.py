@@ -1,4 +1,8 @@
-"""`tensorlab reduce`: shrink a program on which passes go wrong, and print a bug report."""
+"""`tensorlab reduce`: shrink a program on which passes go wrong, and print a bug report.
+
+Each --command runs after the passes, from standard input to standard output, and there may be several. The output file
+cannot be the input. After Ctrl-C it prints the smallest program so far, and exits with 130.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""`tensorlab run`: apply passes to a program, run it, and print its results."""
+"""`tensorlab run`: apply passes to a program, run it, and print its results.
+
+After the results it prints the final contents of each memref argument that is not read-only. `vector.print` writes what
+it does under mlir-runner, so tests written for that tool work with FileCheck. On the reference and jax backends, a
+program may declare and call these functions of the runner's library: printMemrefF32, printMemrefI64 and so on for each
+element type, which also take a tensor; printF32, printF64, printI64, printNewline, printComma, printOpen, printClose
+and printFlops; and on reference only, rtclock and nanoTime.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +32,7 @@ _WORDS = {"true": True, "false": False, "inf": np.inf, "-inf": -np.inf, "nan": n
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     common.add_program_arguments(parser)
     add = parser.add_argument
-    add("arguments", nargs="*", metavar="ARG", help="a number, a list such as '[1, 2]', or a .npy file")
+    add("arguments", nargs="*", metavar="ARG", help="a number, true, false, a list such as '[1, 2]', or a .npy file")
     add("--entry", help="the function to run; by default main, or the only public one")
     add("--backend", default="jax", choices=BACKENDS)
     add("--device", help="cpu, gpu or tpu")

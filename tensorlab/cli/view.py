@@ -1,4 +1,9 @@
-"""`tensorlab view`: write what passes do to a program as one self-contained HTML file."""
+"""`tensorlab view`: write what passes do to a program as one self-contained HTML file.
+
+If a pass fails, the file holds the passes before it and the error, and the exit status is 1. A program that cannot be
+read gives no file. Drawing a single rewrite runs its pass again, so use --rewrites 0 for a quick report of a large
+program.
+"""
 
 from __future__ import annotations
 

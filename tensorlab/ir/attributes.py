@@ -60,7 +60,7 @@ class Attribute(metaclass=Interned):
 
     @property
     def value(self) -> Any:
-        """The attribute as plain Python: a number, a string, a tuple, a dict or a NumPy array."""
+        """As plain Python, such as a number, a string, a tuple or a NumPy array, or else the attribute itself."""
         return self
 
 
