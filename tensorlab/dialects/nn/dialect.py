@@ -35,13 +35,14 @@ nn = Dialect(
     broadcast have equal ranks, and only a size of 1 stretches. A reduction along `dim` keeps that dimension, with size
     1. Softmax, the norms, the activations, sums and scatters compute in at least `f32` and round once, as do the sums
     in their gradients; statistics stay in that precision. An index out of range, even a negative one, and an integer
-    division by zero raise `RunError` on every backend.
+    division by zero raise `RunError` on every backend. Where an op selects the largest or smallest elements, NaN wins,
+    and a tie goes to the lowest index.
 
     A backward op takes the gradient `g` of its forward op's result, and that op's attributes apart from `eps`.
     `tl.grad` uses the backward op where there is one, and otherwise other `nn` ops. It differentiates attention, grid
     sampling and a norm whose statistics are used through their parts, as `nn-decompose` gives them, and any StableHLO
     ops as JAX does. The gradients of `prod` and `cumprod` are right at zeros. The gradient's graph takes flat
-    arguments, and has no calls, fused regions or drops.
+    arguments, and has no calls, fused regions or drops. At 0, `leaky_relu` has the slope 1.
     """,
 )
 nn.make_constant = lambda builder, value, type: builder.constant(value, type, "stablehlo")
