@@ -1,5 +1,6 @@
 """Tab and Shift-Tab. In each cell, `‸` marks the cursor."""
 
+import inspect
 import random
 
 import pytest
@@ -183,7 +184,7 @@ def test_an_op_is_documented_from_its_declaration():
 def test_every_op_and_pass_has_documentation():
     for name, decl in tl.ops().items():
         text = explain(cursor(f"%%tensorir\n‸{name}"))
-        assert text.startswith(f"{name}(") and decl.doc in text
+        assert text.startswith(f"{name}(") and inspect.cleandoc(decl.doc) in text
     for name, found in tl.passes().items():
         assert explain(cursor(f"%tensorir m -p cse,{name[:2]}‸{name[2:]},cse")).endswith(f"\n\n{found.doc}")
     assert explain(cursor("%%tensorir\n  ret‸urn")).startswith("func.return(")
