@@ -16,11 +16,14 @@ _KERNELS = "fused", "reduction", "tensor_or_memref"
 
 
 class Moment(NamedTuple):
-    """While an op runs: the bytes that are live, and how many of those are the function's arguments."""
+    """The memory that is live while one op runs."""
 
     op: Op
+    """The op."""
     live: int
+    """The bytes that are live."""
     arguments: int
+    """How many of those bytes belong to the function's arguments."""
 
 
 class Lifetimes(Displayable):

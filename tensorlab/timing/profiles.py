@@ -82,7 +82,10 @@ class Profile(Displayable, Mapping[str, Cost]):
         return total_of(self.stages)
 
     def costliest(self, count: int = 1, by: Measure = "seconds") -> list[str]:
-        """The names of the layers whose own ops cost the most, apart from the layers inside them."""
+        """The names of the `count` layers whose own ops cost the most, not counting the layers inside them.
+
+        `by` is `"seconds"`, `"flops"` or `"bytes"`.
+        """
         require_measure(by)
         costs = {name: getattr(total_of(stages), by) for name, stages in self.own_stages.items() if name}
         return sorted(costs, key=lambda name: -costs[name])[:count]

@@ -62,7 +62,12 @@ class Tensor:
         if not isinstance(type, TensorType):
             raise ir.UnsupportedError(f"an nn graph computes with tensors, not with {type}.")
         self.type = type
-        self.shape, self.ndim, self.dtype = type.static_shape, type.rank, type.dtype
+        self.shape = type.static_shape
+        """The size of each dimension."""
+        self.ndim = type.rank
+        """The number of dimensions."""
+        self.dtype = type.dtype
+        """The NumPy dtype of the elements."""
 
     def __repr__(self) -> str:
         return f"<Tensor {self.value.type}>"

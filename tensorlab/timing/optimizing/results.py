@@ -18,13 +18,13 @@ class Attempt:
     change: str
     """The pass that was added or removed, and where."""
     reason: str
-    """Why it might be faster."""
+    """Why the change might be faster."""
     status: str
     """`"kept"`, `"failed"`, `"no change"`, `"out of time"`, or a benchmark's status, such as `"slower"`."""
     speedup: float | None = None
     """Its speed-up over the best program until then."""
     problem: str = ""
-    """Why it was not timed."""
+    """Why it was not timed, if so."""
 
     @property
     def outcome(self) -> str:
