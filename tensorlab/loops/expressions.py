@@ -357,6 +357,8 @@ def _spell(expr: Expr, depth: int = 0) -> str:
                 return f"{inner(args[0]) if is_chain else operand(args[0])} {sign} {operand(args[1])}"
             if name in ("index_cast", "extsi"):
                 return inner(args[0])
+            if name == "cmpf" and expr.attr("predicate") == "uno" and args[0] is args[1]:
+                return f"isnan({inner(args[0])})"
             if name == "negf":
                 return f"-{operand(args[0])}"
             return f"{_CALLS.get(name, name)}({', '.join(map(inner, args))})"

@@ -180,7 +180,9 @@ class Draft:
             marks = statement.marks if isinstance(statement, Loop) else {}
             return " ".join([statement.label or "", *(f"({word})" for mark, word in _MARKS.items() if mark in marks)])
 
-        return listing(self.nest.body, note)
+        # Two arrays of one name are shown under the names that steps take for them.
+        renamed = {each: replace(each, name=name) for name, each in self.arrays.items() if name != repr(each)}
+        return listing(Copier(buffers=renamed).body(self.nest.body) if renamed else self.nest.body, note)
 
 
 def label_of(statement: Statement) -> str:

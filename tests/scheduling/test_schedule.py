@@ -86,6 +86,30 @@ def test_the_outline_has_only_the_parentheses_of_a_sum_that_matter():
     assert "a[1] + a[2] - a[3] - (a[4] - a[5])" in tl.Schedule(tl.from_python(function, np.zeros(6))).outline
 
 
+def test_the_outline_tells_apart_two_arrays_of_one_name_as_steps_do():
+    function = define("""
+        def kernel(a):
+            t = np.zeros(4)
+            t[a[0]] = 1
+            a[1] = t[a[2]]
+            t = np.zeros(5)
+            t[a[1]] = 2
+            a[3] = t[a[2]]
+    """)
+    schedule = tl.Schedule(tl.from_python(function, np.zeros(4, np.uint8)))
+    assert schedule.arrays == ["a", "t", "t#2"]
+    assert "t: f64[4]" in schedule.outline and "t#2: f64[5]" in schedule.outline
+
+
+def test_the_outline_spells_a_test_for_nan():
+    module = tl.parse("""func.func @main(%x: f32, %flag: memref<i1>) {
+      %is_nan = arith.cmpf uno, %x, %x : f32
+      memref.store %is_nan, %flag[] : memref<i1>
+      return
+    }""")
+    assert "isnan(x)" in tl.Schedule(module).outline
+
+
 def test_a_schedule_in_place_of_a_module_gets_a_hint(start):
     with pytest.raises(tl.Error, match=r"\.module"):
         tl.apply(start, "cse")
