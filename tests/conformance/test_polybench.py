@@ -12,10 +12,9 @@ TOLERANCES = {"float64": 1e-10, "float32": 1e-4, "int32": 0}
 
 
 def kernels():
-    """Each kernel's path and text. C's uninitialised locals are always assigned before use, so any value serves."""
     paths = sorted(corpus("polybench").glob("*.mlir"))
     assert paths
-    return [(path, path.read_text().replace("llvm.mlir.undef", "arith.constant 0.0")) for path in paths]
+    return [(path, path.read_text()) for path in paths]
 
 
 def test_kernels_are_read_and_printed_as_mlir_does():
