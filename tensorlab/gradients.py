@@ -22,15 +22,41 @@ _TAPES = ("auto", "all", "none")
 def grad(m: Module, *, wrt: int | str | Iterable[int | str], entry: str | None = None, tape: str = "auto") -> Module:
     """A module whose entry takes the arguments, then a cotangent for each result, and returns the gradients.
 
-    It changes none of its arguments. A function without results takes a cotangent for each argument that it writes.
-    The gradient of an `nn` graph is an `nn` graph, that of a StableHLO graph is StableHLO, and any other is loops.
+    It changes none of its arguments, and ignores the cotangent of an integer result. A function without results takes a
+    cotangent for the final contents of each argument that it writes.
+
+    The gradient of an `nn` graph is an `nn` graph. That of any other graph of tensors is StableHLO, with JAX's
+    conventions: equal values share the gradient of a maximum, and an unused value with an infinite derivative gives
+    NaN. Each op keeps the line and the layer that it comes from. Ops of `arith` and `math` bring a few ops, such as
+    `reduce_precision`, that keep XLA from regrouping them.
+
+    A graph becomes loops if it has `?` sizes (apply `specialize-shapes` to avoid that), arguments or results other than
+    tensors of JAX's dtypes, a memref, a loop that is not StableHLO's, an op that may fail such as `arith.divsi`, or one
+    that JAX cannot reverse. A graph that uses JAX's derivative rules never does. To force loops and drop those rules,
+    apply `convert-stablehlo-to-affine` first.
+
+    The gradient of loops is loops, with these conventions:
+
+    - A load becomes `+=` into that element's gradient, so a gather becomes a scatter.
+    - A loop runs backwards only if its iterations depend on each other through more than sums.
+    - The side of a branch, a `select`, a `max` or a `min` that is not taken adds nothing, even if its derivative is
+      infinite or NaN. Neither does a skipped or overwritten value whose gradient is zero.
+    - In a running `max` or `min`, the first of equal values gets all the gradient. A running product may have zeros.
+    - The derivative of `abs` is 1 at zero. That of `floor`, `ceil`, `round` or a conversion to an integer is 0.
+    - Gradients of `f16` and `bf16` are summed in `f32`, and a sum of many thousands of terms in `f64`.
+    - Calls, sections, `loop.matmul` and `loop.routine` are differentiated as their statements. `loop.sort` has no
+      derivative, so differentiate a sort before it is lowered to loops.
+    - Marks, prints and a `loop.eval` without a result are left out. An assertion is kept if it guards a statement that
+      the gradient runs. `loop.no_deps` on a written array also holds for its gradient.
+
+    Under `jax.grad` of `tl.to_jax`, this function gives the backward pass on `native`, for a custom gradient, and for a
+    loop of unknown length. If the program has parallel or vectorised loops, the gradient is scheduled by `auto`.
 
     Args:
-        wrt: The numbers of the arguments whose gradients are wanted, and the names of weights, in the order in which
+        wrt: The positions of the arguments whose gradients are wanted, and the names of weights, in the order in which
             to return them. A weight's gradient has the shape in which the module holds that weight.
         entry: The function to differentiate. By default `main`, or the only public one.
-        tape: Which values of a loop are stored for the backward pass: `"all"`, `"none"` or `"auto"`.
-            It has no effect on a graph, which keeps just the values that its backward ops read.
+        tape: Which values of a loop to store for the backward pass: `"all"`, `"none"` or `"auto"`. See `tl.tape`.
     """
     require_module(m)
     require_ops(m)

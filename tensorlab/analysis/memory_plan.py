@@ -23,14 +23,22 @@ class Placement(NamedTuple):
 
 
 class MemoryPlan(Displayable):
-    """The storage of one function's tiles. Until addresses are allocated, memories are laid out one after another."""
+    """The storage of one function's tiles. It displays as a map of address against time, with conflicts in red.
+
+    Time is the order of the ops in the text, so a loop's body appears once. Until addresses are allocated, the memories
+    are drawn one after another. All tiles count as live together inside a loop that has a `break` or a `continue`, and
+    in a function of several blocks.
+    """
 
     def __init__(self, function: Op) -> None:
         conflicts = Conflicts(function)
-        self.function, self.ops = function, conflicts.accesses
+        self.function = function
+        self.ops = conflicts.accesses
+        """The ops that read or write tiles, in the order of the text."""
         self.sizes: dict[str, int] = {}
         """The bytes that it takes in each space."""
         self.tiles: list[Placement] = []
+        """Each tile's `memref`, `space`, `address`, `size` and `lives`, which are ranges of positions in `ops`."""
         bases: dict[Value, int] = {}
         times: dict[Value, list[int]] = defaultdict(list)
         for position, op in enumerate(self.ops):

@@ -23,11 +23,17 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class TapeReport(Displayable):
+    """The arrays that a gradient keeps for its backward pass."""
+
     rows: tuple[Row, ...]
+    """The `name`, `type` and `bytes` of each tape."""
 
     @property
     def bytes(self) -> int | None:
-        """The sum over the tapes, or `None` if a size is symbolic. One that is declared in a loop counts once."""
+        """The total size of the tapes, or `None` if a size is symbolic.
+
+        A tape that is declared inside a loop counts once, though in a parallel loop each thread has its own.
+        """
         sizes = [row.bytes for row in self.rows]
         return None if None in sizes else sum(filter(None, sizes))
 
@@ -63,7 +69,24 @@ def _row(value: Value, maker: Op) -> Row:
 
 
 def tape(m: Module) -> TapeReport:
-    """The arrays that a gradient keeps for its backward pass, with their total size in `.bytes`."""
+    """The tapes of a module that `tl.grad` made: the arrays that it keeps for its backward pass, as a table.
+
+    A tape holds the overwritten part of an array, with one more dimension for each loop that overwrites it. Only what
+    the backward pass reads is kept. The option `tape` of `tl.grad` chooses among:
+
+    - `"all"`: each loop runs once, and keeps the locals of every iteration and every value that it overwrites.
+    - `"auto"`: a loop keeps what an iteration overwrites outside itself. The backward pass recomputes its locals.
+    - `"none"`: a loop that carries values keeps only their initial ones. For each iteration, the backward pass runs all
+      the earlier ones again. A loop whose iterations are independent is treated as under `"auto"`.
+
+    A tape's size may depend only on the sizes of the arguments, because JAX needs it in advance. A loop over
+    `range(ptr[i], ptr[i + 1])` is therefore recomputed in every mode. If such a loop carries values, its tape is as
+    long as an array that it walks along. If it walks along none, as a loop over `range(steps)` may not, it is treated
+    as under `"none"`.
+
+    The option has no effect on a graph. There this lists the forward values that backward ops read, some of which XLA
+    may fuse away.
+    """
     require_module(m)
     if not isinstance(report := m.metadata.get(METADATA), TapeReport):
         raise Error("tl.tape takes a module that tl.grad made.")

@@ -18,7 +18,10 @@ _ARITH = {"+": "arith.addi", "*": "arith.muli", "floordiv": "arith.floordivsi", 
 
 
 def lower_affine(module: Module, log: Log) -> Module:
-    """Turns affine loops and branches into `scf`, their accesses into `memref` or `vector`, and maps into `arith`."""
+    """Turns affine loops and branches into `scf`, their accesses into `memref` or `vector`, and maps into `arith`.
+
+    It refuses a reduction over `si` or `ui` integers, for which `arith` has no ops.
+    """
     rules = [lower_arithmetic, lower_linearization, lower_access, lower_for, lower_if, lower_parallel]
     return rewrite_greedily(module, rules, log, erase="nothing")
 

@@ -134,11 +134,49 @@ def record(fn: Callable[..., Any], *args: object) -> Module:
 
 
 def from_python(fn: Callable[..., Any], *args: object, ssa: bool = True) -> Module:
-    """The program of a plain Python function that loops over NumPy arrays, for arguments like these examples.
+    """Translates a Python function on NumPy arrays to a module, for arguments like these examples.
+
+    Annotations are ignored, and a parameter without an example takes its default. Captured numbers, tuples and arrays
+    become constants. A returned tuple becomes several results, and a returned view is a copy. The function may use:
+
+    - assignment, unpacking, `+=` and its like, `if`, `for` and `while` with `else`, `break`, `continue`, `return`,
+      `assert`, `raise`, `del` of a name, and `with np.errstate`;
+    - loops over `range`, arrays, `.flat`, `np.ndindex` and `np.ndenumerate`, and over `enumerate`, `zip` and `reversed`
+      of those. A loop over a tuple is unrolled, unless it has a `break` or a `continue`;
+    - every operator, conditional expressions, `in` a tuple, `is None`, and helpers, inner functions and lambdas;
+    - comprehensions inside `sum`, `min`, `max`, `any` or `all`, and short lists of constant length;
+    - `abs`, `round`, `int`, `float`, `bool`, `len`, `divmod`, `pow`, and most of `math` and `cmath` (not
+      `cmath.isclose`);
+    - `None`, `...`, masks, arrays of integers and slices as subscripts. A slice's step must be constant or positive;
+    - the NumPy functions in the reference, with keywords and `out=`; `.T`, `.flat`, `.real`, `.imag`, `np.mgrid` and
+      `np.ogrid`; and a ufunc's `outer`, `reduce`, `reduceat`, `accumulate`, `at`, `dtype=` and `where=`.
+
+    `argsort` is stable, and `partition` sorts fully. A few functions, such as `cov` and `convolve`, refuse symbolic
+    sizes, and others, such as `ptp`, raise `RunError` if a symbolic size is 0.
+
+    Every backend raises `RunError` for a bad subscript, an unassigned variable, a number that does not fit its dtype,
+    an integer to a negative power, a `math` function outside its domain, a power of Python's floats that is complex, a
+    singular matrix, or one without a Cholesky factor. So does dividing Python's numbers by zero, whereas NumPy's
+    integers give 0 and its floats an infinity or NaN.
+
+    A number whose type depends on the path, such as `row[i] if i else 250`, has its own type's arithmetic on each path,
+    and is returned in a type that holds them all. The exception is a Python number that a loop replaces by an `int64`,
+    a `float32`, a `float64` or a complex number, or a result of `math` that is a NumPy float on another path: it has
+    that dtype throughout, unless it is a constant that does not fit. An array whose dtype depends on the path has the
+    promoted dtype. If one of the dtypes is a narrow integer, a use that could reveal this is refused.
+
+    `old, new = new, old` copies the arrays if no one could tell. Otherwise, the code after it appears once for each
+    case.
+
+    A comment on or above a `for` line is a hint. `#! label: L` gives the loop a label, `#! unroll` marks it, and
+    `#! no_deps: t` promises that its iterations do not depend on each other through the array `t`.
 
     Args:
-        args: Numbers and arrays, or their types as text. In `"memref<?x4xf32>"` the first size is symbolic.
-        ssa: If false, gives the program before any pass: with its variables in memory, and its `break`s.
+        args: For each parameter, an array or anything with a `shape` and a `dtype`, which gives a `memref` that is
+            marked `tensorlab.readonly` if it is never written; a number, which gives a run-time scalar (Python's give
+            `i1`, `i64`, `f64` and `complex<f64>`); or a type as text, such as `"memref<?x4xf32>"`.
+        ssa: If false, no pass is applied. Each variable is then a `memref.alloca`, a subscript that may be negative
+            goes through `loop.wrap`, and early exits are ops of `flow`.
     """
     with uninterrupted():
         from tensorlab.frontends.python.entry import read_function  # Loads several dialects.

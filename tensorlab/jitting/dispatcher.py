@@ -46,6 +46,7 @@ class Dispatcher:
             wrong = recipe if callable(fn) else fn
             raise Error(f"jit takes a function, and as schedule= a function of a Schedule, not {wrong!r:.60}.")
         self.py_func = getattr(fn, "py_func", fn)
+        """The original function, which runs as plain Python."""
         update_wrapper(self, self.py_func, updated=())
         self._recipe, self._signature = recipe, inspect.signature(self.py_func, follow_wrapped=False)
         parameters = self._signature.parameters.values()

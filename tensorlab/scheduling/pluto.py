@@ -19,18 +19,27 @@ _MAX_DEPTH = 6
 
 
 def permuted(plan: Plan, loop: str, depth: int | None = None) -> Plan:
-    """Gives a nest the loops along which its dependences are shortest: parallel ones, then ones that can be tiled.
+    """Finds new coordinates for a nest with Pluto's algorithm: parallel loops first, then loops that can be tiled.
 
-    It adds one `permute`, or nothing if the loops are the best already. `depth` limits it to the outermost loops.
+    Each new loop is an affine function of the old ones, along which no dependence runs backwards and the longest is as
+    short as possible. The result is one `permute`, or no step if the loops are already the best. The loops must be
+    perfectly nested, with the step 1.
+
+    Args:
+        depth: How many loops to consider, from `loop` inwards. By default, as many as it can.
     """
     band = band_at(plan.draft, loop, depth)
     return _permuted(plan, band, hyperplanes_of(plan.draft, [band])[0])[0]
 
 
 def fused(plan: Plan, first: str, second: str, depth: int | None = None) -> Plan:
-    """Joins two neighbouring nests as deeply as it can, or to some `depth`, after permuting and shifting their loops.
+    """Fuses two neighbouring nests, after shifting, transposing, reversing or skewing them with Pluto's algorithm.
 
-    It adds a `permute` for each nest that needs one, and then an `align` and a `fuse` for each level.
+    It adds a `permute` for each nest that needs one, and then an `align` and a `fuse` for each level. A shift must be
+    constant, and must leave at least half of the shorter loop overlapping the other.
+
+    Args:
+        depth: How many levels to fuse. By default, as many as it can.
     """
     distribution.neighbours(plan.draft, first, second)
     bands = [band_at(plan.draft, label, depth) for label in (first, second)]

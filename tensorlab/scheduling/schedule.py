@@ -83,11 +83,30 @@ def _replayed(module: Module, entry: str | None, calls: list[Call]) -> Schedule:
 
 
 class Schedule(Trace):
-    """Reorders the loops of a function step by step, and refuses any step that could change its result.
+    """Transforms the loops of a function step by step, and refuses any step that could change its result.
 
-    Each step gives a new schedule: `tl.Schedule(m).split("i", 32).parallelize("i_outer").module`. A loop is named after
-    its variable (`"j#2"` is the second of that name) and other statements are `"S1"`, `"S2"`, ...: see `.outline`.
-    Ops on tensors are first converted to loops.
+    Each step returns a new schedule: `tl.Schedule(m).split("i", 32).parallelize("i_outer").module`. A step that is
+    refused raises `tl.ScheduleError`. `str(schedule)` is the Python that rebuilds it, given `tl` and `module`. A
+    schedule is also a trace, so it has `.before`, `.steps`, `.widget()`, `.graph()` and `.save(path)`, and `tl.check`
+    accepts it.
+
+    Steps refer to things by the labels that `.outline` shows. A loop is labelled after its variable, or by its
+    attribute `loop.label`, and `"j#2"` is the second loop or array of that name. Other statements are `"S1"`, `"S2"`
+    and so on. A label follows its loop through later steps. A step that takes a statement also takes a loop.
+
+    These rules hold for all steps:
+
+    - Reductions of one kind may run in any order, so a sum of floats may round differently. `^=`, `min` and `max` of
+      unsigned integers, and `m = max(x, m)` on floats keep their order.
+    - A step that would make a parallel or vectorised loop carry a dependence is refused.
+    - A bad subscript remains an error. A step that redirects or removes an access, as `cache` and `inline` do, adds an
+      assertion unless the access is proved to be in bounds. An assertion that can run before the loops is in `.module`
+      but not in `.outline`.
+
+    Args:
+        m: The program. The passes `remove-break-continue`, `convert-stablehlo-to-affine` and `sink-buffers` are first
+            applied where they have work to do, so it may use tensors.
+        entry: The function to schedule. By default `main`, or the only public one.
     """
 
     __module__ = "tensorlab"
@@ -142,6 +161,7 @@ class Schedule(Trace):
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
+        """The passes that prepared the program, and then the steps of the schedule, each with the IR that it made."""
         steps, old = [*self._start.steps], self._start.module
         for call, draft, seconds in self._plan.taken:
             new = self._written(draft)
@@ -230,8 +250,26 @@ class Schedule(Trace):
     pluto_permute.__doc__, pluto_fuse.__doc__ = permuted.__doc__, fused.__doc__
 
     def auto(self) -> Schedule:
-        """Adds the steps that heuristics pick for this processor, which print and replay as any others do.
+        """Adds the steps that heuristics pick for this processor. They print and replay as any others do.
 
-        They tile and pack contractions, unroll short loops, walk along rows, fuse, vectorise and use threads.
+        It measures nothing, assumes that an unknown size is 512, skips steps that are refused, and leaves marked loops
+        as they are. The heuristics run in this order:
+
+        1. Temporary arrays are removed with `drop_temporaries`, now and again after fusion.
+        2. A matrix product or a convolution gets a tile of sums in registers, packed copies of its operands, and blocks
+           along a long sum. The loops that start and finish the sums, such as a bias and an activation, move into each
+           tile. A factor that the nest computes is first stored, for a block of rows at a time.
+        3. Inner loops of up to 4 iterations are unrolled.
+        4. The loop along which the most accesses are contiguous becomes the innermost.
+        5. Nests that walk the same rows are fused, from the outside inwards, unless they would lose their threads. A
+           softmax then reads each row from memory once.
+        6. Where both rows and columns carry a dependence, the loops are skewed. A local table is then stored and filled
+           by diagonals, and a sweep such as Gauss-Seidel works on 16 rows side by side.
+        7. The ends are cut off a long row of a padded array, so that its middle needs no tests.
+        8. Innermost loops that mostly walk along rows are vectorised, if necessary after peeling off a pivot or
+           separating a recurrence.
+        9. The recurrences of four rows are interleaved.
+        10. A stencil's time steps are tiled with `diamond`, and sweeps that reuse their data with `wavefront`.
+        11. The outermost loop of each nest that has enough work runs in parallel.
         """
         return self._with(auto(self._plan))

@@ -1,4 +1,4 @@
-"""MLIR's own test files, with `mlir-opt` as the judge. Run with `-rP` to see the rates in docs/dialects.md."""
+"""MLIR's own test files, with `mlir-opt` as the judge. Run with `-rP` to see the rates in docs/mlir.md."""
 
 import re
 import subprocess

@@ -1,8 +1,7 @@
-"""Each op in the manual's table of nodes has a sample that round-trips, draws, and gives the right answer."""
+"""Each op that is documented for a node of PyPTO or FreeTensor has a sample that round-trips, draws and runs."""
 
 import math
 import re
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -10,6 +9,8 @@ import pytest
 from support import BACKENDS, assert_round_trips
 
 import tensorlab as tl
+from tensorlab.dialects.flow.dialect import flow
+from tensorlab.dialects.loop.dialect import loop
 
 FUNCTIONS = ["sqrt", "exp", "log", "sin", "cos", "tan", "tanh", "floor", "ceil"]
 
@@ -231,10 +232,9 @@ def notes():
     return noted
 
 
-def test_every_op_in_the_table_has_a_sample():
-    page = (Path(__file__).parents[2] / "docs" / "structured.md").read_text(encoding="utf-8")
-    table = page.partition("## Nodes")[2].partition("\n## ")[0]
-    listed = set(re.findall(r"`(\w+\.\w+)`", table)) - {"loop.label"}
+def test_every_op_in_the_lists_of_nodes_has_a_sample():
+    lists = "".join(dialect.doc.partition("has a counterpart")[2] for dialect in (flow, loop))
+    listed = set(re.findall(r"`(\w+\.\w+)`", lists))
     modules = [tl.parse(text) for text, _, _ in SAMPLES.values()]
     assert len(listed) > 90
     assert listed - {op.name for module in modules for op in (module.op, *module.walk())} == set()

@@ -35,8 +35,11 @@ SIMPLIFICATIONS: list[Rule] = [*AS_GENERICS, known_dim, known_element]
 def convert_linalg_to_affine_loops(module: Module, log: Log) -> Module:
     """Turns each structured op into a nest of `affine` loops, and gives tensors memory, so that it can be scheduled.
 
-    A tensor argument becomes a read-only memref, so the function takes the same arrays. Calls on tensors are inlined.
-    A tensor is updated in place if nothing needs its old elements, and slices and reshapes become subscripts.
+    A tensor argument becomes a read-only memref, so the function takes the same arrays. Calls on tensors are inlined. A
+    tensor is updated in place if nothing needs its old elements, and slices and reshapes become subscripts.
+
+    The loops nest in the order of the indexing maps' dimensions, and are called `i`, `j`, `k` and so on. To choose the
+    names, give the op an attribute such as `loop.names = ["row", "column", "depth"]`.
     """
     if not any(map(needs_loops, module.ops)):
         return module

@@ -18,9 +18,18 @@ from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
 
 
 def convert_tensor_to_tile(module: Module, log: Log, *, rows: int = 16, columns: int = 16, depth: int = 16) -> Module:
-    """Turns element-wise ops, broadcasts, transposes, reductions and products into loops that load and store tiles.
+    """Turns ops on tensors into loops that load, compute and store tiles.
 
-    A tile has `rows` by `columns` elements, and `depth` along an axis that is reduced. Other ops stay as they are.
+    A tile has `rows` by `columns` elements, and `depth` along an axis that is reduced.
+
+    It converts element-wise ops, broadcasts, transposes, reshapes that add or drop axes of size 1, `dot_general`, and
+    reductions by a sum, a product, a maximum, a minimum, `and` or `or`. Any other op stays as it is, between the loops.
+    Sizes may be `?`, except in a broadcast that might repeat such an axis. Apply `cse` first, so that equal sizes are
+    one value.
+
+    An op is computed inside its user's loops if no other loops need it, and if they would not repeat its work. So
+    `relu(a @ b + bias)` is one nest, and a softmax is four. Other results go through a buffer in global memory. Sums of
+    floats change their order, and products of 16-bit floats are summed in `f32`.
     """
     if not all(1 <= size <= 4096 for size in (rows, columns, depth)):
         raise Error(f"a tile's rows, columns and depth go from 1 to 4096, and are {rows}, {columns} and {depth}.")

@@ -6,7 +6,14 @@ from tensorlab.dialects._functions import declare_return
 from tensorlab.ir import Dialect, Instance, Op, counted, require
 from tensorlab.ir.affine_maps import AffineFunction, AffineMap, IntegerSet
 
-affine = Dialect("affine", "Loops, conditions and memory accesses whose indices are affine in the loops' variables.")
+affine = Dialect(
+    "affine",
+    """Loops, conditions and memory accesses whose indices are affine in the loops' variables.
+
+    It has all of MLIR's ops but `dma_start`, `dma_wait` and `prefetch`. On the `reference` backend, a map that
+    overflows on an input beyond 2³¹ gives poison.
+    """,
+)
 affine.is_partial = True
 
 YIELD = "affine.yield"

@@ -26,7 +26,13 @@ from tensorlab.ir import (
 from tensorlab.ir.machine import Array
 from tensorlab.syntax import Custom, Draft, Parser, Printer
 
-arith = Dialect("arith", "Arithmetic, comparisons and casts, on integers, floats and tensors of them.")
+arith = Dialect(
+    "arith",
+    """Arithmetic, comparisons and casts, on integers, floats and tensors of them.
+
+    It has all of MLIR's ops but `scaling_extf` and `scaling_truncf`.
+    """,
+)
 arith.left_out = ("scaling_extf", "scaling_truncf")
 arith.attribute(FASTMATH_FLAGS)
 arith.attribute(OVERFLOW_FLAGS)

@@ -36,7 +36,9 @@ flow.op(
 )
 flow.op(
     "ordered",
-    "Runs its body after the awaited tokens, and gives what that yields, followed by a token of its own.",
+    "Runs its body after the awaited tokens, and gives what that yields, followed by a token of its own. Ops run "
+    "in program order, which always respects their tokens. A body that may write cannot give a read token. No "
+    "pass infers or removes tokens.",
     operands={"awaited*": _TOKEN},
     results={"results*": "any", "done": _TOKEN},
     regions={"region": YIELD},

@@ -19,7 +19,7 @@ def _infer_item(op: Op) -> Type:
 
 flow.op(
     "tuple",
-    "A tuple of its operands.",
+    "A tuple of its operands, none of which may be a memref.",
     operands={"items*": _ITEM},
     results={"tuple": "tuple"},
     traits="pure no_fold",

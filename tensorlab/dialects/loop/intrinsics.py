@@ -42,9 +42,18 @@ def _evaluate(machine: Machine, op: Op, *operands: Array) -> Array:
     return machine.print(perform, *operands)  # Prints are the effects that every backend keeps in order.
 
 
+_INTRINSIC = """A template of target code without side effects, with a % for each operand and %% for a percent sign.
+
+It runs once `tl.implement` has given the template a function, which the `jax` backend traces."""
+
+_EVAL = """A template of target code that runs for its effect, and is never moved or removed.
+
+Its function, from `tl.implement`, is called with NumPy values each time that the op runs, in order with prints, and so
+in every trial of `tl.check`. With a result, it runs only on `reference`."""
+
 for _name, _doc, _result, _traits, _run in [
-    ("intrinsic", "A template of target code without effects, with a % for each operand.", "", "pure no_fold", _call),
-    ("eval", "A template of target code that runs for its effect, and is never moved or removed.", "?", "", _evaluate),
+    ("intrinsic", _INTRINSIC, "", "pure no_fold", _call),
+    ("eval", _EVAL, "?", "", _evaluate),
 ]:
     loop.op(
         _name,

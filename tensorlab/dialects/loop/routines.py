@@ -62,8 +62,9 @@ _COLUMN = TypeConstraint(
 
 loop.op(
     "sort",
-    "Sorts a table of signed integers in place, by the first column in which two rows differ, or one column of floats "
-    "as NumPy's stable sort does.",
+    "Sorts a table of signed integers in place, by the first column in which two rows differ, or one column of "
+    "floats as NumPy's stable sort does. Native code uses a merge sort whose steps are bitonic networks on "
+    "vectors, and gives 16,384 rows or more to the threads.",
     operands={"columns*": _COLUMN},
     effects={"columns": "read write"},
     syntax="$columns attr-dict `:` type($columns)",

@@ -17,6 +17,8 @@ memref = Dialect(
     "memref",
     """Arrays that can be written to, and the memory that holds them.
 
+    It has all of MLIR's ops but `dma_start`, `dma_wait` and `prefetch`.
+
     A *view*, such as the result of `subview`, `transpose`, a reshape or a cast, is a memref that shares another's
     memory. Views run on every backend. Schedules and gradients follow them to the element that is really touched, so
     they are right for views that overlap.
@@ -32,7 +34,7 @@ memref = Dialect(
     carry a memref that it passes on unchanged, as loops do after bufferization.
     """,
 )
-memref.is_partial = True  # It lacks DMA and prefetching.
+memref.is_partial = True
 declare_queries(memref)
 
 

@@ -24,7 +24,18 @@ from tensorlab.ir import (
 )
 from tensorlab.ir.types import OpaqueType
 
-stablehlo = TensorDialect("stablehlo", "Whole-tensor programs, as JAX emits them.")
+stablehlo = TensorDialect(
+    "stablehlo",
+    """Whole-tensor programs, as JAX emits them.
+
+    It has every op that JAX emits, collectives included. It also has `map`, tuples, the batch norms, and the deprecated
+    `dot` and `broadcast`, which `canonicalize` replaces.
+
+    `infeed`, `outfeed`, `send`, `recv` and quantised types raise `UnsupportedError`. These are left out:
+    `set_dimension_size`, `collective_reduce`, `async_start`, `async_done`, and the deprecated `einsum`, `unary_einsum`,
+    `torch_index_select` and `cross-replica-sum`.
+    """,
+)
 stablehlo.is_partial = True
 stablehlo.left_out = ("set_dimension_size",)
 

@@ -84,7 +84,10 @@ _FUNCTION = Custom(_parse_function, lambda printer, op: op["function"], attrs=["
     in_place=["inputs"],
 )
 def _map(machine: Machine, op: Op, first: Tile, *others: Tile) -> Tile:
-    """Applies an element-wise op of any dialect to tiles. Its other attributes go to that op."""
+    """Applies an element-wise op of any dialect to tiles in `vec`. Its other attributes go to that op.
+
+    The tiles' valid shapes must agree.
+    """
     for other in others:
         message = "needs tiles of one valid shape, but was given {} and {}."
         machine.undefined_if(first.valid != other.valid, message, first.valid, other.valid)
@@ -117,7 +120,7 @@ def _verify_reduce(op: Op, made: TileType) -> None:
     traits="reduction",
 )
 def _reduce(machine: Machine, op: Op, source: Tile) -> Tile:
-    """Combines the valid elements along some axes, which the result lacks."""
+    """Combines the valid elements of a tile in `vec` along some axes, which the result lacks."""
     kind, element, data = KINDS[op["kind"]], made_type(op).element, source.data
     for axis in sorted(op["axes"], reverse=True):
         part = padded(machine, Tile(data, source.valid), axis, kind.array_identity(element))
@@ -157,7 +160,7 @@ def _verify_matmul(op: Op, made: TileType) -> None:
     in_place=["total"],
 )
 def _matmul(machine: Machine, op: Op, left: Tile, right: Tile, *totals: Tile) -> Tile:
-    """The matrix product of the valid parts of two tiles, plus a third tile if there is one."""
+    """Multiplies the valid parts of tiles in `left` and `right` into `acc`, and adds a third tile if there is one."""
     message = "multiplies tiles whose valid shapes are {} and {}."
     machine.undefined_if(left.valid[1] != right.valid[0], message, left.valid, right.valid)
     dtype, zero = made_type(op).element.dtype, left.data.dtype.type(0)

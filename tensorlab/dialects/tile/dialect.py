@@ -11,7 +11,26 @@ from typing import NoReturn
 from tensorlab.ir import Dialect, RunError, Type, TypeConstraint, Value, VerifyError, limits, require, suggestion
 from tensorlab.ir.display import as_type
 
-tile = Dialect("tile", "Blocks of a tensor in on-chip memory, with explicit loads, stores and addresses.")
+tile = Dialect(
+    "tile",
+    """Blocks of a tensor in on-chip memory, with explicit loads, stores and addresses.
+
+    `!tile.tile<16x16xf32, vec>` is a value, and `!tile.memref<16x16xf32, vec>` is storage for one. A tile's valid shape
+    is the corner that holds data. It is known at run time, and its sizes are at least 1. The rest is padding, which
+    never affects a result.
+
+    An op that makes a tile ends either with `: type`, and returns a value, or with `into %storage`. Its operands may be
+    values or storage.
+
+    The spaces and their default capacities are `vec` (192 KiB), `mat` (512 KiB), `left` and `right` (64 KiB each),
+    `acc` (128 KiB), `bias` (1 KiB), and `scale`, `left_scale` and `right_scale` (4 KiB each).
+
+    Storage is bytes, so two tiles at one address overwrite each other. An op may write over its own input only at
+    exactly the same address, with elements of the same size, and only if it is a `map`, a `copy`, a `reshape`, or a
+    `matmul` that writes over the tile that it adds. Any other overlap within an op, an access out of bounds, and valid
+    shapes that disagree raise `RunError`.
+    """,
+)
 
 SPACES = {
     "vec": 192 << 10,

@@ -61,7 +61,7 @@ def _window(machine: Machine, whole: Array, offsets: Sequence[Array], shape: Seq
     attrs=VALID_ATTRS,
 )
 def _load(machine: Machine, op: Op, source: Array, *operands: Array) -> Tile:
-    """A tile from these offsets of a tensor or a memref. At an edge, only its valid shape is read."""
+    "A tile from these offsets of a tensor or a memref. Only its `valid` shape is read, by default all of it."
     made = made_type(op)
     valid = valid_shape(machine, op, operands[made.rank :])
     where = _window(machine, source, operands[: made.rank], made.shape, valid)

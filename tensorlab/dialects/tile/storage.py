@@ -57,7 +57,7 @@ def _offset(machine: Machine, op: Op, source: Reference, elements: Array) -> Ref
 
 tile.op(
     "memory",
-    "Bytes in an on-chip space, for tiles to be placed in.",
+    "Bytes in an on-chip space, for tiles to be placed in. Each call of a function has its own.",
     results={"memory": _MEMORY},
     effects={"memory": "allocate"},
     syntax="attr-dict `:` type($memory)",
@@ -76,7 +76,8 @@ tile.op(
 )
 tile.op(
     "offset",
-    "The storage that starts this many elements further on. The two share their valid shape.",
+    "The storage that starts this many elements further on. The two share their valid shape. The passes never let "
+    "such storage share bytes with other tiles.",
     operands={"source": MEMREF, "elements": "index"},
     results={"memref": MEMREF},
     traits="may_trap no_fold",

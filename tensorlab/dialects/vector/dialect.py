@@ -18,7 +18,15 @@ from tensorlab.ir import (
     require,
 )
 
-vector = Dialect("vector", "Short arrays of fixed shape, meant for registers, and their way to and from memory.")
+vector = Dialect(
+    "vector",
+    """Short arrays of fixed shape, meant for registers, and their way to and from memory.
+
+    It has all of MLIR's ops. They run on the `reference` and `jax` backends, unless a vector is scalable. An argument
+    or a result that is a vector is an array in Python. On `reference`, poison is tracked for each lane, so it is
+    harmless in a lane that is masked off or never used.
+    """,
+)
 vector.is_partial = True
 
 

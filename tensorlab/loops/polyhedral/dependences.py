@@ -18,10 +18,14 @@ Time = Sequence[Expr | int]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dependence:
+    """Two accesses that touch the same element, at least one of which writes it."""
+
     source: Access
+    """The earlier access."""
     target: Access
+    """The later access."""
     carrier: Loop | While | None
-    """The outermost loop that is in another iteration for the target, if any is."""
+    """The outermost loop whose iteration differs between the two accesses, or `None` within one iteration."""
     level: int
     """How many outer loops are in the same iteration for both."""
     relation: isl.Map
@@ -30,10 +34,12 @@ class Dependence:
 
     @property
     def buffer(self) -> Buffer:
+        """The array or the variable that both accesses touch."""
         return self.source.buffer
 
     @property
     def kind(self) -> str:
+        """One of `"read after write"`, `"write after read"` and `"write after write"`."""
         return " after ".join("write" if access.writes else "read" for access in (self.target, self.source))
 
     @property
@@ -43,6 +49,7 @@ class Dependence:
 
     @cached_property
     def example(self) -> Pair:
+        """An iteration of the source, and an iteration of the target that depends on it."""
         return first_pair(self.relation)
 
     def reversed_by(self, source_time: Time, target_time: Time) -> Pair | None:
@@ -76,7 +83,7 @@ class Dependence:
         return f"<{self.kind}: {self.describe()}>"
 
     def describe(self, pair: Pair | None = None) -> str:
-        """As in: a[i, j] is written at (i=1, j=2), and a[i - 1, j] is then read at (i=2, j=2)."""
+        """The example in words: "a[i] is written at (i=1), and a[i - 1] is then read at (i=2)"."""
 
         def event(access: Access, point: Iteration, adverb: str) -> str:
             names = [str(loop.var) if isinstance(loop, Loop) else "iteration" for loop in access.site.loops]

@@ -14,7 +14,11 @@ from tensorlab.loops.polyhedral.spaces import TRIP_COUNT, IterationSpace, iterat
 
 
 class DependenceReport(Displayable, Sequence[Dependence]):
-    """Each has a `kind`, a `buffer`, a `source` and a `target`, and can `describe()` two of its iterations."""
+    """The dependences of a function, as a sequence that is worked out when it is first used.
+
+    If a nest overwrites the elements between two accesses, their dependence follows from the two that involve that
+    nest, and the sequence leaves it out. `carried_by` leaves out none.
+    """
 
     def __init__(self, nest: Nest) -> None:
         self.name, self.body = nest.function.symbol, nest.body
@@ -37,15 +41,24 @@ class DependenceReport(Displayable, Sequence[Dependence]):
         return self._found[at]
 
     def carried_by(self, loop: str) -> list[Dependence]:
-        """Those between different iterations of the loop. If all of them commute, any order of iterations will do."""
+        """The dependences between different iterations of a loop. Only the statements inside it are analysed.
+
+        If all of them are reductions, as `commutes` tells, the iterations may run in any order.
+        """
         return list(self._model.carried_by(self._loop(loop)))
 
     def space(self, *loops: str, trips: int = TRIP_COUNT, sizes: Mapping[str, int] | None = None) -> IterationSpace:
         """The first iterations of one loop, or of two nested ones, with an arrow for each dependence between them.
 
+        Only the statements inside the inner loop count, and loops further out stay in one iteration. Of the arrows
+        between two accesses, only those from or to the nearest write are drawn. A loop whose start depends on data is
+        shown from 0.
+
         Args:
             loops: By default, the nest that carries the most dependences.
-            sizes: Values for integer arguments and dynamic sizes, as in `{"n": 8, "a.shape[0]": 8}`.
+            trips: How many iterations of each loop to show.
+            sizes: Values for integer arguments and symbolic sizes, as in `{"n": 8, "a.shape[0]": 8}`. By default a size
+                is `trips + 2`, or more if that shows more iterations. The caption says what was chosen.
         """
         chosen = [self._loop(name) for name in loops] or self._busiest()
         return iteration_space(self.body, chosen, trips, sizes or {})

@@ -37,7 +37,9 @@ class IterationSpace(Displayable):
 
     loops: tuple[str, ...]
     points: tuple[Iteration, ...]
+    """The iterations that are shown, each as the values of the loops' variables."""
     arrows: tuple[Arrow, ...]
+    """For each dependence between two points: the earlier point, the later one, and its kind."""
     sizes: Mapping[str, int]
     """The values that were taken for symbolic sizes."""
 

@@ -18,8 +18,8 @@ _Parts = dict[tuple[Value | None, bool], list[Op]]
 def affine_loop_fusion(module: Module, log: Log) -> Module:
     """Merges neighbouring loops that have the same bounds and use the same memory.
 
-    It does so where no iteration of the second loop depends on a later one of the first. Sums of floats keep
-    their order.
+    It does so where no iteration of the second loop depends on a later one of the first. Sums of floats keep their
+    order. The memref arguments of a function that nothing calls are assumed not to overlap. It needs islpy.
     """
     return module.with_op(_Fusion(Aliasing(module), log).inside(module.op))
 

@@ -25,6 +25,9 @@ def affine_loop_unroll(module: Module, log: Log, *, unroll_factor: int = 4, unro
     """Repeats the body of each innermost `affine.for` `unroll-factor` times, or for all its iterations if that is -1.
 
     With -1 and `unroll-full-threshold`, it instead expands every `affine.for` that has at most so many iterations.
+
+    Unrolling by a factor adds a loop for the iterations that remain. It accepts bounds that are known only at run time,
+    unless such a bound is a `min` or a `max`.
     """
 
     def factor(op: Op, space: range | None) -> int:
@@ -41,7 +44,8 @@ def affine_loop_unroll(module: Module, log: Log, *, unroll_factor: int = 4, unro
 def unroll_loops(module: Module, log: Log, *, factor: int = _FULL, innermost: bool = False) -> Module:
     """Expands each `scf.for` and `affine.for` that is marked `loop.unroll`, and with `innermost`, those loops too.
 
-    With a `factor`, it repeats the body so many times, and leaves a loop for the iterations that remain.
+    With a `factor`, it repeats the body so many times, and leaves a loop for the iterations that remain. The bounds may
+    then be known only at run time, unless one is a `min` or a `max`. The step must be a constant.
     """
 
     def chosen(op: Op, space: range | None) -> int:

@@ -17,7 +17,8 @@ Versions = dict[Value, Value | None]
 def convert_to_ssa(module: Module, log: Log) -> Module:
     """Replaces each variable, which is memory that is only ever read and written whole, by the values that it holds.
 
-    What a branch assigns becomes its result, and what a loop assigns is carried, if something reads it later.
+    What a branch assigns becomes its result, and what a loop assigns is carried, if something reads it later. Before
+    `remove-break-continue`, it gives each `flow.break` and `flow.continue` the values to carry.
     """
     variables, chosen = Variables(module), []
     for variable, ops in variables.accesses.items():

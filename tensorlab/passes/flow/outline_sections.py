@@ -14,7 +14,11 @@ _SECTION = "flow.section"
 
 
 def outline_sections(module: Module, log: Log) -> Module:
-    """Makes each `flow.section` a kernel: a function of the values that it uses. Its caller becomes orchestration."""
+    """Moves each `flow.section` into a function of its own, whose arguments are the values that it uses.
+
+    That function gets `flow.kind = "kernel"`, with the section's unit as its `flow.unit`. Its caller gets
+    `flow.kind = "orchestration"`.
+    """
     taken, ops = set(module.symbols), []
     for op in module.ops:
         ops += _outline(op, taken, log) if op.name == "func.func" else [op]

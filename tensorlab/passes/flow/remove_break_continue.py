@@ -27,7 +27,9 @@ Ending = Callable[[str, Values], Values]
 def remove_break_continue(module: Module, log: Log) -> Module:
     """Turns the loops, branches and exits of `flow` into `scf`, so that no `break`, `continue` or early return is left.
 
-    A bounded loop stays a `for`, whose iterations do nothing once a flag is set, so that it stays differentiable.
+    The code that follows an exit moves into the other branch. A `for` with a `break` stays a `for`, whose iterations do
+    nothing once a flag `done` is set, so that it can still be differentiated. It becomes a `while` only if it has over
+    2²⁰ iterations, or has unknown bounds and no floats.
     """
     return rewrite_greedily(module, [plain_if, scope_without_returns, loop_without_exits], log, erase="nothing")
 

@@ -1,4 +1,9 @@
-"""The clean-ups of `loops`, as passes."""
+"""The clean-ups of `loops`, as passes.
+
+They reason with linear inequalities and not with isl, and leave what they cannot prove. They also leave a buffer that
+an op takes whole, as a copy or a call does, the inside of a `loop.matmul`, and a function to which a call may give the
+same memory twice. A function that they change comes back as `raise-to-affine` would write it.
+"""
 
 from __future__ import annotations
 
@@ -16,28 +21,44 @@ from tensorlab.rewrite import Log
 
 
 def sink_buffers_pass(module: Module, log: Log) -> Module:
-    """Moves a local buffer into the innermost loop or branch that needs it, so that each iteration has its own."""
+    """Moves a local buffer into the innermost loop or branch that needs it, so that each iteration has its own.
+
+    It moves into a loop only if every iteration writes the elements that it then reads. This and the other clean-ups of
+    buffers leave alone one that an op takes whole, as a copy or a call does, and any function to which a call may give
+    the same memory twice.
+    """
     return clean_nests(module, log, sink_buffers)
 
 
 def shrink_buffers_pass(module: Module, log: Log) -> Module:
-    """Cuts a local buffer down to the window of it that is used. A single element becomes a plain value."""
+    """Cuts a local buffer down to a window of constant size that holds all the elements that are used.
+
+    An axis of one element is removed, and a single element becomes a plain value. Apply `sink-buffers` first. A
+    condition that goes through `loop.unbound` does not narrow the window.
+    """
     return clean_nests(module, log, keeping_errors(shrink_buffers))
 
 
 def forward_stores_pass(module: Module, log: Log) -> Module:
-    """Replaces a load by what was stored, across loops, if that is a constant or is read only once.
+    """Replaces a load by the value that was stored, even if another loop stored it.
 
-    The stores that are then dead go, as in `remove-dead-stores`.
+    A constant is always forwarded. Another value is forwarded if its local buffer is read in one place, and if it would
+    not be computed more often. The stores that are then dead are removed, as by `remove-dead-stores`.
     """
     return clean_nests(module, log, keeping_errors(forward_stores, remove_dead_stores))
 
 
 def remove_dead_stores_pass(module: Module, log: Log) -> Module:
-    """Removes stores that are overwritten or never read, and the locals and loops that this leaves idle."""
+    """Removes stores that are overwritten or never read, and the locals and loops that this leaves unused.
+
+    An access that it removes leaves an assertion, unless it is proved to be in bounds.
+    """
     return clean_nests(module, log, keeping_errors(remove_dead_stores))
 
 
 def hoist_guards_pass(module: Module, log: Log) -> Module:
-    """Merges neighbouring branches on one condition, and lifts a guard out of the loops that do not change it."""
+    """Merges neighbouring branches on one condition, and lifts a branch out of the loops that do not change its test.
+
+    Apply it before `simplify-bounds`.
+    """
     return clean_nests(module, log, hoist_guards)

@@ -46,9 +46,10 @@ def has_custom_gradients(module: Module) -> bool:
 
 
 def drop_custom_gradients(module: Module, log: Log) -> Module:
-    """Leaves only what the forward run does: no ranges, no backward code and no version marks.
+    """Removes the `loop.custom_grad` blocks, their backward code and their versions, and keeps their forward code.
 
-    The results stay the same, and `tl.grad` then derives the gradient of every statement itself.
+    The results stay the same, and `tl.grad` then derives the gradient of every statement itself. The `jax` and `native`
+    backends apply this pass themselves. Apply it before you schedule such a program.
     """
     if not has_custom_gradients(module):
         return module

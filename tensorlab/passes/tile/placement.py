@@ -23,7 +23,10 @@ def _placed(alloc: Op, memory: Op, address: int) -> Op:
 
 
 def tile_reuse_memory(module: Module, log: Log) -> Module:
-    """Lets tiles whose lives do not meet share one `tile.memory`: the largest first, each in the first that is free."""
+    """Lets tiles that are never live at the same time share one `tile.memory`.
+
+    In each space it takes the largest tile first, and puts each in the first place that is free.
+    """
     return with_each_function(module, lambda function: _reuse(function, log))
 
 
@@ -50,7 +53,8 @@ def _reuse(function: Op, log: Log) -> Op:
 def tile_allocate_addresses(module: Module, log: Log, *, alignment: int = 32, capacity: str = "") -> Module:
     """Lays out all the storage of each space in one `tile.memory`, at multiples of `alignment`.
 
-    It is an error if that does not fit. `capacity=vec:4096,acc:1024` says how many bytes those spaces hold.
+    If that overflows, the error points at the source of the first tile that does not fit. `capacity=vec:4096,acc:1024`
+    says how many bytes those spaces hold. The `tile` dialect lists the defaults.
     """
     if alignment < 8 or alignment.bit_count() != 1:
         raise Error(f"the alignment must be a power of two, and at least 8, not {alignment}.")

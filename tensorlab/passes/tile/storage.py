@@ -21,7 +21,9 @@ from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
 def tile_assign_storage(module: Module, log: Log) -> Module:
     """Gives each tile storage to be written `into`, and turns the tiles that loops and branches carry into copies.
 
-    A carry's initial value and its yield share its storage where that is safe. A swap goes through a scratch tile.
+    A carried tile has one storage, into which its initial value and its yields are copied. A yield assigns all of a
+    loop's tiles at once, so the copies are ordered to overwrite nothing too early, and a swap goes through a scratch
+    tile. A copy is then removed if its two ends can share their storage.
     """
     if not any(is_tile(value) for op in module.walk() for value in op.results + op.operands):
         return module

@@ -14,9 +14,10 @@ from tensorlab.scheduling.steps.splitting import part_of
 
 
 def align(draft: Draft, first: str, second: str, shift: int = 0) -> Draft:
-    """Leaves two neighbouring loops with one length, so that `fuse` runs the second's `j` with the first's `j + shift`.
+    """Trims two neighbouring loops to the same length, so that `fuse` runs the second `shift` iterations behind.
 
-    The iterations that have no partner go before and after both, into `i_head` and `i_tail`.
+    The iterations that have no partner go before and after both, into `i_head` and `i_tail`. Both steps must be 1, and
+    the fusion must be legal after the shift.
     """
     a, between, b = neighbours(draft, first, second)
     shift, facts = whole_number(shift, "shift", -(1 << 30)), draft.facts(a)

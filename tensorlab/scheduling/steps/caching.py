@@ -36,15 +36,19 @@ from tensorlab.scheduling.steps.storage import require_by_element
 
 
 def cache(draft: Draft, statement: str, array: str) -> Draft:
-    """Copies the box of `a` that a statement or a loop touches to `a_cache` before it, and back after it if it writes.
+    """Has a statement or a loop work on `a_cache`, a local copy of the rectangular part of `a` that it touches.
 
-    The loops that copy are `a_fill0`, `a_fill1`, ... and `a_flush0`, `a_flush1`, ...
+    The copy is made before the statement, by the loops `a_fill0`, `a_fill1` and so on. If the statement writes to it,
+    the loops `a_flush0`, `a_flush1` and so on copy it back afterwards.
     """
     return _boxed(draft, *_accesses(draft, statement, array), None)
 
 
 def cache_reduction(draft: Draft, statement: str, array: str) -> Draft:
-    """Has a statement or a loop that only reduces into `a` use `a_cache`, which goes into `a` once, after it."""
+    """Has a statement or a loop reduce into a local `a_cache`, which is then reduced into `a` once.
+
+    The statement must use `a` for nothing but that reduction.
+    """
     user, accesses = _accesses(draft, statement, array)
     kind = accesses[0].reduction
     if other := next((each for each in accesses if not kind or each.reduction != kind), None):
@@ -185,10 +189,13 @@ def _windows(user: Statement, loops: Sequence[Loop], chosen: Sequence[Loop]) -> 
 
 
 def pack(draft: Draft, statement: str, array: str, *, along: str) -> Draft:
-    """Copies what a loop reads of `a` to `a_packed`, in the order in which it is read, before the loop.
+    """Copies what a loop reads of `a` to `a_packed` beforehand, in the order in which the loop reads it.
 
-    That is for each read that moves with the inner loop `along`, which then runs along a row. The copy has a dimension
-    for each loop that moves the read, and zeros where a tile sticks out of the array.
+    The copy has a dimension for each loop that the read depends on, and zeros where a tile sticks out of the array. The
+    loop must not write `a`, and its subscripts must not depend on data.
+
+    Args:
+        along: An inner loop. The reads that depend on it are packed, so that it walks along a row of the copy.
     """
     user, accesses = _accesses(draft, statement, array)
     buffer, row = accesses[0].buffer, draft.loop(along)

@@ -39,7 +39,8 @@ from tensorlab.scheduling.steps.storage import require_by_element, uses
 def fission(draft: Draft, loop: str, *, before: str | None = None, after: str | None = None) -> Draft:
     """Cuts a loop in two, before or after a statement or a loop inside it. The second part of `i` is `i#2`.
 
-    A local that both parts use gains a dimension.
+    No iteration of the first part may depend on an earlier iteration of the second. A local that both parts use gains a
+    dimension.
     """
     anchor, is_after = _anchor(draft, before, after)
     around = draft.around(anchor)
@@ -236,7 +237,10 @@ def neighbours(draft: Draft, first: str, second: str) -> tuple[Loop, Body, Loop]
 
 
 def fuse(draft: Draft, first: str, second: str) -> Draft:
-    """Joins two neighbouring loops of one length. The result has the label of the first, and no marks."""
+    """Joins two neighbouring loops of the same length. The result has the label of the first, and no marks.
+
+    No iteration of the second loop may depend on a later iteration of the first. If one does, `align` may help.
+    """
     a, between, b = neighbours(draft, first, second)
     body, facts = draft.siblings(a), draft.facts(a)
     x, y = (a, b) if a.step is b.step and a.step.number == 1 else (from_zero(a), from_zero(b))
@@ -255,7 +259,7 @@ def fuse(draft: Draft, first: str, second: str) -> Draft:
 
 
 def swap(draft: Draft, first: str, second: str) -> Draft:
-    """Exchanges two statements or loops of one body."""
+    """Exchanges two statements or loops of one body. There must be no dependence between any that change order."""
     a, b = draft.statement(first), draft.statement(second)
     if a is b or b not in draft.siblings(a):
         raise ScheduleError(f"'{first}' and '{second}' are not two statements of one body.", b.location)
@@ -263,7 +267,10 @@ def swap(draft: Draft, first: str, second: str) -> Draft:
 
 
 def move_to(draft: Draft, statement: str, *, before: str | None = None, after: str | None = None) -> Draft:
-    """Moves a statement or a loop before or after another. Loops that are around only one of the two are cut."""
+    """Moves a statement or a loop before or after another. There must be no dependence between any that change order.
+
+    A loop that is around only one of the two is cut, as by `fission`.
+    """
     anchor, is_after = _anchor(draft, before, after)
     moved = draft.statement(statement)
     label, paths = label_of(moved), [draft.paths[label_of(each)] for each in (moved, anchor)]

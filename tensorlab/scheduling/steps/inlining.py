@@ -27,9 +27,9 @@ _BUDGETS = 8, 48
 
 
 def drop_temporaries(draft: Draft) -> Draft:
-    """Does without the local arrays that it can, and cuts the others down to what one iteration uses.
+    """Removes the local arrays that it can, and shrinks the others to what one iteration uses. It is always legal.
 
-    An element is computed where it is read if it is read once, or if that costs less than going through memory.
+    An array is inlined if it is read once, or if computing an element again costs less than storing it.
     """
     locals = declared_in(draft.nest.body)
     nest = cleaned(
@@ -46,7 +46,11 @@ def _budget(buffer: Buffer) -> int:
 
 
 def inline(draft: Draft, array: str) -> Draft:
-    """Replaces each read of a local by the expression that its one assignment stores, and removes the local."""
+    """Removes a local array, and computes each of its elements where that is read.
+
+    One statement must assign the array, with subscripts that determine its iteration. What that statement reads must
+    not change before the array is read.
+    """
     buffer = private(draft, array)
     # Each read is shown to be of an element that is assigned, so it is in bounds if the assignment is.
     draft = with_preconditions_checked(

@@ -18,15 +18,31 @@ MAX_COPIES = 4096
 
 
 def parallelize(draft: Draft, loop: str, *, no_deps: Sequence[str] = (), reductions: bool = True) -> Draft:
-    """Shares a loop's iterations among threads. They may depend on each other only through `reductions`.
+    """Marks a loop `loop.parallel`, so that threads share its iterations. It may carry no dependence but reductions.
 
-    `no_deps` is your promise that no two iterations touch one element of these arrays, whatever the subscripts suggest.
+    The `native` backend has a thread for each processor. Each starts on its own contiguous share of the iterations, and
+    then helps the others. Inside another parallel or vectorised loop, the loop runs in order.
+
+    In a reduction, fixed blocks of iterations have partial results that are merged in order, so every run on one
+    machine gives the same bits. An array that is very large, of unknown size, or also read by the loop is updated
+    atomically instead, in any order.
+
+    Args:
+        no_deps: Arrays of which you promise that no two iterations touch one element, whatever the subscripts suggest.
+            The promise lapses if the loop moves outwards, or if the array is cached inside it.
+        reductions: If false, a loop that carries a reduction is refused too.
     """
     return _independent(draft, loop, PARALLEL, no_deps, reductions)
 
 
 def vectorize(draft: Draft, loop: str, *, no_deps: Sequence[str] = (), reductions: bool = True) -> Draft:
-    """Runs a loop's iterations as the lanes of vector instructions, on the same terms as `parallelize`."""
+    """Marks a loop `loop.vectorize`, so that its iterations run as the lanes of vector instructions.
+
+    Its conditions and its options are those of `parallelize`. The loop need not be innermost. On the `native` backend,
+    a branch becomes a mask, each element of a local becomes a vector, and each lane of a reduction has a partial
+    result. The last few iterations run under a mask or in shorter vectors. The loop runs in order if an inner loop's
+    bounds, or the test of a `while`, differ between lanes.
+    """
     return _independent(draft, loop, VECTORIZE, no_deps, reductions)
 
 
@@ -44,9 +60,13 @@ def _independent(draft: Draft, label: str, mark: str, no_deps: Sequence[str], re
 
 
 def unroll(draft: Draft, loop: str, *, immediate: bool = False) -> Draft:
-    """Has the backend write out each iteration of a loop of constant length, or does so now if `immediate`.
+    """Marks a loop `loop.unroll`, so that the backend writes out its body once for each iteration.
 
-    A tile that may be cut short counts as constant: each of its iterations gets a guard.
+    The loop's length must be constant. The inner loop of a `split` counts as constant even if its last tile is short:
+    each copy then gets an `if`.
+
+    Args:
+        immediate: Writes out the copies now, so that later steps can work on them.
     """
     old = draft.loop(loop)
     fixed = with_constant_trip_count(old)
@@ -56,7 +76,10 @@ def unroll(draft: Draft, loop: str, *, immediate: bool = False) -> Draft:
 
 
 def blend(draft: Draft, loop: str) -> Draft:
-    """Unrolls a loop, and keeps the copies of each statement together, also inside inner loops ("unroll and jam")."""
+    """Unrolls a loop, and keeps the copies of each statement together, also inside inner loops ("unroll and jam").
+
+    The loop must meet the conditions of both `unroll` and `fission`.
+    """
     old = draft.loop(loop)
     draft = draft.replaced(old, [with_constant_trip_count(old)])
     whole = draft.loop(loop)

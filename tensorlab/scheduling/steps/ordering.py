@@ -25,7 +25,12 @@ from tensorlab.scheduling.steps.splitting import split
 def reorder(draft: Draft, *loops: str) -> Draft:
     """Puts nested loops in this order, from the outermost. A loop between them that is not named keeps its place.
 
-    Statements between the loops get loops of their own, and a scalar that they share becomes an array.
+    No dependence may then run backwards. Triangular bounds are solved for the new order, and the nest need not be
+    perfect:
+
+    - Statements between the loops get loops of their own, and a local that they share gains a dimension.
+    - An `if` between the loops moves inside them. One with an `else` becomes two.
+    - A bound that might fail, such as `m // n`, moves out of a loop only under a test that the loop has iterations.
     """
     if len(loops) < 2:
         raise ScheduleError("name two loops or more, in the order that they are to have.")
@@ -66,7 +71,11 @@ def _unit_stepped(draft: Draft, band: Sequence[Loop]) -> tuple[Draft, list[Loop]
 
 
 def tile(draft: Draft, *loops: str, size: int | Sequence[int]) -> Draft:
-    """Splits nested loops by one size, or by a size each, and puts all the outer parts outside the inner ones."""
+    """Splits nested loops, and puts all the outer parts outside the inner ones. It is legal where that `reorder` is.
+
+    Args:
+        size: The size of a tile: one for all the loops, or one for each, as in `tile("i", "j", size=(32, 8))`.
+    """
     sizes = list(size) if isinstance(size, Sequence) else [size] * len(loops)
     if not loops or len(sizes) != len(loops):
         raise ScheduleError(f"name some loops, and give one size or a size for each, not {size!r}.")
@@ -119,9 +128,10 @@ def _as_index(result: object) -> Expr:
 
 
 def permute(draft: Draft, loops: Sequence[str], coordinates: Callable[..., object]) -> Draft:
-    """Gives nested loops new coordinates, by an affine map that is one to one on the integers.
+    """Gives nested loops new coordinates: `permute(["i", "j"], lambda i, j: (i + j, j))` skews them.
 
-    `permute(["i", "j"], lambda i, j: (i + j, j))` skews. A loop is named after the variables in it: `i_j` and `j`.
+    Each new loop is named after the variables in its coordinate, here `i_j` and `j`. Marks are dropped. The map must be
+    affine with the determinant 1 or -1, and each loop's step must be 1. Otherwise it is like `reorder`.
     """
     if isinstance(loops, str) or not isinstance(loops, Sequence) or not loops:
         raise ScheduleError(f"the loops must be a list of labels, not {loops!r}.")

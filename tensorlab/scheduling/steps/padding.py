@@ -15,9 +15,10 @@ from tensorlab.scheduling.steps.storage import returned_by
 
 
 def pad(draft: Draft, loop: str) -> Draft:
-    """Runs a tile that may be cut short to its full length, without a guard, so that it can live in registers.
+    """Runs the inner loop of a `split` to its full length in the last tile too, so that its length is constant.
 
-    The extra iterations may only write elements of locals that nothing else reads, as `cache_reduction` makes.
+    Its tile can then stay in registers. The extra iterations may write only elements that nothing reads, of local
+    arrays such as `cache_reduction` makes.
     """
     old = draft.loop(loop)
     if old.trip_count is not None:

@@ -10,7 +10,10 @@ from tensorlab.scheduling.ranges import ONE, loops_in
 
 
 def as_matmul(draft: Draft, loop: str) -> Draft:
-    """Wraps a nest that computes `c = x * a @ b + y * c`, batched or not, in a `loop.matmul`."""
+    """Wraps a nest that computes `c = x * a @ b + y * c`, batched or not, in a `loop.matmul`.
+
+    That only labels the nest. The `native` backend still compiles its loops, and calls no library.
+    """
     nest = draft.loop(loop)
     if any(each.has_trait("contraction") for each in draft.around(nest)):
         raise ScheduleError(f"'{loop}' is in a loop.matmul already.", nest.location)

@@ -30,10 +30,15 @@ from tensorlab.scheduling.steps.distribution import perfect_nest
 
 
 def split(draft: Draft, loop: str, factor: int | None = None, *, nparts: int | None = None, shift: int = 0) -> Draft:
-    """Makes `i` into `i_outer` around `i_inner`: the inner has `factor` iterations, or else the outer has `nparts`.
+    """Splits the loop `i` into `i_outer` around `i_inner`. The last tile is shorter if it must be.
 
-    The last part is cut short if it must be. With a `shift`, the first is that many iterations short. If the loop's
-    start moves with a loop around it, as after skewing, parts begin at multiples of the factor, so that tiles line up.
+    If the loop's start depends on an outer loop, as it does after skewing, tiles begin at multiples of the factor, so
+    that they line up.
+
+    Args:
+        factor: The number of iterations of the inner loop.
+        nparts: Instead of a factor, the number of iterations of the outer loop.
+        shift: Makes the first tile shorter by this many iterations.
     """
     old, shift = draft.loop(loop), whole_number(shift, "shift", 0)
     if (factor is None) == (nparts is None):
@@ -61,7 +66,10 @@ def split(draft: Draft, loop: str, factor: int | None = None, *, nparts: int | N
 
 
 def merge(draft: Draft, outer: str, inner: str) -> Draft:
-    """Makes `i` and the loop `j` directly inside it into one loop, `i_j`. Their marks are dropped."""
+    """Makes `i` and the loop `j` directly inside it into one loop, `i_j`. Their marks are dropped.
+
+    The length of `j` must not depend on `i`. Statements between the two loops are treated as in `reorder`.
+    """
     if draft.loop(inner) in draft.siblings(draft.loop(outer)) and inner != outer:
         raise ScheduleError(f"'{inner}' is beside '{outer}', and not inside it. fuse joins such loops.")
     draft, band = perfect_nest(draft, [outer, inner])
@@ -79,10 +87,13 @@ def merge(draft: Draft, outer: str, inner: str) -> Draft:
 
 
 def separate_tail(draft: Draft, loop: str | None = None, *, choices: bool = False) -> Draft:
-    """Cuts the first and last iterations off a loop, or off all, so that the others need no guard or short tile.
+    """Cuts the first and last iterations off a loop, so that the others need no `if` and have no short tile.
 
-    The parts that are cut off `i` are `i_head` and `i_tail`, unless they are a single iteration. With `choices`,
-    the test of an `a if test else b` counts as a guard.
+    The parts that are cut off `i` are `i_head` and `i_tail`, unless they are a single iteration.
+
+    Args:
+        loop: By default, every loop.
+        choices: Whether to remove the test of an `a if test else b` too.
     """
     for label in list(draft.loops) if loop is None else [label_of(draft.loop(loop))]:
         if old := draft.loops.get(label):
@@ -120,9 +131,9 @@ def _edges(body: Body, inside: list[Loop], loop: Loop, choices: bool) -> Iterato
 
 
 def peel(draft: Draft, loop: str, at: int | str) -> Draft:
-    """Takes out the iteration on which the loop's variable equals a number, or the variable of a loop around it.
+    """Takes out the iteration in which the loop's variable equals `at`: a number, or an outer loop's variable.
 
-    The iterations of `i` before it become `i_head`, and those after it `i_tail`.
+    The iterations of `i` before it become `i_head`, and those after it `i_tail`. The loop's step must be 1.
     """
     old = draft.loop(loop)
     if isinstance(at, str) and draft.loop(at) not in draft.around(old):

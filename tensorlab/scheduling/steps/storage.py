@@ -88,7 +88,10 @@ def _axes(buffer: Buffer, axis: int, count: int) -> slice:
 
 
 def var_split(draft: Draft, array: str, axis: int, factor: int) -> Draft:
-    """Makes a dimension of a local into two, of which the second has the size `factor`. The local is padded to fit."""
+    """Splits an axis of an array in two, of which the second has the size `factor`. The array is padded to fit.
+
+    The array must be a local that is not returned. `cache` makes such a copy of any array.
+    """
     old, size = private(draft, array), whole_number(factor, "the factor")
     at = _axes(old, axis, 1)
     sizes = ceildiv(old.shape[axis], size), as_expr(size)
@@ -96,14 +99,14 @@ def var_split(draft: Draft, array: str, axis: int, factor: int) -> Draft:
 
 
 def var_merge(draft: Draft, array: str, axis: int) -> Draft:
-    """Makes a dimension of a local and the next into one."""
+    """Merges an axis of a local array with the next one. The array must be as `var_split` requires."""
     old = private(draft, array)
     rows, width = old.shape[at := _axes(old, axis, 2)]
     return _spliced(draft, old, at, [times(rows, width)], lambda i, j: [times(i, width) + j])
 
 
 def var_squeeze(draft: Draft, array: str, axis: int) -> Draft:
-    """Removes a dimension of size 1 from a local."""
+    """Removes an axis of size 1 from a local array. The array must be as `var_split` requires."""
     old = private(draft, array)
     if old.shape[at := _axes(old, axis, 1)] != (ONE,):
         raise ScheduleError(f"axis {axis} of '{array}' has the size {old.shape[axis]}, and not 1.")
@@ -111,15 +114,15 @@ def var_squeeze(draft: Draft, array: str, axis: int) -> Draft:
 
 
 def var_unsqueeze(draft: Draft, array: str, axis: int) -> Draft:
-    """Gives a local a dimension of size 1."""
+    """Gives a local array an axis of size 1. The array must be as `var_split` requires."""
     old = private(draft, array)
     return _spliced(draft, old, _axes(old, axis, 0), [ONE], lambda: [ZERO])
 
 
 def var_skew(draft: Draft, array: str, axis: int, by: int) -> Draft:
-    """Adds one subscript of a local to another: `var_skew("t", 0, by=1)` keeps `t[i, j]` at `t[i + j, j]`.
+    """Adds one subscript of a local array to another: `var_skew("t", 0, by=1)` keeps `t[i, j]` at `t[i + j, j]`.
 
-    A diagonal then lies along a row.
+    A diagonal then lies along a row. The array must be as `var_split` requires.
     """
     draft = _with_elements_read(draft, draft.array(array))
     old = private(draft, array)
@@ -134,7 +137,7 @@ def var_skew(draft: Draft, array: str, axis: int, by: int) -> Draft:
 
 
 def var_reorder(draft: Draft, array: str, order: Sequence[int]) -> Draft:
-    """Transposes a local, as `numpy.transpose` would."""
+    """Transposes a local array, as `numpy.transpose` would. The array must be as `var_split` requires."""
     old = private(draft, array)
     axes = [_axes(old, axis, 1).start for axis in order] if isinstance(order, list | tuple) else None
     if axes is None or sorted(axes) != list(range(len(old.shape))):
@@ -143,9 +146,10 @@ def var_reorder(draft: Draft, array: str, order: Sequence[int]) -> Draft:
 
 
 def set_mem_type(draft: Draft, array: str, memory: str) -> Draft:
-    """Puts a local on the `"heap"`, on the `"stack"` or in `"registers"`.
+    """Puts a local array on the `"heap"` (`memref.alloc`), on the `"stack"` or in `"registers"` (`memref.alloca`).
 
-    Registers are a stack array whose subscripts do not depend on data, which LLVM takes apart after unrolling.
+    The array must not be returned. Off the heap, its shape must be constant. For registers, its subscripts must not
+    depend on data, so that LLVM can take it apart after unrolling.
     """
     old = private(draft, array)
     if memory not in _MEMORIES:

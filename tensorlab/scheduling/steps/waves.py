@@ -28,9 +28,14 @@ MAX_SLOPE = 32
 
 
 def wavefront(draft: Draft, loop: str, size: int | Sequence[int]) -> Draft:
-    """Tiles `t` with the loops in its body, skewed as far as they must be: `size` is for both, or is one for each.
+    """Tiles `t` and the loops in its body into parallelograms. That suits an update in place, or a table.
 
-    `t_wave` goes through the diagonals of tiles, and `t_tile` is parallel. That suits a table, or a sweep in place.
+    It finds the slope of the tiles and a shift for each nest in the body. The loop `t_wave` then goes through the
+    diagonals of tiles, and `t_tile`, which is parallel, through the tiles of a diagonal. Edges are treated as in
+    `diamond`.
+
+    Args:
+        size: The size of a tile along `t` and along the loops in its body, as in `(1, 64)`, or one size for both.
     """
     sizes = list(size) if isinstance(size, Sequence) else [size] * 2
     if len(sizes) != 2:
@@ -39,9 +44,14 @@ def wavefront(draft: Draft, loop: str, size: int | Sequence[int]) -> Draft:
 
 
 def diamond(draft: Draft, loop: str, size: int) -> Draft:
-    """Tiles a stencil's time loop `t` with the loops in its body, into diamonds that are `size` iterations wide.
+    """Tiles a stencil's time loop `t` and the loops in its body into diamonds that are `size` rows wide.
 
-    A diamond takes its rows through many steps while they are in the cache. `t_tile` is parallel in each `t_wave`.
+    A diamond takes its rows through many time steps while they are in the cache. The loop `t_wave` goes through the
+    waves of diamonds, and `t_tile`, which is parallel, through the diamonds of a wave.
+
+    The loops in the body must carry no dependence, and a time step may read only nearby rows. A statement that sets an
+    edge, such as `a[0] = a[1]`, goes into the tile that holds its row. An edge that wraps around, such as
+    `a[0] = a[-1]`, is refused.
     """
     return _tiled(draft, loop, [whole_number(size, "the size")] * 2, is_diamond=True)
 

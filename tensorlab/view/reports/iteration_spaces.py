@@ -51,7 +51,7 @@ class IterationSpaceView(View):
             markup.image("An iteration space", self._chart())
             + markup.div("font-size:12px", *key)
             + markup.note(
-                f"First iterations, in reading order, of what is inside {self.space.loops[-1]}{self._sizes()}."
+                f"The first iterations of the body of {self.space.loops[-1]}{self._sizes()}. They run in reading order."
             )
         )
 

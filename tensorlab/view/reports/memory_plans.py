@@ -47,7 +47,7 @@ class MemoryPlanView(View):
             markup.heading(shortened(f"Memory of @{plan.function.symbol}", 100), markup.muted(summary))
             + "".join(warnings)
             + markup.image("Address against time", self.chart())
-            + markup.note("Ops run from left to right. A box is a tile while it is needed, in its writer's colour.")
+            + markup.note("Time runs to the right. A box is a live tile, in the colour of the op that wrote it.")
         )
 
     def chart(self) -> str:
