@@ -1,15 +1,19 @@
 """Replays Binder's install steps on the last commit, in a clean environment, and measures each tutorial there.
 
 It needs no Docker. In exchange, it installs no Debian packages, and says which of `binder/apt.txt` are missing.
+With `--here` it installs nothing, and measures the working tree's tutorials in the present environment.
 """
 
+import argparse
 import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
-import time
 from pathlib import Path
+
+from tables import finish, heading, row
 
 ROOT = Path(__file__).resolve().parents[1]
 BASE_IMAGE = ["jupyterlab==4.4.9", "notebook==7.4.7", "ipykernel==7.0.1", "ipython==9.6.0", "ipywidgets==8.1.7"]
@@ -25,7 +29,7 @@ def check_system():
         sys.exit(f"Binder has {runtime}. Run this with that version: make binder PYTHON=...")
     for package in (ROOT / "binder/apt.txt").read_text().split():
         if not shutil.which("dpkg") or subprocess.run(["dpkg", "--status", package], capture_output=True).returncode:
-            print(f"Binder would have Debian's {package}, which is not installed here.")
+            print(f"Binder would have Debian's {package}, which is not installed here.", file=sys.stderr)
 
 
 def install(clone, prefix):
@@ -41,35 +45,41 @@ def install(clone, prefix):
     version = subprocess.check_output(["jupyter", "lab", "--version"], env=variables, text=True).strip()
     if f"jupyterlab=={version}" not in BASE_IMAGE:
         sys.exit(f"postBuild replaced Binder's JupyterLab by {version}.")
-    print(f"Installed beside JupyterLab {version}.")
     return variables
 
 
 def measure(notebook, variables):
-    """Runs a tutorial, prints its row, and says whether it passed. The memory is that of its largest process."""
-    start = time.perf_counter()
+    """Runs a tutorial, and gives its processor time and the peak memory of its largest process."""
     command = ["jupyter", "execute", "--timeout=600", notebook]
     with subprocess.Popen(command, env=variables, stderr=subprocess.PIPE, text=True) as process:
         log = process.stderr.read()
         _, status, usage = os.wait4(process.pid, 0)
-    elapsed, seconds = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    fault = "fails" if status else "too slow" if seconds > SECONDS else "too large" if megabytes > MEGABYTES else ""
-    print(f"{notebook.stem:36}{elapsed:10.0f}{seconds:8.0f}{megabytes:10.0f}  {fault}".rstrip(), flush=True)
     if status:
-        print(log, file=sys.stderr)
-    return not fault
+        sys.exit(f"{log}\n{notebook.name} fails.")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def report(root, variables):
+    heading("Tutorial", "Processor time (s)", "Peak memory (MB)")
+    is_met = True
+    for notebook in sorted(root.glob("notebooks/*.ipynb")):
+        seconds, megabytes = measure(notebook, variables)
+        row(notebook.stem, round(seconds), round(megabytes))
+        is_met &= seconds <= SECONDS and megabytes <= MEGABYTES
+    finish(is_met, f"each tutorial takes at most {SECONDS} s and {MEGABYTES} MB")
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--here", action="store_true", help="use the present environment")
+    if parser.parse_args().here:
+        report(ROOT, os.environ | {"PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]})
+        return
     check_system()
     with tempfile.TemporaryDirectory() as folder:
         clone = Path(folder, "home")
-        variables = install(clone, Path(folder, "environment"))
-        print(f"{'Tutorial':36}{'Elapsed s':>10}{'CPU s':>8}{'Peak MB':>10}", flush=True)
-        passed = [measure(notebook, variables) for notebook in sorted(clone.glob("notebooks/*.ipynb"))]
-    return int(not all(passed))
+        report(clone, install(clone, Path(folder, "environment")))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
