@@ -308,3 +308,10 @@ def test_whatever_matches_among_random_formulas_has_the_same_values():
         np.testing.assert_allclose(run(step.after, x), run(module, x), rtol=1e-4, atol=1e-4)
         fired += len(step.rewrites)
     assert fired >= len(functions)
+
+
+def test_a_bug_of_ours_is_not_taken_for_sizes_that_do_not_fit(monkeypatch):
+    module, rule = tl.from_jax(jnp.tanh, normal(5)), tl.rule(jnp.tanh, jnp.sin, like=[normal(3)])
+    monkeypatch.setattr("tensorlab.frontends.function_rules.matching.Function.specs", lambda *args: 1 / 0)
+    with pytest.raises(tl.Error, match="ZeroDivisionError"):
+        tl.apply(module, rule)

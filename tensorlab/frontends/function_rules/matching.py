@@ -35,16 +35,18 @@ class Function:
         return tuple(jax.tree.unflatten(self.tree, [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in tensors]))
 
     def program(self, types: Types) -> Module:
+        specs = self.specs(types)
         try:
             with _tracing(types):
-                return import_function(self.python, self.specs(types), "cpu")
+                return import_function(self.python, specs, "cpu")
         except Exception as error:
             raise from_user_code(f"{self.name}({described(types)})", error) from error
 
     def takes(self, types: Types) -> bool:
         """Most guesses at its arguments have sizes that do not fit each other, which it may say with any exception."""
+        specs = self.specs(types)
         with _tracing(types), suppress(Exception):
-            jax.eval_shape(lambda *args: self.python(*args), *self.specs(types))
+            jax.eval_shape(lambda *args: self.python(*args), *specs)
             return True
         return False
 

@@ -12,7 +12,7 @@ from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
-from tensorlab.frontends.torch.exporting import first_line
+from tensorlab.frontends.torch.errors import first_line
 from tensorlab.ir import UnsupportedError
 
 

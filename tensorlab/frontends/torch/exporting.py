@@ -5,32 +5,25 @@ from __future__ import annotations
 import contextlib
 import inspect
 import io
-import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
-from traceback import extract_tb
 from typing import Any
 from unittest.mock import patch
 
 import jax
 import torch
-from torch._subclasses.fake_tensor import DataDependentOutputException
 from torch.export import ExportedProgram
-from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
+from tensorlab.frontends.torch.errors import call_theirs
 from tensorlab.frontends.torch.ops.table import EVAL
 from tensorlab.frontends.torch.structures import as_pytree, replaced
 from tensorlab.frontends.torch.writes import without_writes
-from tensorlab.ir import UNKNOWN, Error, Location, UnsupportedError
-from tensorlab.ir.locations import FileLocation
+from tensorlab.ir import UnsupportedError
 
 ROOT = "model"
 """What all the names of modules and weights start with in the exported graph."""
-_NOT_THE_MODELS = *(f"{folder}{os.sep}" for folder in (Path(torch.__file__).parent, Path(__file__).parent)), "<s", "<e"
-"""The last two begin the names of generated code: `<string>` and `<eval_with_key>`."""
 
 
 def as_model(program: ExportedProgram) -> torch.nn.Module:
@@ -60,7 +53,7 @@ def _as_result(value: Any) -> object:
     if value is None or isinstance(value, torch.Tensor):
         return value
     if type(value) in (bool, int, float, torch.SymInt, torch.SymFloat):
-        return torch.scalar_tensor(value, dtype=torch.result_type(value, value))
+        return call_theirs(torch.scalar_tensor, value, dtype=call_theirs(torch.result_type, value, value))
     raise UnsupportedError(
         f"the model returns a {type(value).__name__}, but a program gives only tensors, in containers."
     )
@@ -81,27 +74,16 @@ def exported(
             rest = iter(inputs)
             given, named = replaced((args, kwargs), lambda x: next(rest) if isinstance(x, torch.Tensor) else x)
             before = _saved_buffers(owner)
-            results, tree = jax.tree.flatten(as_pytree(model(*given, **named), _as_result))
+            returned = as_pytree(call_theirs(model, *given, **named), _as_result)
+            results, tree = call_theirs(jax.tree.flatten, returned)  # A dict's keys may have no order.
             trees.append(tree)
             # Export notices when a buffer is written, but not when another tensor takes its place.
             changed.extend(name for name, now in _saved_buffers(owner).items() if now is not before.get(name, now))
             return tuple(results)
 
-    try:
-        with _export_settings():  # Export would merge two arguments that are one tensor, so each is a copy.
-            program = torch.export.export(Flat(), tuple(each.detach().clone() for each in tensors), strict=False)
-            program = without_writes(program)
-    except (GuardOnDataDependentSymNode, DataDependentOutputException) as error:
-        raise UnsupportedError(
-            "Python branches here on the value of a tensor, so torch.export cannot make one graph of the model. "
-            "Use torch.where or torch.cond.",
-            _place_of(error),
-        ) from error
-    except Error:
-        raise
-    except Exception as error:  # All the code that ran is the model's or PyTorch's.
-        message = f"torch.export cannot trace the model with these arguments: {first_line(error)}"
-        raise Error(message, _place_of(error)) from error
+    copies = tuple(each.detach().clone() for each in tensors)  # Export would merge two arguments that are one tensor.
+    with _export_settings():
+        program = without_writes(call_theirs(torch.export.export, Flat(), copies, strict=False))
     signature = program.graph_signature
     changed += [own_name(name) for name in (signature.buffers_to_mutate | signature.parameters_to_mutate).values()]
     if changed:
@@ -136,20 +118,3 @@ def _export_settings() -> Iterator[None]:
         warnings.filterwarnings("ignore", r".*(_flat_weights|LeafSpec)")  # PyTorch's own layers and code cause these.
         yield
     sys.stderr.write(said.getvalue())  # After a failure, this would be the whole graph so far.
-
-
-def _place_of(error: Exception) -> Location:
-    return own_line((frame.filename, frame.lineno or 0) for frame in extract_tb(error.__traceback__))
-
-
-def own_line(frames: Iterable[tuple[str, int]]) -> Location:
-    """Of a stack's files and lines, the innermost that is the model's own, and not PyTorch's."""
-    for file, row in reversed([*frames]):
-        if not file.startswith(_NOT_THE_MODELS) and file != contextlib.__file__:
-            line = FileLocation(file, row, 1).source_line()
-            return FileLocation(file, row, 1 + len(line) - len(line.lstrip()))
-    return UNKNOWN
-
-
-def first_line(error: Exception) -> str:
-    return f"{type(error).__name__}: {str(error).strip()}".splitlines()[0][:400]

@@ -18,7 +18,8 @@ from tensorlab.frontends.networks.graph import Graph
 from tensorlab.frontends.networks.staged import Staged
 from tensorlab.frontends.torch import ops  # noqa: F401  (Fills the table.)
 from tensorlab.frontends.torch.decomposing import decomposed
-from tensorlab.frontends.torch.exporting import ROOT, own_line
+from tensorlab.frontends.torch.errors import own_line
+from tensorlab.frontends.torch.exporting import ROOT
 from tensorlab.frontends.torch.ops.table import ROWS, Result
 from tensorlab.ir import Location, UnsupportedError, Value
 from tensorlab.ir.torch_tensors import as_numpy, numpy_dtype

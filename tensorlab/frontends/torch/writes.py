@@ -10,6 +10,8 @@ import torch
 from torch import fx
 from torch.export import ExportedProgram
 
+from tensorlab.frontends.torch.errors import call_theirs
+
 _DROPOUTS = [getattr(torch.ops.aten, f"{kind}dropout").default for kind in ("", "feature_", "alpha_", "feature_alpha_")]
 
 
@@ -17,7 +19,7 @@ def without_writes(program: ExportedProgram) -> ExportedProgram:
     """Mostly `relu_` can be read as `relu`. Only if not is the graph traced again, which takes longer than export."""
     graphs = [each for each in program.graph_module.modules() if isinstance(each, fx.GraphModule)]
     matter = [_writes_matter(each.graph, _bypass_dropouts(each)) for each in graphs]
-    return program.run_decompositions({}) if any(matter) else program
+    return call_theirs(program.run_decompositions, {}) if any(matter) else program
 
 
 def _bypass_dropouts(module: fx.GraphModule) -> dict[int, int]:

@@ -170,6 +170,13 @@ def test_what_cannot_be_exported_is_a_short_error(model, message, capsys):
     assert "def forward" not in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("ours", ["exporting.as_pytree", "exporting._saved_buffers", "writes._writes_matter"])
+def test_a_bug_of_ours_is_not_blamed_on_the_model(ours, monkeypatch):
+    monkeypatch.setattr(f"tensorlab.frontends.torch.{ours}", lambda *args: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        tl.from_torch(nn.ReLU(), torch.randn(2, 3))
+
+
 def test_from_jax_points_to_from_torch():
     model, x = nn.Linear(2, 2), np.ones(2, np.float32)
     for fn, arg in (model, x), (lambda x: model(x), x), (lambda x: torch.tanh(x), x), (jax.nn.relu, torch.ones(2)):
