@@ -271,3 +271,84 @@ module {
     return %3#1, %3#0 : tensor<4x4xf32>, tensor<4x4xf32>
   }
 }
+// -----
+func.func @structured(%a: tensor<2x3xf32>, %b: tensor<3x2xf32>, %c: tensor<2x2xf32>, %v: tensor<2xf32>, %x: f32) -> tensor<2xf32> {
+  %0 = linalg.fill ins(%x : f32) outs(%c : tensor<2x2xf32>) -> tensor<2x2xf32>
+  %1 = linalg.transpose ins(%a : tensor<2x3xf32>) outs(%b : tensor<3x2xf32>) permutation = [1, 0]
+  %2 = linalg.matmul ins(%a, %1 : tensor<2x3xf32>, tensor<3x2xf32>) outs(%0 : tensor<2x2xf32>) -> tensor<2x2xf32>
+  %3 = linalg.elementwise kind=#linalg.elementwise_kind<exp> ins(%2 : tensor<2x2xf32>) outs(%c : tensor<2x2xf32>) -> tensor<2x2xf32>
+  %4 = linalg.reduce { arith.addf } ins(%3 : tensor<2x2xf32>) outs(%v : tensor<2xf32>) dimensions = [1]
+  %5 = linalg.generic {indexing_maps = [affine_map<(i, j) -> (j, i)>, affine_map<(i, j) -> (i)>], iterator_types = ["parallel", "reduction"]} ins(%b : tensor<3x2xf32>) outs(%4 : tensor<2xf32>) {
+  ^bb0(%e: f32, %o: f32):
+    %s = arith.maximumf %e, %o : f32
+    linalg.yield %s : f32
+  } -> tensor<2xf32>
+  return %5 : tensor<2xf32>
+}
+// -----
+func.func @windows(%x: tensor<1x7x2xf32>, %k: tensor<2x2x3xf32>, %y: tensor<1x3x3xf32>, %p: tensor<1x3x2x2xf32>, %z: f32) -> tensor<1x3x2x2xf32> {
+  %0 = linalg.conv_1d_nwc_wcf {dilations = dense<2> : tensor<1xi64>, strides = dense<2> : tensor<1xi64>} ins(%x, %k : tensor<1x7x2xf32>, tensor<2x2x3xf32>) outs(%y : tensor<1x3x3xf32>) -> tensor<1x3x3xf32>
+  %1 = linalg.softmax dimension(2) ins(%0 : tensor<1x3x3xf32>) outs(%y : tensor<1x3x3xf32>) -> tensor<1x3x3xf32>
+  %2 = linalg.pack %1 padding_value(%z : f32) inner_dims_pos = [2] inner_tiles = [2] into %p : tensor<1x3x3xf32> -> tensor<1x3x2x2xf32>
+  return %2 : tensor<1x3x2x2xf32>
+}
+// -----
+func.func @vectors(%m: memref<?x4xf32>, %i: index, %x: f32) -> f32 {
+  %mask = vector.create_mask %i, %i : vector<2x4xi1>
+  %0 = vector.mask %mask { vector.transfer_read %m[%i, %i], %x {in_bounds = [false, true]} : memref<?x4xf32>, vector<2x4xf32> } : vector<2x4xi1> -> vector<2x4xf32>
+  %1 = vector.extract %0[1] : vector<4xf32> from vector<2x4xf32>
+  %2 = vector.shuffle %1, %1 [0, 7] : vector<4xf32>, vector<4xf32>
+  %3 = vector.contract {indexing_maps = [affine_map<(i, k) -> (i, k)>, affine_map<(i, k) -> (k)>, affine_map<(i, k) -> (i)>], iterator_types = ["parallel", "reduction"], kind = #vector.kind<add>} %0, %1, %2 : vector<2x4xf32>, vector<4xf32> into vector<2xf32>
+  %4 = vector.insert_strided_slice %3, %1 {offsets = [1], strides = [1]} : vector<2xf32> into vector<4xf32>
+  vector.store %4, %m[%i, %i] : memref<?x4xf32>, vector<4xf32>
+  %5 = vector.reduction <mul>, %4, %x : vector<4xf32> into f32
+  return %5 : f32
+}
+// -----
+func.func @views(%t: tensor<6xf32>, %i: index, %x: f32) -> tensor<8xf32> {
+  %m = bufferization.to_buffer %t read_only : tensor<6xf32> to memref<6xf32>
+  %0 = bufferization.clone %m : memref<6xf32> to memref<6xf32>
+  %1 = memref.expand_shape %0 [[0, 1]] output_shape [2, 3] : memref<6xf32> into memref<2x3xf32>
+  %2 = memref.subview %1[1, %i] [1, 2] [1, 1] : memref<2x3xf32> to memref<2xf32, strided<[1], offset: ?>>
+  %old = memref.atomic_rmw addf %x, %2[%i] : (f32, memref<2xf32, strided<[1], offset: ?>>) -> f32
+  %3 = bufferization.to_tensor %0 restrict writable : memref<6xf32> to tensor<6xf32>
+  %4 = tensor.pad %3 low[1] high[1] {
+  ^bb0(%j: index):
+    tensor.yield %old : f32
+  } : tensor<6xf32> to tensor<8xf32>
+  %5 = scf.forall (%j) in (3) shared_outs(%s = %4) -> (tensor<8xf32>) {
+    %part = tensor.extract_slice %t[%j] [1] [1] : tensor<6xf32> to tensor<1xf32>
+    scf.forall.in_parallel {
+      tensor.parallel_insert_slice %part into %s[%j] [1] [1] : tensor<1xf32> into tensor<8xf32>
+    }
+  }
+  return %5 : tensor<8xf32>
+}
+// -----
+func.func @scalars(%i: index, %x: f32) -> f32 {
+  %two = index.constant 2
+  %0:2 = affine.delinearize_index %i into (2, 3) : index, index
+  %1 = index.ceildivs %0#1, %two
+  %less = index.cmp ult(%1, %two)
+  %flag = index.casts %1 : index to i32
+  %z = complex.constant [0.5 : f32, -1.0 : f32] : complex<f32>
+  %w = complex.mul %z, %z fastmath<nnan> : complex<f32>
+  %y = complex.abs %w : complex<f32>
+  cf.switch %flag : i32, [default: ^done(%x : f32), 7: ^done(%y : f32)]
+^done(%result: f32):
+  return %result : f32
+}
+// -----
+acme.kernel @foreign(%p: !acme.ptr<f32> {acme.align = 16 : i32}, %n: i32) attributes {inline = false} {
+  %w = arith.constant dense_resource<weights> : tensor<2xf32>
+  %x, %ok = acme.load %p[%n] {cache = 1 : i32} : tensor<2xf32>, i1
+  %y = acme.if %ok (%a = %x) -> tensor<2xf32> {
+    %sum = arith.addf %x, %w : tensor<2xf32>
+    acme.yield %sum : tensor<2xf32>
+  }
+  acme.br ^next(%y : tensor<2xf32>)
+^next(%z: tensor<2xf32>):
+  acme.call @foreign(%p, %n) : (!acme.ptr<f32>, i32) -> ()
+  acme.return
+}
+{-# dialect_resources: {builtin: {weights: "0x040000000000803F00000040"}} #-}
