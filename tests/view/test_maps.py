@@ -165,6 +165,21 @@ def test_an_error_in_a_function_starts_at_its_first_call():
     assert "  starts in: Block_0 → @activation" in plain(verdict)
 
 
+def test_an_error_that_starts_in_a_broadcast_constant_is_marked_on_the_op_that_uses_it():
+    text = """
+    func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
+      %a = stablehlo.tanh %x : tensor<8xf32> loc("Layer_0/tanh")
+      %c = stablehlo.constant dense<0.5> : tensor<f32> loc("Layer_1/mul")
+      %s = stablehlo.broadcast_in_dim %c, dims = [] : (tensor<f32>) -> tensor<8xf32> loc("Layer_1/mul")
+      %b = stablehlo.multiply %s, %a : tensor<8xf32> loc("Layer_1/mul")
+      %y = stablehlo.tanh %b : tensor<8xf32> loc("Layer_2/tanh")
+      return %y : tensor<8xf32>
+    }"""
+    verdict = tl.check(tl.parse(text), tl.parse(text.replace("0.5", "0.75")), inputs=(X,))
+    marked = [node.op.name for node in verdict.graph().picture.root.nodes() if node.remark == "it starts here"]
+    assert marked == ["stablehlo.multiply"]
+
+
 def test_models_that_share_no_op_are_compared_by_their_layers():
     found = labels(tl.check(model(), model(element="f16"), inputs=(X,)))
     assert all(1e-5 < float(found[f"Block_{n}"]) < 1e-2 for n in range(12))

@@ -26,14 +26,14 @@ class Growth:
         self.place = " → ".join(places.text(op) for op in (*callers, start))
         self.picture: Picture = self.map.picture(Measure(self._error_of, _spelled, _CAPTION))
         nodes = [node for node in self.picture.root.nodes() if self._error_of(self.map.ops_of(node)) is not None]
-        starts = (at for op in (start, *reversed(callers)) for at, node in enumerate(nodes) if self._holds(node, op))
-        first = min(starts, default=0)
+        positions = {op: at for at, node in enumerate(nodes) for op in self.map.ops_of(node)}
+        uses = self.map.outline.flow.uses
+        while start in errors and start not in positions and start.results and (users := uses.users(start.results[0])):
+            start = users[0]  # The broadcast of a constant has no box, and is written in that of its user.
+        first = min((positions[op] for op in (start, *callers) if op in positions), default=0)
         self.before, self.after = (_titles(part) for part in (nodes[:first], nodes[first + 1 :]))
         for node in nodes[first : first + 1]:
             node.remark = "it starts here"
-
-    def _holds(self, node: Node, op: Op) -> bool:
-        return op in self.map.ops_of(node)
 
     def _error_of(self, ops: Sequence[Op]) -> float | None:
         """The worst of the values that leave these ops. If none does, as when they only store, the last."""
