@@ -32,14 +32,17 @@ class Location:
 
     @property
     def file(self) -> str:
+        """The path of the file, or the name of the cell."""
         return place.path if (place := self.place) else ""
 
     @property
     def line(self) -> int:
+        """Counted from 1. It is 0 if the place is unknown."""
         return place.row if (place := self.place) else 0
 
     @property
     def column(self) -> int:
+        """Counted from 1."""
         return max(place.col, 1) if (place := self.place) else 0
 
     def __str__(self) -> str:

@@ -42,11 +42,16 @@ class Op(Printable):
         object.__setattr__(self, "__class__", _ThawedOp)
         self.decl = decl
         self.operands = operands
+        """The values that it uses."""
         self.results = results
+        """The values that it defines."""
         self.attrs = attrs
+        """Its attributes, by name."""
         self.regions = regions
+        """The regions inside it, such as a loop's body."""
         self.successors = successors
         self.location = location
+        """Where it came from."""
         self.checked_as: Signature | None = None
         """Its signature, once it has passed its own checks. It cannot change, so it would pass them again."""
         self.__class__ = Op
@@ -66,6 +71,7 @@ class Op(Printable):
 
     @property
     def name(self) -> str:
+        """The full name, such as `arith.addi`."""
         return self.decl.name
 
     @property
@@ -219,11 +225,14 @@ class Block(Printable):
     """Ops that run in order. The last is usually a terminator, which says what happens next."""
 
     ops: tuple[Op, ...] = ()
+    """Its ops, in order, the terminator included."""
     args: tuple[Value, ...] = ()
+    """The values that it is entered with."""
     label: Label | None = None
 
     @property
     def terminator(self) -> Op:
+        """Its last op."""
         return self.ops[-1]
 
     def with_ops(self, ops: Iterable[Op]) -> Block:
@@ -248,6 +257,7 @@ class Region(Printable):
     """The blocks inside an op. Control enters at the first."""
 
     blocks: tuple[Block, ...] = ()
+    """Its blocks, the entry first."""
 
     @property
     def entry(self) -> Block:
@@ -282,6 +292,7 @@ class Module(Printable):
 
     @property
     def symbols(self) -> dict[str, Op]:
+        """The functions, globals and other symbols at the top level, by name."""
         return symbols_in(self.op)
 
     def __getitem__(self, name: str) -> Op:

@@ -15,7 +15,9 @@ class Value(Printable):
     """The result of an op, or the argument of a block. The name is only a hint for the printer."""
 
     type: Type
+    """Equal types are the same object, so compare with `value.type is tl.type("f32")`."""
     name: str | None = None
+    """What the printer calls it, without the `%`, or `None` to number it."""
 
     def __init__(self, type: Type | str, name: str | None = None) -> None:
         set_type(self, type if isinstance(type, Type) else as_type(type))

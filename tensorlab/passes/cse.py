@@ -15,7 +15,10 @@ Available = dict[Hashable, Op]
 
 
 def cse(module: Module, log: Log) -> Module:
-    """Replaces an op by an earlier one that computes the same, and removes ops whose results are never used."""
+    """Replaces an op by an earlier one that computes the same, and removes ops whose results are never used.
+
+    Reads of memory are merged too, if nothing was written between them.
+    """
     return module.with_op(_Eliminator(module, log).inside(module.op, {}))
 
 

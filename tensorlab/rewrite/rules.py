@@ -27,6 +27,7 @@ class Rule:
     """A rewrite of one op, as the driver sees it. Rules add with `+` into a set that is applied together."""
 
     name: str
+    """What traces and errors call it."""
     example: Module | None = None
     """A program that it matches, for a rule without a pattern from which to generate some."""
 
@@ -60,17 +61,40 @@ class Rule:
         return ()
 
     def check(self, **options: Any) -> Any:
-        """A verdict on the rule, from generated programs that match it. `.before` and `.after` are one of them.
+        """Tests the rule on generated programs that match it. The verdict's `.before` is one that fails, or any.
 
-        It takes `floats`, `rtol`, `atol` and `seed` as `tl.check` does, the element `types` to try,
-        and how many `programs` to try for each pattern.
+        The programs are made from the ops' declarations, so your own dialects need nothing more. They have scalars and
+        small tensors, extreme constants, each case of an enumeration, lists of axes and sizes, and a commutative op as
+        the body of a reduction. They have no broadcasts but those written in the pattern.
+
+        Each is rewritten once and compared as by `tl.check`. A rule that raises an error, or makes an invalid program,
+        differs too. The verdict is inconclusive unless each alternative of the pattern applied to a program that could
+        be run. That happens with branches, loops, terminators and affine maps, and with a function that looks for ops
+        outside its pattern.
+
+        Args:
+            floats, rtol, atol, seed: As for `tl.check`.
+            types: The element types to try. By default, integers from `i1` to `i64`, `ui8`, `index`, four floats and
+                `complex<f32>`.
+            programs: How many programs must agree for each alternative, if that many are found. By default 36.
         """
         return host().check_rules([self], **options)
 
     def prove(self, **options: Any) -> Any:
-        """A proof that the rule is right, or a small program and the inputs on which it is wrong.
+        """Proves that the rule is right, or gives a small program and the inputs on which it is wrong.
 
-        It takes `floats` as `tl.prove` does, and the element `types`, by default the usual integers and floats.
+        For element-wise ops it takes every combination of types, predicates and constants, and covers any shape. A
+        pattern with other ops is proved on generated programs, whose ranks and attributes are samples. An operand may
+        be poison and a result may be unused, so `arith.select(c, x, False) -> arith.andi(c, x)` differs.
+
+        A guard runs on symbolic constants. A function that computes the replacement needs their values, so at most a
+        few hundred may pass the guard. Python might treat a tensor differently from its elements, so such a proof
+        covers only constants whose elements are all equal, or only scalars if the Python can see a type. A few other
+        tensors are tested.
+
+        Args:
+            floats: As for `tl.prove`.
+            types: The element types. By default, the usual integers and floats.
         """
         return host().prove_rules([self], **options)
 
@@ -129,6 +153,7 @@ class PatternRule(Rule):
     """What `rule` makes. It is data, which the matcher, the checker and the explanation of a miss all read."""
 
     name: str
+    """What traces and errors call it. By default, its text or its function's name."""
     text: str
     patterns: tuple[Call, ...]
     """The alternatives."""

@@ -29,10 +29,15 @@ class Step(Displayable):
     """One pass or rule of a pipeline. `after is before` if it changed nothing."""
 
     name: str
+    """That of the pass or the rule."""
     before: Module
+    """The module that the step was given."""
     after: Module
+    """The module that it made."""
     rewrites: tuple[Rewrite, ...]
+    """Its single changes, in order. A Python function, a command or a pass in a log records none."""
     seconds: float
+    """How long it took."""
     verdict: Any = field(default=None, kw_only=True)
     """If the trace was checked: whether `after` computes what the last program that could run before it does."""
     error: Error | None = field(default=None, kw_only=True)
@@ -54,7 +59,11 @@ class Step(Displayable):
 
     @cached_property
     def misses(self) -> tuple[Miss, ...]:
-        """What a pass had to leave alone. For rules of which none fired: where they failed, the nearest first."""
+        """The ops that a pass had to leave alone, or for rules of which none applied, the nearest matches first.
+
+        A built-in pass also says here that the program has no op of its dialect. They are worked out when first asked
+        for, which calls a rule's guard and function again.
+        """
         is_built_in = bool(self._pass.doc) and self.name in host().passes
         if self.rewrites or self._skipped or self.after is not self.before or not (is_built_in or self._pass.rules):
             return self._skipped
@@ -73,7 +82,8 @@ class Step(Displayable):
     def at(self, count: int) -> Module:
         """The program after this many of the step's rewrites, rebuilt by running the pass again.
 
-        It is an error if the pass no longer makes the recorded rewrites, as when a rule reads a variable that changed.
+        It is an error if the pass no longer makes the recorded rewrites, as when a rule reads a variable that has
+        changed. A blame then points at the whole step.
         """
         if not isinstance(count, int) or not 0 <= count <= len(self.rewrites):
             raise Error(f"'{self.name}' made {counted(len(self.rewrites), 'rewrite')}, so there is no step {count!r}.")
@@ -111,11 +121,18 @@ class Failure(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace(Displayable):
-    """A pipeline's run, from `before` to `module`."""
+    """The record of a pipeline's run.
+
+    It displays a line for each pass, with its count of ops and its time, and then the program before and after.
+    Consecutive passes that did nothing share a line. Each pass's own diff is folded below.
+    """
 
     before: Module
+    """The module that the pipeline was given."""
     module: Module
+    """The result."""
     steps: tuple[Step, ...]
+    """One for each pass or rule, in order."""
     verdict: Any = None
     """If the trace was checked: whether `module` computes what `before` does."""
     blame: Any = None
@@ -124,7 +141,14 @@ class Trace(Displayable):
     """The pass that ended the pipeline early, as a log may tell."""
 
     def save(self, path: str | PathLike[str], rewrites: int = 100) -> None:
-        """Writes one self-contained HTML file that steps through the passes, and this many single rewrites."""
+        """Writes a report: one HTML file that opens without a kernel or a network.
+
+        It holds the stepper, the input, the pipeline, and the versions of tensorlab, JAX, NumPy and Python. Each pass
+        gets a picture, and so do the first `rewrites` single rewrites. The page says how many it left out. Large
+        constants of the input read `dense<...>`, so attach `trace.before.text()` too if a bug depends on them.
+
+        A pass that fails leaves no trace to save. The command `tensorlab view` writes a report even then.
+        """
         host().save_report(self, path, rewrites)
 
     def __repr__(self) -> str:
@@ -132,9 +156,13 @@ class Trace(Displayable):
 
 
 def apply(m: Module, pipeline: Pipeline, *, within: str | None = None) -> Module:
-    """The module after a pipeline: `"cse,canonicalize"`, or a list of names, rules and functions.
+    """The module after a pipeline, verified. If nothing changed, it is `m` itself.
 
-    With `within`, such as `"h.1"`, it acts only on the layers of that name.
+    Args:
+        pipeline: Names of passes, as in `"cse,specialize-shapes{shapes=2x3}"`. MLIR's nesting, as in `func.func(cse)`,
+            is accepted, but every pass acts on all functions. Or a list of names, rules, conversions, mutators and
+            functions from module to module, each of which is a step of its own.
+        within: The name of the layers on which to act, such as `"h.1"`. By default, the whole program.
     """
     require_module(m)
     for step in steps_within(m, pipeline, within):
