@@ -42,8 +42,12 @@ class Outcome(NamedTuple):
 def _restored(array: Array, dtype: DTypeLike) -> Array:
     """A result of an imported function, in a dtype that programs hold as another: a random key or a narrow integer."""
     jax = sys.modules["jax"]
-    is_key = jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key)
-    return jax.random.wrap_key_data(array, dtype=dtype) if is_key else array.astype(dtype)
+    if not jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key):
+        return array.astype(dtype)
+    try:
+        return jax.random.wrap_key_data(array, dtype=dtype)
+    except TypeError:
+        raise RunError(f"a result was imported as a random key, but is now {array.dtype}{list(array.shape)}.") from None
 
 
 def _leaves_by_key(args: tuple[object, ...], tree: Any) -> list[object] | None:

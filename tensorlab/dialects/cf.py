@@ -116,7 +116,8 @@ def _verify_switch(op: Op) -> None:
     sizes, values, type = op["case_operand_segments"], op.attrs.get("case_values"), op["flag"].type
     is_split = min(sizes, default=0) >= 0 and sum(sizes) == len(op["caseOperands"])
     require(is_split, "needs its case_operand_segments to add up to the operands of its cases.")
-    require(len(_cases(op)) == len(sizes), f"needs a value for each of its {counted(len(sizes), 'case')}.")
+    count = 0 if values is None else op["case_values"].size
+    require(count == len(sizes), f"needs a value for each of its {counted(len(sizes), 'case')}.")
     require(not isinstance(values, DenseAttr) or values.type.element is type, f"needs cases of type {type}.")
 
 

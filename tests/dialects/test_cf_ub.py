@@ -131,6 +131,7 @@ def test_no_backend_runs_past_what_is_unreachable(backend):
     ("attributes", "message"),
     [
         ("case_operand_segments = array<i32: 0>", "a value for each of its 1 case"),
+        ("case_operand_segments = array<i32: 0>, case_values = dense<1> : vector<9999999999xi8>", "a value for each"),
         ("case_operand_segments = array<i32>", "takes 1 successor"),
         ("case_operand_segments = array<i32: 1>, case_values = dense<1> : vector<1xi8>", "add up"),
         ("case_operand_segments = array<i32: 0>, case_values = dense<1> : vector<1xi32>", "cases of type i8"),

@@ -103,6 +103,10 @@ def test_outside_a_manual_computation_there_is_one_device(backend):
         (on_rows(collective("all_gather", SCATTERED, f", all_gather_dim = 1{GLOBAL}")), "in groups of 4"),
         (on_rows(collective("all_gather", SCATTERED, f", all_gather_dim = 2{GLOBAL}")), "has 2 in 'all_gather_dim'"),
         (on_rows(collective("collective_permute", [[0, 1], [2, 1]])), "the same target in two pairs"),
+        (
+            on_rows(collective("collective_permute", [[7]]).replace("[[7]]> : tensor<1", "7> : tensor<9999999")),
+            "differ",
+        ),
     ],
     ids=lambda text: text if len(text) < 50 else "",
 )

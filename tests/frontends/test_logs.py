@@ -119,6 +119,12 @@ def test_without_its_input_a_log_still_agrees_and_ends_in_the_result(name, print
     assert set(words(trace)) == {"agree"}
 
 
+def test_a_function_that_the_source_lacks_is_named(load):
+    log = opt(FUNCTION.replace("NAME", "f"), [ON_FUNCTIONS("cse,canonicalize")], BEFORE).stderr
+    step = load(log, FUNCTION.replace("NAME", "g")).steps[0]
+    assert "has no 'func.func' named @f. If source= is the right input" in step.error.message
+
+
 def test_whole_modules_before_each_pass_give_a_step_for_each_function_but_one_for_the_inliner(load):
     done = opt(*PIPELINES["inlined"], BEFORE, "--mlir-print-ir-module-scope", ONE_THREAD)
     steps = load(done.stderr + done.stdout).steps

@@ -128,6 +128,13 @@ def test_weights_that_are_missing_foreign_or_damaged_are_named(tmp_path):
             tl.load(tmp_path / "m.mlir")
 
 
+def test_a_result_that_is_no_longer_a_random_key_is_an_error(tmp_path):
+    tl.save(tl.from_jax(lambda key: (key, jnp.ones(3)), key := jax.random.key(0)), file := tmp_path / "m.mlir")
+    file.write_text(file.read_text().replace("{0: 'key<", "{1: 'key<"))
+    with pytest.raises(tl.RunError, match=r"random key, but is now float32\[3\]"):
+        tl.run(tl.load(file), key)
+
+
 def test_weights_of_ones_own_may_take_the_place_of_those_saved(tmp_path):
     tl.save(returning(ir.weight("fc.weight", W)), tmp_path / "m.mlir")
     save_file({"fc.weight": -W}, tmp_path / "m.mlir.safetensors")

@@ -39,14 +39,17 @@ _ALONG_AXES = stablehlo.attribute(Record("stablehlo.replica_group_mesh_axes", {"
 
 
 class _Table(AttrKind):
-    description = "a matrix of device numbers"
+    description = "a matrix of different device numbers"
 
     def accepts(self, attr: Attribute) -> bool:
-        return isinstance(attr, DenseAttr) and attr.value.ndim == 2 and attr.value.dtype == "int64"
+        """A splat may state any size, but beyond one pair it only repeats a device."""
+        if not isinstance(attr, DenseAttr) or attr.value.ndim != 2 or attr.value.dtype != "int64":
+            return False
+        return all(length <= max(attr.data.size, 2) for length in attr.value.shape)
 
 
 class _TableOrAxes(_Table):
-    description = "a matrix of device numbers, or a #stablehlo.replica_group_mesh_axes"
+    description = "a matrix of different device numbers, or a #stablehlo.replica_group_mesh_axes"
 
     def accepts(self, attr: Attribute) -> bool:
         return super().accepts(attr) or _ALONG_AXES.accepts(attr)

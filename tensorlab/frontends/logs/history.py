@@ -89,7 +89,7 @@ class History:
             self._end(own, place, op)
 
     def _end(self, run: _Run | None, place: Place, op: Op | Error) -> None:
-        known = self.placer.now.get(place)
+        known = self.placer.now.get(place) if place in self.placer.now else None
         is_known = is_same(known, op) or (isinstance(op, Error) and isinstance(known, Error))
         if not is_known or (run and not run.shown):
             self._record(Change(run.dump.name if run else UNPRINTED, place, op))

@@ -18,7 +18,7 @@ def is_within(place: Place, outer: Place) -> bool:
     return place[: len(outer)] == outer
 
 
-def is_same(a: Op | Error, b: Op | Error) -> bool:
+def is_same(a: Op | Error | None, b: Op | Error) -> bool:
     return isinstance(a, Op) and isinstance(b, Op) and structural_equal(a, b)
 
 
@@ -32,6 +32,9 @@ class Outline:
         self._children: dict[Place, dict[Place, None]] = defaultdict(dict)
         self._free: dict[Place, int] = {}
         self.put(ROOT, root)
+
+    def __contains__(self, place: Place) -> bool:
+        return place in self._ops
 
     def places_of(self, anchor: Anchor) -> list[Place]:
         return list(self._places[anchor])

@@ -126,7 +126,7 @@ class Engine:
                 node = Node(self.graph, op_type, opsets.get("", schemas.NEWEST), count, self._call_row)
                 try:
                     results = _invoke(row, node, inputs, taken | self._weights_among(op_type, attributes))
-                except (LookupError, ValueError, ArithmeticError):  # The fault is ours only if the node is valid.
+                except (LookupError, TypeError, ValueError, ArithmeticError):  # It is our fault if the node is valid.
                     if schema:
                         schemas.require_valid(schema, inputs, outputs, attributes)
                     raise

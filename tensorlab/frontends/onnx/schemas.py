@@ -17,6 +17,7 @@ from tensorlab.ir import Error, UnsupportedError, VerifyError
 
 OLDEST, NEWEST = 11, onnx.defs.onnx_opset_version()
 _PLAIN = int, float, str, list
+_OPTION = OpSchema.FormalParameterOption
 _KINDS: dict[str, Any] = {"INT": Integral, "FLOAT": Real, "STRING": str, "INTS": Sequence, "FLOATS": Sequence}
 
 
@@ -46,9 +47,14 @@ def check_use(schema: OpSchema, inputs: Sequence[Any], attributes: Mapping[str, 
         raise UnsupportedError(f"this form is older than opset {OLDEST}. Convert it with onnx.version_converter.")
     if len(inputs) > schema.max_input:
         raise Error(f"it has {len(inputs)} inputs, but takes {schema.max_input} at most.")
-    for at, slot in enumerate(schema.inputs):
+    for at in range(max(len(inputs), schema.min_input)):
+        slot = schema.inputs[min(at, len(schema.inputs) - 1)]  # The last may take any number.
         is_given = at < len(inputs) and (inputs[at] is not None or "optional(" in "".join(slot.types))
-        if at < schema.min_input and slot.option != OpSchema.FormalParameterOption.Optional and not is_given:
+        if (
+            (at < schema.min_input or slot.option == _OPTION.Variadic)
+            and slot.option != _OPTION.Optional
+            and not is_given
+        ):
             raise Error(f"it lacks its input {slot.name!r}.")
     if unknown := attributes.keys() - schema.attributes:
         raise Error(f"it has no attribute {min(unknown)!r} in this opset.")
@@ -58,6 +64,9 @@ def check_use(schema: OpSchema, inputs: Sequence[Any], attributes: Mapping[str, 
         kind = attribute.type.name  # type: ignore[attr-defined]
         if name in attributes and not isinstance(attributes[name], _KINDS.get(kind, object)):
             raise Error(f"its attribute {name!r} must be of type {kind}, not {attributes[name]!r:.60}.")
+    for name in "strides", "dilations", "kernel_shape":
+        if min(attributes.get(name, ()), default=1) < 1:
+            raise Error(f"its {name} must be positive, not {attributes[name]}.")
 
 
 def function_of(

@@ -158,6 +158,11 @@ def test_weights_of_four_bits_are_dequantised_but_not_quantised_to():
         (node("GlobalLpPool", IMAGE, p=0), "must be positive"),
         (node("LRN", IMAGE, size=-9), "must be positive"),
         (node("SpaceToDepth", IMAGE, blocksize=0), "ONNX does not allow it: Blocksize must be positive"),
+        (node("Concat", CUBE, None, axis=0), "lacks its input 'inputs'"),
+        (node("Mod", f(6), f(2), fmod=1), "ONNX does not allow it"),
+        (node("HardSigmoid", np.complex64([1j])), "ONNX does not allow it"),
+        (node("Col2Im", f(1, 4, 5), [6, 6], [2, 2], dilations=[1, -3], opset=18), "dilations must be positive"),
+        (node("GridSample", f(1, 1, 3, 2, 0), f(1, 2, 4, 2, 3), opset=20), "an empty image"),
     ],
 )
 def test_what_cannot_be_imported_says_why(case, reason):

@@ -50,6 +50,7 @@ np.linalg.solve(s, v[:3]) ; np.linalg.solve(s, t.swapaxes(1, 2)) ; np.linalg.inv
 np.linalg.cholesky(np.tril(s)) ; np.linalg.cholesky(s, upper=True) ; np.linalg.det(s)
 np.linalg.slogdet(np.kron(s, s))[1] ; np.linalg.matrix_power(s, 3) ; np.pad(k, 2, "wrap") ; np.pad(v, 5, mode="reflect")
 np.block([[s, a], [a, s]]) ; np.broadcast_arrays(a, v) ; np.broadcast_to(v, (2, 4)) ; np.delete(a, 1, 1)
+np.convolve(2, v) ; np.correlate(k[:4], [0.5]) ; np.insert(5.0, 1, v)
 np.insert(v, 1, 7) ; np.diagflat(a) ; np.vander(v, 3) ; np.resize(v, (2, 3)) ; np.repeat(v, [1, 0, 2, 1])
 np.eye(2, 3, n) ; np.tril_indices_from(s) ; np.triu_indices_from(a, 1) ; np.diag_indices_from(s)
 np.average(a, 1, v * v) ; np.count_nonzero(k) ; np.reciprocal(v) ; np.reciprocal(k[:4] + 1) ; np.fft.fft(k[:4])
@@ -255,6 +256,9 @@ def test_a_reshape_in_a_loop_may_be_followed_by_a_write_to_its_array():
         ("np.linspace(0, 1, -1)", "must be non-negative"),
         ("np.add.at(a, v, 1)", "must hold integers"),
         ("np.linalg.norm(s, 2)", "not supported with these arguments"),
+        ("np.tril_indices_from(2)", "np.tril_indices_from fails"),
+        ("np.atleast_3d(a, 1)", "takes one array"),
+        ("np.fft.rfft(v[v > 0])", "np.fft.rfft needs constant sizes"),
         ("np.linalg.eig(s)", "calling np.linalg.eig is not supported"),
     ],
 )

@@ -10,7 +10,7 @@ import numpy as np
 from tensorlab.frontends.networks.control import MOST_UNROLLED, Body, branch, loop, scan
 from tensorlab.frontends.networks.staged import Staged, stack
 from tensorlab.frontends.onnx.table import Node, row
-from tensorlab.ir import UnsupportedError
+from tensorlab.ir import UnsupportedError, require
 
 _MOST_APPENDED = 4096
 """A loop that carries a sequence can only be unrolled."""
@@ -39,6 +39,7 @@ def _loop(node: Node, limit: Staged | None, condition: Staged | None = None, *ca
     graph, kept = node.graph, len(carried)
     limit = graph.constant(np.iinfo(np.int64).max if limit is None else limit).reshape(())
     first = graph.constant(True if condition is None else condition)
+    require(first.size == 1, "its condition must have one element.")
 
     def iteration(step: Staged, going: Staged, *values: Any) -> list[Any]:
         going, *results = body(step, going, *values)
@@ -104,6 +105,7 @@ def _scan(
 ) -> tuple[Staged, ...]:
     if node.opset < 9:
         raise UnsupportedError("its form before opset 9, which has a batch axis, is not supported.")
+    require(0 < num_scan_inputs <= len(values), f"num_scan_inputs must be from 1 to {len(values)}.")
     kept = len(values) - num_scan_inputs
 
     def ways(values: Sequence[Staged], axes: Sequence[int], backwards: Sequence[int]) -> Any:

@@ -145,6 +145,7 @@ def _sample_volume(x: Array, grid: Array, is_nearest: bool, padding: str, aligns
 
 @row("GridSample")
 def _grid_sample(node: Node, x: Staged, grid: Staged, *, mode: str, padding_mode: str, align_corners: int) -> Staged:
+    require(0 not in x.shape[2:], "it cannot sample an empty image.")
     mode, wide = {"linear": "bilinear", "cubic": "bicubic"}.get(mode, mode), promoted(x, grid)
     if x.ndim == grid.ndim == 5 and (grid.shape[0], grid.shape[-1]) == (x.shape[0], 3) and mode != "bicubic":
         options = {"is_nearest": mode == "nearest", "padding": padding_mode, "aligns_corners": bool(align_corners)}

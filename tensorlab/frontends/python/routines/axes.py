@@ -35,10 +35,9 @@ def _operand(code: Code, call: Call) -> tuple[Number | View, Call]:
 def rearranged(code: Code, call: Call) -> Object:
     """NumPy does it to an array whose sizes are 2 or 1. The strides then tell where each axis has gone."""
     a, call = _operand(code, call)
-    if len(call.operands) > 1:
-        raise UnsupportedError(f"{call.name} takes one array, and then constants.")
     before = np.empty([1 if size == 1 else 2 for size in a.shape], np.int8)
-    after = perform(call, lambda _: before)
+    if len(call.operands) > 1 or isinstance(after := perform(call, lambda _: before), tuple | list):
+        raise UnsupportedError(f"{call.name} takes one array, and then constants for its options.")
     if call.function is np.squeeze and len(call.leaves) == 1:
         for size in (size for size in a.shape if isinstance(size, Value)):
             is_kept = code.arith.cmpi(size, size_value(code, 1), predicate="ne")

@@ -51,11 +51,13 @@ def _running(function: Callable[..., Array], a: Array, axis: int = 0, dtype: Any
 
 def _sliding(function: Callable[..., Array], default: str, a: Array, v: Array, mode: str | None = None) -> Array:
     """JAX would multiply integers as floats."""
-    return function(a, v, mode or default, preferred_element_type=np.int64 if a.dtype == bool else a.dtype)
+    dtype = jnp.result_type(a, v)
+    summed = np.int64 if dtype.kind == "b" else dtype
+    return function(*jnp.atleast_1d(a, v), mode or default, preferred_element_type=summed)
 
 
 def _insert(arr: Array, obj: Any, values: Array, axis: int | None = None) -> tuple[Array, Array | bool]:
-    size = arr.size if axis is None else arr.shape[axis]
+    size = jnp.size(arr, axis)
     return jnp.insert(arr, obj, values, axis), (abs(obj) <= size).all() if isinstance(obj, Array) else True
 
 

@@ -23,7 +23,7 @@ _SMALL = 4
 _MAX_COUNT = 256
 _MAX_UNKNOWN = 10
 """Every set of them may be tried."""
-_ERRORS = (ArithmeticError, LookupError, MemoryError, TypeError, ValueError)
+_ERRORS = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
 
 
 class Rehearsal(NamedTuple):

@@ -206,7 +206,7 @@ def _program(name: str, function: Object, arguments: _Arguments, dtypes: tuple[n
         try:
             plain = jax.eval_shape(partial(results, lambda x: x), *specs)
             module = import_function(main, tuple(specs), _PLATFORM)
-        except _REFUSALS as error:
+        except (*_REFUSALS, UnsupportedError) as error:
             raise UnsupportedError(f"{name} {_refusal(operands, error)}.") from error
     module = apply(rewrite_greedily(module, [composite_as_call, _unchecked], Log()), "inline,canonicalize")
     for op in module["main"].walk():
