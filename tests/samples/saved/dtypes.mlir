@@ -1,0 +1,17 @@
+module attributes {tensorlab.saved = {format = 1 : i64, stamp = "9be6323c", weights = "dtypes.mlir.safetensors"}} {
+  func.func @main() -> (tensor<2x3xi1>, tensor<2x3xi8>, tensor<2x3xui16>, tensor<2x3xf16>, tensor<2x3xbf16>, tensor<2x3xf8E4M3FN>, tensor<2x3xf8E5M2>, tensor<2x3xf4E2M1FN>, tensor<2x3xcomplex<f32>>, tensor<2x3xcomplex<f64>>, tensor<3x2xi8>, tensor<256xf32>) {
+    %0 = stablehlo.constant dense_resource<bool> : tensor<2x3xi1> loc(unknown)
+    %1 = stablehlo.constant dense_resource<int8> : tensor<2x3xi8> loc(unknown)
+    %2 = stablehlo.constant dense_resource<uint16> : tensor<2x3xui16> loc(unknown)
+    %3 = stablehlo.constant dense_resource<float16> : tensor<2x3xf16> loc(unknown)
+    %4 = stablehlo.constant dense_resource<bfloat16> : tensor<2x3xbf16> loc(unknown)
+    %5 = stablehlo.constant dense_resource<float8_e4m3fn> : tensor<2x3xf8E4M3FN> loc(unknown)
+    %6 = stablehlo.constant dense_resource<float8_e5m2> : tensor<2x3xf8E5M2> loc(unknown)
+    %7 = stablehlo.constant dense_resource<float4_e2m1fn> : tensor<2x3xf4E2M1FN> loc(unknown)
+    %8 = stablehlo.constant dense_resource<complex64> : tensor<2x3xcomplex<f32>> loc(unknown)
+    %9 = stablehlo.constant dense_resource<complex128> : tensor<2x3xcomplex<f64>> loc(unknown)
+    %10 = stablehlo.constant dense_resource<int8_0> : tensor<3x2xi8> loc(unknown)
+    %11 = stablehlo.constant dense_resource<constant> : tensor<256xf32> loc(unknown)
+    return %0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11 : tensor<2x3xi1>, tensor<2x3xi8>, tensor<2x3xui16>, tensor<2x3xf16>, tensor<2x3xbf16>, tensor<2x3xf8E4M3FN>, tensor<2x3xf8E5M2>, tensor<2x3xf4E2M1FN>, tensor<2x3xcomplex<f32>>, tensor<2x3xcomplex<f64>>, tensor<3x2xi8>, tensor<256xf32> loc(unknown)
+  } loc(unknown)
+} loc(unknown)
