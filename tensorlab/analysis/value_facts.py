@@ -31,7 +31,9 @@ class ValueFacts(Displayable, Mapping[Value, Fact]):
     """The fact of each value that the analysis reached. Any other value has the unknown fact."""
 
     def __init__(self, module: Module, facts: dict[Value, Fact], unknown: Fact) -> None:
-        self.module, self._facts, self._unknown = module, facts, unknown
+        self.module = module
+        """The program that was analysed."""
+        self._facts, self._unknown = facts, unknown
 
     def __getitem__(self, value: Value | str) -> Fact:
         """By a value, or by its name in the printed program, such as `"%x"`."""

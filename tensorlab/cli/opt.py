@@ -1,4 +1,11 @@
-"""`tensorlab opt`: apply passes to a program and print it, as mlir-opt does."""
+"""`tensorlab opt`: apply passes to a program and print it, as mlir-opt does.
+
+The output file is written only if there was no error. It may be the input, unless that is Toy or has a part with an
+expected error, and it never replaces a .toy or .onnx file. The weights of an ONNX or a saved model go beside it. For
+--verify-diagnostics, write `// expected-error @+1 {{text}}`, or use @above, @below or expected-error-re. Each part
+reports only its first error, and comments that expect notes, remarks or warnings are ignored. With =only-expected,
+other errors are ignored too. Use =lines on MLIR's own tests, since the messages here differ.
+"""
 
 from __future__ import annotations
 

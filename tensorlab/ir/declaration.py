@@ -91,8 +91,10 @@ class OpDecl:
     """Made by `Dialect.op`, which documents the fields."""
 
     name: str
+    """The op's full name, such as `arith.addi`."""
     dialect: Owner | None = None
     doc: str = ""
+    """What the op does."""
     operands: tuple[ValueSlot, ...] = ()
     results: tuple[ValueSlot, ...] = ()
     attrs: Mapping[str, AttrSlot] = field(default_factory=dict)

@@ -27,6 +27,7 @@ class Error(Exception):
         super().__init__(message)
         self.message = message
         self.location: Location | None = None
+        """Where in the program or the source the error is."""
         self.at(location)
 
     def at(self, location: Location | None) -> Self:

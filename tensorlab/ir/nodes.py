@@ -284,6 +284,8 @@ class Module(Printable):
 
     op: Op
     metadata: Mapping[str, Any] = field(default_factory=lambda: MappingProxyType({}))
+    """What the front end remembers outside the text. For Toy, `metadata["ast"]` is the syntax tree, which draws itself.
+    """
 
     @property
     def ops(self) -> tuple[Op, ...]:

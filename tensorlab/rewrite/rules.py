@@ -150,7 +150,10 @@ class OpRule(Rule):
 
 @dataclass(eq=False, repr=False)
 class PatternRule(Rule):
-    """What `rule` makes. It is data, which the matcher, the checker and the explanation of a miss all read."""
+    """A rule with a pattern, as `tl.rule` makes it. Rules add with `+` into a set that is applied together.
+
+    It is data, so that it can be matched, checked and proved, and can explain why it did not apply.
+    """
 
     name: str
     """What traces and errors call it. By default, its text or its function's name."""
