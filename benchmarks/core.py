@@ -1,4 +1,4 @@
-"""The speed of the core beside xDSL and mlir-opt, in one run. Prints the tables in docs/performance.md.
+"""The speed of the core beside xDSL and mlir-opt, in one run.
 
 Each figure is the least processor time of several turns, and every turn gets a fresh program.
 """
@@ -12,8 +12,8 @@ import subprocess
 import sys
 import time
 import tracemalloc
-from importlib.metadata import version
 
+from tables import finish, heading, row
 from xdsl.context import Context
 from xdsl.dialects import arith, builtin, func, linalg, scf, tensor
 from xdsl.parser import Parser
@@ -153,17 +153,15 @@ def main() -> None:
     turns = [[contender() for contender in contenders] for _ in range(TURNS)]
     ours, xdsl, mlir, large = ([min(times) for times in zip(*each, strict=True)] for each in zip(*turns, strict=True))
 
-    print(f"Python {sys.version.split()[0]}, xDSL {version('xdsl')}, {OPS:,} ops\n")
-    print("| | tensorlab | xDSL | mlir-opt | Faster than xDSL (target) | Ten times the ops cost |")
-    print("|---|--:|--:|--:|--:|--:|")
+    heading(f"{OPS:,} ops", "tensorlab", "xDSL", "mlir-opt", "Faster than xDSL", "Ten times the ops cost")
     met = []
     for (name, target), a, b, c, d in zip(TARGETS.items(), ours, xdsl, mlir, large, strict=True):
-        times = " | ".join(f"{1000 * seconds:,.0f} ms" for seconds in (a, b, c))
-        print(f"| {name} | {times} | {b / a:.1f}x ({target}x) | {d / a:.1f}x |")
+        row(name, *(f"{1000 * seconds:,.0f} ms" for seconds in (a, b, c)), f"{b / a:.1f}x", f"{d / a:.1f}x")
         met.append(b / a >= target and d / a <= MAX_GROWTH)
     size = bytes_per_op()
-    print(f"\n{size:.0f} bytes per op (target: at most {MAX_BYTES})")
-    sys.exit(0 if all(met) and size <= MAX_BYTES else "a target was missed")
+    print(f"\nA parsed op takes {size:.0f} bytes.")
+    wanted = ", ".join(f"{name} {target}x" for name, target in TARGETS.items())
+    finish(all(met) and size <= MAX_BYTES, f"{wanted}; growth of at most {MAX_GROWTH}x; {MAX_BYTES} bytes per op")
 
 
 if __name__ == "__main__":

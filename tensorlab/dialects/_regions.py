@@ -144,8 +144,7 @@ def parse_iter_args(parser: Parser) -> tuple[list[Value], list[Value]]:
 
 
 def show_assignments(printer: Printer, args: Sequence[Value], values: Sequence[Value]) -> str:
-    name = printer.names.__getitem__
-    return f"({', '.join(map('{} = {}'.format, map(name, args), map(name, values)))})"
+    return listed(f"{printer.value(arg)} = {printer.value(value)}" for arg, value in zip(args, values, strict=True))
 
 
 def show_iter_args(printer: Printer, op: Op) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate, pairwise
+from operator import attrgetter
 from typing import Any, Literal, Protocol, TypeVar, cast
 
 from tensorlab.ir.attr_kinds import NAMED_KINDS, AttrKind, Flag, as_attribute
@@ -27,6 +28,7 @@ Meaning = Callable[..., Any]
 """`meaning(machine, op, *operands)` computes an op's result, or a sequence of them. See `Machine`."""
 
 T = TypeVar("T")
+_arity = attrgetter("arity")
 
 
 class Parts(Protocol):
@@ -113,6 +115,18 @@ class OpDecl:
     ranges: tuple[str, ...] = ()
     interfaces: dict[object, object] = field(default_factory=dict)
     """Its row in each `Interface` that it has."""
+    has_no_effect: bool = field(init=False)
+    """Whether no op of this kind has one, whatever its operands and regions are."""
+    minds_its_place: bool = field(init=False)
+    """Whether the verifier has to look at what is around the op."""
+
+    def __post_init__(self) -> None:
+        """Fields are quicker to read than cached properties, and these two are read for every op."""
+        traits, may_have_effect = self.traits, self.effects or self.traits & {"recursive", "decomposed"}
+        vars(self).update(
+            has_no_effect="pure" in traits or ("may_trap" in traits and not may_have_effect),
+            minds_its_place=bool(self.parents or self.verify_in or traits & {"terminator", "symbol", "drop"}),
+        )
 
     def __repr__(self) -> str:
         return f"<declaration of {self.name}>"
@@ -134,17 +148,6 @@ class OpDecl:
     def has_one_result(self) -> bool:
         """Whether builders and meanings give the result bare, and not in a sequence."""
         return len(self.results) == 1 and not self.results[0].arity
-
-    @cached_property
-    def has_no_effect(self) -> bool:
-        """Whether no op of this kind has one, whatever its operands and regions are."""
-        may_have = self.effects or self.traits & {"recursive", "decomposed"}
-        return "pure" in self.traits or ("may_trap" in self.traits and not may_have)
-
-    @cached_property
-    def minds_its_place(self) -> bool:
-        """Whether the verifier has to look at what is around the op."""
-        return bool(self.parents or self.verify_in or self.traits & {"terminator", "symbol", "drop"})
 
     def operand_groups(self, op: Parts) -> list[tuple[Value, ...]]:
         """The operands, split into one tuple for each declared slot."""
@@ -236,14 +239,22 @@ def _successors(place: int | slice, op: Parts) -> object:
 
 def split(items: tuple[T, ...], slots: Sequence[ValueSlot | RegionSlot], noun: str) -> list[tuple[T, ...]]:
     """One tuple for each slot. The slots of variable length share evenly what the others leave."""
-    variable = len([slot for slot in slots if slot.arity])
-    spare = len(items) - (len(slots) - variable)
+    groups = []
+    for each in _shares(tuple(map(_arity, slots)), len(items), noun):
+        groups.append(items[each])
+    return groups
+
+
+@lru_cache(maxsize=1024)
+def _shares(arities: tuple[Arity, ...], count: int, noun: str) -> tuple[slice, ...]:
+    fixed = arities.count("")
+    variable, spare = len(arities) - fixed, count - fixed
     if spare < 0 or (spare % variable if variable else spare):
-        wanted = f"{'at least ' if variable else ''}{counted(len(slots) - variable, noun)}"
+        wanted = f"{'at least ' if variable else ''}{counted(fixed, noun)}"
         if variable and spare > 0:
             wanted = f"equally long groups of {noun}s"
-        raise VerifyError(f"takes {wanted}, but has {len(items)}.")
-    return [items[each] for each in _slices(tuple([spare // variable if slot.arity else 1 for slot in slots]))]
+        raise VerifyError(f"takes {wanted}, but has {count}.")
+    return _slices(tuple([spare // variable if arity else 1 for arity in arities]))
 
 
 @lru_cache(maxsize=1024)

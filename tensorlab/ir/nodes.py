@@ -18,7 +18,7 @@ from tensorlab.ir.display import Printable
 from tensorlab.ir.errors import Error, counted, suggestion
 from tensorlab.ir.host import host
 from tensorlab.ir.locations import UNKNOWN, Location
-from tensorlab.ir.values import Label, Value, require_values
+from tensorlab.ir.values import Label, Value, require_values, types_of
 
 Signature = tuple[Hashable, ...]
 
@@ -53,7 +53,7 @@ class Op(Printable):
         self.location = location
         """Where it came from."""
         self.checked_as: Signature | None = None
-        """Its signature, once it has passed its own checks. It cannot change, so it would pass them again."""
+        """Its `outline`, once it has passed its own checks. It cannot change, so it would pass them again."""
         self.__class__ = Op
 
     if not TYPE_CHECKING:  # A type checker would take these to allow any attribute.
@@ -112,6 +112,16 @@ class Op(Printable):
         for result in self.results:
             parts.append(result.type)
         return tuple(parts)
+
+    @property
+    def outline(self) -> Signature:
+        """The signature, with the types that each of its blocks takes and ends with. Without regions, only that."""
+        parts = self.signature
+        for region in self.regions:
+            parts += (len(region.blocks),)
+            for block in region.blocks:
+                parts += types_of(block.args), block.ops and (block.ops[-1].checked_as or block.ops[-1].signature)
+        return parts
 
     def __getitem__(self, name: str) -> Any:
         """A value, a tuple of them for a variadic group, a region, or the plain value of an attribute.

@@ -25,6 +25,8 @@ def replacement(op: Op, built: list[Op], outcome: Outcome) -> tuple[list[Op], Se
         message = f"'{op.name}' has {counted(len(op.results), 'result')}, but was given {len(values)} in their place."
         raise Error(message, op.location)
     old = set(op.results)
+    if not built and old.isdisjoint(values):
+        return built, values
     if any(not old.isdisjoint(new.results) for new in built):
         return built, values
     if op.results and tuple(values) == op.results:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from operator import attrgetter
 
@@ -15,7 +15,7 @@ from tensorlab.ir.numbers import ResourceAttr
 from tensorlab.ir.values import Value
 
 _SYMBOL = re.compile(r'@(?:([\w$.]+)|"([^"]*)")')
-_operands = attrgetter("operands")
+_operands, _attrs = attrgetter("operands"), attrgetter("attrs")
 
 
 class Uses:
@@ -56,9 +56,14 @@ def weight_of(op: Op | None) -> ResourceAttr | None:
     return next((attr for _, attr in op.attrs.entries if isinstance(attr, ResourceAttr)), None)
 
 
+def operands_in(ops: Iterable[Op]) -> Iterator[Value]:
+    """Those of these ops and of the ops inside them, once for each use."""
+    return chain.from_iterable(map(_operands, all_ops(ops)))
+
+
 def use_counts(ops: Iterable[Op]) -> Counter[Value]:
     """How often these ops, and the ops inside them, use each value."""
-    return Counter(chain.from_iterable(map(_operands, all_ops(ops))))
+    return Counter(operands_in(ops))
 
 
 def defined_values(ops: Iterable[Op]) -> set[Value]:
@@ -93,6 +98,12 @@ def defines_before_use(block: Block) -> bool:
         if not used.isdisjoint(op.results):
             return False
     return True
+
+
+def attributes_in(ops: Iterable[Op]) -> dict[Attribute, None]:
+    """Those of these ops and of the ops inside them, however deep they lie. Each one once, in program order."""
+    distinct = dict.fromkeys(map(_attrs, all_ops(ops)))
+    return dict.fromkeys(chain.from_iterable(map(nested_attributes, distinct)))
 
 
 def symbols_used(op: Op) -> list[SymbolRefAttr]:

@@ -109,8 +109,9 @@ class _Verifier:
     def __init__(self, checks_all: bool) -> None:
         self.context, self._checks_all = Context(), checks_all
         self._passed: dict[Hashable, Signature] = {}
-        """The signatures and outlines of the ops that have passed their own checks. Most ops are like one of them."""
-        self._declared: set[Hashable] = set()
+        """The outlines of the ops that have passed their own checks. Most ops are like one of them."""
+        self._declared: dict[Hashable, Signature] = {}
+        """The same for ops with regions, as far as their declarations go."""
         self._drops: dict[Value, Op] = {}
         self._locals: dict[Block, set[Value]] = {}
 
@@ -171,10 +172,10 @@ class _Verifier:
     def _check_nested(self, op: Op, visible: set[Value], is_last: bool) -> None:
         """Its hooks come last, since they may rely on the ops in its regions."""
         ancestors, traits = self.context.ancestors, op.decl.traits
-        signature = (not self._checks_all and op.checked_as) or self._passed.get(outline := _outline(op))
-        if not signature and outline not in self._declared:
+        passed = (not self._checks_all and op.checked_as) or self._passed.get(key := (op.outline, len(op.successors)))
+        if not passed and key not in self._declared:
             _check_declared(op)
-            self._declared.add(outline)
+            self._declared[key] = key[0]
         if op.successors and not is_last:
             raise VerifyError("branches, so it must be the last op of its block.")
         if len(ancestors) > MAX_NESTING:
@@ -183,16 +184,16 @@ class _Verifier:
             self.context.tables[op] = _unique_symbols(op)
         ancestors.append(op)
         for position, region in enumerate(op.regions):
-            if not signature:
+            if not passed:
                 self._check_layout(op, region, position)
             self._check_region(op, region, set() if "isolated" in traits else visible)
         ancestors.pop()
-        if not signature:
+        if not passed:
             _check_hooks(op)
-            signature = op.signature
+            passed = self._declared[key]
             if "typed_regions" in traits and not any("." in name for name in op.attrs):  # A dialect checks those.
-                self._passed[outline] = signature
-        mark_checked(op, signature)
+                self._passed[key] = passed
+        mark_checked(op, passed)
 
     def _check_layout(self, op: Op, region: Region, position: int) -> None:
         slots, traits = op.decl.regions, op.decl.traits
@@ -248,16 +249,6 @@ class _Verifier:
         for block in region.blocks:
             with naming(block.terminator):
                 _check_branch(block.terminator, targets, region.entry)
-
-
-def _outline(op: Op) -> Hashable:
-    """Its signature, with what each of its blocks takes and ends with."""
-    parts: list[Hashable] = [op.signature, len(op.successors)]
-    for region in op.regions:
-        parts.append(len(region.blocks))
-        for block in region.blocks:
-            parts += types_of(block.args), block.ops and (block.ops[-1].checked_as or block.ops[-1].signature)
-    return tuple(parts)
 
 
 def _check_branch(op: Op, targets: dict[Label | None, Block], entry: Block) -> None:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from tensorlab.ir import Error, Module, OpDecl
+from functools import cache
+
+from tensorlab.ir import Error, Module
+from tensorlab.ir.declaration import Owner
 from tensorlab.rewrite import Fold, Log, Rule, rewrite_greedily
 
 
@@ -14,12 +17,13 @@ def canonicalize(module: Module, log: Log, *, top_down: bool = True, test_conver
     # The dialects come from the ops, and not from the registry, where a cell may since have replaced them.
     in_use = dict.fromkeys(decl.dialect for decl in dict.fromkeys([op.decl for op in module.walk()]))
 
-    def rules_for(decl: OpDecl) -> list[Rule]:
-        dialects = filter(None, dict.fromkeys([decl.dialect, *in_use]))
-        rules = [rule for dialect in dialects for rule in dialect.rules]
+    @cache
+    def rules_for(first: Owner | None) -> list[Rule]:
+        """An op meets the rules of its own dialect first."""
+        rules = [rule for dialect in dict.fromkeys([first, *in_use]) if dialect for rule in dialect.rules]
         for rule in rules:
             if not isinstance(rule, Rule):
                 raise Error(f"a dialect's rules are made by tl.rule('pattern -> replacement'), but one is {rule!r}.")
         return [Fold(), *rules]
 
-    return rewrite_greedily(module, rules_for, log, erase="all")
+    return rewrite_greedily(module, lambda decl: rules_for(decl.dialect), log, erase="all")

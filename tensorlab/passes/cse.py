@@ -8,6 +8,7 @@ from tensorlab import ir
 from tensorlab.ir import Block, Module, Op, Region, Value
 from tensorlab.ir.dominance import blocks_in_order
 from tensorlab.ir.effects import Lookup
+from tensorlab.ir.uses import operands_in
 from tensorlab.rewrite import Log
 
 Available = dict[Hashable, Op]
@@ -25,7 +26,7 @@ def cse(module: Module, log: Log) -> Module:
 class _Eliminator:
     def __init__(self, module: Module, log: Log) -> None:
         self.log = log
-        self.used = {operand for op in module.walk() for operand in op.operands}
+        self.used = set(operands_in(module.ops))
         self.replacements: dict[Value, Value] = {}
         self.symbols: dict[str, Op] = {}
         """The nearest symbol table."""
@@ -96,18 +97,21 @@ def _earlier(op: Op, available: Available, reads: Available, symbol: Lookup) -> 
             if not ir.has_only(op, "read", "allocate", symbol=symbol):
                 reads.clear()
             return op
-    # Weights that a dump has left out all read the same, but are not.
-    if not op.results or (not op.operands and isinstance(ir.constant_of(op), ir.OpaqueAttr)):
+    if not op.results:
         return op
     operands, results = op.operands, op.results
     if "commutative" in decl.traits and len(operands) == 2 and id(operands[0]) > id(operands[1]):
         operands = operands[1], operands[0]
     key = (decl, op.attrs, operands, results[0].type if len(results) == 1 else ir.types_of(results))
     earlier = table.setdefault(key, op)
-    if earlier is op or not op.regions:
-        return earlier
+    if earlier is op:
+        return op
+    if not op.regions:
+        # Weights that a dump has left out all read the same, but are not.
+        return op if not operands and isinstance(ir.constant_of(op), ir.OpaqueAttr) else earlier
     # Regions are costly to compare, so that waits until all else is equal.
-    table.setdefault((key, _contents(earlier)), earlier)
+    if (key, "compared") not in table:
+        table[key, "compared"] = table[key, _contents(earlier)] = earlier
     return table.setdefault((key, _contents(op)), op)
 
 

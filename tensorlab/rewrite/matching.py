@@ -166,6 +166,8 @@ def setting(op: Op, name: str) -> Setting:
 
 def _is_number(attr: ir.Attribute, number: Any) -> bool:
     """The number is read in the constant's type: 0.1 matches the nearest f32, and -1 a true i1. 0 is not -0.0."""
+    if isinstance(attr, ir.IntegerAttr) and isinstance(number, int):
+        return attr.number == attr.type.wrap(number) and attr.type.holds(number)
     found, type = ir.single_number(attr), getattr(attr, "type", None)
     if found is None or type is None or not can_hold(type, number):
         return False

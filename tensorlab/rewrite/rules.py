@@ -207,7 +207,8 @@ class PatternRule(Rule):
     def attempt(self, op: Op, rewriter: Rewriter) -> Outcome | None:
         for pattern in self.patterns:
             if pattern.names(op.decl):
-                for bound in Matcher(rewriter).op(pattern, op, (), {}):
+                is_bare = pattern.args is None
+                for bound in [{op.decl.name: (op,)}] if is_bare else Matcher(rewriter).op(pattern, op, (), {}):
                     if (outcome := self.fire(op, bound, rewriter)) is not None:
                         return outcome
         return None

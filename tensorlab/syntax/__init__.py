@@ -9,6 +9,7 @@ from functools import lru_cache
 from tensorlab.ir import Block, Module, Node, Op, Region, Type, Value, verify
 from tensorlab.ir.limits import MAX_PRINTED_BYTES, without_collection
 from tensorlab.ir.locations import Source
+from tensorlab.ir.uses import attributes_in
 from tensorlab.syntax.abridging import AbridgingPrinter
 from tensorlab.syntax.attribute_parser import AttributeParser, StoredWeights
 from tensorlab.syntax.draft import Draft
@@ -16,9 +17,9 @@ from tensorlab.syntax.elements import Custom
 from tensorlab.syntax.formats import compile_syntax
 from tensorlab.syntax.parser import Parser
 from tensorlab.syntax.printer import Printer
-from tensorlab.syntax.resources import resources_of, spell_section
+from tensorlab.syntax.resources import resources_among, resources_of, spell_section
 from tensorlab.syntax.sources import naming_the_printing, read_text, refuse_vhlo, source_of
-from tensorlab.syntax.weights import constants_in, left_out_of, without_weights, written_bytes
+from tensorlab.syntax.weights import left_out_of, without_weights, written_bytes
 
 
 def parse(text: str, *, filename: str | os.PathLike[str] | None = None) -> Module:
@@ -60,9 +61,10 @@ def parse_type(text: str) -> Type:
 
 def printed(node: Node | Value) -> str:
     """What `str` gives: the text, but without large constants if they would swamp it."""
-    if written_bytes(constants_in(_ops_of(node))) <= MAX_PRINTED_BYTES:
-        return to_text(node)
-    return without_weights(node) if isinstance(node, Module) else to_text(node, brief=True)
+    attrs = attributes_in(_ops_of(node))
+    if written_bytes(attrs) > MAX_PRINTED_BYTES:
+        return without_weights(node) if isinstance(node, Module) else to_text(node, brief=True)
+    return to_text(node) if isinstance(node, Module) and resources_among(attrs) else Printer().node(node)
 
 
 def _ops_of(node: Node | Value) -> Sequence[Op]:

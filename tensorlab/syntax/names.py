@@ -61,7 +61,8 @@ class Names(dict[Value, str]):
         self.update((value, f"{name}#{number}") for number, value in enumerate(values))
         return f"{name}:{len(values)}"
 
-    def define_arguments(self, values: Sequence[Value]) -> None:
+    def define_arguments(self, values: Sequence[Value]) -> list[str]:
+        names = []
         for value in values:
             if name := self.get(value):
                 self.taken[name] = None
@@ -71,11 +72,16 @@ class Names(dict[Value, str]):
                 self[value] = name = self._fresh(f"arg{self.arguments}")
                 self.arguments += 1
             self._promised.add(name)
+            names.append(name)
+        return names
 
     def release(self, keep: int) -> None:
         """Frees the names taken since there were this many, on leaving a region."""
-        while len(self.taken) > keep:
-            self.taken.popitem()
+        taken = self.taken
+        if not keep:
+            taken.clear()
+        while len(taken) > keep:
+            taken.popitem()
 
     def restart(self, results: int, arguments: int) -> None:
         """Numbers again from here, after a function."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Hashable, Iterable
-from operator import attrgetter
+from copy import copy
+from dataclasses import dataclass
 
 from tensorlab import ir
 from tensorlab.ir import Attribute, AttrKind, Block, Label, Location, Op, Region, Value
@@ -21,8 +23,18 @@ from tensorlab.ir.types import spell_results
 from tensorlab.syntax.names import Names
 from tensorlab.syntax.templates import CONSTANTS, TEXT, filled, hole, holes_in, template_of
 
-_HOLE = "\0"
-_type_text = attrgetter("type._text")
+_HOLE = re.compile(r"\0<(\d+)\0>")
+
+
+@dataclass(slots=True)
+class _Template:
+    """The text of all the ops of one outline. Its holes are numbered: operands, then arguments, then regions."""
+
+    start: str
+    rest: list[tuple[int, str]]
+    """Each hole, with the text after it."""
+    regions: list[tuple[int, bool, bool]]
+    """The position of each region that the text shows, and the options for `Printer.region`."""
 
 
 class Printer:
@@ -36,7 +48,7 @@ class Printer:
         self._parent: Op | None = None
         self._default_prefix = "builtin."
         self._labels: dict[Label | Block, str] = {}
-        self._templates: dict[Hashable, str] = {}
+        self._templates: dict[Hashable, _Template] = {}
 
     def node(self, node: ir.Node | Value) -> str:
         match node:
@@ -53,16 +65,19 @@ class Printer:
     # Ops.
 
     def op(self, op: Op) -> str:
-        names, operands = self.names, []
-        for operand in op.operands:
-            operands.append(names[operand])
-        results = names.define_results(op.results) if op.results else ""
+        names, operands = self.names, op.operands
         if op.regions or op.successors:
-            text = self._op_with_regions(op)
+            fields = list(map(names.__getitem__, operands))
+            results = names.define_results(op.results) if op.results else ""
+            text = self._op_with_regions(op, fields)
         else:
             # Most ops differ from an earlier one only in their operands' names.
-            key = (op.checked_as or op.signature, self._default_prefix)
-            text = (self._templates.get(key) or self._template(op, key)).format(*operands)
+            key = (op.checked_as or op.outline, self._default_prefix)
+            template = self._templates.get(key) or self._template(op, key)
+            text = template.start
+            for number, piece in template.rest:
+                text += names[operands[number]] + piece
+            results = names.define_results(op.results) if op.results else ""
         if self.locations:
             text += f" loc({self.location(op.location)})"
         return f"{results} = {text}" if results else text
@@ -70,26 +85,44 @@ class Printer:
     def location(self, location: Location) -> str:
         return spell_location(location)
 
-    def _template(self, op: Op, key: Hashable) -> str:
-        holes = {Value(value.type): f"{_HOLE}<{number}{_HOLE}>" for number, value in enumerate(op.operands)}
-        self.names.update(holes)
-        text = self._form(op.replace(operands=holes)).replace("{", "{{").replace("}", "}}")
-        self._templates[key] = text.replace(f"{_HOLE}<", "{").replace(f"{_HOLE}>", "}")
-        for value in holes:
-            del self.names[value]
-        return self._templates[key]
+    def _template(self, op: Op, key: Hashable) -> _Template:
+        """A twin of this printer writes the op, but leaves holes."""
+        op = op.replace(operands=map(Value, ir.types_of(op.operands)), regions=[Region(r.blocks) for r in op.regions])
+        values = [*op.operands, *(arg for region in op.regions if region.blocks for arg in region.entry.args)]
+        regions: list[tuple[int, bool, bool]] = []
 
-    def _op_with_regions(self, op: Op) -> str:
-        names = self.names
+        def leave_out(region: Region, *, args: bool = True, generic: bool = False) -> str:
+            regions.append((op.regions.index(region), args, generic))
+            return f"\0<{len(values) + len(regions) - 1}\0>"
+
+        twin = copy(self)
+        vars(twin).update(names=Names(), region=leave_out)
+        twin.names.update({value: f"\0<{number}\0>" for number, value in enumerate(values)})
+        start, *pieces = _HOLE.split(twin._form(op))
+        rest = [*zip(map(int, pieces[::2]), pieces[1::2], strict=True)]
+        return self._templates.setdefault(key, _Template(start, rest, regions))
+
+    def _op_with_regions(self, op: Op, fields: list[str]) -> str:
+        names, traits = self.names, op.decl.traits
         counters, keep = (names.results, names.arguments), len(names.taken)
         for region in op.regions:  # Named now, since custom forms print them ahead of their regions.
             if region.blocks:
-                names.define_arguments(region.blocks[0].args)
+                fields += names.define_arguments(region.blocks[0].args)
                 names.release(keep)
         outer, self._parent = self._parent, op
-        text = self._form(op)
+        is_typical = op.checked_as and "typed_regions" in traits and "short_form" not in traits and not op.successors
+        if is_typical and (not op.decl.form or op.decl.form.suits(op)):
+            key = (op.checked_as, self._default_prefix, self.newline)
+            template = self._templates.get(key) or self._template(op, key)
+            for position, args, generic in template.regions:
+                fields.append(self.region(op.regions[position], args=args, generic=generic))
+            text = template.start
+            for number, piece in template.rest:
+                text += fields[number] + piece
+        else:
+            text = self._form(op)
         self._parent = outer
-        if "isolated" in op.decl.traits or (op.decl.dialect is None and TEXT in op.attrs and op.symbol):
+        if "isolated" in traits or (op.decl.dialect is None and TEXT in op.attrs and op.symbol):
             names.restart(*counters)
         return text
 
@@ -150,7 +183,7 @@ class Printer:
         return ", ".join(map(self.names.__getitem__, values))
 
     def types(self, values: Iterable[Value]) -> str:
-        return ", ".join(map(_type_text, values))
+        return ", ".join([str(value.type) for value in values])
 
     def argument(self, value: Value) -> str:
         return f"{self.names[value]}: {value.type}"

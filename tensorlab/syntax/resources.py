@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import chain
 
 import numpy as np
 
-from tensorlab.ir import Attribute, Error, Module, OpaqueAttr, UnsupportedError, all_ops
-from tensorlab.ir.attributes import Blob, bare_or_quoted, nested_attributes
+from tensorlab.ir import Attribute, Error, Module, OpaqueAttr, UnsupportedError
+from tensorlab.ir.attributes import Blob, bare_or_quoted
 from tensorlab.ir.numbers import ResourceAttr
+from tensorlab.ir.uses import attributes_in
 from tensorlab.syntax.scanner import Scanner
 
 OPENER, _CLOSER = "{-#", "#-}"
@@ -63,8 +64,10 @@ def _blob(scanner: Scanner) -> Blob:
 
 def resources_of(module: Module) -> dict[Attribute, tuple[Blob, ...]]:
     """The attributes that are written with the names of blobs. A constant whose name is taken is not among them."""
-    distinct = dict.fromkeys([op.attrs for op in all_ops([module.op])])
-    attrs = [attr for attrs in distinct for attr in nested_attributes(attrs)]
+    return resources_among(attributes_in([module.op]))
+
+
+def resources_among(attrs: Collection[Attribute]) -> dict[Attribute, tuple[Blob, ...]]:
     found: dict[Attribute, tuple[Blob, ...]] = {a: a.blobs for a in attrs if isinstance(a, OpaqueAttr) and a.blobs}
     named: dict[str, Blob] = {}
     for blob in chain.from_iterable(found.values()):

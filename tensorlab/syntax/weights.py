@@ -13,10 +13,11 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from weakref import WeakValueDictionary
 
-from tensorlab.ir import Attribute, DenseAttr, Module, Op, ParseError, ResourceAttr, ShapedType, all_ops, counted
-from tensorlab.ir.attributes import bare_or_quoted, nested_attributes
+from tensorlab.ir import Attribute, DenseAttr, Module, Op, ParseError, ResourceAttr, ShapedType, counted
+from tensorlab.ir.attributes import bare_or_quoted
 from tensorlab.ir.buffers import bytes_of
 from tensorlab.ir.locations import Source
+from tensorlab.ir.uses import attributes_in
 from tensorlab.syntax.abridging import AbridgingPrinter
 from tensorlab.syntax.attribute_parser import StoredWeights
 from tensorlab.syntax.resources import resources_of, spell_section
@@ -34,12 +35,12 @@ Weights = Mapping[str, DenseAttr]
 
 def constants_in(ops: Iterable[Op]) -> dict[DenseAttr, None]:
     """Each one once, in program order."""
-    distinct = dict.fromkeys([op.attrs for op in all_ops(ops)])
-    return dict.fromkeys(a for attrs in distinct for a in nested_attributes(attrs) if isinstance(a, DenseAttr))
+    return dict.fromkeys(attr for attr in attributes_in(ops) if isinstance(attr, DenseAttr))
 
 
-def written_bytes(constants: Iterable[DenseAttr]) -> int:
+def written_bytes(attrs: Iterable[Attribute]) -> int:
     """How many a complete text spells out. A blob is whole even if all its elements are the same."""
+    constants = [each for each in attrs if isinstance(each, DenseAttr)]
     return sum((each.blob if isinstance(each, ResourceAttr) else each).data.nbytes for each in constants)
 
 

@@ -57,3 +57,45 @@ def test_a_function_cannot_use_values_from_outside():
     leaking = ir.substitute(f, {f.body.args[0]: constant.result})
     with pytest.raises(tl.VerifyError, match="not visible"):
         ir.verify(tl.parse("").with_ops([constant, leaking]))
+
+
+TWO_LOOPS = """
+func.func @f(%x: i32, %wide: i64, %n: index) -> i32 {
+  %a = scf.for %i = %n to %n step %n iter_args(%s = %x) -> (i32) { scf.yield %s : i32 }
+  %b = scf.for %j = %n to %n step %n iter_args(%t = %a) -> (i32) { scf.yield %t : i32 }
+  %sum = arith.addi %a, %b : i32
+  return %sum : i32
+}"""
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda a, b, add, wide: [a, b, add.using({a.result: wide})], "needs one type"),
+        (lambda a, b, add, wide: [a, ir.substitute(b, {b.body.args[1]: wide}), add], r"to yield \(i32\), not \(i64\)"),
+        (lambda a, b, add, wide: [a, b.using({a.result: wide}), add], "carries"),
+        (lambda a, b, add, wide: [a, b.with_ops([]), add], "to end with 'scf.yield'"),
+        (lambda a, b, add, wide: [b, a, add], "before it is defined"),
+        (lambda a, b, add, wide: [a, b, add, add], "already defined"),
+        (lambda a, b, add, wide: [a, b, add.using({a.result: a.body.args[1]})], "not visible here"),
+        (lambda a, b, add, wide: [a, b, a.body.terminator.using({a.body.args[1]: a.result}), add], "the last op"),
+    ],
+)
+def test_a_pass_that_misuses_ops_which_were_verified_before_is_caught(spoil, message):
+    def spoiled(module):
+        *ops, end = module["f"].body.ops
+        return module.with_ops([module["f"].with_ops([*spoil(*ops, module["f"].body.args[1]), end])])
+
+    with pytest.raises(ir.VerifyError, match=f"made an invalid program.*{message}"):
+        tl.apply(tl.parse(TWO_LOOPS), [spoiled])
+
+
+def test_a_pass_does_not_repeat_the_checks_of_ops_that_it_only_rewires():
+    checked, counting = [], tl.Dialect("counting")
+    counting.op("use", operands={"value": "any"}, verify=checked.append)
+    lines = "%a = arith.constant 1 : i32", "%b = arith.constant 1 : i32", '"counting.use"(%b) : (i32) -> ()'
+    module = tl.apply(tl.parse(function("\n".join([*lines, "return %a : i32"]))), "cse")
+    assert '"counting.use"(%a)' in str(module)
+    assert len(checked) == 1
+    ir.verify(module)
+    assert len(checked) == 2

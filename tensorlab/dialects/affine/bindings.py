@@ -91,7 +91,8 @@ def bindings_of(op: Op) -> list[Binding]:
     """The maps or the set of an affine op. A loop's lower bound comes before its upper one."""
     (start, names), bindings = _layout(op), []
     for name in names:
-        bindings.append(Binding(op[name], op.operands[start : (start := start + op[name].inputs)]))
+        function = op[name]
+        bindings.append(Binding(function, op.operands[start : (start := start + function.inputs)]))
     return bindings
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import product
 
 from tensorlab.dialects._regions import empty_else
@@ -12,6 +13,7 @@ from tensorlab.dialects.affine.dialect import affine
 from tensorlab.dialects.affine.parallel import grouped
 from tensorlab.ir import Error, Op, Value, single_number
 from tensorlab.ir.affine import AffineExpr, Constant, Variable, total
+from tensorlab.ir.affine_maps import AffineFunction
 from tensorlab.rewrite import Rewriter, rule
 
 Values = Sequence[Value]
@@ -40,12 +42,15 @@ def _absorbed(binding: Binding, builder: Rewriter, symbols_are_valid: bool) -> B
         return inputs.variable(value, is_symbol)
 
     try:
-        return _collected(binding.rewritten(meaning).tidied()).tidied()
+        plain = all(source is None for source in map(builder.definition, binding.operands))  # Such as loops' variables.
+        function, operands = (binding if plain else binding.rewritten(meaning)).tidied()
+        return Binding(_collected(function), operands).tidied()
     except Error:  # A constant would overflow, or the expression would be too deep, or not affine.
         return binding
 
 
-def _collected(binding: Binding) -> Binding:
+@lru_cache(maxsize=1024)
+def _collected(function: AffineFunction) -> AffineFunction:
     """With like terms gathered, wherever that makes a result shorter."""
 
     def collect(expr: AffineExpr) -> AffineExpr:
@@ -54,11 +59,7 @@ def _collected(binding: Binding) -> Binding:
         gathered = total(variable * scale for variable, scale in form.terms.items()) + form.constant
         return gathered if gathered.size < expr.size else expr
 
-    return _with_results(binding, [collect(expr) for expr in binding.function.results])
-
-
-def _with_results(binding: Binding, results: Sequence[AffineExpr]) -> Binding:
-    return Binding(replace(binding.function, results=tuple(results)), binding.operands)
+    return replace(function, results=tuple(map(collect, function.results)))
 
 
 @rule(" | ".join(f"affine.{name}" for name in ("apply", "min", "max", "load", "store", "for", "if", "parallel")))
@@ -89,13 +90,15 @@ def variables_are_dimensions(op: Op) -> Op:
 
 def _contenders(binding: Binding, sign: int) -> Binding:
     """Only the results that can be the largest, or with a negative sign, the smallest."""
+    if len(binding.function.results) == 1:
+        return binding
     best: dict[object, tuple[int, AffineExpr]] = {}
     for expr in binding.function.results:
         form = expr.linear()
         family, offset = (frozenset(form.terms.items()), sign * form.constant) if form else (expr, 0)
         if family not in best or offset > best[family][0]:
             best[family] = offset, expr
-    return _with_results(binding, [expr for _, expr in best.values()])
+    return Binding(replace(binding.function, results=tuple(expr for _, expr in best.values())), binding.operands)
 
 
 @rule("affine.min | affine.max | affine.for")

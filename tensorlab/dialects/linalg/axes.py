@@ -123,6 +123,7 @@ declare_structured(
     "Computes each element of its output from the same element of each input.",
     _map_indexing,
     operands={"inputs*": ARRAY, "init": ARRAY},
+    traits="short_form",
     syntax=_with_body(lambda args: args[:-1]),
     verify=_verify_map,
 )
@@ -150,7 +151,7 @@ declare_structured(
     _reduce_indexing,
     operands={"inputs*": ARRAY, "inits*": ARRAY},
     attrs={"dimensions": _AXES},
-    traits="reduction same_variadic_size",
+    traits="reduction same_variadic_size short_form",
     syntax=_with_body(lambda args: [*args[-1:], *args[:-1]]),
     verify=_verify_reduce,
 )

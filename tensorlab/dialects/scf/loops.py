@@ -38,12 +38,12 @@ def _parse_for(parser: Parser, draft: Draft) -> None:
 
 
 def _show_for(printer: Printer, op: Op) -> str:
-    names, variable, (start, stop, step, *_) = printer.names, op.body.args[0], op.operands
-    text = f"{names[variable]} = {names[start]} to {names[stop]} step {names[step]}{show_iter_args(printer, op)}"
+    variable, (start, stop, step) = op.body.args[0], map(printer.value, op.operands[:3])
+    text = f"{'unsigned ' * ('unsignedCmp' in op.attrs)}{printer.value(variable)} = {start} to {stop} step {step}"
+    text += show_iter_args(printer, op)
     if variable.type is not index:
         text += f" : {variable.type}"
-    text += f" {printer.region(op.regions[0], args=False)}{printer.attr_dict(op, ['unsignedCmp'])}"
-    return f"unsigned {text}" if "unsignedCmp" in op.attrs else text
+    return f"{text} {printer.region(op.regions[0], args=False)}{printer.attr_dict(op, ['unsignedCmp'])}"
 
 
 def _verify_for(op: Op) -> None:

@@ -144,7 +144,7 @@ stablehlo.sized_op(
     results={"results*": VALUE},
     attrs={"dimensions": "i64s"},
     regions={"body": RETURN},
-    traits="reduction recursive same_variadic_size",
+    traits="reduction recursive same_variadic_size typed_regions short_form",
     syntax=Custom(_parse_reduce, _show_reduce, glued=True),
     infer=_infer_reduce,
 )
@@ -164,7 +164,7 @@ stablehlo.sized_op(
     results={"results*": VALUE},
     attrs={**_WINDOW, "base_dilations?": "i64s", "window_dilations?": "i64s", "padding?": PADDING},
     regions={"body": RETURN},
-    traits="reduction recursive same_variadic_size",
+    traits="reduction recursive same_variadic_size typed_regions",
     infer=_infer_reduce_window,
 )
 
