@@ -13,6 +13,9 @@ def canonicalize(module: Module, log: Log, *, top_down: bool = True, test_conver
     """Folds constants, applies the simplifying rules of the dialects in use, and removes unused ops.
 
     It always goes from the top down, and always either converges or fails. MLIR's options for those change nothing.
+
+    It preserves NaN, infinity and the sign of zero. Unlike MLIR's, it leaves constants where they are, for `cse` to
+    merge.
     """
     # The dialects come from the ops, and not from the registry, where a cell may since have replaced them.
     in_use = dict.fromkeys(decl.dialect for decl in dict.fromkeys([op.decl for op in module.walk()]))
