@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tensorlab.analysis.processor import vector_bits
 from tensorlab.backends.native.failures import message_of
+from tensorlab.backends.native.outlining import Part, outline
 from tensorlab.backends.native.writer import Function, Register, Unit, constant
 from tensorlab.ir import Location, Type, Value, index
 from tensorlab.loops import Buffer, Expr, Loop, Var
@@ -29,7 +30,9 @@ class Routine(Function):
 
     def __init__(self, unit: Unit, header: str) -> None:
         width = f'"prefer-vector-width"="{vector_bits()}" "min-legal-vector-width"="{vector_bits()}"'
-        super().__init__(unit, f"{header} nounwind {width}")
+        super().__init__(unit, header)
+        self.attributes = f"nounwind {width}"
+        self.parts: list[Part] = []
         self.holders: list[Register] = []
         self.stack_bytes = 0
         self.failures = 0
@@ -62,7 +65,7 @@ class Routine(Function):
     def stop_if_asked(self, location: Location) -> None:
         if not self.listens:
             self.unit.declarations["declare ptr @tensorlab_bell(ptr) nounwind"], self.listens = None, True
-            self.prologue.append(f"  %bell = call ptr @tensorlab_bell({RUN})")
+            self.prologue["%bell"] = [f"  %bell = call ptr @tensorlab_bell({RUN})"]
         is_ringing = self.compare("ne", self.let("load volatile i32, ptr %bell", "i32"), 0)
         with self.when(is_ringing):
             is_over = self.service("is_interrupted", "i1", attributes="cold memory(inaccessiblemem: readwrite)")
@@ -73,11 +76,14 @@ class Routine(Function):
 
     def finish(self) -> None:
         if self.deepest > MAX_OPTIMISED_DEPTH:
-            self.header += " noinline optnone"
+            self.attributes += " noinline optnone"
+        self.header += f" {self.attributes}"
         self.jump("%exit")
         for holder in self.holders:
             self.call("tensorlab_free", "void", holder)
         self.do("ret void")
+        if self.parts:
+            outline(self, self.parts, self.attributes, pinned=self.holders)
 
 
 class Place(NamedTuple):
@@ -110,6 +116,8 @@ class Context:
     is_threaded: bool = False
     is_cold: bool = False
     """Whether this is the copy of a loop that runs when a subscript may be out of bounds."""
+    is_in_parts: bool = False
+    """Whether this code is so long that it is compiled in parts."""
 
     # Inside a vectorised loop.
     lanes: int = 1
@@ -129,6 +137,10 @@ class Context:
     def forget(self, written: frozenset[Buffer]) -> None:
         self.facts = self.facts.despite(written)
         self.known = {expr: x for expr, x in self.known.items() if expr.reads.isdisjoint(written)}
+
+    def forget_since(self, earlier: Mapping[Expr, Register]) -> None:
+        """Keeps only what was known earlier, and what cannot be computed again."""
+        self.known = {expr: x for expr, x in self.known.items() if expr in earlier or isinstance(expr, Var)}
 
     def bind(self, x: Register, type: Type) -> Expr:
         """An expression that stands for a register."""

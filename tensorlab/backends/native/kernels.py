@@ -10,7 +10,7 @@ import numpy as np
 from tensorlab.backends.native import memory
 from tensorlab.backends.native.context import RUN, Context, Place, Routine
 from tensorlab.backends.native.numbers import in_memory, literal
-from tensorlab.backends.native.statements import emit
+from tensorlab.backends.native.statements import emit, is_oversized
 from tensorlab.backends.native.values import evaluate
 from tensorlab.backends.native.writer import Register, Unit, constant
 from tensorlab.ir import UNIT, DenseAttr, Location, Module, Op, RunError, Type, UnsupportedError
@@ -91,6 +91,7 @@ def generate(module: Module, given: Nest) -> Kernel:
         ):  # It is built where the caller will find it.
             c.places[result.buffer] = memory.place_at(c, target, result.buffer.shape)
 
+    c.is_in_parts = is_oversized(nest.body)
     emit(c, tuple(body))
 
     for at, (result, target) in enumerate(zip(nest.results, targets, strict=True)):

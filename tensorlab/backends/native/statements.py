@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import zip_longest
 
-from tensorlab.backends.native import checks, interrupts, memory, sorting, threads, vectors
+from tensorlab.backends.native import checks, interrupts, memory, outlining, sorting, threads, vectors
 from tensorlab.backends.native.context import TRUE, Context, facts_inside
 from tensorlab.backends.native.interleaving import store_both
 from tensorlab.backends.native.operations import LLVM
@@ -17,13 +17,21 @@ from tensorlab.backends.native.writer import Register, constant
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import UnsupportedError
 from tensorlab.loops import Body, Declare, Effect, Expr, If, Loop, Scope, Statement, Store, While, Whole, walk
-from tensorlab.loops.statements import buffers_in
+from tensorlab.loops.statements import buffers_in, counters_in, parts_in
 from tensorlab.passes.meanings import is_scalar_function
 
 MAX_UNROLLED = 4096
 """The most statements that unrolling makes of one nest. Beyond it, a marked loop stays a loop."""
 
+MAX_WHOLE = 1000
+"""Code with more statements and expressions is compiled in parts. Then the calls between them cost next to nothing."""
+
+_LOOP_WEIGHT = 10
 _MOST_ITERATIONS = (1 << 63) - 1
+
+
+def is_oversized(body: Body) -> bool:
+    return len([*walk(body)]) + len(parts_in(body)) + _LOOP_WEIGHT * len(counters_in(body)) > MAX_WHOLE
 
 
 def emit(c: Context, body: Body) -> None:
@@ -32,6 +40,7 @@ def emit(c: Context, body: Body) -> None:
     last_uses = {buffer: each for each in body for buffer in each.touches} if not c.depth else {}
     freed = {each.buffer for each in body if isinstance(each, Declare) and each.freed}
     is_done = False
+    start, inherited, earlier = len(c.f.lines), len(c.f.slots), dict(c.known) if c.is_in_parts else {}
     for statement, following in zip_longest(body, body[1:]):
         failures = c.f.failures
         try:
@@ -48,6 +57,10 @@ def emit(c: Context, body: Body) -> None:
         for buffer in freed.intersection(statement.touches):
             if last_uses.get(buffer) is statement and (holder := c.places[buffer].holder):
                 c.f.call("tensorlab_free", "void", holder)
+        if c.is_in_parts and len(c.f.lines) - start >= outlining.PART_LINES:
+            c.f.parts.append(outlining.cut(c.f, start, inherited))
+            c.forget_since(earlier)
+            start = len(c.f.lines)
 
 
 def _statement(c: Context, statement: Statement) -> None:
@@ -87,7 +100,7 @@ def _is_per_lane(c: Context, statement: Store) -> bool:
 
 
 def _while(c: Context, loop: While) -> None:
-    inner = replace(c.nested(), depth=c.depth + 1)
+    inner = replace(c.nested(), depth=c.depth + 1, is_in_parts=c.is_in_parts and is_oversized((loop,)))
     inner.forget(loop.writes)
     with c.f.repeating("while") as done:
         c.f.stop_if_asked(loop.location)
@@ -105,6 +118,7 @@ def _loop(c: Context, loop: Loop) -> None:
         return
     with c.where(f.compare("slt", start, stop)) as inner:
         inner.forget(loop.writes)
+        inner.is_in_parts = c.is_in_parts and is_oversized((loop,))
         count = _count(inner, loop, start, stop, step)
         is_alone = c.is_threaded or c.lanes > 1 or count.number == 1
         if PARALLEL in loop.marks and not is_alone and not carries_a_value(loop):
@@ -139,7 +153,9 @@ def _iterations(c: Context, loop: Loop, first: Register, count: Register) -> Non
 
 
 def _as_marked(c: Context, loop: Loop, first: Register, count: Register) -> None:
-    can_vectorize = VECTORIZE in loop.marks and c.lanes == 1 and loop.step.number and not c.is_cold
+    # LLVM's vectoriser cannot see into the parts of a loop, so ours takes its place.
+    is_wanted = VECTORIZE in loop.marks or (c.is_in_parts and vectors.is_elementwise(loop))
+    can_vectorize = is_wanted and c.lanes == 1 and loop.step.number and not c.is_cold
     if can_vectorize and (varying := vectors.varying_locals(loop)) is not None:
         with _in_stretches(c, loop, first, count) as (inner, start, length):
             vectors.vectorize(inner, loop, varying, start, length, emit)

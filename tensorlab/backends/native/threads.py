@@ -36,7 +36,7 @@ _LINE = 64
 
 def parallelize(c: Context, loop: Loop, first: Register, count: Register, iterations: Iterations) -> None:
     f, (task, address) = c.f, _task(c.f)
-    inner = Context(task, c.facts, depth=c.depth, copies=c.copies, is_threaded=True)
+    inner = Context(task, c.facts, depth=c.depth, copies=c.copies, is_threaded=True, is_in_parts=c.is_in_parts)
 
     loop, partials = reductions.with_partials(c, loop)
     reductions.start_partials(c, partials)

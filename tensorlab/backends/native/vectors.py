@@ -10,10 +10,16 @@ from dataclasses import replace
 
 from tensorlab.analysis.processor import vector_bits
 from tensorlab.backends.native.context import Context, facts_inside
-from tensorlab.backends.native.reductions import carries_a_value, finish_partials, start_partials, with_partials
+from tensorlab.backends.native.reductions import (
+    carries_a_value,
+    finish_partials,
+    reductions_in,
+    start_partials,
+    with_partials,
+)
 from tensorlab.backends.native.writer import Register, constant, vector
 from tensorlab.dialects.loop.dialect import UNROLL
-from tensorlab.ir import FloatType
+from tensorlab.ir import FloatType, IndexType, IntegerType
 from tensorlab.loops import (
     Apply,
     Body,
@@ -32,7 +38,7 @@ from tensorlab.loops import (
     walk,
 )
 from tensorlab.loops.costs import cost_of_parts, is_math
-from tensorlab.loops.statements import buffers_in, counters_in, parts_in
+from tensorlab.loops.statements import buffers_in, counters_in, elements_in, parts_in
 
 Emit = Callable[[Context, Body], None]
 
@@ -70,6 +76,25 @@ def varying_locals(loop: Loop) -> frozenset[Buffer] | None:
         if len(varying) == before:
             return frozenset(varying)
     return None
+
+
+def is_elementwise(loop: Loop) -> bool:
+    """Whether lanes plainly give the very results of the loop in order, with no mark to say so.
+
+    Each iteration has its own element of whatever is written, but for reductions of integers.
+    """
+    if not all(isinstance(each, Store | Declare | If) for each in walk(loop.body)):
+        return False
+    exact = {each for each in reductions_in(loop) if isinstance(each.element, IntegerType | IndexType)}
+    written = loop.writes - declared_in(loop.body) - exact
+    elements = {(each.buffer, each.indices) for each in elements_in(loop.body) if each.buffer in written}
+
+    def is_own(indices: tuple[Expr, ...]) -> bool:
+        lines = [each.along(loop.var) for each in indices]
+        return any(scale for scale, _ in lines) and all(loop.is_invariant(rest) for _, rest in lines)
+
+    is_apart = len(elements) == len(written) and all(is_own(indices) for _, indices in elements)
+    return is_apart and not any(map(is_math, parts_in(loop.body)))
 
 
 def _lanes_for(loop: Loop) -> int:

@@ -7,7 +7,7 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 from tensorlab.ir import i64
@@ -105,13 +105,18 @@ class Function:
 
     def __init__(self, unit: Unit, header: str) -> None:
         self.unit, self.header = unit, header
-        self.prologue: list[str] = []
+        self.prologue: dict[str, list[str]] = {}
+        """The lines of the entry block, by the register that they set up."""
         self.lines: list[str] = []
+        self.types: dict[str, str] = {}
+        self.slots: dict[str, str] = {}
+        """By name, the type of each register that `let` defined, and of what each slot holds."""
         self._numbers = count()
         unit.functions.append(self)
 
     def __str__(self) -> str:
-        return "\n".join([f"define {self.header} {{", "entry:", *self.prologue, *self.lines, "}", ""])
+        prologue = chain.from_iterable(self.prologue.values())
+        return "\n".join([f"define {self.header} {{", "entry:", *prologue, *self.lines, "}", ""])
 
     def fresh(self, hint: str | None = None) -> str:
         return f"%{re.sub('[^A-Za-z_]', '', hint)[:40] if hint else 'v'}.{next(self._numbers)}"
@@ -122,6 +127,7 @@ class Function:
     def let(self, instruction: str, element: str, lanes: int = 1, hint: str | None = None) -> Register:
         name = self.fresh(hint)
         self.lines.append(f"  {name} = {instruction}")
+        self.types[name] = spell(element, lanes)
         return Register(name, element, lanes)
 
     # Arithmetic.
@@ -204,11 +210,11 @@ class Function:
 
     def slot(self, type: str, hint: str | None = None, zeroed: bool = False, align: int = 8) -> Register:
         name = self.fresh(hint)
-        self.prologue.append(f"  {name} = alloca {type}, align {align}")
+        self.slots[name], self.prologue[name] = type, [f"  {name} = alloca {type}, align {align}"]
         if zeroed:
             size = f"ptrtoint (ptr getelementptr ({type}, ptr null, i64 1) to i64)"
             self.unit.declarations["declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)"] = None
-            self.prologue.append(f"  call void @llvm.memset.p0.i64(ptr {name}, i8 0, i64 {size}, i1 false)")
+            self.prologue[name].append(f"  call void @llvm.memset.p0.i64(ptr {name}, i8 0, i64 {size}, i1 false)")
         return Register(name, "ptr")
 
     def offset(self, pointer: Register, element: str, by: Operand) -> Register:
