@@ -32,7 +32,8 @@ def _row(outcome: Outcome, width: int) -> str:
     chips = [_chip(FORMS[form], _COLOURS.get(form, "layout")) for form in outcome.forms]
     if outcome.obstacle:
         chips += _chip("kept in part" if chips else "kept", "control"), markup.muted(outcome.obstacle)
-    head = f"{markup.MONOSPACE};white-space:pre-wrap;flex-shrink:0;width:{min(width, 48) + 2}ch"
+    # An untrusted notebook loses a width in `ch`. A character is about 0.6 em wide.
+    head = f"{markup.MONOSPACE};white-space:pre-wrap;flex-shrink:0;width:{0.6 * (min(width, 48) + 2):.1f}em"
     return markup.div(
         f"display:flex;align-items:baseline;padding:2px 0;border-top:1px solid {RULE}",
         markup.div(head, markup.escape("  " * outcome.depth + outcome.loop)),
