@@ -165,8 +165,8 @@ def from_python(fn: Callable[..., Any], *args: object, ssa: bool = True) -> Modu
     that dtype throughout, unless it is a constant that does not fit. An array whose dtype depends on the path has the
     promoted dtype. If one of the dtypes is a narrow integer, a use that could reveal this is refused.
 
-    `old, new = new, old` copies the arrays if no one could tell. Otherwise, the code after it appears once for each
-    case.
+    Swapping arrays, as in `old, new = new, old`, copies their contents if that cannot change a result. Otherwise, as
+    when they are arguments, the code that follows is generated once for each way in which they may be arranged.
 
     A comment on or above a `for` line is a hint. `#! label: L` gives the loop a label, `#! unroll` marks it, and
     `#! no_deps: t` promises that its iterations do not depend on each other through the array `t`.
