@@ -130,7 +130,7 @@ def arguments():
         ("pair", ".swap('S1', 'S2')", "range(7):\nS2"),
         ("pair", ".move_to('S1', after='S2')", "range(7):\nS2"),
         ("matmul", ".move_to('S1', before='i')", "j#2      for j in range(7):\nS1"),
-        ("gemm", ".split('i', 5).blend('i_inner')", "dot += a[5 * i_outer + 4, k] * b[k, j]"),
+        ("gemm", ".split('i', 5).blend('i_inner')", "dot#5 += a[5 * i_outer + 4, k] * b[k, j]"),
         ("stencil", ".split('j', 3).unroll('j_inner')", "j_inner (unrolled)"),
         ("stencil", ".unroll('j', immediate=True)", "a[i, 6] = a[i - 1, 7] - b[i, 6]"),
         ("gemm", ".vectorize('k').parallelize('i')", "k (vectorized)"),
