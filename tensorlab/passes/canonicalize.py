@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cache
+from itertools import chain
 
-from tensorlab.ir import Error, Module
+from tensorlab.ir import Error, Module, OpDecl
 from tensorlab.ir.declaration import Owner
 from tensorlab.rewrite import Fold, Log, Rule, rewrite_greedily
 
@@ -19,14 +19,18 @@ def canonicalize(module: Module, log: Log, *, top_down: bool = True, test_conver
     """
     # The dialects come from the ops, and not from the registry, where a cell may since have replaced them.
     in_use = dict.fromkeys(decl.dialect for decl in dict.fromkeys([op.decl for op in module.walk()]))
+    rules = {dialect: _rules_of(dialect) for dialect in in_use if dialect}
 
-    @cache
-    def rules_for(first: Owner | None) -> list[Rule]:
+    def rules_for(decl: OpDecl) -> list[Rule]:
         """An op meets the rules of its own dialect first."""
-        rules = [rule for dialect in dict.fromkeys([first, *in_use]) if dialect for rule in dialect.rules]
-        for rule in rules:
-            if not isinstance(rule, Rule):
-                raise Error(f"a dialect's rules are made by tl.rule('pattern -> replacement'), but one is {rule!r}.")
-        return [Fold(), *rules]
+        own = (rules.get(decl.dialect) or _rules_of(decl.dialect)) if decl.dialect else []
+        return [Fold(), *own, *chain.from_iterable(rules[each] for each in rules if each is not decl.dialect)]
 
-    return rewrite_greedily(module, lambda decl: rules_for(decl.dialect), log, erase="all")
+    return rewrite_greedily(module, rules_for, log, erase="all")
+
+
+def _rules_of(dialect: Owner) -> list[Rule]:
+    for rule in dialect.rules:
+        if not isinstance(rule, Rule):
+            raise Error(f"a dialect's rules are made by tl.rule('pattern -> replacement'), but one is {rule!r}.")
+    return dialect.rules

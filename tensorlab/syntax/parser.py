@@ -281,10 +281,11 @@ class Parser(AttributeParser):
 
     def new_name(self) -> str:
         """The name of a value that is being defined, without its `%`."""
-        token = self.peek()
+        token = self.tokens[self.position]
         if token[:1] != "%" or "#" in token or token == "%":
             self.expected("a name such as %x")
-        return self.next()[1:]
+        self.position += 1
+        return token[1:]
 
     def argument(self) -> Value:
         """`%name: type`, to be passed to `region`."""

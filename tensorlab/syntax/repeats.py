@@ -56,13 +56,13 @@ class Repeats:
         end, tokens, operands = start + length, self._tokens, []
         if end + 1 >= len(tokens):
             return None, ()
-        words: list[Hashable] = [*tokens[start:end], around]
+        # What follows tells that the op ends here. A value's name does so only by the token after it.
+        follower = "%" + tokens[end + 1] if tokens[end][:1] == "%" else tokens[end]
+        words: list[Hashable] = [*tokens[start:end], follower, around]
         for at in places:
             # A value that is named twice may be one operand, as in `affine.load %m[%i, %i]`.
             if (value := values.get(tokens[start + at])) is None or value in operands:
                 return None, ()
             words[at] = value.type
             operands.append(value)
-        # What follows tells that the op ends here. A value's name does so only by the token after it.
-        words.append("%" + tokens[end + 1] if tokens[end][:1] == "%" else tokens[end])
         return tuple(words), tuple(operands)

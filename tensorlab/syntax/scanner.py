@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from itertools import accumulate
+from itertools import accumulate, chain
 from operator import add
 from typing import NoReturn, TypeVar
 
@@ -20,12 +20,12 @@ _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _SUFFIX = r"(?:\d++|[A-Za-z_$.-][\w$.-]*+)"
 _TOKEN = re.compile(
     rf"""(\s*+(?://[^\n]*+\s*+)*+)(
-      %{_SUFFIX}(?:\#\d+)?
-    | [:,=()}}\[\]<>] | \{{(?:-\#)? | \#-\}}
+      %{_SUFFIX}(?:\#\d+|)                                        # `(x|)` is quicker than `x?`.
+    | [:,=()}}\[\]<>] | \{{(?:-\#|) | \#-\}}
     | (?:tensor|memref|vector)\s*<\s*(?:(?:\d++|[?*]|\[\s*\d++\s*\])\s*x\s*)*+   # With its dimensions.
     | dense\s*<(?:[^<>"]++|"[^"]*+")*+>                           # Whole, for NumPy to decode.
-    | @?[A-Za-z_][\w$.]*+
-    | 0x[0-9a-fA-F]++ | \d++(?:\.\d*+)?(?:[eE][-+]?\d++)?
+    | [A-Za-z_][\w$.]*+ | @[A-Za-z_][\w$.]*+
+    | 0x[0-9a-fA-F]++ | \d++(?:\.\d*+|)(?:[eE][-+]?\d++|)
     | @?{_STRING}
     | [\#!^]{_SUFFIX}
     | -> | . | \Z
@@ -46,9 +46,9 @@ class Scanner:
         self.source = source
         # Splitting gives nothing, then what was skipped, then a token, and so on: all in C.
         pieces = token.split(source.text)
-        skipped, tokens = pieces[1::3], pieces[2::3]
-        self.offsets = list(accumulate(map(add, map(len, skipped), map(len, ["", *tokens]))))
-        self.tokens: list[str] = [*tokens, "", "", ""]
+        self.tokens: list[str] = pieces[2::3]
+        self.offsets = list(accumulate(map(add, map(len, pieces[1::3]), chain([0], map(len, self.tokens)))))
+        self.tokens += "", "", ""
         self.position = 0
         self.depth = self.deepest = 0
 
@@ -132,7 +132,7 @@ class Scanner:
         """Any number of items, with commas between, in brackets."""
         self.expect(opener)
         self.descend()
-        items = [] if self.peek() == closer else self.separated(item)
+        items = [] if self.tokens[self.position] == closer else self.separated(item)
         if not self.accept(closer):
             self.expected(f"',' or '{closer}'")
         self.depth -= 1
