@@ -1,5 +1,6 @@
 import ast
 import pkgutil
+import re
 import subprocess
 import sys
 from graphlib import TopologicalSorter
@@ -105,8 +106,9 @@ def test_completion_offers_only_the_public_names():
     assert dir(tl) == tl.__all__
 
 
-def test_make_bench_runs_every_benchmark():
-    """Binder's replay builds an environment, and has a target of its own."""
+def test_each_benchmark_has_one_place_for_its_figures():
+    """`make bench` runs those that a page names."""
     root = Path(__file__).parents[1]
-    recipe = (root / "Makefile").read_text().partition("\nbench:")[2].partition("\n\n")[0]
-    assert [path.name for path in root.glob("benchmarks/*.py") if path.name not in recipe] == ["binder.py"]
+    pages = "".join((root / page).read_text("utf-8") for page in ("docs/performance.md", "benchmarks/README.md"))
+    scripts = {path.name for path in root.glob("benchmarks/*.py")} - {"publish.py", "tables.py"}
+    assert sorted(re.findall(r"^<!-- (\w+\.py)", pages, re.MULTILINE)) == sorted(scripts)
