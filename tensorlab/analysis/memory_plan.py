@@ -14,10 +14,16 @@ from tensorlab.rewrite import require_module
 
 
 class Placement(NamedTuple):
+    """Where one piece of storage is, and when it is in use."""
+
     memref: Value
+    """The storage, which one tile or several use."""
     space: str
+    """The on-chip memory that holds it, such as `"vec"`."""
     address: int
+    """Its offset in that memory, in bytes."""
     size: int
+    """In bytes."""
     lives: tuple[range, ...]
     """The positions in the plan's `ops` during which it is occupied."""
 

@@ -51,9 +51,7 @@ PUBLIC = {
     "Step": Public("`trace.steps`", "name before after seconds rewrites misses verdict error at"),
     "Rewrite": Public("`step.rewrites`", "rule removed added"),
     "Miss": Public("`step.misses`", "op location reason"),
-    "Verdict": Public(
-        "`tl.check`, `tl.prove`", "status reason entry inputs trials error tolerance discarded before after"
-    ),
+    "Verdict": Public("`tl.check`, `tl.prove`", "status reason inputs trials error tolerance discarded before after"),
     "Blame": Public("`trace.blame`", "step rule rewrite scope verdict reproducer cell widget"),
     "Reduction": Public(
         "`tl.reduce`. It is also a module", "pipeline verdict error inputs expected got report is_complete"
@@ -73,16 +71,16 @@ PUBLIC = {
     "Jitted": Public("`tl.jit`", "schedule py_func"),
     "Tuning": Public("`tl.tune`", "best parameters candidates speed timings"),
     "Candidate": Public("`tuning.candidates`", "parameters program seconds status reason"),
-    "Profile": Public("`tl.profile`", "seconds total costliest module graph"),
+    "Profile": Public("`tl.profile`", "seconds total costliest graph"),
     "Cost": Public("`profile[name]`", "seconds flops bytes"),
     "Optimization": Public(
-        "`tl.optimize`. It is also a trace", "speedup pipeline choices attempts timings profile seconds ending"
+        "`tl.optimize`. It is also a trace", "speedup pipeline choices attempts timings profile seconds"
     ),
-    "Attempt": Public("`optimization.attempts`", "change reason status speedup problem"),
+    "Attempt": Public("`optimization.attempts`", "change reason status speedup"),
     "Dependences": Public("`tl.dependences`", "carried_by space graph"),
     "Dependence": Public("`dependences[i]`", "kind source target buffer carrier commutes example describe"),
     "Space": Public("`dependences.space(...)`", "points arrows"),
-    "Vectorization": Public("`tl.vectorization`", "loops is_native why"),
+    "Vectorization": Public("`tl.vectorization`", "loops is_native"),
     "Outcome": Public("`vectorization.loops`", "depth location forms obstacle"),
     "Code": Public("`tl.native_code`", "llvm assembly"),
     "Facts": Public("`tl.dataflow`", "module"),
@@ -94,7 +92,7 @@ PUBLIC = {
     "Form": Public("`tl.relative`", "dims scalars ranges bind"),
     "Plan": Public("`tl.memory_plan`", "sizes tiles ops clashes"),
     "Placement": Public("`plan.tiles`", "memref space address size lives"),
-    "Explorer": Public("`m.widget()`", "run selected values first_nan nans next_nan call array labels combine error"),
+    "Explorer": Public("`m.widget()`", "run selected values first_nan nans call array error"),
     "NaN": Public("`explorer.nans`", "source reaches call location index"),
     "Summary": Public("`explorer.values[value]`", "count nans infinities low"),
     "Stepper": Public("`trace.widget()`", "step rewrite module go_to"),

@@ -10,6 +10,7 @@ from support.public_objects import PUBLIC, examples
 
 import tensorlab as tl
 from reference.markup import paragraphs
+from tensorlab.ir.machine import Machine
 
 _ARGUMENTS = re.compile(r"^Args:\n((?: .*\n?)+)", re.MULTILINE)
 _HOOKS = ("visit_", "leave_", "mutate_")
@@ -49,7 +50,9 @@ def members(cls, label):
     names = PUBLIC[label].members.split() if label in PUBLIC else []
     for name in [*names, *(name for name in vars(cls) if name.startswith(_HOOKS))]:
         member = getattr(cls, name, None)
-        if inspect.isfunction(member) or inspect.ismethod(member):
+        if cls is not tl.Module and name in ("graph", "widget") and member is getattr(tl.Module, name):
+            yield directive("method", f"{name}(...)", f"As {{py:meth}}`Module.{name}`.", depth=1)
+        elif inspect.isfunction(member) or inspect.ismethod(member):
             yield directive("method", name + signature(member), docstring(member), depth=1)
         elif isinstance(member, property | cached_property):
             yield directive("attribute", name, docstring(member), depth=1)
@@ -79,6 +82,7 @@ def names_page():
 
 def objects_page():
     found = {label: type(example) for label, example in examples().items() if not label.startswith("tl.")}
+    found["Machine"] = Machine  # The example is one backend's subclass.
     entries = [
         directive(
             "class", label.replace(" ", "_"), docstring(cls), f"From: {PUBLIC[label].source}.", *members(cls, label)

@@ -30,8 +30,10 @@ class _Forward:
     """What a range with a custom gradient sees in plain Python."""
 
     backward = False
+    """The range ends with `if d.backward:`, under which it computes its gradient."""
 
     def version(self, array: Array) -> Array:
+        """The array as it is now, for the backward code to read."""
         return array.copy()
 
     def __getitem__(self, array: Array) -> NoReturn:
