@@ -22,7 +22,7 @@ def take_pictures(lab, page):
     if not cells:
         return
     lab.write_notebook(f"{page.stem}.ipynb", *(cell.source for cell in cells))
-    with lab.open(f"{page.stem}.ipynb", width=1200, height=2000) as tab:
+    with lab.open(f"{page.stem}.ipynb", width=960, height=2000) as tab:  # About as wide as a page of the site.
         jupyterlab_driver.run_all(tab)
         errors = tab.locator("[data-mime-type='application/vnd.jupyter.error']").all_inner_texts()
         assert not errors, errors
@@ -37,7 +37,7 @@ def take_pictures(lab, page):
 def take_cover(lab):
     """The README's first picture is a whole cell of the tour."""
     shutil.copy(ROOT / "notebooks/01-tour.ipynb", lab.folder)
-    with lab.open("01-tour.ipynb", height=1400, scale=1.5) as tab:
+    with lab.open("01-tour.ipynb", width=1000, height=1400, scale=1.5) as tab:
         tab.locator(".jp-CodeCell").nth(1).screenshot(path=HERE / "cell.png")
 
 

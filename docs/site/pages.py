@@ -38,7 +38,7 @@ def add_navigation(app, name, source):
     if name != app.config.root_doc:
         return
     course = (app.srcdir / "notebooks/README.md").read_text(encoding="utf-8")
-    tutorials = [f"{title} <notebooks/{page}>" for title, page in table_links(course)]
+    tutorials = [f"{title.replace('`', '')} <notebooks/{page}>" for title, page in table_links(course)]
     parts = {
         "Tutorials": ["notebooks/README", *tutorials],
         "Manual": [page for _, page in table_links(source[0])],
