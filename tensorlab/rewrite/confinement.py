@@ -18,6 +18,7 @@ from tensorlab.ir import Block, Error, Module, Op, Region, UnsupportedError, Val
 from tensorlab.ir.dominance import blocks_in_order
 from tensorlab.ir.effects import function_run_by
 from tensorlab.ir.limits import MAX_NESTING
+from tensorlab.ir.names import unused_name
 from tensorlab.ir.scopes import Path, Selection, joined, scope_of
 from tensorlab.ir.uses import defined_values, is_private, symbols_reached
 from tensorlab.rewrite.layers import (
@@ -25,7 +26,6 @@ from tensorlab.rewrite.layers import (
     outputs_of,
     program_of,
     renaming,
-    unused_name,
     with_constants,
     without_lost_symbols,
 )

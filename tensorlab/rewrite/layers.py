@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 
 from tensorlab import ir
 from tensorlab.ir import Block, Builder, Module, Op, Region, SymbolRefAttr, TensorType, Value
+from tensorlab.ir.names import unused_name
 from tensorlab.ir.uses import is_private, symbols_reached
 
 
@@ -93,11 +94,3 @@ def renaming(op: Op, names: Mapping[str, str]) -> Op:
     }
     op = op.replace(attrs=attrs) if attrs else op
     return op.map_ops(lambda inner: [renaming(inner, names)]) if names else op
-
-
-def unused_name(name: str, taken: Container[str | None]) -> str:
-    found, number = name, 0
-    while found in taken:
-        number += 1
-        found = f"{name}_{number}"
-    return found

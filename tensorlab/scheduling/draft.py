@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from itertools import chain, count, filterfalse
+from itertools import chain, filterfalse
 from typing import SupportsIndex, TypeVar
 
 from tensorlab.dialects.loop.dialect import LABEL, PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError, Value, index, suggestion
+from tensorlab.ir.names import unused_names
 from tensorlab.loops import Body, Buffer, Declare, Effect, Facts, Loop, Nest, Statement, listing, walk
 from tensorlab.loops.polyhedral import Model
 from tensorlab.loops.rewriting import Copier, expand, with_bodies
@@ -207,7 +208,7 @@ def copied(body: Iterable[Statement], copier: Copier | None = None) -> Body:
 
 
 def unused(name: str, taken: Container[str]) -> str:
-    return name if name not in taken else next(new for n in count(2) if (new := f"{name}#{n}") not in taken)
+    return name if name not in taken else next(unused_names(f"{name}#", taken, 2))
 
 
 def whole_number(value: object, what: str, least: int = 1, most: int = 1 << 30) -> int:
@@ -254,7 +255,7 @@ def _labelled(body: Sequence[Statement], owners: dict[str, Statement]) -> Body:
     for statement in unsettled:
         if statement.label:
             owners.setdefault(statement.label, statement)
-    numbered = (label for n in count(1) if (label := f"S{n}") not in owners)
+    numbered = unused_names("S", owners, 1)
 
     def visit(statement: Statement) -> Statement:
         label = statement.label

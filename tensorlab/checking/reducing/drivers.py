@@ -17,6 +17,7 @@ from tensorlab import ir
 from tensorlab.checking.verdict import Verdict
 from tensorlab.ir import Builder, MemRefType, Module, Op, ShapedType, Value
 from tensorlab.ir.machine import Array
+from tensorlab.ir.names import unused_name
 
 _TO_LOOPS = (
     "--convert-elementwise-to-linalg --one-shot-bufferize=bufferize-function-boundaries --convert-linalg-to-loops"
@@ -40,12 +41,15 @@ def driver_for(verdict: Verdict, tool: str, command: str) -> Driver | None:
     is_number = mismatch and mismatch.index is not None and re.fullmatch(r"(argument|result) \d+", mismatch.name)
     if not all(_LOWERED.match(op.name) for op in module.walk()) or (mismatch and not is_number):
         return None
-    name, builder = _unused("driver", module), Builder()
+    name, builder = unused_name("driver", module.symbols), Builder()
     globals_ = Builder()
 
     def body() -> list[Value]:
         pairs = zip(function.body.args, verdict.trial.args if verdict.trial else (), strict=False)
-        args = [_argument(builder, globals_, _unused(f"input{at}", module), *pair) for at, pair in enumerate(pairs)]
+        args = [
+            _argument(builder, globals_, unused_name(f"input{at}", module.symbols), *pair)
+            for at, pair in enumerate(pairs)
+        ]
         results = builder.func.call(args, callee=function.symbol, results=function["function_type"].results)
         if not mismatch:
             return []
@@ -76,10 +80,6 @@ def _instructions(driver: Op, module: Module, tool: str, command: str) -> list[s
         "  run < bug.mlir",
         f"  cat bug.mlir | {command} | run",
     ]
-
-
-def _unused(name: str, module: Module) -> str:
-    return _unused(f"{name}_", module) if name in module.symbols else name
 
 
 def _argument(builder: Builder, globals_: Builder, name: str, parameter: Value, content: Array) -> Value:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from itertools import count
+from collections.abc import Container
 
 from tensorlab.conversions.linalg_to_loops.views import Tensor, everywhere, tensor_in
 from tensorlab.dialects._scalars.primitives import signless
 from tensorlab.ir import Attribute, Builder, ComplexType, DenseAttr, Location, MemRefType, UnsupportedError
+from tensorlab.ir.names import unused_names
 from tensorlab.loops import Buffer, as_expr
 from tensorlab.loops.arithmetic import apply, constant
 from tensorlab.loops.primitives import OnExpressions
@@ -16,9 +16,8 @@ from tensorlab.loops.primitives import OnExpressions
 class Constants:
     """Those of one module."""
 
-    def __init__(self, symbols: Iterable[str]) -> None:
-        taken = set(symbols)
-        self._names = (name for n in count() if (name := f"constant_{n}") not in taken)
+    def __init__(self, symbols: Container[str]) -> None:
+        self._names = unused_names("constant_", symbols)
         self._known: dict[Attribute, Tensor] = {}
         self.globals = Builder()
 

@@ -21,9 +21,10 @@ from tensorlab.frontends.function_rules.search import Search
 from tensorlab.frontends.jax.pickling import Key, detached
 from tensorlab.ir import Block, Cloner, Error, Module, Op, OpDecl, SymbolRefAttr, TensorType, Type, Value
 from tensorlab.ir.display import as_type
+from tensorlab.ir.names import unused_name
 from tensorlab.ir.torch_tensors import is_of_torch, numpy_dtype
 from tensorlab.rewrite import Miss, Rewriter, Rule, apply
-from tensorlab.rewrite.layers import unused_name, without_lost_symbols
+from tensorlab.rewrite.layers import without_lost_symbols
 
 
 class FunctionRule(Rule):

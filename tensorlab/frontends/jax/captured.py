@@ -6,7 +6,6 @@ import inspect
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import count
 from typing import Any
 
 import jax
@@ -20,6 +19,7 @@ from tensorlab.ir import DenseAttr, Op, ShapedType, op_decl, weight
 from tensorlab.ir.buffers import frozen, identity_of, is_uniform
 from tensorlab.ir.limits import MAX_PRINTED_BYTES
 from tensorlab.ir.machine import Array
+from tensorlab.ir.names import unused_names
 from tensorlab.ir.numbers import weight_in
 
 TARGET = "tensorlab.weight"
@@ -48,7 +48,7 @@ class Captured:
         self._numbers: dict[Hashable, int] = {}
         self._constants: dict[int, DenseAttr] = {}
         self._taken: set[str] = set()
-        self._unnamed = (f"weight_{n}" for n in count())
+        self._unnamed = unused_names("weight_", self._taken)
 
     def number(self, array: Array, aval: ShapedArray) -> int | None:
         """For a `placeholder`, unless the array is better left to JAX."""
@@ -83,7 +83,7 @@ class Captured:
         ):
             return DenseAttr(data, type)
         name = self._names.get(_identity(array), "")
-        while not name or name in self._taken:
+        if not name or name in self._taken:
             name = next(self._unnamed)
         self._taken.add(name)
         return weight(name, data)

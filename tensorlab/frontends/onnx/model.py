@@ -17,6 +17,7 @@ from tensorlab.frontends.onnx.scopes import layer_of, source_of
 from tensorlab.ir import DenseAttr, Error, Location, UnsupportedError
 from tensorlab.ir.buffers import frozen
 from tensorlab.ir.machine import Array
+from tensorlab.ir.names import unused_name
 from tensorlab.rewrite.provisional import Dims
 
 
@@ -136,8 +137,7 @@ class Reader:
             np.put(array, places if places.ndim == 1 else np.ravel_multi_index(places.T, array.shape), values)
         else:
             array = read_tensor(tensor, self.path)
-        while name in self.constants:  # The branches of an `If` may use the same name.
-            name = f"{name}_{len(self.constants)}"
+        name = unused_name(name, self.constants)  # The branches of an `If` may use the same name.
         self.constants[name] = Constant(name, array if array.dtype.hasobject else frozen(array, array.dtype))
         return self.constants[name]
 

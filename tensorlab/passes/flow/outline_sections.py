@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from itertools import chain, count
+from itertools import chain
 
 from tensorlab import ir
 from tensorlab.dialects.flow.sections import KIND, UNIT
 from tensorlab.ir import Builder, Cloner, Module, Op, StringAttr, Uses, Value
+from tensorlab.ir.names import unused_name
 from tensorlab.passes.editing import edited
 from tensorlab.rewrite import Log
 
@@ -38,8 +39,7 @@ def _outline(function: Op, taken: set[str], log: Log) -> list[Op]:
     for section in _outermost_sections(function):
         if log.is_full:
             break
-        stem = f"{function.symbol}_{section['kind']}"
-        name = next(name for n in count() if (name := f"{stem}_{n}" if n else stem) not in taken)
+        name = unused_name(f"{function.symbol}_{section['kind']}", taken)
         taken.add(name)
         kernel, arguments = _kernel(section, name, uses)
         builder = Builder(section.location)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import count
 from types import MappingProxyType
 from typing import Any
 
 from tensorlab import ir
 from tensorlab.ir import Module, Op, Value
+from tensorlab.ir.names import unused_names
 from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
 
 _WITH_SHAPE = "shape.with_shape"
@@ -32,7 +32,7 @@ def outline_shape_computation(module: Module, log: Log) -> Module:
 
     The `shape.with_shape` itself is removed, and its check with it.
     """
-    names = (name for number in count() if (name := f"shape_cal_{number}") not in module.symbols)
+    names = unused_names("shape_cal_", module.symbols)
     ops: list[Op] = []
     mapping: dict[Value, tuple[str, tuple[Value, ...]]] = {}
     for op in module.ops:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import count
 
 from tensorlab import ir
 from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of
 from tensorlab.dialects.stablehlo.sizes import is_static
 from tensorlab.ir import Builder, Module, Op, TensorType, Value
+from tensorlab.ir.names import unused_names
 from tensorlab.passes.stablehlo.layout_rules import Dims, broadcast_to
 from tensorlab.passes.symbol_dce import symbol_dce
 from tensorlab.rewrite import Log, rewrite_greedily
@@ -82,7 +82,7 @@ class Elementwise:
                     values[op.result] = new
                 return [values[value] for value in old.body.terminator.operands]
 
-            name = next(name for n in count() if (name := f"{composite['name']}_{n}") not in self._functions)
+            name = next(unused_names(f"{composite['name']}_", self._functions))
             self._functions[name] = old  # The name is taken, also for the composites inside.
             made = builder.function(name, map(sized, old.body.args), body, sym_visibility="private")
             self._functions[name] = self._made[key] = made

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from itertools import count
-
 from tensorlab import ir
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of
 from tensorlab.ir import Builder, Cloner, DenseAttr, Module, Op, ResourceAttr, Value
 from tensorlab.ir.host import host
 from tensorlab.ir.machine import Array
+from tensorlab.ir.names import unused_name
 from tensorlab.passes.stablehlo.constants import SMALL_BYTES, Constants, bytes_in, largest
 from tensorlab.passes.stablehlo.scales import Scales
 from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
@@ -59,8 +58,7 @@ class _Folder:
         main = largest(each for each in self.constants.sources[op.result] if isinstance(each, ResourceAttr))
         if not isinstance(main, ResourceAttr) or ir.type_of_dtype(array.dtype) is not op.result.type.scalar:
             return builder.create("stablehlo.constant", attrs={"value": DenseAttr(array, type_of(op.result))})
-        stem = f"{main.blob.name.partition('.folded')[0]}.folded"
-        name = next(name for n in count() if (name := f"{stem}_{n}" if n else stem) not in self.names)
+        name = unused_name(f"{main.blob.name.partition('.folded')[0]}.folded", self.names)
         self.names.add(name)
         return builder.create("stablehlo.constant", attrs={"value": ir.weight(name, array)}, value_name=name)
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from itertools import count
 
 from tensorlab import ir
 from tensorlab.dialects.stablehlo.checks import type_of
@@ -16,6 +15,7 @@ from tensorlab.dialects.stablehlo.control import NATIVE
 from tensorlab.dialects.stablehlo.sizes import is_static
 from tensorlab.ir import Block, Builder, Cloner, DenseAttr, Module, Op, TensorType, Uses, Value
 from tensorlab.ir.equality import structural_key
+from tensorlab.ir.names import unused_names
 from tensorlab.ir.uses import symbols_reached
 from tensorlab.passes.stablehlo.sites import chooser, kind_of
 from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
@@ -148,7 +148,7 @@ class _Outliner:
 
         function = builder.function("layer", [cloner[value] for value in inputs], body, sym_visibility="private")
         if (key := structural_key(function)) not in self.functions:
-            name = next(name for n in count() if (name := f"{kind_of(anchor)}_{n}") not in self.taken)
+            name = next(unused_names(f"{kind_of(anchor)}_", self.taken))
             self.taken.add(name)
             self.functions[key] = function.replace(attrs={"sym_name": name})
         return self.functions[key]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
-from itertools import chain, count, groupby, zip_longest
+from itertools import chain, groupby, zip_longest
 from typing import NamedTuple
 
 from tensorlab.analysis.diff import Diff
 from tensorlab.analysis.diff.alignment import align
 from tensorlab.ir import Op, Value, all_ops, counted
+from tensorlab.ir.names import unused_names
 from tensorlab.view.graph import drawing
 from tensorlab.view.graph.dataflow import Dataflow
 from tensorlab.view.graph.picture import Picture
@@ -293,7 +294,7 @@ def complete_names(names: dict[Value, str], ops: Iterable[Op], before: Listing) 
     """Adds a name for each other value of these ops: its own if that is free, or a number that `before` lacks."""
     given = {name.partition("#")[0] for name in names.values()}
     taken = {name.partition("#")[0] for name in before.names.values()}
-    numbers = (name for number in count() if (name := f"%{number}") not in taken)
+    numbers = unused_names("%", taken)
     for op in all_ops(ops):
         for value in chain(op.operands, op.results, *(block.args for block in blocks_in(op))):
             if value not in names:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, count
 
 from tensorlab import ir
 from tensorlab.dialects._shaped import Definitions
 from tensorlab.ir import Block, Location, Module, Op, ShapedType, Type, Value
+from tensorlab.ir.names import unused_name
 from tensorlab.ir.region_flow import REGION_FLOW
 from tensorlab.ir.uses import symbols_used
 from tensorlab.passes.editing import starting_with
@@ -101,8 +101,7 @@ class Specializer:
         return rewrite_greedily(self.module.with_ops([*helpers, *ops]), rules, log, erase="all").ops[len(helpers) :]
 
     def _copy(self, function: Op, suffix: str) -> Op:
-        names = chain([f"{function.symbol}_{suffix}"], (f"{function.symbol}_{suffix}_{n}" for n in count(1)))
-        name = next(name for name in names if name not in self.symbols and name not in self.results)
+        name = unused_name(f"{function.symbol}_{suffix}", {*self.symbols, *self.results})
         return ir.Cloner().ops([function.replace(attrs={"sym_name": name, "sym_visibility": "private"})])[0]
 
     def _specialize_call(self, call: Op, builder: Rewriter) -> Sequence[Value] | None:
