@@ -12,8 +12,7 @@ import numpy as np
 
 from tensorlab.backends.arguments import is_of_jax
 from tensorlab.frontends.python.calls import Parameter
-from tensorlab.frontends.python.routines.arguments import mapped
-from tensorlab.frontends.python.values import require_plain
+from tensorlab.frontends.python.values import mapped, require_plain
 from tensorlab.ir import UnsupportedError
 from tensorlab.jitting.patterns import Pattern
 

@@ -17,8 +17,8 @@ from tensorlab.backends.native.direct import Executable, Kernels
 from tensorlab.backends.signature import Signature
 from tensorlab.frontends import PYTHON_PIPELINE
 from tensorlab.frontends.python.calls import Part, Reading, Result
-from tensorlab.frontends.python.routines.arguments import leaves as leaves_of
-from tensorlab.frontends.python.routines.arguments import mapped
+from tensorlab.frontends.python.values import leaves as leaves_of
+from tensorlab.frontends.python.values import mapped
 from tensorlab.ir import Error, FunctionType, Module, RunError, types_of
 from tensorlab.jitting.calls import Call, is_array
 from tensorlab.jitting.exceptions import in_python

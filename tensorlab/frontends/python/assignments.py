@@ -13,8 +13,7 @@ from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.complexes import PARTS, fill_gaps, part_of, with_part
 from tensorlab.frontends.python.expressions import Expressions, unsupported
 from tensorlab.frontends.python.selections import Selection, is_advanced, select, select_flat
-from tensorlab.frontends.python.values import Number, Object, View, describe, is_array, kind_of, shape_of
-from tensorlab.frontends.python.variables import leaves
+from tensorlab.frontends.python.values import Number, Object, View, describe, is_array, kind_of, leaves, shape_of
 from tensorlab.frontends.python.views import in_memory, read, subscript
 from tensorlab.ir import UnsupportedError, counted
 
@@ -72,7 +71,7 @@ def _has_one_name(reader: Expressions, name: str) -> bool:
     """Whether it is an array that no other name, caller or iteration could see change."""
     frame, array = reader.frame, reader.frame.names.get(name)
     is_own = isinstance(array, View) and array.buffer.born > frame.variables.born and not reader.code.copies.loops
-    return is_own and sum(leaf is array for leaf in leaves(tuple(frame.names.values()))) == 1
+    return is_own and sum(leaf is array for leaf in leaves(frame.names)) == 1
 
 
 def _place(reader: Expressions, target: ast.Subscript) -> View | Selection:

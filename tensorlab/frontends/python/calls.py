@@ -11,7 +11,6 @@ from tensorlab.frontends.python.arithmetic import apply_operator
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.entry import Boundary, result_of
 from tensorlab.frontends.python.primitives import convert
-from tensorlab.frontends.python.routines.arguments import leaves, mapped
 from tensorlab.frontends.python.source import Function
 from tensorlab.frontends.python.values import (
     BOOL,
@@ -23,6 +22,8 @@ from tensorlab.frontends.python.values import (
     is_array,
     is_known,
     kind_of,
+    leaves,
+    mapped,
     shape_of,
 )
 from tensorlab.frontends.python.views import compute

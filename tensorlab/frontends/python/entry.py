@@ -24,10 +24,10 @@ from tensorlab.frontends.python.values import (
     describe,
     is_array,
     kind_of,
+    leaves,
     numpy_kind,
     require_plain,
 )
-from tensorlab.frontends.python.variables import leaves
 from tensorlab.frontends.python.varying import assign, varies
 from tensorlab.frontends.python.views import in_memory, read
 from tensorlab.ir import Builder, Module, ShapedType, UnsupportedError, Value, index, type_of_dtype

@@ -6,9 +6,9 @@ import ast
 import operator
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
-from types import FunctionType
+from types import FunctionType, NoneType
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from tensorlab.frontends.python.values import (
     INT,
     KNOWN_NUMBERS,
     List,
+    Method,
     Number,
     Object,
     View,
@@ -39,15 +40,19 @@ from tensorlab.frontends.python.values import (
     is_array,
     is_known,
     kind_of,
+    leaves,
     limit_of,
     sequence_like,
 )
-from tensorlab.frontends.python.variables import flag_of, leaves
+from tensorlab.frontends.python.variables import Slot, flag_of
 from tensorlab.frontends.python.views import in_memory, read, subscript
 from tensorlab.ir import UnsupportedError, suggestion
 
 _LIBRARIES = {*sys.stdlib_module_names, "jax", "numpy", "scipy", "tensorlab"}
 """Their functions are not helpers to be read."""
+
+_PLAIN = (View, Slot, Number, NoneType, str, *KNOWN_NUMBERS)
+"""A name that holds anything else, such as an inner function, may lead to arrays that the source does not mention."""
 
 _CONSTRUCTS = {
     **dict.fromkeys(["Set", "SetComp"], "a set"),
@@ -77,12 +82,6 @@ def is_table(items: tuple[Object, ...]) -> bool:
     if items and all(are_alike(x, items[0]) for x in items):
         return all(map(is_table, zip(*items, strict=True)))
     return bool(items) and all(isinstance(x, (Number, *KNOWN_NUMBERS)) and not is_array(x) for x in items)
-
-
-@dataclass(frozen=True)
-class _Method:
-    name: str
-    owner: Object
 
 
 class Expressions:
@@ -176,11 +175,11 @@ class Expressions:
             if name in ATTRIBUTES:
                 return ATTRIBUTES[name](self.code, owner)
             if name in METHODS:
-                return _Method(name, owner)
+                return Method(name, owner)
             hint = suggestion(name, [*ATTRIBUTES, *METHODS], ".")
             raise UnsupportedError(f"'.{name}' is not supported by from_python.{hint}")
         if isinstance(owner, KNOWN_NUMBERS) and name in METHODS:
-            return _Method(name, owner)
+            return Method(name, owner)
         if not hasattr(owner, name):
             raise UnsupportedError(f"{describe(owner)} has no attribute '{name}'.{suggestion(name, dir(owner))}")
         return self.code.look_up(owner, name, partial(getattr, owner, name))
@@ -193,11 +192,11 @@ class Expressions:
             return self.evaluate(node)
         code, text, now = self.code, ast.dump(node), self.code.clock
         bindings = [self.frame.names.get(each.id) for each in ast.walk(node) if isinstance(each, ast.Name)]
-        if any(isinstance(leaf, Nested) for leaf in leaves(tuple(bindings))):  # It reads names that are not spelled.
+        if not all(isinstance(leaf, _PLAIN) for leaf in leaves(bindings)):
             return self.evaluate(node)
         if text in self._masks:
             since, before, mask = self._masks[text]
-            buffers = [leaf.buffer for leaf in leaves(tuple(bindings)) if isinstance(leaf, View)]
+            buffers = [leaf.buffer for leaf in leaves(bindings) if isinstance(leaf, View)]
             is_unchanged = all(map(operator.is_, before, bindings)) and code.formulas.holds(since + 1, *buffers)
             if is_unchanged and code.sees(mask.buffer.memref):
                 return mask
@@ -352,7 +351,7 @@ class Expressions:
                 raise UnsupportedError("'**' in a call is not supported by from_python.")
             keywords[keyword.arg] = self.evaluate(keyword.value)
         name = ast.unparse(node.func)
-        if isinstance(callee, _Method):
+        if isinstance(callee, Method):
             return self.routines.read(Call(name, METHODS[callee.name], (callee.owner, *args), keywords))
         if isinstance(callee, Nested):
             return self.inline(callee, args, keywords)

@@ -17,8 +17,8 @@ from tensorlab.frontends.python.iteration import Counted, from_zero, iterated
 from tensorlab.frontends.python.liveness import assigned, rebound
 from tensorlab.frontends.python.nested import Unrolled
 from tensorlab.frontends.python.primitives import convert, size_value
-from tensorlab.frontends.python.values import BOOL, KNOWN_NUMBERS, Number, Object, View
-from tensorlab.frontends.python.variables import Slot, flag_of, leaves
+from tensorlab.frontends.python.values import BOOL, KNOWN_NUMBERS, Number, Object, View, leaves
+from tensorlab.frontends.python.variables import Slot, flag_of
 from tensorlab.ir import UNIT, UnsupportedError, Value, index, suggestion
 
 _HINTS = ("label", "no_deps", "unroll")

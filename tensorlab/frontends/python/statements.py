@@ -24,8 +24,8 @@ from tensorlab.frontends.python.markers import custom_grad, section
 from tensorlab.frontends.python.nested import Nested
 from tensorlab.frontends.python.primitives import convert
 from tensorlab.frontends.python.source import Function
-from tensorlab.frontends.python.values import BOOL, Number, Object
-from tensorlab.frontends.python.variables import HIDDEN, Variables, leaves
+from tensorlab.frontends.python.values import BOOL, Number, Object, leaves
+from tensorlab.frontends.python.variables import HIDDEN, Variables
 from tensorlab.ir import UnsupportedError
 
 RESULT = f"{HIDDEN}result"

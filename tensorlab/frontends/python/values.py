@@ -6,7 +6,7 @@ a tuple. The rest is a `Number`, which the program computes, or a `View` of memo
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import copysign
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -133,6 +133,33 @@ def are_alike(a: Object, b: Object) -> bool:
 
 def sequence_like(original: Object, items: Iterable[Object]) -> tuple[Object, ...]:
     return List(items) if isinstance(original, list | List) else getattr(original, "_make", tuple)(items)
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method of an array or a number, before it is called."""
+
+    name: str
+    owner: Object
+
+
+def leaves(x: Object) -> Iterator[Object]:
+    """All that is reached through tuples, lists, dicts and methods."""
+    if isinstance(x, tuple | list | dict):
+        for item in x.values() if isinstance(x, dict) else x:
+            yield from leaves(item)
+    else:
+        yield x.owner if isinstance(x, Method) else x
+
+
+def mapped(function: Callable[[Object], Object], x: Object, as_list: type = list) -> Object:
+    """With each leaf replaced. A kernel's lists become Python's, or the reverse."""
+    if isinstance(x, dict):
+        return {name: mapped(function, item, as_list) for name, item in x.items()}
+    if isinstance(x, tuple | list):
+        kind = as_list if isinstance(x, list | List) else getattr(x, "_make", tuple)
+        return kind(mapped(function, item, as_list) for item in x)
+    return function(x)
 
 
 @dataclass(eq=False)

@@ -36,6 +36,7 @@ from tensorlab.frontends.python.values import (
     have_one_sign,
     is_array,
     is_natural,
+    leaves,
     limit_of,
     sequence_like,
     shape_of,
@@ -67,14 +68,6 @@ class Slot:
 def flag_of(name: str) -> str:
     """The hidden variable that tells whether this one is assigned. It exists only if that is in doubt."""
     return f"{_FLAG}{name}"
-
-
-def leaves(binding: Binding) -> Iterator[Binding]:
-    if isinstance(binding, tuple):
-        for item in binding:
-            yield from leaves(item)
-    else:
-        yield binding
 
 
 def _places(binding: Binding, home: Binding) -> Iterator[tuple[Binding, Binding]]:

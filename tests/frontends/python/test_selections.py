@@ -101,6 +101,21 @@ def test_what_a_loop_writes_is_seen_by_a_selection_made_before_it():
 
 
 @pytest.mark.parametrize(
+    ("alias", "mask"), [("named", "alias['m'] > 0"), ("named['m'].copy", "alias() > 0"), ("lambda: m", "alias() > 0")]
+)
+def test_a_mask_is_computed_again_after_a_write_under_another_name(alias, mask):
+    helper = define(f"""
+        def helper(v, **named):
+            m = named["m"]
+            alias = {alias}
+            first = v[{mask}].sum()
+            m[0] = -1
+            return first, v[{mask}].sum()
+    """)
+    assert_like_python(define("def f(v, m): return helper(v, m=m)", helper=helper), np.arange(1.0, 5), np.ones(4))
+
+
+@pytest.mark.parametrize(
     "line", ["v[m] = np.sqrt(v[m]) * w[m] + 1", "v[m] -= w[m]", "return (v[m] * w[m]).sum()", "return v[k[:n]] @ w[:n]"]
 )
 def test_an_expression_of_selections_is_one_loop_without_temporaries(line):

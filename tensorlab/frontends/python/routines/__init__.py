@@ -21,9 +21,10 @@ from tensorlab.frontends.python.arithmetic import where
 from tensorlab.frontends.python.arrays import astype
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.library import FUNCTIONS, MAKERS
+from tensorlab.frontends.python.nested import Inline
 from tensorlab.frontends.python.primitives import same_size
 from tensorlab.frontends.python.routines import axes, ufuncs
-from tensorlab.frontends.python.routines.arguments import Call, bind, has_unknown_sizes, leaves, make_arrays, mapped
+from tensorlab.frontends.python.routines.arguments import Call, bind, has_unknown_sizes, make_arrays
 from tensorlab.frontends.python.routines.definitions import (
     DEFINITIONS,
     FOR_ANY_UFUNC,
@@ -41,6 +42,8 @@ from tensorlab.frontends.python.values import (
     is_array,
     is_known,
     kind_of,
+    leaves,
+    mapped,
     numpy_kind,
     shape_of,
     spell,
@@ -48,9 +51,6 @@ from tensorlab.frontends.python.values import (
 from tensorlab.frontends.python.views import in_memory
 from tensorlab.ir import TensorType, UnsupportedError, type_of_dtype
 from tensorlab.ir.loading import uninterrupted
-
-Inline = Callable[[FunctionType, Sequence[Object], dict[str, Object]], Object]
-"""Gives what a call of a helper function returns, for these arguments and keywords."""
 
 _MAX_CONSTANT = 1 << 16
 """The elements of a result that is stored in the program, rather than computed by it."""

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from tensorlab.frontends.python.arrays import array
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.values import (
-    List,
     Number,
     Object,
     View,
     is_array,
     is_known,
+    leaves,
     sequence_like,
     shape_of,
     static,
@@ -53,24 +53,6 @@ class Call(NamedTuple):
 
     def without(self, *names: str) -> Call:
         return self._replace(keywords={name: x for name, x in self.keywords.items() if name not in names})
-
-
-def leaves(x: Object) -> Iterator[Object]:
-    if isinstance(x, tuple | list | dict):
-        for item in x.values() if isinstance(x, dict) else x:
-            yield from leaves(item)
-    else:
-        yield x
-
-
-def mapped(function: Callable[[Object], Object], x: Object, as_list: type = list) -> Object:
-    """With each leaf replaced. A kernel's lists become Python's, or the reverse."""
-    if isinstance(x, dict):
-        return {name: mapped(function, item, as_list) for name, item in x.items()}
-    if isinstance(x, tuple | list):
-        kind = as_list if isinstance(x, list | List) else getattr(x, "_make", tuple)
-        return kind(mapped(function, item, as_list) for item in x)
-    return function(x)
 
 
 def bind(function: Callable[..., Object], *args: Object, **keywords: Object) -> inspect.BoundArguments | None:

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorlab.frontends.python.arrays import dtype_of
-from tensorlab.frontends.python.routines.arguments import Call, mapped
+from tensorlab.frontends.python.routines.arguments import Call
 from tensorlab.frontends.python.routines.names import GROWING, SUBSCRIPTING
-from tensorlab.frontends.python.values import Buffer, Number, Object, Size, View, is_array
+from tensorlab.frontends.python.values import Buffer, Number, Object, Size, View, is_array, mapped
 from tensorlab.ir import UnsupportedError, Value
 
 _SMALL = 4

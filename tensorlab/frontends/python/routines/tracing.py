@@ -18,7 +18,7 @@ from tensorlab.frontends.jax.importing import import_function
 from tensorlab.frontends.python.arrays import dtype_of, shared_with, size_of
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.primitives import convert, reshape, same_size, with_sign
-from tensorlab.frontends.python.routines.arguments import DATA, Call, bind, leaves, make_arrays, mapped
+from tensorlab.frontends.python.routines.arguments import DATA, Call, bind, make_arrays
 from tensorlab.frontends.python.routines.counterparts import FAILURES, counterpart_of
 from tensorlab.frontends.python.routines.names import TAKE_EMPTY_ARRAYS
 from tensorlab.frontends.python.routines.rehearsal import rehearse, tied_sizes
@@ -33,6 +33,8 @@ from tensorlab.frontends.python.values import (
     View,
     as_number,
     common_kind,
+    leaves,
+    mapped,
     numpy_kind,
 )
 from tensorlab.frontends.python.views import compute, read
