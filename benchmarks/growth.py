@@ -1,4 +1,4 @@
-"""What ten times the program costs each pass, in time and in memory. Prints the table in docs/performance.md.
+"""What ten times the program costs each pass and the native backend. Prints two Markdown tables.
 
 Arguments choose rows by a part of their name. Every turn gets a fresh program, so no cache can answer for a pass.
 """
@@ -9,10 +9,12 @@ import time
 import tracemalloc
 
 import numpy as np
+from tables import finish, heading, row
 
 import tensorlab as tl
 
 STAGES, TURNS, MAX_GROWTH = 20, 2, 30
+OPS, MAX_NATIVE_GROWTH = 1_000, 13
 MATRIX = "tensor<8x8xf32>"
 
 
@@ -75,6 +77,29 @@ def loops(stages: int) -> tl.Module:
     return chain(stages, stage, "(%v0: memref<8xf32>) -> f32", end)
 
 
+ARITHMETIC = """
+      %c{n} = arith.constant {n}.5 : f32
+      %p{n} = arith.mulf %v{m}, %v0 : f32
+      %q{n} = arith.addf %p{n}, %c{n} : f32
+      %v{n} = arith.subf %q{n}, %v{m} : f32"""
+
+
+def one_block(stages: int) -> tl.Module:
+    return chain(stages, ARITHMETIC, "(%v0: f32) -> f32", "return %v{n} : f32")
+
+
+def one_loop(stages: int) -> tl.Module:
+    stage = ARITHMETIC.replace("%v0", "%k")
+    text = "\n".join(stage.format(n=n + 1, m=n) for n in range(stages))
+    return tl.parse(f"""func.func @main(%a: memref<1000xf32>, %k: f32) {{
+      affine.for %i = 0 to 1000 {{
+        %v0 = affine.load %a[%i] : memref<1000xf32> {text}
+        affine.store %v{stages}, %a[%i] : memref<1000xf32>
+      }}
+      return
+    }}""")
+
+
 def gradient(module: tl.Module) -> tl.Module:
     return tl.grad(module, wrt=0)
 
@@ -107,6 +132,7 @@ ROWS = [
     (loops, "", LOOP_PASSES),
     (loops, "simplify-bounds", ["vectorize-loops", gradient, tl.dependences, split, auto]),
 ]
+COMPILED = [one_block, one_loop, loops, products]
 
 
 def seconds(job, module: tl.Module) -> float:
@@ -124,8 +150,12 @@ def peak_bytes(job, module: tl.Module) -> int:
     return peak
 
 
-def row(make, preparation: str, step) -> tuple[str, float]:
-    """The line of the table, and the larger of its two factors."""
+def size_of(module: tl.Module) -> int:
+    return sum(1 for _ in module.walk())
+
+
+def pass_growth(make, preparation: str, step) -> float:
+    """Prints a row, and gives the larger of its two factors."""
 
     def job(module: tl.Module) -> object:
         return tl.apply(module, step) if isinstance(step, str) else step(module)
@@ -137,25 +167,43 @@ def row(make, preparation: str, step) -> tuple[str, float]:
     gc.freeze()  # Else each collection would walk all that was imported.
     small, large = (min(seconds(job, fresh(stages)) for _ in range(TURNS)) for stages in (STAGES, 10 * STAGES))
     memory = peak_bytes(job, module := fresh(10 * STAGES)) / peak_bytes(job, fresh(STAGES))
-    figures = f"{sum(1 for _ in module.walk()):,} | {large * 1000:,.0f} ms | {large / small:.1f}x | {memory:.1f}x"
-    return f"| `{name_of(step)}` | {make.__name__} | {figures} |", max(large / small, memory)
+    figures = f"{size_of(module):,}", f"{large * 1000:,.0f} ms", f"{large / small:.1f}x", f"{memory:.1f}x"
+    row(f"`{name_of(step)}`", make.__name__, *figures)
+    return max(large / small, memory)
+
+
+def native_growth(make) -> float:
+    """Of the first run, which compiles. No two turns have the same length, or the engine would know their code."""
+
+    def job(module: tl.Module) -> object:
+        types = [argument.type for argument in module["main"].body.args]
+        return tl.run(module, *(np.zeros(getattr(type, "dims", ()), type.dtype) for type in types), backend="native")
+
+    job(make(2))
+    gc.freeze()
+    stages = OPS // (size_of(make(2)) - size_of(make(1)))
+    small = min(seconds(job, make(stages + turn)) for turn in range(TURNS))
+    large = seconds(job, module := make(10 * stages))
+    row(make.__name__, f"{size_of(module):,}", f"{large:.1f} s", f"{large / small:.1f}x")
+    return large / small
 
 
 def name_of(step) -> str:
     return step if isinstance(step, str) else step.__name__
 
 
-def main(parts: list[str]) -> int:
-    print("| | Program | Ops | Time | Time grew | Memory grew |\n|---|---|--:|--:|--:|--:|")
-    worst = 0.0
-    for make, preparation, steps in ROWS:
-        for step in steps:
-            if any(part in name_of(step) for part in parts or [""]):
-                line, growth = row(make, preparation, step)
-                print(line, flush=True)
-                worst = max(worst, growth)
-    return int(worst > MAX_GROWTH)
+def main(parts: list[str]) -> None:
+    def is_chosen(name: str) -> bool:
+        return any(part in name for part in parts or [""])
+
+    heading("", "Program", "Ops", "Time", "Time grew", "Memory grew", left=2)
+    cases = [(make, preparation, step) for make, preparation, steps in ROWS for step in steps]
+    passes = [pass_growth(*case) for case in cases if is_chosen(name_of(case[2]))]
+    heading("Compiled on `native`", "Ops", "Time", "Time grew")
+    compiled = [native_growth(make) for make in COMPILED if is_chosen(f"native {make.__name__}")]
+    finish(max(passes, default=0) <= MAX_GROWTH, f"ten times the ops in {MAX_GROWTH} times the time and memory")
+    finish(max(compiled, default=0) <= MAX_NATIVE_GROWTH, f"ten times the ops compiled in {MAX_NATIVE_GROWTH} times")
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    main(sys.argv[1:])

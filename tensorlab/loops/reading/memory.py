@@ -39,6 +39,7 @@ def _declare(reader: Reader, op: Op, shape: Indices, type: MemRefType) -> View:
         placed(type, type.static_shape)  # Which refuses elements that overlap.
     name, declared = op.result.name if op.result.is_named else None, type if type.layout or not type.is_static else None
     buffer = Buffer(name, type.element, tuple(shape), ALLOCATION.get(op.decl) or "heap", type.space, declared)
+    reader.allocated[buffer] = reader.statements, len(reader.statements)
     reader.statements.append(Declare(buffer, location=op.location))
     reader.env[op.result] = Whole(buffer)
     return View(buffer, shape)
@@ -71,12 +72,13 @@ def _viewed_as(reader: Reader, memref: Value) -> Type | None:
 def _free(reader: Reader, memref: Value) -> bool:
     """Whether it was declared in this block, at whose end it now goes."""
     buffer = reader.values.view(memref).buffer
-    for at, statement in enumerate(reader.statements):
-        if isinstance(statement, Declare) and statement.buffer is buffer and not statement.freed:
-            reader.protect([buffer])
-            reader.statements[at] = statement.replace(freed=True)
-            return True
-    return False
+    statements, at = reader.allocated.get(buffer, ([], 0))
+    if statements is not reader.statements:
+        return False
+    reader.protect([buffer])
+    statements[at] = statements[at].replace(freed=True)
+    del reader.allocated[buffer]
+    return True
 
 
 def _dealloc(reader: Reader, op: Op) -> None:

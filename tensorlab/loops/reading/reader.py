@@ -41,6 +41,8 @@ class Reader:
         self.updates: dict[Value, Buffer] = {}
         """New contents for variables whose old contents nothing else uses, so that they may be stored at any time."""
         self.statements: list[Statement] = []
+        self.allocated: dict[Buffer, tuple[list[Statement], int]] = {}
+        """For each allocation that is not yet freed, the statements of its block, and where they declare it."""
         self.needed: dict[Value, int] = {}
         """The values that read a buffer and that the present block still needs, with the position of their last use."""
         self.op, self.position = function, 0
