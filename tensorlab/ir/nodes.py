@@ -39,7 +39,7 @@ class Op(Printable):
         location: Location = UNKNOWN,
     ) -> None:
         # Thawing for a moment is five times as fast as the calls that a frozen dataclass makes.
-        object.__setattr__(self, "__class__", _ThawedOp)
+        _set_class(self, _ThawedOp)
         self.decl = decl
         self.operands = operands
         """The values that it uses."""
@@ -53,7 +53,7 @@ class Op(Printable):
         self.location = location
         """Where it came from."""
         self.checked_as: Signature | None = None
-        """Its `outline`, once it has passed its own checks. It cannot change, so it would pass them again."""
+        """Its `full_signature`, once it has passed its own checks. It cannot change, so it would pass them again."""
         self.__class__ = Op
 
     if not TYPE_CHECKING:  # A type checker would take these to allow any attribute.
@@ -114,7 +114,7 @@ class Op(Printable):
         return tuple(parts)
 
     @property
-    def outline(self) -> Signature:
+    def full_signature(self) -> Signature:
         """The signature, with the types that each of its blocks takes and ends with. Without regions, only that."""
         parts = self.signature
         for region in self.regions:
@@ -215,6 +215,8 @@ class _ThawedOp(Op):
     __delattr__ = object.__delattr__
 
 
+# These get past `Op.__setattr__`, and are twice as fast as `object.__setattr__`.
+_set_class = vars(object)["__class__"].__set__
 mark_checked: Callable[[Op, Signature | None], None] = vars(Op)["checked_as"].__set__
 
 

@@ -109,9 +109,9 @@ class _Verifier:
     def __init__(self, checks_all: bool) -> None:
         self.context, self._checks_all = Context(), checks_all
         self._passed: dict[Hashable, Signature] = {}
-        """The outlines of the ops that have passed their own checks. Most ops are like one of them."""
+        """The signatures of the ops that have passed their own checks. Most ops are like one of them."""
         self._declared: dict[Hashable, Signature] = {}
-        """The same for ops with regions, as far as their declarations go."""
+        """Those of the ops with regions that fit their declarations. Their hooks may still have to run for each op."""
         self._drops: dict[Value, Op] = {}
         self._locals: dict[Block, set[Value]] = {}
 
@@ -172,10 +172,11 @@ class _Verifier:
     def _check_nested(self, op: Op, visible: set[Value], is_last: bool) -> None:
         """Its hooks come last, since they may rely on the ops in its regions."""
         ancestors, traits = self.context.ancestors, op.decl.traits
-        passed = (not self._checks_all and op.checked_as) or self._passed.get(key := (op.outline, len(op.successors)))
-        if not passed and key not in self._declared:
-            _check_declared(op)
-            self._declared[key] = key[0]
+        if not (passed := None if self._checks_all else op.checked_as):
+            key = op.full_signature, len(op.successors)
+            if not (passed := self._passed.get(key)) and key not in self._declared:
+                _check_declared(op)
+                self._declared[key] = key[0]
         if op.successors and not is_last:
             raise VerifyError("branches, so it must be the last op of its block.")
         if len(ancestors) > MAX_NESTING:

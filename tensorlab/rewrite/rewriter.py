@@ -77,6 +77,7 @@ class Rewriter(Builder):
         return self._facts.definitions.get(self._source(value) if self._stand_ins else value)
 
     def constant_of(self, value: Value) -> Attribute | None:
+        """The attribute of a constant, whose `.value` is plain Python, or `None` if the value is not a constant."""
         return ir.constant_of(self.definition(value))
 
     def uses(self, value: Value) -> int:

@@ -28,7 +28,7 @@ _HOLE = re.compile(r"\0<(\d+)\0>")
 
 @dataclass(slots=True)
 class _Template:
-    """The text of all the ops of one outline. Its holes are numbered: operands, then arguments, then regions."""
+    """The text of all the ops of one signature. Its holes are numbered: operands, then arguments, then regions."""
 
     start: str
     rest: list[tuple[int, str]]
@@ -72,7 +72,7 @@ class Printer:
             text = self._op_with_regions(op, fields)
         else:
             # Most ops differ from an earlier one only in their operands' names.
-            key = (op.checked_as or op.outline, self._default_prefix)
+            key = (op.checked_as or op.signature, self._default_prefix)
             template = self._templates.get(key) or self._template(op, key)
             text = template.start
             for number, piece in template.rest:
@@ -110,8 +110,8 @@ class Printer:
                 fields += names.define_arguments(region.blocks[0].args)
                 names.release(keep)
         outer, self._parent = self._parent, op
-        is_typical = op.checked_as and "typed_regions" in traits and "short_form" not in traits and not op.successors
-        if is_typical and (not op.decl.form or op.decl.form.suits(op)):
+        has_template = op.checked_as and "typed_regions" in traits and "short_form" not in traits and not op.successors
+        if has_template and (not op.decl.form or op.decl.form.suits(op)):
             key = (op.checked_as, self._default_prefix, self.newline)
             template = self._templates.get(key) or self._template(op, key)
             for position, args, generic in template.regions:
