@@ -172,6 +172,13 @@ def test_a_step_that_is_not_positive_is_reported_and_never_hangs(step):
         tl.run(sum_of_range("index"), 0, 10, step, backend="jax")
 
 
+@pytest.mark.parametrize("loop", ["scf.for %i = %n to %n step %step", "scf.forall (%i) = (0) to (%n) step (-1)"])
+def test_a_loop_pass_leaves_a_constant_step_that_is_not_positive(loop):
+    module = tl.parse(f"func.func @main(%n: index) {{ %step = arith.constant -1 : index {loop} {{}} return }}")
+    (step,) = tl.trace(module, "forward-stores").steps
+    assert step.after is module and "needs a positive step, not -1" in step.misses[0].reason
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_while_forwards_other_values_than_it_takes(backend):
     module = tl.parse("""func.func @main(%start: i32) -> (f32, i32) {

@@ -286,7 +286,7 @@ def as_number(array: Array) -> Any:
 def broadcast_shapes(*shapes: tuple[int, ...]) -> tuple[int, ...]:
     try:
         return np.broadcast_shapes(*shapes)
-    except ValueError:
+    except (ValueError, RuntimeError):  # The second is for too many dimensions.
         raise VerifyError(f"cannot broadcast the shapes {' and '.join(str(list(each)) for each in shapes)}.") from None
 
 

@@ -18,7 +18,7 @@ from tensorlab.frontends.python import arrays, gradients, reductions
 from tensorlab.frontends.python.arithmetic import apply_operator, apply_ufunc, require_domain, truth, where
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.complexes import CMATH, ON_PARTS, PARTS, new_complex, view_of_part
-from tensorlab.frontends.python.primitives import Primitives, convert
+from tensorlab.frontends.python.primitives import Primitives, broadcast, convert
 from tensorlab.frontends.python.selections import nonzero
 from tensorlab.frontends.python.unions import either, holding
 from tensorlab.frontends.python.values import (
@@ -234,6 +234,7 @@ def _asarray(code: Code, a: Object, dtype: Object = None) -> Object:
 def _ascontiguousarray(code: Code, a: Object, dtype: Object = None) -> Object:
     """Whether NumPy copies depends on how the caller's array lies in memory."""
     copy = read(code, arrays.array(code, a, dtype))
+    copy = copy if copy.shape else broadcast(code, copy, (1,))
     is_kept = isinstance(a, View) and a.kind == copy.kind
     return arrays.shared_with(code, a.buffer, copy) if is_kept else copy
 

@@ -51,6 +51,12 @@ def _scf_range(values: Values, op: Op) -> Range:
     return start, stop, step
 
 
+def _require_progress(op: Op, step: Expr) -> None:
+    """The op may have such a step, and is then undefined when it runs. A statement may not."""
+    if step.number is not None and step.number <= 0:
+        raise refuse(op, f"needs a positive step, not {step.number}")
+
+
 def _for(reader: Reader, op: Op, range_of: Callable[[Values, Op], Range]) -> None:
     (counter, *carried), inits = op.body.args, op.operands[len(op.operands) - len(op.results) :]
     rows = zip(carried, inits, op.body.terminator.operands, op.results, strict=True)
@@ -61,6 +67,7 @@ def _for(reader: Reader, op: Op, range_of: Callable[[Values, Op], Range]) -> Non
     carries = reader.result_variables(results, carried)
     _enter_loop(reader, op, carries, starts)
     start, stop, step = range_of(reader.values, op)
+    _require_progress(op, step)
     var = Var(counter if counter.type is index else Value(index, counter.name))
     reader.env[counter] = var if counter.type is index else apply("arith.index_cast", var, type=counter.type)
     reader.bind(carried, carries)
@@ -151,6 +158,7 @@ def _band(reader: Reader, op: Op, ranges: Sequence[Range], totals: list[Buffer],
     updates = [each for each in body if isinstance(each, Store) and each.buffer in totals]
     marks = {PARALLEL: UNIT} if sum(bool(each.reduction) for each in updates) == len(totals) else {}
     for counter, (start, stop, step) in reversed(list(zip(op.body.args, ranges, strict=True))):
+        _require_progress(op, step)
         body = (Loop(counter, start, stop, body, step, marks, location=op.location),)
     reader.statements += body
     reader.bind(op.results, totals)

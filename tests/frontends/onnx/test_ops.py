@@ -163,6 +163,8 @@ def test_weights_of_four_bits_are_dequantised_but_not_quantised_to():
         (node("HardSigmoid", np.complex64([1j])), "ONNX does not allow it"),
         (node("Col2Im", f(1, 4, 5), [6, 6], [2, 2], dilations=[1, -3], opset=18), "dilations must be positive"),
         (node("GridSample", f(1, 1, 3, 2, 0), f(1, 2, 4, 2, 3), opset=20), "an empty image"),
+        (node("Resize", IMAGE > 0, None, [1.0, 1, 2, 2], mode="cubic"), "cannot interpolate booleans"),
+        (node("Expand", CUBE, [1] * 70), "cannot broadcast"),
     ],
 )
 def test_what_cannot_be_imported_says_why(case, reason):

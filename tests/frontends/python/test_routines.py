@@ -92,6 +92,7 @@ np.subtract.accumulate(a, axis=1) ; np.linspace(v[0], n, 5, dtype=float) ; np.li
 np.linspace(0, 1, 2000) ; np.linspace(-n, 5, 4, dtype=int) ; np.linspace(s[0], n, 3) ; np.arange(0, 1, 0.1)
 np.arange(2.5) ; np.mgrid[0:2, 1:7:2] ; np.mgrid[:2, -1:1:5j] ; np.mgrid[2:5] ; np.ogrid[:2, 0:1:0.25]
 np.add(k, 1, dtype=float) ; np.asarray(a, float) ; np.ascontiguousarray(a.T) ; np.maximum(v, [0, 1, 2, 3])
+np.ascontiguousarray(n) ; np.ascontiguousarray(a[0, 0])
 np.histogram(a) ; np.histogram(k[:4], 3, (0, 4), weights=v) ; np.histogram(t, [0, 1, 5, 9], density=True)
 np.histogram(v[:1], 2) ; np.histogram(v[:0], 2) ; np.digitize(v, [2, 0, -1], right=True)
 np.searchsorted([1, 2, 2, np.nan], [2, np.nan, 0, 3], 'right') ; np.searchsorted([1, 2, 2, np.nan], np.sqrt(a))
@@ -259,6 +260,7 @@ def test_a_reshape_in_a_loop_may_be_followed_by_a_write_to_its_array():
         ("np.tril_indices_from(2)", "np.tril_indices_from fails"),
         ("np.atleast_3d(a, 1)", "takes one array"),
         ("np.fft.rfft(v[v > 0])", "np.fft.rfft needs constant sizes"),
+        ("np.pad(v, 10**9, 'wrap')", "repeat the array over 256 times"),
         ("np.linalg.eig(s)", "calling np.linalg.eig is not supported"),
     ],
 )

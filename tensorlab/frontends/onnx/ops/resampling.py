@@ -101,6 +101,7 @@ def _resize(
     keep_aspect_ratio_policy: str = "stretch",
 ) -> Staged:
     require(mode in ("nearest", "linear", "cubic"), f"there is no mode '{mode}'.")
+    require(mode == "nearest" or x.dtype != bool, "it cannot interpolate booleans.")
     require(nearest_mode in _ROUNDINGS, f"there is no nearest_mode '{nearest_mode}'.")
     axes, crops = [*map(x.axis, axes or range(x.ndim))], coordinate_transformation_mode == "tf_crop_and_resize"
     counts, factors = _counts_and_scales(np.take(x.shape, axes), scales, sizes, keep_aspect_ratio_policy)

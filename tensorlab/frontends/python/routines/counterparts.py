@@ -13,6 +13,8 @@ from jax import Array, lax
 
 from tensorlab.frontends.python.routines.names import TRACED
 
+_MAX_COPIES = 256
+
 
 def _solve(a: Array, b: Array) -> tuple[Array, Array]:
     columns = jnp.expand_dims(b, -1) if b.ndim == 1 else b
@@ -70,6 +72,15 @@ def _repeat(a: Array, repeats: Any, axis: int | None = None) -> Array:
     return jnp.repeat(a, np.array(repeats) if isinstance(repeats, list | tuple) else repeats, axis)
 
 
+def _pad(array: Array, pad_width: Any, mode: Any = "constant", **options: Any) -> Array:
+    """JAX makes ops for each copy of the array in the padding."""
+    if mode in ("wrap", "reflect", "symmetric"):
+        for size, widths in zip(jnp.shape(array), np.broadcast_to(pad_width, (jnp.ndim(array), 2)), strict=True):
+            if int(widths.max()) > _MAX_COPIES * size:
+                raise ValueError(f"the padding would repeat the array over {_MAX_COPIES} times")
+    return jnp.pad(array, pad_width, mode, **options)
+
+
 _CORRECTED: dict[object, Callable[..., Any]] = {
     np.add.accumulate: lambda a, axis=0, dtype=None: jnp.cumsum(a, axis, dtype),
     np.multiply.accumulate: lambda a, axis=0, dtype=None: jnp.cumprod(a, axis, dtype),
@@ -82,6 +93,7 @@ _CORRECTED: dict[object, Callable[..., Any]] = {
     np.convolve: partial(_sliding, jnp.convolve, "full"),
     np.correlate: partial(_sliding, jnp.correlate, "valid"),
     np.repeat: _repeat,
+    np.pad: _pad,
     np.partition: lambda a, kth, axis=-1: jnp.sort(a, axis),  # What is sorted is partitioned at every place.
     np.argpartition: lambda a, kth, axis=-1: jnp.argsort(a, axis),
     np.linalg.inv: _inv,
