@@ -8,7 +8,7 @@
 | `refinement.py` | Asks where the outputs may differ |
 | `reals/` | A normal form: polynomials in exponentials, roots and maxima. It proves, and never refutes |
 | `solving/` | Terms for z3: bit-vectors or integers, and IEEE floats or reals |
-| `cutting/` | Walks two large programs side by side, and proves each local difference |
+| `cutting/` | Walks two large programs side by side, and proves each local difference from the signs that reach it |
 | `rules/` | The programs that represent a rule's matches, with its guard as a precondition |
 | `proof.py` | Runs each counterexample on `reference`, and says what a proof covers |
 """

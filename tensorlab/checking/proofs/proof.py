@@ -54,7 +54,7 @@ def proof_of(a: Module, b: Module, options: Options, given: Term = TRUE) -> Verd
     """For the arguments that meet the `given` condition, in which `unknowns(at, ...)` stands for argument `at`."""
     proof = _Proof(a, b, options, given)
     size = _size_of(a)
-    if (verdict := proof.by_cutting() if size > _MAX_EXPANDED else None) is None:
+    if (verdict := proof.by_cutting() or proof.by_search() if size > _MAX_EXPANDED else None) is None:
         verdict = proof.by_solving(proof.has_specials)
     if verdict.status == "inconclusive" and 0 < size <= _MAX_EXPANDED and verdict.reason != VACUOUS:
         verdict = proof.by_cutting() or verdict
@@ -132,8 +132,6 @@ class _Proof:
         ops = [op for op in self.a.walk() if not function_run_by(op) and "function" not in op.decl.traits]
         sentences = [self.coverage(may_fail=not all(is_speculatable(op, lambda value: None) for op in ops))]
         sentences += [f"They are the same but for {counted(count, 'place')}, each proved by itself."] * bool(count)
-        if count and not self.is_strict and _has_floats(self.a):
-            sentences.append("The first must not divide by zero, or take its logarithm.")
         return Verdict("proved", " ".join(sentences), self.a, self.b)
 
     def replayed(self, args: Arguments, is_made_up: bool, may_overflow: bool) -> Verdict | None:

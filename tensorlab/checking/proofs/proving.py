@@ -30,8 +30,8 @@ def prove(
 
     Large programs are split at the values that both compute, and each part that differs is proved with one formula for
     all the elements of a tensor. Their loops, calls and effects must be the same, and may then have any length. Only
-    such a proof covers dynamic shapes. Over the reals, it assumes that `a` never divides by zero or takes the logarithm
-    of zero.
+    such a proof covers dynamic shapes. Where a value inside may be infinite, as after a division by what may be zero,
+    it proves only small changes to the ops that use that value.
 
     - Where a size or a loop's length depends on an argument, each value is a case of its own. So a bound of type `i8`
       can be proved, and an `index` cannot.

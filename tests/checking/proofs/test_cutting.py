@@ -50,6 +50,23 @@ def in_one_go(s):
     return jnp.exp(s - s.max(1, keepdims=True)).sum(1)
 
 
+def spread(x):
+    return jnp.sqrt(x.var(0) + 1e-5)
+
+
+def causal(x):
+    return jax.nn.softmax(jnp.where(CAUSAL, x, -np.inf))
+
+
+def log_relu(x):
+    return jnp.log(jax.nn.relu(x + 90))
+
+
+def crossed(x, w):
+    """Each row is divided by the sums of the other rows, which may be zero."""
+    return (e := jnp.exp(jnp.where(w > -50, x, -np.inf))) / e.sum(1)
+
+
 @pytest.mark.slow
 def test_a_model_is_proved_from_the_places_that_a_rule_changed():
     m = tl.from_jax(layers, np.ones((32, 96), np.float32), np.ones((3, 96, 96), np.float32))
@@ -64,6 +81,10 @@ TRUE = {
     "scale": (lambda x, w: (x * 0.125) @ w.T, lambda x, w: (w @ x.T).T / 8),
     "variance": (lambda x, w: x.var(1), lambda x, w: (x * x).mean(1) - x.mean(1) ** 2),
     "edges": (lambda x, w: jnp.pad(x, 1) * 2, lambda x, w: jnp.pad(x + x, 1)),
+    "sum of exps": (lambda x, w: x / (s := jnp.exp(w).sum(0)) + 1 / s, lambda x, w: (x + 1) / jnp.exp(w).sum(0)),
+    "epsilon": (lambda x, w: x / (s := spread(x)) + w / s, lambda x, w: (x + w) / spread(x)),
+    "after a mask": (lambda x, w: causal(x) @ w @ x, lambda x, w: causal(x) @ (w @ x)),
+    "after a pole": (lambda x, w: jnp.log(w * w) * 2, lambda x, w: (s := jnp.log(w * w)) + s),
     "mask": (
         lambda x, w: in_one_go(jnp.where(CAUSAL, x, -np.inf)),
         lambda x, w: by_columns(jnp.where(CAUSAL, x, -np.inf)),
@@ -80,6 +101,13 @@ FALSE = {
         lambda x, w: jnp.exp(2 * (s := jnp.where(w > -50, x, -np.inf)) - s),
     ),
     "infinity": (lambda x, w: x / jnp.log(w * w), lambda x, w: x / (jnp.log(w * w) * w / w)),
+    "log of zero": (lambda x, w: jnp.exp(log_relu(x)), lambda x, w: jnp.exp(2 * (s := log_relu(x)) - s)),
+    "pole": (lambda x, w: jnp.tanh(1 / w), lambda x, w: jnp.tanh(2 / w - 1 / w)),
+    "sum of masks": (
+        lambda x, w: jnp.exp(jnp.where(w > -50, x, -np.inf) @ abs(w)),
+        lambda x, w: jnp.exp(2 * (s := jnp.where(w > -50, x, -np.inf) @ abs(w)) - s),
+    ),
+    "other rows": (lambda x, w: jnp.tanh(crossed(x, w)), lambda x, w: jnp.tanh(2 * (s := crossed(x, w)) - s)),
     "digits": (lambda x, w: x, lambda x, w: x.astype(np.float16).astype(np.float32)),
 }
 
@@ -118,6 +146,27 @@ def loop(inside, before=""):
 @pytest.mark.slow
 def test_a_shared_mean_is_multiplied_out_only_once():
     assert cuts(*traced(*TRUE["variance"], shape=(128, 128)))
+
+
+def test_a_result_that_is_a_number_where_a_leaf_is_nan_must_stay_so():
+    def first(x):
+        root = jnp.sqrt(x + 90)
+        return root, jnp.where(root < root + 1, x, 0)
+
+    a, b = (tl.from_jax(f, np.ones(3, np.float32)) for f in (first, lambda x: (jnp.sqrt(x + 90), x)))
+    assert cuts(a, b) is None
+
+
+def test_memory_is_taken_to_be_finite_only_if_no_infinity_is_stored():
+    def floats(first, second):
+        text = (
+            f"%p = arith.{first} %x, %x : f32\n%s = arith.subf %p, %x : f32\nmemref.store %s, %a[%zero] : memref<?xf32>"
+        )
+        text = LOOP.format(inside=f"{text}\n{second}", before="").replace("xi32", "xf32")
+        return tl.parse(text)
+
+    same, longer = "%y = arith.negf %x : f32", "%t = arith.addf %x, %x : f32\n%y = arith.subf %x, %t : f32"
+    assert [cuts(floats(op, same), floats(op, longer)) for op in ("mulf", "divf")] == [1, None]
 
 
 def test_what_holds_over_the_reals_need_not_hold_bit_for_bit():

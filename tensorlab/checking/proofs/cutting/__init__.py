@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tensorlab.checking.hints import Hints
 from tensorlab.checking.observation import Subject
+from tensorlab.checking.proofs.cutting.evaluation import RangeAnalysis
 from tensorlab.checking.proofs.cutting.lockstep import Lockstep, MismatchError
 from tensorlab.checking.proofs.cutting.samples import Samples
 from tensorlab.checking.proofs.cutting.windows import Windows
@@ -19,14 +20,13 @@ def count_of_cuts(first: Subject, second: Subject, is_strict: bool, elements: ty
     a, b = first.signature, second.signature
     dialects = {op.name.partition(".")[0] for module in (first.module, second.module) for op in module.walk()}
     samples = Samples(a.program, a.function, hints := Hints(a.inputs, [first]), is_strict)
-    windows = Windows(samples, not dialects <= _WITHOUT_POISON, elements)
-    lockstep = Lockstep(first.module, second.module, windows, bool(hints.specials))
+    windows = Windows(samples, RangeAnalysis(samples, bool(hints.specials)), not dialects <= _WITHOUT_POISON, elements)
     try:
         with limited():
-            lockstep.entries(a.function, b.function)
+            Lockstep(first.module, second.module, windows).entries(a.function, b.function)
     except (MismatchError, LimitError):
         return None
-    return None if lockstep.passes_a_mask and windows.trusts_unknowns else windows.count
+    return windows.count
 
 
 def holds_for_any_size(first: Subject, second: Subject, is_strict: bool) -> bool:

@@ -11,11 +11,14 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice, zip_longest
 
-from tensorlab.checking.proofs.cutting.nodes import Node, Range
+from tensorlab.analysis.aliasing import changed_by
+from tensorlab.checking.proofs.cutting.nodes import Node
 from tensorlab.checking.proofs.cutting.windows import Windows
+from tensorlab.checking.proofs.reals.ranges import Range
 from tensorlab.checking.proofs.work import spend
 from tensorlab.ir import (
     Block,
+    FloatType,
     Module,
     Op,
     Region,
@@ -27,7 +30,8 @@ from tensorlab.ir import (
     structural_equal,
     types_of,
 )
-from tensorlab.ir.effects import function_run_by
+from tensorlab.ir.effects import function_run_by, is_call
+from tensorlab.ir.memory_access import ALLOCATION, MEMORY_ACCESS, VIEW
 from tensorlab.ir.uses import symbols_reached, symbols_used
 
 Env = dict[Value, Node]
@@ -60,17 +64,25 @@ def _are_one_op(a: Node, b: Node) -> bool:
     return bool(a.op and b.op and a.op.decl is b.op.decl and (a.op.signature, a.at) == (b.op.signature, b.at))
 
 
+def _may_compute_floats(op: Op) -> bool:
+    """Of an op that is no node. What its regions or its callee compute is seen there."""
+    made = [value.type.scalar for value in (*op.results, *filter(None, changed_by(op)))]
+    is_cast = op.decl in VIEW and op.operands[0].type.scalar is not op.results[0].type.scalar
+    only_moves = op.decl in MEMORY_ACCESS or op.decl in ALLOCATION or (op.decl in VIEW and not is_cast)
+    return not (only_moves or op.regions or is_call(op)) and any(isinstance(type, FloatType) for type in made)
+
+
 def _has_a_meaning(op: Op) -> bool:
     return "terminator" in op.decl.traits or bool(op.decl.run or jax_rule(op.decl))
 
 
 class Lockstep:
-    def __init__(self, a: Module, b: Module, windows: Windows, has_specials: bool) -> None:
-        self.has_specials = has_specials
-        """Whether the arguments may be infinite or NaN, since the first program tests for that."""
+    def __init__(self, a: Module, b: Module, windows: Windows) -> None:
         self.a, self.b, self.windows, self.samples = a, b, windows, windows.samples
-        self.passes_a_mask = False
-        """Whether an infinite constant may reach a loop's variable, or memory."""
+        self._passed_on: list[Node] = []
+        """The nodes that may reach memory, or an argument of a region."""
+        self._has_unseen_floats = False
+        """Whether a float may get there that is no node, as from a global."""
         self._nodes: ChainMap[Hashable, Node] = ChainMap()
         """Those that are computed whenever the running block is."""
         self._firsts: list[Node] = []
@@ -84,6 +96,12 @@ class Lockstep:
         if a["function_type"] is not b["function_type"]:
             raise MismatchError
         self._regions(a.regions[0], b.regions[0], {}, {}, is_entry=True)
+        if self.windows.trusts_unknowns and self._may_pass_on_an_infinity():
+            raise MismatchError
+
+    def _may_pass_on_an_infinity(self) -> bool:
+        """If not, then by induction memory and loops hold none, as the range analysis supposes."""
+        return self._has_unseen_floats or any(self.windows.ranges.of(x) & Range.INFINITE for x in self._passed_on)
 
     # Control flow and effects.
 
@@ -120,8 +138,6 @@ class Lockstep:
         first.update(zip(a, nodes, strict=True))
         second.update(zip(b, nodes, strict=True))
         self._firsts += nodes
-        for node in nodes:
-            node.range = Range.INFINITE if self.has_specials and node.is_float else node.range
 
     def _match(self, ours: Event, theirs: Event, is_result: bool) -> None:
         (a, first), (b, second) = ours, theirs
@@ -130,7 +146,8 @@ class Lockstep:
         for x, y in zip(a.operands, b.operands, strict=True):
             if not self._are_equal(node := _look_up(first, x), self._settled(_look_up(second, y)), is_result):
                 raise MismatchError
-            self.passes_a_mask |= node.range is Range.INFINITE and not is_result
+            self._passed_on += [] if is_result else [node]
+        self._has_unseen_floats |= _may_compute_floats(a)
         for symbol in symbols_used(a):
             self._match_symbols(symbol.name)
         for regions in zip(a.regions, b.regions, strict=True):
@@ -145,7 +162,7 @@ class Lockstep:
         a, b = self.a.symbols.get(name), self.b.symbols.get(name)
         if a is None or b is None:
             raise MismatchError
-        self.passes_a_mask |= "function" not in a.decl.traits  # A global may hold anything.
+        self._has_unseen_floats |= "function" not in a.decl.traits
         if "function" in a.decl.traits and a.decl is b.decl and a["function_type"] is b["function_type"]:
             nodes, firsts, self._nodes, self._firsts = self._nodes, self._firsts, ChainMap(), []
             self._regions(a.regions[0], b.regions[0], {}, {})
@@ -220,7 +237,7 @@ class Lockstep:
         operands = zip(a.op.operands, b.op.operands, strict=True)
         if not all(self._are_equal(a.inputs[x], b.inputs[y], depth=depth + 1) for x, y in operands):
             return False
-        self.passes_a_mask |= bool(a.op.regions) and any(each.range is Range.INFINITE for each in a.operands)
+        self._passed_on += a.operands if a.op.regions else []
         try:
             for regions in zip(a.op.regions, b.op.regions, strict=True):
                 self._regions(*regions, dict(a.inputs), dict(b.inputs))

@@ -3,29 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from enum import IntEnum
 from functools import cached_property
 
-import numpy as np
-
-from tensorlab.dialects._roles import ROLE
-from tensorlab.dialects._scalars.row import SCALAR
 from tensorlab.ir import Block, FloatType, Op, ShapedType, Type, Value, is_speculatable, structural_key
-from tensorlab.ir.attributes import nested_attributes
-from tensorlab.ir.numbers import known_array
 from tensorlab.ir.uses import constant_of, free_values
-
-_TOTAL = frozenset(["add", "subtract", "multiply", "negate", "maximum", "minimum", "abs", "tanh", "select"])
-
-
-class Range(IntEnum):
-    """What floats may hold when the arguments are finite, apart from an overflow."""
-
-    REAL = 0
-    NAN = 1
-    """Also what comes of leaving a function's domain."""
-    INFINITE = 2
-    """Also infinities that the program wrote on purpose, as in a mask."""
 
 
 class Node:
@@ -46,7 +27,6 @@ class Node:
         self.is_constant: bool = op is not None and all(each.is_constant for each in self.inputs.values())
         self.is_plain: bool = all(each.is_plain for each in self.inputs.values()) if op else is_argument
         """Whether it follows from the arguments, through no loop and no memory."""
-        self.range = Range.REAL if is_argument or not self.is_float else self._range(op) if op else Range.NAN
 
     @property
     def is_shared(self) -> bool:
@@ -76,20 +56,6 @@ class Node:
         is_open = [isinstance(value.type, ShapedType) and not value.type.is_static for value in self.inputs]
         is_safe = is_speculatable(self.op, lambda value: constant_of(self.inputs[value].op))
         return not is_safe or sum(is_open) > ("elementwise" in self.op.decl.traits)
-
-    def _range(self, op: Op) -> Range:
-        traits, name = op.decl.traits, SCALAR[op.decl].name if op.decl in SCALAR else ""
-        constants = [known_array(attr) for each in (op, *op.walk()) for attr in nested_attributes(each.attrs)]
-        specials = [x for x in constants if x is not None and not np.isfinite(x).all()]
-        if any(np.isinf(x).any() for x in specials):
-            return Range.INFINITE
-        if name == "exp" or "contraction" in traits or ROLE.get(op.decl) == "softmax":  # They end a mask.
-            return min(max(each.range for each in self.operands), Range.NAN)
-        # Here an infinite constant only stands for "nothing yet".
-        starts = "reduction" in traits or name in ("maximum", "minimum")
-        ranges = [each.range for each in self.operands if not (starts and each.is_constant)]
-        is_total = name in _TOTAL or not traits.isdisjoint(("constant", "layout", "broadcast"))
-        return max([Range.REAL if is_total and not specials else Range.NAN, *ranges])
 
 
 def _captured(op: Op) -> tuple[Value, ...]:

@@ -69,9 +69,6 @@ class Samples:
         """A random variance may be negative, and the NaN would make all that follows look alike."""
         return {value: np.where(x == x, x, x.dtype.type(0.7))[()] if (x != x).any() else x for value, x in env.items()}
 
-    def has_infinity(self, node: Node) -> bool:
-        return node.is_float and (x := self.of(node)) is not None and bool(np.isinf(x).any())
-
     def has_a_number(self, node: Node) -> bool:
         return (x := self.of(node)) is not None and bool((x == x).any())
 

@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable
-from functools import partial
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from enum import Enum, auto
 
 import ml_dtypes
 import numpy as np
 
-from tensorlab.backends.program import Program, Step, array_dims, holds_numbers
-from tensorlab.backends.reference.machine import Hooks, Reference
-from tensorlab.checking.proofs.cutting.nodes import Node, Range, upwards
+from tensorlab.backends.program import array_dims
+from tensorlab.checking.proofs.cutting.evaluation import NodeEvaluator, RangeAnalysis, is_array
+from tensorlab.checking.proofs.cutting.nodes import Node, upwards
 from tensorlab.checking.proofs.cutting.samples import Samples, some_shape
-from tensorlab.checking.proofs.execution.meanings import narrows
-from tensorlab.checking.proofs.jaxprs import run_jax_rule
 from tensorlab.checking.proofs.jaxprs.elements import Elements
 from tensorlab.checking.proofs.reals.extended import Extended, is_float, sure_to_be
+from tensorlab.checking.proofs.reals.ranges import Range, range_of_array, range_of_term
 from tensorlab.checking.proofs.refinement import unequal
 from tensorlab.checking.proofs.solving.solver import Solver
 from tensorlab.checking.proofs.solving.sweeping import Pair
-from tensorlab.checking.proofs.symbolic import elementwise
-from tensorlab.checking.proofs.terms import Term, difference, subterms
+from tensorlab.checking.proofs.terms import Term, apply, difference, rebuilt, subterms, translate, unknown
 from tensorlab.checking.proofs.work import MAX_WORK, LimitError, limited, spend
-from tensorlab.ir import MemRefType, Op, RunError, UnsupportedError, Value, Values
+from tensorlab.ir import RunError, UnsupportedError
 from tensorlab.ir.machine import Array
 
 MAX_OPS = 600
@@ -35,13 +33,13 @@ _EFFORT, _MAX_TERMS = 3_000_000, 40
 
 
 class Window:
-    """The ops above two nodes, as far as the `leaves`."""
+    """The ops above two nodes, as far as the `leaves`. A masked node is no leaf, so that its infinities are seen."""
 
-    def __init__(self, a: Node, b: Node, depth: int, only_related: bool) -> None:
+    def __init__(self, a: Node, b: Node, depth: int, only_related: bool, is_masked: Callable[[Node], bool]) -> None:
         self.a, self.b, opened = a, b, set[Node]()
 
         def is_leaf(node: Node) -> bool:
-            is_open = not node.is_shared or node in opened or node.range is Range.INFINITE
+            is_open = not node.is_shared or node in opened or is_masked(node)
             return node.op is None or node.is_constant or not is_open
 
         for _ in range(depth):
@@ -56,7 +54,7 @@ class Window:
     def form(self) -> Hashable:
         """Each layer of a model has the same."""
         numbers = {node: number for number, node in enumerate(self.nodes)}
-        leaves = [(numbers[x], x if x.is_constant else (x.type, x.range, x.is_argument)) for x in self.leaves]
+        leaves = [(numbers[x], x if x.is_constant else (x.type, x.is_argument)) for x in self.leaves]
         ops = [(numbers[node], node.form, *map(numbers.get, node.operands)) for node, _ in self.ops]
         return numbers[self.a], numbers[self.b], *leaves, *ops
 
@@ -79,64 +77,56 @@ def _follows_from(node: Node, others: set[Node], steps: int) -> bool:
     return any(each in others or _follows_from(each, others, steps - 1) for each in operands)
 
 
-class _Faults(Reference):
-    """Keeps the conditions under which the ops of a window go wrong."""
-
-    def __init__(self, program: Program, function: Op, conditions: list[Array]) -> None:
-        super().__init__(program, Hooks())
-        self.function, self.conditions = function, conditions
-
-    def fail_if(self, condition: Array, message: str, *details: object) -> None:
-        self.conditions.append(condition)
-
-    undefined_if = poison_if = fail_if
+class _Outcome(Enum):
+    PROVED = auto()
+    PROVED_IN_RANGE = auto()
+    """For the kinds of number that the range analysis says the leaves may hold."""
+    FAILED = auto()
+    HOPELESS = auto()
+    """A wider window would not help."""
 
 
 class Windows:
-    def __init__(self, samples: Samples, has_poison: bool, elements: type[Elements]) -> None:
-        self.samples, self.has_poison, self.elements = samples, has_poison, elements
+    def __init__(self, samples: Samples, ranges: RangeAnalysis, has_poison: bool, elements: type[Elements]) -> None:
+        self.samples, self.ranges, self.has_poison, self.elements = samples, ranges, has_poison, elements
         self.count = 0
         """How many proofs have been used."""
         self.trusts_unknowns = False
-        """Whether one of those took a loop's variable, or what is in memory, to hold no mask."""
-        self._outcomes: dict[Hashable, bool | None] = {}
+        """Whether one of those took a loop's variable, or what is in memory, not to be infinite."""
+        self._outcomes: dict[Hashable, _Outcome] = {}
 
     def prove(self, a: Node, b: Node, is_result: bool) -> bool:
         """If `is_result`, nothing uses the nodes, so `b` may be anything where `a` is not finite."""
         is_result = is_result and self.samples.has_a_number(a)
         for opening in _OPENINGS:
-            if len((window := Window(a, b, *opening)).ops) > MAX_OPS:
+            if len((window := Window(a, b, *opening, self.ranges.is_masked)).ops) > MAX_OPS:
                 break
-            unknowns = [leaf for leaf in window.leaves if not leaf.is_constant] + [a, b] * (not is_result)
-            is_strict = self.samples.is_strict or any(
-                x.range is Range.INFINITE or self.samples.has_infinity(x) for x in unknowns
-            )
-            if (key := (window.form, is_result, is_strict)) not in self._outcomes:
-                self._outcomes[key] = self._attempt(window, is_result, is_strict)
-            if (outcome := self._outcomes[key]) is None:
+            if (key := (window.form, is_result, *map(self.ranges.of, window.leaves))) not in self._outcomes:
+                self._outcomes[key] = self._attempt(window, is_result)
+            if (outcome := self._outcomes[key]) is _Outcome.HOPELESS:
                 break
-            if outcome:
+            if outcome is not _Outcome.FAILED:
                 self.count += 1
-                self.trusts_unknowns |= not is_strict and any(x.is_float and not x.is_plain for x in window.leaves)
+                has_unknowns = any(x.is_float and not x.is_plain for x in window.leaves)
+                self.trusts_unknowns |= has_unknowns and outcome is _Outcome.PROVED_IN_RANGE
                 return True
         return False
 
-    def _attempt(self, window: Window, is_result: bool, is_strict: bool) -> bool | None:
-        """`None` if a wider window would not help."""
-        solver = Solver(is_strict, effort=_EFFORT)
+    def _attempt(self, window: Window, is_result: bool) -> _Outcome:
+        solver = Solver(self.samples.is_strict, effort=_EFFORT)
         try:
-            with limited():
-                if self._is_fit(window) and self._holds(window, is_result, solver):
-                    return True
+            with limited(), np.errstate(all="ignore"):
+                if self._is_fit(window) and (outcome := self._decide(window, is_result, solver)) is not _Outcome.FAILED:
+                    return outcome
             is_hopeless = solver.left < _EFFORT // 2
         except (UnsupportedError, RunError, RecursionError):
             is_hopeless = True
         spend(MAX_WORK // (6 if is_hopeless else 200))  # Failures must end, whatever the size of the programs.
-        return None if is_hopeless else False
+        return _Outcome.HOPELESS if is_hopeless else _Outcome.FAILED
 
     def _is_fit(self, window: Window) -> bool:
         types = [node.type for node in window.nodes]
-        if not all(holds_numbers(type) and not isinstance(type, MemRefType) for type in types):
+        if not all(map(is_array, window.nodes)):
             return False
         if open_dims := {dims for dims in map(array_dims, types) if dims is None or None in dims}:
             return (
@@ -148,45 +138,79 @@ class Windows:
             return window.reads_no_more() and not any(node.may_fail for node, _ in window.ops if node in window.second)
         return True
 
-    def _holds(self, window: Window, is_result: bool, solver: Solver) -> bool:
-        elements, values, faults = self.elements(solver.is_strict), dict[Node, Array](), list[Array]()
-        for number, leaf in enumerate(window.leaves):
-            if leaf.is_constant and (known := self.samples.of(leaf)) is None:
-                return False
-            values[leaf] = (
-                known if leaf.is_constant else elements.unknowns(number, some_shape(leaf.type), leaf.type.dtype)
-            )
-        for node, op in window.ops:
-            scope = {value: values[each] for value, each in node.inputs.items()}
-            values[node] = self._results(op, scope, elements, faults if node in window.second else [])[node.at]
-        with np.errstate(all="ignore"):
-            if any(solver.may_hold(terms) for condition in faults for terms in elements.terms(condition)):
-                return False
-            pairs = [(a, b) for a, b in elements.terms(values[window.a], values[window.b])]
-            if any(_are_far_apart(*map(solver.guess, pair)) for pair in pairs):
-                return False
+    def _decide(self, window: Window, is_result: bool, solver: Solver) -> _Outcome:
+        elements = self.elements(solver.is_strict)
+        pairs = self._formulas(window, elements, solver)
+        if pairs is None or any(_are_far_apart(*map(solver.guess, pair)) for pair in pairs):
+            return _Outcome.FAILED
         if solver.is_strict:
             _refuse_if_large(pair for pair in pairs if pair[0] is not pair[1] and is_float(pair[0]))
-            return _are_equal(pairs, solver)
-        if not is_result and any(_poles(a) != _poles(b) for a, b in pairs):
-            return False
-        # Before the end, neither side may leave a domain that the other keeps.
-        directions = [pairs] if is_result else [pairs, [(b, a) for a, b in pairs]]
-        keeps_nan = all(_keeps_nan(window, *pair) for each in directions for pair in each)
-        return keeps_nan and all(_are_equal(each, solver) for each in directions)
+            return _Outcome.PROVED if _are_equal(unequal(pairs, solver), solver) else _Outcome.FAILED
+        simplified = Extended(has_specials=True).simplified
+        if not (pairs := [(a, b) for a, b in pairs if a is not b and simplified(a) is not simplified(b)]):
+            return _Outcome.PROVED
+        ranges = {term: range_of_array(values) for term, values in elements.constants.items()}
+        for term in subterms([term for pair in pairs for term in pair], ranges):
+            if term.op == "input":
+                ranges[term] = self.ranges.of(window.leaves[term.value[0]]) if is_float(term) else Range.REAL
+        return _Outcome.PROVED_IN_RANGE if _are_equal_in_range(pairs, ranges, is_result, solver) else _Outcome.FAILED
 
-    def _results(self, op: Op, scope: dict[Value, Array], elements: Elements, faults: list[Array]) -> Values:
-        operands, step = [scope[value] for value in op.operands], Step(op)
-        if narrows(op) and not elements.is_strict:
-            dtype = op.result.type.dtype
-            return (elements.each(partial(elementwise, "narrow", dtype=dtype), *operands, dtype=dtype),)
-        machine = _Faults(self.samples.program, self.samples.function, faults)
-        return step.results(run_jax_rule(machine, op, step.jax, operands, scope, elements))
+    def _formulas(self, window: Window, elements: Elements, solver: Solver) -> list[Pair] | None:
+        """Of the two nodes' elements, with the leaves as inputs. `None` if an op of the second may go wrong."""
+        evaluator, values, faults = NodeEvaluator(self.samples, elements), dict[Node, Array](), list[Array]()
+        for number, leaf in enumerate(window.leaves):
+            shape, dtype = some_shape(leaf.type), leaf.type.dtype
+            values[leaf] = self.samples.of(leaf) if leaf.is_constant else elements.unknowns(number, shape, dtype)
+            if values[leaf] is None:
+                return None
+        for node, _ in window.ops:
+            values[node] = evaluator.value_of(node, values)
+            faults += evaluator.faults if node in window.second else []
+        if any(solver.may_hold(terms) for condition in faults for terms in elements.terms(condition)):
+            return None
+        return [(a, b) for a, b in elements.terms(values[window.a], values[window.b])]
+
+
+def _are_equal_in_range(pairs: list[Pair], inputs: Mapping[Term, Range], is_result: bool, solver: Solver) -> bool:
+    """A normal form shows only that the second is equal to the first where that is finite.
+
+    That is enough for a result. But a later op can make a number of an infinity, and another number or a NaN of what
+    the other program has in its place. So before the end both must be finite together, and never infinite, or else the
+    solver, which knows infinities, must decide.
+    """
+    ranges = dict(inputs)
+    is_bounded = is_result or not any(translate(x, range_of_term, ranges) & Range.INFINITE for p in pairs for x in p)
+    directions = [pairs] if is_result else [pairs, [(b, a) for a, b in pairs]]
+    are_real = is_bounded and all(_shows_specials(*pair, inputs) for each in directions for pair in each)
+    done = {x: _within(x, kinds & Range.REAL if are_real else kinds) for x, kinds in inputs.items() if is_float(x)}
+    for each in directions:
+        each = [(translate(a, rebuilt, done), translate(b, rebuilt, done)) for a, b in each]
+        if not _are_equal(unequal(each, solver) if is_bounded else each, solver):
+            return False
+    return True
+
+
+def _shows_specials(a: Term, b: Term, inputs: Mapping[Term, Range]) -> bool:
+    """Whether the first is finite only if all that either reads is. If so, the inputs may be taken for real numbers."""
+    specials = [term for term in subterms([a, b]) if inputs.get(term, Range.REAL) not in Range.REAL]
+    simplified = Extended().simplified(a) if specials else a
+    finite, not_nan = sure_to_be(simplified, finite=True), sure_to_be(simplified, finite=False)
+    return all(term in (finite if inputs[term] & Range.INFINITE else not_nan) for term in specials)
+
+
+def _within(x: Term, kinds: Range) -> Term:
+    """A formula in real unknowns that can be any number of these kinds, and few others."""
+    other = unknown((x.value, "other"), x.dtype)
+    if kinds & Range.INFINITE:
+        return apply("divide", x, other)
+    if kinds & Range.NAN:
+        return apply("multiply", _within(x, kinds & Range.REAL), apply("divide", other, other))
+    return x if kinds & Range.NEGATIVE else apply("absolute" if kinds & Range.ZERO else "exp", x)
 
 
 def _are_equal(pairs: list[Pair], solver: Solver) -> bool:
-    _refuse_if_large(left := unequal(pairs, solver))
-    return not any(solver.may_hold([difference(*pair)]) for pair in left)
+    _refuse_if_large(pairs)
+    return not any(solver.may_hold([difference(*pair)]) for pair in pairs)
 
 
 def _refuse_if_large(pairs: Iterable[Pair]) -> None:
@@ -198,16 +222,3 @@ def _are_far_apart(a: Term, b: Term) -> bool:
     """Of two constants. That saves looking for a proof."""
     x, y = float(a.value), float(b.value)
     return abs(x - y) > (abs(x) + abs(y) + 1) * (math.sqrt(ml_dtypes.finfo(a.dtype).eps) if is_float(a) else 0)
-
-
-def _poles(root: Term) -> set[Term]:
-    """The parts that may be infinite. A later op can make a number of an infinity, but not of a NaN in its place."""
-    terms = subterms([(extended := Extended()).simplified(root)])
-    return {term for term in terms if term.op in ("inverse", "log") and term not in extended.real}
-
-
-def _keeps_nan(window: Window, a: Term, b: Term) -> bool:
-    """Whether the first is NaN as soon as the second reads one. If so, the leaves may be taken for real numbers."""
-    doubtful = {number for number, leaf in enumerate(window.leaves) if leaf.range > Range.REAL}
-    read = {term for term in subterms([b]) if term.op == "input" and term.value[0] in doubtful}
-    return a is b or read <= sure_to_be(Extended().simplified(a), finite=False)

@@ -49,6 +49,8 @@ class Elements(Interpreter):
         super().__init__(is_strict)
         self._arrays: list[Array] = []
         self._numbers: dict[Hashable, int] = {}
+        self.constants: dict[Term, Array] = {}
+        """The values behind each unknown that was read from a constant."""
 
     def unknowns(self, name: Hashable, shape: Sequence[int], dtype: DType) -> Formula:
         """Its terms are named `(name, index)`."""
@@ -95,7 +97,8 @@ class Elements(Interpreter):
             raise _MixedError(is_finite if is_finite.any() else is_like_first)
         if len(np.unique(bits)) <= _FEW_VALUES:
             raise _MixedError(is_like_first)
-        return array_of(unknown(("constant", self._number(bits)), x.dtype), x.dtype)
+        self.constants[term := unknown(("constant", self._number(bits)), x.dtype)] = values
+        return array_of(term, x.dtype)
 
     def each(self, function: Function, *operands: Array, dtype: DType) -> Array:
         if all(map(is_known, operands)):

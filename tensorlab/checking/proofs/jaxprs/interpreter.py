@@ -101,14 +101,12 @@ def _reduce(run: Interpreter, *operands: Array, jaxpr: ClosedJaxpr, dimensions: 
     return [run.move(lambda x: np.broadcast_to(x, kept), total) for total in totals]
 
 
-_CONTROL: dict[str, Callable[..., Sequence[Array]]] = {
+CALLS: dict[str, Callable[..., Sequence[Array]]] = {
     **dict.fromkeys(["copy", "name", "optimization_barrier", "stop_gradient"], lambda run, *xs, **_: xs),
     **dict.fromkeys(["jit", "checkpoint", "remat2"], lambda run, *xs, jaxpr, **_: run.run(jaxpr, *xs)),
     **dict.fromkeys(
         ["closed_call", "custom_jvp_call", "custom_vjp_call"],
         lambda run, *xs, call_jaxpr, **_: run.run(call_jaxpr, *xs),
     ),
-    "cond": _cond,
-    "scan": _scan,
-    "reduce": _reduce,
 }
+_CONTROL: dict[str, Callable[..., Sequence[Array]]] = {**CALLS, "cond": _cond, "scan": _scan, "reduce": _reduce}

@@ -59,17 +59,18 @@ INDEXED = {"dynamic_slice": 1, "dynamic_update_slice": 2, "gather": 1, "split": 
 def indexed(run: Steps, equation: JaxprEqn, *operands: Array) -> list[Array]:
     """JAX itself moves the element numbers."""
     count = INDEXED[equation.primitive.name]
-    data, indices, params = operands[:count], operands[count:], equation.params
+    data, indices, fills = operands[:count], operands[count:], fills_of(equation)
     if not all(map(is_known, indices)):
         return [_at_unknown_positions(run, equation, data, indices)]
-    # A gather may find something of its own out of bounds.
-    fills = [np.asarray(params["fill_value"], data[0].dtype)] if _fills(equation) else []
     found = bind(equation, *numbered(*data), *indices, **{"fill_value": data[0].size} if fills else {})
     return [run.move(lambda *_, numbers=numbers: np.asarray(numbers), *data, *fills) for numbers in found]
 
 
-def _fills(equation: JaxprEqn) -> bool:
-    return equation.params.get("mode") is lax.GatherScatterMode.FILL_OR_DROP
+def fills_of(equation: JaxprEqn) -> list[Array]:
+    """What a gather gives out of bounds, unless it clamps the position."""
+    result: Any = equation.outvars[0].aval
+    fills = equation.params.get("mode") is lax.GatherScatterMode.FILL_OR_DROP
+    return [np.asarray(equation.params["fill_value"], result.dtype)] if fills else []
 
 
 def _at_unknown_positions(run: Steps, equation: JaxprEqn, data: Sequence[Array], indices: Sequence[Array]) -> Array:
@@ -93,9 +94,11 @@ def _at_unknown_positions(run: Steps, equation: JaxprEqn, data: Sequence[Array],
         known = [np.full(indices[0].shape, place, np.int32)] if dims else map(np.int32, place)
         (here,) = indexed(run, equation, *data, *known)
         result = run.each(partial(unless_later, place), result, here, *starts, dtype=x.dtype) if any(place) else here
-    fill = np.asarray(equation.params["fill_value"], x.dtype) if _fills(equation) else None
-    for start, last in zip(starts, room, strict=True) if fill is not None else ():
-        result = run.each(
-            lambda y, at, last=last: np.where((at < 0) | (at > last), fill, y), result, start, dtype=x.dtype
-        )
+
+    def unless_outside(last: int, fill: Array, found: Array, start: Array) -> Array:
+        return np.where((start < 0) | (start > last), fill, found)
+
+    for fill in fills_of(equation):
+        for start, last in zip(starts, room, strict=True):
+            result = run.each(partial(unless_outside, last, fill), result, start, dtype=x.dtype)
     return result
