@@ -16,7 +16,7 @@ from tensorlab.backends.arguments import overlap
 from tensorlab.backends.native.direct import Executable, Kernels
 from tensorlab.backends.signature import Signature
 from tensorlab.frontends import PYTHON_PIPELINE
-from tensorlab.frontends.python.calls import Part, Reading, Result
+from tensorlab.frontends.python.calls import ArgumentView, Reading, Result
 from tensorlab.frontends.python.values import leaves as leaves_of
 from tensorlab.frontends.python.values import mapped
 from tensorlab.ir import Error, FunctionType, Module, RunError, types_of
@@ -50,7 +50,7 @@ class Version:
         self.schedule = recipe(Schedule(self.module))
         if not isinstance(self.schedule, Schedule):
             raise Error(f"schedule= must give a Schedule, but gave a {type(self.schedule).__name__}.")
-        unused = {x.result for x in leaves_of(self.reading.returned) if isinstance(x, Part)}
+        unused = {x.result for x in leaves_of(self.reading.returned) if isinstance(x, ArgumentView)}
         kernels = Kernels(Signature(_without_results(self.schedule.module, unused), None))
         self.executable, self.unused = Executable(kernels.kernel(None), kernels.module), sorted(unused)
 
@@ -98,7 +98,7 @@ def _returned(x: Any, results: Sequence[Any], leaves: Sequence[Any]) -> Any:
         return x.kind(results[x.at]) if x.kind else results[x.at]
     if isinstance(x, tuple | list | dict):
         return mapped(lambda leaf: _returned(leaf, results, leaves), x)
-    if not isinstance(x, Part):
+    if not isinstance(x, ArgumentView):
         return x
     array = leaves[x.at]
     if x.axes is None:

@@ -11,7 +11,14 @@ import numpy as np
 from tensorlab.frontends.python.arithmetic import apply_ufunc
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.overflow import as_bound
-from tensorlab.frontends.python.primitives import convert, reshape, same_size, shape_tensor, size_value, transpose
+from tensorlab.frontends.python.primitives import (
+    assert_sizes,
+    convert,
+    reshape,
+    same_size,
+    shape_tensor,
+    transpose,
+)
 from tensorlab.frontends.python.unions import may_wrap
 from tensorlab.frontends.python.values import (
     INDEX,
@@ -139,7 +146,7 @@ def range_of(code: Code, bounds: Sequence[Object]) -> tuple[Size, Size, Size]:
     if step == 0:
         raise UnsupportedError("the step of a range must not be 0.")
     if not isinstance(step, int):
-        code.cf.assert_(code.arith.cmpi(step, size_value(code, 0), predicate="ne"), msg="the step of a range is 0")
+        assert_sizes(code, step, "ne", 0, "the step of a range is 0")
     return start, stop, step
 
 
@@ -197,7 +204,7 @@ def _new_shape(code: Code, a: Object, shape: Sequence[Object]) -> Shape:
         raise UnsupportedError(f"{message}.")
     same_size(code, total, size_of(code, sizes), message)
     for size in (size for size in sizes if len(sizes) > 1 and not code.bounds.is_ordered(0, size)):
-        code.cf.assert_(code.arith.cmpi(size_value(code, size), size_value(code, 0), predicate="sge"), msg=message)
+        assert_sizes(code, size, "sge", 0, message)
     return tuple(sizes)
 
 
@@ -235,7 +242,7 @@ def with_unit_axes(code: Code, a: View, shape: Object) -> View | None:
 def shared_with(code: Code, source: Buffer, x: Number | View) -> View:
     """A copy that stands for a view of this buffer, as long as the program cannot tell."""
     view = in_memory(code, x, code.assignee) if x.shape else array(code, x)
-    code.copies.record_view(source, view.buffer, code.clock, code.location)
+    code.note_copy(source, view.buffer, is_shared=True, is_view=True)
     return view
 
 

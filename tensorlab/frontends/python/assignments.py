@@ -44,9 +44,7 @@ def assign(reader: Expressions, target: ast.expr, value: Object) -> None:
                 place = _place(reader, target)
                 _store(reader.code, place, array(reader.code, value) if isinstance(value, tuple) else value)
             case ast.Attribute(ast.Name(name) as owner, "shape") if _has_one_name(reader, name):
-                reader.frame.rebind(
-                    name, reader.frame.variables.bind(name, reader.routines(np.reshape, reader.evaluate(owner), value))
-                )
+                assign(reader, owner, reader.routines(np.reshape, reader.evaluate(owner), value))
             case ast.Attribute():
                 raise UnsupportedError("assigning an attribute is not supported by from_python.")
             case _:

@@ -57,7 +57,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Part:
+class ArgumentView:
     """An argument, or a view of one, among what the function returns. Each size is an `int` or a `Result`."""
 
     at: int
@@ -71,16 +71,16 @@ class Part:
 class Reading(NamedTuple):
     module: Module
     returned: Object
-    """Tuples and lists of `Result`s, `Part`s and constants."""
+    """Tuples and lists of `Result`s, `ArgumentView`s and constants."""
     result_count: int
-    """How many of the results `from_python` would give. Any others are sizes of `Part`s."""
+    """How many of the results `from_python` would give. Any others are sizes of `ArgumentView`s."""
     lookups: list[tuple[Callable[[], object], object]]
     """How to look up each object from outside that the program rests on, and what was found."""
     raised: Mapping[str, Callable[[], BaseException]]
     """By the text of an assertion, what makes the exception that it stands for."""
 
 
-class _Call(Boundary):
+class _JitBoundary(Boundary):
     def __init__(self, function: Function, args: Sequence[Object], keywords: dict[str, Object]) -> None:
         super().__init__(function)
         self.args, self.keywords = args, keywords
@@ -109,8 +109,10 @@ class _Call(Boundary):
         buffers = [x.buffer if isinstance(x, View) else None for x in self.arguments]
 
         def size_of(size: Size) -> object:
-            sizes.extend([size] if isinstance(size, Value) else [])
-            return Result(-len(sizes), int) if isinstance(size, Value) else size
+            if not isinstance(size, Value):
+                return size
+            sizes.append(size)
+            return Result(-len(sizes), int)  # They follow the other results, in reverse order.
 
         def taken(x: Object) -> Object:
             if _is_constant(x):
@@ -122,10 +124,10 @@ class _Call(Boundary):
                 return made.setdefault(x, Result(at)) if isinstance(x, View) else Result(at, kind)
             if x == x.buffer.whole:
                 results.append(x.buffer.memref if x.axes else result_of(code, x))
-                return Part(buffers.index(x.buffer), at)
+                return ArgumentView(buffers.index(x.buffer), at)
             results.append(result_of(code, x))
             axes = [(size_of(axis.size), tuple((size_of(by), on) for by, on in axis.steps)) for axis in x.axes]
-            return Part(buffers.index(x.buffer), at, tuple(map(size_of, x.offsets)), tuple(axes))
+            return ArgumentView(buffers.index(x.buffer), at, tuple(map(size_of, x.offsets)), tuple(axes))
 
         self.returned, self.code, self.count = mapped(taken, returned), code, len(results)
         return results + sizes[::-1]
@@ -155,5 +157,6 @@ def _is_constant(x: Object) -> bool:
 
 def read_call(function: Function, args: Sequence[Object], keywords: dict[str, Object]) -> Reading:
     """The arguments are `Parameter`s and constants, alone or in tuples and lists. The program is before SSA."""
-    module = (call := _Call(function, args, keywords)).read()
-    return Reading(module, call.returned, call.count, list(call.code.lookups.values()), call.code.raised)
+    boundary = _JitBoundary(function, args, keywords)
+    module, code = boundary.read(), boundary.code
+    return Reading(module, boundary.returned, boundary.count, list(code.lookups.values()), code.raised)

@@ -98,7 +98,7 @@ class Code(Builder):
         self._drafts: dict[Op, tuple[Draft, ...]] = {}
         self._defined_in: dict[Value, Draft] = {}
         self._postponed: dict[Value, tuple[Location, Callable[[], None]]] = {}
-        self._fillings: dict[Value, Draft] = {}
+        self._initialisers: dict[Value, Draft] = {}
 
     def tick(self) -> None:
         self.clock += 1
@@ -120,18 +120,18 @@ class Code(Builder):
 
     def postpone(self, memref: Value, fill: Callable[[], None]) -> None:
         """Leaves room, right after an allocation, for the ops that fill it. Unless it is used, neither is kept."""
-        self._postponed[memref], self._fillings[memref] = (self.location, fill), self.child()
+        self._postponed[memref], self._initialisers[memref] = (self.location, fill), self.child()
 
     def prefill(self, memref: Value, fill: Callable[[], None]) -> None:
         """Adds the ops that fill an earlier allocation, unless it has some."""
-        if memref not in self._fillings:
+        if memref not in self._initialisers:
             self.postpone(memref, fill)
             self.resume(memref)
 
     def resume(self, *used: Value) -> None:
         for value in filter(self._postponed.__contains__, used):
             location, fill = self._postponed.pop(value)
-            with self.inside(self._fillings[value]), self.at(location):
+            with self.inside(self._initialisers[value]), self.at(location):
                 fill()
 
     @contextmanager
@@ -195,8 +195,8 @@ class Code(Builder):
             self._captured[id(x)] = x, Buffer(memref, kind, x.shape, is_captured=True)
         return self._captured[id(x)][1].whole
 
-    def note_copy(self, source: Buffer, target: Buffer, is_shared: bool) -> None:
-        self.copies.record(source, target, is_shared, self.clock, self.location)
+    def note_copy(self, source: Buffer, target: Buffer, is_shared: bool, is_view: bool = False) -> None:
+        self.copies.record(source, target, is_shared, is_view, self.clock, self.location)
 
     def child(self, *args: Value) -> Draft:
         block = Draft(self.block, args)
@@ -229,8 +229,8 @@ class Code(Builder):
         for op in block.ops:
             if self._postponed.keys().isdisjoint(op.results):
                 yield self._close_op(op) if op in self._drafts else op
-                for memref in filter(self._fillings.__contains__, op.results):
-                    yield from self._closed(self._fillings[memref])
+                for memref in filter(self._initialisers.__contains__, op.results):
+                    yield from self._closed(self._initialisers[memref])
 
     def _close_op(self, op: Op) -> Op:
         blocks, end = self._drafts[op], "scf.yield" if op.name.startswith("scf.") else "flow.yield"

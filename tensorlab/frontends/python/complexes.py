@@ -31,7 +31,7 @@ from tensorlab.frontends.python.values import (
     shape_of,
 )
 from tensorlab.frontends.python.varying import elementwise, varies
-from tensorlab.frontends.python.views import in_memory, put, read
+from tensorlab.frontends.python.views import in_memory, put, read, read_scalar
 from tensorlab.ir import UnsupportedError
 
 PARTS = ("real", "imag")
@@ -55,7 +55,7 @@ def view_of_part(name: str, code: Code, z: Object) -> Object:
     found = part_of(name, code, z)
     if isinstance(z, View) and z.axes and is_complex(z):
         found = in_memory(code, found)
-        code.copies.record_view(z.buffer, found.buffer, code.clock, code.location)
+        code.note_copy(z.buffer, found.buffer, is_shared=True, is_view=True)
     return found
 
 
@@ -80,9 +80,9 @@ def fill_gaps(code: Code, z: Object) -> None:
 
 def _angle(code: Code, z: Object, deg: Object = False) -> Object:
     angle = apply_ufunc(code, np.arctan2, part_of("imag", code, z), part_of("real", code, z))
-    return (
-        apply_ufunc(code, np.multiply, angle, 180 / np.pi) if deg is True else angle if deg is False else NotImplemented
-    )
+    if not isinstance(deg, bool):
+        return NotImplemented
+    return apply_ufunc(code, np.multiply, angle, 180 / np.pi) if deg else angle
 
 
 def _conjugate(code: Code, z: Object) -> Object:
@@ -97,9 +97,7 @@ def _conjugate(code: Code, z: Object) -> Object:
 
 
 def _number(code: Code, x: Object, kind: Kind) -> Number:
-    if shape_of(x):
-        raise UnsupportedError(f"needs a single number, not {describe(x)}.")
-    return convert(code, read(code, x), kind)
+    return convert(code, read_scalar(code, x), kind)
 
 
 def new_complex(code: Code, real: Object = 0.0, imag: Object = 0.0) -> Object:

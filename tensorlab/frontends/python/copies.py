@@ -19,7 +19,7 @@ class _Copy(NamedTuple):
     since: int
     """From when on a write to the source may follow the copy."""
     location: Location
-    is_view: bool = False
+    is_view: bool
     """Whether it stands for a view such as a `reshape`, rather than for a variable."""
 
 
@@ -36,13 +36,9 @@ class Copies:
             self._uses[memref].append(now)
         self._loops_at[now] = tuple(self.loops)
 
-    def record(self, source: Buffer, target: Buffer, is_shared: bool, now: int, location: Location) -> None:
+    def record(self, source: Buffer, target: Buffer, is_shared: bool, is_view: bool, now: int, at: Location) -> None:
         since = next((start for start in self.loops if start >= source.born), now)
-        self.made.append(_Copy(source, target, is_shared, since, location))
-
-    def record_view(self, source: Buffer, target: Buffer, now: int, location: Location) -> None:
-        self.record(source, target, True, now, location)
-        self.made[-1] = self.made[-1]._replace(is_view=True)
+        self.made.append(_Copy(source, target, is_shared, since, at, is_view))
 
     def fault(self) -> UnsupportedError | None:
         """A write to one of two buffers that Python has as one would not reach the other."""

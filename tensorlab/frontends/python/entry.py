@@ -12,7 +12,7 @@ from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.dispatch import UntaggedError
 from tensorlab.frontends.python.primitives import convert, with_sign, without_sign
 from tensorlab.frontends.python.source import Function
-from tensorlab.frontends.python.statements import Call
+from tensorlab.frontends.python.statements import Inliner
 from tensorlab.frontends.python.values import (
     KNOWN_NUMBERS,
     Buffer,
@@ -88,7 +88,7 @@ class Boundary(ABC):
         with code.at(place):
             args, keywords = self.enter(code)
             try:
-                returned = Call(code, function).run(args, keywords)
+                returned = Inliner(code, function).run(args, keywords)
             except RecursionError:
                 raise UnsupportedError(f"'{function.name}' is nested too deeply.") from None
             with code.at(function.place(function.node.body[-1])):

@@ -45,7 +45,7 @@ from tensorlab.frontends.python.values import (
     sequence_like,
 )
 from tensorlab.frontends.python.variables import Slot, flag_of
-from tensorlab.frontends.python.views import in_memory, read, subscript
+from tensorlab.frontends.python.views import in_memory, parts_of, read, subscript
 from tensorlab.ir import UnsupportedError, suggestion
 
 _LIBRARIES = {*sys.stdlib_module_names, "jax", "numpy", "scipy", "tensorlab"}
@@ -227,7 +227,7 @@ class Expressions:
         if is_advanced(key):
             return select(self.code, in_memory(self.code, owner), key).read(self.code)
         view = subscript(self.code, in_memory(self.code, owner), key)
-        keeps_view = view.axes or any(part is ... for part in (key if isinstance(key, tuple) else [key]))
+        keeps_view = view.axes or any(part is ... for part in parts_of(key))
         return view if keeps_view else self._element(view)
 
     def _element(self, view: View) -> Object:

@@ -28,7 +28,6 @@ from tensorlab.frontends.python.values import (
     IEEE,
     INDEX,
     INT,
-    KNOWN_NUMBERS,
     Kind,
     Number,
     Object,
@@ -44,22 +43,16 @@ from tensorlab.frontends.python.values import (
     numpy_kind,
     shape_of,
 )
-from tensorlab.frontends.python.views import as_size, element, in_memory, read, subscript, write
+from tensorlab.frontends.python.views import as_size, element, in_memory, read, read_scalar, subscript, write
 from tensorlab.ir import UnsupportedError, counted
 
 Builtin = Callable[..., Object]
 
 
-def _scalar(code: Code, x: Object) -> Object:
-    if shape_of(x) or not isinstance(x, (Number, View, *KNOWN_NUMBERS)):
-        raise UnsupportedError(f"needs a single number, not {describe(x)}.")
-    return read(code, x)
-
-
 def _cast(kind: Kind, code: Code, x: Object) -> Object:
     if isinstance(x, View) and x.axes and x.kind == kind:
         return x  # `np.float32(a)` is `a` itself, if that has the dtype already.
-    x = _scalar(code, x) if kind.weak else read(code, x)
+    x = read_scalar(code, x) if kind.weak else read(code, x)
     if kind_of(x) in (INT, INDEX) and kind == INT:
         return x
     return convert(code, x, IEEE if kind == FLOAT and kind_of(x) == IEEE else kind)
@@ -92,7 +85,7 @@ def _extremum(better: Callable[..., Object], name: str, code: Code, *values: Obj
         limit = min(limits) if natural and name == "minimum" else max(limits)
         return replace(chosen, is_natural=natural, limit=limit)
 
-    return reduce(choose, [_scalar(code, x) for x in values])
+    return reduce(choose, [read_scalar(code, x) for x in values])
 
 
 def _len(code: Code, x: Object) -> Object:
@@ -114,7 +107,7 @@ def _of_vector(name: str, code: Code, x: Object) -> Object:
 
 
 def _to_integer(ufunc: np.ufunc, code: Code, x: Object) -> Object:
-    x = _scalar(code, x)
+    x = read_scalar(code, x)
     return _cast(INT, code, apply_ufunc(code, ufunc, x) if kind_of(x).dtype.kind == "f" else x)
 
 
@@ -126,7 +119,7 @@ def _round_array(code: Code, a: Object) -> Object:
 
 
 def _math(ufunc: np.ufunc, code: Code, *operands: Object) -> Number:
-    operands = tuple(_scalar(code, x) for x in operands)
+    operands = tuple(read_scalar(code, x) for x in operands)
     if ufunc in BY_UFUNC:
         require_domain(code, BY_UFUNC[ufunc], operands)
     result: Number = apply_ufunc(code, ufunc, *(convert(code, x, Kind(FLOAT.dtype)) for x in operands))
@@ -137,7 +130,7 @@ def _math_op(row: Row, code: Code, *operands: Object) -> Number:
     """A function that NumPy lacks."""
     if len(operands) != (count := len(row.operands.split())):
         raise UnsupportedError(f"math.{row.name} takes {counted(count, 'argument')}, but has {len(operands)}.")
-    operands = tuple(_scalar(code, x) for x in operands)
+    operands = tuple(read_scalar(code, x) for x in operands)
     require_domain(code, row, operands)
     return Number(Primitives(code, IEEE, ())(row.name, *operands), IEEE)
 
@@ -333,7 +326,7 @@ FUNCTIONS: dict[Object, Builtin] = {
     np.matmul: reductions.matmul,
     np.mean: reductions.mean,
     np.ndarray.astype: _astype,
-    np.ndarray.fill: lambda code, a, value: write(code, in_memory(code, a), _scalar(code, value)),
+    np.ndarray.fill: lambda code, a, value: write(code, in_memory(code, a), read_scalar(code, value)),
     np.ndarray.flatten: lambda code, a: arrays.reshaped(code, a, -1),
     np.ndarray.item: lambda code, a: _cast(
         {"b": BOOL, "f": FLOAT, "c": COMPLEX}.get(kind_of(a).dtype.kind, INT), code, a

@@ -78,10 +78,8 @@ def live_names(function: ast.FunctionDef) -> LiveNames:
             case ast.With():
                 return [step(node, _read(*node.items)), block(node.body, loop)]
             case ast.For():
-                head, counter = (
-                    step(Point(node, "head"), _read(node.target)),
-                    step(node.target, (), assigned(node.target)),
-                )
+                head = step(Point(node, "head"), _read(node.target))
+                counter = step(node.target, (), assigned(node.target))
                 body = Repeat(head, [counter, block(node.body, node)])
                 return [step(node, _read(node.iter)), body, block(node.orelse, loop)]
             case ast.While():

@@ -51,14 +51,8 @@ class Nested:
     @property
     def signature(self) -> inspect.Signature:
         args = self.node.args
-        if (
-            self.node.decorator_list
-            or args.posonlyargs
-            or args.kwonlyargs
-            or args.vararg
-            or args.kwarg
-            or args.defaults
-        ):
+        is_plain = not (args.posonlyargs or args.kwonlyargs or args.vararg or args.kwarg or args.defaults)
+        if self.node.decorator_list or not is_plain:
             raise UnsupportedError("a function inside a function can have only plain parameters, and no decorator.")
         return inspect.Signature([inspect.Parameter(x.arg, inspect.Parameter.POSITIONAL_OR_KEYWORD) for x in args.args])
 

@@ -195,12 +195,17 @@ def size_value(code: Code, size: Size) -> Value:
     return size if isinstance(size, Value) else code.constant(size, index)
 
 
+def assert_sizes(code: Code, a: Size, predicate: str, b: Size, message: str) -> None:
+    """The program checks a comparison of `arith.cmpi`."""
+    code.cf.assert_(code.arith.cmpi(size_value(code, a), size_value(code, b), predicate=predicate), msg=message)
+
+
 def same_size(code: Code, a: Size, b: Size, message: str) -> Size:
     """One of two sizes that must be equal. If they are not both known, the program checks that."""
     if code.bounds.difference(a, b) != 0:
         if isinstance(a, int) and isinstance(b, int):
             raise UnsupportedError(f"{message}.")
-        code.cf.assert_(code.arith.cmpi(size_value(code, a), size_value(code, b), predicate="eq"), msg=message)
+        assert_sizes(code, a, "eq", b, message)
     return b if isinstance(b, int) else a
 
 

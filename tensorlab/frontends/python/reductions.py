@@ -74,9 +74,8 @@ def fold(
     if kind.dtype == np.float16 and not is_extremum:  # NumPy adds those up in 32 bits.
         return astype(code, fold(name, code, a, axis, np.float32, keepdims=keepdims), kind.dtype)
     if kind.real.dtype == np.float32 and name == "add" and isinstance(a, View):  # In order, a long sum would stall.
-        return astype(
-            code, fold(name, code, a, axis, np.promote_types(kind.dtype, float), keepdims=keepdims), kind.dtype
-        )
+        total = fold(name, code, a, axis, np.promote_types(kind.dtype, float), keepdims=keepdims)
+        return astype(code, total, kind.dtype)
     for size in (a.shape[at] for at in axes) if is_extremum else ():
         if not (isinstance(size, int) and size):
             code.cf.assert_(convert(code, as_number(size), numpy_kind(bool)).value, msg=f"an empty array has no {name}")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.primitives import size_value
+from tensorlab.frontends.python.primitives import assert_sizes, size_value
 from tensorlab.frontends.python.values import Buffer, Kind, Shape, Size, View
 from tensorlab.frontends.python.varying import at_most, corner
 from tensorlab.frontends.python.views import compute, copy_elements
@@ -88,8 +88,9 @@ class Resizable:
     def store(self, code: Code, array: View) -> None:
         for size, room, variable in zip(array.shape, self.buffer.shape, self.variables, strict=True):
             if variable and not code.bounds.is_ordered(code.bounds.limit(size), room):
-                fits = code.arith.cmpi(size_value(code, size), size_value(code, room), predicate="sle")
-                code.cf.assert_(fits, msg=f"an array that is assigned on several paths must not grow. {_ADVICE}")
+                assert_sizes(
+                    code, size, "sle", room, f"an array that is assigned on several paths must not grow. {_ADVICE}"
+                )
             if variable:
                 code.memref.store(size_value(code, size), variable)
         if not self.is_in_place(array):

@@ -17,7 +17,6 @@ from tensorlab.frontends.python.values import (
     INDEX,
     Axis,
     Kind,
-    List,
     Number,
     Object,
     Shape,
@@ -47,6 +46,7 @@ from tensorlab.frontends.python.views import (
     element,
     for_each,
     in_memory,
+    parts_of,
     position_in,
     put,
     read,
@@ -90,21 +90,17 @@ class Selection(NamedTuple):
         sweep_pairs(code, self.shape, "term", self.places, values, visit)
 
 
-def _parts(key: Object) -> list[Object]:
-    return list(key) if isinstance(key, tuple) and not isinstance(key, List) else [key]
-
-
 def is_boolean(part: Object) -> bool:
     return isinstance(part, bool | np.bool_ | Number | View) and kind_of(part).dtype.kind == "b"
 
 
 def is_advanced(key: Object) -> bool:
-    return any(shape_of(part) or isinstance(part, tuple | range) or is_boolean(part) for part in _parts(key))
+    return any(shape_of(part) or isinstance(part, tuple | range) or is_boolean(part) for part in parts_of(key))
 
 
 def select(code: Code, view: View, key: Object, is_written: bool = False) -> Selection:
     """`view[key]`, by NumPy's rules."""
-    parts = [_prepared(code, part, view if is_written else None) for part in _parts(key)]
+    parts = [_prepared(code, part, view if is_written else None) for part in parts_of(key)]
     base, axis, keys = _arranged(code, view, parts)
     if len(keys) == 1 and is_boolean(keys[0]):
         return _by_mask(code, base, axis, keys[0])

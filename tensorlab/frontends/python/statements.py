@@ -32,10 +32,10 @@ RESULT = f"{HIDDEN}result"
 MAX_CALL_DEPTH = 50
 
 
-class Call:
+class Inliner:
     """Reads one call of a function into the present block. A statement's method tells whether the next one can run."""
 
-    def __init__(self, code: Code, function: Function, caller: Call | None = None) -> None:
+    def __init__(self, code: Code, function: Function, caller: Inliner | None = None) -> None:
         self.code, self.frame = code, Frame(code, function, code.location if caller else None)
         self.reader = Expressions(self.frame, self.inline)
         self.callers: list[Function] = [*caller.callers, caller.frame.function] if caller else []
@@ -89,7 +89,7 @@ class Call:
             raise UnsupportedError(f"helpers call each other more than {MAX_CALL_DEPTH} deep.")
         self.code.tick()
         assignee = self.code.assignee
-        result = Call(self.code, function, self).run(args, keywords, nested)
+        result = Inliner(self.code, function, self).run(args, keywords, nested)
         self.code.assignee = assignee
         return result
 

@@ -257,20 +257,15 @@ def accumulate(
     By rows, the loop over the result's last axis is the innermost.
     """
     totals, outer = scratch(code, kind_of(start), shape), len(shape) - by_rows
+    row = shape[outer:]
 
     def update(place: Position, position: Shape) -> None:
         total = element(code, totals, position)
         put(code, total, step(read(code, total), position, place))
 
     def body(at: Shape) -> None:
-        for_each(code, shape[outer:], "element", lambda position: put(code, element(code, totals, position), start), at)
-        sweep(
-            code,
-            extent,
-            "term",
-            lambda place: for_each(code, shape[outer:], "element", partial(update, place), at),
-            along,
-        )
+        for_each(code, row, "element", lambda position: put(code, element(code, totals, position), start), at)
+        sweep(code, extent, "term", lambda place: for_each(code, row, "element", partial(update, place), at), along)
 
     for_each(code, shape[:outer], "element", body)
     return totals if shape else read(code, totals)

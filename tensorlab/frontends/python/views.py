@@ -11,6 +11,7 @@ from tensorlab.dialects.loop.slices import read_slice, write_slice
 from tensorlab.frontends.python.code import Code
 from tensorlab.frontends.python.overflow import as_bound
 from tensorlab.frontends.python.primitives import (
+    assert_sizes,
     convert,
     reshape,
     same_size,
@@ -23,6 +24,7 @@ from tensorlab.frontends.python.primitives import (
 from tensorlab.frontends.python.values import (
     INDEX,
     INT,
+    KNOWN_NUMBERS,
     Axis,
     List,
     Number,
@@ -102,8 +104,7 @@ def _span(code: Code, part: slice, size: Size) -> tuple[Size, Size, Size]:
     if step == 0:
         raise UnsupportedError("a slice's step must not be 0.")
     if isinstance(step, Value):
-        is_positive = code.arith.cmpi(step, size_value(code, 0), predicate="sgt")
-        code.cf.assert_(is_positive, msg="a slice's step must be positive, or else a constant")
+        assert_sizes(code, step, "sgt", 0, "a slice's step must be positive, or else a constant")
     rises = isinstance(step, Value) or step > 0
     low, high = (0, size) if rises else (-1, compute(code, "subi", size, 1))
     is_ordered = code.bounds.is_ordered
@@ -123,9 +124,14 @@ def _span(code: Code, part: slice, size: Size) -> tuple[Size, Size, Size]:
     return start, length, step
 
 
+def parts_of(key: Object) -> list[Object]:
+    """A tuple holds several subscripts, but a list is one."""
+    return list(key) if isinstance(key, tuple) and not isinstance(key, List) else [key]
+
+
 def subscript(code: Code, view: View, key: Object) -> View:
     """`view[key]`. A single element is a view without axes."""
-    parts = list(key) if isinstance(key, tuple) and not isinstance(key, List) else [key]
+    parts = parts_of(key)
     used = sum(part is not None and part is not ... for part in parts)
     if used > len(view.axes) or sum(part is ... for part in parts) > 1:
         raise UnsupportedError(f"has {counted(used, 'subscript')} for an array of the shape {spell(view.shape)}.")
@@ -219,6 +225,12 @@ def read(code: Code, x: Object) -> Object:
     return reshape(code, transpose(code, tensor, np.argsort(axes).tolist()), x.shape)
 
 
+def read_scalar(code: Code, x: Object) -> Object:
+    if shape_of(x) or not isinstance(x, (Number, View, *KNOWN_NUMBERS)):
+        raise UnsupportedError(f"needs a single number, not {describe(x)}.")
+    return read(code, x)
+
+
 def write(code: Code, view: View, x: Object) -> None:
     """`view[...] = x`, as the program's own statement."""
     if view.buffer.is_captured:
@@ -240,7 +252,7 @@ def require_fit(code: Code, given: Shape, shape: Shape) -> None:
 
 
 def put(code: Code, view: View, x: Object) -> None:
-    kind_of(x)
+    kind_of(x)  # Refuses what is neither a number nor an array.
     memref, given = view.buffer.memref, shape_of(x)
     require_fit(code, given, view.shape)
     if len(given) > len(view.shape):

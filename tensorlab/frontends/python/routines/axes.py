@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorlab.frontends.python.arrays import array, as_axes, permute
 from tensorlab.frontends.python.code import Code
-from tensorlab.frontends.python.primitives import convert, reshape, size_value, transpose
+from tensorlab.frontends.python.primitives import assert_sizes, convert, reshape, transpose
 from tensorlab.frontends.python.routines.arguments import Call
 from tensorlab.frontends.python.routines.names import functions
 from tensorlab.frontends.python.routines.rehearsal import perform, rehearse
@@ -40,8 +40,7 @@ def rearranged(code: Code, call: Call) -> Object:
         raise UnsupportedError(f"{call.name} takes one array, and then constants for its options.")
     if call.function is np.squeeze and len(call.leaves) == 1:
         for size in (size for size in a.shape if isinstance(size, Value)):
-            is_kept = code.arith.cmpi(size, size_value(code, 1), predicate="ne")
-            code.cf.assert_(is_kept, msg="np.squeeze needs an axis, to drop one whose size is not a constant")
+            assert_sizes(code, size, "ne", 1, "np.squeeze needs an axis, to drop one whose size is not a constant")
     axis_of = {stride: axis for axis, stride in enumerate(before.strides) if before.shape[axis] > 1}
     sources = [axis_of[abs(step)] if size > 1 else None for size, step in zip(after.shape, after.strides, strict=True)]
     flipped = [axis for axis, step in zip(sources, after.strides, strict=True) if axis is not None and step < 0]

@@ -77,13 +77,10 @@ def _scales(call: Call) -> list[dict[Size, int]]:
     """Sizes to try. Known ones that differ still do. Unknown ones are all equal, if need be to a known one."""
     known, unknown = _sizes(call)
     small: dict[Size, int] = {size: min(size, _SMALL + at) for at, size in enumerate(known)}
-    scales: list[dict[Size, int]] = [
-        small,
-        {size: size for size in known},
-    ]  # A subscript or a count may need the true sizes.
+    true: dict[Size, int] = {size: size for size in known}  # A subscript or a count may need these.
     return [
         scale | dict.fromkeys(unknown, size)
-        for scale in scales
+        for scale in (small, true)
         for size in ([_SMALL + len(known), *scale.values()] if unknown else [0])
     ]
 
