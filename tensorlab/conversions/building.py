@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.affine.bindings import Inputs
@@ -21,10 +22,14 @@ TensorRule = Callable[[Rewriter, Op], Outcome]
 Values = Sequence[Value]
 
 
+def needs_static(type: Type) -> UnsupportedError:
+    return UnsupportedError(f"needs static shapes to become loops, not {type}. Run specialize-shapes first.")
+
+
 def require_static(op: Op) -> None:
     for type in types_of(op.operands + op.results):
         if isinstance(type, TensorType) and not type.is_static:
-            raise UnsupportedError(f"needs static shapes to become loops, not {type}. Run specialize-shapes first.")
+            raise needs_static(type)
 
 
 # New tensors.
@@ -144,10 +149,7 @@ def branch(builder: Builder, tests: Values, then: Callable[[], Values], otherwis
     """What `then` gives if all the tests hold."""
     if not tests:
         return then()
-    holds = tests[0]
-    for test in tests[1:]:
-        holds = builder.arith.andi(holds, test)
+    holds = reduce(builder.arith.andi, tests)
     regions = [builder.region([], side, "scf.yield") for side in (then, otherwise)]
-    return builder.create(
-        "scf.if", [holds], regions=regions, results=types_of(regions[0].entry.terminator.operands)
-    ).results
+    types = types_of(regions[0].entry.terminator.operands)
+    return builder.create("scf.if", [holds], regions=regions, results=types).results

@@ -106,6 +106,8 @@ def _expanded(op: Op, operands: Sequence[Value], rewriter: Rewriter) -> Sequence
         return expand(op, operands, rewriter)
     except Error as error:
         raise UnsupportedError(f"'{op.name}' {error.message}", op.location) from error.__cause__
-    except Exception as error:  # A custom op runs the user's code.
+    except Exception as error:
+        if op.name != "nn.custom":  # No other runs the user's code.
+            raise
         reason = f"{type(error).__name__}: {str(error).strip()}".splitlines()[0]
         raise UnsupportedError(f"'{op.name}' could not be traced: {reason}", op.location) from error

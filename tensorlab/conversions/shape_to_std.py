@@ -11,6 +11,7 @@ from functools import reduce
 from typing import Any
 
 from tensorlab import ir
+from tensorlab.dialects.tensor.sizes import cast_to
 from tensorlab.ir import Module, Op, TensorType, Type, Value, index
 from tensorlab.passes.shape.constraints import constraint_to_requirement
 from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
@@ -39,12 +40,8 @@ def shape_to_shape_lowering(module: Module, log: Log) -> Module:
 # Pieces of the lowerings.
 
 
-def _cast(builder: Rewriter, value: Value, type: Type) -> Any:
-    return value if value.type is type else builder.tensor.cast(value, results=type)
-
-
 def _listing(builder: Rewriter, extents: Sequence[Value], type: Type) -> Any:
-    return _cast(builder, builder.tensor.from_elements(extents, results=TensorType((len(extents),), index)), type)
+    return cast_to(builder, builder.tensor.from_elements(extents, results=TensorType((len(extents),), index)), type)
 
 
 def _rank(builder: Rewriter, shape: Value) -> Any:
@@ -59,7 +56,7 @@ def _generate(builder: Rewriter, rank: Value, extent: Callable[[Value], Value], 
     """The shape whose extent on each axis is `extent(axis)`."""
     body = builder.region([index], extent, "tensor.yield")
     shape = builder.create("tensor.generate", [rank], results=_EXTENTS, regions=[body]).result
-    return _cast(builder, shape, type)
+    return cast_to(builder, shape, type)
 
 
 def _if(builder: Rewriter, condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
@@ -115,7 +112,7 @@ def lower_const_shape(op: Op, builder: Rewriter) -> Any:
 
 @rule("shape.any(first, *_) | shape.to_extent_tensor(first)")
 def lower_to_cast(first: Value, op: Op, builder: Rewriter) -> Any:
-    return _cast(builder, first, op.result.type) if ir.compatible(first.type, op.result.type) else None
+    return cast_to(builder, first, op.result.type) if ir.compatible(first.type, op.result.type) else None
 
 
 @rule("shape.shape_of(value)")

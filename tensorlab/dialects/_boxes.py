@@ -24,10 +24,21 @@ def box(op: Op, operands: Sequence[Any]) -> list[list[Any]]:
     return [entries[at * rank : (at + 1) * rank] for at in range(3)]
 
 
+def whole_box(sizes: Sequence[Entry]) -> list[Sequence[Entry]]:
+    """The offsets, the sizes and the strides of all of an array."""
+    return [[0] * len(sizes), sizes, [1] * len(sizes)]
+
+
+def box_parts(*lists: Sequence[Entry]) -> tuple[Sequence[list[Value]], dict[str, list[int]]]:
+    """The three groups of operands, and the attributes, that state these offsets, sizes and strides."""
+    operands, numbers = zip(*map(split_entries, lists), strict=True)
+    return operands, dict(zip(BOX_ATTRS, numbers, strict=True))
+
+
 def boxed(builder: Builder, name: str, arrays: Sequence[Value], type: Type, *lists: Sequence[Entry]) -> Value:
     """Builds an op that takes these offsets, sizes and strides."""
-    operands, numbers = zip(*map(split_entries, lists), strict=True)
-    result: Value = builder.build(name, *arrays, *operands, results=type, **dict(zip(BOX_ATTRS, numbers, strict=True)))
+    operands, attrs = box_parts(*lists)
+    result: Value = builder.build(name, *arrays, *operands, results=type, **attrs)
     return result
 
 

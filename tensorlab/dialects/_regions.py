@@ -155,7 +155,7 @@ def show_iter_args(printer: Printer, op: Op) -> str:
     return f" iter_args{assignments} -> ({printer.types(op.results)})"
 
 
-def _parse_results(parser: Parser, draft: Draft) -> None:
+def parse_results(parser: Parser, draft: Draft) -> None:
     draft.all_results = parser.result_types() if parser.accept("->") else []
 
 
@@ -163,7 +163,7 @@ def _show_results(printer: Printer, op: Op) -> str:
     return f"-> ({printer.types(op.results)})" if op.results else ""
 
 
-RESULTS = Custom(_parse_results, _show_results)
+RESULTS = Custom(parse_results, _show_results)
 """`-> (types)`, if there are any results."""
 
 

@@ -296,6 +296,11 @@ def find_dialect(name: str) -> Dialect | None:
     return _dialects.get(name)
 
 
+def is_user_defined(decl: OpDecl) -> bool:
+    """Whether the op's dialect is not one of ours."""
+    return decl.dialect is not None and decl.dialect.name not in host().dialects
+
+
 def all_dialects() -> list[Dialect]:
     return [dialect for name in sorted({*host().dialects, *_dialects}) if (dialect := find_dialect(name))]
 

@@ -8,17 +8,15 @@ from typing import Any, cast
 import numpy as np
 
 from tensorlab.ir.declaration import Meaning, OpDecl
-from tensorlab.ir.dialect import find_op, jax_rule
-from tensorlab.ir.host import host
+from tensorlab.ir.dialect import find_op, is_user_defined, jax_rule
 from tensorlab.ir.machine import Array, Machine
 from tensorlab.ir.nodes import Op
 
 
 def meaning_of(decl: OpDecl) -> Meaning | None:
     """The op's `run`, as a machine calls it."""
-    is_users = decl.dialect is not None and decl.dialect.name not in host().dialects
     only_computes = not decl.regions and not decl.traits.isdisjoint(("pure", "may_trap"))
-    return partial(_with_math, decl.run) if decl.run and is_users and only_computes else decl.run
+    return partial(_with_math, decl.run) if decl.run and is_user_defined(decl) and only_computes else decl.run
 
 
 def _with_math(run: Meaning, machine: Machine, op: Op, *operands: Array) -> Array:

@@ -22,7 +22,6 @@ from tensorlab.ir import (
     Machine,
     Module,
     Op,
-    OpDecl,
     TensorType,
     Type,
     UnsupportedError,
@@ -31,18 +30,14 @@ from tensorlab.ir import (
     type_of_dtype,
     types_of,
 )
-from tensorlab.ir.host import host
+from tensorlab.ir.dialect import is_user_defined
 from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
-
-
-def is_users(decl: OpDecl) -> bool:
-    return decl.dialect is not None and decl.dialect.name not in host().dialects
 
 
 def is_scalar_function(op: Op) -> bool:
     """Whether the op's meaning only computes numbers from numbers, if need be for each element of tensors."""
     decl = op.decl
-    if not (decl.run and (is_users(decl) or decl.name.startswith("math."))):
+    if not (decl.run and (is_user_defined(decl) or decl.name.startswith("math."))):
         return False
     only_computes = not decl.traits.isdisjoint(("pure", "may_trap")) and "collective" not in decl.traits
     if op.regions or not (only_computes and op.operands and op.results):
@@ -115,7 +110,9 @@ def traced(op: Op, builder: Builder) -> list[Value]:
         results = _Tracer(op, scratch).results()
     except Error as error:
         raise _untraceable(op, error.message) from None
-    except Exception as error:  # The meaning is the user's code.
+    except Exception as error:
+        if not is_user_defined(op.decl):
+            raise
         raise _untraceable(op, f"raises {type(error).__name__}: {error}") from error
     if any(each.decl is op.decl for each in scratch.ops):
         raise _untraceable(op, "needs the op itself.")
@@ -134,7 +131,7 @@ def require_traceable(op: Op) -> None:
     """For an op that `expand_meanings` left and that an engine then cannot do without: raises the reason."""
     if is_scalar_function(op):
         traced(op, Builder())
-    elif op.decl.run and is_users(op.decl) and not op.regions:
+    elif op.decl.run and is_user_defined(op.decl) and not op.regions:
         on_tensors = all(isinstance(type, TensorType) for type in types_of(op.operands + op.results))
         if on_tensors and op.operands and not {"pure", "elementwise"} <= op.decl.traits:
             raise _untraceable(op, "takes tensors, but lacks the traits 'pure elementwise'.")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 
 from tensorlab import ir
-from tensorlab.ir import Block, Builder, Module, Op, Region, SymbolRefAttr, TensorType, Value
+from tensorlab.ir import UNKNOWN, Block, Builder, Location, Module, Op, Region, SymbolRefAttr, TensorType, Value
 from tensorlab.ir.names import unused_name
 from tensorlab.ir.uses import is_private, symbols_reached
 
@@ -53,19 +53,27 @@ def with_constants(ops: Iterable[Op], constants: Mapping[Value, Op]) -> list[Op]
     return list(found)
 
 
-def program_of(ops: Sequence[Op], outputs: Sequence[Value], module: Module, name: str = "main") -> Module:
-    """A function that takes the ops' inputs, with the symbols that they refer to. It is not verified.
-
-    The ops and their values are not copied, so what a pass does to the program can be found in the module.
-    """
-    symbols, builder = symbols_reached(ops, module.symbols.get), Builder()
+def function_of(
+    name: str, ops: Sequence[Op], outputs: Sequence[Value], location: Location = UNKNOWN, **attrs: object
+) -> Op:
+    """A function of these very ops, which are not copied. Its arguments are their `inputs_of`."""
+    builder = Builder(location)
 
     def body(*_: Value) -> Sequence[Value]:
         builder.ops += ops
         return outputs
 
-    builder.function(unused_name(name, {symbol.symbol for symbol in symbols}), inputs_of(ops), body)
-    return bare_module(module.op.with_regions((Region((Block((*builder.ops, *symbols)),)),)), module)
+    return builder.function(name, inputs_of(ops), body, **attrs)
+
+
+def program_of(ops: Sequence[Op], outputs: Sequence[Value], module: Module, name: str = "main") -> Module:
+    """A function that takes the ops' inputs, with the symbols that they refer to. It is not verified.
+
+    The ops and their values are not copied, so what a pass does to the program can be found in the module.
+    """
+    symbols = symbols_reached(ops, module.symbols.get)
+    function = function_of(unused_name(name, {symbol.symbol for symbol in symbols}), ops, outputs)
+    return bare_module(module.op.with_regions((Region((Block((function, *symbols)),)),)), module)
 
 
 def bare_module(op: Op, original: Module) -> Module:
@@ -86,7 +94,9 @@ def without_lost_symbols(module: Module, before: Module) -> Module:
 
 
 def renaming(op: Op, names: Mapping[str, str]) -> Op:
-    """The op with these names for the symbols that it refers to."""
+    """The op with these names for the symbols that it refers to. A nested table has names of its own."""
+    if ir.is_symbol_table(op):
+        return op
     attrs = {
         key: SymbolRefAttr(names[attr.name], attr.nested)
         for key, attr in op.attrs.entries

@@ -21,10 +21,11 @@ from tensorlab.dialects.linalg.structure import STRUCTURE
 from tensorlab.dialects.scf.forall import forall_as_loops
 from tensorlab.dialects.tensor.rules import known_dim, known_element
 from tensorlab.ir import Module, Op, ShapedType, UnsupportedError
+from tensorlab.ir.dialect import is_user_defined
 from tensorlab.passes.inline import inline
 from tensorlab.passes.linalg.producers import Producers
-from tensorlab.passes.loop.nests import is_function, rewrite_nests
-from tensorlab.passes.meanings import expand_meanings, is_users
+from tensorlab.passes.loop.nests import is_func_definition, rewrite_nests
+from tensorlab.passes.meanings import expand_meanings
 from tensorlab.rewrite import Log, OpRule, Rule, rewrite_greedily
 
 _NAME = "convert-linalg-to-affine-loops"
@@ -48,7 +49,7 @@ def convert_linalg_to_affine_loops(module: Module, log: Log) -> Module:
 
 def needs_loops(op: Op) -> bool:
     """Whether it is a function with tensors or structured ops."""
-    return has_tensors(op) or (is_function(op) and any(map(_is_linalg, op.walk())))
+    return has_tensors(op) or (is_func_definition(op) and any(map(_is_linalg, op.walk())))
 
 
 def _is_linalg(op: Op) -> bool:
@@ -56,7 +57,7 @@ def _is_linalg(op: Op) -> bool:
 
 
 def has_tensors(op: Op) -> bool:
-    if not is_function(op):
+    if not is_func_definition(op):
         return False
     return any(is_tensor(value.type) for value in op.body.args) or any(
         is_tensor(result.type) for inner in op.walk() for result in inner.results
@@ -67,7 +68,7 @@ def prepared(module: Module, log: Log) -> Module:
     """Without the calls and the users' ops that would hide tensors, and without the ops that are made of others."""
     if any(map(has_tensors, module.ops)):
         module = declarations_on_memrefs(inline(module, log), log)
-        module = expand_meanings(module, lambda op: is_users(op.decl) and is_tensor(op.results[0].type), log)
+        module = expand_meanings(module, lambda op: is_user_defined(op.decl) and is_tensor(op.results[0].type), log)
     return rewrite_greedily(module, [*DECOMPOSITIONS, *BUFFERIZATION, forall_as_loops], log, erase="nothing")
 
 

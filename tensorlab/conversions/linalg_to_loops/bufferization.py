@@ -2,22 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
+from tensorlab.dialects._boxes import whole_box
 from tensorlab.dialects._shaped import shaped, with_sizes
 from tensorlab.dialects.loop.slices import read_slice, write_slice
-from tensorlab.dialects.tensor.sizes import Size, as_value, empty, require_equal, sizes_of
+from tensorlab.dialects.tensor.sizes import cast_to, empty, require_equal, sizes_of
 from tensorlab.ir import MemRefType, Op, TensorType, Value
 from tensorlab.rewrite import Rewriter, rule
-
-
-def _all_of(sizes: Sequence[Size]) -> list[Sequence[Size]]:
-    return [[0] * len(sizes), sizes, [1] * len(sizes)]
-
-
-def _cast(builder: Rewriter, dialect: str, value: Value, op: Op) -> Value:
-    type = op.result.type
-    return value if value.type is type else builder.create(f"{dialect}.cast", [value], results=type).result
 
 
 @rule("bufferization.alloc_tensor")
@@ -33,17 +23,15 @@ def without_dealloc(op: Op) -> list[Value]:
 @rule("bufferization.to_tensor(memref)")
 def to_tensor_as_slice(memref: Value, op: Op, builder: Rewriter) -> Value:
     type = TensorType(shaped(memref).shape, memref.type.scalar)
-    return _cast(builder, "tensor", read_slice(builder, memref, _all_of(sizes_of(builder, memref)), type), op)
+    return cast_to(builder, read_slice(builder, memref, whole_box(sizes_of(builder, memref)), type), op.result.type)
 
 
 @rule("bufferization.to_buffer(tensor)")
 def to_buffer_as_slice(tensor: Value, op: Op, builder: Rewriter) -> Value:
     sizes, type = sizes_of(builder, tensor), MemRefType(shaped(tensor).shape, tensor.type.scalar)
-    memref = builder.memref.alloc(
-        [as_value(builder, size) for size in sizes if isinstance(size, Value)], [], results=type
-    )
-    write_slice(builder, tensor, memref, _all_of(sizes))
-    return _cast(builder, "memref", memref, op)
+    memref = empty(builder, type, sizes)
+    write_slice(builder, tensor, memref, whole_box(sizes))
+    return cast_to(builder, memref, op.result.type)
 
 
 @rule("bufferization.materialize_in_destination(tensor, dest)")
@@ -52,8 +40,8 @@ def materialize_as_slice(tensor: Value, dest: Value, op: Op, builder: Rewriter) 
     for size, other in zip(sizes, sizes_of(builder, dest), strict=True):
         require_equal(builder, size, other)
     if op.results:
-        return [_cast(builder, "tensor", tensor, op)]
-    write_slice(builder, tensor, dest, _all_of(sizes))
+        return [cast_to(builder, tensor, op.result.type)]
+    write_slice(builder, tensor, dest, whole_box(sizes))
     return []
 
 

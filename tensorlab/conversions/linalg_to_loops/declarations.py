@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tensorlab.dialects.tensor.sizes import cast_to
 from tensorlab.ir import Builder, FunctionType, MemRefType, Module, Op, TensorType, Type, Value
 from tensorlab.rewrite import Log
 
@@ -29,9 +30,7 @@ def declarations_on_memrefs(module: Module, log: Log) -> Module:
             return value
         tensor = value if value.type.is_ranked else sources.get(value, value)
         memref = builder.create("bufferization.to_buffer", [tensor], results=_in_memory(tensor.type)).result
-        if tensor is value:
-            return memref
-        return builder.create("memref.cast", [memref], results=_in_memory(value.type)).result
+        return cast_to(builder, memref, _in_memory(value.type))
 
     def converted(op: Op) -> list[Op]:
         builder = Builder(op.location)

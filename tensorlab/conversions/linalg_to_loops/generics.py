@@ -14,7 +14,7 @@ from tensorlab.dialects._shaped import shaped, with_sizes
 from tensorlab.dialects.tensor.sizes import as_value, empty, exactly, require_equal, sizes_of
 from tensorlab.ir import Op, OpDecl, TensorType, Value, types_of
 from tensorlab.ir.affine_maps import AffineMap
-from tensorlab.passes.meanings import is_users
+from tensorlab.ir.dialect import is_user_defined
 from tensorlab.rewrite import OpRule, Rewriter, rule
 
 
@@ -25,7 +25,7 @@ def _pointwise(builder: Rewriter, inputs: Values, outputs: Values, rank: int, bo
 
 
 def _works_on_scalars(decl: OpDecl) -> bool:
-    is_elementwise = "elementwise" in decl.traits and not decl.regions and not is_users(decl)
+    is_elementwise = "elementwise" in decl.traits and not decl.regions and not is_user_defined(decl)
     return is_elementwise or decl.name == "builtin.unrealized_conversion_cast"
 
 

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from tensorlab.conversions.building import needs_static
 from tensorlab.conversions.linalg_to_loops.constants import Constants
 from tensorlab.conversions.linalg_to_loops.emitting import Emitter
 from tensorlab.conversions.linalg_to_loops.in_place import heirs
@@ -40,14 +41,10 @@ def is_tensor(type: Type) -> bool:
     return isinstance(type, TensorType)
 
 
-def _needs_static(type: Type) -> UnsupportedError:
-    return UnsupportedError(f"needs static shapes to become loops, not {type}. Run specialize-shapes first.")
-
-
 def stated(type: Type) -> Shape:
     assert isinstance(type, TensorType)
     if not type.is_ranked:
-        raise _needs_static(type)
+        raise needs_static(type)
     return type.shape
 
 
@@ -80,12 +77,12 @@ class Tensors:
             depth = next(at for at, body in enumerate(bodies) if variable in body.variables)
             shape = self.b.steadied(shape)
             if any(size.reads & body.variables for size in shape for body in bodies[depth + 1 :]):
-                raise _needs_static(variable.element)
+                raise needs_static(variable.element)
             name = "result" if (is_returned := holder in self.returned) else holder.name
             self.buffers[holder] = self.b.local(name, variable.element.scalar, shape, not is_returned, depth)
         elif self.buffers[holder].shape != shape and None in stated(variable.element):
             if variable not in self.b.steady:
-                raise _needs_static(variable.element)
+                raise needs_static(variable.element)
             self.b.agreed(self.buffers[holder].shape, shape)
         return self.buffers[holder]
 
@@ -158,7 +155,7 @@ class Tensors:
             return tuple(as_expr(size or 0) for size in dims)
         if isinstance(expr, Choice):
             if (shape := self.shape(expr.then)) != self.shape(expr.otherwise):
-                raise _needs_static(expr.type)
+                raise needs_static(expr.type)
             return shape
         if update := args_of(expr, "tensor.insert") or args_of(expr, "tensor.insert_slice"):
             return self.shape(update[1])

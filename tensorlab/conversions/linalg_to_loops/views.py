@@ -11,6 +11,7 @@ from tensorlab.dialects._boxes import box, kept_axes
 from tensorlab.dialects._mixed import static_entries
 from tensorlab.dialects._shaped import shaped
 from tensorlab.ir import Op, Value
+from tensorlab.ir.layouts import Descriptor
 from tensorlab.loops import Buffer, Expr, Load, as_expr, total
 from tensorlab.loops.arithmetic import floordiv, mod, times
 
@@ -56,7 +57,7 @@ def reshaped(x: Tensor, shape: Indices) -> Tensor:
         return Tensor(shape, lambda at: x.at(_by_position(x.shape, shape, at)))
     if 0 in new:
         return Tensor(shape, lambda at: x.at((as_expr(0),) * len(old)))
-    old_strides, strides = ([math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))] for sizes in (old, new))
+    old_strides, strides = Descriptor.dense(old).strides, Descriptor.dense(new).strides
     boundaries = {1, math.prod(new), *set(old_strides).intersection(strides)}
 
     def index_on(size: int, stride: int, at: Indices) -> Expr:

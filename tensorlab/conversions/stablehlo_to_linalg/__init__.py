@@ -26,6 +26,7 @@ from tensorlab.conversions.stablehlo_to_linalg import (
 )
 from tensorlab.conversions.stablehlo_to_linalg.scalars import require_element, rule_for
 from tensorlab.dialects._shaped import shaped
+from tensorlab.dialects.stablehlo.dialect import is_hlo
 from tensorlab.dialects.tensor.sizes import empty
 from tensorlab.ir import Module, Op, OpDecl, TensorType, Type, UnsupportedError, types_of
 from tensorlab.ir.replacement import Outcome
@@ -41,7 +42,7 @@ def convert_stablehlo_to_linalg(module: Module, log: Log) -> Module:
 
     Calls are inlined first. Nothing is fused: each op gives a tensor of its own.
     """
-    decls = {op.decl for op in module.walk() if _is_hlo(op.decl)}
+    decls = {op.decl for op in module.walk() if is_hlo(op.decl)}
     if not decls:
         return module
     if any(rule.suits(decl) for rule in control.RULES for decl in decls):
@@ -57,16 +58,12 @@ def convert_stablehlo_to_linalg(module: Module, log: Log) -> Module:
     return module
 
 
-def _is_hlo(decl: OpDecl) -> bool:
-    return decl.name.startswith(("stablehlo.", "chlo."))
-
-
 def _rules_for(refusals: dict[Op, str], decl: OpDecl) -> list[Rule]:
-    if not _is_hlo(decl):
+    if not is_hlo(decl):
         return []
     rule = RULES.get(decl.name) or (elementwise.elementwise if rule_for(decl) else _refuse)
     name = f"convert-{decl.name.partition('.')[2].replace('_', '-')}"
-    return [OpRule(name, _is_hlo, partial(_convert, rule, refusals))]
+    return [OpRule(name, is_hlo, partial(_convert, rule, refusals))]
 
 
 def _refuse(builder: Rewriter, op: Op) -> Outcome:
@@ -74,7 +71,7 @@ def _refuse(builder: Rewriter, op: Op) -> Outcome:
 
 
 def _convert(rule: TensorRule, refusals: dict[Op, str], op: Op, builder: Rewriter) -> Outcome | None:
-    if _is_hlo(builder.parent.decl):  # Such a region works on single elements, and is converted with its op.
+    if is_hlo(builder.parent.decl):  # Such a region works on single elements, and is converted with its op.
         return None
     try:
         for type in types_of(op.results + op.operands):

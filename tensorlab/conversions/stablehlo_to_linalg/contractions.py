@@ -86,12 +86,8 @@ def _convolution(builder: Rewriter, op: Op) -> Values:
     require_static(op)
     (x, kernel), shape, window = op.operands, shaped(op.result).static_shape, convolution_window(op)
     inner, taps, outer = (layout_of(op["dimension_numbers"], of) for of in ("input", "kernel", "output"))
-    batch, features, depth, spatial = (
-        shape[outer[0]],
-        shape[outer[1]],
-        shaped(kernel).static_shape[taps[1]],
-        len(inner) - 2,
-    )
+    batch, features = shape[outer[0]], shape[outer[1]]
+    depth, spatial = shaped(kernel).static_shape[taps[1]], len(inner) - 2
 
     pads = _arranged(inner, [(0, 0, 0), (0, 0, 0), *window.pads()])
     x = padded(builder, x, pads, lambda: scalars.literal(builder, 0, op.operands[0].type.scalar))

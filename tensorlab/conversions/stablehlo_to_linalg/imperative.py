@@ -16,10 +16,11 @@ from typing import Any
 from tensorlab.conversions.building import generated
 from tensorlab.conversions.stablehlo_to_linalg.elements import element
 from tensorlab.conversions.stablehlo_to_linalg.scalars import converted, from_index, literal
+from tensorlab.dialects._boxes import whole_box
 from tensorlab.dialects._scalars.primitives import OnValues
 from tensorlab.dialects.loop.dialect import PARALLEL
 from tensorlab.dialects.loop.slices import read_slice, write_slice
-from tensorlab.dialects.tensor.sizes import Size, sizes_of
+from tensorlab.dialects.tensor.sizes import Size, sizes_of, stated_dims
 from tensorlab.ir import UNIT, Block, ComplexType, FloatType, MemRefType, Region, TensorType, Type, Value, index
 from tensorlab.rewrite import Rewriter
 
@@ -120,7 +121,7 @@ class Code:
 
     def array(self, name: str, element: Type, shape: Sequence[Number], gap: int = 0) -> Array:
         """Rows of a constant length may be followed by a gap of some elements."""
-        type = MemRefType(_stated([*shape[:-1], shape[-1] + gap] if gap else shape), element)
+        type = MemRefType(stated_dims([*shape[:-1], shape[-1] + gap] if gap else shape), element)
         sizes = [size.value for size in shape if isinstance(size, Scalar)]
         make = self.builder.memref.alloc if shape else self.builder.memref.alloca
         return Array(self, make(sizes, [], results=type, name=name), shape)
@@ -140,7 +141,7 @@ class Code:
 
     def generated(self, element: Type, shape: Sequence[Number], at: Callable[..., Scalar]) -> Value:
         """The tensor whose elements are `at(*subscripts)`."""
-        type = TensorType(_stated(shape), element)
+        type = TensorType(stated_dims(shape), element)
         return generated(
             self.builder, type, _sizes(shape), lambda i: at(*(Scalar(self, x) for x in i)).astype(element).value
         )
@@ -151,7 +152,7 @@ class Code:
         return array
 
     def tensor(self, array: Array) -> Value:
-        return read_slice(self.builder, array.memref, _box(array), TensorType(_stated(array.shape), array.element))
+        return read_slice(self.builder, array.memref, _box(array), TensorType(stated_dims(array.shape), array.element))
 
     # Control.
 
@@ -203,13 +204,9 @@ def threads_for(*factors: Number) -> list[str]:
     return [] if is_small else [PARALLEL]
 
 
-def _stated(shape: Sequence[Number]) -> tuple[int | None, ...]:
-    return tuple(size if isinstance(size, int) else None for size in shape)
-
-
 def _sizes(numbers: Sequence[Number]) -> list[Size]:
     return [x.value if isinstance(x, Scalar) else x for x in numbers]
 
 
-def _box(array: Array) -> list[list[Size]]:
-    return [[0] * len(array.shape), _sizes(array.shape), [1] * len(array.shape)]
+def _box(array: Array) -> list[Sequence[Size]]:
+    return whole_box(_sizes(array.shape))

@@ -29,6 +29,7 @@ from tensorlab.conversions.stablehlo_to_linalg.elementwise import splat, stated_
 from tensorlab.dialects._boxes import boxed
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.stablehlo.deprecated import modern_form
+from tensorlab.dialects.stablehlo.layout import paddings
 from tensorlab.dialects.tensor.sizes import MISMATCH, Size, as_value, cast_to, empty, exactly, require_equal, sizes_of
 from tensorlab.ir import Op, ShapedType, TensorType, Type, UnsupportedError, Value, index
 from tensorlab.ir.affine import Dim
@@ -246,8 +247,7 @@ def padded(builder: Rewriter, x: Value, pads: Pads, filler: Callable[[], Value])
 
 def _pad(builder: Rewriter, op: Op) -> Value:
     require_static(op)
-    pads = list(zip(op["edge_padding_low"], op["edge_padding_high"], op["interior_padding"], strict=True))
-    return padded(builder, op.operands[0], pads, lambda: element(builder, op.operands[1]))
+    return padded(builder, op.operands[0], paddings(op), lambda: element(builder, op.operands[1]))
 
 
 def _dynamic_pad(builder: Rewriter, op: Op) -> Value:

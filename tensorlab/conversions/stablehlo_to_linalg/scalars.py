@@ -12,6 +12,7 @@ from tensorlab.dialects._scalars.row import SCALAR, Row
 from tensorlab.dialects._scalars.symbols import Symbol, xp
 from tensorlab.dialects._scalars.table import BY_NAME
 from tensorlab.dialects._scalars.ufuncs import unsigned_power
+from tensorlab.dialects.stablehlo.dialect import is_hlo
 from tensorlab.ir import (
     Builder,
     ComplexType,
@@ -30,6 +31,7 @@ from tensorlab.ir import (
     number_attr,
     op_decl,
 )
+from tensorlab.ir.constraints import SIGNLESS
 from tensorlab.ir.types import finfo
 
 ScalarRule = Callable[..., Value]
@@ -103,8 +105,7 @@ def as_index(builder: Builder, x: Value) -> Value:
 
 
 def from_index(builder: Builder, i: Value, type: Type) -> Value:
-    is_direct = isinstance(type, IntegerType) and not type.sign
-    return converted(builder, builder.arith.index_cast(i, results=type if is_direct else i64), type)
+    return converted(builder, builder.arith.index_cast(i, results=type if SIGNLESS.accepts(type) else i64), type)
 
 
 def _bitcast(builder: Builder, op: Op, x: Value) -> Value:
@@ -215,7 +216,7 @@ def _with_complex(name: str, real: ScalarRule, builder: Builder, op: Op, *xs: Va
 
 
 def rule_for(decl: OpDecl) -> ScalarRule | None:
-    row = SCALAR.get(decl) if decl.name.startswith(("stablehlo.", "chlo.")) else None
+    row = SCALAR.get(decl) if is_hlo(decl) else None
     rule = _RULES.get(decl.name) or (partial(_on_bits, partial(_of_row, row)) if row else None)
     return rule and partial(_with_complex, decl.name, rule)
 

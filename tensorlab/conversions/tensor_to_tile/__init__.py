@@ -5,12 +5,14 @@ from __future__ import annotations
 from itertools import starmap
 
 from tensorlab.analysis.aliasing import Aliasing, changed_by
-from tensorlab.conversions.tensor_to_tile.builder import Place, Size, Sizes, TileBuilder
-from tensorlab.conversions.tensor_to_tile.extents import READ, WRITE, Extent, SizeOf, slice_axes, slice_box
+from tensorlab.conversions.tensor_to_tile.builder import Place, Sizes, TileBuilder
+from tensorlab.conversions.tensor_to_tile.extents import READ, WRITE, Extent, SizeOf, slice_box
 from tensorlab.conversions.tensor_to_tile.fusion import Fusion, has_no_gaps, inputs_of
 from tensorlab.conversions.tensor_to_tile.nests import FusedLoops
+from tensorlab.dialects._boxes import whole_box
 from tensorlab.dialects._shaped import shaped
-from tensorlab.dialects.loop.slices import read_slice
+from tensorlab.dialects.loop.slices import read_slice, slice_axes
+from tensorlab.dialects.tensor.sizes import Size, empty, require_equal
 from tensorlab.ir import Error, MemRefType, Module, Op, OpDecl, TensorType, Value, index
 from tensorlab.ir.replacement import Outcome
 from tensorlab.ir.uses import symbols_used
@@ -67,11 +69,10 @@ class _Tiling:
         value, type = op.result, TensorType(shaped(op.result).shape, op.result.type.scalar)
         sizes = [size or tiles.index(extent) for size, extent in zip(type.shape, shapes[value], strict=True)]
         name = value.name if value.is_named else op.name.partition(".")[2].removeprefix("dynamic_").partition("_")[0]
-        dynamic = [size for size in sizes if isinstance(size, Value)]
-        buffer = rewriter.memref.alloc(dynamic, results=MemRefType(type.shape, type.element), name=f"{name}_buffer")
+        buffer = empty(rewriter, MemRefType(type.shape, type.element), sizes, f"{name}_buffer")
         self.buffers[value] = buffer
         nest.fill(_all_of(buffer), value)
-        return read_slice(rewriter, buffer, [[0] * type.rank, sizes, [1] * type.rank], type)
+        return read_slice(rewriter, buffer, whole_box(sizes), type)
 
     def _ops_of(self, root: Op) -> list[Op]:
         ops = [root]
@@ -90,8 +91,7 @@ class _Tiling:
             return asked[extent] if isinstance(extent, SizeOf) else extent
 
         for pair in dict.fromkeys(pair for op in ops for pair in extents.promised(op) if pair[0] != pair[1]):
-            a, b = (builder.constant(each, index) if isinstance(each, int) else each for each in map(size, pair))
-            builder.cf.assert_(builder.arith.cmpi(a, b, predicate="eq"), msg="the sizes of two tensors differ")
+            require_equal(builder, *map(size, pair))
         return {tensor: [*map(size, extents.of(tensor))] for tensor in tensors}
 
     def _place(self, root: Op, value: Value) -> Place:

@@ -6,14 +6,13 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from tensorlab.dialects.tensor.sizes import Size
 from tensorlab.dialects.tile.dialect import TileType, tile_type
 from tensorlab.dialects.tile.producers import valid_parts
 from tensorlab.ir import Type, Value, index, number_attr
 from tensorlab.ir.affine import Dim, as_expr
 from tensorlab.ir.affine_maps import AffineMap
 from tensorlab.rewrite import Rewriter
-
-Size = int | Value
 
 
 class Sizes(NamedTuple):
@@ -86,7 +85,7 @@ class TileBuilder:
         region, self.known = builder.region(args, iteration, "scf.yield" if bounds else "affine.yield"), outside
         if isinstance(dim, Value):
             return builder.create("scf.for", [*bounds, *inits], regions=[region]).results
-        maps = {"lowerBoundMap": AffineMap(0, 0, (as_expr(0),)), "upperBoundMap": AffineMap(0, 0, (as_expr(dim),))}
+        maps = {"lowerBoundMap": AffineMap.constant(0), "upperBoundMap": AffineMap.constant(dim)}
         results: Carried = builder.affine.for_([], [], [*inits], step=size, region=region, **maps)
         return results
 

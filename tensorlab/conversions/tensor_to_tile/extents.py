@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tensorlab.dialects._boxes import box, kept_axes
-from tensorlab.dialects._mixed import DYNAMIC
+from tensorlab.dialects._boxes import box
 from tensorlab.dialects._shaped import shaped
+from tensorlab.dialects.loop.slices import slice_axes
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
 from tensorlab.dialects.tile.compute import is_mappable
-from tensorlab.ir import Module, Op, TensorType, Uses, Value, single_number
+from tensorlab.ir import Module, Op, TensorType, Uses, Value, index, single_number
 from tensorlab.ir.numbers import known_array
 
 BROADCASTS = ("stablehlo.broadcast_in_dim", "stablehlo.dynamic_broadcast_in_dim")
@@ -36,12 +36,6 @@ def is_ranked(value: Value) -> bool:
 def slice_box(op: Op) -> list[list[int | Value]]:
     """The offsets, the sizes and the strides."""
     return box(op, [*op["offsets"], *op["sizes"], *op["strides"]])
-
-
-def slice_axes(op: Op) -> list[int]:
-    """The axes of a slice's memref that its tensor has."""
-    sizes = tuple(None if size == DYNAMIC else size for size in op["static_sizes"])
-    return kept_axes(sizes, shaped(op.result if op.results else op["value"]).shape) or []
 
 
 def free_axes(op: Op, side: int) -> list[int]:
@@ -89,7 +83,7 @@ class Extents:
         if (numbers := known_array(self._uses.constant(shape))) is not None:
             return [max(int(number), 0) for number in numbers]
         op = self._uses.definition(shape)
-        is_listed = op and op.name == "tensor.from_elements" and str(shape.type.scalar) == "index"
+        is_listed = op and op.name == "tensor.from_elements" and shape.type.scalar is index
         return [self._number(each) for each in op.operands] if op and is_listed else ()
 
     def _number(self, size: int | Value) -> Extent:

@@ -10,7 +10,6 @@ from tensorlab.conversions.tensor_to_tile.builder import (
     UNIT,
     Carried,
     Place,
-    Size,
     Sizes,
     TileBuilder,
     Window,
@@ -20,6 +19,7 @@ from tensorlab.conversions.tensor_to_tile.extents import BROADCASTS, DOT, REDUCE
 from tensorlab.conversions.tensor_to_tile.fusion import tile_kind
 from tensorlab.dialects._reductions import KINDS
 from tensorlab.dialects.stablehlo.contractions import paired_dimensions
+from tensorlab.dialects.tensor.sizes import Size
 from tensorlab.dialects.tile.dialect import tile_type
 from tensorlab.ir import Op, Value, bf16, constant_of, f16, f32, single_number
 from tensorlab.ir.machine import Array

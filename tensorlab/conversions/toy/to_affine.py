@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ from tensorlab.dialects.linalg.structure import PARALLEL
 from tensorlab.ir import Block, Builder, DenseAttr, FloatAttr, MemRefType, Module, Op, Value, f64
 from tensorlab.ir.affine import Constant, Dim, total
 from tensorlab.ir.affine_maps import AffineMap
+from tensorlab.ir.layouts import Descriptor
 from tensorlab.rewrite import Log
 
 _NAME = "convert-toy-to-affine"
@@ -33,14 +33,10 @@ def _memref_type(tensor: Any) -> MemRefType:
     return MemRefType(tensor.type.shape, f64)
 
 
-def _strides(shape: Sequence[int]) -> list[int]:
-    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-
-
 def _same_position(old: Sequence[int], new: Sequence[int]) -> AffineMap:
     """From an index into the new shape, to the index into the old one that is as far along in row-major order."""
-    position = total(Dim(axis) * stride for axis, stride in enumerate(_strides(new)))
-    indices = [position // stride for stride in _strides(old)]
+    position = total(Dim(axis) * stride for axis, stride in enumerate(Descriptor.dense(new).strides))
+    indices = [position // stride for stride in Descriptor.dense(old).strides]
     wrapped = [index % size for index, size in zip(indices[1:], old[1:], strict=True)]
     return AffineMap(len(new), 0, (*indices[:1], *wrapped))
 
@@ -91,11 +87,8 @@ class _Lowering:
 
     def fill(self, op: Op, inputs: Sequence[Value], map: AffineMap | None = None, operation: str = "") -> None:
         """Fills the result's buffer with the one input's elements, or with what an operation makes of all of theirs."""
-        buffer, each, b = (
-            self.allocate(op.result),
-            AffineMap.identity(op["result"].type.rank),
-            Builder(self.builder.location),
-        )
+        buffer, b = self.allocate(op.result), Builder(self.builder.location)
+        each = AffineMap.identity(op["result"].type.rank)
 
         def body(*elements: Value) -> Value:
             return b.create(operation, elements[:-1]).result if operation else elements[0]

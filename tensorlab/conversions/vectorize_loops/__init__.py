@@ -17,7 +17,7 @@ from __future__ import annotations
 from tensorlab.conversions.vectorize_loops.raising import has_loops, raise_function
 from tensorlab.ir import Module, Op, UnsupportedError
 from tensorlab.ir.uses import symbols_used
-from tensorlab.passes.loop.nests import is_function, skip_function
+from tensorlab.passes.loop.nests import is_func_definition, skip_function
 from tensorlab.rewrite import Log
 
 
@@ -53,7 +53,7 @@ def vectorize_loops(module: Module, log: Log) -> Module:
     called = {use.name for op in module.walk() for use in symbols_used(op)}
 
     def raised(op: Op) -> Op:
-        if log.is_full or not is_function(op):
+        if log.is_full or not is_func_definition(op):
             return op
         if op.symbol in called:
             if has_loops(op):

@@ -21,7 +21,9 @@ Leaves = list[Statement]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Legality:
+    """Whether a loop around some statements may become an axis."""
+
     obstacle: Dependence | str | None = None
     """Why the loop cannot be an axis."""
     overwrites: bool = False
@@ -88,11 +90,11 @@ class Graph:
             cycles.append([leaf for leaf in self.leaves if component[leaf] == first])
         return cycles
 
-    def _verdict(self, cycle: Leaves) -> Verdict:
+    def _legality(self, cycle: Leaves) -> Legality:
         loop = self.only(cycle)
         inside = list(walk([loop]))
         if odd := next((each for each in inside if not self._has_array_form(each)), None):
-            return Verdict(f"`{heading(odd)}` has no array form")
+            return Legality(f"`{heading(odd)}` has no array form")
         own = [
             each for source, target, each in self.dependences if source in cycle and target in cycle and each.carrier
         ]
@@ -101,13 +103,13 @@ class Graph:
             # One statement may read all that it needs before it writes, if all its loops become axes.
             flows = [each for each in (*carried, *own) if not each.target.writes]
             if len(cycle) > 1 or flows or unbounded:
-                return Verdict(next((each for each in flows if each in carried), carried[0]))
+                return Legality(next((each for each in flows if each in carried), carried[0]))
         is_branching = any(isinstance(each, If) for each in inside)
         for inner in unbounded:
             varies = any(loop.variable in each.values or each.reads & loop.writes for each in inner.expressions)
             if varies or inner.start.reads or (is_branching and not all(map(is_speculatable, inner.expressions))):
-                return Verdict(f"nothing limits the number of iterations of `{inner.var}`, inside it")
-        return Verdict(overwrites=any(each.source.writes for each in carried))
+                return Legality(f"nothing limits the number of iterations of `{inner.var}`, inside it")
+        return Legality(overwrites=any(each.source.writes for each in carried))
 
     def _has_array_form(self, statement: Statement) -> bool:
         if isinstance(statement, Declare):
@@ -119,9 +121,9 @@ class Graph:
     def only(self, group: Leaves) -> Loop:
         return self.loop.replace(body=_restricted(self.loop.body, group))
 
-    def groups(self) -> list[tuple[Leaves, Verdict]]:
-        cycles = [(cycle, self._verdict(cycle)) for cycle in self._cycles()]
-        kept = [leaf for cycle, verdict in cycles if verdict.obstacle for leaf in cycle]
+    def groups(self) -> list[tuple[Leaves, Legality]]:
+        cycles = [(cycle, self._legality(cycle)) for cycle in self._cycles()]
+        kept = [leaf for cycle, legality in cycles if legality.obstacle for leaf in cycle]
         # It is not worth giving each iteration of a kept loop its own copy of a local, only to initialise it early.
         starts = [
             leaf for leaf in self.leaves if leaf not in kept and _is_copy(leaf) and leaf.writes <= self.locals.keys()
@@ -130,7 +132,7 @@ class Graph:
         ties = [tied for start, tied in users.items() if len(tied) > 1 and set(tied) <= {start, *kept}]
         for tied in ties:
             self._tie(tied)
-        return [(cycle, self._verdict(cycle)) for cycle in self._cycles()] if ties else cycles
+        return [(cycle, self._legality(cycle)) for cycle in self._cycles()] if ties else cycles
 
     def split(self, groups: Sequence[Leaves]) -> tuple[Body, Body]:
         """A loop for each group, and the declarations of the locals through which they pass values."""

@@ -26,10 +26,11 @@ from tensorlab.ir import (
     op_decl,
     types_of,
 )
+from tensorlab.ir.dialect import is_user_defined
 from tensorlab.ir.verifier import check_op
 from tensorlab.loops import Apply, Expr
 from tensorlab.loops.arithmetic import apply, known
-from tensorlab.passes.meanings import expand_meanings, is_scalar_function, is_users, traced
+from tensorlab.passes.meanings import expand_meanings, is_scalar_function, traced
 
 _CONVERSIONS = ("extf", "extsi", "trunci", "sitofp", "fptosi", "unrealized_conversion_cast")
 _DIRECTIONS = {"oeq": "EQ", "une": "NE", "eq": "EQ", "ne": "NE"}
@@ -45,10 +46,10 @@ def with_array_forms(module: Module) -> Module:
     def is_wanted(op: Op) -> bool:
         if any(isinstance(operand.type, TensorType) for operand in op.operands):
             return False
-        if is_users(op.decl) and jax_rule(op.decl):  # It may have a derivative that its meaning lacks.
+        if is_user_defined(op.decl) and jax_rule(op.decl):  # It may have a derivative that its meaning lacks.
             return False
         types = types_of(op.operands + op.results)
-        return len(op.results) > 1 or (is_users(op.decl) and not _takes_tensors(op.decl, op.attrs, *types))
+        return len(op.results) > 1 or (is_user_defined(op.decl) and not _takes_tensors(op.decl, op.attrs, *types))
 
     return expand_meanings(expand_complex(module, _KEPT_COMPLEX), is_wanted)
 
@@ -75,7 +76,7 @@ def has_array_form(expr: Expr) -> bool:
     if expr.name == "builtin.unrealized_conversion_cast":
         types = [expr.type, *(arg.type for arg in expr.args)]
         return len(types) == 2 and all(isinstance(type, IntegerType) for type in types) and _widening(expr) == 0
-    if is_users(expr.decl):
+    if is_user_defined(expr.decl):
         return _takes_tensors(expr.decl, expr.attrs, *(each.type for each in (*expr.args, expr)))
     if expr.name in _MARKERS or expr.name in _KEPT_COMPLEX:
         return True
@@ -92,7 +93,7 @@ def on_tensors(expr: Apply, *args: Expr) -> Expr:
     """The op on tensors of one shape."""
     dialect, _, name = expr.name.partition(".")
     element, shape, decl, attrs = held_as(expr.type), shape_of(args[0]), expr.decl, expr.attrs
-    if is_users(decl):
+    if is_user_defined(decl):
         return Apply(decl, args, TensorType(shape, element), attrs, location=expr.location)
     if expr.name in _KEPT_COMPLEX:
         return apply(ON_TENSORS[expr.name], *args, type=TensorType(shape, element))

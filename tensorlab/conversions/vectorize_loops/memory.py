@@ -15,7 +15,8 @@ from tensorlab.conversions.vectorize_loops.tensors import (
     shape_of,
     unboxed,
 )
-from tensorlab.dialects.loop.slices import read_slice, write_slice
+from tensorlab.dialects._boxes import whole_box
+from tensorlab.dialects.loop.slices import Entries, read_slice, write_slice
 from tensorlab.ir import Builder, TensorType, Value, index
 from tensorlab.loops import Body, Buffer, Declare, Effect, Expr, Load, Nest, Statement, Store, Whole, walk
 from tensorlab.loops.arithmetic import apply, constant
@@ -99,9 +100,9 @@ class Memory:
             statements.append(Effect(builder.ops[0], (contents, Whole(buffer))))
         return statements
 
-    def _boxes(self, buffers: Iterable[Buffer]) -> Iterator[tuple[Buffer, Buffer, TensorType, list[list[int]]]]:
+    def _boxes(self, buffers: Iterable[Buffer]) -> Iterator[tuple[Buffer, Buffer, TensorType, list[Entries]]]:
         chosen = set(buffers)
         for buffer, tensor in self.tensors.items():
             if buffer in chosen:
                 shape = shape_of(tensor[()])
-                yield buffer, tensor, TensorType(shape, buffer.element), [[0] * len(shape), [*shape], [1] * len(shape)]
+                yield buffer, tensor, TensorType(shape, buffer.element), whole_box(shape)

@@ -69,7 +69,7 @@ def around_pivot(loop: Loop, lanes: range, graph_of: Callable[[Loop], Graph]) ->
             pivot, (saving, old) = loads[0].indices[dim], _saved(loads, loop)
             graph = graph_of(loop.replace(body=Copier(old).body(loop.body)))
             is_carried = any(each.carrier is graph.loop for _, _, each in graph.dependences)
-            if not is_carried and not any(verdict.obstacle for _, verdict in graph.groups()):
+            if not is_carried and not any(legality.obstacle for _, legality in graph.groups()):
                 return *saving, *_pivot_first(loop, pivot, old)
     return None
 

@@ -8,7 +8,7 @@ from functools import reduce
 from math import prod
 
 from tensorlab.conversions.vectorize_loops.costs import is_slower, occupancy
-from tensorlab.conversions.vectorize_loops.distribution import Graph, Verdict
+from tensorlab.conversions.vectorize_loops.distribution import Graph, Legality
 from tensorlab.conversions.vectorize_loops.extremes import with_search_apart
 from tensorlab.conversions.vectorize_loops.layouts import transposed
 from tensorlab.conversions.vectorize_loops.locals import expanded, locals_in
@@ -130,26 +130,26 @@ class Planner:
         if (largest := _largest_local(loop, place)) > MAX_EXPANDED and len(lanes) > 1:
             return self._in_strips(loop, lanes, max(1, len(lanes) * MAX_EXPANDED // largest), place)
         graph = Graph(loop, place.ranges, place.facts)
-        parts: list[tuple[list[Statement], Verdict, bool]] = []
-        for group, verdict in graph.groups():
-            stays = bool(verdict.obstacle) and not self._rewritten(graph.only(group), lanes, place)
+        parts: list[tuple[list[Statement], Legality, bool]] = []
+        for group, legality in graph.groups():
+            stays = bool(legality.obstacle) and not self._rewritten(graph.only(group), lanes, place)
             if stays and parts and parts[-1][2]:  # Neighbours that both remain might as well remain together.
                 parts[-1][0].extend(group)
             else:
-                parts.append((group, verdict, stays))
+                parts.append((group, legality, stays))
         declarations, loops = graph.split([group for group, _, _ in parts])
         declarations, loops = _spread(declarations, loops, place.axes)
         done = list(declarations)
-        for part, (_, verdict, _) in zip(loops, parts, strict=True):
+        for part, (_, legality, _) in zip(loops, parts, strict=True):
             assert isinstance(part, Loop)
-            if not verdict.obstacle:
-                done += self._as_axis(part, lanes, replace(place, overwrites=place.overwrites or verdict.overwrites))
+            if not legality.obstacle:
+                done += self._as_axis(part, lanes, replace(place, overwrites=place.overwrites or legality.overwrites))
             elif rewritten := self._rewritten(part, lanes, place):
                 rewrite, body = rewritten
                 self.notes.became(loop, REWRITES[rewrite])
                 done += self.body(body, replace(place, tried=place.tried | {(loop.variable, rewrite)}))
             else:
-                done += self._kept(part, place, verdict.obstacle)
+                done += self._kept(part, place, legality.obstacle)
         return tuple(done)
 
     def _as_axis(self, loop: Loop, lanes: range, place: Place) -> Body:
@@ -186,7 +186,7 @@ class Planner:
     def _by_segments(self, loop: Loop, place: Place) -> Body | None:
         if place.axes or not (segments := as_segments(loop, place.ranges)):
             return None
-        if any(verdict.obstacle for _, verdict in Graph(segments.loop, place.ranges, place.facts).groups()):
+        if any(legality.obstacle for _, legality in Graph(segments.loop, place.ranges, place.facts).groups()):
             return None
         for row in segments.rows:
             self.notes.became(row, "segments")

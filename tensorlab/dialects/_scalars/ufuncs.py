@@ -42,10 +42,10 @@ def _divisor(p: Primitives[V], b: Any) -> V:
 
 def _rounds_the_wrong_way(p: Primitives[V], rest: V, b: Any) -> V:
     """Whether a truncating division's remainder lacks the divisor's sign."""
-    differ = (
-        p.compare("lt", rest, 0) if _is_above(b, 0) else p.logic("xor", p.compare("lt", rest, 0), p.compare("lt", b, 0))
-    )
-    return p.logic("and", differ, p.compare("ne", rest, 0)) if not _is_above(b, 0) else differ
+    is_negative = p.compare("lt", rest, 0)
+    if _is_above(b, 0):
+        return is_negative
+    return p.logic("and", p.logic("xor", is_negative, p.compare("lt", b, 0)), p.compare("ne", rest, 0))
 
 
 def _remainder(p: Primitives[V], a: Any, b: Any) -> V:

@@ -25,10 +25,8 @@ def _family(op: Op) -> str:
 def _caption(op: Op, name: Callable[[Value], str]) -> str:
     """An output whose old elements are not read needs no name."""
     structure, given = STRUCTURE[op.decl](op), op.attrs.get(LOOP_NAMES)
-    names, uses = (
-        given.value if given and isinstance(given.value, tuple) else LOOP_LETTERS,
-        use_counts(structure.body.ops),
-    )
+    names = given.value if given and isinstance(given.value, tuple) else LOOP_LETTERS
+    uses = use_counts(structure.body.ops)
     count, texts = len(structure.inputs), []
     for number, (operand, map, arg) in enumerate(
         zip(structure.operands, structure.maps, structure.body.args, strict=False)
@@ -50,11 +48,8 @@ def _function(op: Op) -> str:
 def _settings(op: Op) -> list[str]:
     said = []
     for key, attr in op.attrs.items():
-        if (
-            key in op.decl.attrs
-            and key not in _UNSAID
-            and not (isinstance(attr, DenseAttr) and np.all(attr.value == 1))
-        ):
+        is_all_ones = isinstance(attr, DenseAttr) and np.all(attr.value == 1)
+        if key in op.decl.attrs and key not in _UNSAID and not is_all_ones:
             said.append(attr.value if isinstance(attr.value, str) else f"{key} {np.asarray(attr.value).tolist()}")
     return said
 

@@ -6,14 +6,14 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
-from tensorlab.dialects._boxes import boxed
+from tensorlab.dialects._boxes import boxed, whole_box
 from tensorlab.dialects._mixed import split_entries
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.linalg import packing, softmax  # noqa: F401  A rule can only name ops that are declared.
 from tensorlab.dialects.linalg.building import generic
 from tensorlab.dialects.linalg.packing import Tiling
 from tensorlab.dialects.linalg.structure import PARALLEL, REDUCTION, projection
-from tensorlab.dialects.tensor.sizes import Size, cast_to, empty, exactly, sizes_of
+from tensorlab.dialects.tensor.sizes import Size, cast_to, empty, exactly, sizes_of, stated_dims
 from tensorlab.ir import Builder, MemRefType, Op, TensorType, Type, Value, f32, index
 from tensorlab.rewrite import Rewriter, rule
 
@@ -53,15 +53,9 @@ def decompose_softmax(source: Value, dest: Value, op: Op, builder: Rewriter) -> 
     return results
 
 
-def _dims(sizes: Sequence[Size]) -> tuple[int | None, ...]:
-    return tuple([size if isinstance(size, int) else None for size in sizes])
-
-
 def _new_array(builder: Builder, like: Type, element: Type, sizes: Sequence[Size]) -> Value:
-    if isinstance(like, TensorType):
-        return empty(builder, TensorType(_dims(sizes), element), sizes)
-    memref: Value = builder.memref.alloc(split_entries(sizes)[0], results=MemRefType(_dims(sizes), element))
-    return memref
+    kind = TensorType if isinstance(like, TensorType) else MemRefType
+    return empty(builder, kind(stated_dims(sizes), element), sizes)
 
 
 def _reassociation(tiling: Tiling) -> list[list[int]]:
@@ -76,7 +70,7 @@ def _padded_sizes(builder: Builder, tiling: Tiling, packed: Sequence[Size]) -> l
 def decompose_pack(source: Value, dest: Value, op: Op, builder: Rewriter) -> Sequence[Value]:
     type, tiling, packed = shaped(source), Tiling.of(op, shaped(source)), sizes_of(builder, dest)
     full = _padded_sizes(builder, tiling, packed)
-    if (value := op["padding_value"]) and (None in _dims(full) or _dims(full) != type.shape):
+    if (value := op["padding_value"]) and (None in stated_dims(full) or stated_dims(full) != type.shape):
         pairs = enumerate(zip(full, sizes_of(builder, source), strict=True))
         operands, high = split_entries(
             [exactly(builder, "subi", *pair) if axis in tiling.inner else 0 for axis, pair in pairs]
@@ -90,11 +84,11 @@ def decompose_pack(source: Value, dest: Value, op: Op, builder: Rewriter) -> Seq
     split = [packed[axis] for axis in tiling.split_order]
     operands, static = split_entries(split)
     tiles = builder.tensor.expand_shape(
-        cast_to(builder, source, type.with_shape(_dims(full))),
+        cast_to(builder, source, type.with_shape(stated_dims(full))),
         operands,
         reassociation=_reassociation(tiling),
         static_output_shape=static,
-        results=type.with_shape(_dims(split)),
+        results=type.with_shape(stated_dims(split)),
     )
     return builder.create("linalg.transpose", [tiles, dest], attrs={"permutation": tiling.packed_order}).results
 
@@ -104,15 +98,13 @@ def decompose_unpack(source: Value, dest: Value, op: Op, builder: Rewriter) -> V
     type, tiling, packed = shaped(dest), Tiling.of(op, shaped(dest)), sizes_of(builder, source)
     room = _new_array(builder, type, type.element, [packed[axis] for axis in tiling.split_order])
     (tiles,) = builder.linalg.transpose(source, room, permutation=tiling.split_order)
-    dims = _dims(_padded_sizes(builder, tiling, packed))
+    dims = stated_dims(_padded_sizes(builder, tiling, packed))
     full: Value = builder.tensor.collapse_shape(
         tiles, reassociation=_reassociation(tiling), results=type.with_shape(dims)
     )
     if full.type is type and type.is_static:
         return full
-    return boxed(
-        builder, "tensor.extract_slice", [full], type, [0] * type.rank, sizes_of(builder, dest), [1] * type.rank
-    )
+    return boxed(builder, "tensor.extract_slice", [full], type, *whole_box(sizes_of(builder, dest)))
 
 
 DECOMPOSITIONS = [decompose_softmax, decompose_pack, decompose_unpack]

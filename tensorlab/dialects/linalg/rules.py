@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tensorlab.dialects.linalg import axes, generic  # noqa: F401  A rule can only name ops that are declared.
 from tensorlab.dialects.linalg.dialect import linalg
 from tensorlab.dialects.linalg.structure import loop_places
-from tensorlab.ir import Block, Op, Region, Value, use_counts
+from tensorlab.ir import Block, Op, Region, Value, types_of, use_counts
 from tensorlab.ir.declaration import SEGMENTS
 from tensorlab.rewrite import Rewriter, rule
 
@@ -41,11 +41,7 @@ def identity_generic(op: Op) -> Sequence[Value] | None:
     (*ops, end), inputs = op.body.ops, dict(zip(op.body.args, op["inputs"], strict=False))
     sources = [inputs[each] for each in end.operands if each in inputs]
     is_copy = not ops and all(map.is_identity for map in op["indexing_maps"]) and len(sources) == len(end.operands)
-    return (
-        sources
-        if is_copy and [each.type for each in sources] == [each.type for each in op.results] and sources
-        else None
-    )
+    return sources if is_copy and sources and types_of(sources) == types_of(op.results) else None
 
 
 @rule("linalg.transpose(source, _)")

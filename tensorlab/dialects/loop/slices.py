@@ -6,8 +6,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tensorlab.dialects._boxes import BOX_ATTRS, BOX_OPERANDS, BOX_SYNTAX, LISTS, checked_box, kept_axes, verify_box
-from tensorlab.dialects._mixed import DYNAMIC, static_entries
+from tensorlab.dialects._boxes import (
+    BOX_ATTRS,
+    BOX_OPERANDS,
+    BOX_SYNTAX,
+    box_parts,
+    boxed,
+    checked_box,
+    kept_axes,
+    verify_box,
+)
+from tensorlab.dialects._mixed import static_entries
 from tensorlab.dialects._shaped import is_known, misfit_if, shaped
 from tensorlab.dialects.loop.dialect import loop
 from tensorlab.ir import Builder, Machine, Op, ShapedType, TensorType, Value
@@ -17,19 +26,9 @@ from tensorlab.ir.memory_access import MEMORY_ACCESS, MemoryAccess
 Entries = Sequence[int | Value]
 
 
-def box_parts(offsets: Entries, sizes: Entries, strides: Entries) -> tuple[list[list[Value]], dict[str, list[int]]]:
-    """The three groups of operands, and the attributes, that state a box."""
-    lists = dict(zip(LISTS, (offsets, sizes, strides), strict=True))
-    groups = [[each for each in entries if isinstance(each, Value)] for entries in lists.values()]
-    attrs = {f"static_{name}": [DYNAMIC if isinstance(x, Value) else x for x in lists[name]] for name in LISTS}
-    return groups, attrs
-
-
 def read_slice(b: Builder, memref: Value, box: Sequence[Entries], type: TensorType) -> Value:
     """Adds a `loop.read_slice`. The box is its offsets, its sizes and its strides."""
-    groups, attrs = box_parts(*box)
-    result: Value = b.loop.read_slice(memref, *groups, results=type, **attrs)
-    return result
+    return boxed(b, "loop.read_slice", [memref], type, *box)
 
 
 def write_slice(b: Builder, value: Value, memref: Value, box: Sequence[Entries]) -> None:
@@ -39,6 +38,11 @@ def write_slice(b: Builder, value: Value, memref: Value, box: Sequence[Entries])
 
 def _part(op: Op) -> ShapedType:
     return shaped(op.result if op.results else op["value"])
+
+
+def slice_axes(op: Op) -> list[int]:
+    """The axes of the op's memref that its tensor has."""
+    return kept_axes(static_entries(op, "sizes"), _part(op).shape) or []
 
 
 def is_whole(op: Op) -> bool:
@@ -51,7 +55,7 @@ def is_whole(op: Op) -> bool:
 def _locate(machine: Machine, op: Op, memory: Memref, operands: Sequence[Array]) -> tuple[Array, tuple[int, ...]]:
     """What indexes the memory for the op's tensor, or `None` if that is empty; and the tensor's shape."""
     offsets, sizes, strides = checked_box(machine, op, memory, operands)
-    kept = kept_axes(static_entries(op, "sizes"), _part(op).shape) or []
+    kept = slice_axes(op)
     rows = [(offsets[axis], sizes[axis], strides[axis]) for axis in kept]
     shape = tuple(size for _, size, _ in rows)
     if 0 in sizes or 0 in memory.shape:

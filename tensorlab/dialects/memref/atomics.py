@@ -13,7 +13,6 @@ from tensorlab.dialects.memref.dialect import memref
 from tensorlab.ir import (
     Choice,
     FloatType,
-    IntegerType,
     Machine,
     Op,
     Type,
@@ -23,6 +22,7 @@ from tensorlab.ir import (
     op_decl,
     require,
 )
+from tensorlab.ir.constraints import SIGNLESS
 from tensorlab.ir.machine import Array, Memref
 
 _ARITH_NAMES = {"maxs": "maxsi", "maxu": "maxui", "mins": "minsi", "minu": "minui"}
@@ -43,7 +43,7 @@ def _verify_element(op: Op) -> None:
     type = shaped(op["memref"])
     verify_indices(type, op["indices"])
     verify_element(type, op.result)
-    is_number = isinstance(type.element, FloatType) or (isinstance(type.element, IntegerType) and not type.element.sign)
+    is_number = isinstance(type.element, FloatType) or SIGNLESS.accepts(type.element)
     require(is_number, f"needs a memref of floats or of signless integers, not {type}.")
 
 

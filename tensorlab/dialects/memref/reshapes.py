@@ -24,8 +24,9 @@ from tensorlab.dialects._shaped import known_shape, misfit_if, with_sizes
 from tensorlab.dialects.memref.descriptors import descriptor_in, strided, verify_same_memory, viewed
 from tensorlab.dialects.memref.dialect import memref, memref_type
 from tensorlab.dialects.memref.subviews import with_descriptor
-from tensorlab.ir import IntegerType, Machine, MemRefType, Op, compatible_shapes, index, require
+from tensorlab.ir import Machine, MemRefType, Op, compatible_shapes, index, require
 from tensorlab.ir.affine import AffineExpr, Dim, as_expr
+from tensorlab.ir.constraints import SIGNLESS
 from tensorlab.ir.layouts import Descriptor, has_identity_layout
 from tensorlab.ir.machine import Array, Memref
 from tensorlab.ir.memory_access import VIEW, VIEW_TYPE, IndexMap, Indices
@@ -148,7 +149,7 @@ VIEW[_decl], VIEW_TYPE[_decl] = _collapsed_indices, _collapsed_type
 
 def _verify_reshape(op: Op) -> None:
     source, shape, result = map(memref_type, (*op.operands, op.result))
-    is_integer = shape.element is index or (isinstance(shape.element, IntegerType) and not shape.element.sign)
+    is_integer = shape.element is index or SIGNLESS.accepts(shape.element)
     require(shape.rank == 1 and is_integer, f"needs a row of integers for the shape, not {shape}.")
     require(source.element is result.element, f"cannot view {source} as {result}, which has other elements.")
     for type in source, result:

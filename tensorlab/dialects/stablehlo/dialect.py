@@ -11,6 +11,7 @@ from tensorlab.ir import (
     FloatType,
     IntegerType,
     Op,
+    OpDecl,
     Region,
     TensorType,
     TupleType,
@@ -49,6 +50,11 @@ KINDS = {"b": "booleans", "i": "signed integers", "u": "unsigned integers", "f":
 """The kinds of element, by NumPy's letters for them. Unlike NumPy, `f` takes in bf16 and the 8-bit floats."""
 
 ALL = "".join(KINDS)
+
+
+def is_hlo(decl: OpDecl) -> bool:
+    """Whether it is an op of StableHLO or of CHLO."""
+    return decl.name.startswith(("stablehlo.", "chlo."))
 
 
 def kind_of(type: Type) -> str:

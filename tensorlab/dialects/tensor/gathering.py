@@ -70,10 +70,8 @@ def _gather(machine: Machine, op: Op, source: Array, indices: Array) -> Array:
 
 def _scatter(machine: Machine, op: Op, source: Array, dest: Array, indices: Array) -> Array:
     axes = op["scatter_dims"]
-    places, shape = (
-        _places(machine, op, axes, dest.shape, indices),
-        _slices_shape(machine, shaped(op["source"]), axes, dest, indices),
-    )
+    places = _places(machine, op, axes, dest.shape, indices)
+    shape = _slices_shape(machine, shaped(op["source"]), axes, dest, indices)
     misfit_if(machine, source.shape != shape, f"puts a value of shape {source.shape} into slices of shape {shape}.")
     if 0 in dest.shape:
         return machine.move(lambda _, dest: dest, source, dest)

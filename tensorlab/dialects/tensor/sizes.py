@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 
-from tensorlab.ir import Builder, MemRefType, TensorType, Type, Value, index
+from tensorlab.ir import Builder, MemRefType, Shape, TensorType, Type, Value, index
 
 Size = int | Value
 
@@ -38,17 +38,26 @@ def sizes_of(builder: Builder, value: Value) -> list[Size]:
     ]
 
 
+def stated_dims(sizes: Sequence[object]) -> Shape:
+    """What a type can say of these sizes."""
+    return tuple([size if isinstance(size, int) else None for size in sizes])
+
+
 def require_equal(builder: Builder, a: Size, b: Size) -> None:
     if a != b:
         builder.cf.assert_(builder.arith.cmpi(as_value(builder, a), as_value(builder, b), predicate="eq"), msg=MISMATCH)
 
 
-def empty(builder: Builder, type: Type, sizes: Sequence[Size]) -> Value:
-    assert isinstance(type, TensorType)
+def empty(builder: Builder, type: Type, sizes: Sequence[Size], name: str | None = None) -> Value:
+    """A new tensor or memref, whose elements are undefined."""
+    assert isinstance(type, TensorType | MemRefType)
     dynamic = [as_value(builder, size) for size, stated in zip(sizes, type.shape, strict=True) if stated is None]
-    return builder.create("tensor.empty", dynamic, results=type).result
+    op = "tensor.empty" if isinstance(type, TensorType) else "memref.alloc"
+    made: Value = builder.build(op, dynamic, results=type, name=name)
+    return made
 
 
 def cast_to(builder: Builder, x: Value, type: Type) -> Value:
-    """The same tensor, with a type that may say more or less about its shape."""
-    return x if x.type is type else builder.create("tensor.cast", [x], results=type).result
+    """The same tensor or memref, with a type that may say more or less about its shape."""
+    name = "memref.cast" if isinstance(type, MemRefType) else "tensor.cast"
+    return x if x.type is type else builder.create(name, [x], results=type).result

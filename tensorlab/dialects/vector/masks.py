@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.dialects._functions import declare_return
+from tensorlab.dialects._regions import parse_results
 from tensorlab.dialects.vector.dialect import BOOLEANS, MASK, declare, extents, vector, verify_type
 from tensorlab.ir import Block, Interface, Machine, Op, Region, Type, Values, counted, require, types_of
 from tensorlab.ir.machine import Array
@@ -126,10 +127,6 @@ def _parse_body(parser: Parser, draft: Draft) -> None:
     draft.regions.append(region)
 
 
-def _parse_results(parser: Parser, draft: Draft) -> None:
-    draft.all_results = parser.result_types() if parser.accept("->") else []
-
-
 def _show_results(printer: Printer, op: Op) -> str:
     return f"-> {spell_results(types_of(op.results))}" if op.results else ""
 
@@ -146,7 +143,7 @@ declare(
         "$mask (`,` $passthru^)?",
         Custom(_parse_body, lambda printer, op: printer.region(op.regions[0])),
         "attr-dict `:` type($mask)",
-        Custom(_parse_results, _show_results),
+        Custom(parse_results, _show_results),
     ],
     verify=_verify_mask,
     run=_run_masked,

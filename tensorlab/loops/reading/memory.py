@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
+from tensorlab.dialects._boxes import box_parts
 from tensorlab.dialects._reductions import OF_SCALAR_OP
 from tensorlab.dialects._shaped import with_sizes
-from tensorlab.dialects.loop.slices import box_parts
 from tensorlab.dialects.memref.atomics import combining_op
 from tensorlab.dialects.memref.casts import is_castable
 from tensorlab.dialects.memref.descriptors import metadata

@@ -12,7 +12,8 @@ from functools import partial
 from tensorlab import ir
 from tensorlab.dialects.flow.dialect import YIELD
 from tensorlab.dialects.flow.exits import BREAK, FOR, IF, LOOP, RETURN, SCOPE, as_scf_if
-from tensorlab.ir import Builder, FloatType, IntegerType, Module, Op, Region, Type, Value, i1, index, types_of
+from tensorlab.ir import Builder, FloatType, Module, Op, Region, Type, Value, i1, index, types_of
+from tensorlab.ir.constraints import SIGNLESS
 from tensorlab.ir.region_flow import exits_in
 from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
 
@@ -46,7 +47,7 @@ def _placeholders(b: Builder, types: Sequence[Type]) -> list[Value]:
     """Values that nothing reads. Zeros, since a gradient may save them to memory, where poison must not go."""
 
     def placeholder(type: Type) -> Value:
-        is_number = type is index or isinstance(type, FloatType) or (isinstance(type, IntegerType) and not type.sign)
+        is_number = type is index or isinstance(type, FloatType) or SIGNLESS.accepts(type)
         return b.constant(0, type) if is_number else b.create("ub.poison", results=type).result
 
     return [placeholder(type) for type in types]
@@ -179,7 +180,7 @@ class _Loop:
                 return iteration(i, state)
             return _branch(b, state[len(self.carries)], lambda: state, lambda: iteration(i, state))
 
-        if not (self.stops and self.idles_in_vain(known)):
+        if not (self.stops and self.is_better_as_while(known)):
             body = b.region([variable, *self.fresh_state()], guarded, "scf.yield")
             return self.add("scf.for", [start, stop, step, *inits], [body], self.fresh_state())
 
@@ -193,7 +194,7 @@ class _Loop:
         body = b.region([variable, *self.fresh_state()], advance, "scf.yield")
         return self.add("scf.while", [start, *inits], [test, body], [Value(index), *self.fresh_state()])[1:]
 
-    def idles_in_vain(self, bounds: Sequence[int | None]) -> bool:
+    def is_better_as_while(self, bounds: Sequence[int | None]) -> bool:
         """Whether the loop is very long, or may be and has nothing to differentiate."""
         start, stop, step = bounds
         if start is not None and stop is not None and step:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+from tensorlab.dialects.linalg.structure import loops_in
 from tensorlab.ir import UNKNOWN, Block, Builder, Cloner, Location, Value
 from tensorlab.ir.affine import AffineExpr, Dim
 from tensorlab.ir.affine_maps import AffineMap
@@ -28,8 +29,7 @@ def iteration(
     uses = zip(body.args, used_arguments(body), strict=True)
     cloner = Cloner({arg: element(at) for at, (arg, is_used) in enumerate(uses) if is_used}, relocate)
     cloner.values.update({op.result: index(op["dim"]) for op in ops if op.name == "linalg.index"})
-    for op in cloner.ops(op for op in ops if op.name != "linalg.index"):
-        builder.add(op)
+    builder.ops += cloner.ops(op for op in ops if op.name != "linalg.index")
     return [cloner[value] for value in end.operands]
 
 
@@ -37,7 +37,7 @@ def subscript(builder: Builder, expr: AffineExpr, index: Callable[[int], Value])
     """The value of one result of an indexing map."""
     if isinstance(expr, Dim):
         return index(expr.position)
-    used = sorted({part.position for part in expr.walk() if isinstance(part, Dim)})
+    used = sorted(loops_in(expr))
     renumbered = [Dim(used.index(at)) if at in used else 0 for at in range(max(used, default=-1) + 1)]
     map = AffineMap(len(used), 0, (expr.substitute(renumbered),))
     return builder.create("affine.apply", [index(at) for at in used], attrs={"map": map}).result

@@ -8,10 +8,11 @@ from functools import cache, lru_cache, partial
 from tensorlab.dialects._shaped import shaped
 from tensorlab.dialects.linalg.building import generic
 from tensorlab.dialects.linalg.rules import dim_of_result
-from tensorlab.dialects.linalg.structure import LOOP_NAMES, STRUCTURE, Structure, structure_of
-from tensorlab.ir import DenseAttr, FloatType, IntegerType, Module, Op, TensorType, Value
+from tensorlab.dialects.linalg.structure import LOOP_NAMES, STRUCTURE, Structure, loops_in, structure_of
+from tensorlab.ir import DenseAttr, FloatType, Module, Op, TensorType, Value
 from tensorlab.ir.affine import AffineExpr, Dim
 from tensorlab.ir.affine_maps import AffineMap
+from tensorlab.ir.constraints import SIGNLESS
 from tensorlab.passes.linalg.bodies import is_permutation, iteration, subscript, used_arguments, whole_outputs
 from tensorlab.passes.linalg.producers import Producers
 from tensorlab.passes.linalg.slices import SLICE, slice_of_producer
@@ -82,22 +83,21 @@ def _producer(operand: Operand, readings: int, producers: Producers, builder: Re
         return None
     # A subscript that is just a loop's variable says that the axis is as long as the loop, which two others may not.
     for before, after in zip(producer.maps, _composed(producer.maps, map), strict=True):
-        if any(
-            isinstance(b, Dim) and not isinstance(a, Dim) for a, b in zip(before.results, after.results, strict=True)
-        ):
+        pairs = zip(before.results, after.results, strict=True)
+        if any(isinstance(new, Dim) and not isinstance(old, Dim) for old, new in pairs):
             return None
     return producer
 
 
 def _is_reused_window(map: AffineMap) -> bool:
-    loops = [{part for part in expr.walk() if isinstance(part, Dim)} for expr in map.results]
+    loops = [loops_in(expr) for expr in map.results]
     return any(len(each) > 1 for each in loops) and len(set().union(*loops)) < map.dims
 
 
 def _is_splat(value: Value, builder: Rewriter) -> bool:
     """One that `arith.constant` can give as a scalar."""
     constant, element = builder.constant_of(value), value.type.scalar
-    is_number = isinstance(element, FloatType) or (isinstance(element, IntegerType) and not element.sign)
+    is_number = isinstance(element, FloatType) or SIGNLESS.accepts(element)
     return isinstance(constant, DenseAttr) and (constant.is_splat or constant.data.size == 1) and is_number
 
 

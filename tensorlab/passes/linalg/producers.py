@@ -35,10 +35,8 @@ class Producers:
         made = builder.definition(value)
         if not (made and len(made.results) == 1 and (producer := structure_of(made))):
             return None
-        is_elementwise = REDUCTION not in producer.iterators and whole_outputs(producer.body, producer.maps, 1) == [
-            True
-        ]
-        if not (is_elementwise and has_only(made)):
+        (is_whole,) = whole_outputs(producer.body, producer.maps, 1)
+        if REDUCTION in producer.iterators or not (is_whole and has_only(made)):
             return None
         if _is_free(producer.body):
             return producer

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tensorlab.ir import Builder, MemRefType, Module, Op, Value, index
+from tensorlab.dialects.tensor.sizes import empty, sizes_of
+from tensorlab.ir import Builder, Module, Op, Value
 from tensorlab.rewrite import Log, Rewriter, rewrite_greedily, rule
 
 
 def allocated_like(builder: Builder, memref: Value, name: str | None) -> Value:
-    type = memref.type
-    assert isinstance(type, MemRefType)
-    dynamic = [axis for axis, size in enumerate(type.shape) if size is None]
-    sizes = [builder.create("memref.dim", [memref, builder.constant(axis, index)]).result for axis in dynamic]
-    made: Value = builder.build("memref.alloc", sizes, [], results=type, name=name)
-    return made
+    return empty(builder, memref.type, sizes_of(builder, memref), name)
 
 
 @rule("loop.backward")

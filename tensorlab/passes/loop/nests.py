@@ -52,7 +52,7 @@ def rewrite_nests(module: Module, log: Log, rule: str, change: Callable[[Nest], 
 
 
 def skip_function(log: Log, function: Op, error: UnsupportedError) -> None:
-    """Reports a miss, at the op that the error is about."""
+    """Logs that the function is left as it is, at the op that the error is about."""
     log.skip(next((op for op in function.walk() if op.location == error.location), function), error.message)
 
 
@@ -61,7 +61,7 @@ def _each_nest(module: Module, log: Log, rewrite: Callable[[Op, Nest], Op]) -> M
     aliased = {symbol.name: call for call in _aliasing_calls(module) for symbol in symbols_used(call)}
 
     def visit(op: Op) -> Op:
-        if log.is_full or not is_function(op):
+        if log.is_full or not is_func_definition(op):
             return op
         if call := aliased.get(str(op.symbol)):
             log.skip(call, f"this call may give @{op.symbol} the same memory under two names, so that stays as it is.")
@@ -76,7 +76,7 @@ def _each_nest(module: Module, log: Log, rewrite: Callable[[Op, Nest], Op]) -> M
     return module.with_ops([visit(op) for op in module.ops])
 
 
-def is_function(op: Op) -> bool:
+def is_func_definition(op: Op) -> bool:
     """Whether it is a `func.func` with a body. The functions of other dialects hold no loop nests."""
     return op.name == "func.func" and bool(op.regions[0].blocks)
 

@@ -71,8 +71,7 @@ class _Rounding:
         if source and source.name in TRANSPOSES:  # Rounding comes first, so that tied weights stay one.
             rounded = self.of(source.operands[0], source[TRANSPOSES[source.name]][axis])
             return self.builder.add(source.replace(operands=[rounded], results=[Value(weight.type)])).result
-        scratch = Builder()
-        scratch.location = self.builder.location
+        scratch = Builder(self.builder.location)
         if named := named_data(weight, self.builder.definition):
             name, array = named
             values, scales = self._narrowed(array, axis % array.ndim)

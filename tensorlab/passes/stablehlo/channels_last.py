@@ -11,6 +11,7 @@ from functools import partial
 
 from tensorlab.dialects.stablehlo import rules
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of
+from tensorlab.dialects.stablehlo.dialect import is_hlo
 from tensorlab.ir import Module, Op, Value
 from tensorlab.passes.cse import cse
 from tensorlab.passes.stablehlo import layout_rules
@@ -39,7 +40,7 @@ def channels_last(module: Module, log: Log, *, at: str = "") -> Module:
     """
     is_chosen = chooser(at)
     layout = _Layout(module, [op for op in module.walk() if _has_other_layout(op) and is_chosen(op)])
-    sinking = OpRule("sink_transpose", lambda decl: decl.name.startswith(("stablehlo.", "chlo.")), layout.sink)
+    sinking = OpRule("sink_transpose", is_hlo, layout.sink)
     after = rewrite_greedily(module, [rule(CONVOLUTION)(layout.put_channels_last), sinking], log)
     if after is module:
         return module

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from tensorlab import ir
+from tensorlab.analysis.liveness import bytes_of
 from tensorlab.dialects.stablehlo.checks import type_of
 from tensorlab.ir import DenseAttr, Module, Op, Value
 from tensorlab.passes.stablehlo.elementwise import is_on_known_tensors
@@ -13,10 +14,6 @@ GROWTH = 4
 """How many times larger than its sources a result may be. Winograd's larger tiles take just this."""
 
 SMALL_BYTES = 64 << 10
-
-
-def bytes_in(value: Value) -> int:
-    return type_of(value).size * type_of(value).dtype.itemsize
 
 
 class Constants:
@@ -41,7 +38,7 @@ class Constants:
                     self._broadcasts.add(op.result)
 
     def _fits(self, value: Value) -> bool:
-        return type_of(value).element.storage is not None and bytes_in(value) <= self.room
+        return type_of(value).element.storage is not None and bytes_of(value.type) <= self.room
 
     def is_storable(self, value: Value) -> bool:
         """Not a broadcast, nor a narrow weight that was widened: those are cheaper to make again than to read."""
@@ -49,7 +46,7 @@ class Constants:
             return False
         type, main = type_of(value), largest(self.sources[value])
         is_widened = main is not None and type.dtype.itemsize > main.data.itemsize
-        return not is_widened and bytes_in(value) <= _room(self.sources[value])
+        return not is_widened and bytes_of(value.type) <= _room(self.sources[value])
 
 
 def largest(constants: Iterable[DenseAttr]) -> DenseAttr | None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from tensorlab import ir
 from tensorlab.dialects.stablehlo import stablehlo
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of
+from tensorlab.dialects.stablehlo.dialect import is_hlo
 from tensorlab.dialects.stablehlo.sizes import is_static
 from tensorlab.ir import Builder, Module, Op, TensorType, Value
 from tensorlab.ir.names import unused_names
@@ -17,8 +18,9 @@ from tensorlab.rewrite import Log, rewrite_greedily
 
 def is_on_known_tensors(op: Op) -> bool:
     """Whether it is of StableHLO or CHLO, has results, and works on tensors of known sizes that are not empty."""
-    is_ours = op.name.startswith(("stablehlo.", "chlo.")) and bool(op.results) and is_static(op)
-    return is_ours and all(isinstance(type, TensorType) and type.size for type in ir.types_of(op.operands + op.results))
+    if not (is_hlo(op.decl) and op.results and is_static(op)):
+        return False
+    return all(isinstance(type, TensorType) and type.size for type in ir.types_of(op.operands + op.results))
 
 
 class Elementwise:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from tensorlab import ir
+from tensorlab.analysis.liveness import bytes_of
 from tensorlab.dialects.stablehlo.checks import shape_of, type_of
 from tensorlab.ir import Builder, Cloner, DenseAttr, Module, Op, ResourceAttr, Value
 from tensorlab.ir.host import host
 from tensorlab.ir.machine import Array
 from tensorlab.ir.names import unused_name
-from tensorlab.passes.stablehlo.constants import SMALL_BYTES, Constants, bytes_in, largest
+from tensorlab.passes.stablehlo.constants import SMALL_BYTES, Constants, largest
 from tensorlab.passes.stablehlo.scales import Scales
 from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
+from tensorlab.rewrite.layers import function_of
 
 
 def fold_weights(module: Module, log: Log) -> Module:
@@ -39,7 +41,8 @@ class _Folder:
             if len(op.results) != 1 or op.result not in self.constants.sources:
                 needed.update(op.operands)
             elif op.result in needed and op.operands:
-                cost = bytes_in(op.result) * (bytes_in(op.result) > SMALL_BYTES)
+                size = bytes_of(op.result.type)
+                cost = size if size > SMALL_BYTES else 0
                 if self.constants.is_storable(op.result) and cost <= room:
                     self.wanted.add(op.result)
                     room -= cost
@@ -79,11 +82,6 @@ def _program_of(last: Op, rewriter: Rewriter) -> Module:
             pending += missing
         else:
             ops[pending.pop()] = None
-    builder, cloner = Builder(), Cloner()
-
-    def body() -> Value:
-        builder.ops += cloner.ops(ops)
-        return cloner[last.result]
-
-    builder.function("main", [], body)
+    builder = Builder()
+    builder.ops += Cloner().ops([function_of("main", [*ops], last.results)])
     return builder.module()

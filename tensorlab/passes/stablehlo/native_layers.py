@@ -12,13 +12,15 @@ from dataclasses import dataclass, field
 from tensorlab import ir
 from tensorlab.dialects.stablehlo.checks import type_of
 from tensorlab.dialects.stablehlo.control import NATIVE
+from tensorlab.dialects.stablehlo.dialect import is_hlo
 from tensorlab.dialects.stablehlo.sizes import is_static
 from tensorlab.ir import Block, Builder, Cloner, DenseAttr, Module, Op, TensorType, Uses, Value
 from tensorlab.ir.equality import structural_key
 from tensorlab.ir.names import unused_names
 from tensorlab.ir.uses import symbols_reached
-from tensorlab.passes.stablehlo.sites import chooser, kind_of
+from tensorlab.passes.stablehlo.sites import chooser, layer_kind
 from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily
+from tensorlab.rewrite.layers import function_of, inputs_of
 
 _MOVES = {f"stablehlo.{name}" for name in ("reshape", "transpose", "slice", "broadcast_in_dim", "concatenate", "pad")}
 _MAX_OPS = 100
@@ -47,7 +49,7 @@ def native_layers(module: Module, log: Log, *, at: str = "") -> Module:
         for layer in _layers(block, module):
             if layer.anchors and all(map(is_chosen, layer.anchors)):
                 outliner.layers[layer.ops[0].result] = layer
-    rule = OpRule("outline-layer", lambda decl: decl.name.startswith(("stablehlo.", "chlo.")), outliner.outline)
+    rule = OpRule("outline-layer", is_hlo, outliner.outline)
     module = rewrite_greedily(module, [rule], log)
     return module.with_ops([*module.ops, *outliner.functions.values()])
 
@@ -80,13 +82,13 @@ def _role(op: Op, module: Module) -> str | None:
         inside = [each for function in symbols_reached([op], module.symbols.get) for each in function.body.ops[:-1]]
         roles = {_role(each, module) for each in inside if each.operands and "decomposed" not in each.decl.traits}
         return "elementwise" if roles <= {"elementwise", "move"} else None
-    if not op.name.startswith(("stablehlo.", "chlo.")):
+    if not is_hlo(op.decl):
         return None
     if "elementwise" in op.decl.traits:
         return "elementwise"
     if op.name in _MOVES:
         return "move"
-    return kind_of(op) if type_of(op.result).element in (ir.f32, ir.f64) and "algorithm" not in op.attrs else None
+    return layer_kind(op) if type_of(op.result).element in (ir.f32, ir.f64) and "algorithm" not in op.attrs else None
 
 
 def _layers(block: Block, module: Module) -> Iterator[_Layer]:
@@ -124,8 +126,7 @@ class _Outliner:
             copies = (copy for value in ir.free_values(each) for copy in self._copies(value))
             ops += [*(copy for copy in copies if copy not in members), each]
         ops = [*dict.fromkeys(ops)]
-        own, anchor = {each.result for each in ops}, layer.anchors[-1]
-        inputs = [*dict.fromkeys(value for each in ops for value in ir.free_values(each) if value not in own)]
+        inputs, anchor = inputs_of(ops), layer.anchors[-1]
         attrs = {"name": NATIVE, "decomposition": self._function(ops, inputs, anchor).symbol}
         return Builder(anchor.location).create("stablehlo.composite", inputs, attrs=attrs, results=[op.result.type])
 
@@ -140,15 +141,10 @@ class _Outliner:
         return [op] if op.name == "stablehlo.iota" or (isinstance(constant, DenseAttr) and constant.is_splat) else []
 
     def _function(self, ops: list[Op], inputs: list[Value], anchor: Op) -> Op:
-        builder, cloner = Builder(), Cloner({value: Value(value.type) for value in inputs}, lambda _: ir.UNKNOWN)
-
-        def body(*_: Value) -> list[Value]:
-            builder.ops += cloner.ops(ops)
-            return [cloner[ops[-1].result]]
-
-        function = builder.function("layer", [cloner[value] for value in inputs], body, sym_visibility="private")
+        copies = Cloner({value: Value(value.type) for value in inputs}, lambda _: ir.UNKNOWN).ops(ops)
+        function = function_of("layer", copies, copies[-1].results, sym_visibility="private")
         if (key := structural_key(function)) not in self.functions:
-            name = next(unused_names(f"{kind_of(anchor)}_", self.taken))
+            name = next(unused_names(f"{layer_kind(anchor)}_", self.taken))
             self.taken.add(name)
             self.functions[key] = function.replace(attrs={"sym_name": name})
         return self.functions[key]

@@ -62,13 +62,10 @@ def _same_rank(op: Op, _: int, order: Dims, builder: Rewriter) -> Permuted:
 
 
 def _reduce(op: Op, _: int, order: Dims, builder: Rewriter) -> Permuted:
-    kept, attrs = (
-        without(range(len(order)), op["dimensions"]),
-        {"dimensions": sorted(map(order.index, op["dimensions"]))},
-    )
-    return _rebuilt(
-        op, _operands(op, order, builder), attrs, [kept.index(dim) for dim in order if dim in kept], builder
-    )
+    kept = without(range(len(order)), op["dimensions"])
+    attrs = {"dimensions": sorted(map(order.index, op["dimensions"]))}
+    result_order = [kept.index(dim) for dim in order if dim in kept]
+    return _rebuilt(op, _operands(op, order, builder), attrs, result_order, builder)
 
 
 def _broadcast(op: Op, _: int, order: Dims, builder: Rewriter) -> Permuted:

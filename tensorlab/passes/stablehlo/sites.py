@@ -20,7 +20,7 @@ _KIND_OF = {
 }
 
 
-def kind_of(op: Op) -> str | None:
+def layer_kind(op: Op) -> str | None:
     """One of `KINDS`, if the op is of one and its sizes are known."""
     kind = _KIND_OF.get(op.name)
     if kind is None or not is_static(op):
@@ -34,7 +34,7 @@ def kind_of(op: Op) -> str | None:
 def site_of(op: Op) -> str | None:
     """The kind and the shapes of the operands, as in `product:128x384*384x1536`."""
     shapes = (shape for value in op.operands if (shape := type_of(value).static_shape))
-    return (kind := kind_of(op)) and f"{kind}:{'*'.join('x'.join(map(str, shape)) for shape in shapes)}"
+    return (kind := layer_kind(op)) and f"{kind}:{'*'.join('x'.join(map(str, shape)) for shape in shapes)}"
 
 
 def chooser(at: str) -> Callable[[Op], bool]:
@@ -43,7 +43,7 @@ def chooser(at: str) -> Callable[[Op], bool]:
     for name in sorted(names):
         if (kind := name.partition(":")[0]) not in KINDS:
             raise Error(f"'{kind}' is no kind of layer. The kinds are {', '.join(KINDS)}.")
-    return lambda op: kind_of(op) in names or site_of(op) in names
+    return lambda op: layer_kind(op) in names or site_of(op) in names
 
 
 def rewrite_at(at: str, rule: PatternRule, module: Module, log: Log) -> Module:

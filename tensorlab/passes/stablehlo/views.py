@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tensorlab.dialects.stablehlo.checks import shape_of
 from tensorlab.dialects.stablehlo.sizes import is_static
 from tensorlab.ir import Builder, Value
+from tensorlab.ir.layouts import Descriptor
 from tensorlab.passes.stablehlo.layout_rules import Dims, reshaped, transposed
 from tensorlab.rewrite import Rewriter
 
@@ -27,8 +28,8 @@ class View(NamedTuple):
 
     @staticmethod
     def plain(value: Value) -> View:
-        shape = shape_of(value)
-        return View(value, [[Run(size, prod(shape[dim + 1 :]))] for dim, size in enumerate(shape)])
+        sizes, strides, _ = Descriptor.dense(shape_of(value))
+        return View(value, [[run] for run in map(Run, sizes, strides)])
 
     @staticmethod
     def of(value: Value, builder: Rewriter, depth: int = _LONGEST_CHAIN) -> View:

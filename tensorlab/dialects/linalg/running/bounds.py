@@ -42,9 +42,8 @@ def _fault(maps: tuple[AffineMap, ...], shapes: tuple[Sizes, ...], sizes: Sizes)
 def _extremes(subscript: AffineExpr, sizes: Sizes) -> tuple[int, int]:
     if linear := subscript.linear():
         spans = [step * (sizes[loop.position] - 1) for loop, step in linear.terms.items()]
-        return linear.constant + sum(min(0, span) for span in spans), linear.constant + sum(
-            max(0, span) for span in spans
-        )
+        below, above = sum(span for span in spans if span < 0), sum(span for span in spans if span > 0)
+        return linear.constant + below, linear.constant + above
     own = loops_in(subscript)
     reached = subscript.evaluate(
         np.indices([size if loop in own else 1 for loop, size in enumerate(sizes)], sparse=True)

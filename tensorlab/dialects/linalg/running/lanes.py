@@ -18,14 +18,7 @@ from tensorlab.dialects.linalg.running.operands import broadcast, read
 from tensorlab.ir import Block, Machine, Op, ShapedType, Value, Values, has_only, use_counts
 from tensorlab.ir.machine import Array
 
-_ASSOCIATIVE = {
-    *OF_SCALAR_OP,
-    "arith.maxnumf",
-    "arith.minnumf",
-    "arith.maxui",
-    "arith.minui",
-    "arith.xori",
-}
+_ASSOCIATIVE = {*OF_SCALAR_OP, "arith.maxnumf", "arith.minnumf", "arith.maxui", "arith.minui", "arith.xori"}
 _PRODUCTS = {"arith.addf": "arith.mulf", "arith.addi": "arith.muli", "complex.add": "complex.mul"}
 
 
@@ -123,12 +116,8 @@ def _gather(machine: Machine, op: Op, source: Array, *indices: Array) -> Array:
             machine.undefined_if(outside, message, *[xp.broadcast_to(i, outside.shape)[first] for i in indices])
     if 0 in shape:  # Traced code goes on to its end.
         return source.dtype.type(0)
-    return read(
-        machine,
-        op.operands[0],
-        source,
-        tuple([xp.clip(i, 0, size - 1) for i, size in zip(indices, shape, strict=True)]),
-    )
+    inside = tuple([xp.clip(i, 0, size - 1) for i, size in zip(indices, shape, strict=True)])
+    return read(machine, op.operands[0], source, inside)
 
 
 def _affine_apply(machine: Machine, op: Op, *inputs: Array) -> Array:

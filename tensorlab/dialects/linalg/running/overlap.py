@@ -30,9 +30,8 @@ def has_overlap(machine: Machine, structure: Structure, operands: Values, body: 
     touched += [(-1, machine.value_of(memref), None) for memref in loaded]
     for output, reduced in enumerate(plan.reduced, count):
         written = operands[output]
-        if _are_known(*written.descriptor.strides) and not are_apart(
-            zip(written.descriptor.strides, written.shape, strict=True)
-        ):
+        strides = written.descriptor.strides
+        if _are_known(*strides) and not are_apart(zip(strides, written.shape, strict=True)):
             return True
         for number, memref, map in touched:
             if number != output and memref.allocation is written.allocation:

@@ -61,14 +61,10 @@ class Tile(NamedTuple):
         shape, where = self.shape_along(set(loops)), []
         for subscript, own in zip(map.results, moving, strict=True):
             first, linear = np.int64(0) + subscript.evaluate(self.starts), own and subscript.linear()
+            is_alone = len(own) == 1 == loops.count(own[0])  # One loop moves it, and no other subscript.
             if not own:
                 where.append(first)
-            elif (
-                linear
-                and len(own) == 1 == loops.count(own[0])
-                and is_known(first)
-                and (step := linear.terms.get(Dim(own[0])))
-            ):
+            elif linear and is_alone and is_known(first) and (step := linear.terms.get(Dim(own[0]))):
                 stop = int(first) + step * self.lengths[own[0]]
                 where.append(slice(int(first), stop if stop >= 0 else None, step))
             else:

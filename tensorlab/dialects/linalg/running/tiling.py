@@ -36,10 +36,8 @@ class Plan(NamedTuple):
 @lru_cache(maxsize=1024)
 def plan_for(body: Lanewise, maps: tuple[AffineMap, ...], shapes: tuple[Sizes, ...], sizes: Sizes) -> Plan | None:
     """`None` if only the loops themselves will do. A loop that runs once counts for nothing here."""
-    loops, outputs = (
-        frozenset(loop for loop, size in enumerate(sizes) if size > 1),
-        maps[len(maps) - len(body.reductions) :],
-    )
+    loops = frozenset(loop for loop, size in enumerate(sizes) if size > 1)
+    outputs = maps[len(maps) - len(body.reductions) :]
     if not outputs or not all(_is_injective(map, loops, sizes) for map in outputs):
         return None
     reduced = tuple([loops - _loops_of(map) for map in outputs])

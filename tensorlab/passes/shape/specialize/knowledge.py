@@ -59,7 +59,7 @@ def best_type(value: Value, program: Definitions) -> Type:
     return narrowest(*ir.types_of(aliases(value, program)))
 
 
-def informants(block: Block, program: Definitions) -> list[Op]:
+def shape_producers(block: Block, program: Definitions) -> list[Op]:
     """The ops from outside a block that tell of the shapes which it uses, in an order in which they could run."""
     found: dict[Op, None] = {}
 

@@ -11,14 +11,15 @@ from tensorlab.dialects._shaped import Definitions
 from tensorlab.ir import Block, Location, Module, Op, ShapedType, Type, Value
 from tensorlab.ir.names import unused_name
 from tensorlab.ir.region_flow import REGION_FLOW
-from tensorlab.ir.uses import symbols_used
+from tensorlab.ir.uses import symbols_reached, symbols_used
 from tensorlab.passes.editing import starting_with
 from tensorlab.passes.shape.specialize import regions
 from tensorlab.passes.shape.specialize.conflicts import CONFLICTS, Conflict, conflict_of, origin, spelled
-from tensorlab.passes.shape.specialize.knowledge import extents, informants, is_open, narrowest
+from tensorlab.passes.shape.specialize.knowledge import extents, is_open, narrowest, shape_producers
 from tensorlab.passes.shape.specialize.libraries import shape_functions
 from tensorlab.passes.shape.specialize.refinement import RULES, all_converted, best_types, inferred_types, retyped
 from tensorlab.rewrite import Fold, Log, OpRule, Rewriter, Rule, rewrite_greedily
+from tensorlab.rewrite.layers import renaming
 
 # Beyond these, calls and loops keep their types.
 _MAX_COPIES = 1_000
@@ -69,7 +70,7 @@ class Specializer:
         name, ops = str(entry.symbol), self.module.ops
         if name in _symbols_used(ops):  # Its own callers go on with a copy of it as it was.
             generic = self._copy(entry, "dynamic")
-            ops = tuple(_redirected(op, name, str(generic.symbol)) for op in (*ops, generic))
+            ops = tuple(renaming(op, {name: str(generic.symbol)}) for op in (*ops, generic))
             self.symbols = self.module.with_ops(ops).symbols
         specialized = self._specialize(self.symbols[name], self.symbols[name], types, {}, log)
         copies = [self.results[copy].function for copy in self._copies.values()]
@@ -111,12 +112,8 @@ class Specializer:
         if callee is None and call[link] in self.results and tuple(types) != ir.types_of(call.operands):
             # It calls a copy, and the loop around it has been refined since.
             current, callee = self.results[call[link]].function, self.results[call[link]].original
-        if (
-            not callee
-            or not current
-            or not callee.regions[0].blocks
-            or any(each.original is callee for each in self._active)
-        ):
+        is_recursive = any(each.original is callee for each in self._active)
+        if not (callee and current and callee.regions[0].blocks) or is_recursive:
             return None
         constants = {n: op for n, value in enumerate(call.operands) if (op := _constant_size(value, builder))}
         key = (callee, *types, *((n, op.attrs) for n, op in constants.items()))
@@ -146,7 +143,7 @@ class Specializer:
         if self._previews >= _MAX_PREVIEW_DEPTH:
             return block.ops
         self._previews += 1
-        ops = self._settled([*informants(block, builder), *block.ops], self._function_rules, Log())
+        ops = self._settled([*shape_producers(block, builder), *block.ops], self._function_rules, Log())
         self._previews -= 1
         return ops
 
@@ -161,7 +158,7 @@ class Specializer:
         block = shape_function.applied_to(op)
         certain = {origin(inner.location) for inner in block.ops}
         rules = [OpRule("note-conflict", lambda decl: decl.name in CONFLICTS, note), *self._rules]
-        ops = self._settled([*informants(block, program), *block.ops], [*rules, shape_function.inliner()], Log())
+        ops = self._settled([*shape_producers(block, program), *block.ops], [*rules, shape_function.inliner()], Log())
         return Block(ops), any(conflicts)
 
     def _use_shape_function(self, op: Op, builder: Rewriter) -> Sequence[Value] | None:
@@ -222,15 +219,6 @@ def _symbols_used(ops: Iterable[Op]) -> set[str]:
     return {symbol.name for op in ir.all_ops(ops) for symbol in symbols_used(op)}
 
 
-def _redirected(op: Op, old: str, new: str) -> Op:
-    """The op and those inside it, referring to another symbol. A nested table has names of its own."""
-    if "symbol_table" in op.decl.traits:
-        return op
-    if attrs := {name: ir.SymbolRefAttr(new) for name, attr in op.attrs.items() if attr is ir.SymbolRefAttr(old)}:
-        op = op.replace(attrs=attrs)
-    return op.map_ops(lambda inner: [_redirected(inner, old, new)])
-
-
 def _without_leftovers(ops: list[Op], before: Sequence[Op], entry: str) -> list[Op]:
     """Drops the copies that nothing calls, and the private functions whose callers have all moved to copies."""
     never_used = {op.symbol for op in before} - _symbols_used(before) | {entry}
@@ -239,7 +227,5 @@ def _without_leftovers(ops: list[Op], before: Sequence[Op], entry: str) -> list[
         for op in ops
         if "function" in op.decl.traits and op["sym_visibility"] == "private" and op.symbol not in never_used
     }
-    live = [op for op in ops if op.symbol not in optional]
-    for op in live:
-        live += [optional.pop(name) for name in sorted(_symbols_used([op])) if name in optional]
-    return [op for op in ops if op.symbol not in optional]
+    live = set(symbols_reached([op for op in ops if op.symbol not in optional], optional.get))
+    return [op for op in ops if op.symbol not in optional or op in live]
