@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from support import kit  # noqa: F401
 
 import tensorlab as tl
 from tensorlab.checking.observation import Subject
@@ -241,3 +242,33 @@ def test_a_program_that_tests_for_infinities_is_proved_for_finite_inputs():
     x = np.ones((2, 3), np.float32)
     assert tl.prove(tl.from_jax(jax.nn.logsumexp, x), tl.from_jax(lambda x: jnp.log(jnp.exp(x).sum()), x))
     assert tl.prove(tl.from_jax(jnp.nan_to_num, x), tl.from_jax(lambda x: x, x)).status == "differ"
+
+
+def test_a_named_weight_is_a_constant_whose_sign_is_known():
+    def model(ending, variance):
+        blob = (np.uint32(4).tobytes() + np.float32(variance).tobytes()).hex()
+        return tl.parse(f"""
+        func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {{
+          %variance = nn.init {{data = dense_resource<variance> : tensor<2xf32>}} : tensor<2xf32>
+          %scale = nn.rsqrt %variance : tensor<2xf32>
+          %y = nn.mul %x, %scale : tensor<2xf32>
+          {ending}
+          %result = nn.exp %z : tensor<2xf32>
+          return %result : tensor<2xf32>
+        }}
+        {{-# dialect_resources: {{ builtin: {{ variance: "0x{blob}" }} }} #-}}""")
+
+    short = "%z = nn.mul %y, 2.0 : tensor<2xf32>"
+    long = "%t = nn.mul %y, 3.0 : tensor<2xf32>\n%z = nn.sub %t, %y : tensor<2xf32>"
+    assert cuts(model(short, [1, 2]), model(long, [1, 2])) == 1
+    assert cuts(model(short, [1, 0]), model(long, [1, 0])) is None
+    assert cuts(model(short, [1, 2]), model(short, [1, 2.00001])) is None
+
+
+def test_an_op_that_has_only_a_jax_rule_is_proved_from_that():
+    sine = tl.parse("""
+    func.func @main(%x: tensor<200x200xf32>) -> tensor<200x200xf32> {
+      %y = stablehlo.sine %x : tensor<200x200xf32>
+      return %y : tensor<200x200xf32>
+    }""")
+    assert tl.prove(sine, tl.apply(sine, tl.rule("stablehlo.sine(x) -> kit.sin(x)"))).status == "proved"

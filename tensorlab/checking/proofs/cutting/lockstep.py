@@ -32,7 +32,7 @@ from tensorlab.ir import (
 )
 from tensorlab.ir.effects import function_run_by, is_call
 from tensorlab.ir.memory_access import ALLOCATION, MEMORY_ACCESS, VIEW
-from tensorlab.ir.uses import symbols_reached, symbols_used
+from tensorlab.ir.uses import symbols_reached, symbols_used, weight_of
 
 Env = dict[Value, Node]
 Event = tuple[Op, Env]
@@ -48,11 +48,10 @@ class MismatchError(Exception):
 
 def _is_node(op: Op) -> bool:
     """A number that comes from no operand, as `linalg.index` gives, depends on where the op stands."""
-    if (
-        not op.operands
-        and "constant" not in op.decl.traits
-        and not all(isinstance(x.type, ShapedType) for x in op.results)
-    ):
+    if weight_of(op):
+        return True
+    gives_a_number = not all(isinstance(result.type, ShapedType) for result in op.results)
+    if gives_a_number and not op.operands and "constant" not in op.decl.traits:
         return False
     ops = [op, *op.walk()]
     is_plain = all(each.decl.traits.isdisjoint(("loop", "collective")) and not symbols_used(each) for each in ops)
