@@ -23,9 +23,8 @@ def as_arguments(module: Module, function: Op, names: Sequence[str]) -> tuple[Mo
         if name not in found:
             hint = suggestion(name, found) if found else " Give the numbers of one or more arguments, as in [0, 2]."
             raise Error(f"@{function.symbol} has no weight {name!r}.{hint}")
-        if len({op.result.type for op in found[name]}) > 1 or not isinstance(
-            found[name][0].result.type.scalar, ir.FloatType
-        ):
+        type, *others = {op.result.type for op in found[name]}
+        if others or not isinstance(type.scalar, ir.FloatType):
             raise Error(f"{name!r} is not one tensor of floats, so it has no gradient.")
     ops, taken = [found[name][0] for name in names], {op for name in names for op in found[name]}
     args = [Value(op.result.type, op.result.name) for op in ops]

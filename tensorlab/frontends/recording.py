@@ -16,6 +16,7 @@ import numpy as np
 from tensorlab import ir
 from tensorlab.dialects.nn.dialect import ANY
 from tensorlab.dialects.nn.tensors import Tensor
+from tensorlab.frontends.callables import argument_names
 from tensorlab.ir import Builder, Error, Location, Module, Op, TensorType, Value
 from tensorlab.ir.display import as_type
 from tensorlab.ir.errors import from_user_code
@@ -40,7 +41,7 @@ def record_function(fn: Callable[..., Any], args: tuple[Any, ...]) -> Module:
     if not callable(fn):
         raise Error(f"record takes a function, then its arguments, but the first is a {type(fn).__name__}.")
     leaves, taken = jax.tree.flatten_with_path(args)
-    names, recorder, trees = parameter_names(fn, len(args)), _Recorder(), [taken]
+    names, recorder, trees = argument_names(fn, len(args)), _Recorder(), [taken]
     paths = [f"{names[position.idx]}{jax.tree_util.keystr(tuple(path))}" for (position, *path), _ in leaves]
     values = [Value(_type_of(leaf, path), _as_name(path)) for path, (_, leaf) in zip(paths, leaves, strict=True)]
 
@@ -75,15 +76,6 @@ def _callers_line() -> Location:
         return ir.UNKNOWN
     place = inspect.getframeinfo(frame, context=0).positions
     return FileLocation(frame.f_code.co_filename, frame.f_lineno, ((place and place.col_offset) or 0) + 1)
-
-
-def parameter_names(fn: Callable[..., Any], count: int) -> list[str]:
-    try:
-        parameters = inspect.signature(fn).parameters.values()
-    except (TypeError, ValueError):
-        return [f"arg{at}" for at in range(count)]
-    names = [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
-    return [*names, *(f"arg{at}" for at in range(len(names), count))]
 
 
 def _as_name(path: str) -> str:

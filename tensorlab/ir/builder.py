@@ -15,6 +15,7 @@ from tensorlab.ir.implied import completed
 from tensorlab.ir.locations import UNKNOWN, Location
 from tensorlab.ir.nodes import Block, Module, Op, Region
 from tensorlab.ir.numbers import can_hold, number_attr
+from tensorlab.ir.substitution import Cloner
 from tensorlab.ir.types import FunctionType, IntegerType, Type
 from tensorlab.ir.values import Label, Value, require_values, types_of
 from tensorlab.ir.verifier import check_inputs, naming, verify
@@ -147,6 +148,14 @@ class _DialectBuilder:
 
     def __dir__(self) -> list[str]:
         return list(self._dialect.ops)
+
+
+def splice(block: Block, operands: Sequence[Value], builder: Builder) -> tuple[Value, ...]:
+    """Adds a copy of the block's ops, at the builder's location, and gives what it returns."""
+    *ops, end = Cloner(zip(block.args, operands, strict=True), lambda _: builder.location).ops(block.ops)
+    for op in ops:
+        builder.add(op)
+    return end.operands
 
 
 def _groups(decl: OpDecl, operands: Sequence[Any]) -> list[Sequence[Value]]:

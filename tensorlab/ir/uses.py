@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from operator import attrgetter
 
@@ -83,6 +83,16 @@ def free_values(op: Op) -> list[Value]:
         return list(dict.fromkeys(op.operands))
     defined = defined_values([op])
     return [value for value in use_counts([op]) if value not in defined]
+
+
+def ops_needed(ops: Sequence[Op], is_root: Callable[[Op], bool]) -> list[Op]:
+    """Of the ops of one block, the roots and those whose results they depend on."""
+    used, kept = set[Value](), []
+    for op in reversed(ops):
+        if not used.isdisjoint(op.results) or is_root(op):
+            used.update(operands_in([op]))
+            kept.append(op)
+    return kept[::-1]
 
 
 def last_uses(block: Block) -> dict[Value, int]:

@@ -17,7 +17,7 @@ from tensorlab.dialects.nn.tensors import Tensor
 from tensorlab.ir import Block, Builder, Module, Op, UnsupportedError, Value
 from tensorlab.ir.limits import MAX_ADDED_OPS, MAX_NESTING
 from tensorlab.ir.locations import RewrittenLocation
-from tensorlab.ir.uses import symbols_used
+from tensorlab.ir.uses import ops_needed, symbols_used
 from tensorlab.passes.meanings import expand_meanings, require_traceable
 
 RULES: dict[str, Rule] = {**tensor_rules.RULES, **layer_rules.RULES, **second_rules.RULES, **foreign.RULES}
@@ -52,7 +52,8 @@ def differentiate(module: Module, function: Op, wrt: Sequence[int], of_stablehlo
             sweep.pull_back(op)
         builder.location = function.location
         gradients = [sweep.gradient(args[at]).value for at in wrt]
-        builder.ops = _needed(builder.ops, gradients)
+        wanted = set(gradients)  # Rules give all gradients, and all the forward ops are still there.
+        builder.ops = ops_needed(builder.ops, lambda op: not (wanted.isdisjoint(op.results) and ir.is_removable(op)))
         return gradients
 
     made = named(builder.function(str(function.symbol), [*args, *cotangents], body), function, wrt)
@@ -156,9 +157,9 @@ class _Sweep:
             self.add(value, Tensor(self.builder, gradient))
 
     def _cotangent(self, value: Value) -> Value:
-        return (
-            self.gradient(value).value if value in self.gradients else self.builder.constant(0, value.type, "stablehlo")
-        )
+        if value in self.gradients:
+            return self.gradient(value).value
+        return self.builder.constant(0, value.type, "stablehlo")
 
 
 def _paired(op: Op, gradients: Sequence[Tensor | None]) -> Iterator[tuple[Value, Tensor | None]]:
@@ -173,13 +174,3 @@ def _is_continuous(type: ir.Type) -> bool:
 
 def _unsupported(op: Op) -> UnsupportedError:
     return UnsupportedError(f"'{op.name}' has no gradient among the nn ops. Use jax.grad(tl.to_jax(m)).", op.location)
-
-
-def _needed(ops: Sequence[Op], results: Sequence[Value]) -> list[Op]:
-    """Rules give all gradients, and the forward ops are all there. This leaves what the results depend on."""
-    live, kept = set(results), []
-    for op in reversed(ops):
-        if not live.isdisjoint(op.results) or not ir.is_removable(op):
-            live.update(ir.free_values(op))
-            kept.append(op)
-    return kept[::-1]

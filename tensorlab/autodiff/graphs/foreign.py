@@ -9,6 +9,7 @@ from tensorlab import ir
 from tensorlab.autodiff.graphs.rules import Forward, Gradients, Rule
 from tensorlab.dialects.nn.tensors import Tensor
 from tensorlab.ir import Builder, Cloner, Module, Op, Value
+from tensorlab.ir.builder import splice
 from tensorlab.rewrite import Log, OpRule, Rewriter, apply, rewrite_greedily
 
 Differentiate = Callable[[Module, str, Sequence[int]], Module]
@@ -57,9 +58,7 @@ def pulled_back(
     program = apply(Module(module.with_ops([*alone.ops, *helpers]).op), "symbol-dce,convert-nn-to-stablehlo")
     gradient = differentiate(program, "alone", [*map(taken.index, wrt)])
     block = rewrite_greedily(gradient, [OpRule("open", "stablehlo.composite", _opened)], Log())["alone"].body
-    *ops, end = Cloner(zip(block.args, [*taken, *cotangents], strict=True), lambda _: builder.location).ops(block.ops)
-    builder.ops += ops
-    return end.operands
+    return splice(block, [*taken, *cotangents], builder)
 
 
 def _opened(op: Op, rewriter: Rewriter) -> Sequence[Value]:

@@ -46,11 +46,8 @@ class Adjoints:
             for at in sorted(waiting.pop(each) for each in statement.reads | statement.writes if each in waiting):
                 buffer = declared[at]
                 body += self.start(buffer)
-                if (
-                    isinstance(statement, Store)
-                    and statement.target is self.of[buffer][()]
-                    and buffer not in self.seeds
-                ):
+                is_zero = buffer not in self.seeds
+                if is_zero and isinstance(statement, Store) and statement.target is self.of[buffer][()]:
                     statement = statement.replace(reduction=None)  # Zero plus something is just that.
             body.append(statement)
         return tuple(body)

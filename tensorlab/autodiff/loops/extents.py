@@ -33,9 +33,8 @@ class Extents:
         for element in _sure_accesses(loop.body):
             for subscript, size in zip(element.indices, element.buffer.shape, strict=True):
                 terms = unwrapped(subscript).linear.terms
-                others = [term for term in terms if term is not loop.var]
-                is_steady = all(loop.variable not in x.values and x.reads.isdisjoint(loop.writes) for x in others)
-                if loop.var in terms and is_steady and (bound := self.size(size)):
+                is_linear = loop.var in terms and all(term is loop.var or loop.is_invariant(term) for term in terms)
+                if is_linear and (bound := self.size(size)):
                     # Python's subscripts run from -size.
                     return bound if unwrapped(subscript) is subscript else bound * 2
         return None

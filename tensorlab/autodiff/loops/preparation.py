@@ -131,10 +131,8 @@ def _extreme_stores(loop: Loop, body: Body) -> Iterator[Store]:
         elif isinstance(statement, Store) and statement.reduction and KINDS[statement.reduction].order:
             buffer = statement.buffer
             writers = [each for each in walk(loop.body) if buffer in each.writes and not each.bodies]
-            is_steady = all(
-                loop.variable not in x.values and x.reads.isdisjoint(loop.writes) for x in statement.indices
-            )
-            if is_steady and len(writers) == 1 and buffer not in loop.reads | declared_in(loop.body):
+            is_one_element = all(map(loop.is_invariant, statement.indices))
+            if is_one_element and len(writers) == 1 and buffer not in loop.reads | declared_in(loop.body):
                 yield statement
 
 

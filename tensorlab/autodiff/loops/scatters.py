@@ -55,9 +55,7 @@ def _is_worthwhile(store: Store, loop: Loop, axes: list[Loop]) -> bool:
     read = frozenset().union(*(at.reads for at in store.indices))
     if not read or not read.isdisjoint(loop.writes) or loop.variable in store.target.values:
         return False
-    is_plain = all(
-        each.start is as_expr(0) and each.trip_count and each.trip_count == each.stop.number for each in axes
-    )
+    is_plain = all(x.start is as_expr(0) and x.trip_count and x.trip_count == x.stop.number for x in axes)
     is_small = prod(each.trip_count or 1 for each in axes) <= _MOST_ELEMENTS
     return is_plain and is_small and isinstance(store.buffer.element, FloatType)
 

@@ -30,6 +30,7 @@ from tensorlab.frontends.function_rules.algebra import (
     value_of,
 )
 from tensorlab.frontends.function_rules.graph import Node
+from tensorlab.frontends.networks.folding import compact
 from tensorlab.ir import FloatType, Op, Type
 from tensorlab.ir.equality import structural_key
 from tensorlab.ir.machine import Array
@@ -240,10 +241,7 @@ class Formulas:
 
     def _constant(self, array: Array, indices: Indices) -> Form:
         """An array is known by its elements, along the axes on which they vary, in the order of their indices."""
-        is_boolean = array.dtype == bool
-        for axis in range(array.ndim):
-            first = array[(slice(None),) * axis + (slice(1),)]
-            array = first if not array.strides[axis] or (array == first).all() else array
+        is_boolean, array = array.dtype == bool, compact(array)
         axes = sorted((axis for axis in range(array.ndim) if array.shape[axis] != 1), key=lambda at: indices[at] or 0)
         array = np.moveaxis(array, axes, range(len(axes))).reshape([array.shape[axis] for axis in axes])
         is_exact = array.dtype.kind != "c" and (array.dtype.kind not in "iu" or array.itemsize < 8 or _is_small(array))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jax
 
 from tensorlab.dialects._jax_settings import tracing_settings
+from tensorlab.frontends.callables import name_of
 from tensorlab.frontends.function_rules.algebra import Algebra, Form, TooLarge
 from tensorlab.frontends.function_rules.cuts import Cut, Cuts, cut_between
 from tensorlab.frontends.function_rules.formulas import Formulas, precision_of
@@ -27,8 +28,7 @@ class Function:
     """One of the user's two functions, which is traced for the types of each match."""
 
     def __init__(self, python: Callable[..., Any], tree: Any) -> None:
-        self.python, self.tree = python, tree
-        self.name = str(getattr(getattr(python, "func", python), "__name__", type(python).__name__))
+        self.python, self.tree, self.name = python, tree, name_of(python)
 
     def specs(self, types: Types) -> tuple[Any, ...]:
         tensors = [type for type in types if isinstance(type, TensorType)]
@@ -53,8 +53,8 @@ class Function:
 
 @contextmanager
 def _tracing(types: Types) -> Iterator[None]:
-    is_wide = any(type.scalar.dtype.name in ("float64", "int64", "uint64", "complex128") for type in types)
-    with jax.core.eval_context(), jax.enable_x64(is_wide), tracing_settings():
+    x64 = any(type.scalar.dtype.name in ("float64", "int64", "uint64", "complex128") for type in types)
+    with jax.core.eval_context(), jax.enable_x64(x64), tracing_settings():
         yield
 
 

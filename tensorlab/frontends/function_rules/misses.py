@@ -67,7 +67,7 @@ def _reason(candidate: Candidate, search: Search) -> tuple[str, float]:
     name, parameters = search.matcher.function.name, search.matcher.example.arguments
     types = described([node.type for node in candidate.arguments])
     if candidate.is_match:
-        if composite := search.obstacle(candidate):
+        if composite := search.composite_around(candidate):
             return f"this computes {name}, but in the middle of the composite {composite['name']!r}.", _WHOLE
         like = described([node.type for node in parameters])
         return f"this computes {name} of {types}, but like= gives other ranks or dtypes: {like}.", _OTHER_TYPES

@@ -93,7 +93,7 @@ class _Application(Rule):
         if op.location in self.made:
             self.search.graph.forget(op)
             return None
-        matches = [each for each in self.search.candidates(op) if each.is_match and not self.search.obstacle(each)]
+        matches = [x for x in self.search.candidates(op) if x.is_match and not self.search.composite_around(x)]
         if not matches:
             return None
         rewriter.start(op, self.name)

@@ -33,8 +33,8 @@ class Search:
                 if not (is_searched and all(node.position in results[0].inside for node in candidate.cut.cone)):
                     yield candidate
 
-    def obstacle(self, match: Candidate) -> Op | None:
-        """A composite that the latest op's match ends in the middle of. Opening it would lose what it stands for."""
+    def composite_around(self, match: Candidate) -> Op | None:
+        """A composite that the latest op's match ends in the middle of. Opening it would lose its derivative rule."""
         root = match.cut.root
         for node in self._nodes:
             op = node.op if root.position in node.inside else None

@@ -15,6 +15,7 @@ from jax.extend import core
 from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
+from tensorlab.frontends.callables import outer_variables
 from tensorlab.ir import DenseAttr, Op, ShapedType, op_decl, weight
 from tensorlab.ir.buffers import frozen, identity_of, is_uniform
 from tensorlab.ir.limits import MAX_PRINTED_BYTES
@@ -75,12 +76,8 @@ class Captured:
         data = np.asarray(array)
         if (known := weight_in(data)) and known.type is type:
             return known
-        if (
-            self._is_small
-            or data.dtype != type.dtype
-            or not any(data.strides)
-            or is_uniform(data := frozen(data, type.dtype))
-        ):
+        is_plain = self._is_small or data.dtype != type.dtype or not any(data.strides)
+        if is_plain or is_uniform(data := frozen(data, type.dtype)):
             return DenseAttr(data, type)
         name = self._names.get(_identity(array), "")
         if not name or name in self._taken:
@@ -119,8 +116,6 @@ def _variables(function: Any) -> Iterator[tuple[str, object]]:
     elif hasattr(function, "__wrapped__"):
         yield from _variables(inspect.unwrap(function))
     elif inspect.isfunction(function):
-        with suppress(ValueError):  # A variable of its closure is not bound yet.
-            found = inspect.getclosurevars(function)
-            yield from {**found.nonlocals, **found.globals}.items()
+        yield from outer_variables(function).items()
     else:
         yield "", getattr(function, "__self__", function)

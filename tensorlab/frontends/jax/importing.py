@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import inspect
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -22,6 +20,7 @@ from jax.interpreters import partial_eval
 from tensorlab.dialects._xla import for_import
 from tensorlab.dialects.stablehlo.jax_rules.custom_calls import TARGETS
 from tensorlab.dialects.stablehlo.jax_rules.derivatives import RULES, Function
+from tensorlab.frontends.callables import argument_names, name_of, parameter_names
 from tensorlab.frontends.jax.advice import PALLAS, explained, require_no_torch
 from tensorlab.frontends.jax.captured import TARGET, Captured
 from tensorlab.frontends.jax.marking import Marker, is_key
@@ -42,16 +41,16 @@ def import_function(fn: Function, args: tuple[object, ...], platform: str) -> Mo
     _check_arguments(fn, args)
     if not isinstance(platform, str) or platform not in PLATFORMS:
         raise Error(f"a platform is one of {', '.join(map(repr, PLATFORMS))}, not {platform!r:.60}.")
-    traced, name, (leaves, tree) = _traced(fn, args), _name_of(fn), jax.tree.flatten(args)
+    traced, name, (leaves, tree) = _traced(fn, args), name_of(fn), jax.tree.flatten(args)
     program = traced.jaxpr
     _check_program(program, len(leaves))
     marker = Marker(_is_symbolic(program), captured := Captured(fn))
     with without_collection():
         text = _lowered_text(marker.mark(program), name, traced.out_tree, leaves, PLATFORMS[platform])
-        op = read_lowered(text, name, _argument_names(fn, args), captured)
+        op = read_lowered(text, name, _leaf_names(fn, args), captured)
     metadata: dict[str, object] = {
         "pytrees": (tree, traced.out_tree),
-        "parameters": tuple(_parameter_names(fn)[: len(args)]),
+        "parameters": tuple(parameter_names(fn)[: len(args)]),
         "examples": Examples(map(_example, leaves, program.in_avals)),
         "result_dtypes": {
             at: aval.dtype for at, aval in enumerate(program.out_avals) if is_key(aval) or _is_narrow(aval)
@@ -80,7 +79,7 @@ def _rules_again(fn: Function, specs: tuple[object, ...], x64: bool, keys: list[
         marker = Marker(_is_symbolic(program), Captured(fn))
         marker.mark(program)
     if [*marker.rules] != keys:
-        raise UnsupportedError(f"{_name_of(fn)} has changed since the module was pickled. Import it again.")
+        raise UnsupportedError(f"{name_of(fn)} has changed since the module was pickled. Import it again.")
     return marker.rules
 
 
@@ -179,20 +178,13 @@ def _named(fn: Function, name: str) -> Function:
     return call
 
 
-def _name_of(fn: object) -> str:
-    """`functools.partial` has no name of its own, and neither has an object that can be called."""
-    return str(getattr(fn, "__name__", None) or (_name_of(fn.func) if hasattr(fn, "func") else type(fn).__name__))
-
-
 # Names for the entry's arguments.
 
 
-def _argument_names(fn: Function, args: tuple[object, ...]) -> list[str]:
+def _leaf_names(fn: Function, args: tuple[object, ...]) -> list[str]:
     """For each leaf, its path without the part that the argument's other leaves share: `Dense_0_kernel`."""
-    parameters = _parameter_names(fn)
     owned: list[tuple[str, str]] = []
-    for position, arg in enumerate(args):
-        parameter = parameters[position] if position < len(parameters) else f"arg{position}"
+    for parameter, arg in zip(argument_names(fn, len(args)), args, strict=True):
         paths = [[_word(key) for key in path] for path, _ in jax.tree.leaves_with_path(arg)]
         levels = zip(*(path[:-2] for path in paths), strict=False)
         shared = len(list(takewhile(lambda words: len(set(words)) == 1, levels)))
@@ -206,15 +198,3 @@ def _argument_names(fn: Function, args: tuple[object, ...]) -> list[str]:
 
 def _word(key: Hashable) -> str:
     return re.sub(r"\W+", "_", jax.tree_util.keystr((key,), simple=True)).strip("_")
-
-
-def _parameter_names(fn: Function) -> list[str]:
-    """A method's `*args` are taken to be those of its object's `__call__`, as they are for Flax's `apply`."""
-    names = []
-    with suppress(TypeError, ValueError):  # Not everything that can be called has a signature.
-        for parameter in inspect.signature(fn).parameters.values():
-            if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
-                names.append(parameter.name)
-            elif parameter.kind is parameter.VAR_POSITIONAL and inspect.ismethod(fn):
-                names += _parameter_names(fn.__self__) if callable(fn.__self__) else []
-    return names

@@ -135,9 +135,8 @@ class Marker:
     def __init__(self, is_symbolic: bool, captured: Captured) -> None:
         self._is_symbolic, self._captured = is_symbolic, captured
         self.rules: dict[tuple[str, int], Function] = {}
-        self._jaxprs: dict[
-            core.Jaxpr | core.ClosedJaxpr, object
-        ] = {}  # JAX makes one function of a jaxpr, so what was shared must stay so.
+        self._jaxprs: dict[core.Jaxpr | core.ClosedJaxpr, object] = {}
+        """JAX makes one function of a jaxpr, so what was shared must stay so."""
         self._composites: dict[Hashable, Equation] = {}
 
     def mark(self, item: Any) -> Any:

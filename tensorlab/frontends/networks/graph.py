@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import ChainMap, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from types import MappingProxyType
@@ -16,15 +16,16 @@ import numpy as np
 from tensorlab import ir
 from tensorlab.dialects._jax_settings import reference_settings
 from tensorlab.dialects.nn.dialect import kind_of
-from tensorlab.dialects.nn.jax_rules.lowering import lowered_function, splice
+from tensorlab.dialects.nn.jax_rules.lowering import lowered_function
 from tensorlab.dialects.nn.tensors import Tensor
 from tensorlab.frontends.networks.folding import compact, fold
 from tensorlab.frontends.networks.staged import Staged, as_number
 from tensorlab.frontends.networks.weights import Stored, Weights
 from tensorlab.ir import Block, Builder, Location, Module, Op, Region, TensorType, Type, Value
+from tensorlab.ir.builder import splice
 from tensorlab.ir.locations import NameLocation
 from tensorlab.ir.machine import Array
-from tensorlab.ir.nodes import all_ops
+from tensorlab.ir.uses import ops_needed
 
 _LAYERS_LISTED = 3
 
@@ -182,8 +183,9 @@ class Graph:
         """
         self.check()
         returned = [self.tensor(each).value for each in results]
-        self.builder.create("func.return", returned)
-        body = Region((Block(tuple(self._weights.placed(_needed(self._outermost))), tuple(self.inputs)),))
+        end = self.builder.create("func.return", returned)
+        ops = self._weights.placed(ops_needed(self._outermost, lambda op: op is end))
+        body = Region((Block(tuple(ops), tuple(self.inputs)),))
         outer, type = Builder(), ir.FunctionType(ir.types_of(self.inputs), ir.types_of(returned))
         main = outer.create("func.func", attrs={"sym_name": "main", "function_type": type}, regions=[body])
         called = {op["decomposition"] for op in main.walk() if op.name == "stablehlo.composite"}
@@ -214,13 +216,3 @@ def _traced(
         return leaves
 
     return lowered_function(flat, types, x64=True), trees[0]
-
-
-def _needed(ops: Sequence[Op]) -> list[Op]:
-    """The last op, and those that it depends on."""
-    kept, used = list[Op](), set[Value]()
-    for op in reversed(ops):
-        if not kept or not used.isdisjoint(op.results):
-            kept.append(op)
-            used.update(value for each in all_ops([op]) for value in each.operands)
-    return kept[::-1]

@@ -81,6 +81,15 @@ def normalise(op: str, x: Staged, axis: int, gamma: Staged | None, beta: Staged 
     return [y.reshape(x.shape), *(each.reshape(outer + (1,) * len(inner)) for each in statistics)]
 
 
+def split_heads(x: Staged, count: int) -> Staged:
+    """From [batch, length, heads * depth] to [batch, heads, length, depth], unless it is that already."""
+    return x if x.ndim == 4 else x.reshape([*x.shape[:2], count, -1]).moveaxis(2, 1)
+
+
+def join_heads(y: Staged) -> Staged:
+    return y.moveaxis(1, 2).reshape([y.shape[0], y.shape[2], -1])
+
+
 def attention(
     q: Staged, k: Staged, v: Staged, mask: Staged | None = None, is_causal: bool = False, **attrs: Any
 ) -> Staged:

@@ -91,7 +91,6 @@ def recur(
     if lengths is None:
         *last, outputs = scan(step, states, [x], reverse)
     else:
-        *last, outputs = scan(
-            masked_step, states, [x, lengths[:, None] > np.arange(x.shape[0])[:, None, None]], reverse
-        )
+        is_inside = lengths[:, None] > np.arange(x.shape[0])[:, None, None]
+        *last, outputs = scan(masked_step, states, [x, is_inside], reverse)
     return [outputs, *last]

@@ -7,7 +7,7 @@ from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from tensorlab.frontends.networks.staged import Staged
 from tensorlab.frontends.onnx import schemas
 from tensorlab.frontends.onnx.model import Constant, FunctionDef, GraphDef, Model, NodeDef, Reference
 from tensorlab.frontends.onnx.ops import OPS
-from tensorlab.frontends.onnx.table import Body, Node, Row
+from tensorlab.frontends.onnx.table import Node, Row
 from tensorlab.ir import Error, UnsupportedError, VerifyError, counted
 
 _BYTES = {"int4": "int8", "uint4": "uint8", "int2": "int8", "uint2": "uint8"}
@@ -153,7 +153,7 @@ class Engine:
         if isinstance(value, Reference):
             return context.attributes.get(value.name)
         if isinstance(value, GraphDef):
-            return Body(value.inputs, value.outputs, partial(self._run, value, context))
+            return lambda *inputs: self._run(value, context, inputs)
         return value
 
     def _weights_among(self, op_type: str, attributes: Mapping[str, Any]) -> dict[str, Staged]:

@@ -50,11 +50,8 @@ def check_use(schema: OpSchema, inputs: Sequence[Any], attributes: Mapping[str, 
     for at in range(max(len(inputs), schema.min_input)):
         slot = schema.inputs[min(at, len(schema.inputs) - 1)]  # The last may take any number.
         is_given = at < len(inputs) and (inputs[at] is not None or "optional(" in "".join(slot.types))
-        if (
-            (at < schema.min_input or slot.option == _OPTION.Variadic)
-            and slot.option != _OPTION.Optional
-            and not is_given
-        ):
+        is_expected = at < schema.min_input or slot.option == _OPTION.Variadic
+        if is_expected and slot.option != _OPTION.Optional and not is_given:
             raise Error(f"it lacks its input {slot.name!r}.")
     if unknown := attributes.keys() - schema.attributes:
         raise Error(f"it has no attribute {min(unknown)!r} in this opset.")

@@ -1,13 +1,14 @@
 """The table of ONNX's ops, and what its rows are given.
 
 A row is a function `(node, *inputs, **attributes)` that gives a value, or a tuple of them. An input that is left out is
-`None`. An attribute that later became an input, as `axes` did, is one parameter. The function body that ONNX has for
-an op serves if the op has no row, or if its row returns `NotImplemented`.
+`None`. An attribute that later became an input, as `axes` did, is one parameter. An attribute that is a graph is a
+function, which adds the graph's ops for these inputs and gives its outputs. The function body that ONNX has for an op
+serves if the op has no row, or if its row returns `NotImplemented`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -15,7 +16,6 @@ import numpy as np
 
 from tensorlab.frontends.networks.graph import Graph
 from tensorlab.frontends.networks.staged import Staged
-from tensorlab.frontends.onnx.files import dtype_of as dtype_of
 from tensorlab.ir import require
 from tensorlab.ir.machine import Array
 
@@ -31,18 +31,6 @@ def row(*names: str) -> Callable[[_Row], _Row]:
         return function
 
     return enter
-
-
-@dataclass(frozen=True)
-class Body:
-    """A graph that is an attribute. Calling it on values for its inputs adds its ops, and gives its outputs."""
-
-    inputs: Sequence[str]
-    outputs: Sequence[str]
-    run: Callable[[Sequence[Any]], list[Any]]
-
-    def __call__(self, *values: Any) -> list[Any]:
-        return self.run(values)
 
 
 @dataclass(frozen=True)

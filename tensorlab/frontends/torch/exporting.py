@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import io
 import sys
 import warnings
@@ -16,6 +15,7 @@ import jax
 import torch
 from torch.export import ExportedProgram
 
+from tensorlab.frontends.callables import outer_variables
 from tensorlab.frontends.torch.errors import call_theirs
 from tensorlab.frontends.torch.ops.table import EVAL
 from tensorlab.frontends.torch.structures import as_pytree, replaced
@@ -40,9 +40,7 @@ def _owner(model: Any) -> torch.nn.Module:
         return _owner(model.func)
     if isinstance(getattr(model, "__self__", None), torch.nn.Module):
         return _owner(model.__self__)
-    found = inspect.getclosurevars(model) if inspect.isfunction(model) else None
-    variables = {**found.globals, **found.nonlocals} if found else {}
-    modules = {name: value for name, value in variables.items() if isinstance(value, torch.nn.Module)}
+    modules = {name: value for name, value in outer_variables(model).items() if isinstance(value, torch.nn.Module)}
     owner = next(iter(modules.values())) if len(modules) == 1 else torch.nn.Module()
     if len(modules) > 1:
         owner._modules.update(modules)  # A variable may have the name of one of its methods.

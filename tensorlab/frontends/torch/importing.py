@@ -12,11 +12,11 @@ import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 
+from tensorlab.frontends.callables import argument_names
 from tensorlab.frontends.jax.pickling import Examples
 from tensorlab.frontends.networks.graph import Graph
 from tensorlab.frontends.networks.staged import Staged
 from tensorlab.frontends.networks.tidying import tidied
-from tensorlab.frontends.recording import parameter_names
 from tensorlab.frontends.torch.exporting import as_model, exported, own_name
 from tensorlab.frontends.torch.reading import Reader
 from tensorlab.frontends.torch.structures import as_pytree, replaced
@@ -41,7 +41,7 @@ def import_model(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     if isinstance(model, torch.jit.RecursiveScriptModule):
         raise Error("torch.export cannot read TorchScript. Pass the model that torch.jit.script was given.")
     args, kwargs = replaced((tuple(args), dict(kwargs)), _as_tensor)
-    names = [*parameter_names(getattr(model, "forward", model), len(args))[: len(args)], *kwargs]
+    names = [*argument_names(getattr(model, "forward", model), len(args)), *kwargs]
     tensors: list[torch.Tensor] = []
 
     def numbered(value: object) -> int | None:

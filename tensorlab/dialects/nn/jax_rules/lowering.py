@@ -15,6 +15,7 @@ from tensorlab.dialects.nn.dialect import by_slot
 from tensorlab.dialects.nn.jax_rules.registry import DOMAIN, compute, op_with
 from tensorlab.dialects.nn.quantization import Quantized, is_quantized
 from tensorlab.ir import Block, Builder, Cloner, Op, TensorType, Type, Value, type_of_dtype, types_of
+from tensorlab.ir.builder import splice
 from tensorlab.ir.locations import Source
 from tensorlab.rewrite import Log, OpRule, Rewriter, rewrite_greedily, rule
 from tensorlab.syntax import Parser
@@ -60,13 +61,6 @@ def _conditions(*signature: Any) -> tuple[Block, list[str]]:
         return [jax.numpy.logical_not(is_fault) for is_fault, *_ in faults]
 
     return lowered_function(conditions, types_of(op.operands), x64=True), messages
-
-
-def splice(block: Block, operands: Sequence[Value], builder: Builder) -> tuple[Value, ...]:
-    """Adds a copy of the block's ops, at the builder's location, and gives what it returns."""
-    *ops, end = Cloner(zip(block.args, operands, strict=True), lambda _: builder.location).ops(block.ops)
-    builder.ops += ops
-    return end.operands
 
 
 @lru_cache(maxsize=1024)

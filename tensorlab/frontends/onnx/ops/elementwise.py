@@ -12,7 +12,8 @@ import ml_dtypes
 import numpy as np
 
 from tensorlab.frontends.networks.staged import Staged, clamp, maximum, minimum, where
-from tensorlab.frontends.onnx.table import OPS, Node, Row, dtype_of, row
+from tensorlab.frontends.onnx.files import dtype_of
+from tensorlab.frontends.onnx.table import OPS, Node, Row, row
 from tensorlab.ir import UnsupportedError
 
 _SAME_IN_NN = "Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor Log Log1p Round Sin Sinh Sqrt Tan Tanh"
@@ -69,9 +70,8 @@ def _pow(node: Node, x: Staged, power: Staged) -> Staged:
     """The two may differ in dtype, and the result has that of x."""
     if x.is_float and (power.is_float or power.is_known):
         return (x**power if power.dtype.itemsize > x.dtype.itemsize < 4 else x ** power.astype(x.dtype)).astype(x.dtype)
-    return (x.astype(np.float64) ** power if x.is_float or power.is_float else x ** power.astype(x.dtype)).astype(
-        x.dtype
-    )
+    y = x.astype(np.float64) ** power if x.is_float or power.is_float else x ** power.astype(x.dtype)
+    return y.astype(x.dtype)
 
 
 @row("Mod")

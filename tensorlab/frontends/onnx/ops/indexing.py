@@ -11,7 +11,8 @@ from jax import lax
 from tensorlab.frontends.networks.indexing import from_front, gather, scatter, scatter_nd, take
 from tensorlab.frontends.networks.staged import Staged, concatenate, where
 from tensorlab.frontends.networks.windows import pad
-from tensorlab.frontends.onnx.table import Node, dtype_of, require_rank, row
+from tensorlab.frontends.onnx.files import dtype_of
+from tensorlab.frontends.onnx.table import Node, require_rank, row
 from tensorlab.ir import UnsupportedError, require
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from tensorlab.frontends.networks import layers
 from tensorlab.frontends.networks.staged import Staged, concatenate, where
-from tensorlab.frontends.onnx.table import OPS, Node, dtype_of, row
+from tensorlab.frontends.onnx.files import dtype_of
+from tensorlab.frontends.onnx.table import OPS, Node, row
 from tensorlab.ir import UnsupportedError
 
 
@@ -132,8 +133,7 @@ def _attention(
     if node.outputs > 3 or lengths is not None or (is_packed and min(q_num_heads, kv_num_heads) < 1):
         return NotImplemented
     if is_packed:
-        heads = zip((q, k, v), (q_num_heads, kv_num_heads, kv_num_heads), strict=True)
-        q, k, v = (x.reshape([*x.shape[:2], count, -1]).permute([0, 2, 1, 3]) for x, count in heads)
+        q, k, v = map(layers.split_heads, (q, k, v), (q_num_heads, kv_num_heads, kv_num_heads))
     if past_key is not None and past_value is not None:
         k, v = concatenate([past_key, k], 2), concatenate([past_value, v], 2)
     if mask is not None and (not mask.ndim or mask.shape[-1] != k.shape[2] or mask.dtype.kind in "iu"):
@@ -142,4 +142,4 @@ def _attention(
         visible = node.graph.constant(np.tri(q.shape[2], k.shape[2], past, dtype=bool))
         mask = visible if mask is None else mask & visible if mask.dtype == bool else where(visible, mask, -np.inf)
     y = layers.attention(q, k, v, mask, bool(is_causal and not past), scale=scale, softcap=softcap or None)
-    return y.permute([0, 2, 1, 3]).reshape([y.shape[0], y.shape[2], -1]) if is_packed else y, k, v
+    return layers.join_heads(y) if is_packed else y, k, v

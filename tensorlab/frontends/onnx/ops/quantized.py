@@ -10,7 +10,8 @@ import numpy as np
 from tensorlab.frontends.networks.indexing import take
 from tensorlab.frontends.networks.layers import matmul
 from tensorlab.frontends.networks.staged import Staged, clamp, maximum, minimum, where
-from tensorlab.frontends.onnx.table import Node, dtype_of, row
+from tensorlab.frontends.onnx.files import dtype_of
+from tensorlab.frontends.onnx.table import Node, row
 
 
 def _spread(parameter: Staged, x: Staged, axis: int, block: int = 0) -> Staged:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.frontends.networks.indexing import scatter, take
-from tensorlab.frontends.networks.layers import attention, linear, matmul, normalise, sigmoid
+from tensorlab.frontends.networks.layers import attention, join_heads, linear, matmul, normalise, sigmoid, split_heads
 from tensorlab.frontends.networks.staged import Staged, concatenate, where
 from tensorlab.frontends.networks.windows import pad
 from tensorlab.frontends.onnx.table import OPS, Node, require_rank, row
@@ -90,15 +90,6 @@ def _embed(
 # Attention.
 
 
-def _heads(x: Staged, count: int) -> Staged:
-    """From [batch, length, heads * depth] to [batch, heads, length, depth], unless it is that already."""
-    return x if x.ndim == 4 else x.reshape([*x.shape[:2], count, -1]).moveaxis(2, 1)
-
-
-def _joined(y: Staged) -> Staged:
-    return y.moveaxis(1, 2).reshape([y.shape[0], y.shape[2], -1])
-
-
 def _parts(x: Staged, sizes: list[int], axis: int = -1) -> list[Staged]:
     return [x.narrow(axis, end - size, end) for size, end in zip(sizes, np.cumsum(sizes), strict=True)]
 
@@ -123,13 +114,12 @@ def _attend(
         if padding.ndim > 3 or padding.shape[0] != q.shape[0]:
             raise UnsupportedError(f"a mask of shape {list(padding.shape)} is not supported.")
         seen = padding[:, None] > np.arange(keys) if padding.ndim == 1 else padding > 0
-        bias = _plus(
-            where(seen.reshape([q.shape[0], 1, -1, keys]), graph.constant(0, q.dtype), mask_filter_value), bias
-        )
+        hidden = where(seen.reshape([q.shape[0], 1, -1, keys]), graph.constant(0, q.dtype), mask_filter_value)
+        bias = _plus(hidden, bias)
     if unidirectional:
         earlier = graph.constant(np.tri(queries, keys, keys - queries, dtype=bool))
         bias = earlier if bias is None else where(earlier, bias, -np.inf)
-    return _joined(attention(q, k, v, bias, scale=scale or None))
+    return join_heads(attention(q, k, v, bias, scale=scale or None))
 
 
 @row("com.microsoft.Attention")
@@ -146,9 +136,8 @@ def _self_attention(
     qkv_hidden_sizes: list[int] | None = None,
     **options: Any,
 ) -> tuple[Staged, ...]:
-    q, k, v = (
-        _heads(each, num_heads) for each in _parts(linear(x, w, bias), qkv_hidden_sizes or [w.shape[1] // 3] * 3)
-    )
+    sizes = qkv_hidden_sizes or [w.shape[1] // 3] * 3
+    q, k, v = (split_heads(each, num_heads) for each in _parts(linear(x, w, bias), sizes))
     k, v = (k, v) if past is None else (concatenate([past[0], k], 2), concatenate([past[1], v], 2))
     y = _attend(q, k, v, padding, scores, **options)
     return (y, concatenate([k[None], v[None]])) if node.outputs > 1 else (y,)
@@ -171,10 +160,10 @@ def _multi_head_attention(
 ) -> tuple[Staged, ...]:
     if k is None or v is None:
         raise UnsupportedError("its form with packed operands is not supported.")
-    q, k, v = (_heads(each, num_heads) if bias is None else each for each in (q, k, v))
+    q, k, v = (split_heads(each, num_heads) if bias is None else each for each in (q, k, v))
     if bias is not None:  # Keys and values that already have heads also have their bias.
         biases = _parts(bias, [q.shape[2], q.shape[2], bias.size - 2 * q.shape[2]])
-        q, k, v = (x if x.ndim == 4 else _heads(x + b, num_heads) for x, b in zip((q, k, v), biases, strict=True))
+        q, k, v = (x if x.ndim == 4 else split_heads(x + b, num_heads) for x, b in zip((q, k, v), biases, strict=True))
     k, v = (k, v) if past_k is None else (concatenate([past_k, k], 2), concatenate([past_v, v], 2))
     return _attend(q, k, v, padding, scores, **options), k, v
 
@@ -198,9 +187,8 @@ def _rotate(
     places = places.reshape([1, 1]) + np.arange(x.shape[-2]) if places.size == 1 else places
     heads = x.shape[1] if x.ndim == 4 else num_heads or x.shape[2] // (2 * cos.shape[1])
     options = {"interleaved": interleaved, "num_heads": heads, "rotary_embedding_dim": 2 * cos.shape[1]}
-    return node.call(
-        "RotaryEmbedding", x, cos, sin, places.astype(np.int64).expand([x.shape[0], x.shape[-2]]), **options
-    )
+    places = places.astype(np.int64).expand([x.shape[0], x.shape[-2]])
+    return node.call("RotaryEmbedding", x, cos, sin, places, **options)
 
 
 @row("com.microsoft.GroupQueryAttention")
@@ -229,7 +217,7 @@ def _grouped_attention(
         raise UnsupportedError("its inputs after the tables of sines are not supported.")
     require_rank(3, query=q)
     counts, total, length = [num_heads, kv_num_heads, kv_num_heads], node.number(total, "the total length"), q.shape[1]
-    q, k, v = _parts(_heads(q, sum(counts)), counts, 1) if k is None else map(_heads, (q, k, v), counts)
+    q, k, v = _parts(split_heads(q, sum(counts)), counts, 1) if k is None else map(split_heads, (q, k, v), counts)
     last = last.reshape([-1, 1, 1, 1])
     places = (q.graph.constant(0) if length == total else last + 1 - length) + np.arange(length).reshape(1, 1, -1, 1)
     if do_rotary:
@@ -246,4 +234,4 @@ def _grouped_attention(
     ages = places - np.arange(k.shape[2])
     seen = (ages >= 0) & (last >= np.arange(k.shape[2]))
     seen = seen & (ages < local_window_size) if local_window_size > 0 else seen
-    return _joined(attention(q, k, v, seen, scale=scale or None, softcap=softcap or None)), k, v
+    return join_heads(attention(q, k, v, seen, scale=scale or None, softcap=softcap or None)), k, v

@@ -31,9 +31,8 @@ def _transform(x: Staged, axis: int, n: int, is_inverse: bool, is_onesided: bool
 def _dft(node: Node, x: Staged, length: Any = None, axis: Any = None, *, inverse: int, onesided: int) -> Staged:
     axis = x.axis(-2 if axis is None else node.number(axis, "the axis"))
     usual = 2 * (x.shape[axis] - 1) if inverse and onesided else x.shape[axis]
-    return _transform(
-        x, axis, usual if length is None else node.number(length, "the length"), bool(inverse), bool(onesided)
-    )
+    n = usual if length is None else node.number(length, "the length")
+    return _transform(x, axis, n, bool(inverse), bool(onesided))
 
 
 @row("STFT")

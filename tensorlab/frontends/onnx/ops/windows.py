@@ -55,12 +55,8 @@ def _max_pool(
 def _average_pool(node: Node, x: Staged, *, count_include_pad: int, ceil_mode: int = 0, **window: Any) -> Staged:
     """What `ceil_mode` lets overhang is not counted, as in PyTorch and ONNX Runtime. ONNX's reference counts it."""
     edges, _, _, dilations = slide = _sliding(x.shape[2:], **window)
-    if (
-        ceil_mode
-        and count_include_pad
-        and max(dilations) > 1
-        and np.greater(windows.for_ceil_mode(x, *slide), edges).any()
-    ):
+    overhangs = ceil_mode and np.greater(windows.for_ceil_mode(x, *slide), edges).any()
+    if overhangs and count_include_pad and max(dilations) > 1:
         # Only a pool without dilation can be PyTorch's, whose reading then decides.
         raise UnsupportedError("runtimes differ on how much of a dilated window that overhangs is counted.")
     return windows.avg_pool(x, *slide, bool(ceil_mode), bool(count_include_pad))

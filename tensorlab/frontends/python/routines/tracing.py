@@ -38,7 +38,8 @@ from tensorlab.frontends.python.values import (
     numpy_kind,
 )
 from tensorlab.frontends.python.views import compute, read
-from tensorlab.ir import Block, Cloner, Op, TensorType, UnsupportedError, Value
+from tensorlab.ir import Block, Op, TensorType, UnsupportedError, Value
+from tensorlab.ir.builder import splice
 from tensorlab.rewrite import Log, Rewriter, apply, rewrite_greedily, rule
 
 _PLATFORM = "tpu"
@@ -88,7 +89,7 @@ def traced(code: Code, call: Call) -> Object:
     dtypes = tuple(numpy_kind(np.result_type(x)).dtype for x in wanted)
     program = _program(call.name, call.function, arguments, dtypes)
 
-    results = _splice(code, program.body, tensors)
+    results = [*splice(program.body, tensors, code)]
     if failure := FAILURES.get(call.function):
         code.cf.assert_(code.emit("tensor.extract", results.pop()), msg=failure)
     made = []
@@ -105,13 +106,6 @@ def _as_tensor(code: Code, x: Number, shape: Sequence[int | str]) -> Value:
         element = with_sign(code, x)
         return code.emit("tensor.from_elements", element, results=type.with_scalar(element.type))
     return x.value if x.value.type is type else code.emit("tensor.cast", x.value, results=type)
-
-
-def _splice(code: Code, body: Block, args: Sequence[Value]) -> list[Value]:
-    *ops, end = Cloner(zip(body.args, args, strict=True), lambda location: code.location).ops(body.ops)
-    for op in ops:
-        code.add(op)
-    return [*end.operands]
 
 
 # Symbolic sizes.

@@ -25,8 +25,6 @@ _MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "ci
 def _pad(x: Staged, amounts: Sizes, mode: str, value: float | None = None) -> Staged:
     """The amounts start with the last axis."""
     edges = list(zip(amounts[::2], amounts[1::2], strict=True))[::-1]
-    if mode == "circular":  # It alone crops first.
-        x, edges = windows.pad(x, np.minimum(edges, 0).tolist()), np.maximum(edges, 0).tolist()
     return windows.pad(x, edges, _MODES[mode], value or 0)
 
 
