@@ -16,7 +16,8 @@ from tensorlab.ir.loading import uninterrupted
 class NativeCode(Displayable):
     """Displays as LLVM IR beside assembly, with the vector instructions in bold.
 
-    `@kernel` is the function, and each `@parallel.N` is the body of a parallel loop.
+    `@kernel` is the function, and each `@parallel.N` is the body of a parallel loop. A very long function is compiled
+    in parts, each a `@part.N`.
     """
 
     name: str
