@@ -59,7 +59,8 @@ class _Driver:
 
     def sweep(self, root: Op) -> Op:
         facts = self.facts
-        for table in facts.definitions, facts.folded, facts.consulted, self.replacements, self.replaced_by, self.erased:
+        known = facts.definitions, facts.folded, facts.folds, facts.consulted
+        for table in *known, self.replacements, self.replaced_by, self.erased:
             table.clear()
         return self.inside(root)
 

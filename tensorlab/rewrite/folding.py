@@ -66,6 +66,12 @@ class Fold(Rule):
         gives_own = any(map(_has_own_type, op.results))
         if not sources and not gives_own:
             return None  # Such as an iota, which is shorter than its constant.
+        key = (
+            op.signature,
+            *[value if s in known else s.signature for value, s in zip(op.operands, sources, strict=True)],
+        )
+        if not gives_own and key in rewriter.folds:
+            return self._again(op, *rewriter.folds[key], rewriter)
         try:
             with np.errstate(all="ignore"):
                 pairs = zip(op.operands, sources, strict=True)
@@ -75,10 +81,17 @@ class Fold(Rule):
         except (_NotFoldable, ir.Error):  # Some types, such as those of dynamic shape, have no constants.
             return None
         if not gives_own or set(values).isdisjoint(op.results):
+            rewriter.folds[key] = [*rewriter.ops], values
             return values
         known[op] = results
         is_gain = any(new is not old and rewriter.uses(old) for new, old in zip(values, op.results, strict=True))
         return values if is_gain else None
+
+    def _again(self, op: Op, built: list[Op], values: list[Value], rewriter: Rewriter) -> list[Value]:
+        rewriter.start(op, self.name)
+        cloner = ir.Cloner(relocate=lambda _: rewriter.location)
+        rewriter.ops += cloner.ops(built)
+        return [cloner[value] for value in values]
 
 
 def folded(op: Op, operands: list[Array]) -> list[Array] | None:

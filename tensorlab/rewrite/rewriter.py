@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -31,6 +31,8 @@ class Facts:
     tables: list[Mapping[str, Op]] = field(default_factory=list)
     folded: dict[Op, list[Array]] = field(default_factory=dict)
     """The results of the ops that folding could run, but not replace, since their types have no constants."""
+    folds: dict[Hashable, tuple[list[Op], list[Value]]] = field(default_factory=dict)
+    """The ops that each fold built, and its results. A model repeats the same folds in every layer."""
     consulted: dict[Value, int] = field(default_factory=dict)
     """The counts of uses that rules have asked for. If one changes, those rules deserve another try."""
 
@@ -60,7 +62,7 @@ class Rewriter(Builder):
 
     def __init__(self, facts: Facts) -> None:
         super().__init__()
-        self._facts, self.folded = facts, facts.folded
+        self._facts, self.folded, self.folds = facts, facts.folded, facts.folds
         self._stand_ins: dict[Value, Broadcast] = {}
         self.objection = ""
         """Why the latest match was not replaced, if it was not."""

@@ -57,3 +57,17 @@ def test_a_number_folds_beside_a_result_that_must_stay(runs):
 def test_an_op_that_would_fail_is_left_for_run_time(runs):
     body = '%q = "ratio.of"(%seven, %zero) : (i32, i32) -> !ratio.q\n%r = "ratio.floor"(%q) : (!ratio.q) -> i32'
     assert op_names(folded(body))[-2:] == ["ratio.of", "ratio.floor"]
+
+
+def test_like_folds_give_constants_of_their_own():
+    module = tl.parse("""func.func @f() -> (i32, i32, i32) {
+      %two = arith.constant 2 : i32
+      %five = arith.constant 5 : i32
+      %a = arith.subi %five, %two : i32
+      %b = arith.subi %five, %two : i32
+      %c = arith.subi %two, %five : i32
+      return %a, %b, %c : i32, i32, i32
+    }""")
+    constants = tl.apply(module, "canonicalize")["f"].body.ops[:-1]
+    found = [(op.result.name, op["value"], op.location.line) for op in constants]
+    assert found == [("a", 3, 4), ("b", 3, 5), ("c", -3, 6)]
