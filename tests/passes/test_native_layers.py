@@ -150,3 +150,24 @@ def test_marked_layers_are_saved_and_loaded(tmp_path):
     loaded = tl.load(tmp_path / "m.mlir")
     assert len(layers_in(loaded)) == 2
     np.testing.assert_allclose(tl.run(loaded, x), mlp(*MLP), rtol=1e-4, atol=1e-3)
+
+
+PRODUCT_THEN_COMPOSITE = """
+func.func @main(%a: tensor<8x8xf32>) -> tensor<8x8xf32> {
+  %0 = stablehlo.dot_general %a, %a, contracting_dims = [1] x [0]
+    : (tensor<8x8xf32>, tensor<8x8xf32>) -> tensor<8x8xf32>
+  %1 = stablehlo.composite "my.op" %0 {decomposition = @declared} : (tensor<8x8xf32>) -> tensor<8x8xf32>
+  return %1 : tensor<8x8xf32>
+}
+func.func private @declared(tensor<8x8xf32>) -> tensor<8x8xf32>
+"""
+
+
+def test_a_composite_whose_function_has_no_body_stays_outside_the_layer():
+    module = tl.apply(tl.parse(PRODUCT_THEN_COMPOSITE), "stablehlo-native-layers")
+    assert [op["name"] for op in module["main"].body.ops[:-1]] == ["tensorlab.native", "my.op"]
+
+
+def test_a_nested_module_is_left_alone():
+    module = tl.parse(f"module {{ module @inner {{ {PRODUCT_THEN_COMPOSITE} }} }}")
+    assert tl.apply(module, "stablehlo-native-layers") is module

@@ -42,7 +42,8 @@ def native_layers(module: Module, log: Log, *, at: str = "") -> Module:
     `convolution`, `depthwise`, `pooling` or `reduction`), or a kind with the shapes of its operands.
     """
     composites = [op for op in module.walk() if op.name == "stablehlo.composite"]
-    kept = set(symbols_reached(composites, module.symbols.get))
+    # A layer's function goes in the outermost table of symbols, which an op inside another cannot see.
+    kept = {*symbols_reached(composites, module.symbols.get), *filter(ir.is_symbol_table, module.ops)}
     blocks = [block for top in module.ops if top not in kept for op in (top, *top.walk()) for block in op.blocks]
     is_chosen, outliner = chooser(at), _Outliner(module)
     for block in dict.fromkeys(blocks):
@@ -79,7 +80,10 @@ def _role(op: Op, module: Module) -> str | None:
     if len(op.results) != 1 or not all(isinstance(type, TensorType) for type in types) or not is_static(op):
         return None
     if op.name == "stablehlo.composite" and op["name"] != NATIVE:
-        inside = [each for function in symbols_reached([op], module.symbols.get) for each in function.body.ops[:-1]]
+        functions = symbols_reached([op], module.symbols.get)
+        if any(len(function.blocks) != 1 for function in functions):
+            return None
+        inside = [each for function in functions for each in function.body.ops[:-1]]
         roles = {_role(each, module) for each in inside if each.operands and "decomposed" not in each.decl.traits}
         return "elementwise" if roles <= {"elementwise", "move"} else None
     if not is_hlo(op.decl):
