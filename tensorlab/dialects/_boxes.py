@@ -53,12 +53,17 @@ def kept_axes(sizes: Shape, dims: Shape) -> list[int] | None:
     return kept if len(kept) == len(dims) else None
 
 
-def verify_box(op: Op, whole: ShapedType, part: ShapedType) -> None:
-    for name in LISTS:
+def verify_lists(op: Op, counts: Sequence[int], type: ShapedType) -> None:
+    """The op has so many offsets, sizes and strides, as this type needs."""
+    for name, count in zip(LISTS, counts, strict=True):
         static = static_entries(op, name)
-        require(len(static) == whole.rank, f"needs {counted(whole.rank, name[:-1])} for {whole}, not {len(static)}.")
+        require(len(static) == count, f"needs {counted(count, name[:-1])} for {type}, not {len(static)}.")
         verify_entries(op, name)
         require(name == "strides" or all(n is None or n >= 0 for n in static), f"cannot have negative {name}.")
+
+
+def verify_box(op: Op, whole: ShapedType, part: ShapedType) -> None:
+    verify_lists(op, [whole.rank] * 3, whole)
     offsets, sizes, strides = (static_entries(op, name) for name in LISTS)
     fits = part.element is whole.element and kept_axes(sizes, part.shape) is not None
     require(fits, f"has a slice of {whole.with_shape(sizes)}, less any dimensions of size 1, and not {part}.")

@@ -51,7 +51,7 @@ def _in_window(
 
 
 def _gather(builder: Rewriter, op: Op) -> Value:
-    (x, indices, *listed), dims = op.operands, Indexing(*op["dimension_numbers"].values())
+    (x, indices, *listed), dims = op.operands, Indexing.of(op)
     shape, window = sizes_of(builder, x), listed_sizes(builder, *listed) if listed else op["slice_sizes"]
     sizes = [*without(sizes_of(builder, indices), [dims.vector])]
     for axis, size in zip(dims.window, without(window, dims.collapsed + dims.operand_batch), strict=True):
@@ -74,7 +74,7 @@ def _update(builder: Rewriter, op: Op, results: Values, where: Sequence[Size], v
 
 def _scatter(builder: Rewriter, op: Op) -> Values:
     """As in XLA, a window that does not fit is dropped whole."""
-    updates, dims = op["updates"], Indexing(*op["scatter_dimension_numbers"].values())
+    updates, dims = op["updates"], Indexing.of(op)
     shape, windows = sizes_of(builder, op.operands[0]), sizes_of(builder, updates[0])
     axes = without(range(len(shape)), dims.collapsed + dims.operand_batch)
     sizes = {axis: windows[other] for axis, other in zip(axes, dims.window, strict=True)}

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from tensorlab.dialects._shaped import known_shape, misfit_if, shaped, verify_sizes, with_sizes
+from tensorlab.dialects._shaped import misfit_if, shaped, verify_sizes
 from tensorlab.dialects.bufferization.dialect import bufferization
 from tensorlab.dialects.memref.allocation import allocated
 from tensorlab.dialects.memref.dialect import memref_type
+from tensorlab.dialects.tensor.sources import run_empty
 from tensorlab.ir import Machine, MemRefType, Op, Values, compatible_shapes, listed, require, types_of
 from tensorlab.ir.machine import Array, Memref
 
@@ -30,10 +29,7 @@ def _verify_alloc(op: Op) -> None:
 def _alloc(machine: Machine, op: Op, *operands: Array) -> Array:
     if op["copy"] is not None:
         return machine.move(lambda same: same, operands[0])
-    type = shaped(op.result)
-    shape = known_shape(machine, with_sizes(type.shape, operands), type)
-    machine.poison_if(np.broadcast_to(True, shape), "has an element that was never set.")
-    return np.broadcast_to(type.dtype.type(0), shape)
+    return run_empty(machine, op, *operands)
 
 
 bufferization.op(

@@ -9,11 +9,11 @@ from operator import or_
 
 import numpy as np
 
-from tensorlab.dialects._boxes import BOX_ATTRS, BOX_OPERANDS, LISTS
-from tensorlab.dialects._mixed import mixed_list, static_entries, verify_entries
+from tensorlab.dialects._boxes import BOX_ATTRS, BOX_OPERANDS, LISTS, verify_lists
+from tensorlab.dialects._mixed import mixed_list, static_entries
 from tensorlab.dialects._shaped import known_shape, misfit_if, verify_sizes, with_sizes
 from tensorlab.dialects.memref.dialect import memref, memref_type
-from tensorlab.ir import Machine, MemRefType, Op, Type, UnsupportedError, Value, Values, counted, i8, index, require
+from tensorlab.ir import Machine, MemRefType, Op, Type, UnsupportedError, Value, Values, i8, index, require
 from tensorlab.ir.affine import AffineExpr, Dim, as_expr
 from tensorlab.ir.layouts import Descriptor, descriptor_of, has_identity_layout
 from tensorlab.ir.machine import Array, Memref
@@ -68,11 +68,7 @@ def _stated(op: Op, operands: Sequence[Array] | None = None) -> Descriptor:
 
 def _verify_reinterpret(op: Op) -> None:
     _, result = verify_same_memory(op)
-    for name, count in zip(LISTS, (1, result.rank, result.rank), strict=True):
-        static = static_entries(op, name)
-        require(len(static) == count, f"needs {counted(count, name[:-1])} for {result}, not {len(static)}.")
-        verify_entries(op, name)
-        require(name == "strides" or all(n is None or n >= 0 for n in static), f"cannot have negative {name}.")
+    verify_lists(op, (1, result.rank, result.rank), result)
     stated, typed = _stated(op), strided(result)
     rows = zip(LISTS, ([stated.offset], *stated[:2]), ([typed.offset], *typed[:2]), strict=True)
     for name, given, wanted in rows:

@@ -6,7 +6,7 @@ the result of a gather and the updates of a scatter.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tensorlab.dialects.stablehlo.checks import (
     combined_elements,
@@ -41,16 +41,24 @@ class Indexing(NamedTuple):
     vector: int
     """The dimension of the indices along which an index vector lies. One past the last means single numbers."""
 
+    @staticmethod
+    def of(op: Op) -> Indexing:
+        return Indexing(*_numbers_of(op).values())
+
+
+def _numbers_of(op: Op) -> Any:
+    return op["scatter_dimension_numbers" if op.name == "stablehlo.scatter" else "dimension_numbers"]
+
 
 def _dimension_numbers(name: str, *lists: str) -> Record:
     fields = {**dict.fromkeys(lists, "i64s"), "index_vector_dim": "i64"}
     return stablehlo.attribute(Record(name, fields, {**dict.fromkeys(lists, ()), "index_vector_dim": 0}))
 
 
-def _checked(op: Op, attribute: str, operand: Value, indices: Value) -> tuple[Indexing, tuple[int, ...]]:
+def _checked(op: Op, operand: Value, indices: Value) -> tuple[Indexing, tuple[int, ...]]:
     """The dimension numbers, and the shape in which the windows are arranged."""
-    dims = Indexing(*op[attribute].values())
-    window, collapsed, operand_batch, indices_batch, indexed, _ = op[attribute]
+    dims = Indexing.of(op)
+    window, collapsed, operand_batch, indices_batch, indexed, _ = _numbers_of(op)
     shape, index_shape = shape_of(operand), shape_of(indices)
     require(0 <= dims.vector <= len(index_shape), f"has an index_vector_dim of {dims.vector} for {indices.type}.")
     arrangement = without(index_shape, [dims.vector])
@@ -63,7 +71,7 @@ def _checked(op: Op, attribute: str, operand: Value, indices: Value) -> tuple[In
     require_dimensions(f"'{indices_batch}'", dims.indices_batch, len(index_shape), "the tensor of indices")
     require_dimensions(f"'{window}'", dims.window, len(arrangement) + len(dims.window), "the tensor of windows")
     for name in window, collapsed, operand_batch:
-        require(list(op[attribute][name]) == sorted(op[attribute][name]), f"needs '{name}' in increasing order.")
+        require(list(_numbers_of(op)[name]) == sorted(_numbers_of(op)[name]), f"needs '{name}' in increasing order.")
     if (covered := len(dims.window + dims.collapsed + dims.operand_batch)) != len(shape):
         raise VerifyError(
             f"needs '{window}', '{collapsed}' and '{operand_batch}' to add up to the operand's "
@@ -77,7 +85,7 @@ def _checked(op: Op, attribute: str, operand: Value, indices: Value) -> tuple[In
 
 
 def _infer_gather(op: Op) -> Type:
-    dims, arrangement = _checked(op, "dimension_numbers", op["operand"], op["start_indices"])
+    dims, arrangement = _checked(op, op["operand"], op["start_indices"])
     sizes, left_out = op["slice_sizes"], dims.collapsed + dims.operand_batch
     require_slice_fits(sizes, op["operand"])
     for dim in left_out:
@@ -120,7 +128,7 @@ def _infer_scatter(op: Op) -> list[Type]:
     shape, windows = common_shape("inputs", inputs), common_shape("updates", updates)
     for input, update in zip(inputs, updates, strict=True):
         require_same_elements(input, update)
-    dims, arrangement = _checked(op, "scatter_dimension_numbers", inputs[0], op["scatter_indices"])
+    dims, arrangement = _checked(op, inputs[0], op["scatter_indices"])
     if len(windows) != len(arrangement) + len(dims.window) or without(windows, dims.window) != arrangement:
         raise VerifyError(
             f"needs one window for each index: updates of sizes {list(arrangement)} besides "

@@ -28,7 +28,7 @@ def _are_sizes(op: Op, *constants: Array) -> bool:
     return all(size is not None and size >= 0 for size in constants[len(constants) - count :])
 
 
-def _empty(machine: Machine, op: Op, *sizes: Array) -> Array:
+def run_empty(machine: Machine, op: Op, *sizes: Array) -> Array:
     shape = _shape(machine, op, sizes)
     machine.poison_if(np.broadcast_to(True, shape), "has an element that was never set.")
     return np.broadcast_to(op.result.type.dtype.type(0), shape)
@@ -42,7 +42,7 @@ tensor.op(
     traits="may_trap",
     syntax="`(` $dynamicSizes `)` attr-dict `:` type($result)",
     verify=lambda op: verify_sizes(shaped(op.result), op.operands),
-    run=_empty,
+    run=run_empty,
     safe=_are_sizes,
 )
 

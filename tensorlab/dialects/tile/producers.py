@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.dialects._mixed import DYNAMIC
+from tensorlab.dialects._mixed import entries, parse_entries, show_entries, split_entries, static_entries
 from tensorlab.dialects._shaped import with_sizes
 from tensorlab.dialects.tile.dialect import MEMREF, SOURCE, TILE, TileType, is_memref, tile, tile_type
 from tensorlab.dialects.tile.values import Reference, Tile, read, sizes, write
-from tensorlab.ir import Interface, Machine, Op, Value, Values, counted, i64, require
+from tensorlab.ir import Interface, Machine, Op, Value, Values, counted, require
 from tensorlab.ir.attr_kinds import KindLike
 from tensorlab.ir.constraints import ConstraintLike
 from tensorlab.ir.declaration import flatten_groups
@@ -134,13 +134,12 @@ VALID_OPERANDS, VALID_ATTRS = {"valid*": "index"}, {"static_valid?": "i64s"}
 
 def valid_parts(valid: Sequence[Value | int], shape: Sequence[int]) -> tuple[list[Value], dict[str, Any]]:
     """The operands and the attributes that state a valid shape. A full tile needs neither."""
-    numbers = [DYNAMIC if isinstance(size, Value) else size for size in valid]
-    attrs = {} if numbers == list(shape) else {"static_valid": numbers}
-    return [size for size in valid if isinstance(size, Value)], attrs
+    operands, numbers = split_entries(valid)
+    return operands, {} if numbers == list(shape) else {"static_valid": numbers}
 
 
 def _stated(op: Op) -> tuple[int | None, ...]:
-    return tuple([None if size == DYNAMIC else size for size in op["static_valid"] or ()])
+    return static_entries(op, "valid") if op["static_valid"] else ()
 
 
 def verify_valid(op: Op, made: TileType) -> None:
@@ -161,17 +160,13 @@ def valid_shape(machine: Machine, op: Op, operands: Sequence[Array]) -> Array:
 
 
 def _parse_valid(parser: Parser, draft: Draft) -> None:
-    def entry() -> Value | int:
-        return parser.operand() if parser.peek().startswith("%") else parser.number(i64).value
-
     if parser.accept("valid"):
-        draft.operands["valid"], attrs = valid_parts(parser.bracketed("[", entry, "]"), ())
+        draft.operands["valid"], attrs = valid_parts(parse_entries(parser), ())
         draft.attrs.update(attrs)
 
 
 def _show_valid(printer: Printer, op: Op) -> str:
-    entries = with_sizes(_stated(op), [printer.value(value) for value in op["valid"]])
-    return f"valid [{', '.join(map(str, entries))}]" if entries else ""
+    return f"valid {show_entries(printer, entries(op, 'valid'))}" if op["static_valid"] else ""
 
 
 VALID = Custom(_parse_valid, _show_valid, attrs=["static_valid"])

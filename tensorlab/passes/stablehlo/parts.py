@@ -139,7 +139,7 @@ def _labels(op: Op) -> Sequence[_Labels]:
             x, w, y = (layout_of(op["dimension_numbers"], tensor) for tensor in ("input", "kernel", "output"))
             features = int(op["feature_group_count"] == 1)
             return [placed(shapes[0], x[:1], y[:1]), placed(shapes[1], w[:features], y[1:][:features])]
-        case "gather" if not (dims := Indexing(*op["dimension_numbers"].values())).operand_batch:
+        case "gather" if not (dims := Indexing.of(op)).operand_batch:
             rows = without(range(len(shapes[1])), [dims.vector])
             return [[None] * len(shapes[0]), placed(shapes[1], rows, without(range(rank), dims.window))]
     return []

@@ -80,7 +80,7 @@ def _broadcast(op: Op, _: int, order: Dims, builder: Rewriter) -> Permuted:
 
 def _gather(op: Op, position: int, order: Dims, builder: Rewriter) -> Permuted | None:
     """The dimensions of the indices take the place of the first that they index."""
-    dims = Indexing(*op["dimension_numbers"].values())
+    dims = Indexing.of(op)
     if position or dims.operand_batch or not dims.collapsed:
         return None
     windows = dict(zip(without(range(len(order)), dims.collapsed), dims.window, strict=True))

@@ -19,7 +19,7 @@ from tensorlab.rewrite import Rewriter, rule
 @rule("stablehlo.gather(x, indices)")
 def no_gradient_out_of_range(x: Value, indices: Value, op: Op, builder: Rewriter) -> Any:
     """A window that had to be clamped passes through integers, which have no gradient."""
-    dims, type, build = Indexing(*op["dimension_numbers"].values()), type_of(op.result), builder.stablehlo
+    dims, type, build = Indexing.of(op), type_of(op.result), builder.stablehlo
     if IN_BOUNDS not in op.attrs or not is_static(op) or kind_of(type) != "f" or not dims.indexed:
         return None
     shape, fits = shape_of(indices), []

@@ -41,7 +41,7 @@ def _vectors_last(dims: Indexing, indices: Array) -> tuple[tuple[tuple[int, ...]
 def _gather(machine: Machine, op: Op, x: Array, indices: Array) -> Array:
     if 0 in op["slice_sizes"]:
         return jnp.zeros(shape_of(op.result), x.dtype)
-    numbers, indices = _vectors_last(Indexing(*op["dimension_numbers"].values()), indices)
+    numbers, indices = _vectors_last(Indexing.of(op), indices)
     return lax.gather(
         x,
         indices,
@@ -61,7 +61,7 @@ def _scatter(machine: Machine, op: Op, *operands: Array) -> Sequence[Array]:
     )
     if not inputs[0].size or not updates[0].size:
         return inputs
-    dims = Indexing(*op["scatter_dimension_numbers"].values())
+    dims = Indexing.of(op)
     numbers, indices = _vectors_last(dims, operands[count])
     if scatter := (_BOOLEAN_SCATTERS if inputs[0].dtype == bool else _SCATTERS).get(update.kind):
         promises = {name: op[name] for name in ("indices_are_sorted", "unique_indices")}
