@@ -78,6 +78,8 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # Even an editable install copies the extension, so a new build of it needs a new install.
+# It does not compile the source, as other installs do.
 $(VENV)/.%: pyproject.toml extensions/jupyterlab/prebuilt/source.sha256 | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check $(PIP_FLAGS) --editable ".[$*]"
+	$(BIN)/python -m compileall -q tensorlab
 	@touch $@
