@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 import shutil
 import signal
 from xml.etree.ElementTree import fromstring
@@ -9,6 +10,7 @@ import pytest
 import tensorlab as tl
 from tensorlab.view import graph_of
 from tensorlab.view.graph import layout
+from tensorlab.view.graph.diagram import lay_out
 from tensorlab.view.graph.picture import Cluster
 from tensorlab.view.reports.comparison import Comparison
 
@@ -140,6 +142,18 @@ def test_layout_needs_no_system_graphviz(monkeypatch, capfd):
     layout.to_svg.cache_clear()
     assert "%t = tanh" in words(tl.parse(SCALED).graph())
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("has_dot", [True, False])
+def test_graphs_that_share_a_process_look_as_they_do_alone(monkeypatch, has_dot):
+    if not has_dot:
+        monkeypatch.setattr(shutil, "which", lambda name: None)
+    layout.to_svg.cache_clear()
+    programs = [SCALED, NEST, '"demo.op"() {note = "</svg><svg"} : () -> ()']
+    alone, together = ([tl.parse(text).graph() for text in programs] for _ in range(2))
+    lay_out(together)
+    for one, other in zip(alone, together, strict=True):
+        assert re.sub(r' id="[^"]*"', "", one.svg) == re.sub(r' id="[^"]*"', "", other.svg)
 
 
 def test_a_layout_that_runs_out_of_time_leaves_the_text(monkeypatch):

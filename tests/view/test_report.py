@@ -7,6 +7,7 @@ import pytest
 
 import tensorlab as tl
 from tensorlab.cli import main
+from tensorlab.view.graph import layout
 from tensorlab.view.reports import page as report
 
 PROGRAM = """\
@@ -58,6 +59,23 @@ def test_the_limits_leave_out_the_last_pictures_and_say_so(tmp_path, monkeypatch
     monkeypatch.setattr(report, "MOST_BYTES", len(pictures["[null, null]"]))
     trace.save(path)
     assert "the last 1 step and 2 rewrites" in path.read_text(encoding="utf-8")
+
+
+def test_a_large_program_is_rebuilt_for_its_first_rewrites_only(tmp_path, monkeypatch):
+    trace, path = tl.trace(tl.parse(PROGRAM), "canonicalize"), tmp_path / "r.html"
+    monkeypatch.setattr(report, "MOST_OPS", len([*trace.before.walk()]))
+    trace.save(path)
+    first, second = (data_of(path)["pictures"][key] for key in ("[0, 0]", "[0, 1]"))
+    assert "func.func" in first and "Only the recorded rewrite" not in first
+    assert "Only the recorded rewrite" in second and "arith.subi" in second and "func.func" not in second
+
+
+def test_all_the_rewrites_are_laid_out_by_one_process(tmp_path, monkeypatch):
+    batches, render = [], layout.render
+    monkeypatch.setattr(layout, "render", lambda sources, kind: batches.append(len(sources)) or render(sources, kind))
+    layout.to_svg.cache_clear()
+    tl.trace(tl.parse(PROGRAM), "canonicalize").save(tmp_path / "r.html")
+    assert batches == [2, 4]
 
 
 def test_a_report_is_not_written_over_its_program_or_into_a_missing_folder(source, capsys):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import os
 import re
+from collections.abc import Iterable
 from functools import cached_property
 
 from tensorlab.ir import Error, counted
@@ -63,7 +64,7 @@ class Graph:
     @cached_property
     def svg(self) -> str:
         """The picture, as the text of an SVG file."""
-        return to_svg(self.source)
+        return to_svg(self.source)[0]
 
     @property
     def size(self) -> tuple[float, float]:
@@ -78,9 +79,9 @@ class Graph:
             case ".dot":
                 content = source.encode()
             case ".svg":
-                content = to_svg(source).encode()
+                content = to_svg(source)[0].encode()
             case ".png":
-                content = render(source, "png")
+                content = render([source], "png")
             case _:
                 raise Error(f"a graph is saved as .svg, .png or .dot, and {str(file)!r} is none of these.")
         write(file, content)
@@ -107,3 +108,10 @@ class Graph:
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": markup.page(self.html(height=1000), legend_html(self.picture))}
+
+
+def lay_out(graphs: Iterable[Graph]) -> None:
+    """Gives each graph its `svg` now, which is much quicker than asking one at a time."""
+    if waiting := [graph for graph in graphs if "svg" not in vars(graph)]:
+        for graph, svg in zip(waiting, to_svg(*(graph.source for graph in waiting)), strict=True):
+            graph.svg = svg

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 
 from tensorlab.analysis.diff import Diff
-from tensorlab.ir import Module, all_ops, counted
+from tensorlab.ir import Error, Module, all_ops, counted
 from tensorlab.ir.implied import without_implied
 from tensorlab.rewrite import Rewrite
 from tensorlab.view import markup
 from tensorlab.view.graph.dataflow import Dataflow
+from tensorlab.view.graph.diagram import Graph, lay_out
 from tensorlab.view.graph.drawing import excerpt
 from tensorlab.view.graph.picture import Picture, side_by_side
 from tensorlab.view.palette import CHANGES, SIGNS, Change
@@ -41,6 +44,15 @@ class DiffView(View):
     def _map(self) -> EditMap | None:
         return EditMap(self.comparison) if self.comparison.is_large else None
 
+    @cached_property
+    def graphs(self) -> list[Graph]:
+        """Those of `sides`: before, after, and the map if there is one."""
+        if not self.diff:
+            return []
+        if not self._map:
+            return [*map(Graph, self.comparison.pictures(_OPS_ABOVE_TEXT))]
+        return [*map(Graph, (*self.comparison.pictures_of(self._map.example, _OPS_ABOVE_TEXT), self._map.picture()))]
+
     def picture(self) -> Picture:
         return self._map.picture() if self._map else _joined(self.comparison.pictures(_OPS_ALONE))
 
@@ -61,11 +73,12 @@ class DiffView(View):
         """Before and after, as graphs and then as text. A large diff has a map, and graphs of only one edit."""
         captions = _captions(len(self.diff.removed), len(self.diff.added))
         if self._map:
-            example = self.comparison.pictures_of(self._map.example, _OPS_ABOVE_TEXT)
-            top = self._map.html(side_by_side_html(example, _captions(0, 0), _HEIGHT))
+            lay_out_together([self])
+            *example, overview = self.graphs
+            top = self._map.html(overview, side_by_side_html(example, _captions(0, 0), _HEIGHT))
             top += markup.halves(*captions, "text-align:center")
         else:
-            top = side_by_side_html(self.comparison.pictures(_OPS_ABOVE_TEXT), captions, _HEIGHT)
+            top = side_by_side_html(self.graphs, captions, _HEIGHT)
         return top + excerpt_html(self.comparison.excerpt(), text_size, _HEIGHT)
 
 
@@ -86,6 +99,10 @@ class RewriteView(View):
         added = Dataflow(self.after, self.after.heads, "added")
         return self.constants.write_on(excerpt(removed, removed.ops[:most]), excerpt(added, added.ops[:most]))
 
+    @cached_property
+    def graphs(self) -> list[Graph]:
+        return [*map(Graph, self._pictures(_OPS_ABOVE_TEXT))]
+
     def picture(self) -> Picture:
         return _joined(self._pictures(_OPS_ALONE))
 
@@ -101,8 +118,15 @@ class RewriteView(View):
         captions = _captions(
             *(len(without_implied(all_ops(ops))) for ops in (self.rewrite.removed, self.rewrite.added))
         )
-        graphs = side_by_side_html(self._pictures(_OPS_ABOVE_TEXT), captions, _HEIGHT)
+        graphs = side_by_side_html(self.graphs, captions, _HEIGHT)
         return graphs + excerpt_html(self.rows, text_size, _HEIGHT)
+
+
+def lay_out_together(views: Iterable[View]) -> None:
+    """Only saves time. If Graphviz fails, each view tries again, and shows the error in place of its own pictures."""
+    graphs = [graph for view in views if isinstance(view, DiffView | RewriteView) for graph in view.graphs]
+    with suppress(Error):
+        lay_out(graphs)
 
 
 def size_of(module: Module) -> int:

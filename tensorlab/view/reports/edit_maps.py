@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tensorlab.ir import Op, counted
 from tensorlab.view import markup
+from tensorlab.view.graph.diagram import Graph
 from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import MUTED, RULE
 from tensorlab.view.reports.comparison import Comparison
@@ -44,8 +45,8 @@ class EditMap:
         lines = [*(f"{title}, in {places}" for title, places in self.groups), *filter(None, [self.more])]
         return "\n  ".join([f"{counted(len(self.comparison.edits), 'edit')}:", *lines])
 
-    def html(self, example: str) -> str:
-        """With the graphs of `self.example`."""
+    def html(self, graph: Graph, example: str) -> str:
+        """Around the graph of `self.picture()`, and the graphs of `self.example`."""
         rows = [
             markup.div(
                 f"padding:4px 0;border-top:1px solid {RULE};overflow-wrap:anywhere",
@@ -57,7 +58,7 @@ class EditMap:
         heading = markup.heading(counted(len(self.comparison.edits), "edit"))
         place = self.comparison.places_of(self.example).text(self.example.root)
         caption = markup.heading("The first edit", markup.muted(f"{self.example.title}, in {place}"))
-        return map_html(self.picture(), heading + "".join(rows) + markup.note(self.more), caption + example)
+        return map_html(graph, heading + "".join(rows) + markup.note(self.more), caption + example)
 
     def picture(self) -> Picture:
         def count(ops: Sequence[Op]) -> int | None:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from tensorlab.ir import Error
 from tensorlab.view import markup
-from tensorlab.view.graph.diagram import Graph
-from tensorlab.view.graph.picture import Picture
+from tensorlab.view.graph.diagram import Graph, lay_out
 
 _LEGIBLE = 0.72
 
@@ -19,13 +18,13 @@ class Figure(NamedTuple):
     """In pixels. In less room it is hard to read."""
 
 
-def figures(pictures: Sequence[Picture], height: int) -> list[Figure]:
+def figures(graphs: Sequence[Graph], height: int) -> list[Figure]:
     """At one scale, and no taller than `height` if they are still legible then."""
-    graphs = list(map(Graph, pictures))
     try:
-        sizes = [graph.size for graph in graphs]
+        lay_out(graphs)
     except Error as error:
         return [Figure(markup.note(f"No picture: {error}"), 0)] * len(graphs)
+    sizes = [graph.size for graph in graphs]
     scale = min(1, max(_LEGIBLE, height / max(tall for _, tall in sizes)))
     found = []
     for graph, (width, _) in zip(graphs, sizes, strict=True):
@@ -36,9 +35,9 @@ def figures(pictures: Sequence[Picture], height: int) -> list[Figure]:
     return found
 
 
-def side_by_side_html(pictures: Sequence[Picture], captions: Sequence[str], height: int) -> str:
+def side_by_side_html(graphs: Sequence[Graph], captions: Sequence[str], height: int) -> str:
     """In equal columns, or one below the other where those would be too narrow."""
-    drawn = figures(pictures, height)
+    drawn = figures(graphs, height)
     least = max(figure.least_width for figure in drawn)
     style = f"flex-grow:1;width:{least:.0f}px;min-width:0;padding:0 6px 8px 6px;text-align:center"
     columns = (markup.div(style, caption, figure.html) for caption, figure in zip(captions, drawn, strict=True))

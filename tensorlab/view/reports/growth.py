@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from tensorlab.ir import Op
 from tensorlab.ir.uses import is_private, symbols_used
 from tensorlab.view import markup
+from tensorlab.view.graph.diagram import Graph
 from tensorlab.view.graph.picture import Node, Picture
 from tensorlab.view.reports.maps import Map, Measure, map_html
 from tensorlab.view.reports.places import Places, some, spans
@@ -50,7 +51,7 @@ class Growth:
 
     def html(self, beside: str) -> str:
         start = markup.heading("Where the error grows", markup.escape(f"It starts in {self.place}."))
-        return map_html(self.picture, start, beside)
+        return map_html(Graph(self.picture), start, beside)
 
 
 def _titles(nodes: Sequence[Node]) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tensorlab.ir import Op, counted
 from tensorlab.ir.uses import is_private
 from tensorlab.view import markup
+from tensorlab.view.graph.diagram import Graph
 from tensorlab.view.graph.groups import first_op
 from tensorlab.view.graph.legend import legend_html
 from tensorlab.view.graph.outline import Outline
@@ -86,8 +87,8 @@ def _in_rows(frame: Cluster, led_to: set[Node | Cluster]) -> Iterator[Edge]:
             yield from _in_rows(member, led_to)
 
 
-def map_html(picture: Picture, top: str, rest: str) -> str:
+def map_html(graph: Graph, top: str, rest: str) -> str:
     """The map, and beside it if there is room: some words, the legend and the details."""
-    left = markup.div("max-width:100%;margin:0 20px 8px 0", figures([picture], _HEIGHT)[0].html)
-    right = markup.div("flex:1;min-width:340px", top, legend_html(picture), markup.div("margin-top:12px", rest))
+    left = markup.div("max-width:100%;margin:0 20px 8px 0", figures([graph], _HEIGHT)[0].html)
+    right = markup.div("flex:1;min-width:340px", top, legend_html(graph.picture), markup.div("margin-top:12px", rest))
     return markup.div("display:flex;flex-wrap:wrap;align-items:flex-start;margin-bottom:6px", left, right)

@@ -19,7 +19,7 @@ from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import KINDS, MUTED, RULE, translucent
 from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.blames import BlameView
-from tensorlab.view.reports.changes import DiffView, size_change, size_of
+from tensorlab.view.reports.changes import DiffView, lay_out_together, size_change, size_of
 from tensorlab.view.reports.misses import misses_html, misses_text
 from tensorlab.view.reports.programs import ProgramView
 from tensorlab.view.reports.standings import Standing, standing_of
@@ -102,7 +102,8 @@ class TraceView(View):
         top = (self.verdict.html() if self.verdict else "") + self._table()
         if not self.whole.diff:
             return top + markup.note("The program is as it was.") + self._result.html()
-        return top + self.whole.sides() + self._each_step()
+        each_step = self._each_step()  # First, since it lays out the graphs of the whole with its own.
+        return top + self.whole.sides() + each_step
 
     def _table(self) -> str:
         rows: list[str] = []
@@ -165,14 +166,14 @@ class TraceView(View):
         if len(steps) > _MAX_STEP_DIFFS or sum(self.sizes[step.before] for step in steps) > _MAX_OPS_IN_STEP_DIFFS:
             return markup.note("To see one step on its own, display the trace's .steps[k].")
         size = _STEP_DIFFS_SIZE // len(steps)
+        views = {step: DiffView(diff(step.before, step.after)) for step in steps}
+        lay_out_together([self.whole, *views.values()])
         folds = (
             markup.details(
                 f'What <span style="{markup.MONOSPACE};font-weight:600">{_name(step)}</span> changed',
-                view.sides(size)
-                if (view := DiffView(diff(step.before, step.after))).diff
-                else markup.note(view.text()),
+                view.sides(size) if view.diff else markup.note(view.text()),
             )
-            for step in steps
+            for step, view in views.items()
         )
         return markup.div("margin-top:6px", *folds)
 

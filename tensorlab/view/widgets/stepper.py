@@ -74,7 +74,7 @@ class Stepper(Widget):
 
     def still(self) -> dict[str, str]:
         """Opened at a step or a rewrite, it leaves the picture of that."""
-        return bundle_of(self.rewrite or self.step or self.subject)
+        return bundle_of(self.rewrite or self.step or (self._timeline.view if self._timeline else self.subject))
 
     def answer_change(self, position: object) -> str:
         return self._timeline.html(self._locate(position)) if self._timeline else view_of(self.subject).html()

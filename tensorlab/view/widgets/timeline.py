@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property, lru_cache
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -13,14 +13,17 @@ from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite import Step, Trace
 from tensorlab.rewrite.replay import ReplayError
 from tensorlab.view import markup
-from tensorlab.view.reports.changes import DiffView, RewriteView, size_of
+from tensorlab.view.reports.base import View, view_of
+from tensorlab.view.reports.changes import DiffView, RewriteView, lay_out_together, size_of
 from tensorlab.view.reports.programs import ProgramView
 from tensorlab.view.reports.standings import standing_of
+from tensorlab.view.reports.traces import TraceView
 from tensorlab.view.reports.verdicts import VerdictView
 from tensorlab.view.text.listing import shortened
 
 _TEXT_SIZE = 120_000
 _NAME_WIDTH = 200
+_TOO_LARGE = "the program is too large to be drawn around every rewrite. The stepper in a notebook draws any of them."
 
 
 class Position(NamedTuple):
@@ -28,6 +31,16 @@ class Position(NamedTuple):
 
     step: int | None = None
     rewrite: int | None = None
+
+
+class _Change(NamedTuple):
+    """What a position shows, before it is laid out."""
+
+    notice: str
+    view: View
+
+    def html(self) -> str:
+        return self.notice + (self.view.sides(_TEXT_SIZE) if isinstance(self.view, DiffView) else self.view.html())
 
 
 class Timeline:
@@ -82,18 +95,36 @@ class Timeline:
             "failure": failure and {"name": label(failure.name), "error": describe_failure(failure.error)},
         }
 
+    @cached_property
+    def view(self) -> View:
+        """The static view of the trace. A widget shows it first, and then its diff again."""
+        return view_of(self.trace)
+
     def html(self, position: Position) -> str:
         """Where the program around a rewrite cannot be rebuilt, the ops that it removed and added are still known."""
         try:
             return self._drawn(position)
         except ReplayError as error:
-            assert position.step is not None and position.rewrite is not None
-            rewrite = self.trace.steps[position.step].rewrites[position.rewrite]
-            notice = markup.escape(f"Only the recorded rewrite is shown: {shortened(error.message, 1000)}")
-            return f'<div class="tl-notice" role="status">{notice}</div>{RewriteView(rewrite).html()}'
+            return self._recorded(position, error.message).html()
+
+    def html_of_rewrites(self, positions: Iterable[Position], most_ops: int) -> Iterator[str]:
+        """Each costs as much as its whole program, so after `most_ops` in all, they are shown without the program."""
+        changes, size = [], cache(size_of)
+        for position in positions:
+            assert position.step is not None
+            most_ops -= size(self.trace.steps[position.step].before)
+            try:
+                changes.append(self._change(position) if most_ops >= 0 else self._recorded(position, _TOO_LARGE))
+            except ReplayError as error:
+                changes.append(self._recorded(position, error.message))
+        lay_out_together(change.view for change in changes)
+        yield from map(_Change.html, changes)
 
     def _html(self, position: Position) -> str:
-        return self._findings(position) + self._change(position)
+        if position.step is not None and self.trace.steps[position.step].error:
+            return self._findings(position)
+        with without_collection():
+            return self._findings(position) + self._change(position).html()
 
     def _findings(self, position: Position) -> str:
         """A counterexample is shown with the step that it is for."""
@@ -104,17 +135,23 @@ class Timeline:
             return ""
         return VerdictView(step.verdict).html() if standing.status == "differ" else standing.html()
 
-    def _change(self, position: Position) -> str:
-        if position.step is not None and self.trace.steps[position.step].error:
-            return ""
-        with without_collection():
-            before, after = self.sides(position)
-            if change := diff(before, after):
-                return DiffView(change).sides(_TEXT_SIZE)
-            if position.step is not None and position.rewrite is not None:
-                rewrite = self.trace.steps[position.step].rewrites[position.rewrite]
-                return markup.note("This rewrite left an equal program.") + RewriteView(rewrite).html()
-            return markup.note("The program is as it was.") + ProgramView(after).html()
+    def _change(self, position: Position) -> _Change:
+        before, after = self.sides(position)
+        is_whole = before is self.trace.before and after is self.trace.module
+        view = self.view.whole if is_whole and isinstance(self.view, TraceView) else DiffView(diff(before, after))
+        if view.diff:
+            return _Change("", view)
+        if position.rewrite is not None:
+            return _Change(markup.note("This rewrite left an equal program."), self._rewrite_view(position))
+        return _Change(markup.note("The program is as it was."), ProgramView(after))
+
+    def _recorded(self, position: Position, reason: str) -> _Change:
+        notice = markup.escape(f"Only the recorded rewrite is shown: {shortened(reason, 1000)}")
+        return _Change(f'<div class="tl-notice" role="status">{notice}</div>', self._rewrite_view(position))
+
+    def _rewrite_view(self, position: Position) -> RewriteView:
+        assert position.step is not None and position.rewrite is not None
+        return RewriteView(self.trace.steps[position.step].rewrites[position.rewrite])
 
 
 def label(name: str) -> str:

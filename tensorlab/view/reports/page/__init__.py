@@ -8,8 +8,10 @@ import os
 import platform
 from importlib.metadata import version
 from importlib.resources import files
+from itertools import chain
 
 from tensorlab.ir import Error, counted
+from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite import Trace
 from tensorlab.syntax.saving import destination, write
 from tensorlab.view.reports.page.eliding import ElidingPrinter
@@ -17,6 +19,8 @@ from tensorlab.view.widgets.base import script, styles
 from tensorlab.view.widgets.timeline import Position, Timeline
 
 MOST_REWRITES = 100
+MOST_OPS = 50_000
+"""In all the programs that are rebuilt to show single rewrites in their places."""
 MOST_BYTES = 10_000_000
 """Of pictures."""
 MOST_CONSTANT_BYTES = 250_000
@@ -40,7 +44,8 @@ def save(
     if not isinstance(rewrites, int) or rewrites < 0:
         raise Error(f"the number of rewrites to draw is 0 or more, not {rewrites!r}.")
     timeline = Timeline(trace)
-    pictures = _pictures(timeline, rewrites)
+    with without_collection():
+        pictures = _pictures(timeline, rewrites)
     printer = ElidingPrinter(trace.before, MOST_CONSTANT_BYTES)
     if text is None or printer.abridged:
         text = printer.node(trace.before)
@@ -64,8 +69,8 @@ def _pictures(timeline: Timeline, rewrites: int) -> dict[Position, str]:
     wholes = [position for position in timeline.positions() if position.rewrite is None]
     singles = [position for position in timeline.positions() if position.rewrite is not None]
     pictures, room = {}, MOST_BYTES
-    for position in wholes + singles[:rewrites]:
-        picture = timeline.html(position)
+    drawn = chain(map(timeline.html, wholes), timeline.html_of_rewrites(singles[:rewrites], MOST_OPS))
+    for position, picture in zip(wholes + singles, drawn, strict=False):
         if (room := room - len(picture)) < 0:
             break
         pictures[position] = picture
