@@ -144,8 +144,9 @@ class Trace(Displayable):
         """Writes a report: one HTML file that opens without a kernel or a network.
 
         It holds the stepper, the input, the pipeline, and the versions of tensorlab, JAX, NumPy and Python. Each pass
-        gets a picture, and so do the first `rewrites` single rewrites. The page says how many it left out. Large
-        constants of the input read `dense<...>`, so attach `trace.before.text()` too if a bug depends on them.
+        gets a picture, and so do the first `rewrites` single rewrites. The page says how many it left out. In a
+        large program, all but the first few are drawn without the ops around them. Large constants of the input read
+        `dense<...>`, so attach `trace.before.text()` too if a bug depends on them.
 
         A pass that fails leaves no trace to save. The command `tensorlab view` writes a report even then.
         """
