@@ -32,8 +32,8 @@ class MemoryPlan(Displayable):
     """The storage of one function's tiles. It displays as a map of address against time, with conflicts in red.
 
     Time is the order of the ops in the text, so a loop's body appears once. Until addresses are allocated, the memories
-    are drawn one after another. All tiles count as live together inside a loop that has a `break` or a `continue`, and
-    in a function of several blocks.
+    are drawn one after another. Inside an op whose control flow is not known, such as one of your own with
+    regions, all the tiles that it touches count as live together.
     """
 
     def __init__(self, function: Op) -> None:

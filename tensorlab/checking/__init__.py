@@ -2,7 +2,7 @@
 
 | File | Job |
 |---|---|
-| `equivalence.py` | Decides how many trials to make, and what they show |
+| `equivalence.py`, `experiment.py` | Choose the functions and the trials, and say what those show |
 | `inputs.py`, `values.py`, `hints.py`, `sizes.py` | Make the arguments, from examples and from the programs' text |
 | `trials.py`, `tolerance.py` | Judge one trial. The cheapest test comes first, and can only be too strict |
 | `accuracy.py`, `widening.py` | Estimate the first program's rounding error: against 64 bits, then under noise |

@@ -105,7 +105,7 @@ class _Noise:
         if not rounded:
             return operands
         sizes = [math.prod(getattr(operand, "shape", ())) for operand in operands]  # Poison tells only its shape.
-        terms, noisy = terms_of(op, sizes), list(operands)
+        terms, noisy = length_of_sums(op, sizes), list(operands)
         if "contraction" in op.decl.traits and max(sizes) > _PATTERN:  # One factor of each product is enough.
             rounded = [min(rounded[:2], key=lambda pair: sizes[pair[0]])]
         for at, dtype in rounded:
@@ -135,8 +135,8 @@ def _rounded_operands(op: Op) -> list[tuple[int, np.dtype[Any]]]:
     return [(at, type.dtype) for at, type in types if isinstance(type, FloatType | ComplexType)]
 
 
-def terms_of(op: Op, sizes: Sequence[int]) -> float:
-    """Roughly how many go into each element of the result, given the sizes of the operands."""
+def length_of_sums(op: Op, sizes: Sequence[int]) -> float:
+    """Roughly how many terms go into each element of the result, given the sizes of the operands."""
     if op.decl.traits.isdisjoint(_SUMS) or not op.results:
         return 1
     sizes, results = sorted(sizes, reverse=True), max(1, static_size(op.results[0].type))
@@ -145,4 +145,4 @@ def terms_of(op: Op, sizes: Sequence[int]) -> float:
 
 def longest_sum(module: Module) -> float:
     sums = (op for op in module.walk() if not op.decl.traits.isdisjoint(_SUMS))
-    return max((terms_of(op, [static_size(value.type) for value in op.operands]) for op in sums), default=1)
+    return max((length_of_sums(op, [static_size(value.type) for value in op.operands]) for op in sums), default=1)

@@ -6,10 +6,11 @@ from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from tensorlab.analysis.diff import diff
-from tensorlab.checking.equivalence import Experiment, entries_to_check, verdict_on
+from tensorlab.checking.equivalence import entries_to_check, verdict_on, without_trials
+from tensorlab.checking.experiment import Experiment
 from tensorlab.checking.observation import SignatureError
 from tensorlab.checking.options import Options
 from tensorlab.checking.progress import Progress
@@ -125,15 +126,14 @@ class Inquiry:
         entries = entries_to_check(a, self.options)
         for entry in entries:  # This raises if the options are wrong, or nothing can run.
             self.latest = Experiment(a, a, replace(self.options, entry=entry))
+        experiment = partial(Experiment, a, b, effort=self.effort, shrinks=False, progress=self.progress)
         try:
             if len(entries) > 1:
-                return verdict_on(a, b, self.options, self.progress, shrinks=False, effort=self.effort)
-            self.latest = Experiment(
-                a, b, self.options, effort=self.effort, shrinks=False, progress=self.progress, earlier=self.latest
-            )
+                return verdict_on(a, b, self.options, lambda options: experiment(options).run())
+            self.latest = experiment(self.options, earlier=self.latest)
             return self.latest.run()
         except SignatureError as error:  # A pass may change a signature on purpose.
-            return Verdict("inconclusive", error.message, a, b)
+            return without_trials(error, a, b)
 
     def simplest(self, verdict: Verdict) -> Verdict:
         trial = verdict.trial if verdict.status == "differ" else None
@@ -150,7 +150,7 @@ class Inquiry:
         try:
             self.latest = Experiment(a, b, options, effort=self.effort, shrinks=shrinks, earlier=earlier)
         except SignatureError as error:  # A step in the middle has another signature.
-            return Verdict("inconclusive", error.message, a, b)
+            return without_trials(error, a, b)
         return self.latest.repeat(verdict.trial)
 
     def is_wrong(self, module: Module, overall: Verdict) -> bool:

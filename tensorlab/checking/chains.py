@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from tensorlab.analysis.entries import find_entry
 from tensorlab.checking.arrays import dims_of
-from tensorlab.checking.equivalence import BUDGET, Experiment, entry_in, without_trials
+from tensorlab.checking.equivalence import without_trials
+from tensorlab.checking.experiment import BUDGET, Experiment, entry_in
 from tensorlab.checking.observation import MAX_STEPS, NoEntryError, Observation, SignatureError
 from tensorlab.checking.options import Options
 from tensorlab.checking.progress import Progress

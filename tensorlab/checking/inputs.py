@@ -10,10 +10,10 @@ import numpy as np
 
 from tensorlab.backends.arguments import convert
 from tensorlab.backends.program import array_dims, check_size
-from tensorlab.checking.arrays import dims_of, is_integer, times, unit_roundoff
+from tensorlab.checking.arrays import dims_of, is_integer, static_shape, times, unit_roundoff
 from tensorlab.checking.hints import Hints
 from tensorlab.checking.observation import Arguments, Subject
-from tensorlab.checking.values import FLOAT_STYLES, Shape, Values, is_mask, is_matrix, width_of, wrapped
+from tensorlab.checking.values import FLOAT_STYLES, RandomValues, Shape, is_mask, is_matrix, width_of, wrapped
 from tensorlab.ir import MemRefType, RunError, ShapedType, Type, UnsupportedError
 from tensorlab.ir.loading import uninterrupted
 from tensorlab.ir.machine import Array
@@ -58,7 +58,7 @@ class Generator:
             if isinstance(type, ShapedType) and type.is_static:
                 check_size(type.static_shape, np.dtype(np.float64))
         self.hints = Hints(types, subjects)
-        self.values = Values(self.hints, strict, self.rng)
+        self.values = RandomValues(self.hints, strict, self.rng)
         self.examples = examples_of(subjects, types) | dict(self.fixed)
         floats = [at for at in self.free if not is_integer(types[at])]
         self.weights = _weights(subjects[0], floats) if subjects else []
@@ -184,7 +184,7 @@ class Generator:
         """In an order that covers the range evenly, should there not be time for all."""
         numbers, columns = self.rng.permutation(count), []
         for type in (self.types[at] for at in self.free):
-            shape, width = type.static_shape if isinstance(type, ShapedType) else (), width_of(type.scalar)
+            shape, width = static_shape(type), width_of(type.scalar)
             digits = numbers[:, None] >> width * np.arange(math.prod(shape)) & (1 << width) - 1
             numbers = numbers >> width * math.prod(shape)
             column = digits.astype(f"u{type.dtype.itemsize}").reshape(count, *shape)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from tensorlab import ir
-from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.experiment import Experiment
 from tensorlab.checking.inputs import GIVE_INPUTS
 from tensorlab.checking.options import Options
 from tensorlab.checking.rule_programs import ELEMENT_TYPES, programs_matching

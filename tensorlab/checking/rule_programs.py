@@ -50,6 +50,17 @@ def programs_matching(
             yield module
 
 
+def main_of(args: Sequence[Value], ops: Sequence[Op], results: Sequence[Value]) -> Module:
+    builder = Builder()
+
+    def body(*_: Value) -> Sequence[Value]:
+        builder.ops += ops
+        return results
+
+    builder.function("main", args, body)
+    return builder.module()
+
+
 def _can_be_built(term: Term) -> bool:
     if not isinstance(term, Call):
         return True
@@ -133,12 +144,8 @@ class _Draft:
         self.args: list[Value] = []
 
     def program(self, pattern: Call) -> Module:
-        self.builder.create("func.return", self.op(pattern, self.theme).results)
-        body = ir.Block(tuple(self.builder.ops), tuple(self.args))
-        type = ir.FunctionType(ir.types_of(body.args), ir.types_of(body.terminator.operands))
-        outer = Builder()
-        outer.create("func.func", attrs={"sym_name": "main", "function_type": type}, regions=[Region((body,))])
-        return outer.module()
+        results = self.op(pattern, self.theme).results
+        return main_of(self.args, self.builder.ops, results)
 
     def op(self, call: Call, wanted: Type) -> Op:
         """Nested ops are built once. The rest is guessed again and again, ever more wildly, until the op is valid."""

@@ -8,10 +8,12 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import cycle
 
+from tensorlab.checking.arrays import dims_of
 from tensorlab.checking.values import Shape
 from tensorlab.dialects.linalg.structure import Structure, loop_places, loops_in, structure_of
-from tensorlab.ir import Block, IntegerAttr, Module, Op, ShapedType, Value
+from tensorlab.ir import Block, IntegerAttr, Module, Op, Value
 from tensorlab.ir.affine import AffineExpr, Dim
+from tensorlab.ir.memory_access import ALLOCATION
 from tensorlab.ir.uses import constant_of
 from tensorlab.passes.flattening import flattened
 
@@ -19,7 +21,6 @@ Size = Hashable
 """An array and one of its axes, or a value of type `index`."""
 
 _DISTINCT = (3, 5, 2, 4, 7, 6)
-_NEW_ARRAYS = frozenset({"tensor.empty", "memref.alloc", "memref.alloca"})
 _OF_ONE_SHAPE = frozenset({"linalg.softmax", "memref.copy", "bufferization.to_buffer", "bufferization.to_tensor"})
 
 
@@ -78,7 +79,7 @@ class OpenSizes:
                 self._of_one_shape(pair)
         elif op.name in _OF_ONE_SHAPE or op.name.endswith(".cast") or "elementwise" in op.decl.traits:
             self._of_one_shape([value for value in op.operands + op.results if _dims(value)])
-        elif op.name in _NEW_ARRAYS:
+        elif op.decl in ALLOCATION or op.name == "tensor.empty":
             open_axes = [axis for axis, size in enumerate(_dims(op.result)) if size is None]
             for axis, size in zip(open_axes, op.operands, strict=False):
                 self._join((op.result, axis), size)
@@ -121,4 +122,4 @@ def _unconditional(block: Block) -> Iterator[Op]:
 
 
 def _dims(value: Value) -> Sequence[int | None]:
-    return value.type.dims or () if isinstance(value.type, ShapedType) else ()
+    return dims_of(value.type) or ()

@@ -25,7 +25,7 @@ _PERIOD = 262_147
 """A longer array repeats itself, which is far quicker. The length is prime, so it does so in step with no axis."""
 
 
-class Values:
+class RandomValues:
     def __init__(self, hints: Hints, strict: bool, rng: np.random.Generator) -> None:
         self.hints, self.strict, self.rng = hints, strict, rng
         self._known_edges: dict[tuple[Type, bool], Array] = {}

@@ -125,6 +125,11 @@ class Verdict(Displayable):
         return f"The largest relative error is {error}, and the tolerance {self.tolerance:.1e}."
 
 
+def conditions_of(proofs: Sequence[Verdict]) -> list[str]:
+    """Each sentence of their reasons but the first, once."""
+    return [*dict.fromkeys(f"{x}." for each in proofs for x in each.reason.removesuffix(".").split(". ")[1:])]
+
+
 def combined(verdicts: Sequence[Verdict]) -> Verdict:
     """Of several functions: the worst."""
     if len(verdicts) == 1:
@@ -132,11 +137,10 @@ def combined(verdicts: Sequence[Verdict]) -> Verdict:
     if failed := sorted((each for each in verdicts if not each), key=lambda each: each.status != "differ"):
         return replace(failed[0], reason=f"in @{failed[0].entry}, " * bool(failed[0].entry) + failed[0].reason)
     if verdicts[0].status == "proved":
-        reasons = dict.fromkeys(sentence for each in verdicts for sentence in each.reason[:-1].split(". ")[1:])
-        first = (
-            f"all {len(verdicts)} public functions agree, for all arguments on which the first program does not fail"
+        scope = (
+            f"all {len(verdicts)} public functions agree, for all arguments on which the first program does not fail."
         )
-        return replace(verdicts[0], reason=". ".join([first, *reasons]) + ".", entry=None)
+        return replace(verdicts[0], reason=" ".join([scope, *conditions_of(verdicts)]), entry=None)
     worst, trials = max(verdicts, key=lambda each: (each.error, each.tolerance)), sum(each.trials for each in verdicts)
     reason = f"all {len(verdicts)} public functions agree, in {counted(trials, 'trial')}."
     discarded = sum((Counter(each.discarded) for each in verdicts), Counter[str]())

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.analysis.diff import Diff, diff
-from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.experiment import Experiment
 from tensorlab.checking.options import OPTIONS, Options, calls_in, sized_by
 from tensorlab.checking.progress import Progress, showing_progress
 from tensorlab.checking.verdict import Verdict

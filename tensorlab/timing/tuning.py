@@ -22,6 +22,7 @@ from tensorlab.checking.tolerance import Tolerance
 from tensorlab.ir import Displayable, Error, FloatType, Module, RunError, ScheduleError
 from tensorlab.ir.machine import Array
 from tensorlab.rewrite import require_module
+from tensorlab.rewrite.provisional import sized_for
 from tensorlab.scheduling import Schedule
 from tensorlab.timing.benchmarking import NO_INPUTS, arguments_in, calls_per_sample, described, side_by_side
 from tensorlab.timing.results import Speed, Timings, duration
@@ -56,7 +57,7 @@ class Candidate:
     program: Any = None
     """What the recipe returned."""
     seconds: float = math.inf
-    """The least time of one call."""
+    """The least time of one call, in the first round."""
     reason: str = ""
     """Why it was not timed, if so."""
 
@@ -107,9 +108,14 @@ class Tuning(Displayable):
         return self.timings.speeds[self.timings.entries[1].name] if self.timings else None
 
     def __repr__(self) -> str:
-        ranked = sorted(self.candidates, key=lambda each: each.seconds)
-        lines = [f"{x.name}: {duration(x.seconds) if x.status == 'timed' else x.status}" for x in ranked]
-        return "\n".join([f"{BASELINE}: {duration(self.baseline_seconds)}", *lines])
+        """The final round comes first, since it decides. Its times are medians, unlike the rest."""
+        final = self.timings.entries if self.timings else ()
+        lines = [f"{each.name}: {duration(each.median)}" for each in final]
+        others = sorted((x for x in self.candidates if not final or x not in self.finalists), key=lambda x: x.seconds)
+        if others:
+            lines += ["Not in the final round:" if final else f"{BASELINE}: {duration(self.baseline_seconds)}"]
+            lines += [f"{x.name}: {duration(x.seconds) if x.status == 'timed' else x.status}" for x in others]
+        return "\n".join(lines)
 
 
 def tune(
@@ -141,7 +147,7 @@ def tune(
         entry: The function to time. By default the schedule's, or `main`, or the only public function.
         seconds: No further candidate is started after this long.
     """
-    values = _values_of(space, recipe)
+    start, values = sized_for(start, inputs), _values_of(space, recipe)
     if seconds is not None and not (isinstance(seconds, int | float | np.number) and seconds > 0):
         raise Error(f"seconds must be a positive number, but is {seconds!r}.")
     candidates = [Candidate(dict(zip(values, choice, strict=True))) for choice in product(*values.values())]

@@ -18,7 +18,7 @@ from support.stablehlo_programs import product_program
 from support.tile_programs import carry_program, sectioned, tensor_chain
 
 import tensorlab as tl
-from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.experiment import Experiment
 from tensorlab.checking.options import Options
 
 # Each maker gives a module, and the arguments that it is valid for, or `None` if any will do.

@@ -8,7 +8,7 @@ import pytest
 from support.rule_examples import NAMES, PROGRAMS, PROVED_TYPES, TOY, UNPROVED, is_listed, is_proved
 
 import tensorlab as tl
-from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.experiment import Experiment
 from tensorlab.checking.options import Options
 
 RULES = [

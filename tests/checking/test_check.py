@@ -6,7 +6,7 @@ from support import observe
 from support.python_programs import define
 
 import tensorlab as tl
-from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.experiment import Experiment
 from tensorlab.checking.options import Options
 
 
@@ -153,7 +153,7 @@ def test_a_check_never_passes_vacuously(program, reason):
 
 @pytest.mark.slow
 def test_a_program_that_never_ends_is_inconclusive(monkeypatch):
-    for module in "equivalence", "observation", "trials":
+    for module in "experiment", "observation", "trials":
         monkeypatch.setattr(f"tensorlab.checking.{module}.QUICK_STEPS", 2_000)
         monkeypatch.setattr(f"tensorlab.checking.{module}.MAX_STEPS", 50_000)
     loop = "%r = scf.while (%i = %x) : (T) -> T { %t = arith.constant true  scf.condition(%t) %i : T }"
@@ -417,7 +417,7 @@ def test_short_loops_are_not_analysed_and_long_ones_get_noise_only_in_their_argu
     with monkeypatch.context() as patch:
         patch.setattr("tensorlab.checking.large_loops.nest_for", lambda *args: pytest.fail("analysed"))
         assert Experiment(tl.parse(small), tl.parse(small), Options(), effort=0.01).run()
-    for module in "equivalence", "observation", "trials":
+    for module in "experiment", "observation", "trials":
         monkeypatch.setattr(f"tensorlab.checking.{module}.QUICK_STEPS", 100)
     monkeypatch.setattr("tensorlab.checking.accuracy._Noise.__call__", lambda *args: pytest.fail("disturbed"))
     other = small.replace("arith.addf", "arith.subf")

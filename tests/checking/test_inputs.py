@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.experiment import Experiment
 from tensorlab.checking.hints import Hints
 from tensorlab.checking.options import Options
-from tensorlab.checking.values import Values
+from tensorlab.checking.values import RandomValues
 
 SCORES = np.random.default_rng(0).standard_normal((4, 100), np.float32)
 LABELS = np.arange(4, dtype=np.int32)
@@ -32,7 +32,7 @@ def test_a_mask_that_hides_nothing_in_the_example_is_varied(dtype):
 
 
 def test_even_a_short_mask_always_changes():
-    values = Values(Hints([], []), False, np.random.default_rng(0))
+    values = RandomValues(Hints([], []), False, np.random.default_rng(0))
     assert all(values.near_mask(np.ones(2, bool)).tolist() == [True, False] for _ in range(20))
 
 

@@ -55,6 +55,18 @@ def test_only_legal_and_right_candidates_can_win(start):
     assert "2 ms" in bundle["text/html"] and " ms" not in bundle["text/plain"]
 
 
+def test_the_printed_ranking_follows_the_final_round(start, monkeypatch):
+    monkeypatch.setattr("tensorlab.timing.tuning._screened", lambda runner: 1 / (1 + int(runner.sample(1) * 1000)))
+    tuning = tl.tune(start, lambda s, width: s, {"width": [2, 3, 4, 5]})
+    assert tuning.parameters == {"width": 3}
+    assert str(tuning).splitlines()[1:5] == [
+        "width=3: 3 ms",
+        "width=4: 4 ms",
+        "width=5: 5 ms",
+        "Not in the final round:",
+    ]
+
+
 def test_an_interrupt_keeps_what_was_timed(start):
     tried = []
 

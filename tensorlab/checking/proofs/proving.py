@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 
-from tensorlab.checking.equivalence import entries_to_check, lacking
-from tensorlab.checking.observation import IncomparableError, SignatureError
+from tensorlab.checking.equivalence import verdict_on
 from tensorlab.checking.options import Options
 from tensorlab.checking.proofs.traces import proof_of_trace
-from tensorlab.checking.verdict import Verdict, combined
+from tensorlab.checking.verdict import Verdict
 from tensorlab.ir import Error, Module
 from tensorlab.ir.loading import uninterrupted
-from tensorlab.rewrite import Trace, require_module
+from tensorlab.rewrite import Trace
 
 
 def prove(
@@ -56,17 +54,4 @@ def prove(
             raise Error("prove takes two programs, or one trace or schedule.")
         return proof_of_trace(a, partial(prove, entry=entry, floats=floats))
     a, b = (each.module if isinstance(each, Trace) else each for each in (a, b))
-    options, verdicts = Options(entry=entry, floats=floats), []
-    require_module(b)
-    for name in (entries := entries_to_check(a, options)):
-        if len(entries) > 1 and name not in b.symbols:
-            return lacking(name, a, b)
-        try:
-            verdicts.append(proof_of(a, b, replace(options, entry=name)))
-        except SignatureError as error:
-            if len(entries) == 1 and not isinstance(error, IncomparableError):
-                raise
-            verdicts.append(Verdict("inconclusive", error.message, a, b, entry=name, obstacle=error))
-        if verdicts[-1].status == "differ":
-            break
-    return combined(verdicts)
+    return verdict_on(a, b, Options(entry=entry, floats=floats), partial(proof_of, a, b))

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from tensorlab.checking.equivalence import without_trials
 from tensorlab.checking.observation import SignatureError
-from tensorlab.checking.verdict import Verdict
+from tensorlab.checking.verdict import Verdict, conditions_of
 from tensorlab.ir import Module, VerifyError, counted, verify
 from tensorlab.rewrite import Step, Trace
 from tensorlab.rewrite.replay import ReplayError
@@ -29,9 +30,8 @@ def proof_of_trace(trace: Trace, prove: Prover) -> Verdict:
             links.append(link)
     if whole.status == "differ" or not links:
         return whole
-    terms = dict.fromkeys(sentence for link in links for sentence in link.reason.removesuffix(".").split(". ")[1:])
-    scope = f"{links[0].reason.removesuffix('.').split('. ')[0]}, by a chain of {counted(len(links), 'proof')}"
-    return replace(links[0], reason=". ".join([scope, *terms]) + ".", after=trace.module)
+    scope = f"{links[0].reason.removesuffix('.').partition('. ')[0]}, by a chain of {counted(len(links), 'proof')}."
+    return replace(links[0], reason=" ".join([scope, *conditions_of(links)]), after=trace.module)
 
 
 def _links(step: Step, prove: Prover, known: Verdict | None) -> Iterator[tuple[str, Verdict]]:
@@ -59,7 +59,7 @@ def _link(a: Module, b: Module, prove: Prover) -> Verdict:
     try:
         return prove(a, b)
     except SignatureError as error:
-        return Verdict("inconclusive", error.message, a, b, obstacle=error)
+        return without_trials(error, a, b)
 
 
 def _stopped(whole: Verdict, where: str, link: Verdict) -> Verdict:

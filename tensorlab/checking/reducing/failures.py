@@ -12,7 +12,7 @@ import numpy as np
 from tensorlab import ir, rewrite
 from tensorlab.checking.arrays import is_inexact
 from tensorlab.checking.bisection import Culprit, Inquiry, identity_of
-from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.experiment import Experiment
 from tensorlab.checking.external import LaunchError, Tool
 from tensorlab.checking.inputs import Generator
 from tensorlab.checking.observation import QUICK_STEPS, Arguments, Meter, Subject

@@ -11,8 +11,8 @@ from typing import Any
 
 from tensorlab import ir, rewrite
 from tensorlab.checking.bisection import Culprit, Inquiry
-from tensorlab.checking.equivalence import Experiment
-from tensorlab.checking.options import Options
+from tensorlab.checking.experiment import Experiment
+from tensorlab.checking.options import Options, sized_by
 from tensorlab.checking.progress import Progress, showing_progress
 from tensorlab.checking.reducing import narrowing
 from tensorlab.checking.reducing.cases import Case, start_of
@@ -99,7 +99,7 @@ def reduce(
       give a short one.
     """
     rewrite.require_module(m)
-    ir.verify(m)
+    ir.verify(m := sized_by(inputs, m))
     options = Options(
         entry=entry, inputs=inputs, fixed=fixed, backend=backend, floats=floats, rtol=rtol, atol=atol, seed=seed
     )

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tensorlab.checking.cells import ScopePrinter
-from tensorlab.checking.equivalence import Experiment
+from tensorlab.checking.experiment import Experiment
 from tensorlab.checking.external import Tool
 from tensorlab.checking.observation import MAX_STEPS
 from tensorlab.checking.options import Options

@@ -71,7 +71,7 @@ def _spread(errors: Array) -> Array:
     return np.maximum(errors, np.median(seen)) if seen.size else errors
 
 
-class Trial:
+class Expectation:
     """`check` learns the original's accuracy from runs on `reference` in 64 bits, which a search cannot afford."""
 
     def __init__(self, name: str, original: Entrant, args: Sequence[Array], tolerance: Tolerance) -> None:

@@ -21,7 +21,7 @@ from tensorlab.ir import Error, Module, RunError, UnsupportedError, counted
 from tensorlab.ir.machine import Array
 from tensorlab.timing.benchmarking import Benchmark, described
 from tensorlab.timing.optimizing.budget import Budget
-from tensorlab.timing.optimizing.entrants import Entrant, Trial
+from tensorlab.timing.optimizing.entrants import Entrant, Expectation
 from tensorlab.timing.profiles import Profile
 from tensorlab.timing.profiling import profile_of
 
@@ -40,7 +40,7 @@ class DeviceLab:
         with x64_if(True):
             self.args = jax.device_put(values)  # Once, for all candidates.
         self.original = Entrant("the original", self.module, self.entry, self.args, self.device)
-        self.trials = [given := Trial("the given inputs", self.original, self.args, self.tolerance)]
+        self.trials = [given := Expectation("the given inputs", self.original, self.args, self.tolerance)]
         if not self.tolerance.compare(given.expected, given.expected).compared:
             raise Error(f"@{self.entry} returns nothing, or nothing but NaN, so no candidate can be checked.")
         if self.original.is_sure_to_end:
@@ -51,7 +51,7 @@ class DeviceLab:
 
     def _add_trial(self, args: Sequence[Array]) -> None:
         try:
-            self.trials.append(Trial("other inputs", self.original, args, self.tolerance))
+            self.trials.append(Expectation("other inputs", self.original, args, self.tolerance))
         except RunError as error:
             if type(error) is not RunError or error.__cause__:  # Anything but an assertion that refuses them.
                 raise

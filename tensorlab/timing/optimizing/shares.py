@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from tensorlab.checking.accuracy import terms_of
+from tensorlab.checking.accuracy import length_of_sums
 from tensorlab.checking.arrays import static_size
 from tensorlab.ir import Module, Op
 from tensorlab.ir.scopes import Path, scope_of
@@ -15,7 +15,7 @@ from tensorlab.timing.profiles import Profile
 
 def _work(op: Op) -> float:
     sizes = [static_size(value.type) for value in op.operands]
-    return max(terms_of(op, sizes) * static_size(op.results[0].type), *sizes, 1)
+    return max(length_of_sums(op, sizes) * static_size(op.results[0].type), *sizes, 1)
 
 
 def shares_of(module: Module, profile: Profile | None) -> dict[str, float]:

@@ -41,8 +41,8 @@ class TuningView(View):
             sentence = tuning.speed.sentence() if tuning.speed else f"Interrupted. So far, {tuning.winner.name} leads."
             verdict = markup.div("margin:2px 0 6px 0;font-weight:600", markup.escape(sentence))
         caption = (
-            f"Each cell has a call's time, and its speed-up over the baseline's {duration(tuning.baseline_seconds)}."
-            " The greener, the faster among the candidates."
+            f"Each cell has a call's time in the first round, and its speed-up over the baseline's"
+            f" {duration(tuning.baseline_seconds)}. The greener, the faster. The winner is outlined."
         )
         return (
             markup.heading("Tuning", markup.muted(self._summary()))

@@ -64,6 +64,7 @@ def test_sizes_can_come_from_under_jit_from_a_check_and_after_pickling():
     module = tl.from_onnx(dense())
     np.testing.assert_allclose(jax.jit(tl.to_jax(module))(X), oracle(dense(), X), atol=1e-5)
     assert tl.check(module, tl.apply(module, [SINE]), inputs=(X,)).status == "differ"
+    assert tl.reduce(module, [SINE], inputs=(X,)).verdict.status == "differ"
     assert run(pickle.loads(pickle.dumps(module)), X[:2]).shape == (2, 300)
 
 

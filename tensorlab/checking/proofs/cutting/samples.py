@@ -13,7 +13,7 @@ from tensorlab.backends.reference.machine import Hooks, Reference
 from tensorlab.checking.hints import Hints
 from tensorlab.checking.proofs.cutting.nodes import Node, upwards
 from tensorlab.checking.proofs.work import LimitError
-from tensorlab.checking.values import FLOAT_STYLES, Values
+from tensorlab.checking.values import FLOAT_STYLES, RandomValues
 from tensorlab.ir import MemRefType, Op, RunError, Type, UnsupportedError
 from tensorlab.ir.machine import Array
 
@@ -30,7 +30,7 @@ def some_shape(type: Type) -> tuple[int, ...]:
 class Samples:
     def __init__(self, program: Program, function: Op, hints: Hints, is_strict: bool) -> None:
         self.program, self.function, self.is_strict = program, function, is_strict
-        self._random = Values(hints, False, np.random.default_rng(0))
+        self._random = RandomValues(hints, False, np.random.default_rng(0))
         self._found: dict[Node, Array] = {}
         self._computed: set[Node] = set()
         self._bytes = 0

@@ -8,6 +8,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from tensorlab import ir
+from tensorlab.checking.rule_programs import main_of
 from tensorlab.ir import AttrKind, Builder, Module, Op, OpDecl, TensorType, Type, Value
 from tensorlab.ir.attr_kinds import Flag
 from tensorlab.ir.display import as_types
@@ -82,9 +83,7 @@ def instances(
         if counts := [count for count in helpers if count is not None]:
             fewest, constants = min(counts), constants_in(pattern)
             return [
-                _program(
-                    sorted(draft.args, key=lambda arg: arg.name not in constants), draft.ops, draft.ops[-1].results
-                )
+                main_of(sorted(draft.args, key=lambda arg: arg.name not in constants), draft.ops, draft.ops[-1].results)
                 for draft, count in zip(drafts, helpers, strict=True)
                 if count == fewest
             ]
@@ -148,17 +147,6 @@ class _Search(NamedTuple):
                             yield op
 
 
-def _program(args: Sequence[Value], ops: Sequence[Op], results: Sequence[Value]) -> Module:
-    builder = Builder()
-
-    def body(*_: Value) -> Sequence[Value]:
-        builder.ops += ops
-        return results
-
-    builder.function("main", args, body)
-    return builder.module()
-
-
 # The same program in other surroundings.
 
 
@@ -167,11 +155,11 @@ def with_arguments_made(module: Module, makers: Mapping[int, Callable[[Builder, 
     builder, (*ops, end), args = Builder(), module["main"].body.ops, module["main"].body.args
     made = {args[at]: make(builder, args[at].type) for at, make in makers.items()}
     kept = [arg for arg in args if arg not in made]
-    return _program(kept, [*builder.ops, *(op.using(made) for op in ops)], end.using(made).operands)
+    return main_of(kept, [*builder.ops, *(op.using(made) for op in ops)], end.using(made).operands)
 
 
 def with_results_optional(module: Module) -> Module:
     """One more argument says whether the results are used. If they are not, they may be poison."""
     builder, (*ops, end), is_used = Builder(), module["main"].body.ops, Value(ir.i1, IS_USED)
     results = [builder.arith.select(is_used, value, builder.constant(0, value.type)) for value in end.operands]
-    return _program([*module["main"].body.args, is_used], [*ops, *builder.ops], results)
+    return main_of([*module["main"].body.args, is_used], [*ops, *builder.ops], results)
