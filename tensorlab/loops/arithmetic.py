@@ -66,6 +66,11 @@ def predicate_of(condition: Expr) -> str:
     return condition.attr("predicate") if isinstance(condition, Apply) and condition.name == "arith.cmpi" else ""
 
 
+def constant_divisor(term: Expr) -> int:
+    """The `d` of `x // d`, if that is a positive constant, and otherwise 0."""
+    return max(0, sides[1].number or 0) if (sides := args_of(term, "arith.floordivsi")) else 0
+
+
 def unwrapped(subscript: Expr) -> Expr:
     """A subscript as it was written, before a negative one is counted back from the size."""
     return (args_of(subscript, "loop.wrap") or [subscript])[0]

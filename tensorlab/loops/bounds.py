@@ -28,7 +28,7 @@ ANY_INDEX: Interval = LEAST, GREATEST
 
 
 class Case(NamedTuple):
-    """A value that an op may give. If there is a condition, it gives this value where that has this outcome."""
+    """A value that an op may give. If there is a condition, it gives this value where that equals `holds`."""
 
     value: Expr
     condition: Expr | None = None

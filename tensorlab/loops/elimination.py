@@ -1,6 +1,6 @@
 """Fourier-Motzkin elimination, which finds that linear inequalities contradict each other.
 
-It is quick and never wrong, but it misses some contradictions among integers that isl would find.
+It is quick and never wrong, but it does not find some contradictions among integers that isl would.
 """
 
 from __future__ import annotations

@@ -16,6 +16,8 @@ from tensorlab.ir import UNKNOWN, Attribute, DictAttr, Location, MemRefType, OpD
 from tensorlab.ir.interning import Interned
 from tensorlab.ir.linear import Linear, combination
 
+MAX_DEPTH = 48
+"""Of an expression, since trees are walked by recursion. A variable cuts one that would be deeper."""
 _WRAPPING = ("arith.addi", "arith.subi", "arith.muli", "arith.ceildivsi")
 
 
@@ -315,7 +317,7 @@ _CHAINS = {"+", "-"}, {"*", "/"}
 _TESTS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 _CALLS = {"minsi": "min", "maxsi": "max", "absf": "abs"}
 
-_MAX_DEPTH = 8
+_MAX_SPELLED_DEPTH = 8
 """A tree that shares its parts can be exponentially long when it is spelled out."""
 
 
@@ -332,7 +334,7 @@ def _spell(expr: Expr, depth: int = 0) -> str:
     is_scalar = expr.type.scalar is expr.type
     if (number := single_number(expr.attribute) if isinstance(expr, Number) and is_scalar else expr.number) is not None:
         return f"{number:g}" if isinstance(number, float) else str(number)
-    if depth > _MAX_DEPTH and expr.parts:
+    if depth > _MAX_SPELLED_DEPTH and expr.parts:
         return "..."
     match expr:
         case Var(value):

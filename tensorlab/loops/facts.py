@@ -51,7 +51,7 @@ class Constraint(NamedTuple):
 
 
 def constraints_of(condition: Expr, holds: bool = True) -> tuple[list[Constraint], bool]:
-    """What follows if the condition has this outcome, and whether that is all that it says."""
+    """What follows if the condition is true, or false if not `holds`, and whether that is all that it says."""
     if sides := _conjuncts(condition, holds):
         (left, is_left_exact), (right, is_right_exact) = (constraints_of(side, holds) for side in sides)
         return left + right, is_left_exact and is_right_exact
@@ -67,7 +67,7 @@ def constraints_of(condition: Expr, holds: bool = True) -> tuple[list[Constraint
 
 
 def _conjuncts(condition: Expr, holds: bool) -> tuple[Expr, ...]:
-    """The two conditions that must both have this outcome, if it is an `and` that holds or an `or` that fails."""
+    """The two conditions that must both hold, or both fail, if it is an `and` that holds or an `or` that fails."""
     if sides := as_choice(condition):
         settled, open = (sides[2], sides[1]) if holds else sides[1:]
         return (sides[0], open) if known(settled) == (not holds) else ()
@@ -159,7 +159,7 @@ class Facts:
         return self.proves(subscript) and self.proves(size - 1 - subscript)
 
     def implies(self, condition: Expr, holds: bool = True) -> bool:
-        """Whether the condition has this outcome."""
+        """Whether the condition is surely true, or surely false if not `holds`."""
         if (number := known(condition)) is not None:
             return bool(number) == holds
         if holds and condition in self.conditions:
@@ -171,8 +171,8 @@ class Facts:
         return any(self.proves(-e - 1) or (is_zero and self.proves(e - 1)) for e, is_zero in opposite)
 
     def decides(self, condition: Expr) -> bool | None:
-        """The condition's outcome, if it is sure."""
-        return next((outcome for outcome in (True, False) if self.implies(condition, outcome)), None)
+        """Whether the condition is true, or `None` if that is not known."""
+        return next((holds for holds in (True, False) if self.implies(condition, holds)), None)
 
     def interval(self, expr: Expr) -> Interval:
         return interval(expr, self.intervals)

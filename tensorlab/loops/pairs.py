@@ -7,9 +7,11 @@ from dataclasses import replace
 
 from tensorlab.ir import ComplexType, Location, UnsupportedError
 from tensorlab.loops.arithmetic import apply, args_of, as_choice, complex_of
+from tensorlab.loops.building import initialised
 from tensorlab.loops.expressions import Apply, Buffer, Expr, Load, Var, Whole, as_expr
 from tensorlab.loops.rewriting import Copier, transform, with_parts
 from tensorlab.loops.statements import Body, Declare, Effect, Loop, Nest, Statement, Store, buffers_in, walk
+from tensorlab.loops.views import reshaped
 
 BY_PARTS = {"complex.add": "arith.addf", "complex.sub": "arith.subf", "complex.neg": "arith.negf"}
 """The arithmetic that a nest may still have, so that its sums are read as reductions. The rest must be expanded."""
@@ -60,13 +62,11 @@ class _Splitter(Copier):
         if not isinstance(buffer.element, ComplexType):
             return (buffer,)
         if buffer not in self.homes:
-            real = replace(
-                buffer, element=buffer.element.part, shape=tuple(map(self.expr, buffer.shape)), declared=None
-            )
-            is_split = buffer.is_local and buffer not in self.used_whole
-            self.homes[buffer] = (
-                (real, replace(real)) if is_split else (replace(real, shape=(*real.shape, as_expr(2))),)
-            )
+            real = replace(reshaped(buffer, map(self.expr, buffer.shape)), element=buffer.element.part)
+            if buffer.is_local and buffer not in self.used_whole:
+                self.homes[buffer] = real, replace(real)
+            else:
+                self.homes[buffer] = (reshaped(real, [*real.shape, as_expr(2)]),)
         return self.homes[buffer]
 
     def _places(self, element: Load) -> list[Load]:
@@ -82,9 +82,8 @@ class _Splitter(Copier):
         """Its own parts have been split."""
         if isinstance(expr, Whole):
             return Whole(self._homes(expr.buffer)[0])
-        if not any(isinstance(each.type, ComplexType) for each in (expr, *expr.parts)) or args_of(
-            expr, "complex.create"
-        ):
+        is_real = not any(isinstance(each.type, ComplexType) for each in (expr, *expr.parts))
+        if is_real or args_of(expr, "complex.create"):
             return expr
         if isinstance(expr, Load):
             return complex_of(*self._places(expr))
@@ -124,15 +123,11 @@ class _Splitter(Copier):
         def held(expr: Expr) -> Expr:
             if first.buffer not in expr.reads:
                 return expr
-            made.extend(
-                [Declare(variable := Buffer(None, expr.type)), Store(variable, (), expr, location=store.location)]
-            )
+            made.extend(initialised(variable := Buffer(None, expr.type), expr, store.location))
             return variable[()]
 
-        later = replace(second, indices=tuple(map(held, second.indices))), held(imaginary)
-        return *made, *(
-            store.replace(buffer=at.buffer, indices=at.indices, value=x) for at, x in [(first, real), later]
-        )
+        last = store.replace(buffer=second.buffer, indices=tuple(map(held, second.indices)), value=held(imaginary))
+        return *made, store.replace(buffer=first.buffer, indices=first.indices, value=real), last
 
 
 def _by_parts(numbers: Iterable[Expr]) -> Iterable[tuple[Expr, ...]]:

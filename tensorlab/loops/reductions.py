@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tensorlab.dialects._reductions import KINDS, OF_SCALAR_OP
 from tensorlab.ir import ComplexType, FloatType, Location, Type, i1
-from tensorlab.loops.arithmetic import apply, args_of, compare, constant, is_speculatable, known, negation
-from tensorlab.loops.expressions import Apply, Buffer, Choice, Expr, Load, Sum, wrapped
+from tensorlab.loops.arithmetic import apply, args_of, as_choice, compare, constant, is_speculatable, known, negation
+from tensorlab.loops.expressions import Apply, Buffer, Expr, Load, Sum, wrapped
 from tensorlab.loops.statements import Body, If, Store
 
 _NEGATIONS = {"arith.subf": "arith.negf", "complex.sub": "complex.neg"}
@@ -45,9 +45,10 @@ def assignment(buffer: Buffer, indices: tuple[Expr, ...], value: Expr, location:
     if value is element and buffer.is_variable:
         return ()
     if buffer in value.reads and value.type.scalar is value.type:
-        if (update := _update(element, value)) and element not in update[1].walk():
-            return (Store(buffer, indices, update[1], update[0], location=location),)
-        if buffer.is_variable and (sides := _sides(value)) and buffer not in sides[0].reads:
+        if reduction := as_reduction(element, value):
+            kind, operand = reduction
+            return (Store(buffer, indices, operand, kind, location=location),)
+        if buffer.is_variable and (sides := as_choice(value)) and buffer not in sides[0].reads:
             then, otherwise = (assignment(buffer, (), side, location) for side in sides[1:])
             if not then:
                 return (If(negation(sides[0]), otherwise, location=location),)
@@ -56,14 +57,10 @@ def assignment(buffer: Buffer, indices: tuple[Expr, ...], value: Expr, location:
     return (Store(buffer, indices, value, location=location),)
 
 
-def reduction_kind(element: Load, value: Expr) -> str | None:
-    """The kind of reduction that it is to put the value in the element, if it is one."""
+def as_reduction(element: Load, value: Expr) -> tuple[str, Expr] | None:
+    """The kind and the operand, if putting the value in the element is a reduction: `t + e` gives `("add", e)`."""
     update = _update(element, value) if value.type.scalar is value.type else None
-    return update[0] if update and element not in update[1].walk() else None
-
-
-def _sides(expr: Expr) -> tuple[Expr, ...]:
-    return expr.parts if isinstance(expr, Choice) else args_of(expr, "arith.select")
+    return update if update and element not in update[1].walk() else None
 
 
 def _update(element: Load, value: Expr) -> tuple[str, Expr] | None:
@@ -77,7 +74,7 @@ def _update(element: Load, value: Expr) -> tuple[str, Expr] | None:
             return "add", apply(_NEGATIONS[value.name], value.args[1])
         if value.name == "arith.subi" and value.args[0] is element:
             return "add", apply("arith.subi", constant(0, value.type), value.args[1])
-    if not (sides := _sides(value)):
+    if not (sides := as_choice(value)):
         return None
     condition, then, otherwise = sides
     if condition is element and value.type is i1:

@@ -236,6 +236,11 @@ def walk(body: Iterable[Statement]) -> Iterator[Statement]:
             yield from statement.inner
 
 
+def loops_in(statements: Iterable[Statement]) -> list[Loop]:
+    """Those of these statements that are loops. It does not look inside them."""
+    return [statement for statement in statements if isinstance(statement, Loop)]
+
+
 def declared_in(body: Iterable[Statement]) -> frozenset[Buffer]:
     """The locals, at any depth."""
     return frozenset(each.buffer for each in walk(body) if isinstance(each, Declare))
@@ -243,7 +248,7 @@ def declared_in(body: Iterable[Statement]) -> frozenset[Buffer]:
 
 def counters_in(body: Iterable[Statement]) -> frozenset[Value]:
     """The variables of the loops, at any depth."""
-    return frozenset(each.variable for each in walk(body) if isinstance(each, Loop))
+    return frozenset(loop.variable for loop in loops_in(walk(body)))
 
 
 def parts_in(body: Iterable[Statement]) -> list[Expr]:

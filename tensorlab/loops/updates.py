@@ -27,7 +27,7 @@ from tensorlab.ir.region_flow import carries_of, region_flow
 from tensorlab.loops.expressions import Buffer, Expr, Var, Whole
 from tensorlab.loops.reading import memref_argument
 from tensorlab.loops.reading.values import Values, is_expression
-from tensorlab.loops.reductions import reduction_kind
+from tensorlab.loops.reductions import as_reduction
 
 _NUMBERS = (ComplexType, FloatType, IntegerType, IndexType)
 
@@ -87,7 +87,8 @@ class Updates:
         for op in steps:
             values.env.update({each: self._leaf(each) for each in free_values(op) if each not in values.env})
             values.env[op.result] = values.expression(op)
-        return reduction_kind(element, values.env[steps[-1].result])
+        reduction = as_reduction(element, values.env[steps[-1].result])
+        return reduction[0] if reduction else None
 
     def _leaf(self, value: Value) -> Expr:
         if isinstance(value.type, MemRefType) and value.type.is_ranked:

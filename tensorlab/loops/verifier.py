@@ -19,6 +19,7 @@ from tensorlab.loops.statements import (
     Statement,
     Store,
     While,
+    counters_in,
     heading,
     inputs,
     walk,
@@ -34,7 +35,7 @@ def verify(code: Nest | Body) -> None:
     body = code.body if isinstance(code, Nest) else code
     arguments = code.arguments if isinstance(code, Nest) else ()
     outside = {name for each in arguments for name in (each, each.value) if isinstance(name, Buffer | Value)}
-    defined: set[Buffer | Value] = {each.variable for each in walk(body) if isinstance(each, Loop)}
+    defined: set[Buffer | Value] = set(counters_in(body))
     for statement in walk(body):
         if isinstance(statement, Declare):
             _require(statement.buffer not in defined, statement, "declares a local for the second time")

@@ -27,7 +27,7 @@ from tensorlab.ir import (
     use_counts,
 )
 from tensorlab.ir.affine_maps import AffineMap, IntegerSet
-from tensorlab.loops.arithmetic import args_of, is_speculatable
+from tensorlab.loops.arithmetic import MAX, MIN, constant_divisor, is_speculatable
 from tensorlab.loops.bounds import GREATEST, LEAST
 from tensorlab.loops.exactness import safe_alternatives
 from tensorlab.loops.expressions import (
@@ -45,7 +45,7 @@ from tensorlab.loops.expressions import (
     Wrapped,
 )
 from tensorlab.loops.facts import Facts, constraints_of
-from tensorlab.loops.reductions import combined
+from tensorlab.loops.reductions import value_after
 from tensorlab.loops.statements import (
     Body,
     Declare,
@@ -119,8 +119,7 @@ class _Writer:
         self.in_memory.update(buffer for each in statements if isinstance(each, Loop) for buffer in each.no_deps)
         for scope in statements:
             if isinstance(scope, Scope) and not scope.op.decl.results:
-                inner = declared_in(scope.body)
-                self.in_memory |= scope.writes - inner
+                self.in_memory |= scope.writes - declared_in(scope.body)
 
     def create(self, name: str | OpDecl, operands: Iterable[Value] = (), **parts: Any) -> Op:
         op = self.builder.create(name, operands, **parts)
@@ -194,8 +193,7 @@ class _Writer:
     def _store(self, store: Store) -> None:
         buffer, kind = store.buffer, store.reduction
         if buffer in self.variables:
-            expr = combined(kind, store.target, store.value) if kind else store.value
-            self.variables[buffer] = self.value(expr, buffer.name)
+            self.variables[buffer] = self.value(value_after(store), buffer.name)
             return
         operands = [self.value(store.value), self.value(Whole(buffer))]
         if kind is None:
@@ -240,7 +238,7 @@ class _Writer:
     def _loop(self, loop: Loop) -> None:
         changed = self._changed_by(loop)
         inits, counter = self._current(changed), replace(loop.variable)
-        lower, upper = self._bound(loop.start, "arith.maxsi"), self._bound(loop.stop, "arith.minsi")
+        lower, upper = self._bound(loop.start, MAX), self._bound(loop.stop, MIN)
         if lower and upper and (loop.step.number or 0) > 0:
             dialect, bounds = "affine", [lower.operands, upper.operands]
             attrs = {"lowerBoundMap": lower.function, "upperBoundMap": upper.function, "step": loop.step.number}
@@ -344,9 +342,8 @@ class _Writer:
             self.symbols.add(value := self.builder.constant(index.wrap(expr.constant), index))
             return value
         if not isinstance(expr, Wrapped) and (binding := self.binding([expr])) and binding.dims:
-            return self.create(
-                "affine.apply", binding.operands, attrs={"map": binding.function}, value_name=name
-            ).result
+            attrs = {"map": binding.function}
+            return self.create("affine.apply", binding.operands, attrs=attrs, value_name=name).result
 
         def scaled(term: Expr, scale: int) -> Value:
             value = self.value(term)
@@ -373,8 +370,8 @@ class _Writer:
             return affine.total(translate_term(term) * scale for term, scale in terms.items()) + offset
 
         def translate_term(term: Expr) -> affine.AffineExpr:
-            if (sides := args_of(term, "arith.floordivsi")) and (sides[1].number or 0) > 0:
-                return translate(sides[0]) // translate(sides[1])
+            if constant_divisor(term):
+                return translate(term.parts[0]) // translate(term.parts[1])
             value = self.value(term)
             if value not in self.dims and value not in self.symbols:
                 misfits.append(value)
@@ -404,10 +401,8 @@ class _Writer:
         binding = self._integer_set(condition)
         dialect, operands = ("affine", binding.operands) if binding else ("scf", (self.value(condition),))
         regions = [self.region((), fill, f"{dialect}.yield") if fill else Region() for fill in (then, otherwise)]
-        attrs, types = (
-            {"condition": binding.function} if binding else {},
-            types_of(regions[0].entry.terminator.operands),
-        )
+        attrs = {"condition": binding.function} if binding else {}
+        types = types_of(regions[0].entry.terminator.operands)
         return self.create(f"{dialect}.if", operands, attrs=attrs, results=types, regions=regions, value_name=name)
 
     def _integer_set(self, condition: Expr) -> Binding | None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from tensorlab.loops import Effect, Expr, Nest, Statement, declared_in
+from tensorlab.loops import Effect, Expr, Nest, Statement
 from tensorlab.loops.checks import Check, Requirement, is_in_bounds, only_checks, preconditions, with_checks
+from tensorlab.loops.cleanup.bodies import changed_by
 from tensorlab.loops.polyhedral import Access
 from tensorlab.loops.rewriting import expand
-from tensorlab.loops.statements import writes_of
 from tensorlab.scheduling.draft import Draft
 
 
@@ -38,7 +38,7 @@ def with_checked_nest(draft: Draft, nest: Nest) -> Draft:
     """A check that needs nothing that the nest computes goes before it, out of the way of later steps."""
     # A branch around a check is a copy, which must not take the label of the branch that does the work.
     body = expand(nest.body, lambda each: [each.replace(label=None) if only_checks(each) else each])
-    changing = declared_in(body) | writes_of(body)
+    changing = changed_by(body)
     early = [each for each in body if only_checks(each) and changing.isdisjoint(each.reads)]
     rest = expand([each for each in body if each not in early], _settled)
     return replace(draft.with_nest(replace(nest, body=rest)), checks=(*draft.checks, *early))

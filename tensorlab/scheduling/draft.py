@@ -18,7 +18,7 @@ from tensorlab.loops import Body, Buffer, Declare, Effect, Facts, Loop, Nest, St
 from tensorlab.loops.polyhedral import Model
 from tensorlab.loops.rewriting import Copier, expand, with_bodies
 from tensorlab.loops.simplifying import simplify
-from tensorlab.loops.statements import reads_of, writes_of
+from tensorlab.loops.statements import loops_in, reads_of, writes_of
 
 Found = TypeVar("Found")
 
@@ -115,7 +115,7 @@ class Draft:
 
     def changed_loops(self, before: Draft) -> list[Loop]:
         """Those that are not in an earlier draft as they are here."""
-        return [each for each in _unsettled(self.nest.body, before.statements) if isinstance(each, Loop)]
+        return loops_in(_unsettled(self.nest.body, before.statements))
 
     def new_loops(self, before: Draft) -> list[str]:
         """The labels that an earlier draft does not have."""

@@ -23,13 +23,13 @@ def require_order(draft: Draft, sources: Times, targets: Times, carriers: Carrie
         raise broken(found[0], "The second would come first.", found[1])
 
 
-def obstacle(draft: Draft, loop: Loop, reductions: bool = True) -> Dependence | None:
-    """A dependence that keeps the loop's iterations from running at once."""
+def carried_dependence(draft: Draft, loop: Loop, reductions: bool = True) -> Dependence | None:
+    """One that keeps the loop's iterations from running at once. If `reductions` are allowed, those do not."""
     return next(draft.model.carried_by(loop, is_ordered if reductions else None), None)
 
 
 def require_independent(draft: Draft, loop: Loop, reductions: bool = True) -> None:
-    if found := obstacle(draft, loop, reductions):
+    if found := carried_dependence(draft, loop, reductions):
         subscripts = [*(found.source.indices or ()), *(found.target.indices or ())]
         hint = f" If the data rule that out, promise it with no_deps=['{found.buffer}']."
         consequence = f"These are different iterations of '{loop.label}', which would run at once."

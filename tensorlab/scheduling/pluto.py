@@ -97,8 +97,7 @@ def _joined(plan: Plan, first: str, second: str, shift: int) -> Plan | None:
     with suppress(ScheduleError):
         if a.start is not b.start + shift or a.stop is not b.stop + shift:
             plan = plan.then(alignment.align, first, second, shift)
-        if (shared := plan.draft.loop(first).trip_count) is None or 2 * shared >= min(
-            x.trip_count or 0 for x in (a, b)
-        ):
+        shared, shorter = plan.draft.loop(first).trip_count, min(a.trip_count or 0, b.trip_count or 0)
+        if shared is None or 2 * shared >= shorter:
             return plan.then(distribution.fuse, first, second)
     return None

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 from tensorlab.ir import ScheduleError, Value
-from tensorlab.loops import Expr, Facts, If, Loop, Statement, Sum, as_expr
+from tensorlab.loops import Expr, Facts, If, Loop, Sum, as_expr
 from tensorlab.loops.arithmetic import (
     MAX,
     MIN,
     all_of,
     alternatives,
-    args_of,
     ceildiv,
     compare,
+    constant_divisor,
     floordiv,
     is_speculatable,
     maximum,
@@ -30,10 +30,6 @@ from tensorlab.loops.simplifying import simplify_expr
 
 ZERO, ONE = as_expr(0), as_expr(1)
 _MAX_INEQUALITIES = 400
-
-
-def loops_in(statements: Iterable[Statement]) -> list[Loop]:
-    return [statement for statement in statements if isinstance(statement, Loop)]
 
 
 def hazards(expressions: Iterable[Expr]) -> set[Expr]:
@@ -126,7 +122,7 @@ def linearised(expr: Expr, variables: frozenset[Value]) -> Iterator[Expr]:
     """Inequalities that together say `expr >= 0`, without `min` and, where it can go, the division of a variable."""
     for each in alternatives(expr, MIN):
         for term, scale in each.linear.terms.items():
-            if abs(scale) == 1 and (divisor := _divisor(term)) and term.values & variables:
+            if abs(scale) == 1 and (divisor := constant_divisor(term)) and term.values & variables:
                 rest = (each - term * scale) * divisor + (divisor - 1) * (scale < 0)
                 yield from linearised(rest + term.parts[0] * scale, variables)
                 break
@@ -175,8 +171,3 @@ def _tightest(bounds: Sequence[Expr], sign: int, facts: Facts) -> list[Expr]:
         if any(other is not bound and facts.proves((other - bound) * sign) for other in kept):
             kept.remove(bound)
     return kept
-
-
-def _divisor(term: Expr) -> int:
-    """The positive constant that it divides by, or 0."""
-    return max(0, sides[1].number or 0) if (sides := args_of(term, "arith.floordivsi")) else 0

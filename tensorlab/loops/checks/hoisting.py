@@ -13,7 +13,6 @@ from tensorlab.ir import Location, Value, i1, index
 from tensorlab.loops import (
     Body,
     Buffer,
-    Declare,
     Effect,
     Expr,
     Facts,
@@ -27,8 +26,9 @@ from tensorlab.loops import (
     walk,
 )
 from tensorlab.loops.arithmetic import compare, constant, floordiv, is_speculatable, negation, predicate_of
-from tensorlab.loops.building import counter, looped, nth_counter
+from tensorlab.loops.building import counter, initialised, looped, nth_counter
 from tensorlab.loops.rewriting import Copier, expand, substitute
+from tensorlab.loops.statements import loops_in
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,9 +75,11 @@ def _before(loop: Loop, checks: Body, facts: Facts) -> Body:
     once, each = _at_the_ends(loop, tuple({_form(check): check for check in checks}.values()), facts.given(runs))
     if once and not facts.implies(runs):
         once = (If(runs, once, location=loop.location),)
+    if not each:
+        return once
     var = counter("check")
     body = Copier({loop.var: var}, fresh=True).body(each)
-    return (*once, *[Loop(var.value, loop.start, loop.stop, body, loop.step, location=loop.location)] * bool(each))
+    return *once, Loop(var.value, loop.start, loop.stop, body, loop.step, location=loop.location)
 
 
 def _form(check: Statement, depth: int = 0) -> Hashable:
@@ -89,7 +91,7 @@ def _form(check: Statement, depth: int = 0) -> Hashable:
 
 
 def _at_the_ends(loop: Loop, checks: Body, facts: Facts) -> tuple[Body, Body]:
-    """What stands for all iterations of some of the checks, if there is at least one; and the other checks."""
+    """The checks that can be made once for a loop that runs, and those that must be made in each iteration."""
     once: list[Statement] = []
     each: list[Statement] = []
     for check in checks:
@@ -131,7 +133,7 @@ def _ends(loop: Loop, condition: Expr) -> list[Expr]:
 def _by_whole_tables(checks: Statement) -> Body:
     """Loops such as those over the rows of a sparse matrix are slow to check, and all the elements of their table of
     subscripts are usually good. So the loops run only if some element is not."""
-    loops = [each for each in walk([checks]) if isinstance(each, Loop)]
+    loops = loops_in(walk([checks]))
     counters = {loop.variable for loop in loops}
     ragged = [each for loop in loops if loop.start.reads or loop.stop.reads for each in walk(loop.body)]
     tests = {each: test for each in ragged if isinstance(each, Check) and (test := _on_table(each, counters))}
@@ -139,7 +141,7 @@ def _by_whole_tables(checks: Statement) -> Body:
         return (checks,)
     good, at = Buffer("good", i1), checks.location
     sweeps = [_sweep(good, table, condition, at) for table, condition in dict.fromkeys(tests.values())]
-    start = Declare(good), Store(good, (), constant(True, i1), location=at)
+    start = initialised(good, constant(True, i1), at)
     slow = If(negation(good[()]), Copier(fresh=True).body(_keeping(checks, tests.__contains__)), location=at)
     return *_keeping(checks, lambda check: check not in tests), *start, *sweeps, slow
 

@@ -14,12 +14,10 @@ from tensorlab.loops.cleanup.bodies import changed_by, pinned
 from tensorlab.loops.cleanup.must_write import MustWrite, MustWrites
 from tensorlab.loops.cleanup.steps import Steps
 from tensorlab.loops.dataflow import Block, Cursor, rebuilt
+from tensorlab.loops.expressions import MAX_DEPTH
 from tensorlab.loops.reductions import combined
 from tensorlab.loops.rewriting import substitute, with_expressions, with_parts
 from tensorlab.loops.statements import writes_of
-
-MAX_DEPTH = 48
-"""Of an expression, since trees are walked by recursion."""
 
 Pays = Callable[[MustWrite, Load, Cursor], bool]
 """Whether what a must-write stored is worth computing again, for a load in a later statement."""

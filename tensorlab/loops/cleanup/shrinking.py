@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import product
 
-from tensorlab.loops import Body, Buffer, Declare, Expr, Facts, Loop, as_expr, total, walk
+from tensorlab.loops import Body, Buffer, Declare, Expr, Facts, as_expr, total, walk
 from tensorlab.loops.arithmetic import MAX, MIN, alternatives
 from tensorlab.loops.bounds import extreme
 from tensorlab.loops.cleanup.bodies import changed_by, descend, pinned
 from tensorlab.loops.cleanup.steps import Steps
 from tensorlab.loops.facts import constraints_of
 from tensorlab.loops.polyhedral.accesses import Access, Site, accesses_of
+from tensorlab.loops.statements import loops_in
 from tensorlab.loops.views import View, redirected, reshaped
 
 _MAX_BOUNDS = 8
@@ -65,7 +66,7 @@ def _common(bounds: Sequence[Sequence[Expr]], sign: int) -> list[Expr]:
 def _ends(access: Access, axis: int, sign: int, changed: frozenset[Buffer]) -> list[Expr]:
     """Upper bounds of a subscript, or lower ones if the sign is negative, that are fixed while its buffer lives."""
     assert access.indices is not None
-    index, loops = access.indices[axis], [each for each in access.site.loops if isinstance(each, Loop)]
+    index, loops = access.indices[axis], loops_in(access.site.loops)
     counters = {loop.variable for loop in loops}
 
     def varies(term: Expr) -> bool:

@@ -15,12 +15,14 @@ from tensorlab.loops.bounds import extreme
 from tensorlab.loops.cleanup.bodies import pinned
 from tensorlab.loops.cleanup.checking import keeping_errors
 from tensorlab.loops.cleanup.dead_stores import remove_dead_stores
-from tensorlab.loops.cleanup.forwarding import MAX_DEPTH, Forwarding, is_repeated
+from tensorlab.loops.cleanup.forwarding import Forwarding, is_repeated
 from tensorlab.loops.cleanup.must_write import MustWrite
 from tensorlab.loops.cleanup.steps import Cleanup, Steps
 from tensorlab.loops.costs import cost
 from tensorlab.loops.dataflow import Block, Cursor, accesses
+from tensorlab.loops.expressions import MAX_DEPTH
 from tensorlab.loops.reductions import assignment
+from tensorlab.loops.statements import loops_in
 
 Budget = Callable[[Buffer], float]
 """How many instructions may be repeated for each element, to do without an array."""
@@ -73,8 +75,10 @@ class _Temporaries:
             return False
         source = write.store.value
         long = [loop.var for loop in write.loops if loop.trip_count != 1]
-        is_row = isinstance(source, Load) and bool(source.indices and long) and source.indices[-1].along(long[-1])[0]
-        return _is_copy(source) and is_row == 1
+        if not (isinstance(source, Load) and source.indices and long):
+            return False
+        stride, _ = source.indices[-1].along(long[-1])
+        return stride == 1 and _is_copy(source)
 
 
 def _is_copy(value: Expr) -> bool:
@@ -95,7 +99,7 @@ def _nest_of(at: Cursor) -> list[Cursor]:
 
 
 def _loops(nest: Iterable[Cursor]) -> tuple[Loop, ...]:
-    return tuple(each.statement for each in nest if isinstance(each.statement, Loop))
+    return tuple(loops_in(each.statement for each in nest))
 
 
 def _is_sweep(at: Cursor) -> bool:

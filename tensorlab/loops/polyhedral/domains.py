@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from tensorlab.ir import i1
 from tensorlab.loops import Buffer, Expr, Loop, Size, Var, While, Wrapped, as_expr
-from tensorlab.loops.arithmetic import MAX, MIN, alternatives, args_of, as_choice, known
+from tensorlab.loops.arithmetic import MAX, MIN, alternatives, args_of, as_choice, constant_divisor, known
 from tensorlab.loops.bounds import LEAST, interval
 from tensorlab.loops.facts import constraints_of
 from tensorlab.loops.polyhedral.accesses import Guard, Site
@@ -133,8 +133,8 @@ class Domain:
         for name, pick in (MIN, isl.PwAff.min), (MAX, isl.PwAff.max):
             if sides := args_of(term, name):
                 return pick(*map(self._index, sides))
-        if (sides := args_of(term, "arith.floordivsi")) and (divisor := sides[1].number or 0) > 0:
-            return self._index(sides[0]).scale_down_val(integer(divisor)).floor()
+        if divisor := constant_divisor(term):
+            return self._index(term.parts[0]).scale_down_val(integer(divisor)).floor()
         if sides := args_of(term, "loop.wrap"):
             at, size = map(self._index, sides)
             return at.intersect_domain(at.nonneg_set()).union_add(at.add(size).intersect_domain(at.neg().pos_set()))
@@ -169,7 +169,7 @@ class Domain:
         return (self._condition(condition, True) & then) | (self._condition(condition, False) & otherwise)
 
     def _condition(self, condition: Expr, holds: bool) -> isl.Set:
-        """The iterations in which it may have this outcome."""
+        """The iterations in which it may be true, or false if not `holds`."""
         if (number := known(condition)) is not None:
             return self._all if bool(number) == holds else isl.Set.empty(self._all.get_space())
         if condition.depth > _MAX_CONDITION_DEPTH or condition.type is not i1:

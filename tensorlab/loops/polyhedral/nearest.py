@@ -47,11 +47,8 @@ def _overwritten_at(model: Model, accesses: Sequence[Access], at: int, changing:
     left = model.relation(source).within(0).intersect_range(changing).domain()
     for end in range(at + 1, len(accesses)) if _is_exact(model, source) else ():
         target = accesses[end]
-        if (
-            target.writes
-            and target.site.loops[len(source.site.common_loops(target.site)) :]
-            and _is_exact(model, target)
-        ):
+        has_own_loops = len(target.site.loops) > len(source.site.common_loops(target.site))
+        if target.writes and has_own_loops and _is_exact(model, target):
             for each in model.between(source, target, [None]):
                 if (left := left - each.relation.domain()).is_empty():
                     return end

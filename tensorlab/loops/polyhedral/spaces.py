@@ -15,6 +15,7 @@ from tensorlab.loops.arithmetic import constant
 from tensorlab.loops.polyhedral import Access, Dependence, Model
 from tensorlab.loops.polyhedral.sets import Iteration, coordinates, first_point, integer, isl
 from tensorlab.loops.rewriting import Copier
+from tensorlab.loops.statements import loops_in
 
 TRIP_COUNT = 5
 _MAX_TRIP_COUNT = 12
@@ -84,7 +85,7 @@ class _View:
 
 def _values(body: Body, default: int, sizes: Mapping[str, int]) -> dict[Expr, int]:
     """For what the user names, and for each argument and size that bounds a loop."""
-    loops = [each for each in walk(body) if isinstance(each, Loop)]
+    loops = loops_in(walk(body))
     counters = {loop.var for loop in loops}
 
     def symbols(expressions: Sequence[Expr]) -> list[Expr]:
@@ -123,11 +124,10 @@ def _arrows(found: Sequence[Dependence], loops: Sequence[Loop], points: Sequence
     groups: dict[tuple[Access, Access], set[Arrow]] = defaultdict(set)
     for each in found:
         pairs: list[isl.Point] = []
-        each.between(loops).intersect_domain(window).intersect_range(window).wrap().flatten().foreach_point(
-            pairs.append
-        )
+        shown = each.between(loops).intersect_domain(window).intersect_range(window)
+        shown.wrap().flatten().foreach_point(pairs.append)
+        kind = "reduction" if each.commutes else each.kind
         for numbers in map(coordinates, pairs):
-            kind = "reduction" if each.commutes else each.kind
             groups[each.source, each.target].add(Arrow(numbers[: len(loops)], numbers[len(loops) :], kind))
     return tuple(sorted({arrow for arrows in groups.values() for arrow in _direct(arrows)}))
 

@@ -14,7 +14,7 @@ from tensorlab.ir.memory_access import ALLOCATION, VIEW, element_access
 from tensorlab.ir.region_flow import FOR_LOOP, region_flow
 from tensorlab.ir.uses import last_uses
 from tensorlab.loops.arithmetic import known
-from tensorlab.loops.expressions import Apply, Buffer, Load
+from tensorlab.loops.expressions import MAX_DEPTH, Apply, Buffer, Load
 from tensorlab.loops.memrefs import is_defined
 from tensorlab.loops.reading.sharing import shared_values
 from tensorlab.loops.reading.values import CONDITIONS, Values, is_expression, refuse
@@ -24,10 +24,8 @@ from tensorlab.loops.statements import Body, Declare, Effect, If, Scope, Stateme
 STATEMENTS: Interface[Callable[[Reader, Op], None]] = Interface("statements")
 """How an op becomes statements. A row protects what they write, appends them, and binds the op's results."""
 
-_MAX_DEPTH = 48
-"""A deeper expression is cut by a variable, since trees are walked by recursion."""
 _MAX_CHOICES = 16
-"""So is one with more choices: each side of a choice is simplified and written on its own, shared parts and all."""
+"""A variable cuts an expression with more, since each side of a choice is simplified and written on its own."""
 
 
 class Reader:
@@ -160,7 +158,7 @@ class Reader:
             self._view(op)
         elif is_expression(op):
             expr = self.env[op.result] = self.values.expression(op)
-            if (op.result in self.shared and expr.parts) or expr.depth > _MAX_DEPTH or expr.choices > _MAX_CHOICES:
+            if (op.result in self.shared and expr.parts) or expr.depth > MAX_DEPTH or expr.choices > _MAX_CHOICES:
                 self.save(op.result)
         elif element_access(op):
             self._store(op)
@@ -185,7 +183,7 @@ class Reader:
         """A pass may take it that a view lies within its source. A run finds out."""
         self.settle(op.operands[1:])
         view = self.env[op.result] = self.values.expression(op)
-        if view.depth > _MAX_DEPTH:
+        if view.depth > MAX_DEPTH:
             raise refuse(op, "ends too long a chain of views")
         if self.is_for_run and isinstance(view, Apply):
             is_filled, is_inside = is_defined(view)

@@ -10,10 +10,10 @@ from tensorlab.loops import Load, Loop, Statement, Store, While, as_expr, declar
 from tensorlab.loops.arithmetic import times, unwrapped
 from tensorlab.loops.bounds import extreme
 from tensorlab.loops.costs import cost_of_parts, element_count
-from tensorlab.loops.statements import buffers_in, elements_in
+from tensorlab.loops.statements import buffers_in, elements_in, loops_in
 from tensorlab.scheduling.draft import Draft
-from tensorlab.scheduling.legality import obstacle
-from tensorlab.scheduling.ranges import loops_in, window
+from tensorlab.scheduling.legality import carried_dependence
+from tensorlab.scheduling.ranges import window
 
 _UNKNOWN_COUNT = 512
 """For a size that is known only at run time."""
@@ -60,7 +60,7 @@ def suits_threads(draft: Draft, loop: Loop) -> bool:
     """Each thread needs a copy of what the iterations reduce into together, so that must be small beside the work."""
     if (amount := work(draft, loop)) < WORTH_THREADS or iterations(draft, loop) < 2:
         return False
-    if obstacle(draft, loop) or any(PARALLEL in each.marks for each in loops_in(walk(loop.body))):
+    if carried_dependence(draft, loop) or any(PARALLEL in each.marks for each in loops_in(walk(loop.body))):
         return False
     shared = {each.buffer for each in draft.model.carried_by(loop)} - declared_in(loop.body)
     return shared.isdisjoint(loop.reads) and 16 * sum(map(element_count, shared)) < amount

@@ -9,12 +9,11 @@ from functools import lru_cache
 
 from tensorlab.ir import ScheduleError
 from tensorlab.loops import Buffer, Declare, Effect, Expr, Loop, Statement, walk
-from tensorlab.loops.statements import elements_in
+from tensorlab.loops.statements import elements_in, loops_in
 from tensorlab.scheduling.auto.estimates import VECTOR_GAIN, is_innermost, is_scheduled, suits_threads, work
 from tensorlab.scheduling.draft import Draft, label_of
-from tensorlab.scheduling.legality import obstacle
+from tensorlab.scheduling.legality import carried_dependence
 from tensorlab.scheduling.plans import Plan
-from tensorlab.scheduling.ranges import loops_in
 from tensorlab.scheduling.steps import distribution
 
 _REACH = 8
@@ -40,7 +39,9 @@ def join_neighbours(plan: Plan, label: str, depth: int, levels: int) -> Plan:
         beyond = beside[beside.index(nest[0]) + 1 :][: _REACH + 1]
         at = next((at for at, each in enumerate(beyond) if not store.writes.isdisjoint(each.touches)), None)
         other = [] if at is None else _perfect_nest(beyond[at])
-        if len(other) != levels or any(each.marks or obstacle(plan.draft, each, reductions=False) for each in other):
+        if len(other) != levels or any(each.marks for each in other):
+            continue
+        if any(carried_dependence(plan.draft, each, reductions=False) for each in other):
             continue
         with suppress(ScheduleError):
             first, second = (nest[0], other[0])[::side]
@@ -110,7 +111,8 @@ def _can_join(draft: Draft, first: Loop, second: Loop) -> bool:
         return False  # The flat one would lose its vectors.
     mine, theirs = _rows(first), _rows(second)
     shared = first.writes & second.touches | second.writes & first.reads
-    return all(mine[each] & theirs[each] for each in shared) and not any(obstacle(draft, x) for x in (first, second))
+    are_aligned = all(mine[each] & theirs[each] for each in shared)
+    return are_aligned and not any(carried_dependence(draft, each) for each in (first, second))
 
 
 @lru_cache(maxsize=256)

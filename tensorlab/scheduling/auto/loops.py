@@ -10,13 +10,12 @@ from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import ScheduleError
 from tensorlab.loops import Declare, Effect, Loop, walk
 from tensorlab.loops.costs import MAX_STRIDE, is_math
-from tensorlab.loops.statements import parts_in
+from tensorlab.loops.statements import loops_in, parts_in
 from tensorlab.scheduling.auto import estimates
 from tensorlab.scheduling.auto.estimates import elements, is_in_row, is_innermost, iterations, jumps, stride, work
 from tensorlab.scheduling.draft import Draft, label_of
-from tensorlab.scheduling.legality import obstacle
+from tensorlab.scheduling.legality import carried_dependence
 from tensorlab.scheduling.plans import Plan
-from tensorlab.scheduling.ranges import loops_in
 from tensorlab.scheduling.steps import distribution, marks, ordering, splitting
 
 _SHORT = 4
@@ -94,7 +93,7 @@ def _vectorized(plan: Plan, labels: list[str]) -> Plan | None:
 
 def _vectorized_in_parts(plan: Plan, loop: Loop) -> Plan | None:
     """Frees part of a loop from what it carries: by taking out a pivot's iteration, or by cutting off a recurrence."""
-    label, found = label_of(loop), obstacle(plan.draft, loop)
+    label, found = label_of(loop), carried_dependence(plan.draft, loop)
     ends = [end.indices or () for end in (found.source, found.target)] if found else [(), ()]
     pairs = [{a, b} for a, b in zip(*ends, strict=False)]
     pivots = [each for each in loops_in(plan.draft.around(loop)) if {each.var, loop.var} in pairs]
@@ -119,7 +118,9 @@ def interleave(plan: Plan) -> Plan:
             continue
         is_steady = all(map(rows.is_invariant, loop.expressions)) and not any(x.bodies for x in loop.body)
         is_long = min(iterations(draft, rows), iterations(draft, loop)) >= 4 * _SIDE_BY_SIDE
-        if is_steady and is_long and obstacle(draft, loop) and not obstacle(draft, rows, reductions=False):
+        if not (is_steady and is_long and carried_dependence(draft, loop)):
+            continue
+        if not carried_dependence(draft, rows, reductions=False):
             with suppress(ScheduleError):
                 cut = plan.then(splitting.split, label_of(rows), _SIDE_BY_SIDE)
                 inner = cut.draft.halves(draft)[1]

@@ -15,11 +15,11 @@ from tensorlab.analysis.processor import vector_bits
 from tensorlab.ir import ScheduleError
 from tensorlab.loops import Buffer, Load, Loop, Store, declared_in, walk
 from tensorlab.loops.costs import size_in_bytes
+from tensorlab.loops.statements import loops_in
 from tensorlab.scheduling.auto.estimates import is_in_row, iterations, loops_around, stride
 from tensorlab.scheduling.auto.fusion import join_neighbours
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.plans import Plan
-from tensorlab.scheduling.ranges import loops_in
 from tensorlab.scheduling.steps import caching, distribution, marks, ordering, padding, splitting
 
 _PANEL_BYTES = 320 << 10
@@ -176,9 +176,8 @@ def _tiled(plan: Plan, update: Store, roles: _Roles) -> Plan:
     batches, (*rows, row), (first, *sums) = ([*map(label_of, x)] for x in (roles.batches, roles.rows, roles.sums))
     plan, j_outer, j_inner = _split(plan, label_of(roles.column), width)
     plan, i_outer, i_inner = _split(plan, row, height)
-    outside, reusing = (
-        ([*batches], [*rows, i_outer, j_outer]) if is_one_panel else ([*batches, j_outer], [*rows, i_outer])
-    )
+    outside, reusing = [*batches], [*rows, i_outer]
+    (reusing if is_one_panel else outside).append(j_outer)
     if block:
         plan, k_outer, first = _split(plan, first, block)
         outside.insert(len(outside) - is_streamed, k_outer)

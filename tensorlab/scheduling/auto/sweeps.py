@@ -12,12 +12,12 @@ from tensorlab.ir import FloatType, ScheduleError
 from tensorlab.loops import Buffer, Declare, Effect, Loop, While, declared_in
 from tensorlab.loops.costs import size_in_bytes
 from tensorlab.loops.polyhedral import is_flow
+from tensorlab.loops.statements import loops_in
 from tensorlab.scheduling import pluto
 from tensorlab.scheduling.auto.estimates import WORTH_THREADS, elements, is_innermost, iterations, suits_threads, work
 from tensorlab.scheduling.draft import Draft, label_of
-from tensorlab.scheduling.legality import obstacle
+from tensorlab.scheduling.legality import carried_dependence
 from tensorlab.scheduling.plans import Plan
-from tensorlab.scheduling.ranges import loops_in
 from tensorlab.scheduling.steps import distribution, inlining, ordering, splitting, storage, waves
 
 _STRIP = 16
@@ -51,7 +51,7 @@ def _is_sweep(draft: Draft, rows: Loop) -> bool:
     if not _is_plain(rows) or not 0 < len(loops) == len(body) <= _MAX_FUSED or loops != loops_in(rows.inner):
         return False
     is_long = all(iterations(draft, each) >= 2 * _STRIP and not each.marks for each in (rows, *loops))
-    return is_long and any(_is_recurrence(draft, each) for each in loops) and bool(obstacle(draft, rows))
+    return is_long and any(_is_recurrence(draft, each) for each in loops) and bool(carried_dependence(draft, rows))
 
 
 def _is_recurrence(draft: Draft, loop: Loop) -> bool:
@@ -129,17 +129,15 @@ def tile_in_waves(plan: Plan) -> Plan:
 
 
 def _is_time(draft: Draft, time: Loop) -> bool:
-    if (
-        is_innermost(time)
-        or not _is_plain(time)
-        or iterations(draft, time) < 4
-        or work(draft, time) < 16 * WORTH_THREADS
-    ):
+    """Whether it is an outer loop with much work that must run in order, as a stencil's time steps must."""
+    if is_innermost(time) or not _is_plain(time):
+        return False
+    if iterations(draft, time) < 4 or work(draft, time) < 16 * WORTH_THREADS:
         return False
     around = loops_in(draft.around(time))
     if any(PARALLEL in each.marks for each in (*around, *loops_in(time.inner))):
         return False
-    return all(obstacle(draft, each) for each in (*around, time))
+    return all(carried_dependence(draft, each) for each in (*around, time))
 
 
 def _in_waves(plan: Plan, time: Loop) -> Plan | None:
@@ -148,7 +146,7 @@ def _in_waves(plan: Plan, time: Loop) -> Plan | None:
     if not nests or sum(work(draft, each) for each in nests) < 0.8 * step_work:
         return None
     rows = max(iterations(draft, each) for each in nests)
-    if not any(obstacle(draft, each) for each in nests):
+    if not any(carried_dependence(draft, each) for each in nests):
         plan = _with_edges_apart(plan, [each for each in loops_in(time.body) if each not in nests])
         size = _diamond_size(plan.draft, plan.draft.loop(time.label), rows, step_work / rows)
         return plan.then(waves.diamond, label_of(time), size) if size else None
@@ -159,7 +157,7 @@ def _in_waves(plan: Plan, time: Loop) -> Plan | None:
         return None
     width = -(-rows // (4 * thread_count()))
     height = max(1, round(WORTH_THREADS / (width * step_work / rows)))
-    is_worthwhile = iterations(draft, time) >= 4 * height and waves.slant_of(draft, time, is_diamond=False)
+    is_worthwhile = iterations(draft, time) >= 4 * height and waves.tiling_of(draft, time, is_diamond=False)
     return plan.then(waves.wavefront, label_of(time), [height, width]) if is_worthwhile else None
 
 
@@ -178,12 +176,12 @@ def _diamond_size(draft: Draft, time: Loop, rows: int, row_work: float) -> int |
         return None
     if any(x.buffer in time.writes and time.variable in x.values for x in elements(time)):
         return None  # Each step fills a new row, so there is nothing to keep in the cache.
-    if not (slant := waves.slant_of(draft, time, is_diamond=True)):
+    if not (tiling := waves.tiling_of(draft, time, is_diamond=True)):
         return None
     row_bytes = sum(_row_bytes(draft, nests).values())
     fitting = _CACHE_BYTES[not all(map(is_innermost, nests))] // max(row_bytes, 1)
-    size = min(max(fitting, 8 * slant.slope), -(-rows // (2 * thread_count())))
-    is_worthwhile = size >= 4 * slant.slope and size * size / (2 * slant.slope) * row_work >= WORTH_THREADS / 2
+    size = min(max(fitting, 8 * tiling.slope), -(-rows // (2 * thread_count())))
+    is_worthwhile = size >= 4 * tiling.slope and size * size / (2 * tiling.slope) * row_work >= WORTH_THREADS / 2
     return size if is_worthwhile else None
 
 

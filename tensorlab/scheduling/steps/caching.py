@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from tensorlab.ir import ScheduleError, Value, index
+from tensorlab.ir.names import unused_names
 from tensorlab.loops import (
     Body,
     Buffer,
@@ -29,9 +30,10 @@ from tensorlab.loops.polyhedral import Access
 from tensorlab.loops.reductions import identity
 from tensorlab.loops.rewriting import Copier, substitute
 from tensorlab.loops.simplifying import simplify_expr
+from tensorlab.loops.statements import loops_in
 from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, label_of
-from tensorlab.scheduling.ranges import ONE, ZERO, is_within, loops_in, natural, sums_in, window
+from tensorlab.scheduling.ranges import ONE, ZERO, is_within, natural, sums_in, window
 from tensorlab.scheduling.steps.storage import require_by_element
 
 
@@ -98,7 +100,7 @@ def _span(user: Statement, access: Access, axis: int, facts: Facts) -> tuple[Exp
 
 def _local(draft: Draft, user: Statement, like: Buffer, suffix: str, sizes: Sequence[Expr]) -> Buffer:
     taken, name = {repr(buffer) for buffer in draft.arrays.values()}, f"{like}_{suffix}"
-    name = next(new for n in range(len(taken) + 1) if (new := f"{name}{n + 1 if n else ''}") not in taken)
+    name = next(unused_names(name, taken, 2)) if name in taken else name
     return Buffer(name, like.element, tuple(natural(size, draft.facts(user)) for size in sizes))
 
 

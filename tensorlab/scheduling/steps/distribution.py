@@ -28,11 +28,12 @@ from tensorlab.loops.bounds import extreme
 from tensorlab.loops.building import nested
 from tensorlab.loops.expressions import wrapped
 from tensorlab.loops.rewriting import Copier, with_bodies
+from tensorlab.loops.statements import loops_in
 from tensorlab.loops.views import reshaped
 from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, derived, label_of, unshadowed
 from tensorlab.scheduling.legality import require_order
-from tensorlab.scheduling.ranges import ZERO, from_zero, hazards, loops_in, natural, parts_of, window
+from tensorlab.scheduling.ranges import ZERO, from_zero, hazards, natural, parts_of, window
 from tensorlab.scheduling.steps.storage import require_by_element, uses
 
 
@@ -213,11 +214,9 @@ def _alone(draft: Draft, label: str, level: int) -> Draft:
 def with_locals_outside(draft: Draft, loop: Loop) -> Draft:
     """With what the loop's body declares just before the loop, so that all its iterations share one of each."""
     locals = [each for each in loop.body if isinstance(each, Declare)]
-    if varying := next(
-        (each for each in locals if not all(loop.is_invariant(x) and is_speculatable(x) for x in each.expressions)),
-        None,
-    ):
-        raise ScheduleError(f"the local '{varying.buffer}' cannot be declared outside '{loop.label}'.", loop.location)
+    for each in locals:
+        if not all(loop.is_invariant(size) and is_speculatable(size) for size in each.buffer.shape):
+            raise ScheduleError(f"the local '{each.buffer}' cannot be declared outside '{loop.label}'.", loop.location)
     rest = tuple(each for each in loop.body if each not in locals)
     return draft.replaced(loop, [*locals, loop.replace(body=rest)]) if locals else draft
 

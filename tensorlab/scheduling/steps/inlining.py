@@ -15,10 +15,10 @@ from tensorlab.loops.dataflow import Block, Cursor
 from tensorlab.loops.polyhedral import Access, Dependence
 from tensorlab.loops.rewriting import expand, substitute, with_expressions
 from tensorlab.loops.simplifying import simplify
+from tensorlab.loops.statements import loops_in
 from tensorlab.scheduling.checking import with_checked_nest, with_preconditions_checked
 from tensorlab.scheduling.draft import Draft, label_of
 from tensorlab.scheduling.legality import broken
-from tensorlab.scheduling.ranges import loops_in
 from tensorlab.scheduling.steps.storage import private
 
 _CACHED_BYTES = 128 << 10

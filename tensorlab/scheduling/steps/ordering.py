@@ -120,11 +120,9 @@ class Remapping:
 
 def _as_index(result: object) -> Expr:
     expr = as_expr(result.__index__()) if isinstance(result, SupportsIndex) else result
-    if not isinstance(expr, Expr) or not all(
-        isinstance(n, int) for n in (*expr.linear.terms.values(), expr.linear.constant)
-    ):
-        raise TypeError(f"it gave {result!r}")
-    return expr
+    if isinstance(expr, Expr) and all(isinstance(n, int) for n in (*expr.linear.terms.values(), expr.linear.constant)):
+        return expr
+    raise TypeError(f"it gave {result!r}")
 
 
 def permute(draft: Draft, loops: Sequence[str], coordinates: Callable[..., object]) -> Draft:

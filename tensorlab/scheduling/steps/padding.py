@@ -5,11 +5,12 @@ from __future__ import annotations
 from tensorlab.ir import ScheduleError
 from tensorlab.loops import Body, Buffer, Expr, Facts, If, Load, Loop, Statement, Store, heading
 from tensorlab.loops.arithmetic import is_speculatable, maximum, minimum
-from tensorlab.loops.rewriting import transform
+from tensorlab.loops.rewriting import substitute, transform
+from tensorlab.loops.statements import loops_in
 from tensorlab.scheduling.checking import with_bounds_checked
 from tensorlab.scheduling.draft import Draft, copied
 from tensorlab.scheduling.legality import broken
-from tensorlab.scheduling.ranges import full_range, is_within, loops_in, unit_stepped
+from tensorlab.scheduling.ranges import full_range, is_within, unit_stepped
 from tensorlab.scheduling.steps.caching import guarded
 from tensorlab.scheduling.steps.storage import returned_by
 
@@ -61,14 +62,11 @@ def _harmless(body: Body, facts: Facts) -> Body:
             return guarded(expr, facts)
         pairs = zip(expr.indices, expr.buffer.shape, strict=True)
         capped = [at if facts.proves(size - 1 - at) else minimum(at, size - 1) for at, size in pairs]
-        return expr.buffer[
-            [new if facts.proves(at) else maximum(new, 0) for at, new in zip(expr.indices, capped, strict=True)]
-        ]
+        inside = [new if facts.proves(at) else maximum(new, 0) for at, new in zip(expr.indices, capped, strict=True)]
+        return expr.buffer[inside]
 
     def visit(statement: Statement) -> Statement:
-        if isinstance(statement, Loop) and all(
-            not each.reads and is_speculatable(each) for each in statement.expressions
-        ):
+        if isinstance(statement, Loop) and all(map(_is_safe_index, statement.expressions)):
             return statement.replace(body=_harmless(statement.body, facts.inside(statement)), no_deps=())
         if not isinstance(statement, Store) or not _cannot_fail(statement.value):
             raise ScheduleError(f"'{heading(statement)}' might fail on an extra iteration.", statement.location)
@@ -80,8 +78,12 @@ def _harmless(body: Body, facts: Facts) -> Body:
     return tuple(map(visit, body))
 
 
+def _is_safe_index(expr: Expr) -> bool:
+    return not expr.reads and is_speculatable(expr)
+
+
 def _cannot_fail(value: Expr) -> bool:
     """Apart from its reads being out of bounds."""
     reads = [part for part in value.walk() if isinstance(part, Load)]
-    is_direct = all(not at.reads and is_speculatable(at) for read in reads for at in read.indices)
-    return is_direct and is_speculatable(transform(value, lambda x: x, {x: Buffer(None, x.type)[()] for x in reads}))
+    is_direct = all(_is_safe_index(at) for read in reads for at in read.indices)
+    return is_direct and is_speculatable(substitute(value, {x: Buffer(None, x.type)[()] for x in reads}))

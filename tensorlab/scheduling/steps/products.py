@@ -5,8 +5,9 @@ from __future__ import annotations
 from tensorlab.ir import NO_ATTRS, Op, ScheduleError, op_decl
 from tensorlab.loops import Expr, Load, Loop, Scope, Store, Whole, heading, walk
 from tensorlab.loops.arithmetic import chained
+from tensorlab.loops.statements import loops_in
 from tensorlab.scheduling.draft import Draft
-from tensorlab.scheduling.ranges import ONE, loops_in
+from tensorlab.scheduling.ranges import ONE
 
 
 def as_matmul(draft: Draft, loop: str) -> Draft:

@@ -18,10 +18,10 @@ from tensorlab.loops.building import counter, nested
 from tensorlab.loops.polyhedral import Dependence
 from tensorlab.loops.polyhedral.hyperplanes import Problem, edges_of
 from tensorlab.loops.simplifying import simplify_expr
-from tensorlab.loops.statements import elements_in
+from tensorlab.loops.statements import elements_in, loops_in
 from tensorlab.scheduling.draft import Draft, derived, unmarked, whole_number
 from tensorlab.scheduling.legality import broken
-from tensorlab.scheduling.ranges import ONE, bounded, inequalities, loops_in, require_unit_step, tightened
+from tensorlab.scheduling.ranges import ONE, bounded, inequalities, require_unit_step, tightened
 from tensorlab.scheduling.steps.distribution import with_locals_outside
 
 MAX_SLOPE = 32
@@ -56,7 +56,7 @@ def diamond(draft: Draft, loop: str, size: int) -> Draft:
     return _tiled(draft, loop, [whole_number(size, "the size")] * 2, is_diamond=True)
 
 
-class Slant(NamedTuple):
+class Tiling(NamedTuple):
     """A statement's row is its variable plus its shift. The hyperplanes are `slope * t + row`, and either `t` or,
     for diamonds, `slope * t - row + delay`."""
 
@@ -87,7 +87,7 @@ def _is_known_before(loop: Loop, time: Loop) -> bool:
     return all(is_speculatable(bound) and time.writes.isdisjoint(bound.reads) for bound in loop.expressions)
 
 
-def slant_of(draft: Draft, time: Loop, is_diamond: bool) -> Slant | None:
+def tiling_of(draft: Draft, time: Loop, is_diamond: bool) -> Tiling | None:
     """The least slope that keeps the dependences, those between reductions too, if any does."""
     draft = with_locals_outside(draft, time)
     return _solved(time := draft.loop(time.label), _dependences(draft, time), is_diamond)
@@ -104,7 +104,7 @@ def _refusal(draft: Draft, time: Loop, is_diamond: bool) -> ScheduleError:
     return broken(found[guilty], f"With any slope up to {MAX_SLOPE}, a dependence would cross a tile backwards.")
 
 
-def _solved(time: Loop, dependences: Sequence[Dependence], is_diamond: bool) -> Slant | None:
+def _solved(time: Loop, dependences: Sequence[Dependence], is_diamond: bool) -> Tiling | None:
     bands = {each: [time] for each in time.body} | {each: [time, each] for each in nests_of(time)}
     problem = Problem()
     slope, latest = problem.natural(), problem.natural()
@@ -120,7 +120,7 @@ def _solved(time: Loop, dependences: Sequence[Dependence], is_diamond: bool) -> 
     if values is None:
         return None
     numbers = iter(values)
-    return Slant(next(numbers), dict(zip(shifts, numbers, strict=False)), dict(zip(delays, numbers, strict=True)))
+    return Tiling(next(numbers), dict(zip(shifts, numbers, strict=False)), dict(zip(delays, numbers, strict=True)))
 
 
 def _tiled(draft: Draft, label: str, sizes: Sequence[int], is_diamond: bool) -> Draft:
@@ -131,9 +131,9 @@ def _tiled(draft: Draft, label: str, sizes: Sequence[int], is_diamond: bool) -> 
         raise ScheduleError(f"'{label}' has no loop in its body whose step is 1 and whose bounds are known before.")
     if not _is_known_before(time, time):
         raise ScheduleError(f"the bounds of '{label}' depend on data.", time.location)
-    if not (slant := slant_of(draft, time, is_diamond)):
+    if not (tiling := tiling_of(draft, time, is_diamond)):
         raise _refusal(draft, time, is_diamond)
-    slope, shifts, delays = slant
+    slope, shifts, delays = tiling
     wave, tile = (derived(time, name).replace(marks={}, no_deps=()) for name in ("wave", "tile"))
 
     def in_tile(row: Expr, earliest: int, latest: int) -> list[Expr]:
