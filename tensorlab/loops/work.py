@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tensorlab.loops.arithmetic import MIN, alternatives, unwrapped
+from tensorlab.loops.arithmetic import MIN, alternatives, sure_loads, unwrapped
 from tensorlab.loops.bounds import Intervals, interval
 from tensorlab.loops.expressions import Load
 from tensorlab.loops.statements import Body, Loop, Statement, Store
@@ -41,10 +41,10 @@ def _most_iterations(loop: Loop, known: Intervals) -> int:
 
 
 def _elements(body: Body) -> Iterator[Load]:
-    """Those that are used outside all branches."""
+    """Those that every run of the body uses: outside all branches and choices, and all loops that may be empty."""
     for statement in body:
-        yield from (part for part in statement.parts if isinstance(part, Load))
+        yield from sure_loads(statement.expressions)
         if isinstance(statement, Store):
             yield statement.target
-        elif isinstance(statement, Loop):
+        elif isinstance(statement, Loop) and statement.trip_count:
             yield from _elements(statement.body)

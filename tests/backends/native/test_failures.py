@@ -169,6 +169,28 @@ def test_what_cannot_be_compiled_is_refused_at_its_op(line, reason):
     assert reason in failure(text, 1.0, kind=tl.UnsupportedError)
 
 
+def padded_signal(x, n, m):
+    total = 0.0
+    for i in range(n):
+        total = total * 0.5 + (x[i] if i < 8 else 1.0)
+    return total
+
+
+def rows_that_may_be_empty(x, n, m):
+    total = 0.0
+    for i in range(n):
+        for j in range(m):
+            total += x[i] * x[j]
+        total = total * 0.5 + 1.0
+    return total
+
+
+@pytest.mark.parametrize("kernel", [padded_signal, rows_that_may_be_empty])
+def test_a_loop_that_may_run_past_its_array_listens_for_an_interrupt(kernel):
+    args = np.ones(8), 5, 0
+    assert "tensorlab_bell" in tl.native_code(tl.from_python(kernel, *args), *args).llvm
+
+
 def test_an_endless_loop_can_be_interrupted_and_really_stops():
     module = tl.parse("""func.func @main(%go: i1) -> i1 {
       scf.while : () -> () { scf.condition(%go) } do { scf.yield }
