@@ -166,11 +166,10 @@ class Evaluator(Machine):
     def to_python(self, value: Array, type: Type) -> object:
         """A result of the entry, which is `self.op` by now, in the form that its type's dialect gives to callers."""
         dialect = dialect_of(type)
-        try:
-            return dialect.to_python(self, value, type) if dialect and dialect.to_python else value
-        except Exception as error:
-            named = blame(self.op, error)
-            raise named from named.__cause__
+        if not (dialect and dialect.to_python):
+            return value
+        with self.running(self.op):
+            return dialect.to_python(self, value, type)
 
     def invoke(self, function: Op, args: Values) -> Values:
         if not function.regions[0].blocks:

@@ -47,6 +47,11 @@ class Buffer:
     def type(self) -> MemRefType:
         return self.declared or MemRefType(tuple(size.number for size in self.shape), self.element, None, self.space)
 
+    @property
+    def title(self) -> str:
+        """What a run's error calls it."""
+        return f"%{self.name}" if self.name and not self.name.isdigit() else "a memref"
+
     def __getitem__(self, indices: Expr | Value | int | Sequence[Expr | Value | int]) -> Load:
         return Load(self, tuple(map(as_expr, indices if isinstance(indices, Sequence) else (indices,))))
 

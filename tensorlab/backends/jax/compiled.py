@@ -19,7 +19,7 @@ from tensorlab.backends.jax.chains import refuse_long_chains
 from tensorlab.backends.jax.jitted import Jitted
 from tensorlab.backends.jax.memory import Cell
 from tensorlab.backends.jax.sharding import Placement
-from tensorlab.backends.jax.staging import ARRAYS, Tree, compact, freeze, is_traced, thaw
+from tensorlab.backends.jax.staging import ARRAYS, Tree, compact, freeze, is_traced, is_tracing, thaw
 from tensorlab.backends.jax.stopping import NEVER, Switch, interruptibly
 from tensorlab.backends.jax.surrogates import with_derivative_of
 from tensorlab.backends.jax.tracing import Tracing
@@ -43,7 +43,7 @@ def _needs_64_bits(module: Module) -> bool:
     """A dialect's own type may hold anything."""
     ops = list(module.walk())
     types = {value.type for op in ops for value in op.results}
-    types.update(arg.type for op in ops for region in op.regions for block in region.blocks for arg in block.args)
+    types.update(arg.type for op in ops for block in op.blocks for arg in block.args)
     return any(not holds_numbers(type) or needs_x64(type.dtype) for type in types)
 
 
@@ -128,7 +128,7 @@ class Compiled(Jitted):
         self.jitted, self.reversible = jitted(False), jitted(True)
 
     def forward(self, args: Sequence[Array]) -> Outcome:
-        if self.has_while and not is_traced(args) and not is_traced(jax.device_put(0)):  # Nor under the caller's `jit`.
+        if self.has_while and not is_tracing(args):
             with x64_if(self.x64):
                 return self._wait_interruptibly(freeze(args, ARRAYS))
         if not (self.loops and is_traced(args) and self.versions.pick(args).is_forward_only):
@@ -142,11 +142,12 @@ class Compiled(Jitted):
         def derived(*leaves: Array) -> Tree:
             return freeze(self.with_own_gradient(thaw(jax.tree.unflatten(structure, leaves)))[:2], ARRAYS)
 
-        def spare() -> Callable[..., Tree] | None:
+        def fallback() -> Callable[..., Tree] | None:
             return derived if self.versions.pick(args, for_gradient=True).is_forward_only else None
 
         with x64_if(self.x64):
-            function = with_derivative_of(partial(call, self.jitted), partial(call, self.reversible), spare, self.x64)
+            fast, reversible = partial(call, self.jitted), partial(call, self.reversible)
+            function = with_derivative_of(fast, reversible, fallback, self.x64)
             return Outcome(*thaw(function(*leaves)))
 
     def _call(self, function: Callable[..., Traced], args: Tree) -> Outcome:

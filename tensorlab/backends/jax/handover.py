@@ -49,7 +49,7 @@ def shapes_of(signature: Signature, args: Sequence[Array]) -> Shapes:
 
 
 def _makes_a_kernel(op: Op) -> bool:
-    values = [*op.results, *(arg for region in op.regions for block in region.blocks for arg in block.args)]
+    values = [*op.results, *(arg for block in op.blocks for arg in block.args)]
     is_loop = "loop" in op.decl.traits and op.decl in STATEMENTS
     return is_loop or any(isinstance(type, MemRefType) for type in types_of(values))
 

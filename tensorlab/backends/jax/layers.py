@@ -18,6 +18,7 @@ import jax
 from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir
 
+from tensorlab.backends.jax.staging import holding_others
 from tensorlab.backends.signature import Signature
 from tensorlab.dialects._xla import is_for_import
 from tensorlab.ir import Builder, Module, ScheduleError, UnsupportedError
@@ -97,26 +98,17 @@ def _lower_for_cpu(context: mlir.LoweringRuleContext, *args: Any, **params: Any)
     return mlir.lower_fun(_plainly if is_kept else _natively)(context, *args, **params)
 
 
-def _of_some(plain: ClosedJaxpr, args: Sequence[Array], chosen: Sequence[int]) -> Callable[..., Sequence[Array]]:
-    """The layer as a function of the operands at those positions."""
-
-    def function(*some: Array) -> Sequence[Array]:
-        given = dict(zip(chosen, some, strict=True))
-        return list(jaxpr_as_fun(plain)(*(given.get(at, x) for at, x in enumerate(args))))
-
-    return function
-
-
 def _jvp(primals: Sequence[Array], tangents: Sequence[Array], *, plain: ClosedJaxpr, code: _Code) -> Any:
     """Zeros written out would turn an infinite slope into NaN, so only the operands that move are varied."""
     moving = [at for at, tangent in enumerate(tangents) if not isinstance(tangent, ad.Zero)]
-    return jax.jvp(_of_some(plain, primals, moving), [primals[at] for at in moving], [tangents[at] for at in moving])
+    function = holding_others(jaxpr_as_fun(plain), primals, moving)
+    return jax.jvp(function, [primals[at] for at in moving], [tangents[at] for at in moving])
 
 
 def _transposed(cotangents: Sequence[Array], *args: Array, plain: ClosedJaxpr, code: _Code) -> Any:
     """For a layer that is used as a linear map, as by JAX's iterative solvers."""
     linear = [at for at, arg in enumerate(args) if ad.is_undefined_primal(arg)]
-    pull = jax.linear_transpose(_of_some(plain, args, linear), *(args[at].aval for at in linear))
+    pull = jax.linear_transpose(holding_others(jaxpr_as_fun(plain), args, linear), *(args[at].aval for at in linear))
     pulled = dict(zip(linear, pull([*map(ad.instantiate_zeros, cotangents)]), strict=True))
     return [pulled.get(at) for at in range(len(args))]
 

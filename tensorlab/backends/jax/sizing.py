@@ -19,14 +19,14 @@ from tensorlab.backends.arguments import is_tracer
 from tensorlab.backends.jax.compiled import Compiled
 from tensorlab.backends.jax.handover import Shapes, shapes_of
 from tensorlab.backends.jax.jitted import Jitted
-from tensorlab.backends.jax.staging import is_traced
+from tensorlab.backends.jax.staging import is_tracing
 from tensorlab.backends.signature import Outcome, Signature
 from tensorlab.conversions.vectorize_loops.locals import forward_variables
 from tensorlab.ir import Module, TensorType, UnsupportedError, Value, index, types_of
 from tensorlab.ir.loading import uninterrupted
 from tensorlab.ir.machine import Array
 from tensorlab.ir.memory_access import ALLOCATION
-from tensorlab.loops import Body, Buffer, Declare, Facts, Loop, Nest, Statement, Store, Var, Whole, as_expr, walk, write
+from tensorlab.loops import Body, Buffer, Declare, Facts, Loop, Nest, Statement, Store, Var, as_expr, walk, write
 from tensorlab.loops.arithmetic import compare
 from tensorlab.loops.checks import Requirement, preconditions, with_checks
 from tensorlab.loops.cleanup import cleaned
@@ -34,6 +34,7 @@ from tensorlab.loops.cleanup.bodies import used_whole
 from tensorlab.loops.memrefs import with_whole_results
 from tensorlab.loops.rewriting import Copier
 from tensorlab.loops.specialising import read_for
+from tensorlab.loops.statements import buffers_in
 from tensorlab.loops.views import reshaped
 from tensorlab.passes.flattening import flattened
 
@@ -49,11 +50,10 @@ def _computes_sizes(module: Module) -> bool:
     steady: set[Value] = set()
     for op in module.walk():
         is_steady = steady.issuperset(op.operands)
+        makes_shape = op.name == "tensor.from_elements" and op.result.type.scalar is index
         if op.name in ("memref.dim", "tensor.dim") or (is_steady and "pure" in op.decl.traits):
             steady.update(op.results)
-        elif not is_steady and (
-            op.decl in ALLOCATION or (op.name == "tensor.from_elements" and op.result.type.scalar is index)
-        ):
+        elif not is_steady and (op.decl in ALLOCATION or makes_shape):
             return True
     return False
 
@@ -106,9 +106,7 @@ def _padded(nest: Nest) -> Nest | None:
     nest = cleaned(with_whole_results(nest), forward_variables)
     shapes = _greatest_shapes(nest.body, Facts(), {})
     larger = {buffer for buffer in shapes if any(size.number is None for size in buffer.shape)}
-    whole = used_whole(nest.body) | {
-        part.buffer for each in nest.results for part in each.walk() if isinstance(part, Whole)
-    }
+    whole = used_whole(nest.body).union(buffers_in(nest.results))
     if larger & whole or any(prod(shapes[buffer]) > _MAX_ELEMENTS for buffer in larger):
         return None
     copier = Copier(buffers={buffer: reshaped(buffer, map(as_expr, shape)) for buffer, shape in shapes.items()})
@@ -147,7 +145,7 @@ class Sized(Compiled):
         try:
             if found := self._for_sizes(shapes, args):
                 return found
-            if is_traced(args) or is_traced(jax.device_put(0)):
+            if is_tracing(args):
                 return None
             self._native.kernels.executable([*map(np.asarray, args)])
         except UnsupportedError:  # The trace will either do without, or tell which op it cannot take.

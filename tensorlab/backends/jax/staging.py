@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -53,6 +53,21 @@ def outline(frozen: Tree) -> Hashable:
 
 def is_traced(tree: Tree) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def is_tracing(args: Tree) -> bool:
+    """Whether the arguments are traced, or the call is under the caller's own `jit` although they are not."""
+    return is_traced(args) or is_traced(jax.device_put(0))
+
+
+def holding_others(function: Callable[..., Tree], args: Sequence[Array], chosen: Sequence[int]) -> Callable[..., Tree]:
+    """The function of just its arguments at the chosen positions. The others keep their values in `args`."""
+
+    def of_chosen(*values: Array) -> Tree:
+        given = dict(zip(chosen, values, strict=True))
+        return function(*(given.get(at, arg) for at, arg in enumerate(args)))
+
+    return of_chosen
 
 
 def is_small_and_known(tree: Tree) -> bool:

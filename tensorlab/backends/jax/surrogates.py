@@ -18,7 +18,7 @@ from jax.custom_derivatives import SymbolicZero
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from tensorlab.backends.jax.staging import Tree
+from tensorlab.backends.jax.staging import Tree, holding_others
 from tensorlab.backends.jax.x64 import Staged, stage, x64_if
 from tensorlab.ir.machine import Array
 
@@ -26,22 +26,18 @@ Function = Callable[..., Tree]
 
 
 def with_derivative_of(
-    function: Function, surrogate: Function, spare: Callable[[], Function | None], x64: bool
+    function: Function, surrogate: Function, fallback: Callable[[], Function | None], x64: bool
 ) -> Function:
-    """`spare` is asked only under differentiation. It gives the third version, if JAX cannot reverse the second."""
+    """`fallback` is asked only under differentiation. It gives the third version, if JAX cannot reverse the second."""
 
     def rule(primals: Sequence[Array], tangents: Sequence[Array]) -> Tree:
         moving = [at for at, tangent in enumerate(tangents) if not isinstance(tangent, SymbolicZero)]
         given = [tangents[at] for at in moving]
 
         def apply(transform: Function, version: Function, primals: Sequence[Array], *rest: Tree) -> Tree:
-            def of_moving(*moved: Array) -> Tree:
-                chosen = dict(zip(moving, moved, strict=True))
-                return version(*(chosen.get(at, primal) for at, primal in enumerate(primals)))
+            return transform(holding_others(version, primals, moving), [primals[at] for at in moving], *rest)
 
-            return transform(of_moving, [primals[at] for at in moving], *rest)
-
-        if not (third := spare()):
+        if not (third := fallback()):
             return apply(jax.jvp, surrogate, primals, given)
 
         def push(primals: Sequence[Array], given: Sequence[Array]) -> Tree:

@@ -158,7 +158,7 @@ class Tracing(Evaluator):
     # Control flow. JAX's is pure, so the memory that an op can reach goes in and comes out with its values.
 
     @contextmanager
-    def _threading(self, iterations: int = 1) -> Iterator[_Thread]:
+    def _carrying(self, iterations: int = 1) -> Iterator[_Carrier]:
         if len(self.scopes) >= MAX_DEPTH:
             raise needs_reference(f"is inside {MAX_DEPTH} loops and branches")
         scratch = [*self.scratch]
@@ -168,7 +168,7 @@ class Tracing(Evaluator):
         self.scopes.append(self.op)
         unwatched, self.unwatched = self.unwatched, self.unwatched * iterations
         try:
-            yield _Thread([*cells, *self.assertions.cells])
+            yield _Carrier([*cells, *self.assertions.cells])
         finally:
             self.scopes.pop()
             self.scratch, self.unwatched = scratch, unwatched
@@ -176,16 +176,16 @@ class Tracing(Evaluator):
     def branch(self, index: Array, cases: Sequence[Callable[[], Values]]) -> Values:
         if not is_traced(index):
             return cases[int(index)]()
-        with self._threading() as thread:
+        with self._carrying() as carrier:
 
             def traced(case: Callable[[], Values], state: State) -> State:
-                thread.unpack(state)
-                return thread.pack(case())
+                carrier.unpack(state)
+                return carrier.pack(case())
 
-            branches, state = [partial(traced, case) for case in cases], ((), thread.contents())
+            branches, state = [partial(traced, case) for case in cases], ((), carrier.contents())
             if index.dtype == bool:
-                return thread.unpack(lax.cond(index, branches[1], branches[0], state))
-            return thread.unpack(lax.switch(index, branches, state))
+                return carrier.unpack(lax.cond(index, branches[1], branches[0], state))
+            return carrier.unpack(lax.switch(index, branches, state))
 
     def loop(self, start: Array, stop: Array, step: Array, body: Callable[..., Values], carries: Values) -> Values:
         if is_traced((start, stop, step)):
@@ -201,25 +201,25 @@ class Tracing(Evaluator):
             return tuple(body(dtype.type(counts[0]), *carries) if counts else carries)
         if self.stop is not None and self.unwatched * int(counts[-1] - counts[0]) // counts.step > MAX_UNWATCHED:
             return self._traced_loop(dtype.type(counts[0]), stop, step, body, carries)
-        with self._threading(len(counts)) as thread:
+        with self._carrying(len(counts)) as carrier:
 
             def iteration(carry: tuple[Array, State], _: None) -> tuple[tuple[Array, State], None]:
                 i, state = carry
-                return (i + dtype.type(step), thread.pack(body(i, *thread.unpack(state)))), None
+                return (i + dtype.type(step), carrier.pack(body(i, *carrier.unpack(state)))), None
 
-            (_, state), _ = lax.scan(iteration, (dtype.type(counts[0]), thread.pack(carries)), length=len(counts))
-            return thread.unpack(state)
+            (_, state), _ = lax.scan(iteration, (dtype.type(counts[0]), carrier.pack(carries)), length=len(counts))
+            return carrier.unpack(state)
 
     def scan(self, body: Callable[..., Any], carries: Values, rows: Any, length: int | None, reverse: bool) -> Any:
-        with self._threading() as thread:
+        with self._carrying() as carrier:
 
             def iteration(carry: tuple[Values, State], row: Any) -> Any:
-                thread.unpack(carry[1])
+                carrier.unpack(carry[1])
                 carries, written = body(carry[0], row)
-                return (carries, thread.pack(())), written
+                return (carries, carrier.pack(())), written
 
-            (carries, state), written = lax.scan(iteration, (carries, thread.pack(())), rows, length, reverse)
-            thread.unpack(state)
+            (carries, state), written = lax.scan(iteration, (carries, carrier.pack(())), rows, length, reverse)
+            carrier.unpack(state)
             return carries, written
 
     def _traced_loop(
@@ -247,13 +247,13 @@ class Tracing(Evaluator):
         )[1:]
 
     def _while(self, proceed: Callable[..., Array], body: Callable[..., Values], carries: Values) -> Values:
-        with self._threading(0) as thread:
+        with self._carrying(0) as carrier:
             state = lax.while_loop(
-                lambda state: self.assertions.holding(proceed(*thread.unpack(state))),
-                lambda state: thread.pack(body(*thread.unpack(state))),
-                thread.pack(carries),
+                lambda state: self.assertions.holding(proceed(*carrier.unpack(state))),
+                lambda state: carrier.pack(body(*carrier.unpack(state))),
+                carrier.pack(carries),
             )
-            return thread.unpack(state)
+            return carrier.unpack(state)
 
     @contextmanager
     def apart(self) -> Iterator[None]:
@@ -344,8 +344,8 @@ class Tracing(Evaluator):
         sys.stdout.write(format(*values))
 
 
-class _Thread:
-    """Passes cells and values through one traced loop or branch."""
+class _Carrier:
+    """Carries memory and values into one traced loop or branch, and out again."""
 
     def __init__(self, cells: list[Cell]) -> None:
         self.cells = cells

@@ -18,17 +18,17 @@ from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
 from jax.interpreters import ad, batching, mlir, partial_eval
 from numpy.typing import DTypeLike
 
-from tensorlab.backends.jax.staging import Tree
+from tensorlab.backends.jax.staging import Tree, holding_others
 from tensorlab.backends.signature import Signature
 from tensorlab.dialects._jax_settings import tracing_settings
 from tensorlab.ir.machine import Array
 
-_WIDE = frozenset(map(np.dtype, ["int64", "uint64", "float64", "complex128"]))
+_X64_DTYPES = frozenset(map(np.dtype, ["int64", "uint64", "float64", "complex128"]))
 
 
 def needs_x64(dtype: DTypeLike) -> bool:
     """Whether JAX narrows this dtype, unless it is told not to."""
-    return np.dtype(dtype) in _WIDE
+    return np.dtype(dtype) in _X64_DTYPES
 
 
 def has_x64_types(signature: Signature) -> bool:
@@ -79,23 +79,13 @@ def _lower(context: mlir.LoweringRuleContext, *args: Array, staged: Staged) -> T
         return mlir.lower_fun(staged.flat, multiple_results=True)(context, *args)
 
 
-def _of_chosen(staged: Staged, args: Sequence[Array], chosen: Sequence[int]) -> Callable[..., Tree]:
-    """The function of some of its arguments, the others being held."""
-
-    def function(*values: Array) -> Tree:
-        given = dict(zip(chosen, values, strict=True))
-        return staged.flat(*(given.get(at, arg) for at, arg in enumerate(args)))
-
-    return function
-
-
 def _differentiate(primals: Sequence[Array], tangents: Sequence[Array], *, staged: Staged) -> Tree:
     """In two calls, the second linear in the tangents, which is what reverse mode needs in order to transpose it."""
     moving = [at for at, tangent in enumerate(tangents) if type(tangent) is not ad.Zero]
     inexact = [jnp.issubdtype(aval.dtype, jnp.inexact) for aval in staged.jaxpr.out_avals]
 
     def linearize(*primals: Array) -> Tree:
-        return jax.linearize(_of_chosen(staged, primals, moving), *(primals[at] for at in moving))
+        return jax.linearize(holding_others(staged.flat, primals, moving), *(primals[at] for at in moving))
 
     def push(linear: Callable[..., Tree], *tangents: Array) -> Tree:
         return [tangent if has else None for tangent, has in zip(linear(*tangents), inexact, strict=True)]
@@ -114,7 +104,7 @@ def _transpose(cotangents: Sequence[Array], *args: Array, staged: Staged) -> Tre
 
     def pull(held: Sequence[Array], given: dict[int, Array]) -> Tree:
         def used(*tangents: Array) -> dict[int, Array]:
-            results = _of_chosen(staged, held, linear)(*tangents)
+            results = holding_others(staged.flat, held, linear)(*tangents)
             return {at: results[at] for at in given}
 
         # Not `jax.vjp`: the linear part of a `custom_vjp` function can be transposed, but not differentiated.

@@ -86,9 +86,8 @@ def generate(module: Module, given: Nest) -> Kernel:
     for result, target in zip(nest.results, targets, strict=True):
         if not isinstance(result, Whole):  # As a statement, it keeps the memory that it reads from being freed.
             body.append(Store(_variable_at(c, target, result.type), (), result, location=location))
-        elif result.buffer not in c.places and not _is_unsized(
-            result.buffer
-        ):  # It is built where the caller will find it.
+        elif result.buffer not in c.places and not _is_unsized(result.buffer):
+            # It is built where the caller will find it.
             c.places[result.buffer] = memory.place_at(c, target, result.buffer.shape)
 
     c.is_in_parts = is_oversized(nest.body)

@@ -87,7 +87,7 @@ def _in_single(function: Callable[..., Register], library: Rule) -> Rule:
     return lambda f, site, x: function(f, x) if x.element == "float" and x.lanes > 1 else library(f, site, x)
 
 
-def _mostly(attempt: Callable[..., Attempt], scalar: Rule) -> Rule:
+def _with_library_fallback(attempt: Callable[..., Attempt], scalar: Rule) -> Rule:
     """A polynomial on vectors. The library takes the lanes that it gets wrong, and is as fast on a scalar."""
 
     def rule(f: Function, site: Site, *operands: Register) -> Register | tuple[Register, ...]:
@@ -273,7 +273,7 @@ _RULES: dict[str, Rule] = {
     "math.ipowi": _integer_power,
     **{name: _polynomial(function) for name, function in elementary.TOTAL.items()},
     **{name: _in_single(function, _FUNCTIONS[name]) for name, function in elementary.SINGLE.items()},
-    **{name: _mostly(function, _FUNCTIONS[name]) for name, function in elementary.PARTIAL.items()},
+    **{name: _with_library_fallback(function, _FUNCTIONS[name]) for name, function in elementary.PARTIAL.items()},
     "math.cbrt": _cube_root,
     "math.rsqrt": lambda f, site, x: f.binary("fdiv", 1, f.intrinsic("sqrt", x)),
     "math.clampf": lambda f, site, x, low, high: f.intrinsic("maximum", f.intrinsic("minimum", x, high), low),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tensorlab.backends.native.contraction import with_contractions
+from tensorlab.backends.native.fma import with_fma_allowed
 from tensorlab.backends.native.operations import LLVM
 from tensorlab.conversions.complex_to_standard import expand_complex
 from tensorlab.conversions.linalg_to_loops import has_tensors, needs_loops
@@ -56,7 +56,7 @@ def specialised(module: Module, name: str, shapes: Shapes, fixed: Mapping[int, i
     """The function for these shapes, and for these values of some of its integer arguments."""
     module = expand_meanings(expand_complex(module, BY_PARTS), lambda op: op.decl not in LLVM)
     nest = with_whole_results(read_for(module, name, shapes, fixed))
-    body = with_contractions(expand(nest.body, lambda each: [with_expressions(each, uncast)]))
+    body = with_fma_allowed(expand(nest.body, lambda each: [with_expressions(each, uncast)]))
     return replace(nest, body=with_checks(body, assumptions), results=tuple(map(uncast, nest.results)))
 
 

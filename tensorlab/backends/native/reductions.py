@@ -9,7 +9,7 @@ from tensorlab.backends.native.checks import accesses
 from tensorlab.backends.native.context import Context
 from tensorlab.backends.native.values import evaluate, locate, store
 from tensorlab.loops import Body, Buffer, Effect, Expr, Facts, Load, Loop, Statement, Store, declared_in, walk
-from tensorlab.loops.arithmetic import all_of, args_of, compare
+from tensorlab.loops.arithmetic import all_of, compare, unwrapped
 from tensorlab.loops.reductions import identity
 from tensorlab.loops.rewriting import Copier, expand
 
@@ -108,5 +108,6 @@ def may_collide(facts: Facts, loop: Loop, buffer: Buffer) -> bool:
 
 
 def _plain(facts: Facts, index: Expr) -> Expr:
-    sides = args_of(index, "loop.wrap")
-    return sides[0] if sides and facts.proves(sides[0]) else index
+    """A subscript without the counting back from the size, if it is not negative."""
+    written = unwrapped(index)
+    return written if written is index or facts.proves(written) else index

@@ -17,6 +17,7 @@ from tensorlab.backends.native.writer import Register, constant
 from tensorlab.dialects.loop.dialect import PARALLEL, UNROLL, VECTORIZE
 from tensorlab.ir import UnsupportedError
 from tensorlab.loops import Body, Declare, Effect, Expr, If, Loop, Scope, Statement, Store, While, Whole, walk
+from tensorlab.loops.bounds import GREATEST
 from tensorlab.loops.statements import buffers_in, counters_in, parts_in
 from tensorlab.passes.meanings import is_scalar_function
 
@@ -27,7 +28,6 @@ MAX_WHOLE = 1000
 """Code with more statements and expressions is compiled in parts. Then the calls between them cost next to nothing."""
 
 _LOOP_WEIGHT = 10
-_MOST_ITERATIONS = (1 << 63) - 1
 
 
 def is_oversized(body: Body) -> bool:
@@ -130,12 +130,12 @@ def _loop(c: Context, loop: Loop) -> None:
 def _count(c: Context, loop: Loop, start: Register, stop: Register, step: Register) -> Register:
     """Of a loop that runs. From a negative start it may be more than an index holds, or than could ever run."""
     if loop.trip_count is not None:
-        return constant(min(loop.trip_count, _MOST_ITERATIONS))
+        return constant(min(loop.trip_count, GREATEST))
     f = c.f
     count = f.binary("sub", stop, start)
     if step.number != 1:
-        count = f.binary("add", f.binary("udiv", f.binary("sub", count, 1), step), 1)
-    return count if c.is_natural(loop.start) else f.intrinsic("umin", count, _MOST_ITERATIONS)
+        count = f.ceildiv(count, step)
+    return count if c.is_natural(loop.start) else f.intrinsic("umin", count, GREATEST)
 
 
 def _iterations(c: Context, loop: Loop, first: Register, count: Register) -> None:
@@ -190,7 +190,7 @@ def _in_stretches(
         yield c, first, count
         return
     f, most = c.f, interrupts.stretch_of(c, loop)
-    with f.counting(0, f.binary("add", f.binary("udiv", f.binary("sub", count, 1), most), 1), hint="stretch") as number:
+    with f.counting(0, f.ceildiv(count, most), hint="stretch") as number:
         f.stop_if_asked(loop.location)
         done = f.binary("mul", number, most)
         start = f.binary("add", first, f.binary("mul", done, evaluate(c, loop.step)))

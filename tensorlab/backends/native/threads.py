@@ -52,8 +52,8 @@ def parallelize(c: Context, loop: Loop, first: Register, count: Register, iterat
     }
     blocks = _block_count(c, loop, kinds)
     tables = {buffer: _table(c, loop, buffer, blocks) for buffer in kinds}
-    length = _quotient(f, count, constant(blocks)) if kinds else constant(1)
-    claims = _quotient(f, count, length) if kinds else count
+    length = f.ceildiv(count, constant(blocks)) if kinds else constant(1)
+    claims = f.ceildiv(count, length) if kinds else count
 
     bounds = [c.bind(first, loop.var.type), c.bind(count, index), c.bind(length, index)]
     captured = _capture(c, inner, loop, bounds, [*tables.values()])
@@ -147,11 +147,6 @@ def _capture(c: Context, inner: Context, loop: Loop, more: list[Expr], tables: l
         if buffer[()] not in inner.known:
             inner.places[buffer] = c.places[buffer]._replace(pointer=bring(c.places[buffer].pointer))
     return captured
-
-
-def _quotient(f: Routine, a: Register, b: Register) -> Register:
-    """Of positive numbers, rounded up."""
-    return f.binary("add", f.binary("udiv", f.binary("sub", a, 1), b), 1)
 
 
 def _is_small(buffer: Buffer) -> bool:

@@ -99,10 +99,9 @@ def check_bounds(c: Context, buffer: Buffer, axis: int, index: Expr, verb: str, 
         return
     x, size = evaluate(c, index), evaluate(c, c.places[buffer].shape[axis])
     written = evaluate(c, unwrapped(index))
-    name = f"%{buffer.name}" if buffer.name and not buffer.name.isdigit() else "a memref"
-    message = f"this {verb} index {{}} on axis {axis} of {name}, out of bounds of the size {{}}."
+    message = f"this {verb} index {{}} on axis {axis} of {buffer.title}, out of bounds of the size {{}}."
     if may_leave_view(index):
-        c.fail_if(c.f.compare("uge", x, size), f"this {verb} out of bounds of a view of {name}.", location)
+        c.fail_if(c.f.compare("uge", x, size), f"this {verb} out of bounds of a view of {buffer.title}.", location)
     c.fail_if(c.f.compare("uge", x, size), message, location, written, size)
     c.known[compare("ult", index, buffer.shape[axis])] = TRUE
 
@@ -126,10 +125,8 @@ def locate(c: Context, buffer: Buffer, indices: tuple[Expr, ...], verb: str, loc
     offsets = f.spread(evaluate(c, position * place.lanes), c.lanes)
     if place.lanes > 1:
         offsets = f.binary("add", offsets, vector(range(c.lanes)))
-    pointers, stride = (
-        f.offset(place.pointer, element, offsets),
-        scale * step if is_linear and place.lanes == 1 else None,
-    )
+    pointers = f.offset(place.pointer, element, offsets)
+    stride = scale * step if is_linear and place.lanes == 1 else None
     return Element(buffer, place, pointers, c.lanes, is_linear or place.lanes > 1, stride)
 
 

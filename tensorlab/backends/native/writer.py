@@ -155,6 +155,10 @@ class Function:
                 return a if a.number is None else constant(i64.wrap(fold(a.number, b.number)))
         return self.let(f"{opcode} {a}, {b.text}", a.element, a.lanes)
 
+    def ceildiv(self, a: Register, b: Operand) -> Register:
+        """Of positive numbers, whose sum may overflow."""
+        return self.binary("add", self.binary("udiv", self.binary("sub", a, 1), b), 1)
+
     def negated(self, x: Register) -> Register:
         return self.let(f"fneg {x}", x.element, x.lanes)
 

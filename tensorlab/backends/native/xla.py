@@ -12,7 +12,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
 from tensorlab.backends.jax.jitted import Jitted
-from tensorlab.backends.jax.staging import is_traced
+from tensorlab.backends.jax.staging import is_tracing
 from tensorlab.backends.jax.weights import Weights
 from tensorlab.backends.jax.x64 import has_x64_types, needs_x64, stage, x64_if
 from tensorlab.backends.native.direct import Fixed, Kernels, copy_of
@@ -122,7 +122,7 @@ class Native(Jitted):
     def finish(self, args: Sequence[Array], device: jax.Device | None) -> Outcome:
         """If the caller is tracing, a failure will be JAX's runtime error."""
         with x64_if(self.x64), jax.default_device(device):
-            if is_traced(args) or is_traced(jax.device_put(0)):
+            if is_tracing(args):
                 return Outcome(*self.jitted(list(args), self.weights.arguments(), self.kernels.fixed(args))[:2])
             executable = self.kernels.executable(arrays := [np.asarray(x) for x in args])
             written = {at: copy_of(arrays[at]) for at in executable.written}

@@ -74,9 +74,8 @@ def _executable(reference: Evaluator, meaning: Meaning, operands: Sequence[Array
         if len(_executables) == _MAX_EXECUTABLES:
             del _executables[next(iter(_executables))]
         machine = Eager(reference, [])
-        _executables[key] = (
-            jax.jit(lambda *args: meaning(machine, op, *args[:first], *concrete)).lower(*operands).compile()
-        )
+        function = jax.jit(lambda *args: meaning(machine, op, *args[:first], *concrete))
+        _executables[key] = function.lower(*operands).compile()
     return _executables[key]
 
 

@@ -18,7 +18,7 @@ from tensorlab.backends.evaluator import Evaluator, laid_out
 from tensorlab.backends.faults import BudgetError, UndefinedError, fill
 from tensorlab.backends.program import Plan, Program, Step, check_size
 from tensorlab.backends.reference.memory import Buffer
-from tensorlab.backends.reference.poison import Cause, Poison, bare, derived, inherited, moved, poisoned, refuse_poison
+from tensorlab.backends.reference.poison import Cause, Poison, bare, derived, inherited, poisoned, refuse_poison
 from tensorlab.backends.reference.races import Races
 from tensorlab.ir import (
     Block,
@@ -65,7 +65,7 @@ _LANES_PER_STEP = 4096
 _UNWRITTEN = "reads memory that was never written."
 
 
-def _copies_a_gap(op: Op, operands: Values) -> bool:
+def _copies_unwritten(op: Op, operands: Values) -> bool:
     """Whether it stores an element that was never written, just as it was loaded, in the program's own memory.
 
     So may any vector's poison lanes be stored there, since compilers keep padded vectors in memory.
@@ -95,7 +95,7 @@ class Reference(Evaluator):
         """Whether ops must take the slow path. Until the first poison is made, no operand can be one."""
         self.explained = 0
         """How many of the running op's first operands its meaning has accounted for, poison included."""
-        self.is_copying_a_gap: Array = False
+        self.stores_unwritten: Array = False
         """Whether the running store leaves its element, or each lane of it, as one that was never written."""
         self.stack: WeakSet[Buffer] | None = None
         """The memory that goes when the running function returns."""
@@ -148,9 +148,9 @@ class Reference(Evaluator):
         op = step.op
         if step.run and (op.regions or "call" in step.traits or "tracks_poison" in step.traits):
             return step.results(step.run(self, op, *operands))
-        if step.run and _copies_a_gap(op, operands):
+        if step.run and _copies_unwritten(op, operands):
             refuse_poison(operands[1:], f"'{op.name}'")
-            self.is_copying_a_gap = operands[0].mask
+            self.stores_unwritten = operands[0].mask
             return step.results(step.run(self, op, *map(bare, operands)))
         if not has_only(op):
             refuse_poison(operands, f"'{op.name}'")
@@ -206,7 +206,7 @@ class Reference(Evaluator):
         for value in given:
             if type(value) is Poison and not value.has_shape:
                 return poisoned(function(*values), Poison(None, np.True_, value.cause))
-        return moved(function, given) if Poison in map(type, given) else function(*values)
+        return derived(function, given, function) if Poison in map(type, given) else function(*values)
 
     def derive(
         self, function: Callable[..., Array], *values: Array, reach: Callable[..., Array] | None = None
@@ -322,7 +322,7 @@ class Reference(Evaluator):
         if self.hooks.accessed:
             self.hooks.accessed(memref, place, True)
         if memref.unset is not None:
-            memref.unset[place], self.is_copying_a_gap = self.is_copying_a_gap, False
+            memref.unset[place], self.stores_unwritten = self.stores_unwritten, False
         if self.fresh is not None and self.fresh.cause.op is self.op:
             # The op stores what it has just read. A copy into the program's own memory only moves the gaps.
             if place or memref.unset is None or self.fresh.mask.shape != memref.shape:

@@ -69,11 +69,6 @@ def poisoned(value: Array, source: Poison | None) -> Array:
     return Poison(bare(value), (source.mask if fits else np.True_) | own, source.cause)
 
 
-def moved(function: Callable[..., Array], values: Sequence[Array]) -> Array:
-    """What a function that only moves elements gives, with poison wherever it puts a poisoned one."""
-    return derived(function, values, function)
-
-
 def derived(function: Callable[..., Array], values: Sequence[Array], reach: Callable[..., Array]) -> Array:
     """What the function gives, with poison where `reach` of the values' masks holds."""
     result = function(*map(bare, values))

@@ -75,11 +75,10 @@ def is_in_bounds(subscript: Expr, size: Expr) -> Expr:
 
 def _in_bounds(element: Load, verb: str, location: Location, guards: tuple[Expr, ...]) -> Iterator[Requirement]:
     buffer = element.buffer
-    name = f"%{buffer.name}" if buffer.name and not buffer.name.isdigit() else "a memref"
     for axis, (subscript, size) in enumerate(zip(element.indices, buffer.shape, strict=True)):
         extent = "" if size.number is None else f", whose size is {size.number}"
-        message = f"this {verb} out of bounds on axis {axis} of {name}{extent}."
-        message = f"this {verb} out of bounds of a view of {name}." if may_leave_view(subscript) else message
+        message = f"this {verb} out of bounds on axis {axis} of {buffer.title}{extent}."
+        message = f"this {verb} out of bounds of a view of {buffer.title}." if may_leave_view(subscript) else message
         yield Requirement(is_in_bounds(subscript, size), message, location, guards)
 
 

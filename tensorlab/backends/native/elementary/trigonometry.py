@@ -63,13 +63,10 @@ def atan2(f: Function, y: Register, x: Register) -> Attempt:
     height, width = f.intrinsic("fabs", y), f.intrinsic("fabs", x)
     is_steep = f.compare("ogt", height, width)
     short, long = f.select(is_steep, width, height), f.select(is_steep, height, width)
-    is_diagonal, total = (
-        f.compare("ogt", short, f.binary("fmul", long, math.sqrt(2) - 1)),
-        f.binary("fadd", short, long),
-    )
-    t = f.binary(
-        "fdiv", f.select(is_diagonal, f.binary("fsub", short, long), short), f.select(is_diagonal, total, long)
-    )
+    is_diagonal = f.compare("ogt", short, f.binary("fmul", long, math.sqrt(2) - 1))
+    total = f.binary("fadd", short, long)
+    rise, run = f.select(is_diagonal, f.binary("fsub", short, long), short), f.select(is_diagonal, total, long)
+    t = f.binary("fdiv", rise, run)
     square = f.binary("fmul", t, t)
     series = polynomial(f, square, [(-1) ** k / (2 * k + 1) for k in range(1, terms(x, 9, 20))])
     angle = f.intrinsic("fmuladd", f.binary("fmul", t, square), series, t)

@@ -14,7 +14,7 @@ _Sums = tuple[tuple[Loop, dict[Buffer, str]], ...]
 """The loops around, each with what it reduces into."""
 
 
-def with_contractions(body: Body, around: _Sums = ()) -> Body:
+def with_fma_allowed(body: Body, around: _Sums = ()) -> Body:
     return tuple(_statement(each, around) for each in body)
 
 
@@ -25,7 +25,7 @@ def _statement(statement: Statement, around: _Sums) -> Statement:
         return statement.replace(value=_terms(statement.value)) if is_sum else statement
     if isinstance(statement, Loop):
         around = (*around, (statement, reductions_in(statement)))
-    return with_bodies(statement, lambda body: with_contractions(body, around))
+    return with_bodies(statement, lambda body: with_fma_allowed(body, around))
 
 
 def _terms(value: Expr) -> Expr:
