@@ -16,9 +16,14 @@ MONOSPACE = "font-family:Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:1
 PANEL = f"border:1px solid {RULE};border-radius:6px;background-color:{WASH}"
 
 
+def encodable(text: str) -> str:
+    """Without lone surrogates, which a program's strings may hold and UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
+
+
 def escape(text: str) -> str:
     """Dollars are set apart, or MathJax would take what lies between two of them for a formula."""
-    return html.escape(text.encode(errors="replace").decode(), quote=False).replace("$", "<span>$</span>")
+    return html.escape(encodable(text), quote=False).replace("$", "<span>$</span>")
 
 
 def div(style: str, *children: str) -> str:

@@ -11,7 +11,7 @@ from tensorlab.ir.uses import is_private, symbols_used
 from tensorlab.view.graph.groups import is_composite
 from tensorlab.view.graph.picture import Edge, Node, Picture
 from tensorlab.view.palette import kind_of
-from tensorlab.view.text.listing import blocks_in, shortened
+from tensorlab.view.text.listing import shortened
 
 _MOST_FUNCTIONS = 150
 _MOST_EDGES = 500
@@ -54,7 +54,7 @@ def _symbols(ops: Sequence[Op]) -> Iterator[tuple[Path, Op]]:
             yield (*around, op.symbol), op
         elif "symbol_table" in op.decl.traits and op not in ops:
             around = (*around, op.symbol or f"<{number}>")
-        waiting += [(inner, around) for block in blocks_in(op) for inner in block.ops]
+        waiting += [(inner, around) for inner in op.inner_ops]
 
 
 def _callees(caller: Path, symbols: dict[Path, Op]) -> Iterator[Path]:

@@ -25,7 +25,7 @@ from tensorlab.syntax.guessing import UNKNOWN_TYPE
 from tensorlab.syntax.templates import stated_attrs
 from tensorlab.view.graph.groups import is_composite, task_of, title_of
 from tensorlab.view.palette import Change
-from tensorlab.view.text.listing import Listing, blocks_in, shortened
+from tensorlab.view.text.listing import Listing, shortened
 
 MAX_INPUTS = 12
 _MAX_DEPTH = 12
@@ -48,7 +48,7 @@ _TYPES = re.compile(r"^\((?=%\S+ : [^()]*\) to )| : (?![^{(]*[})]>? ?:).*| -> .*
 
 
 class Dataflow:
-    """The ops of a listing that are worth a node. In a diff, `changed` are those that this side's `change` befell."""
+    """The ops of a listing that are worth a node. In a diff, `changed` are those that it removes or adds."""
 
     def __init__(self, listing: Listing, changed: Collection[Op] = (), change: Change | None = None) -> None:
         self.listing, self.changed, self.change = listing, changed, change
@@ -89,7 +89,7 @@ class Dataflow:
             return op.results[0] not in self.folded
         parent = self.listing.parents.get(op)
         if "returns" in op.decl.traits and not (op.operands or op.inner_ops) and parent:
-            return len(blocks_in(parent)) > len(parent.regions)  # Only among branches does it tell anything.
+            return len(parent.blocks) > len(parent.regions)  # Only among branches does it tell anything.
         return not (op.regions and "symbol_table" in op.decl.traits and op is self.listing.ops[0])
 
     def producers(self, op: Op) -> list[Op]:
@@ -120,7 +120,7 @@ class Dataflow:
     @cached_property
     def arguments(self) -> dict[Value, int]:
         """The number of each. The values from outside the listing are among them."""
-        values = [value for op in self.positions if op.regions for block in blocks_in(op) for value in block.args]
+        values = [value for op in self.positions if op.regions for block in op.blocks for value in block.args]
         values += [value for op in self.positions for value in op.operands if value not in self.uses.definitions]
         return {value: number for number, value in enumerate(dict.fromkeys(values))}
 
@@ -149,8 +149,12 @@ class Dataflow:
 
     @cached_property
     def aliasing(self) -> Aliasing:
-        body = Region((Block(tuple(self.listing.ops)),))
-        return Aliasing(Module(Op(unknown_decl("module"), regions=(body,))))
+        return Aliasing(Module(self._holder))
+
+    @property
+    def _holder(self) -> Op:
+        """The analyses take one op, so the listing's are put inside one."""
+        return Op(unknown_decl("module"), regions=(Region((Block(tuple(self.listing.ops)),)),))
 
     @cached_property
     def _liveness(self) -> Liveness | None:
@@ -158,7 +162,7 @@ class Dataflow:
         dialects = filter(None, {op.decl.dialect for op in self.ops})
         if self.change or not any("drop" in decl.traits for dialect in dialects for decl in dialect.ops.values()):
             return None
-        return Liveness(Op(unknown_decl("module"), regions=(Region((Block(tuple(self.listing.ops)),)),)))
+        return Liveness(self._holder)
 
     def status(self, op: Op, operand: Value) -> Status | None:
         return self._liveness.status(op, operand) if self._liveness else None

@@ -14,7 +14,7 @@ from tensorlab.view.graph.groups import Group, title_of, tree_of
 from tensorlab.view.graph.ordering import memory_edges
 from tensorlab.view.graph.picture import Cluster, Edge, Node, Picture
 from tensorlab.view.palette import Change, kind_of
-from tensorlab.view.text.listing import blocks_in, shortened
+from tensorlab.view.text.listing import shortened
 
 _MAX_BOX_INPUTS = 4
 _MAX_BRANCHES = 32
@@ -137,7 +137,7 @@ class Drawing:
         ops = [op for op in group.ops if op in self.flow.drawable]
         self.nodes.update(dict.fromkeys(ops, box))
         self._place(ops, box)
-        blocks = [block for op in group.ops if op.regions for block in blocks_in(op)]
+        blocks = [block for op in group.ops if op.regions for block in op.blocks]
         for block in blocks + [each.block for each in group.groups() if each.block]:
             self.sources.update(dict.fromkeys(block.args, box))
             self.targets.update({block.label: box} if block.label else {})

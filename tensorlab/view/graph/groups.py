@@ -10,7 +10,7 @@ from typing import Literal
 
 from tensorlab.ir import Block, Op
 from tensorlab.ir.scopes import Path, is_function, scope_of, shared_path
-from tensorlab.view.text.listing import Listing, blocks_in
+from tensorlab.view.text.listing import Listing
 
 _MAX_SCOPE_DEPTH = 8
 _NUMBER, _COPY = re.compile(r"\d+"), re.compile(r"_?\d+$")
@@ -46,6 +46,13 @@ class Group:
         for member in self.members:
             if isinstance(member, Group):
                 yield from member.groups()
+
+    def lineage(self) -> Iterator[Group]:
+        """This group and those around it, without the root."""
+        group = self
+        while group.parent:
+            yield group
+            group = group.parent
 
     def layers(self) -> Iterator[Group]:
         """The groups of its row, wherever that has been cut or stacked."""
@@ -93,7 +100,7 @@ def tree_of(listing: Listing, drawn: Collection[Op]) -> Group:
             if op in drawn:
                 found.append(holder(op) if op.regions else op)
             elif op in listing.ops:  # A module has no frame.
-                found += members([inner for block in blocks_in(op) for inner in block.ops])
+                found += members(op.inner_ops)
         return _in_scopes(found, ops)
 
     def holder(op: Op) -> Member:

@@ -62,9 +62,8 @@ class Likeness:
             if isinstance(layer, Group) and form != usual:
                 difference = self._difference(form, usual)
                 # That one of three dense layers is wider is no news.
-                if count > len(layers) * (
-                    _USUAL_SHARE_OF_TYPES if difference == f"other {_ASPECTS[0]}" else _USUAL_SHARE
-                ):
+                share = _USUAL_SHARE_OF_TYPES if difference == f"other {_ASPECTS[0]}" else _USUAL_SHARE
+                if count > len(layers) * share:
                     layer.difference = difference
 
     def odd_calls(self) -> dict[Op, str]:

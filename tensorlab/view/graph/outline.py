@@ -84,10 +84,8 @@ class Outline:
             if op not in self._homes:
                 parent = self.listing.parents.get(op)
                 self._homes[op] = self._homes[parent] if parent else self.root
-            group: Group | None = self._homes[op]
-            while group:
+            for group in self.root, *self._homes[op].lineage():
                 group.ops.append(op)
-                group = group.parent
 
     def find(self, id: str) -> Op | Value | Group | None:
         """The op, argument or group that a node or a cluster stands for."""
@@ -103,7 +101,7 @@ class Outline:
 
     def groups_around(self, op: Op) -> frozenset[str]:
         """The ids to expand to reveal an op."""
-        return frozenset(group.id for group in _lineage(self._homes[op]))
+        return frozenset(group.id for group in self._homes[op].lineage())
 
     def groups_named(self, name: str) -> frozenset[str]:
         """The ids to expand to see inside a function, a block or a scope, which may be a path: `Block_3/Dense_0`."""
@@ -112,14 +110,14 @@ class Outline:
         if not found:
             hint = suggestion(name, dict.fromkeys(group.title for group in named[:5000]))
             raise Error(f"there is no function, block or scope named {name!r}.{hint}")
-        return frozenset(each.id for group in found for each in _lineage(group))
+        return frozenset(each.id for group in found for each in group.lineage())
 
     def control_flow(self) -> frozenset[str]:
         """The ids to expand to see blocks and the branches between them."""
         blocks = [group for group in self.groups.values() if group.kind == "block"]
         if not blocks:
             raise Error("there are no branches to draw. Passes such as convert-scf-to-cf turn loops into blocks.")
-        return frozenset(each.id for block in blocks for each in _lineage(block) if each is not block)
+        return frozenset(each.id for block in blocks for each in block.lineage() if each is not block)
 
     def opening(self) -> frozenset[str]:
         """The ids that are expanded at first: the largest groups, for as long as the picture fits a screen."""
@@ -144,7 +142,7 @@ class Outline:
 
     def picture(self, expanded: Collection[str], focus: Op | None = None) -> Picture:
         """Of a few hundred nodes at most: groups that do not fit stay collapsed, but never those around `focus`."""
-        opened = {self.root, *(_lineage(self._homes[focus]) if focus else ())}
+        opened = {self.root, *(self._homes[focus].lineage() if focus else ())}
         nodes, refused = sum(len(group.members) for group in opened), 0
         for id, group in self.groups.items():
             if id in expanded and group.parent in opened and group not in opened:
@@ -177,14 +175,8 @@ def _interest(group: Group) -> tuple[bool, bool, int]:
     return not is_private(first_op(group)), bool(group.difference), len(group.ops)
 
 
-def _lineage(group: Group) -> Iterable[Group]:
-    while group.parent:
-        yield group
-        group = group.parent
-
-
 def _path(group: Group) -> Path:
-    return tuple(reversed([each.title for each in _lineage(group) if each.kind in _NAMED]))
+    return tuple(reversed([each.title for each in group.lineage() if each.kind in _NAMED]))
 
 
 def _rows_of_scopes(root: Group) -> Iterable[list[Group]]:

@@ -11,7 +11,7 @@ from tensorlab.view.graph.dataflow import Dataflow
 from tensorlab.view.graph.groups import Group, Member
 from tensorlab.view.graph.labels import Key, Labels, Reading
 from tensorlab.view.graph.picture import Cluster, Node, Picture
-from tensorlab.view.text.listing import blocks_in, shortened
+from tensorlab.view.text.listing import shortened
 
 _MOST_REMARKS = 3
 
@@ -165,7 +165,7 @@ class Overlay:
         """The labels of what an op's text mentions, and no node stands for: constants, and a loop's counter."""
         flow = self.flow
         mentioned = [value for value in op.operands if value in flow.folded]
-        mentioned += [value for block in blocks_in(op) for value in block.args if value not in drawn]
+        mentioned += [value for block in op.blocks for value in block.args if value not in drawn]
         remarks = []
         for value in dict.fromkeys(mentioned):
             source = flow.uses.definition(value)

@@ -18,7 +18,7 @@ from tensorlab.view.reports.constants import Constants, has_large_constant
 from tensorlab.view.reports.edits import Edit, Run, edits_of
 from tensorlab.view.reports.maps import LARGE
 from tensorlab.view.reports.places import Places
-from tensorlab.view.text.listing import Line, Listing, blocks_in
+from tensorlab.view.text.listing import Line, Listing
 
 _CONTEXT_LINES = 2
 _CONTEXT_USERS = 2
@@ -296,7 +296,7 @@ def complete_names(names: dict[Value, str], ops: Iterable[Op], before: Listing) 
     taken = {name.partition("#")[0] for name in before.names.values()}
     numbers = unused_names("%", taken)
     for op in all_ops(ops):
-        for value in chain(op.operands, op.results, *(block.args for block in blocks_in(op))):
+        for value in chain(op.operands, op.results, *(block.args for block in op.blocks)):
             if value not in names:
                 own = f"%{value.name}" if value.name and value.name.isidentifier() else None
                 names[value] = own if own and own not in given else next(numbers)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
 from itertools import pairwise
 
 from tensorlab.ir import counted
@@ -16,9 +15,10 @@ from tensorlab.view.graph.picture import Cluster, Edge, Node, Picture
 from tensorlab.view.palette import DEPENDENCES
 from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.iteration_spaces import IterationSpaceView
+from tensorlab.view.reports.places import some
 from tensorlab.view.text.listing import shortened
 
-_MOST_ROWS, _MOST_EDGES, _WIDEST = 40, 120, 52
+_MOST_ROWS, _MOST_EDGES, _MOST_NAMES, _WIDEST = 40, 120, 13, 52
 _COLUMNS = ("kind", "from", "to", "carried by", "distance")
 
 
@@ -37,8 +37,8 @@ class DependencesView(View):
             groups[each.source.statement, each.target.statement, _kind(each)].append(each)
         edges = []
         for (source, target, kind), group in groups.items():
-            carriers = _some([str(each.carrier.label) for each in group if each.carrier])
-            label = _some([str(each.buffer) for each in group]) + (carriers and f" by {carriers}")
+            carriers = some((str(each.carrier.label) for each in group if each.carrier), _MOST_NAMES)
+            label = some((str(each.buffer) for each in group), _MOST_NAMES) + (carriers and f" by {carriers}")
             if source is target:
                 nodes[source].detail = f"{nodes[source].detail}  ↻ {kind}: {label}".strip()
             else:
@@ -72,7 +72,7 @@ class DependencesView(View):
             "Only reduces": [label for label, loop in report.loops.items() if loop in summed],
             "Carries nothing": [label for label, loop in report.loops.items() if loop not in held | summed],
         }
-        return " ".join(f"{title}: {_some(labels)}." for title, labels in groups.items() if labels)
+        return " ".join(f"{title}: {some(labels, _MOST_NAMES)}." for title, labels in groups.items() if labels)
 
     def _rest(self) -> str:
         return f"And {len(self.report) - _MOST_ROWS} more." if len(self.report) > _MOST_ROWS else ""
@@ -118,8 +118,3 @@ def _distance(dependence: Dependence) -> str:
         distance = dependence.distance(loop) if isinstance(loop, Loop) else None
         steps.append(str(distance) if distance is not None else "+" if loop is dependence.carrier else "*")
     return f"({', '.join(steps)})"
-
-
-def _some(labels: Sequence[str], most: int = 12) -> str:
-    labels = list(dict.fromkeys(labels))
-    return ", ".join(labels[:most]) + (f" and {len(labels) - most} more" if labels[most:] else "")

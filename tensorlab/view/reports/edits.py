@@ -123,9 +123,8 @@ def _roots(changed: Sequence[Op], replaced: set[Op], places: Places) -> dict[Op,
         parent = places.listing.parents.get(op)
         user = next((users[value] for value in op.results if value in users), None)
         is_implied = op not in places.listing.heads  # As a loop's bare `yield` is.
-        if op not in replaced and (
-            target := parent if parent in wholes or (is_implied and parent in members) else user
-        ):
+        target = parent if parent in wholes or (is_implied and parent in members) else user
+        if target and op not in replaced:
             leads_to[op] = target
         users.update(dict.fromkeys(op.operands, op))
     for op in changed:

@@ -81,7 +81,7 @@ def chart(attempts: Sequence[Attempt]) -> str:
     """A row for each attempt, under one for the original. The best so far is a staircase through them."""
     rows, bests = [("the original", 1.0, "", MUTED)], [1.0]
     for each in attempts:
-        speed = bests[-1] * (each.speedup or each.status == "same program")
+        speed = bests[-1] * (each.speedup or (1 if each.status == "same program" else 0))
         colour = RIGHT if each.status == "kept" else WRONG if each.status in _FAULTS else MUTED
         rows.append((_brief(each.change), speed, each.outcome, colour))
         bests.append(speed if each.status == "kept" else bests[-1])

@@ -77,11 +77,10 @@ class Places:
         """Loops side by side often have one counter's name, so the second is `for %i #2`."""
         if op not in self._titles:
             seen = Counter[str]()
-            for sibling in (
-                each for each in self.listing.parents[op].inner_ops if each.regions or each.symbol is not None
-            ):
-                seen[name := self._name(sibling)] += 1
-                self._titles[sibling] = name + f" #{seen[name]}" * (seen[name] > 1)
+            for sibling in self.listing.parents[op].inner_ops:
+                if sibling.regions or sibling.symbol is not None:
+                    seen[name := self._name(sibling)] += 1
+                    self._titles[sibling] = name + f" #{seen[name]}" * (seen[name] > 1)
         return self._titles[op]
 
     def _name(self, op: Op) -> str:
@@ -127,8 +126,9 @@ def _neighbours(name: str) -> list[str]:
     return [_NUMBER.sub(str(int(number[0]) + step), name, count=1) for step in (1, -1)] if number else []
 
 
-def some(names: list[str], most: int) -> str:
-    """`a, b and 3 more`."""
+def some(given: Iterable[str], most: int) -> str:
+    """The distinct names: `a, b and 3 more`."""
+    names = list(dict.fromkeys(given))
     if len(names) <= most:
         return ", ".join(names)
     return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tensorlab.ir import counted
 from tensorlab.rewrite import Step
+from tensorlab.view.markup import encodable
 from tensorlab.view.reports.verdicts import STATUSES, WIDTH, banner
 from tensorlab.view.text.listing import shortened
 
@@ -48,4 +49,4 @@ def standing_of(step: Step) -> Standing | None:
 
 
 def _one_line(text: str) -> str:
-    return shortened(text.partition("\n")[0], WIDTH).encode(errors="replace").decode()
+    return encodable(shortened(text.partition("\n")[0], WIDTH))

@@ -51,9 +51,8 @@ def excerpt_html(excerpt: Iterable[Piece], size: int, height: int) -> str:
             break
     hidden = sum(isinstance(row, Row) and row.differs for row in rows)
     note = f"{counted(hidden, 'more changed line')} not shown." if hidden else ""
-    return markup.scrolling(
-        markup.code("white-space:normal;word-break:normal", *shown), height, markup.PANEL
-    ) + markup.note(note)
+    text = markup.code("white-space:normal;word-break:normal", *shown)
+    return markup.scrolling(text, height, markup.PANEL) + markup.note(note)
 
 
 def excerpt_text(excerpt: Iterable[Piece]) -> str:

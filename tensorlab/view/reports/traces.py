@@ -142,11 +142,8 @@ class TraceView(View):
         if standing and (standing.status == "inconclusive" or not remark):
             remark, tips = standing.remark, [standing.reason]
         if step is self.guilty:
-            name, remark, style = (
-                f"✗ {name}",
-                f"guilty{remark and '; '}{remark}",
-                f";background-color:{translucent(WRONG, 0.13)}",
-            )
+            name, remark = f"✗ {name}", f"guilty{remark and '; '}{remark}"
+            style = f";background-color:{translucent(WRONG, 0.13)}"
         is_timed = any(each.seconds for each in self.steps)  # A log has no times.
         return markup.div(
             _ROW + style,
@@ -199,6 +196,6 @@ def _brief(rule: str) -> str:
 
 def _cell(style: str, text: str, *in_full: str) -> str:
     """One line, whatever its length. Pointing at it shows more."""
-    tip = html.escape(shortened("\n".join(in_full or [text]), 600).encode(errors="replace").decode())
+    tip = html.escape(markup.encodable(shortened("\n".join(in_full or [text]), 600)))
     one_line = "white-space:nowrap;overflow:hidden;text-overflow:ellipsis;flex-shrink:0"
     return f'<div title="{tip}" style="{style};{one_line}">{markup.escape(text)}</div>'

@@ -12,7 +12,7 @@ from tensorlab.view.graph.picture import Picture
 from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.programs import ProgramView
 from tensorlab.view.reports.texts import listing_html, listing_text
-from tensorlab.view.text.listing import Line, Listing, blocks_in, shortened
+from tensorlab.view.text.listing import Line, Listing, shortened
 
 _TEXT_SIZE, _HEIGHT, _COLUMN, _FACT_WIDTH = 300_000, 620, 72, 60
 _NAME = re.compile(r"%[\w$.-]+")
@@ -53,7 +53,7 @@ class ValueFactsView(View):
             return ""
         names, written = self.listing.names, set(_NAME.findall(line.text))
         if op not in self._unshown:
-            self._unshown[op] = [*op.results, *(arg for block in blocks_in(op) for arg in block.args)]
+            self._unshown[op] = [*op.results, *(arg for block in op.blocks for arg in block.args)]
         here: dict[str, Value] = {}
         for value in self._unshown[op]:
             if (name := names.get(value, "")).partition("#")[0] in written:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tensorlab.conversions.vectorize_loops.report import FORMS, Outcome, Vectorization
 from tensorlab.view import markup
-from tensorlab.view.palette import KINDS, RULE
+from tensorlab.view.palette import INK, KINDS, RULE
 from tensorlab.view.reports.base import View, view_of
 
 _COLOURS = {"axis": "elementwise", "dot_general": "contraction", "gather": "memory", "scatter": "memory"}
@@ -42,5 +42,5 @@ def _row(outcome: Outcome, width: int) -> str:
 
 
 def _chip(text: str, kind: str) -> str:
-    style = "display:inline-block;margin-right:6px;padding:0 6px;border-radius:4px;color:#1f2328"
+    style = f"display:inline-block;margin-right:6px;padding:0 6px;border-radius:4px;color:{INK}"
     return markup.span(f"{style};background-color:{KINDS[kind].fill}", text)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import count
 from typing import NamedTuple
 
 from tensorlab.ir import Block, Module, Node, Op, Region, Value, all_ops
 from tensorlab.ir.declaration import unknown_decl
+from tensorlab.ir.names import unused_name
 from tensorlab.syntax import Printer
 from tensorlab.syntax.names import Names
 
@@ -52,7 +52,7 @@ class Listing:
 
     @cached_property
     def parents(self) -> dict[Op, Op]:
-        return {inner: op for op in all_ops(self.ops) for block in blocks_in(op) for inner in block.ops}
+        return {inner: op for op in all_ops(self.ops) for inner in op.inner_ops}
 
 
 def outermost(program: Program) -> list[Op]:
@@ -69,10 +69,6 @@ def outermost(program: Program) -> list[Op]:
     return []
 
 
-def blocks_in(op: Op) -> list[Block]:
-    return [block for region in op.regions for block in region.blocks]
-
-
 def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1].rstrip() + "…"
 
@@ -86,9 +82,7 @@ class _GivenNames(Names):
 
     def define(self, value: Value) -> str:
         """Two values of one name can meet, when they have left the regions that kept them apart."""
-        name = self[value].replace("#", "_")
-        spellings = (f"{name}_{number}" if number else name for number in count())
-        self[value] = name = next(spelling for spelling in spellings if spelling not in self.taken)
+        self[value] = name = unused_name(self[value].replace("#", "_"), self.taken)
         self.taken[name] = None
         return name
 

@@ -10,10 +10,12 @@ import anywidget
 
 from tensorlab.ir import Error
 from tensorlab.view import bundle_of, markup
+from tensorlab.view.text.listing import shortened
 from tensorlab.view.widgets import lifetime
 
 _OURS = "application/vnd.tensorlab.widget+json"  # Tells our JupyterLab extension that there is a still picture.
 _CLOSED = "widget is closed, since newer ones have taken its place. Make a new one to go on."
+_ERROR_WIDTH = 4000
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 
 
@@ -43,7 +45,7 @@ def styles(*names: str) -> str:
 
 def describe(error: Exception) -> str:
     """An exception as a widget shows it."""
-    return f"{type(error).__name__}: {error}"
+    return markup.encodable(shortened(f"{type(error).__name__}: {error}", _ERROR_WIDTH))
 
 
 class Widget(anywidget.AnyWidget):
@@ -87,7 +89,7 @@ class Widget(anywidget.AnyWidget):
         except KeyboardInterrupt:
             reply = {"error": describe(Error("interrupted."))}
         except Exception as error:  # No cell is running, so a traceback would go to a log that nobody reads.
-            reply = {"error": describe(error).encode(errors="replace").decode()}
+            reply = {"error": describe(error)}
         self.send({"id": question["id"], **reply})
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -128,7 +128,7 @@ class Explorer(Widget):
         is_as_opened = self._scene.expanded == self._outline.opening()
         self._label(labels, combine)
         groups = [group for group in self._outline.groups.values() if _identity(group) in were_open]
-        still_open = frozenset(part for group in groups for part in _lineage(group))
+        still_open = frozenset(each.id for group in groups for each in group.lineage())
         self._kept = self._outline.opening() if is_as_opened else still_open
         self._show(self._scene_of(self._kept))
 
@@ -268,10 +268,9 @@ class Explorer(Widget):
 
     def _anchor(self, thing: Thing) -> Op:
         """The op beside which a thing is drawn. A model's parameter stands with its first user."""
-        users = (
-            self._index.uses.users(thing) if isinstance(thing, Value) and thing in self._outline.flow.parameters else ()
-        )
-        return users[0] if users else self._index.op_of(thing)
+        if isinstance(thing, Value) and thing in self._outline.flow.parameters and self._index.uses.users(thing):
+            return self._index.uses.users(thing)[0]
+        return self._index.op_of(thing)
 
     def _open(self, groups: frozenset[str], toggled: str | None = None) -> None:
         """If there is no room for these beside the groups that are open, those give way."""
@@ -323,7 +322,7 @@ class Explorer(Widget):
             self._show(self._scene_of(self._scene.expanded - {part}), part)
         else:
             self._kept = self._scene.expanded
-            self._open(frozenset(_lineage(self._outline.groups[part])), part)
+            self._open(frozenset(each.id for each in self._outline.groups[part].lineage()), part)
         self._kept = self._scene.expanded
 
     def answer_reset(self) -> None:
@@ -410,7 +409,7 @@ class Explorer(Widget):
                 "first": scene.parts_with(with_nans & {self._first_source()}),
             },
             "verdict": self._verdict(),
-            "failure": shortened(describe(failure), 2000) if failure else "",
+            "failure": describe(failure) if failure else "",
         }
 
     def _verdict(self) -> dict[str, Any]:
@@ -431,12 +430,6 @@ class Explorer(Widget):
         else:
             text = f"{'Discarded' if is_discarded else 'First' if nan is nans[0] else 'Later'} NaN: {name}"
         return verdict | {"text": text, "isDiscarded": is_discarded}
-
-
-def _lineage(group: Group) -> Iterator[str]:
-    while group.parent:
-        yield group.id
-        group = group.parent
 
 
 def _identity(group: Group) -> object:

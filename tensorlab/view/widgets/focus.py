@@ -6,7 +6,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 from numbers import Integral
 
-from tensorlab.ir import Block, Error, Op, Value, counted
+from tensorlab.ir import Block, Error, Value, counted
 from tensorlab.ir.effects import function_run_by
 from tensorlab.view.widgets.recording import Recording, values_in
 from tensorlab.view.widgets.values import Summary
@@ -63,12 +63,8 @@ class Focus:
         if len(visits := self.visits(block)) < 2:
             return ""
         op, noun = visits[0].op, "run"
-        if is_call(op) and not visits[0].block.label:
+        if op and function_run_by(op) and not visits[0].block.label:
             noun = "call"
         elif op and "loop" in op.decl.traits and visits[-1].iteration == visits[-1].number:
             noun = "iteration"
         return f"{noun} {visit.number + 1:,} of {len(visits):,}" if visit else f"all {counted(len(visits), noun)}"
-
-
-def is_call(op: Op | None) -> bool:
-    return op is not None and function_run_by(op) is not None

@@ -14,8 +14,8 @@ from tensorlab.ir.locations import CallSiteLocation, FusedLocation, NameLocation
 from tensorlab.ir.uses import symbols_used
 from tensorlab.syntax.templates import stated_attrs
 from tensorlab.view.graph.dataflow import short_type
-from tensorlab.view.text.listing import Listing, blocks_in, shortened
-from tensorlab.view.widgets.focus import Focus, is_call
+from tensorlab.view.text.listing import Listing, shortened
+from tensorlab.view.widgets.focus import Focus
 from tensorlab.view.widgets.nans import Nan, users_line
 from tensorlab.view.widgets.search import Entry, ranked
 from tensorlab.view.widgets.values import Summary
@@ -40,7 +40,7 @@ class Index:
         self._blocks: dict[Thing, Block] = {}
         for op in all_ops(listing.ops):
             self.things.append(op)
-            for block in blocks_in(op) if op.regions else ():
+            for block in op.blocks:
                 self.things += block.args
                 self.owners.update(dict.fromkeys(block.args, op))
                 self._blocks.update(dict.fromkeys((*block.args, *block.ops), block))
@@ -83,7 +83,7 @@ class Index:
         arguments = []
         for op, head in self.listing.heads.items():
             if "function" in op.decl.traits:
-                arguments += [argument for block in blocks_in(op)[:1] for argument in block.args]
+                arguments += [argument for block in op.blocks[:1] for argument in block.args]
                 yield op, Entry(f"{op.name} @{op.symbol}", "")
             else:
                 yield op, Entry(f"{op.name} {op.location.scope}", head)
@@ -129,7 +129,7 @@ class Index:
         if visit:
             about["stack"] = _capped(list(self._stack(visit, focus)), dict)
             if isinstance(thing, Op):
-                callers = [each.op for each in visit.lineage() if each.op and is_call(each.op)]
+                callers = [each.op for each in visit.lineage() if each.op and function_run_by(each.op)]
                 scopes = [each.location.scope for each in (*reversed(callers), thing)]
                 about["scope"] = shortened("/".join(filter(None, scopes)), _WIDTH)
         nans = (nan for nan in focus.recording.nans if nan.source is thing and nan.visit is visit)
@@ -138,7 +138,7 @@ class Index:
     def _stack(self, visit: Visit, focus: Focus) -> Iterator[dict[str, Any]]:
         """The calls and the iterations that a visit is within, the innermost first."""
         for each in visit.lineage():
-            if each.op and is_call(each.op):
+            if each.op and function_run_by(each.op):
                 text = f"{focus.name_of(each.block, each) or 'the call'} to @{function_run_by(each.op)}"
             elif each.op and "loop" in each.op.decl.traits:
                 text = f"iteration {each.iteration + 1:,} of {self.title_of(each.op)}"

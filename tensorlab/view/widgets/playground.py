@@ -20,8 +20,8 @@ from tensorlab.view.reports.changes import DiffView, size_change, size_of
 from tensorlab.view.reports.programs import ProgramView
 from tensorlab.view.text.highlight import highlight, tokens_of
 from tensorlab.view.text.listing import Listing, shortened
-from tensorlab.view.widgets.base import Widget, script, styles
-from tensorlab.view.widgets.timeline import describe_failure, label
+from tensorlab.view.widgets.base import Widget, describe, script, styles
+from tensorlab.view.widgets.timeline import label
 
 MOST_CHARACTERS = 1_000_000
 """The text is a part of the widget's state, which goes to the kernel after each edit."""
@@ -112,7 +112,7 @@ class Playground(Widget):
     def still(self) -> dict[str, str]:
         if self.error is None:
             return bundle_of(self.trace)
-        message = describe_failure(self.error)
+        message = describe(self.error)
         html = markup.code("white-space:pre-wrap", markup.escape(message))
         return {"text/plain": message, "text/html": markup.page(html)}
 
@@ -182,7 +182,7 @@ class Playground(Widget):
         is_in_text = place and place.file == _FILENAME
         answer = self._ran | {
             "remarks": [self._remarks.get(number, "") for number in range(len(self._stages))],
-            "error": self.error and describe_failure(self.error),
+            "error": self.error and describe(self.error),
             "place": [place.line, place.column] if place and is_in_text else None,
         }
         if self.trace is None:

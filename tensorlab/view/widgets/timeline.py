@@ -20,6 +20,7 @@ from tensorlab.view.reports.standings import standing_of
 from tensorlab.view.reports.traces import TraceView
 from tensorlab.view.reports.verdicts import VerdictView
 from tensorlab.view.text.listing import shortened
+from tensorlab.view.widgets.base import describe
 
 _TEXT_SIZE = 120_000
 _NAME_WIDTH = 200
@@ -92,7 +93,7 @@ class Timeline:
             "before": sizes[self.trace.before],
             "after": sizes[self.trace.module],
             "steps": [_outline_of(step, sizes[step.before], sizes[step.after]) for step in steps],
-            "failure": failure and {"name": label(failure.name), "error": describe_failure(failure.error)},
+            "failure": failure and {"name": label(failure.name), "error": describe(failure.error)},
         }
 
     @cached_property
@@ -155,12 +156,7 @@ class Timeline:
 
 
 def label(name: str) -> str:
-    """Short, and fit for UTF-8, which a lone surrogate is not."""
-    return shortened(name, _NAME_WIDTH).encode(errors="replace").decode()
-
-
-def describe_failure(error: Error) -> str:
-    return shortened(f"{type(error).__name__}: {error}", 4000).encode(errors="replace").decode()
+    return markup.encodable(shortened(name, _NAME_WIDTH))
 
 
 def _outline_of(step: Step, before: int, after: int) -> dict[str, Any]:

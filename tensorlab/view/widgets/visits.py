@@ -12,7 +12,6 @@ from tensorlab.backends.reference.machine import Hooks
 from tensorlab.backends.signature import Signature
 from tensorlab.ir import Block, Op, Values
 from tensorlab.ir.machine import Array
-from tensorlab.view.text.listing import blocks_in
 
 MOST_STEPS = 500_000
 
@@ -85,7 +84,7 @@ class Watcher(ABC):
     def watch(self, signature: Signature, arguments: Sequence[Array], hooks: Hooks) -> None:
         hooks = replace(hooks, budget=MOST_STEPS, disturb=self._before, observe=self._after, entered=self._enter)
         holders = (op for op in signature.program.module.walk() if op.regions and "function" not in op.decl.traits)
-        self._owners = {block: op for op in holders for block in blocks_in(op)}
+        self._owners = {block: op for op in holders for block in op.blocks}
         context = copy_context()
         context.run(_place.set, (Activation(None, (), None, None), None))
         context.run(interpret, signature, arguments, hooks)
