@@ -32,8 +32,8 @@ def grad(m: Module, *, wrt: int | str | Iterable[int | str], entry: str | None =
 
     A graph becomes loops if it has `?` sizes (apply `specialize-shapes` to avoid that), arguments or results other than
     tensors of JAX's dtypes, a memref, a loop that is not StableHLO's, an op that may fail such as `arith.divsi`, or one
-    that JAX cannot reverse. A graph that uses JAX's derivative rules never does. To force loops and drop those rules,
-    apply `convert-stablehlo-to-affine` first.
+    that JAX cannot reverse. A graph that uses JAX's derivative rules never becomes loops. To force loops and drop those
+    rules, apply `convert-stablehlo-to-affine` first.
 
     The gradient of loops is loops, with these conventions:
 

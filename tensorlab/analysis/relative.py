@@ -19,7 +19,7 @@ from tensorlab.rewrite import require_module
 
 
 class Relative:
-    """Equal for two graphs that one plan could run. It is hashable, so that it can be the key of a cache."""
+    """A graph with variables for its sizes and scalars. Two are equal, and hash alike, if one plan could run both."""
 
     def __init__(self, module: Module) -> None:
         module = _Unpinned()(module)

@@ -84,9 +84,9 @@ def dataflow(
     with `==`, and may be or hold NumPy arrays and NaN. Your functions must not modify them.
 
     Both arms of every branch count. Each call is analysed with the facts of its own arguments, and a value inside a
-    function gets the join over its calls. Memory has no facts, so `transfer` meets a load like any other op. It also
-    meets an op whose control flow is not known, such as a parallel loop or an op of yours with regions. The arguments
-    of those regions are unknown.
+    function gets the join over its calls. Memory has no facts, so `transfer` is called for a load as for any other op.
+    It is also called for an op whose control flow is not known, such as a parallel loop or an op of yours with regions.
+    The arguments of those regions are unknown.
 
     Args:
         transfer: `transfer(op, *facts)` takes the facts of an op's operands. It returns the fact of the result, a list

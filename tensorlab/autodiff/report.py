@@ -80,9 +80,9 @@ def tape(m: Module) -> TapeReport:
       the earlier ones again. A loop whose iterations are independent is treated as under `"auto"`.
 
     A tape's size may depend only on the sizes of the arguments, because JAX needs it in advance. A loop over
-    `range(ptr[i], ptr[i + 1])` is therefore recomputed in every mode. If such a loop carries values, its tape is as
-    long as an array that it walks along. If it walks along none, as a loop over `range(steps)` may not, it is treated
-    as under `"none"`.
+    `range(ptr[i], ptr[i + 1])` is therefore recomputed in every mode. If such a loop carries values, and its variable
+    is a subscript of some array, its tape is as long as that array. Without such an array, as in some loops over
+    `range(steps)`, the loop is treated as under `"none"`.
 
     The option has no effect on a graph. There this lists the forward values that backward ops read, some of which XLA
     may fuse away.

@@ -28,10 +28,11 @@ _keeping = Lock()
 
 
 def recall(name: str, number: int = 1) -> Any:
-    """Gives an object that a blame's cell cannot write out: a function, a mutator, or a large array or module.
+    """Fetches an object for the Python that `trace.blame` prints to reproduce a fault.
 
-    It is the very object that was blamed, so to try a mended rule, put that in place of this call. It is kept from when
-    the cell is shown until the process ends. `number` tells objects of one name apart.
+    That code cannot spell out a function, a mutator, or a large array or module, so it calls `tl.recall` for them. You
+    get the very object that was blamed. To try a mended rule, write it in place of the call. The object is kept from
+    when the code is shown until the process ends. `number` tells objects of one name apart.
     """
     objects = _kept.get(str(name), [])
     if not isinstance(number, int) or not 1 <= number <= len(objects):

@@ -32,9 +32,9 @@ def check(
     """Runs both programs on many inputs, and compares their results, the memory they write and what they print.
 
     The verdict is `"differ"` if `b` is clearly further from the true result than `a` is, or if only `b` fails or has
-    undefined behaviour. A data race is undefined, so a false promise of `no_deps` differs. Agreement is evidence, not
-    proof. Either argument may be a trace or a schedule, whose `.module` is then used. Given alone, it is compared with
-    the program that it started from.
+    undefined behaviour. A data race counts as undefined behaviour, so a schedule with a false `no_deps` differs.
+    Agreement is evidence, not proof. Either argument may be a trace or a schedule, whose `.module` is then used. Given
+    alone, it is compared with the program that it started from.
 
     The signatures need not be equal. A tensor can be compared with a memref, a static shape with a dynamic one, and a
     result with an extra memref at the end of the other's arguments. If a `stop_gradient`, `custom_vjp`, `custom_jvp` or
@@ -43,8 +43,8 @@ def check(
 
     Effort is counted in ops and not in seconds, so a verdict does not depend on the machine's load. A long check shows
     a progress bar. Long loops that are sure to end and cannot race are compiled to native code, which does not report
-    poison. The reference on the verdict's `trials`, `discarded` and `tolerance` says which inputs are tried, which are
-    set aside, and how floats are compared.
+    poison. In the reference pages, `Verdict.trials` says which inputs are tried, `Verdict.discarded` which of them do
+    not count, and `Verdict.tolerance` how floats are compared.
 
     Args:
         entry: The function to compare. By default `main`, or else every public function.

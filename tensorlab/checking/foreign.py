@@ -22,7 +22,7 @@ def load_trace(
     """Reads the log of `mlir-opt --mlir-print-ir-after-all` as a trace, with a step for each pass.
 
     The log may be in custom or generic form, with or without `--mlir-print-debuginfo` and
-    `--mlir-print-ir-module-scope`. Its lines may start with a mark or a time, as those of `lit` or a build server do.
+    `--mlir-print-ir-module-scope`. Its lines may start with a prefix or a time, as those of `lit` or a build server do.
 
     - A pass that ran on each function, on any number of threads, is one step.
     - With `--mlir-print-ir-after-change`, only the passes that changed something are steps.

@@ -37,12 +37,12 @@ class Verdict(Displayable):
     status: Status
     """`"agree"`, `"proved"`, `"differ"` or `"inconclusive"`.
 
-    A check is inconclusive if an op cannot run, or the second program does not finish. It is also inconclusive if fewer
-    than 20 trials agree and they are the minority, or if the trials that agree are outnumbered by those whose results
-    differ but were set aside.
+    A check is inconclusive if an op cannot run, or the second program does not finish. It is also inconclusive if too
+    many trials do not count, for the reasons under `discarded`. That is so if most were discarded and fewer than 20 are
+    left, or if more were discarded with different results than agreed.
     """
     reason: str
-    """A sentence on what the status rests on."""
+    """A sentence that explains the status."""
     before: Module
     """The first program."""
     after: Module
@@ -86,7 +86,7 @@ class Verdict(Displayable):
     its error too.
     """
     discarded: Mapping[str, int] = field(default_factory=dict)
-    """How many trials were set aside, for each reason.
+    """How many trials did not count, for each reason.
 
     A trial says nothing if the first program has undefined behaviour, fails an assertion, does not finish or gives only
     NaN. Nor does a difference count where the first program overflows or has no correct digit. An infinity or a NaN

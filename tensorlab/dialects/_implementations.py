@@ -14,7 +14,9 @@ on_change: list[Callable[[], object]] = []
 
 
 def implement(name: str, function: Callable[..., Any] | None = None) -> Any:
-    """Gives an intrinsic's template, or a custom op's name, its meaning. Without a function, it is a decorator.
+    """Supplies the Python function that runs an `nn.custom`, a `loop.intrinsic` or a `loop.eval`.
+
+    `name` is the custom op's `id`, or the template of target code. Without `function`, this is a decorator.
 
     The function takes the operands and returns the results. On the `jax` backend it is traced, so write it with
     `jax.numpy`. Implementing a name again replaces its function.

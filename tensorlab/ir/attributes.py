@@ -30,7 +30,10 @@ def bare_or_quoted(name: str) -> str:
 
 
 class Attribute(metaclass=Interned):
-    """Immutable and interned. Subclasses are frozen dataclasses that define `spell`."""
+    """A compile-time constant, such as an op's predicate. It is immutable, and equal attributes are one object.
+
+    Subclasses are frozen dataclasses that define `spell`.
+    """
 
     __match_args__: tuple[str, ...] = ()
 

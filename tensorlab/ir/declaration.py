@@ -90,7 +90,7 @@ class RegionSlot:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OpDecl:
-    """Made by `Dialect.op`, which documents the fields."""
+    """All that is known of one kind of op. `Dialect.op` makes it, and documents the fields."""
 
     name: str
     """The op's full name, such as `arith.addi`."""

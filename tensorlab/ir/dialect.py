@@ -172,8 +172,8 @@ class Dialect:
                 backend. `machine.region` runs a region, and `machine.fail_if` asserts. It must give the results'
                 dtypes, so write constants as Python's numbers: `xp.sqrt(2)` is a `float64`, and widens what it meets.
             safe: `safe(op, *constants)` says that, with these constant operands, the op cannot trap or loop for ever.
-            scalars: The attributes that a visitor's scalar hook meets.
-            ranges: The attributes that a visitor's range hook meets: start, stop and step, or one that holds slices.
+            scalars: The attributes whose numbers go to `visit_scalar` and `mutate_scalar`.
+            ranges: Those that go to `visit_range` and `mutate_range`: start, stop and step, or one that holds slices.
         """
         if not isinstance(name, str) or not _NAME.fullmatch(name):
             raise Error(f"an op's name is a word such as 'scale', not {name!r}.")

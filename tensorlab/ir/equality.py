@@ -18,7 +18,7 @@ def structural_equal(a: Node, b: Node) -> bool:
 
 
 def structural_hash(a: Node) -> int:
-    """Equal for structurally equal nodes, within one process."""
+    """A hash of a module, an op, a region or a block. In one process, it is the same if `structural_equal` holds."""
     return hash(structural_key(a))
 
 

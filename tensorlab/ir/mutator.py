@@ -22,12 +22,12 @@ N = TypeVar("N", Module, Op, Region, Block)
 
 
 class Mutator:
-    """Subclass it, define hooks, and call `mutate(node)`, or put an instance in a pipeline.
+    """A pass written as a class. Define `mutate_...` methods, and call `mutate(node)` or put an instance in a pipeline.
 
-    Hooks are chosen as a visitor's are, and are called `mutate_...`. Each meets an op after its
-    operands, scalars, ranges and regions were mutated. It may add ops with `self.builder`, and returns
-    `None` to keep the op, another op, or the values that replace its results (`[]` erases an op without any).
-    What no hook changed is returned by identity.
+    These methods are the *hooks*, and each op goes to the most specific one, as in a `Visitor`. A hook is called after
+    the op's operands, scalars, ranges and regions were mutated. It may add ops with `self.builder`. It returns `None`
+    to keep the op, or another op, or the values that replace its results; `[]` erases an op without results. Whatever
+    no hook changed comes back as the same object.
     """
 
     builder: Builder
@@ -51,11 +51,11 @@ class Mutator:
         return self.mutate(module)
 
     def mutate_op(self, op: Op) -> Outcome | None:
-        """Meets each op that no other hook does."""
+        """Called for each op that has no more specific hook."""
         return None
 
     def mutate_value(self, value: Value) -> Value:
-        """Meets each value once, where it is defined, or first used if it comes from outside. Its uses follow."""
+        """Gives the replacement for a value, in all its uses. It is called once for each value."""
         return value
 
     def mutate_scalar(self, number: Any) -> Any:

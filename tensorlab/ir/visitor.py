@@ -10,7 +10,7 @@ from tensorlab.ir.values import Value
 
 
 class Visitor:
-    """Subclass it, define hooks, and call `visit(node)`. The walk itself is not yours to write, so it misses nothing.
+    """Walks a program and calls your `visit_...` methods, the *hooks*. Subclass it, and call `visit(node)`.
 
     Each op goes to the most specific hook that exists: `visit_arith_addi`, then a family
     (`visit_binary`, `visit_unary`, or any trait, such as `visit_elementwise` or `visit_loop`), then
@@ -46,17 +46,17 @@ class Visitor:
             visit_block(block)
 
     def visit_op(self, op: Op) -> bool | None:
-        """Meets each op that no other hook does, before its operands and regions."""
+        """Called for each op that has no more specific hook, before its operands and regions."""
         return None
 
     def leave_op(self, op: Op) -> None:
-        """Meets every op, after all that is inside it."""
+        """Called for every op, after all that is inside it."""
 
     def visit_value(self, value: Value) -> None:
-        """Meets every occurrence of a value: as an operand, a result or a block's argument."""
+        """Called for every occurrence of a value: as an operand, a result or a block's argument."""
 
     def visit_scalar(self, number: Any) -> None:
-        """Meets each number that an op holds as data, such as the value of a constant."""
+        """Called for each number that an op holds as data, such as the value of a constant."""
 
     def visit_range(self, span: slice) -> None:
-        """Meets each range, such as one dimension of a slice."""
+        """Called for each range, such as one dimension of a slice."""

@@ -39,9 +39,9 @@ def convert(
     Types change everywhere: in signatures, block arguments and loop-carried values, and inside tensors, memrefs and
     tuples. Calls, loops and branches need nothing more. One type converts to one type.
 
-    The rules see the new types, so `x` can replace an op that only wrapped it, and `builder.original(op)` has the old
-    ones. Ops are replaced from the top down, so give each op a pattern of its own. A rule that builds ops on the old
-    type belongs in an earlier pass.
+    The rules see the new types, so an op that only wrapped a value needs just `mine.wrap(x) -> x`.
+    `builder.original(op)` has the old types. Ops are replaced from the top down, so give each op a pattern of its own.
+    A rule that builds ops on the old type belongs in an earlier pass.
 
     An op that no rule replaces is an error if it cannot take its new types, or if it belongs to the old type's dialect
     or to an unknown one.

@@ -35,7 +35,7 @@ _OPTION_READERS: dict[str, Callable[[str], object]] = {
 
 @dataclass(frozen=True, repr=False)
 class Pass:
-    """`run(module, log, **options)` gives the new module."""
+    """A named transformation of a module. `run(module, log, **options)` gives the new module."""
 
     name: str
     """What pipelines and traces call it."""

@@ -54,10 +54,11 @@ def _dims(type: Type) -> ir.Shape | None:
 
 
 class Rewriter(Builder):
-    """A `Builder` for the ops that replace one op.
+    """The `builder` of a rule: it builds the ops that replace a match, and answers questions about the program.
 
-    Where a pattern saw through a broadcast, the rule gets a stand-in of the full shape. Element-wise
-    ops on stand-ins are built on the small values, and the broadcast is built where it is first needed.
+    If a pattern looked through a broadcast, the rule gets a *stand-in*: a value that has the broadcast's shape, but no
+    op behind it yet. Element-wise ops on stand-ins are built on the small values, and the broadcast is built where it
+    is first needed.
     """
 
     def __init__(self, facts: Facts) -> None:
@@ -83,7 +84,7 @@ class Rewriter(Builder):
         return ir.constant_of(self.definition(value))
 
     def uses(self, value: Value) -> int:
-        """How many operands are this value."""
+        """How many times the value is used as an operand."""
         value = self._source(value)
         self._facts.consulted[value] = count = self._facts.uses[value]
         return count

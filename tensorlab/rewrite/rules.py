@@ -65,7 +65,8 @@ class Rule:
 
         The programs are made from the ops' declarations, so your own dialects need nothing more. They have scalars and
         small tensors, extreme constants, each case of an enumeration, lists of axes and sizes, and a commutative op as
-        the body of a reduction. They have no broadcasts but those written in the pattern.
+        the body of a reduction. They contain a broadcast only if the pattern does, so a match through a broadcast is
+        not tested.
 
         Each is rewritten once and compared as by `tl.check`. A rule that raises an error, or makes an invalid program,
         differs too. The verdict is inconclusive unless each alternative of the pattern applied to a program that could

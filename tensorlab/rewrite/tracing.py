@@ -136,9 +136,9 @@ class Trace(Displayable):
     verdict: Any = None
     """If the trace was checked: whether `module` computes what `before` does."""
     blame: Any = None
-    """If it does not: the step and the rewrite that went wrong."""
+    """If the check found a difference: the step and the rewrite that went wrong. Otherwise `None`."""
     failure: Failure | None = None
-    """The pass that ended the pipeline early, as a log may tell."""
+    """In a log: the pass that failed or crashed, and its error. Otherwise `None`."""
 
     def save(self, path: str | PathLike[str], rewrites: int = 100) -> None:
         """Writes a report: one HTML file that opens without a kernel or a network.

@@ -57,7 +57,7 @@ class Candidate:
     program: Any = None
     """What the recipe returned."""
     seconds: float = math.inf
-    """The least time of one call, in the first round."""
+    """The least time of one call, when every candidate was timed. The finalists' later times are in `timings`."""
     reason: str = ""
     """Why it was not timed, if so."""
 

@@ -41,7 +41,7 @@ PUBLIC = {
     "tl.Visitor": Public("", "visit"),
     "tl.Mutator": Public("", "mutate builder"),
     "tl.Dialect": Public("", "op type rules passes"),
-    "Machine": Public("The first argument of a meaning", "xp region fail_if"),
+    "Machine": Public("The first argument of an op's `run`", "xp region fail_if"),
     "Declaration": Public("`tl.ops()`", "name doc"),
     "Pass": Public("`tl.passes()`, `tl.convert`, `tl.external_pass`", "name doc"),
     "Rule": Public("`tl.rule`", "name check prove"),

@@ -59,7 +59,7 @@ def test_a_difference_shows_its_inputs_its_results_and_where_the_programs_part()
         "Result 0:",
         "  first:  -1",
         "  second: 1",
-        "Where they part:",
+        "First mismatch:",
         "  first:  %gap = arith.subi %b, %y : i32",
         "  second: %gap = arith.addi %b, %y : i32",
         "  value is 1, not -1.",

@@ -10,10 +10,13 @@ from support.public_objects import PUBLIC, examples
 
 import tensorlab as tl
 from reference.markup import paragraphs
+from tensorlab.ir import Attribute, Location, Type
 from tensorlab.ir.machine import Machine
 
 _ARGUMENTS = re.compile(r"^Args:\n((?: .*\n?)+)", re.MULTILINE)
 _HOOKS = ("visit_", "leave_", "mutate_")
+_FAMILIES = {"Attribute": Attribute, "Location": Location, "Machine": Machine, "Type": Type}
+"""The example of each is of one subclass, whose docstring says too little."""
 
 
 def docstring(thing):
@@ -80,14 +83,13 @@ def names_page():
     return paragraphs("# Functions and classes", introduction, *entries)
 
 
+def object_entry(label, cls):
+    about = docstring(_FAMILIES.get(label, cls))
+    return directive("class", label.replace(" ", "_"), about, f"From: {PUBLIC[label].source}.", *members(cls, label))
+
+
 def objects_page():
     found = {label: type(example) for label, example in examples().items() if not label.startswith("tl.")}
-    found["Machine"] = Machine  # The example is one backend's subclass.
-    entries = [
-        directive(
-            "class", label.replace(" ", "_"), docstring(cls), f"From: {PUBLIC[label].source}.", *members(cls, label)
-        )
-        for label, cls in sorted(found.items())
-    ]
+    entries = [object_entry(label, cls) for label, cls in sorted(found.items())]
     introduction = "What the [functions](python.md) return. These classes cannot be imported from `tl`."
     return paragraphs("# Returned objects", introduction, *entries)

@@ -82,8 +82,9 @@ def reduce(
 ) -> Reduction:
     """The smallest program found on which the pipeline still changes the result, or still fails in the same way.
 
-    It is a module, which also has the evidence and a `.report` to send. The options are those of `check`. It is an
-    error if nothing goes wrong on `m`. A long search shows a progress bar, and an interrupt gives the best so far.
+    The result is a module, which also has the `.inputs` that show the fault, and a `.report` to send. The options are
+    those of `check`. It is an error if nothing goes wrong on `m`. A long search shows a progress bar, and an interrupt
+    gives the best so far.
 
     The search deletes functions, ops, results, arguments and attributes. It replaces ops by their operands or by
     constants, inlines calls, flattens loops and branches, and shrinks sizes and bounds. Then it drops steps, rules, and

@@ -45,8 +45,9 @@ class Copies:
         for copy in filter(lambda copy: copy.is_shared, self.made):
             for place in self._revealing_writes(copy):
                 return UnsupportedError(
-                    f"this writes to an array that gets a second name on line {copy.location.line}, in a way that "
-                    "memory cannot follow. Make a .copy() there, or assign its elements, as in a[:] = b.",
+                    f"this writes to an array that gets a second name on line {copy.location.line}. In NumPy both "
+                    "names would see the write, but here one is a copy. Make a .copy() there, or assign its elements, "
+                    "as in a[:] = b.",
                     place,
                 )
         return None

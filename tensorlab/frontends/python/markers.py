@@ -27,10 +27,10 @@ def section(kind: str) -> AbstractContextManager[None]:
 
 
 class _Forward:
-    """What a range with a custom gradient sees in plain Python."""
+    """The `d` of `with tl.custom_grad() as d:`, when the function runs as plain Python."""
 
     backward = False
-    """The range ends with `if d.backward:`, under which it computes its gradient."""
+    """The block ends with `if d.backward:`, under which it computes its gradient."""
 
     def version(self, array: Array) -> Array:
         """The array as it is now, for the backward code to read."""
@@ -50,7 +50,7 @@ def custom_grad() -> AbstractContextManager[_Forward]:
       backward code may write only gradients and its own locals.
     - The backward code sees arrays and variables as they were at the end of the block, in that iteration.
     - `old = d.version(x)`, earlier in the block, keeps the contents that `x` has there, for the backward code to read
-      as `old[i]`. It costs as a copy may, so keep only a row such as `x[i]` where that is enough.
+      as `old[i]`. That may cost a copy, so keep only a row such as `x[i]` where that is enough.
 
     After your code, the gradient of each element that the block assigned is set to zero, because the element's old
     value no longer matters. For an update in place, write `d[y]` yourself: all of it is then left as you set it.

@@ -34,7 +34,10 @@ class Arrow(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class IterationSpace(Displayable):
-    """The loops around these are in one iteration, and those inside them in any. Implied arrows are left out."""
+    """The iterations of one or two loops, with an arrow for each dependence between them.
+
+    Loops further out stay in one iteration. An arrow is left out if the others imply it.
+    """
 
     loops: tuple[str, ...]
     points: tuple[Iteration, ...]

@@ -59,12 +59,12 @@ class ProfileView(View):
 
     def html(self) -> str:
         profile = self.profile
-        kinds = counted(len({stage.kind for stage in profile.stages}), "different piece")
+        kinds = counted(len({stage.kind for stage in profile.stages}), "distinct layer")
         method = (
-            f"Each layer was timed alone, and like layers once ({kinds}). Their best times add up to"
-            f" {SPELLINGS['seconds'](profile.total.seconds)}: alone, a layer pays for a call, cannot fuse with its"
-            " neighbours, and may find its weights in the cache. Memory is the size of its weights, inputs and results."
-            " .graph() writes the times on the diagram."
+            f"Each layer was timed alone, and equal layers only once ({kinds}). The times add up to"
+            f" {SPELLINGS['seconds'](profile.total.seconds)}, and not to the whole program's, since a layer on its own"
+            " pays for a call, cannot fuse with its neighbours, and may find its weights in the cache. Memory is the"
+            " size of a layer's weights, inputs and results. .graph() writes the times on the diagram."
         )
         remark = markup.muted(f"{profile.device}, {profile.arguments}")
         return (

@@ -254,7 +254,7 @@ class VerdictView(View):
         causes = list(_changed_constants(self.verdict, parting.counterpart, parting.op))
         lines = [*_labelled(first, second), pair.describe("value"), *causes, *source_lines]
         body = _sides(_code(first) + left, _code(second) + right) + "".join(map(_code, causes))
-        yield Section("Where they part", lines, body + source_html)
+        yield Section("First mismatch", lines, body + source_html)
 
 
 def _changed_constants(verdict: Verdict, old: Op, new: Op) -> Iterator[str]:
