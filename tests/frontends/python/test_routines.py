@@ -39,6 +39,8 @@ np.append(v, 0.1) ; np.repeat(a, 2, axis=0) ; v.repeat(3) ; np.tile(v, (2, 2)) ;
 np.meshgrid(v, k) ; np.cumsum(a) ; k.cumsum() ; np.cumsum(a > 0, axis=1) ; np.cumprod(v, dtype=float)
 np.diff(a, axis=0) ; np.diff(k, 2) ; np.diff(v, prepend=0) ; np.sort(a) ; np.sort(t, axis=None) ; np.argsort(a, 0)
 k.argsort(kind="stable") ; np.searchsorted(np.sort(v), a) ; np.sort(k).searchsorted(2, side="right")
+np.cov(v, ddof=4, aweights=v * v) ; np.reciprocal(k * 0)
+np.std(a, dtype=float, ddof=13) ; np.var(a, 1, correction=2, where=a > a.min()) ; np.reciprocal(k.astype(np.int8) % 3)
 np.cov(v, v * v, ddof=0) ; np.einsum("ij,j->i", a, v) ; np.einsum("bij,ji,i->b", t, a, v, optimize=True)
 np.einsum("i,i", k[:4], v) ; np.maximum.accumulate(a, axis=1) ; np.add.accumulate(k) ; np.multiply.accumulate(a)
 np.minimum.accumulate(k) ; np.bitwise_xor.reduce(k) ; np.dot(a, t) ; np.round(a / 7, 2) ; np.linalg.norm(a, 1)
@@ -69,6 +71,7 @@ np.divmod(k, 2) ; np.float_power(v, 2) ; np.frexp(v) ; np.gcd(k, 6) ; np.lcm(k[:
 np.isneginf(v / 0) ; np.isposinf(v / 0) ; np.ldexp(v, 2) ; np.logaddexp2(v, 1) ; np.nan_to_num(v / 0)
 np.select([a < 0, a > 3], [a, a * v], 9) ; np.signbit(v) ; np.sinc(v / 3) ; np.convolve(k, k)
 np.convolve(v > 0, v > 0, 'valid') ; np.correlate(v, v[:2], "same") ; np.corrcoef(a) ; np.cov(a) ; np.cross(s, v[:3])
+np.cov(s, ddof=5) ; np.cov(a, a, False, ddof=2)
 np.inner(a, v) ; np.polyval(v, a) ; np.tensordot(t, a, ([1, 2], [1, 0])) ; np.vdot(a, a) ; np.vecdot(a, v)
 np.fft.fftshift(a) ; np.fft.ifftshift(k) ; np.fft.irfft(v) ; np.fft.irfft2(s) ; np.fft.irfftn(t)
 np.split(a, 2, axis=1) ; np.array_split(k, 3) ; np.all(a, where=a > 0) ; np.amin(a, initial=-9)
@@ -248,6 +251,8 @@ def test_a_reshape_in_a_loop_may_be_followed_by_a_write_to_its_array():
         ("np.split(np.zeros(101), 2)", "equal division"),
         ("np.linalg.inv(a)", "must be square"),
         ("np.bincount(v)", "Cannot cast"),
+        ("np.tri(3, k=0.5)", "not supported with these arguments"),
+        ("np.triu(a[:n], n / 2)", "needs a constant"),
         ("np.cumsum(a, axis=n)", "needs a constant"),
         ("np.sort(v, order='x')", "np.sort fails"),
         ("np.add(v, 1, out=k[:4])", "cannot go into"),
@@ -281,6 +286,7 @@ def test_a_bad_call_is_refused_at_its_line(expression, message):
         ("np.linalg.matrix_power(s * 0, -1)", "Singular matrix"),
         ("np.insert(v, n + 4, 0)", "bounds"),
         ("np.average(v, weights=v * 0)", "sum to zero"),
+        ("np.cov(v, aweights=-v * v)", "cannot be negative"),
         ("np.take(v, k)", "bounds"),
         ("np.unravel_index(k, (2, 2))", "out of bounds"),
         ("np.bincount(-k)", "negative"),

@@ -68,6 +68,43 @@ def _average(a: Array, axis: Any = None, weights: Any = None, *, keepdims: bool 
     return average, (total != 0).all() | (weights is None)
 
 
+def _spread(function: Callable[..., Array], a: Array, *how: Any, **options: Any) -> Array:
+    """For `var` and `std`. With no degrees of freedom left, NumPy divides by zero, but JAX gives NaN."""
+    named = dict(zip(("axis", "dtype", "out", "ddof", "keepdims"), how, strict=False)) | options
+    plain = {name: x for name, x in named.items() if name not in ("ddof", "correction")}
+    result = function(a, **named)
+    return result if len(plain) == len(named) else jnp.where(jnp.isnan(result), function(a, **plain) * np.inf, result)
+
+
+def _cov(
+    m: Array,
+    y: Any = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: Any = None,
+    fweights: Any = None,
+    aweights: Any = None,
+    **options: Any,
+) -> tuple[Array, Array]:
+    """NumPy takes a negative number of degrees of freedom for zero, and divides by that."""
+    result = jnp.cov(m, y, rowvar, bias, ddof, fweights, aweights, **options)
+    ones = jnp.ones(jnp.atleast_1d(m).shape[-1 if rowvar else 0])
+    f, a = (ones if each is None else each for each in (fweights, aweights))
+    if ddof is not None:
+        total = (f * a).sum()
+        result = jnp.where(total < ddof * (f * a * a).sum() / total, result * -np.inf, result)
+    return result, (jnp.minimum(f, a) >= 0).all()
+
+
+def _reciprocal(x: Array) -> Array:
+    """What NumPy makes of an integer zero depends on the processor, so it is asked."""
+    if x.dtype.kind in "fc":
+        return jnp.reciprocal(x)
+    with np.errstate(all="ignore"):
+        (of_zero,) = np.reciprocal(np.zeros(1, x.dtype))
+    return jnp.where(x == 0, of_zero, jnp.reciprocal(x).astype(of_zero.dtype))
+
+
 def _repeat(a: Array, repeats: Any, axis: int | None = None) -> Array:
     return jnp.repeat(a, np.array(repeats) if isinstance(repeats, list | tuple) else repeats, axis)
 
@@ -92,6 +129,10 @@ _CORRECTED: dict[object, Callable[..., Any]] = {
     np.linalg.matrix_power: _matrix_power,
     np.convolve: partial(_sliding, jnp.convolve, "full"),
     np.correlate: partial(_sliding, jnp.correlate, "valid"),
+    np.cov: _cov,
+    np.std: partial(_spread, jnp.std),
+    np.var: partial(_spread, jnp.var),
+    np.reciprocal: _reciprocal,
     np.repeat: _repeat,
     np.pad: _pad,
     np.partition: lambda a, kth, axis=-1: jnp.sort(a, axis),  # What is sorted is partitioned at every place.
@@ -102,6 +143,7 @@ _CORRECTED: dict[object, Callable[..., Any]] = {
 
 FAILURES: dict[object, str] = {
     np.average: "ZeroDivisionError('Weights sum to zero')",
+    np.cov: "ValueError('weights cannot be negative')",
     np.insert: "IndexError('an index is out of bounds')",
     np.linalg.cholesky: "np.linalg.LinAlgError('Matrix is not positive definite')",
     **dict.fromkeys(

@@ -20,6 +20,7 @@ from tensorlab.frontends.python.routines.definitions import (
     searching,
     selecting,
 )
+from tensorlab.frontends.python.values import kind_of
 
 DEFINITIONS: dict[object, Any] = {
     **{
@@ -85,4 +86,6 @@ def is_defined_for(function: object, arguments: Mapping[str, object]) -> bool:
     """A definition has only the usual values of some parameters."""
     if function is np.pad:
         return arguments.get("mode", "constant") in ("constant", "edge", "reflect", "symmetric", "wrap")
+    if "k" in arguments and kind_of(arguments["k"]).dtype.kind == "f":  # It numbers a diagonal.
+        return False
     return function is np.roll or not isinstance(arguments.get("axis"), tuple)
