@@ -1,6 +1,7 @@
 """`jit`: a Python function that is read, scheduled and compiled when it is called.
 
-`calls` takes a call apart, `dispatcher` finds the version of the function for it, and a `version` runs it.
+`calls` takes a call apart, `dispatcher` finds a version of the function whose `assumptions` it meets, and that
+`version` runs it. `exceptions` makes a failure look like Python's.
 """
 
 from __future__ import annotations
@@ -15,14 +16,14 @@ from tensorlab.scheduling import Schedule
 if TYPE_CHECKING:
     from tensorlab.jitting.dispatcher import Dispatcher
 
-Recipe = Callable[[Schedule], Schedule]
+Scheduler = Callable[[Schedule], Schedule]
 
 
 @overload
-def jit(fn: Callable[..., Any], *, schedule: Recipe | None = None) -> Dispatcher: ...
+def jit(fn: Callable[..., Any], *, schedule: Scheduler | None = None) -> Dispatcher: ...
 @overload
-def jit(*, schedule: Recipe | None = None) -> Callable[[Callable[..., Any]], Dispatcher]: ...
-def jit(fn: Callable[..., Any] | None = None, *, schedule: Recipe | None = None) -> Any:
+def jit(*, schedule: Scheduler | None = None) -> Callable[[Callable[..., Any]], Dispatcher]: ...
+def jit(fn: Callable[..., Any] | None = None, *, schedule: Scheduler | None = None) -> Any:
     """A decorator that compiles a Python function on NumPy arrays to machine code, when it is first called.
 
     `help(tl.from_python)` says what the function may contain. It may call another jitted function, which is inlined.

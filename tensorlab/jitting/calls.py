@@ -14,7 +14,7 @@ from tensorlab.backends.arguments import is_of_jax
 from tensorlab.frontends.python.calls import Parameter
 from tensorlab.frontends.python.values import mapped, require_plain
 from tensorlab.ir import UnsupportedError
-from tensorlab.jitting.patterns import Pattern
+from tensorlab.jitting.assumptions import Assumptions
 
 _INTEGERS = (int, np.integer, np.bool_)
 _INEXACT = (float, complex, np.inexact)
@@ -73,23 +73,23 @@ class Call:
         return frozenset(at for at, (leaf, _) in enumerate(self.places()) if is_wanted(self.leaves[leaf]))
 
     def parameters(
-        self, signature: inspect.Signature, pattern: Pattern, twins: Mapping[int, int]
+        self, signature: inspect.Signature, assumed: Assumptions, aliases: Mapping[int, int]
     ) -> tuple[Sequence[Any], dict[str, Any]]:
-        """The arguments for the reader, which is to know only what the pattern says."""
+        """The arguments for the reader, which is to know only what is assumed."""
         leaves, places = enumerate(self.leaves), self.places()
-        fixed = {places[at] for at, _ in pattern.fixed}
+        fixed = {places[at] for at, _ in assumed.fixed}
 
         def parameter(name: str, x: Any) -> Any:
             if _is_constant(x):
                 return x
             at, leaf = next(leaves)
-            ties = tuple((places[one][1], places[other], by) for one, other, by in pattern.tied if places[one][0] == at)
+            ties = tuple((places[one][1], places[other], by) for one, other, by in assumed.tied if places[one][0] == at)
             if not is_array(leaf):
                 return Parameter(name, leaf, is_constant=(at, None) in fixed, ties=ties)
             if is_of_jax(leaf) and not leaf.ndim:  # It is what JAX has made of a number.
                 return Parameter(name, np.zeros((), leaf.dtype)[()])
             shape = tuple(size if (at, axis) in fixed else None for axis, size in enumerate(leaf.shape))
-            return Parameter(name, SimpleNamespace(shape=shape, dtype=leaf.dtype), same_as=twins.get(at), ties=ties)
+            return Parameter(name, SimpleNamespace(shape=shape, dtype=leaf.dtype), same_as=aliases.get(at), ties=ties)
 
         def named(name: str, x: Any) -> Any:
             return mapped(lambda leaf: parameter(name, leaf), x)

@@ -12,24 +12,24 @@ from tensorlab.frontends.python.calls import read_call
 from tensorlab.frontends.python.entry import source_of
 from tensorlab.frontends.python.source import Function
 from tensorlab.ir import Error, RunError, ScheduleError, UnsupportedError
+from tensorlab.jitting.assumptions import Assumptions, Facts, generalisations, leaving_open
 from tensorlab.jitting.calls import Call, is_array, is_inexact
 from tensorlab.jitting.exceptions import in_python
-from tensorlab.jitting.patterns import Facts, Pattern, generalisations, leaving_open
 from tensorlab.jitting.version import Version
 from tensorlab.scheduling import Schedule
 
 
 @dataclass
 class _Family:
-    """The versions for calls with one outline."""
+    """The versions for calls that differ only in sizes and in the values of numbers."""
 
-    versions: list[tuple[Pattern, Version]] = field(default_factory=list)
+    versions: list[tuple[Assumptions, Version]] = field(default_factory=list)
     seen: list[Facts] = field(default_factory=list)
-    """Those of the call that each was made for."""
-    refused: set[Pattern] = field(default_factory=set)
+    """The facts of the call that each was made for."""
+    refused: set[Assumptions] = field(default_factory=set)
 
-    def choices(self, call: Call) -> Iterator[Pattern]:
-        """From the best."""
+    def choices(self, call: Call) -> Iterator[Assumptions]:
+        """What a new version for this call might assume, in the order in which to try."""
         sizes, floats = call.positions(is_array), call.positions(is_inexact)
         if not call.is_of_jax:  # XLA compiles for each shape anyway, and needs the integers that give shapes.
             yield from (x for x in generalisations(call.facts, self.seen, sizes, floats) if x not in self.refused)
@@ -41,14 +41,14 @@ class _Family:
 class Dispatcher:
     """What `tl.jit` makes of a function."""
 
-    def __init__(self, fn: Callable[..., Any], recipe: Callable[[Schedule], Schedule]) -> None:
-        if not callable(fn) or not callable(recipe):
-            wrong = recipe if callable(fn) else fn
+    def __init__(self, fn: Callable[..., Any], scheduler: Callable[[Schedule], Schedule]) -> None:
+        if not callable(fn) or not callable(scheduler):
+            wrong = scheduler if callable(fn) else fn
             raise Error(f"jit takes a function, and as schedule= a function of a Schedule, not {wrong!r:.60}.")
         self.py_func = getattr(fn, "py_func", fn)
         """The original function, which runs as plain Python."""
         update_wrapper(self, self.py_func, updated=())
-        self._recipe, self._signature = recipe, inspect.signature(self.py_func, follow_wrapped=False)
+        self._scheduler, self._signature = scheduler, inspect.signature(self.py_func, follow_wrapped=False)
         parameters = self._signature.parameters.values()
         self._count = len(parameters) if all(each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters) else None
         self._families: dict[Hashable, _Family] = {}
@@ -58,9 +58,9 @@ class Dispatcher:
         version = self._version(call, {})
         if call.is_of_jax:
             return version.function(*call.leaves)
-        if version.clashes(call.leaves):
-            twins = _twins(call)
-            if not twins or (version := self._version(call, twins)).clashes(call.leaves, twins):
+        if version.has_conflict(call.leaves):
+            aliases = _aliases(call)
+            if not aliases or (version := self._version(call, aliases)).has_conflict(call.leaves, aliases):
                 return self.py_func(*args, **keywords)
         return version.run(call)
 
@@ -69,7 +69,7 @@ class Dispatcher:
         if (call := self._call(args, keywords)).is_of_jax:
             raise Error("a schedule is for a call with NumPy arrays. On JAX's, XLA orders the loops.")
         version = self._version(call, {})
-        return (self._version(call, _twins(call)) if version.clashes(call.leaves) else version).schedule
+        return (self._version(call, _aliases(call)) if version.has_conflict(call.leaves) else version).schedule
 
     def __repr__(self) -> str:
         return f"tl.jit({self.py_func!r})"
@@ -77,7 +77,7 @@ class Dispatcher:
     def __reduce__(self) -> str | tuple[object, ...]:
         """By name if it has taken its function's name, as a decorator does."""
         name, home = self.py_func.__qualname__, self.py_func.__globals__
-        return name if home.get(name) is self else (Dispatcher, (self.py_func, self._recipe))
+        return name if home.get(name) is self else (Dispatcher, (self.py_func, self._scheduler))
 
     @cached_property
     def _source(self) -> Function:
@@ -90,36 +90,36 @@ class Dispatcher:
         bound.apply_defaults()
         return Call(bound.args, bound.kwargs)
 
-    def _version(self, call: Call, twins: Mapping[int, int]) -> Version:
-        key = (call.outline, *twins.items())
+    def _version(self, call: Call, aliases: Mapping[int, int]) -> Version:
+        key = (call.outline, *aliases.items())
         family = self._families.get(key) or self._families.setdefault(key, _Family())
-        for pattern, version in family.versions:
-            if pattern.accepts(call.facts):
+        for assumed, version in family.versions:
+            if assumed.hold_for(call.facts):
                 if version.is_current():
                     return version
                 family = self._families[key] = _Family()
                 break
-        errors: dict[Pattern, Error] = {}
-        for pattern in family.choices(call):
+        errors: dict[Assumptions, Error] = {}
+        for assumed in family.choices(call):
             try:
-                version = self._make(call, pattern, twins)
+                version = self._make(call, assumed, aliases)
             except (UnsupportedError, RunError, ScheduleError) as error:
-                errors[pattern] = error
+                errors[assumed] = error
             else:
-                family.versions.append((pattern, version))
+                family.versions.append((assumed, version))
                 family.seen.append(call.facts)
                 family.refused.update(errors)
                 return version
         raise in_python(errors[leaving_open(call.positions(is_inexact), call.facts)], {}) from None
 
-    def _make(self, call: Call, pattern: Pattern, twins: Mapping[int, int]) -> Version:
-        version = Version(read_call(self._source, *call.parameters(self._signature, pattern, twins)), call)
+    def _make(self, call: Call, assumed: Assumptions, aliases: Mapping[int, int]) -> Version:
+        version = Version(read_call(self._source, *call.parameters(self._signature, assumed, aliases)), call)
         if not call.is_of_jax:
-            version.compile(self._recipe)
+            version.compile(self._scheduler)
         return version
 
 
-def _twins(call: Call) -> dict[int, int]:
+def _aliases(call: Call) -> dict[int, int]:
     """For each array that has the very elements of an earlier one, where that is."""
     firsts: dict[Hashable, int] = {}
     arrays = {at: (x.ctypes.data, x.shape, x.strides, x.dtype) for at, x in enumerate(call.leaves) if is_array(x)}

@@ -46,18 +46,18 @@ class Version:
 
     # On NumPy's arrays.
 
-    def compile(self, recipe: Callable[[Schedule], Schedule]) -> None:
-        self.schedule = recipe(Schedule(self.module))
+    def compile(self, scheduler: Callable[[Schedule], Schedule]) -> None:
+        self.schedule = scheduler(Schedule(self.module))
         if not isinstance(self.schedule, Schedule):
             raise Error(f"schedule= must give a Schedule, but gave a {type(self.schedule).__name__}.")
         unused = {x.result for x in leaves_of(self.reading.returned) if isinstance(x, ArgumentView)}
         kernels = Kernels(Signature(_without_results(self.schedule.module, unused), None))
         self.executable, self.unused = Executable(kernels.kernel(None), kernels.module), sorted(unused)
 
-    def clashes(self, leaves: Sequence[Any], twins: Container[int] = ()) -> bool:
+    def has_conflict(self, leaves: Sequence[Any], aliases: Container[int] = ()) -> bool:
         """Whether an array that is written is read-only, or overlaps one that the program takes to be apart from it."""
         for at in self.executable.written:
-            others = [leaves[other] for other in self.arrays if other != at and other not in twins] + self._captured
+            others = [leaves[other] for other in self.arrays if other != at and other not in aliases] + self._captured
             if not leaves[at].flags.writeable or any(overlap(leaves[at], other) for other in others):
                 return True
         return False
@@ -82,7 +82,7 @@ class Version:
 
 
 def _without_results(module: Module, unused: set[int]) -> Module:
-    """An argument that is returned would be copied."""
+    """A result that is a view of an argument is made by the caller, since the program would return a copy."""
     if not unused:
         return module
     *others, function = module.ops
@@ -90,7 +90,7 @@ def _without_results(module: Module, unused: set[int]) -> Module:
     kept = [value for at, value in enumerate(end.operands) if at not in unused]
     type = FunctionType(function["function_type"].inputs, types_of(kept))
     function = function.with_ops([*ops, end.replace(operands=kept)])
-    return module.with_ops([*others, function.replace(attrs={**function.attrs, "function_type": type})])
+    return module.with_ops([*others, function.replace(attrs={"function_type": type})])
 
 
 def _returned(x: Any, results: Sequence[Any], leaves: Sequence[Any]) -> Any:

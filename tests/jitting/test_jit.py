@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.jitting import dispatcher, patterns
+from tensorlab.jitting import assumptions, dispatcher
 
 
 def assert_same(got, wanted):
@@ -212,7 +212,7 @@ def test_many_sizes_share_a_version(readings):
 
     for n in range(4, 30):
         assert_behaves(outer, floats(n), floats(2 * n), n % 5)
-    assert len(readings) == patterns.SPECIAL_SHAPES + 1
+    assert len(readings) == assumptions.SPECIAL_SHAPES + 1
     for n in 0, 1:
         assert_behaves(outer, floats(n), floats(7), 2)
 
@@ -225,14 +225,14 @@ def test_sizes_that_have_kept_in_step_may_part(readings):
 
     for n in range(6, 12):
         assert_behaves(smooth, floats(n), floats(n - 2), n)
-    assert len(readings) == patterns.SPECIAL_SHAPES + 1
+    assert len(readings) == assumptions.SPECIAL_SHAPES + 1
     schedule = smooth.schedule(floats(20), floats(18), 20)
     assert "min(" not in schedule.outline
     with pytest.raises(tl.RunError, match="in step"):
         tl.run(schedule.module, floats(20), floats(19), 20, backend="native")
     for size, room, n in np.random.default_rng(0).integers([9, 9, 3], [30, 30, 9], (20, 3)).tolist():
         assert_behaves(smooth, floats(size), floats(room), n)
-    assert len(readings) <= patterns.SPECIAL_SHAPES + 3
+    assert len(readings) <= assumptions.SPECIAL_SHAPES + 3
 
 
 def blur(a, b):
@@ -254,7 +254,7 @@ def triangle(a, b):
 @pytest.mark.parametrize("function", [blur, products, triangle])
 @pytest.mark.parametrize("is_square", [False, True])
 def test_the_version_for_any_sizes_is_right_down_to_the_least(function, is_square, monkeypatch):
-    monkeypatch.setattr(patterns, "SPECIAL_SHAPES", 1)
+    monkeypatch.setattr(assumptions, "SPECIAL_SHAPES", 1)
     jitted = tl.jit(function)
     for rows, columns in (20, 31), (9, 8), (4, 4), (5, 7), (70, 6), (6, 130):
         assert_behaves(jitted, *floats(2, rows, rows if is_square else columns))

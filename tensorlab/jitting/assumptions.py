@@ -1,7 +1,7 @@
-"""What a version of a function takes for granted about the sizes and the numbers of a call.
+"""What a version of a function assumes about the sizes and the numbers of a call.
 
 Constants give the best code, and each new one costs a compilation. So the first calls get versions of their own. After
-those, whatever has varied is left open, except that sizes which have kept in step are taken to go on doing so.
+those, whatever has varied is left open, except that sizes with a constant difference are assumed to keep it.
 """
 
 from __future__ import annotations
@@ -19,8 +19,8 @@ Facts = Sequence[Any]
 """The size of each axis and the value of each number, in the order of the arguments."""
 
 
-class Pattern(NamedTuple):
-    """By position among the facts. One that it does not mention is a number of any value."""
+class Assumptions(NamedTuple):
+    """Each names a fact by its position. A fact that none of them mentions is a number of any value."""
 
     fixed: tuple[tuple[int, Any], ...]
     sizes: tuple[int, ...] = ()
@@ -28,7 +28,7 @@ class Pattern(NamedTuple):
     tied: tuple[tuple[int, int, int], ...] = ()
     """Sizes and integers, each with the one of those sizes that it exceeds by a constant, and that constant."""
 
-    def accepts(self, facts: Facts) -> bool:
+    def hold_for(self, facts: Facts) -> bool:
         for at, fact in self.fixed:
             if facts[at] != fact:
                 return False
@@ -38,13 +38,13 @@ class Pattern(NamedTuple):
         )
 
 
-def leaving_open(open: Set[int], facts: Facts) -> Pattern:
-    """Only numbers."""
-    return Pattern(tuple((at, fact) for at, fact in enumerate(facts) if at not in open))
+def leaving_open(open: Set[int], facts: Facts) -> Assumptions:
+    """Assumes every fact but these, which must be the values of numbers."""
+    return Assumptions(tuple((at, fact) for at, fact in enumerate(facts) if at not in open))
 
 
-def generalisations(facts: Facts, seen: Sequence[Facts], sizes: Set[int], floats: Set[int]) -> Iterator[Pattern]:
-    """Patterns for this call that would also have served earlier ones, from the widest. None, if it is too early."""
+def generalisations(facts: Facts, seen: Sequence[Facts], sizes: Set[int], floats: Set[int]) -> Iterator[Assumptions]:
+    """Assumptions for this call that would also have served earlier ones, from the widest. None, if it is too early."""
     alike = [old for old in seen if all(old[at] == facts[at] for at in sizes)]
     is_crowded = not alike and len({tuple(old[at] for at in sizes) for old in seen}) >= SPECIAL_SHAPES
     calls = [*(seen if is_crowded else alike), facts]
@@ -59,6 +59,6 @@ def generalisations(facts: Facts, seen: Sequence[Facts], sizes: Set[int], floats
             bases.append(at)
     if open:
         for numbers in dict.fromkeys([frozenset(varied - sizes), frozenset(tied) - sizes]):
-            yield Pattern(leaving_open({*floats, *open, *numbers}, facts).fixed, tuple(bases), tuple(tied.values()))
+            yield Assumptions(leaving_open({*floats, *open, *numbers}, facts).fixed, tuple(bases), tuple(tied.values()))
     if varied - sizes:
         yield leaving_open(floats | (varied - sizes), facts)
