@@ -9,9 +9,10 @@ import sys
 from collections.abc import Sequence
 from itertools import pairwise
 
-from tensorlab.cli.loading import load
+from tensorlab.cli.loading import import_user_code
 from tensorlab.frontends import from_onnx
 from tensorlab.frontends.files import READERS, is_onnx
+from tensorlab.frontends.toy import looks_like_toy
 from tensorlab.ir import Error, Module, suggestion
 from tensorlab.rewrite import find_pass, passes, steps_of
 from tensorlab.syntax.sources import decode, read_text
@@ -54,7 +55,7 @@ def read_arguments(parser: argparse.ArgumentParser, words: Sequence[str]) -> arg
     known = {flag for action in parser._actions for flag in action.option_strings}
     for word, following in pairwise([*words, "-"]):  # First, since what is loaded adds flags.
         if (flag := _FLAG.fullmatch(word)) and flag[1] == "load" and (name := flag[2] or following)[:1] != "-":
-            load(name)
+            import_user_code(name)
     spelled = []
     for word in words:
         flag = _FLAG.fullmatch(word)
@@ -106,7 +107,7 @@ def language_of(text: str, name: str, options: argparse.Namespace) -> str:
     language: str = options.lang or name.rpartition(".")[2].lower()
     if language in READERS:
         return language
-    return "toy" if re.search(r"^def \w+\(", text, re.MULTILINE) else "mlir"
+    return "toy" if looks_like_toy(text) else "mlir"
 
 
 def read_program(text: str, name: str, options: argparse.Namespace) -> Module:

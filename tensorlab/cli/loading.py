@@ -14,7 +14,7 @@ from tensorlab.ir.locations import FileLocation
 from tensorlab.syntax.sources import read_text
 
 
-def load(name: str) -> None:
+def import_user_code(name: str) -> None:
     """A file may import its neighbours, and a module may lie in the current folder."""
     path = Path(name).expanduser()
     name = path.name if (path / "__init__.py").is_file() else name  # A package, whose parent is then searched.

@@ -62,6 +62,8 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
         module = apply(common.read_program(text, name, options), steps, within=options.within)
         _write_model(module, options.output)
         return 0
+    if is_saved(text) and common.overwrites_input(options):
+        parser.error("with these flags, the output would lose what tl.save kept. Give -o another file.")
     outputs, failed = [], False
     for part in _parts(source_of(text).text, options.split_input_file):
         output, errors = "", []

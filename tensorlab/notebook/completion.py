@@ -8,12 +8,11 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from tensorlab.backends.running import BACKENDS
-from tensorlab.frontends.files import READERS
 from tensorlab.frontends.toy.parser import KEYWORDS
 from tensorlab.ir import Module, Mutator, all_dialects, all_op_decls
 from tensorlab.ir.types import FLOATS
 from tensorlab.notebook.cursor import Cursor
-from tensorlab.notebook.options import CHECKS, OPTIONS, SHOWS
+from tensorlab.notebook.options import CHOICES, OPTIONS
 from tensorlab.notebook.scopes import BARE_OPS, symbols_defined, values_in_scope
 from tensorlab.rewrite import Pass, Rule, RuleSet, Trace, find_pass, passes
 
@@ -83,12 +82,9 @@ def _variables(typed: str, namespace: Mapping[str, Any], suits: Callable[[Any], 
 
 
 def _choices(flag: str) -> Iterable[str] | None:
-    if flag == "--backend":
-        return BACKENDS
     if flag in ("-o", "--entry", "--within"):
         return ()
-    devices = "cpu", "gpu", "tpu"
-    return {"--show": SHOWS, "--lang": READERS, "--check": CHECKS, "--prove": CHECKS, "--device": devices}.get(flag)
+    return {**CHOICES, "--backend": BACKENDS, "--device": ("cpu", "gpu", "tpu")}.get(flag)
 
 
 def _in_pipeline(cursor: Cursor, namespace: Mapping[str, Any]) -> Offers:

@@ -7,7 +7,6 @@ whenever a matcher finds nothing. A terminal has only matchers.
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -80,8 +79,7 @@ def _inspection_reply(cell: str, position: int) -> Reply | None:
 def _match(shell: Any, context: CompletionContext) -> Any:
     above = context.full_text.split("\n")[: context.cursor_line]
     position = sum(len(line) + 1 for line in above) + context.cursor_position
-    with suppress(Exception):  # IPython would print the traceback into the prompt.
-        if offers := _offers(shell, context.full_text, position):
-            completions = [SimpleCompletion(text, type=kind) for text, kind in offers.kinds.items()]
-            return {"completions": completions, "matched_fragment": offers.typed, "suppress": True, "ordered": True}
+    if offers := _offers(shell, context.full_text, position):
+        completions = [SimpleCompletion(text, type=kind) for text, kind in offers.kinds.items()]
+        return {"completions": completions, "matched_fragment": offers.typed, "suppress": True, "ordered": True}
     return {"completions": []}

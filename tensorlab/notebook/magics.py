@@ -14,6 +14,7 @@ from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_exp
 from tensorlab import backends
 from tensorlab.checking import prove, reduce, trace
 from tensorlab.frontends.files import READERS, load
+from tensorlab.frontends.toy import looks_like_toy
 from tensorlab.ir import Error, Module, ParseError, suggestion
 from tensorlab.notebook.cells import Call, locate
 from tensorlab.notebook.options import CHECKS, SHOWS, Options, Word, read_options, require_variable_name
@@ -29,7 +30,6 @@ display: Callable[..., object] = ipython.display
 
 _PATH = re.compile(rf"\A(?:[~/]|\.\.?[/\\]|[A-Za-z]:[/\\]|[\w.-]+/[\w./-]*\Z)|\.(?:{'|'.join(READERS)}|onnx)\Z")
 _VARIABLE = re.compile(r"(?<![\w.])\w+(?![\w=])")
-_TOY = re.compile(r"^\s*(?:def|struct)\s+\w+\s*[({]", re.MULTILINE)
 
 
 @magics_class
@@ -98,10 +98,10 @@ class TensorMagics(Magics):
         checking: dict[str, Any] = call_with | {"floats": floats}
         run = None
         if options.pipeline:
-            with _blaming(options.pipeline):
+            with _located_at(options.pipeline):
                 steps = steps_of(options.pipeline.text, namespace)
             if options.within:
-                with _blaming(options.within):
+                with _located_at(options.within):
                     steps = steps_within(module, steps, options.within.text)
             _refuse_to_replace(name, [step.name for step in steps], namespace)
             if options.reduce:
@@ -137,7 +137,7 @@ class TensorMagics(Magics):
 
 
 @contextmanager
-def _blaming(word: Word) -> Iterator[None]:
+def _located_at(word: Word) -> Iterator[None]:
     """An error that has no place of its own gets the word's."""
     try:
         yield
@@ -199,7 +199,7 @@ def _module_in_cell(call: Call, language: str | None) -> Module:
     try:
         return READERS[language or "mlir"](call.body, filename=call.source.name)
     except ParseError as error:
-        if language is None and _TOY.search(call.body):
+        if language is None and looks_like_toy(call.body):
             raise ParseError("this is not MLIR. For a Toy program, add --lang toy.", error.location) from None
         raise
 
@@ -209,7 +209,7 @@ def _module_named(word: Word, namespace: Namespace, language: str | None) -> Mod
     is_file = _PATH.search(word.text) or os.path.exists(os.path.expanduser(word.text))
     found = word.text if is_file and word.text not in namespace else _evaluate(word, namespace)
     if isinstance(found, str | os.PathLike):
-        with _blaming(word):
+        with _located_at(word):
             return READERS[language](read_text(found), filename=found) if language else load(found)
     if isinstance(found, Trace):
         return found.module

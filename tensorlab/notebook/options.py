@@ -32,7 +32,14 @@ OPTIONS = {
     "--device": ("device", "the name of a device"),
     "--run": ("arguments", "the program's arguments"),
 }
+CHOICES = {"--show": SHOWS, "--lang": tuple(READERS), "--check": CHECKS, "--prove": CHECKS}
 _SWITCHES = ("--widget", "--reduce", "--time")
+_NEED_PASSES = {
+    "--check": "compares the program before and after passes",
+    "--prove": "compares the program before and after passes",
+    "--reduce": "shrinks a program on which passes go wrong",
+    "--within": "says where passes act",
+}
 
 
 class Word(NamedTuple):
@@ -81,20 +88,21 @@ def read_options(source: Source, start: int, end: int) -> Options:
                 raise Error(f"cannot read this line.{hint}", word.location)
             hint = " Passes are separated by commas." if options.pipeline else ""
             raise Error(f"did not expect {word.text!r} here.{hint}", word.location)
-    choices = ("--show", options.show, SHOWS), ("--lang", options.language, READERS), ("--check", options.check, CHECKS)
-    for flag, choice, known in (*choices, ("--prove", options.prove, CHECKS)):
-        if choice and choice.text not in known:
-            raise Error(f"{flag} takes {OPTIONS[flag][1]}.{suggestion(choice.text, known)}", choice.location)
+    _check(options)
+    return options
+
+
+def _check(options: Options) -> None:
+    """Refuses a value that an option does not take, and options that do not go together."""
+    given = {flag: getattr(options, field) for flag, (field, _) in OPTIONS.items()}
+    for flag, known in CHOICES.items():
+        if (word := given[flag]) and word.text not in known:
+            raise Error(f"{flag} takes {OPTIONS[flag][1]}.{suggestion(word.text, known)}", word.location)
     if options.show and options.show.text == "diff" and not options.pipeline:
         raise Error("--show diff needs passes to compare: add -p PIPELINE.", options.show.location)
-    if options.check and not options.pipeline:
-        raise Error("--check compares the program before and after passes: add -p PIPELINE.", options.check.location)
-    if options.prove and not options.pipeline:
-        raise Error("--prove compares the program before and after passes: add -p PIPELINE.", options.prove.location)
-    if options.reduce and not options.pipeline:
-        raise Error("--reduce shrinks a program on which passes go wrong: add -p PIPELINE.", options.reduce.location)
-    if options.within and not options.pipeline:
-        raise Error("--within says where passes act: add -p PIPELINE.", options.within.location)
+    for flag, purpose in _NEED_PASSES.items():
+        if given[flag] and not options.pipeline:
+            raise Error(f"{flag} {purpose}: add -p PIPELINE.", given[flag].location)
     other = options.show or options.widget or options.time or options.backend or options.device or options.prove
     if options.reduce and other:
         raise Error("--reduce goes only with -p, --check, --entry and the arguments of --run.", other.location)
@@ -107,7 +115,6 @@ def read_options(source: Source, start: int, end: int) -> Options:
         raise Error("--entry says which function to run: add --run, --check or --time.", options.entry.location)
     if options.time and options.backend and options.backend.text not in ("jax", "native"):
         raise Error("--time measures the jax and native backends only.", options.backend.location)
-    return options
 
 
 def require_variable_name(word: Word) -> None:

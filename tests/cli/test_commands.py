@@ -148,8 +148,9 @@ def test_run_prints_the_memory_that_was_written(command, tmp_path):
     assert command("run", "-", tmp_path / "from.npy", "[0, 0]", stdin=text) == (0, "[ 1.5, -2. ]\n" * 2, "")
 
 
-def test_run_reads_toy(command):
-    source = "def main() { print(transpose([[1, 2]])); }"
+@pytest.mark.parametrize("start", ["def main()", "  def  main ()"])
+def test_run_reads_toy(command, start):
+    source = f"{start} {{ print(transpose([[1, 2]])); }}"
     assert command("run", "--backend", "reference", stdin=source)[1].split() == [
         "1.000000",
         "2.000000",
@@ -175,6 +176,7 @@ EXPECTING = "func.func private @kept()\n// -----\n// expected-error @+1 {{f33}}\
         (["opt"], "a.toy", TOY_SOURCE),
         (["opt"], "a.txt", TOY_SOURCE),
         (["opt", "--split-input-file", "--verify-diagnostics"], "a.mlir", EXPECTING),
+        (["opt", "--mlir-print-debuginfo"], "a.mlir", "module attributes {tensorlab.saved = {format = 1}} {}"),
         (["view"], "a.mlir", PROGRAM),
     ],
 )

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 from types import MappingProxyType
 
 from tensorlab.ir import Module
 from tensorlab.ir.loading import uninterrupted
 from tensorlab.syntax import source_of
+
+
+def looks_like_toy(text: str) -> bool:
+    """Whether a line begins a function or a struct, as no line of MLIR does."""
+    return bool(re.search(r"^[ \t]*(?:def|struct)\s+\w+\s*[({]", text, re.MULTILINE))
 
 
 def from_toy(source: str, *, filename: str | os.PathLike[str] | None = None) -> Module:
