@@ -19,7 +19,7 @@ from tensorlab.checking.observation import Arguments
 from tensorlab.checking.options import Options
 from tensorlab.checking.proofs.execution.externals import externals_of, with_bodies
 from tensorlab.checking.proofs.refinement import Refinement
-from tensorlab.checking.proofs.solving.solver import Solver
+from tensorlab.checking.proofs.solving.solver import MAX_EFFORT, Solver
 from tensorlab.checking.proofs.terms import TRUE, Term, subterms
 from tensorlab.checking.proofs.work import limited
 from tensorlab.checking.tolerance import Tolerance
@@ -44,20 +44,22 @@ from tensorlab.ir.loading import loading_jax
 
 _BIT_FOR_BIT = Tolerance(strict=True, rtol=0, atol=0)
 _SEARCH_EFFORT = 0.1
+_BRIEF_EFFORT = MAX_EFFORT // 30
 _MAX_EXPANDED = 20_000
 """A program whose ops read more elements than this is first cut."""
 _LARGE = 60
 """Before the solver gets more terms than this, a few trials look for a difference."""
 
 
-def proof_of(a: Module, b: Module, options: Options, given: Term = TRUE) -> Verdict:
-    """For the arguments that meet the `given` condition, in which `unknowns(at, ...)` stands for argument `at`."""
-    proof = _Proof(a, b, options, given)
+def proof_of(a: Module, b: Module, options: Options, given: Term = TRUE, is_brief: bool = False) -> Verdict:
+    """For the arguments that meet the `given` condition, in which `unknowns(at, ...)` stands for argument `at`.
+
+    A proof that `is_brief` gives the solver little effort, since the caller has another way to go on.
+    """
+    proof = _Proof(a, b, options, given, _BRIEF_EFFORT if is_brief else MAX_EFFORT)
     size = _size_of(a)
     if (verdict := proof.by_cutting() or proof.by_search() if size > _MAX_EXPANDED else None) is None:
-        verdict = proof.by_solving(proof.has_specials)
-    if verdict.status == "inconclusive" and 0 < size <= _MAX_EXPANDED and verdict.reason != VACUOUS:
-        verdict = proof.by_cutting() or verdict
+        verdict = proof.by_solving_or_cutting() if 0 < size <= _MAX_EXPANDED else proof.by_solving(proof.has_specials)
     if verdict.status == "inconclusive" and (found := proof.by_search()) is not None:
         verdict = found
     if verdict.status == "inconclusive" and proof.has_specials and not options.is_strict:
@@ -66,8 +68,8 @@ def proof_of(a: Module, b: Module, options: Options, given: Term = TRUE) -> Verd
 
 
 class _Proof:
-    def __init__(self, a: Module, b: Module, options: Options, given: Term) -> None:
-        self.a, self.b, self.is_strict, self.given = a, b, options.is_strict, given
+    def __init__(self, a: Module, b: Module, options: Options, given: Term, effort: int) -> None:
+        self.a, self.b, self.is_strict, self.given, self.effort = a, b, options.is_strict, given, effort
         if options.is_strict and not any(map(_may_regroup, chain(a.walk(), b.walk()))):
             options = replace(options, rtol=0, atol=0)
         self.experiment = Experiment(a, b, options, effort=_SEARCH_EFFORT, shrinks=given is TRUE)
@@ -88,10 +90,21 @@ class _Proof:
             obstacle=NoProofError(reason, obstacle.location if obstacle else None),
         )
 
+    def by_solving_or_cutting(self) -> Verdict:
+        """Only the solver finds counterexamples, so it has the first turn. But cutting is quick where it is slow."""
+        verdict = self._by(solver := Solver(self.is_strict, self.has_specials, _BRIEF_EFFORT))
+        if verdict.status != "inconclusive" or verdict.reason == VACUOUS:
+            return verdict
+        needs_more = solver.left < _BRIEF_EFFORT / 2 and self.effort > _BRIEF_EFFORT
+        return self.by_cutting() or (self.by_solving(self.has_specials) if needs_more else verdict)
+
     def by_solving(self, has_specials: bool) -> Verdict:
+        return self._by(Solver(self.is_strict, has_specials, self.effort))
+
+    def _by(self, solver: Solver) -> Verdict:
         try:
             with limited():
-                return self._solved(Solver(self.is_strict, has_specials))
+                return self._solved(solver)
         except (UnsupportedError, RunError) as error:
             return self.undecided(error.message, error)
 

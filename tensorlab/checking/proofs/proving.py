@@ -49,9 +49,14 @@ def prove(
     with uninterrupted():
         from tensorlab.checking.proofs.proof import proof_of
 
+    options = Options(entry=entry, floats=floats)
+
+    def proved(a: Module, b: Module, is_brief: bool = False) -> Verdict:
+        return verdict_on(a, b, options, partial(proof_of, a, b, is_brief=is_brief))
+
     if b is None:
         if not isinstance(a, Trace):
             raise Error("prove takes two programs, or one trace or schedule.")
-        return proof_of_trace(a, partial(prove, entry=entry, floats=floats))
+        return proof_of_trace(a, proved, partial(proved, is_brief=True))
     a, b = (each.module if isinstance(each, Trace) else each for each in (a, b))
-    return verdict_on(a, b, Options(entry=entry, floats=floats), partial(proof_of, a, b))
+    return proved(a, b)

@@ -15,7 +15,7 @@ from tensorlab.checking.proofs.execution.machine import SymbolicMachine
 from tensorlab.checking.proofs.reals import are_equal
 from tensorlab.checking.proofs.reals.extended import is_float
 from tensorlab.checking.proofs.solving.solver import MAX_EFFORT, Model, Solver, special_models
-from tensorlab.checking.proofs.solving.sweeping import Pair, swept
+from tensorlab.checking.proofs.solving.sweeping import Pair, swept, swept_integers
 from tensorlab.checking.proofs.symbolic import Symbolic, any_term, mapped, terms_of, told_by, unknowns
 from tensorlab.checking.proofs.terms import (
     TRUE,
@@ -190,12 +190,13 @@ def unequal(pairs: Iterable[Pair], solver: Solver) -> list[Pair]:
     pairs = [(a, b) for a, b in dict.fromkeys(pairs) if a is not b]
     kinds = {term.dtype.kind for term in subterms(term for pair in pairs for term in pair)}
     if solver.is_strict and not kinds <= {*"biuO"}:
-        return swept(pairs, solver)
+        return swept(pairs, solver, solver.guess)
     done: dict[Term, Term] = {}
     plain = pairs
     if kinds & {*"iu"}:
         plain = [(translate(a, _as_arithmetic, done), translate(b, _as_arithmetic, done)) for a, b in pairs]
-    return [pair for pair, is_equal in zip(pairs, are_equal(plain, solver.has_specials), strict=True) if not is_equal]
+    pairs = [pair for pair, is_equal in zip(pairs, are_equal(plain, solver.has_specials), strict=True) if not is_equal]
+    return swept_integers(pairs) if kinds <= {*"biu"} else pairs
 
 
 def _as_arithmetic(term: Term, *args: Term) -> Term:

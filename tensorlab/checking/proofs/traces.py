@@ -18,15 +18,19 @@ MAX_REWRITES = 300
 Prover = Callable[[Module, Module], Verdict]
 
 
-def proof_of_trace(trace: Trace, prove: Prover) -> Verdict:
-    if whole := prove(trace.before, trace.module):
+def proof_of_trace(trace: Trace, prove: Prover, prove_briefly: Prover) -> Verdict:
+    """Several steps are mostly easier one by one, so their two ends get the solver's full effort only if that fails."""
+    has_several = sum(step.after is not step.before for step in trace.steps) > 1
+    if whole := (prove_briefly if has_several else prove)(trace.before, trace.module):
         return whole
     links: list[Verdict] = []
     for number, step in enumerate(trace.steps, 1):
         is_all = step.before is trace.before and step.after is trace.module
         for where, link in _links(step, prove, whole if is_all else None):
             if not link:
-                return _stopped(whole, f"{where}step {number}, '{step.name}'", link)
+                if has_several and whole.status == "inconclusive":
+                    whole = prove(trace.before, trace.module)
+                return whole or _stopped(whole, f"{where}step {number}, '{step.name}'", link)
             links.append(link)
     if whole.status == "differ" or not links:
         return whole

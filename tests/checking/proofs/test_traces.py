@@ -30,15 +30,28 @@ def short_sighted(a, b):
 
 def test_each_rewrite_is_a_link():
     trace = tl.trace(PROGRAM, [DOUBLE, "symbol-dce", SHIFT])
-    verdict = proof_of_trace(trace, short_sighted)
+    verdict = proof_of_trace(trace, short_sighted, short_sighted)
     assert (verdict.status, verdict.before, verdict.after) == ("proved", PROGRAM, trace.module)
     assert verdict.reason.endswith("by a chain of 4 proofs.")
 
 
 def test_a_wrong_link_is_named_and_proves_nothing():
-    verdict = proof_of_trace(tl.trace(PROGRAM, [DOUBLE + UNSIGNED]), short_sighted)
+    verdict = proof_of_trace(tl.trace(PROGRAM, [DOUBLE + UNSIGNED]), short_sighted, short_sighted)
     assert verdict.status == "inconclusive"
     assert "wrong by itself is rewrite 3, by 'unsigned', of step 1" in verdict.reason
+
+
+def test_the_two_ends_get_the_full_effort_only_if_the_steps_fail():
+    asked = []
+
+    def prove(a, b):
+        asked.append((a, b))
+        return tl.prove(a, b)
+
+    right = tl.trace(PROGRAM, [DOUBLE, SHIFT])
+    assert proof_of_trace(right, prove, short_sighted) and (PROGRAM, right.module) not in asked
+    undone = tl.trace(PROGRAM, [DOUBLE, UNSIGNED, tl.rule("arith.shrui(x, 1) -> arith.divsi(x, 2)")])
+    assert proof_of_trace(undone, prove, short_sighted) and asked[-1] == (PROGRAM, undone.module)
 
 
 def test_a_trace_that_differs_names_the_step():
