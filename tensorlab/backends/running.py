@@ -55,6 +55,12 @@ class Entry:
             require_jax()
         return self._backends[backend]
 
+    def afresh(self, backend: str) -> Backend:
+        """One that has compiled nothing yet. If there is no other, later runs use what it compiles."""
+        fresh = BACKENDS[backend]()(self.signature)
+        self._backends.setdefault(backend, fresh)
+        return fresh
+
     @property
     def kernels(self) -> Kernels:
         """Native code, to be called without JAX."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tensorlab.backends.running import BACKENDS, check_backend
+from tensorlab.backends.running import BACKENDS, check_backend, entry_of
 from tensorlab.checking.conventions import common_inputs
 from tensorlab.checking.inputs import Generator
 from tensorlab.checking.observation import Arguments, SignatureError, Subject
@@ -89,7 +89,7 @@ class Benchmark:
         check_backend(backend)
         if not issubclass(kind := BACKENDS[backend](), Jitted):
             raise Error(f"only the backends jax and native can be timed, not {backend!r}.")
-        self.backend = kind
+        self.backend, self.backend_name = kind, backend
         self.subjects, self.device, self.seconds = subjects, find_device(device), float(seconds)
         self.programs = {name: Subject(each, entry) for name, each in subjects.items() if isinstance(each, Module)}
         programs = list(self.programs.values())
@@ -128,7 +128,9 @@ class Benchmark:
                     wanted = counted(len(program.signature.inputs), "argument")
                     raise Error(f"all subjects get the same {counted(len(args), 'argument')}; {name} takes {wanted}.")
                 # Prepared afresh, so that the compile time is real.
-                runners.append(ModuleRunner(name, self.backend(program.signature), args, self.device))
+                backend = entry_of(subject, program.signature.name).afresh(self.backend_name)
+                assert isinstance(backend, self.backend)
+                runners.append(ModuleRunner(name, backend, args, self.device))
             else:
                 runners.append(runner_of(name, subject, inputs, self.device))
         for runner in runners:

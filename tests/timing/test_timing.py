@@ -23,6 +23,21 @@ def binary(op, type="tensor<4xf32>"):
     }}""")
 
 
+def test_a_run_uses_what_a_benchmark_compiled_and_the_next_benchmark_does_not():
+    traced = []
+    counting = tl.Dialect("counting")
+    counting.op("same", operands={"x": "tensor"}, results={"y": "tensor"}, run=lambda _, op, x: traced.append(op) or x)
+    module = tl.parse("""func.func @main(%x: tensor<64xf32>) -> tensor<64xf32> {
+      %y = "counting.same"(%x) : (tensor<64xf32>) -> tensor<64xf32>
+      return %y : tensor<64xf32>
+    }""")
+    tl.benchmark(module, inputs=(X,), seconds=ONE_ROUND)
+    once = len(traced)
+    assert (tl.run(module, X) == X).all() and len(traced) == once > 0
+    tl.benchmark(module, inputs=(X,), seconds=ONE_ROUND)
+    assert len(traced) == 2 * once
+
+
 def test_a_rewrite_that_xla_already_makes_gives_the_same_program():
     before = tl.from_jax(norm, X)
     comparison = tl.compare(before, tl.apply(before, [RECIPROCAL]), inputs=(X,), seconds=ONE_ROUND)
