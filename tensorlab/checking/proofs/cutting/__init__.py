@@ -1,4 +1,9 @@
-"""Proofs for programs that are too large to expand: they are cut at the values that both compute."""
+"""Proofs for programs that are too large to expand: they are cut at the values that both compute.
+
+`lockstep.py` walks the two programs and makes `nodes.py` of their values. `samples.py` suggests which nodes are equal,
+and `windows.py` proves it from the few ops above them. `evaluation.py` gives those ops' formulas, and the signs of what
+lies further up; `equality.py` compares the formulas.
+"""
 
 from __future__ import annotations
 

@@ -1,26 +1,24 @@
-"""Proves that one node may stand for another, from the few ops above them. What lies further up is unknown."""
+"""Proves that one node may replace another, from the few ops above them. What lies further up is unknown."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable
 from enum import Enum, auto
 
-import ml_dtypes
 import numpy as np
 
 from tensorlab.backends.program import array_dims
+from tensorlab.checking.proofs.cutting.equality import are_equal_exactly, are_equal_in_range, are_far_apart
 from tensorlab.checking.proofs.cutting.evaluation import NodeEvaluator, RangeAnalysis, is_array
 from tensorlab.checking.proofs.cutting.nodes import Node, upwards
 from tensorlab.checking.proofs.cutting.samples import Samples, some_shape
 from tensorlab.checking.proofs.jaxprs.elements import Elements
-from tensorlab.checking.proofs.reals.extended import Extended, is_float, sure_to_be
-from tensorlab.checking.proofs.reals.ranges import Range, range_of_array, range_of_term
-from tensorlab.checking.proofs.refinement import unequal
+from tensorlab.checking.proofs.reals.extended import Extended, is_float
+from tensorlab.checking.proofs.reals.ranges import Range, range_of_array
 from tensorlab.checking.proofs.solving.solver import Solver
 from tensorlab.checking.proofs.solving.sweeping import Pair
-from tensorlab.checking.proofs.terms import Term, apply, difference, rebuilt, subterms, translate, unknown
-from tensorlab.checking.proofs.work import MAX_WORK, LimitError, limited, spend
+from tensorlab.checking.proofs.terms import subterms
+from tensorlab.checking.proofs.work import MAX_WORK, limited, spend
 from tensorlab.ir import RunError, UnsupportedError
 from tensorlab.ir.machine import Array
 
@@ -28,8 +26,8 @@ MAX_OPS = 600
 _NEAR = 4
 _OPENINGS = (0, True), (_NEAR, True), (1, False), (2, False), (4, False), (8, False)
 """How far a window is opened into what both programs share, and whether only from leaf to leaf, as a mean to x."""
-_EFFORT, _MAX_TERMS = 3_000_000, 40
-"""What the solver may be given for one window."""
+_EFFORT = 3_000_000
+"""What the solver may spend on one window."""
 
 
 class Window:
@@ -141,11 +139,10 @@ class Windows:
     def _decide(self, window: Window, is_result: bool, solver: Solver) -> _Outcome:
         elements = self.elements(solver.is_strict)
         pairs = self._formulas(window, elements, solver)
-        if pairs is None or any(_are_far_apart(*map(solver.guess, pair)) for pair in pairs):
+        if pairs is None or any(are_far_apart(*map(solver.guess, pair)) for pair in pairs):
             return _Outcome.FAILED
         if solver.is_strict:
-            _refuse_if_large(pair for pair in pairs if pair[0] is not pair[1] and is_float(pair[0]))
-            return _Outcome.PROVED if _are_equal(unequal(pairs, solver), solver) else _Outcome.FAILED
+            return _Outcome.PROVED if are_equal_exactly(pairs, solver) else _Outcome.FAILED
         simplified = Extended(has_specials=True).simplified
         if not (pairs := [(a, b) for a, b in pairs if a is not b and simplified(a) is not simplified(b)]):
             return _Outcome.PROVED
@@ -153,7 +150,7 @@ class Windows:
         for term in subterms([term for pair in pairs for term in pair], ranges):
             if term.op == "input":
                 ranges[term] = self.ranges.of(window.leaves[term.value[0]]) if is_float(term) else Range.REAL
-        return _Outcome.PROVED_IN_RANGE if _are_equal_in_range(pairs, ranges, is_result, solver) else _Outcome.FAILED
+        return _Outcome.PROVED_IN_RANGE if are_equal_in_range(pairs, ranges, is_result, solver) else _Outcome.FAILED
 
     def _formulas(self, window: Window, elements: Elements, solver: Solver) -> list[Pair] | None:
         """Of the two nodes' elements, with the leaves as inputs. `None` if an op of the second may go wrong."""
@@ -169,56 +166,3 @@ class Windows:
         if any(solver.may_hold(terms) for condition in faults for terms in elements.terms(condition)):
             return None
         return [(a, b) for a, b in elements.terms(values[window.a], values[window.b])]
-
-
-def _are_equal_in_range(pairs: list[Pair], inputs: Mapping[Term, Range], is_result: bool, solver: Solver) -> bool:
-    """A normal form shows only that the second is equal to the first where that is finite.
-
-    That is enough for a result. But a later op can make a number of an infinity, and another number or a NaN of what
-    the other program has in its place. So before the end both must be finite together, and never infinite, or else the
-    solver, which knows infinities, must decide.
-    """
-    ranges = dict(inputs)
-    is_bounded = is_result or not any(translate(x, range_of_term, ranges) & Range.INFINITE for p in pairs for x in p)
-    directions = [pairs] if is_result else [pairs, [(b, a) for a, b in pairs]]
-    are_real = is_bounded and all(_shows_specials(*pair, inputs) for each in directions for pair in each)
-    done = {x: _within(x, kinds & Range.REAL if are_real else kinds) for x, kinds in inputs.items() if is_float(x)}
-    for each in directions:
-        each = [(translate(a, rebuilt, done), translate(b, rebuilt, done)) for a, b in each]
-        if not _are_equal(unequal(each, solver) if is_bounded else each, solver):
-            return False
-    return True
-
-
-def _shows_specials(a: Term, b: Term, inputs: Mapping[Term, Range]) -> bool:
-    """Whether the first is finite only if all that either reads is. If so, the inputs may be taken for real numbers."""
-    specials = [term for term in subterms([a, b]) if inputs.get(term, Range.REAL) not in Range.REAL]
-    simplified = Extended().simplified(a) if specials else a
-    finite, not_nan = sure_to_be(simplified, finite=True), sure_to_be(simplified, finite=False)
-    return all(term in (finite if inputs[term] & Range.INFINITE else not_nan) for term in specials)
-
-
-def _within(x: Term, kinds: Range) -> Term:
-    """A formula in real unknowns that can be any number of these kinds, and few others."""
-    other = unknown((x.value, "other"), x.dtype)
-    if kinds & Range.INFINITE:
-        return apply("divide", x, other)
-    if kinds & Range.NAN:
-        return apply("multiply", _within(x, kinds & Range.REAL), apply("divide", other, other))
-    return x if kinds & Range.NEGATIVE else apply("absolute" if kinds & Range.ZERO else "exp", x)
-
-
-def _are_equal(pairs: list[Pair], solver: Solver) -> bool:
-    _refuse_if_large(pairs)
-    return not any(solver.may_hold([difference(*pair)]) for pair in pairs)
-
-
-def _refuse_if_large(pairs: Iterable[Pair]) -> None:
-    if any(len([*subterms(pair)]) > _MAX_TERMS for pair in pairs):
-        raise LimitError("the solver would get too many terms.")
-
-
-def _are_far_apart(a: Term, b: Term) -> bool:
-    """Of two constants. That saves looking for a proof."""
-    x, y = float(a.value), float(b.value)
-    return abs(x - y) > (abs(x) + abs(y) + 1) * (math.sqrt(ml_dtypes.finfo(a.dtype).eps) if is_float(a) else 0)
