@@ -103,9 +103,9 @@ def run(
 
     Every backend raises `RunError` at a failed assertion, an integer division by zero, a subscript or a slice out of
     bounds, a false `loop.assume`, a negative size, and a cast, copy, reshape or concatenation whose shapes do not fit.
-    A test that follows from the loops' bounds and the branches around it is left out. The others are made before their
-    loops, unless they depend on what the loop writes. If `jax` finds while tracing that an assertion must fail, it
-    raises the error then, so earlier prints do not appear.
+    Such a check is left out if the loops' bounds and the branches around it prove that it holds. Any other check is
+    made once before its loop, unless it depends on what the loop writes. If `jax` finds while tracing that an assertion
+    must fail, it raises the error then, so earlier prints do not appear.
 
     **`"jax"`** returns JAX arrays, but NumPy arrays for 64-bit results unless JAX's x64 mode is on. On a CPU it may
     take a subnormal float for zero. It follows JAX's default device, default precision of products and checks for NaN,

@@ -136,7 +136,8 @@ def record(fn: Callable[..., Any], *args: object) -> Module:
 def from_python(fn: Callable[..., Any], *args: object, ssa: bool = True) -> Module:
     """Translates a Python function on NumPy arrays to a module, for arguments like these examples.
 
-    Annotations are ignored, and a parameter without an example takes its default. Captured numbers, tuples and arrays
+    Annotations are ignored, and a parameter without an example takes its default. As in NumPy 2, an argument that is a
+    Python number is weakly typed: times a `float32` array, it gives `float32`. Captured numbers, tuples and arrays
     become constants. A returned tuple becomes several results, and a returned view is a copy. The function may use:
 
     - assignment, unpacking, `+=` and its like, `if`, `for` and `while` with `else`, `break`, `continue`, `return`,

@@ -49,8 +49,8 @@ def jit(fn: Callable[..., Any] | None = None, *, schedule: Scheduler | None = No
       pass a large array as an argument.
     - An integer, which is compiled as a constant at first. Once it has changed, the code takes any value.
     - A shape. The first three sets of shapes get code of their own. After those, the code takes any size for each axis
-      that has varied. Such code is often as fast, and sometimes several times slower. It assumes that sizes which have
-      so far differed by a constant still do, and a call that breaks this gets new code.
+      that has varied. Such code is often as fast, and sometimes several times slower. If one size has always been, say,
+      2 more than another, the code assumes that, and a call in which it is not gets new code.
     - A size below 4, or a value or a size that must be a constant, such as an `axis` or a size in `np.linalg.solve`.
 
     On JAX's arrays, as under `jax.jit`, `jax.grad` or `jax.vmap`, it acts as `tl.to_jax` of the function's program. It

@@ -48,7 +48,7 @@ def shown(subject):
 
 def test_the_table_has_kinds_carriers_and_distances(stencil):
     assert shown(tl.dependences(stencil)) == [
-        "@relax has 3 dependences. Must keep its order: i, j.",
+        "@relax has 3 dependences. Loops that must run in order: i, j.",
         "write after read: S1 a[i + 1, j] -> S1 a[i, j], carried by i at (1, 0)",
         "read after write: S1 a[i, j] -> S1 a[i - 1, j + 1], carried by i at (1, -1)",
         "read after write: S1 a[i, j] -> S1 a[i, j - 1], carried by j at (0, 1)",
@@ -83,7 +83,7 @@ def test_bounds_that_depend_on_data_are_shown_from_zero():
 
 
 def test_the_graph_joins_statements(triangle):
-    assert shown(triangle)[0].endswith("Only reduces: k. Carries nothing: i, i#2.")
+    assert shown(triangle)[0].endswith("Loops that carry only reductions: k. Loops that carry nothing: i, i#2.")
     edges = {(e.source.title[:2], e.target.title[:2], e.kind, e.label) for e in triangle.graph().picture.edges}
     assert {("S1", "S2", "write after write", "y"), ("S2", "S3", "write after read", "x")} <= edges
 

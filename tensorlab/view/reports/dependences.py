@@ -68,9 +68,9 @@ class DependencesView(View):
         held = {each.carrier for each in report if not each.commutes}
         summed = {each.carrier for each in report} - held
         groups = {
-            "Must keep its order": [label for label, loop in report.loops.items() if loop in held],
-            "Only reduces": [label for label, loop in report.loops.items() if loop in summed],
-            "Carries nothing": [label for label, loop in report.loops.items() if loop not in held | summed],
+            "Loops that must run in order": [label for label, loop in report.loops.items() if loop in held],
+            "Loops that carry only reductions": [label for label, loop in report.loops.items() if loop in summed],
+            "Loops that carry nothing": [label for label, loop in report.loops.items() if loop not in held | summed],
         }
         return " ".join(f"{title}: {some(labels, _MOST_NAMES)}." for title, labels in groups.items() if labels)
 
