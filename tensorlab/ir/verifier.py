@@ -270,7 +270,7 @@ def _defined_in(block: Block) -> list[Value]:
 
 def _unique_symbols(table: Op) -> dict[str, Op]:
     symbols = symbols_in(table)
-    for op in (op for region in table.regions for block in region.blocks for op in block.ops):
+    for op in table.inner_ops:
         if (name := op.symbol) is not None and symbols[name] is not op:
             first = f", as {op.location} already does" if op.location.line else " again"
             raise _blame(symbols[name], VerifyError(f"defines @{name}{first}."))

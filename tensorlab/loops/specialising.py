@@ -55,4 +55,4 @@ def _without_calls(module: Module, around: Op, callers: tuple[str, ...]) -> Op:
             results.update(zip(op.results, end.operands, strict=True))
         return block.with_ops(ops)
 
-    return around.with_regions(tuple(region.with_blocks([*map(inlined, region.blocks)]) for region in around.regions))
+    return around.map_blocks(inlined)

@@ -72,10 +72,8 @@ def attributes_of(decl: OpDecl) -> str:
     lines = []
     for name, slot in decl.attrs.items():
         if name != SEGMENTS:
-            attr, cases = (
-                sample(slot.kind),
-                ", ".join(getattr(slot.kind, "cases", None) or getattr(slot.kind, "fields", ())),
-            )
+            attr = sample(slot.kind)
+            cases = ", ".join(getattr(slot.kind, "cases", None) or getattr(slot.kind, "fields", ()))
             example = "'...'" if attr is None else spelling(attr, slot.kind)
             lines.append(f"\n  {name}={example}  ({cases or slot.kind.description})")
     if not lines:

@@ -90,13 +90,11 @@ class _Probe:
             if "function" not in op.decl.traits:
                 description = f"a block argument of {op.name}", _FAR
             elif op.symbol in called:
-                description = (
-                    f"an argument of @{op.symbol}, whose callers a pattern cannot see (run inline first)",
-                    _HIDDEN,
-                )
+                why = "whose callers a pattern cannot see (run inline first)"
+                description = f"an argument of @{op.symbol}, {why}", _HIDDEN
             else:
                 description = f"an argument of @{op.symbol}", _FAR
-            described.update({arg: description for region in op.regions for b in region.blocks for arg in b.args})
+            described.update({arg: description for block in op.blocks for arg in block.args})
         return described
 
 

@@ -69,8 +69,7 @@ class Replay(Log):
 
 
 def _values(op: Op) -> list[Value]:
-    arguments = (argument for region in op.regions for block in region.blocks for argument in block.args)
-    return [*op.operands, *op.results, *arguments]
+    return [*op.operands, *op.results, *(arg for block in op.blocks for arg in block.args)]
 
 
 def _layout(op: Op) -> list[list[int]]:

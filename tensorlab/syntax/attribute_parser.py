@@ -127,9 +127,8 @@ class AttributeParser(Scanner):
             extras.append(self.attribute())
         self.expect(">")
         nested = isinstance(element, ir.MemRefType) and keyword == "memref"
-        if not nested and isinstance(
-            element, ir.TensorType | ir.MemRefType | ir.FunctionType | ir.TupleType | NoneType
-        ):
+        forbidden = ir.TensorType | ir.MemRefType | ir.FunctionType | ir.TupleType | NoneType
+        if isinstance(element, forbidden) and not nested:
             self.fail(f"the elements of a {keyword} cannot have the type {element}.", start)
         if keyword == "memref":
             layout = extras.pop(0) if extras and isinstance(extras[0], AffineMap | StridedLayout) else None

@@ -10,10 +10,9 @@ from tensorlab.ir import Attribute, Label, Location, Op, OpDecl, Region, SymbolR
 from tensorlab.syntax.attribute_parser import AttributeParser
 from tensorlab.syntax.draft import Draft
 from tensorlab.syntax.guessing import UNKNOWN_TYPE, Guesses, type_at
-from tensorlab.syntax.scanner import is_word
+from tensorlab.syntax.scanner import closer_of, is_word
 from tensorlab.syntax.templates import CONSTANTS, SYMBOLS, TEXT, escaped, hole
 
-_CLOSERS = {"<": ">", "(": ")", "[": "]", "{": "}"}
 _UNFINISHED = (",", ":", "=", "->")
 _CLAUSES = ("case", "default", "else", "attributes")
 """Words that continue an op even at the start of a line that is not indented."""
@@ -46,7 +45,7 @@ class ForeignOp:
         self._pieces: list[str] = []
         self._operands: list[tuple[int, Value]] = []
         """Each with its place among the pieces, as the strangers have."""
-        self._strangers: list[tuple[int, int]] = []
+        self._undefined: list[tuple[int, int]] = []
         """The positions of names that are not in scope. Only what follows can tell what they are."""
         self._constants: list[Attribute] = []
         self._open: list[str] = []
@@ -70,7 +69,7 @@ class ForeignOp:
             gap = " " if self._gap(text.position) else ""
             self._pieces += [gap, ""]
             self._pieces[-1] = self._piece()
-        self._name_strangers(has_region=False)
+        self._resolve_undefined(has_region=False)
         draft.all_operands = []
         for place, value in sorted(self._operands, key=lambda each: each[0]):
             self._pieces[place] = hole("operand", len(draft.all_operands))
@@ -102,7 +101,7 @@ class ForeignOp:
             if self.scope.knows(token):
                 self._operands.append((len(self._pieces) - 1, self.scope.operand()))
             else:
-                self._strangers.append((len(self._pieces) - 1, start))
+                self._undefined.append((len(self._pieces) - 1, start))
                 text.position += 1
             return escaped(token)
         if mark == "^":
@@ -124,13 +123,13 @@ class ForeignOp:
     def _region(self) -> str:
         text, regions = self.text, self.draft.regions
         if text.peek(1)[:1] != "^":
-            args = self._name_strangers(has_region=True)
+            args = self._resolve_undefined(has_region=True)
             regions.append(self.scope.region(args))
             return hole("body" if args else "region", len(regions) - 1)
         # The header names the arguments, but `(%arg = %value)` may do so too.
-        bound = [(place, at) for place, at in self._strangers if text.tokens[at + 1] == "="]
-        self._strangers = [(place, at) for place, at in self._strangers if text.tokens[at + 1] != "="]
-        self._name_strangers(has_region=False)
+        bound = [(place, at) for place, at in self._undefined if text.tokens[at + 1] == "="]
+        self._undefined = [(place, at) for place, at in self._undefined if text.tokens[at + 1] != "="]
+        self._resolve_undefined(has_region=False)
         regions.append(region := self.scope.region())
         if [text.tokens[at][1:] for _, at in bound] == [arg.name for arg in region.entry.args]:
             for number, (place, _) in enumerate(bound):
@@ -145,9 +144,9 @@ class ForeignOp:
 
     def _track_brackets(self, token: str) -> None:
         text, brackets = self.text, self._open
-        if token in _CLOSERS or (token.startswith(("tensor", "memref", "vector")) and "<" in token):
+        if closer := closer_of(token):
             if token != "<" or text.peek(1) != "=":
-                brackets.append(_CLOSERS.get(token, ">"))
+                brackets.append(closer)
         elif token == ">":  # It may also be a part of `=>` or of `>=`.
             if brackets[-1:] == [">"] and text.peek(-1) != "=":
                 brackets.pop()
@@ -158,12 +157,12 @@ class ForeignOp:
         elif token == '"' or not (token[0].isascii() and token[0].isprintable()):
             text.expected(f"the rest of '{self.decl.name}'")
 
-    def _name_strangers(self, has_region: bool) -> list[Value]:
+    def _resolve_undefined(self, has_region: bool) -> list[Value]:
         """Each is an argument of the region that comes next, or of a function without a body, or is defined below."""
         text, resume = self.text, self.text.position
         args: dict[str, tuple[int, Value]] = {}
         parameters = set()
-        for place, position in self._strangers:
+        for place, position in self._undefined:
             name, after = text.tokens[position : position + 2]
             is_typed = after == ":" and (self.may_define or not self._gap(position + 1))
             if has_region and "#" not in name and (is_typed or after == "=" or name in args or not name[1:].isdigit()):
@@ -176,7 +175,7 @@ class ForeignOp:
             else:
                 text.position = position
                 self._operands.append((place, self.scope.operand()))
-        text.position, self._strangers = resume, []
+        text.position, self._undefined = resume, []
         return [value for _, value in args.values()]
 
     # Where things start and end.
@@ -208,7 +207,7 @@ class ForeignOp:
         text, inside = self.text, self.text.position + 1
         token, is_on_new_line = text.peek(1), "\n" in self._gap(inside)
         if token == "}":
-            return is_on_new_line or (bool(self._strangers) and not self._open)
+            return is_on_new_line or (bool(self._undefined) and not self._open)
         if not is_word(token):
             return token[:1] == "^" or self._starts_op(inside)
         if text.peek(2) in ("=", ","):
@@ -222,9 +221,9 @@ class ForeignOp:
     def _after_results(self, start: int) -> int:
         """The position after `%a, %b:2 =`, or `start` if that is not what stands there."""
         tokens, position = self.text.tokens, start
-        while tokens[position][:1] == "%" and (
-            position == start or "\n" in self._gap(start) or tokens[start - 1] == "{"
-        ):
+        while tokens[position][:1] == "%":
+            if position != start and "\n" not in self._gap(start) and tokens[start - 1] != "{":
+                break
             position += 3 if tokens[position + 1] == ":" else 1
             if tokens[position] == "=":
                 return position + 1

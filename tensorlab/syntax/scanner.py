@@ -143,8 +143,8 @@ class Scanner:
         start, open_brackets = self.position, []
         while True:
             token = self.peek()
-            if token in _CLOSERS or (token.startswith(("tensor", "memref", "vector")) and "<" in token):
-                open_brackets.append(_CLOSERS.get(token, ">"))
+            if closer := closer_of(token):
+                open_brackets.append(closer)
             elif token == ">" and self.peek(1) == "=" and open_brackets[-1] != ">":
                 pass  # A comparison, as in an integer set.
             elif token in (*_CLOSERS.values(), "") and (closer := open_brackets.pop()) != token:
@@ -187,6 +187,11 @@ class Scanner:
         except Error as error:
             error.at(self.location(position))
             raise
+
+
+def closer_of(token: str) -> str | None:
+    """The bracket that closes what a token opens, as `(` and `tensor<4x` do, or None if it opens nothing."""
+    return ">" if token.startswith(("tensor", "memref", "vector")) and "<" in token else _CLOSERS.get(token)
 
 
 def is_word(token: str) -> bool:
