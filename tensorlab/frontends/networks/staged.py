@@ -202,8 +202,7 @@ class Staged:
 
     def narrow(self, axis: int, start: int | None, stop: int | None, step: int = 1) -> Staged:
         """`start:stop:step` along one axis."""
-        picked = range(self.length(axis))[start:stop:step]
-        span = slice(picked.start, picked.stop if picked.stop >= 0 else None, picked.step) if picked else slice(0)
+        span = as_slice(range(self.length(axis))[start:stop:step])
         return self[(slice(None),) * self.axis(axis) + (span,)]
 
     def reduce(self, name: str, axes: Iterable[int] | None = None, keepdims: bool = False) -> Staged:
@@ -212,13 +211,14 @@ class Staged:
         if name in ("any", "all") or self.dtype == bool:
             flags = self.astype(bool).astype(np.uint8)
             name = {"any": "max", "sum": "max", "all": "min", "prod": "min"}.get(name, name)
-            return (flags.reduce(name, axes, keepdims) if self.size else _of_none(flags, name, axes, keepdims)) != 0
+            extreme = flags.reduce(name, axes, keepdims) if self.size else _empty_extreme(flags, name, axes, keepdims)
+            return extreme != 0
         kept = [axis for axis in range(self.ndim) if axis not in axes]
         shape = [size if axis in kept else 1 for axis, size in enumerate(self.shape) if keepdims or axis in kept]
         if (count := math.prod(self.shape[axis] for axis in axes)) == 1:
             return self.reshape(shape)
         if not count and name in ("max", "min"):
-            return _of_none(self, name, axes, keepdims)
+            return _empty_extreme(self, name, axes, keepdims)
         first = axes[0]
         x, others = self.permute([*kept[:first], *axes, *kept[first:]]), [self.shape[axis] for axis in kept]
         return x.reshape([*others[:first], count, *others[first:]]).apply(name, first).reshape(shape)
@@ -269,12 +269,21 @@ def _converted(x: Array, dtype: np.dtype[Any]) -> Array:
     return (x.real if dtype.kind not in "bc" else x).astype(dtype)
 
 
-def _of_none(x: Staged, name: str, axes: Sequence[int], keepdims: bool) -> Staged:
+def _range_of(x: Staged) -> tuple[float, float]:
+    """The least and the greatest value of its dtype."""
+    return (-math.inf, math.inf) if x.is_float else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+
+
+def _empty_extreme(x: Staged, name: str, axes: Sequence[int], keepdims: bool) -> Staged:
     """The largest or smallest of no elements."""
-    low, high = (-np.inf, np.inf) if x.is_float else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+    low, high = _range_of(x)
     nothing = np.zeros(x.shape, x.dtype)
     extreme = getattr(nothing, name)(tuple(axes), keepdims=keepdims, initial=low if name == "max" else high)
     return Staged(x.graph, np.asarray(extreme))
+
+
+def as_slice(picked: range) -> slice:
+    return slice(picked.start, picked.stop if picked.stop >= 0 else None, picked.step) if picked else slice(0)
 
 
 def as_number(array: Array) -> Any:
@@ -368,7 +377,7 @@ def clamp(x: Staged, low: Any, high: Any) -> Staged:
     if not all(each is None or (isinstance(each, Number) and each == each) for each in (low, high)):
         raised = x if low is None else maximum(x, low)
         return raised if high is None else minimum(raised, high)
-    least, most = (-math.inf, math.inf) if x.is_float else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+    least, most = _range_of(x)
     low, high = least if low is None else max(low, least), most if high is None else min(high, most)
     return x if (low, high) == (least, most) else x.apply("clamp", low, high)
 

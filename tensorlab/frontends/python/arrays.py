@@ -137,12 +137,17 @@ def arange(code: Code, *bounds: Object, dtype: Object = None) -> Object:
     return numbers if dtype is None else astype(code, numbers, dtype)
 
 
+def with_defaults(bounds: Sequence[Object]) -> list[Object]:
+    """All three arguments of a `range`."""
+    return [0, *bounds, 1] if len(bounds) == 1 else [*bounds, 1][:3]
+
+
 def range_of(code: Code, bounds: Sequence[Object]) -> tuple[Size, Size, Size]:
     """The start, the stop and the step of `range(*bounds)`."""
     if not 1 <= len(bounds) <= 3:
         raise UnsupportedError(f"a range takes 1 to 3 arguments, not {len(bounds)}.")
     given = [as_size(code, as_bound(bound), "an argument of a range") for bound in bounds]
-    start, stop, step = [0, *given, 1] if len(given) == 1 else [*given, 1][:3]
+    start, stop, step = with_defaults(given)
     if step == 0:
         raise UnsupportedError("the step of a range must not be 0.")
     if not isinstance(step, int):

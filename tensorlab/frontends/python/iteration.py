@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.frontends.python.arithmetic import apply_operator
-from tensorlab.frontends.python.arrays import as_shape, length_of, range_of, size_of, unravelled
+from tensorlab.frontends.python.arrays import as_shape, length_of, range_of, size_of, unravelled, with_defaults
 from tensorlab.frontends.python.expressions import Expressions
 from tensorlab.frontends.python.values import (
     INDEX,
@@ -85,9 +85,10 @@ def _number(at: Size, natural: bool, limit: int = MAX_SIZE) -> int | Number:
 
 def _range(reader: Expressions, bounds: tuple[Object, ...]) -> Counted:
     start, stop, step = range_of(reader.code, bounds)
-    rises = (len(bounds) == 1 or is_natural(bounds[0])) and (len(bounds) < 3 or is_natural(bounds[2]))
-    falls = isinstance(step, int) and step < 0 and (stop == -1 or is_natural(bounds[1]))
-    first, last, stride = map(limit_of, [0, *bounds, 1] if len(bounds) == 1 else [*bounds, 1][:3])
+    given = with_defaults(bounds)
+    rises = is_natural(given[0]) and is_natural(given[2])
+    falls = isinstance(step, int) and step < 0 and (stop == -1 or is_natural(given[1]))
+    first, last, stride = map(limit_of, given)
     limit = max(first, last) if isinstance(stop, int) else min(max(first, last), first + stride * MAX_SIZE)
     return Counted(start, stop, step, partial(_number, natural=rises or falls, limit=limit))
 

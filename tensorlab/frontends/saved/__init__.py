@@ -93,9 +93,8 @@ def read_mlir(text: str, *, filename: str | os.PathLike[str] | None = None) -> M
         with ExitStack() as files:
             stored = None
             if "weights" in header:
-                stored = Stored(
-                    _find_weights(Path(source.name).expanduser(), header["weights"]), header["stamp"], files
-                )
+                file = _find_weights(Path(source.name).expanduser(), header["weights"])
+                stored = Stored(file, header["stamp"], files)
             module = parse_source(source, stored)
         if _HEADER not in module.op.attrs:  # It stood in a comment, or on another op.
             return module

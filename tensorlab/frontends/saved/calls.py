@@ -28,14 +28,8 @@ _KEY_IMPLEMENTATIONS = "threefry2x32", "rbg", "unsafe_rbg"
 def spell_convention(metadata: Mapping[str, Any]) -> str:
     arguments, results = map(_as_literal, metadata["pytrees"])
     dtypes = {at: str(dtype) for at, dtype in metadata.get("result_dtypes", {}).items()}
-    return repr(
-        {
-            "parameters": tuple(metadata.get("parameters", ())),
-            "arguments": arguments,
-            "results": results,
-            "dtypes": dtypes,
-        }
-    )
+    parameters = tuple(metadata.get("parameters", ()))
+    return repr({"parameters": parameters, "arguments": arguments, "results": results, "dtypes": dtypes})
 
 
 def read_convention(text: str) -> dict[str, object]:

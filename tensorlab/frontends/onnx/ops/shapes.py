@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.frontends.networks.indexing import from_front, take
-from tensorlab.frontends.networks.staged import Staged, broadcast_shapes, concatenate
+from tensorlab.frontends.networks.staged import Staged, as_slice, broadcast_shapes, concatenate
 from tensorlab.frontends.onnx.table import Node, row
 from tensorlab.ir import UnsupportedError, VerifyError
 
@@ -117,8 +117,7 @@ def _slice(node: Node, x: Staged, starts: Any, ends: Any, axes: Any = None, step
     spans = [slice(None)] * x.ndim
     for axis, start, end, step in zip(map(x.axis, axes), starts, ends, steps, strict=True):
         size = x.shape[axis]  # Unlike Python's, a walk backwards from before the start has the first element.
-        picked = range(size)[max(start, -size) : end : step]
-        spans[axis] = slice(picked.start, picked.stop if picked.stop >= 0 else None, step) if picked else slice(0)
+        spans[axis] = as_slice(range(size)[max(start, -size) : end : step])
     return x[tuple(spans)]
 
 
