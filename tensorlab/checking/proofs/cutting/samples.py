@@ -33,11 +33,12 @@ class Samples:
         self._random = RandomValues(hints, False, np.random.default_rng(0))
         self._found: dict[Node, Array] = {}
         self._computed: set[Node] = set()
+        self._largest: dict[Node, float] = {}
         self._bytes = 0
 
     def of(self, root: Node) -> Array | None:
         """`None` if its op could not run. For a constant node, it is the true value."""
-        for node in upwards([root], self._found.__contains__):
+        for node in () if root in self._found else upwards([root], self._found.__contains__):
             if node not in self._found:
                 self._found[node] = value = self._run(node)
                 self._bytes += 0 if node.is_constant else getattr(value, "nbytes", 0)
@@ -79,6 +80,11 @@ class Samples:
         if x.shape != y.shape or not a.is_float:
             return np.array_equal(x, y)
         slack = 0 if self.is_strict else math.sqrt(ml_dtypes.finfo(a.type.dtype).eps)
+        if a not in self._largest:
+            self._largest[a] = float(np.abs(x).max(initial=0))
+        # Each node meets all those of its type, and one element tells most of them apart.
+        if x.size and abs(float(x.flat[0]) - float(y.flat[0])) > 2 * slack * self._largest[a]:
+            return False
         return all(_are_close(x.flat[::step], y.flat[::step], slack) for step in (x.size // _COMPARED | 1, 1))
 
 
