@@ -35,7 +35,7 @@ def as_arguments(module: Module, function: Op, names: Sequence[str]) -> tuple[Mo
 
     lifted = ir.substitute(function.map_blocks(without), given)
     lifted = _with_entry(lifted, lifted.regions[0].entry.ops, [*lifted.regions[0].entry.args, *args])
-    return module.with_ops(lifted if op is function else op for op in module.ops), ops
+    return module.with_function(lifted), ops
 
 
 def as_constants(module: Module, function: Op, first: int, weights: Sequence[Op]) -> Module:
@@ -44,7 +44,7 @@ def as_constants(module: Module, function: Op, first: int, weights: Sequence[Op]
     pairs = zip(weights, entry.args[first:last], strict=True)
     ops = [op.replace(results=[arg]) for op, arg in pairs]
     closed = _with_entry(function, [*ops, *entry.ops], entry.args[:first] + entry.args[last:])
-    ir.verify(module := module.with_ops(closed if op is function else op for op in module.ops))
+    ir.verify(module := module.with_function(closed))
     return module
 
 

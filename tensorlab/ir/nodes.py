@@ -331,6 +331,10 @@ class Module(Printable):
         """The module with these ops at the top level: the module itself, if they are the ones it has."""
         return self.with_op(self.op.with_ops(ops))
 
+    def with_function(self, function: Op) -> Module:
+        """The module with this function in place of the one that has its name."""
+        return self.with_ops(function if op.symbol == function.symbol else op for op in self.ops)
+
     def walk(self) -> Iterator[Op]:
         """Every op inside, in program order."""
         return iter(all_ops(self.ops))

@@ -154,8 +154,8 @@ class Schedule(Trace):
 
     def _written(self, draft: Draft) -> Module:
         if draft not in self._modules:
-            start, function = self._start.module, loops.write(replace(draft.nest, body=draft.checks + draft.nest.body))
-            verify(module := start.with_ops([function if op.symbol == self._name else op for op in start.ops]))
+            function = loops.write(replace(draft.nest, body=draft.checks + draft.nest.body))
+            verify(module := self._start.module.with_function(function))
             self._modules[draft] = module
         return self._modules[draft]
 

@@ -137,7 +137,9 @@ class Printer:
                     short = name.removeprefix(self._default_prefix) if name.count(".") == 1 else name
                     return f"{short}{form.show(self, op)}"
             except (ir.Error, LookupError, AssertionError, AttributeError, TypeError, ValueError):
-                # Only an op that would not verify gets here. The generic form can show anything.
+                if op.checked_as:  # It is valid, so the fault is in its format.
+                    raise
+                # The generic form can show anything, even an op that would not verify.
                 self.newline, self._parent, self._default_prefix = state
         return self._generic_form(op)
 

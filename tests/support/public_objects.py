@@ -51,7 +51,9 @@ PUBLIC = {
     "Step": Public("`trace.steps`", "name before after seconds rewrites misses verdict error at"),
     "Rewrite": Public("`step.rewrites`", "rule removed added"),
     "Miss": Public("`step.misses`", "op location reason"),
-    "Verdict": Public("`tl.check`, `tl.prove`", "status reason inputs trials error tolerance discarded before after"),
+    "Verdict": Public(
+        "`tl.check`, `tl.prove`", "status reason inputs trials error tolerance discarded before after graph"
+    ),
     "Blame": Public("`trace.blame`", "step rule rewrite scope verdict reproducer cell widget"),
     "Reduction": Public(
         "`tl.reduce`. It is also a module", "pipeline verdict error inputs expected got report is_complete"

@@ -58,8 +58,8 @@ def differentiate(module: Module, function: Op, wrt: Sequence[int], of_stablehlo
 
     made = named(builder.function(str(function.symbol), [*args, *cotangents], body), function, wrt)
     needs_symbols = any(symbols_used(op) for op in made.walk())
-    ops = [made if op is function else op for op in module.ops] if needs_symbols else [made]
-    derived = Module(module.with_ops(ops).op, MappingProxyType({METADATA: kept_by_graph(made, len(args))}))
+    derived = module.with_function(made) if needs_symbols else module.with_ops([made])
+    derived = Module(derived.op, MappingProxyType({METADATA: kept_by_graph(made, len(args))}))
     ir.verify(derived)
     return derived
 

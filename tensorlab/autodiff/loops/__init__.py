@@ -53,7 +53,7 @@ def differentiate(
     gradient = _gradient(Signature(as_pairs(with_whole_results(read_for(module, name))), wrt, updated), tape)
     marks = [{READ_ONLY: ir.UNIT} if isinstance(each, Buffer) else {} for each in gradient.arguments]
     made = loops.write(gradient).replace(attrs={"arg_attrs": marks if any(marks) else None, "res_attrs": None})
-    derived = module.with_ops([made if op.symbol == name else op for op in module.ops])
+    derived = module.with_function(made)
     derived = Module(derived.op, MappingProxyType({METADATA: _report(gradient.body)}))
     ir.verify(derived)
     return apply(derived, "symbol-dce")

@@ -163,7 +163,7 @@ class Sized(Compiled):
             nest = _padded(read_for(module, name, shapes, fixed))
             self._versions[key] = None
             if nest:
-                sized = module.with_ops(write(nest) if op.symbol == name else op for op in module.ops)
+                sized = module.with_function(write(nest))
                 self._versions[key] = Compiled(Signature(sized, name))
         return self._versions[key]
 

@@ -84,7 +84,7 @@ class Versions:
             raised = raise_function(module, name, shapes, for_gradient=for_gradient, for_cpu=for_cpu)
         except UnsupportedError:  # The scalar loops are always right, and `tl.vectorization` gives this reason.
             return Version(self.original)
-        signature = Signature(module.with_ops(raised.function if op.symbol == name else op for op in module.ops), name)
+        signature = Signature(module.with_function(raised.function), name)
         return Version(signature, raised.is_forward_only, checked_ops(module[name], raised.function))
 
 
