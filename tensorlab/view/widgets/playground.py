@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 import traitlets
 from IPython.core.getipython import get_ipython
 
-from tensorlab.analysis.diff import diff
 from tensorlab.frontends.files import READERS
 from tensorlab.ir import Error, Module, Mutator, suggestion
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite import Pass, Pipeline, Rule, RuleSet, Trace, passes, steps_of
 from tensorlab.rewrite.tracing import trace_until_failure
 from tensorlab.view import bundle_of, markup
-from tensorlab.view.reports.changes import DiffView, size_change, size_of
+from tensorlab.view.reports.changes import size_change, size_of
 from tensorlab.view.reports.programs import ProgramView
+from tensorlab.view.reports.traces import TraceView
 from tensorlab.view.text.highlight import highlight, tokens_of
 from tensorlab.view.text.listing import Listing, shortened
 from tensorlab.view.widgets.base import Widget, describe, script, styles
@@ -92,6 +93,7 @@ class Playground(Widget):
         self._read = READERS["mlir" if isinstance(program, Module) else lang]
         # Until its text is edited, a module is used as it is: it knows its origins and its Python signature.
         self._parsed = {text: program} if isinstance(program, Module) else {}
+        self._view_of = lru_cache(maxsize=1)(TraceView)  # The still picture and the first answer show one diff.
         self._given: list[Pass] = []
         self._remarks: dict[int, str] = {}
         self._ran: dict[str, Any] = {}
@@ -111,7 +113,7 @@ class Playground(Widget):
 
     def still(self) -> dict[str, str]:
         if self.error is None:
-            return bundle_of(self.trace)
+            return bundle_of(self._view_of(self.trace))
         message = describe(self.error)
         html = markup.code("white-space:pre-wrap", markup.escape(message))
         return {"text/plain": message, "text/html": markup.page(html)}
@@ -194,8 +196,8 @@ class Playground(Widget):
         if self.trace is None:
             return ""
         with without_collection():
-            change = diff(self.trace.before, self.trace.module)
-            return DiffView(change).sides(_DIFF_SIZE) if change else ProgramView(change.after, only="graph").html()
+            whole = self._view_of(self.trace).whole
+            return whole.sides(_DIFF_SIZE) if whole.diff else ProgramView(self.trace.module, only="graph").html()
 
     def answer_offers(self) -> list[tuple[str, str]]:
         """The name and a summary of everything that could be added, the user's own first."""
