@@ -27,7 +27,7 @@ from traitlets.config import Config
 import tensorlab as tl
 from tensorlab.view.graph import layout
 
-TURNS, SECONDS_FOR_TURNS = 3, 0.4
+TURNS, SECONDS_FOR_TURNS = 3, 0.2
 CLOCK = time.perf_counter
 SALTS = itertools.count(1)
 
@@ -116,7 +116,7 @@ FEATURES = [
     run("run-reference-loops", (programs.filters, (1, 2)), "reference", "x0", "x0.npy"),
     run("run-jax", MIXER, "jax", "x0", "x0.npy"),
     run("run-native", FILTERS, "native", "x0", "x0.npy"),
-    Feature("to-jax", *HIGHWAY, "jax.jit(jax.grad(lambda x: tl.to_jax(m)(x)[0, 0]))(x0).block_until_ready()"),
+    Feature("to-jax", programs.highway, (1, 16), "float(jax.jit(jax.grad(lambda x: tl.to_jax(m)(x)[0, 0]))(x0)[0, 0])"),
     Feature("jit", *WAVES, "tl.jit(kernel)(*args)"),
     check("check", CIPHER, "canonicalize,cse"),
     check("check-model", MIXER, "inline,stablehlo-simplify"),
