@@ -8,7 +8,9 @@ from support.layered_programs import RSQRT, kernels, model
 
 import tensorlab as tl
 from tensorlab.checking.divergence import SideBySide, relative_error
+from tensorlab.view.reports import comparison
 from tensorlab.view.reports.places import spans
+from tensorlab.view.reports.texts import excerpt_html
 from tensorlab.view.widgets.timeline import Position, Timeline
 
 X = np.linspace(0.1, 1, 8, dtype="float32")
@@ -34,6 +36,26 @@ def test_like_edits_are_grouped_and_each_layer_counts_its_own(apart):
     assert plain(diff)[1:3] == ["12 edits:", "  12 × sqrt, divf → rsqrt, mulf, in Block_0/Norm_0 … Block_11/Norm_0"]  # noqa: RUF001
     assert headings(diff) == [f"Block_{n}/Norm_0" for n in range(12)]
     assert labels(diff) == {f"Block_{n}": "1 edit" for n in range(12)}
+
+
+def test_the_diffs_of_a_trace_list_and_map_its_first_program_once(monkeypatch):
+    listed, mapped = [], []
+    listing, map_of = comparison.Listing, comparison.Map
+    monkeypatch.setattr(comparison, "Listing", lambda ops, *names: listed.extend(ops) or listing(ops, *names))
+    monkeypatch.setattr(comparison, "Map", lambda each: mapped.extend(each.ops) or map_of(each))
+    trace = tl.trace(model(), [RSQRT, "cse"])
+    assert trace._repr_mimebundle_()["text/html"].count("The first edit") == 3
+    assert listed.count(trace.before.op) == 1
+    assert mapped == [step.before.op for step in trace.steps]
+
+
+def test_a_diff_that_is_cut_off_counts_the_changed_lines_that_it_leaves_out():
+    before = model()
+    compared = comparison.Comparison(tl.diff(before, tl.apply(before, [RSQRT])))
+    pieces = compared.excerpt()
+    shown = excerpt_html(pieces, compared.rows, 8000, 600)
+    rest = [piece for piece in pieces if isinstance(piece, comparison.Row) and piece.differs]
+    assert rest and f"{len(rest)} more changed lines not shown." in shown
 
 
 def test_only_the_layers_with_edits_are_shaded():

@@ -17,7 +17,7 @@ from tensorlab.view.graph.drawing import excerpt
 from tensorlab.view.graph.picture import Picture, side_by_side
 from tensorlab.view.palette import CHANGES, SIGNS, Change
 from tensorlab.view.reports.base import View, view_of
-from tensorlab.view.reports.comparison import Comparison, complete_names, facing, with_constants
+from tensorlab.view.reports.comparison import Comparison, Original, complete_names, facing, with_constants
 from tensorlab.view.reports.constants import Constants
 from tensorlab.view.reports.edit_maps import EditMap
 from tensorlab.view.reports.edits import Edit
@@ -33,12 +33,12 @@ _HEIGHT = 600
 
 @view_of.register(Diff)
 class DiffView(View):
-    def __init__(self, diff: Diff) -> None:
-        self.diff = diff
+    def __init__(self, diff: Diff, original: Original | None = None) -> None:
+        self.diff, self._original = diff, original
 
     @cached_property
     def comparison(self) -> Comparison:
-        return Comparison(self.diff)
+        return Comparison(self.diff, self._original)
 
     @cached_property
     def _map(self) -> EditMap | None:
@@ -79,7 +79,7 @@ class DiffView(View):
             top += markup.halves(*captions, "text-align:center")
         else:
             top = side_by_side_html(self.graphs, captions, _HEIGHT)
-        return top + excerpt_html(self.comparison.excerpt(), text_size, _HEIGHT)
+        return top + excerpt_html(self.comparison.excerpt(), self.comparison.rows, text_size, _HEIGHT)
 
 
 @view_of.register(Rewrite)
@@ -119,7 +119,7 @@ class RewriteView(View):
             *(len(without_implied(all_ops(ops))) for ops in (self.rewrite.removed, self.rewrite.added))
         )
         graphs = side_by_side_html(self.graphs, captions, _HEIGHT)
-        return graphs + excerpt_html(self.rows, text_size, _HEIGHT)
+        return graphs + excerpt_html(self.rows, self.rows, text_size, _HEIGHT)
 
 
 def lay_out_together(views: Iterable[View]) -> None:

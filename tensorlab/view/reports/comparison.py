@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from tensorlab.analysis.diff import Diff
 from tensorlab.analysis.diff.alignment import align
-from tensorlab.ir import Op, Value, all_ops, counted
+from tensorlab.ir import Module, Op, Value, all_ops, counted
 from tensorlab.ir.names import unused_names
 from tensorlab.view.graph import drawing
 from tensorlab.view.graph.dataflow import Dataflow
 from tensorlab.view.graph.picture import Picture
 from tensorlab.view.reports.constants import Constants, has_large_constant
 from tensorlab.view.reports.edits import Edit, Run, edits_of
-from tensorlab.view.reports.maps import LARGE
+from tensorlab.view.reports.maps import LARGE, Map
 from tensorlab.view.reports.places import Places
 from tensorlab.view.text.listing import Line, Listing
 
@@ -45,13 +45,25 @@ Piece = Row | int | str
 """Of an excerpt: a row, a number of rows that are left out, or the place of those that follow."""
 
 
+class Original:
+    """The program before a change. Diffs that start from the same one share it."""
+
+    def __init__(self, module: Module) -> None:
+        self.listing = Listing([module.op])
+        self.places = Places(self.listing)
+
+    @cached_property
+    def map(self) -> Map:
+        return Map(self.listing)
+
+
 class Comparison:
-    def __init__(self, diff: Diff) -> None:
-        self.diff = diff
-        self.before = Listing([diff.before.op])
+    def __init__(self, diff: Diff, original: Original | None = None) -> None:
+        self.diff, self.original = diff, original or Original(diff.before)
+        self.before = self.original.listing
         self.after = Listing([diff.after.op], _carried_names(diff, self.before))
         self.removed, self.added = _listed(diff.removed, self.before), _listed(diff.added, self.after)
-        self.old_places, self.new_places = Places(self.before), Places(self.after)
+        self.old_places, self.new_places = self.original.places, Places(self.after)
 
     # Edits.
 

@@ -14,7 +14,7 @@ from tensorlab.view.graph.picture import Picture
 from tensorlab.view.palette import MUTED, RULE
 from tensorlab.view.reports.comparison import Comparison
 from tensorlab.view.reports.edits import Edit, alike
-from tensorlab.view.reports.maps import Map, Measure, map_html
+from tensorlab.view.reports.maps import Measure, map_html
 from tensorlab.view.reports.places import path_text, some, spans
 
 _MOST_GROUPS = 12
@@ -66,7 +66,7 @@ class EditMap:
 
         caption = "An edit in a function also counts where that is called." * self._reaches_calls
         measure = Measure(count, lambda number: counted(int(number), "edit"), caption)
-        return Map(self.comparison.before).picture(measure)
+        return self.comparison.original.map.picture(measure)
 
     def _places(self, edits: list[Edit]) -> str:
         """Layers, or the parts of functions. Those of a function's callers, if all the edits are in one."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import attrgetter
 
 from tensorlab.analysis.diff import Diff
@@ -30,7 +31,7 @@ class Edit:
     removed: list[Op] = field(default_factory=list)
     added: list[Op] = field(default_factory=list)
 
-    @property
+    @cached_property
     def root(self) -> Op:
         """The op whose result the rest of the program takes. A removed one, if there is any."""
         return _outermost(self.removed or self.added)[-1]

@@ -50,7 +50,7 @@ class Places:
 
     def symbol_around(self, op: Op) -> Op | None:
         """The function or the global that the op is in, or is."""
-        return next((each for each in self._around(op)[:-1] if is_function(each)), None)
+        return self._symbols.get(op)
 
     def users(self, symbol: Op | None) -> list[Op]:
         """The ops that call a function or read a global."""
@@ -88,6 +88,14 @@ class Places:
             return f"@{op.symbol}"
         counters = [argument for block in op.blocks for argument in block.args[:1]] if "loop" in op.decl.traits else []
         return f"{title_of(op)} {self.listing.names.get(counters[0], '') if counters else ''}".strip()
+
+    @cached_property
+    def _symbols(self) -> dict[Op, Op | None]:
+        symbols: dict[Op, Op | None] = {}
+        for op in all_ops(self.listing.ops):
+            if parent := self.listing.parents.get(op):
+                symbols[op] = op if is_function(op) else symbols.get(parent)
+        return symbols
 
     @cached_property
     def _model(self) -> Op | None:

@@ -42,14 +42,14 @@ def listing_text(lines: Sequence[Line]) -> str:
     return _plain([line.text for line in lines])
 
 
-def excerpt_html(excerpt: Iterable[Piece], size: int, height: int) -> str:
-    """Two columns, with as many rows as take about `size` characters of HTML."""
-    rows, shown = iter(excerpt), []
-    for row in rows:
-        shown.append(_piece_html(row))
+def excerpt_html(excerpt: Iterable[Piece], whole: Iterable[Piece], size: int, height: int) -> str:
+    """Two columns, with as much of an excerpt of `whole` as takes about `size` characters of HTML."""
+    shown, hidden = [], sum(map(_differs, whole))
+    for piece in excerpt:
+        shown.append(_piece_html(piece))
+        hidden -= _differs(piece)
         if (size := size - len(shown[-1])) < 0:
             break
-    hidden = sum(isinstance(row, Row) and row.differs for row in rows)
     note = f"{counted(hidden, 'more changed line')} not shown." if hidden else ""
     text = markup.code("white-space:normal;word-break:normal", *shown)
     return markup.scrolling(text, height, markup.PANEL) + markup.note(note)
@@ -76,6 +76,10 @@ def excerpt_text(excerpt: Iterable[Piece]) -> str:
             elif row.new:
                 lines.append(f"{'~' if row.differs else ' '} {row.new.text}")
     return _plain(lines)
+
+
+def _differs(piece: Piece) -> bool:
+    return isinstance(piece, Row) and piece.differs
 
 
 def _plain(lines: list[str]) -> str:

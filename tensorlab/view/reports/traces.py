@@ -11,7 +11,7 @@ from itertools import groupby, islice
 
 from tensorlab.analysis.diff import diff
 from tensorlab.checking.stepwise import is_foreign
-from tensorlab.ir import counted
+from tensorlab.ir import Module, counted
 from tensorlab.rewrite import Step, Trace
 from tensorlab.timing.results import duration
 from tensorlab.view import markup
@@ -55,8 +55,11 @@ class TraceView(View):
         self.guilty: Step | None = None if trace.blame is None else trace.blame.step
         self.more = f"{counted(rest, 'more step')} not listed." if (rest := len(steps) - len(self.steps)) else ""
         self.before = before
-        modules = {before, *(each for step in self.steps for each in (step.before, step.after))}
-        self.sizes = {module: size_of(module) for module in modules}
+
+    @cached_property
+    def sizes(self) -> dict[Module, int]:
+        modules = {self.before, *(each for step in self.steps for each in (step.before, step.after))}
+        return {module: size_of(module) for module in modules}
 
     @cached_property
     def whole(self) -> DiffView:
@@ -163,7 +166,8 @@ class TraceView(View):
         if len(steps) > _MAX_STEP_DIFFS or sum(self.sizes[step.before] for step in steps) > _MAX_OPS_IN_STEP_DIFFS:
             return markup.note("To see one step on its own, display the trace's .steps[k].")
         size = _STEP_DIFFS_SIZE // len(steps)
-        views = {step: DiffView(diff(step.before, step.after)) for step in steps}
+        shared = {self.before: self.whole.comparison.original}
+        views = {step: DiffView(diff(step.before, step.after), shared.get(step.before)) for step in steps}
         lay_out_together([self.whole, *views.values()])
         folds = (
             markup.details(

@@ -198,7 +198,7 @@ class VerdictView(View):
         before, after = self.verdict.before, self.verdict.after
         if self.stands_alone and max(size_of(before), size_of(after)) <= _SMALL and (change := diff(before, after)):
             rows = list(Comparison(change).excerpt())
-            yield Section("Programs", excerpt_text(rows).split("\n"), excerpt_html(rows, TEXT_SIZE, HEIGHT))
+            yield Section("Programs", excerpt_text(rows).split("\n"), excerpt_html(rows, rows, TEXT_SIZE, HEIGHT))
 
     def _inputs(self) -> Section:
         """Of very many, those that shrinking could not make zero or uniform say the most."""
