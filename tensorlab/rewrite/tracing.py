@@ -57,6 +57,11 @@ class Step(Displayable):
         """The pass, with its options, as a step for another pipeline."""
         return self._pass
 
+    @property
+    def _rules(self) -> list[str]:
+        """The rule of each rewrite. A schedule's step knows them without writing its IR."""
+        return [rewrite.rule for rewrite in self.rewrites]
+
     @cached_property
     def misses(self) -> tuple[Miss, ...]:
         """The ops that a pass had to leave alone, or for rules of which none applied, the nearest matches first.
@@ -109,7 +114,7 @@ class Step(Displayable):
         )
 
     def __repr__(self) -> str:
-        return f"<Step {self.name}: {counted(len(self.rewrites), 'rewrite')}>"
+        return f"<Step {self.name}: {counted(len(self._rules), 'rewrite')}>"
 
 
 class Failure(NamedTuple):

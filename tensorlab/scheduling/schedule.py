@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial, reduce, wraps
+from functools import cached_property, reduce, wraps
 from typing import Concatenate
 from weakref import WeakKeyDictionary
 
@@ -82,6 +82,47 @@ def _replayed(module: Module, entry: str | None, calls: list[Call]) -> Schedule:
     return reduce(Schedule._then, calls, Schedule(module, entry=entry))
 
 
+class ScheduleStep(Step):
+    """A step of a schedule. Writing its IR costs as much as the whole function, so that waits until it is asked for."""
+
+    _schedule: Schedule
+    _number: int
+    _call: Call
+    _old: Draft
+    _new: Draft
+
+    def __init__(self, schedule: Schedule, number: int) -> None:
+        taken = schedule._plan.taken
+        (call, new, seconds), old = taken[number], taken[number - 1].draft if number else schedule._first
+        vars(self).update(name=str(call), seconds=seconds, _pass=Pass(str(call), "", self._again))
+        vars(self).update(_schedule=schedule, _number=number, _call=call, _old=old, _new=new)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return ScheduleStep, (self._schedule, self._number)
+
+    @property
+    def before(self) -> Module:
+        return self._schedule._written(self._old)
+
+    @property
+    def after(self) -> Module:
+        return self._schedule._written(self._new)
+
+    @property
+    def _rules(self) -> list[str]:
+        return [] if self._new is self._old else [self._call.step.__name__]
+
+    @cached_property
+    def rewrites(self) -> tuple[Rewrite, ...]:
+        name = self._schedule._name
+        return tuple(Rewrite(rule, (self.before[name],), (self.after[name],)) for rule in self._rules)
+
+    def _again(self, module: Module, log: Log) -> Module:
+        if module is self.before:
+            return self.after
+        return Schedule(module, entry=self._schedule._name)._then(self._call).module
+
+
 class Schedule(Trace):
     """Transforms the loops of a function step by step, and refuses any step that could change its result.
 
@@ -115,6 +156,8 @@ class Schedule(Trace):
     _name: str
     _start: Trace
     """The passes that made loops of the program."""
+    _first: Draft
+    """What was read from those loops."""
     _plan: Plan
     _modules: WeakKeyDictionary[Draft, Module]
     """Those written so far. Schedules that extend one another share them."""
@@ -125,11 +168,12 @@ class Schedule(Trace):
         start, name = _prepared(m, function), str(function.symbol)
         draft = Draft.of(loops.read(start.module[name]))
         modules = WeakKeyDictionary({draft: start.module})
-        vars(self).update(before=m, _entry=entry, _name=name, _start=start, _plan=Plan(draft), _modules=modules)
+        vars(self).update(before=m, _entry=entry, _name=name, _start=start, _first=draft)
+        vars(self).update(_plan=Plan(draft), _modules=modules)
 
     def _with(self, plan: Plan) -> Schedule:
         after = object.__new__(Schedule)
-        shared = {name: vars(self)[name] for name in ("before", "_entry", "_name", "_start", "_modules")}
+        shared = {name: vars(self)[name] for name in ("before", "_entry", "_name", "_start", "_first", "_modules")}
         vars(after).update(shared, _plan=plan)
         return after
 
@@ -162,17 +206,7 @@ class Schedule(Trace):
     @cached_property
     def steps(self) -> tuple[Step, ...]:
         """The passes that prepared the program, and then the steps of the schedule, each with the IR that it made."""
-        steps, old = [*self._start.steps], self._start.module
-        for call, draft, seconds in self._plan.taken:
-            new = self._written(draft)
-            rewrites = () if new is old else (Rewrite(call.step.__name__, (old[self._name],), (new[self._name],)),)
-            again = Pass(str(call), "", partial(self._again, call, old, new))
-            steps.append(Step(str(call), old, new, rewrites, seconds, _pass=again))
-            old = new
-        return tuple(steps)
-
-    def _again(self, call: Call, old: Module, new: Module, module: Module, log: Log) -> Module:
-        return new if module is old else Schedule(module, entry=self._name)._then(call).module
+        return *self._start.steps, *(ScheduleStep(self, number) for number in range(len(self._plan.taken)))
 
     @property
     def loops(self) -> list[str]:

@@ -1,5 +1,7 @@
 """A schedule as an object: its labels, its text, and what it shares with a trace."""
 
+import pickle
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -74,6 +76,29 @@ def test_a_schedule_is_a_trace(start):
     shown = schedule._repr_mimebundle_()
     assert "i (parallel)" in shown["text/plain"]
     assert "parallelize" in shown["text/html"]
+
+
+def test_a_step_is_written_only_when_it_is_looked_at(start, monkeypatch):
+    written, write = [], tl.loops.write
+    monkeypatch.setattr(tl.loops, "write", lambda nest: written.append(nest) or write(nest))
+    schedule = start.split("j", 2).split("j#2", 3).split("i", 2).split("i#2", 2).parallelize("i_outer")
+    assert repr(schedule.steps[1]) == "<Step split('j#2', 3): 1 rewrite>"
+    schedule._repr_mimebundle_()
+    assert not written
+    stepper = schedule.widget()
+    stepper._repr_mimebundle_()
+    stepper.answer_change(stepper.position)
+    schedule.graph()
+    assert len(written) == 1
+    for position in (2, None), (2, 0):
+        assert "added" in stepper.answer_change(position)
+    assert len(written) == 3
+
+
+def test_a_step_is_pickled_with_its_programs(start):
+    step = start.split("j", 2).split("i", 2).steps[1]
+    copy = pickle.loads(pickle.dumps(step))
+    assert (copy.name, str(copy.before), str(copy.after)) == (step.name, str(step.before), str(step.after))
 
 
 def test_the_outline_keeps_its_indentation_in_an_exported_notebook(start):

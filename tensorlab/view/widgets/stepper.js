@@ -46,7 +46,7 @@ function passCard(name, outcome, onclick) {
 
 function passCards(outline, stops, go) {
   const steps = outline.steps.map((step, number) => {
-    const change = step.seconds ? `${sizes(step)} · ${duration(step.seconds)}` : sizes(step);
+    const change = ["before" in step && sizes(step), step.seconds && duration(step.seconds)].filter(Boolean).join(" · ");
     const outcome = step.known ? (step.idle ? "no change" : change) : "";
     const card = passCard(step.name, outcome, () => go(stops.starts[number]));
     if (step.standing) card.append(element(`span.tl-standing.tl-${step.standing.status}`, {}, step.standing.text));

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property, lru_cache
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from tensorlab.ir import Error, Module, counted, suggestion
 from tensorlab.ir.limits import without_collection
 from tensorlab.rewrite import Step, Trace
 from tensorlab.rewrite.replay import ReplayError
+from tensorlab.scheduling.schedule import ScheduleStep
 from tensorlab.view import markup
 from tensorlab.view.reports.base import View, view_of
 from tensorlab.view.reports.changes import DiffView, RewriteView, lay_out_together, size_of
@@ -56,7 +57,7 @@ class Timeline:
         yield Position()
         for number, step in enumerate(self.trace.steps):
             yield Position(number)
-            yield from (Position(number, rewrite) for rewrite in range(len(step.rewrites)))
+            yield from (Position(number, rewrite) for rewrite in range(len(step._rules)))
 
     def locate(self, given: object) -> Position:
         """From `(step, rewrite)` or a step alone. A step may be named, and a negative index counts from the end."""
@@ -87,12 +88,11 @@ class Timeline:
 
     def outline(self) -> dict[str, Any]:
         """What `stepper.js` needs to lay out its controls, and to name any position without asking."""
-        steps, failure = self.trace.steps, self.trace.failure
-        sizes = {module: size_of(module) for module in {self.trace.before, *(step.after for step in steps)}}
+        size, failure = cache(size_of), self.trace.failure
         return {
-            "before": sizes[self.trace.before],
-            "after": sizes[self.trace.module],
-            "steps": [_outline_of(step, sizes[step.before], sizes[step.after]) for step in steps],
+            "before": size(self.trace.before),
+            "after": size(self.trace.module),
+            "steps": [_outline_of(step, size) for step in self.trace.steps],
             "failure": failure and {"name": label(failure.name), "error": describe(failure.error)},
         }
 
@@ -159,17 +159,19 @@ def label(name: str) -> str:
     return markup.encodable(shortened(name, _NAME_WIDTH))
 
 
-def _outline_of(step: Step, before: int, after: int) -> dict[str, Any]:
+def _outline_of(step: Step, size: Callable[[Module], int]) -> dict[str, Any]:
     rules: dict[str, int] = {}
-    rewrites = [rules.setdefault(rewrite.rule, len(rules)) for rewrite in step.rewrites]
+    rewrites = [rules.setdefault(rule, len(rules)) for rule in step._rules]
     standing = standing_of(step)
+    if isinstance(step, ScheduleStep):  # Counting its ops would write its IR.
+        change: dict[str, object] = {"idle": not rewrites}
+    else:
+        change = {"idle": step.after is step.before, "before": size(step.before), "after": size(step.after)}
     return {
         "name": label(step.spelling),
         "standing": standing and {"status": standing.status, "text": f"{standing.sign} {standing.word}"},
         "known": not step.error,
-        "before": before,
-        "after": after,
-        "idle": step.after is step.before,
+        **change,
         "seconds": step.seconds,
         "rules": list(map(label, rules)),
         "rewrites": rewrites,
