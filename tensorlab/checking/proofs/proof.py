@@ -19,9 +19,9 @@ from tensorlab.checking.observation import Arguments
 from tensorlab.checking.options import Options
 from tensorlab.checking.proofs.execution.externals import externals_of, with_bodies
 from tensorlab.checking.proofs.refinement import Refinement
-from tensorlab.checking.proofs.solving.solver import MAX_EFFORT, Solver
+from tensorlab.checking.proofs.solving.solver import Solver
 from tensorlab.checking.proofs.terms import TRUE, Term, subterms
-from tensorlab.checking.proofs.work import limited
+from tensorlab.checking.proofs.work import MAX_EFFORT, limited
 from tensorlab.checking.tolerance import Tolerance
 from tensorlab.checking.trials import Judge, Trial
 from tensorlab.checking.verdict import NoProofError, Verdict
@@ -45,8 +45,8 @@ from tensorlab.ir.loading import loading_jax
 _BIT_FOR_BIT = Tolerance(strict=True, rtol=0, atol=0)
 _SEARCH_EFFORT = 0.1
 _BRIEF_EFFORT = MAX_EFFORT // 30
-_MAX_EXPANDED = 20_000
-"""A program whose ops read more elements than this is first cut."""
+_MAX_EXPANDED, _MAX_EXPANDED_REALS = 20_000, 200
+"""A program whose ops read more elements than this is first cut. Formulas in real numbers get hard far sooner."""
 _LARGE = 60
 """Before the solver gets more terms than this, a few trials look for a difference."""
 
@@ -58,8 +58,9 @@ def proof_of(a: Module, b: Module, options: Options, given: Term = TRUE, is_brie
     """
     proof = _Proof(a, b, options, given, _BRIEF_EFFORT if is_brief else MAX_EFFORT)
     size = _size_of(a)
-    if (verdict := proof.by_cutting() or proof.by_search() if size > _MAX_EXPANDED else None) is None:
-        verdict = proof.by_solving_or_cutting() if 0 < size <= _MAX_EXPANDED else proof.by_solving(proof.has_specials)
+    limit = _MAX_EXPANDED_REALS if _has_floats(a) and not options.is_strict else _MAX_EXPANDED
+    if (verdict := proof.by_cutting() or proof.by_search() if size > limit else None) is None:
+        verdict = proof.by_solving_or_cutting() if 0 < size <= limit else proof.by_solving(proof.has_specials)
     if verdict.status == "inconclusive" and (found := proof.by_search()) is not None:
         verdict = found
     if verdict.status == "inconclusive" and proof.has_specials and not options.is_strict:

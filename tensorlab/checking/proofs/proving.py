@@ -7,6 +7,7 @@ from functools import partial
 from tensorlab.checking.equivalence import verdict_on
 from tensorlab.checking.options import Options
 from tensorlab.checking.proofs.traces import proof_of_trace
+from tensorlab.checking.proofs.work import on_one_budget
 from tensorlab.checking.verdict import Verdict
 from tensorlab.ir import Error, Module
 from tensorlab.ir.loading import uninterrupted
@@ -20,8 +21,8 @@ def prove(
 
     That covers results, memory and prints. The verdict's status is `"proved"`, `"differ"` with inputs that show it on
     `reference`, or `"inconclusive"`. Its reason says what a proof covers, or what stopped it. Integers, poison and
-    undefined behaviour are exact. An op of your own needs only its `run` or its JAX rule. Effort is counted in
-    operations and not in seconds, and an interrupt stops the solver.
+    undefined behaviour are exact. An op of your own needs only its `run` or its JAX rule. The whole call has one
+    limit of work, of which the solver gets at most a minute, and an interrupt stops it.
 
     Either argument may be a trace or a schedule, whose `.module` is then used. Given alone, it is compared with the
     program that it started from: if need be, step by step and rewrite by rewrite.
@@ -29,7 +30,7 @@ def prove(
     Large programs are split at the values that both compute, and each part that differs is proved with one formula for
     all the elements of a tensor. Their loops, calls and effects must be the same, and may then have any length. Only
     such a proof covers dynamic shapes. Where a value inside may be infinite, as after a division by what may be zero,
-    it proves only small changes to the ops that use that value.
+    it proves only regroupings and small changes of the ops that use that value.
 
     - Where a size or a loop's length depends on an argument, each value is a case of its own. So a bound of type `i8`
       can be proved, and an `index` cannot.
@@ -57,6 +58,8 @@ def prove(
     if b is None:
         if not isinstance(a, Trace):
             raise Error("prove takes two programs, or one trace or schedule.")
-        return proof_of_trace(a, proved, partial(proved, is_brief=True))
+        with on_one_budget():
+            return proof_of_trace(a, proved, partial(proved, is_brief=True))
     a, b = (each.module if isinstance(each, Trace) else each for each in (a, b))
-    return proved(a, b)
+    with on_one_budget():
+        return proved(a, b)

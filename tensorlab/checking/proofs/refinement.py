@@ -14,7 +14,7 @@ from tensorlab.checking.proofs.execution.cases import Case, Impossible, all_case
 from tensorlab.checking.proofs.execution.machine import SymbolicMachine
 from tensorlab.checking.proofs.reals import are_equal
 from tensorlab.checking.proofs.reals.extended import is_float
-from tensorlab.checking.proofs.solving.solver import MAX_EFFORT, Model, Solver, special_models
+from tensorlab.checking.proofs.solving.solver import Model, Solver, special_models
 from tensorlab.checking.proofs.solving.sweeping import Pair, swept, swept_integers
 from tensorlab.checking.proofs.symbolic import Symbolic, any_term, mapped, terms_of, told_by, unknowns
 from tensorlab.checking.proofs.terms import (
@@ -28,7 +28,7 @@ from tensorlab.checking.proofs.terms import (
     subterms,
     translate,
 )
-from tensorlab.checking.proofs.work import LimitError
+from tensorlab.checking.proofs.work import MAX_EFFORT, LimitError
 from tensorlab.checking.values import Shape, width_of
 from tensorlab.ir import ShapedType, Type, UnsupportedError
 from tensorlab.ir.machine import Array

@@ -11,6 +11,8 @@ from tensorlab.ir import UnsupportedError
 
 MAX_WORK = 1_000_000
 """One unit is one op on one element."""
+MAX_EFFORT = 30_000_000
+"""For all the questions to one solver, in z3's own unit. A million take some tenths of a second."""
 
 
 class LimitError(UnsupportedError):
@@ -23,7 +25,32 @@ class _Account:
     spent: int = 0
 
 
+@dataclass
+class Budget:
+    """What is left for all the attempts of a proof together. Each also has a limit of its own."""
+
+    work: int = 12 * MAX_WORK
+    effort: int = 3 * MAX_EFFORT
+    seconds: float = 60
+    """In the solver. A few of z3's procedures do not count their effort, and must not hang the kernel."""
+
+
 _account: ContextVar[_Account | None] = ContextVar("account", default=None)
+_budget: ContextVar[Budget | None] = ContextVar("budget", default=None)
+
+
+@contextmanager
+def on_one_budget() -> Iterator[None]:
+    """Surrounds a whole proof, however many functions, steps and rewrites it is split into."""
+    token = _budget.set(budget())
+    try:
+        yield
+    finally:
+        _budget.reset(token)
+
+
+def budget() -> Budget:
+    return _budget.get() or Budget()
 
 
 @contextmanager
@@ -42,3 +69,7 @@ def spend(work: int) -> None:
         account.spent += work
         if account.spent > account.limit:
             raise LimitError(f"takes the proof past its limit of {account.limit:,} operations on single numbers.")
+        if whole := _budget.get():
+            whole.work -= work
+            if whole.work < 0:
+                raise LimitError("the parts of the proof together reached their limit of work.")

@@ -9,6 +9,7 @@ from support import kit  # noqa: F401
 import tensorlab as tl
 from tensorlab.checking.observation import Subject
 from tensorlab.checking.proofs.cutting import count_of_cuts, holds_for_any_size
+from tensorlab.checking.proofs.solving.solver import Solver
 
 RSQRT = tl.rule("stablehlo.divide(x, stablehlo.sqrt(y)) -> stablehlo.multiply(x, stablehlo.rsqrt(y))")
 CAUSAL = np.tri(6, dtype=bool)
@@ -77,6 +78,17 @@ def test_a_model_is_proved_from_the_places_that_a_rule_changed():
     assert cuts(m, tl.apply(m, [tl.rule("stablehlo.sqrt(x) -> x")])) is None
 
 
+def test_a_small_layer_with_a_pole_needs_no_solver(monkeypatch):
+    def layer(x, w, temperature):
+        hidden = jnp.tanh(x @ w / temperature / 2)
+        return x + hidden / jnp.sqrt((hidden * hidden).mean() + 1e-5)
+
+    rule = tl.rule("stablehlo.divide(stablehlo.divide(x, y), z) -> stablehlo.divide(x, stablehlo.multiply(y, z))")
+    m = tl.from_jax(layer, np.ones((4, 8), np.float32), np.ones((8, 8), np.float32), 1.0)
+    monkeypatch.delattr(Solver, "_ask")
+    assert "the same but for 2 places" in tl.prove(m, tl.apply(m, [rule, RSQRT])).reason
+
+
 TRUE = {
     "softmax": (lambda x, w: naive_softmax(x), lambda x, w: jax.nn.softmax(x)),
     "scale": (lambda x, w: (x * 0.125) @ w.T, lambda x, w: (w @ x.T).T / 8),
@@ -86,6 +98,9 @@ TRUE = {
     "epsilon": (lambda x, w: x / (s := spread(x)) + w / s, lambda x, w: (x + w) / spread(x)),
     "after a mask": (lambda x, w: causal(x) @ w @ x, lambda x, w: causal(x) @ (w @ x)),
     "after a pole": (lambda x, w: jnp.log(w * w) * 2, lambda x, w: (s := jnp.log(w * w)) + s),
+    "at a pole": (lambda x, w: jnp.tanh(x / w / 2), lambda x, w: jnp.tanh(x / (w * 2))),
+    "sum of poles": (lambda x, w: jnp.tanh((1 / w + x) * 2 + w), lambda x, w: jnp.tanh(2 / w + (w + x + x))),
+    "zero above": (lambda x, w: jnp.tanh((x - w) / w), lambda x, w: jnp.tanh(-(w - x) / w)),
     "mask": (
         lambda x, w: in_one_go(jnp.where(CAUSAL, x, -np.inf)),
         lambda x, w: by_columns(jnp.where(CAUSAL, x, -np.inf)),
@@ -109,6 +124,9 @@ FALSE = {
         lambda x, w: jnp.exp(2 * (s := jnp.where(w > -50, x, -np.inf) @ abs(w)) - s),
     ),
     "other rows": (lambda x, w: jnp.tanh(crossed(x, w)), lambda x, w: jnp.tanh(2 * (s := crossed(x, w)) - s)),
+    "zero below": (lambda x, w: jnp.tanh(1 / (x - w)), lambda x, w: jnp.tanh(1 / -(w - x))),
+    "zero further on": (lambda x, w: jnp.tanh(1 / jnp.sin(x - w).T), lambda x, w: jnp.tanh(1 / jnp.sin(-(w - x)).T)),
+    "sign of zero": (lambda x, w: jnp.copysign(x, x - w), lambda x, w: jnp.copysign(x, -(w - x))),
     "digits": (lambda x, w: x, lambda x, w: x.astype(np.float16).astype(np.float32)),
 }
 

@@ -282,8 +282,8 @@ def test_proofs_may_run_on_several_threads():
 def test_an_interrupt_stops_the_solver(monkeypatch):
     job, answers = encoding.Encoding.job, []
 
-    def interrupted(self, conditions, effort):
-        solve = job(self, conditions, 2**31)
+    def interrupted(self, conditions, effort, seconds):
+        solve = job(self, conditions, 2**31, seconds)
 
         def run():
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)

@@ -2,7 +2,7 @@
 
 `lockstep.py` walks the two programs and makes `nodes.py` of their values. `samples.py` suggests which nodes are equal,
 and `windows.py` proves it from the few ops above them. `evaluation.py` gives those ops' formulas, and the signs of what
-lies further up; `equality.py` compares the formulas.
+lies further up; `equality.py` compares the formulas. `zeros.py` checks that no op minds the sign of a zero.
 """
 
 from __future__ import annotations

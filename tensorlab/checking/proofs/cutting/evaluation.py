@@ -71,6 +71,10 @@ class RangeAnalysis:
                     self._masked.add(node)
         return self._ranges[root]
 
+    def value_of(self, node: Node) -> Array:
+        self.of(node)
+        return self._values[node]
+
     def is_masked(self, node: Node) -> bool:
         """Whether it may hold an infinity that the program wrote on purpose."""
         return bool(self.of(node) & Range.INFINITE) and node in self._masked
@@ -86,7 +90,7 @@ class RangeAnalysis:
             found = Range.REAL
         elif node.op is None and not self.has_specials:
             found = Range.REAL if node.is_argument else Range.REAL | Range.NAN
-        elif not node.is_constant and _can_be_traced(node):
+        elif not node.is_constant and can_be_traced(node):
             with suppress(UnsupportedError, RunError), limited():
                 return self._evaluator.value_of(node, self._values)
         return Abstract(some_shape(node.type), node.type.dtype, found)
@@ -97,7 +101,7 @@ def _range_of_other(node: Node) -> Range:
     return Range.REAL if isinstance(node.type, MemRefType) else Range.ANY
 
 
-def _can_be_traced(node: Node) -> bool:
+def can_be_traced(node: Node) -> bool:
     """With made-up sizes, only an element-wise op is sure to do as it will with the true ones."""
     nodes = [node, *node.operands]
     if node.op is None or not all(map(is_array, nodes)):

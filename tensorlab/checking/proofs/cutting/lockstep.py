@@ -14,6 +14,7 @@ from itertools import islice, zip_longest
 from tensorlab.analysis.aliasing import changed_by
 from tensorlab.checking.proofs.cutting.nodes import Node
 from tensorlab.checking.proofs.cutting.windows import Windows
+from tensorlab.checking.proofs.cutting.zeros import loose_after
 from tensorlab.checking.proofs.reals.ranges import Range
 from tensorlab.checking.proofs.work import spend
 from tensorlab.ir import (
@@ -86,6 +87,8 @@ class Lockstep:
         """Those that are computed whenever the running block is."""
         self._firsts: list[Node] = []
         """Those of them that the first program has."""
+        self._all_firsts: list[Node] = []
+        """In any block, each after its operands."""
         self._merged: dict[Node, Node] = {}
         self._proved: dict[tuple[Node, Node, bool], bool] = {}
         self._symbols: set[str] = set()
@@ -97,6 +100,17 @@ class Lockstep:
         self._regions(a.regions[0], b.regions[0], {}, {}, is_entry=True)
         if self.windows.trusts_unknowns and self._may_pass_on_an_infinity():
             raise MismatchError
+        if self._may_read_the_sign_of_a_zero():
+            raise MismatchError
+
+    def _may_read_the_sign_of_a_zero(self) -> bool:
+        """Once a loose value is passed on, it may come back from any memory, loop or region."""
+        nodes, ranges = self._all_firsts, self.windows.ranges
+        loose = loose_after(self.windows.loose, nodes, ranges)
+        if loose is None or loose.isdisjoint(self._passed_on):
+            return loose is None
+        loose |= {x for x in nodes if x.is_float and not x.is_argument and (not x.op or x.op.regions)}
+        return self._has_unseen_floats or loose_after(loose, nodes, ranges) is None
 
     def _may_pass_on_an_infinity(self) -> bool:
         """If not, then by induction memory and loops hold none, as the range analysis supposes."""
@@ -137,6 +151,7 @@ class Lockstep:
         first.update(zip(a, nodes, strict=True))
         second.update(zip(b, nodes, strict=True))
         self._firsts += nodes
+        self._all_firsts += nodes
 
     def _match(self, ours: Event, theirs: Event, is_result: bool) -> None:
         (a, first), (b, second) = ours, theirs
@@ -206,6 +221,7 @@ class Lockstep:
             env[result] = node = self._nodes.setdefault((new.form, *new.operands), new)
             if is_first:
                 self._firsts += [node] * (not node.in_first)
+                self._all_firsts += [node] * (not node.in_first)
                 node.in_first = True
             else:
                 node.in_second = True

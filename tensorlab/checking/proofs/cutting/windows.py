@@ -15,6 +15,7 @@ from tensorlab.checking.proofs.cutting.samples import Samples, some_shape
 from tensorlab.checking.proofs.jaxprs.elements import Elements
 from tensorlab.checking.proofs.reals.extended import Extended, is_float
 from tensorlab.checking.proofs.reals.ranges import Range, range_of_array
+from tensorlab.checking.proofs.reals.regrouping import are_regrouped
 from tensorlab.checking.proofs.solving.solver import Solver
 from tensorlab.checking.proofs.solving.sweeping import Pair
 from tensorlab.checking.proofs.terms import subterms
@@ -91,6 +92,8 @@ class Windows:
         """How many proofs have been used."""
         self.trusts_unknowns = False
         """Whether one of those took a loop's variable, or what is in memory, not to be infinite."""
+        self.loose: set[Node] = set()
+        """The nodes in whose place the second program may have a zero of the other sign."""
         self._outcomes: dict[Hashable, _Outcome] = {}
 
     def prove(self, a: Node, b: Node, is_result: bool) -> bool:
@@ -107,6 +110,7 @@ class Windows:
                 self.count += 1
                 has_unknowns = any(x.is_float and not x.is_plain for x in window.leaves)
                 self.trusts_unknowns |= has_unknowns and outcome is _Outcome.PROVED_IN_RANGE
+                self.loose.update([a] * (outcome is _Outcome.PROVED_IN_RANGE and a.is_float and not is_result))
                 return True
         return False
 
@@ -144,7 +148,8 @@ class Windows:
         if solver.is_strict:
             return _Outcome.PROVED if are_equal_exactly(pairs, solver) else _Outcome.FAILED
         simplified = Extended(has_specials=True).simplified
-        if not (pairs := [(a, b) for a, b in pairs if a is not b and simplified(a) is not simplified(b)]):
+        pairs = [(a, b) for a, b in pairs if a is not b and simplified(a) is not simplified(b)]
+        if are_regrouped((simplified(a), simplified(b)) for a, b in pairs):
             return _Outcome.PROVED
         ranges = {term: range_of_array(values) for term, values in elements.constants.items()}
         for term in subterms([term for pair in pairs for term in pair], ranges):

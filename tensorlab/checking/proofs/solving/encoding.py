@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import sys
+import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
@@ -18,8 +18,6 @@ from tensorlab.checking.proofs.work import spend
 from tensorlab.ir import UnsupportedError
 
 _WORK_PER_FORMULA = 20
-_STALL_MILLISECONDS = 45_000
-"""A few of z3's procedures do not count their work. They must not hang the kernel, so a stall ends the proof."""
 
 
 class Booleans(Theory):
@@ -89,10 +87,10 @@ class Encoding:
             return own.resized(x, operand.dtype, target) if own is source else own.from_integer(term, x, source)
         return own.resized(term, x) if own is source else source.to_integer(term, x, own)
 
-    def job(self, conditions: Sequence[Term], effort: int) -> Callable[[], tuple[str, Any, int]]:
-        """What gives z3's answer, a model if there is one, and the effort that it took."""
+    def job(self, conditions: Sequence[Term], effort: int, seconds: float) -> Callable[[], tuple[str, Any, int]]:
+        """What gives z3's answer, which may be "stalled", a model if there is one, and the effort that it took."""
         solver = z3.Solver(ctx=self.context)
-        solver.set(rlimit=effort, timeout=_STALL_MILLISECONDS, ctrl_c=False)
+        solver.set(rlimit=effort, timeout=math.ceil(1000 * seconds), ctrl_c=False)
         solver.add(*map(self.formula, conditions), *self.axioms(conditions))
 
         def solve() -> tuple[str, Any, int]:
@@ -100,7 +98,7 @@ class Encoding:
             answer = solver.check()
             model = partial(self._value, solver.model()) if answer == z3.sat else None
             has_stalled = answer == z3.unknown and solver.reason_unknown() == "timeout"
-            return str(answer), model, sys.maxsize if has_stalled else _effort_so_far(solver) - before
+            return "stalled" if has_stalled else str(answer), model, _effort_so_far(solver) - before
 
         return solve
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -11,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tensorlab.checking.proofs.terms import FALSE, TRUE, Term, constant, form_of, rebuilt, subterms, translate
-from tensorlab.checking.proofs.work import LimitError, spend
+from tensorlab.checking.proofs.terms import FALSE, TRUE, T, Term, constant, form_of, rebuilt, subterms, translate
+from tensorlab.checking.proofs.work import MAX_EFFORT, LimitError, budget, spend
 from tensorlab.ir import UnsupportedError
 from tensorlab.ir.loading import uninterrupted
 
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
 Model = Callable[[Term], np.generic]
 """Gives the value of an input, or of any integer."""
 
-MAX_EFFORT = 30_000_000
-"""For all the questions of a proof, in z3's own unit. A million take some tenths of a second."""
+_SHORTEST_STALL, _LONGEST_STALL = 5, 45
+"""The seconds after which a solver gives up. One with little effort must leave time for what comes after it."""
 _FIRST_EFFORT, _WORK_PER_QUESTION = 300_000, 200
 
 _SPECIAL, _FEW_TERMS = (0.0, -0.0, -1.0, np.inf, -np.inf, np.nan, 3.0, 0.1), 200
@@ -49,6 +50,7 @@ class Solver:
 
     def __init__(self, is_strict: bool, has_specials: bool = False, effort: int = MAX_EFFORT) -> None:
         self.is_strict, self.has_specials, self.left = is_strict, has_specials, effort
+        self._patience = max(_SHORTEST_STALL, _LONGEST_STALL * effort / MAX_EFFORT)
         self._possible, self._impossible = set[Hashable](), set[Hashable]()
         """The forms of earlier questions. An element-wise op asks the same of each element."""
         self._guessed: dict[Term, Term] = {}
@@ -78,8 +80,8 @@ class Solver:
         while encodings and (turn := min(turn, effort, self.left // len(encodings))) > 0:
             for encoding in [*encodings]:
                 spend(_WORK_PER_QUESTION)
-                answer, model, spent = _interruptibly(encoding, conditions, turn)
-                self.left, effort = self.left - spent, effort - spent
+                answer, model, spent = self._ask(encoding, conditions, turn)
+                effort -= spent
                 if answer == "unsat":
                     self._impossible.add(form)
                     return None
@@ -92,6 +94,19 @@ class Solver:
         if rough is None:
             raise LimitError("the solver reached its limit of work.")
         return rough
+
+    def _ask(self, encoding: Encoding, conditions: Sequence[Term], effort: int) -> tuple[str, Model | None, int]:
+        """A stall ends this solver, as does the end of the whole proof's budget."""
+        whole = budget()
+        if min(self.left, whole.effort, whole.seconds) <= 0:
+            self.left = 0
+            return "unknown", None, 0
+        job = encoding.job(conditions, min(effort, whole.effort), min(self._patience, whole.seconds))
+        start = time.monotonic()
+        answer, model, spent = _interruptibly(job, encoding)
+        whole.effort, whole.seconds = whole.effort - spent, whole.seconds - (time.monotonic() - start)
+        self.left = 0 if answer == "stalled" else self.left - spent
+        return answer, model, spent
 
     def example(self, conditions: Sequence[Term], effort: int) -> Model | None:
         """As `satisfy`. IEEE floats are slow to solve and mostly go wrong at special values, so those come first."""
@@ -145,9 +160,8 @@ def _is_true(conditions: Sequence[Term], model: Model) -> bool:
     return all(translate(condition, value, done) is TRUE for condition in conditions)
 
 
-def _interruptibly(encoding: Encoding, conditions: Sequence[Term], effort: int) -> tuple[str, Model | None, int]:
+def _interruptibly(job: Callable[[], T], encoding: Encoding) -> T:
     """z3 works on a thread of its own, so that this one can take Ctrl-C."""
-    job = encoding.job(conditions, effort)
     with ThreadPoolExecutor(1) as pool:
         started = []
         try:

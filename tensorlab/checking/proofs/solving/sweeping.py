@@ -13,9 +13,9 @@ from heapq import nsmallest
 
 import numpy as np
 
-from tensorlab.checking.proofs.solving.solver import MAX_EFFORT, Solver
+from tensorlab.checking.proofs.solving.solver import Solver
 from tensorlab.checking.proofs.terms import Term, constant, difference, rebuilt, subterms, translate, unknown
-from tensorlab.checking.proofs.work import LimitError, limited, spend
+from tensorlab.checking.proofs.work import MAX_EFFORT, LimitError, limited, spend
 
 Pair = tuple[Term, Term]
 Height = Callable[[Term], int]
