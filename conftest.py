@@ -50,8 +50,9 @@ def shell(tmp_path):
     InteractiveShell.clear_instance()
 
 
-def pytest_collection_finish():
-    # Every full collection would otherwise walk all of JAX, PyTorch and the thousands of tests.
+@pytest.fixture(autouse=True, scope="module")
+def quick_collections():
+    """A full collection would otherwise walk all of JAX, the thousands of tests, and what the earlier ones cached."""
     gc.collect()
     gc.freeze()
     gc.set_threshold(50_000)
