@@ -33,7 +33,7 @@ class NodeEvaluator(Reference):
 
     undefined_if = poison_if = fail_if
 
-    def value_of(self, node: Node, values: Mapping[Node, Array]) -> Array:
+    def result_of(self, node: Node, values: Mapping[Node, Array]) -> Array:
         op = node.op
         assert op
         scope, self.faults = {value: values[each] for value, each in node.inputs.items()}, []
@@ -92,7 +92,7 @@ class RangeAnalysis:
             found = Range.REAL if node.is_argument else Range.REAL | Range.NAN
         elif not node.is_constant and can_be_traced(node):
             with suppress(UnsupportedError, RunError), limited():
-                return self._evaluator.value_of(node, self._values)
+                return self._evaluator.result_of(node, self._values)
         return Abstract(some_shape(node.type), node.type.dtype, found)
 
 

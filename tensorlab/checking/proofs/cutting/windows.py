@@ -19,7 +19,7 @@ from tensorlab.checking.proofs.reals.regrouping import are_regrouped
 from tensorlab.checking.proofs.solving.solver import Solver
 from tensorlab.checking.proofs.solving.sweeping import Pair
 from tensorlab.checking.proofs.terms import subterms
-from tensorlab.checking.proofs.work import MAX_WORK, limited, spend
+from tensorlab.checking.proofs.work import MAX_WORK, LimitError, limited, spend
 from tensorlab.ir import RunError, UnsupportedError
 from tensorlab.ir.machine import Array
 
@@ -155,7 +155,12 @@ class Windows:
         for term in subterms([term for pair in pairs for term in pair], ranges):
             if term.op == "input":
                 ranges[term] = self.ranges.of(window.leaves[term.value[0]]) if is_float(term) else Range.REAL
-        return _Outcome.PROVED_IN_RANGE if are_equal_in_range(pairs, ranges, is_result, solver) else _Outcome.FAILED
+        try:
+            return _Outcome.PROVED_IN_RANGE if are_equal_in_range(pairs, ranges, is_result, solver) else _Outcome.FAILED
+        except LimitError:
+            if all(np.isfinite(float(solver.guess(a).value)) for a, _ in pairs):
+                raise
+            return _Outcome.FAILED  # The guess overflowed, so it could not tell whether the window is too narrow.
 
     def _formulas(self, window: Window, elements: Elements, solver: Solver) -> list[Pair] | None:
         """Of the two nodes' elements, with the leaves as inputs. `None` if an op of the second may go wrong."""
@@ -166,7 +171,7 @@ class Windows:
             if values[leaf] is None:
                 return None
         for node, _ in window.ops:
-            values[node] = evaluator.value_of(node, values)
+            values[node] = evaluator.result_of(node, values)
             faults += evaluator.faults if node in window.second else []
         if any(solver.may_hold(terms) for condition in faults for terms in elements.terms(condition)):
             return None

@@ -38,7 +38,7 @@ def loose_after(loose: set[Node], nodes: Iterable[Node], ranges: RangeAnalysis) 
             values, result = {x: ranges.value_of(x) for x in node.operands}, None
             tracker.loose = [values[x] for x in node.operands if x in loose]
             with suppress(UnsupportedError, RunError), limited():
-                result = evaluator.value_of(node, values) if can_be_traced(node) else None
+                result = evaluator.result_of(node, values) if can_be_traced(node) else None
             if result is None or tracker.has_read_a_sign:
                 return None
             is_loose &= tracker.is_loose(result)

@@ -19,7 +19,7 @@ from tensorlab.checking.proofs.reals.forms import real_value
 from tensorlab.checking.proofs.terms import Term, translate
 from tensorlab.checking.proofs.work import LimitError, limited, spend
 
-_MAX_WORK = 20_000
+_MAX_WORK = 5_000
 _OF_VALUES = SMOOTH | {"sqrt", "exp", "log", "absolute", "where", "astype", "equal", "less", "less_equal", "invert"}
 """They read no bits, so equal arguments give equal results."""
 
