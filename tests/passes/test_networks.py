@@ -15,7 +15,8 @@ BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "networks.py"
     ("name", "options", "shape"),
     [("resnet", {"width": 2, "classes": 5}, (2, 3, 32, 32)), ("transformer", {"heads": 2}, (2, 5, 8))],
 )
-def test_a_network_matches_pytorch(name, options, shape):
+def test_a_network_matches_pytorch(name, options, shape, monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARK.parent)
     benchmark = runpy.run_path(str(BENCHMARK))
     forward, backward = benchmark["Network"](partial(benchmark[name], **options), shape).errors()
     assert forward < 1e-5
