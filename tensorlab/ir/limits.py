@@ -18,7 +18,10 @@ MAX_ADDED_OPS = 1_000_000
 """How many ops one pass may create, beyond ten for each op that it was given."""
 
 MAX_PRINTED_BYTES = 500_000
-"""Of constants, in what `print` shows."""
+"""Of named weights, in what `print` shows."""
+
+MAX_SPELLED_BYTES = 32_000_000
+"""Of all constants. Those without names belong to the text, and other tools need them, so only memory limits them."""
 
 MAX_ALLOCATION_BYTES = 4 << 30
 """The largest single value that a running program may create."""

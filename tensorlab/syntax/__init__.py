@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from tensorlab.ir import Block, Module, Node, Op, Region, Type, Value, verify
-from tensorlab.ir.limits import MAX_PRINTED_BYTES, without_collection
+from tensorlab.ir.limits import MAX_PRINTED_BYTES, MAX_SPELLED_BYTES, without_collection
 from tensorlab.ir.locations import Source
 from tensorlab.ir.uses import attributes_in
 from tensorlab.syntax.abridging import AbridgingPrinter
@@ -62,9 +62,10 @@ def parse_type(text: str) -> Type:
 def printed(node: Node | Value) -> str:
     """What `str` gives: the text, but without large constants if they would swamp it."""
     attrs = attributes_in(_ops_of(node))
-    if written_bytes(attrs) > MAX_PRINTED_BYTES:
+    named = resources_among(attrs)
+    if written_bytes(named) > MAX_PRINTED_BYTES or written_bytes(attrs) > MAX_SPELLED_BYTES:
         return without_weights(node) if isinstance(node, Module) else to_text(node, brief=True)
-    return to_text(node) if isinstance(node, Module) and resources_among(attrs) else Printer().node(node)
+    return to_text(node) if isinstance(node, Module) and named else Printer().node(node)
 
 
 def _ops_of(node: Node | Value) -> Sequence[Op]:

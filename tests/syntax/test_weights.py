@@ -26,6 +26,15 @@ def weight(name="w"):
     return ir.weight(name, RANDOM.standard_normal((400, 400), np.float32))
 
 
+def test_print_keeps_a_large_constant_without_a_name_until_memory_is_at_stake():
+    def scaling(size):
+        return tl.record(lambda x: x * RANDOM.standard_normal(size, np.float32), f"tensor<{size}xf32>")
+
+    m = scaling(1_000_000)
+    assert str(m) == m.text()
+    assert str(scaling(8_000_001)).startswith("// Left out: 1 weight, 32.0 MB")
+
+
 def test_print_names_large_weights_and_says_that_it_left_them_out():
     m = network(weight("fc.weight"))
     assert str(m).startswith("// Left out: 1 weight, 0.6 MB") and "dense_resource<fc.weight>" in str(m)
